@@ -1,0 +1,3 @@
+from hbb2obb_gui.cli.main import main
+
+raise SystemExit(main())

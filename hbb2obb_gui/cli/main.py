@@ -1,0 +1,74 @@
+"""Pick the command, and turn its errors into a message and an exit status."""
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from hbb2obb_gui.errors import Cancelled, InputError, ReviewError, reason_of
+from hbb2obb_gui.paths import APP_NAME
+
+# Each module has `add_arguments(parser)` and `run(args) -> int`, and is imported only when it is used.
+COMMANDS = {
+    "detect": ("detect", "run the detector over a dataset, with no display"),
+    "report": ("report", "count and list a dataset's findings"),
+    "restore": ("restore", "put labels back as they were"),
+    "remap": ("remap", "renumber a dataset's classes"),
+    "merge": ("merge", "join datasets whose class lists differ"),
+    "iou": ("iou", "measure the overlap of two boxes"),
+    "export": ("export", "write a dataset as YOLO, COCO or Pascal VOC"),
+    "import": ("import_", "make a dataset from COCO or Pascal VOC"),
+    "learn": ("learn", "train a detector on the labels under review"),
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # A file name must not break a narrow terminal encoding.
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        return _dispatch(arguments)
+    except (KeyboardInterrupt, Cancelled):
+        return _fail("stopped.", 1)
+    except InputError as error:
+        return _fail(str(error), 2)
+    except ReviewError as error:
+        return _fail(str(error), 1)
+    except BrokenPipeError:  # As in `| head`. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except OSError as error:
+        return _fail(f"{error.filename}: {reason_of(error)}" if error.filename else reason_of(error), 1)
+    except Exception as error:
+        from hbb2obb_gui.crash_log import log_exception
+
+        return _fail(f"unexpected error: {reason_of(error)}. The details are in {log_exception(error)}", 1)
+
+
+def _dispatch(arguments: list[str]) -> int:
+    if arguments and arguments[0] in COMMANDS:
+        name = arguments.pop(0)
+        module_name, summary = COMMANDS[name]
+        parser = argparse.ArgumentParser(f"{APP_NAME} {name}", description=summary, allow_abbrev=False)
+    else:
+        module_name = "window"
+        listing = "\n".join(f"  {name:9}{summary}" for name, (_, summary) in COMMANDS.items())
+        parser = argparse.ArgumentParser(
+            APP_NAME,
+            usage=f"{APP_NAME} [DATA] [options]\n       {APP_NAME} COMMAND ...",
+            description="Check hand-drawn boxes against a detector, from the keyboard.",
+            epilog=f"commands (each has its own --help):\n{listing}",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
+    module = import_module(f"hbb2obb_gui.cli.{module_name}")
+    module.add_arguments(parser)
+    return int(module.run(parser.parse_intermixed_args(arguments)))
+
+
+def _fail(message: str, status: int) -> int:
+    print(f"{APP_NAME}: {message}", file=sys.stderr)
+    return status

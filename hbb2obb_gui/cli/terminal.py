@@ -1,0 +1,18 @@
+"""What every command needs of argparse and of the terminal."""
+
+import argparse
+import sys
+from typing import Any
+
+
+def add_option(parser: argparse._ActionsContainer, name: str, *short: str, **details: Any) -> None:
+    """Add `--an_option`, which may be spelled `--an-option` too."""
+    parser.add_argument(*dict.fromkeys([name, name.replace("_", "-"), *short]), **details)
+
+
+def warn(message: object) -> None:
+    print(f"warning: {message}", file=sys.stderr)
+
+
+def note(message: object) -> None:
+    print(message, file=sys.stderr)

@@ -1,0 +1,38 @@
+"""What goes wrong, in words for the user. The window and the commands only choose how to show it."""
+
+from dataclasses import dataclass
+
+
+class ReviewError(Exception):
+    """A failure whose message names the cause and the cure. Commands exit 1."""
+
+
+class InputError(ReviewError, ValueError):
+    """Bad usage or bad input. Commands exit 2."""
+
+
+class Cancelled(Exception):
+    """Raised inside long work once the user has asked it to stop."""
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """Something wrong in a file that doesn't stop the work. Lines count from 1."""
+
+    file: str
+    line: int | None
+    message: str
+
+    def __str__(self) -> str:
+        place = self.file if self.line is None else f"{self.file}, line {self.line}"
+        return f"{place}: {self.message}"
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    """`counted(2, "box", "boxes")` is "2 boxes"."""
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def reason_of(error: BaseException) -> str:
+    """The cause alone, without the error number and path that an OSError prints."""
+    return (isinstance(error, OSError) and error.strerror) or str(error) or type(error).__name__

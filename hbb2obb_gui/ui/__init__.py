@@ -1,0 +1,1 @@
+"""The window. Internal, and the only package that imports Qt."""

@@ -1,0 +1,66 @@
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support import SHARED
+
+os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+os.environ |= {"YOLO_OFFLINE": "1", "YOLO_AUTOINSTALL": "0"}  # For the oracles, which import Ultralytics too.
+settings.register_profile(
+    "quick", derandomize=True, max_examples=60, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("quick")
+
+
+def pytest_configure(config):
+    """Keep the tests out of the user's own folders. The Hugging Face cache stays, to spare downloads."""
+    home = Path(tempfile.mkdtemp(prefix="hbb2obb-tests-"))
+    config.add_cleanup(lambda: shutil.rmtree(home, ignore_errors=True))
+    user_cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
+    os.environ.setdefault("HF_HOME", str(user_cache / "huggingface"))
+    for name in ("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "YOLO_CONFIG_DIR"):
+        (home / name).mkdir()
+        os.environ[name] = str(home / name)
+
+
+@pytest.fixture
+def shared_copy(tmp_path):
+    """`shared_copy("songdo")` gives a writable copy of a real dataset, or skips."""
+
+    def copy(name):
+        source = SHARED / "data" / name
+        if not source.is_dir():
+            pytest.skip(f"the real dataset {name} is not in ../shared/data")
+        target = Path(shutil.copytree(source, tmp_path / name, copy_function=shutil.copyfile))
+        for folder in (target, *(path for path in target.rglob("*") if path.is_dir())):
+            folder.chmod(0o755)
+        return target
+
+    return copy
+
+
+@pytest.fixture(scope="session")
+def songdo_weights():
+    weights = SHARED / "models" / "songdo-nano.pt"
+    if not weights.is_file():
+        pytest.skip("songdo-nano.pt is not in ../shared/models")
+    return weights
+
+
+@pytest.fixture
+def cli(capsys):
+    """`cli("report", path)` runs a command in this process, and gives (status, stdout, stderr)."""
+    from hbb2obb_gui.cli.main import main
+
+    def run(*arguments):
+        try:
+            status = main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            status = stop.code
+        return status, *capsys.readouterr()
+
+    return run

@@ -1,0 +1,33 @@
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+REPOSITORY = Path(__file__).resolve().parent.parent
+SHARED = REPOSITORY.parent / "shared"
+
+
+def write_image(path, size=(400, 300), seed=0):
+    """A small image whose content differs by seed."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    blocks = np.random.default_rng(seed).integers(60, 200, (6, 8, 3), dtype=np.uint8)
+    Image.fromarray(blocks).resize(size, Image.Resampling.NEAREST).save(path)
+    return path
+
+
+def write_files(root, files):
+    """`files` maps relative paths to text, to bytes, or to None for an image."""
+    for seed, (name, content) in enumerate(files.items()):
+        path = root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if content is None:
+            write_image(path, seed=seed)
+        else:
+            path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return root
+
+
+def snapshot(root):
+    """Every file under `root` but the store's, with its bytes."""
+    paths = (path for path in root.rglob("*") if path.is_file() and ".hbb2obb-review" not in path.parts)
+    return {path.relative_to(root).as_posix(): path.read_bytes() for path in paths}
