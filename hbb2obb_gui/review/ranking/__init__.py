@@ -1,0 +1,1 @@
+"""Rank findings by the chance that the label is really wrong."""
