@@ -1,0 +1,134 @@
+"""Work off the GUI thread.
+
+Threads are daemons, so one that is deep in a model can't keep the process alive after the window has closed.
+They report through `Worker.post`, which runs a function on the GUI thread unless the worker has been stopped.
+"""
+
+import contextlib
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from PySide6.QtCore import QObject, Qt, Signal
+
+from hbb2obb_gui.crash_log import log_exception
+from hbb2obb_gui.errors import Cancelled, ReviewError, reason_of
+
+THREAD_PREFIX = "hbb2obb-"
+Progress = Callable[[str, int, int], None]  # text, done, total (0 where it is unknown)
+
+
+class Worker(QObject):
+    """One background thread that runs `work`."""
+
+    _posted = Signal(object)
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self.stopping = threading.Event()
+        self.wake = threading.Event()
+        self._thread = threading.Thread(target=self._run, name=THREAD_PREFIX + type(self).__name__, daemon=True)
+        self._posted.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
+
+    def work(self) -> None:
+        raise NotImplementedError
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        self.stopping.set()
+        self.wake.set()
+
+    def is_running(self) -> bool:
+        return self._thread.is_alive()
+
+    def check(self) -> None:
+        if self.stopping.is_set():
+            raise Cancelled
+
+    def rest(self, seconds: float | None = None) -> None:
+        """Sleep until there is news."""
+        self.wake.wait(seconds)
+        self.wake.clear()
+        self.check()
+
+    def post(self, function: Callable[..., object], *arguments: object) -> None:
+        if not self.stopping.is_set():
+            with contextlib.suppress(RuntimeError):  # The owner may have been deleted meanwhile.
+                self._posted.emit(partial(function, *arguments))
+
+    def _deliver(self, call: Callable[[], object]) -> None:
+        if not self.stopping.is_set():
+            call()
+
+    def _run(self) -> None:
+        try:
+            self.work()
+        except Cancelled:
+            pass
+        except Exception as error:
+            self.post(_raise, error)
+
+
+class Job(Worker):
+    """Run `task(progress)` once. `progress` raises Cancelled after `cancel`.
+
+    Exactly one of `succeeded(result)`, `failed(message)` and `cancelled()` follows.
+    """
+
+    progressed = Signal(str, int, int)
+    succeeded = Signal(object)
+    failed = Signal(str)
+    cancelled = Signal()
+
+    def __init__(self, parent: QObject, task: Callable[[Progress], Any]) -> None:
+        super().__init__(parent)
+        self._task = task
+        self._cancelling = False
+        self._reported = 0.0
+
+    def cancel(self) -> None:
+        self._cancelling = True
+
+    def work(self) -> None:
+        try:
+            self.post(self.succeeded.emit, self._task(self._progress))
+        except Cancelled:
+            self.post(self.cancelled.emit)
+        except Exception as error:
+            self.post(self.failed.emit, explained(error))
+
+    def _progress(self, text: str, done: int, total: int) -> None:
+        self.check()
+        if self._cancelling:
+            raise Cancelled
+        if time.monotonic() - self._reported > 0.05:
+            self._reported = time.monotonic()
+            self.post(self.progressed.emit, text, done, total)
+
+
+def explained(error: Exception) -> str:
+    """The message for the user. An error that nobody foresaw goes into the log too."""
+    if isinstance(error, ReviewError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "Out of memory. Close other programs, or choose a smaller model or image size."
+    if isinstance(error, OSError):
+        return f"{error.filename}: {reason_of(error)}" if error.filename else reason_of(error)
+    return f"Unexpected error: {reason_of(error)}. The details are in {log_exception(error)}"
+
+
+def wait_for_workers(seconds: float) -> bool:
+    """Whether every background thread has ended in time."""
+    deadline = time.monotonic() + seconds
+    threads = [thread for thread in threading.enumerate() if thread.name.startswith(THREAD_PREFIX)]
+    for thread in threads:
+        thread.join(max(0.0, deadline - time.monotonic()))
+    return not any(thread.is_alive() for thread in threads)
+
+
+def _raise(error: Exception) -> None:
+    raise error
