@@ -1,0 +1,1 @@
+"""The IoU inspector's calculation: two boxes in, figures and a verdict out."""

@@ -1,0 +1,138 @@
+"""The form in which two boxes are typed."""
+
+from contextlib import suppress
+from itertools import pairwise
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QComboBox, QGridLayout, QLabel, QLineEdit, QWidget
+
+from hbb2obb_gui.errors import InputError
+from hbb2obb_gui.review.overlap import fields
+from hbb2obb_gui.review.overlap.comparison import Corners, Pair, number_text
+
+FORMATS = {"xyxy": "Two corners", "xywh": "Top left and size", "cxcywh": "Centre and size"}
+BOXES = ("Predicted", "Truth")
+
+
+class Calculator(QWidget):
+    changed = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._format = "xyxy"
+        self.preset = QComboBox(placeholderText="Choose an example")
+        self.preset.setAccessibleName("Example")
+        self.preset.addItems(list(fields.PRESETS))
+        self.box_format = QComboBox()
+        self.box_format.setAccessibleName("Box format")
+        self.box_format.addItems(list(FORMATS.values()))
+        self._headings = [QLabel() for _ in range(4)]
+        self.boxes = {name: [self._field(name) for _ in range(4)] for name in BOXES}
+        self.class_name = self._field("Class", "optional")
+        self.confidence = self._field("Confidence", "0 to 1")
+        self.image_size = self._field("Image size", "width x height")
+        self.threshold = self._field("Threshold", "0 to 1")
+        self._lay_out()
+        self._name_box_fields()
+        self.threshold.setText("0.5")
+        self.preset.currentTextChanged.connect(self._load_preset)
+        self.box_format.currentIndexChanged.connect(self._convert_boxes)
+        self.preset.setCurrentIndex(0)
+
+    def pair(self) -> Pair:
+        """What is typed, or an InputError that names the first bad field."""
+        size, confidence = self.image_size.text().strip(), self.confidence.text().strip()
+        return Pair(
+            self._corners(BOXES[0]),
+            self._corners(BOXES[1]),
+            fields.parse_size(size, "Image size") if size else None,
+            fields.parse_fraction(self.threshold.text(), "Threshold"),
+            self.class_name.text().strip(),
+            fields.parse_fraction(confidence, "Confidence") if confidence else None,
+        )
+
+    def load(self, pair: Pair) -> None:
+        self.preset.setCurrentIndex(-1)
+        self.class_name.setText(pair.class_name)
+        self.confidence.setText("" if pair.confidence is None else number_text(pair.confidence, 4))
+        self.threshold.setText(f"{pair.threshold:g}")
+        self._load_boxes(pair)
+
+    def _load_preset(self, name: str) -> None:
+        if name:
+            self._load_boxes(fields.PRESETS[name])
+
+    def _load_boxes(self, pair: Pair) -> None:
+        self._set_corners(BOXES[0], pair.predicted)
+        self._set_corners(BOXES[1], pair.truth)
+        self.image_size.setText("{}x{}".format(*pair.image_size) if pair.image_size else "")
+        self.changed.emit()
+
+    def _corners(self, name: str) -> Corners:
+        return fields.parse_box([field.text() for field in self.boxes[name]], self._format, name)
+
+    def _set_corners(self, name: str, corners: Corners) -> None:
+        for field, value in zip(self.boxes[name], fields.box_values(corners, self._format), strict=True):
+            field.setText(number_text(value, 7))
+            field.setCursorPosition(0)
+
+    def _convert_boxes(self, index: int) -> None:
+        """A good box stays the same box. A bad one keeps its text, which may suit the new format."""
+        good = {}
+        for name in BOXES:
+            with suppress(InputError):
+                good[name] = self._corners(name)
+        self._format = list(FORMATS)[index]
+        for name, corners in good.items():
+            self._set_corners(name, corners)
+        self._name_box_fields()
+        self.changed.emit()
+
+    def _name_box_fields(self) -> None:
+        for column, part in enumerate(fields.BOX_FIELDS[self._format]):
+            self._headings[column].setText(part)
+            for name in BOXES:
+                self.boxes[name][column].setAccessibleName(f"{name} {part}")
+
+    def _field(self, name: str, hint: str = "") -> QLineEdit:
+        field = QLineEdit(placeholderText=hint)
+        field.setAccessibleName(name)
+        field.setMinimumWidth(40)
+        field.textEdited.connect(self.changed)
+        if name in BOXES:
+            field.textEdited.connect(self._leave_preset)
+        return field
+
+    def _leave_preset(self) -> None:
+        self.preset.setCurrentIndex(-1)
+
+    def _lay_out(self) -> None:
+        grid = QGridLayout(self)
+        grid.setContentsMargins(0, 0, 0, 0)
+        grid.setSpacing(4)
+        for row, (label, choice) in enumerate((("Example", self.preset), ("Boxes as", self.box_format))):
+            grid.addWidget(QLabel(label), row, 0)
+            grid.addWidget(choice, row, 1, 1, 4)
+        for column, heading in enumerate(self._headings, 1):
+            grid.addWidget(heading, 2, column)
+            grid.setColumnStretch(column, 1)
+        for row, name in enumerate(BOXES, 3):
+            grid.addWidget(QLabel(name), row, 0)
+            for column, field in enumerate(self.boxes[name], 1):
+                grid.addWidget(field, row, column)
+        details = QGridLayout()
+        others = (self.image_size, self.threshold, self.class_name, self.confidence)
+        for index, field in enumerate(others):
+            row, side = divmod(index, 2)
+            label = QLabel(field.accessibleName())
+            if side:
+                details.addWidget(label, row, 1)
+            else:
+                grid.addWidget(label, 5 + row, 0)
+            details.addWidget(field, row, 2 * side)
+        details.setColumnStretch(0, 2)
+        details.setColumnStretch(2, 1)
+        grid.addLayout(details, 5, 1, 2, 4)
+        order = [self.preset, self.box_format, *self.boxes[BOXES[0]], *self.boxes[BOXES[1]], *others]
+        for before, after in pairwise(order):
+            self.setTabOrder(before, after)

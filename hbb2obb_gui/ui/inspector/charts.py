@@ -1,0 +1,138 @@
+"""The drawing of two boxes and the bar chart of their scores, for the screen and for paper alike."""
+
+from collections.abc import Callable
+
+from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
+from PySide6.QtGui import QBrush, QColor, QPainter, QPaintEvent, QPalette, QPen
+from PySide6.QtWidgets import QWidget
+
+from hbb2obb_gui.review.overlap.comparison import Comparison, Corners
+
+# Okabe–Ito.
+ORANGE, BLUE, SKY = QColor("#E69F00"), QColor("#0072B2"), QColor("#56B4E9")
+GREEN, VERMILLION = QColor("#009E73"), QColor("#D55E00")
+
+Drawing = Callable[[QPainter, QRectF, Comparison, QPalette], None]
+_MIDDLE = Qt.AlignmentFlag.AlignVCenter
+
+
+class Chart(QWidget):
+    def __init__(self, drawing: Drawing, name: str, lines: float) -> None:
+        """`lines` is the height, in lines of text."""
+        super().__init__()
+        self._drawing = drawing
+        self._comparison: Comparison | None = None
+        self.setAccessibleName(name)
+        self.setFixedHeight(round(lines * self.fontMetrics().height()))
+
+    def show_comparison(self, comparison: Comparison) -> None:
+        self._comparison = comparison
+        self.update()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        if self._comparison:
+            with QPainter(self) as painter:
+                self._drawing(painter, QRectF(self.rect()), self._comparison, self.palette())
+
+
+def draw_boxes(painter: QPainter, area: QRectF, comparison: Comparison, palette: QPalette) -> None:
+    """The boxes fill the drawing, since a car in a 4K frame would otherwise be a dot."""
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+    pair, ink = comparison.pair, palette.text().color()
+    painter.setPen(_faded(ink, 50))
+    painter.setBrush(palette.base())
+    painter.drawRoundedRect(area.adjusted(0.5, 0.5, -0.5, -0.5), 5, 5)
+
+    line = painter.fontMetrics().height()
+    stage = area.adjusted(12, 12, -12, -line - 16)
+    x1, y1 = (min(pair.predicted[axis], pair.truth[axis]) for axis in (0, 1))
+    x2, y2 = (max(pair.predicted[axis], pair.truth[axis]) for axis in (2, 3))
+    scale = min(stage.width() / (x2 - x1 or 1), stage.height() / (y2 - y1 or 1))
+
+    def placed(box: Corners) -> QRectF:
+        left, top = (box[0] - (x1 + x2) / 2) * scale, (box[1] - (y1 + y2) / 2) * scale
+        size = (box[2] - box[0]) * scale, (box[3] - box[1]) * scale
+        return QRectF(left, top, *size).translated(stage.center())
+
+    predicted, truth = placed(pair.predicted), placed(pair.truth)
+    pens = QPen(ORANGE, 2, Qt.PenStyle.DashLine), QPen(_blue(palette), 2)
+    shared = QBrush(_faded(GREEN, 110))
+    painter.fillRect(predicted, _faded(ORANGE, 35))
+    painter.fillRect(truth, _faded(pens[1].color(), 35))
+    painter.fillRect(predicted & truth, shared)
+    painter.setPen(QPen(ink, 1))
+    painter.drawLine(predicted.center(), truth.center())
+    for box, pen in ((truth, pens[1]), (predicted, pens[0])):
+        painter.setPen(pen)
+        painter.setBrush(Qt.BrushStyle.NoBrush)
+        painter.drawRect(box)
+        painter.setPen(QPen(ink, 1))
+        painter.setBrush(pen.color())
+        painter.drawEllipse(box.center(), 3, 3)
+
+    legend = QRectF(area.left() + 10, area.bottom() - line - 5, area.width() - 20, line)
+    entries = [(pair.titles[0], pens[0]), (pair.titles[1], pens[1]), ("Overlap", QPen(shared, 9))]
+    _draw_legend(painter, legend, entries, ink)
+
+
+def _draw_legend(painter: QPainter, row: QRectF, entries: list[tuple[str, QPen]], ink: QColor) -> None:
+    metrics, sample, gap = painter.fontMetrics(), 24, 12
+    room = row.width() - len(entries) * (sample + gap) + gap
+    widths = [metrics.horizontalAdvance(text) + 1 for text, _ in entries]
+    squeeze = min(1, room / sum(widths))
+    x, y = row.left() + (room - sum(widths) * squeeze) / 2, row.center().y()
+    for (text, pen), full_width in zip(entries, widths, strict=True):
+        width = full_width * squeeze
+        pen.setCapStyle(Qt.PenCapStyle.FlatCap)
+        painter.setPen(pen)
+        painter.drawLine(QLineF(x, y, x + sample - 4, y))
+        painter.setPen(ink)
+        shown = metrics.elidedText(text, Qt.TextElideMode.ElideRight, int(width))
+        painter.drawText(QRectF(x + sample, row.top(), width + gap, row.height()), _MIDDLE, shown)
+        x += sample + width + gap
+
+
+def draw_scores(painter: QPainter, area: QRectF, comparison: Comparison, palette: QPalette) -> None:
+    """One bar a score, with the threshold marked on IoU's. The axis starts at −1 when GIoU is negative."""
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+    metrics, ink = painter.fontMetrics(), palette.text().color()
+    scores = comparison.scores()
+    step = area.height() / (len(scores) + 0.8)
+    left = area.left() + metrics.horizontalAdvance("GIoU") + 12
+    right = area.right() - metrics.horizontalAdvance("-0.000") - 10
+    low = -1 if comparison.giou < 0 else 0
+
+    def x_of(value: float) -> float:
+        return left + (value - low) / (1 - low) * (right - left)
+
+    for index, score in enumerate(scores):
+        row = QRectF(area.left(), area.top() + index * step, area.width(), step)
+        top, bottom = row.top() + step * 0.2, row.bottom() - step * 0.2
+        colour = _blue(palette) if index else outcome_colour(comparison)
+        painter.fillRect(QRectF(QPointF(left, top), QPointF(right, bottom)), _faded(ink, 28))
+        bar = QRectF(QPointF(x_of(0), top), QPointF(x_of(score.value or 0), bottom))
+        painter.fillRect(bar.normalized(), colour)
+        painter.setPen(ink)
+        painter.drawText(row, _MIDDLE, score.label)
+        painter.drawText(row, _MIDDLE | Qt.AlignmentFlag.AlignRight, f"{score.value:z.3f}")
+
+    axis = area.top() + len(scores) * step
+    painter.setPen(QPen(_faded(ink, 170), 1))
+    painter.drawLine(QLineF(x_of(0), area.top() + 2, x_of(0), axis))
+    for tick in (low, (low + 1) / 2, 1):
+        painter.drawText(QRectF(x_of(tick) - 20, axis, 40, step), Qt.AlignmentFlag.AlignHCenter, f"{tick:g}")
+    mark = x_of(comparison.pair.threshold)
+    painter.setPen(QPen(ink, 2))
+    painter.drawLine(QLineF(mark, area.top() + 2, mark, area.top() + step - 2))
+
+
+def outcome_colour(comparison: Comparison) -> QColor:
+    return GREEN if comparison.passed else VERMILLION
+
+
+def _blue(palette: QPalette) -> QColor:
+    return SKY if palette.base().color().lightness() < 128 else BLUE
+
+
+def _faded(colour: QColor, alpha: int) -> QColor:
+    return QColor(colour.red(), colour.green(), colour.blue(), alpha)

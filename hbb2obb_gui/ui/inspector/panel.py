@@ -1,0 +1,151 @@
+"""The inspector's two modes, and its exports."""
+
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QFileDialog, QFrame, QScrollArea, QTabBar, QWidget
+
+from hbb2obb_gui.errors import InputError, reason_of
+from hbb2obb_gui.files import write_atomically
+from hbb2obb_gui.geometry import Size
+from hbb2obb_gui.review.overlap.comparison import Comparison, Corners, Pair
+from hbb2obb_gui.review.overlap.output import as_csv
+from hbb2obb_gui.ui.inspector.calculator import Calculator
+from hbb2obb_gui.ui.inspector.results import Results
+from hbb2obb_gui.ui.inspector.sheet import write_sheet
+from hbb2obb_gui.ui.widgets import button, column, holding, named, plain_label, row
+
+LIVE, CALCULATOR = 0, 1
+
+
+class InspectorPanel(QWidget):
+    """A calculator alone, until the first `show_pair` or `show_nothing` adds the live mode."""
+
+    def __init__(self, parent: QWidget | None = None) -> None:
+        super().__init__(parent)
+        self.setAccessibleName("IoU inspector")
+        self._live: Pair | str = ""  # A pair, or why there is none.
+        self.comparison: Comparison | None = None
+        self.modes = named(QTabBar(expanding=True, documentMode=True), "Inspector mode")
+        self.modes.addTab("Live")
+        self.modes.addTab("Calculator")
+        self.modes.setCurrentIndex(CALCULATOR)
+        self.calculator = Calculator()
+        self.results = Results()
+        self.message, self.status = plain_label(wrap=True), plain_label(wrap=True)
+        self.copy_button = button("To calculator", self._copy_to_calculator, focus=False)
+        self.csv_button = named(button("CSV…", lambda: self._ask_for_file("csv")), "Export as CSV")
+        self.pdf_button = named(button("PDF…", lambda: self._ask_for_file("pdf")), "Export as PDF")
+        self._lay_out()
+        self.modes.hide()
+        self.modes.currentChanged.connect(self._change_mode)
+        self.calculator.changed.connect(self._refresh)
+        self._change_mode()
+
+    def show_pair(
+        self,
+        predicted_corners: ArrayLike,
+        truth_corners: ArrayLike,
+        image_size: Size | None,
+        threshold: float,
+        class_name: str = "",
+        confidence: float | None = None,
+        titles: tuple[str, str] = ("Detection", "Box"),
+    ) -> None:
+        """Corners are x1 y1 x2 y2 in pixels. A hidden panel only remembers them."""
+        boxes = _corners(predicted_corners), _corners(truth_corners)
+        confidence = None if confidence is None else float(confidence)
+        self._set_live(Pair(*boxes, image_size, float(threshold), class_name, confidence, titles))
+
+    def show_nothing(self, why: str) -> None:
+        self._set_live(why)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._refresh()
+        super().showEvent(event)
+
+    @property
+    def _is_live(self) -> bool:
+        return self.modes.currentIndex() == LIVE
+
+    def _set_live(self, live: Pair | str) -> None:
+        changed, self._live = live != self._live, live
+        if self.modes.isHidden():
+            self.modes.show()
+            self.modes.setCurrentIndex(LIVE)
+        elif changed and self._is_live and self.isVisible():
+            self._refresh()
+
+    def _change_mode(self) -> None:
+        live = self._is_live
+        focused = self.focusWidget()
+        if live and focused:  # The review's keys must work again at once.
+            focused.clearFocus()
+        for control in (self.modes, self.csv_button, self.pdf_button):
+            control.setFocusPolicy(Qt.FocusPolicy.NoFocus if live else Qt.FocusPolicy.TabFocus)
+        self.calculator.setVisible(not live)
+        self.copy_button.setVisible(live)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        try:
+            shown = self._live if self._is_live else self.calculator.pair()
+        except InputError as error:
+            shown = str(error)
+        self.comparison = Comparison(shown) if isinstance(shown, Pair) else None
+        if self.comparison:
+            self.results.show_comparison(self.comparison)
+        self.message.setText(shown if isinstance(shown, str) else "")
+        self.message.setVisible(self.comparison is None)
+        self.results.setVisible(self.comparison is not None)
+        self.status.hide()
+        for control in (self.copy_button, self.csv_button, self.pdf_button):
+            control.setEnabled(self.comparison is not None)
+
+    def _copy_to_calculator(self) -> None:
+        if isinstance(self._live, Pair):
+            self.calculator.load(self._live)
+            self.modes.setCurrentIndex(CALCULATOR)
+
+    def _ask_for_file(self, kind: str) -> None:
+        comparison = self.comparison  # A detection may arrive while the dialog is open.
+        if comparison is None:
+            return
+        dialog = QFileDialog(self, f"Export as {kind.upper()}", f"iou.{kind}", f"{kind.upper()} (*.{kind})")
+        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+        dialog.setDefaultSuffix(kind)
+        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        dialog.fileSelected.connect(lambda name: self._export(comparison, kind, Path(name)))
+        dialog.open()
+
+    def _export(self, comparison: Comparison, kind: str, path: Path) -> None:
+        try:
+            if kind == "pdf":
+                write_sheet(path, comparison)
+            else:
+                write_atomically(path, as_csv(comparison).encode(errors="backslashreplace"))
+            self.status.setText(f"Wrote {path.name}")
+        except OSError as error:
+            self.status.setText(f"Could not write {path.name}: {reason_of(error)}. Choose another place.")
+        self.status.show()
+
+    def _lay_out(self) -> None:
+        content = holding(column(self.calculator, self.message, self.results, None))
+        content.setContentsMargins(8, 4, 8, 0)
+        scroll = QScrollArea(widgetResizable=True)
+        scroll.setFrameShape(QFrame.Shape.NoFrame)
+        scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        scroll.setMinimumWidth(content.minimumSizeHint().width() + 12)
+        scroll.setWidget(content)
+        foot = column(self.status, row(self.copy_button, None, self.csv_button, self.pdf_button), margin=6)
+        self.setLayout(column(self.modes, scroll, foot, spacing=0))
+
+
+def _corners(values: ArrayLike) -> Corners:
+    """A drag may carry one corner past the other."""
+    x1, y1, x2, y2 = np.asarray(values, dtype=np.float64).tolist()
+    return min(x1, x2), min(y1, y2), max(x1, x2), max(y1, y2)
