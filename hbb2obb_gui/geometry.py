@@ -1,5 +1,7 @@
 """Box arithmetic on arrays. "Corners" are x1 y1 x2 y2 and "centres" are xc yc w h, on the last axis."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -7,6 +9,9 @@ Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 Size = tuple[int, int]  # width, height
+
+_FEW_PAIRS = 4096  # Up to here, comparing every pair is quicker than searching.
+_PAIRS_AT_ONCE = 1 << 15  # Bounds the search's memory, and keeps its arrays in the CPU's cache.
 
 
 def to_corners(centres: ArrayLike) -> Floats:
@@ -67,9 +72,65 @@ def overlapping_pairs(a: Floats, b: Floats, min_iou: float = 0.0) -> tuple[Indic
 
     Disjoint boxes are never a pair. The order of the pairs is unspecified.
     """
-    overlap = iou(a[:, None], b[None])
-    first, second = np.nonzero((overlap > 0) & (overlap >= min_iou))
-    return first, second, overlap[first, second]
+    if len(a) * len(b) <= _FEW_PAIRS:
+        overlap = iou(a[:, None], b[None])
+        first, second = np.nonzero((overlap > 0) & (overlap >= min_iou))
+        return first, second, overlap[first, second]
+    boxes = np.concatenate([a[:, :4], b[:, :4]], dtype=np.float64)
+    columns = np.ascontiguousarray(boxes.T)
+    found = [(np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0))]
+    for first, second in _nearby_pairs(boxes, len(a), min_iou):
+        overlap = iou(columns.take(first, axis=1).T, columns.take(second, axis=1).T)
+        kept = (overlap > 0) & (overlap >= min_iou)
+        found.append((first[kept], second[kept] - len(a), overlap[kept]))
+    firsts, seconds, overlaps = zip(*found, strict=True)
+    return np.concatenate(firsts), np.concatenate(seconds), np.concatenate(overlaps)
+
+
+def _nearby_pairs(boxes: Floats, split: int, min_iou: float) -> Iterator[tuple[Indices, Indices]]:
+    """Batches of pairs, one box from before `split` and one from after, that might reach `min_iou`.
+
+    The plane is cut into horizontal strips, and each strip is swept from left to right. Positions
+    are ranks, not pixels, so that neither a huge box nor a far one makes the strips coarse.
+    """
+    valid = np.flatnonzero(np.isfinite(boxes).all(axis=1) & (boxes[:, 2:] > boxes[:, :2]).all(axis=1))
+    if not len(valid):
+        return
+    left, right = _ranked_reach(boxes[valid, 0], boxes[valid, 2], min_iou)
+    top, bottom = _ranked_reach(boxes[valid, 1], boxes[valid, 3], min_iou)
+    strip_height = int(np.mean(bottom - top)) + 1
+    first_strip = top // strip_height
+    box, strip = _expand(first_strip, bottom // strip_height - first_strip + 1)
+    start, end = strip * len(valid) + left[box], strip * len(valid) + right[box]
+    index, begins_here = valid[box], strip == first_strip[box]
+    order = np.argsort(start)
+    sides = order[index[order] < split], order[index[order] >= split]
+    for swapped, (earlier, later) in enumerate((sides, sides[::-1])):
+        low = np.searchsorted(start[later], start[earlier])
+        counts = np.searchsorted(start[later], end[earlier], side="right") - low
+        cuts = np.flatnonzero(np.diff(np.cumsum(counts) // _PAIRS_AT_ONCE)) + 1
+        for batch in np.split(np.arange(len(earlier)), cuts):
+            owner, partner = _expand(low[batch], counts[batch])
+            one, other = earlier[batch][owner], later[partner]
+            once = begins_here[one] | begins_here[other]  # A pair may share several strips.
+            one, other = index[one[once]], index[other[once]]
+            yield (other, one) if swapped else (one, other)
+
+
+def _ranked_reach(low: Floats, high: Floats, min_iou: float) -> tuple[Indices, Indices]:
+    """Each interval's rank by its start, and the last rank that starts early enough to reach `min_iou`."""
+    order = np.argsort(low)
+    reach = high - (high - low) * min(max(min_iou - 1e-6, 0), 1 - 1e-6)  # The slack is for rounding.
+    rank, last = np.empty_like(order), np.empty_like(order)
+    rank[order] = np.arange(len(order))
+    last[order] = np.searchsorted(low[order], reach[order], side="right") - 1
+    return rank, last
+
+
+def _expand(starts: Indices, counts: Indices) -> tuple[Indices, Indices]:
+    """Every number of the ranges `start, …, start + count - 1`, after the index of its range."""
+    owner = np.repeat(np.arange(len(counts)), counts)
+    return owner, np.arange(len(owner)) + (starts - np.cumsum(counts) + counts)[owner]
 
 
 def match_greedily(a: Floats, b: Floats, min_iou: float) -> tuple[Indices, Indices, Floats]:
@@ -79,12 +140,11 @@ def match_greedily(a: Floats, b: Floats, min_iou: float) -> tuple[Indices, Indic
     """
     first, second, overlap = overlapping_pairs(a, b, min_iou)
     order = np.lexsort((second, first, -overlap))
-    taken_a, taken_b, kept = set(), set(), []
-    for pair, i, j in zip(order.tolist(), first[order].tolist(), second[order].tolist(), strict=True):
-        if i not in taken_a and j not in taken_b:
-            taken_a.add(i)
-            taken_b.add(j)
-            kept.append(pair)
-    chosen = np.array(kept, dtype=np.intp)
-    chosen = chosen[np.argsort(first[chosen])]
+    choice, taken = [-1] * len(a), [False] * len(b)
+    for start in range(0, len(order), _PAIRS_AT_ONCE):
+        pairs = order[start : start + _PAIRS_AT_ONCE]
+        for pair, i, j in zip(pairs.tolist(), first[pairs].tolist(), second[pairs].tolist(), strict=True):
+            if choice[i] < 0 and not taken[j]:
+                choice[i], taken[j] = pair, True
+    chosen = np.array([pair for pair in choice if pair >= 0], dtype=np.intp)
     return first[chosen], second[chosen], overlap[chosen]

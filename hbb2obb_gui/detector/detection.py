@@ -1,0 +1,74 @@
+"""Detect boxes in one image."""
+
+import os
+import threading
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hbb2obb_gui.detector.hooks import Hooks
+from hbb2obb_gui.detector.hub_models import TransformersRuntime, is_transformers_model
+from hbb2obb_gui.detector.registry import spec_for
+from hbb2obb_gui.detector.rows import apply_class_map
+from hbb2obb_gui.detector.runtime import Image, Runtime
+from hbb2obb_gui.detector.settings import predictor_options
+from hbb2obb_gui.detector.torch_runtime import TorchRuntime, load_yolo
+from hbb2obb_gui.detector.weights import DEFAULT_MODELS_DIR, PathLike, find_weights, named_models_dir
+from hbb2obb_gui.errors import InputError
+from hbb2obb_gui.geometry import Floats
+
+_loaded: dict[tuple[Path, bool], tuple[tuple[int, int], Any]] = {}
+_LOCK = threading.Lock()
+
+
+def load_detector(
+    model: PathLike = "geotrax", models_dir: PathLike | None = None, *, trust_model: bool = False
+) -> Any:
+    """Load a model once, and give that instance for as long as its file stays the same.
+
+    It has `names`, and `detect_hbb` takes it as `model`. For Ultralytics weights it is the
+    `ultralytics.YOLO` object. A checkpoint that holds more than weights needs `trust_model`.
+    """
+    folder = named_models_dir(models_dir) or DEFAULT_MODELS_DIR
+    weights = find_weights(os.fspath(model), [folder], Hooks(), allow_download=True)
+    key, status = (weights.resolve(), trust_model), weights.stat()
+    version = (status.st_size, status.st_mtime_ns)
+    with _LOCK:
+        if key not in _loaded or _loaded[key][0] != version:
+            if is_transformers_model(weights):
+                _loaded[key] = version, TransformersRuntime(weights)
+            else:
+                _loaded[key] = version, load_yolo(weights, trust_model=trust_model)
+        return _loaded[key][1]
+
+
+def detect_hbb(
+    img: Image,
+    model: Any = "geotrax",
+    imgsz: int | None = None,
+    conf: float | None = None,
+    iou: float | None = None,
+    classes: Sequence[int] | None = None,
+    class_map: Mapping[int, int] | None = None,
+    max_det: int | None = None,
+    device: str | None = None,
+    model_kwargs: Mapping[str, Any] | None = None,
+    models_dir: PathLike | None = None,
+) -> Floats:
+    """(N, 6) rows of `class xc yc w h conf` for a BGR image, in pixels, by falling confidence.
+
+    `model` is anything that `load_detector` takes or gives. A setting left at None is the detector's
+    own; Ultralytics keeps 300 detections unless `max_det` says otherwise. `classes` is in the detector's
+    numbering, and `class_map` renumbers afterwards. `model_kwargs` goes to Ultralytics unchecked.
+    """
+    named = {"imgsz": imgsz, "conf": conf, "iou": iou, "classes": classes, "max_det": max_det}
+    options = predictor_options(spec_for(model), model_kwargs, device=device, **named)
+    if not isinstance(img, np.ndarray) or img.ndim not in (2, 3) or not img.size:
+        # Given None, as from a failed cv2.imread, Ultralytics would detect on its own sample pictures.
+        given = f"an array of shape {img.shape}" if isinstance(img, np.ndarray) else type(img).__name__
+        raise InputError(f"img must be a BGR array of shape (height, width, 3), not {given}.")
+    detector = load_detector(model, models_dir) if isinstance(model, str | os.PathLike) else model
+    runtime = detector if isinstance(detector, Runtime) else TorchRuntime(detector)
+    return apply_class_map(runtime.detect(img, options), class_map)

@@ -1,0 +1,114 @@
+"""Import the model libraries so that they stay off the network, and leave the process as it was."""
+
+import contextlib
+import functools
+import importlib.util
+import logging
+import math
+import os
+import sys
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from hbb2obb_gui import paths
+from hbb2obb_gui.files import write_atomically
+
+_QUIET = {
+    "YOLO_OFFLINE": "1",  # No look-up of public host names, and with that no analytics or update check.
+    "YOLO_AUTOINSTALL": "0",
+    "ULTRALYTICS_SAFE_LOAD": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "OPENVINO_TELEMETRY_OPTOUT": "1",
+    "NNCF_CI": "1",  # NNCF's only switch for its telemetry.
+    "ORT_DISABLE_TELEMETRY": "1",
+}
+_REPORTING_SETTINGS = ("sync", "clearml", "comet", "dvc", "mlflow", "raytune", "tensorboard", "wandb")
+_IMPORT_LOCK = threading.Lock()
+
+
+def import_ultralytics() -> Any:
+    """The `ultralytics` module: offline, loading weights-only, on every core, and silent on stdout.
+
+    Training still needs `amp=False`, since the check of mixed precision downloads a second model.
+    """
+    with _IMPORT_LOCK:
+        return _import_ultralytics()
+
+
+@functools.cache
+def _import_ultralytics() -> Any:
+    os.environ.update(_QUIET)
+    os.environ.setdefault("YOLO_VERBOSE", "0")
+    # Importing Ultralytics creates or migrates its settings file, so it gets one of ours.
+    config = paths.cache_dir() / "ultralytics"
+    os.environ["YOLO_CONFIG_DIR"] = str(config)
+
+    import cv2
+    import torch  # Before Ultralytics sets OMP_NUM_THREADS=1.
+
+    torch_threads, cv2_threads = torch.get_num_threads(), cv2.getNumThreads()
+    threads_were_chosen = "OMP_NUM_THREADS" in os.environ
+
+    import ultralytics
+    from ultralytics.utils import checks, events, nms, torch_utils
+
+    if not threads_were_chosen:
+        os.environ.pop("OMP_NUM_THREADS", None)
+    cv2.setNumThreads(cv2_threads)
+    torch_utils.NUM_THREADS = torch_threads
+    # The environment comes too late where the calling program has imported Ultralytics itself.
+    checks.AUTOINSTALL = events.events.enabled = False
+    dict.update(ultralytics.settings, dict.fromkeys(_REPORTING_SETTINGS, False))  # In memory alone.
+    nms.non_max_suppression = _without_giving_up(nms.non_max_suppression)
+    for handler in logging.getLogger("ultralytics").handlers:
+        if isinstance(handler, logging.StreamHandler) and handler.stream is sys.stdout:
+            handler.setStream(sys.stderr)
+    _supply_fonts(config / "Ultralytics")
+    return ultralytics
+
+
+def candidate_limit(max_det: int) -> int:
+    """How many raw boxes go into NMS: Ultralytics' 30,000, or enough to fill a higher `max_det`."""
+    return max(30_000, 10 * max_det)
+
+
+def _without_giving_up(suppress: Callable[..., Any]) -> Callable[..., Any]:
+    """Ultralytics' NMS stops after two seconds, and leaves the rest of a batch empty."""
+
+    @functools.wraps(suppress)
+    def patient(*args: Any, **kwargs: Any) -> Any:
+        limits = {"max_time_img": math.inf, "max_nms": candidate_limit(kwargs.get("max_det", 0))}
+        return suppress(*args, **limits | kwargs)
+
+    return patient
+
+
+def _supply_fonts(folder: Path) -> None:
+    """Training downloads these fonts for its plots, unless they are there."""
+    matplotlib = importlib.util.find_spec("matplotlib")
+    for name in ("Arial.ttf", "Arial.Unicode.ttf"):
+        if matplotlib and matplotlib.origin and not (folder / name).exists():
+            font = Path(matplotlib.origin).with_name("mpl-data") / "fonts" / "ttf" / "DejaVuSans.ttf"
+            with contextlib.suppress(OSError):
+                write_atomically(folder / name, font.read_bytes(), durable=False)
+
+
+def import_openvino() -> Any:
+    """The `openvino` module, which would otherwise report its own import."""
+    os.environ.update(_QUIET)
+    # Older releases ignore the opt-out, but all use a stub where this package is missing.
+    sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
+    import openvino
+
+    return openvino
+
+
+def import_hub() -> Any:
+    """The `huggingface_hub` module, without telemetry."""
+    os.environ.update(_QUIET)
+    import huggingface_hub.constants
+
+    huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True
+    return huggingface_hub

@@ -1,0 +1,38 @@
+"""The detectors that are known by name, with the settings that they were validated at."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class DetectorSpec:
+    """Where a detector's weights are on Hugging Face, and its own settings."""
+
+    repo: str = ""
+    filename: str = ""
+    imgsz: int = 640
+    conf: float = 0.25
+    iou: float = 0.7
+    classes: tuple[int, ...] | None = None
+    description: str = ""
+
+
+SUPPORTED_DETECTORS = {
+    "geotrax": DetectorSpec(
+        repo="rfonod/geo-trax",
+        filename="geotrax_hbb_yolov8s_1920_v1.pt",
+        imgsz=1920,
+        iou=0.45,
+        classes=(0, 1, 2, 3),
+        description="Cars, buses, trucks and motorcycles in drone frames (YOLOv8s, from Geo-trax)",
+    )
+}
+
+
+def spec_for(model: object) -> DetectorSpec:
+    return SUPPORTED_DETECTORS.get(model, DetectorSpec()) if isinstance(model, str) else DetectorSpec()
+
+
+def spec_for_weights(model: str) -> DetectorSpec:
+    """Like `spec_for`, but a registered detector's file counts too: a dataset remembers the file."""
+    name = model.replace("\\", "/").rpartition("/")[2]
+    return next((spec for spec in SUPPORTED_DETECTORS.values() if spec.filename == name), spec_for(model))

@@ -1,0 +1,64 @@
+"""The one interface behind `detect_hbb`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hbb2obb_gui.detector.settings import Options
+from hbb2obb_gui.geometry import Floats
+
+Image = NDArray[np.uint8]
+Key = TypeVar("Key")
+
+
+class Runtime(ABC):
+    """A loaded detector."""
+
+    names: dict[int, str]
+    batch_size = 1
+
+    def prepare(self, image: Image, options: Options) -> Any:
+        """The part of the work on a BGR image that another thread can do ahead."""
+        return image
+
+    @abstractmethod
+    def infer(self, batch: Sequence[Any], options: Options) -> list[Floats]:
+        """For each prepared image, (N, 6) rows of `class xc yc w h conf` by falling confidence."""
+
+    def detect(self, image: Image, options: Options) -> Floats:
+        return self.infer([self.prepare(image, options)], options)[0]
+
+    def detect_many(
+        self, jobs: Iterable[tuple[Key, Callable[[], Image]]], options: Options
+    ) -> Iterator[tuple[Key, Floats | Exception]]:
+        """Results in order, while the next batch is loaded. A loader's exception is its job's result."""
+        pending = iter(jobs)
+        pool = ThreadPoolExecutor(1 if self.batch_size == 1 else 4, thread_name_prefix="decode")
+
+        def fetch(load: Callable[[], Image]) -> Any:
+            return self.prepare(load(), options)
+
+        def start_batch() -> list[tuple[Key, Future[Any]]]:
+            taken = zip(range(self.batch_size), pending, strict=False)
+            return [(key, pool.submit(fetch, load)) for _, (key, load) in taken]
+
+        try:
+            batch = start_batch()
+            while batch:
+                following = start_batch()
+                ready = [future.result() for _, future in batch if future.exception() is None]
+                results = iter(self.infer(ready, options) if ready else ())
+                for key, future in batch:
+                    error = future.exception()
+                    yield key, error if isinstance(error, Exception) else next(results)
+                batch = following
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def by_falling_confidence(rows: Floats) -> Floats:
+    return rows[np.argsort(-rows[:, 5], kind="stable")]
