@@ -1,0 +1,1 @@
+"""Layouts, images, label files, class names and other formats."""

@@ -1,0 +1,179 @@
+"""Listing folders: quickly, in natural order, and as forgivingly as people's file systems."""
+
+import contextlib
+import itertools
+import os
+import unicodedata
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
+from hbb2obb_gui.errors import reason_of
+
+_SYSTEM_FOLDERS = {"__macosx", "__pycache__", "$recycle.bin", "system volume information", "@eadir"}
+_GLANCE = 2_000
+
+
+def fold(name: str) -> str:
+    """The form in which two names are equal if macOS or Windows would take them for one."""
+    return name.lower() if name.isascii() else unicodedata.normalize("NFD", name).casefold()
+
+
+def stem(name: str) -> str:
+    return name.rpartition(".")[0]
+
+
+def is_text(name: str) -> bool:
+    return name[-4:].lower() == ".txt"
+
+
+def naturally_sorted(names: list[str]) -> list[str]:
+    """Ignores case and puts 2 before 10. The keys are made in bulk, as a folder may hold 100,000 names."""
+    if len(names) < 2:
+        return list(names)
+    names = sorted(names)
+    letters = np.frombuffer(fold("\0".join(["", *names, ""])).encode(errors="surrogatepass"), np.uint8)
+    digit = (letters >= ord("0")) & (letters <= ord("9"))
+    edges = np.flatnonzero(digit[1:] != digit[:-1]) + 1
+    starts, ends = edges[::2], edges[1::2]
+    kept, firsts, padded = np.ones(len(letters), np.bool_), starts.copy(), np.arange(len(starts))
+    while len(padded := padded[(letters[firsts[padded]] == ord("0")) & (firsts[padded] + 1 < ends[padded])]):
+        kept[firsts[padded]] = False
+        firsts[padded] += 1
+    # Each number is led by its length without leading zeros, in bytes that sort as digits do.
+    marks = np.column_stack([np.full(len(starts), ord("0")), np.minimum(ends - firsts, 255)]).ravel()
+    places = np.repeat(starts, 2)
+    keys = np.insert(letters, places, marks)[np.insert(kept, places, True)].tobytes().split(b"\0")[1:-1]
+    return [names[index] for index in sorted(range(len(names)), key=keys.__getitem__)]
+
+
+class Listing:
+    """A folder's visible entries at one moment. A folder that is missing or unreadable has none."""
+
+    def __init__(self, path: Path) -> None:
+        self.files: list[str] = []
+        self.error = ""
+        folders = []
+        try:
+            with os.scandir(path) as entries:
+                for entry in entries:
+                    if (name := entry.name)[0] != ".":
+                        try:
+                            (folders if entry.is_dir() else self.files).append(name)
+                        except OSError:  # A link to itself.
+                            self.files.append(name)
+        except (FileNotFoundError, NotADirectoryError):
+            pass
+        except OSError as error:
+            self.error = reason_of(error)
+        self.folders = naturally_sorted([name for name in folders if name.lower() not in _SYSTEM_FOLDERS])
+
+    @cached_property
+    def images(self) -> list[str]:
+        return [name for name in self.files if name.lower().endswith(IMAGE_SUFFIXES)]
+
+    @cached_property
+    def texts(self) -> list[str]:
+        return [] if len(self.images) == len(self.files) else list(filter(is_text, self.files))
+
+    @cached_property
+    def others(self) -> list[str]:
+        """The files that are no images."""
+        return [] if len(self.images) == len(self.files) else sorted(set(self.files).difference(self.images))
+
+    @cached_property
+    def _image_stems(self) -> "_Stems":
+        return _Stems(self.images)
+
+    @cached_property
+    def _text_stems(self) -> "_Stems":
+        return _Stems(self.texts)
+
+    def images_called(self, name_stem: str) -> list[str]:
+        return self._image_stems.find(name_stem)
+
+    def texts_called(self, name_stem: str) -> list[str]:
+        return self._text_stems.find(name_stem)
+
+
+class _Stems:
+    """Names by their folded stem."""
+
+    def __init__(self, names: list[str]) -> None:
+        stems = [name.rpartition(".")[0] for name in fold("\0".join(names)).split("\0")] if names else []
+        self._last = dict(zip(stems, names, strict=True))
+        self._shared: dict[str, list[str]] = {}
+        if len(self._last) < len(names):
+            for folded, name in zip(stems, names, strict=True):
+                if name != self._last[folded]:
+                    self._shared.setdefault(folded, []).append(name)
+
+    def find(self, name_stem: str) -> list[str]:
+        folded = fold(name_stem)
+        return sorted([self._last[folded], *self._shared.get(folded, ())]) if folded in self._last else []
+
+
+class Folders:
+    """Lists each folder once. Threads may share it: at worst two of them list one folder."""
+
+    def __init__(self) -> None:
+        self._listings: dict[Path, Listing] = {}
+
+    def __getitem__(self, path: Path) -> Listing:
+        return self._listings.get(path) or self._listings.setdefault(path, Listing(path))
+
+    def forget(self, paths: Iterable[Path]) -> None:
+        for path in paths:
+            self._listings.pop(path, None)
+
+    def errors(self, top: Path) -> list[tuple[Path, str]]:
+        """The folders under `top` that couldn't be listed so far, with the reasons."""
+        listings = list(self._listings.items())
+        return [
+            (path, listing.error) for path, listing in listings if listing.error and path.is_relative_to(top)
+        ]
+
+    def child(self, parent: Path, name: str) -> Path | None:
+        """The subfolder `name`, in any case or Unicode form."""
+        if is_folder(parent / name):
+            return parent / name
+        return next((parent / other for other in self[parent].folders if fold(other) == fold(name)), None)
+
+    def descend(self, parent: Path, parts: tuple[str, ...]) -> Path:
+        """`parent / parts`, spelled like the folders that exist."""
+        for part in parts:
+            parent = self.child(parent, part) or parent / part
+        return parent
+
+
+def is_folder(path: Path) -> bool:
+    """Unlike `Path.is_dir`, it never raises."""
+    return os.path.isdir(path)  # noqa: PTH112
+
+
+def glance(folder: Path) -> list[str]:
+    """Some of a folder's visible entries, and all of a small one's, at a bounded cost."""
+    with contextlib.suppress(OSError), os.scandir(folder) as entries:
+        return sorted(entry.name for entry in itertools.islice(entries, _GLANCE) if entry.name[0] != ".")
+    return []
+
+
+def walk(top: Path) -> Iterator[tuple[Path, Listing]]:
+    """Every visible folder under `top`, once, freshly listed, in natural order."""
+    pending, seen = [top], set()
+    while pending:
+        folder = pending.pop()
+        if (real := os.path.realpath(folder)) not in seen:
+            seen.add(real)
+            listing = Listing(folder)
+            yield folder, listing
+            children = (folder / name for name in reversed(listing.folders))
+            pending += [child for child in children if not leads_above(child, real)]
+
+
+def leads_above(folder: Path, real_parent: str) -> bool:
+    """Whether `folder` is a link to its parent or above: a loop, which would also leave the dataset."""
+    return os.path.islink(folder) and Path(real_parent).is_relative_to(os.path.realpath(folder))  # noqa: PTH114

@@ -1,0 +1,131 @@
+"""Images as Ultralytics trains on them: 8-bit BGR, turned upright by their EXIF orientation."""
+
+import stat
+import struct
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hbb2obb_gui.dataset.image_header import Header, read_header
+from hbb2obb_gui.errors import InputError, reason_of
+from hbb2obb_gui.geometry import Size
+
+Image = NDArray[np.uint8]
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff")
+MAX_PIXELS = 1_000_000_000
+_LARGE_PIXELS = 40_000_000
+_END_OF_JPEG = b"\xff\xd9"
+_OUTLIER_PERCENT = 0.1  # A few hot pixels must not turn a 16-bit image black.
+
+
+def image_size(path: Path) -> Size:
+    """Width and height as `read_image` gives them, from the header alone."""
+    return _header(path).size
+
+
+def read_image(path: Path) -> Image:
+    """A contiguous (height, width, 3) array."""
+    import cv2
+
+    header = _header(path)
+    try:
+        pixels = _decode(path, header)
+        if pixels is None:
+            raise InputError(
+                f"{path} can't be decoded: this {header.format} file is cut short, damaged or of a rare "
+                "kind. Copy or export it again."
+            )
+        if pixels.dtype != np.uint8:
+            pixels = _stretched(pixels)
+        if pixels.ndim == 2:
+            pixels = cv2.cvtColor(pixels, cv2.COLOR_GRAY2BGR)
+        # OpenCV's TIFF decoder has already turned the image, whatever the flags say.
+        return _upright(cast(Image, pixels), 1 if header.format == "TIFF" else header.orientation)
+    except MemoryError:
+        width, height = header.size
+        raise InputError(f"{path} ({width:,} × {height:,}) doesn't fit in the free memory.") from None
+    except (OSError, cv2.error) as error:
+        cause = error.err if isinstance(error, cv2.error) else reason_of(error)
+        raise InputError(f"{path} can't be read: {cause}.") from error
+
+
+def _header(path: Path) -> Header:
+    try:
+        status = path.stat()
+        stream = path.open("rb") if stat.S_ISREG(status.st_mode) and status.st_size else None
+    except OSError as error:
+        raise InputError(f"{path} can't be read: {reason_of(error)}.") from error
+    if stream is None:
+        raise InputError(f"{path} is empty, or is not a file. Copy the image again.")
+    with stream:
+        try:
+            header = read_header(stream)
+        except (
+            OSError,
+            ValueError,
+            SyntaxError,
+            LookupError,
+            TypeError,
+            OverflowError,
+            struct.error,
+        ) as error:
+            raise InputError(f"{path} has a damaged or incomplete header. Copy the image again.") from error
+    if header is None:
+        raise InputError(f"{path} is not a JPEG, PNG, BMP, WebP or TIFF image. Convert it to one of these.")
+    width, height = header.size
+    if width < 1 or height < 1:
+        raise InputError(f"{path} has no pixels ({width} × {height}). Copy the image again.")
+    if width * height > MAX_PIXELS:
+        raise InputError(
+            f"{path} is {width:,} × {height:,}, over the limit of 1 gigapixel. Cut it into tiles."
+        )
+    return header
+
+
+def _decode(path: Path, header: Header) -> NDArray[Any] | None:
+    import cv2
+
+    flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR if header.deep else cv2.IMREAD_COLOR
+    flags |= cv2.IMREAD_IGNORE_ORIENTATION
+    width, height = header.stored_size
+    if width * height >= _LARGE_PIXELS and not header.deep and str(path).isprintable():
+        # Without a destination, OpenCV decodes into its own buffer and then copies all of it.
+        pixels = cv2.imread(str(path), dst=np.zeros((height, width, 3), np.uint8), flags=flags)
+        if pixels is not None and pixels.any():
+            return pixels
+    content = path.read_bytes()
+    if header.format == "JPEG" and not content.endswith(_END_OF_JPEG):
+        content += _END_OF_JPEG  # Some cameras leave it out, and Ultralytics mends such files too.
+    return cv2.imdecode(np.frombuffer(content, np.uint8), flags)
+
+
+def _stretched(pixels: NDArray[Any]) -> Image:
+    step = max(round((pixels.shape[0] * pixels.shape[1] / 1e6) ** 0.5), 1)
+    sample = pixels[::step, ::step]
+    sample = sample[np.isfinite(sample)].astype(np.float64)
+    stretched = np.zeros(pixels.shape, np.uint8)
+    if not sample.size:
+        return stretched
+    low, high = np.percentile(sample, (_OUTLIER_PERCENT, 100 - _OUTLIER_PERCENT))
+    if high <= low:
+        low, high = sample.min(), sample.max()
+    if high <= low:
+        low, high = 0.0, np.iinfo(pixels.dtype).max if pixels.dtype.kind in "iu" else 1.0
+    rows = max(1_000_000 // pixels.shape[1], 1)
+    for top in range(0, len(pixels), rows):
+        band = (pixels[top : top + rows].astype(np.float64) - low) * (255 / (high - low))
+        stretched[top : top + rows] = np.nan_to_num(band, copy=False).clip(0, 255).round()
+    return stretched
+
+
+def _upright(pixels: Image, orientation: int) -> Image:
+    import cv2
+
+    if orientation >= 5:
+        pixels = cast(Image, cv2.transpose(pixels))
+    flip = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}.get(orientation)
+    if flip is not None:
+        cv2.flip(pixels, flip, dst=pixels)
+    return pixels

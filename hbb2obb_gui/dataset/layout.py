@@ -1,0 +1,311 @@
+"""A dataset on disk: its images, each one's label file, and the class names."""
+
+import itertools
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path, PurePosixPath
+
+from hbb2obb_gui.dataset import roots
+from hbb2obb_gui.dataset.folders import (
+    Folders,
+    Listing,
+    fold,
+    glance,
+    is_folder,
+    is_text,
+    naturally_sorted,
+    stem,
+    walk,
+)
+from hbb2obb_gui.dataset.image_tree import ImageTree, Parts
+from hbb2obb_gui.dataset.label_lines import Shape
+from hbb2obb_gui.dataset.label_places import LabelPlaces
+from hbb2obb_gui.dataset.labels import LabelFile, Units, parse_labels, read_label_bytes
+from hbb2obb_gui.dataset.names import DATA_FILES, TEXT_NAMES_FILES, ClassNames, choose_names, is_names_file
+from hbb2obb_gui.dataset.survey import SAMPLED_FILES, Survey
+from hbb2obb_gui.errors import InputError
+
+_SAMPLED_FOLDERS = 200
+_SEARCHED_FOLDERS = 2_000
+
+
+def open_dataset(
+    data: Path,
+    *,
+    hbb_dir: Path | None = None,
+    map_path: Path | None = None,
+    units: Units | None = None,
+    normalize: bool = False,
+    precision: int | None = None,
+) -> "Dataset":
+    """Find the dataset that `data` names, from a bounded sample of its files."""
+    if precision is not None and precision < 0:
+        raise InputError(f"--precision is a number of decimals, 0 or more, not {precision}.")
+    folders = Folders()
+    location = roots.locate(data, folders)
+    if not _has_images(location, folders) and not location.data_file:
+        if data_file := roots.data_file_in(location.scopes[0], folders):
+            location = roots.locate_by_yaml(data_file, folders)
+    if not _has_images(location, folders):
+        if cause := folders[location.scopes[0]].error:
+            raise InputError(f"{location.scopes[0]} can't be read: {cause}.")
+        hint = "Check its train and val paths." if location.data_file else "Name the folder that holds them."
+        raise InputError(f"Found no images (JPEG, PNG, BMP, WebP or TIFF) for {roots.absolute(data)}. {hint}")
+    return Dataset(location, folders, hbb_dir, map_path, units and Units(units), normalize, precision)
+
+
+def _has_images(location: roots.Location, folders: Folders) -> bool:
+    return next(ImageTree(location, folders).image_folders(), None) is not None
+
+
+class Dataset:
+    """An image is named by its POSIX path relative to `root`. Threads may share a dataset."""
+
+    def __init__(
+        self,
+        location: roots.Location,
+        folders: Folders,
+        hbb_dir: Path | None,
+        map_path: Path | None,
+        units: Units | None,
+        normalize: bool,
+        precision: int | None,
+    ) -> None:
+        self.root = location.root
+        self.start_image = self.relative(location.start_image) if location.start_image else None
+        self._location, self._folders, self._tree = location, folders, ImageTree(location, folders)
+        self._splits = {self.relative(path): split for path, split in location.splits}
+        self._notices = list(location.notices)
+        self._map_path = self._named(map_path) if map_path else None
+        self._chosen = self._named(hbb_dir) if hbb_dir else location.label_folder
+        if self._chosen and not is_folder(self._chosen):
+            if os.path.lexists(self._chosen):
+                raise InputError(f"--hbb_dir must name a folder of label files, but {self._chosen} is none.")
+            self._notices.append(f"{self._chosen} doesn't exist yet. New labels will be saved there.")
+        self._places = LabelPlaces(self._tree, folders, self._chosen, for_training=bool(location.data_file))
+
+        self._sampled: list[Parts] = []
+        survey = Survey.of(self._sample())
+        places = [self._places[parts] for parts in self._sampled]
+        place = next((place for place in places if is_folder(place.top)), places[0])
+        self.label_folder = place.folder if place.beside and len(places) == 1 else place.top
+        self.has_labels = survey.files > 0
+        ultralytics = (
+            place.beside or fold(place.top.name) == "labels" or fold(place.top.parent.name) == "labels"
+        )
+        self.style = survey.style(
+            Units.NORMALIZED if ultralytics else Units.PIXELS, units, normalize, precision
+        )
+        self._notices += survey.notices(self.relative(self.label_folder).removeprefix(".") or self.root.name)
+        self.names = self._read_names()
+
+    @property
+    def notices(self) -> list[str]:
+        unreadable = (f"{path} can't be read: {cause}." for path, cause in self._folders.errors(self.root))
+        return [*self._notices, *self.names.notices, *unreadable]
+
+    def iter_images(self) -> Iterator[str]:
+        return self._tree.images()
+
+    def image_path(self, image: str) -> Path:
+        return self.root / image
+
+    def label_path(self, image: str) -> Path:
+        """The image's label file, in whatever case or Unicode form it exists, else where a new one goes."""
+        return self._places.label_path(*_split(image))
+
+    def relative(self, path: Path) -> str:
+        """`path` from the root, through `..` if need be; absolute only on another drive."""
+        inside = str(path).removeprefix(f"{self.root}{os.sep}")
+        try:
+            return (inside if inside != str(path) else os.path.relpath(path, self.root)).replace(os.sep, "/")
+        except ValueError:
+            return path.as_posix()
+
+    def mirrored(self, image: str) -> PurePosixPath:
+        """The image's text file inside a folder that mirrors the dataset, such as `train/x.txt`."""
+        parts, name = _split(image)
+        return PurePosixPath(*self._tree.mirror(parts), f"{stem(name)}.txt")
+
+    def split_of(self, image: str) -> str | None:
+        parts, _ = _split(image)
+        by_name = next(filter(None, map(roots.split_named, parts)), None)
+        scopes = (image, *("/".join(parts[:length]) for length in range(len(parts), 0, -1)))
+        return self._splits.get(image) or by_name or next(filter(None, map(self._splits.get, scopes)), None)
+
+    def clash(self, image: str) -> list[str]:
+        """The other images that share its label file, and the names file if that has the same name."""
+        parts, name = _split(image)
+        others = [
+            other
+            for folder in self._places.sharing(parts)
+            for namesake in self._folders[self.root.joinpath(*folder)].images_called(stem(name))
+            if (other := "/".join((*folder, namesake))) != image
+            and _same_file(self.label_path(other), self.label_path(image))
+        ]
+        if self._is_names_file(f"{stem(name)}.txt") and os.path.lexists(path := self.label_path(image)):
+            if path.stat().st_size and not Survey.of([path]).holds_annotations:
+                others.append(self.relative(path))
+        return others
+
+    def read_labels(self, image: str) -> LabelFile:
+        path = self.label_path(image)
+        return parse_labels(read_label_bytes(path), self.relative(path), self.style)
+
+    def parse(self, image: str, content: bytes | None) -> LabelFile:
+        return parse_labels(content, self.relative(self.label_path(image)), self.style)
+
+    def reload_names(self) -> None:
+        self._folders.forget([self.root, *self._names_folders()])
+        self.names = self._read_names()
+
+    def iter_label_files(self) -> Iterator[Path]:
+        """Every label file under the root, also those of other splits and those without an image."""
+        whole = ImageTree(roots.Location(self.root, (self.root, *self._location.scopes)), self._folders)
+        images_of: dict[Path, list[Listing]] = {}
+        tops: dict[Path, bool] = {}
+        for parts in whole.image_folders():
+            place = self._places[parts]
+            images_of.setdefault(place.folder, []).append(self._folders[self.root.joinpath(*parts)])
+            tops[place.folder if place.beside else place.top] = not place.beside
+        seen = set()
+        for top, deep in tops.items():
+            for folder, listing in itertools.islice(walk(top), None if deep else 1):
+                if (real := os.path.realpath(folder)) not in seen:
+                    seen.add(real)
+                    names = naturally_sorted(listing.texts)
+                    yield from self._labels_among(folder, names, images_of.get(folder, []))
+
+    def orphan_labels(self, images: Iterable[str]) -> list[Path]:
+        """Label files that belong to none of `images`, nor to an image outside the part under review."""
+        used = {str(self.label_path(image)) for image in images}
+        spare = [path for path in self.iter_label_files() if str(path) not in used]
+        if spare and self._location.scopes != (self.root,):
+            whole = ImageTree(roots.Location(self.root, (self.root,)), self._folders)
+            used = {str(self.label_path(image)) for image in whole.images()}
+            spare = [path for path in spare if str(path) not in used]
+        return spare
+
+    def suggest_label_folder(self) -> Path | None:
+        """Where no labels were found: the folder under the root with most box files named like images."""
+        if self.has_labels:
+            return None
+        wanted: dict[str, Parts] = {}
+        for image in itertools.islice(self.iter_images(), 100_000):
+            wanted.setdefault(fold(stem(_split(image)[1])), self.mirrored(image).parts[:-1])
+        counts: dict[Path, float] = {}
+        for folder, listing in itertools.islice(walk(self.root), _SEARCHED_FOLDERS):
+            names = [name for name in listing.texts if fold(stem(name)) in wanted]
+            if names and (survey := Survey.of(folder / name for name in names[:10])).shapes[Shape.BOX]:
+                inner = wanted[fold(stem(names[0]))]
+                top = (
+                    folder.parents[len(inner) - 1]
+                    if inner and folder.parts[-len(inner) :] == inner
+                    else folder
+                )
+                # Files with a sixth field are likelier to be a detector's than a person's.
+                counts[top] = counts.get(top, 0) + len(names) * (0.1 if survey.has_sixth_field else 1)
+        return max(counts, key=counts.__getitem__, default=None)
+
+    def other_label_folders(self) -> list[Path]:
+        """Folders of boxes or outlines that aren't under review, but that the same names file describes."""
+        base = self.names.path.parent if self.names.path else self.root
+        ours = {path.parent for path in self.iter_label_files()}
+        found: list[Path] = []
+        for folder, listing in itertools.islice(
+            walk(base if base.is_relative_to(self.root) else self.root), _SEARCHED_FOLDERS
+        ):
+            texts = [folder / name for name in listing.texts[:10]]
+            if folder not in ours and Survey.of(texts).holds_annotations:
+                found.append(
+                    folder.parent if roots.split_named(folder.name) and folder.parent != base else folder
+                )
+        return list(dict.fromkeys(found))
+
+    def holds_labels(self, folder: Path) -> bool:
+        """Whether files written into `folder`, mirroring the dataset, could land among the labels."""
+        real = Path(os.path.realpath(folder))
+        whole = ImageTree(roots.Location(self.root, (self.root, *self._location.scopes)), self._folders)
+        for parts in whole.image_folders():
+            targets = (real, Path(os.path.realpath(self._folders.descend(real, self._tree.mirror(parts)))))
+            for place in self._places.alternatives(parts):
+                labels, top = Path(os.path.realpath(place.folder)), Path(os.path.realpath(place.top))
+                if any(_same_file(target, labels) for target in targets):
+                    return True
+                if not place.beside and top != Path(os.path.realpath(self.root)) and real.is_relative_to(top):
+                    return True
+        return False
+
+    def _named(self, path: Path) -> Path:
+        """A path from the command line: from the current folder or, failing that, from the root."""
+        here, inside = roots.absolute(path), roots.absolute(self.root / path)
+        return inside if not os.path.lexists(here) and os.path.lexists(inside) else here
+
+    def _sample(self) -> Iterator[Path]:
+        for parts in itertools.islice(self._tree.image_folders(), _SAMPLED_FOLDERS):
+            self._sampled.append(parts)
+            folder, images = self._places[parts].folder, self._folders[self.root.joinpath(*parts)]
+            names = images.texts if self._places[parts].beside else filter(is_text, glance(folder))
+            yield from itertools.islice(self._labels_among(folder, names, [images]), SAMPLED_FILES)
+
+    def _labels_among(self, folder: Path, names: Iterable[str], images: list[Listing]) -> Iterator[Path]:
+        """Leaves out names files, and notes such as README.txt."""
+        for name in names:
+            named_like_image = any(listing.images_called(stem(name)) for listing in images)
+            if (
+                (named_like_image and not self._is_names_file(name))
+                or Survey.of([folder / name]).holds_annotations
+                or self._is_empty_label(folder / name)
+            ):
+                yield folder / name
+
+    def _is_empty_label(self, path: Path) -> bool:
+        return not self._is_names_file(path.name) and path.is_file() and not path.stat().st_size
+
+    def _is_names_file(self, name: str) -> bool:
+        return name.lower() in TEXT_NAMES_FILES or (
+            self._map_path is not None and name == self._map_path.name
+        )
+
+    def _names_folders(self) -> list[Path]:
+        """Nearest to the labels first: from their folder up to the root, then the splits' own folders."""
+        top = self.label_folder
+        upward = [top, *(folder for folder in top.parents if folder.is_relative_to(self.root))]
+        inner = [self._places[parts].folder for parts in self._sampled]
+        inner += [top / name for name in glance(top) if roots.split_named(name)]
+        images = [self.root.joinpath(*parts) for parts in self._sampled[:20]]
+        outside = [] if top.is_relative_to(self.root) else [top.parent]
+        return list(dict.fromkeys([*upward, self.root, *inner[:20], *images, *outside]))
+
+    def _read_names(self) -> ClassNames:
+        found = []
+        for folder in self._names_folders():
+            # A large label folder isn't listed just for this: the usual names are asked for instead.
+            usual = (
+                name
+                for name in (*DATA_FILES, "classes.yaml", *TEXT_NAMES_FILES)
+                if os.path.lexists(folder / name)
+            )
+            listed = self._folders[folder].others if folder == self.root else glance(folder)
+            names = {name.lower(): name for name in (*usual, *filter(is_names_file, listed))}
+            paths = (folder / name for name in sorted(names.values()))
+            found += [
+                path for path in paths if not (is_text(path.name) and Survey.of([path]).holds_annotations)
+            ]
+        named = [path for path in (self._map_path, self._location.data_file) if path]
+        names = choose_names(named, found, self.root)
+        if self._map_path and names.path != self._map_path:
+            raise InputError(f"{self._map_path} holds no class names. Write one a line, or a YAML list.")
+        return names
+
+
+def _split(image: str) -> tuple[Parts, str]:
+    *parts, name = image.split("/")
+    return tuple(parts), name
+
+
+def _same_file(a: Path, b: Path) -> bool:
+    try:
+        return a == b or a.samefile(b)
+    except OSError:
+        return False

@@ -1,0 +1,173 @@
+"""From what the user named as DATA to the dataset's root, and the part of it to review."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from hbb2obb_gui.dataset.folders import Folders, fold, glance, is_folder, is_text, stem
+from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
+from hbb2obb_gui.dataset.names import DATA_FILES, YAML_SUFFIXES, read_names_text
+from hbb2obb_gui.dataset.text import MEGABYTE, decode, read_bytes
+from hbb2obb_gui.errors import InputError
+
+IMAGE_FOLDERS = ("images", "jpegimages", "imgs")
+LABEL_FOLDERS = ("labels_hbb", "labels")
+SPLITS = {
+    "train": "train",
+    "training": "train",
+    "val": "val",
+    "valid": "val",
+    "validation": "val",
+    "test": "test",
+    "testing": "test",
+}
+
+
+@dataclass(frozen=True)
+class Location:
+    root: Path
+    scopes: tuple[Path, ...]  # The folders, or single images, to review.
+    start_image: Path | None = None
+    data_file: Path | None = None
+    label_folder: Path | None = None
+    splits: tuple[tuple[Path, str], ...] = ()  # As a data.yaml gives them.
+    notices: tuple[str, ...] = ()
+
+
+def absolute(path: Path) -> Path:
+    """Links stay unresolved: `images` may be a link to another disk, with the labels beside the link."""
+    return Path(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111
+
+
+def split_named(name: str) -> str | None:
+    return SPLITS.get(name.lower().rstrip("0123456789"))
+
+
+def locate(data: Path, folders: Folders) -> Location:
+    data = absolute(data)
+    if is_folder(data):
+        if fold(data.name) in LABEL_FOLDERS and (images := image_folder_in(data.parent, folders)):
+            return Location(_root_of(images, folders), (images,), label_folder=data)
+        return Location(_root_of(data, folders), (data,))
+    if not os.path.lexists(data):
+        raise InputError(f"{data} doesn't exist. Name a dataset's folder, its data.yaml or one image.")
+    if data.suffix.lower() in YAML_SUFFIXES:
+        return locate_by_yaml(data, folders)
+    if data.suffix.lower() not in IMAGE_SUFFIXES:
+        raise InputError(
+            f"{data} is not a folder, a data.yaml or an image (JPEG, PNG, BMP, WebP or TIFF). "
+            "For COCO or VOC labels, run `hbb2obb-review import` first."
+        )
+    root = _root_of(data.parent, folders)
+    return Location(root, (root,), start_image=data)
+
+
+def image_folder_in(folder: Path, folders: Folders) -> Path | None:
+    by_name = {fold(name): name for name in reversed(folders[folder].folders)}
+    return next((folder / by_name[name] for name in IMAGE_FOLDERS if name in by_name), None)
+
+
+def label_folder_in(folder: Path, folders: Folders) -> Path | None:
+    return next(filter(None, (folders.child(folder, name) for name in LABEL_FOLDERS)), None)
+
+
+def data_file_in(folder: Path, folders: Folders) -> Path | None:
+    by_name = {name.lower(): name for name in folders[folder].files if name[-1] in "lL"}
+    return next((folder / by_name[name] for name in DATA_FILES if name in by_name), None)
+
+
+def _root_of(folder: Path, folders: Folders) -> Path:
+    root = folder
+    if not image_folder_in(folder, folders) and not label_folder_in(folder, folders):
+        root = _above_images(folder, folders) or folder
+    if split_named(root.name) and not data_file_in(root, folders) and _holds_splits(root, folders):
+        return root.parent
+    return root
+
+
+def _above_images(folder: Path, folders: Folders) -> Path | None:
+    for ancestor in (folder, *folder.parents):
+        if fold(ancestor.name) not in IMAGE_FOLDERS:
+            continue
+        # ~/Images/holiday is a dataset of its own, unless labels beside ~/Images say otherwise.
+        direct = ancestor == folder or (ancestor == folder.parent and split_named(folder.name))
+        if direct or label_folder_in(ancestor.parent, folders) or data_file_in(ancestor.parent, folders):
+            return ancestor.parent
+    listing, labels = folders[folder], label_folder_in(folder.parent, folders)
+    if labels and not image_folder_in(folder.parent, folders):
+        stems = (stem(name) for name in glance(labels) if is_text(name))
+        if folders.child(labels, folder.name) or any(map(listing.images_called, stems)):
+            return folder.parent
+    return None
+
+
+def _holds_splits(split: Path, folders: Folders) -> bool:
+    """A lone folder called `test` is somebody's trial, not a split."""
+    parent = split.parent
+    others = (parent / name for name in folders[parent].folders if name != split.name and split_named(name))
+    return bool(data_file_in(parent, folders)) or (
+        bool(image_folder_in(split, folders)) and any(image_folder_in(other, folders) for other in others)
+    )
+
+
+def locate_by_yaml(file: Path, folders: Folders) -> Location:
+    from hbb2obb_gui.dataset.names_yaml import compose, value_of
+
+    document = compose(read_names_text(file)[0], str(file))
+
+    def texts(key: str) -> list[str]:
+        node = value_of(document, key)
+        nodes = node.value if node is not None and node.id == "sequence" else [node]
+        return [item.value for item in nodes if item is not None and item.id == "scalar" and item.value]
+
+    stated = [_path(text) for text in texts("path")]
+    bases = [absolute(above / path) for path in stated for above in (file.parent, file.parent.parent)]
+    splits: dict[Path, str] = {}
+    missing = []
+    for key in ("train", "val", "valid", "test"):
+        for text in texts(key):
+            # A copied dataset's `path` still names the original, so the file's own folder comes first.
+            found = _existing(_path(text), [file.parent, *bases], folders)
+            if found is None:
+                missing.append(text)
+            for scope in [] if found is None else _listed(found, bases) if is_text(found.name) else [found]:
+                splits.setdefault(scope, SPLITS[key])
+    if not splits:
+        return Location(_root_of(file.parent, folders), (file.parent,), data_file=file)
+    homes = {scope.parent if scope.suffix.lower() in IMAGE_SUFFIXES else scope for scope in splits}
+    if all(home.is_relative_to(file.parent) for home in homes):
+        root = file.parent
+    else:
+        try:
+            root = Path(os.path.commonpath([_root_of(home, folders) for home in homes]))
+        except ValueError:
+            raise InputError(f"{file} names folders on different drives. Open them one by one.") from None
+    notices = tuple(
+        f"{file.name} names {text}, which doesn't exist." for text in missing if "test" not in text
+    )
+    return Location(root, tuple(splits), data_file=file, splits=tuple(splits.items()), notices=notices)
+
+
+def _path(text: str) -> Path:
+    return Path(os.path.expanduser(text.strip().replace("\\", "/")))  # noqa: PTH111
+
+
+def _existing(path: Path, bases: list[Path], folders: Folders) -> Path | None:
+    # Roboflow writes ../train/images for a folder that lies beside its data.yaml.
+    inside = tuple(part for part in path.parts if part != "..")
+    if path.is_absolute():
+        moved = [bases[0].joinpath(*path.parts[-2:])] if not path.is_relative_to(bases[0]) else []
+        candidates = [path, *moved]
+    else:
+        candidates = [c for base in bases for c in (folders.descend(base, inside), absolute(base / path))]
+    return next(filter(os.path.exists, candidates), None)
+
+
+def _listed(file: Path, bases: list[Path]) -> list[Path]:
+    """The images that a split's text file lists, one a line."""
+    text, _ = decode(read_bytes(file, 256 * MEGABYTE, "a list of images") or b"", str(file))
+    paths = [_path(line) for line in text.splitlines() if line.strip().lower().endswith(IMAGE_SUFFIXES)]
+    for base in (file.parent, *bases, file.parent.parent):
+        if any(os.path.lexists(base / path) for path in paths[:20]):
+            return [absolute(base / path) for path in paths]
+    return []
