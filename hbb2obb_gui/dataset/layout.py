@@ -21,8 +21,8 @@ from hbb2obb_gui.dataset.image_tree import ImageTree, Parts
 from hbb2obb_gui.dataset.label_lines import Shape
 from hbb2obb_gui.dataset.label_places import LabelPlaces
 from hbb2obb_gui.dataset.labels import LabelFile, Units, parse_labels, read_label_bytes
-from hbb2obb_gui.dataset.names import DATA_FILES, TEXT_NAMES_FILES, ClassNames, choose_names, is_names_file
-from hbb2obb_gui.dataset.survey import SAMPLED_FILES, Survey
+from hbb2obb_gui.dataset.names import TEXT_NAMES_FILES, ClassNames, choose_names, names_files_in
+from hbb2obb_gui.dataset.survey import SAMPLED_FILES, Survey, is_annotation_file
 from hbb2obb_gui.errors import InputError
 
 _SAMPLED_FOLDERS = 200
@@ -43,9 +43,9 @@ def open_dataset(
         raise InputError(f"--precision is a number of decimals, 0 or more, not {precision}.")
     folders = Folders()
     location = roots.locate(data, folders)
-    if not _has_images(location, folders) and not location.data_file:
-        if data_file := roots.data_file_in(location.scopes[0], folders):
-            location = roots.locate_by_yaml(data_file, folders)
+    if not location.data_file and not _has_images(location, folders):
+        data_file = roots.data_file_in(location.scopes[0], folders)
+        location = roots.locate_by_yaml(data_file, folders) if data_file else location
     if not _has_images(location, folders):
         if cause := folders[location.scopes[0]].error:
             raise InputError(f"{location.scopes[0]} can't be read: {cause}.")
@@ -143,8 +143,9 @@ class Dataset:
             if (other := "/".join((*folder, namesake))) != image
             and _same_file(self.label_path(other), self.label_path(image))
         ]
-        if self._is_names_file(f"{stem(name)}.txt") and os.path.lexists(path := self.label_path(image)):
-            if path.stat().st_size and not Survey.of([path]).holds_annotations:
+        if self._is_names_file(f"{stem(name)}.txt"):
+            path = self.label_path(image)
+            if os.path.lexists(path) and not is_annotation_file(path, or_empty=True):
                 others.append(self.relative(path))
         return others
 
@@ -251,16 +252,10 @@ class Dataset:
     def _labels_among(self, folder: Path, names: Iterable[str], images: list[Listing]) -> Iterator[Path]:
         """Leaves out names files, and notes such as README.txt."""
         for name in names:
-            named_like_image = any(listing.images_called(stem(name)) for listing in images)
-            if (
-                (named_like_image and not self._is_names_file(name))
-                or Survey.of([folder / name]).holds_annotations
-                or self._is_empty_label(folder / name)
-            ):
+            reserved = self._is_names_file(name)
+            own = not reserved and any(listing.images_called(stem(name)) for listing in images)
+            if own or is_annotation_file(folder / name, or_empty=not reserved):
                 yield folder / name
-
-    def _is_empty_label(self, path: Path) -> bool:
-        return not self._is_names_file(path.name) and path.is_file() and not path.stat().st_size
 
     def _is_names_file(self, name: str) -> bool:
         return name.lower() in TEXT_NAMES_FILES or (
@@ -278,20 +273,12 @@ class Dataset:
         return list(dict.fromkeys([*upward, self.root, *inner[:20], *images, *outside]))
 
     def _read_names(self) -> ClassNames:
-        found = []
-        for folder in self._names_folders():
-            # A large label folder isn't listed just for this: the usual names are asked for instead.
-            usual = (
-                name
-                for name in (*DATA_FILES, "classes.yaml", *TEXT_NAMES_FILES)
-                if os.path.lexists(folder / name)
-            )
-            listed = self._folders[folder].others if folder == self.root else glance(folder)
-            names = {name.lower(): name for name in (*usual, *filter(is_names_file, listed))}
-            paths = (folder / name for name in sorted(names.values()))
-            found += [
-                path for path in paths if not (is_text(path.name) and Survey.of([path]).holds_annotations)
-            ]
+        found = names_files_in(self.root, self._folders[self.root].others)
+        found = [
+            path
+            for folder in self._names_folders()
+            for path in (found if folder == self.root else names_files_in(folder))
+        ]
         named = [path for path in (self._map_path, self._location.data_file) if path]
         names = choose_names(named, found, self.root)
         if self._map_path and names.path != self._map_path:

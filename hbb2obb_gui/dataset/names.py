@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from hbb2obb_gui.dataset.folders import glance, is_text
 from hbb2obb_gui.dataset.names_text import TextNames
+from hbb2obb_gui.dataset.survey import is_annotation_file
 from hbb2obb_gui.dataset.text import MEGABYTE, Encoding, decode, excerpt, read_bytes
 from hbb2obb_gui.errors import InputError
 
@@ -73,6 +75,15 @@ def renamed_bytes(path: Path, names: dict[int, str], moved: dict[int, int] | Non
 
 def is_names_file(name: str) -> bool:
     return name.lower() in _BY_PRECEDENCE or name.lower().endswith(".names")
+
+
+def names_files_in(folder: Path, listed: Iterable[str] | None = None) -> list[Path]:
+    """A large folder isn't listed just for this: the usual names are asked for instead."""
+    usual = (name for name in _BY_PRECEDENCE if os.path.lexists(folder / name))
+    seen = filter(is_names_file, glance(folder) if listed is None else listed)
+    paths = (folder / name for name in sorted({name.lower(): name for name in (*usual, *seen)}.values()))
+    # An image may be called classes.jpg.
+    return [path for path in paths if not (is_text(path.name) and is_annotation_file(path))]
 
 
 def choose_names(named: Sequence[Path], found: Iterable[Path], root: Path) -> ClassNames:

@@ -1,6 +1,7 @@
 """Names files of plain text: `classes.txt`, `names.txt` and `*.names`."""
 
 import re
+from itertools import pairwise
 from typing import NamedTuple
 
 from hbb2obb_gui.dataset.label_lines import Shape, read_line
@@ -76,7 +77,7 @@ class TextNames:
         joint = entries[0].joint if entries else ""
         if not joint or not set(joint) & set(":=\t"):
             names = without_gaps(names)
-        above = {entry.line: before.line + 1 for before, entry in zip(entries, entries[1:], strict=False)}
+        above = {entry.line: before.line + 1 for before, entry in pairwise(entries)}
         body = []
         if self._list_separator and len(names) > 1 and not re.search("[,;]", "".join(names.values())):
             body.append(self._list_separator.join(names.values()))

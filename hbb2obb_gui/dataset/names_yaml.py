@@ -7,6 +7,7 @@ never expanded, and the nodes' positions let an edit leave every other character
 import json
 import re
 import warnings
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from ruamel.yaml import YAML, YAMLError
@@ -138,13 +139,13 @@ class YamlNames:
         if node.flow_style and not (items and self._one_a_line(entries)):
             spaced = len(entries) == 1 or text[first.end : entries[1].start] != ","
             if len(items) == len(entries):  # Only the names change, so every gap stays as it is.
-                gaps = [text[a.end : b.start] for a, b in zip(entries, entries[1:], strict=False)]
+                gaps = [text[a.end : b.start] for a, b in pairwise(entries)]
                 return first.start, last.end, "".join(map(str.__add__, items, [*gaps, ""]))
             stop = last.end if items else node.end_mark.index - 1
             return first.start, stop, (", " if spaced else ",").join(items)
         if not items:
             return margins[first.start][0], margins[last.start][1], "  []" if self._keyed else "[]"
-        above = {b.start: margins[a.start][1] for a, b in zip(entries, entries[1:], strict=False)}
+        above = {b.start: margins[a.start][1] for a, b in pairwise(entries)}
         lead = text[margins[first.start][0] : first.start]
         body = ""
         for place, (item, old) in enumerate(zip(items, olds, strict=True)):

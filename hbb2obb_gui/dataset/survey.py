@@ -1,5 +1,6 @@
 """What a bounded sample of label files says about all of them."""
 
+import contextlib
 import dataclasses
 from collections import Counter
 from collections.abc import Iterable
@@ -71,6 +72,14 @@ class Survey:
                     "Pass --hbb_dir with a folder of horizontal boxes."
                 ]
         return []
+
+
+def is_annotation_file(path: Path, *, or_empty: bool = False) -> bool:
+    """Whether it holds boxes or outlines, unlike a names file or a README.txt."""
+    with contextlib.suppress(OSError):
+        if or_empty and not path.stat().st_size:
+            return True
+    return Survey.of([path]).holds_annotations
 
 
 def _start_of(path: Path) -> bytes:
