@@ -1,8 +1,10 @@
 """The detector as the window and the commands use it."""
 
 import json
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from hbb2obb_gui import paths
 from hbb2obb_gui.detector.detection import detect_hbb
@@ -10,17 +12,23 @@ from hbb2obb_gui.detector.downloads import DownloadNeeded
 from hbb2obb_gui.detector.failures import in_plain_words
 from hbb2obb_gui.detector.hooks import Hooks
 from hbb2obb_gui.detector.runtime import Image, Key, Runtime
-from hbb2obb_gui.detector.settings import DetectorSettings
-from hbb2obb_gui.detector.sources import digest
-from hbb2obb_gui.detector.torch_runtime import TorchRuntime, load_yolo
-from hbb2obb_gui.detector.weights import DEFAULT_MODELS_DIR, find_weights, named_models_dir
-from hbb2obb_gui.files import content_hash
+from hbb2obb_gui.detector.runtime_choice import RuntimeChoice
+from hbb2obb_gui.detector.settings import DetectorSettings, Options
+from hbb2obb_gui.detector.sources import HubRepository, digest, source_of
+from hbb2obb_gui.detector.tiles import TiledRuntime
+from hbb2obb_gui.detector.weights import DEFAULT_MODELS_DIR, find_weights, named_models_dir, weights_hash
 from hbb2obb_gui.geometry import Floats
 
 __all__ = ["DownloadNeeded", "Engine", "Hooks"]
 
 
 class Engine:
+    """One model with one set of settings. One thread works with it; any thread may `close` it.
+
+    With `wait_for_conversion=False`, child processes run at low priority, and detection goes on at full
+    precision while `--fast` is being calibrated on `sample_images()`.
+    """
+
     def __init__(
         self,
         settings: DetectorSettings,
@@ -31,46 +39,90 @@ class Engine:
     ) -> None:
         self.settings = settings
         self.names: dict[int, str] = {}
-        self._hooks = hooks
-        self._weights: Path | None = None
+        closed = self._closed = threading.Event()
+        self._hooks = Hooks(hooks.progress, hooks.notice, lambda: closed.is_set() or hooks.cancelled())
+        self._choice = RuntimeChoice(settings, self._hooks, sample_images, patient=wait_for_conversion)
+        self._found: tuple[Path, str] | None = None
         self._runtime: Runtime | None = None
 
     def locate(self, allow_download: bool) -> str:
-        return str(self._located(allow_download))
-
-    def _located(self, allow_download: bool = False) -> Path:
-        if self._weights is None:
-            named = named_models_dir(self.settings.models_dir)
-            folders = [named] if named else [DEFAULT_MODELS_DIR, paths.cache_dir() / "models"]
-            self._weights = find_weights(
-                self.settings.model, folders, self._hooks, allow_download=allow_download
-            ).absolute()
-        return self._weights
+        """Find or download the weights, and give the value to remember as the model."""
+        weights, _ = self._weights(allow_download)
+        with in_plain_words(self.settings.model):
+            is_repository = isinstance(source_of(self.settings.model), HubRepository)
+        return self.settings.model if is_repository else str(weights)
 
     def fingerprint(self) -> str:
-        return digest(content_hash(self._located()) + json.dumps(self.settings.options(), sort_keys=True))
+        """Stands for the weights' content and for every setting that changes the detections."""
+        settings = self.settings
+        options = {
+            key: value for key, value in settings.options().items() if key not in ("device", "verbose")
+        }
+        options["classes"] = options["classes"] and sorted(set(options["classes"]))
+        tiling = settings.tile and (settings.tile, settings.tile_overlap)
+        return digest(json.dumps([self._weights()[1], options, tiling, settings.fast], sort_keys=True))
 
     def load(self) -> None:
         self._loaded()
 
-    def _loaded(self) -> Runtime:
-        if self._runtime is None:
-            with in_plain_words(self.settings.model):
-                self._runtime = TorchRuntime(
-                    load_yolo(self._located(), trust_model=self.settings.trust_model)
-                )
-            self.names = self._runtime.names
-        return self._runtime
-
     def detect(self, image: Image) -> Floats:
+        """(N, 6) rows in the detector's numbering."""
+        runtime = self._loaded()
         with in_plain_words(self.settings.model):
-            return detect_hbb(image, self._loaded(), model_kwargs=self.settings.options())
+            return detect_hbb(image, runtime, model_kwargs=self._choice.options)
 
     def detect_many(
         self, jobs: Iterable[tuple[Key, Callable[[], Image]]]
     ) -> Iterator[tuple[Key, Floats | Exception]]:
-        with in_plain_words(self.settings.model):
-            yield from self._loaded().detect_many(jobs, self.settings.options())
+        """Results in order, lazily, while other threads load what follows. A loader's error is a result."""
+        yield from self._loaded().detect_many(jobs, self._choice.options)
 
     def close(self) -> None:
-        pass
+        """Stop for good: child processes end now, and work under way raises Cancelled."""
+        self._closed.set()
+        self._choice.stop()
+
+    def _weights(self, allow_download: bool = False) -> tuple[Path, str]:
+        if self._found is None:
+            self.settings.options()  # A bad setting shouldn't cost a download.
+            named = named_models_dir(self.settings.models_dir)
+            folders = [named] if named else [DEFAULT_MODELS_DIR, paths.cache_dir() / "models"]
+            with in_plain_words(self.settings.model):
+                path = find_weights(self.settings.model, folders, self._hooks, allow_download=allow_download)
+                self._found = path.absolute(), weights_hash(path)
+        return self._found
+
+    def _loaded(self) -> Runtime:
+        self._hooks.stop_if_cancelled()
+        if self._runtime is None:
+            settings = self.settings
+            with in_plain_words(settings.model):
+                runtime: Runtime = _Supervised(self._choice, *self._weights(), settings.model, self._hooks)
+            if settings.tile:
+                runtime = TiledRuntime(runtime, settings.tile, settings.tile_overlap, self._hooks)
+            self._runtime, self.names = runtime, runtime.names
+            if unknown := sorted(set(settings.effective_classes or ()) - self.names.keys()):
+                listed = ", ".join(map(str, unknown))
+                self._hooks.notice(f"The model has no class {listed}; its last is {max(self.names)}.")
+        return self._runtime
+
+
+class _Supervised(Runtime):
+    """Fails in plain words, and moves to a faster runtime when one is ready."""
+
+    def __init__(self, choice: RuntimeChoice, weights: Path, content: str, model: str, hooks: Hooks) -> None:
+        self._choice, self._model, self._hooks = choice, model, hooks
+        self._current = choice.load(weights, content)
+        self.names, self.batch_size = self._current.names, self._current.batch_size
+
+    def prepare(self, image: Image, options: Options) -> Any:
+        with in_plain_words(self._model):
+            return self._current.prepare(image, options)
+
+    def infer(self, batch: Sequence[Any], options: Options) -> list[Floats]:
+        self._hooks.stop_if_cancelled()
+        with in_plain_words(self._model):
+            self._current = self._choice.upgrade() or self._current
+            results = self._current.infer(batch, options)
+        self.batch_size = self._current.batch_size
+        return results

@@ -50,12 +50,13 @@ class Runtime(ABC):
             batch = start_batch()
             while batch:
                 following = start_batch()
-                ready = [future.result() for _, future in batch if future.exception() is None]
-                results = iter(self.infer(ready, options) if ready else ())
+                ready = [future for _, future in batch if future.exception() is None]
+                results = iter(self.infer([future.result() for future in ready], options) if ready else ())
                 for key, future in batch:
                     error = future.exception()
                     yield key, error if isinstance(error, Exception) else next(results)
                 batch = following
+                del ready, future  # They hold the images.
         finally:
             pool.shutdown(cancel_futures=True)
 

@@ -25,13 +25,6 @@ _LOAD_LOCK = threading.Lock()
 
 def load_yolo(weights: Path, *, trust_model: bool) -> Any:
     """An Ultralytics model. Unless it is trusted, nothing in the file can run as code."""
-    if weights.suffix.lower() == ".xml":
-        weights = weights.parent
-    if weights.is_dir() and not weights.name.endswith("_model") and weights.suffix != ".mlpackage":
-        raise InputError(
-            f"{weights} is a folder, but no model. Name the weights file in it; an OpenVINO export"
-            " must keep its metadata.yaml, and a name that ends in _openvino_model."
-        )
     holds_only_data = weights.suffix.lower() in (".pt", ".onnx") or weights.name.endswith("_openvino_model")
     if not holds_only_data and not trust_model:
         raise InputError(

@@ -6,10 +6,21 @@ from pathlib import Path
 
 from hbb2obb_gui.detector.downloads import DownloadNeeded, Unreachable, cached_hub_file, download
 from hbb2obb_gui.detector.hooks import Hooks
+from hbb2obb_gui.detector.hub_models import find_repository, is_transformers_model
 from hbb2obb_gui.detector.registry import SUPPORTED_DETECTORS
-from hbb2obb_gui.detector.sources import BareName, HubFile, HubRepository, Link, digest, not_found, source_of
+from hbb2obb_gui.detector.sources import (
+    BareName,
+    HubFile,
+    HubRepository,
+    Link,
+    WeightsNotFound,
+    digest,
+    not_found,
+    source_of,
+)
 from hbb2obb_gui.errors import ReviewError, reason_of
-from hbb2obb_gui.files import write_atomically
+from hbb2obb_gui.files import content_hash, write_atomically
+from hbb2obb_gui.paths import cache_dir
 
 PathLike = str | os.PathLike[str]
 DEFAULT_MODELS_DIR = Path("models")
@@ -41,15 +52,13 @@ def find_weights(model: str, folders: Sequence[Path], hooks: Hooks, *, allow_dow
     """An existing file or folder. All of `folders` are searched, and a download goes to the last."""
     source = source_of(model)
     if isinstance(source, Path):
-        return source
+        return _checked(source)
     if isinstance(source, HubRepository):
-        from hbb2obb_gui.detector.hub_models import find_repository
-
         return find_repository(source.repo, hooks, allow_download=allow_download)
     namesakes = [path for folder in folders if (path := folder / source.name).exists()]
     if isinstance(source, BareName):
         if namesakes:
-            return namesakes[0]
+            return _checked(namesakes[0])
         if source.link is None:
             raise not_found(model)
         source = source.link
@@ -72,6 +81,25 @@ def find_weights(model: str, folders: Sequence[Path], hooks: Hooks, *, allow_dow
         if unrecorded:
             error.args = (f"{error} If {unrecorded} is that model, name it.",)
         raise
+
+
+def weights_hash(weights: Path) -> str:
+    """Stands for the content of a file, or of a model that is a folder."""
+    if not weights.is_dir():
+        return content_hash(weights)
+    files = weights.iterdir() if is_transformers_model(weights) else weights.rglob("*")
+    return digest(" ".join(content_hash(file) for file in sorted(files) if file.is_file()))
+
+
+def _checked(path: Path) -> Path:
+    weights = path.parent if path.suffix.lower() == ".xml" else path  # OpenVINO's own way to name a model.
+    is_export = weights.name.endswith(("_model", ".mlpackage"))
+    if weights.is_dir() and not is_export and not is_transformers_model(weights):
+        raise WeightsNotFound(
+            f"{weights} is a folder, but no model. Name the weights file in it. An OpenVINO export"
+            " must keep its metadata.yaml, and a name that ends in _openvino_model."
+        )
+    return weights
 
 
 def _places(source: HubFile | Link, folder: Path) -> tuple[Path, Path]:
@@ -98,8 +126,6 @@ def _recorded_origin(weights: Path) -> str | None:
 
 def _download_into(folder: Path, source: HubFile | Link, hooks: Hooks) -> Path:
     from filelock import FileLock, Timeout
-
-    from hbb2obb_gui.paths import cache_dir
 
     try:
         folder.mkdir(parents=True, exist_ok=True)
