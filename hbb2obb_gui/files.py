@@ -41,6 +41,13 @@ def write_atomically(path: Path, content: bytes, *, durable: bool = True) -> Non
         raise
 
 
+def write_or_remove(path: Path, content: bytes | None) -> None:
+    if content is None:
+        Path(os.path.realpath(path)).unlink(missing_ok=True)
+    else:
+        write_atomically(path, content)
+
+
 def _copy_permissions(old: os.stat_result, path: Path) -> None:
     # Shares and FAT drives refuse these calls, and only root may give a file away.
     if hasattr(os, "chown"):

@@ -211,9 +211,21 @@ class _Finder:
         drawn = np.flatnonzero((box != NONE) & ~weak)[::-1]  # A box's first finding gives its colour.
         self.box_kind[box[drawn]] = kind[drawn]
         return Comparison(
-            *(size, self.boxes, self.detections, detected, counts),
-            *(self.box_kind, self.box_match, self.box_iou, self.second_detections),
-            *(kind, box, detection, twin, table[:, 4], weak),
+            size=size,
+            boxes=self.boxes,
+            detections=self.detections,
+            detected=detected,
+            counts=counts,
+            box_kind=self.box_kind,
+            box_match=self.box_match,
+            box_iou=self.box_iou,
+            second_detections=self.second_detections,
+            kind=kind,
+            box=box,
+            detection=detection,
+            twin=twin,
+            iou=table[:, 4],
+            weak=weak,
         )
 
 

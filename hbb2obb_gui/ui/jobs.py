@@ -15,9 +15,9 @@ from PySide6.QtCore import QObject, Qt, Signal
 
 from hbb2obb_gui.crash_log import log_exception
 from hbb2obb_gui.errors import Cancelled, ReviewError, reason_of
+from hbb2obb_gui.progress import Progress
 
 THREAD_PREFIX = "hbb2obb-"
-Progress = Callable[[str, int, int], None]  # text, done, total (0 where it is unknown)
 
 
 class Worker(QObject):
@@ -29,7 +29,9 @@ class Worker(QObject):
         super().__init__(parent)
         self.stopping = threading.Event()
         self.wake = threading.Event()
-        self._thread = threading.Thread(target=self._run, name=THREAD_PREFIX + type(self).__name__, daemon=True)
+        self._thread = threading.Thread(
+            target=self._run, name=THREAD_PREFIX + type(self).__name__, daemon=True
+        )
         self._posted.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
 
     def work(self) -> None:

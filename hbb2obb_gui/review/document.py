@@ -1,0 +1,96 @@
+"""One image's labels and decisions as the annotator has them, saved or not. Threads may share it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from hbb2obb_gui.dataset.labels import LabelFile
+from hbb2obb_gui.errors import ReviewError
+from hbb2obb_gui.geometry import Floats, Size
+from hbb2obb_gui.review.edits import IMAGE, Change, Decision, LineEdit, decisions_after, replayed
+
+SAME_BOX_PIXELS = 0.06  # Another program may write the same box with other digits.
+
+
+class StaleChange(ReviewError):
+    """The change was made for lines that are no longer there."""
+
+
+@dataclass(frozen=True, eq=False)
+class Document:
+    image: str
+    size: Size
+    labels: LabelFile
+    saved: bytes | None  # The file as it was last read or written; None where there was none.
+    exists: bool
+    decisions: tuple[Decision, ...] = ()
+    pending: tuple[LineEdit, ...] = ()  # The edits since `saved`.
+    unsaved: bool = False  # The store lists the image as having such edits.
+    locked: str | None = None  # Why nothing can be changed here.
+    readable: bool = True  # False where the image or its label file can't be read.
+
+    @cached_property
+    def boxes(self) -> Floats:
+        return self.labels.rows(self.size)
+
+    @cached_property
+    def content(self) -> bytes | None:
+        return self.labels.to_bytes() if self.exists else None
+
+    @property
+    def dirty(self) -> bool:
+        return self.unsaved and self.content != self.saved
+
+    @property
+    def checked(self) -> bool:
+        return any(decision.subject == IMAGE for decision in self.decisions)
+
+    def line_of(self, box: int) -> tuple[int, str]:
+        position = int(self.labels.box_lines[box])
+        return position, self.labels.lines[position]
+
+    def changed_by(self, change: Change) -> tuple["Document", Change]:
+        """The document afterwards, and the change as it really applied."""
+        decisions = decisions_after(self.decisions, change)
+        if not change.touches_labels:
+            return replace(self, decisions=decisions), change
+        if self.locked:
+            raise ReviewError(self.locked)
+        if change.edits and len(self.boxes) and change.units != self.labels.units:
+            raise StaleChange(f"The label file of {self.image} has changed its units meanwhile.")
+        lines, edits = list(self.labels.lines), []
+        for position, old, new in change.edits:
+            position = min(position, len(lines)) if old is None else self._find(lines, old, position)
+            edits.append(LineEdit(position, None if old is None else lines[position], new))
+            lines[position : position + (old is not None)] = [] if new is None else [new]
+        exists = bool(lines) or (self.exists if change.exists is None else change.exists)
+        applied = replace(change, edits=tuple(edits), exists=None if exists == self.exists else exists)
+        return replace(self.replaying(applied), decisions=decisions), applied
+
+    def replaying(self, change: Change) -> "Document":
+        """With the label edits of a change that was recorded for these very lines."""
+        return replace(
+            self,
+            labels=self.labels.with_lines(replayed(self.labels.lines, change.edits)),
+            exists=self.exists if change.exists is None else change.exists,
+            pending=self.pending + change.edits,
+            unsaved=True,
+        )
+
+    def _find(self, lines: list[str], line: str, near: int) -> int:
+        """Where the line is now: another program, or `--write_scores`, may have moved or rewritten it."""
+        if near < len(lines) and lines[near] == line:
+            return near
+        by_distance = sorted(range(len(lines)), key=lambda position: abs(position - near))
+        if line in lines:
+            return next(position for position in by_distance if lines[position] == line)
+        wanted = self.labels.row_of(line, self.size)
+        for position in by_distance:
+            if same_box(wanted, self.labels.row_of(lines[position], self.size)):
+                return position
+        raise StaleChange(f"Another program has changed that box of {self.image} meanwhile.")
+
+
+def same_box(a: Floats | None, b: Floats | None) -> bool:
+    return a is not None and b is not None and bool(np.abs(a - b).max() <= SAME_BOX_PIXELS)

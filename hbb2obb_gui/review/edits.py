@@ -1,0 +1,115 @@
+"""What the annotator does, as data that can be stored, replayed and inverted."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
+from enum import StrEnum
+from itertools import zip_longest
+from typing import NamedTuple
+
+Box = tuple[float, float, float, float]  # xc yc w h, in pixels
+WHOLE_IMAGE: Box = (0.0, 0.0, 0.0, 0.0)
+
+# A decision's subject is a finding's `Kind.key`, or one of these.
+EDITED_BOX = "edited"
+IMAGE = "image"
+ORPHAN = "orphan"
+
+
+class Verdict(StrEnum):
+    ACCEPT = "accept"
+    REJECT = "reject"
+    FLAG = "flag"
+    EDIT = "edit"  # The annotator drew, moved or reclassed the box.
+    CHECKED = "checked"  # The whole image was marked as checked.
+    ADJUST = "adjust"  # An extra was moved, and still waits for its answer.
+
+    @property
+    def settles(self) -> bool:
+        return self not in (Verdict.FLAG, Verdict.ADJUST)
+
+
+class Decision(NamedTuple):
+    subject: str
+    verdict: Verdict
+    box: Box
+    class_id: int
+    note: str = ""
+    moved_to: Box | None = None
+
+
+class LineEdit(NamedTuple):
+    """Line `position` (from 0) goes from `old` to `new`; None on one side is an insertion or a deletion."""
+
+    position: int
+    old: str | None
+    new: str | None
+
+
+@dataclass(frozen=True)
+class Change:
+    """One operation's effect on one image. The edits apply in order."""
+
+    image: str
+    edits: tuple[LineEdit, ...] = ()
+    added: tuple[Decision, ...] = ()
+    removed: tuple[Decision, ...] = ()
+    exists: bool | None = None  # True where the label file comes into being, False where it goes.
+    units: str = ""  # Of the edited lines.
+
+    @property
+    def touches_labels(self) -> bool:
+        return bool(self.edits) or self.exists is not None
+
+    def __bool__(self) -> bool:
+        return self.touches_labels or bool(self.added or self.removed)
+
+    def inverted(self) -> "Change":
+        return replace(
+            self,
+            edits=tuple(LineEdit(edit.position, edit.new, edit.old) for edit in reversed(self.edits)),
+            added=self.removed,
+            removed=self.added,
+            exists=None if self.exists is None else not self.exists,
+        )
+
+
+class OperationKind(StrEnum):
+    DO = "do"
+    CONTINUE = "continue"  # Joins the step before it, as the nudges of one box do.
+    UNDO = "undo"
+    REDO = "redo"
+    REBASE = "rebase"  # Restates unsaved edits against a new base. No change of the annotator's.
+    BATCH = "batch"  # A command that rewrote files directly.
+
+
+@dataclass(frozen=True, eq=False)
+class Operation:
+    description: str
+    changes: tuple[Change, ...]
+    kind: OperationKind = OperationKind.DO
+
+
+def replayed(lines: Sequence[str], edits: Iterable[LineEdit]) -> list[str]:
+    result = list(lines)
+    for position, old, new in edits:
+        result[position : position + (old is not None)] = [] if new is None else [new]
+    return result
+
+
+def decisions_after(decisions: Iterable[Decision], change: Change) -> tuple[Decision, ...]:
+    kept = list(decisions)
+    for decision in change.removed:
+        if decision in kept:  # Another window may have removed it already.
+            kept.remove(decision)
+    return (*kept, *change.added)
+
+
+def edits_between(before: Sequence[str], after: Sequence[str]) -> tuple[LineEdit, ...]:
+    edits = []
+    for tag, start, end, position, stop in SequenceMatcher(None, before, after).get_opcodes():
+        if tag != "equal":
+            for old, new in zip_longest(before[start:end], after[position:stop]):
+                edits.append(LineEdit(position, old, new))
+                position += new is not None
+    return tuple(edits)

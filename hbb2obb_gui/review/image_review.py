@@ -1,0 +1,113 @@
+"""One image's findings, together with the decisions that apply to them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from hbb2obb_gui.errors import Problem
+from hbb2obb_gui.geometry import Floats, Indices, Mask, iou, overlapping_pairs, to_corners
+from hbb2obb_gui.review.document import Document
+from hbb2obb_gui.review.edits import EDITED_BOX, IMAGE, Decision, Verdict
+from hbb2obb_gui.review.findings import NONE, Comparison, Kind
+from hbb2obb_gui.review.sources import Detected
+
+SAME_FINDING_IOU = 0.7
+# An edit settles what the detector says of a box, and what is wrong in it only if the edit mends that.
+_SETTLED_BY_EDIT = (Kind.CONFLICT, Kind.MISPLACED, Kind.DUPLICATE, Kind.MISSED)
+
+
+@dataclass(frozen=True, eq=False)
+class ImageReview:
+    document: Document
+    detected: Detected | None  # None while the detector has yet to run.
+    comparison: Comparison
+
+    @property
+    def image(self) -> str:
+        return self.document.image
+
+    @cached_property
+    def decisions(self) -> list[Decision | None]:
+        """Per finding, the latest decision that applies to it."""
+        applying: list[Decision | None] = [None] * len(self.comparison)
+        for finding, decision in self._pairs:
+            if decision.verdict is not Verdict.ADJUST:
+                applying[finding] = decision
+        checked = next((each for each in self.document.decisions if each.subject == IMAGE), None)
+        return [decision or checked for decision in applying] if checked else applying
+
+    @cached_property
+    def undecided(self) -> Mask:
+        """A flagged finding has been put aside, and isn't among these."""
+        return np.array([decision is None for decision in self.decisions], dtype=bool)
+
+    @cached_property
+    def flagged(self) -> Mask:
+        return np.array([bool(d and d.verdict is Verdict.FLAG) for d in self.decisions], dtype=bool)
+
+    @cached_property
+    def rows(self) -> Floats:
+        """As `Comparison.rows`, with the extras where the annotator has moved them."""
+        rows = self.comparison.rows.copy()
+        for finding, decision in self._pairs:
+            if decision.moved_to:
+                rows[finding, 1:] = decision.moved_to
+        return rows
+
+    @cached_property
+    def edited_boxes(self) -> Indices:
+        edits = [decision.box for decision in self.document.decisions if decision.subject == EDITED_BOX]
+        return _overlapping(self.comparison.boxes[:, 1:5], np.reshape(edits, (-1, 4)))[0]
+
+    @property
+    def problems(self) -> list[Problem]:
+        document = self.document
+        locked = [Problem(self.image, None, document.locked)] if document.locked else []
+        return [*locked, *document.labels.problems, *(self.detected.problems if self.detected else ())]
+
+    def kind_of(self, finding: int) -> Kind:
+        return Kind(self.comparison.kind[finding])
+
+    def find(self, kind: int, box: Floats) -> int | None:
+        """The finding of this kind that is about `box` (xc yc w h), as after a change of the labels."""
+        candidates = np.flatnonzero(self.comparison.kind == kind)
+        overlap = iou(_solid(self.comparison.rows[candidates, 1:5]), _solid(box))
+        return int(candidates[overlap.argmax()]) if (overlap >= SAME_FINDING_IOU).any() else None
+
+    @cached_property
+    def _pairs(self) -> list[tuple[int, Decision]]:
+        """Each finding with each decision about it, oldest decision first."""
+        decisions = self.document.decisions
+        if not decisions or not len(self.comparison):
+            return []
+        findings, at = _overlapping(self.comparison.rows[:, 1:5], np.array([each.box for each in decisions]))
+        pairs = sorted(zip(at.tolist(), findings.tolist(), strict=True))
+        return [(finding, decisions[at]) for at, finding in pairs if self._applies(decisions[at], finding)]
+
+    def _applies(self, decision: Decision, finding: int) -> bool:
+        kind, row = self.kind_of(finding), self.comparison.rows[finding]
+        if decision.subject == EDITED_BOX:
+            return (
+                kind in _SETTLED_BY_EDIT
+                and self.comparison.box[finding] != NONE
+                and row[0] == decision.class_id
+            )
+        if decision.subject != kind.key:
+            return False
+        # The label files are the truth: an accept that they no longer show has to be asked again.
+        if decision.verdict is Verdict.ACCEPT and kind is Kind.CONFLICT:
+            return bool(row[0] == decision.class_id)
+        if decision.verdict is Verdict.ACCEPT and kind is Kind.EXTRA:
+            added = _solid(np.array(decision.moved_to or decision.box))
+            return bool((iou(to_corners(self.comparison.boxes[:, 1:5]), added) >= SAME_FINDING_IOU).any())
+        return True
+
+
+def _solid(centres: Floats) -> Floats:
+    """Corners, a pixel apart at least, so that a box of no area is still itself."""
+    return to_corners(np.concatenate([centres[..., :2], np.maximum(centres[..., 2:4], 1)], axis=-1))
+
+
+def _overlapping(a: Floats, b: Floats) -> tuple[Indices, Indices]:
+    return overlapping_pairs(_solid(a), _solid(b), SAME_FINDING_IOU)[:2]

@@ -1,0 +1,101 @@
+"""Open a dataset with its store and its remembered settings."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from hbb2obb_gui.dataset.labels import Units
+from hbb2obb_gui.dataset.layout import Dataset, open_dataset
+from hbb2obb_gui.detector.settings import DetectorSettings
+from hbb2obb_gui.errors import InputError
+from hbb2obb_gui.review.batch import take_back_unfinished_batch
+from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.settings import ReviewSettings, remembered_class_map, remembered_settings
+from hbb2obb_gui.review.store import Store
+
+_MACHINE_OPTIONS = ("device", "models_dir", "runtime")  # These outlive a change of model.
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user asked for. None, or an absent key, leaves the choice to the dataset."""
+
+    data: Path
+    hbb_dir: Path | None = None
+    map_path: Path | None = None
+    units: Units | None = None
+    normalize: bool = False
+    precision: int | None = None
+    write_scores: bool = False
+    detector: dict[str, Any] = field(default_factory=dict)  # Fields of DetectorSettings.
+    predictions: Path | None = None
+    class_map: dict[int, int] | None = None  # Empty forgets the remembered one.
+    conf: float | None = None
+    merge_iou: float | None = None
+
+    def dataset(self) -> Dataset:
+        return open_dataset(
+            self.data,
+            hbb_dir=self.hbb_dir,
+            map_path=self.map_path,
+            units=self.units,
+            normalize=self.normalize,
+            precision=self.precision,
+        )
+
+
+def open_session(request: Request, notify: Callable[[str], None], purpose: str = "review") -> Session:
+    dataset = request.dataset()
+    store = Store(dataset.root, notify, purpose)
+    try:
+        dataset = _with_remembered_folders(request, dataset, store)
+        take_back_unfinished_batch(dataset, store, notify)
+        return Session(dataset, store, _settings(request, dataset.root, store), notify, request.write_scores)
+    except BaseException:
+        store.close()
+        raise
+
+
+def _with_remembered_folders(request: Request, dataset: Dataset, store: Store) -> Dataset:
+    """A remembered `--hbb_dir` or `--map_path` serves only where the dataset finds none by itself."""
+
+    def remembered(name: str, given: Path | None, found: bool) -> Path | None:
+        if given:
+            store.remember(name, dataset.relative(given.absolute()))
+        elif not found and (stored := store.setting(name)) and (dataset.root / stored).exists():
+            return Path(dataset.root / stored)
+        return given
+
+    complete = replace(
+        request,
+        hbb_dir=remembered("hbb_dir", request.hbb_dir, dataset.has_labels),
+        map_path=remembered("map_path", request.map_path, bool(dataset.names.by_id)),
+    )
+    return dataset if complete == request else complete.dataset()
+
+
+def _settings(request: Request, root: Path, store: Store) -> ReviewSettings:
+    settings = remembered_settings(store, root)
+    given = dict(request.detector)
+    if "model" in given and request.predictions:
+        raise InputError("--model and --predictions each give the detections. Name only one of them.")
+    if "model" in given:
+        if Path(given["model"]).exists():
+            given["model"] = str(Path(given["model"]).resolve())
+        detector = settings.detector
+        if given["model"] != detector.model:
+            detector = DetectorSettings(**{name: getattr(detector, name) for name in _MACHINE_OPTIONS})
+        settings = replace(settings, detector=detector, predictions=None, learned=None, model_was_named=True)
+    elif request.predictions:
+        predictions = str(request.predictions.resolve())
+        if predictions != settings.predictions:
+            given.setdefault("classes", None)
+        settings = replace(settings, predictions=predictions, learned=None)
+    settings = replace(settings, detector=replace(settings.detector, **given))
+    class_map = (
+        remembered_class_map(store, root, settings) if request.class_map is None else request.class_map
+    )
+    merge_iou = settings.merge_iou if request.merge_iou is None else request.merge_iou
+    settings = replace(settings, class_map=class_map or None, merge_iou=merge_iou)
+    return settings.with_conf(settings.conf if request.conf is None else request.conf)

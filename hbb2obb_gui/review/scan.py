@@ -1,0 +1,71 @@
+"""Work through a whole dataset from start to end, as the commands do."""
+
+from collections.abc import Iterator, Sequence
+
+from hbb2obb_gui.errors import InputError, Problem
+from hbb2obb_gui.progress import Progress
+from hbb2obb_gui.review.edits import ORPHAN
+from hbb2obb_gui.review.image_review import ImageReview
+from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.sources import ModelSource
+from hbb2obb_gui.review.survey import Survey
+
+
+def detect_missing(session: Session, images: Sequence[str], progress: Progress) -> tuple[int, list[Problem]]:
+    """Run the model on the images that the cache lacks. Gives how many it detected on, and the unreadable."""
+    source = session.source
+    if not isinstance(source, ModelSource):
+        return 0, []
+    missing, problems = [], []
+    for done, image in enumerate(images):
+        progress("Checking the cache", done, len(images))
+        try:
+            if source.lookup(image) is None:
+                missing.append(image)
+        except InputError as error:
+            problems.append(Problem(image, None, str(error)))
+    detected = 0
+    if missing:
+        source.load()
+        progress("Detecting", 0, len(missing))
+        for done, (image, failure) in enumerate(source.detect_many(missing), start=1):
+            progress("Detecting", done, len(missing))
+            if failure:
+                problems.append(Problem(image, None, str(failure)))
+            else:
+                detected += 1
+    return detected, problems
+
+
+def survey_all(session: Session, survey: Survey, progress: Progress) -> Iterator[ImageReview]:
+    """Fit the ranking and fill the survey, which already lists the images. Gives each review in passing."""
+    survey.fit(survey.images, lambda: progress("Fitting the ranking", 0, 0))
+    for done, image in enumerate(survey.images):
+        progress("Comparing", done, len(survey.images))
+        review = session.review(image)
+        survey.put(review)
+        yield review
+
+
+def orphan_labels(session: Session, images: Sequence[str]) -> dict[str, bool]:
+    """The label files that have no image, and whether the annotator has dismissed each."""
+    files = map(session.dataset.relative, session.dataset.orphan_labels(images))
+    return {file: any(d.subject == ORPHAN for d in session.store.journal.decisions(file)) for file in files}
+
+
+def source_warnings(session: Session, survey: Survey) -> list[str]:
+    """What a finished survey shows to be wrong with the detections as a whole."""
+    source, summaries = session.source, survey.summaries
+    if source is None:
+        return []
+    warnings = []
+    readable, detected = int(summaries["readable"].sum()), int(summaries["detected"].sum())
+    if detected < readable and not isinstance(source, ModelSource):
+        warnings.append(
+            f"The predictions are partial: they cover {detected:,} of {readable:,} images. "
+            "The boxes of the others are unchecked."
+        )
+    if strays := source.unmatched(survey.images):
+        listed = ", ".join(strays[:3]) + (f" and {len(strays) - 3:,} more" if len(strays) > 3 else "")
+        warnings.append(f"Some predictions name no image of this dataset: {listed}.")
+    return warnings

@@ -1,0 +1,197 @@
+"""One launch's review of one dataset: the only way in which labels and decisions change."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Self
+
+from hbb2obb_gui.dataset.layout import Dataset
+from hbb2obb_gui.errors import InputError, Problem, ReviewError
+from hbb2obb_gui.geometry import Floats
+from hbb2obb_gui.review.class_match import ClassMatch, match_classes
+from hbb2obb_gui.review.document import Document, StaleChange
+from hbb2obb_gui.review.edits import Change, Operation, OperationKind
+from hbb2obb_gui.review.findings import Rules, compare
+from hbb2obb_gui.review.image_review import ImageReview
+from hbb2obb_gui.review.settings import ReviewSettings, remember_settings
+from hbb2obb_gui.review.shelf import Shelf
+from hbb2obb_gui.review.sources import Detected, Source
+from hbb2obb_gui.review.store import Store
+from hbb2obb_gui.review.store.journal import Base
+from hbb2obb_gui.review.undo import UndoStack, inverse
+
+MATCHED_BY_ID = "matched_by_id"  # The setting that tells `remap` to give the source a class map.
+
+
+class Session:
+    """Any thread may call `review` and `detected`. Everything else belongs to one thread at a time."""
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        store: Store,
+        settings: ReviewSettings,
+        notify: Callable[[str], None],
+        write_scores: bool = False,
+    ) -> None:
+        self.dataset, self.store, self.settings, self.notify = dataset, store, settings, notify
+        self.shelf = Shelf(dataset, store, notify)
+        self.steps = UndoStack()
+        self.source: Source | None = None  # Set once it is prepared.
+        self.classes = ClassMatch()
+        self._write_scores = write_scores
+        self._update_rules()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Saves nothing: unsaved edits stay in the store for the next launch."""
+        if self.source:
+            self.source.close()
+        self.store.close()
+
+    def use(self, source: Source | None) -> None:
+        """Take detections from a prepared source, and remember it for the next launch."""
+        self.source = None
+        if source:
+            self.settings = replace(self.settings, detector=source.settings.detector)
+            self._match_classes(source)
+        self.source = source
+
+    def set_class_map(self, class_map: dict[int, int] | None) -> None:
+        self.settings = replace(self.settings, class_map=class_map)
+        self.names_changed()
+
+    def set_thresholds(self, conf: float, merge_iou: float) -> None:
+        self.settings = replace(self.settings, conf=conf, merge_iou=merge_iou)
+        self._update_rules()
+
+    def names_changed(self) -> None:
+        if self.source:
+            self._match_classes(self.source)
+        self._update_rules()
+
+    def detected(self, image: str, *, quick: bool = False) -> Detected | None:
+        """In the dataset's classes; None while the detector has yet to run."""
+        source = self.source
+        try:
+            found = source.lookup(image, quick=quick) if source else None
+        except InputError as error:
+            return Detected(None, [Problem(image, None, str(error))])
+        if found is None or found.rows is None:
+            return found
+        return Detected(self.classes.apply(found.rows), found.problems)
+
+    def review(self, image: str, *, quick: bool = False) -> ImageReview:
+        document = self.shelf.get(image)
+        return self.review_of(
+            document, self.detected(image, quick=quick) if document.readable else Detected(None)
+        )
+
+    def review_of(self, document: Document, detected: Detected | None) -> ImageReview:
+        boxes = document.boxes if document.readable else document.boxes[:0]
+        rows = detected.rows if detected and document.readable else None
+        return ImageReview(document, detected, compare(boxes, rows, document.size, self.rules))
+
+    def commit(
+        self, description: str, changes: Iterable[Change], *, continues: bool = False
+    ) -> Operation | None:
+        """Apply and store the changes as one undo step. Gives None where they are empty."""
+        kind = OperationKind.CONTINUE if continues else OperationKind.DO
+        operation = Operation(description, tuple(filter(None, changes)), kind)
+        return self._apply(operation) if operation.changes else None
+
+    def undo(self) -> Operation | None:
+        return self._reverse(self.steps.done, OperationKind.UNDO)
+
+    def redo(self) -> Operation | None:
+        return self._reverse(self.steps.undone, OperationKind.REDO)
+
+    def save(self, each: Callable[[int, int], None] = lambda done, total: None) -> int:
+        """Write every changed file that can be written, then raise the first failure. Gives their number."""
+        written, failures = 0, []
+        images = self.shelf.unsaved_images()
+        for done, image in enumerate(images):
+            each(done, len(images))
+            try:
+                written += self.shelf.save(image, self._scores)
+            except ReviewError as error:
+                failures.append(error)
+        self.store.database.catch_up()
+        if failures:
+            raise failures[0]
+        return written
+
+    def recover(self) -> list[str]:
+        """Bring back what dead launches left unsaved, with their undo steps. Gives the images."""
+        journal, recovered, launches = self.store.journal, [], dict[str, None]()
+        if not journal.unsaved():
+            return []
+        with self.store.locks.writing():  # Two new windows must not both take them.
+            for unsaved in journal.unsaved():
+                image = unsaved.image
+                if self.store.locks.is_alive(unsaved.launch) or unsaved.file != self.shelf.file_of(image):
+                    continue
+                try:
+                    if image in self.shelf.unsaved_images():  # Two launches died on one image.
+                        self.shelf.save(image, self._scores)
+                    self.shelf.adopt(unsaved)
+                except ReviewError as error:
+                    self.notify(f"Unsaved changes to {image} wait in the store. {error}")
+                    continue
+                launches[unsaved.launch] = None
+                try:
+                    if self.shelf.sync(image).dirty:
+                        recovered.append(image)
+                except ReviewError:  # Saving raises it again, where the annotator can answer.
+                    recovered.append(image)
+        for launch in launches if recovered else ():
+            for entry in journal.entries(launch=launch):
+                if entry.operation.kind is not OperationKind.BATCH:
+                    self.steps.record(entry.operation)
+        return recovered
+
+    def _apply(self, operation: Operation) -> Operation:
+        documents: dict[str, Document] = {}
+        applied, bases = [], {}
+        for change in operation.changes:
+            before = documents.get(change.image) or self.shelf.get(change.image)
+            documents[change.image], change = before.changed_by(change)
+            applied.append(change)
+            if documents[change.image].unsaved and not before.unsaved:
+                bases[change.image] = Base(self.shelf.file_of(change.image), before.saved)
+        operation = replace(operation, changes=tuple(applied))
+        self.store.locks.announce()
+        self.store.journal.append(operation, bases)
+        for document in documents.values():
+            self.shelf.hold(document)
+        self.steps.record(operation)
+        return operation
+
+    def _reverse(self, stack: list[Operation], kind: OperationKind) -> Operation | None:
+        if not stack:
+            return None
+        try:
+            return self._apply(inverse(stack[-1], kind))
+        except StaleChange as error:
+            raise StaleChange(f"Can't {kind} “{stack.pop().description}”. {error}") from error
+
+    def _scores(self, document: Document) -> Floats | None:
+        if not self._write_scores:
+            return None
+        comparison = self.review_of(document, self.detected(document.image)).comparison
+        return comparison.scores if comparison.detected else None
+
+    def _match_classes(self, source: Source) -> None:
+        names = self.dataset.names.by_id
+        self.classes = match_classes(source.names, names, self.settings.class_map, source.kept_classes)
+        self._update_rules()
+        remember_settings(self.store, self.dataset.root, self.settings)
+        self.store.remember(MATCHED_BY_ID, self.classes.by_id)
+
+    def _update_rules(self) -> None:
+        known = frozenset(self.dataset.names.by_id) or None
+        self.rules = Rules(self.settings.conf, self.settings.merge_iou, self.classes.detectable, known)

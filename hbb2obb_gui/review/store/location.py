@@ -1,0 +1,50 @@
+"""Where a dataset's store may live, and whether that place can take SQLite's write-ahead log."""
+
+import contextlib
+import hashlib
+import os
+import shutil
+from pathlib import Path
+
+from hbb2obb_gui.paths import data_dir
+
+# WAL needs shared memory, which no network file system gives. Anything not listed counts as a share.
+LOCAL_FILE_SYSTEMS = frozenset(
+    {"apfs", "bcachefs", "btrfs", "ext2", "ext3", "ext4", "f2fs", "hfs", "ntfs", "overlay", "refs"}
+    | {"tmpfs", "xfs", "zfs"}
+)
+
+
+def side_folder(root: Path) -> Path:
+    """The store's place in the user's data folder, for a dataset that can't hold it."""
+    return data_dir() / "stores" / hashlib.sha256(os.fsencode(root.resolve())).hexdigest()[:16]
+
+
+def seed_side_folder(side: Path, original: Path) -> None:
+    """A dataset that has become read-only keeps the decisions made before."""
+    if not side.exists() and original.is_dir():
+        with contextlib.suppress(OSError):
+            side.mkdir(parents=True)
+            for file in (*original.glob("*.sqlite"), *original.glob("*.sqlite-wal")):
+                shutil.copyfile(file, side / file.name)
+
+
+def claim(folder: Path) -> None:
+    """Make the folder, or raise OSError where it can't be written."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for path in (folder, *folder.glob("*.sqlite")):
+        if not os.access(path, os.W_OK):
+            raise PermissionError("it is read-only")
+    if not (folder / ".gitignore").exists():
+        (folder / ".gitignore").write_text("*\n")
+
+
+def is_local(folder: Path) -> bool:
+    import psutil
+
+    folder = folder.resolve()
+    mounts = [mount for mount in psutil.disk_partitions(all=True) if folder.is_relative_to(mount.mountpoint)]
+    if not mounts:
+        return False
+    mount = max(reversed(mounts), key=lambda each: len(each.mountpoint))  # A later mount hides an earlier.
+    return mount.fstype.lower() in LOCAL_FILE_SYSTEMS and "remote" not in mount.opts.split(",")

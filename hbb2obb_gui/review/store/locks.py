@@ -1,0 +1,81 @@
+"""Locks between processes. The system holds them, so they clear themselves when a process dies."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hbb2obb_gui.errors import ReviewError
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
+WAIT_SECONDS = 10
+
+
+class Locks:
+    """With no folder (a store in memory) there is nobody to lock out."""
+
+    def __init__(self, folder: Path | None, launch: str) -> None:
+        self._folder, self._launch = folder, launch
+        self._presence: BaseFileLock | None = None
+        self._writing: BaseFileLock | None = None
+
+    def announce(self) -> None:
+        """Show others that this launch is alive and may hold unsaved work."""
+        if self._folder and self._presence is None:
+            with contextlib.suppress(OSError):
+                lock = _lock(self._presence_file(self._launch))
+                lock.acquire(timeout=WAIT_SECONDS)
+                self._presence = lock
+
+    def is_alive(self, launch: str) -> bool:
+        if not self._folder or not launch.isalnum():
+            return False
+        path = self._presence_file(launch)
+        try:
+            with _lock(path).acquire(timeout=0):
+                pass
+            path.unlink(missing_ok=True)
+        except TimeoutError:
+            return True
+        except OSError:
+            pass
+        return False
+
+    def others_alive(self) -> bool:
+        files = self._folder.glob("launch-*.lock") if self._folder else ()
+        launches = [path.stem.removeprefix("launch-") for path in files]
+        return any(self.is_alive(launch) for launch in launches if launch != self._launch)
+
+    @contextlib.contextmanager
+    def writing(self) -> Iterator[None]:
+        """Held from reading a label file to replacing it."""
+        with contextlib.ExitStack() as held:
+            if self._folder and self._folder.is_dir():
+                self._writing = self._writing or _lock(self._folder / "writing.lock")
+                try:
+                    held.enter_context(self._writing.acquire(timeout=WAIT_SECONDS))
+                except TimeoutError as error:
+                    raise ReviewError(
+                        "Another window or command is writing these labels. Try again when it has ended."
+                    ) from error
+                except OSError:
+                    pass  # No lock file can be made here. That must not keep the labels from being saved.
+            yield
+
+    def close(self) -> None:
+        if self._presence:
+            with contextlib.suppress(OSError):
+                self._presence.release()
+                self._presence_file(self._launch).unlink(missing_ok=True)
+            self._presence = None
+
+    def _presence_file(self, launch: str) -> Path:
+        return Path(self._folder or "") / f"launch-{launch}.lock"
+
+
+def _lock(path: Path) -> "BaseFileLock":
+    from filelock import FileLock  # Slow to import, and not needed to show the first image.
+
+    return FileLock(path, thread_local=False)
