@@ -1,0 +1,76 @@
+import cv2
+import numpy as np
+import pytest
+
+from hbb2obb_gui.demo.dataset import make_demo_dataset
+from hbb2obb_gui.demo.scenes import SCENE_SIZE, make_scene
+from hbb2obb_gui.errors import InputError
+from hbb2obb_gui.geometry import iou, to_corners
+from hbb2obb_gui.review.findings import Kind, Rules, compare
+from tests.support import snapshot
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    return make_demo_dataset(tmp_path_factory.mktemp("demo"))
+
+
+def findings(demo, name, detections):
+    """The findings that an image shows: the planted errors among them, and the number of others."""
+    boxes = np.loadtxt((demo.root / "labels_hbb" / name).with_suffix(".txt"))
+    found = compare(boxes, detections, SCENE_SIZE, Rules())
+    shown = list(zip(found.kind[~found.weak], to_corners(found.rows[~found.weak, 1:]), strict=True))
+    planted = [
+        error
+        for error in demo.planted
+        if error.image == name
+        and any(kind == error.kind and iou(box, to_corners(error.box[1:])) > 0.7 for kind, box in shown)
+    ]
+    return planted, len(shown) - len(planted)
+
+
+def test_it_is_in_hbb2obbs_layout_and_starts_with_every_kind(demo):
+    images = sorted((demo.root / "images").iterdir())
+    assert len(images) == 8
+    assert sorted(path.stem for path in (demo.root / "labels_hbb").iterdir()) == [i.stem for i in images]
+    assert (demo.root / "classes.yaml").read_text() == "0: Car\n1: Bus\n2: Truck\n3: Motorcycle\n"
+    first = {error.kind for error in demo.planted if error.image == images[0].name}
+    assert first == {Kind.EXTRA, Kind.CONFLICT, Kind.MISPLACED, Kind.DUPLICATE, Kind.MISSED}
+
+
+def test_a_perfect_detector_finds_the_planted_errors_alone(demo):
+    for index in range(3):
+        name, truth = f"junction_{index + 1:02}.jpg", make_scene(np.random.default_rng([0, index])).boxes
+        planted, others = findings(demo, name, np.insert(truth, 5, 0.9, axis=1))
+        assert (planted, others) == ([error for error in demo.planted if error.image == name], 0)
+
+
+def test_the_shipped_model_finds_the_planted_errors_and_little_else(demo):
+    from hbb2obb_gui.detector import detect_hbb
+
+    results = [
+        findings(demo, path.name, detect_hbb(cv2.imread(str(path)), str(demo.weights), demo.imgsz))
+        for path in sorted((demo.root / "images").iterdir())
+    ]
+    assert [error for planted, _ in results for error in planted] == demo.planted
+    assert results[0][1] == 0
+    assert sum(others for _, others in results) <= 2
+
+
+def test_the_weights_are_small_and_name_no_folder(demo):
+    content = demo.weights.read_bytes()
+    assert len(content) < 2_000_000
+    assert not any(folder in content for folder in (b"/home/", b"/tmp/", b"/work/", b"site-packages"))
+
+
+def test_the_seed_decides_the_dataset(demo, tmp_path):
+    same, other = (snapshot(make_demo_dataset(tmp_path / str(seed), 1, seed).root) for seed in (0, 1))
+    assert same.items() <= snapshot(demo.root).items()
+    assert other["images/junction_01.jpg"] != same["images/junction_01.jpg"]
+
+
+def test_it_never_writes_over_a_dataset(demo):
+    before = snapshot(demo.root)
+    with pytest.raises(InputError, match="empty folder"):
+        make_demo_dataset(demo.root, seed=1)
+    assert snapshot(demo.root) == before
