@@ -1,51 +1,88 @@
 """The chance that each finding is a real error in the labels."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hbb2obb_gui.geometry import Floats, Mask
-from hbb2obb_gui.review.findings import Comparison, Kind, Rules
+from hbb2obb_gui.review.findings import Comparison, Rules
+from hbb2obb_gui.review.ranking.causes import odds_by_cause
+from hbb2obb_gui.review.ranking.evidence import (
+    NO_EVIDENCE,
+    Evidence,
+    Facts,
+    describe_findings,
+    describe_outcomes,
+)
+from hbb2obb_gui.review.ranking.feedback import Feedback
+from hbb2obb_gui.review.ranking.reasons import reason
+from hbb2obb_gui.review.ranking.regression import Pause, sigmoid
+from hbb2obb_gui.review.ranking.reliability import Reliability
 
-Evidence = NDArray[np.float32]
-_PRIOR = np.array([0.8, 0.7, 0.5, 0.9, 0.15, 0.99, 0.6, 0.95])
+WORTH_A_LOOK = 0.08  # The chance from which a weak finding is listed.
+_SAMPLE_ROWS = 30_000  # What a fit learns from, and
+_SAMPLE_BOXES = 500_000  # the boxes and detections that it may look through for them.
+_CHUNK = 20_000
 
 
 @dataclass(frozen=True)
 class Ranker:
-    shift: Floats = field(default_factory=lambda: np.zeros(len(_PRIOR)))
+    """Immutable, so any thread may use it. Evidence from one ranker is good for every other."""
+
+    _detector: Reliability
+    _feedback: Feedback | None = None
 
     @classmethod
-    def fit(
-        cls, sample: Sequence[Comparison], rules: Rules, pause: Callable[[], None] = lambda: None
-    ) -> "Ranker":
-        pause()
-        return cls()
+    def fit(cls, sample: Sequence[Comparison], rules: Rules, pause: Pause = lambda: None) -> "Ranker":
+        """Learn from the labels and detections alone. `pause` is called often, and may sleep or raise."""
+        sample = [each for each in sample if each.detected]
+        crowd = sum(len(each.boxes) + len(each.detections) for each in sample)
+        sample = sample[:: 1 + crowd // _SAMPLE_BOXES]
+        outcomes = [NO_EVIDENCE]
+        for comparison in sample:
+            pause()
+            outcomes.append(describe_outcomes(comparison, max(1, _SAMPLE_ROWS // len(sample))))
+        return cls(Reliability(Facts.of(np.concatenate(outcomes)), rules, pause))
 
     def describe(self, comparison: Comparison) -> Evidence:
-        columns = comparison.kind, comparison.weak, np.nan_to_num(comparison.confidence, nan=1.0)
-        return np.column_stack([*columns, comparison.rows[:, 0]]).astype(np.float32)
+        """One row per finding."""
+        return describe_findings(comparison)
 
     def priority(self, evidence: Evidence) -> Floats:
-        kind = evidence[:, 0].astype(np.intp)
-        chance = _PRIOR[kind] * evidence[:, 2] * np.where(evidence[:, 1] > 0, 0.2, 1.0)
-        odds = chance / (1 - chance) * np.exp(self.shift[kind])
-        return np.asarray(odds / (1 + odds))
+        """Per row, the chance that the label is wrong. A call costs about a millisecond, so batch the rows."""
+        chances = [np.empty(0)]
+        for facts in _chunks(evidence):
+            log_odds = self._log_odds(facts)
+            chances.append(sigmoid(self._feedback.corrected(facts, log_odds) if self._feedback else log_odds))
+        return np.concatenate(chances)
 
     def listed(self, evidence: Evidence) -> Mask:
-        return np.asarray(evidence[:, 1] == 0)
+        """Every ordinary finding, and the weak ones that are worth a look. Answers don't change it."""
+        listed = evidence[:, Facts._fields.index("weak")] == 0
+        listed[~listed] = Ranker(self._detector).priority(evidence[~listed]) >= WORTH_A_LOOK
+        return np.asarray(listed)
 
     def reason(self, evidence_row: Evidence, names: Callable[[int], str]) -> str:
-        return f"{Kind(int(evidence_row[0])).title}: {names(int(evidence_row[3]))}"
+        return reason(Facts.of(evidence_row[None]), self._detector, names)
 
     def with_feedback(self, evidence: Evidence, was_error: Mask) -> "Ranker":
-        kind = evidence[:, 0].astype(np.intp)
-        surprise = np.bincount(kind, was_error - Ranker().priority(evidence), len(_PRIOR))
-        return replace(self, shift=surprise / (1 + np.bincount(kind, minlength=len(_PRIOR)) / 4))
+        """Give all the answers so far: they replace earlier feedback."""
+        if not len(evidence):
+            return replace(self, _feedback=None)
+        facts, typical_size = Facts.of(evidence), self._detector.habits.typical_size
+        answers = np.asarray(was_error, dtype=bool)
+        return replace(self, _feedback=Feedback(facts, self._log_odds(facts), answers, typical_size))
+
+    def _log_odds(self, facts: Facts) -> Floats:
+        return np.asarray(np.log(odds_by_cause(facts, self._detector).sum(axis=0)))
 
 
 def image_priority(priorities: Floats) -> float:
-    """The chance that an image has at least one wrong label."""
+    """The chance that an image has a wrong label, given its listed findings' priorities."""
     return float(1 - np.prod(1 - priorities))
+
+
+def _chunks(evidence: Evidence) -> Iterator[Facts]:
+    """Small enough for the processor's cache, and for other threads to run in between."""
+    return (Facts.of(evidence[start : start + _CHUNK]) for start in range(0, len(evidence), _CHUNK))
