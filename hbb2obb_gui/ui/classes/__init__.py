@@ -1,0 +1,1 @@
+"""The class editor, the class-map editor and the remap dialog."""
