@@ -11,6 +11,14 @@ from hbb2obb_gui.review.sources import ModelSource
 from hbb2obb_gui.review.survey import Survey
 
 
+def list_images(session: Session, progress: Progress) -> list[str]:
+    images: list[str] = []
+    for image in session.dataset.iter_images():
+        progress("Listing the images", len(images), 0)
+        images.append(image)
+    return images
+
+
 def detect_missing(session: Session, images: Sequence[str], progress: Progress) -> tuple[int, list[Problem]]:
     """Run the model on the images that the cache lacks. Gives how many it detected on, and the unreadable."""
     source = session.source
@@ -37,12 +45,14 @@ def detect_missing(session: Session, images: Sequence[str], progress: Progress) 
     return detected, problems
 
 
-def survey_all(session: Session, survey: Survey, progress: Progress) -> Iterator[ImageReview]:
+def survey_all(
+    session: Session, survey: Survey, progress: Progress, *, quick: bool = False
+) -> Iterator[ImageReview]:
     """Fit the ranking and fill the survey, which already lists the images. Gives each review in passing."""
     survey.fit(survey.images, lambda: progress("Fitting the ranking", 0, 0))
     for done, image in enumerate(survey.images):
         progress("Comparing", done, len(survey.images))
-        review = session.review(image)
+        review = session.review(image, quick=quick)
         survey.put(review)
         yield review
 

@@ -1,0 +1,1 @@
+"""A dataset's counts, findings and changes, as text, JSON, CSV, HTML or PDF."""

@@ -1,0 +1,120 @@
+"""The report's lists as plain records, made as they are asked for. docs/reports.md describes every field."""
+
+import math
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+
+from hbb2obb_gui.review.edits import ORPHAN, Verdict
+from hbb2obb_gui.review.findings import NONE
+from hbb2obb_gui.review.report.gathering import COUNTS, KINDS, Report
+from hbb2obb_gui.review.report.tally import EDGES
+from hbb2obb_gui.review.shelf import UNKNOWN_SIZE
+from hbb2obb_gui.review.survey import FLAGGED, VERDICTS
+
+Record = dict[str, Any]
+_ROWS_AT_ONCE = 5_000
+_KEYS = [kind.key for kind in KINDS]
+
+
+def timestamp(moment: float) -> str:
+    return datetime.fromtimestamp(moment, UTC).astimezone().isoformat(timespec="seconds")
+
+
+def images(report: Report) -> Iterator[Record]:
+    fields = ["width", "height", *COUNTS, "detected", "checked"]
+    for number, image in enumerate(report.images):
+        record = {"image": image} | dict(zip(fields, report.summaries[fields][number].item(), strict=True))
+        if (record["width"], record["height"]) == UNKNOWN_SIZE and not report.summaries["readable"][number]:
+            record |= {"width": None, "height": None}
+        yield record | {
+            "undecided": int(report.undecided_by_image[number]),
+            "findings": dict(zip(_KEYS, report.kinds_by_image[number].tolist(), strict=True)),
+        }
+
+
+def classes(report: Report) -> Iterator[Record]:
+    counts, names, detectable = report.tally.class_counts(), report.dataset.names, report.rules.detectable
+    for class_id in sorted({*counts, *names.by_id, *(class_id for class_id, _ in report.kinds_by_class)}):
+        yield {
+            "class": class_id,
+            "name": names.by_id.get(class_id),
+            **{name: counts.get(class_id, {}).get(name, 0) for name in COUNTS},
+            "detectable": detectable is None or class_id in detectable,
+            "findings": {kind.key: report.kinds_by_class[class_id, kind] for kind in KINDS},
+        }
+
+
+def findings(report: Report) -> Iterator[Record]:
+    """A label file with no image is certainly wrong, so those come first."""
+    for file, dismissed in report.orphans.items():
+        yield {
+            **{"image": None, "kind": ORPHAN, "box": None, "class": None, "confidence": None},
+            **{"priority": 1.0, "decision": Verdict.REJECT.value if dismissed else None},
+            **{"detected_class": None, "detected_box": None, "weak": False, "note": None, "file": file},
+        }
+    for start in range(0, len(report.findings), _ROWS_AT_ONCE):
+        rows = report.findings[start : start + _ROWS_AT_ONCE]
+        columns = [rows[name].tolist() for name in ("image", "kind", "class_id", "proposed_class")]
+        columns += [rows[name].tolist() for name in ("verdict", "weak")]
+        columns += [rows[name].astype(np.float64).round(2).tolist() for name in ("box", "proposed_box")]
+        columns += [rows[name].astype(np.float64).round(4).tolist() for name in ("confidence", "priority")]
+        for number, values in enumerate(zip(*columns, strict=True), start):
+            image, kind, class_id, proposed, verdict, weak, box, proposed_box, confidence, priority = values
+            yield {
+                "image": report.images[image],
+                "kind": _KEYS[kind],
+                "box": box,
+                "class": class_id,
+                "confidence": None if math.isnan(confidence) else confidence,
+                "priority": priority,
+                "decision": VERDICTS[verdict],
+                "detected_class": None if proposed == NONE else proposed,
+                "detected_box": None if proposed == NONE else proposed_box,
+                "weak": weak,
+                "note": report.note(number) or None if verdict == FLAGGED else None,
+                "file": None,
+            }
+
+
+def confusion(report: Report) -> Iterator[Record]:
+    for (labelled, detected), count in sorted(report.tally.confusion.items()):
+        yield {
+            "class": None if labelled == NONE else labelled,
+            "detected_class": None if detected == NONE else detected,
+            "count": count,
+        }
+
+
+def histograms(report: Report) -> Iterator[Record]:
+    tally = report.tally
+    columns = (EDGES[:-1], EDGES[1:], tally.iou, tally.matched_confidence, tally.extra_confidence)
+    for values in zip(*(column.tolist() for column in columns), strict=True):
+        yield dict(zip(("from", "to", "iou", "matched_confidence", "extra_confidence"), values, strict=True))
+
+
+def changes(report: Report) -> Iterator[Record]:
+    for change in report.changes:
+        yield {
+            "time": timestamp(change.time),
+            "image": change.image,
+            "line": change.line,
+            "action": change.action,
+            "before": change.before,
+            "after": change.after,
+            "step": change.step,
+            "description": change.description,
+            "saved": change.saved,
+        }
+
+
+def problems(report: Report) -> Iterator[Record]:
+    for problem in report.problems:
+        yield {"file": problem.file, "line": problem.line, "message": problem.message}
+
+
+LISTS = {
+    each.__name__: each for each in (images, findings, problems, classes, confusion, histograms, changes)
+}
