@@ -56,7 +56,7 @@ class Listing:
     def __init__(self, path: Path) -> None:
         self.files: list[str] = []
         self.error = ""
-        folders = []
+        folders: list[str] = []
         try:
             with os.scandir(path) as entries:
                 for entry in entries:
@@ -142,6 +142,13 @@ class Folders:
             return parent / name
         return next((parent / other for other in self[parent].folders if fold(other) == fold(name)), None)
 
+    def respelled(self, path: Path, top: Path) -> Path:
+        """`path` with each part below `top` spelled as its folder lists it."""
+        for part in path.parts[len(top.parts) :]:
+            names = self[top].folders + self[top].files
+            top /= part if part in names else next((n for n in names if fold(n) == fold(part)), part)
+        return top
+
     def descend(self, parent: Path, parts: tuple[str, ...]) -> Path:
         """`parent / parts`, spelled like the folders that exist."""
         for part in parts:
@@ -152,6 +159,13 @@ class Folders:
 def is_folder(path: Path) -> bool:
     """Unlike `Path.is_dir`, it never raises."""
     return os.path.isdir(path)  # noqa: PTH112
+
+
+def same_file(a: Path, b: Path) -> bool:
+    try:
+        return a == b or a.samefile(b)
+    except OSError:
+        return False
 
 
 def glance(folder: Path) -> list[str]:

@@ -30,8 +30,10 @@ class ImageTree:
                 self._whole.add(parts)
         if start := location.start_image:
             self._single.setdefault(start.parent.parts[len(self.root.parts) :], set()).add(start.name)
-        named = (*self._whole, *self._single)
-        self._on_the_way = {parts[:length] for parts in named for length in range(len(parts) + 1)}
+        self._ways: dict[Parts, set[str]] = {}  # Per folder, the subfolders that lead to a scope.
+        for parts in (*self._whole, *self._single):
+            for depth, name in enumerate(parts):
+                self._ways.setdefault(parts[:depth], set()).add(name)
 
     def images(self) -> Iterator[str]:
         for parts, names in self._runs((), False, set(), ordered=True):
@@ -51,14 +53,12 @@ class ImageTree:
         if real in seen:
             return
         seen.add(real)
-        listing, included = self._folders[folder], included or parts in self._whole
+        included = included or parts in self._whole
         names, inner = self._content(parts) if included else ([], [])
         if parts in self._single:
             names = list(self._single[parts].union(names))
-        inner = [name for name in inner if not self._is_second_way(folder / name, real)]
-        wanted = set(inner)
-        children = [n for n in listing.folders if n in wanted or (*parts, n) in self._on_the_way]
-        children += {way[-1] for way in self._on_the_way if way and way[:-1] == parts and way[-1][0] == "."}
+        wanted = {name for name in inner if not self._is_second_way(folder / name, real)}
+        children = naturally_sorted(list(wanted.union(self._ways.get(parts, ()))))
         entries = [*names, *(f"{name}/" for name in children)]
         entries = naturally_sorted(entries) if ordered else entries
         start = 0

@@ -9,6 +9,7 @@ from hbb2obb_gui.dataset.text import excerpt
 
 BOX_FORM = "class xc yc w h"
 LARGEST = 1e9  # No class id or coordinate is this large, and areas of such numbers stay finite.
+_LONGEST_LINE = 200_000  # No box is longer, and a polygon shows what it is well before.
 
 Span = tuple[int, int]
 _NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?")
@@ -18,6 +19,8 @@ _MAYBE_THOUSANDS = re.compile(r"[1-9][0-9]?,[0-9]{3}")
 _SPACE = r"\s\ufeff\u200b\x1a"
 _BETWEEN_SPACES = re.compile(rf'"([^"]*)"|([^{_SPACE};]+)')
 _BETWEEN_COMMAS = re.compile(rf'"([^"]*)"|([^{_SPACE};,]+)')
+_BETWEEN_SPACED_COMMAS = re.compile(rf'"([^"]*)"|([^{_SPACE};,]+(?:,[0-9]+)?)')
+_SPACED_THOUSANDS = re.compile(r"(?<=[;\t])[0-9]{1,2}[ \xa0\u202f][0-9]{3}(?:[.,][0-9]+)?(?=[;\t\r\n])")
 _SEPARATING_COMMA = re.compile(r",(?![0-9])|,[0-9.]*,|\.[0-9]*,")
 _EMPTY_CELL = re.compile(r'[,;]\s*[,;]|""')
 _COLUMNS = (
@@ -47,10 +50,11 @@ class Line(NamedTuple):
 
 def field_spans(line: str) -> list[Span]:
     """Where the fields are, without their quotes, and before any comment."""
-    body = line.partition("#")[0]
+    body = line[:_LONGEST_LINE].partition("#")[0]
     pattern = _BETWEEN_SPACES
     if "," in body and ";" not in body and (_SEPARATING_COMMA.search(body) or len(body.split()) == 1):
-        pattern = _BETWEEN_COMMAS
+        spaced = "." not in body and body.count(", ") >= 4
+        pattern = _BETWEEN_SPACED_COMMAS if spaced else _BETWEEN_COMMAS
     spans = (found.span(found.lastindex or 0) for found in pattern.finditer(body))
     return [span for span in spans if span[0] < span[1]]
 
@@ -79,6 +83,8 @@ def read_line(line: str) -> Line:
         return _fault(f"{excerpt(line)} has {len(fields)} of the 5 fields of a box, {BOX_FORM}")
     if _EMPTY_CELL.search(line, 0, spans[4][0]) or line.lstrip().startswith((",", ";")):
         return _fault(f"a field is empty; a box is {BOX_FORM}")
+    if len(fields) > 5 and max(map(line.count, ";\t")) >= 4 and (grouped := _SPACED_THOUSANDS.search(line)):
+        return _fault(f"{excerpt(grouped[0])} may be one number or two; leave out the space")
     if class_in(fields[0]) is None:
         return _fault(f"the class {excerpt(fields[0])} is not a whole number from 0 up")
     if None in parsed:
@@ -109,7 +115,7 @@ def _doubtful_comma(fields: list[str]) -> str | None:
 
 def _outline(line: str, numbers: tuple[float, ...]) -> Line:
     if "." not in line and len(numbers) <= 11 and line.count(",") >= len(numbers) - 1:
-        return _fault("commas seem to separate both fields and decimals; use decimal points")
+        return _fault(f"{len(numbers)} fields are no box; if some commas mark decimals, use decimal points")
     if len(numbers) in (9, 10):
         return Line(Shape.ORIENTED, numbers, "an oriented box (four corners), not a horizontal box")
     points = (len(numbers) - 1) // 2
@@ -134,3 +140,28 @@ def _known_column_out_of_place(words: list[str]) -> bool:
         for place, word in enumerate(words)
         for proper, column in enumerate(_COLUMNS[1:3], start=1)
     )
+
+
+def class_of(line: str) -> int | None:
+    """The class of a line that starts with one: a box, a polygon, an oriented box or a faulty box."""
+    spans = field_spans(line)
+    return class_in(line[slice(*spans[0])]) if len(spans) >= 5 else None
+
+
+def with_class(line: str, class_id: int) -> str:
+    """`line` with only its class field changed; "2.0" becomes "3.0"."""
+    old = class_of(line)
+    if old is None:
+        raise ValueError(f"The line {line!r} has no class.")
+    if old == class_id:
+        return line
+    span = field_spans(line)[0]
+    field = line[slice(*span)]
+    tail = "" if "e" in field.lower() else field.lstrip("+- 0123456789")
+    return with_fields(line, {span: f"{int(class_id)}{tail}"})
+
+
+def with_fields(line: str, fields: dict[Span, str]) -> str:
+    for (start, end), text in sorted(fields.items(), reverse=True):
+        line = line[:start] + text + line[end:]
+    return line

@@ -40,12 +40,10 @@ class LabelPlaces:
         return exact
 
     def alternatives(self, parts: Parts) -> list[Place]:
-        """The place in use, and the hand-drawn labels that it hides: `labels` beside `labels_hbb`, say."""
+        """The place in use, and the others where text files would be taken for these images' labels."""
         images, index = self._root.joinpath(*parts), images_index(parts)
-        places = [self[parts]]
-        if self._tree.has_labels_beside(images):
-            places.append(Place(images, self._root, beside=True))
-        for name in LABEL_FOLDERS:  # Absent ones too: once filled, they would be taken for the labels.
+        places = [self[parts], Place(images, self._root, beside=True)]
+        for name in LABEL_FOLDERS:
             top = self._folders.descend(self._root, (*parts[: index or 0], name))
             places.append(Place(self._folders.descend(top, parts[0 if index is None else index + 1 :]), top))
         return places

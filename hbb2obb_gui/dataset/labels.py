@@ -1,8 +1,7 @@
 """A label file: its lines as they are, the boxes among them, and new lines in the same convention."""
 
 import dataclasses
-import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +9,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hbb2obb_gui.dataset.label_lines import LARGEST, Shape, Span, class_in, field_spans, read_line
+from hbb2obb_gui.dataset.label_lines import Shape, class_of, field_spans, read_line, with_class, with_fields
+from hbb2obb_gui.dataset.label_table import box_lines_of, plain_table, table_of
 from hbb2obb_gui.dataset.notation import Notation
 from hbb2obb_gui.dataset.notation import Units as Units
 from hbb2obb_gui.dataset.text import (
@@ -30,7 +30,6 @@ MAX_LABEL_LINES = 200_000
 LARGEST_NORMALIZED = 2.0
 MAX_LISTED_PROBLEMS = 1_000
 _SAMPLED_LINES = 200
-_NO_BOX = (math.nan,) * 6
 _UNITS_IN_WORDS = {Units.PIXELS: "in pixels", Units.NORMALIZED: "normalised"}
 
 
@@ -55,11 +54,11 @@ class _Origin:
     encoding: Encoding
     ends_bare: bool
     lines: tuple[str, ...]
-    table: Floats  # Per line: class, xc, yc, w, h and the sixth field, as written; NaN where absent.
+    table: Floats
 
     @cached_property
     def box_lines(self) -> Indices:
-        return _box_lines(self.table)
+        return box_lines_of(self.table)
 
     @cached_property
     def units(self) -> Units:
@@ -104,7 +103,7 @@ class LabelFile:
     def __init__(self, origin: _Origin, lines: tuple[str, ...], table: Floats) -> None:
         self._origin, self._table = origin, table
         self.lines = lines
-        self.box_lines = origin.box_lines if table is origin.table else _box_lines(table)
+        self.box_lines = origin.box_lines if table is origin.table else box_lines_of(table)
 
     @property
     def units(self) -> Units:
@@ -121,7 +120,7 @@ class LabelFile:
 
     @property
     def scores(self) -> Floats:
-        sixth = self._table[self.box_lines, 5]
+        sixth: Floats = self._table[self.box_lines, 5]
         return np.full_like(sixth, np.nan) if self._origin.sixth_is_other else sixth
 
     def rows(self, size: Size) -> Floats:
@@ -151,7 +150,7 @@ class LabelFile:
         sources = np.array([known.get(line, -1) for line in lines], dtype=np.intp)
         table = self._table.take(sources, axis=0) if self.lines else np.empty((len(lines), 6))
         fresh = np.flatnonzero(sources < 0)
-        table[fresh] = _table_of([lines[index] for index in fresh])
+        table[fresh] = table_of([lines[index] for index in fresh])
         return LabelFile(self._origin, lines, table)
 
     def new_line(self, row: ArrayLike, size: Size, score: float = 1.0) -> str:
@@ -189,7 +188,7 @@ class LabelFile:
             for index in range(4)
             if moved[index % 2 :: 2].any() and abs(written[index + 1] - old[index + 1]) > 1e-9
         }
-        edited = _replaced(line, changes)
+        edited = with_fields(line, changes)
         if read_line(edited).shape is Shape.BOX and len(field_spans(edited)) == len(field_spans(line)):
             return edited
         # The line is punctuated unlike the rest of its file, and can't take the file's numbers.
@@ -206,7 +205,7 @@ class LabelFile:
         spans = field_spans(line)
         notation = dataclasses.replace(Notation.of([line]), score_decimals=Notation.score_decimals)
         if len(spans) == 6:
-            return _replaced(line, {spans[5]: notation.score_field(score)})
+            return with_fields(line, {spans[5]: notation.score_field(score)})
         end = spans[4][1] + line.startswith('"', spans[4][1])
         return line[:end] + notation.separator + notation.joined([notation.score_field(score)]) + line[end:]
 
@@ -255,25 +254,6 @@ class LabelFile:
         return problems
 
 
-def class_of(line: str) -> int | None:
-    """The class of a line that starts with one: a box, a polygon, an oriented box or a faulty box."""
-    spans = field_spans(line)
-    return class_in(line[slice(*spans[0])]) if len(spans) >= 5 else None
-
-
-def with_class(line: str, class_id: int) -> str:
-    """`line` with only its class field changed; "2.0" becomes "3.0"."""
-    old = class_of(line)
-    if old is None:
-        raise ValueError(f"The line {line!r} has no class.")
-    if old == class_id:
-        return line
-    span = field_spans(line)[0]
-    field = line[slice(*span)]
-    tail = "" if "e" in field.lower() else field.lstrip("+- 0123456789")
-    return _replaced(line, {span: f"{int(class_id)}{tail}"})
-
-
 def read_label_bytes(path: Path) -> bytes | None:
     """None only where there is no such file: one that can't be read is never taken for an empty one."""
     content = read_bytes(path, MAX_LABEL_BYTES, "a label file")
@@ -289,9 +269,9 @@ def parse_labels(content: bytes | None, name: str, style: NewFileStyle) -> Label
     ends_bare = bool(text) and not text.endswith(("\n", "\r"))
     if ends_bare:
         text += usual_line_end(text, style.line_end)
-    table = _plain_table(text)
+    table = plain_table(text)
     lines = tuple(split_lines(text) if table is None else text.splitlines(keepends=True))
-    origin = _Origin(name, style, encoding, ends_bare, lines, _table_of(lines) if table is None else table)
+    origin = _Origin(name, style, encoding, ends_bare, lines, table_of(lines) if table is None else table)
     return LabelFile(origin, lines, origin.table)
 
 
@@ -307,41 +287,3 @@ def _check_limits(content: bytes, name: str) -> None:
             f"{name} has {lines:,} lines, over the limit of {MAX_LABEL_LINES:,} for a label file. "
             "Check that it is the right file, or cut its image into tiles."
         )
-
-
-def _plain_table(text: str) -> Floats | None:
-    """The quick way, for text that is nothing but boxes with one space between their fields."""
-    if not text.isascii():
-        return None
-    skeleton = text.encode().replace(b"\r\n", b"\n").translate(None, b"0123456789.-+e")
-    width = skeleton.find(b"\n") + 1
-    if width not in (5, 6) or skeleton != (b" " * (width - 1) + b"\n") * (len(skeleton) // width):
-        return None
-    try:
-        numbers = np.fromiter(map(float, text.split()), np.float64, len(skeleton)).reshape(-1, width)
-    except ValueError:
-        return None
-    if numbers.min() < 0 and (numbers[:, (0, 3, 4)].min() < 0 or numbers.min() <= -LARGEST):
-        return None
-    if numbers.max() >= LARGEST or (numbers[:, 0] % 1).any():
-        return None
-    table = np.full((len(numbers), 6), np.nan)
-    table[:, :width] = numbers
-    return table
-
-
-def _table_of(lines: Sequence[str]) -> Floats:
-    rows = [
-        (read.numbers + _NO_BOX)[:6] if read.shape is Shape.BOX else _NO_BOX for read in map(read_line, lines)
-    ]
-    return np.array(rows, dtype=np.float64).reshape(-1, 6)
-
-
-def _box_lines(table: Floats) -> Indices:
-    return (table[:, 0] >= 0).nonzero()[0]
-
-
-def _replaced(line: str, fields: dict[Span, str]) -> str:
-    for (start, end), text in sorted(fields.items(), reverse=True):
-        line = line[:start] + text + line[end:]
-    return line

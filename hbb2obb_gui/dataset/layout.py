@@ -1,32 +1,31 @@
 """A dataset on disk: its images, each one's label file, and the class names."""
 
+import contextlib
 import itertools
 import os
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from hbb2obb_gui.dataset import roots
 from hbb2obb_gui.dataset.folders import (
     Folders,
-    Listing,
     fold,
     glance,
     is_folder,
     is_text,
-    naturally_sorted,
+    same_file,
     stem,
-    walk,
 )
 from hbb2obb_gui.dataset.image_tree import ImageTree, Parts
-from hbb2obb_gui.dataset.label_lines import Shape
 from hbb2obb_gui.dataset.label_places import LabelPlaces
+from hbb2obb_gui.dataset.label_search import LabelSearch
 from hbb2obb_gui.dataset.labels import LabelFile, Units, parse_labels, read_label_bytes
-from hbb2obb_gui.dataset.names import TEXT_NAMES_FILES, ClassNames, choose_names, names_files_in
+from hbb2obb_gui.dataset.names import ClassNames, choose_names, names_files_in
 from hbb2obb_gui.dataset.survey import SAMPLED_FILES, Survey, is_annotation_file
 from hbb2obb_gui.errors import InputError
 
 _SAMPLED_FOLDERS = 200
-_SEARCHED_FOLDERS = 2_000
 
 
 def open_dataset(
@@ -45,7 +44,7 @@ def open_dataset(
     location = roots.locate(data, folders)
     if not location.data_file and not _has_images(location, folders):
         data_file = roots.data_file_in(location.scopes[0], folders)
-        location = roots.locate_by_yaml(data_file, folders) if data_file else location
+        location = roots.locate(data_file, folders) if data_file else location
     if not _has_images(location, folders):
         if cause := folders[location.scopes[0]].error:
             raise InputError(f"{location.scopes[0]} can't be read: {cause}.")
@@ -74,7 +73,6 @@ class Dataset:
         self.root = location.root
         self.start_image = self.relative(location.start_image) if location.start_image else None
         self._location, self._folders, self._tree = location, folders, ImageTree(location, folders)
-        self._splits = {self.relative(path): split for path, split in location.splits}
         self._notices = list(location.notices)
         self._map_path = self._named(map_path) if map_path else None
         self._chosen = self._named(hbb_dir) if hbb_dir else location.label_folder
@@ -82,7 +80,9 @@ class Dataset:
             if os.path.lexists(self._chosen):
                 raise InputError(f"--hbb_dir must name a folder of label files, but {self._chosen} is none.")
             self._notices.append(f"{self._chosen} doesn't exist yet. New labels will be saved there.")
-        self._places = LabelPlaces(self._tree, folders, self._chosen, for_training=bool(location.data_file))
+        whole = ImageTree(location.widened(), folders)
+        self._places = LabelPlaces(whole, folders, self._chosen, for_training=bool(location.data_file))
+        self._search = LabelSearch(whole, self._places, folders, self._map_path)
 
         self._sampled: list[Parts] = []
         survey = Survey.of(self._sample())
@@ -128,10 +128,12 @@ class Dataset:
         return PurePosixPath(*self._tree.mirror(parts), f"{stem(name)}.txt")
 
     def split_of(self, image: str) -> str | None:
-        parts, _ = _split(image)
-        by_name = next(filter(None, map(roots.split_named, parts)), None)
-        scopes = (image, *("/".join(parts[:length]) for length in range(len(parts), 0, -1)))
-        return self._splits.get(image) or by_name or next(filter(None, map(self._splits.get, scopes)), None)
+        """One of train, val and test: as data.yaml has it, else by the name of a folder."""
+        parts = image.split("/")
+        for length in range(len(parts), 0, -1):
+            if split := self._splits.get("/".join(parts[:length])) or roots.split_named(parts[length - 1]):
+                return split
+        return None
 
     def clash(self, image: str) -> list[str]:
         """The other images that share its label file, and the names file if that has the same name."""
@@ -141,9 +143,9 @@ class Dataset:
             for folder in self._places.sharing(parts)
             for namesake in self._folders[self.root.joinpath(*folder)].images_called(stem(name))
             if (other := "/".join((*folder, namesake))) != image
-            and _same_file(self.label_path(other), self.label_path(image))
+            and same_file(self.label_path(other), self.label_path(image))
         ]
-        if self._is_names_file(f"{stem(name)}.txt"):
+        if self._search.is_reserved(f"{stem(name)}.txt"):
             path = self.label_path(image)
             if os.path.lexists(path) and not is_annotation_file(path, or_empty=True):
                 others.append(self.relative(path))
@@ -161,81 +163,38 @@ class Dataset:
         self.names = self._read_names()
 
     def iter_label_files(self) -> Iterator[Path]:
-        """Every label file under the root, also those of other splits and those without an image."""
-        whole = ImageTree(roots.Location(self.root, (self.root, *self._location.scopes)), self._folders)
-        images_of: dict[Path, list[Listing]] = {}
-        tops: dict[Path, bool] = {}
-        for parts in whole.image_folders():
-            place = self._places[parts]
-            images_of.setdefault(place.folder, []).append(self._folders[self.root.joinpath(*parts)])
-            tops[place.folder if place.beside else place.top] = not place.beside
-        seen = set()
-        for top, deep in tops.items():
-            for folder, listing in itertools.islice(walk(top), None if deep else 1):
-                if (real := os.path.realpath(folder)) not in seen:
-                    seen.add(real)
-                    names = naturally_sorted(listing.texts)
-                    yield from self._labels_among(folder, names, images_of.get(folder, []))
+        """Every label file of the dataset, also those of other splits and those without an image."""
+        return self._search.label_files()
 
     def orphan_labels(self, images: Iterable[str]) -> list[Path]:
         """Label files that belong to none of `images`, nor to an image outside the part under review."""
         used = {str(self.label_path(image)) for image in images}
         spare = [path for path in self.iter_label_files() if str(path) not in used]
         if spare and self._location.scopes != (self.root,):
-            whole = ImageTree(roots.Location(self.root, (self.root,)), self._folders)
-            used = {str(self.label_path(image)) for image in whole.images()}
+            used = {str(self.label_path(image)) for image in self._search.tree.images()}
             spare = [path for path in spare if str(path) not in used]
         return spare
 
     def suggest_label_folder(self) -> Path | None:
         """Where no labels were found: the folder under the root with most box files named like images."""
-        if self.has_labels:
-            return None
-        wanted: dict[str, Parts] = {}
-        for image in itertools.islice(self.iter_images(), 100_000):
-            wanted.setdefault(fold(stem(_split(image)[1])), self.mirrored(image).parts[:-1])
-        counts: dict[Path, float] = {}
-        for folder, listing in itertools.islice(walk(self.root), _SEARCHED_FOLDERS):
-            names = [name for name in listing.texts if fold(stem(name)) in wanted]
-            if names and (survey := Survey.of(folder / name for name in names[:10])).shapes[Shape.BOX]:
-                inner = wanted[fold(stem(names[0]))]
-                top = (
-                    folder.parents[len(inner) - 1]
-                    if inner and folder.parts[-len(inner) :] == inner
-                    else folder
-                )
-                # Files with a sixth field are likelier to be a detector's than a person's.
-                counts[top] = counts.get(top, 0) + len(names) * (0.1 if survey.has_sixth_field else 1)
-        return max(counts, key=counts.__getitem__, default=None)
+        return None if self.has_labels else self._search.likeliest_folder()
 
     def other_label_folders(self) -> list[Path]:
         """Folders of boxes or outlines that aren't under review, but that the same names file describes."""
-        base = self.names.path.parent if self.names.path else self.root
-        ours = {path.parent for path in self.iter_label_files()}
-        found: list[Path] = []
-        for folder, listing in itertools.islice(
-            walk(base if base.is_relative_to(self.root) else self.root), _SEARCHED_FOLDERS
-        ):
-            texts = [folder / name for name in listing.texts[:10]]
-            if folder not in ours and Survey.of(texts).holds_annotations:
-                found.append(
-                    folder.parent if roots.split_named(folder.name) and folder.parent != base else folder
-                )
-        return list(dict.fromkeys(found))
+        home = self.names.path.parent if self.names.path else self.root
+        return self._search.other_folders(home if home.is_relative_to(self.root) else self.root)
 
     def holds_labels(self, folder: Path) -> bool:
-        """Whether files written into `folder`, mirroring the dataset, could land among the labels."""
-        real = Path(os.path.realpath(folder))
-        whole = ImageTree(roots.Location(self.root, (self.root, *self._location.scopes)), self._folders)
-        for parts in whole.image_folders():
-            targets = (real, Path(os.path.realpath(self._folders.descend(real, self._tree.mirror(parts)))))
-            for place in self._places.alternatives(parts):
-                labels, top = Path(os.path.realpath(place.folder)), Path(os.path.realpath(place.top))
-                if any(_same_file(target, labels) for target in targets):
-                    return True
-                if not place.beside and top != Path(os.path.realpath(self.root)) and real.is_relative_to(top):
-                    return True
-        return False
+        """Whether files written into `folder`, mirroring the dataset, could land among hand-drawn labels."""
+        return self._search.holds_labels(roots.absolute(folder))
+
+    @cached_property
+    def _splits(self) -> dict[str, str]:
+        splits = self._location.splits
+        if not self._location.data_file and (data_file := roots.data_file_in(self.root, self._folders)):
+            with contextlib.suppress(InputError):  # The names' notices report a broken file.
+                splits = roots.locate_by_yaml(data_file, self._folders).splits
+        return {self.relative(path): split for path, split in splits}
 
     def _named(self, path: Path) -> Path:
         """A path from the command line: from the current folder or, failing that, from the root."""
@@ -247,20 +206,7 @@ class Dataset:
             self._sampled.append(parts)
             folder, images = self._places[parts].folder, self._folders[self.root.joinpath(*parts)]
             names = images.texts if self._places[parts].beside else filter(is_text, glance(folder))
-            yield from itertools.islice(self._labels_among(folder, names, [images]), SAMPLED_FILES)
-
-    def _labels_among(self, folder: Path, names: Iterable[str], images: list[Listing]) -> Iterator[Path]:
-        """Leaves out names files, and notes such as README.txt."""
-        for name in names:
-            reserved = self._is_names_file(name)
-            own = not reserved and any(listing.images_called(stem(name)) for listing in images)
-            if own or is_annotation_file(folder / name, or_empty=not reserved):
-                yield folder / name
-
-    def _is_names_file(self, name: str) -> bool:
-        return name.lower() in TEXT_NAMES_FILES or (
-            self._map_path is not None and name == self._map_path.name
-        )
+            yield from itertools.islice(self._search.labels_among(folder, names, [images]), SAMPLED_FILES)
 
     def _names_folders(self) -> list[Path]:
         """Nearest to the labels first: from their folder up to the root, then the splits' own folders."""
@@ -289,10 +235,3 @@ class Dataset:
 def _split(image: str) -> tuple[Parts, str]:
     *parts, name = image.split("/")
     return tuple(parts), name
-
-
-def _same_file(a: Path, b: Path) -> bool:
-    try:
-        return a == b or a.samefile(b)
-    except OSError:
-        return False

@@ -10,7 +10,8 @@ import warnings
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from hbb2obb_gui.dataset.names_text import without_gaps

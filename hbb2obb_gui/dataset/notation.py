@@ -58,7 +58,7 @@ class Notation:
             commas = commas or any("," in field for field in fields[1:5])
         separator = separators.most_common(1)[0][0] or " "
         tail = re.search(r"[.,]0+$", fields[0])
-        quoted = line.lstrip().startswith('"') or (commas and "," in separator)
+        quoted = line.lstrip().startswith('"') or (commas and separator == ",")
         return cls(
             decimals=max(places),
             trimmed=not padded and min(places) < max(places),

@@ -25,6 +25,7 @@ from hbb2obb_gui.geometry import Floats, Size, to_corners
 _FORM = "class xc yc w h conf"
 _STYLE = NewFileStyle(Units.PIXELS)
 _SAMPLED_FILES = 30
+_OTHER_LABELS = re.compile(r"labels(?!_hbb$).*")  # In a whole dataset, labels_hbb wins over these.
 _RUN_NAME = re.compile(r"(predict|exp|track)-?\d*")
 
 
@@ -100,10 +101,8 @@ class FolderPredictions:
         entries = []
         for folder, listing in walk(self._folder):
             inner = folder.parts[start:]
-            hidden = "labels" in inner and is_folder(
-                self._folder.joinpath(*inner[: inner.index("labels")], "labels_hbb")
-            )
-            if not hidden:
+            other = next((at for at, name in enumerate(inner) if _OTHER_LABELS.fullmatch(name)), None)
+            if other is None or not is_folder(self._folder.joinpath(*inner[:other], "labels_hbb")):
                 entries += ["/".join((*inner, name)) for name in listing.texts if not is_names_file(name)]
         return NameMatcher(entries, self._dataset)
 
@@ -158,8 +157,9 @@ def _sample(top: Path) -> list[LabelFile]:
 def _check_form(folder: Path, sample: list[LabelFile]) -> None:
     """Refuse a whole folder in another tool's format, where every line would be misread."""
     rows = np.concatenate([np.empty((0, 6)), *(labels.numbers for labels in sample)])
-    if not len(rows) and len(sample) > 2 and all(labels.problems for labels in sample):
-        raise InputError(f"{folder} holds no lines of {_FORM}. For example, {sample[0].problems[0]}")
+    faults = [labels.problems[0] for labels in sample if labels.problems]
+    if not len(rows) and len(faults) > max(2, len(sample) / 2):
+        raise InputError(f"{folder} holds no lines of {_FORM}. For example, {faults[0]}")
     rows = rows[np.isfinite(rows[:, 5])]
     if not len(rows) or not ((rows[:, 1] >= 0) & (rows[:, 1] <= 1)).all():
         return

@@ -1,5 +1,6 @@
 """From what the user named as DATA to the dataset's root, and the part of it to review."""
 
+import dataclasses
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,6 +33,11 @@ class Location:
     label_folder: Path | None = None
     splits: tuple[tuple[Path, str], ...] = ()  # As a data.yaml gives them.
     notices: tuple[str, ...] = ()
+    parts: tuple[Path, ...] = ()  # Where a YAML file joins folders that have other datasets between them.
+
+    def widened(self) -> "Location":
+        """The whole dataset, of which the user may have named one split."""
+        return Location(self.root, (*(self.parts or (self.root,)), *self.scopes))
 
 
 def absolute(path: Path) -> Path:
@@ -44,7 +50,18 @@ def split_named(name: str) -> str | None:
 
 
 def locate(data: Path, folders: Folders) -> Location:
+    """Below the root, paths are spelled as their folders list them, however they were typed."""
     data = absolute(data)
+    location = _locate(data if os.path.lexists(data) else folders.respelled(data, Path(data.anchor)), folders)
+    start = location.start_image and folders.respelled(location.start_image, location.root)
+    scopes = [
+        s if s.suffix.lower() in IMAGE_SUFFIXES else folders.respelled(s, location.root)
+        for s in location.scopes
+    ]
+    return dataclasses.replace(location, scopes=tuple(scopes), start_image=start)
+
+
+def _locate(data: Path, folders: Folders) -> Location:
     if is_folder(data):
         if fold(data.name) in LABEL_FOLDERS and (images := image_folder_in(data.parent, folders)):
             return Location(_root_of(images, folders), (images,), label_folder=data)
@@ -104,10 +121,13 @@ def _above_images(folder: Path, folders: Folders) -> Path | None:
 def _holds_splits(split: Path, folders: Folders) -> bool:
     """A lone folder called `test` is somebody's trial, not a split."""
     parent = split.parent
-    others = (parent / name for name in folders[parent].folders if name != split.name and split_named(name))
-    return bool(data_file_in(parent, folders)) or (
-        bool(image_folder_in(split, folders)) and any(image_folder_in(other, folders) for other in others)
-    )
+    if data_file_in(parent, folders):
+        return True
+    others = [name for name in folders[parent].folders if name != split.name]
+    if not others:
+        return fold(split.name) == "train" and bool(image_folder_in(split, folders))
+    splits = (parent / name for name in others if split_named(name))
+    return bool(image_folder_in(split, folders)) and any(image_folder_in(other, folders) for other in splits)
 
 
 def locate_by_yaml(file: Path, folders: Folders) -> Location:
@@ -128,24 +148,29 @@ def locate_by_yaml(file: Path, folders: Folders) -> Location:
         for text in texts(key):
             # A copied dataset's `path` still names the original, so the file's own folder comes first.
             found = _existing(_path(text), [file.parent, *bases], folders)
-            if found is None:
+            if found is None and key != "test":  # Most files name a test split that was never made.
                 missing.append(text)
             for scope in [] if found is None else _listed(found, bases) if is_text(found.name) else [found]:
                 splits.setdefault(scope, SPLITS[key])
-    if not splits:
+    if not splits:  # The paths are another machine's, so the file's own folder is all there is.
         return Location(_root_of(file.parent, folders), (file.parent,), data_file=file)
     homes = {scope.parent if scope.suffix.lower() in IMAGE_SUFFIXES else scope for scope in splits}
-    if all(home.is_relative_to(file.parent) for home in homes):
-        root = file.parent
+    if file.name.lower() in DATA_FILES and all(home.is_relative_to(file.parent) for home in homes):
+        parts = {file.parent}
     else:
-        try:
-            root = Path(os.path.commonpath([_root_of(home, folders) for home in homes]))
-        except ValueError:
-            raise InputError(f"{file} names folders on different drives. Open them one by one.") from None
-    notices = tuple(
-        f"{file.name} names {text}, which doesn't exist." for text in missing if "test" not in text
+        parts = {_root_of(home, folders) for home in homes}
+    try:
+        root = Path(os.path.commonpath(parts))
+    except ValueError:
+        raise InputError(f"{file} names folders on different drives. Open them one by one.") from None
+    return Location(
+        root,
+        tuple(splits),
+        data_file=file,
+        splits=tuple(splits.items()),
+        notices=tuple(f"{file.name} names {text}, which doesn't exist." for text in missing),
+        parts=tuple(sorted(parts)),
     )
-    return Location(root, tuple(splits), data_file=file, splits=tuple(splits.items()), notices=notices)
 
 
 def _path(text: str) -> Path:
@@ -156,8 +181,7 @@ def _existing(path: Path, bases: list[Path], folders: Folders) -> Path | None:
     # Roboflow writes ../train/images for a folder that lies beside its data.yaml.
     inside = tuple(part for part in path.parts if part != "..")
     if path.is_absolute():
-        moved = [bases[0].joinpath(*path.parts[-2:])] if not path.is_relative_to(bases[0]) else []
-        candidates = [path, *moved]
+        candidates = [path, bases[0].joinpath(*path.parts[-2:])]
     else:
         candidates = [c for base in bases for c in (folders.descend(base, inside), absolute(base / path))]
     return next(filter(os.path.exists, candidates), None)
