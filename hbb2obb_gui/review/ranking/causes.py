@@ -51,23 +51,25 @@ def odds_by_cause(facts: Facts, detector: Reliability) -> Floats:
 
 def _unlabelled(facts: Facts, detector: Reliability) -> Clues:
     features, slots = detector.detection_features(facts)
-    return detector.is_object.log_rate + 0.1, [
-        (1.2, detector.is_object(features, slots)),
+    return detector.is_object.log_rate + 0.7, [
+        (1.0, detector.is_object(features, slots)),
         (0.3, logit(facts.confidence)),
-        (0.2, detector.relative_size(facts)),
-        (-0.3, facts.at_border),
+        (0.4, detector.relative_size(facts)),
+        (-0.5, facts.at_border),
         (0.5, (facts.detected_kin > 0) | (facts.other_boxes == 0)),
+        (-0.3, facts.rival > 0.4),
+        (-0.9, np.minimum(facts.covered, 1)),
     ]
 
 
 def _passed_over(facts: Facts, detector: Reliability) -> Clues:
     """Such labels teach whom the annotators skip, not where the detector errs: take it at its word."""
     gaps = detector.gaps[detector.habits.classes.slots(facts.detected)]
-    return 1.8, [
+    return 1.7, [
         (1.0, np.log(gaps + 1e-12)),
-        (1.8, np.maximum(logit(facts.confidence), -1.2)),
-        (0.5, detector.relative_size(facts)),
-        (-2.5, facts.rival),
+        (1.8, np.maximum(logit(facts.confidence), -1.0)),
+        (0.3, detector.relative_size(facts)),
+        (-2.0, facts.rival),
         (-0.5, facts.nesting**2),
     ]
 
@@ -77,14 +79,14 @@ def _wrong_class(facts: Facts, detector: Reliability) -> Clues:
     features, said = detector.detection_features(facts)
     labelled = habits.classes.slots(facts.labelled)
     slip = 0.6 / (habits.class_count - 1) + 0.4 * detector.chance_confusion(facts)
-    return detector.is_class.log_rate + 2.5, [
+    return detector.is_class.log_rate + 2.7, [
         (0.4, detector.is_class(features, said)),
         (1.1, logit(facts.confidence)),
         (0.9, np.log(slip / detector.confusion(facts))),
         (0.7, _hedged(-habits.look(facts, labelled))),
         (0.8, _hedged(-habits.company(facts, labelled))),
-        (-1.2, habits.oddness(facts, said)),
-        (-0.4, facts.support > 0),
+        (-1.4, habits.oddness(facts, said)),
+        (-0.6, facts.support > 0),
     ]
 
 
@@ -93,12 +95,12 @@ def _wrong_place(facts: Facts, detector: Reliability) -> Clues:
     usual_fit = detector.tightness(features, slots)
     return np.log(detector.shift_rate) - 0.2, [
         (1.6, detector.misfit(facts, features, slots)),
-        (0.5, slide(facts)),
+        (0.4, slide(facts)),
         (0.9, np.minimum(logit(facts.shape_iou, margin=0.03) - usual_fit, 0.5)),
         (0.2, logit(facts.confidence)),
-        (-1.3, ~facts.agrees),
+        (-1.2, ~facts.agrees),
         (-0.8, detector.habits.crowding_surprise(facts)),
-        (-1.0, facts.support > 0),
+        (-1.2, facts.support > 0),
     ]
 
 
@@ -106,16 +108,16 @@ def _stray(facts: Facts, detector: Reliability) -> Clues:
     habits = detector.habits
     features, slots = detector.box_features(facts)
     return detector.finds.log_rate + 1.0, [
-        (0.8, np.logaddexp(0, detector.finds(features, slots))),
+        (0.7, np.logaddexp(0, detector.finds(features, slots))),
         (1.1, _hedged(-np.log(habits.share(slots) * habits.class_count))),
-        (0.9, _hedged(-habits.look(facts, slots))),
+        (1.0, _hedged(-habits.look(facts, slots))),
         (0.5, _hedged(-habits.company(facts, slots))),
         (0.5, _hedged(-habits.kinship(facts, slots))),
         (0.8, habits.crowding_surprise(facts)),
-        (-0.7, facts.nesting),
-        (-3.1, facts.iou),
-        (-5.2, facts.iou * facts.agrees),
-        (-1.7, facts.support > 0),
+        (-0.6, facts.nesting),
+        (-4.2, facts.iou),
+        (-5.4, facts.iou * facts.agrees),
+        (-2.3, facts.support > 0),
     ]
 
 

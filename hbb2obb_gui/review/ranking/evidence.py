@@ -30,6 +30,7 @@ class Facts(NamedTuple):
     margin: Floats  # Its distance from the image's border, in its own sides; negative beyond it.
     crowding: Floats  # Its best IoU with another box.
     nesting: Floats  # How far it lies inside another box of its class, or one inside it.
+    covered: Floats  # The share of it that other boxes cover, overlaps counted twice.
     rival: Floats  # Its best IoU with a more confident detection.
     support: Floats  # The confidence of a second detection of the object, in the box's class.
     labelled_kin: Floats  # How many other boxes have the box's class.
@@ -121,7 +122,9 @@ def _describe(comparison: Comparison, kind: Indices, box: Indices, detection: In
     is_own = (other == own_box) | (other == own_partner)
     np.maximum.at(facts.iou, row, overlap * (is_own & (other != own)))
     overlap = overlap * ~is_own
-    nesting = overlap / (1 + overlap) * (areas[own] + areas[other]) / np.minimum(areas[own], areas[other])
+    shared = overlap / (1 + overlap) * (areas[own] + areas[other])
+    nesting = shared / np.minimum(areas[own], areas[other])
+    facts.covered[:] = np.bincount(row, shared * is_box, len(kind)) / areas[subject]
     np.maximum.at(facts.crowding, row, overlap * is_box)
     np.maximum.at(facts.nesting, row, nesting * (is_box & (other_class == classes[own])))
     np.maximum.at(facts.rival, row, overlap * (confidence[other] > confidence[own_partner]))

@@ -9,7 +9,7 @@ from hbb2obb_gui.review.ranking.regression import ClassIndex, Linear, design, fi
 
 # How far answers may move each weight from zero, in the order of `_features`.
 _SPREADS = [0.7, 0.15, 0.25, 0.3, 0.3, 0.6, 1.0, 0.8, 0.8, 1.0]
-_CLASS_SPREAD = 0.7
+_CLASS_SPREAD = 0.6
 _SUREST = 5.0  # As a feature, log-odds stop here, so that no one finding sets their weight.
 
 

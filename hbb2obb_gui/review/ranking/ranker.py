@@ -1,6 +1,6 @@
 """The chance that each finding is a real error in the labels."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,11 +10,11 @@ from hbb2obb_gui.review.findings import Comparison, Rules
 from hbb2obb_gui.review.ranking.causes import odds_by_cause
 from hbb2obb_gui.review.ranking.evidence import (
     NO_EVIDENCE,
-    Evidence,
     Facts,
     describe_findings,
     describe_outcomes,
 )
+from hbb2obb_gui.review.ranking.evidence import Evidence as Evidence
 from hbb2obb_gui.review.ranking.feedback import Feedback
 from hbb2obb_gui.review.ranking.reasons import reason
 from hbb2obb_gui.review.ranking.regression import Pause, sigmoid
@@ -23,7 +23,7 @@ from hbb2obb_gui.review.ranking.reliability import Reliability
 WORTH_A_LOOK = 0.08  # The chance from which a weak finding is listed.
 _SAMPLE_ROWS = 30_000  # What a fit learns from, and
 _SAMPLE_BOXES = 500_000  # the boxes and detections that it may look through for them.
-_CHUNK = 20_000
+_CHUNK = 10_000  # Rows at once: few enough for the cache, and for other threads to run in between.
 
 
 @dataclass(frozen=True)
@@ -50,18 +50,25 @@ class Ranker:
         return describe_findings(comparison)
 
     def priority(self, evidence: Evidence) -> Floats:
-        """Per row, the chance that the label is wrong. A call costs about a millisecond, so batch the rows."""
-        chances = [np.empty(0)]
-        for facts in _chunks(evidence):
-            log_odds = self._log_odds(facts)
-            chances.append(sigmoid(self._feedback.corrected(facts, log_odds) if self._feedback else log_odds))
-        return np.concatenate(chances)
+        """Per row, the chance that the label is wrong."""
+        return self.rank(evidence)[0]
 
     def listed(self, evidence: Evidence) -> Mask:
         """Every ordinary finding, and the weak ones that are worth a look. Answers don't change it."""
-        listed = evidence[:, Facts._fields.index("weak")] == 0
-        listed[~listed] = Ranker(self._detector).priority(evidence[~listed]) >= WORTH_A_LOOK
-        return np.asarray(listed)
+        return self.rank(evidence)[1]
+
+    def rank(self, evidence: Evidence) -> tuple[Floats, Mask]:
+        """`priority` and `listed` in one pass. Small calls cost nearly as much as large ones: batch the rows."""
+        priority, listed = np.empty(len(evidence)), np.empty(len(evidence), dtype=bool)
+        for start in range(0, len(evidence), _CHUNK):
+            rows = slice(start, start + _CHUNK)
+            facts = Facts.of(evidence[rows])
+            log_odds = self._log_odds(facts)
+            listed[rows] = (facts.weak == 0) | (sigmoid(log_odds) >= WORTH_A_LOOK)
+            priority[rows] = sigmoid(
+                self._feedback.corrected(facts, log_odds) if self._feedback else log_odds
+            )
+        return priority, listed
 
     def reason(self, evidence_row: Evidence, names: Callable[[int], str]) -> str:
         return reason(Facts.of(evidence_row[None]), self._detector, names)
@@ -79,10 +86,9 @@ class Ranker:
 
 
 def image_priority(priorities: Floats) -> float:
-    """The chance that an image has a wrong label, given its listed findings' priorities."""
-    return float(1 - np.prod(1 - priorities))
+    """0 to 1, in the order of the chance that the image has a wrong label.
 
-
-def _chunks(evidence: Evidence) -> Iterator[Facts]:
-    """Small enough for the processor's cache, and for other threads to run in between."""
-    return (Facts.of(evidence[start : start + _CHUNK]) for start in range(0, len(evidence), _CHUNK))
+    That chance itself rounds to 1 for every crowded image, which would leave them in no order.
+    """
+    surprise = -np.log1p(-np.minimum(priorities, 1 - 1e-6)).sum()
+    return float(surprise / (1 + surprise))

@@ -32,6 +32,8 @@ _DETECTION_PRIORS = np.array([
     [(0.7, 0.3), (0.5, 0.5), (0.0, 0.05)],  # its class is labelled in the image
     [(2.5, 1.0), (0.0, 0.3), (0.0, 0.05)],  # the image has no other box
     [(-0.5, 0.3), (-0.7, 0.3), (-0.1, 0.2)],  # odd for its class
+    [(0.0, 0.4), (0.0, 0.2), (0.0, 0.2)],  # confidence above a half
+    [(0.0, 0.7), (0.0, 0.3), (0.0, 0.2)],  # covered
 ])  # fmt: skip
 _RECALL_PRIORS = [(1.0, 2.0), (0.5, 0.5), (0.0, 0.5), (-0.5, 0.7)]  # constant, size, border, nesting
 _ERROR_RATE, _STRAY_RATE = (-3.7, 0.5), (-4.5, 0.5)  # As log-odds: 2.4% and 1.1%.
@@ -76,6 +78,7 @@ class Reliability:
             *(logit(facts.confidence), self.relative_size(facts), facts.at_border),
             *(facts.crowding, facts.nesting**2, facts.rival),
             *(facts.detected_kin > 0, facts.other_boxes == 0, self.habits.oddness(facts, slots)),
+            *(np.maximum(logit(facts.confidence), 0), np.minimum(facts.covered, 1)),
         )
         return features, slots
 
