@@ -1,7 +1,7 @@
 """The ways in which a label goes wrong, and the odds of each for a finding.
 
-A cause's log-odds are its rate in this dataset plus weighted clues. Most clues are log-likelihood ratios, whose
-weight would be 1 if they were independent. The weights were fitted on benchmarks/ranking.py's tuning seeds.
+A cause's log-odds are its rate in this dataset plus weighted clues. Many clues are log-likelihood ratios,
+whose weight would be 1 if they were independent. docs/ranking.md says how the weights were chosen.
 """
 
 from collections.abc import Callable
@@ -136,4 +136,4 @@ def _failed_check(facts: Facts, detector: Reliability) -> Clues:
 
 def _hedged(log_ratio: Floats) -> Floats:
     """Some wrong labels look just like right ones, so looking right is only ever mild evidence."""
-    return np.logaddexp(np.log(0.15), np.log(0.85) + log_ratio)
+    return np.asarray(np.logaddexp(np.log(0.15), np.log(0.85) + log_ratio))

@@ -93,7 +93,7 @@ class Habits:
         """Minus the log of the share of boxes that overlap another as much."""
         return -np.log1p(-self._crowding.searchsorted(facts.crowding) / (len(self._crowding) + 5))
 
-    # The three below are log-ratios: how much likelier a fact is for a true box of the class than for a stray.
+    # The next three are log-ratios: how much likelier a fact is for a true box of the class than for a stray.
 
     def look(self, facts: Facts, slots: Indices) -> Floats:
         """Its size, aspect and level."""
@@ -119,7 +119,8 @@ class Habits:
 
     def _cells(self, facts: Facts) -> Indices:
         place = np.array([*self._shapes(facts), facts.level - 0.5]) / _CELL_WIDTHS + _CELLS[:, None] / 2
-        return np.ravel_multi_index(tuple(place.clip(0, _CELLS[:, None] - 1).astype(np.intp)), tuple(_CELLS))
+        cell = place.clip(0, _CELLS[:, None] - 1).astype(np.intp)
+        return np.asarray(np.ravel_multi_index(tuple(cell), tuple(_CELLS)))
 
     def _own_weight(self, facts: Facts, slots: Indices) -> Floats:
         return np.asarray((facts.kind == Kind.MISSED) * self._missed_weight[slots])

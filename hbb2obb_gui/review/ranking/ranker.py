@@ -58,7 +58,7 @@ class Ranker:
         return self.rank(evidence)[1]
 
     def rank(self, evidence: Evidence) -> tuple[Floats, Mask]:
-        """`priority` and `listed` in one pass. Small calls cost nearly as much as large ones: batch the rows."""
+        """`priority` and `listed` in one pass. One row costs about as much as a few hundred: batch them."""
         priority, listed = np.empty(len(evidence)), np.empty(len(evidence), dtype=bool)
         for start in range(0, len(evidence), _CHUNK):
             rows = slice(start, start + _CHUNK)

@@ -1,4 +1,4 @@
-"""One plain line on why a finding is in the queue: its likeliest cause, then the most telling fact for or against."""
+"""Why a finding is in the queue: its likeliest cause, then the most telling fact for or against."""
 
 from collections.abc import Callable
 
@@ -18,15 +18,15 @@ _ODD = 2.5  # Standard deviations.
 def reason(facts: Facts, detector: Reliability, names: Callable[[int], str]) -> str:
     """`facts` holds one finding."""
     line = _Line(facts, detector, names)
-    writers = (
-        line.unlabelled,
-        line.passed_over,
-        line.wrong_class,
-        line.wrong_place,
-        line.stray,
-        line.failed_check,
-    )
-    return writers[Cause(odds_by_cause(facts, detector).argmax())]()
+    writers = {
+        Cause.UNLABELLED: line.unlabelled,
+        Cause.PASSED_OVER: line.passed_over,
+        Cause.WRONG_CLASS: line.wrong_class,
+        Cause.WRONG_PLACE: line.wrong_place,
+        Cause.STRAY: line.stray,
+        Cause.FAILED_CHECK: line.failed_check,
+    }
+    return writers[Cause(int(odds_by_cause(facts, detector).argmax()))]()
 
 
 class _Line:
@@ -60,7 +60,9 @@ class _Line:
         return f"{start}; about {share:.0%} of such detections{place} have one"
 
     def passed_over(self) -> str:
-        return f"{self.detected} detected at {self.confidence} has no box; many clear ones here lack theirs"
+        return (
+            f"{self.detected} detected at {self.confidence} has no box; this class is often left unlabelled"
+        )
 
     def wrong_class(self) -> str:
         start = f"Labelled {self.labelled}, detected as {self.detected} at {self.confidence}"

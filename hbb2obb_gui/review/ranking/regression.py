@@ -27,7 +27,7 @@ def logit(chance: Floats, margin: float = 0.01) -> Floats:
 
 def design(*features: Floats | Mask) -> Floats:
     """One column per feature, after a constant."""
-    return np.array([np.ones(len(features[0])), *features]).T
+    return np.array([np.ones(len(features[0])), *features], dtype=np.float64).T
 
 
 class ClassIndex:
@@ -74,7 +74,7 @@ class Linear:
         return -float(np.logaddexp(0, -self.weights[-1]))
 
     def improved(self, slopes: Floats, slots: Indices, residual: Floats, weight: Floats) -> "Linear":
-        """One step of Fisher scoring. The first feature is the constant, whose slope a class's effect shares."""
+        """One step of Fisher scoring. A class's effect has the slope of the first feature, the constant."""
         classes, weighted = len(self.effects), slopes * weight[:, None]
         gradient = weighted.T @ residual - (self.weights - self.expected) / self.spread**2
         curvature = weighted.T @ slopes + np.diag(self.spread**-2)

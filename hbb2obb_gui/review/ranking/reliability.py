@@ -107,12 +107,11 @@ class Reliability:
         habits, own = self.habits, self._detectors_fault(facts)
         said, truth = habits.classes.slots(facts.detected), habits.classes.slots(facts.labelled)
         alike = np.maximum(self._confusions[said, truth] - own, 0)
-        return (alike + 3 * self.chance_confusion(facts)) / (
-            np.maximum(self._all_confusions[said] - own, 0) + 3
-        )
+        others = np.maximum(self._all_confusions[said] - own, 0)
+        return np.asarray((alike + 3 * self.chance_confusion(facts)) / (others + 3))
 
     def confused_share(self, facts: Facts) -> Floats:
-        """Of the boxes of this class that the detector finds, the share that it wrongly gives this other class."""
+        """Of the found boxes of the box's class, the share that the detector wrongly gives this class."""
         said, truth = self.habits.classes.slots(facts.detected), self.habits.classes.slots(facts.labelled)
         return np.asarray(self._confusions[said, truth] / np.maximum(self.habits.found[truth], 1))
 
@@ -127,7 +126,7 @@ class Reliability:
         return sigmoid(-self.is_class(*self.detection_features(conflicts)) - self.is_class.weights[-1])
 
     def _learn_fit(self, pairs: Facts, features: Floats, slots: Indices, pause: Pause) -> None:
-        """The usual IoU of a pair, by expectation-maximisation, so that shifted boxes don't set the standard."""
+        """A pair's usual IoU, by expectation-maximisation, so that shifted boxes don't set the standard."""
         self.tightness = Linear.prior(list(_DETECTION_PRIORS[:, 2]), len(self.habits.classes), 0.3)
         self._looseness, self.shift_rate = 0.7, 0.015
         fit, slid = _fit(pairs), slide(pairs)
@@ -150,7 +149,7 @@ class Reliability:
 
 
 def slide(facts: Facts) -> Floats:
-    """A log-ratio too. A detector errs by an edge; a box of the right size in another place is the hand's doing."""
+    """A log-ratio too. Detectors err by an edge; the right size in the wrong place is a slip of the hand."""
     by_shape = (1 - facts.shape_iou) / np.maximum(1 - facts.iou, 1e-3)
     return np.log(0.2 + 6 * sigmoid((0.55 - by_shape) * 10))
 

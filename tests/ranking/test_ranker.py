@@ -1,0 +1,215 @@
+import re
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hbb2obb_gui.errors import Cancelled
+from hbb2obb_gui.review.findings import NONE, Kind, Rules, compare
+from hbb2obb_gui.review.ranking.evidence import Facts
+from hbb2obb_gui.review.ranking.ranker import Ranker, image_priority
+
+pytestmark = pytest.mark.filterwarnings("error")
+SIZE, RULES = (1000, 1000), Rules()
+CAR, BUS, BIKE = range(3)
+NAMES = ["Car", "Bus", "Bike"].__getitem__
+SIDES = np.array([(60, 40), (120, 60), (20, 30)])
+
+
+def image(boxes=(), detections=(), rules=RULES):
+    detections = None if detections is None else np.array(detections, dtype=float).reshape(-1, 6)
+    return compare(np.array(boxes, dtype=float).reshape(-1, 5), detections, SIZE, rules)
+
+
+def street(seed, labelled=1.0):
+    """The detector is good at cars and buses. It misses most bikes, and sees bikes that aren't there."""
+    random = np.random.default_rng(seed)
+    classes = np.repeat([CAR, BUS, BIKE, BIKE], [10, 4, 4, 2])
+    cells = random.permutation(25)[:20]
+    centres = 100 + 200 * np.column_stack(np.divmod(cells, 5))
+    objects = np.column_stack([classes, centres, SIDES[classes] * random.uniform(0.85, 1.15, (20, 2))])
+    detections = np.column_stack([objects, random.uniform(0.55, 0.95, 20)])
+    detections[:, 1:5] += random.normal(0, 0.025, (20, 4)) * np.tile(objects[:, 3:5], 2)
+    kept = (classes[:18] != CAR) | (random.random(18) < labelled)
+    return image(objects[:18][kept], np.delete(detections, [15, 16, 17], axis=0))
+
+
+@pytest.fixture(scope="module")
+def ranker():
+    return Ranker.fit([street(seed) for seed in range(60)], RULES)
+
+
+def finding(ranker, box=None, detection=None, rules=RULES):
+    """The evidence of the one finding that this box and detection give, beside a sound box of each class."""
+    sound = [[class_id, 200 + 200 * class_id, 100, *SIDES[class_id]] for class_id in range(3)]
+    boxes, detections = [*sound, *[box] * bool(box)], [[*row, 0.9] for row in sound]
+    evidence = ranker.describe(image(boxes, detections + [detection] * bool(detection), rules))
+    assert len(evidence) == 1
+    return evidence
+
+
+def chance(ranker, **finding_parts):
+    return ranker.priority(finding(ranker, **finding_parts))[0]
+
+
+def test_an_extra_of_a_reliable_class_beats_a_more_confident_one_of_an_unreliable_class(ranker):
+    car, bike = [CAR, 500, 500, 60, 40, 0.7], [BIKE, 500, 500, 20, 30, 0.9]
+    assert chance(ranker, detection=car) > 3 * chance(ranker, detection=bike)
+
+
+def test_a_missed_box_counts_where_the_detector_usually_finds_its_class(ranker):
+    assert chance(ranker, box=[CAR, 500, 500, 60, 40]) > 5 * chance(ranker, box=[BIKE, 500, 500, 20, 30])
+
+
+@pytest.mark.parametrize("sides", [(120, 60), (2, 2), (600, 600)])
+def test_a_missed_box_counts_more_when_its_size_is_odd_for_its_class(ranker, sides):
+    assert chance(ranker, box=[BIKE, 500, 500, *sides]) > 5 * chance(ranker, box=[BIKE, 500, 500, 20, 30])
+
+
+def test_an_extra_counts_less_at_the_border_and_inside_a_box(ranker):
+    free = chance(ranker, detection=[CAR, 500, 500, 60, 40, 0.6])
+    assert chance(ranker, detection=[CAR, 30, 500, 60, 40, 0.6]) < free
+    assert chance(ranker, detection=[CAR, 400, 100, 60, 40, 0.6]) < free
+
+
+def test_weak_findings_are_listed_only_on_strong_evidence(ranker):
+    car = [CAR, 500, 500, 60, 40]
+    shifted = finding(ranker, box=car, detection=[CAR, 517, 500, 60, 40, 0.9])
+    doubtful = finding(ranker, detection=[BIKE, 500, 500, 20, 30, 0.1])
+    unlikely = finding(ranker, detection=[BIKE, 500, 500, 20, 30, 0.3])
+    evidence = np.concatenate([shifted, doubtful, unlikely])
+    assert Facts.of(evidence).weak.tolist() == [1, 1, 0]
+    assert ranker.listed(evidence).tolist() == [True, False, True]
+    contrary = ranker.with_feedback(evidence.repeat(30, axis=0), np.repeat([False, True, False], 30))
+    assert contrary.listed(evidence).tolist() == [True, False, True]
+
+
+def test_labels_that_lack_half_of_a_class_dont_teach_distrust_of_the_detector():
+    sample = [street(seed, labelled=0.5) for seed in range(60)]
+    ranker = Ranker.fit(sample, RULES)
+    evidence = np.concatenate([ranker.describe(each) for each in sample])
+    facts, priority = Facts.of(evidence), ranker.priority(evidence)
+    cars = (facts.kind == Kind.EXTRA) & (facts.detected == CAR)
+    assert priority[cars].min() > priority[(facts.kind == Kind.EXTRA) & ~cars].max()
+    assert priority[cars].sum() == pytest.approx(cars.sum(), rel=0.2)
+    assert ranker.reason(evidence[cars][0], NAMES).endswith("this class is often left unlabelled")
+
+
+@pytest.mark.parametrize(
+    "sample", [[], [image()], [image([[CAR, 50, 50, 20, 20]], None)], [street(seed) for seed in range(3)]]
+)
+def test_with_little_to_learn_from_the_order_is_still_sensible(sample):
+    ranker = Ranker.fit(sample, RULES)
+    extras = [chance(ranker, detection=[CAR, 500, 500, 60, 40, each]) for each in (0.1, 0.3, 0.6, 0.95)]
+    assert extras == sorted(extras)
+    assert extras[0] < 0.1 and extras[-1] > 0.5
+
+
+def test_checks_rank_without_a_detector():
+    boxes = [[CAR, 100, 100, 50, 50]] * 2 + [[CAR, 300, 300, 0, 9], [7, 500, 500, 50, 50]]
+    boxes += [[CAR, 22, 700, 50, 50], [CAR, 2000, 700, 50, 50]]
+    rules = Rules(known=frozenset({CAR}))
+    ranker = Ranker.fit([], rules)
+    evidence = ranker.describe(image(boxes, None, rules))
+    assert [ranker.reason(row, NAMES) for row in evidence] == [
+        "Overlaps another box at IoU 1.00",
+        "Has no width or no height",
+        "Runs over the image's edge",
+        "Lies outside the image",
+        "Its class id is not among the class names",
+    ]
+    assert (ranker.priority(evidence) > 0.9).tolist() == [True, True, False, True, True]
+    assert ranker.listed(evidence).all()
+
+
+@pytest.mark.parametrize(
+    ("box", "detection", "expected"),
+    [
+        (None, [CAR, 500, 500, 60, 40, 0.9], r"Car detected at 0\.90 has no box; about 9\d% of such .*"),
+        (None, [CAR, 500, 500, 240, 160, 0.9], r".* no box, but is unusually large for its class"),
+        ([BUS, 500, 500, 60, 40], [CAR, 500, 500, 60, 40, 0.8], r"Labelled Bus, .* unusually small for Bus"),
+        ([CAR, 500, 500, 60, 40], [BUS, 500, 500, 60, 40, 0.8], r".* Bus at 0\.80; .* seldom confuses .*"),
+        ([CAR, 500, 500, 60, 40], [CAR, 530, 500, 60, 40, 0.9], r".* at IoU 0\.33; .* usually reach 0\.9\d"),
+        ([BIKE, 500, 500, 20, 30], None, "No detection matches this Bike; the detector finds 25% of them"),
+    ],
+)
+def test_reasons_state_the_evidence(ranker, box, detection, expected):
+    assert re.fullmatch(expected, ranker.reason(finding(ranker, box, detection)[0], NAMES))
+
+
+def test_answers_move_their_own_kind_and_class_most_and_replace_earlier_ones(ranker):
+    bike = finding(ranker, detection=[BIKE, 500, 500, 20, 30, 0.8])
+    missed = finding(ranker, box=[BIKE, 500, 500, 20, 30])
+    evidence = np.concatenate([bike, missed])
+    before = ranker.priority(evidence)
+    once = ranker.with_feedback(bike, np.array([True]))
+    often = once.with_feedback(bike.repeat(30, axis=0), np.ones(30, dtype=bool))
+    assert before[0] < once.priority(bike)[0] < 0.5 < 0.8 < often.priority(bike)[0]
+    assert often.priority(missed)[0] == pytest.approx(before[1])
+    assert often.with_feedback(bike, np.array([True])).priority(bike) == once.priority(bike)
+    assert np.array_equal(often.with_feedback(bike[:0], np.empty(0, bool)).priority(evidence), before)
+
+
+def test_rejections_bring_down_even_a_near_certain_finding(ranker):
+    car = finding(ranker, box=[BUS, 500, 500, 60, 40], detection=[CAR, 500, 500, 60, 40, 0.95])
+    assert ranker.priority(car)[0] > 0.99
+    assert ranker.with_feedback(car.repeat(20, axis=0), np.zeros(20, dtype=bool)).priority(car)[0] < 0.3
+
+
+def test_a_fit_is_repeatable_and_a_row_ranks_alike_in_any_batch(ranker):
+    evidence = np.concatenate([ranker.describe(street(seed)) for seed in range(100, 105)])
+    again = Ranker.fit([street(seed) for seed in range(60)], RULES)
+    assert np.array_equal(again.priority(evidence), ranker.priority(evidence))
+    singly = [ranker.priority(row[None])[0] for row in evidence]
+    np.testing.assert_allclose(ranker.priority(np.tile(evidence, (1000, 1))), singly * 1000)
+
+
+def test_a_fit_can_be_cancelled():
+    def cancel():
+        raise Cancelled
+
+    with pytest.raises(Cancelled):
+        Ranker.fit([street(0)], RULES, cancel)
+
+
+def test_evidence_measures_the_subject_against_its_neighbours(ranker):
+    boxes = [[CAR, 100, 100, 100, 100], [BUS, 500, 500, 100, 100]]
+    detections = [[CAR, 100, 100, 100, 100, 0.9], [CAR, 75, 100, 50, 50, 0.5], [BUS, 550, 500, 100, 100, 0.1]]
+    facts = Facts.of(ranker.describe(image(boxes, detections)))
+    assert facts.kind.tolist() == [Kind.EXTRA, Kind.EXTRA, Kind.MISSED]
+    assert facts.labelled.tolist() == [NONE, NONE, BUS]
+    assert facts.detected_kin.tolist() == [1, 1, 0]
+    assert np.flatnonzero(facts.company[0]).tolist() == [CAR, BUS]
+    np.testing.assert_allclose(facts.crowding, [0.25, 1 / 3, 0], atol=1e-6)
+    np.testing.assert_allclose(facts.nesting, [1, 0.5, 0], atol=1e-6)
+    np.testing.assert_allclose(facts.rival, [0.25, 0, 0], atol=1e-6)
+    np.testing.assert_allclose(facts.margin, [1, 4, 4.5], atol=1e-6)
+    np.testing.assert_allclose([facts.iou[2], facts.shape_iou[2], facts.confidence[2]], [1 / 3, 1, 0.1], 1e-6)
+
+
+def test_crowded_images_keep_their_order():
+    images = [[], [0.1], [0.1, 0.1], [0.9], [0.5] * 200, [0.5] * 400, [1.0] * 400]
+    priorities = np.float32([image_priority(np.array(each)) for each in images])
+    assert priorities[0] == 0 and priorities[-1] <= 1
+    assert (np.diff(priorities) > 0).all()
+
+
+CLASSES = st.sampled_from([0, 1, 47, 48, 2**31 - 1])
+PLACES, LENGTHS = st.sampled_from([-50, 0, 500, 510, 1e12]), st.sampled_from([-5, 0, 1e-9, 40, 50, 1e12])
+BOX = (CLASSES, PLACES, PLACES, LENGTHS, LENGTHS)
+DETECTION = (*BOX, st.sampled_from([0, 0.1, 0.6, 1]))
+IMAGE = st.tuples(st.lists(st.tuples(*BOX), max_size=8), st.lists(st.tuples(*DETECTION), max_size=8))
+
+
+@given(st.lists(IMAGE, min_size=1, max_size=3), st.sampled_from([0, 0.3, 0.5, 0.95]))
+def test_any_boxes_give_a_chance_and_a_reason(images, match_iou):
+    rules = Rules(match_iou=match_iou)
+    sample = [image(boxes, detections, rules) for boxes, detections in images]
+    ranker = Ranker.fit(sample[1:], rules)
+    evidence = np.concatenate([ranker.describe(each) for each in sample])
+    assert len(evidence) == sum(map(len, sample))
+    for each in (ranker, ranker.with_feedback(evidence, np.arange(len(evidence)) % 2 == 0)):
+        assert ((each.priority(evidence) >= 0) & (each.priority(evidence) <= 1)).all()
+    assert ranker.listed(evidence)[~np.concatenate([each.weak for each in sample])].all()
+    assert not any("nan" in ranker.reason(row, str) for row in evidence)

@@ -1,0 +1,28 @@
+"""The benchmark's own sets and measures, on a seed that it neither tunes nor reports on."""
+
+import importlib
+
+import numpy as np
+import pytest
+
+from tests.support import REPOSITORY, SHARED
+
+
+@pytest.fixture
+def benchmark(monkeypatch):
+    monkeypatch.syspath_prepend(REPOSITORY / "benchmarks")
+    return importlib.import_module("ranking")
+
+
+def test_average_precision_counts_errors_that_never_show(benchmark):
+    assert benchmark.average_precision(np.array([True, False, True]), total=4) == pytest.approx(
+        (1 + 2 / 3) / 4
+    )
+
+
+@pytest.mark.parametrize("name", ["cartucho-map", "padilla-voc", "txl-pbc"])
+def test_the_queue_beats_confidence_order_on_real_predictions(benchmark, name):
+    if not (SHARED / "data" / name).is_dir():
+        pytest.skip(f"the real dataset {name} is not in ../shared/data")
+    trial = benchmark.Trial(benchmark.PLANTINGS["standard"].plant(benchmark.SETS[name](SHARED / "data"), 500))
+    assert trial.precision(trial.queue()) > trial.precision(trial.confidence_order()) + 0.1
