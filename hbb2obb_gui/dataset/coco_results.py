@@ -39,7 +39,7 @@ class _Document:
     def take(self, record: dict[str, Any]) -> object:
         if "image_id" not in record:
             return record
-        image = str(record["image_id"])
+        image = _id(record["image_id"])
         name = record.get("file_name")
         if isinstance(name, str) and self.file_names.setdefault(image, name) != name:
             image = self.file_names[name] = name  # Ultralytics gives 1.jpg and 01.jpg one id.
@@ -56,11 +56,16 @@ class _Document:
         if valid:
             numbers.extend((category, x, y, w, h, score))
             self.scored = self.scored or "score" in record
-            if isinstance(name := record.get("category_name"), str):
-                self.names[int(category)] = name
+            if isinstance(name := record.get("category_name"), str) and name.strip():
+                self.names[int(category)] = name.strip()
         else:
             self.faults[image] = self.faults.get(image, 0) + 1
         return _RESULT
+
+
+def _id(value: object) -> str:
+    """A table's export writes the id 164 as 164.0."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
 
 
 def _load(path: Path) -> _Document:
@@ -79,10 +84,12 @@ def _load(path: Path) -> _Document:
     if isinstance(top, dict):
         try:
             for image in top.get("images", ()):
-                document.file_names[str(image["id"])] = str(image["file_name"])
-                document.sizes[str(image["id"])] = image.get("width"), image.get("height")
+                document.file_names[_id(image["id"])] = str(image["file_name"])
+                document.sizes[_id(image["id"])] = image.get("width"), image.get("height")
                 document.lists_images = True
-            document.names |= {int(entry["id"]): str(entry["name"]) for entry in top.get("categories", ())}
+            document.names |= {
+                int(entry["id"]): str(entry["name"]).strip() for entry in top.get("categories", ())
+            }
         except (KeyError, TypeError, ValueError, OverflowError):
             raise InputError(
                 f"{path}: every image needs an id and a file_name, and every category an id and a name."

@@ -16,7 +16,7 @@ Image = NDArray[np.uint8]
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff")
 MAX_PIXELS = 1_000_000_000
 _LARGE_PIXELS = 40_000_000
-_END_OF_JPEG = b"\xff\xd9"
+_START_OF_SCAN, _END_OF_JPEG = b"\xff\xda", b"\xff\xd9"
 _OUTLIER_PERCENT = 0.1  # A few hot pixels must not turn a 16-bit image black.
 
 
@@ -32,7 +32,7 @@ def read_image(path: Path) -> Image:
     header = _header(path)
     try:
         pixels = _decode(path, header)
-        if pixels is None:
+        if pixels is None or (header.format == "JPEG" and _is_cut_short(path, pixels)):
             raise InputError(
                 f"{path} can't be decoded: this {header.format} file is cut short, damaged or of a rare "
                 "kind. Copy or export it again."
@@ -92,13 +92,24 @@ def _decode(path: Path, header: Header) -> NDArray[Any] | None:
     width, height = header.stored_size
     if width * height >= _LARGE_PIXELS and not header.deep and str(path).isprintable():
         # Without a destination, OpenCV decodes into its own buffer and then copies all of it.
-        pixels = cv2.imread(str(path), dst=np.zeros((height, width, 3), np.uint8), flags=flags)
-        if pixels is not None and pixels.any():
-            return pixels
+        pixels, unwritten = np.empty((height, width, 3), np.uint8), np.arange(width * 3).reshape(-1, 3) % 251
+        pixels[[0, -1]] = unwritten  # On some failures OpenCV hands the destination back as if all were well.
+        decoded = cv2.imread(str(path), dst=pixels, flags=flags)
+        if decoded is not None and not any(np.array_equal(row, unwritten) for row in decoded[[0, -1]]):
+            return decoded
+        del pixels, decoded
     content = path.read_bytes()
     if header.format == "JPEG" and not content.endswith(_END_OF_JPEG):
         content += _END_OF_JPEG  # Some cameras leave it out, and Ultralytics mends such files too.
     return cv2.imdecode(np.frombuffer(content, np.uint8), flags)
+
+
+def _is_cut_short(path: Path, pixels: NDArray[Any]) -> bool:
+    """The decoder paints what is missing grey, where every box would then seem to be wrong."""
+    if (pixels[-1, -8:] != 128).any():
+        return False
+    content = path.read_bytes()
+    return content.rfind(_END_OF_JPEG) < content.rfind(_START_OF_SCAN)
 
 
 def _stretched(pixels: NDArray[Any]) -> Image:

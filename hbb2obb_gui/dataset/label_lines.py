@@ -124,7 +124,7 @@ def _outline(line: str, numbers: tuple[float, ...]) -> Line:
 
 def _words(line: str, fields: list[str]) -> Line:
     words = [re.sub(r"[\W_]", "", field.lower()) for field in fields]
-    if len(words) >= 5 and all(map(re.fullmatch, _COLUMNS, words)):
+    if line.startswith("sep=") or (len(words) >= 5 and all(map(re.fullmatch, _COLUMNS, words))):
         return Line(Shape.NOTHING)
     if len(words) >= 5 and (
         any(map(_OTHER_COLUMN.fullmatch, words[:5])) or _known_column_out_of_place(words[:5])
@@ -144,8 +144,9 @@ def _known_column_out_of_place(words: list[str]) -> bool:
 
 def class_of(line: str) -> int | None:
     """The class of a line that starts with one: a box, a polygon, an oriented box or a faulty box."""
-    spans = field_spans(line)
-    return class_in(line[slice(*spans[0])]) if len(spans) >= 5 else None
+    fields = [line[start:end] for start, end in field_spans(line)[:5]]
+    numeric = len(fields) == 5 and any(number_in(field) is not None for field in fields[1:])
+    return class_in(fields[0]) if numeric else None
 
 
 def with_class(line: str, class_id: int) -> str:

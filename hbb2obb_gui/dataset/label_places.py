@@ -8,7 +8,13 @@ from typing import NamedTuple
 from hbb2obb_gui.dataset.folders import Folders, fold, glance, is_folder, is_text, stem
 from hbb2obb_gui.dataset.image_tree import ImageTree, Parts, images_index
 from hbb2obb_gui.dataset.names import TEXT_NAMES_FILES
-from hbb2obb_gui.dataset.roots import LABEL_FOLDERS, data_file_in, label_folder_in, split_named
+from hbb2obb_gui.dataset.roots import (
+    LABEL_FOLDERS,
+    data_file_in,
+    image_folder_in,
+    label_folder_in,
+    split_named,
+)
 
 
 class Place(NamedTuple):
@@ -69,6 +75,8 @@ class LabelPlaces:
             if inner and split_named(inner[0]) and inner[0] in self._chosen.parts[-2:]:
                 return self._within(self._chosen, inner[1:], parts)  # It is that split's own folder.
             return self._within(self._chosen, inner, parts)
+        if images_index(parts) is None and image_folder_in(images, self._folders):
+            return Place(images, self._root, beside=True)  # The label folder here is for `images`.
         apart = self._apart(parts)
         if apart and any(self._label_stems(apart.folder)):
             return apart

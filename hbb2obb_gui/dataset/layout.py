@@ -202,7 +202,11 @@ class Dataset:
         return inside if not os.path.lexists(here) and os.path.lexists(inside) else here
 
     def _sample(self) -> Iterator[Path]:
-        for parts in itertools.islice(self._tree.image_folders(), _SAMPLED_FOLDERS):
+        """Label files of the part under review, then of the rest, which a new split should follow."""
+        candidates = itertools.chain(self._tree.image_folders(), self._search.tree.image_folders())
+        for parts in itertools.islice(candidates, _SAMPLED_FOLDERS):
+            if parts in self._sampled:
+                continue
             self._sampled.append(parts)
             folder, images = self._places[parts].folder, self._folders[self.root.joinpath(*parts)]
             names = images.texts if self._places[parts].beside else filter(is_text, glance(folder))

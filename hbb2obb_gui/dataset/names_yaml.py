@@ -49,6 +49,8 @@ def compose(text: str, file: str) -> Node | None:
         mark = getattr(error, "problem_mark", None)
         place = f"{file}, line {mark.line + 1}" if mark else file
         cause = getattr(error, "problem", None) or str(error).partition("\n")[0]
+        if "\n\t" in text and "\n " in text:
+            cause = f"{cause}; tabs and spaces are mixed in the indentation"
         raise InputError(f"{place}: not valid YAML ({cause}). Mend it, or quote the name.") from None
     return node
 

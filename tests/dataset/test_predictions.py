@@ -1,0 +1,179 @@
+import json
+
+import pytest
+
+from hbb2obb_gui.dataset.images import image_size
+from hbb2obb_gui.dataset.layout import open_dataset
+from hbb2obb_gui.dataset.predictions import open_predictions
+from hbb2obb_gui.errors import InputError
+from tests.support import write_files
+
+SIZE = (400, 200)
+A, B, C = "images/train/007.jpg", "images/train/t.001.jpg", "images/val/c.jpg"
+LINE, ROW = "1 100 50 40 20 0.9\n", [1, 100, 50, 40, 20, 0.9]
+
+
+@pytest.fixture
+def opened(tmp_path):
+    def open_with(files, name="out", images=(A, B, C)):
+        dataset = open_dataset(write_files(tmp_path / "set", dict.fromkeys(images, b"")))
+        files = {path: text if isinstance(text, str) else json.dumps(text) for path, text in files.items()}
+        return open_predictions(write_files(tmp_path, files) / name, dataset)
+
+    return open_with
+
+
+def rows(predictions, images=(A, B, C)):
+    read = [predictions.read(image, SIZE) for image in images]
+    assert not any(problems for _, problems in read)
+    return [None if found is None else found.tolist() for found, _ in read]
+
+
+def result(image_id, **more):
+    return {"image_id": image_id, "category_id": 1, "bbox": [80, 40, 40, 20], "score": 0.9} | more
+
+
+@pytest.mark.parametrize("name", ["train/007.txt", "007.txt", "Train/007.TXT", "run 2/train/007.txt"])
+@pytest.mark.parametrize("line", [LINE, "1 0.25 0.25 0.1 0.1 0.9"])
+def test_a_folder_is_mirrored_or_flat_in_either_units(opened, name, line):
+    predictions = opened(
+        {f"out/{name}": line, "out/val/c.txt": "", "out/val/x.txt": LINE, "out/README.txt": "Hi"}
+    )
+    assert rows(predictions) == [[ROW], None, []]
+    assert [name[-13:] for name in predictions.unmatched([A, B, C])] == ["out/val/x.txt"]
+
+
+def test_rows_come_by_falling_confidence_and_five_fields_mean_certain(opened):
+    predictions = opened(
+        {"out/007.txt": "0 9 9 4 4 0.3\n1 9 9 4 4\n2 9 9 4 4 0.6\n", "out/classes.txt": "a\nb"}
+    )
+    assert predictions.read(A, SIZE)[0][:, [0, 5]].tolist() == [[1, 1], [2, 0.6], [0, 0.3]]
+    assert (predictions.names, predictions.unmatched([A])) == ({0: "a", 1: "b"}, [])
+
+
+def test_a_second_annotators_dataset_stands_in(opened):
+    files = {"out/images/val/c.jpg": "", "out/labels/train/007.txt": LINE[:-5], "out/data.yaml": "names: [a]"}
+    for name in ("out", "out/labels"):
+        predictions = opened(files, name)
+        assert (rows(predictions), predictions.names) == ([[[*ROW[:5], 1]], None, None], {0: "a"})
+
+
+def test_predictions_never_go_to_a_namesake(opened):
+    twins = ("images/foo/0.jpg", "images/bar/0.jpg")
+    assert rows(opened({"out/foo/0.txt": LINE}, images=twins), twins) == [[ROW], None]
+    found, (problem,) = opened({"flat/0.txt": LINE}, "flat", twins).read(twins[0], SIZE)
+    assert found is None
+    assert "images/bar/0.jpg" in problem.message
+
+
+@pytest.mark.parametrize("name", ["predict", "predict/labels"])
+def test_yolo_predict_writes_no_file_for_no_detections(opened, name):
+    assert rows(opened({"predict/labels/007.txt": LINE}, name)) == [[ROW], [], None]
+    assert rows(opened({"predict/007.jpg": "", "predict/c.jpg": ""}, name)) == [[ROW], None, []]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["1 0.9 100 50 40 20\n", "1 0.99 0.5 0.5 0.4 0.3\n1 0.95 0.3 0.3 0.2 0.2\n1 0.6 0.5 0.5 0.1 0.1\n"],
+)
+def test_confidence_in_second_place_is_refused(opened, text):
+    with pytest.raises(InputError, match="confidence second"):
+        opened({"out/007.txt": text})
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("1 100 50 40 20 90\n", "from 0 to 1"), ("car 1 2 3 4\n", "class"), ("\0", "not text")],
+)
+def test_a_faulty_file_is_a_problem_and_not_an_empty_result(opened, text, cause):
+    found, (problem,) = opened({"out/007.txt": text}).read(A, SIZE)
+    assert found is None
+    assert cause in problem.message
+
+
+def test_coco_ids_are_stems_or_numbers(opened):
+    predictions = opened(
+        {"r.json": [result(7.0), result("t.001", category_name="bus "), result(99)]}, "r.json"
+    )
+    assert rows(predictions) == [[ROW], [ROW], None]
+    assert (predictions.names, predictions.unmatched([A, B, C])) == ({1: "bus"}, ["99"])
+
+
+def test_coco_ids_go_through_the_annotations_beside_them(opened):
+    images = [{"id": 7, "file_name": "val\\c.jpg"}, {"id": 8, "file_name": "007.jpg"}]
+    truth = {"images": images, "annotations": [], "categories": [{"id": 1, "name": "bus"}]}
+    for name in ("out", "out/r.json"):
+        predictions = opened({"out/r.json": [result(7)], "out/truth.json": truth}, name)
+        assert (rows(predictions), predictions.names) == ([[], None, [ROW]], {1: "bus"})
+    with pytest.raises(InputError, match="different images"):
+        opened({"out/other.json": truth | {"images": [{"id": 7, "file_name": "x.jpg"}]}}, "out/r.json")
+
+
+def test_ultralytics_results_count_classes_from_one(opened):
+    predictions = opened({"r.json": [result(7, file_name="007.jpg", category_id=2)]}, "r.json")
+    assert rows(predictions) == [[ROW], None, None]
+    assert "from 1" in predictions.notices[0]
+
+
+def test_faulty_results_and_other_sizes_are_problems(opened):
+    faulty = [result(1, bbox=[1, 2, 3]), result(1, score=float("nan")), result(1, bbox=[1, 2, -3, 4])]
+    images = [{"id": 1, "file_name": "c.jpg", "width": 200, "height": 400}]
+    predictions = opened({"r.json": {"images": images, "annotations": [result(1), *faulty]}}, "r.json")
+    found, (size, left_out) = predictions.read(C, SIZE)
+    assert found.tolist() == [ROW]
+    assert "200 × 400" in size.message
+    assert "3 results" in left_out.message
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("[{", "not valid JSON"),
+        ("[" * 100_000, "not valid JSON"),
+        ({"a": 1}, "no COCO results"),
+        ([1], "no COCO results"),
+        ({"images": [3]}, "file_name"),
+        ([result(7, bbox=[0.1, 0.1, 0.5, 0.5])], "normalised"),
+    ],
+    ids=range(6),
+)
+def test_other_json_is_refused(opened, content, cause):
+    with pytest.raises(InputError, match=cause):
+        opened({"r.json": content}, "r.json")
+
+
+def test_a_wrong_path_is_refused(opened):
+    with pytest.raises(InputError, match="don't exist"):
+        opened({})
+
+
+def test_real_folder_of_predictions(shared_copy):
+    dataset = open_dataset(shared_copy("txl-pbc"))
+    predictions, images = (
+        open_predictions(shared_copy("txl-pbc-predictions"), dataset),
+        list(dataset.iter_images()),
+    )
+    assert (sum(map(len, rows(predictions, images))), predictions.unmatched(images)) == (6248, [])
+
+
+def test_real_predictions_in_other_formats(shared_copy):
+    dataset = open_dataset(root := shared_copy("padilla-voc"))
+    for name in ("abs_xywh", "abs_xyx2y2", "rel_xywh"):
+        with pytest.raises(InputError, match="confidence second"):
+            open_predictions(root / "dets" / name, dataset)
+    coco, image = open_predictions(root / "dets/coco_format", dataset), "images/2007_000033.jpg"
+    found, problems = coco.read(image, image_size(dataset.image_path(image)))
+    assert (coco.names[found[0, 0]], problems) == ("aeroplane", [])
+    assert found[0, 1:] == pytest.approx([369, 205, 76, 30, 0.911252])
+
+
+def test_real_results_list(shared_copy, opened):
+    image = "images/0000321_00000_d_0000015.jpg"
+    predictions = opened({}, shared_copy("sahi-coco") / "coco_evaluate/result.json", [image])
+    found, problems = predictions.read(image, (1360, 765))
+    assert (predictions.names[found[0, 0]], found[0, 1:5].tolist(), problems) == (
+        "car",
+        [708.5, 576, 103, 64],
+        [],
+    )
+    assert predictions.unmatched([image]) == ["0000063_02235_d_0000003.jpg"]
