@@ -19,6 +19,7 @@ from hbb2obb_gui.learn.optimiser import Optimiser
 
 RATE_FROM_RANDOM = 0.006
 RATE_FROM_PRETRAINED = 0.001
+DETECTION_OPTIONS = {"agnostic_nms": True}  # A second guess at the class would pass for a conflict.
 _WARM_UP_STEPS = 20
 _DECAY_SHARE = 0.7  # The last part of the training, in which the rate falls to nothing.
 
@@ -81,8 +82,11 @@ def train(
     model.args = SimpleNamespace(box=7.5, cls=1.0, dfl=1.5, epochs=1)
     criterion = model.init_criterion()
     optimiser = Optimiser(model)
+    norms = [module for module in model.modules() if isinstance(module, torch.nn.BatchNorm2d)]
     steps = 0
     for steps, done in enumerate(schedule, start=1):
+        for norm in norms:  # Or a short training ends with the statistics that it began with.
+            norm.momentum = max(0.03, 3 / (steps + 5))
         inputs = _tensors(crops.batch(batch), device)
         loss = criterion(model(inputs["img"]), inputs)[0].sum() / batch
         if not loss.isfinite():

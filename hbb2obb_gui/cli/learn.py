@@ -1,0 +1,124 @@
+"""`learn`: train a detector on the labels under review, and remember its held-out detections."""
+
+import argparse
+import contextlib
+import json
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, fields
+from pathlib import Path
+
+from tqdm import tqdm
+
+from hbb2obb_gui.cli.options import add_dataset_options, dataset_request, number
+from hbb2obb_gui.cli.terminal import add_option, note
+from hbb2obb_gui.errors import counted
+from hbb2obb_gui.learn.base import DEFAULT_BASE, RANDOM
+from hbb2obb_gui.learn.progress import Report, Reporter
+from hbb2obb_gui.learn.run import LearnOptions, Outcome, learn
+from hbb2obb_gui.learn.scale import MOST_IMGSZ, tile_for
+from hbb2obb_gui.review.opening import open_session
+
+Display = tuple[Callable[[Report], None], Callable[[str], None]]  # Shows progress; shows a warning.
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_dataset_options(parser)
+    group = parser.add_argument_group("learning")
+    group.add_argument(
+        "--minutes",
+        type=number(float, 0.01, 100_000),
+        default=20,
+        metavar="M",
+        help="the time for everything (default: %(default)s)",
+    )
+    group.add_argument(
+        "--folds", type=number(int, 2), metavar="K", help="how many models (default: 2 to 4, by the cores)"
+    )
+    group.add_argument(
+        "--model",
+        "-m",
+        metavar="BASE",
+        help=f"a YOLO to start from, or '{RANDOM}' (default: {DEFAULT_BASE}, downloaded once)",
+    )
+    group.add_argument(
+        "--imgsz",
+        type=number(int, 64, MOST_IMGSZ),
+        metavar="N",
+        help="the long side at which the model sees an image (default: by the size of the boxes)",
+    )
+    group.add_argument("--device", metavar="D", help="cpu, mps or a CUDA index (default: a GPU if any)")
+    add_option(group, "--models_dir", metavar="DIR", help="where BASE is looked for and downloaded")
+    add_option(group, "--trust_model", action="store_true", help="let BASE run its own code")
+    add_option(group, "--progress_lines", action="store_true", help=argparse.SUPPRESS)  # For the window.
+
+
+def run(args: argparse.Namespace) -> int:
+    options = LearnOptions(**{each.name: getattr(args, each.name) for each in fields(LearnOptions)})
+    try:
+        with _stopping_on_terminate(), _lines() if args.progress_lines else _bar() as (show, warn):
+            reporter = Reporter(60 * args.minutes, show, warn)
+            with open_session(dataset_request(args), warn, "learn") as session:
+                for notice in session.dataset.notices:
+                    warn(notice)
+                outcome = learn(session.dataset, session.store, options, reporter)
+    except KeyboardInterrupt:
+        note("Run the same command again to go on from here.")
+        raise
+    print(*_summary(outcome, session.dataset.names.label, reporter.seconds_taken), sep="\n")
+    return 0
+
+
+def _summary(outcome: Outcome, name: Callable[[int], str], seconds: float) -> Iterator[str]:
+    plan = outcome.plan
+    start = Path(plan.base).name if plan.base else "random weights"
+    tiles = ", on tiles" if tile_for(plan.imgsz) else ""
+    yield (
+        f"Trained {plan.fold_count} models from {start} at {plan.imgsz} px{tiles}, "
+        f"in {seconds / 60:.1f} minutes ({', '.join(f'{steps:,}' for steps in outcome.steps)} steps)."
+    )
+    yield from ("", *outcome.quality.table(name), "", *plan.warnings, *outcome.quality.verdict(name), "")
+    if outcome.unlabelled:
+        yield f"{counted(outcome.unlabelled, 'image')} with no labels to learn from got proposals too."
+    yield "The window and the report command now use these detections for this dataset."
+    yield f"The models are in {outcome.models}."
+
+
+@contextlib.contextmanager
+def _stopping_on_terminate() -> Iterator[None]:
+    """Take a request to terminate for Ctrl+C, so that the trainers are stopped and the scratch set goes."""
+    with contextlib.ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+            stack.callback(signal.signal, signal.SIGTERM, before)
+        yield
+
+
+@contextlib.contextmanager
+def _bar() -> Iterator[Display]:
+    layout = "{percentage:3.0f}%|{bar:24}| {desc}"
+    interval = 0.2 if sys.stderr.isatty() else 30  # In a log file it is redrawn seldom.
+    with tqdm(total=1.0, bar_format=layout, mininterval=interval, miniters=0, leave=False, delay=0.3) as bar:
+
+        def show(report: Report) -> None:
+            left = tqdm.format_interval(report.seconds_left)
+            bar.set_description_str(f"{left} left. {report.text}", refresh=False)
+            bar.n = report.done
+            bar.update(0)
+
+        yield show, lambda message: tqdm.write(f"warning: {message}", file=sys.stderr)
+
+
+@contextlib.contextmanager
+def _lines() -> Iterator[Display]:
+    """One JSON object a line. A warning repeats the last line, with a `warning` key."""
+    last = Report(0.0, 0, "Starting")
+
+    def show(report: Report) -> None:
+        nonlocal last
+        last = report
+        print(json.dumps(asdict(report)), file=sys.stderr, flush=True)
+
+    yield show, lambda text: print(json.dumps(asdict(last) | {"warning": text}), file=sys.stderr, flush=True)

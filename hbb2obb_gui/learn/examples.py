@@ -1,0 +1,65 @@
+"""Which of a dataset's images can teach a model, and what their labels say."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from hbb2obb_gui.dataset.images import image_size
+from hbb2obb_gui.dataset.layout import Dataset
+from hbb2obb_gui.errors import InputError, counted
+from hbb2obb_gui.geometry import Floats, Size, clip, to_centres, to_corners
+
+_LISTED_FAULTS = 5
+
+
+@dataclass(frozen=True)
+class Example:
+    image: str
+    size: Size
+    boxes: Floats | None  # In pixels. None: it teaches nothing, and only gets proposals.
+
+
+def read_examples(dataset: Dataset, warn: Callable[[str], None], tick: Callable[[], None]) -> list[Example]:
+    """Every image that can be read. One without a label file is unlabelled; an empty file is background."""
+    examples, unreadable, faulty = [], [], []
+    for image in dataset.iter_images():
+        tick()
+        try:
+            size = image_size(dataset.image_path(image))
+        except InputError as error:
+            unreadable.append(str(error))
+            continue
+        try:
+            boxes = _boxes(dataset, image, size)
+        except InputError as error:
+            faulty.append(str(error))
+            boxes = None
+        examples.append(Example(image, size, boxes))
+    warn_of(unreadable, "left out", warn)
+    warn_of(faulty, "not learnt from, as the labels are in doubt", warn)
+    return examples
+
+
+def warn_of(faults: list[str], consequence: str, warn: Callable[[str], None]) -> None:
+    for fault in faults[:_LISTED_FAULTS]:
+        warn(fault)
+    if faults:
+        warn(f"{counted(len(faults), 'image is', 'images are')} {consequence}.")
+
+
+def _boxes(dataset: Dataset, image: str, size: Size) -> Floats | None:
+    if not dataset.label_path(image).exists():
+        return None
+    if others := dataset.clash(image):
+        raise InputError(f"{image} shares its label file with {others[0]}. Rename one of them.")
+    labels = dataset.read_labels(image)
+    if labels.problems:  # The object on a line that is no box would be taught as background.
+        raise InputError(str(labels.problems[0]))
+    rows = labels.rows(size)
+    boxes = np.column_stack([rows[:, 0], to_centres(clip(to_corners(rows[:, 1:]), size))])
+    usable = boxes[boxes[:, 3:].min(axis=1) > 0]
+    if len(rows) and not len(usable):
+        name = dataset.relative(dataset.label_path(image))
+        raise InputError(f"{name}: every box is empty, or outside the image. Check the file's units.")
+    return usable

@@ -1,0 +1,89 @@
+"""Split images into folds, so that no model is tested on a picture that it all but saw in training."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from hbb2obb_gui.errors import InputError, counted
+from hbb2obb_gui.geometry import Floats, Indices
+
+Fingerprint = NDArray[np.float32]
+
+_SIDE = 24
+_NEAR_IDENTICAL = 0.8  # The correlation of two fingerprints.
+_BLOCK = 256
+_LARGEST_GROUP_SHARE = 0.85  # With more of the images in one fold, its model has too few to learn from.
+
+
+@dataclass(frozen=True)
+class Split:
+    folds: Indices  # Per image.
+    warnings: list[str]
+
+
+def fingerprint(image: NDArray[np.uint8]) -> Fingerprint:
+    """A unit vector of the picture's coarse pattern, which noise, exposure and a slight pan hardly change."""
+    small = cv2.resize(image, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA).mean(axis=2, dtype=np.float32)
+    # Without the broad shading, or every picture with a sky, or a subject in the middle, would be alike.
+    pattern = cv2.GaussianBlur(small, (0, 0), 0.6) - cv2.GaussianBlur(small, (0, 0), 2.0)
+    return np.asarray(pattern.ravel() / max(float(np.linalg.norm(pattern)), 0.01), dtype=np.float32)
+
+
+def group_near_identical(fingerprints: Fingerprint) -> Indices:
+    """Per image, its group's number. A chain of frames, each like the next, is one group."""
+    groups = np.arange(len(fingerprints))
+    for start in range(0, len(fingerprints), _BLOCK):
+        alike = fingerprints[start : start + _BLOCK] @ fingerprints[start:].T >= _NEAR_IDENTICAL
+        for row in np.flatnonzero(alike.sum(axis=1) > 1):
+            joined = groups[start:][alike[row]]
+            if joined.min() != joined.max():
+                groups[np.isin(groups, joined)] = joined.min()
+    return np.unique(groups, return_inverse=True)[1]
+
+
+def require_two_images(with_boxes: int) -> None:
+    if with_boxes < 2:
+        raise InputError(
+            f"The labels are too few to learn from: {counted(with_boxes, 'usable image')} with boxes. "
+            "It takes two at least, and a few dozen to learn well. Label some more, then run this again."
+        )
+
+
+def split_into_folds(groups: Indices, class_counts: Floats, folds: int) -> Split:
+    """Keep groups whole, and share out each class evenly. `class_counts` has a row per image, in name order.
+
+    There may be fewer folds than asked for, and each of them has boxes.
+    """
+    boxes = class_counts.sum(axis=1)
+    require_two_images(int(np.count_nonzero(boxes)))
+    warnings = []
+    largest = np.flatnonzero(groups == np.bincount(groups, boxes > 0).argmax())
+    labelled = boxes[largest] > 0
+    if labelled.sum() > _LARGEST_GROUP_SHARE * np.count_nonzero(boxes):
+        groups = groups.copy()
+        stretch = np.maximum(np.cumsum(labelled) - 1, 0) * folds // labelled.sum()
+        groups[largest] = groups.max() + 1 + stretch
+        warnings.append(
+            f"{counted(len(largest), 'image')} of {len(groups):,} are near-identical, as from one video, "
+            "so they can't stay in one fold. They are cut into stretches, in name order. A mistake that "
+            "runs through all of them won't be found, and the precision and recall are too kind."
+        )
+    totals = np.zeros((groups.max() + 1, class_counts.shape[1] + 1))
+    np.add.at(totals, groups, np.column_stack([class_counts, np.ones(len(groups))]))
+    with_boxes = totals[:, :-1].any(axis=1)
+    if with_boxes.sum() < folds:
+        warnings.append(f"There are only enough distinct labelled images for {with_boxes.sum()} folds.")
+        folds = int(with_boxes.sum())
+    return Split(_share_out(totals / np.maximum(totals.sum(axis=0), 1), with_boxes, folds)[groups], warnings)
+
+
+def _share_out(shares: Floats, with_boxes: NDArray[np.bool_], folds: int) -> Indices:
+    """Greedily, the weightiest group first, each to the fold that has least of what it brings."""
+    held = np.zeros((folds, shares.shape[1]))
+    chosen = np.zeros(len(shares), dtype=np.intp)
+    for turn, group in enumerate(np.lexsort((-shares.max(axis=1), ~with_boxes))):
+        chosen[group] = turn if turn < folds else np.argmin(held @ shares[group])
+        held[chosen[group]] += shares[group]
+    return chosen

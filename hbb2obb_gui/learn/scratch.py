@@ -1,0 +1,116 @@
+"""The training set: images decoded and shrunk once, into one file that all the trainers map."""
+
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from hbb2obb_gui.dataset.images import Image, read_image
+from hbb2obb_gui.errors import InputError
+from hbb2obb_gui.geometry import Floats, Size
+from hbb2obb_gui.learn.examples import Example
+from hbb2obb_gui.learn.folds import Fingerprint, fingerprint
+
+CAPACITY = 2_000_000_000  # Bytes. More images than this are more than a short training gets through.
+_FEWEST_KEPT = 4
+_PIXELS, _INDEX = "pixels.bin", "pixels.npz"
+
+
+def scaled_size(size: Size, imgsz: int) -> Size:
+    width, height = (max(1, round(side * imgsz / max(size))) for side in size)
+    return width, height
+
+
+def scaled(image: Image, imgsz: int) -> Image:
+    """The image as the model sees it, in training and in detection alike."""
+    size = scaled_size((image.shape[1], image.shape[0]), imgsz)
+    method = cv2.INTER_AREA if imgsz < max(image.shape[:2]) else cv2.INTER_LINEAR
+    return np.asarray(cv2.resize(image, size, interpolation=method), dtype=np.uint8)
+
+
+def rescaled(rows: Floats, old: Size, new: Size) -> Floats:
+    result = rows.copy()
+    result[:, 1:5] *= np.tile(np.divide(new, old), 2)
+    return result
+
+
+@dataclass(frozen=True)
+class Written:
+    """By position among the examples."""
+
+    fingerprints: dict[int, Fingerprint]  # Of every labelled image that could be decoded.
+    kept: set[int]  # Those that the training set had room for.
+
+
+def write_training_set(
+    folder: Path,
+    root: Path,
+    examples: Sequence[Example],
+    classes: Sequence[int],
+    imgsz: int,
+    threads: int,
+    tick: Callable[[float], None],
+) -> Written:
+    """Boxes are numbered by their class's position in `classes`, which is sorted."""
+    labelled = {number: each.boxes for number, each in enumerate(examples) if each.boxes is not None}
+    room = _with_room(examples, labelled, imgsz)
+
+    def load(number: int) -> tuple[Fingerprint, Image | None] | None:
+        try:
+            image = scaled(read_image(root / examples[number].image), imgsz)
+        except InputError:
+            return None  # Detection meets the same fault, and reports it.
+        return fingerprint(image), image if number in room else None
+
+    fingerprints, index, boxes = {}, [], [np.empty((0, 5))]
+    pool = ThreadPoolExecutor(threads)
+    try:
+        with (folder / _PIXELS).open("wb") as stream:
+            for done, (number, loaded) in enumerate(zip(labelled, pool.map(load, labelled), strict=True)):
+                tick(done / len(labelled))
+                if loaded is None:
+                    continue
+                fingerprints[number], image = loaded
+                if image is not None:
+                    height, width = image.shape[:2]
+                    index.append((number, stream.tell(), height, width, len(labelled[number])))
+                    stream.write(image.data)
+                    boxes.append(rescaled(labelled[number], examples[number].size, (width, height)))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    table = np.concatenate(boxes)
+    table[:, 0] = np.searchsorted(classes, table[:, 0])
+    np.savez(folder / _INDEX, index=np.array(index, dtype=np.int64).reshape(-1, 5), boxes=table)
+    return Written(fingerprints, {row[0] for row in index})
+
+
+def _with_room(examples: Sequence[Example], labelled: dict[int, Floats], imgsz: int) -> set[int]:
+    """All of them or, of too many, a random share, in which empty images can't crowd the others out."""
+    luck = np.random.default_rng(0).random(len(examples))
+    order = sorted(labelled, key=lambda number: luck[number] * (1 if len(labelled[number]) else 10))
+    sizes = [3 * np.prod(scaled_size(examples[number].size, imgsz)) for number in order]
+    return set(order[: max(_FEWEST_KEPT, int(np.searchsorted(np.cumsum(sizes), CAPACITY)))])
+
+
+def read_training_set(folder: Path, wanted: Iterable[int]) -> tuple[list[Image], list[Floats]]:
+    """The images and boxes of those of the `wanted` examples that were kept."""
+    chosen = set(wanted)
+    pixels = np.memmap(folder / _PIXELS, np.uint8, "r")
+    with np.load(folder / _INDEX) as stored:
+        index, table = stored["index"], stored["boxes"]
+    images, boxes = list[Image](), []
+    for (number, start, height, width, _), rows in zip(
+        index.tolist(), np.split(table, np.cumsum(index[:-1, 4])), strict=True
+    ):
+        if number in chosen:
+            images.append(pixels[start : start + 3 * height * width].reshape(height, width, 3))
+            boxes.append(rows)
+    return images, boxes
+
+
+def delete_training_set(folder: Path) -> None:
+    for name in (_PIXELS, _INDEX):
+        (folder / name).unlink(missing_ok=True)
