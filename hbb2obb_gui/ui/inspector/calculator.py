@@ -110,8 +110,8 @@ class Calculator(QWidget):
         grid = QGridLayout(self)
         grid.setContentsMargins(0, 0, 0, 0)
         grid.setSpacing(4)
-        for row, (label, choice) in enumerate((("Example", self.preset), ("Boxes as", self.box_format))):
-            grid.addWidget(QLabel(label), row, 0)
+        for row, (text, choice) in enumerate((("Example", self.preset), ("Boxes as", self.box_format))):
+            grid.addWidget(QLabel(text), row, 0)
             grid.addWidget(choice, row, 1, 1, 4)
         for column, heading in enumerate(self._headings, 1):
             grid.addWidget(heading, 2, column)

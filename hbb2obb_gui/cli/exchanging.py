@@ -1,0 +1,29 @@
+"""What merge, import and export share."""
+
+import argparse
+from pathlib import Path
+
+from hbb2obb_gui.cli.terminal import add_option, warn
+from hbb2obb_gui.dataset.exchange.collection import Outcome
+
+
+def add_out_option(parser: argparse.ArgumentParser) -> None:
+    add_option(parser, "--out", type=Path, required=True, metavar="DIR", help="a new or empty folder")
+
+
+def add_voc_option(parser: argparse.ArgumentParser) -> None:
+    add_option(
+        parser,
+        "--voc_inclusive",
+        action="store_true",
+        help="VOC counts pixels from 1 with both ends included, as in its devkit (default: edges from 0)",
+    )
+
+
+def print_outcome(outcome: Outcome, out: Path, verb: str = "Wrote") -> None:
+    for warning in outcome.warnings:
+        warn(warning)
+    widths = [max(map(len, column)) for column in zip(*outcome.table, strict=True)]
+    for row in outcome.table:
+        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+    print(f"{verb} {outcome.summary} to {out}")

@@ -1,0 +1,31 @@
+"""`hbb2obb-review export`: write a dataset as YOLO, COCO or Pascal VOC."""
+
+import argparse
+
+from hbb2obb_gui.cli.exchanging import add_out_option, add_voc_option, print_outcome
+from hbb2obb_gui.cli.options import add_dataset_options, dataset_request
+from hbb2obb_gui.cli.progress_bar import progress_bars
+from hbb2obb_gui.cli.terminal import add_option
+from hbb2obb_gui.dataset.exchange.exporting import EXPORT_FORMATS, export_dataset
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_dataset_options(parser)
+    add_option(parser, "--format", choices=EXPORT_FORMATS, required=True, help="what to write")
+    add_out_option(parser)
+    add_option(parser, "--by_split", action="store_true", help="COCO: one annotations.json for each split")
+    add_voc_option(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    with progress_bars() as progress:
+        outcome = export_dataset(
+            dataset_request(args).dataset(),  # Its notices are among the outcome's warnings.
+            args.format,
+            args.out,
+            by_split=args.by_split,
+            voc_inclusive=args.voc_inclusive,
+            progress=progress,
+        )
+    print_outcome(outcome, args.out)
+    return 0

@@ -1,0 +1,32 @@
+"""`hbb2obb-review import`: make a dataset from COCO or Pascal VOC."""
+
+import argparse
+from pathlib import Path
+
+from hbb2obb_gui.cli.exchanging import add_out_option, add_voc_option, print_outcome
+from hbb2obb_gui.cli.progress_bar import progress_bars
+from hbb2obb_gui.cli.terminal import add_option
+from hbb2obb_gui.dataset.exchange.importing import import_dataset
+from hbb2obb_gui.dataset.exchange.sources import FORMAT_NAMES
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("source", type=Path, metavar="SRC", help="a COCO or VOC file, or a folder with them")
+    add_out_option(parser)
+    add_option(parser, "--images", type=Path, metavar="DIR", help="where the images are, if not near SRC")
+    add_option(parser, "--format", choices=FORMAT_NAMES, help="which to read, where SRC holds both")
+    add_voc_option(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    with progress_bars() as progress:
+        outcome = import_dataset(
+            args.source,
+            args.out,
+            kind=args.format,
+            images=args.images,
+            voc_inclusive=args.voc_inclusive,
+            progress=progress,
+        )
+    print_outcome(outcome, args.out)
+    return 0

@@ -1,0 +1,61 @@
+"""`hbb2obb-review merge`: join datasets whose class lists differ."""
+
+import argparse
+from pathlib import Path
+
+from hbb2obb_gui.cli.exchanging import add_out_option, print_outcome
+from hbb2obb_gui.cli.progress_bar import progress_bars
+from hbb2obb_gui.cli.terminal import add_option
+from hbb2obb_gui.dataset.exchange.merging import folders_of, parse_renames, plan_merge
+from hbb2obb_gui.dataset.exchange.staging import check_out
+from hbb2obb_gui.dataset.layout import open_dataset
+from hbb2obb_gui.dataset.roots import absolute
+from hbb2obb_gui.errors import InputError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("sources", nargs="+", type=Path, metavar="DATA", help="two or more datasets")
+    add_out_option(parser)
+    for name, short, metavar, purpose in (
+        ("--rename", (), "OLD=NEW", "rename a class in every dataset, to join it with another"),
+        ("--hbb_dir", ("-hd",), "DATA=DIR", "one dataset's folder of labels"),
+        ("--map_path", ("-mp",), "DATA=FILE", "one dataset's file of class names"),
+    ):
+        add_option(
+            parser, name, *short, action="append", default=[], metavar=metavar, help=f"{purpose} (repeatable)"
+        )
+    add_option(parser, "--prefix", action="store_true", help="start each image's name with its dataset's")
+    add_option(
+        parser, "--dry_run", action="store_true", help="check and print the mapping, and write nothing"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    if len(args.sources) < 2:
+        raise InputError("Name two or more datasets. To convert one, run `hbb2obb-review export`.")
+    renames = parse_renames(args.rename)
+    folders = _by_source(args.hbb_dir, args.sources, "--hbb_dir")
+    names = _by_source(args.map_path, args.sources, "--map_path")
+    datasets = [
+        open_dataset(data, hbb_dir=folders.get(data), map_path=names.get(data)) for data in args.sources
+    ]
+    check_out(args.out, folders_of(datasets))
+    with progress_bars() as progress:
+        plan = plan_merge(datasets, renames, args.prefix, progress)
+        if not args.dry_run:
+            plan.write(args.out, progress)
+    print_outcome(plan.outcome, args.out, "Would write" if args.dry_run else "Wrote")
+    return 0
+
+
+def _by_source(entries: list[str], sources: list[Path], option: str) -> dict[Path, Path]:
+    found = {}
+    for entry in entries:
+        data, _, path = entry.partition("=")
+        source = next((each for each in sources if absolute(each) == absolute(Path(data))), None)
+        if source is None or not path:
+            raise InputError(
+                f"{option} {entry} must start with one of the datasets: {option} {sources[0]}=PATH."
+            )
+        found[source] = Path(path)
+    return found

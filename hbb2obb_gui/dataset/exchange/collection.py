@@ -1,0 +1,102 @@
+"""A dataset between two formats: every box in memory, and every image still on disk."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path, PurePosixPath
+from typing import TypeVar
+
+from hbb2obb_gui.errors import counted
+from hbb2obb_gui.geometry import Floats, Indices, Mask, Size
+from hbb2obb_gui.progress import Progress
+
+T = TypeVar("T")
+SPLITS = ("train", "val", "test")
+EXAMPLES = 5
+
+
+def tracked(things: Sequence[T], text: str, progress: Progress) -> Iterator[T]:
+    for done, thing in enumerate(things):
+        progress(text, done, len(things))
+        yield thing
+
+
+class Notes:
+    """What was left out or changed on the way, counted by kind, with the first few places."""
+
+    def __init__(self) -> None:
+        self._counts: Counter[str] = Counter()
+        self._places: dict[str, list[str]] = {}
+
+    def add(self, kind: str, place: object, count: int = 1) -> None:
+        if count:
+            self._counts[kind] += int(count)
+            places = self._places.setdefault(kind, [])
+            if len(places) <= EXAMPLES and str(place) not in places:
+                places.append(str(place))
+
+    def say(self, message: str) -> None:
+        self._places.setdefault(message, [])
+
+    def lines(self) -> list[str]:
+        lines = []
+        for kind, places in self._places.items():
+            shown = "; ".join(places[:EXAMPLES] + ["…"] * (len(places) > EXAMPLES))
+            lines.append(f"{kind}: {self._counts[kind]:,} ({shown})" if places else kind)
+        return lines
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """One image and its boxes, as corners in the pixels of the upright image."""
+
+    origin: str  # What messages call it.
+    image: Path | None  # None where labels name an image that isn't there.
+    name: PurePosixPath  # Below its split's folder.
+    split: str  # One of SPLITS, or "".
+    size: Size
+    classes: Indices
+    corners: Floats
+    labelled: bool = True  # False is "nobody has looked", which differs from "nothing here".
+    turned: bool = False  # Stored on its side or mirrored, with an EXIF orientation.
+
+    def keeping(self, kept: Mask) -> "Item":
+        """An image that loses all its boxes is unlabelled: it must not pass for an empty scene."""
+        if kept.all():
+            return self
+        return replace(
+            self, classes=self.classes[kept], corners=self.corners[kept], labelled=bool(kept.any())
+        )
+
+
+@dataclass
+class Collection:
+    names: list[str]
+    items: list[Item]
+    notes: Notes = field(default_factory=Notes)
+
+    def summary(self) -> str:
+        """Such as "3 images (train 2, val 1), 201 boxes, 4 classes"."""
+        present = [item for item in self.items if item.image]
+        splits = Counter(item.split for item in present)
+        by_split = ", ".join(f"{split} {splits[split]:,}" for split in SPLITS if splits[split])
+        images = counted(len(present), "image") + (f" ({by_split})" if by_split else "")
+        if absent := len(self.items) - len(present):
+            images += f", labels for {counted(absent, 'missing image')}"
+        boxes = counted(sum(len(item.classes) for item in self.items), "box", "boxes")
+        return f"{images}, {boxes}, {counted(len(self.names), 'class', 'classes')}"
+
+
+def listed(things: Sequence[object], most: int = 20) -> str:
+    """Indented lines, to follow a colon in a message."""
+    rest = [f"… and {len(things) - most:,} more"] if len(things) > most else []
+    return "".join(f"\n  {thing}" for thing in (*things[:most], *rest))
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a job wrote, or will write, in words and a table of classes whose first row is its heading."""
+
+    summary: str
+    warnings: list[str]
+    table: list[list[str]] = field(default_factory=list)

@@ -1,0 +1,194 @@
+"""COCO or Pascal VOC in, an Ultralytics dataset out."""
+
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from hbb2obb_gui.dataset.exchange.collection import Collection, Item, Notes, Outcome, tracked
+from hbb2obb_gui.dataset.exchange.file_names import first_split, inner_name
+from hbb2obb_gui.dataset.exchange.foreign import Foreign, image_folders, read_foreign
+from hbb2obb_gui.dataset.exchange.image_finder import ImageFinder, Match
+from hbb2obb_gui.dataset.exchange.reading import header_or_note
+from hbb2obb_gui.dataset.exchange.records import Record
+from hbb2obb_gui.dataset.exchange.staging import check_out, staged
+from hbb2obb_gui.dataset.exchange.yolo import fit_yolo, write_yolo
+from hbb2obb_gui.dataset.folders import fold, is_folder, naturally_sorted, stem
+from hbb2obb_gui.dataset.image_header import Header
+from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
+from hbb2obb_gui.dataset.roots import absolute
+from hbb2obb_gui.errors import InputError
+from hbb2obb_gui.geometry import Floats, Size
+from hbb2obb_gui.progress import Progress, no_progress
+
+Pairing = tuple[Record, Path | None]
+
+
+def import_dataset(
+    source: Path,
+    out: Path,
+    *,
+    kind: str | None = None,
+    images: Path | None = None,
+    voc_inclusive: bool = False,
+    progress: Progress = no_progress,
+) -> Outcome:
+    """`kind` is "coco" or "voc", and is needed only where `source` holds both."""
+    source, notes = absolute(source), Notes()
+    if images and not is_folder(images):
+        raise InputError(f"--images must name the folder of the images, but {images} is no folder.")
+    check_out(out, [images] if images else [])
+    foreign = read_foreign(source, kind, voc_inclusive, notes, progress)
+    finder = ImageFinder([absolute(images)] if images else image_folders(source), progress)
+    pairs = _paired(foreign.records, finder, notes, progress)
+    if foreign.kind == "coco" or is_folder(source):
+        pairs += _unmentioned(foreign, pairs, finder, notes)
+    class_ids = {name: index for index, name in enumerate(foreign.names)}
+    read = (
+        _item(record, path, class_ids, notes) for record, path in tracked(pairs, "Checking images", progress)
+    )
+    items = [item for item in read if item]
+    if not items:
+        raise InputError("\n".join([f"{source} has no image to import.", *notes.lines()]))
+    if not any(item.image for item in items):
+        notes.say("No image was found, so this is labels alone. Name the images' folder with --images.")
+    collection = fit_yolo(Collection(foreign.names, items, notes))
+    with staged(out) as folder:
+        write_yolo(collection, folder, progress)
+    return Outcome(collection.summary(), notes.lines(), _class_table(collection, foreign))
+
+
+def _paired(records: list[Record], finder: ImageFinder, notes: Notes, progress: Progress) -> list[Pairing]:
+    matches = [finder.find(record) for record in tracked(records, "Finding images", progress)]
+    best: dict[Path, tuple[Match, Record]] = {}
+    for record, match in zip(records, matches, strict=True):
+        if match and (match.path not in best or match.fit > best[match.path][0].fit):
+            best[match.path] = match, record
+    pairs: list[Pairing] = []
+    claims: dict[Path, list[Record]] = {}
+    for record, match in zip(records, matches, strict=True):
+        if match is None or _is_namesake(record, match, *best[match.path]):
+            pairs.append((record, None))
+            continue
+        if not match.fit.first_choice or not match.fit.same_suffix:
+            notes.add("Images found under another name or suffix", f"{record.origin} → {match.path.name}")
+        if not _joined(record, claims.setdefault(match.path, []), match.path, notes):
+            claims[match.path].append(record)
+            pairs.append((record, match.path))
+    return pairs
+
+
+def _is_namesake(record: Record, match: Match, best: Match, owner: Record) -> bool:
+    """With cam1/0.jpg missing, its boxes must not land on cam2/0.jpg."""
+    return match.fit < best.fit and (record.wanted[0], record.split) != (owner.wanted[0], owner.split)
+
+
+def _joined(record: Record, earlier: list[Record], image: Path, notes: Notes) -> bool:
+    """Whether `record` went into an earlier one for the same image."""
+    for other in earlier:
+        if other.file == record.file and other.wanted == record.wanted:
+            notes.add("Images listed twice, whose boxes were joined", record.origin)
+            other.names += record.names
+            other.corners += record.corners
+            return True
+        if other.file == record.file:
+            raise InputError(
+                f"{record.file} lists {other.origin} and {record.origin}, and both would be {image}. "
+                "Name the folder that holds their subfolders with --images."
+            )
+        if not (other.split and record.split and other.split != record.split):
+            raise InputError(f"{other.file} and {record.file} both label {image}. Import one of them.")
+        notes.add("Images that are in two splits", record.origin)
+    return False
+
+
+def _unmentioned(
+    foreign: Foreign, pairs: list[Pairing], finder: ImageFinder, notes: Notes
+) -> Iterator[Pairing]:
+    """Other images in the same folders: to VOC they are unlabelled, while COCO lists all of its own."""
+    used = {path for _, path in pairs if path}
+    for folder in sorted({path.parent for path in used}):
+        for name in naturally_sorted(finder.by_folder[folder]):
+            if folder / name in used:
+                continue
+            if foreign.kind == "coco":
+                notes.add("Images that the annotations don't list, left out", name)
+                continue
+            notes.add("Images without an XML file, imported as unlabelled", name)
+            split = foreign.splits.get(fold(stem(name))) or first_split(reversed(folder.parts[-2:]))
+            yield Record(folder, name, [[name]], split, None, labelled=False), folder / name
+
+
+def _item(record: Record, path: Path | None, class_ids: dict[str, int], notes: Notes) -> Item | None:
+    corners = np.array(record.corners, dtype=np.float64).reshape(-1, 4)
+    labelled = bool(record.names) or (record.labelled and not record.lost_boxes)
+    *folders, name = record.wanted[0]
+    if path:
+        if (header := header_or_note(path, notes)) is None:
+            return None
+        size, corners = header.size, _on_upright_image(corners, record, header, notes)
+        # Of the stated folders, those that the image really lies in. The rest are another machine's.
+        name, folders = path.name, _shared_folders(folders, path)
+        split = record.split or first_split([path.parent.name])
+    elif record.size:
+        notes.add("Images not found, whose labels were written without them", record.origin)
+        size, split = record.size, record.split
+        name, folders = name if name.lower().endswith(IMAGE_SUFFIXES) else f"{name}.jpg", folders[-1:]
+    else:
+        notes.add("Images not found and of unknown size, left out with their boxes", record.origin)
+        return None
+    classes = np.array([class_ids[name] for name in record.names], dtype=np.intp)
+    return Item(
+        record.origin, path, inner_name([*folders, name], split), split, size, classes, corners, labelled
+    )
+
+
+def _shared_folders(stated: list[str], path: Path) -> list[str]:
+    real = {fold(part) for part in path.parts[-len(stated) - 2 : -1]}
+    return [folder for folder in stated if fold(folder) in real]
+
+
+def _on_upright_image(corners: Floats, record: Record, header: Header, notes: Notes) -> Floats:
+    """The stated size tells which pixels the boxes were drawn on."""
+    stated, (width, height) = record.size, header.size
+    if not len(corners):
+        return corners
+    if stated is None or stated == header.size:
+        if header.orientation != 1 and (stated is None or header.stored_size == header.size):
+            notes.add(
+                "Images with an EXIF orientation, whose boxes were taken as drawn upright", record.origin
+            )
+        return corners
+    if stated == header.stored_size:
+        notes.add("Images labelled without their EXIF orientation, whose boxes were turned", record.origin)
+        return _turned(corners, header)
+    sizes = f"{record.origin} is {width}×{height}, not {stated[0]}×{stated[1]}"
+    if _is_resized(stated, header.size):
+        notes.add("Images resized since they were labelled, whose boxes were scaled", sizes)
+        return corners * np.array([width / stated[0], height / stated[1]] * 2, dtype=np.float64)
+    notes.add("Images of another shape than stated, whose boxes keep their pixels; check them", sizes)
+    return corners
+
+
+def _is_resized(stated: Size, real: Size) -> bool:
+    return abs(stated[0] * real[1] - stated[1] * real[0]) <= max(*stated, *real)  # To a pixel's rounding.
+
+
+def _turned(corners: Floats, header: Header) -> Floats:
+    """From stored pixels to upright ones, for the orientations 5 to 8 that swap width and height."""
+    width, height = header.size
+    y1, x1, y2, x2 = corners.T
+    if header.orientation in (6, 7):
+        x1, x2 = width - x2, width - x1
+    if header.orientation in (7, 8):
+        y1, y2 = height - y2, height - y1
+    return np.column_stack([x1, y1, x2, y2])
+
+
+def _class_table(collection: Collection, foreign: Foreign) -> list[list[str]]:
+    counts = Counter(class_id for item in collection.items for class_id in item.classes.tolist())
+    rows = [["id", "class", "boxes", "COCO id"]]
+    for index, name in enumerate(collection.names):
+        rows.append([str(index), name, f"{counts[index]:,}", ", ".join(foreign.category_ids.get(name, []))])
+    return rows if foreign.kind == "coco" else [row[:-1] for row in rows]

@@ -1,0 +1,181 @@
+"""Join datasets whose class lists differ."""
+
+import re
+import shlex
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from hbb2obb_gui.dataset.exchange.class_lists import (
+    build_class_index_mapping,
+    map_class_ids,
+    merge_class_lists,
+)
+from hbb2obb_gui.dataset.exchange.collection import Collection, Item, Notes, Outcome, listed
+from hbb2obb_gui.dataset.exchange.file_names import inner_name, printable, stem_key
+from hbb2obb_gui.dataset.exchange.reading import read_items, without_empty_boxes
+from hbb2obb_gui.dataset.exchange.staging import check_out, staged
+from hbb2obb_gui.dataset.exchange.yolo import fit_yolo, write_yolo
+from hbb2obb_gui.dataset.folders import fold
+from hbb2obb_gui.dataset.layout import Dataset
+from hbb2obb_gui.errors import InputError, Problem
+from hbb2obb_gui.progress import Progress, no_progress
+
+
+@dataclass(frozen=True)
+class MergePlan:
+    """A merge that has passed every check of its inputs. Nothing is written until `write`."""
+
+    collection: Collection
+    outcome: Outcome
+    inputs: list[Path]
+
+    def write(self, out: Path, progress: Progress = no_progress) -> Outcome:
+        check_out(out, self.inputs)
+        with staged(out) as folder:
+            write_yolo(self.collection, folder, progress)
+        return self.outcome
+
+
+def plan_merge(
+    datasets: Sequence[Dataset],
+    rename: Mapping[str, str] | None = None,
+    prefix: bool = False,
+    progress: Progress = no_progress,
+) -> MergePlan:
+    if not datasets:
+        raise InputError("There is nothing to merge. Name the datasets.")
+    notes, titles = Notes(), _titles(datasets)
+    renamed = _renamed_classes(datasets, rename or {})
+    names = merge_class_lists(by_id.values() for by_id in renamed)
+    _note_lookalikes(names, notes)
+    mappings = []
+    for by_id in renamed:
+        positions = build_class_index_mapping(list(by_id.values()), names)
+        mappings.append(dict(zip(by_id, positions.values(), strict=True)))
+    groups = [_read(*each, notes, progress) for each in zip(datasets, titles, mappings, strict=True)]
+    if prefix:
+        groups = [
+            [_prefixed(item, title) for item in items] for items, title in zip(groups, titles, strict=True)
+        ]
+    else:
+        _check_clashes(groups)
+    items = [item for group in groups for item in group]
+    if not items:
+        raise InputError("\n".join(["The datasets have no image to merge.", *notes.lines()]))
+    collection = fit_yolo(Collection(names, items, notes))
+    table = _mapping_table(collection, datasets, titles, mappings)
+    return MergePlan(collection, Outcome(collection.summary(), notes.lines(), table), folders_of(datasets))
+
+
+def folders_of(datasets: Iterable[Dataset]) -> list[Path]:
+    return [folder for dataset in datasets for folder in (dataset.root, dataset.label_folder)]
+
+
+def parse_renames(entries: Iterable[str]) -> dict[str, str]:
+    renames: dict[str, str] = {}
+    for entry in entries:
+        old, _, new = (part.strip() for part in entry.partition("="))
+        if not old or not new:
+            raise InputError(f"The rename {entry!r} must be OLD=NEW, as in Car=car.")
+        if renames.setdefault(old, new) != new:
+            raise InputError(f"{old!r} is renamed twice, to {renames[old]!r} and {new!r}. Keep one.")
+    return renames
+
+
+def _titles(datasets: Sequence[Dataset]) -> list[str]:
+    """Folder names, numbered where two are the same."""
+    names = [dataset.root.name or "root" for dataset in datasets]
+    counts = Counter(map(fold, names))
+    return [name if counts[fold(name)] == 1 else f"{name}-{index}" for index, name in enumerate(names, 1)]
+
+
+def _renamed_classes(datasets: Sequence[Dataset], rename: Mapping[str, str]) -> list[dict[int, str]]:
+    """A name in a YAML file may have spaces around it, which a typed rename doesn't."""
+    known = merge_class_lists(dataset.names.by_id.values() for dataset in datasets)
+    for old, new in rename.items():
+        if old not in known and old not in map(str.strip, known):
+            raise InputError(
+                f"No class is called {old!r}, so it can't be renamed. The classes are:{listed(known)}"
+            )
+        if not new.strip() or new != printable(new):
+            raise InputError(f"{old!r} can't be renamed to {new!r}: give it one line of text.")
+    return [
+        {index: rename.get(name) or rename.get(name.strip()) or name for index, name in by_id.items()}
+        for by_id in (dataset.names.by_id for dataset in datasets)
+    ]
+
+
+def _note_lookalikes(names: list[str], notes: Notes) -> None:
+    groups: dict[str, list[str]] = {}
+    for name in names:
+        groups.setdefault(re.sub(r"[\s_-]+", "", fold(name)), []).append(name)
+    for *others, last in groups.values():
+        if others:
+            cure = " ".join(f"--rename {shlex.quote(f'{name.strip()}={last.strip()}')}" for name in others)
+            quoted = f"{', '.join(map(repr, others))} and {last!r}"
+            notes.say(
+                f"{quoted} differ only in case or spaces, and stay separate classes. To join them: {cure}"
+            )
+
+
+def _read(
+    dataset: Dataset, title: str, mapping: dict[int, int], notes: Notes, progress: Progress
+) -> list[Item]:
+    items, unknown = [], []
+    for item, labels in read_items(dataset, notes, progress, title):
+        ids = zip(labels.box_lines.tolist(), item.classes.tolist(), strict=True)
+        if strangers := [(line, class_id) for line, class_id in ids if class_id not in mapping]:
+            assert item.image
+            file = str(dataset.label_path(dataset.relative(item.image)))
+            unknown += [Problem(file, line + 1, f"class {class_id}") for line, class_id in strangers]
+        else:
+            items.append(
+                without_empty_boxes(replace(item, classes=map_class_ids(item.classes, mapping)), notes)
+            )
+    if unknown and dataset.names.path:
+        fault = f"{dataset.names.path} has no name for these class ids:"
+        raise InputError(f"{fault}{listed(unknown)}\nAdd the names there, or mend the lines.")
+    if unknown:
+        fault = f"Classes are merged by name, and {dataset.root} has no names for its class ids:"
+        cure = "Give it a classes.txt with one name a line, or name its names file with --map_path."
+        raise InputError(f"{fault}{listed(unknown, 3)}\n{cure}")
+    return items
+
+
+def _prefixed(item: Item, title: str) -> Item:
+    return replace(item, name=item.name.parent / inner_name([f"{title}_{item.name.name}"], ""))
+
+
+def _check_clashes(groups: list[list[Item]]) -> None:
+    """One dataset's train/0.jpg and val/0.jpg are no clash. In two datasets they may well be one picture."""
+    namesakes: dict[str, list[tuple[int, Item]]] = {}
+    for index, items in enumerate(groups):
+        for item in items:
+            namesakes.setdefault(stem_key(item.name), []).append((index, item))
+    clashes = [
+        " and ".join(str(item.image) for _, item in group)
+        for group in namesakes.values()
+        if len({index for index, _ in group}) > 1 or len({item.split for _, item in group}) < len(group)
+    ]
+    if clashes:
+        cure = "Rename them, or use --prefix to start every name with its dataset's."
+        raise InputError(f"These images have the same name or stem:{listed(clashes)}\n{cure}")
+
+
+def _mapping_table(
+    collection: Collection, datasets: Sequence[Dataset], titles: list[str], mappings: list[dict[int, int]]
+) -> list[list[str]]:
+    """A row for each merged class, with its old ids in each dataset."""
+    counts = Counter(class_id for item in collection.items for class_id in item.classes.tolist())
+    columns = []
+    for dataset, mapping in zip(datasets, mappings, strict=True):
+        cells: list[list[str]] = [[] for _ in collection.names]
+        for old, new in mapping.items():
+            was = dataset.names.by_id[old]
+            cells[new].append(f"{old} → {new}" if was == collection.names[new] else f"{old} ({was}) → {new}")
+        columns.append([", ".join(cell) or "–" for cell in cells])
+    rows = enumerate(zip(collection.names, *columns, strict=True))
+    body = [[str(index), name, f"{counts[index]:,}", *olds] for index, (name, *olds) in rows]
+    return [["id", "class", "boxes", *titles], *body]

@@ -1,0 +1,98 @@
+"""One of our own datasets, read for export or merging."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from hbb2obb_gui import geometry
+from hbb2obb_gui.dataset.exchange.collection import Item, Notes, tracked
+from hbb2obb_gui.dataset.exchange.file_names import inner_name
+from hbb2obb_gui.dataset.exchange.sources import foreign_format
+from hbb2obb_gui.dataset.image_header import Header, read_header
+from hbb2obb_gui.dataset.images import image_size
+from hbb2obb_gui.dataset.labels import LabelFile
+from hbb2obb_gui.dataset.layout import Dataset
+from hbb2obb_gui.errors import InputError
+from hbb2obb_gui.progress import Progress
+
+NO_AREA = "Boxes of no area, left out"
+
+
+def header_or_note(path: Path, notes: Notes) -> Header | None:
+    try:
+        image_size(path)  # It says what is wrong with a bad file.
+    except InputError as error:
+        notes.add("Images that can't be read, left out with their boxes", str(error).rstrip("."))
+        return None
+    with path.open("rb") as stream:
+        return read_header(stream)
+
+
+def read_items(
+    dataset: Dataset, notes: Notes, progress: Progress, title: str = ""
+) -> Iterator[tuple[Item, LabelFile]]:
+    """Each readable image, with every box of its label file. `title` leads the paths in messages."""
+    _check_labels_were_found(dataset)
+    lead = f"{title}/" if title else ""
+    images: list[str] = []
+    for image in dataset.iter_images():
+        progress("Listing images", 0, 0)
+        images.append(image)
+    for image in tracked(images, f"Reading {dataset.root.name}", progress):
+        path, label_path = dataset.image_path(image), dataset.label_path(image)
+        if (header := header_or_note(path, notes)) is None:
+            continue
+        labels = dataset.read_labels(image)
+        rows, split = labels.rows(header.size), dataset.split_of(image) or ""
+        faultless = _note_lines(labels, lead + dataset.relative(label_path), notes)
+        shared = dataset.clash(image)
+        if shared and len(rows):
+            notes.add("Images that share one label file, and each get its boxes", lead + image)
+        item = Item(
+            lead + image,
+            path,
+            inner_name([*dataset.mirrored(image).parts[:-1], path.name], split),
+            split,
+            header.size,
+            rows[:, 0].astype(np.intp),
+            geometry.to_corners(rows[:, 1:]),
+            labelled=bool(len(rows)) or (faultless and not shared and os.path.lexists(label_path)),
+            turned=header.orientation != 1,
+        )
+        yield item, labels
+    for orphan in dataset.orphan_labels(images):
+        notes.add("Label files without an image, left out", lead + dataset.relative(orphan))
+    for notice in dataset.notices:
+        notes.say(f"{title}: {notice}" if title else notice)
+
+
+def without_empty_boxes(item: Item, notes: Notes) -> Item:
+    solid = geometry.area(item.corners) > 0
+    notes.add(NO_AREA, item.origin, int((~solid).sum()))
+    return item.keeping(solid)
+
+
+def _note_lines(labels: LabelFile, file: str, notes: Notes) -> bool:
+    """Whether every line that matters is a box."""
+    faultless = True
+    for problem in labels.problems:
+        if problem.line is None or problem.line - 1 in labels.box_lines:
+            notes.add("Label files whose units are in doubt; check them", file)
+        else:
+            notes.add("Lines that are no boxes (polygons, say), left out", f"{file}, line {problem.line}")
+            faultless = False
+    sixth = int((~np.isnan(labels.numbers[:, 5])).sum())
+    notes.add("Scores and other sixth fields, left out", file, sixth)
+    return faultless
+
+
+def _check_labels_were_found(dataset: Dataset) -> None:
+    """A copy without the labels that lie in plain sight would help nobody."""
+    if dataset.has_labels:
+        return
+    if folder := dataset.suggest_label_folder():
+        raise InputError(f"{dataset.root} has no labels in the usual places. Name {folder} with --hbb_dir.")
+    if kind := foreign_format(dataset.root):
+        raise InputError(f"{dataset.root} holds {kind} labels. Run `hbb2obb-review import` on it first.")

@@ -1,0 +1,64 @@
+"""What a COCO or VOC file says about one image, before that image has been found."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from hbb2obb_gui.dataset.exchange.collection import Notes
+from hbb2obb_gui.dataset.exchange.reading import NO_AREA
+from hbb2obb_gui.geometry import Size
+
+_LARGEST = 1e9
+BAD_BOX = "Boxes with a missing or faulty number, left out"
+
+
+@dataclass(slots=True)
+class Record:
+    file: Path
+    origin: str  # What messages call it.
+    wanted: list[list[str]]  # The image's possible paths, in parts, likeliest first. They are never opened.
+    split: str
+    size: Size | None
+    names: list[str] = field(default_factory=list)
+    corners: list[Sequence[float]] = field(default_factory=list)
+    labelled: bool = True
+    lost_boxes: bool = False
+
+    def add_box(self, name: str, corners: Sequence[float], place: str, notes: Notes) -> None:
+        x1, y1, x2, y2 = corners
+        if not all(map(math.isfinite, corners)):
+            self.lose_box(BAD_BOX, place, notes)
+        elif x2 < x1 or y2 < y1:
+            self.lose_box("Boxes of negative size, left out", place, notes)
+        elif x2 == x1 or y2 == y1:
+            self.lose_box(NO_AREA, place, notes)
+        else:
+            self.names.append(name)
+            self.corners.append(corners)
+
+    def lose_box(self, why: str, place: str, notes: Notes) -> None:
+        notes.add(why, place)
+        self.lost_boxes = True
+
+
+def number(value: object) -> float:
+    """NaN for anything but a plausible number. Some tools write numbers as text."""
+    if isinstance(value, bool) or not isinstance(value, int | float | str):
+        return math.nan
+    try:
+        parsed = float(value)
+    except (ValueError, OverflowError):
+        return math.nan
+    return parsed if abs(parsed) < _LARGEST else math.nan
+
+
+def stated_size(width: object, height: object) -> Size | None:
+    x, y = number(width), number(height)
+    return (round(x), round(y)) if x >= 1 and y >= 1 else None
+
+
+def path_parts(stated: str) -> list[str]:
+    """Of a path or link from any system."""
+    return [part for part in re.split(r"[\\/]", stated.strip()) if part.strip(".")] or ["_"]

@@ -1,0 +1,114 @@
+import shutil
+import threading
+
+import pytest
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QAbstractButton, QComboBox, QLineEdit, QPlainTextEdit, QWidget
+
+from hbb2obb_gui.dataset.layout import open_dataset
+from hbb2obb_gui.ui.exchange_dialogs import ExportDialog, ImportDialog, MergeDialog
+from hbb2obb_gui.ui.jobs import wait_for_workers
+from tests.exchange.helpers import boxes_of, coco_text, pets
+from tests.support import write_files
+
+
+@pytest.fixture
+def opened(qtbot):
+    def show(dialog):
+        qtbot.addWidget(dialog)
+        with qtbot.waitActive(dialog):
+            dialog.open()
+        kinds = QAbstractButton | QComboBox | QLineEdit | QPlainTextEdit
+        assert all(
+            w.accessibleName() for w in dialog.findChildren(QWidget) if isinstance(w, kinds) and w.isVisible()
+        )
+        return dialog
+
+    yield show
+    assert wait_for_workers(10)
+
+
+def press_enter(qtbot, dialog):
+    qtbot.keyClick(dialog.out.field, Qt.Key.Key_Return)
+    qtbot.waitUntil(lambda: not dialog.bar.isVisible(), timeout=20_000)
+
+
+def classes_shown(dialog):
+    return [dialog.table.item(row, 1).text() for row in range(dialog.table.rowCount())]
+
+
+def test_merge_shows_the_mapping_before_it_writes(opened, qtbot, tmp_path):
+    first, second = pets(tmp_path / "A"), pets(tmp_path / "B", "Dog\n<b>cat\n")
+    dialog = opened(MergeDialog(None, first))
+    press_enter(qtbot, dialog)
+    assert dialog.error.text() == "Choose two or more datasets."
+    qtbot.keyClicks(dialog.sources[1].field, str(second))
+    press_enter(qtbot, dialog)
+    assert "same name" in dialog.error.text() and "use “Prefix”" in dialog.details.toPlainText()
+    qtbot.keyClick(dialog.prefix, Qt.Key.Key_Space)
+    press_enter(qtbot, dialog)
+    assert classes_shown(dialog) == ["<b>cat", "Dog", "dog", "person"] and not dialog.error.isVisible()
+    assert "rename Dog=dog" in dialog.details.toPlainText()
+
+    qtbot.keyClicks(dialog.renames, "Dog=dog")
+    press_enter(qtbot, dialog)  # The change calls for another check.
+    assert classes_shown(dialog) == ["<b>cat", "dog", "person"] and not (tmp_path / "merged").exists()
+    press_enter(qtbot, dialog)
+    assert boxes_of(tmp_path / "merged").keys() == {"A_a.jpg", "B_a.jpg"}
+    with qtbot.waitSignal(dialog.open_requested) as request:
+        qtbot.keyClick(dialog.open_button, Qt.Key.Key_Return)
+    assert request.args == [tmp_path / "merged"] and not dialog.isVisible()
+
+
+def test_merge_takes_more_datasets_and_the_open_ones_own_labels(opened, qtbot, tmp_path):
+    first = write_files(pets(tmp_path / "A"), {"mine/a.txt": "1 50 50 10 10"})
+    dialog = opened(MergeDialog(None, open_dataset(first, hbb_dir=first / "mine")))
+    for name in "bc":
+        qtbot.keyClicks(dialog.focusWidget(), str(pets(tmp_path / name, stem=name)))
+        qtbot.mouseClick(dialog.add_button, Qt.MouseButton.LeftButton)
+    press_enter(qtbot, dialog)
+    assert "3 images (train 3), 5 boxes" in dialog.status.text()
+
+
+def test_import_shows_its_error_and_then_its_summary(opened, qtbot, tmp_path):
+    source = write_files(tmp_path / "coco", {"x.json": coco_text(["a.jpg"], [{"iscrowd": 1}]), "a.jpg": None})
+    dialog = opened(ImportDialog(None, tmp_path / "<b>nowhere"))
+    press_enter(qtbot, dialog)
+    assert "<b>nowhere doesn't exist" in dialog.error.text() and not dialog.open_button.isVisible()
+    dialog.source.field.selectAll()
+    qtbot.keyClicks(dialog.source.field, str(source))
+    press_enter(qtbot, dialog)
+    assert "1 image (train 1), 1 box" in dialog.status.text() and "iscrowd" in dialog.details.toPlainText()
+    assert dialog.open_button.isVisible() and list(boxes_of(tmp_path / "coco-yolo")) == ["a.jpg"]
+
+
+def test_export_in_two_formats(opened, qtbot, tmp_path):
+    dialog = opened(ExportDialog(None, open_dataset(pets(tmp_path / "data"))))
+    for expected in ("data-coco/annotations.json", "data-voc/Annotations/a.xml"):
+        qtbot.keyClick(dialog.kind, Qt.Key.Key_Down)
+        press_enter(qtbot, dialog)
+        assert (tmp_path / expected).is_file() and not dialog.open_button.isVisible()
+
+
+@pytest.mark.parametrize("way", ["cancel", "escape"])
+def test_work_runs_off_the_gui_thread_and_can_be_stopped(opened, qtbot, tmp_path, monkeypatch, way):
+    copying, go_on, copy = threading.Event(), threading.Event(), shutil.copyfile
+
+    def slow_copy(source, target):
+        copying.set()
+        assert go_on.wait(20)
+        copy(source, target)
+
+    monkeypatch.setattr(shutil, "copyfile", slow_copy)
+    root = write_files(pets(tmp_path / "data"), {"images/b.jpg": None})
+    dialog = opened(ExportDialog(None, open_dataset(root)))
+    qtbot.mouseClick(dialog.start_button, Qt.MouseButton.LeftButton)
+    qtbot.waitUntil(copying.is_set, timeout=20_000)
+    assert dialog.bar.isVisible() and not dialog.kind.isEnabled()
+    if way == "cancel":
+        qtbot.mouseClick(dialog.cancel_button, Qt.MouseButton.LeftButton)
+    else:
+        qtbot.keyClick(dialog, Qt.Key.Key_Escape)
+    go_on.set()
+    qtbot.waitUntil(lambda: "Cancelled" in dialog.status.text(), timeout=20_000)
+    assert [path.name for path in tmp_path.iterdir()] == ["data"]
