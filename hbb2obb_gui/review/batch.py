@@ -1,30 +1,54 @@
 """Rewrite many files as one step: all of them or, even after a kill, none."""
 
+import contextlib
 import json
 import os
 import time
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path, PurePosixPath
 
 from hbb2obb_gui.dataset.labels import read_label_bytes
 from hbb2obb_gui.dataset.layout import Dataset
+from hbb2obb_gui.dataset.names import is_names_file
 from hbb2obb_gui.errors import InputError, ReviewError, counted, reason_of
-from hbb2obb_gui.files import write_or_remove
+from hbb2obb_gui.files import PARTIAL_SUFFIX, write_or_remove
 from hbb2obb_gui.progress import Progress, no_progress
+from hbb2obb_gui.review.class_colours import CLASS_LOOK
 from hbb2obb_gui.review.edits import Operation
 from hbb2obb_gui.review.settings import CLASS_MAPS
 from hbb2obb_gui.review.store import Store
 from hbb2obb_gui.review.store.contents import key_of
-from hbb2obb_gui.review.store.history import Rewrite
+from hbb2obb_gui.review.store.history import SETTING_MARK, Rewrite
 
-CLASS_MAPS_FILE = ":class_maps"  # The remembered class maps change with the ids, so they count as a file.
+# Settings that change with the class ids count as files, so that they change and go back with the labels.
+CLASS_MAPS_FILE = SETTING_MARK + CLASS_MAPS
+CLASS_LOOK_FILE = SETTING_MARK + CLASS_LOOK
+NUMBERING_FILE = SETTING_MARK + "numbering"  # Every remap, and nothing else, gives it a new content.
+SETTING_FILES = (CLASS_MAPS_FILE, CLASS_LOOK_FILE, NUMBERING_FILE)
 _SUFFIXES = (".txt", ".yaml", ".yml", ".names")
 
 
 def read_file(dataset: Dataset, store: Store, file: str) -> bytes | None:
-    if file == CLASS_MAPS_FILE:
-        return json.dumps(store.setting(CLASS_MAPS, {}), sort_keys=True).encode()
+    if file in SETTING_FILES:
+        return _encoded(store.setting(file.removeprefix(SETTING_MARK), {}))
     return read_label_bytes(_path(dataset, file))
+
+
+def setting_rewrite(dataset: Dataset, store: Store, file: str, value: object) -> Rewrite:
+    return Rewrite(file, read_file(dataset, store, file), _encoded(value))
+
+
+def is_ours(dataset: Dataset, file: str) -> bool:
+    """A store can come from a stranger, so it may name only this dataset's label and names files."""
+    path = Path(os.path.normpath(dataset.root / file))
+    inside = path.is_relative_to(dataset.root) or path.is_relative_to(dataset.label_folder)
+    return path == dataset.names.path or (inside and path.suffix.lower() in _SUFFIXES)
+
+
+def holds_names(dataset: Dataset, file: str) -> bool:
+    path = PurePosixPath(file)
+    in_use = dataset.names.path is not None and file == dataset.relative(dataset.names.path)
+    return in_use or is_names_file(path.name) or path.suffix.lower() in (".yaml", ".yml")
 
 
 def rewrite_files(
@@ -40,60 +64,97 @@ def rewrite_files(
         )
     with store.locks.writing():
         take_back_unfinished_batch(dataset, store, lambda message: None)
-        if not store.history.open_batch(rewrites):
-            raise ReviewError(f"Nothing was changed: the store can't be written ({store.database.failure}).")
         try:
+            if not store.history.open_batch(rewrites):
+                raise _store_failure(store)
             for done, (file, before, after) in enumerate(rewrites):
                 progress("Writing", done, len(rewrites))
                 if read_file(dataset, store, file) != before:
-                    raise ReviewError(
-                        f"Nothing was changed: another program has just changed {file}. Try again."
-                    )
+                    raise ReviewError(f"another program has just changed {file}. Try again.")
                 _write(dataset, store, file, after)
             if not store.history.commit_batch(
                 operation.description,
                 lambda connection: store.journal.insert(connection, operation, time.time()),
             ):
-                raise ReviewError(
-                    f"Nothing was changed: the store can't be written ({store.database.failure})."
-                )
-        except BaseException:
+                raise _store_failure(store)
+        except BaseException as error:
             take_back_unfinished_batch(dataset, store, lambda message: None)
+            if isinstance(error, ReviewError):
+                raise type(error)(f"Nothing was changed: {error}") from error
             raise
-    dataset.reload_names()
+    _reload_names(dataset, (rewrite.file for rewrite in rewrites))
 
 
 def take_back_unfinished_batch(dataset: Dataset, store: Store, notify: Callable[[str], None]) -> None:
     if not store.history.unfinished_batch():
         return
     with store.locks.writing():  # Waits for a batch that is still running.
-        taken_back = 0
-        for file, before, after in store.history.unfinished_batch():
-            if key_of(read_file(dataset, store, file)) == after:
-                _write(dataset, store, file, store.history.content(before))
-                taken_back += 1
+        batch, taken_back = store.history.unfinished_batch(), []
+        try:
+            for file, before, after in batch:
+                if _has_content(dataset, store, file, after):
+                    _write(dataset, store, file, store.history.content(before))
+                    taken_back.append(file)
+        except ReviewError as error:
+            raise type(error)(
+                f"A remap or restore was cut short, and can't be taken back yet: {error} "
+                "The next launch will try again."
+            ) from error
+        _remove_partial_files(dataset, [file for file, _, _ in batch if file not in SETTING_FILES])
         store.history.drop_batch()
-    dataset.reload_names()
-    if taken_back:
-        notify(f"A remap or restore was cut short. {counted(taken_back, 'file')} went back to before it.")
+    _reload_names(dataset, taken_back)
+    if files := sum(file not in SETTING_FILES for file in taken_back):
+        notify(f"A remap or restore was cut short. {counted(files, 'file')} went back to before it.")
+
+
+def _has_content(dataset: Dataset, store: Store, file: str, key: str | None) -> bool:
+    try:
+        return key_of(read_file(dataset, store, file)) == key
+    except InputError as error:
+        # A folder or an oversized file in its place is another program's doing, and none of the batch's.
+        if is_ours(dataset, file) and not isinstance(error.__cause__, OSError):
+            return False
+        raise
+
+
+def _remove_partial_files(dataset: Dataset, files: Iterable[str]) -> None:
+    for folder in {Path(os.path.realpath(_path(dataset, file))).parent for file in files}:
+        for partial in folder.glob(f".*{PARTIAL_SUFFIX}"):
+            with contextlib.suppress(OSError):
+                partial.unlink()
+
+
+def _reload_names(dataset: Dataset, files: Iterable[str]) -> None:
+    """Only where they changed: the launch may hold names that aren't written yet."""
+    if any(holds_names(dataset, file) for file in files):
+        dataset.reload_names()
 
 
 def _write(dataset: Dataset, store: Store, file: str, content: bytes | None) -> None:
-    if file == CLASS_MAPS_FILE:
-        return store.remember(CLASS_MAPS, json.loads(content or b"{}"))
+    if file in SETTING_FILES:
+        store.remember(file.removeprefix(SETTING_MARK), json.loads(content or b"{}"))
+        if store.database.failure:
+            raise _store_failure(store)
+        return
     try:
         write_or_remove(_path(dataset, file), content)
     except OSError as error:
         raise ReviewError(f"{file} can't be written: {reason_of(error)}.") from error
 
 
+def _store_failure(store: Store) -> ReviewError:
+    return ReviewError(f"the store can't be written ({store.database.failure}).")
+
+
+def _encoded(value: object) -> bytes:
+    """The keys are sorted as text, which is how they come back from the store."""
+    return json.dumps(json.loads(json.dumps(value)), sort_keys=True).encode()
+
+
 def _path(dataset: Dataset, file: str) -> Path:
-    """A store can come from a stranger, so it may name only this dataset's label and names files."""
-    path = Path(os.path.normpath(dataset.root / file))
-    ours = path.is_relative_to(dataset.root) or path.is_relative_to(dataset.label_folder)
-    if path == dataset.names.path or (ours and path.suffix.lower() in _SUFFIXES):
-        return path
-    raise InputError(
-        f"The store has a record of {file}, which is outside the dataset. "
-        "Run again with the --hbb_dir and --map_path that were used then."
-    )
+    if not is_ours(dataset, file):
+        raise InputError(
+            f"The store has a record of {file}, which is outside the dataset. "
+            "Run again with the --hbb_dir and --map_path that were used then."
+        )
+    return Path(os.path.normpath(dataset.root / file))

@@ -2,6 +2,8 @@
 
 import sqlite3
 import time
+import uuid
+from bisect import bisect_left
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -20,6 +22,8 @@ class RestorePoint(NamedTuple):
 
 
 ORIGINALS = RestorePoint(0, 0.0, "the originals", 0, 0)
+SETTING_MARK = ":"  # Starts the name under which a setting is kept as if it were a file.
+_BATCH = "batch-"  # Starts the `launch` of a batch's restore point.
 
 
 class Rewrite(NamedTuple):
@@ -33,11 +37,11 @@ class History:
         self._database, self._launch, self._description = database, launch, description
 
     def before_write(self, file: str, content: bytes | None) -> None:
-        """Keep a file's bytes. A launch's first write also makes its restore point."""
+        """Keep a file's bytes. A launch's first write, and its first after a batch, makes a restore point."""
         now = time.time()
 
         def transaction(connection: sqlite3.Connection) -> None:
-            self._make_point(connection, self._launch, self._description, now)
+            self._make_launch_point(connection, now)
             row = (now, storable(file), contents.keep(connection, content))
             connection.execute("INSERT INTO writes VALUES (NULL, ?, ?, ?)", row)
 
@@ -49,10 +53,22 @@ class History:
             RestorePoint(n, t, text_of(text), *marks) for n, t, text, *marks in self._database.read(query)
         ]
 
-    def keys_at(self, point: RestorePoint) -> dict[str, str | None]:
-        """For each file written since the point, the key of its content then."""
-        query = "SELECT file, before FROM writes WHERE id > ? ORDER BY id DESC"
-        return {text_of(file): key for file, key in self._database.read(query, point.last_write)}
+    def keys_at(self, point: RestorePoint, file: str | None = None) -> dict[str, str | None]:
+        """For each file written since the point, or for this one alone, the key of its content then."""
+        query = "SELECT file, before FROM writes WHERE id > ?1 AND (?2 IS NULL OR file = ?2) ORDER BY id DESC"
+        rows = self._database.read(query, point.last_write, file and storable(file))
+        return {text_of(name): key for name, key in rows}
+
+    def files_by_point(self, file: str | None = None) -> dict[RestorePoint, set[str]]:
+        """The files, or this one alone, that were written between each point and the next."""
+        points = self.points()
+        starts = [point.last_write for point in points]
+        written: dict[RestorePoint, set[str]] = {point: set() for point in points}
+        query = "SELECT id, file FROM writes WHERE ?1 IS NULL OR file = ?1"
+        for write, stored in self._database.read(query, file and storable(file)) if points else ():
+            if not (name := text_of(stored)).startswith(SETTING_MARK):
+                written[points[bisect_left(starts, write) - 1]].add(name)
+        return written
 
     def content(self, key: str | None) -> bytes | None:
         return contents.fetch(self._database, key)
@@ -65,7 +81,9 @@ class History:
                 row = (storable(file), contents.keep(connection, before), contents.key_of(after))
                 connection.execute("INSERT INTO open_batch VALUES (?, ?, ?)", row)
 
-        return self._database.write(transaction)
+        recorded = self._database.write(transaction)
+        self._database.read("PRAGMA wal_checkpoint(PASSIVE)")  # On the disk before any file is touched.
+        return recorded
 
     def unfinished_batch(self) -> list[tuple[str, str | None, str | None]]:
         """File, key before and key after."""
@@ -77,7 +95,7 @@ class History:
         now = time.time()
 
         def transaction(connection: sqlite3.Connection) -> None:
-            self._make_point(connection, f"{self._launch}-{time.time_ns()}", description, now)
+            _make_point(connection, f"{_BATCH}{uuid.uuid4().hex}", description, now, None)
             connection.execute("INSERT INTO writes SELECT NULL, ?, file, before FROM open_batch", (now,))
             connection.execute("DELETE FROM open_batch")
             along(connection)
@@ -87,12 +105,21 @@ class History:
     def drop_batch(self) -> bool:
         return self._database.write(lambda connection: connection.execute("DELETE FROM open_batch"))
 
-    @staticmethod
-    def _make_point(connection: sqlite3.Connection, launch: str, description: str, now: float) -> None:
+    def _make_launch_point(self, connection: sqlite3.Connection, now: float) -> None:
         # The launch's decisions began before its first write, and the point lies before them too.
-        connection.execute(
-            "INSERT OR IGNORE INTO restore_points VALUES (NULL, ?1, ?2, ?3, coalesce("
-            "(SELECT min(id) - 1 FROM operations WHERE launch = ?2), (SELECT max(id) FROM operations), 0), "
-            "(SELECT coalesce(max(id), 0) FROM writes))",
-            (now, launch, storable(description)),
-        )
+        # It can't lie before a batch, though, or it would pair the ids of before with the files of after.
+        query = "SELECT coalesce(max(last_operation) + 1, 0) FROM restore_points WHERE launch LIKE ?"
+        (batch,) = connection.execute(query, (f"{_BATCH}%",)).fetchone()
+        query = "SELECT min(id) - 1 FROM operations WHERE launch = ? AND id > ?"
+        (last_operation,) = connection.execute(query, (self._launch, batch)).fetchone()
+        _make_point(connection, f"{self._launch}-{batch}", self._description, now, last_operation)
+
+
+def _make_point(
+    connection: sqlite3.Connection, key: str, description: str, now: float, last_operation: int | None
+) -> None:
+    connection.execute(
+        "INSERT OR IGNORE INTO restore_points VALUES (NULL, ?, ?, ?, "
+        "coalesce(?, (SELECT max(id) FROM operations), 0), (SELECT coalesce(max(id), 0) FROM writes))",
+        (now, key, storable(description), last_operation),
+    )

@@ -1,0 +1,94 @@
+"""`hbb2obb-review restore`: put labels, names file and decisions back as they were."""
+
+import argparse
+import sys
+import time
+
+from hbb2obb_gui.cli.options import add_dataset_options, number
+from hbb2obb_gui.cli.progress_bar import progress_bars
+from hbb2obb_gui.cli.rewriting import session_for, way_back
+from hbb2obb_gui.cli.terminal import add_option, note, warn
+from hbb2obb_gui.errors import InputError, counted
+from hbb2obb_gui.review.image_names import find_images
+from hbb2obb_gui.review.restore import Plan, apply_restore, plan_restore, point_numbered
+from hbb2obb_gui.review.rewriting import refuse_beside_other_windows
+from hbb2obb_gui.review.session import Session
+
+LISTED_FILES = 20
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_dataset_options(parser)
+    parser.add_argument(
+        "images", metavar="IMAGE", nargs="*", help="restore only these: a path, a file name or a stem"
+    )
+    add_option(parser, "--list", action="store_true", help="list the restore points")
+    add_option(
+        parser, "--to", type=number(int, 0), default=0, metavar="N", help="the point (default: the originals)"
+    )
+    add_option(parser, "--dry_run", action="store_true", help="say what would be undone, and change nothing")
+    add_option(parser, "--yes", "-y", action="store_true", help="don't ask")
+
+
+def run(args: argparse.Namespace) -> int:
+    with session_for(args, looking=args.list or args.dry_run) as session:
+        images = _images(args, session)
+        if args.list:
+            _list_points(session, images)
+            return 0
+        point = point_numbered(session, args.to)
+        with progress_bars() as progress:
+            plan = plan_restore(session, point, images, progress, dry_run=args.dry_run)
+        _show(plan, LISTED_FILES if not args.dry_run else len(plan.changes_by_file))
+        if args.dry_run or not plan:
+            return 0
+        if plan.changes_classes:
+            refuse_beside_other_windows(session)
+        if not (args.yes or _agrees()):
+            note("Nothing was restored.")
+            return 1
+        with progress_bars() as progress:
+            apply_restore(session, plan, progress)
+        print(f"Restored. {way_back(args, session)}")
+    return 0
+
+
+def _images(args: argparse.Namespace, session: Session) -> list[str]:
+    dataset = session.dataset
+    if not args.images:
+        return [dataset.start_image] if dataset.start_image else []
+    known = [*dataset.iter_images(), *session.store.journal.images()]  # An image may have gone since.
+    return find_images(args.images, known, dataset.root, args.data)
+
+
+def _list_points(session: Session, images: list[str]) -> None:
+    chosen = set(map(session.shelf.file_of, images))
+    written = session.store.history.files_by_point()
+    if not written:
+        print("There are no restore points: no label file has been changed here.")
+        return
+    print(f"{'Point':>5}  {'Made':16}  {'Files':>7}  Goes back to before")
+    print(f"{0:5}  {'':16}  {'':7}  everything (the originals)")
+    for point, files in written.items():
+        if not chosen or (files := files & chosen):
+            made = time.strftime("%Y-%m-%d %H:%M", time.localtime(point.time))
+            print(f"{point.number:5}  {made}  {len(files):7,}  {point.description}")
+
+
+def _show(plan: Plan, most_files: int) -> None:
+    print(plan.summary)
+    removed = {rewrite.file for rewrite in plan.rewrites if rewrite.after is None}
+    for file, changes in list(plan.changes_by_file.items())[:most_files]:
+        print(f"  {file}: {'to be removed' if file in removed else counted(changes, 'change')}")
+    if (more := len(plan.changes_by_file) - most_files) > 0:
+        print(f"  and {counted(more, 'more file')}, which --dry_run lists")
+    sys.stdout.flush()
+    for warning in plan.warnings:
+        warn(warning)
+
+
+def _agrees() -> bool:
+    if not (sys.stdin and sys.stdin.isatty()):
+        raise InputError("Nothing was restored, as there is no terminal to ask on. Add --yes to go ahead.")
+    print("Restore? [y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")

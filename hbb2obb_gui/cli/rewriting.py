@@ -1,0 +1,41 @@
+"""What `restore` and `remap` share."""
+
+import argparse
+import contextlib
+import shlex
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from hbb2obb_gui.cli.options import dataset_from, dataset_request, session_from
+from hbb2obb_gui.cli.terminal import warn
+from hbb2obb_gui.paths import APP_NAME, STORE_FOLDER
+from hbb2obb_gui.review.rewriting import RECOVERY
+from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.settings import ReviewSettings
+from hbb2obb_gui.review.store import Store, location
+
+
+@contextlib.contextmanager
+def session_for(args: argparse.Namespace, *, looking: bool) -> Iterator[Session]:
+    """A command that is only `looking` makes no store where the dataset has none."""
+    request = dataset_request(args)
+    root = request.dataset().root if looking else None
+    if root is None or (root / STORE_FOLDER).exists() or location.side_folder(root).exists():
+        with session_from(request, RECOVERY) as session:
+            yield session
+        return
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        Session(dataset_from(args), Store(Path(scratch), warn), ReviewSettings(), warn) as session,
+    ):
+        yield session
+
+
+def way_back(args: argparse.Namespace, session: Session) -> str:
+    """The command that undoes the batch just made."""
+    words = [APP_NAME, "restore", args.data]
+    for option, value in (("--hbb_dir", args.hbb_dir), ("--map_path", args.map_path)):
+        words += [option, value] if value else []
+    words += ["--to", session.store.history.points()[-1].number]
+    return f"To undo it: {shlex.join(map(str, words))}"

@@ -1,0 +1,1 @@
+"""Renumber a dataset's classes: take a census, plan from it, apply the plan."""
