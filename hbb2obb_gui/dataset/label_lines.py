@@ -13,6 +13,7 @@ _LONGEST_LINE = 200_000  # No box is longer, and a polygon shows what it is well
 
 Span = tuple[int, int]
 _NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?")
+_PLAIN_BOX = re.compile(r"[0-9]{1,9}(?=([ \t]))(?:\1+[0-9]{1,8}(?:\.[0-9]*)?){4,5}[ \r\n]*")
 _NOT_FINITE = re.compile(r"[+-]?(?:nan|inf|infinity)", re.IGNORECASE)
 _MAYBE_THOUSANDS = re.compile(r"[1-9][0-9]?,[0-9]{3}")
 # Joined files have marks in the middle, pasted text has zero-width spaces, and DOS ends with Ctrl+Z.
@@ -69,6 +70,8 @@ def class_in(field: str) -> int | None:
 
 
 def read_line(line: str) -> Line:
+    if _PLAIN_BOX.fullmatch(line):  # The quick way.
+        return Line(Shape.BOX, tuple(map(float, line.split())))
     spans = field_spans(line)
     if not spans:
         return Line(Shape.NOTHING)

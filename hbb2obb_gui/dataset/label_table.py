@@ -23,11 +23,12 @@ def plain_table(text: str) -> Floats | None:
         numbers = np.fromiter(map(float, text.split()), np.float64, len(skeleton)).reshape(-1, width)
     except ValueError:
         return None
-    if numbers.min() < 0 and (numbers[:, (0, 3, 4)].min() < 0 or numbers.min() <= -LARGEST):
+    if "-" in text and (numbers[:, (0, 3, 4)].min() < 0 or numbers.min() <= -LARGEST):
         return None
-    if numbers.max() >= LARGEST or (numbers[:, 0] % 1).any():
+    if numbers.max() >= LARGEST or np.count_nonzero(numbers[:, 0] % 1):
         return None
-    table = np.full((len(numbers), 6), np.nan)
+    table = np.empty((len(numbers), 6))
+    table[:, 5] = np.nan
     table[:, :width] = numbers
     return table
 
