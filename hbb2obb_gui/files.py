@@ -4,17 +4,22 @@ import contextlib
 import errno
 import hashlib
 import os
+import shutil
 import stat
 import uuid
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 PARTIAL_SUFFIX = ".hbb2obb-partial"
 
 
-def write_atomically(path: Path, content: bytes, *, durable: bool = True) -> None:
+def write_atomically(
+    path: Path, content: bytes, *, durable: bool = True, when_ready: Callable[[], None] = lambda: None
+) -> None:
     """Leave `path` wholly old or wholly new, keeping its permissions and any symlink to it.
 
     `durable=False` skips the flush to disk, for output that can be made again.
+    `when_ready` is called just before the file is replaced, and may raise to leave it as it is.
     """
     target = Path(os.path.realpath(path))
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -28,12 +33,13 @@ def write_atomically(path: Path, content: bytes, *, durable: bool = True) -> Non
     partial = target.with_name(f".{uuid.uuid4().hex[:12]}{PARTIAL_SUFFIX}")
     try:
         with partial.open("xb") as stream:
+            if old:
+                _copy_permissions(target, old, partial)
             stream.write(content)
             if durable:
                 stream.flush()
                 os.fsync(stream.fileno())
-        if old:
-            _copy_permissions(old, partial)
+        when_ready()
         partial.replace(target)
     except BaseException:
         with contextlib.suppress(OSError):
@@ -41,20 +47,35 @@ def write_atomically(path: Path, content: bytes, *, durable: bool = True) -> Non
         raise
 
 
-def write_or_remove(path: Path, content: bytes | None) -> None:
+def write_or_remove(
+    path: Path, content: bytes | None, *, when_ready: Callable[[], None] = lambda: None
+) -> None:
     if content is None:
+        when_ready()
         Path(os.path.realpath(path)).unlink(missing_ok=True)
     else:
-        write_atomically(path, content)
+        write_atomically(path, content, when_ready=when_ready)
 
 
-def _copy_permissions(old: os.stat_result, path: Path) -> None:
+def clear_partials(beside: Iterable[Path]) -> None:
+    """Remove what killed writes of these files left. Nobody may be writing into their folders."""
+    for folder in {Path(os.path.realpath(path)).parent for path in beside}:
+        with contextlib.suppress(OSError):
+            for partial in folder.glob(f".*{PARTIAL_SUFFIX}"):
+                partial.unlink()
+
+
+def _copy_permissions(original: Path, old: os.stat_result, path: Path) -> None:
     # Shares and FAT drives refuse these calls, and only root may give a file away.
     if hasattr(os, "chown"):
         for owner in (old.st_uid, -1):
             with contextlib.suppress(OSError):
                 os.chown(path, owner, old.st_gid)
                 break
+    with contextlib.suppress(OSError):
+        shutil.copystat(original, path)  # For access control lists; it brings the old time along.
+    with contextlib.suppress(OSError):
+        os.utime(path)
     with contextlib.suppress(OSError):
         path.chmod(stat.S_IMODE(old.st_mode))
 

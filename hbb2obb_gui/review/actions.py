@@ -4,6 +4,7 @@ Accept never deletes a box, and reject never changes one.
 """
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
@@ -25,10 +26,10 @@ class Draft:
         self._labels = review.document.labels
         self._lines: dict[int, str | None] = {}  # By box: its new line, or None once deleted.
         self._new_lines: list[str] = []
-        self._new_corners: list[Floats] = []
+        self._new_corners: Floats = np.empty((0, 4))
         self._added: list[Decision] = []
         self._removed: list[Decision] = []
-        self._creates_file = False
+        self._checks = self._rejects = False
         self.answers: dict[int, bool] = {}  # By finding: whether the label proved wrong.
 
     def accept(self, finding: int, class_id: int | None = None) -> None:
@@ -53,9 +54,7 @@ class Draft:
     def reject(self, finding: int) -> None:
         self.answers[finding] = False
         self._decide(finding, Verdict.REJECT)
-        if not self._document.exists:
-            waiting = (self.review.undecided | self.review.flagged) & ~self._found.weak
-            self._creates_file = all(each in self.answers for each in np.flatnonzero(waiting).tolist())
+        self._rejects = True
 
     def flag(self, finding: int, note: str = "") -> None:
         self._decide(finding, Verdict.FLAG, note=note)
@@ -65,10 +64,12 @@ class Draft:
         self._decide(finding, Verdict.ADJUST, moved_to=_box(np.append(0, geometry)))
 
     def draw(self, row: Floats) -> None:
-        self._append(row, 1.0)
+        if self._is_visible(row[1:5]):
+            self._append(row, 1.0)
 
     def move(self, box: int, geometry: Floats) -> None:
-        self._edited(box, self._rewrite(box, geometry=geometry))
+        if self._is_visible(geometry) or min(geometry[2:4]) <= 0:  # Clipping must not wipe a box out.
+            self._edited(box, self._rewrite(box, geometry=geometry))
 
     def reclass(self, box: int, class_id: int) -> None:
         self._edited(box, self._rewrite(box, class_id=class_id))
@@ -81,7 +82,7 @@ class Draft:
         self._removed += [decision for decision in self._document.decisions if decision.subject == IMAGE]
         if checked:
             self._added.append(Decision(IMAGE, Verdict.CHECKED, WHOLE_IMAGE, NONE))
-            self._creates_file = True
+            self._checks = True
 
     def change(self) -> Change:
         edits = []
@@ -91,11 +92,20 @@ class Draft:
                 edits.append(LineEdit(position, old, self._lines[box]))
         end = len(self._labels.lines) - sum(edit.new is None for edit in edits)
         edits += [LineEdit(end + offset, None, line) for offset, line in enumerate(self._new_lines)]
-        exists = True if self._creates_file and not self._document.exists else None
+        empty_on_purpose = not self._document.exists and (self._checks or self._rejects_the_last())
+        exists = True if empty_on_purpose else None
         added = (*self._added, *self._orphaned_detections())
         return Change(
             self.review.image, tuple(edits), added, tuple(self._removed), exists, self._labels.units
         )
+
+    def _rejects_the_last(self) -> bool:
+        """One rejection may answer several findings, so this asks the review as it will be."""
+        if not self._rejects:
+            return False
+        document = replace(self._document, decisions=(*self._document.decisions, *self._added))
+        after = replace(self.review, document=document)
+        return not ((after.undecided | after.flagged) & ~self._found.weak).any()
 
     def _orphaned_detections(self) -> Iterable[Decision]:
         """Deleting a box answers its detection too, which would otherwise come straight back as an extra."""
@@ -108,15 +118,15 @@ class Draft:
     def _add_proposal(self, row: Floats, confidence: float) -> bool:
         """False for a second detection of an object that this very change has given a box."""
         corners = to_corners(row[1:5])
-        if self._new_corners:
-            overlap = iou(np.array(self._new_corners), corners).max()
-            if overlap > 0 and overlap >= self._match_iou:
-                return False
-        if area(clip(corners, self._document.size)) <= 0:
+        overlap = iou(self._new_corners, corners).max(initial=0)
+        if (overlap > 0 and overlap >= self._match_iou) or not self._is_visible(row[1:5]):
             return False
         row[:] = self._append(row, confidence)
-        self._new_corners.append(corners)
+        self._new_corners = np.vstack([self._new_corners, corners])
         return True
+
+    def _is_visible(self, geometry: Floats) -> bool:
+        return bool(area(clip(to_corners(geometry), self._document.size)) > 0)
 
     def _append(self, row: Floats, score: float) -> Floats:
         self._new_lines.append(self._labels.new_line(row, self._document.size, score))

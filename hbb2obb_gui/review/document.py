@@ -80,15 +80,15 @@ class Document:
 
     def _find(self, lines: list[str], line: str, near: int) -> int:
         """Where the line is now: another program, or `--write_scores`, may have moved or rewritten it."""
-        if near < len(lines) and lines[near] == line:
+        if 0 <= near < len(lines) and lines[near] == line:
             return near
-        by_distance = sorted(range(len(lines)), key=lambda position: abs(position - near))
-        if line in lines:
-            return next(position for position in by_distance if lines[position] == line)
-        wanted = self.labels.row_of(line, self.size)
-        for position in by_distance:
-            if same_box(wanted, self.labels.row_of(lines[position], self.size)):
-                return position
+        if equal := [position for position, each in enumerate(lines) if each.strip() == line.strip()]:
+            return min(equal, key=lambda position: abs(position - near))
+        wanted, now = self.labels.row_of(line, self.size), self.labels.with_lines(lines)
+        if wanted is not None:
+            same = now.box_lines[np.abs(now.rows(self.size) - wanted).max(axis=1) <= SAME_BOX_PIXELS]
+            if len(same):
+                return int(same[np.abs(same - near).argmin()])
         raise StaleChange(f"Another program has changed that box of {self.image} meanwhile.")
 
 

@@ -1,5 +1,6 @@
 """What the annotator does, as data that can be stored, replayed and inverted."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
@@ -79,7 +80,9 @@ class OperationKind(StrEnum):
     CONTINUE = "continue"  # Joins the step before it, as the nudges of one box do.
     UNDO = "undo"
     REDO = "redo"
-    REBASE = "rebase"  # Restates unsaved edits against a new base. No change of the annotator's.
+    # Restates unsaved edits against a new base, and is no change of the annotator's.
+    # Its description is the dead launch that they come from, if any.
+    REBASE = "rebase"
     BATCH = "batch"  # A command that rewrote files directly.
 
 
@@ -99,10 +102,19 @@ def replayed(lines: Sequence[str], edits: Iterable[LineEdit]) -> list[str]:
 
 def decisions_after(decisions: Iterable[Decision], change: Change) -> tuple[Decision, ...]:
     kept = list(decisions)
-    for decision in change.removed:
-        if decision in kept:  # Another window may have removed it already.
-            kept.remove(decision)
+    withdraw(kept, change.removed)
     return (*kept, *change.added)
+
+
+def withdraw(decisions: list[Decision], removed: Sequence[Decision]) -> None:
+    """Of equal decisions the latest goes. One may be absent: another window has removed it already."""
+    wanted, left = Counter(removed), len(removed)
+    for position in reversed(range(len(decisions))):
+        if not left:
+            return
+        if wanted[decisions[position]]:
+            wanted[decisions.pop(position)] -= 1
+            left -= 1
 
 
 def edits_between(before: Sequence[str], after: Sequence[str]) -> tuple[LineEdit, ...]:

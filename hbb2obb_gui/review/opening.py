@@ -1,5 +1,6 @@
 """Open a dataset with its store and its remembered settings."""
 
+import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -8,10 +9,11 @@ from typing import Any
 from hbb2obb_gui.dataset.labels import Units
 from hbb2obb_gui.dataset.layout import Dataset, open_dataset
 from hbb2obb_gui.detector.settings import DetectorSettings
-from hbb2obb_gui.errors import InputError
+from hbb2obb_gui.errors import InputError, ReviewError
+from hbb2obb_gui.files import clear_partials
 from hbb2obb_gui.review.batch import take_back_unfinished_batch
 from hbb2obb_gui.review.session import Session
-from hbb2obb_gui.review.settings import ReviewSettings, remembered_class_map, remembered_settings
+from hbb2obb_gui.review.settings import ReviewSettings, names_model, remembered_class_map, remembered_settings
 from hbb2obb_gui.review.store import Store
 
 _MACHINE_OPTIONS = ("device", "models_dir", "runtime")  # These outlive a change of model.
@@ -50,6 +52,7 @@ def open_session(request: Request, notify: Callable[[str], None], purpose: str =
     store = Store(dataset.root, notify, purpose)
     try:
         dataset = _with_remembered_folders(request, dataset, store)
+        _clear_leftovers(dataset, store)
         take_back_unfinished_batch(dataset, store, notify)
         return Session(dataset, store, _settings(request, dataset.root, store), notify, request.write_scores)
     except BaseException:
@@ -57,20 +60,30 @@ def open_session(request: Request, notify: Callable[[str], None], purpose: str =
         raise
 
 
+def _clear_leftovers(dataset: Dataset, store: Store) -> None:
+    """A killed write leaves its partial file beside a file that the store lists as unfinished."""
+    living = store.locks.living()
+    files = [unsaved.file for unsaved in store.journal.unsaved() if unsaved.launch not in living]
+    files += [file for file, *_ in store.history.unfinished_batch()]
+    if files:
+        with contextlib.suppress(ReviewError), store.locks.writing():
+            clear_partials(dataset.root / file for file in files)
+
+
 def _with_remembered_folders(request: Request, dataset: Dataset, store: Store) -> Dataset:
     """A remembered `--hbb_dir` or `--map_path` serves only where the dataset finds none by itself."""
 
-    def remembered(name: str, given: Path | None, found: bool) -> Path | None:
+    def remembered(name: str, given: Path | None, used: Path | None, found: bool) -> Path | None:
         if given:
-            store.remember(name, dataset.relative(given.absolute()))
-        elif not found and (stored := store.setting(name)) and (dataset.root / stored).exists():
+            store.remember(name, dataset.relative(used or given.absolute()))
+        elif not found and (stored := store.setting(name, "")) and (dataset.root / stored).exists():
             return Path(dataset.root / stored)
         return given
 
     complete = replace(
         request,
-        hbb_dir=remembered("hbb_dir", request.hbb_dir, dataset.has_labels),
-        map_path=remembered("map_path", request.map_path, bool(dataset.names.by_id)),
+        hbb_dir=remembered("hbb_dir", request.hbb_dir, dataset.label_folder, dataset.has_labels),
+        map_path=remembered("map_path", request.map_path, dataset.names.path, bool(dataset.names.by_id)),
     )
     return dataset if complete == request else complete.dataset()
 
@@ -84,6 +97,8 @@ def _settings(request: Request, root: Path, store: Store) -> ReviewSettings:
         if Path(given["model"]).exists():
             given["model"] = str(Path(given["model"]).resolve())
         detector = settings.detector
+        if names_model(store, root, given["model"], detector.model) and Path(detector.model).exists():
+            given["model"] = detector.model
         if given["model"] != detector.model:
             detector = DetectorSettings(**{name: getattr(detector, name) for name in _MACHINE_OPTIONS})
         settings = replace(settings, detector=detector, predictions=None, learned=None, model_was_named=True)

@@ -1,18 +1,19 @@
 """Join our unsaved edits with what another program did to the same label file."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from hbb2obb_gui.dataset.labels import LabelFile
 from hbb2obb_gui.errors import ReviewError
-from hbb2obb_gui.geometry import Floats, Size, match_greedily, to_corners
+from hbb2obb_gui.geometry import Floats, Size, match_greedily, overlapping_pairs, to_corners
 from hbb2obb_gui.review.document import Document, same_box
 from hbb2obb_gui.review.edits import LineEdit
 
 SAME_OBJECT_IOU = 0.1
+RESPELT_IOU = 0.5  # Far below what other digits can do to a box; it only narrows the search.
 
 
 class Clash(NamedTuple):
@@ -49,18 +50,27 @@ def rebased_edits(
     size = ours.size
     changed, added = _net_edits(base, ours.pending)
     old, new = _lines(base, size), _lines(theirs, size)
-    untouched = _pair_equal(old, new)
+    untouched = _pair_equal(old, new, last=changed)
     theirs_alone = sorted(set(range(len(new))) - set(untouched.values()))
-    altered = _pair_overlapping(old, sorted(set(range(len(old))) - set(untouched)), new, theirs_alone)
-    their_additions = [new[position] for position in theirs_alone if position not in altered.values()]
+    # A line that both sides changed in the same way is theirs to keep, however far its box went.
+    wanted = {at: _line(text, ours) for at, text in changed.items() if text and at not in untouched}
+    agreed = _pair_equal(list(wanted.values()), [new[position] for position in theirs_alone])
+    altered = {at: theirs_alone[agreed[index]] for index, at in enumerate(wanted) if index in agreed}
+    altered |= _pair_overlapping(
+        old,
+        sorted(set(range(len(old))) - set(untouched) - set(altered)),
+        new,
+        sorted(set(theirs_alone) - set(altered.values())),
+    )
+    their_additions = [new[position] for position in sorted(set(theirs_alone) - set(altered.values()))]
 
     edits, clashes = [], []
     for position, text in changed.items():
-        mine = None if text is None else _Line(text, ours.labels.row_of(text, size))
+        mine = None if text is None else _line(text, ours)
         at = untouched.get(position, altered.get(position))
         if position not in untouched:
             other = None if at is None else new[at]
-            if (mine is other) or (mine and any(map(mine.means, [other] if other else their_additions))):
+            if (mine is other) or (mine and other and mine.means(other)):
                 continue  # Both did the same.
             clash = Clash(position + 1, old[position].text, text, other and other.text)
             if clash not in keep_ours:
@@ -79,13 +89,17 @@ def rebased_edits(
     scores = dict(
         zip((ours.labels.lines[at] for at in ours.labels.box_lines), ours.labels.scores, strict=True)
     )
-    for text in added:
-        mine = _Line(text, ours.labels.row_of(text, size))
-        if not any(map(mine.means, their_additions)):
+    additions = [_line(text, ours) for text in added]
+    added_by_both = _pair_equal(additions, their_additions)
+    # A line that comes back by an undo is a hand-drawn one, and keeps its bytes where it can.
+    same_form = theirs.units == ours.labels.units and not set(theirs.lines).isdisjoint(
+        base.lines[position] for position in base.box_lines
+    )
+    for index, (text, row) in enumerate(additions):
+        if index not in added_by_both:
             score = float(np.nan_to_num(scores.get(text, 1.0), nan=1.0))
-            edits.append(
-                LineEdit(end, None, text if mine.row is None else theirs.new_line(mine.row, size, score))
-            )
+            line = text if same_form or row is None else theirs.new_line(row, size, score)
+            edits.append(LineEdit(end, None, line))
             end += 1
     return edits, clashes
 
@@ -107,32 +121,48 @@ def _net_edits(base: LabelFile, edits: tuple[LineEdit, ...]) -> tuple[dict[int, 
     return changed, [text for origin, text in lines if origin is None]
 
 
+def _line(text: str, document: Document) -> _Line:
+    return _Line(text, document.labels.row_of(text, document.size))
+
+
 def _lines(labels: LabelFile, size: Size) -> list[_Line]:
     rows = dict(zip(labels.box_lines.tolist(), labels.rows(size), strict=True))
     return [_Line(text, rows.get(position)) for position, text in enumerate(labels.lines)]
 
 
-def _pair_equal(old: list[_Line], new: list[_Line]) -> dict[int, int]:
-    """Lines that mean what they did, wherever they stand and however they are spelt."""
+def _pair_equal(old: list[_Line], new: list[_Line], last: Container[int] = ()) -> dict[int, int]:
+    """Lines that mean what they did, wherever they stand and however they are spelt.
+
+    Of equal old lines, those in `last` go short first: where each side deleted one of two, one stays.
+    """
+    order = sorted(range(len(old)), key=last.__contains__)
     waiting: defaultdict[str, list[int]] = defaultdict(list)
     for position in reversed(range(len(new))):
         waiting[new[position].text.strip()].append(position)
-    pairs = {
-        at: waiting[line.text.strip()].pop() for at, line in enumerate(old) if waiting[line.text.strip()]
-    }
-    old_left = [position for position in range(len(old)) if position not in pairs]
-    near = _pair_overlapping(old, old_left, new, [position for left in waiting.values() for position in left])
-    return pairs | {a: b for a, b in near.items() if old[a].means(new[b])}
+    pairs = {at: same.pop() for at in order if (same := waiting[old[at].text.strip()])}
+    free = {position for left in waiting.values() for position in left}
+    old_at, old_corners = _boxes(old, [at for at in order if at not in pairs], margin=1)
+    new_at, new_corners = _boxes(new, sorted(free), margin=1)
+    first, second, overlap = overlapping_pairs(old_corners, new_corners, RESPELT_IOU)
+    for pair in np.lexsort((second, -overlap, first)).tolist():
+        before, after = old_at[first[pair]], new_at[second[pair]]
+        if before not in pairs and after in free and old[before].means(new[after]):
+            pairs[before] = after
+            free.remove(after)
+    return pairs
+
+
+def _boxes(lines: list[_Line], positions: list[int], margin: float = 0) -> tuple[list[int], Floats]:
+    """Those of the positions that hold a box, and the corners. A margin gives a box of no area one."""
+    rows = {at: row[1:5] for at in positions if (row := lines[at].row) is not None}
+    corners = to_corners(np.reshape(list(rows.values()), (-1, 4)))
+    return list(rows), corners + np.array([-margin, -margin, margin, margin])
 
 
 def _pair_overlapping(
     old: list[_Line], old_left: list[int], new: list[_Line], new_left: list[int]
 ) -> dict[int, int]:
-    def boxes(lines: list[_Line], positions: list[int]) -> tuple[list[int], Floats]:
-        rows = {at: row[1:5] for at in positions if (row := lines[at].row) is not None}
-        return list(rows), to_corners(np.reshape(list(rows.values()), (-1, 4)))
-
-    (old_at, old_corners), (new_at, new_corners) = boxes(old, old_left), boxes(new, new_left)
+    (old_at, old_corners), (new_at, new_corners) = _boxes(old, old_left), _boxes(new, new_left)
     first, second, _ = match_greedily(old_corners, new_corners, SAME_OBJECT_IOU)
     return {old_at[a]: new_at[b] for a, b in zip(first, second, strict=True)}
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from pathlib import Path
 from typing import Self
 
 from hbb2obb_gui.dataset.layout import Dataset
@@ -12,11 +13,16 @@ from hbb2obb_gui.review.document import Document, StaleChange
 from hbb2obb_gui.review.edits import Change, Operation, OperationKind
 from hbb2obb_gui.review.findings import Rules, compare
 from hbb2obb_gui.review.image_review import ImageReview
-from hbb2obb_gui.review.settings import ReviewSettings, remember_settings
-from hbb2obb_gui.review.shelf import Shelf
+from hbb2obb_gui.review.settings import (
+    ReviewSettings,
+    remember_model_name,
+    remember_settings,
+    remember_thresholds,
+)
+from hbb2obb_gui.review.shelf import LostWork, Shelf
 from hbb2obb_gui.review.sources import Detected, Source
 from hbb2obb_gui.review.store import Store
-from hbb2obb_gui.review.store.journal import Base
+from hbb2obb_gui.review.store.journal import Base, Unsaved
 from hbb2obb_gui.review.undo import UndoStack, inverse
 
 MATCHED_BY_ID = "matched_by_id"  # The setting that tells `remap` to give the source a class map.
@@ -39,6 +45,7 @@ class Session:
         self.source: Source | None = None  # Set once it is prepared.
         self.classes = ClassMatch()
         self._write_scores = write_scores
+        self._thresholds_moved = False
         self._update_rules()
 
     def __enter__(self) -> Self:
@@ -51,13 +58,19 @@ class Session:
         """Saves nothing: unsaved edits stay in the store for the next launch."""
         if self.source:
             self.source.close()
+        if self._thresholds_moved:
+            remember_thresholds(self.store, self.settings)
         self.store.close()
 
     def use(self, source: Source | None) -> None:
         """Take detections from a prepared source, and remember it for the next launch."""
         self.source = None
         if source:
-            self.settings = replace(self.settings, detector=source.settings.detector)
+            used = source.settings
+            self.settings = replace(
+                self.settings, detector=used.detector, predictions=used.predictions, learned=used.learned
+            )
+            remember_model_name(self.store, self.dataset.root, source.model_name, used.detector.model)
             self._match_classes(source)
         self.source = source
 
@@ -67,6 +80,7 @@ class Session:
 
     def set_thresholds(self, conf: float, merge_iou: float) -> None:
         self.settings = replace(self.settings, conf=conf, merge_iou=merge_iou)
+        self._thresholds_moved = True
         self._update_rules()
 
     def names_changed(self) -> None:
@@ -125,41 +139,62 @@ class Session:
             raise failures[0]
         return written
 
+    def save_copies(self, folder: Path) -> int:
+        """Write the unsaved label files into a folder that mirrors the dataset. Gives their number.
+
+        They stay unsaved here. No file that somebody else put there is overwritten.
+        """
+        return self.shelf.save_copies(folder, self._scores)
+
     def recover(self) -> list[str]:
         """Bring back what dead launches left unsaved, with their undo steps. Gives the images."""
-        journal, recovered, launches = self.store.journal, [], dict[str, None]()
-        if not journal.unsaved():
+        journal, recovered, launches = self.store.journal, dict[str, None](), dict[str, None]()
+        if not self._abandoned():
             return []
-        with self.store.locks.writing():  # Two new windows must not both take them.
-            for unsaved in journal.unsaved():
-                image = unsaved.image
-                if self.store.locks.is_alive(unsaved.launch) or unsaved.file != self.shelf.file_of(image):
-                    continue
-                try:
-                    if image in self.shelf.unsaved_images():  # Two launches died on one image.
-                        self.shelf.save(image, self._scores)
-                    self.shelf.adopt(unsaved)
-                except ReviewError as error:
-                    self.notify(f"Unsaved changes to {image} wait in the store. {error}")
-                    continue
-                launches[unsaved.launch] = None
-                try:
-                    if self.shelf.sync(image).dirty:
-                        recovered.append(image)
-                except ReviewError:  # Saving raises it again, where the annotator can answer.
-                    recovered.append(image)
-        for launch in launches if recovered else ():
+        try:
+            with self.store.locks.writing():  # Two new windows must not both take them.
+                for unsaved in self._abandoned():
+                    if self._take_over(unsaved):
+                        recovered[unsaved.image] = None
+                        launches |= dict.fromkeys(journal.lineage(unsaved.launch))
+        except ReviewError as error:
+            self.notify(f"Unsaved changes wait in the store. {error}")
+        for launch in launches:
             for entry in journal.entries(launch=launch):
                 if entry.operation.kind is not OperationKind.BATCH:
                     self.steps.record(entry.operation)
-        return recovered
+        return list(recovered)
+
+    def _abandoned(self) -> list[Unsaved]:
+        """Not those made under another `--hbb_dir`."""
+        waiting = self.store.journal.unsaved()
+        living = self.store.locks.living() if waiting else ()
+        return [u for u in waiting if u.launch not in living and u.file == self.shelf.file_of(u.image)]
+
+    def _take_over(self, unsaved: Unsaved) -> bool:
+        """Gives whether the label file lacks any of the edits."""
+        image = unsaved.image
+        try:
+            if image in self.shelf.unsaved_images():  # Two launches died on one image.
+                self.shelf.save(image, self._scores)
+            self.shelf.adopt(unsaved)
+        except LostWork as error:
+            self.notify(f"{error} Its label file is as it was last saved.")
+            return False
+        except ReviewError as error:
+            self.notify(f"Unsaved changes to {image} wait in the store. {error}")
+            return False
+        try:
+            return self.shelf.sync(image).dirty
+        except ReviewError:  # Saving raises it again, where the annotator can answer.
+            return True
 
     def _apply(self, operation: Operation) -> Operation:
         documents: dict[str, Document] = {}
         applied, bases = [], {}
         for change in operation.changes:
             before = documents.get(change.image) or self.shelf.get(change.image)
-            documents[change.image], change = before.changed_by(change)
+            documents[change.image], change = self.shelf.changed(before, change)
             applied.append(change)
             if documents[change.image].unsaved and not before.unsaved:
                 bases[change.image] = Base(self.shelf.file_of(change.image), before.saved)

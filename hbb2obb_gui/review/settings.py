@@ -4,10 +4,13 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 
 from hbb2obb_gui.detector.settings import DetectorSettings
+from hbb2obb_gui.errors import reason_of
 from hbb2obb_gui.review.store import Store
 
 CACHED_CONFIDENCE = 0.05
 CLASS_MAPS = "class_maps"  # The setting that holds each source's class map.
+MODEL_NAME = "model_name"  # The setting that holds a name such as `geotrax`, and the file that it led to.
+_MALFORMED = (ValueError, TypeError, AttributeError)
 
 
 @dataclass(frozen=True)
@@ -45,30 +48,56 @@ def remember_thresholds(store: Store, settings: ReviewSettings) -> None:
     store.remember("thresholds", {"conf": settings.conf, "merge_iou": settings.merge_iou})
 
 
+def remember_model_name(store: Store, root: Path, name: str, model: str) -> None:
+    if name != model:
+        store.remember(MODEL_NAME, [name, _portable(model, root)])
+
+
+def names_model(store: Store, root: Path, name: str, model: str) -> bool:
+    """Whether `--model name` asks for `model` again."""
+    return name == model or store.setting(MODEL_NAME) == [name, _portable(model, root)]
+
+
 def remembered_settings(store: Store, root: Path) -> ReviewSettings:
-    known = {each.name for each in fields(DetectorSettings)} - {"trust_model"}
-    detector = DetectorSettings(**{k: v for k, v in store.setting("detector", {}).items() if k in known})
-    classes = None if detector.classes is None else tuple(detector.classes)
-    predictions = store.setting("predictions")
-    settings = ReviewSettings(
-        replace(detector, model=_located(detector.model, root), classes=classes),
-        predictions and _located(predictions, root),
-        store.setting("learned"),
-        **store.setting("thresholds", {}),
-    )
+    try:
+        settings = _stored_settings(store, root)
+    except _MALFORMED as error:
+        store.notify(f"The remembered settings can't be used, so the usual ones are: {reason_of(error)}")
+        settings = ReviewSettings()
     return replace(settings, class_map=remembered_class_map(store, root, settings))
 
 
 def remembered_class_map(store: Store, root: Path, settings: ReviewSettings) -> dict[int, int] | None:
-    mapping = store.setting(CLASS_MAPS, {}).get(settings.source_key(root))
-    return {int(source): target for source, target in mapping.items()} if mapping else None
+    mapping = store.setting(CLASS_MAPS, {}).get(settings.source_key(root)) or {}
+    try:
+        return {int(source): int(target) for source, target in mapping.items()} or None
+    except _MALFORMED:
+        store.notify("The remembered class map is damaged, so classes are matched by name.")
+        return None
+
+
+def _stored_settings(store: Store, root: Path) -> ReviewSettings:
+    known = {each.name for each in fields(DetectorSettings)} - {"trust_model"}
+    detector = DetectorSettings(**{k: v for k, v in store.setting("detector", {}).items() if k in known})
+    classes = None if detector.classes is None else tuple(detector.classes)
+    detector = replace(detector, model=_located(detector.model, root), classes=classes)
+    detector.options()
+    thresholds = store.setting("thresholds", {})
+    conf, merge_iou = (thresholds.get(name, getattr(ReviewSettings, name)) for name in ("conf", "merge_iou"))
+    if not (0 <= conf <= 1 and 0 <= merge_iou <= 1):
+        raise ValueError("a threshold is not between 0 and 1.")
+    predictions = _located(store.setting("predictions", ""), root)
+    return ReviewSettings(
+        detector, predictions or None, store.setting("learned", "") or None, conf=conf, merge_iou=merge_iou
+    )
 
 
 def _portable(value: str, root: Path) -> str:
     """A path inside the dataset moves along with it."""
     path = Path(value)
-    return f"./{path.relative_to(root).as_posix()}" if path.is_relative_to(root) else value
+    top = next(filter(path.is_relative_to, (root, root.resolve())), None)
+    return f"./{path.relative_to(top).as_posix()}" if top else value
 
 
 def _located(value: str, root: Path) -> str:
-    return str(root / value) if value.startswith("./") else value
+    return str(root.resolve() / value) if value.startswith("./") else value

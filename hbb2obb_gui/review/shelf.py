@@ -2,22 +2,33 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 from hbb2obb_gui.dataset.labels import read_label_bytes
 from hbb2obb_gui.dataset.layout import Dataset
 from hbb2obb_gui.errors import InputError, ReviewError, reason_of
-from hbb2obb_gui.files import write_or_remove
+from hbb2obb_gui.files import write_atomically, write_or_remove
 from hbb2obb_gui.geometry import Floats
 from hbb2obb_gui.review.document import Document
-from hbb2obb_gui.review.edits import Change, Operation, OperationKind, edits_between
+from hbb2obb_gui.review.edits import Change, Operation, OperationKind
 from hbb2obb_gui.review.reconcile import BothChanged, Clash, rebased_edits
 from hbb2obb_gui.review.store import Store
 from hbb2obb_gui.review.store.journal import Base, Unsaved
 
 UNKNOWN_SIZE = (1, 1)
+SAVE_ATTEMPTS = 3
 
 
 class SaveFailed(ReviewError):
+    pass
+
+
+class LostWork(ReviewError):
+    pass
+
+
+class _ChangedMeanwhile(Exception):
     pass
 
 
@@ -28,6 +39,7 @@ class Shelf:
         self._dataset, self._store, self._notify = dataset, store, notify
         self.held: dict[str, Document] = {}
         self._unsaved: dict[str, None] = {}  # An ordered set.
+        self._copies: dict[Path, bytes] = {}
 
     def get(self, image: str) -> Document:
         return self.held.get(image) or self.read(image)
@@ -81,9 +93,7 @@ class Shelf:
         disk = self.read(image)
         if self._store.database.failure:
             disk = replace(disk, decisions=ours.decisions)
-        if not disk.readable or (
-            ours.saved is not None and not self._dataset.label_path(image).parent.is_dir()
-        ):
+        if not disk.readable or (disk.saved is None and self._folder_has_gone(ours)):
             if ours.dirty:
                 raise SaveFailed(disk.locked or f"The folder of {self.file_of(image)} has gone.")
             return ours if disk.locked == ours.locked else self._settle(ours, disk)
@@ -95,59 +105,119 @@ class Shelf:
             )
         if not ours.dirty or disk.saved == ours.content:
             return self._settle(ours, disk)
+        if disk.saved is None:  # No choice about any line, and our boxes may be the last copy.
+            return ours
         return self._rebase(ours, disk, keep_ours or {})
 
     def save(self, image: str, scores_of: Callable[[Document], Floats | None]) -> bool:
         """Gives whether the file was written."""
+        file, path = self.file_of(image), self._dataset.label_path(image)
         with self._store.locks.writing():
-            document = self.sync(image) if self.held[image].dirty else self.held[image]
-            if not document.dirty:
-                self._settle(document, replace(document, pending=(), unsaved=False))
-                return False
-            document = _scored(document, scores_of(document))
-            file = self.file_of(image)
-            self._store.history.before_write(file, document.saved)
+            for _ in range(SAVE_ATTEMPTS):
+                document = self.sync(image) if self.held[image].dirty else self.held[image]
+                scores = scores_of(document) if document.dirty else None
+                document = _scored(document, scores)
+                if written := document.dirty:
+                    try:
+                        write_or_remove(path, document.content, when_ready=partial(self._last_look, document))
+                    except _ChangedMeanwhile:
+                        continue
+                    except OSError as error:
+                        raise SaveFailed(f"{file} can't be saved: {reason_of(error)}.") from error
+                self._settle(document, self._as_saved(document, rescored=scores is not None))
+                return written
+        raise SaveFailed(f"{file} can't be saved: another program keeps changing it.")
+
+    def save_copies(self, folder: Path, scores_of: Callable[[Document], Floats | None]) -> int:
+        changed = [document for image in self._unsaved if (document := self.held[image]).dirty]
+        copies = {
+            folder / self._dataset.mirrored(document.image): content
+            for document in changed
+            if (content := _scored(document, scores_of(document)).content) is not None
+        }
+        for path, content in copies.items():
+            if read_label_bytes(path) not in (None, content, self._copies.get(path)):
+                raise SaveFailed(f"{path} exists, and would be overwritten. Choose an empty folder.")
+        for path, content in copies.items():
             try:
-                write_or_remove(self._dataset.label_path(image), document.content)
+                write_atomically(path, content)
             except OSError as error:
-                raise SaveFailed(f"{file} can't be saved: {reason_of(error)}.") from error
-            self._settle(document, replace(document, saved=document.content, pending=(), unsaved=False))
-        return True
+                raise SaveFailed(f"{path} can't be saved: {reason_of(error)}.") from error
+            self._copies[path] = content
+        return len(copies)
+
+    def changed(self, document: Document, change: Change) -> tuple[Document, Change]:
+        """As `Document.changed_by`. The first boxes of a file show their own units."""
+        document, applied = document.changed_by(change)
+        if change.edits and change.units != document.labels.units:
+            document = replace(document, labels=self._dataset.parse(document.image, document.content))
+        return document, applied
 
     def adopt(self, unsaved: Unsaved) -> None:
         """Take over a dead launch's unsaved edits. `sync` then joins them with any later change."""
-        image = unsaved.image
-        base, changes = self._store.journal.unsaved_work(unsaved)
-        document = replace(self.read(image), labels=self._dataset.parse(image, base), saved=base)
-        document = replace(document, exists=base is not None, unsaved=True)
-        for change in changes:
-            document = document.replaying(change)
-        if not len(self._dataset.parse(image, base).box_lines):  # The new lines show their own units.
-            document = replace(document, labels=self._dataset.parse(image, document.content))
-        self._restate(document, taken_from=unsaved.launch)
+        document = self.read(unsaved.image)
+        if document.locked:
+            raise ReviewError(document.locked)
+        try:
+            base, changes = self._store.journal.unsaved_work(unsaved)
+            labels, decisions = self._dataset.parse(unsaved.image, base), document.decisions
+            document = replace(document, labels=labels, saved=base, exists=base is not None, unsaved=True)
+            for change in changes:
+                # They were made for these very lines, whatever `--units` says today.
+                units = document.labels.units if len(document.boxes) else change.units
+                document, _ = self.changed(document, replace(change, added=(), removed=(), units=units))
+        except ReviewError as error:
+            if self._store.database.failure:
+                raise
+            self._store.journal.mark_saved(unsaved.image, unsaved.launch)
+            raise LostWork(f"The store's record of unsaved changes to {unsaved.image} is damaged.") from error
+        self._restate(replace(document, decisions=decisions), taken_from=unsaved.launch)
+
+    def _folder_has_gone(self, document: Document) -> bool:
+        """Saving would make it again, perhaps on the bare mount point of a share."""
+        dataset = self._dataset
+        try:
+            if document.saved is not None:
+                return not dataset.label_path(document.image).parent.is_dir()
+            return dataset.has_labels and not dataset.label_folder.is_dir()
+        except OSError:
+            return True
+
+    def _last_look(self, document: Document) -> None:
+        """Keep the bytes about to be replaced. Flushing takes long enough for another program to write."""
+        file, path = self.file_of(document.image), self._dataset.label_path(document.image)
+        before = read_label_bytes(path)
+        if before not in (document.saved, None):
+            raise _ChangedMeanwhile
+        with self._store.database.durably():
+            self._store.history.before_write(file, before)
+        if read_label_bytes(path) != before:
+            raise _ChangedMeanwhile
+        if before != document.saved:
+            self._notify(f"Another program removed {file}. It is saved again, with your changes.")
+
+    def _as_saved(self, document: Document, rescored: bool) -> Document:
+        """Later edits are counted from the saved bytes, so the lines must be those that they read as."""
+        labels = self._dataset.parse(document.image, document.content)
+        if not rescored and len(labels.lines) == len(document.labels.lines):
+            labels = document.labels  # It remembers the file's form, even once the last line has gone.
+        return replace(document, labels=labels, saved=document.content, pending=(), unsaved=False)
 
     def _rebase(self, ours: Document, disk: Document, keep_ours: Mapping[Clash, bool]) -> Document:
         image, file = ours.image, self.file_of(ours.image)
-        if disk.saved is None:
-            # A vanished file is no choice about any line, and our boxes may be the last copy.
-            whole = Change(image, edits_between((), ours.labels.lines), exists=ours.exists)
-            joined = replace(disk, labels=ours.labels.with_lines([])).replaying(whole)
-            self._notify(f"Another program removed {file}. Saving writes it again, with your changes.")
-        else:
-            edits, clashes = rebased_edits(
-                ours, self._dataset.parse(image, ours.saved), disk.labels, keep_ours
-            )
-            if clashes:
-                raise BothChanged(image, file, clashes)
-            joined = disk.replaying(Change(image, tuple(edits)))
-            self._notify(f"Another program changed {file}. Its changes and yours are both kept.")
-        return self._restate(joined)
+        edits, clashes = rebased_edits(ours, self._dataset.parse(image, ours.saved), disk.labels, keep_ours)
+        if clashes:
+            raise BothChanged(image, file, clashes)
+        if not edits:  # The file has them all, as after a kill just past a save.
+            return self._settle(ours, disk)
+        self._notify(f"Another program changed {file}. Its changes and yours are both kept.")
+        return self._restate(disk.replaying(Change(image, tuple(edits))))
 
     def _restate(self, document: Document, taken_from: str | None = None) -> Document:
         change = Change(document.image, document.pending, exists=document.exists, units=document.labels.units)
         self._store.locks.announce()
         self._store.journal.append(
-            Operation("", (change,), OperationKind.REBASE),
+            Operation(taken_from or "", (change,), OperationKind.REBASE),
             {document.image: Base(self.file_of(document.image), document.saved)},
             taken_from,
         )

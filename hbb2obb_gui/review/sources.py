@@ -34,6 +34,7 @@ class Source:
         self.settings, self._dataset, self._cache = settings, dataset, store.cache
         self.names: dict[int, str] = {}
         self.kept_classes = settings.detector.classes
+        self.model_name = settings.detector.model  # As it was asked for; `prepare` finds its file.
 
     @property
     def title(self) -> str:

@@ -11,16 +11,28 @@ class UndoStack:
     def record(self, operation: Operation) -> None:
         kind = operation.kind
         if kind is OperationKind.UNDO:
-            del self.done[-1:]
+            _pop_reversed(self.done, operation)
             self.undone.append(operation)
         elif kind is OperationKind.REDO:
-            del self.undone[-1:]
+            _pop_reversed(self.undone, operation)
             self.done.append(operation)
         else:
             if kind is OperationKind.CONTINUE and self.done:
                 operation = Operation(operation.description, self.done.pop().changes + operation.changes)
             self.done.append(operation)
             self.undone.clear()
+
+
+def _pop_reversed(stack: list[Operation], operation: Operation) -> None:
+    """Steps above the one reversed had gone stale and were dropped, which the journal doesn't record."""
+    while stack and _outline(inverse(stack.pop(), operation.kind)) != _outline(operation):
+        pass
+
+
+def _outline(operation: Operation) -> object:
+    """What stays the same however a step's lines have moved."""
+    changes = [(c.image, c.added, c.removed, [edit.new for edit in c.edits]) for c in operation.changes]
+    return operation.description, changes
 
 
 def inverse(operation: Operation, kind: OperationKind) -> Operation:

@@ -59,7 +59,10 @@ class DetectionCache:
 
     def names(self, fingerprint: str) -> dict[int, str] | None:
         rows = self._database.read("SELECT names FROM detectors WHERE fingerprint = ?", fingerprint)
-        return {int(number): name for number, name in json.loads(rows[0][0]).items()} if rows else None
+        try:
+            return {int(number): str(name) for number, name in json.loads(rows[0][0]).items()}
+        except (IndexError, ValueError, TypeError, AttributeError):  # Absent or damaged: made anew.
+            return None
 
     def put_names(self, fingerprint: str, names: dict[int, str]) -> None:
         row = (fingerprint, json.dumps(names))
@@ -70,7 +73,11 @@ class DetectionCache:
             return recent
         query = "SELECT rows FROM detections WHERE fingerprint = ? AND hash = ?"
         rows = self._database.read(query, fingerprint, digest)
-        return np.frombuffer(rows[0][0], "<f8").reshape(-1, 6) if rows else None
+        try:
+            found = np.frombuffer(rows[0][0], "<f8").reshape(-1, 6)
+        except (IndexError, ValueError, TypeError):  # Absent or damaged: detected anew.
+            return None
+        return found if np.isfinite(found).all() else None
 
     def put_detections(self, fingerprint: str, digest: str, rows: Floats) -> bool:
         with self._lock:
@@ -103,7 +110,7 @@ class DetectionCache:
         if facts is None:
             rows = self._database.read("SELECT * FROM images WHERE image = ?", storable(image))
             facts = _Facts(*rows[0][1:]) if rows else None
-        if facts is None or facts[:2] != stamp:
+        if facts is None or facts[:2] != stamp or not all(type(n) is int and n > 0 for n in facts[2:4]):
             facts = _Facts(*stamp, *image_size(path), None)
             self._note(image, facts)
         return facts

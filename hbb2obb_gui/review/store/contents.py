@@ -23,6 +23,9 @@ def fetch(database: Database, key: str | None) -> bytes | None:
     if key is None:
         return None
     try:
-        return zlib.decompress(database.read("SELECT zlib FROM contents WHERE hash = ?", key)[0][0])
-    except (IndexError, zlib.error) as error:
-        raise ReviewError("The store's copy of an earlier file is damaged, so it can't be used.") from error
+        content = zlib.decompress(database.read("SELECT zlib FROM contents WHERE hash = ?", key)[0][0])
+    except (IndexError, TypeError, zlib.error):
+        content = None
+    if key_of(content) != key:
+        raise ReviewError("The store's copy of an earlier file is damaged, so it can't be used.")
+    return content

@@ -4,16 +4,18 @@ import contextlib
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from hbb2obb_gui.errors import ReviewError
+from hbb2obb_gui.review.store.damage import is_damage, marker_of, set_aside
+from hbb2obb_gui.review.store.locks import held
 
 Transaction = Callable[[sqlite3.Connection], object]
 BUSY_SECONDS = 15
 CHECKED_UP_TO_BYTES = 16 * 2**20  # Checking more would delay the launch; such damage is found in use.
-_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+_MODE_ATTEMPTS = 50
 
 
 class NewerStore(ReviewError):
@@ -31,15 +33,9 @@ class Database:
         self._closed = False
         self._backlog: list[Transaction] = []
         self.failure: str | None = None  # Why the last write could not be made.
-        if path and self._damage_marker(path).exists():
-            self._set_aside(path)
-        try:
-            self._connection = self._connect()
-        except sqlite3.DatabaseError as error:
-            if not path or not _is_damage(error):
-                raise
-            self._set_aside(path)
-            self._connection = self._connect()
+        self.damaged_copy: Path | None = None  # Where opening has put a damaged file.
+        self._damage_told = False
+        self._connection = self._connect_if_sound() or self._start_anew()
 
     def read(self, query: str, *parameters: object) -> list[Any]:
         """The rows, or none where the file can't be read: the labels must open whatever the store does."""
@@ -72,11 +68,49 @@ class Database:
     def write_eventually(self, transaction: Transaction) -> None:
         """Commit now or, where the disk refuses, along with the next write that succeeds."""
         with self._lock:
-            if not self.write(transaction):
-                self._backlog.append(transaction)
+            if self.write(transaction):
+                return
+            self._backlog.append(transaction)
+            if len(self._backlog) == 1 and not (self._closed or self._damage_told):
+                self._notify(
+                    f"Decisions can't be stored for now ({self.failure}). They are held in memory, "
+                    f"and stored as soon as {self._path} can be written."
+                )
 
     def catch_up(self) -> bool:
-        return not self._backlog or self.write(lambda connection: None)
+        with self._lock:
+            if not self._backlog or self.write(lambda connection: None):
+                return True
+            if self._closed or not self._path:
+                return False
+            # After a share has been mounted again, the old handle is dead for good.
+            with contextlib.suppress(OSError, sqlite3.Error, NewerStore):
+                if self._path.exists():
+                    dead, self._connection = self._connection, self._connect()
+                    dead.close()
+            return self.write(lambda connection: None)
+
+    @contextlib.contextmanager
+    def durably(self) -> Iterator[None]:
+        """Commits made inside outlast a power cut, and not only the process's death."""
+        with self._lock:
+            usual = self.read("PRAGMA synchronous")
+            self.read("PRAGMA synchronous = FULL")
+            try:
+                yield
+            finally:
+                for (level,) in usual:
+                    self.read(f"PRAGMA synchronous = {level}")
+
+    def report_damage(self, reason: object) -> None:
+        if self._path and not self._damage_told:
+            self._damage_told = True
+            with contextlib.suppress(OSError):
+                marker_of(self._path).touch()
+            self._notify(
+                f"{self._path} is damaged ({reason}). The labels are not affected. "
+                "Open the dataset again to have it set aside, and keep what can be read of it."
+            )
 
     @property
     def is_behind(self) -> bool:
@@ -87,6 +121,24 @@ class Database:
             self.catch_up()
             self._closed = True
             self._connection.close()
+
+    def _connect_if_sound(self) -> sqlite3.Connection | None:
+        if self._path and marker_of(self._path).exists():
+            return None
+        try:
+            return self._connect()
+        except sqlite3.DatabaseError as error:
+            if not self._path or not is_damage(error):
+                raise
+            return None
+
+    def _start_anew(self) -> sqlite3.Connection:
+        assert self._path
+        with held(self._path.with_name("repair.lock")):
+            if connection := self._connect_if_sound():  # Another launch was first.
+                return connection
+            self.damaged_copy = set_aside(self._path)
+            return self._connect()
 
     def _connect(self) -> sqlite3.Connection:
         path = self._path
@@ -102,17 +154,31 @@ class Database:
             self._choose_journal_mode(connection)
             if _version(connection) < len(self._migrations):
                 self._migrate(connection)
+            elif not self._has_its_tables(connection):
+                raise sqlite3.DatabaseError("lacks a table")
         except BaseException:
             connection.close()
             raise
         return connection
 
     def _choose_journal_mode(self, connection: sqlite3.Connection) -> None:
-        # Changing the mode doesn't wait for other processes, and either mode is safe.
-        with contextlib.suppress(sqlite3.OperationalError):
-            mode = connection.execute(f"PRAGMA journal_mode = {'WAL' if self._wal else 'DELETE'}").fetchone()
-            if mode[0] == "wal":
+        # Changing the mode doesn't wait for other processes. On a local disk, either mode is safe.
+        for _ in range(1 if self._wal else _MODE_ATTEMPTS):
+            with contextlib.suppress(sqlite3.OperationalError):
+                connection.execute(f"PRAGMA journal_mode = {'WAL' if self._wal else 'DELETE'}")
+            if connection.execute("PRAGMA journal_mode").fetchone()[0] != "wal":
+                return
+            if self._wal:
                 connection.execute("PRAGMA synchronous = NORMAL")
+                return
+            time.sleep(0.02)
+        raise OSError("it is open on the machine that shares it")
+
+    def _has_its_tables(self, connection: sqlite3.Connection) -> bool:
+        query = "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c"
+        with contextlib.closing(sqlite3.connect(":memory:", isolation_level=None)) as model:
+            self._migrate(model)
+            return set(model.execute(query)) <= set(connection.execute(query))
 
     def _migrate(self, connection: sqlite3.Connection) -> None:
         with connection:
@@ -124,35 +190,21 @@ class Database:
 
     def _failed(self, error: sqlite3.DatabaseError) -> None:
         self.failure = str(error)
-        if self._path and _is_damage(error) and not self._damage_marker(self._path).exists():
-            with contextlib.suppress(OSError):
-                self._damage_marker(self._path).touch()
-            self._notify(f"{self._path} is damaged ({error}). It will be set aside at the next launch.")
-
-    def _set_aside(self, path: Path) -> None:
-        aside = path.with_name(f"{path.name}.damaged-{time.strftime('%Y%m%d-%H%M%S')}")
-        for suffix in ("-wal", "-shm", "-journal", ""):
-            with contextlib.suppress(FileNotFoundError):
-                Path(f"{path}{suffix}").replace(f"{aside}{suffix}")
-        self._damage_marker(path).unlink(missing_ok=True)
-        self._notify(
-            f"The store was damaged, and has been set aside as {aside}. The labels are not affected."
-        )
-
-    @staticmethod
-    def _damage_marker(path: Path) -> Path:
-        return path.with_name(f"{path.name}.is-damaged")
+        if is_damage(error):
+            self.report_damage(error)
 
 
 def peek_version(path: Path) -> int:
-    """The file's version, read without creating or locking anything; 0 where it can't be told."""
-    try:
-        with contextlib.closing(
-            sqlite3.connect(f"{path.as_uri()}?immutable=1&mode=ro", uri=True)
-        ) as connection:
+    """The file's version, read without creating or changing anything; 0 where it can't be told."""
+    # The newest version may be in the write-ahead log alone, which an immutable reading ignores.
+    ways = ["readonly_shm=1"] if Path(f"{path}-wal").exists() else []
+    for way in (*ways, "immutable=1"):
+        with (
+            contextlib.suppress(sqlite3.Error),
+            contextlib.closing(sqlite3.connect(f"{path.as_uri()}?mode=ro&{way}", uri=True)) as connection,
+        ):
             return _version(connection)
-    except sqlite3.Error:
-        return 0
+    return 0
 
 
 def storable(text: str) -> str | bytes:
@@ -170,9 +222,3 @@ def text_of(stored: str | bytes) -> str:
 
 def _version(connection: sqlite3.Connection) -> int:
     return int(connection.execute("PRAGMA user_version").fetchone()[0])
-
-
-def _is_damage(error: sqlite3.DatabaseError) -> bool:
-    if isinstance(error, sqlite3.ProgrammingError):
-        return False
-    return getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF in _DAMAGE

@@ -6,19 +6,12 @@ import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from hbb2obb_gui.review.edits import (
-    Change,
-    Decision,
-    LineEdit,
-    Operation,
-    OperationKind,
-    Verdict,
-    decisions_after,
-)
+from hbb2obb_gui.review.edits import Change, Decision, Operation, OperationKind, withdraw
 from hbb2obb_gui.review.store import contents
 from hbb2obb_gui.review.store.database import Database, storable, text_of
+from hbb2obb_gui.review.store.records import BadRecord, change_from, decisions_from, kind_from
 
 _CHANGE = "image, edits, added, removed, file_exists, units"
 _LATEST = 2**62
@@ -91,16 +84,21 @@ class Journal:
         )
         return number
 
-    def mark_saved(self, image: str) -> None:
-        self._database.write_eventually(lambda connection: _forget(connection, self._launch, image))
+    def mark_saved(self, image: str, launch: str | None = None) -> None:
+        """The image has no unsaved edits any more: of this launch, unless another is named."""
+        self._database.write_eventually(lambda connection: _forget(connection, launch or self._launch, image))
 
     def decisions(self, image: str, up_to: int = _LATEST) -> tuple[Decision, ...]:
         """The image's decisions, oldest first, as they stood after operation `up_to`."""
-        decisions: tuple[Decision, ...] = ()
+        decisions: list[Decision] = []
         query = "SELECT added, removed FROM changes WHERE image = ? AND operation <= ? ORDER BY id"
         for added, removed in self._database.read(query, storable(image), up_to):
-            decisions = decisions_after(decisions, Change(image, (), _decisions(added), _decisions(removed)))
-        return decisions
+            try:
+                withdraw(decisions, decisions_from(removed))
+                decisions += decisions_from(added)
+            except BadRecord as error:
+                self._database.report_damage(error)
+        return tuple(decisions)
 
     def images(self, after: int = 0) -> list[str]:
         """The images that operations later than `after` have touched."""
@@ -117,8 +115,21 @@ class Journal:
             *(after, launch, OperationKind.REBASE.value),
         )
         for (number, moment, kind, description), group in groupby(rows, lambda row: row[:4]):
-            changes = tuple(_change(*row[4:]) for row in group if row[4] is not None)
-            yield Entry(number, moment, Operation(text_of(description), changes, OperationKind(kind)))
+            try:
+                changes = tuple(change_from(*row[4:]) for row in group if row[4] is not None)
+                yield Entry(number, moment, Operation(text_of(description), changes, kind_from(kind)))
+            except BadRecord as error:
+                self._database.report_damage(error)
+
+    def lineage(self, launch: str) -> list[str]:
+        """The dead launches whose work this one took over, and theirs, oldest first; then itself."""
+        rows = self._database.read(
+            "WITH RECURSIVE line(launch) AS (SELECT ?1 UNION SELECT description FROM operations "
+            "JOIN line USING (launch) WHERE kind = ?2 AND description != '') "
+            "SELECT launch FROM operations JOIN line USING (launch) GROUP BY launch ORDER BY min(id)",
+            *(launch, OperationKind.REBASE.value),
+        )
+        return [launch for (launch,) in rows]
 
     def unsaved(self) -> list[Unsaved]:
         """Other launches' unsaved images, oldest first."""
@@ -129,24 +140,11 @@ class Journal:
         """The file's content when the edits began, and the changes made since."""
         rows = self._database.read(
             f"SELECT {_CHANGE} FROM changes JOIN operations ON operation = operations.id "
-            "WHERE image = ? AND launch = ? AND operation >= ? ORDER BY changes.id",
-            *(storable(unsaved.image), unsaved.launch, unsaved.since),
+            "WHERE image = ? AND launch = ? AND operation >= ? AND kind != ? ORDER BY changes.id",
+            *(storable(unsaved.image), unsaved.launch, unsaved.since, OperationKind.BATCH.value),
         )
-        return contents.fetch(self._database, unsaved.base_key), [_change(*row) for row in rows]
+        return contents.fetch(self._database, unsaved.base_key), [change_from(*row) for row in rows]
 
 
 def _forget(connection: sqlite3.Connection, launch: str | None, image: str) -> None:
     connection.execute("DELETE FROM unsaved WHERE launch = ? AND image = ?", (launch, storable(image)))
-
-
-def _change(image: str | bytes, edits: str, added: str, removed: str, exists: Any, units: str) -> Change:
-    line_edits = tuple(LineEdit(*edit) for edit in json.loads(edits))
-    exists = None if exists is None else bool(exists)
-    return Change(text_of(image), line_edits, _decisions(added), _decisions(removed), exists, units)
-
-
-def _decisions(stored: str) -> tuple[Decision, ...]:
-    return tuple(
-        Decision(subject, Verdict(verdict), tuple(box), class_id, note, moved_to and tuple(moved_to))
-        for subject, verdict, box, class_id, note, moved_to in json.loads(stored)
-    )

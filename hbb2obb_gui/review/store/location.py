@@ -22,11 +22,12 @@ def side_folder(root: Path) -> Path:
 
 def seed_side_folder(side: Path, original: Path) -> None:
     """A dataset that has become read-only keeps the decisions made before."""
-    if not side.exists() and original.is_dir():
-        with contextlib.suppress(OSError):
+    with contextlib.suppress(OSError):
+        if not side.exists() and original.is_dir():
             side.mkdir(parents=True)
-            for file in (*original.glob("*.sqlite"), *original.glob("*.sqlite-wal")):
-                shutil.copyfile(file, side / file.name)
+            for pattern in ("*.sqlite", "*.sqlite-wal", "*.sqlite-journal"):
+                for file in original.glob(pattern):
+                    shutil.copyfile(file, side / file.name)
 
 
 def claim(folder: Path) -> None:

@@ -23,8 +23,9 @@ class Locks:
 
     def announce(self) -> None:
         """Show others that this launch is alive and may hold unsaved work."""
-        if self._folder and self._presence is None:
-            with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError):
+            # Locking would make the folder, on the bare mount point of a share that has gone.
+            if self._presence is None and self._folder and self._folder.is_dir():
                 lock = _lock(self._presence_file(self._launch))
                 lock.acquire(timeout=WAIT_SECONDS)
                 self._presence = lock
@@ -34,34 +35,38 @@ class Locks:
             return False
         path = self._presence_file(launch)
         try:
-            with _lock(path).acquire(timeout=0):
-                pass
-            path.unlink(missing_ok=True)
+            if path.exists():
+                with _lock(path).acquire(timeout=0):
+                    path.unlink()  # While it is held: a launch that is just announcing itself starts over.
         except TimeoutError:
             return True
         except OSError:
             pass
         return False
 
-    def others_alive(self) -> bool:
+    def living(self) -> set[str]:
+        """The other launches that have announced themselves and still run. Clears the files of the dead."""
         files = self._folder.glob("launch-*.lock") if self._folder else ()
-        launches = [path.stem.removeprefix("launch-") for path in files]
-        return any(self.is_alive(launch) for launch in launches if launch != self._launch)
+        launches = {path.stem.removeprefix("launch-") for path in files} - {self._launch}
+        return set(filter(self.is_alive, launches))
+
+    def others_alive(self) -> bool:
+        return bool(self.living())
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[None]:
         """Held from reading a label file to replacing it."""
-        with contextlib.ExitStack() as held:
-            if self._folder and self._folder.is_dir():
-                self._writing = self._writing or _lock(self._folder / "writing.lock")
-                try:
-                    held.enter_context(self._writing.acquire(timeout=WAIT_SECONDS))
-                except TimeoutError as error:
-                    raise ReviewError(
-                        "Another window or command is writing these labels. Try again when it has ended."
-                    ) from error
-                except OSError:
-                    pass  # No lock file can be made here. That must not keep the labels from being saved.
+        with contextlib.ExitStack() as stack:
+            try:
+                if self._folder and self._folder.is_dir():
+                    self._writing = self._writing or _lock(self._folder / "writing.lock")
+                    stack.enter_context(self._writing.acquire(timeout=WAIT_SECONDS))
+            except TimeoutError as error:
+                raise ReviewError(
+                    "Another window or command is writing these labels. Try again when it has ended."
+                ) from error
+            except OSError:
+                pass  # No lock file can be made here. That must not keep the labels from being saved.
             yield
 
     def close(self) -> None:
@@ -73,6 +78,13 @@ class Locks:
 
     def _presence_file(self, launch: str) -> Path:
         return Path(self._folder or "") / f"launch-{launch}.lock"
+
+
+@contextlib.contextmanager
+def held(path: Path) -> Iterator[None]:
+    """Raises OSError where the lock can't be had."""
+    with _lock(path).acquire(timeout=WAIT_SECONDS):
+        yield
 
 
 def _lock(path: Path) -> "BaseFileLock":
