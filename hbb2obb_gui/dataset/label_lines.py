@@ -84,7 +84,7 @@ def read_line(line: str) -> Line:
     numbers = tuple(number for number in parsed if number is not None)
     if len(fields) < 5:
         return _fault(f"{excerpt(line)} has {len(fields)} of the 5 fields of a box, {BOX_FORM}")
-    if _EMPTY_CELL.search(line, 0, spans[4][0]) or line.lstrip().startswith((",", ";")):
+    if _EMPTY_CELL.search(line, 0, spans[4][0]) or _lacks_first_field(line):
         return _fault(f"a field is empty; a box is {BOX_FORM}")
     if len(fields) > 5 and max(map(line.count, ";\t")) >= 4 and (grouped := _SPACED_THOUSANDS.search(line)):
         return _fault(f"{excerpt(grouped[0])} may be one number or two; leave out the space")
@@ -107,6 +107,10 @@ def read_line(line: str) -> Line:
 
 def _fault(message: str) -> Line:
     return Line(Shape.FAULT, fault=message)
+
+
+def _lacks_first_field(line: str) -> bool:
+    return line.lstrip().startswith((",", ";", '""'))
 
 
 def _doubtful_comma(fields: list[str]) -> str | None:
@@ -149,7 +153,7 @@ def class_of(line: str) -> int | None:
     """The class of a line that starts with one: a box, a polygon, an oriented box or a faulty box."""
     fields = [line[start:end] for start, end in field_spans(line)[:5]]
     numeric = len(fields) == 5 and any(number_in(field) is not None for field in fields[1:])
-    return class_in(fields[0]) if numeric else None
+    return class_in(fields[0]) if numeric and not _lacks_first_field(line) else None
 
 
 def with_class(line: str, class_id: int) -> str:

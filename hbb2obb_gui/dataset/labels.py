@@ -9,7 +9,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hbb2obb_gui.dataset.label_lines import Shape, class_of, field_spans, read_line, with_class, with_fields
+from hbb2obb_gui.dataset.label_lines import Shape, field_spans, read_line, with_fields
+from hbb2obb_gui.dataset.label_lines import class_of as class_of
+from hbb2obb_gui.dataset.label_lines import with_class as with_class
 from hbb2obb_gui.dataset.label_table import box_lines_of, plain_table, table_of
 from hbb2obb_gui.dataset.notation import Notation
 from hbb2obb_gui.dataset.notation import Units as Units

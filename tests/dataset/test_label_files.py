@@ -204,8 +204,8 @@ def test_scores_are_a_sixth_field_from_0_to_1():
 
 
 def test_outlines_can_be_renumbered():
-    labels = parse("3  0.1 0.1 0.5 0.1 0.3 0.4\n# 3 cars and 2 buses\n3 cars and two buses\n")
-    assert [labels.class_of(line) for line in labels.lines] == [3, None, None]
+    labels = parse("3  0.1 0.1 0.5 0.1 0.3 0.4\n# 3 cars and 2 buses\n3 cars and two buses\n,3,4,5,6,1\n")
+    assert [labels.class_of(line) for line in labels.lines] == [3, None, None, None]
     assert labels.with_class(labels.lines[0], 12) == "12  0.1 0.1 0.5 0.1 0.3 0.4\n"
 
 
