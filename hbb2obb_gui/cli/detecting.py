@@ -1,5 +1,6 @@
 """Get a command's detector ready."""
 
+from hbb2obb_gui.cli.progress_bar import BARS, progress_bars
 from hbb2obb_gui.cli.terminal import note, warn
 from hbb2obb_gui.detector.engine import Hooks
 from hbb2obb_gui.detector.registry import SUPPORTED_DETECTORS
@@ -10,9 +11,11 @@ from hbb2obb_gui.review.sources import make_source
 
 def prepare_source(session: Session) -> None:
     settings = session.settings
-    source = make_source(settings, session.dataset, session.store, Hooks(notice=note), interactive=False)
+    hooks = Hooks(BARS.show_step, BARS.note)
+    source = make_source(settings, session.dataset, session.store, hooks, interactive=False)
     try:
-        source.prepare(settings.model_was_named or settings.detector.model in SUPPORTED_DETECTORS)
+        with progress_bars():
+            source.prepare(settings.model_was_named or settings.detector.model in SUPPORTED_DETECTORS)
     except BaseException as error:
         source.close()
         if isinstance(error, ReviewError) and not (settings.model_was_named or settings.predictions):

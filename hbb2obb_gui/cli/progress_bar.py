@@ -2,31 +2,72 @@
 
 import contextlib
 import sys
+import threading
 from collections.abc import Iterator
 from typing import Any
 
-from tqdm import tqdm
-
 from hbb2obb_gui.progress import Progress
+from hbb2obb_gui.review.scan import DETECTING
+
+_QUIET_SECONDS = 0.5  # A stage that ends sooner shows nothing.
+
+
+class _Bars:
+    """One bar a stage. In a log file it is redrawn seldom. The detector's threads report here too."""
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._stage: str | None = None
+        self._bar: Any = None
+
+    def show(self, stage: str, done: int, total: int) -> None:
+        with self._lock:
+            if stage != self._stage:
+                self.close()
+                self._stage, self._bar = stage, _new_bar(stage, done, total)
+            self._bar.update(done - self._bar.n)
+
+    def show_step(self, stage: str, done: int, total: int) -> None:
+        """For the detector's own steps. Those within an image must not replace the whole run's bar."""
+        if self._stage != DETECTING:
+            self.show(stage, done, total)
+
+    def note(self, message: str) -> None:
+        """A line of its own, under the bar so far."""
+        with self._lock:
+            self.close()
+            print(message, file=sys.stderr)
+
+    def close(self) -> None:
+        with self._lock:
+            if self._bar is not None:
+                self._bar.close()
+            self._stage = self._bar = None
+
+
+BARS = _Bars()  # There is one stderr.
 
 
 @contextlib.contextmanager
 def progress_bars() -> Iterator[Progress]:
-    """One bar a stage. In a log file it is redrawn seldom."""
-    bars: dict[str, Any] = {}
-
-    def close() -> None:
-        while bars:
-            bars.popitem()[1].close()
-
-    def progress(stage: str, done: int, total: int) -> None:
-        if stage not in bars:
-            close()
-            interval = 0.1 if sys.stderr.isatty() else 5
-            bars[stage] = tqdm(desc=stage, total=total or None, unit="", mininterval=interval, delay=0.3)
-        bars[stage].update(done - bars[stage].n)
-
     try:
-        yield progress
+        yield BARS.show
     finally:
-        close()
+        BARS.close()
+
+
+def _new_bar(stage: str, done: int, total: int) -> Any:
+    from tqdm import tqdm
+
+    return tqdm(
+        desc=stage,
+        initial=done,
+        total=total or None,
+        unit="image" if stage == DETECTING else "it",
+        unit_scale=total >= 1_000_000,
+        bar_format=None if total else "{desc} [{elapsed}]",
+        mininterval=0.1 if sys.stderr.isatty() else 5,
+        maxinterval=60,
+        miniters=0,
+        delay=0 if stage == DETECTING else _QUIET_SECONDS,
+    )

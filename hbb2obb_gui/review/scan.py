@@ -1,14 +1,16 @@
 """Work through a whole dataset from start to end, as the commands do."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from hbb2obb_gui.errors import InputError, Problem
 from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.review.edits import ORPHAN
 from hbb2obb_gui.review.image_review import ImageReview
 from hbb2obb_gui.review.session import Session
-from hbb2obb_gui.review.sources import ModelSource
+from hbb2obb_gui.review.sources import ModelSource, PredictionSource
 from hbb2obb_gui.review.survey import Survey
+
+DETECTING = "Detecting"
 
 
 def list_images(session: Session, progress: Progress) -> list[str]:
@@ -19,29 +21,39 @@ def list_images(session: Session, progress: Progress) -> list[str]:
     return images
 
 
-def detect_missing(session: Session, images: Sequence[str], progress: Progress) -> tuple[int, list[Problem]]:
-    """Run the model on the images that the cache lacks. Gives how many it detected on, and the unreadable."""
+def detect_missing(
+    session: Session,
+    images: Sequence[str],
+    progress: Progress,
+    ready: Callable[[str], None] = lambda image: None,
+) -> tuple[int, list[Problem]]:
+    """Run the model on the images that the cache lacks. Gives how many it detected on, and the unreadable.
+
+    `ready` gets each of the other images, as soon as its detections can be looked up.
+    """
     source = session.source
-    if not isinstance(source, ModelSource):
+    if source is None or isinstance(source, PredictionSource):
         return 0, []
     missing, problems = [], []
-    for done, image in enumerate(images):
-        progress("Checking the cache", done, len(images))
+    for done, image in enumerate(images, start=1):
         try:
-            if source.lookup(image) is None:
-                missing.append(image)
+            cached = source.lookup(image) is not None
         except InputError as error:
             problems.append(Problem(image, None, str(error)))
+        else:
+            (ready if cached else missing.append)(image)
+        progress("Checking the cache", done, len(images))
     detected = 0
-    if missing:
+    if missing and isinstance(source, ModelSource):
         source.load()
-        progress("Detecting", 0, len(missing))
+        progress(DETECTING, 0, len(missing))
         for done, (image, failure) in enumerate(source.detect_many(missing), start=1):
-            progress("Detecting", done, len(missing))
             if failure:
                 problems.append(Problem(image, None, str(failure)))
             else:
                 detected += 1
+                ready(image)
+            progress(DETECTING, done, len(missing))
     return detected, problems
 
 
@@ -50,7 +62,7 @@ def survey_all(
 ) -> Iterator[ImageReview]:
     """Fit the ranking and fill the survey, which already lists the images. Gives each review in passing."""
     survey.fit(survey.images, lambda: progress("Fitting the ranking", 0, 0))
-    for done, image in enumerate(survey.images):
+    for done, image in enumerate(survey.images, start=1):
         progress("Comparing", done, len(survey.images))
         review = session.review(image, quick=quick)
         survey.put(review)

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator
 
-from hbb2obb_gui import __version__
 from hbb2obb_gui.review.report import records
 from hbb2obb_gui.review.report.gathering import Report
 
@@ -14,14 +13,7 @@ def json_pieces(report: Report) -> Iterator[str]:
     encode = json.JSONEncoder(allow_nan=False).encode
     head = {
         "schema": SCHEMA,
-        "about": {
-            "version": __version__,
-            "time": records.timestamp(report.time),
-            "dataset": report.dataset.root.name,
-            "detector": report.detector,
-            "conf": report.rules.conf,
-            "merge_iou": report.rules.match_iou,
-        },
+        "about": records.about(report),
         "totals": report.totals,
         "progress": report.progress,
         "warnings": report.warnings,

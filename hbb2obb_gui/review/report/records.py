@@ -1,12 +1,13 @@
 """The report's lists as plain records, made as they are asked for. docs/reports.md describes every field."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
 
+from hbb2obb_gui import __version__
 from hbb2obb_gui.review.edits import ORPHAN, Verdict
 from hbb2obb_gui.review.findings import NONE
 from hbb2obb_gui.review.report.gathering import COUNTS, KINDS, Report
@@ -23,10 +24,22 @@ def timestamp(moment: float) -> str:
     return datetime.fromtimestamp(moment, UTC).astimezone().isoformat(timespec="seconds")
 
 
-def images(report: Report) -> Iterator[Record]:
+def about(report: Report) -> Record:
+    return {
+        "version": __version__,
+        "time": timestamp(report.time),
+        "dataset": report.dataset.root.name,
+        "detector": report.detector,
+        "conf": report.rules.conf,
+        "merge_iou": report.rules.match_iou,
+    }
+
+
+def images(report: Report, numbers: Iterable[int] | None = None) -> Iterator[Record]:
     fields = ["width", "height", *COUNTS, "detected", "checked"]
-    for number, image in enumerate(report.images):
-        record = {"image": image} | dict(zip(fields, report.summaries[fields][number].item(), strict=True))
+    table = report.summaries[fields]
+    for number in range(len(table)) if numbers is None else numbers:
+        record = {"image": report.images[number]} | dict(zip(fields, table[number].item(), strict=True))
         if (record["width"], record["height"]) == UNKNOWN_SIZE and not report.summaries["readable"][number]:
             record |= {"width": None, "height": None}
         yield record | {
@@ -51,9 +64,18 @@ def findings(report: Report) -> Iterator[Record]:
     """A label file with no image is certainly wrong, so those come first."""
     for file, dismissed in report.orphans.items():
         yield {
-            **{"image": None, "kind": ORPHAN, "box": None, "class": None, "confidence": None},
-            **{"priority": 1.0, "decision": Verdict.REJECT.value if dismissed else None},
-            **{"detected_class": None, "detected_box": None, "weak": False, "note": None, "file": file},
+            "image": None,
+            "kind": ORPHAN,
+            "box": None,
+            "class": None,
+            "confidence": None,
+            "priority": 1.0,
+            "decision": Verdict.REJECT.value if dismissed else None,
+            "detected_class": None,
+            "detected_box": None,
+            "weak": False,
+            "note": None,
+            "file": file,
         }
     for start in range(0, len(report.findings), _ROWS_AT_ONCE):
         rows = report.findings[start : start + _ROWS_AT_ONCE]
@@ -115,6 +137,6 @@ def problems(report: Report) -> Iterator[Record]:
         yield {"file": problem.file, "line": problem.line, "message": problem.message}
 
 
-LISTS = {
+LISTS: dict[str, Callable[[Report], Iterator[Record]]] = {
     each.__name__: each for each in (images, findings, problems, classes, confusion, histograms, changes)
 }

@@ -1,0 +1,112 @@
+"""`detect`: run the detector over a dataset, into its store and perhaps into a folder."""
+
+import argparse
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from hbb2obb_gui.cli.detecting import prepare_source
+from hbb2obb_gui.cli.options import add_dataset_options, add_detector_options, request_from, session_from
+from hbb2obb_gui.cli.progress_bar import progress_bars
+from hbb2obb_gui.cli.terminal import add_option, note, warn
+from hbb2obb_gui.errors import Problem, counted
+from hbb2obb_gui.review.prediction_folder import PredictionFolder
+from hbb2obb_gui.review.scan import detect_missing, list_images
+from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.settings import remembered_class_map
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_option(
+        parser,
+        "--out",
+        type=Path,
+        metavar="DIR",
+        help="also write the detections there, for --predictions; down to confidence 0.05, or to --conf",
+    )
+    add_option(
+        parser,
+        "--shard",
+        type=_shard,
+        default=slice(None),
+        metavar="I/N",
+        help="take every Nth image; I may run from 1 to N, or from 0 to N-1",
+    )
+    add_dataset_options(parser)
+    add_detector_options(parser, predictions=False)
+
+
+def run(args: argparse.Namespace) -> int:
+    with session_from(request_from(args), "detect") as session:
+        folder = PredictionFolder(session, args.out) if args.out else None
+        _choose_the_model(session, args)
+        prepare_source(session)
+        results = _Results(session, folder, floor=args.conf or 0.0)
+        try:
+            with progress_bars() as progress:
+                images = list_images(session, progress)
+                if folder:
+                    folder.begin(images)
+                images = images[args.shard]
+                detected, unreadable = detect_missing(session, images, progress, results.take)
+        except KeyboardInterrupt:
+            note("The detections so far are kept. The same command goes on from here.")
+            raise
+    for problem in (*unreadable, *results.problems):
+        warn(problem)
+    cached, skipped = results.images - detected, len(images) - results.images
+    print(
+        f"{counted(len(images), 'image')}: {detected:,} detected now, {cached:,} already cached, "
+        f"{skipped:,} skipped. {counted(results.confident, 'detection')} "
+        f"at confidence {session.settings.conf:g} or more."
+    )
+    if folder:
+        print(f"{counted(results.files, 'file')} in {folder.path}")
+    return 0
+
+
+class _Results:
+    def __init__(self, session: Session, folder: PredictionFolder | None, floor: float) -> None:
+        self._session, self._folder, self._floor = session, folder, floor
+        self.images = self.confident = self.files = 0
+        self.problems: list[Problem] = []
+
+    def take(self, image: str) -> None:
+        found = self._session.detected(image)
+        self.problems += found.problems if found else ()
+        if found is None or found.rows is None:
+            if not (found and found.problems):
+                self.problems.append(Problem(image, None, "it is new or has changed, and has no detections."))
+            return
+        confidence = found.rows[:, 5]
+        self.images += 1
+        self.confident += int((confidence >= self._session.settings.conf).sum())
+        if self._folder:
+            if problem := self._folder.write(image, found.rows[confidence >= self._floor]):
+                self.problems.append(problem)
+            else:
+                self.files += 1
+
+
+def _choose_the_model(session: Session, args: argparse.Namespace) -> None:
+    """Remembered predictions leave nothing to run, so the dataset's last model takes their place."""
+    settings = session.settings
+    if settings.learned:
+        note("This dataset uses learnt detections, which are all cached. To run a model, name a --model.")
+    elif settings.predictions:
+        note(f"Running {settings.detector.model}, in place of the predictions {settings.predictions}.")
+        classes = settings.detector.classes if args.classes else None  # Those were the predictions' ids.
+        settings = replace(settings, predictions=None, detector=replace(settings.detector, classes=classes))
+        if args.class_map is None:
+            class_map = remembered_class_map(session.store, session.dataset.root, settings)
+            settings = replace(settings, class_map=class_map)
+        session.settings = settings
+
+
+def _shard(text: str) -> slice:
+    """Job arrays count from 0 or from 1. Shard 0 is shard N, so either way covers each image once."""
+    found = re.fullmatch(r"\s*([0-9]{1,9})\s*/\s*([0-9]{1,9})\s*", text)
+    if not found or int(found[2]) < max(1, int(found[1])):
+        raise argparse.ArgumentTypeError(f"{text!r} is not I/N with I from 1 to N, as in 2/8")
+    index, count = int(found[1]), int(found[2])
+    return slice((index - 1) % count, None, count)
