@@ -1,6 +1,5 @@
 """Rewrite many files as one step: all of them or, even after a kill, none."""
 
-import contextlib
 import json
 import os
 import time
@@ -11,7 +10,7 @@ from hbb2obb_gui.dataset.labels import read_label_bytes
 from hbb2obb_gui.dataset.layout import Dataset
 from hbb2obb_gui.dataset.names import is_names_file
 from hbb2obb_gui.errors import InputError, ReviewError, counted, reason_of
-from hbb2obb_gui.files import PARTIAL_SUFFIX, write_or_remove
+from hbb2obb_gui.files import clear_partials, write_or_remove
 from hbb2obb_gui.progress import Progress, no_progress
 from hbb2obb_gui.review.class_colours import CLASS_LOOK
 from hbb2obb_gui.review.edits import Operation
@@ -100,7 +99,7 @@ def take_back_unfinished_batch(dataset: Dataset, store: Store, notify: Callable[
                 f"A remap or restore was cut short, and can't be taken back yet: {error} "
                 "The next launch will try again."
             ) from error
-        _remove_partial_files(dataset, [file for file, _, _ in batch if file not in SETTING_FILES])
+        clear_partials(_path(dataset, file) for file, _, _ in batch if file not in SETTING_FILES)
         store.history.drop_batch()
     _reload_names(dataset, taken_back)
     if files := sum(file not in SETTING_FILES for file in taken_back):
@@ -115,13 +114,6 @@ def _has_content(dataset: Dataset, store: Store, file: str, key: str | None) -> 
         if is_ours(dataset, file) and not isinstance(error.__cause__, OSError):
             return False
         raise
-
-
-def _remove_partial_files(dataset: Dataset, files: Iterable[str]) -> None:
-    for folder in {Path(os.path.realpath(_path(dataset, file))).parent for file in files}:
-        for partial in folder.glob(f".*{PARTIAL_SUFFIX}"):
-            with contextlib.suppress(OSError):
-                partial.unlink()
 
 
 def _reload_names(dataset: Dataset, files: Iterable[str]) -> None:

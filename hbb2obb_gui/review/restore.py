@@ -196,10 +196,12 @@ def _is_undoable(session: Session, plan: Plan, owners: Mapping[str, str]) -> boo
     """Undo puts lines back, so it can't repeat another program's change of a file's encoding or units."""
     for file, before, after in plan.rewrites:
         now = session.shelf.read(owners[file])
-        then = Document(now.image, now.size, _parsed(session, after), after, True, locked=now.locked)
+        then = Document(
+            now.image, now.size, _parsed(session, after), after, after is not None, locked=now.locked
+        )
         change = plan.changes.get(now.image, Change(now.image))
         try:
-            undone, _ = replace(then, exists=after is not None).changed_by(change.inverted())
+            undone, _ = session.shelf.changed(then, change.inverted())
         except ReviewError:
             return False
         if undone.content != before or not np.array_equal(undone.boxes, now.boxes):

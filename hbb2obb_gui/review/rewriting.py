@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from hbb2obb_gui.errors import ReviewError, counted
-from hbb2obb_gui.review.edits import Change, Decision, decisions_after
+from hbb2obb_gui.review.edits import Change, Decision
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.settings import remembered_class_map
 
@@ -34,15 +34,11 @@ def refuse_beside_other_windows(session: Session) -> None:
 
 
 def decision_change(image: str, now: Sequence[Decision], wanted: Sequence[Decision]) -> Change:
-    """Order counts, as the latest decision about a finding wins, and the change must hold both ways."""
+    """Order counts, as the latest decision about a finding wins. So only the common start stays."""
     same = 0
     while same < min(len(now), len(wanted)) and now[same] == wanted[same]:
         same += 1
-    change = Change(image, added=tuple(wanted[same:]), removed=tuple(now[same:]))
-    there, back = decisions_after(now, change), decisions_after(wanted, change.inverted())
-    if (there, back) == (tuple(wanted), tuple(now)):
-        return change
-    return Change(image, added=tuple(wanted), removed=tuple(now))
+    return Change(image, added=tuple(wanted[same:]), removed=tuple(now[same:]))
 
 
 def read_again(session: Session, images: Iterable[str]) -> None:

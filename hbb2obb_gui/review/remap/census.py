@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from hbb2obb_gui.dataset.label_lines import Shape, read_line
-from hbb2obb_gui.dataset.labels import LabelFile, class_of, parse_labels, with_class
+from hbb2obb_gui.dataset.label_lines import Shape, class_of, read_line, with_class
+from hbb2obb_gui.dataset.labels import LabelFile, parse_labels
 from hbb2obb_gui.dataset.layout import Dataset
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.progress import Progress, no_progress

@@ -41,7 +41,7 @@ def _class_id(side: str, names: Mapping[int, str]) -> int:
     if len(found) > 1:
         raise InputError(f"Classes {found[0]} and {found[1]} are both called {excerpt(name)}. Give the id.")
     if not found:
-        close = get_close_matches(name, list(names.values()), 1)
+        close = get_close_matches(name, [each for each in names.values() if not each.isdigit()], 1)
         hint = f"Did you mean {excerpt(close[0])}?" if close else "Give an id, from 0 up."
         whose = "The dataset has no class" if names else "The dataset has no class names, so none is"
         raise InputError(f"{whose} called {excerpt(name)}. {hint}")

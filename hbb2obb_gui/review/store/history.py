@@ -81,9 +81,8 @@ class History:
                 row = (storable(file), contents.keep(connection, before), contents.key_of(after))
                 connection.execute("INSERT INTO open_batch VALUES (?, ?, ?)", row)
 
-        recorded = self._database.write(transaction)
-        self._database.read("PRAGMA wal_checkpoint(PASSIVE)")  # On the disk before any file is touched.
-        return recorded
+        with self._database.durably():
+            return self._database.write(transaction)
 
     def unfinished_batch(self) -> list[tuple[str, str | None, str | None]]:
         """File, key before and key after."""
@@ -100,7 +99,8 @@ class History:
             connection.execute("DELETE FROM open_batch")
             along(connection)
 
-        return self._database.write(transaction)
+        with self._database.durably():
+            return self._database.write(transaction)
 
     def drop_batch(self) -> bool:
         return self._database.write(lambda connection: connection.execute("DELETE FROM open_batch"))
