@@ -5,7 +5,7 @@ import argparse
 from hbb2obb_gui.cli.exchanging import add_out_option, add_voc_option, print_outcome
 from hbb2obb_gui.cli.options import add_dataset_options, dataset_request
 from hbb2obb_gui.cli.progress_bar import progress_bars
-from hbb2obb_gui.cli.terminal import add_option
+from hbb2obb_gui.cli.terminal import add_option, warn
 from hbb2obb_gui.dataset.exchange.exporting import EXPORT_FORMATS, export_dataset
 
 
@@ -18,6 +18,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    for option, kind in (("by_split", "coco"), ("voc_inclusive", "voc")):
+        if getattr(args, option) and args.format != kind:
+            warn(f"--{option} applies only to --format {kind}.")
     with progress_bars() as progress:
         outcome = export_dataset(
             dataset_request(args).dataset(),  # Its notices are among the outcome's warnings.

@@ -78,11 +78,12 @@ def test_what_cannot_be_exported_is_counted(cli, tmp_path):
         "labels_hbb/orphan.txt": "0 50 50 10 10\n",
     }
     root = write_files(pets(tmp_path / "data", labels=lines), more)
-    status, out, said = cli("export", root, "--format", "yolo", "--out", tmp_path / "out")
+    status, out, said = cli("export", root, "--format", "yolo", "--out", tmp_path / "out", "--by_split")
     assert status == 0 and "2 images (train 2), 2 boxes, 4 classes" in out
     expected = {"a.jpg": [("3", 45, 45, 55, 55), ("dog", 0, 45, 10, 55)], "outline.jpg": None}
     assert rounded(boxes_of(tmp_path / "out")) == expected
     for words in (
+        "--by_split applies only to --format coco",
         "no area, left out: 1",
         "left out: 2 (labels_hbb/a.txt, line 2; labels_hbb/outline.txt, line 1)",
         "sixth fields, left out: 1",

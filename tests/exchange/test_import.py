@@ -190,6 +190,12 @@ def test_files_as_editors_save_them(tmp_path, encoding):
         assert rounded(boxes_of(tmp_path / name)) == {"a.jpg": [("café", *CAT[1:])]}
 
 
+def test_names_that_look_the_same_are_one_class(tmp_path):
+    objects = [(name, *CAT[1:]) for name in ("café noir", " cafe\u0301\xa0noir\n", "café\tnoir")]
+    source = write_files(tmp_path / "src", {"a.xml": voc_text("a.jpg", *objects), "a.jpg": None})
+    assert import_dataset(source, tmp_path / "out").table[1:] == [["0", "café noir", "3"]]
+
+
 ENTITY = "<!DOCTYPE annotation [<!ENTITY e {}>]>" + voc_text("a.jpg", ("&e;", 1, 1, 5, 5))
 
 
@@ -210,6 +216,7 @@ ENTITY = "<!DOCTYPE annotation [<!ENTITY e {}>]>" + voc_text("a.jpg", ("&e;", 1,
         ({"x.json": coco_text(["b.jpg"]), "p/b.jpg": None, "q/b.jpg": None}, "", "--images"),
         ({"x.json": coco_text(["a.jpg"]), "a.xml": voc_text("a.jpg")}, "", "--format"),
         ({}, "", "Found no COCO or Pascal VOC"),
+        ({"x.json": "// a note\n{}"}, "", "x.json"),
         ({}, "nowhere.json", "doesn't exist"),
     ],
 )

@@ -7,7 +7,7 @@ from typing import Any
 
 from hbb2obb_gui.dataset.exchange.collection import Collection, Item, Notes, tracked
 from hbb2obb_gui.dataset.exchange.file_names import printable, with_unique_names
-from hbb2obb_gui.dataset.exchange.records import BAD_BOX, Record, number, path_parts, stated_size
+from hbb2obb_gui.dataset.exchange.records import BAD_BOX, Record, class_name, number, path_parts, stated_size
 from hbb2obb_gui.dataset.exchange.sources import split_of_file
 from hbb2obb_gui.dataset.exchange.staging import copy_image, write_new
 from hbb2obb_gui.dataset.text import MEGABYTE, decode, read_bytes
@@ -30,7 +30,7 @@ def read_coco(
 ) -> tuple[list[Record], dict[str, str]]:
     """The file's images, and its class names by category id, in the order of the ids."""
     document = _load(file, shown, progress)
-    names = _category_names(document, shown)
+    names = _category_names(document, shown, notes)
     records: dict[str, Record] = {}
     for image_id, entry in _by_id(document, "images", shown).items():
         stated = entry.get("file_name") or entry.get("coco_url")
@@ -124,11 +124,15 @@ def _id(value: object) -> str:
     return printable(str(int(value) if isinstance(value, float) and value.is_integer() else value))
 
 
-def _category_names(document: Entry, shown: str) -> dict[str, str]:
+def _category_names(document: Entry, shown: str, notes: Notes) -> dict[str, str]:
     entries = _by_id(document, "categories", shown)
     numbered = all(key.removeprefix("-").isdecimal() and len(key) < 30 for key in entries)
-    stated = {key: entries[key].get("name") for key in (sorted(entries, key=int) if numbered else entries)}
-    return {key: printable(str("" if name is None else name).strip()) or key for key, name in stated.items()}
+    names = {}
+    for key in sorted(entries, key=int) if numbered else entries:
+        name = class_name(entries[key].get("name"))
+        notes.add("Categories without a name, called by their id", f"{shown}, category {key}", not name)
+        names[key] = name or key
+    return names
 
 
 def write_coco(collection: Collection, folder: Path, progress: Progress, *, by_split: bool = False) -> None:

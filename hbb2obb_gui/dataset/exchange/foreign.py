@@ -6,7 +6,7 @@ from pathlib import Path
 
 from hbb2obb_gui.dataset.exchange import coco, voc
 from hbb2obb_gui.dataset.exchange.collection import Notes, listed, tracked
-from hbb2obb_gui.dataset.exchange.records import Record
+from hbb2obb_gui.dataset.exchange.records import Record, class_name
 from hbb2obb_gui.dataset.exchange.sources import FORMAT_NAMES, format_by_suffix, sniffed, split_of_file
 from hbb2obb_gui.dataset.folders import Folders, fold, is_folder, naturally_sorted, walk
 from hbb2obb_gui.dataset.names import read_names
@@ -73,9 +73,10 @@ def _annotation_files(
     kinds = [each for each in FORMAT_NAMES if each in looks.values() and kind in (None, each)]
     if not kinds:
         wanted = FORMAT_NAMES[kind] if kind else "COCO or Pascal VOC"
-        raise InputError(
-            f"Found no {wanted} annotations in {source}. Name the file, or the folder that holds them."
-        )
+        cure = "Name the file, or the folder that holds them."
+        if files:
+            cure = f"These don't look like any; name one to see why:{listed(files, 3)}"
+        raise InputError(f"Found no {wanted} annotations in {source}. {cure}")
     if len(kinds) > 1:
         examples = [next(file for file in files if looks[file] == each).relative_to(source) for each in kinds]
         raise InputError(
@@ -124,7 +125,7 @@ def _read_voc(
         record.split = next(filter(None, (splits.get(fold(key)) for key in keys)), record.split)
     used = {name for record in records for name in record.names}
     names_file = next((path for home in lists if (path := home / voc.NAMES_FILE).is_file()), None)
-    known = list(dict.fromkeys(read_names(names_file).values())) if names_file else []
+    known = list(dict.fromkeys(map(class_name, read_names(names_file).values()))) if names_file else []
     splits = {key: split for each in lists.values() for key, split in each.items()}
     return Foreign("voc", records, known + sorted(used.difference(known)), splits=splits)
 

@@ -2,11 +2,13 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from hbb2obb_gui.dataset.exchange.collection import Notes
+from hbb2obb_gui.dataset.exchange.file_names import printable
 from hbb2obb_gui.dataset.exchange.reading import NO_AREA
 from hbb2obb_gui.geometry import Size
 
@@ -41,6 +43,12 @@ class Record:
     def lose_box(self, why: str, place: str, notes: Notes) -> None:
         notes.add(why, place)
         self.lost_boxes = True
+
+
+def class_name(stated: object) -> str:
+    """Names that look the same are the same: a no-break space or a decomposed é makes no second class."""
+    words = unicodedata.normalize("NFC", "" if stated is None else str(stated)).replace("\0", " ").split()
+    return printable(" ".join(words))
 
 
 def number(value: object) -> float:

@@ -12,7 +12,7 @@ import numpy as np
 
 from hbb2obb_gui.dataset.exchange.collection import SPLITS, Collection, Item, Notes, tracked
 from hbb2obb_gui.dataset.exchange.file_names import first_split, printable, with_unique_names
-from hbb2obb_gui.dataset.exchange.records import Record, number, path_parts, stated_size
+from hbb2obb_gui.dataset.exchange.records import Record, class_name, number, path_parts, stated_size
 from hbb2obb_gui.dataset.exchange.staging import copy_image, write_new
 from hbb2obb_gui.dataset.folders import Folders, fold
 from hbb2obb_gui.dataset.labels import MAX_LABEL_BYTES
@@ -40,7 +40,7 @@ def read_voc(file: Path, shown: str, notes: Notes, inclusive: bool = False) -> R
     if (root.findtext("segmented") or "").strip() == "1":
         notes.add("Images with masks (segmented), which are left out", shown)
     for index, element in enumerate(root.findall("object"), 1):
-        place, name = f"{shown}, object {index}", printable((element.findtext("name") or "").strip())
+        place, name = f"{shown}, object {index}", class_name(element.findtext("name"))
         boxes = element.findall("bndbox")
         if not name or not boxes:
             record.lose_box("Objects without a name or a bndbox, left out", place, notes)

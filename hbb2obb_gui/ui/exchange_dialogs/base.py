@@ -123,9 +123,9 @@ class ExchangeDialog(QDialog):
             self.out.field.setText(self._suggested)
 
     def show_outcome(self, outcome: Outcome, headline: str) -> None:
-        warnings = f"\n{counted(len(outcome.warnings), 'warning')}:" if outcome.warnings else ""
-        self._say(headline + warnings)
-        self._show_details("\n".join(f"• {warning}" for warning in outcome.warnings))
+        self._say(headline)
+        lines = [counted(len(outcome.warnings), "warning"), *outcome.warnings]
+        self._show_details("\n• ".join(lines) if outcome.warnings else "")
         if outcome.table:
             heading, *rows = outcome.table
             self.table.setColumnCount(len(heading))
@@ -135,6 +135,8 @@ class ExchangeDialog(QDialog):
                 for place, text in enumerate(cells):
                     self.table.setItem(index, place, QTableWidgetItem(text))
             self.table.resizeColumnsToContents()
+            for place in range(len(heading)):
+                self.table.setColumnWidth(place, self.table.columnWidth(place) + 16)
             self.table.show()
         self._grow()
 
