@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QColor, QImage, QPainter
+from PySide6.QtGui import QImage, QPainter
 from PySide6.QtSvg import QSvgRenderer
 
 from hbb2obb_gui.progress import Progress
@@ -96,10 +96,9 @@ def _section(section: Section, attributes: str = "") -> Iterator[str]:
 
 
 def _shade(section: Section, row: int, column: int) -> str:
-    agrees, strength = heat(section, row, column)
-    colour = QColor("#009e73" if agrees else "#d55e00")
-    colour.setAlphaF(strength)
-    return f' bgcolor="{colour.name(QColor.NameFormat.HexArgb)}"' if strength else ""
+    colour, strength = heat(section, row, column)
+    tint = bytes(round(255 - strength * (255 - part)) for part in colour)
+    return f' bgcolor="#{tint.hex()}"' if strength else ""
 
 
 def _picture(svg: str, width: int, sharpness: int, pictures: dict[str, QImage]) -> str:

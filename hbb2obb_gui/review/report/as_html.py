@@ -14,6 +14,7 @@ from hbb2obb_gui.review.report.gathering import Report
 from hbb2obb_gui.review.report.sections import Cell, Section, shown
 
 TOP_FINDINGS = 48
+_AGREES, _DIFFERS = (0, 158, 115), (213, 94, 0)
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _ANCHORS = ("Progress", "Findings", "Histograms", "Classes", "Confusion", "Images", "Changes", "Problems")
 
@@ -22,13 +23,13 @@ def markup(cell: Cell) -> str:
     return escape(shown(cell))
 
 
-def heat(section: Section, row: int, column: int) -> tuple[bool, float]:
-    """Whether a matrix's cell is one of agreement, and how strongly to shade it, from 0 to 1."""
+def heat(section: Section, row: int, column: int) -> tuple[tuple[int, int, int], float]:
+    """A cell's shade, and its strength from 0 to 1. Only a matrix has any."""
     cell = section.rows[row][column]
     if not section.is_matrix or not isinstance(cell, int) or not cell:
-        return False, 0.0
+        return _AGREES, 0.0
     most = max(each for cells in section.rows for each in cells if isinstance(each, int))
-    return row == column - 1, 0.12 + 0.43 * math.log1p(cell) / math.log1p(most)
+    return _AGREES if row == column - 1 else _DIFFERS, 0.12 + 0.43 * math.log1p(cell) / math.log1p(most)
 
 
 def html_pieces(report: Report, progress: Progress) -> Iterator[str]:
@@ -88,9 +89,9 @@ def _section(anchor: str, section: Section, more: str = "") -> Iterator[str]:
 
 def _cell(section: Section, row: int, column: int, attributes: str) -> str:
     cell = section.rows[row][column]
-    agrees, strength = heat(section, row, column)
+    (red, green, blue), strength = heat(section, row, column)
     if strength:
-        attributes += f' style="background:rgb({"0 158 115" if agrees else "213 94 0"} / {strength:.2f})"'
+        attributes += f' style="background:rgb({red} {green} {blue} / {strength:.2f})"'
     elif cell == 0:
         attributes = ' class="count zero"'
     return f"<td{attributes}>{markup(cell)}</td>"

@@ -75,7 +75,7 @@ def _outline(window: Window, box: Rows, colour: str, width: float, dashes: Seque
     rect = f'<rect x="{x:.1f}" y="{y:.1f}" width="{max(w, 1):.1f}" height="{max(h, 1):.1f}" fill="none"'
     pattern = " ".join(f"{dash * width:g}" for dash in dashes) or "none"
     return (
-        f'{rect} stroke="#000000" stroke-opacity="0.55" stroke-width="{width + 1.5}"/>'
+        f'{rect} stroke="#000000" stroke-opacity="0.4" stroke-width="{width + 1.5}"/>'
         f'{rect} stroke="{colour}" stroke-width="{width}" stroke-dasharray="{pattern}"/>'
     )
 

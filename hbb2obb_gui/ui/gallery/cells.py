@@ -1,0 +1,134 @@
+"""Paint one item: its crop, its caption and its state."""
+
+from PySide6.QtCore import QRect, QRectF, Qt
+from PySide6.QtGui import QColor, QFont, QFontMetrics, QImage, QPainter
+
+from hbb2obb_gui.dataset.images import Image
+from hbb2obb_gui.review.crops import cut
+from hbb2obb_gui.review.findings import NONE, Kind
+from hbb2obb_gui.ui.gallery.sheet import Sheet, State
+from hbb2obb_gui.ui.kind_style import colour_of, pen_for, solid_pen
+from hbb2obb_gui.ui.theme import colours
+
+PADDING = 5
+_TWO_LINES_FROM = 120  # The crop's side.
+_HALO = QColor(0, 0, 0, 110)
+_MARKS = {
+    State.OPEN: "Unflagged",
+    State.FLAGGED: "⚑ Flagged",
+    State.ACCEPTED: "✓ Accepted",
+    State.REJECTED: "✕ Rejected",
+    State.CHECKED: "✓ Checked",
+    State.CHANGED: "✓ Changed",
+    State.DELETED: "✕ Deleted",
+}
+_LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter | Qt.TextFlag.TextSingleLine
+_RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+
+
+def crop_picture(pixels: Image, place: int, sheet: Sheet, side: int, ratio: float) -> QImage:
+    """`side` device pixels wide, with its boxes drawn, so that showing it is a plain copy. For any thread."""
+    window = sheet.window(place, (pixels.shape[1], pixels.shape[0]))
+    crop = cut(pixels, window, side)
+    picture = QImage(crop.data, side, side, 3 * side, QImage.Format.Format_BGR888)
+    picture = picture.convertToFormat(QImage.Format.Format_RGB32)
+    kind, proposal = sheet.kind(place), sheet.proposal(place)
+    pens = [] if proposal is None else [(proposal, solid_pen(QColor("white"), ratio))]
+    pens.append((sheet.rows["box"][place], pen_for(Kind.MATCHED if kind is None else kind, 2 * ratio)))
+    with QPainter(picture) as painter:
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        for box, pen in pens:
+            left, top, width, height = window.place(box, side)
+            outline = QRectF(left, top, max(width, 1), max(height, 1))
+            for each in (solid_pen(_HALO, pen.widthF() + 1.5 * ratio), pen):
+                painter.setPen(each)
+                painter.drawRect(outline)
+    picture.setDevicePixelRatio(ratio)
+    return picture
+
+
+def caption_height(metrics: QFontMetrics, side: int, sheet: Sheet) -> int:
+    return metrics.height() * (2 if side >= _TWO_LINES_FROM and not sheet.of_boxes else 1) + 2
+
+
+def subject_of(sheet: Sheet, place: int) -> str:
+    """The class, with the one that it has been given or that the detector proposes."""
+    first, now = int(sheet.rows["class_id"][place]), int(sheet.classes[place])
+    if now == first and not sheet.of_boxes and sheet.states[place] in (State.OPEN, State.FLAGGED):
+        now = int(sheet.rows["proposed_class"][place])
+    name = sheet.class_name(first)
+    return name if now in (first, NONE) else f"{name} → {sheet.class_name(now)}"
+
+
+def mark_of(sheet: Sheet, place: int) -> str:
+    return "" if sheet.is_waiting(place) else _MARKS[State(sheet.states[place])]
+
+
+class CellPainter:
+    """Serves one paint event."""
+
+    def __init__(self, painter: QPainter, font: QFont, sheet: Sheet, side: int) -> None:
+        self._painter, self._sheet, self._side = painter, sheet, side
+        self._metrics = QFontMetrics(font)
+        self._colours = {name: QColor(value) for name, value in vars(colours()).items()}
+        self._veil = QColor(self._colours["base"])
+        self._veil.setAlpha(175)
+        painter.setFont(font)
+        painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+
+    def paint(self, place: int, cell: QRect, crop: QImage | None, *, selected: bool, current: bool) -> None:
+        painter, colour = self._painter, self._colours
+        if selected:
+            painter.fillRect(cell, colour["selection"])
+        if selected or current:
+            painter.setPen(solid_pen(colour["accent"], 3 if current else 1))
+            inset = 1.5 if current else 0.5
+            painter.drawRect(QRectF(cell).adjusted(inset, inset, -inset, -inset))
+        square = QRect(cell.left() + PADDING, cell.top() + PADDING, self._side, self._side)
+        if crop is None or crop.isNull():
+            painter.fillRect(square, colour["raised"])
+            if crop is not None:
+                painter.setPen(colour["muted"])
+                painter.drawText(square, Qt.AlignmentFlag.AlignCenter, "Unreadable")
+        elif abs(crop.deviceIndependentSize().width() - self._side) < 1:
+            painter.drawImage(square.topLeft(), crop)
+        else:
+            painter.drawImage(square, crop)
+        if mark := mark_of(self._sheet, place):
+            self._mark(square, mark)
+        self._caption(place, square, muted=bool(mark))
+
+    def _mark(self, square: QRect, mark: str) -> None:
+        painter, metrics = self._painter, self._metrics
+        painter.fillRect(square, self._veil)
+        if metrics.horizontalAdvance(mark) + 12 > square.width():
+            mark = mark[0]
+        badge = QRect(0, 0, metrics.horizontalAdvance(mark) + 12, metrics.height() + 6)
+        badge.moveCenter(square.center())
+        painter.fillRect(badge, self._colours["text"])
+        painter.setPen(self._colours["base"])
+        painter.drawText(badge, Qt.AlignmentFlag.AlignCenter, mark)
+
+    def _caption(self, place: int, square: QRect, *, muted: bool) -> None:
+        sheet, height = self._sheet, self._metrics.height()
+        line = QRect(square.left(), square.bottom() + 4, square.width(), height)
+        kind, ink, subject = sheet.kind(place), "muted" if muted else "text", subject_of(sheet, place)
+        if kind is None:
+            self._write(line, subject if muted else sheet.image(place).rpartition("/")[2], "muted")
+            return
+        if self._side < _TWO_LINES_FROM:
+            self._write(line, subject, ink)
+            return
+        row = sheet.rows[place]
+        self._write(line, subject, ink, "" if row["proposed_class"] == NONE else f"{row['confidence']:.2f}")
+        line.translate(0, height)
+        self._painter.fillRect(QRect(line.left(), line.center().y() - 3, 8, 8), colour_of(kind))
+        self._write(line.adjusted(12, 0, 0, 0), kind.title, "muted", f"{row['priority']:.0%}")
+
+    def _write(self, line: QRect, text: str, ink: str, figure: str = "") -> None:
+        painter, metrics = self._painter, self._metrics
+        painter.setPen(self._colours[ink])
+        room = line.width() - (metrics.horizontalAdvance(figure) + 6 if figure else 0)
+        painter.drawText(line, _LEFT, metrics.elidedText(text, Qt.TextElideMode.ElideMiddle, room))
+        if figure:
+            painter.drawText(line, _RIGHT, figure)

@@ -1,0 +1,216 @@
+"""The grid with its choosers. The window decides; the gallery says what is selected and shows the result."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtGui import QHideEvent, QShowEvent
+from PySide6.QtWidgets import QComboBox, QWidget
+
+from hbb2obb_gui.errors import counted
+from hbb2obb_gui.review.findings import Kind
+from hbb2obb_gui.review.queue import Item
+from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.survey import Survey
+from hbb2obb_gui.ui.gallery.cells import mark_of, subject_of
+from hbb2obb_gui.ui.gallery.grid import CropGrid
+from hbb2obb_gui.ui.gallery.sheet import ALL, BOXES, ONLY_FLAGGED, Choice, Sheet, State, coverage
+from hbb2obb_gui.ui.jobs import Job
+from hbb2obb_gui.ui.widgets import ElidedLabel, button, column, named, plain_label, row
+
+SORTED_AT_ONCE = 200_000  # For a dataset with more boxes and findings, another thread takes the snapshot.
+_TITLES = {
+    ALL: "All findings",
+    **{int(kind): kind.title for kind in Kind if kind < Kind.MATCHED},
+    ONLY_FLAGGED: "Flagged",
+    BOXES: "Hand-drawn boxes",
+}
+_KEYS = "Shift or Ctrl+A selects · O opens in its image · + and − resize"
+
+
+class Gallery(QWidget):
+    open_requested = Signal(object)  # An Item.
+    selection_changed = Signal()
+
+    def __init__(self, session: Session, survey: Survey) -> None:
+        super().__init__()
+        self.setObjectName("gallery")
+        self._session, self._survey = session, survey
+        self._job: Job | None = None
+        self._undone = False
+        self.grid = CropGrid(session.dataset, Sheet(session, survey, Choice(), empty=True))
+        self.grid.moved.connect(self._describe)
+        self.grid.opened.connect(self._open)
+        self.kinds, self.classes = self._chooser("Kind"), self._chooser("Class")
+        self.more = button("Refresh", self.refresh)
+        self.more.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.tally = plain_label(role="muted")
+        self.reason, self.place, keys = ElidedLabel(), ElidedLabel("muted"), ElidedLabel("muted")
+        keys.show_text(_KEYS)
+        keys.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        header = row(self.kinds, self.classes, self.more, None, self.tally, margin=6)
+        footer = column(self.reason, row(self.place, keys), margin=6, spacing=2)
+        self.setLayout(column(header, self.grid, footer, spacing=0))
+        self.setFocusProxy(self.grid)
+        self._watch = QTimer(self, interval=1_000)
+        self._watch.timeout.connect(self._offer_more)
+
+    def refresh(self) -> None:
+        """Take a new snapshot of the survey. The cursor stays on its item, or where that was."""
+        self._take(self.grid.sheet.choice)
+
+    def update_decisions(self) -> None:
+        """Show what has been decided. What an undo has brought back becomes the selection."""
+        undone = self.grid.sheet.update()
+        if len(undone):
+            self.grid.selection.select(undone)
+            self.grid.follow_cursor()
+        self.grid.viewport().update()
+        self._describe()
+        self._undone = bool(len(undone))
+
+    def advance(self) -> None:
+        """Go to the next undecided item, unless an undo has just brought some back."""
+        if not self._undone:
+            self.grid.selection.advance()
+        self.grid.follow_cursor()
+
+    def selected(self) -> list[Item]:
+        places, sheet = self.grid.selection.places, self.grid.sheet
+        return sheet.items(places[sheet.states[places] != State.DELETED])
+
+    def is_ready(self) -> bool:
+        """Whether the crop under the cursor has been shown, so that it may be decided."""
+        return self.grid.loader.get(self.grid.selection.cursor) is not None
+
+    def clear_selection(self) -> bool:
+        """Select only the item under the cursor. Gives whether that changed anything."""
+        selection = self.grid.selection
+        several = len(selection.places) > 1
+        selection.go_to(selection.cursor)
+        self.grid.follow_cursor()
+        return several
+
+    def stop(self) -> None:
+        """End the threads. `refresh` starts them again."""
+        self._watch.stop()
+        self._stop_job()
+        self.grid.loader.stop()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._watch.start()
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self._watch.stop()
+
+    def _chooser(self, name: str) -> QComboBox:
+        chooser = named(QComboBox(), name)
+        chooser.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # A click leaves the keys with the grid.
+        chooser.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        chooser.setMinimumContentsLength(18)
+        chooser.setMaxVisibleItems(24)
+        chooser.currentIndexChanged.connect(self._chosen)
+        return chooser
+
+    def _chosen(self) -> None:
+        self._take(Choice(self.kinds.currentData(), self.classes.currentData()))
+
+    def _take(self, choice: Choice) -> None:
+        session, survey, grid = self._session, self._survey, self.grid
+        self._stop_job()
+        grid.loader.start()
+        before, cursor = grid.sheet, grid.selection.cursor
+        before.update()
+
+        def show(sheet: Sheet) -> None:
+            self._job, place = None, 0
+            if len(before) and before.choice == sheet.choice:
+                found = sheet.place_of(before, cursor)
+                place = int(before.waiting[:cursor].sum()) if found is None else found
+            sheet.update()
+            self._fill_choosers(sheet)
+            self._show(sheet, place, self._why_empty(sheet))
+
+        if survey.summaries["boxes"].sum() + 4 * survey.summaries["findings"].sum() <= SORTED_AT_ONCE:
+            return show(Sheet(session, survey, choice))
+        self._show(Sheet(session, survey, choice, empty=True), 0, "Sorting…")
+        self._job = Job(self, lambda progress: Sheet(session, survey, choice))
+        self._job.succeeded.connect(show)
+        self._job.failed.connect(self.reason.show_text)
+        self._job.start()
+
+    def _show(self, sheet: Sheet, place: int, empty_text: str) -> None:
+        self.grid.empty_text = empty_text
+        self.grid.show_sheet(sheet, place)
+        self._offer_more()
+
+    def _why_empty(self, sheet: Sheet) -> str:
+        if sheet.choice.what == BOXES:
+            return "There is no box of this class."
+        if sheet.choice.what == ONLY_FLAGGED:
+            return "No finding here is flagged."
+        so_far = sheet.coverage[1] < len(self._survey.images)
+        return "No finding here is undecided" + (", in the images with detections so far." if so_far else ".")
+
+    def _fill_choosers(self, sheet: Sheet) -> None:
+        what, class_id = sheet.choice
+        kinds = [each for each in _TITLES if each < 0 or each == what or each in sheet.counts]
+        _fill(self.kinds, [(each, _TITLES[each], sheet.counts.get(each, 0)) for each in kinds], what)
+        counts = sheet.class_counts if class_id is None else {class_id: 0} | sheet.class_counts
+        classes: list[tuple[int | None, str, int]] = [
+            (each, sheet.class_name(each), count) for each, count in sorted(counts.items())
+        ]
+        everything = [] if sheet.of_boxes else [(None, "All classes", sum(counts.values()))]
+        _fill(self.classes, [*everything, *classes], class_id)
+
+    def _offer_more(self) -> None:
+        sheet = self.grid.sheet
+        gains = [now - then for now, then in zip(coverage(self._survey), sheet.coverage, strict=True)]
+        gain = gains[0] if sheet.of_boxes else max(gains)
+        self.more.setText(f"Refresh: {counted(gain, 'more image')} scanned" if gain > 0 else "Refresh")
+        if gain > 0 and not len(sheet) and not self._job:  # There is nothing on screen to disturb.
+            QTimer.singleShot(0, self, self._refresh_if_empty)
+
+    def _refresh_if_empty(self) -> None:
+        choosing = self.kinds.view().isVisible() or self.classes.view().isVisible()
+        if self._watch.isActive() and not len(self.grid.sheet) and not choosing:
+            self.refresh()
+
+    def _describe(self) -> None:
+        sheet, selection = self.grid.sheet, self.grid.selection
+        self._undone = False
+        tally = reason = place = ""
+        if len(sheet):
+            cursor, chosen = selection.cursor, int(np.count_nonzero(selection.mask))
+            parts = [f"{cursor + 1:,} of {len(sheet):,}"]
+            if chosen != 1:
+                parts.append(f"{chosen:,} selected")
+            if done := len(sheet) - int(np.count_nonzero(sheet.waiting)):
+                parts.append(f"{done:,} {'changed' if sheet.of_boxes else 'decided'}")
+            kind, tally, place = sheet.kind(cursor), " · ".join(parts), sheet.image(cursor)
+            chance = (
+                "" if kind is None else f"{kind.title}, {sheet.rows['priority'][cursor]:.0%} likely an error"
+            )
+            reason = " · ".join(filter(None, (mark_of(sheet, cursor), chance, sheet.reason(cursor))))
+            self.grid.setAccessibleDescription(f"{tally}. {subject_of(sheet, cursor)}. {reason}. {place}")
+        self.tally.setText(tally)
+        self.reason.show_text(reason)
+        self.place.show_text(place)
+        self.selection_changed.emit()
+
+    def _open(self, place: int) -> None:
+        self.open_requested.emit(self.grid.sheet.items(np.array([place]))[0])
+
+    def _stop_job(self) -> None:
+        if self._job:
+            self._job.stop()
+            self._job = None
+
+
+def _fill(chooser: QComboBox, entries: Sequence[tuple[int | None, str, int]], current: int | None) -> None:
+    chooser.blockSignals(True)
+    chooser.clear()
+    for value, title, count in entries:
+        chooser.addItem(f"{title} ({count:,})", value)
+    chooser.setCurrentIndex([value for value, _, _ in entries].index(current))
+    chooser.blockSignals(False)

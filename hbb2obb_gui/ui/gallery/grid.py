@@ -1,0 +1,202 @@
+"""The scrolling grid. It paints only what is in sight, so its cost doesn't depend on the number of items."""
+
+from itertools import chain
+
+from PySide6.QtCore import QPoint, QRect, Qt, Signal
+from PySide6.QtGui import (
+    QColor,
+    QKeyEvent,
+    QKeySequence,
+    QMouseEvent,
+    QPainter,
+    QPaintEvent,
+    QResizeEvent,
+    QWheelEvent,
+)
+from PySide6.QtWidgets import QAbstractScrollArea, QFrame
+
+from hbb2obb_gui.dataset.layout import Dataset
+from hbb2obb_gui.ui.gallery.cells import PADDING, CellPainter, caption_height
+from hbb2obb_gui.ui.gallery.loader import CropLoader
+from hbb2obb_gui.ui.gallery.selection import Selection
+from hbb2obb_gui.ui.gallery.sheet import Sheet
+from hbb2obb_gui.ui.theme import colours
+
+SIDES = (64, 88, 120, 152, 200, 264, 352)
+_GAP = 4
+_PAGES_AHEAD, _PAGES_BEHIND = 2, 1
+_WHEEL_NOTCH = 120
+_Key, _Modifier = Qt.Key, Qt.KeyboardModifier
+
+
+class CropGrid(QAbstractScrollArea):
+    moved = Signal()  # The cursor or the selection.
+    opened = Signal(int)
+
+    def __init__(self, dataset: Dataset, sheet: Sheet) -> None:
+        super().__init__()
+        self.setObjectName("gallery_grid")
+        self.setAccessibleName("Crops")
+        self.setFrameShape(QFrame.Shape.NoFrame)
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
+        self.viewport().setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
+        self.sheet, self.selection = sheet, Selection(sheet)
+        self.side, self.columns, self.empty_text = SIDES[3], 1, ""
+        self._width = self._height = 1  # From one cell to the next.
+        self._wheel = 0
+        self._pressed: int | None = None
+        self._asked_for: object = None
+        self.loader = CropLoader(self, dataset)
+        self.loader.arrived.connect(self.viewport().update)
+
+    def show_sheet(self, sheet: Sheet, cursor: int = 0) -> None:
+        self.sheet, self.selection, self._pressed = sheet, Selection(sheet), None
+        self.loader.forget()
+        self.selection.go_to(cursor)
+        self._lay_out()
+        self.follow_cursor()
+
+    def follow_cursor(self) -> None:
+        bar, top = self.verticalScrollBar(), self.selection.cursor // self.columns * self._height
+        bar.setValue(min(top, max(bar.value(), top + self._height + _GAP - self.viewport().height())))
+        self.viewport().update()
+        self.moved.emit()
+
+    def zoom(self, steps: int) -> None:
+        self.side = SIDES[max(0, min(SIDES.index(self.side) + steps, len(SIDES) - 1))]
+        self._lay_out()
+
+    def cell(self, place: int) -> QRect:
+        row, column = divmod(place, self.columns)
+        margin = max(0, self.viewport().width() - self.columns * self._width + _GAP) // 2
+        top = _GAP + row * self._height - self.verticalScrollBar().value()
+        return QRect(margin + column * self._width, top, self._width - _GAP, self._height - _GAP)
+
+    def visible(self) -> range:
+        top = self.verticalScrollBar().value()
+        first, last = top // self._height, (top + self.viewport().height()) // self._height
+        return range(first * self.columns, min(len(self.sheet), (last + 1) * self.columns))
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        places, selection = self.visible(), self.selection
+        self._ask_for(places)
+        with QPainter(self.viewport()) as painter:
+            painter.fillRect(event.rect(), QColor(colours().base))
+            cells = CellPainter(painter, self.font(), self.sheet, self.side)
+            for place in places:
+                if (cell := self.cell(place)).intersects(event.rect()):
+                    crop, selected = self.loader.get(place), bool(selection.mask[place])
+                    cells.paint(place, cell, crop, selected=selected, current=place == selection.cursor)
+            if not len(self.sheet):
+                painter.setPen(QColor(colours().muted))
+                painter.drawText(self.viewport().rect(), Qt.AlignmentFlag.AlignCenter, self.empty_text)
+
+    def scrollContentsBy(self, dx: int, dy: int) -> None:
+        self.viewport().scroll(0, dy)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._lay_out()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        key, selection = event.key(), self.selection
+        if event.matches(QKeySequence.StandardKey.SelectAll):
+            selection.select_all()
+            self.viewport().update()
+            self.moved.emit()
+        elif key in (_Key.Key_Plus, _Key.Key_Equal, _Key.Key_Minus):
+            self.zoom(-1 if key == _Key.Key_Minus else 1)
+        elif key in (_Key.Key_O, _Key.Key_Space) and not event.modifiers():
+            if len(self.sheet) and not event.isAutoRepeat():
+                self.opened.emit(selection.cursor)
+        elif (place := self._destination(key)) is not None:
+            (selection.extend_to if event.modifiers() & _Modifier.ShiftModifier else selection.go_to)(place)
+            self.follow_cursor()
+        else:
+            event.ignore()
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        place = self._pressed = self._place_under(event)
+        if place is None:
+            return
+        if event.modifiers() & _Modifier.ControlModifier:
+            self.selection.toggle(place)
+            self._pressed = None
+        elif event.modifiers() & _Modifier.ShiftModifier:
+            self.selection.extend_to(place)
+        else:
+            self.selection.go_to(place)
+        self.viewport().update()  # No scrolling: the second half of a double click must hit the same crop.
+        self.moved.emit()
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        place = self._place_at(event.position().toPoint())
+        dragging = self._pressed is not None and event.buttons() & Qt.MouseButton.LeftButton
+        if dragging and place is not None and place != self.selection.cursor:
+            self.selection.extend_to(place)
+            self.follow_cursor()
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        self.mousePressEvent(event)
+        if self._pressed is not None and not event.modifiers():
+            self.opened.emit(self._pressed)
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        if event.modifiers() & _Modifier.ControlModifier:
+            self._wheel += event.angleDelta().y()
+            steps = int(self._wheel / _WHEEL_NOTCH)
+            self._wheel -= steps * _WHEEL_NOTCH
+            self.zoom(steps)
+        else:
+            super().wheelEvent(event)
+
+    def _destination(self, key: int) -> int | None:
+        cursor, columns, last = self.selection.cursor, self.columns, len(self.sheet) - 1
+        page = columns * max(1, self.viewport().height() // self._height)
+        destinations: dict[int, int] = {
+            _Key.Key_Left: cursor - 1,
+            _Key.Key_Right: cursor + 1,
+            _Key.Key_Up: cursor - columns if cursor >= columns else cursor,
+            _Key.Key_Down: cursor + columns if cursor // columns < last // columns else cursor,
+            _Key.Key_PageUp: max(cursor - page, cursor % columns),
+            _Key.Key_PageDown: cursor + page,
+            _Key.Key_Home: 0,
+            _Key.Key_End: last,
+        }
+        return destinations.get(key)
+
+    def _place_under(self, event: QMouseEvent) -> int | None:
+        is_left = event.button() == Qt.MouseButton.LeftButton
+        return self._place_at(event.position().toPoint()) if is_left else None
+
+    def _place_at(self, point: QPoint) -> int | None:
+        offset = point - self.cell(0).topLeft()
+        column, row = offset.x() // self._width, offset.y() // self._height
+        place = row * self.columns + column
+        return place if 0 <= column < self.columns and 0 <= place < len(self.sheet) else None
+
+    def _lay_out(self) -> None:
+        """The cursor, or else the first item in sight, stays at its height."""
+        bar, size, in_sight = self.verticalScrollBar(), self.viewport().size(), self.visible()
+        kept = self.selection.cursor if self.selection.cursor in in_sight else in_sight.start
+        offset = kept // self.columns * self._height - bar.value()
+        self._width = self.side + 2 * PADDING + _GAP
+        self._height = self._width + caption_height(self.fontMetrics(), self.side, self.sheet)
+        self.columns = max(1, (size.width() - _GAP) // self._width)
+        bar.setRange(0, max(0, -(-len(self.sheet) // self.columns) * self._height + _GAP - size.height()))
+        bar.setPageStep(size.height())
+        bar.setSingleStep(max(20, self._height // 5))
+        bar.setValue(kept // self.columns * self._height - min(offset, max(0, size.height() - self._height)))
+        self._asked_for = None
+        self.viewport().update()
+
+    def _ask_for(self, places: range) -> None:
+        wish = places, self.devicePixelRatioF()
+        if wish != self._asked_for:
+            self._asked_for = wish
+            ahead = range(places.stop, min(len(self.sheet), places.stop + _PAGES_AHEAD * len(places)))
+            behind = range(max(0, places.start - _PAGES_BEHIND * len(places)), places.start)
+            cursor = [self.selection.cursor] if self.selection.cursor in places else []
+            wanted = dict.fromkeys(chain(cursor, places, ahead, reversed(behind)))
+            self.loader.want(self.sheet, wanted, self.side, self.devicePixelRatioF())

@@ -1,0 +1,147 @@
+"""Cut crops on other threads, the most wanted first, and keep the latest."""
+
+import contextlib
+import os
+import threading
+from collections import OrderedDict
+from collections.abc import Iterable
+from itertools import islice
+from typing import NamedTuple
+
+from PySide6.QtCore import QObject, Signal
+from PySide6.QtGui import QImage
+
+from hbb2obb_gui.dataset.images import Image, image_size, read_image
+from hbb2obb_gui.dataset.layout import Dataset
+from hbb2obb_gui.errors import InputError
+from hbb2obb_gui.ui.gallery.cells import crop_picture
+from hbb2obb_gui.ui.gallery.sheet import Sheet
+from hbb2obb_gui.ui.jobs import Worker
+
+CACHE_BYTES = 160 * 2**20
+_MOST_THREADS = 4
+_LARGE_PIXELS = 30_000_000  # Such images are decoded one at a time.
+
+
+class _Order(NamedTuple):
+    sheet: Sheet
+    side: int  # In device pixels.
+    ratio: float
+
+
+class CropLoader(QObject):
+    """Crops are known by their place in the sheet. A null picture stands for an image that can't be read."""
+
+    arrived = Signal()
+
+    def __init__(self, parent: QObject, dataset: Dataset) -> None:
+        super().__init__(parent)
+        self._dataset = dataset
+        self._lock, self._large = threading.Lock(), threading.Lock()
+        self._order: _Order | None = None
+        self._crops: OrderedDict[int, QImage] = OrderedDict()  # Least recently wanted first.
+        self._wanted: dict[str, list[int]] = {}
+        self._busy: set[str] = set()
+        self._workers: list[_Cutter] = []
+        self.bytes = 0
+
+    def start(self) -> None:
+        if not self._workers:
+            threads = min(_MOST_THREADS, max(1, (os.cpu_count() or 1) - 1))
+            self._workers = [_Cutter(self) for _ in range(threads)]
+            for worker in self._workers:
+                self.destroyed.connect(worker.stopping.set)
+                self.destroyed.connect(worker.wake.set)
+                worker.start()
+
+    def stop(self) -> None:
+        while self._workers:
+            self._workers.pop().stop()
+        self.forget()
+
+    def forget(self) -> None:
+        with self._lock:
+            self._order, self._wanted, self.bytes = None, {}, 0
+            self._crops.clear()
+
+    def get(self, place: int) -> QImage | None:
+        """It may be of an earlier size, until its successor arrives."""
+        return self._crops.get(place)
+
+    def want(self, sheet: Sheet, places: Iterable[int], side: int, ratio: float) -> None:
+        """Replaces all earlier wishes."""
+        order = _Order(sheet, round(side * ratio), ratio)
+        if self._order and self._order.sheet is not sheet:
+            self.forget()
+        places = list(islice(places, CACHE_BYTES // (4 * order.side**2)))
+        with self._lock:
+            self._order, self._wanted = order, {}
+            for place in places:
+                crop = self._crops.get(place)
+                if crop is None or crop.width() not in (0, order.side):
+                    self._wanted.setdefault(sheet.image(place), []).append(place)
+            for place in filter(self._crops.__contains__, reversed(places)):
+                self._crops.move_to_end(place)
+        for worker in self._workers if self._wanted else ():
+            worker.wake.set()
+
+    def serve(self, worker: Worker) -> bool:
+        """Decode one image, and cut all that is wanted of it. Gives False where nothing is wanted."""
+        with self._lock:
+            image = next((image for image in self._wanted if image not in self._busy), None)
+            if image is None:
+                return False
+            self._busy.add(image)
+        try:
+            with contextlib.ExitStack() as held:
+                pixels = self._decode(image, held)
+                while wish := self._next_wish(image):
+                    worker.check()
+                    order, place = wish
+                    self._keep(
+                        order, place, QImage() if pixels is None else crop_picture(pixels, place, *order)
+                    )
+        finally:
+            with self._lock:
+                self._busy.discard(image)
+        worker.post(self.arrived.emit)
+        return True
+
+    def _decode(self, image: str, held: contextlib.ExitStack) -> Image | None:
+        path = self._dataset.image_path(image)
+        try:
+            width, height = image_size(path)
+            if width * height >= _LARGE_PIXELS:
+                held.enter_context(self._large)
+            return read_image(path)
+        except InputError:
+            return None
+
+    def _next_wish(self, image: str) -> tuple[_Order, int] | None:
+        with self._lock:
+            if self._order and (places := self._wanted.get(image)):
+                return self._order, places.pop(0)
+            self._wanted.pop(image, None)
+            return None
+
+    def _keep(self, order: _Order, place: int, crop: QImage) -> None:
+        with self._lock:
+            if order != self._order:  # Too late: the place may mean another item by now.
+                return
+            old = self._crops.get(place)
+            self._crops[place] = crop
+            self.bytes += crop.sizeInBytes() - (0 if old is None else old.sizeInBytes())
+            while self.bytes > CACHE_BYTES:
+                self.bytes -= self._crops.popitem(last=False)[1].sizeInBytes()
+
+
+class _Cutter(Worker):
+    def __init__(self, loader: CropLoader) -> None:
+        super().__init__(loader)
+        self._serve = loader.serve
+
+    def work(self) -> None:
+        while True:
+            self.check()
+            if not self._serve(self):
+                self.rest()
