@@ -1,0 +1,113 @@
+"""The gallery's frame time with 100,000 crops, beside that with 1,000, while the crops load.
+
+Target: 19 frames of 20 within 16.7 ms, and no step that holds the window for 100 ms. Exits 1 where it is
+missed. It draws off screen unless QT_QPA_PLATFORM names a display.
+"""
+
+import argparse
+import contextlib
+import os
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from large_dataset import BOXES_PER_IMAGE, make_large_dataset
+from PySide6.QtCore import Qt
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication
+
+from hbb2obb_gui.cli.detecting import prepare_source
+from hbb2obb_gui.progress import no_progress
+from hbb2obb_gui.review.opening import Request, open_session
+from hbb2obb_gui.review.scan import list_images, survey_all
+from hbb2obb_gui.review.survey import Survey
+from hbb2obb_gui.ui.gallery import Gallery
+from hbb2obb_gui.ui.platform import prepare_qt
+from hbb2obb_gui.ui.theme import apply_theme
+
+FRAME_MS, STALL_MS = 1000 / 60, 100
+FRAMES = 200
+
+
+def timed(step: Callable[[], object]) -> float:
+    """Milliseconds for the step and the painting that follows. Then the rest of the frame goes by."""
+    start = time.perf_counter()
+    step()
+    QApplication.processEvents()
+    taken = 1000 * (time.perf_counter() - start)
+    time.sleep(max(0, FRAME_MS - taken) / 1000)
+    return taken
+
+
+def until_loaded(gallery: Gallery) -> float:
+    grid, start = gallery.grid, time.perf_counter()
+    while not len(grid.sheet) or any(grid.loader.get(place) is None for place in grid.visible()):
+        timed(lambda: None)
+    return 1000 * (time.perf_counter() - start)
+
+
+def measure(gallery: Gallery) -> dict[str, float]:
+    grid, rng = gallery.grid, np.random.default_rng(0)
+    bar = grid.verticalScrollBar()
+    results = {"opening": timed(gallery.refresh), "first page loaded": until_loaded(gallery)}
+    steps = {
+        "wheel": lambda: bar.setValue((bar.value() + 60) % bar.maximum()),
+        "scroll bar drag": lambda: bar.setValue(int(rng.integers(bar.maximum()))),
+        "arrow key": lambda: QTest.keyClick(grid, Qt.Key.Key_Down),
+    }
+    for name, step in steps.items():
+        bar.setValue(0)
+        frames = [timed(step) for _ in range(FRAMES)]
+        results |= {f"{name}, median": np.median(frames), f"{name}, 95%": np.percentile(frames, 95)}
+        results[f"{name}, worst"] = max(frames)
+    results["select all"] = timed(
+        lambda: QTest.keyClick(grid, Qt.Key.Key_A, Qt.KeyboardModifier.ControlModifier)
+    )
+    return results
+
+
+def run(folder: Path, crops: int) -> tuple[int, dict[str, float]]:
+    """At a confidence threshold of 1, every box is missed, and so a finding."""
+    data, predictions = make_large_dataset(folder, -(-crops // BOXES_PER_IMAGE))
+    with open_session(Request(data, predictions=predictions, conf=1.0), print) as session:
+        prepare_source(session)
+        survey = Survey(session)
+        survey.add_images(list_images(session, no_progress))
+        for _ in survey_all(session, survey, no_progress):
+            pass
+        gallery = Gallery(session, survey)
+        gallery.resize(1600, 1000)
+        gallery.show()
+        QApplication.processEvents()
+        results = measure(gallery)
+        gallery.stop()
+        gallery.close()
+        return len(gallery.grid.sheet), results
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--crops", type=int, nargs=2, default=[1_000, 100_000], metavar=("FEW", "MANY"))
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the datasets there, for the next run")
+    args = parser.parse_args()
+    prepare_qt(headless="QT_QPA_PLATFORM" not in os.environ)
+    apply_theme(QApplication([]), "dark")
+    with contextlib.nullcontext(args.keep) if args.keep else tempfile.TemporaryDirectory() as folder:
+        (few, small), (many, large) = (run(Path(folder) / f"{n}-crops", n) for n in args.crops)
+    print(f"{'milliseconds':26}{few:9,}{many:9,}  ratio")
+    missed = []
+    for name in small:
+        print(f"{name:26}{small[name]:9.1f}{large[name]:9.1f}{large[name] / small[name]:7.2f}")
+        if name != "first page loaded" and large[name] > (FRAME_MS if name.endswith("95%") else STALL_MS):
+            missed.append(name)
+    print(f"MISSED: {'; '.join(missed)}" if missed else "met")
+    return bool(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
