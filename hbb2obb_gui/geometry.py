@@ -42,7 +42,8 @@ def intersection(a: Floats, b: Floats) -> Floats:
 
 
 def union(a: Floats, b: Floats) -> Floats:
-    return area(a) + area(b) - intersection(a, b)
+    covered: Floats = area(a) + area(b) - intersection(a, b)
+    return covered
 
 
 def hull(a: Floats, b: Floats) -> Floats:

@@ -33,7 +33,7 @@ def main(job_file: str) -> None:
     kind = "converted"
     try:
         if "weights" in job:
-            _convert(Path(job["weights"]), job["content"], job["trust_model"], scratch)
+            convert(Path(job["weights"]), job["content"], job["trust_model"], scratch)
         else:
             quantize(Path(job["source"]), job, scratch)
     except Exception as error:
@@ -67,7 +67,7 @@ def _end_with_parent(pid: int, scratch: Path) -> None:
     os._exit(1)
 
 
-def _convert(weights: Path, content: str, trust_model: bool, scratch: Path) -> None:
+def convert(weights: Path, content: str, trust_model: bool, scratch: Path) -> None:
     yolo = load_yolo(weights, trust_model=trust_model)
     if content_hash(weights) != content:
         raise InputError(f"{weights} changed while it was being read. Try again once it is complete.")

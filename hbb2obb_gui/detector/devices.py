@@ -7,14 +7,15 @@ import re
 import sys
 from pathlib import Path
 
+from hbb2obb_gui.detector.environment import import_torch
+
 
 def best_device() -> str:
     """`"0"` for a CUDA or ROCm GPU, `"mps"` for Apple's, else `"cpu"`."""
     apple_silicon = sys.platform == "darwin" and platform.machine() == "arm64"
     if not (apple_silicon or _torch_is_built_for_a_present_gpu()):
         return "cpu"
-    import torch
-
+    torch = import_torch()
     if torch.cuda.is_available():
         return "0"
     return "mps" if torch.backends.mps.is_available() else "cpu"

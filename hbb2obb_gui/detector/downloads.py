@@ -132,13 +132,19 @@ def _progress_bar(name: str, hooks: Hooks) -> Any:
     from tqdm import tqdm
 
     text = f"Downloading {name}"
-    style = {"desc": text, "unit": "B", "unit_scale": True, "file": sys.stderr, "disable": False}
+    style: dict[str, Any] = {
+        "desc": text,
+        "unit": "B",
+        "unit_scale": True,
+        "file": sys.stderr,
+        "disable": False,
+    }
     hooks.progress(text, 0, 0)
 
     class Bar(tqdm):  # type: ignore[type-arg]
         def __init__(self, *, total: int | None = None, initial: int = 0, **_: Any) -> None:
             interval = 0.1 if sys.stderr.isatty() else 5
-            super().__init__(total=total, initial=initial, mininterval=interval, **style)  # type: ignore[call-overload]
+            super().__init__(total=total, initial=initial, mininterval=interval, **style)
 
         def update(self, n: float | None = 1) -> None:
             hooks.stop_if_cancelled()

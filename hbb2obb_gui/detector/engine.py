@@ -125,4 +125,5 @@ class _Supervised(Runtime):
             self._current = self._choice.upgrade() or self._current
             results = self._current.infer(batch, options)
         self.batch_size = self._current.batch_size
-        return results
+        # A box in the padding is clipped to nothing, and must never be offered as a label.
+        return [rows[rows[:, 3:5].min(axis=1) > 0] for rows in results]

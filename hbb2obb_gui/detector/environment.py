@@ -28,6 +28,14 @@ _REPORTING_SETTINGS = ("sync", "clearml", "comet", "dvc", "mlflow", "raytune", "
 _IMPORT_LOCK = threading.Lock()
 
 
+def import_torch() -> Any:
+    # Threads that spin while they wait make torch several times slower as soon as a core is taken.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    import torch
+
+    return torch
+
+
 def import_ultralytics() -> Any:
     """The `ultralytics` module: offline, loading weights-only, on every core, and silent on stdout.
 
@@ -46,8 +54,8 @@ def _import_ultralytics() -> Any:
     os.environ["YOLO_CONFIG_DIR"] = str(config)
 
     import cv2
-    import torch  # Before Ultralytics sets OMP_NUM_THREADS=1.
 
+    torch = import_torch()  # Before Ultralytics sets OMP_NUM_THREADS=1.
     torch_threads, cv2_threads = torch.get_num_threads(), cv2.getNumThreads()
     threads_were_chosen = "OMP_NUM_THREADS" in os.environ
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from hbb2obb_gui.detector.downloads import DownloadNeeded, ask_hub, cached_hub_file, hub_file
-from hbb2obb_gui.detector.environment import import_hub
+from hbb2obb_gui.detector.environment import import_hub, import_torch
 from hbb2obb_gui.detector.failures import first_line, is_out_of_memory
 from hbb2obb_gui.detector.hooks import Hooks
 from hbb2obb_gui.detector.runtime import Image, Runtime, by_falling_confidence
@@ -99,6 +99,7 @@ class TransformersRuntime(Runtime):
         _require_transformers(folder)
         _require_detector(folder, folder)
         import_hub()
+        import_torch()
         import transformers
 
         transformers.logging.set_verbosity_error()

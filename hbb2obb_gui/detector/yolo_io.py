@@ -47,7 +47,7 @@ def decode(
     """Detection rows from the network's (4 + classes + extras, anchors) output."""
     class_scores = output[4 : 4 + class_count]
     best = class_scores.max(axis=0)
-    anchors = np.flatnonzero(best > options["conf"])
+    anchors = np.flatnonzero((best > options["conf"]) & (output[2:4].min(axis=0) > 0))
     if options["classes"] is not None:
         anchors = anchors[np.isin(class_scores[:, anchors].argmax(axis=0), options["classes"])]
     anchors = anchors[np.argsort(-best[anchors], kind="stable")][: candidate_limit(options["max_det"])]

@@ -1,0 +1,98 @@
+import shutil
+import socket
+
+import cv2
+import numpy as np
+import pytest
+
+from hbb2obb_gui.detector import detect_hbb, load_detector
+from hbb2obb_gui.detector.conversion import Unconvertible
+from hbb2obb_gui.detector.conversion_child import convert
+from hbb2obb_gui.detector.downloads import Unreachable
+from hbb2obb_gui.detector.engine import Hooks
+from hbb2obb_gui.detector.openvino_runtime import OpenVinoRuntime
+from hbb2obb_gui.errors import InputError
+from hbb2obb_gui.files import content_hash
+
+pytestmark = pytest.mark.filterwarnings("ignore:::torch", "ignore:::ultralytics")
+NOISE = np.random.default_rng(0).integers(0, 256, (96, 128, 3), dtype=np.uint8)
+
+
+def assert_same_boxes(rows, expected, pixels=0.05):
+    """In any order, since a random model's confidences nearly tie."""
+    assert len(rows) == len(expected) > 3
+    assert np.abs(rows[:, None] - expected).max(axis=2).min(axis=1).max() < pixels
+
+
+@pytest.mark.parametrize("family", ["yolov8n-obb", "yolov8n-seg", "yolov8n-pose", "yolo26n"])
+def test_each_family_gives_the_same_boxes_on_both_runtimes(random_model, make_engine, tmp_path, family):
+    weights = random_model(family)
+    engine = make_engine(weights, runtime="torch", imgsz=128, iou=0.5)
+    convert(weights, content_hash(weights), False, tmp_path)
+    converted = OpenVinoRuntime(tmp_path, Hooks()).detect(NOISE, engine.settings.options())
+    assert_same_boxes(converted, engine.detect(NOISE))
+
+
+def test_a_rotated_box_comes_as_the_box_around_it(random_model):
+    weights = random_model("yolov8n-obb")
+    points = (
+        load_detector(weights)(NOISE, imgsz=128, verbose=False)[0].obb.xyxyxyxy.numpy().clip(0, (128, 96))
+    )
+    rows = detect_hbb(NOISE, weights, imgsz=128)
+    assert len(rows)
+    np.testing.assert_allclose(rows[:, 3:5], np.ptp(points, axis=1), atol=0.01)
+
+
+def test_an_end_to_end_head_is_not_held_to_300(random_model, make_engine):
+    engine = make_engine(random_model("yolo26n"), imgsz=256, model_kwargs={"nms": False})
+    assert len(engine.detect(NOISE)) > 300
+
+
+def test_rt_detr_runs_with_torch(random_model, make_engine, tmp_path):
+    weights = random_model("yolov8n-rtdetr")
+    rows = make_engine(weights, runtime="torch", imgsz=128, conf=0).detect(NOISE)
+    assert rows.shape == (300, 6) and (np.diff(rows[:, 5]) <= 0).all()
+    with pytest.raises(Unconvertible, match="RT-DETR"):
+        convert(weights, content_hash(weights), False, tmp_path)
+
+
+@pytest.mark.parametrize("export", [{"format": "onnx", "simplify": False}, {"format": "openvino"}], ids=str)
+def test_an_export_gives_its_checkpoints_boxes(demo_weights, scenes, make_engine, tmp_path, export):
+    weights = shutil.copyfile(demo_weights, tmp_path / "demo.pt")
+    exported = load_detector(weights).export(imgsz=(256, 256), **export)
+    engine = make_engine(exported, conf=0.5)
+    junction = scenes[0].image[200:540, 450:790]
+    expected = detect_hbb(junction, weights, imgsz=256, conf=0.5)
+    assert_same_boxes(engine.detect(junction), expected, pixels=1)
+    assert engine.names[1] == "Bus"
+
+
+def test_detr_finds_the_cat_and_stays_off_the_network_once_downloaded(make_engine, shared_copy, monkeypatch):
+    pytest.importorskip("transformers")
+    data = shared_copy("padilla-voc")
+    try:
+        assert make_engine("facebook/detr-resnet-50").locate(True) == "facebook/detr-resnet-50"
+    except Unreachable as error:
+        pytest.skip(str(error))
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *args, **_: pytest.fail(f"looked up {args}"))
+    monkeypatch.setattr(socket.socket, "connect", lambda *args: pytest.fail(f"connected to {args}"))
+    engine = make_engine("facebook/detr-resnet-50", conf=0.9)
+    image = cv2.imread(str(data / "images" / "2007_000528.jpg"))
+    rows = engine.detect(image)
+    assert [engine.names[label] for label in rows[:, 0]] == ["cat"]
+    np.testing.assert_allclose(rows[0, 1:5], [221.5, 189.0, 195.0, 242.0], atol=15)
+    assert "N/A" not in engine.names.values()
+
+
+def test_a_transformers_folder_runs_no_code_of_its_own_and_no_classifier(make_engine, tmp_path):
+    pytest.importorskip("transformers")
+    (tmp_path / "model.safetensors").touch()
+    (tmp_path / "config.json").write_text('{"architectures": ["ResNetForImageClassification"]}')
+    with pytest.raises(InputError, match="is a classifier"):
+        make_engine(tmp_path).load()
+    (tmp_path / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    (tmp_path / "config.json").write_text('{"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}}')
+    (tmp_path / "preprocessor_config.json").write_text('{"auto_map": {"AutoImageProcessor": "own.Own"}}')
+    with pytest.raises(InputError, match="its own code"):
+        make_engine(tmp_path).load()
+    assert not (tmp_path / "ran").exists()

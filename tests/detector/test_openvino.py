@@ -1,0 +1,210 @@
+import contextlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+import threading
+import time
+
+import cv2
+import numpy as np
+import psutil
+import pytest
+
+from hbb2obb_gui.detector import conversion, runtime_choice
+from hbb2obb_gui.detector.quantization import count_kept, describe_agreement
+from hbb2obb_gui.errors import Cancelled
+from hbb2obb_gui.files import content_hash
+
+
+def unseen_copy(weights, folder):
+    """The same model under another content hash, by way of the zip archive's comment."""
+    copy = folder / "unseen.pt"
+    copy.write_bytes(weights.read_bytes()[:-2] + b"\x08\x00" + os.urandom(4).hex().encode())
+    return copy
+
+
+def conversions_of(process):
+    running = []
+    for child in process.children():
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if "conversion_child" in " ".join(child.cmdline()):
+                running.append(child)
+    return running
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 200
+    while not (result := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return result
+
+
+def assert_same(rows, expected):
+    assert len(expected) and rows.shape == expected.shape
+    np.testing.assert_allclose(rows[:, :5], expected[:, :5], atol=0.05)
+    np.testing.assert_allclose(rows[:, 5], expected[:, 5], atol=0.0002)
+
+
+@pytest.mark.parametrize(
+    "choices", [{}, {"imgsz": 900, "classes": (0, 3), "iou": 0.2, "model_kwargs": {"agnostic_nms": True}}]
+)
+def test_one_conversion_gives_torchs_detections_at_every_size(make_engine, scenes, choices):
+    make_engine(device="cpu").load()
+    engine, reference = make_engine(device="cpu", **choices), make_engine(runtime="torch", **choices)
+    image = scenes[0].image
+    for variant in (image, image[:333, :1001], np.rot90(image), image[:700, 300:1111]):
+        assert_same(engine.detect(variant), reference.detect(np.ascontiguousarray(variant)))
+    assert engine.detect(image[:1]).shape[1] == 6
+    assert engine.names == reference.names
+    assert not engine.steps and not engine.notices
+
+
+LAUNCH = """
+import json, sys
+import numpy as np
+from hbb2obb_gui.detector.engine import Engine, Hooks
+from hbb2obb_gui.detector.settings import DetectorSettings
+engine = Engine(DetectorSettings(sys.argv[1], device="cpu"), Hooks(), wait_for_conversion=False)
+engine.detect(np.zeros((90, 90, 3), np.uint8))
+print(json.dumps(list(sys.modules)))
+"""
+
+# Python runs this in every process that finds it on its path, so it covers the conversion's child too.
+NETWORK_GUARD = """
+import os, sys
+def guard(event, args):
+    if event in ("socket.getaddrinfo", "socket.gethostbyname", "socket.connect", "urllib.Request"):
+        with open(os.environ["NETWORK_LOG"], "a") as log:
+            print(event, args, file=log)
+        raise OSError("no network in this test")
+sys.addaudithook(guard)
+open(os.environ["NETWORK_LOG"] + str(os.getpid()), "w").close()
+"""
+
+
+def test_a_first_launch_uses_no_torch_no_network_and_none_of_the_users_settings(demo_weights, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(NETWORK_GUARD)
+    (tmp_path / "home").mkdir()
+    environment = {key: os.environ[key] for key in ("PATH", "SYSTEMROOT") if key in os.environ}
+    environment |= {"PYTHONPATH": str(tmp_path), "NETWORK_LOG": str(tmp_path / "network")}
+    environment |= {"HOME": str(tmp_path / "home"), "XDG_CACHE_HOME": str(tmp_path / "cache")}
+    output = subprocess.check_output([sys.executable, "-c", LAUNCH, demo_weights], env=environment)
+    assert {"openvino", "torch", "ultralytics", "huggingface_hub"} & set(json.loads(output)) == {"openvino"}
+    assert len(list(tmp_path.glob("network?*"))) >= 2
+    assert not (tmp_path / "network").exists()
+    assert not list((tmp_path / "home").iterdir())
+
+
+def test_closing_ends_a_conversion(make_engine, demo_weights, tmp_path):
+    weights = unseen_copy(demo_weights, tmp_path)
+    engine = make_engine(weights, wait=False, device="cpu")
+    threading.Thread(target=lambda: wait_until(lambda: engine.steps) and engine.close()).start()
+    with pytest.raises(Cancelled):
+        engine.load()
+    assert not conversions_of(psutil.Process())
+    assert not list(conversion.cache_folder("any").parent.glob("*partial"))
+
+
+def test_a_conversion_yields_the_cpu_and_ends_with_a_killed_parent(demo_weights, tmp_path):
+    environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path)}
+    with psutil.Popen(
+        [sys.executable, "-c", LAUNCH, unseen_copy(demo_weights, tmp_path)], env=environment
+    ) as parent:
+        (child,) = wait_until(lambda: conversions_of(parent))
+        wait_until(lambda: child.nice() >= 5)
+        parent.kill()
+
+    def has_ended():
+        try:
+            return child.status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
+    wait_until(has_ended)
+    assert not list(tmp_path.glob("*/openvino*/*"))
+
+
+def test_a_damaged_cache_is_dropped_and_a_lasting_failure_is_not_tried_again(
+    make_engine, demo_weights, tmp_path, scenes
+):
+    make_engine(device="cpu").load()
+    weights = unseen_copy(demo_weights, tmp_path)
+    folder = conversion.cache_folder(content_hash(weights))
+    shutil.copytree(conversion.cache_folder(content_hash(demo_weights)), folder)
+    (folder / "network.bin").write_bytes(b"short")
+    engine = make_engine(weights, device="cpu", cancelled=lambda: bool(engine.steps))
+    with pytest.raises(Cancelled):
+        engine.load()
+    assert "Converting" in engine.steps[0][0]
+
+    folder.mkdir()
+    failure = {"reason": "it has an odd layer", "versions": conversion.library_versions()}
+    (folder / conversion.FAILURE_FILE).write_text(json.dumps(failure))
+    engine = make_engine(weights, device="cpu")
+    assert len(engine.detect(scenes[0].image))
+    assert engine.notices == ["Running unseen.pt with torch, not OpenVINO: it has an odd layer."]
+
+
+def test_torch_steps_in_with_a_line(make_engine, scenes, monkeypatch):
+    engine = make_engine(device="cpu", model_kwargs={"rect": False})
+    assert len(engine.detect(scenes[0].image))
+    assert "only torch honours rect" in engine.notices[0]
+    monkeypatch.setitem(sys.modules, "openvino", None)
+    engine = make_engine(runtime="openvino", fast=True)
+    assert len(engine.detect(scenes[0].image))
+    assert "without --fast, not OpenVINO: OpenVINO isn't installed" in engine.notices[0]
+
+
+def test_a_gpu_gets_torch_and_batches(demo_weights, monkeypatch):
+    from hbb2obb_gui.detector.engine import Hooks
+    from hbb2obb_gui.detector.settings import DetectorSettings
+
+    monkeypatch.setattr(runtime_choice, "best_device", lambda: "mps")
+    choice = runtime_choice.RuntimeChoice(DetectorSettings("demo.pt"), Hooks(), tuple, patient=True)
+    assert choice.load(demo_weights, "unused").batch_size == 16
+    assert choice.options["device"] == "mps"
+
+
+def test_fast_calibrates_once_in_the_background_and_says_what_it_keeps(make_engine, scenes, tmp_path):
+    samples = [tmp_path / name for name in ("a.png", "b.png", "broken.png")]
+    for path, scene in zip(samples, scenes, strict=False):
+        cv2.imwrite(str(path), scene.image)
+    samples[2].write_bytes(b"broken")
+    image = scenes[0].image
+    exact = make_engine(device="cpu").detect(image)
+    engine = make_engine(fast=True, device="cpu", wait=False, samples=samples)
+    assert np.array_equal(engine.detect(image), exact)
+    wait_until(lambda: not conversions_of(psutil.Process()))
+    wait_until(lambda: len(engine.detect(image)) and engine.notices)
+    assert "--fast kept" in engine.notices[0] and "in 2 images" in engine.notices[0]
+
+    later = make_engine(fast=True, device="cpu", samples=samples[:1])
+    fast = later.detect(image)
+    assert not later.steps
+    assert np.array_equal(fast, engine.detect(image)) and not np.array_equal(fast, exact)
+    kept, total = count_kept(exact, fast)
+    assert total > 20 and kept >= 0.95 * total
+
+
+def test_fast_with_no_images_runs_at_full_precision(make_engine):
+    engine = make_engine(fast=True, device="cpu")
+    engine.load()
+    assert engine.notices == [
+        "Running at full precision, without --fast: there are no images to calibrate on."
+    ]
+
+
+def test_agreement_counts_class_place_and_confidence():
+    exact = np.array([[0, 20 * i, 9, 9, 9, 0.9] for i in range(4)] + [[0, 200, 9, 9, 9, 0.4]])
+    fast = exact.copy()
+    fast[0, 0], fast[1, 2], fast[2, 5] = 1, 15, 0.1
+    assert count_kept(exact, fast) == (1, 4)
+    lines = [
+        describe_agreement({"kept": kept, "total": total, "images": 3})
+        for kept, total in ((97, 100), (96, 100), (0, 0))
+    ]
+    assert [is_good for _, is_good in lines] == [True, False, False]
+    assert "poor" in lines[1][0] and "couldn't be checked" in lines[2][0]
