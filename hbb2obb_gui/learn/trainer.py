@@ -17,7 +17,7 @@ import numpy as np
 
 from hbb2obb_gui.dataset.images import read_image
 from hbb2obb_gui.detector.engine import Engine, Hooks
-from hbb2obb_gui.detector.environment import import_ultralytics
+from hbb2obb_gui.detector.environment import import_torch, import_ultralytics
 from hbb2obb_gui.detector.failures import first_line, is_out_of_memory
 from hbb2obb_gui.detector.settings import DetectorSettings
 from hbb2obb_gui.detector.torch_runtime import load_yolo
@@ -64,6 +64,7 @@ def main() -> None:
 
     threading.Thread(target=keep_reporting, daemon=True).start()
     try:
+        import_torch().set_flush_denormal(True)  # Vanishing gradients are slow to compute on some CPUs.
         run_job(job, status)
     except Exception as error:
         traceback.print_exc()

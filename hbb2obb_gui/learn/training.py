@@ -77,7 +77,6 @@ def train(
     """Take one step for each value of `schedule`, the share of the training that is done. Gives the steps."""
     import torch
 
-    torch.set_flush_denormal(True)
     model.to(device, memory_format=torch.channels_last).train()
     model.args = SimpleNamespace(box=7.5, cls=1.0, dfl=1.5, epochs=1)
     criterion = model.init_criterion()
