@@ -28,7 +28,7 @@ def write_atomically(
     except FileNotFoundError:
         old = None
     # A rename would get past the file's own write protection.
-    if old and not os.access(target, os.W_OK):
+    if old and not is_writable(target):
         raise PermissionError(errno.EACCES, "The file is read-only", str(path))
     partial = target.with_name(f".{uuid.uuid4().hex[:12]}{PARTIAL_SUFFIX}")
     try:
@@ -55,6 +55,10 @@ def write_or_remove(
         Path(os.path.realpath(path)).unlink(missing_ok=True)
     else:
         write_atomically(path, content, when_ready=when_ready)
+
+
+def is_writable(path: Path) -> bool:
+    return os.access(path, os.W_OK, effective_ids=os.access in os.supports_effective_ids)
 
 
 def clear_partials(beside: Iterable[Path]) -> None:

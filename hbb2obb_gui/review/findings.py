@@ -81,6 +81,13 @@ class Comparison:
     def __len__(self) -> int:
         return len(self.kind)
 
+    def is_of(self, boxes: Floats, detections: Floats | None, size: Size) -> bool:
+        if (size, detections is not None) != (self.size, self.detected):
+            return False
+        return np.array_equal(boxes, self.boxes) and (
+            detections is None or np.array_equal(detections, self.detections)
+        )
+
     @cached_property
     def rows(self) -> Floats:
         """Per finding, `class xc yc w h` of what it is about: the box, or an extra's detection."""
@@ -134,7 +141,7 @@ class _Finder:
         if subject is None or not len(subject):
             return
         table = np.empty((len(subject), 6))
-        table[:] = kind, NONE, NONE, NONE, 0, weak
+        table[:] = kind.value, NONE, NONE, NONE, 0, weak
         for column, values in enumerate((box, detection, twin, iou), start=1):
             if values is not None:
                 table[:, column] = values
@@ -149,9 +156,9 @@ class _Finder:
         outside = ((corners[:, :2] < -slack) | (corners[:, 2:] > size + slack)).any(axis=1) & ~empty
         unknown = ~_among(self.boxes[:, 0], self.rules.known)
         for kind, mask in ((Kind.EMPTY, empty), (Kind.OUTSIDE, outside), (Kind.UNKNOWN_CLASS, unknown)):
-            self.add(kind, np.flatnonzero(mask))
+            self.add(kind, _where(mask))
         earlier, later, overlap = overlapping_pairs(corners, corners, DUPLICATE_IOU)
-        pairs = np.flatnonzero(earlier < later)
+        pairs = _where(earlier < later)
         if len(pairs):
             pairs = pairs[_best_per(later[pairs], overlap[pairs])]
             self.duplicates, self.twins = later[pairs], earlier[pairs]
@@ -160,9 +167,9 @@ class _Finder:
         self.explained[self.duplicates] = True
 
     def compare_with_detections(self) -> Counts:
-        checked = np.flatnonzero(_among(self.boxes[:, 0], self.rules.detectable))
+        checked = _where(_among(self.boxes[:, 0], self.rules.detectable))
         confident = self.detections[:, 5] >= self.rules.conf
-        shown = np.flatnonzero(confident)
+        shown = _where(confident)
         box, detection, overlap = match_greedily(
             self.box_corners[checked], self.detection_corners[shown], self.rules.match_iou
         )
@@ -182,14 +189,13 @@ class _Finder:
     def _sort_leftovers(self, confident: Mask, matched: Indices) -> None:
         free = np.ones(len(self.detections), dtype=bool)
         free[matched] = False
-        left = np.flatnonzero(free)
+        left = _where(free)
         box, detection, overlap = overlapping_pairs(
             self.box_corners, self.detection_corners[left], min(MISPLACED_IOU, self.rules.match_iou)
         )
         detection = left[detection]
-        second = np.unique(detection[overlap >= self.rules.match_iou])
-        free[second] = False
-        self.second_detections = second[confident[second]]
+        free[detection[overlap >= self.rules.match_iou]] = False
+        self.second_detections = left[confident[left] & ~free[left]]
         missed = (self.box_kind == Kind.MISSED) & ~self.explained
         near = missed[box] & free[detection] & confident[detection] & (overlap >= MISPLACED_IOU)
         if near.any():
@@ -197,9 +203,9 @@ class _Finder:
             mutual = np.intersect1d(_best_per(box, overlap), _best_per(detection, overlap))
             self.add(Kind.MISPLACED, box[mutual], detection[mutual], iou=overlap[mutual])
             missed[box[mutual]] = free[detection[mutual]] = False
-        self.add(Kind.MISSED, np.flatnonzero(missed))
-        self.add(Kind.EXTRA, detection=np.flatnonzero(free & confident))
-        self.add(Kind.EXTRA, detection=np.flatnonzero(free & ~confident), weak=True)
+        self.add(Kind.MISSED, _where(missed))
+        self.add(Kind.EXTRA, detection=_where(free & confident))
+        self.add(Kind.EXTRA, detection=_where(free & ~confident), weak=True)
 
     def finish(self, size: Size, counts: Counts, detected: bool) -> Comparison:
         table = np.concatenate(self.tables)
@@ -208,7 +214,7 @@ class _Finder:
         kind, box, detection, twin = table[:, :4].T.astype(np.intp)
         weak = table[:, 5] > 0
         self.box_kind[self.twins] = Kind.DUPLICATE
-        drawn = np.flatnonzero((box != NONE) & ~weak)[::-1]  # A box's first finding gives its colour.
+        drawn = _where((box != NONE) & ~weak)[::-1]  # A box's first finding gives its colour.
         self.box_kind[box[drawn]] = kind[drawn]
         return Comparison(
             size=size,
@@ -227,6 +233,11 @@ class _Finder:
             iou=table[:, 4],
             weak=weak,
         )
+
+
+def _where(mask: Mask) -> Indices:
+    """`np.flatnonzero` without its overhead, which a scan pays ten times an image."""
+    return mask.nonzero()[0]
 
 
 def _among(classes: Floats, allowed: frozenset[int] | None) -> Mask:

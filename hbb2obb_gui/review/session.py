@@ -11,13 +11,12 @@ from hbb2obb_gui.geometry import Floats
 from hbb2obb_gui.review.class_match import ClassMatch, match_classes
 from hbb2obb_gui.review.document import Document, StaleChange
 from hbb2obb_gui.review.edits import Change, Operation, OperationKind
-from hbb2obb_gui.review.findings import Rules, compare
+from hbb2obb_gui.review.findings import Comparison, Rules, compare
 from hbb2obb_gui.review.image_review import ImageReview
 from hbb2obb_gui.review.settings import (
     ReviewSettings,
     remember_model_name,
     remember_settings,
-    remember_thresholds,
 )
 from hbb2obb_gui.review.shelf import LostWork, Shelf
 from hbb2obb_gui.review.sources import Detected, Source
@@ -45,7 +44,7 @@ class Session:
         self.source: Source | None = None  # Set once it is prepared.
         self.classes = ClassMatch()
         self._write_scores = write_scores
-        self._thresholds_moved = False
+        self._latest: tuple[Rules, Comparison] | None = None  # Most decisions change no box.
         self._update_rules()
 
     def __enter__(self) -> Self:
@@ -58,8 +57,6 @@ class Session:
         """Saves nothing: unsaved edits stay in the store for the next launch."""
         if self.source:
             self.source.close()
-        if self._thresholds_moved:
-            remember_thresholds(self.store, self.settings)
         self.store.close()
 
     def use(self, source: Source | None) -> None:
@@ -80,7 +77,6 @@ class Session:
 
     def set_thresholds(self, conf: float, merge_iou: float) -> None:
         self.settings = replace(self.settings, conf=conf, merge_iou=merge_iou)
-        self._thresholds_moved = True
         self._update_rules()
 
     def names_changed(self) -> None:
@@ -108,7 +104,13 @@ class Session:
     def review_of(self, document: Document, detected: Detected | None) -> ImageReview:
         boxes = document.boxes if document.readable else document.boxes[:0]
         rows = detected.rows if detected and document.readable else None
-        return ImageReview(document, detected, compare(boxes, rows, document.size, self.rules))
+        rules, latest = self.rules, self._latest
+        if latest and latest[0] is rules and latest[1].is_of(boxes, rows, document.size):
+            return ImageReview(document, detected, latest[1])
+        comparison = compare(boxes, rows, document.size, rules)
+        if document.image in self.shelf.held:
+            self._latest = rules, comparison
+        return ImageReview(document, detected, comparison)
 
     def commit(
         self, description: str, changes: Iterable[Change], *, continues: bool = False
@@ -161,7 +163,9 @@ class Session:
             self.notify(f"Unsaved changes wait in the store. {error}")
         for launch in launches:
             for entry in journal.entries(launch=launch):
-                if entry.operation.kind is not OperationKind.BATCH:
+                if entry.operation.kind is OperationKind.BATCH:
+                    self.steps.clear()  # Earlier steps are in the classes of before a remap.
+                else:
                     self.steps.record(entry.operation)
         return list(recovered)
 

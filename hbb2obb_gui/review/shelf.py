@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from hbb2obb_gui.dataset.labels import read_label_bytes
+from hbb2obb_gui.dataset.labels import parse_labels, read_label_bytes
 from hbb2obb_gui.dataset.layout import Dataset
 from hbb2obb_gui.errors import InputError, ReviewError, reason_of
 from hbb2obb_gui.files import write_atomically, write_or_remove
@@ -70,8 +70,8 @@ class Shelf:
         except InputError as error:
             locked = str(error)
         try:
-            content = read_label_bytes(dataset.label_path(image))
-            labels = dataset.parse(image, content)
+            content = read_label_bytes(path := dataset.label_path(image))
+            labels = parse_labels(content, dataset.relative(path), dataset.style)
         except InputError as error:
             labels, locked = dataset.parse(image, None), str(error)
         readable = locked is None

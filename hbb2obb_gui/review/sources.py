@@ -12,7 +12,7 @@ from hbb2obb_gui.dataset.layout import Dataset
 from hbb2obb_gui.dataset.predictions import Predictions, open_predictions
 from hbb2obb_gui.detector.engine import Engine, Hooks
 from hbb2obb_gui.errors import InputError, Problem, ReviewError
-from hbb2obb_gui.geometry import Floats
+from hbb2obb_gui.geometry import Floats, Size
 from hbb2obb_gui.review.settings import ReviewSettings, remember_settings, remembered_settings
 from hbb2obb_gui.review.store import Store
 
@@ -57,6 +57,7 @@ class Source:
 
 class PredictionSource(Source):
     _predictions: Predictions
+    _latest: tuple[str, Size, Detected] | None = None  # Every decision asks for the same image again.
 
     @property
     def title(self) -> str:
@@ -67,7 +68,12 @@ class PredictionSource(Source):
         self.names = self._predictions.names
 
     def lookup(self, image: str, *, quick: bool = False) -> Detected:
-        return Detected(*self._predictions.read(image, self._cache.size_of(image)))
+        size, latest = self._cache.size_of(image), self._latest
+        if latest and latest[:2] == (image, size):
+            return latest[2]
+        found = Detected(*self._predictions.read(image, size))
+        self._latest = None if found.rows is None else (image, size, found)
+        return found
 
     def unmatched(self, images: Sequence[str]) -> list[str]:
         return self._predictions.unmatched(images)

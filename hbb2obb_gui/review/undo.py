@@ -8,6 +8,10 @@ class UndoStack:
         self.done: list[Operation] = []
         self.undone: list[Operation] = []  # Each is the inverse of a step, as it was applied.
 
+    def clear(self) -> None:
+        self.done.clear()
+        self.undone.clear()
+
     def record(self, operation: Operation) -> None:
         kind = operation.kind
         if kind is OperationKind.UNDO:

@@ -32,6 +32,7 @@ class DetectionCache:
         self._database, self._root = database, root
         self._lock = threading.Lock()
         self._new_facts: dict[str, _Facts] = {}
+        self._latest: tuple[str, _Facts] | None = None  # A review asks for one size twice in a row.
         self._recent: OrderedDict[tuple[str, str], Floats] = OrderedDict()  # Serves even on a full disk.
 
     @property
@@ -39,7 +40,9 @@ class DetectionCache:
         return self._database.failure
 
     def size_of(self, image: str) -> Size:
-        facts = self._facts(image)
+        latest = self._latest
+        facts = self._facts(image, latest[1] if latest and latest[0] == image else None)
+        self._latest = image, facts
         return facts.width, facts.height
 
     def known_hash(self, image: str) -> str | None:
@@ -99,14 +102,14 @@ class DetectionCache:
             if rows and (self._database.write(transaction) or len(rows) >= FACTS_PER_COMMIT):
                 self._new_facts.clear()
 
-    def _facts(self, image: str) -> _Facts:
+    def _facts(self, image: str, likely: _Facts | None = None) -> _Facts:
         path = self._root / image
         try:
             status = path.stat()
         except OSError as error:
             raise InputError(f"{image} can't be read: {reason_of(error)}") from error
         stamp = (status.st_size, status.st_mtime_ns)
-        facts = self._new_facts.get(image)
+        facts = likely if likely and likely[:2] == stamp else self._new_facts.get(image)
         if facts is None:
             rows = self._database.read("SELECT * FROM images WHERE image = ?", storable(image))
             facts = _Facts(*rows[0][1:]) if rows else None

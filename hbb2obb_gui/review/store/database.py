@@ -68,14 +68,8 @@ class Database:
     def write_eventually(self, transaction: Transaction) -> None:
         """Commit now or, where the disk refuses, along with the next write that succeeds."""
         with self._lock:
-            if self.write(transaction):
-                return
-            self._backlog.append(transaction)
-            if len(self._backlog) == 1 and not (self._closed or self._damage_told):
-                self._notify(
-                    f"Decisions can't be stored for now ({self.failure}). They are held in memory, "
-                    f"and stored as soon as {self._path} can be written."
-                )
+            if not self.write(transaction):
+                self._backlog.append(transaction)
 
     def catch_up(self) -> bool:
         with self._lock:

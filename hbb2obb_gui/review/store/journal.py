@@ -143,6 +143,8 @@ class Journal:
             "WHERE image = ? AND launch = ? AND operation >= ? AND kind != ? ORDER BY changes.id",
             *(storable(unsaved.image), unsaved.launch, unsaved.since, OperationKind.BATCH.value),
         )
+        if not rows:
+            raise BadRecord
         return contents.fetch(self._database, unsaved.base_key), [change_from(*row) for row in rows]
 
 

@@ -6,6 +6,7 @@ import os
 import shutil
 from pathlib import Path
 
+from hbb2obb_gui.files import is_writable
 from hbb2obb_gui.paths import data_dir
 
 # WAL needs shared memory, which no network file system gives. Anything not listed counts as a share.
@@ -34,7 +35,7 @@ def claim(folder: Path) -> None:
     """Make the folder, or raise OSError where it can't be written."""
     folder.mkdir(parents=True, exist_ok=True)
     for path in (folder, *folder.glob("*.sqlite")):
-        if not os.access(path, os.W_OK):
+        if not is_writable(path):
             raise PermissionError("it is read-only")
     if not (folder / ".gitignore").exists():
         (folder / ".gitignore").write_text("*\n")

@@ -1,0 +1,138 @@
+"""A scripted review, killed at seeded points. One warm process forks every victim, to be quick."""
+
+import gc
+import os
+import random
+import resource
+import shutil
+import signal
+import sys
+import traceback
+from collections import Counter
+
+from hbb2obb_gui.files import PARTIAL_SUFFIX
+from hbb2obb_gui.review.findings import Kind
+from hbb2obb_gui.review.store.history import ORIGINALS
+from tests.review.reviewing import A, B, act, launch, make_dataset
+from tests.support import snapshot
+
+SAVE, UNDO, REDO = (lambda s: s.save()), (lambda s: s.undo()), (lambda s: s.redo())
+SCRIPT = [
+    lambda s: act(s, A, "accept", Kind.EXTRA),
+    lambda s: act(s, A, "reject", Kind.EXTRA),
+    lambda s: act(s, B, "accept", Kind.EXTRA),
+    lambda s: act(s, A, "delete", 4),
+    SAVE,
+    UNDO,
+    UNDO,
+    lambda s: act(s, A, "accept", Kind.CONFLICT),
+    SAVE,
+    UNDO,
+    REDO,
+    lambda s: act(s, A, "move", 0, (60, 60, 30, 30)),
+    lambda s: act(s, B, "mark_checked", True),
+    SAVE,
+]
+_DISK_CALLS = {"execute", "executemany", "write", "flush", "fsync", "replace", "unlink", "open", "flock"}
+
+
+def state_of(session):
+    documents = [session.shelf.get(image) for image in (A, B)]
+    return [(document.content, document.decisions) for document in documents]
+
+
+def run(root, each):
+    with launch(root) as session:
+        each(session)
+        for step in SCRIPT:
+            step(session)
+            each(session)
+
+
+def in_child(root, arm):
+    """Gives the number of steps that were reported as done, the signal that ended it, and what it printed."""
+    reader, writer = os.pipe()
+    if not (pid := os.fork()):
+        try:
+            last_words = arm()
+            run(root, lambda session: os.write(writer, b"."))
+            os.write(writer, last_words().encode())
+        except BaseException:
+            traceback.print_exc()
+            os._exit(1)
+        os._exit(0)
+    os.close(writer)
+    with os.fdopen(reader) as stream:
+        said = stream.read()
+    status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    assert status <= 0
+    return said.count(".") - 1, -status, said.strip(".")
+
+
+def at_disk_call(number):
+    """SIGKILL just before or after a call that touches the store or a file."""
+    names = []
+
+    def watch(frame, event, function):
+        if event.startswith("c_") and function.__name__ in _DISK_CALLS:
+            if len(names) == number:
+                os.kill(os.getpid(), signal.SIGKILL)
+            names.append(function.__name__)
+
+    sys.setprofile(watch)
+    return lambda: " ".join(names)
+
+
+def inside_a_write(size):
+    """The system kills the process in the middle of the write that takes a file past `size`."""
+    signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
+    return str
+
+
+def check(root, done, states, disks, seen):
+    """`done` steps had returned. The one under way may have happened, but only as a whole."""
+    possible = slice(max(done, 0), done + 2)
+    files = snapshot(root)
+    seen["left a partial file"] += any(name.endswith(PARTIAL_SUFFIX) for name in files)
+    for name in disks[-1]:
+        assert files.get(name) in [disk.get(name) for disk in disks[possible]], name
+    notices = []
+    with launch(root, notices) as session:
+        assert not list(root.rglob(f"*{PARTIAL_SUFFIX}")) and not list(root.rglob("launch-*.lock"))
+        recovered, state = session.recover(), state_of(session)
+        assert state in states[possible] and not notices, notices
+        wanted = dict(zip(("labels_hbb/a.txt", "labels_hbb/b.txt"), (each for each, _ in state), strict=True))
+        assert len(recovered) == sum(files.get(name) != content for name, content in wanted.items())
+        seen["had unsaved work"] += bool(recovered)
+        session.save()
+        assert snapshot(root) == {
+            name: each for name, each in (disks[0] | wanted).items() if each is not None
+        }
+        history = session.store.history
+        originals = {file: history.content(key) for file, key in history.keys_at(ORIGINALS).items()}
+        assert all(originals.get(name, content) == disks[0].get(name) for name, content in wanted.items())
+        assert not session.store.journal.unsaved()
+
+
+def kill_everywhere(folder, kills, seed):
+    """Gives how many victims met each fate."""
+    template = make_dataset(folder / "template")
+    copies = (shutil.copytree(template, folder / str(number)) for number in range(10**6))
+    states, disks, seen, root = [], [], Counter(), next(copies)
+    run(root, lambda session: (states.append(state_of(session)), disks.append(snapshot(root))))
+    gc.freeze()
+    calls = in_child(next(copies), lambda: at_disk_call(None))[2].split()
+    rng = random.Random(seed)
+    renames = [n for n, name in enumerate(calls) if name in ("fsync", "replace", "unlink")]
+    points = set(rng.sample(renames, min(len(renames), kills // 3)))
+    points |= set(rng.sample(sorted(set(range(len(calls))) - points), kills - len(points)))
+    arms = [lambda point=point: at_disk_call(point) for point in sorted(points)]
+    arms += [lambda size=size: inside_a_write(size) for size in rng.sample(range(350_000), kills // 6)]
+    for arm, root in zip(arms, copies, strict=False):
+        done, ended_by, _ = in_child(root, arm)
+        seen[signal.Signals(ended_by).name if ended_by else "survived"] += 1
+        check(root, done, states, disks, seen)
+        shutil.rmtree(root)
+    return seen

@@ -1,0 +1,154 @@
+"""Any order of deciding, editing, undoing, saving, quitting and crashing, against lists of boxes."""
+
+import codecs
+import shutil
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
+
+from hbb2obb_gui.review.findings import Kind
+from tests.review.reviewing import SIZE, A, B, act, label_file, launch, make_dataset
+
+BOXES = ((0, 20, 30, 20, 30), (1, 60, 30, 20, 30), (1, 60, 30, 20, 30))
+PROPOSALS = ((2, 100, 150, 20, 30), (0, 200, 150, 20, 30), (1, 300, 150, 20, 30))
+
+
+def pixels(row, between=" "):
+    return between.join(map(str, row))
+
+
+def normalised(row):
+    return " ".join([str(row[0]), *(f"{value:.6f}" for value in np.divide(row[1:], SIZE * 2))])
+
+
+FORMS = [
+    "".join(f"{pixels(row)}\n" for row in BOXES).encode(),
+    "\r\n".join(map(normalised, BOXES)).encode(),
+    codecs.BOM_UTF8 + "".join(f"# note\n{pixels(row, ', ')}, 0.50\n\n" for row in BOXES).encode(),
+    "\r\n".join(pixels(row, "\t") for row in BOXES).encode("utf-16"),
+    ("0 1 2 3 4 5 6 7 8\r" + "\n\n".join(map(pixels, BOXES))).encode(),
+]
+images, classes, picks = st.sampled_from([A, A, B]), st.integers(0, 2), st.integers(0, 9)
+
+
+class Labels(NamedTuple):
+    boxes: tuple
+    exists: bool
+    answered: frozenset = frozenset()
+
+
+class Review(RuleBasedStateMachine):
+    session = None
+
+    @initialize(form=st.sampled_from(FORMS), normalize=st.booleans(), write_scores=st.booleans())
+    def start(self, form, normalize, write_scores):
+        self.folder, self.form = Path(tempfile.mkdtemp()), form
+        predictions = "".join(f"{pixels(row)} 0.9\n" for row in PROPOSALS)
+        self.root = make_dataset(self.folder / "0", form, predictions)
+        self.options = {"normalize": normalize, "write_scores": write_scores}
+        self.session = launch(self.root, **self.options)
+        self.now = self.saved = {A: Labels(BOXES, True), B: Labels((), False)}
+        self.past, self.future, self.places = [], [], iter(range(10, 390, 5))
+
+    def teardown(self):
+        if self.session:
+            self.session.close()
+            shutil.rmtree(self.folder)
+
+    def step(self, image, **changes):
+        self.past, self.future = [*self.past, self.now], []
+        self.now = self.now | {image: self.now[image]._replace(**changes)}
+
+    @rule(image=images, proposal=st.sampled_from(PROPOSALS), accept=st.booleans())
+    def decide(self, image, proposal, accept):
+        labels = self.now[image]
+        if proposal in labels.answered:
+            return
+        finding = self.session.review(image).find(Kind.EXTRA, np.array(proposal[1:], float))
+        act(self.session, image, "accept" if accept else "reject", finding)
+        answered = labels.answered | {proposal}
+        exists = labels.exists or accept or len(answered) == len(PROPOSALS)
+        self.step(image, boxes=labels.boxes + (proposal,) * accept, exists=exists, answered=answered)
+
+    @rule(image=images, class_id=classes)
+    def draw(self, image, class_id):
+        row = (class_id, next(self.places), 240, 4, 30)
+        act(self.session, image, "draw", row)
+        self.step(image, boxes=(*self.now[image].boxes, row), exists=True)
+
+    @rule(image=images, pick=picks, verb=st.sampled_from(["delete", "delete", "reclass", "move"]))
+    def edit(self, image, pick, verb):
+        boxes = list(self.now[image].boxes)
+        if not boxes:
+            return
+        box = pick % len(boxes)
+        old = boxes.pop(box)
+        if verb == "reclass":
+            boxes.insert(box, ((old[0] + 1) % 3, *old[1:]))
+            act(self.session, image, verb, box, boxes[box][0])
+        elif verb == "move" and old[2] != PROPOSALS[0][2]:
+            boxes.insert(box, (old[0], next(self.places), 270, 4, 30))
+            act(self.session, image, verb, box, boxes[box][1:])
+        else:
+            act(self.session, image, "delete", box)
+        self.step(image, boxes=tuple(boxes))
+
+    @precondition(lambda self: self.past)
+    @rule(times=st.integers(1, 4))
+    def undo(self, times):
+        for _ in self.past[:times]:
+            assert self.session.undo()
+            self.future.append(self.now)
+            self.now = self.past.pop()
+
+    @precondition(lambda self: self.future)
+    @rule()
+    def redo(self):
+        assert self.session.redo()
+        self.past.append(self.now)
+        self.now = self.future.pop()
+
+    @rule()
+    def save(self):
+        self.session.save()
+        self.saved = self.now
+        assert not self.session.shelf.dirty
+
+    @rule(crash=st.booleans())
+    def reopen(self, crash):
+        """A copy of the open files is what a crash leaves. It also moves the dataset."""
+        moved = self.folder / str(int(self.root.name) + 1)
+        if crash:
+            shutil.copytree(self.root, moved)
+        self.session.close()
+        self.root = moved if crash else self.root
+        self.session = launch(self.root, **self.options)
+        recovered = self.session.recover()
+        assert {image for image in self.now if self.now[image][:2] != self.saved[image][:2]} <= set(recovered)
+        if not recovered:
+            self.past, self.future = [], []
+
+    @invariant()
+    def agrees_with_the_model(self):
+        for image, labels in self.now.items():
+            review = self.session.review(image)
+            assert rounded(review.document.boxes) == labels.boxes
+            extras = review.rows[(review.comparison.kind == Kind.EXTRA) & review.undecided]
+            assert set(rounded(extras)) == set(PROPOSALS) - labels.answered
+            on_disk = rounded(self.session.dataset.read_labels(image).rows(SIZE))
+            assert (on_disk, label_file(self.session, image).exists()) == self.saved[image][:2]
+        kept = label_file(self.session).read_bytes()
+        assert all(kept.count(other) == self.form.count(other) for other in (b"# note\n", b"6 7 8"))
+
+
+def rounded(rows):
+    return tuple(map(tuple, rows.round().astype(int).tolist()))
+
+
+TestReview = Review.TestCase
+TestReview.settings = settings(max_examples=30, stateful_step_count=30)
