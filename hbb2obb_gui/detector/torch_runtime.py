@@ -35,6 +35,10 @@ def load_yolo(weights: Path, *, trust_model: bool) -> Any:
     try:
         with _loading(trust_model):
             model = ultralytics.YOLO(str(weights.absolute()))
+            if model.task == "detect" and (architecture := getattr(model.model, "yaml", None)):
+                # A checkpoint saved without its training arguments would pass for a plain detector.
+                task = ultralytics.nn.tasks.guess_model_task(architecture)
+                model.task = model.overrides["task"] = task or model.task
             if model.task in _BOX_TASKS and isinstance(model.model, str):
                 model.predict(np.zeros((64, 64, 3), np.uint8), verbose=False)  # Exports load on first use.
     except Exception as error:
