@@ -1,4 +1,4 @@
-"""Follow the dataset's undecided findings, likeliest error first, and keep the answers that teach the ranking."""
+"""Follow the undecided findings, likeliest error first, and keep the answers that teach the ranking."""
 
 from collections.abc import Collection, Iterator
 from typing import NamedTuple

@@ -93,18 +93,20 @@ class Survey:
         evidence = ranker.describe(review.comparison)
         # A weak finding that has been decided stays in sight.
         answered = np.array([bool(d and d.verdict is not Verdict.CHECKED) for d in review.decisions])
-        return Ranks(evidence, ranker.priority(evidence), ranker.listed(evidence) | answered)
+        priority, listed = ranker.rank(evidence)
+        return Ranks(evidence, priority, listed | answered)
 
-    def put(self, review: ImageReview, ranks: Ranks | None = None) -> None:
+    def put(self, review: ImageReview, ranks: Ranks | None = None) -> bool:
+        """Gives False where the review is out of date: the annotator has changed the image meanwhile."""
         number = self.numbers.get(review.image)
         if number is None:
-            return
+            return True
         findings, problems = _finding_rows(review, ranks or self.rank(review)), review.problems
         boxes = np.zeros(len(review.comparison.boxes), BOX)
         boxes["class_id"], boxes["box"] = review.comparison.boxes[:, 0], review.comparison.boxes[:, 1:5]
         with self._lock:
             if self._session.shelf.held.get(review.image, review.document) is not review.document:
-                return  # The annotator has changed it meanwhile, and that change brings its own update.
+                return False
             self._findings.put(number, findings)
             self._boxes.put(number, boxes)
             self._summaries[number] = _summary(review, findings, len(problems))
@@ -112,6 +114,7 @@ class Survey:
                 self._problems[number] = problems
             else:
                 self._problems.pop(number, None)
+        return True
 
     def learn(self, evidence: Evidence, was_error: Mask, pause: Callable[[], None] = lambda: None) -> None:
         """Rank everything again, in the light of the annotator's answers."""
@@ -121,8 +124,6 @@ class Survey:
             with self._lock:
                 rows = self._findings.all[start : start + RERANKED_AT_ONCE]
                 rows["priority"] = self.ranker.priority(np.ascontiguousarray(rows["evidence"]))
-
-    def refresh_image_priorities(self, pause: Callable[[], None] = lambda: None) -> None:
         for number in np.flatnonzero(self.summaries["priority"]).tolist():
             pause()
             with self._lock:
@@ -165,8 +166,13 @@ class Survey:
         return np.flatnonzero(found)
 
     def problems(self) -> list[Problem]:
+        return [problem for _, problem in self.problems_by_image()]
+
+    def problems_by_image(self) -> list[tuple[str, Problem]]:
         with self._lock:
-            return [problem for number in sorted(self._problems) for problem in self._problems[number]]
+            return [
+                (self.images[n], problem) for n in sorted(self._problems) for problem in self._problems[n]
+            ]
 
     @staticmethod
     def _mask(rows: Rows, verdicts: Sequence[int], kind: int | None, class_id: int | None) -> Mask:

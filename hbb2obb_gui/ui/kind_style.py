@@ -1,4 +1,4 @@
-"""How each kind is drawn: an Okabe–Ito colour, and a line style for those who can't tell the colours apart."""
+"""How each kind is drawn: an Okabe–Ito colour, and a line style that tells it apart without the colour."""
 
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen

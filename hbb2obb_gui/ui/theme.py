@@ -51,6 +51,9 @@ QPushButton:checked {{ background: {c.selection}; }}
 QPushButton:default, QPushButton[role="primary"] {{
     background: {c.accent}; color: {c.on_accent}; border-color: {c.accent}; }}
 QPushButton:disabled {{ background: {c.window}; color: {c.muted}; border-color: {c.line}; }}
+QCheckBox::indicator:unchecked, QRadioButton::indicator:unchecked, QAbstractItemView::indicator:unchecked {{
+    background: {c.base}; border: 1px solid {c.muted}; border-radius: 2px; width: 12px; height: 12px; }}
+QRadioButton::indicator:unchecked {{ border-radius: 7px; }}
 QLineEdit {{ background: {c.base}; border: 1px solid {c.line}; border-radius: 5px; padding: 3px 6px; }}
 QLineEdit:focus {{ border-color: {c.accent}; }}
 QLineEdit:disabled {{ background: {c.window}; }}

@@ -9,6 +9,8 @@ from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
+    QDialog,
+    QDialogButtonBox,
     QFileDialog,
     QHBoxLayout,
     QLabel,
@@ -21,6 +23,7 @@ from PySide6.QtWidgets import (
 )
 
 W = TypeVar("W", bound=QWidget)
+D = TypeVar("D", bound=QDialog)
 L = TypeVar("L", bound=QBoxLayout)
 Part = QWidget | QLayout | None  # None is a stretch.
 
@@ -84,6 +87,24 @@ def holding(layout: QLayout) -> QWidget:
     widget = QWidget()
     widget.setLayout(layout)
     return widget
+
+
+def dialog_buttons(dialog: QDialog, accept: str, reject: str = "Cancel") -> QDialogButtonBox:
+    """Either text may be empty, for a dialog with one button."""
+    box, role = named(QDialogButtonBox(), "Buttons"), QDialogButtonBox.ButtonRole
+    for text, its_role in ((accept, role.AcceptRole), (reject, role.RejectRole)):
+        if text:
+            named(box.addButton(text, its_role), text).setDefault(text == (accept or reject))
+    box.accepted.connect(dialog.accept)
+    box.rejected.connect(dialog.reject)
+    return box
+
+
+def open_dialog(dialog: D) -> D:
+    """Modal, without blocking the caller. It is deleted once it has closed."""
+    dialog.finished.connect(dialog.deleteLater)
+    dialog.open()
+    return dialog
 
 
 def ask(parent: QWidget | None, title: str, text: str, answers: Sequence[str]) -> str:

@@ -1,0 +1,52 @@
+"""With no command: open the window."""
+
+import argparse
+from pathlib import Path
+
+from hbb2obb_gui import __version__
+from hbb2obb_gui.cli.options import add_dataset_options, add_detector_options, number, request_from
+from hbb2obb_gui.cli.terminal import add_option
+from hbb2obb_gui.errors import InputError
+from hbb2obb_gui.paths import APP_NAME
+from hbb2obb_gui.ui.platform import prepare_qt
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--version", "-V", action="version", version=f"{APP_NAME} {__version__}")
+    parser.add_argument("--demo", action="store_true", help="open a scratch copy of the demo dataset")
+    parser.add_argument(
+        "--order",
+        choices=["name", "likely"],
+        default="name",
+        help="go image by image (the default), or to the likeliest errors first",
+    )
+    add_dataset_options(parser, optional=True)
+    add_detector_options(parser)
+    group = parser.add_argument_group("saving")
+    add_option(
+        group, "--precision", "-p", type=number(int, 0, 17), metavar="N", help="decimals in new label files"
+    )
+    add_option(group, "--normalize", "-n", action="store_true", help="write new label files normalised")
+    add_option(
+        group, "--write_scores", action="store_true", help="give each box of a saved file its confidence"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    data: Path | None = args.data
+    if args.demo and data:
+        raise InputError("--demo brings its own dataset. Leave out either it or DATA.")
+    if data and not data.exists():
+        raise InputError(f"{data} doesn't exist. Name a dataset's folder, or see --help for the commands.")
+    prepare_qt(headless=False)
+    from hbb2obb_gui.ui.app import run_window
+    from hbb2obb_gui.ui.opener import open_or_recognise
+
+    args.data = data or Path()
+    request = request_from(args)
+    if args.demo:
+        from hbb2obb_gui.demo.scratch import demo_request
+
+        request = demo_request(request)
+    first = open_or_recognise(request, is_scratch=args.demo) if data or args.demo else None
+    return run_window(request, first, likely=args.order == "likely")

@@ -1,0 +1,155 @@
+"""Paint boxes in batches, in device pixels."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+from PySide6.QtCore import QLine, QRect, Qt
+from PySide6.QtGui import QColor, QFont, QPainter, QPen
+
+from hbb2obb_gui.geometry import Floats, Indices
+from hbb2obb_gui.review.cursor import Shapes
+from hbb2obb_gui.review.findings import Kind
+from hbb2obb_gui.ui.canvas.view import View
+from hbb2obb_gui.ui.kind_style import colour_of, pen_for, solid_pen
+
+CROWD = 300  # More boxes than this get hairlines: easier to see through, and far quicker to paint.
+MOST_TAGS = 80
+TAGGED_FROM = 44  # The width, in logical pixels, from which a box shows its class.
+HALO = QColor(0, 0, 0, 150)
+WHITE = QColor("white")
+_NOTHING = np.empty(0, dtype=np.intp)
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """All that the canvas and the loupe draw over the image."""
+
+    shapes: Shapes = field(
+        default_factory=lambda: Shapes(_NOTHING, np.empty((0, 4)), _NOTHING, _NOTHING, np.empty(0, bool))
+    )
+    selection: tuple[int, ...] = ()
+    current: int | None = None  # The shape of the current finding.
+    kind: int = Kind.MATCHED
+    counterpart: Floats | None = None
+    focus: Floats | None = None
+    caption: str = ""
+    class_name: Callable[[int], str] = str
+    class_colour: Callable[[int], QColor] = lambda class_id: WHITE
+    by_class: bool = False
+    tags: bool = True
+
+
+class BoxPainter:
+    def __init__(self, painter: QPainter, view: View, ratio: float, font: QFont) -> None:
+        self._painter, self._view, self._ratio = painter, view, ratio
+        font = QFont(font)
+        font.setPixelSize(round(11 * ratio))
+        painter.setFont(font)
+
+    def px(self, logical: float) -> int:
+        return max(1, round(logical * self._ratio))
+
+    def shapes(self, scene: Scene, left_out: tuple[int, ...] = (), faint: bool = False) -> None:
+        shapes, view = scene.shapes, self._view
+        placed = view.to_screen(shapes.corners)
+        on_screen = (placed[:, 2:] >= 0).all(axis=1) & (placed[:, :2] <= view.screen).all(axis=1)
+        shown = np.flatnonzero(on_screen & ~np.isin(shapes.ids, left_out) if left_out else on_screen)
+        boxes, crowded = self._pixels(shapes.corners[shown]), len(shown) > CROWD
+        kinds, settled = shapes.kinds[shown], shapes.settled[shown]
+        classes = shapes.classes[shown] if scene.by_class else np.zeros_like(kinds)
+        groups = (classes * len(Kind) + kinds) * 2 + settled
+        for group in np.unique(groups)[::-1].tolist():  # Findings last, so that they lie on top.
+            (class_id, kind), done = divmod(group // 2, len(Kind)), group % 2
+            rectangles = _rectangles(boxes[groups == group])
+            thin = crowded or done or faint
+            pen = pen_for(kind, 1 if crowded else self.px(1 if thin else 2))
+            colour = scene.class_colour(class_id) if scene.by_class else colour_of(kind)
+            pen.setColor(QColor(colour.red(), colour.green(), colour.blue(), 170 if done or faint else 255))
+            if not thin and kind != Kind.MATCHED:
+                self._draw(rectangles, solid_pen(HALO, pen.widthF()))
+            self._draw(rectangles, pen)
+        wide = np.flatnonzero(boxes[:, 2] - boxes[:, 0] >= self.px(TAGGED_FROM))
+        if scene.tags and not faint and len(wide) <= MOST_TAGS:
+            for at in shown[wide].tolist():
+                dismissed = shapes.settled[at] and shapes.ids[at] < 0
+                if shapes.ids[at] != scene.current and not dismissed:
+                    class_id = int(shapes.classes[at])
+                    self.tag(shapes.corners[at], scene.class_name(class_id), scene.class_colour(class_id))
+
+    def finding(self, scene: Scene, corners: Floats) -> None:
+        if scene.counterpart is not None:
+            self.outline(
+                scene.counterpart,
+                pen_for(Kind.DUPLICATE if scene.kind == Kind.DUPLICATE else Kind.EXTRA, self.px(2)),
+            )
+        self.outline(corners, pen_for(scene.kind, self.px(2)))
+
+    def outline(self, corners: Floats, pen: QPen) -> None:
+        rectangles = _rectangles(self._pixels(corners))
+        self._draw(rectangles, solid_pen(HALO, pen.widthF() + 2))
+        self._draw(rectangles, pen)
+
+    def brackets(self, corners: Floats) -> Floats:
+        """Corner marks that draw the eye to a small box in a large image. Gives their own corners."""
+        gap, arm = self.px(7), self.px(8)
+        x1, y1, x2, y2 = (self._pixels(corners)[0] + (-gap, -gap, gap, gap)).tolist()
+        lines = [
+            line
+            for x, dx in ((x1, arm), (x2, -arm))
+            for y, dy in ((y1, arm), (y2, -arm))
+            for line in (QLine(x, y, x + dx, y), QLine(x, y, x, y + dy))
+        ]
+        for colour, width in ((HALO, self.px(2) + 2), (WHITE, self.px(2))):
+            self._painter.setPen(QPen(colour, width))
+            self._painter.drawLines(lines)
+        return np.asarray(corners + np.array([-1, -1.3, 1, 1]) * gap / self._view.scale)
+
+    def selected(self, corners: Floats, handles: bool) -> None:
+        self._draw(
+            _rectangles(self._pixels(corners)), solid_pen(WHITE, 1 if len(corners) > CROWD else self.px(1))
+        )
+        if handles:
+            x1, y1, x2, y2 = self._pixels(corners)[0].tolist()
+            half = self.px(3 if min(x2 - x1, y2 - y1) > self.px(24) else 2)
+            xs, ys = (x1, (x1 + x2) // 2, x2), (y1, (y1 + y2) // 2, y2)
+            spots = [(x, y) for i, x in enumerate(xs) for j, y in enumerate(ys) if (i, j) != (1, 1)]
+            self._painter.setBrush(WHITE)
+            self._draw([QRect(x - half, y - half, 2 * half, 2 * half) for x, y in spots], QPen(HALO, 1))
+            self._painter.setBrush(Qt.BrushStyle.NoBrush)
+
+    def tag(self, corners: Floats, text: str, colour: QColor) -> None:
+        painter, pad = self._painter, self.px(3)
+        metrics = painter.fontMetrics()
+        text = metrics.elidedText(text, Qt.TextElideMode.ElideRight, self.px(220))
+        width, height = metrics.horizontalAdvance(text) + 3 * pad, metrics.height()
+        x, y, _, bottom = self._pixels(corners)[0].tolist()
+        area = QRect(max(0, min(x, self._view.screen[0] - width)), y - height - 1, width, height)
+        if area.top() < 0:
+            area.moveTop(bottom + 2 if bottom + height < self._view.screen[1] else 0)
+        painter.fillRect(area, QColor(16, 18, 22, 200))
+        painter.fillRect(area.x(), area.y(), pad, height, colour)
+        painter.setPen(WHITE)
+        painter.drawText(area.x() + 2 * pad, area.y() + metrics.ascent(), text)
+
+    def crosshair(self, point: Floats) -> None:
+        (x, y), (width, height) = point.astype(int).tolist(), self._view.screen
+        for offset, colour in ((1, HALO), (0, QColor(255, 255, 255, 190))):
+            self._painter.setPen(QPen(colour, 1))
+            self._painter.drawLines(
+                [QLine(0, y + offset, width, y + offset), QLine(x + offset, 0, x + offset, height)]
+            )
+
+    def _pixels(self, corners: Floats) -> Indices:
+        """Cut off just outside the screen: dashes along an edge that is miles long would take seconds."""
+        limit = np.array(self._view.screen * 2) + 40
+        return np.clip(self._view.to_screen(corners.reshape(-1, 4)), -40, limit).round().astype(np.intp)
+
+    def _draw(self, rectangles: list[QRect], pen: QPen) -> None:
+        self._painter.setPen(pen)
+        self._painter.drawRects(rectangles)
+
+
+def _rectangles(boxes: Indices) -> list[QRect]:
+    sides = np.maximum(boxes[:, 2:] - boxes[:, :2], 1)
+    return list(map(QRect, *boxes[:, :2].T.tolist(), *sides.T.tolist()))

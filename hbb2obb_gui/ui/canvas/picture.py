@@ -1,0 +1,76 @@
+"""A decoded image that can be drawn at any zoom, at a cost that depends on the screen's size alone."""
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from PySide6.QtGui import QImage, QPainter
+
+from hbb2obb_gui.dataset.images import Image
+from hbb2obb_gui.ui.canvas.view import View
+
+SMALLEST_LEVEL = 512
+SQUARE_PIXELS_FROM = 4.0  # From this zoom on, edges are placed pixel by pixel.
+GAMMA_PER_STEP = 0.8
+
+
+class Rendering(NamedTuple):
+    pixels: Image  # BGRA
+    left: int
+    top: int
+
+    def paint(self, painter: QPainter) -> None:
+        height, width = self.pixels.shape[:2]
+        if width and height:
+            image = QImage(self.pixels.data, width, height, 4 * width, QImage.Format.Format_RGB32)
+            painter.drawImage(self.left, self.top, image)
+
+
+class Picture:
+    def __init__(self, pixels: Image) -> None:
+        self.pixels = pixels
+        self.size = (pixels.shape[1], pixels.shape[0])
+        self._levels = [pixels]
+        while max((level := self._levels[-1]).shape[:2]) > 2 * SMALLEST_LEVEL and min(level.shape[:2]) > 1:
+            even = level[: level.shape[0] // 2 * 2, : level.shape[1] // 2 * 2]
+            self._levels.append(
+                np.asarray(cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
+            )
+        self._last: tuple[View, int, Rendering] | None = None
+
+    def rendering(self, view: View, brightness: int) -> Rendering:
+        """As `render`, but remembered: the loader has it ready before the image is shown."""
+        last = self._last
+        if last is None or last[:2] != (view, brightness):
+            last = self._last = (view, brightness, self.render(view, brightness))
+        return last[2]
+
+    def render(self, view: View, brightness: int, smooth: bool = False) -> Rendering:
+        covered = view.to_screen(np.array([0.0, 0.0, *self.size]))
+        left, top, right, bottom = np.clip(covered.round(), 0, view.screen * 2).astype(int).tolist()
+        if right <= left or bottom <= top:
+            return Rendering(np.empty((0, 0, 4), np.uint8), 0, 0)
+        depth = min(max(0, math.floor(-math.log2(view.scale))), len(self._levels) - 1)
+        level, step = self._levels[depth], 1 / (view.scale * 2**depth)
+        # Where the centre of the first screen pixel falls among the level's pixels.
+        x, y = (left + 0.5 - view.left) * step - 0.5, (top + 0.5 - view.top) * step - 0.5
+        x0, y0 = (
+            max(0, min(int(at) - 2, side - 1)) for at, side in zip((x, y), level.shape[1::-1], strict=True)
+        )
+        part = level[y0 : int(y + (bottom - top) * step) + 4, x0 : int(x + (right - left) * step) + 4]
+        if view.scale >= SQUARE_PIXELS_FROM and not smooth:
+            method = cv2.INTER_NEAREST
+        else:
+            method = cv2.INTER_CUBIC if view.scale > 1.5 else cv2.INTER_LINEAR
+        shown = cv2.warpAffine(
+            part,
+            np.array([[step, 0, x - x0], [0, step, y - y0]]),
+            (right - left, bottom - top),
+            flags=method | cv2.WARP_INVERSE_MAP,
+            borderMode=cv2.BORDER_REPLICATE,
+        )
+        if brightness:
+            curve = 255 * np.linspace(0, 1, 256) ** (GAMMA_PER_STEP**brightness)
+            shown = cv2.LUT(shown, curve.round().astype(np.uint8))
+        return Rendering(np.asarray(cv2.cvtColor(shown, cv2.COLOR_BGR2BGRA)), left, top)

@@ -1,0 +1,139 @@
+"""The one table of commands. It feeds the menus, the toolbar, the keys, the help and docs/keys.md."""
+
+from dataclasses import dataclass
+from enum import Flag, auto
+
+
+class Trait(Flag):
+    NONE = 0
+    ANYTIME = auto()  # Needs no dataset.
+    DECIDES = auto()  # Ignores auto-repeat, and rests after the image or its detections have changed.
+    REPEATS = auto()
+    TOGGLES = auto()
+    WHILE_TYPING = auto()  # Works in a text field too.
+    ON_CANVAS = auto()  # Elsewhere the key keeps its usual meaning.
+    HELD = auto()  # Runs with True on the press and False on the release.
+    NO_MENU = auto()
+    NEW_SECTION = auto()  # A line above it in its menu.
+
+
+@dataclass(frozen=True)
+class Command:
+    name: str
+    title: str
+    keys: tuple[str, ...] = ()
+    traits: Trait = Trait.NONE
+    family: str = ""  # Commands of one family share a line in the help.
+
+
+_T = Trait
+_ARROWS = ("Left", "Right", "Up", "Down")
+_NUDGE = _T.REPEATS | _T.ON_CANVAS | _T.NO_MENU
+
+MENUS: dict[str, tuple[Command, ...]] = {
+    "File": (
+        Command("open", "Open a dataset…", ("Ctrl+O",), _T.ANYTIME | _T.WHILE_TYPING),
+        Command("demo", "Open the demo", (), _T.ANYTIME),
+        Command("save", "Save", ("Ctrl+S",), _T.WHILE_TYPING | _T.NEW_SECTION),
+        Command("revert", "Revert this image…"),
+        Command("report", "Report…", (), _T.NEW_SECTION),
+        Command("problems", "Problems in the files…"),
+        Command("import", "Import COCO or Pascal VOC…", (), _T.ANYTIME | _T.NEW_SECTION),
+        Command("export", "Export…"),
+        Command("merge", "Merge datasets…", (), _T.ANYTIME),
+        Command("close", "Close the dataset", (), _T.NEW_SECTION),
+        Command("quit", "Quit", ("Ctrl+Q",), _T.ANYTIME | _T.WHILE_TYPING),
+    ),
+    "Edit": (
+        Command("undo", "Undo", ("Ctrl+Z",)),
+        Command("redo", "Redo", ("Ctrl+Shift+Z", "Ctrl+Y")),
+        Command("draw", "Draw a box", ("W",), _T.TOGGLES | _T.NEW_SECTION),
+        Command("pick_class", "Set the class…", ("C",), _T.DECIDES),
+        *(
+            Command(
+                f"class_{n}", f"Set class {n}", (str(n),), _T.DECIDES | _T.NO_MENU, "Set the class by its id"
+            )
+            for n in range(10)
+        ),
+        Command("delete", "Delete", ("Delete", "Backspace"), _T.DECIDES),
+        *(
+            Command(f"nudge_{k.lower()}", f"Nudge {k.lower()}", (k,), _NUDGE, "Nudge the selection")
+            for k in _ARROWS
+        ),
+        *(
+            Command(
+                f"resize_{k.lower()}", f"Resize {k.lower()}", (f"Shift+{k}",), _NUDGE, "Resize the selection"
+            )
+            for k in _ARROWS
+        ),
+        Command("escape", "Cancel, or clear the selection", ("Esc",), _T.ANYTIME | _T.WHILE_TYPING),
+        Command("classes", "Classes…", (), _T.NEW_SECTION),
+        Command("remap", "Renumber the classes…"),
+        Command("shortcuts", "Keys…", (), _T.ANYTIME | _T.NEW_SECTION),
+    ),
+    "Review": (
+        Command("accept", "Accept the finding", ("Return", "E"), _T.DECIDES),
+        Command("reject", "Reject the finding", ("X",), _T.DECIDES),
+        Command("flag", "Flag it for later, with a note", ("S",), _T.DECIDES),
+        Command("accept_extras", "Accept the extras shown", ("Shift+Return",), _T.DECIDES | _T.NEW_SECTION),
+        Command("reject_extras", "Reject the remaining extras", ("Shift+X",), _T.DECIDES),
+        Command("mark_checked", "Mark the image as checked", ("M",), _T.DECIDES),
+        Command("likely", "Likeliest errors first", ("L",), _T.TOGGLES | _T.NEW_SECTION),
+    ),
+    "Go": (
+        Command("next_finding", "Next finding", ("Space",)),
+        Command("previous_finding", "Previous finding", ("Shift+Space",)),
+        Command("next_box", "Next box", ("Tab",), _T.ON_CANVAS | _T.REPEATS),
+        Command("previous_box", "Previous box", ("Shift+Tab",), _T.ON_CANVAS | _T.REPEATS),
+        Command("next_image", "Next image", ("D", "PgDown"), _T.REPEATS | _T.NEW_SECTION),
+        Command("previous_image", "Previous image", ("A", "PgUp"), _T.REPEATS),
+        Command("next_undecided", "Next image with undecided findings", ("N",)),
+        Command("find", "Find an image by name", ("/",)),
+    ),
+    "View": (
+        Command("fit", "Fit the image", ("F", "Ctrl+F")),
+        Command("zoom_in", "Zoom in", ("+", "="), _T.REPEATS),
+        Command("zoom_out", "Zoom out", ("-",), _T.REPEATS),
+        Command("follow", "Zoom to each finding", ("Z",), _T.TOGGLES),
+        Command("peek", "Hide the boxes while held", ("H",), _T.HELD | _T.NO_MENU),
+        Command("darker", "Darker", ("[",), _T.REPEATS | _T.NEW_SECTION),
+        Command("brighter", "Brighter", ("]",), _T.REPEATS),
+        Command("tags", "Show class names", (), _T.TOGGLES | _T.NEW_SECTION),
+        Command("by_class", "Colour by class", (), _T.TOGGLES),
+        Command("gallery", "Gallery", ("G",), _T.TOGGLES | _T.NEW_SECTION),
+        Command("inspector", "IoU inspector", ("I",), _T.TOGGLES | _T.ANYTIME),
+        Command("theme_system", "System theme", (), _T.TOGGLES | _T.ANYTIME | _T.NEW_SECTION),
+        Command("theme_light", "Light theme", (), _T.TOGGLES | _T.ANYTIME),
+        Command("theme_dark", "Dark theme", (), _T.TOGGLES | _T.ANYTIME),
+    ),
+    "Detector": (
+        Command("model", "Model and settings…", ("Ctrl+,",)),
+        Command("class_map", "Class map…"),
+        Command("retry", "Download the model, or try it again", ("F5",)),
+        Command("pause", "Pause the scan", ("P",), _T.TOGGLES | _T.NEW_SECTION),
+        Command("learn", "Learn from these labels…", (), _T.NEW_SECTION),
+    ),
+    "Help": (
+        Command("help", "Keys at a glance", ("?", "F1"), _T.ANYTIME),
+        Command("about", "About", (), _T.ANYTIME),
+    ),
+}
+COMMANDS = {command.name: command for commands in MENUS.values() for command in commands}
+
+# Groups of commands, each with the words beside its icon, if any.
+TOOLBAR: tuple[dict[str, str], ...] = (
+    {"open": "", "save": ""},
+    {"undo": "", "redo": ""},
+    {"previous_image": "", "next_image": ""},
+    {"draw": "Draw", "fit": "Fit", "follow": "Follow"},
+    {"likely": "Likeliest first", "gallery": "Gallery", "inspector": "IoU"},
+    {"model": "Model", "help": "Keys"},
+)
+
+MOUSE = (
+    ("Click", "Select the smallest box there"),
+    ("Ctrl+click", "Add a box to the selection"),
+    ("Shift+drag", "Select an area"),
+    ("Drag", "Move or resize the selection, else pan"),
+    ("Wheel", "Zoom at the cursor"),
+)

@@ -1,0 +1,66 @@
+"""A type-to-find list of the classes."""
+
+from collections.abc import Mapping
+
+from PySide6.QtCore import QEvent, QObject, Qt, Signal
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QApplication, QDialog, QLineEdit, QListWidget, QListWidgetItem, QWidget
+
+from hbb2obb_gui.ui.classes.look import ClassLook
+from hbb2obb_gui.ui.widgets import column, named
+
+MOST_LISTED = 200
+_LIST_KEYS = (Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_PageUp, Qt.Key.Key_PageDown)
+
+
+class ClassPicker(QDialog):
+    picked = Signal(int)
+
+    def __init__(self, parent: QWidget, names: Mapping[int, str], look: ClassLook, any_id: bool) -> None:
+        """`any_id` lets a typed number stand for itself, in a dataset that has no names."""
+        super().__init__(parent)
+        self.setWindowTitle("Set the class")
+        self._names, self._look, self._any_id = names, look, any_id
+        self.search = named(QLineEdit(placeholderText="Type a name or an id"), "Find a class")
+        self.list = named(QListWidget(), "Classes")
+        self.list.setSpacing(2)
+        self.list.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setLayout(column(self.search, self.list, margin=8))
+        self.search.textChanged.connect(self._fill)
+        self.search.returnPressed.connect(self._pick)
+        self.list.itemClicked.connect(self._pick)
+        self.search.installEventFilter(self)
+        self._fill()
+        self.resize(300, 300)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if (
+            isinstance(event, QKeyEvent)
+            and event.type() == QEvent.Type.KeyPress
+            and event.key() in _LIST_KEYS
+        ):
+            QApplication.sendEvent(self.list, event)
+            return True
+        return False
+
+    def _fill(self) -> None:
+        typed, names = self.search.text().strip().casefold(), dict(self._names)
+        if self._any_id and typed.isdecimal() and len(typed) < 7:
+            names.setdefault(int(typed), typed)
+        folded = {number: name.casefold() for number, name in names.items()}
+        found = [number for number in names if typed in folded[number] or typed == str(number)]
+        found.sort(key=lambda n: (typed not in (folded[n], str(n)), not folded[n].startswith(typed), n))
+        self.list.clear()
+        for number in found[:MOST_LISTED]:
+            item = QListWidgetItem(
+                f"{number}   {names[number]}" if names[number] != str(number) else str(number)
+            )
+            item.setData(Qt.ItemDataRole.UserRole, number)
+            item.setData(Qt.ItemDataRole.DecorationRole, self._look.colour(number))
+            self.list.addItem(item)
+        self.list.setCurrentRow(0)
+
+    def _pick(self) -> None:
+        if item := self.list.currentItem():
+            self.picked.emit(item.data(Qt.ItemDataRole.UserRole))
+            self.accept()

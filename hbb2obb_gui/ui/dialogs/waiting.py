@@ -1,0 +1,56 @@
+"""Run long work that changes the review in a thread, while the window stays painted but takes no input."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QDialog, QProgressBar, QWidget
+
+from hbb2obb_gui.progress import Progress
+from hbb2obb_gui.ui.jobs import Job
+from hbb2obb_gui.ui.widgets import column, named, plain_label
+
+T = TypeVar("T")
+
+
+class _Waiting(QDialog):
+    def __init__(self, parent: QWidget) -> None:
+        super().__init__(
+            parent, Qt.WindowType.Dialog | Qt.WindowType.CustomizeWindowHint | Qt.WindowType.WindowTitleHint
+        )
+        self.setWindowTitle("One moment")
+        self._label = plain_label("Working…")
+        self._bar = named(QProgressBar(maximum=0, textVisible=False), "Progress")
+        self._bar.setMinimumWidth(320)
+        self.setLayout(column(self._label, self._bar, margin=18))
+
+    def show_progress(self, stage: str, done: int, total: int) -> None:
+        self._label.setText(f"{stage}: {done:,} of {total:,}" if total else f"{stage}…")
+        self._bar.setRange(0, total)
+        self._bar.setValue(done)
+
+    def reject(self) -> None:
+        """Half of a step must not be left behind."""
+
+
+def wait_for(parent: QWidget, task: Callable[[Progress], T]) -> T:
+    """Gives the task's result, or raises its exception."""
+    results: list[T] = []
+    errors: list[Exception] = []
+
+    def run(progress: Progress) -> None:
+        try:
+            results.append(task(progress))
+        except Exception as error:
+            errors.append(error)
+
+    dialog = _Waiting(parent)
+    job = Job(dialog, run)
+    job.progressed.connect(dialog.show_progress)
+    job.succeeded.connect(dialog.accept)
+    job.start()
+    dialog.exec()
+    dialog.deleteLater()
+    if errors:
+        raise errors[0]
+    return results[0]

@@ -1,0 +1,134 @@
+"""The gallery with its keys: each decides the whole selection as one undo step."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtWidgets import QWidget
+
+from hbb2obb_gui.errors import counted
+from hbb2obb_gui.progress import Progress, no_progress
+from hbb2obb_gui.review.actions import Draft
+from hbb2obb_gui.review.edits import Operation
+from hbb2obb_gui.review.findings import NONE
+from hbb2obb_gui.review.queue import Item
+from hbb2obb_gui.ui.desk import SURVEYED_AT_ONCE, Desk
+from hbb2obb_gui.ui.dialogs.waiting import wait_for
+from hbb2obb_gui.ui.dispatcher import Dispatcher, Handlers
+from hbb2obb_gui.ui.gallery import Gallery
+from hbb2obb_gui.ui.hints import gallery_hints
+from hbb2obb_gui.ui.panels.hint_line import Hints
+from hbb2obb_gui.ui.widgets import column
+
+Act = Callable[[Draft, int | None, int | None], bool]  # Given an item's finding and box: whether it applied.
+
+
+class GalleryPage(QWidget):
+    def __init__(self, desk: Desk, dispatcher: Dispatcher) -> None:
+        super().__init__()
+        self._desk, self._keymap = desk, dispatcher.keymap
+        self.gallery, self._hints = Gallery(desk.session, desk.survey), Hints()
+        layout = column(self.gallery, self._hints, spacing=0)
+        layout.setStretch(0, 1)
+        self.setLayout(layout)
+        self.setFocusProxy(self.gallery)
+
+    def enter(self) -> None:
+        self._hints.show_hints(gallery_hints(self._keymap.shown))
+        self.gallery.refresh()
+
+    def handlers(self) -> Handlers:
+        session = self._desk.session
+        return {
+            "accept": partial(self._apply, "Accepted {}", partial(_decide, Draft.accept)),
+            "reject": partial(self._apply, "Rejected {}", partial(_decide, Draft.reject)),
+            "flag": partial(self._apply, "Flagged {}", partial(_decide, Draft.flag)),
+            "delete": partial(self._apply, "Deleted {}", _delete),
+            "undo": partial(self._reverse, "Undone", session.undo),
+            "redo": partial(self._reverse, "Redone", session.redo),
+        }
+
+    def set_class(self, class_id: int) -> None:
+        name = self._desk.session.dataset.names.label(class_id).replace("{", "{{").replace("}", "}}")
+        self._apply(f"Set {{}} to {name}", partial(_reclass, class_id))
+
+    def _apply(self, description: str, act: Act) -> None:
+        desk = self._desk
+        by_image: defaultdict[str, list[Item]] = defaultdict(list)
+        for item in self.gallery.selected():
+            by_image[item.image].append(item)
+
+        def work(progress: Progress) -> Operation | None:
+            drafts, count = [], 0
+            for done, (image, items) in enumerate(by_image.items()):
+                progress("Deciding", done, len(by_image))
+                review = desk.session.review(image, quick=True)
+                if not review.document.locked:
+                    drafts.append(desk.draft(review))
+                    count += sum(act(drafts[-1], *_place(item, drafts[-1])) for item in items)
+            return self._surveyed(
+                desk.store_step(description.format(counted(count, "crop")), drafts), progress
+            )
+
+        operation = work(no_progress) if len(by_image) <= SURVEYED_AT_ONCE else wait_for(self, work)
+        self._show(
+            operation, operation.description if operation else "That key does nothing to this selection"
+        )
+        if operation:
+            self.gallery.advance()
+
+    def _reverse(self, word: str, reverse: Callable[[], Operation | None]) -> None:
+        steps = self._desk.session.steps
+        largest = max((len(step.changes) for step in steps.done[-1:] + steps.undone[-1:]), default=0)
+
+        def work(progress: Progress) -> Operation | None:
+            return self._surveyed(reverse(), progress)
+
+        operation = work(no_progress) if largest <= SURVEYED_AT_ONCE else wait_for(self, work)
+        self._show(operation, f"{word}: {operation.description}" if operation else "There is no such step")
+
+    def _surveyed(self, operation: Operation | None, progress: Progress) -> Operation | None:
+        """The crops show the survey's state, so it can't be left to the background."""
+        desk, changes = self._desk, operation.changes if operation else ()
+        for done, change in enumerate(changes):
+            progress("Updating", done, len(changes))
+            if change.image in desk.survey.numbers:
+                desk.survey.put(desk.session.review(change.image, quick=True))
+        return operation
+
+    def _show(self, operation: Operation | None, message: str) -> None:
+        if operation:
+            self._desk.teach()
+            self._desk.refresh()
+            self.gallery.update_decisions()
+        self._desk.said.emit(message)
+
+
+def _place(item: Item, draft: Draft) -> tuple[int | None, int | None]:
+    review = draft.review
+    if item.kind is None:
+        return None, item.box_in(review)
+    finding = item.finding_in(review)
+    box = NONE if finding is None else int(review.comparison.box[finding])
+    return finding, None if box == NONE else box
+
+
+def _decide(decide: Callable[[Draft, int], None], draft: Draft, finding: int | None, box: int | None) -> bool:
+    if finding is None or finding in draft.answers:
+        return False
+    decide(draft, finding)
+    return True
+
+
+def _delete(draft: Draft, finding: int | None, box: int | None) -> bool:
+    if box is not None:
+        draft.delete(box)
+    return box is not None
+
+
+def _reclass(class_id: int, draft: Draft, finding: int | None, box: int | None) -> bool:
+    if box is not None:
+        draft.reclass(box, class_id)
+    elif finding is not None:
+        draft.accept(finding, class_id)
+    return box is not None or finding is not None

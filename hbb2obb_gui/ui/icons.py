@@ -1,0 +1,36 @@
+"""The toolbar's line icons, in the theme's colours."""
+
+from PySide6.QtCore import QByteArray, Qt
+from PySide6.QtGui import QIcon, QPainter, QPixmap
+from PySide6.QtSvg import QSvgRenderer
+
+SIZE = 18
+_PATHS = {
+    "open": "M2 14.5v-11h5l1.5 2H16v9z",
+    "save": "M3 3h9.5L15 5.5V15H3zM6 3v3.5h5V3M6 15v-5h6v5",
+    "undo": "M6.5 3.5 3 7l3.5 3.5M3 7h8a3.8 3.8 0 0 1 0 7.6H8",
+    "redo": "M11.5 3.5 15 7l-3.5 3.5M15 7H7a3.8 3.8 0 0 0 0 7.6h3",
+    "previous_image": "M11.5 3.5 6 9l5.5 5.5",
+    "next_image": "M6.5 3.5 12 9l-5.5 5.5",
+    "draw": "M9 13H2.5V3.5H14V8M13.5 10.5v6M10.5 13.5h6",
+    "fit": "M2.5 6.5V3h4M11.5 3h4v3.5M15.5 11.5V15h-4M6.5 15h-4v-3.5",
+    "follow": "M12.5 7.5a5 5 0 1 1-10 0 5 5 0 0 1 10 0M11.2 11.2l4.5 4.5M5.5 6h4v3h-4z",
+    "likely": "M3 4h12M3 9h8M3 14h4",
+    "gallery": "M3 3h4.7v4.7H3zM10.3 3H15v4.7h-4.7zM3 10.3h4.7V15H3zM10.3 10.3H15V15h-4.7z",
+    "inspector": "M2.5 3h9v8.5h-9zM6.5 6.5h9V15h-9z",
+    "model": "M2.5 5h13M2.5 13h13M6.5 2.5v5M11.5 10.5v5",
+    "help": "M1.5 4.5h15v9h-15zM4.5 7.5h.1M7.5 7.5h.1M10.5 7.5h.1M13.5 7.5h.1M6 10.7h6",
+}
+
+
+def icon(name: str, colour: str, ratio: float) -> QIcon:
+    drawing = (
+        f'<svg viewBox="0 0 {SIZE} {SIZE}"><path d="{_PATHS[name]}" fill="none" stroke="{colour}" '
+        'stroke-width="1.4" stroke-linecap="round" stroke-linejoin="round"/></svg>'
+    )
+    side = round(SIZE * max(ratio, 2))
+    pixmap = QPixmap(side, side)
+    pixmap.fill(Qt.GlobalColor.transparent)
+    with QPainter(pixmap) as painter:
+        QSvgRenderer(QByteArray(drawing.encode())).render(painter)
+    return QIcon(pixmap)

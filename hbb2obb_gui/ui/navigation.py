@@ -1,0 +1,162 @@
+"""Going from finding to finding and from image to image, in the list's order or the queue's."""
+
+from itertools import islice
+
+import numpy as np
+
+from hbb2obb_gui.errors import counted
+from hbb2obb_gui.review.edits import EDITED_BOX, Operation
+from hbb2obb_gui.review.image_review import ImageReview
+from hbb2obb_gui.review.queue import Item
+from hbb2obb_gui.ui.desk import Desk
+
+MOST_LOOKED_AT = 40  # Images read in one key press, where the survey lags behind.
+
+
+class Navigation:
+    def __init__(self, desk: Desk) -> None:
+        self._desk = desk
+        self._awaits_queue = False
+        desk.surveyed.connect(self._queue_changed)
+
+    def set_likely(self, likely: bool) -> None:
+        desk = self._desk
+        desk.likely = self._awaits_queue = likely
+        desk.set_filters(weak=likely)
+        desk.queue.start_over()
+        self._queue_changed()
+
+    def stay(self) -> None:
+        """The annotator is at work here, so the queue's first finding must not take the screen any more."""
+        self._awaits_queue = False
+
+    def after_decision(self, following: list[Item]) -> None:
+        desk = self._desk
+        if not (desk.likely and self._follow_queue()):
+            desk.cursor.advance(following)
+            desk.show_focus()
+
+    def go_on(self) -> None:
+        """Enter or Space, with no finding to decide."""
+        desk = self._desk
+        cursor = desk.cursor
+        if desk.likely and self._follow_queue():
+            return
+        if not cursor.at_end and desk.is_visible:
+            cursor.go_to(cursor.first_waiting())
+            desk.show_focus()
+        elif desk.awaits_detections:
+            desk.said.emit("The detector hasn't finished this image yet")
+        elif not desk.is_resting:
+            self.step_image(1)
+
+    def step_finding(self, direction: int) -> None:
+        desk = self._desk
+        if desk.likely and direction < 0:
+            if item := desk.queue.step_back(desk.cursor.item):
+                desk.open(item.image, item)
+        elif desk.likely and self._follow_queue():
+            pass
+        elif direction > 0 and (desk.cursor.at_end or not desk.is_visible):
+            self.go_on()
+        else:
+            desk.cursor.step(direction)
+            desk.show_focus()
+
+    def step_box(self, direction: int) -> None:
+        self._desk.cursor.step_shape(direction)
+        self._desk.show_focus()
+
+    def step_image(self, direction: int) -> None:
+        if not self._desk.step_image(direction):
+            self._desk.said.emit(f"This is the {'last' if direction > 0 else 'first'} image")
+
+    def next_undecided(self) -> None:
+        desk = self._desk
+        summaries, order = desk.survey.summaries, desk.order
+        here = np.flatnonzero(order == desk.survey.numbers.get(desk.image, -1))
+        numbers = np.roll(order, -int(here[0]))[1:] if len(here) else order
+        promising = (summaries["undecided"][numbers] > 0) | ~summaries["surveyed"][numbers]
+        for number in numbers[promising][:MOST_LOOKED_AT].tolist():
+            review = desk.session.review(desk.survey.images[number], quick=True)
+            found = review.comparison
+            if (review.undecided & ~found.weak & desk.filters.allow(found.kind, found.rows[:, 0])).any():
+                return desk.open(review.image)
+        unknown = int((summaries["readable"] & ~summaries["detected"] | ~summaries["surveyed"]).sum())
+        pending = f" so far; {counted(unknown, 'image')} not compared yet" if unknown else ""
+        desk.said.emit(f"No other image has undecided findings{pending}")
+
+    def undo(self) -> None:
+        self._reverse(undo=True)
+
+    def redo(self) -> None:
+        self._reverse(undo=False)
+
+    def _reverse(self, undo: bool) -> None:
+        desk, session = self._desk, self._desk.session
+        stack = session.steps.done if undo else session.steps.undone
+        if not stack:
+            return desk.said.emit(f"Nothing to {'undo' if undo else 'redo'}")
+        images = [change.image for change in stack[-1].changes]
+        image = desk.image if desk.image in images or images[0] not in desk.survey.numbers else images[0]
+        before = session.review(image, quick=True)
+        operation = session.undo() if undo else session.redo()
+        assert operation is not None
+        desk.take_in(operation)
+        self._show_effect(before, operation, undo)
+        desk.said.emit(f"{'Undone' if undo else 'Redone'}: {operation.description}")
+
+    def _show_effect(self, before: ImageReview, operation: Operation, undo: bool) -> None:
+        """An undone finding is current again; an undone edit shows its box."""
+        desk = self._desk
+        after = desk.review if before.image == desk.image else desk.session.review(before.image, quick=True)
+        was_open = _open_items(before)
+        reopened = [item for item in _open_items(after) if item not in was_open]
+        strong = [item for item in reopened if not after.comparison.weak[item.finding_in(after) or 0]]
+        old_rows = set(map(tuple, before.comparison.boxes.tolist()))
+        moved = [row for row in after.comparison.boxes.tolist() if tuple(row) not in old_rows]
+        kept_selection = before.image == desk.image and desk.cursor.selection
+        decided = any(d.subject != EDITED_BOX for change in operation.changes for d in change.removed)
+        if undo and (strong or (reopened and decided)) and not kept_selection:
+            desk.open(before.image, (strong or reopened)[0])
+        elif undo and moved and not kept_selection:
+            desk.open(before.image, Item(before.image, None, tuple(moved[0][1:]), int(moved[0][0])))
+        else:
+            if before.image == desk.image and not kept_selection:
+                current = desk.cursor.current
+                if current is None or not desk.review.undecided[current]:
+                    desk.cursor.advance(desk.cursor.following())
+            desk.open(before.image)
+
+    def _queue_changed(self) -> None:
+        desk = self._desk
+        compared = desk.survey.summaries["detected"].sum()
+        if self._awaits_queue and (
+            compared >= 200 or (desk.survey_done and (compared or not desk.expects_detections))
+        ):
+            self._follow_queue()
+
+    def _follow_queue(self) -> bool:
+        desk = self._desk
+        for attempt in range(2):
+            for item in islice(desk.upcoming(), MOST_LOOKED_AT):
+                review = (
+                    desk.review if item.image == desk.image else desk.session.review(item.image, quick=True)
+                )
+                finding = item.finding_in(review)
+                is_current = (
+                    review is desk.review and finding == desk.cursor.current and not self._awaits_queue
+                )
+                if finding is not None and review.undecided[finding] and not is_current:
+                    self._awaits_queue = False
+                    desk.queue.visit(item)
+                    desk.open(item.image, item)
+                    return True
+                desk.queue.pass_over(item)
+            if not attempt:
+                desk.queue.start_over()
+        return False
+
+
+def _open_items(review: ImageReview) -> dict[Item, None]:
+    return dict.fromkeys(Item.of(review, finding) for finding in np.flatnonzero(review.undecided).tolist())

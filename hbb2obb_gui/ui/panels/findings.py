@@ -1,0 +1,90 @@
+"""The current finding up close, why it is there, and the list of the image's findings."""
+
+from PySide6.QtCore import QRect, QRectF, Qt
+from PySide6.QtGui import QPainter
+from PySide6.QtWidgets import QWidget
+
+from hbb2obb_gui.ui import wording
+from hbb2obb_gui.ui.canvas.loupe import Loupe
+from hbb2obb_gui.ui.canvas.stage import Stage
+from hbb2obb_gui.ui.desk import Desk
+from hbb2obb_gui.ui.kind_style import paint_swatch
+from hbb2obb_gui.ui.panels.rows import RowList
+from hbb2obb_gui.ui.theme import colours
+from hbb2obb_gui.ui.widgets import ElidedLabel, column, plain_label, plain_tooltip
+
+
+class FindingRows(RowList):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__("Findings")
+        self._desk = desk
+
+    def row_text(self, row: int) -> str:
+        _, text, state = self._describe(row)
+        return f"{text}, {state}"
+
+    def paint_row(self, painter: QPainter, area: QRect, row: int) -> None:
+        cursor, theme = self._desk.cursor, colours()
+        if row >= len(cursor.shown):  # The cursor has moved on, and the row count is about to follow.
+            return
+        finding, text, state = self._describe(row)
+        paint_swatch(painter, QRectF(area.x(), area.center().y() - 6, 22, 14), cursor.review.kind_of(finding))
+        colour = theme.text if cursor.review.undecided[finding] else theme.muted
+        self.paint_texts(painter, area.adjusted(30, 0, 0, 0), text, state, colour, theme.muted)
+
+    def _describe(self, row: int) -> tuple[int, str, str]:
+        cursor = self._desk.cursor
+        finding, names = int(cursor.shown[row]), self._desk.session.dataset.names.label
+        state = wording.state(cursor.review, finding) or f"{cursor.ranks.priority[finding]:.0%}"
+        return finding, wording.caption(cursor.review, finding, names), state
+
+
+class FindingsPanel(QWidget):
+    def __init__(self, desk: Desk, stage: Stage) -> None:
+        super().__init__()
+        self._desk = desk
+        self.loupe = Loupe(stage)
+        self.title = ElidedLabel("heading")
+        self.reason = plain_label(role="muted", wrap=True)
+        self.reason.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self.reason.setFixedHeight(3 * self.fontMetrics().lineSpacing() + 2)
+        self.rows = FindingRows(desk)
+        self.rows.setMinimumHeight(54)
+        layout = column(self.loupe, self.title, self.reason, self.rows, spacing=4)
+        layout.setStretchFactor(self.loupe, 5)
+        layout.setStretchFactor(self.rows, 4)
+        self.setLayout(layout)
+        self.rows.chosen.connect(self._go_to)
+        desk.changed.connect(self._show)
+
+    def _show(self) -> None:
+        cursor = self._desk.cursor
+        shown = cursor.shown.tolist()
+        self.rows.show_rows(len(shown), -1 if cursor.current is None else shown.index(cursor.current))
+        title, reason = self._texts()
+        self.title.show_text(title)
+        self.reason.setText(reason)
+        self.reason.setToolTip(plain_tooltip(reason))
+        self.loupe.message = wording.standing(self._desk)
+        self.loupe.update()
+
+    def _texts(self) -> tuple[str, str]:
+        desk, cursor = self._desk, self._desk.cursor
+        review, names, finding = cursor.review, desk.session.dataset.names.label, cursor.current
+        if finding is not None:
+            reason = desk.survey.ranker.reason(cursor.ranks.evidence[finding], names)
+            decision = review.decisions[finding]
+            if decision and decision.note:
+                reason = f"Note: {decision.note}"
+            elif decision is None:
+                reason = f"{cursor.ranks.priority[finding]:.0%} likely to be a label error. {reason}"
+            return wording.caption(review, finding, names), reason
+        if len(cursor.selection) > 1:
+            return f"{len(cursor.selection):,} boxes selected", ""
+        if cursor.selection:
+            return wording.about_box(review, cursor.selection[0], names)
+        return wording.contents(review), ""
+
+    def _go_to(self, row: int) -> None:
+        self._desk.cursor.go_to(int(self._desk.cursor.shown[row]))
+        self._desk.show_focus()

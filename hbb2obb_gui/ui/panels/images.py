@@ -1,0 +1,168 @@
+"""The list of images, with each one's state, and its sorting and filters."""
+
+import unicodedata
+from typing import Any
+
+import numpy as np
+from PySide6.QtCore import QRect, Qt, Signal
+from PySide6.QtGui import QPainter
+from PySide6.QtWidgets import QComboBox, QLineEdit, QProgressBar, QWidget
+
+from hbb2obb_gui.errors import counted
+from hbb2obb_gui.review.findings import Kind
+from hbb2obb_gui.ui.desk import Desk
+from hbb2obb_gui.ui.panels.rows import RowList
+from hbb2obb_gui.ui.theme import colours
+from hbb2obb_gui.ui.widgets import ElidedLabel, column, named, row
+
+_STATES = {"All images": None, "Undecided": "undecided", "Flagged": "flagged", "With problems": "problems"}
+
+
+class ImageRows(RowList):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__("Images")
+        self._desk = desk
+
+    def row_text(self, row: int) -> str:
+        number = self._desk.order[row]
+        return f"{self._desk.survey.images[number]}: {_state(self._desk.survey.summaries[number])[1]}"
+
+    def paint_row(self, painter: QPainter, area: QRect, row: int) -> None:
+        survey, number, theme = self._desk.survey, self._desk.order[row], colours()
+        summary = survey.summaries[number]
+        mark, _ = _state(summary)
+        name = survey.images[number].replace("images/", "", 1)
+        colour = theme.muted if mark == "✓" else theme.text
+        self.paint_texts(
+            painter, area, name, mark, colour, theme.accent if summary["undecided"] else theme.muted
+        )
+
+
+class ImagePanel(QWidget):
+    search_ended = Signal()
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+        self._desk = desk
+        self._searchable: list[str] = []
+        self._stale = False  # The order was made before the survey was complete.
+        self.search = named(QLineEdit(placeholderText="Find by name  ( / )"), "Find an image by name")
+        self.sorting = self._chooser("Sort the images", {"By name": False, "By likely errors": True})
+        kinds = {kind.title: int(kind) for kind in Kind if kind < Kind.MATCHED}
+        self.kinds = self._chooser("Filter the images by state or kind", _STATES | kinds)
+        self.classes = self._chooser("Filter the images by class", {})
+        self.rows = ImageRows(desk)
+        self.summary = ElidedLabel("muted")
+        self._bar = named(QProgressBar(textVisible=False), "Images done")
+        self.setLayout(
+            column(
+                self.search,
+                self.sorting,
+                row(self.kinds, self.classes),
+                self.rows,
+                self._bar,
+                self.summary,
+                margin=8,
+            )
+        )
+        self.list_classes()
+        self.search.textChanged.connect(self.arrange)
+        self.search.returnPressed.connect(self._open_first)
+        self.rows.chosen.connect(lambda at: desk.open(desk.survey.images[desk.order[at]]))
+        desk.surveyor.listed.connect(self._listed)
+        desk.surveyed.connect(self._surveyed)
+        desk.changed.connect(self._show)
+
+    def list_classes(self) -> None:
+        names = self._desk.session.dataset.names
+        ids = sorted(names.by_id or self._desk.survey.class_counts())
+        chosen = self.classes.currentData()
+        self.classes.clear()
+        self.classes.addItem("All classes")
+        for class_id in ids:
+            self.classes.addItem(names.label(class_id), class_id)
+        self.classes.setCurrentIndex(max(0, self.classes.findData(chosen)) if chosen is not None else 0)
+
+    def arrange(self) -> None:
+        """The order holds until it is asked for again: rows never move under the annotator's hand."""
+        desk, survey = self._desk, self._desk.survey
+        summaries = survey.summaries
+        shown = np.ones(len(summaries), dtype=bool)
+        state, class_id = self.kinds.currentData(), self.classes.currentData()
+        kind = state if isinstance(state, int) else None
+        if isinstance(state, str):
+            shown &= summaries[state] > 0
+        if kind is not None or class_id is not None:
+            shown &= np.isin(np.arange(len(shown)), survey.images_with(kind, class_id))
+        if wanted := _folded(self.search.text().strip()):
+            self._searchable += map(_folded, survey.images[len(self._searchable) : len(shown)])
+            shown &= np.array([wanted in name for name in self._searchable], dtype=bool)
+        order = np.flatnonzero(shown)
+        if self.sorting.currentData():
+            order = order[np.argsort(-summaries["priority"][order], kind="stable")]
+        desk.order = order
+        self._stale = not desk.survey_done and (
+            self.sorting.currentData() or (state, class_id) != (None, None)
+        )
+        self._show()
+        desk.look_ahead()
+
+    def _listed(self) -> None:
+        self.arrange()
+
+    def _surveyed(self) -> None:
+        if self._desk.survey_done:
+            if not self._desk.session.dataset.names.by_id and not self.classes.view().isVisible():
+                self.list_classes()
+            if self._stale:
+                self.arrange()
+        self._show()
+
+    def _show(self) -> None:
+        desk = self._desk
+        here = np.flatnonzero(desk.order == desk.survey.numbers.get(desk.image, -1))
+        self.rows.show_rows(len(desk.order), int(here[0]) if len(here) else -1)
+        summaries = desk.survey.summaries
+        clear = (summaries["undecided"] == 0) & (summaries["flagged"] == 0)
+        done = int((summaries["checked"] | (summaries["detected"] & clear)).sum())
+        self._bar.setRange(0, max(1, len(summaries)))
+        self._bar.setValue(done)
+        listed = "" if len(desk.order) == len(summaries) else f"{len(desk.order):,} listed · "
+        self.summary.show_text(f"{listed}{done:,} of {counted(len(summaries), 'image')} done")
+
+    def _open_first(self) -> None:
+        desk = self._desk
+        self.search_ended.emit()
+        if len(desk.order) and self.search.text().strip():
+            desk.open(desk.survey.images[desk.order[0]])
+
+    def _chooser(self, name: str, choices: dict[str, Any]) -> QComboBox:
+        chooser = named(QComboBox(minimumContentsLength=5), name)
+        chooser.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        chooser.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        for text, value in choices.items():
+            chooser.addItem(text, value)
+        chooser.activated.connect(self.arrange)
+        return chooser
+
+
+def _state(summary: Any) -> tuple[str, str]:
+    """A short mark, and the same in words."""
+    undecided, flagged, problems = (int(summary[name]) for name in ("undecided", "flagged", "problems"))
+    if not summary["surveyed"]:
+        return "", "not compared yet"
+    if not summary["readable"]:
+        return "⚠", "can't be read"
+    parts = [
+        *([("⚠", f"{counted(problems, 'problem')} in its files")] if problems else []),
+        *([("⚑", f"{flagged} flagged")] if flagged else []),
+        *([(str(undecided), f"{undecided} undecided")] if undecided else []),
+    ]
+    if not flagged and not undecided:
+        done = summary["checked"] or summary["detected"]
+        parts.append(("✓", "done") if done else ("·", "no detections yet"))
+    return " ".join(mark for mark, _ in parts), ", ".join(words for _, words in parts)
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()

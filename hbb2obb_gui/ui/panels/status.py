@@ -1,0 +1,75 @@
+"""The status bar: what was just done, the queue's figures, where labels go, and the detector's progress."""
+
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QProgressBar, QToolButton, QWidget
+
+from hbb2obb_gui.dataset.labels import Units
+from hbb2obb_gui.errors import counted
+from hbb2obb_gui.ui.desk import Desk
+from hbb2obb_gui.ui.widgets import ElidedLabel, named, row
+
+MESSAGE_MS = 6_000
+
+
+class Status(QWidget):
+    def __init__(self, desk: Desk, pause: QAction) -> None:
+        super().__init__()
+        self._desk = desk
+        self.message, self.queue = ElidedLabel(), ElidedLabel("muted")
+        self.labels, self.detector = ElidedLabel("muted", Qt.TextElideMode.ElideMiddle), ElidedLabel("muted")
+        self.bar = named(QProgressBar(textVisible=False), "Detector's progress")
+        self.bar.setFixedWidth(90)
+        self.pause = named(QToolButton(), "Pause or resume the scan")
+        self.pause.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.pause.setStyleSheet("padding: 0 6px")
+        self.pause.clicked.connect(pause.trigger)
+        layout = row(self.message, self.queue, self.labels, self.detector, self.bar, self.pause, spacing=18)
+        layout.setContentsMargins(8, 0, 8, 0)
+        layout.setStretch(0, 1)
+        self.setLayout(layout)
+        self.show_detector("")
+        self._fade = QTimer(self, singleShot=True, interval=MESSAGE_MS)
+        self._fade.timeout.connect(lambda: self.message.show_text(""))
+        desk.said.connect(self.say)
+        desk.changed.connect(self._show_labels)
+        desk.surveyed.connect(self._show_queue)
+
+    def say(self, text: str) -> None:
+        self.message.show_text(text)
+        self._fade.start()
+
+    def show_detector(self, text: str, share: float | None = None, paused: bool | None = None) -> None:
+        """`share` is negative for work of unknown length. `paused` is None unless a scan is under way."""
+        self.detector.show_text(text)
+        self.bar.setVisible(share is not None)
+        self.bar.setRange(0, 0 if share is not None and share < 0 else 1_000)
+        self.bar.setValue(round(1_000 * max(share or 0, 0)))
+        self.pause.setVisible(paused is not None)
+        self.pause.setText("Resume" if paused else "Pause")
+
+    def _show_labels(self) -> None:
+        dataset, document = self._desk.session.dataset, self._desk.review.document
+        path = dataset.label_path(document.image)
+        units = "pixels" if document.labels.units is Units.PIXELS else "normalised"
+        folder = dataset.relative(path.parent)
+        self.labels.show_text(
+            f"Labels: {dataset.root.name if folder == '.' else folder}/, {units}", str(path)
+        )
+
+    def _show_queue(self) -> None:
+        desk = self._desk
+        hits, answers = desk.answers.recent(len(desk.session.steps.done))
+        summaries = desk.survey.summaries
+        parts = [f"{hits} of the last {answers} were errors"] if answers else []
+        if len(desk.queue.rows) or summaries["detected"].any():
+            partial = (
+                ""
+                if desk.survey_done and (summaries["detected"] | ~summaries["readable"]).all()
+                else " so far"
+            )
+            parts.append(f"about {counted(round(desk.queue.errors_left), 'error')} left{partial}")
+        text = " · ".join(parts)
+        self.queue.show_text(
+            text[:1].upper() + text[1:], f"{counted(len(desk.queue.rows), 'finding')} in the queue"
+        )

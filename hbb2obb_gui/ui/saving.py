@@ -1,0 +1,136 @@
+"""Save from the window, and keep an eye on what other programs do to the label file that is shown."""
+
+from pathlib import Path
+
+from PySide6.QtCore import QObject, QTimer
+from PySide6.QtWidgets import QApplication, QFileDialog, QWidget
+
+from hbb2obb_gui.errors import ReviewError, counted, reason_of
+from hbb2obb_gui.review.reconcile import BothChanged
+from hbb2obb_gui.ui.banners import Banners
+from hbb2obb_gui.ui.desk import Desk
+from hbb2obb_gui.ui.dialogs.waiting import wait_for
+from hbb2obb_gui.ui.widgets import ask
+
+WATCH_EVERY_MS = 1_000
+SAVED_WITHOUT_DIALOG = 10
+_SAVE, _STORE = "save", "store"
+
+
+class Saving(QObject):
+    def __init__(self, parent: QWidget, desk: Desk, banners: Banners) -> None:
+        super().__init__(parent)
+        self._parent, self._desk, self._session, self._banners = parent, desk, desk.session, banners
+        self._failure: str | None = None
+        self._store_failed = False
+        self._watch = QTimer(self, interval=WATCH_EVERY_MS)
+        self._watch.timeout.connect(self.look_for_outside_changes)
+        self._watch.start()
+        desk.left.connect(self._image_left)
+        desk.changed.connect(self._check_store)
+
+    def stop(self) -> None:
+        self._watch.stop()
+
+    def save(self, asked: bool = True) -> bool:
+        """A failure that lasts is told once, unless the annotator asks again."""
+        desk, shelf = self._desk, self._session.shelf
+        images = shelf.unsaved_images()
+        try:
+            written = self._write() if images else 0
+        except ReviewError as error:
+            if asked or self._failure is None:
+                choices = {"Try again": self.save, "Save copies elsewhere…": self.save_copies}
+                self._banners.post(_SAVE, f"{error} Your changes are not lost.", "error", choices)
+            self._failure = str(error)
+        else:
+            self._failure = None
+            self._banners.clear(_SAVE)
+            if written:
+                desk.said.emit(
+                    f"Saved {shelf.file_of(images[0]) if len(images) == 1 else counted(written, 'file')}"
+                )
+            elif asked:
+                desk.said.emit("Nothing to save")
+        for image in images:
+            desk.surveyor.update(image)
+        if desk.image in images:
+            desk.refresh()
+        elif images:
+            desk.changed.emit()
+        return self._failure is None
+
+    def save_copies(self) -> bool:
+        folder = QFileDialog.getExistingDirectory(self._parent, "Save copies of the changed label files in")
+        if not folder:
+            return False
+        try:
+            count = self._session.save_copies(Path(folder))
+        except (ReviewError, OSError) as error:
+            ask(self._parent, "Not saved", f"The copies can't be saved there: {reason_of(error)}", ["OK"])
+            return False
+        self._desk.said.emit(f"Saved copies of {counted(count, 'label file')} in {folder}")
+        return True
+
+    def may_close(self) -> bool:
+        while not self.save():
+            store = self._session.store
+            fate = (
+                "If you close now, they are kept in the review's store and come back at the next launch."
+                if store.folder and store.database.catch_up()
+                else "The review's store can't be written either: if you close now, they are lost."
+            )
+            answers = ["Try again", "Save copies elsewhere…", "Close anyway", "Cancel"]
+            answer = ask(self._parent, "Changes are not saved", f"{self._failure}\n\n{fate}", answers)
+            if answer == "Cancel":
+                return False
+            if answer == "Close anyway" or (answer == answers[1] and self.save_copies()):
+                break
+        return True
+
+    def look_for_outside_changes(self) -> None:
+        desk = self._desk
+        if desk.is_mid_edit() or QApplication.activeModalWidget():
+            return
+        shown = desk.review.document
+        try:
+            now = self._session.shelf.sync(desk.image)
+        except ReviewError:  # Saving meets it again, and then tells or asks.
+            return
+        if (now.saved, now.decisions, now.locked) != (shown.saved, shown.decisions, shown.locked):
+            desk.start_afresh()
+            if now.saved != shown.saved and not shown.dirty:
+                desk.said.emit(
+                    f"Reloaded {self._session.shelf.file_of(desk.image)}, which another program changed"
+                )
+
+    def _write(self) -> int:
+        session = self._session
+        while True:
+            try:
+                if len(session.shelf.unsaved_images()) <= SAVED_WITHOUT_DIALOG:
+                    return session.save()
+                return wait_for(self._parent, lambda report: session.save(lambda *at: report("Saving", *at)))
+            except BothChanged as clash:
+                from hbb2obb_gui.ui.dialogs.clashes import choose_sides
+
+                if (keep_ours := choose_sides(self._parent, clash)) is None:
+                    raise ReviewError(f"{clash.file} waits for your choice between two changes.") from clash
+                try:
+                    session.shelf.sync(clash.image, keep_ours)
+                except BothChanged:  # It has changed once more while the question stood.
+                    continue
+
+    def _image_left(self) -> None:
+        self.save(asked=False)
+        if self._desk.image in self._session.shelf.held:
+            self.look_for_outside_changes()
+
+    def _check_store(self) -> None:
+        database = self._session.store.database
+        if database.is_behind and not self._store_failed:
+            text = f"Decisions can't be stored ({database.failure}). They wait in memory meanwhile."
+            self._banners.post(_STORE, text, "error")
+        elif self._store_failed and not database.is_behind:
+            self._banners.clear(_STORE)
+        self._store_failed = database.is_behind

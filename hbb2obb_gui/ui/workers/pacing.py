@@ -1,0 +1,21 @@
+"""Keep background Python from holding up the GUI thread, with which it shares the interpreter."""
+
+import time
+
+from hbb2obb_gui.ui.jobs import Worker
+
+QUIET_AFTER_INPUT = 0.06  # Seconds: long enough for a key's repaint.
+
+
+class Pacer:
+    def __init__(self) -> None:
+        self._quiet_until = 0.0
+
+    def input_arrived(self) -> None:
+        self._quiet_until = time.monotonic() + QUIET_AFTER_INPUT
+
+    def pause(self, worker: Worker) -> None:
+        """Call between small pieces of work."""
+        if (wait := self._quiet_until - time.monotonic()) > 0:
+            time.sleep(wait)
+        worker.check()
