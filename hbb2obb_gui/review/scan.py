@@ -2,15 +2,18 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
+import numpy as np
+
 from hbb2obb_gui.errors import InputError, Problem
 from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.review.edits import ORPHAN
 from hbb2obb_gui.review.image_review import ImageReview
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.sources import ModelSource, PredictionSource
-from hbb2obb_gui.review.survey import Survey
+from hbb2obb_gui.review.survey import Ranks, Survey
 
 DETECTING = "Detecting"
+_BOXES_AT_ONCE = 5_000
 
 
 def list_images(session: Session, progress: Progress) -> list[str]:
@@ -62,11 +65,29 @@ def survey_all(
 ) -> Iterator[ImageReview]:
     """Fit the ranking and fill the survey, which already lists the images. Gives each review in passing."""
     survey.fit(survey.images, lambda: progress("Fitting the ranking", 0, 0))
+    batch: list[ImageReview] = []
+    boxes = 0
     for done, image in enumerate(survey.images, start=1):
+        batch.append(review := session.review(image, quick=quick))
+        boxes += 10 + len(review.comparison.boxes) + len(review.comparison.detections)
         progress("Comparing", done, len(survey.images))
-        review = session.review(image, quick=quick)
-        survey.put(review)
-        yield review
+        if boxes >= _BOXES_AT_ONCE or done == len(survey.images):
+            put_together(survey, batch)
+            yield from batch
+            batch, boxes = [], 0
+
+
+def put_together(survey: Survey, reviews: Sequence[ImageReview]) -> list[bool]:
+    """As `survey.put` for each. Ranking one finding costs as much as ranking hundreds, so this is quicker."""
+    ranker, ranks = survey.ranker, {}
+    # Decisions bear on which findings are listed, which the survey knows best.
+    if plain := [review for review in reviews if len(review.comparison) and not review.document.decisions]:
+        evidence = [ranker.describe(review.comparison) for review in plain]
+        cuts = np.cumsum([len(each) for each in evidence])[:-1]
+        priority, listed = ranker.rank(np.concatenate(evidence))
+        each_image = map(Ranks, evidence, np.split(priority, cuts), np.split(listed, cuts))
+        ranks = dict(zip(plain, each_image, strict=True))
+    return [survey.put(review, ranks.get(review)) for review in reviews]
 
 
 def orphan_labels(session: Session, images: Sequence[str]) -> dict[str, bool]:
