@@ -30,7 +30,7 @@ class RevertDialog(QDialog):
         buttons = row(None, button("Cancel", self.reject), self.revert)
         parts = (heading, self.point, self.summary, self.warning, None, buttons)
         self.setLayout(column(*parts, margin=14, spacing=8))
-        self.resize(540, 220)
+        self.resize(540, 170)
         self._show_plan()  # Saving may make a point, so this comes before the list.
         self._list_points()
         self.point.currentIndexChanged.connect(self._show_plan)

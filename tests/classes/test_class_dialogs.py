@@ -217,3 +217,12 @@ def test_cancelling_a_running_remap_takes_it_back(launch, qtbot, monkeypatch):
     cancelled.set()
     qtbot.waitUntil(dialog.error.isVisible)
     assert snapshot(root) == before
+
+
+def test_discarding_takes_an_added_class_away(launch, qtbot):
+    editor, _, _ = launch(ClassEditor, {"labels_hbb/new.txt": "3 9 9 5 5\n"})
+    qtbot.keyClicks(editor.new_name, "tram")
+    press(editor, "Add")
+    assert texts(editor.table, NAME) == ["car", "bus", "truck", "", "tram"]
+    press(editor, "Discard name changes")
+    assert texts(editor.table, NAME) == ["car", "bus", "truck", ""]

@@ -64,7 +64,11 @@ def take_census(session: Session, progress: Progress = no_progress) -> Census:
     census.folders = list(dict.fromkeys(path.parent for path in paths.values()))
     if classless:
         census.warnings.append(f"These lines are no boxes, and stay as they are: {listed(classless, 3)}.")
-    if others := listed(list(map(dataset.relative, dataset.other_label_folders())), 10):
+    predictions = session.settings.predictions  # Their class map keeps them in step.
+    folders = [
+        f for f in dataset.other_label_folders() if not (predictions and f.is_relative_to(predictions))
+    ]
+    if others := listed(list(map(dataset.relative, folders)), 10):
         census.warnings.append(f"Other label folders share these classes, and keep the old ids: {others}.")
     return census
 

@@ -67,7 +67,9 @@ def plan_remap(
     """Changes nothing, and any thread may call it."""
     dataset, store, old_names = session.dataset, session.store, session.dataset.names.by_id
     classes = sorted({*old_names, *census.counts})
-    if not given.keys() & set(classes):
+    if not classes:
+        raise InputError("The dataset has no boxes and no class names to renumber. Does it need --hbb_dir?")
+    if drop_unlisted and not given.keys() & set(classes):
         raise InputError("None of the dataset's classes would be left. Keep at least one.")
     mapping = dict(given) if drop_unlisted else _completed(given, old_names, census)
     names = {new: old_names[old] for old, new in sorted(mapping.items(), reverse=True) if old in old_names}

@@ -60,11 +60,10 @@ class ClassEditor(QDialog):
     def _show(self, status: str = "", error: str = "") -> None:
         table, classes = self.table, sorted({*self._names, *self._counts})
         with QSignalBlocker(table):
-            if table.classes != classes:
-                table.setRowCount(0)
-                table.classes.clear()
-                for class_id in classes:
-                    table.add_class(class_id)
+            for class_id in set(table.classes).difference(classes):
+                table.remove_class(class_id)
+            for class_id in sorted(set(classes).difference(table.classes)):
+                table.add_class(class_id)
             for position, class_id in enumerate(classes):
                 self._show_class(position, class_id)
         dataset = self._session.dataset

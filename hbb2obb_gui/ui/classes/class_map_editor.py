@@ -93,7 +93,7 @@ class ClassMapEditor(QDialog):
             number, kept = counts[class_id], class_id in mapping
             table.show_text(position, table.COUNT, f"{number:,}", muted=not number)
             outcome = f"{'keeps' if kept else 'drops'} {number:,}"
-            table.show_text(position, table.OUTCOME, outcome, muted=not (kept and number))
+            table.show_text(position, table.OUTCOME, outcome, muted=not number)
         keeps = sum(counts[each] for each in mapping)
         drops = sum(counts[each] for each in table.classes) - keeps
         self.totals.setText(

@@ -23,6 +23,10 @@ class ClassTable(QTableWidget):
         self.classes: list[int] = []
         self._numeric = numeric
         self.setAccessibleName(name)
+        self.setStyleSheet(  # Fusion's empty check box can't be seen in the dark theme.
+            "QTableView::item { padding: 1px 4px; }"
+            f"QTableView::indicator:unchecked {{ border: 1px solid {colours().muted}; border-radius: 2px; }}"
+        )
         self.setShowGrid(False)
         self.setWordWrap(False)
         self.setTabKeyNavigation(False)
@@ -39,7 +43,7 @@ class ClassTable(QTableWidget):
             else:
                 sample = "1,000,000" if index in numeric else "000"
                 header.resizeSection(
-                    index, max(map(self.fontMetrics().horizontalAdvance, (heading, sample))) + 20
+                    index, max(map(self.fontMetrics().horizontalAdvance, (heading, sample))) + 24
                 )
 
     def add_class(self, class_id: int) -> int:
@@ -50,6 +54,10 @@ class ClassTable(QTableWidget):
         for index in range(self.columnCount()):
             self.setItem(position, index, self._cell(index, ""))
         return position
+
+    def remove_class(self, class_id: int) -> None:
+        self.removeRow(self.classes.index(class_id))
+        self.classes.remove(class_id)
 
     def cell(self, position: int, index: int) -> QTableWidgetItem:
         item = self.item(position, index)
