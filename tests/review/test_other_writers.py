@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from hbb2obb_gui.dataset.labels import NewFileStyle, Units, parse_labels
 from hbb2obb_gui.errors import ReviewError
 from hbb2obb_gui.review.document import Document, StaleChange
-from hbb2obb_gui.review.edits import Change, LineEdit, replayed
+from hbb2obb_gui.review.edits import Change, LineEdit, Operation, OperationKind, replayed
 from hbb2obb_gui.review.findings import Kind
 from hbb2obb_gui.review.reconcile import BothChanged, Clash, rebased_edits
 from hbb2obb_gui.review.store import locks
@@ -211,6 +211,17 @@ def test_two_windows_that_died_on_one_image_are_both_recovered(root):
     with launch(root) as session:
         assert session.recover() == [A]
         assert saved_text(session) == LABELS.replace("0 150 50", "1 150 50") + BEST_EXTRA
+
+
+def test_undo_after_a_crash_does_not_reach_back_past_a_batch(root):
+    with launch(root) as session:
+        act(session, A, "delete", 0)
+        session.save()
+        session.store.journal.append(Operation("remap", (), OperationKind.BATCH), {})
+        act(session, A, "accept", Kind.EXTRA)
+    with launch(root) as session:
+        session.recover()
+        assert [step.description for step in session.steps.done] == ["accept"]
 
 
 def test_unsaved_work_waits_while_its_image_cant_be_read(root, tmp_path, notices):

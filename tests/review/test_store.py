@@ -2,6 +2,7 @@ import contextlib
 import random
 import shutil
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -64,6 +65,26 @@ def test_a_damaged_store_is_set_aside_with_a_message(used, name, spoil):
     path.write_bytes(damaged := spoil(path.read_bytes()))
     assert "has been set aside as" in work_goes_on(used)
     assert [path.read_bytes() for path in path.parent.glob(f"{name}.damaged-*-1")] == [damaged]
+
+
+@pytest.mark.parametrize("text", [b"CREATE TABLE", b"images/b.png", b"rows BLOB", b"launch TEXT"])
+def test_one_wrong_byte_in_the_schema_or_an_index_is_noticed(used, text):
+    for path in (used / STORE_FOLDER).glob("*.sqlite"):
+        path.write_bytes(path.read_bytes().replace(text, b"\xc3" + text[1:], 1))
+    assert "has been set aside as" in work_goes_on(used)
+
+
+def test_launches_that_meet_one_damaged_store_at_once_set_it_aside_once(used):
+    def reject(kind):
+        with launch(used) as session:
+            act(session, A, "reject", kind)
+
+    (used / STORE_FOLDER / "review.sqlite").write_bytes(b"garbage " * 999)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(reject, (Kind.EXTRA, Kind.CONFLICT, Kind.MISPLACED, Kind.MISSED)))
+    with launch(used) as session:
+        assert waiting(session) == ["duplicate"]
+        assert len(list(session.store.folder.glob("*.damaged-*[0-9]"))) == 1
 
 
 @pytest.mark.parametrize("large", [False, True], ids=["checked at launch", "met in use"])

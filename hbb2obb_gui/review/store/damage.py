@@ -6,10 +6,12 @@ import sqlite3
 import time
 from pathlib import Path
 
+# Python fails to decode SQLite's message or column names where the schema's own text is damaged.
+FAILURES = (sqlite3.DatabaseError, UnicodeDecodeError)
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 
 
-def is_damage(error: sqlite3.DatabaseError) -> bool:
+def is_damage(error: Exception) -> bool:
     if isinstance(error, sqlite3.ProgrammingError):
         return False
     return getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF in _DAMAGE

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from hbb2obb_gui.errors import ReviewError
-from hbb2obb_gui.review.store.damage import is_damage, marker_of, set_aside
+from hbb2obb_gui.review.store.damage import FAILURES, is_damage, marker_of, set_aside
 from hbb2obb_gui.review.store.locks import held
 
 Transaction = Callable[[sqlite3.Connection], object]
 BUSY_SECONDS = 15
-CHECKED_UP_TO_BYTES = 16 * 2**20  # Checking more would delay the launch; such damage is found in use.
+CHECKED_UP_TO_BYTES = 4 * 2**20  # Checking more would delay the launch; such damage is found in use.
 _MODE_ATTEMPTS = 50
 
 
@@ -44,7 +44,7 @@ class Database:
                 return []
             try:
                 return self._connection.execute(query, parameters).fetchall()
-            except sqlite3.DatabaseError as error:
+            except FAILURES as error:
                 self._failed(error)
                 return []
 
@@ -58,7 +58,7 @@ class Database:
                     self._connection.execute("BEGIN IMMEDIATE")
                     for each in (*self._backlog, transaction):
                         each(self._connection)
-            except sqlite3.DatabaseError as error:
+            except FAILURES as error:
                 self._failed(error)
                 return False
             self._backlog.clear()
@@ -78,7 +78,7 @@ class Database:
             if self._closed or not self._path:
                 return False
             # After a share has been mounted again, the old handle is dead for good.
-            with contextlib.suppress(OSError, sqlite3.Error, NewerStore):
+            with contextlib.suppress(OSError, NewerStore, *FAILURES):
                 if self._path.exists():
                     dead, self._connection = self._connection, self._connect()
                     dead.close()
@@ -121,7 +121,7 @@ class Database:
             return None
         try:
             return self._connect()
-        except sqlite3.DatabaseError as error:
+        except FAILURES as error:
             if not self._path or not is_damage(error):
                 raise
             return None
@@ -143,7 +143,7 @@ class Database:
             if _version(connection) > len(self._migrations):
                 raise NewerStore(str(path))
             small = path and path.stat().st_size < CHECKED_UP_TO_BYTES
-            if small and connection.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":
+            if small and connection.execute("PRAGMA integrity_check(1)").fetchone()[0] != "ok":
                 raise sqlite3.DatabaseError("failed its integrity check")
             self._choose_journal_mode(connection)
             if _version(connection) < len(self._migrations):
@@ -182,7 +182,7 @@ class Database:
                     connection.execute(statement)
             connection.execute(f"PRAGMA user_version = {len(self._migrations)}")
 
-    def _failed(self, error: sqlite3.DatabaseError) -> None:
+    def _failed(self, error: Exception) -> None:
         self.failure = str(error)
         if is_damage(error):
             self.report_damage(error)
@@ -194,7 +194,7 @@ def peek_version(path: Path) -> int:
     ways = ["readonly_shm=1"] if Path(f"{path}-wal").exists() else []
     for way in (*ways, "immutable=1"):
         with (
-            contextlib.suppress(sqlite3.Error),
+            contextlib.suppress(*FAILURES),
             contextlib.closing(sqlite3.connect(f"{path.as_uri()}?mode=ro&{way}", uri=True)) as connection,
         ):
             return _version(connection)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from hbb2obb_gui.review.store.damage import FAILURES
 from hbb2obb_gui.review.store.records import BadRecord, change_from, json_from, kind_from
 
 
@@ -25,7 +26,7 @@ class OtherStore:
                     with contextlib.suppress(BadRecord):
                         check(row)
                         yield row
-        except sqlite3.DatabaseError:
+        except FAILURES:
             self.torn.add(table)
 
 
