@@ -49,8 +49,7 @@ def read_again(session: Session, images: Iterable[str]) -> None:
 def start_afresh(session: Session) -> None:
     """After a batch over the whole dataset. The undo steps were made for lines that have gone."""
     read_again(session, session.shelf.held)
-    session.steps.done.clear()
-    session.steps.undone.clear()
+    session.steps.clear()
     class_map = remembered_class_map(session.store, session.dataset.root, session.settings)
     session.settings = replace(session.settings, class_map=class_map)
     session.names_changed()
