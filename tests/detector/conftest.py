@@ -2,6 +2,7 @@ import contextlib
 import functools
 import hashlib
 import http.server
+import os
 import threading
 from types import SimpleNamespace
 
@@ -13,6 +14,9 @@ from hbb2obb_gui.demo.scenes import make_scene
 from hbb2obb_gui.detector.engine import Engine, Hooks
 from hbb2obb_gui.detector.environment import import_ultralytics
 from hbb2obb_gui.detector.settings import DetectorSettings
+
+# The product sets this before it imports torch, but here the oracle imports torch first.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 
 @pytest.fixture(scope="session")
