@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from hbb2obb_gui.ui.inspector_dock import InspectorDock
 
 ROOM_FOR_ALL_PANELS = 1_600  # In a narrower window, the inspector takes the image list's place.
+FIRST_SIZE, TITLE_BAR = QSize(1600, 900), 30
 _REMEMBERED_TOGGLES = {"follow": False, "tags": True, "by_class": False}
 _PANELS = [215, 850, 300]
 
@@ -58,7 +59,10 @@ class MainWindow(QMainWindow):
         QApplication.styleHints().colorSchemeChanged.connect(self._follow_system_theme)
         self.setAcceptDrops(True)
         if not self.restoreGeometry(QByteArray.fromHex(self.preferences.get("geometry", "").encode())):
-            self.resize(self.screen().availableSize().boundedTo(QSize(1600, 940)))
+            room = self.screen().availableSize() - QSize(0, TITLE_BAR)
+            self.resize(room.boundedTo(FIRST_SIZE))
+            if self.size() != FIRST_SIZE:
+                self.setWindowState(Qt.WindowState.WindowMaximized)
 
     def show_start_page(self) -> None:
         self._shut_workspace()

@@ -97,6 +97,11 @@ def standing(desk: Desk) -> str:
     return "✓ This image is done" if review.comparison.detected else "No detections for this image"
 
 
+def chance(probability: float) -> str:
+    """No estimate is a certainty."""
+    return "<1%" if probability < 0.01 else ">99%" if probability > 0.99 else f"{probability:.0%}"
+
+
 def duration(seconds: float) -> str:
     if seconds < 90:
         return f"{max(1, round(seconds))} s"

@@ -35,7 +35,7 @@ class FindingRows(RowList):
     def _describe(self, row: int) -> tuple[int, str, str]:
         cursor = self._desk.cursor
         finding, names = int(cursor.shown[row]), self._desk.session.dataset.names.label
-        state = wording.state(cursor.review, finding) or f"{cursor.ranks.priority[finding]:.0%}"
+        state = wording.state(cursor.review, finding) or wording.chance(cursor.ranks.priority[finding])
         return finding, wording.caption(cursor.review, finding, names), state
 
 
@@ -77,7 +77,7 @@ class FindingsPanel(QWidget):
             if decision and decision.note:
                 reason = f"Note: {decision.note}"
             elif decision is None:
-                reason = f"{cursor.ranks.priority[finding]:.0%} likely to be a label error. {reason}"
+                reason = f"{wording.chance(cursor.ranks.priority[finding])} likely an error. {reason}"
             return wording.caption(review, finding, names), reason
         if len(cursor.selection) > 1:
             return f"{len(cursor.selection):,} boxes selected", ""
