@@ -30,15 +30,16 @@ from hbb2obb_gui.ui.theme import apply_theme
 
 FRAME_MS, STALL_MS = 1000 / 60, 100
 FRAMES = 200
+Clock = Callable[[], float]
 
 
-def timed(step: Callable[[], object]) -> float:
+def timed(step: Callable[[], object], clock: Clock = time.perf_counter) -> float:
     """Milliseconds for the step and the painting that follows. Then the rest of the frame goes by."""
-    start = time.perf_counter()
+    start, start_clock = time.perf_counter(), clock()
     step()
     QApplication.processEvents()
-    taken = 1000 * (time.perf_counter() - start)
-    time.sleep(max(0, FRAME_MS - taken) / 1000)
+    taken = 1000 * (clock() - start_clock)
+    time.sleep(max(0, FRAME_MS / 1000 - (time.perf_counter() - start)))
     return taken
 
 
@@ -49,10 +50,10 @@ def until_loaded(gallery: Gallery) -> float:
     return 1000 * (time.perf_counter() - start)
 
 
-def measure(gallery: Gallery) -> dict[str, float]:
+def measure(gallery: Gallery, clock: Clock) -> dict[str, float]:
     grid, rng = gallery.grid, np.random.default_rng(0)
     bar = grid.verticalScrollBar()
-    results = {"opening": timed(gallery.refresh), "first page loaded": until_loaded(gallery)}
+    results = {"opening": timed(gallery.refresh, clock), "first page loaded": until_loaded(gallery)}
     steps = {
         "wheel": lambda: bar.setValue((bar.value() + 60) % bar.maximum()),
         "scroll bar drag": lambda: bar.setValue(int(rng.integers(bar.maximum()))),
@@ -60,16 +61,16 @@ def measure(gallery: Gallery) -> dict[str, float]:
     }
     for name, step in steps.items():
         bar.setValue(0)
-        frames = [timed(step) for _ in range(FRAMES)]
+        frames = [timed(step, clock) for _ in range(FRAMES)]
         results |= {f"{name}, median": np.median(frames), f"{name}, 95%": np.percentile(frames, 95)}
         results[f"{name}, worst"] = max(frames)
     results["select all"] = timed(
-        lambda: QTest.keyClick(grid, Qt.Key.Key_A, Qt.KeyboardModifier.ControlModifier)
+        lambda: QTest.keyClick(grid, Qt.Key.Key_A, Qt.KeyboardModifier.ControlModifier), clock
     )
     return results
 
 
-def run(folder: Path, crops: int) -> tuple[int, dict[str, float]]:
+def run(folder: Path, crops: int, clock: Clock) -> tuple[int, dict[str, float]]:
     """At a confidence threshold of 1, every box is missed, and so a finding."""
     data, predictions = make_large_dataset(folder, -(-crops // BOXES_PER_IMAGE))
     with open_session(Request(data, predictions=predictions, conf=1.0), print) as session:
@@ -82,7 +83,7 @@ def run(folder: Path, crops: int) -> tuple[int, dict[str, float]]:
         gallery.resize(1600, 1000)
         gallery.show()
         QApplication.processEvents()
-        results = measure(gallery)
+        results = measure(gallery, clock)
         gallery.stop()
         gallery.close()
         return len(gallery.grid.sheet), results
@@ -94,11 +95,13 @@ def main() -> int:
     )
     parser.add_argument("--crops", type=int, nargs=2, default=[1_000, 100_000], metavar=("FEW", "MANY"))
     parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the datasets there, for the next run")
+    parser.add_argument("--cpu", action="store_true", help="the GUI thread's CPU time, for a busy machine")
     args = parser.parse_args()
+    clock = time.thread_time if args.cpu else time.perf_counter
     prepare_qt(headless="QT_QPA_PLATFORM" not in os.environ)
     apply_theme(QApplication([]), "dark")
     with contextlib.nullcontext(args.keep) if args.keep else tempfile.TemporaryDirectory() as folder:
-        (few, small), (many, large) = (run(Path(folder) / f"{n}-crops", n) for n in args.crops)
+        (few, small), (many, large) = (run(Path(folder) / f"{n}-crops", n, clock) for n in args.crops)
     print(f"{'milliseconds':26}{few:9,}{many:9,}  ratio")
     missed = []
     for name in small:

@@ -37,7 +37,7 @@ def detect_missing(
     source = session.source
     if source is None or isinstance(source, PredictionSource):
         return 0, []
-    missing, problems = [], []
+    missing, problems = list[str](), []
     for done, image in enumerate(images, start=1):
         try:
             cached = source.lookup(image) is not None

@@ -3,6 +3,7 @@ import threading
 import pytest
 from PIL import Image
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QImage
 
 from hbb2obb_gui.progress import no_progress
 from hbb2obb_gui.review.actions import Draft
@@ -138,6 +139,20 @@ def test_keys_move_and_select(open_desk):
     assert len(set(desk.gallery.selected())) == 206
     desk.press(Key.Key_Home)
     assert desk.places == [0] and grid.verticalScrollBar().value() == 0
+
+
+def test_painting_only_what_has_changed_leaves_nothing_stale(open_desk):
+    desk = open_desk(CROWD)
+    desk.loaded()
+    steps = [(Key.Key_Right,), (Key.Key_Down, SHIFT), (Key.Key_A, CTRL), (Key.Key_PageDown,), (Key.Key_Down,)]
+    for step in (*steps, (Key.Key_Up,), (Key.Key_Home,)):
+        desk.press(*step)
+        desk.loaded()
+        desk.qtbot.waitUntil(lambda: on_screen(desk.gallery) == desk.gallery.grab().toImage())
+
+
+def on_screen(widget):
+    return widget.screen().grabWindow(widget.winId()).toImage().convertToFormat(QImage.Format.Format_RGB32)
 
 
 def test_the_mouse_selects_and_opens(open_desk, qtbot):

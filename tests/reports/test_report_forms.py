@@ -115,7 +115,7 @@ def test_pdf(report, tmp_path, odd_names, qapp):
     ):
         assert part in unicodedata.normalize("NFKC", text)  # The font joins "fi".
     listed = subprocess.check_output(["pdfimages", "-list", tmp_path / "r.pdf"], text=True)
-    assert listed.count(" image ") == 6 + 3
+    assert [line.split()[2] for line in listed.splitlines()[2:]].count("image") == 6 + 3
 
 
 @pytest.mark.parametrize("form", ["text", "json", "csv", "html", "pdf"])

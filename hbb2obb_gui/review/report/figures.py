@@ -41,7 +41,7 @@ def plots(report: Report) -> dict[str, str]:
 
 
 def crops(report: Report, top: Sequence[TopFinding], progress: Progress) -> list[str]:
-    by_image, figures = defaultdict(list), {}
+    by_image, figures = defaultdict(list), dict[int, str]()
     for finding in top:
         by_image[finding.image].append(finding.number)
     for image, numbers in by_image.items():
@@ -67,7 +67,7 @@ def _crop(pixels: Image, row: Rows) -> str:
         body += _outline(window, row["proposed_box"], "#ffffff", 1, ())
     colour, dashes = LOOKS[int(row["kind"])]
     body += _outline(window, row["box"], colour, 2, dashes)
-    return _svg((CROP_SIDE, CROP_SIDE), f"Crop of the finding: {Kind(row['kind']).title}", body)
+    return _svg((CROP_SIDE, CROP_SIDE), f"Crop of the finding: {Kind(int(row['kind'])).title}", body)
 
 
 def _outline(window: Window, box: Rows, colour: str, width: float, dashes: Sequence[float]) -> str:

@@ -1,6 +1,7 @@
 """The report's lists as plain records, made as they are asked for. docs/reports.md describes every field."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
 from typing import Any
@@ -54,7 +55,7 @@ def classes(report: Report) -> Iterator[Record]:
         yield {
             "class": class_id,
             "name": names.by_id.get(class_id),
-            **{name: counts.get(class_id, {}).get(name, 0) for name in COUNTS},
+            **{name: counts.get(class_id, Counter())[name] for name in COUNTS},
             "detectable": detectable is None or class_id in detectable,
             "findings": {kind.key: report.kinds_by_class[class_id, kind] for kind in KINDS},
         }

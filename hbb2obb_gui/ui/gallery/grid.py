@@ -1,5 +1,6 @@
 """The scrolling grid. It paints only what is in sight, so its cost doesn't depend on the number of items."""
 
+from collections.abc import Iterable
 from itertools import chain
 
 from PySide6.QtCore import QPoint, QRect, Qt, Signal
@@ -45,11 +46,12 @@ class CropGrid(QAbstractScrollArea):
         self.sheet, self.selection = sheet, Selection(sheet)
         self.side, self.columns, self.empty_text = SIDES[3], 1, ""
         self._width = self._height = 1  # From one cell to the next.
-        self._wheel = 0
+        self._margin = self._wheel = 0
         self._pressed: int | None = None
         self._asked_for: object = None
+        self._marked: set[int] = set()  # The cells that have been painted as selected or current.
         self.loader = CropLoader(self, dataset)
-        self.loader.arrived.connect(self.viewport().update)
+        self.loader.arrived.connect(self._repaint_cells)
 
     def show_sheet(self, sheet: Sheet, cursor: int = 0) -> None:
         self.sheet, self.selection, self._pressed = sheet, Selection(sheet), None
@@ -61,8 +63,7 @@ class CropGrid(QAbstractScrollArea):
     def follow_cursor(self) -> None:
         bar, top = self.verticalScrollBar(), self.selection.cursor // self.columns * self._height
         bar.setValue(min(top, max(bar.value(), top + self._height + _GAP - self.viewport().height())))
-        self.viewport().update()
-        self.moved.emit()
+        self._selection_moved()
 
     def zoom(self, steps: int) -> None:
         self.side = SIDES[max(0, min(SIDES.index(self.side) + steps, len(SIDES) - 1))]
@@ -70,9 +71,8 @@ class CropGrid(QAbstractScrollArea):
 
     def cell(self, place: int) -> QRect:
         row, column = divmod(place, self.columns)
-        margin = max(0, self.viewport().width() - self.columns * self._width + _GAP) // 2
         top = _GAP + row * self._height - self.verticalScrollBar().value()
-        return QRect(margin + column * self._width, top, self._width - _GAP, self._height - _GAP)
+        return QRect(self._margin + column * self._width, top, self._width - _GAP, self._height - _GAP)
 
     def visible(self) -> range:
         top = self.verticalScrollBar().value()
@@ -80,15 +80,17 @@ class CropGrid(QAbstractScrollArea):
         return range(first * self.columns, min(len(self.sheet), (last + 1) * self.columns))
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        places, selection = self.visible(), self.selection
+        places, selection, region = self.visible(), self.selection, event.region()
         self._ask_for(places)
         with QPainter(self.viewport()) as painter:
             painter.fillRect(event.rect(), QColor(colours().base))
             cells = CellPainter(painter, self.font(), self.sheet, self.side)
             for place in places:
-                if (cell := self.cell(place)).intersects(event.rect()):
-                    crop, selected = self.loader.get(place), bool(selection.mask[place])
-                    cells.paint(place, cell, crop, selected=selected, current=place == selection.cursor)
+                if region.intersects(cell := self.cell(place)):
+                    selected, current = bool(selection.mask[place]), place == selection.cursor
+                    cells.paint(place, cell, self.loader.get(place), selected=selected, current=current)
+                    if selected or current:
+                        self._marked.add(place)
             if not len(self.sheet):
                 painter.setPen(QColor(colours().muted))
                 painter.drawText(self.viewport().rect(), Qt.AlignmentFlag.AlignCenter, self.empty_text)
@@ -103,8 +105,7 @@ class CropGrid(QAbstractScrollArea):
         key, selection = event.key(), self.selection
         if event.matches(QKeySequence.StandardKey.SelectAll):
             selection.select_all()
-            self.viewport().update()
-            self.moved.emit()
+            self._selection_moved()
         elif key in (_Key.Key_Plus, _Key.Key_Equal, _Key.Key_Minus):
             self.zoom(-1 if key == _Key.Key_Minus else 1)
         elif key in (_Key.Key_O, _Key.Key_Space) and not event.modifiers():
@@ -127,8 +128,7 @@ class CropGrid(QAbstractScrollArea):
             self.selection.extend_to(place)
         else:
             self.selection.go_to(place)
-        self.viewport().update()  # No scrolling: the second half of a double click must hit the same crop.
-        self.moved.emit()
+        self._selection_moved()  # No scrolling: the second half of a double click must hit the same crop.
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         place = self._place_at(event.position().toPoint())
@@ -150,6 +150,17 @@ class CropGrid(QAbstractScrollArea):
             self.zoom(steps)
         else:
             super().wheelEvent(event)
+
+    def _selection_moved(self) -> None:
+        selection = self.selection
+        marked = {selection.cursor, *(place for place in self.visible() if selection.mask[place])}
+        self._repaint_cells(marked | self._marked)
+        self._marked = marked
+        self.moved.emit()
+
+    def _repaint_cells(self, places: Iterable[int]) -> None:
+        for place in filter(self.visible().__contains__, places):
+            self.viewport().update(self.cell(place))
 
     def _destination(self, key: int) -> int | None:
         cursor, columns, last = self.selection.cursor, self.columns, len(self.sheet) - 1
@@ -184,6 +195,7 @@ class CropGrid(QAbstractScrollArea):
         self._width = self.side + 2 * PADDING + _GAP
         self._height = self._width + caption_height(self.fontMetrics(), self.side, self.sheet)
         self.columns = max(1, (size.width() - _GAP) // self._width)
+        self._margin = max(0, size.width() - self.columns * self._width + _GAP) // 2
         bar.setRange(0, max(0, -(-len(self.sheet) // self.columns) * self._height + _GAP - size.height()))
         bar.setPageStep(size.height())
         bar.setSingleStep(max(20, self._height // 5))

@@ -32,7 +32,7 @@ class _Order(NamedTuple):
 class CropLoader(QObject):
     """Crops are known by their place in the sheet. A null picture stands for an image that can't be read."""
 
-    arrived = Signal()
+    arrived = Signal(list)  # Of places.
 
     def __init__(self, parent: QObject, dataset: Dataset) -> None:
         super().__init__(parent)
@@ -92,19 +92,21 @@ class CropLoader(QObject):
             if image is None:
                 return False
             self._busy.add(image)
+        served = []
         try:
             with contextlib.ExitStack() as held:
                 pixels = self._decode(image, held)
                 while wish := self._next_wish(image):
                     worker.check()
                     order, place = wish
+                    served.append(place)
                     self._keep(
                         order, place, QImage() if pixels is None else crop_picture(pixels, place, *order)
                     )
         finally:
             with self._lock:
                 self._busy.discard(image)
-        worker.post(self.arrived.emit)
+        worker.post(self.arrived.emit, served)
         return True
 
     def _decode(self, image: str, held: contextlib.ExitStack) -> Image | None:

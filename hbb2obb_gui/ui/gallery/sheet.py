@@ -149,7 +149,7 @@ class Sheet:
                 continue
             # The labels have changed so that the finding is gone. Look for what became of its box.
             proposal = self.proposal(place)
-            former = to_corners([item.box] if proposal is None else [item.box, proposal])
+            former = to_corners([item.box, item.box if proposal is None else proposal.tolist()])
             overlap = iou(to_corners(boxes[:, 1:5])[:, None], former[None]).max(axis=1)
             if item.kind is not Kind.DUPLICATE and overlap.max(initial=0) >= SAME_FINDING_IOU:
                 self.classes[place] = boxes[overlap.argmax(), 0]
