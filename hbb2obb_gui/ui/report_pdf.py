@@ -22,7 +22,7 @@ _NEW_PAGE = ' style="page-break-before: always"'
 _STYLE = """<style>
 h1 { margin-bottom: 2px; } h3 { margin-top: 18px; margin-bottom: 4px; }
 p { margin-top: 0; margin-bottom: 6px; font-size: 9pt; } .note { color: #5d6775; }
-td, th { font-size: 7.5pt; } th { color: #5d6775; }
+td { font-size: 7.5pt; } th { font-size: 6.5pt; font-weight: normal; color: #5d6775; }
 </style>"""
 
 
