@@ -1,0 +1,149 @@
+"""What window.py does in the window, once its first image is on screen. Each function is one case."""
+
+import itertools
+import random
+import re
+import time
+from functools import partial
+from pathlib import Path
+
+import cv2
+from PySide6.QtCore import QEvent, QPointF, Qt
+from PySide6.QtGui import QMouseEvent
+from PySide6.QtWidgets import QApplication
+
+READING_PAUSE = 0.6  # Seconds, as in labelme's benchmark.
+# Each of these repaints the canvas wherever it is pressed. D and A come in pairs, so the images never run out.
+ROUND_OF_KEYS = ("Tab", "Tab", "Plus", "Minus", "Tab", "F", "D", "Tab", "Plus", "Minus", "Tab", "A")
+
+
+def launch(probe):
+    pass
+
+
+def frames(probe):
+    probe.pause(READING_PAUSE)
+    for _ in probe.desk.survey.images[1:]:
+        probe.note("next", _next_image(probe))
+        probe.pause(READING_PAUSE)
+    probe.note("peak", _memory("VmHWM"))
+    for image in probe.desk.survey.images:
+        start = time.monotonic()
+        cv2.imread(str(probe.desk.session.dataset.image_path(image)))
+        probe.note("imread", 1000 * (time.monotonic() - start))
+
+
+def decisions(probe):
+    desk = probe.desk
+    probe.wait(lambda: desk.survey_done and desk.review.detected is not None, 0.05)
+    probe.pause(READING_PAUSE)
+    for key in ("Return", "X") * 8:
+        steps = len(desk.session.steps.done)
+        probe.note("decision", probe.until_painted(partial(probe.press, key)))
+        assert len(desk.session.steps.done) == steps + 1, "the key decided nothing"
+        probe.pause(0.25)
+
+
+def dense(probe, boxes):
+    probe.pause(READING_PAUSE)
+    probe.note("load", _next_image(probe))
+    assert len(probe.canvas.scene.shapes.ids) == boxes
+    probe.pause(READING_PAUSE)
+    for _ in range(5):
+        # Neither the painted boxes nor the scaled picture may come from a cache.
+        probe.canvas._layer_key, probe.canvas.picture._last = (), None
+        probe.note("repaint", probe.until_painted(probe.canvas.repaint))
+
+
+def many(probe, folder, images):
+    """Until the list is complete too, as labelme's is when it paints."""
+    probe.pause(READING_PAUSE)
+    before, first, start = probe.desk, len(probe.painted), time.monotonic()
+    probe.window.opener.open_folder(Path(folder))
+    probe.wait(lambda: probe.desk is not before and len(probe.desk.order) == images)
+    listed = 1000 * (time.monotonic() - start)
+    probe.note("open", max(listed, probe.painted_since(start, first)))
+
+
+def busy(probe, detections):
+    """Keys from the first image on: through the conversion, the model's loading and the scan."""
+    probe.watch_for_stalls()
+    _press_keys(probe, lambda: probe.desk.survey.summaries["detected"].sum() >= detections)
+    probe.note("stall", probe.longest_stall)
+
+
+def long_review(probe):
+    for _ in range(len(_listed(probe)) - 1):
+        _next_image(probe)
+        probe.note("memory", _memory("VmRSS"))
+
+
+def orthophoto(probe):
+    probe.pause(READING_PAUSE)
+    for key in ("Plus", "Minus"):
+        for _ in range(20):
+            probe.note("frame", probe.until_painted(partial(probe.press, key)))
+            _pan(probe)
+    probe.note("peak", _memory("VmHWM"))
+
+
+def scale(probe, images):
+    """Keys while the whole dataset is listed and compared; then the queue, decisions, sorting and search."""
+    desk, panel = probe.desk, probe.window.workspace.page.images
+    probe.watch_for_stalls()
+    _press_keys(probe, lambda: desk.survey_done and desk.survey.summaries["detected"].sum() == images, 1)
+    probe.note("surveyed", time.monotonic() - probe.launched)
+    for key in ("L", *("Return", "X") * 10):
+        probe.press(key)
+        probe.pause(0.4)
+    assert len(desk.session.steps.done) >= 10, "the keys decided too little"
+    for chooser, choice in itertools.product((panel.sorting, panel.kinds, panel.classes), (1, 0)):
+        chooser.setCurrentIndex(choice)
+        chooser.activated.emit(choice)
+        probe.pause(0.2)
+    for text in ("0", "00", "001", ""):
+        panel.search.setText(text)
+        probe.pause(0.2)
+    probe.note("stall", probe.longest_stall)
+    probe.note("peak", _memory("VmHWM"))
+
+
+def _listed(probe):
+    probe.wait(lambda: probe.desk.listing_done, 0.05)
+    return probe.desk.survey.images
+
+
+def _next_image(probe):
+    before = probe.desk.image
+    took = probe.until_painted(partial(probe.press, "D"))
+    assert probe.desk.image != before, "D stayed on the image"
+    return took
+
+
+def _press_keys(probe, finished, seconds_between=0.15):
+    """Timed from when each key was due, so that waiting for the GUI thread counts."""
+    rng, keys = random.Random(0), itertools.cycle(ROUND_OF_KEYS)
+    while not finished():
+        assert not probe.window.workspace.detecting._failed, "the detector failed"
+        wait = round(seconds_between * rng.uniform(0.5, 1.5), 3)
+        due = time.monotonic() + wait
+        probe.pause(wait)
+        probe.note("key", probe.until_painted(partial(probe.press, next(keys)), start=due))
+
+
+def _pan(probe):
+    def send(kind, x, held):
+        at, button = QPointF(x, 300), Qt.MouseButton.MiddleButton
+        buttons = button if held else Qt.MouseButton.NoButton
+        event = QMouseEvent(kind, at, at, button, buttons, Qt.KeyboardModifier.NoModifier)
+        QApplication.sendEvent(probe.canvas, event)
+
+    send(QEvent.Type.MouseButtonPress, 400, True)
+    for x in (440, 480, 440, 400):
+        probe.note("frame", probe.until_painted(partial(send, QEvent.Type.MouseMove, x, True)))
+    send(QEvent.Type.MouseButtonRelease, 400, False)
+
+
+def _memory(field):
+    """In MiB."""
+    return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
