@@ -37,13 +37,12 @@ def area(corners: Floats) -> Floats:
 
 def intersection(a: Floats, b: Floats) -> Floats:
     """The shared area of corner boxes. Like every measure below, it broadcasts."""
-    sides = np.maximum(np.minimum(a[..., 2:4], b[..., 2:4]) - np.maximum(a[..., :2], b[..., :2]), 0)
+    sides: Floats = np.maximum(np.minimum(a[..., 2:4], b[..., 2:4]) - np.maximum(a[..., :2], b[..., :2]), 0)
     return sides[..., 0] * sides[..., 1]
 
 
 def union(a: Floats, b: Floats) -> Floats:
-    covered: Floats = area(a) + area(b) - intersection(a, b)
-    return covered
+    return area(a) + area(b) - intersection(a, b)
 
 
 def hull(a: Floats, b: Floats) -> Floats:
