@@ -2,6 +2,7 @@
 
 import argparse
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from hbb2obb_gui import __version__
 from hbb2obb_gui.cli.options import add_dataset_options, add_detector_options, number, request_from
@@ -9,6 +10,10 @@ from hbb2obb_gui.cli.terminal import add_option
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.paths import APP_NAME
 from hbb2obb_gui.ui.platform import prepare_qt
+
+if TYPE_CHECKING:
+    from hbb2obb_gui.review.opening import Request
+    from hbb2obb_gui.ui.opener import Foreign, Opened
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,13 +45,19 @@ def run(args: argparse.Namespace) -> int:
         raise InputError(f"{data} doesn't exist. Name a dataset's folder, or see --help for the commands.")
     prepare_qt(headless=False)
     from hbb2obb_gui.ui.app import run_window
+
+    return run_window(*first_page(args))
+
+
+def first_page(args: argparse.Namespace) -> "tuple[Request, Opened | Foreign | None, bool]":
+    """The options, the dataset if one is named, and whether the likeliest errors come first."""
     from hbb2obb_gui.ui.opener import open_or_recognise
 
-    args.data = data or Path()
+    has_data, args.data = args.demo or args.data, args.data or Path()
     request = request_from(args)
     if args.demo:
         from hbb2obb_gui.demo.scratch import demo_request
 
         request = demo_request(request)
-    first = open_or_recognise(request, is_scratch=args.demo) if data or args.demo else None
-    return run_window(request, first, likely=args.order == "likely")
+    first = open_or_recognise(request, is_scratch=args.demo) if has_data else None
+    return request, first, args.order == "likely"

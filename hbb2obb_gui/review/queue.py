@@ -47,7 +47,7 @@ class Queue:
     def __init__(self, images: list[str]) -> None:
         self._images = images
         self.rows: Rows = np.zeros(0, FINDING)  # Undecided findings by falling priority; may lag a little.
-        self._trail: list[Item] = []
+        self.trail: list[Item] = []
         self._seen: set[Item] = set()
 
     @property
@@ -69,19 +69,19 @@ class Queue:
 
     def visit(self, item: Item) -> None:
         self._seen.add(item)
-        if item not in self._trail[-1:]:
-            self._trail.append(item)
+        if item not in self.trail[-1:]:
+            self.trail.append(item)
 
     def pass_over(self, item: Item) -> None:
         self._seen.add(item)
 
     def step_back(self, current: Item | None) -> Item | None:
         """The item visited before. The current one becomes upcoming again."""
-        if current in self._trail[-1:]:
-            if len(self._trail) == 1:
+        if current in self.trail[-1:]:
+            if len(self.trail) == 1:
                 return None
-            self._seen.discard(self._trail.pop())
-        return self._trail[-1] if self._trail else None
+            self._seen.discard(self.trail.pop())
+        return self.trail[-1] if self.trail else None
 
     def start_over(self) -> None:
         """Let the skipped items come up again."""

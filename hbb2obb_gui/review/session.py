@@ -8,6 +8,7 @@ from typing import Self
 from hbb2obb_gui.dataset.layout import Dataset
 from hbb2obb_gui.errors import InputError, Problem, ReviewError
 from hbb2obb_gui.geometry import Floats
+from hbb2obb_gui.progress import Progress, no_progress
 from hbb2obb_gui.review.class_match import ClassMatch, match_classes
 from hbb2obb_gui.review.document import Document, StaleChange
 from hbb2obb_gui.review.edits import Change, Operation, OperationKind
@@ -126,12 +127,12 @@ class Session:
     def redo(self) -> Operation | None:
         return self._reverse(self.steps.undone, OperationKind.REDO)
 
-    def save(self, each: Callable[[int, int], None] = lambda done, total: None) -> int:
+    def save(self, progress: Progress = no_progress, *, but: str | None = None) -> int:
         """Write every changed file that can be written, then raise the first failure. Gives their number."""
         written, failures = 0, []
-        images = self.shelf.unsaved_images()
+        images = [image for image in self.shelf.unsaved_images() if image != but]
         for done, image in enumerate(images):
-            each(done, len(images))
+            progress("Saving", done, len(images))
             try:
                 written += self.shelf.save(image, self._scores)
             except ReviewError as error:

@@ -33,6 +33,7 @@ class Source:
     def __init__(self, settings: ReviewSettings, dataset: Dataset, store: Store) -> None:
         self.settings, self._dataset, self._cache = settings, dataset, store.cache
         self.names: dict[int, str] = {}
+        self.notices: Sequence[str] = ()
         self.kept_classes = settings.detector.classes
         self.model_name = settings.detector.model  # As it was asked for; `prepare` finds its file.
 
@@ -65,7 +66,7 @@ class PredictionSource(Source):
 
     def prepare(self, allow_download: bool) -> None:
         self._predictions = open_predictions(Path(self.settings.predictions or ""), self._dataset)
-        self.names = self._predictions.names
+        self.names, self.notices = self._predictions.names, self._predictions.notices
 
     def lookup(self, image: str, *, quick: bool = False) -> Detected:
         size, latest = self._cache.size_of(image), self._latest

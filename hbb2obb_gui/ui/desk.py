@@ -54,7 +54,7 @@ class Desk(QObject):
         self.is_mid_edit: Callable[[], bool] = lambda: False
         self.picture: Picture | str | None = None  # Or why it can't be shown; None until it is decoded.
         self.cursor = self._cursor_for(image)
-        self._rest_until = 0.0
+        self.shown_at = 0.0  # When the image or its detections last changed.
         self._direction = 1
         self._outdated = self._held_still = False
         self.loader.ready.connect(self._picture_arrived)
@@ -76,7 +76,7 @@ class Desk(QObject):
 
     @property
     def is_resting(self) -> bool:
-        return self.picture is None or time.monotonic() < self._rest_until
+        return self.picture is None or time.monotonic() < self.shown_at + REST_SECONDS
 
     @property
     def is_visible(self) -> bool:
@@ -88,7 +88,7 @@ class Desk(QObject):
 
     def rest(self) -> None:
         """Nobody decides what they haven't seen."""
-        self._rest_until = time.monotonic() + REST_SECONDS
+        self.shown_at = time.monotonic()
 
     def open(self, image: str, item: Item | None = None) -> None:
         """Show an image at its first undecided finding, or at `item`."""

@@ -94,6 +94,8 @@ class Detecting(QObject):
 
     def _prepared(self, source: Source) -> None:
         self._session.use(source)
+        for notice in source.notices:
+            self._banners.announce(notice)
         self.classes_changed()
         self._show_status()
         if self._session.classes.unrelated:

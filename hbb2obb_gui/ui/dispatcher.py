@@ -88,7 +88,16 @@ class Dispatcher(QObject):
         command = self.keymap.command_for(event)
         if kind == QEvent.Type.KeyRelease and not event.isAutoRepeat():
             self._let_go()
-        if not command or not self._claims(command, event):
+        if not command:
+            return False
+        if _takes_text(self._window.focusWidget()) and Trait.WHILE_TYPING not in command.traits:
+            if kind != QEvent.Type.KeyPress:
+                return False
+            # A field passes Enter on after using it, and by then the focus may be back on the canvas.
+            watched.event(event)
+            event.accept()
+            return True
+        if not self._claims(command, event):
             return False
         event.accept()
         if kind == QEvent.Type.KeyPress and (Trait.REPEATS in command.traits or not event.isAutoRepeat()):
@@ -104,9 +113,6 @@ class Dispatcher(QObject):
         focus = self._window.focusWidget()
         if not self.actions[command.name].isEnabled() or isinstance(focus, QMenuBar):
             return False
-        typing = isinstance(focus, QLineEdit | QAbstractSpinBox | QPlainTextEdit)
-        if typing or (isinstance(focus, QComboBox) and focus.isEditable()):
-            return Trait.WHILE_TYPING in command.traits
         # Reached by Tab, a button has to be pressable.
         if (
             isinstance(focus, QAbstractButton)
@@ -138,3 +144,8 @@ class Dispatcher(QObject):
             lambda: self.run(command.name, *([action.isChecked()] if action.isCheckable() else []))
         )
         return action
+
+
+def _takes_text(widget: QWidget | None) -> bool:
+    editable = isinstance(widget, QComboBox) and widget.isEditable()
+    return editable or isinstance(widget, QLineEdit | QAbstractSpinBox | QPlainTextEdit)

@@ -150,13 +150,19 @@ class Editing:
             return desk.said.emit("The arrows move the selection: click a box, or press Tab")
         before = desk.cursor.shapes.corners_of(shapes)
         if resize:
-            corners = clip(np.add(before, (0, 0, dx, dy)), size)
+            step = 1 if self._holds_half_pixels() else 2  # One pixel would move the centre by a half.
+            corners = clip(np.add(before, (0, 0, dx * step, dy * step)), size)
             corners[:, 2:] = np.maximum(corners[:, 2:], corners[:, :2] + 1)
         else:
             corners = moved_within(before, np.array([dx, dy], dtype=float), size)
         if not np.allclose(corners, before, rtol=0):
             self.reshape(shapes, corners, continues=bool(done) and self._last_nudge == (done[-1], shapes))
             self._last_nudge = (done[-1], shapes)
+
+    def _holds_half_pixels(self) -> bool:
+        labels, size = self._desk.review.document.labels, self._desk.review.document.size
+        written = labels.row_of(labels.new_line((0, 2.5, 2.5, 1, 1), size), size)
+        return written is not None and bool(abs(written[1] - 2.5) < 0.25)
 
     def _decide(self, findings: list[int], accept: bool, noun: str = "finding") -> None:
         desk = self._desk

@@ -1,32 +1,18 @@
-"""How each kind is drawn: an Okabe–Ito colour, and a line style that tells it apart without the colour."""
+"""Qt's colours and pens for each kind."""
 
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
-from hbb2obb_gui.review.findings import Kind
-
-_CHECK = ("#3d9be0", (1.0, 1.0, 1.0, 4.0))  # Okabe–Ito's blue, lightened to show on dark images.
-_STYLES: dict[int, tuple[str, tuple[float, ...]]] = {
-    Kind.MATCHED: ("#009e73", ()),
-    Kind.EXTRA: ("#56b4e9", (3.0, 2.0)),
-    Kind.CONFLICT: ("#cc79a7", (4.0, 1.5, 1.0, 1.5)),
-    Kind.MISPLACED: ("#f0e442", (4.0, 1.0, 1.0, 1.0, 1.0, 1.0)),
-    Kind.DUPLICATE: ("#e69f00", (7.0, 1.5)),
-    Kind.MISSED: ("#d55e00", (1.0, 1.0)),
-    Kind.EMPTY: _CHECK,
-    Kind.OUTSIDE: _CHECK,
-    Kind.UNKNOWN_CLASS: _CHECK,
-    Kind.UNCHECKED: ("#d5d9e0", (12.0, 1.0)),
-}
+from hbb2obb_gui.review.kind_looks import LOOKS
 
 
 def colour_of(kind: int) -> QColor:
-    return QColor(_STYLES[kind][0])
+    return QColor(LOOKS[kind][0])
 
 
 def pen_for(kind: int, width: float) -> QPen:
     pen = solid_pen(colour_of(kind), width)
-    if dashes := _STYLES[kind][1]:
+    if dashes := LOOKS[kind][1]:
         pen.setDashPattern(list(dashes))
     return pen
 

@@ -23,7 +23,6 @@ class Navigation:
         desk = self._desk
         desk.likely = self._awaits_queue = likely
         desk.set_filters(weak=likely)
-        desk.queue.start_over()
         self._queue_changed()
 
     def stay(self) -> None:
@@ -134,6 +133,7 @@ class Navigation:
         if self._awaits_queue and (
             compared >= 200 or (desk.survey_done and (compared or not desk.expects_detections))
         ):
+            desk.queue.start_over()
             self._follow_queue()
 
     def _follow_queue(self) -> bool:
@@ -148,7 +148,9 @@ class Navigation:
                     review is desk.review and finding == desk.cursor.current and not self._awaits_queue
                 )
                 if finding is not None and review.undecided[finding] and not is_current:
-                    self._awaits_queue = False
+                    if self._awaits_queue:  # What was on screen until now is no part of the way.
+                        self._awaits_queue = False
+                        desk.queue.trail.clear()
                     desk.queue.visit(item)
                     desk.open(item.image, item)
                     return True

@@ -1,5 +1,6 @@
 """Save from the window, and keep an eye on what other programs do to the label file that is shown."""
 
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QObject, QTimer
@@ -32,12 +33,14 @@ class Saving(QObject):
     def stop(self) -> None:
         self._watch.stop()
 
-    def save(self, asked: bool = True) -> bool:
+    def save(self, asked: bool = True, but: str | None = None) -> bool:
         """A failure that lasts is told once, unless the annotator asks again."""
         desk, shelf = self._desk, self._session.shelf
-        images = shelf.unsaved_images()
+        images = [image for image in shelf.unsaved_images() if image != but]
+        if not images and not asked:
+            return True
         try:
-            written = self._write() if images else 0
+            written = self._write(but)
         except ReviewError as error:
             if asked or self._failure is None:
                 choices = {"Try again": self.save, "Save copies elsewhere…": self.save_copies}
@@ -104,13 +107,13 @@ class Saving(QObject):
                     f"Reloaded {self._session.shelf.file_of(desk.image)}, which another program changed"
                 )
 
-    def _write(self) -> int:
+    def _write(self, but: str | None) -> int:
         session = self._session
         while True:
             try:
                 if len(session.shelf.unsaved_images()) <= SAVED_WITHOUT_DIALOG:
-                    return session.save()
-                return wait_for(self._parent, lambda report: session.save(lambda *at: report("Saving", *at)))
+                    return session.save(but=but)
+                return wait_for(self._parent, partial(session.save, but=but))
             except BothChanged as clash:
                 from hbb2obb_gui.ui.dialogs.clashes import choose_sides
 
@@ -122,7 +125,7 @@ class Saving(QObject):
                     continue
 
     def _image_left(self) -> None:
-        self.save(asked=False)
+        self.save(asked=False, but=self._desk.image)
         if self._desk.image in self._session.shelf.held:
             self.look_for_outside_changes()
 

@@ -1,0 +1,36 @@
+import pytest
+from PySide6.QtCore import QEvent
+from PySide6.QtWidgets import QApplication
+
+from hbb2obb_gui.ui.jobs import wait_for_workers
+from tests.support import write_files
+from tests.window.annotator import DATASET, Annotator
+
+
+@pytest.fixture
+def launch(qtbot, tmp_path, monkeypatch):
+    """`launch(*arguments)` opens the real window as the command line would. Leaked threads fail the test."""
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    monkeypatch.chdir(tmp_path)
+    annotators = []
+
+    def start(*arguments, wait=True):
+        annotators.append(Annotator(qtbot, arguments, wait))
+        return annotators[-1]
+
+    yield start
+    for annotator in annotators:
+        annotator.vanish()
+    assert wait_for_workers(60)
+    QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+
+
+@pytest.fixture
+def data(tmp_path):
+    return write_files(tmp_path / "data", DATASET)
+
+
+@pytest.fixture
+def me(launch, data):
+    """An annotator at the first image of a dataset with every kind of finding."""
+    return launch(data, "--predictions", data / "predictions")

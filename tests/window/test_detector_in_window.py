@@ -1,0 +1,154 @@
+"""From a real model to saved bytes, and the window without one."""
+
+import threading
+
+import pytest
+from PySide6.QtTest import QTest
+
+from hbb2obb_gui.demo.dataset import make_demo_dataset
+from hbb2obb_gui.detector.engine import Engine
+from hbb2obb_gui.review.findings import Kind
+from tests.support import snapshot, write_files
+from tests.window.annotator import A_LINES, LEFT, NO_KEY
+
+
+@pytest.fixture
+def demo(tmp_path):
+    return make_demo_dataset(tmp_path / "demo", images=3)
+
+
+def options(demo):
+    return demo.root, "--model", demo.weights, "--imgsz", demo.imgsz, "--runtime", "torch"
+
+
+@pytest.fixture
+def gate(monkeypatch):
+    """Holds the real detector back until it is set, and records the threads that ran it."""
+    gate, detect = threading.Event(), Engine.detect
+    gate.threads = []
+
+    def held(engine, image):
+        gate.threads.append(threading.current_thread())
+        gate.wait(60)
+        return detect(engine, image)
+
+    monkeypatch.setattr(Engine, "detect", held)
+    yield gate
+    gate.set()
+
+
+def test_a_real_model_finds_the_planted_errors_and_a_second_launch_needs_none(launch, demo, monkeypatch):
+    labels = demo.root / "labels_hbb/junction_01.txt"
+    before = labels.read_bytes()
+    me = launch(*options(demo))
+    assert {"matched", "extra", "conflict", "misplaced", "duplicate", "missed"} == set(me.legend)
+    me.press("Return", "X", "Ctrl+S")
+    added = [float(field) for field in labels.read_bytes().removeprefix(before).split()]
+    left_out = [error.box for error in demo.planted if error.kind is Kind.EXTRA]
+    assert any(added == pytest.approx(box, abs=4) for box in left_out)
+    me.until(lambda: me.desk.survey.summaries["detected"].all())
+    legend = me.legend
+    me.quit()
+
+    monkeypatch.setattr(Engine, "load", lambda engine: pytest.fail("the model was loaded"))
+    again = launch(demo.root)
+    assert (again.legend, again.kind) == (legend, Kind.CONFLICT)
+    again.until(lambda: again.desk.survey.summaries["detected"].all())
+
+
+def test_the_main_job_on_real_drone_frames(launch, shared_copy, songdo_weights):
+    data = shared_copy("songdo")
+    before = snapshot(data)
+    me = launch(data, "--model", songdo_weights, "--imgsz", 1920, "--runtime", "torch")
+    assert me.legend == {"matched": 56, "extra": 4}
+    me.press("Return", "X", "Ctrl+S")
+    after = snapshot(data)
+    assert (
+        after.pop("labels_hbb/00164.txt") == before.pop("labels_hbb/00164.txt") + b"2 666.0 936.3 77.9 70.9\n"
+    )
+    assert after == before
+
+
+def test_editing_goes_on_while_the_detector_works_and_late_results_stay_with_their_image(launch, demo, gate):
+    me = launch(*options(demo), wait=False)
+    me.until(lambda: gate.threads)
+    assert threading.main_thread() not in gate.threads
+    assert set(me.legend) == {"unchecked", "duplicate"}
+    me.press("D", "W")
+    me.look()
+    me.drag((20, 20), (60, 60), release=False)
+    view = me.canvas.view
+    gate.set()
+    me.until(lambda: me.desk.session.detected(me.desk.image, quick=True))
+    assert (me.canvas.view, me.desk.review.detected) == (view, None)
+    QTest.mouseRelease(me.canvas, LEFT, NO_KEY, me.point(60, 60))
+    me.until(lambda: me.desk.review.detected)
+    assert me.title == "junction_02.jpg*"
+    assert me.legend["matched"] > 0.8 * len(me.lines)
+
+
+def test_enter_does_not_leave_an_image_that_awaits_its_detections(launch, demo, gate):
+    (demo.root / "labels_hbb/junction_01.txt").unlink()
+    me = launch(*options(demo), wait=False)
+    me.until(lambda: gate.threads)
+    me.press("Return", "Space")
+    assert me.title == "junction_01.jpg"
+    me.quit()
+    gate.set()
+
+
+@pytest.mark.parametrize(
+    ("model", "cause"),
+    [(None, "not on this computer"), ("nowhere/best.pt", "nowhere/best.pt"), ("broken.pt", "broken.pt")],
+)
+def test_without_a_model_the_window_says_why_and_still_edits(launch, data, tmp_path, model, cause):
+    (tmp_path / "broken.pt").write_bytes(b"not weights")
+    me = launch(data, *(["--model", model] if model else []))
+    assert cause in me.banners
+    assert me.legend == {"unchecked": 4, "duplicate": 1}
+    me.press("Del", "Ctrl+S")
+    assert (data / "labels_hbb/a.txt").read_text() == "".join(A_LINES[:4] + A_LINES[5:])
+
+    me.push("Choose a model")
+    dialog = me.dialog()
+    dialog.use_predictions.click()
+    dialog.predictions.field.setText(str(data / "predictions"))
+    me.push("Detect", dialog)
+    me.until(lambda: me.legend.get("extra") == 2)
+    assert cause not in me.banners
+
+
+def test_out_of_memory_is_named(launch, demo, monkeypatch):
+    def exhausted(engine, image):
+        raise MemoryError
+
+    monkeypatch.setattr(Engine, "detect", exhausted)
+    me = launch(*options(demo))
+    assert "Out of memory" in me.banners
+    assert "missed" not in me.legend
+
+
+def test_classes_meet_by_name(launch, data):
+    write_files(data, {"predictions/classes.txt": "Truck\nperson\nCAR\n"})
+    me = launch(data, "--predictions", data / "predictions")
+    assert "person" in me.banners
+    assert me.page.findings.title.text() == "Extra: truck 0.95"
+    assert me.desk.review.comparison.box_match[3] == -1
+
+
+def test_unrelated_classes_ask_for_a_map(launch, data):
+    write_files(data, {"predictions/classes.txt": "cat\ndog\nbird\n"})
+    me = launch(data, "--predictions", data / "predictions")
+    dialog = me.dialog()
+    me.push("Same ids", dialog)
+    dialog.accept()
+    assert me.desk.session.settings.class_map == {0: 0, 1: 1, 2: 2}
+    assert "None of" not in me.banners
+
+
+def test_partial_predictions_are_said_to_be_partial(launch, data):
+    (data / "predictions/b.txt").unlink()
+    me = launch(data, "--predictions", data / "predictions")
+    me.until(lambda: "partial" in me.banners)
+    me.press("D")
+    assert me.legend == {"unchecked": 1}

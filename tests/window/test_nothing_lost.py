@@ -1,0 +1,127 @@
+"""Failed saves, other programs, crashes and broken files, as the annotator meets them."""
+
+import shutil
+
+from PySide6.QtWidgets import QFileDialog, QRadioButton
+
+from hbb2obb_gui.paths import log_file
+from hbb2obb_gui.review.findings import Kind
+from hbb2obb_gui.ui.app import ExceptionReporter
+from tests.support import snapshot, write_files
+from tests.window.annotator import A_LINES, A, B
+
+ADDED = "0 250 250 40 40\n"
+
+
+def test_quitting_saves(me, data):
+    me.press("Return")
+    me.quit()
+    assert (data / "labels_hbb/a.txt").read_text() == A + ADDED
+
+
+def test_a_crash_brings_the_unsaved_work_back_with_its_undo(me, launch, data):
+    me.press("Return", "X")
+    me.vanish()
+    assert (data / "labels_hbb/a.txt").read_text() == A
+    again = launch(data)
+    assert "are back" in again.banners
+    assert (again.title, again.kind, again.lines[-1]) == ("a.png*", Kind.CONFLICT, ADDED)
+    again.press("Ctrl+Z", "Ctrl+Z")
+    assert (again.title, again.lines) == ("a.png", A_LINES)
+
+
+def test_a_failed_save_keeps_the_star_tells_once_and_asks_before_quitting(me, data, tmp_path, monkeypatch):
+    me.press("Return")
+    shutil.move(data / "labels_hbb", tmp_path / "away")
+    me.press("Ctrl+S")
+    assert me.title == "a.png*"
+    assert "has gone" in me.banners
+    me.window.banners.clear("save")
+    me.press("D", "A")
+    assert "has gone" not in me.banners
+
+    me.when_asked(lambda box: me.push("Cancel", box))
+    me.press("Ctrl+Q")
+    assert me.window.isVisible()
+
+    monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(tmp_path / "copies"))
+    me.push("Save copies")
+    assert (tmp_path / "copies/a.txt").read_text() == A + ADDED
+
+    shutil.move(tmp_path / "away", data / "labels_hbb")
+    me.push("Try again")
+    assert (me.title, (data / "labels_hbb/a.txt").read_text()) == ("a.png", A + ADDED)
+
+
+def test_another_programs_change_is_reloaded(me, data):
+    (data / "labels_hbb/a.txt").write_text(B)
+    me.until(lambda: me.lines == [B])
+    assert "Reloaded" in me.said
+
+
+def test_both_sides_changes_are_kept_and_a_clash_is_asked(me, data):
+    me.press("Return", "Tab", "1")
+    (data / "labels_hbb/a.txt").write_text("2 50 50 40 40\n" + "".join(A_LINES[1:]) + B)
+
+    def take_theirs(dialog):
+        dialog.findChildren(QRadioButton)[1].setChecked(True)
+        me.push("Save", dialog)
+
+    me.when_asked(take_theirs)
+    me.press("Ctrl+S")
+    assert (data / "labels_hbb/a.txt").read_text() == "2 50 50 40 40\n" + "".join(A_LINES[1:]) + B + ADDED
+
+
+def test_two_windows_keep_each_others_work(me, launch, data):
+    other = launch(data)
+    other.press("Space", "Return")
+    me.activate()
+    me.press("Return", "Ctrl+S")
+    other.activate()
+    other.press("Ctrl+S")
+    assert (data / "labels_hbb/a.txt").read_text() == A + ADDED + "2 350 250 40 40\n"
+
+
+def test_revert_puts_the_image_back(me, data):
+    me.press("Return", "Return", "Return", "Ctrl+S")
+    me.menu("revert")
+    dialog = me.dialog()
+    me.push("Revert", dialog)
+    me.until(lambda: me.lines == A_LINES)
+    assert (data / "labels_hbb/a.txt").read_text() == A
+    assert len(me.desk.cursor.waiting) == 6
+
+
+def test_a_broken_image_shows_its_reason_and_its_labels_stay(launch, data):
+    (data / "images/a.png").write_bytes(b"no picture")
+    before = snapshot(data)
+    me = launch(data, "--predictions", data / "predictions")
+    assert "a.png" in me.canvas.message
+    me.press("X", "Del", "M", "Shift+Return", "Ctrl+S", "Return")
+    assert me.title == "b.png"
+    assert snapshot(data) == before
+
+
+def test_a_line_that_is_no_box_is_named_and_kept(launch, data):
+    write_files(data, {"labels_hbb/a.txt": A + "0 nan 1 2 3\n"})
+    me = launch(data, "--predictions", data / "predictions")
+    assert "labels_hbb/a.txt, line 7" in me.banners
+    me.press("Return", "Ctrl+S")
+    assert (data / "labels_hbb/a.txt").read_text() == A + "0 nan 1 2 3\n" + ADDED
+
+
+def test_images_that_share_a_label_file_cannot_change_it(launch, data):
+    write_files(data, {"images/a.jpg": None})
+    me = launch(data, "--predictions", data / "predictions")
+    me.press("Return", "Ctrl+S")
+    assert "images/a.png" in me.banners
+    assert (data / "labels_hbb/a.txt").read_text() == A
+
+
+def test_an_unexpected_exception_names_the_log(me):
+    texts = []
+    me.when_asked(lambda box: (texts.append(box.text()), box.close()))
+    ExceptionReporter(me.window)(KeyError, KeyError("surprise"), None)
+    me.until(lambda: texts)
+    assert str(log_file()) in texts[0]
+    assert "surprise" in log_file().read_text()
