@@ -8,7 +8,6 @@ unless they say otherwise. Linux only. Exits 1 where a target is missed.
 """
 
 import argparse
-import compileall
 import json
 import os
 import shutil
@@ -23,7 +22,6 @@ import window_data as data
 import window_targets as targets
 from large_dataset import make_large_dataset
 
-import hbb2obb_gui
 from hbb2obb_gui.paths import STORE_FOLDER
 
 HERE = Path(__file__).resolve().parent
@@ -37,6 +35,7 @@ class Bench:
     def __init__(self, args, scratch):
         self._args, self._scratch, self._songdo = args, scratch, args.shared / "data" / "songdo"
         self._frames = data.frames(scratch / "frames", self._songdo)
+        self._run("frames", self._frames)  # Unmeasured: it fills the system's file cache.
 
     def speed(self):
         found = data.predictions(self._scratch / "predictions", self._frames)
@@ -129,7 +128,7 @@ def main():
     args = parser.parse_args()
     if not os.environ.get("DISPLAY"):
         parser.error("there is no display. Run it under xvfb-run, as --help shows.")
-    compileall.compile_dir(hbb2obb_gui.__path__[0], quiet=1)  # As pip does when it installs.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # As for a user, and for labelme, Python compiles once.
     missed = False
     print(targets.HEADER, flush=True)
     with tempfile.TemporaryDirectory() as scratch:

@@ -13,7 +13,7 @@ from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QApplication
 
 READING_PAUSE = 0.6  # Seconds, as in labelme's benchmark.
-# Each of these repaints the canvas wherever it is pressed. D and A come in pairs, so the images never run out.
+# Each of these repaints the canvas wherever it is pressed. D and A alternate, so no image runs out.
 ROUND_OF_KEYS = ("Tab", "Tab", "Plus", "Minus", "Tab", "F", "D", "Tab", "Plus", "Minus", "Tab", "A")
 
 

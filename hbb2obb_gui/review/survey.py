@@ -2,14 +2,15 @@
 
 import threading
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
+from itertools import accumulate, pairwise, starmap
 
 import numpy as np
 
 from hbb2obb_gui.errors import Problem
 from hbb2obb_gui.geometry import Floats, Indices, Mask
 from hbb2obb_gui.review.edits import Verdict
-from hbb2obb_gui.review.findings import NONE, Rules, compare
+from hbb2obb_gui.review.findings import NONE, Comparison, Rules, compare
 from hbb2obb_gui.review.image_review import ImageReview
 from hbb2obb_gui.review.ranking.ranker import Evidence, Ranker, image_priority
 from hbb2obb_gui.review.session import Session
@@ -64,6 +65,7 @@ class Survey:
         self._summaries: Rows = np.zeros(0, IMAGE)
         self._findings, self._boxes = ImageRows(FINDING), ImageRows(BOX)
         self._problems: dict[int, list[Problem]] = {}
+        self._latest: tuple[Comparison, Ranker, Ranks] | None = None
         self.images: list[str] = []
         self.numbers: dict[str, int] = {}
         self.ranker = Ranker.fit([], session.rules)
@@ -85,16 +87,20 @@ class Survey:
         self.ranker = Ranker.fit(sample, self._session.rules, pause)
 
     def rank(self, review: ImageReview) -> Ranks:
-        ranker = self.ranker
-        if not len(review.comparison):
-            return Ranks(
-                np.empty((0, *FINDING["evidence"].shape), np.float32), np.empty(0), np.empty(0, bool)
-            )
-        evidence = ranker.describe(review.comparison)
-        # A weak finding that has been decided stays in sight.
-        answered = np.array([bool(d and d.verdict is not Verdict.CHECKED) for d in review.decisions])
-        priority, listed = ranker.rank(evidence)
-        return Ranks(evidence, priority, listed | answered)
+        ranker, latest = self.ranker, self._latest
+        if latest and latest[0] is review.comparison and latest[1] is ranker:  # Most decisions change no box.
+            return _with_answers(latest[2], review)
+        [ranks] = _ranked(ranker, [review])
+        self._latest = review.comparison, ranker, ranks
+        return _with_answers(ranks, review)
+
+    def put_all(self, reviews: Sequence[ImageReview], pause: Callable[[], None] = lambda: None) -> list[bool]:
+        """As `put` for each. Ranking one finding costs as much as ranking hundreds, so this is quicker."""
+        results = []
+        for review, ranks in zip(reviews, _ranked(self.ranker, reviews, pause), strict=True):
+            pause()
+            results.append(self.put(review, _with_answers(ranks, review)))
+        return results
 
     def put(self, review: ImageReview, ranks: Ranks | None = None) -> bool:
         """Gives False where the review is out of date: the annotator has changed the image meanwhile."""
@@ -138,8 +144,8 @@ class Survey:
         """A copy of the FINDING rows with these verdicts (default: all), by falling priority."""
         with self._lock:
             rows = self._findings.all
-            chosen = np.flatnonzero(self._mask(rows, verdicts, kind, class_id))
-            return select(rows, chosen[np.lexsort((rows["image"][chosen], -rows["priority"][chosen]))])
+            rows = select(rows, self._mask(rows, verdicts, kind, class_id))
+        return select(rows, np.lexsort((rows["image"], -rows["priority"])))  # Too slow to do under the lock.
 
     def boxes(self, class_id: int) -> Rows:
         """A copy of one class's hand-drawn boxes, as BOX rows."""
@@ -186,6 +192,27 @@ class Survey:
         return np.asarray(mask)
 
 
+def _ranked(
+    ranker: Ranker, reviews: Sequence[ImageReview], pause: Callable[[], None] = lambda: None
+) -> list[Ranks]:
+    nothing = np.empty((0, *FINDING["evidence"].shape), np.float32)
+    evidence = []
+    for review in reviews:
+        pause()
+        evidence.append(ranker.describe(review.comparison) if len(review.comparison) else nothing)
+    priority, listed = ranker.rank(np.concatenate([nothing, *evidence]))
+    spans = starmap(slice, pairwise(accumulate(map(len, evidence), initial=0)))
+    return [Ranks(each, priority[span], listed[span]) for each, span in zip(evidence, spans, strict=True)]
+
+
+def _with_answers(ranks: Ranks, review: ImageReview) -> Ranks:
+    """A weak finding that has been decided stays in sight."""
+    if not review.document.decisions:
+        return ranks
+    answered = np.array([bool(d and d.verdict is not Verdict.CHECKED) for d in review.decisions], dtype=bool)
+    return Ranks(ranks.evidence, ranks.priority, ranks.listed | answered)
+
+
 def _finding_rows(review: ImageReview, ranks: Ranks) -> Rows:
     found = review.comparison
     rows = np.zeros(len(found), FINDING)
@@ -201,11 +228,11 @@ def _finding_rows(review: ImageReview, ranks: Ranks) -> Rows:
 
 
 def _summary(review: ImageReview, findings: Rows, problems: int) -> tuple[object, ...]:
-    document, found = review.document, review.comparison
+    document, found, counts = review.document, review.comparison, review.comparison.counts
     verdicts = findings["verdict"][~findings["weak"]].tolist()
     return (
         *(True, found.detected, document.checked, document.readable, document.exists),
-        *(*document.size, len(found.boxes), *astuple(found.counts)),
+        *(*document.size, len(found.boxes), counts.matched, counts.missed, counts.extra, counts.conflicts),
         *(len(verdicts), verdicts.count(UNDECIDED), verdicts.count(FLAGGED), problems),
         _image_priority(findings),
     )

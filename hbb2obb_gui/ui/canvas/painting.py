@@ -59,7 +59,8 @@ class BoxPainter:
         kinds, settled = shapes.kinds[shown], shapes.settled[shown]
         classes = shapes.classes[shown] if scene.by_class else np.zeros_like(kinds)
         groups = (classes * len(Kind) + kinds) * 2 + settled
-        for group in np.unique(groups)[::-1].tolist():  # Findings last, so that they lie on top.
+        # Findings last, so that they lie on top. `np.unique` would import numpy.ma before the first picture.
+        for group in sorted(set(groups.tolist()), reverse=True):
             (class_id, kind), done = divmod(group // 2, len(Kind)), group % 2
             rectangles = _rectangles(boxes[groups == group])
             thin = crowded or done or faint

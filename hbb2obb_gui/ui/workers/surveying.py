@@ -3,6 +3,7 @@
 import threading
 import time
 from collections import deque
+from collections.abc import Callable, Sized
 from functools import partial
 from itertools import chain, islice, repeat
 
@@ -19,6 +20,7 @@ from hbb2obb_gui.ui.jobs import Worker
 from hbb2obb_gui.ui.workers.pacing import Pacer
 
 LISTED_AT_ONCE = 2_000
+BATCH_SECONDS = 0.03  # The images read in this time are ranked together.
 PUBLISH_EVERY = 0.3  # Seconds; longer where publishing itself takes long.
 REFIT_AT_GROWTH = 3  # The ranking is fitted again each time the scan has detected this many times more.
 
@@ -92,7 +94,7 @@ class SurveyWorker(Worker):
             self._fit(survey.images, range(len(survey.images)))
             self._needs_checks = True
         elif self._urgent:
-            self._survey_image(self._urgent.popleft())
+            self._survey_some(self._urgent, self._urgent.popleft)
         elif self._has_outgrown_fit():
             detected = np.flatnonzero(survey.summaries["detected"]).tolist()
             self._fit([survey.images[number] for number in detected], detected)
@@ -102,7 +104,7 @@ class SurveyWorker(Worker):
             self._needs_publishing = True
             self._learn_at = time.monotonic() + 4 * (time.monotonic() - started)
         elif self._sweep:
-            self._survey_image(survey.images[self._sweep.popitem()[0]])
+            self._survey_some(self._sweep, lambda: survey.images[self._sweep.popitem()[0]])
         elif self._needs_publishing:
             self._publish()
         elif self._needs_checks:
@@ -135,11 +137,16 @@ class SurveyWorker(Worker):
         if self._start_over:
             raise _Outdated
 
-    def _survey_image(self, image: str) -> None:
+    def _survey_some(self, waiting: Sized, take: Callable[[], str]) -> None:
         # With a model, hashing is left to the detector's thread, which reports each image.
-        review = self._session.review(image, quick=isinstance(self._session.source, ModelSource))
-        if not self._survey.put(review):
-            self._urgent.append(image)
+        quick, reviews = isinstance(self._session.source, ModelSource), []
+        until = time.monotonic() + BATCH_SECONDS
+        while len(waiting) and time.monotonic() < until:
+            self._pause()
+            reviews.append(self._session.review(take(), quick=quick))
+        for review, current in zip(reviews, self._survey.put_all(reviews, self._pause), strict=True):
+            if not current:
+                self._urgent.append(review.image)
         self._needs_publishing = True
 
     def _publish(self) -> None:
