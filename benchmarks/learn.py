@@ -41,7 +41,7 @@ def main():
     parser.add_argument("--work", type=Path, default=Path(tempfile.gettempdir()) / "hbb2obb-learn-benchmark")
     parser.add_argument("--minutes", type=float, default=20)
     parser.add_argument("--seed", type=int, default=FIRST_REPORTED_SEED, help="of the planted errors")
-    parser.add_argument("--folds", type=int, default=2)
+    parser.add_argument("--folds", type=int, help="(default: the command's own choice)")
     args = parser.parse_args()
     data, record = args.shared / "data", args.work / "run.json"
     if not (data / "txl-pbc").is_dir():
@@ -81,7 +81,8 @@ def write_dataset(root, photos):
 
 def learn(root, minutes, folds):
     began = time.monotonic()
-    summary = command("learn", root, "--model", "random", "--minutes", minutes, "--folds", folds)
+    options = ["--minutes", minutes, *(["--folds", folds] if folds else [])]
+    summary = command("learn", root, "--model", "random", *options)
     steps = re.search(r"\(([\d, ]+) steps\)", summary)[1].split(", ")
     return {
         "minutes": (time.monotonic() - began) / 60,

@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the time for everything (default: %(default)s)",
     )
     group.add_argument(
-        "--folds", type=number(int, 2), metavar="K", help="how many models (default: 2 to 4, by the cores)"
+        "--folds", type=number(int, 2), metavar="K", help="how many models (default: 2, or 4 given time)"
     )
     group.add_argument(
         "--model",
@@ -100,7 +100,7 @@ def _stopping_on_terminate() -> Iterator[None]:
 def _bar() -> Iterator[Display]:
     layout = "{percentage:3.0f}%|{bar:24}| {desc}"
     interval = 0.2 if sys.stderr.isatty() else 30  # In a log file it is redrawn seldom.
-    with tqdm(total=1.0, bar_format=layout, mininterval=interval, miniters=0, leave=False, delay=0.3) as bar:
+    with tqdm(total=1.0, bar_format=layout, mininterval=interval, miniters=0, leave=False) as bar:
 
         def show(report: Report) -> None:
             left = tqdm.format_interval(report.seconds_left)

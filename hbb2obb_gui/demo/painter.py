@@ -20,7 +20,7 @@ _SHIFT = 4  # Bits of sub-pixel precision in OpenCV's drawing.
 
 
 def pick(rng: np.random.Generator, choices: Sequence[T]) -> T:
-    return choices[rng.integers(len(choices))]
+    return choices[int(rng.integers(len(choices)))]
 
 
 def shaded(colour: Colour, factor: float) -> Floats:

@@ -36,7 +36,7 @@ class Site:
         if not painter.sees(around(x, y, 3 * radius, 3 * radius)):
             return
         side = round(2.3 * radius * painter.scale)
-        crown = cv2.resize(_crown(int(self.rng.integers(len(_LEAVES)))), (side, side))
+        crown: Pixels = cv2.resize(_crown(int(self.rng.integers(len(_LEAVES)))), (side, side))
         crown[..., :3] *= np.float32(self.rng.uniform(0.85, 1.15))
         corner = painter.to_pixels((x, y)) - side / 2
         self._trees.append((crown, round(corner[0]), round(corner[1])))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from hbb2obb_gui.demo.painter import SHADOW, Colour, Painter, around, inset, outline, paste, pick, shaded
+from hbb2obb_gui.demo.painter import SHADOW, Painter, around, inset, outline, paste, pick, shaded
 from hbb2obb_gui.geometry import Floats
 
 CLASS_NAMES = ("Car", "Bus", "Truck", "Motorcycle")
@@ -86,7 +86,7 @@ def _bus(painter: Painter, rng: np.random.Generator, length: float, width: float
     paint, nose, side = pick(rng, _BUS_PAINTS), length / 2, width / 2
     painter.rect(around(0, 0, length, width), paint, 0.35)
     painter.rect((nose - 0.55, -side + 0.14, nose - 0.06, side - 0.14), _GLASS, 0.2)
-    roof: Colour = pick(rng, (_WHITE, shaded(paint, 1.14)))
+    roof = pick(rng, (shaded(_WHITE, 1), shaded(paint, 1.14)))
     painter.rect((0.3 - nose, -side + 0.26, nose - 0.6, side - 0.26), roof, 0.2)
     cooler = rng.uniform(0, 1.4)
     painter.rect(around(cooler, 0, 2.9, 1.7), shaded(roof, 0.62), 0.3)

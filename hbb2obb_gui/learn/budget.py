@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 import psutil
 
 _MOST_THREADS = 4  # A model this small gets no faster with more.
+_ENOUGH_CORE_SECONDS = 8 * 60  # For one fold.
 _LEAST_TRAINING_SHARE = 0.3
 _LEAST_STEPS = 5
 
@@ -16,9 +17,9 @@ def usable_cores() -> int:
     return min(allowed, max(2, psutil.cpu_count(logical=False) or allowed))
 
 
-def default_folds(cores: int) -> int:
-    """More folds let each model learn from more images, if each has a core to itself."""
-    return min(max(cores, 2), 4)
+def default_folds(cores: int, seconds: float) -> int:
+    """More folds let each model learn from more images, which pays once each has time enough."""
+    return 4 if cores >= 4 or cores * seconds >= 4 * _ENOUGH_CORE_SECONDS else 2
 
 
 def share_cores(folds: Sequence[int], cores: int) -> tuple[list[list[int]], int]:

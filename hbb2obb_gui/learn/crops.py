@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from hbb2obb_gui.dataset.images import Image
 from hbb2obb_gui.geometry import Floats, area, clip, to_centres, to_corners
 
-Image = NDArray[np.uint8]
-
-PADDING = (114, 114, 114)  # What Ultralytics pads with when it detects.
+_PADDING = (114, 114, 114)  # What Ultralytics pads with when it detects.
 _AIMED_SHARE = 0.7  # Of the crops, those that are sure to hold a box. The rest teach the background.
 _ZOOM = 0.2
 _VISIBLE_SHARE = 0.25  # A box with less of itself inside a crop is no label there.
@@ -56,7 +56,7 @@ class Crops:
         shift = side / 2 - linear @ centre
         # OpenCV puts whole numbers at the pixels' centres; boxes put them at their edges.
         matrix = np.column_stack([linear, shift + linear @ (0.5, 0.5) - 0.5])
-        image = cv2.warpAffine(self._images[index], matrix, (side, side), borderValue=PADDING)
+        image = cv2.warpAffine(self._images[index], matrix, (side, side), borderValue=_PADDING)
         boxes = self._boxes[index]
         whole = to_corners(np.hstack([boxes[:, 1:3] @ linear.T + shift, boxes[:, 3:5] @ np.abs(linear).T]))
         inside = clip(whole, (side, side))
@@ -78,7 +78,7 @@ class Crops:
         play = np.abs(middle - extent / 2) + rng.uniform(0, 0.08, 2) * extent
         return index, np.clip(centre, middle - play, middle + play)
 
-    def _recolour(self, image: NDArray[np.generic]) -> Image:
+    def _recolour(self, image: NDArray[Any]) -> Image:
         rng = self._rng
         saturation = rng.uniform(0.75, 1.25)
         gains = rng.uniform(0.8, 1.2) * rng.uniform(0.96, 1.04, (3, 1))

@@ -58,7 +58,7 @@ def _boxes(dataset: Dataset, image: str, size: Size) -> Floats | None:
         raise InputError(str(labels.problems[0]))
     rows = labels.rows(size)
     boxes = np.column_stack([rows[:, 0], to_centres(clip(to_corners(rows[:, 1:]), size))])
-    usable = boxes[boxes[:, 3:].min(axis=1) > 0]
+    usable: Floats = boxes[boxes[:, 3:].min(axis=1) > 0]
     if len(rows) and not len(usable):
         name = dataset.relative(dataset.label_path(image))
         raise InputError(f"{name}: every box is empty, or outside the image. Check the file's units.")

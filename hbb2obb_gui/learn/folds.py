@@ -72,7 +72,7 @@ def split_into_folds(groups: Indices, class_counts: Floats, folds: int) -> Split
         )
     totals = np.zeros((groups.max() + 1, class_counts.shape[1] + 1))
     np.add.at(totals, groups, np.column_stack([class_counts, np.ones(len(groups))]))
-    with_boxes = totals[:, :-1].any(axis=1)
+    with_boxes = totals[:, :-1].sum(axis=1) > 0
     if with_boxes.sum() < folds:
         warnings.append(f"There are only enough distinct labelled images for {with_boxes.sum()} folds.")
         folds = int(with_boxes.sum())

@@ -22,7 +22,7 @@ class Reporter:
     """Whatever `show` raises stops the run."""
 
     def __init__(self, seconds: float, show: Callable[[Report], None], warn: Callable[[str], None]) -> None:
-        self.warn, self._show = warn, show
+        self.budget, self.warn, self._show = seconds, warn, show
         self._began = time.monotonic()
         self.deadline = self._began + seconds
         self._done_before = self._done = self._shown_at = 0.0
@@ -34,9 +34,8 @@ class Reporter:
 
     def go_on_from(self, share: float, least_seconds: float) -> None:
         """An earlier run did this share of the work, and so spent that much of the budget."""
-        whole = self.deadline - self._began
         self._done_before = share
-        self.deadline = min(self.deadline, self._began + (1 - share) * whole + least_seconds)
+        self.deadline = min(self.deadline, self._began + (1 - share) * self.budget + least_seconds)
 
     def say(self, text: str, end: float = 0.0) -> None:
         now = time.monotonic()
@@ -54,7 +53,7 @@ class Reporter:
         which = f": fold{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers))} of {folds}" * bool(numbers)
         end = max(status.end for status in statuses)
         overrun = end - self.deadline
-        if overrun > 30 + _TOLERATED_OVERRUN * (self.deadline - self._began) and not self._warned_of_overrun:
+        if overrun > 30 + _TOLERATED_OVERRUN * self.budget and not self._warned_of_overrun:
             self._warned_of_overrun = True
             self.warn(
                 f"This will take about {counted(round(overrun / 60), 'minute')} more than the budget: "

@@ -33,8 +33,10 @@ class Quality:
         self.images += 1
 
     def table(self, name: Callable[[int], str]) -> list[str]:
-        tallies = self.boxes, self.detections, self.right
-        rows = [(name(each), *(tally[each] for tally in tallies)) for each in sorted(self.boxes)]
+        rows = [
+            (name(each), boxes, self.detections[each], self.right[each])
+            for each, boxes in sorted(self.boxes.items())
+        ]
         rows.append(("all", self.boxes.total(), self.detections.total(), self.right.total()))
         width = max(len("class"), *(len(row[0]) for row in rows))
         return [

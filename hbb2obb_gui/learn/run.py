@@ -119,8 +119,16 @@ class Run:
             scale = self._scale()
             folds, warnings = self._split(self._write_training_set(scale.imgsz))
             plan = Plan(
-                *(key, str(self._dataset.root.resolve()), self._names(), base and str(base)),
-                *(scale.imgsz, scale.crop, warnings, [each.image for each in examples], stamps, folds),
+                key=key,
+                root=str(self._dataset.root.resolve()),
+                names=self._names(),
+                base=str(base) if base else None,
+                imgsz=scale.imgsz,
+                crop=scale.crop,
+                warnings=warnings,
+                images=[example.image for example in examples],
+                stamps=stamps,
+                folds=folds,
             )
             plan.save(self._folder)
         return plan
@@ -201,7 +209,8 @@ class Run:
             if (boxes := self._examples[number].boxes) is not None and number in written.kept:
                 np.add.at(row, np.searchsorted(self._classes, boxes[:, 0]), 1)
         groups = group_near_identical(np.array(list(written.fingerprints.values())))
-        split = split_into_folds(groups, counts, self._options.folds or budget.default_folds(self._cores))
+        wanted = self._options.folds or budget.default_folds(self._cores, self._reporter.budget)
+        split = split_into_folds(groups, counts, wanted)
         folds = np.arange(len(self._examples)) % (split.folds.max() + 1)  # No model saw the unlabelled.
         folds[numbers] = split.folds
         return folds.tolist(), split.warnings

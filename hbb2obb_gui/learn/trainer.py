@@ -98,6 +98,7 @@ class _Fold:
         self.files = FoldFiles(Path(job.folder), number)
         self._job, self._plan, self._number, self._status = job, plan, number, status
         self._device = _torch_device(job.device)
+        self._folds_left = len(job.folds) - job.folds.index(number)  # This one too.
 
     def run(self, until: float) -> None:
         if self.files.state.trained < 1:
@@ -110,7 +111,7 @@ class _Fold:
                 faults.append(str(rows))
             else:
                 found[image] = rows
-            self._status.end = began + (time.monotonic() - began) * len(held_out) / done
+            self._status.end = began + (time.monotonic() - began) * self._folds_left * len(held_out) / done
         self.files.save_detections(found)
         self.files.note(replace(self.files.state, finished=True, faults=tuple(faults)))
 
@@ -128,7 +129,7 @@ class _Fold:
         )
         detecting = self._detection_seconds()
         seconds = training_seconds(until - time.monotonic(), detecting)
-        self._status.end = time.monotonic() + seconds + detecting
+        self._status.end = time.monotonic() + seconds + detecting * self._folds_left
         self._status.stage, self._status.fold = "Training", self._number
 
         def schedule() -> Iterator[float]:

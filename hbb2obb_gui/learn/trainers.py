@@ -33,7 +33,7 @@ class Status:
 
     stage: str = "Starting"
     fold: int | None = None
-    end: float = 0.0  # When it expects to be done with all its folds.
+    end: float = 0.0  # The earliest that it can be done with all its folds.
     failure: str | None = None
     bad_input: bool = False
 

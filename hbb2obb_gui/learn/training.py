@@ -80,6 +80,7 @@ def train(
     model.to(device, memory_format=torch.channels_last).train()
     model.args = SimpleNamespace(box=7.5, cls=1.0, dfl=1.5, epochs=1)
     criterion = model.init_criterion()
+    del model.args  # With them, a checkpoint would not load weights-only.
     optimiser = Optimiser(model)
     norms = [module for module in model.modules() if isinstance(module, torch.nn.BatchNorm2d)]
     steps = 0
@@ -95,7 +96,6 @@ def train(
         torch.nn.utils.clip_grad_norm_(model.parameters(), 10.0, foreach=True)
         optimiser.step(rate * min(steps / _WARM_UP_STEPS, 1.0, (1 - done) / _DECAY_SHARE))
     model.zero_grad()
-    del model.args
     return steps
 
 

@@ -1,4 +1,5 @@
 import http.server
+import io
 import json
 import shutil
 import subprocess
@@ -115,7 +116,7 @@ def trainers(monkeypatch, one_thread):
     return run.run_trainers
 
 
-QUICK = ("--model", "random", "--imgsz", 64, "--minutes", 0.01)
+QUICK = ("--model", "random", "--folds", 2, "--imgsz", 64, "--minutes", 0.01)
 
 
 def test_a_stopped_run_goes_on_and_no_model_sees_its_own_images(small, cli, trainers):
@@ -135,6 +136,30 @@ def test_a_stopped_run_goes_on_and_no_model_sees_its_own_images(small, cli, trai
     assert "50% of the training done" in errors
     assert "on 6 labelled images" in summary
     assert "too weak to trust" in summary
+
+
+def test_a_fold_goes_on_from_the_middle_of_its_training(small, cli, trainers, monkeypatch):
+    starts, weights = [], []
+
+    def two_steps(seconds, start):
+        starts.append(start)
+        weights.append(FoldFiles(scratch_of(small), 0).weights.read_bytes())
+        yield from (start, start + 0.25)
+        weights.append(FoldFiles(scratch_of(small), 0).weights.read_bytes())
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(trainer, "by_the_clock", two_steps)
+    monkeypatch.setattr(trainer, "_SAVE_SECONDS", -1)
+    for _ in range(2):
+        assert "stopped." in cli("learn", small, *QUICK)[2]
+    assert starts == [0, 0.25]
+    torch = import_torch()
+    new, stopped, resumed = (
+        torch.load(io.BytesIO(content), weights_only=False)["model"].model[1].conv.weight
+        for content in weights[:3]
+    )
+    assert resumed.equal(stopped)
+    assert not resumed.equal(new)
 
 
 def test_a_run_starts_again_once_the_labels_are_others(small, cli, trainers):

@@ -6,7 +6,7 @@ import time
 import numpy as np
 import pytest
 
-from hbb2obb_gui.learn.budget import by_the_clock, share_cores, training_seconds
+from hbb2obb_gui.learn.budget import by_the_clock, default_folds, share_cores, training_seconds
 from hbb2obb_gui.learn.progress import Reporter
 from hbb2obb_gui.learn.quality import Quality
 from hbb2obb_gui.learn.trainers import Status
@@ -20,6 +20,10 @@ NAMES = ["Car", "Bus"].__getitem__
 )
 def test_every_core_has_work(folds, cores, expected):
     assert share_cores(range(folds), cores) == expected
+
+
+def test_folds_are_few_where_time_is_short():
+    assert [default_folds(2, 300), default_folds(2, 1200), default_folds(8, 60)] == [2, 4, 4]
 
 
 def test_the_schedule_fills_its_time_whatever_a_step_takes():
