@@ -52,7 +52,8 @@ class Reporter:
         numbers = sorted(each.fold + 1 for each in statuses if each.stage == stage and each.fold is not None)
         which = f": fold{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers))} of {folds}" * bool(numbers)
         end = max(status.end for status in statuses)
-        overrun = end - self.deadline
+        # While it detects, a trainer's forecast swings about, and it is too late for advice.
+        overrun = max((each.end for each in statuses if each.stage == "Training"), default=0) - self.deadline
         if overrun > 30 + _TOLERATED_OVERRUN * self.budget and not self._warned_of_overrun:
             self._warned_of_overrun = True
             self.warn(

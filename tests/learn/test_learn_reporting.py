@@ -47,6 +47,12 @@ def test_an_overrun_is_announced_once_and_counted_in_the_time_left():
     assert ["20 minutes more than the budget" in warning for warning in warnings] == [True]
 
 
+def test_a_slow_first_detection_is_no_overrun():
+    warnings = []
+    Reporter(600, lambda _: None, warnings.append).watch([Status("Detecting", 0, time.monotonic() + 1800)], 2)
+    assert warnings == []
+
+
 def quality_of(images, detections):
     quality = Quality()
     boxes = np.array([(0, 10, 10, 8, 8), (0, 30, 10, 8, 8), (1, 50, 10, 8, 8)], dtype=float)
