@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from hbb2obb_gui.ui.commands import MOUSE
+from hbb2obb_gui.ui.commands import GALLERY_KEYS, MOUSE
 from hbb2obb_gui.ui.keymap import Keymap
 
 INTRODUCTION = """# Keys
@@ -20,7 +20,8 @@ def page() -> str:
     for menu, keys, title in Keymap({}).help_lines():
         shown = ", ".join(f"`{key.replace('⌘', 'Ctrl+')}`" for key in keys)
         sections.setdefault(menu, []).append(f"| {shown} | {title} |\n")
-    sections["Mouse"] = [f"| {gesture} | {effect} |\n" for gesture, effect in MOUSE]
+    for name, inputs in (("Mouse", MOUSE), ("Gallery", GALLERY_KEYS)):
+        sections[name] = [f"| {gesture} | {effect} |\n" for gesture, effect in inputs]
     order = dict.fromkeys(["Review", "Go", "Edit", "Mouse", *sections])
     tables = (f"\n## {name}\n\n| input | does |\n|---|---|\n{''.join(sections[name])}" for name in order)
     return INTRODUCTION + "".join(tables)

@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 
 from tests.support import SHARED
 
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # Or idle torch threads slow the other test workers.
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 os.environ |= {"YOLO_OFFLINE": "1", "YOLO_AUTOINSTALL": "0"}  # For the oracles, which import Ultralytics too.
 settings.register_profile(

@@ -24,6 +24,8 @@ def prepare_source(session: Session) -> None:
             ) from error
         raise
     session.use(source)
+    for notice in source.notices:
+        warn(notice)
     if session.classes.unrelated:
         warn(
             "none of the detector's class names is among the dataset's, so the ids are used as they are. "

@@ -7,6 +7,7 @@ from hbb2obb_gui.cli.options import add_dataset_options, dataset_request
 from hbb2obb_gui.cli.progress_bar import progress_bars
 from hbb2obb_gui.cli.terminal import add_option, warn
 from hbb2obb_gui.dataset.exchange.exporting import EXPORT_FORMATS, export_dataset
+from hbb2obb_gui.review.opening import dataset_as_reviewed
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +24,7 @@ def run(args: argparse.Namespace) -> int:
             warn(f"--{option} applies only to --format {kind}.")
     with progress_bars() as progress:
         outcome = export_dataset(
-            dataset_request(args).dataset(),  # Its notices are among the outcome's warnings.
+            dataset_as_reviewed(dataset_request(args), warn),  # Its notices are among the outcome's warnings.
             args.format,
             args.out,
             by_split=args.by_split,

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from hbb2obb_gui.cli.options import dataset_from, dataset_request, session_from
 from hbb2obb_gui.cli.terminal import warn
-from hbb2obb_gui.paths import APP_NAME, STORE_FOLDER
+from hbb2obb_gui.paths import APP_NAME
 from hbb2obb_gui.review.rewriting import RECOVERY
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.settings import ReviewSettings
@@ -21,7 +21,7 @@ def session_for(args: argparse.Namespace, *, looking: bool) -> Iterator[Session]
     """A command that is only `looking` makes no store where the dataset has none."""
     request = dataset_request(args)
     root = request.dataset().root if looking else None
-    if root is None or (root / STORE_FOLDER).exists() or location.side_folder(root).exists():
+    if root is None or location.has_store(root):
         with session_from(request, RECOVERY) as session:
             yield session
         return

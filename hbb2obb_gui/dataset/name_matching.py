@@ -6,6 +6,7 @@ from functools import cached_property
 from hbb2obb_gui.dataset.folders import fold, naturally_sorted, stem
 from hbb2obb_gui.dataset.layout import Dataset
 from hbb2obb_gui.dataset.roots import IMAGE_FOLDERS, LABEL_FOLDERS
+from hbb2obb_gui.errors import listed
 
 _Key = tuple[str, ...]  # Folded folders, then the stem.
 _IGNORED_FOLDERS = {*IMAGE_FOLDERS, *LABEL_FOLDERS, "", "."}
@@ -30,7 +31,7 @@ class NameMatcher:
         if len(entries) > 1:
             entries = [entry for entry in entries if image.endswith(entry)] or entries
         if len(entries) > 1:
-            raise Ambiguous(f"{_listed(entries)} all fit this image; keep one, or name one of their folders")
+            raise Ambiguous(f"{listed(entries)} all fit this image; keep one, or name one of their folders")
         if not entries:
             return None
         entry_key = self._entries[key[-1]][entries[0]]
@@ -38,7 +39,7 @@ class NameMatcher:
             return entries[0]
         images = _fitting(entry_key, self._images.get(key[-1], {}))
         if image in images and len(images) > 1:
-            raise Ambiguous(f"{entries[0]} fits {_listed(images)}; put predictions in the images' subfolders")
+            raise Ambiguous(f"{entries[0]} fits {listed(images)}; put predictions in the images' subfolders")
         return entries[0] if image in images else None
 
     def unmatched(self, images: Iterable[str]) -> list[str]:
@@ -74,7 +75,3 @@ def _fitting(key: _Key, others: dict[str, _Key]) -> list[str]:
 
 def _own_stem(path: str) -> str:
     return stem(path.rpartition("/")[2])
-
-
-def _listed(paths: list[str]) -> str:
-    return ", ".join(paths[:3]) + (" and more" if len(paths) > 3 else "")

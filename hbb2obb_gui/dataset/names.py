@@ -11,7 +11,7 @@ from hbb2obb_gui.dataset.folders import glance, is_text
 from hbb2obb_gui.dataset.names_text import TextNames
 from hbb2obb_gui.dataset.survey import is_annotation_file
 from hbb2obb_gui.dataset.text import MEGABYTE, Encoding, decode, excerpt, read_bytes
-from hbb2obb_gui.errors import InputError
+from hbb2obb_gui.errors import InputError, listed
 
 if TYPE_CHECKING:
     from hbb2obb_gui.dataset.names_yaml import YamlNames
@@ -115,15 +115,15 @@ def choose_names(named: Sequence[Path], found: Iterable[Path], root: Path) -> Cl
     if best.suffix.lower() == ".names" and best not in named:
         beside = [best, *(path for path in rivals if path.parent == best.parent)]
         if len(beside) > 1:
-            listed = ", ".join(map(shown, beside))
-            return ClassNames(notices=[*notices, f"{listed} disagree, so ids are shown. Pass --map_path."])
+            files = listed([shown(path) for path in beside])
+            return ClassNames(notices=[*notices, f"{files} disagree, so ids are shown. Pass --map_path."])
     if rivals:
-        listed = ", ".join(map(shown, rivals[:4])) + (" and more" if len(rivals) > 4 else "")
+        files = listed([shown(rival) for rival in rivals], 4)
         other = readings[rivals[0]].names
         class_id = _differ(other, reading.names)[0]
         ours, theirs = (excerpt(n[class_id]) if class_id in n else "unnamed" for n in (reading.names, other))
         notices.append(
-            f"Class names come from {shown(best)}. They disagree with {listed}: class {class_id} is "
+            f"Class names come from {shown(best)}. They disagree with {files}: class {class_id} is "
             f"{ours}, not {theirs}. Pass --map_path to use another file."
         )
     return ClassNames(dict(sorted(reading.names.items())), best, notices + reading.doubts)

@@ -148,6 +148,7 @@ class Draft:
 
     def _answer_for(self, box: int, was_wrong: bool) -> None:
         about = (self._found.box == box) | (self._found.twin == box)
+        about &= self.review.undecided | self.review.flagged
         self.answers |= dict.fromkeys(np.flatnonzero(about).tolist(), was_wrong)
 
     def _decide(

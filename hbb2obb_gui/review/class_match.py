@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from hbb2obb_gui.detector import apply_class_map
+from hbb2obb_gui.errors import listed
 from hbb2obb_gui.geometry import Floats
 
 
@@ -22,8 +23,7 @@ class ClassMatch:
     def left_out_notice(self) -> str:
         if not self.left_out:
             return ""
-        more = f" and {len(self.left_out) - 6} more" if len(self.left_out) > 6 else ""
-        return f"Left out, as the dataset has no class of that name: {', '.join(self.left_out[:6])}{more}."
+        return f"Left out, as the dataset has no class of that name: {listed(self.left_out, 6)}."
 
     def apply(self, rows: Floats) -> Floats:
         return rows[:0] if self.mapping == {} else apply_class_map(rows, self.mapping)

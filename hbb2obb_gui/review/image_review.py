@@ -69,6 +69,10 @@ class ImageReview:
     def kind_of(self, finding: int) -> Kind:
         return Kind(self.comparison.kind[finding])
 
+    def is_edited(self, finding: int) -> bool:
+        decision = self.decisions[finding]
+        return decision is not None and decision.verdict is Verdict.EDIT
+
     def find(self, kind: int, box: Floats) -> int | None:
         """The finding of this kind that is about `box` (xc yc w h), as after a change of the labels."""
         candidates = np.flatnonzero(self.comparison.kind == kind)

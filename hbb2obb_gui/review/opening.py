@@ -9,12 +9,12 @@ from typing import Any
 from hbb2obb_gui.dataset.labels import Units
 from hbb2obb_gui.dataset.layout import Dataset, open_dataset
 from hbb2obb_gui.detector.settings import DetectorSettings
-from hbb2obb_gui.errors import InputError, ReviewError
+from hbb2obb_gui.errors import InputError, ReviewError, counted
 from hbb2obb_gui.files import clear_partials
 from hbb2obb_gui.review.batch import take_back_unfinished_batch
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.settings import ReviewSettings, names_model, remembered_class_map, remembered_settings
-from hbb2obb_gui.review.store import Store
+from hbb2obb_gui.review.store import Store, location
 
 _MACHINE_OPTIONS = ("device", "models_dir", "runtime")  # These outlive a change of model.
 
@@ -58,6 +58,17 @@ def open_session(request: Request, notify: Callable[[str], None], purpose: str =
     except BaseException:
         store.close()
         raise
+
+
+def dataset_as_reviewed(request: Request, notify: Callable[[str], None]) -> Dataset:
+    """With its remembered folders, and with no half-done remap in it. Makes no store where there is none."""
+    dataset = request.dataset()
+    if not location.has_store(dataset.root):
+        return dataset
+    with open_session(request, notify) as session:
+        if unsaved := session.store.journal.unsaved():
+            notify(f"Changes to {counted(len(unsaved), 'image')} are not saved yet. Save them in the window.")
+        return session.dataset
 
 
 def _clear_leftovers(dataset: Dataset, store: Store) -> None:

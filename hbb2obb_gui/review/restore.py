@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from hbb2obb_gui.dataset.labels import LabelFile, parse_labels
-from hbb2obb_gui.errors import InputError, ReviewError, counted
+from hbb2obb_gui.errors import InputError, ReviewError, counted, listed
 from hbb2obb_gui.progress import Progress, no_progress
 from hbb2obb_gui.review import batch, rewriting
 from hbb2obb_gui.review.document import Document
@@ -95,7 +95,7 @@ def apply_restore(session: Session, plan: Plan, progress: Progress = no_progress
     if plan.changes_classes:
         rewriting.refuse_beside_other_windows(session)
     session.save()  # An edit made since the plan stops the batch, and isn't lost.
-    what = rewriting.listed(plan.images, 3) if plan.images else "the dataset"
+    what = listed(plan.images, 3) if plan.images else "the dataset"
     description = f"Restore {what} to {title_of(plan.point)}: {plan.counts}"
     operation = Operation(description, tuple(plan.changes.values()), OperationKind.BATCH)
     batch.rewrite_files(session.dataset, session.store, plan.rewrites, operation, progress)
@@ -134,7 +134,7 @@ def _plan_files(session: Session, plan: Plan, keys: Mapping[str, str | None], pr
             plan.changes_by_file[file] = 1
     if outside:
         plan.warnings.append(
-            f"Left as they are, being outside the dataset: {rewriting.listed(outside)}. "
+            f"Left as they are, being outside the dataset: {listed(outside)}. "
             "To restore them, run again with the --hbb_dir and --map_path that were used then."
         )
 
@@ -160,9 +160,7 @@ def _plan_lines(session: Session, plan: Plan, owners: Mapping[str, str], progres
             )
             plan.changes |= {image: change} if change else {}
     if others := [rewrite.file for rewrite in labels if rewrite.file not in owners]:
-        plan.warnings.append(
-            f"These belong to no image under review, and go back too: {rewriting.listed(others)}."
-        )
+        plan.warnings.append(f"These belong to no image under review, and go back too: {listed(others)}.")
 
 
 def _owners_of(session: Session, files: Collection[str]) -> dict[str, str]:

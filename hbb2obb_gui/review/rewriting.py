@@ -53,7 +53,3 @@ def start_afresh(session: Session) -> None:
     class_map = remembered_class_map(session.store, session.dataset.root, session.settings)
     session.settings = replace(session.settings, class_map=class_map)
     session.names_changed()
-
-
-def listed(items: Sequence[str], most: int = 5) -> str:
-    return ", ".join(items[:most]) + (f" and {len(items) - most:,} more" if len(items) > most else "")

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from hbb2obb_gui.errors import InputError, Problem
+from hbb2obb_gui.errors import InputError, Problem, listed
 from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.review.edits import ORPHAN
 from hbb2obb_gui.review.image_review import ImageReview
@@ -109,6 +109,5 @@ def source_warnings(session: Session, survey: Survey) -> list[str]:
             "The boxes of the others are unchecked."
         )
     if strays := source.unmatched(survey.images):
-        listed = ", ".join(strays[:3]) + (f" and {len(strays) - 3:,} more" if len(strays) > 3 else "")
-        warnings.append(f"Some predictions name no image of this dataset: {listed}.")
+        warnings.append(f"Some predictions name no image of this dataset: {listed(strays, 3)}.")
     return warnings

@@ -33,20 +33,31 @@ class _ChangedMeanwhile(Exception):
 
 
 class Shelf:
-    """Holds the documents that were changed. Any thread may `get`; one thread changes them."""
+    """Holds the changed documents and the one on screen. Any thread may `get`; one thread changes them."""
 
     def __init__(self, dataset: Dataset, store: Store, notify: Callable[[str], None]) -> None:
         self._dataset, self._store, self._notify = dataset, store, notify
         self.held: dict[str, Document] = {}
         self._unsaved: dict[str, None] = {}  # An ordered set.
         self._copies: dict[Path, bytes] = {}
+        self._on_loan: str | None = None  # Held only because it is on screen.
 
     def get(self, image: str) -> Document:
         return self.held.get(image) or self.read(image)
 
+    def visit(self, image: str) -> None:
+        """Hold the image on screen, so that its boxes change under the annotator only through `sync`."""
+        if self._on_loan and not self._store.database.is_behind:
+            self.held.pop(self._on_loan, None)
+        self._on_loan = None
+        if image not in self.held:
+            self._on_loan = self.hold(self.read(image)).image
+
     def hold(self, document: Document) -> Document:
         self.held[document.image] = document
         if document.unsaved:
+            if document.image == self._on_loan:
+                self._on_loan = None
             self._unsaved[document.image] = None
         else:
             self._unsaved.pop(document.image, None)
@@ -210,7 +221,8 @@ class Shelf:
             raise BothChanged(image, file, clashes)
         if not edits:  # The file has them all, as after a kill just past a save.
             return self._settle(ours, disk)
-        self._notify(f"Another program changed {file}. Its changes and yours are both kept.")
+        kept = "Its other changes and yours" if keep_ours else "Its changes and yours"
+        self._notify(f"Another program changed {file}. {kept} are both kept.")
         return self._restate(disk.replaying(Change(image, tuple(edits))))
 
     def _restate(self, document: Document, taken_from: str | None = None) -> Document:

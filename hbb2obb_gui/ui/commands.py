@@ -68,7 +68,7 @@ MENUS: dict[str, tuple[Command, ...]] = {
         ),
         Command("escape", "Cancel, or clear the selection", ("Esc",), _T.ANYTIME | _T.WHILE_TYPING),
         Command("classes", "Classes…", (), _T.NEW_SECTION),
-        Command("remap", "Renumber the classes…"),
+        Command("remap", "Remap classes…"),
         Command("shortcuts", "Keys…", (), _T.ANYTIME | _T.NEW_SECTION),
     ),
     "Review": (
@@ -130,6 +130,12 @@ TOOLBAR: tuple[dict[str, str], ...] = (
     {"model": "Model", "help": "Keys"},
 )
 
+# What the canvas and the gallery handle themselves.
+GALLERY_KEYS = (
+    ("Shift+arrows", "Select several crops"),
+    ("Ctrl+A", "Select all undecided crops"),
+    ("O", "Open the crop in its image"),
+)
 MOUSE = (
     ("Click", "Select the smallest box there"),
     ("Ctrl+click", "Add a box to the selection"),

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 class DatasetDialogs(QObject):
     classes_changed = Signal()
-    reopen_needed = Signal()
+    reopen_needed = Signal(str)  # With what has just been done.
     open_requested = Signal(Path)
 
     def __init__(
@@ -96,14 +96,22 @@ class DatasetDialogs(QObject):
         from hbb2obb_gui.ui.classes.remap_dialog import RemapDialog
 
         open_dialog(RemapDialog(self._parent, self._session, self._desk.survey)).remapped.connect(
-            self.reopen_needed
+            self._remapped
         )
+
+    def _remapped(self) -> None:
+        point = self._session.store.history.points()[-1]
+        self.reopen_needed.emit(f"Done: {point.description}. To undo it, run `restore --to {point.number}`.")
+
+    def _reverted(self) -> None:
+        self._desk.start_afresh()
+        self._desk.said.emit("Reverted the image")
 
     def _revert(self) -> None:
         from hbb2obb_gui.ui.revert_dialog import RevertDialog
 
         open_dialog(RevertDialog(self._parent, self._session, self._desk.image)).accepted.connect(
-            self._desk.start_afresh
+            self._reverted
         )
 
     def _report(self) -> None:

@@ -86,6 +86,12 @@ class Desk(QObject):
     def awaits_detections(self) -> bool:
         return self.review.detected is None and self.expects_detections and self.is_visible
 
+    def findings_to_decide(self) -> list[int]:
+        """Not that of a box in hand that has been edited: a habitual Enter would take the edit back."""
+        cursor = self.cursor
+        findings = cursor.findings_to_decide() if self.is_visible else []
+        return [each for each in findings if not (cursor.selection and self.review.is_edited(each))]
+
     def rest(self) -> None:
         """Nobody decides what they haven't seen."""
         self.shown_at = time.monotonic()
@@ -253,6 +259,7 @@ class Desk(QObject):
         return dataset.start_image or next(dataset.iter_images())
 
     def _cursor_for(self, image: str) -> Cursor:
+        self.session.shelf.visit(image)
         review = self.session.review(image, quick=True)
         return Cursor(review, self.survey.rank(review), self.filters)
 

@@ -115,8 +115,9 @@ class Detecting(QObject):
         choices = {
             retry: self.retry,
             "Choose a model…": self._command("model"),
-            "Learn from these labels…": self._command("learn"),
         }
+        if self._session.dataset.has_labels:
+            choices["Learn from these labels…"] = self._command("learn")
         self._banners.post(_DETECTOR, text, level, choices)
         self._desk.refresh()
         self._show_status()

@@ -62,6 +62,7 @@ class Dispatcher(QObject):
         for name, action in self.actions.items():
             keys = self.keymap.keys[name]
             action.setShortcuts([QKeySequence(key) for key in keys])
+            action.setText(COMMANDS[name].title + (f"\t{shown_key(keys[0])}" if keys else ""))
             action.setToolTip(
                 COMMANDS[name].title.removesuffix("…") + (f" ({shown_key(keys[0])})" if keys else "")
             )

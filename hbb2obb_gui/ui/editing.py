@@ -32,14 +32,14 @@ class Editing:
         return int(classes[counts.argmax()]) if len(classes) else min(names, default=0)
 
     def accept(self) -> None:
-        findings = self._desk.cursor.findings_to_decide()
-        if findings and self._desk.is_visible:
+        findings = self._desk.findings_to_decide()
+        if findings:
             self._decide(findings, accept=True)
         else:
             self._navigation.go_on()
 
     def reject(self) -> None:
-        self._decide(self._desk.cursor.findings_to_decide(), accept=False)
+        self._decide(self._desk.findings_to_decide(), accept=False)
 
     def decide_extras(self, accept: bool) -> None:
         cursor = self._desk.cursor
@@ -53,7 +53,7 @@ class Editing:
     def flag(self) -> Callable[[str], None] | None:
         """Flags at once. Gives the function that takes the note, empty or not, and goes on."""
         desk = self._desk
-        findings = desk.cursor.findings_to_decide() if desk.is_visible else []
+        findings = desk.findings_to_decide()
         if not findings:
             return None
         items, description = (

@@ -18,7 +18,7 @@ from hbb2obb_gui.ui.dispatcher import Dispatcher, Handlers
 from hbb2obb_gui.ui.gallery import Gallery
 from hbb2obb_gui.ui.hints import gallery_hints
 from hbb2obb_gui.ui.panels.hint_line import Hints
-from hbb2obb_gui.ui.widgets import column
+from hbb2obb_gui.ui.widgets import ask, column
 
 Act = Callable[[Draft, int | None, int | None], bool]  # Given an item's finding and box: whether it applied.
 
@@ -43,14 +43,22 @@ class GalleryPage(QWidget):
             "accept": partial(self._apply, "Accepted {}", partial(_decide, Draft.accept)),
             "reject": partial(self._apply, "Rejected {}", partial(_decide, Draft.reject)),
             "flag": partial(self._apply, "Flagged {}", partial(_decide, Draft.flag)),
-            "delete": partial(self._apply, "Deleted {}", _delete),
+            "delete": partial(self._overwrite, "Delete", "Deleted {}", _delete),
             "undo": partial(self._reverse, "Undone", session.undo),
             "redo": partial(self._reverse, "Redone", session.redo),
         }
 
     def set_class(self, class_id: int) -> None:
         name = self._desk.session.dataset.names.label(class_id).replace("{", "{{").replace("}", "}}")
-        self._apply(f"Set {{}} to {name}", partial(_reclass, class_id))
+        self._overwrite("Set the class of", f"Set {{}} to {name}", partial(_reclass, class_id))
+
+    def _overwrite(self, verb: str, description: str, act: Act) -> None:
+        """For keys that replace hand-drawn work with something that no crop shows."""
+        grid = self.gallery.grid
+        selected, shown = int(grid.selection.mask.sum()), int(grid.selection.mask[grid.visible()].sum())
+        question = f"{verb} {counted(selected, 'box', 'boxes')}, {selected - shown:,} of them not on screen?"
+        if selected == shown or ask(self, "Many boxes", question, ["Yes, all of them", "Cancel"]) != "Cancel":
+            self._apply(description, act)
 
     def _apply(self, description: str, act: Act) -> None:
         desk = self._desk

@@ -6,13 +6,13 @@ from PySide6.QtCore import QEvent, QObject, QRectF
 from PySide6.QtGui import QColor, QFont, QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
-from hbb2obb_gui.ui.commands import MOUSE
+from hbb2obb_gui.ui.commands import GALLERY_KEYS, MOUSE
 from hbb2obb_gui.ui.keymap import Keymap
 from hbb2obb_gui.ui.panels.hint_line import paint_key
 from hbb2obb_gui.ui.panels.rows import LEFT
 from hbb2obb_gui.ui.theme import colours
 
-_COLUMNS = (("Review", "Go"), ("Edit", "Mouse", "Help"), ("View", "File", "Detector"))
+_COLUMNS = (("Review", "Go"), ("Edit", "Mouse", "Gallery"), ("View", "File", "Detector", "Help"))
 _MARGIN, _GAP = 26, 30
 Line = tuple[list[str], str]  # Keys and words; a heading has no keys.
 
@@ -86,7 +86,8 @@ class HelpOverlay(QWidget):
             menu: [(keys, text) for _, keys, text in lines]
             for menu, lines in groupby(self._keymap.help_lines(), lambda line: line[0])
         }
-        sections["Mouse"] = [([gesture], text) for gesture, text in MOUSE]
+        for name, inputs in (("Mouse", MOUSE), ("Gallery", GALLERY_KEYS)):
+            sections[name] = [([gesture], text) for gesture, text in inputs]
         for name, lines in sections.items():
             lines.insert(0, ([], name))
         return [[line for name in names for line in sections.get(name, ())] for names in _COLUMNS]

@@ -13,7 +13,7 @@ KeyOf = Callable[[str], str]
 
 def review_hints(desk: Desk, key: KeyOf) -> list[Hint]:
     cursor, names = desk.cursor, desk.session.dataset.names.label
-    findings = cursor.findings_to_decide() if desk.is_visible else []
+    findings = desk.findings_to_decide()
     boxes = [shape for shape in cursor.targets() if shape >= 0]
     hints: list[Hint] = []
     if len(findings) == 1:
@@ -26,7 +26,9 @@ def review_hints(desk: Desk, key: KeyOf) -> list[Hint]:
             (key("reject"), "reject them"),
         ]
     elif not cursor.selection:
-        hints += [("", wording.standing(desk)), _going_on(desk, key), (key("draw"), "draw a box")]
+        hints += [("", wording.standing(desk)), _going_on(desk, key)]
+        if desk.is_visible and not desk.review.document.locked:
+            hints.append((key("draw"), "draw a box"))
     else:
         hints.append((key("accept"), "back to the findings"))
     if boxes and desk.is_visible:
@@ -39,7 +41,7 @@ def review_hints(desk: Desk, key: KeyOf) -> list[Hint]:
             else "the box"
         )
         hints.append((key("delete"), f"delete {what}"))
-    if cursor.targets():
+    if cursor.targets() and desk.is_visible:
         hints.append((key("pick_class"), "set the class" if boxes else "add as another class"))
     if cursor.selection:
         hints.append(("Arrows", "nudge"))

@@ -28,7 +28,8 @@ class InspectorDock(QDockWidget):
         corners = moved if lifted == tuple(shapes) else cursor.shapes.corners_of(shapes)
         first = shapes[0]
         row = found.boxes[first] if first >= 0 else found.detections[-1 - first]
-        confidence: float | None = None
+        names = desk.session.dataset.names
+        name, confidence = names.label(int(row[0])), None
         if len(shapes) == 2:
             pair, titles = (corners[0], corners[1]), ("First box", "Second box")
         elif cursor.current is not None and desk.review.kind_of(cursor.current) is Kind.DUPLICATE:
@@ -49,14 +50,14 @@ class InspectorDock(QDockWidget):
             detection = _nearest(found.detections, corners[0]) if own == NONE else found.detections[own]
             if detection is None:
                 return self.panel.show_nothing("No detection overlaps this box.")
+            if detection[0] != row[0]:
+                name += f", but detected as {names.label(int(detection[0]))}"
             pair, titles, confidence = (
                 (to_corners(detection[1:5]), corners[0]),
                 ("Detection", "Box"),
                 detection[5],
             )
-        session = desk.session
-        name = session.dataset.names.label(int(row[0]))
-        self.panel.show_pair(*pair, found.size, session.settings.merge_iou, name, confidence, titles)
+        self.panel.show_pair(*pair, found.size, desk.session.settings.merge_iou, name, confidence, titles)
 
 
 def _nearest(rows: Floats, corners: Floats) -> Floats | None:

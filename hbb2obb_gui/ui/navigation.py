@@ -11,6 +11,7 @@ from hbb2obb_gui.review.queue import Item
 from hbb2obb_gui.ui.desk import Desk
 
 MOST_LOOKED_AT = 40  # Images read in one key press, where the survey lags behind.
+NEAREST = 20
 
 
 class Navigation:
@@ -75,7 +76,8 @@ class Navigation:
         summaries, order = desk.survey.summaries, desk.order
         here = np.flatnonzero(order == desk.survey.numbers.get(desk.image, -1))
         numbers = np.roll(order, -int(here[0]))[1:] if len(here) else order
-        promising = (summaries["undecided"][numbers] > 0) | ~summaries["surveyed"][numbers]
+        promising = summaries["undecided"][numbers] > 0
+        promising[:NEAREST] |= ~summaries["detected"][numbers[:NEAREST]]  # The survey may not have caught up.
         for number in numbers[promising][:MOST_LOOKED_AT].tolist():
             review = desk.session.review(desk.survey.images[number], quick=True)
             found = review.comparison

@@ -7,7 +7,7 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QWidget
 
 from hbb2obb_gui.dataset.layout import Dataset
-from hbb2obb_gui.errors import Problem, counted
+from hbb2obb_gui.errors import Problem, counted, listed
 from hbb2obb_gui.review.edits import ORPHAN, WHOLE_IMAGE, Change, Decision, Verdict
 from hbb2obb_gui.review.findings import NONE
 from hbb2obb_gui.ui.banners import Banners
@@ -73,12 +73,12 @@ class Notices(QObject):
         waiting = [file for file, dismissed in orphans.items() if not dismissed]
         if waiting and self._orphans is None:
             files = counted(len(waiting), "label file has", "label files have")
-            text = f"{files} no image: {', '.join(waiting[:3])}"
+            text = f"{files} no image: {listed(waiting, 3)}."
             choices: dict[str, Callable[[], object]] = {
                 "Show all…": self.show_all_problems,
                 "Keep, and don't ask again": lambda: self._keep_orphans(waiting),
             }
-            self._banners.post(_ORPHANS, text + ("…" if len(waiting) > 3 else "."), "warning", choices)
+            self._banners.post(_ORPHANS, text, "warning", choices)
         self._orphans = orphans
 
     def _keep_orphans(self, files: list[str]) -> None:
@@ -95,7 +95,7 @@ class Notices(QObject):
             text += f" {dataset.relative(folder)} holds box files named like them."
             choices["Use that folder"] = lambda: self.label_folder_chosen.emit(folder)
         if foreign:
-            text += f" This folder holds a {foreign} dataset."
+            text += f" {dataset.root.name} holds {foreign} annotations."
             choices["Import it…"] = lambda: self.import_chosen.emit(dataset.root)
         if choices:
             self._banners.post(_LABELS, text, "warning", choices)

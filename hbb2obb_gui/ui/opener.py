@@ -59,6 +59,7 @@ class Opener(QObject):
         super().__init__(window)
         self._window, self._banners, self._may_leave = window, banners, may_leave
         self._job: Job | None = None
+        self._news = ""  # To tell once the dataset is open again.
         self.options = Request(Path())  # From a command line that named no dataset: for the next one opened.
 
     def stop(self) -> None:
@@ -73,8 +74,9 @@ class Opener(QObject):
     def open_folder(self, data: Path) -> None:
         self._open(str(data), lambda: replace(self.options, data=data))
 
-    def reopen(self, opened: Opened, hbb_dir: Path | None = None) -> None:
+    def reopen(self, opened: Opened, hbb_dir: Path | None = None, news: str = "") -> None:
         """With the same files, and the settings as the dataset now remembers them."""
+        self._news = news
         trust = {"trust_model": opened.session.settings.detector.trust_model}
         request = replace(
             opened.request, detector=trust, predictions=None, class_map=None, conf=None, merge_iou=None
@@ -110,6 +112,9 @@ class Opener(QObject):
         elif self._may_leave():  # The annotator may have gone on working meanwhile.
             self.options = Request(Path())
             self.opened.emit(result)
+            if self._news:
+                self._banners.post(_TOPIC, self._news, "info")
+                self._news = ""
         else:
             result.session.close()
 

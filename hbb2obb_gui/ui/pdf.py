@@ -48,6 +48,7 @@ def write_pdf(path: Path, html: str, images: Mapping[str, QImage] | None = None,
     document = _ClosedDocument(images or {})
     font = QFont(QApplication.font().family(), 10)
     font.setHintingPreference(QFont.HintingPreference.PreferNoHinting)
+    font.setFeature(QFont.Tag("liga"), 0)  # A reader's search for "fi" would miss the ligature.
     document.setDefaultFont(font)
     document.setUseDesignMetrics(True)
     document.setDocumentMargin(0)

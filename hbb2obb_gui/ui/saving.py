@@ -15,7 +15,7 @@ from hbb2obb_gui.ui.widgets import ask
 
 WATCH_EVERY_MS = 1_000
 SAVED_WITHOUT_DIALOG = 10
-_SAVE, _STORE = "save", "store"
+_SAVE, _STORE, RECOVERED = "save", "store", "recovered"
 
 
 class Saving(QObject):
@@ -40,7 +40,7 @@ class Saving(QObject):
         if not images and not asked:
             return True
         try:
-            written = self._write(but)
+            written = self._write(but, may_ask=asked or self._failure is None)
         except ReviewError as error:
             if asked or self._failure is None:
                 choices = {"Try again": self.save, "Save copies elsewhere…": self.save_copies}
@@ -48,7 +48,7 @@ class Saving(QObject):
             self._failure = str(error)
         else:
             self._failure = None
-            self._banners.clear(_SAVE)
+            self._banners.clear(_SAVE, *(() if shelf.dirty else (RECOVERED,)))
             if written:
                 desk.said.emit(
                     f"Saved {shelf.file_of(images[0]) if len(images) == 1 else counted(written, 'file')}"
@@ -76,7 +76,7 @@ class Saving(QObject):
         return True
 
     def may_close(self) -> bool:
-        while not self.save():
+        while not self.save(asked=self._session.shelf.dirty):
             store = self._session.store
             fate = (
                 "If you close now, they are kept in the review's store and come back at the next launch."
@@ -107,7 +107,7 @@ class Saving(QObject):
                     f"Reloaded {self._session.shelf.file_of(desk.image)}, which another program changed"
                 )
 
-    def _write(self, but: str | None) -> int:
+    def _write(self, but: str | None, may_ask: bool) -> int:
         session = self._session
         while True:
             try:
@@ -117,7 +117,8 @@ class Saving(QObject):
             except BothChanged as clash:
                 from hbb2obb_gui.ui.dialogs.clashes import choose_sides
 
-                if (keep_ours := choose_sides(self._parent, clash)) is None:
+                keep_ours = choose_sides(self._parent, clash, session.dataset.names) if may_ask else None
+                if keep_ours is None:
                     raise ReviewError(f"{clash.file} waits for your choice between two changes.") from clash
                 try:
                     session.shelf.sync(clash.image, keep_ours)
@@ -126,8 +127,7 @@ class Saving(QObject):
 
     def _image_left(self) -> None:
         self.save(asked=False, but=self._desk.image)
-        if self._desk.image in self._session.shelf.held:
-            self.look_for_outside_changes()
+        self.look_for_outside_changes()
 
     def _check_store(self) -> None:
         database = self._session.store.database

@@ -54,7 +54,7 @@ class MainWindow(QMainWindow):
         for name, default in _REMEMBERED_TOGGLES.items():
             self.dispatcher.actions[name].setChecked(self.preferences.get(name, default))
         self.dispatcher.set_window_handlers(self._handlers(), self._may_run)
-        self.dispatcher.refused.connect(lambda text: self.banners.post("refused", text))
+        self.dispatcher.refused.connect(self._show_refusal)
         self.opener.opened.connect(self._show_dataset)
         QApplication.styleHints().colorSchemeChanged.connect(self._follow_system_theme)
         self.setAcceptDrops(True)
@@ -85,7 +85,7 @@ class MainWindow(QMainWindow):
         workspace.page.setSizes(self.preferences.get("panels", _PANELS))
         workspace.title_changed.connect(self._show_title)
         workspace.dialogs.open_requested.connect(self.opener.open_folder)
-        workspace.dialogs.reopen_needed.connect(partial(self.opener.reopen, opened))
+        workspace.dialogs.reopen_needed.connect(lambda news: self.opener.reopen(opened, news=news))
         workspace.notices.label_folder_chosen.connect(partial(self.opener.reopen, opened))
         workspace.notices.import_chosen.connect(self.opener.import_dataset)
         workspace.desk.changed.connect(self._feed_inspector)
@@ -166,6 +166,12 @@ class MainWindow(QMainWindow):
     def _show_title(self) -> None:
         title = f"{self.workspace.title} – {APP_NAME}" if self.workspace else APP_NAME
         self.setWindowTitle(title.replace("[*]", "[*][*]"))  # Qt's own placeholder.
+
+    def _show_refusal(self, text: str) -> None:
+        if self.workspace and text == self.workspace.desk.review.document.locked:
+            self.workspace.status.say("Nothing can be changed on this image")  # A banner says why.
+        else:
+            self.banners.announce(text)
 
     def _escape(self) -> None:
         if not self.help.isHidden():

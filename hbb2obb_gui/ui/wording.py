@@ -34,6 +34,8 @@ def subject(review: ImageReview, finding: int, names: Names) -> str:
 
 
 def caption(review: ImageReview, finding: int, names: Names) -> str:
+    if review.is_edited(finding):
+        return f"Your box: {names(int(review.comparison.rows[finding, 0]))}"
     return f"{review.kind_of(finding).title}: {subject(review, finding, names)}"
 
 
@@ -88,13 +90,15 @@ def standing(desk: Desk) -> str:
         return "" if desk.picture is None else "Nothing can be decided here"
     if waiting:
         return f"{counted(waiting, 'finding')} still undecided"
+    if flagged := int(review.flagged.sum()):
+        return f"Done, but for {counted(flagged, 'flagged finding')}"
     if review.document.checked:
         return "✓ This image is checked"
     if desk.awaits_detections:
         return "Waiting for the detector…"
     if hidden := int((review.undecided & ~review.comparison.weak).sum()):
         return f"Done, but for {counted(hidden, 'hidden finding')}"
-    return "✓ This image is done" if review.comparison.detected else "No detections for this image"
+    return "✓ This image is done" if review.comparison.detected else "Not compared with any detector"
 
 
 def chance(probability: float) -> str:

@@ -21,7 +21,7 @@ from hbb2obb_gui.ui.notices import Notices
 from hbb2obb_gui.ui.opener import Opened
 from hbb2obb_gui.ui.panels.status import Status
 from hbb2obb_gui.ui.review_page import ReviewPage
-from hbb2obb_gui.ui.saving import Saving
+from hbb2obb_gui.ui.saving import RECOVERED, Saving
 
 if TYPE_CHECKING:
     from hbb2obb_gui.ui.gallery_page import GalleryPage
@@ -40,7 +40,7 @@ class Workspace(QStackedWidget):
         if recovered := session.recover():
             changed = counted(len(recovered), "image")
             text = f"The last review ended without saving. Its changes to {changed} are back, not yet saved."
-            banners.post("recovered", text, "info")
+            banners.post(RECOVERED, text, "info")
         self.desk = desk = Desk(self, session)
         self.look = ClassLook(session.store)
         self.status = Status(desk, dispatcher.actions["pause"])
@@ -119,6 +119,8 @@ class Workspace(QStackedWidget):
             return True
         if self.gallery_page and self.currentWidget() is self.gallery_page:
             return self.gallery_page.gallery.is_ready()
+        if self.page.canvas.drawing:  # The hint line offers the class keys alone.
+            return command.name == "pick_class" or command.name.startswith("class_")
         return not self.desk.is_resting
 
     def _key_pressed(self) -> None:

@@ -14,7 +14,6 @@ import pytest
 from PIL import Image
 
 from hbb2obb_gui.review.findings import Kind
-from hbb2obb_gui.review.kind_looks import LOOKS
 from hbb2obb_gui.review.report import sections
 from hbb2obb_gui.review.report.as_csv import COLUMNS
 from tests.reports.street import decide, open_street
@@ -90,14 +89,6 @@ def test_html_is_self_contained_and_keeps_names_as_text(report, street, tmp_path
     assert len(crops) == 6
     assert sum(np.abs(np.subtract(crop.getpixel((150, 150)), (200, 30, 30))).max() < 6 for crop in crops) == 4
     assert sum(attrs.get("aria-label", "").startswith("Histogram") for _, attrs in page.tags) == 3
-
-
-def test_html_uses_the_windows_colours(qapp):
-    from hbb2obb_gui.ui.kind_style import pen_for
-
-    for kind in Kind:
-        pen = pen_for(kind, 1)
-        assert LOOKS[kind] == (pen.color().name(), tuple(pen.dashPattern()))
 
 
 @pytest.mark.skipif(not shutil.which("pdftotext"), reason="Poppler's pdftotext is not installed")

@@ -220,3 +220,37 @@ def test_the_gallery_decides_its_selection_as_one_step(me, data):
     me.press("End", "O")
     assert me.canvas.isVisible()
     assert me.kind is Kind.EXTRA
+
+
+def test_enter_in_the_search_field_decides_nothing(me):
+    me.press("/")
+    me.type("a.p")
+    me.press("Return")
+    assert me.canvas.hasFocus()
+    assert me.desk.review.undecided.all()
+
+
+def test_nothing_is_decided_in_draw_mode(me):
+    me.press("Space", "Space", "W", "Return", "X", "Del", "1")
+    assert me.lines == A_LINES
+    assert me.desk.review.undecided.all()
+
+
+def test_editing_a_drawn_box_is_no_answer_to_the_queue(me):
+    me.press("W")
+    me.drag((300, 100), (360, 160))
+    me.press("1", "Right")
+    assert me.page.findings.title.text() == "Your box: bus"
+    assert me.desk.answers.recent(len(me.desk.session.steps.done)) == (0, 0)
+
+
+def test_the_gallery_asks_before_deleting_boxes_that_are_not_on_screen(launch, data):
+    many = "".join(f"0 {10 + n % 20 * 19} {10 + n // 20 * 19} 12 12\n" for n in range(200))
+    (data / "labels_hbb/a.txt").write_text(many)
+    me = launch(data, "--predictions", data / "predictions")
+    me.until(lambda: len(me.desk.queue.rows) > 200)
+    me.press("G")
+    me.until(me.window.workspace.gallery_page.gallery.is_ready)
+    me.when_asked(lambda box: me.push("Cancel", box))
+    me.press("Ctrl+A", "Del")
+    assert me.desk.session.steps.done == []

@@ -149,3 +149,10 @@ def test_the_picture_lies_exactly_under_its_boxes(scale, dx, dy):
     rows, columns = np.nonzero(shown.pixels[..., 0] > 127)
     assert columns.min() + shown.left == pytest.approx(100 + dx, abs=1)
     assert rows.min() + shown.top == pytest.approx(100 + dy, abs=1)
+
+
+def test_enter_after_an_edit_goes_on_and_keeps_the_edit(me):
+    me.click(50, 50)
+    me.press("2", "Return")
+    assert me.lines == ["2 50 50 40 40\n", *A_LINES[1:]]
+    assert me.kind is Kind.EXTRA

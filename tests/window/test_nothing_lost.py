@@ -64,6 +64,8 @@ def test_both_sides_changes_are_kept_and_a_clash_is_asked(me, data):
     (data / "labels_hbb/a.txt").write_text("2 50 50 40 40\n" + "".join(A_LINES[1:]) + B)
 
     def take_theirs(dialog):
+        me.push("Save", dialog)
+        assert dialog.isVisible()
         dialog.findChildren(QRadioButton)[1].setChecked(True)
         me.push("Save", dialog)
 

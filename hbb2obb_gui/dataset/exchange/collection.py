@@ -87,7 +87,7 @@ class Collection:
         return f"{images}, {boxes}, {counted(len(self.names), 'class', 'classes')}"
 
 
-def listed(things: Sequence[object], most: int = 20) -> str:
+def as_lines(things: Sequence[object], most: int = 20) -> str:
     """Indented lines, to follow a colon in a message."""
     rest = [f"… and {len(things) - most:,} more"] if len(things) > most else []
     return "".join(f"\n  {thing}" for thing in (*things[:most], *rest))

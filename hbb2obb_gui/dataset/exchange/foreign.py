@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hbb2obb_gui.dataset.exchange import coco, voc
-from hbb2obb_gui.dataset.exchange.collection import Notes, listed, tracked
+from hbb2obb_gui.dataset.exchange.collection import Notes, as_lines, tracked
 from hbb2obb_gui.dataset.exchange.records import Record, class_name
 from hbb2obb_gui.dataset.exchange.sources import FORMAT_NAMES, format_by_suffix, sniffed, split_of_file
 from hbb2obb_gui.dataset.folders import Folders, fold, is_folder, naturally_sorted, walk
@@ -75,12 +75,12 @@ def _annotation_files(
         wanted = FORMAT_NAMES[kind] if kind else "COCO or Pascal VOC"
         cure = "Name the file, or the folder that holds them."
         if files:
-            cure = f"These don't look like any; name one to see why:{listed(files, 3)}"
+            cure = f"These don't look like any; name one to see why:{as_lines(files, 3)}"
         raise InputError(f"Found no {wanted} annotations in {source}. {cure}")
     if len(kinds) > 1:
         examples = [next(file for file in files if looks[file] == each).relative_to(source) for each in kinds]
         raise InputError(
-            f"{source} holds both COCO and Pascal VOC annotations:{listed(examples)}\n"
+            f"{source} holds both COCO and Pascal VOC annotations:{as_lines(examples)}\n"
             "Choose with --format, or name one file or folder."
         )
     chosen = []

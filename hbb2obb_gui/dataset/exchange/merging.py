@@ -12,7 +12,7 @@ from hbb2obb_gui.dataset.exchange.class_lists import (
     map_class_ids,
     merge_class_lists,
 )
-from hbb2obb_gui.dataset.exchange.collection import Collection, Item, Notes, Outcome, listed
+from hbb2obb_gui.dataset.exchange.collection import Collection, Item, Notes, Outcome, as_lines
 from hbb2obb_gui.dataset.exchange.file_names import inner_name, printable, stem_key
 from hbb2obb_gui.dataset.exchange.reading import read_items, without_empty_boxes
 from hbb2obb_gui.dataset.exchange.staging import check_out, staged
@@ -97,7 +97,7 @@ def _renamed_classes(datasets: Sequence[Dataset], rename: Mapping[str, str]) -> 
     for old, new in rename.items():
         if old not in known and old not in map(str.strip, known):
             raise InputError(
-                f"No class is called {old!r}, so it can't be renamed. The classes are:{listed(known)}"
+                f"No class is called {old!r}, so it can't be renamed. The classes are:{as_lines(known)}"
             )
         if not new.strip() or new != printable(new):
             raise InputError(f"{old!r} can't be renamed to {new!r}: give it one line of text.")
@@ -136,11 +136,11 @@ def _read(
             )
     if unknown and dataset.names.path:
         fault = f"{dataset.names.path} has no name for these class ids:"
-        raise InputError(f"{fault}{listed(unknown)}\nAdd the names there, or mend the lines.")
+        raise InputError(f"{fault}{as_lines(unknown)}\nAdd the names there, or mend the lines.")
     if unknown:
         fault = f"Classes are merged by name, and {dataset.root} has no names for its class ids:"
         cure = "Give it a classes.txt with one name a line, or name its names file with --map_path."
-        raise InputError(f"{fault}{listed(unknown, 3)}\n{cure}")
+        raise InputError(f"{fault}{as_lines(unknown, 3)}\n{cure}")
     return items
 
 
@@ -161,7 +161,7 @@ def _check_clashes(groups: list[list[Item]]) -> None:
     ]
     if clashes:
         cure = "Rename them, or use --prefix to start every name with its dataset's."
-        raise InputError(f"These images have the same name or stem:{listed(clashes)}\n{cure}")
+        raise InputError(f"These images have the same name or stem:{as_lines(clashes)}\n{cure}")
 
 
 def _mapping_table(

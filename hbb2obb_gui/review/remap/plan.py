@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from hbb2obb_gui.errors import InputError, counted
+from hbb2obb_gui.errors import InputError, counted, listed
 from hbb2obb_gui.progress import Progress, no_progress
 from hbb2obb_gui.review import batch, rewriting
 from hbb2obb_gui.review.class_colours import CLASS_LOOK, remapped_look
@@ -111,7 +111,7 @@ def apply_remap(session: Session, plan: RemapPlan, progress: Progress = no_progr
         progress("Renumbering", done, len(plan.label_files))
         rewrites.append(Rewrite(each.file, each.content, renumbered(each, plan.mapping, session.dataset)))
     moved = [f"{m.old}={'none' if m.new is None else m.new}" for m in plan.moves if m.new != m.old]
-    description = f"Remap classes {rewriting.listed(moved, 8)}: {plan.counts}"
+    description = f"Remap classes {listed(moved, 8)}: {plan.counts}"
     operation = Operation(description, plan.decisions, OperationKind.BATCH)
     rewriting.refuse_beside_other_windows(session)
     rewrites += plan.names_files + plan.settings
@@ -144,10 +144,10 @@ def _completed(given: Mapping[int, int], names: Mapping[int, str], census: Censu
 def _map_warnings(given: Mapping[int, int], moves: list[Move]) -> list[str]:
     warnings = []
     if unknown := sorted(given.keys() - {move.old for move in moves}):
-        warnings.append(f"No box and no name has the class {rewriting.listed(list(map(str, unknown)))}.")
+        warnings.append(f"No box and no name has the class {listed(list(map(str, unknown)))}.")
     named = {move.new for move in moves if move.new is not None and move.new_name}
     if gaps := [str(each) for each in range(min(max(named, default=0), 10_000)) if each not in named]:
-        warnings.append(f"The new ids leave gaps among the names: {rewriting.listed(gaps)}.")
+        warnings.append(f"The new ids leave gaps among the names: {listed(gaps)}.")
     return warnings
 
 

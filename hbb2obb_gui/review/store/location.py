@@ -7,13 +7,17 @@ import shutil
 from pathlib import Path
 
 from hbb2obb_gui.files import is_writable
-from hbb2obb_gui.paths import data_dir
+from hbb2obb_gui.paths import STORE_FOLDER, data_dir
 
 # WAL needs shared memory, which no network file system gives. Anything not listed counts as a share.
 LOCAL_FILE_SYSTEMS = frozenset(
     {"apfs", "bcachefs", "btrfs", "ext2", "ext3", "ext4", "f2fs", "hfs", "ntfs", "overlay", "refs"}
     | {"tmpfs", "xfs", "zfs"}
 )
+
+
+def has_store(root: Path) -> bool:
+    return (root / STORE_FOLDER).exists() or side_folder(root).exists()
 
 
 def side_folder(root: Path) -> Path:

@@ -76,8 +76,10 @@ class FindingsPanel(QWidget):
             decision = review.decisions[finding]
             if decision and decision.note:
                 reason = f"Note: {decision.note}"
+            elif review.is_edited(finding):
+                reason = wording.about_box(review, cursor.shape_of(finding), names)[1]
             elif decision is None:
-                reason = f"{wording.chance(cursor.ranks.priority[finding])} likely an error. {reason}"
+                reason = f"{wording.chance(cursor.ranks.priority[finding])} likely an error · {reason}"
             return wording.caption(review, finding, names), reason
         if len(cursor.selection) > 1:
             return f"{len(cursor.selection):,} boxes selected", ""
