@@ -22,6 +22,18 @@ class ImageRows(RowList):
     def __init__(self, desk: Desk) -> None:
         super().__init__("Images")
         self._desk = desk
+        self._painted: dict[int, object] = {}  # What each row on screen showed when it was last painted.
+
+    def repaint_changes(self) -> None:
+        """Most keys change a row or two, and painting them all takes longer than painting the canvas."""
+        first = max(self.rowAt(0), 0)
+        last = min(
+            first + self.height() // self.verticalHeader().defaultSectionSize() + 2, len(self._desk.order)
+        )
+        self._painted = {at: self._painted.get(at) for at in range(first, last)}
+        for at, painted in self._painted.items():
+            if painted != self._content(at):
+                self.update(self.model().index(at, 0))
 
     def row_text(self, row: int) -> str:
         number = self._desk.order[row]
@@ -29,13 +41,17 @@ class ImageRows(RowList):
 
     def paint_row(self, painter: QPainter, area: QRect, row: int) -> None:
         survey, number, theme = self._desk.survey, self._desk.order[row], colours()
-        summary = survey.summaries[number]
+        summary, self._painted[row] = survey.summaries[number], self._content(row)
         mark, _ = _state(summary)
         name = survey.images[number].replace("images/", "", 1)
         colour = theme.muted if mark == "✓" else theme.text
         self.paint_texts(
             painter, area, name, mark, colour, theme.accent if summary["undecided"] else theme.muted
         )
+
+    def _content(self, row: int) -> object:
+        number = int(self._desk.order[row])
+        return number, self._desk.survey.summaries[number].tobytes(), row == self.current_row
 
 
 class ImagePanel(QWidget):

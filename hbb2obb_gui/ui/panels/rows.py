@@ -49,6 +49,9 @@ class RowList(QTableView):
         if current != self.current_row and current >= 0:
             self.scrollTo(self._model.index(current))
         self.current_row = current
+        self.repaint_changes()
+
+    def repaint_changes(self) -> None:
         self.viewport().update()
 
     def paint_texts(

@@ -9,12 +9,13 @@ from functools import partial
 from PySide6.QtCore import QObject, Signal
 
 from hbb2obb_gui.dataset.images import Image
-from hbb2obb_gui.detector.engine import DownloadNeeded, Hooks
+from hbb2obb_gui.detector.downloads import DownloadNeeded
+from hbb2obb_gui.detector.hooks import Hooks
 from hbb2obb_gui.errors import Cancelled, InputError
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.sources import ModelSource, make_source
 from hbb2obb_gui.ui.jobs import Worker, explained
-from hbb2obb_gui.ui.workers.pacing import Pacer
+from hbb2obb_gui.ui.workers.pacing import Pacer, yield_the_cores
 
 REPORT_EVERY = 0.2  # Seconds.
 RATE_MEMORY = 0.8
@@ -69,6 +70,7 @@ class DetectionWorker(Worker):
         self._source.close()
 
     def work(self) -> None:
+        yield_the_cores()
         try:
             self.post(self.busy.emit, "Preparing the detector", 0, 0)
             self._source.prepare(self._allow_download)

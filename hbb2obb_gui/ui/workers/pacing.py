@@ -1,10 +1,21 @@
 """Keep background Python from holding up the GUI thread, with which it shares the interpreter."""
 
+import contextlib
+import os
+import sys
 import time
 
 from hbb2obb_gui.ui.jobs import Worker
 
 QUIET_AFTER_INPUT = 0.06  # Seconds: long enough for a key's repaint.
+NICENESS = 5  # Any more, and a thread could starve while it holds the interpreter's lock.
+
+
+def yield_the_cores() -> None:
+    """Lower the calling thread's priority, and that of the threads it starts. Only Linux has one a thread."""
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError):
+            os.nice(NICENESS)
 
 
 class Pacer:

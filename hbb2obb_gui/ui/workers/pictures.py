@@ -48,6 +48,7 @@ class PictureLoader(Worker):
             while True:
                 self.check()
                 if (image := self._next()) is None:
+                    self._render_ahead()
                     self.rest()
                 else:
                     self._loaded[image] = self._decoded(image)
@@ -69,6 +70,16 @@ class PictureLoader(Worker):
                 self._loaded = {image: self._loaded[image] for image in kept if image in self._loaded}
         return next((image for image in kept if image not in self._loaded), None)
 
+    def _render_ahead(self) -> None:
+        """Again, for the pictures that were left zoomed in, or decoded while the canvas had another size."""
+        for picture in map(self.get, self._wanted[1:]):
+            if isinstance(picture, Picture):
+                self._render(picture)
+
+    def _render(self, picture: Picture) -> None:
+        if self.screen:
+            picture.rendering(View.fitting(self.screen, picture.size), self.brightness)
+
     def _pixel_count(self, image: str) -> int:
         picture = self.get(image)
         try:
@@ -86,6 +97,5 @@ class PictureLoader(Worker):
             return str(error)
         except MemoryError:
             return f"{image} doesn't fit in the free memory. Close other programs, and open it again."
-        if self.screen:
-            picture.rendering(View.fitting(self.screen, picture.size), self.brightness)
+        self._render(picture)
         return picture
