@@ -73,7 +73,7 @@ def _header(path: Path) -> Header:
         ) as error:
             raise InputError(f"{path} has a damaged or incomplete header. Copy the image again.") from error
     if header is None:
-        raise InputError(f"{path} is not a JPEG, PNG, BMP, WebP or TIFF image. Convert it to one of these.")
+        raise InputError(f"{path} is not a JPEG, PNG, BMP, WebP or TIFF image. Replace or convert it.")
     width, height = header.size
     if width < 1 or height < 1:
         raise InputError(f"{path} has no pixels ({width} × {height}). Copy the image again.")

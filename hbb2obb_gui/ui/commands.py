@@ -88,6 +88,7 @@ MENUS: dict[str, tuple[Command, ...]] = {
         Command("next_image", "Next image", ("D", "PgDown"), _T.REPEATS | _T.NEW_SECTION),
         Command("previous_image", "Previous image", ("A", "PgUp"), _T.REPEATS),
         Command("next_undecided", "Next image with undecided findings", ("N",)),
+        Command("panels", "Go to the sliders and the legend", ("F6",)),
         Command("find", "Find an image by name", ("/",)),
     ),
     "View": (

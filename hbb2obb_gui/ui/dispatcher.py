@@ -22,6 +22,7 @@ from hbb2obb_gui.ui.keymap import Keymap, shown_key
 
 Handlers = Mapping[str, Callable[..., object]]
 Gate = Callable[[Command], bool]
+_REPEATING = Trait.REPEATS | Trait.HELD
 _KEY_EVENTS = (QEvent.Type.KeyPress, QEvent.Type.KeyRelease, QEvent.Type.ShortcutOverride)
 
 
@@ -38,6 +39,7 @@ class Dispatcher(QObject):
         self._now: Handlers = {}
         self._may_run: Gate = lambda command: True
         self._held: str | None = None
+        self._released = 0, 0  # The last key that went up, and when.
         self._window_allows: Gate = lambda command: True
         self.actions = {name: self._action(command) for name, command in COMMANDS.items()}
         self.show_keys()
@@ -87,8 +89,10 @@ class Dispatcher(QObject):
         if kind not in _KEY_EVENTS or not isinstance(event, QKeyEvent):
             return False
         command = self.keymap.command_for(event)
-        if kind == QEvent.Type.KeyRelease and not event.isAutoRepeat():
-            self._let_go()
+        if kind == QEvent.Type.KeyRelease:
+            self._released = event.key(), event.timestamp()
+            if command and command.name == self._held and not event.isAutoRepeat():
+                self._let_go()
         if not command:
             return False
         if _takes_text(self._window.focusWidget()) and Trait.WHILE_TYPING not in command.traits:
@@ -101,7 +105,7 @@ class Dispatcher(QObject):
         if not self._claims(command, event):
             return False
         event.accept()
-        if kind == QEvent.Type.KeyPress and (Trait.REPEATS in command.traits or not event.isAutoRepeat()):
+        if kind == QEvent.Type.KeyPress and (command.traits & _REPEATING or not self._is_repeat(event)):
             self.key_pressed.emit()
             if Trait.HELD in command.traits:
                 self._held = command.name
@@ -109,6 +113,11 @@ class Dispatcher(QObject):
             else:
                 self.actions[command.name].trigger()
         return True
+
+    def _is_repeat(self, press: QKeyEvent) -> bool:
+        """On a busy X11 machine Qt fails to mark many repeats. They come at the very time of a release."""
+        key, moment = self._released
+        return press.isAutoRepeat() or (key == press.key() and moment > 0 and press.timestamp() - moment <= 1)
 
     def _claims(self, command: Command, event: QKeyEvent) -> bool:
         focus = self._window.focusWidget()

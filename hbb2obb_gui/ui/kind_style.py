@@ -4,6 +4,7 @@ from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
 from hbb2obb_gui.review.kind_looks import LOOKS
+from hbb2obb_gui.ui.theme import LIGHT, colours
 
 
 def colour_of(kind: int) -> QColor:
@@ -22,7 +23,8 @@ def solid_pen(colour: QColor, width: float) -> QPen:
 
 
 def paint_swatch(painter: QPainter, area: QRectF, kind: int) -> None:
-    """On a dark ground, as the light colours would vanish in the light theme."""
-    painter.fillRect(area, QColor("#24282f"))
-    painter.setPen(pen_for(kind, 2))
+    pen = pen_for(kind, 2)
+    if colours() is LIGHT:  # The pale colours are made for photographs, and would vanish on white.
+        pen.setColor(pen.color().darker(max(100, pen.color().lightness() - 10)))
+    painter.setPen(pen)
     painter.drawRect(area.adjusted(2, 2, -2, -2))

@@ -55,7 +55,7 @@ class ReportDialog(QDialog):
         self._bar.setTextVisible(False)
         self._show, self._close = button("Open it", self._open_report), button("Close", self.reject)
         self._write = button("Write report", self._start)
-        buttons = row(self._show, None, self._close, self._write)
+        buttons = row(self._show, None, self._write, self._close)
         parts = (self._fields, self.status, self.error, self._bar, None, buttons)
         self.setLayout(column(*parts, margin=16, spacing=10))
         self._write.setDefault(True)

@@ -27,7 +27,7 @@ class RevertDialog(QDialog):
         self.summary, self.warning = plain_label(wrap=True), plain_label(role="error", wrap=True)
         self.revert = button("Revert", self._revert)
         self.revert.setDefault(True)
-        buttons = row(None, button("Cancel", self.reject), self.revert)
+        buttons = row(None, self.revert, button("Cancel", self.reject))
         parts = (heading, self.point, self.summary, self.warning, None, buttons)
         self.setLayout(column(*parts, margin=14, spacing=8))
         self.resize(540, 170)

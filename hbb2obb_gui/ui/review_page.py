@@ -75,6 +75,7 @@ class ReviewPage(QSplitter):
             "next_undecided": go.next_undecided,
             "likely": go.set_likely,
             "find": self._find,
+            "panels": self.thresholds.confidence.setFocus,
             "fit": canvas.fit,
             "zoom_in": partial(canvas.zoom_at_pointer, 1),
             "zoom_out": partial(canvas.zoom_at_pointer, -1),

@@ -185,6 +185,18 @@ def test_a_held_key_decides_once(me):
     assert len(me.lines) == 7
 
 
+def test_a_repeat_that_qt_fails_to_mark_is_known_by_its_time(me):
+    me.look()
+    press, release = QEvent.Type.KeyPress, QEvent.Type.KeyRelease
+    counts = []
+    for kind, moment in ((press, 1000), (release, 1660), (press, 1660), (release, 1700), (press, 1800)):
+        event = QKeyEvent(kind, Qt.Key.Key_Return, Qt.KeyboardModifier.NoModifier)
+        event.setTimestamp(moment)
+        QApplication.sendEvent(me.canvas, event)
+        counts.append(len(me.lines))
+    assert counts == [7, 7, 7, 7, 8]
+
+
 def test_likeliest_first_crosses_images_and_ends(launch, data):
     me = launch(data, "--predictions", data / "predictions", "--order", "likely")
     me.until(lambda: len(me.desk.queue.rows) == 8 and me.desk.survey_done)

@@ -47,7 +47,7 @@ class ClassMapEditor(QDialog):
         self.same_ids = button("Same ids", lambda: self._fill(_same))
         self.use = button("Use this map", self.accept)
         self.use.setDefault(True)
-        buttons = row(self.by_name, self.same_ids, None, button("Cancel", self.reject), self.use)
+        buttons = row(self.by_name, self.same_ids, None, self.use, button("Cancel", self.reject))
         self.setLayout(column(self.intro, self.table, self.totals, buttons, margin=14, spacing=8))
         self.resize(680, 500)
 

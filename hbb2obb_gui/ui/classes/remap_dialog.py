@@ -45,7 +45,7 @@ class RemapDialog(QDialog):
         self.close_gaps = button("Close the gaps", self._close_gaps)
         self.apply = button("Remap", self._apply)
         self.apply.setProperty("role", "primary")
-        buttons = row(self.close_gaps, None, button("Cancel", self.reject), self.apply)
+        buttons = row(self.close_gaps, None, self.apply, button("Cancel", self.reject))
         parts = (plain_label(_INTRO, wrap=True), self.table, self.preview, self.error, self.bar, buttons)
         self.setLayout(column(*parts, margin=14, spacing=8))
         self.resize(680, 540)

@@ -127,7 +127,7 @@ def _slider(name: str, lowest: int, value: float) -> QSlider:
     slider.setRange(lowest, 100)
     slider.setPageStep(5)
     slider.setValue(round(100 * value))
-    slider.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    slider.setFocusPolicy(Qt.FocusPolicy.StrongFocus)  # After a click, the arrows are for the slider.
     return slider
 
 
