@@ -19,6 +19,7 @@ from hbb2obb_gui.ui.gallery import Gallery
 from hbb2obb_gui.ui.hints import gallery_hints
 from hbb2obb_gui.ui.panels.hint_line import Hints
 from hbb2obb_gui.ui.widgets import ask, column
+from hbb2obb_gui.ui.wording import outcome
 
 Act = Callable[[Draft, int | None, int | None], bool]  # Given an item's finding and box: whether it applied.
 
@@ -27,15 +28,24 @@ class GalleryPage(QWidget):
     def __init__(self, desk: Desk, dispatcher: Dispatcher) -> None:
         super().__init__()
         self._desk, self._keymap = desk, dispatcher.keymap
-        self.gallery, self._hints = Gallery(desk.session, desk.survey), Hints()
-        layout = column(self.gallery, self._hints, spacing=0)
+        self.gallery, self.hints = Gallery(desk.session, desk.survey), Hints()
+        layout = column(self.gallery, self.hints, spacing=0)
         layout.setStretch(0, 1)
         self.setLayout(layout)
         self.setFocusProxy(self.gallery)
+        self.gallery.selection_changed.connect(self._show_hints)
 
     def enter(self) -> None:
-        self._hints.show_hints(gallery_hints(self._keymap.shown))
         self.gallery.refresh()
+        self._show_hints()
+
+    def may_decide(self) -> bool:
+        """Only a crop that is on screen, and not one that has just jumped under the cursor."""
+        grid = self.gallery.grid
+        if grid.selection.cursor not in grid.visible():
+            grid.follow_cursor()
+            self._desk.rest()
+        return self.gallery.is_ready() and not self._desk.is_resting
 
     def handlers(self) -> Handlers:
         session = self._desk.session
@@ -50,14 +60,26 @@ class GalleryPage(QWidget):
 
     def set_class(self, class_id: int) -> None:
         name = self._desk.session.dataset.names.label(class_id).replace("{", "{{").replace("}", "}}")
-        self._overwrite("Set the class of", f"Set {{}} to {name}", partial(_reclass, class_id))
+        self._overwrite("Reclass", f"Set {{}} to {name}", partial(_reclass, class_id))
+
+    def _show_hints(self) -> None:
+        session, outcomes = self._desk.session, ("accept", "reject")
+        alone = self.gallery.selected() if self.gallery.grid.selection.mask.sum() == 1 else []
+        if alone and alone[0].kind is not None:
+            review = session.review(alone[0].image, quick=True)
+            if (finding := alone[0].finding_in(review)) is not None:
+                accept, reject = (
+                    outcome(review, finding, yes, session.dataset.names.label) for yes in (True, False)
+                )
+                outcomes = accept[0], reject[0]
+        self.hints.show_hints(gallery_hints(self._keymap.shown, *outcomes))
 
     def _overwrite(self, verb: str, description: str, act: Act) -> None:
         """For keys that replace hand-drawn work with something that no crop shows."""
         grid = self.gallery.grid
         selected, shown = int(grid.selection.mask.sum()), int(grid.selection.mask[grid.visible()].sum())
         question = f"{verb} {counted(selected, 'box', 'boxes')}, {selected - shown:,} of them not on screen?"
-        if selected == shown or ask(self, "Many boxes", question, ["Yes, all of them", "Cancel"]) != "Cancel":
+        if selected == shown or ask(self, "Unseen boxes", question, [verb, "Cancel"], default=1) == verb:
             self._apply(description, act)
 
     def _apply(self, description: str, act: Act) -> None:
@@ -80,10 +102,15 @@ class GalleryPage(QWidget):
 
         operation = work(no_progress) if len(by_image) <= SURVEYED_AT_ONCE else wait_for(self, work)
         self._show(
-            operation, operation.description if operation else "That key does nothing to this selection"
+            operation,
+            operation.description if operation else "Nothing to do here: O opens the crop, Ctrl+Z undoes",
         )
         if operation:
+            grid = self.gallery.grid
+            before = grid.visible()
             self.gallery.advance()
+            if grid.selection.cursor not in before:
+                desk.rest()
 
     def _reverse(self, word: str, reverse: Callable[[], Operation | None]) -> None:
         steps = self._desk.session.steps

@@ -18,8 +18,7 @@ def review_hints(desk: Desk, key: KeyOf) -> list[Hint]:
     hints: list[Hint] = []
     if len(findings) == 1:
         accept, reject = (wording.outcome(desk.review, findings[0], yes, names)[0] for yes in (True, False))
-        both = [(f"{key('accept')} or {key('reject')}", accept)]
-        hints += both if accept == reject else [(key("accept"), accept), (key("reject"), reject)]
+        hints += _answers(key, accept, reject)
     elif findings:
         hints += [
             (key("accept"), f"accept {counted(len(findings), 'finding')}"),
@@ -58,14 +57,15 @@ def drawing_hints(class_name: str, key: KeyOf) -> list[Hint]:
     ]
 
 
-def gallery_hints(key: KeyOf) -> list[Hint]:
-    keyed = {
-        "accept": "accept",
-        "reject": "reject",
-        "delete": "delete the box",
-        "pick_class": "set the class",
-    }
-    return [*((key(name), text) for name, text in keyed.items()), (key("gallery"), "back")]
+def gallery_hints(key: KeyOf, accept: str, reject: str) -> list[Hint]:
+    others = {"delete": "delete the box", "pick_class": "set the class", "flag": "flag", "gallery": "back"}
+    return [*_answers(key, accept, reject), *((key(name), text) for name, text in others.items())]
+
+
+def _answers(key: KeyOf, accept: str, reject: str) -> list[Hint]:
+    if accept == reject:
+        return [(f"{key('accept')} or {key('reject')}", accept)]
+    return [(key("accept"), accept), (key("reject"), reject)]
 
 
 def _going_on(desk: Desk, key: KeyOf) -> Hint:

@@ -107,15 +107,15 @@ def open_dialog(dialog: D) -> D:
     return dialog
 
 
-def ask(parent: QWidget | None, title: str, text: str, answers: Sequence[str]) -> str:
-    """A modal question. The first answer is the default, and Esc gives the last."""
+def ask(parent: QWidget | None, title: str, text: str, answers: Sequence[str], default: int = 0) -> str:
+    """A modal question. Enter gives the `default` answer, and Esc the last."""
     box = QMessageBox(parent)
     box.setWindowTitle(title)
     box.setTextFormat(Qt.TextFormat.PlainText)
     box.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
     box.setText(text)
     buttons = [named(box.addButton(answer, QMessageBox.ButtonRole.ActionRole), answer) for answer in answers]
-    box.setDefaultButton(buttons[0])
+    box.setDefaultButton(buttons[default])
     box.setEscapeButton(buttons[-1])
     box.exec()
     chosen = dict(zip(buttons, answers, strict=True)).get(box.clickedButton())  # type: ignore[call-overload]

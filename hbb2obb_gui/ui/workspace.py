@@ -118,7 +118,7 @@ class Workspace(QStackedWidget):
         if Trait.DECIDES not in command.traits:
             return True
         if self.gallery_page and self.currentWidget() is self.gallery_page:
-            return self.gallery_page.gallery.is_ready()
+            return self.gallery_page.may_decide()
         if self.page.canvas.drawing:  # The hint line offers the class keys alone.
             return command.name == "pick_class" or command.name.startswith("class_")
         return not self.desk.is_resting

@@ -5,6 +5,7 @@ import time
 import pytest
 from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QKeyEvent
+from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from hbb2obb_gui.review.findings import Kind
@@ -224,6 +225,7 @@ def test_the_gallery_decides_its_selection_as_one_step(me, data):
     gallery = me.window.workspace.gallery_page.gallery
     gallery.kinds.setCurrentIndex(gallery.kinds.findData(int(Kind.EXTRA)))
     me.until(gallery.is_ready)
+    assert "Enter: add this" in me.window.workspace.gallery_page.hints.text()
     me.press("Ctrl+A", "Return", "Ctrl+S")
     counts = lambda: [len(path.read_text().splitlines()) for path in sorted(data.glob("labels_hbb/*"))]  # noqa: E731
     assert counts() == [8, 2, 1]
@@ -263,6 +265,8 @@ def test_the_gallery_asks_before_deleting_boxes_that_are_not_on_screen(launch, d
     me.until(lambda: len(me.desk.queue.rows) > 200)
     me.press("G")
     me.until(me.window.workspace.gallery_page.gallery.is_ready)
-    me.when_asked(lambda box: me.push("Cancel", box))
+    asked = []
+    me.when_asked(lambda box: (asked.append(box.text()), QTest.keyClick(box, Qt.Key.Key_Return)))
     me.press("Ctrl+A", "Del")
+    assert "not on screen" in asked[0]
     assert me.desk.session.steps.done == []

@@ -1,6 +1,7 @@
 """From a real model to saved bytes, and the window without one."""
 
 import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from PySide6.QtTest import QTest
@@ -152,3 +153,51 @@ def test_partial_predictions_are_said_to_be_partial(launch, data):
     me.until(lambda: "partial" in me.banners)
     me.press("D")
     assert me.legend == {"unchecked": 1}
+
+
+def test_a_download_shows_its_progress_in_the_window(launch, demo, tmp_path):
+    weights, go_on = demo.weights.read_bytes(), threading.Event()
+
+    class Slow(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.send_header("Content-Length", str(len(weights)))
+            self.end_headers()
+            self.wfile.write(weights[:-1000])
+            go_on.wait(40)
+            self.wfile.write(weights[-1000:])
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Slow) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        link = f"http://127.0.0.1:{server.server_port}/best.pt"
+        me = launch(
+            demo.root, "--model", link, "--models_dir", tmp_path / "m", "--runtime", "torch", wait=False
+        )
+        status = me.window.workspace.status
+        me.until(lambda: "best.pt" in status.detector.text() and status.bar.value() > 0)
+        go_on.set()
+        me.until(lambda: me.legend.get("matched"))
+        server.shutdown()
+    assert (tmp_path / "m/best.pt").read_bytes() == weights
+
+
+def test_tiles_are_suggested_for_boxes_that_the_model_would_hardly_see(launch, demo):
+    me = launch(demo.root, "--model", demo.weights, "--imgsz", 192, "--runtime", "torch")
+    unaided = me.legend.get("matched", 0)
+    me.press("P")
+    me.push("Detect on tiles")
+    me.until(lambda: me.legend.get("matched", 0) > unaided + 10)
+
+
+def test_the_no_model_banner_offers_learning_which_tells_its_failure(launch, data):
+    (data / "labels_hbb/b.txt").unlink()
+    me = launch(data)
+    me.push("Learn from these labels")
+    dialog = me.dialog()
+    dialog.base.field.setText("random")
+    me.push("Start", dialog)
+    me.activate()
+    me.press("Del")
+    assert len(me.lines) == 5
+    me.until(lambda: "Learning failed" in me.banners)
+    assert "boxes" in me.window.banners.notices["learning"].text

@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QFileDialog, QRadioButton
 
 from hbb2obb_gui.paths import log_file
 from hbb2obb_gui.review.findings import Kind
+from hbb2obb_gui.review.report.changes import label_changes
 from hbb2obb_gui.ui.app import ExceptionReporter
 from tests.support import snapshot, write_files
 from tests.window.annotator import A_LINES, A, B
@@ -26,6 +27,7 @@ def test_a_crash_brings_the_unsaved_work_back_with_its_undo(me, launch, data):
     again = launch(data)
     assert "are back" in again.banners
     assert (again.title, again.kind, again.lines[-1]) == ("a.png*", Kind.CONFLICT, ADDED)
+    assert [change.saved for change in label_changes(again.desk.session.store)] == [False]
     again.press("Ctrl+Z", "Ctrl+Z")
     assert (again.title, again.lines) == ("a.png", A_LINES)
 

@@ -39,7 +39,7 @@ def label_changes(store: Store) -> list[LabelChange]:
     """Oldest first. A run of nudges is one change, with the time of its last."""
     unsaved_since: dict[str, int] = {}
     for unsaved in Journal(store.database, launch="").unsaved():  # Seen from no launch, so ours too.
-        unsaved_since.setdefault(unsaved.image, unsaved.since)
+        unsaved_since.setdefault(unsaved.image, store.journal.first_unsaved(unsaved))
     changes: list[LabelChange] = []
     continuable: dict[tuple[str | None, int | None], int] = {}  # The latest step's changes, by line.
     for entry in store.journal.entries():

@@ -136,6 +136,16 @@ class Journal:
         rows = self._database.read("SELECT * FROM unsaved WHERE launch != ? ORDER BY since", self._launch)
         return [Unsaved(launch, text_of(image), text_of(file), *rest) for launch, image, file, *rest in rows]
 
+    def first_unsaved(self, unsaved: Unsaved) -> int:
+        """The first operation that the file lacks. A rebase restates edits that were made before it."""
+        rows = self._database.read(
+            "SELECT min(operation) FROM changes JOIN operations ON operation = operations.id "
+            "WHERE image = ? AND time > (SELECT coalesce(max(time), 0) FROM writes WHERE file = ?) "
+            "AND (SELECT kind FROM operations WHERE id = ?) = ?",
+            *(storable(unsaved.image), storable(unsaved.file), unsaved.since, OperationKind.REBASE.value),
+        )
+        return int(rows[0][0]) if rows and rows[0][0] else unsaved.since
+
     def unsaved_work(self, unsaved: Unsaved) -> tuple[bytes | None, list[Change]]:
         """The file's content when the edits began, and the changes made since."""
         rows = self._database.read(
