@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
 
 import numpy as np
 from PySide6.QtCore import QLine, QRect, Qt
-from PySide6.QtGui import QColor, QFont, QPainter, QPen
+from PySide6.QtGui import QColor, QFont, QImage, QPainter, QPen
 
 from hbb2obb_gui.geometry import Floats, Indices
 from hbb2obb_gui.review.cursor import Shapes
@@ -72,11 +73,11 @@ class BoxPainter:
             self._draw(rectangles, pen)
         wide = np.flatnonzero(boxes[:, 2] - boxes[:, 0] >= self.px(TAGGED_FROM))
         if scene.tags and not faint and len(wide) <= MOST_TAGS:
-            for at in shown[wide].tolist():
+            tag_of = cache(lambda each: self._tag_image(scene.class_name(each), scene.class_colour(each)))
+            for at, box in zip(shown[wide].tolist(), boxes[wide].tolist(), strict=True):
                 dismissed = shapes.settled[at] and shapes.ids[at] < 0
                 if shapes.ids[at] != scene.current and not dismissed:
-                    class_id = int(shapes.classes[at])
-                    self.tag(shapes.corners[at], scene.class_name(class_id), scene.class_colour(class_id))
+                    self._place(tag_of(int(shapes.classes[at])), box)
 
     def finding(self, scene: Scene, corners: Floats) -> None:
         if scene.counterpart is not None:
@@ -120,18 +121,7 @@ class BoxPainter:
             self._painter.setBrush(Qt.BrushStyle.NoBrush)
 
     def tag(self, corners: Floats, text: str, colour: QColor) -> None:
-        painter, pad = self._painter, self.px(3)
-        metrics = painter.fontMetrics()
-        text = metrics.elidedText(text, Qt.TextElideMode.ElideRight, self.px(220))
-        width, height = metrics.horizontalAdvance(text) + 3 * pad, metrics.height()
-        x, y, _, bottom = self._pixels(corners)[0].tolist()
-        area = QRect(max(0, min(x, self._view.screen[0] - width)), y - height - 1, width, height)
-        if area.top() < 0:
-            area.moveTop(bottom + 2 if bottom + height < self._view.screen[1] else 0)
-        painter.fillRect(area, QColor(16, 18, 22, 200))
-        painter.fillRect(area.x(), area.y(), pad, height, colour)
-        painter.setPen(WHITE)
-        painter.drawText(area.x() + 2 * pad, area.y() + metrics.ascent(), text)
+        self._place(self._tag_image(text, colour), self._pixels(corners)[0].tolist())
 
     def crosshair(self, point: Floats) -> None:
         (x, y), (width, height) = point.astype(int).tolist(), self._view.screen
@@ -140,6 +130,27 @@ class BoxPainter:
             self._painter.drawLines(
                 [QLine(0, y + offset, width, y + offset), QLine(x + offset, 0, x + offset, height)]
             )
+
+    def _tag_image(self, text: str, colour: QColor) -> QImage:
+        metrics, pad = self._painter.fontMetrics(), self.px(3)
+        text = metrics.elidedText(text, Qt.TextElideMode.ElideRight, self.px(220))
+        width, height = metrics.horizontalAdvance(text) + 3 * pad, metrics.height()
+        image = QImage(width, height, QImage.Format.Format_ARGB32_Premultiplied)
+        image.fill(QColor(16, 18, 22, 200))
+        with QPainter(image) as painter:
+            painter.fillRect(0, 0, pad, height, colour)
+            painter.setFont(self._painter.font())
+            painter.setPen(WHITE)
+            painter.drawText(2 * pad, metrics.ascent(), text)
+        return image
+
+    def _place(self, tag: QImage, box: list[int]) -> None:
+        """Above the box, or else below it."""
+        (left, top, _, bottom), (right_edge, bottom_edge) = box, self._view.screen
+        y = top - tag.height() - 1
+        if y < 0:
+            y = bottom + 2 if bottom + tag.height() < bottom_edge else 0
+        self._painter.drawImage(max(0, min(left, right_edge - tag.width())), y, tag)
 
     def _pixels(self, corners: Floats) -> Indices:
         """Cut off just outside the screen: dashes along an edge that is miles long would take seconds."""

@@ -62,7 +62,7 @@ class Picture:
         if view.scale >= SQUARE_PIXELS_FROM and not smooth:
             method = cv2.INTER_NEAREST
         else:
-            method = cv2.INTER_CUBIC if view.scale > 1.5 else cv2.INTER_LINEAR
+            method = cv2.INTER_CUBIC if smooth and view.scale > 1.5 else cv2.INTER_LINEAR  # Cubic is slow.
         shown = cv2.warpAffine(
             part,
             np.array([[step, 0, x - x0], [0, step, y - y0]]),
