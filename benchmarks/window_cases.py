@@ -10,6 +10,7 @@ from pathlib import Path
 import cv2
 from PySide6.QtCore import QEvent, QPointF, Qt
 from PySide6.QtGui import QMouseEvent
+from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 READING_PAUSE = 0.6  # Seconds, as in labelme's benchmark.
@@ -39,7 +40,7 @@ def decisions(probe):
     probe.pause(READING_PAUSE)
     for key in ("Return", "X") * 8:
         steps = len(desk.session.steps.done)
-        probe.note("decision", probe.until_painted(partial(probe.press, key)))
+        probe.note("decision", probe.until_painted(partial(_press, probe, key)))
         assert len(desk.session.steps.done) == steps + 1, "the key decided nothing"
         probe.pause(0.25)
 
@@ -82,7 +83,7 @@ def orthophoto(probe):
     probe.pause(READING_PAUSE)
     for key in ("Plus", "Minus"):
         for _ in range(20):
-            probe.note("frame", probe.until_painted(partial(probe.press, key)))
+            probe.note("frame", probe.until_painted(partial(_press, probe, key)))
             _pan(probe)
     probe.note("peak", _memory("VmHWM"))
 
@@ -94,7 +95,7 @@ def scale(probe, images):
     _press_keys(probe, lambda: desk.survey_done and desk.survey.summaries["detected"].sum() == images, 1)
     probe.note("surveyed", time.monotonic() - probe.launched)
     for key in ("L", *("Return", "X") * 10):
-        probe.press(key)
+        _press(probe, key)
         probe.pause(0.4)
     assert len(desk.session.steps.done) >= 10, "the keys decided too little"
     for chooser, choice in itertools.product((panel.sorting, panel.kinds, panel.classes), (1, 0)):
@@ -113,9 +114,13 @@ def _listed(probe):
     return probe.desk.survey.images
 
 
+def _press(probe, key):
+    QTest.keyClick(probe.window.focusWidget() or probe.canvas, getattr(Qt.Key, f"Key_{key}"))
+
+
 def _next_image(probe):
     before = probe.desk.image
-    took = probe.until_painted(partial(probe.press, "D"))
+    took = probe.until_painted(partial(_press, probe, "D"))
     assert probe.desk.image != before, "D stayed on the image"
     return took
 
@@ -128,7 +133,7 @@ def _press_keys(probe, finished, seconds_between=0.15):
         wait = round(seconds_between * rng.uniform(0.5, 1.5), 3)
         due = time.monotonic() + wait
         probe.pause(wait)
-        probe.note("key", probe.until_painted(partial(probe.press, next(keys)), start=due))
+        probe.note("key", probe.until_painted(partial(_press, probe, next(keys)), start=due))
 
 
 def _pan(probe):

@@ -17,7 +17,7 @@ PATIENCE = 900  # Seconds.
 
 
 class Probe:
-    """Presses keys, and notes when the canvas has painted a picture. All times are in milliseconds."""
+    """Waits, and notes when the canvas has painted a picture. All times are in milliseconds."""
 
     def __init__(self, launched):
         self.launched, self.samples = launched, {}
@@ -71,12 +71,6 @@ class Probe:
 
         self.wait(paints)
         return 1000 * (paints()[0] - start)
-
-    def press(self, key):
-        from PySide6.QtCore import Qt
-        from PySide6.QtTest import QTest
-
-        QTest.keyClick(self.window.focusWidget() or self.canvas, getattr(Qt.Key, f"Key_{key}"))
 
     def watch_for_stalls(self):
         from PySide6.QtCore import Qt, QTimer

@@ -26,8 +26,18 @@ class PictureLoader(Worker):
         self._lock = threading.Lock()
         self._wanted: Sequence[str] = ()
         self._loaded: dict[str, Picture | str] = {}  # Or why it can't be read.
-        self.screen: Size | None = None
+        self._screen: Size | None = None
         self.brightness = 0
+
+    @property
+    def screen(self) -> Size | None:
+        return self._screen
+
+    @screen.setter
+    def screen(self, size: Size) -> None:
+        if size != self._screen:
+            self._screen = size
+            self.wake.set()
 
     def want(self, images: Sequence[str]) -> None:
         """Most urgent first. Every other picture is let go."""
