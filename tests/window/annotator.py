@@ -40,18 +40,15 @@ LEFT, NO_KEY = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 
 
 class Annotator:
-    def __init__(self, qtbot, arguments, wait):
+    def __init__(self, qtbot, arguments):
         self.qtbot = qtbot
         parser = argparse.ArgumentParser()
         command.add_arguments(parser)
         self.window = make_window(*command.first_page(parser.parse_args(list(map(str, arguments)))))
-        self.activate()
-        if wait and self.window.workspace:
-            self.wait_until_ready()
 
     def activate(self):
         self.window.activateWindow()
-        self.qtbot.waitUntil(self.window.isActiveWindow)
+        self.until(lambda: self.window.isActiveWindow() or QApplication.activeModalWidget())
 
     @property
     def page(self):

@@ -15,8 +15,11 @@ def launch(qtbot, tmp_path, monkeypatch):
     annotators = []
 
     def start(*arguments, wait=True):
-        annotators.append(Annotator(qtbot, arguments, wait))
-        return annotators[-1]
+        annotators.append(annotator := Annotator(qtbot, arguments))
+        annotator.activate()
+        if wait and annotator.window.workspace:
+            annotator.wait_until_ready()
+        return annotator
 
     yield start
     for annotator in annotators:
