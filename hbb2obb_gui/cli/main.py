@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from hbb2obb_gui.errors import Cancelled, InputError, ReviewError, reason_of
+from hbb2obb_gui.garbage import built_to_last
 from hbb2obb_gui.paths import APP_NAME
 
 # Each module has `add_arguments(parser)` and `run(args) -> int`, and is imported only when it is used.
@@ -64,7 +65,8 @@ def _dispatch(arguments: list[str]) -> int:
             formatter_class=argparse.RawDescriptionHelpFormatter,
             allow_abbrev=False,
         )
-    module = import_module(f"hbb2obb_gui.cli.{module_name}")
+    with built_to_last():
+        module = import_module(f"hbb2obb_gui.cli.{module_name}")
     module.add_arguments(parser)
     return int(module.run(parser.parse_intermixed_args(arguments)))
 

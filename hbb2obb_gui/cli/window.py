@@ -8,6 +8,7 @@ from hbb2obb_gui import __version__
 from hbb2obb_gui.cli.options import add_dataset_options, add_detector_options, number, request_from
 from hbb2obb_gui.cli.terminal import add_option
 from hbb2obb_gui.errors import InputError
+from hbb2obb_gui.garbage import built_to_last
 from hbb2obb_gui.paths import APP_NAME
 from hbb2obb_gui.ui.platform import prepare_qt
 
@@ -43,10 +44,12 @@ def run(args: argparse.Namespace) -> int:
         raise InputError("--demo brings its own dataset. Leave out either it or DATA.")
     if data and not data.exists():
         raise InputError(f"{data} doesn't exist. Name a dataset's folder, or see --help for the commands.")
-    prepare_qt(headless=False)
-    from hbb2obb_gui.ui.app import run_window
+    with built_to_last():
+        prepare_qt(headless=False)
+        from hbb2obb_gui.ui.app import run_window
 
-    return run_window(*first_page(args))
+        page = first_page(args)
+    return run_window(*page)
 
 
 def first_page(args: argparse.Namespace) -> "tuple[Request, Opened | Foreign | None, bool]":

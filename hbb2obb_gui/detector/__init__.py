@@ -1,6 +1,8 @@
 """The public detector API, a drop-in for `hbb2obb.detector`. Rows are `class xc yc w h [conf]`, in pixels."""
 
-from hbb2obb_gui.detector.detection import detect_hbb, load_detector
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from hbb2obb_gui.detector.registry import SUPPORTED_DETECTORS
 from hbb2obb_gui.detector.rows import (
     MergeReport,
@@ -9,7 +11,10 @@ from hbb2obb_gui.detector.rows import (
     parse_class_map,
     save_hbb_annotations,
 )
-from hbb2obb_gui.detector.weights import resolve_weights
+
+if TYPE_CHECKING:
+    from hbb2obb_gui.detector.detection import detect_hbb, load_detector
+    from hbb2obb_gui.detector.weights import resolve_weights
 
 __all__ = [
     "SUPPORTED_DETECTORS",
@@ -22,3 +27,12 @@ __all__ = [
     "resolve_weights",
     "save_hbb_annotations",
 ]
+# Every launch imports this package, and the first picture needs none of these.
+_LATE = {"detect_hbb": "detection", "load_detector": "detection", "resolve_weights": "weights"}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        if name not in _LATE:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_LATE[name]}"), name)

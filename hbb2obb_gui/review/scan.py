@@ -1,8 +1,6 @@
 """Work through a whole dataset from start to end, as the commands do."""
 
-from collections.abc import Callable, Iterator, Sequence
-
-import numpy as np
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from hbb2obb_gui.errors import InputError, Problem, listed
 from hbb2obb_gui.progress import Progress
@@ -10,7 +8,7 @@ from hbb2obb_gui.review.edits import ORPHAN
 from hbb2obb_gui.review.image_review import ImageReview
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.sources import ModelSource, PredictionSource
-from hbb2obb_gui.review.survey import Ranks, Survey
+from hbb2obb_gui.review.survey import Survey
 
 DETECTING = "Detecting"
 _BOXES_AT_ONCE = 5_000
@@ -72,25 +70,12 @@ def survey_all(
         boxes += 10 + len(review.comparison.boxes) + len(review.comparison.detections)
         progress("Comparing", done, len(survey.images))
         if boxes >= _BOXES_AT_ONCE or done == len(survey.images):
-            put_together(survey, batch)
+            survey.put_all(batch)
             yield from batch
             batch, boxes = [], 0
 
 
-def put_together(survey: Survey, reviews: Sequence[ImageReview]) -> list[bool]:
-    """As `survey.put` for each. Ranking one finding costs as much as ranking hundreds, so this is quicker."""
-    ranker, ranks = survey.ranker, {}
-    # Decisions bear on which findings are listed, which the survey knows best.
-    if plain := [review for review in reviews if len(review.comparison) and not review.document.decisions]:
-        evidence = [ranker.describe(review.comparison) for review in plain]
-        cuts = np.cumsum([len(each) for each in evidence])[:-1]
-        priority, listed = ranker.rank(np.concatenate(evidence))
-        each_image = map(Ranks, evidence, np.split(priority, cuts), np.split(listed, cuts))
-        ranks = dict(zip(plain, each_image, strict=True))
-    return [survey.put(review, ranks.get(review)) for review in reviews]
-
-
-def orphan_labels(session: Session, images: Sequence[str]) -> dict[str, bool]:
+def orphan_labels(session: Session, images: Iterable[str]) -> dict[str, bool]:
     """The label files that have no image, and whether the annotator has dismissed each."""
     files = map(session.dataset.relative, session.dataset.orphan_labels(images))
     return {file: any(d.subject == ORPHAN for d in session.store.journal.decisions(file)) for file in files}

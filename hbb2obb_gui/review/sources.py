@@ -10,7 +10,7 @@ from typing import NamedTuple
 from hbb2obb_gui.dataset.images import Image, read_image
 from hbb2obb_gui.dataset.layout import Dataset
 from hbb2obb_gui.dataset.predictions import Predictions, open_predictions
-from hbb2obb_gui.detector.engine import Engine, Hooks
+from hbb2obb_gui.detector.hooks import Hooks
 from hbb2obb_gui.errors import InputError, Problem, ReviewError
 from hbb2obb_gui.geometry import Floats, Size
 from hbb2obb_gui.review.settings import ReviewSettings, remember_settings, remembered_settings
@@ -109,6 +109,8 @@ class ModelSource(_CachedSource):
     def __init__(
         self, settings: ReviewSettings, dataset: Dataset, store: Store, hooks: Hooks, interactive: bool
     ) -> None:
+        from hbb2obb_gui.detector.engine import Engine
+
         super().__init__(settings, dataset, store)
         self._engine = Engine(
             settings.detector, hooks, wait_for_conversion=not interactive, sample_images=self._sample

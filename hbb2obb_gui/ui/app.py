@@ -21,7 +21,7 @@ from hbb2obb_gui.ui.start_page import ICON
 from hbb2obb_gui.ui.widgets import ask
 from hbb2obb_gui.ui.window import MainWindow
 
-SWITCH_SECONDS = 0.0005  # How long a background thread may keep the GUI thread waiting, each time.
+SWITCH_SECONDS = 0.0002  # How long a background thread may keep the GUI thread waiting, each time.
 WORKER_GRACE_SECONDS = 0.5
 
 

@@ -26,6 +26,7 @@ from hbb2obb_gui.ui.saving import RECOVERED, Saving
 if TYPE_CHECKING:
     from hbb2obb_gui.ui.gallery_page import GalleryPage
 
+FIRST_PAINT_MS = 50  # The first picture may be decoded before the window is on the screen.
 # While a box is being dragged, only these may run: any other would change what is under the mouse.
 _DURING_A_DRAG = frozenset({"escape", "peek", "zoom_in", "zoom_out", "darker", "brighter", "quit"})
 
@@ -51,7 +52,7 @@ class Workspace(QStackedWidget):
         self.dialogs = DatasetDialogs(
             self, opened.request, desk, self.detecting, self.saving, self.look, banners
         )
-        self._starter = QTimer(self, singleShot=True)
+        self._starter = QTimer(self, singleShot=True, interval=FIRST_PAINT_MS)
         self._starter.timeout.connect(self._start)
         self.addWidget(self.page)
         self.dialogs.classes_changed.connect(self._classes_changed)

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Sized
+from collections.abc import Callable, Iterator, Sized
 from functools import partial
 from itertools import chain, islice, repeat
 
@@ -110,11 +110,16 @@ class SurveyWorker(Worker):
         elif self._needs_checks:
             self._needs_checks = False
             if self._orphans is None:
-                self._orphans = orphan_labels(self._session, survey.images)
+                self._orphans = orphan_labels(self._session, self._paced(survey.images))
             self.post(self.checked.emit, self._orphans, source_warnings(self._session, survey))
         else:
             return False
         return True
+
+    def _paced(self, images: list[str]) -> Iterator[str]:
+        for image in images:
+            self._pause()
+            yield image
 
     def _has_outgrown_fit(self) -> bool:
         grown = self._fresh - self._fresh_when_fitted
