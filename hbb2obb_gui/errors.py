@@ -1,6 +1,5 @@
 """What goes wrong, in words for the user. The window and the commands only choose how to show it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 
@@ -29,16 +28,6 @@ class Problem:
         return f"{place}: {self.message}"
 
 
-def counted(count: int, noun: str, plural: str | None = None) -> str:
-    """`counted(2, "box", "boxes")` is "2 boxes"."""
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
-
-
 def reason_of(error: BaseException) -> str:
     """The cause alone, without the error number and path that an OSError prints."""
     return (isinstance(error, OSError) and error.strerror) or str(error) or type(error).__name__
-
-
-def listed(items: Sequence[str], most: int = 5) -> str:
-    """The first few, and how many more there are."""
-    return ", ".join(items[:most]) + (f" and {len(items) - most:,} more" if len(items) > most else "")

@@ -9,11 +9,12 @@ from hbb2obb_gui.cli.detecting import prepare_source
 from hbb2obb_gui.cli.options import add_dataset_options, add_detector_options, request_from, session_from
 from hbb2obb_gui.cli.progress_bar import progress_bars
 from hbb2obb_gui.cli.terminal import add_option, note, warn
-from hbb2obb_gui.errors import Problem, counted
+from hbb2obb_gui.errors import Problem
 from hbb2obb_gui.review.prediction_folder import PredictionFolder
 from hbb2obb_gui.review.scan import detect_missing, list_images
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.settings import remembered_class_map
+from hbb2obb_gui.words import counted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -14,12 +14,12 @@ from tqdm import tqdm
 
 from hbb2obb_gui.cli.options import add_dataset_options, dataset_request, number
 from hbb2obb_gui.cli.terminal import add_option, note
-from hbb2obb_gui.errors import counted
 from hbb2obb_gui.learn.base import DEFAULT_BASE, RANDOM
 from hbb2obb_gui.learn.progress import Report, Reporter
 from hbb2obb_gui.learn.run import LearnOptions, Outcome, learn
 from hbb2obb_gui.learn.scale import MOST_IMGSZ, tile_for
 from hbb2obb_gui.review.opening import open_session
+from hbb2obb_gui.words import counted
 
 Display = tuple[Callable[[Report], None], Callable[[str], None]]  # Shows progress; shows a warning.
 

@@ -14,12 +14,13 @@ from hbb2obb_gui.cli.options import (
 )
 from hbb2obb_gui.cli.progress_bar import progress_bars
 from hbb2obb_gui.cli.terminal import add_option, note, warn
-from hbb2obb_gui.errors import InputError, counted
+from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.progress import no_progress
 from hbb2obb_gui.review.report import output
 from hbb2obb_gui.review.report.as_csv import COLUMNS
 from hbb2obb_gui.review.report.gathering import Report, gather
 from hbb2obb_gui.review.report.sections import shown
+from hbb2obb_gui.words import counted
 
 WARNED_PROBLEMS = 50
 

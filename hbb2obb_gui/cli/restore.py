@@ -8,11 +8,12 @@ from hbb2obb_gui.cli.options import add_dataset_options, number
 from hbb2obb_gui.cli.progress_bar import progress_bars
 from hbb2obb_gui.cli.rewriting import session_for, way_back
 from hbb2obb_gui.cli.terminal import add_option, note, warn
-from hbb2obb_gui.errors import InputError, counted
+from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.review.image_names import find_images
 from hbb2obb_gui.review.restore import Plan, apply_restore, plan_restore, point_numbered
 from hbb2obb_gui.review.rewriting import refuse_beside_other_windows
 from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.words import counted
 
 LISTED_FILES = 20
 

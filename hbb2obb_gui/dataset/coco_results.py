@@ -16,8 +16,9 @@ from hbb2obb_gui.dataset.label_lines import LARGEST
 from hbb2obb_gui.dataset.layout import Dataset
 from hbb2obb_gui.dataset.name_matching import Ambiguous, NameMatcher
 from hbb2obb_gui.dataset.text import MEGABYTE, decode, read_bytes
-from hbb2obb_gui.errors import InputError, Problem, counted
+from hbb2obb_gui.errors import InputError, Problem
 from hbb2obb_gui.geometry import Floats, Size
+from hbb2obb_gui.words import counted
 
 MAX_JSON_BYTES = 1024 * MEGABYTE
 _RESULT = object()  # Stands in the parsed document for a result that has been taken out of it.

@@ -6,7 +6,7 @@ from functools import cached_property
 from hbb2obb_gui.dataset.folders import fold, naturally_sorted, stem
 from hbb2obb_gui.dataset.layout import Dataset
 from hbb2obb_gui.dataset.roots import IMAGE_FOLDERS, LABEL_FOLDERS
-from hbb2obb_gui.errors import listed
+from hbb2obb_gui.words import listed
 
 _Key = tuple[str, ...]  # Folded folders, then the stem.
 _IGNORED_FOLDERS = {*IMAGE_FOLDERS, *LABEL_FOLDERS, "", "."}

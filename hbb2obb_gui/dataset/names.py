@@ -11,7 +11,8 @@ from hbb2obb_gui.dataset.folders import glance, is_text
 from hbb2obb_gui.dataset.names_text import TextNames
 from hbb2obb_gui.dataset.survey import is_annotation_file
 from hbb2obb_gui.dataset.text import MEGABYTE, Encoding, decode, excerpt, read_bytes
-from hbb2obb_gui.errors import InputError, listed
+from hbb2obb_gui.errors import InputError
+from hbb2obb_gui.words import listed
 
 if TYPE_CHECKING:
     from hbb2obb_gui.dataset.names_yaml import YamlNames

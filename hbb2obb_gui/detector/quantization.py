@@ -14,8 +14,9 @@ from hbb2obb_gui.detector.openvino_runtime import DESCRIPTION_FILE, NETWORK_FILE
 from hbb2obb_gui.detector.runtime import Image
 from hbb2obb_gui.detector.tiles import tile_windows
 from hbb2obb_gui.detector.yolo_io import Letterboxed
-from hbb2obb_gui.errors import ReviewError, counted
+from hbb2obb_gui.errors import ReviewError
 from hbb2obb_gui.geometry import Floats, match_greedily, to_corners
+from hbb2obb_gui.words import counted
 
 GOOD_AGREEMENT = 0.97
 MOST_IMAGES = 48

@@ -6,8 +6,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from hbb2obb_gui.errors import InputError, counted
+from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.geometry import Floats, Indices
+from hbb2obb_gui.words import counted
 
 Fingerprint = NDArray[np.float32]
 

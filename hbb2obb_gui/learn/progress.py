@@ -4,8 +4,8 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from hbb2obb_gui.errors import counted
 from hbb2obb_gui.learn.trainers import Status
+from hbb2obb_gui.words import counted
 
 _PAUSE_SECONDS = 0.15
 _TOLERATED_OVERRUN = 0.1

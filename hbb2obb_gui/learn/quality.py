@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from hbb2obb_gui.errors import counted
 from hbb2obb_gui.geometry import Floats, match_greedily, to_corners
 from hbb2obb_gui.review.findings import Rules
+from hbb2obb_gui.words import counted
 
 _RULES = Rules()
 _TRUSTED = 0.6  # With less precision or recall, most findings are the model's mistakes.

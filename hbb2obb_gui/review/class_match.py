@@ -4,8 +4,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from hbb2obb_gui.detector import apply_class_map
-from hbb2obb_gui.errors import listed
 from hbb2obb_gui.geometry import Floats
+from hbb2obb_gui.words import listed
 
 
 @dataclass(frozen=True)

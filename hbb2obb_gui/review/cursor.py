@@ -49,7 +49,8 @@ class Cursor:
         self.selection: list[int] = []
         self.at_end = False  # Past the image's last finding.
         self._filter()
-        self.go_to(self.first_waiting())
+        first, flagged = self.first_waiting(), self.shown[review.flagged[self.shown]].tolist()
+        self.go_to(next(iter(flagged), None) if first is None else first)
 
     @property
     def waiting(self) -> Indices:

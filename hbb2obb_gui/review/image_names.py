@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from hbb2obb_gui.dataset.folders import fold, stem
-from hbb2obb_gui.errors import InputError, listed
+from hbb2obb_gui.errors import InputError
+from hbb2obb_gui.words import listed
 
 
 def find_images(given: Sequence[str], images: Iterable[str], root: Path, data: Path) -> list[str]:

@@ -9,12 +9,13 @@ from typing import Any
 from hbb2obb_gui.dataset.labels import Units
 from hbb2obb_gui.dataset.layout import Dataset, open_dataset
 from hbb2obb_gui.detector.settings import DetectorSettings
-from hbb2obb_gui.errors import InputError, ReviewError, counted
+from hbb2obb_gui.errors import InputError, ReviewError
 from hbb2obb_gui.files import clear_partials
 from hbb2obb_gui.review.batch import take_back_unfinished_batch
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.settings import ReviewSettings, names_model, remembered_class_map, remembered_settings
 from hbb2obb_gui.review.store import Store, location
+from hbb2obb_gui.words import counted
 
 _MACHINE_OPTIONS = ("device", "models_dir", "runtime")  # These outlive a change of model.
 

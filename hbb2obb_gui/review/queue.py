@@ -54,13 +54,18 @@ class Queue:
     def errors_left(self) -> float:
         return float(self.rows["priority"].sum())
 
-    def upcoming(self, hidden_kinds: Collection[int], hidden_classes: Collection[int]) -> Iterator[Item]:
+    def upcoming(
+        self, hidden_kinds: Collection[int], hidden_classes: Collection[int], images: Mask | None = None
+    ) -> Iterator[Item]:
+        """`images` marks, by number, those that the queue keeps to."""
         rows = self.rows
         for start in range(0, len(rows), _ROWS_AT_ONCE):
             part = rows[start : start + _ROWS_AT_ONCE]
             hidden = np.isin(part["kind"], list(hidden_kinds)) | np.isin(
                 part["class_id"], list(hidden_classes)
             )
+            if images is not None:
+                hidden |= ~images[part["image"]]
             for row in part[~hidden]:
                 box = tuple(row["box"].tolist())
                 item = Item(self._images[row["image"]], Kind(row["kind"]), box, int(row["class_id"]))

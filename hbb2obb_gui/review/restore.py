@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from hbb2obb_gui.dataset.labels import LabelFile, parse_labels
-from hbb2obb_gui.errors import InputError, ReviewError, counted, listed
+from hbb2obb_gui.errors import InputError, ReviewError
 from hbb2obb_gui.progress import Progress, no_progress
 from hbb2obb_gui.review import batch, rewriting
 from hbb2obb_gui.review.document import Document
@@ -15,6 +15,7 @@ from hbb2obb_gui.review.edits import EDITED_BOX, Change, Operation, OperationKin
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.store.contents import key_of
 from hbb2obb_gui.review.store.history import ORIGINALS, RestorePoint, Rewrite
+from hbb2obb_gui.words import counted, listed
 
 MOST_JOURNALLED_EDITS = 100_000  # Going back across a remap can change millions of lines.
 

@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from hbb2obb_gui.errors import ReviewError, counted
+from hbb2obb_gui.errors import ReviewError
 from hbb2obb_gui.review.edits import Change, Decision
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.settings import remembered_class_map
+from hbb2obb_gui.words import counted
 
 RECOVERY = "Save the edits of a window that crashed"  # Names the restore point that a command makes of them.
 

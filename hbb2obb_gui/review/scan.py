@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from hbb2obb_gui.errors import InputError, Problem, listed
+from hbb2obb_gui.errors import InputError, Problem
 from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.review.edits import ORPHAN
 from hbb2obb_gui.review.image_review import ImageReview
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.sources import ModelSource, PredictionSource
 from hbb2obb_gui.review.survey import Survey
+from hbb2obb_gui.words import listed
 
 DETECTING = "Detecting"
 _BOXES_AT_ONCE = 5_000

@@ -83,6 +83,10 @@ class Desk(QObject):
         return isinstance(self.picture, Picture)
 
     @property
+    def is_filtered(self) -> bool:
+        return self.listing_done and len(self.order) < len(self.survey.images)
+
+    @property
     def awaits_detections(self) -> bool:
         return self.review.detected is None and self.expects_detections and self.is_visible
 
@@ -135,7 +139,11 @@ class Desk(QObject):
             yield self.survey.images[self.order[row]]
 
     def upcoming(self) -> Iterator[Item]:
-        return self.queue.upcoming(self.filters.hidden_kinds, self.filters.hidden_classes)
+        listed = None
+        if self.is_filtered:
+            listed = np.zeros(len(self.survey.images), dtype=bool)
+            listed[self.order] = True
+        return self.queue.upcoming(self.filters.hidden_kinds, self.filters.hidden_classes, listed)
 
     def step_image(self, direction: int) -> bool:
         image = next(self.neighbours(direction), None)

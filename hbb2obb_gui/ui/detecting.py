@@ -12,8 +12,8 @@ from hbb2obb_gui.ui.banners import Banners
 from hbb2obb_gui.ui.desk import Desk
 from hbb2obb_gui.ui.dispatcher import Dispatcher
 from hbb2obb_gui.ui.panels.status import Status
-from hbb2obb_gui.ui.wording import duration
 from hbb2obb_gui.ui.workers.detection import DetectionWorker, ScanProgress
+from hbb2obb_gui.words import duration
 
 _DETECTOR, _CLASSES, _TILES, _COVERAGE = "detector", "detector's classes", "tiles", "coverage"
 

@@ -22,6 +22,7 @@ from hbb2obb_gui.ui.keymap import Keymap, shown_key
 
 Handlers = Mapping[str, Callable[..., object]]
 Gate = Callable[[Command], bool]
+_CONTROL = Qt.KeyboardModifier.ControlModifier
 _REPEATING = Trait.REPEATS | Trait.HELD
 _KEY_EVENTS = (QEvent.Type.KeyPress, QEvent.Type.KeyRelease, QEvent.Type.ShortcutOverride)
 
@@ -95,7 +96,8 @@ class Dispatcher(QObject):
                 self._let_go()
         if not command:
             return False
-        if _takes_text(self._window.focusWidget()) and Trait.WHILE_TYPING not in command.traits:
+        is_text = event.text().isprintable() and event.text() and not event.modifiers() & _CONTROL
+        if _takes_text(self._window.focusWidget()) and (is_text or Trait.WHILE_TYPING not in command.traits):
             if kind != QEvent.Type.KeyPress:
                 return False
             # A field passes Enter on after using it, and by then the focus may be back on the canvas.

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from hbb2obb_gui.errors import counted
 from hbb2obb_gui.geometry import Floats, clip, to_centres
 from hbb2obb_gui.review.actions import Draft
 from hbb2obb_gui.review.edits import Operation
@@ -14,6 +13,7 @@ from hbb2obb_gui.ui import wording
 from hbb2obb_gui.ui.canvas.drag import moved_within
 from hbb2obb_gui.ui.desk import Desk
 from hbb2obb_gui.ui.navigation import Navigation
+from hbb2obb_gui.words import counted
 
 
 class Editing:

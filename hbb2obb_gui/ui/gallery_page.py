@@ -6,7 +6,6 @@ from functools import partial
 
 from PySide6.QtWidgets import QWidget
 
-from hbb2obb_gui.errors import counted
 from hbb2obb_gui.progress import Progress, no_progress
 from hbb2obb_gui.review.actions import Draft
 from hbb2obb_gui.review.edits import Operation
@@ -20,6 +19,7 @@ from hbb2obb_gui.ui.hints import gallery_hints
 from hbb2obb_gui.ui.panels.hint_line import Hints
 from hbb2obb_gui.ui.widgets import ask, column
 from hbb2obb_gui.ui.wording import outcome
+from hbb2obb_gui.words import counted
 
 Act = Callable[[Draft, int | None, int | None], bool]  # Given an item's finding and box: whether it applied.
 

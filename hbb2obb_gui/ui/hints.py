@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
-from hbb2obb_gui.errors import counted
 from hbb2obb_gui.review.findings import Kind
 from hbb2obb_gui.ui import wording
 from hbb2obb_gui.ui.desk import Desk
 from hbb2obb_gui.ui.panels.hint_line import Hint
+from hbb2obb_gui.words import counted
 
 KeyOf = Callable[[str], str]
 

@@ -9,7 +9,7 @@ from hbb2obb_gui.paths import APP_NAME
 from hbb2obb_gui.review.opening import Request
 from hbb2obb_gui.ui.banners import Banners
 from hbb2obb_gui.ui.dialogs.text import show_text
-from hbb2obb_gui.ui.wording import duration
+from hbb2obb_gui.words import duration
 
 GRACE_MS = 3_000
 _TOPIC = "learning"

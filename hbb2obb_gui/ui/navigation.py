@@ -4,11 +4,11 @@ from itertools import islice
 
 import numpy as np
 
-from hbb2obb_gui.errors import counted
 from hbb2obb_gui.review.edits import EDITED_BOX, Operation
 from hbb2obb_gui.review.image_review import ImageReview
 from hbb2obb_gui.review.queue import Item
 from hbb2obb_gui.ui.desk import Desk
+from hbb2obb_gui.words import counted
 
 MOST_LOOKED_AT = 40  # Images read in one key press, where the survey lags behind.
 NEAREST = 20
@@ -69,7 +69,8 @@ class Navigation:
 
     def step_image(self, direction: int) -> None:
         if not self._desk.step_image(direction):
-            self._desk.said.emit(f"This is the {'last' if direction > 0 else 'first'} image")
+            among = " that the list's filters show" if self._desk.is_filtered else ""
+            self._desk.said.emit(f"This is the {'last' if direction > 0 else 'first'} image{among}")
 
     def next_undecided(self) -> None:
         desk = self._desk
@@ -108,26 +109,36 @@ class Navigation:
         desk.said.emit(f"{'Undone' if undo else 'Redone'}: {operation.description}")
 
     def _show_effect(self, before: ImageReview, operation: Operation, undo: bool) -> None:
-        """An undone finding is current again; an undone edit shows its box."""
-        desk = self._desk
-        after = desk.review if before.image == desk.image else desk.session.review(before.image, quick=True)
-        was_open = _open_items(before)
-        reopened = [item for item in _open_items(after) if item not in was_open]
-        strong = [item for item in reopened if not after.comparison.weak[item.finding_in(after) or 0]]
+        """An undone finding is current again, and an undone edit shows its box."""
+        desk, image = self._desk, before.image
+        here = image == desk.image
+        after = desk.review if here else desk.session.review(image, quick=True)
+        was_open = _open_findings(before)
+        answered = any(d.subject != EDITED_BOX for change in operation.changes for d in change.removed)
+        reopened = [
+            (bool(after.comparison.weak[finding]), finding, item)
+            for item, finding in _open_findings(after).items()
+            if item not in was_open and (answered or not after.comparison.weak[finding])
+        ]
         old_rows = set(map(tuple, before.comparison.boxes.tolist()))
-        moved = [row for row in after.comparison.boxes.tolist() if tuple(row) not in old_rows]
-        kept_selection = before.image == desk.image and desk.cursor.selection
-        decided = any(d.subject != EDITED_BOX for change in operation.changes for d in change.removed)
-        if undo and (strong or (reopened and decided)) and not kept_selection:
-            desk.open(before.image, (strong or reopened)[0])
-        elif undo and moved and not kept_selection:
-            desk.open(before.image, Item(before.image, None, tuple(moved[0][1:]), int(moved[0][0])))
+        moved = [box for box, row in enumerate(after.comparison.boxes.tolist()) if tuple(row) not in old_rows]
+        if here and moved and set(moved) <= set(desk.cursor.selection):
+            desk.cursor.select(desk.cursor.selection)  # The annotator is still at work on these boxes.
+            desk.open(image)
+        elif undo and reopened:
+            desk.open(image, min(reopened)[2])
+        elif undo and len(moved) == 1:
+            class_id, *box = after.comparison.boxes[moved[0]].tolist()
+            desk.open(image, Item(image, None, tuple(box), int(class_id)))
         else:
-            if before.image == desk.image and not kept_selection:
-                current = desk.cursor.current
-                if current is None or not desk.review.undecided[current]:
-                    desk.cursor.advance(desk.cursor.following())
-            desk.open(before.image)
+            cursor = desk.cursor
+            if (
+                here
+                and not cursor.selection
+                and (cursor.current is None or not after.undecided[cursor.current])
+            ):
+                cursor.advance(cursor.following())
+            desk.open(image)
 
     def _queue_changed(self) -> None:
         desk = self._desk
@@ -162,5 +173,5 @@ class Navigation:
         return False
 
 
-def _open_items(review: ImageReview) -> dict[Item, None]:
-    return dict.fromkeys(Item.of(review, finding) for finding in np.flatnonzero(review.undecided).tolist())
+def _open_findings(review: ImageReview) -> dict[Item, int]:
+    return {Item.of(review, finding): finding for finding in np.flatnonzero(review.undecided).tolist()}

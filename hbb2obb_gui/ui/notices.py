@@ -7,13 +7,14 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QWidget
 
 from hbb2obb_gui.dataset.layout import Dataset
-from hbb2obb_gui.errors import Problem, counted, listed
+from hbb2obb_gui.errors import Problem
 from hbb2obb_gui.review.edits import ORPHAN, WHOLE_IMAGE, Change, Decision, Verdict
 from hbb2obb_gui.review.findings import NONE
 from hbb2obb_gui.ui.banners import Banners
 from hbb2obb_gui.ui.desk import Desk
 from hbb2obb_gui.ui.jobs import Job
 from hbb2obb_gui.ui.widgets import open_dialog
+from hbb2obb_gui.words import counted, listed
 
 _IMAGE, _ORPHANS, _LABELS = "this image", "orphans", "no labels"
 

@@ -13,6 +13,7 @@ from hbb2obb_gui.review.report.as_html import heat, markup
 from hbb2obb_gui.review.report.gathering import Report
 from hbb2obb_gui.review.report.sections import Section
 from hbb2obb_gui.ui.pdf import TEXT_WIDTH, ensure_application, write_pdf
+from hbb2obb_gui.words import chance
 
 TOP_FINDINGS = 32
 _CROPS_IN_A_ROW = 4
@@ -61,7 +62,8 @@ def _findings(report: Report, pictures: dict[str, QImage], progress: Progress) -
     side = TEXT_WIDTH // _CROPS_IN_A_ROW - 32
     cards = [
         f'<td width="25%" style="font-size: 6.5pt">{_picture(svg, side, 2, pictures)}<br>'
-        f"<b>{each.kind.title}, {each.priority:.0%}:</b> {markup(each.subject)}<br>{markup(each.reason)}<br>"
+        f"<b>{each.kind.title}, {markup(chance(each.priority))}:</b> "
+        f"{markup(each.subject)}<br>{markup(each.reason)}<br>"
         f'<span class="note">{markup(_shortened(each.image))}</span></td>'
         for each, svg in zip(top, figures.crops(report, top, progress), strict=True)
     ]

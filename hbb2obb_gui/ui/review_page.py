@@ -142,6 +142,8 @@ class ReviewPage(QSplitter):
         canvas.dragged.connect(self._dragged)
         canvas.drawing_changed.connect(self._drawing_changed)
         canvas.view_changed.connect(self._tell_loader)
+        for clicked in (canvas.pressed, self.images.rows.chosen, self.findings.rows.chosen):
+            clicked.connect(lambda *_: self.navigation.stay())
         self.images.search_ended.connect(canvas.setFocus)
         self.hint_line.note_taken.connect(canvas.setFocus)
         self.hint_line.note_taken.connect(self._desk.catch_up)

@@ -6,12 +6,14 @@ from pathlib import Path
 from PySide6.QtCore import QObject, QTimer
 from PySide6.QtWidgets import QApplication, QFileDialog, QWidget
 
-from hbb2obb_gui.errors import ReviewError, counted, reason_of
+from hbb2obb_gui.errors import ReviewError, reason_of
+from hbb2obb_gui.review.names_files import names_path, write_names, written_names
 from hbb2obb_gui.review.reconcile import BothChanged
 from hbb2obb_gui.ui.banners import Banners
 from hbb2obb_gui.ui.desk import Desk
 from hbb2obb_gui.ui.dialogs.waiting import wait_for
 from hbb2obb_gui.ui.widgets import ask
+from hbb2obb_gui.words import counted
 
 WATCH_EVERY_MS = 1_000
 SAVED_WITHOUT_DIALOG = 10
@@ -90,6 +92,21 @@ class Saving(QObject):
             if answer == "Close anyway" or (answer == answers[1] and self.save_copies()):
                 break
         return True
+
+    def may_leave_names(self) -> bool:
+        """Boxes are saved with their ids, which would mean nothing tomorrow without a new class's name."""
+        dataset = self._session.dataset
+        if dataset.names.by_id == written_names(dataset):
+            return True
+        file, answers = dataset.relative(names_path(dataset)), ["Write them", "Drop them", "Cancel"]
+        answer = ask(self._parent, "New class names", f"Your class names are not in {file} yet.", answers)
+        if answer == answers[0]:
+            try:
+                write_names(self._session)
+            except ReviewError as error:
+                self._banners.post(_SAVE, str(error), "error")
+                return False
+        return answer != "Cancel"
 
     def look_for_outside_changes(self) -> None:
         desk = self._desk

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
-from hbb2obb_gui.errors import counted
 from hbb2obb_gui.review.edits import Verdict
 from hbb2obb_gui.review.findings import NONE, Kind
 from hbb2obb_gui.review.image_review import ImageReview
 from hbb2obb_gui.ui.desk import Desk
+from hbb2obb_gui.words import counted
 
 Names = Callable[[int], str]
 
@@ -99,17 +99,6 @@ def standing(desk: Desk) -> str:
     if hidden := int((review.undecided & ~review.comparison.weak).sum()):
         return f"Done, but for {counted(hidden, 'hidden finding')}"
     return "✓ This image is done" if review.comparison.detected else "Not compared with any detector"
-
-
-def chance(probability: float) -> str:
-    """No estimate is a certainty."""
-    return "<1%" if probability < 0.01 else ">99%" if probability > 0.99 else f"{probability:.0%}"
-
-
-def duration(seconds: float) -> str:
-    if seconds < 90:
-        return f"{max(1, round(seconds))} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5_400 else f"{seconds / 3_600:.1f} h"
 
 
 def _proposed(review: ImageReview, finding: int, names: Names) -> str:

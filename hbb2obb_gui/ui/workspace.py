@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QTimer, Signal
 from PySide6.QtWidgets import QStackedWidget
 
-from hbb2obb_gui.errors import counted
 from hbb2obb_gui.review.queue import Item
 from hbb2obb_gui.ui.banners import Banners
 from hbb2obb_gui.ui.classes.look import ClassLook
@@ -22,6 +21,7 @@ from hbb2obb_gui.ui.opener import Opened
 from hbb2obb_gui.ui.panels.status import Status
 from hbb2obb_gui.ui.review_page import ReviewPage
 from hbb2obb_gui.ui.saving import RECOVERED, Saving
+from hbb2obb_gui.words import counted
 
 if TYPE_CHECKING:
     from hbb2obb_gui.ui.gallery_page import GalleryPage
@@ -73,7 +73,7 @@ class Workspace(QStackedWidget):
     def may_close(self) -> bool:
         self.page.hint_line.end_note()
         self.page.canvas.cancel_drag()
-        return self.saving.may_close()
+        return self.saving.may_close() and self.saving.may_leave_names()
 
     def shut(self) -> None:
         self._starter.stop()

@@ -214,9 +214,7 @@ def test_likeliest_first_crosses_images_and_ends(launch, data):
         me.press("X")
     assert len(seen) == len(set(seen)) == 8
     assert {item.image for item in seen} == {f"images/{name}.png" for name in "abc"}
-    me.until(
-        lambda: me.window.workspace.status.queue.text() == "0 of the last 8 were errors · about 0 errors left"
-    )
+    me.until(lambda: me.window.workspace.status.queue.text() == "Hit rate 0 of 8 · about 0 errors left")
 
 
 def test_the_gallery_decides_its_selection_as_one_step(me, data):
@@ -270,3 +268,16 @@ def test_the_gallery_asks_before_deleting_boxes_that_are_not_on_screen(launch, d
     me.press("Ctrl+A", "Del")
     assert "not on screen" in asked[0]
     assert me.desk.session.steps.done == []
+
+
+def test_an_undone_finding_is_current_even_if_another_box_is_selected(me):
+    item = me.desk.cursor.item
+    me.press("X", "Tab", "Ctrl+Z")
+    assert (me.desk.cursor.item, me.desk.cursor.selection) == (item, [])
+
+
+def test_the_queue_keeps_to_the_listed_images(me):
+    me.until(lambda: len(me.desk.queue.rows) == 8)
+    me.page.images.search.setText("b.png")
+    me.press("L", "X")
+    assert (me.title, me.kind) == ("b.png", None)

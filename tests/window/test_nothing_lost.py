@@ -129,3 +129,18 @@ def test_an_unexpected_exception_names_the_log(me):
     me.until(lambda: texts)
     assert str(log_file()) in texts[0]
     assert "surprise" in log_file().read_text()
+
+
+def test_quitting_asks_about_class_names_that_are_in_no_file(me, data):
+    me.menu("classes")
+    editor = me.dialog()
+    editor.new_name.setText("van")
+    me.push("Add", editor)
+    editor.reject()
+    me.activate()
+    me.press("3")
+    assert (data / "classes.txt").read_text() == "car\nbus\ntruck\n"
+    me.when_asked(lambda box: me.push("Write them", box))
+    me.quit()
+    assert (data / "classes.txt").read_text() == "car\nbus\ntruck\nvan\n"
+    assert (data / "labels_hbb/a.txt").read_text() == A + "3 250 250 40 40\n"

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import TypeVar
 
-from hbb2obb_gui.errors import counted
 from hbb2obb_gui.geometry import Floats, Indices, Mask, Size
 from hbb2obb_gui.progress import Progress
+from hbb2obb_gui.words import counted
 
 T = TypeVar("T")
 SPLITS = ("train", "val", "test")

@@ -10,11 +10,12 @@ from typing import NamedTuple
 from hbb2obb_gui.dataset.label_lines import Shape, class_of, read_line, with_class
 from hbb2obb_gui.dataset.labels import LabelFile, parse_labels
 from hbb2obb_gui.dataset.layout import Dataset
-from hbb2obb_gui.errors import InputError, listed
+from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.progress import Progress, no_progress
 from hbb2obb_gui.review import batch
 from hbb2obb_gui.review.remap.detectors import SourceClasses, source_classes
 from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.words import listed
 
 
 class CountedFile(NamedTuple):

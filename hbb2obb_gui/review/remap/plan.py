@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from hbb2obb_gui.errors import InputError, counted, listed
+from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.progress import Progress, no_progress
 from hbb2obb_gui.review import batch, rewriting
 from hbb2obb_gui.review.class_colours import CLASS_LOOK, remapped_look
@@ -16,6 +16,7 @@ from hbb2obb_gui.review.remap.census import Census, CountedFile, renumbered, tak
 from hbb2obb_gui.review.remap.detectors import remapped_class_maps
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.store.history import Rewrite
+from hbb2obb_gui.words import counted, listed
 
 
 class Move(NamedTuple):

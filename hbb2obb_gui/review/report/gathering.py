@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from hbb2obb_gui.dataset.layout import Dataset
-from hbb2obb_gui.errors import Problem, counted
+from hbb2obb_gui.errors import Problem
 from hbb2obb_gui.geometry import Indices, Mask
 from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.review.edits import ORPHAN
@@ -28,6 +28,7 @@ from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.sources import ModelSource
 from hbb2obb_gui.review.survey import FLAGGED, UNDECIDED, Survey
 from hbb2obb_gui.review.table import Rows
+from hbb2obb_gui.words import counted
 
 COUNTS = ("boxes", "matched", "missed", "extra", "conflicts")
 KINDS = tuple(kind for kind in Kind if kind < Kind.MATCHED)

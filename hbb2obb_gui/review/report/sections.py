@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hbb2obb_gui.errors import counted
 from hbb2obb_gui.review.findings import NONE, Kind
 from hbb2obb_gui.review.report import records
 from hbb2obb_gui.review.report.gathering import COUNTS, Report
 from hbb2obb_gui.review.survey import FLAGGED
+from hbb2obb_gui.words import counted
 
 Cell = str | int  # Whole numbers are counts, and stand to the right.
 LISTED_ROWS = 1_000

@@ -64,12 +64,14 @@ class BoxPainter:
         for group in sorted(set(groups.tolist()), reverse=True):
             (class_id, kind), done = divmod(group // 2, len(Kind)), group % 2
             rectangles = _rectangles(boxes[groups == group])
-            thin = crowded or done or faint
-            pen = pen_for(kind, 1 if crowded else self.px(1 if thin else 2))
+            dim = faint or (done and kind == Kind.EXTRA)
+            pen = pen_for(kind, 1 if crowded else self.px(1 if dim else 2))
             colour = scene.class_colour(class_id) if scene.by_class else colour_of(kind)
-            pen.setColor(QColor(colour.red(), colour.green(), colour.blue(), 170 if done or faint else 255))
-            if not thin and kind != Kind.MATCHED:
-                self._draw(rectangles, solid_pen(HALO, pen.widthF()))
+            pen.setColor(QColor(colour.red(), colour.green(), colour.blue(), 170 if dim else 255))
+            if done and kind != Kind.EXTRA:  # A box that has been kept is as good as a matched one.
+                pen.setStyle(Qt.PenStyle.SolidLine)
+            if not (crowded or dim) and kind != Kind.MATCHED:
+                self._draw(rectangles, solid_pen(HALO, pen.widthF() + 2 * (kind == Kind.UNCHECKED)))
             self._draw(rectangles, pen)
         wide = np.flatnonzero(boxes[:, 2] - boxes[:, 0] >= self.px(TAGGED_FROM))
         if scene.tags and not faint and len(wide) <= MOST_TAGS:

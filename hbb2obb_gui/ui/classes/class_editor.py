@@ -72,7 +72,7 @@ class ClassEditor(QDialog):
         self.write.setEnabled(unwritten)
         self.discard.setEnabled(unwritten)
         if unwritten:
-            status += f" The new names last until you quit, unless you put them in {file}."
+            status += f" The new names are not in {file} yet."
         elif not dataset.names.path:
             status += f" This dataset has no names file. Name a class, and you can create {file}."
         self.status.setText(status.strip() or f"The names come from {file}.")

@@ -8,12 +8,13 @@ from collections.abc import Callable, Mapping, Sequence
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QDialog, QWidget
 
-from hbb2obb_gui.errors import ReviewError, counted
+from hbb2obb_gui.errors import ReviewError
 from hbb2obb_gui.review.class_match import match_by_name, match_classes
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.ui.classes.tables import MappingTable, class_title
 from hbb2obb_gui.ui.jobs import Worker
 from hbb2obb_gui.ui.widgets import button, column, plain_label, row
+from hbb2obb_gui.words import counted
 
 UNNAMED_TARGETS = 100  # The ids on offer in a dataset with no names.
 _WHY = (

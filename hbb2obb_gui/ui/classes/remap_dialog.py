@@ -6,7 +6,7 @@ from typing import Any
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QDialog, QPlainTextEdit, QProgressBar, QWidget
 
-from hbb2obb_gui.errors import ReviewError, counted
+from hbb2obb_gui.errors import ReviewError
 from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.review.remap.census import Census, take_census
 from hbb2obb_gui.review.remap.plan import RemapPlan, apply_remap, plan_remap
@@ -16,6 +16,7 @@ from hbb2obb_gui.review.survey import Survey
 from hbb2obb_gui.ui.classes.tables import MappingTable, class_title
 from hbb2obb_gui.ui.jobs import Job
 from hbb2obb_gui.ui.widgets import button, column, named, plain_label, row
+from hbb2obb_gui.words import counted
 
 _INTRO = (
     "Choose each class's new id. Classes with one id are joined, under the first one's name. "

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from PySide6.QtCore import QModelIndex, QStringListModel, Signal
 from PySide6.QtWidgets import QDialog, QListView, QWidget
 
-from hbb2obb_gui.errors import counted
 from hbb2obb_gui.ui.widgets import column, dialog_buttons, named, plain_label
+from hbb2obb_gui.words import counted
 
 MOST_LISTED = 2_000
 

@@ -21,10 +21,11 @@ from PySide6.QtWidgets import (
 )
 
 from hbb2obb_gui.dataset.exchange.collection import Outcome
-from hbb2obb_gui.errors import InputError, counted
+from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.ui.jobs import Job
 from hbb2obb_gui.ui.widgets import PathPicker, button, column, holding, named, plain_label, row
+from hbb2obb_gui.words import counted
 
 
 class ExchangeDialog(QDialog):

@@ -9,6 +9,7 @@ from hbb2obb_gui.review.findings import NONE, Kind
 from hbb2obb_gui.ui.gallery.sheet import Sheet, State
 from hbb2obb_gui.ui.kind_style import colour_of, pen_for, solid_pen
 from hbb2obb_gui.ui.theme import colours
+from hbb2obb_gui.words import chance
 
 PADDING = 5
 _TWO_LINES_FROM = 120  # The crop's side.
@@ -123,7 +124,7 @@ class CellPainter:
         self._write(line, subject, ink, "" if row["proposed_class"] == NONE else f"{row['confidence']:.2f}")
         line.translate(0, height)
         self._painter.fillRect(QRect(line.left(), line.center().y() - 3, 8, 8), colour_of(kind))
-        self._write(line.adjusted(12, 0, 0, 0), kind.title, "muted", f"{row['priority']:.0%}")
+        self._write(line.adjusted(12, 0, 0, 0), kind.title, "muted", chance(row["priority"]))
 
     def _write(self, line: QRect, text: str, ink: str, figure: str = "") -> None:
         painter, metrics = self._painter, self._metrics

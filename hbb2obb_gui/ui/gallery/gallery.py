@@ -7,7 +7,6 @@ from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QComboBox, QWidget
 
-from hbb2obb_gui.errors import counted
 from hbb2obb_gui.review.findings import Kind
 from hbb2obb_gui.review.queue import Item
 from hbb2obb_gui.review.session import Session
@@ -17,6 +16,7 @@ from hbb2obb_gui.ui.gallery.grid import CropGrid
 from hbb2obb_gui.ui.gallery.sheet import ALL, BOXES, ONLY_FLAGGED, Choice, Sheet, State, coverage
 from hbb2obb_gui.ui.jobs import Job
 from hbb2obb_gui.ui.widgets import ElidedLabel, button, column, named, plain_label, row
+from hbb2obb_gui.words import chance, counted
 
 SORTED_AT_ONCE = 200_000  # For a dataset with more boxes and findings, another thread takes the snapshot.
 _TITLES = {
@@ -188,10 +188,12 @@ class Gallery(QWidget):
             if done := len(sheet) - int(np.count_nonzero(sheet.waiting)):
                 parts.append(f"{done:,} {'changed' if sheet.of_boxes else 'decided'}")
             kind, tally, place = sheet.kind(cursor), " · ".join(parts), sheet.image(cursor)
-            chance = (
-                "" if kind is None else f"{kind.title}, {sheet.rows['priority'][cursor]:.0%} likely an error"
+            odds = (
+                ""
+                if kind is None
+                else f"{kind.title}, {chance(sheet.rows['priority'][cursor])} likely an error"
             )
-            reason = " · ".join(filter(None, (mark_of(sheet, cursor), chance, sheet.reason(cursor))))
+            reason = " · ".join(filter(None, (mark_of(sheet, cursor), odds, sheet.reason(cursor))))
             self.grid.setAccessibleDescription(f"{tally}. {subject_of(sheet, cursor)}. {reason}. {place}")
         self.tally.setText(tally)
         self.reason.show_text(reason)

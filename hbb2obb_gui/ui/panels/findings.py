@@ -12,6 +12,7 @@ from hbb2obb_gui.ui.kind_style import paint_swatch
 from hbb2obb_gui.ui.panels.rows import RowList
 from hbb2obb_gui.ui.theme import colours
 from hbb2obb_gui.ui.widgets import ElidedLabel, column, plain_label, plain_tooltip
+from hbb2obb_gui.words import chance
 
 
 class FindingRows(RowList):
@@ -35,7 +36,7 @@ class FindingRows(RowList):
     def _describe(self, row: int) -> tuple[int, str, str]:
         cursor = self._desk.cursor
         finding, names = int(cursor.shown[row]), self._desk.session.dataset.names.label
-        state = wording.state(cursor.review, finding) or wording.chance(cursor.ranks.priority[finding])
+        state = wording.state(cursor.review, finding) or chance(cursor.ranks.priority[finding])
         return finding, wording.caption(cursor.review, finding, names), state
 
 
@@ -79,7 +80,7 @@ class FindingsPanel(QWidget):
             elif review.is_edited(finding):
                 reason = wording.about_box(review, cursor.shape_of(finding), names)[1]
             elif decision is None:
-                reason = f"{wording.chance(cursor.ranks.priority[finding])} likely an error · {reason}"
+                reason = f"{chance(cursor.ranks.priority[finding])} likely an error · {reason}"
             return wording.caption(review, finding, names), reason
         if len(cursor.selection) > 1:
             return f"{len(cursor.selection):,} boxes selected", ""

@@ -1,6 +1,7 @@
 """The list of images, with each one's state, and its sorting and filters."""
 
 import unicodedata
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,14 +9,22 @@ from PySide6.QtCore import QRect, Qt, Signal
 from PySide6.QtGui import QPainter
 from PySide6.QtWidgets import QComboBox, QLineEdit, QProgressBar, QWidget
 
-from hbb2obb_gui.errors import counted
 from hbb2obb_gui.review.findings import Kind
+from hbb2obb_gui.review.table import Rows
 from hbb2obb_gui.ui.desk import Desk
 from hbb2obb_gui.ui.panels.rows import RowList
 from hbb2obb_gui.ui.theme import colours
 from hbb2obb_gui.ui.widgets import ElidedLabel, column, named, row
+from hbb2obb_gui.words import counted
 
-_STATES = {"All images": None, "Undecided": "undecided", "Flagged": "flagged", "With problems": "problems"}
+_STATES: dict[str, Callable[[Rows], Any]] = {
+    "Undecided": lambda images: images["undecided"] > 0,
+    "Flagged": lambda images: images["flagged"] > 0,
+    "Done": lambda images: _done(images),
+    "No label file": lambda images: images["surveyed"] & ~images["labelled"],
+    "File problems": lambda images: images["problems"] > 0,
+}
+_FAULTS = {Kind.EMPTY: "Box of no area", Kind.OUTSIDE: "Box outside"}
 
 
 class ImageRows(RowList):
@@ -64,8 +73,11 @@ class ImagePanel(QWidget):
         self._stale = False  # The order was made before the survey was complete.
         self.search = named(QLineEdit(placeholderText="Find by name  ( / )"), "Find an image by name")
         self.sorting = self._chooser("Sort the images", {"By name": False, "By likely errors": True})
-        kinds = {kind.title: int(kind) for kind in Kind if kind < Kind.MATCHED}
-        self.kinds = self._chooser("Filter the images by state or kind", _STATES | kinds)
+        states = {title: title for title in _STATES}
+        kinds = {_FAULTS.get(kind, kind.title): int(kind) for kind in Kind if kind < Kind.MATCHED}
+        self.kinds = self._chooser(
+            "Filter the images by state or kind", {"All images": None} | states | kinds
+        )
         self.classes = self._chooser("Filter the images by class", {})
         self.rows = ImageRows(desk)
         self.summary = ElidedLabel("muted")
@@ -85,7 +97,7 @@ class ImagePanel(QWidget):
         self.search.textChanged.connect(self.arrange)
         self.search.returnPressed.connect(self._open_first)
         self.rows.chosen.connect(lambda at: desk.open(desk.survey.images[desk.order[at]]))
-        desk.surveyor.listed.connect(self._listed)
+        desk.surveyor.listed.connect(self.arrange)
         desk.surveyed.connect(self._surveyed)
         desk.changed.connect(self._show)
 
@@ -107,7 +119,7 @@ class ImagePanel(QWidget):
         state, class_id = self.kinds.currentData(), self.classes.currentData()
         kind = state if isinstance(state, int) else None
         if isinstance(state, str):
-            shown &= summaries[state] > 0
+            shown &= _STATES[state](summaries)
         if kind is not None or class_id is not None:
             shown &= np.isin(np.arange(len(shown)), survey.images_with(kind, class_id))
         if wanted := _folded(self.search.text().strip()):
@@ -123,9 +135,6 @@ class ImagePanel(QWidget):
         self._show()
         desk.look_ahead()
 
-    def _listed(self) -> None:
-        self.arrange()
-
     def _surveyed(self) -> None:
         if self._desk.survey_done:
             if not self._desk.session.dataset.names.by_id and not self.classes.view().isVisible():
@@ -139,8 +148,7 @@ class ImagePanel(QWidget):
         here = np.flatnonzero(desk.order == desk.survey.numbers.get(desk.image, -1))
         self.rows.show_rows(len(desk.order), int(here[0]) if len(here) else -1)
         summaries = desk.survey.summaries
-        clear = (summaries["undecided"] == 0) & (summaries["flagged"] == 0)
-        done = int((summaries["checked"] | (summaries["detected"] & clear)).sum())
+        done = int(_done(summaries).sum())
         self._bar.setRange(0, max(1, len(summaries)))
         self._bar.setValue(done)
         listed = "" if len(desk.order) == len(summaries) else f"{len(desk.order):,} listed · "
@@ -158,8 +166,14 @@ class ImagePanel(QWidget):
         chooser.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         for text, value in choices.items():
             chooser.addItem(text, value)
+        chooser.view().setMinimumWidth(chooser.view().sizeHintForColumn(0) + 30)
         chooser.activated.connect(self.arrange)
         return chooser
+
+
+def _done(images: Rows) -> Any:
+    clear = (images["undecided"] == 0) & (images["flagged"] == 0)
+    return images["checked"] | (images["detected"] & clear)
 
 
 def _state(summary: Any) -> tuple[str, str]:

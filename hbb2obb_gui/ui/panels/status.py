@@ -5,9 +5,9 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QProgressBar, QToolButton, QWidget
 
 from hbb2obb_gui.dataset.labels import Units
-from hbb2obb_gui.errors import counted
 from hbb2obb_gui.ui.desk import Desk
 from hbb2obb_gui.ui.widgets import ElidedLabel, named, row
+from hbb2obb_gui.words import counted
 
 MESSAGE_MS = 6_000
 
@@ -61,8 +61,8 @@ class Status(QWidget):
         desk = self._desk
         hits, answers = desk.answers.recent(len(desk.session.steps.done))
         summaries = desk.survey.summaries
-        parts = [f"{hits} of the last {answers} were errors"] if answers else []
-        if len(desk.queue.rows) or summaries["detected"].any():
+        parts = [f"hit rate {hits} of {answers}"] if answers else []
+        if summaries["detected"].any():
             partial = (
                 ""
                 if desk.survey_done and (summaries["detected"] | ~summaries["readable"]).all()
@@ -70,6 +70,7 @@ class Status(QWidget):
             )
             parts.append(f"about {counted(round(desk.queue.errors_left), 'error')} left{partial}")
         text = " · ".join(parts)
-        self.queue.show_text(
-            text[:1].upper() + text[1:], f"{counted(len(desk.queue.rows), 'finding')} in the queue"
+        meaning = (
+            f"How many of your latest answers were real errors. The queue holds {len(desk.queue.rows):,}."
         )
+        self.queue.show_text(text[:1].upper() + text[1:], meaning)
