@@ -17,7 +17,7 @@ import numpy as np
 from PIL import Image
 
 from hbb2obb_gui.detector import merge_detections
-from hbb2obb_gui.detector.engine import Hooks
+from hbb2obb_gui.detector.hooks import Hooks
 from hbb2obb_gui.review.actions import Draft
 from hbb2obb_gui.review.opening import Request, open_session
 from hbb2obb_gui.review.session import Session

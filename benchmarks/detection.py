@@ -38,7 +38,8 @@ def run_ours(weights, frames, fast):
     from functools import partial
 
     from hbb2obb_gui.dataset.images import read_image
-    from hbb2obb_gui.detector.engine import Engine, Hooks
+    from hbb2obb_gui.detector.engine import Engine
+    from hbb2obb_gui.detector.hooks import Hooks
     from hbb2obb_gui.detector.settings import DetectorSettings
 
     settings = DetectorSettings(weights, imgsz=IMGSZ, device="cpu", fast=fast)

@@ -23,11 +23,11 @@ from tqdm import tqdm
 
 from hbb2obb_gui.dataset.images import read_image
 from hbb2obb_gui.detector import detect_hbb, save_hbb_annotations
+from hbb2obb_gui.detector.settings import CACHED_CONFIDENCE
 from hbb2obb_gui.learn.crops import Crops
 from hbb2obb_gui.learn.scale import choose_scale
 from hbb2obb_gui.learn.scratch import rescaled, scaled, scaled_size
 from hbb2obb_gui.learn.training import DETECTION_OPTIONS, RATE_FROM_RANDOM, new_model, save_model, train
-from hbb2obb_gui.review.settings import CACHED_CONFIDENCE
 
 NAMES = ("WBC", "RBC", "Platelets")
 PLACES_PER_ERROR = 1.5

@@ -22,7 +22,8 @@ IMGSZ, CONF, OVERLAP = 640, 0.25, 0.2
 
 
 def our_detector(weights, **choices):
-    from hbb2obb_gui.detector.engine import Engine, Hooks
+    from hbb2obb_gui.detector.engine import Engine
+    from hbb2obb_gui.detector.hooks import Hooks
     from hbb2obb_gui.detector.settings import DetectorSettings
 
     settings = DetectorSettings(str(weights), imgsz=IMGSZ, tile_overlap=OVERLAP, device="cpu", **choices)

@@ -22,3 +22,7 @@ def duration(seconds: float) -> str:
     if seconds < 90:
         return f"{max(1, round(seconds))} s"
     return f"{seconds / 60:.0f} min" if seconds < 5_400 else f"{seconds / 3_600:.1f} h"
+
+
+def progress_text(stage: str, done: int, total: int) -> str:
+    return f"{stage}: {done:,} of {total:,}" if total else f"{stage}…"

@@ -2,7 +2,7 @@
 
 from hbb2obb_gui.cli.progress_bar import BARS, progress_bars
 from hbb2obb_gui.cli.terminal import note, warn
-from hbb2obb_gui.detector.engine import Hooks
+from hbb2obb_gui.detector.hooks import Hooks
 from hbb2obb_gui.detector.registry import SUPPORTED_DETECTORS
 from hbb2obb_gui.errors import InputError, ReviewError
 from hbb2obb_gui.review.session import Session

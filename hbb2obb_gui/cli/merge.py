@@ -5,12 +5,12 @@ from pathlib import Path
 
 from hbb2obb_gui.cli.exchanging import add_out_option, print_outcome
 from hbb2obb_gui.cli.progress_bar import progress_bars
-from hbb2obb_gui.cli.terminal import add_option
+from hbb2obb_gui.cli.terminal import add_option, warn
 from hbb2obb_gui.dataset.exchange.merging import folders_of, parse_renames, plan_merge
 from hbb2obb_gui.dataset.exchange.staging import check_out
-from hbb2obb_gui.dataset.layout import open_dataset
 from hbb2obb_gui.dataset.roots import absolute
 from hbb2obb_gui.errors import InputError
+from hbb2obb_gui.review.opening import Request, dataset_as_reviewed
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,7 +37,7 @@ def run(args: argparse.Namespace) -> int:
     folders = _by_source(args.hbb_dir, args.sources, "--hbb_dir")
     names = _by_source(args.map_path, args.sources, "--map_path")
     datasets = [
-        open_dataset(data, hbb_dir=folders.get(data), map_path=names.get(data)) for data in args.sources
+        dataset_as_reviewed(Request(data, folders.get(data), names.get(data)), warn) for data in args.sources
     ]
     check_out(args.out, folders_of(datasets))
     with progress_bars() as progress:

@@ -11,7 +11,7 @@ from hbb2obb_gui.cli.terminal import add_option, warn
 from hbb2obb_gui.dataset.labels import Units
 from hbb2obb_gui.dataset.layout import Dataset
 from hbb2obb_gui.detector import parse_class_map
-from hbb2obb_gui.detector.settings import DetectorSettings, parse_model_kwargs
+from hbb2obb_gui.detector.settings import RUNTIMES, DetectorSettings, parse_model_kwargs
 from hbb2obb_gui.review.opening import Request, open_session
 from hbb2obb_gui.review.session import Session
 
@@ -70,7 +70,7 @@ def add_detector_options(parser: argparse.ArgumentParser, *, predictions: bool =
     )
     option("--models_dir", type=_absolute, metavar="DIR", help="where weights are looked for and downloaded")
     option("--trust_model", action="store_const", const=True, help="let the checkpoint run its own code")
-    option("--runtime", choices=["auto", "torch", "openvino"], help="what runs the model (default: auto)")
+    option("--runtime", choices=RUNTIMES, help="what runs the model (default: auto)")
     option(
         "--fast", action=argparse.BooleanOptionalAction, help="INT8 on the CPU, calibrated on this dataset"
     )

@@ -34,7 +34,7 @@ def session_for(args: argparse.Namespace, *, looking: bool) -> Iterator[Session]
 
 def way_back(args: argparse.Namespace, session: Session) -> str:
     """The command that undoes the batch just made."""
-    words = [APP_NAME, "restore", args.data]
+    words = [APP_NAME, "restore", session.dataset.root if session.dataset.start_image else args.data]
     for option, value in (("--hbb_dir", args.hbb_dir), ("--map_path", args.map_path)):
         words += [option, value] if value else []
     words += ["--to", session.store.history.points()[-1].number]

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 from hbb2obb_gui import __version__
 from hbb2obb_gui.cli.options import add_dataset_options, add_detector_options, number, request_from
 from hbb2obb_gui.cli.terminal import add_option
+from hbb2obb_gui.dataset.folders import Folders
+from hbb2obb_gui.dataset.roots import locate
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.garbage import built_to_last
 from hbb2obb_gui.paths import APP_NAME
@@ -43,7 +45,7 @@ def run(args: argparse.Namespace) -> int:
     if args.demo and data:
         raise InputError("--demo brings its own dataset. Leave out either it or DATA.")
     if data and not data.exists():
-        raise InputError(f"{data} doesn't exist. Name a dataset's folder, or see --help for the commands.")
+        locate(data, Folders())  # A mistyped path is told before a missing display.
     with built_to_last():
         prepare_qt(headless=False)
         from hbb2obb_gui.ui.app import run_window

@@ -1,7 +1,6 @@
 """Predictions from a COCO results list, or from a whole COCO file whose annotations have scores."""
 
 import contextlib
-import json
 from array import array
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -10,17 +9,16 @@ from typing import Any
 
 import numpy as np
 
+from hbb2obb_gui.dataset.coco_json import coco_id, load_coco
 from hbb2obb_gui.dataset.folders import glance, stem
 from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
 from hbb2obb_gui.dataset.label_lines import LARGEST
 from hbb2obb_gui.dataset.layout import Dataset
 from hbb2obb_gui.dataset.name_matching import Ambiguous, NameMatcher
-from hbb2obb_gui.dataset.text import MEGABYTE, decode, read_bytes
 from hbb2obb_gui.errors import InputError, Problem
 from hbb2obb_gui.geometry import Floats, Size
 from hbb2obb_gui.words import counted
 
-MAX_JSON_BYTES = 1024 * MEGABYTE
 _RESULT = object()  # Stands in the parsed document for a result that has been taken out of it.
 _COCO_80 = [n for n in range(1, 91) if n not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)]
 
@@ -40,7 +38,7 @@ class _Document:
     def take(self, record: dict[str, Any]) -> object:
         if "image_id" not in record:
             return record
-        image = _id(record["image_id"])
+        image = coco_id(record["image_id"])
         name = record.get("file_name")
         if isinstance(name, str) and self.file_names.setdefault(image, name) != name:
             image = self.file_names[name] = name  # Ultralytics gives 1.jpg and 01.jpg one id.
@@ -64,18 +62,9 @@ class _Document:
         return _RESULT
 
 
-def _id(value: object) -> str:
-    """A table's export writes the id 164 as 164.0."""
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
-
-
 def _load(path: Path) -> _Document:
     document = _Document()
-    text, _ = decode(read_bytes(path, MAX_JSON_BYTES, "a COCO file") or b"", str(path))
-    try:
-        top = json.loads(text, object_hook=document.take)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not valid JSON ({error}). Export it again.") from None
+    top = load_coco(path, str(path), document.take)
     results = top.get("annotations", [] if "images" in top else None) if isinstance(top, dict) else top
     if not isinstance(results, list) or any(result is not _RESULT for result in results):
         raise InputError(
@@ -85,8 +74,8 @@ def _load(path: Path) -> _Document:
     if isinstance(top, dict):
         try:
             for image in top.get("images", ()):
-                document.file_names[_id(image["id"])] = str(image["file_name"])
-                document.sizes[_id(image["id"])] = image.get("width"), image.get("height")
+                document.file_names[coco_id(image["id"])] = str(image["file_name"])
+                document.sizes[coco_id(image["id"])] = image.get("width"), image.get("height")
                 document.lists_images = True
             document.names |= {
                 int(entry["id"]): str(entry["name"]).strip() for entry in top.get("categories", ())

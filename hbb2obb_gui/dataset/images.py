@@ -22,14 +22,14 @@ _OUTLIER_PERCENT = 0.1  # A few hot pixels must not turn a 16-bit image black.
 
 def image_size(path: Path) -> Size:
     """Width and height as `read_image` gives them, from the header alone."""
-    return _header(path).size
+    return image_header(path).size
 
 
 def read_image(path: Path) -> Image:
     """A contiguous (height, width, 3) array."""
     import cv2
 
-    header = _header(path)
+    header = image_header(path)
     try:
         pixels = _decode(path, header)
         if pixels is None or (header.format == "JPEG" and _is_cut_short(path, pixels)):
@@ -51,7 +51,7 @@ def read_image(path: Path) -> Image:
         raise InputError(f"{path} can't be read: {cause}.") from error
 
 
-def _header(path: Path) -> Header:
+def image_header(path: Path) -> Header:
     try:
         status = path.stat()
         stream = path.open("rb") if stat.S_ISREG(status.st_mode) and status.st_size else None

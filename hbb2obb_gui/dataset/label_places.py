@@ -103,7 +103,9 @@ class LabelPlaces:
             for dropped in range(1, len(inner) + 1):
                 flatter = self._folders.descend(top, inner[dropped:])
                 owner = self._folders[self._root.joinpath(*outer, *inner[dropped:])]
-                if not owner.images and any(map(listing.images_called, self._label_stems(flatter))):
+                if not owner.images and any(
+                    self._folders[flatter].texts_called(stem(n)) for n in listing.images
+                ):
                     return Place(flatter, top, pooled=True)
         return Place(mirrored, top)
 

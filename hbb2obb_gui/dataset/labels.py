@@ -9,9 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hbb2obb_gui.dataset.label_lines import Shape, field_spans, read_line, with_fields
-from hbb2obb_gui.dataset.label_lines import class_of as class_of
-from hbb2obb_gui.dataset.label_lines import with_class as with_class
+from hbb2obb_gui.dataset.label_lines import Shape, field_spans, read_line, with_class, with_fields
 from hbb2obb_gui.dataset.label_table import box_lines_of, plain_table, table_of
 from hbb2obb_gui.dataset.notation import Notation
 from hbb2obb_gui.dataset.notation import Units as Units
@@ -210,12 +208,6 @@ class LabelFile:
             return with_fields(line, {spans[5]: notation.score_field(score)})
         end = spans[4][1] + line.startswith('"', spans[4][1])
         return line[:end] + notation.separator + notation.joined([notation.score_field(score)]) + line[end:]
-
-    def class_of(self, line: str) -> int | None:
-        return class_of(line)
-
-    def with_class(self, line: str, class_id: int) -> str:
-        return with_class(line, class_id)
 
     def _in_pixels(self, numbers: Floats, size: Size) -> Floats:
         scale = (1, *size, *size) if self.units is Units.NORMALIZED else 1

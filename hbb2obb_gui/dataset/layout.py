@@ -96,7 +96,9 @@ class Dataset:
         self.style = survey.style(
             Units.NORMALIZED if ultralytics else Units.PIXELS, units, normalize, precision
         )
-        self._notices += survey.notices(self.relative(self.label_folder).removeprefix(".") or self.root.name)
+        self._notices += survey.notices(
+            self.root.name if self.label_folder == self.root else self.relative(self.label_folder)
+        )
         self.names = self._read_names()
 
     @property
@@ -130,10 +132,8 @@ class Dataset:
     def split_of(self, image: str) -> str | None:
         """One of train, val and test: as data.yaml has it, else by the name of a folder."""
         parts = image.split("/")
-        for length in range(len(parts), 0, -1):
-            if split := self._splits.get("/".join(parts[:length])) or roots.split_named(parts[length - 1]):
-                return split
-        return None
+        stated = (self._splits.get("/".join(parts[:length])) for length in range(len(parts), 0, -1))
+        return next(filter(None, itertools.chain(stated, map(roots.split_named, parts[:-1]))), None)
 
     def clash(self, image: str) -> list[str]:
         """The other images that share its label file, and the names file if that has the same name."""

@@ -59,6 +59,13 @@ class TextNames:
         entries = list(self._entries.values())
         if not entries or entries[0].joint:
             return []
+        numbers = [int(found[1]) for entry in entries if (found := _NUMBERED.fullmatch(entry.name))]
+        counts_up = any(numbers == list(range(first, first + len(numbers))) for first in (0, 1))
+        if counts_up and len(numbers) >= max(2, len(entries) - 1):
+            return [
+                f"{file} looks numbered, but each line is read as one name, the first being class 0. "
+                "To give the ids, write lines such as 0: car, with no header."
+            ]
         inner = range(entries[0].line, entries[-1].line)
         blank = [index for index in inner if not self._lines[index].strip(_PADDING)]
         if not blank or len(blank) == len(entries) - 1 > 1:  # Double spacing is no missing class.
@@ -84,7 +91,7 @@ class TextNames:
             names = {}
         for class_id, name in sorted(names.items()):
             old = None if self._list_separator else self._entries.get(sources.get(class_id, -1))
-            cell = f"{class_id}{joint}{_quoted(name)}" if joint else _quoted(name)
+            cell = f"{class_id}{joint}{quoted(name)}" if joint else quoted(name)
             if old is None:
                 body.append(cell)
                 continue
@@ -116,5 +123,6 @@ def _unquoted(cell: str) -> str:
     return cell
 
 
-def _quoted(name: str) -> str:
-    return name if _unquoted(_cell(name)) == name else '"' + name.replace('"', '""') + '"'
+def quoted(name: str) -> str:
+    is_plain = _unquoted(_cell(name)) == name and not re.search("[,;]", name)  # Alone, that is a list.
+    return name if is_plain else '"' + name.replace('"', '""') + '"'

@@ -67,7 +67,9 @@ def _locate(data: Path, folders: Folders) -> Location:
             return Location(_root_of(images, folders), (images,), label_folder=data)
         return Location(_root_of(data, folders), (data,))
     if not os.path.lexists(data):
-        raise InputError(f"{data} doesn't exist. Name a dataset's folder, its data.yaml or one image.")
+        raise InputError(
+            f"{data} doesn't exist. Name a dataset's folder, its data.yaml or one image, or see --help."
+        )
     if data.suffix.lower() in YAML_SUFFIXES:
         return locate_by_yaml(data, folders)
     if data.suffix.lower() not in IMAGE_SUFFIXES:
@@ -143,14 +145,18 @@ def locate_by_yaml(file: Path, folders: Folders) -> Location:
     stated = [_path(text) for text in texts("path")]
     bases = [absolute(above / path) for path in stated for above in (file.parent, file.parent.parent)]
     splits: dict[Path, str] = {}
-    missing = []
+    notices = []
     for key in ("train", "val", "valid", "test"):
         for text in texts(key):
             # A copied dataset's `path` still names the original, so the file's own folder comes first.
             found = _existing(_path(text), [file.parent, *bases], folders)
-            if found is None and key != "test":  # Most files name a test split that was never made.
-                missing.append(text)
-            for scope in [] if found is None else _listed(found, bases) if is_text(found.name) else [found]:
+            scopes = [] if found is None else _listed(found, bases) if is_text(found.name) else [found]
+            if not scopes and key != "test":  # Most files name a test split that was never made.
+                fault = "doesn't exist" if found is None else "lists no image that exists"
+                notices.append(f"{file.name} names {text}, which {fault}.")
+            elif _path(text).is_absolute() and found != _path(text) and os.path.lexists(_path(text)):
+                notices.append(f"{file.name} names {text}, but the copy beside it is opened: {found}.")
+            for scope in scopes:
                 splits.setdefault(scope, SPLITS[key])
     if not splits:  # The paths are another machine's, so the file's own folder is all there is.
         return Location(_root_of(file.parent, folders), (file.parent,), data_file=file)
@@ -168,7 +174,7 @@ def locate_by_yaml(file: Path, folders: Folders) -> Location:
         tuple(splits),
         data_file=file,
         splits=tuple(splits.items()),
-        notices=tuple(f"{file.name} names {text}, which doesn't exist." for text in missing),
+        notices=tuple(notices),
         parts=tuple(sorted(parts)),
     )
 
@@ -181,16 +187,27 @@ def _existing(path: Path, bases: list[Path], folders: Folders) -> Path | None:
     # Roboflow writes ../train/images for a folder that lies beside its data.yaml.
     inside = tuple(part for part in path.parts if part != "..")
     if path.is_absolute():
-        candidates = [path, bases[0].joinpath(*path.parts[-2:])]
+        candidates = [*_copies_of(path, bases[0]), path]
     else:
         candidates = [c for base in bases for c in (folders.descend(base, inside), absolute(base / path))]
     return next(filter(os.path.exists, candidates), None)
+
+
+def _copies_of(path: Path, home: Path) -> list[Path]:
+    """Where an absolute path would lie, had its dataset been copied to `home`. Edits belong in the copy."""
+    if path.is_relative_to(home):
+        return []
+    return [home.joinpath(*path.parts[start:]) for start in range(1, len(path.parts) - 1)]
 
 
 def _listed(file: Path, bases: list[Path]) -> list[Path]:
     """The images that a split's text file lists, one a line."""
     text, _ = decode(read_bytes(file, 256 * MEGABYTE, "a list of images") or b"", str(file))
     paths = [_path(line) for line in text.splitlines() if line.strip().lower().endswith(IMAGE_SUFFIXES)]
+    copies = _copies_of(paths[0], file.parent) if paths and paths[0].is_absolute() else []
+    if copy := next(filter(os.path.lexists, copies), None):
+        old = paths[0].parents[len(copy.relative_to(file.parent).parts) - 1]
+        paths = [path.relative_to(old) if path.is_relative_to(old) else path for path in paths]
     for base in (file.parent, *bases, file.parent.parent):
         if any(os.path.lexists(base / path) for path in paths[:20]):
             return [absolute(base / path) for path in paths]

@@ -5,13 +5,12 @@ import json
 import os
 import shutil
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 from typing import Any
 
-import hbb2obb_gui
-from hbb2obb_gui import paths
+from hbb2obb_gui import __version__, paths
+from hbb2obb_gui.children import child_command
 from hbb2obb_gui.detector.hooks import Hooks
 from hbb2obb_gui.detector.openvino_runtime import DESCRIPTION_FILE
 from hbb2obb_gui.errors import InputError
@@ -20,10 +19,6 @@ from hbb2obb_gui.files import PARTIAL_SUFFIX
 FAILURE_FILE = "failure.json"
 _LAYOUT = "openvino-1"  # A change to what the children write needs a new number.
 _MODELS_KEPT = 16
-_CHILD = (
-    "import sys; sys.path.append(sys.argv[1]);"
-    "from hbb2obb_gui.detector.conversion_child import main; main(sys.argv[2])"
-)
 
 
 class Unconvertible(Exception):
@@ -37,7 +32,7 @@ def cache_folder(key: str) -> Path:
 def library_versions() -> list[str]:
     from importlib import metadata
 
-    versions = [hbb2obb_gui.__version__]
+    versions = [__version__]
     for library in ("ultralytics", "torch", "openvino", "nncf"):
         with contextlib.suppress(metadata.PackageNotFoundError):
             versions.append(metadata.version(library))
@@ -69,7 +64,7 @@ class Conversion:
         common = {"folder": str(folder), "parent": os.getpid(), "low_priority": low_priority}
         job_file.write_text(json.dumps(job | common))
         self._child = subprocess.Popen(
-            [sys.executable, "-P", "-c", _CHILD, str(Path(hbb2obb_gui.__file__).parent.parent), job_file],
+            child_command("hbb2obb_gui.detector.conversion_child", "main(sys.argv[1])", str(job_file)),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,

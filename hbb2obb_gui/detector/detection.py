@@ -8,13 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from hbb2obb_gui.dataset.images import Image
 from hbb2obb_gui.detector.hooks import Hooks
-from hbb2obb_gui.detector.hub_models import TransformersRuntime, is_transformers_model
-from hbb2obb_gui.detector.registry import spec_for
+from hbb2obb_gui.detector.hub_models import is_transformers_model
+from hbb2obb_gui.detector.registry import spec_for, spec_for_weights
 from hbb2obb_gui.detector.rows import apply_class_map
-from hbb2obb_gui.detector.runtime import Image, Runtime
+from hbb2obb_gui.detector.runtime import Runtime
 from hbb2obb_gui.detector.settings import predictor_options
 from hbb2obb_gui.detector.torch_runtime import TorchRuntime, load_yolo
+from hbb2obb_gui.detector.transformers_runtime import TransformersRuntime
 from hbb2obb_gui.detector.weights import DEFAULT_MODELS_DIR, PathLike, find_weights, named_models_dir
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.geometry import Floats
@@ -64,7 +66,9 @@ def detect_hbb(
     numbering, and `class_map` renumbers afterwards. `model_kwargs` goes to Ultralytics unchecked.
     """
     named = {"imgsz": imgsz, "conf": conf, "iou": iou, "classes": classes, "max_det": max_det}
-    options = predictor_options(spec_for(model), model_kwargs, device=device, **named)
+    is_name = isinstance(model, str | os.PathLike)
+    spec = spec_for(model) if is_name else spec_for_weights(str(getattr(model, "ckpt_path", "")))
+    options = predictor_options(spec, model_kwargs, device=device, **named)
     if not isinstance(img, np.ndarray) or img.ndim not in (2, 3) or not img.size:
         # Given None, as from a failed cv2.imread, Ultralytics would detect on its own sample pictures.
         given = f"an array of shape {img.shape}" if isinstance(img, np.ndarray) else type(img).__name__

@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from hbb2obb_gui.detector.environment import import_hub
+from hbb2obb_gui.detector.failures import first_line
 from hbb2obb_gui.detector.hooks import Hooks
 from hbb2obb_gui.detector.sources import HubFile, Link, WeightsNotFound
-from hbb2obb_gui.errors import Cancelled, InputError, ReviewError, reason_of
+from hbb2obb_gui.errors import Cancelled, InputError, ReviewError
 from hbb2obb_gui.files import PARTIAL_SUFFIX
 
 Result = TypeVar("Result")
@@ -84,7 +85,7 @@ def ask_hub(request: Callable[[Any], Result], origin: str, hooks: Hooks) -> Resu
             f"The model is neither on disk nor at {origin}. Check --model; a private one needs HF_TOKEN."
         ) from error
     except Exception as error:  # The hub lets its HTTP client's errors through.
-        raise Unreachable(origin, reason_of(error).strip().splitlines()[0].rstrip(".")) from error
+        raise Unreachable(origin, first_line(error)) from error
 
 
 def _download_link(link: Link, target: Path, hooks: Hooks) -> None:

@@ -7,19 +7,17 @@ from pathlib import Path
 from typing import Any
 
 from hbb2obb_gui import paths
+from hbb2obb_gui.dataset.images import Image
 from hbb2obb_gui.detector.detection import detect_hbb
-from hbb2obb_gui.detector.downloads import DownloadNeeded
 from hbb2obb_gui.detector.failures import in_plain_words
 from hbb2obb_gui.detector.hooks import Hooks
-from hbb2obb_gui.detector.runtime import Image, Key, Runtime
+from hbb2obb_gui.detector.runtime import Key, Runtime
 from hbb2obb_gui.detector.runtime_choice import RuntimeChoice
 from hbb2obb_gui.detector.settings import DetectorSettings, Options
 from hbb2obb_gui.detector.sources import HubRepository, digest, source_of
 from hbb2obb_gui.detector.tiles import TiledRuntime
 from hbb2obb_gui.detector.weights import DEFAULT_MODELS_DIR, find_weights, named_models_dir, weights_hash
 from hbb2obb_gui.geometry import Floats
-
-__all__ = ["DownloadNeeded", "Engine", "Hooks"]
 
 
 class Engine:
@@ -125,5 +123,4 @@ class _Supervised(Runtime):
             self._current = self._choice.upgrade() or self._current
             results = self._current.infer(batch, options)
         self.batch_size = self._current.batch_size
-        # A box in the padding is clipped to nothing, and must never be offered as a label.
-        return [rows[rows[:, 3:5].min(axis=1) > 0] for rows in results]
+        return results

@@ -1,19 +1,15 @@
 """Import the model libraries so that they stay off the network, and leave the process as it was."""
 
-import contextlib
 import functools
-import importlib.util
 import logging
 import math
 import os
 import sys
 import threading
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from hbb2obb_gui import paths
-from hbb2obb_gui.files import write_atomically
 
 _QUIET = {
     "YOLO_OFFLINE": "1",  # No look-up of public host names, and with that no analytics or update check.
@@ -37,10 +33,7 @@ def import_torch() -> Any:
 
 
 def import_ultralytics() -> Any:
-    """The `ultralytics` module: offline, loading weights-only, on every core, and silent on stdout.
-
-    Training still needs `amp=False`, since the check of mixed precision downloads a second model.
-    """
+    """The `ultralytics` module: offline, loading weights-only, on every core, and silent on stdout."""
     with _IMPORT_LOCK:
         return _import_ultralytics()
 
@@ -73,7 +66,6 @@ def _import_ultralytics() -> Any:
     for handler in logging.getLogger("ultralytics").handlers:
         if isinstance(handler, logging.StreamHandler) and handler.stream is sys.stdout:
             handler.setStream(sys.stderr)
-    _supply_fonts(config / "Ultralytics")
     return ultralytics
 
 
@@ -91,16 +83,6 @@ def _without_giving_up(suppress: Callable[..., Any]) -> Callable[..., Any]:
         return suppress(*args, **limits | kwargs)
 
     return patient
-
-
-def _supply_fonts(folder: Path) -> None:
-    """Training downloads these fonts for its plots, unless they are there."""
-    matplotlib = importlib.util.find_spec("matplotlib")
-    for name in ("Arial.ttf", "Arial.Unicode.ttf"):
-        if matplotlib and matplotlib.origin and not (folder / name).exists():
-            font = Path(matplotlib.origin).with_name("mpl-data") / "fonts" / "ttf" / "DejaVuSans.ttf"
-            with contextlib.suppress(OSError):
-                write_atomically(folder / name, font.read_bytes(), durable=False)
 
 
 def import_openvino() -> Any:

@@ -4,13 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from hbb2obb_gui.errors import Cancelled
+from hbb2obb_gui.progress import Progress, no_progress
 
 
 @dataclass
 class Hooks:
     """`progress` gets (text, done, total), where a total of 0 is unknown. Any thread may call these."""
 
-    progress: Callable[[str, int, int], None] = lambda text, done, total: None
+    progress: Progress = no_progress
     notice: Callable[[str], None] = lambda text: None
     cancelled: Callable[[], bool] = lambda: False
 

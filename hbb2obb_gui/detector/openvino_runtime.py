@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from hbb2obb_gui.dataset.images import Image
 from hbb2obb_gui.detector.environment import import_openvino
 from hbb2obb_gui.detector.hooks import Hooks
-from hbb2obb_gui.detector.runtime import Image, Runtime
+from hbb2obb_gui.detector.runtime import Runtime
 from hbb2obb_gui.detector.settings import Options
 from hbb2obb_gui.detector.yolo_io import Letterboxed, decode, letterbox
 from hbb2obb_gui.errors import Cancelled

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from hbb2obb_gui.dataset.images import Image
 from hbb2obb_gui.detector.environment import import_openvino
 from hbb2obb_gui.detector.hooks import Hooks
 from hbb2obb_gui.detector.openvino_runtime import DESCRIPTION_FILE, NETWORK_FILE, OpenVinoRuntime
-from hbb2obb_gui.detector.runtime import Image
 from hbb2obb_gui.detector.tiles import tile_windows
 from hbb2obb_gui.detector.yolo_io import Letterboxed
 from hbb2obb_gui.errors import ReviewError

@@ -6,12 +6,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
+from hbb2obb_gui.dataset.images import Image
 from hbb2obb_gui.detector.settings import Options
 from hbb2obb_gui.geometry import Floats
 
-Image = NDArray[np.uint8]
 Key = TypeVar("Key")
 
 

@@ -11,13 +11,14 @@ from hbb2obb_gui.detector.conversion import Conversion, Unconvertible, cache_fol
 from hbb2obb_gui.detector.devices import best_device
 from hbb2obb_gui.detector.failures import first_line, is_out_of_memory
 from hbb2obb_gui.detector.hooks import Hooks
-from hbb2obb_gui.detector.hub_models import TransformersRuntime, is_transformers_model
+from hbb2obb_gui.detector.hub_models import is_transformers_model
 from hbb2obb_gui.detector.openvino_runtime import HONOURED_OPTIONS, OpenVinoRuntime
 from hbb2obb_gui.detector.quantization import MOST_IMAGES, describe_agreement
 from hbb2obb_gui.detector.runtime import Runtime
 from hbb2obb_gui.detector.settings import DetectorSettings
 from hbb2obb_gui.detector.sources import digest
 from hbb2obb_gui.detector.torch_runtime import TorchRuntime, load_yolo
+from hbb2obb_gui.detector.transformers_runtime import TransformersRuntime
 from hbb2obb_gui.errors import Cancelled, InputError
 
 _GPU_BATCH_PIXELS = 16 * 640 * 640

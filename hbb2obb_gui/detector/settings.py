@@ -9,6 +9,7 @@ from typing import Any
 from hbb2obb_gui.detector.registry import DetectorSpec, spec_for_weights
 from hbb2obb_gui.errors import InputError
 
+CACHED_CONFIDENCE = 0.05  # The floor down to which detections are kept.
 RUNTIMES = ("auto", "torch", "openvino")
 _REVIEW_LIMIT = 30_000
 _TILED_REVIEW_LIMIT = 1_000_000
@@ -35,7 +36,7 @@ class DetectorSettings:
 
     model: str = "geotrax"
     imgsz: int | None = None
-    conf: float = 0.05  # The floor down to which detections are cached.
+    conf: float = CACHED_CONFIDENCE
     iou: float | None = None
     classes: tuple[int, ...] | None = None
     max_det: int | None = None
@@ -61,6 +62,10 @@ class DetectorSettings:
     @property
     def detection_limit(self) -> int:
         return int(self.options()["max_det"])
+
+    def for_another_model(self) -> "DetectorSettings":
+        """Only what describes the machine outlives a change of model."""
+        return DetectorSettings(device=self.device, models_dir=self.models_dir, runtime=self.runtime)
 
     def options(self) -> dict[str, Any]:
         """The predictor's arguments. Raises InputError for a value that no detector could use."""

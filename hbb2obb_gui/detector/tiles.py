@@ -6,8 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from hbb2obb_gui.dataset.images import Image
 from hbb2obb_gui.detector.hooks import Hooks
-from hbb2obb_gui.detector.runtime import Image, Runtime, by_falling_confidence
+from hbb2obb_gui.detector.runtime import Runtime, by_falling_confidence
 from hbb2obb_gui.detector.settings import Options
 from hbb2obb_gui.geometry import (
     Floats,

@@ -12,9 +12,10 @@ from typing import Any
 
 import numpy as np
 
+from hbb2obb_gui.dataset.images import Image
 from hbb2obb_gui.detector.environment import import_ultralytics
 from hbb2obb_gui.detector.failures import first_line, is_out_of_memory
-from hbb2obb_gui.detector.runtime import Image, Runtime, by_falling_confidence
+from hbb2obb_gui.detector.runtime import Runtime, by_falling_confidence
 from hbb2obb_gui.detector.settings import Options
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.geometry import Floats, clip, to_centres

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from hbb2obb_gui.dataset.images import Image
 from hbb2obb_gui.detector.environment import candidate_limit
-from hbb2obb_gui.detector.runtime import Image
 from hbb2obb_gui.detector.settings import Options
 from hbb2obb_gui.geometry import Floats, Indices, Size, clip, overlapping_pairs, to_centres, to_corners
 
-_PADDING_COLOUR = (114, 114, 114)
+PADDING_COLOUR = (114, 114, 114)
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ def letterbox(image: Image, imgsz: int | list[int], stride: int) -> Letterboxed:
     left, top = spare_x // 2, spare_y // 2
     rgb = cv2.cvtColor(scaled, cv2.COLOR_BGR2RGB)
     padded = cv2.copyMakeBorder(
-        rgb, top, spare_y - top, left, spare_x - left, cv2.BORDER_CONSTANT, value=_PADDING_COLOUR
+        rgb, top, spare_y - top, left, spare_x - left, cv2.BORDER_CONSTANT, value=PADDING_COLOUR
     )
     return Letterboxed(np.asarray(padded, np.uint8), size, (width / size[0], height / size[1]), (left, top))
 

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from hbb2obb_gui.detector.engine import Engine, Hooks
+from hbb2obb_gui.detector.engine import Engine
+from hbb2obb_gui.detector.hooks import Hooks
 from hbb2obb_gui.detector.settings import DetectorSettings
 from hbb2obb_gui.errors import InputError, ReviewError
 

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hbb2obb_gui.dataset.images import Image
+from hbb2obb_gui.detector.yolo_io import PADDING_COLOUR
 from hbb2obb_gui.geometry import Floats, area, clip, to_centres, to_corners
 
-_PADDING = (114, 114, 114)  # What Ultralytics pads with when it detects.
 _AIMED_SHARE = 0.7  # Of the crops, those that are sure to hold a box. The rest teach the background.
 _ZOOM = 0.2
 _VISIBLE_SHARE = 0.25  # A box with less of itself inside a crop is no label there.
@@ -56,7 +56,7 @@ class Crops:
         shift = side / 2 - linear @ centre
         # OpenCV puts whole numbers at the pixels' centres; boxes put them at their edges.
         matrix = np.column_stack([linear, shift + linear @ (0.5, 0.5) - 0.5])
-        image = cv2.warpAffine(self._images[index], matrix, (side, side), borderValue=_PADDING)
+        image = cv2.warpAffine(self._images[index], matrix, (side, side), borderValue=PADDING_COLOUR)
         boxes = self._boxes[index]
         whole = to_corners(np.hstack([boxes[:, 1:3] @ linear.T + shift, boxes[:, 3:5] @ np.abs(linear).T]))
         inside = clip(whole, (side, side))

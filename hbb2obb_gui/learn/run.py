@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 from hbb2obb_gui import paths
 from hbb2obb_gui.dataset.layout import Dataset
 from hbb2obb_gui.detector.devices import best_device
-from hbb2obb_gui.detector.engine import Hooks
+from hbb2obb_gui.detector.hooks import Hooks
 from hbb2obb_gui.detector.sources import digest
 from hbb2obb_gui.errors import InputError, ReviewError
 from hbb2obb_gui.files import content_hash, write_atomically

@@ -16,9 +16,10 @@ import cv2
 import numpy as np
 
 from hbb2obb_gui.dataset.images import read_image
-from hbb2obb_gui.detector.engine import Engine, Hooks
+from hbb2obb_gui.detector.engine import Engine
 from hbb2obb_gui.detector.environment import import_torch, import_ultralytics
 from hbb2obb_gui.detector.failures import first_line, is_out_of_memory
+from hbb2obb_gui.detector.hooks import Hooks
 from hbb2obb_gui.detector.settings import DetectorSettings
 from hbb2obb_gui.detector.torch_runtime import load_yolo
 from hbb2obb_gui.errors import InputError, ReviewError

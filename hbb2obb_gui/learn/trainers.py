@@ -4,14 +4,13 @@ import contextlib
 import json
 import os
 import subprocess
-import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-import hbb2obb_gui
+from hbb2obb_gui.children import child_command
 from hbb2obb_gui.errors import InputError, ReviewError
 
 HEARTBEAT_SECONDS = 0.2
@@ -60,13 +59,9 @@ class _Trainer:
             # Or glibc hands each step's tensors back to the system, and faults them in again.
             **dict.fromkeys(("MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"), str(1 << 30)),
         }
-        package_folder = str(Path(hbb2obb_gui.__file__).parent.parent)
-        start = (
-            f"import sys; sys.path.append({package_folder!a}); from {__package__}.trainer import main; main()"
-        )
         with self._log.open("wb") as log:
             self._child = subprocess.Popen(
-                [sys.executable, "-P", "-c", start, json.dumps(asdict(job))],
+                child_command("hbb2obb_gui.learn.trainer", "main()", json.dumps(asdict(job))),
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=log,

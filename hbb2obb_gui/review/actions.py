@@ -26,7 +26,7 @@ class Draft:
         self._labels = review.document.labels
         self._lines: dict[int, str | None] = {}  # By box: its new line, or None once deleted.
         self._new_lines: list[str] = []
-        self._new_corners: Floats = np.empty((0, 4))
+        self._taken: Floats = to_corners(self._found.boxes[:, 1:5])  # With those that this change adds.
         self._added: list[Decision] = []
         self._removed: list[Decision] = []
         self._checks = self._rejects = False
@@ -116,13 +116,13 @@ class Draft:
                 yield Decision(Kind.EXTRA.key, Verdict.REJECT, _box(row), int(row[0]))
 
     def _add_proposal(self, row: Floats, confidence: float) -> bool:
-        """False for a second detection of an object that this very change has given a box."""
+        """False where the object has a box, perhaps from this very change."""
         corners = to_corners(row[1:5])
-        overlap = iou(self._new_corners, corners).max(initial=0)
+        overlap = iou(self._taken, corners).max(initial=0)
         if (overlap > 0 and overlap >= self._match_iou) or not self._is_visible(row[1:5]):
             return False
         row[:] = self._append(row, confidence)
-        self._new_corners = np.vstack([self._new_corners, corners])
+        self._taken = np.vstack([self._taken, corners])
         return True
 
     def _is_visible(self, geometry: Floats) -> bool:

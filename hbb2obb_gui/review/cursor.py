@@ -117,6 +117,11 @@ class Cursor:
             undecided = [finding for finding in findings if self.review.undecided[finding]]
             self.current = next(iter(undecided or findings), None)
 
+    def deselect(self) -> None:
+        """An edited box's finding doesn't stay current: Enter would take the edit back."""
+        stays = self.current is not None and not self.review.is_edited(self.current)
+        self.go_to(self.current if stays else self.first_waiting())
+
     def step_shape(self, direction: int) -> None:
         """To the next or previous box, matched ones too."""
         ids = self.shapes.ids.tolist()

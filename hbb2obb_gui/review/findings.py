@@ -69,7 +69,6 @@ class Comparison:
     box_kind: Indices  # Per box: how it is drawn.
     box_match: Indices  # Per box: its detection, or NONE.
     box_iou: Floats  # Per box: the IoU with that detection.
-    second_detections: Indices  # Extras on an object that has its box: counted, never queued.
     # One entry per finding, in the order of review:
     kind: Indices
     box: Indices  # NONE for an extra. For a duplicate, the later box.
@@ -125,7 +124,7 @@ class _Finder:
         self.box_match = np.full(len(boxes), NONE, dtype=np.intp)
         self.box_iou = np.zeros(len(boxes))
         self.explained = np.zeros(len(boxes), dtype=bool)  # A check has already said what is wrong.
-        self.second_detections = self.duplicates = self.twins = np.empty(0, dtype=np.intp)
+        self.duplicates = self.twins = np.empty(0, dtype=np.intp)
         self.tables: list[Floats] = [np.empty((0, 6))]
 
     def add(
@@ -195,7 +194,6 @@ class _Finder:
         )
         detection = left[detection]
         free[detection[overlap >= self.rules.match_iou]] = False
-        self.second_detections = left[confident[left] & ~free[left]]
         missed = (self.box_kind == Kind.MISSED) & ~self.explained
         near = missed[box] & free[detection] & confident[detection] & (overlap >= MISPLACED_IOU)
         if near.any():
@@ -225,7 +223,6 @@ class _Finder:
             box_kind=self.box_kind,
             box_match=self.box_match,
             box_iou=self.box_iou,
-            second_detections=self.second_detections,
             kind=kind,
             box=box,
             detection=detection,

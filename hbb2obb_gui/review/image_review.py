@@ -55,11 +55,6 @@ class ImageReview:
                 rows[finding, 1:] = decision.moved_to
         return rows
 
-    @cached_property
-    def edited_boxes(self) -> Indices:
-        edits = [decision.box for decision in self.document.decisions if decision.subject == EDITED_BOX]
-        return _overlapping(self.comparison.boxes[:, 1:5], np.reshape(edits, (-1, 4)))[0]
-
     @property
     def problems(self) -> list[Problem]:
         document = self.document
@@ -73,10 +68,11 @@ class ImageReview:
         decision = self.decisions[finding]
         return decision is not None and decision.verdict is Verdict.EDIT
 
-    def find(self, kind: int, box: Floats) -> int | None:
+    def find(self, kind: int, box: Floats, class_id: int | None = None) -> int | None:
         """The finding of this kind that is about `box` (xc yc w h), as after a change of the labels."""
         candidates = np.flatnonzero(self.comparison.kind == kind)
         overlap = iou(_solid(self.comparison.rows[candidates, 1:5]), _solid(box))
+        overlap += 1e-6 * (self.comparison.rows[candidates, 0] == class_id)  # Two classes may share one box.
         return int(candidates[overlap.argmax()]) if (overlap >= SAME_FINDING_IOU).any() else None
 
     @cached_property

@@ -8,16 +8,19 @@ from typing import Any
 
 from hbb2obb_gui.dataset.labels import Units
 from hbb2obb_gui.dataset.layout import Dataset, open_dataset
-from hbb2obb_gui.detector.settings import DetectorSettings
 from hbb2obb_gui.errors import InputError, ReviewError
 from hbb2obb_gui.files import clear_partials
 from hbb2obb_gui.review.batch import take_back_unfinished_batch
 from hbb2obb_gui.review.session import Session
-from hbb2obb_gui.review.settings import ReviewSettings, names_model, remembered_class_map, remembered_settings
+from hbb2obb_gui.review.settings import (
+    ReviewSettings,
+    anchored_model,
+    names_model,
+    remembered_class_map,
+    remembered_settings,
+)
 from hbb2obb_gui.review.store import Store, location
 from hbb2obb_gui.words import counted
-
-_MACHINE_OPTIONS = ("device", "models_dir", "runtime")  # These outlive a change of model.
 
 
 @dataclass(frozen=True)
@@ -106,13 +109,12 @@ def _settings(request: Request, root: Path, store: Store) -> ReviewSettings:
     if "model" in given and request.predictions:
         raise InputError("--model and --predictions each give the detections. Name only one of them.")
     if "model" in given:
-        if Path(given["model"]).exists():
-            given["model"] = str(Path(given["model"]).resolve())
+        given["model"] = anchored_model(given["model"])
         detector = settings.detector
         if names_model(store, root, given["model"], detector.model) and Path(detector.model).exists():
             given["model"] = detector.model
         if given["model"] != detector.model:
-            detector = DetectorSettings(**{name: getattr(detector, name) for name in _MACHINE_OPTIONS})
+            detector = detector.for_another_model()
         settings = replace(settings, detector=detector, predictions=None, learned=None, model_was_named=True)
     elif request.predictions:
         predictions = str(request.predictions.resolve())

@@ -6,9 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from hbb2obb_gui.geometry import Mask
+from hbb2obb_gui.review.document import SAME_BOX_PIXELS
 from hbb2obb_gui.review.edits import Box
 from hbb2obb_gui.review.findings import Kind
 from hbb2obb_gui.review.image_review import ImageReview
+from hbb2obb_gui.review.ranking.evidence import NO_EVIDENCE
 from hbb2obb_gui.review.ranking.ranker import Evidence
 from hbb2obb_gui.review.survey import FINDING
 from hbb2obb_gui.review.table import Rows
@@ -33,12 +35,12 @@ class Item(NamedTuple):
         )
 
     def finding_in(self, review: ImageReview) -> int | None:
-        return None if self.kind is None else review.find(self.kind, np.array(self.box))
+        return None if self.kind is None else review.find(self.kind, np.array(self.box), self.class_id)
 
     def box_in(self, review: ImageReview) -> int | None:
         """The hand-drawn box that it is about."""
         distance = np.abs(review.comparison.boxes - (self.class_id, *self.box)).max(axis=1)
-        return int(distance.argmin()) if (distance < 0.05).any() else None
+        return int(distance.argmin()) if (distance < SAME_BOX_PIXELS).any() else None
 
 
 class Queue:
@@ -105,9 +107,8 @@ class Answers:
 
     def up_to(self, step: int) -> tuple[Evidence, Mask]:
         done = [entry for entry in self._steps if entry[0] <= step]
-        no_evidence = np.empty((0, *FINDING["evidence"].shape), np.float32)
         return (
-            np.concatenate([no_evidence, *(evidence for _, evidence, _ in done)]),
+            np.concatenate([NO_EVIDENCE, *(evidence for _, evidence, _ in done)]),
             np.concatenate([np.empty(0, bool), *(was_error for _, _, was_error in done)]),
         )
 

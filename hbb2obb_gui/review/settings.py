@@ -1,13 +1,14 @@
 """Where detections come from and how they are judged. A dataset remembers all of it."""
 
+import os
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 
-from hbb2obb_gui.detector.settings import DetectorSettings
+from hbb2obb_gui.detector.registry import SUPPORTED_DETECTORS
+from hbb2obb_gui.detector.settings import CACHED_CONFIDENCE, DetectorSettings
 from hbb2obb_gui.errors import reason_of
 from hbb2obb_gui.review.store import Store
 
-CACHED_CONFIDENCE = 0.05
 CLASS_MAPS = "class_maps"  # The setting that holds each source's class map.
 MODEL_NAME = "model_name"  # The setting that holds a name such as `geotrax`, and the file that it led to.
 _MALFORMED = (ValueError, TypeError, AttributeError)
@@ -90,6 +91,14 @@ def _stored_settings(store: Store, root: Path) -> ReviewSettings:
     return ReviewSettings(
         detector, predictions or None, store.setting("learned", "") or None, conf=conf, merge_iou=merge_iou
     )
+
+
+def anchored_model(model: str) -> str:
+    """A local file gets its absolute path. A link keeps its name, since its target's may have no suffix."""
+    path = Path(os.path.expanduser(model))  # noqa: PTH111  # Path.expanduser raises for an unknown user.
+    if model in SUPPORTED_DETECTORS or not os.path.lexists(path):
+        return model
+    return str(path.parent.resolve() / path.name if path.is_file() else path.resolve())
 
 
 def _portable(value: str, root: Path) -> str:

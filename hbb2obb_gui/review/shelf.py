@@ -68,7 +68,7 @@ class Shelf:
 
     @property
     def dirty(self) -> bool:
-        return any(self.held[image].dirty for image in self._unsaved)
+        return any(self.held[image].dirty for image in self.unsaved_images())
 
     def file_of(self, image: str) -> str:
         return self._dataset.relative(self._dataset.label_path(image))

@@ -86,7 +86,14 @@ class _CachedSource(Source):
     def lookup(self, image: str, *, quick: bool = False) -> Detected | None:
         digest = self._cache.known_hash(image) if quick else self._cache.hash_of(image)
         rows = self._cache.detections(self._fingerprint, digest) if digest else None
-        return None if rows is None else Detected(rows)
+        if rows is None:
+            return None
+        limit, problems = self.settings.detector.detection_limit, []
+        if len(rows) >= limit:
+            message = f"reached the limit of {limit:,} detections, so some may be missing. Raise --max_det."
+            problems.append(Problem(image, None, message))
+        # A box in the padding is clipped to nothing, and must never be offered as a label.
+        return Detected(rows[rows[:, 3:5].min(axis=1) > 0], problems)
 
 
 class LearnedSource(_CachedSource):
@@ -137,14 +144,6 @@ class ModelSource(_CachedSource):
 
     def load(self) -> None:
         self._engine.load()
-
-    def lookup(self, image: str, *, quick: bool = False) -> Detected | None:
-        found = super().lookup(image, quick=quick)
-        limit = self.settings.detector.detection_limit
-        if found and found.rows is not None and len(found.rows) >= limit:
-            message = f"reached the limit of {limit:,} detections, so some may be missing. Raise --max_det."
-            return Detected(found.rows, [Problem(image, None, message)])
-        return found
 
     def detect(self, image: str, pixels: Callable[[], Image]) -> None:
         """Detect into the cache."""
@@ -201,4 +200,7 @@ def remember_learned(
             raise ReviewError(f"Detections can't be stored: {store.cache.failure}. Is the disk full?")
     store.cache.put_names(fingerprint, dict(names))
     before = remembered_settings(store, dataset.root)
-    remember_settings(store, dataset.root, ReviewSettings(learned=fingerprint, merge_iou=before.merge_iou))
+    learnt = ReviewSettings(
+        before.detector.for_another_model(), learned=fingerprint, merge_iou=before.merge_iou
+    )
+    remember_settings(store, dataset.root, learnt)

@@ -12,6 +12,7 @@ from hbb2obb_gui.geometry import Floats, Indices, Mask
 from hbb2obb_gui.review.edits import Verdict
 from hbb2obb_gui.review.findings import NONE, Comparison, Rules, compare
 from hbb2obb_gui.review.image_review import ImageReview
+from hbb2obb_gui.review.ranking.evidence import NO_EVIDENCE
 from hbb2obb_gui.review.ranking.ranker import Evidence, Ranker, image_priority
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.table import DEAD, ImageRows, Rows, grown, select
@@ -195,12 +196,11 @@ class Survey:
 def _ranked(
     ranker: Ranker, reviews: Sequence[ImageReview], pause: Callable[[], None] = lambda: None
 ) -> list[Ranks]:
-    nothing = np.empty((0, *FINDING["evidence"].shape), np.float32)
     evidence = []
     for review in reviews:
         pause()
-        evidence.append(ranker.describe(review.comparison) if len(review.comparison) else nothing)
-    priority, listed = ranker.rank(np.concatenate([nothing, *evidence]))
+        evidence.append(ranker.describe(review.comparison) if len(review.comparison) else NO_EVIDENCE)
+    priority, listed = ranker.rank(np.concatenate([NO_EVIDENCE, *evidence]))
     spans = starmap(slice, pairwise(accumulate(map(len, evidence), initial=0)))
     return [Ranks(each, priority[span], listed[span]) for each, span in zip(evidence, spans, strict=True)]
 

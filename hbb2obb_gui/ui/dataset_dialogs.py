@@ -131,7 +131,9 @@ class DatasetDialogs(QObject):
         from hbb2obb_gui.ui.learning import Learning
 
         if self.learning is None:
-            self.learning = Learning(self, self._request, self._banners)
+            self.learning = Learning(
+                self, self._request, self._session.settings.detector.models_dir, self._banners
+            )
             self.learning.learnt.connect(self._use_learnt)
         if self.learning.is_running:
             self._desk.said.emit("Learning is under way already")
@@ -141,4 +143,7 @@ class DatasetDialogs(QObject):
     def _use_learnt(self) -> None:
         session = self._session
         learned = remembered_settings(session.store, session.dataset.root).learned
-        self._detecting.start(replace(session.settings, learned=learned, predictions=None, class_map=None))
+        detector = session.settings.detector.for_another_model()
+        self._detecting.start(
+            replace(session.settings, detector=detector, learned=learned, predictions=None, class_map=None)
+        )

@@ -15,6 +15,7 @@ from hbb2obb_gui.review.edits import Operation
 from hbb2obb_gui.review.image_review import ImageReview
 from hbb2obb_gui.review.queue import Answers, Item, Queue
 from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.settings import remember_thresholds
 from hbb2obb_gui.review.survey import Survey
 from hbb2obb_gui.review.table import Rows
 from hbb2obb_gui.ui.canvas.picture import Picture
@@ -34,6 +35,7 @@ class Desk(QObject):
     focused = Signal()  # The annotator went to a finding or a box, which must come into sight.
     wanted = Signal(list)  # The images to have ready, most urgent first.
     surveyed = Signal()
+    rules_replaced = Signal()
     said = Signal(str)
 
     def __init__(self, parent: QObject, session: Session) -> None:
@@ -169,11 +171,12 @@ class Desk(QObject):
             return
         cursor, review = self.cursor, self.session.review(self.image, quick=True)
         arrived = review.detected is not None and cursor.review.detected is None
+        before = cursor.item
         cursor.update(review, self.survey.rank(review), self.filters)
         if not cursor.selection and (arrived or (cursor.current is None and not cursor.at_end)):
             cursor.go_to(cursor.first_waiting())
         self.changed.emit()
-        if arrived:
+        if arrived or (before and cursor.item != before):
             self.rest()
             if not cursor.selection:
                 self.show_focus()
@@ -204,6 +207,14 @@ class Desk(QObject):
         self.cursor.at_end = False
         self.refresh()
         self.surveyor.start_over()
+        self.rules_replaced.emit()
+
+    def set_thresholds(self, conf: float, merge_iou: float) -> None:
+        """For the image on screen. The survey follows at `surveyor.start_over`."""
+        self.session.set_thresholds(conf, merge_iou)
+        remember_thresholds(self.session.store, self.session.settings)
+        self.cursor.at_end = False
+        self.refresh()
 
     def set_filters(self, **changes: object) -> None:
         self.filters = replace(self.filters, **changes)  # type: ignore[arg-type]

@@ -39,7 +39,7 @@ class Dispatcher(QObject):
         self._always: Handlers = {}
         self._now: Handlers = {}
         self._may_run: Gate = lambda command: True
-        self._held: str | None = None
+        self._held: tuple[str, Callable[..., object]] | None = None
         self._released = 0, 0  # The last key that went up, and when.
         self._window_allows: Gate = lambda command: True
         self.actions = {name: self._action(command) for name, command in COMMANDS.items()}
@@ -57,6 +57,7 @@ class Dispatcher(QObject):
         self, handlers: Handlers, may_run: Callable[[Command], bool] = lambda command: True
     ) -> None:
         """What the commands do on the page now shown. The keys of all others pass through."""
+        self._let_go()
         self._now, self._may_run = handlers, may_run
         for name, action in self.actions.items():
             action.setEnabled(name in handlers or name in self._always)
@@ -92,7 +93,7 @@ class Dispatcher(QObject):
         command = self.keymap.command_for(event)
         if kind == QEvent.Type.KeyRelease:
             self._released = event.key(), event.timestamp()
-            if command and command.name == self._held and not event.isAutoRepeat():
+            if command and self._held and command.name == self._held[0] and not event.isAutoRepeat():
                 self._let_go()
         if not command:
             return False
@@ -110,7 +111,7 @@ class Dispatcher(QObject):
         if kind == QEvent.Type.KeyPress and (command.traits & _REPEATING or not self._is_repeat(event)):
             self.key_pressed.emit()
             if Trait.HELD in command.traits:
-                self._held = command.name
+                self._held = command.name, self._now[command.name]  # Its release must get past every gate.
                 self.run(command.name, True)
             else:
                 self.actions[command.name].trigger()
@@ -140,8 +141,8 @@ class Dispatcher(QObject):
 
     def _let_go(self) -> None:
         if self._held:
-            name, self._held = self._held, None
-            self.run(name, False)
+            (_, handler), self._held = self._held, None
+            handler(False)
 
     def _focus_moved(self, old: QWidget | None, new: QWidget | None) -> None:
         if new is not None and new.window() is self._window:

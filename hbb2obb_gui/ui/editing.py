@@ -56,22 +56,21 @@ class Editing:
         findings = desk.findings_to_decide()
         if not findings:
             return None
-        items, description = (
-            [Item.of(desk.review, each) for each in findings],
-            f"Flagged {self._named(findings)}",
-        )
+        image, items = desk.image, [Item.of(desk.review, each) for each in findings]
+        description = f"Flagged {self._named(findings)}"
 
         def commit(note: str) -> None:
-            draft = desk.draft()
+            draft = desk.draft(desk.review if image == desk.image else desk.session.review(image, quick=True))
             for item in items:
-                if item.image == desk.image and (finding := item.finding_in(desk.review)) is not None:
+                if (finding := item.finding_in(draft.review)) is not None:
                     draft.flag(finding, note)
             desk.commit(description, [draft], continues=bool(note))
 
         def finish(note: str) -> None:
             if note:
                 commit(note)
-            self._navigation.after_decision(desk.cursor.following())
+            if image == desk.image:
+                self._navigation.after_decision(desk.cursor.following())
 
         commit("")
         desk.changed.emit()
@@ -140,6 +139,8 @@ class Editing:
                 draft.move(shape, geometry)
             else:
                 draft.adjust(desk.cursor.findings_of([shape])[0], geometry)
+        if not draft.change():
+            return desk.said.emit("That leaves the box outside the image: delete it, or draw it again")
         self._commit_in_place(f"Adjusted {self._named_shapes(shapes)}", draft, continues)
 
     def nudge(self, dx: int, dy: int, resize: bool) -> None:
@@ -157,7 +158,7 @@ class Editing:
             corners = moved_within(before, np.array([dx, dy], dtype=float), size)
         if not np.allclose(corners, before, rtol=0):
             self.reshape(shapes, corners, continues=bool(done) and self._last_nudge == (done[-1], shapes))
-            self._last_nudge = (done[-1], shapes)
+            self._last_nudge = (done[-1], shapes) if done else None
 
     def _holds_half_pixels(self) -> bool:
         labels, size = self._desk.review.document.labels, self._desk.review.document.size
@@ -172,9 +173,11 @@ class Editing:
         for finding in findings:
             draft.accept(finding) if accept else draft.reject(finding)
         if len(findings) == 1:
-            description = wording.outcome(desk.review, findings[0], accept, desk.session.dataset.names.label)[
-                1
-            ]
+            _, description = wording.outcome(
+                desk.review, findings[0], accept, desk.session.dataset.names.label
+            )
+            if accept and desk.review.kind_of(findings[0]) is Kind.EXTRA and not draft.answers[findings[0]]:
+                description = "Not added: there is a box there already"
         else:
             description = f"{'Accepted' if accept else 'Rejected'} {counted(len(findings), noun)}"
         self._commit_and_go_on(description, draft)

@@ -7,9 +7,10 @@ from functools import partial
 from PySide6.QtWidgets import QWidget
 
 from hbb2obb_gui.progress import Progress, no_progress
+from hbb2obb_gui.review import item_actions
 from hbb2obb_gui.review.actions import Draft
 from hbb2obb_gui.review.edits import Operation
-from hbb2obb_gui.review.findings import NONE
+from hbb2obb_gui.review.item_actions import Act
 from hbb2obb_gui.review.queue import Item
 from hbb2obb_gui.ui.desk import SURVEYED_AT_ONCE, Desk
 from hbb2obb_gui.ui.dialogs.waiting import wait_for
@@ -20,8 +21,6 @@ from hbb2obb_gui.ui.panels.hint_line import Hints
 from hbb2obb_gui.ui.widgets import ask, column
 from hbb2obb_gui.ui.wording import outcome
 from hbb2obb_gui.words import counted
-
-Act = Callable[[Draft, int | None, int | None], bool]  # Given an item's finding and box: whether it applied.
 
 
 class GalleryPage(QWidget):
@@ -50,17 +49,17 @@ class GalleryPage(QWidget):
     def handlers(self) -> Handlers:
         session = self._desk.session
         return {
-            "accept": partial(self._apply, "Accepted {}", partial(_decide, Draft.accept)),
-            "reject": partial(self._apply, "Rejected {}", partial(_decide, Draft.reject)),
-            "flag": partial(self._apply, "Flagged {}", partial(_decide, Draft.flag)),
-            "delete": partial(self._overwrite, "Delete", "Deleted {}", _delete),
+            "accept": partial(self._apply, "Accepted {}", partial(item_actions.decide_finding, Draft.accept)),
+            "reject": partial(self._apply, "Rejected {}", partial(item_actions.decide_finding, Draft.reject)),
+            "flag": partial(self._apply, "Flagged {}", partial(item_actions.decide_finding, Draft.flag)),
+            "delete": partial(self._overwrite, "Delete", "Deleted {}", item_actions.delete_box),
             "undo": partial(self._reverse, "Undone", session.undo),
             "redo": partial(self._reverse, "Redone", session.redo),
         }
 
     def set_class(self, class_id: int) -> None:
         name = self._desk.session.dataset.names.label(class_id).replace("{", "{{").replace("}", "}}")
-        self._overwrite("Reclass", f"Set {{}} to {name}", partial(_reclass, class_id))
+        self._overwrite("Reclass", f"Set {{}} to {name}", partial(item_actions.set_class, class_id))
 
     def _show_hints(self) -> None:
         session, outcomes = self._desk.session, ("accept", "reject")
@@ -95,7 +94,7 @@ class GalleryPage(QWidget):
                 review = desk.session.review(image, quick=True)
                 if not review.document.locked:
                     drafts.append(desk.draft(review))
-                    count += sum(act(drafts[-1], *_place(item, drafts[-1])) for item in items)
+                    count += sum(act(drafts[-1], *item_actions.place(item, drafts[-1])) for item in items)
             return self._surveyed(
                 desk.store_step(description.format(counted(count, "crop")), drafts), progress
             )
@@ -137,33 +136,3 @@ class GalleryPage(QWidget):
             self._desk.refresh()
             self.gallery.update_decisions()
         self._desk.said.emit(message)
-
-
-def _place(item: Item, draft: Draft) -> tuple[int | None, int | None]:
-    review = draft.review
-    if item.kind is None:
-        return None, item.box_in(review)
-    finding = item.finding_in(review)
-    box = NONE if finding is None else int(review.comparison.box[finding])
-    return finding, None if box == NONE else box
-
-
-def _decide(decide: Callable[[Draft, int], None], draft: Draft, finding: int | None, box: int | None) -> bool:
-    if finding is None or finding in draft.answers:
-        return False
-    decide(draft, finding)
-    return True
-
-
-def _delete(draft: Draft, finding: int | None, box: int | None) -> bool:
-    if box is not None:
-        draft.delete(box)
-    return box is not None
-
-
-def _reclass(class_id: int, draft: Draft, finding: int | None, box: int | None) -> bool:
-    if box is not None:
-        draft.reclass(box, class_id)
-    elif finding is not None:
-        draft.accept(finding, class_id)
-    return box is not None or finding is not None

@@ -44,9 +44,6 @@ class Worker(QObject):
         self.stopping.set()
         self.wake.set()
 
-    def is_running(self) -> bool:
-        return self._thread.is_alive()
-
     def check(self) -> None:
         if self.stopping.is_set():
             raise Cancelled

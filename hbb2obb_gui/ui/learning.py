@@ -5,6 +5,7 @@ import sys
 
 from PySide6.QtCore import QObject, QProcess, Signal
 
+from hbb2obb_gui.children import child_command
 from hbb2obb_gui.paths import APP_NAME
 from hbb2obb_gui.review.opening import Request
 from hbb2obb_gui.ui.banners import Banners
@@ -18,11 +19,11 @@ _TOPIC = "learning"
 class Learning(QObject):
     learnt = Signal()
 
-    def __init__(self, parent: QObject, request: Request, banners: Banners) -> None:
+    def __init__(self, parent: QObject, request: Request, models_dir: str | None, banners: Banners) -> None:
         super().__init__(parent)
         self._request, self._banners = request, banners
         self._messages: list[str] = []
-        self._stopped = False
+        self._stopped, self._models_dir = False, models_dir
         self._process = QProcess(self)
         self._process.setReadChannel(QProcess.ProcessChannel.StandardError)
         self._process.readyReadStandardError.connect(self._read)
@@ -36,6 +37,7 @@ class Learning(QObject):
     def start(self, options: list[str]) -> None:
         self._messages, self._stopped = [], False
         given = {name: getattr(self._request, name) for name in ("hbb_dir", "map_path", "units")}
+        given["models_dir"] = self._models_dir
         dataset = [
             *(f"--{name}={value}" for name, value in given.items() if value),
             str(self._request.data.absolute()),
@@ -43,9 +45,8 @@ class Learning(QObject):
         self._banners.post(
             _TOPIC, "Learning from these labels: starting…", "info", {"Stop": self._ask_to_stop}
         )
-        self._process.start(
-            sys.executable, ["-m", "hbb2obb_gui", "learn", "--progress_lines", *options, *dataset]
-        )
+        program, *arguments = child_command("hbb2obb_gui.cli.main", "main()", "learn", "--progress_lines")
+        self._process.start(program, [*arguments, *options, *dataset])
 
     def stop(self) -> None:
         if self.is_running:

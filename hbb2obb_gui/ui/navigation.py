@@ -4,8 +4,6 @@ from itertools import islice
 
 import numpy as np
 
-from hbb2obb_gui.review.edits import EDITED_BOX, Operation
-from hbb2obb_gui.review.image_review import ImageReview
 from hbb2obb_gui.review.queue import Item
 from hbb2obb_gui.ui.desk import Desk
 from hbb2obb_gui.words import counted
@@ -88,58 +86,6 @@ class Navigation:
         pending = f" so far; {counted(unknown, 'image')} not compared yet" if unknown else ""
         desk.said.emit(f"No other image has undecided findings{pending}")
 
-    def undo(self) -> None:
-        self._reverse(undo=True)
-
-    def redo(self) -> None:
-        self._reverse(undo=False)
-
-    def _reverse(self, undo: bool) -> None:
-        desk, session = self._desk, self._desk.session
-        stack = session.steps.done if undo else session.steps.undone
-        if not stack:
-            return desk.said.emit(f"Nothing to {'undo' if undo else 'redo'}")
-        images = [change.image for change in stack[-1].changes]
-        image = desk.image if desk.image in images or images[0] not in desk.survey.numbers else images[0]
-        before = session.review(image, quick=True)
-        operation = session.undo() if undo else session.redo()
-        assert operation is not None
-        desk.take_in(operation)
-        self._show_effect(before, operation, undo)
-        desk.said.emit(f"{'Undone' if undo else 'Redone'}: {operation.description}")
-
-    def _show_effect(self, before: ImageReview, operation: Operation, undo: bool) -> None:
-        """An undone finding is current again, and an undone edit shows its box."""
-        desk, image = self._desk, before.image
-        here = image == desk.image
-        after = desk.review if here else desk.session.review(image, quick=True)
-        was_open = _open_findings(before)
-        answered = any(d.subject != EDITED_BOX for change in operation.changes for d in change.removed)
-        reopened = [
-            (bool(after.comparison.weak[finding]), finding, item)
-            for item, finding in _open_findings(after).items()
-            if item not in was_open and (answered or not after.comparison.weak[finding])
-        ]
-        old_rows = set(map(tuple, before.comparison.boxes.tolist()))
-        moved = [box for box, row in enumerate(after.comparison.boxes.tolist()) if tuple(row) not in old_rows]
-        if here and moved and set(moved) <= set(desk.cursor.selection):
-            desk.cursor.select(desk.cursor.selection)  # The annotator is still at work on these boxes.
-            desk.open(image)
-        elif undo and reopened:
-            desk.open(image, min(reopened)[2])
-        elif undo and len(moved) == 1:
-            class_id, *box = after.comparison.boxes[moved[0]].tolist()
-            desk.open(image, Item(image, None, tuple(box), int(class_id)))
-        else:
-            cursor = desk.cursor
-            if (
-                here
-                and not cursor.selection
-                and (cursor.current is None or not after.undecided[cursor.current])
-            ):
-                cursor.advance(cursor.following())
-            desk.open(image)
-
     def _queue_changed(self) -> None:
         desk = self._desk
         compared = desk.survey.summaries["detected"].sum()
@@ -171,7 +117,3 @@ class Navigation:
             if not attempt:
                 desk.queue.start_over()
         return False
-
-
-def _open_findings(review: ImageReview) -> dict[Item, int]:
-    return {Item.of(review, finding): finding for finding in np.flatnonzero(review.undecided).tolist()}

@@ -83,7 +83,7 @@ class Notices(QObject):
         self._orphans = orphans
 
     def _keep_orphans(self, files: list[str]) -> None:
-        kept = (Decision(ORPHAN, Verdict.ACCEPT, WHOLE_IMAGE, NONE),)
+        kept = (Decision(ORPHAN, Verdict.REJECT, WHOLE_IMAGE, NONE),)
         description = f"Kept {counted(len(files), 'label file')} with no image"
         self._desk.session.commit(description, [Change(file, added=kept) for file in files])
         self._banners.clear(_ORPHANS)

@@ -14,6 +14,7 @@ from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.ui.jobs import Job
 from hbb2obb_gui.ui.report_pdf import write_report_pdf
 from hbb2obb_gui.ui.widgets import ask, button, column, holding, named, plain_label, row
+from hbb2obb_gui.words import progress_text
 
 _FORMS = {
     "html": "HTML: one page, with plots and crops",
@@ -126,7 +127,7 @@ class ReportDialog(QDialog):
         self._close.setAccessibleName(self._close.text())
 
     def _progressed(self, stage: str, done: int, total: int) -> None:
-        self.status.setText(f"{stage}: {done:,} of {total:,}" if total else f"{stage}…")
+        self.status.setText(progress_text(stage, done, total))
         self._bar.setRange(0, total)
         self._bar.setValue(done)
 

@@ -20,6 +20,7 @@ from hbb2obb_gui.ui.panels.findings import FindingsPanel
 from hbb2obb_gui.ui.panels.hint_line import HintLine
 from hbb2obb_gui.ui.panels.images import ImagePanel
 from hbb2obb_gui.ui.panels.legend import Legend, Thresholds
+from hbb2obb_gui.ui.undoing import Undoing
 from hbb2obb_gui.ui.widgets import column, holding
 
 OLD_PICTURE_MS = 200  # A quick decode replaces the picture directly, with no blank between.
@@ -31,7 +32,7 @@ class ReviewPage(QSplitter):
         super().__init__(Qt.Orientation.Horizontal, handleWidth=1)
         self._desk, self._dispatcher, self._look = desk, dispatcher, look
         self._new_picture = False
-        self.navigation = Navigation(desk)
+        self.navigation, self._undoing = Navigation(desk), Undoing(desk)
         self.editing = Editing(desk, self.navigation)
         self.canvas, self.hint_line = Canvas(), HintLine()
         self._blank = QTimer(self, singleShot=True, interval=OLD_PICTURE_MS)
@@ -64,8 +65,8 @@ class ReviewPage(QSplitter):
             **{f"nudge_{name}": partial(editing.nudge, *way, False) for name, way in _ARROWS.items()},
             **{f"resize_{name}": partial(editing.nudge, *way, True) for name, way in _ARROWS.items()},
             "draw": canvas.set_drawing,
-            "undo": go.undo,
-            "redo": go.redo,
+            "undo": self._undoing.undo,
+            "redo": self._undoing.redo,
             "next_finding": partial(go.step_finding, 1),
             "previous_finding": partial(go.step_finding, -1),
             "next_box": partial(go.step_box, 1),
@@ -102,7 +103,7 @@ class ReviewPage(QSplitter):
         elif self.window().focusWidget() not in (canvas, None):
             canvas.setFocus()
         elif cursor.selection:
-            cursor.go_to(cursor.first_waiting() if cursor.current is None else cursor.current)
+            cursor.deselect()
             self._desk.changed.emit()
         else:
             return False
@@ -172,7 +173,7 @@ class ReviewPage(QSplitter):
         if shapes:
             cursor.select(shapes)
         else:
-            cursor.go_to(cursor.first_waiting() if cursor.current is None else cursor.current)
+            cursor.deselect()
         self._desk.changed.emit()
 
     def _dragged(self) -> None:

@@ -158,6 +158,8 @@ class MainWindow(QMainWindow):
             workspace.status.deleteLater()
             workspace.deleteLater()
             self.dispatcher.set_handlers({})
+            if self.inspector:
+                self.inspector.panel.show_nothing("No dataset is open.")
             for name in ("draw", "likely", "gallery", "pause"):
                 self.dispatcher.actions[name].setChecked(False)
         self.banners.freeze(False)

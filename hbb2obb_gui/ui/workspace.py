@@ -59,6 +59,7 @@ class Workspace(QStackedWidget):
         self.page.canvas.dragged.connect(lambda: banners.freeze(self.page.canvas.drag is not None))
         self.page.canvas.pressed.connect(lambda: banners.freeze(self.page.canvas.picture is not None))
         desk.changed.connect(self.title_changed)
+        desk.rules_replaced.connect(self._leave_gallery)
         desk.opened.connect(self._starter.start)  # The detector's imports would slow the first picture.
         dispatcher.key_pressed.connect(self._key_pressed)
         desk.set_filters(hidden_classes=self.look.hidden)
@@ -114,8 +115,9 @@ class Workspace(QStackedWidget):
     def _may_run(self, command: Command) -> bool:
         if self.page.canvas.drag:
             return command.name in _DURING_A_DRAG
-        if command.name != "escape":
+        if command.name != "escape" and self.page.hint_line.is_taking_note:
             self.page.hint_line.end_note()
+            self.desk.rest()  # That has made another finding current.
         if Trait.DECIDES not in command.traits:
             return True
         if self.gallery_page and self.currentWidget() is self.gallery_page:
@@ -154,6 +156,11 @@ class Workspace(QStackedWidget):
             self.gallery_page.enter()
         else:
             self.desk.start_afresh()
+
+    def _leave_gallery(self) -> None:
+        """Its crops show proposals that no longer hold."""
+        if self.currentWidget() is not self.page:
+            self._show_gallery(False)
 
     def _open_crop(self, item: Item) -> None:
         self._show_gallery(False)

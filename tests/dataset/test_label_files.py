@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hbb2obb_gui.dataset.label_lines import class_of, with_class
 from hbb2obb_gui.dataset.label_table import plain_table, table_of
 from hbb2obb_gui.dataset.labels import NewFileStyle, Units, parse_labels, read_label_bytes
 from hbb2obb_gui.dataset.text import split_lines
@@ -205,8 +206,8 @@ def test_scores_are_a_sixth_field_from_0_to_1():
 
 def test_outlines_can_be_renumbered():
     labels = parse("3  0.1 0.1 0.5 0.1 0.3 0.4\n# 3 cars and 2 buses\n3 cars and two buses\n,3,4,5,6,1\n")
-    assert [labels.class_of(line) for line in labels.lines] == [3, None, None, None]
-    assert labels.with_class(labels.lines[0], 12) == "12  0.1 0.1 0.5 0.1 0.3 0.4\n"
+    assert [class_of(line) for line in labels.lines] == [3, None, None, None]
+    assert with_class(labels.lines[0], 12) == "12  0.1 0.1 0.5 0.1 0.3 0.4\n"
 
 
 @pytest.mark.parametrize("content", [b"\0" * 64, b"0 1 2 3 4\n\0\0\0", "0 1".encode("utf-16")[:-1]])

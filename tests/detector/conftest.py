@@ -11,8 +11,9 @@ import pytest
 
 from hbb2obb_gui import paths
 from hbb2obb_gui.demo.scenes import make_scene
-from hbb2obb_gui.detector.engine import Engine, Hooks
+from hbb2obb_gui.detector.engine import Engine
 from hbb2obb_gui.detector.environment import import_ultralytics
+from hbb2obb_gui.detector.hooks import Hooks
 from hbb2obb_gui.detector.settings import DetectorSettings
 
 # The product sets this before it imports torch, but here the oracle imports torch first.

@@ -65,7 +65,8 @@ def test_one_conversion_gives_torchs_detections_at_every_size(make_engine, scene
 LAUNCH = """
 import json, sys
 import numpy as np
-from hbb2obb_gui.detector.engine import Engine, Hooks
+from hbb2obb_gui.detector.engine import Engine
+from hbb2obb_gui.detector.hooks import Hooks
 from hbb2obb_gui.detector.settings import DetectorSettings
 engine = Engine(DetectorSettings(sys.argv[1], device="cpu"), Hooks(), wait_for_conversion=False)
 engine.detect(np.zeros((90, 90, 3), np.uint8))
@@ -159,7 +160,7 @@ def test_torch_steps_in_with_a_line(make_engine, scenes, monkeypatch):
 
 
 def test_a_gpu_gets_torch_and_batches(demo_weights, monkeypatch):
-    from hbb2obb_gui.detector.engine import Hooks
+    from hbb2obb_gui.detector.hooks import Hooks
     from hbb2obb_gui.detector.settings import DetectorSettings
 
     monkeypatch.setattr(runtime_choice, "best_device", lambda: "mps")

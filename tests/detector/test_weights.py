@@ -7,7 +7,7 @@ from huggingface_hub import constants
 
 from hbb2obb_gui import paths
 from hbb2obb_gui.detector import resolve_weights, sources
-from hbb2obb_gui.detector.engine import DownloadNeeded
+from hbb2obb_gui.detector.downloads import DownloadNeeded
 from hbb2obb_gui.errors import Cancelled, InputError
 
 GEOTRAX = "geotrax_hbb_yolov8s_1920_v1.pt"

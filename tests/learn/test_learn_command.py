@@ -15,8 +15,8 @@ import pytest
 from hbb2obb_gui import paths
 from hbb2obb_gui.demo.dataset import make_demo_dataset
 from hbb2obb_gui.detector import detect_hbb, merge_detections, sources
-from hbb2obb_gui.detector.engine import Hooks
 from hbb2obb_gui.detector.environment import import_torch, import_ultralytics
+from hbb2obb_gui.detector.hooks import Hooks
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.learn import run, trainer
 from hbb2obb_gui.learn.base import find_base

@@ -80,9 +80,9 @@ def test_weak_findings_are_listed_only_on_strong_evidence(ranker):
     unlikely = finding(ranker, detection=[BIKE, 500, 500, 20, 30, 0.3])
     evidence = np.concatenate([shifted, doubtful, unlikely])
     assert Facts.of(evidence).weak.tolist() == [1, 1, 0]
-    assert ranker.listed(evidence).tolist() == [True, False, True]
+    assert ranker.rank(evidence)[1].tolist() == [True, False, True]
     contrary = ranker.with_feedback(evidence.repeat(30, axis=0), np.repeat([False, True, False], 30))
-    assert contrary.listed(evidence).tolist() == [True, False, True]
+    assert contrary.rank(evidence)[1].tolist() == [True, False, True]
 
 
 def test_labels_that_lack_half_of_a_class_dont_teach_distrust_of_the_detector():
@@ -120,7 +120,7 @@ def test_checks_rank_without_a_detector():
         "Its class id is not among the class names",
     ]
     assert (ranker.priority(evidence) > 0.9).tolist() == [True, True, False, True, True]
-    assert ranker.listed(evidence).all()
+    assert ranker.rank(evidence)[1].all()
 
 
 @pytest.mark.parametrize(
@@ -211,5 +211,5 @@ def test_any_boxes_give_a_chance_and_a_reason(images, match_iou):
     assert len(evidence) == sum(map(len, sample))
     for each in (ranker, ranker.with_feedback(evidence, np.arange(len(evidence)) % 2 == 0)):
         assert ((each.priority(evidence) >= 0) & (each.priority(evidence) <= 1)).all()
-    assert ranker.listed(evidence)[~np.concatenate([each.weak for each in sample])].all()
+    assert ranker.rank(evidence)[1][~np.concatenate([each.weak for each in sample])].all()
     assert not any("nan" in ranker.reason(row, str) for row in evidence)

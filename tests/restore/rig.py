@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hbb2obb_gui.detector.engine import Hooks
+from hbb2obb_gui.detector.hooks import Hooks
 from hbb2obb_gui.review.actions import Draft
 from hbb2obb_gui.review.findings import Kind
 from hbb2obb_gui.review.opening import Request, open_session

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from hbb2obb_gui.detector import merge_detections
+from hbb2obb_gui.geometry import iou, to_corners
 from hbb2obb_gui.review.class_match import match_classes
 from hbb2obb_gui.review.findings import Kind, Rules, compare
 
@@ -77,7 +78,10 @@ def test_counts_and_scores_are_those_of_merge_detections(seed):
     assert astuple(found.counts) == tuple(map(len, astuple(report)[1:]))
     assert np.array_equal(found.scores, report.scores)
     proposing = np.isin(found.kind, (Kind.EXTRA, Kind.MISPLACED)) & ~found.weak
-    assert proposing.sum() + len(found.second_detections) == found.counts.extra
+    extras = to_corners(detections[detections[:, 5] >= 0.3][report.extra, 1:5])
+    best = iou(extras[:, None], to_corners(boxes[:, 1:5])[None]).max(axis=1, initial=0)
+    second_detections = (best > 0) & (best >= threshold)
+    assert proposing.sum() + second_detections.sum() == found.counts.extra
     assert (np.diff(found.kind) >= 0).all()
     assert (np.diff(found.confidence[found.kind == Kind.EXTRA]) <= 0).all()
 

@@ -281,3 +281,37 @@ def test_the_queue_keeps_to_the_listed_images(me):
     me.page.images.search.setText("b.png")
     me.press("L", "X")
     assert (me.title, me.kind) == ("b.png", None)
+
+
+def test_the_key_that_ends_a_note_decides_nothing(me):
+    me.press("S")
+    me.type("why")
+    me.canvas.setFocus()
+    me.press("Return")
+    assert me.lines == A_LINES
+    assert me.desk.review.decisions[0].note == "why"
+
+
+def test_a_note_stays_with_its_image(me):
+    me.press("S")
+    me.type("why")
+    me.page.images.rows.chosen.emit(1)
+    me.press("Return")
+    assert (me.title, me.kind) == ("b.png", Kind.EXTRA)
+    assert me.desk.session.review("images/a.png").decisions[0].note == "why"
+
+
+def test_of_two_detections_with_one_box_the_current_one_is_added(launch, data):
+    (data / "predictions/a.txt").write_text("0 250 250 40 40 0.9\n2 250 250 40 40 0.8\n")
+    me = launch(data, "--predictions", data / "predictions")
+    me.press("Space")
+    me.desk.refresh()
+    me.press("Return")
+    assert me.lines[-1] == "2 250 250 40 40\n"
+
+
+def test_the_gallery_closes_when_its_proposals_no_longer_hold(me):
+    me.press("G")
+    me.menu("class_map")
+    me.dialog().accept()
+    assert me.canvas.isVisible()

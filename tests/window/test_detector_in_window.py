@@ -3,13 +3,15 @@
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import numpy as np
 import pytest
 from PySide6.QtTest import QTest
 
+from hbb2obb_gui.dataset.images import read_image
 from hbb2obb_gui.demo.dataset import make_demo_dataset
 from hbb2obb_gui.detector.engine import Engine
 from hbb2obb_gui.review.findings import Kind
-from tests.support import snapshot, write_files
+from tests.support import snapshot, write_files, write_image
 from tests.window.annotator import A_LINES, LEFT, NO_KEY
 
 
@@ -201,3 +203,12 @@ def test_the_no_model_banner_offers_learning_which_tells_its_failure(launch, dat
     assert len(me.lines) == 5
     me.until(lambda: "Learning failed" in me.banners)
     assert "boxes" in me.window.banners.notices["learning"].text
+
+
+def test_linked_weights_load_and_a_replaced_image_is_detected_anew(launch, demo, tmp_path):
+    (tmp_path / "blob").write_bytes(demo.weights.read_bytes())
+    (tmp_path / "best.pt").symlink_to(tmp_path / "blob")
+    me = launch(demo.root, "--model", "best.pt", "--imgsz", demo.imgsz, "--runtime", "torch")
+    assert me.legend["matched"] > 10
+    path = write_image(demo.root / me.desk.image, me.desk.picture.size)
+    assert np.array_equal(me.desk.loader.pixels(me.desk.image), read_image(path))

@@ -156,3 +156,25 @@ def test_enter_after_an_edit_goes_on_and_keeps_the_edit(me):
     me.press("2", "Return")
     assert me.lines == ["2 50 50 40 40\n", *A_LINES[1:]]
     assert me.kind is Kind.EXTRA
+
+
+def test_enter_after_deselecting_keeps_the_edit(me):
+    me.click(50, 50)
+    me.press("2", "Esc", "Return")
+    assert me.lines == ["2 50 50 40 40\n", *A_LINES[1:], "0 250 250 40 40\n"]
+
+
+def test_an_extra_that_was_moved_away_is_not_added_twice(me):
+    me.click(250, 250)
+    me.drag((250, 250), (250, 180))
+    me.press("Return", "Shift+Space", "Return")
+    assert len(me.lines) == 7
+    assert "Not added" in me.said
+
+
+def test_nudging_a_box_that_lies_outside_the_image_says_so(launch, data):
+    (data / "labels_hbb/a.txt").write_text("0 900 50 40 40\n")
+    me = launch(data)
+    me.press("Tab", "Left")
+    assert "outside the image" in me.said
+    assert me.title == "a.png"

@@ -5,16 +5,15 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from hbb2obb_gui.dataset.coco_json import coco_id, load_coco
 from hbb2obb_gui.dataset.exchange.collection import Collection, Item, Notes, tracked
 from hbb2obb_gui.dataset.exchange.file_names import printable, with_unique_names
 from hbb2obb_gui.dataset.exchange.records import BAD_BOX, Record, class_name, number, path_parts, stated_size
 from hbb2obb_gui.dataset.exchange.sources import split_of_file
 from hbb2obb_gui.dataset.exchange.staging import copy_image, write_new
-from hbb2obb_gui.dataset.text import MEGABYTE, decode, read_bytes
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.progress import Progress
 
-MAX_COCO_BYTES = 2048 * MEGABYTE
 UNLABELLED = "unlabelled"  # Our own key in an image's entry: COCO can't tell "not seen" from "nothing here".
 _UNDERSTOOD = {"id", "image_id", "category_id", "bbox", "area"}
 _LOSSES = {
@@ -82,16 +81,7 @@ def _load(file: Path, shown: str, progress: Progress) -> Entry:
             entry["segmentation"] = entry["segmentation"] != [[]] and bool(entry["segmentation"])
         return entry
 
-    text = decode(read_bytes(file, MAX_COCO_BYTES, "a COCO file") or b"", shown)[0]
-    try:
-        document = json.loads(text, object_hook=slim)
-    except json.JSONDecodeError as error:
-        place = f"{shown}, line {error.lineno}, column {error.colno}"
-        raise InputError(
-            f"{place}: this is not valid JSON ({error.msg}). Mend it, or export it again."
-        ) from None
-    except (RecursionError, ValueError):
-        raise InputError(f"{shown} is nested too deeply, or holds a huge number. Export it again.") from None
+    document = load_coco(file, shown, slim)
     if isinstance(document, list):
         raise InputError(
             f"{shown} is a list, like a detector's results, and not a COCO dataset. "
@@ -120,8 +110,7 @@ def _by_id(document: Entry, key: str, shown: str) -> dict[str, Entry]:
 
 
 def _id(value: object) -> str:
-    """3, 3.0 and "3" are one id."""
-    return printable(str(int(value) if isinstance(value, float) and value.is_integer() else value))
+    return printable(coco_id(value))
 
 
 def _category_names(document: Entry, shown: str, notes: Notes) -> dict[str, str]:

@@ -73,6 +73,8 @@ def _paired(records: list[Record], finder: ImageFinder, notes: Notes, progress: 
             continue
         if not match.fit.first_choice or not match.fit.same_suffix:
             notes.add("Images found under another name or suffix", f"{record.origin} → {match.path.name}")
+        if record.split and first_split(reversed(match.path.parts[-3:-1])) not in ("", record.split):
+            notes.add("Images found in another split's folder; check them", f"{record.origin} → {match.path}")
         if not _joined(record, claims.setdefault(match.path, []), match.path, notes):
             claims[match.path].append(record)
             pairs.append((record, match.path))

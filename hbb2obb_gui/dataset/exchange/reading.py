@@ -10,8 +10,8 @@ from hbb2obb_gui import geometry
 from hbb2obb_gui.dataset.exchange.collection import Item, Notes, tracked
 from hbb2obb_gui.dataset.exchange.file_names import inner_name
 from hbb2obb_gui.dataset.exchange.sources import foreign_format
-from hbb2obb_gui.dataset.image_header import Header, read_header
-from hbb2obb_gui.dataset.images import image_size
+from hbb2obb_gui.dataset.image_header import Header
+from hbb2obb_gui.dataset.images import image_header
 from hbb2obb_gui.dataset.labels import LabelFile
 from hbb2obb_gui.dataset.layout import Dataset
 from hbb2obb_gui.errors import InputError
@@ -22,12 +22,10 @@ NO_AREA = "Boxes of no area, left out"
 
 def header_or_note(path: Path, notes: Notes) -> Header | None:
     try:
-        image_size(path)  # It says what is wrong with a bad file.
+        return image_header(path)
     except InputError as error:
         notes.add("Images that can't be read, left out with their boxes", str(error).rstrip("."))
         return None
-    with path.open("rb") as stream:
-        return read_header(stream)
 
 
 def read_items(

@@ -10,9 +10,9 @@ from pathlib import Path
 from hbb2obb_gui.dataset.exchange.collection import Notes
 from hbb2obb_gui.dataset.exchange.file_names import printable
 from hbb2obb_gui.dataset.exchange.reading import NO_AREA
+from hbb2obb_gui.dataset.label_lines import LARGEST
 from hbb2obb_gui.geometry import Size
 
-_LARGEST = 1e9
 BAD_BOX = "Boxes with a missing or faulty number, left out"
 
 
@@ -59,7 +59,7 @@ def number(value: object) -> float:
         parsed = float(value)
     except (ValueError, OverflowError):
         return math.nan
-    return parsed if abs(parsed) < _LARGEST else math.nan
+    return parsed if abs(parsed) < LARGEST else math.nan
 
 
 def stated_size(width: object, height: object) -> Size | None:

@@ -16,6 +16,7 @@ from hbb2obb_gui.dataset.exchange.records import Record, class_name, number, pat
 from hbb2obb_gui.dataset.exchange.staging import copy_image, write_new
 from hbb2obb_gui.dataset.folders import Folders, fold
 from hbb2obb_gui.dataset.labels import MAX_LABEL_BYTES
+from hbb2obb_gui.dataset.names_text import quoted
 from hbb2obb_gui.dataset.text import decode, read_bytes
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.progress import Progress
@@ -115,7 +116,7 @@ def write_voc(collection: Collection, folder: Path, progress: Progress, *, inclu
             notes.add("Unlabelled images, which get no XML file", item.origin)
         listing = folder / "ImageSets" / _LISTS[item.labelled] / f"{item.split or 'default'}.txt"
         lists.setdefault(listing, []).append(item.name.stem)
-    lists[folder / NAMES_FILE] = [printable(name) for name in collection.names]
+    lists[folder / NAMES_FILE] = [quoted(printable(name)) for name in collection.names]
     for path, lines in lists.items():
         write_new(path, "".join(f"{line}\n" for line in lines))
 

@@ -53,12 +53,11 @@ class Ranker:
         """Per row, the chance that the label is wrong."""
         return self.rank(evidence)[0]
 
-    def listed(self, evidence: Evidence) -> Mask:
-        """Every ordinary finding, and the weak ones that are worth a look. Answers don't change it."""
-        return self.rank(evidence)[1]
-
     def rank(self, evidence: Evidence) -> tuple[Floats, Mask]:
-        """`priority` and `listed` in one pass. One row costs about as much as a few hundred: batch them."""
+        """The priority, and which rows are listed: ordinary findings, and the weak ones worth a look.
+
+        Answers don't change what is listed. One row costs about as much as a few hundred: batch them.
+        """
         priority, listed = np.empty(len(evidence)), np.empty(len(evidence), dtype=bool)
         for start in range(0, len(evidence), _CHUNK):
             rows = slice(start, start + _CHUNK)

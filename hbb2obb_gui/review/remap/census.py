@@ -87,9 +87,4 @@ def renumbered(counted: CountedFile, mapping: Mapping[int, int], dataset: Datase
 
 def _classes_by_line(labels: LabelFile) -> list[int | None]:
     of_boxes = dict(zip(labels.box_lines.tolist(), labels.numbers[:, 0].astype(int).tolist(), strict=True))
-    return [of_boxes[at] if at in of_boxes else _class_of_other(line) for at, line in enumerate(labels.lines)]
-
-
-def _class_of_other(line: str) -> int | None:
-    """Where the first field is empty, the first number is a coordinate."""
-    return None if line.lstrip().startswith((",", ";", '""')) else class_of(line)
+    return [of_boxes[at] if at in of_boxes else class_of(line) for at, line in enumerate(labels.lines)]

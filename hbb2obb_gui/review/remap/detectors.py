@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from hbb2obb_gui.detector.engine import Hooks
+from hbb2obb_gui.detector.hooks import Hooks
 from hbb2obb_gui.errors import ReviewError
 from hbb2obb_gui.review.class_match import match_classes
 from hbb2obb_gui.review.session import MATCHED_BY_ID, Session

@@ -1,10 +1,10 @@
 """`--class_map` as `remap` reads it: ids or names on either side."""
 
 import re
-import unicodedata
 from collections.abc import Mapping
 from difflib import get_close_matches
 
+from hbb2obb_gui.dataset.folders import fold
 from hbb2obb_gui.dataset.text import excerpt
 from hbb2obb_gui.errors import InputError
 
@@ -37,7 +37,7 @@ def _class_id(side: str, names: Mapping[int, str]) -> int:
         return int(side)
     name = side[1:-1] if len(side) > 1 and side[0] == side[-1] and side[0] in "\"'" else side
     found = [class_id for class_id, each in names.items() if each == name]
-    found = found or [class_id for class_id, each in names.items() if _folded(each) == _folded(name)]
+    found = found or [class_id for class_id, each in names.items() if fold(each) == fold(name)]
     if len(found) > 1:
         raise InputError(f"Classes {found[0]} and {found[1]} are both called {excerpt(name)}. Give the id.")
     if not found:
@@ -46,7 +46,3 @@ def _class_id(side: str, names: Mapping[int, str]) -> int:
         whose = "The dataset has no class" if names else "The dataset has no class names, so none is"
         raise InputError(f"{whose} called {excerpt(name)}. {hint}")
     return found[0]
-
-
-def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()

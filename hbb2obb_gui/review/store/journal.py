@@ -105,14 +105,14 @@ class Journal:
         rows = self._database.read("SELECT DISTINCT image FROM changes WHERE operation > ?", after)
         return [text_of(image) for (image,) in rows]
 
-    def entries(self, *, after: int = 0, launch: str | None = None) -> Iterator[Entry]:
+    def entries(self, *, launch: str | None = None) -> Iterator[Entry]:
         """The annotator's operations, oldest first."""
         rows = self._database.read(
             f"SELECT operations.id, time, kind, description, {_CHANGE} FROM operations "
             "LEFT JOIN changes ON operation = operations.id "
-            "WHERE operations.id > ?1 AND (?2 IS NULL OR launch = ?2) AND kind != ?3 "
+            "WHERE (?1 IS NULL OR launch = ?1) AND kind != ?2 "
             "ORDER BY operations.id, changes.id",
-            *(after, launch, OperationKind.REBASE.value),
+            *(launch, OperationKind.REBASE.value),
         )
         for (number, moment, kind, description), group in groupby(rows, lambda row: row[:4]):
             try:

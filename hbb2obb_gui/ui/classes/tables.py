@@ -6,11 +6,9 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QColor, QStandardItem, QStandardItemModel, QWheelEvent
 from PySide6.QtWidgets import QAbstractItemView, QComboBox, QHeaderView, QTableWidget, QTableWidgetItem
 
+from hbb2obb_gui.ui.panels.rows import LEFT, RIGHT
 from hbb2obb_gui.ui.theme import colours
 from hbb2obb_gui.ui.widgets import named
-
-_LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
-_RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 
 
 class ClassTable(QTableWidget):
@@ -72,7 +70,7 @@ class ClassTable(QTableWidget):
     def _cell(self, index: int, text: str) -> QTableWidgetItem:
         item = QTableWidgetItem(text)
         item.setFlags(Qt.ItemFlag.ItemIsEnabled | Qt.ItemFlag.ItemIsSelectable)
-        item.setTextAlignment(_RIGHT if index in self._numeric else _LEFT)
+        item.setTextAlignment(RIGHT if index in self._numeric else LEFT)
         return item
 
 

@@ -1,6 +1,5 @@
 """Choose where the detections come from, and the model's settings."""
 
-import os
 from dataclasses import replace
 from typing import TypeVar
 
@@ -19,7 +18,7 @@ from PySide6.QtWidgets import (
 from hbb2obb_gui.detector.settings import RUNTIMES, DetectorSettings, parse_model_kwargs
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.review.session import Session
-from hbb2obb_gui.review.settings import ReviewSettings, remembered_class_map
+from hbb2obb_gui.review.settings import ReviewSettings, anchored_model, remembered_class_map
 from hbb2obb_gui.ui.dialogs.forms import form, optional_number
 from hbb2obb_gui.ui.widgets import PathPicker, column, dialog_buttons, holding, named, plain_label, row
 
@@ -136,10 +135,9 @@ class ModelDialog(QDialog):
             raise InputError("Name a model, or browse for its file.")
         if not all(each.isdecimal() for each in classes):
             raise InputError("Classes are the detector's ids, with spaces between them: 0 2 5.")
-        path = self.model.path()
         detector = replace(
             self._session.settings.detector,
-            model=str(path.resolve()) if path and os.path.lexists(path) else model,
+            model=anchored_model(model),
             imgsz=self.imgsz.number(),
             iou=self.iou.value() or None,
             max_det=self.max_det.number(),

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QDialog, QProgressBar, QWidget
 from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.ui.jobs import Job
 from hbb2obb_gui.ui.widgets import column, named, plain_label
+from hbb2obb_gui.words import progress_text
 
 T = TypeVar("T")
 
@@ -25,7 +26,7 @@ class _Waiting(QDialog):
         self.setLayout(column(self._label, self._bar, margin=18))
 
     def show_progress(self, stage: str, done: int, total: int) -> None:
-        self._label.setText(f"{stage}: {done:,} of {total:,}" if total else f"{stage}…")
+        self._label.setText(progress_text(stage, done, total))
         self._bar.setRange(0, total)
         self._bar.setValue(done)
 

@@ -25,7 +25,7 @@ from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.ui.jobs import Job
 from hbb2obb_gui.ui.widgets import PathPicker, button, column, holding, named, plain_label, row
-from hbb2obb_gui.words import counted
+from hbb2obb_gui.words import counted, progress_text
 
 
 class ExchangeDialog(QDialog):
@@ -186,7 +186,7 @@ class ExchangeDialog(QDialog):
         self.start_button.setEnabled(not busy)
 
     def _show_progress(self, text: str, done: int, total: int) -> None:
-        self._say(f"{text}: {done:,} of {total:,}" if total else f"{text}…")
+        self._say(progress_text(text, done, total))
         self.bar.setRange(0, total)
         self.bar.setValue(done)
 

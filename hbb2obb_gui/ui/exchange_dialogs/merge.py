@@ -6,11 +6,12 @@ from typing import ClassVar
 from PySide6.QtWidgets import QCheckBox, QPlainTextEdit, QWidget
 
 from hbb2obb_gui.dataset.exchange.merging import MergePlan, parse_renames, plan_merge
-from hbb2obb_gui.dataset.layout import Dataset, open_dataset
+from hbb2obb_gui.dataset.layout import Dataset
 from hbb2obb_gui.dataset.names import YAML_SUFFIXES
 from hbb2obb_gui.dataset.roots import absolute
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.progress import Progress
+from hbb2obb_gui.review.opening import Request, dataset_as_reviewed
 from hbb2obb_gui.ui.exchange_dialogs.base import ExchangeDialog
 from hbb2obb_gui.ui.widgets import PathPicker, button, named, row
 
@@ -52,9 +53,11 @@ class MergeDialog(ExchangeDialog):
         prefix, opened = self.prefix.isChecked(), self._opened
 
         def check(progress: Progress) -> MergePlan:
-            return plan_merge(
-                [opened.get(path) or open_dataset(path) for path in paths], renames, prefix, progress
-            )
+            notices: list[str] = []
+            datasets = [opened.get(p) or dataset_as_reviewed(Request(p), notices.append) for p in paths]
+            plan = plan_merge(datasets, renames, prefix, progress)
+            plan.outcome.warnings.extend(notices)
+            return plan
 
         self.run(check, self._show_plan)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from hbb2obb_gui.geometry import Indices, Mask, iou, to_corners
 from hbb2obb_gui.review.crops import Window, window_around
+from hbb2obb_gui.review.document import SAME_BOX_PIXELS
 from hbb2obb_gui.review.edits import Verdict
 from hbb2obb_gui.review.findings import NONE, Kind
 from hbb2obb_gui.review.image_review import SAME_FINDING_IOU, ImageReview
@@ -16,7 +17,6 @@ from hbb2obb_gui.review.survey import FINDING, FLAGGED, UNDECIDED, Survey
 from hbb2obb_gui.review.table import Rows, select
 
 ALL, ONLY_FLAGGED, BOXES = -1, -2, -3  # A choice's `what` is one of these, or a Kind.
-_SAME_BOX_PIXELS = 0.05
 
 
 class Choice(NamedTuple):
@@ -131,7 +131,7 @@ class Sheet:
         free = np.ones(len(boxes), dtype=bool)  # Of two equal boxes, deleting one leaves the other.
         for place in places.tolist():
             row = self.rows[place]
-            same = np.flatnonzero(free & (np.abs(boxes[:, 1:5] - row["box"]).max(axis=1) < _SAME_BOX_PIXELS))
+            same = np.flatnonzero(free & (np.abs(boxes[:, 1:5] - row["box"]).max(axis=1) < SAME_BOX_PIXELS))
             if not len(same):
                 self.states[place] = State.DELETED
                 continue

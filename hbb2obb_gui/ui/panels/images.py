@@ -1,6 +1,5 @@
 """The list of images, with each one's state, and its sorting and filters."""
 
-import unicodedata
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +8,7 @@ from PySide6.QtCore import QRect, Qt, Signal
 from PySide6.QtGui import QPainter
 from PySide6.QtWidgets import QComboBox, QLineEdit, QProgressBar, QWidget
 
+from hbb2obb_gui.dataset.folders import fold
 from hbb2obb_gui.review.findings import Kind
 from hbb2obb_gui.review.table import Rows
 from hbb2obb_gui.ui.desk import Desk
@@ -122,8 +122,8 @@ class ImagePanel(QWidget):
             shown &= _STATES[state](summaries)
         if kind is not None or class_id is not None:
             shown &= np.isin(np.arange(len(shown)), survey.images_with(kind, class_id))
-        if wanted := _folded(self.search.text().strip()):
-            self._searchable += map(_folded, survey.images[len(self._searchable) : len(shown)])
+        if wanted := fold(self.search.text().strip()):
+            self._searchable += map(fold, survey.images[len(self._searchable) : len(shown)])
             shown &= np.array([wanted in name for name in self._searchable], dtype=bool)
         order = np.flatnonzero(shown)
         if self.sorting.currentData():
@@ -173,7 +173,7 @@ class ImagePanel(QWidget):
 
 def _done(images: Rows) -> Any:
     clear = (images["undecided"] == 0) & (images["flagged"] == 0)
-    return images["checked"] | (images["detected"] & clear)
+    return (images["checked"] | images["detected"]) & clear
 
 
 def _state(summary: Any) -> tuple[str, str]:
@@ -192,7 +192,3 @@ def _state(summary: Any) -> tuple[str, str]:
         done = summary["checked"] or summary["detected"]
         parts.append(("✓", "done") if done else ("·", "no detections yet"))
     return " ".join(mark for mark, _ in parts), ", ".join(words for _, words in parts)
-
-
-def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()

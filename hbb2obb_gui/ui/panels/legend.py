@@ -6,7 +6,6 @@ from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QAbstractButton, QGridLayout, QSlider, QWidget
 
 from hbb2obb_gui.review.findings import Kind
-from hbb2obb_gui.review.settings import remember_thresholds
 from hbb2obb_gui.ui.desk import Desk
 from hbb2obb_gui.ui.kind_style import paint_swatch
 from hbb2obb_gui.ui.panels.rows import LEFT, RIGHT
@@ -105,14 +104,10 @@ class Thresholds(QWidget):
         self._show_values()
 
     def _set(self, conf: float | None, merge_iou: float | None) -> None:
-        desk, session = self._desk, self._desk.session
-        before = session.settings
-        session.set_thresholds(
+        before = self._desk.session.settings
+        self._desk.set_thresholds(
             before.conf if conf is None else conf, before.merge_iou if merge_iou is None else merge_iou
         )
-        remember_thresholds(session.store, session.settings)
-        desk.cursor.at_end = False
-        desk.refresh()
         self._show_values()
         self._settled.start()
 

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from weakref import WeakKeyDictionary
 
 from PySide6.QtCore import QObject, Signal
 
@@ -26,6 +27,7 @@ class PictureLoader(Worker):
         self._lock = threading.Lock()
         self._wanted: Sequence[str] = ()
         self._loaded: dict[str, Picture | str] = {}  # Or why it can't be read.
+        self._stamps: WeakKeyDictionary[Picture, object] = WeakKeyDictionary()  # Their files', when read.
         self._screen: Size | None = None
         self.brightness = 0
 
@@ -51,7 +53,9 @@ class PictureLoader(Worker):
     def pixels(self, image: str) -> Image:
         """For the detector, which needn't decode again what is here."""
         picture = self.get(image)
-        return picture.pixels if isinstance(picture, Picture) else read_image(self._dataset.image_path(image))
+        if isinstance(picture, Picture) and self._stamps.get(picture) == self._stamp(image):
+            return picture.pixels
+        return read_image(self._dataset.image_path(image))
 
     def work(self) -> None:
         try:
@@ -90,6 +94,13 @@ class PictureLoader(Worker):
         if self.screen:
             picture.rendering(View.fitting(self.screen, picture.size), self.brightness)
 
+    def _stamp(self, image: str) -> tuple[int, int] | None:
+        try:
+            status = self._dataset.image_path(image).stat()
+        except OSError:
+            return None
+        return status.st_size, status.st_mtime_ns
+
     def _pixel_count(self, image: str) -> int:
         picture = self.get(image)
         try:
@@ -102,7 +113,9 @@ class PictureLoader(Worker):
 
     def _decoded(self, image: str) -> Picture | str:
         try:
+            stamp = self._stamp(image)
             picture = Picture(read_image(self._dataset.image_path(image)))
+            self._stamps[picture] = stamp
         except InputError as error:
             return str(error)
         except MemoryError:
