@@ -48,9 +48,8 @@ def run(args: argparse.Namespace) -> int:
         locate(data, Folders())  # A mistyped path is told before a missing display.
     with built_to_last():
         prepare_qt(headless=False)
+        page = first_page(args)  # Starts decoding the first image, so it goes before the long import.
         from hbb2obb_gui.ui.app import run_window
-
-        page = first_page(args)
     return run_window(*page)
 
 

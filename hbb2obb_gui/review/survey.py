@@ -10,7 +10,7 @@ import numpy as np
 from hbb2obb_gui.errors import Problem
 from hbb2obb_gui.geometry import Floats, Indices, Mask
 from hbb2obb_gui.review.edits import Verdict
-from hbb2obb_gui.review.findings import NONE, Comparison, Rules, compare
+from hbb2obb_gui.review.findings import NONE, Comparison
 from hbb2obb_gui.review.image_review import ImageReview
 from hbb2obb_gui.review.ranking.evidence import NO_EVIDENCE
 from hbb2obb_gui.review.ranking.ranker import Evidence, Ranker, image_priority
@@ -42,7 +42,7 @@ FINDING = np.dtype(
         (
             "evidence",
             "f4",
-            Ranker.fit([], Rules()).describe(compare(np.empty((0, 5)), None, (1, 1), Rules())).shape[1:],
+            NO_EVIDENCE.shape[1:],
         ),
     ]
 )

@@ -14,11 +14,11 @@ from hbb2obb_gui.review.cursor import Cursor, Filters
 from hbb2obb_gui.review.edits import Operation
 from hbb2obb_gui.review.image_review import ImageReview
 from hbb2obb_gui.review.queue import Answers, Item, Queue
-from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.settings import remember_thresholds
 from hbb2obb_gui.review.survey import Survey
 from hbb2obb_gui.review.table import Rows
 from hbb2obb_gui.ui.canvas.picture import Picture
+from hbb2obb_gui.ui.opener import Opened
 from hbb2obb_gui.ui.workers.pacing import Pacer
 from hbb2obb_gui.ui.workers.pictures import PictureLoader
 from hbb2obb_gui.ui.workers.surveying import SurveyWorker
@@ -38,13 +38,13 @@ class Desk(QObject):
     rules_replaced = Signal()
     said = Signal(str)
 
-    def __init__(self, parent: QObject, session: Session) -> None:
+    def __init__(self, parent: QObject, opened: Opened) -> None:
         super().__init__(parent)
+        session, image = opened.session, opened.first_image
         self.session, self.pacer = session, Pacer()
-        self.loader = PictureLoader(self, session.dataset)
-        image = self._first_image()
+        self.loader = PictureLoader(self, session.dataset, opened.begun)
         self.loader.want([image])
-        self.loader.start()  # Before all else: decoding runs while the window is built.
+        self.loader.start()
         self.survey = Survey(session)
         self.queue, self.answers = Queue(self.survey.images), Answers()
         self.surveyor = SurveyWorker(self, session, self.survey, self.pacer)
@@ -269,13 +269,6 @@ class Desk(QObject):
     def teach(self) -> None:
         """Let the ranking learn from the answers that stand."""
         self.surveyor.learn(self.answers.up_to(len(self.session.steps.done)))
-
-    def _first_image(self) -> str:
-        dataset = self.session.dataset
-        remembered = self.session.store.setting("position")
-        if not dataset.start_image and remembered and dataset.image_path(remembered).is_file():
-            return str(remembered)
-        return dataset.start_image or next(dataset.iter_images())
 
     def _cursor_for(self, image: str) -> Cursor:
         self.session.shelf.visit(image)

@@ -15,6 +15,7 @@ from hbb2obb_gui.review.opening import Request, open_session
 from hbb2obb_gui.ui.banners import Banners
 from hbb2obb_gui.ui.jobs import Job
 from hbb2obb_gui.ui.widgets import open_dialog
+from hbb2obb_gui.ui.workers.decoding import Decoding
 
 _TOPIC = "opening"
 
@@ -27,11 +28,20 @@ class Opened:
         self._waiting: list[str] = []
         self._show: Callable[[str], None] = self._waiting.append
         self.session = open_session(request, lambda text: self._show(text))
+        self.first_image = image = self._first_image()
+        self.begun = {image: Decoding(self.session.dataset.image_path(image))}
+        self.begun[image].start()  # It decodes while the window is built.
 
     def show_notices_in(self, banners: Banners) -> None:
         self._show = banners.announced.emit
         for text in self._waiting:
             banners.announce(text)
+
+    def _first_image(self) -> str:
+        dataset, remembered = self.session.dataset, self.session.store.setting("position")
+        if not dataset.start_image and remembered and dataset.image_path(remembered).is_file():
+            return str(remembered)
+        return dataset.start_image or next(dataset.iter_images())
 
 
 class Foreign(NamedTuple):

@@ -42,7 +42,7 @@ class Workspace(QStackedWidget):
             changed = counted(len(recovered), "image")
             text = f"The last review ended without saving. Its changes to {changed} are back, not yet saved."
             banners.post(RECOVERED, text, "info")
-        self.desk = desk = Desk(self, session)
+        self.desk = desk = Desk(self, opened)
         self.look = ClassLook(session.store)
         self.status = Status(desk, dispatcher.actions["pause"])
         self.page = ReviewPage(desk, dispatcher, self.look)

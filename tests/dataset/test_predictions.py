@@ -129,7 +129,7 @@ def test_faulty_results_and_other_sizes_are_problems(opened):
     ("content", "cause"),
     [
         ("[{", "not valid JSON"),
-        ("[" * 100_000, "not valid JSON"),
+        ("[" * 100_000, "nested too deeply"),
         ({"a": 1}, "no COCO results"),
         ([1], "no COCO results"),
         ({"images": [3]}, "file_name"),

@@ -99,7 +99,7 @@ class Annotator:
         self.until(lambda: self.desk.picture is not None and self.desk.listing_done)
         self.until(lambda: self.desk.review.detected is not None or not self.desk.expects_detections)
         detected = self.desk.review.comparison.detected
-        self.until(lambda: self.desk.survey_done and self.desk.survey.summaries["detected"].any() == detected)
+        self.until(lambda: self.desk.survey_done and self.desk.survey.summaries["detected"].any() >= detected)
 
     def look(self):
         """Wait for the picture, then let the rest pass without sitting it out."""

@@ -81,7 +81,8 @@ class Ranker:
         return replace(self, _feedback=Feedback(facts, self._log_odds(facts), answers, typical_size))
 
     def _log_odds(self, facts: Facts) -> Floats:
-        return np.asarray(np.log(odds_by_cause(facts, self._detector).sum(axis=0)))
+        odds = odds_by_cause(facts, self._detector).sum(axis=0)
+        return np.asarray(np.log(np.maximum(odds, np.finfo(odds.dtype).tiny)))  # Absurd boxes underflow.
 
 
 def image_priority(priorities: Floats) -> float:

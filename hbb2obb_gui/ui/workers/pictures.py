@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Sequence
-from weakref import WeakKeyDictionary
 
 from PySide6.QtCore import QObject, Signal
 
@@ -13,6 +12,7 @@ from hbb2obb_gui.geometry import Size
 from hbb2obb_gui.ui.canvas.picture import Picture
 from hbb2obb_gui.ui.canvas.view import View
 from hbb2obb_gui.ui.jobs import Worker
+from hbb2obb_gui.ui.workers.decoding import Decoding
 
 PIXEL_BUDGET = 26_000_000  # Three 4K frames. The next image is decoded whatever it takes of this…
 LARGEST_AHEAD = 120_000_000  # …unless it and the current one are larger than this.
@@ -21,13 +21,12 @@ LARGEST_AHEAD = 120_000_000  # …unless it and the current one are larger than 
 class PictureLoader(Worker):
     ready = Signal(str)
 
-    def __init__(self, parent: QObject, dataset: Dataset) -> None:
+    def __init__(self, parent: QObject, dataset: Dataset, begun: dict[str, Decoding]) -> None:
         super().__init__(parent)
-        self._dataset = dataset
+        self._dataset, self._begun = dataset, begun
         self._lock = threading.Lock()
         self._wanted: Sequence[str] = ()
-        self._loaded: dict[str, Picture | str] = {}  # Or why it can't be read.
-        self._stamps: WeakKeyDictionary[Picture, object] = WeakKeyDictionary()  # Their files', when read.
+        self._loaded: dict[str, Decoding] = {}
         self._screen: Size | None = None
         self.brightness = 0
 
@@ -48,12 +47,14 @@ class PictureLoader(Worker):
         self.wake.set()
 
     def get(self, image: str) -> Picture | str | None:
-        return self._loaded.get(image)
+        """The picture or why it can't be read; None until that is known."""
+        decoding = self._loaded.get(image)
+        return decoding.result() if decoding else None
 
     def pixels(self, image: str) -> Image:
         """For the detector, which needn't decode again what is here."""
-        picture = self.get(image)
-        if isinstance(picture, Picture) and self._stamps.get(picture) == self._stamp(image):
+        decoding = self._loaded.get(image)
+        if decoding and decoding.is_current() and isinstance(picture := decoding.result(), Picture):
             return picture.pixels
         return read_image(self._dataset.image_path(image))
 
@@ -94,13 +95,6 @@ class PictureLoader(Worker):
         if self.screen:
             picture.rendering(View.fitting(self.screen, picture.size), self.brightness)
 
-    def _stamp(self, image: str) -> tuple[int, int] | None:
-        try:
-            status = self._dataset.image_path(image).stat()
-        except OSError:
-            return None
-        return status.st_size, status.st_mtime_ns
-
     def _pixel_count(self, image: str) -> int:
         picture = self.get(image)
         try:
@@ -111,14 +105,8 @@ class PictureLoader(Worker):
             return 0
         return width * height
 
-    def _decoded(self, image: str) -> Picture | str:
-        try:
-            stamp = self._stamp(image)
-            picture = Picture(read_image(self._dataset.image_path(image)))
-            self._stamps[picture] = stamp
-        except InputError as error:
-            return str(error)
-        except MemoryError:
-            return f"{image} doesn't fit in the free memory. Close other programs, and open it again."
-        self._render(picture)
-        return picture
+    def _decoded(self, image: str) -> Decoding:
+        decoding = self._begun.pop(image, None) or Decoding(self._dataset.image_path(image))
+        if isinstance(picture := decoding.result(), Picture):
+            self._render(picture)
+        return decoding

@@ -1,0 +1,46 @@
+"""Decode one image, and know afterwards whether its file is still the same."""
+
+import threading
+from pathlib import Path
+
+from hbb2obb_gui.dataset.images import read_image
+from hbb2obb_gui.errors import InputError
+from hbb2obb_gui.ui.canvas.picture import Picture
+from hbb2obb_gui.ui.jobs import THREAD_PREFIX
+
+
+class Decoding:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._lock = threading.Lock()
+        self._stamp: tuple[int, int] | None = None
+        self._result: Picture | str | None = None
+
+    def start(self) -> None:
+        """Get a head start in a thread of its own. It needs no Qt application yet."""
+        threading.Thread(target=self.result, name=f"{THREAD_PREFIX}Decoding", daemon=True).start()
+
+    def result(self) -> Picture | str:
+        """The picture, or why there is none."""
+        with self._lock:
+            if self._result is None:
+                self._stamp, self._result = self._current_stamp(), self._decoded()
+            return self._result
+
+    def is_current(self) -> bool:
+        return self._stamp == self._current_stamp()
+
+    def _decoded(self) -> Picture | str:
+        try:
+            return Picture(read_image(self._path))
+        except InputError as error:
+            return str(error)
+        except MemoryError:
+            return f"{self._path} doesn't fit in the free memory. Close other programs, and open it again."
+
+    def _current_stamp(self) -> tuple[int, int] | None:
+        try:
+            status = self._path.stat()
+        except OSError:
+            return None
+        return status.st_size, status.st_mtime_ns
