@@ -1,14 +1,12 @@
 """Going from finding to finding and from image to image, in the list's order or the queue's."""
 
-from itertools import islice
-
 import numpy as np
 
 from hbb2obb_gui.review.queue import Item
 from hbb2obb_gui.ui.desk import Desk
 from hbb2obb_gui.words import counted
 
-MOST_LOOKED_AT = 40  # Images read in one key press, where the survey lags behind.
+MOST_LOOKED_AT = 30  # Images read in one key press, where the survey lags behind.
 NEAREST = 20
 
 
@@ -96,9 +94,11 @@ class Navigation:
             self._follow_queue()
 
     def _follow_queue(self) -> bool:
-        desk = self._desk
+        desk, looked_at = self._desk, 0
         for attempt in range(2):
-            for item in islice(desk.upcoming(), MOST_LOOKED_AT):
+            for item in desk.upcoming():
+                if (looked_at := looked_at + (item.image != desk.image)) > MOST_LOOKED_AT:
+                    return False  # The next key goes on from here.
                 review = (
                     desk.review if item.image == desk.image else desk.session.review(item.image, quick=True)
                 )

@@ -7,7 +7,7 @@ import time
 
 from hbb2obb_gui.ui.jobs import Worker
 
-QUIET_AFTER_INPUT = 0.06  # Seconds: long enough for a key's repaint.
+QUIET_AFTER_INPUT = 0.1  # Seconds: long enough for a key to bring up another image.
 NICENESS = 5  # Any more, and a thread could starve while it holds the interpreter's lock.
 
 
