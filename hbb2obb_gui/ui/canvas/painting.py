@@ -147,12 +147,9 @@ class BoxPainter:
         return image
 
     def _place(self, tag: QImage, box: list[int]) -> None:
-        """Above the box, or else below it."""
-        (left, top, _, bottom), (right_edge, bottom_edge) = box, self._view.screen
-        y = top - tag.height() - 1
-        if y < 0:
-            y = bottom + 2 if bottom + tag.height() < bottom_edge else 0
-        self._painter.drawImage(max(0, min(left, right_edge - tag.width())), y, tag)
+        """Above the box or, at the top of the screen, over it: below, it would seem to name a neighbour."""
+        left, top = min(box[0], self._view.screen[0] - tag.width()), box[1] - tag.height() - 1
+        self._painter.drawImage(max(0, left), max(0, top), tag)
 
     def _pixels(self, corners: Floats) -> Indices:
         """Cut off just outside the screen: dashes along an edge that is miles long would take seconds."""
