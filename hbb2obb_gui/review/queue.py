@@ -49,12 +49,13 @@ class Queue:
     def __init__(self, images: list[str]) -> None:
         self._images = images
         self.rows: Rows = np.zeros(0, FINDING)  # Undecided findings by falling priority; may lag a little.
+        self.orphans: list[str] = []  # Label files with no image: sure errors, with nothing to show.
         self.trail: list[Item] = []
         self._seen: set[Item] = set()
 
     @property
     def errors_left(self) -> float:
-        return float(self.rows["priority"].sum())
+        return float(self.rows["priority"].sum()) + len(self.orphans)
 
     def upcoming(
         self, hidden_kinds: Collection[int], hidden_classes: Collection[int], images: Mask | None = None

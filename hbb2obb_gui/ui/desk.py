@@ -36,6 +36,7 @@ class Desk(QObject):
     wanted = Signal(list)  # The images to have ready, most urgent first.
     surveyed = Signal()
     rules_replaced = Signal()
+    queue_entered = Signal()
     said = Signal(str)
 
     def __init__(self, parent: QObject, opened: Opened) -> None:

@@ -20,6 +20,8 @@ class Navigation:
         desk = self._desk
         desk.likely = self._awaits_queue = likely
         desk.set_filters(weak=likely)
+        if likely:
+            desk.queue_entered.emit()
         self._queue_changed()
 
     def stay(self) -> None:

@@ -32,7 +32,8 @@ class Notices(QObject):
         self._search = Job(self, lambda progress: _labels_elsewhere(desk.session.dataset))
         self._search.succeeded.connect(self._offer_labels)
         desk.changed.connect(self._show_image_problems)
-        desk.surveyor.checked.connect(self._show_orphans)
+        desk.surveyor.checked.connect(self._orphans_found)
+        desk.queue_entered.connect(self._show_orphans)
         desk.surveyor.listed.connect(self._show_dataset_notices)
         self._show_dataset_notices()
 
@@ -70,23 +71,29 @@ class Notices(QObject):
         choices = {"Show all…": self.show_all_problems} if more else {}
         self._banners.post(_IMAGE, f"{locked or first}{more}", "error" if locked else "warning", choices)
 
-    def _show_orphans(self, orphans: dict[str, bool]) -> None:
-        waiting = [file for file, dismissed in orphans.items() if not dismissed]
-        if waiting and self._orphans is None:
-            files = counted(len(waiting), "label file has", "label files have")
-            text = f"{files} no image: {listed(waiting, 3)}."
-            choices: dict[str, Callable[[], object]] = {
-                "Show all…": self.show_all_problems,
-                "Keep, and don't ask again": lambda: self._keep_orphans(waiting),
-            }
-            self._banners.post(_ORPHANS, text, "warning", choices)
-        self._orphans = orphans
+    def _orphans_found(self, orphans: dict[str, bool]) -> None:
+        if self._orphans is None:
+            self._orphans = orphans
+            self._queue_orphans([file for file, dismissed in orphans.items() if not dismissed])
 
-    def _keep_orphans(self, files: list[str]) -> None:
-        kept = (Decision(ORPHAN, Verdict.REJECT, WHOLE_IMAGE, NONE),)
+    def _queue_orphans(self, files: list[str]) -> None:
+        self._desk.queue.orphans = files
+        self._desk.surveyed.emit()
+        self._show_orphans()
+
+    def _show_orphans(self) -> None:
+        """They head the queue, as a banner: there is no image to show them on."""
+        if not (waiting := self._desk.queue.orphans):
+            return self._banners.clear(_ORPHANS)
+        files = counted(len(waiting), "label file has", "label files have")
+        choices = {"Show all…": self.show_all_problems, "Keep, and don't ask again": self._keep_orphans}
+        self._banners.post(_ORPHANS, f"{files} no image: {listed(waiting, 3)}.", "warning", choices)
+
+    def _keep_orphans(self) -> None:
+        files, kept = self._desk.queue.orphans, (Decision(ORPHAN, Verdict.REJECT, WHOLE_IMAGE, NONE),)
         description = f"Kept {counted(len(files), 'label file')} with no image"
         self._desk.session.commit(description, [Change(file, added=kept) for file in files])
-        self._banners.clear(_ORPHANS)
+        self._queue_orphans([])
 
     def _offer_labels(self, found: tuple[Path | None, str | None]) -> None:
         dataset, (folder, foreign) = self._desk.session.dataset, found

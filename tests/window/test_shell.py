@@ -170,10 +170,17 @@ def test_labels_that_lie_elsewhere_are_offered_and_then_remembered(launch, tmp_p
     assert launch(data).lines == A_LINES
 
 
-def test_a_label_file_with_no_image_is_named(launch, data):
+def test_a_label_file_with_no_image_heads_the_queue(launch, data):
     write_files(data, {"labels_hbb/gone.txt": A})
     me = launch(data)
     me.until(lambda: "labels_hbb/gone.txt" in me.banners)
+    me.window.banners.clear("orphans")
+    me.press("L")
+    assert "labels_hbb/gone.txt" in me.banners
+    me.push("Keep")
+    assert (me.desk.queue.orphans, (data / "labels_hbb/gone.txt").read_text()) == ([], A)
+    me.press("Ctrl+Z")
+    assert me.desk.session.store.journal.decisions("labels_hbb/gone.txt") == ()
 
 
 @pytest.mark.parametrize("name", ["bccd-voc", "sahi-coco"])
