@@ -4,6 +4,7 @@ import contextlib
 import os
 import sys
 import time
+from collections.abc import Callable, Iterator
 
 from hbb2obb_gui.ui.jobs import Worker
 
@@ -18,6 +19,22 @@ def yield_the_cores() -> None:
             os.nice(NICENESS)
 
 
+@contextlib.contextmanager
+def pausing_throughout(pause: Callable[[], None]) -> Iterator[None]:
+    """For long work that knows nothing of the window: `pause` runs before each of its Python calls."""
+
+    def before(frame: object, event: str, argument: object) -> None:
+        if event == "call":
+            pause()
+
+    earlier = sys.getprofile()
+    sys.setprofile(before)
+    try:
+        yield
+    finally:
+        sys.setprofile(earlier)
+
+
 class Pacer:
     def __init__(self) -> None:
         self._quiet_until = 0.0
@@ -27,6 +44,9 @@ class Pacer:
 
     def pause(self, worker: Worker) -> None:
         """Call between small pieces of work."""
-        if (wait := self._quiet_until - time.monotonic()) > 0:
-            time.sleep(wait)
+        self.wait()
         worker.check()
+
+    def wait(self) -> None:
+        if (seconds := self._quiet_until - time.monotonic()) > 0:
+            time.sleep(seconds)

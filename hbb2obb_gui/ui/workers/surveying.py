@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sized
+from collections.abc import Callable, Sized
 from functools import partial
 from itertools import chain, islice, repeat
 
@@ -17,7 +17,7 @@ from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.sources import ModelSource
 from hbb2obb_gui.review.survey import UNDECIDED, Survey
 from hbb2obb_gui.ui.jobs import Worker
-from hbb2obb_gui.ui.workers.pacing import Pacer
+from hbb2obb_gui.ui.workers.pacing import Pacer, pausing_throughout
 
 LISTED_AT_ONCE = 2_000
 BATCH_SECONDS = 0.03  # The images read in this time are ranked together.
@@ -38,6 +38,7 @@ class SurveyWorker(Worker):
     def __init__(self, parent: QObject, session: Session, survey: Survey, pacer: Pacer) -> None:
         super().__init__(parent)
         self._session, self._survey, self._pause = session, survey, partial(pacer.pause, self)
+        self._pacer = pacer
         self._urgent: deque[str] = deque()
         self._sweep: dict[int, None] = {}  # An ordered set, next image last.
         self._go = threading.Event()
@@ -70,14 +71,17 @@ class SurveyWorker(Worker):
         self.wake.set()
 
     def work(self) -> None:
-        images = self._session.dataset.iter_images()
+        images, report_at = self._session.dataset.iter_images(), 0.0
         for count in chain([64], repeat(LISTED_AT_ONCE)):  # The first few at once, for the keys.
             batch = list(islice(images, count))
             self._survey.add_images(batch)
-            self.post(self.listed.emit, len(batch) < count)
+            if len(batch) < count or time.monotonic() > report_at:  # Each report rebuilds the image list.
+                self.post(self.listed.emit, len(batch) < count)
+                report_at = time.monotonic() + PUBLISH_EVERY
             if len(batch) < count:
                 break
             self._pause()
+        self._pacer.input_arrived()  # Time for the window to take in the finished list.
         while not self._go.is_set():
             self.rest()
         while True:
@@ -109,17 +113,14 @@ class SurveyWorker(Worker):
             self._publish()
         elif self._needs_checks:
             self._needs_checks = False
-            if self._orphans is None:
-                self._orphans = orphan_labels(self._session, self._paced(survey.images))
-            self.post(self.checked.emit, self._orphans, source_warnings(self._session, survey))
+            with pausing_throughout(self._pacer.wait):
+                if self._orphans is None:
+                    self._orphans = orphan_labels(self._session, survey.images)
+                warnings = source_warnings(self._session, survey)
+            self.post(self.checked.emit, self._orphans, warnings)
         else:
             return False
         return True
-
-    def _paced(self, images: list[str]) -> Iterator[str]:
-        for image in images:
-            self._pause()
-            yield image
 
     def _has_outgrown_fit(self) -> bool:
         grown = self._fresh - self._fresh_when_fitted
