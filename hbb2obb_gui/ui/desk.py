@@ -14,6 +14,7 @@ from hbb2obb_gui.review.cursor import Cursor, Filters
 from hbb2obb_gui.review.edits import Operation
 from hbb2obb_gui.review.image_review import ImageReview
 from hbb2obb_gui.review.queue import Answers, Item, Queue
+from hbb2obb_gui.review.ranking.evidence import NO_EVIDENCE
 from hbb2obb_gui.review.settings import remember_thresholds
 from hbb2obb_gui.review.survey import Survey
 from hbb2obb_gui.review.table import Rows
@@ -86,6 +87,12 @@ class Desk(QObject):
         return isinstance(self.picture, Picture)
 
     @property
+    def list_row(self) -> int | None:
+        """The image's row in the list; None where a filter hides it."""
+        rows = np.flatnonzero(self.order == self.survey.numbers.get(self.image, -1))
+        return int(rows[0]) if len(rows) else None
+
+    @property
     def is_filtered(self) -> bool:
         return self.listing_done and len(self.order) < len(self.survey.images)
 
@@ -131,12 +138,10 @@ class Desk(QObject):
 
     def neighbours(self, direction: int) -> Iterator[str]:
         """The images after, or before, this one in the list."""
-        number = self.survey.numbers.get(self.image, -1)
-        rows = np.flatnonzero(self.order == number)
-        if len(rows):
-            start = int(rows[0]) + direction
+        if (here := self.list_row) is not None:
+            start = here + direction
         else:  # A filter hides it: go on from where it would stand by name.
-            later = np.flatnonzero(self.order > number)
+            later = np.flatnonzero(self.order > self.survey.numbers.get(self.image, -1))
             start = (int(later[0]) if len(later) else len(self.order)) - (direction < 0)
         for row in range(start, len(self.order) if direction > 0 else -1, direction):
             yield self.survey.images[self.order[row]]
@@ -243,7 +248,7 @@ class Desk(QObject):
             description, [draft.change() for draft in drafts], continues=continues
         )
         if operation and not continues:
-            evidence, was_error = [self.cursor.ranks.evidence[:0]], []
+            evidence, was_error = [NO_EVIDENCE], []
             for draft in drafts:
                 ranks = self.cursor.ranks if draft.review is self.review else self.survey.rank(draft.review)
                 asked = [finding for finding in draft.answers if ranks.listed[finding]]

@@ -72,9 +72,8 @@ class Navigation:
 
     def next_undecided(self) -> None:
         desk = self._desk
-        summaries, order = desk.survey.summaries, desk.order
-        here = np.flatnonzero(order == desk.survey.numbers.get(desk.image, -1))
-        numbers = np.roll(order, -int(here[0]))[1:] if len(here) else order
+        summaries, here = desk.survey.summaries, desk.list_row
+        numbers = desk.order if here is None else np.roll(desk.order, -here)[1:]
         promising = summaries["undecided"][numbers] > 0
         promising[:NEAREST] |= ~summaries["detected"][numbers[:NEAREST]]  # The survey may not have caught up.
         for number in numbers[promising][:MOST_LOOKED_AT].tolist():
@@ -87,11 +86,11 @@ class Navigation:
         desk.said.emit(f"No other image has undecided findings{pending}")
 
     def _queue_changed(self) -> None:
+        if not self._awaits_queue:
+            return
         desk = self._desk
         compared = desk.survey.summaries["detected"].sum()
-        if self._awaits_queue and (
-            compared >= 200 or (desk.survey_done and (compared or not desk.expects_detections))
-        ):
+        if compared >= 200 or (desk.survey_done and (compared or not desk.expects_detections)):
             desk.queue.start_over()
             self._follow_queue()
 

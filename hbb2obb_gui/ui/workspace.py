@@ -71,6 +71,10 @@ class Workspace(QStackedWidget):
         unsaved = "*" if self.session.shelf.dirty else ""
         return f"{PurePosixPath(self.desk.image).name}{unsaved} – {self.session.dataset.root.name}"
 
+    @property
+    def _shown_gallery(self) -> "GalleryPage | None":
+        return self.gallery_page if self.currentWidget() is self.gallery_page else None
+
     def may_close(self) -> bool:
         self.page.hint_line.end_note()
         self.page.canvas.cancel_drag()
@@ -86,20 +90,15 @@ class Workspace(QStackedWidget):
         self.session.close()
 
     def escape(self) -> bool:
-        if self.currentWidget() is self.page:
+        if not (shown := self._shown_gallery):
             return self.page.escape()
-        if not (self.gallery_page and self.gallery_page.gallery.clear_selection()):
+        if not shown.gallery.clear_selection():
             self._show_gallery(False)
         return True
 
     def _bind(self) -> None:
-        page = self.currentWidget()
-        self.setFocusProxy(page or self.page)
-        own = (
-            self.gallery_page.handlers()
-            if self.gallery_page and page is not self.page
-            else self.page.handlers()
-        )
+        page = self._shown_gallery or self.page
+        self.setFocusProxy(page)
         shared: dict[str, Callable[..., object]] = {
             "save": self.saving.save,
             "problems": self.notices.show_all_problems,
@@ -109,7 +108,7 @@ class Workspace(QStackedWidget):
             "pick_class": partial(self.dialogs.pick_class, self._set_class),
             **{f"class_{digit}": partial(self._set_class, digit) for digit in range(10)},
         }
-        handlers: Handlers = {**own, **shared, **self.dialogs.handlers()}
+        handlers: Handlers = {**page.handlers(), **shared, **self.dialogs.handlers()}
         self._dispatcher.set_handlers(handlers, self._may_run)
 
     def _may_run(self, command: Command) -> bool:
@@ -120,8 +119,8 @@ class Workspace(QStackedWidget):
             self.desk.rest()  # That has made another finding current.
         if Trait.DECIDES not in command.traits:
             return True
-        if self.gallery_page and self.currentWidget() is self.gallery_page:
-            return self.gallery_page.may_decide()
+        if shown := self._shown_gallery:
+            return shown.may_decide()
         if self.page.canvas.drawing:  # The hint line offers the class keys alone.
             return command.name == "pick_class" or command.name.startswith("class_")
         return not self.desk.is_resting
@@ -134,10 +133,8 @@ class Workspace(QStackedWidget):
         names = self.session.dataset.names.by_id
         if names and class_id not in names:
             self.desk.said.emit(f"There is no class {class_id}. Add it in Edit → Classes")
-        elif self.gallery_page and self.currentWidget() is self.gallery_page:
-            self.gallery_page.set_class(class_id)
         else:
-            self.page.set_class(class_id)
+            (self._shown_gallery or self.page).set_class(class_id)
 
     def _show_gallery(self, shown: bool) -> None:
         if shown and self.gallery_page is None:
@@ -159,7 +156,7 @@ class Workspace(QStackedWidget):
 
     def _leave_gallery(self) -> None:
         """Its crops show proposals that no longer hold."""
-        if self.currentWidget() is not self.page:
+        if self._shown_gallery:
             self._show_gallery(False)
 
     def _open_crop(self, item: Item) -> None:

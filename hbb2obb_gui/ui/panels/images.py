@@ -144,9 +144,8 @@ class ImagePanel(QWidget):
         self._show()
 
     def _show(self) -> None:
-        desk = self._desk
-        here = np.flatnonzero(desk.order == desk.survey.numbers.get(desk.image, -1))
-        self.rows.show_rows(len(desk.order), int(here[0]) if len(here) else -1)
+        desk, here = self._desk, self._desk.list_row
+        self.rows.show_rows(len(desk.order), -1 if here is None else here)
         summaries = desk.survey.summaries
         done = int(_done(summaries).sum())
         self._bar.setRange(0, max(1, len(summaries)))
