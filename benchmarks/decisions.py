@@ -18,10 +18,10 @@ from PIL import Image
 
 from hbb2obb_gui.detector import merge_detections
 from hbb2obb_gui.detector.hooks import Hooks
-from hbb2obb_gui.review.actions import Draft
+from hbb2obb_gui.review.detections import make_source
+from hbb2obb_gui.review.draft import Draft
 from hbb2obb_gui.review.opening import Request, open_session
 from hbb2obb_gui.review.session import Session
-from hbb2obb_gui.review.sources import make_source
 
 T = TypeVar("T")
 DECISIONS = 40

@@ -107,7 +107,7 @@ def report_start(weights, frame, scratch):
 def report_agreement(weights, frames):
     import numpy as np
 
-    from hbb2obb_gui.detector.quantization import count_kept
+    from hbb2obb_gui.detector.runtimes.quantization import count_kept
 
     expected, exact, fast = (
         np.array(

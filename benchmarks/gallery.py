@@ -20,13 +20,13 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from hbb2obb_gui.cli.detecting import prepare_source
+from hbb2obb_gui.index.build import list_images, survey_all
+from hbb2obb_gui.index.index import FindingIndex
 from hbb2obb_gui.progress import no_progress
 from hbb2obb_gui.review.opening import Request, open_session
-from hbb2obb_gui.review.scan import list_images, survey_all
-from hbb2obb_gui.review.survey import Survey
 from hbb2obb_gui.ui.gallery import Gallery
 from hbb2obb_gui.ui.platform import prepare_qt
-from hbb2obb_gui.ui.theme import apply_theme
+from hbb2obb_gui.ui.style.theme import apply_theme
 
 FRAME_MS, STALL_MS = 1000 / 60, 100
 FRAMES = 200
@@ -45,7 +45,7 @@ def timed(step: Callable[[], object], clock: Clock = time.perf_counter) -> float
 
 def until_loaded(gallery: Gallery) -> float:
     grid, start = gallery.grid, time.perf_counter()
-    while not len(grid.sheet) or any(grid.loader.get(place) is None for place in grid.visible()):
+    while not len(grid.items) or any(grid.loader.get(place) is None for place in grid.visible()):
         timed(lambda: None)
     return 1000 * (time.perf_counter() - start)
 
@@ -75,7 +75,7 @@ def run(folder: Path, crops: int, clock: Clock) -> tuple[int, dict[str, float]]:
     data, predictions = make_large_dataset(folder, -(-crops // BOXES_PER_IMAGE))
     with open_session(Request(data, predictions=predictions, conf=1.0), print) as session:
         prepare_source(session)
-        survey = Survey(session)
+        survey = FindingIndex(session)
         survey.add_images(list_images(session, no_progress))
         for _ in survey_all(session, survey, no_progress):
             pass
@@ -86,7 +86,7 @@ def run(folder: Path, crops: int, clock: Clock) -> tuple[int, dict[str, float]]:
         results = measure(gallery, clock)
         gallery.stop()
         gallery.close()
-        return len(gallery.grid.sheet), results
+        return len(gallery.grid.items), results
 
 
 def main() -> int:

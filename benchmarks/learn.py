@@ -25,9 +25,9 @@ from hbb2obb_gui.dataset.images import read_image
 from hbb2obb_gui.detector import detect_hbb, save_hbb_annotations
 from hbb2obb_gui.detector.settings import CACHED_CONFIDENCE
 from hbb2obb_gui.learn.crops import Crops
+from hbb2obb_gui.learn.loop import DETECTION_OPTIONS, RATE_FROM_RANDOM, new_model, save_model, train
 from hbb2obb_gui.learn.scale import choose_scale
-from hbb2obb_gui.learn.scratch import rescaled, scaled, scaled_size
-from hbb2obb_gui.learn.training import DETECTION_OPTIONS, RATE_FROM_RANDOM, new_model, save_model, train
+from hbb2obb_gui.learn.training_set import rescaled, scaled, scaled_size
 
 NAMES = ("WBC", "RBC", "Platelets")
 PLACES_PER_ERROR = 1.5

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 from ranking_data import NO_ERROR, Habit, Planting, bccd_voc, cartucho_map, padilla_voc, txl_pbc
 
+from hbb2obb_gui.findings.compare import Rules, compare
 from hbb2obb_gui.geometry import to_corners
-from hbb2obb_gui.review.findings import Rules, compare
-from hbb2obb_gui.review.ranking.ranker import Ranker, image_priority
+from hbb2obb_gui.ranking.ranker import Ranker, image_priority
 
 SETS = {"cartucho-map": cartucho_map, "padilla-voc": padilla_voc, "txl-pbc": txl_pbc}
 PLANTINGS = {

@@ -19,11 +19,11 @@ from large_dataset import BOXES_PER_IMAGE, make_large_dataset
 
 from hbb2obb_gui.cli.detecting import prepare_source
 from hbb2obb_gui.cli.main import main as command
+from hbb2obb_gui.index.build import list_images, survey_all
+from hbb2obb_gui.index.index import FindingIndex
 from hbb2obb_gui.paths import STORE_FOLDER
 from hbb2obb_gui.progress import no_progress
 from hbb2obb_gui.review.opening import Request, open_session
-from hbb2obb_gui.review.scan import list_images, survey_all
-from hbb2obb_gui.review.survey import Survey
 
 TASKS = ("scan", "json", "html", "text", "csv", "pdf")
 MOST_GROWTH = 1.2  # Of the time an image.
@@ -36,7 +36,7 @@ def measure(task: str, data: Path, predictions: Path) -> dict[str, float]:
     if task == "scan":
         with open_session(Request(data, predictions=predictions), print) as session:
             prepare_source(session)
-            survey = Survey(session)
+            survey = FindingIndex(session)
             survey.add_images(list_images(session, no_progress))
             for _ in survey_all(session, survey, no_progress):
                 pass

@@ -89,15 +89,15 @@ class Probe:
     def attach(self, case, options):
         from PySide6.QtCore import Qt, QTimer
 
-        from hbb2obb_gui.ui.canvas.stage import Stage
-        from hbb2obb_gui.ui.window import MainWindow
+        from hbb2obb_gui.ui.canvas.display import ImageDisplay
+        from hbb2obb_gui.ui.shell.window import MainWindow
 
-        paint, show = Stage.paintEvent, MainWindow.show
+        paint, show = ImageDisplay.paintEvent, MainWindow.show
 
-        def paint_and_note(stage, event):
-            paint(stage, event)
-            if stage.picture is not None and len(stage.scene.shapes.ids):
-                self.note_paint(stage.picture)
+        def paint_and_note(display, event):
+            paint(display, event)
+            if display.picture is not None and len(display.scene.shapes.ids):
+                self.note_paint(display.picture)
 
         def show_and_drive(window):
             self.window = window
@@ -106,7 +106,7 @@ class Probe:
             show(window)
             QTimer.singleShot(0, lambda: self._drive(case, options))
 
-        Stage.paintEvent, MainWindow.show = paint_and_note, show_and_drive
+        ImageDisplay.paintEvent, MainWindow.show = paint_and_note, show_and_drive
 
     def _drive(self, case, options):
         sys.excepthook = _fail

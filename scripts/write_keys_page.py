@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from hbb2obb_gui.ui.commands import GALLERY_KEYS, MOUSE
-from hbb2obb_gui.ui.keymap import Keymap
+from hbb2obb_gui.ui.commands.keymap import Keymap
+from hbb2obb_gui.ui.commands.table import GALLERY_KEYS, MOUSE
 
 INTRODUCTION = """# Keys
 

@@ -10,8 +10,8 @@ from hbb2obb_gui.cli.options import add_dataset_options, add_detector_options, r
 from hbb2obb_gui.cli.progress_bar import progress_bars
 from hbb2obb_gui.cli.terminal import add_option, note, warn
 from hbb2obb_gui.errors import Problem
+from hbb2obb_gui.index.build import detect_missing, list_images
 from hbb2obb_gui.review.prediction_folder import PredictionFolder
-from hbb2obb_gui.review.scan import detect_missing, list_images
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.settings import remembered_class_map
 from hbb2obb_gui.words import counted

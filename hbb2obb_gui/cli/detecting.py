@@ -5,8 +5,8 @@ from hbb2obb_gui.cli.terminal import note, warn
 from hbb2obb_gui.detector.hooks import Hooks
 from hbb2obb_gui.detector.registry import SUPPORTED_DETECTORS
 from hbb2obb_gui.errors import InputError, ReviewError
+from hbb2obb_gui.review.detections import make_source
 from hbb2obb_gui.review.session import Session
-from hbb2obb_gui.review.sources import make_source
 
 
 def prepare_source(session: Session) -> None:

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from hbb2obb_gui.cli.terminal import add_option, warn
-from hbb2obb_gui.dataset.exchange.collection import Outcome
+from hbb2obb_gui.dataset.exchange.collection import Summary
 
 
 def add_out_option(parser: argparse.ArgumentParser) -> None:
@@ -20,7 +20,7 @@ def add_voc_option(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def print_outcome(outcome: Outcome, out: Path, verb: str = "Wrote") -> None:
+def print_outcome(outcome: Summary, out: Path, verb: str = "Wrote") -> None:
     for warning in outcome.warnings:
         warn(warning)
     widths = [max(map(len, column)) for column in zip(*outcome.table, strict=True)]

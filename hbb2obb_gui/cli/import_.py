@@ -7,7 +7,7 @@ from hbb2obb_gui.cli.exchanging import add_out_option, add_voc_option, print_out
 from hbb2obb_gui.cli.progress_bar import progress_bars
 from hbb2obb_gui.cli.terminal import add_option
 from hbb2obb_gui.dataset.exchange.importing import import_dataset
-from hbb2obb_gui.dataset.exchange.sources import FORMAT_NAMES
+from hbb2obb_gui.dataset.exchange.recognise import FORMAT_NAMES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

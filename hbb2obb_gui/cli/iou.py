@@ -8,8 +8,8 @@ from pathlib import Path
 from hbb2obb_gui.cli.terminal import add_option, note
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.files import write_atomically
-from hbb2obb_gui.review.overlap import fields, output
-from hbb2obb_gui.review.overlap.comparison import Comparison, Pair
+from hbb2obb_gui.overlap import fields, output
+from hbb2obb_gui.overlap.measures import Overlap, Pair
 
 WRITERS = {"text": output.as_text, "json": output.as_json, "csv": output.as_csv}
 FORMATS = (*WRITERS, "pdf")
@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    comparison = Comparison(_pair_from(args))
+    comparison = Overlap(_pair_from(args))
     suffix = args.out.suffix[1:].lower() if args.out else ""
     chosen = args.format or (suffix if suffix in FORMATS else "text")
     if args.out is None:
@@ -47,9 +47,9 @@ def run(args: argparse.Namespace) -> int:
     if args.out.is_dir():
         raise InputError(f"--out {args.out} is a folder: name a file.")
     if chosen == "pdf":
-        from hbb2obb_gui.ui.inspector.sheet import write_sheet
+        from hbb2obb_gui.ui.pdf.overlap import write_overlap_pdf
 
-        write_sheet(args.out, comparison)
+        write_overlap_pdf(args.out, comparison)
     else:
         write_atomically(args.out, WRITERS[chosen](comparison).encode(errors="backslashreplace"))
     note(f"Wrote {args.out}")

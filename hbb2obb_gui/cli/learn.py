@@ -12,16 +12,16 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from hbb2obb_gui.cli.options import add_dataset_options, dataset_request, number
+from hbb2obb_gui.cli.options import add_dataset_options, dataset_request, number_within
 from hbb2obb_gui.cli.terminal import add_option, note
 from hbb2obb_gui.learn.base import DEFAULT_BASE, RANDOM
-from hbb2obb_gui.learn.progress import Report, Reporter
-from hbb2obb_gui.learn.run import LearnOptions, Outcome, learn
+from hbb2obb_gui.learn.progress import Forecast, Reporter
+from hbb2obb_gui.learn.run import LearnOptions, Learnt, learn
 from hbb2obb_gui.learn.scale import MOST_IMGSZ, tile_for
 from hbb2obb_gui.review.opening import open_session
 from hbb2obb_gui.words import counted
 
-Display = tuple[Callable[[Report], None], Callable[[str], None]]  # Shows progress; shows a warning.
+Display = tuple[Callable[[Forecast], None], Callable[[str], None]]  # Shows progress; shows a warning.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,13 +29,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("learning")
     group.add_argument(
         "--minutes",
-        type=number(float, 0.01, 100_000),
+        type=number_within(float, 0.01, 100_000),
         default=20,
         metavar="M",
         help="the time for everything (default: %(default)s)",
     )
     group.add_argument(
-        "--folds", type=number(int, 2), metavar="K", help="how many models (default: 2, or 4 given time)"
+        "--folds",
+        type=number_within(int, 2),
+        metavar="K",
+        help="how many models (default: 2, or 4 given time)",
     )
     group.add_argument(
         "--model",
@@ -45,7 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument(
         "--imgsz",
-        type=number(int, 64, MOST_IMGSZ),
+        type=number_within(int, 64, MOST_IMGSZ),
         metavar="N",
         help="the long side at which the model sees an image (default: by the size of the boxes)",
     )
@@ -71,7 +74,7 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _summary(outcome: Outcome, name: Callable[[int], str], seconds: float) -> Iterator[str]:
+def _summary(outcome: Learnt, name: Callable[[int], str], seconds: float) -> Iterator[str]:
     plan = outcome.plan
     start = Path(plan.base).name if plan.base else "random weights"
     tiles = ", on tiles" if tile_for(plan.imgsz) else ""
@@ -102,7 +105,7 @@ def _bar() -> Iterator[Display]:
     interval = 0.2 if sys.stderr.isatty() else 30  # In a log file it is redrawn seldom.
     with tqdm(total=1.0, bar_format=layout, mininterval=interval, miniters=0, leave=False) as bar:
 
-        def show(report: Report) -> None:
+        def show(report: Forecast) -> None:
             left = tqdm.format_interval(report.seconds_left)
             bar.set_description_str(f"{left} left. {report.text}", refresh=False)
             bar.n = report.done
@@ -114,9 +117,9 @@ def _bar() -> Iterator[Display]:
 @contextlib.contextmanager
 def _lines() -> Iterator[Display]:
     """One JSON object a line. A warning repeats the last line, with a `warning` key."""
-    last = Report(0.0, 0, "Starting")
+    last = Forecast(0.0, 0, "Starting")
 
-    def show(report: Report) -> None:
+    def show(report: Forecast) -> None:
         nonlocal last
         last = report
         print(json.dumps(asdict(report)), file=sys.stderr, flush=True)

@@ -12,7 +12,7 @@ from hbb2obb_gui.garbage import built_to_last
 from hbb2obb_gui.paths import APP_NAME
 
 # Each module has `add_arguments(parser)` and `run(args) -> int`, and is imported only when it is used.
-COMMANDS = {
+SUBCOMMANDS = {
     "detect": ("detect", "run the detector over a dataset, with no display"),
     "report": ("report", "count and list a dataset's findings"),
     "restore": ("restore", "put labels back as they were"),
@@ -50,13 +50,13 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _dispatch(arguments: list[str]) -> int:
-    if arguments and arguments[0] in COMMANDS:
+    if arguments and arguments[0] in SUBCOMMANDS:
         name = arguments.pop(0)
-        module_name, summary = COMMANDS[name]
+        module_name, summary = SUBCOMMANDS[name]
         parser = argparse.ArgumentParser(f"{APP_NAME} {name}", description=summary, allow_abbrev=False)
     else:
         module_name = "window"
-        listing = "\n".join(f"  {name:9}{summary}" for name, (_, summary) in COMMANDS.items())
+        listing = "\n".join(f"  {name:9}{summary}" for name, (_, summary) in SUBCOMMANDS.items())
         parser = argparse.ArgumentParser(
             APP_NAME,
             usage=f"{APP_NAME} [DATA] [options]\n       {APP_NAME} COMMAND ...",

@@ -6,9 +6,9 @@ from pathlib import Path
 from hbb2obb_gui.cli.exchanging import add_out_option, print_outcome
 from hbb2obb_gui.cli.progress_bar import progress_bars
 from hbb2obb_gui.cli.terminal import add_option, warn
+from hbb2obb_gui.dataset.discovery.roots import absolute
 from hbb2obb_gui.dataset.exchange.merging import folders_of, parse_renames, plan_merge
 from hbb2obb_gui.dataset.exchange.staging import check_out
-from hbb2obb_gui.dataset.roots import absolute
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.review.opening import Request, dataset_as_reviewed
 

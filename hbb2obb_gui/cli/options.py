@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from hbb2obb_gui.cli.terminal import add_option, warn
-from hbb2obb_gui.dataset.labels import Units
-from hbb2obb_gui.dataset.layout import Dataset
+from hbb2obb_gui.dataset.dataset import Dataset
+from hbb2obb_gui.dataset.labels.yolo import Units
 from hbb2obb_gui.detector import parse_class_map
 from hbb2obb_gui.detector.settings import RUNTIMES, DetectorSettings, parse_model_kwargs
 from hbb2obb_gui.review.opening import Request, open_session
 from hbb2obb_gui.review.session import Session
 
-T = TypeVar("T")
+_T = TypeVar("_T")
 Number = TypeVar("Number", int, float)
 
 
@@ -47,11 +47,26 @@ def add_detector_options(parser: argparse.ArgumentParser, *, predictions: bool =
     option("--model", "-m", help="weights: a file, a link, a Hugging Face file or a name (default: geotrax)")
     if predictions:
         option("--predictions", type=Path, metavar="DIR", help="ready-made detections, in place of a model")
-    option("--imgsz", type=number(int, 32), metavar="N", help="the size that the model sees, in pixels")
-    option("--conf", type=number(float, 0, 1), metavar="F", help="the confidence threshold (default: 0.25)")
-    option("--iou", type=number(float, 0, 1), metavar="F", help="the detector's NMS threshold")
-    option("--merge_iou", type=number(float, 0, 1), metavar="F", help="the IoU of a match (default: 0.5)")
-    option("--classes", type=number(int, 0), nargs="+", metavar="ID", help="the detector's classes to keep")
+    option(
+        "--imgsz", type=number_within(int, 32), metavar="N", help="the size that the model sees, in pixels"
+    )
+    option(
+        "--conf",
+        type=number_within(float, 0, 1),
+        metavar="F",
+        help="the confidence threshold (default: 0.25)",
+    )
+    option("--iou", type=number_within(float, 0, 1), metavar="F", help="the detector's NMS threshold")
+    option(
+        "--merge_iou", type=number_within(float, 0, 1), metavar="F", help="the IoU of a match (default: 0.5)"
+    )
+    option(
+        "--classes",
+        type=number_within(int, 0),
+        nargs="+",
+        metavar="ID",
+        help="the detector's classes to keep",
+    )
     option(
         "--class_map",
         "-cm",
@@ -59,7 +74,7 @@ def add_detector_options(parser: argparse.ArgumentParser, *, predictions: bool =
         metavar="MAP",
         help="detector ids to dataset ids, as 2=0,5=1 (default, or '': by name)",
     )
-    option("--max_det", type=number(int, 1), metavar="N", help="the most detections in one image")
+    option("--max_det", type=number_within(int, 1), metavar="N", help="the most detections in one image")
     option("--device", help="cpu, mps or a CUDA index (default: a GPU where there is one)")
     option(
         "--model_kwargs",
@@ -74,9 +89,17 @@ def add_detector_options(parser: argparse.ArgumentParser, *, predictions: bool =
     option(
         "--fast", action=argparse.BooleanOptionalAction, help="INT8 on the CPU, calibrated on this dataset"
     )
-    option("--tile", type=number(int, 0), metavar="N", help="detect on tiles of N pixels; 0 turns them off")
     option(
-        "--tile_overlap", type=number(float, 0, 0.9), metavar="F", help="the tiles' overlap (default: 0.2)"
+        "--tile",
+        type=number_within(int, 0),
+        metavar="N",
+        help="detect on tiles of N pixels; 0 turns them off",
+    )
+    option(
+        "--tile_overlap",
+        type=number_within(float, 0, 0.9),
+        metavar="F",
+        help="the tiles' overlap (default: 0.2)",
     )
 
 
@@ -110,7 +133,7 @@ def session_from(request: Request, purpose: str) -> Session:
     return session
 
 
-def number(kind: type[Number], low: float, high: float = math.inf) -> Callable[[str], Number]:
+def number_within(kind: type[Number], low: float, high: float = math.inf) -> Callable[[str], Number]:
     """An argparse type for a number within limits."""
 
     def parse(text: str) -> Number:
@@ -131,10 +154,10 @@ def _with_notices(dataset: Dataset) -> Dataset:
     return dataset
 
 
-def _explaining(parse: Callable[[str], T]) -> Callable[[str], T]:
+def _explaining(parse: Callable[[str], _T]) -> Callable[[str], _T]:
     """argparse would replace a ValueError's message with its own."""
 
-    def checked(text: str) -> T:
+    def checked(text: str) -> _T:
         try:
             return parse(text)
         except ValueError as error:

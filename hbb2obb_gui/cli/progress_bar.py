@@ -6,8 +6,8 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
+from hbb2obb_gui.index.build import DETECTING
 from hbb2obb_gui.progress import Progress
-from hbb2obb_gui.review.scan import DETECTING
 
 _QUIET_SECONDS = 0.5  # A stage that ends sooner shows nothing.
 

@@ -7,9 +7,9 @@ from hbb2obb_gui.cli.options import add_dataset_options
 from hbb2obb_gui.cli.progress_bar import progress_bars
 from hbb2obb_gui.cli.rewriting import session_for, way_back
 from hbb2obb_gui.cli.terminal import add_option, warn
-from hbb2obb_gui.review.remap.census import take_census
-from hbb2obb_gui.review.remap.plan import RemapPlan, apply_remap, plan_remap, prepare_remap
-from hbb2obb_gui.review.remap.spec import parse_remap
+from hbb2obb_gui.rewrite.remap.census import take_census
+from hbb2obb_gui.rewrite.remap.plan import RemapPlan, apply_remap, plan_remap, prepare_remap
+from hbb2obb_gui.rewrite.remap.spec import parse_remap
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -8,7 +8,7 @@ from hbb2obb_gui.cli.detecting import prepare_source
 from hbb2obb_gui.cli.options import (
     add_dataset_options,
     add_detector_options,
-    number,
+    number_within,
     request_from,
     session_from,
 )
@@ -16,10 +16,10 @@ from hbb2obb_gui.cli.progress_bar import progress_bars
 from hbb2obb_gui.cli.terminal import add_option, note, warn
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.progress import no_progress
-from hbb2obb_gui.review.report import output
-from hbb2obb_gui.review.report.as_csv import COLUMNS
-from hbb2obb_gui.review.report.gathering import Report, gather
-from hbb2obb_gui.review.report.sections import shown
+from hbb2obb_gui.report import output
+from hbb2obb_gui.report.as_csv import COLUMNS
+from hbb2obb_gui.report.gathering import Report, gather
+from hbb2obb_gui.report.sections import shown
 from hbb2obb_gui.words import counted
 
 WARNED_PROBLEMS = 50
@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_option(
         parser,
         "--fail_over",
-        type=number(int, 0),
+        type=number_within(int, 0),
         metavar="N",
         help="exit 1 where more than N findings are undecided or flagged",
     )
@@ -84,7 +84,7 @@ def _form(args: argparse.Namespace, out: Path | None) -> str:
 def _write(report: Report, form: str, out: Path, table: str | None) -> None:
     with progress_bars() as progress:
         if form == "pdf":
-            from hbb2obb_gui.ui.report_pdf import write_report_pdf
+            from hbb2obb_gui.ui.pdf.report import write_report_pdf
 
             write_report_pdf(report, out, progress)
         else:

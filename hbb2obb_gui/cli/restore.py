@@ -4,15 +4,15 @@ import argparse
 import sys
 import time
 
-from hbb2obb_gui.cli.options import add_dataset_options, number
+from hbb2obb_gui.cli.options import add_dataset_options, number_within
 from hbb2obb_gui.cli.progress_bar import progress_bars
 from hbb2obb_gui.cli.rewriting import session_for, way_back
 from hbb2obb_gui.cli.terminal import add_option, note, warn
 from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.review.image_names import find_images
-from hbb2obb_gui.review.restore import Plan, apply_restore, plan_restore, point_numbered
-from hbb2obb_gui.review.rewriting import refuse_beside_other_windows
 from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.rewrite.image_names import find_images
+from hbb2obb_gui.rewrite.preparation import refuse_beside_other_windows
+from hbb2obb_gui.rewrite.restore import RestorePlan, apply_restore, plan_restore, point_numbered
 from hbb2obb_gui.words import counted
 
 LISTED_FILES = 20
@@ -25,7 +25,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_option(parser, "--list", action="store_true", help="list the restore points")
     add_option(
-        parser, "--to", type=number(int, 0), default=0, metavar="N", help="the point (default: the originals)"
+        parser,
+        "--to",
+        type=number_within(int, 0),
+        default=0,
+        metavar="N",
+        help="the point (default: the originals)",
     )
     add_option(parser, "--dry_run", action="store_true", help="say what would be undone, and change nothing")
     add_option(parser, "--yes", "-y", action="store_true", help="don't ask")
@@ -63,7 +68,7 @@ def _images(args: argparse.Namespace, session: Session) -> list[str]:
 
 
 def _list_points(session: Session, images: list[str]) -> None:
-    chosen = set(map(session.shelf.file_of, images))
+    chosen = set(map(session.documents.file_of, images))
     written = session.store.history.files_by_point()
     if not written:
         print("There are no restore points: no label file has been changed here.")
@@ -76,7 +81,7 @@ def _list_points(session: Session, images: list[str]) -> None:
             print(f"{point.number:5}  {made}  {len(files):7,}  {point.description}")
 
 
-def _show(plan: Plan, most_files: int) -> None:
+def _show(plan: RestorePlan, most_files: int) -> None:
     print(plan.summary)
     removed = {rewrite.file for rewrite in plan.rewrites if rewrite.after is None}
     for file, changes in list(plan.changes_by_file.items())[:most_files]:

@@ -10,10 +10,10 @@ from pathlib import Path
 from hbb2obb_gui.cli.options import dataset_from, dataset_request, session_from
 from hbb2obb_gui.cli.terminal import warn
 from hbb2obb_gui.paths import APP_NAME
-from hbb2obb_gui.review.rewriting import RECOVERY
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.settings import ReviewSettings
-from hbb2obb_gui.review.store import Store, location
+from hbb2obb_gui.rewrite.preparation import RECOVERY
+from hbb2obb_gui.store import Store, location
 
 
 @contextlib.contextmanager

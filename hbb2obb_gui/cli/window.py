@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hbb2obb_gui import __version__
-from hbb2obb_gui.cli.options import add_dataset_options, add_detector_options, number, request_from
+from hbb2obb_gui.cli.options import add_dataset_options, add_detector_options, number_within, request_from
 from hbb2obb_gui.cli.terminal import add_option
+from hbb2obb_gui.dataset.discovery.roots import locate
 from hbb2obb_gui.dataset.folders import Folders
-from hbb2obb_gui.dataset.roots import locate
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.garbage import built_to_last
 from hbb2obb_gui.paths import APP_NAME
@@ -16,7 +16,7 @@ from hbb2obb_gui.ui.platform import prepare_qt
 
 if TYPE_CHECKING:
     from hbb2obb_gui.review.opening import Request
-    from hbb2obb_gui.ui.opener import Foreign, Opened
+    from hbb2obb_gui.ui.shell.opener import NeedsImport, Opened
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,7 +32,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_detector_options(parser)
     group = parser.add_argument_group("saving")
     add_option(
-        group, "--precision", "-p", type=number(int, 0, 17), metavar="N", help="decimals in new label files"
+        group,
+        "--precision",
+        "-p",
+        type=number_within(int, 0, 17),
+        metavar="N",
+        help="decimals in new label files",
     )
     add_option(group, "--normalize", "-n", action="store_true", help="write new label files normalised")
     add_option(
@@ -53,9 +58,9 @@ def run(args: argparse.Namespace) -> int:
     return run_window(*page)
 
 
-def first_page(args: argparse.Namespace) -> "tuple[Request, Opened | Foreign | None, bool]":
+def first_page(args: argparse.Namespace) -> "tuple[Request, Opened | NeedsImport | None, bool]":
     """The options, the dataset if one is named, and whether the likeliest errors come first."""
-    from hbb2obb_gui.ui.opener import open_or_recognise
+    from hbb2obb_gui.ui.shell.opener import open_or_recognise
 
     has_data, args.data = args.demo or args.data, args.data or Path()
     request = request_from(args)

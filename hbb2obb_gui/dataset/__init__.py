@@ -27,8 +27,8 @@ def merge_datasets(
     Bad input raises ValueError before anything is written. What is left out or changed is a UserWarning.
     """
     # Every launch imports this package, and few of them merge.
+    from hbb2obb_gui.dataset.dataset import open_dataset
     from hbb2obb_gui.dataset.exchange.merging import plan_merge
-    from hbb2obb_gui.dataset.layout import open_dataset
 
     if isinstance(sources, str | os.PathLike):
         raise TypeError(f"Expected a list of datasets, and got the single path {sources!r}.")

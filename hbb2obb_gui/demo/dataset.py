@@ -11,8 +11,8 @@ from hbb2obb_gui import paths
 from hbb2obb_gui.demo.scenes import SCENE_SIZE, make_scene
 from hbb2obb_gui.demo.vehicles import BUS, CAR, CLASS_NAMES, MOTORCYCLE, TRUCK
 from hbb2obb_gui.errors import InputError
+from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.geometry import Floats, intersection, to_corners
-from hbb2obb_gui.review.findings import Kind
 
 DEMO_IMGSZ = 960
 _KINDS = (Kind.EXTRA, Kind.CONFLICT, Kind.MISPLACED, Kind.DUPLICATE, Kind.MISSED)

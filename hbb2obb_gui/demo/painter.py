@@ -13,13 +13,13 @@ from hbb2obb_gui.geometry import Floats, Size
 Pixels = NDArray[Any]
 Colour = Sequence[float] | Floats
 Rect = tuple[float, float, float, float]  # x1 y1 x2 y2
-T = TypeVar("T")
+_T = TypeVar("_T")
 
 SHADOW = np.array([0.5, 0.36])  # Where a shadow falls in the picture, per metre of height.
 _SHIFT = 4  # Bits of sub-pixel precision in OpenCV's drawing.
 
 
-def pick(rng: np.random.Generator, choices: Sequence[T]) -> T:
+def pick(rng: np.random.Generator, choices: Sequence[_T]) -> _T:
     return choices[int(rng.integers(len(choices)))]
 
 

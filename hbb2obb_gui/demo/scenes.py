@@ -19,7 +19,7 @@ _TRAFFIC = (CAR,) * 9 + (BUS, BUS, TRUCK, TRUCK, MOTORCYCLE, MOTORCYCLE)
 
 
 @dataclass(frozen=True)
-class Scene:
+class Junction:
     image: Pixels  # BGR.
     boxes: Floats  # class xc yc w h, in pixels.
 
@@ -34,7 +34,7 @@ class _Road:
         return self.median + self.lanes * _LANE + 0.5
 
 
-def make_scene(rng: np.random.Generator) -> Scene:
+def make_scene(rng: np.random.Generator) -> Junction:
     axes = rng.uniform(10.5, 12) * rotation(pick(rng, (-1, 1)) * rng.uniform(0.05, 0.42))
     centre = np.array(SCENE_SIZE) * rng.uniform((0.3, 0.42), (0.7, 0.58))
     site = Site(Painter(_grass(rng), axes, centre), rng)
@@ -50,7 +50,7 @@ def make_scene(rng: np.random.Generator) -> Scene:
     _build_blocks(site, avenue, street)
     image = site.finish()
     rows = [(vehicle.kind, *to_centres(vehicle.corners)) for vehicle in site.vehicles]
-    return Scene(image, np.array(rows).reshape(-1, 5))
+    return Junction(image, np.array(rows).reshape(-1, 5))
 
 
 def _grass(rng: np.random.Generator) -> Pixels:

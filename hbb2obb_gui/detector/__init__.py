@@ -14,7 +14,7 @@ from hbb2obb_gui.detector.rows import (
 
 if TYPE_CHECKING:
     from hbb2obb_gui.detector.detection import detect_hbb, load_detector
-    from hbb2obb_gui.detector.weights import resolve_weights
+    from hbb2obb_gui.detector.weights.find import resolve_weights
 
 __all__ = [
     "SUPPORTED_DETECTORS",
@@ -28,7 +28,7 @@ __all__ = [
     "save_hbb_annotations",
 ]
 # Every launch imports this package, and the first picture needs none of these.
-_LATE = {"detect_hbb": "detection", "load_detector": "detection", "resolve_weights": "weights"}
+_LATE = {"detect_hbb": "detection", "load_detector": "detection", "resolve_weights": "weights.find"}
 
 if not TYPE_CHECKING:
 

@@ -10,14 +10,14 @@ import numpy as np
 
 from hbb2obb_gui.dataset.images import Image
 from hbb2obb_gui.detector.hooks import Hooks
-from hbb2obb_gui.detector.hub_models import is_transformers_model
 from hbb2obb_gui.detector.registry import spec_for, spec_for_weights
 from hbb2obb_gui.detector.rows import apply_class_map
-from hbb2obb_gui.detector.runtime import Runtime
+from hbb2obb_gui.detector.runtimes.runtime import Runtime
+from hbb2obb_gui.detector.runtimes.torch_runtime import TorchRuntime, load_yolo
+from hbb2obb_gui.detector.runtimes.transformers_runtime import TransformersRuntime
 from hbb2obb_gui.detector.settings import predictor_options
-from hbb2obb_gui.detector.torch_runtime import TorchRuntime, load_yolo
-from hbb2obb_gui.detector.transformers_runtime import TransformersRuntime
-from hbb2obb_gui.detector.weights import DEFAULT_MODELS_DIR, PathLike, find_weights, named_models_dir
+from hbb2obb_gui.detector.weights.find import DEFAULT_MODELS_DIR, PathLike, find_weights, named_models_dir
+from hbb2obb_gui.detector.weights.hub_models import is_transformers_model
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.geometry import Floats
 

@@ -11,12 +11,12 @@ from hbb2obb_gui.dataset.images import Image
 from hbb2obb_gui.detector.detection import detect_hbb
 from hbb2obb_gui.detector.failures import in_plain_words
 from hbb2obb_gui.detector.hooks import Hooks
-from hbb2obb_gui.detector.runtime import Key, Runtime
-from hbb2obb_gui.detector.runtime_choice import RuntimeChoice
+from hbb2obb_gui.detector.runtimes.choice import RuntimeChoice
+from hbb2obb_gui.detector.runtimes.runtime import Key, Runtime
+from hbb2obb_gui.detector.runtimes.tiles import TiledRuntime
 from hbb2obb_gui.detector.settings import DetectorSettings, Options
-from hbb2obb_gui.detector.sources import HubRepository, digest, source_of
-from hbb2obb_gui.detector.tiles import TiledRuntime
-from hbb2obb_gui.detector.weights import DEFAULT_MODELS_DIR, find_weights, named_models_dir, weights_hash
+from hbb2obb_gui.detector.weights.find import DEFAULT_MODELS_DIR, find_weights, named_models_dir, weights_hash
+from hbb2obb_gui.detector.weights.origins import HubRepository, digest, source_of
 from hbb2obb_gui.geometry import Floats
 
 

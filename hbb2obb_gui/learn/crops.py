@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hbb2obb_gui.dataset.images import Image
-from hbb2obb_gui.detector.yolo_io import PADDING_COLOUR
+from hbb2obb_gui.detector.runtimes.yolo_io import PADDING_COLOUR
 from hbb2obb_gui.geometry import Floats, area, clip, to_centres, to_corners
 
 _AIMED_SHARE = 0.7  # Of the crops, those that are sure to hold a box. The rest teach the background.

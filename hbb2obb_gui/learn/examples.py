@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.images import image_size
-from hbb2obb_gui.dataset.layout import Dataset
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.geometry import Floats, Size, clip, to_centres, to_corners
 from hbb2obb_gui.words import counted

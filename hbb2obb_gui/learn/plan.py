@@ -16,7 +16,7 @@ _CHANGED_SHARE = 0.2  # The review goes on meanwhile. With more of the labels ch
 
 
 @dataclass(frozen=True)
-class Plan:
+class TrainingPlan:
     key: str  # Stands for the images, the classes and the options.
     root: str
     names: list[str]  # The model's classes.
@@ -50,9 +50,9 @@ class Plan:
         write_atomically(folder / _PLAN, json.dumps(asdict(self)).encode())
 
 
-def load_plan(folder: Path) -> Plan | None:
+def load_plan(folder: Path) -> TrainingPlan | None:
     try:
-        return Plan(**json.loads((folder / _PLAN).read_bytes()))
+        return TrainingPlan(**json.loads((folder / _PLAN).read_bytes()))
     except (OSError, ValueError, TypeError):
         return None
 

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from hbb2obb_gui.learn.trainers import Status
+from hbb2obb_gui.learn.supervisor import FoldStatus
 from hbb2obb_gui.words import counted
 
 _PAUSE_SECONDS = 0.15
@@ -12,7 +12,7 @@ _TOLERATED_OVERRUN = 0.1
 
 
 @dataclass(frozen=True)
-class Report:
+class Forecast:
     done: float  # From 0 to 1. It never falls.
     seconds_left: int
     text: str
@@ -21,7 +21,7 @@ class Report:
 class Reporter:
     """Whatever `show` raises stops the run."""
 
-    def __init__(self, seconds: float, show: Callable[[Report], None], warn: Callable[[str], None]) -> None:
+    def __init__(self, seconds: float, show: Callable[[Forecast], None], warn: Callable[[str], None]) -> None:
         self.budget, self.warn, self._show = seconds, warn, show
         self._began = time.monotonic()
         self.deadline = self._began + seconds
@@ -45,9 +45,9 @@ class Reporter:
         share = (now - self._began) / (end - self._began)
         self._done = max(self._done, self._done_before + (1 - self._done_before) * share)
         self._shown_at = now
-        self._show(Report(round(self._done, 4), round(end - now), text))
+        self._show(Forecast(round(self._done, 4), round(end - now), text))
 
-    def watch(self, statuses: list[Status], folds: int) -> None:
+    def watch(self, statuses: list[FoldStatus], folds: int) -> None:
         stage = min((status.stage for status in statuses), key=("Training", "Detecting", "Starting").index)
         numbers = sorted(each.fold + 1 for each in statuses if each.stage == stage and each.fold is not None)
         which = f": fold{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers))} of {folds}" * bool(numbers)
@@ -63,4 +63,4 @@ class Reporter:
         self.say(stage + which, end)
 
     def finish(self) -> None:
-        self._show(Report(1.0, 0, "Done"))
+        self._show(Forecast(1.0, 0, "Done"))

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from hbb2obb_gui.findings.compare import Rules
 from hbb2obb_gui.geometry import Floats, match_greedily, to_corners
-from hbb2obb_gui.review.findings import Rules
 from hbb2obb_gui.words import counted
 
 _RULES = Rules()

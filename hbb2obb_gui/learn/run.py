@@ -12,10 +12,10 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from hbb2obb_gui import paths
-from hbb2obb_gui.dataset.layout import Dataset
-from hbb2obb_gui.detector.devices import best_device
+from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.detector.hooks import Hooks
-from hbb2obb_gui.detector.sources import digest
+from hbb2obb_gui.detector.runtimes.devices import best_device
+from hbb2obb_gui.detector.weights.origins import digest
 from hbb2obb_gui.errors import InputError, ReviewError
 from hbb2obb_gui.files import content_hash, write_atomically
 from hbb2obb_gui.geometry import Floats
@@ -23,14 +23,14 @@ from hbb2obb_gui.learn import budget
 from hbb2obb_gui.learn.base import find_base
 from hbb2obb_gui.learn.examples import Example, read_examples, warn_of
 from hbb2obb_gui.learn.folds import group_near_identical, require_two_images, split_into_folds
-from hbb2obb_gui.learn.plan import FoldFiles, Plan, load_plan
+from hbb2obb_gui.learn.plan import FoldFiles, TrainingPlan, load_plan
 from hbb2obb_gui.learn.progress import Reporter
 from hbb2obb_gui.learn.quality import Quality
 from hbb2obb_gui.learn.scale import Scale, choose_scale
-from hbb2obb_gui.learn.scratch import Written, delete_training_set, write_training_set
-from hbb2obb_gui.learn.trainers import Job, run_trainers
-from hbb2obb_gui.review.sources import remember_learned
-from hbb2obb_gui.review.store import Store
+from hbb2obb_gui.learn.supervisor import FoldJob, run_trainers
+from hbb2obb_gui.learn.training_set import Written, delete_training_set, write_training_set
+from hbb2obb_gui.review.detections import remember_learned
+from hbb2obb_gui.store import Store
 
 MODELS_FOLDER = "learned"  # In the store.
 _STARTING_SECONDS = 15  # What a trainer takes before its first step.
@@ -50,15 +50,15 @@ class LearnOptions:
 
 
 @dataclass(frozen=True)
-class Outcome:
-    plan: Plan
+class Learnt:
+    plan: TrainingPlan
     steps: list[int]  # Per fold.
     quality: Quality
     unlabelled: int  # The images that taught nothing, and got proposals all the same.
     models: Path
 
 
-def learn(dataset: Dataset, store: Store, options: LearnOptions, reporter: Reporter) -> Outcome:
+def learn(dataset: Dataset, store: Store, options: LearnOptions, reporter: Reporter) -> Learnt:
     if store.folder is None:
         raise ReviewError("There is nowhere to keep the results. Make the dataset's folder writable.")
     with _scratch_folder(dataset.root) as folder:
@@ -98,7 +98,7 @@ class Run:
         self._device = options.device or best_device()
         self._on_cpu = self._device.lower() == "cpu"
 
-    def prepare(self) -> Plan:
+    def prepare(self) -> TrainingPlan:
         """Write the training set, and decide on the folds unless a stopped run has."""
         options, reporter, examples = self._options, self._reporter, self._examples
         hooks = Hooks(lambda text, done, total: reporter.say(text), reporter.warn)
@@ -118,7 +118,7 @@ class Run:
             self._folder.mkdir(exist_ok=True)
             scale = self._scale()
             folds, warnings = self._split(self._write_training_set(scale.imgsz))
-            plan = Plan(
+            plan = TrainingPlan(
                 key=key,
                 root=str(self._dataset.root.resolve()),
                 names=self._names(),
@@ -133,19 +133,19 @@ class Run:
             plan.save(self._folder)
         return plan
 
-    def train(self, plan: Plan) -> None:
+    def train(self, plan: TrainingPlan) -> None:
         left = [fold for fold in range(plan.fold_count) if not FoldFiles(self._folder, fold).state.finished]
         if not left:
             return
         shares, threads = budget.share_cores(left, self._cores if self._on_cpu else 1)
         deadline = self._reporter.deadline - _STORING_SECONDS - _STORING_SECONDS_PER_IMAGE * len(plan.images)
         jobs = [
-            Job(str(self._folder), folds, deadline, threads, self._device, self._options.trust_model)
+            FoldJob(str(self._folder), folds, deadline, threads, self._device, self._options.trust_model)
             for folds in shares
         ]
         run_trainers(jobs, lambda statuses: self._reporter.watch(statuses, plan.fold_count))
 
-    def remember(self, plan: Plan, store: Store, models: Path) -> Outcome:
+    def remember(self, plan: TrainingPlan, store: Store, models: Path) -> Learnt:
         """Make the detections the dataset's own, and keep the models beside them."""
         folds = [FoldFiles(self._folder, fold) for fold in range(plan.fold_count)]
         faults = [fault for fold in folds for fault in fold.state.faults]
@@ -174,7 +174,7 @@ class Run:
             old.unlink()
         for fold in folds:
             write_atomically(models / fold.weights.name, fold.weights.read_bytes())
-        return Outcome(plan, [fold.state.steps for fold in folds], quality, len(unlabelled), models)
+        return Learnt(plan, [fold.state.steps for fold in folds], quality, len(unlabelled), models)
 
     def _names(self) -> list[str]:
         """Names let the results outlive a renumbering, but only if each class has one of its own."""

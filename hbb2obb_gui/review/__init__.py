@@ -1,1 +1,1 @@
-"""Findings, decisions, undo, the store, scans, ranking and reports. Internal; imports no Qt."""
+"""One image's labels and decisions, from reading to saving."""

@@ -6,18 +6,18 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path, PurePosixPath
 
-from hbb2obb_gui.dataset.labels import read_label_bytes
-from hbb2obb_gui.dataset.layout import Dataset
-from hbb2obb_gui.dataset.names import is_names_file
+from hbb2obb_gui.dataset.dataset import Dataset
+from hbb2obb_gui.dataset.labels.yolo import read_label_bytes
+from hbb2obb_gui.dataset.names.choice import is_names_file
 from hbb2obb_gui.errors import InputError, ReviewError, reason_of
 from hbb2obb_gui.files import clear_partials, write_or_remove
 from hbb2obb_gui.progress import Progress, no_progress
 from hbb2obb_gui.review.class_colours import CLASS_LOOK
-from hbb2obb_gui.review.edits import Operation
 from hbb2obb_gui.review.settings import CLASS_MAPS
-from hbb2obb_gui.review.store import Store
-from hbb2obb_gui.review.store.contents import key_of
-from hbb2obb_gui.review.store.history import SETTING_MARK, Rewrite
+from hbb2obb_gui.store import Store
+from hbb2obb_gui.store.changes import Operation
+from hbb2obb_gui.store.contents import key_of
+from hbb2obb_gui.store.history import SETTING_MARK, Rewrite
 from hbb2obb_gui.words import counted
 
 # Settings that change with the class ids count as files, so that they change and go back with the labels.

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from hbb2obb_gui.dataset.labels import LabelFile
+from hbb2obb_gui.dataset.labels.yolo import LabelFile
 from hbb2obb_gui.errors import ReviewError
 from hbb2obb_gui.geometry import Floats, Size
-from hbb2obb_gui.review.edits import IMAGE, Change, Decision, LineEdit, decisions_after, replayed
+from hbb2obb_gui.store.changes import IMAGE, Change, Decision, LineEdit, decisions_after, replayed
 
 SAME_BOX_PIXELS = 0.06  # Another program may write the same box with other digits.
 

@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from hbb2obb_gui.errors import Problem
+from hbb2obb_gui.findings.compare import NONE, Comparison, Kind
 from hbb2obb_gui.geometry import Floats, Indices, Mask, iou, overlapping_pairs, to_corners
+from hbb2obb_gui.review.detections import Detected
 from hbb2obb_gui.review.document import Document
-from hbb2obb_gui.review.edits import EDITED_BOX, IMAGE, Decision, Verdict
-from hbb2obb_gui.review.findings import NONE, Comparison, Kind
-from hbb2obb_gui.review.sources import Detected
+from hbb2obb_gui.store.changes import EDITED_BOX, IMAGE, Decision, Verdict
 
 SAME_FINDING_IOU = 0.7
 # An edit settles what the detector says of a box, and what is wrong in it only if the edit mends that.

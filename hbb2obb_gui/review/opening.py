@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from hbb2obb_gui.dataset.labels import Units
-from hbb2obb_gui.dataset.layout import Dataset, open_dataset
+from hbb2obb_gui.dataset.dataset import Dataset, open_dataset
+from hbb2obb_gui.dataset.labels.yolo import Units
 from hbb2obb_gui.errors import InputError, ReviewError
 from hbb2obb_gui.files import clear_partials
 from hbb2obb_gui.review.batch import take_back_unfinished_batch
@@ -19,7 +19,7 @@ from hbb2obb_gui.review.settings import (
     remembered_class_map,
     remembered_settings,
 )
-from hbb2obb_gui.review.store import Store, location
+from hbb2obb_gui.store import Store, location
 from hbb2obb_gui.words import counted
 
 

@@ -7,17 +7,17 @@ from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
 
+from hbb2obb_gui.dataset.discovery.roots import LABEL_FOLDERS, absolute
 from hbb2obb_gui.dataset.folders import fold, walk
-from hbb2obb_gui.dataset.names import is_names_file
-from hbb2obb_gui.dataset.roots import LABEL_FOLDERS, absolute
-from hbb2obb_gui.dataset.survey import is_annotation_file
+from hbb2obb_gui.dataset.labels.sample import is_annotation_file
+from hbb2obb_gui.dataset.names.choice import is_names_file
 from hbb2obb_gui.errors import InputError, Problem
 from hbb2obb_gui.files import write_atomically
 from hbb2obb_gui.geometry import Floats
 from hbb2obb_gui.paths import APP_NAME
 from hbb2obb_gui.review.session import Session
 
-NAMES_FILE = "classes.yaml"
+_NAMES_FILE = "classes.yaml"
 _SIGNATURE = f"# The classes of these detections, written by {APP_NAME} detect.".encode()
 _SEARCHED_FOLDERS = 2_000
 _CURE = "Give --out a new or empty folder."
@@ -45,7 +45,7 @@ class PredictionFolder:
             by_file[self._dataset.mirrored(image).as_posix()].append(image)
         self._shared = {file: sharing for file, sharing in by_file.items() if len(sharing) > 1}
         lines = (f"{number}: {_quoted(name)}\n" for number, name in self._names().items())
-        write_atomically(self.path / NAMES_FILE, _SIGNATURE + b"\n" + "".join(lines).encode())
+        write_atomically(self.path / _NAMES_FILE, _SIGNATURE + b"\n" + "".join(lines).encode())
 
     def write(self, image: str, rows: Floats) -> Problem | None:
         file = self._dataset.mirrored(image).as_posix()
@@ -90,7 +90,7 @@ class PredictionFolder:
         return None
 
     def _is_signed(self) -> bool:
-        names = self.path / NAMES_FILE
+        names = self.path / _NAMES_FILE
         return names.is_file() and names.read_bytes().startswith(_SIGNATURE)
 
 

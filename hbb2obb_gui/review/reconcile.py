@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hbb2obb_gui.dataset.labels import LabelFile
+from hbb2obb_gui.dataset.labels.yolo import LabelFile
 from hbb2obb_gui.errors import ReviewError
 from hbb2obb_gui.geometry import Floats, Size, match_greedily, overlapping_pairs, to_corners
 from hbb2obb_gui.review.document import Document, same_box
-from hbb2obb_gui.review.edits import LineEdit
+from hbb2obb_gui.store.changes import LineEdit
 
-SAME_OBJECT_IOU = 0.1
+_MOVED_IOU = 0.1
 RESPELT_IOU = 0.5  # Far below what other digits can do to a box; it only narrows the search.
 
 
@@ -163,7 +163,7 @@ def _pair_overlapping(
     old: list[_Line], old_left: list[int], new: list[_Line], new_left: list[int]
 ) -> dict[int, int]:
     (old_at, old_corners), (new_at, new_corners) = _boxes(old, old_left), _boxes(new, new_left)
-    first, second, _ = match_greedily(old_corners, new_corners, SAME_OBJECT_IOU)
+    first, second, _ = match_greedily(old_corners, new_corners, _MOVED_IOU)
     return {old_at[a]: new_at[b] for a, b in zip(first, second, strict=True)}
 
 

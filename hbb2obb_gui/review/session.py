@@ -5,25 +5,25 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
-from hbb2obb_gui.dataset.layout import Dataset
+from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.errors import InputError, Problem, ReviewError
+from hbb2obb_gui.findings.class_match import ClassMatch, match_classes
+from hbb2obb_gui.findings.compare import Comparison, Rules, compare
 from hbb2obb_gui.geometry import Floats
 from hbb2obb_gui.progress import Progress, no_progress
-from hbb2obb_gui.review.class_match import ClassMatch, match_classes
+from hbb2obb_gui.review.detections import Detected, DetectionSource
 from hbb2obb_gui.review.document import Document, StaleChange
-from hbb2obb_gui.review.edits import Change, Operation, OperationKind
-from hbb2obb_gui.review.findings import Comparison, Rules, compare
 from hbb2obb_gui.review.image_review import ImageReview
+from hbb2obb_gui.review.open_documents import LostWork, OpenDocuments
 from hbb2obb_gui.review.settings import (
     ReviewSettings,
     remember_model_name,
     remember_settings,
 )
-from hbb2obb_gui.review.shelf import LostWork, Shelf
-from hbb2obb_gui.review.sources import Detected, Source
-from hbb2obb_gui.review.store import Store
-from hbb2obb_gui.review.store.journal import Base, Unsaved
 from hbb2obb_gui.review.undo import UndoStack, inverse
+from hbb2obb_gui.store import Store
+from hbb2obb_gui.store.changes import Change, Operation, OperationKind
+from hbb2obb_gui.store.journal import Base, Unsaved
 
 MATCHED_BY_ID = "matched_by_id"  # The setting that tells `remap` to give the source a class map.
 
@@ -40,9 +40,9 @@ class Session:
         write_scores: bool = False,
     ) -> None:
         self.dataset, self.store, self.settings, self.notify = dataset, store, settings, notify
-        self.shelf = Shelf(dataset, store, notify)
+        self.documents = OpenDocuments(dataset, store, notify)
         self.steps = UndoStack()
-        self.source: Source | None = None  # Set once it is prepared.
+        self.source: DetectionSource | None = None  # Set once it is prepared.
         self.classes = ClassMatch()
         self._write_scores = write_scores
         self._latest: tuple[Rules, Comparison] | None = None  # Most decisions change no box.
@@ -60,7 +60,7 @@ class Session:
             self.source.close()
         self.store.close()
 
-    def use(self, source: Source | None) -> None:
+    def use(self, source: DetectionSource | None) -> None:
         """Take detections from a prepared source, and remember it for the next launch."""
         self.source = None
         if source:
@@ -97,7 +97,7 @@ class Session:
         return Detected(self.classes.apply(found.rows), found.problems)
 
     def review(self, image: str, *, quick: bool = False) -> ImageReview:
-        document = self.shelf.get(image)
+        document = self.documents.get(image)
         return self.review_of(
             document, self.detected(image, quick=quick) if document.readable else Detected(None)
         )
@@ -109,7 +109,7 @@ class Session:
         if latest and latest[0] is rules and latest[1].is_of(boxes, rows, document.size):
             return ImageReview(document, detected, latest[1])
         comparison = compare(boxes, rows, document.size, rules)
-        if document.image in self.shelf.held:
+        if document.image in self.documents.held:
             self._latest = rules, comparison
         return ImageReview(document, detected, comparison)
 
@@ -130,11 +130,11 @@ class Session:
     def save(self, progress: Progress = no_progress, *, but: str | None = None) -> int:
         """Write every changed file that can be written, then raise the first failure. Gives their number."""
         written, failures = 0, []
-        images = [image for image in self.shelf.unsaved_images() if image != but]
+        images = [image for image in self.documents.unsaved_images() if image != but]
         for done, image in enumerate(images):
             progress("Saving", done, len(images))
             try:
-                written += self.shelf.save(image, self._scores)
+                written += self.documents.save(image, self._scores)
             except ReviewError as error:
                 failures.append(error)
         self.store.database.catch_up()
@@ -147,7 +147,7 @@ class Session:
 
         They stay unsaved here. No file that somebody else put there is overwritten.
         """
-        return self.shelf.save_copies(folder, self._scores)
+        return self.documents.save_copies(folder, self._scores)
 
     def recover(self) -> list[str]:
         """Bring back what dead launches left unsaved, with their undo steps. Gives the images."""
@@ -174,15 +174,15 @@ class Session:
         """Not those made under another `--hbb_dir`."""
         waiting = self.store.journal.unsaved()
         living = self.store.locks.living() if waiting else ()
-        return [u for u in waiting if u.launch not in living and u.file == self.shelf.file_of(u.image)]
+        return [u for u in waiting if u.launch not in living and u.file == self.documents.file_of(u.image)]
 
     def _take_over(self, unsaved: Unsaved) -> bool:
         """Gives whether the label file lacks any of the edits."""
         image = unsaved.image
         try:
-            if image in self.shelf.unsaved_images():  # Two launches died on one image.
-                self.shelf.save(image, self._scores)
-            self.shelf.adopt(unsaved)
+            if image in self.documents.unsaved_images():  # Two launches died on one image.
+                self.documents.save(image, self._scores)
+            self.documents.adopt(unsaved)
         except LostWork as error:
             self.notify(f"{error} Its label file is as it was last saved.")
             return False
@@ -190,7 +190,7 @@ class Session:
             self.notify(f"Unsaved changes to {image} wait in the store. {error}")
             return False
         try:
-            return self.shelf.sync(image).dirty
+            return self.documents.sync(image).dirty
         except ReviewError:  # Saving raises it again, where the annotator can answer.
             return True
 
@@ -198,16 +198,16 @@ class Session:
         documents: dict[str, Document] = {}
         applied, bases = [], {}
         for change in operation.changes:
-            before = documents.get(change.image) or self.shelf.get(change.image)
-            documents[change.image], change = self.shelf.changed(before, change)
+            before = documents.get(change.image) or self.documents.get(change.image)
+            documents[change.image], change = self.documents.changed(before, change)
             applied.append(change)
             if documents[change.image].unsaved and not before.unsaved:
-                bases[change.image] = Base(self.shelf.file_of(change.image), before.saved)
+                bases[change.image] = Base(self.documents.file_of(change.image), before.saved)
         operation = replace(operation, changes=tuple(applied))
         self.store.locks.announce()
         self.store.journal.append(operation, bases)
         for document in documents.values():
-            self.shelf.hold(document)
+            self.documents.hold(document)
         self.steps.record(operation)
         return operation
 
@@ -225,7 +225,7 @@ class Session:
         comparison = self.review_of(document, self.detected(document.image)).comparison
         return comparison.scores if comparison.detected else None
 
-    def _match_classes(self, source: Source) -> None:
+    def _match_classes(self, source: DetectionSource) -> None:
         names = self.dataset.names.by_id
         self.classes = match_classes(source.names, names, self.settings.class_map, source.kept_classes)
         self._update_rules()

@@ -7,7 +7,7 @@ from pathlib import Path
 from hbb2obb_gui.detector.registry import SUPPORTED_DETECTORS
 from hbb2obb_gui.detector.settings import CACHED_CONFIDENCE, DetectorSettings
 from hbb2obb_gui.errors import reason_of
-from hbb2obb_gui.review.store import Store
+from hbb2obb_gui.store import Store
 
 CLASS_MAPS = "class_maps"  # The setting that holds each source's class map.
 MODEL_NAME = "model_name"  # The setting that holds a name such as `geotrax`, and the file that it led to.

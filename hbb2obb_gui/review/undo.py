@@ -1,6 +1,6 @@
 """The undo and redo stacks, as a fold over operations, so that the journal can rebuild them."""
 
-from hbb2obb_gui.review.edits import Operation, OperationKind
+from hbb2obb_gui.store.changes import Operation, OperationKind
 
 
 class UndoStack:

@@ -16,16 +16,16 @@ from hbb2obb_gui.errors import ReviewError, reason_of
 from hbb2obb_gui.paths import APP_NAME, bundled
 from hbb2obb_gui.review.opening import Request
 from hbb2obb_gui.ui.jobs import wait_for_workers
-from hbb2obb_gui.ui.opener import Foreign, Opened
-from hbb2obb_gui.ui.start_page import ICON
+from hbb2obb_gui.ui.shell.opener import NeedsImport, Opened
+from hbb2obb_gui.ui.shell.start_page import ICON
+from hbb2obb_gui.ui.shell.window import MainWindow
 from hbb2obb_gui.ui.widgets import ask
-from hbb2obb_gui.ui.window import MainWindow
 
 SWITCH_SECONDS = 0.0002  # How long a background thread may keep the GUI thread waiting, each time.
 WORKER_GRACE_SECONDS = 0.5
 
 
-def make_window(request: Request, first: Opened | Foreign | None, likely: bool = False) -> MainWindow:
+def make_window(request: Request, first: Opened | NeedsImport | None, likely: bool = False) -> MainWindow:
     window = MainWindow()
     window.opener.options = request
     if not isinstance(first, Opened):
@@ -38,7 +38,7 @@ def make_window(request: Request, first: Opened | Foreign | None, likely: bool =
     return window
 
 
-def run_window(request: Request, first: Opened | Foreign | None, likely: bool) -> int:
+def run_window(request: Request, first: Opened | NeedsImport | None, likely: bool) -> int:
     sys.setswitchinterval(SWITCH_SECONDS)
     app = QApplication.instance() or QApplication([APP_NAME])
     assert isinstance(app, QApplication)

@@ -145,7 +145,7 @@ def test_a_gigapixel_is_the_limit(tmp_path):
 
 
 def test_reading_a_size_needs_no_opencv(tmp_path):
-    code = "import sys, pathlib; from hbb2obb_gui.dataset import layout, images; "
+    code = "import sys, pathlib; from hbb2obb_gui.dataset import dataset, images; "
     code += "print(images.image_size(pathlib.Path(sys.argv[1])), 'cv2' in sys.modules)"
     command = [sys.executable, "-c", code, write_image(tmp_path / "a.jpg")]
     assert subprocess.check_output(command, text=True, cwd=REPOSITORY).strip() == "(400, 300) False"

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hbb2obb_gui.dataset.label_lines import class_of, with_class
-from hbb2obb_gui.dataset.label_table import plain_table, table_of
-from hbb2obb_gui.dataset.labels import NewFileStyle, Units, parse_labels, read_label_bytes
+from hbb2obb_gui.dataset.labels.grammar import class_of, with_class
+from hbb2obb_gui.dataset.labels.table import plain_table, table_of
+from hbb2obb_gui.dataset.labels.yolo import NewFileStyle, Units, parse_labels, read_label_bytes
 from hbb2obb_gui.dataset.text import split_lines
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.geometry import clip, to_corners

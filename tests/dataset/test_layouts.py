@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hbb2obb_gui.dataset.dataset import open_dataset
 from hbb2obb_gui.dataset.folders import naturally_sorted
-from hbb2obb_gui.dataset.labels import Units
-from hbb2obb_gui.dataset.layout import open_dataset
+from hbb2obb_gui.dataset.labels.yolo import Units
 from hbb2obb_gui.errors import InputError
 from tests.support import snapshot, write_files
 

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from hbb2obb_gui.dataset.layout import open_dataset
+from hbb2obb_gui.dataset.dataset import open_dataset
 from tests.support import snapshot, write_files
 
 BOX = "0 0.5 0.5 0.2 0.2\n"

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
-from hbb2obb_gui.dataset.layout import open_dataset
-from hbb2obb_gui.dataset.names import read_names, renamed_bytes
+from hbb2obb_gui.dataset.dataset import open_dataset
+from hbb2obb_gui.dataset.names.choice import read_names, renamed_bytes
 from hbb2obb_gui.errors import InputError
 from tests.support import write_files
 

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
+from hbb2obb_gui.dataset.dataset import open_dataset
 from hbb2obb_gui.dataset.images import image_size
-from hbb2obb_gui.dataset.layout import open_dataset
-from hbb2obb_gui.dataset.predictions import open_predictions
+from hbb2obb_gui.dataset.predictions.reading import open_predictions
 from hbb2obb_gui.errors import InputError
 from tests.support import write_files
 

@@ -5,8 +5,8 @@ import pytest
 from hbb2obb_gui.demo.dataset import make_demo_dataset
 from hbb2obb_gui.demo.scenes import SCENE_SIZE, make_scene
 from hbb2obb_gui.errors import InputError
+from hbb2obb_gui.findings.compare import Kind, Rules, compare
 from hbb2obb_gui.geometry import iou, to_corners
-from hbb2obb_gui.review.findings import Kind, Rules, compare
 from tests.support import snapshot
 
 

@@ -11,8 +11,8 @@ from hbb2obb import detector as oracle
 
 from hbb2obb_gui.detector import detect_hbb, load_detector, merge_detections
 from hbb2obb_gui.detector.environment import import_ultralytics
+from hbb2obb_gui.detector.runtimes.torch_runtime import TorchRuntime
 from hbb2obb_gui.detector.settings import DetectorSettings
-from hbb2obb_gui.detector.torch_runtime import TorchRuntime
 from hbb2obb_gui.errors import Cancelled, InputError, ReviewError
 
 

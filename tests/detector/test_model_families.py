@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from hbb2obb_gui.detector import detect_hbb, load_detector
-from hbb2obb_gui.detector.conversion import Unconvertible
-from hbb2obb_gui.detector.conversion_child import convert
-from hbb2obb_gui.detector.downloads import Unreachable
 from hbb2obb_gui.detector.hooks import Hooks
-from hbb2obb_gui.detector.openvino_runtime import OpenVinoRuntime
+from hbb2obb_gui.detector.runtimes.conversion import Unconvertible
+from hbb2obb_gui.detector.runtimes.conversion_process import convert
+from hbb2obb_gui.detector.runtimes.openvino_runtime import OpenVinoRuntime
+from hbb2obb_gui.detector.weights.downloads import Unreachable
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.files import content_hash
 

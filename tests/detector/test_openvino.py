@@ -12,8 +12,9 @@ import numpy as np
 import psutil
 import pytest
 
-from hbb2obb_gui.detector import conversion, runtime_choice
-from hbb2obb_gui.detector.quantization import count_kept, describe_agreement
+from hbb2obb_gui.detector.runtimes import choice as runtime_choice
+from hbb2obb_gui.detector.runtimes import conversion
+from hbb2obb_gui.detector.runtimes.quantization import count_kept, describe_agreement
 from hbb2obb_gui.errors import Cancelled
 from hbb2obb_gui.files import content_hash
 
@@ -29,7 +30,7 @@ def conversions_of(process):
     running = []
     for child in process.children():
         with contextlib.suppress(psutil.NoSuchProcess):
-            if "conversion_child" in " ".join(child.cmdline()):
+            if "conversion_process" in " ".join(child.cmdline()):
                 running.append(child)
     return running
 

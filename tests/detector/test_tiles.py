@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hbb2obb_gui.detector import merge_detections
-from hbb2obb_gui.detector.tiles import join_tiles, suggest_tile, tile_windows
+from hbb2obb_gui.detector.runtimes.tiles import join_tiles, suggest_tile, tile_windows
 from hbb2obb_gui.geometry import area, to_centres, to_corners
 
 OVERLAPS = st.sampled_from([0, 0.1, 0.2, 0.6])

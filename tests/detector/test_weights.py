@@ -6,8 +6,9 @@ import pytest
 from huggingface_hub import constants
 
 from hbb2obb_gui import paths
-from hbb2obb_gui.detector import resolve_weights, sources
-from hbb2obb_gui.detector.downloads import DownloadNeeded
+from hbb2obb_gui.detector import resolve_weights
+from hbb2obb_gui.detector.weights import origins
+from hbb2obb_gui.detector.weights.downloads import DownloadNeeded
 from hbb2obb_gui.errors import Cancelled, InputError
 
 GEOTRAX = "geotrax_hbb_yolov8s_1920_v1.pt"
@@ -24,7 +25,7 @@ def loopback_hub(server, tmp_path, monkeypatch):
     monkeypatch.setattr(constants, "ENDPOINT", server.url)
     template = server.url + "/{repo_id}/resolve/{revision}/{filename}"
     monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
-    monkeypatch.setattr(sources, "_ULTRALYTICS_RELEASE", server.url)
+    monkeypatch.setattr(origins, "_ULTRALYTICS_RELEASE", server.url)
 
 
 def files_in(folder):

@@ -3,8 +3,8 @@ import json
 import numpy as np
 from PIL import Image
 
+from hbb2obb_gui.dataset.dataset import open_dataset
 from hbb2obb_gui.dataset.images import image_size
-from hbb2obb_gui.dataset.layout import open_dataset
 from hbb2obb_gui.geometry import to_corners
 from tests.support import write_files
 

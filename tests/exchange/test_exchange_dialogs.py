@@ -5,8 +5,8 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QAbstractButton, QComboBox, QLineEdit, QPlainTextEdit, QWidget
 
-from hbb2obb_gui.dataset.layout import open_dataset
-from hbb2obb_gui.ui.exchange_dialogs import ExportDialog, ImportDialog, MergeDialog
+from hbb2obb_gui.dataset.dataset import open_dataset
+from hbb2obb_gui.ui.dialogs.exchange import ExportDialog, ImportDialog, MergeDialog
 from hbb2obb_gui.ui.jobs import wait_for_workers
 from tests.exchange.helpers import boxes_of, coco_text, pets
 from tests.support import write_files

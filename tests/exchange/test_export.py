@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pycocotools.coco import COCO
 
+from hbb2obb_gui.dataset.dataset import open_dataset
 from hbb2obb_gui.dataset.exchange.exporting import export_dataset
 from hbb2obb_gui.dataset.exchange.importing import import_dataset
-from hbb2obb_gui.dataset.layout import open_dataset
 from tests.exchange.helpers import (
     assert_same_boxes,
     boxes_of,

@@ -14,7 +14,7 @@ DIES_MIDWAY = """
 import os, sys
 from pathlib import Path
 from hbb2obb_gui.dataset.exchange.exporting import export_dataset
-from hbb2obb_gui.dataset.layout import open_dataset
+from hbb2obb_gui.dataset.dataset import open_dataset
 
 def progress(stage, done, total):
     if (stage, done) == ("Writing", 1):

@@ -1,4 +1,4 @@
-from hbb2obb_gui.ui.gallery.sheet import BOXES, State
+from hbb2obb_gui.reviewer.gallery_items import BOXES, State
 from tests.window.conftest import data, launch, me  # noqa: F401
 
 
@@ -11,12 +11,12 @@ def test_its_keys_get_past_the_windows_own(me):  # noqa: F811
     me.press("+")
     assert grid.side > side
     me.press("-", "PgDown", "Ctrl+A")
-    assert grid.side == side and len(gallery.selected()) == len(grid.sheet) == 8
+    assert grid.side == side and len(gallery.selected()) == len(grid.items) == 8
 
     gallery.kinds.setCurrentIndex(gallery.kinds.findData(BOXES))
     me.until(gallery.is_ready)
     me.press("2")
-    assert grid.sheet.states[0] == State.CHANGED and me.lines[0] == "2 50 50 40 40\n"
+    assert grid.items.states[0] == State.CHANGED and me.lines[0] == "2 50 50 40 40\n"
     me.press("End", "Space")
     assert not gallery.isVisible() and me.desk.review.image == "images/b.png"
     me.press("G")

@@ -7,8 +7,8 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFileDialog, QHBoxLayout, QLabel, QLineEdit, QWidget
 
-from hbb2obb_gui.ui.inspector import InspectorPanel
-from hbb2obb_gui.ui.pdf import write_pdf
+from hbb2obb_gui.ui.inspector.panel import InspectorPanel
+from hbb2obb_gui.ui.pdf.writer import write_pdf
 from tests.support import write_image
 
 

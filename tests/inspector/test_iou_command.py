@@ -10,10 +10,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hbb2obb_gui.csv_text import csv_text
 from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.review.csv_text import csv_text
-from hbb2obb_gui.review.overlap import fields
-from hbb2obb_gui.review.overlap.comparison import Comparison, Pair
+from hbb2obb_gui.overlap import fields
+from hbb2obb_gui.overlap.measures import Overlap, Pair
 
 GOOD = ("--pred", "120,90,320,260", "--truth", "150,110,340,280")
 
@@ -87,8 +87,8 @@ def test_bad_input_names_its_field(cli, arguments, words):
 
 def test_text_says_pass_or_fail_without_a_misleading_rounding(cli):
     assert "Pass: IoU 0.625 ≥ 0.625" in cli("iou", *GOOD, "--threshold", "0.625")[1]
-    assert Comparison(Pair((0, 0, 49999, 1), (0, 0, 100000, 1))).result == "Fail: IoU 0.49999 < 0.5"
-    assert not Comparison(Pair((0, 0, 1, 1), (5, 5, 6, 6), threshold=0)).passed
+    assert Overlap(Pair((0, 0, 49999, 1), (0, 0, 100000, 1))).result == "Fail: IoU 0.49999 < 0.5"
+    assert not Overlap(Pair((0, 0, 1, 1), (5, 5, 6, 6), threshold=0)).passed
 
 
 def test_csv_keeps_numbers_and_disarms_formulas(cli, tmp_path):
@@ -113,7 +113,7 @@ def test_any_text_gives_a_box_or_names_the_field(text, box_format):
     except InputError as error:
         assert str(error).startswith("--pred")
     else:
-        assert Comparison(Pair(box, box)).iou == pytest.approx(1)
+        assert Overlap(Pair(box, box)).iou == pytest.approx(1)
 
 
 @pytest.mark.skipif(not shutil.which("pdftotext"), reason="needs Poppler's pdftotext")

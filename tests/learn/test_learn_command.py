@@ -14,16 +14,17 @@ import pytest
 
 from hbb2obb_gui import paths
 from hbb2obb_gui.demo.dataset import make_demo_dataset
-from hbb2obb_gui.detector import detect_hbb, merge_detections, sources
+from hbb2obb_gui.detector import detect_hbb, merge_detections
 from hbb2obb_gui.detector.environment import import_torch, import_ultralytics
 from hbb2obb_gui.detector.hooks import Hooks
+from hbb2obb_gui.detector.weights import origins
 from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.learn import run, trainer
+from hbb2obb_gui.learn import fold_process, run
 from hbb2obb_gui.learn.base import find_base
 from hbb2obb_gui.learn.crops import Crops
+from hbb2obb_gui.learn.loop import RATE_FROM_RANDOM, new_model, save_model, train
 from hbb2obb_gui.learn.plan import FoldFiles, load_plan
-from hbb2obb_gui.learn.trainers import Status
-from hbb2obb_gui.learn.training import RATE_FROM_RANDOM, new_model, save_model, train
+from hbb2obb_gui.learn.supervisor import FoldStatus
 from tests.support import REPOSITORY, snapshot, write_files
 
 DEMO_WEIGHTS = paths.bundled("models/demo.pt")
@@ -49,7 +50,7 @@ def one_thread(monkeypatch):
 
 
 def scratch_of(root):
-    return paths.cache_dir() / "learn" / sources.digest(str(root.resolve()))
+    return paths.cache_dir() / "learn" / origins.digest(str(root.resolve()))
 
 
 def test_a_real_training_from_end_to_end(tmp_path, cli, monkeypatch):
@@ -103,7 +104,7 @@ class InProcess:
     def __call__(self, jobs, watch):
         self.plan = load_plan(Path(jobs[0].folder))
         for job in jobs:
-            trainer.run_job(job, Status())
+            fold_process.run_job(job, FoldStatus())
             self.folds += job.folds
             if self.stop_early:
                 raise KeyboardInterrupt
@@ -148,8 +149,8 @@ def test_a_fold_goes_on_from_the_middle_of_its_training(small, cli, trainers, mo
         weights.append(FoldFiles(scratch_of(small), 0).weights.read_bytes())
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(trainer, "by_the_clock", two_steps)
-    monkeypatch.setattr(trainer, "_SAVE_SECONDS", -1)
+    monkeypatch.setattr(fold_process, "by_the_clock", two_steps)
+    monkeypatch.setattr(fold_process, "_SAVE_SECONDS", -1)
     for _ in range(2):
         assert "stopped." in cli("learn", small, *QUICK)[2]
     assert starts == [0, 0.25]
@@ -226,7 +227,7 @@ def test_only_the_default_base_falls_back_to_random_weights(tmp_path, monkeypatc
     notices = []
     with http.server.HTTPServer(("127.0.0.1", 0), http.server.BaseHTTPRequestHandler) as refusing:
         threading.Thread(target=refusing.serve_forever, args=(0.01,), daemon=True).start()
-        monkeypatch.setattr(sources, "_ULTRALYTICS_RELEASE", f"http://127.0.0.1:{refusing.server_port}")
+        monkeypatch.setattr(origins, "_ULTRALYTICS_RELEASE", f"http://127.0.0.1:{refusing.server_port}")
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         try:
             assert find_base(None, str(tmp_path), Hooks(notice=notices.append)) is None

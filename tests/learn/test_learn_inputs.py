@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hbb2obb_gui.dataset.layout import open_dataset
+from hbb2obb_gui.dataset.dataset import open_dataset
 from hbb2obb_gui.geometry import to_corners
-from hbb2obb_gui.learn import scratch
+from hbb2obb_gui.learn import training_set
 from hbb2obb_gui.learn.crops import Crops
 from hbb2obb_gui.learn.examples import read_examples
 from hbb2obb_gui.learn.scale import Scale, choose_scale, tile_for
@@ -40,18 +40,20 @@ def test_only_sound_label_files_teach(tmp_path):
 
 @pytest.mark.parametrize(("capacity", "kept"), [(10**9, 8), (5.5 * 200 * 150 * 3, 5)])
 def test_the_training_set_holds_shrunk_images_up_to_its_capacity(tmp_path, monkeypatch, capacity, kept):
-    monkeypatch.setattr(scratch, "CAPACITY", capacity)
+    monkeypatch.setattr(training_set, "CAPACITY", capacity)
     files = {f"images/{number}.png": None for number in range(9)}
     files |= {f"labels/{number}.txt": "7 0.25 0.5 0.1 0.2\n" * (number + 1) for number in range(8)}
     examples, _ = examples_of(tmp_path / "data", files)
-    written = scratch.write_training_set(
+    written = training_set.write_training_set(
         tmp_path, tmp_path / "data", examples, [3, 7], 200, 2, lambda _: None
     )
     assert (list(written.fingerprints), len(written.kept)) == (list(range(8)), kept)
     wanted = sorted(written.kept)[1:]
-    images, boxes = scratch.read_training_set(tmp_path, [*wanted, 8])
+    images, boxes = training_set.read_training_set(tmp_path, [*wanted, 8])
     for number, image, rows in zip(wanted, images, boxes, strict=True):
-        assert np.array_equal(image, scratch.read_image(tmp_path / f"data/images/{number}.png")[::2, ::2])
+        assert np.array_equal(
+            image, training_set.read_image(tmp_path / f"data/images/{number}.png")[::2, ::2]
+        )
         assert rows.tolist() == [[1, 50, 75, 20, 30]] * (number + 1)
 
 

@@ -9,7 +9,7 @@ import pytest
 from hbb2obb_gui.learn.budget import by_the_clock, default_folds, share_cores, training_seconds
 from hbb2obb_gui.learn.progress import Reporter
 from hbb2obb_gui.learn.quality import Quality
-from hbb2obb_gui.learn.trainers import Status
+from hbb2obb_gui.learn.supervisor import FoldStatus
 
 NAMES = ["Car", "Bus"].__getitem__
 
@@ -42,14 +42,16 @@ def test_an_overrun_is_announced_once_and_counted_in_the_time_left():
     shown, warnings = [], []
     reporter = Reporter(600, shown.append, warnings.append)
     for _ in range(2):
-        reporter.watch([Status("Training", 1, time.monotonic() + 1800), Status("Starting")], 3)
+        reporter.watch([FoldStatus("Training", 1, time.monotonic() + 1800), FoldStatus("Starting")], 3)
     assert (shown[0].text, shown[0].seconds_left) == ("Training: fold 2 of 3", pytest.approx(1800, abs=30))
     assert ["20 minutes more than the budget" in warning for warning in warnings] == [True]
 
 
 def test_a_slow_first_detection_is_no_overrun():
     warnings = []
-    Reporter(600, lambda _: None, warnings.append).watch([Status("Detecting", 0, time.monotonic() + 1800)], 2)
+    Reporter(600, lambda _: None, warnings.append).watch(
+        [FoldStatus("Detecting", 0, time.monotonic() + 1800)], 2
+    )
     assert warnings == []
 
 

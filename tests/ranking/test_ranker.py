@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hbb2obb_gui.errors import Cancelled
-from hbb2obb_gui.review.findings import NONE, Kind, Rules, compare
-from hbb2obb_gui.review.ranking.evidence import Facts
-from hbb2obb_gui.review.ranking.ranker import Ranker, image_priority
+from hbb2obb_gui.findings.compare import NONE, Kind, Rules, compare
+from hbb2obb_gui.ranking.evidence import Facts
+from hbb2obb_gui.ranking.ranker import Ranker, image_priority
 
 pytestmark = pytest.mark.filterwarnings("error")
 SIZE, RULES = (1000, 1000), Rules()
@@ -179,8 +179,8 @@ def test_evidence_measures_the_subject_against_its_neighbours(ranker):
     facts = Facts.of(ranker.describe(image(boxes, detections)))
     assert facts.kind.tolist() == [Kind.EXTRA, Kind.EXTRA, Kind.MISSED]
     assert facts.labelled.tolist() == [NONE, NONE, BUS]
-    assert facts.detected_kin.tolist() == [1, 1, 0]
-    assert np.flatnonzero(facts.company[0]).tolist() == [CAR, BUS]
+    assert facts.same_class_as_detection.tolist() == [1, 1, 0]
+    assert np.flatnonzero(facts.classes_in_image[0]).tolist() == [CAR, BUS]
     np.testing.assert_allclose(facts.crowding, [0.25, 1 / 3, 0], atol=1e-6)
     np.testing.assert_allclose(facts.nesting, [1, 0.5, 0], atol=1e-6)
     np.testing.assert_allclose(facts.rival, [0.25, 0, 0], atol=1e-6)

@@ -11,8 +11,8 @@ import traceback
 from collections import Counter
 
 from hbb2obb_gui.files import PARTIAL_SUFFIX
-from hbb2obb_gui.review.findings import Kind
-from hbb2obb_gui.review.store.history import ORIGINALS
+from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.store.history import ORIGINALS
 from tests.review.reviewing import A, B, act, launch, make_dataset
 from tests.support import snapshot
 
@@ -37,7 +37,7 @@ _DISK_CALLS = {"execute", "executemany", "write", "flush", "fsync", "replace", "
 
 
 def state_of(session):
-    documents = [session.shelf.get(image) for image in (A, B)]
+    documents = [session.documents.get(image) for image in (A, B)]
     return [(document.content, document.decisions) for document in documents]
 
 

@@ -9,10 +9,10 @@ import textwrap
 import numpy as np
 
 from hbb2obb_gui.detector.hooks import Hooks
-from hbb2obb_gui.review.actions import Draft
-from hbb2obb_gui.review.findings import Kind
+from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.review.detections import make_source
+from hbb2obb_gui.review.draft import Draft
 from hbb2obb_gui.review.opening import Request, open_session
-from hbb2obb_gui.review.sources import make_source
 from tests.support import REPOSITORY, write_files
 
 A, B = "images/a.png", "images/b.png"

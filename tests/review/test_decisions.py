@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from hbb2obb_gui.errors import ReviewError
-from hbb2obb_gui.review.actions import Draft
-from hbb2obb_gui.review.findings import Kind
+from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.review.draft import Draft
 from tests.review.reviewing import (
     BEST_EXTRA,
     LABELS,
@@ -58,7 +58,7 @@ def test_an_accept_that_the_file_no_longer_shows_is_asked_again(session):
         act(session, A, "accept", kind)
     session.save()
     label_file(session).write_text(LABELS)
-    session.shelf.sync(A)
+    session.documents.sync(A)
     assert waiting(session) == ALL
 
 
@@ -83,7 +83,7 @@ def test_a_deleted_box_does_not_come_back_as_an_extra(session):
 
 def test_an_extra_is_accepted_as_adjusted_and_with_the_chosen_class(session):
     act(session, A, "adjust", Kind.EXTRA, (230, 200, 20, 24))
-    assert (waiting(session), session.shelf.dirty) == (ALL, False)
+    assert (waiting(session), session.documents.dirty) == (ALL, False)
     act(session, A, "accept", Kind.EXTRA, 2)
     assert (saved_text(session), waiting(session)) == (LABELS + "2 230 200 20 24\n", ALL[1:])
 

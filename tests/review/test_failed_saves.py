@@ -4,10 +4,10 @@ import subprocess
 
 import pytest
 
+from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.paths import STORE_FOLDER
-from hbb2obb_gui.review.findings import Kind
-from hbb2obb_gui.review.shelf import SaveFailed
-from hbb2obb_gui.review.store import location
+from hbb2obb_gui.review.open_documents import SaveFailed
+from hbb2obb_gui.store import location
 from tests.review.reviewing import (
     BEST_EXTRA,
     LABELS,
@@ -43,8 +43,8 @@ def test_a_refused_save_changes_nothing_and_can_be_repeated(root, session, prote
     act(session, A, "accept", Kind.EXTRA)
     with read_only(root / protected), pytest.raises(SaveFailed, match=r"labels_hbb/a.txt can't be saved"):
         session.save()
-    assert (session.shelf.dirty, snapshot(root), session.store.history.points()) == (True, before, [])
-    assert (saved_text(session), session.shelf.dirty) == (LABELS + BEST_EXTRA, False)
+    assert (session.documents.dirty, snapshot(root), session.store.history.points()) == (True, before, [])
+    assert (saved_text(session), session.documents.dirty) == (LABELS + BEST_EXTRA, False)
 
 
 def test_one_failure_does_not_hold_up_other_files_nor_overwrite_an_unreadable_one(session):
@@ -64,7 +64,7 @@ def test_a_folder_that_went_away_is_not_made_anew(root, tmp_path, session, gone,
     (root / gone).rename(tmp_path / "away")
     with pytest.raises(SaveFailed):
         session.save()
-    assert session.shelf.dirty and not (root / gone).exists()
+    assert session.documents.dirty and not (root / gone).exists()
     (tmp_path / "away").rename(root / gone)
     assert saved_text(session, image).endswith(BEST_EXTRA)
 
@@ -89,7 +89,7 @@ def test_copies_go_elsewhere_and_overwrite_nobody_else(root, tmp_path, session):
     act(session, A, "delete", 0)
     assert session.save_copies(tmp_path / "out") == 2
     expected = (LABELS.partition("\n")[2] + BEST_EXTRA).encode()
-    assert (snapshot(tmp_path / "out"), session.shelf.dirty) == ({"a.txt": expected, "b.txt": b""}, True)
+    assert (snapshot(tmp_path / "out"), session.documents.dirty) == ({"a.txt": expected, "b.txt": b""}, True)
     before = snapshot(root)
     with pytest.raises(SaveFailed, match="would be overwritten"):
         session.save_copies(root / "labels_hbb")
@@ -127,7 +127,7 @@ def test_with_nowhere_for_a_store_labels_are_still_saved(root, tmp_path, monkeyp
 
 
 FULL_DISK = """
-    from hbb2obb_gui.review.shelf import SaveFailed
+    from hbb2obb_gui.review.open_documents import SaveFailed
     from tests.support import snapshot
     root, notices = make_dataset(root), []
     before = snapshot(root)
@@ -139,7 +139,7 @@ FULL_DISK = """
             session.save()
         except SaveFailed as error:
             print(error)
-        assert session.shelf.dirty and session.store.database.is_behind
+        assert session.documents.dirty and session.store.database.is_behind
         with launch(root, notices) as second:
             assert len(waiting(second)) == 6
         free()

@@ -7,7 +7,7 @@ from tests.review.reviewing import finish, start_child
 
 SCRIPT = """
     import json
-    from hbb2obb_gui.review.store import location
+    from hbb2obb_gui.store import location
     from tests.review.killing import kill_everywhere
     local = kill_everywhere(root / "local", 100, seed=1)
     location.LOCAL_FILE_SYSTEMS = frozenset()  # As on a share, with no write-ahead log.

@@ -5,13 +5,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hbb2obb_gui.dataset.labels import NewFileStyle, Units, parse_labels
+from hbb2obb_gui.dataset.labels.yolo import NewFileStyle, Units, parse_labels
 from hbb2obb_gui.errors import ReviewError
+from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.review.document import Document, StaleChange
-from hbb2obb_gui.review.edits import Change, LineEdit, Operation, OperationKind, replayed
-from hbb2obb_gui.review.findings import Kind
 from hbb2obb_gui.review.reconcile import BothChanged, Clash, rebased_edits
-from hbb2obb_gui.review.store import locks
+from hbb2obb_gui.store import locks
+from hbb2obb_gui.store.changes import Change, LineEdit, Operation, OperationKind, replayed
 from tests.review.reviewing import (
     BEST_EXTRA,
     LABELS,
@@ -34,7 +34,7 @@ THEIRS = "2 350 20 10 10\n"
 def test_a_changed_file_is_reloaded_where_we_have_no_changes(session, notices):
     act(session, A, "reject", Kind.EXTRA)
     label_file(session).write_text(THEIRS)
-    assert session.shelf.sync(A).boxes.tolist() == [[2, 350, 20, 10, 10]]
+    assert session.documents.sync(A).boxes.tolist() == [[2, 350, 20, 10, 10]]
     assert (session.save(), notices) == (0, [])
 
 
@@ -63,7 +63,7 @@ def test_the_annotator_chooses_where_both_changed_one_line(root, keep_ours):
             session.save()
         clash = Clash(2, *(f"{class_id} 150 50 40 20\n" for class_id in (0, 1, 2)))
         assert (raised.value.clashes, label_file(session).read_text()) == ([clash], theirs)
-        session.shelf.sync(A, {clash: keep_ours})
+        session.documents.sync(A, {clash: keep_ours})
         assert saved_text(session) == theirs.replace("2 150", "1 150" if keep_ours else "2 150") + BEST_EXTRA
 
 
@@ -89,7 +89,7 @@ def test_a_write_during_our_save_is_not_overwritten(session, monkeypatch):
 def test_a_file_that_vanished_takes_none_of_our_work_along(session, notices, comes_back):
     act(session, A, "delete", 0)
     label_file(session).unlink()
-    session.shelf.sync(A)
+    session.documents.sync(A)
     if comes_back:
         label_file(session).write_text(LABELS)
     assert (saved_text(session), len(notices)) == (LABELS.partition("\n")[2], 0 if comes_back else 1)
@@ -100,7 +100,7 @@ def test_a_stale_step_is_dropped_and_no_step_is_undone_twice_after_a_crash(root)
         act(session, A, "delete", 0)
         act(session, A, "accept", Kind.EXTRA)
         label_file(session).write_text(saved_text(session).replace(BEST_EXTRA, THEIRS))
-        session.shelf.sync(A)
+        session.documents.sync(A)
         with pytest.raises(StaleChange, match="Can't undo"):
             session.undo()
         session.undo()
@@ -206,7 +206,7 @@ def test_two_windows_that_died_on_one_image_are_both_recovered(root):
         act(one, A, "accept", Kind.EXTRA)
         act(other, A, "accept", Kind.CONFLICT)
         act(other, A, "reject", Kind.MISSED)
-        one.shelf.sync(A)
+        one.documents.sync(A)
         assert "missed" not in waiting(one)
     with launch(root) as session:
         assert session.recover() == [A]

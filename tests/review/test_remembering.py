@@ -4,8 +4,8 @@ from dataclasses import replace
 import pytest
 
 from hbb2obb_gui.errors import InputError
+from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.paths import bundled
-from hbb2obb_gui.review.findings import Kind
 from hbb2obb_gui.review.opening import Request, open_session
 from tests.review.reviewing import A, B, act, launch, waiting
 from tests.support import write_files, write_image

@@ -5,7 +5,7 @@ import struct
 import numpy as np
 import pytest
 
-from hbb2obb_gui.review.findings import Kind
+from hbb2obb_gui.findings.compare import Kind
 from tests.review.reviewing import (
     BEST_EXTRA,
     LABELS,
@@ -58,9 +58,9 @@ def test_an_untouched_file_is_not_rewritten(root):
         act(session, A, "reject", Kind.EXTRA)
         act(session, A, "accept", Kind.MISSED)
         act(session, A, "delete", 0)
-        assert session.shelf.dirty
+        assert session.documents.dirty
         session.undo()
-        assert (session.shelf.dirty, session.save(), session.store.history.points()) == (False, 0, [])
+        assert (session.documents.dirty, session.save(), session.store.history.points()) == (False, 0, [])
         after = label_file(session).stat()
     assert (after.st_ino, after.st_mtime_ns) == (before.st_ino, before.st_mtime_ns)
 

@@ -11,7 +11,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
-from hbb2obb_gui.review.findings import Kind
+from hbb2obb_gui.findings.compare import Kind
 from tests.review.reviewing import SIZE, A, B, act, label_file, launch, make_dataset
 
 BOXES = ((0, 20, 30, 20, 30), (1, 60, 30, 20, 30), (1, 60, 30, 20, 30))
@@ -117,7 +117,7 @@ class Review(RuleBasedStateMachine):
     def save(self):
         self.session.save()
         self.saved = self.now
-        assert not self.session.shelf.dirty
+        assert not self.session.documents.dirty
 
     @rule(crash=st.booleans())
     def reopen(self, crash):

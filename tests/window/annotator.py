@@ -10,9 +10,9 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QDialog
 
 from hbb2obb_gui.cli import window as command
-from hbb2obb_gui.review.findings import Kind
+from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.ui.app import make_window
-from hbb2obb_gui.ui.desk import REST_SECONDS
+from hbb2obb_gui.ui.review.controller import REST_SECONDS
 
 A_LINES = [
     "0 50 50 40 40\n",  # matched

@@ -8,7 +8,7 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from hbb2obb_gui.review.findings import Kind
+from hbb2obb_gui.findings.compare import Kind
 from tests.support import snapshot
 from tests.window.annotator import A_LINES, A, B
 

@@ -10,7 +10,7 @@ from PySide6.QtTest import QTest
 from hbb2obb_gui.dataset.images import read_image
 from hbb2obb_gui.demo.dataset import make_demo_dataset
 from hbb2obb_gui.detector.engine import Engine
-from hbb2obb_gui.review.findings import Kind
+from hbb2obb_gui.findings.compare import Kind
 from tests.support import snapshot, write_files, write_image
 from tests.window.annotator import A_LINES, LEFT, NO_KEY
 

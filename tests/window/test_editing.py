@@ -9,10 +9,10 @@ from PySide6.QtGui import QWheelEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from hbb2obb_gui.review.findings import Kind
+from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.ui.canvas.picture import Picture
 from hbb2obb_gui.ui.canvas.view import View
-from hbb2obb_gui.ui.kind_style import colour_of
+from hbb2obb_gui.ui.style.kind_style import colour_of
 from tests.window.annotator import A_LINES, LEFT, NO_KEY
 
 CTRL, SHIFT = Qt.KeyboardModifier.ControlModifier, Qt.KeyboardModifier.ShiftModifier

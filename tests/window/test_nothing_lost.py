@@ -4,9 +4,9 @@ import shutil
 
 from PySide6.QtWidgets import QFileDialog, QRadioButton
 
+from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.paths import log_file
-from hbb2obb_gui.review.findings import Kind
-from hbb2obb_gui.review.report.changes import label_changes
+from hbb2obb_gui.report.changes import label_changes
 from hbb2obb_gui.ui.app import ExceptionReporter
 from tests.support import snapshot, write_files
 from tests.window.annotator import A_LINES, A, B

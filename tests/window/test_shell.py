@@ -16,8 +16,8 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from hbb2obb_gui.ui.commands import COMMANDS
-from hbb2obb_gui.ui.keymap import canonical
+from hbb2obb_gui.ui.commands.keymap import canonical
+from hbb2obb_gui.ui.commands.table import COMMANDS
 from tests.support import REPOSITORY, write_files
 from tests.window.annotator import A_LINES, NO_KEY, A
 
@@ -74,7 +74,7 @@ def test_keys_work_wherever_the_focus_is_but_in_a_text_field(me):
 
 
 def test_a_cyrillic_layout_uses_the_keys_position(me, monkeypatch):
-    monkeypatch.setattr("hbb2obb_gui.ui.keymap.sys.platform", "linux")
+    monkeypatch.setattr("hbb2obb_gui.ui.commands.keymap.sys.platform", "linux")
     me.look()
     where_e_is = 26
     QApplication.sendEvent(

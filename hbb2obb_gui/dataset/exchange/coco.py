@@ -6,10 +6,10 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from hbb2obb_gui.dataset.coco_json import coco_id, load_coco
-from hbb2obb_gui.dataset.exchange.collection import Collection, Item, Notes, tracked
+from hbb2obb_gui.dataset.exchange.collection import Collection, LabelledImage, Notes, tracked
 from hbb2obb_gui.dataset.exchange.file_names import printable, with_unique_names
+from hbb2obb_gui.dataset.exchange.recognise import split_of_file
 from hbb2obb_gui.dataset.exchange.records import BAD_BOX, Record, class_name, number, path_parts, stated_size
-from hbb2obb_gui.dataset.exchange.sources import split_of_file
 from hbb2obb_gui.dataset.exchange.staging import copy_image, write_new
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.progress import Progress
@@ -21,7 +21,7 @@ _LOSSES = {
     "iscrowd": "Crowd regions (iscrowd) kept as ordinary boxes",
     "keypoints": "Sets of keypoints left out, their boxes kept",
 }
-Entry = dict[str, Any]
+_Entry = dict[str, Any]
 
 
 def read_coco(
@@ -56,7 +56,7 @@ def read_coco(
     return list(records.values()), names
 
 
-def _add_annotation(record: Record, name: str, entry: Entry, place: str, notes: Notes) -> None:
+def _add_annotation(record: Record, name: str, entry: _Entry, place: str, notes: Notes) -> None:
     box = entry.get("bbox")
     if not isinstance(box, list) or len(box) != 4:
         record.lose_box(BAD_BOX if box else "Annotations without a bbox, left out", place, notes)
@@ -73,8 +73,8 @@ def _says_something(value: object) -> bool:
     return any(value.values()) if isinstance(value, dict) else value != "0" and bool(value)
 
 
-def _load(file: Path, shown: str, progress: Progress) -> Entry:
-    def slim(entry: Entry) -> Entry:
+def _load(file: Path, shown: str, progress: Progress) -> _Entry:
+    def slim(entry: _Entry) -> _Entry:
         """Masks are most of a file's memory. A call into Python also lets the window's thread run."""
         progress(f"Reading {shown}", 0, 0)
         if "segmentation" in entry:
@@ -92,15 +92,15 @@ def _load(file: Path, shown: str, progress: Progress) -> Entry:
     return document
 
 
-def _entries(document: Entry, key: str, shown: str) -> list[Entry]:
+def _entries(document: _Entry, key: str, shown: str) -> list[_Entry]:
     entries = document.get(key) or []
     if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
         raise InputError(f"{shown}: “{key}” must be a list of objects. Export the file again.")
     return entries
 
 
-def _by_id(document: Entry, key: str, shown: str) -> dict[str, Entry]:
-    found: dict[str, Entry] = {}
+def _by_id(document: _Entry, key: str, shown: str) -> dict[str, _Entry]:
+    found: dict[str, _Entry] = {}
     for index, entry in enumerate(_entries(document, key, shown), 1):
         if entry.get("id") is None:
             raise InputError(f"{shown}: entry {index} of “{key}” has no id. Add it.")
@@ -113,7 +113,7 @@ def _id(value: object) -> str:
     return printable(coco_id(value))
 
 
-def _category_names(document: Entry, shown: str, notes: Notes) -> dict[str, str]:
+def _category_names(document: _Entry, shown: str, notes: Notes) -> dict[str, str]:
     entries = _by_id(document, "categories", shown)
     numbered = all(key.removeprefix("-").isdecimal() and len(key) < 30 for key in entries)
     names = {}
@@ -126,7 +126,7 @@ def _category_names(document: Entry, shown: str, notes: Notes) -> dict[str, str]
 
 def write_coco(collection: Collection, folder: Path, progress: Progress, *, by_split: bool = False) -> None:
     """Images go into their split's folder, and a `file_name` starts from its annotations.json."""
-    files: dict[str, list[tuple[PurePosixPath, Item]]] = {}
+    files: dict[str, list[tuple[PurePosixPath, LabelledImage]]] = {}
     for item in tracked(with_unique_names(collection.items, collection.notes), "Writing", progress):
         path = item.split / item.name
         copy_image(item, folder / path)
@@ -149,12 +149,12 @@ def write_coco(collection: Collection, folder: Path, progress: Progress, *, by_s
         write_new(folder / split / "annotations.json", json.dumps(document) + "\n")
 
 
-def _image_entry(image_id: int, path: PurePosixPath, item: Item) -> Entry:
+def _image_entry(image_id: int, path: PurePosixPath, item: LabelledImage) -> _Entry:
     entry = {"id": image_id, "file_name": str(path), "width": item.size[0], "height": item.size[1]}
     return entry if item.labelled else entry | {UNLABELLED: True}
 
 
-def _annotations(items: list[Item], progress: Progress) -> Iterator[Entry]:
+def _annotations(items: list[LabelledImage], progress: Progress) -> Iterator[_Entry]:
     count = 0  # Ids start at 1, since pycocotools takes a match with id 0 for none.
     for image_id, item in enumerate(tracked(items, "Writing annotations", progress), 1):
         for class_id, (x1, y1, x2, y2) in zip(item.classes.tolist(), item.corners.tolist(), strict=True):

@@ -10,12 +10,12 @@ from hbb2obb_gui.geometry import Floats, Indices, Mask, Size
 from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.words import counted
 
-T = TypeVar("T")
-SPLITS = ("train", "val", "test")
+_T = TypeVar("_T")
+SPLIT_NAMES = ("train", "val", "test")
 EXAMPLES = 5
 
 
-def tracked(things: Sequence[T], text: str, progress: Progress) -> Iterator[T]:
+def tracked(things: Sequence[_T], text: str, progress: Progress) -> Iterator[_T]:
     for done, thing in enumerate(things):
         progress(text, done, len(things))
         yield thing
@@ -47,7 +47,7 @@ class Notes:
 
 
 @dataclass(frozen=True, slots=True)
-class Item:
+class LabelledImage:
     """One image and its boxes, as corners in the pixels of the upright image."""
 
     origin: str  # What messages call it.
@@ -60,7 +60,7 @@ class Item:
     labelled: bool = True  # False is "nobody has looked", which differs from "nothing here".
     turned: bool = False  # Stored on its side or mirrored, with an EXIF orientation.
 
-    def keeping(self, kept: Mask) -> "Item":
+    def keeping(self, kept: Mask) -> "LabelledImage":
         """An image that loses all its boxes is unlabelled: it must not pass for an empty scene."""
         if kept.all():
             return self
@@ -72,14 +72,14 @@ class Item:
 @dataclass
 class Collection:
     names: list[str]
-    items: list[Item]
+    items: list[LabelledImage]
     notes: Notes = field(default_factory=Notes)
 
     def summary(self) -> str:
         """Such as "3 images (train 2, val 1), 201 boxes, 4 classes"."""
         present = [item for item in self.items if item.image]
         splits = Counter(item.split for item in present)
-        by_split = ", ".join(f"{split} {splits[split]:,}" for split in SPLITS if splits[split])
+        by_split = ", ".join(f"{split} {splits[split]:,}" for split in SPLIT_NAMES if splits[split])
         images = counted(len(present), "image") + (f" ({by_split})" if by_split else "")
         if absent := len(self.items) - len(present):
             images += f", labels for {counted(absent, 'missing image')}"
@@ -94,7 +94,7 @@ def as_lines(things: Sequence[object], most: int = 20) -> str:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Summary:
     """What a job wrote, or will write, in words and a table of classes whose first row is its heading."""
 
     summary: str

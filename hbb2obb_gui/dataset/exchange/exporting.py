@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
+from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.exchange.coco import write_coco
-from hbb2obb_gui.dataset.exchange.collection import Collection, Notes, Outcome
+from hbb2obb_gui.dataset.exchange.collection import Collection, Notes, Summary
 from hbb2obb_gui.dataset.exchange.reading import read_items, without_empty_boxes
 from hbb2obb_gui.dataset.exchange.staging import check_out, staged
 from hbb2obb_gui.dataset.exchange.voc import write_voc
 from hbb2obb_gui.dataset.exchange.yolo import fit_yolo, write_yolo
-from hbb2obb_gui.dataset.layout import Dataset
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.progress import Progress, no_progress
 
@@ -24,7 +24,7 @@ def export_dataset(
     by_split: bool = False,
     voc_inclusive: bool = False,
     progress: Progress = no_progress,
-) -> Outcome:
+) -> Summary:
     """Exports the label files as they are saved."""
     check_out(out, [dataset.root, dataset.label_folder])
     collection = _read(dataset, progress)
@@ -41,7 +41,7 @@ def export_dataset(
             write_voc(collection, folder, progress, inclusive=voc_inclusive)
         else:
             write_yolo(collection, folder, progress)
-    return Outcome(collection.summary(), collection.notes.lines())
+    return Summary(collection.summary(), collection.notes.lines())
 
 
 def _read(dataset: Dataset, progress: Progress) -> Collection:

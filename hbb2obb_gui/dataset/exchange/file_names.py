@@ -6,9 +6,9 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from hbb2obb_gui.dataset.exchange.collection import Item, Notes
+from hbb2obb_gui.dataset.discovery.roots import IMAGE_FOLDERS, LABEL_FOLDERS, split_named
+from hbb2obb_gui.dataset.exchange.collection import LabelledImage, Notes
 from hbb2obb_gui.dataset.folders import fold
-from hbb2obb_gui.dataset.roots import IMAGE_FOLDERS, LABEL_FOLDERS, split_named
 
 # As subfolders, these would mislead Ultralytics, which swaps the last `images` of a path for `labels`.
 STRUCTURAL = {*IMAGE_FOLDERS, *LABEL_FOLDERS, "annotations"}
@@ -39,8 +39,10 @@ def stem_key(name: PurePosixPath) -> str:
 
 
 def with_unique_names(
-    items: Sequence[Item], notes: Notes, scope: Callable[[Item], Hashable] = lambda item: item.split
-) -> list[Item]:
+    items: Sequence[LabelledImage],
+    notes: Notes,
+    scope: Callable[[LabelledImage], Hashable] = lambda item: item.split,
+) -> list[LabelledImage]:
     """No two items of one scope share a stem: the later one is numbered."""
     natural = {(scope(item), stem_key(item.name)) for item in items}
     numbers: dict[Hashable, itertools.count[int]] = {}

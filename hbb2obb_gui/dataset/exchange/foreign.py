@@ -4,13 +4,13 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from hbb2obb_gui.dataset.discovery.roots import image_folder_in, split_named
 from hbb2obb_gui.dataset.exchange import coco, voc
 from hbb2obb_gui.dataset.exchange.collection import Notes, as_lines, tracked
+from hbb2obb_gui.dataset.exchange.recognise import FORMAT_NAMES, format_by_suffix, sniffed, split_of_file
 from hbb2obb_gui.dataset.exchange.records import Record, class_name
-from hbb2obb_gui.dataset.exchange.sources import FORMAT_NAMES, format_by_suffix, sniffed, split_of_file
 from hbb2obb_gui.dataset.folders import Folders, fold, is_folder, naturally_sorted, walk
-from hbb2obb_gui.dataset.names import read_names
-from hbb2obb_gui.dataset.roots import image_folder_in, split_named
+from hbb2obb_gui.dataset.names.choice import read_names
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.progress import Progress
 

@@ -9,11 +9,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from hbb2obb_gui.dataset.discovery.roots import IMAGE_FOLDERS
 from hbb2obb_gui.dataset.exchange.file_names import STRUCTURAL, first_split
 from hbb2obb_gui.dataset.exchange.records import Record
 from hbb2obb_gui.dataset.folders import fold, stem, walk
 from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
-from hbb2obb_gui.dataset.roots import IMAGE_FOLDERS
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.progress import Progress
 

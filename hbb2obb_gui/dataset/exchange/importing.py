@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from hbb2obb_gui.dataset.exchange.collection import Collection, Item, Notes, Outcome, tracked
+from hbb2obb_gui.dataset.discovery.roots import absolute
+from hbb2obb_gui.dataset.exchange.collection import Collection, LabelledImage, Notes, Summary, tracked
 from hbb2obb_gui.dataset.exchange.file_names import first_split, inner_name
 from hbb2obb_gui.dataset.exchange.foreign import Foreign, image_folders, read_foreign
 from hbb2obb_gui.dataset.exchange.image_finder import ImageFinder, Match
@@ -17,7 +18,6 @@ from hbb2obb_gui.dataset.exchange.yolo import fit_yolo, write_yolo
 from hbb2obb_gui.dataset.folders import fold, is_folder, naturally_sorted, stem
 from hbb2obb_gui.dataset.image_header import Header
 from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
-from hbb2obb_gui.dataset.roots import absolute
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.geometry import Floats, Size
 from hbb2obb_gui.progress import Progress, no_progress
@@ -33,7 +33,7 @@ def import_dataset(
     images: Path | None = None,
     voc_inclusive: bool = False,
     progress: Progress = no_progress,
-) -> Outcome:
+) -> Summary:
     """`kind` is "coco" or "voc", and is needed only where `source` holds both."""
     source, notes = absolute(source), Notes()
     if images and not is_folder(images):
@@ -56,7 +56,7 @@ def import_dataset(
     collection = fit_yolo(Collection(foreign.names, items, notes))
     with staged(out) as folder:
         write_yolo(collection, folder, progress)
-    return Outcome(collection.summary(), notes.lines(), _class_table(collection, foreign))
+    return Summary(collection.summary(), notes.lines(), _class_table(collection, foreign))
 
 
 def _paired(records: list[Record], finder: ImageFinder, notes: Notes, progress: Progress) -> list[Pairing]:
@@ -122,7 +122,7 @@ def _unmentioned(
             yield Record(folder, name, [[name]], split, None, labelled=False), folder / name
 
 
-def _item(record: Record, path: Path | None, class_ids: dict[str, int], notes: Notes) -> Item | None:
+def _item(record: Record, path: Path | None, class_ids: dict[str, int], notes: Notes) -> LabelledImage | None:
     corners = np.array(record.corners, dtype=np.float64).reshape(-1, 4)
     labelled = bool(record.names) or (record.labelled and not record.lost_boxes)
     *folders, name = record.wanted[0]
@@ -141,7 +141,7 @@ def _item(record: Record, path: Path | None, class_ids: dict[str, int], notes: N
         notes.add("Images not found and of unknown size, left out with their boxes", record.origin)
         return None
     classes = np.array([class_ids[name] for name in record.names], dtype=np.intp)
-    return Item(
+    return LabelledImage(
         record.origin, path, inner_name([*folders, name], split), split, size, classes, corners, labelled
     )
 

@@ -7,18 +7,18 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.exchange.class_lists import (
     build_class_index_mapping,
     map_class_ids,
     merge_class_lists,
 )
-from hbb2obb_gui.dataset.exchange.collection import Collection, Item, Notes, Outcome, as_lines
+from hbb2obb_gui.dataset.exchange.collection import Collection, LabelledImage, Notes, Summary, as_lines
 from hbb2obb_gui.dataset.exchange.file_names import inner_name, printable, stem_key
 from hbb2obb_gui.dataset.exchange.reading import read_items, without_empty_boxes
 from hbb2obb_gui.dataset.exchange.staging import check_out, staged
 from hbb2obb_gui.dataset.exchange.yolo import fit_yolo, write_yolo
 from hbb2obb_gui.dataset.folders import fold
-from hbb2obb_gui.dataset.layout import Dataset
 from hbb2obb_gui.errors import InputError, Problem
 from hbb2obb_gui.progress import Progress, no_progress
 
@@ -28,10 +28,10 @@ class MergePlan:
     """A merge that has passed every check of its inputs. Nothing is written until `write`."""
 
     collection: Collection
-    outcome: Outcome
+    outcome: Summary
     inputs: list[Path]
 
-    def write(self, out: Path, progress: Progress = no_progress) -> Outcome:
+    def write(self, out: Path, progress: Progress = no_progress) -> Summary:
         check_out(out, self.inputs)
         with staged(out) as folder:
             write_yolo(self.collection, folder, progress)
@@ -66,7 +66,7 @@ def plan_merge(
         raise InputError("\n".join(["The datasets have no image to merge.", *notes.lines()]))
     collection = fit_yolo(Collection(names, items, notes))
     table = _mapping_table(collection, datasets, titles, mappings)
-    return MergePlan(collection, Outcome(collection.summary(), notes.lines(), table), folders_of(datasets))
+    return MergePlan(collection, Summary(collection.summary(), notes.lines(), table), folders_of(datasets))
 
 
 def folders_of(datasets: Iterable[Dataset]) -> list[Path]:
@@ -122,7 +122,7 @@ def _note_lookalikes(names: list[str], notes: Notes) -> None:
 
 def _read(
     dataset: Dataset, title: str, mapping: dict[int, int], notes: Notes, progress: Progress
-) -> list[Item]:
+) -> list[LabelledImage]:
     items, unknown = [], []
     for item, labels in read_items(dataset, notes, progress, title):
         ids = zip(labels.box_lines.tolist(), item.classes.tolist(), strict=True)
@@ -144,13 +144,13 @@ def _read(
     return items
 
 
-def _prefixed(item: Item, title: str) -> Item:
+def _prefixed(item: LabelledImage, title: str) -> LabelledImage:
     return replace(item, name=item.name.parent / inner_name([f"{title}_{item.name.name}"], ""))
 
 
-def _check_clashes(groups: list[list[Item]]) -> None:
+def _check_clashes(groups: list[list[LabelledImage]]) -> None:
     """One dataset's train/0.jpg and val/0.jpg are no clash. In two datasets they may well be one picture."""
-    namesakes: dict[str, list[tuple[int, Item]]] = {}
+    namesakes: dict[str, list[tuple[int, LabelledImage]]] = {}
     for index, items in enumerate(groups):
         for item in items:
             namesakes.setdefault(stem_key(item.name), []).append((index, item))

@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from hbb2obb_gui import geometry
-from hbb2obb_gui.dataset.exchange.collection import Item, Notes, tracked
+from hbb2obb_gui.dataset.dataset import Dataset
+from hbb2obb_gui.dataset.exchange.collection import LabelledImage, Notes, tracked
 from hbb2obb_gui.dataset.exchange.file_names import inner_name
-from hbb2obb_gui.dataset.exchange.sources import foreign_format
+from hbb2obb_gui.dataset.exchange.recognise import foreign_format
 from hbb2obb_gui.dataset.image_header import Header
 from hbb2obb_gui.dataset.images import image_header
-from hbb2obb_gui.dataset.labels import LabelFile
-from hbb2obb_gui.dataset.layout import Dataset
+from hbb2obb_gui.dataset.labels.yolo import LabelFile
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.progress import Progress
 
@@ -30,7 +30,7 @@ def header_or_note(path: Path, notes: Notes) -> Header | None:
 
 def read_items(
     dataset: Dataset, notes: Notes, progress: Progress, title: str = ""
-) -> Iterator[tuple[Item, LabelFile]]:
+) -> Iterator[tuple[LabelledImage, LabelFile]]:
     """Each readable image, with every box of its label file. `title` leads the paths in messages."""
     _check_labels_were_found(dataset)
     lead = f"{title}/" if title else ""
@@ -48,7 +48,7 @@ def read_items(
         shared = dataset.clash(image)
         if shared and len(rows):
             notes.add("Images that share one label file, and each get its boxes", lead + image)
-        item = Item(
+        item = LabelledImage(
             lead + image,
             path,
             inner_name([*dataset.mirrored(image).parts[:-1], path.name], split),
@@ -66,7 +66,7 @@ def read_items(
         notes.say(f"{title}: {notice}" if title else notice)
 
 
-def without_empty_boxes(item: Item, notes: Notes) -> Item:
+def without_empty_boxes(item: LabelledImage, notes: Notes) -> LabelledImage:
     solid = geometry.area(item.corners) > 0
     notes.add(NO_AREA, item.origin, int((~solid).sum()))
     return item.keeping(solid)

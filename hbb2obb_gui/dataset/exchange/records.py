@@ -10,7 +10,7 @@ from pathlib import Path
 from hbb2obb_gui.dataset.exchange.collection import Notes
 from hbb2obb_gui.dataset.exchange.file_names import printable
 from hbb2obb_gui.dataset.exchange.reading import NO_AREA
-from hbb2obb_gui.dataset.label_lines import LARGEST
+from hbb2obb_gui.dataset.labels.grammar import LARGEST
 from hbb2obb_gui.geometry import Size
 
 BAD_BOX = "Boxes with a missing or faulty number, left out"

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from hbb2obb_gui.dataset.exchange.collection import Item
+from hbb2obb_gui.dataset.exchange.collection import LabelledImage
 from hbb2obb_gui.errors import InputError, ReviewError, reason_of
 from hbb2obb_gui.files import PARTIAL_SUFFIX
 
@@ -35,11 +35,11 @@ def staged(out: Path) -> Iterator[Path]:
     check_out(out)
     target = Path(os.path.realpath(out))
     # An existing folder stays itself: it may be a mount point, or somebody's working directory.
-    stage = (target if target.exists() else target.parent) / f".{target.name[:60]}{PARTIAL_SUFFIX}"
-    content = stage / "content"
+    scratch = (target if target.exists() else target.parent) / f".{target.name[:60]}{PARTIAL_SUFFIX}"
+    content = scratch / "content"
     try:
-        stage.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(stage / "lock", timeout=0)
+        scratch.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(scratch / "lock", timeout=0)
         lock.acquire()
         try:
             shutil.rmtree(content, ignore_errors=True)
@@ -50,11 +50,11 @@ def staged(out: Path) -> Iterator[Path]:
         finally:
             shutil.rmtree(content, ignore_errors=True)
             lock.release()
-            shutil.rmtree(stage, ignore_errors=True)
+            shutil.rmtree(scratch, ignore_errors=True)
     except OSError as error:
         if isinstance(error, Timeout):
             raise InputError(f"Another process is writing {out}. Wait, or choose another folder.") from None
-        ours = not error.filename or error.filename2 or Path(error.filename).is_relative_to(stage)
+        ours = not error.filename or error.filename2 or Path(error.filename).is_relative_to(scratch)
         cause = reason_of(error) if ours else f"{error.filename}: {reason_of(error)}"
         raise ReviewError(f"Could not write {out} ({cause}). Nothing was left there.") from error
 
@@ -84,7 +84,7 @@ def write_new(path: Path, text: str) -> None:
         stream.write(text)
 
 
-def copy_image(item: Item, path: Path) -> None:
+def copy_image(item: LabelledImage, path: Path) -> None:
     """A copy and never a link, since Ultralytics rewrites some JPEGs in place."""
     path.parent.mkdir(parents=True, exist_ok=True)
     if item.image:

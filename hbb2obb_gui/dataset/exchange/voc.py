@@ -10,13 +10,13 @@ from xml.etree.ElementTree import Element, ParseError, SubElement, indent, tostr
 
 import numpy as np
 
-from hbb2obb_gui.dataset.exchange.collection import SPLITS, Collection, Item, Notes, tracked
+from hbb2obb_gui.dataset.exchange.collection import SPLIT_NAMES, Collection, LabelledImage, Notes, tracked
 from hbb2obb_gui.dataset.exchange.file_names import first_split, printable, with_unique_names
 from hbb2obb_gui.dataset.exchange.records import Record, class_name, number, path_parts, stated_size
 from hbb2obb_gui.dataset.exchange.staging import copy_image, write_new
 from hbb2obb_gui.dataset.folders import Folders, fold
-from hbb2obb_gui.dataset.labels import MAX_LABEL_BYTES
-from hbb2obb_gui.dataset.names_text import quoted
+from hbb2obb_gui.dataset.labels.yolo import MAX_LABEL_BYTES
+from hbb2obb_gui.dataset.names.plain import quoted
 from hbb2obb_gui.dataset.text import decode, read_bytes
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.progress import Progress
@@ -89,7 +89,11 @@ def listed_splits(home: Path, folders: Folders) -> dict[str, str]:
     """By folded image stem, from the lists in `home/ImageSets`."""
     splits: dict[str, str] = {}
     for kind in _LISTS.values():
-        for name, split in (*zip(SPLITS, SPLITS, strict=True), ("valid", "val"), ("trainval", "train")):
+        for name, split in (
+            *zip(SPLIT_NAMES, SPLIT_NAMES, strict=True),
+            ("valid", "val"),
+            ("trainval", "train"),
+        ):
             path = folders.descend(home, ("ImageSets", kind)) / f"{name}.txt"
             text = decode(read_bytes(path, MAX_LABEL_BYTES, "a list of images") or b"", str(path))[0]
             for line in filter(None, map(str.strip, text.splitlines())):
@@ -121,7 +125,7 @@ def write_voc(collection: Collection, folder: Path, progress: Progress, *, inclu
         write_new(path, "".join(f"{line}\n" for line in lines))
 
 
-def _annotation(item: Item, names: list[str], inclusive: bool, notes: Notes) -> str:
+def _annotation(item: LabelledImage, names: list[str], inclusive: bool, notes: Notes) -> str:
     edges = np.floor(item.corners.round(3) + 0.5)
     thin = edges[:, 2:] <= edges[:, :2]
     notes.add("Boxes under a pixel wide or high, widened to one", item.origin, int(thin.any(axis=1).sum()))

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from hbb2obb_gui import geometry
-from hbb2obb_gui.dataset.exchange.collection import SPLITS, Collection, Item, Notes, tracked
+from hbb2obb_gui.dataset.exchange.collection import SPLIT_NAMES, Collection, LabelledImage, Notes, tracked
 from hbb2obb_gui.dataset.exchange.file_names import printable, with_unique_names
 from hbb2obb_gui.dataset.exchange.staging import copy_image, write_new
 from hbb2obb_gui.geometry import Floats, Mask
@@ -48,19 +48,19 @@ def write_yolo(collection: Collection, folder: Path, progress: Progress) -> None
     write_new(folder / "data.yaml", "\n".join(lines) + "\n")
 
 
-def _split_folders(items: list[Item]) -> dict[str, str]:
+def _split_folders(items: list[LabelledImage]) -> dict[str, str]:
     """Ultralytics insists on train and val."""
     used = {item.split for item in items if item.image} or {item.split for item in items}
-    present = {split: split for split in SPLITS if split in used}
+    present = {split: split for split in SPLIT_NAMES if split in used}
     first = next(iter(present))
     return {"train": first, "val": first} | present
 
 
-def _normalised(item: Item) -> Floats:
+def _normalised(item: LabelledImage) -> Floats:
     return geometry.to_centres(item.corners) / (*item.size, *item.size)
 
 
-def _trainable(item: Item, notes: Notes) -> Item:
+def _trainable(item: LabelledImage, notes: Notes) -> LabelledImage:
     """A box over the edge stays as it was drawn, unless Ultralytics would refuse it."""
     clipped = geometry.clip(item.corners, item.size)
     inside = geometry.area(clipped) > 0
@@ -72,7 +72,7 @@ def _trainable(item: Item, notes: Notes) -> Item:
     return replace(item, corners=np.where(refused[:, None], clipped, item.corners)).keeping(inside)
 
 
-def _label_text(item: Item) -> str:
+def _label_text(item: LabelledImage) -> str:
     decimals = max(6, math.ceil(math.log10(max(item.size))) + 3)  # A thousandth of a pixel.
     return "".join(
         f"{class_id} " + " ".join(f"{value:z.{decimals}f}" for value in box) + "\n"

@@ -5,17 +5,17 @@ from PySide6.QtCore import QEvent, QPointF, Qt, Signal
 from PySide6.QtGui import QMouseEvent, QNativeGestureEvent, QWheelEvent
 
 from hbb2obb_gui.geometry import Floats
+from hbb2obb_gui.ui.canvas.display import ImageDisplay
 from hbb2obb_gui.ui.canvas.drag import Drag, Gesture, covers, edges_at, shape_at, shapes_in
 from hbb2obb_gui.ui.canvas.painting import WHITE, BoxPainter
-from hbb2obb_gui.ui.canvas.stage import Stage
-from hbb2obb_gui.ui.kind_style import solid_pen
+from hbb2obb_gui.ui.style.kind_style import solid_pen
 
 REACH = 6  # Logical pixels, as the next.
 DRAG_FROM = 4
 ZOOM_PER_NOTCH = 1.25
 
 
-class Canvas(Stage):
+class Canvas(ImageDisplay):
     pressed = Signal()
     selected = Signal(list)
     drawn = Signal(object)  # Corners.

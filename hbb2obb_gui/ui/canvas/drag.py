@@ -6,7 +6,7 @@ from enum import Enum, auto
 import numpy as np
 
 from hbb2obb_gui.geometry import Floats, Mask, Size, area, clip
-from hbb2obb_gui.review.cursor import Shapes
+from hbb2obb_gui.reviewer.cursor import Shapes
 
 
 class Gesture(Enum):

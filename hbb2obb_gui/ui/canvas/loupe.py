@@ -4,31 +4,31 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
+from hbb2obb_gui.ui.canvas.display import ImageDisplay, device_size
 from hbb2obb_gui.ui.canvas.painting import BoxPainter
-from hbb2obb_gui.ui.canvas.stage import Stage, device_size
 from hbb2obb_gui.ui.canvas.view import View
-from hbb2obb_gui.ui.theme import colours
+from hbb2obb_gui.ui.style.theme import colours
 
 SHARE = 0.55  # Of the loupe; the rest is context.
 MAX_ZOOM = 10
 
 
 class Loupe(QWidget):
-    def __init__(self, stage: Stage) -> None:
+    def __init__(self, display: ImageDisplay) -> None:
         super().__init__()
-        self._stage = stage
+        self._display = display
         self.message = ""
         self.setAccessibleName("Close-up of the current finding")
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self.setMinimumHeight(150)
-        stage.view_changed.connect(self.update)
+        display.view_changed.connect(self.update)
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        stage, ratio = self._stage, self.devicePixelRatioF()
-        scene = stage.scene
+        display, ratio = self._display, self.devicePixelRatioF()
+        scene = display.scene
         with QPainter(self) as painter:
-            painter.fillRect(self.rect(), QColor(colours().stage))
-            if stage.picture is None or scene.focus is None:
+            painter.fillRect(self.rect(), QColor(colours().backdrop))
+            if display.picture is None or scene.focus is None:
                 painter.setPen(QColor(colours().muted))
                 painter.drawText(
                     self.rect(), Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap, self.message
@@ -36,11 +36,11 @@ class Loupe(QWidget):
                 return
             view = View.showing(device_size(self), scene.focus, SHARE, MAX_ZOOM * ratio)
             painter.scale(1 / ratio, 1 / ratio)
-            stage.picture.render(view, stage.brightness, smooth=True).paint(painter)
-            if stage.boxes_hidden:
+            display.picture.render(view, display.brightness, smooth=True).paint(painter)
+            if display.boxes_hidden:
                 return
             boxes = BoxPainter(painter, view, ratio, self.font())
-            lifted, corners = stage.lifted()
+            lifted, corners = display.lifted()
             boxes.shapes(scene, lifted, faint=True)
             if scene.current is not None and not lifted:
                 boxes.finding(scene, scene.shapes.corners_of([scene.current])[0])

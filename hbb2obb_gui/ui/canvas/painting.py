@@ -8,11 +8,11 @@ import numpy as np
 from PySide6.QtCore import QLine, QRect, Qt
 from PySide6.QtGui import QColor, QFont, QImage, QPainter, QPen
 
+from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.geometry import Floats, Indices
-from hbb2obb_gui.review.cursor import Shapes
-from hbb2obb_gui.review.findings import Kind
+from hbb2obb_gui.reviewer.cursor import Shapes
 from hbb2obb_gui.ui.canvas.view import View
-from hbb2obb_gui.ui.kind_style import colour_of, pen_for, solid_pen
+from hbb2obb_gui.ui.style.kind_style import colour_of, pen_for, solid_pen
 
 CROWD = 300  # More boxes than this get hairlines: easier to see through, and far quicker to paint.
 MOST_TAGS = 80

@@ -2,8 +2,8 @@
 
 from PySide6.QtWidgets import QButtonGroup, QDialog, QRadioButton, QScrollArea, QWidget
 
-from hbb2obb_gui.dataset.label_lines import class_of
-from hbb2obb_gui.dataset.names import ClassNames
+from hbb2obb_gui.dataset.labels.grammar import class_of
+from hbb2obb_gui.dataset.names.choice import ClassNames
 from hbb2obb_gui.review.reconcile import BothChanged, Clash
 from hbb2obb_gui.ui.widgets import column, dialog_buttons, holding, named, plain_label, without_mnemonics
 

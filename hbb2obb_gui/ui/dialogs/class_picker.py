@@ -6,7 +6,7 @@ from PySide6.QtCore import QEvent, QObject, Qt, Signal
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QApplication, QDialog, QLineEdit, QListWidget, QListWidgetItem, QWidget
 
-from hbb2obb_gui.ui.classes.look import ClassLook
+from hbb2obb_gui.ui.style.class_look import ClassLook
 from hbb2obb_gui.ui.widgets import column, named
 
 MOST_LISTED = 200

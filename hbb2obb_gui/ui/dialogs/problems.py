@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QDialog, QListView, QWidget
 from hbb2obb_gui.ui.widgets import column, dialog_buttons, named, plain_label
 from hbb2obb_gui.words import counted
 
-MOST_LISTED = 2_000
+_MOST_LISTED = 2_000
 
 
 class ProblemsDialog(QDialog):
@@ -18,12 +18,12 @@ class ProblemsDialog(QDialog):
         """Each entry is the image to open, if any, and the message."""
         super().__init__(parent)
         self.setWindowTitle("Problems in the files")
-        self._entries = entries[:MOST_LISTED]
+        self._entries = entries[:_MOST_LISTED]
         heading = f"{counted(len(entries), 'problem')}{'' if complete else ' so far'}."
         if entries:
             heading += " Double-click one to see its image."
-        if len(entries) > MOST_LISTED:
-            heading += f" These are the first {MOST_LISTED:,}; a report lists them all."
+        if len(entries) > _MOST_LISTED:
+            heading += f" These are the first {_MOST_LISTED:,}; a report lists them all."
         self.list = named(QListView(wordWrap=True, spacing=3), "Problems")
         self.list.setEditTriggers(QListView.EditTrigger.NoEditTriggers)
         self.list.setResizeMode(QListView.ResizeMode.Adjust)

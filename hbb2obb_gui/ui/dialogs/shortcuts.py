@@ -4,8 +4,8 @@ from PySide6.QtCore import Signal
 from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import QDialog, QGridLayout, QKeySequenceEdit, QScrollArea, QWidget
 
-from hbb2obb_gui.ui.commands import COMMANDS, MENUS
-from hbb2obb_gui.ui.keymap import Keymap, shown_key
+from hbb2obb_gui.ui.commands.keymap import Keymap, shown_key
+from hbb2obb_gui.ui.commands.table import COMMANDS, MENUS
 from hbb2obb_gui.ui.widgets import button, column, dialog_buttons, holding, named, plain_label, row
 
 KEYS_EACH = 2

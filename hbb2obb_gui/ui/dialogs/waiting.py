@@ -11,7 +11,7 @@ from hbb2obb_gui.ui.jobs import Job
 from hbb2obb_gui.ui.widgets import column, named, plain_label
 from hbb2obb_gui.words import progress_text
 
-T = TypeVar("T")
+_T = TypeVar("_T")
 
 
 class _Waiting(QDialog):
@@ -34,9 +34,9 @@ class _Waiting(QDialog):
         """Half of a step must not be left behind."""
 
 
-def wait_for(parent: QWidget, task: Callable[[Progress], T]) -> T:
+def wait_for(parent: QWidget, task: Callable[[Progress], _T]) -> _T:
     """Gives the task's result, or raises its exception."""
-    results: list[T] = []
+    results: list[_T] = []
     errors: list[Exception] = []
 
     def run(progress: Progress) -> None:

@@ -4,11 +4,11 @@ from PySide6.QtCore import QRect, QRectF, Qt
 from PySide6.QtGui import QColor, QFont, QFontMetrics, QImage, QPainter
 
 from hbb2obb_gui.dataset.images import Image
-from hbb2obb_gui.review.crops import cut
-from hbb2obb_gui.review.findings import NONE, Kind
-from hbb2obb_gui.ui.gallery.sheet import Sheet, State
-from hbb2obb_gui.ui.kind_style import colour_of, pen_for, solid_pen
-from hbb2obb_gui.ui.theme import colours
+from hbb2obb_gui.findings.compare import NONE, Kind
+from hbb2obb_gui.findings.crops import cut
+from hbb2obb_gui.reviewer.gallery_items import GalleryItems, State
+from hbb2obb_gui.ui.style.kind_style import colour_of, pen_for, solid_pen
+from hbb2obb_gui.ui.style.theme import colours
 from hbb2obb_gui.words import chance
 
 PADDING = 5
@@ -27,15 +27,15 @@ _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter | Qt.TextFlag
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 
 
-def crop_picture(pixels: Image, place: int, sheet: Sheet, side: int, ratio: float) -> QImage:
+def crop_picture(pixels: Image, place: int, items: GalleryItems, side: int, ratio: float) -> QImage:
     """`side` device pixels wide, with its boxes drawn, so that showing it is a plain copy. For any thread."""
-    window = sheet.window(place, (pixels.shape[1], pixels.shape[0]))
+    window = items.window(place, (pixels.shape[1], pixels.shape[0]))
     crop = cut(pixels, window, side)
     picture = QImage(crop.data, side, side, 3 * side, QImage.Format.Format_BGR888)
     picture = picture.convertToFormat(QImage.Format.Format_RGB32)
-    kind, proposal = sheet.kind(place), sheet.proposal(place)
+    kind, proposal = items.kind(place), items.proposal(place)
     pens = [] if proposal is None else [(proposal, solid_pen(QColor("white"), ratio))]
-    pens.append((sheet.rows["box"][place], pen_for(Kind.MATCHED if kind is None else kind, 2 * ratio)))
+    pens.append((items.rows["box"][place], pen_for(Kind.MATCHED if kind is None else kind, 2 * ratio)))
     with QPainter(picture) as painter:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         for box, pen in pens:
@@ -48,28 +48,28 @@ def crop_picture(pixels: Image, place: int, sheet: Sheet, side: int, ratio: floa
     return picture
 
 
-def caption_height(metrics: QFontMetrics, side: int, sheet: Sheet) -> int:
-    return metrics.height() * (2 if side >= _TWO_LINES_FROM and not sheet.of_boxes else 1) + 2
+def caption_height(metrics: QFontMetrics, side: int, items: GalleryItems) -> int:
+    return metrics.height() * (2 if side >= _TWO_LINES_FROM and not items.of_boxes else 1) + 2
 
 
-def subject_of(sheet: Sheet, place: int) -> str:
+def subject_of(items: GalleryItems, place: int) -> str:
     """The class, with the one that it has been given or that the detector proposes."""
-    first, now = int(sheet.rows["class_id"][place]), int(sheet.classes[place])
-    if now == first and not sheet.of_boxes and sheet.states[place] in (State.OPEN, State.FLAGGED):
-        now = int(sheet.rows["proposed_class"][place])
-    name = sheet.class_name(first)
-    return name if now in (first, NONE) else f"{name} → {sheet.class_name(now)}"
+    first, now = int(items.rows["class_id"][place]), int(items.classes[place])
+    if now == first and not items.of_boxes and items.states[place] in (State.OPEN, State.FLAGGED):
+        now = int(items.rows["proposed_class"][place])
+    name = items.class_name(first)
+    return name if now in (first, NONE) else f"{name} → {items.class_name(now)}"
 
 
-def mark_of(sheet: Sheet, place: int) -> str:
-    return "" if sheet.is_waiting(place) else _MARKS[State(sheet.states[place])]
+def mark_of(items: GalleryItems, place: int) -> str:
+    return "" if items.is_waiting(place) else _MARKS[State(items.states[place])]
 
 
 class CellPainter:
     """Serves one paint event."""
 
-    def __init__(self, painter: QPainter, font: QFont, sheet: Sheet, side: int) -> None:
-        self._painter, self._sheet, self._side = painter, sheet, side
+    def __init__(self, painter: QPainter, font: QFont, items: GalleryItems, side: int) -> None:
+        self._painter, self._sheet, self._side = painter, items, side
         self._metrics = QFontMetrics(font)
         self._colours = {name: QColor(value) for name, value in vars(colours()).items()}
         self._veil = QColor(self._colours["base"])
@@ -111,16 +111,16 @@ class CellPainter:
         painter.drawText(badge, Qt.AlignmentFlag.AlignCenter, mark)
 
     def _caption(self, place: int, square: QRect, *, muted: bool) -> None:
-        sheet, height = self._sheet, self._metrics.height()
+        items, height = self._sheet, self._metrics.height()
         line = QRect(square.left(), square.bottom() + 4, square.width(), height)
-        kind, ink, subject = sheet.kind(place), "muted" if muted else "text", subject_of(sheet, place)
+        kind, ink, subject = items.kind(place), "muted" if muted else "text", subject_of(items, place)
         if kind is None:
-            self._write(line, subject if muted else sheet.image(place).rpartition("/")[2], "muted")
+            self._write(line, subject if muted else items.image(place).rpartition("/")[2], "muted")
             return
         if self._side < _TWO_LINES_FROM:
             self._write(line, subject, ink)
             return
-        row = sheet.rows[place]
+        row = items.rows[place]
         self._write(line, subject, ink, "" if row["proposed_class"] == NONE else f"{row['confidence']:.2f}")
         line.translate(0, height)
         self._painter.fillRect(QRect(line.left(), line.center().y() - 3, 8, 8), colour_of(kind))

@@ -7,13 +7,13 @@ from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QComboBox, QWidget
 
-from hbb2obb_gui.review.findings import Kind
-from hbb2obb_gui.review.queue import Item
+from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.index.index import FindingIndex
+from hbb2obb_gui.index.queue import Target
 from hbb2obb_gui.review.session import Session
-from hbb2obb_gui.review.survey import Survey
+from hbb2obb_gui.reviewer.gallery_items import ALL, BOXES, ONLY_FLAGGED, Choice, GalleryItems, State, coverage
 from hbb2obb_gui.ui.gallery.cells import mark_of, subject_of
 from hbb2obb_gui.ui.gallery.grid import CropGrid
-from hbb2obb_gui.ui.gallery.sheet import ALL, BOXES, ONLY_FLAGGED, Choice, Sheet, State, coverage
 from hbb2obb_gui.ui.jobs import Job
 from hbb2obb_gui.ui.widgets import ElidedLabel, button, column, named, plain_label, row
 from hbb2obb_gui.words import chance, counted
@@ -32,13 +32,13 @@ class Gallery(QWidget):
     open_requested = Signal(object)  # An Item.
     selection_changed = Signal()
 
-    def __init__(self, session: Session, survey: Survey) -> None:
+    def __init__(self, session: Session, survey: FindingIndex) -> None:
         super().__init__()
         self.setObjectName("gallery")
         self._session, self._survey = session, survey
         self._job: Job | None = None
         self._undone = False
-        self.grid = CropGrid(session.dataset, Sheet(session, survey, Choice(), empty=True))
+        self.grid = CropGrid(session.dataset, GalleryItems(session, survey, Choice(), empty=True))
         self.grid.moved.connect(self._describe)
         self.grid.opened.connect(self._open)
         self.kinds, self.classes = self._chooser("Kind"), self._chooser("Class")
@@ -57,11 +57,11 @@ class Gallery(QWidget):
 
     def refresh(self) -> None:
         """Take a new snapshot of the survey. The cursor stays on its item, or where that was."""
-        self._take(self.grid.sheet.choice)
+        self._take(self.grid.items.choice)
 
     def update_decisions(self) -> None:
         """Show what has been decided. What an undo has brought back becomes the selection."""
-        undone = self.grid.sheet.update()
+        undone = self.grid.items.update()
         if len(undone):
             self.grid.selection.select(undone)
             self.grid.follow_cursor()
@@ -75,9 +75,9 @@ class Gallery(QWidget):
             self.grid.selection.advance()
         self.grid.follow_cursor()
 
-    def selected(self) -> list[Item]:
-        places, sheet = self.grid.selection.places, self.grid.sheet
-        return sheet.items(places[sheet.states[places] != State.DELETED])
+    def selected(self) -> list[Target]:
+        places, items = self.grid.selection.places, self.grid.items
+        return items.targets(places[items.states[places] != State.DELETED])
 
     def is_ready(self) -> bool:
         """Whether the crop under the cursor has been shown, so that it may be decided."""
@@ -119,89 +119,89 @@ class Gallery(QWidget):
         session, survey, grid = self._session, self._survey, self.grid
         self._stop_job()
         grid.loader.start()
-        before, cursor = grid.sheet, grid.selection.cursor
+        before, cursor = grid.items, grid.selection.cursor
         before.update()
 
-        def show(sheet: Sheet) -> None:
+        def show(items: GalleryItems) -> None:
             self._job, place = None, 0
-            if len(before) and before.choice == sheet.choice:
-                found = sheet.place_of(before, cursor)
+            if len(before) and before.choice == items.choice:
+                found = items.place_of(before, cursor)
                 place = int(before.waiting[:cursor].sum()) if found is None else found
-            sheet.update()
-            self._fill_choosers(sheet)
-            self._show(sheet, place, self._why_empty(sheet))
+            items.update()
+            self._fill_choosers(items)
+            self._show(items, place, self._why_empty(items))
 
         if survey.summaries["boxes"].sum() + 4 * survey.summaries["findings"].sum() <= SORTED_AT_ONCE:
-            return show(Sheet(session, survey, choice))
-        self._show(Sheet(session, survey, choice, empty=True), 0, "Sorting…")
-        self._job = Job(self, lambda progress: Sheet(session, survey, choice))
+            return show(GalleryItems(session, survey, choice))
+        self._show(GalleryItems(session, survey, choice, empty=True), 0, "Sorting…")
+        self._job = Job(self, lambda progress: GalleryItems(session, survey, choice))
         self._job.succeeded.connect(show)
         self._job.failed.connect(self.reason.show_text)
         self._job.start()
 
-    def _show(self, sheet: Sheet, place: int, empty_text: str) -> None:
+    def _show(self, items: GalleryItems, place: int, empty_text: str) -> None:
         self.grid.empty_text = empty_text
-        self.grid.show_sheet(sheet, place)
+        self.grid.show_items(items, place)
         self._offer_more()
 
-    def _why_empty(self, sheet: Sheet) -> str:
-        if sheet.choice.what == BOXES:
+    def _why_empty(self, items: GalleryItems) -> str:
+        if items.choice.what == BOXES:
             return "There is no box of this class."
-        if sheet.choice.what == ONLY_FLAGGED:
+        if items.choice.what == ONLY_FLAGGED:
             return "No finding here is flagged."
-        so_far = sheet.coverage[1] < len(self._survey.images)
+        so_far = items.coverage[1] < len(self._survey.images)
         return "No finding here is undecided" + (", in the images with detections so far." if so_far else ".")
 
-    def _fill_choosers(self, sheet: Sheet) -> None:
-        what, class_id = sheet.choice
-        kinds = [each for each in _TITLES if each < 0 or each == what or each in sheet.counts]
-        _fill(self.kinds, [(each, _TITLES[each], sheet.counts.get(each, 0)) for each in kinds], what)
-        counts = sheet.class_counts if class_id is None else {class_id: 0} | sheet.class_counts
+    def _fill_choosers(self, items: GalleryItems) -> None:
+        what, class_id = items.choice
+        kinds = [each for each in _TITLES if each < 0 or each == what or each in items.counts]
+        _fill(self.kinds, [(each, _TITLES[each], items.counts.get(each, 0)) for each in kinds], what)
+        counts = items.class_counts if class_id is None else {class_id: 0} | items.class_counts
         classes: list[tuple[int | None, str, int]] = [
-            (each, sheet.class_name(each), count) for each, count in sorted(counts.items())
+            (each, items.class_name(each), count) for each, count in sorted(counts.items())
         ]
-        everything = [] if sheet.of_boxes else [(None, "All classes", sum(counts.values()))]
+        everything = [] if items.of_boxes else [(None, "All classes", sum(counts.values()))]
         _fill(self.classes, [*everything, *classes], class_id)
 
     def _offer_more(self) -> None:
-        sheet = self.grid.sheet
-        gains = [now - then for now, then in zip(coverage(self._survey), sheet.coverage, strict=True)]
-        gain = gains[0] if sheet.of_boxes else max(gains)
+        items = self.grid.items
+        gains = [now - then for now, then in zip(coverage(self._survey), items.coverage, strict=True)]
+        gain = gains[0] if items.of_boxes else max(gains)
         self.more.setText(f"Refresh: {counted(gain, 'more image')} scanned" if gain > 0 else "Refresh")
-        if gain > 0 and not len(sheet) and not self._job:  # There is nothing on screen to disturb.
+        if gain > 0 and not len(items) and not self._job:  # There is nothing on screen to disturb.
             QTimer.singleShot(0, self, self._refresh_if_empty)
 
     def _refresh_if_empty(self) -> None:
         choosing = self.kinds.view().isVisible() or self.classes.view().isVisible()
-        if self._watch.isActive() and not len(self.grid.sheet) and not choosing:
+        if self._watch.isActive() and not len(self.grid.items) and not choosing:
             self.refresh()
 
     def _describe(self) -> None:
-        sheet, selection = self.grid.sheet, self.grid.selection
+        items, selection = self.grid.items, self.grid.selection
         self._undone = False
         tally = reason = place = ""
-        if len(sheet):
+        if len(items):
             cursor, chosen = selection.cursor, int(np.count_nonzero(selection.mask))
-            parts = [f"{cursor + 1:,} of {len(sheet):,}"]
+            parts = [f"{cursor + 1:,} of {len(items):,}"]
             if chosen != 1:
                 parts.append(f"{chosen:,} selected")
-            if done := len(sheet) - int(np.count_nonzero(sheet.waiting)):
-                parts.append(f"{done:,} {'changed' if sheet.of_boxes else 'decided'}")
-            kind, tally, place = sheet.kind(cursor), " · ".join(parts), sheet.image(cursor)
+            if done := len(items) - int(np.count_nonzero(items.waiting)):
+                parts.append(f"{done:,} {'changed' if items.of_boxes else 'decided'}")
+            kind, tally, place = items.kind(cursor), " · ".join(parts), items.image(cursor)
             odds = (
                 ""
                 if kind is None
-                else f"{kind.title}, {chance(sheet.rows['priority'][cursor])} likely an error"
+                else f"{kind.title}, {chance(items.rows['priority'][cursor])} likely an error"
             )
-            reason = " · ".join(filter(None, (mark_of(sheet, cursor), odds, sheet.reason(cursor))))
-            self.grid.setAccessibleDescription(f"{tally}. {subject_of(sheet, cursor)}. {reason}. {place}")
+            reason = " · ".join(filter(None, (mark_of(items, cursor), odds, items.reason(cursor))))
+            self.grid.setAccessibleDescription(f"{tally}. {subject_of(items, cursor)}. {reason}. {place}")
         self.tally.setText(tally)
         self.reason.show_text(reason)
         self.place.show_text(place)
         self.selection_changed.emit()
 
     def _open(self, place: int) -> None:
-        self.open_requested.emit(self.grid.sheet.items(np.array([place]))[0])
+        self.open_requested.emit(self.grid.items.targets(np.array([place]))[0])
 
     def _stop_job(self) -> None:
         if self._job:

@@ -16,12 +16,12 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QAbstractScrollArea, QFrame
 
-from hbb2obb_gui.dataset.layout import Dataset
+from hbb2obb_gui.dataset.dataset import Dataset
+from hbb2obb_gui.reviewer.gallery_items import GalleryItems
 from hbb2obb_gui.ui.gallery.cells import PADDING, CellPainter, caption_height
 from hbb2obb_gui.ui.gallery.loader import CropLoader
 from hbb2obb_gui.ui.gallery.selection import Selection
-from hbb2obb_gui.ui.gallery.sheet import Sheet
-from hbb2obb_gui.ui.theme import colours
+from hbb2obb_gui.ui.style.theme import colours
 
 SIDES = (64, 88, 120, 152, 200, 264, 352)
 _GAP = 4
@@ -34,7 +34,7 @@ class CropGrid(QAbstractScrollArea):
     moved = Signal()  # The cursor or the selection.
     opened = Signal(int)
 
-    def __init__(self, dataset: Dataset, sheet: Sheet) -> None:
+    def __init__(self, dataset: Dataset, items: GalleryItems) -> None:
         super().__init__()
         self.setObjectName("gallery_grid")
         self.setAccessibleName("Crops")
@@ -43,7 +43,7 @@ class CropGrid(QAbstractScrollArea):
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
         self.viewport().setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
-        self.sheet, self.selection = sheet, Selection(sheet)
+        self.items, self.selection = items, Selection(items)
         self.side, self.columns, self.empty_text = SIDES[3], 1, ""
         self._width = self._height = 1  # From one cell to the next.
         self._margin = self._wheel = 0
@@ -53,8 +53,8 @@ class CropGrid(QAbstractScrollArea):
         self.loader = CropLoader(self, dataset)
         self.loader.arrived.connect(self._repaint_cells)
 
-    def show_sheet(self, sheet: Sheet, cursor: int = 0) -> None:
-        self.sheet, self.selection, self._pressed = sheet, Selection(sheet), None
+    def show_items(self, items: GalleryItems, cursor: int = 0) -> None:
+        self.items, self.selection, self._pressed = items, Selection(items), None
         self.loader.forget()
         self.selection.go_to(cursor)
         self._lay_out()
@@ -77,21 +77,21 @@ class CropGrid(QAbstractScrollArea):
     def visible(self) -> range:
         top = self.verticalScrollBar().value()
         first, last = top // self._height, (top + self.viewport().height()) // self._height
-        return range(first * self.columns, min(len(self.sheet), (last + 1) * self.columns))
+        return range(first * self.columns, min(len(self.items), (last + 1) * self.columns))
 
     def paintEvent(self, event: QPaintEvent) -> None:
         places, selection, region = self.visible(), self.selection, event.region()
         self._ask_for(places)
         with QPainter(self.viewport()) as painter:
             painter.fillRect(event.rect(), QColor(colours().base))
-            cells = CellPainter(painter, self.font(), self.sheet, self.side)
+            cells = CellPainter(painter, self.font(), self.items, self.side)
             for place in places:
                 if region.intersects(cell := self.cell(place)):
                     selected, current = bool(selection.mask[place]), place == selection.cursor
                     cells.paint(place, cell, self.loader.get(place), selected=selected, current=current)
                     if selected or current:
                         self._marked.add(place)
-            if not len(self.sheet):
+            if not len(self.items):
                 painter.setPen(QColor(colours().muted))
                 painter.drawText(self.viewport().rect(), Qt.AlignmentFlag.AlignCenter, self.empty_text)
 
@@ -109,7 +109,7 @@ class CropGrid(QAbstractScrollArea):
         elif key in (_Key.Key_Plus, _Key.Key_Equal, _Key.Key_Minus):
             self.zoom(-1 if key == _Key.Key_Minus else 1)
         elif key in (_Key.Key_O, _Key.Key_Space) and not event.modifiers():
-            if len(self.sheet) and not event.isAutoRepeat():
+            if len(self.items) and not event.isAutoRepeat():
                 self.opened.emit(selection.cursor)
         elif (place := self._destination(key)) is not None:
             (selection.extend_to if event.modifiers() & _Modifier.ShiftModifier else selection.go_to)(place)
@@ -163,7 +163,7 @@ class CropGrid(QAbstractScrollArea):
             self.viewport().update(self.cell(place))
 
     def _destination(self, key: int) -> int | None:
-        cursor, columns, last = self.selection.cursor, self.columns, len(self.sheet) - 1
+        cursor, columns, last = self.selection.cursor, self.columns, len(self.items) - 1
         page = columns * max(1, self.viewport().height() // self._height)
         destinations: dict[int, int] = {
             _Key.Key_Left: cursor - 1,
@@ -185,7 +185,7 @@ class CropGrid(QAbstractScrollArea):
         offset = point - self.cell(0).topLeft()
         column, row = offset.x() // self._width, offset.y() // self._height
         place = row * self.columns + column
-        return place if 0 <= column < self.columns and 0 <= place < len(self.sheet) else None
+        return place if 0 <= column < self.columns and 0 <= place < len(self.items) else None
 
     def _lay_out(self) -> None:
         """The cursor, or else the first item in sight, stays at its height."""
@@ -193,10 +193,10 @@ class CropGrid(QAbstractScrollArea):
         kept = self.selection.cursor if self.selection.cursor in in_sight else in_sight.start
         offset = kept // self.columns * self._height - bar.value()
         self._width = self.side + 2 * PADDING + _GAP
-        self._height = self._width + caption_height(self.fontMetrics(), self.side, self.sheet)
+        self._height = self._width + caption_height(self.fontMetrics(), self.side, self.items)
         self.columns = max(1, (size.width() - _GAP) // self._width)
         self._margin = max(0, size.width() - self.columns * self._width + _GAP) // 2
-        bar.setRange(0, max(0, -(-len(self.sheet) // self.columns) * self._height + _GAP - size.height()))
+        bar.setRange(0, max(0, -(-len(self.items) // self.columns) * self._height + _GAP - size.height()))
         bar.setPageStep(size.height())
         bar.setSingleStep(max(20, self._height // 5))
         bar.setValue(kept // self.columns * self._height - min(offset, max(0, size.height() - self._height)))
@@ -207,8 +207,8 @@ class CropGrid(QAbstractScrollArea):
         wish = places, self.devicePixelRatioF()
         if wish != self._asked_for:
             self._asked_for = wish
-            ahead = range(places.stop, min(len(self.sheet), places.stop + _PAGES_AHEAD * len(places)))
+            ahead = range(places.stop, min(len(self.items), places.stop + _PAGES_AHEAD * len(places)))
             behind = range(max(0, places.start - _PAGES_BEHIND * len(places)), places.start)
             cursor = [self.selection.cursor] if self.selection.cursor in places else []
             wanted = dict.fromkeys(chain(cursor, places, ahead, reversed(behind)))
-            self.loader.want(self.sheet, wanted, self.side, self.devicePixelRatioF())
+            self.loader.want(self.items, wanted, self.side, self.devicePixelRatioF())

@@ -11,11 +11,11 @@ from typing import NamedTuple
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QImage
 
+from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.images import Image, image_size, read_image
-from hbb2obb_gui.dataset.layout import Dataset
 from hbb2obb_gui.errors import InputError
+from hbb2obb_gui.reviewer.gallery_items import GalleryItems
 from hbb2obb_gui.ui.gallery.cells import crop_picture
-from hbb2obb_gui.ui.gallery.sheet import Sheet
 from hbb2obb_gui.ui.jobs import Worker
 
 CACHE_BYTES = 160 * 2**20
@@ -24,13 +24,13 @@ _LARGE_PIXELS = 30_000_000  # Such images are decoded one at a time.
 
 
 class _Order(NamedTuple):
-    sheet: Sheet
+    items: GalleryItems
     side: int  # In device pixels.
     ratio: float
 
 
 class CropLoader(QObject):
-    """Crops are known by their place in the sheet. A null picture stands for an image that can't be read."""
+    """Crops are known by their place in the items. A null picture stands for an image that can't be read."""
 
     arrived = Signal(list)  # Of places.
 
@@ -68,10 +68,10 @@ class CropLoader(QObject):
         """It may be of an earlier size, until its successor arrives."""
         return self._crops.get(place)
 
-    def want(self, sheet: Sheet, places: Iterable[int], side: int, ratio: float) -> None:
+    def want(self, items: GalleryItems, places: Iterable[int], side: int, ratio: float) -> None:
         """Replaces all earlier wishes."""
-        order = _Order(sheet, round(side * ratio), ratio)
-        if self._order and self._order.sheet is not sheet:
+        order = _Order(items, round(side * ratio), ratio)
+        if self._order and self._order.items is not items:
             self.forget()
         places = list(islice(places, CACHE_BYTES // (4 * order.side**2)))
         with self._lock:
@@ -79,7 +79,7 @@ class CropLoader(QObject):
             for place in places:
                 crop = self._crops.get(place)
                 if crop is None or crop.width() not in (0, order.side):
-                    self._wanted.setdefault(sheet.image(place), []).append(place)
+                    self._wanted.setdefault(items.image(place), []).append(place)
             for place in filter(self._crops.__contains__, reversed(places)):
                 self._crops.move_to_end(place)
         for worker in self._workers if self._wanted else ():

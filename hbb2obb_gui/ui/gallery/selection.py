@@ -1,17 +1,17 @@
-"""The cursor and the selected items of a sheet."""
+"""The cursor and the selected items of a items."""
 
 import numpy as np
 
 from hbb2obb_gui.geometry import Indices
-from hbb2obb_gui.ui.gallery.sheet import Sheet
+from hbb2obb_gui.reviewer.gallery_items import GalleryItems
 
 
 class Selection:
     """A range leaves out what has been decided, so "reject a few, then accept all" keeps the rejections."""
 
-    def __init__(self, sheet: Sheet) -> None:
-        self._sheet = sheet
-        self.mask = np.zeros(len(sheet), dtype=bool)
+    def __init__(self, items: GalleryItems) -> None:
+        self._sheet = items
+        self.mask = np.zeros(len(items), dtype=bool)
         self.cursor = self._anchor = 0
         self.go_to(0)
 

@@ -7,11 +7,11 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QComboBox, QGridLayout, QLabel, QLineEdit, QWidget
 
 from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.review.overlap import fields
-from hbb2obb_gui.review.overlap.comparison import Corners, Pair, number_text
+from hbb2obb_gui.overlap import fields
+from hbb2obb_gui.overlap.measures import Corners, Pair, number_text
 
-FORMATS = {"xyxy": "Two corners", "xywh": "Top left and size", "cxcywh": "Centre and size"}
-BOXES = ("Predicted", "Truth")
+_FORMATS = {"xyxy": "Two corners", "xywh": "Top left and size", "cxcywh": "Centre and size"}
+_BOXES = ("Predicted", "Truth")
 
 
 class Calculator(QWidget):
@@ -25,9 +25,9 @@ class Calculator(QWidget):
         self.preset.addItems(list(fields.PRESETS))
         self.box_format = QComboBox()
         self.box_format.setAccessibleName("Box format")
-        self.box_format.addItems(list(FORMATS.values()))
+        self.box_format.addItems(list(_FORMATS.values()))
         self._headings = [QLabel() for _ in range(4)]
-        self.boxes = {name: [self._field(name) for _ in range(4)] for name in BOXES}
+        self.boxes = {name: [self._field(name) for _ in range(4)] for name in _BOXES}
         self.class_name = self._field("Class", "optional")
         self.confidence = self._field("Confidence", "0 to 1")
         self.image_size = self._field("Image size", "width x height")
@@ -43,8 +43,8 @@ class Calculator(QWidget):
         """What is typed, or an InputError that names the first bad field."""
         size, confidence = self.image_size.text().strip(), self.confidence.text().strip()
         return Pair(
-            self._corners(BOXES[0]),
-            self._corners(BOXES[1]),
+            self._corners(_BOXES[0]),
+            self._corners(_BOXES[1]),
             fields.parse_size(size, "Image size") if size else None,
             fields.parse_fraction(self.threshold.text(), "Threshold"),
             self.class_name.text().strip(),
@@ -63,8 +63,8 @@ class Calculator(QWidget):
             self._load_boxes(fields.PRESETS[name])
 
     def _load_boxes(self, pair: Pair) -> None:
-        self._set_corners(BOXES[0], pair.predicted)
-        self._set_corners(BOXES[1], pair.truth)
+        self._set_corners(_BOXES[0], pair.predicted)
+        self._set_corners(_BOXES[1], pair.truth)
         self.image_size.setText("{}x{}".format(*pair.image_size) if pair.image_size else "")
         self.changed.emit()
 
@@ -79,10 +79,10 @@ class Calculator(QWidget):
     def _convert_boxes(self, index: int) -> None:
         """A good box stays the same box. A bad one keeps its text, which may suit the new format."""
         good = {}
-        for name in BOXES:
+        for name in _BOXES:
             with suppress(InputError):
                 good[name] = self._corners(name)
-        self._format = list(FORMATS)[index]
+        self._format = list(_FORMATS)[index]
         for name, corners in good.items():
             self._set_corners(name, corners)
         self._name_box_fields()
@@ -91,7 +91,7 @@ class Calculator(QWidget):
     def _name_box_fields(self) -> None:
         for column, part in enumerate(fields.BOX_FIELDS[self._format]):
             self._headings[column].setText(part)
-            for name in BOXES:
+            for name in _BOXES:
                 self.boxes[name][column].setAccessibleName(f"{name} {part}")
 
     def _field(self, name: str, hint: str = "") -> QLineEdit:
@@ -99,7 +99,7 @@ class Calculator(QWidget):
         field.setAccessibleName(name)
         field.setMinimumWidth(40)
         field.textEdited.connect(self.changed)
-        if name in BOXES:
+        if name in _BOXES:
             field.textEdited.connect(self._leave_preset)
         return field
 
@@ -116,7 +116,7 @@ class Calculator(QWidget):
         for column, heading in enumerate(self._headings, 1):
             grid.addWidget(heading, 2, column)
             grid.setColumnStretch(column, 1)
-        for row, name in enumerate(BOXES, 3):
+        for row, name in enumerate(_BOXES, 3):
             grid.addWidget(QLabel(name), row, 0)
             for column, field in enumerate(self.boxes[name], 1):
                 grid.addWidget(field, row, column)
@@ -133,6 +133,6 @@ class Calculator(QWidget):
         details.setColumnStretch(0, 2)
         details.setColumnStretch(2, 1)
         grid.addLayout(details, 5, 1, 2, 4)
-        order = [self.preset, self.box_format, *self.boxes[BOXES[0]], *self.boxes[BOXES[1]], *others]
+        order = [self.preset, self.box_format, *self.boxes[_BOXES[0]], *self.boxes[_BOXES[1]], *others]
         for before, after in pairwise(order):
             self.setTabOrder(before, after)

@@ -6,13 +6,13 @@ from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QBrush, QColor, QPainter, QPaintEvent, QPalette, QPen
 from PySide6.QtWidgets import QWidget
 
-from hbb2obb_gui.review.overlap.comparison import Comparison, Corners
+from hbb2obb_gui.overlap.measures import Corners, Overlap
 
 # Okabe–Ito.
 ORANGE, BLUE, SKY = QColor("#E69F00"), QColor("#0072B2"), QColor("#56B4E9")
 GREEN, VERMILLION = QColor("#009E73"), QColor("#D55E00")
 
-Drawing = Callable[[QPainter, QRectF, Comparison, QPalette], None]
+Drawing = Callable[[QPainter, QRectF, Overlap, QPalette], None]
 _MIDDLE = Qt.AlignmentFlag.AlignVCenter
 
 
@@ -21,11 +21,11 @@ class Chart(QWidget):
         """`lines` is the height, in lines of text."""
         super().__init__()
         self._drawing = drawing
-        self._comparison: Comparison | None = None
+        self._comparison: Overlap | None = None
         self.setAccessibleName(name)
         self.setFixedHeight(round(lines * self.fontMetrics().height()))
 
-    def show_comparison(self, comparison: Comparison) -> None:
+    def show_comparison(self, comparison: Overlap) -> None:
         self._comparison = comparison
         self.update()
 
@@ -35,7 +35,7 @@ class Chart(QWidget):
                 self._drawing(painter, QRectF(self.rect()), self._comparison, self.palette())
 
 
-def draw_boxes(painter: QPainter, area: QRectF, comparison: Comparison, palette: QPalette) -> None:
+def draw_boxes(painter: QPainter, area: QRectF, comparison: Overlap, palette: QPalette) -> None:
     """The boxes fill the drawing, since a car in a 4K frame would otherwise be a dot."""
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
     pair, ink = comparison.pair, palette.text().color()
@@ -44,15 +44,15 @@ def draw_boxes(painter: QPainter, area: QRectF, comparison: Comparison, palette:
     painter.drawRoundedRect(area.adjusted(0.5, 0.5, -0.5, -0.5), 5, 5)
 
     line = painter.fontMetrics().height()
-    stage = area.adjusted(12, 12, -12, -line - 16)
+    room = area.adjusted(12, 12, -12, -line - 16)
     x1, y1 = (min(pair.predicted[axis], pair.truth[axis]) for axis in (0, 1))
     x2, y2 = (max(pair.predicted[axis], pair.truth[axis]) for axis in (2, 3))
-    scale = min(stage.width() / (x2 - x1 or 1), stage.height() / (y2 - y1 or 1))
+    scale = min(room.width() / (x2 - x1 or 1), room.height() / (y2 - y1 or 1))
 
     def placed(box: Corners) -> QRectF:
         left, top = (box[0] - (x1 + x2) / 2) * scale, (box[1] - (y1 + y2) / 2) * scale
         size = (box[2] - box[0]) * scale, (box[3] - box[1]) * scale
-        return QRectF(left, top, *size).translated(stage.center())
+        return QRectF(left, top, *size).translated(room.center())
 
     predicted, truth = placed(pair.predicted), placed(pair.truth)
     pens = QPen(ORANGE, 2, Qt.PenStyle.DashLine), QPen(_blue(palette), 2)
@@ -92,7 +92,7 @@ def _draw_legend(painter: QPainter, row: QRectF, entries: list[tuple[str, QPen]]
         x += sample + width + gap
 
 
-def draw_scores(painter: QPainter, area: QRectF, comparison: Comparison, palette: QPalette) -> None:
+def draw_scores(painter: QPainter, area: QRectF, comparison: Overlap, palette: QPalette) -> None:
     """One bar a score, with the threshold marked on IoU's. The axis starts at −1 when GIoU is negative."""
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
     metrics, ink = painter.fontMetrics(), palette.text().color()
@@ -126,7 +126,7 @@ def draw_scores(painter: QPainter, area: QRectF, comparison: Comparison, palette
     painter.drawLine(QLineF(mark, area.top() + 2, mark, area.top() + step - 2))
 
 
-def outcome_colour(comparison: Comparison) -> QColor:
+def outcome_colour(comparison: Overlap) -> QColor:
     return GREEN if comparison.passed else VERMILLION
 
 

@@ -11,11 +11,11 @@ from PySide6.QtWidgets import QFileDialog, QFrame, QScrollArea, QTabBar, QWidget
 from hbb2obb_gui.errors import InputError, reason_of
 from hbb2obb_gui.files import write_atomically
 from hbb2obb_gui.geometry import Size
-from hbb2obb_gui.review.overlap.comparison import Comparison, Corners, Pair
-from hbb2obb_gui.review.overlap.output import as_csv
+from hbb2obb_gui.overlap.measures import Corners, Overlap, Pair
+from hbb2obb_gui.overlap.output import as_csv
 from hbb2obb_gui.ui.inspector.calculator import Calculator
 from hbb2obb_gui.ui.inspector.results import Results
-from hbb2obb_gui.ui.inspector.sheet import write_sheet
+from hbb2obb_gui.ui.pdf.overlap import write_overlap_pdf
 from hbb2obb_gui.ui.widgets import button, column, holding, named, plain_label, row
 
 LIVE, CALCULATOR = 0, 1
@@ -28,7 +28,7 @@ class InspectorPanel(QWidget):
         super().__init__(parent)
         self.setAccessibleName("IoU inspector")
         self._live: Pair | str = ""  # A pair, or why there is none.
-        self.comparison: Comparison | None = None
+        self.comparison: Overlap | None = None
         self.modes = named(QTabBar(expanding=True, documentMode=True), "Inspector mode")
         self.modes.addTab("Live")
         self.modes.addTab("Calculator")
@@ -95,7 +95,7 @@ class InspectorPanel(QWidget):
             shown = self._live if self._is_live else self.calculator.pair()
         except InputError as error:
             shown = str(error)
-        self.comparison = Comparison(shown) if isinstance(shown, Pair) else None
+        self.comparison = Overlap(shown) if isinstance(shown, Pair) else None
         if self.comparison:
             self.results.show_comparison(self.comparison)
         self.message.setText(shown if isinstance(shown, str) else "")
@@ -121,10 +121,10 @@ class InspectorPanel(QWidget):
         dialog.fileSelected.connect(lambda name: self._export(comparison, kind, Path(name)))
         dialog.open()
 
-    def _export(self, comparison: Comparison, kind: str, path: Path) -> None:
+    def _export(self, comparison: Overlap, kind: str, path: Path) -> None:
         try:
             if kind == "pdf":
-                write_sheet(path, comparison)
+                write_overlap_pdf(path, comparison)
             else:
                 write_atomically(path, as_csv(comparison).encode(errors="backslashreplace"))
             self.status.setText(f"Wrote {path.name}")

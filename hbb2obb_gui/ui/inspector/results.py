@@ -3,8 +3,8 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QGridLayout, QLabel, QSizePolicy, QWidget
 
-from hbb2obb_gui.review.overlap.comparison import Comparison, number_text
-from hbb2obb_gui.review.overlap.output import OVER_THE_EDGE
+from hbb2obb_gui.overlap.measures import Overlap, number_text
+from hbb2obb_gui.overlap.output import OVER_THE_EDGE
 from hbb2obb_gui.ui.inspector.charts import Chart, draw_boxes, draw_scores
 from hbb2obb_gui.ui.widgets import column, plain_label
 
@@ -27,7 +27,7 @@ class Results(QWidget):
         words = self.result, self.subject, self.verdict
         self.setLayout(column(*words, self.drawing, self.bars, self._table, self._edge_note, spacing=4))
 
-    def show_comparison(self, comparison: Comparison) -> None:
+    def show_comparison(self, comparison: Overlap) -> None:
         pair = comparison.pair
         confidence = "" if pair.confidence is None else f"confidence {number_text(pair.confidence)}"
         self.result.setText(comparison.result)

@@ -4,13 +4,13 @@ from PySide6.QtCore import QRect, QRectF, Qt
 from PySide6.QtGui import QPainter
 from PySide6.QtWidgets import QWidget
 
-from hbb2obb_gui.ui import wording
+from hbb2obb_gui.ui.canvas.display import ImageDisplay
 from hbb2obb_gui.ui.canvas.loupe import Loupe
-from hbb2obb_gui.ui.canvas.stage import Stage
-from hbb2obb_gui.ui.desk import Desk
-from hbb2obb_gui.ui.kind_style import paint_swatch
 from hbb2obb_gui.ui.panels.rows import RowList
-from hbb2obb_gui.ui.theme import colours
+from hbb2obb_gui.ui.review import wording
+from hbb2obb_gui.ui.review.controller import Desk
+from hbb2obb_gui.ui.style.kind_style import paint_swatch
+from hbb2obb_gui.ui.style.theme import colours
 from hbb2obb_gui.ui.widgets import ElidedLabel, column, plain_label, plain_tooltip
 from hbb2obb_gui.words import chance
 
@@ -41,10 +41,10 @@ class FindingRows(RowList):
 
 
 class FindingsPanel(QWidget):
-    def __init__(self, desk: Desk, stage: Stage) -> None:
+    def __init__(self, desk: Desk, display: ImageDisplay) -> None:
         super().__init__()
         self._desk = desk
-        self.loupe = Loupe(stage)
+        self.loupe = Loupe(display)
         self.title = ElidedLabel("heading")
         self.reason = plain_label(role="muted", wrap=True)
         self.reason.setAlignment(Qt.AlignmentFlag.AlignTop)

@@ -7,7 +7,7 @@ from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QLabel, QLineEdit, QStackedWidget
 
 from hbb2obb_gui.ui.panels.rows import LEFT
-from hbb2obb_gui.ui.theme import colours
+from hbb2obb_gui.ui.style.theme import colours
 from hbb2obb_gui.ui.widgets import named
 
 Hint = tuple[str, str]  # A key, and what it does. With no key, a statement.

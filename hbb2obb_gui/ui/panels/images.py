@@ -9,11 +9,11 @@ from PySide6.QtGui import QPainter
 from PySide6.QtWidgets import QComboBox, QLineEdit, QProgressBar, QWidget
 
 from hbb2obb_gui.dataset.folders import fold
-from hbb2obb_gui.review.findings import Kind
-from hbb2obb_gui.review.table import Rows
-from hbb2obb_gui.ui.desk import Desk
+from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.index.table import Rows
 from hbb2obb_gui.ui.panels.rows import RowList
-from hbb2obb_gui.ui.theme import colours
+from hbb2obb_gui.ui.review.controller import Desk
+from hbb2obb_gui.ui.style.theme import colours
 from hbb2obb_gui.ui.widgets import ElidedLabel, column, named, row
 from hbb2obb_gui.words import counted
 
@@ -27,7 +27,7 @@ _STATES: dict[str, Callable[[Rows], Any]] = {
 _FAULTS = {Kind.EMPTY: "Box of no area", Kind.OUTSIDE: "Box outside"}
 
 
-class ImageRows(RowList):
+class ImageList(RowList):
     def __init__(self, desk: Desk) -> None:
         super().__init__("Images")
         self._desk = desk
@@ -79,7 +79,7 @@ class ImagePanel(QWidget):
             "Filter the images by state or kind", {"All images": None} | states | kinds
         )
         self.classes = self._chooser("Filter the images by class", {})
-        self.rows = ImageRows(desk)
+        self.rows = ImageList(desk)
         self.summary = ElidedLabel("muted")
         self._bar = named(QProgressBar(textVisible=False), "Images done")
         self.setLayout(

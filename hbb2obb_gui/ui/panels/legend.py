@@ -5,13 +5,13 @@ from PySide6.QtCore import QRectF, QSize, Qt, QTimer
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QAbstractButton, QGridLayout, QSlider, QWidget
 
-from hbb2obb_gui.review.findings import Kind
-from hbb2obb_gui.ui.desk import Desk
-from hbb2obb_gui.ui.kind_style import paint_swatch
+from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.ui.panels.rows import LEFT, RIGHT
-from hbb2obb_gui.ui.theme import colours
+from hbb2obb_gui.ui.review.controller import Desk
+from hbb2obb_gui.ui.review.wording import MEANINGS
+from hbb2obb_gui.ui.style.kind_style import paint_swatch
+from hbb2obb_gui.ui.style.theme import colours
 from hbb2obb_gui.ui.widgets import named, plain_label
-from hbb2obb_gui.ui.wording import MEANINGS
 
 SETTLE_MS = 300
 _CHECKS = (Kind.EMPTY, Kind.OUTSIDE, Kind.UNKNOWN_CLASS)

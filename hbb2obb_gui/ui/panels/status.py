@@ -4,8 +4,8 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QProgressBar, QToolButton, QWidget
 
-from hbb2obb_gui.dataset.labels import Units
-from hbb2obb_gui.ui.desk import Desk
+from hbb2obb_gui.dataset.labels.yolo import Units
+from hbb2obb_gui.ui.review.controller import Desk
 from hbb2obb_gui.ui.widgets import ElidedLabel, named, row
 from hbb2obb_gui.words import counted
 

@@ -1,0 +1,241 @@
+"""A dataset on disk: its images, each one's label file, and the class names."""
+
+import contextlib
+import itertools
+import os
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+
+from hbb2obb_gui.dataset.discovery import roots
+from hbb2obb_gui.dataset.discovery.image_tree import ImageTree, Parts
+from hbb2obb_gui.dataset.discovery.label_places import LabelPlaces
+from hbb2obb_gui.dataset.discovery.label_search import LabelSearch
+from hbb2obb_gui.dataset.folders import (
+    Folders,
+    fold,
+    glance,
+    is_folder,
+    is_text,
+    same_file,
+    stem,
+)
+from hbb2obb_gui.dataset.labels.sample import SAMPLED_FILES, LabelSample, is_annotation_file
+from hbb2obb_gui.dataset.labels.yolo import LabelFile, Units, parse_labels, read_label_bytes
+from hbb2obb_gui.dataset.names.choice import ClassNames, choose_names, names_files_in
+from hbb2obb_gui.errors import InputError
+
+_SAMPLED_FOLDERS = 200
+
+
+def open_dataset(
+    data: Path,
+    *,
+    hbb_dir: Path | None = None,
+    map_path: Path | None = None,
+    units: Units | None = None,
+    normalize: bool = False,
+    precision: int | None = None,
+) -> "Dataset":
+    """Find the dataset that `data` names, from a bounded sample of its files."""
+    if precision is not None and precision < 0:
+        raise InputError(f"--precision is a number of decimals, 0 or more, not {precision}.")
+    folders = Folders()
+    location = roots.locate(data, folders)
+    if not location.data_file and not _has_images(location, folders):
+        data_file = roots.data_file_in(location.scopes[0], folders)
+        location = roots.locate(data_file, folders) if data_file else location
+    if not _has_images(location, folders):
+        if cause := folders[location.scopes[0]].error:
+            raise InputError(f"{location.scopes[0]} can't be read: {cause}.")
+        hint = "Check its train and val paths." if location.data_file else "Name the folder that holds them."
+        raise InputError(f"Found no images (JPEG, PNG, BMP, WebP or TIFF) for {roots.absolute(data)}. {hint}")
+    return Dataset(location, folders, hbb_dir, map_path, units and Units(units), normalize, precision)
+
+
+def _has_images(location: roots.Location, folders: Folders) -> bool:
+    return next(ImageTree(location, folders).image_folders(), None) is not None
+
+
+class Dataset:
+    """An image is named by its POSIX path relative to `root`. Threads may share a dataset."""
+
+    def __init__(
+        self,
+        location: roots.Location,
+        folders: Folders,
+        hbb_dir: Path | None,
+        map_path: Path | None,
+        units: Units | None,
+        normalize: bool,
+        precision: int | None,
+    ) -> None:
+        self.root = location.root
+        self.start_image = self.relative(location.start_image) if location.start_image else None
+        self._location, self._folders, self._tree = location, folders, ImageTree(location, folders)
+        self._notices = list(location.notices)
+        self._map_path = self._named(map_path) if map_path else None
+        self._chosen = self._named(hbb_dir) if hbb_dir else location.label_folder
+        if self._chosen and not is_folder(self._chosen):
+            if os.path.lexists(self._chosen):
+                raise InputError(f"--hbb_dir must name a folder of label files, but {self._chosen} is none.")
+            self._notices.append(f"{self._chosen} doesn't exist yet. New labels will be saved there.")
+        whole = ImageTree(location.widened(), folders)
+        self._places = LabelPlaces(whole, folders, self._chosen, for_training=bool(location.data_file))
+        self._search = LabelSearch(whole, self._places, folders, self._map_path)
+
+        self._sampled: list[Parts] = []
+        sample = LabelSample.of(self._sample())
+        places = [self._places[parts] for parts in self._sampled]
+        place = next((place for place in places if is_folder(place.top)), places[0])
+        self.label_folder = place.folder if place.beside and len(places) == 1 else place.top
+        self.has_labels = sample.files > 0
+        ultralytics = (
+            place.beside or fold(place.top.name) == "labels" or fold(place.top.parent.name) == "labels"
+        )
+        self.style = sample.style(
+            Units.NORMALIZED if ultralytics else Units.PIXELS, units, normalize, precision
+        )
+        self._notices += sample.notices(
+            self.root.name if self.label_folder == self.root else self.relative(self.label_folder)
+        )
+        self.names = self._read_names()
+
+    @property
+    def notices(self) -> list[str]:
+        unreadable = (f"{path} can't be read: {cause}." for path, cause in self._folders.errors(self.root))
+        return [*self._notices, *self.names.notices, *unreadable]
+
+    def iter_images(self) -> Iterator[str]:
+        return self._tree.images()
+
+    def image_path(self, image: str) -> Path:
+        return self.root / image
+
+    def label_path(self, image: str) -> Path:
+        """The image's label file, in whatever case or Unicode form it exists, else where a new one goes."""
+        return self._places.label_path(*_split(image))
+
+    def relative(self, path: Path) -> str:
+        """`path` from the root, through `..` if need be; absolute only on another drive."""
+        inside = str(path).removeprefix(f"{self.root}{os.sep}")
+        try:
+            return (inside if inside != str(path) else os.path.relpath(path, self.root)).replace(os.sep, "/")
+        except ValueError:
+            return path.as_posix()
+
+    def mirrored(self, image: str) -> PurePosixPath:
+        """The image's text file inside a folder that mirrors the dataset, such as `train/x.txt`."""
+        parts, name = _split(image)
+        return PurePosixPath(*self._tree.mirror(parts), f"{stem(name)}.txt")
+
+    def split_of(self, image: str) -> str | None:
+        """One of train, val and test: as data.yaml has it, else by the name of a folder."""
+        parts = image.split("/")
+        stated = (self._splits.get("/".join(parts[:length])) for length in range(len(parts), 0, -1))
+        return next(filter(None, itertools.chain(stated, map(roots.split_named, parts[:-1]))), None)
+
+    def clash(self, image: str) -> list[str]:
+        """The other images that share its label file, and the names file if that has the same name."""
+        parts, name = _split(image)
+        others = [
+            other
+            for folder in self._places.sharing(parts)
+            for namesake in self._folders[self.root.joinpath(*folder)].images_called(stem(name))
+            if (other := "/".join((*folder, namesake))) != image
+            and same_file(self.label_path(other), self.label_path(image))
+        ]
+        if self._search.is_reserved(f"{stem(name)}.txt"):
+            path = self.label_path(image)
+            if os.path.lexists(path) and not is_annotation_file(path, or_empty=True):
+                others.append(self.relative(path))
+        return others
+
+    def read_labels(self, image: str) -> LabelFile:
+        path = self.label_path(image)
+        return parse_labels(read_label_bytes(path), self.relative(path), self.style)
+
+    def parse(self, image: str, content: bytes | None) -> LabelFile:
+        return parse_labels(content, self.relative(self.label_path(image)), self.style)
+
+    def reload_names(self) -> None:
+        self._folders.forget([self.root, *self._names_folders()])
+        self.names = self._read_names()
+
+    def iter_label_files(self) -> Iterator[Path]:
+        """Every label file of the dataset, also those of other splits and those without an image."""
+        return self._search.label_files()
+
+    def orphan_labels(self, images: Iterable[str]) -> list[Path]:
+        """Label files that belong to none of `images`, nor to an image outside the part under review."""
+        used = {str(self.label_path(image)) for image in images}
+        spare = [path for path in self.iter_label_files() if str(path) not in used]
+        if spare and self._location.scopes != (self.root,):
+            used = {str(self.label_path(image)) for image in self._search.tree.images()}
+            spare = [path for path in spare if str(path) not in used]
+        return spare
+
+    def suggest_label_folder(self) -> Path | None:
+        """Where no labels were found: the folder under the root with most box files named like images."""
+        return None if self.has_labels else self._search.likeliest_folder()
+
+    def other_label_folders(self) -> list[Path]:
+        """Folders of boxes or outlines that aren't under review, but that the same names file describes."""
+        home = self.names.path.parent if self.names.path else self.root
+        return self._search.other_folders(home if home.is_relative_to(self.root) else self.root)
+
+    def holds_labels(self, folder: Path) -> bool:
+        """Whether files written into `folder`, mirroring the dataset, could land among hand-drawn labels."""
+        return self._search.holds_labels(roots.absolute(folder))
+
+    @cached_property
+    def _splits(self) -> dict[str, str]:
+        splits = self._location.splits
+        if not self._location.data_file and (data_file := roots.data_file_in(self.root, self._folders)):
+            with contextlib.suppress(InputError):  # The names' notices report a broken file.
+                splits = roots.locate_by_yaml(data_file, self._folders).splits
+        return {self.relative(path): split for path, split in splits}
+
+    def _named(self, path: Path) -> Path:
+        """A path from the command line: from the current folder or, failing that, from the root."""
+        here, inside = roots.absolute(path), roots.absolute(self.root / path)
+        return inside if not os.path.lexists(here) and os.path.lexists(inside) else here
+
+    def _sample(self) -> Iterator[Path]:
+        """Label files of the part under review, then of the rest, which a new split should follow."""
+        candidates = itertools.chain(self._tree.image_folders(), self._search.tree.image_folders())
+        for parts in itertools.islice(candidates, _SAMPLED_FOLDERS):
+            if parts in self._sampled:
+                continue
+            self._sampled.append(parts)
+            folder, images = self._places[parts].folder, self._folders[self.root.joinpath(*parts)]
+            names = images.texts if self._places[parts].beside else filter(is_text, glance(folder))
+            yield from itertools.islice(self._search.labels_among(folder, names, [images]), SAMPLED_FILES)
+
+    def _names_folders(self) -> list[Path]:
+        """Nearest to the labels first: from their folder up to the root, then the splits' own folders."""
+        top = self.label_folder
+        upward = [top, *(folder for folder in top.parents if folder.is_relative_to(self.root))]
+        inner = [self._places[parts].folder for parts in self._sampled]
+        inner += [top / name for name in glance(top) if roots.split_named(name)]
+        images = [self.root.joinpath(*parts) for parts in self._sampled[:20]]
+        outside = [] if top.is_relative_to(self.root) else [top.parent]
+        return list(dict.fromkeys([*upward, self.root, *inner[:20], *images, *outside]))
+
+    def _read_names(self) -> ClassNames:
+        found = names_files_in(self.root, self._folders[self.root].others)
+        found = [
+            path
+            for folder in self._names_folders()
+            for path in (found if folder == self.root else names_files_in(folder))
+        ]
+        named = [path for path in (self._map_path, self._location.data_file) if path]
+        names = choose_names(named, found, self.root)
+        if self._map_path and names.path != self._map_path:
+            raise InputError(f"{self._map_path} holds no class names. Write one a line, or a YAML list.")
+        return names
+
+
+def _split(image: str) -> tuple[Parts, str]:
+    *parts, name = image.split("/")
+    return tuple(parts), name

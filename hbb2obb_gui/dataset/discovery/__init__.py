@@ -1,0 +1,1 @@
+"""Find a dataset's root, its images and their label files."""

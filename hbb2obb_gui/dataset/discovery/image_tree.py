@@ -1,0 +1,124 @@
+"""Which images belong to a dataset, in which order, and what they are called in a mirror folder."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from hbb2obb_gui.dataset.discovery.roots import (
+    IMAGE_FOLDERS,
+    LABEL_FOLDERS,
+    Location,
+    image_folder_in,
+    split_named,
+)
+from hbb2obb_gui.dataset.folders import Folders, fold, is_folder, leads_above, naturally_sorted, stem
+from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
+
+Parts = tuple[str, ...]  # A folder, relative to the root.
+
+
+def images_index(parts: Parts) -> int | None:
+    """Where the last `images` is: the part that Ultralytics replaces with `labels`."""
+    return next((i for i in reversed(range(len(parts))) if fold(parts[i]) in IMAGE_FOLDERS), None)
+
+
+class ImageTree:
+    def __init__(self, location: Location, folders: Folders) -> None:
+        self.root, self._folders = location.root, folders
+        self._mirrors: dict[Parts, Parts] = {}
+        self._whole: set[Parts] = set()
+        self._single: dict[Parts, set[str]] = {}
+        for scope in location.scopes:
+            parts = scope.parts[len(self.root.parts) :]
+            if scope.name.lower().endswith(IMAGE_SUFFIXES):
+                self._single.setdefault(parts[:-1], set()).add(parts[-1])
+            else:
+                self._whole.add(parts)
+        if start := location.start_image:
+            self._single.setdefault(start.parent.parts[len(self.root.parts) :], set()).add(start.name)
+        self._ways: dict[Parts, set[str]] = {}  # Per folder, the subfolders that lead to a scope.
+        for parts in (*self._whole, *self._single):
+            for depth, name in enumerate(parts):
+                self._ways.setdefault(parts[:depth], set()).add(name)
+
+    def images(self) -> Iterator[str]:
+        for parts, names in self._runs((), False, set(), ordered=True):
+            prefix = "".join(f"{part}/" for part in parts)
+            for name in names:
+                yield prefix + name
+
+    def image_folders(self) -> Iterator[Parts]:
+        return (parts for parts, _ in self._runs((), False, set(), ordered=False))
+
+    def _runs(
+        self, parts: Parts, included: bool, seen: set[str], *, ordered: bool
+    ) -> Iterator[tuple[Parts, list[str]]]:
+        """Runs of images of one folder. Unless `ordered`, a folder's images are one unsorted run."""
+        folder = self.root.joinpath(*parts)
+        real = os.path.realpath(folder)
+        if real in seen:
+            return
+        seen.add(real)
+        included = included or parts in self._whole
+        names, inner = self._content(parts) if included else ([], [])
+        if parts in self._single:
+            names = list(self._single[parts].union(names))
+        wanted = {name for name in inner if not self._is_second_way(folder / name, real)}
+        children = naturally_sorted(list(wanted.union(self._ways.get(parts, ()))))
+        entries = [*names, *(f"{name}/" for name in children)]
+        entries = naturally_sorted(entries) if ordered else entries
+        start = 0
+        for index in [i for i, entry in enumerate(entries) if entry[-1] == "/"] if children else ():
+            if index > start:
+                yield parts, entries[start:index]
+            start, name = index + 1, entries[index][:-1]
+            yield from self._runs((*parts, name), name in wanted, seen, ordered=ordered)
+        if start < len(entries):
+            yield parts, entries[start:]
+
+    def _is_second_way(self, folder: Path, real_parent: str) -> bool:
+        """A link up, or to a sibling: following it would leave the dataset, or rename its images."""
+        if not folder.is_symlink():
+            return False
+        target = Path(os.path.realpath(folder))
+        sibling = str(target.parent) == real_parent and target.name[0] != "."
+        return leads_above(folder, real_parent) or (sibling and images_index((folder.name,)) is None)
+
+    def _content(self, parts: Parts) -> tuple[list[str], list[str]]:
+        """A folder's images and subfolders. Beside `images/` lie plots and previews, which are left out."""
+        folder = self.root.joinpath(*parts)
+        listing = self._folders[folder]
+        inner = [name for name in listing.folders if fold(name) not in LABEL_FOLDERS]
+        if images_index(parts) is not None:
+            return listing.images, inner
+
+        def has_images(name: str) -> bool:
+            return image_folder_in(folder / name, self._folders) is not None
+
+        splits = [name for name in inner if split_named(name) and has_images(name)]
+        if images := image_folder_in(folder, self._folders):
+            inner = [images.name, *splits]
+        elif splits:
+            inner = list(filter(has_images, inner))
+        else:
+            return listing.images, inner
+        return listing.images if self.has_labels_beside(folder) else [], inner
+
+    def has_labels_beside(self, folder: Path) -> bool:
+        listing = self._folders[folder]
+        return any(listing.images_called(stem(name)) for name in listing.texts)
+
+    def mirror(self, parts: Parts) -> Parts:
+        """The folder without its `images` part, unless another folder has that name already."""
+        if parts not in self._mirrors:
+            mirror, index = parts, images_index(parts)
+            if index is not None:
+                short = parts[:index] + parts[index + 1 :]
+                rivals = [short, *((*short[:at], parts[index], *short[at:]) for at in range(index))]
+                if not any(self._has_images(rival) for rival in rivals):
+                    mirror = short
+            self._mirrors[parts] = mirror
+        return self._mirrors[parts]
+
+    def _has_images(self, parts: Parts) -> bool:
+        return is_folder(self.root.joinpath(*parts)) and bool(self._content(parts)[0])

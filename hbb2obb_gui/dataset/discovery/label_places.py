@@ -1,0 +1,139 @@
+"""Where each folder of images keeps its labels."""
+
+import os
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from hbb2obb_gui.dataset.discovery.image_tree import ImageTree, Parts, images_index
+from hbb2obb_gui.dataset.discovery.roots import (
+    LABEL_FOLDERS,
+    data_file_in,
+    image_folder_in,
+    label_folder_in,
+    split_named,
+)
+from hbb2obb_gui.dataset.folders import Folders, fold, glance, is_folder, is_text, stem
+from hbb2obb_gui.dataset.names.choice import TEXT_NAMES_FILES
+
+
+class Place(NamedTuple):
+    folder: Path
+    top: Path  # `labels` for `labels/train`; the root where labels lie beside their images.
+    beside: bool = False
+    pooled: bool = False  # Other image folders may keep their labels here too.
+
+
+class LabelPlaces:
+    def __init__(self, tree: ImageTree, folders: Folders, chosen: Path | None, *, for_training: bool) -> None:
+        self._tree, self._folders, self._root, self._chosen = tree, folders, tree.root, chosen
+        self._for_training = for_training
+        self._places: dict[Parts, Place] = {}
+
+    def __getitem__(self, parts: Parts) -> Place:
+        return self._places.get(parts) or self._places.setdefault(parts, self._find(parts))
+
+    def label_path(self, parts: Parts, image_name: str) -> Path:
+        folder, own = self[parts].folder, stem(image_name)
+        exact = folder / f"{own}.txt"
+        if os.path.lexists(exact):
+            return exact
+        for name in self._folders[folder].texts_called(own):
+            namesakes = self._folders[self._root.joinpath(*parts)].images_called(own)
+            # Where both A.jpg and a.jpg exist, a.txt is not A.jpg's.
+            if stem(name) == own or stem(name) not in map(stem, namesakes):
+                return folder / name
+        return exact
+
+    def alternatives(self, parts: Parts) -> list[Place]:
+        """The place in use, and the others where text files would be taken for these images' labels."""
+        images, index = self._root.joinpath(*parts), images_index(parts)
+        places = [self[parts], Place(images, self._root, beside=True)]
+        for name in LABEL_FOLDERS:
+            top = self._folders.descend(self._root, (*parts[: index or 0], name))
+            places.append(Place(self._folders.descend(top, parts[0 if index is None else index + 1 :]), top))
+        return places
+
+    def sharing(self, parts: Parts) -> list[Parts]:
+        """The image folders whose labels lie in the same folder as this one's, itself included."""
+        place = self[parts]
+        return self._pools.get(place.folder, [parts]) if place.pooled else [parts]
+
+    @cached_property
+    def _pools(self) -> dict[Path, list[Parts]]:
+        pools: dict[Path, list[Parts]] = {}
+        for parts in self._tree.image_folders():
+            pools.setdefault(self[parts].folder, []).append(parts)
+        return pools
+
+    def _find(self, parts: Parts) -> Place:
+        images = self._root.joinpath(*parts)
+        if self._chosen == images:
+            return Place(images, images, beside=True)
+        if self._chosen:
+            inner = self._tree.mirror(parts)
+            if inner and split_named(inner[0]) and inner[0] in self._chosen.parts[-2:]:
+                return self._within(self._chosen, inner[1:], parts)  # It is that split's own folder.
+            return self._within(self._chosen, inner, parts)
+        if images_index(parts) is None and image_folder_in(images, self._folders):
+            return Place(images, self._root, beside=True)  # The label folder here is for `images`.
+        apart = self._apart(parts)
+        if apart and any(self._label_stems(apart.folder)):
+            return apart
+        if self._tree.has_labels_beside(images):
+            return Place(images, self._root, beside=True)
+        return apart or self._new(parts)
+
+    def _apart(self, parts: Parts) -> Place | None:
+        index = images_index(parts)
+        if index is not None and (top := label_folder_in(self._root.joinpath(*parts[:index]), self._folders)):
+            return self._within(top, parts[index + 1 :], parts)
+        for length in reversed(range(len(parts) + 1)):
+            if top := label_folder_in(self._root.joinpath(*parts[:length]), self._folders):
+                inner = self._tree.mirror(parts) if length == 0 else parts[length:]
+                return self._within(top, inner, parts)
+        return None
+
+    def _within(self, top: Path, inner: Parts, parts: Parts) -> Place:
+        """`top / inner`, unless the labels of these images lie higher up, in a flatter folder."""
+        mirrored = self._folders.descend(top, inner)
+        if not is_folder(mirrored):
+            listing = self._folders[self._root.joinpath(*parts)]
+            outer = parts[: len(parts) - len(inner)]
+            for dropped in range(1, len(inner) + 1):
+                flatter = self._folders.descend(top, inner[dropped:])
+                owner = self._folders[self._root.joinpath(*outer, *inner[dropped:])]
+                if not owner.images and any(
+                    self._folders[flatter].texts_called(stem(n)) for n in listing.images
+                ):
+                    return Place(flatter, top, pooled=True)
+        return Place(mirrored, top)
+
+    def _new(self, parts: Parts) -> Place:
+        """For images that have no labels yet: the way of the dataset's other folders, if any."""
+        images, index = self._root.joinpath(*parts), images_index(parts)
+        names_beside = any(fold(name) in TEXT_NAMES_FILES for name in self._folders[images].texts)
+        if self._precedent == "" or (names_beside and self._precedent is None):
+            return Place(images, self._root, beside=True)
+        training = (
+            self._for_training or data_file_in(self._root, self._folders) or any(map(split_named, parts))
+        )
+        if training and index is None:  # Where Ultralytics looks for them.
+            return Place(images, self._root, beside=True)
+        name = self._precedent or ("labels" if training else "labels_hbb")
+        top = self._root.joinpath(*parts[: index or 0], name)
+        return Place(top.joinpath(*parts[0 if index is None else index + 1 :]), top)
+
+    @cached_property
+    def _precedent(self) -> str | None:
+        """The name of the first label folder in use, "" for labels beside their images, None for none."""
+        for _, parts in zip(range(200), self._tree.image_folders(), strict=False):
+            if self._tree.has_labels_beside(self._root.joinpath(*parts)):
+                return ""
+            if apart := self._apart(parts):
+                return apart.top.name
+        return None
+
+    @staticmethod
+    def _label_stems(folder: Path) -> list[str]:
+        return [stem(name) for name in glance(folder) if is_text(name) and fold(name) not in TEXT_NAMES_FILES]

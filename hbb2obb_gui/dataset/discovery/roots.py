@@ -1,0 +1,214 @@
+"""From what the user named as DATA to the dataset's root, and the part of it to review."""
+
+import dataclasses
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from hbb2obb_gui.dataset.folders import Folders, fold, glance, is_folder, is_text, stem
+from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
+from hbb2obb_gui.dataset.names.choice import DATA_FILES, YAML_SUFFIXES, read_names_text
+from hbb2obb_gui.dataset.text import MEGABYTE, decode, read_bytes
+from hbb2obb_gui.errors import InputError
+
+IMAGE_FOLDERS = ("images", "jpegimages", "imgs")
+LABEL_FOLDERS = ("labels_hbb", "labels")
+SPLITS = {
+    "train": "train",
+    "training": "train",
+    "val": "val",
+    "valid": "val",
+    "validation": "val",
+    "test": "test",
+    "testing": "test",
+}
+
+
+@dataclass(frozen=True)
+class Location:
+    root: Path
+    scopes: tuple[Path, ...]  # The folders, or single images, to review.
+    start_image: Path | None = None
+    data_file: Path | None = None
+    label_folder: Path | None = None
+    splits: tuple[tuple[Path, str], ...] = ()  # As a data.yaml gives them.
+    notices: tuple[str, ...] = ()
+    parts: tuple[Path, ...] = ()  # Where a YAML file joins folders that have other datasets between them.
+
+    def widened(self) -> "Location":
+        """The whole dataset, of which the user may have named one split."""
+        return Location(self.root, (*(self.parts or (self.root,)), *self.scopes))
+
+
+def absolute(path: Path) -> Path:
+    """Links stay unresolved: `images` may be a link to another disk, with the labels beside the link."""
+    return Path(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111
+
+
+def split_named(name: str) -> str | None:
+    return SPLITS.get(name.lower().rstrip("0123456789"))
+
+
+def locate(data: Path, folders: Folders) -> Location:
+    """Below the root, paths are spelled as their folders list them, however they were typed."""
+    data = absolute(data)
+    location = _locate(data if os.path.lexists(data) else folders.respelled(data, Path(data.anchor)), folders)
+    start = location.start_image and folders.respelled(location.start_image, location.root)
+    scopes = [
+        s if s.suffix.lower() in IMAGE_SUFFIXES else folders.respelled(s, location.root)
+        for s in location.scopes
+    ]
+    return dataclasses.replace(location, scopes=tuple(scopes), start_image=start)
+
+
+def _locate(data: Path, folders: Folders) -> Location:
+    if is_folder(data):
+        if fold(data.name) in LABEL_FOLDERS and (images := image_folder_in(data.parent, folders)):
+            return Location(_root_of(images, folders), (images,), label_folder=data)
+        return Location(_root_of(data, folders), (data,))
+    if not os.path.lexists(data):
+        raise InputError(
+            f"{data} doesn't exist. Name a dataset's folder, its data.yaml or one image, or see --help."
+        )
+    if data.suffix.lower() in YAML_SUFFIXES:
+        return locate_by_yaml(data, folders)
+    if data.suffix.lower() not in IMAGE_SUFFIXES:
+        raise InputError(
+            f"{data} is not a folder, a data.yaml or an image (JPEG, PNG, BMP, WebP or TIFF). "
+            "For COCO or VOC labels, run `hbb2obb-review import` first."
+        )
+    root = _root_of(data.parent, folders)
+    return Location(root, (root,), start_image=data)
+
+
+def image_folder_in(folder: Path, folders: Folders) -> Path | None:
+    by_name = {fold(name): name for name in reversed(folders[folder].folders)}
+    return next((folder / by_name[name] for name in IMAGE_FOLDERS if name in by_name), None)
+
+
+def label_folder_in(folder: Path, folders: Folders) -> Path | None:
+    return next(filter(None, (folders.child(folder, name) for name in LABEL_FOLDERS)), None)
+
+
+def data_file_in(folder: Path, folders: Folders) -> Path | None:
+    by_name = {name.lower(): name for name in folders[folder].files if name[-1] in "lL"}
+    return next((folder / by_name[name] for name in DATA_FILES if name in by_name), None)
+
+
+def _root_of(folder: Path, folders: Folders) -> Path:
+    root = folder
+    if not image_folder_in(folder, folders) and not label_folder_in(folder, folders):
+        root = _above_images(folder, folders) or folder
+    if split_named(root.name) and not data_file_in(root, folders) and _holds_splits(root, folders):
+        return root.parent
+    return root
+
+
+def _above_images(folder: Path, folders: Folders) -> Path | None:
+    for ancestor in (folder, *folder.parents):
+        if fold(ancestor.name) not in IMAGE_FOLDERS:
+            continue
+        # ~/Images/holiday is a dataset of its own, unless labels beside ~/Images say otherwise.
+        direct = ancestor == folder or (ancestor == folder.parent and split_named(folder.name))
+        if direct or label_folder_in(ancestor.parent, folders) or data_file_in(ancestor.parent, folders):
+            return ancestor.parent
+    listing, labels = folders[folder], label_folder_in(folder.parent, folders)
+    if labels and not image_folder_in(folder.parent, folders):
+        stems = (stem(name) for name in glance(labels) if is_text(name))
+        if folders.child(labels, folder.name) or any(map(listing.images_called, stems)):
+            return folder.parent
+    return None
+
+
+def _holds_splits(split: Path, folders: Folders) -> bool:
+    """A lone folder called `test` is somebody's trial, not a split."""
+    parent = split.parent
+    if data_file_in(parent, folders):
+        return True
+    others = [name for name in folders[parent].folders if name != split.name]
+    if not others:
+        return fold(split.name) == "train" and bool(image_folder_in(split, folders))
+    splits = (parent / name for name in others if split_named(name))
+    return bool(image_folder_in(split, folders)) and any(image_folder_in(other, folders) for other in splits)
+
+
+def locate_by_yaml(file: Path, folders: Folders) -> Location:
+    from hbb2obb_gui.dataset.names.yaml_file import compose, value_of
+
+    document = compose(read_names_text(file)[0], str(file))
+
+    def texts(key: str) -> list[str]:
+        node = value_of(document, key)
+        nodes = node.value if node is not None and node.id == "sequence" else [node]
+        return [item.value for item in nodes if item is not None and item.id == "scalar" and item.value]
+
+    stated = [_path(text) for text in texts("path")]
+    bases = [absolute(above / path) for path in stated for above in (file.parent, file.parent.parent)]
+    splits: dict[Path, str] = {}
+    notices = []
+    for key in ("train", "val", "valid", "test"):
+        for text in texts(key):
+            # A copied dataset's `path` still names the original, so the file's own folder comes first.
+            found = _existing(_path(text), [file.parent, *bases], folders)
+            scopes = [] if found is None else _listed(found, bases) if is_text(found.name) else [found]
+            if not scopes and key != "test":  # Most files name a test split that was never made.
+                fault = "doesn't exist" if found is None else "lists no image that exists"
+                notices.append(f"{file.name} names {text}, which {fault}.")
+            elif _path(text).is_absolute() and found != _path(text) and os.path.lexists(_path(text)):
+                notices.append(f"{file.name} names {text}, but the copy beside it is opened: {found}.")
+            for scope in scopes:
+                splits.setdefault(scope, SPLITS[key])
+    if not splits:  # The paths are another machine's, so the file's own folder is all there is.
+        return Location(_root_of(file.parent, folders), (file.parent,), data_file=file)
+    homes = {scope.parent if scope.suffix.lower() in IMAGE_SUFFIXES else scope for scope in splits}
+    if file.name.lower() in DATA_FILES and all(home.is_relative_to(file.parent) for home in homes):
+        parts = {file.parent}
+    else:
+        parts = {_root_of(home, folders) for home in homes}
+    try:
+        root = Path(os.path.commonpath(parts))
+    except ValueError:
+        raise InputError(f"{file} names folders on different drives. Open them one by one.") from None
+    return Location(
+        root,
+        tuple(splits),
+        data_file=file,
+        splits=tuple(splits.items()),
+        notices=tuple(notices),
+        parts=tuple(sorted(parts)),
+    )
+
+
+def _path(text: str) -> Path:
+    return Path(os.path.expanduser(text.strip().replace("\\", "/")))  # noqa: PTH111
+
+
+def _existing(path: Path, bases: list[Path], folders: Folders) -> Path | None:
+    # Roboflow writes ../train/images for a folder that lies beside its data.yaml.
+    inside = tuple(part for part in path.parts if part != "..")
+    if path.is_absolute():
+        candidates = [*_copies_of(path, bases[0]), path]
+    else:
+        candidates = [c for base in bases for c in (folders.descend(base, inside), absolute(base / path))]
+    return next(filter(os.path.exists, candidates), None)
+
+
+def _copies_of(path: Path, home: Path) -> list[Path]:
+    """Where an absolute path would lie, had its dataset been copied to `home`. Edits belong in the copy."""
+    if path.is_relative_to(home):
+        return []
+    return [home.joinpath(*path.parts[start:]) for start in range(1, len(path.parts) - 1)]
+
+
+def _listed(file: Path, bases: list[Path]) -> list[Path]:
+    """The images that a split's text file lists, one a line."""
+    text, _ = decode(read_bytes(file, 256 * MEGABYTE, "a list of images") or b"", str(file))
+    paths = [_path(line) for line in text.splitlines() if line.strip().lower().endswith(IMAGE_SUFFIXES)]
+    copies = _copies_of(paths[0], file.parent) if paths and paths[0].is_absolute() else []
+    if copy := next(filter(os.path.lexists, copies), None):
+        old = paths[0].parents[len(copy.relative_to(file.parent).parts) - 1]
+        paths = [path.relative_to(old) if path.is_relative_to(old) else path for path in paths]
+    for base in (file.parent, *bases, file.parent.parent):
+        if any(os.path.lexists(base / path) for path in paths[:20]):
+            return [absolute(base / path) for path in paths]
+    return []

@@ -1,0 +1,1 @@
+"""The labels of an image, and their formats."""

@@ -1,0 +1,110 @@
+"""How a label file writes its numbers, so that new ones look like the old."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from enum import StrEnum
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hbb2obb_gui.dataset.labels.grammar import field_spans
+from hbb2obb_gui.geometry import Size, clip, to_corners
+
+SCORE_DECIMALS = 4
+
+
+class Units(StrEnum):
+    PIXELS = "pixels"
+    NORMALIZED = "normalized"
+
+
+USUAL_DECIMALS = {Units.PIXELS: 2, Units.NORMALIZED: 6}
+_MOST_DECIMALS = {Units.PIXELS: 10, Units.NORMALIZED: 16}  # Beyond these, a float holds only noise.
+
+
+@dataclass(frozen=True)
+class Notation:
+    decimals: int
+    trimmed: bool  # Trailing zeros are dropped, …
+    fewest_decimals: int = 0  # … down to this many: 1 where a whole number is written "12.0".
+    separator: str = " "
+    point: str = "."
+    quote: str = ""
+    class_tail: str = ""  # ".0" where classes are written "3.0".
+    score_decimals: int = SCORE_DECIMALS
+
+    @classmethod
+    def usual(cls, units: Units) -> "Notation":
+        return cls(USUAL_DECIMALS[units], trimmed=units is Units.PIXELS)
+
+    @classmethod
+    def of(cls, box_lines: Sequence[str]) -> "Notation":
+        """The notation of some lines, each of which is a box."""
+        places: list[int] = []
+        score_places: list[int] = []
+        separators: Counter[str] = Counter()
+        padded = commas = False
+        for line in box_lines:
+            spans = field_spans(line)
+            fields = [line[start:end].strip() for start, end in spans]
+            places += map(_decimals, fields[1:5])
+            score_places += [len(tail) for field in fields[5:] for tail in re.findall(r"[.,](\d+)$", field)]
+            separators.update(line[spans[i][1] : spans[i + 1][0]].replace('"', "") for i in range(4))
+            padded = padded or any(re.search(r"[.,]\d+0$", field) for field in fields[1:5])
+            commas = commas or any("," in field for field in fields[1:5])
+        separator = separators.most_common(1)[0][0] or " "
+        tail = re.search(r"[.,]0+$", fields[0])
+        quoted = line.lstrip().startswith('"') or (commas and separator == ",")
+        return cls(
+            decimals=max(places),
+            trimmed=not padded and min(places) < max(places),
+            fewest_decimals=min(*places, 1),
+            separator=separator,
+            point="," if commas else ".",
+            quote='"' if quoted else "",
+            class_tail=tail.group() if tail else "",
+            score_decimals=min(max(*score_places, 2), 16) if score_places else SCORE_DECIMALS,
+        )
+
+    def box_fields(self, box: ArrayLike, size: Size, units: Units) -> list[str]:
+        """The text of xc yc w h for a box in pixels, clipped so that rounding leaves its edges inside."""
+        decimals = min(self.decimals, _MOST_DECIMALS[units])
+        if units is Units.NORMALIZED:
+            decimals = max(decimals, math.ceil(math.log10(max(size) * 10)))  # A tenth of a pixel.
+        x1, y1, x2, y2 = clip(to_corners(np.asarray(box)), size).tolist()
+        xc, w = _steps(x1, x2, size[0], units, decimals)
+        yc, h = _steps(y1, y2, size[1], units, decimals)
+        return [self._number(steps, decimals) for steps in (xc, yc, w, h)]
+
+    def score_field(self, score: float) -> str:
+        return f"{min(max(score, 0.0), 1.0):.{self.score_decimals}f}".replace(".", self.point)
+
+    def joined(self, fields: Sequence[str]) -> str:
+        return self.separator.join(f"{self.quote}{field}{self.quote}" for field in fields)
+
+    def _number(self, steps: int, decimals: int) -> str:
+        whole, _, fraction = f"{Decimal(steps).scaleb(-decimals):f}".partition(".")
+        if self.trimmed:
+            fraction = fraction.rstrip("0").ljust(min(self.fewest_decimals, decimals), "0")
+        if self.point == "," and len(fraction) == 3 and whole != "0":
+            fraction += "0"  # "1,234" could be read as a thousand and more.
+        return f"{whole}{self.point}{fraction}" if fraction else whole
+
+
+def _decimals(field: str) -> int:
+    mantissa, _, exponent = field.lower().replace(",", ".").partition("e")
+    return max(len(mantissa.partition(".")[2]) - int(exponent[:6] or 0), 0)
+
+
+def _steps(low: float, high: float, side: int, units: Units, decimals: int) -> tuple[int, int]:
+    """Centre and length in whole steps of the last decimal, where edges can be compared exactly."""
+    limit = 10**decimals * (side if units is Units.PIXELS else 1)
+    scale = limit / side
+    centre, length = min(round((low + high) / 2 * scale), limit), round((high - low) * scale)
+    if high > low and limit > 1:  # Rounding must not make a sliver vanish.
+        centre, length = min(max(centre, 1), limit - 1), max(length, 1)
+    return centre, min(length, 2 * centre, 2 * (limit - centre))

@@ -1,0 +1,98 @@
+"""What a bounded sample of label files says about all of them."""
+
+import contextlib
+import dataclasses
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from hbb2obb_gui.dataset.labels.grammar import LineKind, read_line
+from hbb2obb_gui.dataset.labels.notation import SCORE_DECIMALS, Notation
+from hbb2obb_gui.dataset.labels.yolo import NewFileStyle, Units, parse_labels
+from hbb2obb_gui.errors import InputError
+
+SAMPLED_FILES = 100
+_SAMPLED_BYTES = 4096
+_SAMPLED_LINES = 4
+_ANY_STYLE = NewFileStyle(Units.PIXELS)
+
+
+@dataclass
+class LabelSample:
+    files: int = 0
+    shapes: Counter[LineKind] = field(default_factory=Counter)
+    units: Counter[Units] = field(default_factory=Counter)
+    line_ends: Counter[str] = field(default_factory=Counter)
+    box_lines: dict[Units, list[str]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, paths: Iterable[Path]) -> "LabelSample":
+        survey = cls()
+        for _, path in zip(range(SAMPLED_FILES), paths, strict=False):
+            survey.files += 1
+            try:
+                labels = parse_labels(_start_of(path), path.name, _ANY_STYLE)
+            except (OSError, InputError):
+                continue  # It is reported when its image is opened.
+            boxes = [labels.lines[index] for index in labels.box_lines[:_SAMPLED_LINES]]
+            if boxes:
+                survey.shapes[LineKind.BOX] += 1
+                survey.units[labels.units] += 1
+                survey.line_ends[labels.line_end] += len(labels.lines) > 1
+                survey.box_lines.setdefault(labels.units, []).extend(boxes)
+            else:
+                survey.shapes.update({read_line(line).shape for line in labels.lines[:_SAMPLED_LINES]})
+        return survey
+
+    @property
+    def holds_annotations(self) -> bool:
+        return any(self.shapes[shape] for shape in (LineKind.BOX, LineKind.ORIENTED, LineKind.POLYGON))
+
+    @property
+    def has_sixth_field(self) -> bool:
+        return any(len(read_line(lines[0]).numbers) == 6 for lines in self.box_lines.values())
+
+    def style(
+        self, fallback: Units, forced: Units | None, normalize: bool, precision: int | None
+    ) -> NewFileStyle:
+        usual = max(self.units, key=lambda units: (self.units[units], units is fallback), default=None)
+        units = forced or (Units.NORMALIZED if normalize else usual or fallback)
+        notation = None
+        if lines := self.box_lines.get(units):
+            notation = dataclasses.replace(Notation.of(lines[:100]), score_decimals=SCORE_DECIMALS)
+        line_end = max(+self.line_ends, key=self.line_ends.__getitem__, default="\n")
+        return NewFileStyle(units, precision, forced is not None, usual, notation, line_end)
+
+    def notices(self, folder: str) -> list[str]:
+        for shape, what in (
+            (LineKind.ORIENTED, "oriented boxes (four corners)"),
+            (LineKind.POLYGON, "polygons"),
+        ):
+            if (
+                self.shapes[shape] > self.shapes[LineKind.BOX]
+                and self.shapes[shape] * 2 >= self.shapes.total()
+            ):
+                return [
+                    f"{folder} holds {what}, not horizontal boxes. They are kept as they are, but not shown. "
+                    "Pass --hbb_dir with a folder of horizontal boxes."
+                ]
+        return []
+
+
+def is_annotation_file(path: Path, *, or_empty: bool = False) -> bool:
+    """Whether it holds boxes or outlines, unlike a names file or a README.txt."""
+    with contextlib.suppress(OSError):
+        if or_empty and not path.stat().st_size:
+            return True
+    return LabelSample.of([path]).holds_annotations
+
+
+def _start_of(path: Path) -> bytes:
+    if not path.is_file():
+        return b""
+    with path.open("rb") as stream:
+        start = stream.read(_SAMPLED_BYTES)
+    if len(start) < _SAMPLED_BYTES or b"\0" in start:
+        return start
+    return start[: max(start.rfind(b"\n"), start.rfind(b"\r")) + 1] or start

@@ -1,0 +1,283 @@
+"""A label file: its lines as they are, the boxes among them, and new lines in the same convention."""
+
+import dataclasses
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hbb2obb_gui.dataset.labels.grammar import LineKind, field_spans, read_line, with_class, with_fields
+from hbb2obb_gui.dataset.labels.notation import Notation
+from hbb2obb_gui.dataset.labels.notation import Units as Units
+from hbb2obb_gui.dataset.labels.table import box_lines_of, plain_table, table_of
+from hbb2obb_gui.dataset.text import (
+    MEGABYTE,
+    Encoding,
+    decode,
+    line_end,
+    read_bytes,
+    split_lines,
+    usual_line_end,
+)
+from hbb2obb_gui.errors import InputError, Problem
+from hbb2obb_gui.geometry import Floats, Indices, Size
+
+MAX_LABEL_BYTES = 64 * MEGABYTE
+MAX_LABEL_LINES = 200_000
+LARGEST_NORMALIZED = 2.0
+MAX_LISTED_PROBLEMS = 1_000
+_SAMPLED_LINES = 200
+_UNITS_IN_WORDS = {Units.PIXELS: "in pixels", Units.NORMALIZED: "normalised"}
+
+
+@dataclass(frozen=True)
+class NewFileStyle:
+    """What a new or empty file follows."""
+
+    units: Units
+    precision: int | None = None
+    forced: bool = False  # Every file is read in `units`, whatever its numbers look like.
+    usual_units: Units | None = None  # Those of the dataset's files; a file in others is flagged.
+    notation: Notation | None = None
+    line_end: str = "\n"
+
+
+@dataclass(frozen=True)
+class _Origin:
+    """A file as it was read. Its conventions outlive every edit."""
+
+    name: str
+    style: NewFileStyle
+    encoding: Encoding
+    ends_bare: bool
+    lines: tuple[str, ...]
+    table: Floats
+
+    @cached_property
+    def box_lines(self) -> Indices:
+        return box_lines_of(self.table)
+
+    @cached_property
+    def units(self) -> Units:
+        if self.style.forced:
+            return self.style.units
+        if len(self.box_lines):
+            largest = np.fmax.reduce(self.table[:, 1:5], axis=None)
+        else:
+            outlines = [read_line(line).numbers[1:] for line in self.lines[:_SAMPLED_LINES]]
+            if not any(outlines):
+                return self.style.units
+            largest = max(max(numbers) for numbers in outlines if numbers)
+        return Units.NORMALIZED if largest <= LARGEST_NORMALIZED else Units.PIXELS
+
+    @cached_property
+    def line_end(self) -> str:
+        return usual_line_end("".join(self.lines), self.style.line_end)
+
+    @cached_property
+    def sixth_is_other(self) -> bool:
+        """One track id of 7 shows that the 0 and 1 on other lines are no scores either."""
+        return bool(((self.table[:, 5] < 0) | (self.table[:, 5] > 1)).any())
+
+    @cached_property
+    def has_scores(self) -> bool:
+        return not self.sixth_is_other and not np.isnan(self.table[:, 5]).all()
+
+    @cached_property
+    def notation(self) -> Notation:
+        if len(self.box_lines):
+            return Notation.of([self.lines[index] for index in self.box_lines[-_SAMPLED_LINES:]])
+        followed = self.style.notation if self.units is self.style.units else None
+        notation = followed or Notation.usual(self.units)
+        if self.style.precision is None:
+            return notation
+        return dataclasses.replace(notation, decimals=self.style.precision)
+
+
+class LabelFile:
+    """Immutable. Every line has its own line end; `box_lines` gives each box's index among them."""
+
+    def __init__(self, origin: _Origin, lines: tuple[str, ...], table: Floats) -> None:
+        self._origin, self._table = origin, table
+        self.lines = lines
+        self.box_lines = origin.box_lines if table is origin.table else box_lines_of(table)
+
+    @property
+    def units(self) -> Units:
+        return self._origin.units
+
+    @property
+    def line_end(self) -> str:
+        return self._origin.line_end
+
+    @property
+    def numbers(self) -> Floats:
+        """(N, 6): the boxes' fields as written, with NaN for an absent sixth."""
+        return self._table.take(self.box_lines, axis=0)
+
+    @property
+    def scores(self) -> Floats:
+        sixth: Floats = self._table[self.box_lines, 5]
+        return np.full_like(sixth, np.nan) if self._origin.sixth_is_other else sixth
+
+    def rows(self, size: Size) -> Floats:
+        """(N, 5): class, xc, yc, w, h in pixels."""
+        return self._in_pixels(self.numbers, size)
+
+    def row_of(self, line: str, size: Size) -> Floats | None:
+        read = read_line(line)
+        return self._in_pixels(np.array(read.numbers), size) if read.shape is LineKind.BOX else None
+
+    @cached_property
+    def problems(self) -> list[Problem]:
+        return self._unit_problems() + self._line_problems()
+
+    def to_bytes(self) -> bytes:
+        origin = self._origin
+        if not self.lines and origin.lines:
+            return b""
+        text = "".join(self.lines)
+        if origin.ends_bare:
+            text = text.removesuffix(line_end(self.lines[-1]))
+        return origin.encoding.encode(text)
+
+    def with_lines(self, lines: Iterable[str]) -> "LabelFile":
+        lines = tuple(lines)
+        known = dict(zip(self.lines, range(len(self.lines)), strict=True))
+        sources = np.array([known.get(line, -1) for line in lines], dtype=np.intp)
+        table = self._table.take(sources, axis=0) if self.lines else np.empty((len(lines), 6))
+        fresh = np.flatnonzero(sources < 0)
+        table[fresh] = table_of([lines[index] for index in fresh])
+        return LabelFile(self._origin, lines, table)
+
+    def new_line(self, row: ArrayLike, size: Size, score: float = 1.0) -> str:
+        """A line for `class xc yc w h` in pixels, clipped to the image."""
+        numbers, notation = np.asarray(row, dtype=np.float64), self._origin.notation
+        fields = [
+            f"{int(numbers[0])}{notation.class_tail}",
+            *notation.box_fields(numbers[1:5], size, self.units),
+        ]
+        if self._origin.has_scores:
+            fields.append(notation.score_field(score))
+        return notation.joined(fields) + self.line_end
+
+    def changed_line(
+        self, line: str, size: Size | None, *, class_id: int | None = None, box: ArrayLike | None = None
+    ) -> str:
+        """A box's line with another class or `xc yc w h` in pixels. Fields that stay keep their text."""
+        if class_id is not None:
+            line = with_class(line, class_id)
+        if box is None:
+            return line
+        old = None if size is None else self.row_of(line, size)
+        if size is None or old is None:
+            raise ValueError("Only a box's line can be moved, and that needs the image's size.")
+        new = np.asarray(box, dtype=np.float64)
+        moved = np.abs(new - old[1:]) > 1e-6
+        if not moved.any():
+            return line
+        notation = self._origin.notation
+        spans, fields = field_spans(line)[1:5], notation.box_fields(new, size, self.units)
+        written = self.row_of(notation.joined(["0", *fields]), size)
+        assert written is not None
+        changes = {
+            spans[index]: fields[index]
+            for index in range(4)
+            if moved[index % 2 :: 2].any() and abs(written[index + 1] - old[index + 1]) > 1e-9
+        }
+        edited = with_fields(line, changes)
+        if read_line(edited).shape is LineKind.BOX and len(field_spans(edited)) == len(field_spans(line)):
+            return edited
+        # The line is punctuated unlike the rest of its file, and can't take the file's numbers.
+        first, *rest = (line[start:end] for start, end in field_spans(line))
+        return notation.joined([first, *fields, *rest[4:]]) + line_end(line)
+
+    def scored_line(self, line: str, score: float) -> str:
+        """A box's line with `score` as its sixth field, unless that field holds something else."""
+        read = read_line(line)
+        if read.shape is not LineKind.BOX or self._origin.sixth_is_other:
+            return line
+        if not all(0 <= sixth <= 1 for sixth in read.numbers[5:]):
+            return line
+        spans = field_spans(line)
+        notation = dataclasses.replace(Notation.of([line]), score_decimals=Notation.score_decimals)
+        if len(spans) == 6:
+            return with_fields(line, {spans[5]: notation.score_field(score)})
+        end = spans[4][1] + line.startswith('"', spans[4][1])
+        return line[:end] + notation.separator + notation.joined([notation.score_field(score)]) + line[end:]
+
+    def _in_pixels(self, numbers: Floats, size: Size) -> Floats:
+        scale = (1, *size, *size) if self.units is Units.NORMALIZED else 1
+        return numbers[..., :5] * np.array(scale, dtype=np.float64)
+
+    def _unit_problems(self) -> list[Problem]:
+        name, style = self._origin.name, self._origin.style
+        if style.forced or not len(self.box_lines):
+            return []
+        problems = []
+        if style.usual_units not in (None, self.units) and len(self._origin.box_lines):
+            message = (
+                f"this file is {_UNITS_IN_WORDS[self.units]}, but the dataset's other files are "
+                f"{_UNITS_IN_WORDS[style.usual_units or self.units]}; if it is misread, pass --units"
+            )
+            problems.append(Problem(name, None, message))
+        if self.units is Units.PIXELS:
+            largest = self._table[:, 1:5].max(axis=1)
+            for index in np.flatnonzero((largest <= 1) & (largest > 0))[:1].tolist():
+                message = (
+                    "this box looks normalised, but others in the file are in pixels; use one or the other"
+                )
+                problems.append(Problem(name, index + 1, message))
+        return problems
+
+    def _line_problems(self) -> list[Problem]:
+        if len(self.box_lines) == len(self.lines):
+            return []
+        name, problems = self._origin.name, list[Problem]()
+        first_box = self.box_lines[0] if len(self.box_lines) else len(self.lines)
+        for index in np.flatnonzero(np.isnan(self._table[:, 0])).tolist():
+            read = read_line(self.lines[index])
+            if read.shape is LineKind.NOTHING or (read.shape is LineKind.WORDS and index < first_box):
+                continue
+            if len(problems) == MAX_LISTED_PROBLEMS:
+                return [*problems, Problem(name, index + 1, "this and further lines are no boxes either")]
+            problems.append(Problem(name, index + 1, f"{read.fault}. The line is kept as it is."))
+        return problems
+
+
+def read_label_bytes(path: Path) -> bytes | None:
+    """None only where there is no such file: one that can't be read is never taken for an empty one."""
+    content = read_bytes(path, MAX_LABEL_BYTES, "a label file")
+    if content:
+        _check_limits(content, str(path))
+    return content
+
+
+def parse_labels(content: bytes | None, name: str, style: NewFileStyle) -> LabelFile:
+    content = content or b""
+    _check_limits(content, name)
+    text, encoding = decode(content, name)
+    ends_bare = bool(text) and not text.endswith(("\n", "\r"))
+    if ends_bare:
+        text += usual_line_end(text, style.line_end)
+    table = plain_table(text)
+    lines = tuple(split_lines(text) if table is None else text.splitlines(keepends=True))
+    origin = _Origin(name, style, encoding, ends_bare, lines, table_of(lines) if table is None else table)
+    return LabelFile(origin, lines, origin.table)
+
+
+def _check_limits(content: bytes, name: str) -> None:
+    if len(content) <= MAX_LABEL_LINES:
+        return
+    if len(content) > MAX_LABEL_BYTES:
+        raise InputError(f"{name} is over the limit of {MAX_LABEL_BYTES // MEGABYTE} MB for a label file.")
+    ends = max(content.count(b"\n"), content.count(b"\r"))
+    lines = ends + (not content[-4:].rstrip(b"\0").endswith((b"\n", b"\r")))
+    if lines > MAX_LABEL_LINES:
+        raise InputError(
+            f"{name} has {lines:,} lines, over the limit of {MAX_LABEL_LINES:,} for a label file. "
+            "Check that it is the right file, or cut its image into tiles."
+        )

@@ -1,0 +1,1 @@
+"""Class names, and the files that hold them."""

@@ -1,0 +1,210 @@
+"""Predictions from a COCO results list, or from a whole COCO file whose annotations have scores."""
+
+import contextlib
+from array import array
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hbb2obb_gui.dataset.coco_json import coco_id, load_coco
+from hbb2obb_gui.dataset.dataset import Dataset
+from hbb2obb_gui.dataset.folders import glance, stem
+from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
+from hbb2obb_gui.dataset.labels.grammar import LARGEST
+from hbb2obb_gui.dataset.predictions.name_matching import Ambiguous, NameMatcher
+from hbb2obb_gui.errors import InputError, Problem
+from hbb2obb_gui.geometry import Floats, Size
+from hbb2obb_gui.words import counted
+
+_RESULT = object()  # Stands in the parsed document for a result that has been taken out of it.
+_COCO_80 = [n for n in range(1, 91) if n not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)]
+
+
+@dataclass
+class _Document:
+    """Results are packed as they are parsed: two million dictionaries would take gigabytes."""
+
+    numbers: dict[str, "array[float]"] = field(default_factory=dict)  # By image: class, x, y, w, h, score, …
+    faults: dict[str, int] = field(default_factory=dict)
+    file_names: dict[str, str] = field(default_factory=dict)
+    sizes: dict[str, tuple[object, object]] = field(default_factory=dict)
+    names: dict[int, str] = field(default_factory=dict)
+    scored: bool = False
+    lists_images: bool = False
+
+    def take(self, record: dict[str, Any]) -> object:
+        if "image_id" not in record:
+            return record
+        image = coco_id(record["image_id"])
+        name = record.get("file_name")
+        if isinstance(name, str) and self.file_names.setdefault(image, name) != name:
+            image = self.file_names[name] = name  # Ultralytics gives 1.jpg and 01.jpg one id.
+        numbers = self.numbers.setdefault(image, array("d"))
+        try:
+            category, x, y, w, h, score = map(
+                float, (record["category_id"], *record["bbox"], record.get("score", 1))
+            )
+        except (KeyError, TypeError, ValueError, OverflowError):
+            valid = False
+        else:
+            finite = abs(x) + abs(y) + w + h + category < LARGEST
+            valid = finite and min(category, w, h) >= 0 and category.is_integer() and 0 <= score <= 1
+        if valid:
+            numbers.extend((category, x, y, w, h, score))
+            self.scored = self.scored or "score" in record
+            if isinstance(name := record.get("category_name"), str) and name.strip():
+                self.names[int(category)] = name.strip()
+        else:
+            self.faults[image] = self.faults.get(image, 0) + 1
+        return _RESULT
+
+
+def _load(path: Path) -> _Document:
+    document = _Document()
+    top = load_coco(path, str(path), document.take)
+    results = top.get("annotations", [] if "images" in top else None) if isinstance(top, dict) else top
+    if not isinstance(results, list) or any(result is not _RESULT for result in results):
+        raise InputError(
+            f"{path} is no COCO results file: it needs a list of objects with image_id, category_id, "
+            "bbox and score."
+        )
+    if isinstance(top, dict):
+        try:
+            for image in top.get("images", ()):
+                document.file_names[coco_id(image["id"])] = str(image["file_name"])
+                document.sizes[coco_id(image["id"])] = image.get("width"), image.get("height")
+                document.lists_images = True
+            document.names |= {
+                int(entry["id"]): str(entry["name"]).strip() for entry in top.get("categories", ())
+            }
+        except (KeyError, TypeError, ValueError, OverflowError):
+            raise InputError(
+                f"{path}: every image needs an id and a file_name, and every category an id and a name."
+            ) from None
+    return document
+
+
+def _coco_files(folder: Path, but: Path | None = None) -> dict[Path, _Document]:
+    documents = {}
+    for path in [folder / name for name in glance(folder) if name.lower().endswith(".json")][:20]:
+        if path != but:
+            with contextlib.suppress(InputError):
+                documents[path] = _load(path)
+    return documents
+
+
+def results_file_in(folder: Path) -> Path | None:
+    found = [path for path, document in _coco_files(folder).items() if document.scored]
+    if len(found) > 1:
+        raise InputError(
+            f"{folder} holds several results files. Name one: {', '.join(p.name for p in found)}."
+        )
+    return found[0] if found else None
+
+
+class CocoPredictions:
+    def __init__(self, path: Path, dataset: Dataset) -> None:
+        self._path, self.notices = path, list[str]()
+        document = _load(path)
+        by_ultralytics = (
+            not document.lists_images
+            and bool(document.file_names)
+            and all(_is_id_of(image, name) for image, name in document.file_names.items())
+        )
+        if not document.lists_images and not by_ultralytics:
+            self._resolve_beside(document)
+        self.names = dict(sorted(document.names.items()))
+        self._rows = {image: np.array(numbers).reshape(-1, 6) for image, numbers in document.numbers.items()}
+        self._faults, self._sizes = document.faults, document.sizes
+        self._check_units()
+        if not self.names:
+            self._number_classes(dataset, by_ultralytics)
+        self._ids: dict[str, str] = {}
+        for image in (*document.file_names, *self._rows):
+            name = document.file_names.get(image, image)
+            # An entry needs a suffix, or the matcher would cut "t.001" short.
+            self._ids[name if name.lower().endswith(IMAGE_SUFFIXES) else f"{name}."] = image
+        self._matcher = NameMatcher(self._ids, dataset, by_number=not document.file_names)
+
+    def read(self, image: str, size: Size) -> tuple[Floats | None, list[Problem]]:
+        try:
+            entry = self._matcher.entry_of(image)
+        except Ambiguous as error:
+            return None, [Problem(image, None, f"its predictions are not used: {error}")]
+        if entry is None:
+            return None, []
+        key, messages = self._ids[entry], []
+        width, height = self._sizes.get(key, size)
+        if (
+            width
+            and height
+            and (f"{width}", f"{height}") != tuple(map(str, size))
+            and (width, height) != size
+        ):
+            messages.append(f"it gives {image} as {width} × {height}, but that is {size[0]} × {size[1]}")
+        if faults := self._faults.get(key):
+            messages.append(
+                f"{counted(faults, 'result')} for {image} left out: each needs a category_id, "
+                "a bbox of x, y, width and height, and a score from 0 to 1"
+            )
+        rows = self._rows.get(key, np.empty((0, 6)))
+        rows = rows[np.argsort(-rows[:, 5], kind="stable")]
+        rows[:, 1:3] += rows[:, 3:5] / 2
+        problems = [Problem(self._path.as_posix(), None, message) for message in messages]
+        return None if faults and not len(rows) else rows, problems
+
+    def unmatched(self, images: Iterable[str]) -> list[str]:
+        entries = self._matcher.unmatched(images)
+        return [entry.removesuffix(".") for entry in entries if self._ids[entry] in self._rows]
+
+    def _resolve_beside(self, results: _Document) -> None:
+        """Take file and class names from the annotations file that the results were made for."""
+        fitting = {
+            path: other
+            for path, other in _coco_files(self._path.parent, but=self._path).items()
+            if other.lists_images and results.numbers.keys() <= other.file_names.keys()
+        }
+        readings = {tuple(other.file_names[image] for image in results.numbers) for other in fitting.values()}
+        if len(readings) > 1:
+            raise InputError(
+                f"The image ids in {self._path} fit {' and '.join(path.name for path in fitting)}, which "
+                "name different images. Put the results in a folder with only their own annotations file."
+            )
+        if fitting:
+            best = min(fitting.values(), key=lambda other: len(other.file_names))
+            results.file_names, results.sizes = best.file_names, best.sizes
+            results.names = best.names | results.names
+
+    def _check_units(self) -> None:
+        largest = max((rows[:, 1:5].max() for rows in self._rows.values() if len(rows)), default=0)
+        if 0 < largest <= 1:
+            raise InputError(
+                f"The boxes in {self._path} look normalised. COCO boxes are in pixels: scale them."
+            )
+
+    def _number_classes(self, dataset: Dataset, by_ultralytics: bool) -> None:
+        """Without names, ids are all there is, and COCO files usually count them from 1."""
+        ids = {int(number) for rows in self._rows.values() for number in np.unique(rows[:, 0])}
+        known = dataset.names.by_id
+        if not ids or 0 in ids:
+            return
+        if by_ultralytics:
+            sparse = len(known) == len(_COCO_80) and known.get(0) == "person" and ids <= set(_COCO_80)
+            for rows in self._rows.values():
+                rows[:, 0] = np.searchsorted(_COCO_80, rows[:, 0]) if sparse else rows[:, 0] - 1
+            self.notices.append(
+                f"{self._path.name} counts classes from 1, as Ultralytics does; 1 is read as 0."
+            )
+        elif not known or not ids <= known.keys():
+            self.notices.append(
+                f"{self._path.name} has no class names, and its ids may count from 1. They are used as they "
+                "are: put its annotations file beside it, or pass --class_map."
+            )
+
+
+def _is_id_of(image: str, file_name: str) -> bool:
+    """Ultralytics' image id is the file's stem, as a number where it is one."""
+    return image == file_name or image.lstrip("0") == stem(file_name).lstrip("0")

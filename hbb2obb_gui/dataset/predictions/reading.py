@@ -1,0 +1,179 @@
+"""Ready-made detections, or a second annotator's labels, in place of a model."""
+
+import itertools
+import os
+import re
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from hbb2obb_gui.dataset.dataset import Dataset
+from hbb2obb_gui.dataset.discovery.roots import IMAGE_FOLDERS, absolute
+from hbb2obb_gui.dataset.folders import Listing, fold, glance, is_folder, is_text, stem, walk
+from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
+from hbb2obb_gui.dataset.labels.sample import is_annotation_file
+from hbb2obb_gui.dataset.labels.yolo import LabelFile, NewFileStyle, Units, parse_labels, read_label_bytes
+from hbb2obb_gui.dataset.names.choice import choose_names, is_names_file, names_files_in
+from hbb2obb_gui.dataset.predictions.coco_results import CocoPredictions, results_file_in
+from hbb2obb_gui.dataset.predictions.name_matching import Ambiguous, NameMatcher
+from hbb2obb_gui.errors import InputError, Problem
+from hbb2obb_gui.geometry import Floats, Size, to_corners
+
+_FORM = "class xc yc w h conf"
+_STYLE = NewFileStyle(Units.PIXELS)
+_SAMPLED_FILES = 30
+_OTHER_LABELS = re.compile(r"labels(?!_hbb$).*")  # In a whole dataset, labels_hbb wins over these.
+_RUN_NAME = re.compile(r"(predict|exp|track)-?\d*")
+
+
+class Predictions(Protocol):
+    names: dict[int, str]
+    notices: list[str]
+
+    def read(self, image: str, size: Size) -> tuple[Floats | None, list[Problem]]:
+        """(N, 6) in pixels by falling confidence, or None where this image has no predictions."""
+
+    def unmatched(self, images: Iterable[str]) -> list[str]:
+        """The predictions that name none of `images`."""
+
+
+def open_predictions(path: Path, dataset: Dataset) -> Predictions:
+    path = absolute(path)
+    if not os.path.lexists(path):
+        raise InputError(f"The predictions {path} don't exist. Name a folder, or a COCO results file.")
+    if not is_folder(path):
+        if path.suffix.lower() != ".json":
+            raise InputError(f"{path} is no COCO results file (.json). For text files, name their folder.")
+        return CocoPredictions(path, dataset)
+    sample = _sample(path)
+    if not any(len(labels.box_lines) for labels in sample) and (results := results_file_in(path)):
+        return CocoPredictions(results, dataset)
+    _check_form(path, sample)
+    return FolderPredictions(path, dataset, scored=any(np.isfinite(file.scores).any() for file in sample))
+
+
+class FolderPredictions:
+    def __init__(self, folder: Path, dataset: Dataset, *, scored: bool) -> None:
+        self._dataset = dataset
+        self._run = _prediction_run(folder, scored)
+        self._folder = self._run / "labels" if self._run else folder
+        homes = [self._folder, folder, folder / "labels_hbb", folder / "labels"]
+        if fold(folder.name) in ("labels", "labels_hbb"):
+            homes.append(folder.parent)
+        names = choose_names([], [file for home in homes for file in names_files_in(home)], folder.parent)
+        self.names, self.notices = names.by_id, names.notices
+
+    def read(self, image: str, size: Size) -> tuple[Floats | None, list[Problem]]:
+        try:
+            path = self._folder / self._dataset.mirrored(image)
+            content = read_label_bytes(path)
+            if content is None and (entry := self._matcher.entry_of(image)):
+                content = read_label_bytes(path := self._folder / entry)
+            if content is None:
+                return np.empty((0, 6)) if self._was_run_on(image) else None, []
+            labels = parse_labels(content, name := self._shown(path), _STYLE)
+        except (Ambiguous, InputError) as error:
+            return None, [Problem(image, None, f"its predictions are not used: {error}")]
+        if labels.problems and not len(labels.box_lines):
+            return None, labels.problems
+        rows = labels.numbers
+        if len(odd := np.flatnonzero((rows[:, 5] < 0) | (rows[:, 5] > 1))):
+            message = f"the sixth field is no confidence from 0 to 1, so the file is not used; write {_FORM}"
+            return None, [Problem(name, int(labels.box_lines[odd[0]]) + 1, message)]
+        rows[:, :5] = labels.rows(size)
+        rows[np.isnan(rows[:, 5]), 5] = 1.0
+        return rows[np.argsort(-rows[:, 5], kind="stable")], labels.problems
+
+    def unmatched(self, images: Iterable[str]) -> list[str]:
+        paths = (self._folder / entry for entry in self._matcher.unmatched(images))
+        return [self._shown(path) for path in paths if is_annotation_file(path, or_empty=True)]
+
+    def _shown(self, path: Path) -> str:
+        relative = self._dataset.relative(path)
+        return path.as_posix() if relative.startswith("../") else relative
+
+    @cached_property
+    def _matcher(self) -> NameMatcher:
+        start = len(self._folder.parts)
+        entries = []
+        for folder, listing in walk(self._folder):
+            inner = folder.parts[start:]
+            other = next((at for at, name in enumerate(inner) if _OTHER_LABELS.fullmatch(name)), None)
+            if other is None or not is_folder(self._folder.joinpath(*inner[:other], "labels_hbb")):
+                entries += ["/".join((*inner, name)) for name in listing.texts if not is_names_file(name)]
+        return NameMatcher(entries, self._dataset)
+
+    def _was_run_on(self, image: str) -> bool:
+        """`yolo predict` writes no file for an image with no detections, nor for one it never saw."""
+        if self._run is None:
+            return False
+        if self._pictures:
+            return fold(stem(image.rpartition("/")[2])) in self._pictures
+        return image.rpartition("/")[0] in self._covered_folders
+
+    @cached_property
+    def _pictures(self) -> set[str]:
+        """The run's pictures of its results, one for every image that it saw."""
+        pictures = {fold(stem(name)) for name in Listing(self._run or self._folder).images}
+        written = {fold(stem(name)) for name in Listing(self._folder).texts if not is_names_file(name)}
+        return pictures if written <= pictures else set()
+
+    @cached_property
+    def _covered_folders(self) -> set[str]:
+        written = {fold(stem(name)) for name in Listing(self._folder).texts}
+        places = [image.rpartition("/") for image in self._dataset.iter_images()]
+        return {folder for folder, _, name in places if not written or fold(stem(name)) in written}
+
+
+def _prediction_run(folder: Path, scored: bool) -> Path | None:
+    """The output folder of `yolo predict`, given it or its `labels`. A dataset has `images` as well."""
+    run = folder.parent if folder.name == "labels" else folder
+    if not is_folder(run / "labels") or any(is_folder(run / name) for name in IMAGE_FOLDERS):
+        return None
+    if any(is_folder(run / "labels" / name) for name in glance(run / "labels") if not is_text(name)):
+        return None
+    return run if scored or _RUN_NAME.fullmatch(run.name) else None
+
+
+def _sample(top: Path) -> list[LabelFile]:
+    def paths(folder: Path, depth: int) -> Iterator[Path]:
+        names = [name for name in glance(folder) if not name.lower().endswith(IMAGE_SUFFIXES)]
+        yield from (folder / name for name in names if is_text(name) and not is_names_file(name))
+        for name in [name for name in names if depth and not is_text(name)][:20]:
+            yield from paths(folder / name, depth - 1)
+
+    sample = []
+    for path in itertools.islice(paths(top, 2), _SAMPLED_FILES):
+        try:
+            sample.append(parse_labels(read_label_bytes(path), str(path), _STYLE))
+        except InputError:
+            continue  # It is reported when its image is read.
+    return sample
+
+
+def _check_form(folder: Path, sample: list[LabelFile]) -> None:
+    """Refuse a whole folder in another tool's format, where every line would be misread."""
+    rows = np.concatenate([np.empty((0, 6)), *(labels.numbers for labels in sample)])
+    faults = [labels.problems[0] for labels in sample if labels.problems]
+    if not len(rows) and len(faults) > max(2, len(sample) / 2):
+        raise InputError(f"{folder} holds no lines of {_FORM}. For example, {faults[0]}")
+    rows = rows[np.isfinite(rows[:, 5])]
+    if not len(rows) or not ((rows[:, 1] >= 0) & (rows[:, 1] <= 1)).all():
+        return
+    if rows[:, 2:].max() > 2:
+        second = rows[:, 5].max() > 1
+    else:  # Normalised, so any field could be a confidence: see which reading stays inside the image.
+        as_written, shifted = _overshoots(rows[:, 1:5]), _overshoots(rows[:, 2:6])
+        second = as_written >= max(2, 0.2 * len(rows)) and shifted <= 0.02 * len(rows)
+    if second:
+        raise InputError(
+            f"The files in {folder} have the confidence second (class conf …). Rewrite them as {_FORM}, "
+            "with the box's centre and size, or pass a COCO results file."
+        )
+
+
+def _overshoots(boxes: Floats) -> int:
+    return int((np.abs(to_corners(boxes) - 0.5) > 0.52).any(axis=1).sum())

@@ -1,0 +1,1 @@
+"""What runs a model: torch, OpenVINO or Transformers, whole or on tiles."""

@@ -1,0 +1,167 @@
+"""Pick the fastest runtime that gives a model's own results, converting the model where that pays."""
+
+import importlib.util
+import json
+import shutil
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from hbb2obb_gui.detector.failures import first_line, is_out_of_memory
+from hbb2obb_gui.detector.hooks import Hooks
+from hbb2obb_gui.detector.runtimes.conversion import Conversion, Unconvertible, cache_folder, is_converted
+from hbb2obb_gui.detector.runtimes.devices import best_device
+from hbb2obb_gui.detector.runtimes.openvino_runtime import HONOURED_OPTIONS, OpenVinoRuntime
+from hbb2obb_gui.detector.runtimes.quantization import MOST_IMAGES, describe_agreement
+from hbb2obb_gui.detector.runtimes.runtime import Runtime
+from hbb2obb_gui.detector.runtimes.torch_runtime import TorchRuntime, load_yolo
+from hbb2obb_gui.detector.runtimes.transformers_runtime import TransformersRuntime
+from hbb2obb_gui.detector.settings import DetectorSettings
+from hbb2obb_gui.detector.weights.hub_models import is_transformers_model
+from hbb2obb_gui.detector.weights.origins import digest
+from hbb2obb_gui.errors import Cancelled, InputError
+
+_GPU_BATCH_PIXELS = 16 * 640 * 640
+
+
+class RuntimeChoice:
+    """One model's runtime. Unless `patient`, full precision stands in while INT8 is being calibrated."""
+
+    def __init__(
+        self,
+        settings: DetectorSettings,
+        hooks: Hooks,
+        sample_images: Callable[[], Sequence[Path]],
+        *,
+        patient: bool,
+    ) -> None:
+        self.options: dict[str, Any] = {}
+        self._settings, self._hooks, self._sample_images = settings, hooks, sample_images
+        self._patient = patient
+        self._child: Conversion | None = None
+
+    def load(self, weights: Path, content: str) -> Runtime:
+        settings = self._settings
+        self.options = settings.options()
+        is_checkpoint = weights.suffix.lower() == ".pt"
+        is_transformers = is_transformers_model(weights)
+        if self.options.get("device") in (None, "") and (is_checkpoint or is_transformers):
+            wants_cpu = is_checkpoint and settings.runtime == "openvino"
+            self.options["device"] = "cpu" if wants_cpu else best_device()
+        on_cpu = str(self.options.get("device", "cpu")).lower() == "cpu"
+
+        if is_checkpoint and on_cpu and settings.runtime != "torch":
+            try:
+                return self._load_openvino(weights, content)
+            except Unconvertible as error:
+                without = ", and without --fast" if settings.fast else ""
+                self._hooks.notice(f"Running {weights.name} with torch{without}, not OpenVINO: {error}.")
+        elif settings.fast or (settings.runtime == "openvino" and (is_checkpoint or is_transformers)):
+            option = "--fast" if settings.fast else "--runtime openvino"
+            self._hooks.notice(f"{option} is ignored: it is for a .pt model on a CPU, run with OpenVINO.")
+
+        self._hooks.progress("Loading the model", 0, 0)
+        batch_size = 1 if on_cpu else min(max(_GPU_BATCH_PIXELS // settings.effective_imgsz**2, 1), 16)
+        if is_transformers:
+            return TransformersRuntime(weights, batch_size=min(batch_size, 4))
+        model = load_yolo(weights, trust_model=settings.trust_model)
+        if not is_checkpoint:  # An export takes only the batch that it was made for.
+            return TorchRuntime(model, skip_masks=True)
+        for layer in model.model.children():
+            for step in layer.children():  # So that quitting need not wait for a whole frame.
+                step.register_forward_pre_hook(lambda *_: self._hooks.stop_if_cancelled())
+        return TorchRuntime(model, batch_size=batch_size, skip_masks=True)
+
+    def upgrade(self) -> Runtime | None:
+        """The INT8 runtime, once, when its calibration in the background has ended."""
+        if self._child is None or self._child.running:
+            return None
+        folder = self._child.folder
+        return self._or_full_precision(lambda: self._finish_int8(folder))
+
+    def stop(self) -> None:
+        if child := self._child:
+            child.stop()
+
+    def _load_openvino(self, weights: Path, content: str) -> Runtime:
+        if unknown := sorted(self.options.keys() - HONOURED_OPTIONS):
+            raise Unconvertible(f"only torch honours {', '.join(unknown)} in model_kwargs")
+        if importlib.util.find_spec("openvino") is None:
+            raise Unconvertible("OpenVINO isn't installed")
+        trust_model = self._settings.trust_model
+        folder = cache_folder(content + "-trusted" * trust_model)
+        runtime = self._cached(folder)
+        if runtime is None:
+            self._hooks.progress("Converting the model for this CPU (once)", 0, 0)
+            self._start(folder, {"weights": str(weights), "content": content, "trust_model": trust_model})
+            runtime = self._finish(folder)
+        fast = self._or_full_precision(lambda: self._load_int8(folder)) if self._settings.fast else None
+        return fast or runtime
+
+    def _load_int8(self, source: Path) -> Runtime | None:
+        images = [str(path.absolute()) for path in self._sample_images()]
+        if not images:
+            raise Unconvertible("there are no images to calibrate on")
+        if importlib.util.find_spec("nncf") is None:
+            raise Unconvertible("NNCF isn't installed")
+        # An image folder stands for the dataset, so that a new image costs no new calibration.
+        dataset = str(Path(min(images)).parent)
+        tile = self._settings.tile
+        scope = json.dumps([dataset, self.options["imgsz"], self.options["classes"], tile])
+        folder = source.with_name(f"{source.name}-int8-{digest(scope)}")
+        if runtime := self._cached(folder):
+            line, is_good = describe_agreement(runtime.description["agreement"])
+            if not is_good:
+                self._hooks.notice(line)
+            return runtime
+        spread = images[:: -(-len(images) // MOST_IMAGES)]
+        options = {**self.options, "conf": 0.2}
+        self._start(folder, {"source": str(source), "images": spread, "tile": tile, "options": options})
+        if not self._patient:
+            return None
+        self._hooks.progress("Calibrating --fast on this dataset (once)", 0, 0)
+        return self._finish_int8(folder)
+
+    def _finish_int8(self, folder: Path) -> Runtime:
+        runtime = self._finish(folder)
+        self._hooks.notice(describe_agreement(runtime.description["agreement"])[0])
+        return runtime
+
+    def _or_full_precision(self, load: Callable[[], Runtime | None]) -> Runtime | None:
+        try:
+            return load()
+        except (Unconvertible, InputError) as error:
+            self._hooks.notice(f"Running at full precision, without --fast: {first_line(error)}.")
+            return None
+
+    def _cached(self, folder: Path) -> OpenVinoRuntime | None:
+        if not is_converted(folder):
+            return None
+        try:
+            return OpenVinoRuntime(folder, self._hooks)
+        except ImportError as error:
+            raise Unconvertible(f"OpenVINO doesn't load ({first_line(error)})") from error
+        except (OSError, RuntimeError, ValueError, KeyError) as error:
+            if is_out_of_memory(error):
+                raise
+            shutil.rmtree(folder, ignore_errors=True)  # Damaged, so it is made again.
+            return None
+
+    def _start(self, folder: Path, job: dict[str, Any]) -> None:
+        try:
+            self._child = Conversion(folder, job, low_priority=not self._patient)
+        except OSError as error:
+            raise Unconvertible(f"can't write to {folder.parent} ({first_line(error)})") from error
+        if self._hooks.cancelled():  # `stop` may have come just too early to see this child.
+            self.stop()
+            raise Cancelled
+
+    def _finish(self, folder: Path) -> OpenVinoRuntime:
+        try:
+            if self._child:
+                self._child.finish(self._hooks)
+        finally:
+            self._child = None
+        if runtime := self._cached(folder):
+            return runtime
+        raise Unconvertible("the converted model can't be read back")

@@ -1,0 +1,135 @@
+"""INT8 for `--fast`: calibrate on the dataset's own images, and measure what that loses."""
+
+import json
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hbb2obb_gui.dataset.images import Image
+from hbb2obb_gui.detector.environment import import_openvino
+from hbb2obb_gui.detector.hooks import Hooks
+from hbb2obb_gui.detector.runtimes.openvino_runtime import DESCRIPTION_FILE, NETWORK_FILE, OpenVinoRuntime
+from hbb2obb_gui.detector.runtimes.tiles import tile_windows
+from hbb2obb_gui.detector.runtimes.yolo_io import Letterboxed
+from hbb2obb_gui.errors import ReviewError
+from hbb2obb_gui.geometry import Floats, match_greedily, to_corners
+from hbb2obb_gui.words import counted
+
+GOOD_AGREEMENT = 0.97
+MOST_IMAGES = 48
+_SURE, _SHOWN = 0.5, 0.25  # A detection above the first is kept if INT8 still finds it above the second.
+_PIXEL_BUDGET = 16_000_000  # At the network's size: eight 4K frames at imgsz 1920.
+_CROP_SIDE = 384
+_CROPS = 32
+
+
+def count_kept(exact: Floats, fast: Floats) -> tuple[int, int]:
+    """How many of the sure detections in `exact` are in `fast` too, and how many there are."""
+    sure, shown = exact[exact[:, 5] > _SURE], fast[fast[:, 5] >= _SHOWN]
+    kept = 0
+    for label in np.unique(sure[:, 0]):
+        before, after = (to_corners(rows[rows[:, 0] == label, 1:5]) for rows in (sure, shown))
+        kept += len(match_greedily(before, after, 0.5)[0])
+    return kept, len(sure)
+
+
+def describe_agreement(agreement: Mapping[str, int]) -> tuple[str, bool]:
+    """A line for the user, and whether it is good news."""
+    kept, total, images = agreement["kept"], agreement["total"], counted(agreement["images"], "image")
+    if not total:
+        return (
+            f"--fast couldn't be checked: the model found nothing above confidence {_SURE} in {images},"
+            " so its agreement with full precision is unknown."
+        ), False
+    share = math.floor(1000 * kept / total) / 10
+    line = f"--fast kept {kept:,} of {total:,} detections above confidence {_SURE} ({share:g}%) in {images}."
+    if kept / total >= GOOD_AGREEMENT:
+        return line, True
+    return f"{line} That agreement is poor: leave --fast out for this dataset.", False
+
+
+def quantize(source: Path, job: Mapping[str, Any], target: Path) -> None:
+    openvino = import_openvino()
+    import nncf
+
+    exact, options = OpenVinoRuntime(source, Hooks()), job["options"]
+    frames: list[Letterboxed] = []
+    for image in _samples(job["images"], job["tile"]):
+        frames.append(exact.prepare(image, options))
+        if sum(frame.pixels.size for frame in frames) >= 3 * _PIXEL_BUDGET:
+            break
+    if not frames:
+        raise OSError("none of the sample images could be read")
+    expected = exact.infer(frames, options)
+    # Where there are enough, half of the images are only for the measurement.
+    seen = slice(None, None, 2 if len(frames) >= 6 else 1)
+    crops = _crops(frames[seen], expected[seen])
+    network = openvino.Core().read_model(source / NETWORK_FILE)
+    quantized = nncf.quantize(
+        network,
+        nncf.Dataset(crops),
+        preset=nncf.QuantizationPreset.MIXED,
+        subset_size=len(crops),
+        ignored_scope=nncf.IgnoredScope(names=_decoding_steps(network), validate=False),
+    )
+    openvino.save_model(quantized, target / NETWORK_FILE, compress_to_fp16=False)
+
+    description: dict[str, Any] = {**exact.description, "agreement": None}
+    (target / DESCRIPTION_FILE).write_text(json.dumps(description))
+    actual = OpenVinoRuntime(target, Hooks()).infer(frames, options)
+    kept, total = np.sum([count_kept(*pair) for pair in zip(expected, actual, strict=True)], axis=0).tolist()
+    description["agreement"] = {"kept": kept, "total": total, "images": len(frames)}
+    (target / DESCRIPTION_FILE).write_text(json.dumps(description))
+
+
+def _samples(paths: Sequence[str], tile: int | None) -> Iterator[Image]:
+    """What the network would see of these images, in a seeded random order."""
+    from hbb2obb_gui.dataset.images import read_image
+
+    rng = np.random.default_rng(0)
+    for path in rng.permutation(paths):
+        try:
+            image = read_image(Path(path))
+        except (ReviewError, OSError):
+            continue  # The review reports a broken image when it gets there.
+        if tile is None:
+            yield image
+            continue
+        windows = rng.permutation(tile_windows((image.shape[1], image.shape[0]), tile, 0))
+        for left, top, right, bottom in windows[: math.ceil(MOST_IMAGES / len(paths))]:
+            yield image[top:bottom, left:right]
+
+
+def _crops(frames: Sequence[Letterboxed], detections: Sequence[Floats]) -> list[Image]:
+    """Pieces of the frames, around objects where there are any, since those set the activations' range."""
+    rng = np.random.default_rng(0)
+    crops = []
+    for frame, rows in zip(frames, detections, strict=True):
+        bounds = np.array(frame.pixels.shape[1::-1])
+        sides = np.minimum(bounds, _CROP_SIDE)
+        centres = rng.permutation(rows[rows[:, 5] >= _SHOWN, 1:3]) * frame.scale + frame.offset
+        wanted = min(math.ceil(_CROPS / len(frames)), math.ceil(np.prod(bounds / sides)))
+        for centre in np.vstack([centres, rng.random((wanted, 2)) * bounds])[:wanted]:
+            left, top = np.clip(centre - sides / 2, 0, bounds - sides).astype(int)
+            crops.append(
+                np.ascontiguousarray(frame.pixels[None, top : top + sides[1], left : left + sides[0]])
+            )
+    return crops
+
+
+def _decoding_steps(network: Any) -> list[str]:
+    """The steps after the last learned convolutions. They join pixels with scores, so they stay exact."""
+    names: set[str] = set()
+    pending = list(network.get_results())
+    while pending:
+        node = pending.pop()
+        name, kind = node.get_friendly_name(), node.get_type_name()
+        if name in names or (kind == "Convolution" and ".dfl" not in name):
+            continue
+        names.add(name)
+        if kind != "ShapeOf":
+            pending += [value.get_node() for value in node.input_values()]
+    return sorted(names)

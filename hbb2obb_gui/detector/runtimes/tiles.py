@@ -1,0 +1,146 @@
+"""Detect on overlapping tiles, and join the results."""
+
+import functools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from hbb2obb_gui.dataset.images import Image
+from hbb2obb_gui.detector.hooks import Hooks
+from hbb2obb_gui.detector.runtimes.runtime import Runtime, by_falling_confidence
+from hbb2obb_gui.detector.settings import Options
+from hbb2obb_gui.geometry import (
+    Floats,
+    Indices,
+    Mask,
+    Size,
+    area,
+    intersection,
+    iou,
+    overlapping_pairs,
+    to_centres,
+    to_corners,
+)
+
+_SMALLEST_VISIBLE = 8  # Pixels at the model's size: a YOLO's finest stride.
+_EDGE_MARGIN = 0.005  # Of a tile's side. A box that ends this near a seam may be cut off by it.
+_SAME_OBJECT_IOU = 0.5
+_MOSTLY_INSIDE = 0.6
+_TILES_WORTH_PROGRESS = 50
+_OUTWARD = np.array([-1, -1, 1, 1])
+
+
+def suggest_tile(box_sizes: Floats, image_size: Size, imgsz: int) -> int | None:
+    """A tile size, where the typical box of (N, 2) widths and heights would shrink to under 8 px."""
+    if not len(box_sizes):
+        return None
+    typical = float(np.median(np.sqrt(np.abs(box_sizes).prod(axis=1))))
+    if not typical * imgsz / max(image_size) < _SMALLEST_VISIBLE:
+        return None
+    tile = imgsz * max(1, math.floor(typical / (2 * _SMALLEST_VISIBLE)))
+    return tile if tile < max(image_size) else None
+
+
+def tile_windows(size: Size, tile: int, overlap: float) -> Indices:
+    """Corners of evenly spread tiles, all of one size, that overlap by at least that share."""
+    starts = [
+        np.linspace(0, spare, math.ceil(spare / (tile * (1 - overlap))) + 1).round().astype(np.intp)
+        for spare in (max(side - tile, 0) for side in size)
+    ]
+    origins = np.stack(np.meshgrid(*starts), axis=-1).reshape(-1, 2)
+    return np.hstack([origins, np.minimum(origins + tile, size)])
+
+
+class TiledRuntime(Runtime):
+    def __init__(self, inner: Runtime, tile: int, overlap: float, hooks: Hooks) -> None:
+        self.names = inner.names
+        self._inner, self._tile, self._overlap, self._hooks = inner, tile, overlap, hooks
+
+    def infer(self, batch: Sequence[Image], options: Options) -> list[Floats]:
+        return [self._detect_tiles(image, options) for image in batch]
+
+    def _detect_tiles(self, image: Image, options: Options) -> Floats:
+        windows = tile_windows((image.shape[1], image.shape[0]), self._tile, self._overlap)
+        jobs = enumerate(functools.partial(_crop, image, window) for window in windows)
+        found = []
+        for index, rows in self._inner.detect_many(jobs, options):
+            self._hooks.stop_if_cancelled()
+            if isinstance(rows, Exception):
+                raise rows
+            found.append(rows)
+            if len(windows) >= _TILES_WORTH_PROGRESS:
+                self._hooks.progress("Detecting on tiles", index + 1, len(windows))
+        return join_tiles(found, windows)[: options.get("max_det")]
+
+
+def _crop(image: Image, window: Indices) -> Image:
+    left, top, right, bottom = window
+    return image[top:bottom, left:right]
+
+
+def join_tiles(found: Sequence[Floats], windows: Indices) -> Floats:
+    """One row per object, in the image's pixels, from each tile's rows in its own.
+
+    An object's box comes from a tile that saw all of it. Where none did, it encloses the pieces.
+    """
+    rows = np.concatenate(found)
+    if not len(rows):
+        return np.empty((0, 6))
+    tile = np.repeat(np.arange(len(found)), [len(part) for part in found])
+    corners = to_corners(rows[:, 1:5]) + windows[tile][:, [0, 1, 0, 1]]
+    margin = max(2.0, _EDGE_MARGIN * float(windows[0, 2:].max()))
+    on_border = windows == (0, 0, *windows[:, 2:].max(axis=0))
+    seams = np.where(on_border, _OUTWARD * np.inf, windows)[tile]
+
+    def cut_sides(boxes: Floats) -> Mask:
+        near: Mask = (seams - boxes) * _OUTWARD < margin
+        return near
+
+    # Stretching the cut sides a little lets pieces meet even where the tiles don't overlap.
+    views = windows[tile] + _OUTWARD * margin
+    group = _group_views(rows, np.where(cut_sides(corners), views, corners), views, tile)
+    count = int(group.max()) + 1
+    reach = np.full((count, 4), -np.inf)
+    np.maximum.at(reach, group, corners * _OUTWARD)
+    hulls = reach * _OUTWARD
+    saw_all = cut_sides(hulls[group]).sum(axis=1) == 0
+    order = np.lexsort((-rows[:, 5], ~saw_all, group))
+    best = order[np.searchsorted(group[order], np.arange(count))]
+    confidence = np.zeros(count)
+    np.maximum.at(confidence, group, rows[:, 5])
+    boxes = np.where(saw_all[best, None], corners[best], hulls)
+
+    # What is left of an object that another tile saw better, such as a bonnet taken for a car.
+    piece, other, _ = overlapping_pairs(boxes, boxes)
+    inside = intersection(boxes[piece], boxes[other]) > _MOSTLY_INSIDE * area(boxes[piece])
+    better = (area(boxes[other]) > area(boxes[piece])) & (confidence[other] > confidence[piece] / 2)
+    leftover = piece[inside & better & ~saw_all[best[piece]] & (tile[best[piece]] != tile[best[other]])]
+    joined = np.column_stack([rows[best, 0], to_centres(boxes), confidence])
+    return by_falling_confidence(np.delete(joined, leftover, axis=0))
+
+
+def _group_views(rows: Floats, corners: Floats, views: Floats, tile: Indices) -> Indices:
+    """A group number per box. A group is one object, with at most one box from each tile.
+
+    Two boxes are compared only on the ground that both tiles see, where a piece equals the whole.
+    """
+    first, second, _ = overlapping_pairs(corners, corners)
+    across = tile[first] < tile[second]
+    first, second = first[across], second[across]
+    low = np.tile(np.maximum(views[first, :2], views[second, :2]), 2)
+    high = np.tile(np.minimum(views[first, 2:], views[second, 2:]), 2)
+    overlap = iou(np.clip(corners[first], low, high), np.clip(corners[second], low, high))
+    likeness = overlap * np.sqrt(rows[first, 5] * rows[second, 5]) * (1 + (rows[first, 0] == rows[second, 0]))
+    pairs = np.argsort(-likeness, kind="stable")
+    pairs = pairs[overlap[pairs] >= _SAME_OBJECT_IOU]
+
+    group = list(range(len(rows)))
+    members = [{tile_number: box} for box, tile_number in enumerate(tile.tolist())]
+    for one, other in zip(first[pairs].tolist(), second[pairs].tolist(), strict=True):
+        kept, joining = members[group[one]], members[group[other]]
+        if kept.keys().isdisjoint(joining):
+            kept |= joining
+            for box in joining.values():
+                group[box] = group[one]
+    return np.unique(group, return_inverse=True)[1]

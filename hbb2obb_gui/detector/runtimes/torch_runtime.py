@@ -1,0 +1,139 @@
+"""Run a model through Ultralytics. This is the one module that knows its result types."""
+
+import contextlib
+import functools
+import itertools
+import pickle
+import threading
+import zipfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hbb2obb_gui.dataset.images import Image
+from hbb2obb_gui.detector.environment import import_ultralytics
+from hbb2obb_gui.detector.failures import first_line, is_out_of_memory
+from hbb2obb_gui.detector.runtimes.runtime import Runtime, by_falling_confidence
+from hbb2obb_gui.detector.settings import Options
+from hbb2obb_gui.errors import InputError
+from hbb2obb_gui.geometry import Floats, clip, to_centres
+
+_BOX_TASKS = ("detect", "segment", "pose", "obb")
+_LOAD_LOCK = threading.Lock()
+
+
+def load_yolo(weights: Path, *, trust_model: bool) -> Any:
+    """An Ultralytics model. Unless it is trusted, nothing in the file can run as code."""
+    holds_only_data = weights.suffix.lower() in (".pt", ".onnx") or weights.name.endswith("_openvino_model")
+    if not holds_only_data and not trust_model:
+        raise InputError(
+            f"{weights} is not a .pt file, an .onnx file or an OpenVINO folder. Ultralytics' other formats"
+            " can run code as they load, so they need --trust_model."
+        )
+    ultralytics = import_ultralytics()
+    try:
+        with _loading(trust_model):
+            model = ultralytics.YOLO(str(weights.absolute()))
+            if model.task == "detect" and (architecture := getattr(model.model, "yaml", None)):
+                # A checkpoint saved without its training arguments would pass for a plain detector.
+                task = ultralytics.nn.tasks.guess_model_task(architecture)
+                model.task = model.overrides["task"] = task or model.task
+            if model.task in _BOX_TASKS and isinstance(model.model, str):
+                model.predict(np.zeros((64, 64, 3), np.uint8), verbose=False)  # Exports load on first use.
+    except Exception as error:
+        if is_out_of_memory(error):
+            raise
+        raise _refusal(weights, error, trust_model) from error
+    if model.task not in _BOX_TASKS:
+        kind = "a classifier" if model.task == "classify" else f"a {model.task} model"
+        raise InputError(f"{weights} is {kind}, which finds no boxes. Choose a detection model.")
+    return model
+
+
+@contextlib.contextmanager
+def _loading(trust_model: bool) -> Iterator[None]:
+    from ultralytics.nn import tasks
+    from ultralytics.utils import downloads
+
+    with _LOAD_LOCK:
+        before = tasks.SAFE_LOAD, downloads.attempt_download_asset
+        tasks.SAFE_LOAD = not trust_model  # Its environment variable is read only at import.
+        # This would drop a path's apostrophes, rename YOLOv5 files, and then search GitHub for the result.
+        downloads.attempt_download_asset = lambda file, *args, **kwargs: str(file)
+        try:
+            if not trust_model and not tasks._SafeLoad.SUPPORTED:
+                raise RuntimeError("this torch can't load weights without running code; install 2.6 or newer")
+            yield
+        finally:
+            tasks.SAFE_LOAD, downloads.attempt_download_asset = before
+
+
+def _refusal(weights: Path, error: Exception, trust_model: bool) -> InputError:
+    if not trust_model and isinstance(error.__cause__, pickle.UnpicklingError) and _is_checkpoint(weights):
+        return InputError(
+            f"{weights} holds more than weights, so loading it could run any code. If you trust where it"
+            " came from, pass --trust_model."
+        )
+    if isinstance(error, ImportError):
+        return InputError(f"{weights} needs a package that isn't installed ({first_line(error)}).")
+    if weights.suffix.lower() == ".pt" and not _is_checkpoint(weights):
+        return InputError(f"{weights} is damaged, or is no model. Download it again, or choose another.")
+    reason = first_line(error).removeprefix("ERROR ❌️ ").replace(str(weights.absolute()), "it")
+    return InputError(f"Can't load {weights} ({reason}). Choose an Ultralytics detection model.")
+
+
+def _is_checkpoint(weights: Path) -> bool:
+    """Whether it is a zip archive or a bare pickle, as torch writes them."""
+    with contextlib.suppress(OSError), weights.open("rb") as stream:
+        return stream.read(1) == pickle.PROTO or zipfile.is_zipfile(stream)
+    return False
+
+
+class TorchRuntime(Runtime):
+    def __init__(self, model: Any, *, batch_size: int = 1, skip_masks: bool = False) -> None:
+        self._model = model
+        self._extra = {"predictor": _maskless_predictor()} if skip_masks and model.task == "segment" else {}
+        self.names = dict(model.names)
+        self.batch_size = batch_size
+
+    def infer(self, batch: Sequence[Image], options: Options) -> list[Floats]:
+        rows: list[Floats] = []
+        # Ultralytics pads a batch of mixed shapes to a square, which changes the detections.
+        for _, same_shape in itertools.groupby(batch, key=lambda image: image.shape):
+            rows += self._predict(list(same_shape), options)
+        return rows
+
+    def _predict(self, images: list[Image], options: Options) -> list[Floats]:
+        try:
+            results = self._model.predict(images, **{"verbose": False, **options, **self._extra})
+            return [_rows_of(result) for result in results]
+        except Exception as error:
+            if len(images) == 1 or not is_out_of_memory(error):
+                raise
+        half = self.batch_size = len(images) // 2
+        return self._predict(images[:half], options) + self._predict(images[half:], options)
+
+
+def _rows_of(result: Any) -> Floats:
+    found = (result.boxes if result.obb is None else result.obb).cpu().numpy()
+    if not len(found):
+        return np.empty((0, 6))
+    height, width = result.orig_shape
+    centres = found.xywh if result.obb is None else to_centres(clip(found.xyxy, (width, height)))
+    return by_falling_confidence(np.column_stack([found.cls, centres, found.conf]).astype(np.float64))
+
+
+@functools.cache
+def _maskless_predictor() -> Any:
+    """A frame-sized mask for each of thousands of faint detections would take gigabytes."""
+    from ultralytics.models.yolo.detect import DetectionPredictor
+
+    class MasklessPredictor(DetectionPredictor):  # type: ignore[misc]
+        def postprocess(self, preds: Any, *args: Any, **kwargs: Any) -> Any:
+            while isinstance(preds, list | tuple):
+                preds = preds[0]
+            return super().postprocess(preds, *args, **kwargs)
+
+    return MasklessPredictor

@@ -1,0 +1,106 @@
+"""What Ultralytics does before and after a YOLO's network, without torch and with the same results."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hbb2obb_gui.dataset.images import Image
+from hbb2obb_gui.detector.environment import candidate_limit
+from hbb2obb_gui.detector.settings import Options
+from hbb2obb_gui.geometry import Floats, Indices, Size, clip, overlapping_pairs, to_centres, to_corners
+
+PADDING_COLOUR = (114, 114, 114)
+
+
+@dataclass(frozen=True)
+class Letterboxed:
+    """An image as the network takes it: RGB, scaled to fit, and padded to a multiple of the stride."""
+
+    pixels: Image
+    image_size: Size
+    scale: tuple[float, float]
+    offset: tuple[int, int]
+
+
+def letterbox(image: Image, imgsz: int | list[int], stride: int) -> Letterboxed:
+    import cv2
+
+    size = image.shape[1], image.shape[0]
+    bounds = [math.ceil(side / stride) * stride for side in np.broadcast_to(imgsz, 2).tolist()[::-1]]
+    ratio = min(bounds[0] / size[0], bounds[1] / size[1])
+    width, height = (max(round(side * ratio), 1) for side in size)
+    scaled = image if (width, height) == size else cv2.resize(image, (width, height))
+    spare_x, spare_y = -width % stride, -height % stride
+    left, top = spare_x // 2, spare_y // 2
+    rgb = cv2.cvtColor(scaled, cv2.COLOR_BGR2RGB)
+    padded = cv2.copyMakeBorder(
+        rgb, top, spare_y - top, left, spare_x - left, cv2.BORDER_CONSTANT, value=PADDING_COLOUR
+    )
+    return Letterboxed(np.asarray(padded, np.uint8), size, (width / size[0], height / size[1]), (left, top))
+
+
+def decode_output(
+    output: NDArray[np.float32], frame: Letterboxed, class_count: int, options: Options, *, rotated: bool
+) -> Floats:
+    """Detection rows from the network's (4 + classes + extras, anchors) output."""
+    class_scores = output[4 : 4 + class_count]
+    best = class_scores.max(axis=0)
+    anchors = np.flatnonzero((best > options["conf"]) & (output[2:4].min(axis=0) > 0))
+    if options["classes"] is not None:
+        anchors = anchors[np.isin(class_scores[:, anchors].argmax(axis=0), options["classes"])]
+    anchors = anchors[np.argsort(-best[anchors], kind="stable")][: candidate_limit(options["max_det"])]
+    if not len(anchors):
+        return np.empty((0, 6))
+    labels = class_scores[:, anchors].argmax(axis=0)
+    groups = np.zeros_like(labels) if options.get("agnostic_nms") else labels
+    centres = output[:4, anchors].T.astype(np.float64)
+    angles = output[-1, anchors].astype(np.float64)
+    if rotated:
+        kept = _suppress_rotated(centres, angles, groups, options["iou"])[: options["max_det"]]
+    else:
+        kept = suppress(centres, groups, options["iou"])[: options["max_det"]]
+    centres = (centres[kept] - (*frame.offset, 0, 0)) / (*frame.scale, *frame.scale)
+    corners = _enclosing(centres, angles[kept]) if rotated else to_corners(centres)
+    return np.column_stack([labels[kept], to_centres(clip(corners, frame.image_size)), best[anchors[kept]]])
+
+
+def suppress(centres: Floats, groups: Indices, max_iou: float) -> Indices:
+    """Greedy NMS within each group, of boxes that come by falling confidence. Gives rising indices."""
+    import cv2
+
+    rectangles = np.hstack([to_corners(centres)[:, :2], centres[:, 2:]])
+    kept = [np.empty(0, np.intp)]
+    for group in np.unique(groups):
+        members = np.flatnonzero(groups == group)
+        ranks = np.arange(len(members), 0, -1, dtype=np.float32)
+        kept.append(members[np.ravel(cv2.dnn.NMSBoxes(rectangles[members], ranks, 0, max_iou))])  # type: ignore[arg-type]
+    return np.sort(np.concatenate(kept))
+
+
+def _enclosing(centres: Floats, angles: Floats) -> Floats:
+    cos, sin = np.abs(np.cos(angles)), np.abs(np.sin(angles))
+    x, y, width, height = centres.T
+    return to_corners(np.column_stack([x, y, width * cos + height * sin, width * sin + height * cos]))
+
+
+def _suppress_rotated(centres: Floats, angles: Floats, groups: Indices, max_iou: float) -> Indices:
+    """Drop each box that any more confident one overlaps, by ProbIoU (Murrugarra-Llerena et al., 2021)."""
+    corners = _enclosing(centres, angles)
+    first, second, _ = overlapping_pairs(corners, corners)
+    rivals = (first < second) & (groups[first] == groups[second])
+    first, second = first[rivals], second[rivals]
+    # Each box stands for the Gaussian with its mean and covariance.
+    cos, sin = np.cos(angles), np.sin(angles)
+    along, across = (centres[:, 2:] ** 2 / 12).T
+    covariances = np.array(
+        [along * cos**2 + across * sin**2, along * sin**2 + across * cos**2, (along - across) * cos * sin]
+    )
+    xx, yy, xy = (covariances[:, first] + covariances[:, second]) / 2
+    dx, dy = (centres[first, :2] - centres[second, :2]).T
+    determinant, own = xx * yy - xy**2, along * across
+    distance = (yy * dx**2 - 2 * xy * dx * dy + xx * dy**2) / (8 * determinant)
+    distance += np.log(determinant / np.sqrt(own[first] * own[second])) / 2
+    similarity = 1 - np.sqrt(1 - np.exp(-np.maximum(distance, 0)))
+    return np.setdiff1d(np.arange(len(centres)), second[similarity > max_iou])

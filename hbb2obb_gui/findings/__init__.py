@@ -1,0 +1,1 @@
+"""Boxes against detections: what is matched, missed, extra or in conflict."""

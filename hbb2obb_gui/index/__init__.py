@@ -1,0 +1,1 @@
+"""Every image's counts and ranked findings."""

@@ -1,0 +1,117 @@
+"""Why a finding is in the queue: its likeliest cause, then the most telling fact for or against."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.geometry import Indices
+from hbb2obb_gui.ranking.causes import Cause, odds_by_cause
+from hbb2obb_gui.ranking.evidence import Facts
+from hbb2obb_gui.ranking.regression import sigmoid
+from hbb2obb_gui.ranking.reliability import Reliability
+
+_ENOUGH_BOXES = 8  # With fewer boxes of a class in the sample, nothing is said of its habits.
+_ODD = 2.5  # Standard deviations.
+
+
+def reason(facts: Facts, detector: Reliability, names: Callable[[int], str]) -> str:
+    """`facts` holds one finding."""
+    line = _Line(facts, detector, names)
+    writers = {
+        Cause.UNLABELLED: line.unlabelled,
+        Cause.PASSED_OVER: line.passed_over,
+        Cause.WRONG_CLASS: line.wrong_class,
+        Cause.WRONG_PLACE: line.wrong_place,
+        Cause.STRAY: line.stray,
+        Cause.FAILED_CHECK: line.failed_check,
+    }
+    return writers[Cause(int(odds_by_cause(facts, detector).argmax()))]()
+
+
+class _Line:
+    def __init__(self, facts: Facts, detector: Reliability, names: Callable[[int], str]) -> None:
+        self.facts, self.detector, self.habits, self.names = facts, detector, detector.habits, names
+        self.labelled_slot = self.habits.classes.slots(facts.labelled)
+        self.detected_slot = self.habits.classes.slots(facts.detected)
+        self.confidence, self.iou = f"{facts.confidence[0]:.2f}", facts.iou[0]
+
+    @property
+    def labelled(self) -> str:
+        return self.names(int(self.facts.labelled[0]))
+
+    @property
+    def detected(self) -> str:
+        return self.names(int(self.facts.detected[0]))
+
+    def unlabelled(self) -> str:
+        facts, start = self.facts, f"{self.detected} detected at {self.confidence} has no box"
+        if facts.nesting[0] > 0.8:
+            return f"{start}, but mostly overlaps another {self.detected} box"
+        if facts.rival[0] > 0.4:
+            return f"{start}, but overlaps a more confident detection"
+        if self.habits.boxes[self.detected_slot[0]] < _ENOUGH_BOXES:
+            return start
+        if odd := self._odd(self.detected_slot):
+            return f"{start}, but is {odd} for its class"
+        usual = self.detector.is_object(*self.detector.detection_features(facts))
+        share = min(0.99, sigmoid(usual)[0] * (1 - np.exp(self.detector.is_object.log_rate)))
+        place = " at the border" if facts.at_border[0] else ""
+        return f"{start}; about {share:.0%} of such detections{place} have one"
+
+    def passed_over(self) -> str:
+        return (
+            f"{self.detected} detected at {self.confidence} has no box; this class is often left unlabelled"
+        )
+
+    def wrong_class(self) -> str:
+        start = f"Labelled {self.labelled}, detected as {self.detected} at {self.confidence}"
+        if self.facts.support[0] > 0:
+            return f"{start}, but also as {self.labelled} at {self.facts.support[0]:.2f}"
+        if odd := self._odd(self.labelled_slot):
+            return f"{start}; {odd} for {self.labelled}"
+        if self.habits.found[self.labelled_slot[0]] < _ENOUGH_BOXES:
+            return start
+        share = self.detector.confused_share(self.facts)[0]
+        if share > 0.1:
+            return f"{start}, but the detector often confuses the two"
+        return f"{start}; the detector seldom confuses the two" if share < 0.03 else start
+
+    def wrong_place(self) -> str:
+        what = "its detection" if self.facts.agrees[0] else f"a detected {self.detected}"
+        start = f"Overlaps {what} ({self.confidence}) at IoU {self.iou:.2f}"
+        if self.habits.found[self.detected_slot[0]] < _ENOUGH_BOXES:
+            return start
+        usual = sigmoid(self.detector.tightness(*self.detector.detection_features(self.facts)))[0]
+        return f"{start}; such boxes usually reach {usual:.2f}" if usual > self.iou + 0.05 else start
+
+    def stray(self) -> str:
+        slot = self.labelled_slot[0]
+        parts = [f"No detection matches this {self.labelled}"]
+        if self.iou >= 0.5:
+            parts = [f"This {self.labelled} is matched only by a detection at {self.confidence}"]
+        if self.habits.boxes[slot] >= _ENOUGH_BOXES:
+            parts.append(
+                f"the detector finds {self.habits.found[slot] / self.habits.boxes[slot]:.0%} of them"
+            )
+        if odd := self._odd(self.labelled_slot):
+            parts.append(f"it is {odd}")
+        return "; ".join(parts)
+
+    def failed_check(self) -> str:
+        kind, outside = self.facts.kind[0], -self.facts.margin[0]
+        if kind == Kind.DUPLICATE:
+            return f"Overlaps another box at IoU {self.iou:.2f}"
+        if kind == Kind.OUTSIDE:
+            return "Lies outside the image" if outside >= 1 else "Runs over the image's edge"
+        return (
+            "Has no width or no height" if kind == Kind.EMPTY else "Its class id is not among the class names"
+        )
+
+    def _odd(self, slot: Indices) -> str | None:
+        size, aspect = self.habits.deviation(self.facts, slot)[:, 0]
+        if self.habits.boxes[slot[0]] < _ENOUGH_BOXES or max(abs(size), abs(aspect)) < _ODD:
+            return None
+        if abs(size) >= abs(aspect):
+            return "unusually large" if size > 0 else "unusually small"
+        return "unusually wide" if aspect > 0 else "unusually tall"

@@ -1,0 +1,167 @@
+"""Go through a dataset once, and keep what every form of the report needs."""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from hbb2obb_gui.dataset.dataset import Dataset
+from hbb2obb_gui.errors import Problem
+from hbb2obb_gui.findings.compare import Kind, Rules
+from hbb2obb_gui.geometry import Indices, Mask
+from hbb2obb_gui.index.build import (
+    detect_missing,
+    list_images,
+    orphan_labels,
+    source_warnings,
+    survey_all,
+)
+from hbb2obb_gui.index.index import FLAGGED, UNDECIDED, FindingIndex
+from hbb2obb_gui.index.table import Rows
+from hbb2obb_gui.progress import Progress
+from hbb2obb_gui.ranking.ranker import Ranker
+from hbb2obb_gui.report.changes import LabelChange, label_changes
+from hbb2obb_gui.report.tally import Tally
+from hbb2obb_gui.review.detections import ModelSource
+from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.store.changes import ORPHAN
+from hbb2obb_gui.words import counted
+
+COUNTS = ("boxes", "matched", "missed", "extra", "conflicts")
+KINDS = tuple(kind for kind in Kind if kind < Kind.MATCHED)
+ORPHAN_MESSAGE = "no image belongs to this label file. Add the image, or remove the file."
+
+
+@dataclass(frozen=True, eq=False)
+class Report:
+    dataset: Dataset
+    time: float
+    detector: str | None
+    rules: Rules
+    images: list[str]
+    summaries: Rows  # As the survey's IMAGE.
+    findings: Rows  # As the survey's FINDING, by falling priority.
+    notes: dict[tuple[int, int, bytes], str]  # Of flags, by image, kind and box.
+    orphans: dict[str, bool]  # Label files with no image, and whether each has been dismissed.
+    tally: Tally
+    changes: list[LabelChange]
+    problems: list[Problem]
+    warnings: list[str]
+    ranker: Ranker
+
+    @cached_property
+    def totals(self) -> dict[str, int]:
+        return {"images": len(self.images)} | {name: int(self.summaries[name].sum()) for name in COUNTS}
+
+    @cached_property
+    def waiting(self) -> Mask:
+        """Per finding. A flag only puts it off."""
+        return np.isin(self.findings["verdict"], (UNDECIDED, FLAGGED))
+
+    @cached_property
+    def progress(self) -> dict[str, int]:
+        findings = len(self.findings) + len(self.orphans)
+        undecided = int(self.waiting.sum()) + list(self.orphans.values()).count(False)
+        done = (self.summaries["detected"] | self.summaries["checked"]) & (self.undecided_by_image == 0)
+        return {
+            "findings": findings,
+            "decided": findings - undecided,
+            "undecided": undecided,
+            "flagged": int((self.findings["verdict"] == FLAGGED).sum()),
+            "images_detected": int(self.summaries["detected"].sum()),
+            "images_checked": int(self.summaries["checked"].sum()),
+            "images_done": int(done.sum()),
+        }
+
+    @cached_property
+    def undecided_by_image(self) -> Indices:
+        return np.bincount(self.findings["image"][self.waiting], minlength=len(self.images))
+
+    @cached_property
+    def kinds_by_image(self) -> Indices:
+        """(images, KINDS): the number of findings."""
+        cells = self.findings["image"].astype(np.intp) * len(KINDS) + self.findings["kind"]
+        return np.bincount(cells, minlength=len(self.images) * len(KINDS)).reshape(-1, len(KINDS))
+
+    @cached_property
+    def kinds_by_class(self) -> Counter[tuple[int, int]]:
+        return Counter(zip(self.findings["class_id"].tolist(), self.findings["kind"].tolist(), strict=True))
+
+    @cached_property
+    def kinds(self) -> dict[str, tuple[int, int]]:
+        """By kind, the number of findings, and of the undecided among them."""
+        kinds = self.findings["kind"]
+        found, waiting = (np.bincount(each, minlength=len(KINDS)) for each in (kinds, kinds[self.waiting]))
+        orphans = len(self.orphans), list(self.orphans.values()).count(False)
+        return {kind.key: (int(found[kind]), int(waiting[kind])) for kind in KINDS} | {ORPHAN: orphans}
+
+    def reason(self, finding: int) -> str:
+        return self.ranker.reason(self.findings["evidence"][finding], self.dataset.names.label)
+
+    def note(self, finding: int) -> str:
+        row = self.findings[finding]
+        return self.notes.get((int(row["image"]), int(row["kind"]), row["box"].tobytes()), "")
+
+
+def gather(session: Session, progress: Progress, *, detect: bool) -> Report:
+    """With `detect=False` it takes the detections cached so far. It changes no label."""
+    survey, tally, notes = FindingIndex(session), Tally(session.rules), {}
+    survey.add_images(list_images(session, progress))
+    failures = detect_missing(session, survey.images, progress)[1] if detect else []
+    for number, review in enumerate(survey_all(session, survey, progress, quick=not detect)):
+        tally.add(review)
+        for finding, decision in enumerate(review.decisions if review.document.decisions else ()):
+            if decision and decision.note:
+                box = review.comparison.rows[finding, 1:5].astype(np.float32)
+                notes[number, int(review.kind_of(finding)), box.tobytes()] = decision.note
+    tally.flush()
+    summaries = survey.summaries.copy()
+    summaries["boxes"] = tally.image_boxes
+    progress("Looking for label files with no image", 0, 0)
+    orphans, changes = orphan_labels(session, survey.images), label_changes(session.store)
+    problems = [*survey.problems(), *failures, *(Problem(file, None, ORPHAN_MESSAGE) for file in orphans)]
+    return Report(
+        dataset=session.dataset,
+        time=time.time(),
+        detector=session.source.title if session.source else None,
+        rules=session.rules,
+        images=survey.images,
+        summaries=summaries,
+        findings=survey.findings(),
+        notes=notes,
+        orphans=orphans,
+        tally=tally,
+        changes=changes,
+        problems=list(dict.fromkeys(problems)),
+        warnings=[
+            *source_warnings(session, survey),
+            *([] if detect else _scan_warnings(session, summaries)),
+            *_unsaved_warnings(session, changes),
+        ],
+        ranker=survey.ranker,
+    )
+
+
+def _scan_warnings(session: Session, summaries: Rows) -> list[str]:
+    if session.source is None:
+        return ["No detector is ready, so the findings are only those that need none."]
+    readable, detected = int(summaries["readable"].sum()), int(summaries["detected"].sum())
+    if detected == readable or not isinstance(session.source, ModelSource):
+        return []
+    return [
+        f"The detections are partial: the scan has covered {detected:,} of {readable:,} images. "
+        "The boxes of the others are unchecked."
+    ]
+
+
+def _unsaved_warnings(session: Session, changes: Sequence[LabelChange]) -> list[str]:
+    elsewhere = {each.image for each in changes if not each.saved} - set(session.documents.unsaved_images())
+    if not elsewhere:
+        return []
+    return [
+        f"Changes to {counted(len(elsewhere), 'image')} aren't saved yet, and the counts leave them out. "
+        "Save them in the window, which recovers them if it was closed."
+    ]

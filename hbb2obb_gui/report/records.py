@@ -1,0 +1,143 @@
+"""The report's lists as plain records, made as they are asked for. docs/reports.md describes every field."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+
+from hbb2obb_gui import __version__
+from hbb2obb_gui.findings.compare import NONE
+from hbb2obb_gui.index.index import FLAGGED, VERDICTS
+from hbb2obb_gui.report.gathering import COUNTS, KINDS, Report
+from hbb2obb_gui.report.tally import EDGES
+from hbb2obb_gui.review.open_documents import UNKNOWN_SIZE
+from hbb2obb_gui.store.changes import ORPHAN, Verdict
+
+Fields = dict[str, Any]
+_ROWS_AT_ONCE = 5_000
+_KEYS = [kind.key for kind in KINDS]
+
+
+def timestamp(moment: float) -> str:
+    return datetime.fromtimestamp(moment, UTC).astimezone().isoformat(timespec="seconds")
+
+
+def about(report: Report) -> Fields:
+    return {
+        "version": __version__,
+        "time": timestamp(report.time),
+        "dataset": report.dataset.root.name,
+        "detector": report.detector,
+        "conf": report.rules.conf,
+        "merge_iou": report.rules.match_iou,
+    }
+
+
+def images(report: Report, numbers: Iterable[int] | None = None) -> Iterator[Fields]:
+    fields = ["width", "height", *COUNTS, "detected", "checked"]
+    table = report.summaries[fields]
+    for number in range(len(table)) if numbers is None else numbers:
+        record = {"image": report.images[number]} | dict(zip(fields, table[number].item(), strict=True))
+        if (record["width"], record["height"]) == UNKNOWN_SIZE and not report.summaries["readable"][number]:
+            record |= {"width": None, "height": None}
+        yield record | {
+            "undecided": int(report.undecided_by_image[number]),
+            "findings": dict(zip(_KEYS, report.kinds_by_image[number].tolist(), strict=True)),
+        }
+
+
+def classes(report: Report) -> Iterator[Fields]:
+    counts, names, detectable = report.tally.class_counts(), report.dataset.names, report.rules.detectable
+    for class_id in sorted({*counts, *names.by_id, *(class_id for class_id, _ in report.kinds_by_class)}):
+        yield {
+            "class": class_id,
+            "name": names.by_id.get(class_id),
+            **{name: counts.get(class_id, Counter())[name] for name in COUNTS},
+            "detectable": detectable is None or class_id in detectable,
+            "findings": {kind.key: report.kinds_by_class[class_id, kind] for kind in KINDS},
+        }
+
+
+def findings(report: Report) -> Iterator[Fields]:
+    """A label file with no image is certainly wrong, so those come first."""
+    for file, dismissed in report.orphans.items():
+        yield {
+            "image": None,
+            "kind": ORPHAN,
+            "box": None,
+            "class": None,
+            "confidence": None,
+            "priority": 1.0,
+            "decision": Verdict.REJECT.value if dismissed else None,
+            "detected_class": None,
+            "detected_box": None,
+            "weak": False,
+            "note": None,
+            "file": file,
+        }
+    for start in range(0, len(report.findings), _ROWS_AT_ONCE):
+        rows = report.findings[start : start + _ROWS_AT_ONCE]
+        columns = [rows[name].tolist() for name in ("image", "kind", "class_id", "proposed_class")]
+        columns += [rows[name].tolist() for name in ("verdict", "weak")]
+        columns += [rows[name].astype(np.float64).round(2).tolist() for name in ("box", "proposed_box")]
+        columns += [rows[name].astype(np.float64).round(4).tolist() for name in ("confidence", "priority")]
+        for number, values in enumerate(zip(*columns, strict=True), start):
+            image, kind, class_id, proposed, verdict, weak, box, proposed_box, confidence, priority = values
+            yield {
+                "image": report.images[image],
+                "kind": _KEYS[kind],
+                "box": box,
+                "class": class_id,
+                "confidence": None if math.isnan(confidence) else confidence,
+                "priority": priority,
+                "decision": VERDICTS[verdict],
+                "detected_class": None if proposed == NONE else proposed,
+                "detected_box": None if proposed == NONE else proposed_box,
+                "weak": weak,
+                "note": report.note(number) or None if verdict == FLAGGED else None,
+                "file": None,
+            }
+
+
+def confusion(report: Report) -> Iterator[Fields]:
+    for (labelled, detected), count in sorted(report.tally.confusion.items()):
+        yield {
+            "class": None if labelled == NONE else labelled,
+            "detected_class": None if detected == NONE else detected,
+            "count": count,
+        }
+
+
+def histograms(report: Report) -> Iterator[Fields]:
+    tally = report.tally
+    columns = (EDGES[:-1], EDGES[1:], tally.iou, tally.matched_confidence, tally.extra_confidence)
+    for values in zip(*(column.tolist() for column in columns), strict=True):
+        yield dict(zip(("from", "to", "iou", "matched_confidence", "extra_confidence"), values, strict=True))
+
+
+def changes(report: Report) -> Iterator[Fields]:
+    for change in report.changes:
+        yield {
+            "time": timestamp(change.time),
+            "image": change.image,
+            "line": change.line,
+            "action": change.action,
+            "before": change.before,
+            "after": change.after,
+            "step": change.step,
+            "description": change.description,
+            "saved": change.saved,
+        }
+
+
+def problems(report: Report) -> Iterator[Fields]:
+    for problem in report.problems:
+        yield {"file": problem.file, "line": problem.line, "message": problem.message}
+
+
+LISTS: dict[str, Callable[[Report], Iterator[Fields]]] = {
+    each.__name__: each for each in (images, findings, problems, classes, confusion, histograms, changes)
+}

@@ -1,0 +1,206 @@
+"""Where an image's detections come from: a model, ready-made predictions, or learnt, held-out results."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from hbb2obb_gui.dataset.dataset import Dataset
+from hbb2obb_gui.dataset.images import Image, read_image
+from hbb2obb_gui.dataset.predictions.reading import Predictions, open_predictions
+from hbb2obb_gui.detector.hooks import Hooks
+from hbb2obb_gui.errors import InputError, Problem, ReviewError
+from hbb2obb_gui.geometry import Floats, Size
+from hbb2obb_gui.review.settings import ReviewSettings, remember_settings, remembered_settings
+from hbb2obb_gui.store import Store
+
+SAMPLED_AMONG = 5_000
+SAMPLE_IMAGES = 100
+
+
+class Detected(NamedTuple):
+    """In the source's own classes. `rows` is None where it has nothing to say about the image."""
+
+    rows: Floats | None
+    problems: Sequence[Problem] = ()
+
+
+class DetectionSource:
+    """Making one does no work. `prepare` may take long, and comes before anything else."""
+
+    def __init__(self, settings: ReviewSettings, dataset: Dataset, store: Store) -> None:
+        self.settings, self._dataset, self._cache = settings, dataset, store.cache
+        self.names: dict[int, str] = {}
+        self.notices: Sequence[str] = ()
+        self.kept_classes = settings.detector.classes
+        self.model_name = settings.detector.model  # As it was asked for; `prepare` finds its file.
+
+    @property
+    def title(self) -> str:
+        raise NotImplementedError
+
+    def prepare(self, allow_download: bool) -> None:
+        raise NotImplementedError
+
+    def lookup(self, image: str, *, quick: bool = False) -> Detected | None:
+        """What is known without running a model; None if it has to run. `quick` never hashes the image."""
+        raise NotImplementedError
+
+    def unmatched(self, images: Sequence[str]) -> list[str]:
+        """Predictions that name none of the images."""
+        return []
+
+    def close(self) -> None:
+        pass
+
+
+class PredictionSource(DetectionSource):
+    _predictions: Predictions
+    _latest: tuple[str, Size, Detected] | None = None  # Every decision asks for the same image again.
+
+    @property
+    def title(self) -> str:
+        return Path(self.settings.predictions or "").name
+
+    def prepare(self, allow_download: bool) -> None:
+        self._predictions = open_predictions(Path(self.settings.predictions or ""), self._dataset)
+        self.names, self.notices = self._predictions.names, self._predictions.notices
+
+    def lookup(self, image: str, *, quick: bool = False) -> Detected:
+        size, latest = self._cache.size_of(image), self._latest
+        if latest and latest[:2] == (image, size):
+            return latest[2]
+        found = Detected(*self._predictions.read(image, size))
+        self._latest = None if found.rows is None else (image, size, found)
+        return found
+
+    def unmatched(self, images: Sequence[str]) -> list[str]:
+        return self._predictions.unmatched(images)
+
+
+class _CachedSource(DetectionSource):
+    _fingerprint = ""
+
+    def lookup(self, image: str, *, quick: bool = False) -> Detected | None:
+        digest = self._cache.known_hash(image) if quick else self._cache.hash_of(image)
+        rows = self._cache.detections(self._fingerprint, digest) if digest else None
+        if rows is None:
+            return None
+        limit, problems = self.settings.detector.detection_limit, []
+        if len(rows) >= limit:
+            message = f"reached the limit of {limit:,} detections, so some may be missing. Raise --max_det."
+            problems.append(Problem(image, None, message))
+        # A box in the padding is clipped to nothing, and must never be offered as a label.
+        return Detected(rows[rows[:, 3:5].min(axis=1) > 0], problems)
+
+
+class LearnedSource(_CachedSource):
+    @property
+    def title(self) -> str:
+        return "Learnt from these labels"
+
+    def prepare(self, allow_download: bool) -> None:
+        self._fingerprint = self.settings.learned or ""
+        names = self._cache.names(self._fingerprint)
+        if names is None:
+            raise InputError("The learnt detections are gone from the store. Learn again, or name a --model.")
+        self.names = names
+
+    def lookup(self, image: str, *, quick: bool = False) -> Detected | None:
+        return super().lookup(image, quick=quick) or (None if quick else Detected(None))
+
+
+class ModelSource(_CachedSource):
+    def __init__(
+        self, settings: ReviewSettings, dataset: Dataset, store: Store, hooks: Hooks, interactive: bool
+    ) -> None:
+        from hbb2obb_gui.detector.engine import Engine
+
+        super().__init__(settings, dataset, store)
+        self._engine = Engine(
+            settings.detector, hooks, wait_for_conversion=not interactive, sample_images=self._sample
+        )
+
+    @property
+    def title(self) -> str:
+        return Path(self.settings.detector.model).name
+
+    def prepare(self, allow_download: bool) -> None:
+        """Loads the model only if its class names aren't in the cache."""
+        detector = self.settings.detector
+        self.settings = replace(
+            self.settings, detector=replace(detector, model=self._engine.locate(allow_download))
+        )
+        self.kept_classes = detector.effective_classes
+        self._fingerprint = self._engine.fingerprint()
+        names = self._cache.names(self._fingerprint)
+        if names is None:
+            self.load()
+            names = self._engine.names
+            self._cache.put_names(self._fingerprint, names)
+        self.names = names
+
+    def load(self) -> None:
+        self._engine.load()
+
+    def detect(self, image: str, pixels: Callable[[], Image]) -> None:
+        """Detect into the cache."""
+        digest = self._cache.hash_of(image)
+        self._cache.put_detections(self._fingerprint, digest, self._engine.detect(pixels()))
+
+    def detect_many(self, images: Iterable[str]) -> Iterator[tuple[str, ReviewError | None]]:
+        """Detect into the cache. Gives each image with the reason why it can't be read, if any."""
+        digests: dict[str, str] = {}
+
+        def load(image: str) -> Image:
+            digests[image] = self._cache.hash_of(image)
+            return read_image(self._dataset.image_path(image))
+
+        for image, result in self._engine.detect_many((image, partial(load, image)) for image in images):
+            digest = digests.pop(image, "")
+            if isinstance(result, ReviewError):
+                yield image, result
+            elif isinstance(result, Exception):
+                raise result
+            elif self._cache.put_detections(self._fingerprint, digest, result):
+                yield image, None
+            else:
+                raise ReviewError(f"Detections can't be stored: {self._cache.failure}. Is the disk full?")
+
+    def close(self) -> None:
+        self._engine.close()
+
+    def _sample(self) -> list[Path]:
+        images = list(islice(self._dataset.iter_images(), SAMPLED_AMONG))
+        return [self._dataset.image_path(image) for image in images[:: len(images) // SAMPLE_IMAGES + 1]]
+
+
+def make_source(
+    settings: ReviewSettings, dataset: Dataset, store: Store, hooks: Hooks, *, interactive: bool
+) -> DetectionSource:
+    if settings.predictions:
+        return PredictionSource(settings, dataset, store)
+    if settings.learned:
+        return LearnedSource(settings, dataset, store)
+    return ModelSource(settings, dataset, store, hooks, interactive)
+
+
+def remember_learned(
+    store: Store,
+    dataset: Dataset,
+    fingerprint: str,
+    names: Mapping[int, str],
+    detections: Iterable[tuple[str, Floats]],
+) -> None:
+    """Cache held-out (image, rows) under a new `fingerprint`, and make them the dataset's detector."""
+    for image, rows in detections:
+        if not store.cache.put_detections(fingerprint, store.cache.hash_of(image), rows):
+            raise ReviewError(f"Detections can't be stored: {store.cache.failure}. Is the disk full?")
+    store.cache.put_names(fingerprint, dict(names))
+    before = remembered_settings(store, dataset.root)
+    learnt = ReviewSettings(
+        before.detector.for_another_model(), learned=fingerprint, merge_iou=before.merge_iou
+    )
+    remember_settings(store, dataset.root, learnt)

@@ -1,0 +1,1 @@
+"""Working through findings: the rules behind the keys and the Python API."""

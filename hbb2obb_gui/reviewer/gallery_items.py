@@ -1,0 +1,189 @@
+"""What the gallery shows: a snapshot of the survey, whose order never changes, and each item's state."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from hbb2obb_gui.findings.compare import NONE, Kind
+from hbb2obb_gui.findings.crops import Window, window_around
+from hbb2obb_gui.geometry import Indices, Mask, iou, to_corners
+from hbb2obb_gui.index.index import FINDING, FLAGGED, UNDECIDED, FindingIndex
+from hbb2obb_gui.index.queue import Target
+from hbb2obb_gui.index.table import Rows, select
+from hbb2obb_gui.review.document import SAME_BOX_PIXELS
+from hbb2obb_gui.review.image_review import SAME_FINDING_IOU, ImageReview
+from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.store.changes import Verdict
+
+ALL, ONLY_FLAGGED, BOXES = -1, -2, -3  # A choice's `what` is one of these, or a Kind.
+
+
+class Choice(NamedTuple):
+    what: int = ALL
+    class_id: int | None = None
+
+
+class State(IntEnum):
+    OPEN = 0
+    FLAGGED = 1
+    ACCEPTED = 2
+    REJECTED = 3
+    CHECKED = 4
+    CHANGED = 5
+    DELETED = 6
+
+
+_STATES = {
+    Verdict.FLAG: State.FLAGGED,
+    Verdict.ACCEPT: State.ACCEPTED,
+    Verdict.REJECT: State.REJECTED,
+    Verdict.CHECKED: State.CHECKED,
+    Verdict.EDIT: State.CHANGED,
+}
+
+
+class GalleryItems:
+    """Items are known by their place. `rows` are the survey's FINDING or, for BOXES, its BOX."""
+
+    def __init__(
+        self, session: Session, survey: FindingIndex, choice: Choice, *, empty: bool = False
+    ) -> None:
+        self._session, self._survey, self.choice = session, survey, choice
+        self._seen = session.documents.held.copy()  # A change replaces an image's document.
+        self.coverage = coverage(survey)
+        self.counts: dict[int, int] = {}  # By `what`.
+        self.class_counts: dict[int, int] = {}
+        self.rows: Rows = np.zeros(0, FINDING) if empty else self._take()
+        self._waiting = State.FLAGGED if choice.what == ONLY_FLAGGED else State.OPEN
+        self.states = np.full(len(self.rows), self._waiting, np.int8)
+        self.classes = self.rows["class_id"].copy()  # As they are now.
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def of_boxes(self) -> bool:
+        return self.choice.what == BOXES
+
+    @property
+    def waiting(self) -> Mask:
+        """The items that are as the snapshot found them."""
+        return np.asarray(self.states == int(self._waiting))
+
+    def is_waiting(self, place: int) -> bool:
+        return int(self.states[place]) == self._waiting
+
+    def image(self, place: int) -> str:
+        return self._survey.images[int(self.rows["image"][place])]
+
+    def class_name(self, class_id: int) -> str:
+        return self._session.dataset.names.label(class_id)
+
+    def kind(self, place: int) -> Kind | None:
+        return None if self.of_boxes else Kind(self.rows["kind"][place])
+
+    def proposal(self, place: int) -> Rows | None:
+        """The detector's box, where that isn't the item itself."""
+        if self.kind(place) in (None, Kind.EXTRA) or self.rows["proposed_class"][place] == NONE:
+            return None
+        return np.asarray(self.rows["proposed_box"][place])
+
+    def window(self, place: int, size: tuple[int, int]) -> Window:
+        box, proposal = self.rows["box"][place], self.proposal(place)
+        return window_around([box] if proposal is None else [box, proposal], size)
+
+    def reason(self, place: int) -> str:
+        if self.of_boxes:
+            width, height = self.rows["box"][place, 2:]
+            return f"{self.class_name(self.classes[place])}, {width:.0f} × {height:.0f} pixels"
+        return self._survey.ranker.reason(self.rows["evidence"][place], self.class_name)
+
+    def targets(self, places: Indices) -> list[Target]:
+        images = map(self._survey.images.__getitem__, self.rows["image"][places].tolist())
+        kinds = [None] * len(places) if self.of_boxes else map(Kind, self.rows["kind"][places].tolist())
+        boxes = map(tuple, self.rows["box"][places].tolist())
+        return list(map(Target, images, kinds, boxes, self.classes[places].tolist()))
+
+    def place_of(self, other: "GalleryItems", place: int) -> int | None:
+        """Where an item of another items is in this one."""
+        row = other.rows[place]
+        near = np.flatnonzero(self.rows["image"] == row["image"])
+        same = near[(self.rows["box"][near] == row["box"]).all(axis=1)].tolist()
+        return next((each for each in same if self.kind(each) == other.kind(place)), None)
+
+    def update(self) -> Indices:
+        """Read the images that have changed. Gives the items that wait again, as after an undo."""
+        held, seen, was_waiting = self._session.documents.held.copy(), self._seen, self.waiting
+        changed = (image for image in held.keys() | seen.keys() if held.get(image) is not seen.get(image))
+        numbers = [self._survey.numbers[image] for image in changed if image in self._survey.numbers]
+        self._seen = held
+        is_changed = np.zeros(len(self._survey.images), dtype=bool)
+        is_changed[numbers] = True
+        places = np.flatnonzero(is_changed[self.rows["image"]])
+        places = places[np.argsort(self.rows["image"][places], kind="stable")]
+        cuts = np.flatnonzero(np.diff(self.rows["image"][places])) + 1
+        for of_image in np.split(places, cuts) if len(places) else ():
+            review = self._session.review(self.image(of_image[0]), quick=True)
+            (self._read_boxes if self.of_boxes else self._read_findings)(review, of_image)
+        return np.flatnonzero(self.waiting & ~was_waiting)
+
+    def _read_boxes(self, review: ImageReview, places: Indices) -> None:
+        boxes = review.comparison.boxes
+        free = np.ones(len(boxes), dtype=bool)  # Of two equal boxes, deleting one leaves the other.
+        for place in places.tolist():
+            row = self.rows[place]
+            same = np.flatnonzero(free & (np.abs(boxes[:, 1:5] - row["box"]).max(axis=1) < SAME_BOX_PIXELS))
+            if not len(same):
+                self.states[place] = State.DELETED
+                continue
+            box = same[np.argmax(boxes[same, 0] == row["class_id"])]
+            free[box], self.classes[place] = False, boxes[box, 0]
+            self.states[place] = State.OPEN if boxes[box, 0] == row["class_id"] else State.CHANGED
+
+    def _read_findings(self, review: ImageReview, places: Indices) -> None:
+        boxes = review.comparison.boxes
+        for place, item in zip(places.tolist(), self.targets(places), strict=True):
+            if (finding := item.finding_in(review)) is not None:
+                decision = review.decisions[finding]
+                self.states[place] = _STATES[decision.verdict] if decision else State.OPEN
+                self.classes[place] = review.comparison.rows[finding, 0]
+                continue
+            # The labels have changed so that the finding is gone. Look for what became of its box.
+            proposal = self.proposal(place)
+            former = to_corners([item.box, item.box if proposal is None else proposal.tolist()])
+            overlap = iou(to_corners(boxes[:, 1:5])[:, None], former[None]).max(axis=1)
+            if item.kind is not Kind.DUPLICATE and overlap.max(initial=0) >= SAME_FINDING_IOU:
+                self.classes[place] = boxes[overlap.argmax(), 0]
+                self.states[place] = State.ACCEPTED if item.kind is Kind.EXTRA else State.CHANGED
+            else:
+                self.states[place] = State.CHANGED if item.kind is Kind.EXTRA else State.DELETED
+
+    def _take(self) -> Rows:
+        survey, (what, class_id) = self._survey, self.choice
+        rows = survey.findings(UNDECIDED, FLAGGED)
+        undecided = rows["verdict"] == UNDECIDED
+        self.counts = _counts(rows["kind"][undecided]) | {
+            ALL: int(undecided.sum()),
+            ONLY_FLAGGED: int((~undecided).sum()),
+            BOXES: int(survey.summaries["boxes"].sum()),
+        }
+        if what == BOXES:
+            self.class_counts = survey.class_counts()
+            if class_id is None:
+                class_id = min(self.class_counts, default=0)
+            self.choice, boxes = Choice(BOXES, class_id), survey.boxes(class_id)
+            return select(boxes, np.argsort(boxes["image"], kind="stable"))
+        chosen = ~undecided if what == ONLY_FLAGGED else undecided & ((rows["kind"] == what) | (what == ALL))
+        self.class_counts = _counts(rows["class_id"][chosen])
+        return select(rows, chosen if class_id is None else chosen & (rows["class_id"] == class_id))
+
+
+def coverage(survey: FindingIndex) -> tuple[int, int]:
+    """The number of images that the scan has read, and of those with detections."""
+    summaries = survey.summaries
+    return int(np.count_nonzero(summaries["surveyed"])), int(np.count_nonzero(summaries["detected"]))
+
+
+def _counts(values: Rows) -> dict[int, int]:
+    return dict(zip(*(part.tolist() for part in np.unique(values, return_counts=True)), strict=True))

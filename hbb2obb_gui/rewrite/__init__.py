@@ -1,0 +1,1 @@
+"""Commands that rewrite many files at once: remap and restore."""

@@ -1,0 +1,106 @@
+"""Write class names. Only the class editor's button and a remap ever do."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from hbb2obb_gui.dataset.dataset import Dataset
+from hbb2obb_gui.dataset.labels.yolo import read_label_bytes
+from hbb2obb_gui.dataset.names.choice import ClassNames, names_files_in, read_names, renamed_bytes
+from hbb2obb_gui.errors import ReviewError
+from hbb2obb_gui.review import batch
+from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.store.changes import Operation, OperationKind
+from hbb2obb_gui.store.history import Rewrite
+
+NEW_NAMES_FILE = "classes.yaml"
+
+
+@dataclass(frozen=True)
+class _EditedNames(ClassNames):
+    as_read: dict[int, str] = field(default_factory=dict)
+
+
+def names_path(dataset: Dataset) -> Path:
+    return dataset.names.path or dataset.root / NEW_NAMES_FILE
+
+
+def written_names(dataset: Dataset) -> dict[int, str]:
+    """As they were read from the file, without this launch's changes."""
+    return dataset.names.as_read if isinstance(dataset.names, _EditedNames) else dataset.names.by_id
+
+
+def use_names(session: Session, names: Mapping[int, str]) -> bool:
+    """For this launch alone. Gives whether a class map was set, to keep a renamed class's detections."""
+    dataset, before = session.dataset, session.classes
+    old = dataset.names
+    dataset.names = _EditedNames(dict(sorted(names.items())), old.path, old.notices, written_names(dataset))
+    session.names_changed()
+    if before.by_id or session.settings.class_map:
+        return False
+    still_met = {} if session.classes.by_id else session.classes.mapping or {}
+    kept = (before.mapping or {}) | still_met
+    if kept != still_met:
+        session.set_class_map(kept)
+    return kept != still_met
+
+
+def write_names(session: Session) -> None:
+    """Put the launch's names into the names file, as a restore point."""
+    dataset = session.dataset
+    session.save()  # The point lies after the decisions made so far, so it must lie after their edits.
+    rewrite = _own_rewrite(dataset, dataset.names.by_id)
+    operation = Operation(f"Write the class names to {rewrite.file}", (), OperationKind.BATCH)
+    batch.rewrite_files(dataset, session.store, [rewrite], operation)
+    session.names_changed()
+
+
+def renumbered_names_files(
+    dataset: Dataset, names: dict[int, str], mapping: dict[int, int], label_folders: Iterable[Path]
+) -> tuple[list[Rewrite], list[str]]:
+    """The names file and its copies, such as labelImg's classes.txt; and warnings of those left stale."""
+    if not dataset.names.by_id:
+        return [], []
+    path, written, warnings = names_path(dataset), written_names(dataset), []
+    rewrites = [_own_rewrite(dataset, names, mapping)]
+    if written != dataset.names.by_id:
+        warnings.append(f"The names that you changed and haven't written go into {rewrites[0].file} too.")
+    if not path.is_relative_to(dataset.root):
+        warnings.append(f"{path} lies outside the dataset. Other datasets that use it keep the old ids.")
+    for other in _other_names_files(dataset, path, label_folders):
+        file = dataset.relative(other)
+        try:
+            theirs = read_names(other)
+            if theirs == written and batch.is_ours(dataset, file):
+                rewrites.append(_rewrite(dataset, other, names, mapping))
+            elif theirs:
+                why = "lies outside the dataset" if theirs == written else f"differs from {rewrites[0].file}"
+                warnings.append(f"{file} {why}, so it is left as it is, with the old ids.")
+        except ReviewError as error:
+            warnings.append(f"{file} is left as it is, with the old ids: {error}")
+    return [rewrite for rewrite in rewrites if rewrite.before != rewrite.after], warnings
+
+
+def _own_rewrite(dataset: Dataset, names: dict[int, str], moved: dict[int, int] | None = None) -> Rewrite:
+    path = names_path(dataset)
+    if os.path.lexists(path) and read_names(path) != written_names(dataset):
+        raise ReviewError(
+            f"Another program has changed {dataset.relative(path)}, so it is left alone. "
+            "Open the dataset again to take its names."
+        )
+    return _rewrite(dataset, path, names, moved)
+
+
+def _rewrite(dataset: Dataset, path: Path, names: dict[int, str], moved: dict[int, int] | None) -> Rewrite:
+    return Rewrite(dataset.relative(path), read_label_bytes(path), renamed_bytes(path, names, moved))
+
+
+def _other_names_files(dataset: Dataset, path: Path, label_folders: Iterable[Path]) -> list[Path]:
+    folders = [dataset.root, dataset.root / "images", dataset.label_folder, *label_folders]
+    folders += [above for each in folders for above in each.parents if above.is_relative_to(dataset.root)]
+    found = {os.path.realpath(path): path}
+    for folder in dict.fromkeys(folders):
+        for other in names_files_in(folder):
+            found.setdefault(os.path.realpath(other), other)
+    return list(found.values())[1:]

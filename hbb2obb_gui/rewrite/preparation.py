@@ -1,0 +1,56 @@
+"""What a restore and a remap both do to the session around their batch."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from hbb2obb_gui.errors import ReviewError
+from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.settings import remembered_class_map
+from hbb2obb_gui.store.changes import Change, Decision
+from hbb2obb_gui.words import counted
+
+RECOVERY = "Save the edits of a window that crashed"  # Names the restore point that a command makes of them.
+
+
+def save_everything(session: Session) -> None:
+    """A crashed window's edits too: they would otherwise come back later, on top of the batch."""
+    if recovered := session.recover():
+        session.notify(f"A window left unsaved changes to {counted(len(recovered), 'image')}. Saving them.")
+    session.save()
+
+
+def unsaved_warnings(session: Session) -> list[str]:
+    images = {unsaved.image for unsaved in session.store.journal.unsaved()}
+    if not images:
+        return []
+    return [f"Another window's unsaved changes to {counted(len(images), 'image')} are not counted here."]
+
+
+def refuse_beside_other_windows(session: Session) -> None:
+    if session.store.locks.others_alive():
+        raise ReviewError(
+            "Nothing was changed: another window has this dataset open, and would go on with the old "
+            "classes. Close it, and try again."
+        )
+
+
+def decision_change(image: str, now: Sequence[Decision], wanted: Sequence[Decision]) -> Change:
+    """Order counts, as the latest decision about a finding wins. So only the common start stays."""
+    same = 0
+    while same < min(len(now), len(wanted)) and now[same] == wanted[same]:
+        same += 1
+    return Change(image, added=tuple(wanted[same:]), removed=tuple(now[same:]))
+
+
+def read_again(session: Session, images: Iterable[str]) -> None:
+    for image in list(images):
+        session.documents.hold(session.documents.read(image))
+
+
+def start_afresh(session: Session) -> None:
+    """After a batch over the whole dataset. The undo steps were made for lines that have gone."""
+    read_again(session, session.documents.held)
+    session.steps.clear()
+    class_map = remembered_class_map(session.store, session.dataset.root, session.settings)
+    session.settings = replace(session.settings, class_map=class_map)
+    session.names_changed()

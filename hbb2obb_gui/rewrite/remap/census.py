@@ -1,0 +1,90 @@
+"""Every label file of the dataset, with the classes in it."""
+
+import os
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from hbb2obb_gui.dataset.dataset import Dataset
+from hbb2obb_gui.dataset.labels.grammar import LineKind, class_of, read_line, with_class
+from hbb2obb_gui.dataset.labels.yolo import LabelFile, parse_labels
+from hbb2obb_gui.errors import InputError
+from hbb2obb_gui.progress import Progress, no_progress
+from hbb2obb_gui.review import batch
+from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.rewrite.remap.detectors import SourceClasses, source_classes
+from hbb2obb_gui.words import listed
+
+
+class CountedFile(NamedTuple):
+    file: str
+    content: bytes
+    classes: tuple[int, ...]
+
+
+@dataclass
+class Census:
+    source: SourceClasses | None
+    files: list[CountedFile] = field(default_factory=list)
+    counts: Counter[int] = field(default_factory=Counter)  # Lines by class: boxes and outlines alike.
+    first_seen: dict[int, str] = field(default_factory=dict)  # By class: a file and a line.
+    folders: list[Path] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def take_census(session: Session, progress: Progress = no_progress) -> Census:
+    """Of the files on the disk, in every split. Changes nothing, and any thread may call it."""
+    dataset, census = session.dataset, Census(source_classes(session))
+    paths: dict[str, Path] = {}
+    for path in dataset.iter_label_files():
+        progress("Listing", len(paths), 0)
+        paths.setdefault(os.path.realpath(path), path)  # Two links to one file must renumber it once.
+    classless = []
+    for done, path in enumerate(paths.values()):
+        progress("Reading", done, len(paths))
+        file = dataset.relative(path)
+        try:
+            content = batch.read_file(dataset, session.store, file) or b""
+            labels = parse_labels(content, file, dataset.style)
+        except InputError as error:
+            raise InputError(f"Nothing was changed, as a label file can't be renumbered: {error}") from error
+        classes = _classes_by_line(labels)
+        counts = Counter(class_id for class_id in classes if class_id is not None)
+        for class_id in counts.keys() - census.first_seen.keys():
+            census.first_seen[class_id] = f"{file}, line {classes.index(class_id) + 1}"
+        census.counts.update(counts)
+        census.files.append(CountedFile(file, content, tuple(counts)))
+        classless += [
+            f"{file}, line {index + 1}"
+            for index, class_id in enumerate(classes)
+            if class_id is None and read_line(labels.lines[index]).shape is LineKind.FAULT
+        ]
+    census.folders = list(dict.fromkeys(path.parent for path in paths.values()))
+    if classless:
+        census.warnings.append(f"These lines are no boxes, and stay as they are: {listed(classless, 3)}.")
+    predictions = session.settings.predictions  # Their class map keeps them in step.
+    folders = [
+        f for f in dataset.other_label_folders() if not (predictions and f.is_relative_to(predictions))
+    ]
+    if others := listed(list(map(dataset.relative, folders)), 10):
+        census.warnings.append(f"Other label folders share these classes, and keep the old ids: {others}.")
+    return census
+
+
+def renumbered(counted: CountedFile, mapping: Mapping[int, int], dataset: Dataset) -> bytes:
+    """Only class fields change. The lines of a class that `mapping` lacks go."""
+    labels, lines = parse_labels(counted.content, counted.file, dataset.style), []
+    for line, old in zip(labels.lines, _classes_by_line(labels), strict=True):
+        if old is None or mapping.get(old) == old:
+            lines.append(line)
+        elif old in mapping:
+            first, _, rest = line.partition(" ")  # The usual line needs no parsing.
+            lines.append(f"{mapping[old]} {rest}" if first == str(old) else with_class(line, mapping[old]))
+    return labels.with_lines(lines).to_bytes()
+
+
+def _classes_by_line(labels: LabelFile) -> list[int | None]:
+    of_boxes = dict(zip(labels.box_lines.tolist(), labels.numbers[:, 0].astype(int).tolist(), strict=True))
+    return [of_boxes[at] if at in of_boxes else class_of(line) for at, line in enumerate(labels.lines)]

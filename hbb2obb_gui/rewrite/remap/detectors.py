@@ -1,0 +1,69 @@
+"""Keep the detections in step with a remap, so that they never propose the ids of before."""
+
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from hbb2obb_gui.detector.hooks import Hooks
+from hbb2obb_gui.errors import ReviewError
+from hbb2obb_gui.findings.class_match import match_classes
+from hbb2obb_gui.review.detections import make_source
+from hbb2obb_gui.review.session import MATCHED_BY_ID, Session
+from hbb2obb_gui.review.settings import CLASS_MAPS
+
+NOTHING_KEPT = {-1: -1}  # An empty class map would mean matching by name, or by id, again.
+
+
+class SourceClasses(NamedTuple):
+    names: Mapping[int, str]
+    kept: Collection[int] | None
+
+
+def source_classes(session: Session) -> SourceClasses | None:
+    """Those of the source that the dataset remembers; None where it has none, or that has gone."""
+    if session.source:
+        return SourceClasses(session.source.names, session.source.kept_classes)
+    if session.store.setting(MATCHED_BY_ID) is None and not session.settings.learned:
+        return None
+    source = make_source(session.settings, session.dataset, session.store, Hooks(), interactive=False)
+    try:
+        source.prepare(allow_download=False)
+        return SourceClasses(source.names, source.kept_classes)
+    except (ReviewError, OSError):
+        return None
+    finally:
+        source.close()
+
+
+def remapped_class_maps(
+    session: Session, source: SourceClasses | None, mapping: Mapping[int, int], names: Mapping[int, str]
+) -> tuple[dict[str, dict[int, int]], list[str]]:
+    """Each source's class map once the dataset has these `names`, and what to warn of."""
+    maps = {
+        key: _composed({int(each): target for each, target in stored.items()}, mapping)
+        for key, stored in session.store.setting(CLASS_MAPS, {}).items()
+    }
+    key, old_names = session.settings.source_key(session.dataset.root), session.dataset.names.by_id
+    by_id = session.store.setting(MATCHED_BY_ID)
+    if key in maps or (source is None and by_id is None):
+        return maps, []
+    if source is None and not by_id:
+        lost = {old_names[each] for each in mapping if each in old_names} - set(names.values())
+        warning = "The detector can't be opened, and its classes meet yours by name. Check its class map."
+        return maps, [warning] if lost else []
+    source = source or SourceClasses({}, None)
+    before = match_classes(source.names, old_names, None, source.kept).mapping
+    wanted = dict(mapping) if before is None else _composed(before, mapping)
+    if _may_share_names(session) or match_classes(source.names, names, None, source.kept).mapping != wanted:
+        maps[key] = wanted
+    return maps, []
+
+
+def _composed(class_map: Mapping[int, int], mapping: Mapping[int, int]) -> dict[int, int]:
+    return {each: mapping[old] for each, old in class_map.items() if old in mapping} or NOTHING_KEPT
+
+
+def _may_share_names(session: Session) -> bool:
+    """A second annotator's folder beside ours reads our names file, though its ids stay."""
+    predictions, names = session.settings.predictions, session.dataset.names.path
+    return bool(predictions and names and Path(predictions).resolve().parent == names.parent.resolve())

@@ -1,0 +1,163 @@
+"""What a remap will change, and the change itself."""
+
+import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from hbb2obb_gui.errors import InputError
+from hbb2obb_gui.findings.compare import NONE
+from hbb2obb_gui.progress import Progress, no_progress
+from hbb2obb_gui.review import batch
+from hbb2obb_gui.review.class_colours import CLASS_LOOK, remapped_look
+from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.rewrite import preparation
+from hbb2obb_gui.rewrite.names_files import renumbered_names_files
+from hbb2obb_gui.rewrite.remap.census import Census, CountedFile, renumbered, take_census
+from hbb2obb_gui.rewrite.remap.detectors import remapped_class_maps
+from hbb2obb_gui.store.changes import Change, Operation, OperationKind
+from hbb2obb_gui.store.history import Rewrite
+from hbb2obb_gui.words import counted, listed
+
+
+class Move(NamedTuple):
+    old: int
+    old_name: str
+    new: int | None  # None where the class is dropped.
+    new_name: str
+    boxes: int
+
+
+@dataclass(frozen=True)
+class RemapPlan:
+    """False where every class stays as it is."""
+
+    moves: list[Move]
+    mapping: dict[int, int]  # Complete: a class that it lacks is dropped.
+    label_files: list[CountedFile]
+    names_files: list[Rewrite]
+    settings: list[Rewrite]
+    decisions: tuple[Change, ...]
+    warnings: list[str]
+
+    def __bool__(self) -> bool:
+        return any(move.new != move.old for move in self.moves)
+
+    @property
+    def counts(self) -> str:
+        moved = sum(move.boxes for move in self.moves if move.new not in (None, move.old))
+        dropped = sum(move.boxes for move in self.moves if move.new is None)
+        deleted = f" and {dropped:,} deleted" if dropped else ""
+        files = counted(len(self.label_files), "label file")
+        return f"{counted(moved, 'box', 'boxes')} renumbered{deleted} in {files}"
+
+    @property
+    def summary(self) -> str:
+        if not self:
+            return "Every class keeps its id, so there is nothing to change."
+        in_step = [rewrite.file for rewrite in self.names_files]
+        if self.decisions:
+            in_step.append(f"the decisions on {counted(len(self.decisions), 'image')}")
+        if self.settings[0].before != self.settings[0].after:
+            in_step.append("the detector's class map")
+        return f"To change: {self.counts}." + (f" Kept in step: {', '.join(in_step)}." if in_step else "")
+
+
+def plan_remap(
+    session: Session, census: Census, given: Mapping[int, int], *, drop_unlisted: bool
+) -> RemapPlan:
+    """Changes nothing, and any thread may call it."""
+    dataset, store, old_names = session.dataset, session.store, session.dataset.names.by_id
+    classes = sorted({*old_names, *census.counts})
+    if not classes:
+        raise InputError("The dataset has no boxes and no class names to renumber. Does it need --hbb_dir?")
+    if drop_unlisted and not given.keys() & set(classes):
+        raise InputError("None of the dataset's classes would be left. Keep at least one.")
+    mapping = dict(given) if drop_unlisted else _completed(given, old_names, census)
+    names = {new: old_names[old] for old, new in sorted(mapping.items(), reverse=True) if old in old_names}
+    names_files, names_warnings = renumbered_names_files(dataset, names, mapping, census.folders)
+    maps, map_warnings = remapped_class_maps(session, census.source, mapping, names)
+    settings = {
+        batch.CLASS_MAPS_FILE: maps,
+        batch.CLASS_LOOK_FILE: remapped_look(store.setting(CLASS_LOOK, {}), mapping),
+        batch.NUMBERING_FILE: {"remap": uuid.uuid4().hex},
+    }
+    moves = [
+        Move(old, old_names.get(old, ""), new, "" if new is None else names.get(new, ""), census.counts[old])
+        for old, new in zip(classes, map(mapping.get, classes), strict=True)
+    ]
+    warnings = [*_map_warnings(given, moves), *names_warnings, *map_warnings, *census.warnings]
+    return RemapPlan(
+        moves,
+        mapping,
+        [each for each in census.files if any(mapping.get(old) != old for old in each.classes)],
+        names_files,
+        [batch.setting_rewrite(dataset, store, file, value) for file, value in settings.items()],
+        _decision_changes(session, mapping, drop_unlisted),
+        warnings + preparation.unsaved_warnings(session),
+    )
+
+
+def prepare_remap(
+    session: Session, given: Mapping[int, int], progress: Progress = no_progress, *, drop_unlisted: bool
+) -> RemapPlan:
+    """The plan to apply: made once all unsaved edits are in the files."""
+    preparation.refuse_beside_other_windows(session)
+    preparation.save_everything(session)
+    return plan_remap(session, take_census(session, progress), given, drop_unlisted=drop_unlisted)
+
+
+def apply_remap(session: Session, plan: RemapPlan, progress: Progress = no_progress) -> Operation:
+    rewrites = []
+    for done, each in enumerate(plan.label_files):
+        progress("Renumbering", done, len(plan.label_files))
+        rewrites.append(Rewrite(each.file, each.content, renumbered(each, plan.mapping, session.dataset)))
+    moved = [f"{m.old}={'none' if m.new is None else m.new}" for m in plan.moves if m.new != m.old]
+    description = f"Remap classes {listed(moved, 8)}: {plan.counts}"
+    operation = Operation(description, plan.decisions, OperationKind.BATCH)
+    preparation.refuse_beside_other_windows(session)
+    rewrites += plan.names_files + plan.settings
+    batch.rewrite_files(session.dataset, session.store, rewrites, operation, progress)
+    preparation.start_afresh(session)
+    return operation
+
+
+def _completed(given: Mapping[int, int], names: Mapping[int, str], census: Census) -> dict[int, int]:
+    """A name with no boxes need not be listed, as long as no other class takes its id."""
+    unlisted = sorted({*names, *census.counts} - given.keys())
+    faults = [
+        f"  {f'{old} {names[old]}' if old in names else old}: "
+        + (
+            f"{counted(census.counts[old], 'box', 'boxes')}, the first in {census.first_seen[old]}"
+            if census.counts[old]
+            else "no boxes, but another class takes its id"
+        )
+        for old in unlisted
+        if census.counts[old] or old in given.values()
+    ]
+    if faults:
+        raise InputError(
+            "\n".join(["Nothing was changed: the class map leaves out", *faults])
+            + "\nList every class (3=3 keeps class 3), or add --drop_unlisted to delete the others' boxes."
+        )
+    return {old: old for old in unlisted} | dict(given)
+
+
+def _map_warnings(given: Mapping[int, int], moves: list[Move]) -> list[str]:
+    warnings = []
+    if unknown := sorted(given.keys() - {move.old for move in moves}):
+        warnings.append(f"No box and no name has the class {listed(list(map(str, unknown)))}.")
+    named = {move.new for move in moves if move.new is not None and move.new_name}
+    if gaps := [str(each) for each in range(min(max(named, default=0), 10_000)) if each not in named]:
+        warnings.append(f"The new ids leave gaps among the names: {listed(gaps)}.")
+    return warnings
+
+
+def _decision_changes(session: Session, mapping: Mapping[int, int], drop: bool) -> tuple[Change, ...]:
+    journal, changes = session.store.journal, []
+    for image in journal.images():
+        now = journal.decisions(image)
+        kept = [each for each in now if each.class_id in mapping or each.class_id == NONE or not drop]
+        wanted = [each._replace(class_id=mapping.get(each.class_id, each.class_id)) for each in kept]
+        changes.append(preparation.decision_change(image, now, wanted))
+    return tuple(filter(None, changes))

@@ -1,0 +1,221 @@
+"""Go back to a restore point: labels, names file and decisions, of the whole dataset or of some images."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from hbb2obb_gui.dataset.labels.yolo import LabelFile, parse_labels
+from hbb2obb_gui.errors import InputError, ReviewError
+from hbb2obb_gui.progress import Progress, no_progress
+from hbb2obb_gui.review import batch
+from hbb2obb_gui.review.document import Document
+from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.rewrite import preparation
+from hbb2obb_gui.store.changes import EDITED_BOX, Change, Operation, OperationKind, edits_between
+from hbb2obb_gui.store.contents import key_of
+from hbb2obb_gui.store.history import ORIGINALS, RestorePoint, Rewrite
+from hbb2obb_gui.words import counted, listed
+
+MOST_JOURNALLED_EDITS = 100_000  # Going back across a remap can change millions of lines.
+
+
+@dataclass
+class RestorePlan:
+    """False where there is nothing to undo."""
+
+    point: RestorePoint
+    images: Sequence[str] | None  # None is the whole dataset.
+    rewrites: list[Rewrite] = field(default_factory=list)
+    changes: dict[str, Change] = field(default_factory=dict)  # By image.
+    changes_by_file: dict[str, int] = field(default_factory=dict)  # The lines that differ; at least 1.
+    decisions: int = 0
+    changes_classes: bool = False
+    undoable: bool = False  # The inverse of `changes` gives the present bytes back.
+    warnings: list[str] = field(default_factory=list)
+
+    def __bool__(self) -> bool:
+        return bool(self.changes_by_file or self.changes)
+
+    @property
+    def summary(self) -> str:
+        if not self:
+            return f"Nothing to undo since {title_of(self.point)}."
+        text = f"Going back to {title_of(self.point)} will undo {self.counts}."
+        if removed := sum(rewrite.after is None for rewrite in self.rewrites):
+            text += f" It removes {counted(removed, 'file')} created since."
+        return text
+
+    @property
+    def counts(self) -> str:
+        files = self.changes_by_file
+        in_files = f"{counted(sum(files.values()), 'change')} in {counted(len(files), 'file')}"
+        return f"{in_files}, and {counted(self.decisions, 'decision')}" if self.decisions else in_files
+
+
+def title_of(point: RestorePoint) -> str:
+    return point.description if point == ORIGINALS else f"restore point {point.number}"
+
+
+def point_numbered(session: Session, number: int) -> RestorePoint:
+    points = {point.number: point for point in (ORIGINALS, *session.store.history.points())}
+    if number not in points:
+        raise InputError(f"There is no restore point {number}; the last is {max(points)}. See --list.")
+    return points[number]
+
+
+def plan_restore(
+    session: Session,
+    point: RestorePoint,
+    images: Sequence[str] | None = None,
+    progress: Progress = no_progress,
+    *,
+    dry_run: bool = False,
+) -> RestorePlan:
+    """With no `images`, of the whole dataset. Unless `dry_run`, all unsaved edits are saved first."""
+    if not dry_run:
+        preparation.save_everything(session)
+    dataset, store = session.dataset, session.store
+    plan = RestorePlan(point, list(dict.fromkeys(images)) if images else None)
+    plan.warnings += preparation.unsaved_warnings(session)
+    owners = {session.documents.file_of(image): image for image in plan.images or ()}
+    keys = store.history.keys_at(point, next(iter(owners)) if len(owners) == 1 else None)
+    files = {file: key for file, key in keys.items() if file in owners or not owners}
+    _plan_decisions(session, plan)
+    _plan_files(session, plan, files, progress)
+    _plan_lines(session, plan, owners, progress)
+    numbering = store.history.keys_at(point, batch.NUMBERING_FILE).values()
+    if set(numbering) - {key_of(batch.read_file(dataset, store, batch.NUMBERING_FILE))}:
+        _plan_across_remap(session, plan, keys)
+    plan.undoable = bool(plan.images) and _is_undoable(session, plan, owners)
+    return plan
+
+
+def apply_restore(session: Session, plan: RestorePlan, progress: Progress = no_progress) -> Operation:
+    """It makes a restore point of its own, and an undo step too where the plan is `undoable`."""
+    if plan.changes_classes:
+        preparation.refuse_beside_other_windows(session)
+    session.save()  # An edit made since the plan stops the batch, and isn't lost.
+    what = listed(plan.images, 3) if plan.images else "the dataset"
+    description = f"Restore {what} to {title_of(plan.point)}: {plan.counts}"
+    operation = Operation(description, tuple(plan.changes.values()), OperationKind.BATCH)
+    batch.rewrite_files(session.dataset, session.store, plan.rewrites, operation, progress)
+    if plan.images:
+        preparation.read_again(session, plan.images)
+    else:
+        preparation.start_afresh(session)
+    if plan.undoable:
+        session.steps.record(operation)
+    return operation
+
+
+def _plan_decisions(session: Session, plan: RestorePlan) -> None:
+    journal, moment = session.store.journal, plan.point.last_operation
+    for image in plan.images or journal.images(after=moment):
+        change = preparation.decision_change(
+            image, journal.decisions(image), journal.decisions(image, moment)
+        )
+        if change:
+            plan.changes[image] = change
+            # The mark on an edited box isn't counted: its line is.
+            added, removed = (
+                Counter(decision for decision in side if decision.subject != EDITED_BOX)
+                for side in (change.added, change.removed)
+            )
+            plan.decisions += max((added - removed).total(), (removed - added).total())
+
+
+def _plan_files(
+    session: Session, plan: RestorePlan, keys: Mapping[str, str | None], progress: Progress
+) -> None:
+    dataset, store = session.dataset, session.store
+    files, outside = sorted(keys.keys() - set(batch.SETTING_FILES)), []
+    for done, file in enumerate(files):
+        progress("Reading", done, len(files))
+        if not batch.is_ours(dataset, file):
+            outside.append(file)
+        elif key_of(now := batch.read_file(dataset, store, file)) != keys[file]:
+            plan.rewrites.append(Rewrite(file, now, store.history.content(keys[file])))
+            plan.changes_by_file[file] = 1
+    if outside:
+        plan.warnings.append(
+            f"Left as they are, being outside the dataset: {listed(outside)}. "
+            "To restore them, run again with the --hbb_dir and --map_path that were used then."
+        )
+
+
+def _plan_lines(session: Session, plan: RestorePlan, owners: Mapping[str, str], progress: Progress) -> None:
+    labels = [r for r in plan.rewrites if r.file in owners or not batch.holds_names(session.dataset, r.file)]
+    plan.changes_classes = len(labels) < len(plan.rewrites)
+    owners = owners or _owners_of(session, {rewrite.file for rewrite in labels})
+    edited = 0
+    for done, (file, before, after) in enumerate(labels):
+        progress("Comparing", done, len(labels))
+        now, then = _parsed(session, before), _parsed(session, after)
+        edits = edits_between(now.lines, then.lines)
+        plan.changes_by_file[file] = len(edits) or 1
+        edited += len(edits)
+        if file in owners and edited <= MOST_JOURNALLED_EDITS:
+            image = owners[file]
+            change = replace(
+                plan.changes.get(image, Change(image)),
+                edits=edits,
+                exists=None if (before is None) == (after is None) else before is None,
+                units=(then if len(then.box_lines) else now).units,
+            )
+            plan.changes |= {image: change} if change else {}
+    if others := [rewrite.file for rewrite in labels if rewrite.file not in owners]:
+        plan.warnings.append(f"These belong to no image under review, and go back too: {listed(others)}.")
+
+
+def _owners_of(session: Session, files: Collection[str]) -> dict[str, str]:
+    owners: dict[str, str] = {}
+    for image in session.dataset.iter_images():
+        if len(owners) == len(files):
+            break
+        if (file := session.documents.file_of(image)) in files:
+            owners.setdefault(file, image)
+    return owners
+
+
+def _plan_across_remap(session: Session, plan: RestorePlan, keys: Mapping[str, str | None]) -> None:
+    dataset, store = session.dataset, session.store
+    if not plan.images:
+        plan.changes_classes = True
+        plan.rewrites += [
+            Rewrite(file, batch.read_file(dataset, store, file), store.history.content(keys[file]))
+            for file in batch.SETTING_FILES
+            if file in keys
+        ]
+    elif plan:
+        plan.warnings.append(
+            f"The classes were renumbered after {title_of(plan.point)}. What goes back gets the old class "
+            "ids, while the names and the other images keep the new ones. Choose a later point, or restore "
+            "the whole dataset."
+        )
+
+
+def _is_undoable(session: Session, plan: RestorePlan, owners: Mapping[str, str]) -> bool:
+    """Undo puts lines back, so it can't repeat another program's change of a file's encoding or units."""
+    for file, before, after in plan.rewrites:
+        now = session.documents.read(owners[file])
+        then = Document(
+            now.image, now.size, _parsed(session, after), after, after is not None, locked=now.locked
+        )
+        change = plan.changes.get(now.image, Change(now.image))
+        try:
+            undone, _ = session.documents.changed(then, change.inverted())
+        except ReviewError:
+            return False
+        if undone.content != before or not np.array_equal(undone.boxes, now.boxes):
+            return False
+    return True
+
+
+def _parsed(session: Session, content: bytes | None) -> LabelFile:
+    """A damaged file has no lines, but can be restored all the same."""
+    try:
+        return parse_labels(content, "", session.dataset.style)
+    except InputError:
+        return parse_labels(None, "", session.dataset.style)

@@ -1,0 +1,120 @@
+"""Everything that a dataset remembers. docs/store.md describes the files and tables."""
+
+import json
+import shutil
+import sqlite3
+import uuid
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from hbb2obb_gui.errors import reason_of
+from hbb2obb_gui.paths import STORE_FOLDER
+from hbb2obb_gui.store import location
+from hbb2obb_gui.store.cache import DetectionCache
+from hbb2obb_gui.store.columns import BadRecord, json_from
+from hbb2obb_gui.store.database import Database, NewerStore, peek_version
+from hbb2obb_gui.store.history import History
+from hbb2obb_gui.store.journal import Journal
+from hbb2obb_gui.store.locks import Locks
+from hbb2obb_gui.store.merging import OtherStore, absorb_cache, absorb_review
+from hbb2obb_gui.store.schema import CACHE_FILE, CACHE_MIGRATIONS, REVIEW_FILE, REVIEW_MIGRATIONS
+
+_FILES = ((REVIEW_FILE, REVIEW_MIGRATIONS), (CACHE_FILE, CACHE_MIGRATIONS))
+_ABSORBERS = (absorb_review, absorb_cache)
+
+
+class Store:
+    """Opening always succeeds: beside the dataset, else in the user's data folder, else in memory."""
+
+    def __init__(self, root: Path, notify: Callable[[str], None], purpose: str = "review") -> None:
+        self.launch = uuid.uuid4().hex
+        self.is_newer = False  # The dataset's own store is from a later version.
+        self.notify = notify
+        self.folder, (self.database, self._detections) = self._open(root)
+        self.journal = Journal(self.database, self.launch)
+        self.history = History(self.database, self.launch, purpose)
+        self.cache = DetectionCache(self._detections, root)
+        self.locks = Locks(self.folder, self.launch)
+        if self.folder == root / STORE_FOLDER:
+            self._take_in(location.side_folder(root))
+        else:
+            self.locks.announce()  # Or a launch that can write the dataset would take this store away.
+
+    def setting(self, name: str, default: Any = None) -> Any:
+        rows = self.database.read("SELECT value FROM settings WHERE name = ?", name)
+        try:
+            value = json_from(rows[0][0]) if rows else default
+        except BadRecord as error:
+            self.database.report_damage(error)
+            return default
+        return value if default is None or isinstance(value, type(default)) else default
+
+    def remember(self, name: str, value: object) -> None:
+        row = (name, json.dumps(value))
+        self.database.write(lambda db: db.execute("INSERT OR REPLACE INTO settings VALUES (?, ?)", row))
+
+    def close(self) -> None:
+        self.cache.flush()
+        if not self.database.catch_up():
+            self.notify(f"The latest decisions could not be stored ({self.database.failure}).")
+        self._detections.close()
+        self.database.close()
+        self.locks.close()
+
+    def _open(self, root: Path) -> tuple[Path | None, list[Database]]:
+        own, side = root / STORE_FOLDER, location.side_folder(root)
+        try:
+            return own, self._open_in(own)
+        except NewerStore:
+            self.is_newer = True
+            why = f"{own} is from a newer version of this program, and is left alone. Upgrade to use it."
+        except (OSError, sqlite3.Error) as error:
+            why = f"{own} can't be written ({reason_of(error)})."
+            location.seed_side_folder(side, own)
+        try:
+            databases = self._open_in(side)
+        except (NewerStore, OSError, sqlite3.Error) as error:
+            self.notify(f"{why} Nor can {side} be used ({reason_of(error)}): decisions last until you quit.")
+            return None, [Database(None, scripts, wal=False, notify=self.notify) for _, scripts in _FILES]
+        self.notify(f"{why} Decisions are kept in {side}.")
+        return side, databases
+
+    def _open_in(self, folder: Path) -> list[Database]:
+        if any(peek_version(folder / name) > len(scripts) for name, scripts in _FILES):
+            raise NewerStore("it is from a newer version")
+        location.claim(folder)
+        wal = location.is_local(folder)
+        databases = []
+        with ExitStack() as opened:
+            for name, scripts in _FILES:
+                databases.append(Database(folder / name, scripts, wal=wal, notify=self.notify))
+                opened.callback(databases[-1].close)
+            opened.pop_all()
+        for database, absorb in zip(databases, _ABSORBERS, strict=True):
+            if aside := database.damaged_copy:
+                database.write(partial(absorb, OtherStore(aside)))
+                self.notify(
+                    f"The store was damaged, and has been set aside as {aside}. "
+                    "What could be read of it is kept. The labels are not affected."
+                )
+        return databases
+
+    def _take_in(self, side: Path) -> None:
+        """Bring home the work that was done while the dataset couldn't hold its store."""
+        try:
+            if not side.is_dir() or Locks(side, self.launch).others_alive():
+                return
+            for database in self._open_in(side):  # Brings it up to this version.
+                database.close()
+            ours = (self.database, self._detections)
+            for (name, _), database, absorb in zip(_FILES, ours, _ABSORBERS, strict=True):
+                other = OtherStore(side / name)
+                with database.durably():
+                    if not database.write(partial(absorb, other)) or other.torn:
+                        raise OSError(database.failure or "it is damaged")
+            shutil.rmtree(side)
+        except (NewerStore, OSError, sqlite3.Error) as error:
+            self.notify(f"The decisions kept in {side} can't be moved to the dataset: {reason_of(error)}.")

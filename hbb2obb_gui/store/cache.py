@@ -1,0 +1,127 @@
+"""Detections by image content and detector, and each image's size and hash while the file is unchanged."""
+
+import json
+import sqlite3
+import threading
+from collections import OrderedDict
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from hbb2obb_gui.dataset.images import image_size
+from hbb2obb_gui.errors import InputError, reason_of
+from hbb2obb_gui.files import content_hash
+from hbb2obb_gui.geometry import Floats, Size
+from hbb2obb_gui.store.database import Database, storable
+
+FACTS_PER_COMMIT = 200
+RECENT_DETECTIONS = 64
+
+
+class _Facts(NamedTuple):
+    bytes: int
+    changed_ns: int
+    width: int
+    height: int
+    hash: str | None
+
+
+class DetectionCache:
+    def __init__(self, database: Database, root: Path) -> None:
+        self._database, self._root = database, root
+        self._lock = threading.Lock()
+        self._new_facts: dict[str, _Facts] = {}
+        self._latest: tuple[str, _Facts] | None = None  # A review asks for one size twice in a row.
+        self._recent: OrderedDict[tuple[str, str], Floats] = OrderedDict()  # Serves even on a full disk.
+
+    @property
+    def failure(self) -> str | None:
+        return self._database.failure
+
+    def size_of(self, image: str) -> Size:
+        latest = self._latest
+        facts = self._facts(image, latest[1] if latest and latest[0] == image else None)
+        self._latest = image, facts
+        return facts.width, facts.height
+
+    def known_hash(self, image: str) -> str | None:
+        """The hash where it is on record; never reads the whole file."""
+        return self._facts(image).hash
+
+    def hash_of(self, image: str) -> str:
+        facts = self._facts(image)
+        if facts.hash:
+            return facts.hash
+        try:
+            digest = content_hash(self._root / image)
+        except OSError as error:
+            raise InputError(f"{image} can't be read: {reason_of(error)}") from error
+        self._note(image, facts._replace(hash=digest))
+        return digest
+
+    def names(self, fingerprint: str) -> dict[int, str] | None:
+        rows = self._database.read("SELECT names FROM detectors WHERE fingerprint = ?", fingerprint)
+        try:
+            return {int(number): str(name) for number, name in json.loads(rows[0][0]).items()}
+        except (IndexError, ValueError, TypeError, AttributeError):  # Absent or damaged: made anew.
+            return None
+
+    def put_names(self, fingerprint: str, names: dict[int, str]) -> None:
+        row = (fingerprint, json.dumps(names))
+        self._database.write(lambda db: db.execute("INSERT OR REPLACE INTO detectors VALUES (?, ?)", row))
+
+    def detections(self, fingerprint: str, digest: str) -> Floats | None:
+        if (recent := self._recent.get((fingerprint, digest))) is not None:
+            return recent
+        query = "SELECT rows FROM detections WHERE fingerprint = ? AND hash = ?"
+        rows = self._database.read(query, fingerprint, digest)
+        try:
+            found = np.frombuffer(rows[0][0], "<f8").reshape(-1, 6)
+        except (IndexError, ValueError, TypeError):  # Absent or damaged: detected anew.
+            return None
+        return found if np.isfinite(found).all() else None
+
+    def put_detections(self, fingerprint: str, digest: str, rows: Floats) -> bool:
+        with self._lock:
+            self._recent[fingerprint, digest] = np.asarray(rows, dtype=np.float64)
+            if len(self._recent) > RECENT_DETECTIONS:
+                self._recent.popitem(last=False)
+        self.flush()
+        row = (fingerprint, digest, rows.astype("<f8").tobytes())
+        return self._database.write(
+            lambda db: db.execute("INSERT OR REPLACE INTO detections VALUES (?, ?, ?)", row)
+        )
+
+    def flush(self) -> None:
+        def transaction(connection: sqlite3.Connection) -> None:
+            connection.executemany("INSERT OR REPLACE INTO images VALUES (?, ?, ?, ?, ?, ?)", rows)
+
+        with self._lock:
+            rows = [(storable(image), *facts) for image, facts in self._new_facts.items()]
+            if rows and (self._database.write(transaction) or len(rows) >= FACTS_PER_COMMIT):
+                self._new_facts.clear()
+
+    def _facts(self, image: str, likely: _Facts | None = None) -> _Facts:
+        path = self._root / image
+        try:
+            status = path.stat()
+        except OSError as error:
+            raise InputError(f"{image} can't be read: {reason_of(error)}") from error
+        stamp = (status.st_size, status.st_mtime_ns)
+        facts = likely if likely and likely[:2] == stamp else self._new_facts.get(image)
+        if facts is None:
+            rows = self._database.read("SELECT * FROM images WHERE image = ?", storable(image))
+            facts = _Facts(*rows[0][1:]) if rows else None
+        if facts is None or facts[:2] != stamp or not all(type(n) is int and n > 0 for n in facts[2:4]):
+            facts = _Facts(*stamp, *image_size(path), None)
+            self._note(image, facts)
+        return facts
+
+    def _note(self, image: str, facts: _Facts) -> None:
+        with self._lock:
+            known = self._new_facts.get(image)
+            if not (known and known.hash and known[:2] == facts[:2]):  # Another thread may be further.
+                self._new_facts[image] = facts
+        if len(self._new_facts) >= FACTS_PER_COMMIT:
+            self.flush()

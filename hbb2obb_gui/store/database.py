@@ -1,0 +1,218 @@
+"""One SQLite file that survives a full disk, damage and other processes."""
+
+import contextlib
+import sqlite3
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from hbb2obb_gui.errors import ReviewError
+from hbb2obb_gui.store.damage import FAILURES, is_damage, marker_of, set_aside
+from hbb2obb_gui.store.locks import held
+
+Transaction = Callable[[sqlite3.Connection], object]
+BUSY_SECONDS = 15
+CHECKED_UP_TO_BYTES = 4 * 2**20  # Checking more would delay the launch; such damage is found in use.
+_MODE_ATTEMPTS = 50
+
+
+class NewerStore(ReviewError):
+    pass
+
+
+class Database:
+    """`migrations[n]` takes the file from version n to n + 1. Any thread may call any method."""
+
+    def __init__(
+        self, path: Path | None, migrations: Sequence[str], *, wal: bool, notify: Callable[[str], None]
+    ) -> None:
+        self._path, self._migrations, self._wal, self._notify = path, migrations, wal, notify
+        self._lock = threading.RLock()
+        self._closed = False
+        self._backlog: list[Transaction] = []
+        self.failure: str | None = None  # Why the last write could not be made.
+        self.damaged_copy: Path | None = None  # Where opening has put a damaged file.
+        self._damage_told = False
+        self._connection = self._connect_if_sound() or self._start_anew()
+
+    def read(self, query: str, *parameters: object) -> list[Any]:
+        """The rows, or none where the file can't be read: the labels must open whatever the store does."""
+        with self._lock:
+            if self._closed:
+                return []
+            try:
+                return self._connection.execute(query, parameters).fetchall()
+            except FAILURES as error:
+                self._failed(error)
+                return []
+
+    def write(self, transaction: Transaction) -> bool:
+        """Commit, after any writes that are still waiting. Gives False where that failed."""
+        with self._lock:
+            if self._closed:
+                return False
+            try:
+                with self._connection:
+                    self._connection.execute("BEGIN IMMEDIATE")
+                    for each in (*self._backlog, transaction):
+                        each(self._connection)
+            except FAILURES as error:
+                self._failed(error)
+                return False
+            self._backlog.clear()
+            self.failure = None
+            return True
+
+    def write_eventually(self, transaction: Transaction) -> None:
+        """Commit now or, where the disk refuses, along with the next write that succeeds."""
+        with self._lock:
+            if not self.write(transaction):
+                self._backlog.append(transaction)
+
+    def catch_up(self) -> bool:
+        with self._lock:
+            if not self._backlog or self.write(lambda connection: None):
+                return True
+            if self._closed or not self._path:
+                return False
+            # After a share has been mounted again, the old handle is dead for good.
+            with contextlib.suppress(OSError, NewerStore, *FAILURES):
+                if self._path.exists():
+                    dead, self._connection = self._connection, self._connect()
+                    dead.close()
+            return self.write(lambda connection: None)
+
+    @contextlib.contextmanager
+    def durably(self) -> Iterator[None]:
+        """Commits made inside outlast a power cut, and not only the process's death."""
+        with self._lock:
+            usual = self.read("PRAGMA synchronous")
+            self.read("PRAGMA synchronous = FULL")
+            try:
+                yield
+            finally:
+                for (level,) in usual:
+                    self.read(f"PRAGMA synchronous = {level}")
+
+    def report_damage(self, reason: object) -> None:
+        if self._path and not self._damage_told:
+            self._damage_told = True
+            with contextlib.suppress(OSError):
+                marker_of(self._path).touch()
+            self._notify(
+                f"{self._path} is damaged ({reason}). The labels are not affected. "
+                "Open the dataset again to have it set aside, and keep what can be read of it."
+            )
+
+    @property
+    def is_behind(self) -> bool:
+        return bool(self._backlog)
+
+    def close(self) -> None:
+        with self._lock:
+            self.catch_up()
+            self._closed = True
+            self._connection.close()
+
+    def _connect_if_sound(self) -> sqlite3.Connection | None:
+        if self._path and marker_of(self._path).exists():
+            return None
+        try:
+            return self._connect()
+        except FAILURES as error:
+            if not self._path or not is_damage(error):
+                raise
+            return None
+
+    def _start_anew(self) -> sqlite3.Connection:
+        assert self._path
+        with held(self._path.with_name("repair.lock")):
+            if connection := self._connect_if_sound():  # Another launch was first.
+                return connection
+            self.damaged_copy = set_aside(self._path)
+            return self._connect()
+
+    def _connect(self) -> sqlite3.Connection:
+        path = self._path
+        connection = sqlite3.connect(
+            path or ":memory:", timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
+        )
+        try:
+            if _version(connection) > len(self._migrations):
+                raise NewerStore(str(path))
+            small = path and path.stat().st_size < CHECKED_UP_TO_BYTES
+            if small and connection.execute("PRAGMA integrity_check(1)").fetchone()[0] != "ok":
+                raise sqlite3.DatabaseError("failed its integrity check")
+            self._choose_journal_mode(connection)
+            if _version(connection) < len(self._migrations):
+                self._migrate(connection)
+            elif not self._has_its_tables(connection):
+                raise sqlite3.DatabaseError("lacks a table")
+        except BaseException:
+            connection.close()
+            raise
+        return connection
+
+    def _choose_journal_mode(self, connection: sqlite3.Connection) -> None:
+        # Changing the mode doesn't wait for other processes. On a local disk, either mode is safe.
+        for _ in range(1 if self._wal else _MODE_ATTEMPTS):
+            with contextlib.suppress(sqlite3.OperationalError):
+                connection.execute(f"PRAGMA journal_mode = {'WAL' if self._wal else 'DELETE'}")
+            if connection.execute("PRAGMA journal_mode").fetchone()[0] != "wal":
+                return
+            if self._wal:
+                connection.execute("PRAGMA synchronous = NORMAL")
+                return
+            time.sleep(0.02)
+        raise OSError("it is open on the machine that shares it")
+
+    def _has_its_tables(self, connection: sqlite3.Connection) -> bool:
+        query = "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c"
+        with contextlib.closing(sqlite3.connect(":memory:", isolation_level=None)) as model:
+            self._migrate(model)
+            return set(model.execute(query)) <= set(connection.execute(query))
+
+    def _migrate(self, connection: sqlite3.Connection) -> None:
+        with connection:
+            connection.execute("BEGIN IMMEDIATE")
+            for script in self._migrations[_version(connection) :]:
+                for statement in script.split(";"):
+                    connection.execute(statement)
+            connection.execute(f"PRAGMA user_version = {len(self._migrations)}")
+
+    def _failed(self, error: Exception) -> None:
+        self.failure = str(error)
+        if is_damage(error):
+            self.report_damage(error)
+
+
+def peek_version(path: Path) -> int:
+    """The file's version, read without creating or changing anything; 0 where it can't be told."""
+    # The newest version may be in the write-ahead log alone, which an immutable reading ignores.
+    ways = ["readonly_shm=1"] if Path(f"{path}-wal").exists() else []
+    for way in (*ways, "immutable=1"):
+        with (
+            contextlib.suppress(*FAILURES),
+            contextlib.closing(sqlite3.connect(f"{path.as_uri()}?mode=ro&{way}", uri=True)) as connection,
+        ):
+            return _version(connection)
+    return 0
+
+
+def storable(text: str) -> str | bytes:
+    """A file name need not be valid Unicode, which SQLite's text must be."""
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        return text.encode(errors="surrogatepass")
+    return text
+
+
+def text_of(stored: str | bytes) -> str:
+    return stored if isinstance(stored, str) else stored.decode(errors="surrogatepass")
+
+
+def _version(connection: sqlite3.Connection) -> int:
+    return int(connection.execute("PRAGMA user_version").fetchone()[0])

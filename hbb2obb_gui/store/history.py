@@ -1,0 +1,125 @@
+"""Files as they were before each write, restore points, and batches of writes that are all or nothing."""
+
+import sqlite3
+import time
+import uuid
+from bisect import bisect_left
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from hbb2obb_gui.store import contents
+from hbb2obb_gui.store.database import Database, Transaction, storable, text_of
+
+
+class RestorePoint(NamedTuple):
+    """The state just before a launch or a command changed labels."""
+
+    number: int
+    time: float
+    description: str
+    last_operation: int
+    last_write: int
+
+
+ORIGINALS = RestorePoint(0, 0.0, "the originals", 0, 0)
+SETTING_MARK = ":"  # Starts the name under which a setting is kept as if it were a file.
+_BATCH = "batch-"  # Starts the `launch` of a batch's restore point.
+
+
+class Rewrite(NamedTuple):
+    file: str
+    before: bytes | None
+    after: bytes | None
+
+
+class History:
+    def __init__(self, database: Database, launch: str, description: str) -> None:
+        self._database, self._launch, self._description = database, launch, description
+
+    def before_write(self, file: str, content: bytes | None) -> None:
+        """Keep a file's bytes. A launch's first write, and its first after a batch, makes a restore point."""
+        now = time.time()
+
+        def transaction(connection: sqlite3.Connection) -> None:
+            self._make_launch_point(connection, now)
+            row = (now, storable(file), contents.keep(connection, content))
+            connection.execute("INSERT INTO writes VALUES (NULL, ?, ?, ?)", row)
+
+        self._database.write_eventually(transaction)
+
+    def points(self) -> list[RestorePoint]:
+        query = "SELECT id, time, description, last_operation, last_write FROM restore_points ORDER BY id"
+        return [
+            RestorePoint(n, t, text_of(text), *marks) for n, t, text, *marks in self._database.read(query)
+        ]
+
+    def keys_at(self, point: RestorePoint, file: str | None = None) -> dict[str, str | None]:
+        """For each file written since the point, or for this one alone, the key of its content then."""
+        query = "SELECT file, before FROM writes WHERE id > ?1 AND (?2 IS NULL OR file = ?2) ORDER BY id DESC"
+        rows = self._database.read(query, point.last_write, file and storable(file))
+        return {text_of(name): key for name, key in rows}
+
+    def files_by_point(self, file: str | None = None) -> dict[RestorePoint, set[str]]:
+        """The files, or this one alone, that were written between each point and the next."""
+        points = self.points()
+        starts = [point.last_write for point in points]
+        written: dict[RestorePoint, set[str]] = {point: set() for point in points}
+        query = "SELECT id, file FROM writes WHERE ?1 IS NULL OR file = ?1"
+        for write, stored in self._database.read(query, file and storable(file)) if points else ():
+            if not (name := text_of(stored)).startswith(SETTING_MARK):
+                written[points[bisect_left(starts, write) - 1]].add(name)
+        return written
+
+    def content(self, key: str | None) -> bytes | None:
+        return contents.fetch(self._database, key)
+
+    def open_batch(self, rewrites: Iterable[Rewrite]) -> bool:
+        """Record what a batch is about to write, so that a later launch can take it back."""
+
+        def transaction(connection: sqlite3.Connection) -> None:
+            for file, before, after in rewrites:
+                row = (storable(file), contents.keep(connection, before), contents.key_of(after))
+                connection.execute("INSERT INTO open_batch VALUES (?, ?, ?)", row)
+
+        with self._database.durably():
+            return self._database.write(transaction)
+
+    def unfinished_batch(self) -> list[tuple[str, str | None, str | None]]:
+        """File, key before and key after."""
+        rows = self._database.read("SELECT file, before, after FROM open_batch")
+        return [(text_of(file), before, after) for file, before, after in rows]
+
+    def commit_batch(self, description: str, along: Transaction) -> bool:
+        """The one step at which a batch happens. It is a restore point of its own."""
+        now = time.time()
+
+        def transaction(connection: sqlite3.Connection) -> None:
+            _make_point(connection, f"{_BATCH}{uuid.uuid4().hex}", description, now, None)
+            connection.execute("INSERT INTO writes SELECT NULL, ?, file, before FROM open_batch", (now,))
+            connection.execute("DELETE FROM open_batch")
+            along(connection)
+
+        with self._database.durably():
+            return self._database.write(transaction)
+
+    def drop_batch(self) -> bool:
+        return self._database.write(lambda connection: connection.execute("DELETE FROM open_batch"))
+
+    def _make_launch_point(self, connection: sqlite3.Connection, now: float) -> None:
+        # The launch's decisions began before its first write, and the point lies before them too.
+        # It can't lie before a batch, though, or it would pair the ids of before with the files of after.
+        query = "SELECT coalesce(max(last_operation) + 1, 0) FROM restore_points WHERE launch LIKE ?"
+        (batch,) = connection.execute(query, (f"{_BATCH}%",)).fetchone()
+        query = "SELECT min(id) - 1 FROM operations WHERE launch = ? AND id > ?"
+        (last_operation,) = connection.execute(query, (self._launch, batch)).fetchone()
+        _make_point(connection, f"{self._launch}-{batch}", self._description, now, last_operation)
+
+
+def _make_point(
+    connection: sqlite3.Connection, key: str, description: str, now: float, last_operation: int | None
+) -> None:
+    connection.execute(
+        "INSERT OR IGNORE INTO restore_points VALUES (NULL, ?, ?, ?, "
+        "coalesce(?, (SELECT max(id) FROM operations), 0), (SELECT coalesce(max(id), 0) FROM writes))",
+        (now, key, storable(description), last_operation),
+    )

@@ -1,0 +1,162 @@
+"""The append-only journal of operations, and the record of which edits are not yet in a label file."""
+
+import json
+import sqlite3
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import groupby
+from typing import NamedTuple
+
+from hbb2obb_gui.store import contents
+from hbb2obb_gui.store.changes import Change, Decision, Operation, OperationKind, withdraw
+from hbb2obb_gui.store.columns import BadRecord, change_from, decisions_from, kind_from
+from hbb2obb_gui.store.database import Database, storable, text_of
+
+_CHANGE = "image, edits, added, removed, file_exists, units"
+_LATEST = 2**62
+
+
+class Base(NamedTuple):
+    """The label file that unsaved edits start from."""
+
+    file: str
+    content: bytes | None
+
+
+class Entry(NamedTuple):
+    number: int
+    time: float
+    operation: Operation
+
+
+@dataclass(frozen=True)
+class Unsaved:
+    launch: str
+    image: str
+    file: str
+    base_key: str | None
+    since: int
+
+
+class Journal:
+    def __init__(self, database: Database, launch: str) -> None:
+        self._database, self._launch = database, launch
+
+    def append(self, operation: Operation, bases: Mapping[str, Base], taken_from: str | None = None) -> None:
+        """`bases` names the images whose unsaved edits start here, perhaps in place of a dead launch's."""
+        now = time.time()
+
+        def transaction(connection: sqlite3.Connection) -> None:
+            number = self.insert(connection, operation, now)
+            for image, (file, content) in bases.items():
+                _forget(connection, taken_from, image)
+                connection.execute(
+                    "INSERT OR REPLACE INTO unsaved VALUES (?, ?, ?, ?, ?)",
+                    (
+                        self._launch,
+                        storable(image),
+                        storable(file),
+                        contents.keep(connection, content),
+                        number,
+                    ),
+                )
+
+        self._database.write_eventually(transaction)
+
+    def insert(self, connection: sqlite3.Connection, operation: Operation, now: float) -> int | None:
+        number = connection.execute(
+            "INSERT INTO operations VALUES (NULL, ?, ?, ?, ?)",
+            (now, self._launch, operation.kind.value, storable(operation.description)),
+        ).lastrowid
+        connection.executemany(
+            "INSERT INTO changes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
+            [
+                (
+                    number,
+                    storable(c.image),
+                    *map(json.dumps, (c.edits, c.added, c.removed)),
+                    c.exists,
+                    c.units,
+                )
+                for c in operation.changes
+            ],
+        )
+        return number
+
+    def mark_saved(self, image: str, launch: str | None = None) -> None:
+        """The image has no unsaved edits any more: of this launch, unless another is named."""
+        self._database.write_eventually(lambda connection: _forget(connection, launch or self._launch, image))
+
+    def decisions(self, image: str, up_to: int = _LATEST) -> tuple[Decision, ...]:
+        """The image's decisions, oldest first, as they stood after operation `up_to`."""
+        decisions: list[Decision] = []
+        query = "SELECT added, removed FROM changes WHERE image = ? AND operation <= ? ORDER BY id"
+        for added, removed in self._database.read(query, storable(image), up_to):
+            try:
+                withdraw(decisions, decisions_from(removed))
+                decisions += decisions_from(added)
+            except BadRecord as error:
+                self._database.report_damage(error)
+        return tuple(decisions)
+
+    def images(self, after: int = 0) -> list[str]:
+        """The images that operations later than `after` have touched."""
+        rows = self._database.read("SELECT DISTINCT image FROM changes WHERE operation > ?", after)
+        return [text_of(image) for (image,) in rows]
+
+    def entries(self, *, launch: str | None = None) -> Iterator[Entry]:
+        """The annotator's operations, oldest first."""
+        rows = self._database.read(
+            f"SELECT operations.id, time, kind, description, {_CHANGE} FROM operations "
+            "LEFT JOIN changes ON operation = operations.id "
+            "WHERE (?1 IS NULL OR launch = ?1) AND kind != ?2 "
+            "ORDER BY operations.id, changes.id",
+            *(launch, OperationKind.REBASE.value),
+        )
+        for (number, moment, kind, description), group in groupby(rows, lambda row: row[:4]):
+            try:
+                changes = tuple(change_from(*row[4:]) for row in group if row[4] is not None)
+                yield Entry(number, moment, Operation(text_of(description), changes, kind_from(kind)))
+            except BadRecord as error:
+                self._database.report_damage(error)
+
+    def lineage(self, launch: str) -> list[str]:
+        """The dead launches whose work this one took over, and theirs, oldest first; then itself."""
+        rows = self._database.read(
+            "WITH RECURSIVE line(launch) AS (SELECT ?1 UNION SELECT description FROM operations "
+            "JOIN line USING (launch) WHERE kind = ?2 AND description != '') "
+            "SELECT launch FROM operations JOIN line USING (launch) GROUP BY launch ORDER BY min(id)",
+            *(launch, OperationKind.REBASE.value),
+        )
+        return [launch for (launch,) in rows]
+
+    def unsaved(self) -> list[Unsaved]:
+        """Other launches' unsaved images, oldest first."""
+        rows = self._database.read("SELECT * FROM unsaved WHERE launch != ? ORDER BY since", self._launch)
+        return [Unsaved(launch, text_of(image), text_of(file), *rest) for launch, image, file, *rest in rows]
+
+    def first_unsaved(self, unsaved: Unsaved) -> int:
+        """The first operation that the file lacks. A rebase restates edits that were made before it."""
+        rows = self._database.read(
+            "SELECT min(operation) FROM changes JOIN operations ON operation = operations.id "
+            "WHERE image = ? AND time > (SELECT coalesce(max(time), 0) FROM writes WHERE file = ?) "
+            "AND (SELECT kind FROM operations WHERE id = ?) = ?",
+            *(storable(unsaved.image), storable(unsaved.file), unsaved.since, OperationKind.REBASE.value),
+        )
+        return int(rows[0][0]) if rows and rows[0][0] else unsaved.since
+
+    def unsaved_work(self, unsaved: Unsaved) -> tuple[bytes | None, list[Change]]:
+        """The file's content when the edits began, and the changes made since."""
+        rows = self._database.read(
+            f"SELECT {_CHANGE} FROM changes JOIN operations ON operation = operations.id "
+            "WHERE image = ? AND launch = ? AND operation >= ? AND kind != ? ORDER BY changes.id",
+            *(storable(unsaved.image), unsaved.launch, unsaved.since, OperationKind.BATCH.value),
+        )
+        if not rows:
+            raise BadRecord
+        return contents.fetch(self._database, unsaved.base_key), [change_from(*row) for row in rows]
+
+
+def _forget(connection: sqlite3.Connection, launch: str | None, image: str) -> None:
+    connection.execute("DELETE FROM unsaved WHERE launch = ? AND image = ?", (launch, storable(image)))

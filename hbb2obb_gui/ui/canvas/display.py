@@ -1,0 +1,150 @@
+"""The canvas without its mouse: what it shows, and at which zoom."""
+
+import numpy as np
+from PySide6.QtCore import QEvent, Qt, Signal
+from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPixmap, QResizeEvent
+from PySide6.QtWidgets import QWidget
+
+from hbb2obb_gui.geometry import Floats, Size
+from hbb2obb_gui.ui.canvas.painting import BoxPainter, Scene
+from hbb2obb_gui.ui.canvas.picture import Picture
+from hbb2obb_gui.ui.canvas.view import MAX_SCALE, View
+from hbb2obb_gui.ui.style.kind_style import colour_of
+from hbb2obb_gui.ui.style.theme import colours
+
+MOST_BRIGHTNESS_STEPS = 6
+
+
+def device_size(widget: QWidget) -> Size:
+    ratio = widget.devicePixelRatioF()
+    return max(1, round(widget.width() * ratio)), max(1, round(widget.height() * ratio))
+
+
+class ImageDisplay(QWidget):
+    view_changed = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.picture: Picture | None = None
+        self.message = ""  # Shown in place of a picture.
+        self.scene = Scene()
+        self.view = View((1, 1))
+        self.brightness = 0
+        self.boxes_hidden = False
+        self._fitted = True
+        self._layer = QPixmap()  # The picture with its boxes: dragging paints over it.
+        self._layer_key: tuple[object, ...] = ()
+        self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
+        self.setMinimumSize(240, 180)
+
+    def show_picture(self, picture: Picture | None, message: str = "") -> None:
+        self.picture, self.message, self.scene = picture, message, Scene()
+        self.setAccessibleDescription(message)
+        self.fit()
+
+    def show_scene(self, scene: Scene) -> None:
+        self.scene = scene
+        self.update()
+
+    def set_view(self, view: View, fitted: bool = False) -> None:
+        self.view, self._fitted = view, fitted
+        self.update()
+        self.view_changed.emit()
+
+    def fit(self) -> None:
+        self.set_view(
+            View.fitting(device_size(self), self.picture.size if self.picture else (1, 1)), fitted=True
+        )
+
+    def zoom(self, factor: float, anchor: Floats) -> None:
+        if self.picture:
+            smallest = min(1.0, View.fitting(self.view.screen, self.picture.size).scale / 2)
+            view = self.view.zoomed(min(max(self.view.scale * factor, smallest), MAX_SCALE), anchor)
+            self.set_view(view.panned(np.zeros(2), self.picture.size))
+
+    def reveal(self, corners: Floats, close_up: bool) -> None:
+        """Bring the corners into sight, moving the view no more than that takes."""
+        if not self.picture:
+            return
+        screen, whole = self.view.screen, View.fitting(self.view.screen, self.picture.size)
+        if close_up:
+            near = View.showing(screen, corners, share=0.25, max_scale=4 * self.devicePixelRatioF())
+            self.set_view(*((near, False) if near.scale > whole.scale else (whole, True)))
+        elif not self._fitted and not self.view.contains(corners):
+            self.set_view(View.showing(screen, corners, share=0.9, max_scale=self.view.scale))
+
+    def brighten(self, steps: int) -> None:
+        self.brightness = min(max(self.brightness + steps, -MOST_BRIGHTNESS_STEPS), MOST_BRIGHTNESS_STEPS)
+        self.update()
+        self.view_changed.emit()
+
+    def hide_boxes(self, hidden: bool) -> None:
+        self.boxes_hidden = hidden
+        self.update()
+        self.view_changed.emit()
+
+    def lifted(self) -> tuple[tuple[int, ...], Floats]:
+        """The shapes that are being dragged, and where they are."""
+        return (), np.empty((0, 4))
+
+    def paint_gesture(self, boxes: BoxPainter) -> None:
+        pass
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._fit_to_widget()
+
+    def changeEvent(self, event: QEvent) -> None:
+        self._layer_key = ()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        if self.view.screen != device_size(self):  # Moved to a screen of another density.
+            self._fit_to_widget()
+        ratio = self.devicePixelRatioF()
+        with QPainter(self) as painter:
+            if self.picture is None:
+                painter.fillRect(self.rect(), QColor(colours().backdrop))
+                painter.setPen(QColor(colours().muted))
+                flags = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
+                painter.drawText(self.rect().adjusted(60, 20, -60, -20), flags, self.message)
+                return
+            painter.scale(1 / ratio, 1 / ratio)
+            painter.drawPixmap(0, 0, self._composed(self.picture))
+            if not self.boxes_hidden:
+                boxes = BoxPainter(painter, self.view, ratio, self.font())
+                self._paint_focus(boxes)
+                self.paint_gesture(boxes)
+
+    def _fit_to_widget(self) -> None:
+        if self._fitted:
+            self.fit()
+        else:
+            self.set_view(View(device_size(self), self.view.scale, self.view.left, self.view.top))
+
+    def _composed(self, picture: Picture) -> QPixmap:
+        scene, lifted = self.scene, self.lifted()[0]
+        key = (picture, self.view, self.brightness, self.boxes_hidden, lifted, scene)
+        if key != self._layer_key:
+            if self._layer.size().toTuple() != self.view.screen:
+                self._layer = QPixmap(*self.view.screen)
+            self._layer.fill(QColor(colours().backdrop))
+            with QPainter(self._layer) as painter:
+                picture.rendering(self.view, self.brightness).paint(painter)
+                if not self.boxes_hidden:
+                    BoxPainter(painter, self.view, self.devicePixelRatioF(), self.font()).shapes(
+                        scene, lifted
+                    )
+            self._layer_key = key
+        return self._layer
+
+    def _paint_focus(self, boxes: BoxPainter) -> None:
+        scene = self.scene
+        lifted, corners = self.lifted()
+        if scene.current is not None and scene.focus is not None and not lifted:
+            boxes.finding(scene, scene.shapes.corners_of([scene.current])[0])
+        if scene.focus is not None and len(scene.selection) <= 1 and not lifted:
+            around = boxes.brackets(scene.focus)
+            if scene.current is not None:
+                boxes.tag(around, scene.caption, colour_of(scene.kind))
+        if scene.selection:
+            chosen = corners if lifted else scene.shapes.corners[np.isin(scene.shapes.ids, scene.selection)]
+            boxes.selected(chosen, handles=len(chosen) == 1)

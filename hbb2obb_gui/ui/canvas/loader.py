@@ -1,0 +1,112 @@
+"""Decode the image on screen, then those that come next."""
+
+import threading
+from collections.abc import Sequence
+
+from PySide6.QtCore import QObject, Signal
+
+from hbb2obb_gui.dataset.dataset import Dataset
+from hbb2obb_gui.dataset.images import Image, image_size, read_image
+from hbb2obb_gui.errors import InputError
+from hbb2obb_gui.geometry import Size
+from hbb2obb_gui.ui.canvas.decoding import Decoding
+from hbb2obb_gui.ui.canvas.picture import Picture
+from hbb2obb_gui.ui.canvas.view import View
+from hbb2obb_gui.ui.jobs import Worker
+
+PIXEL_BUDGET = 26_000_000  # Three 4K frames. The next image is decoded whatever it takes of this…
+LARGEST_AHEAD = 120_000_000  # …unless it and the current one are larger than this.
+
+
+class PictureLoader(Worker):
+    ready = Signal(str)
+
+    def __init__(self, parent: QObject, dataset: Dataset, begun: dict[str, Decoding]) -> None:
+        super().__init__(parent)
+        self._dataset, self._begun = dataset, begun
+        self._lock = threading.Lock()
+        self._wanted: Sequence[str] = ()
+        self._loaded: dict[str, Decoding] = {}
+        self._screen: Size | None = None
+        self.brightness = 0
+
+    @property
+    def screen(self) -> Size | None:
+        return self._screen
+
+    @screen.setter
+    def screen(self, size: Size) -> None:
+        if size != self._screen:
+            self._screen = size
+            self.wake.set()
+
+    def want(self, images: Sequence[str]) -> None:
+        """Most urgent first. Every other picture is let go."""
+        with self._lock:
+            self._wanted = tuple(dict.fromkeys(images))
+        self.wake.set()
+
+    def get(self, image: str) -> Picture | str | None:
+        """The picture or why it can't be read; None until that is known."""
+        decoding = self._loaded.get(image)
+        return decoding.result() if decoding else None
+
+    def pixels(self, image: str) -> Image:
+        """For the detector, which needn't decode again what is here."""
+        decoding = self._loaded.get(image)
+        if decoding and decoding.is_current() and isinstance(picture := decoding.result(), Picture):
+            return picture.pixels
+        return read_image(self._dataset.image_path(image))
+
+    def work(self) -> None:
+        try:
+            while True:
+                self.check()
+                if (image := self._next()) is None:
+                    self._render_ahead()
+                    self.rest()
+                else:
+                    self._loaded[image] = self._decoded(image)
+                    self.post(self.ready.emit, image)
+        finally:
+            self._loaded = {}
+
+    def _next(self) -> str | None:
+        with self._lock:
+            wanted = self._wanted
+        kept, total = [], 0
+        for rank, image in enumerate(wanted):
+            total += self._pixel_count(image)
+            if rank and total > (LARGEST_AHEAD if rank == 1 else PIXEL_BUDGET):
+                break
+            kept.append(image)
+        with self._lock:
+            if wanted is self._wanted:
+                self._loaded = {image: self._loaded[image] for image in kept if image in self._loaded}
+        return next((image for image in kept if image not in self._loaded), None)
+
+    def _render_ahead(self) -> None:
+        """Again, for the pictures that were left zoomed in, or decoded while the canvas had another size."""
+        for picture in map(self.get, self._wanted[1:]):
+            if isinstance(picture, Picture):
+                self._render(picture)
+
+    def _render(self, picture: Picture) -> None:
+        if self.screen:
+            picture.rendering(View.fitting(self.screen, picture.size), self.brightness)
+
+    def _pixel_count(self, image: str) -> int:
+        picture = self.get(image)
+        try:
+            width, height = (
+                picture.size if isinstance(picture, Picture) else image_size(self._dataset.image_path(image))
+            )
+        except InputError:
+            return 0
+        return width * height
+
+    def _decoded(self, image: str) -> Decoding:
+        decoding = self._begun.pop(image, None) or Decoding(self._dataset.image_path(image))
+        if isinstance(picture := decoding.result(), Picture):
+            self._render(picture)
+        return decoding

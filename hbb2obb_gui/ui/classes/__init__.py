@@ -1,1 +1,0 @@
-"""The class editor, the class-map editor and the remap dialog."""

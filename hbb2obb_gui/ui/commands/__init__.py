@@ -1,0 +1,1 @@
+"""The table of commands, and the keys and menus that it feeds."""

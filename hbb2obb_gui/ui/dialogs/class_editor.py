@@ -1,0 +1,173 @@
+"""Add, rename, recolour and hide classes."""
+
+from itertools import count
+
+from PySide6.QtCore import QSignalBlocker, Qt, Signal
+from PySide6.QtGui import QColor, QIcon, QPixmap
+from PySide6.QtWidgets import QAbstractItemView, QColorDialog, QDialog, QLineEdit, QTableWidgetItem, QWidget
+
+from hbb2obb_gui.dataset.text import excerpt
+from hbb2obb_gui.errors import ReviewError
+from hbb2obb_gui.index.index import FindingIndex
+from hbb2obb_gui.review.class_colours import default_colour
+from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.rewrite.names_files import names_path, use_names, write_names, written_names
+from hbb2obb_gui.ui.dialogs.class_tables import ClassTable
+from hbb2obb_gui.ui.style.class_look import ClassLook
+from hbb2obb_gui.ui.widgets import button, column, named, plain_label, row, without_mnemonics
+
+SHOWN, ID, NAME, COUNT = range(4)
+
+
+class ClassEditor(QDialog):
+    """Every change applies at once. The names file changes by its own button alone."""
+
+    changed = Signal()
+
+    def __init__(
+        self, parent: QWidget | None, session: Session, survey: FindingIndex, look: ClassLook
+    ) -> None:
+        super().__init__(parent)
+        self._session, self._look, self._counts = session, look, survey.class_counts()
+        self.setWindowTitle("Classes")
+        self.table = ClassTable("Classes", ("Show", "Id", "Name", "Boxes"), wide=(NAME,), numeric=(COUNT,))
+        trigger = QAbstractItemView.EditTrigger
+        self.table.setEditTriggers(trigger.DoubleClicked | trigger.EditKeyPressed)
+        self.table.itemChanged.connect(self._edited)
+        self.new_name = named(QLineEdit(placeholderText="A new class's name"), "Name of a new class")
+        add = button("Add", self._add)
+        add.setDefault(True)
+        self.status, self.error = plain_label(role="muted", wrap=True), plain_label(role="error", wrap=True)
+        self.write = button("Write the names file", self._write)
+        self.discard = button("Discard name changes", self._discard)
+        self.setLayout(
+            column(
+                self.table,
+                row(button("Rename", self._rename), button("Colour…", self._pick_colour), self.new_name, add),
+                self.error,
+                self.status,
+                row(self.write, self.discard, None, button("Close", self.accept)),
+                margin=14,
+                spacing=8,
+            )
+        )
+        self.resize(540, 460)
+        self._show()
+        self.table.setCurrentCell(0, SHOWN)
+
+    @property
+    def _names(self) -> dict[int, str]:
+        return self._session.dataset.names.by_id
+
+    def _show(self, status: str = "", error: str = "") -> None:
+        table, classes = self.table, sorted({*self._names, *self._counts})
+        with QSignalBlocker(table):
+            for class_id in set(table.classes).difference(classes):
+                table.remove_class(class_id)
+            for class_id in sorted(set(classes).difference(table.classes)):
+                table.add_class(class_id)
+            for position, class_id in enumerate(classes):
+                self._show_class(position, class_id)
+        dataset = self._session.dataset
+        file, unwritten = dataset.relative(names_path(dataset)), self._names != written_names(dataset)
+        self.write.setText(without_mnemonics(f"{'Write' if dataset.names.path else 'Create'} {file}"))
+        self.write.setEnabled(unwritten)
+        self.discard.setEnabled(unwritten)
+        if unwritten:
+            status += f" The new names are not in {file} yet."
+        elif not dataset.names.path:
+            status += f" This dataset has no names file. Name a class, and you can create {file}."
+        self.status.setText(status.strip() or f"The names come from {file}.")
+        self.error.setText(error)
+        self.error.setVisible(bool(error))
+
+    def _show_class(self, position: int, class_id: int) -> None:
+        table = self.table
+        shown, name = table.cell(position, SHOWN), table.cell(position, NAME)
+        shown.setFlags(shown.flags() | Qt.ItemFlag.ItemIsUserCheckable)
+        hidden = class_id in self._look.hidden
+        shown.setCheckState(Qt.CheckState.Unchecked if hidden else Qt.CheckState.Checked)
+        shown.setData(Qt.ItemDataRole.AccessibleTextRole, f"Show class {class_id}")
+        name.setFlags(name.flags() | Qt.ItemFlag.ItemIsEditable)
+        name.setIcon(_swatch(self._look.colour(class_id)))
+        table.show_text(position, ID, str(class_id), muted=True)
+        table.show_text(position, NAME, self._names.get(class_id, ""), muted=hidden)
+        table.show_text(position, COUNT, f"{self._counts.get(class_id, 0):,}", muted=True)
+
+    def _edited(self, item: QTableWidgetItem) -> None:
+        class_id = self.table.classes[item.row()]
+        if item.column() == NAME:
+            self._name(class_id, item.text())
+        else:
+            self._look.set_hidden(class_id, item.checkState() == Qt.CheckState.Unchecked)
+            self._announce()
+
+    def _rename(self) -> None:
+        if (position := self.table.currentRow()) >= 0:
+            self.table.editItem(self.table.cell(position, NAME))
+
+    def _add(self) -> None:
+        if not self.new_name.text().strip():
+            return self.new_name.setFocus()
+        class_id = next(each for each in count(max(self._names, default=-1) + 1) if each not in self._counts)
+        taken = {self._look.colour(each).name() for each in self.table.classes}
+        if self._name(class_id, self.new_name.text()):
+            self.new_name.clear()
+            self.table.setCurrentCell(self.table.classes.index(class_id), SHOWN)
+            if self._look.colour(class_id).name() in taken:  # A remap has moved that colour.
+                free = next(colour for colour in map(default_colour, count()) if colour not in taken)
+                self._recolour(class_id, QColor(free))
+
+    def _name(self, class_id: int, text: str) -> bool:
+        name = " ".join(text.strip().splitlines())
+        others = {other.casefold(): each for each, other in self._names.items() if each != class_id}
+        if not name:
+            self._show(error=f"Class {class_id} needs a name. To remove a class, remap the dataset.")
+        elif name.casefold() in others:
+            twin = others[name.casefold()]
+            self._show(error=f"Class {twin} is called {excerpt(name)} already. To join classes, remap them.")
+        else:
+            # With the first name, the other ids in use must not turn into unknown classes.
+            names = self._names or {each: str(each) for each in self._counts}
+            mapped = use_names(self._session, names | {class_id: name})
+            self._announce("The detector keeps this class through its class map." if mapped else "")
+            return True
+        return False
+
+    def _pick_colour(self) -> None:
+        if (position := self.table.currentRow()) >= 0:
+            class_id = self.table.classes[position]
+            picker = named(QColorDialog(self._look.colour(class_id), self), "Class colour")
+            picker.colorSelected.connect(lambda colour: self._recolour(class_id, colour))
+            picker.finished.connect(picker.deleteLater)
+            picker.open()
+
+    def _recolour(self, class_id: int, colour: QColor) -> None:
+        self._look.set_colour(class_id, colour)
+        self._announce()
+
+    def _write(self) -> None:
+        try:
+            write_names(self._session)
+        except ReviewError as error:
+            return self._show(error=str(error))
+        point, notices = self._session.store.history.points()[-1], self._session.dataset.names.notices
+        self._announce(
+            " ".join([f"Written. Restore point {point.number} has the names of before.", *notices])
+        )
+
+    def _discard(self) -> None:
+        use_names(self._session, written_names(self._session.dataset))
+        self._announce()
+
+    def _announce(self, status: str = "") -> None:
+        self._show(status)
+        self.changed.emit()
+
+
+def _swatch(colour: QColor) -> QIcon:
+    pixmap = QPixmap(14, 14)
+    pixmap.fill(colour)
+    icon = QIcon(pixmap)
+    icon.addPixmap(pixmap, QIcon.Mode.Selected)  # Qt would tint it.
+    return icon

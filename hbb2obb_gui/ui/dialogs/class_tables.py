@@ -1,0 +1,136 @@
+"""The tables of the class dialogs."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QColor, QStandardItem, QStandardItemModel, QWheelEvent
+from PySide6.QtWidgets import QAbstractItemView, QComboBox, QHeaderView, QTableWidget, QTableWidgetItem
+
+from hbb2obb_gui.ui.panels.rows import LEFT, RIGHT
+from hbb2obb_gui.ui.style.theme import colours
+from hbb2obb_gui.ui.widgets import named
+
+
+class ClassTable(QTableWidget):
+    """A row a class. The `wide` columns share the spare width, and the `numeric` ones align right."""
+
+    def __init__(
+        self, name: str, headings: Sequence[str], *, wide: Sequence[int], numeric: Sequence[int]
+    ) -> None:
+        super().__init__(0, len(headings))
+        self.classes: list[int] = []
+        self._numeric = numeric
+        self.setAccessibleName(name)
+        self.setStyleSheet(  # Fusion's empty check box can't be seen in the dark theme.
+            "QTableView::item { padding: 1px 4px; }"
+            f"QTableView::indicator:unchecked {{ border: 1px solid {colours().muted}; border-radius: 2px; }}"
+        )
+        self.setShowGrid(False)
+        self.setWordWrap(False)
+        self.setTabKeyNavigation(False)
+        self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
+        self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
+        self.verticalHeader().hide()
+        self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 14)
+        header = self.horizontalHeader()
+        header.setHighlightSections(False)
+        for index, heading in enumerate(headings):
+            self.setHorizontalHeaderItem(index, self._cell(index, heading))
+            if index in wide:
+                header.setSectionResizeMode(index, QHeaderView.ResizeMode.Stretch)
+            else:
+                sample = "1,000,000" if index in numeric else "000"
+                header.resizeSection(
+                    index, max(map(self.fontMetrics().horizontalAdvance, (heading, sample))) + 24
+                )
+
+    def add_class(self, class_id: int) -> int:
+        """Gives its row. Rows stay in the order of their ids."""
+        position = sum(each < class_id for each in self.classes)
+        self.classes.insert(position, class_id)
+        self.insertRow(position)
+        for index in range(self.columnCount()):
+            self.setItem(position, index, self._cell(index, ""))
+        return position
+
+    def remove_class(self, class_id: int) -> None:
+        self.removeRow(self.classes.index(class_id))
+        self.classes.remove(class_id)
+
+    def cell(self, position: int, index: int) -> QTableWidgetItem:
+        item = self.item(position, index)
+        assert item is not None
+        return item
+
+    def show_text(self, position: int, index: int, text: str, *, muted: bool = False) -> None:
+        item = self.cell(position, index)
+        item.setText(text)
+        item.setData(Qt.ItemDataRole.ForegroundRole, QColor(colours().muted) if muted else None)
+
+    def _cell(self, index: int, text: str) -> QTableWidgetItem:
+        item = QTableWidgetItem(text)
+        item.setFlags(Qt.ItemFlag.ItemIsEnabled | Qt.ItemFlag.ItemIsSelectable)
+        item.setTextAlignment(RIGHT if index in self._numeric else LEFT)
+        return item
+
+
+class MappingTable(ClassTable):
+    """Each class with a count, a choice of target (an id, or None) and what comes of that choice."""
+
+    CLASS, COUNT, TARGET, OUTCOME = range(4)
+    edited = Signal()
+
+    def __init__(self, name: str, headings: Sequence[str], no_target: str) -> None:
+        super().__init__(name, headings, wide=(self.CLASS, self.TARGET, self.OUTCOME), numeric=(self.COUNT,))
+        self.setSelectionMode(QAbstractItemView.SelectionMode.NoSelection)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.choosers: dict[int, QComboBox] = {}
+        self._targets: list[int | None] = [None]
+        self._choices = QStandardItemModel(self)  # One list serves every row.
+        self._choices.appendRow(QStandardItem(no_target))
+
+    def offer(self, targets: Mapping[int, str]) -> None:
+        for target in sorted(targets.keys() - set(self._targets)):
+            position = sum(each is None or each < target for each in self._targets)
+            self._targets.insert(position, target)
+            self._choices.insertRow(position, QStandardItem(targets[target]))
+
+    def add_source(self, class_id: int, title: str, target: int | None) -> None:
+        position = self.add_class(class_id)
+        self.show_text(position, self.CLASS, title)
+        chooser = self.choosers[class_id] = named(_Chooser(), f"Target of {title}")
+        chooser.setModel(self._choices)
+        self._choose(class_id, target)
+        chooser.currentIndexChanged.connect(self.edited)
+        self.setCellWidget(position, self.TARGET, chooser)
+
+    def mapping(self) -> dict[int, int]:
+        targets = {each: self._targets[self.choosers[each].currentIndex()] for each in self.classes}
+        return {each: target for each, target in targets.items() if target is not None}
+
+    def fill(self, mapping: Mapping[int, int]) -> None:
+        for class_id, chooser in self.choosers.items():
+            chooser.blockSignals(True)
+            self._choose(class_id, mapping.get(class_id))
+            chooser.blockSignals(False)
+        self.edited.emit()
+
+    def lacking(self, classes: Iterable[int]) -> list[int]:
+        return sorted(set(classes) - self.choosers.keys())
+
+    def _choose(self, class_id: int, target: int | None) -> None:
+        self.choosers[class_id].setCurrentIndex(self._targets.index(target) if target in self._targets else 0)
+
+
+class _Chooser(QComboBox):
+    def __init__(self) -> None:
+        super().__init__()
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        event.ignore()  # Scrolling the table must not change the rows that pass under the pointer.
+
+
+def class_title(class_id: int, names: Mapping[int, str]) -> str:
+    return f"{class_id}  {names[class_id]}" if class_id in names else str(class_id)

@@ -1,0 +1,149 @@
+"""Open the dialogs that work on the dataset. Each is imported when it is first needed, for a quick launch."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QObject, Signal
+from PySide6.QtWidgets import QWidget
+
+from hbb2obb_gui.review.opening import Request
+from hbb2obb_gui.review.settings import remembered_settings
+from hbb2obb_gui.ui.commands.dispatcher import Handlers
+from hbb2obb_gui.ui.review.controller import Desk
+from hbb2obb_gui.ui.review.detecting import Detecting
+from hbb2obb_gui.ui.review.saving import Saving
+from hbb2obb_gui.ui.shell.banners import Banners
+from hbb2obb_gui.ui.style.class_look import ClassLook
+from hbb2obb_gui.ui.widgets import open_dialog
+
+if TYPE_CHECKING:
+    from hbb2obb_gui.ui.review.learning import Learning
+
+
+class DatasetDialogs(QObject):
+    classes_changed = Signal()
+    reopen_needed = Signal(str)  # With what has just been done.
+    open_requested = Signal(Path)
+
+    def __init__(
+        self,
+        parent: QWidget,
+        request: Request,
+        desk: Desk,
+        detecting: Detecting,
+        saving: Saving,
+        look: ClassLook,
+        banners: Banners,
+    ) -> None:
+        super().__init__(parent)
+        self._parent, self._desk, self._session = parent, desk, desk.session
+        self._detecting, self._saving, self._look, self._banners = detecting, saving, look, banners
+        self._request = request
+        self.learning: Learning | None = None
+        detecting.needs_class_map.connect(self._class_map)
+
+    def handlers(self) -> Handlers:
+        return {
+            "model": self._model,
+            "class_map": self._class_map,
+            "classes": self._classes,
+            "report": self._report,
+            "remap": self._once_saved(self._remap),
+            "revert": self._once_saved(self._revert),
+            "export": self._once_saved(self._export),
+            "learn": self._once_saved(self._learn),
+        }
+
+    def stop(self) -> None:
+        if self.learning:
+            self.learning.stop()
+
+    def pick_class(self, then: Callable[[int], None]) -> None:
+        from hbb2obb_gui.ui.dialogs.class_picker import ClassPicker
+
+        names = self._session.dataset.names.by_id or {n: str(n) for n in self._desk.survey.class_counts()}
+        picker = ClassPicker(self._parent, names, self._look, any_id=not self._session.dataset.names.by_id)
+        picker.picked.connect(then)
+        self._desk.hold_still(True)  # Or new detections could put another finding under the chosen class.
+        open_dialog(picker).finished.connect(lambda: self._desk.hold_still(False))
+
+    def _once_saved(self, show: Callable[[], None]) -> Callable[[], None]:
+        """For the jobs that read the label files themselves."""
+        return lambda: show() if self._saving.save(asked=self._session.documents.dirty) else None
+
+    def _model(self) -> None:
+        from hbb2obb_gui.ui.dialogs.model import ModelDialog
+
+        open_dialog(ModelDialog(self._parent, self._session)).chosen.connect(self._detecting.start)
+
+    def _class_map(self) -> None:
+        from hbb2obb_gui.ui.dialogs.class_map_editor import ClassMapEditor
+
+        if self._session.source is None:
+            return self._desk.said.emit("There is no detector yet whose classes could be mapped")
+        editor = ClassMapEditor(self._parent, self._session, list(self._desk.survey.images))
+        open_dialog(editor).accepted.connect(self.classes_changed)
+
+    def _classes(self) -> None:
+        from hbb2obb_gui.ui.dialogs.class_editor import ClassEditor
+
+        editor = ClassEditor(self._parent, self._session, self._desk.survey, self._look)
+        open_dialog(editor).changed.connect(self.classes_changed)
+
+    def _remap(self) -> None:
+        from hbb2obb_gui.ui.dialogs.remap import RemapDialog
+
+        open_dialog(RemapDialog(self._parent, self._session, self._desk.survey)).remapped.connect(
+            self._remapped
+        )
+
+    def _remapped(self) -> None:
+        point = self._session.store.history.points()[-1]
+        self.reopen_needed.emit(f"Done: {point.description}. To undo it, run `restore --to {point.number}`.")
+
+    def _reverted(self) -> None:
+        self._desk.start_afresh()
+        self._desk.said.emit("Reverted the image")
+
+    def _revert(self) -> None:
+        from hbb2obb_gui.ui.dialogs.revert import RevertDialog
+
+        open_dialog(RevertDialog(self._parent, self._session, self._desk.image)).accepted.connect(
+            self._reverted
+        )
+
+    def _report(self) -> None:
+        from hbb2obb_gui.ui.dialogs.report import ReportDialog
+
+        open_dialog(ReportDialog(self._parent, self._session))
+
+    def _export(self) -> None:
+        from hbb2obb_gui.ui.dialogs.exchange import ExportDialog
+
+        open_dialog(ExportDialog(self._parent, self._session.dataset)).open_requested.connect(
+            self.open_requested
+        )
+
+    def _learn(self) -> None:
+        from hbb2obb_gui.ui.dialogs.learn import LearnDialog
+        from hbb2obb_gui.ui.review.learning import Learning
+
+        if self.learning is None:
+            self.learning = Learning(
+                self, self._request, self._session.settings.detector.models_dir, self._banners
+            )
+            self.learning.learnt.connect(self._use_learnt)
+        if self.learning.is_running:
+            self._desk.said.emit("Learning is under way already")
+        else:
+            open_dialog(LearnDialog(self._parent)).chosen.connect(self.learning.start)
+
+    def _use_learnt(self) -> None:
+        session = self._session
+        learned = remembered_settings(session.store, session.dataset.root).learned
+        detector = session.settings.detector.for_another_model()
+        self._detecting.start(
+            replace(session.settings, detector=detector, learned=learned, predictions=None, class_map=None)
+        )

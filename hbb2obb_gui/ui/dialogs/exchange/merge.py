@@ -1,0 +1,92 @@
+"""The merge dialog: first the mapping and the warnings, then the writing."""
+
+from pathlib import Path
+from typing import ClassVar
+
+from PySide6.QtWidgets import QCheckBox, QPlainTextEdit, QWidget
+
+from hbb2obb_gui.dataset.dataset import Dataset
+from hbb2obb_gui.dataset.discovery.roots import absolute
+from hbb2obb_gui.dataset.exchange.merging import MergePlan, parse_renames, plan_merge
+from hbb2obb_gui.dataset.names.choice import YAML_SUFFIXES
+from hbb2obb_gui.errors import InputError
+from hbb2obb_gui.progress import Progress
+from hbb2obb_gui.review.opening import Request, dataset_as_reviewed
+from hbb2obb_gui.ui.dialogs.exchange.base import ExchangeDialog
+from hbb2obb_gui.ui.widgets import PathPicker, button, named, row
+
+
+class MergeDialog(ExchangeDialog):
+    CONTROLS: ClassVar = {"--prefix": "“Prefix”", "--rename": "rename"}
+
+    def __init__(self, parent: QWidget | None, first: Path | Dataset | None = None) -> None:
+        """An open dataset as `first` keeps its own label folder and names file."""
+        introduction = "Join datasets into a new one, matching classes by name. The datasets are not changed."
+        super().__init__(parent, "Merge datasets", introduction, "Check")
+        self._plan: MergePlan | None = None
+        self._opened = {first.root: first} if isinstance(first, Dataset) else {}
+        self.sources: list[PathPicker] = []
+        self.add_button = button("Add a dataset", lambda: self._add_source().setFocus())
+        self.renames = named(QPlainTextEdit(tabChangesFocus=True), "Renames")
+        self.renames.setPlaceholderText("OLD=NEW, one a line, such as Car=car")
+        self.renames.setFixedHeight(2 * self.fontMetrics().lineSpacing() + 14)
+        self.prefix = named(QCheckBox("Start each image's name with its dataset's"), "Prefix")
+        self.form.addRow("", row(self.add_button, None))
+        self.form.addRow("Renames", self.renames)
+        self.form.addRow("Prefix", self.prefix)
+        self.finish_form()
+        self.renames.textChanged.connect(self._drop_plan)
+        self.prefix.toggled.connect(self._drop_plan)
+        leading, _ = self._add_source(), self._add_source()
+        leading.changed.connect(self._suggest)
+        leading.field.setText(str(first.root if isinstance(first, Dataset) else first or ""))
+        self.sources[first is not None].setFocus()
+
+    def start(self) -> None:
+        if self._plan:
+            self.write(self._plan.write)
+            return
+        paths = [path for source in self.sources if (path := source.path())]
+        if len(paths) < 2:
+            raise InputError("Choose two or more datasets.")
+        renames = parse_renames(filter(str.strip, self.renames.toPlainText().splitlines()))
+        prefix, opened = self.prefix.isChecked(), self._opened
+
+        def check(progress: Progress) -> MergePlan:
+            notices: list[str] = []
+            datasets = [opened.get(p) or dataset_as_reviewed(Request(p), notices.append) for p in paths]
+            plan = plan_merge(datasets, renames, prefix, progress)
+            plan.outcome.warnings.extend(notices)
+            return plan
+
+        self.run(check, self._show_plan)
+
+    def _show_plan(self, plan: MergePlan) -> None:
+        self._set_plan(plan)
+        self.show_outcome(plan.outcome, f"Ready to write {plan.outcome.summary}.")
+
+    def _drop_plan(self) -> None:
+        """The table and the warnings stay in sight, greyed, to type renames from."""
+        self._set_plan(None)
+        self.offer_again()
+        self.status.hide()
+
+    def _set_plan(self, plan: MergePlan | None) -> None:
+        self._plan = plan
+        self.table.setEnabled(plan is not None)
+        self.start_button.setText("Merge" if plan else "Check")
+        self.start_button.setAccessibleName(self.start_button.text())
+
+    def _add_source(self) -> PathPicker:
+        name = f"Dataset {len(self.sources) + 1}"
+        source = PathPicker(name)
+        source.changed.connect(self._drop_plan)
+        self.form.insertRow(len(self.sources), name, source)
+        self.sources.append(source)
+        self.order_tabs()
+        return source
+
+    def _suggest(self) -> None:
+        if text := self.sources[0].field.text().strip():
+            first = absolute(Path(text))
+            self.suggest_out((first.parent if first.suffix in YAML_SUFFIXES else first).parent / "merged")

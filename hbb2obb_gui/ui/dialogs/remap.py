@@ -1,0 +1,167 @@
+"""Renumber, join or delete the dataset's classes."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QDialog, QPlainTextEdit, QProgressBar, QWidget
+
+from hbb2obb_gui.errors import ReviewError
+from hbb2obb_gui.index.index import FindingIndex
+from hbb2obb_gui.progress import Progress
+from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.rewrite.preparation import save_everything
+from hbb2obb_gui.rewrite.remap.census import Census, take_census
+from hbb2obb_gui.rewrite.remap.plan import RemapPlan, apply_remap, plan_remap
+from hbb2obb_gui.ui.dialogs.class_tables import MappingTable, class_title
+from hbb2obb_gui.ui.jobs import Job
+from hbb2obb_gui.ui.widgets import button, column, named, plain_label, row
+from hbb2obb_gui.words import counted
+
+_INTRO = (
+    "Choose each class's new id. Classes with one id are joined, under the first one's name. "
+    "Every split changes, and a restore point is made first."
+)
+
+
+class RemapDialog(QDialog):
+    """After `remapped`, whatever was worked out from the labels is stale."""
+
+    remapped = Signal()
+
+    def __init__(self, parent: QWidget | None, session: Session, survey: FindingIndex) -> None:
+        super().__init__(parent)
+        self._session, self._names = session, session.dataset.names.by_id
+        self._census: Census | None = None
+        self._job: Job | None = None
+        self._applying = False
+
+        self.setWindowTitle("Remap classes")
+        self.table = MappingTable("Classes", ("Class", "Boxes", "New id", "Becomes"), "Delete its boxes")
+        self.table.edited.connect(self._plan)
+        self.preview = named(QPlainTextEdit(readOnly=True, tabChangesFocus=True), "What will change")
+        self.preview.setFixedHeight(self.fontMetrics().lineSpacing() * 7)
+        self.error = plain_label(role="error", wrap=True)
+        self.bar = named(QProgressBar(textVisible=False), "Progress")
+        self.close_gaps = button("Close the gaps", self._close_gaps)
+        self.apply = button("Remap", self._apply)
+        self.apply.setProperty("role", "primary")
+        buttons = row(self.close_gaps, None, self.apply, button("Cancel", self.reject))
+        parts = (plain_label(_INTRO, wrap=True), self.table, self.preview, self.error, self.bar, buttons)
+        self.setLayout(column(*parts, margin=14, spacing=8))
+        self.resize(680, 540)
+
+        self._show_counts(survey.class_counts())
+        self.preview.setPlainText("Reading the label files…")
+        try:
+            save_everything(session)
+        except ReviewError as error:
+            self._fail(str(error))
+        else:
+            self._run(lambda progress: take_census(session, progress), self._counted)
+
+    def done(self, result: int) -> None:
+        if self._job and self._applying:
+            return self._job.cancel()  # The dialog stays until the files are back, or the remap has ended.
+        if self._job:
+            self._job.stop()
+        super().done(result)
+
+    def _run(self, task: Callable[[Progress], Any], then: Callable[[Any], None]) -> None:
+        if self._job:
+            self._job.stop()
+        self.apply.setEnabled(False)
+        self.error.hide()
+        self.bar.hide()
+        job = self._job = Job(self, task)
+        job.progressed.connect(self._progressed)
+        job.succeeded.connect(then)
+        job.failed.connect(self._fail)
+        job.cancelled.connect(lambda: self._fail("Stopped. Nothing was changed."))
+        job.start()
+
+    def _progressed(self, stage: str, done: int, total: int) -> None:
+        self.bar.setRange(0, total)
+        self.bar.setValue(done)
+        self.bar.show()
+
+    def _show_counts(self, counts: Mapping[int, int]) -> None:
+        table, classes = self.table, {*self._names, *counts}
+        table.offer({each: self._target_title(each) for each in {*classes, *range(len(classes))}})
+        for class_id in table.lacking(classes):
+            table.add_source(class_id, class_title(class_id, self._names), class_id)
+        for position, class_id in enumerate(table.classes):
+            table.show_text(position, table.COUNT, f"{counts.get(class_id, 0):,}")
+
+    def _target_title(self, class_id: int) -> str:
+        return f"{class_id}  (now {self._names[class_id]})" if class_id in self._names else str(class_id)
+
+    def _counted(self, census: Census) -> None:
+        self._show_counts(census.counts)
+        self._census = census
+        self._plan()
+
+    def _close_gaps(self) -> None:
+        mapping = self.table.mapping()
+        closed = {target: place for place, target in enumerate(sorted(set(mapping.values())))}
+        self.table.fill({each: closed[target] for each, target in mapping.items()})
+
+    def _plan(self) -> None:
+        if census := self._census:
+            given = self.table.mapping()
+            self._run(lambda _: plan_remap(self._session, census, given, drop_unlisted=True), self._planned)
+
+    def _planned(self, plan: RemapPlan) -> None:
+        table = self.table
+        for old, _, new, new_name, _ in plan.moves:
+            outcome = "deleted" if new is None else f"{new}  {new_name}"
+            table.show_text(table.classes.index(old), table.OUTCOME, outcome, muted=new == old)
+        warnings = [f"Warning: {warning}" for warning in plan.warnings] if plan else []
+        self.preview.setPlainText("\n".join([plan.summary, *warnings]))
+        deleted = sum(move.boxes for move in plan.moves if move.new is None)
+        text = f"Remap and delete {counted(deleted, 'box', 'boxes')}" if deleted else "Remap"
+        self.apply.setText(text)
+        self.apply.setEnabled(bool(plan))
+
+    def _apply(self) -> None:
+        session, given, previewed = self._session, self.table.mapping(), self._census
+
+        def task(progress: Progress) -> Census | None:
+            census = take_census(session, progress)
+            if previewed is None or census.counts != previewed.counts:
+                return census
+            apply_remap(session, plan_remap(session, census, given, drop_unlisted=True), progress)
+            return None
+
+        try:
+            save_everything(session)
+        except ReviewError as error:
+            return self._fail(str(error))
+        self._set_applying(True)
+        self._run(task, self._applied)
+
+    def _applied(self, other_census: Census | None) -> None:
+        self._set_applying(False)
+        if other_census:  # Nobody deletes boxes that they haven't been shown.
+            self._counted(other_census)
+            self.error.setText(
+                "The labels have changed meanwhile, so nothing was done. Check the new counts."
+            )
+            self.error.show()
+        else:
+            self.accept()
+            self.remapped.emit()
+
+    def _fail(self, message: str) -> None:
+        self.apply.setEnabled(self._applying)
+        if not self._applying:
+            self.preview.clear()
+        self._set_applying(False)
+        self.bar.hide()
+        self.error.setText(message)
+        self.error.show()
+
+    def _set_applying(self, applying: bool) -> None:
+        self._applying = applying
+        self.table.setEnabled(not applying)
+        self.close_gaps.setEnabled(not applying)

@@ -1,0 +1,147 @@
+"""The File menu's report."""
+
+from pathlib import Path
+
+from PySide6.QtCore import Qt, QUrl
+from PySide6.QtGui import QDesktopServices
+from PySide6.QtWidgets import QComboBox, QDialog, QFileDialog, QFormLayout, QLineEdit, QProgressBar, QWidget
+
+from hbb2obb_gui.progress import Progress
+from hbb2obb_gui.report import output
+from hbb2obb_gui.report.gathering import gather
+from hbb2obb_gui.report.sections import progress_line
+from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.ui.jobs import Job
+from hbb2obb_gui.ui.pdf.report import write_report_pdf
+from hbb2obb_gui.ui.widgets import ask, button, column, holding, named, plain_label, row
+from hbb2obb_gui.words import progress_text
+
+_FORMS = {
+    "html": "HTML: one page, with plots and crops",
+    "pdf": "PDF: the same, for print",
+    "text": "Text",
+    "csv": "CSV: for a spreadsheet",
+    "json": "JSON: for programs",
+}
+
+
+class ReportDialog(QDialog):
+    """Show it with `open()`. It deletes itself when it is closed."""
+
+    def __init__(self, parent: QWidget | None, session: Session) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("Report")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self._session = session
+        self._job: Job | None = None
+        self._may_replace: Path | None = None
+        self._written: Path | None = None
+
+        self.form = named(QComboBox(), "Format")
+        for form, title in _FORMS.items():
+            self.form.addItem(title, form)
+        self.form.currentIndexChanged.connect(self._follow_form)
+        self.file = named(QLineEdit(str(session.dataset.root / "report.html")), "File")
+        self.file.textChanged.connect(self._follow_file)
+        fields = QFormLayout()
+        fields.setContentsMargins(0, 0, 0, 0)
+        fields.addRow("Format", self.form)
+        fields.addRow("File", row(self.file, button("Browse…", self._browse)))
+        self._fields = holding(fields)
+        self.status = plain_label(
+            "It covers the detections that the scan has made so far.", "muted", wrap=True
+        )
+        self.error = plain_label(role="error", wrap=True)
+        self._bar = named(QProgressBar(), "Progress")
+        self._bar.setTextVisible(False)
+        self._show, self._close = button("Open it", self._open_report), button("Close", self.reject)
+        self._write = button("Write report", self._start)
+        buttons = row(self._show, None, self._write, self._close)
+        parts = (self._fields, self.status, self.error, self._bar, None, buttons)
+        self.setLayout(column(*parts, margin=16, spacing=10))
+        self._write.setDefault(True)
+        self.setMinimumWidth(560)
+        self._set_job(None)
+
+    def reject(self) -> None:
+        """Cancel the work under way, or else close."""
+        if self._job:
+            self._job.stop()
+            self._set_job(None)
+            self.status.setText("Cancelled.")
+        else:
+            super().reject()
+
+    def _path(self) -> Path:
+        return self._session.dataset.root / Path(self.file.text().strip()).expanduser()
+
+    def _follow_form(self) -> None:
+        path, form = Path(self.file.text().strip()), self.form.currentData()
+        if output.format_of(path) not in (None, form):
+            self.file.setText(str(path.with_suffix(output.SUFFIXES[form])))
+
+    def _follow_file(self, text: str) -> None:
+        if form := output.format_of(Path(text.strip())):
+            self.form.setCurrentIndex(self.form.findData(form))
+
+    def _browse(self) -> None:
+        pattern = f"Reports (*{output.SUFFIXES[self.form.currentData()]})"
+        if chosen := QFileDialog.getSaveFileName(self, "Save the report", self.file.text(), pattern)[0]:
+            self.file.setText(chosen)
+            self._may_replace = self._path()  # The file dialog has asked.
+
+    def _start(self) -> None:
+        session, path, form = self._session, self._path(), self.form.currentData()
+        if path.is_file() and path != self._may_replace:
+            if ask(self, "Report", f"{path} exists already.", ["Replace it", "Cancel"]) == "Cancel":
+                return
+            self._may_replace = path
+
+        def task(progress: Progress) -> tuple[Path, list[str]]:
+            output.check_target(session, path, form)
+            report = gather(session, progress, detect=False)
+            if form == "pdf":
+                write_report_pdf(report, path, progress)
+            else:
+                output.write_report(report, form, path, progress)
+            return path, [f"Wrote {path.name}. {progress_line(report)}", *report.warnings]
+
+        job = Job(self, task)
+        job.progressed.connect(self._progressed)
+        job.succeeded.connect(self._succeeded)
+        job.failed.connect(self._failed)
+        self.destroyed.connect(job.stopping.set)
+        self._written = None
+        self._set_job(job)
+        self._progressed("Starting", 0, 0)
+        job.start()
+
+    def _set_job(self, job: Job | None) -> None:
+        self._job = job
+        self._fields.setEnabled(not job)
+        self._write.setEnabled(not job)
+        self._bar.setVisible(bool(job))
+        self._show.setVisible(bool(self._written))
+        self.error.hide()
+        self._close.setText("Cancel" if job else "Close")
+        self._close.setAccessibleName(self._close.text())
+
+    def _progressed(self, stage: str, done: int, total: int) -> None:
+        self.status.setText(progress_text(stage, done, total))
+        self._bar.setRange(0, total)
+        self._bar.setValue(done)
+
+    def _succeeded(self, result: tuple[Path, list[str]]) -> None:
+        self._written = self._may_replace = result[0]
+        self._set_job(None)
+        self.status.setText("\n".join(result[1]))
+        self._show.setFocus()
+
+    def _failed(self, message: str) -> None:
+        self._set_job(None)
+        self.status.clear()
+        self.error.setText(message)
+        self.error.show()
+
+    def _open_report(self) -> None:
+        QDesktopServices.openUrl(QUrl.fromLocalFile(str(self._written)))

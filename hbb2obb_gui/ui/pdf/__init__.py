@@ -1,0 +1,1 @@
+"""PDF output, which needs Qt."""

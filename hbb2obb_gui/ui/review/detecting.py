@@ -1,0 +1,173 @@
+"""The detector as the window sees it: start it, change it, and say how it is doing."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from PySide6.QtCore import QObject, Signal
+
+from hbb2obb_gui.detector.runtimes.tiles import suggest_tile
+from hbb2obb_gui.review.detections import DetectionSource, ModelSource
+from hbb2obb_gui.review.settings import ReviewSettings
+from hbb2obb_gui.ui.commands.dispatcher import Dispatcher
+from hbb2obb_gui.ui.panels.status import Status
+from hbb2obb_gui.ui.review.controller import Desk
+from hbb2obb_gui.ui.review.detection_worker import DetectionWorker, ScanProgress
+from hbb2obb_gui.ui.shell.banners import Banners
+from hbb2obb_gui.words import duration
+
+_DETECTOR, _CLASSES, _TILES, _COVERAGE = "detector", "detector's classes", "tiles", "coverage"
+
+
+class Detecting(QObject):
+    needs_class_map = Signal()
+
+    def __init__(
+        self, parent: QObject, desk: Desk, banners: Banners, status: Status, dispatcher: Dispatcher
+    ) -> None:
+        super().__init__(parent)
+        self._desk, self._session, self._banners, self._status = desk, desk.session, banners, status
+        self._dispatcher = dispatcher
+        self._worker: DetectionWorker | None = None
+        self._busy: tuple[str, int, int] = ("", 0, 0)
+        self._scan: ScanProgress | None = None
+        self._warned: list[str] = []
+        self._paused = self._failed = self._tiles_considered = False
+        desk.wanted.connect(self._want)
+        desk.surveyor.listed.connect(desk.look_ahead)
+        desk.surveyor.checked.connect(self._show_coverage)
+        desk.changed.connect(self._consider_tiles)
+
+    def start(self, settings: ReviewSettings | None = None) -> None:
+        desk, session = self._desk, self._session
+        self.stop()
+        session.use(None)
+        session.settings = settings or session.settings
+        self._banners.clear(_DETECTOR, _CLASSES, _TILES, _COVERAGE)
+        self._scan, self._failed, self._tiles_considered, desk.expects_detections = None, False, False, True
+        worker = self._worker = DetectionWorker(
+            self, session, desk.survey.images, desk.loader.pixels, desk.pacer
+        )
+        worker.paused = self._paused
+        worker.prepared.connect(self._prepared)
+        worker.detected.connect(desk.detections_arrived)
+        worker.busy.connect(self._show_busy)
+        worker.scanned.connect(self._show_scan)
+        worker.noticed.connect(lambda text: self._banners.post(text, text, "info"))
+        worker.needs_download.connect(self._offer_download)
+        worker.failed.connect(self._show_failure)
+        desk.look_ahead()
+        worker.start()
+        desk.rules_changed()
+
+    def stop(self) -> None:
+        if self._worker:
+            self._worker.stop()
+            self._worker = None
+
+    def retry(self) -> None:
+        if self._failed:
+            self.start(replace(self._session.settings, model_was_named=True))
+
+    def pause(self, paused: bool) -> None:
+        self._paused = paused
+        if self._worker:
+            self._worker.paused = paused
+            self._worker.wake.set()
+        self._show_status()
+
+    def classes_changed(self) -> None:
+        classes = self._session.classes
+        self._banners.clear(_CLASSES)
+        choices = {"Class map…": self._command("class_map")}
+        if classes.unrelated:
+            text = (
+                "None of the detector's class names is among the dataset's, so its ids are used as they are."
+            )
+            self._banners.post(_CLASSES, text, "warning", choices)
+        elif classes.left_out_notice:
+            self._banners.post(_CLASSES, classes.left_out_notice, "info", choices)
+        self._desk.rules_changed()
+
+    def _want(self, images: list[str]) -> None:
+        if self._worker:
+            self._worker.want(images)
+
+    def _prepared(self, source: DetectionSource) -> None:
+        self._session.use(source)
+        for notice in source.notices:
+            self._banners.announce(notice)
+        self.classes_changed()
+        self._show_status()
+        if self._session.classes.unrelated:
+            self.needs_class_map.emit()
+
+    def _offer_download(self) -> None:
+        model, key = self._session.settings.detector.model, self._dispatcher.keymap.shown("retry")
+        text = f"The detector “{model}” is not on this computer yet. You can edit boxes without one."
+        self._give_up(text, "info", f"Download it ({key})")
+
+    def _show_failure(self, message: str) -> None:
+        self._give_up(f"No detector. {message}", "error", "Try again")
+
+    def _give_up(self, text: str, level: str, retry: str) -> None:
+        self.stop()
+        self._failed, self._desk.expects_detections, self._busy, self._scan = True, False, ("", 0, 0), None
+        choices = {
+            retry: self.retry,
+            "Choose a model…": self._command("model"),
+        }
+        if self._session.dataset.has_labels:
+            choices["Learn from these labels…"] = self._command("learn")
+        self._banners.post(_DETECTOR, text, level, choices)
+        self._desk.refresh()
+        self._show_status()
+
+    def _show_busy(self, text: str, done: int, total: int) -> None:
+        self._busy = (text, done, total)
+        self._show_status()
+
+    def _show_scan(self, scan: ScanProgress) -> None:
+        self._scan, self._busy = scan, ("", 0, 0)
+        if scan.done == scan.total and self._desk.listing_done:
+            self._desk.surveyor.scan_ended()
+        self._show_status()
+
+    def _show_status(self) -> None:
+        (text, done, total), scan, source = self._busy, self._scan, self._session.source
+        scanning = scan is not None and scan.done < scan.total
+        paused = self._paused if scanning else None
+        if text:
+            self._status.show_detector(f"{text}…", done / total if total else -1, paused)
+        elif scan and scanning:
+            left = f", {duration(scan.seconds_left)} left" if scan.seconds_left and not paused else ""
+            words = f"{'Paused at' if paused else 'Scanned'} {scan.done:,} of {scan.total:,}{left}"
+            self._status.show_detector(words, scan.done / scan.total, paused)
+        else:
+            self._status.show_detector(source.title if source and not self._failed else "No detector")
+
+    def _show_coverage(self, orphans: dict[str, bool], warnings: list[str]) -> None:
+        if warnings and warnings != self._warned:
+            self._warned = warnings
+            self._banners.post(_COVERAGE, " ".join(warnings))
+
+    def _consider_tiles(self) -> None:
+        found, settings = self._desk.review.comparison, self._session.settings
+        if (
+            self._tiles_considered
+            or not len(found.boxes)
+            or not isinstance(self._session.source, ModelSource)
+        ):
+            return
+        self._tiles_considered, imgsz = True, settings.detector.effective_imgsz
+        if not settings.detector.tile and (tile := suggest_tile(found.boxes[:, 3:5], found.size, imgsz)):
+            text = f"At the model's size of {imgsz} px, these boxes are under 8 px, and it will miss many."
+            self._banners.post(
+                _TILES, text, "info", {f"Detect on tiles of {tile} px": lambda: self._use_tiles(tile)}
+            )
+
+    def _use_tiles(self, tile: int) -> None:
+        settings = self._session.settings
+        self.start(replace(settings, detector=replace(settings.detector, tile=tile)))
+
+    def _command(self, name: str) -> Callable[[], None]:
+        return self._dispatcher.actions[name].trigger

@@ -1,0 +1,156 @@
+"""Save from the window, and keep an eye on what other programs do to the label file that is shown."""
+
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QObject, QTimer
+from PySide6.QtWidgets import QApplication, QFileDialog, QWidget
+
+from hbb2obb_gui.errors import ReviewError, reason_of
+from hbb2obb_gui.review.reconcile import BothChanged
+from hbb2obb_gui.rewrite.names_files import names_path, write_names, written_names
+from hbb2obb_gui.ui.dialogs.waiting import wait_for
+from hbb2obb_gui.ui.review.controller import Desk
+from hbb2obb_gui.ui.shell.banners import Banners
+from hbb2obb_gui.ui.widgets import ask
+from hbb2obb_gui.words import counted
+
+WATCH_EVERY_MS = 1_000
+SAVED_WITHOUT_DIALOG = 10
+_SAVE, _STORE, RECOVERED = "save", "store", "recovered"
+
+
+class Saving(QObject):
+    def __init__(self, parent: QWidget, desk: Desk, banners: Banners) -> None:
+        super().__init__(parent)
+        self._parent, self._desk, self._session, self._banners = parent, desk, desk.session, banners
+        self._failure: str | None = None
+        self._store_failed = False
+        self._watch = QTimer(self, interval=WATCH_EVERY_MS)
+        self._watch.timeout.connect(self.look_for_outside_changes)
+        self._watch.start()
+        desk.left.connect(self._image_left)
+        desk.changed.connect(self._check_store)
+
+    def stop(self) -> None:
+        self._watch.stop()
+
+    def save(self, asked: bool = True, but: str | None = None) -> bool:
+        """A failure that lasts is told once, unless the annotator asks again."""
+        desk, documents = self._desk, self._session.documents
+        images = [image for image in documents.unsaved_images() if image != but]
+        if not images and not asked:
+            return True
+        try:
+            written = self._write(but, may_ask=asked or self._failure is None)
+        except ReviewError as error:
+            if asked or self._failure is None:
+                choices = {"Try again": self.save, "Save copies elsewhere…": self.save_copies}
+                self._banners.post(_SAVE, f"{error} Your changes are not lost.", "error", choices)
+            self._failure = str(error)
+        else:
+            self._failure = None
+            self._banners.clear(_SAVE, *(() if documents.dirty else (RECOVERED,)))
+            if written:
+                desk.said.emit(
+                    f"Saved {documents.file_of(images[0]) if len(images) == 1 else counted(written, 'file')}"
+                )
+            elif asked:
+                desk.said.emit("Nothing to save")
+        for image in images:
+            desk.surveyor.update(image)
+        if desk.image in images:
+            desk.refresh()
+        elif images:
+            desk.changed.emit()
+        return self._failure is None
+
+    def save_copies(self) -> bool:
+        folder = QFileDialog.getExistingDirectory(self._parent, "Save copies of the changed label files in")
+        if not folder:
+            return False
+        try:
+            count = self._session.save_copies(Path(folder))
+        except (ReviewError, OSError) as error:
+            ask(self._parent, "Not saved", f"The copies can't be saved there: {reason_of(error)}", ["OK"])
+            return False
+        self._desk.said.emit(f"Saved copies of {counted(count, 'label file')} in {folder}")
+        return True
+
+    def may_close(self) -> bool:
+        while not self.save(asked=self._session.documents.dirty):
+            store = self._session.store
+            fate = (
+                "If you close now, they are kept in the review's store and come back at the next launch."
+                if store.folder and store.database.catch_up()
+                else "The review's store can't be written either: if you close now, they are lost."
+            )
+            answers = ["Try again", "Save copies elsewhere…", "Close anyway", "Cancel"]
+            answer = ask(self._parent, "Changes are not saved", f"{self._failure}\n\n{fate}", answers)
+            if answer == "Cancel":
+                return False
+            if answer == "Close anyway" or (answer == answers[1] and self.save_copies()):
+                break
+        return True
+
+    def may_leave_names(self) -> bool:
+        """Boxes are saved with their ids, which would mean nothing tomorrow without a new class's name."""
+        dataset = self._session.dataset
+        if dataset.names.by_id == written_names(dataset):
+            return True
+        file, answers = dataset.relative(names_path(dataset)), ["Write them", "Drop them", "Cancel"]
+        answer = ask(self._parent, "New class names", f"Your class names are not in {file} yet.", answers)
+        if answer == answers[0]:
+            try:
+                write_names(self._session)
+            except ReviewError as error:
+                self._banners.post(_SAVE, str(error), "error")
+                return False
+        return answer != "Cancel"
+
+    def look_for_outside_changes(self) -> None:
+        desk = self._desk
+        if desk.is_mid_edit() or QApplication.activeModalWidget():
+            return
+        shown = desk.review.document
+        try:
+            now = self._session.documents.sync(desk.image)
+        except ReviewError:  # Saving meets it again, and then tells or asks.
+            return
+        if (now.saved, now.decisions, now.locked) != (shown.saved, shown.decisions, shown.locked):
+            desk.start_afresh()
+            if now.saved != shown.saved and not shown.dirty:
+                desk.said.emit(
+                    f"Reloaded {self._session.documents.file_of(desk.image)}, which another program changed"
+                )
+
+    def _write(self, but: str | None, may_ask: bool) -> int:
+        session = self._session
+        while True:
+            try:
+                if len(session.documents.unsaved_images()) <= SAVED_WITHOUT_DIALOG:
+                    return session.save(but=but)
+                return wait_for(self._parent, partial(session.save, but=but))
+            except BothChanged as clash:
+                from hbb2obb_gui.ui.dialogs.clashes import choose_sides
+
+                keep_ours = choose_sides(self._parent, clash, session.dataset.names) if may_ask else None
+                if keep_ours is None:
+                    raise ReviewError(f"{clash.file} waits for your choice between two changes.") from clash
+                try:
+                    session.documents.sync(clash.image, keep_ours)
+                except BothChanged:  # It has changed once more while the question stood.
+                    continue
+
+    def _image_left(self) -> None:
+        self.save(asked=False, but=self._desk.image)
+        self.look_for_outside_changes()
+
+    def _check_store(self) -> None:
+        database = self._session.store.database
+        if database.is_behind and not self._store_failed:
+            text = f"Decisions can't be stored ({database.failure}). They wait in memory meanwhile."
+            self._banners.post(_STORE, text, "error")
+        elif self._store_failed and not database.is_behind:
+            self._banners.clear(_STORE)
+        self._store_failed = database.is_behind

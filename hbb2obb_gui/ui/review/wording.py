@@ -1,0 +1,106 @@
+"""Findings and decisions in the annotator's words."""
+
+from collections.abc import Callable
+
+from hbb2obb_gui.findings.compare import NONE, Kind
+from hbb2obb_gui.review.image_review import ImageReview
+from hbb2obb_gui.store.changes import Verdict
+from hbb2obb_gui.ui.review.controller import Desk
+from hbb2obb_gui.words import counted
+
+Names = Callable[[int], str]
+
+MEANINGS = {
+    Kind.MATCHED: "The box and a detection agree",
+    Kind.EXTRA: "A detection with no box",
+    Kind.CONFLICT: "The detector gives this box another class",
+    Kind.MISPLACED: "The detector puts this box elsewhere",
+    Kind.DUPLICATE: "Two boxes on one object",
+    Kind.MISSED: "A box with no detection",
+    Kind.EMPTY: "A box of no area",
+    Kind.OUTSIDE: "A box that reaches outside the image",
+    Kind.UNKNOWN_CLASS: "A class id that has no name",
+    Kind.UNCHECKED: "No detections yet, or the detector lacks this class",
+}
+
+
+def subject(review: ImageReview, finding: int, names: Names) -> str:
+    """Such as `Car 0.91` or `Car → Truck 0.77`."""
+    found = review.comparison
+    text = names(int(found.rows[finding, 0]))
+    if found.kind[finding] == Kind.CONFLICT:
+        text += f" → {_proposed(review, finding, names)}"
+    return text if found.detection[finding] == NONE else f"{text} {found.confidence[finding]:.2f}"
+
+
+def caption(review: ImageReview, finding: int, names: Names) -> str:
+    if review.is_edited(finding):
+        return f"Your box: {names(int(review.comparison.rows[finding, 0]))}"
+    return f"{review.kind_of(finding).title}: {subject(review, finding, names)}"
+
+
+def state(review: ImageReview, finding: int) -> str:
+    """What became of it; empty while it is undecided."""
+    decision = review.decisions[finding]
+    if decision is None:
+        return ""
+    if decision.verdict is Verdict.REJECT and review.kind_of(finding) is Kind.EXTRA:
+        return "dismissed"
+    words = {Verdict.FLAG: "flagged", Verdict.EDIT: "edited", Verdict.CHECKED: "checked"}
+    return words.get(decision.verdict, "kept")
+
+
+def outcome(review: ImageReview, finding: int, accept: bool, names: Names) -> tuple[str, str]:
+    """What accepting or rejecting will do, and how that is told afterwards."""
+    name, kind = names(int(review.comparison.rows[finding, 0])), review.kind_of(finding)
+    if kind is Kind.EXTRA:
+        return (f"add this {name}", f"Added {name}") if accept else ("dismiss it", f"Dismissed {name}")
+    if kind is Kind.CONFLICT and accept:
+        proposed = _proposed(review, finding, names)
+        return f"change to {proposed}", f"Changed {name} to {proposed}"
+    if kind is Kind.CONFLICT:
+        return f"keep {name}", f"Kept the class {name}"
+    if kind is Kind.MISPLACED and accept:
+        return "move it to the dashed blue box", f"Moved {name} to its detection"
+    if kind is Kind.DUPLICATE:
+        return "keep both", f"Kept both boxes of {name}"
+    return "keep the box", f"Kept {name}"
+
+
+def about_box(review: ImageReview, box: int, names: Names) -> tuple[str, str]:
+    """A title and a line for a hand-drawn box."""
+    found = review.comparison
+    class_id, _, _, width, height = found.boxes[box].tolist()
+    line = f"{width:.0f} × {height:.0f} px, line {review.document.line_of(box)[0] + 1} of its file."
+    if (match := found.box_match[box]) != NONE:
+        line += f" Detected at confidence {found.detections[match, 5]:.2f}, IoU {found.box_iou[box]:.2f}."
+    return f"{Kind(found.box_kind[box]).title}: {names(int(class_id))}", line
+
+
+def contents(review: ImageReview) -> str:
+    document = review.document
+    boxes = counted(len(review.comparison.boxes), "box", "boxes") if document.exists else "No label file"
+    return f"{document.size[0]} × {document.size[1]} px · {boxes}" if document.readable else ""
+
+
+def standing(desk: Desk) -> str:
+    """How far the image is, for when no finding is current."""
+    review, waiting = desk.review, len(desk.cursor.waiting)
+    if not desk.is_visible or not review.document.readable:
+        return "" if desk.picture is None else "Nothing can be decided here"
+    if waiting:
+        return f"{counted(waiting, 'finding')} still undecided"
+    if flagged := int(review.flagged.sum()):
+        return f"Done, but for {counted(flagged, 'flagged finding')}"
+    if review.document.checked:
+        return "✓ This image is checked"
+    if desk.awaits_detections:
+        return "Waiting for the detector…"
+    if hidden := int((review.undecided & ~review.comparison.weak).sum()):
+        return f"Done, but for {counted(hidden, 'hidden finding')}"
+    return "✓ This image is done" if review.comparison.detected else "Not compared with any detector"
+
+
+def _proposed(review: ImageReview, finding: int, names: Names) -> str:
+    found = review.comparison
+    return names(int(found.detections[found.detection[finding], 0]))

@@ -1,0 +1,230 @@
+"""The main window: it opens and closes datasets, and runs the commands that need none."""
+
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QByteArray, QSize, Qt
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
+from PySide6.QtWidgets import QApplication, QMainWindow, QStackedWidget
+
+from hbb2obb_gui import __version__
+from hbb2obb_gui.dataset.dataset import Dataset
+from hbb2obb_gui.paths import APP_NAME
+from hbb2obb_gui.ui.commands.dispatcher import Dispatcher, Handlers
+from hbb2obb_gui.ui.commands.keymap import Keymap
+from hbb2obb_gui.ui.commands.menus import build_menus, build_toolbar, paint_icons
+from hbb2obb_gui.ui.commands.table import Command, Trait
+from hbb2obb_gui.ui.shell.banners import Banners
+from hbb2obb_gui.ui.shell.help_overlay import HelpOverlay
+from hbb2obb_gui.ui.shell.opener import Opened, Opener
+from hbb2obb_gui.ui.shell.preferences import Preferences
+from hbb2obb_gui.ui.shell.start_page import StartPage
+from hbb2obb_gui.ui.shell.workspace import Workspace
+from hbb2obb_gui.ui.style.theme import THEMES, apply_theme
+from hbb2obb_gui.ui.widgets import ask, column, holding, named, open_dialog
+
+if TYPE_CHECKING:
+    from hbb2obb_gui.ui.inspector.dock import InspectorDock
+
+ROOM_FOR_ALL_PANELS = 1_600  # In a narrower window, the inspector takes the image list's place.
+FIRST_SIZE, TITLE_BAR = QSize(1600, 900), 30
+_REMEMBERED_TOGGLES = {"follow": False, "tags": True, "by_class": False}
+_PANELS = [215, 850, 300]
+
+
+class MainWindow(QMainWindow):
+    def __init__(self) -> None:
+        super().__init__()
+        self.preferences = Preferences()
+        self.workspace: Workspace | None = None
+        self.inspector: InspectorDock | None = None
+        self._start_page: StartPage | None = None
+        self.dispatcher = Dispatcher(self, Keymap(self.preferences.get("keys", {})))
+        self._set_theme(self.preferences.get("theme", "system"))
+        self.banners, self._pages = Banners(), QStackedWidget()
+        self.opener = Opener(self, self.banners, self._may_close_dataset)
+        layout = column(self.banners, self._pages, spacing=0)
+        layout.setStretch(1, 1)
+        self.setCentralWidget(holding(layout))
+        build_menus(self, self.dispatcher, self.preferences, self.opener.open_folder)
+        build_toolbar(self, self.dispatcher)
+        named(self.statusBar(), "Status").setSizeGripEnabled(False)
+        self.help = HelpOverlay(self, self.dispatcher.keymap)
+        for name, default in _REMEMBERED_TOGGLES.items():
+            self.dispatcher.actions[name].setChecked(self.preferences.get(name, default))
+        self.dispatcher.set_window_handlers(self._handlers(), self._may_run)
+        self.dispatcher.refused.connect(self._show_refusal)
+        self.opener.opened.connect(self._show_dataset)
+        QApplication.styleHints().colorSchemeChanged.connect(self._follow_system_theme)
+        self.setAcceptDrops(True)
+        if not self.restoreGeometry(QByteArray.fromHex(self.preferences.get("geometry", "").encode())):
+            room = self.screen().availableSize() - QSize(0, TITLE_BAR)
+            self.resize(room.boundedTo(FIRST_SIZE))
+            if self.size() != FIRST_SIZE:
+                self.setWindowState(Qt.WindowState.WindowMaximized)
+
+    def show_start_page(self) -> None:
+        self._shut_workspace()
+        if self._start_page is None:
+            self._start_page = StartPage(self.dispatcher)
+            self._start_page.recent_chosen.connect(self.opener.open_folder)
+            self._pages.addWidget(self._start_page)
+        self._start_page.show_recent(self.preferences.recent)
+        self._show_title()
+
+    def _show_dataset(self, opened: Opened) -> None:
+        self._shut_workspace()
+        opened.show_notices_in(self.banners)
+        if not opened.is_scratch:
+            self.preferences.add_recent(str(opened.request.data.absolute()))
+        workspace = self.workspace = Workspace(opened, self.dispatcher, self.banners)
+        self._pages.addWidget(workspace)
+        self._pages.setCurrentWidget(workspace)
+        self.statusBar().addPermanentWidget(workspace.status, 1)
+        workspace.page.setSizes(self.preferences.get("panels", _PANELS))
+        workspace.title_changed.connect(self._show_title)
+        workspace.dialogs.open_requested.connect(self.opener.open_folder)
+        workspace.dialogs.reopen_needed.connect(lambda news: self.opener.reopen(opened, news=news))
+        workspace.notices.label_folder_chosen.connect(partial(self.opener.reopen, opened))
+        workspace.notices.import_chosen.connect(self.opener.import_dataset)
+        workspace.desk.changed.connect(self._feed_inspector)
+        workspace.page.canvas.dragged.connect(self._feed_inspector)
+        workspace.page.canvas.installEventFilter(self.dispatcher)
+        workspace.page.setFocus()
+        self._show_title()
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        if not self._may_close_dataset():
+            return event.ignore()
+        toggles = {name: self.dispatcher.actions[name].isChecked() for name in _REMEMBERED_TOGGLES}
+        self.preferences.set(geometry=bytes(self.saveGeometry().toHex().data()).decode(), **toggles)
+        self.hide()
+        self.opener.stop()
+        self._shut_workspace()
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if any(url.isLocalFile() for url in event.mimeData().urls()[:1]):
+            event.acceptProposedAction()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        self.opener.open_folder(Path(event.mimeData().urls()[0].toLocalFile()))
+
+    def _handlers(self) -> Handlers:
+        return {
+            "open": lambda: self.opener.choose_folder(self._dataset()),
+            "demo": self.opener.open_demo,
+            "import": self.opener.import_dataset,
+            "merge": self._merge,
+            "close": self._close_dataset,
+            "quit": self.close,
+            "escape": self._escape,
+            "shortcuts": self._edit_keys,
+            "inspector": self._show_inspector,
+            "help": self.help.toggle,
+            "about": self._about,
+            **{f"theme_{theme}": partial(self._choose_theme, theme) for theme in THEMES},
+        }
+
+    def _may_run(self, command: Command) -> bool:
+        """Nothing is decided behind the help, which any other command closes."""
+        if self.help.isHidden() or command.name in ("help", "escape"):
+            return True
+        self.help.hide()
+        return Trait.ANYTIME in command.traits
+
+    def _dataset(self) -> Dataset | None:
+        return self.workspace.session.dataset if self.workspace else None
+
+    def _merge(self) -> None:
+        if self._may_close_dataset():  # The merge reads the label files, so they have to be saved.
+            self.opener.merge_datasets(self._dataset())
+
+    def _close_dataset(self) -> None:
+        if self._may_close_dataset():
+            self.show_start_page()
+
+    def _may_close_dataset(self) -> bool:
+        return self.workspace is None or self.workspace.may_close()
+
+    def _shut_workspace(self) -> None:
+        if workspace := self.workspace:
+            self.workspace = None
+            if workspace.page.isVisibleTo(self) and workspace.page.images.isVisibleTo(self):
+                self.preferences.set(panels=workspace.page.sizes())
+            workspace.shut()
+            self.statusBar().removeWidget(workspace.status)
+            self._pages.removeWidget(workspace)
+            workspace.status.deleteLater()
+            workspace.deleteLater()
+            self.dispatcher.set_handlers({})
+            if self.inspector:
+                self.inspector.panel.show_nothing("No dataset is open.")
+            for name in ("draw", "likely", "gallery", "pause"):
+                self.dispatcher.actions[name].setChecked(False)
+        self.banners.freeze(False)
+        self.banners.clear(*self.banners.notices)
+
+    def _show_title(self) -> None:
+        title = f"{self.workspace.title} – {APP_NAME}" if self.workspace else APP_NAME
+        self.setWindowTitle(title.replace("[*]", "[*][*]"))  # Qt's own placeholder.
+
+    def _show_refusal(self, text: str) -> None:
+        if self.workspace and text == self.workspace.desk.review.document.locked:
+            self.workspace.status.say("Nothing can be changed on this image")  # A banner says why.
+        else:
+            self.banners.announce(text)
+
+    def _escape(self) -> None:
+        if not self.help.isHidden():
+            self.help.hide()
+        elif not (self.workspace and self.workspace.escape()):
+            self.banners.dismiss_first()
+
+    def _show_inspector(self, shown: bool) -> None:
+        if self.inspector is None:
+            from hbb2obb_gui.ui.inspector.dock import InspectorDock
+
+            self.inspector = InspectorDock(self)
+            self.addDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, self.inspector)
+            self.resizeDocks([self.inspector], [340], Qt.Orientation.Horizontal)
+        if self.workspace:
+            self.workspace.page.images.setHidden(shown and self.width() < ROOM_FOR_ALL_PANELS)
+            self.workspace.setFocus()
+        self.inspector.setVisible(shown)
+        self._feed_inspector()
+
+    def _feed_inspector(self) -> None:
+        if self.workspace and self.inspector and not self.inspector.isHidden():
+            self.inspector.show_review(self.workspace.desk, self.workspace.page.canvas)
+
+    def _edit_keys(self) -> None:
+        from hbb2obb_gui.ui.dialogs.shortcuts import ShortcutsDialog
+
+        open_dialog(ShortcutsDialog(self, self.dispatcher.keymap)).chosen.connect(self._rebind)
+
+    def _rebind(self, keys: dict[str, list[str]]) -> None:
+        self.preferences.set(keys=keys)
+        self.dispatcher.keymap.rebind(keys)
+        self.dispatcher.show_keys()
+        if self.workspace:
+            self.workspace.desk.changed.emit()
+
+    def _choose_theme(self, theme: str, checked: bool) -> None:
+        self.preferences.set(theme=theme)
+        self._set_theme(theme)
+
+    def _follow_system_theme(self) -> None:
+        self._set_theme(self.preferences.get("theme", "system"))
+
+    def _set_theme(self, theme: str) -> None:
+        theme = theme if theme in THEMES else "system"
+        application = QApplication.instance()
+        assert isinstance(application, QApplication)
+        apply_theme(application, theme)
+        self.dispatcher.actions[f"theme_{theme}"].setChecked(True)
+        paint_icons(self, self.dispatcher)
+
+    def _about(self) -> None:
+        text = f"{APP_NAME} {__version__}\n\nFree software, under the GNU AGPL, version 3 or later."
+        ask(self, "About", text, ["Close"])

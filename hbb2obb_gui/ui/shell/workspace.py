@@ -1,0 +1,175 @@
+"""One open dataset in the window: its pages, its threads, and the commands that need it."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import PurePosixPath
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QTimer, Signal
+from PySide6.QtWidgets import QStackedWidget
+
+from hbb2obb_gui.index.queue import Target
+from hbb2obb_gui.ui.commands.dispatcher import Dispatcher, Handlers
+from hbb2obb_gui.ui.commands.table import Command, Trait
+from hbb2obb_gui.ui.dialogs.dataset_dialogs import DatasetDialogs
+from hbb2obb_gui.ui.panels.status import Status
+from hbb2obb_gui.ui.review.controller import Desk
+from hbb2obb_gui.ui.review.detecting import Detecting
+from hbb2obb_gui.ui.review.notices import Notices
+from hbb2obb_gui.ui.review.page import ReviewPage
+from hbb2obb_gui.ui.review.saving import RECOVERED, Saving
+from hbb2obb_gui.ui.shell.banners import Banners
+from hbb2obb_gui.ui.shell.opener import Opened
+from hbb2obb_gui.ui.style.class_look import ClassLook
+from hbb2obb_gui.words import counted
+
+if TYPE_CHECKING:
+    from hbb2obb_gui.ui.gallery.page import GalleryPage
+
+FIRST_PAINT_MS = 50  # The first picture may be decoded before the window is on the screen.
+# While a box is being dragged, only these may run: any other would change what is under the mouse.
+_DURING_A_DRAG = frozenset({"escape", "peek", "zoom_in", "zoom_out", "darker", "brighter", "quit"})
+
+
+class Workspace(QStackedWidget):
+    title_changed = Signal()
+
+    def __init__(self, opened: Opened, dispatcher: Dispatcher, banners: Banners) -> None:
+        super().__init__()
+        self.session = session = opened.session
+        self._dispatcher = dispatcher
+        if recovered := session.recover():
+            changed = counted(len(recovered), "image")
+            text = f"The last review ended without saving. Its changes to {changed} are back, not yet saved."
+            banners.post(RECOVERED, text, "info")
+        self.desk = desk = Desk(self, opened)
+        self.look = ClassLook(session.store)
+        self.status = Status(desk, dispatcher.actions["pause"])
+        self.page = ReviewPage(desk, dispatcher, self.look)
+        self.gallery_page: GalleryPage | None = None
+        self.saving, self.notices = Saving(self, desk, banners), Notices(self, desk, banners)
+        self.detecting = Detecting(self, desk, banners, self.status, dispatcher)
+        self.dialogs = DatasetDialogs(
+            self, opened.request, desk, self.detecting, self.saving, self.look, banners
+        )
+        self._starter = QTimer(self, singleShot=True, interval=FIRST_PAINT_MS)
+        self._starter.timeout.connect(self._start)
+        self.addWidget(self.page)
+        self.dialogs.classes_changed.connect(self._classes_changed)
+        self.page.canvas.dragged.connect(lambda: banners.freeze(self.page.canvas.drag is not None))
+        self.page.canvas.pressed.connect(lambda: banners.freeze(self.page.canvas.picture is not None))
+        desk.changed.connect(self.title_changed)
+        desk.rules_replaced.connect(self._leave_gallery)
+        desk.opened.connect(self._starter.start)  # The detector's imports would slow the first picture.
+        dispatcher.key_pressed.connect(self._key_pressed)
+        desk.set_filters(hidden_classes=self.look.hidden)
+        desk.surveyor.start()
+        self._bind()
+
+    @property
+    def title(self) -> str:
+        unsaved = "*" if self.session.documents.dirty else ""
+        return f"{PurePosixPath(self.desk.image).name}{unsaved} – {self.session.dataset.root.name}"
+
+    @property
+    def _shown_gallery(self) -> "GalleryPage | None":
+        return self.gallery_page if self.currentWidget() is self.gallery_page else None
+
+    def may_close(self) -> bool:
+        self.page.hint_line.end_note()
+        self.page.canvas.cancel_drag()
+        return self.saving.may_close() and self.saving.may_leave_names()
+
+    def shut(self) -> None:
+        self._starter.stop()
+        self._dispatcher.key_pressed.disconnect(self._key_pressed)
+        for part in (self.detecting, self.dialogs, self.notices, self.saving, self.desk):
+            part.stop()
+        if self.gallery_page:
+            self.gallery_page.gallery.stop()
+        self.session.close()
+
+    def escape(self) -> bool:
+        if not (shown := self._shown_gallery):
+            return self.page.escape()
+        if not shown.gallery.clear_selection():
+            self._show_gallery(False)
+        return True
+
+    def _bind(self) -> None:
+        page = self._shown_gallery or self.page
+        self.setFocusProxy(page)
+        shared: dict[str, Callable[..., object]] = {
+            "save": self.saving.save,
+            "problems": self.notices.show_all_problems,
+            "gallery": self._show_gallery,
+            "retry": self.detecting.retry,
+            "pause": self.detecting.pause,
+            "pick_class": partial(self.dialogs.pick_class, self._set_class),
+            **{f"class_{digit}": partial(self._set_class, digit) for digit in range(10)},
+        }
+        handlers: Handlers = {**page.handlers(), **shared, **self.dialogs.handlers()}
+        self._dispatcher.set_handlers(handlers, self._may_run)
+
+    def _may_run(self, command: Command) -> bool:
+        if self.page.canvas.drag:
+            return command.name in _DURING_A_DRAG
+        if command.name != "escape" and self.page.hint_line.is_taking_note:
+            self.page.hint_line.end_note()
+            self.desk.rest()  # That has made another finding current.
+        if Trait.DECIDES not in command.traits:
+            return True
+        if shown := self._shown_gallery:
+            return shown.may_decide()
+        if self.page.canvas.drawing:  # The hint line offers the class keys alone.
+            return command.name == "pick_class" or command.name.startswith("class_")
+        return not self.desk.is_resting
+
+    def _key_pressed(self) -> None:
+        self.desk.pacer.input_arrived()
+        self.page.navigation.stay()
+
+    def _set_class(self, class_id: int) -> None:
+        names = self.session.dataset.names.by_id
+        if names and class_id not in names:
+            self.desk.said.emit(f"There is no class {class_id}. Add it in Edit → Classes")
+        else:
+            (self._shown_gallery or self.page).set_class(class_id)
+
+    def _show_gallery(self, shown: bool) -> None:
+        if shown and self.gallery_page is None:
+            from hbb2obb_gui.ui.gallery.page import GalleryPage
+
+            self.gallery_page = GalleryPage(self.desk, self._dispatcher)
+            self.gallery_page.gallery.open_requested.connect(self._open_crop)
+            self.addWidget(self.gallery_page)
+        page = self.gallery_page if shown and self.gallery_page else self.page
+        self.saving.save(asked=False)
+        self.setCurrentWidget(page)
+        self._dispatcher.actions["gallery"].setChecked(shown)
+        self._bind()
+        page.setFocus()
+        if self.gallery_page and shown:
+            self.gallery_page.enter()
+        else:
+            self.desk.start_afresh()
+
+    def _leave_gallery(self) -> None:
+        """Its crops show proposals that no longer hold."""
+        if self._shown_gallery:
+            self._show_gallery(False)
+
+    def _open_crop(self, item: Target) -> None:
+        self._show_gallery(False)
+        self.desk.open(item.image, item)
+
+    def _classes_changed(self) -> None:
+        self.page.images.list_classes()
+        self.desk.set_filters(hidden_classes=self.look.hidden)
+        self.detecting.classes_changed()
+
+    def _start(self) -> None:
+        self.desk.opened.disconnect(self._starter.start)
+        self.session.store.locks.announce()
+        self.detecting.start()
+        self.notices.start()

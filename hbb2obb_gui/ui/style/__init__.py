@@ -1,0 +1,1 @@
+"""Colours, pens and icons."""

@@ -1,0 +1,30 @@
+"""Qt's colours and pens for each kind."""
+
+from PySide6.QtCore import QRectF, Qt
+from PySide6.QtGui import QColor, QPainter, QPen
+
+from hbb2obb_gui.findings.colours import LOOKS
+from hbb2obb_gui.ui.style.theme import LIGHT, colours
+
+
+def colour_of(kind: int) -> QColor:
+    return QColor(LOOKS[kind][0])
+
+
+def pen_for(kind: int, width: float) -> QPen:
+    pen = solid_pen(colour_of(kind), width)
+    if dashes := LOOKS[kind][1]:
+        pen.setDashPattern(list(dashes))
+    return pen
+
+
+def solid_pen(colour: QColor, width: float) -> QPen:
+    return QPen(colour, width, Qt.PenStyle.SolidLine, Qt.PenCapStyle.FlatCap, Qt.PenJoinStyle.MiterJoin)
+
+
+def paint_swatch(painter: QPainter, area: QRectF, kind: int) -> None:
+    pen = pen_for(kind, 2)
+    if colours() is LIGHT:  # The pale colours are made for photographs, and would vanish on white.
+        pen.setColor(pen.color().darker(max(100, pen.color().lightness() - 10)))
+    painter.setPen(pen)
+    painter.drawRect(area.adjusted(2, 2, -2, -2))

@@ -1,1 +1,0 @@
-"""The threads behind the window."""

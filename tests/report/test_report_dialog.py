@@ -1,0 +1,74 @@
+import json
+import threading
+
+import pytest
+from PySide6.QtCore import Qt
+from shiboken6 import isValid
+
+from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.ui.dialogs import report as report_dialog
+from hbb2obb_gui.ui.jobs import wait_for_workers
+from tests.report.street import decide, open_street
+from tests.support import snapshot
+
+
+@pytest.fixture
+def session(street):
+    with open_street(street) as session:
+        yield session
+        assert wait_for_workers(10)
+
+
+@pytest.fixture
+def dialog(qtbot, session):
+    dialog = report_dialog.ReportDialog(None, session)
+    dialog.open()
+    yield dialog
+    dialog.close()
+    qtbot.waitUntil(lambda: not isValid(dialog))
+
+
+def write(qtbot, dialog):
+    qtbot.keyClick(dialog, Qt.Key.Key_Return)
+    qtbot.waitUntil(lambda: "Wrote" in dialog.status.text() or dialog.error.isVisible(), timeout=30_000)
+
+
+def test_it_reports_the_windows_unsaved_state_and_saves_nothing(qtbot, dialog, session, street):
+    decide(session, "images/a.png", Kind.EXTRA, "accept")
+    labels = snapshot(street / "labels_hbb")
+    dialog.form.setCurrentIndex(dialog.form.findData("json"))
+    write(qtbot, dialog)
+    report = json.loads((street / "report.json").read_text())
+    assert report["totals"]["boxes"] == 7 and report["warnings"] == []
+    assert [each["saved"] for each in report["changes"]] == [False]
+    assert snapshot(street / "labels_hbb") == labels
+
+
+def test_a_pdf_with_no_detector_says_so(qtbot, dialog, session, tmp_path):
+    session.use(None)
+    dialog.file.setText(str(tmp_path / "r.pdf"))
+    write(qtbot, dialog)
+    assert (tmp_path / "r.pdf").read_bytes().startswith(b"%PDF")
+    assert "No detector is ready" in dialog.status.text()
+
+
+def test_it_asks_before_replacing_and_refuses_a_label_file(qtbot, dialog, street, monkeypatch):
+    answers, before = ["Cancel", "Replace it"], snapshot(street)
+    monkeypatch.setattr(report_dialog, "ask", lambda *_: answers.pop(0))
+    dialog.file.setText("labels_hbb/a.txt")
+    qtbot.keyClick(dialog, Qt.Key.Key_Return)
+    assert dialog.file.isEnabled()
+    write(qtbot, dialog)
+    assert not answers and "somewhere else" in dialog.error.text()
+    assert snapshot(street) == before
+
+
+def test_cancelling_writes_nothing(qtbot, dialog, session, street, monkeypatch):
+    go_on, review = threading.Event(), session.review
+    monkeypatch.setattr(session, "review", lambda *args, **more: go_on.wait(10) and review(*args, **more))
+    qtbot.keyClick(dialog, Qt.Key.Key_Return)
+    qtbot.keyClick(dialog, Qt.Key.Key_Escape)
+    go_on.set()
+    assert wait_for_workers(10)
+    assert dialog.isVisible() and dialog.status.text() == "Cancelled."
+    assert not (street / "report.html").exists()

@@ -1,0 +1,167 @@
+import base64
+import csv
+import io
+import json
+import os
+import shutil
+import subprocess
+import sys
+import unicodedata
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.report import sections
+from hbb2obb_gui.report.as_csv import COLUMNS
+from tests.report.street import decide, open_street
+from tests.support import REPOSITORY, snapshot, write_files
+
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.text = [], ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append((tag, dict(attrs)))
+
+    def handle_data(self, data):
+        self.text += data
+
+
+@pytest.fixture
+def odd_names(street):
+    write_files(street, {"classes.txt": f"{MARKUP}\n=1+1\nred\x1b[31m\n"})
+
+
+def test_text_has_every_part(report, street):
+    with open_street(street) as session:
+        decide(session, "images/a.png", Kind.CONFLICT, "accept")
+        session.save()
+        session.undo()
+        session.save()
+    status, out, _ = report()
+    rows = [" ".join(line.split()) for line in out.splitlines()]
+    assert status == 0 and rows[-1] == "0 of 6 findings decided, 6 undecided. 0 of 3 images done."
+    assert {"3 6 3 3 4 1", "Car 4 3 1 2 1 0 1", "Car 2 1 0 1", "images/a.png 4 2 2 3 1 1 0 4"} <= set(rows)
+    assert any(row.startswith("0.95-1.00 3 #") for row in rows)
+    assert "images/a.png, line 2 Undo: accept conflict reclassed 1 150 50 40 20 0 150 50 40 20" in "".join(
+        rows
+    )
+
+
+def test_names_cannot_act_on_a_terminal_or_a_spreadsheet(report, odd_names):
+    out = report()[1]
+    assert "\x1b" not in out and "red\\x1b[31m" in out
+    classes = list(csv.DictReader(io.StringIO(report("--table", "classes")[1])))
+    assert [each["name"] for each in classes][:2] == [MARKUP, "'=1+1"]
+
+
+def test_csv_is_one_rectangle_that_holds_every_table(report, report_json):
+    header, *rows = csv.reader(io.StringIO(report("--format", "csv")[1]))
+    assert {len(row) for row in rows} == {len(header)}
+    records, whole = [dict(zip(header, row, strict=True)) for row in rows], report_json()
+    for table in COLUMNS.keys() - {"summary"}:
+        assert sum(each["table"] == table for each in records) == len(whole[table])
+        assert set(whole[table][0] if whole[table] else ()) - {"box", "detected_box", "findings"} <= {
+            *COLUMNS[table]
+        }
+    misplaced = next(each for each in records if each["kind"] == "misplaced")
+    assert [misplaced[key] for key in ("name", "xc", "detected_xc")] == ["Truck", "50.0", "66.0"]
+
+
+def test_html_is_self_contained_and_keeps_names_as_text(report, street, tmp_path, odd_names):
+    Image.new("RGB", (400, 300), (200, 30, 30)).save(street / "images/a.png")
+    assert report("--out", tmp_path / "r.html")[:2] == (0, "")
+    page = Page((tmp_path / "r.html").read_text("utf-8"))
+    assert MARKUP in page.text and not {"img", "script", "link"} & {tag for tag, _ in page.tags}
+    links = [value for _, attrs in page.tags for key, value in attrs.items() if key.endswith(("href", "src"))]
+    anchors = {f"#{attrs['id']}" for _, attrs in page.tags if "id" in attrs}
+    crops = [
+        Image.open(io.BytesIO(base64.b64decode(each.split(",")[1]))) for each in links if each not in anchors
+    ]
+    assert len(crops) == 6
+    assert sum(np.abs(np.subtract(crop.getpixel((150, 150)), (200, 30, 30))).max() < 6 for crop in crops) == 4
+    assert sum(attrs.get("aria-label", "").startswith("Histogram") for _, attrs in page.tags) == 3
+
+
+@pytest.mark.skipif(not shutil.which("pdftotext"), reason="Poppler's pdftotext is not installed")
+def test_pdf(report, tmp_path, odd_names, qapp):
+    assert report("--out", tmp_path / "r.pdf")[0] == 0
+    text = " ".join(
+        subprocess.check_output(["pdftotext", "-raw", tmp_path / "r.pdf", "-"], text=True).split()
+    )
+    for part in (
+        MARKUP,
+        "0 of 6 findings decided",
+        "Class confusion",
+        "images/night/c.png",
+        "Changes to the",
+    ):
+        assert part in unicodedata.normalize("NFKC", text)  # The font joins "fi".
+    listed = subprocess.check_output(["pdfimages", "-list", tmp_path / "r.pdf"], text=True)
+    assert [line.split()[2] for line in listed.splitlines()[2:]].count("image") == 6 + 3
+
+
+@pytest.mark.parametrize("form", ["text", "json", "csv", "html", "pdf"])
+def test_nothing_to_report_and_a_name_that_is_no_text(cli, tmp_path, form, qapp):
+    name = os.fsdecode(b"caf\xe9") if sys.platform == "linux" else "café"
+    write_files(tmp_path, {f"d/images/{name}.png": None, f"p/{name}.txt": ""})
+    options = ("--predictions", tmp_path / "p", "--format", form, "--fail_over", 0)
+    assert cli("report", tmp_path / "d", *options, "--out", tmp_path / "out")[0] == 0
+    assert (b"%PDF" if form == "pdf" else b"images/caf") in (tmp_path / "out").read_bytes()
+
+
+def test_long_lists_say_that_they_are_cut_and_many_classes_are_listed(report, monkeypatch):
+    monkeypatch.setattr(sections, "LISTED_ROWS", 2)
+    monkeypatch.setattr(sections, "MATRIX_CLASSES", 2)
+    out = " ".join(report()[1].split())
+    assert "These are 2 of 3." in out and "Labelled Detected Count Car Bus 1" in out
+
+
+@pytest.mark.parametrize(
+    "target",
+    [
+        "labels_hbb/a.txt",
+        "labels_hbb/night/c.txt",
+        "classes.txt",
+        "data.yaml",
+        "images/a.png",
+        "images",
+        ".hbb2obb-review/review.sqlite",
+        "../guesses/a.txt",
+    ],
+)
+def test_a_report_never_lands_on_the_dataset(report, street, target):
+    before = snapshot(street.parent)
+    status, _, err = report("--out", street / target)
+    assert status == 2 and target.rpartition("/")[2] in err
+    assert snapshot(street.parent) == before
+
+
+def test_usage(report, street):
+    assert report("--format", "pdf")[0] == report("--table", "images", "--format", "json")[0] == 2
+    assert json.loads(report("--format", "json", "--out", "-")[1])["totals"]["images"] == 3
+    assert report("--out", street / "report.txt", "--fail_over", 0)[0] == 1
+    assert (street / "report.txt").read_text("utf-8").startswith("Label review of data")
+
+
+def test_only_pdf_needs_qt_and_predictions_need_no_torch(street, tmp_path):
+    script = """
+import sys
+sys.modules["PySide6"] = sys.modules["torch"] = None
+from hbb2obb_gui.cli.main import main
+import hbb2obb_gui.cli.detect
+print([main(["report", "data", "--predictions", "guesses", "--out", f"r.{x}"]) for x in sys.argv[1:]])
+"""
+    command = [sys.executable, "-c", script, "txt", "json", "csv", "html", "pdf"]
+    environment = os.environ | {"PYTHONPATH": str(REPOSITORY)}
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, env=environment)
+    assert done.stdout.strip() == "[0, 0, 0, 0, 1]"
+    assert "pip install PySide6" in done.stderr

@@ -1,0 +1,1 @@
+from tests.review.conftest import notices, root, session  # noqa: F401

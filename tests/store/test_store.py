@@ -1,0 +1,183 @@
+import contextlib
+import random
+import shutil
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from types import SimpleNamespace
+
+import psutil
+import pytest
+
+from hbb2obb_gui.errors import ReviewError
+from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.paths import STORE_FOLDER
+from hbb2obb_gui.store import database
+from hbb2obb_gui.store.history import ORIGINALS
+from tests.review.reviewing import BEST_EXTRA, LABELS, A, B, act, launch, saved_text, waiting
+from tests.support import snapshot
+
+
+def connected(root, name="review.sqlite"):
+    return contextlib.closing(sqlite3.connect(root / STORE_FOLDER / name, isolation_level=None))
+
+
+def store_bytes(root):
+    return {path.name: path.read_bytes() for path in (root / STORE_FOLDER).iterdir()}
+
+
+@pytest.fixture
+def used(root):
+    """A's best extra is saved, its other is rejected, and B has one unsaved."""
+    with launch(root) as session:
+        act(session, A, "accept", Kind.EXTRA)
+        act(session, A, "reject", Kind.EXTRA)
+        session.save()
+        act(session, B, "accept", Kind.EXTRA)
+    return root
+
+
+def work_goes_on(root):
+    """Two launches, since damage that is met in use is mended by the next. Gives what they said."""
+    notices = []
+    for _ in range(2):
+        with launch(root, notices) as session:
+            session.recover()
+            assert len(session.review(A).document.boxes) == 7
+            with contextlib.suppress(ReviewError):
+                list(map(session.store.history.content, session.store.history.keys_at(ORIGINALS).values()))
+    with launch(root) as session:
+        act(session, A, "reject", Kind.CONFLICT)
+    later = []
+    with launch(root, later) as session:
+        session.recover()
+        assert "conflict" not in waiting(session) and not later
+        assert saved_text(session) == LABELS + BEST_EXTRA
+    return " ".join(notices)
+
+
+@pytest.mark.parametrize("name", ["review.sqlite", "detections.sqlite"])
+@pytest.mark.parametrize(
+    "spoil", [lambda good: b"garbage " * 999, lambda good: good[:-5000], lambda g: g[:50]]
+)
+def test_a_damaged_store_is_set_aside_with_a_message(used, name, spoil):
+    path = used / STORE_FOLDER / name
+    path.write_bytes(damaged := spoil(path.read_bytes()))
+    assert "has been set aside as" in work_goes_on(used)
+    assert [path.read_bytes() for path in path.parent.glob(f"{name}.damaged-*-1")] == [damaged]
+
+
+@pytest.mark.parametrize("text", [b"CREATE TABLE", b"images/b.png", b"rows BLOB", b"launch TEXT"])
+def test_one_wrong_byte_in_the_schema_or_an_index_is_noticed(used, text):
+    for path in (used / STORE_FOLDER).glob("*.sqlite"):
+        path.write_bytes(path.read_bytes().replace(text, b"\xc3" + text[1:], 1))
+    assert "has been set aside as" in work_goes_on(used)
+
+
+def test_launches_that_meet_one_damaged_store_at_once_set_it_aside_once(used):
+    def reject(kind):
+        with launch(used) as session:
+            act(session, A, "reject", kind)
+
+    (used / STORE_FOLDER / "review.sqlite").write_bytes(b"garbage " * 999)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(reject, (Kind.EXTRA, Kind.CONFLICT, Kind.MISPLACED, Kind.MISSED)))
+    with launch(used) as session:
+        assert waiting(session) == ["duplicate"]
+        assert len(list(session.store.folder.glob("*.damaged-*[0-9]"))) == 1
+
+
+@pytest.mark.parametrize("large", [False, True], ids=["checked at launch", "met in use"])
+@pytest.mark.parametrize("table", ["changes_by_image", "settings", "changes", "contents"])
+def test_damage_in_the_middle_costs_only_what_it_hit(used, monkeypatch, table, large):
+    monkeypatch.setattr(database, "CHECKED_UP_TO_BYTES", 0 if large else 2**30)
+    with connected(used) as store:
+        ((page,),) = store.execute("SELECT rootpage FROM sqlite_master WHERE name = ?", (table,))
+    with (used / STORE_FOLDER / "review.sqlite").open("r+b") as file:
+        file.seek((page - 1) * 4096)
+        file.write(random.Random(0).randbytes(4096))
+    assert "has been set aside as" in work_goes_on(used)
+    with launch(used) as session:
+        assert ("extra" in waiting(session)) == (table == "changes")
+        assert (used / "labels_hbb/b.txt").exists() == (table != "changes")
+        history = session.store.history
+        original = history.content(history.keys_at(ORIGINALS).get("labels_hbb/a.txt"))
+        assert original == (None if table in ("changes", "contents") else LABELS.encode())
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        "UPDATE changes SET added = '[[' WHERE id = 1",
+        """UPDATE changes SET added = '[["extra", "accept", [1, "x"], 0, "", null]]' WHERE id = 1""",
+        "UPDATE changes SET edits = '[[0, 5]]' WHERE id = 3",
+        "UPDATE operations SET kind = 'what' WHERE id = 1",
+        "UPDATE settings SET value = '{' WHERE name = 'thresholds'",
+        "DROP TABLE open_batch",
+    ],
+)
+def test_a_bad_record_costs_no_other_decision(used, spoil):
+    with connected(used) as store:
+        store.execute(spoil)
+    assert "damaged" in work_goes_on(used)
+    with launch(used) as session:
+        assert "extra" not in waiting(session)
+
+
+@pytest.mark.parametrize("in_the_log", [False, True])
+def test_a_newer_store_is_left_byte_for_byte(used, tmp_path, notices, in_the_log):
+    with connected(used) as store:
+        store.execute("PRAGMA user_version = 99")
+        root = shutil.copytree(used, tmp_path / "killed") if in_the_log else used
+    before = store_bytes(root)
+    with launch(root, notices) as session:
+        act(session, A, "delete", 6)
+        assert (session.store.is_newer, saved_text(session)) == (True, LABELS)
+    assert store_bytes(root) == before and "newer version" in notices[0]
+
+
+@pytest.mark.parametrize(("system", "mode"), [("ext4", "wal"), ("nfs4", "delete"), ("fuse.sshfs", "delete")])
+def test_no_write_ahead_log_on_a_share(used, monkeypatch, system, mode):
+    mounts = [SimpleNamespace(mountpoint=used.anchor, fstype="ext4", opts="rw")]
+    mounts.append(SimpleNamespace(mountpoint=str(used.resolve()), fstype=system, opts="rw"))
+    monkeypatch.setattr(psutil, "disk_partitions", lambda all: mounts)
+    with launch(used) as session:
+        act(session, A, "reject", Kind.CONFLICT)
+        assert session.store.database.read("PRAGMA journal_mode") == [(mode,)]
+        assert len(list(session.store.folder.glob("*-wal"))) == (2 if mode == "wal" else 0)
+
+
+def test_deleting_the_store_loses_no_saved_label(used):
+    before = snapshot(used)
+    shutil.rmtree(used / STORE_FOLDER)
+    with launch(used) as session:
+        assert (len(session.review(A).document.boxes), session.save(), snapshot(used)) == (7, 0, before)
+
+
+def test_a_store_of_format_1_opens_whole(root, notices):
+    """The scripts are dumps of a real store. Never make them anew: they stand for users' stores."""
+    (root / STORE_FOLDER).mkdir()
+    (root / "labels_hbb/a.txt").write_text(LABELS + BEST_EXTRA)
+    for name in ("review", "detections"):
+        with connected(root, f"{name}.sqlite") as store:
+            store.executescript((Path(__file__).parent / "format_1" / f"{name}.sql").read_text("utf-8"))
+    with launch(root, notices, predictions=None) as session:
+        settings, history, cache = session.settings, session.store.history, session.store.cache
+        assert (Path(settings.predictions).name, settings.conf, settings.merge_iou) == ("found", 0.3, 0.45)
+        assert (settings.class_map, settings.detector.imgsz) == ({0: 0, 1: 1}, 320)
+        assert session.recover() == [A, B]
+        review = session.review(A)
+        assert [d and d.verdict for d in review.decisions] == [None, "flag", None, "reject"]
+        assert (review.decisions[1].note, review.rows[0].tolist()) == ("héllo", [1, 310, 240, 30, 30])
+        assert session.review(B).document.checked
+        assert [point.description for point in history.points()] == ["review"]
+        assert history.content(history.keys_at(ORIGINALS)["labels_hbb/a.txt"]) == LABELS.encode()
+        assert (cache.names("f" * 32), cache.detections("f" * 32, "0" * 32).tolist()) == (
+            {0: "Car"},
+            [[0, 1.5, 2, 3, 4, 0.25]],
+        )
+        assert saved_text(session) == LABELS.replace("0 150 50", "1 150 50") + BEST_EXTRA
+        assert saved_text(session, B) == ""
+        while session.undo():
+            pass
+        assert (saved_text(session), notices) == (LABELS, [])
