@@ -17,7 +17,7 @@ import numpy as np
 from PIL import Image
 
 from hbb2obb_gui.detector import merge_detections
-from hbb2obb_gui.detector.hooks import Hooks
+from hbb2obb_gui.progress import SILENT
 from hbb2obb_gui.review.detections import make_source
 from hbb2obb_gui.review.draft import Draft
 from hbb2obb_gui.review.opening import Request, open_session
@@ -29,7 +29,7 @@ DECISIONS = 40
 
 def launch(root: Path, predictions: Path) -> Session:
     session = open_session(Request(root, predictions=predictions), print)
-    source = make_source(session.settings, session.dataset, session.store, Hooks(), interactive=False)
+    source = make_source(session.settings, session.dataset, session.store, SILENT, interactive=False)
     source.prepare(False)
     session.use(source)
     return session

@@ -39,12 +39,12 @@ def run_ours(weights, frames, fast):
 
     from hbb2obb_gui.dataset.images import read_image
     from hbb2obb_gui.detector.engine import Engine
-    from hbb2obb_gui.detector.hooks import Hooks
     from hbb2obb_gui.detector.settings import DetectorSettings
+    from hbb2obb_gui.progress import Progress
 
     settings = DetectorSettings(weights, imgsz=IMGSZ, device="cpu", fast=fast)
-    hooks = Hooks(notice=lambda text: print(text, file=sys.stderr))
-    engine = Engine(settings, hooks, wait_for_conversion=True, sample_images=lambda: sorted(set(frames)))
+    progress = Progress(notice=lambda text: print(text, file=sys.stderr))
+    engine = Engine(settings, progress, wait_for_conversion=True, sample_images=lambda: sorted(set(frames)))
     for _, rows in engine.detect_many((frame, partial(read_image, frame)) for frame in frames):
         yield rows
 

@@ -22,7 +22,7 @@ from PySide6.QtWidgets import QApplication
 from hbb2obb_gui.cli.detecting import prepare_source
 from hbb2obb_gui.index.build import list_images, survey_all
 from hbb2obb_gui.index.index import FindingIndex
-from hbb2obb_gui.progress import no_progress
+from hbb2obb_gui.progress import SILENT
 from hbb2obb_gui.review.opening import Request, open_session
 from hbb2obb_gui.ui.gallery import Gallery
 from hbb2obb_gui.ui.platform import prepare_qt
@@ -76,8 +76,8 @@ def run(folder: Path, crops: int, clock: Clock) -> tuple[int, dict[str, float]]:
     with open_session(Request(data, predictions=predictions, conf=1.0), print) as session:
         prepare_source(session)
         survey = FindingIndex(session)
-        survey.add_images(list_images(session, no_progress))
-        for _ in survey_all(session, survey, no_progress):
+        survey.add_images(list_images(session, SILENT))
+        for _ in survey_all(session, survey, SILENT):
             pass
         gallery = Gallery(session, survey)
         gallery.resize(1600, 1000)

@@ -22,7 +22,7 @@ from hbb2obb_gui.cli.main import main as command
 from hbb2obb_gui.index.build import list_images, survey_all
 from hbb2obb_gui.index.index import FindingIndex
 from hbb2obb_gui.paths import STORE_FOLDER
-from hbb2obb_gui.progress import no_progress
+from hbb2obb_gui.progress import SILENT
 from hbb2obb_gui.review.opening import Request, open_session
 
 TASKS = ("scan", "json", "html", "text", "csv", "pdf")
@@ -37,8 +37,8 @@ def measure(task: str, data: Path, predictions: Path) -> dict[str, float]:
         with open_session(Request(data, predictions=predictions), print) as session:
             prepare_source(session)
             survey = FindingIndex(session)
-            survey.add_images(list_images(session, no_progress))
-            for _ in survey_all(session, survey, no_progress):
+            survey.add_images(list_images(session, SILENT))
+            for _ in survey_all(session, survey, SILENT):
                 pass
     else:
         with tempfile.TemporaryDirectory() as scratch:

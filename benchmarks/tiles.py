@@ -23,11 +23,11 @@ IMGSZ, CONF, OVERLAP = 640, 0.25, 0.2
 
 def our_detector(weights, **choices):
     from hbb2obb_gui.detector.engine import Engine
-    from hbb2obb_gui.detector.hooks import Hooks
     from hbb2obb_gui.detector.settings import DetectorSettings
+    from hbb2obb_gui.progress import SILENT
 
     settings = DetectorSettings(str(weights), imgsz=IMGSZ, tile_overlap=OVERLAP, device="cpu", **choices)
-    engine = Engine(settings, Hooks(), wait_for_conversion=True)
+    engine = Engine(settings, SILENT, wait_for_conversion=True)
 
     def detect(image):
         rows = engine.detect(image)

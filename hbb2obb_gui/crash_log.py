@@ -1,4 +1,4 @@
-"""The log of unexpected exceptions."""
+"""Any exception in words for the user, and the log of those that nobody foresaw."""
 
 import contextlib
 import platform
@@ -7,6 +7,7 @@ import traceback
 from pathlib import Path
 
 from hbb2obb_gui import __version__
+from hbb2obb_gui.errors import ReviewError, reason_of
 from hbb2obb_gui.paths import log_file
 
 
@@ -19,3 +20,14 @@ def log_exception(error: BaseException) -> Path:
         with path.open("a", encoding="utf-8", errors="backslashreplace") as log:
             log.writelines([heading, *traceback.format_exception(error), "\n"])
     return path
+
+
+def explained(error: Exception) -> str:
+    """The message for the user. An error that nobody foresaw goes into the log too."""
+    if isinstance(error, ReviewError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "Out of memory. Close other programs, or choose a smaller model or image size."
+    if isinstance(error, OSError):
+        return f"{error.filename}: {reason_of(error)}" if error.filename else reason_of(error)
+    return f"Unexpected error: {reason_of(error)}. The details are in {log_exception(error)}"

@@ -7,7 +7,7 @@ import os
 import shutil
 import stat
 import uuid
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 PARTIAL_SUFFIX = ".hbb2obb-partial"
@@ -30,8 +30,7 @@ def write_atomically(
     # A rename would get past the file's own write protection.
     if old and not is_writable(target):
         raise PermissionError(errno.EACCES, "The file is read-only", str(path))
-    partial = target.with_name(f".{uuid.uuid4().hex[:12]}{PARTIAL_SUFFIX}")
-    try:
+    with partial_file(target) as partial:
         with partial.open("xb") as stream:
             if old:
                 _copy_permissions(target, old, partial)
@@ -40,6 +39,14 @@ def write_atomically(
                 stream.flush()
                 os.fsync(stream.fileno())
         when_ready()
+
+
+@contextlib.contextmanager
+def partial_file(target: Path) -> Iterator[Path]:
+    """A path to write, which takes the place of `target` only if all goes well."""
+    partial = target.with_name(f".{uuid.uuid4().hex[:12]}{PARTIAL_SUFFIX}")
+    try:
+        yield partial
         partial.replace(target)
     except BaseException:
         with contextlib.suppress(OSError):

@@ -1,9 +1,26 @@
-"""How long work reports its progress. The callback may raise `Cancelled` to stop the work."""
+"""How long work reports to its caller, and hears that it should stop."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
-Progress = Callable[[str, int, int], None]  # The stage, the steps done, and their total (0 if unknown).
+from hbb2obb_gui.errors import Cancelled
 
 
-def no_progress(stage: str, done: int, total: int) -> None:
-    pass
+@dataclass(frozen=True)
+class Progress:
+    """The work calls it with its stage, the steps done and their total (0 if unknown), from any thread."""
+
+    show: Callable[[str, int, int], None] = lambda stage, done, total: None
+    notice: Callable[[str], None] = lambda text: None
+    cancelled: Callable[[], bool] = lambda: False
+
+    def __call__(self, stage: str, done: int = 0, total: int = 0) -> None:
+        self.check()
+        self.show(stage, done, total)
+
+    def check(self) -> None:
+        if self.cancelled():
+            raise Cancelled
+
+
+SILENT = Progress()

@@ -2,17 +2,17 @@
 
 from hbb2obb_gui.cli.progress_bar import BARS, progress_bars
 from hbb2obb_gui.cli.terminal import note, warn
-from hbb2obb_gui.detector.hooks import Hooks
 from hbb2obb_gui.detector.registry import SUPPORTED_DETECTORS
 from hbb2obb_gui.errors import InputError, ReviewError
+from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.review.detections import make_source
 from hbb2obb_gui.review.session import Session
 
 
 def prepare_source(session: Session) -> None:
     settings = session.settings
-    hooks = Hooks(BARS.show_step, BARS.note)
-    source = make_source(settings, session.dataset, session.store, hooks, interactive=False)
+    progress = Progress(BARS.show_step, BARS.note)
+    source = make_source(settings, session.dataset, session.store, progress, interactive=False)
     try:
         with progress_bars():
             source.prepare(settings.model_was_named or settings.detector.model in SUPPORTED_DETECTORS)

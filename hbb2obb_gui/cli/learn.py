@@ -8,18 +8,16 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, fields
-from pathlib import Path
 
 from tqdm import tqdm
 
 from hbb2obb_gui.cli.options import add_dataset_options, dataset_request, number_within
 from hbb2obb_gui.cli.terminal import add_option, note
 from hbb2obb_gui.learn.base import DEFAULT_BASE, RANDOM
+from hbb2obb_gui.learn.job import learn_dataset
 from hbb2obb_gui.learn.progress import Forecast, Reporter
-from hbb2obb_gui.learn.run import LearnOptions, Learnt, learn
-from hbb2obb_gui.learn.scale import MOST_IMGSZ, tile_for
-from hbb2obb_gui.review.opening import open_session
-from hbb2obb_gui.words import counted
+from hbb2obb_gui.learn.run import LearnOptions
+from hbb2obb_gui.learn.scale import MOST_IMGSZ
 
 Display = tuple[Callable[[Forecast], None], Callable[[str], None]]  # Shows progress; shows a warning.
 
@@ -55,38 +53,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--device", metavar="D", help="cpu, mps or a CUDA index (default: a GPU if any)")
     add_option(group, "--models_dir", metavar="DIR", help="where BASE is looked for and downloaded")
     add_option(group, "--trust_model", action="store_true", help="let BASE run its own code")
-    add_option(group, "--progress_lines", action="store_true", help=argparse.SUPPRESS)  # For the window.
+    add_option(group, "--progress_lines", action="store_true", help=argparse.SUPPRESS)  # For scripts.
 
 
 def run(args: argparse.Namespace) -> int:
     options = LearnOptions(**{each.name: getattr(args, each.name) for each in fields(LearnOptions)})
     try:
         with _stopping_on_terminate(), _lines() if args.progress_lines else _bar() as (show, warn):
-            reporter = Reporter(60 * args.minutes, show, warn)
-            with open_session(dataset_request(args), warn, "learn") as session:
-                for notice in session.dataset.notices:
-                    warn(notice)
-                outcome = learn(session.dataset, session.store, options, reporter)
+            summary = learn_dataset(dataset_request(args), options, Reporter(60 * args.minutes, show, warn))
     except KeyboardInterrupt:
         note("Run the same command again to go on from here.")
         raise
-    print(*_summary(outcome, session.dataset.names.label, reporter.seconds_taken), sep="\n")
+    print(summary.text)
     return 0
-
-
-def _summary(outcome: Learnt, name: Callable[[int], str], seconds: float) -> Iterator[str]:
-    plan = outcome.plan
-    start = Path(plan.base).name if plan.base else "random weights"
-    tiles = ", on tiles" if tile_for(plan.imgsz) else ""
-    yield (
-        f"Trained {plan.fold_count} models from {start} at {plan.imgsz} px{tiles}, "
-        f"in {seconds / 60:.1f} minutes ({', '.join(f'{steps:,}' for steps in outcome.steps)} steps)."
-    )
-    yield from ("", *outcome.quality.table(name), "", *plan.warnings, *outcome.quality.verdict(name), "")
-    if outcome.unlabelled:
-        yield f"{counted(outcome.unlabelled, 'image')} with no labels to learn from got proposals too."
-    yield "The window and the report command now use these detections for this dataset."
-    yield f"The models are in {outcome.models}."
 
 
 @contextlib.contextmanager

@@ -7,7 +7,8 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from hbb2obb_gui.errors import Cancelled, InputError, ReviewError, reason_of
+from hbb2obb_gui.crash_log import explained
+from hbb2obb_gui.errors import Cancelled, InputError
 from hbb2obb_gui.garbage import built_to_last
 from hbb2obb_gui.paths import APP_NAME
 
@@ -34,19 +35,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _dispatch(arguments)
     except (KeyboardInterrupt, Cancelled):
         return _fail("stopped.", 1)
-    except InputError as error:
-        return _fail(str(error), 2)
-    except ReviewError as error:
-        return _fail(str(error), 1)
     except BrokenPipeError:  # As in `| head`. Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
-    except OSError as error:
-        return _fail(f"{error.filename}: {reason_of(error)}" if error.filename else reason_of(error), 1)
     except Exception as error:
-        from hbb2obb_gui.crash_log import log_exception
-
-        return _fail(f"unexpected error: {reason_of(error)}. The details are in {log_exception(error)}", 1)
+        return _fail(explained(error), 2 if isinstance(error, InputError) else 1)
 
 
 def _dispatch(arguments: list[str]) -> int:

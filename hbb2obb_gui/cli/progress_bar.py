@@ -51,7 +51,7 @@ BARS = _Bars()  # There is one stderr.
 @contextlib.contextmanager
 def progress_bars() -> Iterator[Progress]:
     try:
-        yield BARS.show
+        yield Progress(BARS.show, BARS.note)
     finally:
         BARS.close()
 

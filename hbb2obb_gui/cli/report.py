@@ -15,7 +15,7 @@ from hbb2obb_gui.cli.options import (
 from hbb2obb_gui.cli.progress_bar import progress_bars
 from hbb2obb_gui.cli.terminal import add_option, note, warn
 from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.progress import no_progress
+from hbb2obb_gui.progress import SILENT
 from hbb2obb_gui.report import output
 from hbb2obb_gui.report.as_csv import COLUMNS
 from hbb2obb_gui.report.gathering import Report, gather
@@ -54,11 +54,9 @@ def run(args: argparse.Namespace) -> int:
         _write(report, form, out, args.table)
         note(f"Wrote {out}")
     elif form == "text":  # In the terminal's encoding. The others are UTF-8 wherever they go.
-        sys.stdout.writelines(output.pieces(report, form, no_progress))
+        sys.stdout.writelines(output.pieces(report, form, SILENT))
     else:
-        sys.stdout.buffer.writelines(
-            map(output.encoded, output.pieces(report, form, no_progress, args.table))
-        )
+        sys.stdout.buffer.writelines(map(output.encoded, output.pieces(report, form, SILENT, args.table)))
     sys.stdout.flush()
     undecided = report.progress["undecided"]
     if args.fail_over is not None and undecided > args.fail_over:

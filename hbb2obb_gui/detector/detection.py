@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from hbb2obb_gui.dataset.images import Image
-from hbb2obb_gui.detector.hooks import Hooks
 from hbb2obb_gui.detector.registry import spec_for, spec_for_weights
 from hbb2obb_gui.detector.rows import apply_class_map
 from hbb2obb_gui.detector.runtimes.runtime import Runtime
@@ -20,6 +19,7 @@ from hbb2obb_gui.detector.weights.find import DEFAULT_MODELS_DIR, PathLike, find
 from hbb2obb_gui.detector.weights.hub_models import is_transformers_model
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.geometry import Floats
+from hbb2obb_gui.progress import SILENT
 
 _loaded: dict[tuple[Path, bool], tuple[tuple[int, int], Any]] = {}
 _LOCK = threading.Lock()
@@ -34,7 +34,7 @@ def load_detector(
     `ultralytics.YOLO` object. A checkpoint that holds more than weights needs `trust_model`.
     """
     folder = named_models_dir(models_dir) or DEFAULT_MODELS_DIR
-    weights = find_weights(os.fspath(model), [folder], Hooks(), allow_download=True)
+    weights = find_weights(os.fspath(model), [folder], SILENT, allow_download=True)
     key, status = (weights.resolve(), trust_model), weights.stat()
     version = (status.st_size, status.st_mtime_ns)
     with _LOCK:

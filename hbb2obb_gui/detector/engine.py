@@ -3,6 +3,7 @@
 import json
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,6 @@ from hbb2obb_gui import paths
 from hbb2obb_gui.dataset.images import Image
 from hbb2obb_gui.detector.detection import detect_hbb
 from hbb2obb_gui.detector.failures import in_plain_words
-from hbb2obb_gui.detector.hooks import Hooks
 from hbb2obb_gui.detector.runtimes.choice import RuntimeChoice
 from hbb2obb_gui.detector.runtimes.runtime import Key, Runtime
 from hbb2obb_gui.detector.runtimes.tiles import TiledRuntime
@@ -18,6 +18,7 @@ from hbb2obb_gui.detector.settings import DetectorSettings, Options
 from hbb2obb_gui.detector.weights.find import DEFAULT_MODELS_DIR, find_weights, named_models_dir, weights_hash
 from hbb2obb_gui.detector.weights.origins import HubRepository, digest, source_of
 from hbb2obb_gui.geometry import Floats
+from hbb2obb_gui.progress import Progress
 
 
 class Engine:
@@ -30,7 +31,7 @@ class Engine:
     def __init__(
         self,
         settings: DetectorSettings,
-        hooks: Hooks,
+        progress: Progress,
         *,
         wait_for_conversion: bool,
         sample_images: Callable[[], Sequence[Path]] = tuple,
@@ -38,8 +39,8 @@ class Engine:
         self.settings = settings
         self.names: dict[int, str] = {}
         closed = self._closed = threading.Event()
-        self._hooks = Hooks(hooks.progress, hooks.notice, lambda: closed.is_set() or hooks.cancelled())
-        self._choice = RuntimeChoice(settings, self._hooks, sample_images, patient=wait_for_conversion)
+        self._progress = replace(progress, cancelled=lambda: closed.is_set() or progress.cancelled())
+        self._choice = RuntimeChoice(settings, self._progress, sample_images, patient=wait_for_conversion)
         self._found: tuple[Path, str] | None = None
         self._runtime: Runtime | None = None
 
@@ -86,30 +87,34 @@ class Engine:
             named = named_models_dir(self.settings.models_dir)
             folders = [named] if named else [DEFAULT_MODELS_DIR, paths.cache_dir() / "models"]
             with in_plain_words(self.settings.model):
-                path = find_weights(self.settings.model, folders, self._hooks, allow_download=allow_download)
+                path = find_weights(
+                    self.settings.model, folders, self._progress, allow_download=allow_download
+                )
                 self._found = path.absolute(), weights_hash(path)
         return self._found
 
     def _loaded(self) -> Runtime:
-        self._hooks.stop_if_cancelled()
+        self._progress.check()
         if self._runtime is None:
             settings = self.settings
             with in_plain_words(settings.model):
-                runtime: Runtime = _Supervised(self._choice, *self._weights(), settings.model, self._hooks)
+                runtime: Runtime = _Supervised(self._choice, *self._weights(), settings.model, self._progress)
             if settings.tile:
-                runtime = TiledRuntime(runtime, settings.tile, settings.tile_overlap, self._hooks)
+                runtime = TiledRuntime(runtime, settings.tile, settings.tile_overlap, self._progress)
             self._runtime, self.names = runtime, runtime.names
             if unknown := sorted(set(settings.effective_classes or ()) - self.names.keys()):
                 listed = ", ".join(map(str, unknown))
-                self._hooks.notice(f"The model has no class {listed}; its last is {max(self.names)}.")
+                self._progress.notice(f"The model has no class {listed}; its last is {max(self.names)}.")
         return self._runtime
 
 
 class _Supervised(Runtime):
     """Fails in plain words, and moves to a faster runtime when one is ready."""
 
-    def __init__(self, choice: RuntimeChoice, weights: Path, content: str, model: str, hooks: Hooks) -> None:
-        self._choice, self._model, self._hooks = choice, model, hooks
+    def __init__(
+        self, choice: RuntimeChoice, weights: Path, content: str, model: str, progress: Progress
+    ) -> None:
+        self._choice, self._model, self._progress = choice, model, progress
         self._current = choice.load(weights, content)
         self.names, self.batch_size = self._current.names, self._current.batch_size
 
@@ -118,7 +123,7 @@ class _Supervised(Runtime):
             return self._current.prepare(image, options)
 
     def infer(self, batch: Sequence[Any], options: Options) -> list[Floats]:
-        self._hooks.stop_if_cancelled()
+        self._progress.check()
         with in_plain_words(self._model):
             self._current = self._choice.upgrade() or self._current
             results = self._current.infer(batch, options)

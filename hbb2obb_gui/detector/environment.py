@@ -6,7 +6,6 @@ import math
 import os
 import sys
 import threading
-from collections.abc import Callable
 from typing import Any
 
 from hbb2obb_gui import paths
@@ -53,7 +52,7 @@ def _import_ultralytics() -> Any:
     threads_were_chosen = "OMP_NUM_THREADS" in os.environ
 
     import ultralytics
-    from ultralytics.utils import checks, events, nms, torch_utils
+    from ultralytics.utils import checks, events, torch_utils
 
     if not threads_were_chosen:
         os.environ.pop("OMP_NUM_THREADS", None)
@@ -62,7 +61,6 @@ def _import_ultralytics() -> Any:
     # The environment comes too late where the calling program has imported Ultralytics itself.
     checks.AUTOINSTALL = events.events.enabled = False
     dict.update(ultralytics.settings, dict.fromkeys(_REPORTING_SETTINGS, False))  # In memory alone.
-    nms.non_max_suppression = _without_giving_up(nms.non_max_suppression)
     for handler in logging.getLogger("ultralytics").handlers:
         if isinstance(handler, logging.StreamHandler) and handler.stream is sys.stdout:
             handler.setStream(sys.stderr)
@@ -74,15 +72,34 @@ def candidate_limit(max_det: int) -> int:
     return max(30_000, 10 * max_det)
 
 
-def _without_giving_up(suppress: Callable[..., Any]) -> Callable[..., Any]:
-    """Ultralytics' NMS stops after two seconds, and leaves the rest of a batch empty."""
+class _PatientNms:
+    """Ultralytics' NMS stops after two seconds, and leaves the rest of a batch empty. Here it goes on.
 
-    @functools.wraps(suppress)
-    def patient(*args: Any, **kwargs: Any) -> Any:
+    Ultralytics has no option for it, so its function is replaced for as long as any thread is inside.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._users = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        nms = import_ultralytics().utils.nms
+        with self._lock:
+            if not self._users:
+                self._original, nms.non_max_suppression = nms.non_max_suppression, self._suppress
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                import_ultralytics().utils.nms.non_max_suppression = self._original
+
+    def _suppress(self, *args: Any, **kwargs: Any) -> Any:
         limits = {"max_time_img": math.inf, "max_nms": candidate_limit(kwargs.get("max_det", 0))}
-        return suppress(*args, **limits | kwargs)
+        return self._original(*args, **limits | kwargs)
 
-    return patient
+
+PATIENT_NMS = _PatientNms()
 
 
 def import_openvino() -> Any:

@@ -63,7 +63,7 @@ def survey_all(
     session: Session, survey: FindingIndex, progress: Progress, *, quick: bool = False
 ) -> Iterator[ImageReview]:
     """Fit the ranking and fill the survey, which already lists the images. Gives each review in passing."""
-    survey.fit(survey.images, lambda: progress("Fitting the ranking", 0, 0))
+    survey.fit(survey.images, lambda: progress("Fitting the ranking"))
     batch: list[ImageReview] = []
     boxes = 0
     for done, image in enumerate(survey.images, start=1):

@@ -3,25 +3,25 @@
 from pathlib import Path
 
 from hbb2obb_gui.detector.engine import Engine
-from hbb2obb_gui.detector.hooks import Hooks
 from hbb2obb_gui.detector.settings import DetectorSettings
 from hbb2obb_gui.errors import InputError, ReviewError
+from hbb2obb_gui.progress import Progress
 
 DEFAULT_BASE = "yolov8n"
 RANDOM = "random"
 
 
-def find_base(model: str | None, models_dir: str | None, hooks: Hooks) -> Path | None:
+def find_base(model: str | None, models_dir: str | None, progress: Progress) -> Path | None:
     """None stands for random weights. Only the default falls back to them: a named model is meant."""
     if model == RANDOM:
         return None
     settings = DetectorSettings(model or DEFAULT_BASE, models_dir=models_dir)
     try:
-        weights = Path(Engine(settings, hooks, wait_for_conversion=True).locate(allow_download=True))
+        weights = Path(Engine(settings, progress, wait_for_conversion=True).locate(allow_download=True))
     except ReviewError as error:
         if model is not None:
             raise
-        hooks.notice(
+        progress.notice(
             f"{error} Without the pretrained {DEFAULT_BASE}, training starts from random weights, "
             "which takes more labels."
         )

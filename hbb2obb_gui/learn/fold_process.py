@@ -1,14 +1,10 @@
 """The child process that trains some folds' models, and detects on the images that each never saw."""
 
-import json
 import os
-import signal
-import sys
 import threading
 import time
-import traceback
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +14,7 @@ import numpy as np
 from hbb2obb_gui.dataset.images import read_image
 from hbb2obb_gui.detector.engine import Engine
 from hbb2obb_gui.detector.environment import import_torch, import_ultralytics
-from hbb2obb_gui.detector.failures import first_line, is_out_of_memory
-from hbb2obb_gui.detector.hooks import Hooks
+from hbb2obb_gui.detector.failures import is_out_of_memory
 from hbb2obb_gui.detector.runtimes.torch_runtime import load_yolo
 from hbb2obb_gui.detector.settings import DetectorSettings
 from hbb2obb_gui.errors import InputError, ReviewError
@@ -39,6 +34,8 @@ from hbb2obb_gui.learn.plan import FoldFiles, FoldState, TrainingPlan, load_plan
 from hbb2obb_gui.learn.scale import tile_for
 from hbb2obb_gui.learn.supervisor import HEARTBEAT_SECONDS, FoldJob, FoldStatus
 from hbb2obb_gui.learn.training_set import read_training_set, rescaled, scaled
+from hbb2obb_gui.processes import Parent
+from hbb2obb_gui.progress import SILENT
 
 _SAVE_SECONDS = 15
 _LOADING_SECONDS = 1
@@ -46,21 +43,14 @@ _TIMED_IMAGES, _TIMING_SECONDS = 8, 0.5
 _DETECTION_MARGIN = 1.4  # An untrained model gives NMS nothing to do.
 
 
-def main() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The command hears Ctrl+C too, and stops its trainers.
-    job, status = FoldJob(**json.loads(sys.argv[1])), FoldStatus()
-    pipe = os.dup(1)
-    os.dup2(2, 1)  # What the libraries print goes to the log.
-
-    def report() -> None:
-        try:
-            os.write(pipe, json.dumps(asdict(status)).encode() + b"\n")
-        except OSError:  # Nobody is listening: the command was killed, and couldn't stop this process.
-            os._exit(1)
+def main(parent: Parent, job: FoldJob) -> None:
+    parent.listen()
+    os.chdir(job.folder)  # For whatever Ultralytics writes.
+    status = FoldStatus()
 
     def keep_reporting() -> None:
         while True:
-            report()
+            parent.send(status)
             time.sleep(HEARTBEAT_SECONDS)
 
     threading.Thread(target=keep_reporting, daemon=True).start()
@@ -68,18 +58,11 @@ def main() -> None:
         import_torch().set_flush_denormal(True)  # Vanishing gradients are slow to compute on some CPUs.
         run_job(job, status)
     except Exception as error:
-        traceback.print_exc()
-        status.bad_input, status.failure = isinstance(error, InputError), _in_plain_words(error)
-        report()
-    os._exit(bool(status.failure))  # Tearing torch down would take another second.
-
-
-def _in_plain_words(error: Exception) -> str:
-    if isinstance(error, ReviewError):
-        return str(error)
-    if is_out_of_memory(error):
-        return "The training ran out of memory. Try fewer --folds, a smaller --imgsz or a smaller --model."
-    return f"The training failed: {first_line(error)}. The details are in the logs in {Path.cwd()}."
+        if is_out_of_memory(error):
+            raise ReviewError(
+                "The training ran out of memory. Try fewer --folds, a smaller --imgsz or a smaller --model."
+            ) from error
+        raise
 
 
 def run_job(job: FoldJob, status: FoldStatus) -> None:
@@ -181,7 +164,7 @@ class _Fold:
             runtime="torch",  # Converting would take longer than it saves.
             model_kwargs=DETECTION_OPTIONS,
         )
-        engine = Engine(settings, Hooks(), wait_for_conversion=True)
+        engine = Engine(settings, SILENT, wait_for_conversion=True)
         engine.detect(np.zeros((64, 64, 3), np.uint8))  # The first detection sets everything up.
         return engine
 

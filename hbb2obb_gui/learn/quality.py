@@ -49,8 +49,8 @@ class Quality:
             ),
         ]
 
-    def verdict(self, name: Callable[[int], str]) -> list[str]:
-        """What is wrong, in plain words; or that nothing is."""
+    def doubts(self, name: Callable[[int], str]) -> list[str]:
+        """What is wrong, in plain words."""
         lines = []
         few = [each for each in sorted(self.boxes) if self.boxes[each] < _FEW_BOXES]
         weak = [
@@ -72,7 +72,7 @@ class Quality:
         if few:
             listing = ", ".join(f"{name(each)} ({self.boxes[each]})" for each in few)
             lines.append(f"The labels are too few for {listing}: a class needs {_FEW_BOXES} boxes at least.")
-        return lines or ["The model agrees with the labels well enough to review them with."]
+        return lines
 
 
 def _is_weak(right: int, boxes: int, detections: int) -> bool:

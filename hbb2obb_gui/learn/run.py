@@ -13,7 +13,6 @@ from filelock import FileLock, Timeout
 
 from hbb2obb_gui import paths
 from hbb2obb_gui.dataset.dataset import Dataset
-from hbb2obb_gui.detector.hooks import Hooks
 from hbb2obb_gui.detector.runtimes.devices import best_device
 from hbb2obb_gui.detector.weights.origins import digest
 from hbb2obb_gui.errors import InputError, ReviewError
@@ -29,6 +28,7 @@ from hbb2obb_gui.learn.quality import Quality
 from hbb2obb_gui.learn.scale import Scale, choose_scale
 from hbb2obb_gui.learn.supervisor import FoldJob, run_trainers
 from hbb2obb_gui.learn.training_set import Written, delete_training_set, write_training_set
+from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.review.detections import remember_learned
 from hbb2obb_gui.store import Store
 
@@ -101,8 +101,8 @@ class Run:
     def prepare(self) -> TrainingPlan:
         """Write the training set, and decide on the folds unless a stopped run has."""
         options, reporter, examples = self._options, self._reporter, self._examples
-        hooks = Hooks(lambda text, done, total: reporter.say(text), reporter.warn)
-        base = find_base(options.model, options.models_dir, hooks)
+        progress = Progress(lambda text, done, total: reporter.say(text), reporter.warn)
+        base = find_base(options.model, options.models_dir, progress)
         key, stamps = self._key(base), [_stamp(example) for example in examples]
         plan = load_plan(self._folder)
         if plan and plan.suits(key, stamps):

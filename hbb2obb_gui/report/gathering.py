@@ -120,7 +120,7 @@ def gather(session: Session, progress: Progress, *, detect: bool) -> Report:
     tally.flush()
     summaries = survey.summaries.copy()
     summaries["boxes"] = tally.image_boxes
-    progress("Looking for label files with no image", 0, 0)
+    progress("Looking for label files with no image")
     orphans, changes = orphan_labels(session, survey.images), label_changes(session.store)
     problems = [*survey.problems(), *failures, *(Problem(file, None, ORPHAN_MESSAGE) for file in orphans)]
     return Report(

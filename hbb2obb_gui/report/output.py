@@ -66,7 +66,7 @@ def encoded(piece: str) -> bytes:
 def write_report(report: Report, form: str, path: Path, progress: Progress, table: str | None = None) -> None:
     content = io.BytesIO()
     for piece in pieces(report, form, progress, table):
-        progress("Writing the report", 0, 0)
+        progress("Writing the report")
         content.write(encoded(piece))
     if _is_stream(path):
         path.write_bytes(content.getvalue())

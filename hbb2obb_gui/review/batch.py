@@ -11,7 +11,7 @@ from hbb2obb_gui.dataset.labels.yolo import read_label_bytes
 from hbb2obb_gui.dataset.names.choice import is_names_file
 from hbb2obb_gui.errors import InputError, ReviewError, reason_of
 from hbb2obb_gui.files import clear_partials, write_or_remove
-from hbb2obb_gui.progress import Progress, no_progress
+from hbb2obb_gui.progress import SILENT, Progress
 from hbb2obb_gui.review.class_colours import CLASS_LOOK
 from hbb2obb_gui.review.settings import CLASS_MAPS
 from hbb2obb_gui.store import Store
@@ -56,7 +56,7 @@ def rewrite_files(
     store: Store,
     rewrites: Sequence[Rewrite],
     operation: Operation,
-    progress: Progress = no_progress,
+    progress: Progress = SILENT,
 ) -> None:
     if store.is_newer or store.folder is None:
         raise ReviewError(

@@ -10,9 +10,9 @@ from typing import NamedTuple
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.images import Image, read_image
 from hbb2obb_gui.dataset.predictions.reading import Predictions, open_predictions
-from hbb2obb_gui.detector.hooks import Hooks
 from hbb2obb_gui.errors import InputError, Problem, ReviewError
 from hbb2obb_gui.geometry import Floats, Size
+from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.review.settings import ReviewSettings, remember_settings, remembered_settings
 from hbb2obb_gui.store import Store
 
@@ -114,13 +114,13 @@ class LearnedSource(_CachedSource):
 
 class ModelSource(_CachedSource):
     def __init__(
-        self, settings: ReviewSettings, dataset: Dataset, store: Store, hooks: Hooks, interactive: bool
+        self, settings: ReviewSettings, dataset: Dataset, store: Store, progress: Progress, interactive: bool
     ) -> None:
         from hbb2obb_gui.detector.engine import Engine
 
         super().__init__(settings, dataset, store)
         self._engine = Engine(
-            settings.detector, hooks, wait_for_conversion=not interactive, sample_images=self._sample
+            settings.detector, progress, wait_for_conversion=not interactive, sample_images=self._sample
         )
 
     @property
@@ -178,13 +178,13 @@ class ModelSource(_CachedSource):
 
 
 def make_source(
-    settings: ReviewSettings, dataset: Dataset, store: Store, hooks: Hooks, *, interactive: bool
+    settings: ReviewSettings, dataset: Dataset, store: Store, progress: Progress, *, interactive: bool
 ) -> DetectionSource:
     if settings.predictions:
         return PredictionSource(settings, dataset, store)
     if settings.learned:
         return LearnedSource(settings, dataset, store)
-    return ModelSource(settings, dataset, store, hooks, interactive)
+    return ModelSource(settings, dataset, store, progress, interactive)
 
 
 def remember_learned(

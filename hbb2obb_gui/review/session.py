@@ -10,7 +10,7 @@ from hbb2obb_gui.errors import InputError, Problem, ReviewError
 from hbb2obb_gui.findings.class_match import ClassMatch, match_classes
 from hbb2obb_gui.findings.compare import Comparison, Rules, compare
 from hbb2obb_gui.geometry import Floats
-from hbb2obb_gui.progress import Progress, no_progress
+from hbb2obb_gui.progress import SILENT, Progress
 from hbb2obb_gui.review.detections import Detected, DetectionSource
 from hbb2obb_gui.review.document import Document, StaleChange
 from hbb2obb_gui.review.image_review import ImageReview
@@ -127,7 +127,7 @@ class Session:
     def redo(self) -> Operation | None:
         return self._reverse(self.steps.undone, OperationKind.REDO)
 
-    def save(self, progress: Progress = no_progress, *, but: str | None = None) -> int:
+    def save(self, progress: Progress = SILENT, *, but: str | None = None) -> int:
         """Write every changed file that can be written, then raise the first failure. Gives their number."""
         written, failures = 0, []
         images = [image for image in self.documents.unsaved_images() if image != but]

@@ -8,7 +8,7 @@ import numpy as np
 
 from hbb2obb_gui.dataset.labels.yolo import LabelFile, parse_labels
 from hbb2obb_gui.errors import InputError, ReviewError
-from hbb2obb_gui.progress import Progress, no_progress
+from hbb2obb_gui.progress import SILENT, Progress
 from hbb2obb_gui.review import batch
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.session import Session
@@ -69,7 +69,7 @@ def plan_restore(
     session: Session,
     point: RestorePoint,
     images: Sequence[str] | None = None,
-    progress: Progress = no_progress,
+    progress: Progress = SILENT,
     *,
     dry_run: bool = False,
 ) -> RestorePlan:
@@ -92,7 +92,7 @@ def plan_restore(
     return plan
 
 
-def apply_restore(session: Session, plan: RestorePlan, progress: Progress = no_progress) -> Operation:
+def apply_restore(session: Session, plan: RestorePlan, progress: Progress = SILENT) -> Operation:
     """It makes a restore point of its own, and an undo step too where the plan is `undoable`."""
     if plan.changes_classes:
         preparation.refuse_beside_other_windows(session)

@@ -1,7 +1,6 @@
 """Work off the GUI thread.
 
 Threads are daemons, so one that is deep in a model can't keep the process alive after the window has closed.
-They report through `Worker.post`, which runs a function on the GUI thread unless the worker has been stopped.
 """
 
 import contextlib
@@ -13,26 +12,45 @@ from typing import Any
 
 from PySide6.QtCore import QObject, Qt, Signal
 
-from hbb2obb_gui.crash_log import log_exception
-from hbb2obb_gui.errors import Cancelled, ReviewError, reason_of
+from hbb2obb_gui.crash_log import explained
+from hbb2obb_gui.errors import Cancelled
 from hbb2obb_gui.progress import Progress
 
 THREAD_PREFIX = "hbb2obb-"
 
 
-class Worker(QObject):
-    """One background thread that runs `work`."""
+class Listener(QObject):
+    """Takes calls from other threads, and makes them on the GUI thread until it is stopped."""
 
     _posted = Signal(object)
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self.stopping = threading.Event()
+        self._posted.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
+
+    def stop(self) -> None:
+        self.stopping.set()
+
+    def post(self, function: Callable[..., object], *arguments: object) -> None:
+        if not self.stopping.is_set():
+            with contextlib.suppress(RuntimeError):  # The owner may have been deleted meanwhile.
+                self._posted.emit(partial(function, *arguments))
+
+    def _deliver(self, call: Callable[[], object]) -> None:
+        if not self.stopping.is_set():
+            call()
+
+
+class Worker(Listener):
+    """One background thread that runs `work`."""
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
         self.wake = threading.Event()
         self._thread = threading.Thread(
             target=self._run, name=THREAD_PREFIX + type(self).__name__, daemon=True
         )
-        self._posted.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
 
     def work(self) -> None:
         raise NotImplementedError
@@ -41,7 +59,7 @@ class Worker(QObject):
         self._thread.start()
 
     def stop(self) -> None:
-        self.stopping.set()
+        super().stop()
         self.wake.set()
 
     def check(self) -> None:
@@ -53,15 +71,6 @@ class Worker(QObject):
         self.wake.wait(seconds)
         self.wake.clear()
         self.check()
-
-    def post(self, function: Callable[..., object], *arguments: object) -> None:
-        if not self.stopping.is_set():
-            with contextlib.suppress(RuntimeError):  # The owner may have been deleted meanwhile.
-                self._posted.emit(partial(function, *arguments))
-
-    def _deliver(self, call: Callable[[], object]) -> None:
-        if not self.stopping.is_set():
-            call()
 
     def _run(self) -> None:
         try:
@@ -94,30 +103,19 @@ class Job(Worker):
 
     def work(self) -> None:
         try:
-            self.post(self.succeeded.emit, self._task(self._progress))
+            self.post(self.succeeded.emit, self._task(Progress(self._show, cancelled=self._should_stop)))
         except Cancelled:
             self.post(self.cancelled.emit)
         except Exception as error:
             self.post(self.failed.emit, explained(error))
 
-    def _progress(self, text: str, done: int, total: int) -> None:
-        self.check()
-        if self._cancelling:
-            raise Cancelled
+    def _should_stop(self) -> bool:
+        return self._cancelling or self.stopping.is_set()
+
+    def _show(self, text: str, done: int, total: int) -> None:
         if time.monotonic() - self._reported > 0.05:
             self._reported = time.monotonic()
             self.post(self.progressed.emit, text, done, total)
-
-
-def explained(error: Exception) -> str:
-    """The message for the user. An error that nobody foresaw goes into the log too."""
-    if isinstance(error, ReviewError):
-        return str(error)
-    if isinstance(error, MemoryError):
-        return "Out of memory. Close other programs, or choose a smaller model or image size."
-    if isinstance(error, OSError):
-        return f"{error.filename}: {reason_of(error)}" if error.filename else reason_of(error)
-    return f"Unexpected error: {reason_of(error)}. The details are in {log_exception(error)}"
 
 
 def wait_for_workers(seconds: float) -> bool:

@@ -13,8 +13,8 @@ from hbb2obb_gui import paths
 from hbb2obb_gui.demo.scenes import make_scene
 from hbb2obb_gui.detector.engine import Engine
 from hbb2obb_gui.detector.environment import import_ultralytics
-from hbb2obb_gui.detector.hooks import Hooks
 from hbb2obb_gui.detector.settings import DetectorSettings
+from hbb2obb_gui.progress import Progress
 
 # The product sets this before it imports torch, but here the oracle imports torch first.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
@@ -37,9 +37,9 @@ def make_engine(demo_weights):
 
     def make(model=demo_weights, *, wait=True, samples=(), cancelled=lambda: False, **choices):
         notices, steps = [], []
-        hooks = Hooks(lambda *step: steps.append(step), notices.append, cancelled)
+        progress = Progress(lambda *step: steps.append(step), notices.append, cancelled)
         settings = DetectorSettings(str(model), **{"imgsz": 960} | choices)
-        engine = Engine(settings, hooks, wait_for_conversion=wait, sample_images=lambda: samples)
+        engine = Engine(settings, progress, wait_for_conversion=wait, sample_images=lambda: samples)
         engine.notices, engine.steps = notices, steps
         engines.append(engine)
         return engine

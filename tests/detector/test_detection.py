@@ -129,6 +129,12 @@ def test_batches_give_what_single_images_give_however_slow_nms_is(demo_weights, 
         np.testing.assert_allclose(rows, single, atol=0.01)
 
 
+def test_the_callers_own_nms_is_left_as_it_was(demo_weights, scenes):
+    assert len(detect_hbb(scenes[0].image, demo_weights))
+    suppress = import_ultralytics().utils.nms.non_max_suppression
+    assert suppress.__code__.co_filename == import_ultralytics().utils.nms.__file__
+
+
 def test_a_batch_that_does_not_fit_is_halved(demo_weights, scenes, monkeypatch):
     model = load_detector(demo_weights)
     predict = model.predict

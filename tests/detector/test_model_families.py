@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 from hbb2obb_gui.detector import detect_hbb, load_detector
-from hbb2obb_gui.detector.hooks import Hooks
 from hbb2obb_gui.detector.runtimes.conversion import Unconvertible
 from hbb2obb_gui.detector.runtimes.conversion_process import convert
 from hbb2obb_gui.detector.runtimes.openvino_runtime import OpenVinoRuntime
 from hbb2obb_gui.detector.weights.downloads import Unreachable
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.files import content_hash
+from hbb2obb_gui.progress import SILENT
 
 pytestmark = pytest.mark.filterwarnings("ignore:::torch", "ignore:::ultralytics")
 NOISE = np.random.default_rng(0).integers(0, 256, (96, 128, 3), dtype=np.uint8)
@@ -29,7 +29,7 @@ def test_each_family_gives_the_same_boxes_on_both_runtimes(random_model, make_en
     weights = random_model(family)
     engine = make_engine(weights, runtime="torch", imgsz=128, iou=0.5)
     convert(weights, content_hash(weights), False, tmp_path)
-    converted = OpenVinoRuntime(tmp_path, Hooks()).detect(NOISE, engine.settings.options())
+    converted = OpenVinoRuntime(tmp_path, SILENT).detect(NOISE, engine.settings.options())
     assert_same_boxes(converted, engine.detect(NOISE))
 
 

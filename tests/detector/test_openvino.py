@@ -67,9 +67,9 @@ LAUNCH = """
 import json, sys
 import numpy as np
 from hbb2obb_gui.detector.engine import Engine
-from hbb2obb_gui.detector.hooks import Hooks
+from hbb2obb_gui.progress import SILENT, Progress
 from hbb2obb_gui.detector.settings import DetectorSettings
-engine = Engine(DetectorSettings(sys.argv[1], device="cpu"), Hooks(), wait_for_conversion=False)
+engine = Engine(DetectorSettings(sys.argv[1], device="cpu"), SILENT, wait_for_conversion=False)
 engine.detect(np.zeros((90, 90, 3), np.uint8))
 print(json.dumps(list(sys.modules)))
 """
@@ -161,11 +161,11 @@ def test_torch_steps_in_with_a_line(make_engine, scenes, monkeypatch):
 
 
 def test_a_gpu_gets_torch_and_batches(demo_weights, monkeypatch):
-    from hbb2obb_gui.detector.hooks import Hooks
     from hbb2obb_gui.detector.settings import DetectorSettings
+    from hbb2obb_gui.progress import SILENT
 
     monkeypatch.setattr(runtime_choice, "best_device", lambda: "mps")
-    choice = runtime_choice.RuntimeChoice(DetectorSettings("demo.pt"), Hooks(), tuple, patient=True)
+    choice = runtime_choice.RuntimeChoice(DetectorSettings("demo.pt"), SILENT, tuple, patient=True)
     assert choice.load(demo_weights, "unused").batch_size == 16
     assert choice.options["device"] == "mps"
 

@@ -8,7 +8,7 @@ from PySide6.QtGui import QImage
 from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.index.build import list_images, survey_all
 from hbb2obb_gui.index.index import FindingIndex
-from hbb2obb_gui.progress import no_progress
+from hbb2obb_gui.progress import SILENT
 from hbb2obb_gui.review.draft import Draft
 from hbb2obb_gui.reviewer.gallery_items import ALL, BOXES, ONLY_FLAGGED, State
 from hbb2obb_gui.ui.gallery import Gallery, loader
@@ -31,8 +31,8 @@ class Driver:
 
     def __init__(self, qtbot, session):
         self.qtbot, self.session, self.survey = qtbot, session, FindingIndex(session)
-        self.survey.add_images(list_images(session, no_progress))
-        list(survey_all(session, self.survey, no_progress))
+        self.survey.add_images(list_images(session, SILENT))
+        list(survey_all(session, self.survey, SILENT))
         self.gallery = Gallery(session, self.survey)
         self.grid = self.gallery.grid
         qtbot.addWidget(self.gallery)

@@ -16,7 +16,6 @@ from hbb2obb_gui import paths
 from hbb2obb_gui.demo.dataset import make_demo_dataset
 from hbb2obb_gui.detector import detect_hbb, merge_detections
 from hbb2obb_gui.detector.environment import import_torch, import_ultralytics
-from hbb2obb_gui.detector.hooks import Hooks
 from hbb2obb_gui.detector.weights import origins
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.learn import fold_process, run
@@ -25,6 +24,7 @@ from hbb2obb_gui.learn.crops import Crops
 from hbb2obb_gui.learn.loop import RATE_FROM_RANDOM, new_model, save_model, train
 from hbb2obb_gui.learn.plan import FoldFiles, load_plan
 from hbb2obb_gui.learn.supervisor import FoldStatus
+from hbb2obb_gui.progress import SILENT, Progress
 from tests.support import REPOSITORY, snapshot, write_files
 
 DEMO_WEIGHTS = paths.bundled("models/demo.pt")
@@ -230,11 +230,11 @@ def test_only_the_default_base_falls_back_to_random_weights(tmp_path, monkeypatc
         monkeypatch.setattr(origins, "_ULTRALYTICS_RELEASE", f"http://127.0.0.1:{refusing.server_port}")
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         try:
-            assert find_base(None, str(tmp_path), Hooks(notice=notices.append)) is None
+            assert find_base(None, str(tmp_path), Progress(notice=notices.append)) is None
             with pytest.raises(InputError, match="Can't download"):
-                find_base("yolo11n", str(tmp_path), Hooks())
+                find_base("yolo11n", str(tmp_path), SILENT)
         finally:
             refusing.shutdown()
     assert "starts from random weights" in notices[0]
     shutil.copyfile(DEMO_WEIGHTS, tmp_path / "yolov8n.pt")
-    assert find_base(None, str(tmp_path), Hooks()) == tmp_path / "yolov8n.pt"
+    assert find_base(None, str(tmp_path), SILENT) == tmp_path / "yolov8n.pt"

@@ -73,11 +73,11 @@ def test_a_wrong_class_or_a_faint_detection_is_not_right():
         ["Bus", "40", "-", "0%"],
         ["all", "120", "67%", "67%"],
     ]
-    assert quality.verdict(NAMES) == ["The model is too weak to trust on Bus."]
+    assert quality.doubts(NAMES) == ["The model is too weak to trust on Bus."]
 
 
 def test_the_verdict_is_plain():
-    assert "well enough" in quality_of(40, RIGHT).verdict(NAMES)[0]
-    assert "too weak to trust: most" in quality_of(40, []).verdict(NAMES)[0]
-    assert "too few for Bus (20)" in quality_of(20, RIGHT).verdict(NAMES)[0]
-    assert "too few: 3 images" in quality_of(3, RIGHT).verdict(NAMES)[0]
+    assert quality_of(40, RIGHT).doubts(NAMES) == []
+    assert "too weak to trust: most" in quality_of(40, []).doubts(NAMES)[0]
+    assert "too few for Bus (20)" in quality_of(20, RIGHT).doubts(NAMES)[0]
+    assert "too few: 3 images" in quality_of(3, RIGHT).doubts(NAMES)[0]

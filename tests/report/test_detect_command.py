@@ -13,7 +13,7 @@ from PIL import Image
 from hbb2obb_gui.cli.detecting import prepare_source
 from hbb2obb_gui.demo.dataset import make_demo_dataset
 from hbb2obb_gui.paths import bundled
-from hbb2obb_gui.progress import no_progress
+from hbb2obb_gui.progress import SILENT
 from hbb2obb_gui.report.gathering import gather
 from hbb2obb_gui.review.detections import remember_learned
 from hbb2obb_gui.review.opening import Request, open_session
@@ -196,5 +196,5 @@ def test_the_windows_report_runs_no_model_and_says_that_it_is_partial(cli, data)
     cli("detect", data, *MODEL, "--shard", "1/3")
     with open_session(Request(data), print) as session:
         prepare_source(session)
-        report = gather(session, no_progress, detect=False)
+        report = gather(session, SILENT, detect=False)
     assert report.progress["images_detected"] == 1 and "1 of 3 images" in report.warnings[0]

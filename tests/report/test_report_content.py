@@ -9,7 +9,7 @@ from hbb2obb_gui.detector import merge_detections
 from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.index import build
 from hbb2obb_gui.index.index import FindingIndex
-from hbb2obb_gui.progress import no_progress
+from hbb2obb_gui.progress import SILENT
 from hbb2obb_gui.report import tally
 from hbb2obb_gui.store.changes import ORPHAN, WHOLE_IMAGE, Change, Decision, Operation, Verdict
 from tests.report.street import decide, edit, open_street
@@ -96,8 +96,8 @@ def test_ranking_in_batches_changes_nothing(street, monkeypatch):
     with open_street(street) as session:
         decide(session, "images/night/c.png", Kind.EXTRA, "reject")
         survey = FindingIndex(session)
-        survey.add_images(build.list_images(session, no_progress))
-        reviews = list(build.survey_all(session, survey, no_progress))
+        survey.add_images(build.list_images(session, SILENT))
+        reviews = list(build.survey_all(session, survey, SILENT))
         together = survey.findings()
         assert [review.image for review in reviews] == survey.images
         for review in reviews:

@@ -8,8 +8,8 @@ import textwrap
 
 import numpy as np
 
-from hbb2obb_gui.detector.hooks import Hooks
 from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.progress import SILENT
 from hbb2obb_gui.review.detections import make_source
 from hbb2obb_gui.review.draft import Draft
 from hbb2obb_gui.review.opening import Request, open_session
@@ -37,7 +37,7 @@ def launch(root, notices=None, **options):
     if "detector" not in options:
         options.setdefault("predictions", root / "found")
     session = open_session(Request(root, **options), ([] if notices is None else notices).append)
-    source = make_source(session.settings, session.dataset, session.store, Hooks(), interactive=False)
+    source = make_source(session.settings, session.dataset, session.store, SILENT, interactive=False)
     source.prepare(False)
     session.use(source)
     return session

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from hbb2obb_gui.detector.hooks import Hooks
 from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.progress import SILENT
 from hbb2obb_gui.review.detections import make_source
 from hbb2obb_gui.review.draft import Draft
 from hbb2obb_gui.review.opening import Request, open_session
@@ -31,7 +31,7 @@ def opened(root, notify=lambda message: None, **request):
         request.setdefault("predictions", predictions)
     session = open_session(Request(root, **request), notify)
     if session.settings.predictions:
-        source = make_source(session.settings, session.dataset, session.store, Hooks(), interactive=False)
+        source = make_source(session.settings, session.dataset, session.store, SILENT, interactive=False)
         source.prepare(allow_download=False)
         session.use(source)
     return session

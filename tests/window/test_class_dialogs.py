@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QApplication, QColorDialog, QComboBox, QLineEdit, 
 
 from hbb2obb_gui.index.build import survey_all
 from hbb2obb_gui.index.index import FindingIndex
-from hbb2obb_gui.progress import no_progress
+from hbb2obb_gui.progress import SILENT
 from hbb2obb_gui.review import batch
 from hbb2obb_gui.ui.dialogs.class_editor import NAME, SHOWN, ClassEditor
 from hbb2obb_gui.ui.dialogs.class_map_editor import ClassMapEditor
@@ -33,7 +33,7 @@ def launch(qtbot, tmp_path):
         first(session)
         survey = FindingIndex(session)
         survey.add_images([A, B, NEW])
-        list(survey_all(session, survey, no_progress))
+        list(survey_all(session, survey, SILENT))
         extras = {ClassEditor: (survey, ClassLook(session.store)), ClassMapEditor: (survey.images,)}
         qtbot.addWidget(dialog := kind(None, session, *extras.get(kind, (survey,))))
         dialog.open()

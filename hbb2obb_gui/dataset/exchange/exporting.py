@@ -10,7 +10,7 @@ from hbb2obb_gui.dataset.exchange.staging import check_out, staged
 from hbb2obb_gui.dataset.exchange.voc import write_voc
 from hbb2obb_gui.dataset.exchange.yolo import fit_yolo, write_yolo
 from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.progress import Progress, no_progress
+from hbb2obb_gui.progress import SILENT, Progress
 
 EXPORT_FORMATS = {"yolo": "YOLO (Ultralytics)", "coco": "COCO JSON", "voc": "Pascal VOC XML"}
 _MOST_CLASSES = 100_000
@@ -23,7 +23,7 @@ def export_dataset(
     *,
     by_split: bool = False,
     voc_inclusive: bool = False,
-    progress: Progress = no_progress,
+    progress: Progress = SILENT,
 ) -> Summary:
     """Exports the label files as they are saved."""
     check_out(out, [dataset.root, dataset.label_folder])

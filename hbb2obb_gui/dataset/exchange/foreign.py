@@ -65,7 +65,7 @@ def _annotation_files(
         raise InputError(f"{source} is neither a .json nor an .xml file. Unpack it, or choose with --format.")
     files: list[Path] = []
     for folder, listing in walk(source):
-        progress("Looking for annotations", 0, 0)
+        progress("Looking for annotations")
         if listing.error:
             notes.add("Folders that can't be read", f"{folder}: {listing.error}")
         files += filter(format_by_suffix, (folder / name for name in naturally_sorted(listing.others)))

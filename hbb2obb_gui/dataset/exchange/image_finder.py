@@ -44,7 +44,7 @@ class ImageFinder:
         seen = set()
         for top in tops:
             for folder, listing in walk(top):
-                progress("Looking for images", 0, 0)
+                progress("Looking for images")
                 if (real := os.path.realpath(folder)) in seen or fold(folder.name) in _MASK_FOLDERS:
                     continue
                 seen.add(real)

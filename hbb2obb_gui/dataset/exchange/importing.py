@@ -20,7 +20,7 @@ from hbb2obb_gui.dataset.image_header import Header
 from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.geometry import Floats, Size
-from hbb2obb_gui.progress import Progress, no_progress
+from hbb2obb_gui.progress import SILENT, Progress
 
 Pairing = tuple[Record, Path | None]
 
@@ -32,7 +32,7 @@ def import_dataset(
     kind: str | None = None,
     images: Path | None = None,
     voc_inclusive: bool = False,
-    progress: Progress = no_progress,
+    progress: Progress = SILENT,
 ) -> Summary:
     """`kind` is "coco" or "voc", and is needed only where `source` holds both."""
     source, notes = absolute(source), Notes()

@@ -20,7 +20,7 @@ from hbb2obb_gui.dataset.exchange.staging import check_out, staged
 from hbb2obb_gui.dataset.exchange.yolo import fit_yolo, write_yolo
 from hbb2obb_gui.dataset.folders import fold
 from hbb2obb_gui.errors import InputError, Problem
-from hbb2obb_gui.progress import Progress, no_progress
+from hbb2obb_gui.progress import SILENT, Progress
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class MergePlan:
     outcome: Summary
     inputs: list[Path]
 
-    def write(self, out: Path, progress: Progress = no_progress) -> Summary:
+    def write(self, out: Path, progress: Progress = SILENT) -> Summary:
         check_out(out, self.inputs)
         with staged(out) as folder:
             write_yolo(self.collection, folder, progress)
@@ -42,7 +42,7 @@ def plan_merge(
     datasets: Sequence[Dataset],
     rename: Mapping[str, str] | None = None,
     prefix: bool = False,
-    progress: Progress = no_progress,
+    progress: Progress = SILENT,
 ) -> MergePlan:
     if not datasets:
         raise InputError("There is nothing to merge. Name the datasets.")

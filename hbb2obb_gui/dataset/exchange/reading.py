@@ -36,7 +36,7 @@ def read_items(
     lead = f"{title}/" if title else ""
     images: list[str] = []
     for image in dataset.iter_images():
-        progress("Listing images", 0, 0)
+        progress("Listing images")
         images.append(image)
     for image in tracked(images, f"Reading {dataset.root.name}", progress):
         path, label_path = dataset.image_path(image), dataset.label_path(image)

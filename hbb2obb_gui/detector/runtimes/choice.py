@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from hbb2obb_gui.detector.failures import first_line, is_out_of_memory
-from hbb2obb_gui.detector.hooks import Hooks
 from hbb2obb_gui.detector.runtimes.conversion import Conversion, Unconvertible, cache_folder, is_converted
 from hbb2obb_gui.detector.runtimes.devices import best_device
 from hbb2obb_gui.detector.runtimes.openvino_runtime import HONOURED_OPTIONS, OpenVinoRuntime
@@ -20,6 +19,7 @@ from hbb2obb_gui.detector.settings import DetectorSettings
 from hbb2obb_gui.detector.weights.hub_models import is_transformers_model
 from hbb2obb_gui.detector.weights.origins import digest
 from hbb2obb_gui.errors import Cancelled, InputError
+from hbb2obb_gui.progress import Progress
 
 _GPU_BATCH_PIXELS = 16 * 640 * 640
 
@@ -30,13 +30,13 @@ class RuntimeChoice:
     def __init__(
         self,
         settings: DetectorSettings,
-        hooks: Hooks,
+        progress: Progress,
         sample_images: Callable[[], Sequence[Path]],
         *,
         patient: bool,
     ) -> None:
         self.options: dict[str, Any] = {}
-        self._settings, self._hooks, self._sample_images = settings, hooks, sample_images
+        self._settings, self._progress, self._sample_images = settings, progress, sample_images
         self._patient = patient
         self._child: Conversion | None = None
 
@@ -55,12 +55,12 @@ class RuntimeChoice:
                 return self._load_openvino(weights, content)
             except Unconvertible as error:
                 without = ", and without --fast" if settings.fast else ""
-                self._hooks.notice(f"Running {weights.name} with torch{without}, not OpenVINO: {error}.")
+                self._progress.notice(f"Running {weights.name} with torch{without}, not OpenVINO: {error}.")
         elif settings.fast or (settings.runtime == "openvino" and (is_checkpoint or is_transformers)):
             option = "--fast" if settings.fast else "--runtime openvino"
-            self._hooks.notice(f"{option} is ignored: it is for a .pt model on a CPU, run with OpenVINO.")
+            self._progress.notice(f"{option} is ignored: it is for a .pt model on a CPU, run with OpenVINO.")
 
-        self._hooks.progress("Loading the model", 0, 0)
+        self._progress("Loading the model")
         batch_size = 1 if on_cpu else min(max(_GPU_BATCH_PIXELS // settings.effective_imgsz**2, 1), 16)
         if is_transformers:
             return TransformersRuntime(weights, batch_size=min(batch_size, 4))
@@ -69,7 +69,7 @@ class RuntimeChoice:
             return TorchRuntime(model, skip_masks=True)
         for layer in model.model.children():
             for step in layer.children():  # So that quitting need not wait for a whole frame.
-                step.register_forward_pre_hook(lambda *_: self._hooks.stop_if_cancelled())
+                step.register_forward_pre_hook(lambda *_: self._progress.check())
         return TorchRuntime(model, batch_size=batch_size, skip_masks=True)
 
     def upgrade(self) -> Runtime | None:
@@ -92,7 +92,7 @@ class RuntimeChoice:
         folder = cache_folder(content + "-trusted" * trust_model)
         runtime = self._cached(folder)
         if runtime is None:
-            self._hooks.progress("Converting the model for this CPU (once)", 0, 0)
+            self._progress("Converting the model for this CPU (once)")
             self._start(folder, {"weights": str(weights), "content": content, "trust_model": trust_model})
             runtime = self._finish(folder)
         fast = self._or_full_precision(lambda: self._load_int8(folder)) if self._settings.fast else None
@@ -112,33 +112,33 @@ class RuntimeChoice:
         if runtime := self._cached(folder):
             line, is_good = describe_agreement(runtime.description["agreement"])
             if not is_good:
-                self._hooks.notice(line)
+                self._progress.notice(line)
             return runtime
         spread = images[:: -(-len(images) // MOST_IMAGES)]
         options = {**self.options, "conf": 0.2}
         self._start(folder, {"source": str(source), "images": spread, "tile": tile, "options": options})
         if not self._patient:
             return None
-        self._hooks.progress("Calibrating --fast on this dataset (once)", 0, 0)
+        self._progress("Calibrating --fast on this dataset (once)")
         return self._finish_int8(folder)
 
     def _finish_int8(self, folder: Path) -> Runtime:
         runtime = self._finish(folder)
-        self._hooks.notice(describe_agreement(runtime.description["agreement"])[0])
+        self._progress.notice(describe_agreement(runtime.description["agreement"])[0])
         return runtime
 
     def _or_full_precision(self, load: Callable[[], Runtime | None]) -> Runtime | None:
         try:
             return load()
         except (Unconvertible, InputError) as error:
-            self._hooks.notice(f"Running at full precision, without --fast: {first_line(error)}.")
+            self._progress.notice(f"Running at full precision, without --fast: {first_line(error)}.")
             return None
 
     def _cached(self, folder: Path) -> OpenVinoRuntime | None:
         if not is_converted(folder):
             return None
         try:
-            return OpenVinoRuntime(folder, self._hooks)
+            return OpenVinoRuntime(folder, self._progress)
         except ImportError as error:
             raise Unconvertible(f"OpenVINO doesn't load ({first_line(error)})") from error
         except (OSError, RuntimeError, ValueError, KeyError) as error:
@@ -152,14 +152,14 @@ class RuntimeChoice:
             self._child = Conversion(folder, job, low_priority=not self._patient)
         except OSError as error:
             raise Unconvertible(f"can't write to {folder.parent} ({first_line(error)})") from error
-        if self._hooks.cancelled():  # `stop` may have come just too early to see this child.
+        if self._progress.cancelled():  # `stop` may have come just too early to see this child.
             self.stop()
             raise Cancelled
 
     def _finish(self, folder: Path) -> OpenVinoRuntime:
         try:
             if self._child:
-                self._child.finish(self._hooks)
+                self._child.finish(self._progress)
         finally:
             self._child = None
         if runtime := self._cached(folder):

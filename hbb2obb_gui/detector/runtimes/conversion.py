@@ -4,17 +4,15 @@ import contextlib
 import json
 import os
 import shutil
-import subprocess
 import tempfile
 from pathlib import Path
 from typing import Any
 
 from hbb2obb_gui import __version__, paths
-from hbb2obb_gui.detector.hooks import Hooks
 from hbb2obb_gui.detector.runtimes.openvino_runtime import DESCRIPTION_FILE
-from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.files import PARTIAL_SUFFIX
-from hbb2obb_gui.processes import child_command
+from hbb2obb_gui.processes import Child, ChildDied
+from hbb2obb_gui.progress import Progress
 
 FAILURE_FILE = "failure.json"
 _LAYOUT = "openvino-1"  # A change to what the children write needs a new number.
@@ -60,45 +58,27 @@ class Conversion:
         folder.parent.mkdir(parents=True, exist_ok=True)
         _forget_oldest(folder.parent)
         self._scratch = Path(tempfile.mkdtemp(PARTIAL_SUFFIX, dir=folder.parent))
-        job_file = self._scratch / "job.json"
-        common = {"folder": str(folder), "parent": os.getpid(), "low_priority": low_priority}
-        job_file.write_text(json.dumps(job | common))
-        self._child = subprocess.Popen(
-            child_command(
-                "hbb2obb_gui.detector.runtimes.conversion_process", "main(sys.argv[1])", str(job_file)
-            ),
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-        )
+        self._child = Child(f"{__name__}_process", job, self._scratch, folder, low_priority=low_priority)
 
     @property
     def running(self) -> bool:
-        return self._child.poll() is None
+        return self._child.running
 
-    def finish(self, hooks: Hooks) -> None:
+    def finish(self, progress: Progress) -> None:
         """Wait for the child. Raises InputError for weights that won't load, or Unconvertible."""
         try:
-            while self.running:
-                hooks.stop_if_cancelled()
-                with contextlib.suppress(subprocess.TimeoutExpired):
-                    self._child.wait(0.05)
-            hooks.stop_if_cancelled()
-            self._raise_failure()
+            while not self._child.wait(0.05):
+                progress.check()
+            progress.check()
+            if reason := self._child.result():
+                raise Unconvertible(reason)
+        except ChildDied as error:
+            raise Unconvertible(f"the conversion stopped with status {error.status}") from error
         finally:
             self.stop()
 
-    def _raise_failure(self) -> None:
-        if self._child.returncode:
-            raise Unconvertible(f"the conversion stopped with status {self._child.returncode}")
-        if (self._scratch / FAILURE_FILE).is_file():
-            failure = json.loads((self._scratch / FAILURE_FILE).read_bytes())
-            raise (InputError if failure["kind"] == "input" else Unconvertible)(failure["reason"])
-
     def stop(self) -> None:
-        self._child.kill()
-        self._child.wait()
+        self._child.stop()
         shutil.rmtree(self._scratch, ignore_errors=True)
 
 

@@ -3,49 +3,43 @@
 import contextlib
 import gc
 import json
-import os
 import shutil
-import threading
-import time
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import psutil
 
 from hbb2obb_gui.detector.environment import import_openvino
 from hbb2obb_gui.detector.failures import first_line, is_out_of_memory
-from hbb2obb_gui.detector.hooks import Hooks
 from hbb2obb_gui.detector.runtimes.conversion import FAILURE_FILE, Unconvertible, library_versions
 from hbb2obb_gui.detector.runtimes.openvino_runtime import DESCRIPTION_FILE, NETWORK_FILE, OpenVinoRuntime
 from hbb2obb_gui.detector.runtimes.quantization import quantize
 from hbb2obb_gui.detector.runtimes.torch_runtime import load_yolo
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.files import content_hash
+from hbb2obb_gui.processes import Parent
+from hbb2obb_gui.progress import SILENT
 
 
-def main(job_file: str) -> None:
-    scratch, job = Path(job_file).parent, json.loads(Path(job_file).read_bytes())
-    if job["low_priority"]:
-        psutil.Process().nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", max(psutil.Process().nice(), 5)))
-    threading.Thread(target=_end_with_parent, args=(job["parent"], scratch), daemon=True).start()
-    Path(job_file).unlink()
-    kind = "converted"
+def main(parent: Parent, job: dict[str, Any], scratch: Path, folder: Path) -> str | None:
+    """Gives why it failed, if it did. A failure that would recur is kept in the model's place."""
+    parent.listen(lambda: shutil.rmtree(scratch, ignore_errors=True))
+    reason = None
     try:
         if "weights" in job:
             convert(Path(job["weights"]), job["content"], job["trust_model"], scratch)
         else:
             quantize(Path(job["source"]), job, scratch)
+    except InputError:
+        raise
     except Exception as error:
-        passing = isinstance(error, OSError) or is_out_of_memory(error)
-        kind = "input" if isinstance(error, InputError) else "passing" if passing else "lasting"
-        reason = str(error) if kind == "input" else first_line(error)
+        reason = first_line(error)
+        if isinstance(error, OSError) or is_out_of_memory(error):
+            return reason
         (scratch / DESCRIPTION_FILE).unlink(missing_ok=True)
-        failure = {"kind": kind, "reason": reason, "versions": library_versions()}
-        (scratch / FAILURE_FILE).write_text(json.dumps(failure))
-    if kind in ("converted", "lasting"):
-        _publish(scratch, Path(job["folder"]))
-    os._exit(0)  # Tearing torch down would keep the user waiting for another second.
+        (scratch / FAILURE_FILE).write_text(json.dumps({"reason": reason, "versions": library_versions()}))
+    _publish(scratch, folder)
+    return reason
 
 
 def _publish(scratch: Path, folder: Path) -> None:
@@ -54,17 +48,6 @@ def _publish(scratch: Path, folder: Path) -> None:
         shutil.rmtree(folder, ignore_errors=True)
         with contextlib.suppress(OSError):  # Another launch has just done the same.
             scratch.rename(folder)
-
-
-def _end_with_parent(pid: int, scratch: Path) -> None:
-    try:
-        parent = psutil.Process(pid)
-        while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
-            time.sleep(0.2)
-    except psutil.NoSuchProcess:
-        pass
-    shutil.rmtree(scratch, ignore_errors=True)
-    os._exit(1)
 
 
 def convert(weights: Path, content: str, trust_model: bool, scratch: Path) -> None:
@@ -89,7 +72,7 @@ def convert(weights: Path, content: str, trust_model: bool, scratch: Path) -> No
     pixels = np.random.default_rng(0).integers(0, 256, (5 * stride, 4 * stride, 3), dtype=np.uint8)
     expected = network(torch.from_numpy(pixels).permute(2, 0, 1)[None] / 255)
     expected = (expected[0] if isinstance(expected, tuple | list) else expected)[0].numpy()
-    actual = OpenVinoRuntime(scratch, Hooks()).raw_output(pixels)
+    actual = OpenVinoRuntime(scratch, SILENT).raw_output(pixels)
     scores = slice(4, 4 + len(yolo.names))
     if (
         actual.shape != expected.shape

@@ -9,12 +9,12 @@ from typing import Any
 
 from hbb2obb_gui.dataset.images import Image
 from hbb2obb_gui.detector.environment import import_openvino
-from hbb2obb_gui.detector.hooks import Hooks
 from hbb2obb_gui.detector.runtimes.runtime import Runtime
 from hbb2obb_gui.detector.runtimes.yolo_io import Letterboxed, decode_output, letterbox
 from hbb2obb_gui.detector.settings import Options
 from hbb2obb_gui.errors import Cancelled
 from hbb2obb_gui.geometry import Floats
+from hbb2obb_gui.progress import Progress
 
 NETWORK_FILE = "network.xml"
 DESCRIPTION_FILE = "description.json"
@@ -34,10 +34,10 @@ _Shape = tuple[int, int]
 class OpenVinoRuntime(Runtime):
     """The converted network takes any shape, but runs a tenth faster when it is built for one."""
 
-    def __init__(self, folder: Path, hooks: Hooks) -> None:
+    def __init__(self, folder: Path, progress: Progress) -> None:
         self.description: dict[str, Any] = json.loads((folder / DESCRIPTION_FILE).read_bytes())
         self.names = {int(label): name for label, name in self.description["names"].items()}
-        self._hooks = hooks
+        self._progress = progress
         self._core = import_openvino().Core()
         self._network = self._core.read_model(folder / NETWORK_FILE)
         self._requests: dict[_Shape | None, Any] = {}
@@ -60,7 +60,7 @@ class OpenVinoRuntime(Runtime):
             request.start_async([pixels[None]], share_inputs=True)
             try:
                 while not request.wait_for(50):
-                    self._hooks.stop_if_cancelled()
+                    self._progress.check()
             except (Cancelled, KeyboardInterrupt):
                 request.cancel()
                 with contextlib.suppress(RuntimeError):  # That is how it reports the cancellation.

@@ -10,12 +10,12 @@ import numpy as np
 
 from hbb2obb_gui.dataset.images import Image
 from hbb2obb_gui.detector.environment import import_openvino
-from hbb2obb_gui.detector.hooks import Hooks
 from hbb2obb_gui.detector.runtimes.openvino_runtime import DESCRIPTION_FILE, NETWORK_FILE, OpenVinoRuntime
 from hbb2obb_gui.detector.runtimes.tiles import tile_windows
 from hbb2obb_gui.detector.runtimes.yolo_io import Letterboxed
 from hbb2obb_gui.errors import ReviewError
 from hbb2obb_gui.geometry import Floats, match_greedily, to_corners
+from hbb2obb_gui.progress import SILENT
 from hbb2obb_gui.words import counted
 
 GOOD_AGREEMENT = 0.97
@@ -55,7 +55,7 @@ def quantize(source: Path, job: Mapping[str, Any], target: Path) -> None:
     openvino = import_openvino()
     import nncf
 
-    exact, options = OpenVinoRuntime(source, Hooks()), job["options"]
+    exact, options = OpenVinoRuntime(source, SILENT), job["options"]
     frames: list[Letterboxed] = []
     for image in _samples(job["images"], job["tile"]):
         frames.append(exact.prepare(image, options))
@@ -79,7 +79,7 @@ def quantize(source: Path, job: Mapping[str, Any], target: Path) -> None:
 
     description: dict[str, Any] = {**exact.description, "agreement": None}
     (target / DESCRIPTION_FILE).write_text(json.dumps(description))
-    actual = OpenVinoRuntime(target, Hooks()).infer(frames, options)
+    actual = OpenVinoRuntime(target, SILENT).infer(frames, options)
     kept, total = np.sum([count_kept(*pair) for pair in zip(expected, actual, strict=True)], axis=0).tolist()
     description["agreement"] = {"kept": kept, "total": total, "images": len(frames)}
     (target / DESCRIPTION_FILE).write_text(json.dumps(description))

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from hbb2obb_gui.dataset.images import Image
-from hbb2obb_gui.detector.hooks import Hooks
 from hbb2obb_gui.detector.runtimes.runtime import Runtime, by_falling_confidence
 from hbb2obb_gui.detector.settings import Options
 from hbb2obb_gui.geometry import (
@@ -22,6 +21,7 @@ from hbb2obb_gui.geometry import (
     to_centres,
     to_corners,
 )
+from hbb2obb_gui.progress import Progress
 
 _SMALLEST_VISIBLE = 8  # Pixels at the model's size: a YOLO's finest stride.
 _EDGE_MARGIN = 0.005  # Of a tile's side. A box that ends this near a seam may be cut off by it.
@@ -53,9 +53,9 @@ def tile_windows(size: Size, tile: int, overlap: float) -> Indices:
 
 
 class TiledRuntime(Runtime):
-    def __init__(self, inner: Runtime, tile: int, overlap: float, hooks: Hooks) -> None:
+    def __init__(self, inner: Runtime, tile: int, overlap: float, progress: Progress) -> None:
         self.names = inner.names
-        self._inner, self._tile, self._overlap, self._hooks = inner, tile, overlap, hooks
+        self._inner, self._tile, self._overlap, self._progress = inner, tile, overlap, progress
 
     def infer(self, batch: Sequence[Image], options: Options) -> list[Floats]:
         return [self._detect_tiles(image, options) for image in batch]
@@ -65,12 +65,12 @@ class TiledRuntime(Runtime):
         jobs = enumerate(functools.partial(_crop, image, window) for window in windows)
         found = []
         for index, rows in self._inner.detect_many(jobs, options):
-            self._hooks.stop_if_cancelled()
+            self._progress.check()
             if isinstance(rows, Exception):
                 raise rows
             found.append(rows)
             if len(windows) >= _TILES_WORTH_PROGRESS:
-                self._hooks.progress("Detecting on tiles", index + 1, len(windows))
+                self._progress("Detecting on tiles", index + 1, len(windows))
         return join_tiles(found, windows)[: options.get("max_det")]
 
 

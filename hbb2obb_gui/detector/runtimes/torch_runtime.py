@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from hbb2obb_gui.dataset.images import Image
-from hbb2obb_gui.detector.environment import import_ultralytics
+from hbb2obb_gui.detector.environment import PATIENT_NMS, import_ultralytics
 from hbb2obb_gui.detector.failures import first_line, is_out_of_memory
 from hbb2obb_gui.detector.runtimes.runtime import Runtime, by_falling_confidence
 from hbb2obb_gui.detector.settings import Options
@@ -107,7 +107,8 @@ class TorchRuntime(Runtime):
 
     def _predict(self, images: list[Image], options: Options) -> list[Floats]:
         try:
-            results = self._model.predict(images, **{"verbose": False, **options, **self._extra})
+            with PATIENT_NMS:
+                results = self._model.predict(images, **{"verbose": False, **options, **self._extra})
             return [_rows_of(result) for result in results]
         except Exception as error:
             if len(images) == 1 or not is_out_of_memory(error):

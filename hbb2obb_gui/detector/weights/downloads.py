@@ -1,21 +1,19 @@
-"""Fetch weights, with progress in the terminal and through hooks. An unfinished file never gets its name."""
+"""Fetch weights, with progress in the terminal and to the caller. An unfinished file never gets its name."""
 
-import contextlib
 import shutil
 import sys
 import threading
-import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Future, wait
 from pathlib import Path
 from typing import Any, TypeVar
 
 from hbb2obb_gui.detector.environment import import_hub
 from hbb2obb_gui.detector.failures import first_line
-from hbb2obb_gui.detector.hooks import Hooks
 from hbb2obb_gui.detector.weights.origins import HubFile, Link, WeightsNotFound
 from hbb2obb_gui.errors import Cancelled, InputError, ReviewError
-from hbb2obb_gui.files import PARTIAL_SUFFIX
+from hbb2obb_gui.files import partial_file
+from hbb2obb_gui.progress import Progress
 
 Result = TypeVar("Result")
 _TIMEOUT_SECONDS = 30
@@ -34,12 +32,12 @@ class Unreachable(InputError):
         )
 
 
-def download(source: HubFile | Link, target: Path, hooks: Hooks) -> None:
+def download(source: HubFile | Link, target: Path, progress: Progress) -> None:
     if isinstance(source, Link):
-        _interruptibly(lambda: _download_link(source, target, hooks), hooks)
+        _interruptibly(lambda: _download_link(source, target, progress), progress)
         return
-    cached = hub_file(source, hooks)
-    with _partial(target) as partial:
+    cached = hub_file(source, progress)
+    with partial_file(target) as partial:
         shutil.copyfile(cached, partial)
 
 
@@ -48,24 +46,24 @@ def cached_hub_file(source: HubFile) -> Path | None:
     return Path(found) if isinstance(found, str) else None
 
 
-def hub_file(source: HubFile, hooks: Hooks) -> Path:
+def hub_file(source: HubFile, progress: Progress) -> Path:
     """The file in Hugging Face's own cache, downloaded if it is missing or out of date."""
-    bar = _progress_bar(source.name, hooks)
+    bar = _progress_bar(source.name, progress)
     path = ask_hub(
         lambda hub: hub.hf_hub_download(source.repo, source.path, revision=source.revision, tqdm_class=bar),
         source.origin,
-        hooks,
+        progress,
     )
     return Path(path)
 
 
-def ask_hub(request: Callable[[Any], Result], origin: str, hooks: Hooks) -> Result:
-    hooks.progress("Contacting Hugging Face", 0, 0)
+def ask_hub(request: Callable[[Any], Result], origin: str, progress: Progress) -> Result:
+    progress("Contacting Hugging Face")
     hub = import_hub()
     from huggingface_hub import errors
 
     try:
-        return _interruptibly(lambda: request(hub), hooks)
+        return _interruptibly(lambda: request(hub), progress)
     except Cancelled:
         raise
     except errors.GatedRepoError as error:
@@ -88,7 +86,7 @@ def ask_hub(request: Callable[[Any], Result], origin: str, hooks: Hooks) -> Resu
         raise Unreachable(origin, first_line(error)) from error
 
 
-def _download_link(link: Link, target: Path, hooks: Hooks) -> None:
+def _download_link(link: Link, target: Path, progress: Progress) -> None:
     import requests
 
     try:
@@ -101,9 +99,9 @@ def _download_link(link: Link, target: Path, hooks: Hooks) -> None:
                 raise InputError(f"{link.origin} is a web page. Link to the weights file itself.")
             total = int(response.headers.get("Content-Length", 0))
             with (
-                _partial(target) as partial,
+                partial_file(target) as partial,
                 partial.open("wb") as stream,
-                _progress_bar(link.name, hooks)(total=total or None) as bar,
+                _progress_bar(link.name, progress)(total=total or None) as bar,
             ):
                 for chunk in response.iter_content(1 << 16):
                     stream.write(chunk)
@@ -118,17 +116,7 @@ def _download_link(link: Link, target: Path, hooks: Hooks) -> None:
         raise Unreachable(link.origin, "the server can't be reached") from error
 
 
-@contextlib.contextmanager
-def _partial(target: Path) -> Iterator[Path]:
-    partial = target.with_name(f".{uuid.uuid4().hex[:12]}{PARTIAL_SUFFIX}")
-    try:
-        yield partial
-        partial.replace(target)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-def _progress_bar(name: str, hooks: Hooks) -> Any:
+def _progress_bar(name: str, progress: Progress) -> Any:
     """A tqdm class, since that is how huggingface_hub reports."""
     from tqdm import tqdm
 
@@ -140,7 +128,7 @@ def _progress_bar(name: str, hooks: Hooks) -> Any:
         "file": sys.stderr,
         "disable": False,
     }
-    hooks.progress(text, 0, 0)
+    progress(text)
 
     class Bar(tqdm):  # type: ignore[type-arg]
         def __init__(self, *, total: int | None = None, initial: int = 0, **_: Any) -> None:
@@ -148,9 +136,9 @@ def _progress_bar(name: str, hooks: Hooks) -> Any:
             super().__init__(total=total, initial=initial, mininterval=interval, **style)
 
         def update(self, n: float | None = 1) -> None:
-            hooks.stop_if_cancelled()
+            progress.check()
             super().update(n)
-            hooks.progress(text, int(self.n), int(self.total or 0))
+            progress(text, int(self.n), int(self.total or 0))
 
         def update_transfer(self, *_: Any, **__: Any) -> None:
             """With these two, a Xet download shows one bar and not two."""
@@ -160,7 +148,7 @@ def _progress_bar(name: str, hooks: Hooks) -> Any:
     return Bar
 
 
-def _interruptibly(work: Callable[[], Result], hooks: Hooks) -> Result:
+def _interruptibly(work: Callable[[], Result], progress: Progress) -> Result:
     """Run `work` in a thread that can be left behind, since a silent server would block any check."""
     outcome: Future[Result] = Future()
 
@@ -172,7 +160,7 @@ def _interruptibly(work: Callable[[], Result], hooks: Hooks) -> Result:
 
     threading.Thread(target=run, name="download", daemon=True).start()
     while not wait([outcome], timeout=0.05).done:
-        if hooks.cancelled():
+        if progress.cancelled():
             wait([outcome], timeout=0.2)  # Time to remove the partial file.
             raise Cancelled
     return outcome.result()

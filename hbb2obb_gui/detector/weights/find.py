@@ -4,7 +4,6 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from hbb2obb_gui.detector.hooks import Hooks
 from hbb2obb_gui.detector.registry import SUPPORTED_DETECTORS
 from hbb2obb_gui.detector.weights.downloads import DownloadNeeded, Unreachable, cached_hub_file, download
 from hbb2obb_gui.detector.weights.hub_models import find_repository, is_transformers_model
@@ -21,6 +20,7 @@ from hbb2obb_gui.detector.weights.origins import (
 from hbb2obb_gui.errors import ReviewError, reason_of
 from hbb2obb_gui.files import content_hash, write_atomically
 from hbb2obb_gui.paths import cache_dir
+from hbb2obb_gui.progress import SILENT, Progress
 
 PathLike = str | os.PathLike[str]
 DEFAULT_MODELS_DIR = Path("models")
@@ -45,16 +45,16 @@ def resolve_weights(model: PathLike, models_dir: PathLike | None = None) -> Path
             return folder / name
         case HubRepository():
             raise not_found(model)
-    return find_weights(model, [folder], Hooks(), allow_download=True)
+    return find_weights(model, [folder], SILENT, allow_download=True)
 
 
-def find_weights(model: str, folders: Sequence[Path], hooks: Hooks, *, allow_download: bool) -> Path:
+def find_weights(model: str, folders: Sequence[Path], progress: Progress, *, allow_download: bool) -> Path:
     """An existing file or folder. All of `folders` are searched, and a download goes to the last."""
     source = source_of(model)
     if isinstance(source, Path):
         return _checked(source)
     if isinstance(source, HubRepository):
-        return find_repository(source.repo, hooks, allow_download=allow_download)
+        return find_repository(source.repo, progress, allow_download=allow_download)
     namesakes = [path for folder in folders if (path := folder / source.name).exists()]
     if isinstance(source, BareName):
         if namesakes:
@@ -76,7 +76,7 @@ def find_weights(model: str, folders: Sequence[Path], hooks: Hooks, *, allow_dow
             f"The model {model} isn't downloaded yet. Download it, or name one with --model."
         )
     try:
-        return _download_into(folders[-1], source, hooks)
+        return _download_into(folders[-1], source, progress)
     except Unreachable as error:
         if unrecorded:
             error.args = (f"{error} If {unrecorded} is that model, name it.",)
@@ -124,7 +124,7 @@ def _recorded_origin(weights: Path) -> str | None:
         return None
 
 
-def _download_into(folder: Path, source: HubFile | Link, hooks: Hooks) -> Path:
+def _download_into(folder: Path, source: HubFile | Link, progress: Progress) -> Path:
     from filelock import FileLock, Timeout
 
     try:
@@ -135,14 +135,14 @@ def _download_into(folder: Path, source: HubFile | Link, hooks: Hooks) -> Path:
             try:
                 lock.acquire(timeout=0.1)
             except Timeout:
-                hooks.stop_if_cancelled()
+                progress.check()
         try:
             plain, aside = _places(source, folder)
             if _recorded_origin(plain) == source.origin:
                 return plain
             target = aside if os.path.lexists(plain) else plain
             target.parent.mkdir(exist_ok=True)
-            download(source, target, hooks)
+            download(source, target, progress)
             write_atomically(_record(target), f"{source.origin}\n{_stamp(target)}\n".encode())
             return target
         finally:

@@ -4,10 +4,10 @@ import importlib.util
 import json
 from pathlib import Path
 
-from hbb2obb_gui.detector.hooks import Hooks
 from hbb2obb_gui.detector.weights.downloads import DownloadNeeded, ask_hub, cached_hub_file, hub_file
 from hbb2obb_gui.detector.weights.origins import HubFile
 from hbb2obb_gui.errors import InputError
+from hbb2obb_gui.progress import Progress
 
 _CONFIG = "config.json"
 _PROCESSOR_FILES = ("preprocessor_config.json", "processor_config.json")
@@ -23,7 +23,7 @@ def is_transformers_model(path: Path) -> bool:
     return (path / _CONFIG).is_file() and any((path / name).is_file() for name in _WEIGHT_FILES)
 
 
-def find_repository(repo: str, hooks: Hooks, *, allow_download: bool) -> Path:
+def find_repository(repo: str, progress: Progress, *, allow_download: bool) -> Path:
     """The repository's folder in Hugging Face's cache. Once it is complete, the network is left alone."""
     require_transformers(repo)
     if (config := cached_hub_file(HubFile(repo, _CONFIG))) and _is_complete(config.parent):
@@ -32,19 +32,19 @@ def find_repository(repo: str, hooks: Hooks, *, allow_download: bool) -> Path:
         raise DownloadNeeded(f"The model {repo} isn't downloaded yet. Download it, or name one with --model.")
 
     origin = f"https://huggingface.co/{repo}"
-    listed = ask_hub(lambda hub: [file.rfilename for file in hub.model_info(repo).siblings], origin, hooks)
+    listed = ask_hub(lambda hub: [file.rfilename for file in hub.model_info(repo).siblings], origin, progress)
     weights = next((name for name in _WEIGHT_FILES if name in listed), None)
     if _CONFIG not in listed or weights is None:
         checkpoint = next((name for name in listed if name.endswith(".pt")), "<file>.pt")
         raise InputError(
             f"{repo} is no Transformers model. For a YOLO in it, use --model {repo}/{checkpoint}"
         )
-    folder = hub_file(HubFile(repo, _CONFIG), hooks).parent
+    folder = hub_file(HubFile(repo, _CONFIG), progress).parent
     require_detector(repo, folder)  # Before the large download.
     for name in (*(name for name in _PROCESSOR_FILES if name in listed), weights):
-        hub_file(HubFile(repo, name), hooks)
+        hub_file(HubFile(repo, name), progress)
     for name in _shards(folder / weights):
-        hub_file(HubFile(repo, name), hooks)
+        hub_file(HubFile(repo, name), progress)
     return folder
 
 

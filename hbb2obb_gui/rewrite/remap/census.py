@@ -11,7 +11,7 @@ from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.labels.grammar import LineKind, class_of, read_line, with_class
 from hbb2obb_gui.dataset.labels.yolo import LabelFile, parse_labels
 from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.progress import Progress, no_progress
+from hbb2obb_gui.progress import SILENT, Progress
 from hbb2obb_gui.review import batch
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.rewrite.remap.detectors import SourceClasses, source_classes
@@ -34,7 +34,7 @@ class Census:
     warnings: list[str] = field(default_factory=list)
 
 
-def take_census(session: Session, progress: Progress = no_progress) -> Census:
+def take_census(session: Session, progress: Progress = SILENT) -> Census:
     """Of the files on the disk, in every split. Changes nothing, and any thread may call it."""
     dataset, census = session.dataset, Census(source_classes(session))
     paths: dict[str, Path] = {}

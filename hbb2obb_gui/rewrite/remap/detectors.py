@@ -4,9 +4,9 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from hbb2obb_gui.detector.hooks import Hooks
 from hbb2obb_gui.errors import ReviewError
 from hbb2obb_gui.findings.class_match import match_classes
+from hbb2obb_gui.progress import SILENT
 from hbb2obb_gui.review.detections import make_source
 from hbb2obb_gui.review.session import MATCHED_BY_ID, Session
 from hbb2obb_gui.review.settings import CLASS_MAPS
@@ -25,7 +25,7 @@ def source_classes(session: Session) -> SourceClasses | None:
         return SourceClasses(session.source.names, session.source.kept_classes)
     if session.store.setting(MATCHED_BY_ID) is None and not session.settings.learned:
         return None
-    source = make_source(session.settings, session.dataset, session.store, Hooks(), interactive=False)
+    source = make_source(session.settings, session.dataset, session.store, SILENT, interactive=False)
     try:
         source.prepare(allow_download=False)
         return SourceClasses(source.names, source.kept_classes)

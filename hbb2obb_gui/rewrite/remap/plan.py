@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.findings.compare import NONE
-from hbb2obb_gui.progress import Progress, no_progress
+from hbb2obb_gui.progress import SILENT, Progress
 from hbb2obb_gui.review import batch
 from hbb2obb_gui.review.class_colours import CLASS_LOOK, remapped_look
 from hbb2obb_gui.review.session import Session
@@ -99,7 +99,7 @@ def plan_remap(
 
 
 def prepare_remap(
-    session: Session, given: Mapping[int, int], progress: Progress = no_progress, *, drop_unlisted: bool
+    session: Session, given: Mapping[int, int], progress: Progress = SILENT, *, drop_unlisted: bool
 ) -> RemapPlan:
     """The plan to apply: made once all unsaved edits are in the files."""
     preparation.refuse_beside_other_windows(session)
@@ -107,7 +107,7 @@ def prepare_remap(
     return plan_remap(session, take_census(session, progress), given, drop_unlisted=drop_unlisted)
 
 
-def apply_remap(session: Session, plan: RemapPlan, progress: Progress = no_progress) -> Operation:
+def apply_remap(session: Session, plan: RemapPlan, progress: Progress = SILENT) -> Operation:
     rewrites = []
     for done, each in enumerate(plan.label_files):
         progress("Renumbering", done, len(plan.label_files))

@@ -3,6 +3,7 @@
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QDialog, QDoubleSpinBox, QLineEdit, QWidget
 
+from hbb2obb_gui.learn.run import LearnOptions
 from hbb2obb_gui.ui.dialogs.forms import form, optional_number
 from hbb2obb_gui.ui.widgets import PathPicker, column, dialog_buttons, plain_label
 
@@ -13,7 +14,7 @@ _WHAT = (
 
 
 class LearnDialog(QDialog):
-    chosen = Signal(list)  # The command's options.
+    chosen = Signal(object, float)  # LearnOptions, and the minutes.
 
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent)
@@ -35,12 +36,7 @@ class LearnDialog(QDialog):
         self.setMinimumWidth(520)
 
     def accept(self) -> None:
-        given = {
-            "minutes": self.minutes.value(),
-            "folds": self.folds.number(),
-            "imgsz": self.imgsz.number(),
-            "model": self.base.field.text().strip(),
-            "device": self.device.text().strip(),
-        }
-        self.chosen.emit([f"--{name}={value}" for name, value in given.items() if value])
+        base, device = (field.text().strip() or None for field in (self.base.field, self.device))
+        options = LearnOptions(self.folds.number(), base, self.imgsz.number(), device)
+        self.chosen.emit(options, self.minutes.value())
         super().accept()

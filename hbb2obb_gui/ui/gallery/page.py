@@ -7,7 +7,7 @@ from functools import partial
 from PySide6.QtWidgets import QWidget
 
 from hbb2obb_gui.index.queue import Target
-from hbb2obb_gui.progress import Progress, no_progress
+from hbb2obb_gui.progress import SILENT, Progress
 from hbb2obb_gui.review.draft import Draft
 from hbb2obb_gui.reviewer import acts
 from hbb2obb_gui.reviewer.acts import Act
@@ -99,7 +99,7 @@ class GalleryPage(QWidget):
                 desk.store_step(description.format(counted(count, "crop")), drafts), progress
             )
 
-        operation = work(no_progress) if len(by_image) <= SURVEYED_AT_ONCE else wait_for(self, work)
+        operation = work(SILENT) if len(by_image) <= SURVEYED_AT_ONCE else wait_for(self, work)
         self._show(
             operation,
             operation.description if operation else "Nothing to do here: O opens the crop, Ctrl+Z undoes",
@@ -118,7 +118,7 @@ class GalleryPage(QWidget):
         def work(progress: Progress) -> Operation | None:
             return self._surveyed(reverse(), progress)
 
-        operation = work(no_progress) if largest <= SURVEYED_AT_ONCE else wait_for(self, work)
+        operation = work(SILENT) if largest <= SURVEYED_AT_ONCE else wait_for(self, work)
         self._show(operation, f"{word}: {operation.description}" if operation else "There is no such step")
 
     def _surveyed(self, operation: Operation | None, progress: Progress) -> Operation | None:

@@ -53,7 +53,7 @@ def write_report_pdf(report: Report, path: Path, progress: Progress) -> None:
         *_section(sections.changes_section(report)),
         *_section(sections.problems_section(report)),
     ]
-    progress("Laying out the pages", 0, 0)
+    progress("Laying out the pages")
     write_pdf(path, "".join(parts), pictures, sections.title(report))
 
 

@@ -8,13 +8,14 @@ from functools import partial
 
 from PySide6.QtCore import QObject, Signal
 
+from hbb2obb_gui.crash_log import explained
 from hbb2obb_gui.dataset.images import Image
-from hbb2obb_gui.detector.hooks import Hooks
 from hbb2obb_gui.detector.weights.downloads import DownloadNeeded
 from hbb2obb_gui.errors import Cancelled, InputError
+from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.review.detections import ModelSource, make_source
 from hbb2obb_gui.review.session import Session
-from hbb2obb_gui.ui.jobs import Worker, explained
+from hbb2obb_gui.ui.jobs import Worker
 from hbb2obb_gui.ui.review.pacing import Pacer, yield_the_cores
 
 REPORT_EVERY = 0.2  # Seconds.
@@ -51,8 +52,10 @@ class DetectionWorker(Worker):
         super().__init__(parent)
         self._images, self._pixels, self._pause = images, pixels, partial(pacer.pause, self)
         self._allow_download = session.settings.model_was_named
-        hooks = Hooks(self._report_busy, partial(self.post, self.noticed.emit), self.stopping.is_set)
-        self._source = make_source(session.settings, session.dataset, session.store, hooks, interactive=True)
+        progress = Progress(self._report_busy, partial(self.post, self.noticed.emit), self.stopping.is_set)
+        self._source = make_source(
+            session.settings, session.dataset, session.store, progress, interactive=True
+        )
         self._wanted: Sequence[str] = ()
         self._unreadable: set[str] = set()
         self._position = 0

@@ -1,0 +1,70 @@
+"""One whole run of `learn`: for the command, or as the window's child process."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from hbb2obb_gui.errors import Cancelled
+from hbb2obb_gui.learn.progress import Forecast, Reporter
+from hbb2obb_gui.learn.run import LearnOptions, Learnt, learn
+from hbb2obb_gui.learn.scale import tile_for
+from hbb2obb_gui.processes import Parent
+from hbb2obb_gui.review.opening import Request, open_session
+from hbb2obb_gui.words import counted
+
+TIDYING_SECONDS = 3  # For a stopped run to remove its training set.
+
+
+class LearningSummary(NamedTuple):
+    text: str
+    trusted: bool  # False where the model is too weak, or the labels too few, for some class.
+
+
+def learn_dataset(request: Request, options: LearnOptions, reporter: Reporter) -> LearningSummary:
+    with open_session(request, reporter.warn, "learn") as session:
+        for notice in session.dataset.notices:
+            reporter.warn(notice)
+        outcome = learn(session.dataset, session.store, options, reporter)
+    name = session.dataset.names.label
+    text = "\n".join(_summary(outcome, name, reporter.seconds_taken))
+    return LearningSummary(text, trusted=not outcome.quality.doubts(name))
+
+
+def main(parent: Parent, request: Request, options: LearnOptions, minutes: float) -> LearningSummary | None:
+    """Sends each Forecast, and each warning as text."""
+    stopped = threading.Event()
+
+    def let_it_stop() -> None:
+        stopped.set()
+        time.sleep(TIDYING_SECONDS)
+
+    def show(forecast: Forecast) -> None:
+        if stopped.is_set():
+            raise Cancelled
+        parent.send(forecast)
+
+    parent.listen(let_it_stop)
+    try:
+        return learn_dataset(request, options, Reporter(60 * minutes, show, parent.send))
+    except Cancelled:
+        return None
+
+
+def _summary(outcome: Learnt, name: Callable[[int], str], seconds: float) -> Iterator[str]:
+    plan = outcome.plan
+    start = Path(plan.base).name if plan.base else "random weights"
+    tiles = ", on tiles" if tile_for(plan.imgsz) else ""
+    yield (
+        f"Trained {plan.fold_count} models from {start} at {plan.imgsz} px{tiles}, "
+        f"in {seconds / 60:.1f} minutes ({', '.join(f'{steps:,}' for steps in outcome.steps)} steps)."
+    )
+    verdict = outcome.quality.doubts(name) or [
+        "The model agrees with the labels well enough to review them with."
+    ]
+    yield from ("", *outcome.quality.table(name), "", *plan.warnings, *verdict, "")
+    if outcome.unlabelled:
+        yield f"{counted(outcome.unlabelled, 'image')} with no labels to learn from got proposals too."
+    yield "The window and the report command now use these detections for this dataset."
+    yield f"The models are in {outcome.models}."
