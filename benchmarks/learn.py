@@ -21,6 +21,7 @@ from ranking import DROPPED_AND_RECLASSED, FIRST_REPORTED_SEED
 from ranking_data import NO_ERROR, txl_pbc
 from tqdm import tqdm
 
+from hbb2obb_gui.boxes import Boxes
 from hbb2obb_gui.dataset.images import read_image
 from hbb2obb_gui.detector import detect_hbb, save_hbb_annotations
 from hbb2obb_gui.detector.settings import CACHED_CONFIDENCE
@@ -93,10 +94,15 @@ def learn(root, minutes, folds):
 
 def train_on_all_labels(work, photos, steps):
     """The same model, scale and recipe as a fold's, but it has seen each error that it is to find."""
-    shapes = [photo.boxes[:, [0, 3, 4]] / (1, max(photo.size), max(photo.size)) for photo in photos.values()]
-    scale = choose_scale(np.concatenate(shapes), np.median([max(photo.size) for photo in photos.values()]))
+    shapes = [
+        rescaled(Boxes.from_rows(each.boxes), (max(each.size),) * 2, (1, 1)) for each in photos.values()
+    ]
+    scale = choose_scale(Boxes.joined(shapes), np.median([max(photo.size) for photo in photos.values()]))
     images = [scaled(read_image(image), scale.imgsz) for image in photos]
-    boxes = [rescaled(each.boxes, each.size, scaled_size(each.size, scale.imgsz)) for each in photos.values()]
+    boxes = [
+        rescaled(Boxes.from_rows(each.boxes), each.size, scaled_size(each.size, scale.imgsz))
+        for each in photos.values()
+    ]
     model, weights = new_model(NAMES), work / "all-labels.pt"
     import torch
 

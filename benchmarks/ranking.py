@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 from ranking_data import NO_ERROR, Habit, Planting, bccd_voc, cartucho_map, padilla_voc, txl_pbc
 
-from hbb2obb_gui.findings.compare import Rules, compare
+from hbb2obb_gui.boxes import Boxes
+from hbb2obb_gui.findings.compare import ImageBoxes, Rules, compare
 from hbb2obb_gui.geometry import to_corners
 from hbb2obb_gui.ranking.ranker import Ranker, image_priority
 
@@ -27,15 +28,18 @@ class Trial:
 
     def __init__(self, photos):
         rules = Rules()
-        comparisons = [compare(photo.boxes, photo.detections, photo.size, rules) for photo in photos]
+        comparisons = [
+            compare([ImageBoxes(*map(Boxes.from_rows, (photo.boxes, photo.detections)), photo.size)], rules)
+            for photo in photos
+        ]
         self.photos, self.ranker = photos, Ranker.fit(comparisons, rules)
         self.evidence = np.concatenate([self.ranker.describe(each) for each in comparisons])
         self.image = np.repeat(np.arange(len(photos)), [len(each) for each in comparisons])
         self.weak = np.concatenate([each.weak for each in comparisons])
-        self.confidence = np.concatenate([np.nan_to_num(each.confidence) for each in comparisons])
+        self.confidence = np.concatenate([np.nan_to_num(each.proposals.scores) for each in comparisons])
         shown, self.errors = [], 0
         for photo, each in zip(photos, comparisons, strict=True):
-            errors = map(photo.error_shown, each.box, each.rows)
+            errors = map(photo.error_shown, each.box, each.subjects.rows())
             shown += [error if error == NO_ERROR else self.errors + error for error in errors]
             self.errors += photo.errors
         self.error = np.array(shown)

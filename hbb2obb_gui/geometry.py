@@ -10,7 +10,10 @@ Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 Size = tuple[int, int]  # width, height
 
+Pairs = tuple[Indices, Indices, Floats]  # Two indices, and the IoU.
+
 _FEW_PAIRS = 4096  # Up to here, comparing every pair is quicker than searching.
+_NO_PAIRS: Pairs = np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0)
 _PAIRS_AT_ONCE = 1 << 15  # Bounds the search's memory, and keeps its arrays in the CPU's cache.
 
 
@@ -28,6 +31,13 @@ def to_centres(corners: ArrayLike) -> Floats:
 
 def clip(corners: ArrayLike, size: Size) -> Floats:
     return np.clip(np.asarray(corners, dtype=np.float64), 0, (*size, *size))
+
+
+def moved_within(corners: Floats, offset: Floats, image: Size) -> Floats:
+    """The boxes stop at the image's border, where clipping would shrink them."""
+    low = np.minimum(-corners[:, :2].min(axis=0), 0)
+    high = np.maximum(np.array(image) - corners[:, 2:].max(axis=0), 0)
+    return corners + np.tile(np.clip(offset, low, high), 2)
 
 
 def area(corners: Floats) -> Floats:
@@ -63,26 +73,63 @@ def dice(a: Floats, b: Floats) -> Floats:
     return _ratio(2 * intersection(a, b), area(a) + area(b))
 
 
+def polygon_iou(a: Floats, b: Floats) -> Floats:
+    """Of (N, points, 2) polygons, one by one."""
+    import shapely
+
+    first, second = (shapely.make_valid(shapely.polygons(points)) for points in (a, b))
+    shared = shapely.area(shapely.intersection(first, second))
+    return _ratio(shared, shapely.area(first) + shapely.area(second) - shared)
+
+
 def _ratio(part: Floats, whole: Floats) -> Floats:
     return part / np.where(whole > 0, whole, np.inf)
 
 
-def overlapping_pairs(a: Floats, b: Floats, min_iou: float = 0.0) -> tuple[Indices, Indices, Floats]:
+def overlapping_pairs(
+    a: Floats, b: Floats, min_iou: float = 0.0, images: tuple[Indices, Indices] | None = None
+) -> Pairs:
     """Indices into `a` and `b`, and the IoU, of the corner boxes that overlap by `min_iou` or more.
 
-    Disjoint boxes are never a pair. The order of the pairs is unspecified.
+    Disjoint boxes are never a pair. The order of the pairs is unspecified. For the boxes of several
+    images, `images` has each box's image, as rising numbers, and pairs stay within an image.
     """
+    if images is not None:
+        return _pairs_by_image(a, b, min_iou, *images)
     if len(a) * len(b) <= _FEW_PAIRS:
         overlap = iou(a[:, None], b[None])
         first, second = np.nonzero((overlap > 0) & (overlap >= min_iou))
         return first, second, overlap[first, second]
     boxes = np.concatenate([a[:, :4], b[:, :4]], dtype=np.float64)
     columns = np.ascontiguousarray(boxes.T)
-    found = [(np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0))]
+    found = [_NO_PAIRS]
     for first, second in _nearby_pairs(boxes, len(a), min_iou):
         overlap = iou(columns.take(first, axis=1).T, columns.take(second, axis=1).T)
         kept = (overlap > 0) & (overlap >= min_iou)
         found.append((first[kept], second[kept] - len(a), overlap[kept]))
+    return _joined(found)
+
+
+def _pairs_by_image(a: Floats, b: Floats, min_iou: float, of_a: Indices, of_b: Indices) -> Pairs:
+    """NumPy's cost for each call outweighs a small image's work, so those are compared all at once."""
+    numbers = np.arange(max(of_a.max(initial=0), of_b.max(initial=0)) + 2)
+    starts_a, starts_b = of_a.searchsorted(numbers), of_b.searchsorted(numbers)
+    crowded = np.diff(starts_a) * np.diff(starts_b) > _FEW_PAIRS
+    first, second = _expand(starts_b[of_a], np.where(crowded, 0, np.diff(starts_b))[of_a])
+    for low, high in ((0, 2), (1, 3)):
+        near = (a[:, low][first] < b[:, high][second]) & (b[:, low][second] < a[:, high][first])
+        first, second = first[near], second[near]
+    overlap = iou(a[first], b[second])
+    kept = (overlap > 0) & (overlap >= min_iou)
+    found = [(first[kept], second[kept], overlap[kept])]
+    for image in np.flatnonzero(crowded).tolist():
+        (start_a, end_a), (start_b, end_b) = starts_a[image : image + 2], starts_b[image : image + 2]
+        first, second, overlap = overlapping_pairs(a[start_a:end_a], b[start_b:end_b], min_iou)
+        found.append((first + start_a, second + start_b, overlap))
+    return _joined(found)
+
+
+def _joined(found: list[Pairs]) -> Pairs:
     firsts, seconds, overlaps = zip(*found, strict=True)
     return np.concatenate(firsts), np.concatenate(seconds), np.concatenate(overlaps)
 
@@ -133,14 +180,17 @@ def _expand(starts: Indices, counts: Indices) -> tuple[Indices, Indices]:
     return owner, np.arange(len(owner)) + (starts - np.cumsum(counts) + counts)[owner]
 
 
-def match_greedily(a: Floats, b: Floats, min_iou: float) -> tuple[Indices, Indices, Floats]:
-    """One-to-one pairs by falling IoU, sorted by index into `a`.
+def match_greedily(a: Floats, b: Floats, min_iou: float) -> Pairs:
+    return one_to_one(*overlapping_pairs(a, b, min_iou))
 
-    Exact ties go to the lower index into `a`, then to the lower index into `b`.
+
+def one_to_one(first: Indices, second: Indices, overlap: Floats) -> Pairs:
+    """The pairs that are left when each box is used once, by falling IoU. Sorted by the first index.
+
+    Exact ties go to the lower first index, then to the lower second.
     """
-    first, second, overlap = overlapping_pairs(a, b, min_iou)
     order = np.lexsort((second, first, -overlap))
-    choice, taken = [-1] * len(a), [False] * len(b)
+    choice, taken = [-1] * (first.max(initial=0) + 1), [False] * (second.max(initial=0) + 1)
     for start in range(0, len(order), _PAIRS_AT_ONCE):
         pairs = order[start : start + _PAIRS_AT_ONCE]
         for pair, i, j in zip(pairs.tolist(), first[pairs].tolist(), second[pairs].tolist(), strict=True):

@@ -3,6 +3,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from hbb2obb_gui.boxes import Boxes
+from hbb2obb_gui.findings.compare import ImageBoxes
+
 REPOSITORY = Path(__file__).resolve().parent.parent
 SHARED = REPOSITORY.parent / "shared"
 
@@ -31,3 +34,9 @@ def snapshot(root):
     """Every file under `root` but the store's, with its bytes."""
     paths = (path for path in root.rglob("*") if path.is_file() and ".hbb2obb-review" not in path.parts)
     return {path.relative_to(root).as_posix(): path.read_bytes() for path in paths}
+
+
+def image_of(boxes, detections, size=(400, 300)):
+    return ImageBoxes(
+        Boxes.from_rows(boxes), None if detections is None else Boxes.from_rows(detections), size
+    )

@@ -75,15 +75,15 @@ class _Results:
     def take(self, image: str) -> None:
         found = self._session.detected(image)
         self.problems += found.problems if found else ()
-        if found is None or found.rows is None:
+        if found is None or found.boxes is None:
             if not (found and found.problems):
                 self.problems.append(Problem(image, None, "it is new or has changed, and has no detections."))
             return
-        confidence = found.rows[:, 5]
+        confidence = found.boxes.scores
         self.images += 1
         self.confident += int((confidence >= self._session.settings.conf).sum())
         if self._folder:
-            if problem := self._folder.write(image, found.rows[confidence >= self._floor]):
+            if problem := self._folder.write(image, found.boxes[confidence >= self._floor]):
                 self.problems.append(problem)
             else:
                 self.files += 1

@@ -20,8 +20,9 @@ from hbb2obb_gui.dataset.folders import (
     same_file,
     stem,
 )
+from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.dataset.labels.sample import SAMPLED_FILES, LabelSample, is_annotation_file
-from hbb2obb_gui.dataset.labels.yolo import LabelFile, Units, parse_labels, read_label_bytes
+from hbb2obb_gui.dataset.labels.yolo import Units, parse_labels, read_label_bytes
 from hbb2obb_gui.dataset.names.choice import ClassNames, choose_names, names_files_in
 from hbb2obb_gui.errors import InputError
 
@@ -151,12 +152,16 @@ class Dataset:
                 others.append(self.relative(path))
         return others
 
-    def read_labels(self, image: str) -> LabelFile:
+    def read_labels(self, image: str) -> Labels:
         path = self.label_path(image)
-        return parse_labels(read_label_bytes(path), self.relative(path), self.style)
+        return self.parse_file(self.relative(path), read_label_bytes(path))
 
-    def parse(self, image: str, content: bytes | None) -> LabelFile:
-        return parse_labels(content, self.relative(self.label_path(image)), self.style)
+    def parse(self, image: str, content: bytes | None) -> Labels:
+        return self.parse_file(self.relative(self.label_path(image)), content)
+
+    def parse_file(self, file: str, content: bytes | None) -> Labels:
+        """The one place that chooses a format. No content gives the labels of a file yet to be made."""
+        return parse_labels(content, file, self.style)
 
     def reload_names(self) -> None:
         self._folders.forget([self.root, *self._names_folders()])

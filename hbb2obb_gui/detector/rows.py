@@ -8,9 +8,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hbb2obb_gui.boxes import Boxes
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.files import write_atomically
-from hbb2obb_gui.geometry import Floats, Size, match_greedily, to_corners
+from hbb2obb_gui.geometry import Floats, Size, match_greedily
 
 
 def parse_class_map(spec: str | None) -> dict[int, int]:
@@ -63,15 +64,13 @@ def merge_detections(manual: ArrayLike, detected: ArrayLike, iou_threshold: floa
     A match overlaps, by `iou_threshold` or more. Exact ties go to the earlier hand-drawn box, then to
     the earlier detection.
     """
-    boxes, detections = _table(manual, 5, "manual"), _table(detected, 6, "detected")
-    matched, partners, overlap = match_greedily(
-        to_corners(boxes[:, 1:5]), to_corners(detections[:, 1:5]), iou_threshold
-    )
+    boxes, detections = _checked(manual, 5, "manual"), _checked(detected, 6, "detected")
+    matched, partners, overlap = match_greedily(boxes.corners, detections.corners, iou_threshold)
     scores = np.ones(len(boxes))
-    scores[matched] = detections[partners, 5]
+    scores[matched] = detections.scores[partners]
     missed, extra = np.ones(len(boxes), bool), np.ones(len(detections), bool)
     missed[matched] = extra[partners] = False
-    differing = np.flatnonzero(boxes[matched, 0].astype(int) != detections[partners, 0].astype(int))
+    differing = np.flatnonzero(boxes.classes[matched] != detections.classes[partners])
     differing = differing[np.argsort(-overlap[differing], kind="stable")]
     return MergeReport(
         scores=scores,
@@ -96,15 +95,15 @@ def save_hbb_annotations(
     `hbb_dir=None` is `labels_hbb` beside the image's folder. `scores` become a sixth field; a sixth
     column is ignored. `normalize` divides by `img_shape`, which is (width, height).
     """
-    rows = _table(hbb_annotations, 5, "hbb_annotations")
-    coordinates = rows[:, 1:5]
+    boxes = _checked(hbb_annotations, 5, "hbb_annotations")
+    coordinates = boxes.bounds
     if normalize:
         if img_shape is None or len(img_shape) != 2 or min(img_shape) <= 0:
             raise InputError("normalize needs img_shape=(width, height).")
         coordinates = coordinates / np.tile(img_shape, 2)
     lines = [
-        " ".join([str(int(label)), *(_trimmed(value, precision) for value in box)])
-        for label, box in zip(rows[:, 0].tolist(), coordinates.tolist(), strict=True)
+        " ".join([str(label), *(_trimmed(value, precision) for value in box)])
+        for label, box in zip(boxes.classes.tolist(), coordinates.tolist(), strict=True)
     ]
     if scores is not None:
         values = list(scores)
@@ -125,11 +124,9 @@ def _trimmed(value: float, precision: int) -> str:
     return f"{whole}.{fraction.rstrip('0')}".removesuffix(".")
 
 
-def _table(rows: ArrayLike, columns: int, name: str) -> Floats:
+def _checked(rows: ArrayLike, columns: int, name: str) -> Boxes:
     table = np.asarray(rows, dtype=np.float64)
-    if not table.size:
-        return np.empty((0, columns))
-    if table.ndim != 2 or table.shape[1] < columns:
+    if table.size and (table.ndim != 2 or table.shape[1] < columns):
         fields = " ".join(["class", "xc", "yc", "w", "h", "conf"][:columns])
         raise InputError(f"{name} must be (N, {columns}) rows of `{fields}`, but has shape {table.shape}.")
-    return table
+    return Boxes.from_rows(table)

@@ -3,8 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from hbb2obb_gui.detector import apply_class_map
-from hbb2obb_gui.geometry import Floats
+from hbb2obb_gui.boxes import Boxes
 from hbb2obb_gui.words import listed
 
 
@@ -25,8 +24,11 @@ class ClassMatch:
             return ""
         return f"Left out, as the dataset has no class of that name: {listed(self.left_out, 6)}."
 
-    def apply(self, rows: Floats) -> Floats:
-        return rows[:0] if self.mapping == {} else apply_class_map(rows, self.mapping)
+    def apply(self, found: Boxes) -> Boxes:
+        if self.mapping is None:
+            return found
+        mapped = found.with_classes([self.mapping.get(each, -1) for each in found.classes.tolist()])
+        return mapped[mapped.classes >= 0]
 
 
 def match_classes(

@@ -1,15 +1,15 @@
-"""Compare one image's hand-drawn boxes with its detections.
+"""Compare hand-drawn boxes with detections."""
 
-Boxes are rows of `class xc yc w h`, and detections rows of `class xc yc w h conf`, in pixels.
-"""
-
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from hbb2obb_gui.geometry import Floats, Indices, Mask, Size, match_greedily, overlapping_pairs, to_corners
+from hbb2obb_gui.boxes import NO_BOXES, Box, Boxes
+from hbb2obb_gui.geometry import Floats, Indices, Mask, Pairs, Size, one_to_one
 
 MISPLACED_IOU = 0.2
 DUPLICATE_IOU = 0.8
@@ -49,27 +49,36 @@ class Rules:
     known: frozenset[int] | None = None  # The classes that have names; None where there are no names.
 
 
-@dataclass(frozen=True)
-class Counts:
-    """`merge_detections`' own counts: conflicts are matched too, and second detections are extra."""
+# `merge_detections`' own counts: conflicts are matched too, and second detections are extra.
+COUNTED = ("matched", "missed", "extra", "conflicts")
 
-    matched: int = 0
-    missed: int = 0
-    extra: int = 0
-    conflicts: int = 0
+
+class ImageBoxes(NamedTuple):
+    boxes: Boxes
+    detections: Boxes | None  # In the dataset's classes; None means that there are none yet.
+    size: Size
 
 
 @dataclass(frozen=True)
 class Comparison:
-    size: Size
-    boxes: Floats
-    detections: Floats  # Those under the confidence threshold too.
-    detected: bool  # False while the image has no predictions.
-    counts: Counts
-    box_kind: Indices  # Per box: how it is drawn.
-    box_match: Indices  # Per box: its detection, or NONE.
-    box_iou: Floats  # Per box: the IoU with that detection.
-    # One entry per finding, in the order of review:
+    """Of one image or of several, whose boxes, detections and findings then follow each other."""
+
+    # Per image:
+    sizes: Indices
+    has_detections: Mask
+    counts: Indices  # A column for each of COUNTED.
+
+    boxes: Boxes
+    box_image: Indices
+    box_kind: Indices  # How it is drawn.
+    box_match: Indices  # Its detection, or NONE.
+    box_iou: Floats  # The IoU with that detection.
+
+    detections: Boxes  # Those under the confidence threshold too.
+    detection_image: Indices
+
+    # Per finding, in the order of review:
+    image: Indices
     kind: Indices
     box: Indices  # NONE for an extra. For a duplicate, the later box.
     detection: Indices  # NONE unless the detector proposes something.
@@ -80,50 +89,55 @@ class Comparison:
     def __len__(self) -> int:
         return len(self.kind)
 
-    def is_of(self, boxes: Floats, detections: Floats | None, size: Size) -> bool:
-        if (size, detections is not None) != (self.size, self.detected):
-            return False
-        return np.array_equal(boxes, self.boxes) and (
-            detections is None or np.array_equal(detections, self.detections)
+    @property
+    def detected(self) -> bool:
+        return bool(self.has_detections.all())
+
+    def is_of(self, image: ImageBoxes) -> bool:
+        return (
+            (self.sizes.tolist(), self.detected) == ([list(image.size)], image.detections is not None)
+            and image.boxes.equals(self.boxes)
+            and (image.detections or NO_BOXES).equals(self.detections)
         )
 
     @cached_property
-    def rows(self) -> Floats:
-        """Per finding, `class xc yc w h` of what it is about: the box, or an extra's detection."""
-        rows = np.empty((len(self), 5))
-        has_box = self.box != NONE
-        rows[has_box] = self.boxes[self.box[has_box]]
-        rows[~has_box] = self.detections[self.detection[~has_box], :5]
-        return rows
+    def subjects(self) -> Boxes:
+        """Per finding, what it is about: the box, or an extra's detection."""
+        which = np.where(self.box == NONE, len(self.boxes) + self.detection, self.box)
+        return Boxes.joined([self.boxes, self.detections])[which]
 
     @cached_property
-    def confidence(self) -> Floats:
-        """Per finding, its detection's confidence, or NaN."""
-        return np.append(self.detections[:, 5], np.nan)[self.detection]
+    def proposals(self) -> Boxes:
+        """Per finding, its detection, or a box of the class NONE that is all NaN."""
+        return Boxes.joined([self.detections, _NO_PROPOSAL])[self.detection]
 
     @property
     def scores(self) -> Floats:
         """Per box, as `MergeReport.scores`."""
-        return np.append(self.detections[:, 5], 1.0)[self.box_match]
+        return np.append(self.detections.scores, 1.0)[self.box_match]
 
 
-def compare(boxes: Floats, detections: Floats | None, size: Size, rules: Rules) -> Comparison:
-    """`detections` are in the dataset's classes; None means that there are none yet."""
-    found = _Finder(boxes, np.empty((0, 6)) if detections is None else detections, rules)
-    found.check_boxes(size)
-    counts = Counts() if detections is None else found.compare_with_detections()
-    return found.finish(size, counts, detected=detections is not None)
+_NO_PROPOSAL = Boxes.of([Box(NONE, np.full(4, np.nan))])
+
+
+def compare(images: Sequence[ImageBoxes], rules: Rules) -> Comparison:
+    """One image costs nearly as much as dozens, so give many at once."""
+    found = _Finder(images, rules)
+    found.check_boxes()
+    return found.finish(found.compare_with_detections())
 
 
 class _Finder:
-    def __init__(self, boxes: Floats, detections: Floats, rules: Rules) -> None:
-        self.boxes, self.detections, self.rules = boxes, detections, rules
-        self.box_corners = to_corners(boxes[:, 1:5])
-        self.detection_corners = to_corners(detections[:, 1:5])
-        self.box_kind = np.full(len(boxes), Kind.UNCHECKED, dtype=np.intp)
-        self.box_match = np.full(len(boxes), NONE, dtype=np.intp)
-        self.box_iou = np.zeros(len(boxes))
-        self.explained = np.zeros(len(boxes), dtype=bool)  # A check has already said what is wrong.
+    def __init__(self, images: Sequence[ImageBoxes], rules: Rules) -> None:
+        self.rules = rules
+        self.sizes = np.array([each.size for each in images], dtype=np.intp).reshape(-1, 2)
+        self.has_detections = np.array([each.detections is not None for each in images], dtype=bool)
+        self.boxes, self.box_image = _joined([each.boxes for each in images])
+        self.detections, self.detection_image = _joined([each.detections or NO_BOXES for each in images])
+        self.box_kind = np.full(len(self.boxes), Kind.UNCHECKED, dtype=np.intp)
+        self.box_match = np.full(len(self.boxes), NONE, dtype=np.intp)
+        self.box_iou = np.zeros(len(self.boxes))
+        self.explained = np.zeros(len(self.boxes), dtype=bool)  # A check has already said what is wrong.
         self.duplicates = self.twins = np.empty(0, dtype=np.intp)
         self.tables: list[Floats] = [np.empty((0, 6))]
 
@@ -146,79 +160,90 @@ class _Finder:
                 table[:, column] = values
         self.tables.append(table)
 
-    def check_boxes(self, size: Size) -> None:
+    def check_boxes(self) -> None:
         """The findings that need no detector."""
-        corners = self.box_corners
-        empty = self.boxes[:, 3:5].min(axis=1) <= 0
+        corners, size = self.boxes.corners, self.sizes[self.box_image]
+        empty = self.boxes.sides.min(axis=1) <= 0
         # Rounding to three decimals, or to whole pixels, puts an edge just outside.
-        slack = np.maximum(1.0, 0.001 * np.array(size))
+        slack = np.maximum(1.0, 0.001 * size)
         outside = ((corners[:, :2] < -slack) | (corners[:, 2:] > size + slack)).any(axis=1) & ~empty
-        unknown = ~_among(self.boxes[:, 0], self.rules.known)
+        unknown = ~_among(self.boxes.classes, self.rules.known)
         for kind, mask in ((Kind.EMPTY, empty), (Kind.OUTSIDE, outside), (Kind.UNKNOWN_CLASS, unknown)):
-            self.add(kind, _where(mask))
-        earlier, later, overlap = overlapping_pairs(corners, corners, DUPLICATE_IOU)
-        pairs = _where(earlier < later)
+            self.add(kind, np.flatnonzero(mask))
+        earlier, later, overlap = self._overlapping(self.boxes, self.box_image, DUPLICATE_IOU)
+        pairs = np.flatnonzero(earlier < later)
         if len(pairs):
-            pairs = pairs[_best_per(later[pairs], overlap[pairs])]
+            pairs = pairs[_best_per(later[pairs], earlier[pairs], overlap[pairs])]
             self.duplicates, self.twins = later[pairs], earlier[pairs]
             self.add(Kind.DUPLICATE, self.duplicates, twin=self.twins, iou=overlap[pairs])
         self.explained = empty | unknown
         self.explained[self.duplicates] = True
 
-    def compare_with_detections(self) -> Counts:
-        checked = _where(_among(self.boxes[:, 0], self.rules.detectable))
-        confident = self.detections[:, 5] >= self.rules.conf
-        shown = _where(confident)
-        box, detection, overlap = match_greedily(
-            self.box_corners[checked], self.detection_corners[shown], self.rules.match_iou
-        )
-        box, detection = checked[box], shown[detection]
+    def compare_with_detections(self) -> Indices:
+        rules = self.rules
+        checked = _among(self.boxes.classes, rules.detectable) & self.has_detections[self.box_image]
+        confident = self.detections.scores >= rules.conf
+        pairs = self._overlapping(self.detections, self.detection_image, min(MISPLACED_IOU, rules.match_iou))
+        box, detection, overlap = pairs
+        able = checked[box] & confident[detection] & (overlap >= rules.match_iou)
+        box, detection, overlap = one_to_one(box[able], detection[able], overlap[able])
         self.box_match[box], self.box_iou[box] = detection, overlap
         self.box_kind[checked] = Kind.MISSED
         self.box_kind[box] = Kind.MATCHED
-        differs = self.boxes[box, 0] != self.detections[detection, 0]
+        differs = self.boxes.classes[box] != self.detections.classes[detection]
         self.add(Kind.CONFLICT, box[differs], detection[differs], iou=overlap[differs])
         loose = ~differs & (overlap < LOOSE_IOU) & ~self.explained[box]
         self.add(Kind.MISPLACED, box[loose], detection[loose], iou=overlap[loose], weak=True)
         # One detection can match only one of two duplicates; the other isn't missed.
         self.explained[self.twins[self.box_match[self.duplicates] != NONE]] = True
-        self._sort_leftovers(confident, detection)
-        return Counts(len(box), len(checked) - len(box), len(shown) - len(box), int(differs.sum()))
-
-    def _sort_leftovers(self, confident: Mask, matched: Indices) -> None:
-        free = np.ones(len(self.detections), dtype=bool)
-        free[matched] = False
-        left = _where(free)
-        box, detection, overlap = overlapping_pairs(
-            self.box_corners, self.detection_corners[left], min(MISPLACED_IOU, self.rules.match_iou)
+        self._sort_leftovers(pairs, confident, detection)
+        matched, boxes, shown, conflicts = (
+            np.bincount(images, minlength=len(self.sizes))
+            for images in (
+                *(self.box_image[box], self.box_image[checked]),
+                *(self.detection_image[confident], self.box_image[box[differs]]),
+            )
         )
-        detection = left[detection]
-        free[detection[overlap >= self.rules.match_iou]] = False
+        return np.column_stack([matched, boxes - matched, shown - matched, conflicts])
+
+    def _overlapping(self, others: Boxes, their_image: Indices, min_iou: float) -> Pairs:
+        images = (self.box_image, their_image) if len(self.sizes) > 1 else None
+        return self.boxes.overlapping(others, min_iou, images)
+
+    def _sort_leftovers(self, pairs: Pairs, confident: Mask, matched: Indices) -> None:
+        box, detection, overlap = pairs
+        free = np.ones(len(self.detections), dtype=bool)
+        free[matched] = free[detection[overlap >= self.rules.match_iou]] = False
         missed = (self.box_kind == Kind.MISSED) & ~self.explained
         near = missed[box] & free[detection] & confident[detection] & (overlap >= MISPLACED_IOU)
         if near.any():
             box, detection, overlap = box[near], detection[near], overlap[near]
-            mutual = np.intersect1d(_best_per(box, overlap), _best_per(detection, overlap))
+            mutual = np.intersect1d(_best_per(box, detection, overlap), _best_per(detection, box, overlap))
             self.add(Kind.MISPLACED, box[mutual], detection[mutual], iou=overlap[mutual])
             missed[box[mutual]] = free[detection[mutual]] = False
-        self.add(Kind.MISSED, _where(missed))
-        self.add(Kind.EXTRA, detection=_where(free & confident))
-        self.add(Kind.EXTRA, detection=_where(free & ~confident), weak=True)
+        self.add(Kind.MISSED, np.flatnonzero(missed))
+        self.add(Kind.EXTRA, detection=np.flatnonzero(free & confident))
+        self.add(Kind.EXTRA, detection=np.flatnonzero(free & ~confident), weak=True)
 
-    def finish(self, size: Size, counts: Counts, detected: bool) -> Comparison:
+    def finish(self, counts: Indices) -> Comparison:
         table = np.concatenate(self.tables)
-        confidence = np.append(self.detections[:, 5], 0.0)[table[:, 2].astype(np.intp)]
-        table = table[np.lexsort((table[:, 1], -confidence, table[:, 0]))]
+        kind, box, detection, _ = table[:, :4].T.astype(np.intp)
+        image = np.maximum(np.append(self.box_image, 0)[box], np.append(self.detection_image, 0)[detection])
+        order = np.lexsort((box, -np.append(self.detections.scores, 0.0)[detection], kind, image))
+        table = table[order]
         kind, box, detection, twin = table[:, :4].T.astype(np.intp)
         weak = table[:, 5] > 0
         self.box_kind[self.twins] = Kind.DUPLICATE
-        drawn = _where((box != NONE) & ~weak)[::-1]  # A box's first finding gives its colour.
+        drawn = np.flatnonzero((box != NONE) & ~weak)[::-1]  # A box's first finding gives its colour.
         self.box_kind[box[drawn]] = kind[drawn]
         return Comparison(
-            size=size,
+            sizes=self.sizes,
+            box_image=self.box_image,
+            detection_image=self.detection_image,
+            image=image[order],
             boxes=self.boxes,
             detections=self.detections,
-            detected=detected,
+            has_detections=self.has_detections,
             counts=counts,
             box_kind=self.box_kind,
             box_match=self.box_match,
@@ -232,18 +257,17 @@ class _Finder:
         )
 
 
-def _where(mask: Mask) -> Indices:
-    """`np.flatnonzero` without its overhead, which a scan pays ten times an image."""
-    return mask.nonzero()[0]
+def _joined(parts: Sequence[Boxes]) -> tuple[Boxes, Indices]:
+    return Boxes.joined(parts), np.repeat(np.arange(len(parts)), [len(part) for part in parts])
 
 
-def _among(classes: Floats, allowed: frozenset[int] | None) -> Mask:
+def _among(classes: Indices, allowed: frozenset[int] | None) -> Mask:
     if allowed is None:
         return np.ones(len(classes), dtype=bool)
     return np.fromiter(map(allowed.__contains__, classes.tolist()), dtype=bool, count=len(classes))
 
 
-def _best_per(owner: Indices, overlap: Floats) -> Indices:
-    """For each distinct owner, the position of its pair with the highest overlap."""
-    order = np.argsort(-overlap, kind="stable")
+def _best_per(owner: Indices, partner: Indices, overlap: Floats) -> Indices:
+    """For each distinct owner, the position of its pair with the highest overlap, then the first partner."""
+    order = np.lexsort((partner, -overlap))
     return order[np.unique(owner[order], return_index=True)[1]]

@@ -8,7 +8,7 @@ from itertools import accumulate, pairwise, starmap
 import numpy as np
 
 from hbb2obb_gui.errors import Problem
-from hbb2obb_gui.findings.compare import NONE, Comparison
+from hbb2obb_gui.findings.compare import Comparison
 from hbb2obb_gui.geometry import Floats, Indices, Mask
 from hbb2obb_gui.index.table import DEAD, ImageRows, Rows, grown, select
 from hbb2obb_gui.ranking.evidence import NO_EVIDENCE
@@ -112,7 +112,7 @@ class FindingIndex:
             return True
         findings, problems = _finding_rows(review, ranks or self.rank(review)), review.problems
         boxes = np.zeros(len(review.comparison.boxes), BOX)
-        boxes["class_id"], boxes["box"] = review.comparison.boxes[:, 0], review.comparison.boxes[:, 1:5]
+        boxes["class_id"], boxes["box"] = review.comparison.boxes.classes, review.comparison.boxes.bounds
         with self._lock:
             if self._session.documents.held.get(review.image, review.document) is not review.document:
                 return False
@@ -220,21 +220,21 @@ def _finding_rows(review: ImageReview, ranks: Ranks) -> Rows:
     rows = np.zeros(len(found), FINDING)
     if not len(found):
         return rows
-    proposals = np.concatenate([found.detections, [[NONE, *[np.nan] * 5]]])[found.detection]
+    proposals = found.proposals
     rows["kind"], rows["weak"] = found.kind, found.weak
     rows["verdict"] = [VERDICTS.index(decision and decision.verdict) for decision in review.decisions]
-    rows["class_id"], rows["box"] = found.rows[:, 0], found.rows[:, 1:5]
-    rows["proposed_class"], rows["proposed_box"] = proposals[:, 0], proposals[:, 1:5]
-    rows["confidence"], rows["priority"], rows["evidence"] = proposals[:, 5], ranks.priority, ranks.evidence
+    rows["class_id"], rows["box"] = found.subjects.classes, found.subjects.bounds
+    rows["proposed_class"], rows["proposed_box"] = proposals.classes, proposals.bounds
+    rows["confidence"], rows["priority"], rows["evidence"] = proposals.scores, ranks.priority, ranks.evidence
     return select(rows, ranks.listed)
 
 
 def _summary(review: ImageReview, findings: Rows, problems: int) -> tuple[object, ...]:
-    document, found, counts = review.document, review.comparison, review.comparison.counts
+    document, found = review.document, review.comparison
     verdicts = findings["verdict"][~findings["weak"]].tolist()
     return (
         *(True, found.detected, document.checked, document.readable, document.exists),
-        *(*document.size, len(found.boxes), counts.matched, counts.missed, counts.extra, counts.conflicts),
+        *(*document.size, len(found.boxes), *found.counts[0]),
         *(len(verdicts), verdicts.count(UNDECIDED), verdicts.count(FLAGGED), problems),
         _image_priority(findings),
     )

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hbb2obb_gui.boxes import Bounds
 from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.geometry import Mask
 from hbb2obb_gui.index.index import FINDING
@@ -13,7 +14,6 @@ from hbb2obb_gui.ranking.evidence import NO_EVIDENCE
 from hbb2obb_gui.ranking.ranker import Evidence
 from hbb2obb_gui.review.document import SAME_BOX_PIXELS
 from hbb2obb_gui.review.image_review import ImageReview
-from hbb2obb_gui.store.changes import Box
 
 RECENT_ANSWERS = 30
 _ROWS_AT_ONCE = 256
@@ -24,22 +24,21 @@ class Target(NamedTuple):
 
     image: str
     kind: Kind | None
-    box: Box
+    box: Bounds
     class_id: int
 
     @classmethod
     def of(cls, review: ImageReview, finding: int) -> "Target":
-        row = review.comparison.rows[finding]
-        return cls(
-            review.image, review.kind_of(finding), tuple(row[1:5].astype(np.float32).tolist()), int(row[0])
-        )
+        subject = review.comparison.subjects.at(finding)
+        bounds = tuple(subject.bounds.astype(np.float32).tolist())
+        return cls(review.image, review.kind_of(finding), bounds, subject.class_id)
 
     def finding_in(self, review: ImageReview) -> int | None:
         return None if self.kind is None else review.find(self.kind, np.array(self.box), self.class_id)
 
     def box_in(self, review: ImageReview) -> int | None:
         """The hand-drawn box that it is about."""
-        distance = np.abs(review.comparison.boxes - (self.class_id, *self.box)).max(axis=1)
+        distance = np.abs(review.comparison.boxes.rows() - (self.class_id, *self.box)).max(axis=1)
         return int(distance.argmin()) if (distance < SAME_BOX_PIXELS).any() else None
 
 

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from hbb2obb_gui.boxes import Boxes
 from hbb2obb_gui.dataset.images import Image
 from hbb2obb_gui.detector.runtimes.yolo_io import PADDING_COLOUR
 from hbb2obb_gui.geometry import Floats, area, clip, to_centres, to_corners
@@ -30,15 +31,15 @@ class Crops:
     """
 
     def __init__(
-        self, images: Sequence[Image], boxes: Sequence[Floats], side: int, *, any_way_up: bool, seed: int
+        self, images: Sequence[Image], boxes: Sequence[Boxes], side: int, *, any_way_up: bool, seed: int
     ) -> None:
         self.side = side
         self._images, self._boxes, self._any_way_up = images, boxes, any_way_up
         self._rng = np.random.default_rng(seed)
-        self._targets = np.concatenate(boxes)
+        self._targets = Boxes.joined(boxes)
         self._owners = np.repeat(np.arange(len(boxes)), [len(rows) for rows in boxes])
         # Rare classes are aimed at more often than their share, or a short training never learns them.
-        _, which, counts = np.unique(self._targets[:, 0], return_inverse=True, return_counts=True)
+        _, which, counts = np.unique(self._targets.classes, return_inverse=True, return_counts=True)
         self._odds = np.cumsum(counts[which] ** -0.5)
 
     def batch(self, count: int) -> Batch:
@@ -58,10 +59,10 @@ class Crops:
         matrix = np.column_stack([linear, shift + linear @ (0.5, 0.5) - 0.5])
         image = cv2.warpAffine(self._images[index], matrix, (side, side), borderValue=PADDING_COLOUR)
         boxes = self._boxes[index]
-        whole = to_corners(np.hstack([boxes[:, 1:3] @ linear.T + shift, boxes[:, 3:5] @ np.abs(linear).T]))
+        whole = to_corners(np.hstack([boxes.centres @ linear.T + shift, boxes.sides @ np.abs(linear).T]))
         inside = clip(whole, (side, side))
         kept = area(inside) > _VISIBLE_SHARE * np.minimum(area(whole), side * side)
-        return self._recolour(image), np.column_stack([boxes[kept, 0], to_centres(inside[kept]) / side])
+        return self._recolour(image), np.column_stack([boxes.classes[kept], to_centres(inside[kept]) / side])
 
     def _place(self, extent: Floats) -> tuple[int, Floats]:
         """An image, and the centre of a crop that covers `extent` of it."""
@@ -69,7 +70,7 @@ class Crops:
         if len(self._targets) and rng.random() < _AIMED_SHARE:
             target = np.searchsorted(self._odds, rng.uniform(0, self._odds[-1]))
             index = int(self._owners[target])
-            centre = self._targets[target, 1:3] + rng.uniform(-0.42, 0.42, 2) * extent
+            centre = self._targets.centres[target] + rng.uniform(-0.42, 0.42, 2) * extent
         else:
             index = int(rng.integers(len(self._images)))
             centre = rng.random(2) * self._images[index].shape[1::-1]

@@ -1,14 +1,13 @@
 """Which of a dataset's images can teach a model, and what their labels say."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-import numpy as np
-
+from hbb2obb_gui.boxes import Boxes
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.images import image_size
 from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.geometry import Floats, Size, clip, to_centres, to_corners
+from hbb2obb_gui.geometry import Size, clip, to_centres
 from hbb2obb_gui.words import counted
 
 _LISTED_FAULTS = 5
@@ -18,7 +17,7 @@ _LISTED_FAULTS = 5
 class Example:
     image: str
     size: Size
-    boxes: Floats | None  # In pixels. None: it teaches nothing, and only gets proposals.
+    boxes: Boxes | None  # None: it teaches nothing, and only gets proposals.
 
 
 def read_examples(dataset: Dataset, warn: Callable[[str], None], tick: Callable[[], None]) -> list[Example]:
@@ -49,7 +48,7 @@ def warn_of(faults: list[str], consequence: str, warn: Callable[[str], None]) ->
         warn(f"{counted(len(faults), 'image is', 'images are')} {consequence}.")
 
 
-def _boxes(dataset: Dataset, image: str, size: Size) -> Floats | None:
+def _boxes(dataset: Dataset, image: str, size: Size) -> Boxes | None:
     if not dataset.label_path(image).exists():
         return None
     if others := dataset.clash(image):
@@ -57,10 +56,10 @@ def _boxes(dataset: Dataset, image: str, size: Size) -> Floats | None:
     labels = dataset.read_labels(image)
     if labels.problems:  # The object on a line that is no box would be taught as background.
         raise InputError(str(labels.problems[0]))
-    rows = labels.rows(size)
-    boxes = np.column_stack([rows[:, 0], to_centres(clip(to_corners(rows[:, 1:]), size))])
-    usable: Floats = boxes[boxes[:, 3:].min(axis=1) > 0]
-    if len(rows) and not len(usable):
+    boxes = labels.boxes(size)
+    boxes = replace(boxes, bounds=to_centres(clip(boxes.corners, size)))
+    usable = boxes[boxes.sides.min(axis=1) > 0]
+    if len(boxes) and not len(usable):
         name = dataset.relative(dataset.label_path(image))
         raise InputError(f"{name}: every box is empty, or outside the image. Check the file's units.")
     return usable

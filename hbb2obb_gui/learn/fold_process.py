@@ -11,6 +11,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from hbb2obb_gui.boxes import Boxes
 from hbb2obb_gui.dataset.images import read_image
 from hbb2obb_gui.detector.engine import Engine
 from hbb2obb_gui.detector.environment import import_torch, import_ultralytics
@@ -18,7 +19,6 @@ from hbb2obb_gui.detector.failures import is_out_of_memory
 from hbb2obb_gui.detector.runtimes.torch_runtime import load_yolo
 from hbb2obb_gui.detector.settings import DetectorSettings
 from hbb2obb_gui.errors import InputError, ReviewError
-from hbb2obb_gui.geometry import Floats
 from hbb2obb_gui.learn.base import unsuitable
 from hbb2obb_gui.learn.budget import by_the_clock, training_seconds
 from hbb2obb_gui.learn.crops import Crops
@@ -168,7 +168,7 @@ class _Fold:
         engine.detect(np.zeros((64, 64, 3), np.uint8))  # The first detection sets everything up.
         return engine
 
-    def _detect(self, engine: Engine, images: list[int]) -> Iterator[tuple[int, Floats | InputError]]:
+    def _detect(self, engine: Engine, images: list[int]) -> Iterator[tuple[int, Boxes | InputError]]:
         for number in images:
             try:
                 image = read_image(Path(self._plan.root, self._plan.images[number]))
@@ -177,7 +177,7 @@ class _Fold:
                 continue
             small = scaled(image, self._plan.imgsz)
             sizes = [(pixels.shape[1], pixels.shape[0]) for pixels in (small, image)]
-            yield number, rescaled(engine.detect(small), *sizes)
+            yield number, rescaled(Boxes.from_rows(engine.detect(small)), *sizes)
 
 
 def _torch_device(name: str) -> Any:

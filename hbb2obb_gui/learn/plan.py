@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
+from hbb2obb_gui.boxes import Boxes
 from hbb2obb_gui.files import write_atomically
-from hbb2obb_gui.geometry import Floats
 
 _PLAN = "plan.json"
 _CHANGED_SHARE = 0.2  # The review goes on meanwhile. With more of the labels changed, start again.
@@ -81,12 +81,12 @@ class FoldFiles:
     def note(self, state: FoldState) -> None:
         write_atomically(self._state, json.dumps(asdict(state)).encode())
 
-    def save_detections(self, found: dict[int, Floats]) -> None:
-        rows = np.concatenate([np.empty((0, 6)), *found.values()])
+    def save_detections(self, found: dict[int, Boxes]) -> None:
+        rows = Boxes.joined(list(found.values())).rows(scores=True)
         np.savez(self._detections, images=list(found), counts=list(map(len, found.values())), rows=rows)
 
-    def detections(self) -> Iterator[tuple[int, Floats]]:
-        """Each image's position in the plan, and its rows in the model's classes."""
+    def detections(self) -> Iterator[tuple[int, Boxes]]:
+        """Each image's position in the plan, and its detections in the model's classes."""
         with np.load(self._detections) as stored:
             parts = np.split(stored["rows"], np.cumsum(stored["counts"], dtype=np.intp))
-            return zip(stored["images"].tolist(), parts[:-1], strict=True)
+            return zip(stored["images"].tolist(), map(Boxes.from_rows, parts[:-1]), strict=True)

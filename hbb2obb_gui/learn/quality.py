@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from hbb2obb_gui.boxes import Boxes
 from hbb2obb_gui.findings.compare import Rules
-from hbb2obb_gui.geometry import Floats, match_greedily, to_corners
+from hbb2obb_gui.geometry import match_greedily
 from hbb2obb_gui.words import counted
 
 _RULES = Rules()
@@ -22,14 +23,12 @@ class Quality:
     right: Counter[int] = field(default_factory=Counter)
     images: int = 0
 
-    def add(self, boxes: Floats, detections: Floats) -> None:
-        shown = detections[detections[:, 5] >= _RULES.conf]
-        box, detection, _ = match_greedily(
-            to_corners(boxes[:, 1:5]), to_corners(shown[:, 1:5]), _RULES.match_iou
-        )
-        agreed = box[boxes[box, 0] == shown[detection, 0]]
-        for tally, rows in ((self.boxes, boxes), (self.detections, shown), (self.right, boxes[agreed])):
-            tally.update(rows[:, 0].astype(int).tolist())
+    def add(self, boxes: Boxes, detections: Boxes) -> None:
+        shown = detections[detections.scores >= _RULES.conf]
+        box, detection, _ = match_greedily(boxes.corners, shown.corners, _RULES.match_iou)
+        agreed = box[boxes.classes[box] == shown.classes[detection]]
+        for tally, some in ((self.boxes, boxes), (self.detections, shown), (self.right, boxes[agreed])):
+            tally.update(some.classes.tolist())
         self.images += 1
 
     def table(self, name: Callable[[int], str]) -> list[str]:

@@ -12,12 +12,12 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from hbb2obb_gui import paths
+from hbb2obb_gui.boxes import Boxes
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.detector.runtimes.devices import best_device
 from hbb2obb_gui.detector.weights.origins import digest
 from hbb2obb_gui.errors import InputError, ReviewError
 from hbb2obb_gui.files import content_hash, write_atomically
-from hbb2obb_gui.geometry import Floats
 from hbb2obb_gui.learn import budget
 from hbb2obb_gui.learn.base import find_base
 from hbb2obb_gui.learn.examples import Example, read_examples, warn_of
@@ -27,7 +27,7 @@ from hbb2obb_gui.learn.progress import Reporter
 from hbb2obb_gui.learn.quality import Quality
 from hbb2obb_gui.learn.scale import Scale, choose_scale
 from hbb2obb_gui.learn.supervisor import FoldJob, run_trainers
-from hbb2obb_gui.learn.training_set import Written, delete_training_set, write_training_set
+from hbb2obb_gui.learn.training_set import Written, delete_training_set, rescaled, write_training_set
 from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.review.detections import remember_learned
 from hbb2obb_gui.store import Store
@@ -93,7 +93,7 @@ class Run:
         self._examples = read_examples(dataset, reporter.warn, lambda: reporter.say("Reading the labels"))
         self._labelled = [(each.size, each.boxes) for each in self._examples if each.boxes is not None]
         require_two_images(sum(len(boxes) > 0 for _, boxes in self._labelled))
-        self._classes = sorted({int(each) for _, boxes in self._labelled for each in boxes[:, 0].tolist()})
+        self._classes = sorted({each for _, boxes in self._labelled for each in boxes.classes.tolist()})
         self._cores = budget.usable_cores()
         self._device = options.device or best_device()
         self._on_cpu = self._device.lower() == "cpu"
@@ -151,8 +151,8 @@ class Run:
         faults = [fault for fold in folds for fault in fold.state.faults]
         quality, unlabelled = Quality(), []
 
-        def detections() -> Iterator[tuple[str, Floats]]:
-            for number, rows in (found for fold in folds for found in fold.detections()):
+        def detections() -> Iterator[tuple[str, Boxes]]:
+            for number, found in (each for fold in folds for each in fold.detections()):
                 self._reporter.say("Storing the detections")
                 example = self._examples[number]
                 try:
@@ -160,12 +160,12 @@ class Run:
                 except InputError as error:  # It has gone since, which must not cost the others theirs.
                     faults.append(str(error))
                     continue
-                rows[:, 0] = np.take(self._classes, rows[:, 0].astype(np.intp))
+                found = found.with_classes(np.take(self._classes, found.classes))
                 if example.boxes is None:
                     unlabelled.append(number)
                 else:
-                    quality.add(example.boxes, rows)
-                yield example.image, rows
+                    quality.add(example.boxes, found)
+                yield example.image, found
 
         names = dict(zip(self._classes, plan.names, strict=True))
         remember_learned(store, self._dataset, f"learned-{uuid.uuid4().hex}", names, detections())
@@ -191,9 +191,9 @@ class Run:
         return digest(json.dumps([files, self._classes, self._names(), choices]))
 
     def _scale(self) -> Scale:
-        shapes = [boxes[:, [0, 3, 4]] / (1, max(size), max(size)) for size, boxes in self._labelled]
+        shapes = [rescaled(boxes, (max(size), max(size)), (1, 1)) for size, boxes in self._labelled]
         long_side = float(np.median([max(size) for size, _ in self._labelled]))
-        return choose_scale(np.concatenate(shapes), long_side, self._options.imgsz, 1 if self._on_cpu else 2)
+        return choose_scale(Boxes.joined(shapes), long_side, self._options.imgsz, 1 if self._on_cpu else 2)
 
     def _write_training_set(self, imgsz: int) -> Written:
         def tick(share: float) -> None:
@@ -207,7 +207,7 @@ class Run:
         counts = np.zeros((len(numbers), len(self._classes)))
         for row, number in zip(counts, numbers, strict=True):
             if (boxes := self._examples[number].boxes) is not None and number in written.kept:
-                np.add.at(row, np.searchsorted(self._classes, boxes[:, 0]), 1)
+                np.add.at(row, np.searchsorted(self._classes, boxes.classes), 1)
         groups = group_near_identical(np.array(list(written.fingerprints.values())))
         wanted = self._options.folds or budget.default_folds(self._cores, self._reporter.budget)
         split = split_into_folds(groups, counts, wanted)
@@ -217,4 +217,4 @@ class Run:
 
 
 def _stamp(example: Example) -> str:
-    return "" if example.boxes is None else digest(example.boxes.tobytes().hex())
+    return "" if example.boxes is None else digest(example.boxes.rows().tobytes().hex())

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hbb2obb_gui.geometry import Floats
+from hbb2obb_gui.boxes import Boxes
 
 MOST_IMGSZ = 16_384
 _STRIDE = 32
@@ -21,17 +21,17 @@ class Scale:
     crop: int  # The side of a training tile, at that scale.
 
 
-def choose_scale(shapes: Floats, long_side: float, imgsz: int | None = None, detail: float = 1.0) -> Scale:
-    """`shapes` are rows of `class w h`, in shares of their image's long side, which is usually `long_side`.
+def choose_scale(boxes: Boxes, long_side: float, imgsz: int | None = None, detail: float = 1.0) -> Scale:
+    """`boxes` are in shares of their image's long side, which is usually `long_side`.
 
     `detail` above 1 spends more pixels on each object, for a device that can afford them.
     """
-    classes, counts = np.unique(shapes[:, 0], return_counts=True)
+    classes, counts = np.unique(boxes.classes, return_counts=True)
     common = classes[counts >= min(_FEWEST_BOXES, counts.max())]
-    sides = [shapes[shapes[:, 0] == each, 1:] for each in common]
+    sides = [boxes.sides[boxes.classes == each] for each in common]
     if imgsz is None:
         small = min(np.quantile(np.sqrt(rows.prod(axis=1)), 0.1) for rows in sides)
-        usual = np.median(np.sqrt(shapes[:, 1:].prod(axis=1)))
+        usual = np.median(np.sqrt(boxes.sides.prod(axis=1)))
         wanted = detail * max(_SMALL_OBJECT / small, _USUAL_OBJECT / usual, _LEAST_IMGSZ)
         imgsz = round(min(wanted, max(long_side, _LEAST_IMGSZ), MOST_IMGSZ))
     imgsz = _whole_strides(imgsz)

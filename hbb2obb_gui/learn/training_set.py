@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
 import numpy as np
 
+from hbb2obb_gui.boxes import Boxes
 from hbb2obb_gui.dataset.images import Image, read_image
 from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.geometry import Floats, Size
+from hbb2obb_gui.geometry import Size
 from hbb2obb_gui.learn.examples import Example
 from hbb2obb_gui.learn.folds import Fingerprint, fingerprint
 
@@ -31,10 +32,8 @@ def scaled(image: Image, imgsz: int) -> Image:
     return np.asarray(cv2.resize(image, size, interpolation=method), dtype=np.uint8)
 
 
-def rescaled(rows: Floats, old: Size, new: Size) -> Floats:
-    result = rows.copy()
-    result[:, 1:5] *= np.tile(np.divide(new, old), 2)
-    return result
+def rescaled(boxes: Boxes, old: Size, new: Size) -> Boxes:
+    return replace(boxes, bounds=boxes.bounds * np.tile(np.divide(new, old), 2))
 
 
 @dataclass(frozen=True)
@@ -65,7 +64,7 @@ def write_training_set(
             return None  # Detection meets the same fault, and reports it.
         return fingerprint(image), image if number in room else None
 
-    fingerprints, index, boxes = {}, [], [np.empty((0, 5))]
+    fingerprints, index, boxes = {}, [], list[Boxes]()
     pool = ThreadPoolExecutor(threads)
     try:
         with (folder / _PIXELS).open("wb") as stream:
@@ -81,13 +80,13 @@ def write_training_set(
                     boxes.append(rescaled(labelled[number], examples[number].size, (width, height)))
     finally:
         pool.shutdown(cancel_futures=True)
-    table = np.concatenate(boxes)
-    table[:, 0] = np.searchsorted(classes, table[:, 0])
-    np.savez(folder / _INDEX, index=np.array(index, dtype=np.int64).reshape(-1, 5), boxes=table)
+    table = Boxes.joined(boxes)
+    table = table.with_classes(np.searchsorted(classes, table.classes))
+    np.savez(folder / _INDEX, index=np.array(index, dtype=np.int64).reshape(-1, 5), boxes=table.rows())
     return Written(fingerprints, {row[0] for row in index})
 
 
-def _with_room(examples: Sequence[Example], labelled: dict[int, Floats], imgsz: int) -> set[int]:
+def _with_room(examples: Sequence[Example], labelled: dict[int, Boxes], imgsz: int) -> set[int]:
     """All of them or, of too many, a random share, in which empty images can't crowd the others out."""
     luck = np.random.default_rng(0).random(len(examples))
     order = sorted(labelled, key=lambda number: luck[number] * (1 if len(labelled[number]) else 10))
@@ -95,7 +94,7 @@ def _with_room(examples: Sequence[Example], labelled: dict[int, Floats], imgsz: 
     return set(order[: max(_FEWEST_KEPT, int(np.searchsorted(np.cumsum(sizes), CAPACITY)))])
 
 
-def read_training_set(folder: Path, wanted: Iterable[int]) -> tuple[list[Image], list[Floats]]:
+def read_training_set(folder: Path, wanted: Iterable[int]) -> tuple[list[Image], list[Boxes]]:
     """The images and boxes of those of the `wanted` examples that were kept."""
     chosen = set(wanted)
     pixels = np.memmap(folder / _PIXELS, np.uint8, "r")
@@ -107,7 +106,7 @@ def read_training_set(folder: Path, wanted: Iterable[int]) -> tuple[list[Image],
     ):
         if number in chosen:
             images.append(pixels[start : start + 3 * height * width].reshape(height, width, 3))
-            boxes.append(rows)
+            boxes.append(Boxes.from_rows(rows))
     return images, boxes
 
 

@@ -5,13 +5,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from hbb2obb_gui.boxes import Box, Boxes
 from hbb2obb_gui.findings.compare import NONE, Comparison, Kind
-from hbb2obb_gui.geometry import Floats, Indices, Mask, overlapping_pairs, to_corners
+from hbb2obb_gui.geometry import Floats, Indices, Mask, overlapping_pairs
 
 Evidence = NDArray[np.float32]
 SAME_OBJECT_IOU = 0.5
 _BITS = 24  # What a float32 holds exactly.
 COMPANY_BITS = 2 * _BITS
+_BLANK = Boxes.of([Box(NONE, np.zeros(4), 0.0)])
 
 
 class Facts(NamedTuple):
@@ -74,7 +76,7 @@ def describe_findings(comparison: Comparison) -> Evidence:
 
 
 def describe_outcomes(comparison: Comparison, limit: int) -> Evidence:
-    """What a ranker learns from: up to `limit` rows of matches, extras, and missed or misplaced boxes."""
+    """What one image teaches: up to `limit` rows of matches, extras, and missed or misplaced boxes."""
     matched = np.flatnonzero(comparison.box_match != NONE)
     unmatched = (comparison.kind == Kind.EXTRA) | (comparison.kind == Kind.MISSED)
     unmatched |= (comparison.kind == Kind.MISPLACED) & ~comparison.weak
@@ -94,16 +96,20 @@ def _pack(facts: Facts) -> Evidence:
 
 def _describe(comparison: Comparison, kind: Indices, box: Indices, detection: Indices) -> Facts:
     facts = Facts(*np.zeros((len(Facts._fields), len(kind))))
-    # One table of boxes, then detections, then a blank row that NONE points at.
+    # The boxes, then the detections, then a blank that NONE points at.
     boxes = len(comparison.boxes)
-    table = np.zeros((boxes + len(comparison.detections) + 1, 6))
-    table[:boxes, :5], table[boxes:-1], table[-1, 0] = comparison.boxes, comparison.detections, NONE
-    classes, confidence, corners = table[:, 0], table[:, 5], to_corners(table[:, 1:5])
-    sides = np.maximum(table[:, 3:5], 1e-3)
+    table = Boxes.joined([comparison.boxes, comparison.detections, _BLANK])
+    image = np.concatenate([comparison.box_image, comparison.detection_image])
+    classes, corners = table.classes, table.corners
+    confidence = np.concatenate([np.zeros(boxes), table.scores[boxes:]])
+    sides = np.maximum(table.sides, 1e-3)
     areas = sides[:, 0] * sides[:, 1]
     partner = np.where(detection == NONE, NONE, detection + boxes)
     subject = np.where(detection == NONE, box, partner)
-    row, other, overlap = overlapping_pairs(corners[subject], corners[:-1])
+    by_image = np.argsort(image, kind="stable")
+    images = (image[subject], image[by_image]) if len(comparison.sizes) > 1 else None
+    row, other, overlap = overlapping_pairs(corners[subject], corners[by_image], 0, images)
+    other = by_image[other]
     own, own_box, other_class, is_box = subject[row], box[row], classes[other], other < boxes
     as_labelled = other_class == classes[own_box]
 
@@ -134,26 +140,30 @@ def _describe(comparison: Comparison, kind: Indices, box: Indices, detection: In
     facts.labelled[:], facts.detected[:] = classes[box], classes[partner]
     centred = np.minimum(sides[box], sides[partner]).prod(axis=1)
     facts.shape_iou[:] = centred / (areas[box] + areas[partner] - centred)
-    _measure(facts, table[subject, 1:3], sides[subject], np.maximum(comparison.size, 1.0))
-    _count_company(facts, np.sort(classes[:boxes]), box != NONE)
+    _measure(facts, table.centres[subject], sides[subject], np.maximum(comparison.sizes[image[subject]], 1.0))
+    _count_company(facts, comparison, image[subject], box != NONE)
     return facts
 
 
 def _measure(facts: Facts, centres: Floats, sides: Floats, image: Floats) -> None:
     log_width, log_height = np.log(sides).T
-    facts.size[:] = (log_width + log_height - np.log(image[0] * image[1])) / 2
+    facts.size[:] = (log_width + log_height - np.log(image.prod(axis=1))) / 2
     facts.aspect[:] = log_width - log_height
-    facts.level[:] = centres[:, 1] / image[1]
+    facts.level[:] = centres[:, 1] / image[:, 1]
     facts.margin[:] = (np.minimum(centres, image - centres) / sides).min(axis=1) - 0.5
 
 
-def _count_company(facts: Facts, sorted_classes: Floats, has_box: Mask) -> None:
-    for kin, classes in (
+def _count_company(facts: Facts, comparison: Comparison, image: Indices, has_box: Mask) -> None:
+    classes, images = comparison.boxes.classes, len(comparison.sizes)
+    keys = np.sort((comparison.box_image << 32) + classes)
+    for count, wanted in (
         (facts.same_class_as_label, facts.labelled),
         (facts.same_class_as_detection, facts.detected),
     ):
-        kin[:] = sorted_classes.searchsorted(classes, "right") - sorted_classes.searchsorted(classes)
-        kin -= has_box & (classes == facts.labelled)
-    facts.other_boxes[:] = len(sorted_classes) - has_box
-    present = int(np.bitwise_or.reduce(1 << (sorted_classes % COMPANY_BITS).astype(np.int64)))
-    facts.high_classes[:], facts.low_classes[:] = divmod(present, 2**_BITS)
+        key = (image << 32) + wanted.astype(np.intp)
+        count[:] = keys.searchsorted(key, "right") - keys.searchsorted(key)
+        count -= has_box & (wanted == facts.labelled)
+    facts.other_boxes[:] = np.bincount(comparison.box_image, minlength=images)[image] - has_box
+    present = np.zeros(images, np.int64)
+    np.bitwise_or.at(present, comparison.box_image, 1 << (classes % COMPANY_BITS))
+    facts.high_classes[:], facts.low_classes[:] = np.divmod(present[image], 2**_BITS)

@@ -115,7 +115,7 @@ def gather(session: Session, progress: Progress, *, detect: bool) -> Report:
         tally.add(review)
         for finding, decision in enumerate(review.decisions if review.document.decisions else ()):
             if decision and decision.note:
-                box = review.comparison.rows[finding, 1:5].astype(np.float32)
+                box = review.comparison.subjects.bounds[finding].astype(np.float32)
                 notes[number, int(review.kind_of(finding)), box.tobytes()] = decision.note
     tally.flush()
     summaries = survey.summaries.copy()

@@ -19,7 +19,7 @@ class Tally:
 
     def __init__(self, rules: Rules) -> None:
         self._rules = rules
-        self._waiting: list[tuple[Floats, Indices, Floats, Floats]] = []
+        self._waiting: list[tuple[Indices, Indices, Floats, Floats]] = []
         self._waiting_rows = 0
         self.image_boxes: list[int] = []  # Those of an unreadable image too.
         self.class_boxes: Counter[int] = Counter()
@@ -29,11 +29,13 @@ class Tally:
         self.extra_confidence = np.zeros(BINS, np.intp)
 
     def add(self, review: ImageReview) -> None:
-        classes, found = review.document.boxes[:, 0], review.comparison
+        classes, found = review.document.boxes.classes, review.comparison
         self.image_boxes.append(len(classes))
         self.class_boxes.update(classes.astype(np.intp).tolist())
         if found.detected:
-            self._waiting.append((classes, found.box_match, found.box_iou, found.detections))
+            self._waiting.append(
+                (classes, found.box_match, found.box_iou, found.detections.rows(scores=True))
+            )
             self._waiting_rows += 1 + len(classes) + len(found.detections)
             if self._waiting_rows >= _ROWS_AT_ONCE:
                 self.flush()

@@ -7,11 +7,12 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from hbb2obb_gui.boxes import Boxes
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.images import Image, read_image
 from hbb2obb_gui.dataset.predictions.reading import Predictions, open_predictions
 from hbb2obb_gui.errors import InputError, Problem, ReviewError
-from hbb2obb_gui.geometry import Floats, Size
+from hbb2obb_gui.geometry import Size
 from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.review.settings import ReviewSettings, remember_settings, remembered_settings
 from hbb2obb_gui.store import Store
@@ -21,9 +22,9 @@ SAMPLE_IMAGES = 100
 
 
 class Detected(NamedTuple):
-    """In the source's own classes. `rows` is None where it has nothing to say about the image."""
+    """In the source's own classes. `boxes` is None where it has nothing to say about the image."""
 
-    rows: Floats | None
+    boxes: Boxes | None
     problems: Sequence[Problem] = ()
 
 
@@ -73,7 +74,7 @@ class PredictionSource(DetectionSource):
         if latest and latest[:2] == (image, size):
             return latest[2]
         found = Detected(*self._predictions.read(image, size))
-        self._latest = None if found.rows is None else (image, size, found)
+        self._latest = None if found.boxes is None else (image, size, found)
         return found
 
     def unmatched(self, images: Sequence[str]) -> list[str]:
@@ -85,15 +86,15 @@ class _CachedSource(DetectionSource):
 
     def lookup(self, image: str, *, quick: bool = False) -> Detected | None:
         digest = self._cache.known_hash(image) if quick else self._cache.hash_of(image)
-        rows = self._cache.detections(self._fingerprint, digest) if digest else None
-        if rows is None:
+        found = self._cache.detections(self._fingerprint, digest) if digest else None
+        if found is None:
             return None
         limit, problems = self.settings.detector.detection_limit, []
-        if len(rows) >= limit:
+        if len(found) >= limit:
             message = f"reached the limit of {limit:,} detections, so some may be missing. Raise --max_det."
             problems.append(Problem(image, None, message))
         # A box in the padding is clipped to nothing, and must never be offered as a label.
-        return Detected(rows[rows[:, 3:5].min(axis=1) > 0], problems)
+        return Detected(found[found.sides.min(axis=1) > 0], problems)
 
 
 class LearnedSource(_CachedSource):
@@ -148,7 +149,7 @@ class ModelSource(_CachedSource):
     def detect(self, image: str, pixels: Callable[[], Image]) -> None:
         """Detect into the cache."""
         digest = self._cache.hash_of(image)
-        self._cache.put_detections(self._fingerprint, digest, self._engine.detect(pixels()))
+        self._cache.put_detections(self._fingerprint, digest, Boxes.from_rows(self._engine.detect(pixels())))
 
     def detect_many(self, images: Iterable[str]) -> Iterator[tuple[str, ReviewError | None]]:
         """Detect into the cache. Gives each image with the reason why it can't be read, if any."""
@@ -164,7 +165,7 @@ class ModelSource(_CachedSource):
                 yield image, result
             elif isinstance(result, Exception):
                 raise result
-            elif self._cache.put_detections(self._fingerprint, digest, result):
+            elif self._cache.put_detections(self._fingerprint, digest, Boxes.from_rows(result)):
                 yield image, None
             else:
                 raise ReviewError(f"Detections can't be stored: {self._cache.failure}. Is the disk full?")
@@ -192,11 +193,11 @@ def remember_learned(
     dataset: Dataset,
     fingerprint: str,
     names: Mapping[int, str],
-    detections: Iterable[tuple[str, Floats]],
+    detections: Iterable[tuple[str, Boxes]],
 ) -> None:
-    """Cache held-out (image, rows) under a new `fingerprint`, and make them the dataset's detector."""
-    for image, rows in detections:
-        if not store.cache.put_detections(fingerprint, store.cache.hash_of(image), rows):
+    """Cache held-out detections under a new `fingerprint`, and make them the dataset's detector."""
+    for image, found in detections:
+        if not store.cache.put_detections(fingerprint, store.cache.hash_of(image), found):
             raise ReviewError(f"Detections can't be stored: {store.cache.failure}. Is the disk full?")
     store.cache.put_names(fingerprint, dict(names))
     before = remembered_settings(store, dataset.root)

@@ -5,9 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from hbb2obb_gui.dataset.labels.yolo import LabelFile
+from hbb2obb_gui.boxes import Box, Boxes
+from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.errors import ReviewError
-from hbb2obb_gui.geometry import Floats, Size
+from hbb2obb_gui.geometry import Floats, Mask, Size
 from hbb2obb_gui.store.changes import IMAGE, Change, Decision, LineEdit, decisions_after, replayed
 
 SAME_BOX_PIXELS = 0.06  # Another program may write the same box with other digits.
@@ -21,7 +22,7 @@ class StaleChange(ReviewError):
 class Document:
     image: str
     size: Size
-    labels: LabelFile
+    labels: Labels
     saved: bytes | None  # The file as it was last read or written; None where there was none.
     exists: bool
     decisions: tuple[Decision, ...] = ()
@@ -31,8 +32,8 @@ class Document:
     readable: bool = True  # False where the image or its label file can't be read.
 
     @cached_property
-    def boxes(self) -> Floats:
-        return self.labels.rows(self.size)
+    def boxes(self) -> Boxes:
+        return self.labels.boxes(self.size)
 
     @cached_property
     def content(self) -> bytes | None:
@@ -84,13 +85,18 @@ class Document:
             return near
         if equal := [position for position, each in enumerate(lines) if each.strip() == line.strip()]:
             return min(equal, key=lambda position: abs(position - near))
-        wanted, now = self.labels.row_of(line, self.size), self.labels.with_lines(lines)
+        wanted, now = self.labels.box_of(line, self.size), self.labels.with_lines(lines)
         if wanted is not None:
-            same = now.box_lines[np.abs(now.rows(self.size) - wanted).max(axis=1) <= SAME_BOX_PIXELS]
+            same = now.box_lines[same_boxes(now.boxes(self.size), wanted)]
             if len(same):
                 return int(same[np.abs(same - near).argmin()])
         raise StaleChange(f"Another program has changed that box of {self.image} meanwhile.")
 
 
-def same_box(a: Floats | None, b: Floats | None) -> bool:
-    return a is not None and b is not None and bool(np.abs(a - b).max() <= SAME_BOX_PIXELS)
+def same_place(a: Floats, b: Floats) -> Mask:
+    """Of bounds. It broadcasts."""
+    return np.asarray(np.abs(a - b).max(axis=-1) <= SAME_BOX_PIXELS)
+
+
+def same_boxes(boxes: Boxes, box: Box) -> Mask:
+    return np.asarray(same_place(boxes.bounds, box.bounds) & (boxes.classes == box.class_id))

@@ -8,11 +8,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from hbb2obb_gui.boxes import Bounds, Box, rounded
 from hbb2obb_gui.errors import ReviewError
 from hbb2obb_gui.findings.compare import NONE, Kind
 from hbb2obb_gui.geometry import Floats, area, clip, iou, to_corners
 from hbb2obb_gui.review.image_review import ImageReview
-from hbb2obb_gui.store.changes import EDITED_BOX, IMAGE, WHOLE_IMAGE, Box, Change, Decision, LineEdit, Verdict
+from hbb2obb_gui.store.changes import EDITED_BOX, IMAGE, WHOLE_IMAGE, Change, Decision, LineEdit, Verdict
 
 
 class Draft:
@@ -26,7 +27,7 @@ class Draft:
         self._labels = review.document.labels
         self._lines: dict[int, str | None] = {}  # By box: its new line, or None once deleted.
         self._new_lines: list[str] = []
-        self._taken: Floats = to_corners(self._found.boxes[:, 1:5])  # With those that this change adds.
+        self._taken: Floats = self._found.boxes.corners  # With those that this change adds.
         self._added: list[Decision] = []
         self._removed: list[Decision] = []
         self._checks = self._rejects = False
@@ -34,22 +35,19 @@ class Draft:
 
     def accept(self, finding: int, class_id: int | None = None) -> None:
         kind, box = self.review.kind_of(finding), int(self._found.box[finding])
-        row = self.review.rows[finding].copy()
+        subject, proposal = self.review.subjects.at(finding), self._found.proposals.at(finding)
         if kind is Kind.EXTRA:
-            row[0] = row[0] if class_id is None else class_id
-            if not self._add_proposal(row, float(self._found.confidence[finding])):
+            added = self._add_proposal(subject if class_id is None else subject._replace(class_id=class_id))
+            if added is None:
                 return self.reject(finding)
-        elif kind in (Kind.CONFLICT, Kind.MISPLACED):
-            proposal = self._found.detections[self._found.detection[finding]]
-            if kind is Kind.CONFLICT:
-                row = self._rewrite(box, class_id=int(proposal[0]))
-            else:
-                row = self._rewrite(box, geometry=proposal[1:5])
-        self.answers[finding] = kind in (Kind.EXTRA, Kind.CONFLICT, Kind.MISPLACED)
-        if kind is Kind.EXTRA:
-            self._decide(finding, Verdict.ACCEPT, class_id=int(row[0]), moved_to=_box(row))
+            self._decide(finding, Verdict.ACCEPT, class_id=added.class_id, moved_to=rounded(added.bounds))
         else:
-            self._added.append(Decision(kind.key, Verdict.ACCEPT, _box(row), int(row[0])))
+            if kind is Kind.CONFLICT:
+                subject = self._rewrite(box, class_id=proposal.class_id)
+            elif kind is Kind.MISPLACED:
+                subject = self._rewrite(box, bounds=proposal.bounds)
+            self._added.append(_about(subject, kind.key, Verdict.ACCEPT))
+        self.answers[finding] = kind in (Kind.EXTRA, Kind.CONFLICT, Kind.MISPLACED)
 
     def reject(self, finding: int) -> None:
         self.answers[finding] = False
@@ -59,17 +57,17 @@ class Draft:
     def flag(self, finding: int, note: str = "") -> None:
         self._decide(finding, Verdict.FLAG, note=note)
 
-    def adjust(self, finding: int, geometry: Floats) -> None:
+    def adjust(self, finding: int, bounds: Floats) -> None:
         """Move an extra before it is accepted."""
-        self._decide(finding, Verdict.ADJUST, moved_to=_box(np.append(0, geometry)))
+        self._decide(finding, Verdict.ADJUST, moved_to=rounded(bounds))
 
-    def draw(self, row: Floats) -> None:
-        if self._is_visible(row[1:5]):
-            self._append(row, 1.0)
+    def draw(self, box: Box) -> None:
+        if self._is_visible(box.bounds):
+            self._append(box)
 
-    def move(self, box: int, geometry: Floats) -> None:
-        if self._is_visible(geometry) or min(geometry[2:4]) <= 0:  # Clipping must not wipe a box out.
-            self._edited(box, self._rewrite(box, geometry=geometry))
+    def move(self, box: int, bounds: Floats) -> None:
+        if self._is_visible(bounds) or min(bounds[2:4]) <= 0:  # Clipping must not wipe a box out.
+            self._edited(box, self._rewrite(box, bounds=bounds))
 
     def reclass(self, box: int, class_id: int) -> None:
         self._edited(box, self._rewrite(box, class_id=class_id))
@@ -112,38 +110,35 @@ class Draft:
         deleted = [box for box, line in self._lines.items() if line is None]
         for detection in self._found.box_match[deleted].tolist():
             if detection != NONE:
-                row = self._found.detections[detection]
-                yield Decision(Kind.EXTRA.key, Verdict.REJECT, _box(row), int(row[0]))
+                yield _about(self._found.detections.at(detection), Kind.EXTRA.key, Verdict.REJECT)
 
-    def _add_proposal(self, row: Floats, confidence: float) -> bool:
-        """False where the object has a box, perhaps from this very change."""
-        corners = to_corners(row[1:5])
-        overlap = iou(self._taken, corners).max(initial=0)
-        if (overlap > 0 and overlap >= self._match_iou) or not self._is_visible(row[1:5]):
-            return False
-        row[:] = self._append(row, confidence)
-        self._taken = np.vstack([self._taken, corners])
-        return True
+    def _add_proposal(self, proposal: Box) -> Box | None:
+        """As it is written. None where the object has a box, perhaps from this very change."""
+        overlap = iou(self._taken, proposal.corners).max(initial=0)
+        if (overlap > 0 and overlap >= self._match_iou) or not self._is_visible(proposal.bounds):
+            return None
+        self._taken = np.vstack([self._taken, proposal.corners])
+        return self._append(proposal)
 
-    def _is_visible(self, geometry: Floats) -> bool:
-        return bool(area(clip(to_corners(geometry), self._document.size)) > 0)
+    def _is_visible(self, bounds: Floats) -> bool:
+        return bool(area(clip(to_corners(bounds), self._document.size)) > 0)
 
-    def _append(self, row: Floats, score: float) -> Floats:
-        self._new_lines.append(self._labels.new_line(row, self._document.size, score))
-        written = self._row_of(self._new_lines[-1])
-        self._added.append(Decision(EDITED_BOX, Verdict.EDIT, _box(written), int(written[0])))
+    def _append(self, box: Box) -> Box:
+        self._new_lines.append(self._labels.new_line(box, self._document.size))
+        written = self._box_of(self._new_lines[-1])
+        self._added.append(_about(written, EDITED_BOX, Verdict.EDIT))
         return written
 
-    def _rewrite(self, box: int, class_id: int | None = None, geometry: Floats | None = None) -> Floats:
+    def _rewrite(self, box: int, class_id: int | None = None, bounds: Floats | None = None) -> Box:
         line = self._lines.get(box) or self._document.line_of(box)[1]
-        line = self._labels.changed_line(line, self._document.size, class_id=class_id, box=geometry)
+        line = self._labels.changed_line(line, self._document.size, class_id=class_id, bounds=bounds)
         self._lines[box] = line
-        return self._row_of(line)
+        return self._box_of(line)
 
-    def _edited(self, box: int, row: Floats) -> None:
-        before = _box(self._found.boxes[box])
+    def _edited(self, box: int, written: Box) -> None:
+        before = rounded(self._found.boxes.bounds[box])
         self._removed += [d for d in self._document.decisions if d.subject == EDITED_BOX and d.box == before]
-        self._added.append(Decision(EDITED_BOX, Verdict.EDIT, _box(row), int(row[0])))
+        self._added.append(_about(written, EDITED_BOX, Verdict.EDIT))
         self._answer_for(box, self._lines[box] != self._document.line_of(box)[1])
 
     def _answer_for(self, box: int, was_wrong: bool) -> None:
@@ -158,18 +153,17 @@ class Draft:
         *,
         class_id: int | None = None,
         note: str = "",
-        moved_to: Box | None = None,
+        moved_to: Bounds | None = None,
     ) -> None:
-        row, subject = self._found.rows[finding], self.review.kind_of(finding).key
-        class_id = int(row[0]) if class_id is None else class_id
-        self._added.append(Decision(subject, verdict, _box(row), class_id, note, moved_to))
+        decision = _about(self._found.subjects.at(finding), self.review.kind_of(finding).key, verdict)
+        class_id = decision.class_id if class_id is None else class_id
+        self._added.append(decision._replace(class_id=class_id, note=note, moved_to=moved_to))
 
-    def _row_of(self, line: str) -> Floats:
-        row = self._labels.row_of(line, self._document.size)
-        assert row is not None, f"a line that was written as a box doesn't read as one: {line!r}"
-        return row
+    def _box_of(self, line: str) -> Box:
+        box = self._labels.box_of(line, self._document.size)
+        assert box is not None, f"a line that was written as a box doesn't read as one: {line!r}"
+        return box
 
 
-def _box(row: Floats) -> Box:
-    xc, yc, width, height = (round(value, 2) for value in row[1:5].tolist())
-    return xc, yc, width, height
+def _about(box: Box, subject: str, verdict: Verdict) -> Decision:
+    return Decision(subject, verdict, rounded(box.bounds), box.class_id)

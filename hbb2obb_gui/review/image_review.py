@@ -1,12 +1,13 @@
 """One image's findings, together with the decisions that apply to them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from hbb2obb_gui.boxes import NO_BOXES, Boxes
 from hbb2obb_gui.errors import Problem
-from hbb2obb_gui.findings.compare import NONE, Comparison, Kind
+from hbb2obb_gui.findings.compare import NONE, Comparison, ImageBoxes, Kind
 from hbb2obb_gui.geometry import Floats, Indices, Mask, iou, overlapping_pairs, to_corners
 from hbb2obb_gui.review.detections import Detected
 from hbb2obb_gui.review.document import Document
@@ -47,13 +48,13 @@ class ImageReview:
         return np.array([bool(d and d.verdict is Verdict.FLAG) for d in self.decisions], dtype=bool)
 
     @cached_property
-    def rows(self) -> Floats:
-        """As `Comparison.rows`, with the extras where the annotator has moved them."""
-        rows = self.comparison.rows.copy()
+    def subjects(self) -> Boxes:
+        """As `Comparison.subjects`, with the extras where the annotator has moved them."""
+        bounds = self.comparison.subjects.bounds.copy()
         for finding, decision in self._pairs:
             if decision.moved_to:
-                rows[finding, 1:] = decision.moved_to
-        return rows
+                bounds[finding] = decision.moved_to
+        return replace(self.comparison.subjects, bounds=bounds)
 
     @property
     def problems(self) -> list[Problem]:
@@ -71,8 +72,9 @@ class ImageReview:
     def find(self, kind: int, box: Floats, class_id: int | None = None) -> int | None:
         """The finding of this kind that is about `box` (xc yc w h), as after a change of the labels."""
         candidates = np.flatnonzero(self.comparison.kind == kind)
-        overlap = iou(_solid(self.comparison.rows[candidates, 1:5]), _solid(box))
-        overlap += 1e-6 * (self.comparison.rows[candidates, 0] == class_id)  # Two classes may share one box.
+        subjects = self.comparison.subjects[candidates]
+        overlap = iou(_solid(subjects.bounds), _solid(box))
+        overlap += 1e-6 * (subjects.classes == class_id)  # Two classes may share one box.
         return int(candidates[overlap.argmax()]) if (overlap >= SAME_FINDING_IOU).any() else None
 
     @cached_property
@@ -81,27 +83,35 @@ class ImageReview:
         decisions = self.document.decisions
         if not decisions or not len(self.comparison):
             return []
-        findings, at = _overlapping(self.comparison.rows[:, 1:5], np.array([each.box for each in decisions]))
+        findings, at = _overlapping(
+            self.comparison.subjects.bounds, np.array([each.box for each in decisions])
+        )
         pairs = sorted(zip(at.tolist(), findings.tolist(), strict=True))
         return [(finding, decisions[at]) for at, finding in pairs if self._applies(decisions[at], finding)]
 
     def _applies(self, decision: Decision, finding: int) -> bool:
-        kind, row = self.kind_of(finding), self.comparison.rows[finding]
+        kind, class_id = self.kind_of(finding), self.comparison.subjects.classes[finding]
         if decision.subject == EDITED_BOX:
             return (
                 kind in _SETTLED_BY_EDIT
                 and self.comparison.box[finding] != NONE
-                and row[0] == decision.class_id
+                and class_id == decision.class_id
             )
         if decision.subject != kind.key:
             return False
         # The label files are the truth: an accept that they no longer show has to be asked again.
         if decision.verdict is Verdict.ACCEPT and kind is Kind.CONFLICT:
-            return bool(row[0] == decision.class_id)
+            return bool(class_id == decision.class_id)
         if decision.verdict is Verdict.ACCEPT and kind is Kind.EXTRA:
             added = _solid(np.array(decision.moved_to or decision.box))
-            return bool((iou(to_corners(self.comparison.boxes[:, 1:5]), added) >= SAME_FINDING_IOU).any())
+            return bool((iou(self.comparison.boxes.corners, added) >= SAME_FINDING_IOU).any())
         return True
+
+
+def boxes_to_compare(document: Document, detected: Detected | None) -> ImageBoxes:
+    if not document.readable:
+        return ImageBoxes(NO_BOXES, None, document.size)
+    return ImageBoxes(document.boxes, detected.boxes if detected else None, document.size)
 
 
 def _solid(centres: Floats) -> Floats:

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from hbb2obb_gui.dataset.dataset import Dataset
-from hbb2obb_gui.dataset.labels.yolo import parse_labels, read_label_bytes
+from hbb2obb_gui.dataset.labels.yolo import read_label_bytes
 from hbb2obb_gui.errors import InputError, ReviewError, reason_of
 from hbb2obb_gui.files import write_atomically, write_or_remove
 from hbb2obb_gui.geometry import Floats
@@ -82,7 +82,7 @@ class OpenDocuments:
             locked = str(error)
         try:
             content = read_label_bytes(path := dataset.label_path(image))
-            labels = parse_labels(content, dataset.relative(path), dataset.style)
+            labels = dataset.parse_file(dataset.relative(path), content)
         except InputError as error:
             labels, locked = dataset.parse(image, None), str(error)
         readable = locked is None

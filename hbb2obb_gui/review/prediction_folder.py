@@ -7,13 +7,13 @@ from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
 
+from hbb2obb_gui.boxes import Box, Boxes, rounded
 from hbb2obb_gui.dataset.discovery.roots import LABEL_FOLDERS, absolute
 from hbb2obb_gui.dataset.folders import fold, walk
 from hbb2obb_gui.dataset.labels.sample import is_annotation_file
 from hbb2obb_gui.dataset.names.choice import is_names_file
 from hbb2obb_gui.errors import InputError, Problem
 from hbb2obb_gui.files import write_atomically
-from hbb2obb_gui.geometry import Floats
 from hbb2obb_gui.paths import APP_NAME
 from hbb2obb_gui.review.session import Session
 
@@ -47,13 +47,16 @@ class PredictionFolder:
         lines = (f"{number}: {_quoted(name)}\n" for number, name in self._names().items())
         write_atomically(self.path / _NAMES_FILE, _SIGNATURE + b"\n" + "".join(lines).encode())
 
-    def write(self, image: str, rows: Floats) -> Problem | None:
+    def write(self, image: str, found: Boxes) -> Problem | None:
         file = self._dataset.mirrored(image).as_posix()
         if sharing := self._shared.get(file):
             return Problem(
                 image, None, f"{file} would stand for {' and '.join(sharing)}. Rename one of them."
             )
-        path, content = self.path / file, "".join(map(_line, rows.tolist())).encode()
+        path, content = (
+            self.path / file,
+            "".join(_line(found.at(each)) for each in range(len(found))).encode(),
+        )
         old = path.read_bytes() if path.is_file() else None
         if old == content:
             return None
@@ -94,9 +97,9 @@ class PredictionFolder:
         return names.is_file() and names.read_bytes().startswith(_SIGNATURE)
 
 
-def _line(row: list[float]) -> str:
-    box = " ".join(f"{round(value, 2):.10g}" for value in row[1:5])
-    return f"{int(row[0])} {box} {row[5]:.4f}\n"
+def _line(box: Box) -> str:
+    bounds = " ".join(f"{value:.10g}" for value in rounded(box.bounds))
+    return f"{box.class_id} {bounds} {box.score:.4f}\n"
 
 
 def _quoted(name: str) -> str:

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hbb2obb_gui.dataset.labels.yolo import LabelFile
+from hbb2obb_gui.boxes import Box, Boxes
+from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.errors import ReviewError
-from hbb2obb_gui.geometry import Floats, Size, match_greedily, overlapping_pairs, to_corners
-from hbb2obb_gui.review.document import Document, same_box
+from hbb2obb_gui.geometry import Floats, Size, match_greedily, overlapping_pairs
+from hbb2obb_gui.review.document import Document, same_place
 from hbb2obb_gui.store.changes import LineEdit
 
 _MOVED_IOU = 0.1
@@ -37,14 +38,18 @@ class BothChanged(ReviewError):
 
 class _Line(NamedTuple):
     text: str
-    row: Floats | None
+    box: Box | None
 
     def means(self, other: "_Line") -> bool:
-        return self.text.strip() == other.text.strip() or same_box(self.row, other.row)
+        if self.box and other.box:
+            return self.box.class_id == other.box.class_id and bool(
+                same_place(self.box.bounds, other.box.bounds)
+            )
+        return self.text.strip() == other.text.strip()
 
 
 def rebased_edits(
-    ours: Document, base: LabelFile, theirs: LabelFile, keep_ours: Mapping[Clash, bool]
+    ours: Document, base: Labels, theirs: Labels, keep_ours: Mapping[Clash, bool]
 ) -> tuple[list[LineEdit], list[Clash]]:
     """Our edits restated for their file, and the clashes that `keep_ours` doesn't answer."""
     size = ours.size
@@ -86,25 +91,21 @@ def rebased_edits(
     edits.sort(key=lambda edit: -edit.position)  # From the end, so that positions hold.
 
     end = len(new) - sum(edit.new is None for edit in edits)
-    scores = dict(
-        zip((ours.labels.lines[at] for at in ours.labels.box_lines), ours.labels.scores, strict=True)
-    )
     additions = [_line(text, ours) for text in added]
     added_by_both = _pair_equal(additions, their_additions)
     # A line that comes back by an undo is a hand-drawn one, and keeps its bytes where it can.
     same_form = theirs.units == ours.labels.units and not set(theirs.lines).isdisjoint(
         base.lines[position] for position in base.box_lines
     )
-    for index, (text, row) in enumerate(additions):
+    for index, (text, box) in enumerate(additions):
         if index not in added_by_both:
-            score = float(np.nan_to_num(scores.get(text, 1.0), nan=1.0))
-            line = text if same_form or row is None else theirs.new_line(row, size, score)
+            line = text if same_form or box is None else theirs.new_line(box, size)
             edits.append(LineEdit(end, None, line))
             end += 1
     return edits, clashes
 
 
-def _net_edits(base: LabelFile, edits: tuple[LineEdit, ...]) -> tuple[dict[int, str | None], list[str]]:
+def _net_edits(base: Labels, edits: tuple[LineEdit, ...]) -> tuple[dict[int, str | None], list[str]]:
     """The base's lines that end up changed or deleted, and the lines that end up added."""
     lines: list[tuple[int | None, str]] = list(enumerate(base.lines))
     deleted: defaultdict[str, list[int]] = defaultdict(list)
@@ -122,12 +123,13 @@ def _net_edits(base: LabelFile, edits: tuple[LineEdit, ...]) -> tuple[dict[int, 
 
 
 def _line(text: str, document: Document) -> _Line:
-    return _Line(text, document.labels.row_of(text, document.size))
+    return _Line(text, document.labels.box_of(text, document.size))
 
 
-def _lines(labels: LabelFile, size: Size) -> list[_Line]:
-    rows = dict(zip(labels.box_lines.tolist(), labels.rows(size), strict=True))
-    return [_Line(text, rows.get(position)) for position, text in enumerate(labels.lines)]
+def _lines(labels: Labels, size: Size) -> list[_Line]:
+    boxes = labels.boxes(size)
+    by_line = {position: boxes.at(box) for box, position in enumerate(labels.box_lines.tolist())}
+    return [_Line(text, by_line.get(position)) for position, text in enumerate(labels.lines)]
 
 
 def _pair_equal(old: list[_Line], new: list[_Line], last: Container[int] = ()) -> dict[int, int]:
@@ -154,9 +156,8 @@ def _pair_equal(old: list[_Line], new: list[_Line], last: Container[int] = ()) -
 
 def _boxes(lines: list[_Line], positions: list[int], margin: float = 0) -> tuple[list[int], Floats]:
     """Those of the positions that hold a box, and the corners. A margin gives a box of no area one."""
-    rows = {at: row[1:5] for at in positions if (row := lines[at].row) is not None}
-    corners = to_corners(np.reshape(list(rows.values()), (-1, 4)))
-    return list(rows), corners + np.array([-margin, -margin, margin, margin])
+    boxes = {at: box for at in positions if (box := lines[at].box)}
+    return list(boxes), Boxes.of(list(boxes.values())).corners + np.array([-margin, -margin, margin, margin])
 
 
 def _pair_overlapping(
@@ -167,11 +168,11 @@ def _pair_overlapping(
     return {old_at[a]: new_at[b] for a, b in zip(first, second, strict=True)}
 
 
-def _restated(mine: _Line, before: _Line, other: _Line, theirs: LabelFile, size: Size) -> str:
+def _restated(mine: _Line, before: _Line, other: _Line, theirs: Labels, size: Size) -> str:
     """Our line in the form that their file now has."""
-    if other.text == before.text or mine.row is None or other.row is None:
+    if other.text == before.text or mine.box is None or other.box is None:
         return mine.text
-    moved = not same_box(mine.row[1:], other.row[1:])
+    moved = not same_place(mine.box.bounds, other.box.bounds)
     return theirs.changed_line(
-        other.text, size, class_id=int(mine.row[0]), box=mine.row[1:] if moved else None
+        other.text, size, class_id=mine.box.class_id, bounds=mine.box.bounds if moved else None
     )

@@ -13,7 +13,7 @@ from hbb2obb_gui.geometry import Floats
 from hbb2obb_gui.progress import SILENT, Progress
 from hbb2obb_gui.review.detections import Detected, DetectionSource
 from hbb2obb_gui.review.document import Document, StaleChange
-from hbb2obb_gui.review.image_review import ImageReview
+from hbb2obb_gui.review.image_review import ImageReview, boxes_to_compare
 from hbb2obb_gui.review.open_documents import LostWork, OpenDocuments
 from hbb2obb_gui.review.settings import (
     ReviewSettings,
@@ -92,9 +92,9 @@ class Session:
             found = source.lookup(image, quick=quick) if source else None
         except InputError as error:
             return Detected(None, [Problem(image, None, str(error))])
-        if found is None or found.rows is None:
+        if found is None or found.boxes is None:
             return found
-        return Detected(self.classes.apply(found.rows), found.problems)
+        return Detected(self.classes.apply(found.boxes), found.problems)
 
     def review(self, image: str, *, quick: bool = False) -> ImageReview:
         document = self.documents.get(image)
@@ -103,12 +103,10 @@ class Session:
         )
 
     def review_of(self, document: Document, detected: Detected | None) -> ImageReview:
-        boxes = document.boxes if document.readable else document.boxes[:0]
-        rows = detected.rows if detected and document.readable else None
-        rules, latest = self.rules, self._latest
-        if latest and latest[0] is rules and latest[1].is_of(boxes, rows, document.size):
+        image, rules, latest = boxes_to_compare(document, detected), self.rules, self._latest
+        if latest and latest[0] is rules and latest[1].is_of(image):
             return ImageReview(document, detected, latest[1])
-        comparison = compare(boxes, rows, document.size, rules)
+        comparison = compare([image], rules)
         if document.image in self.documents.held:
             self._latest = rules, comparison
         return ImageReview(document, detected, comparison)

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hbb2obb_gui.boxes import Boxes
 from hbb2obb_gui.findings.compare import NONE, Kind
-from hbb2obb_gui.geometry import Floats, Indices, Mask, hull, to_corners
+from hbb2obb_gui.geometry import Floats, Indices, Mask, hull
 from hbb2obb_gui.index.index import Ranks
 from hbb2obb_gui.index.queue import Target
 from hbb2obb_gui.review.image_review import ImageReview
@@ -20,7 +21,7 @@ class Filters:
     hidden_classes: frozenset[int] = frozenset()
     weak: bool = False  # Show the weak findings that the ranking lists.
 
-    def allow(self, kinds: Indices, classes: Floats) -> Mask:
+    def allow(self, kinds: Indices, classes: Indices) -> Mask:
         allowed = np.ones(len(kinds), dtype=bool)
         for values, hidden in ((kinds, self.hidden_kinds), (classes, self.hidden_classes)):
             if hidden:
@@ -71,7 +72,7 @@ class Cursor:
             self.current = None
         after, visible = review.comparison, set(self.shapes.ids.tolist()) if self.selection else set()
         same_boxes = len(after.boxes) == len(before.boxes)
-        same_detections = np.array_equal(after.detections, before.detections)
+        same_detections = after.detections.equals(before.detections)
         self.selection = [
             shape
             for shape in self.selection
@@ -151,9 +152,9 @@ class Cursor:
         if finding is None or found.box[finding] == NONE:
             return None
         if found.twin[finding] != NONE:
-            return to_corners(found.boxes[found.twin[finding], 1:5])
+            return found.boxes.at(found.twin[finding]).corners
         detection = found.detection[finding]
-        return None if detection == NONE else to_corners(found.detections[detection, 1:5])
+        return None if detection == NONE else found.detections.at(detection).corners
 
     def focus(self) -> Floats | None:
         """The corners of all that the annotator has to see in order to judge."""
@@ -169,7 +170,7 @@ class Cursor:
         earned = self.ranks.listed & (filters.weak | ~review.undecided)
         if self.current is not None:
             earned[self.current] = True
-        shown = (~found.weak | earned) & filters.allow(found.kind, found.rows[:, 0])
+        shown = (~found.weak | earned) & filters.allow(found.kind, found.subjects.classes)
         if also is not None:
             shown[also] = True
         self.shown: Indices = np.flatnonzero(shown)
@@ -182,14 +183,14 @@ class Cursor:
         settled = kinds < Kind.MATCHED
         settled[found.box[on_box & open_]] = False
         settled[found.twin[on_box & open_ & (found.twin != NONE)]] = False
-        visible = filters.allow(kinds, found.boxes[:, 0])
+        visible = filters.allow(kinds, found.boxes.classes)
         visible[found.box[on_box]] = True
         boxes, extras = np.flatnonzero(visible), np.flatnonzero(shown & (found.box == NONE))
-        rows = np.concatenate([found.boxes[boxes], review.rows[extras]])
+        drawn = Boxes.joined([found.boxes[boxes], review.subjects[extras]])
         self.shapes = Shapes(
             ids=np.concatenate([boxes, self._shape_of[extras]]),
-            corners=to_corners(rows[:, 1:5]),
+            corners=drawn.corners,
             kinds=np.concatenate([kinds[boxes], found.kind[extras]]),
-            classes=rows[:, 0].astype(np.intp),
+            classes=drawn.classes,
             settled=np.concatenate([settled[boxes], ~open_[extras]]),
         )

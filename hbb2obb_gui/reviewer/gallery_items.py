@@ -11,7 +11,7 @@ from hbb2obb_gui.geometry import Indices, Mask, iou, to_corners
 from hbb2obb_gui.index.index import FINDING, FLAGGED, UNDECIDED, FindingIndex
 from hbb2obb_gui.index.queue import Target
 from hbb2obb_gui.index.table import Rows, select
-from hbb2obb_gui.review.document import SAME_BOX_PIXELS
+from hbb2obb_gui.review.document import same_place
 from hbb2obb_gui.review.image_review import SAME_FINDING_IOU, ImageReview
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.store.changes import Verdict
@@ -133,13 +133,13 @@ class GalleryItems:
         free = np.ones(len(boxes), dtype=bool)  # Of two equal boxes, deleting one leaves the other.
         for place in places.tolist():
             row = self.rows[place]
-            same = np.flatnonzero(free & (np.abs(boxes[:, 1:5] - row["box"]).max(axis=1) < SAME_BOX_PIXELS))
+            same = np.flatnonzero(free & same_place(boxes.bounds, row["box"]))
             if not len(same):
                 self.states[place] = State.DELETED
                 continue
-            box = same[np.argmax(boxes[same, 0] == row["class_id"])]
-            free[box], self.classes[place] = False, boxes[box, 0]
-            self.states[place] = State.OPEN if boxes[box, 0] == row["class_id"] else State.CHANGED
+            box = same[np.argmax(boxes.classes[same] == row["class_id"])]
+            free[box], self.classes[place] = False, boxes.classes[box]
+            self.states[place] = State.OPEN if boxes.classes[box] == row["class_id"] else State.CHANGED
 
     def _read_findings(self, review: ImageReview, places: Indices) -> None:
         boxes = review.comparison.boxes
@@ -147,14 +147,14 @@ class GalleryItems:
             if (finding := item.finding_in(review)) is not None:
                 decision = review.decisions[finding]
                 self.states[place] = _STATES[decision.verdict] if decision else State.OPEN
-                self.classes[place] = review.comparison.rows[finding, 0]
+                self.classes[place] = review.comparison.subjects.classes[finding]
                 continue
             # The labels have changed so that the finding is gone. Look for what became of its box.
             proposal = self.proposal(place)
             former = to_corners([item.box, item.box if proposal is None else proposal.tolist()])
-            overlap = iou(to_corners(boxes[:, 1:5])[:, None], former[None]).max(axis=1)
+            overlap = iou(boxes.corners[:, None], former[None]).max(axis=1)
             if item.kind is not Kind.DUPLICATE and overlap.max(initial=0) >= SAME_FINDING_IOU:
-                self.classes[place] = boxes[overlap.argmax(), 0]
+                self.classes[place] = boxes.classes[overlap.argmax()]
                 self.states[place] = State.ACCEPTED if item.kind is Kind.EXTRA else State.CHANGED
             else:
                 self.states[place] = State.CHANGED if item.kind is Kind.EXTRA else State.DELETED

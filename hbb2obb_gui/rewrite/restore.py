@@ -4,9 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-import numpy as np
-
-from hbb2obb_gui.dataset.labels.yolo import LabelFile, parse_labels
+from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.errors import InputError, ReviewError
 from hbb2obb_gui.progress import SILENT, Progress
 from hbb2obb_gui.review import batch
@@ -208,14 +206,14 @@ def _is_undoable(session: Session, plan: RestorePlan, owners: Mapping[str, str])
             undone, _ = session.documents.changed(then, change.inverted())
         except ReviewError:
             return False
-        if undone.content != before or not np.array_equal(undone.boxes, now.boxes):
+        if undone.content != before or not undone.boxes.equals(now.boxes):
             return False
     return True
 
 
-def _parsed(session: Session, content: bytes | None) -> LabelFile:
+def _parsed(session: Session, content: bytes | None) -> Labels:
     """A damaged file has no lines, but can be restored all the same."""
     try:
-        return parse_labels(content, "", session.dataset.style)
+        return session.dataset.parse_file("", content)
     except InputError:
-        return parse_labels(None, "", session.dataset.style)
+        return session.dataset.parse_file("", None)

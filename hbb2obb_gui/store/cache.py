@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hbb2obb_gui.boxes import Boxes
 from hbb2obb_gui.dataset.images import image_size
 from hbb2obb_gui.errors import InputError, reason_of
 from hbb2obb_gui.files import content_hash
-from hbb2obb_gui.geometry import Floats, Size
+from hbb2obb_gui.geometry import Size
 from hbb2obb_gui.store.database import Database, storable
 
 FACTS_PER_COMMIT = 200
@@ -33,7 +34,7 @@ class DetectionCache:
         self._lock = threading.Lock()
         self._new_facts: dict[str, _Facts] = {}
         self._latest: tuple[str, _Facts] | None = None  # A review asks for one size twice in a row.
-        self._recent: OrderedDict[tuple[str, str], Floats] = OrderedDict()  # Serves even on a full disk.
+        self._recent: OrderedDict[tuple[str, str], Boxes] = OrderedDict()  # Serves even on a full disk.
 
     @property
     def failure(self) -> str | None:
@@ -71,7 +72,7 @@ class DetectionCache:
         row = (fingerprint, json.dumps(names))
         self._database.write(lambda db: db.execute("INSERT OR REPLACE INTO detectors VALUES (?, ?)", row))
 
-    def detections(self, fingerprint: str, digest: str) -> Floats | None:
+    def detections(self, fingerprint: str, digest: str) -> Boxes | None:
         if (recent := self._recent.get((fingerprint, digest))) is not None:
             return recent
         query = "SELECT rows FROM detections WHERE fingerprint = ? AND hash = ?"
@@ -80,15 +81,15 @@ class DetectionCache:
             found = np.frombuffer(rows[0][0], "<f8").reshape(-1, 6)
         except (IndexError, ValueError, TypeError):  # Absent or damaged: detected anew.
             return None
-        return found if np.isfinite(found).all() else None
+        return Boxes.from_rows(found) if np.isfinite(found).all() else None
 
-    def put_detections(self, fingerprint: str, digest: str, rows: Floats) -> bool:
+    def put_detections(self, fingerprint: str, digest: str, found: Boxes) -> bool:
         with self._lock:
-            self._recent[fingerprint, digest] = np.asarray(rows, dtype=np.float64)
+            self._recent[fingerprint, digest] = found
             if len(self._recent) > RECENT_DETECTIONS:
                 self._recent.popitem(last=False)
         self.flush()
-        row = (fingerprint, digest, rows.astype("<f8").tobytes())
+        row = (fingerprint, digest, found.rows(scores=True).astype("<f8").tobytes())
         return self._database.write(
             lambda db: db.execute("INSERT OR REPLACE INTO detections VALUES (?, ?, ?)", row)
         )

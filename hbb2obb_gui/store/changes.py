@@ -8,8 +8,9 @@ from enum import StrEnum
 from itertools import zip_longest
 from typing import NamedTuple
 
-Box = tuple[float, float, float, float]  # xc yc w h, in pixels
-WHOLE_IMAGE: Box = (0.0, 0.0, 0.0, 0.0)
+from hbb2obb_gui.boxes import Bounds
+
+WHOLE_IMAGE: Bounds = (0.0, 0.0, 0.0, 0.0)
 
 # A decision's subject is a finding's `Kind.key`, or one of these.
 EDITED_BOX = "edited"
@@ -33,10 +34,10 @@ class Verdict(StrEnum):
 class Decision(NamedTuple):
     subject: str
     verdict: Verdict
-    box: Box
+    box: Bounds
     class_id: int
     note: str = ""
-    moved_to: Box | None = None
+    moved_to: Bounds | None = None
 
 
 class LineEdit(NamedTuple):

@@ -4,8 +4,9 @@ import json
 import math
 from typing import Any
 
+from hbb2obb_gui.boxes import Bounds
 from hbb2obb_gui.errors import ReviewError
-from hbb2obb_gui.store.changes import Box, Change, Decision, LineEdit, OperationKind, Verdict
+from hbb2obb_gui.store.changes import Change, Decision, LineEdit, OperationKind, Verdict
 
 _MALFORMED = (ValueError, TypeError, OverflowError)
 
@@ -67,7 +68,7 @@ def _text(value: object) -> str:
     return value
 
 
-def _box(values: Any) -> Box:
+def _box(values: Any) -> Bounds:
     xc, yc, width, height = map(float, values)
     if not math.isfinite(xc + yc + width + height):
         raise ValueError(values)

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hbb2obb_gui.boxes import Box
 from hbb2obb_gui.dataset.labels.grammar import class_of, with_class
 from hbb2obb_gui.dataset.labels.table import plain_table, table_of
 from hbb2obb_gui.dataset.labels.yolo import NewFileStyle, Units, parse_labels, read_label_bytes
@@ -54,19 +55,19 @@ def parse(content, style=PIXELS):
 
 
 def appended(labels, row, size=SIZE, score=1.0):
-    return labels.with_lines([*labels.lines, labels.new_line(row, size, score)])
+    return labels.with_lines([*labels.lines, labels.new_line(Box(int(row[0]), row[1:5], score), size)])
 
 
 @pytest.mark.parametrize("content", FORMS.values(), ids=FORMS)
 def test_every_form_reads_as_the_clean_file_and_keeps_its_bytes(content):
     labels = parse(content)
-    assert labels.rows(SIZE) == pytest.approx(np.array(ROWS))
+    assert labels.boxes(SIZE).rows() == pytest.approx(np.array(ROWS))
     assert labels.problems == []
     assert labels.to_bytes() == content
 
     saved = appended(labels, [1, 100, 60, 30, 20]).to_bytes()
     assert saved.startswith(content)
-    assert parse(saved).rows(SIZE) == pytest.approx(np.array([*ROWS, [1, 100, 60, 30, 20]]))
+    assert parse(saved).boxes(SIZE).rows() == pytest.approx(np.array([*ROWS, [1, 100, 60, 30, 20]]))
     assert parse(saved).problems == []
 
 
@@ -75,9 +76,11 @@ def test_every_form_can_be_moved_reclassed_and_scored(content):
     labels = parse(content)
     lines = list(labels.lines)
     at = labels.box_lines[1]
-    lines[at] = labels.scored_line(labels.changed_line(lines[at], SIZE, class_id=11, box=[10, 20, 6, 8]), 0.5)
+    lines[at] = labels.scored_line(
+        labels.changed_line(lines[at], SIZE, class_id=11, bounds=[10, 20, 6, 8]), 0.5
+    )
     saved = parse(labels.with_lines(lines).to_bytes())
-    assert saved.rows(SIZE) == pytest.approx(np.array([ROWS[0], [11, 10, 20, 6, 8]]))
+    assert saved.boxes(SIZE).rows() == pytest.approx(np.array([ROWS[0], [11, 10, 20, 6, 8]]))
     assert saved.numbers[1, 5] == (17 if content == FORMS["track ids"] else 0.5)
 
 
@@ -118,7 +121,7 @@ def test_a_new_or_empty_file_follows_the_style(content, style, line):
 def test_an_emptied_file_is_empty_and_remembers_its_form():
     emptied = parse(FORMS["notepad utf-16"]).with_lines([])
     assert emptied.to_bytes() == b""
-    assert emptied.rows(SIZE).shape == (0, 5)
+    assert emptied.boxes(SIZE).rows().shape == (0, 5)
     assert appended(emptied, [1, 200, 100, 40, 20]).to_bytes() == "1 0.5 0.5 0.1 0.1\r\n".encode("utf-16")
 
 
@@ -148,12 +151,12 @@ def test_an_emptied_file_is_empty_and_remembers_its_form():
 def test_a_line_that_is_no_box_is_reported_and_kept(line, cause):
     content = CLEAN.replace("\n", f"\n{line}\n", 1)
     labels = parse(content)
-    assert labels.rows(SIZE) == pytest.approx(np.array(ROWS))
+    assert labels.boxes(SIZE).rows() == pytest.approx(np.array(ROWS))
     assert labels.box_lines.tolist() == [0, 2]
     (problem,) = labels.problems
     assert (problem.file, problem.line) == ("a.txt", 2)
     assert cause in problem.message
-    assert labels.row_of(labels.lines[1], SIZE) is None
+    assert labels.box_of(labels.lines[1], SIZE) is None
     shortened = labels.with_lines(labels.lines[1:])
     assert shortened.to_bytes().startswith(line.encode())
     assert shortened.problems[0].line == 1
@@ -171,36 +174,38 @@ def test_units_are_guessed_for_the_whole_file():
 
 
 def test_a_box_of_no_size_is_a_box():
-    assert parse("99 50 50 0 0\n").rows(SIZE).tolist() == [[99, 50, 50, 0, 0]]
+    assert parse("99 50 50 0 0\n").boxes(SIZE).rows().tolist() == [[99, 50, 50, 0, 0]]
 
 
 def test_only_the_fields_that_change_are_rewritten():
     line = " 2.0\t100.50  50.123 20.0 1e1 0.91 # mine\r\n"
     labels = parse(line)
     assert labels.changed_line(line, None, class_id=10) == line.replace("2.0", "10.0")
-    assert labels.changed_line(line, SIZE, box=[100.5, 50.123, 20, 10]) == line
-    assert labels.changed_line(line, SIZE, box=[101.5, 50.123, 20, 10]) == line.replace("100.50", "101.500")
+    assert labels.changed_line(line, SIZE, bounds=[100.5, 50.123, 20, 10]) == line
+    assert labels.changed_line(line, SIZE, bounds=[101.5, 50.123, 20, 10]) == line.replace(
+        "100.50", "101.500"
+    )
 
 
 def test_moving_sideways_leaves_an_overshoot_at_the_bottom_alone():
     labels = parse("4 0.3040 0.5003 0.6080 1.0004\n")
-    box = labels.rows(SIZE)[0, 1:] + np.array([4, 0, 0, 0])
-    assert labels.changed_line(labels.lines[0], SIZE, box=box) == "4 0.3140 0.5003 0.6080 1.0004\n"
+    box = labels.boxes(SIZE).rows()[0, 1:] + np.array([4, 0, 0, 0])
+    assert labels.changed_line(labels.lines[0], SIZE, bounds=box) == "4 0.3140 0.5003 0.6080 1.0004\n"
 
 
 def test_a_line_punctuated_unlike_its_file_survives_a_move():
     labels = parse("0 10,5 20,5 4,5 6,5\n" * 2 + "1,30,40,6,8\n")
-    moved = labels.changed_line(labels.lines[2], SIZE, box=[30.5, 40, 6, 8])
-    assert labels.row_of(moved, SIZE).tolist() == [1, 30.5, 40, 6, 8]
+    moved = labels.changed_line(labels.lines[2], SIZE, bounds=[30.5, 40, 6, 8])
+    assert labels.box_of(moved, SIZE).bounds.tolist() == [30.5, 40, 6, 8]
 
 
 def test_scores_are_a_sixth_field_from_0_to_1():
     labels = parse("0 10 20 4 6 0.5\n0 10.0 20 4 6\n")
-    assert labels.scores == pytest.approx([0.5, np.nan], nan_ok=True)
+    assert labels.boxes(SIZE).scores == pytest.approx([0.5, np.nan], nan_ok=True)
     scored = [labels.scored_line(line, 0.25) for line in labels.lines]
     assert scored == ["0 10 20 4 6 0.2500\n", "0 10.0 20 4 6 0.2500\n"]
     tracks = parse("0 10 20 4 6 1\n0 10 20 4 6 2\n")
-    assert np.isnan(tracks.scores).all()
+    assert np.isnan(tracks.boxes(SIZE).scores).all()
     assert tracks.scored_line(tracks.lines[0], 0.25) == tracks.lines[0]
 
 
@@ -286,4 +291,6 @@ def test_written_edges_stay_inside_and_lose_little(size, box, first):
     assert (edges >= 0).all()
     assert (edges <= (1 if normalized else (*size, *size))).all()
     allowed = 0.1 if normalized else 0.015 if "." in first else 1.5
-    assert to_corners(edited.rows(size)[1, 1:]) == pytest.approx(clip(to_corners(box), size), abs=allowed)
+    assert to_corners(edited.boxes(size).rows()[1, 1:]) == pytest.approx(
+        clip(to_corners(box), size), abs=allowed
+    )

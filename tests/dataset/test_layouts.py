@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hbb2obb_gui.boxes import Box
 from hbb2obb_gui.dataset.dataset import open_dataset
 from hbb2obb_gui.dataset.folders import naturally_sorted
 from hbb2obb_gui.dataset.labels.yolo import Units
@@ -254,7 +255,7 @@ def test_a_file_in_other_units_is_flagged(tmp_path):
 def test_a_new_file_takes_the_others_notation_but_no_scores(tmp_path):
     build(tmp_path, "images/a.jpg", **{"labels/b.txt": "0\t5.0\t6.5\t2.0\t3.0\t0.9\r\n" * 2})
     labels = open_dataset(tmp_path).read_labels("images/a.jpg")
-    assert labels.new_line([1, 10.26, 10, 4, 4], (99, 99), 0.5) == "1\t10.3\t10.0\t4.0\t4.0\r\n"
+    assert labels.new_line(Box(1, [10.26, 10, 4, 4], 0.5), (99, 99)) == "1\t10.3\t10.0\t4.0\t4.0\r\n"
 
 
 def test_a_folder_of_oriented_boxes_is_named_as_such(tmp_path):

@@ -26,7 +26,7 @@ def opened(tmp_path):
 def rows(predictions, images=(A, B, C)):
     read = [predictions.read(image, SIZE) for image in images]
     assert not any(problems for _, problems in read)
-    return [None if found is None else found.tolist() for found, _ in read]
+    return [None if found is None else found.rows(scores=True).tolist() for found, _ in read]
 
 
 def result(image_id, **more):
@@ -47,7 +47,7 @@ def test_rows_come_by_falling_confidence_and_five_fields_mean_certain(opened):
     predictions = opened(
         {"out/007.txt": "0 9 9 4 4 0.3\n1 9 9 4 4\n2 9 9 4 4 0.6\n", "out/classes.txt": "a\nb"}
     )
-    assert predictions.read(A, SIZE)[0][:, [0, 5]].tolist() == [[1, 1], [2, 0.6], [0, 0.3]]
+    assert predictions.read(A, SIZE)[0].rows(scores=True)[:, [0, 5]].tolist() == [[1, 1], [2, 0.6], [0, 0.3]]
     assert (predictions.names, predictions.unmatched([A])) == ({0: "a", 1: "b"}, [])
 
 
@@ -120,7 +120,7 @@ def test_faulty_results_and_other_sizes_are_problems(opened):
     images = [{"id": 1, "file_name": "c.jpg", "width": 200, "height": 400}]
     predictions = opened({"r.json": {"images": images, "annotations": [result(1), *faulty]}}, "r.json")
     found, (size, left_out) = predictions.read(C, SIZE)
-    assert found.tolist() == [ROW]
+    assert found.rows(scores=True).tolist() == [ROW]
     assert "200 × 400" in size.message
     assert "3 results" in left_out.message
 
@@ -163,15 +163,15 @@ def test_real_predictions_in_other_formats(shared_copy):
             open_predictions(root / "dets" / name, dataset)
     coco, image = open_predictions(root / "dets/coco_format", dataset), "images/2007_000033.jpg"
     found, problems = coco.read(image, image_size(dataset.image_path(image)))
-    assert (coco.names[found[0, 0]], problems) == ("aeroplane", [])
-    assert found[0, 1:] == pytest.approx([369, 205, 76, 30, 0.911252])
+    assert (coco.names[found.classes[0]], problems) == ("aeroplane", [])
+    assert found.rows(scores=True)[0, 1:] == pytest.approx([369, 205, 76, 30, 0.911252])
 
 
 def test_real_results_list(shared_copy, opened):
     image = "images/0000321_00000_d_0000015.jpg"
     predictions = opened({}, shared_copy("sahi-coco") / "coco_evaluate/result.json", [image])
     found, problems = predictions.read(image, (1360, 765))
-    assert (predictions.names[found[0, 0]], found[0, 1:5].tolist(), problems) == (
+    assert (predictions.names[found.classes[0]], found.bounds[0].tolist(), problems) == (
         "car",
         [708.5, 576, 103, 64],
         [],

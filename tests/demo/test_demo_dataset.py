@@ -7,7 +7,7 @@ from hbb2obb_gui.demo.scenes import SCENE_SIZE, make_scene
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.findings.compare import Kind, Rules, compare
 from hbb2obb_gui.geometry import iou, to_corners
-from tests.support import snapshot
+from tests.support import image_of, snapshot
 
 
 @pytest.fixture(scope="module")
@@ -18,8 +18,8 @@ def demo(tmp_path_factory):
 def findings(demo, name, detections):
     """The findings that an image shows: the planted errors among them, and the number of others."""
     boxes = np.loadtxt((demo.root / "labels_hbb" / name).with_suffix(".txt"))
-    found = compare(boxes, detections, SCENE_SIZE, Rules())
-    shown = list(zip(found.kind[~found.weak], to_corners(found.rows[~found.weak, 1:]), strict=True))
+    found = compare([image_of(boxes, detections, SCENE_SIZE)], Rules())
+    shown = list(zip(found.kind[~found.weak], found.subjects.corners[~found.weak], strict=True))
     planted = [
         error
         for error in demo.planted

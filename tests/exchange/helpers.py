@@ -13,7 +13,7 @@ def boxes_of(root, **options):
     """By image name, its boxes as (class name, x1, y1, x2, y2), or None if unlabelled."""
     dataset, found = open_dataset(root, **options), {}
     for image in dataset.iter_images():
-        rows = dataset.read_labels(image).rows(image_size(dataset.image_path(image)))
+        rows = dataset.read_labels(image).boxes(image_size(dataset.image_path(image))).rows()
         boxes = [(dataset.names.label(row[0]), *to_corners(row[1:]).tolist()) for row in rows]
         found[image.rpartition("/")[2]] = boxes if dataset.label_path(image).exists() else None
     return found

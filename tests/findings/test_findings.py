@@ -3,15 +3,17 @@ from dataclasses import astuple
 import numpy as np
 import pytest
 
+from hbb2obb_gui.boxes import Box, Boxes, Outline
 from hbb2obb_gui.detector import merge_detections
 from hbb2obb_gui.findings.class_match import match_classes
-from hbb2obb_gui.findings.compare import Kind, Rules, compare
+from hbb2obb_gui.findings.compare import ImageBoxes, Kind, Rules, compare
 from hbb2obb_gui.geometry import iou, to_corners
+from hbb2obb_gui.ranking.evidence import describe_findings
+from tests.support import image_of
 
 
 def found_in(boxes, detections, **rules):
-    detections = None if detections is None else np.reshape(detections, (-1, 6)).astype(float)
-    return compare(np.reshape(boxes, (-1, 5)).astype(float), detections, (400, 300), Rules(**rules))
+    return compare([image_of(boxes, detections)], Rules(**rules))
 
 
 def kinds(found):
@@ -48,7 +50,7 @@ BOX = [0, 100, 100, 40, 20]
 )
 def test_kinds_and_counts(boxes, detections, expected, counts):
     found = found_in(boxes, detections)
-    assert (kinds(found), astuple(found.counts)) == (expected, counts)
+    assert (kinds(found), tuple(found.counts[0])) == (expected, counts)
 
 
 def test_boxes_are_unchecked_until_there_are_detections():
@@ -75,15 +77,67 @@ def test_counts_and_scores_are_those_of_merge_detections(seed):
     detections = np.abs(detections[rng.random(2 * count) < 0.6])
     found = found_in(boxes, detections, conf=0.3, match_iou=threshold)
     report = merge_detections(boxes, detections[detections[:, 5] >= 0.3], threshold)
-    assert astuple(found.counts) == tuple(map(len, astuple(report)[1:]))
+    assert tuple(found.counts[0]) == tuple(map(len, astuple(report)[1:]))
     assert np.array_equal(found.scores, report.scores)
     proposing = np.isin(found.kind, (Kind.EXTRA, Kind.MISPLACED)) & ~found.weak
     extras = to_corners(detections[detections[:, 5] >= 0.3][report.extra, 1:5])
     best = iou(extras[:, None], to_corners(boxes[:, 1:5])[None]).max(axis=1, initial=0)
     second_detections = (best > 0) & (best >= threshold)
-    assert proposing.sum() + second_detections.sum() == found.counts.extra
+    assert proposing.sum() + second_detections.sum() == len(report.extra)
     assert (np.diff(found.kind) >= 0).all()
-    assert (np.diff(found.confidence[found.kind == Kind.EXTRA]) <= 0).all()
+    assert (np.diff(found.proposals.scores[found.kind == Kind.EXTRA]) <= 0).all()
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_images_compared_at_once_give_what_each_gives_alone(seed):
+    rng, images = np.random.default_rng(seed), []
+    for count in rng.choice([0, 1, 5, 20, 90], 8):
+        places = np.c_[rng.integers(0, 300, (count, 2)), rng.integers(0, 60, (count, 2))]
+        boxes = np.c_[rng.integers(0, 4, count), places][rng.integers(0, max(count, 1), count)]
+        found = np.c_[
+            rng.integers(0, 3, count), np.abs(places + rng.normal(0, 4, (count, 4))), rng.random(count)
+        ]
+        images.append(
+            image_of(boxes, found if rng.random() < 0.8 else None, tuple(rng.integers(200, 400, 2)))
+        )
+    rules = Rules(detectable=frozenset({0, 1, 2}), known=frozenset({0, 1, 3}))
+    whole, alone = compare(images, rules), [compare([image], rules) for image in images]
+    assert whole.image.tolist() == [number for number, each in enumerate(alone) for _ in range(len(each))]
+    for part in (
+        *(lambda c: c.counts, lambda c: c.kind, lambda c: c.box_kind, lambda c: c.weak, lambda c: c.iou),
+        *(lambda c: c.subjects.rows(), lambda c: c.proposals.rows(scores=True), describe_findings),
+    ):
+        np.testing.assert_allclose(part(whole), np.concatenate(list(map(part, alone))), rtol=1e-6)
+
+
+def slanted(rising, oriented=True, score=0.9):
+    points = [(0, 10), (10, 0), (100, 90), (90, 100)]
+    outline = Outline(tuple((x, 100 - y if rising else y) for x, y in points), oriented)
+    return Boxes.of([Box(0, outline.bounds, score, outline)])
+
+
+@pytest.mark.parametrize(
+    ("box", "detection", "expected"),
+    [
+        (slanted(True), slanted(True), []),
+        (slanted(True), slanted(False), ["extra", "missed"]),
+        (slanted(True, oriented=False), slanted(False), []),
+        (slanted(True), Boxes.from_rows([[0, 50, 50, 100, 100, 0.9]]), []),
+    ],
+)
+def test_oriented_boxes_meet_by_their_outlines_and_all_others_by_their_bounds(box, detection, expected):
+    assert kinds(compare([ImageBoxes(box, detection, (400, 300))], Rules())) == expected
+
+
+def test_boxes_keep_their_outlines_among_upright_ones():
+    mixed = Boxes.joined([Boxes.from_rows([BOX]), slanted(True), slanted(False)])[[2, 0, 1]]
+    assert [mixed.at(each).outline for each in range(3)] == [
+        slanted(False).at(0).outline,
+        None,
+        slanted(True).at(0).outline,
+    ]
+    assert mixed.iou(mixed[[2, 1, 2]]) == pytest.approx([200 / 3400, 1, 1])
+    assert not slanted(True).equals(slanted(False)) and slanted(True).equals(slanted(True))
 
 
 COCO, OURS = {0: "person", 2: "car", 5: "bus"}, {0: "Car", 1: "Bus", 2: "Van"}
@@ -92,7 +146,9 @@ COCO, OURS = {0: "person", 2: "car", 5: "bus"}, {0: "Car", 1: "Bus", 2: "Van"}
 def test_classes_meet_by_name():
     match = match_classes(COCO, OURS)
     assert (match.mapping, match.detectable, match.left_out) == ({2: 0, 5: 1}, {0, 1}, ("person",))
-    assert match.apply(np.array([[0, 1, 1, 1, 1, 1.0], [5, 2, 2, 2, 2, 1]])).tolist() == [[1, 2, 2, 2, 2, 1]]
+    assert match.apply(Boxes.from_rows([[0, 1, 1, 1, 1], [5, 2, 2, 2, 2]])).rows().tolist() == [
+        [1, 2, 2, 2, 2]
+    ]
 
 
 @pytest.mark.parametrize(

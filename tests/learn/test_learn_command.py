@@ -13,6 +13,7 @@ import psutil
 import pytest
 
 from hbb2obb_gui import paths
+from hbb2obb_gui.boxes import Boxes
 from hbb2obb_gui.demo.dataset import make_demo_dataset
 from hbb2obb_gui.detector import detect_hbb, merge_detections
 from hbb2obb_gui.detector.environment import import_torch, import_ultralytics
@@ -88,7 +89,7 @@ def test_random_weights_learn_and_load_weights_only(tmp_path, one_thread):
 
     images, boxes = zip(picture(20, 20), picture(44, 30), strict=True)
     model = new_model(["block"])
-    crops = Crops(images, boxes, 64, any_way_up=True, seed=0)
+    crops = Crops(images, list(map(Boxes.from_rows, boxes)), 64, any_way_up=True, seed=0)
     assert train(model, crops, np.arange(60) / 60, rate=RATE_FROM_RANDOM) == 60
     save_model(model, tmp_path / "block.pt", 64)
     image, truth = picture(30, 40)

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hbb2obb_gui.boxes import Boxes
 from hbb2obb_gui.dataset.dataset import open_dataset
 from hbb2obb_gui.geometry import to_corners
 from hbb2obb_gui.learn import training_set
@@ -29,7 +30,9 @@ def test_only_sound_label_files_teach(tmp_path):
     }
     files = {f"images/{name}.jpg": None for name in (*labels, "unlabelled")} | {"images/broken.jpg": b"junk"}
     examples, warnings = examples_of(tmp_path, files | {f"labels_hbb/{k}.txt": v for k, v in labels.items()})
-    assert {each.image[7:-4]: None if each.boxes is None else each.boxes.tolist() for each in examples} == {
+    assert {
+        each.image[7:-4]: None if each.boxes is None else each.boxes.rows().tolist() for each in examples
+    } == {
         "boxes": [[0, 100, 100, 20, 20], [1, 390, 100, 20, 20]],
         "empty": [],
         **dict.fromkeys(("faulty", "outside", "unlabelled")),
@@ -54,14 +57,14 @@ def test_the_training_set_holds_shrunk_images_up_to_its_capacity(tmp_path, monke
         assert np.array_equal(
             image, training_set.read_image(tmp_path / f"data/images/{number}.png")[::2, ::2]
         )
-        assert rows.tolist() == [[1, 50, 75, 20, 30]] * (number + 1)
+        assert rows.rows().tolist() == [[1, 50, 75, 20, 30]] * (number + 1)
 
 
 @given(st.integers(0, 10**6), st.booleans(), st.integers(40, 200), st.integers(40, 200))
 def test_a_crops_box_is_where_its_object_went(seed, any_way_up, width, height):
     image = np.zeros((height, width, 3), np.uint8)
     image[10:24, 6:36, 2] = 255
-    crops = Crops([image], [np.array([[3.0, 21, 17, 30, 14]])], 64, any_way_up=any_way_up, seed=seed)
+    crops = Crops([image], [Boxes.from_rows([[3.0, 21, 17, 30, 14]])], 64, any_way_up=any_way_up, seed=seed)
     batch = crops.batch(4)
     for number, crop in enumerate(batch.images.astype(int)):
         ys, xs = np.nonzero(crop[..., 2] - crop[..., 0] > 100)
@@ -75,7 +78,14 @@ def test_a_crops_box_is_where_its_object_went(seed, any_way_up, width, height):
 
 
 def shapes(*sides):
-    return np.array([(number, side, side) for number, side in enumerate(sides) for _ in range(20)])
+    return Boxes.from_rows(
+        np.insert(
+            np.array([(number, side, side) for number, side in enumerate(sides) for _ in range(20)]),
+            [1, 1],
+            0,
+            axis=1,
+        )
+    )
 
 
 def test_large_objects_are_seen_small_and_whole():
@@ -89,7 +99,9 @@ def test_small_objects_in_large_frames_are_seen_on_tiles_and_never_enlarged():
 
 
 def test_one_stray_box_doesnt_set_the_scale():
-    assert choose_scale(np.vstack([shapes(0.1), (9, 1e-4, 1e-4)]), 4000) == choose_scale(shapes(0.1), 4000)
+    assert choose_scale(
+        Boxes.joined([shapes(0.1), Boxes.from_rows([(9, 0, 0, 1e-4, 1e-4)])]), 4000
+    ) == choose_scale(shapes(0.1), 4000)
 
 
 def test_a_given_size_is_kept():

@@ -6,6 +6,7 @@ import time
 import numpy as np
 import pytest
 
+from hbb2obb_gui.boxes import Boxes
 from hbb2obb_gui.learn.budget import by_the_clock, default_folds, share_cores, training_seconds
 from hbb2obb_gui.learn.progress import Reporter
 from hbb2obb_gui.learn.quality import Quality
@@ -59,7 +60,7 @@ def quality_of(images, detections):
     quality = Quality()
     boxes = np.array([(0, 10, 10, 8, 8), (0, 30, 10, 8, 8), (1, 50, 10, 8, 8)], dtype=float)
     for _ in range(images):
-        quality.add(boxes, np.array(detections, dtype=float).reshape(-1, 6))
+        quality.add(Boxes.from_rows(boxes), Boxes.from_rows(detections))
     return quality
 
 

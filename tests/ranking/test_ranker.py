@@ -9,6 +9,7 @@ from hbb2obb_gui.errors import Cancelled
 from hbb2obb_gui.findings.compare import NONE, Kind, Rules, compare
 from hbb2obb_gui.ranking.evidence import Facts
 from hbb2obb_gui.ranking.ranker import Ranker, image_priority
+from tests.support import image_of
 
 pytestmark = pytest.mark.filterwarnings("error")
 SIZE, RULES = (1000, 1000), Rules()
@@ -18,8 +19,7 @@ SIDES = np.array([(60, 40), (120, 60), (20, 30)])
 
 
 def image(boxes=(), detections=(), rules=RULES):
-    detections = None if detections is None else np.array(detections, dtype=float).reshape(-1, 6)
-    return compare(np.array(boxes, dtype=float).reshape(-1, 5), detections, SIZE, rules)
+    return compare([image_of(boxes, detections, SIZE)], rules)
 
 
 def street(seed, labelled=1.0):

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from hbb2obb_gui.boxes import Boxes
 from hbb2obb_gui.cli.detecting import prepare_source
 from hbb2obb_gui.demo.dataset import make_demo_dataset
 from hbb2obb_gui.paths import bundled
@@ -185,7 +186,7 @@ def test_remembered_predictions_give_way_to_the_last_model(cli, data, tmp_path):
 
 def test_learnt_detections_are_written_as_they_are(cli, street, tmp_path):
     with open_street(street) as session:
-        rows = [("images/a.png", np.array([[0, 10.5, 20, 30, 40, 0.5]]))]
+        rows = [("images/a.png", Boxes.from_rows([[0, 10.5, 20, 30, 40, 0.5]]))]
         remember_learned(session.store, session.dataset, "learnt", {0: "Bus"}, rows)
     status, out, err = cli("detect", street, "--out", tmp_path / "out")
     assert (status, counts(out)) == (0, (0, 1, 2)) and "learnt detections" in err

@@ -8,6 +8,7 @@ import textwrap
 
 import numpy as np
 
+from hbb2obb_gui.boxes import Boxes
 from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.progress import SILENT
 from hbb2obb_gui.review.detections import make_source
@@ -48,8 +49,15 @@ def act(session, image, verb, *arguments, **options):
     review = session.review(image)
     arguments = [first(review, each) if isinstance(each, Kind) else each for each in arguments]
     draft = Draft(review, session.settings.merge_iou)
-    getattr(draft, verb)(*(np.array(a, float) if isinstance(a, tuple) else a for a in arguments), **options)
+    getattr(draft, verb)(*map(_as_box, arguments), **options)
     return session.commit(verb, [draft.change()])
+
+
+def _as_box(value):
+    """Five numbers are a box, and four its bounds."""
+    if not isinstance(value, tuple):
+        return value
+    return Boxes.from_rows([value]).at(0) if len(value) == 5 else np.array(value, float)
 
 
 def first(review, kind):

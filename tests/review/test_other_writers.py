@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hbb2obb_gui.boxes import Box
 from hbb2obb_gui.dataset.labels.yolo import NewFileStyle, Units, parse_labels
 from hbb2obb_gui.errors import ReviewError
 from hbb2obb_gui.findings.compare import Kind
@@ -34,7 +35,7 @@ THEIRS = "2 350 20 10 10\n"
 def test_a_changed_file_is_reloaded_where_we_have_no_changes(session, notices):
     act(session, A, "reject", Kind.EXTRA)
     label_file(session).write_text(THEIRS)
-    assert session.documents.sync(A).boxes.tolist() == [[2, 350, 20, 10, 10]]
+    assert session.documents.sync(A).boxes.rows().tolist() == [[2, 350, 20, 10, 10]]
     assert (session.save(), notices) == (0, [])
 
 
@@ -141,7 +142,7 @@ def test_the_three_way_join(plan, added, spellings, keep_ours, shuffling):
     my_new, their_new = ([(1, 30 + 50 * number, 200, 20, 10) for number in side] for side in added)
     base = file_of(map(spell, rows))
     edits = [LineEdit(n, base.lines[n], row and spell(row)) for n, row in enumerate(mine) if row != rows[n]]
-    edits = [*edits[::-1], *(LineEdit(99, None, base.new_line(row, SIZE)) for row in my_new)]
+    edits = [*edits[::-1], *(LineEdit(99, None, base.new_line(Box(row[0], row[1:]), SIZE)) for row in my_new)]
     ours, _ = Document(A, SIZE, base, b"", True).changed_by(Change(A, tuple(edits), units=base.units))
     their_lines = [respell(row) for row in other + their_new if row]
     shuffling.shuffle(their_lines)
@@ -155,7 +156,7 @@ def test_the_three_way_join(plan, added, spellings, keep_ours, shuffling):
     ours_wins = [a != "keep" and (b == "keep" or keep_ours) for a, b in plan]
     expected = [a if wins else b for wins, a, b in zip(ours_wins, mine, other, strict=True)]
     expected = sorted({*filter(None, expected), *my_new, *their_new})
-    assert (sorted(map(tuple, joined.rows(SIZE).round().tolist())), clashes) == (expected, [])
+    assert (sorted(map(tuple, joined.boxes(SIZE).rows().round().tolist())), clashes) == (expected, [])
     assert {respell(row) for row in other + their_new if row in expected} <= set(joined.lines)
 
 

@@ -39,7 +39,7 @@ def test_a_label_folder_named_from_the_root_is_remembered(root):
 def test_classes_of_predictions_meet_the_datasets_by_name(root):
     files = {"found/classes.txt": "person\nbus\n", "found/b.txt": "0 9 9 9 9 0.9\n1 99 99 9 9 0.9\n"}
     with launch(write_files(root, files)) as session:
-        assert session.review(B).rows.tolist() == [[1, 99, 99, 9, 9]]
+        assert session.review(B).subjects.rows().tolist() == [[1, 99, 99, 9, 9]]
         assert "person" in session.classes.left_out_notice and waiting(session) == ["extra", "duplicate"]
 
 

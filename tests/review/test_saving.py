@@ -110,7 +110,7 @@ def test_undo_into_an_emptied_file_keeps_the_units_of_its_boxes(tmp_path):
         session.recover()
         session.undo()
         session.undo()
-        assert session.review(A).document.boxes.tolist() == [[0, 50, 50, 40, 20]]
+        assert session.review(A).document.boxes.rows().tolist() == [[0, 50, 50, 40, 20]]
 
 
 @pytest.mark.parametrize("labels", [LABELS, NORMALISED])
@@ -121,7 +121,7 @@ def test_hbb2obb_reads_what_was_saved(tmp_path, labels):
         session.save()
         read = converter.Annotations(label_file(session), np.zeros((*SIZE[::-1], 3), np.uint8)).hbb_xywh
         assert read[-1, :5] == pytest.approx([0, 200, 250, 30, 30], abs=0.01)
-        assert read[:, :5] == pytest.approx(session.review(A).document.boxes, abs=0.01)
+        assert read[:, :5] == pytest.approx(session.review(A).document.boxes.rows(), abs=0.01)
 
 
 def test_ultralytics_loads_a_reviewed_labels_folder(tmp_path):
@@ -132,7 +132,7 @@ def test_ultralytics_loads_a_reviewed_labels_folder(tmp_path):
         act(session, A, "accept", Kind.EXTRA)
         act(session, B, "reject", Kind.EXTRA)
         session.save()
-        boxes = session.review(A).document.boxes
+        boxes = session.review(A).document.boxes.rows()
     loaded = YOLODataset(
         str(root / "images"), data={"names": {0: "Car"}, "channels": 3}, augment=False
     ).labels
@@ -175,7 +175,7 @@ def test_a_review_of_real_labels_changes_only_the_decided_lines(shared_copy):
     root = shared_copy("txl-pbc")
     before = snapshot(root / "labels")
     with launch(root, predictions=shared_copy("txl-pbc-predictions")) as session:
-        extras = [i for i in session.dataset.iter_images() if session.review(i).comparison.counts.extra][:20]
+        extras = [i for i in session.dataset.iter_images() if session.review(i).comparison.counts[0, 2]][:20]
         chosen = [
             i for i in extras if ((c := session.review(i).comparison).kind[~c.weak] == Kind.EXTRA).any()
         ]

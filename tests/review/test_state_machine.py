@@ -137,10 +137,10 @@ class Review(RuleBasedStateMachine):
     def agrees_with_the_model(self):
         for image, labels in self.now.items():
             review = self.session.review(image)
-            assert rounded(review.document.boxes) == labels.boxes
-            extras = review.rows[(review.comparison.kind == Kind.EXTRA) & review.undecided]
+            assert rounded(review.document.boxes.rows()) == labels.boxes
+            extras = review.subjects.rows()[(review.comparison.kind == Kind.EXTRA) & review.undecided]
             assert set(rounded(extras)) == set(PROPOSALS) - labels.answered
-            on_disk = rounded(self.session.dataset.read_labels(image).rows(SIZE))
+            on_disk = rounded(self.session.dataset.read_labels(image).boxes(SIZE).rows())
             assert (on_disk, label_file(self.session, image).exists()) == self.saved[image][:2]
         kept = label_file(self.session).read_bytes()
         assert all(kept.count(other) == self.form.count(other) for other in (b"# note\n", b"6 7 8"))

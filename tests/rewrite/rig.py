@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from hbb2obb_gui.boxes import Box
 from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.progress import SILENT
 from hbb2obb_gui.review.detections import make_source
@@ -44,7 +45,7 @@ def act(session, image, action):
 
 
 def draw(session, image, class_id=0, x=200):
-    act(session, image, lambda draft: draft.draw(np.array([class_id, x, 250, 20, 20.0])))
+    act(session, image, lambda draft: draft.draw(Box(class_id, np.array([x, 250, 20, 20.0]))))
 
 
 def delete(session, image, box=0):

@@ -131,7 +131,7 @@ def test_a_crashed_windows_edits_are_renumbered_too(cli, tmp_path):
         draw(session, B, class_id=0)
     cli("remap", root, *SWAP)
     with opened(root) as session:
-        assert (session.recover(), session.documents.get(B).boxes[:, 0].tolist()) == ([], [2, 1])
+        assert (session.recover(), session.documents.get(B).boxes.classes.tolist()) == ([], [2, 1])
 
 
 @pytest.mark.parametrize(
@@ -154,7 +154,7 @@ def test_predictions_never_propose_stale_ids(
     opened(root, class_map=class_map).close()
     assert cli("remap", root, "--class_map", spec, "--drop_unlisted")[0] == 0
     with opened(root) as session:
-        assert session.detected(A).rows[:, 0].tolist() == expected
+        assert session.detected(A).boxes.classes.tolist() == expected
         assert bool(session.settings.class_map) == needs_map
 
 
@@ -163,7 +163,7 @@ def test_a_second_annotator_who_reads_our_names_file_keeps_their_ids(cli, tmp_pa
     opened(root, predictions=root / "labels").close()
     cli("remap", root, *SWAP)
     with opened(root, predictions=root / "labels") as session:
-        assert session.detected(A).rows[:, 0].tolist() == [1]
+        assert session.detected(A).boxes.classes.tolist() == [1]
 
 
 def test_predictions_that_are_away_get_their_map_all_the_same(cli, tmp_path):

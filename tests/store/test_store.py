@@ -168,11 +168,14 @@ def test_a_store_of_format_1_opens_whole(root, notices):
         assert session.recover() == [A, B]
         review = session.review(A)
         assert [d and d.verdict for d in review.decisions] == [None, "flag", None, "reject"]
-        assert (review.decisions[1].note, review.rows[0].tolist()) == ("héllo", [1, 310, 240, 30, 30])
+        assert (review.decisions[1].note, review.subjects.rows()[0].tolist()) == (
+            "héllo",
+            [1, 310, 240, 30, 30],
+        )
         assert session.review(B).document.checked
         assert [point.description for point in history.points()] == ["review"]
         assert history.content(history.keys_at(ORIGINALS)["labels_hbb/a.txt"]) == LABELS.encode()
-        assert (cache.names("f" * 32), cache.detections("f" * 32, "0" * 32).tolist()) == (
+        assert (cache.names("f" * 32), cache.detections("f" * 32, "0" * 32).rows(scores=True).tolist()) == (
             {0: "Car"},
             [[0, 1.5, 2, 3, 4, 0.25]],
         )

@@ -110,7 +110,7 @@ def test_another_programs_names_are_not_overwritten(launch, qtbot):
 def test_a_renamed_class_keeps_its_detections(launch, qtbot):
     editor, session, _ = launch(ClassEditor, {THEIR_NAMES: "bus\ncar\ntruck"})
     rename(qtbot, editor, 0, "van")
-    assert session.detected(A).rows[:, 0].tolist() == [1, 0, 2]
+    assert session.detected(A).boxes.classes.tolist() == [1, 0, 2]
 
 
 def test_colours_and_hidden_classes_are_remembered_and_follow_a_remap(launch, qtbot, cli):
@@ -144,7 +144,7 @@ def test_the_class_map_is_filled_by_name_and_counted(launch, qtbot):
     qtbot.keyClick(table.choosers[1], Qt.Key.Key_Down)
     assert "Keeps 5 detections and drops 0" in editor.totals.text()
     press(editor, "Use this map")
-    assert session.detected(A).rows[:, 0].tolist() == [2, 0, 0]
+    assert session.detected(A).boxes.classes.tolist() == [2, 0, 0]
     press(editor, "Same ids")
     assert table.mapping() == {0: 0, 1: 1, 2: 2}
     press(editor, "By name")
@@ -186,8 +186,8 @@ def test_the_remap_dialog_previews_and_applies(launch, qtbot):
     with qtbot.waitSignal(dialog.remapped):
         press(dialog, "Remap and delete 1 box")
     assert (root / "labels_hbb/b.txt").read_text() == "1 100 100 30 30\n0 200 250 20 20\n"
-    assert (session.documents.get(B).boxes[:, 0].tolist(), session.undo()) == ([1, 0], None)
-    assert session.detected(A).rows[:, 0].tolist() == [0, 1]
+    assert (session.documents.get(B).boxes.classes.tolist(), session.undo()) == ([1, 0], None)
+    assert session.detected(A).boxes.classes.tolist() == [0, 1]
 
 
 def test_boxes_that_the_preview_never_showed_are_not_deleted(launch, qtbot):

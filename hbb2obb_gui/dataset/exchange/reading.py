@@ -4,8 +4,6 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
-
 from hbb2obb_gui import geometry
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.exchange.collection import LabelledImage, Notes, tracked
@@ -13,7 +11,7 @@ from hbb2obb_gui.dataset.exchange.file_names import inner_name
 from hbb2obb_gui.dataset.exchange.recognise import foreign_format
 from hbb2obb_gui.dataset.image_header import Header
 from hbb2obb_gui.dataset.images import image_header
-from hbb2obb_gui.dataset.labels.yolo import LabelFile
+from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.progress import Progress
 
@@ -30,7 +28,7 @@ def header_or_note(path: Path, notes: Notes) -> Header | None:
 
 def read_items(
     dataset: Dataset, notes: Notes, progress: Progress, title: str = ""
-) -> Iterator[tuple[LabelledImage, LabelFile]]:
+) -> Iterator[tuple[LabelledImage, Labels]]:
     """Each readable image, with every box of its label file. `title` leads the paths in messages."""
     _check_labels_were_found(dataset)
     lead = f"{title}/" if title else ""
@@ -43,10 +41,10 @@ def read_items(
         if (header := header_or_note(path, notes)) is None:
             continue
         labels = dataset.read_labels(image)
-        rows, split = labels.rows(header.size), dataset.split_of(image) or ""
+        boxes, split = labels.boxes(header.size), dataset.split_of(image) or ""
         faultless = _note_lines(labels, lead + dataset.relative(label_path), notes)
         shared = dataset.clash(image)
-        if shared and len(rows):
+        if shared and len(boxes):
             notes.add("Images that share one label file, and each get its boxes", lead + image)
         item = LabelledImage(
             lead + image,
@@ -54,9 +52,9 @@ def read_items(
             inner_name([*dataset.mirrored(image).parts[:-1], path.name], split),
             split,
             header.size,
-            rows[:, 0].astype(np.intp),
-            geometry.to_corners(rows[:, 1:]),
-            labelled=bool(len(rows)) or (faultless and not shared and os.path.lexists(label_path)),
+            boxes.classes,
+            boxes.corners,
+            labelled=bool(len(boxes)) or (faultless and not shared and os.path.lexists(label_path)),
             turned=header.orientation != 1,
         )
         yield item, labels
@@ -72,7 +70,7 @@ def without_empty_boxes(item: LabelledImage, notes: Notes) -> LabelledImage:
     return item.keeping(solid)
 
 
-def _note_lines(labels: LabelFile, file: str, notes: Notes) -> bool:
+def _note_lines(labels: Labels, file: str, notes: Notes) -> bool:
     """Whether every line that matters is a box."""
     faultless = True
     for problem in labels.problems:
@@ -81,8 +79,7 @@ def _note_lines(labels: LabelFile, file: str, notes: Notes) -> bool:
         else:
             notes.add("Lines that are no boxes (polygons, say), left out", f"{file}, line {problem.line}")
             faultless = False
-    sixth = int((~np.isnan(labels.numbers[:, 5])).sum())
-    notes.add("Scores and other sixth fields, left out", file, sixth)
+    notes.add("Scores and other sixth fields, left out", file, labels.unread_fields())
     return faultless
 
 

@@ -1,15 +1,24 @@
-"""A label file: its lines as they are, the boxes among them, and new lines in the same convention."""
+"""YOLO text: its lines as they are, the boxes among them, and new lines in the same convention."""
 
 import dataclasses
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from hbb2obb_gui.dataset.labels.grammar import LineKind, field_spans, read_line, with_class, with_fields
+from hbb2obb_gui.boxes import Box, Boxes
+from hbb2obb_gui.dataset.labels.grammar import (
+    LineKind,
+    class_of,
+    field_spans,
+    read_line,
+    with_class,
+    with_fields,
+)
+from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.dataset.labels.notation import Notation
 from hbb2obb_gui.dataset.labels.notation import Units as Units
 from hbb2obb_gui.dataset.labels.table import box_lines_of, plain_table, table_of
@@ -80,7 +89,7 @@ class _Origin:
     @cached_property
     def sixth_is_other(self) -> bool:
         """One track id of 7 shows that the 0 and 1 on other lines are no scores either."""
-        return bool(((self.table[:, 5] < 0) | (self.table[:, 5] > 1)).any())
+        return any(sixth < 0 or sixth > 1 for sixth in self.table[:, 5].tolist())
 
     @cached_property
     def has_scores(self) -> bool:
@@ -97,8 +106,8 @@ class _Origin:
         return dataclasses.replace(notation, decimals=self.style.precision)
 
 
-class LabelFile:
-    """Immutable. Every line has its own line end; `box_lines` gives each box's index among them."""
+class YoloLabels(Labels):
+    """Every line has its own line end."""
 
     def __init__(self, origin: _Origin, lines: tuple[str, ...], table: Floats) -> None:
         self._origin, self._table = origin, table
@@ -119,17 +128,43 @@ class LabelFile:
         return self._table.take(self.box_lines, axis=0)
 
     @property
-    def scores(self) -> Floats:
-        sixth: Floats = self._table[self.box_lines, 5]
-        return np.full_like(sixth, np.nan) if self._origin.sixth_is_other else sixth
+    def first_odd_sixth(self) -> int | None:
+        """The first line whose sixth field can't be a score."""
+        sixth = self._table[:, 5]
+        return int(np.argmax((sixth < 0) | (sixth > 1))) if self._origin.sixth_is_other else None
 
-    def rows(self, size: Size) -> Floats:
-        """(N, 5): class, xc, yc, w, h in pixels."""
-        return self._in_pixels(self.numbers, size)
+    def boxes(self, size: Size) -> Boxes:
+        numbers = self.numbers
+        if self.units is Units.NORMALIZED:
+            numbers *= (1, *size, *size, 1)
+        return Boxes.from_rows(numbers[:, :5] if self._origin.sixth_is_other else numbers)
 
-    def row_of(self, line: str, size: Size) -> Floats | None:
+    def box_of(self, line: str, size: Size) -> Box | None:
         read = read_line(line)
-        return self._in_pixels(np.array(read.numbers), size) if read.shape is LineKind.BOX else None
+        if read.shape is not LineKind.BOX:
+            return None
+        bounds = np.multiply(read.numbers[1:5], (*size, *size) if self.units is Units.NORMALIZED else 1.0)
+        scored = len(read.numbers) > 5 and not self._origin.sixth_is_other
+        return Box(int(read.numbers[0]), bounds, read.numbers[5] if scored else math.nan)
+
+    def line_classes(self) -> list[int | None]:
+        of_boxes = dict(zip(self.box_lines.tolist(), self.numbers[:, 0].astype(int).tolist(), strict=True))
+        return [of_boxes[at] if at in of_boxes else class_of(line) for at, line in enumerate(self.lines)]
+
+    def unread_fields(self) -> int:
+        return int((~np.isnan(self.numbers[:, 5])).sum())
+
+    def renumbered(self, mapping: Mapping[int, int]) -> "YoloLabels":
+        lines = []
+        for line, old in zip(self.lines, self.line_classes(), strict=True):
+            if old is None or mapping.get(old) == old:
+                lines.append(line)
+            elif old in mapping:
+                first, _, rest = line.partition(" ")  # The usual line needs no parsing.
+                lines.append(
+                    f"{mapping[old]} {rest}" if first == str(old) else with_class(line, mapping[old])
+                )
+        return self.with_lines(lines)
 
     @cached_property
     def problems(self) -> list[Problem]:
@@ -144,49 +179,44 @@ class LabelFile:
             text = text.removesuffix(line_end(self.lines[-1]))
         return origin.encoding.encode(text)
 
-    def with_lines(self, lines: Iterable[str]) -> "LabelFile":
+    def with_lines(self, lines: Iterable[str]) -> "YoloLabels":
         lines = tuple(lines)
         known = dict(zip(self.lines, range(len(self.lines)), strict=True))
         sources = np.array([known.get(line, -1) for line in lines], dtype=np.intp)
         table = self._table.take(sources, axis=0) if self.lines else np.empty((len(lines), 6))
         fresh = np.flatnonzero(sources < 0)
         table[fresh] = table_of([lines[index] for index in fresh])
-        return LabelFile(self._origin, lines, table)
+        return YoloLabels(self._origin, lines, table)
 
-    def new_line(self, row: ArrayLike, size: Size, score: float = 1.0) -> str:
-        """A line for `class xc yc w h` in pixels, clipped to the image."""
-        numbers, notation = np.asarray(row, dtype=np.float64), self._origin.notation
-        fields = [
-            f"{int(numbers[0])}{notation.class_tail}",
-            *notation.box_fields(numbers[1:5], size, self.units),
-        ]
+    def new_line(self, box: Box, size: Size) -> str:
+        notation = self._origin.notation
+        fields = [f"{box.class_id}{notation.class_tail}", *notation.box_fields(box.bounds, size, self.units)]
         if self._origin.has_scores:
-            fields.append(notation.score_field(score))
+            fields.append(notation.score_field(1.0 if math.isnan(box.score) else box.score))
         return notation.joined(fields) + self.line_end
 
     def changed_line(
-        self, line: str, size: Size | None, *, class_id: int | None = None, box: ArrayLike | None = None
+        self, line: str, size: Size | None, *, class_id: int | None = None, bounds: Floats | None = None
     ) -> str:
-        """A box's line with another class or `xc yc w h` in pixels. Fields that stay keep their text."""
         if class_id is not None:
             line = with_class(line, class_id)
-        if box is None:
+        if bounds is None:
             return line
-        old = None if size is None else self.row_of(line, size)
+        old = None if size is None else self.box_of(line, size)
         if size is None or old is None:
             raise ValueError("Only a box's line can be moved, and that needs the image's size.")
-        new = np.asarray(box, dtype=np.float64)
-        moved = np.abs(new - old[1:]) > 1e-6
+        new = np.asarray(bounds, dtype=np.float64)
+        moved = np.abs(new - old.bounds) > 1e-6
         if not moved.any():
             return line
         notation = self._origin.notation
         spans, fields = field_spans(line)[1:5], notation.box_fields(new, size, self.units)
-        written = self.row_of(notation.joined(["0", *fields]), size)
+        written = self.box_of(notation.joined(["0", *fields]), size)
         assert written is not None
         changes = {
             spans[index]: fields[index]
             for index in range(4)
-            if moved[index % 2 :: 2].any() and abs(written[index + 1] - old[index + 1]) > 1e-9
+            if moved[index % 2 :: 2].any() and abs(written.bounds[index] - old.bounds[index]) > 1e-9
         }
         edited = with_fields(line, changes)
         if read_line(edited).shape is LineKind.BOX and len(field_spans(edited)) == len(field_spans(line)):
@@ -196,7 +226,6 @@ class LabelFile:
         return notation.joined([first, *fields, *rest[4:]]) + line_end(line)
 
     def scored_line(self, line: str, score: float) -> str:
-        """A box's line with `score` as its sixth field, unless that field holds something else."""
         read = read_line(line)
         if read.shape is not LineKind.BOX or self._origin.sixth_is_other:
             return line
@@ -208,10 +237,6 @@ class LabelFile:
             return with_fields(line, {spans[5]: notation.score_field(score)})
         end = spans[4][1] + line.startswith('"', spans[4][1])
         return line[:end] + notation.separator + notation.joined([notation.score_field(score)]) + line[end:]
-
-    def _in_pixels(self, numbers: Floats, size: Size) -> Floats:
-        scale = (1, *size, *size) if self.units is Units.NORMALIZED else 1
-        return numbers[..., :5] * np.array(scale, dtype=np.float64)
 
     def _unit_problems(self) -> list[Problem]:
         name, style = self._origin.name, self._origin.style
@@ -256,7 +281,7 @@ def read_label_bytes(path: Path) -> bytes | None:
     return content
 
 
-def parse_labels(content: bytes | None, name: str, style: NewFileStyle) -> LabelFile:
+def parse_labels(content: bytes | None, name: str, style: NewFileStyle) -> YoloLabels:
     content = content or b""
     _check_limits(content, name)
     text, encoding = decode(content, name)
@@ -266,7 +291,7 @@ def parse_labels(content: bytes | None, name: str, style: NewFileStyle) -> Label
     table = plain_table(text)
     lines = tuple(split_lines(text) if table is None else text.splitlines(keepends=True))
     origin = _Origin(name, style, encoding, ends_bare, lines, table_of(lines) if table is None else table)
-    return LabelFile(origin, lines, origin.table)
+    return YoloLabels(origin, lines, origin.table)
 
 
 def _check_limits(content: bytes, name: str) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from hbb2obb_gui.boxes import NO_BOXES, Boxes
 from hbb2obb_gui.dataset.coco_json import coco_id, load_coco
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.folders import glance, stem
@@ -16,7 +17,7 @@ from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
 from hbb2obb_gui.dataset.labels.grammar import LARGEST
 from hbb2obb_gui.dataset.predictions.name_matching import Ambiguous, NameMatcher
 from hbb2obb_gui.errors import InputError, Problem
-from hbb2obb_gui.geometry import Floats, Size
+from hbb2obb_gui.geometry import Size
 from hbb2obb_gui.words import counted
 
 _RESULT = object()  # Stands in the parsed document for a result that has been taken out of it.
@@ -27,11 +28,12 @@ _COCO_80 = [n for n in range(1, 91) if n not in (12, 26, 29, 30, 45, 66, 68, 69,
 class _Document:
     """Results are packed as they are parsed: two million dictionaries would take gigabytes."""
 
-    numbers: dict[str, "array[float]"] = field(default_factory=dict)  # By image: class, x, y, w, h, score, …
+    numbers: dict[str, "array[float]"] = field(default_factory=dict)  # By image: rows of six.
     faults: dict[str, int] = field(default_factory=dict)
     file_names: dict[str, str] = field(default_factory=dict)
     sizes: dict[str, tuple[object, object]] = field(default_factory=dict)
     names: dict[int, str] = field(default_factory=dict)
+    largest: float = 0.0
     scored: bool = False
     lists_images: bool = False
 
@@ -53,7 +55,8 @@ class _Document:
             finite = abs(x) + abs(y) + w + h + category < LARGEST
             valid = finite and min(category, w, h) >= 0 and category.is_integer() and 0 <= score <= 1
         if valid:
-            numbers.extend((category, x, y, w, h, score))
+            numbers.extend((category, x + w / 2, y + h / 2, w, h, score))
+            self.largest = max(self.largest, x, y, w, h)
             self.scored = self.scored or "score" in record
             if isinstance(name := record.get("category_name"), str) and name.strip():
                 self.names[int(category)] = name.strip()
@@ -117,19 +120,23 @@ class CocoPredictions:
         if not document.lists_images and not by_ultralytics:
             self._resolve_beside(document)
         self.names = dict(sorted(document.names.items()))
-        self._rows = {image: np.array(numbers).reshape(-1, 6) for image, numbers in document.numbers.items()}
+        self._boxes = {
+            image: Boxes.from_rows(np.reshape(numbers, (-1, 6)))
+            for image, numbers in document.numbers.items()
+        }
         self._faults, self._sizes = document.faults, document.sizes
-        self._check_units()
+        if 0 < document.largest <= 1:
+            raise InputError(f"The boxes in {path} look normalised. COCO boxes are in pixels: scale them.")
         if not self.names:
             self._number_classes(dataset, by_ultralytics)
         self._ids: dict[str, str] = {}
-        for image in (*document.file_names, *self._rows):
+        for image in (*document.file_names, *self._boxes):
             name = document.file_names.get(image, image)
             # An entry needs a suffix, or the matcher would cut "t.001" short.
             self._ids[name if name.lower().endswith(IMAGE_SUFFIXES) else f"{name}."] = image
         self._matcher = NameMatcher(self._ids, dataset, by_number=not document.file_names)
 
-    def read(self, image: str, size: Size) -> tuple[Floats | None, list[Problem]]:
+    def read(self, image: str, size: Size) -> tuple[Boxes | None, list[Problem]]:
         try:
             entry = self._matcher.entry_of(image)
         except Ambiguous as error:
@@ -150,15 +157,13 @@ class CocoPredictions:
                 f"{counted(faults, 'result')} for {image} left out: each needs a category_id, "
                 "a bbox of x, y, width and height, and a score from 0 to 1"
             )
-        rows = self._rows.get(key, np.empty((0, 6)))
-        rows = rows[np.argsort(-rows[:, 5], kind="stable")]
-        rows[:, 1:3] += rows[:, 3:5] / 2
+        found = self._boxes.get(key, NO_BOXES).by_falling_score()
         problems = [Problem(self._path.as_posix(), None, message) for message in messages]
-        return None if faults and not len(rows) else rows, problems
+        return None if faults and not len(found) else found, problems
 
     def unmatched(self, images: Iterable[str]) -> list[str]:
         entries = self._matcher.unmatched(images)
-        return [entry.removesuffix(".") for entry in entries if self._ids[entry] in self._rows]
+        return [entry.removesuffix(".") for entry in entries if self._ids[entry] in self._boxes]
 
     def _resolve_beside(self, results: _Document) -> None:
         """Take file and class names from the annotations file that the results were made for."""
@@ -178,23 +183,17 @@ class CocoPredictions:
             results.file_names, results.sizes = best.file_names, best.sizes
             results.names = best.names | results.names
 
-    def _check_units(self) -> None:
-        largest = max((rows[:, 1:5].max() for rows in self._rows.values() if len(rows)), default=0)
-        if 0 < largest <= 1:
-            raise InputError(
-                f"The boxes in {self._path} look normalised. COCO boxes are in pixels: scale them."
-            )
-
     def _number_classes(self, dataset: Dataset, by_ultralytics: bool) -> None:
         """Without names, ids are all there is, and COCO files usually count them from 1."""
-        ids = {int(number) for rows in self._rows.values() for number in np.unique(rows[:, 0])}
+        ids = {number for found in self._boxes.values() for number in found.classes.tolist()}
         known = dataset.names.by_id
         if not ids or 0 in ids:
             return
         if by_ultralytics:
             sparse = len(known) == len(_COCO_80) and known.get(0) == "person" and ids <= set(_COCO_80)
-            for rows in self._rows.values():
-                rows[:, 0] = np.searchsorted(_COCO_80, rows[:, 0]) if sparse else rows[:, 0] - 1
+            for image, found in self._boxes.items():
+                classes = np.searchsorted(_COCO_80, found.classes) if sparse else found.classes - 1
+                self._boxes[image] = found.with_classes(classes)
             self.notices.append(
                 f"{self._path.name} counts classes from 1, as Ultralytics does; 1 is read as 0."
             )

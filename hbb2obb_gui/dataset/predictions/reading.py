@@ -4,18 +4,20 @@ import itertools
 import os
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
 import numpy as np
 
+from hbb2obb_gui.boxes import NO_BOXES, Boxes
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.discovery.roots import IMAGE_FOLDERS, absolute
 from hbb2obb_gui.dataset.folders import Listing, fold, glance, is_folder, is_text, stem, walk
 from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
 from hbb2obb_gui.dataset.labels.sample import is_annotation_file
-from hbb2obb_gui.dataset.labels.yolo import LabelFile, NewFileStyle, Units, parse_labels, read_label_bytes
+from hbb2obb_gui.dataset.labels.yolo import NewFileStyle, Units, YoloLabels, parse_labels, read_label_bytes
 from hbb2obb_gui.dataset.names.choice import choose_names, is_names_file, names_files_in
 from hbb2obb_gui.dataset.predictions.coco_results import CocoPredictions, results_file_in
 from hbb2obb_gui.dataset.predictions.name_matching import Ambiguous, NameMatcher
@@ -33,8 +35,8 @@ class Predictions(Protocol):
     names: dict[int, str]
     notices: list[str]
 
-    def read(self, image: str, size: Size) -> tuple[Floats | None, list[Problem]]:
-        """(N, 6) in pixels by falling confidence, or None where this image has no predictions."""
+    def read(self, image: str, size: Size) -> tuple[Boxes | None, list[Problem]]:
+        """By falling confidence, or None where this image has no predictions."""
 
     def unmatched(self, images: Iterable[str]) -> list[str]:
         """The predictions that name none of `images`."""
@@ -52,7 +54,9 @@ def open_predictions(path: Path, dataset: Dataset) -> Predictions:
     if not any(len(labels.box_lines) for labels in sample) and (results := results_file_in(path)):
         return CocoPredictions(results, dataset)
     _check_form(path, sample)
-    return FolderPredictions(path, dataset, scored=any(np.isfinite(file.scores).any() for file in sample))
+    return FolderPredictions(
+        path, dataset, scored=any(np.isfinite(file.boxes((1, 1)).scores).any() for file in sample)
+    )
 
 
 class FolderPredictions:
@@ -66,26 +70,24 @@ class FolderPredictions:
         names = choose_names([], [file for home in homes for file in names_files_in(home)], folder.parent)
         self.names, self.notices = names.by_id, names.notices
 
-    def read(self, image: str, size: Size) -> tuple[Floats | None, list[Problem]]:
+    def read(self, image: str, size: Size) -> tuple[Boxes | None, list[Problem]]:
         try:
             path = self._folder / self._dataset.mirrored(image)
             content = read_label_bytes(path)
             if content is None and (entry := self._matcher.entry_of(image)):
                 content = read_label_bytes(path := self._folder / entry)
             if content is None:
-                return np.empty((0, 6)) if self._was_run_on(image) else None, []
+                return NO_BOXES if self._was_run_on(image) else None, []
             labels = parse_labels(content, name := self._shown(path), _STYLE)
         except (Ambiguous, InputError) as error:
             return None, [Problem(image, None, f"its predictions are not used: {error}")]
         if labels.problems and not len(labels.box_lines):
             return None, labels.problems
-        rows = labels.numbers
-        if len(odd := np.flatnonzero((rows[:, 5] < 0) | (rows[:, 5] > 1))):
+        if (odd := labels.first_odd_sixth) is not None:
             message = f"the sixth field is no confidence from 0 to 1, so the file is not used; write {_FORM}"
-            return None, [Problem(name, int(labels.box_lines[odd[0]]) + 1, message)]
-        rows[:, :5] = labels.rows(size)
-        rows[np.isnan(rows[:, 5]), 5] = 1.0
-        return rows[np.argsort(-rows[:, 5], kind="stable")], labels.problems
+            return None, [Problem(name, odd + 1, message)]
+        found = labels.boxes(size)
+        return replace(found, scores=np.fmin(found.scores, 1.0)).by_falling_score(), labels.problems
 
     def unmatched(self, images: Iterable[str]) -> list[str]:
         paths = (self._folder / entry for entry in self._matcher.unmatched(images))
@@ -138,7 +140,7 @@ def _prediction_run(folder: Path, scored: bool) -> Path | None:
     return run if scored or _RUN_NAME.fullmatch(run.name) else None
 
 
-def _sample(top: Path) -> list[LabelFile]:
+def _sample(top: Path) -> list[YoloLabels]:
     def paths(folder: Path, depth: int) -> Iterator[Path]:
         names = [name for name in glance(folder) if not name.lower().endswith(IMAGE_SUFFIXES)]
         yield from (folder / name for name in names if is_text(name) and not is_names_file(name))
@@ -154,7 +156,7 @@ def _sample(top: Path) -> list[LabelFile]:
     return sample
 
 
-def _check_form(folder: Path, sample: list[LabelFile]) -> None:
+def _check_form(folder: Path, sample: list[YoloLabels]) -> None:
     """Refuse a whole folder in another tool's format, where every line would be misread."""
     rows = np.concatenate([np.empty((0, 6)), *(labels.numbers for labels in sample)])
     faults = [labels.problems[0] for labels in sample if labels.problems]

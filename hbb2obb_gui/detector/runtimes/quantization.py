@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from hbb2obb_gui.boxes import Boxes
 from hbb2obb_gui.dataset.images import Image
 from hbb2obb_gui.detector.environment import import_openvino
 from hbb2obb_gui.detector.runtimes.openvino_runtime import DESCRIPTION_FILE, NETWORK_FILE, OpenVinoRuntime
 from hbb2obb_gui.detector.runtimes.tiles import tile_windows
 from hbb2obb_gui.detector.runtimes.yolo_io import Letterboxed
 from hbb2obb_gui.errors import ReviewError
-from hbb2obb_gui.geometry import Floats, match_greedily, to_corners
+from hbb2obb_gui.geometry import Floats, match_greedily
 from hbb2obb_gui.progress import SILENT
 from hbb2obb_gui.words import counted
 
@@ -28,10 +29,11 @@ _CROPS = 32
 
 def count_kept(exact: Floats, fast: Floats) -> tuple[int, int]:
     """How many of the sure detections in `exact` are in `fast` too, and how many there are."""
-    sure, shown = exact[exact[:, 5] > _SURE], fast[fast[:, 5] >= _SHOWN]
+    sure, shown = Boxes.from_rows(exact), Boxes.from_rows(fast)
+    sure, shown = sure[sure.scores > _SURE], shown[shown.scores >= _SHOWN]
     kept = 0
-    for label in np.unique(sure[:, 0]):
-        before, after = (to_corners(rows[rows[:, 0] == label, 1:5]) for rows in (sure, shown))
+    for label in np.unique(sure.classes):
+        before, after = (each[each.classes == label].corners for each in (sure, shown))
         kept += len(match_greedily(before, after, 0.5)[0])
     return kept, len(sure)
 
@@ -107,10 +109,10 @@ def _crops(frames: Sequence[Letterboxed], detections: Sequence[Floats]) -> list[
     """Pieces of the frames, around objects where there are any, since those set the activations' range."""
     rng = np.random.default_rng(0)
     crops = []
-    for frame, rows in zip(frames, detections, strict=True):
+    for frame, found in zip(frames, map(Boxes.from_rows, detections), strict=True):
         bounds = np.array(frame.pixels.shape[1::-1])
         sides = np.minimum(bounds, _CROP_SIDE)
-        centres = rng.permutation(rows[rows[:, 5] >= _SHOWN, 1:3]) * frame.scale + frame.offset
+        centres = rng.permutation(found[found.scores >= _SHOWN].centres) * frame.scale + frame.offset
         wanted = min(math.ceil(_CROPS / len(frames)), math.ceil(np.prod(bounds / sides)))
         for centre in np.vstack([centres, rng.random((wanted, 2)) * bounds])[:wanted]:
             left, top = np.clip(centre - sides / 2, 0, bounds - sides).astype(int)

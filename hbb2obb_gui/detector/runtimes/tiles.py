@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from hbb2obb_gui.boxes import Boxes
 from hbb2obb_gui.dataset.images import Image
 from hbb2obb_gui.detector.runtimes.runtime import Runtime, by_falling_confidence
 from hbb2obb_gui.detector.settings import Options
@@ -19,7 +20,6 @@ from hbb2obb_gui.geometry import (
     iou,
     overlapping_pairs,
     to_centres,
-    to_corners,
 )
 from hbb2obb_gui.progress import Progress
 
@@ -84,11 +84,11 @@ def join_tiles(found: Sequence[Floats], windows: Indices) -> Floats:
 
     An object's box comes from a tile that saw all of it. Where none did, it encloses the pieces.
     """
-    rows = np.concatenate(found)
-    if not len(rows):
+    seen = Boxes.from_rows(np.concatenate(found))
+    if not len(seen):
         return np.empty((0, 6))
     tile = np.repeat(np.arange(len(found)), [len(part) for part in found])
-    corners = to_corners(rows[:, 1:5]) + windows[tile][:, [0, 1, 0, 1]]
+    corners = seen.corners + windows[tile][:, [0, 1, 0, 1]]
     margin = max(2.0, _EDGE_MARGIN * float(windows[0, 2:].max()))
     on_border = windows == (0, 0, *windows[:, 2:].max(axis=0))
     seams = np.where(on_border, _OUTWARD * np.inf, windows)[tile]
@@ -99,16 +99,16 @@ def join_tiles(found: Sequence[Floats], windows: Indices) -> Floats:
 
     # Stretching the cut sides a little lets pieces meet even where the tiles don't overlap.
     views = windows[tile] + _OUTWARD * margin
-    group = _group_views(rows, np.where(cut_sides(corners), views, corners), views, tile)
+    group = _group_views(seen, np.where(cut_sides(corners), views, corners), views, tile)
     count = int(group.max()) + 1
     reach = np.full((count, 4), -np.inf)
     np.maximum.at(reach, group, corners * _OUTWARD)
     hulls = reach * _OUTWARD
     saw_all = cut_sides(hulls[group]).sum(axis=1) == 0
-    order = np.lexsort((-rows[:, 5], ~saw_all, group))
+    order = np.lexsort((-seen.scores, ~saw_all, group))
     best = order[np.searchsorted(group[order], np.arange(count))]
     confidence = np.zeros(count)
-    np.maximum.at(confidence, group, rows[:, 5])
+    np.maximum.at(confidence, group, seen.scores)
     boxes = np.where(saw_all[best, None], corners[best], hulls)
 
     # What is left of an object that another tile saw better, such as a bonnet taken for a car.
@@ -116,11 +116,11 @@ def join_tiles(found: Sequence[Floats], windows: Indices) -> Floats:
     inside = intersection(boxes[piece], boxes[other]) > _MOSTLY_INSIDE * area(boxes[piece])
     better = (area(boxes[other]) > area(boxes[piece])) & (confidence[other] > confidence[piece] / 2)
     leftover = piece[inside & better & ~saw_all[best[piece]] & (tile[best[piece]] != tile[best[other]])]
-    joined = np.column_stack([rows[best, 0], to_centres(boxes), confidence])
+    joined = np.column_stack([seen.classes[best], to_centres(boxes), confidence])
     return by_falling_confidence(np.delete(joined, leftover, axis=0))
 
 
-def _group_views(rows: Floats, corners: Floats, views: Floats, tile: Indices) -> Indices:
+def _group_views(seen: Boxes, corners: Floats, views: Floats, tile: Indices) -> Indices:
     """A group number per box. A group is one object, with at most one box from each tile.
 
     Two boxes are compared only on the ground that both tiles see, where a piece equals the whole.
@@ -131,11 +131,16 @@ def _group_views(rows: Floats, corners: Floats, views: Floats, tile: Indices) ->
     low = np.tile(np.maximum(views[first, :2], views[second, :2]), 2)
     high = np.tile(np.minimum(views[first, 2:], views[second, 2:]), 2)
     overlap = iou(np.clip(corners[first], low, high), np.clip(corners[second], low, high))
-    likeness = overlap * np.sqrt(rows[first, 5] * rows[second, 5]) * (1 + (rows[first, 0] == rows[second, 0]))
+    one_side, other_side = seen[first], seen[second]
+    likeness = (
+        overlap
+        * np.sqrt(one_side.scores * other_side.scores)
+        * (1 + (one_side.classes == other_side.classes))
+    )
     pairs = np.argsort(-likeness, kind="stable")
     pairs = pairs[overlap[pairs] >= _SAME_OBJECT_IOU]
 
-    group = list(range(len(rows)))
+    group = list(range(len(seen)))
     members = [{tile_number: box} for box, tile_number in enumerate(tile.tolist())]
     for one, other in zip(first[pairs].tolist(), second[pairs].tolist(), strict=True):
         kept, joining = members[group[one]], members[group[other]]

@@ -2,14 +2,11 @@
 
 import os
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from hbb2obb_gui.dataset.dataset import Dataset
-from hbb2obb_gui.dataset.labels.grammar import LineKind, class_of, read_line, with_class
-from hbb2obb_gui.dataset.labels.yolo import LabelFile, parse_labels
+from hbb2obb_gui.dataset.labels.grammar import LineKind, read_line
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.progress import SILENT, Progress
 from hbb2obb_gui.review import batch
@@ -47,10 +44,10 @@ def take_census(session: Session, progress: Progress = SILENT) -> Census:
         file = dataset.relative(path)
         try:
             content = batch.read_file(dataset, session.store, file) or b""
-            labels = parse_labels(content, file, dataset.style)
+            labels = dataset.parse_file(file, content)
         except InputError as error:
             raise InputError(f"Nothing was changed, as a label file can't be renumbered: {error}") from error
-        classes = _classes_by_line(labels)
+        classes = labels.line_classes()
         counts = Counter(class_id for class_id in classes if class_id is not None)
         for class_id in counts.keys() - census.first_seen.keys():
             census.first_seen[class_id] = f"{file}, line {classes.index(class_id) + 1}"
@@ -71,20 +68,3 @@ def take_census(session: Session, progress: Progress = SILENT) -> Census:
     if others := listed(list(map(dataset.relative, folders)), 10):
         census.warnings.append(f"Other label folders share these classes, and keep the old ids: {others}.")
     return census
-
-
-def renumbered(counted: CountedFile, mapping: Mapping[int, int], dataset: Dataset) -> bytes:
-    """Only class fields change. The lines of a class that `mapping` lacks go."""
-    labels, lines = parse_labels(counted.content, counted.file, dataset.style), []
-    for line, old in zip(labels.lines, _classes_by_line(labels), strict=True):
-        if old is None or mapping.get(old) == old:
-            lines.append(line)
-        elif old in mapping:
-            first, _, rest = line.partition(" ")  # The usual line needs no parsing.
-            lines.append(f"{mapping[old]} {rest}" if first == str(old) else with_class(line, mapping[old]))
-    return labels.with_lines(lines).to_bytes()
-
-
-def _classes_by_line(labels: LabelFile) -> list[int | None]:
-    of_boxes = dict(zip(labels.box_lines.tolist(), labels.numbers[:, 0].astype(int).tolist(), strict=True))
-    return [of_boxes[at] if at in of_boxes else class_of(line) for at, line in enumerate(labels.lines)]

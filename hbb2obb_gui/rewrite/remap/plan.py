@@ -13,7 +13,7 @@ from hbb2obb_gui.review.class_colours import CLASS_LOOK, remapped_look
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.rewrite import preparation
 from hbb2obb_gui.rewrite.names_files import renumbered_names_files
-from hbb2obb_gui.rewrite.remap.census import Census, CountedFile, renumbered, take_census
+from hbb2obb_gui.rewrite.remap.census import Census, CountedFile, take_census
 from hbb2obb_gui.rewrite.remap.detectors import remapped_class_maps
 from hbb2obb_gui.store.changes import Change, Operation, OperationKind
 from hbb2obb_gui.store.history import Rewrite
@@ -111,7 +111,8 @@ def apply_remap(session: Session, plan: RemapPlan, progress: Progress = SILENT) 
     rewrites = []
     for done, each in enumerate(plan.label_files):
         progress("Renumbering", done, len(plan.label_files))
-        rewrites.append(Rewrite(each.file, each.content, renumbered(each, plan.mapping, session.dataset)))
+        labels = session.dataset.parse_file(each.file, each.content).renumbered(plan.mapping)
+        rewrites.append(Rewrite(each.file, each.content, labels.to_bytes()))
     moved = [f"{m.old}={'none' if m.new is None else m.new}" for m in plan.moves if m.new != m.old]
     description = f"Remap classes {listed(moved, 8)}: {plan.counts}"
     operation = Operation(description, plan.decisions, OperationKind.BATCH)

@@ -5,7 +5,7 @@ from enum import Enum, auto
 
 import numpy as np
 
-from hbb2obb_gui.geometry import Floats, Mask, Size, area, clip
+from hbb2obb_gui.geometry import Floats, Mask, Size, area, clip, moved_within
 from hbb2obb_gui.reviewer.cursor import Shapes
 
 
@@ -35,13 +35,6 @@ class Drag:
                 self.before[0] + offset * self.edges if self.shapes else np.concatenate([self.start, point])
             )
             self.corners = clip(np.sort(loose.reshape(2, 2), axis=0).reshape(1, 4), image)
-
-
-def moved_within(corners: Floats, offset: Floats, image: Size) -> Floats:
-    """The boxes stop at the image's border, where clipping would shrink them."""
-    low = np.minimum(-corners[:, :2].min(axis=0), 0)
-    high = np.maximum(np.array(image) - corners[:, 2:].max(axis=0), 0)
-    return corners + np.tile(np.clip(offset, low, high), 2)
 
 
 def shape_at(shapes: Shapes, point: Floats, reach: float) -> int | None:

@@ -120,9 +120,9 @@ class _Counter(Worker):
             self.check()
             with contextlib.suppress(ReviewError):  # The window reports an image that can't be read.
                 found = self._source.lookup(image, quick=True) if self._source else None
-                if found and (rows := found.rows) is not None:
-                    counts.update(rows[rows[:, 5] >= self._conf, 0].astype(int).tolist())
-                    counts.update(dict.fromkeys(rows[:, 0].astype(int).tolist(), 0))
+                if found and (boxes := found.boxes) is not None:
+                    counts.update(boxes.classes[boxes.scores >= self._conf].tolist())
+                    counts.update(dict.fromkeys(boxes.classes.tolist(), 0))
                     detected += 1
             if time.monotonic() - reported > 0.25:
                 reported = time.monotonic()

@@ -2,8 +2,9 @@
 
 from PySide6.QtWidgets import QDockWidget, QWidget
 
+from hbb2obb_gui.boxes import Box, Boxes
 from hbb2obb_gui.findings.compare import NONE, Kind
-from hbb2obb_gui.geometry import Floats, iou, to_corners
+from hbb2obb_gui.geometry import Floats, iou
 from hbb2obb_gui.ui.canvas.canvas import Canvas
 from hbb2obb_gui.ui.inspector.panel import InspectorPanel
 from hbb2obb_gui.ui.review.controller import Desk
@@ -27,39 +28,43 @@ class InspectorDock(QDockWidget):
         lifted, moved = canvas.lifted()
         corners = moved if lifted == tuple(shapes) else cursor.shapes.corners_of(shapes)
         first = shapes[0]
-        row = found.boxes[first] if first >= 0 else found.detections[-1 - first]
+        own = found.boxes.at(first) if first >= 0 else found.detections.at(-1 - first)
         names = desk.session.dataset.names
-        name, confidence = names.label(int(row[0])), None
+        name, confidence = names.label(own.class_id), None
         if len(shapes) == 2:
             pair, titles = (corners[0], corners[1]), ("First box", "Second box")
         elif cursor.current is not None and desk.review.kind_of(cursor.current) is Kind.DUPLICATE:
             pair, titles = (
-                (corners[0], to_corners(found.boxes[found.twin[cursor.current], 1:5])),
+                (corners[0], found.boxes.at(found.twin[cursor.current]).corners),
                 ("Later box", "Earlier box"),
             )
         elif first < 0:
             if (box := _nearest(found.boxes, corners[0])) is None:
                 return self.panel.show_nothing("This detection overlaps no box.")
             pair, titles, confidence = (
-                (corners[0], to_corners(box[1:5])),
+                (corners[0], box.corners),
                 ("Detection", "Nearest box"),
-                row[5],
+                own.score,
             )
         else:
-            own = found.box_match[first] if cursor.current is None else found.detection[cursor.current]
-            detection = _nearest(found.detections, corners[0]) if own == NONE else found.detections[own]
+            match = found.box_match[first] if cursor.current is None else found.detection[cursor.current]
+            detection = (
+                _nearest(found.detections, corners[0]) if match == NONE else found.detections.at(match)
+            )
             if detection is None:
                 return self.panel.show_nothing("No detection overlaps this box.")
-            if detection[0] != row[0]:
-                name += f", but detected as {names.label(int(detection[0]))}"
+            if detection.class_id != own.class_id:
+                name += f", but detected as {names.label(detection.class_id)}"
             pair, titles, confidence = (
-                (to_corners(detection[1:5]), corners[0]),
+                (detection.corners, corners[0]),
                 ("Detection", "Box"),
-                detection[5],
+                detection.score,
             )
-        self.panel.show_pair(*pair, found.size, desk.session.settings.merge_iou, name, confidence, titles)
+        self.panel.show_pair(
+            *pair, desk.review.document.size, desk.session.settings.merge_iou, name, confidence, titles
+        )
 
 
-def _nearest(rows: Floats, corners: Floats) -> Floats | None:
-    overlap = iou(to_corners(rows[:, 1:5]), corners)
-    return rows[overlap.argmax()] if overlap.any() else None
+def _nearest(boxes: Boxes, corners: Floats) -> Box | None:
+    overlap = iou(boxes.corners, corners)
+    return boxes.at(int(overlap.argmax())) if overlap.any() else None

@@ -159,7 +159,9 @@ class Detecting(QObject):
         ):
             return
         self._tiles_considered, imgsz = True, settings.detector.effective_imgsz
-        if not settings.detector.tile and (tile := suggest_tile(found.boxes[:, 3:5], found.size, imgsz)):
+        if not settings.detector.tile and (
+            tile := suggest_tile(found.boxes.sides, self._desk.review.document.size, imgsz)
+        ):
             text = f"At the model's size of {imgsz} px, these boxes are under 8 px, and it will miss many."
             self._banners.post(
                 _TILES, text, "info", {f"Detect on tiles of {tile} px": lambda: self._use_tiles(tile)}

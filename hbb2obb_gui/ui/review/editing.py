@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from hbb2obb_gui.boxes import Box
 from hbb2obb_gui.findings.compare import Kind
-from hbb2obb_gui.geometry import Floats, clip, to_centres
+from hbb2obb_gui.geometry import Floats, clip, moved_within, to_centres
 from hbb2obb_gui.index.queue import Target
 from hbb2obb_gui.review.draft import Draft
 from hbb2obb_gui.store.changes import Operation
-from hbb2obb_gui.ui.canvas.drag import moved_within
 from hbb2obb_gui.ui.review import wording
 from hbb2obb_gui.ui.review.controller import Desk
 from hbb2obb_gui.ui.review.navigation import Navigation
@@ -27,7 +27,7 @@ class Editing:
         """The class that was last set, else the commonest in the image, else the first."""
         if self._chosen_class is not None:
             return self._chosen_class
-        classes, counts = np.unique(self._desk.review.comparison.boxes[:, 0], return_counts=True)
+        classes, counts = np.unique(self._desk.review.comparison.boxes.classes, return_counts=True)
         names = self._desk.session.dataset.names.by_id
         return int(classes[counts.argmax()]) if len(classes) else min(names, default=0)
 
@@ -122,7 +122,7 @@ class Editing:
     def draw(self, corners: Floats) -> None:
         desk, class_id = self._desk, self.drawing_class
         draft = desk.draft()
-        draft.draw(np.append(class_id, to_centres(corners)))
+        draft.draw(Box(class_id, to_centres(corners)))
         desk.commit(f"Drew {desk.session.dataset.names.label(class_id)}", [draft])
         drawn = len(desk.review.comparison.boxes) - 1
         if drawn in desk.cursor.shapes.ids:
@@ -162,8 +162,8 @@ class Editing:
 
     def _holds_half_pixels(self) -> bool:
         labels, size = self._desk.review.document.labels, self._desk.review.document.size
-        written = labels.row_of(labels.new_line((0, 2.5, 2.5, 1, 1), size), size)
-        return written is not None and bool(abs(written[1] - 2.5) < 0.25)
+        written = labels.box_of(labels.new_line(Box(0, np.array([2.5, 2.5, 1, 1])), size), size)
+        return written is not None and bool(abs(written.bounds[0] - 2.5) < 0.25)
 
     def _decide(self, findings: list[int], accept: bool, noun: str = "finding") -> None:
         desk = self._desk

@@ -79,7 +79,9 @@ class Navigation:
         for number in numbers[promising][:MOST_LOOKED_AT].tolist():
             review = desk.session.review(desk.survey.images[number], quick=True)
             found = review.comparison
-            if (review.undecided & ~found.weak & desk.filters.allow(found.kind, found.rows[:, 0])).any():
+            if (
+                review.undecided & ~found.weak & desk.filters.allow(found.kind, found.subjects.classes)
+            ).any():
                 return desk.open(review.image)
         unknown = int((summaries["readable"] & ~summaries["detected"] | ~summaries["surveyed"]).sum())
         pending = f" so far; {counted(unknown, 'image')} not compared yet" if unknown else ""

@@ -44,15 +44,19 @@ class Undoing:
             for item, finding in _open_findings(after).items()
             if item not in was_open and (answered or not after.comparison.weak[finding])
         ]
-        old_rows = set(map(tuple, before.comparison.boxes.tolist()))
-        moved = [box for box, row in enumerate(after.comparison.boxes.tolist()) if tuple(row) not in old_rows]
+        old_rows = set(map(tuple, before.comparison.boxes.rows().tolist()))
+        moved = [
+            box
+            for box, row in enumerate(after.comparison.boxes.rows().tolist())
+            if tuple(row) not in old_rows
+        ]
         if here and moved and set(moved) <= set(desk.cursor.selection):
             desk.cursor.select(desk.cursor.selection)  # The annotator is still at work on these boxes.
             desk.open(image)
         elif undo and reopened:
             desk.open(image, min(reopened)[2])
         elif undo and len(moved) == 1:
-            class_id, *box = after.comparison.boxes[moved[0]].tolist()
+            class_id, *box = after.comparison.boxes.rows()[moved[0]].tolist()
             desk.open(image, Target(image, None, tuple(box), int(class_id)))
         else:
             cursor = desk.cursor

@@ -27,15 +27,15 @@ MEANINGS = {
 def subject(review: ImageReview, finding: int, names: Names) -> str:
     """Such as `Car 0.91` or `Car → Truck 0.77`."""
     found = review.comparison
-    text = names(int(found.rows[finding, 0]))
+    text = names(int(found.subjects.classes[finding]))
     if found.kind[finding] == Kind.CONFLICT:
         text += f" → {_proposed(review, finding, names)}"
-    return text if found.detection[finding] == NONE else f"{text} {found.confidence[finding]:.2f}"
+    return text if found.detection[finding] == NONE else f"{text} {found.proposals.scores[finding]:.2f}"
 
 
 def caption(review: ImageReview, finding: int, names: Names) -> str:
     if review.is_edited(finding):
-        return f"Your box: {names(int(review.comparison.rows[finding, 0]))}"
+        return f"Your box: {names(int(review.comparison.subjects.classes[finding]))}"
     return f"{review.kind_of(finding).title}: {subject(review, finding, names)}"
 
 
@@ -52,7 +52,7 @@ def state(review: ImageReview, finding: int) -> str:
 
 def outcome(review: ImageReview, finding: int, accept: bool, names: Names) -> tuple[str, str]:
     """What accepting or rejecting will do, and how that is told afterwards."""
-    name, kind = names(int(review.comparison.rows[finding, 0])), review.kind_of(finding)
+    name, kind = names(int(review.comparison.subjects.classes[finding])), review.kind_of(finding)
     if kind is Kind.EXTRA:
         return (f"add this {name}", f"Added {name}") if accept else ("dismiss it", f"Dismissed {name}")
     if kind is Kind.CONFLICT and accept:
@@ -70,10 +70,10 @@ def outcome(review: ImageReview, finding: int, accept: bool, names: Names) -> tu
 def about_box(review: ImageReview, box: int, names: Names) -> tuple[str, str]:
     """A title and a line for a hand-drawn box."""
     found = review.comparison
-    class_id, _, _, width, height = found.boxes[box].tolist()
+    class_id, (width, height) = found.boxes.classes[box], found.boxes.sides[box]
     line = f"{width:.0f} × {height:.0f} px, line {review.document.line_of(box)[0] + 1} of its file."
     if (match := found.box_match[box]) != NONE:
-        line += f" Detected at confidence {found.detections[match, 5]:.2f}, IoU {found.box_iou[box]:.2f}."
+        line += f" Detected at confidence {found.detections.scores[match]:.2f}, IoU {found.box_iou[box]:.2f}."
     return f"{Kind(found.box_kind[box]).title}: {names(int(class_id))}", line
 
 
@@ -102,5 +102,4 @@ def standing(desk: Desk) -> str:
 
 
 def _proposed(review: ImageReview, finding: int, names: Names) -> str:
-    found = review.comparison
-    return names(int(found.detections[found.detection[finding], 0]))
+    return names(int(review.comparison.proposals.classes[finding]))

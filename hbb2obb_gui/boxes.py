@@ -1,0 +1,156 @@
+"""The boxes of an image, in pixels: upright, oriented or polygons, with their classes and perhaps scores."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from hbb2obb_gui import geometry
+from hbb2obb_gui.geometry import Floats, Indices, Mask
+
+Bounds = tuple[float, float, float, float]  # xc yc w h
+
+
+@dataclass(frozen=True)
+class Outline:
+    """The points of an oriented box, which are its four corners in turn, or of a polygon."""
+
+    points: tuple[tuple[float, float], ...]
+    oriented: bool
+
+    @property
+    def bounds(self) -> Floats:
+        return geometry.to_centres([*np.min(self.points, axis=0), *np.max(self.points, axis=0)])
+
+
+class Box(NamedTuple):
+    class_id: int
+    bounds: Floats  # xc yc w h. With an outline, the upright box around it.
+    score: float = math.nan
+    outline: Outline | None = None
+
+    @property
+    def corners(self) -> Floats:
+        return geometry.to_corners(self.bounds)
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Boxes:
+    """One array for each field of `Box`. Nobody changes them."""
+
+    classes: Indices
+    bounds: Floats
+    scores: Floats  # NaN where a box has none.
+    outlines: NDArray[Any] | None = None  # An Outline or None for each box; None where all are upright.
+
+    @classmethod
+    def of(cls, boxes: Sequence[Box]) -> "Boxes":
+        classes, bounds, scores, outlines = zip(*boxes, strict=True) if boxes else ((), (), (), ())
+        return cls(
+            np.array(classes, np.intp),
+            np.array(bounds, np.float64).reshape(-1, 4),
+            np.array(scores, np.float64),
+            np.array(outlines, object) if any(outlines) else None,
+        )
+
+    @classmethod
+    def from_rows(cls, rows: ArrayLike) -> "Boxes":
+        """From rows of `class xc yc w h [score]`, the form of the detector's API."""
+        table = np.asarray(rows, dtype=np.float64)
+        table = table if table.size else np.empty((0, 5))
+        scores = table[:, 5] if table.shape[1] > 5 else np.full(len(table), np.nan)
+        return cls(table[:, 0].astype(np.intp), table[:, 1:5], scores)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Boxes"]) -> "Boxes":
+        if len(parts) <= 1:
+            return parts[0] if parts else NO_BOXES
+        outlined = any(part.outlines is not None for part in parts)
+        return cls(
+            np.concatenate([part.classes for part in parts]),
+            np.concatenate([part.bounds for part in parts]),
+            np.concatenate([part.scores for part in parts]),
+            np.concatenate([part._all_outlines() for part in parts]) if outlined else None,
+        )
+
+    def __len__(self) -> int:
+        return len(self.classes)
+
+    def __getitem__(self, which: Indices | Mask | slice | list[int]) -> "Boxes":
+        outlines = None if self.outlines is None else self.outlines[which]
+        return Boxes(self.classes[which], self.bounds[which], self.scores[which], outlines)
+
+    def at(self, index: int) -> Box:
+        outline = None if self.outlines is None else self.outlines[index]
+        return Box(int(self.classes[index]), self.bounds[index], float(self.scores[index]), outline)
+
+    def rows(self, scores: bool = False) -> Floats:
+        """The inverse of `from_rows`. Outlines become their bounds."""
+        return np.column_stack([self.classes, self.bounds, *([self.scores] if scores else [])])
+
+    @property
+    def corners(self) -> Floats:
+        """x1 y1 x2 y2 of the bounds."""
+        return geometry.to_corners(self.bounds)
+
+    @property
+    def centres(self) -> Floats:
+        return self.bounds[:, :2]
+
+    @property
+    def sides(self) -> Floats:
+        return self.bounds[:, 2:]
+
+    def by_falling_score(self) -> "Boxes":
+        return self[np.argsort(-self.scores, kind="stable")]
+
+    def with_classes(self, classes: ArrayLike) -> "Boxes":
+        return replace(self, classes=np.asarray(classes, dtype=np.intp))
+
+    def equals(self, other: "Boxes") -> bool:
+        return self is other or (
+            np.array_equal(self.classes, other.classes)
+            and np.array_equal(self.bounds, other.bounds)
+            and np.array_equal(self.scores, other.scores, equal_nan=True)
+            and (
+                self.outlines is other.outlines or np.array_equal(self._all_outlines(), other._all_outlines())
+            )
+        )
+
+    def iou(self, other: "Boxes") -> Floats:
+        """Box by box: of their outlines where both are oriented, else of their bounds."""
+        overlap = geometry.iou(self.corners, other.corners)
+        if len(both := np.flatnonzero(self._oriented() & other._oriented())):
+            overlap[both] = geometry.polygon_iou(
+                *(np.array([each.points for each in boxes._all_outlines()[both]]) for boxes in (self, other))
+            )
+        return overlap
+
+    def overlapping(
+        self, other: "Boxes", min_iou: float, images: tuple[Indices, Indices] | None = None
+    ) -> geometry.Pairs:
+        """As `geometry.overlapping_pairs`, by `iou`."""
+        if self.outlines is None or other.outlines is None:
+            return geometry.overlapping_pairs(self.corners, other.corners, min_iou, images)
+        # Oriented boxes can overlap by more than their bounds do.
+        first, second, _ = geometry.overlapping_pairs(self.corners, other.corners, 0, images)
+        overlap = self[first].iou(other[second])
+        kept = (overlap > 0) & (overlap >= min_iou)
+        return first[kept], second[kept], overlap[kept]
+
+    def _all_outlines(self) -> NDArray[Any]:
+        return np.full(len(self), None) if self.outlines is None else self.outlines
+
+    def _oriented(self) -> Mask:
+        return np.array([bool(each and each.oriented) for each in self._all_outlines()], dtype=bool)
+
+
+NO_BOXES = Boxes.of([])
+
+
+def rounded(bounds: Floats) -> Bounds:
+    xc, yc, width, height = (round(value, 2) for value in bounds.tolist())
+    return xc, yc, width, height

@@ -1,0 +1,67 @@
+"""The labels of an image, whatever their format."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+
+from hbb2obb_gui.boxes import Box, Boxes
+from hbb2obb_gui.dataset.labels.notation import Units
+from hbb2obb_gui.errors import Problem
+from hbb2obb_gui.geometry import Floats, Indices, Size
+
+
+class Labels(ABC):
+    """Immutable. A format cuts its text into lines, each of which holds one box or none.
+
+    Edits, undo, the journal and reconciling know only those lines, so an untouched one keeps its bytes.
+    A line may be any piece of text, such as an XML element. Boxes are in pixels.
+    """
+
+    lines: tuple[str, ...]
+    box_lines: Indices  # Each box's place among the lines.
+
+    @property
+    @abstractmethod
+    def units(self) -> Units: ...
+
+    @property
+    @abstractmethod
+    def problems(self) -> list[Problem]: ...
+
+    @abstractmethod
+    def boxes(self, size: Size) -> Boxes: ...
+
+    @abstractmethod
+    def box_of(self, line: str, size: Size) -> Box | None:
+        """What the line would hold among these labels."""
+
+    @abstractmethod
+    def line_classes(self) -> list[int | None]:
+        """The class of each line that has one, also where its shape isn't read."""
+
+    @abstractmethod
+    def unread_fields(self) -> int:
+        """How many boxes carry more than a class and a shape."""
+
+    @abstractmethod
+    def to_bytes(self) -> bytes: ...
+
+    @abstractmethod
+    def with_lines(self, lines: Iterable[str]) -> "Labels": ...
+
+    @abstractmethod
+    def renumbered(self, mapping: Mapping[int, int]) -> "Labels":
+        """Only classes change. The lines of a class that `mapping` lacks go."""
+
+    @abstractmethod
+    def new_line(self, box: Box, size: Size) -> str:
+        """In the form of its neighbours, and clipped to the image."""
+
+    @abstractmethod
+    def changed_line(
+        self, line: str, size: Size | None, *, class_id: int | None = None, bounds: Floats | None = None
+    ) -> str:
+        """A box's line with another class or place. What stays keeps its text."""
+
+    @abstractmethod
+    def scored_line(self, line: str, score: float) -> str:
+        """A box's line with this score, if it has room for one."""
