@@ -1,6 +1,7 @@
-"""What the user's windows remember, whatever the dataset."""
+"""What is remembered for the user, whatever the dataset."""
 
 import contextlib
+import getpass
 import json
 from typing import Any, TypeVar
 
@@ -32,6 +33,13 @@ class Preferences:
 
     def add_recent(self, folder: str) -> None:
         self.set(recent=list(dict.fromkeys([folder, *self.recent]))[:MOST_RECENT])
+
+    @property
+    def annotator(self) -> str:
+        """The name last given, else the login name."""
+        with contextlib.suppress(OSError, KeyError, ImportError):  # A container may have no such name.
+            return self.get("annotator", "") or getpass.getuser()
+        return ""
 
     def _read(self) -> dict[str, Any]:
         try:

@@ -11,6 +11,7 @@ from hbb2obb_gui.crash_log import explained
 from hbb2obb_gui.errors import Cancelled, InputError
 from hbb2obb_gui.garbage import built_to_last
 from hbb2obb_gui.paths import APP_NAME
+from hbb2obb_gui.preferences import Preferences
 
 # Each module has `add_arguments(parser)` and `run(args) -> int`, and is imported only when it is used.
 SUBCOMMANDS = {
@@ -61,7 +62,10 @@ def _dispatch(arguments: list[str]) -> int:
     with built_to_last():
         module = import_module(f"hbb2obb_gui.cli.{module_name}")
     module.add_arguments(parser)
-    return int(module.run(parser.parse_intermixed_args(arguments)))
+    args = parser.parse_intermixed_args(arguments)
+    if annotator := getattr(args, "annotator", None):
+        Preferences().set(annotator=annotator)
+    return int(module.run(args))
 
 
 def _fail(message: str, status: int) -> int:

@@ -36,6 +36,9 @@ def add_dataset_options(parser: argparse.ArgumentParser, *, optional: bool = Fal
     add_option(
         group, "--units", type=Units, choices=list(Units), help="the labels' units, in place of the guess"
     )
+    add_option(
+        group, "--annotator", type=_name, metavar="NAME", help="who decides (remembered; default: your login)"
+    )
 
 
 def add_detector_options(parser: argparse.ArgumentParser, *, predictions: bool = True) -> None:
@@ -118,7 +121,7 @@ def request_from(args: argparse.Namespace) -> Request:
 
 def dataset_request(args: argparse.Namespace) -> Request:
     """For a command whose `--model` or `--class_map` means something else than the window's."""
-    return Request(args.data, args.hbb_dir, args.map_path, args.units)
+    return Request(args.data, args.hbb_dir, args.map_path, args.units, annotator=args.annotator)
 
 
 def dataset_from(args: argparse.Namespace) -> Dataset:
@@ -164,6 +167,12 @@ def _explaining(parse: Callable[[str], _T]) -> Callable[[str], _T]:
             raise argparse.ArgumentTypeError(str(error)) from error
 
     return checked
+
+
+def _name(text: str) -> str:
+    if not text.strip():
+        raise argparse.ArgumentTypeError("a name can't be empty")
+    return text.strip()
 
 
 def _absolute(text: str) -> str:

@@ -37,5 +37,5 @@ def way_back(args: argparse.Namespace, session: Session) -> str:
     words = [APP_NAME, "restore", session.dataset.root if session.dataset.start_image else args.data]
     for option, value in (("--hbb_dir", args.hbb_dir), ("--map_path", args.map_path)):
         words += [option, value] if value else []
-    words += ["--to", session.store.history.points()[-1].number]
+    words += ["--to", session.store.history.newest_point().number]
     return f"To undo it: {shlex.join(map(str, words))}"

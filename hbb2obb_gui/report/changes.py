@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from hbb2obb_gui.dataset.labels.grammar import read_line
 from hbb2obb_gui.store import Store
 from hbb2obb_gui.store.changes import Change, OperationKind
+from hbb2obb_gui.store.ids import AFTER_ALL
 from hbb2obb_gui.store.journal import Entry, Journal
 
 _STEPS = {OperationKind.UNDO: "undo", OperationKind.REDO: "redo", OperationKind.BATCH: "command"}
@@ -37,7 +38,7 @@ class LabelChange:
 
 def label_changes(store: Store) -> list[LabelChange]:
     """Oldest first. A run of nudges is one change, with the time of its last."""
-    unsaved_since: dict[str, int] = {}
+    unsaved_since: dict[str, str] = {}
     for unsaved in Journal(store.database, launch="").unsaved():  # Seen from no launch, so ours too.
         unsaved_since.setdefault(unsaved.image, store.journal.first_unsaved(unsaved))
     changes: list[LabelChange] = []
@@ -56,13 +57,13 @@ def label_changes(store: Store) -> list[LabelChange]:
     return changes
 
 
-def _changes_of(entry: Entry, unsaved_since: dict[str, int]) -> list[LabelChange]:
+def _changes_of(entry: Entry, unsaved_since: dict[str, str]) -> list[LabelChange]:
     operation = entry.operation
     whole = LabelChange(entry.time, _STEPS.get(operation.kind, "edit"), operation.description)
     is_command = operation.kind is OperationKind.BATCH
     changes = []
     for change in operation.changes:
-        saved = is_command or entry.number < unsaved_since.get(change.image, entry.number + 1)
+        saved = is_command or entry.id < unsaved_since.get(change.image, AFTER_ALL)
         changes += _lines_of(change, replace(whole, image=change.image, saved=saved))
     return changes or ([whole] if is_command else [])
 

@@ -10,6 +10,7 @@ from hbb2obb_gui.dataset.dataset import Dataset, open_dataset
 from hbb2obb_gui.dataset.labels.yolo import Units
 from hbb2obb_gui.errors import InputError, ReviewError
 from hbb2obb_gui.files import clear_partials
+from hbb2obb_gui.preferences import Preferences
 from hbb2obb_gui.review.batch import take_back_unfinished_batch
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.settings import (
@@ -39,6 +40,7 @@ class Request:
     class_map: dict[int, int] | None = None  # Empty forgets the remembered one.
     conf: float | None = None
     merge_iou: float | None = None
+    annotator: str | None = None
 
     def dataset(self) -> Dataset:
         return open_dataset(
@@ -53,7 +55,7 @@ class Request:
 
 def open_session(request: Request, notify: Callable[[str], None], purpose: str = "review") -> Session:
     dataset = request.dataset()
-    store = Store(dataset.root, notify, purpose)
+    store = Store(dataset.root, notify, purpose, request.annotator or Preferences().annotator)
     try:
         dataset = _with_remembered_folders(request, dataset, store)
         _clear_leftovers(dataset, store)

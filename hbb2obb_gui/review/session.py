@@ -1,5 +1,6 @@
 """One launch's review of one dataset: the only way in which labels and decisions change."""
 
+import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -116,7 +117,12 @@ class Session:
     ) -> Operation | None:
         """Apply and store the changes as one undo step. Gives None where they are empty."""
         kind = OperationKind.CONTINUE if continues else OperationKind.DO
-        operation = Operation(description, tuple(filter(None, changes)), kind)
+        author, now = self.store.journal.author, time.time()
+        signed = (
+            replace(change, added=tuple(each._replace(author=author, time=now) for each in change.added))
+            for change in filter(None, changes)
+        )
+        operation = Operation(description, tuple(signed), kind)
         return self._apply(operation) if operation.changes else None
 
     def undo(self) -> Operation | None:

@@ -11,7 +11,7 @@ from hbb2obb_gui.review import batch
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.rewrite import preparation
-from hbb2obb_gui.store.changes import EDITED_BOX, Change, Operation, OperationKind, edits_between
+from hbb2obb_gui.store.changes import ANSWER, EDITED_BOX, Change, Operation, OperationKind, edits_between
 from hbb2obb_gui.store.contents import key_of
 from hbb2obb_gui.store.history import ORIGINALS, RestorePoint, Rewrite
 from hbb2obb_gui.words import counted, listed
@@ -116,9 +116,9 @@ def _plan_decisions(session: Session, plan: RestorePlan) -> None:
         )
         if change:
             plan.changes[image] = change
-            # The mark on an edited box isn't counted: its line is.
+            # The mark on an edited box isn't counted, as its line is. An answer repeats a decision.
             added, removed = (
-                Counter(decision for decision in side if decision.subject != EDITED_BOX)
+                Counter(decision for decision in side if decision.subject not in (EDITED_BOX, ANSWER))
                 for side in (change.added, change.removed)
             )
             plan.decisions += max((added - removed).total(), (removed - added).total())

@@ -3,14 +3,15 @@
 import json
 import shutil
 import sqlite3
+import time
 import uuid
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from hbb2obb_gui.errors import reason_of
+from hbb2obb_gui.errors import ReviewError, reason_of
 from hbb2obb_gui.paths import STORE_FOLDER
 from hbb2obb_gui.store import location
 from hbb2obb_gui.store.cache import DetectionCache
@@ -27,14 +28,16 @@ _ABSORBERS = (absorb_review, absorb_cache)
 
 
 class Store:
-    """Opening always succeeds: beside the dataset, else in the user's data folder, else in memory."""
+    """It lies beside the dataset, else in the user's data folder, else in memory."""
 
-    def __init__(self, root: Path, notify: Callable[[str], None], purpose: str = "review") -> None:
+    def __init__(
+        self, root: Path, notify: Callable[[str], None], purpose: str = "review", author: str = ""
+    ) -> None:
         self.launch = uuid.uuid4().hex
         self.is_newer = False  # The dataset's own store is from a later version.
         self.notify = notify
         self.folder, (self.database, self._detections) = self._open(root)
-        self.journal = Journal(self.database, self.launch)
+        self.journal = Journal(self.database, self.launch, author)
         self.history = History(self.database, self.launch, purpose)
         self.cache = DetectionCache(self._detections, root)
         self.locks = Locks(self.folder, self.launch)
@@ -53,8 +56,12 @@ class Store:
         return value if default is None or isinstance(value, type(default)) else default
 
     def remember(self, name: str, value: object) -> None:
-        row = (name, json.dumps(value))
-        self.database.write(lambda db: db.execute("INSERT OR REPLACE INTO settings VALUES (?, ?)", row))
+        statement = (
+            "INSERT INTO settings (name, value, time) VALUES (?1, ?2, ?3) "
+            "ON CONFLICT (name) DO UPDATE SET value = ?2, time = ?3 WHERE value != ?2"
+        )
+        row = (name, json.dumps(value), time.time())
+        self.database.write(lambda db: db.execute(statement, row))
 
     def close(self) -> None:
         self.cache.flush()
@@ -86,6 +93,7 @@ class Store:
         if any(peek_version(folder / name) > len(scripts) for name, scripts in _FILES):
             raise NewerStore("it is from a newer version")
         location.claim(folder)
+        self._refuse_beside_older_launch(folder)
         wal = location.is_local(folder)
         databases = []
         with ExitStack() as opened:
@@ -93,26 +101,38 @@ class Store:
                 databases.append(Database(folder / name, scripts, wal=wal, notify=self.notify))
                 opened.callback(databases[-1].close)
             opened.pop_all()
-        for database, absorb in zip(databases, _ABSORBERS, strict=True):
+        for (_, scripts), database, absorb in zip(_FILES, databases, _ABSORBERS, strict=True):
             if aside := database.damaged_copy:
-                database.write(partial(absorb, OtherStore(aside)))
+                with closing(OtherStore(aside, scripts)) as other:
+                    database.write(partial(absorb, other))
                 self.notify(
                     f"The store was damaged, and has been set aside as {aside}. "
                     "What could be read of it is kept. The labels are not affected."
                 )
         return databases
 
+    def _refuse_beside_older_launch(self, folder: Path) -> None:
+        """It could store nothing more in an upgraded store."""
+
+        def is_older() -> bool:
+            return 0 < peek_version(folder / REVIEW_FILE) < len(REVIEW_MIGRATIONS)
+
+        if is_older() and Locks(folder, self.launch).others_alive() and is_older():  # It may have upgraded.
+            raise ReviewError(
+                "An earlier version of this program has the dataset open. Close it, and try again: "
+                f"the store in {folder} then gets upgraded."
+            )
+
     def _take_in(self, side: Path) -> None:
         """Bring home the work that was done while the dataset couldn't hold its store."""
         try:
             if not side.is_dir() or Locks(side, self.launch).others_alive():
                 return
-            for database in self._open_in(side):  # Brings it up to this version.
+            for database in self._open_in(side):  # Mends it, and refuses a newer one.
                 database.close()
             ours = (self.database, self._detections)
-            for (name, _), database, absorb in zip(_FILES, ours, _ABSORBERS, strict=True):
-                other = OtherStore(side / name)
-                with database.durably():
+            for (name, scripts), database, absorb in zip(_FILES, ours, _ABSORBERS, strict=True):
+                with closing(OtherStore(side / name, scripts)) as other, database.durably():
                     if not database.write(partial(absorb, other)) or other.torn:
                         raise OSError(database.failure or "it is damaged")
             shutil.rmtree(side)

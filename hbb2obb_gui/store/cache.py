@@ -4,17 +4,19 @@ import json
 import sqlite3
 import threading
 from collections import OrderedDict
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from hbb2obb_gui.boxes import Boxes
+from hbb2obb_gui.boxes import Boxes, Outline
 from hbb2obb_gui.dataset.images import image_size
 from hbb2obb_gui.errors import InputError, reason_of
 from hbb2obb_gui.files import content_hash
 from hbb2obb_gui.geometry import Size
-from hbb2obb_gui.store.database import Database, storable
+from hbb2obb_gui.store.database import Database, insert, storable
 
 FACTS_PER_COMMIT = 200
 RECENT_DETECTIONS = 64
@@ -26,6 +28,9 @@ class _Facts(NamedTuple):
     width: int
     height: int
     hash: str | None
+
+
+_FACTS = ", ".join(_Facts._fields)
 
 
 class DetectionCache:
@@ -69,19 +74,20 @@ class DetectionCache:
             return None
 
     def put_names(self, fingerprint: str, names: dict[int, str]) -> None:
-        row = (fingerprint, json.dumps(names))
-        self._database.write(lambda db: db.execute("INSERT OR REPLACE INTO detectors VALUES (?, ?)", row))
+        row = {"fingerprint": fingerprint, "names": json.dumps(names)}
+        self._database.write(lambda db: insert(db, "detectors", "REPLACE", **row))
 
     def detections(self, fingerprint: str, digest: str) -> Boxes | None:
         if (recent := self._recent.get((fingerprint, digest))) is not None:
             return recent
-        query = "SELECT rows FROM detections WHERE fingerprint = ? AND hash = ?"
+        query = "SELECT rows, outlines FROM detections WHERE fingerprint = ? AND hash = ?"
         rows = self._database.read(query, fingerprint, digest)
         try:
             found = np.frombuffer(rows[0][0], "<f8").reshape(-1, 6)
-        except (IndexError, ValueError, TypeError):  # Absent or damaged: detected anew.
+            outlines = _outlines_from(rows[0][1], len(found))
+        except (IndexError, ValueError, TypeError, KeyError):  # Absent or damaged: detected anew.
             return None
-        return Boxes.from_rows(found) if np.isfinite(found).all() else None
+        return replace(Boxes.from_rows(found), outlines=outlines) if np.isfinite(found).all() else None
 
     def put_detections(self, fingerprint: str, digest: str, found: Boxes) -> bool:
         with self._lock:
@@ -89,14 +95,19 @@ class DetectionCache:
             if len(self._recent) > RECENT_DETECTIONS:
                 self._recent.popitem(last=False)
         self.flush()
-        row = (fingerprint, digest, found.rows(scores=True).astype("<f8").tobytes())
+        outlines = None if found.outlines is None else [each and asdict(each) for each in found.outlines]
+        row = {
+            "rows": found.rows(scores=True).astype("<f8").tobytes(),
+            "outlines": json.dumps(outlines) if outlines else None,
+        }
         return self._database.write(
-            lambda db: db.execute("INSERT OR REPLACE INTO detections VALUES (?, ?, ?)", row)
+            lambda db: insert(db, "detections", "REPLACE", fingerprint=fingerprint, hash=digest, **row)
         )
 
     def flush(self) -> None:
         def transaction(connection: sqlite3.Connection) -> None:
-            connection.executemany("INSERT OR REPLACE INTO images VALUES (?, ?, ?, ?, ?, ?)", rows)
+            statement = f"INSERT OR REPLACE INTO images (image, {_FACTS}) VALUES (?, ?, ?, ?, ?, ?)"
+            connection.executemany(statement, rows)
 
         with self._lock:
             rows = [(storable(image), *facts) for image, facts in self._new_facts.items()]
@@ -112,8 +123,8 @@ class DetectionCache:
         stamp = (status.st_size, status.st_mtime_ns)
         facts = likely if likely and likely[:2] == stamp else self._new_facts.get(image)
         if facts is None:
-            rows = self._database.read("SELECT * FROM images WHERE image = ?", storable(image))
-            facts = _Facts(*rows[0][1:]) if rows else None
+            rows = self._database.read(f"SELECT {_FACTS} FROM images WHERE image = ?", storable(image))
+            facts = _Facts(*rows[0]) if rows else None
         if facts is None or facts[:2] != stamp or not all(type(n) is int and n > 0 for n in facts[2:4]):
             facts = _Facts(*stamp, *image_size(path), None)
             self._note(image, facts)
@@ -126,3 +137,13 @@ class DetectionCache:
                 self._new_facts[image] = facts
         if len(self._new_facts) >= FACTS_PER_COMMIT:
             self.flush()
+
+
+def _outlines_from(stored: str | None, count: int) -> NDArray[Any] | None:
+    if not stored:
+        return None
+    outlines = [
+        each and Outline(tuple((float(x), float(y)) for x, y in each["points"]), bool(each["oriented"]))
+        for each in json.loads(stored)
+    ]
+    return np.array(outlines, object).reshape(count)

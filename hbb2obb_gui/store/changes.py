@@ -16,12 +16,14 @@ WHOLE_IMAGE: Bounds = (0.0, 0.0, 0.0, 0.0)
 EDITED_BOX = "edited"
 IMAGE = "image"
 ORPHAN = "orphan"
+ANSWER = "answer"
 
 
 class Verdict(StrEnum):
     ACCEPT = "accept"
     REJECT = "reject"
     FLAG = "flag"
+    DELETE = "delete"
     EDIT = "edit"  # The annotator drew, moved or reclassed the box.
     CHECKED = "checked"  # The whole image was marked as checked.
     ADJUST = "adjust"  # An extra was moved, and still waits for its answer.
@@ -31,6 +33,19 @@ class Verdict(StrEnum):
         return self not in (Verdict.FLAG, Verdict.ADJUST)
 
 
+class Answer(NamedTuple):
+    """A finding as it was when it was answered. It teaches the ranking, and outlasts the finding."""
+
+    kind: str
+    was_error: bool
+    detector: str
+    detected_class: int | None
+    detected_box: Bounds | None
+    confidence: float | None
+    evidence_names: tuple[str, ...]
+    evidence: tuple[float, ...]
+
+
 class Decision(NamedTuple):
     subject: str
     verdict: Verdict
@@ -38,6 +53,9 @@ class Decision(NamedTuple):
     class_id: int
     note: str = ""
     moved_to: Bounds | None = None
+    answer: Answer | None = None  # For the subject ANSWER.
+    author: str = ""
+    time: float | None = None  # Format 1 kept neither of these.
 
 
 class LineEdit(NamedTuple):

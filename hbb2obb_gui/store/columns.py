@@ -2,13 +2,16 @@
 
 import json
 import math
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any, TypeVar
 
 from hbb2obb_gui.boxes import Bounds
 from hbb2obb_gui.errors import ReviewError
-from hbb2obb_gui.store.changes import Change, Decision, LineEdit, OperationKind, Verdict
+from hbb2obb_gui.store.changes import Answer, Change, Decision, LineEdit, OperationKind, Verdict
 
-_MALFORMED = (ValueError, TypeError, OverflowError)
+_T = TypeVar("_T")
+_MALFORMED = (ValueError, TypeError, OverflowError, KeyError, AttributeError)
 
 
 class BadRecord(ReviewError):
@@ -47,19 +50,65 @@ def decisions_from(stored: str) -> tuple[Decision, ...]:
     if stored == "[]":
         return ()
     try:
-        return tuple(
-            Decision(
-                _text(subject),
-                Verdict(verdict),
-                _box(box),
-                int(class_id),
-                _text(note),
-                None if moved_to is None else _box(moved_to),
-            )
-            for subject, verdict, box, class_id, note, moved_to in json.loads(stored)
-        )
+        return tuple(map(_decision, json.loads(stored)))
     except _MALFORMED as error:
         raise BadRecord from error
+
+
+def decisions_text(decisions: Sequence[Decision]) -> str:
+    return json.dumps(list(map(_fields, decisions)), separators=(",", ":"))
+
+
+def _fields(decision: Decision) -> dict[str, object]:
+    fields = decision._asdict()
+    fields["class"] = fields.pop("class_id")
+    if answer := decision.answer:
+        fields["answer"] = answer._asdict()
+        fields["answer"]["evidence"] = dict(
+            zip(fields["answer"].pop("evidence_names"), answer.evidence, strict=True)
+        )
+    return {name: value for name, value in fields.items() if value not in (None, "")}
+
+
+def _decision(fields: dict[str, Any]) -> Decision:
+    """Fields that a later release adds are passed over."""
+    return Decision(
+        _text(fields["subject"]),
+        Verdict(fields["verdict"]),
+        _box(fields["box"]),
+        int(fields["class"]),
+        _text(fields.get("note", "")),
+        _optional(_box, fields.get("moved_to")),
+        _optional(_answer, fields.get("answer")),
+        _text(fields.get("author", "")),
+        _optional(float, fields.get("time")),
+    )
+
+
+def _answer(fields: dict[str, Any]) -> Answer:
+    evidence = tuple(map(float, fields["evidence"].values()))
+    if not math.isfinite(sum(evidence)):
+        raise ValueError(evidence)
+    return Answer(
+        _text(fields["kind"]),
+        bool(fields["was_error"]),
+        _text(fields["detector"]),
+        _optional(int, fields["detected_class"]),
+        _optional(_box, fields["detected_box"]),
+        _optional(float, fields["confidence"]),
+        _shared(tuple(fields["evidence"])),
+        evidence,
+    )
+
+
+@lru_cache(16)
+def _shared(names: tuple[str, ...]) -> tuple[str, ...]:
+    """One copy serves thousands of answers."""
+    return names
+
+
+def _optional(read: Callable[[Any], _T], value: object) -> _T | None:
+    return None if value is None else read(value)
 
 
 def _text(value: object) -> str:

@@ -5,7 +5,7 @@ import sqlite3
 import zlib
 
 from hbb2obb_gui.errors import ReviewError
-from hbb2obb_gui.store.database import Database
+from hbb2obb_gui.store.database import Database, insert
 
 
 def key_of(content: bytes | None) -> str | None:
@@ -15,7 +15,7 @@ def key_of(content: bytes | None) -> str | None:
 def keep(connection: sqlite3.Connection, content: bytes | None) -> str | None:
     key = key_of(content)
     if content is not None:
-        connection.execute("INSERT OR IGNORE INTO contents VALUES (?, ?)", (key, zlib.compress(content, 1)))
+        insert(connection, "contents", "IGNORE", hash=key, zlib=zlib.compress(content, 1))
     return key
 
 

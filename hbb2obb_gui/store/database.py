@@ -13,6 +13,8 @@ from hbb2obb_gui.store.damage import FAILURES, is_damage, marker_of, set_aside
 from hbb2obb_gui.store.locks import held
 
 Transaction = Callable[[sqlite3.Connection], object]
+Migration = str | Transaction  # Statements, or a function.
+
 BUSY_SECONDS = 15
 CHECKED_UP_TO_BYTES = 4 * 2**20  # Checking more would delay the launch; such damage is found in use.
 _MODE_ATTEMPTS = 50
@@ -26,7 +28,7 @@ class Database:
     """`migrations[n]` takes the file from version n to n + 1. Any thread may call any method."""
 
     def __init__(
-        self, path: Path | None, migrations: Sequence[str], *, wal: bool, notify: Callable[[str], None]
+        self, path: Path | None, migrations: Sequence[Migration], *, wal: bool, notify: Callable[[str], None]
     ) -> None:
         self._path, self._migrations, self._wal, self._notify = path, migrations, wal, notify
         self._lock = threading.RLock()
@@ -147,7 +149,7 @@ class Database:
                 raise sqlite3.DatabaseError("failed its integrity check")
             self._choose_journal_mode(connection)
             if _version(connection) < len(self._migrations):
-                self._migrate(connection)
+                migrate(connection, self._migrations)
             elif not self._has_its_tables(connection):
                 raise sqlite3.DatabaseError("lacks a table")
         except BaseException:
@@ -171,21 +173,35 @@ class Database:
     def _has_its_tables(self, connection: sqlite3.Connection) -> bool:
         query = "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c"
         with contextlib.closing(sqlite3.connect(":memory:", isolation_level=None)) as model:
-            self._migrate(model)
+            migrate(model, self._migrations)
             return set(model.execute(query)) <= set(connection.execute(query))
-
-    def _migrate(self, connection: sqlite3.Connection) -> None:
-        with connection:
-            connection.execute("BEGIN IMMEDIATE")
-            for script in self._migrations[_version(connection) :]:
-                for statement in script.split(";"):
-                    connection.execute(statement)
-            connection.execute(f"PRAGMA user_version = {len(self._migrations)}")
 
     def _failed(self, error: Exception) -> None:
         self.failure = str(error)
         if is_damage(error):
             self.report_damage(error)
+
+
+def migrate(connection: sqlite3.Connection, migrations: Sequence[Migration]) -> None:
+    """In one transaction, so that a kill leaves the file as it was."""
+    with connection:
+        connection.execute("BEGIN IMMEDIATE")
+        for step in migrations[_version(connection) :]:
+            if callable(step):
+                step(connection)
+            else:
+                for statement in step.split(";"):
+                    connection.execute(statement)
+        connection.execute(f"PRAGMA user_version = {len(migrations)}")
+
+
+def insert(
+    connection: sqlite3.Connection, table: str, if_present: str = "ABORT", /, **values: object
+) -> None:
+    """`if_present` is SQLite's ABORT, IGNORE or REPLACE."""
+    columns, marks = ", ".join(values), ", ".join("?" * len(values))
+    row = [storable(value) if isinstance(value, str) else value for value in values.values()]
+    connection.execute(f"INSERT OR {if_present} INTO {table} ({columns}) VALUES ({marks})", row)
 
 
 def peek_version(path: Path) -> int:

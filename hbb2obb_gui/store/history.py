@@ -8,7 +8,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from hbb2obb_gui.store import contents
-from hbb2obb_gui.store.database import Database, Transaction, storable, text_of
+from hbb2obb_gui.store.changes import OperationKind
+from hbb2obb_gui.store.database import Database, Transaction, insert, storable, text_of
+from hbb2obb_gui.store.ids import just_before, new_id
 
 
 class RestorePoint(NamedTuple):
@@ -17,11 +19,11 @@ class RestorePoint(NamedTuple):
     number: int
     time: float
     description: str
-    last_operation: int
-    last_write: int
+    last_operation: str
+    last_write: str
 
 
-ORIGINALS = RestorePoint(0, 0.0, "the originals", 0, 0)
+ORIGINALS = RestorePoint(0, 0.0, "the originals", "", "")
 SETTING_MARK = ":"  # Starts the name under which a setting is kept as if it were a file.
 _BATCH = "batch-"  # Starts the `launch` of a batch's restore point.
 
@@ -42,16 +44,21 @@ class History:
 
         def transaction(connection: sqlite3.Connection) -> None:
             self._make_launch_point(connection, now)
-            row = (now, storable(file), contents.keep(connection, content))
-            connection.execute("INSERT INTO writes VALUES (NULL, ?, ?, ?)", row)
+            _note_write(connection, now, file, contents.keep(connection, content))
 
         self._database.write_eventually(transaction)
 
     def points(self) -> list[RestorePoint]:
-        query = "SELECT id, time, description, last_operation, last_write FROM restore_points ORDER BY id"
+        query = (
+            "SELECT number, time, description, last_operation, last_write FROM restore_points "
+            "ORDER BY last_write, number"
+        )
         return [
             RestorePoint(n, t, text_of(text), *marks) for n, t, text, *marks in self._database.read(query)
         ]
+
+    def newest_point(self) -> RestorePoint:
+        return max(self.points(), default=ORIGINALS)
 
     def keys_at(self, point: RestorePoint, file: str | None = None) -> dict[str, str | None]:
         """For each file written since the point, or for this one alone, the key of its content then."""
@@ -78,8 +85,8 @@ class History:
 
         def transaction(connection: sqlite3.Connection) -> None:
             for file, before, after in rewrites:
-                row = (storable(file), contents.keep(connection, before), contents.key_of(after))
-                connection.execute("INSERT INTO open_batch VALUES (?, ?, ?)", row)
+                keys = {"before": contents.keep(connection, before), "after": contents.key_of(after)}
+                insert(connection, "open_batch", file=file, **keys)
 
         with self._database.durably():
             return self._database.write(transaction)
@@ -95,7 +102,8 @@ class History:
 
         def transaction(connection: sqlite3.Connection) -> None:
             _make_point(connection, f"{_BATCH}{uuid.uuid4().hex}", description, now, None)
-            connection.execute("INSERT INTO writes SELECT NULL, ?, file, before FROM open_batch", (now,))
+            for file, before in connection.execute("SELECT file, before FROM open_batch").fetchall():
+                _note_write(connection, now, file, before)
             connection.execute("DELETE FROM open_batch")
             along(connection)
 
@@ -108,18 +116,23 @@ class History:
     def _make_launch_point(self, connection: sqlite3.Connection, now: float) -> None:
         # The launch's decisions began before its first write, and the point lies before them too.
         # It can't lie before a batch, though, or it would pair the ids of before with the files of after.
-        query = "SELECT coalesce(max(last_operation) + 1, 0) FROM restore_points WHERE launch LIKE ?"
-        (batch,) = connection.execute(query, (f"{_BATCH}%",)).fetchone()
-        query = "SELECT min(id) - 1 FROM operations WHERE launch = ? AND id > ?"
-        (last_operation,) = connection.execute(query, (self._launch, batch)).fetchone()
-        _make_point(connection, f"{self._launch}-{batch}", self._description, now, last_operation)
+        query = (
+            "SELECT coalesce(min(id), '') FROM operations WHERE kind = ? AND id > "
+            "(SELECT max(last_operation) FROM restore_points WHERE launch LIKE ?)"
+        )
+        (batch,) = connection.execute(query, (OperationKind.BATCH.value, f"{_BATCH}%")).fetchone()
+        query = "SELECT min(id) FROM operations WHERE launch = ? AND id > ?"
+        (first_operation,) = connection.execute(query, (self._launch, batch)).fetchone()
+        _make_point(connection, f"{self._launch}-{batch}", self._description, now, first_operation)
+
+
+def _note_write(connection: sqlite3.Connection, now: float, file: str, before: str | None) -> None:
+    insert(connection, "writes", id=new_id(connection, now), time=now, file=file, before=before)
 
 
 def _make_point(
-    connection: sqlite3.Connection, key: str, description: str, now: float, last_operation: int | None
+    connection: sqlite3.Connection, key: str, description: str, now: float, first_operation: str | None
 ) -> None:
-    connection.execute(
-        "INSERT OR IGNORE INTO restore_points VALUES (NULL, ?, ?, ?, "
-        "coalesce(?, (SELECT max(id) FROM operations), 0), (SELECT coalesce(max(id), 0) FROM writes))",
-        (now, key, storable(description), last_operation),
-    )
+    present = new_id(connection, now)
+    marks = {"last_operation": just_before(first_operation or present), "last_write": just_before(present)}
+    insert(connection, "restore_points", "IGNORE", time=now, launch=key, description=description, **marks)

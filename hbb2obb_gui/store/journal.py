@@ -10,11 +10,12 @@ from typing import NamedTuple
 
 from hbb2obb_gui.store import contents
 from hbb2obb_gui.store.changes import Change, Decision, Operation, OperationKind, withdraw
-from hbb2obb_gui.store.columns import BadRecord, change_from, decisions_from, kind_from
-from hbb2obb_gui.store.database import Database, storable, text_of
+from hbb2obb_gui.store.columns import BadRecord, change_from, decisions_from, decisions_text, kind_from
+from hbb2obb_gui.store.database import Database, insert, storable, text_of
+from hbb2obb_gui.store.ids import AFTER_ALL, new_id
 
 _CHANGE = "image, edits, added, removed, file_exists, units"
-_LATEST = 2**62
+_IN_ORDER = "ORDER BY operation, position"
 
 
 class Base(NamedTuple):
@@ -25,8 +26,9 @@ class Base(NamedTuple):
 
 
 class Entry(NamedTuple):
-    number: int
+    id: str
     time: float
+    author: str
     operation: Operation
 
 
@@ -36,63 +38,62 @@ class Unsaved:
     image: str
     file: str
     base_key: str | None
-    since: int
+    since: str
 
 
 class Journal:
-    def __init__(self, database: Database, launch: str) -> None:
-        self._database, self._launch = database, launch
+    def __init__(self, database: Database, launch: str, author: str = "") -> None:
+        self._database, self._launch, self.author = database, launch, author
 
     def append(self, operation: Operation, bases: Mapping[str, Base], taken_from: str | None = None) -> None:
         """`bases` names the images whose unsaved edits start here, perhaps in place of a dead launch's."""
         now = time.time()
 
         def transaction(connection: sqlite3.Connection) -> None:
-            number = self.insert(connection, operation, now)
+            since = self.insert(connection, operation, now)
             for image, (file, content) in bases.items():
                 _forget(connection, taken_from, image)
-                connection.execute(
-                    "INSERT OR REPLACE INTO unsaved VALUES (?, ?, ?, ?, ?)",
-                    (
-                        self._launch,
-                        storable(image),
-                        storable(file),
-                        contents.keep(connection, content),
-                        number,
-                    ),
+                place = {"launch": self._launch, "image": image, "file": file}
+                insert(
+                    connection,
+                    "unsaved",
+                    "REPLACE",
+                    **place,
+                    base=contents.keep(connection, content),
+                    since=since,
                 )
 
         self._database.write_eventually(transaction)
 
-    def insert(self, connection: sqlite3.Connection, operation: Operation, now: float) -> int | None:
-        number = connection.execute(
-            "INSERT INTO operations VALUES (NULL, ?, ?, ?, ?)",
-            (now, self._launch, operation.kind.value, storable(operation.description)),
-        ).lastrowid
-        connection.executemany(
-            "INSERT INTO changes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
-            [
-                (
-                    number,
-                    storable(c.image),
-                    *map(json.dumps, (c.edits, c.added, c.removed)),
-                    c.exists,
-                    c.units,
-                )
-                for c in operation.changes
-            ],
-        )
-        return number
+    def insert(self, connection: sqlite3.Connection, operation: Operation, now: float) -> str:
+        """Gives the operation's id."""
+        its_id, origin = new_id(connection, now), {"author": self.author, "launch": self._launch}
+        what = {"kind": operation.kind.value, "description": operation.description}
+        insert(connection, "operations", id=its_id, time=now, **origin, **what)
+        for position, change in enumerate(operation.changes):
+            insert(
+                connection,
+                "changes",
+                operation=its_id,
+                position=position,
+                image=change.image,
+                edits=json.dumps(change.edits),
+                added=decisions_text(change.added),
+                removed=decisions_text(change.removed),
+                file_exists=change.exists,
+                units=change.units,
+            )
+        return its_id
 
     def mark_saved(self, image: str, launch: str | None = None) -> None:
         """The image has no unsaved edits any more: of this launch, unless another is named."""
         self._database.write_eventually(lambda connection: _forget(connection, launch or self._launch, image))
 
-    def decisions(self, image: str, up_to: int = _LATEST) -> tuple[Decision, ...]:
+    def decisions(self, image: str, up_to: str = AFTER_ALL) -> tuple[Decision, ...]:
         """The image's decisions, oldest first, as they stood after operation `up_to`."""
         decisions: list[Decision] = []
-        query = "SELECT added, removed FROM changes WHERE image = ? AND operation <= ? ORDER BY id"
-        for added, removed in self._database.read(query, storable(image), up_to):
+        query = "SELECT added, removed FROM changes WHERE image = ? AND operation <= ?"
+        for added, removed in self._database.read(f"{query} {_IN_ORDER}", storable(image), up_to):
             try:
                 withdraw(decisions, decisions_from(removed))
                 decisions += decisions_from(added)
@@ -100,7 +101,7 @@ class Journal:
                 self._database.report_damage(error)
         return tuple(decisions)
 
-    def images(self, after: int = 0) -> list[str]:
+    def images(self, after: str = "") -> list[str]:
         """The images that operations later than `after` have touched."""
         rows = self._database.read("SELECT DISTINCT image FROM changes WHERE operation > ?", after)
         return [text_of(image) for (image,) in rows]
@@ -108,16 +109,17 @@ class Journal:
     def entries(self, *, launch: str | None = None) -> Iterator[Entry]:
         """The annotator's operations, oldest first."""
         rows = self._database.read(
-            f"SELECT operations.id, time, kind, description, {_CHANGE} FROM operations "
-            "LEFT JOIN changes ON operation = operations.id "
+            f"SELECT id, time, author, kind, description, {_CHANGE} FROM operations "
+            "LEFT JOIN changes ON operation = id "
             "WHERE (?1 IS NULL OR launch = ?1) AND kind != ?2 "
-            "ORDER BY operations.id, changes.id",
+            "ORDER BY id, position",
             *(launch, OperationKind.REBASE.value),
         )
-        for (number, moment, kind, description), group in groupby(rows, lambda row: row[:4]):
+        for (its_id, moment, author, kind, description), group in groupby(rows, lambda row: row[:5]):
             try:
-                changes = tuple(change_from(*row[4:]) for row in group if row[4] is not None)
-                yield Entry(number, moment, Operation(text_of(description), changes, kind_from(kind)))
+                changes = tuple(change_from(*row[5:]) for row in group if row[5] is not None)
+                operation = Operation(text_of(description), changes, kind_from(kind))
+                yield Entry(its_id, moment, text_of(author), operation)
             except BadRecord as error:
                 self._database.report_damage(error)
 
@@ -133,24 +135,25 @@ class Journal:
 
     def unsaved(self) -> list[Unsaved]:
         """Other launches' unsaved images, oldest first."""
-        rows = self._database.read("SELECT * FROM unsaved WHERE launch != ? ORDER BY since", self._launch)
+        query = "SELECT launch, image, file, base, since FROM unsaved WHERE launch != ? ORDER BY since"
+        rows = self._database.read(query, self._launch)
         return [Unsaved(launch, text_of(image), text_of(file), *rest) for launch, image, file, *rest in rows]
 
-    def first_unsaved(self, unsaved: Unsaved) -> int:
+    def first_unsaved(self, unsaved: Unsaved) -> str:
         """The first operation that the file lacks. A rebase restates edits that were made before it."""
         rows = self._database.read(
-            "SELECT min(operation) FROM changes JOIN operations ON operation = operations.id "
-            "WHERE image = ? AND time > (SELECT coalesce(max(time), 0) FROM writes WHERE file = ?) "
+            "SELECT min(operation) FROM changes "
+            "WHERE image = ? AND operation > (SELECT coalesce(max(id), '') FROM writes WHERE file = ?) "
             "AND (SELECT kind FROM operations WHERE id = ?) = ?",
             *(storable(unsaved.image), storable(unsaved.file), unsaved.since, OperationKind.REBASE.value),
         )
-        return int(rows[0][0]) if rows and rows[0][0] else unsaved.since
+        return str(rows[0][0]) if rows and rows[0][0] else unsaved.since
 
     def unsaved_work(self, unsaved: Unsaved) -> tuple[bytes | None, list[Change]]:
         """The file's content when the edits began, and the changes made since."""
         rows = self._database.read(
-            f"SELECT {_CHANGE} FROM changes JOIN operations ON operation = operations.id "
-            "WHERE image = ? AND launch = ? AND operation >= ? AND kind != ? ORDER BY changes.id",
+            f"SELECT {_CHANGE} FROM changes JOIN operations ON operation = id "
+            "WHERE image = ? AND launch = ? AND operation >= ? AND kind != ? ORDER BY id, position",
             *(storable(unsaved.image), unsaved.launch, unsaved.since, OperationKind.BATCH.value),
         )
         if not rows:

@@ -1,83 +1,100 @@
-"""Take over another store's records: what can be read of a damaged one, or all of a stand-in."""
+"""Take over another store's records: what can be read of a damaged one, or all of a stand-in.
+
+Rows are matched by their ids, which also order them by time. So merging twice changes nothing.
+"""
 
 import contextlib
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from hbb2obb_gui.store.columns import BadRecord, change_from, json_from, kind_from
 from hbb2obb_gui.store.damage import FAILURES
+from hbb2obb_gui.store.database import Migration, insert, migrate, peek_version
+
+Row = dict[str, Any]
 
 
 class OtherStore:
-    """Read-only. A table is read as far as it can be; `torn` names those that ended early."""
+    """A copy of one file, in today's format. `torn` names the tables that couldn't be read to their end."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, path: Path, migrations: Sequence[Migration]) -> None:
         self.torn: set[str] = set()
+        self._copy = sqlite3.connect("", isolation_level=None)  # A temporary file.
+        migrate(self._copy, migrations[: peek_version(path) or None])
+        tables = self._copy.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
+        with self._copy:
+            self._copy.execute("BEGIN")
+            for (table,) in tables:
+                self._copy_table(path, table)
+        migrate(self._copy, migrations)
 
-    def rows(self, table: str, check: Callable[[Any], object] = id) -> Iterator[Any]:
+    def close(self) -> None:
+        self._copy.close()
+
+    def rows(self, table: str, check: Callable[[Row], object] = id) -> Iterator[Row]:
         """Leaves out the rows for which `check` raises BadRecord."""
+        for row in _rows(self._copy, table, _columns(self._copy, table)):
+            with contextlib.suppress(BadRecord):
+                check(row)
+                yield row
+
+    def _copy_table(self, path: Path, table: str) -> None:
         try:
-            with contextlib.closing(sqlite3.connect(f"{self._path.as_uri()}?mode=ro", uri=True)) as source:
+            with contextlib.closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as source:
                 source.execute("PRAGMA writable_schema = ON")  # Lets SQLite read a file that was cut short.
-                for row in source.execute(f"SELECT * FROM {table} ORDER BY rowid"):
-                    with contextlib.suppress(BadRecord):
-                        check(row)
-                        yield row
+                for row in _rows(source, table, _columns(self._copy, table)):
+                    insert(self._copy, table, "IGNORE", **row)
         except FAILURES:
             self.torn.add(table)
 
 
 def absorb_review(other: OtherStore, into: sqlite3.Connection) -> None:
-    """Append what `into` lacks. The two may share a past, and doing it twice adds nothing."""
-    ((last_operation, last_write),) = into.execute(
-        "SELECT (SELECT coalesce(max(id), 0) FROM operations), (SELECT coalesce(max(id), 0) FROM writes)"
-    )
-    known = {launch for (launch,) in into.execute("SELECT DISTINCT launch FROM operations")}
-    operations = list(other.rows("operations", lambda row: kind_from(row[3])))
-    new = {number for number, _, launch, *_ in operations if launch not in known}
-    into.executemany(
-        "INSERT OR IGNORE INTO operations VALUES (? + ?, ?, ?, ?, ?)",
-        ((last_operation, *row) for row in operations if row[0] in new),
-    )
-    changes = other.rows("changes", lambda row: change_from(*row[2:]))
-    into.executemany(
-        "INSERT OR IGNORE INTO changes VALUES (NULL, ? + ?, ?, ?, ?, ?, ?, ?)",
-        ((last_operation, *row[1:]) for row in changes if row[1] in new),
-    )
-    into.executemany("INSERT OR IGNORE INTO contents VALUES (?, ?)", other.rows("contents"))
+    def add(table: str, rows: Iterable[Row]) -> None:
+        for row in rows:
+            insert(into, table, "IGNORE", **row)
 
-    unsaved, shared = list(other.rows("unsaved")), known.intersection(row[2] for row in operations)
-    waiting = {row[:2] for row in unsaved}
-    taken_up = [row for row in into.execute("SELECT launch, image FROM unsaved") if row not in waiting]
-    if "unsaved" not in other.torn:
-        into.executemany(
-            "DELETE FROM unsaved WHERE launch = ? AND image = ?",
-            (row for row in taken_up if row[0] in shared),
-        )
+    ours = {its_id for (its_id,) in into.execute("SELECT id FROM operations")}
+    operations = list(other.rows("operations", lambda row: kind_from(row["kind"])))
+    theirs = {row["id"] for row in operations}
+    add("operations", operations)
+    add("changes", (row for row in other.rows("changes", _check_change) if row["operation"] in theirs))
+    add("contents", other.rows("contents"))
+    # Unsaved work that both sides once knew has been dealt with if either no longer lists it.
+    unsaved = list(other.rows("unsaved"))
+    waiting = {(row["launch"], row["image"], row["since"]) for row in unsaved}
+    for row in into.execute("SELECT launch, image, since FROM unsaved").fetchall():
+        if row[2] in theirs and row not in waiting and "unsaved" not in other.torn:
+            into.execute("DELETE FROM unsaved WHERE launch = ? AND image = ? AND since = ?", row)
+    new = theirs - ours
+    add("unsaved", (row for row in unsaved if row["since"] in new))
+    # With a part of the history, a restore would go only part of the way.
+    if not other.torn - {"unsaved", "settings", "open_batch"}:
+        add("writes", other.rows("writes"))
+        add("restore_points", (row | {"number": None} for row in other.rows("restore_points")))
+    add("open_batch", other.rows("open_batch"))
     into.executemany(
-        "INSERT OR IGNORE INTO unsaved VALUES (?, ?, ?, ?, ? + ?)",
-        ((*row, last_operation) for row in unsaved if row[4] in new),
+        "INSERT INTO settings (name, value, time) VALUES (:name, :value, :time) "
+        "ON CONFLICT (name) DO UPDATE SET value = :value, time = :time WHERE :time >= time",
+        other.rows("settings", lambda row: json_from(row["value"])),
     )
-
-    writes, points = list(other.rows("writes")), list(other.rows("restore_points"))
-    if not other.torn - {"unsaved"}:  # With a part of the history, a restore would go only part of the way.
-        written = set(into.execute("SELECT time, file FROM writes"))
-        into.executemany(
-            "INSERT OR IGNORE INTO writes VALUES (? + ?, ?, ?, ?)",
-            ((last_write, *row) for row in writes if row[1:3] not in written),
-        )
-        into.executemany(
-            "INSERT OR IGNORE INTO restore_points VALUES (NULL, ?, ?, ?, ? + ?, ? + ?)",
-            ((*row[1:5], last_operation, row[5], last_write) for row in points),
-        )
-    into.executemany("INSERT OR IGNORE INTO open_batch VALUES (?, ?, ?)", other.rows("open_batch"))
-    settings = other.rows("settings", lambda row: json_from(row[1]))
-    into.executemany("INSERT OR REPLACE INTO settings VALUES (?, ?)", settings)
 
 
 def absorb_cache(other: OtherStore, into: sqlite3.Connection) -> None:
-    into.executemany("INSERT OR IGNORE INTO detectors VALUES (?, ?)", other.rows("detectors"))
-    into.executemany("INSERT OR IGNORE INTO detections VALUES (?, ?, ?)", other.rows("detections"))
+    for table in ("detectors", "detections"):
+        for row in other.rows(table):
+            insert(into, table, "IGNORE", **row)
+
+
+def _check_change(row: Row) -> None:
+    change_from(*(row[name] for name in ("image", "edits", "added", "removed", "file_exists", "units")))
+
+
+def _columns(connection: sqlite3.Connection, table: str) -> list[str]:
+    return [name for (name,) in connection.execute("SELECT name FROM pragma_table_info(?)", (table,))]
+
+
+def _rows(connection: sqlite3.Connection, table: str, columns: list[str]) -> Iterator[Row]:
+    for values in connection.execute(f"SELECT {', '.join(columns)} FROM {table} ORDER BY rowid"):
+        yield dict(zip(columns, values, strict=True))

@@ -1,7 +1,10 @@
 """The store's tables. A released script is never edited: a new version appends one. See docs/store.md."""
 
+from hbb2obb_gui.store.database import Migration
+from hbb2obb_gui.store.format_2 import migrate_review
+
 REVIEW_FILE = "review.sqlite"
-REVIEW_MIGRATIONS = (
+REVIEW_MIGRATIONS: tuple[Migration, ...] = (
     """
     CREATE TABLE operations (
         id INTEGER PRIMARY KEY, time REAL NOT NULL, launch TEXT NOT NULL,
@@ -27,6 +30,7 @@ REVIEW_MIGRATIONS = (
         file TEXT PRIMARY KEY, before TEXT REFERENCES contents, after TEXT);
     CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)
     """,
+    migrate_review,
 )
 
 CACHE_FILE = "detections.sqlite"
@@ -39,4 +43,5 @@ CACHE_MIGRATIONS = (
     CREATE TABLE detections (
         fingerprint TEXT NOT NULL, hash TEXT NOT NULL, rows BLOB NOT NULL, PRIMARY KEY (fingerprint, hash))
     """,
+    "ALTER TABLE detections ADD COLUMN outlines TEXT",
 )

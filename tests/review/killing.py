@@ -38,7 +38,10 @@ _DISK_CALLS = {"execute", "executemany", "write", "flush", "fsync", "replace", "
 
 def state_of(session):
     documents = [session.documents.get(image) for image in (A, B)]
-    return [(document.content, document.decisions) for document in documents]
+    return [
+        (document.content, [each._replace(time=None) for each in document.decisions])
+        for document in documents
+    ]
 
 
 def run(root, each):

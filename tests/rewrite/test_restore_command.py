@@ -140,7 +140,7 @@ def test_the_journal_gets_the_lines_and_the_decisions(days):
     root, states = days
     with opened(root) as session:
         apply_restore(session, plan_restore(session, session.store.history.points()[1]))
-        *_, (_, _, operation) = session.store.journal.entries()
+        *_, (*_, operation) = session.store.journal.entries()
     change = {change.image: change for change in operation.changes}[B]
     assert operation.kind is OperationKind.BATCH
     assert (change.edits, change.removed) == (((1, "0 200 250 20 20\n", None),), states[-1][1][B])

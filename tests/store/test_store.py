@@ -1,14 +1,16 @@
 import contextlib
+import getpass
 import random
 import shutil
 import sqlite3
+import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from types import SimpleNamespace
 
 import psutil
 import pytest
 
+from hbb2obb_gui.boxes import Box, Boxes, Outline
 from hbb2obb_gui.errors import ReviewError
 from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.paths import STORE_FOLDER
@@ -108,10 +110,11 @@ def test_damage_in_the_middle_costs_only_what_it_hit(used, monkeypatch, table, l
 @pytest.mark.parametrize(
     "spoil",
     [
-        "UPDATE changes SET added = '[[' WHERE id = 1",
-        """UPDATE changes SET added = '[["extra", "accept", [1, "x"], 0, "", null]]' WHERE id = 1""",
-        "UPDATE changes SET edits = '[[0, 5]]' WHERE id = 3",
-        "UPDATE operations SET kind = 'what' WHERE id = 1",
+        "UPDATE changes SET added = '[[' WHERE rowid = 1",
+        """UPDATE changes SET added = replace(added, '200.0', '"x"') WHERE rowid = 1""",
+        "UPDATE changes SET added = replace(added, 'verdict', 'verdikt') WHERE rowid = 1",
+        "UPDATE changes SET edits = '[[0, 5]]' WHERE rowid = 3",
+        "UPDATE operations SET kind = 'what' WHERE rowid = 1",
         "UPDATE settings SET value = '{' WHERE name = 'thresholds'",
         "DROP TABLE open_batch",
     ],
@@ -154,33 +157,32 @@ def test_deleting_the_store_loses_no_saved_label(used):
         assert (len(session.review(A).document.boxes), session.save(), snapshot(used)) == (7, 0, before)
 
 
-def test_a_store_of_format_1_opens_whole(root, notices):
-    """The scripts are dumps of a real store. Never make them anew: they stand for users' stores."""
-    (root / STORE_FOLDER).mkdir()
-    (root / "labels_hbb/a.txt").write_text(LABELS + BEST_EXTRA)
-    for name in ("review", "detections"):
-        with connected(root, f"{name}.sqlite") as store:
-            store.executescript((Path(__file__).parent / "format_1" / f"{name}.sql").read_text("utf-8"))
-    with launch(root, notices, predictions=None) as session:
-        settings, history, cache = session.settings, session.store.history, session.store.cache
-        assert (Path(settings.predictions).name, settings.conf, settings.merge_iou) == ("found", 0.3, 0.45)
-        assert (settings.class_map, settings.detector.imgsz) == ({0: 0, 1: 1}, 320)
-        assert session.recover() == [A, B]
-        review = session.review(A)
-        assert [d and d.verdict for d in review.decisions] == [None, "flag", None, "reject"]
-        assert (review.decisions[1].note, review.subjects.rows()[0].tolist()) == (
-            "héllo",
-            [1, 310, 240, 30, 30],
-        )
-        assert session.review(B).document.checked
-        assert [point.description for point in history.points()] == ["review"]
-        assert history.content(history.keys_at(ORIGINALS)["labels_hbb/a.txt"]) == LABELS.encode()
-        assert (cache.names("f" * 32), cache.detections("f" * 32, "0" * 32).rows(scores=True).tolist()) == (
-            {0: "Car"},
-            [[0, 1.5, 2, 3, 4, 0.25]],
-        )
-        assert saved_text(session) == LABELS.replace("0 150 50", "1 150 50") + BEST_EXTRA
-        assert saved_text(session, B) == ""
-        while session.undo():
-            pass
-        assert (saved_text(session), notices) == (LABELS, [])
+def test_every_operation_and_decision_has_its_author_and_time(root):
+    began = time.time()
+    for name, kind in (("ann", Kind.EXTRA), ("bö'; --", Kind.CONFLICT)):
+        with launch(root, annotator=name) as session:
+            act(session, A, "reject", kind)
+    with launch(root) as session:
+        entries, decisions = list(session.store.journal.entries()), session.review(A).document.decisions
+        assert session.store.journal.author == getpass.getuser()
+    for records in (entries, decisions):
+        assert [each.author for each in records] == ["ann", "bö'; --"]
+        assert began <= records[0].time <= records[1].time <= time.time()
+
+
+def test_a_clock_that_goes_back_keeps_the_order(root, monkeypatch):
+    with launch(root) as session:
+        act(session, A, "flag", 0)
+        monkeypatch.setattr(time, "time", lambda: 1000.0)
+        act(session, A, "reject", 0)
+    with launch(root) as session:
+        assert session.review(A).decisions[0].verdict == "reject"
+
+
+def test_cached_detections_keep_their_outlines(root):
+    outline = Outline(((0.0, 1.0), (1.0, 0.0), (9.0, 8.0), (8.0, 9.5)), oriented=True)
+    found = Boxes.of([Box(1, outline.bounds, 0.5, outline), Box(0, outline.bounds, 0.25)])
+    with launch(root) as session:
+        session.store.cache.put_detections("model", "image", found)
+    with launch(root) as session:
+        assert session.store.cache.detections("model", "image").equals(found)

@@ -100,7 +100,7 @@ class DatasetDialogs(QObject):
         )
 
     def _remapped(self) -> None:
-        point = self._session.store.history.points()[-1]
+        point = self._session.store.history.newest_point()
         self.reopen_needed.emit(f"Done: {point.description}. To undo it, run `restore --to {point.number}`.")
 
     def _reverted(self) -> None:

@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QApplication, QMainWindow, QStackedWidget
 from hbb2obb_gui import __version__
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.paths import APP_NAME
+from hbb2obb_gui.preferences import Preferences
 from hbb2obb_gui.ui.commands.dispatcher import Dispatcher, Handlers
 from hbb2obb_gui.ui.commands.keymap import Keymap
 from hbb2obb_gui.ui.commands.menus import build_menus, build_toolbar, paint_icons
@@ -18,7 +19,6 @@ from hbb2obb_gui.ui.commands.table import Command, Trait
 from hbb2obb_gui.ui.shell.banners import Banners
 from hbb2obb_gui.ui.shell.help_overlay import HelpOverlay
 from hbb2obb_gui.ui.shell.opener import Opened, Opener
-from hbb2obb_gui.ui.shell.preferences import Preferences
 from hbb2obb_gui.ui.shell.start_page import StartPage
 from hbb2obb_gui.ui.shell.workspace import Workspace
 from hbb2obb_gui.ui.style.theme import THEMES, apply_theme

@@ -1,0 +1,145 @@
+"""Stores of release 1.0.0. The dumps stand for users' stores: never make them anew."""
+
+import contextlib
+import json
+import os
+import shutil
+import sqlite3
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from hbb2obb_gui.errors import ReviewError
+from hbb2obb_gui.paths import STORE_FOLDER
+from hbb2obb_gui.store.database import peek_version
+from hbb2obb_gui.store.history import ORIGINALS
+from hbb2obb_gui.store.locks import Locks
+from tests.review.reviewing import BEST_EXTRA, LABELS, A, B, launch, saved_text, start_child
+from tests.support import REPOSITORY, snapshot
+
+RELEASE = "1909239"
+
+
+@pytest.fixture
+def format_1(root):
+    (root / STORE_FOLDER).mkdir()
+    (root / "labels_hbb/a.txt").write_text(LABELS + BEST_EXTRA)
+    for name in ("review", "detections"):
+        with contextlib.closing(sqlite3.connect(root / STORE_FOLDER / f"{name}.sqlite")) as store:
+            store.executescript((Path(__file__).parent / "format_1" / f"{name}.sql").read_text("utf-8"))
+    return root
+
+
+def test_a_store_of_format_1_opens_whole(format_1, notices):
+    root = format_1
+    with launch(root, notices, predictions=None) as session:
+        settings, history, cache = session.settings, session.store.history, session.store.cache
+        assert (Path(settings.predictions).name, settings.conf, settings.merge_iou) == ("found", 0.3, 0.45)
+        assert (settings.class_map, settings.detector.imgsz) == ({0: 0, 1: 1}, 320)
+        assert session.recover() == [A, B]
+        review = session.review(A)
+        assert [d and d.verdict for d in review.decisions] == [None, "flag", None, "reject"]
+        assert (review.decisions[1].note, review.subjects.rows()[0].tolist()) == (
+            "héllo",
+            [1, 310, 240, 30, 30],
+        )
+        assert session.review(B).document.checked
+        assert [point.description for point in history.points()] == ["review"]
+        assert history.content(history.keys_at(ORIGINALS)["labels_hbb/a.txt"]) == LABELS.encode()
+        assert (cache.names("f" * 32), cache.detections("f" * 32, "0" * 32).rows(scores=True).tolist()) == (
+            {0: "Car"},
+            [[0, 1.5, 2, 3, 4, 0.25]],
+        )
+        assert saved_text(session) == LABELS.replace("0 150 50", "1 150 50") + BEST_EXTRA
+        assert saved_text(session, B) == ""
+        while session.undo():
+            pass
+        assert (saved_text(session), notices) == (LABELS, [])
+
+
+def test_a_kill_during_the_upgrade_leaves_format_1(format_1, notices):
+    code = """
+        from hbb2obb_gui.store import format_2
+        format_2._with_names = lambda stored: os._exit(9)
+        launch(root)
+    """
+    with start_child(code, format_1) as child:
+        assert child.wait() == 9
+    assert peek_version(format_1 / STORE_FOLDER / "review.sqlite") == 1
+    test_a_store_of_format_1_opens_whole(format_1, notices)
+
+
+def test_a_damaged_store_of_format_1_is_salvaged(format_1, notices):
+    with contextlib.closing(sqlite3.connect(format_1 / STORE_FOLDER / "review.sqlite")) as store:
+        store.execute("DROP TABLE restore_points")
+    with launch(format_1, notices) as session:
+        assert "set aside" in notices[0]
+        assert session.recover() == [A, B]
+        assert "héllo" in [decision.note for decision in session.review(A).document.decisions]
+
+
+def test_no_upgrade_under_an_earlier_version_that_is_still_open(format_1):
+    earlier = Locks(format_1 / STORE_FOLDER, "earlier")
+    earlier.announce()
+    with pytest.raises(ReviewError, match="earlier version"):
+        launch(format_1)
+    earlier.close()
+    assert peek_version(format_1 / STORE_FOLDER / "review.sqlite") == 1
+
+
+WORK_OF_THE_RELEASE = """
+from tests.review.reviewing import *
+from pathlib import Path
+from hbb2obb_gui.cli.main import main
+root = Path(sys.argv[1])
+with launch(root) as session:
+    act(session, A, "accept", Kind.EXTRA)
+    act(session, A, "flag", Kind.MISSED, "né")
+    session.save()
+main(["remap", str(root), "--class_map", "0=1,1=0,2=2"])
+with launch(root) as session:
+    act(session, A, "accept", Kind.CONFLICT)
+    session.save()
+    act(session, B, "reject", Kind.EXTRA)
+session = launch(root)
+act(session, B, "accept", Kind.EXTRA)
+act(session, A, "delete", 0)
+session.undo()
+act(session, A, "accept", Kind.MISPLACED)
+os._exit(0)
+"""
+
+
+@pytest.mark.parametrize("point", [0, 2, 3])
+def test_a_killed_launch_of_the_release_goes_on_as_it_would_have_there(root, tmp_path, cli, point):
+    archive = subprocess.run(
+        ["git", "archive", RELEASE, "hbb2obb_gui", "tests"], cwd=REPOSITORY, capture_output=True
+    )
+    if archive.returncode:
+        pytest.skip("this checkout lacks the release's commit")
+    (tmp_path / "release.tar").write_bytes(archive.stdout)
+    subprocess.run(["tar", "xf", "release.tar"], cwd=tmp_path, check=True)
+
+    def released(*arguments):
+        command, environment = [sys.executable, *map(str, arguments)], os.environ | {"PYTHONPATH": ""}
+        return subprocess.check_output(command, cwd=tmp_path, env=environment, encoding="utf-8")
+
+    def outcome(run, data):
+        changes = json.loads(run("report", data, "--format", "json"))["changes"]
+        points = run("restore", data, "--list")
+        run("restore", data, "--to", point, "--yes")
+        return (
+            changes,
+            points,
+            snapshot(data),
+            json.loads(run("report", data, "--format", "json"))["progress"],
+        )
+
+    released("-c", WORK_OF_THE_RELEASE, root)
+    assert peek_version(root / STORE_FOLDER / "review.sqlite") == 1
+    copy = shutil.copytree(root, tmp_path / "copy")
+    ours = outcome(lambda *line: cli(*line)[1], root)
+    assert ours == outcome(lambda *line: released("-m", "hbb2obb_gui", *line), copy)
+    assert [change["saved"] for change in ours[0]].count(False) == 4

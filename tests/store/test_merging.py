@@ -1,0 +1,71 @@
+import contextlib
+import shutil
+import sqlite3
+from functools import partial
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.paths import STORE_FOLDER
+from hbb2obb_gui.store.merging import OtherStore, absorb_review
+from hbb2obb_gui.store.schema import REVIEW_FILE, REVIEW_MIGRATIONS
+from tests.review.reviewing import A, B, act, launch, make_dataset
+
+
+def merge(source, target):
+    with (
+        contextlib.closing(OtherStore(source / STORE_FOLDER / REVIEW_FILE, REVIEW_MIGRATIONS)) as other,
+        launch(target) as session,
+    ):
+        assert session.store.database.write(partial(absorb_review, other))
+
+
+def dump(root):
+    with contextlib.closing(sqlite3.connect(root / STORE_FOLDER / REVIEW_FILE)) as store:
+        return list(store.iterdump())
+
+
+@settings(max_examples=15)
+@given(st.lists(st.tuples(st.booleans(), st.sampled_from(["flag", "reject"]), st.integers(0, 2)), max_size=8))
+def test_the_latest_decision_wins_whichever_store_has_it(tmp_path_factory, acts):
+    """The two stores share a past, and one launch goes on in each."""
+    here = make_dataset(tmp_path_factory.mktemp("here"))
+    with launch(here) as session:
+        act(session, A, "flag", 0)
+    there = shutil.copytree(here, tmp_path_factory.mktemp("there") / "data")
+    expected = ["flag", None, None]
+    with launch(here) as ann, launch(there) as bo:
+        for is_ann, verb, finding in acts:
+            act(ann if is_ann else bo, A, verb, finding)
+            expected[finding] = verb
+    for source, target in ((there, here), (here, there)):
+        merge(source, target)
+        once = dump(target)
+        merge(source, target)
+        assert dump(target) == once
+        with launch(target) as session:
+            assert [each and each.verdict for each in session.review(A).decisions[:3]] == expected
+            assert len(list(session.store.journal.entries())) == 1 + len(acts)
+
+
+def test_an_older_copy_takes_no_unsaved_work_away_and_brings_none_back(root, tmp_path):
+    with launch(root) as session:
+        act(session, A, "accept", Kind.EXTRA)
+        older = shutil.copytree(root, tmp_path / "older")
+        session.save()
+        act(session, B, "accept", Kind.EXTRA)
+    merge(older, root)
+    with launch(root) as session:
+        assert [each.image for each in session.store.journal.unsaved()] == [B]
+
+
+def test_the_newer_setting_wins(root, tmp_path):
+    other = shutil.copytree(root, tmp_path / "other")
+    for data, position in ((other, A), (root, B)):
+        with launch(data) as session:
+            session.store.remember("position", position)
+    for source, target in ((other, root), (root, other)):
+        merge(source, target)
+        with launch(target) as session:
+            assert session.store.setting("position") == B
