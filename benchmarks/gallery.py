@@ -19,11 +19,10 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from hbb2obb_gui.cli.detecting import prepare_source
-from hbb2obb_gui.index.build import list_images, survey_all
+from hbb2obb_gui.index.build import fill_index, list_images
 from hbb2obb_gui.index.index import FindingIndex
 from hbb2obb_gui.progress import SILENT
-from hbb2obb_gui.review.opening import Request, open_session
+from hbb2obb_gui.review.opening import Request, open_session, prepare_source
 from hbb2obb_gui.ui.gallery import Gallery
 from hbb2obb_gui.ui.platform import prepare_qt
 from hbb2obb_gui.ui.style.theme import apply_theme
@@ -74,12 +73,11 @@ def run(folder: Path, crops: int, clock: Clock) -> tuple[int, dict[str, float]]:
     """At a confidence threshold of 1, every box is missed, and so a finding."""
     data, predictions = make_large_dataset(folder, -(-crops // BOXES_PER_IMAGE))
     with open_session(Request(data, predictions=predictions, conf=1.0), print) as session:
-        prepare_source(session)
-        survey = FindingIndex(session)
-        survey.add_images(list_images(session, SILENT))
-        for _ in survey_all(session, survey, SILENT):
-            pass
-        gallery = Gallery(session, survey)
+        prepare_source(session, SILENT)
+        index = FindingIndex()
+        index.add_images(list_images(session, SILENT))
+        list(fill_index(session, index, SILENT))
+        gallery = Gallery(session, index)
         gallery.resize(1600, 1000)
         gallery.show()
         QApplication.processEvents()

@@ -10,7 +10,8 @@ from ranking_data import NO_ERROR, Habit, Planting, bccd_voc, cartucho_map, padi
 from hbb2obb_gui.boxes import Boxes
 from hbb2obb_gui.findings.compare import ImageBoxes, Rules, compare
 from hbb2obb_gui.geometry import to_corners
-from hbb2obb_gui.ranking.ranker import Ranker, image_priority
+from hbb2obb_gui.ranking.evidence import describe_findings, describe_outcomes
+from hbb2obb_gui.ranking.ranker import SAMPLE_ROWS, Ranker, image_priorities, is_listed
 
 SETS = {"cartucho-map": cartucho_map, "padilla-voc": padilla_voc, "txl-pbc": txl_pbc}
 PLANTINGS = {
@@ -32,8 +33,9 @@ class Trial:
             compare([ImageBoxes(*map(Boxes.from_rows, (photo.boxes, photo.detections)), photo.size)], rules)
             for photo in photos
         ]
-        self.photos, self.ranker = photos, Ranker.fit(comparisons, rules)
-        self.evidence = np.concatenate([self.ranker.describe(each) for each in comparisons])
+        outcomes = [describe_outcomes(each, SAMPLE_ROWS // len(photos)) for each in comparisons]
+        self.photos, self.ranker = photos, Ranker.fit(np.concatenate(outcomes), rules)
+        self.evidence = np.concatenate([describe_findings(each) for each in comparisons])
         self.image = np.repeat(np.arange(len(photos)), [len(each) for each in comparisons])
         self.weak = np.concatenate([each.weak for each in comparisons])
         self.confidence = np.concatenate([np.nan_to_num(each.proposals.scores) for each in comparisons])
@@ -43,8 +45,8 @@ class Trial:
             shown += [error if error == NO_ERROR else self.errors + error for error in errors]
             self.errors += photo.errors
         self.error = np.array(shown)
-        self.priority, listed = self.ranker.rank(self.evidence)
-        self.listed = np.flatnonzero(listed)
+        self.priority = self.ranker.priority(self.evidence)
+        self.listed = np.flatnonzero(is_listed(self.weak, self.ranker.log_odds(self.evidence)))
 
     def queue(self):
         return self.listed[np.argsort(-self.priority[self.listed], kind="stable")]
@@ -76,7 +78,7 @@ class Trial:
 
     def image_priorities(self):
         image, priority = self.image[self.listed], self.priority[self.listed]
-        return np.array([image_priority(priority[image == index]) for index in range(len(self.photos))])
+        return image_priorities(image, priority, len(self.photos))
 
     def image_precision(self, scores):
         spoiled = np.array([photo.errors > 0 for photo in self.photos])

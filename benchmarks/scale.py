@@ -1,94 +1,160 @@
-"""Time and memory of a scan of predictions and of a report, on a small and on a large generated dataset.
+"""The stored index and the window on large datasets, beside release 1.0.0 in the same run.
 
-Targets: ten times the images take at most twelve times as long, in under 1 GB. Each run is a new process,
-with no store. Exits 1 where a target is missed.
+    xvfb-run -a -s "-screen 0 1920x1080x24" python benchmarks/scale.py --keep DIR
+
+The release comes from this repository's history, and is driven by its own probe. Each run is a new process.
+Linux only. `million` needs 10 GB of disk. Exits 1 where a target is missed.
 """
 
 import argparse
-import contextlib
-import json
-import resource
+import io
+import os
 import shutil
 import subprocess
 import sys
+import tarfile
 import tempfile
 import time
+from collections import defaultdict
 from pathlib import Path
 
-from large_dataset import BOXES_PER_IMAGE, make_large_dataset
+import window_data as data
+from large_dataset import make_large_dataset
+from numpy import median
+from window import HERE, run_case
+from window_targets import FRAME_MS, HEADER, Row, fits, ms, within
 
-from hbb2obb_gui.cli.detecting import prepare_source
-from hbb2obb_gui.cli.main import main as command
-from hbb2obb_gui.index.build import list_images, survey_all
-from hbb2obb_gui.index.index import FindingIndex
 from hbb2obb_gui.paths import STORE_FOLDER
-from hbb2obb_gui.progress import SILENT
-from hbb2obb_gui.review.opening import Request, open_session
 
-TASKS = ("scan", "json", "html", "text", "csv", "pdf")
-MOST_GROWTH = 1.2  # Of the time an image.
-MOST_MEGABYTES = 1_000
-
-
-def measure(task: str, data: Path, predictions: Path) -> dict[str, float]:
-    """Starting Python and importing are left out, as they would flatter the ratio."""
-    start, start_cpu = time.perf_counter(), time.process_time()
-    if task == "scan":
-        with open_session(Request(data, predictions=predictions), print) as session:
-            prepare_source(session)
-            survey = FindingIndex(session)
-            survey.add_images(list_images(session, SILENT))
-            for _ in survey_all(session, survey, SILENT):
-                pass
-    else:
-        with tempfile.TemporaryDirectory() as scratch:
-            options = ["--predictions", str(predictions), "--format", task, "--out", f"{scratch}/report"]
-            if status := command(["report", str(data), *options]):
-                raise SystemExit(status)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return {"wall": time.perf_counter() - start, "cpu": time.process_time() - start_cpu, "mb": peak / 1e6}
+RELEASE = "1909239"
+CASES = ("launch", "accept", "large", "million")
+MOST_STALL_MS = 50
+CROWD = 2_000
 
 
-def in_new_process(task: str, data: Path, predictions: Path) -> dict[str, float]:
-    shutil.rmtree(data / STORE_FOLDER, ignore_errors=True)
-    child = subprocess.run(
-        [sys.executable, __file__, "--measure", task, data, predictions], capture_output=True, text=True
-    )
-    if child.returncode:
-        raise SystemExit(child.stderr)
-    return json.loads(child.stdout)
+class Bench:
+    """One method for each of CASES. Each gives rows of the table."""
+
+    def __init__(self, args, scratch):
+        self._args, self._scratch, self._songdo = args, scratch, args.shared / "data" / "songdo"
+        self._ours, self._release = HERE.parent, scratch / "release"
+        with tarfile.open(
+            fileobj=io.BytesIO(subprocess.check_output(["git", "archive", RELEASE], cwd=HERE.parent))
+        ) as tree:
+            tree.extractall(self._release, filter="data")
+
+    def launch(self):
+        frames = data.frames(self._scratch / "frames", self._songdo)
+        bare, ours, release = self._in_turn("launch", lambda name: [frames], bare=True)
+        row = within("launch to the first image", ours["launch"], "a bare window", bare["launch"], 2.5)
+        yield row._replace(
+            beside=f"{row.beside}; 1.0.0: {median(release['launch']) / median(bare['launch']):.2f}×"
+        )
+
+    def accept(self):
+        _, ours, release = self._in_turn(
+            "decisions", lambda name: data.crowd(self._scratch / name, self._songdo, CROWD)
+        )
+        took, theirs = (median(each["decision"][::2]) for each in (ours, release))  # The others are rejects.
+        work = f"an accept among {CROWD:,} boxes and detections, key to paint"
+        yield Row(work, ms(took), f"1.0.0 {ms(theirs)}", f"under {FRAME_MS} ms", bool(took < FRAME_MS))
+
+    def large(self):
+        count = self._args.images
+        ours, release = (self._review(tree, count) for tree in (self._ours, self._release))
+        for work, name, least in (
+            ("a first report", "first report", 3),
+            ("the same again", "second report", 10),
+            ("a second launch's complete queue", "complete", 10),
+        ):
+            took, theirs = ours[name][0], release[name][0]
+            beside = f"1.0.0 {theirs:.0f} s: {theirs / took:.1f}× as fast"
+            yield Row(
+                f"{count:,} images: {work}", f"{took:.1f} s", beside, f"{least}×", theirs / took >= least
+            )
+        first = self._window(self._ours, count, fresh=True)
+        stall, theirs = max(ours["stall"] + first["stall"]), max(release["stall"])
+        yield Row(f"{count:,} images: a first launch's complete queue", f"{first['complete'][0]:.1f} s")
+        work = f"{count:,} images: the longest stall of both launches"
+        yield Row(work, ms(stall), f"1.0.0 {ms(theirs)}", f"under {MOST_STALL_MS} ms", stall < MOST_STALL_MS)
+
+    def million(self):
+        counts, sizes, runs = (self._args.images, 10 * self._args.images), [], []
+        for count in counts:
+            runs.append(self._window(self._ours, count, fresh=True))
+            sizes.append((self._dataset(count).root / STORE_FOLDER / "index.sqlite").stat().st_size / 1e6)
+        (few, many), name, peer = runs, f"{counts[1]:,} images", f"{counts[0]:,}"
+        yield within(f"{name}: first image", many["launch"], peer, few["launch"], 1.25)
+        yield within(f"{name}: a decision in the queue", many["decision"], peer, few["decision"], 1.25)
+        for work, small, large, unit in (
+            ("filling the index", few["complete"][0], many["complete"][0], "s"),
+            ("the index's file", *sizes, "MB"),
+        ):
+            beside = f"{peer} {small:,.0f} {unit}: {large / small:.1f}×"
+            yield Row(f"{name}: {work}", f"{large:,.0f} {unit}", beside, "at most 12×", large / small <= 12)
+        yield Row(f"{name}: longest stall", ms(many["stall"][0]), f"{peer} {ms(few['stall'][0])}")
+        yield fits(f"{name}: peak memory of the window and its child", many["peak"][0], 2)
+
+    def _in_turn(self, case, arguments_for, bare=False):
+        """Each side's first run is left out: it compiles, and fills the system's file cache."""
+        results = [defaultdict(list) for _ in range(3)]
+        for run in range(self._args.runs + 1):
+            if bare:
+                run_case(self._ours, "bare", into=results[0] if run else None)
+            for side, tree in enumerate((self._ours, self._release), start=1):
+                arguments = arguments_for(f"{case}-{run}-{side}")
+                shutil.rmtree(arguments[0] / STORE_FOLDER, ignore_errors=True)
+                run_case(tree, case, *arguments, into=results[side] if run else None)
+        return results
+
+    def _dataset(self, count):
+        return make_large_dataset((self._args.keep or self._scratch) / str(count), count)
+
+    def _review(self, tree, count):
+        """Two reports, the first with no store, and then the window."""
+        root, predictions = self._dataset(count)
+        shutil.rmtree(root / STORE_FOLDER, ignore_errors=True)
+        times = {}
+        for name in ("first report", "second report"):
+            command = ["report", root, "--predictions", predictions, "--out", self._scratch / "report.json"]
+            start = time.monotonic()
+            subprocess.run(
+                [sys.executable, "-m", "hbb2obb_gui", *command], cwd=tree, check=True, capture_output=True
+            )
+            times[name] = [time.monotonic() - start]
+        samples = self._window(tree, count, fresh=False)
+        return (
+            {"complete": samples["surveyed"]} | samples | times
+        )  # The release's probe has that name for it.
+
+    def _window(self, tree, count, fresh):
+        root, predictions = self._dataset(count)
+        if fresh:
+            shutil.rmtree(root / STORE_FOLDER, ignore_errors=True)
+        return run_case(tree, "scale", root, "--predictions", predictions, images=count)
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("--images", type=int, nargs=2, default=[10_000, 100_000], metavar=("FEW", "MANY"))
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--only", nargs="+", choices=CASES, default=CASES)
+    parser.add_argument("--shared", type=Path, default=HERE.parents[1] / "shared")
+    parser.add_argument("--runs", type=int, default=7, help="processes for `launch` and `accept`")
+    parser.add_argument("--images", type=int, default=100_000, help="for `large`; `million` has ten times it")
     parser.add_argument(
-        "--tasks", nargs="+", choices=TASKS, default=TASKS[:2], help="a scan, or a report's form"
+        "--keep", type=lambda text: Path(text).absolute(), metavar="DIR", help="keep the datasets there"
     )
-    parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the datasets there, for the next run")
-    parser.add_argument("--measure", nargs=3, help=argparse.SUPPRESS)
     args = parser.parse_args()
-    if args.measure:
-        print(json.dumps(measure(args.measure[0], *map(Path, args.measure[1:]))))
-        return 0
-    (few, many), missed = args.images, False
-    limit = MOST_GROWTH * many / few
-    with contextlib.nullcontext(args.keep) if args.keep else tempfile.TemporaryDirectory() as folder:
-        datasets = [make_large_dataset(Path(folder) / str(images), images) for images in args.images]
-        print("task    images      boxes  seconds  CPU seconds  CPU ms an image  peak MB")
-        for task in args.tasks:
-            runs = [in_new_process(task, *dataset) for dataset in datasets]
-            for images, run in zip(args.images, runs, strict=True):
-                print(
-                    f"{task:5}{images:9,}{images * BOXES_PER_IMAGE:11,}{run['wall']:9.1f}{run['cpu']:13.1f}"
-                    f"{1000 * run['cpu'] / images:17.2f}{run['mb']:9.0f}"
-                )
-            growth = runs[1]["wall"] / runs[0]["wall"]
-            met = growth <= limit and runs[1]["mb"] < MOST_MEGABYTES
-            missed |= not met
-            print(f"{task:5} grows {growth:.1f}-fold, of {limit:.1f} allowed: {'met' if met else 'MISSED'}")
+    if not os.environ.get("DISPLAY"):
+        parser.error("there is no display. Run it under xvfb-run, as --help shows.")
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # As for a user, Python compiles once.
+    missed = False
+    print(HEADER, flush=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(args, Path(scratch))
+        for case in args.only:
+            for row in getattr(bench, case)():
+                missed |= row.met is False
+                print(row, flush=True)
     return int(missed)
 
 

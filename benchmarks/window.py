@@ -20,13 +20,12 @@ from pathlib import Path
 
 import window_data as data
 import window_targets as targets
-from large_dataset import make_large_dataset
 
 from hbb2obb_gui.paths import STORE_FOLDER
 
 HERE = Path(__file__).resolve().parent
 SMALL_IMAGES = 10_000  # As in labelme's benchmark.
-CASES = ("speed", "labelme", "busy", "memory", "orthophoto", "scale")
+CASES = ("speed", "labelme", "busy", "memory", "orthophoto")
 
 
 class Bench:
@@ -80,27 +79,25 @@ class Bench:
         folder = data.orthophoto(self._scratch / "orthophoto", self._songdo, side)
         return targets.orthophoto(self._run("orthophoto", folder), side)
 
-    def scale(self):
-        count, keep = self._args.images, self._args.keep or self._scratch
-        small, large = (make_large_dataset(keep / str(images), images) for images in (3, count))
-        few, many = defaultdict(list), defaultdict(list)
-        for _ in range(self._args.runs):
-            self._run("launch", small.root, "--predictions", small.predictions, into=few)
-            self._run("launch", large.root, "--predictions", large.predictions, into=many)
-        self._run("scale", large.root, "--predictions", large.predictions, into=many, images=count)
-        return targets.scale(few, many, count)
-
     def _run(self, case, *arguments, into=None, **options):
-        samples = defaultdict(list) if into is None else into
         if arguments:
             shutil.rmtree(arguments[0] / STORE_FOLDER, ignore_errors=True)
-        with tempfile.TemporaryDirectory(dir=self._scratch) as home:
-            folders = ("HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME")
-            command = (sys.executable, HERE / "window_probe.py", case, time.monotonic(), json.dumps(options))
-            printed = _output(*command, *arguments, env=os.environ | dict.fromkeys(folders, home))
-        for name, values in json.loads(printed.splitlines()[-1]).items():
-            samples[name] += values
-        return samples
+        return run_case(HERE.parent, case, *arguments, into=into, **options)
+
+
+def run_case(tree, case, *arguments, into=None, **options):
+    """One of window_cases.py, with the package and the probe of the source tree `tree`."""
+    samples = defaultdict(list) if into is None else into
+    with tempfile.TemporaryDirectory() as home:
+        folders = ("HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME")
+        environment = os.environ | dict.fromkeys(folders, home) | {"PYTHONPATH": str(tree)}
+        probe = tree / "benchmarks" / "window_probe.py"
+        printed = _output(
+            sys.executable, probe, case, time.monotonic(), json.dumps(options), *arguments, env=environment
+        )
+    for name, values in json.loads(printed.splitlines()[-1]).items():
+        samples[name] += values
+    return samples
 
 
 def _output(*command, env=None):
@@ -123,8 +120,6 @@ def main():
     parser.add_argument("--detections", type=int, default=15, help="busy: the frames to detect on")
     parser.add_argument("--frames", type=int, default=1_000, help="memory: the 4K images to go through")
     parser.add_argument("--side", type=int, default=20_000, help="orthophoto: its width and height")
-    parser.add_argument("--images", type=int, default=100_000, help="scale: the dataset's size")
-    parser.add_argument("--keep", type=path, metavar="DIR", help="scale: keep its datasets there")
     args = parser.parse_args()
     if not os.environ.get("DISPLAY"):
         parser.error("there is no display. Run it under xvfb-run, as --help shows.")

@@ -24,24 +24,25 @@ def launch(probe):
 
 def frames(probe):
     probe.pause(READING_PAUSE)
-    for _ in probe.desk.survey.images[1:]:
+    for _ in probe.controller.index.images[1:]:
         probe.note("next", _next_image(probe))
         probe.pause(READING_PAUSE)
     probe.note("peak", _memory("VmHWM"))
-    for image in probe.desk.survey.images:
+    probe.note("child", _memory("RssAnon", probe.controller.indexing.child.pid))
+    for image in probe.controller.index.images:
         start = time.monotonic()
-        cv2.imread(str(probe.desk.session.dataset.image_path(image)))
+        cv2.imread(str(probe.controller.session.dataset.image_path(image)))
         probe.note("imread", 1000 * (time.monotonic() - start))
 
 
 def decisions(probe):
-    desk = probe.desk
-    probe.wait(lambda: desk.survey_done and desk.review.detected is not None, 0.05)
+    controller = probe.controller
+    probe.wait(lambda: controller.index.is_complete and controller.reviewer.review.detected is not None, 0.05)
     probe.pause(READING_PAUSE)
     for key in ("Return", "X") * 8:
-        steps = len(desk.session.steps.done)
+        steps = len(controller.session.steps.done)
         probe.note("decision", probe.until_painted(partial(_press, probe, key)))
-        assert len(desk.session.steps.done) == steps + 1, "the key decided nothing"
+        assert len(controller.session.steps.done) == steps + 1, "the key decided nothing"
         probe.pause(0.25)
 
 
@@ -59,9 +60,9 @@ def dense(probe, boxes):
 def many(probe, folder, images):
     """Until the list is complete too, as labelme's is when it paints."""
     probe.pause(READING_PAUSE)
-    before, first, start = probe.desk, len(probe.painted), time.monotonic()
+    before, first, start = probe.controller, len(probe.painted), time.monotonic()
     probe.window.opener.open_folder(Path(folder))
-    probe.wait(lambda: probe.desk is not before and len(probe.desk.order) == images)
+    probe.wait(lambda: probe.controller is not before and len(probe.controller.reviewer.order) == images)
     listed = 1000 * (time.monotonic() - start)
     probe.note("open", max(listed, probe.painted_since(start, first)))
 
@@ -69,7 +70,7 @@ def many(probe, folder, images):
 def busy(probe, detections):
     """Keys from the first image on: through the conversion, the model's loading and the scan."""
     probe.watch_for_stalls()
-    _press_keys(probe, lambda: probe.desk.survey.summaries["detected"].sum() >= detections)
+    _press_keys(probe, lambda: probe.controller.index.totals["detected"] >= detections)
     probe.note("stall", probe.longest_stall)
 
 
@@ -90,14 +91,16 @@ def orthophoto(probe):
 
 def scale(probe, images):
     """Keys while the whole dataset is listed and compared; then the queue, decisions, sorting and search."""
-    desk, panel = probe.desk, probe.window.workspace.page.images
+    controller, panel = probe.controller, probe.window.workspace.page.images
     probe.watch_for_stalls()
-    _press_keys(probe, lambda: desk.survey_done and desk.survey.summaries["detected"].sum() == images, 1)
-    probe.note("surveyed", time.monotonic() - probe.launched)
+    _press_keys(
+        probe, lambda: controller.index.is_complete and controller.index.totals["detected"] == images, 1
+    )
+    probe.note("complete", time.monotonic() - probe.launched)
     for key in ("L", *("Return", "X") * 10):
-        _press(probe, key)
+        probe.note("decision", probe.until_painted(partial(_press, probe, key)))
         probe.pause(0.4)
-    assert len(desk.session.steps.done) >= 10, "the keys decided too little"
+    assert len(controller.session.steps.done) >= 10, "the keys decided too little"
     for chooser, choice in itertools.product((panel.sorting, panel.kinds, panel.classes), (1, 0)):
         chooser.setCurrentIndex(choice)
         chooser.activated.emit(choice)
@@ -106,12 +109,12 @@ def scale(probe, images):
         panel.search.setText(text)
         probe.pause(0.2)
     probe.note("stall", probe.longest_stall)
-    probe.note("peak", _memory("VmHWM"))
+    probe.note("peak", _memory("VmHWM") + _memory("VmHWM", controller.indexing.child.pid))
 
 
 def _listed(probe):
-    probe.wait(lambda: probe.desk.listing_done, 0.05)
-    return probe.desk.survey.images
+    probe.wait(lambda: probe.controller.index.is_listed, 0.05)
+    return probe.controller.index.images
 
 
 def _press(probe, key):
@@ -119,9 +122,9 @@ def _press(probe, key):
 
 
 def _next_image(probe):
-    before = probe.desk.image
+    before = probe.controller.reviewer.image
     took = probe.until_painted(partial(_press, probe, "D"))
-    assert probe.desk.image != before, "D stayed on the image"
+    assert probe.controller.reviewer.image != before, "D stayed on the image"
     return took
 
 
@@ -149,6 +152,6 @@ def _pan(probe):
     send(QEvent.Type.MouseButtonRelease, 400, False)
 
 
-def _memory(field):
+def _memory(field, process="self"):
     """In MiB."""
-    return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+    return int(re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{process}/status").read_text())[1]) / 1024

@@ -44,6 +44,18 @@ def dense(folder, songdo):
     return folder
 
 
+def crowd(folder, songdo, count):
+    """One frame with `count` boxes and as many detections, of which a tenth lie elsewhere. Gives those too."""
+    frames(folder, songdo, 1)
+    rng, extras = np.random.default_rng(0), count // 10
+    cells = rng.permutation(96 * 54)[: count + extras]
+    rows = np.c_[cells % 4, cells % 96 * 40 + 20, cells // 96 * 40 + 20, rng.uniform(20, 36, (len(cells), 2))]
+    np.savetxt(folder / "labels_hbb" / "00000.txt", rows[:count], "%d" + " %.2f" * 4)
+    (found := folder.with_name(f"{folder.name}-found")).mkdir()
+    np.savetxt(found / "00000.txt", np.c_[rows[extras:], rng.uniform(0.5, 1, count)], "%d" + " %.2f" * 5)
+    return folder, "--predictions", found
+
+
 def many(folder, songdo, count):
     _start(folder, songdo)
     frame = cv2.imread(str(min((songdo / "images").glob("*.jpg"))))

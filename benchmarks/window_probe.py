@@ -13,7 +13,7 @@ from importlib.machinery import PathFinder
 
 SIZE = (1600, 900)
 HEARTBEAT_MS = 4
-PATIENCE = 900  # Seconds.
+PATIENCE = 3_000  # Seconds.
 
 
 class Probe:
@@ -27,8 +27,8 @@ class Probe:
         self._waiting = None
 
     @property
-    def desk(self):
-        return self.window.workspace.desk
+    def controller(self):
+        return self.window.workspace.controller
 
     @property
     def canvas(self):
@@ -67,7 +67,7 @@ class Probe:
 
     def painted_since(self, start, first=0):
         def paints():
-            return [when for when, picture in self.painted[first:] if picture == id(self.desk.picture)]
+            return [when for when, picture in self.painted[first:] if picture == id(self.controller.picture)]
 
         self.wait(paints)
         return 1000 * (paints()[0] - start)

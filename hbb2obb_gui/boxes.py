@@ -91,6 +91,11 @@ class Boxes:
         """The inverse of `from_rows`. Outlines become their bounds."""
         return np.column_stack([self.classes, self.bounds, *([self.scores] if scores else [])])
 
+    def to_bytes(self) -> bytes:
+        """For telling whether boxes have changed."""
+        outlines = b"" if self.outlines is None else ascii(self.outlines.tolist()).encode()
+        return self.classes.tobytes() + self.bounds.tobytes() + self.scores.tobytes() + outlines
+
     @property
     def corners(self) -> Floats:
         """x1 y1 x2 y2 of the bounds."""

@@ -115,7 +115,7 @@ def _pairs_by_image(a: Floats, b: Floats, min_iou: float, of_a: Indices, of_b: I
     numbers = np.arange(max(of_a.max(initial=0), of_b.max(initial=0)) + 2)
     starts_a, starts_b = of_a.searchsorted(numbers), of_b.searchsorted(numbers)
     crowded = np.diff(starts_a) * np.diff(starts_b) > _FEW_PAIRS
-    first, second = _expand(starts_b[of_a], np.where(crowded, 0, np.diff(starts_b))[of_a])
+    first, second = ranges(starts_b[of_a], np.where(crowded, 0, np.diff(starts_b))[of_a])
     for low, high in ((0, 2), (1, 3)):
         near = (a[:, low][first] < b[:, high][second]) & (b[:, low][second] < a[:, high][first])
         first, second = first[near], second[near]
@@ -147,7 +147,7 @@ def _nearby_pairs(boxes: Floats, split: int, min_iou: float) -> Iterator[tuple[I
     top, bottom = _ranked_reach(boxes[valid, 1], boxes[valid, 3], min_iou)
     strip_height = int(np.mean(bottom - top)) + 1
     first_strip = top // strip_height
-    box, strip = _expand(first_strip, bottom // strip_height - first_strip + 1)
+    box, strip = ranges(first_strip, bottom // strip_height - first_strip + 1)
     start, end = strip * len(valid) + left[box], strip * len(valid) + right[box]
     index, begins_here = valid[box], strip == first_strip[box]
     order = np.argsort(start)
@@ -157,7 +157,7 @@ def _nearby_pairs(boxes: Floats, split: int, min_iou: float) -> Iterator[tuple[I
         counts = np.searchsorted(start[later], end[earlier], side="right") - low
         cuts = np.flatnonzero(np.diff(np.cumsum(counts) // _PAIRS_AT_ONCE)) + 1
         for batch in np.split(np.arange(len(earlier)), cuts):
-            owner, partner = _expand(low[batch], counts[batch])
+            owner, partner = ranges(low[batch], counts[batch])
             one, other = earlier[batch][owner], later[partner]
             once = begins_here[one] | begins_here[other]  # A pair may share several strips.
             one, other = index[one[once]], index[other[once]]
@@ -174,7 +174,7 @@ def _ranked_reach(low: Floats, high: Floats, min_iou: float) -> tuple[Indices, I
     return rank, last
 
 
-def _expand(starts: Indices, counts: Indices) -> tuple[Indices, Indices]:
+def ranges(starts: Indices, counts: Indices) -> tuple[Indices, Indices]:
     """Every number of the ranges `start, …, start + count - 1`, after the index of its range."""
     owner = np.repeat(np.arange(len(counts)), counts)
     return owner, np.arange(len(owner)) + (starts - np.cumsum(counts) + counts)[owner]

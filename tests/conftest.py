@@ -1,12 +1,16 @@
 import os
 import shutil
 import tempfile
+import threading
+import time
 from pathlib import Path
 
+import psutil
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.support import SHARED
+from tests.every_kind import DATASET
+from tests.support import SHARED, write_files
 
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # Or idle torch threads slow the other test workers.
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
@@ -26,6 +30,25 @@ def pytest_configure(config):
     for name in ("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "YOLO_CONFIG_DIR"):
         (home / name).mkdir()
         os.environ[name] = str(home / name)
+
+
+@pytest.fixture(autouse=True)
+def nothing_leaks():
+    """No thread and no child process outlives its test."""
+    threads, children = set(threading.enumerate()), set(psutil.Process().children())
+    yield
+    deadline = time.monotonic() + 30
+    # tqdm keeps one thread for the whole process.
+    started = [each for each in set(threading.enumerate()) - threads if type(each).__name__ != "TMonitor"]
+    for thread in started:
+        thread.join(max(0, deadline - time.monotonic()))
+    assert [thread for thread in started if thread.is_alive()] == []
+    assert [each.cmdline() for each in set(psutil.Process().children()) - children] == []
+
+
+@pytest.fixture
+def data(tmp_path):
+    return write_files(tmp_path / "data", DATASET)
 
 
 @pytest.fixture

@@ -5,6 +5,9 @@ from PIL import Image
 
 from hbb2obb_gui.boxes import Boxes
 from hbb2obb_gui.findings.compare import ImageBoxes
+from hbb2obb_gui.index.build import fill_index, list_images
+from hbb2obb_gui.index.index import FindingIndex
+from hbb2obb_gui.progress import SILENT
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 SHARED = REPOSITORY.parent / "shared"
@@ -40,3 +43,10 @@ def image_of(boxes, detections, size=(400, 300)):
     return ImageBoxes(
         Boxes.from_rows(boxes), None if detections is None else Boxes.from_rows(detections), size
     )
+
+
+def full_index(session):
+    index = FindingIndex()
+    index.add_images(list_images(session, SILENT))
+    list(fill_index(session, index, SILENT))
+    return index

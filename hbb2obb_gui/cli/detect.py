@@ -5,12 +5,12 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from hbb2obb_gui.cli.detecting import prepare_source
 from hbb2obb_gui.cli.options import add_dataset_options, add_detector_options, request_from, session_from
-from hbb2obb_gui.cli.progress_bar import progress_bars
+from hbb2obb_gui.cli.progress_bar import detector_bars, progress_bars
 from hbb2obb_gui.cli.terminal import add_option, note, warn
 from hbb2obb_gui.errors import Problem
 from hbb2obb_gui.index.build import detect_missing, list_images
+from hbb2obb_gui.review.opening import prepare_source
 from hbb2obb_gui.review.prediction_folder import PredictionFolder
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.settings import remembered_class_map
@@ -41,7 +41,8 @@ def run(args: argparse.Namespace) -> int:
     with session_from(request_from(args), "detect") as session:
         folder = PredictionFolder(session, args.out) if args.out else None
         _choose_the_model(session, args)
-        prepare_source(session)
+        with detector_bars() as progress:
+            prepare_source(session, progress)
         results = _Results(session, folder, floor=args.conf or 0.0)
         try:
             with progress_bars() as progress:

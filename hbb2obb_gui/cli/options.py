@@ -106,6 +106,22 @@ def add_detector_options(parser: argparse.ArgumentParser, *, predictions: bool =
     )
 
 
+def add_saving_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("saving")
+    add_option(
+        group,
+        "--precision",
+        "-p",
+        type=number_within(int, 0, 17),
+        metavar="N",
+        help="decimals in new label files",
+    )
+    add_option(group, "--normalize", "-n", action="store_true", help="write new label files normalised")
+    add_option(
+        group, "--write_scores", action="store_true", help="give each box of a saved file its confidence"
+    )
+
+
 def request_from(args: argparse.Namespace) -> Request:
     given = {name: value for name, value in vars(args).items() if value is not None}
     detector = {each.name: given[each.name] for each in fields(DetectorSettings) if each.name in given}

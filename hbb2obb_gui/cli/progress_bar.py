@@ -56,6 +56,13 @@ def progress_bars() -> Iterator[Progress]:
         BARS.close()
 
 
+@contextlib.contextmanager
+def detector_bars() -> Iterator[Progress]:
+    """A detector keeps it, and reports its steps there for as long as it runs."""
+    with progress_bars():
+        yield Progress(BARS.show_step, BARS.note)
+
+
 def _new_bar(stage: str, done: int, total: int) -> Any:
     from tqdm import tqdm
 

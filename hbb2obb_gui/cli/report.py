@@ -4,7 +4,6 @@ import argparse
 import sys
 from pathlib import Path
 
-from hbb2obb_gui.cli.detecting import prepare_source
 from hbb2obb_gui.cli.options import (
     add_dataset_options,
     add_detector_options,
@@ -12,7 +11,7 @@ from hbb2obb_gui.cli.options import (
     request_from,
     session_from,
 )
-from hbb2obb_gui.cli.progress_bar import progress_bars
+from hbb2obb_gui.cli.progress_bar import detector_bars, progress_bars
 from hbb2obb_gui.cli.terminal import add_option, note, warn
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.progress import SILENT
@@ -20,6 +19,7 @@ from hbb2obb_gui.report import output
 from hbb2obb_gui.report.as_csv import COLUMNS
 from hbb2obb_gui.report.gathering import Report, gather
 from hbb2obb_gui.report.sections import shown
+from hbb2obb_gui.review.opening import prepare_source
 from hbb2obb_gui.words import counted
 
 WARNED_PROBLEMS = 50
@@ -46,7 +46,8 @@ def run(args: argparse.Namespace) -> int:
     with session_from(request_from(args), "report") as session:
         if out:
             output.check_target(session, out, form)
-        prepare_source(session)
+        with detector_bars() as progress:
+            prepare_source(session, progress)
         with progress_bars() as progress:
             report = gather(session, progress, detect=True)
     _warn_of(report)

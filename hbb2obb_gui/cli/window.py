@@ -5,8 +5,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hbb2obb_gui import __version__
-from hbb2obb_gui.cli.options import add_dataset_options, add_detector_options, number_within, request_from
-from hbb2obb_gui.cli.terminal import add_option
+from hbb2obb_gui.cli.options import (
+    add_dataset_options,
+    add_detector_options,
+    add_saving_options,
+    request_from,
+)
 from hbb2obb_gui.dataset.discovery.roots import locate
 from hbb2obb_gui.dataset.folders import Folders
 from hbb2obb_gui.errors import InputError
@@ -30,19 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_dataset_options(parser, optional=True)
     add_detector_options(parser)
-    group = parser.add_argument_group("saving")
-    add_option(
-        group,
-        "--precision",
-        "-p",
-        type=number_within(int, 0, 17),
-        metavar="N",
-        help="decimals in new label files",
-    )
-    add_option(group, "--normalize", "-n", action="store_true", help="write new label files normalised")
-    add_option(
-        group, "--write_scores", action="store_true", help="give each box of a saved file its confidence"
-    )
+    add_saving_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:

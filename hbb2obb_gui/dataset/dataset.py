@@ -3,9 +3,9 @@
 import contextlib
 import itertools
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from hbb2obb_gui.dataset.discovery import roots
 from hbb2obb_gui.dataset.discovery.image_tree import ImageTree, Parts
@@ -115,20 +115,25 @@ class Dataset:
 
     def label_path(self, image: str) -> Path:
         """The image's label file, in whatever case or Unicode form it exists, else where a new one goes."""
-        return self._places.label_path(*_split(image))
+        return Path(self._places.label_path(*_split(image)))
 
-    def relative(self, path: Path) -> str:
+    def label_content(self, image: str) -> tuple[str, bytes | None]:
+        """The label file, from the root, and its bytes."""
+        path = self._places.label_path(*_split(image))
+        return self.relative(path), read_label_bytes(path)
+
+    def relative(self, path: Path | str) -> str:
         """`path` from the root, through `..` if need be; absolute only on another drive."""
         inside = str(path).removeprefix(f"{self.root}{os.sep}")
         try:
             return (inside if inside != str(path) else os.path.relpath(path, self.root)).replace(os.sep, "/")
         except ValueError:
-            return path.as_posix()
+            return Path(path).as_posix()
 
-    def mirrored(self, image: str) -> PurePosixPath:
+    def mirrored(self, image: str) -> str:
         """The image's text file inside a folder that mirrors the dataset, such as `train/x.txt`."""
         parts, name = _split(image)
-        return PurePosixPath(*self._tree.mirror(parts), f"{stem(name)}.txt")
+        return "/".join((*self._tree.mirror(parts), f"{stem(name)}.txt"))
 
     def split_of(self, image: str) -> str | None:
         """One of train, val and test: as data.yaml has it, else by the name of a folder."""
@@ -142,7 +147,7 @@ class Dataset:
         others = [
             other
             for folder in self._places.sharing(parts)
-            for namesake in self._folders[self.root.joinpath(*folder)].images_called(stem(name))
+            for namesake in self._tree.listing(folder).images_called(stem(name))
             if (other := "/".join((*folder, namesake))) != image
             and same_file(self.label_path(other), self.label_path(image))
         ]
@@ -153,8 +158,7 @@ class Dataset:
         return others
 
     def read_labels(self, image: str) -> Labels:
-        path = self.label_path(image)
-        return self.parse_file(self.relative(path), read_label_bytes(path))
+        return self.parse_file(*self.label_content(image))
 
     def parse(self, image: str, content: bytes | None) -> Labels:
         return self.parse_file(self.relative(self.label_path(image)), content)
@@ -171,14 +175,9 @@ class Dataset:
         """Every label file of the dataset, also those of other splits and those without an image."""
         return self._search.label_files()
 
-    def orphan_labels(self, images: Iterable[str]) -> list[Path]:
-        """Label files that belong to none of `images`, nor to an image outside the part under review."""
-        used = {str(self.label_path(image)) for image in images}
-        spare = [path for path in self.iter_label_files() if str(path) not in used]
-        if spare and self._location.scopes != (self.root,):
-            used = {str(self.label_path(image)) for image in self._search.tree.images()}
-            spare = [path for path in spare if str(path) not in used]
-        return spare
+    def orphan_labels(self) -> list[Path]:
+        """Label files that belong to no image, whether it is under review or not."""
+        return list(self._search.label_files(orphans=True))
 
     def suggest_label_folder(self) -> Path | None:
         """Where no labels were found: the folder under the root with most box files named like images."""

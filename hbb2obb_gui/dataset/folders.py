@@ -26,6 +26,11 @@ def stem(name: str) -> str:
     return name.rpartition(".")[0]
 
 
+def inside(folder: Path, relative: str) -> str:
+    """`str(folder / relative)`, in a tenth of the time. It is done several times for every image."""
+    return f"{str(folder).removesuffix(os.sep)}{os.sep}{relative.replace('/', os.sep)}"
+
+
 def is_text(name: str) -> bool:
     return name[-4:].lower() == ".txt"
 
@@ -121,6 +126,10 @@ class Folders:
 
     def __init__(self) -> None:
         self._listings: dict[Path, Listing] = {}
+
+    def __reduce__(self) -> tuple[type["Folders"], tuple[()]]:
+        """A child process lists the folders for itself."""
+        return Folders, ()
 
     def __getitem__(self, path: Path) -> Listing:
         return self._listings.get(path) or self._listings.setdefault(path, Listing(path))

@@ -1,6 +1,7 @@
 """Text files as people save them, read so that they can be written back byte for byte."""
 
 import codecs
+import io
 import os
 import re
 import stat
@@ -67,10 +68,10 @@ def usual_line_end(text: str, default: str = "\n") -> str:
     return usual if counts[usual] else default
 
 
-def read_bytes(path: Path, limit: int, kind: str) -> bytes | None:
+def read_bytes(path: Path | str, limit: int, kind: str) -> bytes | None:
     """The file's content, or None where there is no such file. `kind` is, say, "a label file"."""
     try:
-        status = path.stat()
+        status = os.stat(path)  # noqa: PTH116  # Making a Path takes longer than reading a small file.
         if not stat.S_ISREG(status.st_mode):
             raise InputError(f"{path} should be {kind}, but is a folder or a device. Move it away.")
         if status.st_size > limit:
@@ -78,7 +79,7 @@ def read_bytes(path: Path, limit: int, kind: str) -> bytes | None:
                 f"{path} is {status.st_size / MEGABYTE:,.1f} MB, over the limit of {limit // MEGABYTE:,} MB "
                 f"for {kind}. Check that it is the right file."
             )
-        with path.open("rb", buffering=0) as stream:
+        with io.FileIO(path) as stream:
             return stream.readall()
     except FileNotFoundError:
         if os.path.lexists(path):

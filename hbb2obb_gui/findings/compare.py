@@ -70,6 +70,7 @@ class Comparison:
 
     boxes: Boxes
     box_image: Indices
+    box_compared: Mask  # False without detections, and for a class that the detector lacks.
     box_kind: Indices  # How it is drawn.
     box_match: Indices  # Its detection, or NONE.
     box_iou: Floats  # The IoU with that detection.
@@ -134,6 +135,7 @@ class _Finder:
         self.has_detections = np.array([each.detections is not None for each in images], dtype=bool)
         self.boxes, self.box_image = _joined([each.boxes for each in images])
         self.detections, self.detection_image = _joined([each.detections or NO_BOXES for each in images])
+        self.box_compared = _among(self.boxes.classes, rules.detectable) & self.has_detections[self.box_image]
         self.box_kind = np.full(len(self.boxes), Kind.UNCHECKED, dtype=np.intp)
         self.box_match = np.full(len(self.boxes), NONE, dtype=np.intp)
         self.box_iou = np.zeros(len(self.boxes))
@@ -181,7 +183,7 @@ class _Finder:
 
     def compare_with_detections(self) -> Indices:
         rules = self.rules
-        checked = _among(self.boxes.classes, rules.detectable) & self.has_detections[self.box_image]
+        checked = self.box_compared
         confident = self.detections.scores >= rules.conf
         pairs = self._overlapping(self.detections, self.detection_image, min(MISPLACED_IOU, rules.match_iou))
         box, detection, overlap = pairs
@@ -239,6 +241,7 @@ class _Finder:
         return Comparison(
             sizes=self.sizes,
             box_image=self.box_image,
+            box_compared=self.box_compared,
             detection_image=self.detection_image,
             image=image[order],
             boxes=self.boxes,

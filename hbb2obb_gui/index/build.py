@@ -1,18 +1,17 @@
 """Work through a whole dataset from start to end, as the commands do."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from hbb2obb_gui.errors import InputError, Problem
-from hbb2obb_gui.index.index import FindingIndex
+from hbb2obb_gui.index.entries import Entries
+from hbb2obb_gui.index.index import Complete, FindingIndex
+from hbb2obb_gui.index.indexer import Fitted, Indexer, in_batches
 from hbb2obb_gui.progress import Progress
-from hbb2obb_gui.review.detections import ModelSource, PredictionSource
-from hbb2obb_gui.review.image_review import ImageReview
+from hbb2obb_gui.review.detections import DetectionSource, ModelSource, PredictionSource
 from hbb2obb_gui.review.session import Session
-from hbb2obb_gui.store.changes import ORPHAN
 from hbb2obb_gui.words import listed
 
 DETECTING = "Detecting"
-_BOXES_AT_ONCE = 5_000
 
 
 def list_images(session: Session, progress: Progress) -> list[str]:
@@ -59,41 +58,38 @@ def detect_missing(
     return detected, problems
 
 
-def survey_all(
-    session: Session, survey: FindingIndex, progress: Progress, *, quick: bool = False
-) -> Iterator[ImageReview]:
-    """Fit the ranking and fill the survey, which already lists the images. Gives each review in passing."""
-    survey.fit(survey.images, lambda: progress("Fitting the ranking"))
-    batch: list[ImageReview] = []
-    boxes = 0
-    for done, image in enumerate(survey.images, start=1):
-        batch.append(review := session.review(image, quick=quick))
-        boxes += 10 + len(review.comparison.boxes) + len(review.comparison.detections)
-        progress("Comparing", done, len(survey.images))
-        if boxes >= _BOXES_AT_ONCE or done == len(survey.images):
-            survey.put_all(batch)
-            yield from batch
-            batch, boxes = [], 0
+def fill_index(session: Session, index: FindingIndex, progress: Progress) -> Iterator[Entries]:
+    """In this process. The index lists the images already. Gives the entries in passing."""
+    with Indexer(session, progress) as indexer:
+        for news in index_all(session, indexer, index.images):
+            index.take(news)
+            if isinstance(news, Entries):
+                progress("Comparing", index.numbers[news.images[-1]] + 1, len(index.images))
+                yield news
 
 
-def orphan_labels(session: Session, images: Iterable[str]) -> dict[str, bool]:
-    """The label files that have no image, and whether the annotator has dismissed each."""
-    files = map(session.dataset.relative, session.dataset.orphan_labels(images))
-    return {file: any(d.subject == ORPHAN for d in session.store.journal.decisions(file)) for file in files}
+def index_all(
+    session: Session, indexer: Indexer, images: Sequence[str]
+) -> Iterator[Fitted | Entries | Complete]:
+    """All that fills an index, for this process or for the parent of this one."""
+    yield (fitted := indexer.fit(images))
+    readable = detected = 0
+    for batch in in_batches(images):
+        yield (entries := indexer.entries(batch, fitted.ranker))
+        readable += int(entries.summaries["readable"].sum())
+        detected += int(entries.summaries["detected"].sum())
+    files = map(session.dataset.relative, session.dataset.orphan_labels())
+    orphans = {file: bool(session.store.journal.decisions(file)) for file in files}
+    yield Complete(orphans, list(_source_warnings(session.source, images, readable, detected)))
 
 
-def source_warnings(session: Session, survey: FindingIndex) -> list[str]:
-    """What a finished survey shows to be wrong with the detections as a whole."""
-    source, summaries = session.source, survey.summaries
-    if source is None:
-        return []
-    warnings = []
-    readable, detected = int(summaries["readable"].sum()), int(summaries["detected"].sum())
-    if detected < readable and not isinstance(source, ModelSource):
-        warnings.append(
+def _source_warnings(
+    source: DetectionSource | None, images: Sequence[str], readable: int, detected: int
+) -> Iterator[str]:
+    if source and detected < readable and not source.can_detect:
+        yield (
             f"The predictions are partial: they cover {detected:,} of {readable:,} images. "
             "The boxes of the others are unchecked."
         )
-    if strays := source.unmatched(survey.images):
-        warnings.append(f"Some predictions name no image of this dataset: {listed(strays, 3)}.")
-    return warnings
+    if source and (strays := source.unmatched(images)):
+        yield f"Some predictions name no image of this dataset: {listed(strays, 3)}."

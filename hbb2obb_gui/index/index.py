@@ -1,53 +1,27 @@
-"""What is known of every image of the dataset: its counts, its boxes and its ranked findings."""
+"""What is known of every image of the dataset: its counts, its classes and its ranked findings."""
 
-import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import accumulate, pairwise, starmap
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hbb2obb_gui.errors import Problem
-from hbb2obb_gui.findings.compare import Comparison
+from hbb2obb_gui.findings.compare import Comparison, Rules
 from hbb2obb_gui.geometry import Floats, Indices, Mask
+from hbb2obb_gui.index.answers import Answers
+from hbb2obb_gui.index.entries import FINDING, SUMMARY, UNDECIDED, Entries, pack
+from hbb2obb_gui.index.indexer import Fitted
 from hbb2obb_gui.index.table import DEAD, ImageRows, Rows, grown, select
-from hbb2obb_gui.ranking.evidence import NO_EVIDENCE
-from hbb2obb_gui.ranking.ranker import Evidence, Ranker, image_priority
+from hbb2obb_gui.ranking.evidence import NO_EVIDENCE, Evidence, describe_findings
+from hbb2obb_gui.ranking.ranker import Ranker, image_priorities, is_listed
 from hbb2obb_gui.review.image_review import ImageReview
-from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.store.changes import Verdict
 
-FITTED_ON_IMAGES = 500
-RERANKED_AT_ONCE = 5_000
-VERDICTS = (None, *Verdict)  # A finding's `verdict` field indexes this.
-UNDECIDED, FLAGGED = 0, VERDICTS.index(Verdict.FLAG)
-
-_FLAGS = ("surveyed", "detected", "checked", "readable", "labelled")
-_COUNTS = ("width", "height", "boxes", "matched", "missed", "extra", "conflicts")
-_PROGRESS = ("findings", "undecided", "flagged", "problems")  # Weak findings aren't counted.
-SUMMARY = np.dtype(
-    [*((n, "?") for n in _FLAGS), *((n, "i4") for n in _COUNTS + _PROGRESS), ("priority", "f4")]
-)
-BOX = np.dtype([("image", "i4"), ("class_id", "i4"), ("box", "f4", 4)])
-FINDING = np.dtype(
-    [
-        ("image", "i4"),
-        ("kind", "i1"),
-        ("weak", "?"),
-        ("verdict", "i1"),
-        ("class_id", "i4"),
-        ("box", "f4", 4),  # xc yc w h in pixels, as `Comparison.rows`.
-        ("proposed_class", "i4"),  # The detection's, or NONE.
-        ("proposed_box", "f4", 4),
-        ("confidence", "f4"),  # NaN without a detection.
-        ("priority", "f4"),
-        (
-            "evidence",
-            "f4",
-            NO_EVIDENCE.shape[1:],
-        ),
-    ]
-)
+RERANKED_AT_ONCE = 20_000
+_CLASS_COUNT = np.dtype([("image", "i4"), ("class_id", "i4"), ("count", "i4")])
+_LEAST_PRIORITY = 1e-30
+_FIRST_BAND, _SAMPLED_PRIORITIES = 256, 20_000
 
 
 @dataclass(frozen=True)
@@ -55,191 +29,238 @@ class Ranks:
     """Per finding of one image."""
 
     evidence: Evidence
+    log_odds: Floats
     priority: Floats
     listed: Mask  # False for the weak findings that don't earn a place in the queue.
 
 
-class FindingIndex:
-    """Images are known by their number in `images`. Any thread may call any method."""
+class Listed(NamedTuple):
+    images: list[str]
+    is_last: bool
+    notices: list[str]
 
-    def __init__(self, session: Session) -> None:
-        self._session = session
-        self._lock = threading.Lock()
-        self._summaries: Rows = np.zeros(0, SUMMARY)
-        self._findings, self._boxes = ImageRows(FINDING), ImageRows(BOX)
-        self._problems: dict[int, list[Problem]] = {}
-        self._latest: tuple[Comparison, Ranker, Ranks] | None = None
+
+class Complete(NamedTuple):
+    orphans: dict[str, bool]
+    warnings: list[str]
+
+
+News = Listed | Fitted | Entries | Complete
+
+
+class FindingIndex:
+    """Images are known by their number in `images`. One thread at a time changes it."""
+
+    def __init__(self) -> None:
         self.images: list[str] = []
         self.numbers: dict[str, int] = {}
-        self.ranker = Ranker.fit([], session.rules)
+        self.is_listed = self.is_complete = False  # Every image is known; and has been compared.
+        self.totals = _totals(np.zeros(0, SUMMARY))
+        self.orphans: dict[str, bool] = {}  # Label files with no image, and whether each is dismissed.
+        self.notices: list[str] = []  # From listing the images.
+        self.warnings: list[str] = []  # About the detections as a whole.
+        self.ranker, self.answers = Ranker.fit(NO_EVIDENCE, Rules()), Answers()
+        self._summaries: Rows = np.zeros(0, SUMMARY)
+        self._findings, self._classes = ImageRows(FINDING), ImageRows(_CLASS_COUNT)
+        # Per row of findings: its priority if it is undecided, else 0. Apart, it is quick to search.
+        self._waiting = np.zeros(0, np.float32)
+        self._outdated = range(0)  # The rows that the latest answers have yet to reach.
+        self._problems: dict[str, list[Problem]] = {}
+        self._described: tuple[Comparison, Ranker, Evidence, Floats] | None = None
 
     def add_images(self, images: Iterable[str]) -> None:
-        with self._lock:
-            images = [image for image in images if image not in self.numbers]
-            self._summaries = grown(self._summaries, len(self.images) + len(images))
-            first = len(self.images)
-            self.images += images
-            self.numbers.update(zip(images, range(first, len(self.images)), strict=True))
+        images, first = [image for image in images if image not in self.numbers], len(self.images)
+        self._summaries = grown(self._summaries, first + len(images))
+        self.images += images
+        self.numbers.update(zip(images, range(first, len(self.images)), strict=True))
 
-    def fit(self, images: Sequence[str], pause: Callable[[], None] = lambda: None) -> None:
-        """Fit the ranking to an even sample of `images`. Images surveyed before must be surveyed again."""
-        sample = []
-        for image in images[:: len(images) // (FITTED_ON_IMAGES + 1) + 1]:
-            pause()
-            sample.append(self._session.review(image, quick=True).comparison)
-        self.ranker = Ranker.fit(sample, self._session.rules, pause)
+    def take(self, news: News, changed: Container[str] = ()) -> None:
+        """What is known here of the `changed` images holds: the news may be older."""
+        if isinstance(news, Listed):
+            self.add_images(news.images)
+            self.is_listed, self.notices = self.is_listed or news.is_last, news.notices
+        elif isinstance(news, Fitted):
+            self._use(news, changed)
+        elif isinstance(news, Entries):
+            self._put(news, changed)
+        else:
+            self.orphans = {
+                f: self.orphans.get(f, kept) if f in changed else kept for f, kept in news.orphans.items()
+            }
+            self.warnings, self.is_complete = news.warnings, True
+
+    def _use(self, fitted: Fitted, changed: Container[str]) -> None:
+        answers = Answers(fitted.detector)
+        answers.add(pair for pair in fitted.answers if pair[0] not in changed)
+        answers.add(self.answers.of(changed))
+        self.answers, self.ranker = answers, fitted.ranker.with_feedback(*answers.teaching())
+
+    def _put(self, entries: Entries, but: Container[str] = ()) -> None:
+        wanted = np.array(
+            [image in self.numbers and image not in but for image in entries.images], dtype=bool
+        )
+        images = [image for image, kept in zip(entries.images, wanted.tolist(), strict=True) if kept]
+        numbers = np.array([self.numbers[image] for image in images], dtype=np.intp)
+        findings, boxes = (_of_images(rows, wanted) for rows in (entries.findings, entries.boxes))
+        findings["priority"] = self.ranker.priority(findings["evidence"], findings["log_odds"])
+        classes = _class_counts(boxes)
+        if len(images) > 1 and not self.is_complete:
+            for table, rows in ((self._findings, findings), (self._classes, classes)):
+                table.reserve(min(len(rows) * len(self.images) // len(images), 4 * len(self.images)))
+        self._classes.put(numbers, classes)
+        freed, filled = self._findings.put(numbers, findings)
+        self._waiting = grown(self._waiting, self._findings.capacity)
+        self._waiting[freed], self._waiting[filled] = 0, _waiting(findings)
+        summaries = select(entries.summaries, wanted)
+        before, after = _totals(select(self._summaries, numbers)), _totals(summaries)
+        self.totals = {name: total + after[name] - before[name] for name, total in self.totals.items()}
+        self._summaries[numbers] = summaries
+        for image in images:
+            if problems := entries.problems.get(image):
+                self._problems[image] = problems
+            else:
+                self._problems.pop(image, None)
+
+    def put_review(self, review: ImageReview, conf: float) -> None:
+        ranks, sides = self.rank(review), [(review.document, review.detected)]
+        entries = Entries.unpack(
+            [review.image], pack(sides, review.comparison, ranks.evidence, conf, {0: review})
+        )
+        # Only a report shows the priority of a finding that has been fixed, and it has an index of its own.
+        self._put(entries.ranked(np.pad(ranks.log_odds, (0, len(entries.findings) - len(ranks.log_odds)))))
+        self.answers.update(review.image, review.document.decisions)
 
     def rank(self, review: ImageReview) -> Ranks:
-        ranker, latest = self.ranker, self._latest
-        if latest and latest[0] is review.comparison and latest[1] is ranker:  # Most decisions change no box.
-            return _with_answers(latest[2], review)
-        [ranks] = _ranked(ranker, [review])
-        self._latest = review.comparison, ranker, ranks
-        return _with_answers(ranks, review)
+        found, ranker, latest = review.comparison, self.ranker, self._described
+        if not (
+            latest and latest[0] is found and latest[1].fitted is ranker.fitted
+        ):  # Most decisions change no box.
+            evidence = describe_findings(found)
+            latest = self._described = found, ranker, evidence, ranker.log_odds(evidence)
+        _, _, evidence, log_odds = latest
+        listed = is_listed(found.weak, log_odds)
+        if review.document.decisions:  # A weak finding that has been decided stays in sight.
+            listed |= np.array(
+                [bool(d and d.verdict is not Verdict.CHECKED) for d in review.decisions], dtype=bool
+            )
+        return Ranks(evidence, log_odds, ranker.priority(evidence, log_odds), listed)
 
-    def put_all(self, reviews: Sequence[ImageReview], pause: Callable[[], None] = lambda: None) -> list[bool]:
-        """As `put` for each. Ranking one finding costs as much as ranking hundreds, so this is quicker."""
-        results = []
-        for review, ranks in zip(reviews, _ranked(self.ranker, reviews, pause), strict=True):
-            pause()
-            results.append(self.put(review, _with_answers(ranks, review)))
-        return results
+    @property
+    def has_more_to_learn(self) -> bool:
+        return self.answers.changed or bool(self._outdated)
 
-    def put(self, review: ImageReview, ranks: Ranks | None = None) -> bool:
-        """Gives False where the review is out of date: the annotator has changed the image meanwhile."""
-        number = self.numbers.get(review.image)
-        if number is None:
-            return True
-        findings, problems = _finding_rows(review, ranks or self.rank(review)), review.problems
-        boxes = np.zeros(len(review.comparison.boxes), BOX)
-        boxes["class_id"], boxes["box"] = review.comparison.boxes.classes, review.comparison.boxes.bounds
-        with self._lock:
-            if self._session.documents.held.get(review.image, review.document) is not review.document:
-                return False
-            self._findings.put(number, findings)
-            self._boxes.put(number, boxes)
-            self._summaries[number] = _summary(review, findings, len(problems))
-            if problems:
-                self._problems[number] = problems
-            else:
-                self._problems.pop(number, None)
-        return True
-
-    def learn(self, evidence: Evidence, was_error: Mask, pause: Callable[[], None] = lambda: None) -> None:
-        """Rank everything again, in the light of the annotator's answers."""
-        self.ranker = self.ranker.with_feedback(evidence, was_error)
-        for start in range(0, len(self._findings.all), RERANKED_AT_ONCE):
-            pause()
-            with self._lock:
-                rows = self._findings.all[start : start + RERANKED_AT_ONCE]
-                rows["priority"] = self.ranker.priority(np.ascontiguousarray(rows["evidence"]))
-        for number in np.flatnonzero(self.summaries["priority"]).tolist():
-            pause()
-            with self._lock:
-                self._summaries["priority"][number] = _image_priority(self._findings.of(number))
+    def learn(self) -> None:
+        """Rank in the light of the answers. A large dataset takes several calls."""
+        if self.answers.changed:
+            self.ranker = self.ranker.with_feedback(*self.answers.teaching())
+            self._outdated = range(len(self._findings.all))
+        part, self._outdated = self._outdated[:RERANKED_AT_ONCE], self._outdated[RERANKED_AT_ONCE:]
+        rows = self._findings.all[part.start : part.stop]
+        rows["priority"] = self.ranker.priority(rows["evidence"], rows["log_odds"])
+        self._waiting[part.start : part.stop] = _waiting(rows)
 
     @property
     def summaries(self) -> Rows:
-        """Per image, as IMAGE: a live view."""
+        """Per image, as SUMMARY: a live view."""
         return self._summaries[: len(self.images)]
 
-    def findings(self, *verdicts: int, kind: int | None = None, class_id: int | None = None) -> Rows:
-        """A copy of the FINDING rows with these verdicts (default: all), by falling priority."""
-        with self._lock:
-            rows = self._findings.all
-            rows = select(rows, self._mask(rows, verdicts, kind, class_id))
-        return select(rows, np.lexsort((rows["image"], -rows["priority"])))  # Too slow to do under the lock.
+    @property
+    def undecided_orphans(self) -> list[str]:
+        return [file for file, dismissed in self.orphans.items() if not dismissed]
 
-    def boxes(self, class_id: int) -> Rows:
-        """A copy of one class's hand-drawn boxes, as BOX rows."""
-        with self._lock:
-            rows = self._boxes.all
-            return select(rows, (rows["class_id"] == class_id) & (rows["image"] != DEAD))
+    @property
+    def queue_length(self) -> int:
+        return int(np.count_nonzero(self._waiting[: len(self._findings.all)]))
+
+    @property
+    def errors_left(self) -> float:
+        """A label file with no image is a sure one."""
+        return float(self._waiting[: len(self._findings.all)].sum()) + len(self.undecided_orphans)
+
+    def queue(self) -> Iterator[Rows]:
+        """The undecided findings by falling priority, in growing bands: sorting millions takes too long."""
+        rows = self._findings.all
+        waiting, step = self._waiting[: len(rows)], len(rows) // _SAMPLED_PRIORITIES + 1
+        sample, high, count = np.sort(waiting[::step]), np.inf, _FIRST_BAND // step + 1
+        while high > _LEAST_PRIORITY:
+            low = max(float(sample[-count]) if count <= len(sample) else 0, _LEAST_PRIORITY)
+            places = np.flatnonzero(waiting >= low)
+            yield _by_priority(select(rows, places[waiting[places] < high]))
+            high, count = low, 8 * count
+
+    def findings(self, *verdicts: int) -> Rows:
+        """A copy of the FINDING rows with these verdicts (default: all), by falling priority."""
+        rows = self._findings.all
+        chosen = np.isin(rows["verdict"], verdicts) if verdicts else True
+        return _by_priority(rows, np.flatnonzero((rows["image"] != DEAD) & chosen))
+
+    def findings_of(self, image: str) -> Rows:
+        return _by_priority(self._findings.of(self.numbers[image]))
+
+    def image_priorities(self) -> Floats:
+        rows = self._findings.all
+        places = np.flatnonzero(self._waiting[: len(rows)])
+        return image_priorities(
+            rows["image"][places], self._waiting[places].astype(np.float64), len(self.images)
+        )
 
     def class_counts(self) -> dict[int, int]:
         """The number of hand-drawn boxes of each class."""
-        with self._lock:
-            rows = self._boxes.all
-            classes = rows["class_id"][rows["image"] != DEAD]
-        return dict(zip(*(part.tolist() for part in np.unique(classes, return_counts=True)), strict=True))
+        rows = self._classes.all
+        rows = select(rows, rows["image"] != DEAD)
+        classes, which = np.unique(rows["class_id"], return_inverse=True)
+        return dict(
+            zip(classes.tolist(), np.bincount(which, rows["count"]).astype(int).tolist(), strict=True)
+        )
 
-    def images_with(self, kind: int | None, class_id: int | None) -> Indices:
+    def images_with(self, kind: int | None, class_id: int | None) -> Mask:
         """Those with an undecided finding of the kind and class or, with no kind, any box of the class."""
-        with self._lock:
-            rows = self._findings.all
-            found = np.zeros(len(self.images), dtype=bool)
-            found[rows["image"][self._mask(rows, (UNDECIDED,), kind, class_id) & ~rows["weak"]]] = True
-            if kind is None:
-                boxes = self._boxes.all
-                found[boxes["image"][(boxes["class_id"] == class_id) & (boxes["image"] != DEAD)]] = True
-        return np.flatnonzero(found)
+        rows, found = self._findings.all, np.zeros(len(self.images), dtype=bool)
+        chosen = (self._waiting[: len(rows)] > 0) & ~rows["weak"]
+        for name, value in (("kind", kind), ("class_id", class_id)):
+            if value is not None:
+                chosen &= rows[name] == value
+        found[rows["image"][chosen]] = True
+        if kind is None:
+            classes = self._classes.all
+            found[classes["image"][(classes["class_id"] == class_id) & (classes["image"] != DEAD)]] = True
+        return found
 
-    def problems(self) -> list[Problem]:
-        return [problem for _, problem in self.problems_by_image()]
-
-    def problems_by_image(self) -> list[tuple[str, Problem]]:
-        with self._lock:
-            return [
-                (self.images[n], problem) for n in sorted(self._problems) for problem in self._problems[n]
-            ]
-
-    @staticmethod
-    def _mask(rows: Rows, verdicts: Sequence[int], kind: int | None, class_id: int | None) -> Mask:
-        mask = rows["image"] != DEAD
-        if verdicts:
-            mask &= np.isin(rows["verdict"], verdicts)
-        if kind is not None:
-            mask &= rows["kind"] == kind
-        if class_id is not None:
-            mask &= rows["class_id"] == class_id
-        return np.asarray(mask)
+    def problems(self) -> list[tuple[str, Problem]]:
+        images = sorted(self._problems, key=self.numbers.__getitem__)
+        return [(image, problem) for image in images for problem in self._problems[image]]
 
 
-def _ranked(
-    ranker: Ranker, reviews: Sequence[ImageReview], pause: Callable[[], None] = lambda: None
-) -> list[Ranks]:
-    evidence = []
-    for review in reviews:
-        pause()
-        evidence.append(ranker.describe(review.comparison) if len(review.comparison) else NO_EVIDENCE)
-    priority, listed = ranker.rank(np.concatenate([NO_EVIDENCE, *evidence]))
-    spans = starmap(slice, pairwise(accumulate(map(len, evidence), initial=0)))
-    return [Ranks(each, priority[span], listed[span]) for each, span in zip(evidence, spans, strict=True)]
+def is_done(summaries: Rows) -> Any:
+    clear = (summaries["undecided"] == 0) & (summaries["flagged"] == 0)
+    return (summaries["checked"] | summaries["detected"]) & clear
 
 
-def _with_answers(ranks: Ranks, review: ImageReview) -> Ranks:
-    """A weak finding that has been decided stays in sight."""
-    if not review.document.decisions:
-        return ranks
-    answered = np.array([bool(d and d.verdict is not Verdict.CHECKED) for d in review.decisions], dtype=bool)
-    return Ranks(ranks.evidence, ranks.priority, ranks.listed | answered)
+def _totals(summaries: Rows) -> dict[str, int]:
+    sums = {
+        name: int(summaries[name].sum()) for name in ("indexed", "readable", "detected", "boxes", "undecided")
+    }
+    return sums | {"done": int(is_done(summaries).sum())}
 
 
-def _finding_rows(review: ImageReview, ranks: Ranks) -> Rows:
-    found = review.comparison
-    rows = np.zeros(len(found), FINDING)
-    if not len(found):
-        return rows
-    proposals = found.proposals
-    rows["kind"], rows["weak"] = found.kind, found.weak
-    rows["verdict"] = [VERDICTS.index(decision and decision.verdict) for decision in review.decisions]
-    rows["class_id"], rows["box"] = found.subjects.classes, found.subjects.bounds
-    rows["proposed_class"], rows["proposed_box"] = proposals.classes, proposals.bounds
-    rows["confidence"], rows["priority"], rows["evidence"] = proposals.scores, ranks.priority, ranks.evidence
-    return select(rows, ranks.listed)
+def _waiting(findings: Rows) -> Floats:
+    undecided = (findings["verdict"] == UNDECIDED) & (findings["image"] != DEAD)
+    return np.where(undecided, np.fmax(findings["priority"], 2 * _LEAST_PRIORITY), 0)
 
 
-def _summary(review: ImageReview, findings: Rows, problems: int) -> tuple[object, ...]:
-    document, found = review.document, review.comparison
-    verdicts = findings["verdict"][~findings["weak"]].tolist()
-    return (
-        *(True, found.detected, document.checked, document.readable, document.exists),
-        *(*document.size, len(found.boxes), *found.counts[0]),
-        *(len(verdicts), verdicts.count(UNDECIDED), verdicts.count(FLAGGED), problems),
-        _image_priority(findings),
-    )
+def _by_priority(findings: Rows, places: Indices | None = None) -> Rows:
+    places = np.arange(len(findings)) if places is None else places
+    return select(findings, places[np.lexsort((findings["image"][places], -findings["priority"][places]))])
 
 
-def _image_priority(findings: Rows) -> float:
-    waiting = findings["priority"][findings["verdict"] == UNDECIDED]
-    return image_priority(waiting.astype(np.float64)) if len(waiting) else 0.0
+def _of_images(rows: Rows, wanted: Mask) -> Rows:
+    rows = select(rows, wanted[rows["image"]])
+    rows["image"] = (np.cumsum(wanted) - 1)[rows["image"]]
+    return rows
+
+
+def _class_counts(boxes: Rows) -> Rows:
+    keys, counts = np.unique((boxes["image"].astype(np.int64) << 32) + boxes["class_id"], return_counts=True)
+    rows = np.zeros(len(keys), _CLASS_COUNT)
+    (rows["image"], rows["class_id"]), rows["count"] = np.divmod(keys, 1 << 32), counts
+    return rows

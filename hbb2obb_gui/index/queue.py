@@ -1,89 +1,108 @@
-"""Follow the undecided findings, likeliest error first, and keep the answers that teach the ranking."""
+"""Follow the undecided findings, likeliest error first."""
 
 from collections.abc import Collection, Iterator
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from hbb2obb_gui.boxes import Bounds
-from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.boxes import Bounds, Box
+from hbb2obb_gui.findings.compare import NONE, Kind
 from hbb2obb_gui.geometry import Mask
-from hbb2obb_gui.index.index import FINDING
+from hbb2obb_gui.index.index import FindingIndex
 from hbb2obb_gui.index.table import Rows
-from hbb2obb_gui.ranking.evidence import NO_EVIDENCE
-from hbb2obb_gui.ranking.ranker import Evidence
-from hbb2obb_gui.review.document import SAME_BOX_PIXELS
+from hbb2obb_gui.review.document import same_boxes
 from hbb2obb_gui.review.image_review import ImageReview
-
-RECENT_ANSWERS = 30
-_ROWS_AT_ONCE = 256
+from hbb2obb_gui.store.changes import WHOLE_IMAGE
 
 
-class Target(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Target:
     """A finding or, with no kind, a hand-drawn box. Unlike an index, it outlives changes to its image."""
 
     image: str
     kind: Kind | None
     box: Bounds
     class_id: int
+    hint: int = field(default=NONE, compare=False)  # Its index when it was made, which tells equals apart.
 
     @classmethod
     def of(cls, review: ImageReview, finding: int) -> "Target":
         subject = review.comparison.subjects.at(finding)
-        bounds = tuple(subject.bounds.astype(np.float32).tolist())
-        return cls(review.image, review.kind_of(finding), bounds, subject.class_id)
+        return cls(review.image, review.kind_of(finding), _as_indexed(subject), subject.class_id, finding)
+
+    @classmethod
+    def of_box(cls, review: ImageReview, box: int) -> "Target":
+        subject = review.comparison.boxes.at(box)
+        return cls(review.image, None, _as_indexed(subject), subject.class_id, box)
+
+    @classmethod
+    def of_row(cls, image: str, row: Rows) -> "Target":
+        return cls(image, Kind(int(row["kind"])), tuple(row["box"].tolist()), int(row["class_id"]))
+
+    @classmethod
+    def of_image(cls, image: str) -> "Target":
+        return cls(image, None, WHOLE_IMAGE, NONE)
 
     def finding_in(self, review: ImageReview) -> int | None:
-        return None if self.kind is None else review.find(self.kind, np.array(self.box), self.class_id)
+        """The finding of its kind that fits it best."""
+        if self.kind is None:
+            return None
+        if 0 <= self.hint < len(review.comparison) and self == Target.of(review, self.hint):
+            return self.hint
+        return review.find(self.kind, np.array(self.box), self.class_id)
 
     def box_in(self, review: ImageReview) -> int | None:
         """The hand-drawn box that it is about."""
-        distance = np.abs(review.comparison.boxes.rows() - (self.class_id, *self.box)).max(axis=1)
-        return int(distance.argmin()) if (distance < SAME_BOX_PIXELS).any() else None
+        found = review.comparison
+        if (finding := self.finding_in(review)) is not None:
+            return None if found.box[finding] == NONE else int(found.box[finding])
+        if 0 <= self.hint < len(found.boxes) and self == Target.of_box(review, self.hint):
+            return self.hint
+        same = np.flatnonzero(same_boxes(found.boxes, Box(self.class_id, np.array(self.box))))
+        return int(same[0]) if len(same) else None
+
+
+def _as_indexed(box: Box) -> Bounds:
+    xc, yc, width, height = box.bounds.astype(np.float32).tolist()
+    return xc, yc, width, height
 
 
 class Queue:
-    """The next item is chosen only when it is asked for, so a new ranking never moves what is on screen."""
+    """The next target is chosen only when it is asked for, so a new ranking never moves what is on screen."""
 
-    def __init__(self, images: list[str]) -> None:
-        self._images = images
-        self.rows: Rows = np.zeros(0, FINDING)  # Undecided findings by falling priority; may lag a little.
-        self.orphans: list[str] = []  # Label files with no image: sure errors, with nothing to show.
+    def __init__(self, index: FindingIndex) -> None:
+        self._index = index
         self.trail: list[Target] = []
         self._seen: set[Target] = set()
 
-    @property
-    def errors_left(self) -> float:
-        return float(self.rows["priority"].sum()) + len(self.orphans)
-
     def upcoming(
-        self, hidden_kinds: Collection[int], hidden_classes: Collection[int], images: Mask | None = None
+        self,
+        hidden_kinds: Collection[int] = (),
+        hidden_classes: Collection[int] = (),
+        images: Mask | None = None,
     ) -> Iterator[Target]:
         """`images` marks, by number, those that the queue keeps to."""
-        rows = self.rows
-        for start in range(0, len(rows), _ROWS_AT_ONCE):
-            part = rows[start : start + _ROWS_AT_ONCE]
-            hidden = np.isin(part["kind"], list(hidden_kinds)) | np.isin(
-                part["class_id"], list(hidden_classes)
+        for band in self._index.queue():
+            hidden = np.isin(band["kind"], list(hidden_kinds)) | np.isin(
+                band["class_id"], list(hidden_classes)
             )
             if images is not None:
-                hidden |= ~images[part["image"]]
-            for row in part[~hidden]:
-                box = tuple(row["box"].tolist())
-                item = Target(self._images[row["image"]], Kind(row["kind"]), box, int(row["class_id"]))
-                if item not in self._seen:
-                    yield item
+                hidden |= ~images[band["image"]]
+            for place in np.flatnonzero(~hidden):
+                target = Target.of_row(self._index.images[band["image"][place]], band[place])
+                if target not in self._seen:
+                    yield target
 
-    def visit(self, item: Target) -> None:
-        self._seen.add(item)
-        if item not in self.trail[-1:]:
-            self.trail.append(item)
+    def visit(self, target: Target) -> None:
+        self._seen.add(target)
+        if target not in self.trail[-1:]:
+            self.trail.append(target)
 
-    def pass_over(self, item: Target) -> None:
-        self._seen.add(item)
+    def pass_over(self, target: Target) -> None:
+        self._seen.add(target)
 
     def step_back(self, current: Target | None) -> Target | None:
-        """The item visited before. The current one becomes upcoming again."""
+        """The target visited before. The current one becomes upcoming again."""
         if current in self.trail[-1:]:
             if len(self.trail) == 1:
                 return None
@@ -91,33 +110,5 @@ class Queue:
         return self.trail[-1] if self.trail else None
 
     def start_over(self) -> None:
-        """Let the skipped items come up again."""
+        """Let the skipped targets come up again."""
         self._seen.clear()
-
-
-class Answers:
-    """Whether each finding proved a real error. An answer counts while its undo step is done."""
-
-    def __init__(self) -> None:
-        self._steps: list[tuple[int, Evidence, Mask]] = []
-
-    def add(self, step: int, evidence: Evidence, was_error: Mask) -> None:
-        self._steps = [entry for entry in self._steps if entry[0] < step]
-        self._steps.append((step, evidence, was_error))
-
-    def up_to(self, step: int) -> tuple[Evidence, Mask]:
-        done = [entry for entry in self._steps if entry[0] <= step]
-        return (
-            np.concatenate([NO_EVIDENCE, *(evidence for _, evidence, _ in done)]),
-            np.concatenate([np.empty(0, bool), *(was_error for _, _, was_error in done)]),
-        )
-
-    def recent(self, step: int) -> tuple[int, int]:
-        """The real errors among the latest answers, and the number of those answers."""
-        latest: list[bool] = []
-        for number, _, was_error in reversed(self._steps):
-            if len(latest) >= RECENT_ANSWERS:
-                break
-            if number <= step:
-                latest += was_error[::-1][: RECENT_ANSWERS - len(latest)].tolist()
-        return sum(latest), len(latest)

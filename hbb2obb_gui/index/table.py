@@ -5,48 +5,59 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from hbb2obb_gui.geometry import Indices, ranges
+
 Rows = NDArray[Any]  # A structured array.
 DEAD = -1
 
 
 class ImageRows:
-    """Each image's rows are contiguous, and their `image` field holds its number."""
+    """Each image's rows are contiguous, and their `image` field holds its number. Rows never move."""
 
     def __init__(self, dtype: np.dtype[Any]) -> None:
         self._rows: Rows = np.zeros(0, dtype)
-        self._length = self._dead = 0
-        self._spans = np.zeros((0, 2), dtype=np.int64)  # Per image: start and stop.
+        self._length = 0
+        self._places = np.zeros((0, 2), dtype=np.int32)  # Per image: where its rows start, and its room.
 
     @property
     def all(self) -> Rows:
-        """A view, in which replaced rows linger with `image` set to DEAD."""
+        """A view, in which unused rows have `image` set to DEAD."""
         return self._rows[: self._length]
 
+    @property
+    def capacity(self) -> int:
+        return len(self._rows)
+
     def of(self, image: int) -> Rows:
-        return self._rows[slice(*self._spans[image])] if image < len(self._spans) else self._rows[:0]
+        start, room = self._places[image] if image < len(self._places) else (0, 0)
+        rows = self._rows[start : start + room]
+        return select(rows, rows["image"] != DEAD)
 
-    def put(self, image: int, rows: Rows) -> None:
-        self._spans = grown(self._spans, image + 1)
-        old = self.of(image)
-        start = int(self._spans[image, 0])
-        old["image"] = DEAD
-        if len(rows) > len(old):
-            self._dead += len(old)
-            start, self._length = self._length, self._length + len(rows)
-            self._rows = grown(self._rows, self._length)
-        else:
-            self._dead += len(old) - len(rows)
-        self._rows[start : start + len(rows)] = rows
-        self._rows["image"][start : start + len(rows)] = image
-        self._spans[image] = start, start + len(rows)
-        if self._dead > max(1_000, self._length // 2):
-            self._compact()
+    def reserve(self, count: int) -> None:
+        """Untouched room costs no memory, while growing later would stall the window."""
+        self._rows = grown(self._rows, count, self._length)
 
-    def _compact(self) -> None:
-        alive = self.all["image"] != DEAD
-        self._spans = np.concatenate([[0], np.cumsum(alive)])[self._spans]
-        self._rows = select(self.all, alive)
-        self._length, self._dead = len(self._rows), 0
+    def put(self, images: Indices, rows: Rows) -> tuple[Indices, Indices]:
+        """Replace the images' rows. In `rows`, `image` rises, and indexes `images`.
+
+        Gives the places that were freed, and those that were filled.
+        """
+        self._places = grown(self._places, int(images.max(initial=0)) + 1)
+        counts = np.bincount(rows["image"], minlength=len(images))
+        starts, room = self._places[images].T.astype(np.intp)
+        freed = ranges(starts, room)[1]
+        self._rows["image"][freed] = DEAD
+        moving = counts > room
+        room[moving] = np.maximum(counts, room * 3 // 2)[moving]
+        starts[moving] = self._length + np.cumsum(room[moving]) - room[moving]
+        end = self._length + int(room[moving].sum())
+        self.reserve(end)
+        self._rows["image"][self._length : end] = DEAD
+        filled = ranges(starts, counts)[1]
+        _as_bytes(self._rows)[filled] = _as_bytes(rows)
+        self._rows["image"][filled] = images[rows["image"]]
+        self._places[images], self._length = np.column_stack([starts, room]), end
+        return freed, filled
 
 
 def select(rows: Rows, which: NDArray[Any]) -> Rows:
@@ -54,11 +65,11 @@ def select(rows: Rows, which: NDArray[Any]) -> Rows:
     return np.asarray(_as_bytes(rows)[which]).view(rows.dtype)
 
 
-def grown(array: NDArray[Any], length: int) -> NDArray[Any]:
+def grown(array: NDArray[Any], length: int, used: int | None = None) -> NDArray[Any]:
     if length <= len(array):
         return array
     larger = np.zeros((max(length, len(array) * 3 // 2), *array.shape[1:]), array.dtype)
-    _as_bytes(larger)[: len(array)] = _as_bytes(array)
+    _as_bytes(larger)[: len(array)][:used] = _as_bytes(array)[:used]
     return larger
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.geometry import Floats, Indices
 from hbb2obb_gui.ranking.evidence import COMPANY_BITS, Facts
-from hbb2obb_gui.ranking.regression import ClassIndex, Pause
+from hbb2obb_gui.ranking.regression import ClassIndex
 
 # The grid of sizes, aspects and levels: each axis has a count of cells, and a cell's width.
 _CELLS = np.array([24, 20, 8])
@@ -17,7 +17,7 @@ _SMOOTHING = 1.15  # In cells.
 
 
 class Habits:
-    def __init__(self, sample: Facts, pause: Pause) -> None:
+    def __init__(self, sample: Facts) -> None:
         self.classes = ClassIndex(np.concatenate([sample.labelled, sample.detected]))
         boxes = sample.take(sample.kind != Kind.EXTRA)
         slots, total = self.classes.slots(boxes.labelled), self.classes.total
@@ -30,8 +30,7 @@ class Habits:
         weight = confirmed + self._own_weight(boxes, slots)
         self._weight = total(slots, weight)
         self._learn_shapes(boxes, slots, weight)
-        pause()
-        self._learn_places(boxes, slots, weight, pause)
+        self._learn_places(boxes, slots, weight)
         self._learn_company(boxes, slots)
         self._crowding = np.sort(boxes.crowding)
 
@@ -45,7 +44,7 @@ class Habits:
         self._centre = sums / (self._weight + 0.7)
         self._scale = np.sqrt((scatter + 3 * pooled) / (freedom + 3) * (1 + 1 / (self._weight + 0.7)))
 
-    def _learn_places(self, boxes: Facts, slots: Indices, weight: Floats, pause: Pause) -> None:
+    def _learn_places(self, boxes: Facts, slots: Indices, weight: Floats) -> None:
         cells, steps = self._cells(boxes), [np.arange(count) for count in _CELLS]
         kernels = [np.exp(-0.5 * ((step[:, None] - step) / _SMOOTHING) ** 2) for step in steps]
 
@@ -58,7 +57,6 @@ class Habits:
         self._all_places = smoothed(cells, np.ones(len(cells)))
         self._places = np.zeros((len(self.classes), _CELLS.prod()), dtype=np.float32)
         for slot in np.flatnonzero(self._weight):
-            pause()
             self._places[slot] = smoothed(cells[slots == slot], weight[slots == slot])
 
     def _learn_company(self, boxes: Facts, slots: Indices) -> None:

@@ -1,6 +1,5 @@
 """Small regressions with a prior on every weight, so that little data gives the prior and not noise."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,7 +8,6 @@ from numpy.typing import ArrayLike
 from hbb2obb_gui.findings.compare import NONE
 from hbb2obb_gui.geometry import Floats, Indices, Mask
 
-Pause = Callable[[], None]
 TAIL = 4  # Student's degrees of freedom: real boxes stray much further than a Gaussian allows.
 _MOST_CLASSES = 1000
 _ROUNDS = 12
@@ -100,14 +98,13 @@ def fit_logistic(model: Linear, features: Floats, slots: Indices, offset: Floats
     return model
 
 
-def fit_agreement(model: Linear, features: Floats, slots: Indices, agrees: Mask, pause: Pause) -> Linear:
+def fit_agreement(model: Linear, features: Floats, slots: Indices, agrees: Mask) -> Linear:
     """Fit P(agrees) = (1 − error rate) × P(the detector is right), without knowing which of the two failed.
 
     The model's last weight has no feature: it is the error rate's log-odds, which shows as the disagreement
     that remains where the detector is surest.
     """
     for _ in range(_ROUNDS):
-        pause()
         right, rate = sigmoid(model(features, slots)), sigmoid(model.weights[-1:])
         chance = ((1 - rate) * right).clip(1e-6, 1 - 1e-6)
         slopes = np.column_stack([features * (1 - right)[:, None], np.broadcast_to(-rate, len(right))])

@@ -12,7 +12,6 @@ from hbb2obb_gui.ranking.habits import Habits
 from hbb2obb_gui.ranking.regression import (
     TAIL,
     Linear,
-    Pause,
     design,
     fit_agreement,
     log_student,
@@ -41,8 +40,8 @@ _SMALLEST_FIT = 0.1  # Under this IoU, a box and a detection are seldom about on
 
 
 class Reliability:
-    def __init__(self, sample: Facts, rules: Rules, pause: Pause) -> None:
-        self.habits = Habits(sample, pause)
+    def __init__(self, sample: Facts, rules: Rules) -> None:
+        self.habits = Habits(sample)
         self._same_object_iou = min(SAME_OBJECT_IOU, rules.match_iou)
         classes = len(self.habits.classes)
         features, slots = self.detection_features(sample)
@@ -50,11 +49,11 @@ class Reliability:
 
         rows = paired | (sample.kind == Kind.EXTRA)
         at_its_word = Linear.prior([*_DETECTION_PRIORS[:, 0], _ERROR_RATE], classes, 1.2)
-        self.is_object = fit_agreement(at_its_word, features[rows], slots[rows], paired[rows], pause)
+        self.is_object = fit_agreement(at_its_word, features[rows], slots[rows], paired[rows])
         self._learn_gaps(slots[rows], at_its_word(features[rows], slots[rows]) > 1.5, paired[rows])
 
         prior = Linear.prior([*_DETECTION_PRIORS[:, 1], _ERROR_RATE], classes, 0.8)
-        self.is_class = fit_agreement(prior, features[paired], slots[paired], sample.agrees[paired], pause)
+        self.is_class = fit_agreement(prior, features[paired], slots[paired], sample.agrees[paired])
         conflicts = sample.take(paired & ~sample.agrees)
         self._confusions = np.zeros((classes, classes))
         cells = self.habits.classes.slots(conflicts.detected), self.habits.classes.slots(conflicts.labelled)
@@ -63,10 +62,10 @@ class Reliability:
 
         boxes = sample.take(sample.kind != Kind.EXTRA)
         prior = Linear.prior([*_RECALL_PRIORS, _STRAY_RATE], classes, 1.5)
-        self.finds = fit_agreement(prior, *self.box_features(boxes), boxes.kind != Kind.MISSED, pause)
+        self.finds = fit_agreement(prior, *self.box_features(boxes), boxes.kind != Kind.MISSED)
 
         rows = sample.agrees & (sample.iou > _SMALLEST_FIT)
-        self._learn_fit(sample.take(rows), features[rows], slots[rows], pause)
+        self._learn_fit(sample.take(rows), features[rows], slots[rows])
 
     def paired(self, facts: Facts) -> Mask:
         """Box and detection are plainly about one object."""
@@ -125,13 +124,12 @@ class Reliability:
     def _detectors_fault(self, conflicts: Facts) -> Floats:
         return sigmoid(-self.is_class(*self.detection_features(conflicts)) - self.is_class.weights[-1])
 
-    def _learn_fit(self, pairs: Facts, features: Floats, slots: Indices, pause: Pause) -> None:
+    def _learn_fit(self, pairs: Facts, features: Floats, slots: Indices) -> None:
         """A pair's usual IoU, by expectation-maximisation, so that shifted boxes don't set the standard."""
         self.tightness = Linear.prior(list(_DETECTION_PRIORS[:, 2]), len(self.habits.classes), 0.3)
         self._looseness, self.shift_rate = 0.7, 0.015
         fit, slid = _fit(pairs), slide(pairs)
         for _ in range(10):
-            pause()
             sound = 1 - sigmoid(np.log(self.shift_rate) + self.misfit(pairs, features, slots) + slid)
             residual = fit - self.tightness(features, slots)
             weight = sound * (TAIL + 1) / (TAIL + (residual / self._looseness) ** 2)

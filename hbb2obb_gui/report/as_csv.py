@@ -17,19 +17,21 @@ COLUMNS = {
     "classes": ("class", "name", *COUNTS, "detectable", *_KIND_COUNTS),
     "findings": (
         *("image", "kind", "class", "name", *_BOX, "confidence", "priority", "decision"),
-        *("detected_class", *_DETECTED_BOX, "weak", "note", "file"),
+        *("detected_class", *_DETECTED_BOX, "weak", "note", "file", "fixed"),
     ),
     "confusion": ("class", "detected_class", "count"),
     "histograms": ("from", "to", "iou", "matched_confidence", "extra_confidence"),
     "changes": ("time", "image", "line", "action", "before", "after", "step", "description", "saved"),
     "problems": ("file", "line", "message"),
 }
+_LAST = ("fixed",)  # Under the one header, so that the columns of release 1.0.0 keep their places.
 _ROWS_AT_ONCE = 1_000
 
 
 def csv_pieces(report: Report, table: str | None = None) -> Iterator[str]:
     """With no `table`, the first column says which table each row is from."""
-    columns = COLUMNS[table] if table else ("table", *dict.fromkeys(chain(*COLUMNS.values())))
+    joined = sorted(dict.fromkeys(chain(*COLUMNS.values())), key=_LAST.__contains__)
+    columns = COLUMNS[table] if table else ("table", *joined)
     yield csv_text([columns])
     for name in [table] if table else COLUMNS:
         rows = ([*map((record | {"table": name}).get, columns)] for record in _records(report, name))

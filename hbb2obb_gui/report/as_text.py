@@ -3,10 +3,10 @@
 import unicodedata
 from collections.abc import Iterator
 
+from hbb2obb_gui.index.entries import BINS, EDGES
 from hbb2obb_gui.report import sections
 from hbb2obb_gui.report.gathering import Report
 from hbb2obb_gui.report.sections import Cell, Section, shown
-from hbb2obb_gui.report.tally import BINS, EDGES
 
 _TOP_FINDINGS = 20
 _BAR = 20

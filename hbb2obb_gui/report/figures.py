@@ -12,11 +12,11 @@ from hbb2obb_gui.findings.colours import LOOKS
 from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.findings.crops import Window, cut, window_around
 from hbb2obb_gui.geometry import Indices
+from hbb2obb_gui.index.entries import BINS
 from hbb2obb_gui.index.table import Rows
 from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.report.gathering import Report
 from hbb2obb_gui.report.sections import TopFinding
-from hbb2obb_gui.report.tally import BINS
 
 CROP_SIDE = 150
 PLOT_SIZE = (320, 190)

@@ -10,27 +10,21 @@ import numpy as np
 
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.errors import Problem
-from hbb2obb_gui.findings.compare import Kind, Rules
+from hbb2obb_gui.findings.compare import COUNTED, Kind, Rules
 from hbb2obb_gui.geometry import Indices, Mask
-from hbb2obb_gui.index.build import (
-    detect_missing,
-    list_images,
-    orphan_labels,
-    source_warnings,
-    survey_all,
-)
-from hbb2obb_gui.index.index import FLAGGED, UNDECIDED, FindingIndex
+from hbb2obb_gui.index.build import detect_missing, fill_index, list_images
+from hbb2obb_gui.index.entries import FLAGGED, UNDECIDED, NoteKey
+from hbb2obb_gui.index.index import FindingIndex
 from hbb2obb_gui.index.table import Rows
 from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.ranking.ranker import Ranker
 from hbb2obb_gui.report.changes import LabelChange, label_changes
 from hbb2obb_gui.report.tally import Tally
-from hbb2obb_gui.review.detections import ModelSource
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.store.changes import ORPHAN
 from hbb2obb_gui.words import counted
 
-COUNTS = ("boxes", "matched", "missed", "extra", "conflicts")
+COUNTS = ("boxes", *COUNTED)
 KINDS = tuple(kind for kind in Kind if kind < Kind.MATCHED)
 ORPHAN_MESSAGE = "no image belongs to this label file. Add the image, or remove the file."
 
@@ -42,9 +36,9 @@ class Report:
     detector: str | None
     rules: Rules
     images: list[str]
-    summaries: Rows  # As the survey's IMAGE.
-    findings: Rows  # As the survey's FINDING, by falling priority.
-    notes: dict[tuple[int, int, bytes], str]  # Of flags, by image, kind and box.
+    summaries: Rows  # As SUMMARY.
+    findings: Rows  # As FINDING, by falling priority.
+    notes: dict[NoteKey, str]  # Of flags.
     orphans: dict[str, bool]  # Label files with no image, and whether each has been dismissed.
     tally: Tally
     changes: list[LabelChange]
@@ -103,45 +97,39 @@ class Report:
 
     def note(self, finding: int) -> str:
         row = self.findings[finding]
-        return self.notes.get((int(row["image"]), int(row["kind"]), row["box"].tobytes()), "")
+        return self.notes.get((self.images[row["image"]], int(row["kind"]), row["box"].tobytes()), "")
 
 
 def gather(session: Session, progress: Progress, *, detect: bool) -> Report:
     """With `detect=False` it takes the detections cached so far. It changes no label."""
-    survey, tally, notes = FindingIndex(session), Tally(session.rules), {}
-    survey.add_images(list_images(session, progress))
-    failures = detect_missing(session, survey.images, progress)[1] if detect else []
-    for number, review in enumerate(survey_all(session, survey, progress, quick=not detect)):
-        tally.add(review)
-        for finding, decision in enumerate(review.decisions if review.document.decisions else ()):
-            if decision and decision.note:
-                box = review.comparison.subjects.bounds[finding].astype(np.float32)
-                notes[number, int(review.kind_of(finding)), box.tobytes()] = decision.note
-    tally.flush()
-    summaries = survey.summaries.copy()
-    summaries["boxes"] = tally.image_boxes
-    progress("Looking for label files with no image")
-    orphans, changes = orphan_labels(session, survey.images), label_changes(session.store)
-    problems = [*survey.problems(), *failures, *(Problem(file, None, ORPHAN_MESSAGE) for file in orphans)]
+    index, tally, notes = FindingIndex(), Tally(), dict[NoteKey, str]()
+    index.add_images(list_images(session, progress))
+    failures = detect_missing(session, index.images, progress)[1] if detect else []
+    for entries in fill_index(session, index, progress):
+        tally.add(entries.pairs)
+        notes |= entries.notes
+    summaries, orphans, changes = index.summaries, index.orphans, label_changes(session.store)
+    problems = [problem for _, problem in index.problems()]
+    problems += [*failures, *(Problem(file, None, ORPHAN_MESSAGE) for file in orphans)]
     return Report(
         dataset=session.dataset,
         time=time.time(),
         detector=session.source.title if session.source else None,
         rules=session.rules,
-        images=survey.images,
+        images=index.images,
         summaries=summaries,
-        findings=survey.findings(),
+        findings=index.findings(),
         notes=notes,
         orphans=orphans,
         tally=tally,
         changes=changes,
         problems=list(dict.fromkeys(problems)),
         warnings=[
-            *source_warnings(session, survey),
+            *index.warnings,
             *([] if detect else _scan_warnings(session, summaries)),
             *_unsaved_warnings(session, changes),
         ],
-        ranker=survey.ranker,
+        ranker=index.ranker,
     )
 
 
@@ -149,7 +137,7 @@ def _scan_warnings(session: Session, summaries: Rows) -> list[str]:
     if session.source is None:
         return ["No detector is ready, so the findings are only those that need none."]
     readable, detected = int(summaries["readable"].sum()), int(summaries["detected"].sum())
-    if detected == readable or not isinstance(session.source, ModelSource):
+    if detected == readable or not session.source.can_detect:
         return []
     return [
         f"The detections are partial: the scan has covered {detected:,} of {readable:,} images. "

@@ -10,9 +10,8 @@ import numpy as np
 
 from hbb2obb_gui import __version__
 from hbb2obb_gui.findings.compare import NONE
-from hbb2obb_gui.index.index import FLAGGED, VERDICTS
+from hbb2obb_gui.index.entries import EDGES, FLAGGED, VERDICTS
 from hbb2obb_gui.report.gathering import COUNTS, KINDS, Report
-from hbb2obb_gui.report.tally import EDGES
 from hbb2obb_gui.review.open_documents import UNKNOWN_SIZE
 from hbb2obb_gui.store.changes import ORPHAN, Verdict
 
@@ -77,15 +76,18 @@ def findings(report: Report) -> Iterator[Fields]:
             "weak": False,
             "note": None,
             "file": file,
+            "fixed": False,
         }
     for start in range(0, len(report.findings), _ROWS_AT_ONCE):
         rows = report.findings[start : start + _ROWS_AT_ONCE]
         columns = [rows[name].tolist() for name in ("image", "kind", "class_id", "proposed_class")]
-        columns += [rows[name].tolist() for name in ("verdict", "weak")]
+        columns += [rows[name].tolist() for name in ("verdict", "weak", "fixed")]
         columns += [rows[name].astype(np.float64).round(2).tolist() for name in ("box", "proposed_box")]
         columns += [rows[name].astype(np.float64).round(4).tolist() for name in ("confidence", "priority")]
         for number, values in enumerate(zip(*columns, strict=True), start):
-            image, kind, class_id, proposed, verdict, weak, box, proposed_box, confidence, priority = values
+            image, kind, class_id, proposed, verdict, weak, fixed, box, proposed_box, confidence, priority = (
+                values
+            )
             yield {
                 "image": report.images[image],
                 "kind": _KEYS[kind],
@@ -99,6 +101,7 @@ def findings(report: Report) -> Iterator[Fields]:
                 "weak": weak,
                 "note": report.note(number) or None if verdict == FLAGGED else None,
                 "file": None,
+                "fixed": fixed,
             }
 
 

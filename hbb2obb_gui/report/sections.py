@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hbb2obb_gui.findings.compare import NONE, Kind
-from hbb2obb_gui.index.index import FLAGGED
+from hbb2obb_gui.index.entries import FLAGGED
 from hbb2obb_gui.report import records
 from hbb2obb_gui.report.gathering import COUNTS, Report
 from hbb2obb_gui.words import counted

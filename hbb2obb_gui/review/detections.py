@@ -18,7 +18,7 @@ from hbb2obb_gui.review.settings import ReviewSettings, remember_settings, remem
 from hbb2obb_gui.store import Store
 
 SAMPLED_AMONG = 5_000
-SAMPLE_IMAGES = 100
+CALIBRATION_IMAGES = 100
 
 
 class Detected(NamedTuple):
@@ -28,8 +28,21 @@ class Detected(NamedTuple):
     problems: Sequence[Problem] = ()
 
 
+class Recipe(NamedTuple):
+    """What another process needs in order to look up a prepared source's detections."""
+
+    settings: ReviewSettings
+    title: str
+    fingerprint: str
+    can_detect: bool
+
+
 class DetectionSource:
     """Making one does no work. `prepare` may take long, and comes before anything else."""
+
+    title = ""
+    fingerprint = ""  # Under which the cache has its detections.
+    can_detect = False  # More detections may come.
 
     def __init__(self, settings: ReviewSettings, dataset: Dataset, store: Store) -> None:
         self.settings, self._dataset, self._cache = settings, dataset, store.cache
@@ -39,8 +52,8 @@ class DetectionSource:
         self.model_name = settings.detector.model  # As it was asked for; `prepare` finds its file.
 
     @property
-    def title(self) -> str:
-        raise NotImplementedError
+    def recipe(self) -> Recipe:
+        return Recipe(self.settings, self.title, self.fingerprint, self.can_detect)
 
     def prepare(self, allow_download: bool) -> None:
         raise NotImplementedError
@@ -48,6 +61,14 @@ class DetectionSource:
     def lookup(self, image: str, *, quick: bool = False) -> Detected | None:
         """What is known without running a model; None if it has to run. `quick` never hashes the image."""
         raise NotImplementedError
+
+    def stamp(self, image: str) -> object:
+        """Changes whenever what `lookup` gives may change. None where it has nothing for the image."""
+        found = self.lookup(image, quick=self.can_detect)
+        return None if found is None or found.boxes is None else (found.boxes.to_bytes(), found.problems)
+
+    def forget(self) -> None:
+        """Its files may have changed."""
 
     def unmatched(self, images: Sequence[str]) -> list[str]:
         """Predictions that name none of the images."""
@@ -61,11 +82,8 @@ class PredictionSource(DetectionSource):
     _predictions: Predictions
     _latest: tuple[str, Size, Detected] | None = None  # Every decision asks for the same image again.
 
-    @property
-    def title(self) -> str:
-        return Path(self.settings.predictions or "").name
-
     def prepare(self, allow_download: bool) -> None:
+        self.title = Path(self.settings.predictions or "").name
         self._predictions = open_predictions(Path(self.settings.predictions or ""), self._dataset)
         self.names, self.notices = self._predictions.names, self._predictions.notices
 
@@ -77,18 +95,23 @@ class PredictionSource(DetectionSource):
         self._latest = None if found.boxes is None else (image, size, found)
         return found
 
+    def stamp(self, image: str) -> object:
+        self.forget()
+        return self._predictions.stamp(image, self._cache.size_of(image))
+
+    def forget(self) -> None:
+        self._latest = None
+
     def unmatched(self, images: Sequence[str]) -> list[str]:
         return self._predictions.unmatched(images)
 
 
 class _CachedSource(DetectionSource):
-    _fingerprint = ""
-
     def lookup(self, image: str, *, quick: bool = False) -> Detected | None:
         digest = self._cache.known_hash(image) if quick else self._cache.hash_of(image)
-        found = self._cache.detections(self._fingerprint, digest) if digest else None
+        found = self._cache.detections(self.fingerprint, digest) if digest else None
         if found is None:
-            return None
+            return None if quick or self.can_detect else Detected(None)
         limit, problems = self.settings.detector.detection_limit, []
         if len(found) >= limit:
             message = f"reached the limit of {limit:,} detections, so some may be missing. Raise --max_det."
@@ -98,22 +121,19 @@ class _CachedSource(DetectionSource):
 
 
 class LearnedSource(_CachedSource):
-    @property
-    def title(self) -> str:
-        return "Learnt from these labels"
+    title = "Learnt from these labels"
 
     def prepare(self, allow_download: bool) -> None:
-        self._fingerprint = self.settings.learned or ""
-        names = self._cache.names(self._fingerprint)
+        self.fingerprint = self.settings.learned or ""
+        names = self._cache.names(self.fingerprint)
         if names is None:
             raise InputError("The learnt detections are gone from the store. Learn again, or name a --model.")
         self.names = names
 
-    def lookup(self, image: str, *, quick: bool = False) -> Detected | None:
-        return super().lookup(image, quick=quick) or (None if quick else Detected(None))
-
 
 class ModelSource(_CachedSource):
+    can_detect = True
+
     def __init__(
         self, settings: ReviewSettings, dataset: Dataset, store: Store, progress: Progress, interactive: bool
     ) -> None:
@@ -124,23 +144,20 @@ class ModelSource(_CachedSource):
             settings.detector, progress, wait_for_conversion=not interactive, sample_images=self._sample
         )
 
-    @property
-    def title(self) -> str:
-        return Path(self.settings.detector.model).name
-
     def prepare(self, allow_download: bool) -> None:
         """Loads the model only if its class names aren't in the cache."""
         detector = self.settings.detector
         self.settings = replace(
             self.settings, detector=replace(detector, model=self._engine.locate(allow_download))
         )
+        self.title = Path(self.settings.detector.model).name
         self.kept_classes = detector.effective_classes
-        self._fingerprint = self._engine.fingerprint()
-        names = self._cache.names(self._fingerprint)
+        self.fingerprint = self._engine.fingerprint()
+        names = self._cache.names(self.fingerprint)
         if names is None:
             self.load()
             names = self._engine.names
-            self._cache.put_names(self._fingerprint, names)
+            self._cache.put_names(self.fingerprint, names)
         self.names = names
 
     def load(self) -> None:
@@ -149,7 +166,7 @@ class ModelSource(_CachedSource):
     def detect(self, image: str, pixels: Callable[[], Image]) -> None:
         """Detect into the cache."""
         digest = self._cache.hash_of(image)
-        self._cache.put_detections(self._fingerprint, digest, Boxes.from_rows(self._engine.detect(pixels())))
+        self._cache.put_detections(self.fingerprint, digest, Boxes.from_rows(self._engine.detect(pixels())))
 
     def detect_many(self, images: Iterable[str]) -> Iterator[tuple[str, ReviewError | None]]:
         """Detect into the cache. Gives each image with the reason why it can't be read, if any."""
@@ -165,7 +182,7 @@ class ModelSource(_CachedSource):
                 yield image, result
             elif isinstance(result, Exception):
                 raise result
-            elif self._cache.put_detections(self._fingerprint, digest, Boxes.from_rows(result)):
+            elif self._cache.put_detections(self.fingerprint, digest, Boxes.from_rows(result)):
                 yield image, None
             else:
                 raise ReviewError(f"Detections can't be stored: {self._cache.failure}. Is the disk full?")
@@ -175,7 +192,7 @@ class ModelSource(_CachedSource):
 
     def _sample(self) -> list[Path]:
         images = list(islice(self._dataset.iter_images(), SAMPLED_AMONG))
-        return [self._dataset.image_path(image) for image in images[:: len(images) // SAMPLE_IMAGES + 1]]
+        return [self._dataset.image_path(image) for image in images[:: len(images) // CALIBRATION_IMAGES + 1]]
 
 
 def make_source(
@@ -186,6 +203,17 @@ def make_source(
     if settings.learned:
         return LearnedSource(settings, dataset, store)
     return ModelSource(settings, dataset, store, progress, interactive)
+
+
+def source_from(recipe: Recipe, dataset: Dataset, store: Store) -> DetectionSource:
+    """Ready to look detections up. It never runs a model."""
+    if recipe.settings.predictions:
+        predictions = PredictionSource(recipe.settings, dataset, store)
+        predictions.prepare(allow_download=False)
+        return predictions
+    source = _CachedSource(recipe.settings, dataset, store)
+    _, source.title, source.fingerprint, source.can_detect = recipe
+    return source
 
 
 def remember_learned(

@@ -31,7 +31,7 @@ class Draft:
         self._added: list[Decision] = []
         self._removed: list[Decision] = []
         self._checks = self._rejects = False
-        self.answers: dict[int, bool] = {}  # By finding: whether the label proved wrong.
+        self.answers: dict[int, tuple[Verdict, bool]] = {}  # By finding; and whether the label proved wrong.
 
     def accept(self, finding: int, class_id: int | None = None) -> None:
         kind, box = self.review.kind_of(finding), int(self._found.box[finding])
@@ -47,10 +47,10 @@ class Draft:
             elif kind is Kind.MISPLACED:
                 subject = self._rewrite(box, bounds=proposal.bounds)
             self._added.append(_about(subject, kind.key, Verdict.ACCEPT))
-        self.answers[finding] = kind in (Kind.EXTRA, Kind.CONFLICT, Kind.MISPLACED)
+        self.answers[finding] = Verdict.ACCEPT, kind in (Kind.EXTRA, Kind.CONFLICT, Kind.MISPLACED)
 
     def reject(self, finding: int) -> None:
-        self.answers[finding] = False
+        self.answers[finding] = Verdict.REJECT, False
         self._decide(finding, Verdict.REJECT)
         self._rejects = True
 
@@ -74,7 +74,7 @@ class Draft:
 
     def delete(self, box: int) -> None:
         self._lines[box] = None
-        self._answer_for(box, True)
+        self._answer_for(box, Verdict.DELETE, True)
 
     def mark_checked(self, checked: bool) -> None:
         self._removed += [decision for decision in self._document.decisions if decision.subject == IMAGE]
@@ -139,12 +139,12 @@ class Draft:
         before = rounded(self._found.boxes.bounds[box])
         self._removed += [d for d in self._document.decisions if d.subject == EDITED_BOX and d.box == before]
         self._added.append(_about(written, EDITED_BOX, Verdict.EDIT))
-        self._answer_for(box, self._lines[box] != self._document.line_of(box)[1])
+        self._answer_for(box, Verdict.EDIT, self._lines[box] != self._document.line_of(box)[1])
 
-    def _answer_for(self, box: int, was_wrong: bool) -> None:
+    def _answer_for(self, box: int, verdict: Verdict, was_wrong: bool) -> None:
         about = (self._found.box == box) | (self._found.twin == box)
         about &= self.review.undecided | self.review.flagged
-        self.answers |= dict.fromkeys(np.flatnonzero(about).tolist(), was_wrong)
+        self.answers |= dict.fromkeys(np.flatnonzero(about).tolist(), (verdict, was_wrong))
 
     def _decide(
         self,

@@ -58,12 +58,19 @@ class ImageReview:
 
     @property
     def problems(self) -> list[Problem]:
-        document = self.document
-        locked = [Problem(self.image, None, document.locked)] if document.locked else []
-        return [*locked, *document.labels.problems, *(self.detected.problems if self.detected else ())]
+        return problems_of(self.document, self.detected)
 
     def kind_of(self, finding: int) -> Kind:
         return Kind(self.comparison.kind[finding])
+
+    def answers_to(self, finding: int) -> list[Decision]:
+        """Those on record, whichever detector they were given to."""
+        return self._answers[0].get(finding, [])
+
+    @property
+    def fixed(self) -> list[Decision]:
+        """The answers whose finding has vanished, because they changed the label."""
+        return [each for each in self._answers[1] if each.answer and each.answer.was_error]
 
     def is_edited(self, finding: int) -> bool:
         decision = self.decisions[finding]
@@ -80,7 +87,7 @@ class ImageReview:
     @cached_property
     def _pairs(self) -> list[tuple[int, Decision]]:
         """Each finding with each decision about it, oldest decision first."""
-        decisions = self.document.decisions
+        decisions = [each for each in self.document.decisions if not each.answer]
         if not decisions or not len(self.comparison):
             return []
         findings, at = _overlapping(
@@ -88,6 +95,22 @@ class ImageReview:
         )
         pairs = sorted(zip(at.tolist(), findings.tolist(), strict=True))
         return [(finding, decisions[at]) for at, finding in pairs if self._applies(decisions[at], finding)]
+
+    @cached_property
+    def _answers(self) -> tuple[dict[int, list[Decision]], list[Decision]]:
+        """By finding, and those that no finding has."""
+        answers = [each for each in self.document.decisions if each.answer]
+        by_finding, spare = dict[int, list[Decision]](), dict(enumerate(answers))
+        if answers:
+            subjects = self.comparison.subjects
+            findings, at = _overlapping(subjects.bounds, np.array([each.box for each in answers]))
+            for finding, number in zip(findings.tolist(), at.tolist(), strict=True):
+                decision = answers[number]
+                same_kind = decision.answer and decision.answer.kind == self.kind_of(finding).key
+                if same_kind and decision.class_id == subjects.classes[finding]:
+                    by_finding.setdefault(finding, []).append(decision)
+                    spare.pop(number, None)
+        return by_finding, list(spare.values())
 
     def _applies(self, decision: Decision, finding: int) -> bool:
         kind, class_id = self.kind_of(finding), self.comparison.subjects.classes[finding]
@@ -106,6 +129,11 @@ class ImageReview:
             added = _solid(np.array(decision.moved_to or decision.box))
             return bool((iou(self.comparison.boxes.corners, added) >= SAME_FINDING_IOU).any())
         return True
+
+
+def problems_of(document: Document, detected: Detected | None) -> list[Problem]:
+    locked = [Problem(document.image, None, document.locked)] if document.locked else []
+    return [*locked, *document.labels.problems, *(detected.problems if detected else ())]
 
 
 def boxes_to_compare(document: Document, detected: Detected | None) -> ImageBoxes:

@@ -81,8 +81,8 @@ class OpenDocuments:
         except InputError as error:
             locked = str(error)
         try:
-            content = read_label_bytes(path := dataset.label_path(image))
-            labels = dataset.parse_file(dataset.relative(path), content)
+            file, content = dataset.label_content(image)
+            labels = dataset.parse_file(file, content)
         except InputError as error:
             labels, locked = dataset.parse(image, None), str(error)
         readable = locked is None

@@ -8,10 +8,13 @@ from typing import Any
 
 from hbb2obb_gui.dataset.dataset import Dataset, open_dataset
 from hbb2obb_gui.dataset.labels.yolo import Units
+from hbb2obb_gui.detector.registry import SUPPORTED_DETECTORS
 from hbb2obb_gui.errors import InputError, ReviewError
 from hbb2obb_gui.files import clear_partials
 from hbb2obb_gui.preferences import Preferences
+from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.review.batch import take_back_unfinished_batch
+from hbb2obb_gui.review.detections import make_source
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.settings import (
     ReviewSettings,
@@ -64,6 +67,31 @@ def open_session(request: Request, notify: Callable[[str], None], purpose: str =
     except BaseException:
         store.close()
         raise
+
+
+def prepare_source(session: Session, progress: Progress) -> None:
+    """Get the detector ready in this thread, and use it."""
+    settings = session.settings
+    source = make_source(settings, session.dataset, session.store, progress, interactive=False)
+    try:
+        source.prepare(settings.model_was_named or settings.detector.model in SUPPORTED_DETECTORS)
+    except BaseException as error:
+        source.close()
+        if isinstance(error, ReviewError) and not (settings.model_was_named or settings.predictions):
+            raise InputError(
+                f"{error}\nName a detector with --model FILE, or make one with `learn`."
+            ) from error
+        raise
+    session.use(source)
+    for notice in source.notices:
+        session.notify(notice)
+    if session.classes.unrelated:
+        session.notify(
+            "none of the detector's class names is among the dataset's, so the ids are used as they are. "
+            "If that is wrong, give --class_map."
+        )
+    elif notice := session.classes.left_out_notice:
+        progress.notice(notice)
 
 
 def dataset_as_reviewed(request: Request, notify: Callable[[str], None]) -> Dataset:

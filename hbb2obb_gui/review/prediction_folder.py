@@ -42,13 +42,13 @@ class PredictionFolder:
         """`images` are those of every shard."""
         by_file = defaultdict(list)
         for image in images:
-            by_file[self._dataset.mirrored(image).as_posix()].append(image)
+            by_file[self._dataset.mirrored(image)].append(image)
         self._shared = {file: sharing for file, sharing in by_file.items() if len(sharing) > 1}
         lines = (f"{number}: {_quoted(name)}\n" for number, name in self._names().items())
         write_atomically(self.path / _NAMES_FILE, _SIGNATURE + b"\n" + "".join(lines).encode())
 
     def write(self, image: str, found: Boxes) -> Problem | None:
-        file = self._dataset.mirrored(image).as_posix()
+        file = self._dataset.mirrored(image)
         if sharing := self._shared.get(file):
             return Problem(
                 image, None, f"{file} would stand for {' and '.join(sharing)}. Rename one of them."

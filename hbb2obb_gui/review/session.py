@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.errors import InputError, Problem, ReviewError
@@ -12,7 +12,7 @@ from hbb2obb_gui.findings.class_match import ClassMatch, match_classes
 from hbb2obb_gui.findings.compare import Comparison, Rules, compare
 from hbb2obb_gui.geometry import Floats
 from hbb2obb_gui.progress import SILENT, Progress
-from hbb2obb_gui.review.detections import Detected, DetectionSource
+from hbb2obb_gui.review.detections import Detected, DetectionSource, Recipe, source_from
 from hbb2obb_gui.review.document import Document, StaleChange
 from hbb2obb_gui.review.image_review import ImageReview, boxes_to_compare
 from hbb2obb_gui.review.open_documents import LostWork, OpenDocuments
@@ -27,6 +27,14 @@ from hbb2obb_gui.store.changes import Change, Operation, OperationKind
 from hbb2obb_gui.store.journal import Base, Unsaved
 
 MATCHED_BY_ID = "matched_by_id"  # The setting that tells `remap` to give the source a class map.
+
+
+class Criteria(NamedTuple):
+    """Everything but the files that decides what the findings are."""
+
+    source: Recipe | None
+    classes: ClassMatch
+    rules: Rules
 
 
 class Session:
@@ -73,6 +81,20 @@ class Session:
             self._match_classes(source)
         self.source = source
 
+    @property
+    def detector_title(self) -> str:
+        return self.source.title if self.source else ""
+
+    @property
+    def criteria(self) -> Criteria:
+        return Criteria(self.source.recipe if self.source else None, self.classes, self.rules)
+
+    def follow(self, criteria: Criteria) -> None:
+        """Judge as the session of another process does. Nothing is remembered."""
+        if criteria.source != self.criteria.source:
+            self.source = criteria.source and source_from(criteria.source, self.dataset, self.store)
+        _, self.classes, self.rules = criteria
+
     def set_class_map(self, class_map: dict[int, int] | None) -> None:
         self.settings = replace(self.settings, class_map=class_map)
         self.names_changed()
@@ -99,9 +121,10 @@ class Session:
 
     def review(self, image: str, *, quick: bool = False) -> ImageReview:
         document = self.documents.get(image)
-        return self.review_of(
-            document, self.detected(image, quick=quick) if document.readable else Detected(None)
-        )
+        return self.review_of(document, self.detected_for(document, quick=quick))
+
+    def detected_for(self, document: Document, *, quick: bool) -> Detected | None:
+        return self.detected(document.image, quick=quick) if document.readable else Detected(None)
 
     def review_of(self, document: Document, detected: Detected | None) -> ImageReview:
         image, rules, latest = boxes_to_compare(document, detected), self.rules, self._latest

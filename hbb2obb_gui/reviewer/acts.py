@@ -1,41 +1,79 @@
-"""Acts on items from anywhere in the dataset, as the gallery selects them."""
+"""What each key does to one target, on the canvas, in the gallery or from a script."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
-from hbb2obb_gui.findings.compare import NONE
+from hbb2obb_gui.boxes import Box
+from hbb2obb_gui.geometry import Floats
 from hbb2obb_gui.index.queue import Target
 from hbb2obb_gui.review.draft import Draft
+from hbb2obb_gui.store.changes import Verdict
 
-Act = Callable[[Draft, int | None, int | None], bool]  # Given an item's finding and box: whether it applied.
-
-
-def place(item: Target, draft: Draft) -> tuple[int | None, int | None]:
-    review = draft.review
-    if item.kind is None:
-        return None, item.box_in(review)
-    finding = item.finding_in(review)
-    box = NONE if finding is None else int(review.comparison.box[finding])
-    return finding, None if box == NONE else box
+Act = Callable[[Draft, Target], bool]  # Gives whether it applied.
 
 
-def decide_finding(
-    decide: Callable[[Draft, int], None], draft: Draft, finding: int | None, box: int | None
-) -> bool:
-    if finding is None or finding in draft.answers:
+def accept(draft: Draft, target: Target) -> bool:
+    """An extra whose object has a box by now is dismissed instead."""
+    if (finding := _finding(draft, target)) is None:
         return False
-    decide(draft, finding)
-    return True
+    draft.accept(finding)
+    return draft.answers[finding][0] is Verdict.ACCEPT
 
 
-def delete_box(draft: Draft, finding: int | None, box: int | None) -> bool:
-    if box is not None:
+def reject(draft: Draft, target: Target) -> bool:
+    if (finding := _finding(draft, target)) is not None:
+        draft.reject(finding)
+    return finding is not None
+
+
+def flag(note: str, draft: Draft, target: Target) -> bool:
+    if (finding := _finding(draft, target)) is not None:
+        draft.flag(finding, note)
+    return finding is not None
+
+
+def delete(draft: Draft, target: Target) -> bool:
+    if (box := _box(draft, target)) is not None:
         draft.delete(box)
     return box is not None
 
 
-def set_class(class_id: int, draft: Draft, finding: int | None, box: int | None) -> bool:
-    if box is not None:
+def set_class(class_id: int, draft: Draft, target: Target) -> bool:
+    """An extra is added with that class."""
+    if (box := _box(draft, target)) is not None:
         draft.reclass(box, class_id)
-    elif finding is not None:
+    elif (finding := _finding(draft, target)) is not None:
         draft.accept(finding, class_id)
-    return box is not None or finding is not None
+    else:
+        return False
+    return True
+
+
+def move(bounds: Mapping[tuple[Target, int], Floats], draft: Draft, target: Target) -> bool:
+    """`bounds` is by target and hint, since equal boxes are equal targets."""
+    if (box := _box(draft, target)) is not None:
+        draft.move(box, bounds[target, target.hint])
+    elif (finding := _finding(draft, target)) is not None:
+        draft.adjust(finding, bounds[target, target.hint])
+    else:
+        return False
+    return True
+
+
+def draw(box: Box, draft: Draft, image: Target) -> bool:
+    draft.draw(box)
+    return True
+
+
+def mark_checked(checked: bool, draft: Draft, image: Target) -> bool:
+    draft.mark_checked(checked)
+    return True
+
+
+def _finding(draft: Draft, target: Target) -> int | None:
+    finding = target.finding_in(draft.review)
+    return None if finding in draft.answers else finding
+
+
+def _box(draft: Draft, target: Target) -> int | None:
+    has_vanished = target.kind is not None and target.finding_in(draft.review) is None
+    return None if has_vanished else target.box_in(draft.review)

@@ -3,7 +3,8 @@
 A shape is what can be selected: hand-drawn box `i` is shape `i`, and the extra of detection `d` is `-1 - d`.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -39,19 +40,29 @@ class Shapes:
     classes: Indices
     settled: Mask  # A finding that has had its answer.
 
-    def corners_of(self, shapes: list[int]) -> Floats:
+    def corners_of(self, shapes: Sequence[int]) -> Floats:
         return self.corners[[int(np.flatnonzero(self.ids == shape)[0]) for shape in shapes]].reshape(-1, 4)
 
 
+@dataclass(frozen=True, eq=False)
 class Cursor:
-    def __init__(self, review: ImageReview, ranks: Ranks, filters: Filters) -> None:
-        self.review, self.ranks, self.filters = review, ranks, filters
-        self.current: int | None = None
-        self.selection: list[int] = []
-        self.at_end = False  # Past the image's last finding.
-        self._filter()
-        first, flagged = self.first_waiting(), self.shown[review.flagged[self.shown]].tolist()
-        self.go_to(next(iter(flagged), None) if first is None else first)
+    """Each move gives a new one."""
+
+    review: ImageReview
+    ranks: Ranks
+    filters: Filters
+    shown: Indices  # The findings that the filters show.
+    shapes: Shapes
+    current: int | None = None
+    selection: tuple[int, ...] = ()
+    at_end: bool = False  # Past the image's last finding.
+
+    @classmethod
+    def entering(cls, review: ImageReview, ranks: Ranks, filters: Filters) -> "Cursor":
+        """At the first undecided finding, else the first flagged one."""
+        cursor = cls(review, ranks, filters, *_filtered(review, ranks, filters))
+        first, flagged = cursor.first_waiting, cursor.shown[review.flagged[cursor.shown]].tolist()
+        return cursor.at(next(iter(flagged), None) if first is None else first)
 
     @property
     def waiting(self) -> Indices:
@@ -59,87 +70,98 @@ class Cursor:
         return self.shown[self.review.undecided[self.shown]]
 
     @property
-    def item(self) -> Target | None:
+    def first_waiting(self) -> int | None:
+        return next(iter(self.waiting[:1].tolist()), None)
+
+    @property
+    def target(self) -> Target | None:
         return None if self.current is None else Target.of(self.review, self.current)
 
-    def update(self, review: ImageReview, ranks: Ranks, filters: Filters) -> None:
-        """Take a new state of the same image, and keep the place in it as far as it still exists."""
-        item, before = self.item, self.review.comparison
-        self.review, self.ranks, self.filters = review, ranks, filters
-        self.current = item.finding_in(review) if item else None
-        self._filter()
-        if self.current is not None and self.current not in self.shown:
-            self.current = None
-        after, visible = review.comparison, set(self.shapes.ids.tolist()) if self.selection else set()
-        same_boxes = len(after.boxes) == len(before.boxes)
-        same_detections = after.detections.equals(before.detections)
-        self.selection = [
-            shape
-            for shape in self.selection
-            if shape in visible and (same_boxes if shape >= 0 else same_detections)
-        ]
+    @property
+    def in_hand(self) -> tuple[int, ...]:
+        """The shapes that a key acts on: the selection, else the current finding's."""
+        return self.selection or (() if self.current is None else (self.shape_of(self.current),))
 
-    def first_waiting(self) -> int | None:
-        waiting = self.waiting
-        return int(waiting[0]) if len(waiting) else None
+    def updated(self, review: ImageReview, ranks: Ranks, filters: Filters) -> "Cursor":
+        """For a new state of the same image. It keeps the place in it as far as that still exists."""
+        current = target.finding_in(review) if (target := self.target) else None
+        shown, shapes = _filtered(review, ranks, filters, current)
+        before, after = self.review.comparison, review.comparison
+        visible = set(shapes.ids.tolist()) if self.selection else set()
+        same_boxes, same_detections = (
+            len(after.boxes) == len(before.boxes),
+            after.detections.equals(before.detections),
+        )
+        kept = (
+            each
+            for each in self.selection
+            if each in visible and (same_boxes if each >= 0 else same_detections)
+        )
+        current = current if current is not None and current in shown else None
+        return Cursor(review, ranks, filters, shown, shapes, current, tuple(kept), self.at_end)
 
-    def go_to(self, finding: int | None) -> None:
-        self.current, self.selection, self.at_end = finding, [], finding is None
-        if finding is not None and finding not in self.shown:
-            self._filter(also=finding)
+    def at(self, finding: int | None) -> "Cursor":
+        moved = replace(self, current=finding, selection=(), at_end=finding is None)
+        if finding is None or finding in self.shown:
+            return moved
+        shown, shapes = _filtered(self.review, self.ranks, self.filters, finding, despite_filters=True)
+        return replace(moved, shown=shown, shapes=shapes)
 
     def following(self) -> list[Target]:
-        """The next few undecided findings. Ask before a change, and pass them to `advance` after it."""
+        """The next few undecided findings. Ask before a change, and pass them to `advanced` after it."""
         waiting = self.waiting
         later = waiting if self.current is None else waiting[waiting > self.current]
         return [Target.of(self.review, finding) for finding in later[:8].tolist()]
 
-    def advance(self, following: list[Target]) -> None:
-        found = (item.finding_in(self.review) for item in following)
+    def advanced(self, following: Iterable[Target]) -> "Cursor":
+        found = (target.finding_in(self.review) for target in following)
         undecided = (each for each in found if each is not None and self.review.undecided[each])
-        self.go_to(next(undecided, self.first_waiting()))
+        return self.at(next(undecided, self.first_waiting))
 
-    def step(self, direction: int) -> None:
-        """To the next or previous finding, decided or not."""
+    def stepped(self, direction: int) -> "Cursor":
+        """At the next or previous finding, decided or not."""
         shown = self.shown.tolist()
         if self.current is not None:
             position = max(0, shown.index(self.current) + direction)
-        elif direction > 0 and (first := self.first_waiting()) is not None:
+        elif direction > 0 and (first := self.first_waiting) is not None:
             position = shown.index(first)
         else:
             position = len(shown) - (direction < 0)
-        self.go_to(shown[position] if 0 <= position < len(shown) else None)
+        return self.at(shown[position] if 0 <= position < len(shown) else None)
 
-    def select(self, shapes: list[int]) -> None:
+    def selecting(self, shapes: Iterable[int]) -> "Cursor":
         """A lone shape's finding becomes the current one."""
-        self.selection, self.at_end = list(dict.fromkeys(shapes)), False
-        findings = self.findings_of(self.selection) if len(self.selection) == 1 else []
-        if self.current not in findings:
+        selection, current = tuple(dict.fromkeys(shapes)), self.current
+        findings = self.findings_of(selection) if len(selection) == 1 else []
+        if current not in findings:
             undecided = [finding for finding in findings if self.review.undecided[finding]]
-            self.current = next(iter(undecided or findings), None)
+            current = next(iter(undecided or findings), None)
+        return replace(self, selection=selection, current=current, at_end=False)
 
-    def deselect(self) -> None:
+    def deselected(self) -> "Cursor":
         """An edited box's finding doesn't stay current: Enter would take the edit back."""
         stays = self.current is not None and not self.review.is_edited(self.current)
-        self.go_to(self.current if stays else self.first_waiting())
+        return self.at(self.current if stays else self.first_waiting)
 
-    def step_shape(self, direction: int) -> None:
-        """To the next or previous box, matched ones too."""
-        ids = self.shapes.ids.tolist()
-        if ids:
-            last = self.selection[-1] if self.selection else None
-            position = ids.index(last) + direction if last in ids else min(direction, 0)
-            self.select([ids[position % len(ids)]])
+    def stepped_to_shape(self, direction: int) -> "Cursor":
+        """At the next or previous box, matched ones too."""
+        if not (ids := self.shapes.ids.tolist()):
+            return self
+        last = self.selection[-1] if self.selection else None
+        position = ids.index(last) + direction if last in ids else min(direction, 0)
+        return self.selecting([ids[position % len(ids)]])
 
-    def findings_of(self, shapes: list[int]) -> list[int]:
-        return list(self.shown[np.isin(self._shape_of[self.shown], shapes)].tolist())
+    def findings_of(self, shapes: Sequence[int]) -> list[int]:
+        return list(self.shown[np.isin(_shapes_of(self.review)[self.shown], shapes)].tolist())
 
     def shape_of(self, finding: int) -> int:
-        return int(self._shape_of[finding])
+        return int(_shapes_of(self.review)[finding])
 
-    def targets(self) -> list[int]:
-        """The shapes that a key acts on: the selection, else the current finding's."""
-        return self.selection or ([] if self.current is None else [self.shape_of(self.current)])
+    def targets_of(self, shapes: Iterable[int]) -> list[Target]:
+        extras = dict(zip(_shapes_of(self.review)[self.shown].tolist(), self.shown.tolist(), strict=True))
+        return [
+            Target.of_box(self.review, s) if s >= 0 else Target.of(self.review, extras[s]) for s in shapes
+        ]
 
     def findings_to_decide(self) -> list[int]:
         if len(self.selection) > 1:
@@ -158,39 +180,50 @@ class Cursor:
 
     def focus(self) -> Floats | None:
         """The corners of all that the annotator has to see in order to judge."""
-        corners = self.shapes.corners_of(self.targets())
+        corners = self.shapes.corners_of(self.in_hand)
         if not len(corners):
             return None
         around = np.concatenate([corners[:, :2].min(axis=0), corners[:, 2:].max(axis=0)])
         other = self.counterpart()
         return around if other is None else hull(around, other)
 
-    def _filter(self, also: int | None = None) -> None:
-        review, found, filters = self.review, self.review.comparison, self.filters
-        earned = self.ranks.listed & (filters.weak | ~review.undecided)
-        if self.current is not None:
-            earned[self.current] = True
-        shown = (~found.weak | earned) & filters.allow(found.kind, found.subjects.classes)
-        if also is not None:
-            shown[also] = True
-        self.shown: Indices = np.flatnonzero(shown)
-        self._shape_of = np.where(found.box == NONE, -1 - found.detection, found.box)
 
-        on_box = shown & (found.box != NONE)
-        kinds = found.box_kind.copy()
-        kinds[found.box[on_box][::-1]] = found.kind[on_box][::-1]
-        open_ = review.undecided | review.flagged
-        settled = kinds < Kind.MATCHED
-        settled[found.box[on_box & open_]] = False
-        settled[found.twin[on_box & open_ & (found.twin != NONE)]] = False
-        visible = filters.allow(kinds, found.boxes.classes)
-        visible[found.box[on_box]] = True
-        boxes, extras = np.flatnonzero(visible), np.flatnonzero(shown & (found.box == NONE))
-        drawn = Boxes.joined([found.boxes[boxes], review.subjects[extras]])
-        self.shapes = Shapes(
-            ids=np.concatenate([boxes, self._shape_of[extras]]),
-            corners=drawn.corners,
-            kinds=np.concatenate([kinds[boxes], found.kind[extras]]),
-            classes=drawn.classes,
-            settled=np.concatenate([settled[boxes], ~open_[extras]]),
-        )
+def _shapes_of(review: ImageReview) -> Indices:
+    """Per finding."""
+    found = review.comparison
+    return np.where(found.box == NONE, -1 - found.detection, found.box)
+
+
+def _filtered(
+    review: ImageReview,
+    ranks: Ranks,
+    filters: Filters,
+    current: int | None = None,
+    despite_filters: bool = False,
+) -> tuple[Indices, Shapes]:
+    found = review.comparison
+    earned = ~found.weak | (ranks.listed & (filters.weak | ~review.undecided))
+    allowed = filters.allow(found.kind, found.subjects.classes)
+    if current is not None:
+        earned[current] = True
+        allowed[current] |= despite_filters
+    shown = earned & allowed
+
+    on_box = shown & (found.box != NONE)
+    kinds = found.box_kind.copy()
+    kinds[found.box[on_box][::-1]] = found.kind[on_box][::-1]
+    open_ = review.undecided | review.flagged
+    settled = kinds < Kind.MATCHED
+    settled[found.box[on_box & open_]] = False
+    settled[found.twin[on_box & open_ & (found.twin != NONE)]] = False
+    visible = filters.allow(kinds, found.boxes.classes)
+    visible[found.box[on_box]] = True
+    boxes, extras = np.flatnonzero(visible), np.flatnonzero(shown & (found.box == NONE))
+    drawn = Boxes.joined([found.boxes[boxes], review.subjects[extras]])
+    return np.flatnonzero(shown), Shapes(
+        ids=np.concatenate([boxes, _shapes_of(review)[extras]]),
+        corners=drawn.corners,
+        kinds=np.concatenate([kinds[boxes], found.kind[extras]]),
+        classes=drawn.classes,
+        settled=np.concatenate([settled[boxes], ~open_[extras]]),
+    )

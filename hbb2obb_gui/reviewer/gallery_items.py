@@ -1,4 +1,4 @@
-"""What the gallery shows: a snapshot of the survey, whose order never changes, and each item's state."""
+"""What the gallery shows: a snapshot of the index, whose order never changes, and each item's state."""
 
 from enum import IntEnum
 from typing import NamedTuple
@@ -8,9 +8,11 @@ import numpy as np
 from hbb2obb_gui.findings.compare import NONE, Kind
 from hbb2obb_gui.findings.crops import Window, window_around
 from hbb2obb_gui.geometry import Indices, Mask, iou, to_corners
-from hbb2obb_gui.index.index import FINDING, FLAGGED, UNDECIDED, FindingIndex
+from hbb2obb_gui.index.entries import BOX, FINDING, FLAGGED, UNDECIDED
+from hbb2obb_gui.index.index import FindingIndex
+from hbb2obb_gui.index.indexer import IMAGES_AT_ONCE, Indexer
 from hbb2obb_gui.index.queue import Target
-from hbb2obb_gui.index.table import Rows, select
+from hbb2obb_gui.index.table import DEAD, Rows, select
 from hbb2obb_gui.review.document import same_place
 from hbb2obb_gui.review.image_review import SAME_FINDING_IOU, ImageReview
 from hbb2obb_gui.review.session import Session
@@ -44,14 +46,12 @@ _STATES = {
 
 
 class GalleryItems:
-    """Items are known by their place. `rows` are the survey's FINDING or, for BOXES, its BOX."""
+    """Items are known by their place. `rows` are the index's FINDING or, for BOXES, its BOX."""
 
-    def __init__(
-        self, session: Session, survey: FindingIndex, choice: Choice, *, empty: bool = False
-    ) -> None:
-        self._session, self._survey, self.choice = session, survey, choice
+    def __init__(self, session: Session, index: FindingIndex, choice: Choice, *, empty: bool = False) -> None:
+        self._session, self._index, self.choice = session, index, choice
         self._seen = session.documents.held.copy()  # A change replaces an image's document.
-        self.coverage = coverage(survey)
+        self.coverage = coverage(index)
         self.counts: dict[int, int] = {}  # By `what`.
         self.class_counts: dict[int, int] = {}
         self.rows: Rows = np.zeros(0, FINDING) if empty else self._take()
@@ -75,7 +75,7 @@ class GalleryItems:
         return int(self.states[place]) == self._waiting
 
     def image(self, place: int) -> str:
-        return self._survey.images[int(self.rows["image"][place])]
+        return self._index.images[int(self.rows["image"][place])]
 
     def class_name(self, class_id: int) -> str:
         return self._session.dataset.names.label(class_id)
@@ -97,16 +97,16 @@ class GalleryItems:
         if self.of_boxes:
             width, height = self.rows["box"][place, 2:]
             return f"{self.class_name(self.classes[place])}, {width:.0f} × {height:.0f} pixels"
-        return self._survey.ranker.reason(self.rows["evidence"][place], self.class_name)
+        return self._index.ranker.reason(self.rows["evidence"][place], self.class_name)
 
     def targets(self, places: Indices) -> list[Target]:
-        images = map(self._survey.images.__getitem__, self.rows["image"][places].tolist())
+        images = map(self._index.images.__getitem__, self.rows["image"][places].tolist())
         kinds = [None] * len(places) if self.of_boxes else map(Kind, self.rows["kind"][places].tolist())
         boxes = map(tuple, self.rows["box"][places].tolist())
         return list(map(Target, images, kinds, boxes, self.classes[places].tolist()))
 
     def place_of(self, other: "GalleryItems", place: int) -> int | None:
-        """Where an item of another items is in this one."""
+        """Where an item of another snapshot is in this one."""
         row = other.rows[place]
         near = np.flatnonzero(self.rows["image"] == row["image"])
         same = near[(self.rows["box"][near] == row["box"]).all(axis=1)].tolist()
@@ -116,9 +116,9 @@ class GalleryItems:
         """Read the images that have changed. Gives the items that wait again, as after an undo."""
         held, seen, was_waiting = self._session.documents.held.copy(), self._seen, self.waiting
         changed = (image for image in held.keys() | seen.keys() if held.get(image) is not seen.get(image))
-        numbers = [self._survey.numbers[image] for image in changed if image in self._survey.numbers]
+        numbers = [self._index.numbers[image] for image in changed if image in self._index.numbers]
         self._seen = held
-        is_changed = np.zeros(len(self._survey.images), dtype=bool)
+        is_changed = np.zeros(len(self._index.images), dtype=bool)
         is_changed[numbers] = True
         places = np.flatnonzero(is_changed[self.rows["image"]])
         places = places[np.argsort(self.rows["image"][places], kind="stable")]
@@ -160,29 +160,41 @@ class GalleryItems:
                 self.states[place] = State.CHANGED if item.kind is Kind.EXTRA else State.DELETED
 
     def _take(self) -> Rows:
-        survey, (what, class_id) = self._survey, self.choice
-        rows = survey.findings(UNDECIDED, FLAGGED)
+        index, (what, class_id) = self._index, self.choice
+        rows = index.findings(UNDECIDED, FLAGGED)
+        rows = select(rows, rows["image"] != DEAD)  # Another thread may have been changing the index.
         undecided = rows["verdict"] == UNDECIDED
         self.counts = _counts(rows["kind"][undecided]) | {
             ALL: int(undecided.sum()),
             ONLY_FLAGGED: int((~undecided).sum()),
-            BOXES: int(survey.summaries["boxes"].sum()),
+            BOXES: index.totals["boxes"],
         }
         if what == BOXES:
-            self.class_counts = survey.class_counts()
+            self.class_counts = index.class_counts()
             if class_id is None:
                 class_id = min(self.class_counts, default=0)
-            self.choice, boxes = Choice(BOXES, class_id), survey.boxes(class_id)
-            return select(boxes, np.argsort(boxes["image"], kind="stable"))
+            self.choice = Choice(BOXES, class_id)
+            return self._boxes(class_id)
         chosen = ~undecided if what == ONLY_FLAGGED else undecided & ((rows["kind"] == what) | (what == ALL))
         self.class_counts = _counts(rows["class_id"][chosen])
         return select(rows, chosen if class_id is None else chosen & (rows["class_id"] == class_id))
 
+    def _boxes(self, class_id: int) -> Rows:
+        """The index holds only their counts: millions of boxes would fill the memory."""
+        numbers, parts = np.flatnonzero(self._index.images_with(None, class_id)), [np.zeros(0, BOX)]
+        with Indexer(self._session) as indexer:
+            for start in range(0, len(numbers), IMAGES_AT_ONCE):
+                batch = numbers[start : start + IMAGES_AT_ONCE]
+                parts.append(
+                    indexer.boxes([self._index.images[each] for each in batch], class_id, self._seen)
+                )
+                parts[-1]["image"] = batch[parts[-1]["image"]]
+        return np.concatenate(parts)
 
-def coverage(survey: FindingIndex) -> tuple[int, int]:
+
+def coverage(index: FindingIndex) -> tuple[int, int]:
     """The number of images that the scan has read, and of those with detections."""
-    summaries = survey.summaries
-    return int(np.count_nonzero(summaries["surveyed"])), int(np.count_nonzero(summaries["detected"]))
+    return index.totals["indexed"], index.totals["detected"]
 
 
 def _counts(values: Rows) -> dict[int, int]:

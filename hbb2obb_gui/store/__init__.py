@@ -41,10 +41,7 @@ class Store:
         self.history = History(self.database, self.launch, purpose)
         self.cache = DetectionCache(self._detections, root)
         self.locks = Locks(self.folder, self.launch)
-        if self.folder == root / STORE_FOLDER:
-            self._take_in(location.side_folder(root))
-        else:
-            self.locks.announce()  # Or a launch that can write the dataset would take this store away.
+        self._settle_in(root)
 
     def setting(self, name: str, default: Any = None) -> Any:
         rows = self.database.read("SELECT value FROM settings WHERE name = ?", name)
@@ -70,6 +67,12 @@ class Store:
         self._detections.close()
         self.database.close()
         self.locks.close()
+
+    def _settle_in(self, root: Path) -> None:
+        if self.folder == root / STORE_FOLDER:
+            self._take_in(location.side_folder(root))
+        else:
+            self.locks.announce()  # Or a launch that can write the dataset would take this store away.
 
     def _open(self, root: Path) -> tuple[Path | None, list[Database]]:
         own, side = root / STORE_FOLDER, location.side_folder(root)
@@ -138,3 +141,22 @@ class Store:
             shutil.rmtree(side)
         except (NewerStore, OSError, sqlite3.Error) as error:
             self.notify(f"The decisions kept in {side} can't be moved to the dataset: {reason_of(error)}.")
+
+
+class GuestStore(Store):
+    """For a child process: the store that its parent has open in `folder`."""
+
+    def __init__(self, root: Path, folder: Path | None) -> None:
+        self.folder = folder
+        super().__init__(root, lambda text: None)
+
+    def _settle_in(self, root: Path) -> None:
+        pass
+
+    def _open(self, root: Path) -> tuple[Path | None, list[Database]]:
+        folder = self.folder
+        wal = folder is not None and location.is_local(folder)
+        return folder, [
+            Database(folder and folder / name, scripts, wal=wal, notify=self.notify, guest=True)
+            for name, scripts in _FILES
+        ]

@@ -1,6 +1,7 @@
 """Detections by image content and detector, and each image's size and hash while the file is unchanged."""
 
 import json
+import os
 import sqlite3
 import threading
 from collections import OrderedDict
@@ -12,8 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hbb2obb_gui.boxes import Boxes, Outline
+from hbb2obb_gui.dataset.folders import inside
 from hbb2obb_gui.dataset.images import image_size
-from hbb2obb_gui.errors import InputError, reason_of
+from hbb2obb_gui.errors import InputError, ReviewError, reason_of
 from hbb2obb_gui.files import content_hash
 from hbb2obb_gui.geometry import Size
 from hbb2obb_gui.store.database import Database, insert, storable
@@ -104,6 +106,25 @@ class DetectionCache:
             lambda db: insert(db, "detections", "REPLACE", fingerprint=fingerprint, hash=digest, **row)
         )
 
+    def unused(self, in_use: str) -> tuple[int, int]:
+        """The number of other detectors that have detections here, and the bytes that those take."""
+        query = (
+            "SELECT count(DISTINCT fingerprint), coalesce(sum(length(rows)), 0) FROM detections "
+            "WHERE fingerprint != ?"
+        )
+        return next(iter(self._database.read(query, in_use)), (0, 0))
+
+    def remove_unused(self, in_use: str) -> None:
+        def transaction(connection: sqlite3.Connection) -> None:
+            for table in ("detections", "detectors"):
+                connection.execute(f"DELETE FROM {table} WHERE fingerprint != ?", (in_use,))
+
+        if not self._database.write(transaction):
+            raise ReviewError(f"The detections can't be removed: {self.failure}.")
+        self._recent.clear()
+        self._database.read("VACUUM")
+        self._database.read("PRAGMA wal_checkpoint(TRUNCATE)")
+
     def flush(self) -> None:
         def transaction(connection: sqlite3.Connection) -> None:
             statement = f"INSERT OR REPLACE INTO images (image, {_FACTS}) VALUES (?, ?, ?, ?, ?, ?)"
@@ -115,18 +136,18 @@ class DetectionCache:
                 self._new_facts.clear()
 
     def _facts(self, image: str, likely: _Facts | None = None) -> _Facts:
-        path = self._root / image
         try:
-            status = path.stat()
+            status = os.stat(inside(self._root, image))  # noqa: PTH116
         except OSError as error:
             raise InputError(f"{image} can't be read: {reason_of(error)}") from error
-        stamp = (status.st_size, status.st_mtime_ns)
+        # A program that replaces a file can keep its time of writing, but on POSIX not its time of change.
+        stamp = (status.st_size, max(status.st_mtime_ns, status.st_ctime_ns))
         facts = likely if likely and likely[:2] == stamp else self._new_facts.get(image)
         if facts is None:
             rows = self._database.read(f"SELECT {_FACTS} FROM images WHERE image = ?", storable(image))
             facts = _Facts(*rows[0]) if rows else None
         if facts is None or facts[:2] != stamp or not all(type(n) is int and n > 0 for n in facts[2:4]):
-            facts = _Facts(*stamp, *image_size(path), None)
+            facts = _Facts(*stamp, *image_size(self._root / image), None)
             self._note(image, facts)
         return facts
 

@@ -25,10 +25,19 @@ class NewerStore(ReviewError):
 
 
 class Database:
-    """`migrations[n]` takes the file from version n to n + 1. Any thread may call any method."""
+    """`migrations[n]` takes the file from version n to n + 1. Any thread may call any method.
+
+    A `guest` joins a process that has the file open already, and leaves checking and mending to it.
+    """
 
     def __init__(
-        self, path: Path | None, migrations: Sequence[Migration], *, wal: bool, notify: Callable[[str], None]
+        self,
+        path: Path | None,
+        migrations: Sequence[Migration],
+        *,
+        wal: bool,
+        notify: Callable[[str], None],
+        guest: bool = False,
     ) -> None:
         self._path, self._migrations, self._wal, self._notify = path, migrations, wal, notify
         self._lock = threading.RLock()
@@ -37,7 +46,8 @@ class Database:
         self.failure: str | None = None  # Why the last write could not be made.
         self.damaged_copy: Path | None = None  # Where opening has put a damaged file.
         self._damage_told = False
-        self._connection = self._connect_if_sound() or self._start_anew()
+        self._guest = guest
+        self._connection = self._connect() if guest else self._connect_if_sound() or self._start_anew()
 
     def read(self, query: str, *parameters: object) -> list[Any]:
         """The rows, or none where the file can't be read: the labels must open whatever the store does."""
@@ -144,7 +154,7 @@ class Database:
         try:
             if _version(connection) > len(self._migrations):
                 raise NewerStore(str(path))
-            small = path and path.stat().st_size < CHECKED_UP_TO_BYTES
+            small = path and not self._guest and path.stat().st_size < CHECKED_UP_TO_BYTES
             if small and connection.execute("PRAGMA integrity_check(1)").fetchone()[0] != "ok":
                 raise sqlite3.DatabaseError("failed its integrity check")
             self._choose_journal_mode(connection)

@@ -66,6 +66,13 @@ class History:
         rows = self._database.read(query, point.last_write, file and storable(file))
         return {text_of(name): key for name, key in rows}
 
+    def unreviewed_keys(self, files: Iterable[str]) -> dict[str, str | None]:
+        """For those that were written since the last remap or restore: the key of their content then."""
+        query = "SELECT coalesce(max(id), '') FROM operations WHERE kind = ?"
+        ((batch,),) = self._database.read(query, OperationKind.BATCH.value) or [("",)]
+        query = "SELECT before FROM writes WHERE file = ? AND id > ? ORDER BY id LIMIT 1"
+        return {file: key for file in files for (key,) in self._database.read(query, storable(file), batch)}
+
     def files_by_point(self, file: str | None = None) -> dict[RestorePoint, set[str]]:
         """The files, or this one alone, that were written between each point and the next."""
         points = self.points()

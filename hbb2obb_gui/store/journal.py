@@ -3,13 +3,13 @@
 import json
 import sqlite3
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
 from hbb2obb_gui.store import contents
-from hbb2obb_gui.store.changes import Change, Decision, Operation, OperationKind, withdraw
+from hbb2obb_gui.store.changes import ANSWER, Change, Decision, Operation, OperationKind, withdraw
 from hbb2obb_gui.store.columns import BadRecord, change_from, decisions_from, decisions_text, kind_from
 from hbb2obb_gui.store.database import Database, insert, storable, text_of
 from hbb2obb_gui.store.ids import AFTER_ALL, new_id
@@ -105,6 +105,19 @@ class Journal:
         """The images that operations later than `after` have touched."""
         rows = self._database.read("SELECT DISTINCT image FROM changes WHERE operation > ?", after)
         return [text_of(image) for (image,) in rows]
+
+    def stamps(self, images: Sequence[str]) -> dict[str, object]:
+        """For those of a few hundred images that have changes: a value that each further one alters."""
+        marks = ", ".join("?" * len(images))
+        query = f"SELECT image, max(operation), count(*) FROM changes WHERE image IN ({marks}) GROUP BY image"
+        return {text_of(image): rest for image, *rest in self._database.read(query, *map(storable, images))}
+
+    def answers(self) -> list[tuple[str, Decision]]:
+        """Those that stand, each with its image, oldest first."""
+        rows = self._database.read("SELECT DISTINCT image FROM changes WHERE instr(added, ?)", f'"{ANSWER}"')
+        images = [text_of(image) for (image,) in rows]
+        answers = [(image, each) for image in images for each in self.decisions(image) if each.answer]
+        return sorted(answers, key=lambda pair: pair[1].time or 0)
 
     def entries(self, *, launch: str | None = None) -> Iterator[Entry]:
         """The annotator's operations, oldest first."""

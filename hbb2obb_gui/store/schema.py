@@ -45,3 +45,12 @@ CACHE_MIGRATIONS = (
     """,
     "ALTER TABLE detections ADD COLUMN outlines TEXT",
 )
+
+INDEX_FILE = "index.sqlite"
+INDEX_MIGRATIONS = (
+    """
+    CREATE TABLE records (
+        part TEXT NOT NULL, image TEXT NOT NULL, stamp BLOB NOT NULL, data BLOB NOT NULL,
+        checksum INTEGER NOT NULL, PRIMARY KEY (part, image))
+    """,
+)

@@ -21,7 +21,6 @@ from hbb2obb_gui.ui.shell.start_page import ICON
 from hbb2obb_gui.ui.shell.window import MainWindow
 from hbb2obb_gui.ui.widgets import ask
 
-SWITCH_SECONDS = 0.0002  # How long a background thread may keep the GUI thread waiting, each time.
 WORKER_GRACE_SECONDS = 0.5
 
 
@@ -39,7 +38,6 @@ def make_window(request: Request, first: Opened | NeedsImport | None, likely: bo
 
 
 def run_window(request: Request, first: Opened | NeedsImport | None, likely: bool) -> int:
-    sys.setswitchinterval(SWITCH_SECONDS)
     app = QApplication.instance() or QApplication([APP_NAME])
     assert isinstance(app, QApplication)
     app.setApplicationName(APP_NAME)

@@ -66,7 +66,7 @@ def test_layouts_are_found_with_no_flags(tmp_path, expected, others):
     assert not any(map(dataset.clash, expected))
     assert len({dataset.mirrored(image) for image in expected}) == len(expected)
     assert sorted(map(dataset.relative, dataset.iter_label_files())) == sorted(expected.values())
-    assert dataset.orphan_labels(expected) == []
+    assert dataset.orphan_labels() == []
     assert snapshot(tmp_path) == before
 
 
@@ -128,7 +128,7 @@ def test_every_way_in_gives_the_same_root(tmp_path, monkeypatch, train, val, yam
         assert dataset.start_image == (images[0] if data == "a.jpg" else None)
         assert [dataset.split_of(image) for image in images] == ["train", "val"]
         assert list(map(dataset.relative, dataset.iter_label_files())) == labels
-        assert (dataset.orphan_labels(expected), dataset.notices, len(dataset.names.by_id)) == ([], [], 1)
+        assert (dataset.orphan_labels(), dataset.notices, len(dataset.names.by_id)) == ([], [], 1)
     assert str(dataset.mirrored(images[0])) == "train/a.txt"
 
 
@@ -190,7 +190,7 @@ def test_the_names_file_is_no_label_file(tmp_path):
 def test_orphans_are_label_files_alone(tmp_path):
     notes = {"labels/classes.txt": "car", "labels/README.txt": "Drawn in May.", "labels/empty.txt": ""}
     dataset = open_dataset(build(tmp_path, "images/a.jpg", "labels/a.txt", "labels/old/b.txt", **notes))
-    orphans = dataset.orphan_labels(dataset.iter_images())
+    orphans = dataset.orphan_labels()
     assert list(map(dataset.relative, orphans)) == ["labels/empty.txt", "labels/old/b.txt"]
 
 
@@ -307,7 +307,7 @@ def test_real_datasets_open_as_they_are(shared_copy, name, images, boxes, classe
     dataset = open_dataset(root, hbb_dir=open_dataset(root).suggest_label_folder())
     files = {image: dataset.read_labels(image) for image in dataset.iter_images()}
     assert (len(files), sum(len(labels.box_lines) for labels in files.values())) == (images, boxes)
-    assert (len(dataset.names.by_id), dataset.style.units, dataset.orphan_labels(files)) == (
+    assert (len(dataset.names.by_id), dataset.style.units, dataset.orphan_labels()) == (
         classes,
         units,
         [],

@@ -1,4 +1,5 @@
 import threading
+from functools import partial
 
 import pytest
 from PIL import Image
@@ -6,16 +7,16 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QImage
 
 from hbb2obb_gui.findings.compare import Kind
-from hbb2obb_gui.index.build import list_images, survey_all
-from hbb2obb_gui.index.index import FindingIndex
-from hbb2obb_gui.progress import SILENT
-from hbb2obb_gui.review.draft import Draft
+from hbb2obb_gui.index.queue import Target
+from hbb2obb_gui.reviewer import acts
 from hbb2obb_gui.reviewer.gallery_items import ALL, BOXES, ONLY_FLAGGED, State
+from hbb2obb_gui.reviewer.position import Inputs
+from hbb2obb_gui.reviewer.reviewer import Reviewer
 from hbb2obb_gui.ui.gallery import Gallery, loader
 from hbb2obb_gui.ui.gallery import gallery as gallery_module
 from hbb2obb_gui.ui.jobs import wait_for_workers
 from tests.report.street import make_street, open_street
-from tests.support import write_files
+from tests.support import full_index, write_files
 
 Key, SHIFT, CTRL = Qt.Key, Qt.KeyboardModifier.ShiftModifier, Qt.KeyboardModifier.ControlModifier
 CROWD = {  # 200 extras in one image.
@@ -30,10 +31,9 @@ class Driver:
     """Does the window's part."""
 
     def __init__(self, qtbot, session):
-        self.qtbot, self.session, self.survey = qtbot, session, FindingIndex(session)
-        self.survey.add_images(list_images(session, SILENT))
-        list(survey_all(session, self.survey, SILENT))
-        self.gallery = Gallery(session, self.survey)
+        self.qtbot, self.session, self.index = qtbot, session, full_index(session)
+        self.reviewer = Reviewer(session, self.index, self.index.images[0], Inputs())
+        self.gallery = Gallery(session, self.index)
         self.grid = self.gallery.grid
         qtbot.addWidget(self.gallery)
         self.gallery.resize(720, 560)
@@ -64,22 +64,17 @@ class Driver:
             self.gallery.classes.setCurrentIndex(self.gallery.classes.findData(class_id))
 
     def decide(self, act, *arguments):
-        drafts = {}
-        for item in self.gallery.selected():
-            draft = drafts.setdefault(item.image, Draft(self.session.review(item.image), 0.5))
-            find = item.box_in if act in ("delete", "reclass") else item.finding_in
-            getattr(draft, act)(find(draft.review), *arguments)
-        self._show(self.session.commit(act, [draft.change() for draft in drafts.values()]))
+        self.reviewer.decide(self.gallery.selected(), partial(getattr(acts, act), *arguments), str)
+        self._show()
 
     def undo(self):
-        self._show(self.session.undo())
+        self.reviewer.undo(go_there=False)
+        self._show()
 
     def loaded(self):
         self.qtbot.waitUntil(lambda: all(self.grid.loader.get(p) is not None for p in self.grid.visible()))
 
-    def _show(self, operation):
-        for change in operation.changes:
-            self.survey.put(self.session.review(change.image))
+    def _show(self):
         self.gallery.update_decisions()
         self.gallery.advance()
 
@@ -113,11 +108,11 @@ def test_choosers_filter_by_kind_and_class(open_driver):
         "Hand-drawn boxes (6)",
     ]
     assert driver.grid.items.rows["priority"].tolist() == sorted(
-        driver.survey.findings()["priority"], reverse=True
+        driver.index.findings()["priority"], reverse=True
     )
     driver.choose(int(Kind.EXTRA), 1)
     assert entries(driver.gallery.classes) == ["All classes (2)", "Car (1)", "Bus (1)"]
-    assert driver.gallery.selected() == [("images/night/c.png", Kind.EXTRA, (200, 150, 80, 40), 1)]
+    assert driver.gallery.selected() == [Target("images/night/c.png", Kind.EXTRA, (200, 150, 80, 40), 1)]
     assert "Bus detected at 0.52" in driver.gallery.reason.text()
     driver.choose(int(Kind.CONFLICT))
     for key in (Key.Key_Right, Key.Key_End, Key.Key_PageDown, Key.Key_O):
@@ -210,13 +205,13 @@ def test_a_class_of_hand_drawn_boxes_can_be_corrected(open_driver):
     driver = open_driver()
     driver.choose(BOXES)
     assert entries(driver.gallery.classes) == ["Car (4)", "Bus (1)", "Truck (1)"]
-    driver.decide("reclass", 2)
+    driver.decide("set_class", 2)
     driver.decide("delete")
     assert driver.states == [State.CHANGED, State.DELETED, 0, 0] and driver.places == [2]
     driver.click(1)
     assert driver.gallery.selected() == []
     driver.click(0)
-    assert driver.gallery.selected() == [("images/a.png", None, (50, 50, 40, 20), 2)]
+    assert driver.gallery.selected() == [Target("images/a.png", None, (50, 50, 40, 20), 2)]
     driver.undo()
     driver.undo()
     assert driver.states == [0] * 4 and driver.places == [0]
@@ -233,8 +228,8 @@ def test_deleting_a_findings_box_is_shown(open_driver, kind):
 def test_the_scan_never_reorders_the_screen_but_offers_more(open_driver, qtbot, tmp_path):
     driver = open_driver()
     write_files(tmp_path, CROWD)
-    driver.survey.add_images(["images/crowd.png"])
-    driver.survey.put(driver.session.review("images/crowd.png"))
+    driver.index.add_images(["images/crowd.png"])
+    driver.index.put_review(driver.session.review("images/crowd.png"), 0.25)
     qtbot.waitUntil(lambda: "1 more image" in driver.gallery.more.text())
     assert len(driver.grid.items) == 6
     driver.gallery.more.click()

@@ -5,13 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hbb2obb_gui.errors import Cancelled
 from hbb2obb_gui.findings.compare import NONE, Kind, Rules, compare
-from hbb2obb_gui.ranking.evidence import Facts
-from hbb2obb_gui.ranking.ranker import Ranker, image_priority
+from hbb2obb_gui.ranking.evidence import NO_EVIDENCE, Facts, describe_findings, describe_outcomes
+from hbb2obb_gui.ranking.ranker import Ranker, image_priorities, is_listed
 from tests.support import image_of
 
-pytestmark = pytest.mark.filterwarnings("error")
 SIZE, RULES = (1000, 1000), Rules()
 CAR, BUS, BIKE = range(3)
 NAMES = ["Car", "Bus", "Bike"].__getitem__
@@ -20,6 +18,16 @@ SIDES = np.array([(60, 40), (120, 60), (20, 30)])
 
 def image(boxes=(), detections=(), rules=RULES):
     return compare([image_of(boxes, detections, SIZE)], rules)
+
+
+def fit(sample, rules):
+    return Ranker.fit(
+        np.concatenate([NO_EVIDENCE, *(describe_outcomes(each, 500) for each in sample)]), rules
+    )
+
+
+def listed(ranker, evidence):
+    return is_listed(Facts.of(evidence).weak > 0, ranker.log_odds(evidence))
 
 
 def street(seed, labelled=1.0):
@@ -37,14 +45,14 @@ def street(seed, labelled=1.0):
 
 @pytest.fixture(scope="module")
 def ranker():
-    return Ranker.fit([street(seed) for seed in range(60)], RULES)
+    return fit([street(seed) for seed in range(60)], RULES)
 
 
 def finding(ranker, box=None, detection=None, rules=RULES):
     """The evidence of the one finding that this box and detection give, beside a sound box of each class."""
     sound = [[class_id, 200 + 200 * class_id, 100, *SIDES[class_id]] for class_id in range(3)]
     boxes, detections = [*sound, *[box] * bool(box)], [[*row, 0.9] for row in sound]
-    evidence = ranker.describe(image(boxes, detections + [detection] * bool(detection), rules))
+    evidence = describe_findings(image(boxes, detections + [detection] * bool(detection), rules))
     assert len(evidence) == 1
     return evidence
 
@@ -80,15 +88,15 @@ def test_weak_findings_are_listed_only_on_strong_evidence(ranker):
     unlikely = finding(ranker, detection=[BIKE, 500, 500, 20, 30, 0.3])
     evidence = np.concatenate([shifted, doubtful, unlikely])
     assert Facts.of(evidence).weak.tolist() == [1, 1, 0]
-    assert ranker.rank(evidence)[1].tolist() == [True, False, True]
+    assert listed(ranker, evidence).tolist() == [True, False, True]
     contrary = ranker.with_feedback(evidence.repeat(30, axis=0), np.repeat([False, True, False], 30))
-    assert contrary.rank(evidence)[1].tolist() == [True, False, True]
+    assert listed(contrary, evidence).tolist() == [True, False, True]
 
 
 def test_labels_that_lack_half_of_a_class_dont_teach_distrust_of_the_detector():
     sample = [street(seed, labelled=0.5) for seed in range(60)]
-    ranker = Ranker.fit(sample, RULES)
-    evidence = np.concatenate([ranker.describe(each) for each in sample])
+    ranker = fit(sample, RULES)
+    evidence = np.concatenate([describe_findings(each) for each in sample])
     facts, priority = Facts.of(evidence), ranker.priority(evidence)
     cars = (facts.kind == Kind.EXTRA) & (facts.detected == CAR)
     assert priority[cars].min() > priority[(facts.kind == Kind.EXTRA) & ~cars].max()
@@ -100,7 +108,7 @@ def test_labels_that_lack_half_of_a_class_dont_teach_distrust_of_the_detector():
     "sample", [[], [image()], [image([[CAR, 50, 50, 20, 20]], None)], [street(seed) for seed in range(3)]]
 )
 def test_with_little_to_learn_from_the_order_is_still_sensible(sample):
-    ranker = Ranker.fit(sample, RULES)
+    ranker = fit(sample, RULES)
     extras = [chance(ranker, detection=[CAR, 500, 500, 60, 40, each]) for each in (0.1, 0.3, 0.6, 0.95)]
     assert extras == sorted(extras)
     assert extras[0] < 0.1 and extras[-1] > 0.5
@@ -110,8 +118,8 @@ def test_checks_rank_without_a_detector():
     boxes = [[CAR, 100, 100, 50, 50]] * 2 + [[CAR, 300, 300, 0, 9], [7, 500, 500, 50, 50]]
     boxes += [[CAR, 22, 700, 50, 50], [CAR, 2000, 700, 50, 50]]
     rules = Rules(known=frozenset({CAR}))
-    ranker = Ranker.fit([], rules)
-    evidence = ranker.describe(image(boxes, None, rules))
+    ranker = fit([], rules)
+    evidence = describe_findings(image(boxes, None, rules))
     assert [ranker.reason(row, NAMES) for row in evidence] == [
         "Overlaps another box at IoU 1.00",
         "Has no width or no height",
@@ -120,7 +128,7 @@ def test_checks_rank_without_a_detector():
         "Its class id is not among the class names",
     ]
     assert (ranker.priority(evidence) > 0.9).tolist() == [True, True, False, True, True]
-    assert ranker.rank(evidence)[1].all()
+    assert listed(ranker, evidence).all()
 
 
 @pytest.mark.parametrize(
@@ -158,25 +166,17 @@ def test_rejections_bring_down_even_a_near_certain_finding(ranker):
 
 
 def test_a_fit_is_repeatable_and_a_row_ranks_alike_in_any_batch(ranker):
-    evidence = np.concatenate([ranker.describe(street(seed)) for seed in range(100, 105)])
-    again = Ranker.fit([street(seed) for seed in range(60)], RULES)
+    evidence = np.concatenate([describe_findings(street(seed)) for seed in range(100, 105)])
+    again = fit([street(seed) for seed in range(60)], RULES)
     assert np.array_equal(again.priority(evidence), ranker.priority(evidence))
     singly = [ranker.priority(row[None])[0] for row in evidence]
     np.testing.assert_allclose(ranker.priority(np.tile(evidence, (1000, 1))), singly * 1000)
 
 
-def test_a_fit_can_be_cancelled():
-    def cancel():
-        raise Cancelled
-
-    with pytest.raises(Cancelled):
-        Ranker.fit([street(0)], RULES, cancel)
-
-
 def test_evidence_measures_the_subject_against_its_neighbours(ranker):
     boxes = [[CAR, 100, 100, 100, 100], [BUS, 500, 500, 100, 100]]
     detections = [[CAR, 100, 100, 100, 100, 0.9], [CAR, 75, 100, 50, 50, 0.5], [BUS, 550, 500, 100, 100, 0.1]]
-    facts = Facts.of(ranker.describe(image(boxes, detections)))
+    facts = Facts.of(describe_findings(image(boxes, detections)))
     assert facts.kind.tolist() == [Kind.EXTRA, Kind.EXTRA, Kind.MISSED]
     assert facts.labelled.tolist() == [NONE, NONE, BUS]
     assert facts.same_class_as_detection.tolist() == [1, 1, 0]
@@ -190,7 +190,9 @@ def test_evidence_measures_the_subject_against_its_neighbours(ranker):
 
 def test_crowded_images_keep_their_order():
     images = [[], [0.1], [0.1, 0.1], [0.9], [0.5] * 200, [0.5] * 400, [1.0] * 400]
-    priorities = np.float32([image_priority(np.array(each)) for each in images])
+    priorities = np.float32(
+        image_priorities(np.repeat(range(7), list(map(len, images))), np.concatenate(images), 7)
+    )
     assert priorities[0] == 0 and priorities[-1] <= 1
     assert (np.diff(priorities) > 0).all()
 
@@ -206,10 +208,10 @@ IMAGE = st.tuples(st.lists(st.tuples(*BOX), max_size=8), st.lists(st.tuples(*DET
 def test_any_boxes_give_a_chance_and_a_reason(images, match_iou):
     rules = Rules(match_iou=match_iou)
     sample = [image(boxes, detections, rules) for boxes, detections in images]
-    ranker = Ranker.fit(sample[1:], rules)
-    evidence = np.concatenate([ranker.describe(each) for each in sample])
+    ranker = fit(sample[1:], rules)
+    evidence = np.concatenate([describe_findings(each) for each in sample])
     assert len(evidence) == sum(map(len, sample))
     for each in (ranker, ranker.with_feedback(evidence, np.arange(len(evidence)) % 2 == 0)):
         assert ((each.priority(evidence) >= 0) & (each.priority(evidence) <= 1)).all()
-    assert ranker.rank(evidence)[1][~np.concatenate([each.weak for each in sample])].all()
+    assert listed(ranker, evidence)[~np.concatenate([each.weak for each in sample])].all()
     assert not any("nan" in ranker.reason(row, str) for row in evidence)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from hbb2obb_gui.cli.detecting import prepare_source
+from hbb2obb_gui.progress import SILENT
 from hbb2obb_gui.review.draft import Draft
-from hbb2obb_gui.review.opening import Request, open_session
+from hbb2obb_gui.review.opening import Request, open_session, prepare_source
 from tests.support import write_files
 
 FILES = {
@@ -30,7 +30,7 @@ def make_street(folder, more=None):
 
 def open_street(data):
     session = open_session(Request(data, predictions=data.parent / "guesses"), print)
-    prepare_source(session)
+    prepare_source(session, SILENT)
     return session
 
 

@@ -11,13 +11,12 @@ import pytest
 from PIL import Image
 
 from hbb2obb_gui.boxes import Boxes
-from hbb2obb_gui.cli.detecting import prepare_source
 from hbb2obb_gui.demo.dataset import make_demo_dataset
 from hbb2obb_gui.paths import bundled
 from hbb2obb_gui.progress import SILENT
 from hbb2obb_gui.report.gathering import gather
 from hbb2obb_gui.review.detections import remember_learned
-from hbb2obb_gui.review.opening import Request, open_session
+from hbb2obb_gui.review.opening import Request, open_session, prepare_source
 from tests.report.street import open_street
 from tests.support import REPOSITORY, snapshot, write_files
 
@@ -196,6 +195,6 @@ def test_learnt_detections_are_written_as_they_are(cli, street, tmp_path):
 def test_the_windows_report_runs_no_model_and_says_that_it_is_partial(cli, data):
     cli("detect", data, *MODEL, "--shard", "1/3")
     with open_session(Request(data), print) as session:
-        prepare_source(session)
+        prepare_source(session, SILENT)
         report = gather(session, SILENT, detect=False)
     assert report.progress["images_detected"] == 1 and "1 of 3 images" in report.warnings[0]

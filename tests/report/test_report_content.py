@@ -7,13 +7,10 @@ import pytest
 
 from hbb2obb_gui.detector import merge_detections
 from hbb2obb_gui.findings.compare import Kind
-from hbb2obb_gui.index import build
-from hbb2obb_gui.index.index import FindingIndex
-from hbb2obb_gui.progress import SILENT
-from hbb2obb_gui.report import tally
+from hbb2obb_gui.index import indexer
 from hbb2obb_gui.store.changes import ORPHAN, WHOLE_IMAGE, Change, Decision, Operation, Verdict
 from tests.report.street import decide, edit, open_street
-from tests.support import snapshot, write_files
+from tests.support import full_index, snapshot, write_files
 
 A = "images/a.png"
 
@@ -49,9 +46,9 @@ def test_counts_findings_and_their_fields(report_json):
     assert report["problems"] == report["warnings"] == report["changes"] == []
 
 
-@pytest.mark.parametrize("rows_at_once", [1, 50_000])
-def test_classes_confusion_and_histograms(report_json, monkeypatch, rows_at_once):
-    monkeypatch.setattr(tally, "_ROWS_AT_ONCE", rows_at_once)
+@pytest.mark.parametrize("at_once", [1, 250])
+def test_classes_confusion_and_histograms(report_json, monkeypatch, at_once):
+    monkeypatch.setattr(indexer, "IMAGES_AT_ONCE", at_once)
     report = report_json()
     only(report["classes"], name="Car", boxes=4, matched=3, missed=1, extra=2, conflicts=1)
     only(report["classes"], name="Bus", boxes=1, matched=0, missed=1, extra=1, conflicts=0)
@@ -92,19 +89,16 @@ def test_real_counts_are_those_of_merge_detections(cli, shared_copy):
 
 
 def test_ranking_in_batches_changes_nothing(street, monkeypatch):
-    monkeypatch.setattr(build, "_BOXES_AT_ONCE", 25)
+    monkeypatch.setattr(indexer, "_BOXES_AT_ONCE", 25)
     with open_street(street) as session:
         decide(session, "images/night/c.png", Kind.EXTRA, "reject")
-        survey = FindingIndex(session)
-        survey.add_images(build.list_images(session, SILENT))
-        reviews = list(build.survey_all(session, survey, SILENT))
-        together = survey.findings()
-        assert [review.image for review in reviews] == survey.images
-        for review in reviews:
-            survey.put(review)
+        index = full_index(session)
+        together = index.findings()
+        for image in index.images:
+            index.put_review(session.review(image), session.rules.conf)
         assert len(together) == 6
         for name in ("priority", "verdict", "box"):
-            np.testing.assert_allclose(survey.findings()[name], together[name], rtol=1e-5)
+            np.testing.assert_allclose(index.findings()[name], together[name], rtol=1e-5)
 
 
 def test_faults_in_the_data_are_warnings(report, street):

@@ -64,8 +64,8 @@ def test_it_asks_before_replacing_and_refuses_a_label_file(qtbot, dialog, street
 
 
 def test_cancelling_writes_nothing(qtbot, dialog, session, street, monkeypatch):
-    go_on, review = threading.Event(), session.review
-    monkeypatch.setattr(session, "review", lambda *args, **more: go_on.wait(10) and review(*args, **more))
+    go_on, read = threading.Event(), session.documents.read
+    monkeypatch.setattr(session.documents, "read", lambda image: go_on.wait(10) and read(image))
     qtbot.keyClick(dialog, Qt.Key.Key_Return)
     qtbot.keyClick(dialog, Qt.Key.Key_Escape)
     go_on.set()

@@ -11,31 +11,9 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QDialog
 
 from hbb2obb_gui.cli import window as command
 from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.reviewer.position import REST_SECONDS
 from hbb2obb_gui.ui.app import make_window
-from hbb2obb_gui.ui.review.controller import REST_SECONDS
 
-A_LINES = [
-    "0 50 50 40 40\n",  # matched
-    "0 150 50 40 40\n",  # conflict
-    "0 250 50 40 40\n",  # misplaced
-    "1 50 150 40 40\n",  # matched, and
-    "1 51 150 40 40\n",  # its duplicate
-    "2 150 150 40 40\n",  # missed
-]
-A = "".join(A_LINES)
-B = "0 100 100 60 60\n"
-DATASET = {
-    "images/a.png": None,
-    "images/b.png": None,
-    "images/c.png": None,
-    "classes.txt": "car\nbus\ntruck\n",
-    "labels_hbb/a.txt": A,
-    "labels_hbb/b.txt": B,
-    "predictions/a.txt": "0 50 50 40 40 0.9\n1 150 50 40 40 0.8\n0 268 50 40 40 0.85\n1 50 150 40 40 0.9\n"
-    "0 250 250 40 40 0.95\n2 350 250 40 40 0.4\n",
-    "predictions/b.txt": "0 100 100 60 60 0.9\n1 300 200 50 50 0.7\n",
-    "predictions/c.txt": "0 200 150 80 60 0.6\n",
-}
 LEFT, NO_KEY = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 
 
@@ -55,8 +33,16 @@ class Annotator:
         return self.window.workspace.page
 
     @property
-    def desk(self):
-        return self.window.workspace.desk
+    def controller(self):
+        return self.window.workspace.controller
+
+    @property
+    def reviewer(self):
+        return self.controller.reviewer
+
+    @property
+    def index(self):
+        return self.controller.index
 
     @property
     def canvas(self):
@@ -64,8 +50,8 @@ class Annotator:
 
     @property
     def kind(self):
-        current = self.desk.cursor.current
-        return None if current is None else self.desk.review.kind_of(current)
+        current = self.reviewer.cursor.current
+        return None if current is None else self.reviewer.review.kind_of(current)
 
     @property
     def title(self):
@@ -85,7 +71,7 @@ class Annotator:
 
     @property
     def lines(self):
-        return list(self.desk.review.document.labels.lines)
+        return list(self.reviewer.review.document.labels.lines)
 
     @property
     def legend(self):
@@ -96,15 +82,17 @@ class Annotator:
         self.qtbot.waitUntil(lambda: bool(condition()), timeout=1000 * seconds)
 
     def wait_until_ready(self):
-        self.until(lambda: self.desk.picture is not None and self.desk.listing_done)
-        self.until(lambda: self.desk.review.detected is not None or not self.desk.expects_detections)
-        detected = self.desk.review.comparison.detected
-        self.until(lambda: self.desk.survey_done and self.desk.survey.summaries["detected"].any() >= detected)
+        controller = self.controller
+        self.until(lambda: controller.picture is not None and self.index.is_listed)
+        self.until(lambda: self.reviewer.review.detected is not None or not self.reviewer.awaits_detections)
+        detected = self.reviewer.review.comparison.detected
+        self.until(lambda: self.index.is_complete and self.index.totals["detected"] >= detected)
+        self.until(lambda: controller.indexing.is_idle and not controller._untold)
 
     def look(self):
         """Wait for the picture, then let the rest pass without sitting it out."""
-        self.until(lambda: self.desk.picture is not None)
-        self.desk.shown_at = time.monotonic() - REST_SECONDS
+        self.until(lambda: self.controller.picture is not None)
+        self.reviewer._rests_from = time.monotonic() - REST_SECONDS
 
     def press(self, *keys, look=True):
         for key in keys:

@@ -3,8 +3,7 @@ from PySide6.QtCore import QEvent
 from PySide6.QtWidgets import QApplication
 
 from hbb2obb_gui.ui.jobs import wait_for_workers
-from tests.support import write_files
-from tests.window.annotator import DATASET, Annotator
+from tests.window.annotator import Annotator
 
 
 @pytest.fixture
@@ -26,11 +25,6 @@ def launch(qtbot, tmp_path, monkeypatch):
         annotator.vanish()
     assert wait_for_workers(60)
     QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
-
-
-@pytest.fixture
-def data(tmp_path):
-    return write_files(tmp_path / "data", DATASET)
 
 
 @pytest.fixture

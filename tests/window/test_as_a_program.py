@@ -10,8 +10,8 @@ import zipfile
 import pytest
 
 from hbb2obb_gui.paths import bundled
+from tests.every_kind import A_LINES
 from tests.support import REPOSITORY
-from tests.window.annotator import A_LINES
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="X11 is checked on Linux alone")
 PROGRAM = [sys.executable, "-m", "hbb2obb_gui"]

@@ -5,17 +5,14 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QApplication, QColorDialog, QComboBox, QLineEdit, QPushButton, QTableWidget
 
-from hbb2obb_gui.index.build import survey_all
-from hbb2obb_gui.index.index import FindingIndex
-from hbb2obb_gui.progress import SILENT
 from hbb2obb_gui.review import batch
 from hbb2obb_gui.ui.dialogs.class_editor import NAME, SHOWN, ClassEditor
 from hbb2obb_gui.ui.dialogs.class_map_editor import ClassMapEditor
 from hbb2obb_gui.ui.dialogs.remap import RemapDialog
 from hbb2obb_gui.ui.jobs import wait_for_workers
 from hbb2obb_gui.ui.style.class_look import ClassLook
-from tests.rewrite.rig import NEW, A, B, dataset_in, draw, opened
-from tests.support import snapshot
+from tests.rewrite.rig import A, B, dataset_in, draw, opened
+from tests.support import full_index, snapshot
 
 THEIR_NAMES = "out/predictions/classes.txt"
 
@@ -31,11 +28,9 @@ def launch(qtbot, tmp_path):
             (root / name).unlink()
         sessions.append(session := opened(root))
         first(session)
-        survey = FindingIndex(session)
-        survey.add_images([A, B, NEW])
-        list(survey_all(session, survey, SILENT))
-        extras = {ClassEditor: (survey, ClassLook(session.store)), ClassMapEditor: (survey.images,)}
-        qtbot.addWidget(dialog := kind(None, session, *extras.get(kind, (survey,))))
+        index = full_index(session)
+        extras = {ClassEditor: (index, ClassLook(session.store)), ClassMapEditor: (index.images,)}
+        qtbot.addWidget(dialog := kind(None, session, *extras.get(kind, (index,))))
         dialog.open()
         for control in (QPushButton, QComboBox, QLineEdit, QTableWidget):
             assert all(each.accessibleName() for each in dialog.findChildren(control))

@@ -11,8 +11,9 @@ from hbb2obb_gui.dataset.images import read_image
 from hbb2obb_gui.demo.dataset import make_demo_dataset
 from hbb2obb_gui.detector.engine import Engine
 from hbb2obb_gui.findings.compare import Kind
+from tests.every_kind import A_LINES
 from tests.support import snapshot, write_files, write_image
-from tests.window.annotator import A_LINES, LEFT, NO_KEY
+from tests.window.annotator import LEFT, NO_KEY
 
 
 @pytest.fixture
@@ -49,14 +50,14 @@ def test_a_real_model_finds_the_planted_errors_and_a_second_launch_needs_none(la
     added = [float(field) for field in labels.read_bytes().removeprefix(before).split()]
     left_out = [error.box for error in demo.planted if error.kind is Kind.EXTRA]
     assert any(added == pytest.approx(box, abs=4) for box in left_out)
-    me.until(lambda: me.desk.survey.summaries["detected"].all())
+    me.until(lambda: me.index.summaries["detected"].all())
     legend = me.legend
     me.quit()
 
     monkeypatch.setattr(Engine, "load", lambda engine: pytest.fail("the model was loaded"))
     again = launch(demo.root)
     assert (again.legend, again.kind) == (legend, Kind.CONFLICT)
-    again.until(lambda: again.desk.survey.summaries["detected"].all())
+    again.until(lambda: again.index.summaries["detected"].all())
 
 
 def test_the_main_job_on_real_drone_frames(launch, shared_copy, songdo_weights):
@@ -82,10 +83,10 @@ def test_editing_goes_on_while_the_detector_works_and_late_results_stay_with_the
     me.drag((20, 20), (60, 60), release=False)
     view = me.canvas.view
     gate.set()
-    me.until(lambda: me.desk.session.detected(me.desk.image, quick=True))
-    assert (me.canvas.view, me.desk.review.detected) == (view, None)
+    me.until(lambda: me.controller.session.detected(me.reviewer.image, quick=True))
+    assert (me.canvas.view, me.reviewer.review.detected) == (view, None)
     QTest.mouseRelease(me.canvas, LEFT, NO_KEY, me.point(60, 60))
-    me.until(lambda: me.desk.review.detected)
+    me.until(lambda: me.reviewer.review.detected)
     assert me.title == "junction_02.jpg*"
     assert me.legend["matched"] > 0.8 * len(me.lines)
 
@@ -136,7 +137,7 @@ def test_classes_meet_by_name(launch, data):
     me = launch(data, "--predictions", data / "predictions")
     assert "person" in me.banners
     assert me.page.findings.title.text() == "Extra: truck 0.95"
-    assert me.desk.review.comparison.box_match[3] == -1
+    assert me.reviewer.review.comparison.box_match[3] == -1
 
 
 def test_unrelated_classes_ask_for_a_map(launch, data):
@@ -145,7 +146,7 @@ def test_unrelated_classes_ask_for_a_map(launch, data):
     dialog = me.dialog()
     me.push("Same ids", dialog)
     dialog.accept()
-    assert me.desk.session.settings.class_map == {0: 0, 1: 1, 2: 2}
+    assert me.controller.session.settings.class_map == {0: 0, 1: 1, 2: 2}
     assert "None of" not in me.banners
 
 
@@ -210,5 +211,5 @@ def test_linked_weights_load_and_a_replaced_image_is_detected_anew(launch, demo,
     (tmp_path / "best.pt").symlink_to(tmp_path / "blob")
     me = launch(demo.root, "--model", "best.pt", "--imgsz", demo.imgsz, "--runtime", "torch")
     assert me.legend["matched"] > 10
-    path = write_image(demo.root / me.desk.image, me.desk.picture.size)
-    assert np.array_equal(me.desk.loader.pixels(me.desk.image), read_image(path))
+    path = write_image(demo.root / me.reviewer.image, me.controller.picture.size)
+    assert np.array_equal(me.controller.loader.pixels(me.reviewer.image), read_image(path))

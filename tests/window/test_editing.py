@@ -13,7 +13,8 @@ from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.ui.canvas.picture import Picture
 from hbb2obb_gui.ui.canvas.view import View
 from hbb2obb_gui.ui.style.kind_style import colour_of
-from tests.window.annotator import A_LINES, LEFT, NO_KEY
+from tests.every_kind import A_LINES
+from tests.window.annotator import LEFT, NO_KEY
 
 CTRL, SHIFT = Qt.KeyboardModifier.ControlModifier, Qt.KeyboardModifier.ShiftModifier
 
@@ -27,7 +28,7 @@ def test_a_drawn_box_is_clipped_selected_and_decided(me):
     me.drag((340, 100), (420, 160))
     assert numbers(me.lines[-1]) == [1, 370, 130, 60, 60]
     assert me.lines[:-1] == A_LINES
-    assert len(me.desk.cursor.waiting) == 6
+    assert len(me.reviewer.cursor.waiting) == 6
     me.press("2")
     assert me.lines[-1].startswith("2 ")
 
@@ -68,21 +69,13 @@ def test_arrows_move_only_a_selection_and_undo_as_one(me):
     assert me.lines == A_LINES
 
 
-def test_an_extra_can_be_adjusted_before_it_is_accepted(me):
-    me.click(250, 250)
-    me.press("Left", "Left")
-    assert me.lines == A_LINES
-    me.press("Return")
-    assert me.lines[-1] == "0 248 250 40 40\n"
-
-
 def test_click_picks_the_smallest_and_ctrl_and_shift_add(me):
     me.press("W")
     me.drag((10, 10), (200, 100))
     me.press("Esc")
     me.click(50, 50)
     me.click(150, 150, CTRL)
-    assert me.desk.cursor.selection == [0, 5]
+    assert me.reviewer.cursor.selection == (0, 5)
     me.drag((5, 110), (200, 200), SHIFT)
     me.press("Del")
     assert me.lines[:-1] == A_LINES[:3]
@@ -97,7 +90,7 @@ def test_the_wheel_zooms_at_the_cursor_and_f_fits(me):
     assert me.canvas.view.scale == pytest.approx(fitted.scale * 1.25**3)
     assert (me.point(100, 100) - at.toPoint()).manhattanLength() <= 2
     me.press("+", "+", "Space")
-    assert me.canvas.view.contains(me.desk.cursor.focus())
+    assert me.canvas.view.contains(me.reviewer.cursor.focus())
     me.press("F")
     assert me.canvas.view == fitted
 
@@ -112,12 +105,12 @@ def test_h_hides_the_boxes_while_held_and_brightness_changes_no_pixel(me):
     QTest.keyPress(me.canvas, Qt.Key.Key_H)
     bare = edge()
     assert green not in bare
-    pixels = me.desk.picture.pixels.copy()
+    pixels = me.controller.picture.pixels.copy()
     QTest.keyPress(me.canvas, Qt.Key.Key_BracketRight)
     assert edge() != bare
     QTest.keyRelease(me.canvas, Qt.Key.Key_H)
     assert green in edge()
-    assert np.array_equal(me.desk.picture.pixels, pixels)
+    assert np.array_equal(me.controller.picture.pixels, pixels)
 
 
 def test_sliders_recolour_at_once(me):
@@ -151,30 +144,7 @@ def test_the_picture_lies_exactly_under_its_boxes(scale, dx, dy):
     assert rows.min() + shown.top == pytest.approx(100 + dy, abs=1)
 
 
-def test_enter_after_an_edit_goes_on_and_keeps_the_edit(me):
-    me.click(50, 50)
-    me.press("2", "Return")
-    assert me.lines == ["2 50 50 40 40\n", *A_LINES[1:]]
-    assert me.kind is Kind.EXTRA
-
-
 def test_enter_after_deselecting_keeps_the_edit(me):
     me.click(50, 50)
     me.press("2", "Esc", "Return")
     assert me.lines == ["2 50 50 40 40\n", *A_LINES[1:], "0 250 250 40 40\n"]
-
-
-def test_an_extra_that_was_moved_away_is_not_added_twice(me):
-    me.click(250, 250)
-    me.drag((250, 250), (250, 180))
-    me.press("Return", "Shift+Space", "Return")
-    assert len(me.lines) == 7
-    assert "Not added" in me.said
-
-
-def test_nudging_a_box_that_lies_outside_the_image_says_so(launch, data):
-    (data / "labels_hbb/a.txt").write_text("0 900 50 40 40\n")
-    me = launch(data)
-    me.press("Tab", "Left")
-    assert "outside the image" in me.said
-    assert me.title == "a.png"

@@ -8,8 +8,8 @@ from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.paths import log_file
 from hbb2obb_gui.report.changes import label_changes
 from hbb2obb_gui.ui.app import ExceptionReporter
+from tests.every_kind import A_LINES, A, B
 from tests.support import snapshot, write_files
-from tests.window.annotator import A_LINES, A, B
 
 ADDED = "0 250 250 40 40\n"
 
@@ -27,7 +27,7 @@ def test_a_crash_brings_the_unsaved_work_back_with_its_undo(me, launch, data):
     again = launch(data)
     assert "are back" in again.banners
     assert (again.title, again.kind, again.lines[-1]) == ("a.png*", Kind.CONFLICT, ADDED)
-    assert [change.saved for change in label_changes(again.desk.session.store)] == [False]
+    assert [change.saved for change in label_changes(again.controller.session.store)] == [False]
     again.press("Ctrl+Z", "Ctrl+Z")
     assert (again.title, again.lines) == ("a.png", A_LINES)
 
@@ -93,7 +93,7 @@ def test_revert_puts_the_image_back(me, data):
     me.push("Revert", dialog)
     me.until(lambda: me.lines == A_LINES)
     assert (data / "labels_hbb/a.txt").read_text() == A
-    assert len(me.desk.cursor.waiting) == 6
+    assert len(me.reviewer.cursor.waiting) == 6
 
 
 def test_a_broken_image_shows_its_reason_and_its_labels_stay(launch, data):

@@ -18,8 +18,9 @@ from PySide6.QtWidgets import (
 
 from hbb2obb_gui.ui.commands.keymap import canonical
 from hbb2obb_gui.ui.commands.table import COMMANDS
+from tests.every_kind import A_LINES, A
 from tests.support import REPOSITORY, write_files
-from tests.window.annotator import A_LINES, NO_KEY, A
+from tests.window.annotator import NO_KEY
 
 CONTROLS = (QAbstractButton, QAbstractItemView, QAbstractSpinBox, QComboBox, QLineEdit, QSlider)
 DIALOGS = ["model", "class_map", "classes", "remap", "revert", "report", "export", "import", "merge"]
@@ -119,13 +120,13 @@ def test_the_image_list_filters_and_the_keys_follow_it(me):
     me.until(lambda: panel.rows.row_text(0) == "images/a.png: 6 undecided")
     panel.classes.setCurrentIndex(panel.classes.findText("bus"))
     panel.classes.activated.emit(0)
-    assert me.desk.order.tolist() == [0, 1]
+    assert me.reviewer.order.tolist() == [0, 1]
     me.press("D", "D")
     assert me.title == "b.png"
     panel.kinds.setCurrentIndex(panel.kinds.findText("Duplicate"))
     panel.sorting.setCurrentIndex(1)
     panel.kinds.activated.emit(0)
-    assert me.desk.order.tolist() == [0]
+    assert me.reviewer.order.tolist() == [0]
 
 
 def test_typing_a_name_goes_to_the_image(me):
@@ -178,9 +179,9 @@ def test_a_label_file_with_no_image_heads_the_queue(launch, data):
     me.press("L")
     assert "labels_hbb/gone.txt" in me.banners
     me.push("Keep")
-    assert (me.desk.queue.orphans, (data / "labels_hbb/gone.txt").read_text()) == ([], A)
+    assert (me.index.undecided_orphans, (data / "labels_hbb/gone.txt").read_text()) == ([], A)
     me.press("Ctrl+Z")
-    assert me.desk.session.store.journal.decisions("labels_hbb/gone.txt") == ()
+    assert me.controller.session.store.journal.decisions("labels_hbb/gone.txt") == ()
 
 
 @pytest.mark.parametrize("name", ["bccd-voc", "sahi-coco"])

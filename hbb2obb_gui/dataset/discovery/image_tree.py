@@ -11,7 +11,7 @@ from hbb2obb_gui.dataset.discovery.roots import (
     image_folder_in,
     split_named,
 )
-from hbb2obb_gui.dataset.folders import Folders, fold, is_folder, leads_above, naturally_sorted, stem
+from hbb2obb_gui.dataset.folders import Folders, Listing, fold, is_folder, leads_above, naturally_sorted, stem
 from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
 
 Parts = tuple[str, ...]  # A folder, relative to the root.
@@ -25,6 +25,7 @@ def images_index(parts: Parts) -> int | None:
 class ImageTree:
     def __init__(self, location: Location, folders: Folders) -> None:
         self.root, self._folders = location.root, folders
+        self._paths: dict[Parts, Path] = {}
         self._mirrors: dict[Parts, Parts] = {}
         self._whole: set[Parts] = set()
         self._single: dict[Parts, set[str]] = {}
@@ -40,6 +41,11 @@ class ImageTree:
         for parts in (*self._whole, *self._single):
             for depth, name in enumerate(parts):
                 self._ways.setdefault(parts[:depth], set()).add(name)
+
+    def listing(self, parts: Parts) -> Listing:
+        if parts not in self._paths:
+            self._paths[parts] = self.root.joinpath(*parts)
+        return self._folders[self._paths[parts]]
 
     def images(self) -> Iterator[str]:
         for parts, names in self._runs((), False, set(), ordered=True):

@@ -13,7 +13,7 @@ from hbb2obb_gui.dataset.discovery.roots import (
     label_folder_in,
     split_named,
 )
-from hbb2obb_gui.dataset.folders import Folders, fold, glance, is_folder, is_text, stem
+from hbb2obb_gui.dataset.folders import Folders, fold, glance, inside, is_folder, is_text, stem
 from hbb2obb_gui.dataset.names.choice import TEXT_NAMES_FILES
 
 
@@ -33,16 +33,16 @@ class LabelPlaces:
     def __getitem__(self, parts: Parts) -> Place:
         return self._places.get(parts) or self._places.setdefault(parts, self._find(parts))
 
-    def label_path(self, parts: Parts, image_name: str) -> Path:
+    def label_path(self, parts: Parts, image_name: str) -> str:
         folder, own = self[parts].folder, stem(image_name)
-        exact = folder / f"{own}.txt"
+        exact = inside(folder, f"{own}.txt")
         if os.path.lexists(exact):
             return exact
         for name in self._folders[folder].texts_called(own):
             namesakes = self._folders[self._root.joinpath(*parts)].images_called(own)
             # Where both A.jpg and a.jpg exist, a.txt is not A.jpg's.
             if stem(name) == own or stem(name) not in map(stem, namesakes):
-                return folder / name
+                return inside(folder, name)
         return exact
 
     def alternatives(self, parts: Parts) -> list[Place]:

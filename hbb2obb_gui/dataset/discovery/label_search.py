@@ -13,6 +13,7 @@ from hbb2obb_gui.dataset.folders import (
     Listing,
     fold,
     glance,
+    inside,
     is_text,
     naturally_sorted,
     same_file,
@@ -44,12 +45,12 @@ class LabelSearch:
             if own or is_annotation_file(folder / name, or_empty=not reserved):
                 yield folder / name
 
-    def label_files(self) -> Iterator[Path]:
-        images_of: dict[Path, list[Listing]] = {}
+    def label_files(self, orphans: bool = False) -> Iterator[Path]:
+        owners: dict[Path, list[Parts]] = {}
         tops: dict[Path, bool] = {}
         for parts in self.tree.image_folders():
             place = self._places[parts]
-            images_of.setdefault(place.folder, []).append(self._folders[self.tree.root.joinpath(*parts)])
+            owners.setdefault(place.folder, []).append(parts)
             # A chosen folder may be the root, or hold it, with other things than labels below.
             deep = not place.beside and not self.tree.root.is_relative_to(place.top)
             tops[place.top if deep else place.folder] = deep
@@ -58,8 +59,22 @@ class LabelSearch:
             for folder, listing in itertools.islice(walk(top), None if deep else 1):
                 if (real := os.path.realpath(folder)) not in seen:
                     seen.add(real)
-                    names = naturally_sorted(listing.texts)
-                    yield from self.labels_among(folder, names, images_of.get(folder, []))
+                    sharing = owners.get(folder, [])
+                    names = [
+                        name
+                        for name in listing.texts
+                        if not (orphans and self._is_used(folder, name, sharing))
+                    ]
+                    yield from self.labels_among(
+                        folder, naturally_sorted(names), list(map(self.tree.listing, sharing))
+                    )
+
+    def _is_used(self, folder: Path, name: str, owners: list[Parts]) -> bool:
+        return any(
+            name == f"{stem(image)}.txt" or self._places.label_path(parts, image) == inside(folder, name)
+            for parts in owners
+            for image in self.tree.listing(parts).images_called(stem(name))
+        )
 
     def likeliest_folder(self) -> Path | None:
         mirrors: dict[str, Parts] = {}

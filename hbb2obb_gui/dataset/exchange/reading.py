@@ -49,7 +49,7 @@ def read_items(
         item = LabelledImage(
             lead + image,
             path,
-            inner_name([*dataset.mirrored(image).parts[:-1], path.name], split),
+            inner_name([*dataset.mirrored(image).split("/")[:-1], path.name], split),
             split,
             header.size,
             boxes.classes,
@@ -58,7 +58,7 @@ def read_items(
             turned=header.orientation != 1,
         )
         yield item, labels
-    for orphan in dataset.orphan_labels(images):
+    for orphan in dataset.orphan_labels():
         notes.add("Label files without an image, left out", lead + dataset.relative(orphan))
     for notice in dataset.notices:
         notes.say(f"{title}: {notice}" if title else notice)

@@ -273,7 +273,7 @@ class YoloLabels(Labels):
         return problems
 
 
-def read_label_bytes(path: Path) -> bytes | None:
+def read_label_bytes(path: Path | str) -> bytes | None:
     """None only where there is no such file: one that can't be read is never taken for an empty one."""
     content = read_bytes(path, MAX_LABEL_BYTES, "a label file")
     if content:

@@ -161,6 +161,14 @@ class CocoPredictions:
         problems = [Problem(self._path.as_posix(), None, message) for message in messages]
         return None if faults and not len(found) else found, problems
 
+    def stamp(self, image: str, size: Size) -> object:
+        found, problems = self.read(image, size)
+        return (
+            None
+            if found is None and not problems
+            else (None if found is None else found.to_bytes(), problems)
+        )
+
     def unmatched(self, images: Iterable[str]) -> list[str]:
         entries = self._matcher.unmatched(images)
         return [entry.removesuffix(".") for entry in entries if self._ids[entry] in self._boxes]

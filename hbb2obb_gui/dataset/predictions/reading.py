@@ -3,7 +3,7 @@
 import itertools
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -11,10 +11,10 @@ from typing import Protocol
 
 import numpy as np
 
-from hbb2obb_gui.boxes import NO_BOXES, Boxes
+from hbb2obb_gui.boxes import Boxes
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.discovery.roots import IMAGE_FOLDERS, absolute
-from hbb2obb_gui.dataset.folders import Listing, fold, glance, is_folder, is_text, stem, walk
+from hbb2obb_gui.dataset.folders import Listing, fold, glance, inside, is_folder, is_text, stem, walk
 from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
 from hbb2obb_gui.dataset.labels.sample import is_annotation_file
 from hbb2obb_gui.dataset.labels.yolo import NewFileStyle, Units, YoloLabels, parse_labels, read_label_bytes
@@ -38,7 +38,10 @@ class Predictions(Protocol):
     def read(self, image: str, size: Size) -> tuple[Boxes | None, list[Problem]]:
         """By falling confidence, or None where this image has no predictions."""
 
-    def unmatched(self, images: Iterable[str]) -> list[str]:
+    def stamp(self, image: str, size: Size) -> object:
+        """Changes whenever what `read` gives may change, and is quicker. None without predictions."""
+
+    def unmatched(self, images: Sequence[str]) -> list[str]:
         """The predictions that name none of `images`."""
 
 
@@ -72,13 +75,10 @@ class FolderPredictions:
 
     def read(self, image: str, size: Size) -> tuple[Boxes | None, list[Problem]]:
         try:
-            path = self._folder / self._dataset.mirrored(image)
-            content = read_label_bytes(path)
-            if content is None and (entry := self._matcher.entry_of(image)):
-                content = read_label_bytes(path := self._folder / entry)
+            name, content = self._content(image)
             if content is None:
-                return NO_BOXES if self._was_run_on(image) else None, []
-            labels = parse_labels(content, name := self._shown(path), _STYLE)
+                return None, []
+            labels = parse_labels(content, name, _STYLE)
         except (Ambiguous, InputError) as error:
             return None, [Problem(image, None, f"its predictions are not used: {error}")]
         if labels.problems and not len(labels.box_lines):
@@ -89,16 +89,47 @@ class FolderPredictions:
         found = labels.boxes(size)
         return replace(found, scores=np.fmin(found.scores, 1.0)).by_falling_score(), labels.problems
 
-    def unmatched(self, images: Iterable[str]) -> list[str]:
-        paths = (self._folder / entry for entry in self._matcher.unmatched(images))
-        return [self._shown(path) for path in paths if is_annotation_file(path, or_empty=True)]
+    def stamp(self, image: str, size: Size) -> object:
+        try:
+            name, content = self._content(image)
+        except (Ambiguous, InputError) as error:
+            return str(error)
+        return None if content is None else (name, content)
 
-    def _shown(self, path: Path) -> str:
-        relative = self._dataset.relative(path)
-        return path.as_posix() if relative.startswith("../") else relative
+    def unmatched(self, images: Sequence[str]) -> list[str]:
+        entries = self._entries()
+        # Matching by name takes a kilobyte an entry, so it gets only those that might be in doubt.
+        doubtful = {
+            _folded_stem(each) for each in set(entries).difference(map(self._dataset.mirrored, images))
+        }
+        if not doubtful:
+            return []
+        matcher = NameMatcher((each for each in entries if _folded_stem(each) in doubtful), self._dataset)
+        strays = matcher.unmatched(images)
+        return [
+            self._shown(each) for each in strays if is_annotation_file(self._folder / each, or_empty=True)
+        ]
+
+    def _content(self, image: str) -> tuple[str, bytes | None]:
+        entry = self._dataset.mirrored(image)
+        content = read_label_bytes(inside(self._folder, entry))
+        if content is None and (other := self._matcher.entry_of(image)):
+            content = read_label_bytes(inside(self._folder, entry := other))
+        return self._shown(entry), b"" if content is None and self._was_run_on(image) else content
+
+    def _shown(self, entry: str) -> str:
+        return f"{self._shown_folder}/{entry}".removeprefix("./")
+
+    @cached_property
+    def _shown_folder(self) -> str:
+        relative = self._dataset.relative(self._folder)
+        return self._folder.as_posix() if relative.split("/")[0] == ".." else relative
 
     @cached_property
     def _matcher(self) -> NameMatcher:
+        return NameMatcher(self._entries(), self._dataset)
+
+    def _entries(self) -> list[str]:
         start = len(self._folder.parts)
         entries = []
         for folder, listing in walk(self._folder):
@@ -106,14 +137,14 @@ class FolderPredictions:
             other = next((at for at, name in enumerate(inner) if _OTHER_LABELS.fullmatch(name)), None)
             if other is None or not is_folder(self._folder.joinpath(*inner[:other], "labels_hbb")):
                 entries += ["/".join((*inner, name)) for name in listing.texts if not is_names_file(name)]
-        return NameMatcher(entries, self._dataset)
+        return entries
 
     def _was_run_on(self, image: str) -> bool:
         """`yolo predict` writes no file for an image with no detections, nor for one it never saw."""
         if self._run is None:
             return False
         if self._pictures:
-            return fold(stem(image.rpartition("/")[2])) in self._pictures
+            return _folded_stem(image) in self._pictures
         return image.rpartition("/")[0] in self._covered_folders
 
     @cached_property
@@ -128,6 +159,10 @@ class FolderPredictions:
         written = {fold(stem(name)) for name in Listing(self._folder).texts}
         places = [image.rpartition("/") for image in self._dataset.iter_images()]
         return {folder for folder, _, name in places if not written or fold(stem(name)) in written}
+
+
+def _folded_stem(path: str) -> str:
+    return fold(stem(path.rpartition("/")[2]))
 
 
 def _prediction_run(folder: Path, scored: bool) -> Path | None:

@@ -144,7 +144,7 @@ class Canvas(ImageDisplay):
         """Only what is already selected can be dragged, so panning never moves a box."""
         selection = self.scene.selection
         if selection and not self.boxes_hidden:
-            corners = self.scene.shapes.corners_of(list(selection))
+            corners = self.scene.shapes.corners_of(selection)
             edges = edges_at(corners[0], point, self._reach())
             if len(selection) == 1 and edges.any():
                 return Drag(Gesture.RESIZE, point, selection, corners, edges)

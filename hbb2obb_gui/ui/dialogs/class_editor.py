@@ -25,10 +25,10 @@ class ClassEditor(QDialog):
     changed = Signal()
 
     def __init__(
-        self, parent: QWidget | None, session: Session, survey: FindingIndex, look: ClassLook
+        self, parent: QWidget | None, session: Session, index: FindingIndex, look: ClassLook
     ) -> None:
         super().__init__(parent)
-        self._session, self._look, self._counts = session, look, survey.class_counts()
+        self._session, self._look, self._counts = session, look, index.class_counts()
         self.setWindowTitle("Classes")
         self.table = ClassTable("Classes", ("Show", "Id", "Name", "Boxes"), wide=(NAME,), numeric=(COUNT,))
         trigger = QAbstractItemView.EditTrigger

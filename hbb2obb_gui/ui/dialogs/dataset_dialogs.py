@@ -11,12 +11,13 @@ from PySide6.QtWidgets import QWidget
 from hbb2obb_gui.review.opening import Request
 from hbb2obb_gui.review.settings import remembered_settings
 from hbb2obb_gui.ui.commands.dispatcher import Handlers
-from hbb2obb_gui.ui.review.controller import Desk
+from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.review.detecting import Detecting
 from hbb2obb_gui.ui.review.saving import Saving
 from hbb2obb_gui.ui.shell.banners import Banners
 from hbb2obb_gui.ui.style.class_look import ClassLook
-from hbb2obb_gui.ui.widgets import open_dialog
+from hbb2obb_gui.ui.widgets import ask, open_dialog
+from hbb2obb_gui.words import counted
 
 if TYPE_CHECKING:
     from hbb2obb_gui.ui.review.learning import Learning
@@ -31,14 +32,14 @@ class DatasetDialogs(QObject):
         self,
         parent: QWidget,
         request: Request,
-        desk: Desk,
+        controller: Controller,
         detecting: Detecting,
         saving: Saving,
         look: ClassLook,
         banners: Banners,
     ) -> None:
         super().__init__(parent)
-        self._parent, self._desk, self._session = parent, desk, desk.session
+        self._parent, self._controller, self._session = parent, controller, controller.session
         self._detecting, self._saving, self._look, self._banners = detecting, saving, look, banners
         self._request = request
         self.learning: Learning | None = None
@@ -50,6 +51,7 @@ class DatasetDialogs(QObject):
             "class_map": self._class_map,
             "classes": self._classes,
             "report": self._report,
+            "prune": self._prune,
             "remap": self._once_saved(self._remap),
             "revert": self._once_saved(self._revert),
             "export": self._once_saved(self._export),
@@ -63,11 +65,15 @@ class DatasetDialogs(QObject):
     def pick_class(self, then: Callable[[int], None]) -> None:
         from hbb2obb_gui.ui.dialogs.class_picker import ClassPicker
 
-        names = self._session.dataset.names.by_id or {n: str(n) for n in self._desk.survey.class_counts()}
+        names = self._session.dataset.names.by_id or {
+            n: str(n) for n in self._controller.index.class_counts()
+        }
         picker = ClassPicker(self._parent, names, self._look, any_id=not self._session.dataset.names.by_id)
         picker.picked.connect(then)
-        self._desk.hold_still(True)  # Or new detections could put another finding under the chosen class.
-        open_dialog(picker).finished.connect(lambda: self._desk.hold_still(False))
+        self._controller.hold_still(
+            True
+        )  # Or new detections could put another finding under the chosen class.
+        open_dialog(picker).finished.connect(lambda: self._controller.hold_still(False))
 
     def _once_saved(self, show: Callable[[], None]) -> Callable[[], None]:
         """For the jobs that read the label files themselves."""
@@ -82,20 +88,38 @@ class DatasetDialogs(QObject):
         from hbb2obb_gui.ui.dialogs.class_map_editor import ClassMapEditor
 
         if self._session.source is None:
-            return self._desk.said.emit("There is no detector yet whose classes could be mapped")
-        editor = ClassMapEditor(self._parent, self._session, list(self._desk.survey.images))
+            return self._controller.said.emit("There is no detector yet whose classes could be mapped")
+        editor = ClassMapEditor(self._parent, self._session, list(self._controller.index.images))
         open_dialog(editor).accepted.connect(self.classes_changed)
+
+    def _prune(self) -> None:
+        source, store, say = self._session.source, self._session.store, self._controller.said.emit
+        if source is None:
+            return say("No detector is ready, so it isn't known which detections are in use")
+        if store.locks.others_alive():
+            return say("Another window or command has this dataset open, and may be using them")
+        detectors, size = store.cache.unused(source.fingerprint)
+        if not detectors:
+            return say("The store holds no other detector's detections")
+        what = f"the detections of {counted(detectors, 'other detector')} ({size / 1e6:,.1f} MB)"
+        question = (
+            f"Remove {what}? Labels and decisions stay. A model would have to run again, "
+            "and learnt detections would have to be learnt again."
+        )
+        if ask(self._parent, "Remove detections", question, ["Remove", "Cancel"], default=1) == "Remove":
+            self._controller.wait_for(lambda progress: store.cache.remove_unused(source.fingerprint))
+            say(f"Removed {what}")
 
     def _classes(self) -> None:
         from hbb2obb_gui.ui.dialogs.class_editor import ClassEditor
 
-        editor = ClassEditor(self._parent, self._session, self._desk.survey, self._look)
+        editor = ClassEditor(self._parent, self._session, self._controller.index, self._look)
         open_dialog(editor).changed.connect(self.classes_changed)
 
     def _remap(self) -> None:
         from hbb2obb_gui.ui.dialogs.remap import RemapDialog
 
-        open_dialog(RemapDialog(self._parent, self._session, self._desk.survey)).remapped.connect(
+        open_dialog(RemapDialog(self._parent, self._session, self._controller.index)).remapped.connect(
             self._remapped
         )
 
@@ -104,15 +128,15 @@ class DatasetDialogs(QObject):
         self.reopen_needed.emit(f"Done: {point.description}. To undo it, run `restore --to {point.number}`.")
 
     def _reverted(self) -> None:
-        self._desk.start_afresh()
-        self._desk.said.emit("Reverted the image")
+        self._controller.show(self._controller.reviewer.start_afresh())
+        self._controller.said.emit("Reverted the image")
 
     def _revert(self) -> None:
         from hbb2obb_gui.ui.dialogs.revert import RevertDialog
 
-        open_dialog(RevertDialog(self._parent, self._session, self._desk.image)).accepted.connect(
-            self._reverted
-        )
+        open_dialog(
+            RevertDialog(self._parent, self._session, self._controller.reviewer.image)
+        ).accepted.connect(self._reverted)
 
     def _report(self) -> None:
         from hbb2obb_gui.ui.dialogs.report import ReportDialog
@@ -136,7 +160,7 @@ class DatasetDialogs(QObject):
             )
             self.learning.learnt.connect(self._use_learnt)
         if self.learning.is_running:
-            self._desk.said.emit("Learning is under way already")
+            self._controller.said.emit("Learning is under way already")
         else:
             open_dialog(LearnDialog(self._parent)).chosen.connect(self.learning.start)
 

@@ -29,7 +29,7 @@ class RemapDialog(QDialog):
 
     remapped = Signal()
 
-    def __init__(self, parent: QWidget | None, session: Session, survey: FindingIndex) -> None:
+    def __init__(self, parent: QWidget | None, session: Session, index: FindingIndex) -> None:
         super().__init__(parent)
         self._session, self._names = session, session.dataset.names.by_id
         self._census: Census | None = None
@@ -51,7 +51,7 @@ class RemapDialog(QDialog):
         self.setLayout(column(*parts, margin=14, spacing=8))
         self.resize(680, 540)
 
-        self._show_counts(survey.class_counts())
+        self._show_counts(index.class_counts())
         self.preview.setPlainText("Reading the label files…")
         try:
             save_everything(session)

@@ -18,7 +18,9 @@ from hbb2obb_gui.ui.jobs import Job
 from hbb2obb_gui.ui.widgets import ElidedLabel, button, column, named, plain_label, row
 from hbb2obb_gui.words import chance, counted
 
-SORTED_AT_ONCE = 200_000  # For a dataset with more boxes and findings, another thread takes the snapshot.
+SORTED_AT_ONCE = (
+    200_000  # For a dataset with more boxes, findings and images, another thread takes the snapshot.
+)
 _TITLES = {
     ALL: "All findings",
     **{int(kind): kind.title for kind in Kind if kind < Kind.MATCHED},
@@ -29,16 +31,16 @@ _KEYS = "Shift or Ctrl+A selects · O opens in its image · + and − resize"
 
 
 class Gallery(QWidget):
-    open_requested = Signal(object)  # An Item.
+    open_requested = Signal(object)  # A Target.
     selection_changed = Signal()
 
-    def __init__(self, session: Session, survey: FindingIndex) -> None:
+    def __init__(self, session: Session, index: FindingIndex) -> None:
         super().__init__()
         self.setObjectName("gallery")
-        self._session, self._survey = session, survey
+        self._session, self._index = session, index
         self._job: Job | None = None
         self._undone = False
-        self.grid = CropGrid(session.dataset, GalleryItems(session, survey, Choice(), empty=True))
+        self.grid = CropGrid(session.dataset, GalleryItems(session, index, Choice(), empty=True))
         self.grid.moved.connect(self._describe)
         self.grid.opened.connect(self._open)
         self.kinds, self.classes = self._chooser("Kind"), self._chooser("Class")
@@ -56,7 +58,7 @@ class Gallery(QWidget):
         self._watch.timeout.connect(self._offer_more)
 
     def refresh(self) -> None:
-        """Take a new snapshot of the survey. The cursor stays on its item, or where that was."""
+        """Take a new snapshot of the index. The cursor stays on its item, or where that was."""
         self._take(self.grid.items.choice)
 
     def update_decisions(self) -> None:
@@ -116,7 +118,7 @@ class Gallery(QWidget):
         self._take(Choice(self.kinds.currentData(), self.classes.currentData()))
 
     def _take(self, choice: Choice) -> None:
-        session, survey, grid = self._session, self._survey, self.grid
+        session, index, grid = self._session, self._index, self.grid
         self._stop_job()
         grid.loader.start()
         before, cursor = grid.items, grid.selection.cursor
@@ -131,10 +133,10 @@ class Gallery(QWidget):
             self._fill_choosers(items)
             self._show(items, place, self._why_empty(items))
 
-        if survey.summaries["boxes"].sum() + 4 * survey.summaries["findings"].sum() <= SORTED_AT_ONCE:
-            return show(GalleryItems(session, survey, choice))
-        self._show(GalleryItems(session, survey, choice, empty=True), 0, "Sorting…")
-        self._job = Job(self, lambda progress: GalleryItems(session, survey, choice))
+        if index.totals["boxes"] + 4 * index.queue_length + 40 * len(index.images) <= SORTED_AT_ONCE:
+            return show(GalleryItems(session, index, choice))
+        self._show(GalleryItems(session, index, choice, empty=True), 0, "Sorting…")
+        self._job = Job(self, lambda progress: GalleryItems(session, index, choice))
         self._job.succeeded.connect(show)
         self._job.failed.connect(self.reason.show_text)
         self._job.start()
@@ -149,7 +151,7 @@ class Gallery(QWidget):
             return "There is no box of this class."
         if items.choice.what == ONLY_FLAGGED:
             return "No finding here is flagged."
-        so_far = items.coverage[1] < len(self._survey.images)
+        so_far = items.coverage[1] < len(self._index.images)
         return "No finding here is undecided" + (", in the images with detections so far." if so_far else ".")
 
     def _fill_choosers(self, items: GalleryItems) -> None:
@@ -165,7 +167,7 @@ class Gallery(QWidget):
 
     def _offer_more(self) -> None:
         items = self.grid.items
-        gains = [now - then for now, then in zip(coverage(self._survey), items.coverage, strict=True)]
+        gains = [now - then for now, then in zip(coverage(self._index), items.coverage, strict=True)]
         gain = gains[0] if items.of_boxes else max(gains)
         self.more.setText(f"Refresh: {counted(gain, 'more image')} scanned" if gain > 0 else "Refresh")
         if gain > 0 and not len(items) and not self._job:  # There is nothing on screen to disturb.

@@ -7,7 +7,7 @@ from hbb2obb_gui.findings.compare import NONE, Kind
 from hbb2obb_gui.geometry import Floats, iou
 from hbb2obb_gui.ui.canvas.canvas import Canvas
 from hbb2obb_gui.ui.inspector.panel import InspectorPanel
-from hbb2obb_gui.ui.review.controller import Desk
+from hbb2obb_gui.ui.review.controller import Controller
 
 
 class InspectorDock(QDockWidget):
@@ -20,20 +20,23 @@ class InspectorDock(QDockWidget):
         self.panel = InspectorPanel()
         self.setWidget(self.panel)
 
-    def show_review(self, desk: Desk, canvas: Canvas) -> None:
-        cursor, found = desk.cursor, desk.review.comparison
-        shapes = cursor.targets()
+    def show_review(self, controller: Controller, canvas: Canvas) -> None:
+        cursor, found = controller.reviewer.cursor, controller.reviewer.review.comparison
+        shapes = cursor.in_hand
         if len(shapes) not in (1, 2):
             return self.panel.show_nothing("Go to a finding, or select one or two boxes.")
         lifted, moved = canvas.lifted()
-        corners = moved if lifted == tuple(shapes) else cursor.shapes.corners_of(shapes)
+        corners = moved if lifted == shapes else cursor.shapes.corners_of(shapes)
         first = shapes[0]
         own = found.boxes.at(first) if first >= 0 else found.detections.at(-1 - first)
-        names = desk.session.dataset.names
+        names = controller.session.dataset.names
         name, confidence = names.label(own.class_id), None
         if len(shapes) == 2:
             pair, titles = (corners[0], corners[1]), ("First box", "Second box")
-        elif cursor.current is not None and desk.review.kind_of(cursor.current) is Kind.DUPLICATE:
+        elif (
+            cursor.current is not None
+            and controller.reviewer.review.kind_of(cursor.current) is Kind.DUPLICATE
+        ):
             pair, titles = (
                 (corners[0], found.boxes.at(found.twin[cursor.current]).corners),
                 ("Later box", "Earlier box"),
@@ -61,7 +64,12 @@ class InspectorDock(QDockWidget):
                 detection.score,
             )
         self.panel.show_pair(
-            *pair, desk.review.document.size, desk.session.settings.merge_iou, name, confidence, titles
+            *pair,
+            controller.reviewer.review.document.size,
+            controller.session.settings.merge_iou,
+            name,
+            confidence,
+            titles,
         )
 
 

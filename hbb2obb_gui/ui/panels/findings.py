@@ -4,11 +4,12 @@ from PySide6.QtCore import QRect, QRectF, Qt
 from PySide6.QtGui import QPainter
 from PySide6.QtWidgets import QWidget
 
+from hbb2obb_gui.reviewer import wording
 from hbb2obb_gui.ui.canvas.display import ImageDisplay
 from hbb2obb_gui.ui.canvas.loupe import Loupe
 from hbb2obb_gui.ui.panels.rows import RowList
-from hbb2obb_gui.ui.review import wording
-from hbb2obb_gui.ui.review.controller import Desk
+from hbb2obb_gui.ui.review.controller import Controller
+from hbb2obb_gui.ui.review.hints import standing
 from hbb2obb_gui.ui.style.kind_style import paint_swatch
 from hbb2obb_gui.ui.style.theme import colours
 from hbb2obb_gui.ui.widgets import ElidedLabel, column, plain_label, plain_tooltip
@@ -16,16 +17,16 @@ from hbb2obb_gui.words import chance
 
 
 class FindingRows(RowList):
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, controller: Controller) -> None:
         super().__init__("Findings")
-        self._desk = desk
+        self._controller = controller
 
     def row_text(self, row: int) -> str:
         _, text, state = self._describe(row)
         return f"{text}, {state}"
 
     def paint_row(self, painter: QPainter, area: QRect, row: int) -> None:
-        cursor, theme = self._desk.cursor, colours()
+        cursor, theme = self._controller.reviewer.cursor, colours()
         if row >= len(cursor.shown):  # The cursor has moved on, and the row count is about to follow.
             return
         finding, text, state = self._describe(row)
@@ -34,46 +35,46 @@ class FindingRows(RowList):
         self.paint_texts(painter, area.adjusted(30, 0, 0, 0), text, state, colour, theme.muted)
 
     def _describe(self, row: int) -> tuple[int, str, str]:
-        cursor = self._desk.cursor
-        finding, names = int(cursor.shown[row]), self._desk.session.dataset.names.label
+        cursor = self._controller.reviewer.cursor
+        finding, names = int(cursor.shown[row]), self._controller.reviewer.class_name
         state = wording.state(cursor.review, finding) or chance(cursor.ranks.priority[finding])
         return finding, wording.caption(cursor.review, finding, names), state
 
 
 class FindingsPanel(QWidget):
-    def __init__(self, desk: Desk, display: ImageDisplay) -> None:
+    def __init__(self, controller: Controller, display: ImageDisplay) -> None:
         super().__init__()
-        self._desk = desk
+        self._controller = controller
         self.loupe = Loupe(display)
         self.title = ElidedLabel("heading")
         self.reason = plain_label(role="muted", wrap=True)
         self.reason.setAlignment(Qt.AlignmentFlag.AlignTop)
         self.reason.setFixedHeight(3 * self.fontMetrics().lineSpacing() + 2)
-        self.rows = FindingRows(desk)
+        self.rows = FindingRows(controller)
         self.rows.setMinimumHeight(54)
         layout = column(self.loupe, self.title, self.reason, self.rows, spacing=4)
         layout.setStretchFactor(self.loupe, 5)
         layout.setStretchFactor(self.rows, 4)
         self.setLayout(layout)
         self.rows.chosen.connect(self._go_to)
-        desk.changed.connect(self._show)
+        controller.changed.connect(self._show)
 
     def _show(self) -> None:
-        cursor = self._desk.cursor
+        cursor = self._controller.reviewer.cursor
         shown = cursor.shown.tolist()
         self.rows.show_rows(len(shown), -1 if cursor.current is None else shown.index(cursor.current))
         title, reason = self._texts()
         self.title.show_text(title)
         self.reason.setText(reason)
         self.reason.setToolTip(plain_tooltip(reason))
-        self.loupe.message = wording.standing(self._desk)
+        self.loupe.message = standing(self._controller.reviewer)
         self.loupe.update()
 
     def _texts(self) -> tuple[str, str]:
-        desk, cursor = self._desk, self._desk.cursor
-        review, names, finding = cursor.review, desk.session.dataset.names.label, cursor.current
+        controller, cursor = self._controller, self._controller.reviewer.cursor
+        review, names, finding = cursor.review, controller.reviewer.class_name, cursor.current
         if finding is not None:
-            reason = desk.survey.ranker.reason(cursor.ranks.evidence[finding], names)
+            reason = controller.index.ranker.reason(cursor.ranks.evidence[finding], names)
             decision = review.decisions[finding]
             if decision and decision.note:
                 reason = f"Note: {decision.note}"
@@ -89,5 +90,5 @@ class FindingsPanel(QWidget):
         return wording.contents(review), ""
 
     def _go_to(self, row: int) -> None:
-        self._desk.cursor.go_to(int(self._desk.cursor.shown[row]))
-        self._desk.show_focus()
+        reviewer = self._controller.reviewer
+        self._controller.show(reviewer.go_to(int(reviewer.cursor.shown[row])))

@@ -6,9 +6,9 @@ from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QAbstractButton, QGridLayout, QSlider, QWidget
 
 from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.reviewer.wording import MEANINGS
 from hbb2obb_gui.ui.panels.rows import LEFT, RIGHT
-from hbb2obb_gui.ui.review.controller import Desk
-from hbb2obb_gui.ui.review.wording import MEANINGS
+from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.style.kind_style import paint_swatch
 from hbb2obb_gui.ui.style.theme import colours
 from hbb2obb_gui.ui.widgets import named, plain_label
@@ -58,19 +58,19 @@ class LegendEntry(QAbstractButton):
 
 
 class Legend(QWidget):
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, controller: Controller) -> None:
         super().__init__()
-        self._desk = desk
+        self._controller = controller
         self.entries = {kinds[0]: LegendEntry(kinds) for kinds in _ENTRIES}
         grid = _grid(self, across=14, down=0)
         for position, entry in enumerate(self.entries.values()):
             grid.addWidget(entry, *divmod(position, 2))
             entry.toggled.connect(self._filter)
         self.setAccessibleName("Legend")
-        desk.changed.connect(self._count)
+        controller.changed.connect(self._count)
 
     def _count(self) -> None:
-        found = self._desk.review.comparison
+        found = self._controller.reviewer.review.comparison
         plain = found.box_kind[found.box_kind >= Kind.MATCHED]
         counts = np.bincount(np.concatenate([found.kind[~found.weak], plain]), minlength=len(Kind)).tolist()
         for entry in self.entries.values():
@@ -78,18 +78,18 @@ class Legend(QWidget):
 
     def _filter(self) -> None:
         hidden = (kind for entry in self.entries.values() if not entry.isChecked() for kind in entry.kinds)
-        self._desk.set_filters(hidden_kinds=frozenset(hidden))
+        self._controller.show(self._controller.reviewer.set_filters(hidden_kinds=frozenset(hidden)))
 
 
 class Thresholds(QWidget):
     """The image on screen is recoloured at once, and the others when the slider comes to rest."""
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, controller: Controller) -> None:
         super().__init__()
-        self._desk = desk
+        self._controller = controller
         self._settled = QTimer(self, singleShot=True, interval=SETTLE_MS)
-        self._settled.timeout.connect(desk.surveyor.start_over)
-        settings, grid = desk.session.settings, _grid(self, across=8, down=3)
+        self._settled.timeout.connect(controller.indexing.start_over)
+        settings, grid = controller.session.settings, _grid(self, across=8, down=3)
         self._values = plain_label(), plain_label()
         lowest = round(100 * settings.detector.conf)
         self.confidence = _slider("Confidence threshold", lowest, settings.conf)
@@ -104,15 +104,17 @@ class Thresholds(QWidget):
         self._show_values()
 
     def _set(self, conf: float | None, merge_iou: float | None) -> None:
-        before = self._desk.session.settings
-        self._desk.set_thresholds(
-            before.conf if conf is None else conf, before.merge_iou if merge_iou is None else merge_iou
+        before = self._controller.session.settings
+        conf, merge_iou = (
+            before.conf if conf is None else conf,
+            before.merge_iou if merge_iou is None else merge_iou,
         )
+        self._controller.show(self._controller.reviewer.set_thresholds(conf, merge_iou))
         self._show_values()
         self._settled.start()
 
     def _show_values(self) -> None:
-        settings = self._desk.session.settings
+        settings = self._controller.session.settings
         for label, value in zip(self._values, (settings.conf, settings.merge_iou), strict=True):
             label.setText(f"{value:.2f}")
 

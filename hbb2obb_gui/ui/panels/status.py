@@ -5,7 +5,7 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QProgressBar, QToolButton, QWidget
 
 from hbb2obb_gui.dataset.labels.yolo import Units
-from hbb2obb_gui.ui.review.controller import Desk
+from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.widgets import ElidedLabel, named, row
 from hbb2obb_gui.words import counted
 
@@ -13,9 +13,9 @@ MESSAGE_MS = 6_000
 
 
 class Status(QWidget):
-    def __init__(self, desk: Desk, pause: QAction) -> None:
+    def __init__(self, controller: Controller, pause: QAction) -> None:
         super().__init__()
-        self._desk = desk
+        self._controller = controller
         self.message, self.queue = ElidedLabel(), ElidedLabel("muted")
         self.labels, self.detector = ElidedLabel("muted", Qt.TextElideMode.ElideMiddle), ElidedLabel("muted")
         self.bar = named(QProgressBar(textVisible=False), "Detector's progress")
@@ -31,9 +31,9 @@ class Status(QWidget):
         self.show_detector("")
         self._fade = QTimer(self, singleShot=True, interval=MESSAGE_MS)
         self._fade.timeout.connect(lambda: self.message.show_text(""))
-        desk.said.connect(self.say)
-        desk.changed.connect(self._show_labels)
-        desk.surveyed.connect(self._show_queue)
+        controller.said.connect(self.say)
+        controller.changed.connect(self._show_labels)
+        controller.indexed.connect(self._show_queue)
 
     def say(self, text: str) -> None:
         self.message.show_text(text)
@@ -49,7 +49,7 @@ class Status(QWidget):
         self.pause.setText("Resume" if paused else "Pause")
 
     def _show_labels(self) -> None:
-        dataset, document = self._desk.session.dataset, self._desk.review.document
+        dataset, document = self._controller.session.dataset, self._controller.reviewer.review.document
         path = dataset.label_path(document.image)
         units = "pixels" if document.labels.units is Units.PIXELS else "normalised"
         folder = dataset.relative(path.parent)
@@ -58,19 +58,12 @@ class Status(QWidget):
         )
 
     def _show_queue(self) -> None:
-        desk = self._desk
-        hits, answers = desk.answers.recent(len(desk.session.steps.done))
-        summaries = desk.survey.summaries
+        index = self._controller.index
+        (hits, answers), totals = index.answers.recent(), index.totals
         parts = [f"hit rate {hits} of {answers}"] if answers else []
-        if summaries["detected"].any():
-            partial = (
-                ""
-                if desk.survey_done and (summaries["detected"] | ~summaries["readable"]).all()
-                else " so far"
-            )
-            parts.append(f"about {counted(round(desk.queue.errors_left), 'error')} left{partial}")
+        if totals["detected"]:
+            partial = "" if index.is_complete and totals["detected"] == totals["readable"] else " so far"
+            parts.append(f"about {counted(round(index.errors_left), 'error')} left{partial}")
         text = " · ".join(parts)
-        meaning = (
-            f"How many of your latest answers were real errors. The queue holds {len(desk.queue.rows):,}."
-        )
+        meaning = f"How many of your latest answers were real errors. The queue holds {index.queue_length:,}."
         self.queue.show_text(text[:1].upper() + text[1:], meaning)

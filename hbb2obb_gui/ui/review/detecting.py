@@ -10,7 +10,7 @@ from hbb2obb_gui.review.detections import DetectionSource, ModelSource
 from hbb2obb_gui.review.settings import ReviewSettings
 from hbb2obb_gui.ui.commands.dispatcher import Dispatcher
 from hbb2obb_gui.ui.panels.status import Status
-from hbb2obb_gui.ui.review.controller import Desk
+from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.review.detection_worker import DetectionWorker, ScanProgress
 from hbb2obb_gui.ui.shell.banners import Banners
 from hbb2obb_gui.words import duration
@@ -22,42 +22,52 @@ class Detecting(QObject):
     needs_class_map = Signal()
 
     def __init__(
-        self, parent: QObject, desk: Desk, banners: Banners, status: Status, dispatcher: Dispatcher
+        self,
+        parent: QObject,
+        controller: Controller,
+        banners: Banners,
+        status: Status,
+        dispatcher: Dispatcher,
     ) -> None:
         super().__init__(parent)
-        self._desk, self._session, self._banners, self._status = desk, desk.session, banners, status
+        self._controller, self._session, self._banners, self._status = (
+            controller,
+            controller.session,
+            banners,
+            status,
+        )
         self._dispatcher = dispatcher
         self._worker: DetectionWorker | None = None
         self._busy: tuple[str, int, int] = ("", 0, 0)
         self._scan: ScanProgress | None = None
         self._warned: list[str] = []
         self._paused = self._failed = self._tiles_considered = False
-        desk.wanted.connect(self._want)
-        desk.surveyor.listed.connect(desk.look_ahead)
-        desk.surveyor.checked.connect(self._show_coverage)
-        desk.changed.connect(self._consider_tiles)
+        controller.wanted.connect(self._want)
+        controller.indexed.connect(self._show_coverage)
+        controller.changed.connect(self._consider_tiles)
 
     def start(self, settings: ReviewSettings | None = None) -> None:
-        desk, session = self._desk, self._session
+        controller, session = self._controller, self._session
         self.stop()
         session.use(None)
         session.settings = settings or session.settings
         self._banners.clear(_DETECTOR, _CLASSES, _TILES, _COVERAGE)
-        self._scan, self._failed, self._tiles_considered, desk.expects_detections = None, False, False, True
+        self._scan, self._failed, self._tiles_considered = None, False, False
+        controller.show(controller.reviewer.expect_detections(True))
         worker = self._worker = DetectionWorker(
-            self, session, desk.survey.images, desk.loader.pixels, desk.pacer
+            self, session, controller.index.images, controller.loader.pixels
         )
         worker.paused = self._paused
         worker.prepared.connect(self._prepared)
-        worker.detected.connect(desk.detections_arrived)
+        worker.detected.connect(controller.detections_arrived)
         worker.busy.connect(self._show_busy)
         worker.scanned.connect(self._show_scan)
         worker.noticed.connect(lambda text: self._banners.post(text, text, "info"))
         worker.needs_download.connect(self._offer_download)
         worker.failed.connect(self._show_failure)
-        desk.look_ahead()
+        controller.look_ahead()
         worker.start()
-        desk.rules_changed()
+        controller.rules_changed()
 
     def stop(self) -> None:
         if self._worker:
@@ -86,7 +96,7 @@ class Detecting(QObject):
             self._banners.post(_CLASSES, text, "warning", choices)
         elif classes.left_out_notice:
             self._banners.post(_CLASSES, classes.left_out_notice, "info", choices)
-        self._desk.rules_changed()
+        self._controller.rules_changed()
 
     def _want(self, images: list[str]) -> None:
         if self._worker:
@@ -111,7 +121,7 @@ class Detecting(QObject):
 
     def _give_up(self, text: str, level: str, retry: str) -> None:
         self.stop()
-        self._failed, self._desk.expects_detections, self._busy, self._scan = True, False, ("", 0, 0), None
+        self._failed, self._busy, self._scan = True, ("", 0, 0), None
         choices = {
             retry: self.retry,
             "Choose a model…": self._command("model"),
@@ -119,7 +129,7 @@ class Detecting(QObject):
         if self._session.dataset.has_labels:
             choices["Learn from these labels…"] = self._command("learn")
         self._banners.post(_DETECTOR, text, level, choices)
-        self._desk.refresh()
+        self._controller.show(self._controller.reviewer.expect_detections(False))
         self._show_status()
 
     def _show_busy(self, text: str, done: int, total: int) -> None:
@@ -128,8 +138,8 @@ class Detecting(QObject):
 
     def _show_scan(self, scan: ScanProgress) -> None:
         self._scan, self._busy = scan, ("", 0, 0)
-        if scan.done == scan.total and self._desk.listing_done:
-            self._desk.surveyor.scan_ended()
+        if scan.done == scan.total and self._controller.index.is_listed:
+            self._controller.indexing.scan_ended()
         self._show_status()
 
     def _show_status(self) -> None:
@@ -145,13 +155,14 @@ class Detecting(QObject):
         else:
             self._status.show_detector(source.title if source and not self._failed else "No detector")
 
-    def _show_coverage(self, orphans: dict[str, bool], warnings: list[str]) -> None:
-        if warnings and warnings != self._warned:
+    def _show_coverage(self) -> None:
+        index = self._controller.index
+        if index.is_complete and (warnings := index.warnings) and warnings != self._warned:
             self._warned = warnings
             self._banners.post(_COVERAGE, " ".join(warnings))
 
     def _consider_tiles(self) -> None:
-        found, settings = self._desk.review.comparison, self._session.settings
+        found, settings = self._controller.reviewer.review.comparison, self._session.settings
         if (
             self._tiles_considered
             or not len(found.boxes)
@@ -160,7 +171,7 @@ class Detecting(QObject):
             return
         self._tiles_considered, imgsz = True, settings.detector.effective_imgsz
         if not settings.detector.tile and (
-            tile := suggest_tile(found.boxes.sides, self._desk.review.document.size, imgsz)
+            tile := suggest_tile(found.boxes.sides, self._controller.reviewer.review.document.size, imgsz)
         ):
             text = f"At the model's size of {imgsz} px, these boxes are under 8 px, and it will miss many."
             self._banners.post(

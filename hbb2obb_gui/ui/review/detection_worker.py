@@ -1,6 +1,8 @@
 """The detector's thread: the image on screen first, then those ahead, then the rest of the dataset."""
 
 import contextlib
+import os
+import sys
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -16,10 +18,10 @@ from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.review.detections import ModelSource, make_source
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.ui.jobs import Worker
-from hbb2obb_gui.ui.review.pacing import Pacer, yield_the_cores
 
 REPORT_EVERY = 0.2  # Seconds.
 RATE_MEMORY = 0.8
+NICENESS = 5  # Any more, and the thread could starve while it holds the interpreter's lock.
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class ScanProgress:
 class DetectionWorker(Worker):
     """Results go into the cache under their image's content; the signal only says which image has some."""
 
-    prepared = Signal(object)  # The Source.
+    prepared = Signal(object)  # The DetectionSource.
     detected = Signal(str)
     busy = Signal(str, object, object)  # What with, done and total; no text once that is over.
     scanned = Signal(object)  # ScanProgress.
@@ -46,11 +48,10 @@ class DetectionWorker(Worker):
         session: Session,
         images: list[str],
         pixels: Callable[[str], Image],
-        pacer: Pacer,
     ) -> None:
         """`images` may still be growing."""
         super().__init__(parent)
-        self._images, self._pixels, self._pause = images, pixels, partial(pacer.pause, self)
+        self._images, self._pixels, self._cache = images, pixels, session.store.cache
         self._allow_download = session.settings.model_was_named
         progress = Progress(self._report_busy, partial(self.post, self.noticed.emit), self.stopping.is_set)
         self._source = make_source(
@@ -73,7 +74,9 @@ class DetectionWorker(Worker):
         self._source.close()
 
     def work(self) -> None:
-        yield_the_cores()
+        if sys.platform == "linux":  # Only there has a thread a priority, which those it starts inherit.
+            with contextlib.suppress(OSError):
+                os.nice(NICENESS)
         try:
             self.post(self.busy.emit, "Preparing the detector", 0, 0)
             self._source.prepare(self._allow_download)
@@ -146,7 +149,7 @@ class DetectionWorker(Worker):
         return self.paused or any(map(self._is_missing, self._wanted))
 
     def _is_missing(self, image: str) -> bool:
-        self._pause()
+        self.check()
         if image in self._unreadable:
             return False
         try:
@@ -156,6 +159,7 @@ class DetectionWorker(Worker):
                 return True
         except InputError:
             self._unreadable.add(image)
+        self._cache.flush()  # For the index's process.
         self.post(self.detected.emit, image)  # Hashing it has found its detections, or its fault.
         return False
 

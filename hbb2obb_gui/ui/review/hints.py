@@ -3,21 +3,23 @@
 from collections.abc import Callable
 
 from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.reviewer import wording
+from hbb2obb_gui.reviewer.reviewer import Reviewer
 from hbb2obb_gui.ui.panels.hint_line import Hint
-from hbb2obb_gui.ui.review import wording
-from hbb2obb_gui.ui.review.controller import Desk
 from hbb2obb_gui.words import counted
 
 KeyOf = Callable[[str], str]
 
 
-def review_hints(desk: Desk, key: KeyOf) -> list[Hint]:
-    cursor, names = desk.cursor, desk.session.dataset.names.label
-    findings = desk.findings_to_decide()
-    boxes = [shape for shape in cursor.targets() if shape >= 0]
+def review_hints(reviewer: Reviewer, key: KeyOf) -> list[Hint]:
+    cursor, names = reviewer.cursor, reviewer.class_name
+    findings = reviewer.findings_to_decide()
+    boxes = [shape for shape in cursor.in_hand if shape >= 0]
     hints: list[Hint] = []
     if len(findings) == 1:
-        accept, reject = (wording.outcome(desk.review, findings[0], yes, names)[0] for yes in (True, False))
+        accept, reject = (
+            wording.effect(reviewer.review, findings[0], yes, names)[0] for yes in (True, False)
+        )
         hints += _answers(key, accept, reject)
     elif findings:
         hints += [
@@ -25,13 +27,13 @@ def review_hints(desk: Desk, key: KeyOf) -> list[Hint]:
             (key("reject"), "reject them"),
         ]
     elif not cursor.selection:
-        hints += [("", wording.standing(desk)), _going_on(desk, key)]
-        if desk.is_visible and not desk.review.document.locked:
+        hints += [("", standing(reviewer)), _going_on(reviewer, key)]
+        if reviewer.is_visible and not reviewer.review.document.locked:
             hints.append((key("draw"), "draw a box"))
     else:
         hints.append((key("accept"), "back to the findings"))
-    if boxes and desk.is_visible:
-        duplicate = not cursor.selection and desk.review.kind_of(findings[0]) is Kind.DUPLICATE
+    if boxes and reviewer.is_visible:
+        duplicate = not cursor.selection and reviewer.review.kind_of(findings[0]) is Kind.DUPLICATE
         what = (
             counted(len(boxes), "box", "boxes")
             if len(boxes) > 1
@@ -40,13 +42,31 @@ def review_hints(desk: Desk, key: KeyOf) -> list[Hint]:
             else "the box"
         )
         hints.append((key("delete"), f"delete {what}"))
-    if cursor.targets() and desk.is_visible:
+    if cursor.in_hand and reviewer.is_visible:
         hints.append((key("pick_class"), "set the class" if boxes else "add as another class"))
     if cursor.selection:
         hints.append(("Arrows", "nudge"))
     elif findings:
         hints += [(key("next_finding"), "skip"), (key("flag"), "flag")]
     return hints
+
+
+def standing(reviewer: Reviewer) -> str:
+    """How far the image is, for when no finding is current."""
+    review, waiting = reviewer.review, len(reviewer.cursor.waiting)
+    if not reviewer.is_visible or not review.document.readable:
+        return "" if reviewer.is_loading else "Nothing can be decided here"
+    if waiting:
+        return f"{counted(waiting, 'finding')} still undecided"
+    if flagged := int(review.flagged.sum()):
+        return f"Done, but for {counted(flagged, 'flagged finding')}"
+    if review.document.checked:
+        return "✓ This image is checked"
+    if reviewer.awaits_detections:
+        return "Waiting for the detector…"
+    if hidden := int((review.undecided & ~review.comparison.weak).sum()):
+        return f"Done, but for {counted(hidden, 'hidden finding')}"
+    return "✓ This image is done" if review.comparison.detected else "Not compared with any detector"
 
 
 def drawing_hints(class_name: str, key: KeyOf) -> list[Hint]:
@@ -68,11 +88,11 @@ def _answers(key: KeyOf, accept: str, reject: str) -> list[Hint]:
     return [(key("accept"), accept), (key("reject"), reject)]
 
 
-def _going_on(desk: Desk, key: KeyOf) -> Hint:
-    if desk.likely and next(desk.upcoming(), None):
+def _going_on(reviewer: Reviewer, key: KeyOf) -> Hint:
+    if reviewer.has_next_in_queue:
         return key("accept"), "next in the queue"
-    if not desk.cursor.at_end and len(desk.cursor.waiting):
+    if not reviewer.cursor.at_end and len(reviewer.cursor.waiting):
         return key("accept"), "first of them"
-    if desk.listing_done and next(desk.neighbours(1), None) is None:
+    if reviewer.is_last_image:
         return key("next_undecided"), "last image: look for undecided ones"
-    return key("next_image" if desk.awaits_detections else "accept"), "next image"
+    return key("next_image" if reviewer.awaits_detections else "accept"), "next image"

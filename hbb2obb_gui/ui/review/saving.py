@@ -9,8 +9,7 @@ from PySide6.QtWidgets import QApplication, QFileDialog, QWidget
 from hbb2obb_gui.errors import ReviewError, reason_of
 from hbb2obb_gui.review.reconcile import BothChanged
 from hbb2obb_gui.rewrite.names_files import names_path, write_names, written_names
-from hbb2obb_gui.ui.dialogs.waiting import wait_for
-from hbb2obb_gui.ui.review.controller import Desk
+from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.shell.banners import Banners
 from hbb2obb_gui.ui.widgets import ask
 from hbb2obb_gui.words import counted
@@ -21,23 +20,28 @@ _SAVE, _STORE, RECOVERED = "save", "store", "recovered"
 
 
 class Saving(QObject):
-    def __init__(self, parent: QWidget, desk: Desk, banners: Banners) -> None:
+    def __init__(self, parent: QWidget, controller: Controller, banners: Banners) -> None:
         super().__init__(parent)
-        self._parent, self._desk, self._session, self._banners = parent, desk, desk.session, banners
+        self._parent, self._controller, self._session, self._banners = (
+            parent,
+            controller,
+            controller.session,
+            banners,
+        )
         self._failure: str | None = None
         self._store_failed = False
         self._watch = QTimer(self, interval=WATCH_EVERY_MS)
         self._watch.timeout.connect(self.look_for_outside_changes)
         self._watch.start()
-        desk.left.connect(self._image_left)
-        desk.changed.connect(self._check_store)
+        controller.left.connect(self._image_left)
+        controller.changed.connect(self._check_store)
 
     def stop(self) -> None:
         self._watch.stop()
 
     def save(self, asked: bool = True, but: str | None = None) -> bool:
         """A failure that lasts is told once, unless the annotator asks again."""
-        desk, documents = self._desk, self._session.documents
+        controller, documents = self._controller, self._session.documents
         images = [image for image in documents.unsaved_images() if image != but]
         if not images and not asked:
             return True
@@ -52,17 +56,13 @@ class Saving(QObject):
             self._failure = None
             self._banners.clear(_SAVE, *(() if documents.dirty else (RECOVERED,)))
             if written:
-                desk.said.emit(
+                controller.said.emit(
                     f"Saved {documents.file_of(images[0]) if len(images) == 1 else counted(written, 'file')}"
                 )
             elif asked:
-                desk.said.emit("Nothing to save")
-        for image in images:
-            desk.surveyor.update(image)
-        if desk.image in images:
-            desk.refresh()
-        elif images:
-            desk.changed.emit()
+                controller.said.emit("Nothing to save")
+        if images:
+            controller.show(controller.reviewer.saved(images))
         return self._failure is None
 
     def save_copies(self) -> bool:
@@ -74,7 +74,7 @@ class Saving(QObject):
         except (ReviewError, OSError) as error:
             ask(self._parent, "Not saved", f"The copies can't be saved there: {reason_of(error)}", ["OK"])
             return False
-        self._desk.said.emit(f"Saved copies of {counted(count, 'label file')} in {folder}")
+        self._controller.said.emit(f"Saved copies of {counted(count, 'label file')} in {folder}")
         return True
 
     def may_close(self) -> bool:
@@ -109,20 +109,8 @@ class Saving(QObject):
         return answer != "Cancel"
 
     def look_for_outside_changes(self) -> None:
-        desk = self._desk
-        if desk.is_mid_edit() or QApplication.activeModalWidget():
-            return
-        shown = desk.review.document
-        try:
-            now = self._session.documents.sync(desk.image)
-        except ReviewError:  # Saving meets it again, and then tells or asks.
-            return
-        if (now.saved, now.decisions, now.locked) != (shown.saved, shown.decisions, shown.locked):
-            desk.start_afresh()
-            if now.saved != shown.saved and not shown.dirty:
-                desk.said.emit(
-                    f"Reloaded {self._session.documents.file_of(desk.image)}, which another program changed"
-                )
+        if not QApplication.activeModalWidget():
+            self._controller.show(self._controller.reviewer.look_for_outside_changes())
 
     def _write(self, but: str | None, may_ask: bool) -> int:
         session = self._session
@@ -130,7 +118,7 @@ class Saving(QObject):
             try:
                 if len(session.documents.unsaved_images()) <= SAVED_WITHOUT_DIALOG:
                     return session.save(but=but)
-                return wait_for(self._parent, partial(session.save, but=but))
+                return int(self._controller.wait_for(partial(session.save, but=but)))
             except BothChanged as clash:
                 from hbb2obb_gui.ui.dialogs.clashes import choose_sides
 
@@ -143,7 +131,7 @@ class Saving(QObject):
                     continue
 
     def _image_left(self) -> None:
-        self.save(asked=False, but=self._desk.image)
+        self.save(asked=False, but=self._controller.reviewer.image)
         self.look_for_outside_changes()
 
     def _check_store(self) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,12 +12,14 @@ from PySide6.QtWidgets import QFileDialog, QWidget
 
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.errors import InputError
+from hbb2obb_gui.index.index import Listed
 from hbb2obb_gui.review.opening import Request, open_session
 from hbb2obb_gui.ui.canvas.decoding import Decoding
 from hbb2obb_gui.ui.jobs import Job
 from hbb2obb_gui.ui.shell.banners import Banners
 from hbb2obb_gui.ui.widgets import open_dialog
 
+FIRST_LISTED = 500
 _TOPIC = "opening"
 
 
@@ -28,6 +31,8 @@ class Opened:
         self._waiting: list[str] = []
         self._show: Callable[[str], None] = self._waiting.append
         self.session = open_session(request, lambda text: self._show(text))
+        images = list(islice(self.session.dataset.iter_images(), FIRST_LISTED))  # So that the keys work.
+        self.first_listed = Listed(images, len(images) < FIRST_LISTED, self.session.dataset.notices)
         self.first_image = image = self._first_image()
         self.begun = {image: Decoding(self.session.dataset.image_path(image))}
         self.begun[image].start()  # It decodes while the window is built.
@@ -41,7 +46,7 @@ class Opened:
         dataset, remembered = self.session.dataset, self.session.store.setting("position")
         if not dataset.start_image and remembered and dataset.image_path(remembered).is_file():
             return str(remembered)
-        return dataset.start_image or next(dataset.iter_images())
+        return dataset.start_image or self.first_listed.images[0]
 
 
 class NeedsImport(NamedTuple):

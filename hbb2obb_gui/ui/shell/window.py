@@ -88,7 +88,7 @@ class MainWindow(QMainWindow):
         workspace.dialogs.reopen_needed.connect(lambda news: self.opener.reopen(opened, news=news))
         workspace.notices.label_folder_chosen.connect(partial(self.opener.reopen, opened))
         workspace.notices.import_chosen.connect(self.opener.import_dataset)
-        workspace.desk.changed.connect(self._feed_inspector)
+        workspace.controller.changed.connect(self._feed_inspector)
         workspace.page.canvas.dragged.connect(self._feed_inspector)
         workspace.page.canvas.installEventFilter(self.dispatcher)
         workspace.page.setFocus()
@@ -170,7 +170,7 @@ class MainWindow(QMainWindow):
         self.setWindowTitle(title.replace("[*]", "[*][*]"))  # Qt's own placeholder.
 
     def _show_refusal(self, text: str) -> None:
-        if self.workspace and text == self.workspace.desk.review.document.locked:
+        if self.workspace and text == self.workspace.controller.reviewer.review.document.locked:
             self.workspace.status.say("Nothing can be changed on this image")  # A banner says why.
         else:
             self.banners.announce(text)
@@ -196,7 +196,7 @@ class MainWindow(QMainWindow):
 
     def _feed_inspector(self) -> None:
         if self.workspace and self.inspector and not self.inspector.isHidden():
-            self.inspector.show_review(self.workspace.desk, self.workspace.page.canvas)
+            self.inspector.show_review(self.workspace.controller, self.workspace.page.canvas)
 
     def _edit_keys(self) -> None:
         from hbb2obb_gui.ui.dialogs.shortcuts import ShortcutsDialog
@@ -208,7 +208,7 @@ class MainWindow(QMainWindow):
         self.dispatcher.keymap.rebind(keys)
         self.dispatcher.show_keys()
         if self.workspace:
-            self.workspace.desk.changed.emit()
+            self.workspace.controller.changed.emit()
 
     def _choose_theme(self, theme: str, checked: bool) -> None:
         self.preferences.set(theme=theme)

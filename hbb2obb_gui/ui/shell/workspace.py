@@ -13,7 +13,7 @@ from hbb2obb_gui.ui.commands.dispatcher import Dispatcher, Handlers
 from hbb2obb_gui.ui.commands.table import Command, Trait
 from hbb2obb_gui.ui.dialogs.dataset_dialogs import DatasetDialogs
 from hbb2obb_gui.ui.panels.status import Status
-from hbb2obb_gui.ui.review.controller import Desk
+from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.review.detecting import Detecting
 from hbb2obb_gui.ui.review.notices import Notices
 from hbb2obb_gui.ui.review.page import ReviewPage
@@ -42,15 +42,15 @@ class Workspace(QStackedWidget):
             changed = counted(len(recovered), "image")
             text = f"The last review ended without saving. Its changes to {changed} are back, not yet saved."
             banners.post(RECOVERED, text, "info")
-        self.desk = desk = Desk(self, opened)
+        self.controller = controller = Controller(self, opened)
         self.look = ClassLook(session.store)
-        self.status = Status(desk, dispatcher.actions["pause"])
-        self.page = ReviewPage(desk, dispatcher, self.look)
+        self.status = Status(controller, dispatcher.actions["pause"])
+        self.page = ReviewPage(controller, dispatcher, self.look)
         self.gallery_page: GalleryPage | None = None
-        self.saving, self.notices = Saving(self, desk, banners), Notices(self, desk, banners)
-        self.detecting = Detecting(self, desk, banners, self.status, dispatcher)
+        self.saving, self.notices = Saving(self, controller, banners), Notices(self, controller, banners)
+        self.detecting = Detecting(self, controller, banners, self.status, dispatcher)
         self.dialogs = DatasetDialogs(
-            self, opened.request, desk, self.detecting, self.saving, self.look, banners
+            self, opened.request, controller, self.detecting, self.saving, self.look, banners
         )
         self._starter = QTimer(self, singleShot=True, interval=FIRST_PAINT_MS)
         self._starter.timeout.connect(self._start)
@@ -58,18 +58,18 @@ class Workspace(QStackedWidget):
         self.dialogs.classes_changed.connect(self._classes_changed)
         self.page.canvas.dragged.connect(lambda: banners.freeze(self.page.canvas.drag is not None))
         self.page.canvas.pressed.connect(lambda: banners.freeze(self.page.canvas.picture is not None))
-        desk.changed.connect(self.title_changed)
-        desk.rules_replaced.connect(self._leave_gallery)
-        desk.opened.connect(self._starter.start)  # The detector's imports would slow the first picture.
-        dispatcher.key_pressed.connect(self._key_pressed)
-        desk.set_filters(hidden_classes=self.look.hidden)
-        desk.surveyor.start()
+        controller.changed.connect(self.title_changed)
+        controller.rules_replaced.connect(self._leave_gallery)
+        controller.opened.connect(self._starter.start)  # Not to slow the first picture.
+        dispatcher.key_pressed.connect(controller.reviewer.stay)
+        controller.show(controller.reviewer.set_filters(hidden_classes=self.look.hidden))
         self._bind()
 
     @property
     def title(self) -> str:
         unsaved = "*" if self.session.documents.dirty else ""
-        return f"{PurePosixPath(self.desk.image).name}{unsaved} – {self.session.dataset.root.name}"
+        name = PurePosixPath(self.controller.reviewer.image).name
+        return f"{name}{unsaved} – {self.session.dataset.root.name}"
 
     @property
     def _shown_gallery(self) -> "GalleryPage | None":
@@ -82,8 +82,8 @@ class Workspace(QStackedWidget):
 
     def shut(self) -> None:
         self._starter.stop()
-        self._dispatcher.key_pressed.disconnect(self._key_pressed)
-        for part in (self.detecting, self.dialogs, self.notices, self.saving, self.desk):
+        self._dispatcher.key_pressed.disconnect(self.controller.reviewer.stay)
+        for part in (self.detecting, self.dialogs, self.notices, self.saving, self.controller):
             part.stop()
         if self.gallery_page:
             self.gallery_page.gallery.stop()
@@ -116,23 +116,18 @@ class Workspace(QStackedWidget):
             return command.name in _DURING_A_DRAG
         if command.name != "escape" and self.page.hint_line.is_taking_note:
             self.page.hint_line.end_note()
-            self.desk.rest()  # That has made another finding current.
+            self.controller.reviewer.rest()  # That has made another finding current.
         if Trait.DECIDES not in command.traits:
             return True
         if shown := self._shown_gallery:
             return shown.may_decide()
         if self.page.canvas.drawing:  # The hint line offers the class keys alone.
             return command.name == "pick_class" or command.name.startswith("class_")
-        return not self.desk.is_resting
-
-    def _key_pressed(self) -> None:
-        self.desk.pacer.input_arrived()
-        self.page.navigation.stay()
+        return not self.controller.reviewer.is_resting
 
     def _set_class(self, class_id: int) -> None:
-        names = self.session.dataset.names.by_id
-        if names and class_id not in names:
-            self.desk.said.emit(f"There is no class {class_id}. Add it in Edit → Classes")
+        if not self.controller.reviewer.has_class(class_id):
+            self.controller.said.emit(f"There is no class {class_id}. Add it in Edit → Classes")
         else:
             (self._shown_gallery or self.page).set_class(class_id)
 
@@ -140,7 +135,7 @@ class Workspace(QStackedWidget):
         if shown and self.gallery_page is None:
             from hbb2obb_gui.ui.gallery.page import GalleryPage
 
-            self.gallery_page = GalleryPage(self.desk, self._dispatcher)
+            self.gallery_page = GalleryPage(self.controller, self._dispatcher)
             self.gallery_page.gallery.open_requested.connect(self._open_crop)
             self.addWidget(self.gallery_page)
         page = self.gallery_page if shown and self.gallery_page else self.page
@@ -152,24 +147,25 @@ class Workspace(QStackedWidget):
         if self.gallery_page and shown:
             self.gallery_page.enter()
         else:
-            self.desk.start_afresh()
+            self.controller.show(self.controller.reviewer.start_afresh())
 
     def _leave_gallery(self) -> None:
         """Its crops show proposals that no longer hold."""
         if self._shown_gallery:
             self._show_gallery(False)
 
-    def _open_crop(self, item: Target) -> None:
+    def _open_crop(self, target: Target) -> None:
         self._show_gallery(False)
-        self.desk.open(item.image, item)
+        self.controller.show(self.controller.reviewer.open(target.image, target))
 
     def _classes_changed(self) -> None:
         self.page.images.list_classes()
-        self.desk.set_filters(hidden_classes=self.look.hidden)
+        self.controller.show(self.controller.reviewer.set_filters(hidden_classes=self.look.hidden))
         self.detecting.classes_changed()
 
     def _start(self) -> None:
-        self.desk.opened.disconnect(self._starter.start)
+        self.controller.opened.disconnect(self._starter.start)
         self.session.store.locks.announce()
         self.detecting.start()
+        self.controller.indexing.start()
         self.notices.start()

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from hbb2obb_gui.findings.compare import NONE, Kind
 from hbb2obb_gui.review.image_review import ImageReview
 from hbb2obb_gui.store.changes import Verdict
-from hbb2obb_gui.ui.review.controller import Desk
 from hbb2obb_gui.words import counted
 
 Names = Callable[[int], str]
@@ -50,7 +49,7 @@ def state(review: ImageReview, finding: int) -> str:
     return words.get(decision.verdict, "kept")
 
 
-def outcome(review: ImageReview, finding: int, accept: bool, names: Names) -> tuple[str, str]:
+def effect(review: ImageReview, finding: int, accept: bool, names: Names) -> tuple[str, str]:
     """What accepting or rejecting will do, and how that is told afterwards."""
     name, kind = names(int(review.comparison.subjects.classes[finding])), review.kind_of(finding)
     if kind is Kind.EXTRA:
@@ -81,24 +80,6 @@ def contents(review: ImageReview) -> str:
     document = review.document
     boxes = counted(len(review.comparison.boxes), "box", "boxes") if document.exists else "No label file"
     return f"{document.size[0]} × {document.size[1]} px · {boxes}" if document.readable else ""
-
-
-def standing(desk: Desk) -> str:
-    """How far the image is, for when no finding is current."""
-    review, waiting = desk.review, len(desk.cursor.waiting)
-    if not desk.is_visible or not review.document.readable:
-        return "" if desk.picture is None else "Nothing can be decided here"
-    if waiting:
-        return f"{counted(waiting, 'finding')} still undecided"
-    if flagged := int(review.flagged.sum()):
-        return f"Done, but for {counted(flagged, 'flagged finding')}"
-    if review.document.checked:
-        return "✓ This image is checked"
-    if desk.awaits_detections:
-        return "Waiting for the detector…"
-    if hidden := int((review.undecided & ~review.comparison.weak).sum()):
-        return f"Done, but for {counted(hidden, 'hidden finding')}"
-    return "✓ This image is done" if review.comparison.detected else "Not compared with any detector"
 
 
 def _proposed(review: ImageReview, finding: int, names: Names) -> str:

@@ -1,0 +1,7 @@
+"""Review from a script, through the same `Reviewer` as the window. docs/api.md is the contract."""
+
+from hbb2obb_gui.api.finding import Finding
+from hbb2obb_gui.api.opening import open_review
+from hbb2obb_gui.api.review import Review
+
+__all__ = ["Finding", "Review", "open_review"]

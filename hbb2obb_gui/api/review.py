@@ -1,0 +1,254 @@
+"""A script's review. Each method goes to its finding and presses the key, so the rules are the window's."""
+
+import json
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+
+from hbb2obb_gui.api.finding import Finding
+from hbb2obb_gui.boxes import rounded
+from hbb2obb_gui.errors import InputError
+from hbb2obb_gui.findings.compare import NONE, Kind
+from hbb2obb_gui.geometry import Floats, to_corners
+from hbb2obb_gui.index.build import detect_missing, index_all, list_images
+from hbb2obb_gui.index.entries import FLAGGED, UNDECIDED
+from hbb2obb_gui.index.index import FindingIndex, Listed
+from hbb2obb_gui.index.indexer import Indexer
+from hbb2obb_gui.index.queue import Target
+from hbb2obb_gui.index.table import Rows
+from hbb2obb_gui.progress import Progress
+from hbb2obb_gui.report.as_json import json_pieces
+from hbb2obb_gui.report.gathering import gather
+from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.reviewer import wording
+from hbb2obb_gui.reviewer.outcome import Event, Outcome
+from hbb2obb_gui.reviewer.position import Inputs
+from hbb2obb_gui.reviewer.reviewer import Reviewer
+from hbb2obb_gui.words import counted
+
+
+class Review:
+    """`open_review` makes it. One thread at a time may use it."""
+
+    def __init__(self, session: Session, progress: Progress) -> None:
+        self._session, self._progress, self._index = session, progress, FindingIndex()
+        self._is_open = True
+        if recovered := session.recover():
+            session.notify(
+                f"Unsaved changes to {counted(len(recovered), 'image')} are back, and will be saved."
+            )
+        self._index.take(Listed(list_images(session, progress), True, []))
+        self._reviewer = Reviewer(session, self._index, self._index.images[0], Inputs())
+        self._index_everything()
+        problems = [str(problem) for _, problem in self._index.problems()]
+        for text in (*session.dataset.notices, *self._index.warnings, *problems[:1]):
+            session.notify(text)
+        if len(problems) > 1:
+            session.notify(f"{counted(len(problems) - 1, 'more problem')} in the data: report() lists them.")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Saves. What can't be saved is raised, and stays in the store for the next review."""
+        if self._is_open:
+            self._is_open = False
+            with self._session:
+                self._session.save()
+
+    def next(self) -> Finding | None:
+        """The likeliest undecided finding. It stays the likeliest until it is decided or flagged."""
+        if (finding := self._likeliest()) is None:  # Another program may have made more meanwhile.
+            self._index_everything()
+            return self._likeliest()
+        return finding
+
+    def findings(self, image: str | None = None) -> list[Finding]:
+        """The undecided findings, by falling priority."""
+        if image is None:
+            self._index_everything()
+            return list(map(self._finding, self._index.findings(UNDECIDED)))
+        self._go_to(image)
+        return self._findings_here(UNDECIDED)
+
+    def boxes(self, image: str) -> list[Finding]:
+        """The hand-drawn boxes, in the file's order."""
+        self._go_to(image)
+        return [self._box(box) for box in range(len(self._reviewer.review.comparison.boxes))]
+
+    def accept(self, finding: Finding) -> None:
+        self._answer(finding, self._reviewer.accept)
+
+    def reject(self, finding: Finding) -> None:
+        self._answer(finding, self._reviewer.reject)
+
+    def flag(self, finding: Finding, note: str = "") -> None:
+        self._answer(finding, self._reviewer.flag)
+        self._reviewer.finish_flag(str(note))
+
+    def delete(self, finding: Finding) -> None:
+        self._take_in_hand(finding)
+        if min(self._reviewer.cursor.in_hand) < 0:
+            raise InputError("An extra has no hand-drawn box to delete. Reject it instead.")
+        self._press(self._reviewer.delete)
+
+    def set_class(self, finding: Finding, class_id: int) -> None:
+        self._take_in_hand(finding)
+        self._press(self._reviewer.set_class, self._known_class(class_id))
+
+    def move(self, finding: Finding, box: Sequence[float]) -> None:
+        self._take_in_hand(finding)
+        self._press(self._reviewer.reshape, self._reviewer.cursor.in_hand, _corners(box)[None])
+
+    def add(self, image: str, class_id: int, box: Sequence[float]) -> None:
+        self._go_to(image)
+        self._press(self._reviewer.draw, _corners(box), self._known_class(class_id))
+
+    def mark_checked(self, image: str) -> None:
+        self._go_to(image)
+        if not self._reviewer.review.document.checked:
+            self._press(self._reviewer.toggle_checked)
+
+    def undo(self) -> bool:
+        """Gives whether there was a step to undo."""
+        self._catch_up()
+        return Event.COMMITTED in self._reviewer.undo(go_there=False).events
+
+    def redo(self) -> bool:
+        self._catch_up()
+        return Event.COMMITTED in self._reviewer.redo(go_there=False).events
+
+    def save(self) -> int:
+        """Gives the number of label files that were written."""
+        self._catch_up()
+        images = self._session.documents.unsaved_images()
+        try:
+            return self._session.save()
+        finally:
+            self._reviewer.saved(images)
+
+    def report(self) -> dict[str, Any]:
+        """The JSON report. It counts the changes that are not saved yet."""
+        self._index_everything()
+        return dict(json.loads("".join(json_pieces(gather(self._session, self._progress, detect=False)))))
+
+    def _likeliest(self) -> Finding | None:
+        while True:
+            self._catch_up()
+            self._reviewer.go_to_likeliest()
+            if (target := self._reviewer.cursor.target) is None:
+                return None
+            self._go_to(target.image)
+            if found := [each for each in self._findings_here(UNDECIDED) if each._target == target]:
+                return found[0]
+
+    def _index_everything(self) -> None:
+        self._catch_up()
+        detect_missing(self._session, self._index.images, self._progress)
+        with Indexer(self._session, self._progress) as indexer:
+            for news in index_all(self._session, indexer, self._index.images):
+                self._reviewer.take(news)
+        self._catch_up()
+
+    def _catch_up(self) -> None:
+        if not self._is_open:
+            raise InputError("This review is closed. Open it again with open_review.")
+        while self._reviewer.has_work:
+            self._reviewer.work()
+
+    def _go_to(self, image: str) -> None:
+        """As its files are now."""
+        if image not in self._index.numbers:
+            raise InputError(f"The dataset has no image {image!r}. Its first is {self._index.images[0]!r}.")
+        self._catch_up()
+        self._reviewer.open(image)
+        self._reviewer.look_again([image])
+        self._catch_up()
+
+    def _take_in_hand(self, finding: Finding) -> None:
+        self._go_to(finding.image)
+        target = finding._target
+        if target.kind is not None:
+            applies = finding in self._findings_here(UNDECIDED, FLAGGED)
+        else:
+            applies = target.box_in(self._reviewer.review) is not None
+        if not applies:
+            raise InputError(
+                f"That {finding.kind} box of {finding.image} no longer applies: it was decided or changed."
+            )
+        self._reviewer.open(finding.image, target)
+
+    def _answer(self, finding: Finding, key: Callable[[], Outcome]) -> None:
+        self._take_in_hand(finding)
+        review = self._reviewer.review
+        if not (review.undecided | review.flagged)[self._reviewer.findings_to_decide()].any():
+            raise InputError(f"That box of {finding.image} has no finding to decide.")
+        self._press(key)
+
+    def _press(self, key: Callable[..., Outcome], *arguments: object) -> None:
+        if locked := self._reviewer.review.document.locked:
+            raise InputError(locked)
+        if Event.COMMITTED not in (outcome := key(*arguments)).events:
+            raise InputError(f"{' '.join(outcome.messages)}.")
+
+    def _known_class(self, class_id: int) -> int:
+        if not isinstance(class_id, Integral) or not self._reviewer.has_class(int(class_id)):
+            raise InputError(f"There is no class {class_id!r}. Give the id of one of the dataset's classes.")
+        return int(class_id)
+
+    def _findings_here(self, *verdicts: int) -> list[Finding]:
+        rows = self._index.findings_of(self._reviewer.image)
+        return list(map(self._finding, rows[np.isin(rows["verdict"], verdicts)]))
+
+    def _finding(self, row: Rows) -> Finding:
+        image, proposed = self._index.images[row["image"]], row["proposed_class"] != NONE
+        return Finding(
+            image,
+            Kind(int(row["kind"])).key,
+            rounded(row["box"]),
+            int(row["class_id"]),
+            rounded(row["proposed_box"]) if proposed else None,
+            int(row["proposed_class"]) if proposed else None,
+            round(float(row["confidence"]), 4) if proposed else None,
+            round(float(row["priority"]), 4),
+            None,
+            Target.of_row(image, row),
+            partial(self._index.ranker.reason, row["evidence"], self._session.dataset.names.label),
+        )
+
+    def _box(self, number: int) -> Finding:
+        review = self._reviewer.review
+        found, kind = review.comparison, Kind(review.comparison.box_kind[number])
+        box, match = found.boxes.at(number), int(found.box_match[number])
+        detection = None if match == NONE else found.detections.at(match)
+        waiting = (found.box == number) & review.undecided & self._reviewer.cursor.ranks.listed
+        return Finding(
+            review.image,
+            kind.key,
+            rounded(box.bounds),
+            box.class_id,
+            detection and rounded(detection.bounds),
+            detection and detection.class_id,
+            detection and round(detection.score, 4),
+            round(float(self._reviewer.cursor.ranks.priority[waiting].max(initial=0)), 4),
+            box.outline.points if box.outline else None,
+            Target.of_box(review, number),
+            partial(str, wording.MEANINGS[kind]),
+        )
+
+
+def _corners(box: Sequence[float]) -> Floats:
+    try:
+        xc, yc, width, height = map(float, box)
+        if math.isfinite(xc + yc + width + height) and min(width, height) > 0:
+            return to_corners([xc, yc, width, height])
+    except (TypeError, ValueError):
+        pass
+    raise InputError(f"{box!r} is no box. Give xc, yc, w and h in pixels, with w and h above 0.")

@@ -1,0 +1,92 @@
+"""The annotator's answers: put them on record, and gather those that teach the ranking."""
+
+import math
+from collections.abc import Container, Iterable
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+
+from hbb2obb_gui.boxes import rounded
+from hbb2obb_gui.findings.compare import NONE
+from hbb2obb_gui.geometry import Mask
+from hbb2obb_gui.ranking.evidence import NO_EVIDENCE, Evidence, Facts
+from hbb2obb_gui.review.draft import Draft
+from hbb2obb_gui.store.changes import ANSWER, Answer, Change, Decision
+
+MOST_TEACHING = 3_000  # The latest. A fit follows every answer, and must stay quick.
+RECENT_ANSWERS = 30
+
+
+def answered_change(draft: Draft, evidence: Evidence, listed: Mask, detector: str) -> Change:
+    """The draft's change, with its answers on record. They take the place of a finding's earlier ones."""
+    review, change = draft.review, draft.change()
+    added, removed = [], dict[Decision, None]()
+    for finding, (verdict, was_error) in draft.answers.items():
+        if not listed[finding]:  # Nobody asked: the annotator has edited a box that was never in doubt.
+            continue
+        subject, proposal = review.comparison.subjects.at(finding), review.comparison.proposals.at(finding)
+        proposed = proposal.class_id != NONE
+        answer = Answer(
+            review.kind_of(finding).key,
+            was_error,
+            detector,
+            proposal.class_id if proposed else None,
+            rounded(proposal.bounds) if proposed else None,
+            round(proposal.score, 4) if proposed else None,
+            Facts._fields,
+            tuple(round(each, 5) if math.isfinite(each) else 0.0 for each in evidence[finding].tolist()),
+        )
+        added.append(Decision(ANSWER, verdict, rounded(subject.bounds), subject.class_id, answer=answer))
+        removed |= dict.fromkeys(review.answers_to(finding))
+    return replace(change, added=(*change.added, *added), removed=(*change.removed, *removed))
+
+
+def evidence_of(answer: Answer) -> Evidence:
+    """A fact that the answer's release didn't have is 0."""
+    named = dict(zip(answer.evidence_names, answer.evidence, strict=True))
+    return np.array([named.get(name, 0) for name in Facts._fields], dtype=np.float32)
+
+
+class Answers:
+    """Those that were given to one detector, and that stand."""
+
+    def __init__(self, detector: str = "") -> None:
+        self.detector = detector
+        self.changed = False  # Since `teaching` was last asked for.
+        self._by_image: dict[str, set[Decision]] = {}
+        self._rows: dict[tuple[str, Decision], tuple[Evidence, bool]] = {}  # Oldest first.
+
+    def add(self, answers: Iterable[tuple[str, Decision]]) -> None:
+        for image, decision in answers:
+            if (answer := decision.answer) and answer.detector == self.detector:
+                self._by_image.setdefault(image, set()).add(decision)
+                self._rows[image, decision], self.changed = (evidence_of(answer), answer.was_error), True
+
+    def update(self, image: str, decisions: Iterable[Decision]) -> None:
+        now, before = (
+            dict.fromkeys(each for each in decisions if each.answer),
+            self._by_image.get(image, set()),
+        )
+        for withdrawn in before.difference(now):
+            before.remove(withdrawn)
+            del self._rows[image, withdrawn]
+            self.changed = True
+        self.add([(image, each) for each in now if each not in before])
+
+    def of(self, images: Container[str]) -> list[tuple[str, Decision]]:
+        return [key for key in self._rows if key[0] in images]
+
+    def teaching(self) -> tuple[Evidence, Mask]:
+        """Their evidence, and whether each finding proved a real error."""
+        self.changed, latest = False, self._latest(MOST_TEACHING)
+        evidence = np.array([row for row, _ in latest]) if latest else NO_EVIDENCE
+        return evidence, np.array([was_error for _, was_error in latest], dtype=bool)
+
+    def recent(self) -> tuple[int, int]:
+        """The real errors among the latest answers, and the number of those answers."""
+        latest = self._latest(RECENT_ANSWERS)
+        return sum(was_error for _, was_error in latest), len(latest)
+
+    def _latest(self, count: int) -> list[tuple[Evidence, bool]]:
+        return list(islice(reversed(self._rows.values()), count))

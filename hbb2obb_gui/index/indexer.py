@@ -1,0 +1,202 @@
+"""Compare and rank a dataset's images, taking from the store whatever hasn't changed."""
+
+import functools
+import hashlib
+from collections.abc import Callable, Container, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from hbb2obb_gui.errors import InputError, ReviewError
+from hbb2obb_gui.findings.compare import compare
+from hbb2obb_gui.index.answers import MOST_TEACHING
+from hbb2obb_gui.index.entries import Entries, pack
+from hbb2obb_gui.index.table import Rows, select
+from hbb2obb_gui.progress import SILENT, Progress
+from hbb2obb_gui.ranking.evidence import NO_EVIDENCE, describe_findings, describe_outcomes
+from hbb2obb_gui.ranking.ranker import SAMPLE_IMAGES, SAMPLE_ROWS, Ranker
+from hbb2obb_gui.review.image_review import boxes_to_compare
+from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.store.changes import Decision
+from hbb2obb_gui.store.index_file import IndexFile
+
+IMAGES_AT_ONCE = 250
+_BOXES_AT_ONCE = 10_000
+_SOURCE_CODE = ("*.py", "dataset/**/*.py", "findings/*.py", "index/*.py", "ranking/*.py", "review/*.py")
+
+
+class Fitted(NamedTuple):
+    ranker: Ranker  # Before any answer.
+    detector: str
+    answers: list[tuple[str, Decision]]
+
+
+class Indexer:
+    """For the session's criteria as they are when it is made. Use it in a `with` statement."""
+
+    def __init__(self, session: Session, progress: Progress = SILENT) -> None:
+        self._session, self._progress, self._source = session, progress, session.source
+        self._file = IndexFile(session.store.folder)
+        # A launch has no detections for a moment, which must not push the records with detections out.
+        self._part = "compared" if session.source else "checked"
+        self._quick = not session.source or session.source.can_detect  # The detector does the hashing.
+        style, rules = session.dataset.style, session.rules
+        sets = (None if each is None else sorted(each) for each in (rules.detectable, rules.known))
+        units = style.forced and style.units, style.usual_units
+        self._settings = _digest(_code(), rules.conf, rules.match_iou, *sets, session.classes.mapping, units)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._file.close()
+        self._session.store.cache.flush()
+
+    def fit(self, images: Sequence[str]) -> Fitted:
+        """To an even sample of the images that have detections.
+
+        An image with answers counts as it was before them. Else every fix would make the remaining
+        errors seem rarer, and each launch would expect fewer than the last.
+        """
+        session, detector = self._session, self._session.detector_title
+        answers = [
+            (image, each)
+            for image, each in session.store.journal.answers()
+            if each.answer and each.answer.detector == detector
+        ]
+        sample: Sequence[str] = self._with_detections(tried := _evenly(images)) if self._source else []
+        if self._source and len(sample) < len(tried) / 2:
+            sample = _evenly(self._with_detections(images))
+        answered = {image for image, _ in answers}.intersection(sample)
+        earlier = self._before_answers(answered)
+        limit = max(1, SAMPLE_ROWS // max(1, len(sample)))
+
+        def stamps(images: Sequence[str]) -> list[bytes]:
+            return [_digest(self._inputs(image, earlier), limit) for image in images]
+
+        def outcomes(images: Sequence[str]) -> Iterator[bytes]:
+            for image in images:
+                self._progress("Fitting the ranking")
+                document = session.documents.read(image)
+                if image in earlier and document.readable:
+                    document = replace(document, labels=session.dataset.parse(image, earlier[image]))
+                found = compare(
+                    [boxes_to_compare(document, session.detected_for(document, quick=self._quick))],
+                    session.rules,
+                )
+                yield describe_outcomes(found, limit * found.detected).astype("<f4").tobytes()
+
+        records = self._stored("sampled", sample, stamps, outcomes)[0]
+        rows = np.frombuffer(b"".join(records), "<f4").reshape(-1, NO_EVIDENCE.shape[1])
+        return Fitted(Ranker.fit(rows, session.rules), detector, answers[-MOST_TEACHING:])
+
+    def entries(self, images: Sequence[str], ranker: Ranker) -> Entries:
+        """Of up to IMAGES_AT_ONCE images. Unsaved edits count, but are never stored."""
+        held = self._session.documents.held
+        records, stamps = self._stored(self._part, images, self.stamps, self._compared, held)
+        entries = replace(Entries.unpack(images, records), stamps=b"".join(stamps))
+        return entries.ranked(ranker.log_odds(entries.findings["evidence"]))
+
+    def boxes(self, images: Sequence[str], class_id: int, changed: Container[str]) -> Rows:
+        """One class's BOX rows, as they were last indexed. Only the `changed` images are read."""
+        stored = self._file.get(self._part, [image for image in images if image not in changed])
+        records = {image: data for image, (_, data) in stored.items()}
+        missing = [image for image in images if image not in records]
+        records.update(zip(missing, self._compared(missing), strict=True))
+        boxes = Entries.unpack(images, [records[image] for image in images]).boxes
+        return select(boxes, boxes["class_id"] == class_id)
+
+    def stamps(self, images: Sequence[str]) -> list[bytes]:
+        """Made from the files' content: times of change can be kept, or be too coarse."""
+        decisions = self._session.store.journal.stamps(images)
+        folder = self._session.dataset.relative(self._session.dataset.label_folder)  # Problems name it.
+        return [_digest(self._inputs(image), folder, decisions.get(image)) for image in images]
+
+    def _inputs(self, image: str, earlier: dict[str, bytes | None] | None = None) -> object:
+        dataset = self._session.dataset
+        size = _or_error(self._session.store.cache.size_of, image)
+        labels = earlier[image] if earlier and image in earlier else _or_error(self._label_bytes, image)
+        return self._settings, size, labels, dataset.clash(image), self._detections(image)
+
+    def _label_bytes(self, image: str) -> bytes | None:
+        return self._session.dataset.label_content(image)[1]
+
+    def _detections(self, image: str) -> object:
+        return self._source and _or_error(self._source.stamp, image)
+
+    def _with_detections(self, images: Sequence[str]) -> list[str]:
+        found = []
+        for image in images:
+            self._progress("Fitting the ranking")
+            if self._detections(image) is not None:
+                found.append(image)
+        return found
+
+    def _before_answers(self, images: set[str]) -> dict[str, bytes | None]:
+        session, contents = self._session, {}
+        files = {session.documents.file_of(image): image for image in images}
+        for file, key in session.store.history.unreviewed_keys(files).items():
+            try:
+                session.dataset.parse_file(file, content := session.store.history.content(key))
+            except ReviewError:
+                continue
+            contents[files[file]] = content
+        return contents
+
+    def _stored(
+        self,
+        part: str,
+        images: Sequence[str],
+        stamps_of: Callable[[Sequence[str]], list[bytes]],
+        make: Callable[[Sequence[str]], Iterator[bytes]],
+        unstored: Container[str] = (),
+    ) -> tuple[list[bytes], list[bytes]]:
+        stamps, stored = dict(zip(images, stamps_of(images), strict=True)), self._file.get(part, images)
+        records = {i: data for i, (stamp, data) in stored.items() if stamp == stamps[i] and i not in unstored}
+        if missing := [image for image in images if image not in records]:
+            records.update(zip(missing, make(missing), strict=True))
+            # A file that was written meanwhile may have been read in either state.
+            steady = [i for i, stamp in zip(missing, stamps_of(missing), strict=True) if stamp == stamps[i]]
+            self._file.put(part, [(i, stamps[i], records[i]) for i in steady if i not in unstored])
+        return [records[image] for image in images], list(stamps.values())
+
+    def _compared(self, images: Sequence[str]) -> Iterator[bytes]:
+        session, sides, boxes = self._session, [], 0
+        for number, image in enumerate(images, start=1):
+            self._progress.check()
+            document = session.documents.get(image)
+            sides.append((document, detected := session.detected_for(document, quick=self._quick)))
+            boxes += len(document.boxes) + len((detected and detected.boxes) or ())
+            if boxes >= _BOXES_AT_ONCE or number == len(images):
+                found = compare([boxes_to_compare(*each) for each in sides], session.rules)
+                decided = {at: session.review_of(*each) for at, each in enumerate(sides) if each[0].decisions}
+                yield from pack(sides, found, describe_findings(found), session.rules.conf, decided)
+                sides, boxes = [], 0
+
+
+def in_batches(images: Sequence[str]) -> Iterator[Sequence[str]]:
+    return (images[start : start + IMAGES_AT_ONCE] for start in range(0, len(images), IMAGES_AT_ONCE))
+
+
+def _evenly(images: Sequence[str]) -> Sequence[str]:
+    return images[:: len(images) // (SAMPLE_IMAGES + 1) + 1]
+
+
+def _or_error(read: Callable[[str], object], image: str) -> object:
+    try:
+        return read(image)
+    except InputError as error:
+        return str(error)
+
+
+def _digest(*values: object) -> bytes:
+    return hashlib.blake2b(ascii(values).encode(), digest_size=8).digest()
+
+
+@functools.cache
+def _code() -> bytes:
+    """Any change to the code that makes records outdates them, with no number to remember to raise."""
+    package = Path(__file__).parent.parent
+    return _digest(*(path.read_bytes() for pattern in _SOURCE_CODE for path in sorted(package.glob(pattern))))

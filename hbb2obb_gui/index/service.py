@@ -1,0 +1,128 @@
+"""The window's child process: it lists the images, fills the index, and watches for changed files."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from queue import Empty
+from typing import NamedTuple
+
+from hbb2obb_gui.dataset.dataset import Dataset
+from hbb2obb_gui.index.build import index_all
+from hbb2obb_gui.index.entries import Entries
+from hbb2obb_gui.index.index import Listed
+from hbb2obb_gui.index.indexer import Fitted, Indexer, in_batches
+from hbb2obb_gui.processes import Parent
+from hbb2obb_gui.ranking.ranker import Ranker
+from hbb2obb_gui.review.session import Criteria, Session
+from hbb2obb_gui.review.settings import ReviewSettings
+from hbb2obb_gui.store import GuestStore
+
+LISTED_AT_ONCE = 5_000
+REFIT_AT_GROWTH = 3  # The ranking is fitted again each time the scan has detected this many times more.
+WATCH_EVERY_SECONDS = 2.0
+WATCHING_SHARE = 0.05  # Of the time, at most, goes into reading files again.
+
+
+class StartOver(NamedTuple):
+    """All news until the next of these carries its serial number."""
+
+    serial: int
+    criteria: Criteria
+
+
+class NewDetections(NamedTuple):
+    image: str
+
+
+class ScanEnded(NamedTuple):
+    pass
+
+
+def main(parent: Parent, dataset: Dataset, store_folder: Path | None) -> None:
+    """Takes the three messages above, and sends (serial, News)."""
+    parent.listen()
+    store = GuestStore(dataset.root, store_folder)
+    images, listing, batch = list[str](), dataset.iter_images(), None
+    while batch is None or len(batch) == LISTED_AT_ONCE:
+        images += (batch := list(islice(listing, LISTED_AT_ONCE)))
+        parent.send((0, Listed(batch, len(batch) < LISTED_AT_ONCE, dataset.notices)))
+    _Service(parent, Session(dataset, store, ReviewSettings(), store.notify), images).serve()
+
+
+class _Service:
+    def __init__(self, parent: Parent, session: Session, images: Sequence[str]) -> None:
+        self._parent, self._session, self._images = parent, session, images
+        self._order: StartOver | None = None
+        self._must_start = False
+        self._arrived: dict[str, None] = {}
+        self._detected = self._detected_when_fitted = 0
+        self._ranker: Ranker | None = None
+
+    def serve(self) -> None:
+        while not self._order:
+            self._hear(None)
+        while True:
+            self._must_start, self._detected_when_fitted = False, self._detected
+            serial, criteria = self._order
+            self._session.follow(criteria)
+            with Indexer(self._session) as indexer:
+                for rest in self._work(serial, indexer):
+                    self._rest(time.monotonic() + rest, serial, indexer)
+                    if self._must_start:
+                        break
+
+    def _rest(self, until: float, serial: int, indexer: Indexer) -> None:
+        """New detections are compared meanwhile."""
+        while True:
+            self._hear(max(0, until - time.monotonic()))
+            if self._must_start:
+                return
+            images, self._arrived = list(self._arrived), {}
+            for batch in in_batches(images):
+                self._send(serial, indexer, batch)
+            if time.monotonic() >= until:
+                return
+
+    def _hear(self, seconds: float | None) -> None:
+        """Wait that long for a message, and take all that have come."""
+        with suppress(Empty):
+            message = self._parent.inbox.get(timeout=seconds)
+            while True:
+                if isinstance(message, StartOver):
+                    self._order, self._must_start = message, True
+                elif isinstance(message, NewDetections):
+                    self._arrived[message.image] = None
+                    self._detected += 1
+                    self._must_start |= self._detected >= REFIT_AT_GROWTH * (self._detected_when_fitted + 2)
+                else:
+                    self._must_start |= self._detected > self._detected_when_fitted
+                message = self._parent.inbox.get_nowait()
+
+    def _work(self, serial: int, indexer: Indexer) -> Iterator[float]:
+        """It never ends. Between its steps, it gives the seconds to rest."""
+        stamps = []  # By batch.
+        for news in index_all(self._session, indexer, self._images):
+            self._parent.send((serial, news))
+            if isinstance(news, Fitted):
+                self._ranker = news.ranker
+            elif isinstance(news, Entries):
+                stamps.append(news.stamps)
+            yield 0
+        self._session.store.cache.flush()
+        while True:
+            yield WATCH_EVERY_SECONDS
+            for number, batch in enumerate(in_batches(self._images)):
+                began = time.monotonic()
+                now = indexer.stamps(batch)
+                size = len(now[0])
+                before = [stamps[number][at : at + size] for at in range(0, len(stamps[number]), size)]
+                stamps[number] = b"".join(now)
+                if changed := [image for image, a, b in zip(batch, before, now, strict=True) if a != b]:
+                    self._send(serial, indexer, changed)
+                yield (time.monotonic() - began) / WATCHING_SHARE
+
+    def _send(self, serial: int, indexer: Indexer, images: Sequence[str]) -> None:
+        assert self._ranker
+        self._parent.send((serial, indexer.entries(images, self._ranker)))

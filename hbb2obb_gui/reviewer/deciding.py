@@ -1,0 +1,148 @@
+"""The third layer of `Reviewer`: the one path by which a step is done, undone or redone."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+
+from hbb2obb_gui.findings.compare import NONE
+from hbb2obb_gui.index.answers import answered_change
+from hbb2obb_gui.index.index import FindingIndex
+from hbb2obb_gui.index.queue import Target
+from hbb2obb_gui.progress import SILENT, Progress
+from hbb2obb_gui.review.draft import Draft
+from hbb2obb_gui.review.image_review import ImageReview
+from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.reviewer.acts import Act
+from hbb2obb_gui.reviewer.navigation import Navigation
+from hbb2obb_gui.reviewer.outcome import Event, reporting
+from hbb2obb_gui.reviewer.position import Inputs
+from hbb2obb_gui.store.changes import EDITED_BOX, ORPHAN, WHOLE_IMAGE, Change, Decision, Operation, Verdict
+from hbb2obb_gui.words import counted
+
+QUICK_STEP_IMAGES = 8  # A step that spans more goes through `Inputs.wait_for`.
+
+
+class Deciding(Navigation):
+    def __init__(self, session: Session, index: FindingIndex, image: str, inputs: Inputs) -> None:
+        super().__init__(session, index, image, inputs)
+        # The images of which this process knows more than the files and the store may tell another.
+        self._known_here = set(session.documents.unsaved_images())
+
+    @reporting
+    def decide(self, targets: Iterable[Target], act: Act, describe: Callable[[int], str]) -> None:
+        """One undo step. `describe` words it, given the number of targets to which the act applied."""
+        self._commit(targets, act, describe)
+
+    @reporting
+    def keep_orphans(self) -> None:
+        files, kept = self._index.undecided_orphans, (Decision(ORPHAN, Verdict.REJECT, WHOLE_IMAGE, NONE),)
+        description = f"Kept {counted(len(files), 'label file')} with no image"
+        changes = [Change(file, added=kept) for file in files]
+        self._run_step(lambda progress: self._session.commit(description, changes), len(files))
+
+    @reporting
+    def undo(self, *, go_there: bool = True) -> None:
+        self._reverse(True, go_there)
+
+    @reporting
+    def redo(self, *, go_there: bool = True) -> None:
+        self._reverse(False, go_there)
+
+    def _commit(
+        self, targets: Iterable[Target], act: Act, describe: Callable[[int], str], continues: bool = False
+    ) -> Operation | None:
+        session, by_image = self._session, dict[str, list[Target]]()
+        for target in targets:
+            by_image.setdefault(target.image, []).append(target)
+
+        def step(progress: Progress) -> Operation | None:
+            changes, applied = [], 0
+            for done, (image, of_image) in enumerate(by_image.items()):
+                progress("Deciding", done, len(by_image))
+                review = self.review_of(image)
+                if not review.document.locked or len(by_image) == 1:  # Alone, it is refused with its reason.
+                    draft = Draft(review, session.settings.merge_iou)
+                    applied += sum(act(draft, target) for target in of_image)
+                    ranks = self._cursor.ranks if review is self.review else self._index.rank(review)
+                    changes.append(
+                        answered_change(draft, ranks.evidence, ranks.listed, session.detector_title)
+                    )
+            return session.commit(describe(applied), changes, continues=continues)
+
+        if operation := self._run_step(step, len(by_image)):
+            self._say(operation.description)
+        return operation
+
+    def _run_step(self, step: Callable[[Progress], Operation | None], images: int) -> Operation | None:
+        """And bring the index and the cursor up to date with it."""
+        session, index = self._session, self._index
+
+        def task(progress: Progress) -> tuple[Operation | None, Sequence[str]]:
+            operation = step(progress)
+            changed = list(dict.fromkeys(change.image for change in operation.changes)) if operation else []
+            self._known_here.update(changed)
+            for done, image in enumerate(changed):
+                progress("Updating", done, len(changed))
+                if image in index.orphans:
+                    index.orphans[image] = bool(session.documents.get(image).decisions)
+                elif image in index.numbers and image != self.image:
+                    index.put_review(self.review_of(image), session.rules.conf)
+            return operation, changed
+
+        operation, changed = task(SILENT) if images <= QUICK_STEP_IMAGES else self._inputs.wait_for(task)
+        if self.image in changed:
+            review = session.review_of(session.documents.get(self.image), self.review.detected)
+            self._cursor = self._updated(review)
+            index.put_review(review, session.rules.conf)
+        if operation:
+            self._note(Event.COMMITTED | Event.CHANGED | Event.INDEXED)
+        return operation
+
+    def _reverse(self, undo: bool, go_there: bool) -> None:
+        session = self._session
+        stack = session.steps.done if undo else session.steps.undone
+        if not stack:
+            return self._say(f"Nothing to {'undo' if undo else 'redo'}")
+        images = [change.image for change in stack[-1].changes]
+        stays = self.image in images or images[0] not in self._index.numbers
+        before = self.review_of(self.image if stays else images[0])
+        operation = self._run_step(
+            lambda progress: session.undo() if undo else session.redo(), len(set(images))
+        )
+        assert operation is not None
+        if go_there:
+            self._show_effect(before, operation, undo)
+        self._say(f"{'Undone' if undo else 'Redone'}: {operation.description}")
+
+    def _show_effect(self, before: ImageReview, operation: Operation, undo: bool) -> None:
+        """An undone finding is current again, and an undone edit shows its box."""
+        image, cursor = before.image, self._cursor
+        here, after, was_open = image == self.image, self.review_of(image), _open_findings(before)
+        answered = any(
+            each.subject != EDITED_BOX and not each.answer
+            for change in operation.changes
+            for each in change.removed
+        )
+        reopened = [
+            (bool(after.comparison.weak[finding]), finding)
+            for target, finding in _open_findings(after).items()
+            if target not in was_open and (answered or not after.comparison.weak[finding])
+        ]
+        old_rows = set(map(tuple, before.comparison.boxes.rows().tolist()))
+        rows = map(tuple, after.comparison.boxes.rows().tolist())
+        moved, target = [box for box, row in enumerate(rows) if row not in old_rows], None
+        if here and moved and set(moved) <= set(cursor.selection):
+            self._cursor = cursor.selecting(cursor.selection)  # The annotator is still at work on these.
+        elif undo and reopened:
+            target = Target.of(after, min(reopened)[1])
+        elif undo and len(moved) == 1:
+            target = Target.of_box(after, moved[0])
+        elif (
+            here and not cursor.selection and (cursor.current is None or not after.undecided[cursor.current])
+        ):
+            self._cursor = cursor.advanced(cursor.following())
+        self.open(image, target)
+
+
+def _open_findings(review: ImageReview) -> dict[Target, int]:
+    return {Target.of(review, finding): finding for finding in np.flatnonzero(review.undecided).tolist()}

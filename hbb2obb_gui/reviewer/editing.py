@@ -1,0 +1,171 @@
+"""The fourth layer of `Reviewer`: the keys and gestures that decide and edit on the current image."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from hbb2obb_gui.boxes import Box
+from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.geometry import Floats, clip, moved_within, to_centres
+from hbb2obb_gui.index.queue import Target
+from hbb2obb_gui.reviewer import acts, wording
+from hbb2obb_gui.reviewer.acts import Act
+from hbb2obb_gui.reviewer.deciding import Deciding
+from hbb2obb_gui.reviewer.outcome import Event, reporting
+from hbb2obb_gui.store.changes import Operation
+from hbb2obb_gui.words import counted
+
+
+class Editing(Deciding):
+    _chosen_class: int | None = None
+    _last_nudge: tuple[Operation, tuple[int, ...]] | None = None
+    _flagged: tuple[list[Target], str] | None = None  # With the step's description.
+
+    @property
+    def drawing_class(self) -> int:
+        """The class that was last set, else the commonest in the image, else the first."""
+        if self._chosen_class is not None:
+            return self._chosen_class
+        classes, counts = np.unique(self.review.comparison.boxes.classes, return_counts=True)
+        names = self._session.dataset.names.by_id
+        return int(classes[counts.argmax()]) if len(classes) else min(names, default=0)
+
+    @reporting
+    def accept(self) -> None:
+        if findings := self.findings_to_decide():
+            self._answer(findings, accept=True)
+        else:
+            self.go_on()
+
+    @reporting
+    def reject(self) -> None:
+        self._answer(self.findings_to_decide(), accept=False)
+
+    @reporting
+    def decide_extras(self, accept: bool) -> None:
+        found, waiting = self.review.comparison, self._cursor.waiting
+        if extras := waiting[(found.kind[waiting] == Kind.EXTRA) & ~found.weak[waiting]].tolist():
+            self._answer(extras, accept, noun="extra")
+        else:
+            self._say("There are no undecided extras here")
+
+    @reporting
+    def flag(self) -> None:
+        """Flags at once. `finish_flag` takes the note, empty or not, and goes on."""
+        if not (findings := self.findings_to_decide()):
+            return
+        one = wording.subject(self.review, findings[0], self.class_name)
+        description = f"Flagged {one if len(findings) == 1 else counted(len(findings), 'finding')}"
+        targets = [Target.of(self.review, each) for each in findings]
+        self._commit(targets, partial(acts.flag, ""), lambda count: description)
+        self._flagged = targets, description
+        self._note(Event.NOTE_WANTED)
+
+    @reporting
+    def finish_flag(self, note: str) -> None:
+        if self._flagged:
+            (targets, description), self._flagged = self._flagged, None
+            if note:
+                self._commit(targets, partial(acts.flag, note), lambda count: description, continues=True)
+            if targets[0].image == self.image:
+                self._after_decision(self._cursor.following())
+
+    @reporting
+    def toggle_checked(self) -> None:
+        checked = not self.review.document.checked
+        description = "Marked the image as checked" if checked else "Took the image's check mark off"
+        self._commit(
+            [Target.of_image(self.image)], partial(acts.mark_checked, checked), lambda _: description
+        )
+        self._focus(self._cursor.at(self._cursor.first_waiting))
+
+    @reporting
+    def delete(self) -> None:
+        cursor = self._cursor
+        boxes = [shape for shape in cursor.in_hand if shape >= 0] if self.is_visible else []
+        if not boxes:
+            return self._say("There is no hand-drawn box to delete: select one first")
+        in_place = bool(cursor.selection) and self._likely and cursor.current is None
+        self._edit(boxes, acts.delete, f"Deleted {self._named(boxes)}", in_place)
+
+    @reporting
+    def set_class(self, class_id: int, for_drawing: bool = False) -> None:
+        self._chosen_class, name = class_id, self.class_name(class_id)
+        shapes = () if for_drawing or not self.is_visible else self._cursor.in_hand
+        if not shapes:
+            self._note(Event.CHANGED)
+            return self._say(f"New boxes will be {name}")
+        description = f"Set {self._named(shapes)} to {name}" if max(shapes) >= 0 else f"Added {name}"
+        in_place = bool(self._cursor.selection) and min(shapes) >= 0
+        self._edit(shapes, partial(acts.set_class, class_id), description, in_place)
+
+    @reporting
+    def draw(self, corners: Floats, class_id: int | None = None) -> None:
+        box = Box(self.drawing_class if class_id is None else class_id, to_centres(corners))
+        description = f"Drew {self.class_name(box.class_id)}"
+        if not self._commit([Target.of_image(self.image)], partial(acts.draw, box), lambda _: description):
+            self._say("That box lies outside the image")
+        elif (drawn := len(self.review.comparison.boxes) - 1) in self._cursor.shapes.ids:
+            self.select([drawn])
+        else:
+            self._say("The new box is there, but the legend or the class list hides it")
+
+    @reporting
+    def reshape(self, shapes: Sequence[int], corners: Floats, continues: bool = False) -> None:
+        targets = self._cursor.targets_of(shapes)
+        bounds = {(each, each.hint): box for each, box in zip(targets, to_centres(corners), strict=True)}
+        description = f"Adjusted {self._named(shapes)}"
+        if self._commit(targets, partial(acts.move, bounds), lambda _: description, continues):
+            self._show(self._cursor.selecting(self._cursor.selection))
+        else:
+            self._say("That leaves the box outside the image: delete it, or draw it again")
+
+    @reporting
+    def nudge(self, dx: int, dy: int, resize: bool) -> None:
+        """By one pixel. Resizing moves the right and bottom edges."""
+        shapes, size, done = self._cursor.selection, self.review.document.size, self._session.steps.done
+        if not shapes or not self.is_visible:
+            return self._say("The arrows move the selection: click a box, or press Tab")
+        before = self._cursor.shapes.corners_of(shapes)
+        if resize:
+            step = 1 if self._holds_half_pixels() else 2  # One pixel would move the centre by a half.
+            corners = clip(np.add(before, (0, 0, dx * step, dy * step)), size)
+            corners[:, 2:] = np.maximum(corners[:, 2:], corners[:, :2] + 1)
+        else:
+            corners = moved_within(before, np.array([dx, dy], dtype=float), size)
+        if not np.allclose(corners, before, rtol=0):
+            self.reshape(shapes, corners, continues=bool(done) and self._last_nudge == (done[-1], shapes))
+            self._last_nudge = (done[-1], shapes) if done else None
+
+    def _holds_half_pixels(self) -> bool:
+        labels, size = self.review.document.labels, self.review.document.size
+        written = labels.box_of(labels.new_line(Box(0, np.array([2.5, 2.5, 1, 1])), size), size)
+        return written is not None and bool(abs(written.bounds[0] - 2.5) < 0.25)
+
+    def _answer(self, findings: list[int], accept: bool, noun: str = "finding") -> None:
+        def describe(applied: int) -> str:
+            if len(findings) > 1:
+                return f"{'Accepted' if accept else 'Rejected'} {counted(len(findings), noun)}"
+            told = wording.effect(self.review, findings[0], accept, self.class_name)[1]
+            return told if applied else "Not added: there is a box there already"
+
+        if findings and self.is_visible:
+            cursor, targets = self._cursor, [Target.of(self.review, each) for each in findings]
+            unanswered = [cursor.target] if cursor.target and cursor.current not in findings else []
+            self._commit(targets, acts.accept if accept else acts.reject, describe)
+            self._after_decision([*unanswered, *cursor.following()])
+
+    def _edit(self, shapes: Sequence[int], act: Act, description: str, in_place: bool) -> None:
+        before = self._cursor
+        self._commit(before.targets_of(shapes), act, lambda _: description)
+        if in_place:
+            self._show(self._cursor.selecting(self._cursor.selection))
+        else:
+            self._after_decision(before.following())
+
+    def _named(self, shapes: Sequence[int]) -> str:
+        if len(shapes) > 1:
+            return counted(len(shapes), "box", "boxes")
+        shown = self._cursor.shapes
+        return self.class_name(int(shown.classes[shown.ids == shapes[0]][0]))

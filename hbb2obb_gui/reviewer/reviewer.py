@@ -1,0 +1,110 @@
+"""The one object that the canvas, the gallery and scripts drive. It needs no Qt.
+
+Its layers each have a module: `position`, `navigation`, `deciding`, `editing`, and this one, which takes in
+what changes around it. A method that changes anything gives an `Outcome`, and nothing else changes it.
+"""
+
+from collections.abc import Iterable
+from contextlib import suppress
+
+from hbb2obb_gui.errors import ReviewError
+from hbb2obb_gui.index.entries import Entries
+from hbb2obb_gui.index.index import Listed, News
+from hbb2obb_gui.index.indexer import Fitted
+from hbb2obb_gui.review.settings import remember_thresholds
+from hbb2obb_gui.reviewer.editing import Editing
+from hbb2obb_gui.reviewer.outcome import Event, reporting
+
+
+class Reviewer(Editing):
+    @property
+    def has_work(self) -> bool:
+        return bool(self._to_index) or self._index.has_more_to_learn
+
+    @reporting
+    def work(self) -> None:
+        """A small piece of what could wait until the annotator had seen their key's result."""
+        session = self._session
+        if session.source:
+            session.source.forget()
+        if not self._to_index:
+            self._index.learn()
+        elif self._to_index.pop(image := next(iter(self._to_index))) and image == self.image:
+            self.look_for_outside_changes()
+            self._refresh()
+            self._index.put_review(self.review, session.rules.conf)
+        else:
+            if image != self.image and image in session.documents.held:
+                with suppress(ReviewError):  # Saving meets it again, and then tells or asks.
+                    session.documents.sync(image)
+            self._index.put_review(self.review_of(image), session.rules.conf)
+        self._note(Event.INDEXED)
+        self._enter_queue()
+
+    @reporting
+    def take(self, news: News) -> None:
+        """From whoever fills the index."""
+        index = self._index
+        index.take(news, self._known_here)
+        self._note(Event.LISTED if isinstance(news, Listed) else Event.INDEXED)
+        if isinstance(news, Listed):
+            if index.is_listed and index.images and self.image not in index.numbers:
+                self.open(index.images[0])  # The remembered image lies outside the part under review.
+        elif isinstance(news, Fitted):
+            self._refresh()
+        else:
+            if isinstance(news, Entries):
+                self.look_again(
+                    each for each in news.images if each in self._known_here or each == self.image
+                )
+            self._enter_queue()
+
+    def look_again(self, images: Iterable[str]) -> None:
+        """Their files may have changed. `work` reads them."""
+        self._to_index |= dict.fromkeys(images, True)
+
+    @reporting
+    def detections_arrived(self, image: str) -> None:
+        store = self._session.store
+        if not store.folder or store.cache.failure:  # No other process can see them.
+            self._known_here.add(image)
+            self.look_again([image])
+        if image == self.image:
+            self._refresh()
+
+    @reporting
+    def saved(self, images: list[str]) -> None:
+        """Saving may have taken another program's changes in."""
+        self.look_again(image for image in images if image != self.image)
+        self._note(Event.CHANGED)
+        if self.image in images:
+            self._refresh()
+            self._to_index.setdefault(self.image, False)
+
+    @reporting
+    def look_for_outside_changes(self) -> None:
+        """In the current image's label file, and in its decisions."""
+        documents, shown = self._session.documents, self.review.document
+        if self._inputs.is_mid_edit():
+            return
+        try:
+            now = documents.sync(self.image)
+        except ReviewError:  # Saving meets it again, and then tells or asks.
+            return
+        if (now.saved, now.decisions, now.locked) != (shown.saved, shown.decisions, shown.locked):
+            self.start_afresh()
+            if now.saved != shown.saved and not shown.dirty:
+                self._say(f"Reloaded {documents.file_of(self.image)}, which another program changed")
+
+    @reporting
+    def set_thresholds(self, conf: float, merge_iou: float) -> None:
+        """The current image follows at once, and the others when the index is filled again."""
+        self._session.set_thresholds(conf, merge_iou)
+        remember_thresholds(self._session.store, self._session.settings)
+        self.rules_changed()
+
+    @reporting
+    def rules_changed(self) -> None:
+        """Of the thresholds, the classes or the detector."""
+        self._index.is_complete = False
+        self._judge_again()

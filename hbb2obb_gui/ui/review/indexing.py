@@ -1,0 +1,116 @@
+"""The window's end of the index's child process: hand its news to the reviewer, and keep it alive."""
+
+import time
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from hbb2obb_gui.crash_log import explained
+from hbb2obb_gui.errors import ReviewError
+from hbb2obb_gui.index.index import News
+from hbb2obb_gui.index.service import NewDetections, ScanEnded, StartOver
+from hbb2obb_gui.processes import Child
+from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.reviewer.outcome import Outcome
+from hbb2obb_gui.reviewer.reviewer import Reviewer
+from hbb2obb_gui.ui.jobs import Listener
+
+WORK_SECONDS, BREAK_MS = 0.006, 4  # The window takes news in for so long, then sees to keys and painting.
+FIRST_RESTART_MS, LAST_RESTART_MS = 200, 60_000
+STEADY_SECONDS = 60  # A child that lived so long is restarted at once.
+
+
+class Indexing(Listener):
+    failed = Signal(str)
+
+    def __init__(
+        self, parent: QObject, session: Session, reviewer: Reviewer, show: Callable[[Outcome], None]
+    ) -> None:
+        super().__init__(parent)
+        self._session, self._reviewer, self._show = session, reviewer, show
+        self.child: Child | None = None
+        self.is_held = False  # Another thread is changing the review.
+        self._inbox: deque[tuple[int, News]] = deque()
+        self._serial, self._started, self._restart_ms = 0, 0.0, FIRST_RESTART_MS
+        self._timer, self._restart = (
+            QTimer(self, singleShot=True, interval=BREAK_MS),
+            QTimer(self, singleShot=True),
+        )
+        self._timer.timeout.connect(self._work)
+        self._restart.timeout.connect(self.start)
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._inbox and not self._reviewer.has_work
+
+    def start(self) -> None:
+        session, self._started = self._session, time.monotonic()
+        try:
+            self.child = Child(
+                StartOver.__module__,
+                *(session.dataset, session.store.folder),
+                hear=self._hear,
+                ended=partial(self.post, self._ended),
+                low_priority=True,
+            )
+        except OSError as error:
+            return self._try_again(explained(error))
+        self.start_over()
+
+    def stop(self) -> None:
+        super().stop()
+        self._timer.stop()
+        self._restart.stop()
+        if self.child:
+            self.child.stop()
+
+    def start_over(self) -> None:
+        """By the session's criteria as they are now."""
+        self._serial += 1
+        self._send(StartOver(self._serial, self._session.criteria))
+
+    def detections_arrived(self, image: str) -> None:
+        self._send(NewDetections(image))
+
+    def scan_ended(self) -> None:
+        self._send(ScanEnded())
+
+    def wake(self) -> None:
+        if not (self.is_idle or self._timer.isActive() or self.stopping.is_set()):
+            self._timer.start()
+
+    def _send(self, message: object) -> None:
+        if self.child:
+            self.child.send(message)
+
+    def _hear(self, message: tuple[int, News]) -> None:
+        self._inbox.append(message)
+        self.post(self.wake)
+
+    def _work(self) -> None:
+        until = time.monotonic() + WORK_SECONDS
+        while not (self.is_idle or self.is_held) and time.monotonic() < until:
+            if self._reviewer.has_work:
+                self._show(self._reviewer.work())
+            elif (message := self._inbox.popleft())[0] in (0, self._serial):
+                self._show(self._reviewer.take(message[1]))
+        self.wake()
+
+    def _ended(self) -> None:
+        assert self.child
+        child, self.child = self.child, None
+        try:
+            child.result()
+        except ReviewError as error:
+            self._try_again(str(error))
+
+    def _try_again(self, cause: str) -> None:
+        if time.monotonic() > self._started + STEADY_SECONDS:
+            self._restart_ms = FIRST_RESTART_MS
+        self._restart.start(self._restart_ms)
+        self._restart_ms = min(4 * self._restart_ms, LAST_RESTART_MS)
+        self.failed.emit(
+            f"Comparing the dataset stopped, and starts again. {cause} Your work is not affected."
+        )

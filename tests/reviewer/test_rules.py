@@ -1,0 +1,195 @@
+"""The rules behind the keys."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+
+from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.index.queue import Target
+from hbb2obb_gui.reviewer import acts
+from hbb2obb_gui.reviewer.outcome import Event
+from tests.every_kind import A_LINES, B
+from tests.support import write_files
+
+SKIP, BACK = ("step_finding", 1), ("step_finding", -1)
+NEXT_IMAGE, PREVIOUS_IMAGE = ("step_image", 1), ("step_image", -1)
+
+
+@pytest.mark.parametrize(("steps", "gone"), [(2, 1), (3, 2), (4, 4), (5, 5)])
+def test_delete_removes_the_current_findings_box(me, steps, gone):
+    me.do(*[SKIP] * steps, "delete")
+    assert me.lines == A_LINES[:gone] + A_LINES[gone + 1 :]
+
+
+def test_delete_on_an_extra_deletes_nothing(me):
+    me.do("delete")
+    assert me.lines == A_LINES
+    assert "no hand-drawn box" in me.said
+
+
+def test_accepting_the_extras_is_one_step_and_obeys_the_filters(me):
+    me.do(("set_thresholds", 0.5, 0.5), ("decide_extras", True))
+    assert me.lines == [*A_LINES, "0 250 250 40 40\n"]
+    me.do("undo", ("set_thresholds", 0.25, 0.5))
+    me.reviewer.set_filters(hidden_kinds=frozenset([Kind.EXTRA]))
+    me.do(("decide_extras", True))
+    assert me.lines == A_LINES
+    me.reviewer.set_filters(hidden_kinds=frozenset())
+    me.do(("decide_extras", True))
+    assert len(me.lines) == 8
+    me.do("undo")
+    assert me.lines == A_LINES
+
+
+def test_rejecting_every_proposal_of_an_unlabelled_image_leaves_an_empty_file(me, data):
+    me.do(NEXT_IMAGE, NEXT_IMAGE, PREVIOUS_IMAGE)
+    me.session.save()
+    assert not (data / "labels_hbb/c.txt").exists()
+    me.do(NEXT_IMAGE)
+    assert (me.kind, len(me.cursor.shown)) == (Kind.EXTRA, 1)
+    me.do(("decide_extras", False))
+    me.session.save()
+    assert (data / "labels_hbb/c.txt").read_bytes() == b""
+    me.do("undo")
+    me.session.save()
+    assert not (data / "labels_hbb/c.txt").exists()
+
+
+@pytest.mark.parametrize("call", ["accept", "reject", "delete", ("set_class", 2)])
+@pytest.mark.parametrize("steps", range(6))
+def test_an_undone_finding_is_current_again(me, steps, call):
+    me.do(*[SKIP] * steps)
+    target = me.cursor.target
+    me.do(call, "undo")
+    assert me.lines == A_LINES
+    assert me.cursor.target == target
+    assert me.reviewer.review.undecided.all()
+    assert not me.session.documents.dirty
+    assert me.index.answers.recent() == (0, 0)
+
+
+def test_an_undone_finding_is_current_even_if_another_box_is_selected(me):
+    target = me.cursor.target
+    me.do("reject", ("step_box", 1), "undo")
+    assert (me.cursor.target, me.cursor.selection) == (target, ())
+
+
+def test_the_next_undecided_image_is_not_a_checked_one(me):
+    me.do(NEXT_IMAGE, "toggle_checked", PREVIOUS_IMAGE, "next_undecided")
+    assert me.name == "c.png"
+    me.do("next_undecided")
+    assert me.name == "a.png"
+
+
+def test_going_to_an_image_starts_the_rest(me):
+    me.do(NEXT_IMAGE)
+    me.now += 0.19
+    assert me.reviewer.is_resting
+    me.now += 0.02
+    assert not me.reviewer.is_resting
+
+
+def test_likeliest_first_crosses_images_and_ends(me):
+    assert me.index.queue_length == 8
+    me.do(("set_likely", True))
+    first = me.cursor.target
+    assert me.cursor.ranks.priority[me.cursor.current] == pytest.approx(me.index.findings()["priority"][0])
+    me.do(SKIP, BACK)
+    assert me.cursor.target == first
+    seen = []
+    while me.kind is not None:
+        seen.append(me.cursor.target)
+        me.do("reject")
+    assert len(seen) == len(set(seen)) == 8
+    assert {target.image for target in seen} == {f"images/{name}.png" for name in "abc"}
+    assert (me.index.answers.recent(), me.index.errors_left) == ((0, 8), 0)
+
+
+def test_the_queue_passes_over_images_that_cannot_be_changed(start, data):
+    write_files(data, {"images/b.jpg": None})
+    me = start()
+    me.do(("set_likely", True), *["reject"] * 7)
+    assert me.kind is None
+
+
+def test_editing_a_drawn_box_is_no_answer_to_the_queue(me):
+    me.do(("draw", np.array([300.0, 100, 360, 160])), ("set_class", 1), ("nudge", 1, 0, False))
+    assert me.reviewer.review.is_edited(me.cursor.current)
+    assert me.index.answers.recent() == (0, 0)
+
+
+def test_of_two_detections_with_one_box_the_current_one_is_added(start, data):
+    (data / "predictions/a.txt").write_text("0 250 250 40 40 0.9\n2 250 250 40 40 0.8\n")
+    me = start()
+    me.do(SKIP, ("detections_arrived", "images/a.png"), "accept")
+    assert me.lines[-1] == "2 250 250 40 40\n"
+
+
+def test_an_extra_can_be_adjusted_before_it_is_accepted(me):
+    me.do(("select", me.cursor.in_hand), *[("nudge", -1, 0, False)] * 2)
+    assert me.lines == A_LINES
+    me.do("accept")
+    assert me.lines[-1] == "0 248 250 40 40\n"
+
+
+def test_accept_after_an_edit_goes_on_and_keeps_the_edit(me):
+    me.do(("select", [0]), ("set_class", 2), "accept")
+    assert me.lines == ["2 50 50 40 40\n", *A_LINES[1:]]
+    assert me.kind is Kind.EXTRA
+
+
+def test_an_extra_that_was_moved_away_is_not_added_twice(me):
+    extra = me.cursor.in_hand
+    me.do(("select", extra), ("reshape", extra, np.array([[230.0, 160, 270, 200]])), "accept", BACK, "accept")
+    assert len(me.lines) == 7
+    assert "Not added" in me.said
+
+
+def test_nudging_a_box_that_lies_outside_the_image_says_so(start, data):
+    (data / "labels_hbb/a.txt").write_text("0 900 50 40 40\n")
+    me = start()
+    me.do(("step_box", 1), ("nudge", -1, 0, False))
+    assert "outside the image" in me.said
+    assert not me.session.documents.dirty
+
+
+def test_one_step_spans_images_and_leaves_the_current_one_on_screen(me):
+    rows = me.index.findings()
+    targets = [Target.of_row(me.index.images[row["image"]], row) for row in rows[rows["kind"] == Kind.EXTRA]]
+    me.do(("decide", targets, partial(acts.set_class, 1), "Set {}".format))
+    assert (me.said, me.name, me.index.totals["boxes"]) == ("Set 4", "a.png", 11)
+    assert Event.OPENED not in me.reviewer.undo(go_there=False).events
+    assert (me.index.totals["boxes"], me.index.queue_length) == (7, 8)
+
+
+def test_nothing_moves_under_an_edit(me, data):
+    me.mid_edit = True
+    (data / "labels_hbb/a.txt").write_text(B)
+    me.fill_index()
+    assert me.lines == A_LINES
+    me.mid_edit = False
+    me.do("look_for_outside_changes")
+    assert me.lines == [B]
+    assert "another program changed" in me.said
+
+
+def test_older_news_of_the_index_does_not_bring_an_answered_finding_back(me, start):
+    me.do("reject", NEXT_IMAGE)
+    other = start()
+    other.session.documents.hold(me.session.documents.read("images/a.png"))
+    me.do(PREVIOUS_IMAGE, "accept", NEXT_IMAGE)
+    left = me.index.queue_length
+    me.session, mine = other.session, me.session
+    me.fill_index()  # From a session that knows nothing of the accept.
+    me.session = mine
+    assert me.index.queue_length == left == 6
+
+
+def test_keeping_label_files_with_no_image_is_a_step(start, data):
+    (data / "labels_hbb/gone.txt").write_text(B)
+    me = start()
+    me.do("keep_orphans")
+    assert me.index.undecided_orphans == start().index.undecided_orphans == []
+    me.do("undo")
+    assert me.index.undecided_orphans == ["labels_hbb/gone.txt"]

@@ -1,0 +1,50 @@
+"""The child process that fills the window's index."""
+
+import psutil
+
+from hbb2obb_gui.boxes import Boxes
+from tests.every_kind import B
+
+
+def test_a_change_to_an_image_that_is_not_on_screen_reaches_the_queue(me, data):
+    assert me.index.queue_length == 8
+    (data / "labels_hbb/b.txt").write_text(B + "1 300 200 50 50\n")
+    me.until(lambda: me.index.queue_length == 7)
+    me.press("X", "D")
+    (data / "predictions/a.txt").write_text("")
+    me.until(lambda: me.index.summaries["extra"][0] == 0)
+
+
+def test_new_predictions_for_the_image_on_screen_are_shown(me, data):
+    (data / "predictions/a.txt").write_text("")
+    me.until(lambda: "extra" not in me.legend)
+
+
+def test_a_dead_child_is_told_of_and_replaced(me, data):
+    me.press("Return")
+    psutil.Process(me.controller.indexing.child.pid).kill()
+    me.until(lambda: "starts again" in me.banners)
+    (data / "predictions/c.txt").write_text("")
+    me.press("X")
+    me.until(lambda: me.index.queue_length == 5)
+    assert (len(me.lines), me.index.answers.recent()) == (7, (1, 2))
+
+
+def test_the_status_bar_says_the_same_after_reopening(me, launch, data):
+    me.press("Return", "Return", "X")
+    me.until(lambda: me.window.workspace.status.queue.text().startswith("Hit rate 2 of 3"))
+    me.wait_until_ready()
+    before = me.window.workspace.status.queue.text(), round(me.index.errors_left, 3)
+    me.quit()
+    again = launch(data)
+    assert (again.window.workspace.status.queue.text(), round(again.index.errors_left, 3)) == before
+
+
+def test_the_detections_of_other_detectors_are_removed_when_asked(me):
+    cache = me.controller.session.store.cache
+    cache.put_detections("old model", "image", Boxes.from_rows([[0, 5, 5, 5, 5, 0.5]]))
+    for answer, left in (("Cancel", 1), ("Remove", 0)):
+        me.when_asked(lambda box, answer=answer: me.push(answer, box))
+        me.menu("prune")
+        assert cache.unused("")[0] == left
+    assert me.said.startswith("Removed the detections of 1 other detector")
