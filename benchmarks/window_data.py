@@ -45,7 +45,7 @@ def dense(folder, songdo):
 
 
 def crowd(folder, songdo, count):
-    """One frame with `count` boxes and as many detections, of which a tenth lie elsewhere. Gives those too."""
+    """One frame with `count` boxes and as many detections, a tenth of them extra. Gives its arguments."""
     frames(folder, songdo, 1)
     rng, extras = np.random.default_rng(0), count // 10
     cells = rng.permutation(96 * 54)[: count + extras]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from hbb2obb_gui.errors import InputError, Problem
 from hbb2obb_gui.index.entries import Entries
 from hbb2obb_gui.index.index import Complete, FindingIndex
-from hbb2obb_gui.index.indexer import Fitted, Indexer, in_batches
+from hbb2obb_gui.index.indexer import IMAGES_AT_ONCE, Fitted, Indexer, in_batches
 from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.review.detections import DetectionSource, ModelSource, PredictionSource
 from hbb2obb_gui.review.session import Session
@@ -17,7 +17,8 @@ DETECTING = "Detecting"
 def list_images(session: Session, progress: Progress) -> list[str]:
     images: list[str] = []
     for image in session.dataset.iter_images():
-        progress("Listing the images", len(images), 0)
+        if not len(images) % IMAGES_AT_ONCE:
+            progress("Listing the images", len(images), 0)
         images.append(image)
     return images
 

@@ -1,7 +1,7 @@
 """What is known of every image of the dataset: its counts, its classes and its ranked findings."""
 
 from collections.abc import Container, Iterable, Iterator
-from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,14 +24,44 @@ _LEAST_PRIORITY = 1e-30
 _FIRST_BAND, _SAMPLED_PRIORITIES = 256, 20_000
 
 
-@dataclass(frozen=True)
-class Ranks:
-    """Per finding of one image."""
+class _Described:
+    """What a comparison's findings are to a fit. Most decisions change no box, and so none of this."""
 
-    evidence: Evidence
-    log_odds: Floats
-    priority: Floats
-    listed: Mask  # False for the weak findings that don't earn a place in the queue.
+    def __init__(self, found: Comparison, ranker: Ranker) -> None:
+        self.found, self.ranker = found, ranker
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        return describe_findings(self.found)
+
+    @cached_property
+    def log_odds(self) -> Floats:
+        return self.ranker.log_odds(self.evidence)
+
+
+class Ranks:
+    """Per finding of one image. Each is worked out when it is asked for, so that the canvas needn't wait."""
+
+    def __init__(self, review: ImageReview, described: _Described, ranker: Ranker) -> None:
+        self._review, self._described, self._ranker = review, described, ranker
+
+    @property
+    def evidence(self) -> Evidence:
+        return self._described.evidence
+
+    @property
+    def log_odds(self) -> Floats:
+        return self._described.log_odds
+
+    @cached_property
+    def priority(self) -> Floats:
+        return self._ranker.priority(self.evidence, self.log_odds)
+
+    @cached_property
+    def listed(self) -> Mask:
+        """False for the weak findings that earn no place in the queue. A decided one stays in sight."""
+        answered = [bool(each and each.verdict is not Verdict.CHECKED) for each in self._review.decisions]
+        return np.asarray(is_listed(self._review.comparison.weak, self.log_odds) | np.array(answered, bool))
 
 
 class Listed(NamedTuple):
@@ -66,7 +96,7 @@ class FindingIndex:
         self._waiting = np.zeros(0, np.float32)
         self._outdated = range(0)  # The rows that the latest answers have yet to reach.
         self._problems: dict[str, list[Problem]] = {}
-        self._described: tuple[Comparison, Ranker, Evidence, Floats] | None = None
+        self._described: _Described | None = None
 
     def add_images(self, images: Iterable[str]) -> None:
         images, first = [image for image in images if image not in self.numbers], len(self.images)
@@ -131,19 +161,10 @@ class FindingIndex:
         self.answers.update(review.image, review.document.decisions)
 
     def rank(self, review: ImageReview) -> Ranks:
-        found, ranker, latest = review.comparison, self.ranker, self._described
-        if not (
-            latest and latest[0] is found and latest[1].fitted is ranker.fitted
-        ):  # Most decisions change no box.
-            evidence = describe_findings(found)
-            latest = self._described = found, ranker, evidence, ranker.log_odds(evidence)
-        _, _, evidence, log_odds = latest
-        listed = is_listed(found.weak, log_odds)
-        if review.document.decisions:  # A weak finding that has been decided stays in sight.
-            listed |= np.array(
-                [bool(d and d.verdict is not Verdict.CHECKED) for d in review.decisions], dtype=bool
-            )
-        return Ranks(evidence, log_odds, ranker.priority(evidence, log_odds), listed)
+        latest = self._described
+        if not (latest and latest.found is review.comparison and latest.ranker.fitted is self.ranker.fitted):
+            latest = self._described = _Described(review.comparison, self.ranker)
+        return Ranks(review, latest, self.ranker)
 
     @property
     def has_more_to_learn(self) -> bool:

@@ -2,10 +2,11 @@
 
 import functools
 import hashlib
+import marshal
 from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -17,6 +18,8 @@ from hbb2obb_gui.index.table import Rows, select
 from hbb2obb_gui.progress import SILENT, Progress
 from hbb2obb_gui.ranking.evidence import NO_EVIDENCE, describe_findings, describe_outcomes
 from hbb2obb_gui.ranking.ranker import SAMPLE_IMAGES, SAMPLE_ROWS, Ranker
+from hbb2obb_gui.review.detections import Detected
+from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.image_review import boxes_to_compare
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.store.changes import Decision
@@ -45,7 +48,9 @@ class Indexer:
         style, rules = session.dataset.style, session.rules
         sets = (None if each is None else sorted(each) for each in (rules.detectable, rules.known))
         units = style.forced and style.units, style.usual_units
-        self._settings = _digest(_code(), rules.conf, rules.match_iou, *sets, session.classes.mapping, units)
+        folder = session.dataset.relative(session.dataset.label_folder)  # Problems name it.
+        settings = rules.conf, rules.match_iou, *sets, session.classes.mapping, units, folder
+        self._settings = _digest(_code(), ascii(settings))
 
     def __enter__(self) -> Self:
         return self
@@ -76,17 +81,17 @@ class Indexer:
         def stamps(images: Sequence[str]) -> list[bytes]:
             return [_digest(self._inputs(image, earlier), limit) for image in images]
 
-        def outcomes(images: Sequence[str]) -> Iterator[bytes]:
+        def outcomes(images: Sequence[str]) -> Iterator[tuple[bytes | None, bytes]]:
             for image in images:
                 self._progress("Fitting the ranking")
                 document = session.documents.read(image)
                 if image in earlier and document.readable:
-                    document = replace(document, labels=session.dataset.parse(image, earlier[image]))
-                found = compare(
-                    [boxes_to_compare(document, session.detected_for(document, quick=self._quick))],
-                    session.rules,
-                )
-                yield describe_outcomes(found, limit * found.detected).astype("<f4").tobytes()
+                    labels = session.dataset.parse(image, earlier[image])
+                    document = replace(document, labels=labels, saved=earlier[image])
+                detected = session.detected_for(document, quick=self._quick)
+                found = compare([boxes_to_compare(document, detected)], session.rules)
+                stamp = None if document.locked else _digest(self._inputs_of(document, detected), limit)
+                yield stamp, describe_outcomes(found, limit * found.detected).astype("<f4").tobytes()
 
         records = self._stored("sampled", sample, stamps, outcomes)[0]
         rows = np.frombuffer(b"".join(records), "<f4").reshape(-1, NO_EVIDENCE.shape[1])
@@ -104,15 +109,14 @@ class Indexer:
         stored = self._file.get(self._part, [image for image in images if image not in changed])
         records = {image: data for image, (_, data) in stored.items()}
         missing = [image for image in images if image not in records]
-        records.update(zip(missing, self._compared(missing), strict=True))
+        records.update(zip(missing, (record for _, record in self._compared(missing)), strict=True))
         boxes = Entries.unpack(images, [records[image] for image in images]).boxes
         return select(boxes, boxes["class_id"] == class_id)
 
     def stamps(self, images: Sequence[str]) -> list[bytes]:
         """Made from the files' content: times of change can be kept, or be too coarse."""
         decisions = self._session.store.journal.stamps(images)
-        folder = self._session.dataset.relative(self._session.dataset.label_folder)  # Problems name it.
-        return [_digest(self._inputs(image), folder, decisions.get(image)) for image in images]
+        return [_digest(self._inputs(image), decisions.get(image)) for image in images]
 
     def _inputs(self, image: str, earlier: dict[str, bytes | None] | None = None) -> object:
         dataset = self._session.dataset
@@ -120,11 +124,15 @@ class Indexer:
         labels = earlier[image] if earlier and image in earlier else _or_error(self._label_bytes, image)
         return self._settings, size, labels, dataset.clash(image), self._detections(image)
 
+    def _inputs_of(self, document: Document, detected: Detected | None) -> object:
+        """As `_inputs`, of what was really read: a file may have been written since it was last stamped."""
+        return self._settings, document.size, document.saved, [], detected.stamp if detected else None
+
     def _label_bytes(self, image: str) -> bytes | None:
         return self._session.dataset.label_content(image)[1]
 
     def _detections(self, image: str) -> object:
-        return self._source and _or_error(self._source.stamp, image)
+        return _or_error(self._source.stamp, image) if self._source else None
 
     def _with_detections(self, images: Sequence[str]) -> list[str]:
         found = []
@@ -150,29 +158,39 @@ class Indexer:
         part: str,
         images: Sequence[str],
         stamps_of: Callable[[Sequence[str]], list[bytes]],
-        make: Callable[[Sequence[str]], Iterator[bytes]],
+        make: Callable[[Sequence[str]], Iterator[tuple[bytes | None, bytes]]],
         unstored: Container[str] = (),
     ) -> tuple[list[bytes], list[bytes]]:
-        stamps, stored = dict(zip(images, stamps_of(images), strict=True)), self._file.get(part, images)
-        records = {i: data for i, (stamp, data) in stored.items() if stamp == stamps[i] and i not in unstored}
-        if missing := [image for image in images if image not in records]:
-            records.update(zip(missing, make(missing), strict=True))
-            # A file that was written meanwhile may have been read in either state.
-            steady = [i for i, stamp in zip(missing, stamps_of(missing), strict=True) if stamp == stamps[i]]
-            self._file.put(part, [(i, stamps[i], records[i]) for i in steady if i not in unstored])
-        return [records[image] for image in images], list(stamps.values())
+        """Each image's record and stamp. `make` gives no stamp for a record that is not to be stored."""
+        stored = self._file.get(part, [image for image in images if image not in unstored])
+        stamps = dict(zip(stored, stamps_of(list(stored)), strict=True))
+        records = {image: data for image, (stamp, data) in stored.items() if stamp == stamps[image]}
+        missing, new = [image for image in images if image not in records], []
+        for image, (stamp, record) in zip(missing, make(missing), strict=True):
+            records[image] = record
+            if stamp and image not in unstored:
+                new.append((image, stamp, record))
+                stamps[image] = stamp
+            else:
+                (stamps[image],) = stamps_of([image])
+        self._file.put(part, new)
+        return [records[image] for image in images], [stamps[image] for image in images]
 
-    def _compared(self, images: Sequence[str]) -> Iterator[bytes]:
+    def _compared(self, images: Sequence[str]) -> Iterator[tuple[bytes | None, bytes]]:
         session, sides, boxes = self._session, [], 0
+        decisions = session.store.journal.stamps(images)  # They only grow, so an early stamp is safe.
         for number, image in enumerate(images, start=1):
             self._progress.check()
-            document = session.documents.get(image)
+            document = session.documents.held.get(image) or session.documents.read(image, image in decisions)
             sides.append((document, detected := session.detected_for(document, quick=self._quick)))
             boxes += len(document.boxes) + len((detected and detected.boxes) or ())
             if boxes >= _BOXES_AT_ONCE or number == len(images):
                 found = compare([boxes_to_compare(*each) for each in sides], session.rules)
                 decided = {at: session.review_of(*each) for at, each in enumerate(sides) if each[0].decisions}
-                yield from pack(sides, found, describe_findings(found), session.rules.conf, decided)
+                records = pack(sides, found, describe_findings(found), session.rules.conf, decided)
+                for (document, detected), record in zip(sides, records, strict=True):
+                    inputs = self._inputs_of(document, detected)
+                    yield None if document.locked else _digest(inputs, decisions.get(document.image)), record
                 sides, boxes = [], 0
 
 
@@ -191,8 +209,10 @@ def _or_error(read: Callable[[str], object], image: str) -> object:
         return str(error)
 
 
-def _digest(*values: object) -> bytes:
-    return hashlib.blake2b(ascii(values).encode(), digest_size=8).digest()
+def _digest(*values: Any) -> bytes:
+    return hashlib.blake2b(
+        marshal.dumps(values, 2), digest_size=8
+    ).digest()  # Later forms vary with identity.
 
 
 @functools.cache

@@ -65,8 +65,9 @@ def encoded(piece: str) -> bytes:
 
 def write_report(report: Report, form: str, path: Path, progress: Progress, table: str | None = None) -> None:
     content = io.BytesIO()
-    for piece in pieces(report, form, progress, table):
-        progress("Writing the report")
+    for number, piece in enumerate(pieces(report, form, progress, table)):
+        if not number % 100:
+            progress("Writing the report")
         content.write(encoded(piece))
     if _is_stream(path):
         path.write_bytes(content.getvalue())

@@ -26,6 +26,7 @@ class Detected(NamedTuple):
 
     boxes: Boxes | None
     problems: Sequence[Problem] = ()
+    stamp: object = None  # As `DetectionSource.stamp` gives it for these very detections.
 
 
 class Recipe(NamedTuple):
@@ -63,12 +64,9 @@ class DetectionSource:
         raise NotImplementedError
 
     def stamp(self, image: str) -> object:
-        """Changes whenever what `lookup` gives may change. None where it has nothing for the image."""
+        """Plain values that change whenever what `lookup` gives does. None where it has nothing."""
         found = self.lookup(image, quick=self.can_detect)
-        return None if found is None or found.boxes is None else (found.boxes.to_bytes(), found.problems)
-
-    def forget(self) -> None:
-        """Its files may have changed."""
+        return found.stamp if found else None
 
     def unmatched(self, images: Sequence[str]) -> list[str]:
         """Predictions that name none of the images."""
@@ -88,19 +86,15 @@ class PredictionSource(DetectionSource):
         self.names, self.notices = self._predictions.names, self._predictions.notices
 
     def lookup(self, image: str, *, quick: bool = False) -> Detected:
-        size, latest = self._cache.size_of(image), self._latest
-        if latest and latest[:2] == (image, size):
+        size, stamp, latest = self._cache.size_of(image), self.stamp(image), self._latest
+        if latest and latest[:2] == (image, size) and latest[2].stamp == stamp:
             return latest[2]
-        found = Detected(*self._predictions.read(image, size))
-        self._latest = None if found.boxes is None else (image, size, found)
+        found = Detected(*self._predictions.read(image, size, stamp), stamp)
+        self._latest = image, size, found
         return found
 
     def stamp(self, image: str) -> object:
-        self.forget()
-        return self._predictions.stamp(image, self._cache.size_of(image))
-
-    def forget(self) -> None:
-        self._latest = None
+        return self._predictions.stamp(image)
 
     def unmatched(self, images: Sequence[str]) -> list[str]:
         return self._predictions.unmatched(images)
@@ -117,7 +111,7 @@ class _CachedSource(DetectionSource):
             message = f"reached the limit of {limit:,} detections, so some may be missing. Raise --max_det."
             problems.append(Problem(image, None, message))
         # A box in the padding is clipped to nothing, and must never be offered as a label.
-        return Detected(found[found.sides.min(axis=1) > 0], problems)
+        return Detected(found[found.sides.min(axis=1) > 0], problems, (found.to_bytes(), limit))
 
 
 class LearnedSource(_CachedSource):

@@ -73,7 +73,7 @@ class OpenDocuments:
     def file_of(self, image: str) -> str:
         return self._dataset.relative(self._dataset.label_path(image))
 
-    def read(self, image: str) -> Document:
+    def read(self, image: str, may_have_decisions: bool = True) -> Document:
         """As the disk and the store have it. What can't be read gives a locked document, never an error."""
         dataset, size, locked, content = self._dataset, UNKNOWN_SIZE, None, None
         try:
@@ -91,7 +91,7 @@ class OpenDocuments:
                 f"{image} shares the label file {self.file_of(image)} with {', '.join(others)}, "
                 "so its boxes can't be changed. Rename one of the images."
             )
-        decisions = self._store.journal.decisions(image)
+        decisions = self._store.journal.decisions(image) if may_have_decisions else ()
         return Document(
             image, size, labels, content, content is not None, decisions, (), False, locked, readable
         )

@@ -117,7 +117,7 @@ class Session:
             return Detected(None, [Problem(image, None, str(error))])
         if found is None or found.boxes is None:
             return found
-        return Detected(self.classes.apply(found.boxes), found.problems)
+        return Detected(self.classes.apply(found.boxes), found.problems, found.stamp)
 
     def review(self, image: str, *, quick: bool = False) -> ImageReview:
         document = self.documents.get(image)

@@ -202,7 +202,8 @@ def _filtered(
     despite_filters: bool = False,
 ) -> tuple[Indices, Shapes]:
     found = review.comparison
-    earned = ~found.weak | (ranks.listed & (filters.weak | ~review.undecided))
+    may_earn = found.weak & (filters.weak | ~review.undecided)
+    earned = ~found.weak | (may_earn & ranks.listed if may_earn.any() else False)
     allowed = filters.allow(found.kind, found.subjects.classes)
     if current is not None:
         earned[current] = True

@@ -93,7 +93,7 @@ class Deciding(Navigation):
         if self.image in changed:
             review = session.review_of(session.documents.get(self.image), self.review.detected)
             self._cursor = self._updated(review)
-            index.put_review(review, session.rules.conf)
+            self._to_index.setdefault(self.image, False)
         if operation:
             self._note(Event.COMMITTED | Event.CHANGED | Event.INDEXED)
         return operation

@@ -145,6 +145,8 @@ class Navigation(Position):
             self._follow_queue()
 
     def _follow_queue(self, from_the_top: bool = False, most_images: int = MOST_LOOKED_AT) -> bool:
+        if self.image in self._to_index:
+            self._index_current_image()
         if self._index.has_more_to_learn:
             self._index.learn()
         from_the_top |= self._awaits_queue

@@ -157,6 +157,11 @@ class Position(Recorder):
             if not cursor.selection:
                 self._focus(cursor)
 
+    def _index_current_image(self) -> None:
+        self._index.put_review(self.review, self._session.rules.conf)
+        if not self._to_index.get(self.image):
+            self._to_index.pop(self.image, None)
+
     def _updated(self, review: ImageReview) -> Cursor:
         return self._cursor.updated(review, self._index.rank(review), self._filters)
 

@@ -24,20 +24,20 @@ class Reviewer(Editing):
     @reporting
     def work(self) -> None:
         """A small piece of what could wait until the annotator had seen their key's result."""
-        session = self._session
-        if session.source:
-            session.source.forget()
-        if not self._to_index:
-            self._index.learn()
-        elif self._to_index.pop(image := next(iter(self._to_index))) and image == self.image:
-            self.look_for_outside_changes()
-            self._refresh()
-            self._index.put_review(self.review, session.rules.conf)
-        else:
-            if image != self.image and image in session.documents.held:
+        session, waiting = self._session, self._to_index
+        if self.image in waiting:
+            if waiting.pop(self.image):
+                self.look_for_outside_changes()
+                self._refresh()
+            self._index_current_image()
+        elif waiting:
+            image, _ = waiting.popitem()
+            if image in session.documents.held:
                 with suppress(ReviewError):  # Saving meets it again, and then tells or asks.
                     session.documents.sync(image)
             self._index.put_review(self.review_of(image), session.rules.conf)
+        else:
+            self._index.learn()
         self._note(Event.INDEXED)
         self._enter_queue()
 

@@ -65,7 +65,7 @@ def test_it_asks_before_replacing_and_refuses_a_label_file(qtbot, dialog, street
 
 def test_cancelling_writes_nothing(qtbot, dialog, session, street, monkeypatch):
     go_on, read = threading.Event(), session.documents.read
-    monkeypatch.setattr(session.documents, "read", lambda image: go_on.wait(10) and read(image))
+    monkeypatch.setattr(session.documents, "read", lambda *args: go_on.wait(10) and read(*args))
     qtbot.keyClick(dialog, Qt.Key.Key_Return)
     qtbot.keyClick(dialog, Qt.Key.Key_Escape)
     go_on.set()

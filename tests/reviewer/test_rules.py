@@ -160,6 +160,7 @@ def test_one_step_spans_images_and_leaves_the_current_one_on_screen(me):
     me.do(("decide", targets, partial(acts.set_class, 1), "Set {}".format))
     assert (me.said, me.name, me.index.totals["boxes"]) == ("Set 4", "a.png", 11)
     assert Event.OPENED not in me.reviewer.undo(go_there=False).events
+    me.do("work")
     assert (me.index.totals["boxes"], me.index.queue_length) == (7, 8)
 
 

@@ -249,7 +249,7 @@ class YoloLabels(Labels):
                 f"{_UNITS_IN_WORDS[style.usual_units or self.units]}; if it is misread, pass --units"
             )
             problems.append(Problem(name, None, message))
-        if self.units is Units.PIXELS:
+        if self.units is Units.PIXELS and np.fmin.reduce(self._table[:, 3]) <= 1:
             largest = self._table[:, 1:5].max(axis=1)
             for index in np.flatnonzero((largest <= 1) & (largest > 0))[:1].tolist():
                 message = (

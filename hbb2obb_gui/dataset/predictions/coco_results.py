@@ -136,7 +136,7 @@ class CocoPredictions:
             self._ids[name if name.lower().endswith(IMAGE_SUFFIXES) else f"{name}."] = image
         self._matcher = NameMatcher(self._ids, dataset, by_number=not document.file_names)
 
-    def read(self, image: str, size: Size) -> tuple[Boxes | None, list[Problem]]:
+    def read(self, image: str, size: Size, stamp: object = None) -> tuple[Boxes | None, list[Problem]]:
         try:
             entry = self._matcher.entry_of(image)
         except Ambiguous as error:
@@ -161,12 +161,12 @@ class CocoPredictions:
         problems = [Problem(self._path.as_posix(), None, message) for message in messages]
         return None if faults and not len(found) else found, problems
 
-    def stamp(self, image: str, size: Size) -> object:
-        found, problems = self.read(image, size)
+    def stamp(self, image: str) -> object:
+        found, problems = self.read(image, (0, 0))  # At that size, the problems tell the file's own.
         return (
             None
             if found is None and not problems
-            else (None if found is None else found.to_bytes(), problems)
+            else (None if found is None else found.to_bytes(), ascii(problems))
         )
 
     def unmatched(self, images: Iterable[str]) -> list[str]:

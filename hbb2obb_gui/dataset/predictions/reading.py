@@ -35,11 +35,11 @@ class Predictions(Protocol):
     names: dict[int, str]
     notices: list[str]
 
-    def read(self, image: str, size: Size) -> tuple[Boxes | None, list[Problem]]:
-        """By falling confidence, or None where this image has no predictions."""
+    def stamp(self, image: str) -> object:
+        """Plain values that stand for the image's predictions as they are now. None where it has none."""
 
-    def stamp(self, image: str, size: Size) -> object:
-        """Changes whenever what `read` gives may change, and is quicker. None without predictions."""
+    def read(self, image: str, size: Size, stamp: object = None) -> tuple[Boxes | None, list[Problem]]:
+        """By falling confidence, or None where it has none. With a `stamp`, those that it stands for."""
 
     def unmatched(self, images: Sequence[str]) -> list[str]:
         """The predictions that name none of `images`."""
@@ -73,9 +73,9 @@ class FolderPredictions:
         names = choose_names([], [file for home in homes for file in names_files_in(home)], folder.parent)
         self.names, self.notices = names.by_id, names.notices
 
-    def read(self, image: str, size: Size) -> tuple[Boxes | None, list[Problem]]:
+    def read(self, image: str, size: Size, stamp: object = None) -> tuple[Boxes | None, list[Problem]]:
         try:
-            name, content = self._content(image)
+            name, content = stamp if isinstance(stamp, tuple) else self._content(image)
             if content is None:
                 return None, []
             labels = parse_labels(content, name, _STYLE)
@@ -89,7 +89,7 @@ class FolderPredictions:
         found = labels.boxes(size)
         return replace(found, scores=np.fmin(found.scores, 1.0)).by_falling_score(), labels.problems
 
-    def stamp(self, image: str, size: Size) -> object:
+    def stamp(self, image: str) -> object:
         try:
             name, content = self._content(image)
         except (Ambiguous, InputError) as error:

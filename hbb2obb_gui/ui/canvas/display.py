@@ -6,7 +6,7 @@ from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPixmap, QResizeEvent
 from PySide6.QtWidgets import QWidget
 
 from hbb2obb_gui.geometry import Floats, Size
-from hbb2obb_gui.ui.canvas.painting import BoxPainter, Scene
+from hbb2obb_gui.ui.canvas.painting import BoxPainter, Placed, Scene
 from hbb2obb_gui.ui.canvas.picture import Picture
 from hbb2obb_gui.ui.canvas.view import MAX_SCALE, View
 from hbb2obb_gui.ui.style.kind_style import colour_of
@@ -34,6 +34,8 @@ class ImageDisplay(QWidget):
         self._fitted = True
         self._layer = QPixmap()  # The picture with its boxes: dragging paints over it.
         self._layer_key: tuple[object, ...] = ()
+        self._layer_scene = self.scene
+        self._placed: Placed | None = None
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self.setMinimumSize(240, 180)
 
@@ -122,18 +124,23 @@ class ImageDisplay(QWidget):
 
     def _composed(self, picture: Picture) -> QPixmap:
         scene, lifted = self.scene, self.lifted()[0]
-        key = (picture, self.view, self.brightness, self.boxes_hidden, lifted, scene)
-        if key != self._layer_key:
-            if self._layer.size().toTuple() != self.view.screen:
-                self._layer = QPixmap(*self.view.screen)
-            self._layer.fill(QColor(colours().backdrop))
-            with QPainter(self._layer) as painter:
-                picture.rendering(self.view, self.brightness).paint(painter)
-                if not self.boxes_hidden:
-                    BoxPainter(painter, self.view, self.devicePixelRatioF(), self.font()).shapes(
-                        scene, lifted
-                    )
-            self._layer_key = key
+        key = (picture, self.view, self.brightness, self.boxes_hidden, lifted)
+        if key == self._layer_key and scene is self._layer_scene:
+            return self._layer
+        if self._layer.size().toTuple() != self.view.screen:
+            self._layer = QPixmap(*self.view.screen)
+        with QPainter(self._layer) as painter:
+            boxes = BoxPainter(painter, self.view, self.devicePixelRatioF(), self.font())
+            placed = boxes.place(scene, lifted)
+            # A decision among thousands of boxes changes few of them. A class's colour may change anywhere.
+            may_keep = key == self._layer_key and not (scene.by_class or self._layer_scene.by_class)
+            if may_keep and self._placed and (area := placed.changed_area(self._placed)) is not None:
+                painter.setClipRect(area)
+            painter.fillRect(self._layer.rect(), QColor(colours().backdrop))
+            picture.rendering(self.view, self.brightness).paint(painter)
+            if not self.boxes_hidden:
+                boxes.shapes(scene, placed)
+        self._layer_key, self._layer_scene, self._placed = key, scene, placed
         return self._layer
 
     def _paint_focus(self, boxes: BoxPainter) -> None:

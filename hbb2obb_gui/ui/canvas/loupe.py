@@ -41,10 +41,8 @@ class Loupe(QWidget):
                 return
             boxes = BoxPainter(painter, view, ratio, self.font())
             lifted, corners = display.lifted()
-            boxes.shapes(scene, lifted, faint=True)
+            boxes.shapes(scene, boxes.place(scene, lifted), faint=True)
             if scene.current is not None and not lifted:
                 boxes.finding(scene, scene.shapes.corners_of([scene.current])[0])
             elif scene.selection:
-                boxes.selected(
-                    corners if lifted else scene.shapes.corners_of(list(scene.selection)), handles=False
-                )
+                boxes.selected(corners if lifted else scene.shapes.corners_of(scene.selection), handles=False)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from PySide6.QtCore import QLine, QRect, Qt
@@ -19,6 +20,7 @@ MOST_TAGS = 80
 TAGGED_FROM = 44  # The width, in logical pixels, from which a box shows its class.
 HALO = QColor(0, 0, 0, 150)
 WHITE = QColor("white")
+_MIXING = np.array([2**49, 2**35, 2**21, 2**7])  # Packs a box and its group into one number.
 _NOTHING = np.empty(0, dtype=np.intp)
 
 
@@ -41,6 +43,30 @@ class Scene:
     tags: bool = True
 
 
+class Placed(NamedTuple):
+    """The shapes of a scene that are on screen."""
+
+    shown: Indices
+    boxes: Indices  # Their corners, in device pixels.
+    groups: Indices  # Equal for those that one pen draws.
+    crowded: bool
+    tagged: Indices  # Places among these.
+
+    def changed_area(self, before: "Placed") -> QRect | None:
+        """Outside it the two look the same. None unless both are crowds without tags."""
+        if not (self.crowded and before.crowded) or len(self.tagged) or len(before.tagged):
+            return None
+        old, new = (each.boxes @ _MIXING + each.groups for each in (before, self))
+        boxes = before.boxes[~np.isin(old, new, kind="sort")], self.boxes[~np.isin(new, old, kind="sort")]
+        if not len(changed := np.concatenate(boxes)):
+            return QRect()
+        (left, top), (right, bottom) = (
+            changed[:, :2].min(axis=0).tolist(),
+            changed[:, 2:].max(axis=0).tolist(),
+        )
+        return QRect(left - 1, top - 1, right - left + 4, bottom - top + 4)
+
+
 class BoxPainter:
     def __init__(self, painter: QPainter, view: View, ratio: float, font: QFont) -> None:
         self._painter, self._view, self._ratio = painter, view, ratio
@@ -51,15 +77,24 @@ class BoxPainter:
     def px(self, logical: float) -> int:
         return max(1, round(logical * self._ratio))
 
-    def shapes(self, scene: Scene, left_out: tuple[int, ...] = (), faint: bool = False) -> None:
+    def place(self, scene: Scene, left_out: tuple[int, ...]) -> Placed:
         shapes, view = scene.shapes, self._view
-        placed = view.to_screen(shapes.corners)
-        on_screen = (placed[:, 2:] >= 0).all(axis=1) & (placed[:, :2] <= view.screen).all(axis=1)
+        corners = view.to_screen(shapes.corners)
+        on_screen = (corners[:, 2:] >= 0).all(axis=1) & (corners[:, :2] <= view.screen).all(axis=1)
         shown = np.flatnonzero(on_screen & ~np.isin(shapes.ids, left_out) if left_out else on_screen)
-        boxes, crowded = self._pixels(shapes.corners[shown]), len(shown) > CROWD
-        kinds, settled = shapes.kinds[shown], shapes.settled[shown]
-        classes = shapes.classes[shown] if scene.by_class else np.zeros_like(kinds)
-        groups = (classes * len(Kind) + kinds) * 2 + settled
+        boxes, classes = self._pixels(shapes.corners[shown]), shapes.classes[shown] * scene.by_class
+        groups = (classes * len(Kind) + shapes.kinds[shown]) * 2 + shapes.settled[shown]
+        wide = np.flatnonzero(boxes[:, 2] - boxes[:, 0] >= self.px(TAGGED_FROM))
+        tagged = wide if scene.tags and len(wide) <= MOST_TAGS else _NOTHING
+        return Placed(shown, boxes, groups, len(shown) > CROWD, tagged)
+
+    def shapes(self, scene: Scene, placed: Placed, faint: bool = False) -> None:
+        shapes, (shown, boxes, groups, crowded, tagged) = scene.shapes, placed
+        if self._painter.hasClipping():
+            area = self._painter.clipBoundingRect()
+            x1, y1, x2, y2 = area.left(), area.top(), area.right(), area.bottom()
+            near = (boxes[:, 2:] >= (x1 - 1, y1 - 1)).all(axis=1) & (boxes[:, :2] <= (x2, y2)).all(axis=1)
+            boxes, groups = boxes[near], groups[near]
         # Findings last, so that they lie on top. `np.unique` would import numpy.ma before the first picture.
         for group in sorted(set(groups.tolist()), reverse=True):
             (class_id, kind), done = divmod(group // 2, len(Kind)), group % 2
@@ -73,10 +108,9 @@ class BoxPainter:
             if not (crowded or dim) and kind != Kind.MATCHED:
                 self._draw(rectangles, solid_pen(HALO, pen.widthF() + 2 * (kind == Kind.UNCHECKED)))
             self._draw(rectangles, pen)
-        wide = np.flatnonzero(boxes[:, 2] - boxes[:, 0] >= self.px(TAGGED_FROM))
-        if scene.tags and not faint and len(wide) <= MOST_TAGS:
+        if len(tagged) and not faint:
             tag_of = cache(lambda each: self._tag_image(scene.class_name(each), scene.class_colour(each)))
-            for at, box in zip(shown[wide].tolist(), boxes[wide].tolist(), strict=True):
+            for at, box in zip(shown[tagged].tolist(), boxes[tagged].tolist(), strict=True):
                 dismissed = shapes.settled[at] and shapes.ids[at] < 0
                 if shapes.ids[at] != scene.current and not dismissed:
                     self._place(tag_of(int(shapes.classes[at])), box)

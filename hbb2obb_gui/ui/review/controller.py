@@ -22,8 +22,8 @@ INDEX_SHOWN_EVERY_MS = 200
 
 class Controller(QObject):
     opened = Signal()  # Another image, or its picture has arrived.
-    changed = Signal()
     focused = Signal()
+    changed = Signal()
     left = Signal()  # After those, when the annotator has left an image.
     note_wanted = Signal()
     queue_entered = Signal()
@@ -67,8 +67,8 @@ class Controller(QObject):
             self._image, self.picture = image, self.loader.get(image)
             self.opened.emit()
         for event, signal in (
-            (Event.CHANGED, self.changed),
             (Event.FOCUSED, self.focused),
+            (Event.CHANGED, self.changed),
             (Event.OPENED, self.left),
             (Event.NOTE_WANTED, self.note_wanted),
             (Event.QUEUE_ENTERED, self.queue_entered),
@@ -79,6 +79,8 @@ class Controller(QObject):
             self.said.emit(message)
         if Event.OPENED in events:
             self.session.store.remember("position", image)
+        if Event.COMMITTED in events and self.reviewer.has_work:  # The next key may read the index.
+            self.show(self.reviewer.work())
         if Event.FOCUSED in events:
             self.look_ahead()
         self._untold |= events & (Event.LISTED | Event.INDEXED)

@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QSplitter
 
 from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.reviewer import wording
+from hbb2obb_gui.reviewer.cursor import Cursor
 from hbb2obb_gui.ui.canvas.canvas import Canvas
 from hbb2obb_gui.ui.canvas.painting import Scene
 from hbb2obb_gui.ui.canvas.picture import Picture
@@ -28,8 +29,8 @@ class ReviewPage(QSplitter):
     def __init__(self, controller: Controller, dispatcher: Dispatcher, look: ClassLook) -> None:
         super().__init__(Qt.Orientation.Horizontal, handleWidth=1)
         self._controller, self._dispatcher, self._look = controller, dispatcher, look
-        self._new_picture = False
         self._reviewer = controller.reviewer
+        self._painted: Cursor | None = None
         self.canvas, self.hint_line = Canvas(), HintLine()
         self._blank = QTimer(self, singleShot=True, interval=OLD_PICTURE_MS)
         self._blank.timeout.connect(
@@ -37,10 +38,8 @@ class ReviewPage(QSplitter):
         )
         controller.is_mid_gesture = lambda: self.canvas.drag is not None or self.hint_line.is_taking_note
         controller.opened.connect(self._show_picture)
-        controller.changed.connect(
-            self.show_scene
-        )  # Before the panels are made, so that the canvas goes first.
-        controller.focused.connect(self._reveal)
+        controller.changed.connect(self._show_change)
+        controller.focused.connect(self._show_focus)
         controller.note_wanted.connect(
             lambda: self.hint_line.ask_for_note(controller.handler(self._reviewer.finish_flag))
         )
@@ -114,7 +113,6 @@ class ReviewPage(QSplitter):
     def show_scene(self) -> None:
         reviewer, cursor, actions = self._reviewer, self._reviewer.cursor, self._dispatcher.actions
         names, finding = reviewer.class_name, cursor.current
-        self._show_hints()
         if not reviewer.is_visible:
             return
         self.canvas.show_scene(
@@ -132,10 +130,20 @@ class ReviewPage(QSplitter):
                 actions["tags"].isChecked(),
             )
         )
-        if self._new_picture:  # At once: the panels and the save of the last image can wait.
-            self._new_picture = False
+
+    def _show_focus(self) -> None:
+        """At once: the panels, the index and the save of the last image can wait."""
+        if self._reviewer.is_visible:
+            self.show_scene()
             self._reveal()
             self.canvas.repaint()
+            self._painted = self._reviewer.cursor
+
+    def _show_change(self) -> None:
+        painted, self._painted = self._painted, None
+        if painted is not self._reviewer.cursor:
+            self.show_scene()
+        self._show_hints()
 
     def _connect_canvas(self) -> None:
         canvas, guarded, reviewer, do = (
@@ -164,7 +172,6 @@ class ReviewPage(QSplitter):
         if picture is None:
             return self._blank.start()
         self._blank.stop()
-        self._new_picture = isinstance(picture, Picture)
         canvas.show_picture(*((picture, "") if isinstance(picture, Picture) else (None, picture)))
 
     def _reveal(self) -> None:
