@@ -7,10 +7,13 @@ replaces it with a version that installs packages.
 import contextlib
 import os
 import struct
+import warnings
 from typing import BinaryIO, NamedTuple
 
 from hbb2obb_gui.geometry import Size
 
+# Of damaged EXIF data, which an image opens without.
+warnings.filterwarnings("ignore", category=UserWarning, module="PIL.TiffImagePlugin")
 _ORIENTATION, _TIFF_WIDTH, _TIFF_HEIGHT, _TIFF_BITS = 274, 256, 257, 258
 
 
@@ -31,7 +34,10 @@ def read_header(stream: BinaryIO) -> Header | None:
     start = stream.read(32)
     stream.seek(0)
     if start.startswith(b"\xff\xd8\xff"):
-        return _jpeg(stream)
+        from PIL.JpegImagePlugin import JpegImageFile
+
+        jpeg = JpegImageFile(stream)
+        return Header("JPEG", jpeg.size, _orientation(jpeg.info.get("exif")))
     if start.startswith(b"\x89PNG\r\n\x1a\n"):
         width, height, bits = struct.unpack_from(">IIB", start, 16)
         return Header("PNG", (width, height), _orientation(_png_exif(stream)), bits > 8)
@@ -47,33 +53,6 @@ def read_header(stream: BinaryIO) -> Header | None:
     if start.startswith((b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")):
         return _tiff(stream, start)
     return None
-
-
-def _jpeg(stream: BinaryIO) -> Header:
-    """Walks the segments, which is ten times quicker than Pillow: a scan asks for every image's size."""
-    stream.seek(2)
-    exif, size = None, None
-    while True:
-        (byte,) = stream.read(1)
-        if byte != 0xFF:
-            continue
-        while byte == 0xFF:
-            (byte,) = stream.read(1)
-        if byte == 0xDA:
-            if size is None:
-                raise ValueError("no frame header")
-            return Header("JPEG", size, _orientation(exif))
-        if byte <= 1 or 0xD0 <= byte <= 0xD9:
-            continue
-        length = max(int.from_bytes(stream.read(2)) - 2, 0)
-        if 0xC0 <= byte <= 0xCF and byte not in (0xC4, 0xC8, 0xCC):
-            height, width = struct.unpack_from(">HH", stream.read(length), 1)
-            size = width, height
-        elif byte == 0xE1 and exif is None:
-            segment = stream.read(length)
-            exif = segment if segment.startswith(b"Exif\0") else None
-        else:
-            stream.seek(length, os.SEEK_CUR)
 
 
 def _png_exif(stream: BinaryIO) -> bytes | None:
@@ -101,14 +80,11 @@ def _orientation(exif: bytes | None) -> int:
     """EXIF's own tag alone: Pillow would also follow XMP, which OpenCV, and so training, ignores."""
     if not exif:
         return 1
-    exif = exif[6:] if exif.startswith(b"Exif\0") else exif
-    order = "<" if exif.startswith(b"II") else ">"
-    with contextlib.suppress(struct.error):
-        (table,) = struct.unpack_from(f"{order}I", exif, 4)
-        for entry in range(struct.unpack_from(f"{order}H", exif, table)[0]):
-            tag, _, _, value = struct.unpack_from(f"{order}HHIH", exif, table + 2 + 12 * entry)
-            if tag == _ORIENTATION:
-                return _valid(value)
+    from PIL.Image import Exif
+
+    with contextlib.suppress(SyntaxError, struct.error):
+        (tags := Exif()).load(exif)
+        return _valid(tags.get(_ORIENTATION))
     return 1
 
 

@@ -1,6 +1,6 @@
 """Text files as people save them, read so that they can be written back byte for byte."""
 
-import codecs
+import contextlib
 import io
 import os
 import re
@@ -12,44 +12,47 @@ from hbb2obb_gui.errors import InputError, reason_of
 
 MEGABYTE = 1 << 20
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
-_MARKS = (  # UTF-32 comes first: its little-endian mark starts like UTF-16's.
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
+_MARK = "\ufeff"
 
 
 class Encoding(NamedTuple):
     codec: str = "utf-8"
-    mark: bytes = b""
+    mark: str = ""
+
+    @property
+    def is_unicode(self) -> bool:
+        """Then the bytes have shown it. Any other is a guess."""
+        return self.codec.startswith("utf")
 
     def encode(self, text: str) -> bytes:
         try:
-            return self.mark + text.encode(self.codec)
+            return (self.mark + text).encode(self.codec, "surrogateescape")
         except UnicodeEncodeError:  # New text that the file's old code page can't hold.
-            return text.encode()
+            return text.encode(errors="surrogateescape")
 
 
 def decode(content: bytes, name: str) -> tuple[str, Encoding]:
-    mark = codecs.BOM_UTF8 if content.startswith(codecs.BOM_UTF8) else b""
-    candidates: tuple[str, ...] = ("utf-8", "cp1252", "latin-1")
-    if wide := next((pair for pair in _MARKS if content.startswith(pair[0])), None):
-        mark, candidates = wide[0], (wide[1],)
-    elif content[1:4:2] == b"\0\0":
-        candidates = ("utf-16-le",)
-    elif content[0:4:2] == b"\0\0":
-        candidates = ("utf-16-be",)
-    for codec in candidates:
-        try:
-            text = content[len(mark) :].decode(codec)
-        except UnicodeDecodeError:
-            continue
-        if "\0" not in text:
-            return text, Encoding(codec, mark)
+    codec = "utf-8" if content.isascii() and 0 not in content else _detected(content)
+    with contextlib.suppress(UnicodeDecodeError):
+        if "\0" not in (text := content.decode(codec, "surrogateescape")):
+            return text.removeprefix(_MARK), Encoding(codec, _MARK * text.startswith(_MARK))
     raise InputError(
         f"{name} is not text: it is damaged, or another kind of file. Restore it or move it away."
     )
+
+
+def _detected(content: bytes) -> str:
+    """It takes as long as comparing an image, so plain ASCII is not brought here."""
+    import chardet
+
+    era = chardet.EncodingEra.MODERN_WEB
+    found = chardet.detect(
+        content, encoding_era=era, max_bytes=len(content), prefer_superset=True, compat_names=False
+    )
+    codec = found["encoding"] or "utf-8"
+    if codec in ("utf-16", "utf-32"):  # Writing the file back needs its byte order.
+        return f"{codec}-{'le' if content[0] == 0xFF else 'be'}"
+    return codec.removesuffix("-sig")
 
 
 def split_lines(text: str) -> list[str]:

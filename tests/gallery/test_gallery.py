@@ -75,6 +75,7 @@ class Driver:
         self.qtbot.waitUntil(lambda: all(self.grid.loader.get(p) is not None for p in self.grid.visible()))
 
     def _show(self):
+        self.reviewer.work()
         self.gallery.update_decisions()
         self.gallery.advance()
 

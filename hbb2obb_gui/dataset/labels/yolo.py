@@ -285,6 +285,8 @@ def parse_labels(content: bytes | None, name: str, style: NewFileStyle) -> YoloL
     content = content or b""
     _check_limits(content, name)
     text, encoding = decode(content, name)
+    if not encoding.is_unicode and encoding.encode(text) != content:  # Some have two codes for one letter.
+        text, encoding = content.decode("latin-1"), Encoding("latin-1")
     ends_bare = bool(text) and not text.endswith(("\n", "\r"))
     if ends_bare:
         text += usual_line_end(text, style.line_end)

@@ -99,9 +99,11 @@ def choose_names(named: Sequence[Path], found: Iterable[Path], root: Path) -> Cl
     notices: list[str] = []
     candidates = _by_precedence(found)
     readings: dict[Path, TextNames | YamlNames] = {}
+    encodings: dict[Path, Encoding] = {}
     for path in dict.fromkeys([*named, *candidates]):
         try:
-            reading = _parse(read_names_text(path)[0], path, shown(path))
+            text, encodings[path] = read_names_text(path)
+            reading = _parse(text, path, shown(path))
         except InputError as error:
             if path in named:
                 raise
@@ -112,6 +114,11 @@ def choose_names(named: Sequence[Path], found: Iterable[Path], root: Path) -> Cl
     if not readings:
         return ClassNames(notices=notices)
     (best, reading), *others = readings.items()
+    if not encodings[best].is_unicode:
+        notices.append(
+            f"{shown(best)} is not UTF-8, and is read as {encodings[best].codec}. "
+            "If its names look wrong, save it as UTF-8."
+        )
     rivals = [path for path, other in others if _differ(other.names, reading.names)]
     if best.suffix.lower() == ".names" and best not in named:
         beside = [best, *(path for path in rivals if path.parent == best.parent)]

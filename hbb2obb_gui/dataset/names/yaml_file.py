@@ -1,7 +1,8 @@
 """Names in YAML: a list, a mapping from ids, or either under a `names` key.
 
 The document is composed into nodes and never constructed. So `no` and `007` stay text, aliases are
-never expanded, and the nodes' positions let an edit leave every other character alone.
+never expanded, and the nodes' positions let an edit leave every other character alone, which ruamel's
+own round trip does not.
 """
 
 import json

@@ -53,6 +53,7 @@ class Indexing(Listener):
                 *(session.dataset, session.store.folder),
                 hear=self._hear,
                 ended=partial(self.post, self._ended),
+                environment={"OPENBLAS_NUM_THREADS": "1"},  # Its idle threads would spin on every core.
                 low_priority=True,
             )
         except OSError as error:
