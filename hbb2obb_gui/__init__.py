@@ -4,10 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from hbb2obb_gui.api import Finding, Review, open_review
+    from hbb2obb_gui.api import Finding, Review, ReviewError, open_review
 
 __version__ = "1.0.0"
-__all__ = ["Finding", "Review", "__version__", "open_review"]
+__all__ = ["Finding", "Review", "ReviewError", "__version__", "open_review"]
 
 
 def __getattr__(name: str) -> Any:

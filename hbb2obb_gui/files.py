@@ -94,3 +94,12 @@ def _copy_permissions(original: Path, old: os.stat_result, path: Path) -> None:
 def content_hash(path: Path) -> str:
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()[:32]
+
+
+def file_stamp(path: Path) -> tuple[int, ...] | None:
+    """Changes whenever the file is written or replaced. None where there is no such file."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino

@@ -51,7 +51,9 @@ class Child:
         low_priority: bool = False,
     ) -> None:
         # With -P, a stray `random.py` in the working folder is never imported.
-        path = f"import sys; sys.path.append({str(Path(__file__).parent.parent)!a})"
+        # This copy of the package is imported, and no other that may be installed.
+        home = str(Path(__file__).parent.parent)
+        path = f"import sys; sys.path.insert(0, {home!a}); import {__package__}; del sys.path[0]"
         code = f"{path}; from {__name__} import serve_parent; serve_parent({module!r}, {low_priority})"
         with Path(log or os.devnull).open("wb") as errors:
             self._process = subprocess.Popen(
@@ -59,7 +61,7 @@ class Child:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=errors,
-                env={**os.environ, **environment},
+                env={**os.environ, "PYTHONIOENCODING": "utf-8", **environment},
                 creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
             )
         self.pid = self._process.pid

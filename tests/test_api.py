@@ -91,7 +91,7 @@ def test_a_flagged_finding_is_passed_over_and_can_still_be_decided(review):
     review.flag(finding, "ask Bo")
     assert finding not in (review.next(), *review.findings())
     assert [each["note"] for each in review.report()["findings"] if each["decision"]] == ["ask Bo"]
-    review.reject(finding)
+    review.reject(*review.findings(flagged=True))
     assert review.report()["progress"]["flagged"] == 0
 
 
@@ -117,6 +117,9 @@ def test_boxes_that_are_no_finding(review, data):
         (lambda review: review.add(FIRST, 0, (9, float("nan"), 5, 5)), "is no box"),
         (lambda review: review.add(FIRST, 0, (900, 900, 5, 5)), "outside the image"),
         (lambda review: review.move(the(review, "missed"), (900, 900, 5, 5)), "outside the image"),
+        (lambda review: review.move(the(review, "extra"), (900, 900, 5, 5)), "outside the image"),
+        (lambda review: review.add(FIRST, 0, (0.5, 0.5, 0.1, 0.1)), "not normalised"),
+        (lambda review: review.accept(None), "Expected a Finding"),
         (lambda review: review.delete(the(review, "extra")), "Reject it"),
         (lambda review: review.boxes("a.png"), "no image 'a.png'"),
     ],
@@ -173,3 +176,42 @@ def test_leaving_by_an_exception_saves_too(data):
     with pytest.raises(KeyError):
         script()
     assert (data / "labels_hbb/a.txt").read_text() == A + "0 250 250 40 40\n"
+
+
+@pytest.mark.parametrize(
+    ("kind", "acts", "decision"),
+    [
+        ("missed", [("set_class", 0)], "edit"),
+        ("conflict", [("set_class", 2)], "edit"),
+        ("extra", [("set_class", 1)], "accept"),
+        ("missed", [("reject",), ("delete",)], "delete"),
+        ("extra", [("accept",), ("delete",)], "reject"),
+    ],
+)
+def test_a_finding_is_on_record_once_with_its_last_answer(review, kind, acts, decision):
+    finding = the(review, kind)
+    for act, *arguments in acts:
+        getattr(review, act)(finding, *arguments)
+        finding = next((box for box in review.boxes(FIRST) if box.box == finding.box), None)
+    findings = review.report()["findings"]
+    assert len(findings) == 8
+    assert [(each["kind"], each["decision"]) for each in findings if each["decision"]] == [(kind, decision)]
+    assert review._index.answers.recent() == (decision != "reject", 1)
+
+
+def test_a_deleted_box_does_not_stand_for_its_equal(review, data):
+    (data / "labels_hbb/b.txt").write_text(B * 2)
+    box = review.boxes("images/b.png")[1]
+    review.delete(box)
+    with pytest.raises(ValueError, match="no longer applies"):
+        review.delete(box)
+
+
+def test_a_remap_renumbers_what_is_on_record(review, data, cli):
+    review.accept(the(review, "conflict"))
+    review.close()
+    assert cli("remap", data, "--class_map=0=2,1=0,2=1")[0] == 0
+    (fixed,) = (
+        each for each in json.loads(cli("report", data, "--format=json")[1])["findings"] if each["fixed"]
+    )
+    assert (fixed["class"], fixed["detected_class"]) == (2, 0)

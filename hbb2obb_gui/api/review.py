@@ -5,12 +5,13 @@ import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from numbers import Integral
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
 from hbb2obb_gui.api.finding import Finding
-from hbb2obb_gui.boxes import rounded
+from hbb2obb_gui.boxes import Bounds, Box, rounded
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.findings.compare import NONE, Kind
 from hbb2obb_gui.geometry import Floats, to_corners
@@ -23,6 +24,8 @@ from hbb2obb_gui.index.table import Rows
 from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.report.as_json import json_pieces
 from hbb2obb_gui.report.gathering import gather
+from hbb2obb_gui.review.document import same_boxes
+from hbb2obb_gui.review.opening import prepare_source
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.reviewer import wording
 from hbb2obb_gui.reviewer.outcome import Event, Outcome
@@ -70,13 +73,14 @@ class Review:
             return self._likeliest()
         return finding
 
-    def findings(self, image: str | None = None) -> list[Finding]:
-        """The undecided findings, by falling priority."""
+    def findings(self, image: str | None = None, *, flagged: bool = False) -> list[Finding]:
+        """The undecided findings, or else the flagged ones, by falling priority."""
+        verdict = FLAGGED if flagged else UNDECIDED
         if image is None:
             self._index_everything()
-            return list(map(self._finding, self._index.findings(UNDECIDED)))
+            return list(map(self._finding, self._index.findings(verdict)))
         self._go_to(image)
-        return self._findings_here(UNDECIDED)
+        return self._findings_here(verdict)
 
     def boxes(self, image: str) -> list[Finding]:
         """The hand-drawn boxes, in the file's order."""
@@ -118,12 +122,10 @@ class Review:
 
     def undo(self) -> bool:
         """Gives whether there was a step to undo."""
-        self._catch_up()
-        return Event.COMMITTED in self._reviewer.undo(go_there=False).events
+        return self._reverse(self._reviewer.undo)
 
     def redo(self) -> bool:
-        self._catch_up()
-        return Event.COMMITTED in self._reviewer.redo(go_there=False).events
+        return self._reverse(self._reviewer.redo)
 
     def save(self) -> int:
         """Gives the number of label files that were written."""
@@ -139,6 +141,11 @@ class Review:
         self._index_everything()
         return dict(json.loads("".join(json_pieces(gather(self._session, self._progress, detect=False)))))
 
+    def _reverse(self, key: Callable[..., Outcome]) -> bool:
+        self._catch_up()
+        self._look_outside()
+        return Event.COMMITTED in key(go_there=False).events
+
     def _likeliest(self) -> Finding | None:
         while True:
             self._catch_up()
@@ -151,11 +158,18 @@ class Review:
 
     def _index_everything(self) -> None:
         self._catch_up()
+        self._look_outside()
+        if self._session.dataset.list_again():
+            self._reviewer.take(Listed(list_images(self._session, self._progress), True, []))
         detect_missing(self._session, self._index.images, self._progress)
         with Indexer(self._session, self._progress) as indexer:
             for news in index_all(self._session, indexer, self._index.images):
                 self._reviewer.take(news)
         self._catch_up()
+
+    def _look_outside(self) -> None:
+        if Event.PREDICTIONS_REPLACED in self._reviewer.look_for_outside_changes().events:
+            prepare_source(self._session, self._progress)
 
     def _catch_up(self) -> None:
         if not self._is_open:
@@ -165,25 +179,32 @@ class Review:
 
     def _go_to(self, image: str) -> None:
         """As its files are now."""
-        if image not in self._index.numbers:
+        if (image := Path(image).as_posix()) not in self._index.numbers:
             raise InputError(f"The dataset has no image {image!r}. Its first is {self._index.images[0]!r}.")
         self._catch_up()
         self._reviewer.open(image)
+        self._look_outside()
         self._reviewer.look_again([image])
         self._catch_up()
 
     def _take_in_hand(self, finding: Finding) -> None:
+        if not isinstance(finding, Finding):
+            raise InputError(f"Expected a Finding, from next(), findings() or boxes(), and got {finding!r}.")
         self._go_to(finding.image)
         target = finding._target
         if target.kind is not None:
             applies = finding in self._findings_here(UNDECIDED, FLAGGED)
         else:
-            applies = target.box_in(self._reviewer.review) is not None
+            applies = self._equals(finding.class_id, finding.box) == finding._equals
         if not applies:
             raise InputError(
                 f"That {finding.kind} box of {finding.image} no longer applies: it was decided or changed."
             )
         self._reviewer.open(finding.image, target)
+
+    def _equals(self, class_id: int, bounds: Bounds) -> int:
+        """Of two equal boxes, one that has been deleted must not stand for the other."""
+        return int(same_boxes(self._reviewer.review.comparison.boxes, Box(class_id, np.array(bounds))).sum())
 
     def _answer(self, finding: Finding, key: Callable[[], Outcome]) -> None:
         self._take_in_hand(finding)
@@ -241,14 +262,21 @@ class Review:
             box.outline.points if box.outline else None,
             Target.of_box(review, number),
             partial(str, wording.MEANINGS[kind]),
+            self._equals(box.class_id, rounded(box.bounds)),
         )
 
 
 def _corners(box: Sequence[float]) -> Floats:
     try:
         xc, yc, width, height = map(float, box)
-        if math.isfinite(xc + yc + width + height) and min(width, height) > 0:
+        if (
+            math.isfinite(xc + yc + width + height)
+            and min(width, height) > 0
+            and max(xc, yc, width, height) > 1
+        ):
             return to_corners([xc, yc, width, height])
     except (TypeError, ValueError):
         pass
-    raise InputError(f"{box!r} is no box. Give xc, yc, w and h in pixels, with w and h above 0.")
+    raise InputError(
+        f"{box!r} is no box. Give xc, yc, w and h in pixels, not normalised, with w and h above 0."
+    )

@@ -12,7 +12,13 @@ from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.rewrite.image_names import find_images
 from hbb2obb_gui.rewrite.preparation import refuse_beside_other_windows
-from hbb2obb_gui.rewrite.restore import RestorePlan, apply_restore, plan_restore, point_numbered
+from hbb2obb_gui.rewrite.restore import (
+    RestorePlan,
+    apply_restore,
+    plan_restore,
+    point_numbered,
+    refuse_damaged,
+)
 from hbb2obb_gui.words import counted
 
 LISTED_FILES = 20
@@ -70,8 +76,9 @@ def _images(args: argparse.Namespace, session: Session) -> list[str]:
 def _list_points(session: Session, images: list[str]) -> None:
     chosen = set(map(session.documents.file_of, images))
     written = session.store.history.files_by_point()
+    refuse_damaged(session.store)
     if not written:
-        print("There are no restore points: no label file has been changed here.")
+        print("The store has no restore points.")
         return
     print(f"{'Point':>5}  {'Made':16}  {'Files':>7}  Goes back to before")
     print(f"{0:5}  {'':16}  {'':7}  everything (the originals)")

@@ -3,13 +3,13 @@
 import contextlib
 import itertools
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 
 from hbb2obb_gui.dataset.discovery import roots
 from hbb2obb_gui.dataset.discovery.image_tree import ImageTree, Parts
-from hbb2obb_gui.dataset.discovery.label_places import LabelPlaces
+from hbb2obb_gui.dataset.discovery.label_places import LabelPlaces, Place
 from hbb2obb_gui.dataset.discovery.label_search import LabelSearch
 from hbb2obb_gui.dataset.folders import (
     Folders,
@@ -119,8 +119,30 @@ class Dataset:
 
     def label_content(self, image: str) -> tuple[str, bytes | None]:
         """The label file, from the root, and its bytes."""
-        path = self._places.label_path(*_split(image))
-        return self.relative(path), read_label_bytes(path)
+        parts, name = _split(image)
+        path, place = self._places.label_path(parts, name), self._places[parts]
+        content = read_label_bytes(path)
+        if content is None and place.existed and not is_folder(place.folder):
+            # Saving would make it anew, without the image's boxes, or on the bare mount point of a share.
+            raise InputError(
+                f"The label folder {self.relative(place.folder)} has gone. "
+                "Bring it back, or open the dataset again."
+            )
+        if content is not None and not place.existed:
+            self._places.known[parts] = place._replace(existed=True)
+        return self.relative(path), content
+
+    def places_of(self, images: Iterable[str]) -> dict[Parts, Place]:
+        folders = {image.rpartition("/")[0]: image for image in images}
+        return {(parts := _split(image)[0]): self._places[parts] for image in folders.values()}
+
+    def adopt_places(self, places: Mapping[Parts, Place]) -> None:
+        """As another process has found them, perhaps before a folder was moved away."""
+        self._places.known = {**places, **self._places.known}
+
+    def list_again(self) -> bool:
+        """Forget the listings of the folders that have changed. Gives whether there were any."""
+        return self._folders.forget_changed()
 
     def relative(self, path: Path | str) -> str:
         """`path` from the root, through `..` if need be; absolute only on another drive."""

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+import time
 import unicodedata
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -15,6 +16,7 @@ from hbb2obb_gui.errors import reason_of
 
 _SYSTEM_FOLDERS = {"__macosx", "__pycache__", "$recycle.bin", "system volume information", "@eadir"}
 _GLANCE = 2_000
+_TICK_NS = 2 * 10**9  # FAT's.
 
 
 def fold(name: str) -> str:
@@ -60,7 +62,7 @@ class Listing:
 
     def __init__(self, path: Path) -> None:
         self.files: list[str] = []
-        self.error = ""
+        self.error, self.changed_ns, self.listed_ns = "", _changed_ns(path), time.time_ns()
         folders: list[str] = []
         try:
             with os.scandir(path) as entries:
@@ -104,6 +106,13 @@ class Listing:
         return self._text_stems.find(name_stem)
 
 
+def _changed_ns(folder: Path) -> int:
+    try:
+        return folder.stat().st_mtime_ns
+    except OSError:
+        return 0
+
+
 class _Stems:
     """Names by their folded stem."""
 
@@ -137,6 +146,17 @@ class Folders:
     def forget(self, paths: Iterable[Path]) -> None:
         for path in paths:
             self._listings.pop(path, None)
+
+    def forget_changed(self) -> bool:
+        """Gives whether any has. A folder's time may be too coarse to show what came just after it."""
+        changed = [
+            path
+            for path, listing in list(self._listings.items())
+            if listing.changed_ns != _changed_ns(path)
+            or abs(listing.listed_ns - listing.changed_ns) < _TICK_NS
+        ]
+        self.forget(changed)
+        return bool(changed)
 
     def errors(self, top: Path) -> list[tuple[Path, str]]:
         """The folders under `top` that couldn't be listed so far, with the reasons."""

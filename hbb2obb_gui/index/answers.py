@@ -1,21 +1,21 @@
 """The annotator's answers: put them on record, and gather those that teach the ranking."""
 
 import math
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import replace
-from itertools import islice
 
 import numpy as np
 
 from hbb2obb_gui.boxes import rounded
-from hbb2obb_gui.findings.compare import NONE
+from hbb2obb_gui.findings.compare import NONE, Kind
 from hbb2obb_gui.geometry import Mask
 from hbb2obb_gui.ranking.evidence import NO_EVIDENCE, Evidence, Facts
 from hbb2obb_gui.review.draft import Draft
-from hbb2obb_gui.store.changes import ANSWER, Answer, Change, Decision
+from hbb2obb_gui.store.changes import ANSWER, Answer, Change, Decision, Verdict
 
 MOST_TEACHING = 3_000  # The latest. A fit follows every answer, and must stay quick.
 RECENT_ANSWERS = 30
+_DISMISSAL = Kind.EXTRA.key, Verdict.REJECT
 
 
 def answered_change(draft: Draft, evidence: Evidence, listed: Mask, detector: str) -> Change:
@@ -39,6 +39,13 @@ def answered_change(draft: Draft, evidence: Evidence, listed: Mask, detector: st
         )
         added.append(Decision(ANSWER, verdict, rounded(subject.bounds), subject.class_id, answer=answer))
         removed |= dict.fromkeys(review.answers_to(finding))
+    dismissed = {each.box for each in change.added if (each.subject, each.verdict) == _DISMISSAL}
+    for earlier in review.fixed if dismissed else ():  # Deleting an accepted extra's box takes that back.
+        if earlier.answer and earlier.answer.kind == Kind.EXTRA.key and earlier.box in dismissed:
+            removed[earlier] = None
+            added.append(
+                earlier._replace(verdict=Verdict.REJECT, answer=earlier.answer._replace(was_error=False))
+            )
     return replace(change, added=(*change.added, *added), removed=(*change.removed, *removed))
 
 
@@ -48,6 +55,20 @@ def evidence_of(answer: Answer) -> Evidence:
     return np.array([named.get(name, 0) for name in Facts._fields], dtype=np.float32)
 
 
+def renumbered_answer(answer: Answer, mapping: Mapping[int, int]) -> Answer:
+    facts, detected = Facts.of(evidence_of(answer)[None]).renumbered(mapping), answer.detected_class
+    return answer._replace(
+        detected_class=None if detected is None else mapping.get(detected, detected),
+        evidence_names=Facts._fields,
+        evidence=tuple(round(float(column[0]), 5) for column in facts),
+    )
+
+
+def in_order(answers: Iterable[tuple[str, Decision]]) -> list[tuple[str, Decision]]:
+    """Oldest first. Those of one step have one time, and get an order that every launch agrees on."""
+    return sorted(answers, key=lambda pair: (pair[1].time or 0, pair[1].box, pair[0]))
+
+
 class Answers:
     """Those that were given to one detector, and that stand."""
 
@@ -55,13 +76,15 @@ class Answers:
         self.detector = detector
         self.changed = False  # Since `teaching` was last asked for.
         self._by_image: dict[str, set[Decision]] = {}
-        self._rows: dict[tuple[str, Decision], tuple[Evidence, bool]] = {}  # Oldest first.
+        self._rows: dict[tuple[str, Decision], tuple[Evidence, bool]] = {}
+        self._ordered: list[tuple[Evidence, bool]] | None = None
 
     def add(self, answers: Iterable[tuple[str, Decision]]) -> None:
         for image, decision in answers:
             if (answer := decision.answer) and answer.detector == self.detector:
                 self._by_image.setdefault(image, set()).add(decision)
-                self._rows[image, decision], self.changed = (evidence_of(answer), answer.was_error), True
+                self._rows[image, decision] = evidence_of(answer), answer.was_error
+                self.changed, self._ordered = True, None
 
     def update(self, image: str, decisions: Iterable[Decision]) -> None:
         now, before = (
@@ -71,7 +94,7 @@ class Answers:
         for withdrawn in before.difference(now):
             before.remove(withdrawn)
             del self._rows[image, withdrawn]
-            self.changed = True
+            self.changed, self._ordered = True, None
         self.add([(image, each) for each in now if each not in before])
 
     def of(self, images: Container[str]) -> list[tuple[str, Decision]]:
@@ -89,4 +112,6 @@ class Answers:
         return sum(was_error for _, was_error in latest), len(latest)
 
     def _latest(self, count: int) -> list[tuple[Evidence, bool]]:
-        return list(islice(reversed(self._rows.values()), count))
+        if self._ordered is None:
+            self._ordered = [self._rows[key] for key in in_order(self._rows)]
+        return self._ordered[-count:]

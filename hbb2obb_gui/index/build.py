@@ -7,9 +7,8 @@ from hbb2obb_gui.index.entries import Entries
 from hbb2obb_gui.index.index import Complete, FindingIndex
 from hbb2obb_gui.index.indexer import IMAGES_AT_ONCE, Fitted, Indexer, in_batches
 from hbb2obb_gui.progress import Progress
-from hbb2obb_gui.review.detections import DetectionSource, ModelSource, PredictionSource
+from hbb2obb_gui.review.detections import ModelSource, PredictionSource
 from hbb2obb_gui.review.session import Session
-from hbb2obb_gui.words import listed
 
 DETECTING = "Detecting"
 
@@ -74,23 +73,14 @@ def index_all(
 ) -> Iterator[Fitted | Entries | Complete]:
     """All that fills an index, for this process or for the parent of this one."""
     yield (fitted := indexer.fit(images))
-    readable = detected = 0
     for batch in in_batches(images):
-        yield (entries := indexer.entries(batch, fitted.ranker))
-        readable += int(entries.summaries["readable"].sum())
-        detected += int(entries.summaries["detected"].sum())
-    files = map(session.dataset.relative, session.dataset.orphan_labels())
+        yield indexer.entries(batch, fitted.ranker)
+    yield completion(session, images)
+
+
+def completion(session: Session, images: Sequence[str]) -> Complete:
+    source, files = session.source, map(session.dataset.relative, session.dataset.orphan_labels())
     orphans = {file: bool(session.store.journal.decisions(file)) for file in files}
-    yield Complete(orphans, list(_source_warnings(session.source, images, readable, detected)))
-
-
-def _source_warnings(
-    source: DetectionSource | None, images: Sequence[str], readable: int, detected: int
-) -> Iterator[str]:
-    if source and detected < readable and not source.can_detect:
-        yield (
-            f"The predictions are partial: they cover {detected:,} of {readable:,} images. "
-            "The boxes of the others are unchecked."
-        )
-    if source and (strays := source.unmatched(images)):
-        yield f"Some predictions name no image of this dataset: {listed(strays, 3)}."
+    return Complete(
+        orphans, source.unmatched(images) if source else [], bool(source and not source.can_detect)
+    )

@@ -29,6 +29,7 @@ EDGES = np.arange(BINS + 1) / BINS
 SUMMARY = np.dtype(
     [
         *((name, "?") for name in ("indexed", "detected", "checked", "readable", "labelled")),
+        ("stamp", "V8"),  # Of what the image's record was made from. It is set after loading.
         *((name, "<i4") for name in ("width", "height", "boxes", *COUNTED)),
         *((name, "<i4") for name in ("undecided", "flagged", "problems")),  # Weak findings aren't counted.
     ]
@@ -72,7 +73,6 @@ class Entries:
     pairs: Rows
     problems: dict[str, list[Problem]]
     notes: dict[NoteKey, str]
-    stamps: bytes = b""  # Of what they were made from.
 
     @classmethod
     def unpack(cls, images: Sequence[str], records: Sequence[bytes]) -> "Entries":
@@ -134,7 +134,8 @@ def pack(
         data = [summaries[place : place + 1].tobytes(), *(part[place].tobytes() for part in parts)]
         notes = _notes(decided[place]) if place in decided else []
         if place in decided:
-            data[1] += _fixed_rows(decided[place].fixed).tobytes()
+            live = np.delete(parts[0][place], decided[place].left_by_fixes)
+            data[1] = live.tobytes() + _fixed_rows(decided[place].fixed).tobytes()
         if not document.readable:  # Its boxes count, though they can't be compared.
             data[3] += np.array(
                 [(each, NOT_COMPARED, 0, 0) for each in document.boxes.classes], PAIR

@@ -1,11 +1,13 @@
 """What is known of every image of the dataset: its counts, its classes and its ranked findings."""
 
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from hbb2obb_gui.dataset.discovery.image_tree import Parts
+from hbb2obb_gui.dataset.discovery.label_places import Place
 from hbb2obb_gui.errors import Problem
 from hbb2obb_gui.findings.compare import Comparison, Rules
 from hbb2obb_gui.geometry import Floats, Indices, Mask
@@ -17,6 +19,7 @@ from hbb2obb_gui.ranking.evidence import NO_EVIDENCE, Evidence, describe_finding
 from hbb2obb_gui.ranking.ranker import Ranker, image_priorities, is_listed
 from hbb2obb_gui.review.image_review import ImageReview
 from hbb2obb_gui.store.changes import Verdict
+from hbb2obb_gui.words import listed
 
 RERANKED_AT_ONCE = 20_000
 _CLASS_COUNT = np.dtype([("image", "i4"), ("class_id", "i4"), ("count", "i4")])
@@ -68,11 +71,13 @@ class Listed(NamedTuple):
     images: list[str]
     is_last: bool
     notices: list[str]
+    places: Mapping[Parts, Place] = {}  # Where their folders keep their labels.
 
 
 class Complete(NamedTuple):
     orphans: dict[str, bool]
-    warnings: list[str]
+    strays: list[str]  # Some of the predictions that name no image.
+    is_ready_made: bool  # No more detections will come.
 
 
 News = Listed | Fitted | Entries | Complete
@@ -88,7 +93,8 @@ class FindingIndex:
         self.totals = _totals(np.zeros(0, SUMMARY))
         self.orphans: dict[str, bool] = {}  # Label files with no image, and whether each is dismissed.
         self.notices: list[str] = []  # From listing the images.
-        self.warnings: list[str] = []  # About the detections as a whole.
+        self.lapses = 0  # How often an image has lost its detections, as when its file is replaced.
+        self._complete = Complete({}, [], False)
         self.ranker, self.answers = Ranker.fit(NO_EVIDENCE, Rules()), Answers()
         self._summaries: Rows = np.zeros(0, SUMMARY)
         self._findings, self._classes = ImageRows(FINDING), ImageRows(_CLASS_COUNT)
@@ -117,7 +123,7 @@ class FindingIndex:
             self.orphans = {
                 f: self.orphans.get(f, kept) if f in changed else kept for f, kept in news.orphans.items()
             }
-            self.warnings, self.is_complete = news.warnings, True
+            self._complete, self.is_complete = news, True
 
     def _use(self, fitted: Fitted, changed: Container[str]) -> None:
         answers = Answers(fitted.detector)
@@ -142,6 +148,7 @@ class FindingIndex:
         self._waiting = grown(self._waiting, self._findings.capacity)
         self._waiting[freed], self._waiting[filled] = 0, _waiting(findings)
         summaries = select(entries.summaries, wanted)
+        self.lapses += int((self._summaries["detected"][numbers] & ~summaries["detected"]).sum())
         before, after = _totals(select(self._summaries, numbers)), _totals(summaries)
         self.totals = {name: total + after[name] - before[name] for name, total in self.totals.items()}
         self._summaries[numbers] = summaries
@@ -156,8 +163,7 @@ class FindingIndex:
         entries = Entries.unpack(
             [review.image], pack(sides, review.comparison, ranks.evidence, conf, {0: review})
         )
-        # Only a report shows the priority of a finding that has been fixed, and it has an index of its own.
-        self._put(entries.ranked(np.pad(ranks.log_odds, (0, len(entries.findings) - len(ranks.log_odds)))))
+        self._put(entries.ranked(self.ranker.log_odds(entries.findings["evidence"])))
         self.answers.update(review.image, review.document.decisions)
 
     def rank(self, review: ImageReview) -> Ranks:
@@ -184,6 +190,20 @@ class FindingIndex:
     def summaries(self) -> Rows:
         """Per image, as SUMMARY: a live view."""
         return self._summaries[: len(self.images)]
+
+    @property
+    def warnings(self) -> list[str]:
+        """About the detections as a whole."""
+        detected, readable, (_, strays, is_ready_made) = (
+            self.totals["detected"],
+            self.totals["readable"],
+            self._complete,
+        )
+        warnings = [f"Some predictions name no image of this dataset: {listed(strays, 3)}."] if strays else []
+        if is_ready_made and detected < readable:
+            partial = f"The predictions are partial: they cover {detected:,} of {readable:,} images."
+            warnings.insert(0, f"{partial} The boxes of the others are unchecked.")
+        return warnings
 
     @property
     def undecided_orphans(self) -> list[str]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from hbb2obb_gui.errors import InputError, ReviewError
 from hbb2obb_gui.findings.compare import compare
-from hbb2obb_gui.index.answers import MOST_TEACHING
+from hbb2obb_gui.index.answers import MOST_TEACHING, in_order
 from hbb2obb_gui.index.entries import Entries, pack
 from hbb2obb_gui.index.table import Rows, select
 from hbb2obb_gui.progress import SILENT, Progress
@@ -27,13 +27,22 @@ from hbb2obb_gui.store.index_file import IndexFile
 
 IMAGES_AT_ONCE = 250
 _BOXES_AT_ONCE = 10_000
-_SOURCE_CODE = ("*.py", "dataset/**/*.py", "findings/*.py", "index/*.py", "ranking/*.py", "review/*.py")
+_SOURCE_CODE = (
+    "*.py",
+    "dataset/**/*.py",
+    "findings/*.py",
+    "index/*.py",
+    "ranking/*.py",
+    "review/*.py",
+    "store/changes.py",
+)
 
 
 class Fitted(NamedTuple):
     ranker: Ranker  # Before any answer.
     detector: str
     answers: list[tuple[str, Decision]]
+    sample: bytes  # Stands for what it was fitted to.
 
 
 class Indexer:
@@ -65,7 +74,7 @@ class Indexer:
         An image with answers counts as it was before them. Else every fix would make the remaining
         errors seem rarer, and each launch would expect fewer than the last.
         """
-        session, detector = self._session, self._session.detector_title
+        session, detector = self._session, self._session.detector_key
         answers = [
             (image, each)
             for image, each in session.store.journal.answers()
@@ -95,19 +104,23 @@ class Indexer:
 
         records = self._stored("sampled", sample, stamps, outcomes)[0]
         rows = np.frombuffer(b"".join(records), "<f4").reshape(-1, NO_EVIDENCE.shape[1])
-        return Fitted(Ranker.fit(rows, session.rules), detector, answers[-MOST_TEACHING:])
+        return Fitted(
+            Ranker.fit(rows, session.rules), detector, in_order(answers)[-MOST_TEACHING:], _digest(records)
+        )
 
     def entries(self, images: Sequence[str], ranker: Ranker) -> Entries:
         """Of up to IMAGES_AT_ONCE images. Unsaved edits count, but are never stored."""
         held = self._session.documents.held
         records, stamps = self._stored(self._part, images, self.stamps, self._compared, held)
-        entries = replace(Entries.unpack(images, records), stamps=b"".join(stamps))
+        entries = Entries.unpack(images, records)
+        entries.summaries["stamp"] = stamps
         return entries.ranked(ranker.log_odds(entries.findings["evidence"]))
 
-    def boxes(self, images: Sequence[str], class_id: int, changed: Container[str]) -> Rows:
-        """One class's BOX rows, as they were last indexed. Only the `changed` images are read."""
-        stored = self._file.get(self._part, [image for image in images if image not in changed])
-        records = {image: data for image, (_, data) in stored.items()}
+    def boxes(self, images: Sequence[str], stamps: Sequence[bytes], class_id: int) -> Rows:
+        """One class's BOX rows. Only the images whose record lacks its stamp are read."""
+        stored, wanted = self._file.get(self._part, images), dict(zip(images, stamps, strict=True))
+        held = self._session.documents.held
+        records = {i: data for i, (stamp, data) in stored.items() if stamp == wanted[i] and i not in held}
         missing = [image for image in images if image not in records]
         records.update(zip(missing, (record for _, record in self._compared(missing)), strict=True))
         boxes = Entries.unpack(images, [records[image] for image in images]).boxes

@@ -8,8 +8,10 @@ from pathlib import Path
 from queue import Empty
 from typing import NamedTuple
 
+import numpy as np
+
 from hbb2obb_gui.dataset.dataset import Dataset
-from hbb2obb_gui.index.build import index_all
+from hbb2obb_gui.index.build import completion, index_all
 from hbb2obb_gui.index.entries import Entries
 from hbb2obb_gui.index.index import Listed
 from hbb2obb_gui.index.indexer import Fitted, Indexer, in_batches
@@ -44,16 +46,12 @@ def main(parent: Parent, dataset: Dataset, store_folder: Path | None) -> None:
     """Takes the three messages above, and sends (serial, News)."""
     parent.listen()
     store = GuestStore(dataset.root, store_folder)
-    images, listing, batch = list[str](), dataset.iter_images(), None
-    while batch is None or len(batch) == LISTED_AT_ONCE:
-        images += (batch := list(islice(listing, LISTED_AT_ONCE)))
-        parent.send((0, Listed(batch, len(batch) < LISTED_AT_ONCE, dataset.notices)))
-    _Service(parent, Session(dataset, store, ReviewSettings(), store.notify), images).serve()
+    _Service(parent, Session(dataset, store, ReviewSettings(), store.notify)).serve()
 
 
 class _Service:
-    def __init__(self, parent: Parent, session: Session, images: Sequence[str]) -> None:
-        self._parent, self._session, self._images = parent, session, images
+    def __init__(self, parent: Parent, session: Session) -> None:
+        self._parent, self._session, self._images = parent, session, list[str]()
         self._order: StartOver | None = None
         self._must_start = False
         self._arrived: dict[str, None] = {}
@@ -61,6 +59,7 @@ class _Service:
         self._ranker: Ranker | None = None
 
     def serve(self) -> None:
+        self._list(self._session.dataset.iter_images())
         while not self._order:
             self._hear(None)
         while True:
@@ -72,6 +71,14 @@ class _Service:
                     self._rest(time.monotonic() + rest, serial, indexer)
                     if self._must_start:
                         break
+
+    def _list(self, images: Iterator[str]) -> None:
+        dataset, batch = self._session.dataset, None
+        while batch is None or len(batch) == LISTED_AT_ONCE:
+            self._images += (batch := list(islice(images, LISTED_AT_ONCE)))
+            self._parent.send(
+                (0, Listed(batch, len(batch) < LISTED_AT_ONCE, dataset.notices, dataset.places_of(batch)))
+            )
 
     def _rest(self, until: float, serial: int, indexer: Indexer) -> None:
         """New detections are compared meanwhile."""
@@ -102,26 +109,35 @@ class _Service:
 
     def _work(self, serial: int, indexer: Indexer) -> Iterator[float]:
         """It never ends. Between its steps, it gives the seconds to rest."""
-        stamps = []  # By batch.
-        for news in index_all(self._session, indexer, self._images):
+        session, stamps, sample = self._session, [], b""  # The stamps are by batch.
+        for news in index_all(session, indexer, self._images):
             self._parent.send((serial, news))
             if isinstance(news, Fitted):
-                self._ranker = news.ranker
+                self._ranker, sample = news.ranker, news.sample
             elif isinstance(news, Entries):
-                stamps.append(news.stamps)
+                stamps.append(news.summaries["stamp"].copy())
             yield 0
-        self._session.store.cache.flush()
+        session.store.cache.flush()
         while True:
             yield WATCH_EVERY_SECONDS
+            any_changed = False
             for number, batch in enumerate(in_batches(self._images)):
-                began = time.monotonic()
-                now = indexer.stamps(batch)
-                size = len(now[0])
-                before = [stamps[number][at : at + size] for at in range(0, len(stamps[number]), size)]
-                stamps[number] = b"".join(now)
-                if changed := [image for image, a, b in zip(batch, before, now, strict=True) if a != b]:
+                began, now = time.monotonic(), np.array(indexer.stamps(batch), stamps[number].dtype)
+                if changed := [batch[at] for at in np.flatnonzero(now != stamps[number]).tolist()]:
+                    any_changed, stamps[number] = True, now
                     self._send(serial, indexer, changed)
                 yield (time.monotonic() - began) / WATCHING_SHARE
+            began = time.monotonic()
+            if session.dataset.list_again():
+                known = set(self._images)
+                if added := [image for image in session.dataset.iter_images() if image not in known]:
+                    self._list(iter(added))
+                del known
+                self._must_start = bool(added)
+                self._parent.send((serial, completion(session, self._images)))
+            if any_changed and not self._must_start:  # So that the next launch expects the same errors.
+                self._must_start = indexer.fit(self._images).sample != sample
+            yield 0 if self._must_start else (time.monotonic() - began) / WATCHING_SHARE
 
     def _send(self, serial: int, indexer: Indexer, images: Sequence[str]) -> None:
         assert self._ranker

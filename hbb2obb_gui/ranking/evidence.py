@@ -1,5 +1,6 @@
 """The plain facts about each finding. They depend on its image alone, so they outlive any fitted ranker."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -47,6 +48,14 @@ class Facts(NamedTuple):
 
     def take(self, rows: Mask | Indices) -> "Facts":
         return Facts(*(column[rows] for column in self))
+
+    def renumbered(self, mapping: Mapping[int, int]) -> "Facts":
+        new = np.vectorize(lambda each: mapping.get(int(each), each), otypes=[float])
+        bits = 1 << (new(np.arange(COMPANY_BITS)).astype(np.int64) % COMPANY_BITS)
+        high, low = np.divmod(np.bitwise_or.reduce(self.classes_in_image * bits, axis=1), 2**_BITS)
+        return self._replace(
+            labelled=new(self.labelled), detected=new(self.detected), low_classes=low, high_classes=high
+        )
 
     @property
     def agrees(self) -> Mask:

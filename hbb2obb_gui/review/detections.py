@@ -12,6 +12,7 @@ from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.images import Image, read_image
 from hbb2obb_gui.dataset.predictions.reading import Predictions, open_predictions
 from hbb2obb_gui.errors import InputError, Problem, ReviewError
+from hbb2obb_gui.files import file_stamp
 from hbb2obb_gui.geometry import Size
 from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.review.settings import ReviewSettings, remember_settings, remembered_settings
@@ -42,7 +43,7 @@ class DetectionSource:
     """Making one does no work. `prepare` may take long, and comes before anything else."""
 
     title = ""
-    fingerprint = ""  # Under which the cache has its detections.
+    fingerprint = ""  # Changes with what `prepare` reads. A model's detections are cached under it.
     can_detect = False  # More detections may come.
 
     def __init__(self, settings: ReviewSettings, dataset: Dataset, store: Store) -> None:
@@ -68,6 +69,10 @@ class DetectionSource:
         found = self.lookup(image, quick=self.can_detect)
         return found.stamp if found else None
 
+    def is_outdated(self) -> bool:
+        """Whether a file that `prepare` read has changed. It says so once."""
+        return False
+
     def unmatched(self, images: Sequence[str]) -> list[str]:
         """Predictions that name none of the images."""
         return []
@@ -84,6 +89,14 @@ class PredictionSource(DetectionSource):
         self.title = Path(self.settings.predictions or "").name
         self._predictions = open_predictions(Path(self.settings.predictions or ""), self._dataset)
         self.names, self.notices = self._predictions.names, self._predictions.notices
+        self.fingerprint = self._files_now()
+
+    def is_outdated(self) -> bool:
+        before, self.fingerprint = self.fingerprint, self._files_now()
+        return before != self.fingerprint
+
+    def _files_now(self) -> str:
+        return str(list(map(file_stamp, self._predictions.read_once)))
 
     def lookup(self, image: str, *, quick: bool = False) -> Detected:
         size, stamp, latest = self._cache.size_of(image), self.stamp(image), self._latest

@@ -7,14 +7,14 @@ import numpy as np
 
 from hbb2obb_gui.boxes import Box, Boxes
 from hbb2obb_gui.dataset.labels.interface import Labels
-from hbb2obb_gui.errors import ReviewError
+from hbb2obb_gui.errors import InputError, ReviewError
 from hbb2obb_gui.geometry import Floats, Mask, Size
 from hbb2obb_gui.store.changes import IMAGE, Change, Decision, LineEdit, decisions_after, replayed
 
 SAME_BOX_PIXELS = 0.06  # Another program may write the same box with other digits.
 
 
-class StaleChange(ReviewError):
+class StaleChange(InputError):
     """The change was made for lines that are no longer there."""
 
 

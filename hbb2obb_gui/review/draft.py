@@ -59,7 +59,8 @@ class Draft:
 
     def adjust(self, finding: int, bounds: Floats) -> None:
         """Move an extra before it is accepted."""
-        self._decide(finding, Verdict.ADJUST, moved_to=rounded(bounds))
+        if self._is_visible(bounds):
+            self._decide(finding, Verdict.ADJUST, moved_to=rounded(bounds))
 
     def draw(self, box: Box) -> None:
         if self._is_visible(box.bounds):
@@ -143,8 +144,10 @@ class Draft:
 
     def _answer_for(self, box: int, verdict: Verdict, was_wrong: bool) -> None:
         about = (self._found.box == box) | (self._found.twin == box)
-        about &= self.review.undecided | self.review.flagged
-        self.answers |= dict.fromkeys(np.flatnonzero(about).tolist(), (verdict, was_wrong))
+        is_open = self.review.undecided | self.review.flagged
+        for finding in np.flatnonzero(about).tolist():
+            if is_open[finding] or (was_wrong and self.review.answers_to(finding)):  # A change of mind.
+                self.answers[finding] = verdict, was_wrong
 
     def _decide(
         self,

@@ -8,7 +8,7 @@ import numpy as np
 from hbb2obb_gui.boxes import NO_BOXES, Boxes
 from hbb2obb_gui.errors import Problem
 from hbb2obb_gui.findings.compare import NONE, Comparison, ImageBoxes, Kind
-from hbb2obb_gui.geometry import Floats, Indices, Mask, iou, overlapping_pairs, to_corners
+from hbb2obb_gui.geometry import Floats, Indices, Mask, iou, match_greedily, overlapping_pairs, to_corners
 from hbb2obb_gui.review.detections import Detected
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.store.changes import EDITED_BOX, IMAGE, Decision, Verdict
@@ -71,6 +71,18 @@ class ImageReview:
     def fixed(self) -> list[Decision]:
         """The answers whose finding has vanished, because they changed the label."""
         return [each for each in self._answers[1] if each.answer and each.answer.was_error]
+
+    @property
+    def left_by_fixes(self) -> list[int]:
+        """The findings that only say that a fixed box differs from its detection. The fix is on record."""
+        edited = [at for at in range(len(self.comparison)) if self.is_edited(at) and not self.answers_to(at)]
+        if not edited or not (fixed := self.fixed):
+            return []
+        boxes = (
+            _solid(self.comparison.subjects.bounds[edited]),
+            _solid(np.array([each.box for each in fixed])),
+        )
+        return [edited[at] for at in match_greedily(*boxes, 0)[0].tolist()]
 
     def is_edited(self, finding: int) -> bool:
         decision = self.decisions[finding]

@@ -104,16 +104,13 @@ class OpenDocuments:
         disk = self.read(image)
         if self._store.database.failure:
             disk = replace(disk, decisions=ours.decisions)
-        if not disk.readable or (disk.saved is None and self._folder_has_gone(ours)):
+        if not disk.readable:
             if ours.dirty:
-                raise SaveFailed(disk.locked or f"The folder of {self.file_of(image)} has gone.")
+                raise SaveFailed(disk.locked)
             return ours if disk.locked == ours.locked else self._settle(ours, disk)
         if disk.saved == ours.saved and (ours.dirty or (disk.size, disk.locked) == (ours.size, ours.locked)):
-            return (
-                ours
-                if disk.decisions == ours.decisions
-                else self.hold(replace(ours, decisions=disk.decisions))
-            )
+            same = (disk.decisions, disk.size) == (ours.decisions, ours.size)
+            return ours if same else self.hold(replace(ours, decisions=disk.decisions, size=disk.size))
         if not ours.dirty or disk.saved == ours.content:
             return self._settle(ours, disk)
         if disk.saved is None:  # No choice about any line, and our boxes may be the last copy.
@@ -184,24 +181,17 @@ class OpenDocuments:
             raise LostWork(f"The store's record of unsaved changes to {unsaved.image} is damaged.") from error
         self._restate(replace(document, decisions=decisions), taken_from=unsaved.launch)
 
-    def _folder_has_gone(self, document: Document) -> bool:
-        """Saving would make it again, perhaps on the bare mount point of a share."""
-        dataset = self._dataset
-        try:
-            if document.saved is not None:
-                return not dataset.label_path(document.image).parent.is_dir()
-            return dataset.has_labels and not dataset.label_folder.is_dir()
-        except OSError:
-            return True
-
     def _last_look(self, document: Document) -> None:
         """Keep the bytes about to be replaced. Flushing takes long enough for another program to write."""
         file, path = self.file_of(document.image), self._dataset.label_path(document.image)
         before = read_label_bytes(path)
         if before not in (document.saved, None):
             raise _ChangedMeanwhile
-        with self._store.database.durably():
-            self._store.history.before_write(file, before)
+        if not self._store.keep_original(file, before):
+            raise SaveFailed(
+                f"{file} can't be saved: there is nowhere to keep its present content first "
+                f"({self._store.database.failure or 'the store is in memory'})."
+            )
         if read_label_bytes(path) != before:
             raise _ChangedMeanwhile
         if before != document.saved:

@@ -16,6 +16,7 @@ from hbb2obb_gui.review.detections import Detected, DetectionSource, Recipe, sou
 from hbb2obb_gui.review.document import Document, StaleChange
 from hbb2obb_gui.review.image_review import ImageReview, boxes_to_compare
 from hbb2obb_gui.review.open_documents import LostWork, OpenDocuments
+from hbb2obb_gui.review.outside import Outside
 from hbb2obb_gui.review.settings import (
     ReviewSettings,
     remember_model_name,
@@ -56,6 +57,7 @@ class Session:
         self._write_scores = write_scores
         self._latest: tuple[Rules, Comparison] | None = None  # Most decisions change no box.
         self._update_rules()
+        self.outside = Outside(self)
 
     def __enter__(self) -> Self:
         return self
@@ -82,8 +84,11 @@ class Session:
         self.source = source
 
     @property
-    def detector_title(self) -> str:
-        return self.source.title if self.source else ""
+    def detector_key(self) -> str:
+        """Whose findings an answer is about. Each learning from the labels goes on with the last one's."""
+        if not (source := self.source):
+            return ""
+        return "learnt" if source.settings.learned else source.settings.source_key(self.dataset.root)
 
     @property
     def criteria(self) -> Criteria:
@@ -157,6 +162,7 @@ class Session:
     def save(self, progress: Progress = SILENT, *, but: str | None = None) -> int:
         """Write every changed file that can be written, then raise the first failure. Gives their number."""
         written, failures = 0, []
+        self.outside.look()
         images = [image for image in self.documents.unsaved_images() if image != but]
         for done, image in enumerate(images):
             progress("Saving", done, len(images))

@@ -14,7 +14,7 @@ from hbb2obb_gui.review.image_review import ImageReview
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.reviewer.acts import Act
 from hbb2obb_gui.reviewer.navigation import Navigation
-from hbb2obb_gui.reviewer.outcome import Event, reporting
+from hbb2obb_gui.reviewer.outcome import Event, Overtaken, reporting
 from hbb2obb_gui.reviewer.position import Inputs
 from hbb2obb_gui.store.changes import EDITED_BOX, ORPHAN, WHOLE_IMAGE, Change, Decision, Operation, Verdict
 from hbb2obb_gui.words import counted
@@ -52,6 +52,7 @@ class Deciding(Navigation):
         self, targets: Iterable[Target], act: Act, describe: Callable[[int], str], continues: bool = False
     ) -> Operation | None:
         session, by_image = self._session, dict[str, list[Target]]()
+        self._stop_if_outdated()
         for target in targets:
             by_image.setdefault(target.image, []).append(target)
 
@@ -64,14 +65,16 @@ class Deciding(Navigation):
                     draft = Draft(review, session.settings.merge_iou)
                     applied += sum(act(draft, target) for target in of_image)
                     ranks = self._cursor.ranks if review is self.review else self._index.rank(review)
-                    changes.append(
-                        answered_change(draft, ranks.evidence, ranks.listed, session.detector_title)
-                    )
+                    changes.append(answered_change(draft, ranks.evidence, ranks.listed, session.detector_key))
             return session.commit(describe(applied), changes, continues=continues)
 
         if operation := self._run_step(step, len(by_image)):
             self._say(operation.description)
         return operation
+
+    def _stop_if_outdated(self) -> None:
+        if self._follow_outside():
+            raise Overtaken
 
     def _run_step(self, step: Callable[[Progress], Operation | None], images: int) -> Operation | None:
         """And bring the index and the cursor up to date with it."""
@@ -100,6 +103,7 @@ class Deciding(Navigation):
 
     def _reverse(self, undo: bool, go_there: bool) -> None:
         session = self._session
+        self._stop_if_outdated()
         stack = session.steps.done if undo else session.steps.undone
         if not stack:
             return self._say(f"Nothing to {'undo' if undo else 'redo'}")

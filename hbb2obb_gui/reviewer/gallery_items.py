@@ -185,9 +185,11 @@ class GalleryItems:
         with Indexer(self._session) as indexer:
             for start in range(0, len(numbers), IMAGES_AT_ONCE):
                 batch = numbers[start : start + IMAGES_AT_ONCE]
-                parts.append(
-                    indexer.boxes([self._index.images[each] for each in batch], class_id, self._seen)
+                images, stamps = (
+                    [self._index.images[each] for each in batch],
+                    self._index.summaries["stamp"][batch],
                 )
+                parts.append(indexer.boxes(images, stamps.tolist(), class_id))
                 parts[-1]["image"] = batch[parts[-1]["image"]]
         return np.concatenate(parts)
 

@@ -13,6 +13,10 @@ class Event(Flag):
     COMMITTED = auto()  # A step was done, undone or redone.
     NOTE_WANTED = auto()  # A flag waits for `finish_flag`.
     QUEUE_ENTERED = auto()
+    NAMES_REPLACED = auto()  # By another program, as the next three.
+    PREDICTIONS_REPLACED = auto()
+    PICTURE_REPLACED = auto()
+    STORE_REPLACED = auto()
     LISTED = auto()  # The index knows more images.
     INDEXED = auto()  # Its counts or its ranking have changed.
 
@@ -20,6 +24,10 @@ class Event(Flag):
 class Outcome(NamedTuple):
     events: Event = Event(0)
     messages: tuple[str, ...] = ()
+
+
+class Overtaken(Exception):
+    """Ends a call early: its key was meant for something that has just changed."""
 
 
 class Recorder:
@@ -47,6 +55,9 @@ def reporting(
         self._depth += 1
         try:
             method(self, *arguments, **named)
+        except Overtaken:
+            if self._depth > 1:
+                raise
         finally:
             self._depth -= 1
         if self._depth:

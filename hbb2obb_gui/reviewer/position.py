@@ -2,13 +2,16 @@
 
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+from hbb2obb_gui.errors import ReviewError
 from hbb2obb_gui.index.index import FindingIndex
 from hbb2obb_gui.index.queue import Queue, Target
 from hbb2obb_gui.progress import SILENT, Progress
 from hbb2obb_gui.review.image_review import ImageReview
+from hbb2obb_gui.review.outside import Replaced
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.reviewer.cursor import Cursor, Filters
 from hbb2obb_gui.reviewer.outcome import Event, Recorder, reporting
@@ -89,6 +92,8 @@ class Position(Recorder):
     def open(self, image: str, target: Target | None = None) -> None:
         """Show an image at its first undecided finding, or at `target`."""
         if image != self.image:
+            if self._outdated:
+                self._to_index[self.image] = True
             self._cursor, self._outdated = self._entering(image), False
             self._note(Event.OPENED)
             self.rest()
@@ -128,6 +133,7 @@ class Position(Recorder):
         """Take in what arrived during an edit."""
         if self._outdated:
             self._refresh()
+            self._to_index[self.image] = True
 
     @reporting
     def start_afresh(self) -> None:
@@ -137,28 +143,45 @@ class Position(Recorder):
         self.rest()
         self._to_index.setdefault(self.image, False)
 
+    def _follow_outside(self) -> bool:
+        """Gives whether what is on screen no longer holds."""
+        session = self._session
+        replaced = session.outside.take_news()
+        for each in replaced:
+            self._note(Event[f"{each.name}_REPLACED"])
+        if not replaced & ~Replaced.STORE:
+            return False
+        with suppress(ReviewError):  # Saving meets it again, and then tells or asks.
+            session.documents.sync(self.image)
+        self.start_afresh()
+        what = str(next(iter(replaced & ~Replaced.STORE)).name).lower()
+        self._say(f"Another program changed the {what}: look again")
+        return True
+
     def _judge_again(self) -> None:
         self._cursor = replace(self._cursor, at_end=False)
-        self._refresh()
+        self._refresh(go_on=True)
 
-    def _refresh(self) -> None:
-        """Compare the image anew, keeping the place in it."""
+    def _refresh(self, go_on: bool = False) -> None:
+        """Compare the image anew, keeping the place in it. `go_on` finds a place where there is none."""
         self._outdated = self._inputs.is_mid_edit()
         if self._outdated:
             return
         before, review = self._cursor, self._session.review(self.image, quick=True)
         arrived = review.detected is not None and before.review.detected is None
         cursor = self._updated(review)
-        if not cursor.selection and (arrived or (cursor.current is None and not cursor.at_end)):
+        is_adrift = cursor.current is None and not cursor.at_end and (go_on or before.current is not None)
+        if not cursor.selection and (arrived or is_adrift):
             cursor = cursor.at(cursor.first_waiting)
         self._show(cursor)
-        if arrived or (before.target and cursor.target != before.target):
+        if arrived or cursor.target != before.target:
             self.rest()
             if not cursor.selection:
                 self._focus(cursor)
 
     def _index_current_image(self) -> None:
-        self._index.put_review(self.review, self._session.rules.conf)
+        if not self._outdated:
+            self._index.put_review(self.review, self._session.rules.conf)
         if not self._to_index.get(self.image):
             self._to_index.pop(self.image, None)
 
@@ -177,6 +200,7 @@ class Position(Recorder):
 
     def _entering(self, image: str) -> Cursor:
         self._session.documents.visit(image)
+        self._session.outside.watch_picture(image)
         self._to_index.setdefault(image, False)
         review = self._session.review(image, quick=True)
         return Cursor.entering(review, self._index.rank(review), self._filters)

@@ -45,6 +45,10 @@ class Reviewer(Editing):
     def take(self, news: News) -> None:
         """From whoever fills the index."""
         index = self._index
+        if isinstance(news, Listed):
+            self._session.dataset.adopt_places(news.places)
+            if index.is_complete and news.images:
+                self._session.dataset.list_again()  # A new image may share another's label file.
         index.take(news, self._known_here)
         self._note(Event.LISTED if isinstance(news, Listed) else Event.INDEXED)
         if isinstance(news, Listed):
@@ -83,9 +87,9 @@ class Reviewer(Editing):
 
     @reporting
     def look_for_outside_changes(self) -> None:
-        """In the current image's label file, and in its decisions."""
+        """In the current image's files and decisions, and in what all images share."""
         documents, shown = self._session.documents, self.review.document
-        if self._inputs.is_mid_edit():
+        if self._inputs.is_mid_edit() or self._follow_outside():
             return
         try:
             now = documents.sync(self.image)

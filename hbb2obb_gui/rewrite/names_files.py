@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from hbb2obb_gui.dataset.dataset import Dataset
@@ -17,25 +16,15 @@ from hbb2obb_gui.store.history import Rewrite
 NEW_NAMES_FILE = "classes.yaml"
 
 
-@dataclass(frozen=True)
-class _EditedNames(ClassNames):
-    as_read: dict[int, str] = field(default_factory=dict)
-
-
 def names_path(dataset: Dataset) -> Path:
     return dataset.names.path or dataset.root / NEW_NAMES_FILE
-
-
-def written_names(dataset: Dataset) -> dict[int, str]:
-    """As they were read from the file, without this launch's changes."""
-    return dataset.names.as_read if isinstance(dataset.names, _EditedNames) else dataset.names.by_id
 
 
 def use_names(session: Session, names: Mapping[int, str]) -> bool:
     """For this launch alone. Gives whether a class map was set, to keep a renamed class's detections."""
     dataset, before = session.dataset, session.classes
     old = dataset.names
-    dataset.names = _EditedNames(dict(sorted(names.items())), old.path, old.notices, written_names(dataset))
+    dataset.names = ClassNames(dict(sorted(names.items())), old.path, old.notices, dataset.names.written)
     session.names_changed()
     if before.by_id or session.settings.class_map:
         return False
@@ -49,8 +38,8 @@ def use_names(session: Session, names: Mapping[int, str]) -> bool:
 def write_names(session: Session) -> None:
     """Put the launch's names into the names file, as a restore point."""
     dataset = session.dataset
-    session.save()  # The point lies after the decisions made so far, so it must lie after their edits.
     rewrite = _own_rewrite(dataset, dataset.names.by_id)
+    session.save()  # The point lies after the decisions made so far, so it must lie after their edits.
     operation = Operation(f"Write the class names to {rewrite.file}", (), OperationKind.BATCH)
     batch.rewrite_files(dataset, session.store, [rewrite], operation)
     session.names_changed()
@@ -62,7 +51,7 @@ def renumbered_names_files(
     """The names file and its copies, such as labelImg's classes.txt; and warnings of those left stale."""
     if not dataset.names.by_id:
         return [], []
-    path, written, warnings = names_path(dataset), written_names(dataset), []
+    path, written, warnings = names_path(dataset), dataset.names.written, []
     rewrites = [_own_rewrite(dataset, names, mapping)]
     if written != dataset.names.by_id:
         warnings.append(f"The names that you changed and haven't written go into {rewrites[0].file} too.")
@@ -84,7 +73,7 @@ def renumbered_names_files(
 
 def _own_rewrite(dataset: Dataset, names: dict[int, str], moved: dict[int, int] | None = None) -> Rewrite:
     path = names_path(dataset)
-    if os.path.lexists(path) and read_names(path) != written_names(dataset):
+    if os.path.lexists(path) and read_names(path) != dataset.names.written:
         raise ReviewError(
             f"Another program has changed {dataset.relative(path)}, so it is left alone. "
             "Open the dataset again to take its names."

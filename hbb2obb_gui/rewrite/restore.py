@@ -11,9 +11,11 @@ from hbb2obb_gui.review import batch
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.rewrite import preparation
+from hbb2obb_gui.store import Store
 from hbb2obb_gui.store.changes import ANSWER, EDITED_BOX, Change, Operation, OperationKind, edits_between
 from hbb2obb_gui.store.contents import key_of
 from hbb2obb_gui.store.history import ORIGINALS, RestorePoint, Rewrite
+from hbb2obb_gui.store.merging import HISTORY_IS_TORN
 from hbb2obb_gui.words import counted, listed
 
 MOST_JOURNALLED_EDITS = 100_000  # Going back across a remap can change millions of lines.
@@ -32,12 +34,15 @@ class RestorePlan:
     changes_classes: bool = False
     undoable: bool = False  # The inverse of `changes` gives the present bytes back.
     warnings: list[str] = field(default_factory=list)
+    lost: list[str] = field(default_factory=list)  # What a damaged store can no longer give back.
 
     def __bool__(self) -> bool:
         return bool(self.changes_by_file or self.changes)
 
     @property
     def summary(self) -> str:
+        if not self and self.lost:
+            return f"Nothing more can go back to {title_of(self.point)}: the store was damaged."
         if not self:
             return f"Nothing to undo since {title_of(self.point)}."
         text = f"Going back to {title_of(self.point)} will undo {self.counts}."
@@ -50,6 +55,12 @@ class RestorePlan:
         files = self.changes_by_file
         in_files = f"{counted(sum(files.values()), 'change')} in {counted(len(files), 'file')}"
         return f"{in_files}, and {counted(self.decisions, 'decision')}" if self.decisions else in_files
+
+
+def refuse_damaged(store: Store) -> None:
+    """A damaged page reads as no rows, which must not pass for nothing to undo."""
+    if store.database.met_damage:
+        raise ReviewError("The store is damaged. Run this again: what can be read of it is then salvaged.")
 
 
 def title_of(point: RestorePoint) -> str:
@@ -86,6 +97,13 @@ def plan_restore(
     numbering = store.history.keys_at(point, batch.NUMBERING_FILE).values()
     if set(numbering) - {key_of(batch.read_file(dataset, store, batch.NUMBERING_FILE))}:
         _plan_across_remap(session, plan, keys)
+    if store.setting(HISTORY_IS_TORN):
+        edited = map(session.documents.file_of, store.journal.images(after=point.last_operation, edited=True))
+        plan.lost += [file for file in edited if file not in keys and (file in owners or not owners)]
+        plan.lost = plan.lost or ["perhaps some files' earliest versions"]
+    if plan.lost:
+        plan.warnings.append(f"Lost when the store was damaged, and not restored: {listed(plan.lost, 20)}.")
+    refuse_damaged(store)
     plan.undoable = bool(plan.images) and _is_undoable(session, plan, owners)
     return plan
 
@@ -134,8 +152,12 @@ def _plan_files(
         if not batch.is_ours(dataset, file):
             outside.append(file)
         elif key_of(now := batch.read_file(dataset, store, file)) != keys[file]:
-            plan.rewrites.append(Rewrite(file, now, store.history.content(keys[file])))
-            plan.changes_by_file[file] = 1
+            try:
+                plan.rewrites.append(Rewrite(file, now, store.history.content(keys[file])))
+            except ReviewError:
+                plan.lost.append(file)
+            else:
+                plan.changes_by_file[file] = 1
     if outside:
         plan.warnings.append(
             f"Left as they are, being outside the dataset: {listed(outside)}. "

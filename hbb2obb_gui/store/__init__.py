@@ -3,10 +3,11 @@
 import json
 import shutil
 import sqlite3
+import tempfile
 import time
 import uuid
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,7 @@ from hbb2obb_gui.store.database import Database, NewerStore, peek_version
 from hbb2obb_gui.store.history import History
 from hbb2obb_gui.store.journal import Journal
 from hbb2obb_gui.store.locks import Locks
-from hbb2obb_gui.store.merging import OtherStore, absorb_cache, absorb_review
+from hbb2obb_gui.store.merging import OtherStore, absorb_cache, absorb_review, losses
 from hbb2obb_gui.store.schema import CACHE_FILE, CACHE_MIGRATIONS, REVIEW_FILE, REVIEW_MIGRATIONS
 
 _FILES = ((REVIEW_FILE, REVIEW_MIGRATIONS), (CACHE_FILE, CACHE_MIGRATIONS))
@@ -35,7 +36,7 @@ class Store:
     ) -> None:
         self.launch = uuid.uuid4().hex
         self.is_newer = False  # The dataset's own store is from a later version.
-        self.notify = notify
+        self.notify, self._root, self._purpose = notify, root, purpose
         self.folder, (self.database, self._detections) = self._open(root)
         self.journal = Journal(self.database, self.launch, author)
         self.history = History(self.database, self.launch, purpose)
@@ -60,7 +61,50 @@ class Store:
         row = (name, json.dumps(value), time.time())
         self.database.write(lambda db: db.execute(statement, row))
 
+    def keep_original(self, file: str, content: bytes | None) -> bool:
+        """Before a label file is written. Where this store fails, a stand-in keeps it for the next launch."""
+        with self.database.durably():
+            self.history.before_write(file, content)
+        if content is None or (self.folder and not self.database.is_behind):
+            return True
+        side = location.side_folder(self._root)
+        with suppress(NewerStore, OSError, sqlite3.Error):
+            if self.folder != side:
+                location.claim(side)
+                spare = Database(side / REVIEW_FILE, REVIEW_MIGRATIONS, wal=False, notify=self.notify)
+                with closing(spare):
+                    History(spare, self.launch, self._purpose).before_write(file, content)
+                    return not spare.is_behind
+        return False
+
+    def rejoin(self) -> bool:
+        """Where another program has removed or replaced the store, join ours to what is there now."""
+        ours = zip(_FILES, (self.database, self._detections), _ABSORBERS, strict=True)
+        detached = [each for each in ours if each[1].is_detached]
+        if not (
+            detached and self.folder and self.folder.parent.is_dir() and any(self.folder.parent.iterdir())
+        ):
+            return False  # An empty folder is the mount point of a share that has gone.
+        try:
+            location.claim(self.folder)
+            for (name, scripts), database, absorb in detached:
+                with tempfile.TemporaryDirectory() as scratch:
+                    database.move_to_new_file(copy := Path(scratch, name))
+                    with closing(OtherStore(copy, scripts)) as other, database.durably():
+                        database.write(partial(absorb, other))
+        except (NewerStore, OSError, sqlite3.Error) as error:
+            self.notify(f"The store in {self.folder} has gone, and can't be made again: {reason_of(error)}.")
+            return False
+        self.locks.close()
+        self.locks.announce()
+        self.notify(
+            f"Another program removed or replaced the store in {self.folder}. "
+            "The decisions and originals that this review knew of are back in it."
+        )
+        return True
+
     def close(self) -> None:
+        self.rejoin()
         self.cache.flush()
         if not self.database.catch_up():
             self.notify(f"The latest decisions could not be stored ({self.database.failure}).")
@@ -71,6 +115,11 @@ class Store:
     def _settle_in(self, root: Path) -> None:
         if self.folder == root / STORE_FOLDER:
             self._take_in(location.side_folder(root))
+            if service := location.sync_service(root):
+                self.notify(
+                    f"This dataset is in a {service} folder. Syncing can damage its store, or swap it for an "
+                    "older one. Pause it while you review, and review on one computer at a time."
+                )
         else:
             self.locks.announce()  # Or a launch that can write the dataset would take this store away.
 
@@ -110,7 +159,7 @@ class Store:
                     database.write(partial(absorb, other))
                 self.notify(
                     f"The store was damaged, and has been set aside as {aside}. "
-                    "What could be read of it is kept. The labels are not affected."
+                    f"What could be read of it is kept{losses(other.torn)}. The labels are not affected."
                 )
         return databases
 
@@ -152,6 +201,9 @@ class GuestStore(Store):
 
     def _settle_in(self, root: Path) -> None:
         pass
+
+    def rejoin(self) -> bool:
+        return False
 
     def _open(self, root: Path) -> tuple[Path | None, list[Database]]:
         folder = self.folder

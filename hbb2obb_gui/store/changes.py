@@ -1,12 +1,12 @@
 """What the annotator does, as data that can be stored, replayed and inverted."""
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from difflib import SequenceMatcher
 from enum import StrEnum
 from itertools import zip_longest
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from hbb2obb_gui.boxes import Bounds
 
@@ -137,10 +137,28 @@ def withdraw(decisions: list[Decision], removed: Sequence[Decision]) -> None:
 
 
 def edits_between(before: Sequence[str], after: Sequence[str]) -> tuple[LineEdit, ...]:
-    edits = []
-    for tag, start, end, position, stop in SequenceMatcher(None, before, after).get_opcodes():
-        if tag != "equal":
-            for old, new in zip_longest(before[start:end], after[position:stop]):
-                edits.append(LineEdit(position, old, new))
-                position += new is not None
+    edits, start, position = [], 0, 0
+    for end, stop in (*_common_lines(before, after), (len(before), len(after))):
+        for old, new in zip_longest(before[start:end], after[position:stop]):
+            edits.append(LineEdit(position, old, new))
+            position += new is not None
+        start, position = end + 1, stop + 1
     return tuple(edits)
+
+
+def _common_lines(before: Sequence[str], after: Sequence[str]) -> list[tuple[int, int]]:
+    """The most places, rising on both sides, of lines that stay. difflib's time grows with their square."""
+    places: dict[str, list[int]] = {}
+    for place in reversed(range(len(before))):
+        places.setdefault(before[place], []).append(place)
+    ends: list[int] = []  # Per length, the lowest place in `before` at which a run of that length ends.
+    runs: list[Any] = [None]
+    for place, line in enumerate(after):
+        if places.get(line):
+            length = bisect_left(ends, old := places[line].pop())
+            ends[length : length + 1], runs[length + 1 : length + 2] = [old], [((old, place), runs[length])]
+    pairs, run = [], runs[-1]
+    while run:
+        pair, run = run
+        pairs.append(pair)
+    return pairs[::-1]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 # Python fails to decode SQLite's message or column names where the schema's own text is damaged.
 FAILURES = (sqlite3.DatabaseError, UnicodeDecodeError)
-_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 def is_damage(error: Exception) -> bool:

@@ -1,6 +1,7 @@
 """One SQLite file that survives a full disk, damage and other processes."""
 
 import contextlib
+import re
 import sqlite3
 import threading
 import time
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from hbb2obb_gui.errors import ReviewError
+from hbb2obb_gui.files import file_stamp
 from hbb2obb_gui.store.damage import FAILURES, is_damage, marker_of, set_aside
 from hbb2obb_gui.store.locks import held
 
@@ -18,6 +20,8 @@ Migration = str | Transaction  # Statements, or a function.
 BUSY_SECONDS = 15
 CHECKED_UP_TO_BYTES = 4 * 2**20  # Checking more would delay the launch; such damage is found in use.
 _MODE_ATTEMPTS = 50
+_MISSHAPEN = ("unsupported file format", "no such table", "no such column")  # On opening, these are damage.
+_SUFFIXES = ("", "-wal", "-shm")
 
 
 class NewerStore(ReviewError):
@@ -45,9 +49,34 @@ class Database:
         self._backlog: list[Transaction] = []
         self.failure: str | None = None  # Why the last write could not be made.
         self.damaged_copy: Path | None = None  # Where opening has put a damaged file.
-        self._damage_told = False
+        self.met_damage = False
         self._guest = guest
         self._connection = self._connect() if guest else self._connect_if_sound() or self._start_anew()
+        self._identities = self._identities_now()
+
+    @property
+    def is_detached(self) -> bool:
+        """Another program has removed or replaced the file, and our handle is to one that nobody will see."""
+        return bool(self._path) and not self._closed and self._identities_now()[0] != self._identities[0]
+
+    def move_to_new_file(self, copy: Path) -> None:
+        """Open the file that is at the path now, or make one. `copy` gets what the old one held."""
+        with self._lock:
+            self.catch_up()
+            with contextlib.closing(sqlite3.connect(copy)) as target:
+                self._connection.backup(target)
+                target.execute("PRAGMA journal_mode = DELETE")
+            # The old file's log would be played into the new file.
+            for suffix, ours, now in zip(_SUFFIXES, self._identities, self._identities_now(), strict=True):
+                if suffix and now and now == ours:
+                    Path(f"{self._path}{suffix}").unlink()
+            old, self._connection = self._connection, self._connect_if_sound() or self._start_anew()
+            old.close()
+            self._identities = self._identities_now()
+
+    def _identities_now(self) -> list[int | None]:
+        stamps = (self._path and file_stamp(Path(f"{self._path}{suffix}")) for suffix in _SUFFIXES)
+        return [stamp[-1] if stamp else None for stamp in stamps]
 
     def read(self, query: str, *parameters: object) -> list[Any]:
         """The rows, or none where the file can't be read: the labels must open whatever the store does."""
@@ -94,6 +123,7 @@ class Database:
                 if self._path.exists():
                     dead, self._connection = self._connection, self._connect()
                     dead.close()
+                    self._identities = self._identities_now()
             return self.write(lambda connection: None)
 
     @contextlib.contextmanager
@@ -109,8 +139,8 @@ class Database:
                     self.read(f"PRAGMA synchronous = {level}")
 
     def report_damage(self, reason: object) -> None:
-        if self._path and not self._damage_told:
-            self._damage_told = True
+        if self._path and not self.met_damage:
+            self.met_damage = True
             with contextlib.suppress(OSError):
                 marker_of(self._path).touch()
             self._notify(
@@ -134,7 +164,7 @@ class Database:
         try:
             return self._connect()
         except FAILURES as error:
-            if not self._path or not is_damage(error):
+            if not self._path or not (is_damage(error) or str(error).startswith(_MISSHAPEN)):
                 raise
             return None
 
@@ -221,10 +251,16 @@ def peek_version(path: Path) -> int:
     for way in (*ways, "immutable=1"):
         with (
             contextlib.suppress(*FAILURES),
-            contextlib.closing(sqlite3.connect(f"{path.as_uri()}?mode=ro&{way}", uri=True)) as connection,
+            contextlib.closing(connect_read_only(path, way)) as connection,
         ):
             return _version(connection)
     return 0
+
+
+def connect_read_only(path: Path, option: str = "") -> sqlite3.Connection:
+    # SQLite refuses a server's name in the URI's authority, and takes it in the path.
+    uri = re.sub("^file://(?!/)", "file:////", path.as_uri())
+    return sqlite3.connect(f"{uri}?mode=ro&{option}", uri=True)
 
 
 def storable(text: str) -> str | bytes:

@@ -81,7 +81,7 @@ class History:
         query = "SELECT id, file FROM writes WHERE ?1 IS NULL OR file = ?1"
         for write, stored in self._database.read(query, file and storable(file)) if points else ():
             if not (name := text_of(stored)).startswith(SETTING_MARK):
-                written[points[bisect_left(starts, write) - 1]].add(name)
+                written[points[max(0, bisect_left(starts, write) - 1)]].add(name)
         return written
 
     def content(self, key: str | None) -> bytes | None:

@@ -101,9 +101,10 @@ class Journal:
                 self._database.report_damage(error)
         return tuple(decisions)
 
-    def images(self, after: str = "") -> list[str]:
-        """The images that operations later than `after` have touched."""
-        rows = self._database.read("SELECT DISTINCT image FROM changes WHERE operation > ?", after)
+    def images(self, after: str = "", edited: bool = False) -> list[str]:
+        """The images that operations later than `after` have touched; if `edited`, their labels."""
+        query = "SELECT DISTINCT image FROM changes WHERE operation > ? AND (NOT ? OR edits != '[]')"
+        rows = self._database.read(query, after, edited)
         return [text_of(image) for (image,) in rows]
 
     def stamps(self, images: Sequence[str]) -> dict[str, object]:
@@ -113,11 +114,10 @@ class Journal:
         return {text_of(image): rest for image, *rest in self._database.read(query, *map(storable, images))}
 
     def answers(self) -> list[tuple[str, Decision]]:
-        """Those that stand, each with its image, oldest first."""
+        """Those that stand, each with its image."""
         rows = self._database.read("SELECT DISTINCT image FROM changes WHERE instr(added, ?)", f'"{ANSWER}"')
         images = [text_of(image) for (image,) in rows]
-        answers = [(image, each) for image in images for each in self.decisions(image) if each.answer]
-        return sorted(answers, key=lambda pair: pair[1].time or 0)
+        return [(image, each) for image in images for each in self.decisions(image) if each.answer]
 
     def entries(self, *, launch: str | None = None) -> Iterator[Entry]:
         """The annotator's operations, oldest first."""

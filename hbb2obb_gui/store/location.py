@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -43,6 +44,15 @@ def claim(folder: Path) -> None:
             raise PermissionError("it is read-only")
     if not (folder / ".gitignore").exists():
         (folder / ".gitignore").write_text("*\n")
+
+
+def sync_service(folder: Path) -> str | None:
+    """The service whose folder holds this one. It copies SQLite's files one by one, in mid-write."""
+    named = (
+        re.match(r"(OneDrive|Dropbox|Google ?Drive|iCloud ?Drive)($|[ -])", part)
+        for part in folder.resolve().parts
+    )
+    return next((found[1] for found in named if found), None)
 
 
 def is_local(folder: Path) -> bool:

@@ -13,6 +13,10 @@ if TYPE_CHECKING:
 WAIT_SECONDS = 10
 
 
+class Busy(ReviewError):
+    pass
+
+
 class Locks:
     """With no folder (a store in memory) there is nobody to lock out."""
 
@@ -54,15 +58,15 @@ class Locks:
         return bool(self.living())
 
     @contextlib.contextmanager
-    def writing(self) -> Iterator[None]:
+    def writing(self, patient: bool = True) -> Iterator[None]:
         """Held from reading a label file to replacing it."""
         with contextlib.ExitStack() as stack:
             try:
                 if self._folder and self._folder.is_dir():
                     self._writing = self._writing or _lock(self._folder / "writing.lock")
-                    stack.enter_context(self._writing.acquire(timeout=WAIT_SECONDS))
+                    stack.enter_context(self._writing.acquire(timeout=WAIT_SECONDS * patient))
             except TimeoutError as error:
-                raise ReviewError(
+                raise Busy(
                     "Another window or command is writing these labels. Try again when it has ended."
                 ) from error
             except OSError:

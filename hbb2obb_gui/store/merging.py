@@ -5,15 +5,27 @@ Rows are matched by their ids, which also order them by time. So merging twice c
 
 import contextlib
 import sqlite3
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from hbb2obb_gui.store.columns import BadRecord, change_from, json_from, kind_from
 from hbb2obb_gui.store.damage import FAILURES
-from hbb2obb_gui.store.database import Migration, insert, migrate, peek_version
+from hbb2obb_gui.store.database import Migration, connect_read_only, insert, migrate, peek_version
+from hbb2obb_gui.words import listed
 
 Row = dict[str, Any]
+HISTORY_IS_TORN = "history_is_torn"  # The setting that makes `restore` say so.
+_FARTHEST_JUMP = 10**8
+_HOLDINGS = {
+    **dict.fromkeys(("operations", "changes"), "decisions"),
+    "unsaved": "unsaved edits",
+    **dict.fromkeys(("contents", "writes"), "earlier versions of files"),
+    "restore_points": "restore points",
+    "settings": "settings",
+    "detections": "cached detections",
+}
 
 
 class OtherStore:
@@ -41,13 +53,42 @@ class OtherStore:
                 yield row
 
     def _copy_table(self, path: Path, table: str) -> None:
-        try:
-            with contextlib.closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as source:
+        """After a damaged page it goes on, in ever longer jumps, and then reads back towards the page."""
+        columns, last, jump = _columns(self._copy, table), 0, 1
+        query = f"SELECT rowid, {', '.join(columns)} FROM {table} NOT INDEXED WHERE rowid {{}}"
+
+        def copy(condition: str) -> Iterator[int]:
+            with contextlib.closing(connect_read_only(path)) as source:
                 source.execute("PRAGMA writable_schema = ON")  # Lets SQLite read a file that was cut short.
-                for row in _rows(source, table, _columns(self._copy, table)):
-                    insert(self._copy, table, "IGNORE", **row)
-        except FAILURES:
-            self.torn.add(table)
+                for rowid, *values in source.execute(query.format(condition)):
+                    with contextlib.suppress(sqlite3.IntegrityError):
+                        insert(self._copy, table, "IGNORE", **dict(zip(columns, values, strict=True)))
+                    yield rowid
+
+        while jump < _FARTHEST_JUMP:
+            start = last + jump
+            try:
+                for rowid in copy(f">= {start} ORDER BY rowid"):
+                    last = max(last, rowid)
+                finished = True
+            except FAILURES:
+                self.torn.add(table)
+                finished = False
+            if not finished and last < start:
+                with contextlib.suppress(*FAILURES):  # The cursor fails a row ahead of the one it gives.
+                    last = max([last, *copy(f"= {start} LIMIT 1")])
+            if jump > 1 and (finished or last >= start):
+                with contextlib.suppress(*FAILURES):
+                    list(copy(f"BETWEEN {start - jump} AND {start} ORDER BY rowid DESC"))
+            if finished:
+                return
+            jump = 1 if last >= start else jump + 1 + jump // 8
+
+
+def losses(torn: set[str]) -> str:
+    """A clause that names what a damaged store's torn tables held."""
+    lost = list(dict.fromkeys(words for table, words in _HOLDINGS.items() if table in torn))
+    return f", but some or all of its {listed(lost)} are lost" if lost else ""
 
 
 def absorb_review(other: OtherStore, into: sqlite3.Connection) -> None:
@@ -69,10 +110,10 @@ def absorb_review(other: OtherStore, into: sqlite3.Connection) -> None:
             into.execute("DELETE FROM unsaved WHERE launch = ? AND image = ? AND since = ?", row)
     new = theirs - ours
     add("unsaved", (row for row in unsaved if row["since"] in new))
-    # With a part of the history, a restore would go only part of the way.
-    if not other.torn - {"unsaved", "settings", "open_batch"}:
-        add("writes", other.rows("writes"))
-        add("restore_points", (row | {"number": None} for row in other.rows("restore_points")))
+    add("writes", other.rows("writes"))
+    add("restore_points", (row | {"number": None} for row in other.rows("restore_points")))
+    if "writes" in other.torn:
+        insert(into, "settings", "REPLACE", name=HISTORY_IS_TORN, value="true", time=time.time())
     add("open_batch", other.rows("open_batch"))
     into.executemany(
         "INSERT INTO settings (name, value, time) VALUES (:name, :value, :time) "

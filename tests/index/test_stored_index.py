@@ -54,7 +54,7 @@ def test_a_second_report_compares_nothing(report):
     [
         (lambda data: rewrite(data / "labels_hbb/b.txt", "1" + B[1:]), "b"),
         (lambda data: (data / "labels_hbb/b.txt").unlink(), "b"),
-        (lambda data: (data / "labels_hbb/c.txt").write_text(""), "c"),
+        (lambda data: (data / "labels_hbb/c.txt").write_text(B), "c"),
         (lambda data: rewrite(data / "predictions/c.txt", "0 200 150 80 60 0.1\n"), "c"),
         (lambda data: write_image(data / "images/b.png", (120, 110)), "b"),
         (lambda data: write_image(data / "images/d.png"), "d"),
@@ -67,7 +67,7 @@ def test_a_change_is_noticed_and_only_its_images_are_compared(report, data, chan
     after, compared = report()
     assert compared == list(images)
     assert after == from_scratch(report, data)
-    assert after != before or (data / "labels_hbb/c.txt").exists()
+    assert after != before
 
 
 @pytest.mark.parametrize("option", ["--conf=0.5", "--merge_iou=0.3", "--class_map=0=1,1=0", "--classes=0"])

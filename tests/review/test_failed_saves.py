@@ -77,7 +77,7 @@ def test_a_store_on_a_share_that_came_back_catches_up(root, tmp_path, monkeypatc
         act(session, A, "reject", Kind.EXTRA)
         assert session.store.database.is_behind
         shutil.copytree(tmp_path / "away", root / STORE_FOLDER)  # The old handle leads nowhere.
-    assert not notices
+    assert len(notices) == 1 and "are back in it" in notices[0]
     with launch(root) as session:
         assert "extra" not in waiting(session)
 
@@ -117,13 +117,31 @@ def test_a_read_only_dataset_is_reviewed_and_its_work_comes_home(root, notices, 
         assert not session.store.journal.unsaved() and not location.side_folder(root).exists()
 
 
-def test_with_nowhere_for_a_store_labels_are_still_saved(root, tmp_path, monkeypatch, notices):
+def test_with_nowhere_to_keep_the_original_a_file_is_not_written(root, tmp_path, monkeypatch, notices):
     (root / STORE_FOLDER).write_text("a file in the way")
     monkeypatch.setattr(location, "data_dir", lambda: root / STORE_FOLDER)
     with launch(root, notices) as session:
         act(session, A, "accept", Kind.EXTRA)
-        assert saved_text(session) == LABELS + BEST_EXTRA
+        with pytest.raises(SaveFailed, match="nowhere to keep its present content"):
+            session.save()
+        assert session.save_copies(tmp_path / "copies") == 1
+    assert (root / "labels_hbb/a.txt").read_text() == LABELS
     assert "decisions last until you quit" in notices[0]
+
+
+def test_an_original_that_the_store_cannot_take_is_kept_elsewhere_for_restore(root, cli):
+    with launch(root) as session:
+        session.store.database.read("PRAGMA query_only = ON")
+        act(session, A, "accept", Kind.EXTRA)
+        assert saved_text(session) == LABELS + BEST_EXTRA
+    assert cli("restore", root, "--yes")[0] == 0
+    assert (root / "labels_hbb/a.txt").read_text() == LABELS
+
+
+def test_a_mere_sql_error_is_no_damage(root, notices):
+    with launch(root, notices) as session:
+        session.store.database.read("SELECT no_such_function()")
+    assert (notices, list((root / STORE_FOLDER).glob("*damaged*"))) == ([], [])
 
 
 FULL_DISK = """

@@ -1,16 +1,22 @@
+import contextlib
 import io
 import shlex
+import sqlite3
 import sys
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from hbb2obb_gui import open_review
 from hbb2obb_gui.errors import ReviewError
+from hbb2obb_gui.paths import STORE_FOLDER
 from hbb2obb_gui.review import batch
 from hbb2obb_gui.rewrite.restore import apply_restore, plan_restore
-from hbb2obb_gui.store.changes import OperationKind
+from hbb2obb_gui.store.changes import OperationKind, edits_between, replayed
 from hbb2obb_gui.store.history import ORIGINALS
 from tests.rewrite.rig import NEW, A, B, answer_extra, dataset_in, delete, draw, opened, remembered
-from tests.support import snapshot
+from tests.support import snapshot, write_files
 
 
 @pytest.fixture
@@ -192,3 +198,38 @@ def test_work_after_a_batch_gets_a_point_that_lies_after_it(cli, tmp_path):
         draw(session, NEW)
         session.save()
     assert (cli("restore", root, "--to", 3, "--yes")[0], state(root)) == (0, between)
+
+
+def test_after_any_damaged_page_restore_puts_a_file_back_or_says_that_it_is_lost(tmp_path, cli):
+    names = [f"{number:03}" for number in range(90)]
+    data = write_files(
+        tmp_path / "data", {f"images/{name}.png": None for name in names} | {"found/0.txt": ""}
+    )
+    write_files(data, {f"labels/{name}.txt": f"0 50 50 40 {name}\n" for name in names})
+    originals = snapshot(data)
+    with open_review(data, predictions=data / "found") as review:
+        for name in names:
+            review.add(f"images/{name}.png", 0, (200, 200, 9, 9))
+    edited, store = snapshot(data), data / STORE_FOLDER / "review.sqlite"
+    with contextlib.closing(sqlite3.connect(store)) as connection:
+        query = "SELECT min(pageno), max(pageno) FROM dbstat WHERE pagetype = 'leaf' AND name = ?"
+        pages = [
+            page
+            for table in ("writes", "contents", "changes")
+            for page in connection.execute(query, [table]).fetchone()
+        ]
+    sound = store.read_bytes()
+    for page in pages:
+        write_files(data, edited)
+        store.write_bytes(sound[: 4096 * (page - 1)] + b"\xff" * 4096 + sound[4096 * page :])
+        status, out, warnings = cli("restore", data, "--yes")
+        stayed = [name for name, content in snapshot(data).items() if content != originals[name]]
+        assert status == 0 and "Nothing to undo" not in out and "are lost" in warnings
+        assert len(stayed) < len(names)
+        assert all(name in warnings for name in stayed) or f"{len(stayed) - 20} more" in warnings
+
+
+@given(st.lists(st.sampled_from("abcdef"), max_size=12), st.lists(st.sampled_from("abcdef"), max_size=12))
+def test_the_edits_between_two_files_lead_from_one_to_the_other(before, after):
+    assert replayed(before, edits_between(before, after)) == after
+    assert len(edits_between([*"uvw", *before, *"xyz"], [*"uw", *before, *"xYz"])) == 2

@@ -103,8 +103,8 @@ def test_damage_in_the_middle_costs_only_what_it_hit(used, monkeypatch, table, l
         assert ("extra" in waiting(session)) == (table == "changes")
         assert (used / "labels_hbb/b.txt").exists() == (table != "changes")
         history = session.store.history
-        original = history.content(history.keys_at(ORIGINALS).get("labels_hbb/a.txt"))
-        assert original == (None if table in ("changes", "contents") else LABELS.encode())
+        with pytest.raises(ReviewError, match="damaged") if table == "contents" else contextlib.nullcontext():
+            assert history.content(history.keys_at(ORIGINALS)["labels_hbb/a.txt"]) == LABELS.encode()
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,14 @@
 """The child process that fills the window's index."""
 
+import shutil
+
 import psutil
+from filelock import FileLock
 
 from hbb2obb_gui.boxes import Boxes
+from hbb2obb_gui.paths import STORE_FOLDER
 from tests.every_kind import B
+from tests.support import write_files, write_image
 
 
 def test_a_change_to_an_image_that_is_not_on_screen_reaches_the_queue(me, data):
@@ -23,7 +28,7 @@ def test_new_predictions_for_the_image_on_screen_are_shown(me, data):
 def test_a_dead_child_is_told_of_and_replaced(me, data):
     me.press("Return")
     psutil.Process(me.controller.indexing.child.pid).kill()
-    me.until(lambda: "starts again" in me.banners)
+    me.until(lambda: "is restarted" in me.banners)
     (data / "predictions/c.txt").write_text("")
     me.press("X")
     me.until(lambda: me.index.queue_length == 5)
@@ -47,4 +52,37 @@ def test_the_detections_of_other_detectors_are_removed_when_asked(me):
         me.when_asked(lambda box, answer=answer: me.push(answer, box))
         me.menu("prune")
         assert cache.unused("")[0] == left
-    assert me.said.startswith("Removed the detections of 1 other detector")
+    assert me.said.startswith("Removed the detections of 1 other model or setting")
+
+
+def test_new_images_appear_and_a_replaced_one_is_shown_anew(me, data):
+    write_files(data, {"images/d.png": None, "predictions/d.txt": "0 50 50 40 40 0.9\n"})
+    write_image(data / "images/a.png", (800, 600))
+    me.until(lambda: me.canvas.picture and me.canvas.picture.size == (800, 600))
+    me.until(lambda: me.index.queue_length == 9 and len(me.reviewer.order) == 4)
+
+
+def test_the_window_goes_on_after_its_store_is_removed(me, launch, data):
+    me.press("X")
+    shutil.rmtree(data / STORE_FOLDER)
+    me.until(lambda: "removed or replaced the store" in me.banners)
+    me.press("X")
+    (data / "predictions/c.txt").write_text("")
+    me.until(lambda: me.index.queue_length == 5)
+    me.quit()
+    assert launch(data).index.queue_length == 5
+
+
+def test_leaving_an_image_does_not_wait_for_another_writer(me, data):
+    with FileLock(data / STORE_FOLDER / "writing.lock"):
+        me.press("Return", "D")
+        assert "is writing these labels" in me.banners
+    me.press("Ctrl+S")
+    assert len((data / "labels_hbb/a.txt").read_text().splitlines()) == 7
+
+
+def test_a_model_goes_over_images_again_whose_files_were_touched(launch):
+    me = launch("--demo")
+    me.until(lambda: me.index.totals["detected"] == len(me.index.images), 120)
+    me.controller.session.dataset.image_path(me.index.images[-1]).chmod(0o600)
+    me.until(lambda: me.index.lapses and me.index.totals["detected"] == len(me.index.images))

@@ -22,16 +22,20 @@ class Place(NamedTuple):
     top: Path  # `labels` for `labels/train`; the root where labels lie beside their images.
     beside: bool = False
     pooled: bool = False  # Other image folders may keep their labels here too.
+    existed: bool = False  # When it was first looked for.
 
 
 class LabelPlaces:
     def __init__(self, tree: ImageTree, folders: Folders, chosen: Path | None, *, for_training: bool) -> None:
         self._tree, self._folders, self._root, self._chosen = tree, folders, tree.root, chosen
         self._for_training = for_training
-        self._places: dict[Parts, Place] = {}
+        self.known: dict[Parts, Place] = {}
 
     def __getitem__(self, parts: Parts) -> Place:
-        return self._places.get(parts) or self._places.setdefault(parts, self._find(parts))
+        if parts not in self.known:
+            place = self._find(parts)
+            self.known.setdefault(parts, place._replace(existed=is_folder(place.folder)))
+        return self.known[parts]
 
     def label_path(self, parts: Parts, image_name: str) -> str:
         folder, own = self[parts].folder, stem(image_name)

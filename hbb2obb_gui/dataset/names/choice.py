@@ -30,6 +30,11 @@ class ClassNames:
     by_id: dict[int, str] = field(default_factory=dict)
     path: Path | None = None
     notices: list[str] = field(default_factory=list)
+    as_read: dict[int, str] | None = None  # Where this launch has changed them, and not yet written that.
+
+    @property
+    def written(self) -> dict[int, str]:
+        return self.by_id if self.as_read is None else self.as_read
 
     def label(self, class_id: int) -> str:
         return self.by_id.get(int(class_id), str(int(class_id)))

@@ -110,7 +110,7 @@ def results_file_in(folder: Path) -> Path | None:
 
 class CocoPredictions:
     def __init__(self, path: Path, dataset: Dataset) -> None:
-        self._path, self.notices = path, list[str]()
+        self._path, self.notices, self.read_once = path, list[str](), [path]
         document = _load(path)
         by_ultralytics = (
             not document.lists_images

@@ -34,6 +34,7 @@ _RUN_NAME = re.compile(r"(predict|exp|track)-?\d*")
 class Predictions(Protocol):
     names: dict[int, str]
     notices: list[str]
+    read_once: list[Path]  # The files whose changes `stamp` doesn't show.
 
     def stamp(self, image: str) -> object:
         """Plain values that stand for the image's predictions as they are now. None where it has none."""
@@ -72,6 +73,7 @@ class FolderPredictions:
             homes.append(folder.parent)
         names = choose_names([], [file for home in homes for file in names_files_in(home)], folder.parent)
         self.names, self.notices = names.by_id, names.notices
+        self.read_once = [names.path] if names.path else []
 
     def read(self, image: str, size: Size, stamp: object = None) -> tuple[Boxes | None, list[Problem]]:
         try:

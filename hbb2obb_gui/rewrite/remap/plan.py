@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.findings.compare import NONE
+from hbb2obb_gui.index.answers import renumbered_answer
 from hbb2obb_gui.progress import SILENT, Progress
 from hbb2obb_gui.review import batch
 from hbb2obb_gui.review.class_colours import CLASS_LOOK, remapped_look
@@ -159,6 +160,12 @@ def _decision_changes(session: Session, mapping: Mapping[int, int], drop: bool) 
     for image in journal.images():
         now = journal.decisions(image)
         kept = [each for each in now if each.class_id in mapping or each.class_id == NONE or not drop]
-        wanted = [each._replace(class_id=mapping.get(each.class_id, each.class_id)) for each in kept]
+        wanted = [
+            each._replace(
+                class_id=mapping.get(each.class_id, each.class_id),
+                answer=each.answer and renumbered_answer(each.answer, mapping),
+            )
+            for each in kept
+        ]
         changes.append(preparation.decision_change(image, now, wanted))
     return tuple(filter(None, changes))

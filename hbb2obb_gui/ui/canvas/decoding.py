@@ -5,6 +5,7 @@ from pathlib import Path
 
 from hbb2obb_gui.dataset.images import read_image
 from hbb2obb_gui.errors import InputError
+from hbb2obb_gui.files import file_stamp
 from hbb2obb_gui.ui.canvas.picture import Picture
 from hbb2obb_gui.ui.jobs import THREAD_PREFIX
 
@@ -13,7 +14,7 @@ class Decoding:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._lock = threading.Lock()
-        self._stamp: tuple[int, int] | None = None
+        self._stamp: object = None
         self._result: Picture | str | None = None
 
     def start(self) -> None:
@@ -24,11 +25,11 @@ class Decoding:
         """The picture, or why there is none."""
         with self._lock:
             if self._result is None:
-                self._stamp, self._result = self._current_stamp(), self._decoded()
+                self._stamp, self._result = file_stamp(self._path), self._decoded()
             return self._result
 
     def is_current(self) -> bool:
-        return self._stamp == self._current_stamp()
+        return self._stamp == file_stamp(self._path)
 
     def _decoded(self) -> Picture | str:
         try:
@@ -37,10 +38,3 @@ class Decoding:
             return str(error)
         except MemoryError:
             return f"{self._path} doesn't fit in the free memory. Close other programs, and open it again."
-
-    def _current_stamp(self) -> tuple[int, int] | None:
-        try:
-            status = self._path.stat()
-        except OSError:
-            return None
-        return status.st_size, status.st_mtime_ns

@@ -49,12 +49,16 @@ class PictureLoader(Worker):
     def get(self, image: str) -> Picture | str | None:
         """The picture or why it can't be read; None until that is known."""
         decoding = self._loaded.get(image)
+        if decoding and not decoding.is_current():
+            with self._lock:
+                self._loaded = {other: kept for other, kept in self._loaded.items() if other != image}
+            self.wake.set()
+            return None
         return decoding.result() if decoding else None
 
     def pixels(self, image: str) -> Image:
         """For the detector, which needn't decode again what is here."""
-        decoding = self._loaded.get(image)
-        if decoding and decoding.is_current() and isinstance(picture := decoding.result(), Picture):
+        if isinstance(picture := self.get(image), Picture):
             return picture.pixels
         return read_image(self._dataset.image_path(image))
 
@@ -66,7 +70,9 @@ class PictureLoader(Worker):
                     self._render_ahead()
                     self.rest()
                 else:
-                    self._loaded[image] = self._decoded(image)
+                    decoding = self._decoded(image)
+                    with self._lock:
+                        self._loaded = self._loaded | {image: decoding}
                     self.post(self.ready.emit, image)
         finally:
             self._loaded = {}

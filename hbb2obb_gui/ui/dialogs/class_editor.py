@@ -11,7 +11,7 @@ from hbb2obb_gui.errors import ReviewError
 from hbb2obb_gui.index.index import FindingIndex
 from hbb2obb_gui.review.class_colours import default_colour
 from hbb2obb_gui.review.session import Session
-from hbb2obb_gui.rewrite.names_files import names_path, use_names, write_names, written_names
+from hbb2obb_gui.rewrite.names_files import names_path, use_names, write_names
 from hbb2obb_gui.ui.dialogs.class_tables import ClassTable
 from hbb2obb_gui.ui.style.class_look import ClassLook
 from hbb2obb_gui.ui.widgets import button, column, named, plain_label, row, without_mnemonics
@@ -69,7 +69,7 @@ class ClassEditor(QDialog):
             for position, class_id in enumerate(classes):
                 self._show_class(position, class_id)
         dataset = self._session.dataset
-        file, unwritten = dataset.relative(names_path(dataset)), self._names != written_names(dataset)
+        file, unwritten = dataset.relative(names_path(dataset)), self._names != dataset.names.written
         self.write.setText(without_mnemonics(f"{'Write' if dataset.names.path else 'Create'} {file}"))
         self.write.setEnabled(unwritten)
         self.discard.setEnabled(unwritten)
@@ -157,7 +157,7 @@ class ClassEditor(QDialog):
         )
 
     def _discard(self) -> None:
-        use_names(self._session, written_names(self._session.dataset))
+        use_names(self._session, self._session.dataset.names.written)
         self._announce()
 
     def _announce(self, status: str = "") -> None:

@@ -101,7 +101,8 @@ class DatasetDialogs(QObject):
         detectors, size = store.cache.unused(source.fingerprint)
         if not detectors:
             return say("The store holds no other detector's detections")
-        what = f"the detections of {counted(detectors, 'other detector')} ({size / 1e6:,.1f} MB)"
+        others = counted(detectors, "other model or setting", "other models or settings")
+        what = f"the detections of {others} ({max(size / 1e6, 0.1):,.1f} MB)"
         question = (
             f"Remove {what}? Labels and decisions stay. A model would have to run again, "
             "and learnt detections would have to be learnt again."
@@ -119,9 +120,10 @@ class DatasetDialogs(QObject):
     def _remap(self) -> None:
         from hbb2obb_gui.ui.dialogs.remap import RemapDialog
 
-        open_dialog(RemapDialog(self._parent, self._session, self._controller.index)).remapped.connect(
-            self._remapped
-        )
+        dialog = open_dialog(RemapDialog(self._parent, self._session, self._controller.index))
+        self._controller.indexing.hold(True)  # Its thread changes the documents.
+        dialog.finished.connect(lambda: self._controller.indexing.hold(False))
+        dialog.remapped.connect(self._remapped)
 
     def _remapped(self) -> None:
         point = self._session.store.history.newest_point()

@@ -27,6 +27,8 @@ class Controller(QObject):
     left = Signal()  # After those, when the annotator has left an image.
     note_wanted = Signal()
     queue_entered = Signal()
+    names_replaced = Signal()
+    predictions_replaced = Signal()
     said = Signal(str)
     listed = Signal()
     indexed = Signal()
@@ -63,7 +65,7 @@ class Controller(QObject):
 
     def show(self, outcome: Outcome) -> None:
         events, image = outcome.events, self.reviewer.image
-        if Event.OPENED in events:
+        if events & (Event.OPENED | Event.PICTURE_REPLACED):
             self._image, self.picture = image, self.loader.get(image)
             self.opened.emit()
         for event, signal in (
@@ -72,6 +74,8 @@ class Controller(QObject):
             (Event.OPENED, self.left),
             (Event.NOTE_WANTED, self.note_wanted),
             (Event.QUEUE_ENTERED, self.queue_entered),
+            (Event.NAMES_REPLACED, self.names_replaced),
+            (Event.PREDICTIONS_REPLACED, self.predictions_replaced),
         ):
             if event in events:
                 signal.emit()
@@ -79,6 +83,8 @@ class Controller(QObject):
             self.said.emit(message)
         if Event.OPENED in events:
             self.session.store.remember("position", image)
+        if Event.STORE_REPLACED in events:
+            self.indexing.restart()
         if Event.COMMITTED in events and self.reviewer.has_work:  # The next key may read the index.
             self.show(self.reviewer.work())
         if Event.FOCUSED in events:
@@ -99,11 +105,11 @@ class Controller(QObject):
 
     def wait_for(self, task: Callable[[Progress], Any]) -> Any:
         """For long work that changes the review, in another thread."""
-        self.indexing.is_held = True
+        self.indexing.hold(True)
         try:
             return wait_for(self._parent, task)
         finally:
-            self.indexing.is_held = False
+            self.indexing.hold(False)
             QTimer.singleShot(0, self, self.handler(self.reviewer.catch_up))
 
     def detections_arrived(self, image: str) -> None:

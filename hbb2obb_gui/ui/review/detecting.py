@@ -41,6 +41,7 @@ class Detecting(QObject):
         self._busy: tuple[str, int, int] = ("", 0, 0)
         self._scan: ScanProgress | None = None
         self._warned: list[str] = []
+        self._lapses = 0
         self._paused = self._failed = self._tiles_considered = False
         controller.wanted.connect(self._want)
         controller.indexed.connect(self._show_coverage)
@@ -157,9 +158,12 @@ class Detecting(QObject):
 
     def _show_coverage(self) -> None:
         index = self._controller.index
-        if index.is_complete and (warnings := index.warnings) and warnings != self._warned:
+        if index.is_complete and (warnings := index.warnings) != self._warned:
             self._warned = warnings
-            self._banners.post(_COVERAGE, " ".join(warnings))
+            self._banners.post(_COVERAGE, " ".join(warnings)) if warnings else self._banners.clear(_COVERAGE)
+        if index.lapses != self._lapses and self._worker:
+            self._lapses = index.lapses
+            self._worker.scan_again()
 
     def _consider_tiles(self) -> None:
         found, settings = self._controller.reviewer.review.comparison, self._session.settings

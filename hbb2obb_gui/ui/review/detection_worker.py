@@ -62,11 +62,15 @@ class DetectionWorker(Worker):
         self._position = 0
         self._seconds_each: float | None = None
         self._reported = 0.0
-        self._loaded = False
+        self._loaded = self._must_rewind = False
         self.paused = False
 
     def want(self, images: Sequence[str]) -> None:
         self._wanted = tuple(images)
+        self.wake.set()
+
+    def scan_again(self) -> None:
+        self._must_rewind = True
         self.wake.set()
 
     def stop(self) -> None:
@@ -84,6 +88,8 @@ class DetectionWorker(Worker):
             self.post(self.prepared.emit, self._source)
             while True:
                 self.wake.clear()
+                if self._must_rewind:
+                    self._must_rewind, self._position, self._unreadable = False, 0, set()
                 self._serve_wanted()
                 if isinstance(self._source, ModelSource) and not self.paused:
                     self._scan(self._source)

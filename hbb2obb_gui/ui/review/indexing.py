@@ -78,8 +78,18 @@ class Indexing(Listener):
     def scan_ended(self) -> None:
         self._send(ScanEnded())
 
+    def hold(self, held: bool) -> None:
+        self.is_held = held
+        self.wake()
+
+    def restart(self) -> None:
+        if child := self.child:
+            self.child = None
+            child.stop()
+            self.start()
+
     def wake(self) -> None:
-        if not (self.is_idle or self._timer.isActive() or self.stopping.is_set()):
+        if not (self.is_idle or self.is_held or self._timer.isActive() or self.stopping.is_set()):
             self._timer.start()
 
     def _send(self, message: object) -> None:
@@ -100,8 +110,9 @@ class Indexing(Listener):
         self.wake()
 
     def _ended(self) -> None:
-        assert self.child
-        child, self.child = self.child, None
+        if not (child := self.child) or child.running:  # It was replaced on purpose.
+            return
+        self.child = None
         try:
             child.result()
         except ReviewError as error:
@@ -113,5 +124,5 @@ class Indexing(Listener):
         self._restart.start(self._restart_ms)
         self._restart_ms = min(4 * self._restart_ms, LAST_RESTART_MS)
         self.failed.emit(
-            f"Comparing the dataset stopped, and starts again. {cause} Your work is not affected."
+            f"Comparing the dataset was interrupted, and is restarted. {cause} Your work is not affected."
         )

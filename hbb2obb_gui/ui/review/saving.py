@@ -1,5 +1,6 @@
 """Save from the window, and keep an eye on what other programs do to the label file that is shown."""
 
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -8,7 +9,8 @@ from PySide6.QtWidgets import QApplication, QFileDialog, QWidget
 
 from hbb2obb_gui.errors import ReviewError, reason_of
 from hbb2obb_gui.review.reconcile import BothChanged
-from hbb2obb_gui.rewrite.names_files import names_path, write_names, written_names
+from hbb2obb_gui.rewrite.names_files import names_path, write_names
+from hbb2obb_gui.store.locks import Busy
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.shell.banners import Banners
 from hbb2obb_gui.ui.widgets import ask
@@ -46,7 +48,7 @@ class Saving(QObject):
         if not images and not asked:
             return True
         try:
-            written = self._write(but, may_ask=asked or self._failure is None)
+            written = self._write(but, asked)
         except ReviewError as error:
             if asked or self._failure is None:
                 choices = {"Try again": self.save, "Save copies elsewhere…": self.save_copies}
@@ -90,13 +92,23 @@ class Saving(QObject):
             if answer == "Cancel":
                 return False
             if answer == "Close anyway" or (answer == answers[1] and self.save_copies()):
-                break
+                return True
+        database = self._session.store.database
+        while not database.catch_up():
+            text = (
+                f"The latest decisions can't be stored ({database.failure}). If you close now, they are lost."
+            )
+            answer = ask(
+                self._parent, "Decisions are not stored", text, ["Try again", "Close anyway", "Cancel"]
+            )
+            if answer != "Try again":
+                return answer == "Close anyway"
         return True
 
     def may_leave_names(self) -> bool:
         """Boxes are saved with their ids, which would mean nothing tomorrow without a new class's name."""
         dataset = self._session.dataset
-        if dataset.names.by_id == written_names(dataset):
+        if dataset.names.by_id == dataset.names.written:
             return True
         file, answers = dataset.relative(names_path(dataset)), ["Write them", "Drop them", "Cancel"]
         answer = ask(self._parent, "New class names", f"Your class names are not in {file} yet.", answers)
@@ -112,12 +124,15 @@ class Saving(QObject):
         if not QApplication.activeModalWidget():
             self._controller.show(self._controller.reviewer.look_for_outside_changes())
 
-    def _write(self, but: str | None, may_ask: bool) -> int:
-        session = self._session
+    def _write(self, but: str | None, asked: bool) -> int:
+        session, may_ask = self._session, asked or self._failure is None
         while True:
             try:
                 if len(session.documents.unsaved_images()) <= SAVED_WITHOUT_DIALOG:
-                    return session.save(but=but)
+                    with suppress(Busy), session.store.locks.writing(patient=False):
+                        return session.save(but=but)
+                    if not asked:
+                        raise Busy("Another window or command is writing these labels.")
                 return int(self._controller.wait_for(partial(session.save, but=but)))
             except BothChanged as clash:
                 from hbb2obb_gui.ui.dialogs.clashes import choose_sides

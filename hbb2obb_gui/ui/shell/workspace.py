@@ -59,6 +59,8 @@ class Workspace(QStackedWidget):
         self.page.canvas.dragged.connect(lambda: banners.freeze(self.page.canvas.drag is not None))
         self.page.canvas.pressed.connect(lambda: banners.freeze(self.page.canvas.picture is not None))
         controller.changed.connect(self.title_changed)
+        controller.names_replaced.connect(self._classes_changed)
+        controller.predictions_replaced.connect(self.detecting.start)
         controller.rules_replaced.connect(self._leave_gallery)
         controller.opened.connect(self._starter.start)  # Not to slow the first picture.
         dispatcher.key_pressed.connect(controller.reviewer.stay)

@@ -1,0 +1,113 @@
+"""The world changes under an open review."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from hbb2obb_gui import open_review
+from hbb2obb_gui.errors import ReviewError
+from hbb2obb_gui.paths import STORE_FOLDER
+from tests.every_kind import A_LINES, A, B
+from tests.support import write_files, write_image
+
+
+def remove(store, older):
+    shutil.rmtree(store)
+
+
+def replace_folder(store, older):
+    shutil.rmtree(store)
+    older.rename(store)
+
+
+def replace_file(store, older):
+    (older / "review.sqlite").replace(store / "review.sqlite")
+
+
+@pytest.mark.parametrize("change", [remove, replace_folder, replace_file])
+def test_a_store_that_goes_gets_all_its_decisions_and_originals_back(start, data, tmp_path, cli, change):
+    start().session.close()
+    older = shutil.copytree(data / STORE_FOLDER, tmp_path / "older")
+    me = start()
+    me.do("accept")
+    me.session.save()
+    change(data / STORE_FOLDER, older)
+    me.do("reject", "accept")
+    me.session.save()
+    me.session.close()
+    assert json.loads(cli("report", data, "--format=json")[1])["progress"]["decided"] == 3
+    assert cli("restore", data, "--yes")[0] == 0
+    assert (data / "labels_hbb/a.txt").read_text() == A
+
+
+def test_renumbered_classes_are_followed_by_the_next_key_and_by_unsaved_boxes(start, data):
+    (data / "predictions/classes.txt").write_text("car\nbus\ntruck\n")
+    me = start()
+    me.do("accept")
+    renumbered = [f"{2 - int(line[0])}{line[1:]}" for line in A_LINES]
+    write_files(data, {"classes.txt": "truck\nbus\ncar\n", "labels_hbb/a.txt": "".join(renumbered)})
+    me.do("accept")
+    assert (me.said, len(me.lines)) == ("Another program changed the names: look again", 7)
+    me.do("accept")
+    me.session.save()
+    assert me.lines == [*renumbered, "2 250 250 40 40\n", "0 350 250 40 40\n"]
+
+
+def test_a_box_is_not_drawn_on_a_picture_that_has_been_replaced(start, data):
+    (data / "labels_hbb/a.txt").write_text("0 0.5 0.5 0.1 0.1\n")
+    me, draw = start(), ("draw", np.array([100.0, 100, 300, 200]))
+    me.do(draw)
+    write_image(data / "images/a.png", (800, 600))
+    me.do(draw)
+    assert (me.said, len(me.lines)) == ("Another program changed the picture: look again", 2)
+    me.do(draw)
+    assert me.lines[-1] == "0 0.2500 0.2500 0.2500 0.1667\n"
+
+
+def test_a_label_folder_that_has_gone_is_not_made_again(tmp_path):
+    files = {
+        "images/train/a.png": None,
+        "images/val/b.png": None,
+        "labels/train/a.txt": B,
+        "labels/val/b.txt": B,
+    }
+    data = write_files(tmp_path / "splits", files | {"found/a.txt": ""})
+    with open_review(data, predictions=data / "found") as review:
+        (data / "labels/val").rename(data / "labels/old")
+        with pytest.raises(ReviewError, match="labels/val has gone"):
+            review.add("images/val/b.png", 0, (9, 9, 5, 5))
+        (data / "labels/old").rename(data / "labels/val")
+        review.add("images/val/b.png", 0, (9, 9, 5, 5))
+    assert (data / "labels/val/b.txt").read_text() == B + "0 9 9 5 5\n"
+
+
+def test_a_script_meets_new_images_and_a_changed_results_file(data):
+    def results(*images):
+        rows = [
+            {"image_id": each, "category_id": 0, "bbox": [300, 9, 20, 20], "score": 0.9} for each in images
+        ]
+        (data / "results.json").write_text(json.dumps(rows))
+
+    results("a")
+    with open_review(data, predictions=data / "results.json") as review:
+        write_image(data / "images/d.png")
+        results("c", "d")
+        extras = {each.image for each in review.findings() if each.kind == "extra"}
+    assert extras == {"images/c.png", "images/d.png"}
+
+
+def test_news_of_an_unchanged_image_makes_no_finding_current(me):
+    me.do(("set_likely", True), ("open", "images/a.png"), ("select", [0]), "delete")
+    me.fill_index()
+    assert me.kind is None
+
+
+def test_what_arrives_during_an_edit_reaches_the_index_afterwards(me, data):
+    me.mid_edit = True
+    (data / "predictions/a.txt").write_text("")
+    me.fill_index()
+    me.mid_edit = False
+    me.do("catch_up")
+    assert me.index.summaries["extra"][0] == 0
