@@ -163,7 +163,9 @@ class FindingIndex:
         entries = Entries.unpack(
             [review.image], pack(sides, review.comparison, ranks.evidence, conf, {0: review})
         )
-        self._put(entries.ranked(self.ranker.log_odds(entries.findings["evidence"])))
+        live = np.delete(ranks.log_odds, review.left_by_fixes)
+        # Only a report shows the priority of a finding that has been fixed, and it has an index of its own.
+        self._put(entries.ranked(np.pad(live, (0, len(entries.findings) - len(live)))))
         self.answers.update(review.image, review.document.decisions)
 
     def rank(self, review: ImageReview) -> Ranks:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -52,6 +52,11 @@ class DetectionSource:
         self.notices: Sequence[str] = ()
         self.kept_classes = settings.detector.classes
         self.model_name = settings.detector.model  # As it was asked for; `prepare` finds its file.
+
+    @cached_property
+    def key(self) -> str:
+        """Whose findings an answer is about. Each learning from the labels goes on with the last one's."""
+        return "learnt" if self.settings.learned else self.settings.source_key(self._dataset.root)
 
     @property
     def recipe(self) -> Recipe:

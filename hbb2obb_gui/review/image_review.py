@@ -72,7 +72,7 @@ class ImageReview:
         """The answers whose finding has vanished, because they changed the label."""
         return [each for each in self._answers[1] if each.answer and each.answer.was_error]
 
-    @property
+    @cached_property
     def left_by_fixes(self) -> list[int]:
         """The findings that only say that a fixed box differs from its detection. The fix is on record."""
         edited = [at for at in range(len(self.comparison)) if self.is_edited(at) and not self.answers_to(at)]

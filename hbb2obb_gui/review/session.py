@@ -85,10 +85,7 @@ class Session:
 
     @property
     def detector_key(self) -> str:
-        """Whose findings an answer is about. Each learning from the labels goes on with the last one's."""
-        if not (source := self.source):
-            return ""
-        return "learnt" if source.settings.learned else source.settings.source_key(self.dataset.root)
+        return self.source.key if self.source else ""
 
     @property
     def criteria(self) -> Criteria:

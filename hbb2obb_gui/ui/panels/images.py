@@ -128,7 +128,8 @@ class ImagePanel(QWidget):
         if kind is not None or class_id is not None:
             shown &= index.images_with(kind, class_id)
         if wanted := fold(self.search.text().strip()):
-            self._searchable += map(fold, index.images[len(self._searchable) : len(shown)])
+            if unfolded := index.images[len(self._searchable) : len(shown)]:
+                self._searchable += fold("\0".join(unfolded)).split("\0")
             shown &= np.array([wanted in name for name in self._searchable], dtype=bool)
         order = np.flatnonzero(shown)
         if self.sorting.currentData():

@@ -85,7 +85,7 @@ class Controller(QObject):
             self.session.store.remember("position", image)
         if Event.STORE_REPLACED in events:
             self.indexing.restart()
-        if Event.COMMITTED in events and self.reviewer.has_work:  # The next key may read the index.
+        if events & (Event.COMMITTED | Event.OPENED) == Event.COMMITTED:  # The next key may read the index.
             self.show(self.reviewer.work())
         if Event.FOCUSED in events:
             self.look_ahead()

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from hbb2obb_gui.ui.gallery.page import GalleryPage
 
 FIRST_PAINT_MS = 50  # The first picture may be decoded before the window is on the screen.
+BETWEEN_PARTS_MS = 15
 # While a box is being dragged, only these may run: any other would change what is under the mouse.
 _DURING_A_DRAG = frozenset({"escape", "peek", "zoom_in", "zoom_out", "darker", "brighter", "quit"})
 
@@ -52,6 +53,12 @@ class Workspace(QStackedWidget):
         self.dialogs = DatasetDialogs(
             self, opened.request, controller, self.detecting, self.saving, self.look, banners
         )
+        self._to_start = [
+            self.detecting.start,
+            controller.indexing.start,
+            session.store.locks.announce,
+            self.notices.start,
+        ]
         self._starter = QTimer(self, singleShot=True, interval=FIRST_PAINT_MS)
         self._starter.timeout.connect(self._start)
         self.addWidget(self.page)
@@ -166,8 +173,7 @@ class Workspace(QStackedWidget):
         self.detecting.classes_changed()
 
     def _start(self) -> None:
-        self.controller.opened.disconnect(self._starter.start)
-        self.session.store.locks.announce()
-        self.detecting.start()
-        self.controller.indexing.start()
-        self.notices.start()
+        """One part at each turn of the timer, so that keys get in between."""
+        if self._to_start:
+            self._to_start.pop(0)()
+            self._starter.start(BETWEEN_PARTS_MS)
