@@ -70,9 +70,11 @@ def measure(gallery: Gallery, clock: Clock) -> dict[str, float]:
 
 
 def run(folder: Path, crops: int, clock: Clock) -> tuple[int, dict[str, float]]:
-    """At a confidence threshold of 1, every box is missed, and so a finding."""
+    """With every class mapped to another, every box is a conflict, and so a finding."""
     data, predictions = make_large_dataset(folder, -(-crops // BOXES_PER_IMAGE))
-    with open_session(Request(data, predictions=predictions, conf=1.0), print) as session:
+    with open_session(
+        Request(data, predictions=predictions, class_map={0: 1, 1: 2, 2: 3, 3: 0}), print
+    ) as session:
         prepare_source(session, SILENT)
         index = FindingIndex()
         index.add_images(list_images(session, SILENT))

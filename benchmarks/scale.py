@@ -115,6 +115,12 @@ class Bench:
         root, predictions = self._dataset(count)
         shutil.rmtree(root / STORE_FOLDER, ignore_errors=True)
         times = {}
+        for file in (
+            file
+            for folder in (root / "images", root / "labels_hbb", predictions)
+            for file in folder.iterdir()
+        ):
+            file.read_bytes()  # Both sides start with the files in the system's cache.
         for name in ("first report", "second report"):
             command = ["report", root, "--predictions", predictions, "--out", self._scratch / "report.json"]
             start = time.monotonic()

@@ -6,11 +6,14 @@ import hashlib
 import os
 import shutil
 import stat
+import sys
+import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 PARTIAL_SUFFIX = ".hbb2obb-partial"
+RETRY_SECONDS = (0.01, 0.03, 0.1, 0.2, 0.4) if sys.platform == "win32" else ()
 
 
 def write_atomically(
@@ -47,7 +50,7 @@ def partial_file(target: Path) -> Iterator[Path]:
     partial = target.with_name(f".{uuid.uuid4().hex[:12]}{PARTIAL_SUFFIX}")
     try:
         yield partial
-        partial.replace(target)
+        _patiently(lambda: partial.replace(target))
     except BaseException:
         with contextlib.suppress(OSError):
             partial.unlink()
@@ -59,9 +62,20 @@ def write_or_remove(
 ) -> None:
     if content is None:
         when_ready()
-        Path(os.path.realpath(path)).unlink(missing_ok=True)
+        _patiently(lambda: Path(os.path.realpath(path)).unlink(missing_ok=True))
     else:
         write_atomically(path, content, when_ready=when_ready)
+
+
+def _patiently(act: Callable[[], object]) -> None:
+    """Windows refuses while any program has the file open: a scanner, or a thread of ours that reads it."""
+    for seconds in RETRY_SECONDS:
+        try:
+            act()
+            return
+        except PermissionError:
+            time.sleep(seconds)
+    act()
 
 
 def is_writable(path: Path) -> bool:
@@ -78,7 +92,16 @@ def clear_partials(beside: Iterable[Path]) -> None:
 
 def _copy_permissions(original: Path, old: os.stat_result, path: Path) -> None:
     # Shares and FAT drives refuse these calls, and only root may give a file away.
-    if hasattr(os, "chown"):
+    if sys.platform == "win32":
+        import ctypes
+
+        size, security = ctypes.c_ulong(), ctypes.create_string_buffer(1 << 17)
+        for part in (4, 1):  # The access control list, then the owner.
+            if ctypes.windll.advapi32.GetFileSecurityW(
+                str(original), part, security, len(security), ctypes.byref(size)
+            ):
+                ctypes.windll.advapi32.SetFileSecurityW(str(path), part, security)
+    else:
         for owner in (old.st_uid, -1):
             with contextlib.suppress(OSError):
                 os.chown(path, owner, old.st_gid)

@@ -12,6 +12,8 @@ Size = tuple[int, int]  # width, height
 
 Pairs = tuple[Indices, Indices, Floats]  # Two indices, and the IoU.
 
+MOST_PAIRS, FEWEST_IN_A_HEAP = 1_000_000, 1_400  # Comparing takes about 450 bytes for each pair.
+HEAP = f"has over {MOST_PAIRS:,} pairs of overlapping boxes, too many to compare. Look for repeated lines."
 _FEW_PAIRS = 4096  # Up to here, comparing every pair is quicker than searching.
 _NO_PAIRS: Pairs = np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0)
 _PAIRS_AT_ONCE = 1 << 15  # Bounds the search's memory, and keeps its arrays in the CPU's cache.
@@ -108,6 +110,26 @@ def overlapping_pairs(
         kept = (overlap > 0) & (overlap >= min_iou)
         found.append((first[kept], second[kept] - len(a), overlap[kept]))
     return _joined(found)
+
+
+def is_heap(corners: Floats) -> bool:
+    """Whether more than MOST_PAIRS pairs overlap. It takes little time and memory either way."""
+    low, high = corners.min(axis=0)[:2], corners.max(axis=0)[2:]
+    x1, y1, x2, y2 = (
+        ((corners - np.tile(low, 2)) * np.tile(127 / np.maximum(high - low, 1), 2)).astype(np.intp).T
+    )
+    steps = np.zeros((129, 129), np.intp)
+    for rows, columns, sign in ((y1, x1, 1), (y1, x2 + 1, -1), (y2 + 1, x1, -1), (y2 + 1, x2 + 1, 1)):
+        np.add.at(steps, (rows, columns), sign)
+    if (
+        steps.cumsum(0).cumsum(1)[(y1 + y2) // 2, (x1 + x2) // 2].sum() < MOST_PAIRS / 8
+    ):  # Roughly, on a grid.
+        return False
+    both, count = np.concatenate([corners, corners]), -len(corners)
+    for first, second in _nearby_pairs(both, len(corners), 0):
+        if (count := count + int(np.count_nonzero(intersection(both[first], both[second])))) > 2 * MOST_PAIRS:
+            return True
+    return False
 
 
 def _pairs_by_image(a: Floats, b: Floats, min_iou: float, of_a: Indices, of_b: Indices) -> Pairs:

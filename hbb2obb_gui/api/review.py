@@ -12,6 +12,7 @@ import numpy as np
 
 from hbb2obb_gui.api.finding import Finding
 from hbb2obb_gui.boxes import Bounds, Box, rounded
+from hbb2obb_gui.dataset.exchange.elsewhere import labels_elsewhere
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.findings.compare import NONE, Kind
 from hbb2obb_gui.geometry import Floats, to_corners
@@ -46,9 +47,11 @@ class Review:
             )
         self._index.take(Listed(list_images(session, progress), True, []))
         self._reviewer = Reviewer(session, self._index, self._index.images[0], Inputs())
+        self._reviewer.set_filters(weak=True)  # As in the window's queue.
         self._index_everything()
         problems = [str(problem) for _, problem in self._index.problems()]
-        for text in (*session.dataset.notices, *self._index.warnings, *problems[:1]):
+        elsewhere = labels_elsewhere(session.dataset).text
+        for text in filter(None, (*session.dataset.notices, elsewhere, *self._index.warnings, *problems[:1])):
             session.notify(text)
         if len(problems) > 1:
             session.notify(f"{counted(len(problems) - 1, 'more problem')} in the data: report() lists them.")
@@ -117,7 +120,7 @@ class Review:
 
     def mark_checked(self, image: str) -> None:
         self._go_to(image)
-        if not self._reviewer.review.document.checked:
+        if len(self._reviewer.cursor.waiting) or not self._reviewer.review.document.checked:
             self._press(self._reviewer.toggle_checked)
 
     def undo(self) -> bool:

@@ -8,6 +8,7 @@ from pathlib import Path
 from hbb2obb_gui.cli.options import add_dataset_options, add_detector_options, request_from, session_from
 from hbb2obb_gui.cli.progress_bar import detector_bars, progress_bars
 from hbb2obb_gui.cli.terminal import add_option, note, warn
+from hbb2obb_gui.dataset.exchange.elsewhere import labels_elsewhere
 from hbb2obb_gui.errors import Problem
 from hbb2obb_gui.index.build import detect_missing, list_images
 from hbb2obb_gui.review.opening import prepare_source
@@ -40,6 +41,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     with session_from(request_from(args), "detect") as session:
         folder = PredictionFolder(session, args.out) if args.out else None
+        for text in filter(None, (labels_elsewhere(session.dataset).text, *session.dataset.remarks())):
+            warn(text)
         _choose_the_model(session, args)
         with detector_bars() as progress:
             prepare_source(session, progress)

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from hbb2obb_gui.cli.exchanging import add_out_option, add_voc_option, print_outcome
+from hbb2obb_gui.cli.options import add_encoding_option
 from hbb2obb_gui.cli.progress_bar import progress_bars
 from hbb2obb_gui.cli.terminal import add_option
 from hbb2obb_gui.dataset.exchange.importing import import_dataset
@@ -16,6 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_option(parser, "--images", type=Path, metavar="DIR", help="where the images are, if not near SRC")
     add_option(parser, "--format", choices=FORMAT_NAMES, help="which to read, where SRC holds both")
     add_voc_option(parser)
+    add_encoding_option(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -26,6 +28,7 @@ def run(args: argparse.Namespace) -> int:
             kind=args.format,
             images=args.images,
             voc_inclusive=args.voc_inclusive,
+            encoding=args.encoding,
             progress=progress,
         )
     print_outcome(outcome, args.out)

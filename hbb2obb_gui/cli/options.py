@@ -1,6 +1,7 @@
 """The options that the window and the commands share."""
 
 import argparse
+import codecs
 import math
 from collections.abc import Callable
 from dataclasses import fields
@@ -36,9 +37,15 @@ def add_dataset_options(parser: argparse.ArgumentParser, *, optional: bool = Fal
     add_option(
         group, "--units", type=Units, choices=list(Units), help="the labels' units, in place of the guess"
     )
+    add_encoding_option(group)
     add_option(
         group, "--annotator", type=_name, metavar="NAME", help="who decides (remembered; default: your login)"
     )
+
+
+def add_encoding_option(parser: argparse._ActionsContainer) -> None:
+    text = "the encoding of text files that aren't UTF-8, in place of the guess"
+    add_option(parser, "--encoding", type=_codec, metavar="NAME", help=text)
 
 
 def add_detector_options(parser: argparse.ArgumentParser, *, predictions: bool = True) -> None:
@@ -137,7 +144,9 @@ def request_from(args: argparse.Namespace) -> Request:
 
 def dataset_request(args: argparse.Namespace) -> Request:
     """For a command whose `--model` or `--class_map` means something else than the window's."""
-    return Request(args.data, args.hbb_dir, args.map_path, args.units, annotator=args.annotator)
+    return Request(
+        args.data, args.hbb_dir, args.map_path, args.units, annotator=args.annotator, encoding=args.encoding
+    )
 
 
 def dataset_from(args: argparse.Namespace) -> Dataset:
@@ -183,6 +192,16 @@ def _explaining(parse: Callable[[str], _T]) -> Callable[[str], _T]:
             raise argparse.ArgumentTypeError(str(error)) from error
 
     return checked
+
+
+def _codec(text: str) -> str:
+    try:
+        "0".encode(text)
+    except (LookupError, ValueError):
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is no encoding; try gbk, cp1252, cp1251 or shift_jis"
+        ) from None
+    return codecs.lookup(text).name
 
 
 def _name(text: str) -> str:

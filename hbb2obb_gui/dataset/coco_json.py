@@ -5,15 +5,23 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from hbb2obb_gui.dataset.text import MEGABYTE, decode, read_bytes
+from hbb2obb_gui.dataset.text import MEGABYTE, decode, guess_notices, read_bytes
 from hbb2obb_gui.errors import InputError
 
 MAX_COCO_BYTES = 2048 * MEGABYTE
 
 
-def load_coco(file: Path, shown: str, take: Callable[[dict[str, Any]], object]) -> Any:
+def load_coco(
+    file: Path,
+    shown: str,
+    take: Callable[[dict[str, Any]], object],
+    codec: str | None,
+    notify: Callable[[str], None],
+) -> Any:
     """`take` gets each object as it is parsed, and gives what stands in its place."""
-    text = decode(read_bytes(file, MAX_COCO_BYTES, "a COCO file") or b"", shown)[0]
+    text, encoding = decode(read_bytes(file, MAX_COCO_BYTES, "a COCO file") or b"", shown, codec)
+    for notice in guess_notices(shown, encoding, codec):
+        notify(notice)
     try:
         return json.loads(text, object_hook=take)
     except json.JSONDecodeError as error:

@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -20,11 +21,13 @@ from hbb2obb_gui.dataset.folders import (
     same_file,
     stem,
 )
+from hbb2obb_gui.dataset.images import IMAGE_FORMATS, UNREAD_SUFFIXES
 from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.dataset.labels.sample import SAMPLED_FILES, LabelSample, is_annotation_file
 from hbb2obb_gui.dataset.labels.yolo import Units, parse_labels, read_label_bytes
-from hbb2obb_gui.dataset.names.choice import ClassNames, choose_names, names_files_in
+from hbb2obb_gui.dataset.names.choice import YAML_SUFFIXES, ClassNames, choose_names, names_files_in
 from hbb2obb_gui.errors import InputError
+from hbb2obb_gui.words import counted, listed
 
 _SAMPLED_FOLDERS = 200
 
@@ -37,21 +40,24 @@ def open_dataset(
     units: Units | None = None,
     normalize: bool = False,
     precision: int | None = None,
+    encoding: str | None = None,
 ) -> "Dataset":
     """Find the dataset that `data` names, from a bounded sample of its files."""
     if precision is not None and precision < 0:
         raise InputError(f"--precision is a number of decimals, 0 or more, not {precision}.")
     folders = Folders()
-    location = roots.locate(data, folders)
+    location = roots.locate(data, folders, encoding)
     if not location.data_file and not _has_images(location, folders):
         data_file = roots.data_file_in(location.scopes[0], folders)
-        location = roots.locate(data_file, folders) if data_file else location
+        location = roots.locate(data_file, folders, encoding) if data_file else location
     if not _has_images(location, folders):
-        if cause := folders[location.scopes[0]].error:
-            raise InputError(f"{location.scopes[0]} can't be read: {cause}.")
+        for folder, cause in folders.errors(location.root):
+            raise InputError(f"{folder} can't be read: {cause}.")
         hint = "Check its train and val paths." if location.data_file else "Name the folder that holds them."
-        raise InputError(f"Found no images (JPEG, PNG, BMP, WebP or TIFF) for {roots.absolute(data)}. {hint}")
-    return Dataset(location, folders, hbb_dir, map_path, units and Units(units), normalize, precision)
+        raise InputError(f"Found no images ({IMAGE_FORMATS}) for {roots.absolute(data)}. {hint}")
+    return Dataset(
+        location, folders, hbb_dir, map_path, units and Units(units), normalize, precision, encoding
+    )
 
 
 def _has_images(location: roots.Location, folders: Folders) -> bool:
@@ -70,6 +76,7 @@ class Dataset:
         units: Units | None,
         normalize: bool,
         precision: int | None,
+        encoding: str | None,
     ) -> None:
         self.root = location.root
         self.start_image = self.relative(location.start_image) if location.start_image else None
@@ -97,6 +104,9 @@ class Dataset:
         self.style = sample.style(
             Units.NORMALIZED if ultralytics else Units.PIXELS, units, normalize, precision
         )
+        self.style = replace(self.style, codec=encoding)
+        sampled_images = sum(len(self._tree.listing(parts).images) for parts in self._sampled)
+        self.lacks_labels = 2 * sample.files < min(SAMPLED_FILES, sampled_images)  # For most of its images.
         self._notices += sample.notices(
             self.root.name if self.label_folder == self.root else self.relative(self.label_folder)
         )
@@ -106,6 +116,23 @@ class Dataset:
     def notices(self) -> list[str]:
         unreadable = (f"{path} can't be read: {cause}." for path, cause in self._folders.errors(self.root))
         return [*self._notices, *self.names.notices, *unreadable]
+
+    def remarks(self) -> list[str]:
+        """Notices that take a look through the dataset's folders."""
+        stated = [] if self._location.data_file else self._stated.notices
+        remarks = [text for text in stated if roots.ANOTHER_DATASET in text]
+        others = (
+            f"{'/'.join((*parts, name))}"
+            for parts in self._tree.image_folders()
+            for name in self._tree.listing(parts).others
+        )
+        if unread := [name for name in others if name.lower().endswith(UNREAD_SUFFIXES)]:
+            images = counted(len(unread), "image is", "images are")
+            remarks.append(f"{images} passed over, being no {IMAGE_FORMATS}: {listed(unread, 3)}.")
+        return remarks
+
+    def likely_image(self, orphan: Path) -> str | None:
+        return self._search.likely_image(orphan)
 
     def iter_images(self) -> Iterator[str]:
         return self._tree.images()
@@ -158,10 +185,11 @@ class Dataset:
         return "/".join((*self._tree.mirror(parts), f"{stem(name)}.txt"))
 
     def split_of(self, image: str) -> str | None:
-        """One of train, val and test: as data.yaml has it, else by the name of a folder."""
+        """One of train, val and test: as a YAML file or a list has it, else by the name of a folder."""
         parts = image.split("/")
         stated = (self._splits.get("/".join(parts[:length])) for length in range(len(parts), 0, -1))
-        return next(filter(None, itertools.chain(stated, map(roots.split_named, parts[:-1]))), None)
+        cvats = (roots.split_in(part) for part in parts[:-1] if part.startswith("obj_"))
+        return next(filter(None, itertools.chain(stated, map(roots.split_named, parts[:-1]), cvats)), None)
 
     def clash(self, image: str) -> list[str]:
         """The other images that share its label file, and the names file if that has the same name."""
@@ -189,6 +217,26 @@ class Dataset:
         """The one place that chooses a format. No content gives the labels of a file yet to be made."""
         return parse_labels(content, file, self.style)
 
+    def remove_training_caches(self, label_files: Iterable[Path]) -> None:
+        """Older Ultralytics releases key a cache on the files' paths and total size, and so miss a reclass.
+
+        It lies beside the folder of a split's first label file.
+        """
+        for folder in {path.parent for path in label_files}:
+            above = [
+                each for each in (folder, *folder.parents) if each == folder or self.root in each.parents
+            ]
+            caches = {each.with_suffix(".cache") for each in above if each.name}
+            caches.update(
+                each / name for each in above[1:] for name in glance(each) if name.endswith(".cache")
+            )
+            for cache in caches:
+                with contextlib.suppress(OSError):
+                    with cache.open("rb") as stream:
+                        is_ultralytics = stream.read(6) == b"\x93NUMPY"
+                    if is_ultralytics:
+                        cache.unlink()
+
     def reload_names(self) -> None:
         self._folders.forget([self.root, *self._names_folders()])
         self.names = self._read_names()
@@ -215,12 +263,26 @@ class Dataset:
         return self._search.holds_labels(roots.absolute(folder))
 
     @cached_property
-    def _splits(self) -> dict[str, str]:
-        splits = self._location.splits
-        if not self._location.data_file and (data_file := roots.data_file_in(self.root, self._folders)):
+    def _stated(self) -> roots.Location:
+        """What the dataset's YAML file says, whether or not that was named."""
+        file = roots.data_file_in(self.root, self._folders) or self.names.path
+        if not self._location.data_file and file and file.suffix.lower() in YAML_SUFFIXES:
             with contextlib.suppress(InputError):  # The names' notices report a broken file.
-                splits = roots.locate_by_yaml(data_file, self._folders).splits
-        return {self.relative(path): split for path, split in splits}
+                return roots.locate_by_yaml(file, self._folders, self.style.codec)
+        return self._location
+
+    @cached_property
+    def _splits(self) -> dict[str, str]:
+        splits = {self.relative(path): split for path, split in self._stated.splits}
+        lists = {
+            name: split for name in self._folders[self.root].texts if (split := roots.split_in(stem(name)))
+        }
+        for name, split in sorted(lists.items(), key=lambda pair: pair[1] != "train") if not splits else ():
+            with contextlib.suppress(InputError):  # An image that two lists name is held out.
+                splits |= dict.fromkeys(
+                    map(self.relative, roots.listed_images(self.root / name, [], self.style.codec)), split
+                )
+        return splits
 
     def _named(self, path: Path) -> Path:
         """A path from the command line: from the current folder or, failing that, from the root."""
@@ -246,6 +308,10 @@ class Dataset:
         inner += [top / name for name in glance(top) if roots.split_named(name)]
         images = [self.root.joinpath(*parts) for parts in self._sampled[:20]]
         outside = [] if top.is_relative_to(self.root) else [top.parent]
+        if roots.split_in(self.root.name) and any(
+            name.endswith(".data") for name in glance(self.root.parent)
+        ):
+            outside.append(self.root.parent)  # It is one split of a darknet or CVAT export.
         return list(dict.fromkeys([*upward, self.root, *inner[:20], *images, *outside]))
 
     def _read_names(self) -> ClassNames:
@@ -256,7 +322,7 @@ class Dataset:
             for path in (found if folder == self.root else names_files_in(folder))
         ]
         named = [path for path in (self._map_path, self._location.data_file) if path]
-        names = choose_names(named, found, self.root)
+        names = choose_names(named, found, self.root, self.style.codec)
         if self._map_path and names.path != self._map_path:
             raise InputError(f"{self._map_path} holds no class names. Write one a line, or a YAML list.")
         return names

@@ -15,6 +15,7 @@ from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
 from hbb2obb_gui.errors import reason_of
 
 _SYSTEM_FOLDERS = {"__macosx", "__pycache__", "$recycle.bin", "system volume information", "@eadir"}
+DEEPEST = 200
 _GLANCE = 2_000
 _TICK_NS = 2 * 10**9  # FAT's.
 
@@ -65,6 +66,8 @@ class Listing:
         self.error, self.changed_ns, self.listed_ns = "", _changed_ns(path), time.time_ns()
         folders: list[str] = []
         try:
+            if len(path.parts) > DEEPEST:  # Python's own functions on paths recurse, once for each level.
+                raise OSError(f"it lies over {DEEPEST} folders deep")
             with os.scandir(path) as entries:
                 for entry in entries:
                     if (name := entry.name)[0] != ".":

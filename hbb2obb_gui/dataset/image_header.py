@@ -8,13 +8,18 @@ import contextlib
 import os
 import struct
 import warnings
-from typing import BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple, cast
 
 from hbb2obb_gui.geometry import Size
+
+if TYPE_CHECKING:
+    from PIL.ImageFile import ImageFile
 
 # Of damaged EXIF data, which an image opens without.
 warnings.filterwarnings("ignore", category=UserWarning, module="PIL.TiffImagePlugin")
 _ORIENTATION, _TIFF_WIDTH, _TIFF_HEIGHT, _TIFF_BITS = 274, 256, 257, 258
+_TIFF_COLOURS, _TIFF_BANDS, _TIFF_PLANAR, _TIFF_NO_DATA = 262, 277, 284, 42113
+_USUAL_BANDS = {2: 3, 5: 4, 6: 3, 8: 3}  # By colour space: RGB, CMYK, YCbCr and Lab.
 
 
 class Header(NamedTuple):
@@ -22,6 +27,8 @@ class Header(NamedTuple):
     stored_size: Size
     orientation: int = 1
     deep: bool = False  # More than 8 bits a channel.
+    banded: bool = False  # A TIFF that OpenCV refuses or misreads: planar, or with further bands.
+    no_data: float | None = None  # The value that a GeoTIFF has where it has none.
 
     @property
     def size(self) -> Size:
@@ -52,7 +59,33 @@ def read_header(stream: BinaryIO) -> Header | None:
         return Header("BMP", BmpImageFile(stream).size)
     if start.startswith((b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")):
         return _tiff(stream, start)
+    if opened := open_rare(stream):
+        return Header(
+            str(opened.format),
+            opened.size,
+            _orientation(opened.info.get("exif")),
+            opened.mode.startswith("I"),
+        )
     return None
+
+
+def open_rare(stream: BinaryIO) -> "ImageFile | None":
+    """AVIF, HEIC or JPEG 2000, which Pillow decodes too."""
+    start = stream.read(32)
+    stream.seek(0)
+    if start.startswith((b"\0\0\0\x0cjP  ", b"\xff\x4f\xff\x51")):
+        from PIL.Jpeg2KImagePlugin import Jpeg2KImageFile
+
+        return Jpeg2KImageFile(stream)
+    if start[4:8] != b"ftyp":
+        return None
+    if b"avi" in start[8:]:
+        from PIL.AvifImagePlugin import AvifImageFile
+
+        return AvifImageFile(stream)
+    from pi_heif import HeifImageFile
+
+    return cast("ImageFile", HeifImageFile(stream))
 
 
 def _png_exif(stream: BinaryIO) -> bytes | None:
@@ -73,7 +106,13 @@ def _tiff(stream: BinaryIO, start: bytes) -> Header:
     stream.seek(tags.next)
     tags.load(stream)
     size = int(tags[_TIFF_WIDTH]), int(tags[_TIFF_HEIGHT])
-    return Header("TIFF", size, _valid(tags.get(_ORIENTATION)), max(tags.get(_TIFF_BITS, (1,))) > 8)
+    bands, usual = tags.get(_TIFF_BANDS, 1), _USUAL_BANDS.get(tags.get(_TIFF_COLOURS, 1), 1)
+    banded = bands > usual or (bands > 1 and tags.get(_TIFF_PLANAR) == 2)
+    no_data = None
+    with contextlib.suppress(KeyError, ValueError):
+        no_data = float(tags[_TIFF_NO_DATA].strip("\0"))
+    deep = max(tags.get(_TIFF_BITS, (1,))) > 8
+    return Header("TIFF", size, _valid(tags.get(_ORIENTATION)), deep, banded, no_data)
 
 
 def _orientation(exif: bytes | None) -> int:

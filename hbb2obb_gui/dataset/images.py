@@ -3,17 +3,37 @@
 import stat
 import struct
 from pathlib import Path
+from types import BuiltinFunctionType
 from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hbb2obb_gui.dataset.image_header import Header, read_header
+from hbb2obb_gui.dataset.image_header import Header, open_rare, read_header
 from hbb2obb_gui.errors import InputError, reason_of
 from hbb2obb_gui.geometry import Size
 
 Image = NDArray[np.uint8]
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff")
+# All that Ultralytics trains on.
+IMAGE_SUFFIXES = (
+    *(".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff"),
+    *(".avif", ".heic", ".heif", ".jp2", ".mpo", ".dng"),
+)
+IMAGE_FORMATS = "JPEG, PNG, BMP, WebP, TIFF, AVIF, HEIC or JPEG 2000"
+UNREAD_SUFFIXES = (
+    ".gif",
+    ".jfif",
+    ".jxl",
+    ".pgm",
+    ".ppm",
+    ".tga",
+    ".exr",
+    ".psd",
+    ".dcm",
+    ".cr2",
+    ".nef",
+    ".arw",
+)
 MAX_PIXELS = 1_000_000_000
 _LARGE_PIXELS = 40_000_000
 _START_OF_SCAN, _END_OF_JPEG = b"\xff\xda", b"\xff\xd9"
@@ -25,8 +45,8 @@ def image_size(path: Path) -> Size:
     return image_header(path).size
 
 
-def read_image(path: Path) -> Image:
-    """A contiguous (height, width, 3) array."""
+def read_image(path: Path, stretched: bool = True) -> Image:
+    """A contiguous (height, width, 3) array. Unless `stretched`, 16 bits become their high byte."""
     import cv2
 
     header = image_header(path)
@@ -37,12 +57,16 @@ def read_image(path: Path) -> Image:
                 f"{path} can't be decoded: this {header.format} file is cut short, damaged or of a rare "
                 "kind. Copy or export it again."
             )
-        if pixels.dtype != np.uint8:
-            pixels = _stretched(pixels)
+        if pixels.dtype == np.uint16 and not stretched:
+            pixels = (pixels >> 8).astype(np.uint8)
+        elif pixels.dtype != np.uint8:
+            pixels = _stretched(pixels, header.no_data)
         if pixels.ndim == 2:
             pixels = cv2.cvtColor(pixels, cv2.COLOR_GRAY2BGR)
         # OpenCV's TIFF decoder has already turned the image, whatever the flags say.
-        return _upright(cast(Image, pixels), 1 if header.format == "TIFF" else header.orientation)
+        return _upright(
+            cast(Image, pixels), 1 if header.format == "TIFF" and not header.banded else header.orientation
+        )
     except MemoryError:
         width, height = header.size
         raise InputError(f"{path} ({width:,} × {height:,}) doesn't fit in the free memory.") from None
@@ -69,11 +93,13 @@ def image_header(path: Path) -> Header:
             LookupError,
             TypeError,
             OverflowError,
+            RuntimeError,
+            EOFError,
             struct.error,
         ) as error:
             raise InputError(f"{path} has a damaged or incomplete header. Copy the image again.") from error
     if header is None:
-        raise InputError(f"{path} is not a JPEG, PNG, BMP, WebP or TIFF image. Replace or convert it.")
+        raise InputError(f"{path} is not a {IMAGE_FORMATS} image. Replace or convert it.")
     width, height = header.size
     if width < 1 or height < 1:
         raise InputError(f"{path} has no pixels ({width} × {height}). Copy the image again.")
@@ -87,10 +113,18 @@ def image_header(path: Path) -> Header:
 def _decode(path: Path, header: Header) -> NDArray[Any] | None:
     import cv2
 
+    if header.banded or header.format in ("AVIF", "HEIF", "JPEG2000"):
+        try:
+            colours = _bands(path) if header.banded else _rare(path, header)
+        except (ValueError, RuntimeError, LookupError, SyntaxError, EOFError, OSError):
+            return None
+        return np.ascontiguousarray(colours[..., 2::-1] if colours.shape[2] >= 3 else colours[..., 0])
     flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR if header.deep else cv2.IMREAD_COLOR
     flags |= cv2.IMREAD_IGNORE_ORIENTATION
     width, height = header.stored_size
-    if width * height >= _LARGE_PIXELS and not header.deep and str(path).isprintable():
+    # On Windows, Ultralytics replaces `imread` with a function that takes no destination.
+    is_opencvs = isinstance(cv2.imread, BuiltinFunctionType)
+    if width * height >= _LARGE_PIXELS and not header.deep and str(path).isprintable() and is_opencvs:
         # Without a destination, OpenCV decodes into its own buffer and then copies all of it.
         pixels, unwritten = np.empty((height, width, 3), np.uint8), np.arange(width * 3).reshape(-1, 3) % 251
         pixels[[0, -1]] = unwritten  # On some failures OpenCV hands the destination back as if all were well.
@@ -104,6 +138,22 @@ def _decode(path: Path, header: Header) -> NDArray[Any] | None:
     return cv2.imdecode(np.frombuffer(content, np.uint8), flags)
 
 
+def _bands(path: Path) -> NDArray[Any]:
+    """(height, width, bands). OpenCV would multiply the colours by a fourth band, or refuse a fifth."""
+    import tifffile
+
+    with tifffile.TiffFile(path) as file:
+        page = file.pages.first
+        return np.moveaxis(page.asarray(), page.axes.index("S"), 2)
+
+
+def _rare(path: Path, header: Header) -> NDArray[Any]:
+    with path.open("rb") as stream:
+        opened = open_rare(stream)
+        assert opened
+        return np.atleast_3d(np.asarray(opened if header.deep else opened.convert("RGB")))
+
+
 def _is_cut_short(path: Path, pixels: NDArray[Any]) -> bool:
     """The decoder paints what is missing grey, where every box would then seem to be wrong."""
     if (pixels[-1, -8:] != 128).any():
@@ -112,10 +162,12 @@ def _is_cut_short(path: Path, pixels: NDArray[Any]) -> bool:
     return content.rfind(_END_OF_JPEG) < content.rfind(_START_OF_SCAN)
 
 
-def _stretched(pixels: NDArray[Any]) -> Image:
+def _stretched(pixels: NDArray[Any], no_data: float | None) -> Image:
     step = max(round((pixels.shape[0] * pixels.shape[1] / 1e6) ** 0.5), 1)
     sample = pixels[::step, ::step]
-    sample = sample[np.isfinite(sample)].astype(np.float64)
+    with np.errstate(over="ignore"):
+        sample = sample[np.isfinite(sample) & (sample != no_data)]
+    sample = sample.astype(np.float64)
     stretched = np.zeros(pixels.shape, np.uint8)
     if not sample.size:
         return stretched
@@ -127,6 +179,8 @@ def _stretched(pixels: NDArray[Any]) -> Image:
     rows = max(1_000_000 // pixels.shape[1], 1)
     for top in range(0, len(pixels), rows):
         band = (pixels[top : top + rows].astype(np.float64) - low) * (255 / (high - low))
+        with np.errstate(over="ignore"):
+            band[pixels[top : top + rows] == no_data] = 0
         stretched[top : top + rows] = np.nan_to_num(band, copy=False).clip(0, 255).round()
     return stretched
 

@@ -31,8 +31,11 @@ class Encoding(NamedTuple):
             return text.encode(errors="surrogateescape")
 
 
-def decode(content: bytes, name: str) -> tuple[str, Encoding]:
+def decode(content: bytes, name: str, stated: str | None = None) -> tuple[str, Encoding]:
+    """`stated` is `--encoding`: it takes the place of the guess, for a file that isn't Unicode."""
     codec = "utf-8" if content.isascii() and 0 not in content else _detected(content)
+    if stated and not codec.startswith("utf"):
+        codec = stated
     with contextlib.suppress(UnicodeDecodeError):
         if "\0" not in (text := content.decode(codec, "surrogateescape")):
             return text.removeprefix(_MARK), Encoding(codec, _MARK * text.startswith(_MARK))
@@ -53,6 +56,14 @@ def _detected(content: bytes) -> str:
     if codec in ("utf-16", "utf-32"):  # Writing the file back needs its byte order.
         return f"{codec}-{'le' if content[0] == 0xFF else 'be'}"
     return codec.removesuffix("-sig")
+
+
+def guess_notices(name: str, encoding: Encoding, stated: str | None) -> list[str]:
+    if encoding.is_unicode or stated:
+        return []
+    return [
+        f"{name} is not UTF-8, and is read as {encoding.codec}. If its names look wrong, pass --encoding."
+    ]
 
 
 def split_lines(text: str) -> list[str]:

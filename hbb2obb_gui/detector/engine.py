@@ -15,6 +15,7 @@ from hbb2obb_gui.detector.runtimes.choice import RuntimeChoice
 from hbb2obb_gui.detector.runtimes.runtime import Key, Runtime
 from hbb2obb_gui.detector.runtimes.tiles import TiledRuntime
 from hbb2obb_gui.detector.settings import DetectorSettings, Options
+from hbb2obb_gui.detector.weights.checkpoint import Training, training_of
 from hbb2obb_gui.detector.weights.find import DEFAULT_MODELS_DIR, find_weights, named_models_dir, weights_hash
 from hbb2obb_gui.detector.weights.origins import HubRepository, digest, source_of
 from hbb2obb_gui.geometry import Floats
@@ -38,6 +39,7 @@ class Engine:
     ) -> None:
         self.settings = settings
         self.names: dict[int, str] = {}
+        self.training = Training()  # Known once the weights have been found.
         closed = self._closed = threading.Event()
         self._progress = replace(progress, cancelled=lambda: closed.is_set() or progress.cancelled())
         self._choice = RuntimeChoice(settings, self._progress, sample_images, patient=wait_for_conversion)
@@ -53,13 +55,13 @@ class Engine:
 
     def fingerprint(self) -> str:
         """Stands for the weights' content and for every setting that changes the detections."""
-        settings = self.settings
+        content, settings = self._weights()[1], self.settings
         options = {
             key: value for key, value in settings.options().items() if key not in ("device", "verbose")
         }
         options["classes"] = options["classes"] and sorted(set(options["classes"]))
         tiling = settings.tile and (settings.tile, settings.tile_overlap)
-        return digest(json.dumps([self._weights()[1], options, tiling, settings.fast], sort_keys=True))
+        return digest(json.dumps([content, options, tiling, settings.fast], sort_keys=True))
 
     def load(self) -> None:
         self._loaded()
@@ -90,7 +92,8 @@ class Engine:
                 path = find_weights(
                     self.settings.model, folders, self._progress, allow_download=allow_download
                 )
-                self._found = path.absolute(), weights_hash(path)
+                self._found, self.training = (path.absolute(), weights_hash(path)), training_of(path)
+            self.settings = self._choice.settings = replace(self.settings, trained_imgsz=self.training.imgsz)
         return self._found
 
     def _loaded(self) -> Runtime:

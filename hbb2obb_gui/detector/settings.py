@@ -3,7 +3,7 @@
 import ast
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from hbb2obb_gui.detector.registry import DetectorSpec, spec_for_weights
@@ -48,6 +48,7 @@ class DetectorSettings:
     fast: bool = False
     tile: int | None = None
     tile_overlap: float = 0.2
+    trained_imgsz: int | None = field(default=None, compare=False)  # The checkpoint's, once it is found.
 
     @property
     def effective_imgsz(self) -> int:
@@ -71,8 +72,11 @@ class DetectorSettings:
         """The predictor's arguments. Raises InputError for a value that no detector could use."""
         named = {key: getattr(self, key) for key in ("imgsz", "iou", "classes", "max_det", "device")}
         floor = None if "conf" in self.model_kwargs else self.conf
+        spec = spec_for_weights(self.model)
+        if self.trained_imgsz and not spec.filename:
+            spec = replace(spec, imgsz=self.trained_imgsz)
         try:
-            options = predictor_options(spec_for_weights(self.model), self.model_kwargs, conf=floor, **named)
+            options = predictor_options(spec, self.model_kwargs, conf=floor, **named)
         except InputError:
             raise
         except (TypeError, ValueError):

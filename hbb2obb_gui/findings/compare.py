@@ -193,7 +193,8 @@ class _Finder:
         self.box_kind[checked] = Kind.MISSED
         self.box_kind[box] = Kind.MATCHED
         differs = self.boxes.classes[box] != self.detections.classes[detection]
-        self.add(Kind.CONFLICT, box[differs], detection[differs], iou=overlap[differs])
+        asked = differs & (self._support(pairs)[box] < self.detections.scores[detection])
+        self.add(Kind.CONFLICT, box[asked], detection[asked], iou=overlap[asked])
         loose = ~differs & (overlap < LOOSE_IOU) & ~self.explained[box]
         self.add(Kind.MISPLACED, box[loose], detection[loose], iou=overlap[loose], weak=True)
         # One detection can match only one of two duplicates; the other isn't missed.
@@ -207,6 +208,16 @@ class _Finder:
             )
         )
         return np.column_stack([matched, boxes - matched, shown - matched, conflicts])
+
+    def _support(self, pairs: Pairs) -> Floats:
+        """Per box, the highest confidence with which the detector sees its object in its own class."""
+        box, detection, overlap = pairs
+        agrees = (overlap >= self.rules.match_iou) & (
+            self.boxes.classes[box] == self.detections.classes[detection]
+        )
+        support = np.full(len(self.boxes), -1.0)
+        np.maximum.at(support, box[agrees], self.detections.scores[detection[agrees]])
+        return support
 
     def _overlapping(self, others: Boxes, their_image: Indices, min_iou: float) -> Pairs:
         images = (self.box_image, their_image) if len(self.sizes) > 1 else None

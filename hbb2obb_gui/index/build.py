@@ -1,16 +1,23 @@
 """Work through a whole dataset from start to end, as the commands do."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, suppress
 
 from hbb2obb_gui.errors import InputError, Problem
+from hbb2obb_gui.index import helper
 from hbb2obb_gui.index.entries import Entries
 from hbb2obb_gui.index.index import Complete, FindingIndex
 from hbb2obb_gui.index.indexer import IMAGES_AT_ONCE, Fitted, Indexer, in_batches
+from hbb2obb_gui.processes import Child
 from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.review.detections import ModelSource, PredictionSource
 from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.words import listed
 
 DETECTING = "Detecting"
+HELPED_AFTER, IMAGES_FOR_A_HELPER, MOST_HELPERS = 200, 4_000, 3
+ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1"}  # For a child: the others would spin on every core.
 
 
 def list_images(session: Session, progress: Progress) -> list[str]:
@@ -60,12 +67,26 @@ def detect_missing(
 
 def fill_index(session: Session, index: FindingIndex, progress: Progress) -> Iterator[Entries]:
     """In this process. The index lists the images already. Gives the entries in passing."""
-    with Indexer(session, progress) as indexer:
+    with Indexer(session, progress) as indexer, ExitStack() as helpers:
+        has_help = False
         for news in index_all(session, indexer, index.images):
             index.take(news)
             if isinstance(news, Entries):
-                progress("Comparing", index.numbers[news.images[-1]] + 1, len(index.images))
+                done = index.numbers[news.images[-1]] + 1
+                progress("Comparing", done, len(index.images))
+                if not has_help and indexer.compared >= HELPED_AFTER:
+                    has_help = True
+                    _start_helpers(session, index.images[done:], helpers)
                 yield news
+
+
+def _start_helpers(session: Session, images: list[str], started: ExitStack) -> None:
+    """They work from the end, and this process takes their records when it gets there."""
+    count = min(MOST_HELPERS, (os.cpu_count() or 1) - 1, len(images) // IMAGES_FOR_A_HELPER)
+    for number in range(count if session.store.folder else 0):
+        with suppress(OSError):  # They only save time.
+            arguments = session.dataset, session.store.folder, session.criteria, images[::-1][number::count]
+            started.callback(Child(helper.__name__, *arguments, environment=ONE_THREAD).stop)
 
 
 def index_all(
@@ -79,8 +100,12 @@ def index_all(
 
 
 def completion(session: Session, images: Sequence[str]) -> Complete:
-    source, files = session.source, map(session.dataset.relative, session.dataset.orphan_labels())
-    orphans = {file: bool(session.store.journal.decisions(file)) for file in files}
-    return Complete(
-        orphans, source.unmatched(images) if source else [], bool(source and not source.can_detect)
+    dataset, source = session.dataset, session.source
+    likely = {dataset.relative(path): dataset.likely_image(path) for path in dataset.orphan_labels()}
+    orphans, remarks = (
+        {file: bool(session.store.journal.decisions(file)) for file in likely},
+        dataset.remarks(),
     )
+    if source and (strays := source.unmatched(images)):
+        remarks.append(f"Some predictions name no image of this dataset: {listed(strays, 3)}.")
+    return Complete(orphans, likely, remarks, bool(source and not source.can_detect))

@@ -14,7 +14,7 @@ from hbb2obb_gui.geometry import Floats, Indices
 from hbb2obb_gui.index.answers import evidence_of
 from hbb2obb_gui.index.table import Rows, select
 from hbb2obb_gui.ranking.evidence import NO_EVIDENCE, Evidence
-from hbb2obb_gui.ranking.ranker import is_listed
+from hbb2obb_gui.ranking.ranker import Ranker, is_listed
 from hbb2obb_gui.review.detections import Detected
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.image_review import ImageReview, problems_of
@@ -31,7 +31,8 @@ SUMMARY = np.dtype(
         *((name, "?") for name in ("indexed", "detected", "checked", "readable", "labelled")),
         ("stamp", "V8"),  # Of what the image's record was made from. It is set after loading.
         *((name, "<i4") for name in ("width", "height", "boxes", *COUNTED)),
-        *((name, "<i4") for name in ("undecided", "flagged", "problems")),  # Weak findings aren't counted.
+        *((name, "<i4") for name in ("undecided", "flagged")),  # Weak findings aren't counted.
+        *((name, "<i4") for name in ("unchecked", "problems")),
     ]
 )
 FINDING = np.dtype(
@@ -94,12 +95,16 @@ class Entries:
         summaries, findings, boxes, pairs = arrays
         return cls(images, summaries, findings, boxes, pairs, problems, notes)
 
-    def ranked(self, log_odds: Floats) -> "Entries":
+    def ranked(self, log_odds: Floats, ranker: Ranker) -> "Entries":
         """Without the weak findings that earn no place. One that has been decided stays in sight."""
         rows = self.findings
         rows["log_odds"] = log_odds
         answered = (rows["verdict"] != UNDECIDED) & (rows["verdict"] != CHECKED)
-        return replace(self, findings=select(rows, is_listed(rows["weak"], log_odds) | answered))
+        muted = ranker.mutes(rows["kind"]) & (rows["verdict"] == UNDECIDED)
+        count = np.bincount(rows["image"][muted], minlength=len(self.summaries))
+        self.summaries["undecided"] -= count
+        self.summaries["unchecked"] += count
+        return replace(self, findings=select(rows, (is_listed(rows["weak"], log_odds) | answered) & ~muted))
 
 
 def pack(
@@ -124,6 +129,7 @@ def pack(
     for name, verdict in (("undecided", UNDECIDED), ("flagged", FLAGGED)):
         counted = (findings["verdict"] == verdict) & ~found.weak
         summaries[name] = np.bincount(found.image[counted], minlength=len(sides))
+    summaries["unchecked"] = np.bincount(found.box_image[~found.box_compared], minlength=len(sides))
     problems = [problems_of(*each) for each in sides]
     summaries[["checked", "readable", "labelled", "boxes", "problems"]] = [
         (document.checked, document.readable, document.exists, len(document.boxes), len(its_problems))

@@ -16,10 +16,9 @@ from hbb2obb_gui.index.entries import FINDING, SUMMARY, UNDECIDED, Entries, pack
 from hbb2obb_gui.index.indexer import Fitted
 from hbb2obb_gui.index.table import DEAD, ImageRows, Rows, grown, select
 from hbb2obb_gui.ranking.evidence import NO_EVIDENCE, Evidence, describe_findings
-from hbb2obb_gui.ranking.ranker import Ranker, image_priorities, is_listed
+from hbb2obb_gui.ranking.ranker import Agreement, Ranker, image_priorities, is_listed
 from hbb2obb_gui.review.image_review import ImageReview
 from hbb2obb_gui.store.changes import Verdict
-from hbb2obb_gui.words import listed
 
 RERANKED_AT_ONCE = 20_000
 _CLASS_COUNT = np.dtype([("image", "i4"), ("class_id", "i4"), ("count", "i4")])
@@ -57,6 +56,10 @@ class Ranks:
         return self._described.log_odds
 
     @cached_property
+    def muted(self) -> Mask:
+        return self._ranker.mutes(self._review.comparison.kind) & self._review.undecided
+
+    @cached_property
     def priority(self) -> Floats:
         return self._ranker.priority(self.evidence, self.log_odds)
 
@@ -76,7 +79,8 @@ class Listed(NamedTuple):
 
 class Complete(NamedTuple):
     orphans: dict[str, bool]
-    strays: list[str]  # Some of the predictions that name no image.
+    likely_images: dict[str, str | None]  # By orphan.
+    remarks: list[str]
     is_ready_made: bool  # No more detections will come.
 
 
@@ -94,7 +98,7 @@ class FindingIndex:
         self.orphans: dict[str, bool] = {}  # Label files with no image, and whether each is dismissed.
         self.notices: list[str] = []  # From listing the images.
         self.lapses = 0  # How often an image has lost its detections, as when its file is replaced.
-        self._complete = Complete({}, [], False)
+        self._complete = Complete({}, {}, [], False)
         self.ranker, self.answers = Ranker.fit(NO_EVIDENCE, Rules()), Answers()
         self._summaries: Rows = np.zeros(0, SUMMARY)
         self._findings, self._classes = ImageRows(FINDING), ImageRows(_CLASS_COUNT)
@@ -165,7 +169,7 @@ class FindingIndex:
         )
         live = np.delete(ranks.log_odds, review.left_by_fixes)
         # Only a report shows the priority of a finding that has been fixed, and it has an index of its own.
-        self._put(entries.ranked(np.pad(live, (0, len(entries.findings) - len(live)))))
+        self._put(entries.ranked(np.pad(live, (0, len(entries.findings) - len(live))), self.ranker))
         self.answers.update(review.image, review.document.decisions)
 
     def rank(self, review: ImageReview) -> Ranks:
@@ -195,17 +199,30 @@ class FindingIndex:
 
     @property
     def warnings(self) -> list[str]:
-        """About the detections as a whole."""
-        detected, readable, (_, strays, is_ready_made) = (
+        """About the dataset and its detections as a whole."""
+        detected, readable, (*_, remarks, is_ready_made) = (
             self.totals["detected"],
             self.totals["readable"],
             self._complete,
         )
-        warnings = [f"Some predictions name no image of this dataset: {listed(strays, 3)}."] if strays else []
+        warnings = list(remarks)
         if is_ready_made and detected < readable:
             partial = f"The predictions are partial: they cover {detected:,} of {readable:,} images."
             warnings.insert(0, f"{partial} The boxes of the others are unchecked.")
-        return warnings
+        return [*_doubts(self.ranker.agreement, is_ready_made), *warnings]
+
+    @property
+    def orphan_problems(self) -> list[Problem]:
+        problems = []
+        for file in self.orphans:
+            image = self._complete.likely_images.get(file)
+            cure = (
+                f"It is probably for {image}: if so, name it like that image."
+                if image
+                else "Bring its image back."
+            )
+            problems.append(Problem(file, None, f"no image belongs to this label file. {cure}"))
+        return problems
 
     @property
     def undecided_orphans(self) -> list[str]:
@@ -274,9 +291,29 @@ class FindingIndex:
         return [(image, problem) for image in images for problem in self._problems[image]]
 
 
+def _doubts(agreement: Agreement, is_ready_made: bool) -> Iterator[str]:
+    if agreement.is_blind:
+        cure = "Check that the predictions are for these images, at their present size."
+        if not is_ready_made:
+            cure = "Try its training size (--imgsz), tiles for small objects (--tile), or --class_map."
+        effect = ", so the others are left unchecked, and not listed as missed" * agreement.would_flood
+        share = agreement.matched / agreement.boxes
+        yield f"The detector matches only {share:.0%} of the boxes{effect}. {cure}"
+    elif agreement.mixes_classes:
+        yield (
+            f"The detector gives another class to {1 - agreement.same_class / agreement.matched:.0%} of the "
+            "boxes that it matches. If its classes are numbered differently, give --class_map."
+        )
+
+
+def is_vouched_for(summaries: Rows) -> Any:
+    """Whether every box has been looked at: by the detector, or else by the annotator."""
+    return summaries["checked"] | (summaries["detected"] & (summaries["unchecked"] == 0))
+
+
 def is_done(summaries: Rows) -> Any:
     clear = (summaries["undecided"] == 0) & (summaries["flagged"] == 0)
-    return (summaries["checked"] | summaries["detected"]) & clear
+    return is_vouched_for(summaries) & clear
 
 
 def _totals(summaries: Rows) -> dict[str, int]:

@@ -26,7 +26,7 @@ from hbb2obb_gui.store.changes import Decision
 from hbb2obb_gui.store.index_file import IndexFile
 
 IMAGES_AT_ONCE = 250
-_BOXES_AT_ONCE = 10_000
+_PAIRS_AT_ONCE = 1_000_000  # That might overlap.
 _SOURCE_CODE = (
     "*.py",
     "dataset/**/*.py",
@@ -50,6 +50,7 @@ class Indexer:
 
     def __init__(self, session: Session, progress: Progress = SILENT) -> None:
         self._session, self._progress, self._source = session, progress, session.source
+        self.compared = 0  # The images so far that had no good record.
         self._file = IndexFile(session.store.folder)
         # A launch has no detections for a moment, which must not push the records with detections out.
         self._part = "compared" if session.source else "checked"
@@ -58,7 +59,17 @@ class Indexer:
         sets = (None if each is None else sorted(each) for each in (rules.detectable, rules.known))
         units = style.forced and style.units, style.usual_units
         folder = session.dataset.relative(session.dataset.label_folder)  # Problems name it.
-        settings = rules.conf, rules.match_iou, *sets, session.classes.mapping, units, folder
+        settings = (
+            rules.conf,
+            rules.match_iou,
+            *sets,
+            session.classes.mapping,
+            units,
+            folder,
+            style.usual_shapes,
+            style.codec,
+            self._source and self._source.reading,
+        )
         self._settings = _digest(_code(), ascii(settings))
 
     def __enter__(self) -> Self:
@@ -110,11 +121,14 @@ class Indexer:
 
     def entries(self, images: Sequence[str], ranker: Ranker) -> Entries:
         """Of up to IMAGES_AT_ONCE images. Unsaved edits count, but are never stored."""
-        held = self._session.documents.held
-        records, stamps = self._stored(self._part, images, self.stamps, self._compared, held)
+        records, stamps = self.records(images)
         entries = Entries.unpack(images, records)
         entries.summaries["stamp"] = stamps
-        return entries.ranked(ranker.log_odds(entries.findings["evidence"]))
+        return entries.ranked(ranker.log_odds(entries.findings["evidence"]), ranker)
+
+    def records(self, images: Sequence[str]) -> tuple[list[bytes], list[bytes]]:
+        """And their stamps. They are in the store afterwards."""
+        return self._stored(self._part, images, self.stamps, self._compared, self._session.documents.held)
 
     def boxes(self, images: Sequence[str], stamps: Sequence[bytes], class_id: int) -> Rows:
         """One class's BOX rows. Only the images whose record lacks its stamp are read."""
@@ -190,21 +204,22 @@ class Indexer:
         return [records[image] for image in images], [stamps[image] for image in images]
 
     def _compared(self, images: Sequence[str]) -> Iterator[tuple[bytes | None, bytes]]:
-        session, sides, boxes = self._session, [], 0
+        session, sides, pairs = self._session, [], 0
         decisions = session.store.journal.stamps(images)  # They only grow, so an early stamp is safe.
         for number, image in enumerate(images, start=1):
             self._progress.check()
+            self.compared += 1
             document = session.documents.held.get(image) or session.documents.read(image, image in decisions)
             sides.append((document, detected := session.detected_for(document, quick=self._quick)))
-            boxes += len(document.boxes) + len((detected and detected.boxes) or ())
-            if boxes >= _BOXES_AT_ONCE or number == len(images):
+            pairs += (len(document.boxes) + len((detected and detected.boxes) or ())) ** 2
+            if pairs >= _PAIRS_AT_ONCE or number == len(images):
                 found = compare([boxes_to_compare(*each) for each in sides], session.rules)
                 decided = {at: session.review_of(*each) for at, each in enumerate(sides) if each[0].decisions}
                 records = pack(sides, found, describe_findings(found), session.rules.conf, decided)
                 for (document, detected), record in zip(sides, records, strict=True):
                     inputs = self._inputs_of(document, detected)
                     yield None if document.locked else _digest(inputs, decisions.get(document.image)), record
-                sides, boxes = [], 0
+                sides, pairs = [], 0
 
 
 def in_batches(images: Sequence[str]) -> Iterator[Sequence[str]]:

@@ -93,7 +93,7 @@ def train(
             raise ReviewError("The training diverged. Try another --model, or another --imgsz.")
         model.zero_grad()
         loss.backward()
-        torch.nn.utils.clip_grad_norm_(model.parameters(), 10.0, foreach=True)
+        torch.nn.utils.clip_grad_norm_(model.parameters(), 10.0, foreach=not loss.is_mps)
         optimiser.step(rate * min(steps / _WARM_UP_STEPS, 1.0, (1 - done) / _DECAY_SHARE))
     model.zero_grad()
     return steps

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from hbb2obb_gui.findings.compare import Rules
+from hbb2obb_gui.findings.compare import Kind, Rules
 from hbb2obb_gui.geometry import Floats, Indices, Mask
 from hbb2obb_gui.ranking.causes import odds_by_cause
 from hbb2obb_gui.ranking.evidence import (
@@ -19,7 +20,28 @@ from hbb2obb_gui.ranking.reliability import Reliability
 
 WORTH_A_LOOK = 0.08  # The chance from which a weak finding is listed.
 SAMPLE_IMAGES, SAMPLE_ROWS = 500, 30_000  # What a fit learns from, at most.
+_ENOUGH_BOXES, _FLOOD, _NEXT_TO_NOTHING = 30, 100, 0.1
 _CHUNK = 10_000  # Rows at once: few enough for the CPU's cache.
+
+
+class Agreement(NamedTuple):
+    """Of the boxes in a fit's sample."""
+
+    boxes: int
+    matched: int
+    same_class: int
+
+    @property
+    def is_blind(self) -> bool:
+        return self.boxes >= _ENOUGH_BOXES and self.matched < _NEXT_TO_NOTHING * self.boxes
+
+    @property
+    def would_flood(self) -> bool:
+        return self.is_blind and self.boxes >= _FLOOD
+
+    @property
+    def mixes_classes(self) -> bool:
+        return self.matched >= _ENOUGH_BOXES and self.same_class < _NEXT_TO_NOTHING * self.matched
 
 
 @dataclass(frozen=True)
@@ -27,12 +49,20 @@ class Ranker:
     """Immutable. Evidence is good for every ranker, and log-odds for every one of the same fit."""
 
     fitted: Reliability
+    agreement: Agreement
     _feedback: Feedback | None = None
 
     @classmethod
     def fit(cls, outcomes: Evidence, rules: Rules) -> "Ranker":
         """Learn from the labels and detections alone: from `describe_outcomes` of some images."""
-        return cls(Reliability(Facts.of(outcomes), rules))
+        facts = Facts.of(outcomes)
+        matched = facts.kind == Kind.MATCHED
+        counts = (facts.kind != Kind.EXTRA, matched, matched & facts.agrees)
+        return cls(Reliability(facts, rules), Agreement(*(int(each.sum()) for each in counts)))
+
+    def mutes(self, kinds: Indices) -> Mask:
+        """A detector that finds next to nothing says nothing of a box by missing it."""
+        return np.asarray((kinds == Kind.MISSED) & self.agreement.would_flood)
 
     def log_odds(self, evidence: Evidence) -> Floats:
         """Per row, before any answer. One row costs about as much as a few hundred: batch them."""

@@ -10,7 +10,7 @@ SCHEMA = 1
 
 
 def json_pieces(report: Report) -> Iterator[str]:
-    encode = json.JSONEncoder(allow_nan=False).encode
+    encode = json.JSONEncoder(allow_nan=False, check_circular=False).encode
     head = {
         "schema": SCHEMA,
         "about": records.about(report),

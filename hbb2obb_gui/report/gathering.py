@@ -9,12 +9,13 @@ from functools import cached_property
 import numpy as np
 
 from hbb2obb_gui.dataset.dataset import Dataset
+from hbb2obb_gui.dataset.exchange.elsewhere import labels_elsewhere
 from hbb2obb_gui.errors import Problem
 from hbb2obb_gui.findings.compare import COUNTED, Kind, Rules
 from hbb2obb_gui.geometry import Indices, Mask
 from hbb2obb_gui.index.build import detect_missing, fill_index, list_images
 from hbb2obb_gui.index.entries import FLAGGED, UNDECIDED, NoteKey
-from hbb2obb_gui.index.index import FindingIndex
+from hbb2obb_gui.index.index import FindingIndex, is_vouched_for
 from hbb2obb_gui.index.table import Rows
 from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.ranking.ranker import Ranker
@@ -26,7 +27,6 @@ from hbb2obb_gui.words import counted
 
 COUNTS = ("boxes", *COUNTED)
 KINDS = tuple(kind for kind in Kind if kind < Kind.MATCHED)
-ORPHAN_MESSAGE = "no image belongs to this label file. Add the image, or remove the file."
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +59,7 @@ class Report:
     def progress(self) -> dict[str, int]:
         findings = len(self.findings) + len(self.orphans)
         undecided = int(self.waiting.sum()) + list(self.orphans.values()).count(False)
-        done = (self.summaries["detected"] | self.summaries["checked"]) & (self.undecided_by_image == 0)
+        done = is_vouched_for(self.summaries) & (self.undecided_by_image == 0)
         return {
             "findings": findings,
             "decided": findings - undecided,
@@ -110,7 +110,7 @@ def gather(session: Session, progress: Progress, *, detect: bool) -> Report:
         notes |= entries.notes
     summaries, orphans, changes = index.summaries, index.orphans, label_changes(session.store)
     problems = [problem for _, problem in index.problems()]
-    problems += [*failures, *(Problem(file, None, ORPHAN_MESSAGE) for file in orphans)]
+    problems += [*failures, *index.orphan_problems]
     return Report(
         dataset=session.dataset,
         time=time.time(),
@@ -125,6 +125,7 @@ def gather(session: Session, progress: Progress, *, detect: bool) -> Report:
         changes=changes,
         problems=list(dict.fromkeys(problems)),
         warnings=[
+            *filter(None, [labels_elsewhere(session.dataset).text]),
             *index.warnings,
             *([] if detect else _scan_warnings(session, summaries)),
             *_unsaved_warnings(session, changes),

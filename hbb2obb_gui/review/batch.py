@@ -25,7 +25,7 @@ CLASS_MAPS_FILE = SETTING_MARK + CLASS_MAPS
 CLASS_LOOK_FILE = SETTING_MARK + CLASS_LOOK
 NUMBERING_FILE = SETTING_MARK + "numbering"  # Every remap, and nothing else, gives it a new content.
 SETTING_FILES = (CLASS_MAPS_FILE, CLASS_LOOK_FILE, NUMBERING_FILE)
-_SUFFIXES = (".txt", ".yaml", ".yml", ".names")
+_SUFFIXES = (".txt", ".yaml", ".yml", ".names", ".labels")
 
 
 def read_file(dataset: Dataset, store: Store, file: str) -> bytes | None:
@@ -82,6 +82,9 @@ def rewrite_files(
             if isinstance(error, ReviewError):
                 raise type(error)(f"Nothing was changed: {error}") from error
             raise
+    dataset.remove_training_caches(
+        _path(dataset, file) for file, _, _ in rewrites if file not in SETTING_FILES
+    )
     _reload_names(dataset, (rewrite.file for rewrite in rewrites))
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from hbb2obb_gui.boxes import Boxes
 from hbb2obb_gui.dataset.dataset import Dataset
-from hbb2obb_gui.dataset.images import Image, read_image
+from hbb2obb_gui.dataset.images import Image, image_header, read_image
 from hbb2obb_gui.dataset.predictions.reading import Predictions, open_predictions
 from hbb2obb_gui.errors import InputError, Problem, ReviewError
 from hbb2obb_gui.files import file_stamp
@@ -59,6 +59,11 @@ class DetectionSource:
         return "learnt" if self.settings.learned else self.settings.source_key(self._dataset.root)
 
     @property
+    def reading(self) -> str:
+        """How its files are read, which `stamp` doesn't show."""
+        return ""
+
+    @property
     def recipe(self) -> Recipe:
         return Recipe(self.settings, self.title, self.fingerprint, self.can_detect)
 
@@ -92,13 +97,21 @@ class PredictionSource(DetectionSource):
 
     def prepare(self, allow_download: bool) -> None:
         self.title = Path(self.settings.predictions or "").name
-        self._predictions = open_predictions(Path(self.settings.predictions or ""), self._dataset)
+        self._predictions = open_predictions(
+            Path(self.settings.predictions or ""),
+            self._dataset,
+            keep_ids=bool(self.settings.class_map or self.kept_classes),
+        )
         self.names, self.notices = self._predictions.names, self._predictions.notices
         self.fingerprint = self._files_now()
 
     def is_outdated(self) -> bool:
         before, self.fingerprint = self.fingerprint, self._files_now()
         return before != self.fingerprint
+
+    @property
+    def reading(self) -> str:
+        return ascii(self._predictions.layout)
 
     def _files_now(self) -> str:
         return str(list(map(file_stamp, self._predictions.read_once)))
@@ -159,9 +172,8 @@ class ModelSource(_CachedSource):
     def prepare(self, allow_download: bool) -> None:
         """Loads the model only if its class names aren't in the cache."""
         detector = self.settings.detector
-        self.settings = replace(
-            self.settings, detector=replace(detector, model=self._engine.locate(allow_download))
-        )
+        model = self._engine.locate(allow_download)
+        self.settings = replace(self.settings, detector=replace(self._engine.settings, model=model))
         self.title = Path(self.settings.detector.model).name
         self.kept_classes = detector.effective_classes
         self.fingerprint = self._engine.fingerprint()
@@ -175,6 +187,13 @@ class ModelSource(_CachedSource):
     def load(self) -> None:
         self._engine.load()
 
+    def pixels(self, image: str, on_screen: Callable[[str], Image] | None = None) -> Image:
+        """As the model's training saw them. `on_screen` spares a decoding where they are the same."""
+        path, stretched = self._dataset.image_path(image), self._engine.training.by_learn
+        if on_screen and (stretched or not image_header(path).deep):
+            return on_screen(image)
+        return read_image(path, stretched)
+
     def detect(self, image: str, pixels: Callable[[], Image]) -> None:
         """Detect into the cache."""
         digest = self._cache.hash_of(image)
@@ -186,7 +205,7 @@ class ModelSource(_CachedSource):
 
         def load(image: str) -> Image:
             digests[image] = self._cache.hash_of(image)
-            return read_image(self._dataset.image_path(image))
+            return self.pixels(image)
 
         for image, result in self._engine.detect_many((image, partial(load, image)) for image in images):
             digest = digests.pop(image, "")

@@ -1,5 +1,6 @@
 """One image's labels and decisions as the annotator has them, saved or not. Threads may share it."""
 
+import hashlib
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -45,7 +46,9 @@ class Document:
 
     @property
     def checked(self) -> bool:
-        return any(decision.subject == IMAGE for decision in self.decisions)
+        """Marked with these very boxes. A mark of store format 1 doesn't say with which."""
+        marks = [decision.note for decision in self.decisions if decision.subject == IMAGE]
+        return bool(marks) and marks[-1] in ("", boxes_hash(self.boxes))
 
     def line_of(self, box: int) -> tuple[int, str]:
         position = int(self.labels.box_lines[box])
@@ -91,6 +94,12 @@ class Document:
             if len(same):
                 return int(same[np.abs(same - near).argmin()])
         raise StaleChange(f"Another program has changed that box of {self.image} meanwhile.")
+
+
+def boxes_hash(boxes: Boxes) -> str:
+    """The same for the same boxes, in whatever order and notation."""
+    rows = np.floor(boxes.rows() * 2 + 0.13) + 0.0  # No usual number lies at the edge of a step.
+    return hashlib.sha256(rows[np.lexsort(rows.T)].astype("<f8").tobytes()).hexdigest()[:16]
 
 
 def same_place(a: Floats, b: Floats) -> Mask:

@@ -12,6 +12,7 @@ from hbb2obb_gui.boxes import Bounds, Box, rounded
 from hbb2obb_gui.errors import ReviewError
 from hbb2obb_gui.findings.compare import NONE, Kind
 from hbb2obb_gui.geometry import Floats, area, clip, iou, to_corners
+from hbb2obb_gui.review.document import boxes_hash
 from hbb2obb_gui.review.image_review import ImageReview
 from hbb2obb_gui.store.changes import EDITED_BOX, IMAGE, WHOLE_IMAGE, Change, Decision, LineEdit, Verdict
 
@@ -77,10 +78,16 @@ class Draft:
         self._lines[box] = None
         self._answer_for(box, Verdict.DELETE, True)
 
-    def mark_checked(self, checked: bool) -> None:
-        self._removed += [decision for decision in self._document.decisions if decision.subject == IMAGE]
+    def mark_checked(self, checked: bool, findings: Iterable[int] = ()) -> None:
+        """It vouches for the boxes as they are and for these findings, and for nothing that comes later."""
+        marks = (each for each in self._document.decisions if each.verdict is Verdict.CHECKED)
+        self._removed += [each for each in marks if each.subject == IMAGE or not checked]
         if checked:
-            self._added.append(Decision(IMAGE, Verdict.CHECKED, WHOLE_IMAGE, NONE))
+            self._added.append(
+                Decision(IMAGE, Verdict.CHECKED, WHOLE_IMAGE, NONE, boxes_hash(self._document.boxes))
+            )
+            for finding in findings:
+                self._decide(finding, Verdict.CHECKED)
             self._checks = True
 
     def change(self) -> Change:

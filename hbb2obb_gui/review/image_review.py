@@ -35,7 +35,10 @@ class ImageReview:
         for finding, decision in self._pairs:
             if decision.verdict is not Verdict.ADJUST:
                 applying[finding] = decision
-        checked = next((each for each in self.document.decisions if each.subject == IMAGE), None)
+        # A mark of store format 1 doesn't say which findings it was for.
+        checked = next(
+            (each for each in self.document.decisions if each.subject == IMAGE and not each.note), None
+        )
         return [decision or checked for decision in applying] if checked else applying
 
     @cached_property
@@ -134,6 +137,8 @@ class ImageReview:
             )
         if decision.subject != kind.key:
             return False
+        if decision.verdict is Verdict.CHECKED:
+            return bool(class_id == decision.class_id)
         # The label files are the truth: an accept that they no longer show has to be asked again.
         if decision.verdict is Verdict.ACCEPT and kind is Kind.CONFLICT:
             return bool(class_id == decision.class_id)

@@ -9,7 +9,7 @@ from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.labels.yolo import read_label_bytes
 from hbb2obb_gui.errors import InputError, ReviewError, reason_of
 from hbb2obb_gui.files import write_atomically, write_or_remove
-from hbb2obb_gui.geometry import Floats
+from hbb2obb_gui.geometry import FEWEST_IN_A_HEAP, HEAP, Floats, is_heap
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.reconcile import BothChanged, Clash, rebased_edits
 from hbb2obb_gui.store import Store
@@ -85,7 +85,14 @@ class OpenDocuments:
             labels = dataset.parse_file(file, content)
         except InputError as error:
             labels, locked = dataset.parse(image, None), str(error)
+        if not locked and len(labels.box_lines) > FEWEST_IN_A_HEAP and is_heap(labels.boxes(size).corners):
+            locked = f"{self.file_of(image)} {HEAP}"
         readable = locked is None
+        if readable and (shapes := labels.unread_shapes):
+            locked = (
+                f"{image} is labelled with {shapes}, which are kept but not shown. A trainer drops an image "
+                "that has a plain box among them, so nothing can be changed here."
+            )
         if readable and (others := dataset.clash(image)):
             locked = (
                 f"{image} shares the label file {self.file_of(image)} with {', '.join(others)}, "
@@ -132,6 +139,7 @@ class OpenDocuments:
                         continue
                     except OSError as error:
                         raise SaveFailed(f"{file} can't be saved: {reason_of(error)}.") from error
+                    self._dataset.remove_training_caches([path])
                 self._settle(document, self._as_saved(document, rescored=scores is not None))
                 return written
         raise SaveFailed(f"{file} can't be saved: another program keeps changing it.")

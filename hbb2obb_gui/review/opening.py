@@ -44,6 +44,7 @@ class Request:
     conf: float | None = None
     merge_iou: float | None = None
     annotator: str | None = None
+    encoding: str | None = None
 
     def dataset(self) -> Dataset:
         return open_dataset(
@@ -53,6 +54,7 @@ class Request:
             units=self.units,
             normalize=self.normalize,
             precision=self.precision,
+            encoding=self.encoding,
         )
 
 
@@ -125,8 +127,11 @@ def _with_remembered_folders(request: Request, dataset: Dataset, store: Store) -
             return Path(dataset.root / stored)
         return given
 
+    if request.encoding:
+        store.remember("encoding", request.encoding)
     complete = replace(
         request,
+        encoding=request.encoding or store.setting("encoding", "") or None,
         hbb_dir=remembered("hbb_dir", request.hbb_dir, dataset.label_folder, dataset.has_labels),
         map_path=remembered("map_path", request.map_path, dataset.names.path, bool(dataset.names.by_id)),
     )

@@ -6,11 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, Self
 
+from hbb2obb_gui.boxes import Boxes
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.errors import InputError, Problem, ReviewError
 from hbb2obb_gui.findings.class_match import ClassMatch, match_classes
 from hbb2obb_gui.findings.compare import Comparison, Rules, compare
-from hbb2obb_gui.geometry import Floats
+from hbb2obb_gui.geometry import FEWEST_IN_A_HEAP, HEAP, Floats, is_heap
 from hbb2obb_gui.progress import SILENT, Progress
 from hbb2obb_gui.review.detections import Detected, DetectionSource, Recipe, source_from
 from hbb2obb_gui.review.document import Document, StaleChange
@@ -126,7 +127,16 @@ class Session:
         return self.review_of(document, self.detected_for(document, quick=quick))
 
     def detected_for(self, document: Document, *, quick: bool) -> Detected | None:
-        return self.detected(document.image, quick=quick) if document.readable else Detected(None)
+        if not document.readable or document.labels.unread_shapes:  # Its objects would all seem unlabelled.
+            return Detected(None)
+        found = self.detected(document.image, quick=quick)
+        if not (found and found.boxes) or len(found.boxes) + len(document.boxes) <= FEWEST_IN_A_HEAP:
+            return found
+        if is_heap(Boxes.joined([document.boxes, found.boxes]).corners):
+            return Detected(
+                None, [Problem(document.image, None, f"with its detections, it {HEAP}")], found.stamp
+            )
+        return found
 
     def review_of(self, document: Document, detected: Detected | None) -> ImageReview:
         image, rules, latest = boxes_to_compare(document, detected), self.rules, self._latest

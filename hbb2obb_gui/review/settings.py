@@ -33,6 +33,7 @@ class ReviewSettings:
 
 def remember_settings(store: Store, root: Path, settings: ReviewSettings) -> None:
     detector = asdict(settings.detector) | {"model": _portable(settings.detector.model, root)}
+    del detector["trained_imgsz"]
     del detector["trust_model"]  # A store can come from a stranger, along with a dataset.
     try:
         store.remember("detector", detector)

@@ -64,8 +64,8 @@ def draw(box: Box, draft: Draft, image: Target) -> bool:
     return True
 
 
-def mark_checked(checked: bool, draft: Draft, image: Target) -> bool:
-    draft.mark_checked(checked)
+def mark_checked(checked: bool, findings: list[int], draft: Draft, image: Target) -> bool:
+    draft.mark_checked(checked, findings)
     return True
 
 

@@ -74,6 +74,11 @@ class Cursor:
         return next(iter(self.waiting[:1].tolist()), None)
 
     @property
+    def unchecked(self) -> int:
+        """The number of boxes that the detector says nothing of."""
+        return int((~self.review.comparison.box_compared).sum() + self.ranks.muted.sum())
+
+    @property
     def target(self) -> Target | None:
         return None if self.current is None else Target.of(self.review, self.current)
 
@@ -203,7 +208,7 @@ def _filtered(
 ) -> tuple[Indices, Shapes]:
     found = review.comparison
     may_earn = found.weak & (filters.weak | ~review.undecided)
-    earned = ~found.weak | (may_earn & ranks.listed if may_earn.any() else False)
+    earned = ~(found.weak | ranks.muted) | (may_earn & ranks.listed if may_earn.any() else False)
     allowed = filters.allow(found.kind, found.subjects.classes)
     if current is not None:
         earned[current] = True
@@ -212,6 +217,7 @@ def _filtered(
 
     on_box = shown & (found.box != NONE)
     kinds = found.box_kind.copy()
+    kinds[found.box[ranks.muted]] = Kind.UNCHECKED
     kinds[found.box[on_box][::-1]] = found.kind[on_box][::-1]
     open_ = review.undecided | review.flagged
     settled = kinds < Kind.MATCHED

@@ -73,10 +73,13 @@ class Editing(Deciding):
 
     @reporting
     def toggle_checked(self) -> None:
-        checked = not self.review.document.checked
+        findings = self._cursor.waiting.tolist()
+        checked = bool(findings) or not self.review.document.checked
         description = "Marked the image as checked" if checked else "Took the image's check mark off"
         self._commit(
-            [Target.of_image(self.image)], partial(acts.mark_checked, checked), lambda _: description
+            [Target.of_image(self.image)],
+            partial(acts.mark_checked, checked, findings),
+            lambda _: description,
         )
         self._focus(self._cursor.at(self._cursor.first_waiting))
 
@@ -146,7 +149,10 @@ class Editing(Deciding):
     def _answer(self, findings: list[int], accept: bool, noun: str = "finding") -> None:
         def describe(applied: int) -> str:
             if len(findings) > 1:
-                return f"{'Accepted' if accept else 'Rejected'} {counted(len(findings), noun)}"
+                left = f"; {len(findings) - applied:,} more would have doubled a box" * (
+                    applied < len(findings)
+                )
+                return f"{'Accepted' if accept else 'Rejected'} {counted(applied, noun)}{left}"
             told = wording.effect(self.review, findings[0], accept, self.class_name)[1]
             return told if applied else "Not added: there is a box there already"
 

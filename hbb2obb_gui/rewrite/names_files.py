@@ -60,7 +60,7 @@ def renumbered_names_files(
     for other in _other_names_files(dataset, path, label_folders):
         file = dataset.relative(other)
         try:
-            theirs = read_names(other)
+            theirs = read_names(other, dataset.style.codec)
             if theirs == written and batch.is_ours(dataset, file):
                 rewrites.append(_rewrite(dataset, other, names, mapping))
             elif theirs:
@@ -73,7 +73,7 @@ def renumbered_names_files(
 
 def _own_rewrite(dataset: Dataset, names: dict[int, str], moved: dict[int, int] | None = None) -> Rewrite:
     path = names_path(dataset)
-    if os.path.lexists(path) and read_names(path) != dataset.names.written:
+    if os.path.lexists(path) and read_names(path, dataset.style.codec) != dataset.names.written:
         raise ReviewError(
             f"Another program has changed {dataset.relative(path)}, so it is left alone. "
             "Open the dataset again to take its names."
@@ -82,7 +82,9 @@ def _own_rewrite(dataset: Dataset, names: dict[int, str], moved: dict[int, int] 
 
 
 def _rewrite(dataset: Dataset, path: Path, names: dict[int, str], moved: dict[int, int] | None) -> Rewrite:
-    return Rewrite(dataset.relative(path), read_label_bytes(path), renamed_bytes(path, names, moved))
+    return Rewrite(
+        dataset.relative(path), read_label_bytes(path), renamed_bytes(path, names, moved, dataset.style.codec)
+    )
 
 
 def _other_names_files(dataset: Dataset, path: Path, label_folders: Iterable[Path]) -> list[Path]:

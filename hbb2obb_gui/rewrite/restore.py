@@ -12,7 +12,17 @@ from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.rewrite import preparation
 from hbb2obb_gui.store import Store
-from hbb2obb_gui.store.changes import ANSWER, EDITED_BOX, Change, Operation, OperationKind, edits_between
+from hbb2obb_gui.store.changes import (
+    ANSWER,
+    EDITED_BOX,
+    IMAGE,
+    Change,
+    Decision,
+    Operation,
+    OperationKind,
+    Verdict,
+    edits_between,
+)
 from hbb2obb_gui.store.contents import key_of
 from hbb2obb_gui.store.history import ORIGINALS, RestorePoint, Rewrite
 from hbb2obb_gui.store.merging import HISTORY_IS_TORN
@@ -134,12 +144,18 @@ def _plan_decisions(session: Session, plan: RestorePlan) -> None:
         )
         if change:
             plan.changes[image] = change
-            # The mark on an edited box isn't counted, as its line is. An answer repeats a decision.
             added, removed = (
-                Counter(decision for decision in side if decision.subject not in (EDITED_BOX, ANSWER))
+                Counter(decision for decision in side if _counts(decision))
                 for side in (change.added, change.removed)
             )
             plan.decisions += max((added - removed).total(), (removed - added).total())
+
+
+def _counts(decision: Decision) -> bool:
+    """An edited box counts as its line, an answer repeats a decision, and an image's check mark is one."""
+    if decision.verdict is Verdict.CHECKED:
+        return decision.subject == IMAGE
+    return decision.subject not in (EDITED_BOX, ANSWER)
 
 
 def _plan_files(

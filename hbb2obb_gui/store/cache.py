@@ -55,7 +55,9 @@ class DetectionCache:
 
     def known_hash(self, image: str) -> str | None:
         """The hash where it is on record; never reads the whole file."""
-        return self._facts(image).hash
+        facts = self._facts(image)
+        stored = self._stored(image) if not facts.hash and image in self._new_facts else None
+        return stored.hash if stored and stored[:2] == facts[:2] else facts.hash
 
     def hash_of(self, image: str) -> str:
         facts = self._facts(image)
@@ -127,7 +129,12 @@ class DetectionCache:
 
     def flush(self) -> None:
         def transaction(connection: sqlite3.Connection) -> None:
-            statement = f"INSERT OR REPLACE INTO images (image, {_FACTS}) VALUES (?, ?, ?, ?, ?, ?)"
+            # Another process may have hashed the same file meanwhile.
+            statement = (
+                f"INSERT INTO images (image, {_FACTS}) VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (image) "
+                f"DO UPDATE SET ({_FACTS}) = (?2, ?3, ?4, ?5, ?6) "
+                "WHERE ?6 NOT NULL OR hash IS NULL OR (bytes, changed_ns, width, height) IS NOT (?2, ?3, ?4, ?5)"
+            )
             connection.executemany(statement, rows)
 
         with self._lock:
@@ -143,13 +150,15 @@ class DetectionCache:
         # A program that replaces a file can keep its time of writing, but on POSIX not its time of change.
         stamp = (status.st_size, max(status.st_mtime_ns, status.st_ctime_ns))
         facts = likely if likely and likely[:2] == stamp else self._new_facts.get(image)
-        if facts is None:
-            rows = self._database.read(f"SELECT {_FACTS} FROM images WHERE image = ?", storable(image))
-            facts = _Facts(*rows[0]) if rows else None
+        facts = facts or self._stored(image)
         if facts is None or facts[:2] != stamp or not all(type(n) is int and n > 0 for n in facts[2:4]):
             facts = _Facts(*stamp, *image_size(self._root / image), None)
             self._note(image, facts)
         return facts
+
+    def _stored(self, image: str) -> _Facts | None:
+        rows = self._database.read(f"SELECT {_FACTS} FROM images WHERE image = ?", storable(image))
+        return _Facts(*rows[0]) if rows else None
 
     def _note(self, image: str, facts: _Facts) -> None:
         with self._lock:

@@ -170,7 +170,10 @@ def test_a_gpu_gets_torch_and_batches(demo_weights, monkeypatch):
     assert choice.options["device"] == "mps"
 
 
-def test_fast_calibrates_once_in_the_background_and_says_what_it_keeps(make_engine, scenes, tmp_path):
+def test_fast_calibrates_once_in_the_background_and_says_what_it_keeps(
+    make_engine, scenes, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(runtime_choice, "LEAST_SPEEDUP", 0)
     samples = [tmp_path / name for name in ("a.png", "b.png", "broken.png")]
     for path, scene in zip(samples, scenes, strict=False):
         cv2.imwrite(str(path), scene.image)
@@ -190,6 +193,11 @@ def test_fast_calibrates_once_in_the_background_and_says_what_it_keeps(make_engi
     kept, total = count_kept(exact, fast)
     assert total > 20 and kept >= 0.95 * total
 
+    monkeypatch.setattr(runtime_choice, "LEAST_SPEEDUP", 1_000)
+    no_gain = make_engine(fast=True, device="cpu", samples=samples)
+    assert np.array_equal(no_gain.detect(image), exact)
+    assert "without --fast: on this CPU it runs at" in no_gain.notices[0]
+
 
 def test_fast_with_no_images_runs_at_full_precision(make_engine):
     engine = make_engine(fast=True, device="cpu")
@@ -205,7 +213,7 @@ def test_agreement_counts_class_place_and_confidence():
     fast[0, 0], fast[1, 2], fast[2, 5] = 1, 15, 0.1
     assert count_kept(exact, fast) == (1, 4)
     lines = [
-        describe_agreement({"kept": kept, "total": total, "images": 3})
+        describe_agreement({"kept": kept, "total": total, "images": 3, "speedup": 2})
         for kept, total in ((97, 100), (96, 100), (0, 0))
     ]
     assert [is_good for _, is_good in lines] == [True, False, False]

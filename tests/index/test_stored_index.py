@@ -7,8 +7,9 @@ import shutil
 import pytest
 
 from hbb2obb_gui import open_review
-from hbb2obb_gui.index import indexer
+from hbb2obb_gui.index import build, indexer
 from hbb2obb_gui.paths import STORE_FOLDER
+from hbb2obb_gui.processes import Child
 from tests.every_kind import B
 from tests.support import write_image
 
@@ -125,3 +126,16 @@ def test_reopening_keeps_what_the_answers_taught(shared_copy):
     with open_review(data) as review:
         assert {each: each.priority for each in review.findings()} == pytest.approx(taught, abs=2e-3)
     assert sum(taught.values()) > 1.1 * sum(untaught.get(each, 0) for each in taught)
+
+
+def test_what_a_helper_has_compared_is_taken_as_it_is(report, data, monkeypatch):
+    alone, _ = report()
+    (data / STORE_FOLDER / "index.sqlite").unlink()
+    monkeypatch.setattr(indexer, "IMAGES_AT_ONCE", 1)
+    monkeypatch.setattr(build, "HELPED_AFTER", 1)
+    monkeypatch.setattr(build, "IMAGES_FOR_A_HELPER", 2)
+    monkeypatch.setattr(os, "cpu_count", lambda: 2)
+    monkeypatch.setattr(
+        build, "Child", lambda *args, **more: (child := Child(*args, **more)).wait() and child
+    )
+    assert report() == (alone, ["a"])

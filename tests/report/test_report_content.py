@@ -89,7 +89,7 @@ def test_real_counts_are_those_of_merge_detections(cli, shared_copy):
 
 
 def test_ranking_in_batches_changes_nothing(street, monkeypatch):
-    monkeypatch.setattr(indexer, "_BOXES_AT_ONCE", 25)
+    monkeypatch.setattr(indexer, "_PAIRS_AT_ONCE", 150)
     with open_street(street) as session:
         decide(session, "images/night/c.png", Kind.EXTRA, "reject")
         index = full_index(session)

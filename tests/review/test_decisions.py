@@ -138,7 +138,7 @@ def test_rejecting_every_proposal_leaves_an_empty_file(tmp_path, predictions):
 def test_deleting_the_last_box_or_marking_an_image_leaves_an_empty_file(tmp_path):
     with launch(make_dataset(tmp_path, "0 50 50 40 20\n")) as session:
         act(session, A, "delete", 0)
-        act(session, B, "mark_checked", True)
+        act(session, B, "mark_checked", True, range(len(session.review(B).comparison)))
         assert (saved_text(session), saved_text(session, B), waiting(session, B)) == ("", "", [])
 
 

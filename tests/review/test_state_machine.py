@@ -31,7 +31,7 @@ FORMS = [
     "\r\n".join(map(normalised, BOXES)).encode(),
     codecs.BOM_UTF8 + "".join(f"# note\n{pixels(row, ', ')}, 0.50\n\n" for row in BOXES).encode(),
     "\r\n".join(pixels(row, "\t") for row in BOXES).encode("utf-16"),
-    ("0 1 2 3 4 5 6 7 8\r" + "\n\n".join(map(pixels, BOXES))).encode(),
+    ("0 1 2 3\r" + "\n\n".join(map(pixels, BOXES))).encode(),
 ]
 images, classes, picks = st.sampled_from([A, A, B]), st.integers(0, 2), st.integers(0, 9)
 

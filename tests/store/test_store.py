@@ -186,3 +186,13 @@ def test_cached_detections_keep_their_outlines(root):
         session.store.cache.put_detections("model", "image", found)
     with launch(root) as session:
         assert session.store.cache.detections("model", "image").equals(found)
+
+
+def test_a_hash_that_another_process_has_stored_is_seen_and_kept(root):
+    with launch(root) as ours, launch(root) as theirs:
+        ours.store.cache.size_of(A)
+        digest = theirs.store.cache.hash_of(A)
+        theirs.store.cache.flush()
+        assert ours.store.cache.known_hash(A) == digest
+        ours.store.cache.flush()
+        assert theirs.store.cache.known_hash(A) == digest

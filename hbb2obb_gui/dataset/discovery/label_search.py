@@ -2,7 +2,9 @@
 
 import itertools
 import os
+import re
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from pathlib import Path
 
 from hbb2obb_gui.dataset.discovery.image_tree import ImageTree, Parts
@@ -22,7 +24,7 @@ from hbb2obb_gui.dataset.folders import (
 )
 from hbb2obb_gui.dataset.labels.grammar import LineKind
 from hbb2obb_gui.dataset.labels.sample import LabelSample, is_annotation_file
-from hbb2obb_gui.dataset.names.choice import TEXT_NAMES_FILES
+from hbb2obb_gui.dataset.names.choice import OTHERS_NAMES_FILES, TEXT_NAMES_FILES
 
 _SEARCHED_FOLDERS = 2_000
 _SAMPLED_FILES = 10
@@ -31,7 +33,7 @@ _SAMPLED_FILES = 10
 class LabelSearch:
     def __init__(self, tree: ImageTree, places: LabelPlaces, folders: Folders, map_path: Path | None) -> None:
         self.tree, self._places, self._folders = tree, places, folders
-        self._reserved = {*TEXT_NAMES_FILES, map_path.name.lower() if map_path else ""}
+        self._reserved = {*TEXT_NAMES_FILES, *OTHERS_NAMES_FILES, map_path.name.lower() if map_path else ""}
 
     def is_reserved(self, name: str) -> bool:
         """Whether a file of this name is a names file, unless it holds boxes."""
@@ -76,6 +78,24 @@ class LabelSearch:
             for image in self.tree.listing(parts).images_called(stem(name))
         )
 
+    def likely_image(self, orphan: Path) -> str | None:
+        """An unlabelled image whose name is the orphan's, but for a prefix, a suffix or its folder."""
+        own = stem(orphan.name)
+        cuts = [found.start() for found in re.finditer(r"[-_. (]", own)]
+        stems = sorted(
+            {own, *(own[:cut] for cut in cuts), *(own[cut + 1 :] for cut in cuts)}, key=len, reverse=True
+        )
+        for each in stems:
+            for parts in self._image_folders:
+                for name in self.tree.listing(parts).images_called(each):
+                    if not os.path.lexists(self._places.label_path(parts, name)):
+                        return "/".join((*parts, name))
+        return None
+
+    @cached_property
+    def _image_folders(self) -> list[Parts]:
+        return list(itertools.islice(self.tree.image_folders(), _SAMPLED_FILES * 10))
+
     def likeliest_folder(self) -> Path | None:
         mirrors: dict[str, Parts] = {}
         for parts in itertools.islice(self.tree.image_folders(), _SEARCHED_FOLDERS):
@@ -84,8 +104,8 @@ class LabelSearch:
         counts: dict[Path, float] = {}
         for folder, listing in itertools.islice(walk(self.tree.root), _SEARCHED_FOLDERS):
             names = [name for name in listing.texts if fold(stem(name)) in mirrors]
-            survey = LabelSample.of(folder / name for name in names[:_SAMPLED_FILES])
-            if survey.shapes[LineKind.BOX]:
+            sample = LabelSample.of(folder / name for name in names[:_SAMPLED_FILES])
+            if sample.shapes[LineKind.BOX]:
                 inner = mirrors[fold(stem(names[0]))]
                 top = (
                     folder.parents[len(inner) - 1]
@@ -93,7 +113,7 @@ class LabelSearch:
                     else folder
                 )
                 # Files with a sixth field are likelier to be a detector's than a person's.
-                counts[top] = counts.get(top, 0) + len(names) * (0.1 if survey.has_sixth_field else 1)
+                counts[top] = counts.get(top, 0) + len(names) * (0.1 if sample.has_sixth_field else 1)
         return max(counts, key=counts.__getitem__, default=None)
 
     def other_folders(self, home: Path) -> list[Path]:
@@ -123,8 +143,8 @@ class LabelSearch:
 
 def _looks_hand_drawn(folder: Path) -> bool:
     """Such as a folder of oriented boxes, or a second annotator's: predictions have a confidence."""
-    survey = LabelSample.of(folder / name for name in list(filter(is_text, glance(folder)))[:_SAMPLED_FILES])
-    return survey.holds_annotations and not survey.has_sixth_field
+    sample = LabelSample.of(folder / name for name in list(filter(is_text, glance(folder)))[:_SAMPLED_FILES])
+    return sample.holds_annotations and not sample.has_sixth_field
 
 
 def _real(path: Path) -> Path:

@@ -2,17 +2,19 @@
 
 import dataclasses
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from hbb2obb_gui.dataset.folders import Folders, fold, glance, is_folder, is_text, stem
-from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
+from hbb2obb_gui.dataset.folders import Folders, fold, glance, is_folder, is_text, same_file, stem
+from hbb2obb_gui.dataset.images import IMAGE_FORMATS, IMAGE_SUFFIXES
 from hbb2obb_gui.dataset.names.choice import DATA_FILES, YAML_SUFFIXES, read_names_text
 from hbb2obb_gui.dataset.text import MEGABYTE, decode, read_bytes
 from hbb2obb_gui.errors import InputError
 
 IMAGE_FOLDERS = ("images", "jpegimages", "imgs")
 LABEL_FOLDERS = ("labels_hbb", "labels")
+ANOTHER_DATASET = "is another dataset"
 SPLITS = {
     "train": "train",
     "training": "train",
@@ -49,10 +51,17 @@ def split_named(name: str) -> str | None:
     return SPLITS.get(name.lower().rstrip("0123456789"))
 
 
-def locate(data: Path, folders: Folders) -> Location:
+def split_in(name: str) -> str | None:
+    """Such as of CVAT's `obj_valid_data`, or of a list called `2007_test`."""
+    return next(filter(None, map(SPLITS.get, re.findall("[a-z]+", name.lower()))), None)
+
+
+def locate(data: Path, folders: Folders, codec: str | None = None) -> Location:
     """Below the root, paths are spelled as their folders list them, however they were typed."""
     data = absolute(data)
-    location = _locate(data if os.path.lexists(data) else folders.respelled(data, Path(data.anchor)), folders)
+    location = _locate(
+        data if os.path.lexists(data) else folders.respelled(data, Path(data.anchor)), folders, codec
+    )
     start = location.start_image and folders.respelled(location.start_image, location.root)
     scopes = [
         s if s.suffix.lower() in IMAGE_SUFFIXES else folders.respelled(s, location.root)
@@ -61,7 +70,7 @@ def locate(data: Path, folders: Folders) -> Location:
     return dataclasses.replace(location, scopes=tuple(scopes), start_image=start)
 
 
-def _locate(data: Path, folders: Folders) -> Location:
+def _locate(data: Path, folders: Folders, codec: str | None) -> Location:
     if is_folder(data):
         if fold(data.name) in LABEL_FOLDERS and (images := image_folder_in(data.parent, folders)):
             return Location(_root_of(images, folders), (images,), label_folder=data)
@@ -71,10 +80,10 @@ def _locate(data: Path, folders: Folders) -> Location:
             f"{data} doesn't exist. Name a dataset's folder, its data.yaml or one image, or see --help."
         )
     if data.suffix.lower() in YAML_SUFFIXES:
-        return locate_by_yaml(data, folders)
+        return locate_by_yaml(data, folders, codec)
     if data.suffix.lower() not in IMAGE_SUFFIXES:
         raise InputError(
-            f"{data} is not a folder, a data.yaml or an image (JPEG, PNG, BMP, WebP or TIFF). "
+            f"{data} is not a folder, a data.yaml or an image ({IMAGE_FORMATS}). "
             "For COCO or VOC labels, run `hbb2obb-review import` first."
         )
     root = _root_of(data.parent, folders)
@@ -132,10 +141,10 @@ def _holds_splits(split: Path, folders: Folders) -> bool:
     return bool(image_folder_in(split, folders)) and any(image_folder_in(other, folders) for other in splits)
 
 
-def locate_by_yaml(file: Path, folders: Folders) -> Location:
+def locate_by_yaml(file: Path, folders: Folders, codec: str | None = None) -> Location:
     from hbb2obb_gui.dataset.names.yaml_file import compose, value_of
 
-    document = compose(read_names_text(file)[0], str(file))
+    document = compose(read_names_text(file, codec)[0], str(file))
 
     def texts(key: str) -> list[str]:
         node = value_of(document, key)
@@ -146,18 +155,29 @@ def locate_by_yaml(file: Path, folders: Folders) -> Location:
     bases = [absolute(above / path) for path in stated for above in (file.parent, file.parent.parent)]
     splits: dict[Path, str] = {}
     notices = []
-    for key in ("train", "val", "valid", "test"):
+    for key, split in SPLITS.items():
         for text in texts(key):
             # A copied dataset's `path` still names the original, so the file's own folder comes first.
             found = _existing(_path(text), [file.parent, *bases], folders)
-            scopes = [] if found is None else _listed(found, bases) if is_text(found.name) else [found]
-            if not scopes and key != "test":  # Most files name a test split that was never made.
+            scopes = (
+                []
+                if found is None
+                else listed_images(found, bases, codec)
+                if is_text(found.name)
+                else [found]
+            )
+            if not scopes and split != "test":  # Most files name a test split that was never made.
                 fault = "doesn't exist" if found is None else "lists no image that exists"
                 notices.append(f"{file.name} names {text}, which {fault}.")
             elif _path(text).is_absolute() and found != _path(text) and os.path.lexists(_path(text)):
                 notices.append(f"{file.name} names {text}, but the copy beside it is opened: {found}.")
+            elif found and (other := _same_path_elsewhere(found, _path(text), bases)):
+                notices.append(
+                    f"{file.name} has the path {other}, which {ANOTHER_DATASET}. The one beside the file is "
+                    "opened, but a trainer will read the other. Mend the path."
+                )
             for scope in scopes:
-                splits.setdefault(scope, SPLITS[key])
+                splits.setdefault(scope, split)
     if not splits:  # The paths are another machine's, so the file's own folder is all there is.
         return Location(_root_of(file.parent, folders), (file.parent,), data_file=file)
     homes = {scope.parent if scope.suffix.lower() in IMAGE_SUFFIXES else scope for scope in splits}
@@ -174,7 +194,7 @@ def locate_by_yaml(file: Path, folders: Folders) -> Location:
         tuple(splits),
         data_file=file,
         splits=tuple(splits.items()),
-        notices=tuple(notices),
+        notices=tuple(dict.fromkeys(notices)),
         parts=tuple(sorted(parts)),
     )
 
@@ -193,6 +213,11 @@ def _existing(path: Path, bases: list[Path], folders: Folders) -> Path | None:
     return next(filter(os.path.exists, candidates), None)
 
 
+def _same_path_elsewhere(found: Path, path: Path, bases: list[Path]) -> Path | None:
+    there = [base for base in bases if os.path.exists(base / path)]  # noqa: PTH110
+    return None if any(same_file(base / path, found) for base in there) else next(iter(there), None)
+
+
 def _copies_of(path: Path, home: Path) -> list[Path]:
     """Where an absolute path would lie, had its dataset been copied to `home`. Edits belong in the copy."""
     if path.is_relative_to(home):
@@ -200,9 +225,9 @@ def _copies_of(path: Path, home: Path) -> list[Path]:
     return [home.joinpath(*path.parts[start:]) for start in range(1, len(path.parts) - 1)]
 
 
-def _listed(file: Path, bases: list[Path]) -> list[Path]:
+def listed_images(file: Path, bases: list[Path], codec: str | None) -> list[Path]:
     """The images that a split's text file lists, one a line."""
-    text, _ = decode(read_bytes(file, 256 * MEGABYTE, "a list of images") or b"", str(file))
+    text, _ = decode(read_bytes(file, 256 * MEGABYTE, "a list of images") or b"", str(file), codec)
     paths = [_path(line) for line in text.splitlines() if line.strip().lower().endswith(IMAGE_SUFFIXES)]
     copies = _copies_of(paths[0], file.parent) if paths and paths[0].is_absolute() else []
     if copy := next(filter(os.path.lexists, copies), None):
@@ -211,4 +236,7 @@ def _listed(file: Path, bases: list[Path]) -> list[Path]:
     for base in (file.parent, *bases, file.parent.parent):
         if any(os.path.lexists(base / path) for path in paths[:20]):
             return [absolute(base / path) for path in paths]
+    for start in range(1, len(paths[0].parts)) if paths else ():  # Darknet's lists start in its own folder.
+        if os.path.lexists(file.parent.joinpath(*paths[0].parts[start:])):
+            return [file.parent.joinpath(*path.parts[start:]) for path in paths]
     return []

@@ -1,6 +1,7 @@
 """COCO JSON, in and out. A `bbox` is left, top, width and height in pixels."""
 
 import json
+import math
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -8,8 +9,17 @@ from typing import Any
 from hbb2obb_gui.dataset.coco_json import coco_id, load_coco
 from hbb2obb_gui.dataset.exchange.collection import Collection, LabelledImage, Notes, tracked
 from hbb2obb_gui.dataset.exchange.file_names import printable, with_unique_names
-from hbb2obb_gui.dataset.exchange.recognise import split_of_file
-from hbb2obb_gui.dataset.exchange.records import BAD_BOX, Record, class_name, number, path_parts, stated_size
+from hbb2obb_gui.dataset.exchange.recognise import split_of_file, unread_format
+from hbb2obb_gui.dataset.exchange.records import (
+    BAD_BOX,
+    OWN_ID,
+    Record,
+    class_key,
+    needing_ids,
+    number,
+    path_parts,
+    stated_size,
+)
 from hbb2obb_gui.dataset.exchange.staging import copy_image, write_new
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.progress import Progress
@@ -25,10 +35,10 @@ _Entry = dict[str, Any]
 
 
 def read_coco(
-    file: Path, shown: str, notes: Notes, progress: Progress
+    file: Path, shown: str, notes: Notes, progress: Progress, codec: str | None
 ) -> tuple[list[Record], dict[str, str]]:
     """The file's images, and its class names by category id, in the order of the ids."""
-    document = _load(file, shown, progress)
+    document = _load(file, shown, notes, progress, codec)
     names = _category_names(document, shown, notes)
     records: dict[str, Record] = {}
     for image_id, entry in _by_id(document, "images", shown).items():
@@ -47,6 +57,9 @@ def read_coco(
         if record is None:
             notes.add("Boxes of an image that the file doesn't list, left out", place)
             continue
+        if entry.get("category_id") is None:
+            record.lose_box("Boxes with no category, left out", place, notes)
+            continue
         if name is None:
             category = _id(entry.get("category_id"))
             raise InputError(
@@ -62,6 +75,12 @@ def _add_annotation(record: Record, name: str, entry: _Entry, place: str, notes:
         record.lose_box(BAD_BOX if box else "Annotations without a bbox, left out", place, notes)
         return
     x, y, width, height = map(number, box)
+    attributes = entry.get("attributes")
+    if isinstance(attributes, dict) and (degrees := number(attributes.pop("rotation", 0))) % 180 > 0:
+        cos, sin = (abs(each(math.radians(degrees))) for each in (math.cos, math.sin))
+        wide, high = width * cos + height * sin, width * sin + height * cos
+        x, y, width, height = x + (width - wide) / 2, y + (height - high) / 2, wide, high
+        notes.add("Rotated boxes, written as the upright box around each", place)
     record.add_box(name, (x, y, x + width, y + height), place, notes)
     for key, value in entry.items():
         if key not in _UNDERSTOOD and _says_something(value):
@@ -73,7 +92,7 @@ def _says_something(value: object) -> bool:
     return any(value.values()) if isinstance(value, dict) else value != "0" and bool(value)
 
 
-def _load(file: Path, shown: str, progress: Progress) -> _Entry:
+def _load(file: Path, shown: str, notes: Notes, progress: Progress, codec: str | None) -> _Entry:
     def slim(entry: _Entry) -> _Entry:
         """Masks are most of a file's memory. A call into Python also lets the window's thread run."""
         progress(f"Reading {shown}", 0, 0)
@@ -81,7 +100,9 @@ def _load(file: Path, shown: str, progress: Progress) -> _Entry:
             entry["segmentation"] = entry["segmentation"] != [[]] and bool(entry["segmentation"])
         return entry
 
-    document = load_coco(file, shown, slim)
+    document = load_coco(file, shown, slim, codec, notes.say)
+    if not (isinstance(document, dict) and "images" in document) and (form := unread_format(file)):
+        raise InputError(f"{shown} is {form}, which isn't read. Convert it to COCO, VOC or YOLO.")
     if isinstance(document, list):
         raise InputError(
             f"{shown} is a list, like a detector's results, and not a COCO dataset. "
@@ -118,7 +139,8 @@ def _category_names(document: _Entry, shown: str, notes: Notes) -> dict[str, str
     numbered = all(key.removeprefix("-").isdecimal() and len(key) < 30 for key in entries)
     names = {}
     for key in sorted(entries, key=int) if numbered else entries:
-        name = class_name(entries[key].get("name"))
+        stated = entries[key].get("name")
+        name = class_key("" if stated is None else str(stated), entries[key].get(OWN_ID))
         notes.add("Categories without a name, called by their id", f"{shown}, category {key}", not name)
         names[key] = name or key
     return names
@@ -138,6 +160,8 @@ def write_coco(collection: Collection, folder: Path, progress: Progress, *, by_s
     categories = [
         {"id": index, "name": name, "supercategory": ""} for index, name in enumerate(collection.names, 1)
     ]
+    for class_id in needing_ids(collection.names):
+        categories[class_id][OWN_ID] = class_id
     for split, named in files.items():
         document = {
             "info": {},

@@ -8,9 +8,10 @@ from hbb2obb_gui.dataset.discovery.roots import image_folder_in, split_named
 from hbb2obb_gui.dataset.exchange import coco, voc
 from hbb2obb_gui.dataset.exchange.collection import Notes, as_lines, tracked
 from hbb2obb_gui.dataset.exchange.recognise import FORMAT_NAMES, format_by_suffix, sniffed, split_of_file
-from hbb2obb_gui.dataset.exchange.records import Record, class_name
+from hbb2obb_gui.dataset.exchange.records import Record, class_key, class_name
 from hbb2obb_gui.dataset.folders import Folders, fold, is_folder, naturally_sorted, walk
-from hbb2obb_gui.dataset.names.choice import read_names
+from hbb2obb_gui.dataset.names.choice import choose_names, names_files_in
+from hbb2obb_gui.dataset.names.plain import without_gaps
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.progress import Progress
 
@@ -22,22 +23,22 @@ _OTHER_TASKS = ("captions_", "person_keypoints_", "panoptic_", "stuff_")
 class Foreign:
     kind: str
     records: list[Record]
-    names: list[str]
+    names: list[str]  # As `class_key` gives them.
     category_ids: dict[str, list[str]] = field(default_factory=dict)  # COCO's, by class name.
     splits: dict[str, str] = field(default_factory=dict)  # VOC's, by folded stem.
 
 
 def read_foreign(
-    source: Path, kind: str | None, inclusive: bool, notes: Notes, progress: Progress
+    source: Path, kind: str | None, inclusive: bool, notes: Notes, progress: Progress, codec: str | None
 ) -> Foreign:
     """`source` is absolute: one file, or a folder that is searched."""
     kind, files = _annotation_files(source, kind, notes, progress)
     top = source if is_folder(source) else source.parent
     shown = {file: file.relative_to(top).as_posix() for file in files}
     return (
-        _read_coco(shown, notes, progress)
+        _read_coco(shown, notes, progress, codec)
         if kind == "coco"
-        else _read_voc(shown, top, inclusive, notes, progress)
+        else _read_voc(shown, top, inclusive, notes, progress, codec)
     )
 
 
@@ -94,11 +95,11 @@ def _annotation_files(
     return kinds[0], chosen
 
 
-def _read_coco(files: dict[Path, str], notes: Notes, progress: Progress) -> Foreign:
+def _read_coco(files: dict[Path, str], notes: Notes, progress: Progress, codec: str | None) -> Foreign:
     records: list[Record] = []
     ids: dict[str, list[str]] = {}
     for file in sorted(files, key=lambda file: split_of_file(file) != "train"):
-        found, names = coco.read_coco(file, files[file], notes, progress)
+        found, names = coco.read_coco(file, files[file], notes, progress, codec)
         records += found
         for category, name in names.items():
             if category not in ids.setdefault(name, []):
@@ -110,10 +111,10 @@ def _read_coco(files: dict[Path, str], notes: Notes, progress: Progress) -> Fore
 
 
 def _read_voc(
-    files: dict[Path, str], top: Path, inclusive: bool, notes: Notes, progress: Progress
+    files: dict[Path, str], top: Path, inclusive: bool, notes: Notes, progress: Progress, codec: str | None
 ) -> Foreign:
     records = [
-        voc.read_voc(file, files[file], notes, inclusive)
+        voc.read_voc(file, files[file], notes, inclusive, codec)
         for file in tracked(list(files), "Reading", progress)
     ]
     folders = Folders()
@@ -124,8 +125,20 @@ def _read_voc(
         keys = record.file.stem, record.wanted[0][-1]  # Some lists give the suffix too.
         record.split = next(filter(None, (splits.get(fold(key)) for key in keys)), record.split)
     used = {name for record in records for name in record.names}
-    names_file = next((path for home in lists if (path := home / voc.NAMES_FILE).is_file()), None)
-    known = list(dict.fromkeys(map(class_name, read_names(names_file).values()))) if names_file else []
+    around = dict.fromkeys(
+        [*homes, *lists, top, *([top.parent] if not image_folder_in(top, folders) else [])]
+    )
+    stated = choose_names(
+        [], [file for folder in list(around)[:20] for file in names_files_in(folder)], top, codec
+    )
+    for notice in stated.notices:
+        notes.say(notice)
+    names = list(without_gaps(stated.by_id).values()) if max(stated.by_id, default=0) < 100_000 else []
+    # Of two classes with one name, an object without an id of its own has the first.
+    known: list[str] = []
+    for class_id, name in enumerate(names):
+        has_id = class_key(name, class_id) in used or class_name(name) in known
+        known.append(class_key(name, class_id if has_id or class_name(name) not in used else None))
     splits = {key: split for each in lists.values() for key, split in each.items()}
     return Foreign("voc", records, known + sorted(used.difference(known)), splits=splits)
 

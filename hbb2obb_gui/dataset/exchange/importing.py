@@ -8,7 +8,7 @@ import numpy as np
 
 from hbb2obb_gui.dataset.discovery.roots import absolute
 from hbb2obb_gui.dataset.exchange.collection import Collection, LabelledImage, Notes, Summary, tracked
-from hbb2obb_gui.dataset.exchange.file_names import first_split, inner_name
+from hbb2obb_gui.dataset.exchange.file_names import first_split, inner_name, printable
 from hbb2obb_gui.dataset.exchange.foreign import Foreign, image_folders, read_foreign
 from hbb2obb_gui.dataset.exchange.image_finder import ImageFinder, Match
 from hbb2obb_gui.dataset.exchange.reading import header_or_note
@@ -32,6 +32,7 @@ def import_dataset(
     kind: str | None = None,
     images: Path | None = None,
     voc_inclusive: bool = False,
+    encoding: str | None = None,
     progress: Progress = SILENT,
 ) -> Summary:
     """`kind` is "coco" or "voc", and is needed only where `source` holds both."""
@@ -39,7 +40,7 @@ def import_dataset(
     if images and not is_folder(images):
         raise InputError(f"--images must name the folder of the images, but {images} is no folder.")
     check_out(out, [images] if images else [])
-    foreign = read_foreign(source, kind, voc_inclusive, notes, progress)
+    foreign = read_foreign(source, kind, voc_inclusive, notes, progress, encoding)
     finder = ImageFinder([absolute(images)] if images else image_folders(source), progress)
     pairs = _paired(foreign.records, finder, notes, progress)
     if foreign.kind == "coco" or is_folder(source):
@@ -53,7 +54,9 @@ def import_dataset(
         raise InputError("\n".join([f"{source} has no image to import.", *notes.lines()]))
     if not any(item.image for item in items):
         notes.say("No image was found, so this is labels alone. Name the images' folder with --images.")
-    collection = fit_yolo(Collection(foreign.names, items, notes))
+    collection = fit_yolo(
+        Collection([printable(key.rpartition("\0")[0] or key) for key in foreign.names], items, notes)
+    )
     with staged(out) as folder:
         write_yolo(collection, folder, progress)
     return Summary(collection.summary(), notes.lines(), _class_table(collection, foreign))
@@ -192,5 +195,12 @@ def _class_table(collection: Collection, foreign: Foreign) -> list[list[str]]:
     counts = Counter(class_id for item in collection.items for class_id in item.classes.tolist())
     rows = [["id", "class", "boxes", "COCO id"]]
     for index, name in enumerate(collection.names):
-        rows.append([str(index), name, f"{counts[index]:,}", ", ".join(foreign.category_ids.get(name, []))])
+        rows.append(
+            [
+                str(index),
+                name,
+                f"{counts[index]:,}",
+                ", ".join(foreign.category_ids.get(foreign.names[index], [])),
+            ]
+        )
     return rows if foreign.kind == "coco" else [row[:-1] for row in rows]

@@ -7,10 +7,11 @@ from pathlib import Path
 from hbb2obb_gui import geometry
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.exchange.collection import LabelledImage, Notes, tracked
+from hbb2obb_gui.dataset.exchange.elsewhere import labels_elsewhere
 from hbb2obb_gui.dataset.exchange.file_names import inner_name
-from hbb2obb_gui.dataset.exchange.recognise import foreign_format
 from hbb2obb_gui.dataset.image_header import Header
 from hbb2obb_gui.dataset.images import image_header
+from hbb2obb_gui.dataset.labels.grammar import is_punctuated
 from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.progress import Progress
@@ -30,7 +31,7 @@ def read_items(
     dataset: Dataset, notes: Notes, progress: Progress, title: str = ""
 ) -> Iterator[tuple[LabelledImage, Labels]]:
     """Each readable image, with every box of its label file. `title` leads the paths in messages."""
-    _check_labels_were_found(dataset)
+    _check_labels_were_found(dataset, notes)
     lead = f"{title}/" if title else ""
     images: list[str] = []
     for image in dataset.iter_images():
@@ -60,7 +61,7 @@ def read_items(
         yield item, labels
     for orphan in dataset.orphan_labels():
         notes.add("Label files without an image, left out", lead + dataset.relative(orphan))
-    for notice in dataset.notices:
+    for notice in (*dataset.notices, *dataset.remarks()):
         notes.say(f"{title}: {notice}" if title else notice)
 
 
@@ -74,6 +75,12 @@ def _note_lines(labels: Labels, file: str, notes: Notes) -> bool:
     """Whether every line that matters is a box."""
     faultless = True
     for problem in labels.problems:
+        if (
+            problem.line
+            and is_punctuated(labels.lines[problem.line - 1])
+            and problem.line - 1 in labels.box_lines
+        ):
+            continue  # It is written with spaces.
         if problem.line is None or problem.line - 1 in labels.box_lines:
             notes.add("Label files whose units are in doubt; check them", file)
         else:
@@ -83,11 +90,10 @@ def _note_lines(labels: Labels, file: str, notes: Notes) -> bool:
     return faultless
 
 
-def _check_labels_were_found(dataset: Dataset) -> None:
+def _check_labels_were_found(dataset: Dataset, notes: Notes) -> None:
     """A copy without the labels that lie in plain sight would help nobody."""
-    if dataset.has_labels:
+    if not (text := labels_elsewhere(dataset).text):
         return
-    if folder := dataset.suggest_label_folder():
-        raise InputError(f"{dataset.root} has no labels in the usual places. Name {folder} with --hbb_dir.")
-    if kind := foreign_format(dataset.root):
-        raise InputError(f"{dataset.root} holds {kind} labels. Run `hbb2obb-review import` on it first.")
+    if not dataset.has_labels:
+        raise InputError(f"{dataset.root}: {text}")
+    notes.say(text)

@@ -15,6 +15,14 @@ _SNIFFED_BYTES = 32_768
 _GLANCED_FOLDERS, _GLANCED_FILES = 40, 5
 _COCO_KEY = re.compile(rb'"(images|annotations|categories)"\s*:\s*\[')
 _COCO_FIELD = re.compile(rb'"(file_name|coco_url|category_id)"\s*:')
+_UNREAD = {
+    "labelme's JSON": rb'"shapes"\s*:\s*\[',
+    "Label Studio's JSON": rb'"(rectanglelabels|original_width)"\s*:',
+    "CVAT's XML": rb"<annotations>",
+    "VisDrone's form": rb"^(-?\d+,){7}\d+,?\s*$",
+    "DOTA's form": rb"^([-\d.]+ ){8}[A-Za-z][\w-]* \d\s*$",
+    "KITTI's form": rb"^[A-Za-z_]+( [-\d.]+){14,15}\s*$",
+}
 _VOC_START = re.compile(rb"<annotation[\s>/]|<!DOCTYPE\s+annotation")
 
 
@@ -44,22 +52,33 @@ def format_by_suffix(file: Path) -> str | None:
 
 def sniffed(file: Path) -> str | None:
     """Gives "coco" or "voc" for a file that looks like one. A list of a detector's results is neither."""
-    kind = format_by_suffix(file)
-    try:
-        if kind is None or not file.is_file():
-            return None
-        with file.open("rb") as stream:
-            sample = stream.read(_SNIFFED_BYTES)
-            stream.seek(max(stream.tell(), stream.seek(0, os.SEEK_END) - _SNIFFED_BYTES))
-            sample += stream.read()
-    except OSError:
+    if (kind := format_by_suffix(file)) is None:
         return None
-    sample = sample.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")  # UTF-16 too.
+    sample = ends_of(file)
     if kind == "voc":
         return kind if _VOC_START.search(sample) and b"<annotations" not in sample else None
     return (
         kind if sample.startswith(b"{") and _COCO_KEY.search(sample) and _COCO_FIELD.search(sample) else None
     )
+
+
+def unread_format(file: Path) -> str | None:
+    sample = ends_of(file)
+    return next((name for name, sign in _UNREAD.items() if re.search(sign, sample, re.MULTILINE)), None)
+
+
+def ends_of(file: Path) -> bytes:
+    """Its start and its end, as ASCII even if it is UTF-16. Empty if it can't be read."""
+    try:
+        if not file.is_file():
+            return b""
+        with file.open("rb") as stream:
+            sample = stream.read(_SNIFFED_BYTES)
+            stream.seek(max(stream.tell(), stream.seek(0, os.SEEK_END) - _SNIFFED_BYTES))
+            sample += stream.read()
+    except OSError:
+        return b""
+    return sample.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
 
 
 def split_of_file(file: Path, image_folders: Sequence[str] = ()) -> str:

@@ -3,9 +3,11 @@
 import math
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from urllib.parse import parse_qs, unquote, urlsplit
 
 from hbb2obb_gui.dataset.exchange.collection import Notes
 from hbb2obb_gui.dataset.exchange.file_names import printable
@@ -13,6 +15,7 @@ from hbb2obb_gui.dataset.exchange.reading import NO_AREA
 from hbb2obb_gui.dataset.labels.grammar import LARGEST
 from hbb2obb_gui.geometry import Size
 
+OWN_ID = "class_id"  # Our own field, which an export has for a class whose name alone won't do.
 BAD_BOX = "Boxes with a missing or faulty number, left out"
 
 
@@ -51,6 +54,17 @@ def class_name(stated: object) -> str:
     return printable(" ".join(words))
 
 
+def class_key(name: str, own_id: object) -> str:
+    """What tells classes apart: the name, unless the file gives OWN_ID too."""
+    return f"{name}\0{own_id}" if own_id is not None and name.strip() else class_name(name)
+
+
+def needing_ids(names: list[str]) -> set[int]:
+    """The classes that couldn't be told by their names on reading."""
+    counts = Counter(map(class_name, names))
+    return {n for n, name in enumerate(names) if counts[class_name(name)] > 1 or class_name(name) != name}
+
+
 def number(value: object) -> float:
     """NaN for anything but a plausible number. Some tools write numbers as text."""
     if isinstance(value, bool) or not isinstance(value, int | float | str):
@@ -69,4 +83,7 @@ def stated_size(width: object, height: object) -> Size | None:
 
 def path_parts(stated: str) -> list[str]:
     """Of a path or link from any system."""
+    if link := re.fullmatch(r"\w+://.*|.*/\?d=.*", stated.strip()):
+        parts = urlsplit(link[0])
+        stated = parse_qs(parts.query).get("d", [unquote(parts.path)])[0]  # Label Studio's files are in `d`.
     return [part for part in re.split(r"[\\/]", stated.strip()) if part.strip(".")] or ["_"]

@@ -4,6 +4,7 @@ A box's numbers are its edges, counted from 0, so its width is `xmax - xmin`. Wi
 its first and last pixels, counted from 1, so `xmin` and `ymin` are one higher for the same box.
 """
 
+import re
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from xml.etree.ElementTree import Element, ParseError, SubElement, indent, tostring
@@ -12,8 +13,17 @@ import numpy as np
 
 from hbb2obb_gui.dataset.exchange.collection import SPLIT_NAMES, Collection, LabelledImage, Notes, tracked
 from hbb2obb_gui.dataset.exchange.file_names import first_split, printable, with_unique_names
-from hbb2obb_gui.dataset.exchange.records import Record, class_name, number, path_parts, stated_size
+from hbb2obb_gui.dataset.exchange.records import (
+    OWN_ID,
+    Record,
+    class_key,
+    needing_ids,
+    number,
+    path_parts,
+    stated_size,
+)
 from hbb2obb_gui.dataset.exchange.staging import copy_image, write_new
+from hbb2obb_gui.dataset.exchange.yolo import yaml_names
 from hbb2obb_gui.dataset.folders import Folders, fold
 from hbb2obb_gui.dataset.labels.yolo import MAX_LABEL_BYTES
 from hbb2obb_gui.dataset.names.plain import quoted
@@ -29,9 +39,11 @@ _FLAGS = ("difficult", "truncated", "occluded")
 _LISTS = {True: "Main", False: "Unlabelled"}
 
 
-def read_voc(file: Path, shown: str, notes: Notes, inclusive: bool = False) -> Record:
+def read_voc(
+    file: Path, shown: str, notes: Notes, inclusive: bool = False, codec: str | None = None
+) -> Record:
     """`shown` is the file's path within the source, and also hints at its image and split."""
-    root = _load(file, shown)
+    root = _load(file, shown, notes, codec)
     stated, own = path_parts(root.findtext("filename") or ""), PurePosixPath(shown)
     # The XML file's own name comes first, since <filename> goes stale when a pair is renamed.
     suffix = PurePosixPath(stated[-1]).suffix
@@ -41,7 +53,10 @@ def read_voc(file: Path, shown: str, notes: Notes, inclusive: bool = False) -> R
     if (root.findtext("segmented") or "").strip() == "1":
         notes.add("Images with masks (segmented), which are left out", shown)
     for index, element in enumerate(root.findall("object"), 1):
-        place, name = f"{shown}, object {index}", class_name(element.findtext("name"))
+        place, name = (
+            f"{shown}, object {index}",
+            class_key(element.findtext("name") or "", element.findtext(OWN_ID)),
+        )
         boxes = element.findall("bndbox")
         if not name or not boxes:
             record.lose_box("Objects without a name or a bndbox, left out", place, notes)
@@ -50,7 +65,7 @@ def read_voc(file: Path, shown: str, notes: Notes, inclusive: bool = False) -> R
             x1, y1, x2, y2 = (number(box.findtext(edge)) for edge in _EDGES)
             record.add_box(name, (x1 - inclusive, y1 - inclusive, x2, y2), place, notes)
         for child in element:
-            if child.tag not in ("name", "bndbox") and _says_something(child):
+            if child.tag not in ("name", "bndbox", OWN_ID) and _says_something(child):
                 flag = f"Boxes marked {child.tag}, kept without the mark"
                 notes.add(flag if child.tag in _FLAGS else f"Values of <{child.tag}>, left out", place)
     return record
@@ -60,15 +75,26 @@ def _says_something(element: Element) -> bool:
     return any(text.strip().lower() not in _SAYS_NOTHING for text in element.itertext())
 
 
-def _load(file: Path, shown: str) -> Element:
+def _load(file: Path, shown: str, notes: Notes, codec: str | None) -> Element:
     from defusedxml import DefusedXmlException, ElementTree
 
     content = read_bytes(file, MAX_LABEL_BYTES, "a VOC file") or b""
     try:
         try:
             root = ElementTree.fromstring(content)
-        except ParseError:  # Editors change a file's encoding, and not its declaration.
-            root = ElementTree.fromstring(decode(content, shown)[0].lstrip(" \t"))
+        except DefusedXmlException:
+            raise
+        # The parser lacks the multi-byte code pages, and editors change an encoding but not its declaration.
+        except (ParseError, ValueError):
+            declared = re.match(rb"<\?xml[^>]*encoding=.((?!utf)[\w-]+)", content, re.IGNORECASE)
+            codec = codec or (declared[1].decode().lower().replace("gb2312", "gb18030") if declared else None)
+            text, encoding = decode(content, shown, codec)
+            notes.add(
+                f"Files that aren't UTF-8, read as {encoding.codec}; if names look wrong, pass --encoding",
+                shown,
+                not (codec or encoding.is_unicode),
+            )
+            root = ElementTree.fromstring(text.lstrip(" \t"))
     except DefusedXmlException:
         raise InputError(
             f"{shown} declares an XML entity. Entities can read other files or fill the memory, so they "
@@ -102,7 +128,7 @@ def listed_splits(home: Path, folders: Folders) -> dict[str, str]:
 
 
 def write_voc(collection: Collection, folder: Path, progress: Progress, *, inclusive: bool = False) -> None:
-    notes = collection.notes
+    notes, with_ids = collection.notes, needing_ids(collection.names)
     flat = []
     for item in collection.items:
         name = PurePosixPath("_".join(item.name.parts))
@@ -114,18 +140,23 @@ def write_voc(collection: Collection, folder: Path, progress: Progress, *, inclu
     for item in tracked(with_unique_names(flat, notes, scope=lambda item: ""), "Writing", progress):
         copy_image(item, folder / "JPEGImages" / item.name)
         if item.labelled:
-            xml = _annotation(item, collection.names, inclusive, notes)
+            xml = _annotation(item, collection.names, with_ids, inclusive, notes)
             write_new(folder / "Annotations" / item.name.with_suffix(".xml"), xml)
         else:
             notes.add("Unlabelled images, which get no XML file", item.origin)
         listing = folder / "ImageSets" / _LISTS[item.labelled] / f"{item.split or 'default'}.txt"
         lists.setdefault(listing, []).append(item.name.stem)
     lists[folder / NAMES_FILE] = [quoted(printable(name)) for name in collection.names]
+    lists[folder / "classes.yaml"] = yaml_names(collection.names) or [
+        "{}"
+    ]  # hbb2obb takes its ids from this one.
     for path, lines in lists.items():
         write_new(path, "".join(f"{line}\n" for line in lines))
 
 
-def _annotation(item: LabelledImage, names: list[str], inclusive: bool, notes: Notes) -> str:
+def _annotation(
+    item: LabelledImage, names: list[str], with_ids: set[int], inclusive: bool, notes: Notes
+) -> str:
     edges = np.floor(item.corners.round(3) + 0.5)
     thin = edges[:, 2:] <= edges[:, :2]
     notes.add("Boxes under a pixel wide or high, widened to one", item.origin, int(thin.any(axis=1).sum()))
@@ -140,6 +171,8 @@ def _annotation(item: LabelledImage, names: list[str], inclusive: bool, notes: N
     for class_id, box in zip(item.classes.tolist(), edges.astype(int).tolist(), strict=True):
         element = SubElement(root, "object")
         _fill(element, name=printable(names[class_id]), pose="Unspecified", truncated=0, difficult=0)
+        if class_id in with_ids:
+            _fill(element, **{OWN_ID: class_id})
         _fill(SubElement(element, "bndbox"), **dict(zip(_EDGES, box, strict=True)))
     indent(root)
     return tostring(root, encoding="unicode") + "\n"

@@ -27,6 +27,8 @@ def fit_yolo(collection: Collection) -> Collection:
         if some_are_split and not item.split:
             notes.add("Images of no split, put in train", item.origin)
         items.append(_trainable(replace(item, split=item.split or "train"), notes))
+    if all(item.split != "train" for item in items):
+        notes.say("There is no train split, so images/train is empty.")
     for key, split in _split_folders(items).items():
         if key != split:
             notes.say(f"There is no {key} split, so data.yaml names the {split} images for it.")
@@ -34,6 +36,7 @@ def fit_yolo(collection: Collection) -> Collection:
 
 
 def write_yolo(collection: Collection, folder: Path, progress: Progress) -> None:
+    (folder / "images" / "train").mkdir(parents=True, exist_ok=True)
     for item in tracked(collection.items, "Writing", progress):
         copy_image(item, folder / "images" / item.split / item.name)
         label_path = folder / "labels" / item.split / item.name.with_suffix(".txt")
@@ -42,18 +45,20 @@ def write_yolo(collection: Collection, folder: Path, progress: Progress) -> None
             write_new(label_path, _label_text(item))
     lines = [f"{key}: images/{split}" for key, split in _split_folders(collection.items).items()]
     lines += [f"nc: {len(collection.names)}", "names:" if collection.names else "names: {}"]
-    # A JSON string is YAML too, and its quotes keep a class called `no` or `007` a name.
-    quoted = (json.dumps(printable(name), ensure_ascii=False) for name in collection.names)
-    lines += [f"  {index}: {name}" for index, name in enumerate(quoted)]
+    lines += [f"  {line}" for line in yaml_names(collection.names)]
     write_new(folder / "data.yaml", "\n".join(lines) + "\n")
 
 
+def yaml_names(names: list[str]) -> list[str]:
+    # A JSON string is YAML too, and its quotes keep a class called `no` or `007` a name.
+    return [f"{index}: {json.dumps(printable(name), ensure_ascii=False)}" for index, name in enumerate(names)]
+
+
 def _split_folders(items: list[LabelledImage]) -> dict[str, str]:
-    """Ultralytics insists on train and val."""
+    """Ultralytics insists on train and val. Held-out images never stand in for train."""
     used = {item.split for item in items if item.image} or {item.split for item in items}
     present = {split: split for split in SPLIT_NAMES if split in used}
-    first = next(iter(present))
-    return {"train": first, "val": first} | present
+    return {"train": "train", "val": next(iter(present))} | present
 
 
 def _normalised(item: LabelledImage) -> Floats:

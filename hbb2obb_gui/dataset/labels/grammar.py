@@ -3,6 +3,7 @@
 import math
 import re
 from enum import Enum, auto
+from itertools import pairwise
 from typing import NamedTuple
 
 from hbb2obb_gui.dataset.text import excerpt
@@ -24,6 +25,7 @@ _BETWEEN_SPACED_COMMAS = re.compile(rf'"([^"]*)"|([^{_SPACE};,]+(?:,[0-9]+)?)')
 _SPACED_THOUSANDS = re.compile(r"(?<=[;\t])[0-9]{1,2}[ \xa0\u202f][0-9]{3}(?:[.,][0-9]+)?(?=[;\t\r\n])")
 _SEPARATING_COMMA = re.compile(r",(?![0-9])|,[0-9.]*,|\.[0-9]*,")
 _EMPTY_CELL = re.compile(r'[,;]\s*[,;]|""')
+PUNCTUATION = re.compile(r'[,;"]')
 _COLUMNS = (
     r"(class|cls|label|category|cat|object|obj|c|id)(class)?(id|idx|index|no|number)?",
     r"(box|bbox|norm)?(x|cx|xc|xcent(er|re)?|cent(er|re)x|xmid|midx)(n|norm|px)?",
@@ -60,6 +62,10 @@ def field_spans(line: str) -> list[Span]:
     return [span for span in spans if span[0] < span[1]]
 
 
+def is_punctuated(line: str) -> bool:
+    return bool(PUNCTUATION.search(line.partition("#")[0]))
+
+
 def number_in(field: str) -> float | None:
     return float(field.replace(",", ".")) if _NUMBER.fullmatch(field.strip()) else None
 
@@ -70,7 +76,7 @@ def class_in(field: str) -> int | None:
 
 
 def read_line(line: str) -> Line:
-    if _PLAIN_BOX.fullmatch(line):  # The quick way.
+    if _PLAIN_BOX.fullmatch(line) and "\t\t" not in line:  # The quick way.
         return Line(LineKind.BOX, tuple(map(float, line.split())))
     spans = field_spans(line)
     if not spans:
@@ -84,7 +90,7 @@ def read_line(line: str) -> Line:
     numbers = tuple(number for number in parsed if number is not None)
     if len(fields) < 5:
         return _fault(f"{excerpt(line)} has {len(fields)} of the 5 fields of a box, {BOX_FORM}")
-    if _EMPTY_CELL.search(line, 0, spans[4][0]) or _lacks_first_field(line):
+    if _EMPTY_CELL.search(line, 0, spans[4][0]) or _lacks_first_field(line) or _skips_a_tab(line, spans):
         return _fault(f"a field is empty; a box is {BOX_FORM}")
     if len(fields) > 5 and max(map(line.count, ";\t")) >= 4 and (grouped := _SPACED_THOUSANDS.search(line)):
         return _fault(f"{excerpt(grouped[0])} may be one number or two; leave out the space")
@@ -109,6 +115,11 @@ def _fault(message: str) -> Line:
     return Line(LineKind.FAULT, fault=message)
 
 
+def _skips_a_tab(line: str, spans: list[Span]) -> bool:
+    """An empty cell would shift the numbers after it. Equally many tabs throughout are only wide gaps."""
+    return len({line.count("\t", a[1], b[0]) for a, b in pairwise(spans[:5])} - {0}) > 1
+
+
 def _lacks_first_field(line: str) -> bool:
     return line.lstrip().startswith((",", ";", '""'))
 
@@ -122,11 +133,13 @@ def _doubtful_comma(fields: list[str]) -> str | None:
 
 def _outline(line: str, numbers: tuple[float, ...]) -> Line:
     if "." not in line and len(numbers) <= 11 and line.count(",") >= len(numbers) - 1:
-        return _fault(f"{len(numbers)} fields are no box; if some commas mark decimals, use decimal points")
+        hint = "this may be VisDrone's form, which isn't read. Otherwise, " * (len(numbers) == 8)
+        return _fault(
+            f"{len(numbers)} fields are no box; {hint}if some commas mark decimals, use decimal points"
+        )
     if len(numbers) in (9, 10):
         return Line(LineKind.ORIENTED, numbers, "an oriented box (four corners), not a horizontal box")
-    points = (len(numbers) - 1) // 2
-    return Line(LineKind.POLYGON, numbers, f"a polygon ({points} points in {len(numbers)} fields), not a box")
+    return Line(LineKind.POLYGON, numbers, f"a polygon or a pose row ({len(numbers)} fields), not a box")
 
 
 def _words(line: str, fields: list[str]) -> Line:

@@ -27,6 +27,11 @@ class Labels(ABC):
     @abstractmethod
     def problems(self) -> list[Problem]: ...
 
+    @property
+    @abstractmethod
+    def unread_shapes(self) -> str | None:
+        """What they hold that `boxes` leaves out, if anything. A plain box must not be added beside it."""
+
     @abstractmethod
     def boxes(self, size: Size) -> Boxes: ...
 

@@ -11,7 +11,7 @@ from enum import StrEnum
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hbb2obb_gui.dataset.labels.grammar import field_spans
+from hbb2obb_gui.dataset.labels.grammar import field_spans, is_punctuated
 from hbb2obb_gui.geometry import Size, clip, to_corners
 
 SCORE_DECIMALS = 4
@@ -43,7 +43,8 @@ class Notation:
 
     @classmethod
     def of(cls, box_lines: Sequence[str]) -> "Notation":
-        """The notation of some lines, each of which is a box."""
+        """The notation of some lines, each of which is a box. Those that a trainer can read come first."""
+        box_lines = [line for line in box_lines if not is_punctuated(line)] or box_lines
         places: list[int] = []
         score_places: list[int] = []
         separators: Counter[str] = Counter()

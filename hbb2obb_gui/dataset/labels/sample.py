@@ -9,7 +9,7 @@ from pathlib import Path
 
 from hbb2obb_gui.dataset.labels.grammar import LineKind, read_line
 from hbb2obb_gui.dataset.labels.notation import SCORE_DECIMALS, Notation
-from hbb2obb_gui.dataset.labels.yolo import NewFileStyle, Units, parse_labels
+from hbb2obb_gui.dataset.labels.yolo import SHAPE_NAMES, NewFileStyle, Units, parse_labels
 from hbb2obb_gui.errors import InputError
 
 SAMPLED_FILES = 100
@@ -21,6 +21,7 @@ _ANY_STYLE = NewFileStyle(Units.PIXELS)
 @dataclass
 class LabelSample:
     files: int = 0
+    sixth_is_other: bool = False
     shapes: Counter[LineKind] = field(default_factory=Counter)
     units: Counter[Units] = field(default_factory=Counter)
     line_ends: Counter[str] = field(default_factory=Counter)
@@ -28,22 +29,23 @@ class LabelSample:
 
     @classmethod
     def of(cls, paths: Iterable[Path]) -> "LabelSample":
-        survey = cls()
+        sample = cls()
         for _, path in zip(range(SAMPLED_FILES), paths, strict=False):
-            survey.files += 1
+            sample.files += 1
             try:
                 labels = parse_labels(_start_of(path), path.name, _ANY_STYLE)
             except (OSError, InputError):
                 continue  # It is reported when its image is opened.
             boxes = [labels.lines[index] for index in labels.box_lines[:_SAMPLED_LINES]]
             if boxes:
-                survey.shapes[LineKind.BOX] += 1
-                survey.units[labels.units] += 1
-                survey.line_ends[labels.line_end] += len(labels.lines) > 1
-                survey.box_lines.setdefault(labels.units, []).extend(boxes)
+                sample.shapes[LineKind.BOX] += 1
+                sample.sixth_is_other |= labels.first_odd_sixth is not None
+                sample.units[labels.units] += 1
+                sample.line_ends[labels.line_end] += len(labels.lines) > 1
+                sample.box_lines.setdefault(labels.units, []).extend(boxes)
             else:
-                survey.shapes.update({read_line(line).shape for line in labels.lines[:_SAMPLED_LINES]})
-        return survey
+                sample.shapes.update({read_line(line).shape for line in labels.lines[:_SAMPLED_LINES]})
+        return sample
 
     @property
     def holds_annotations(self) -> bool:
@@ -60,24 +62,38 @@ class LabelSample:
         units = forced or (Units.NORMALIZED if normalize else usual or fallback)
         notation = None
         if lines := self.box_lines.get(units):
-            notation = dataclasses.replace(Notation.of(lines[:100]), score_decimals=SCORE_DECIMALS)
+            notation = dataclasses.replace(Notation.of(lines), score_decimals=SCORE_DECIMALS)
         line_end = max(+self.line_ends, key=self.line_ends.__getitem__, default="\n")
-        return NewFileStyle(units, precision, forced is not None, usual, notation, line_end)
+        return NewFileStyle(
+            units,
+            precision,
+            forced is not None,
+            usual,
+            notation,
+            line_end,
+            self.usual_shapes,
+            self.sixth_is_other,
+            for_training=True,
+        )
+
+    @property
+    def usual_shapes(self) -> str | None:
+        """Where most files hold something else than boxes."""
+        shapes = self.shapes
+        usual = (
+            kind
+            for kind in SHAPE_NAMES
+            if shapes[kind] > shapes[LineKind.BOX] and 2 * shapes[kind] >= shapes.total()
+        )
+        return next(map(SHAPE_NAMES.__getitem__, usual), None)
 
     def notices(self, folder: str) -> list[str]:
-        for shape, what in (
-            (LineKind.ORIENTED, "oriented boxes (four corners)"),
-            (LineKind.POLYGON, "polygons"),
-        ):
-            if (
-                self.shapes[shape] > self.shapes[LineKind.BOX]
-                and self.shapes[shape] * 2 >= self.shapes.total()
-            ):
-                return [
-                    f"{folder} holds {what}, not horizontal boxes. They are kept as they are, but not shown. "
-                    "Pass --hbb_dir with a folder of horizontal boxes."
-                ]
-        return []
+        advice = "They are kept as they are, but not shown. Pass --hbb_dir with a folder of horizontal boxes."
+        return (
+            [f"{folder} holds {self.usual_shapes}, not horizontal boxes. {advice}"]
+            if self.usual_shapes
+            else []
+        )
 
 
 def is_annotation_file(path: Path, *, or_empty: bool = False) -> bool:

@@ -11,9 +11,11 @@ import numpy as np
 
 from hbb2obb_gui.boxes import Box, Boxes
 from hbb2obb_gui.dataset.labels.grammar import (
+    PUNCTUATION,
     LineKind,
     class_of,
     field_spans,
+    is_punctuated,
     read_line,
     with_class,
     with_fields,
@@ -33,11 +35,13 @@ from hbb2obb_gui.dataset.text import (
 )
 from hbb2obb_gui.errors import InputError, Problem
 from hbb2obb_gui.geometry import Floats, Indices, Size
+from hbb2obb_gui.words import counted
 
 MAX_LABEL_BYTES = 64 * MEGABYTE
 MAX_LABEL_LINES = 200_000
 LARGEST_NORMALIZED = 2.0
 MAX_LISTED_PROBLEMS = 1_000
+SHAPE_NAMES = {LineKind.ORIENTED: "oriented boxes", LineKind.POLYGON: "polygons or pose rows"}
 _SAMPLED_LINES = 200
 _UNITS_IN_WORDS = {Units.PIXELS: "in pixels", Units.NORMALIZED: "normalised"}
 
@@ -52,6 +56,10 @@ class NewFileStyle:
     usual_units: Units | None = None  # Those of the dataset's files; a file in others is flagged.
     notation: Notation | None = None
     line_end: str = "\n"
+    usual_shapes: str | None = None  # Where the dataset's files hold something else than boxes.
+    sixth_is_other: bool = False  # Some of the dataset's files show that it is no score.
+    codec: str | None = None  # Of files that aren't Unicode, in place of the guess.
+    for_training: bool = False  # Whether a row that a trainer would refuse is a problem.
 
 
 @dataclass(frozen=True)
@@ -88,8 +96,11 @@ class _Origin:
 
     @cached_property
     def sixth_is_other(self) -> bool:
-        """One track id of 7 shows that the 0 and 1 on other lines are no scores either."""
-        return any(sixth < 0 or sixth > 1 for sixth in self.table[:, 5].tolist())
+        """One track id of 7 shows that the 0 and 1 on other lines, and in other files, are no scores."""
+        sixths = self.table[:, 5].tolist()
+        if any(sixth < 0 or sixth > 1 for sixth in sixths):
+            return True
+        return self.style.sixth_is_other and not any(0 < sixth < 1 for sixth in sixths)
 
     @cached_property
     def has_scores(self) -> bool:
@@ -133,6 +144,14 @@ class YoloLabels(Labels):
         sixth = self._table[:, 5]
         return int(np.argmax((sixth < 0) | (sixth > 1))) if self._origin.sixth_is_other else None
 
+    @cached_property
+    def unread_shapes(self) -> str | None:
+        if not len(self.box_lines) and self._origin.style.usual_shapes:
+            return self._origin.style.usual_shapes
+        others = np.flatnonzero(np.isnan(self._table[:, 0])) if len(self.box_lines) < len(self.lines) else ()
+        kinds = (read_line(self.lines[index]).shape for index in others)
+        return next((SHAPE_NAMES[kind] for kind in kinds if kind in SHAPE_NAMES), None)
+
     def boxes(self, size: Size) -> Boxes:
         numbers = self.numbers
         if self.units is Units.NORMALIZED:
@@ -168,7 +187,7 @@ class YoloLabels(Labels):
 
     @cached_property
     def problems(self) -> list[Problem]:
-        return self._unit_problems() + self._line_problems()
+        return self._unit_problems() + self._punctuation_problems() + self._line_problems()
 
     def to_bytes(self) -> bytes:
         origin = self._origin
@@ -258,6 +277,17 @@ class YoloLabels(Labels):
                 problems.append(Problem(name, index + 1, message))
         return problems
 
+    def _punctuation_problems(self) -> list[Problem]:
+        if not self._origin.style.for_training or not PUNCTUATION.search("".join(self.lines)):
+            return []
+        places = [index for index in self.box_lines.tolist() if is_punctuated(self.lines[index])]
+        more = f", as {counted(len(places) - 1, 'more row has', 'more rows have')}" * (len(places) > 1)
+        message = (
+            f"this row has commas, semicolons or quotes{more}. It is read, but a trainer drops the "
+            "whole image. Write it with spaces and decimal points."
+        )
+        return [Problem(self._origin.name, index + 1, message) for index in places[:1]]
+
     def _line_problems(self) -> list[Problem]:
         if len(self.box_lines) == len(self.lines):
             return []
@@ -284,7 +314,7 @@ def read_label_bytes(path: Path | str) -> bytes | None:
 def parse_labels(content: bytes | None, name: str, style: NewFileStyle) -> YoloLabels:
     content = content or b""
     _check_limits(content, name)
-    text, encoding = decode(content, name)
+    text, encoding = decode(content, name, style.codec)
     if not encoding.is_unicode and encoding.encode(text) != content:  # Some have two codes for one letter.
         text, encoding = content.decode("latin-1"), Encoding("latin-1")
     ends_bare = bool(text) and not text.endswith(("\n", "\r"))

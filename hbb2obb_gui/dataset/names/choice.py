@@ -1,6 +1,9 @@
 """Class names: which file gives them, what it says, and its content after a change."""
 
+import contextlib
+import json
 import os
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -9,8 +12,8 @@ from typing import TYPE_CHECKING
 
 from hbb2obb_gui.dataset.folders import glance, is_text
 from hbb2obb_gui.dataset.labels.sample import is_annotation_file
-from hbb2obb_gui.dataset.names.plain import TextNames
-from hbb2obb_gui.dataset.text import MEGABYTE, Encoding, decode, excerpt, read_bytes
+from hbb2obb_gui.dataset.names.plain import TextNames, quoted
+from hbb2obb_gui.dataset.text import MEGABYTE, Encoding, decode, excerpt, guess_notices, read_bytes
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.words import listed
 
@@ -22,6 +25,12 @@ YAML_SUFFIXES = (".yaml", ".yml")
 DATA_FILES = ("data.yaml", "data.yml", "dataset.yaml", "dataset.yml")
 TEXT_NAMES_FILES = ("classes.txt", "names.txt")
 _BY_PRECEDENCE = (*DATA_FILES, "classes.yaml", "classes.yml", *TEXT_NAMES_FILES)
+# Other tools' files come after those, and after a `*.names`.
+OTHERS_NAMES_FILES = (
+    *("_darknet.labels", "_classes.txt", "labels.txt", "label_list.txt", "class_names.txt"),
+    *("class_list.txt", "predefined_classes.txt", "notes.json"),
+)
+_NAMES_KEY = re.compile(rb"^(?:\xef\xbb\xbf)?names[ \t]*:", re.MULTILINE)
 _MOST_UNNAMED_IDS = 100_000
 
 
@@ -40,18 +49,20 @@ class ClassNames:
         return self.by_id.get(int(class_id), str(int(class_id)))
 
 
-def read_names(path: Path) -> dict[int, str]:
-    return dict(sorted(_parse(read_names_text(path)[0], path).names.items()))
+def read_names(path: Path, codec: str | None = None) -> dict[int, str]:
+    return dict(sorted(_parse(read_names_text(path, codec)[0], path).names.items()))
 
 
-def read_names_text(path: Path) -> tuple[str, Encoding]:
+def read_names_text(path: Path, codec: str | None = None) -> tuple[str, Encoding]:
     content = read_bytes(path, MAX_NAMES_BYTES, "a names file")
     if content is None:
         raise InputError(f"The names file {path} doesn't exist. Check the path.")
-    return decode(content, str(path))
+    return decode(content, str(path), codec)
 
 
-def renamed_bytes(path: Path, names: dict[int, str], moved: dict[int, int] | None = None) -> bytes:
+def renamed_bytes(
+    path: Path, names: dict[int, str], moved: dict[int, int] | None = None, codec: str | None = None
+) -> bytes:
     """What the file at `path` should hold to give `names`. It need not exist, and nothing is written.
 
     `moved` maps old ids to new ones, so that comments follow their class. In a file where a name's
@@ -62,7 +73,7 @@ def renamed_bytes(path: Path, names: dict[int, str], moved: dict[int, int] | Non
             raise InputError(f"Class {class_id} can't be called {excerpt(name)}: give it one line of text.")
     if max(names, default=0) > len(names) + _MOST_UNNAMED_IDS:
         raise InputError(f"The class id {max(names):,} is too far beyond the others. Choose a lower one.")
-    text, encoding = read_names_text(path) if os.path.lexists(path) else ("", Encoding())
+    text, encoding = read_names_text(path, codec) if os.path.lexists(path) else ("", Encoding())
     old, moved = _parse(text, path), moved or {}
     sources = {class_id: class_id for class_id in old.names if class_id not in moved}
     sources |= {new: source for source, new in sorted(moved.items(), reverse=True)}
@@ -74,25 +85,39 @@ def renamed_bytes(path: Path, names: dict[int, str], moved: dict[int, int] | Non
         faithful = names.items() <= _parse(new_text, path).names.items()
     except InputError:
         faithful = False
-    if not faithful:
+    if not faithful or path.name.lower() == "notes.json":
         raise InputError(f"{path} can't hold these names in its present form. Edit it by hand.")
     return encoding.encode(new_text)
 
 
 def is_names_file(name: str) -> bool:
-    return name.lower() in _BY_PRECEDENCE or name.lower().endswith(".names")
+    return name.lower() in (*_BY_PRECEDENCE, *OTHERS_NAMES_FILES) or name.lower().endswith(".names")
 
 
 def names_files_in(folder: Path, listed: Iterable[str] | None = None) -> list[Path]:
     """A large folder isn't listed just for this: the usual names are asked for instead."""
     usual = (name for name in _BY_PRECEDENCE if os.path.lexists(folder / name))
-    seen = filter(is_names_file, glance(folder) if listed is None else listed)
+    seen = (
+        name
+        for name in (glance(folder) if listed is None else listed)
+        if is_names_file(name) or _has_names_key(folder, name)
+    )
     paths = (folder / name for name in sorted({name.lower(): name for name in (*usual, *seen)}.values()))
     # An image may be called classes.jpg.
     return [path for path in paths if not (is_text(path.name) and is_annotation_file(path))]
 
 
-def choose_names(named: Sequence[Path], found: Iterable[Path], root: Path) -> ClassNames:
+def _has_names_key(folder: Path, name: str) -> bool:
+    """A data.yaml may be called anything, as may the files of a training run that lie beside it."""
+    with contextlib.suppress(InputError):
+        if name.lower().endswith(YAML_SUFFIXES):
+            return bool(_NAMES_KEY.search(read_bytes(folder / name, MAX_NAMES_BYTES, "a names file") or b""))
+    return False
+
+
+def choose_names(
+    named: Sequence[Path], found: Iterable[Path], root: Path, codec: str | None = None
+) -> ClassNames:
     """The names from the first of the files that the user `named`, else from the best of those `found`.
 
     Among found files of one kind, the earlier wins.
@@ -107,7 +132,7 @@ def choose_names(named: Sequence[Path], found: Iterable[Path], root: Path) -> Cl
     encodings: dict[Path, Encoding] = {}
     for path in dict.fromkeys([*named, *candidates]):
         try:
-            text, encodings[path] = read_names_text(path)
+            text, encodings[path] = read_names_text(path, codec)
             reading = _parse(text, path, shown(path))
         except InputError as error:
             if path in named:
@@ -119,11 +144,7 @@ def choose_names(named: Sequence[Path], found: Iterable[Path], root: Path) -> Cl
     if not readings:
         return ClassNames(notices=notices)
     (best, reading), *others = readings.items()
-    if not encodings[best].is_unicode:
-        notices.append(
-            f"{shown(best)} is not UTF-8, and is read as {encodings[best].codec}. "
-            "If its names look wrong, save it as UTF-8."
-        )
+    notices += guess_notices(shown(best), encodings[best], codec)
     rivals = [path for path, other in others if _differ(other.names, reading.names)]
     if best.suffix.lower() == ".names" and best not in named:
         beside = [best, *(path for path in rivals if path.parent == best.parent)]
@@ -143,8 +164,11 @@ def choose_names(named: Sequence[Path], found: Iterable[Path], root: Path) -> Cl
 
 
 def _by_precedence(paths: Iterable[Path]) -> list[Path]:
-    ranks = {name: rank for rank, name in enumerate(_BY_PRECEDENCE)}
-    return sorted(paths, key=lambda path: ranks.get(path.name.lower(), len(ranks)))
+    order = (*_BY_PRECEDENCE, ".names", *YAML_SUFFIXES, *OTHERS_NAMES_FILES)
+    ranks = {name: rank for rank, name in enumerate(order)}
+    return sorted(
+        paths, key=lambda path: ranks.get(path.name.lower(), ranks.get(path.suffix.lower(), len(ranks)))
+    )
 
 
 def _differ(a: dict[int, str], b: dict[int, str]) -> list[int]:
@@ -154,7 +178,20 @@ def _differ(a: dict[int, str], b: dict[int, str]) -> list[int]:
     return [class_id for class_id in sorted(a.keys() | b.keys()) if form(a, class_id) != form(b, class_id)]
 
 
+def _label_studio_names(text: str, file: str) -> TextNames:
+    try:
+        return TextNames(
+            "".join(f"{int(c['id'])}: {quoted(c['name'])}\n" for c in json.loads(text)["categories"]), file
+        )
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
+        return TextNames("", file)  # Somebody else's notes.
+
+
 def _parse(text: str, path: Path, shown: str = "") -> "TextNames | YamlNames":
+    if path.name.lower() == "notes.json":
+        return _label_studio_names(text, shown or str(path))
+    if path.name.lower() == "labels.txt" and text.startswith("__ignore__"):
+        return TextNames("", "")  # labelme's, whose lines are not the ids.
     if path.suffix.lower() not in (*YAML_SUFFIXES, ".json"):
         return TextNames(text, shown or str(path))
     from hbb2obb_gui.dataset.names.yaml_file import YamlNames

@@ -8,7 +8,7 @@ from hbb2obb_gui.dataset.labels.grammar import LineKind, read_line
 from hbb2obb_gui.dataset.text import excerpt, split_lines, usual_line_end
 from hbb2obb_gui.errors import InputError
 
-_NUMBERED = re.compile(r'"?([0-9]{1,9})"?(\s*[:=,;]\s*|[.)]?\s+)(\S.*)')
+_NUMBERED = re.compile(r'(?:"(?=[0-9]+"))?([0-9]{1,9})"?(\s*[:=,;]\s*|[.)]?\s+)(\S.*)')
 _COMMENT = re.compile(r"\s#(?:\s.*)?$")
 _PADDING = " \t\r\n\xa0\ufeff\u200b\x1a"
 
@@ -125,4 +125,5 @@ def _unquoted(cell: str) -> str:
 
 def quoted(name: str) -> str:
     is_plain = _unquoted(_cell(name)) == name and not re.search("[,;]", name)  # Alone, that is a list.
+    is_plain = is_plain and not _NUMBERED.fullmatch(name)
     return name if is_plain else '"' + name.replace('"', '""') + '"'

@@ -2,7 +2,7 @@
 
 import contextlib
 from array import array
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,14 @@ from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.folders import glance, stem
 from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
 from hbb2obb_gui.dataset.labels.grammar import LARGEST
+from hbb2obb_gui.dataset.predictions.layouts import (
+    CENTRE,
+    CORNERS,
+    LEFT_TOP,
+    Layout,
+    closeness,
+    labelled_sample,
+)
 from hbb2obb_gui.dataset.predictions.name_matching import Ambiguous, NameMatcher
 from hbb2obb_gui.errors import InputError, Problem
 from hbb2obb_gui.geometry import Size
@@ -33,6 +41,7 @@ class _Document:
     file_names: dict[str, str] = field(default_factory=dict)
     sizes: dict[str, tuple[object, object]] = field(default_factory=dict)
     names: dict[int, str] = field(default_factory=dict)
+    notices: list[str] = field(default_factory=list)
     largest: float = 0.0
     scored: bool = False
     lists_images: bool = False
@@ -65,9 +74,9 @@ class _Document:
         return _RESULT
 
 
-def _load(path: Path) -> _Document:
+def _load(path: Path, codec: str | None = None) -> _Document:
     document = _Document()
-    top = load_coco(path, str(path), document.take)
+    top = load_coco(path, str(path), document.take, codec, document.notices.append)
     results = top.get("annotations", [] if "images" in top else None) if isinstance(top, dict) else top
     if not isinstance(results, list) or any(result is not _RESULT for result in results):
         raise InputError(
@@ -109,9 +118,13 @@ def results_file_in(folder: Path) -> Path | None:
 
 
 class CocoPredictions:
+    layout = Layout(LEFT_TOP)
+    layouts: Sequence[Layout] = (Layout(CORNERS), Layout(CENTRE))
+
     def __init__(self, path: Path, dataset: Dataset) -> None:
         self._path, self.notices, self.read_once = path, list[str](), [path]
-        document = _load(path)
+        document = _load(path, dataset.style.codec)
+        self.notices += document.notices
         by_ultralytics = (
             not document.lists_images
             and bool(document.file_names)
@@ -127,14 +140,48 @@ class CocoPredictions:
         self._faults, self._sizes = document.faults, document.sizes
         if 0 < document.largest <= 1:
             raise InputError(f"The boxes in {path} look normalised. COCO boxes are in pixels: scale them.")
+        self._name_images(document.file_names, dataset)
+        if not document.file_names and self._boxes:
+            self._resolve_by_fit(dataset)
         if not self.names:
             self._number_classes(dataset, by_ultralytics)
+
+    def _name_images(self, file_names: dict[str, str], dataset: Dataset) -> None:
         self._ids: dict[str, str] = {}
-        for image in (*document.file_names, *self._boxes):
-            name = document.file_names.get(image, image)
+        for image in (*file_names, *self._boxes):
+            name = file_names.get(image, image)
             # An entry needs a suffix, or the matcher would cut "t.001" short.
             self._ids[name if name.lower().endswith(IMAGE_SUFFIXES) else f"{name}."] = image
-        self._matcher = NameMatcher(self._ids, dataset, by_number=not document.file_names)
+        self._matcher = NameMatcher(self._ids, dataset, by_number=not file_names)
+
+    def _resolve_by_fit(self, dataset: Dataset) -> None:
+        """Numbered ids may be the files' names, or come from an annotations file in the dataset."""
+        if not all(image.isdecimal() for image in self._boxes):
+            return
+        sample = labelled_sample(dataset, bool)
+        best, fits = None, closeness(sample, self.read).overlap
+        folders = (
+            dataset.root,
+            *(dataset.root / name for name in glance(dataset.root) if name.lower().startswith("annot")),
+        )
+        for path, other in (
+            pair for folder in folders for pair in _coco_files(folder, but=self._path).items()
+        ):
+            if other.lists_images and self._boxes.keys() <= other.file_names.keys():
+                self._name_images(other.file_names, dataset)
+                if (overlap := closeness(sample, self.read).overlap) > fits:
+                    best, fits = (path, other), overlap
+        self._name_images(best[1].file_names if best else {}, dataset)
+        if best:
+            self.names = dict(sorted((best[1].names | self.names).items()))
+            self.notices.append(
+                f"The image ids in {self._path.name} are read by {dataset.relative(best[0])}."
+            )
+        elif fits < sum(len(each.boxes) for each in sample) / 2:
+            self.notices.append(
+                f"The image ids in {self._path.name} are taken for file names, and fit the labels poorly. "
+                "If they come from an annotations file, put that beside it."
+            )
 
     def read(self, image: str, size: Size, stamp: object = None) -> tuple[Boxes | None, list[Problem]]:
         try:
@@ -157,7 +204,11 @@ class CocoPredictions:
                 f"{counted(faults, 'result')} for {image} left out: each needs a category_id, "
                 "a bbox of x, y, width and height, and a score from 0 to 1"
             )
-        found = self._boxes.get(key, NO_BOXES).by_falling_score()
+        found = self._boxes.get(key, NO_BOXES)
+        if self.layout.shape != LEFT_TOP:
+            rows = np.column_stack([found.classes, found.corners[:, :2], found.sides, found.scores])
+            found = Boxes.of(list(filter(None, map(self.layout.box, rows.tolist()))))
+        found = self.layout.renumbered(found).by_falling_score()
         problems = [Problem(self._path.as_posix(), None, message) for message in messages]
         return None if faults and not len(found) else found, problems
 
@@ -190,6 +241,7 @@ class CocoPredictions:
             best = min(fitting.values(), key=lambda other: len(other.file_names))
             results.file_names, results.sizes = best.file_names, best.sizes
             results.names = best.names | results.names
+            self.read_once += fitting
 
     def _number_classes(self, dataset: Dataset, by_ultralytics: bool) -> None:
         """Without names, ids are all there is, and COCO files usually count them from 1."""

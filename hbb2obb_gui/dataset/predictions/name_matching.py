@@ -37,7 +37,7 @@ class NameMatcher:
         entry_key = self._entries[key[-1]][entries[0]]
         if entry_key == key and not self._by_number:
             return entries[0]
-        images = _fitting(entry_key, self._images.get(key[-1], {}))
+        images = _fitting(entry_key, self._images.get(key[-1], {}) | {image: key})  # It may be a new one.
         if image in images and len(images) > 1:
             raise Ambiguous(f"{entries[0]} fits {listed(images)}; put predictions in the images' subfolders")
         return entries[0] if image in images else None

@@ -16,16 +16,35 @@ from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.discovery.roots import IMAGE_FOLDERS, absolute
 from hbb2obb_gui.dataset.folders import Listing, fold, glance, inside, is_folder, is_text, stem, walk
 from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
+from hbb2obb_gui.dataset.labels.grammar import LineKind, read_line
 from hbb2obb_gui.dataset.labels.sample import is_annotation_file
-from hbb2obb_gui.dataset.labels.yolo import NewFileStyle, Units, YoloLabels, parse_labels, read_label_bytes
+from hbb2obb_gui.dataset.labels.yolo import (
+    MAX_LISTED_PROBLEMS,
+    NewFileStyle,
+    Units,
+    YoloLabels,
+    parse_labels,
+    read_label_bytes,
+)
 from hbb2obb_gui.dataset.names.choice import choose_names, is_names_file, names_files_in
 from hbb2obb_gui.dataset.predictions.coco_results import CocoPredictions, results_file_in
+from hbb2obb_gui.dataset.predictions.layouts import (
+    OTHER_LAYOUTS,
+    USUAL,
+    Labelled,
+    Layout,
+    closeness,
+    far_better,
+    labelled_sample,
+)
 from hbb2obb_gui.dataset.predictions.name_matching import Ambiguous, NameMatcher
 from hbb2obb_gui.errors import InputError, Problem
 from hbb2obb_gui.geometry import Floats, Size, to_corners
+from hbb2obb_gui.words import listed
 
 _FORM = "class xc yc w h conf"
 _STYLE = NewFileStyle(Units.PIXELS)
+_RESULTS_SUFFIXES = (".json", ".jsonl", ".csv", ".xml", ".pkl", ".npy", ".npz")
 _SAMPLED_FILES = 30
 _OTHER_LABELS = re.compile(r"labels(?!_hbb$).*")  # In a whole dataset, labels_hbb wins over these.
 _RUN_NAME = re.compile(r"(predict|exp|track)-?\d*")
@@ -34,6 +53,8 @@ _RUN_NAME = re.compile(r"(predict|exp|track)-?\d*")
 class Predictions(Protocol):
     names: dict[int, str]
     notices: list[str]
+    layout: Layout
+    layouts: Sequence[Layout]  # Those that its files might have.
     read_once: list[Path]  # The files whose changes `stamp` doesn't show.
 
     def stamp(self, image: str) -> object:
@@ -46,24 +67,77 @@ class Predictions(Protocol):
         """The predictions that name none of `images`."""
 
 
-def open_predictions(path: Path, dataset: Dataset) -> Predictions:
+def open_predictions(path: Path, dataset: Dataset, *, keep_ids: bool = False) -> Predictions:
+    """In the reading that fits the labels. `keep_ids` is for a user who has said what the classes are."""
     path = absolute(path)
     if not os.path.lexists(path):
         raise InputError(f"The predictions {path} don't exist. Name a folder, or a COCO results file.")
-    if not is_folder(path):
-        if path.suffix.lower() != ".json":
-            raise InputError(f"{path} is no COCO results file (.json). For text files, name their folder.")
-        return CocoPredictions(path, dataset)
-    sample = _sample(path)
-    if not any(len(labels.box_lines) for labels in sample) and (results := results_file_in(path)):
-        return CocoPredictions(results, dataset)
-    _check_form(path, sample)
-    return FolderPredictions(
-        path, dataset, scored=any(np.isfinite(file.boxes((1, 1)).scores).any() for file in sample)
+    if not is_folder(path) and path.suffix.lower() != ".json":
+        raise InputError(f"{path} is no COCO results file (.json). For text files, name their folder.")
+    files = _sample(path) if is_folder(path) else []
+    results = (
+        None
+        if any(len(labels.box_lines) for labels in files)
+        else results_file_in(path)
+        if is_folder(path)
+        else path
     )
+    predictions: Predictions
+    if results:
+        predictions = CocoPredictions(results, dataset)
+    else:
+        scored = any(np.isfinite(file.boxes((1, 1)).scores).any() for file in files)
+        predictions = FolderPredictions(path, dataset, scored=scored)
+    sample = labelled_sample(dataset, predictions.stamp)
+    if not _take_best_layout(predictions, sample, path.name):
+        _check_form(path, files)
+    if not (keep_ids or predictions.names):
+        _take_best_numbering(predictions, sample, path.name)
+    others = [
+        name for name in glance(path) if name.lower().endswith(_RESULTS_SUFFIXES) and not is_names_file(name)
+    ]
+    if unused := [name for name in others if path / name not in predictions.read_once]:
+        predictions.notices.append(
+            f"Passed over in {path.name}, and not used as predictions: {listed(unused, 3)}."
+        )
+    return predictions
+
+
+def _take_best_layout(predictions: Predictions, sample: list[Labelled], name: str) -> bool:
+    def overlap(layout: Layout) -> float:
+        predictions.layout = layout
+        return closeness(sample, predictions.read).overlap
+
+    usual, boxes = predictions.layout, sum(len(each.boxes) for each in sample)
+    best = (
+        far_better(overlap(usual), ((each, overlap(each)) for each in predictions.layouts), boxes)
+        if boxes
+        else None
+    )
+    predictions.layout = best or usual
+    if best:
+        predictions.notices.append(
+            f"The predictions in {name} fit the labels only as “{best}”, so that is how they are read. "
+            "Any further field, such as a track id, is ignored."
+        )
+    return bool(best)
+
+
+def _take_best_numbering(predictions: Predictions, sample: list[Labelled], name: str) -> None:
+    pairs = closeness(sample, predictions.read).classes
+    same, shifted = (sum(ours + shift == theirs for ours, theirs in pairs) for shift in (0, 1))
+    if shifted >= max(2, 0.7 * len(pairs), 4 * same) and all(theirs for _, theirs in pairs):
+        predictions.layout = replace(predictions.layout, first_class=1)
+        predictions.notices.append(
+            f"The classes in {name} fit the labels only when counted from 1, so 1 is read as 0. "
+            "To say otherwise, pass --class_map."
+        )
 
 
 class FolderPredictions:
+    layout = USUAL
+    layouts: Sequence[Layout] = OTHER_LAYOUTS
+
     def __init__(self, folder: Path, dataset: Dataset, *, scored: bool) -> None:
         self._dataset = dataset
         self._run = _prediction_run(folder, scored)
@@ -71,7 +145,9 @@ class FolderPredictions:
         homes = [self._folder, folder, folder / "labels_hbb", folder / "labels"]
         if fold(folder.name) in ("labels", "labels_hbb"):
             homes.append(folder.parent)
-        names = choose_names([], [file for home in homes for file in names_files_in(home)], folder.parent)
+        names = choose_names(
+            [], [file for home in homes for file in names_files_in(home)], folder.parent, dataset.style.codec
+        )
         self.names, self.notices = names.by_id, names.notices
         self.read_once = [names.path] if names.path else []
 
@@ -83,6 +159,8 @@ class FolderPredictions:
             labels = parse_labels(content, name, _STYLE)
         except (Ambiguous, InputError) as error:
             return None, [Problem(image, None, f"its predictions are not used: {error}")]
+        if self.layout is not USUAL:
+            return self._laid_out(labels.lines, name, size)
         if labels.problems and not len(labels.box_lines):
             return None, labels.problems
         if (odd := labels.first_odd_sixth) is not None:
@@ -90,6 +168,16 @@ class FolderPredictions:
             return None, [Problem(name, odd + 1, message)]
         found = labels.boxes(size)
         return replace(found, scores=np.fmin(found.scores, 1.0)).by_falling_score(), labels.problems
+
+    def _laid_out(self, lines: Sequence[str], name: str, size: Size) -> tuple[Boxes | None, list[Problem]]:
+        boxes, problems = [], []
+        for number, line in enumerate(map(read_line, lines), start=1):
+            if line.numbers and (box := self.layout.box(line.numbers)):
+                boxes.append(box)
+            elif line.shape is not LineKind.NOTHING:
+                problems.append(Problem(name, number, f"this is not “{self.layout}”, as the other lines are"))
+        found = self.layout.renumbered(self.layout.in_pixels(boxes, size)).by_falling_score()
+        return None if problems and not boxes else found, problems[:MAX_LISTED_PROBLEMS]
 
     def stamp(self, image: str) -> object:
         try:
@@ -209,7 +297,8 @@ def _check_form(folder: Path, sample: list[YoloLabels]) -> None:
         second = as_written >= max(2, 0.2 * len(rows)) and shifted <= 0.02 * len(rows)
     if second:
         raise InputError(
-            f"The files in {folder} have the confidence second (class conf …). Rewrite them as {_FORM}, "
+            f"The files in {folder} have the confidence second (class conf …), and fit no labels. "
+            f"Rewrite them as {_FORM}, "
             "with the box's centre and size, or pass a COCO results file."
         )
 

@@ -16,12 +16,14 @@ from hbb2obb_gui.detector.runtimes.runtime import Runtime
 from hbb2obb_gui.detector.runtimes.torch_runtime import TorchRuntime, load_yolo
 from hbb2obb_gui.detector.runtimes.transformers_runtime import TransformersRuntime
 from hbb2obb_gui.detector.settings import DetectorSettings
+from hbb2obb_gui.detector.weights.checkpoint import training_of
 from hbb2obb_gui.detector.weights.hub_models import is_transformers_model
 from hbb2obb_gui.detector.weights.origins import digest
 from hbb2obb_gui.errors import Cancelled, InputError
 from hbb2obb_gui.progress import Progress
 
 _GPU_BATCH_PIXELS = 16 * 640 * 640
+LEAST_SPEEDUP = 1.1
 
 
 class RuntimeChoice:
@@ -36,12 +38,12 @@ class RuntimeChoice:
         patient: bool,
     ) -> None:
         self.options: dict[str, Any] = {}
-        self._settings, self._progress, self._sample_images = settings, progress, sample_images
+        self.settings, self._progress, self._sample_images = settings, progress, sample_images
         self._patient = patient
         self._child: Conversion | None = None
 
     def load(self, weights: Path, content: str) -> Runtime:
-        settings = self._settings
+        settings = self.settings
         self.options = settings.options()
         is_checkpoint = weights.suffix.lower() == ".pt"
         is_transformers = is_transformers_model(weights)
@@ -88,17 +90,21 @@ class RuntimeChoice:
             raise Unconvertible(f"only torch honours {', '.join(unknown)} in model_kwargs")
         if importlib.util.find_spec("openvino") is None:
             raise Unconvertible("OpenVINO isn't installed")
-        trust_model = self._settings.trust_model
+        trust_model = self.settings.trust_model
         folder = cache_folder(content + "-trusted" * trust_model)
         runtime = self._cached(folder)
         if runtime is None:
             self._progress("Converting the model for this CPU (once)")
             self._start(folder, {"weights": str(weights), "content": content, "trust_model": trust_model})
             runtime = self._finish(folder)
-        fast = self._or_full_precision(lambda: self._load_int8(folder)) if self._settings.fast else None
+        fast = (
+            self._or_full_precision(lambda: self._load_int8(folder, training_of(weights).by_learn))
+            if self.settings.fast
+            else None
+        )
         return fast or runtime
 
-    def _load_int8(self, source: Path) -> Runtime | None:
+    def _load_int8(self, source: Path, stretched: bool) -> Runtime | None:
         images = [str(path.absolute()) for path in self._sample_images()]
         if not images:
             raise Unconvertible("there are no images to calibrate on")
@@ -106,17 +112,26 @@ class RuntimeChoice:
             raise Unconvertible("NNCF isn't installed")
         # An image folder stands for the dataset, so that a new image costs no new calibration.
         dataset = str(Path(min(images)).parent)
-        tile = self._settings.tile
-        scope = json.dumps([dataset, self.options["imgsz"], self.options["classes"], tile])
+        tile = self.settings.tile
+        scope = json.dumps([dataset, self.options["imgsz"], self.options["classes"], tile, "timed"])
         folder = source.with_name(f"{source.name}-int8-{digest(scope)}")
         if runtime := self._cached(folder):
-            line, is_good = describe_agreement(runtime.description["agreement"])
+            line, is_good = describe_agreement(_worth_it(runtime))
             if not is_good:
                 self._progress.notice(line)
             return runtime
         spread = images[:: -(-len(images) // MOST_IMAGES)]
         options = {**self.options, "conf": 0.2}
-        self._start(folder, {"source": str(source), "images": spread, "tile": tile, "options": options})
+        self._start(
+            folder,
+            {
+                "source": str(source),
+                "images": spread,
+                "tile": tile,
+                "options": options,
+                "stretched": stretched,
+            },
+        )
         if not self._patient:
             return None
         self._progress("Calibrating --fast on this dataset (once)")
@@ -124,7 +139,7 @@ class RuntimeChoice:
 
     def _finish_int8(self, folder: Path) -> Runtime:
         runtime = self._finish(folder)
-        self._progress.notice(describe_agreement(runtime.description["agreement"])[0])
+        self._progress.notice(describe_agreement(_worth_it(runtime))[0])
         return runtime
 
     def _or_full_precision(self, load: Callable[[], Runtime | None]) -> Runtime | None:
@@ -165,3 +180,13 @@ class RuntimeChoice:
         if runtime := self._cached(folder):
             return runtime
         raise Unconvertible("the converted model can't be read back")
+
+
+def _worth_it(int8: OpenVinoRuntime) -> dict[str, Any]:
+    """What its calibration measured. Raises Unconvertible where it is no quicker, as on some CPUs."""
+    measured: dict[str, Any] = int8.description["agreement"]
+    if measured["speedup"] < LEAST_SPEEDUP:
+        raise Unconvertible(
+            f"on this CPU it runs at {measured['speedup']:.2f} times the speed, which is no gain"
+        )
+    return measured

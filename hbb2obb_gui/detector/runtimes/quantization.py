@@ -3,7 +3,10 @@
 import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
+from time import process_time
+from timeit import timeit
 from typing import Any
 
 import numpy as np
@@ -38,7 +41,7 @@ def count_kept(exact: Floats, fast: Floats) -> tuple[int, int]:
     return kept, len(sure)
 
 
-def describe_agreement(agreement: Mapping[str, int]) -> tuple[str, bool]:
+def describe_agreement(agreement: Mapping[str, Any]) -> tuple[str, bool]:
     """A line for the user, and whether it is good news."""
     kept, total, images = agreement["kept"], agreement["total"], counted(agreement["images"], "image")
     if not total:
@@ -48,6 +51,7 @@ def describe_agreement(agreement: Mapping[str, int]) -> tuple[str, bool]:
         ), False
     share = math.floor(1000 * kept / total) / 10
     line = f"--fast kept {kept:,} of {total:,} detections above confidence {_SURE} ({share:g}%) in {images}."
+    line += f" It is {agreement['speedup']:.1f} times as fast on this CPU."
     if kept / total >= GOOD_AGREEMENT:
         return line, True
     return f"{line} That agreement is poor: leave --fast out for this dataset.", False
@@ -59,7 +63,7 @@ def quantize(source: Path, job: Mapping[str, Any], target: Path) -> None:
 
     exact, options = OpenVinoRuntime(source, SILENT), job["options"]
     frames: list[Letterboxed] = []
-    for image in _samples(job["images"], job["tile"]):
+    for image in _samples(job["images"], job["tile"], job["stretched"]):
         frames.append(exact.prepare(image, options))
         if sum(frame.pixels.size for frame in frames) >= 3 * _PIXEL_BUDGET:
             break
@@ -81,20 +85,38 @@ def quantize(source: Path, job: Mapping[str, Any], target: Path) -> None:
 
     description: dict[str, Any] = {**exact.description, "agreement": None}
     (target / DESCRIPTION_FILE).write_text(json.dumps(description))
-    actual = OpenVinoRuntime(target, SILENT).infer(frames, options)
+    actual = (fast := OpenVinoRuntime(target, SILENT)).infer(frames, options)
     kept, total = np.sum([count_kept(*pair) for pair in zip(expected, actual, strict=True)], axis=0).tolist()
-    description["agreement"] = {"kept": kept, "total": total, "images": len(frames)}
+    description["agreement"] = {
+        "kept": kept,
+        "total": total,
+        "images": len(frames),
+        "speedup": _speedup(exact, fast, frames[0]),
+    }
     (target / DESCRIPTION_FILE).write_text(json.dumps(description))
 
 
-def _samples(paths: Sequence[str], tile: int | None) -> Iterator[Image]:
+def _speedup(exact: OpenVinoRuntime, fast: OpenVinoRuntime, frame: Letterboxed) -> float:
+    """By the processor's time, the least of three turns: the window may be detecting meanwhile."""
+    times = [
+        [
+            timeit(partial(each.raw_output, frame.pixels), timer=process_time, number=1)
+            for each in (exact, fast)
+        ]
+        for _ in range(3)
+    ]
+    slow, quick = np.min(times, axis=0).tolist()
+    return float(slow / max(quick, 1e-9))
+
+
+def _samples(paths: Sequence[str], tile: int | None, stretched: bool) -> Iterator[Image]:
     """What the network would see of these images, in a seeded random order."""
     from hbb2obb_gui.dataset.images import read_image
 
     rng = np.random.default_rng(0)
     for path in rng.permutation(paths):
         try:
-            image = read_image(Path(path))
+            image = read_image(Path(path), stretched)
         except (ReviewError, OSError):
             continue  # The review reports a broken image when it gets there.
         if tile is None:

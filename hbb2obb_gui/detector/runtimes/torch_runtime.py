@@ -17,6 +17,7 @@ from hbb2obb_gui.detector.environment import PATIENT_NMS, import_ultralytics
 from hbb2obb_gui.detector.failures import first_line, is_out_of_memory
 from hbb2obb_gui.detector.runtimes.runtime import Runtime, by_falling_confidence
 from hbb2obb_gui.detector.settings import Options
+from hbb2obb_gui.detector.weights.checkpoint import training_of
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.geometry import Floats, clip, to_centres
 
@@ -31,6 +32,11 @@ def load_yolo(weights: Path, *, trust_model: bool) -> Any:
         raise InputError(
             f"{weights} is not a .pt file, an .onnx file or an OpenVINO folder. Ultralytics' other formats"
             " can run code as they load, so they need --trust_model."
+        )
+    if training_of(weights).is_original_yolov5:
+        raise InputError(
+            f"{weights} is from the original YOLOv5 repository, whose models Ultralytics can't load. Run "
+            "its detect.py with --save-txt --save-conf, and pass the output with --predictions."
         )
     ultralytics = import_ultralytics()
     try:
@@ -49,6 +55,11 @@ def load_yolo(weights: Path, *, trust_model: bool) -> Any:
     if model.task not in _BOX_TASKS:
         kind = "a classifier" if model.task == "classify" else f"a {model.task} model"
         raise InputError(f"{weights} is {kind}, which finds no boxes. Choose a detection model.")
+    if (channels := getattr(model.model, "yaml", {}).get("channels", 3)) not in (1, 3):
+        raise InputError(
+            f"{weights} takes {channels} channels, and images are given to a model as three colours. "
+            "Run it with Ultralytics itself, and pass its output with --predictions."
+        )
     return model
 
 

@@ -106,7 +106,7 @@ def _download_link(link: Link, target: Path, progress: Progress) -> None:
                 for chunk in response.iter_content(1 << 16):
                     stream.write(chunk)
                     bar.update(len(chunk))
-                if response.raw.tell() < max(total, 1):
+                if not stream.tell() or response.raw.tell() < total:  # A chunked one has no total.
                     raise Unreachable(link.origin, "the download was cut short")
     except requests.exceptions.ChunkedEncodingError as error:
         raise Unreachable(link.origin, "the download was cut short") from error

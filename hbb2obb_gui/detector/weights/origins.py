@@ -68,7 +68,9 @@ class BareName:
 
     @property
     def link(self) -> Link | None:
-        return Link(f"{_ULTRALYTICS_RELEASE}/{self.name}") if _ULTRALYTICS_NAME.fullmatch(self.name) else None
+        # Ultralytics publishes YOLOv5 and YOLOv3 only as retrained with its own head, under a "u".
+        name = re.sub(r"^(yolov5[nsmlx]6?|yolov3(?:-tiny|-spp)?)\.pt$", r"\1u.pt", self.name)
+        return Link(f"{_ULTRALYTICS_RELEASE}/{name}") if _ULTRALYTICS_NAME.fullmatch(name) else None
 
 
 Origin = Path | HubFile | Link | HubRepository | BareName

@@ -5,18 +5,21 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.findings.compare import NONE
 from hbb2obb_gui.index.answers import renumbered_answer
 from hbb2obb_gui.progress import SILENT, Progress
 from hbb2obb_gui.review import batch
 from hbb2obb_gui.review.class_colours import CLASS_LOOK, remapped_look
+from hbb2obb_gui.review.document import boxes_hash
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.rewrite import preparation
 from hbb2obb_gui.rewrite.names_files import renumbered_names_files
 from hbb2obb_gui.rewrite.remap.census import Census, CountedFile, take_census
 from hbb2obb_gui.rewrite.remap.detectors import remapped_class_maps
-from hbb2obb_gui.store.changes import Change, Operation, OperationKind
+from hbb2obb_gui.store.changes import IMAGE, Change, Operation, OperationKind
 from hbb2obb_gui.store.history import Rewrite
 from hbb2obb_gui.words import counted, listed
 
@@ -167,5 +170,14 @@ def _decision_changes(session: Session, mapping: Mapping[int, int], drop: bool) 
             )
             for each in kept
         ]
+        if (
+            any(each.subject == IMAGE and each.note for each in now)
+            and (document := session.documents.read(image)).checked
+        ):
+            boxes = document.boxes[np.isin(document.boxes.classes, list(mapping)) | (not drop)]
+            note = boxes_hash(
+                boxes.with_classes([mapping.get(each, each) for each in boxes.classes.tolist()])
+            )
+            wanted = [each._replace(note=note) if each.subject == IMAGE else each for each in wanted]
         changes.append(preparation.decision_change(image, now, wanted))
     return tuple(filter(None, changes))

@@ -99,6 +99,9 @@ class Dispatcher(QObject):
             return False
         is_text = event.text().isprintable() and event.text() and not event.modifiers() & _CONTROL
         if _takes_text(self._window.focusWidget()) and (is_text or Trait.WHILE_TYPING not in command.traits):
+            if kind == QEvent.Type.ShortcutOverride:  # Or macOS's own menu bar would take the key first.
+                event.accept()
+                return True
             if kind != QEvent.Type.KeyPress:
                 return False
             # A field passes Enter on after using it, and by then the focus may be back on the canvas.

@@ -197,6 +197,6 @@ def _state(summary: Any) -> tuple[str, str]:
         *([(str(undecided), f"{undecided} undecided")] if undecided else []),
     ]
     if not flagged and not undecided:
-        done = summary["checked"] or summary["detected"]
-        parts.append(("✓", "done") if done else ("·", "no detections yet"))
+        why = "has unchecked boxes" if summary["detected"] else "no detections yet"
+        parts.append(("✓", "done") if is_done(summary) else ("·", why))
     return " ".join(mark for mark, _ in parts), ", ".join(words for _, words in parts)

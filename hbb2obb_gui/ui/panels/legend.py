@@ -72,7 +72,8 @@ class Legend(QWidget):
     def _count(self) -> None:
         found = self._controller.reviewer.review.comparison
         plain = found.box_kind[found.box_kind >= Kind.MATCHED]
-        counts = np.bincount(np.concatenate([found.kind[~found.weak], plain]), minlength=len(Kind)).tolist()
+        kinds = np.where(self._controller.reviewer.cursor.ranks.muted, Kind.UNCHECKED, found.kind)
+        counts = np.bincount(np.concatenate([kinds[~found.weak], plain]), minlength=len(Kind)).tolist()
         for entry in self.entries.values():
             entry.show_count(sum(counts[kind] for kind in entry.kinds))
 

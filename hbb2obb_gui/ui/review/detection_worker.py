@@ -116,7 +116,7 @@ class DetectionWorker(Worker):
 
     def _detect(self, source: ModelSource, image: str) -> None:
         try:
-            pixels = self._pixels(image)
+            pixels = source.pixels(image, self._pixels)
         except InputError:  # The image's fault, not the detector's.
             self._unreadable.add(image)
         else:

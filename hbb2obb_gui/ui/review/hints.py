@@ -60,13 +60,17 @@ def standing(reviewer: Reviewer) -> str:
         return f"{counted(waiting, 'finding')} still undecided"
     if flagged := int(review.flagged.sum()):
         return f"Done, but for {counted(flagged, 'flagged finding')}"
+    if hidden := int((review.undecided & ~review.comparison.weak & ~reviewer.cursor.ranks.muted).sum()):
+        return f"Done, but for {counted(hidden, 'hidden finding')}"
     if review.document.checked:
         return "✓ This image is checked"
     if reviewer.awaits_detections:
         return "Waiting for the detector…"
-    if hidden := int((review.undecided & ~review.comparison.weak).sum()):
-        return f"Done, but for {counted(hidden, 'hidden finding')}"
-    return "✓ This image is done" if review.comparison.detected else "Not compared with any detector"
+    if not review.comparison.detected:
+        return "Not compared with any detector"
+    if unchecked := reviewer.cursor.unchecked:
+        return f"The detector says nothing of {counted(unchecked, 'box', 'boxes')} here"
+    return "✓ This image is done"
 
 
 def drawing_hints(class_name: str, key: KeyOf) -> list[Hint]:

@@ -9,6 +9,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from hbb2obb_gui.crash_log import explained
 from hbb2obb_gui.errors import ReviewError
+from hbb2obb_gui.index.build import ONE_THREAD
 from hbb2obb_gui.index.index import News
 from hbb2obb_gui.index.service import NewDetections, ScanEnded, StartOver
 from hbb2obb_gui.processes import Child
@@ -53,7 +54,7 @@ class Indexing(Listener):
                 *(session.dataset, session.store.folder),
                 hear=self._hear,
                 ended=partial(self.post, self._ended),
-                environment={"OPENBLAS_NUM_THREADS": "1"},  # Its idle threads would spin on every core.
+                environment=ONE_THREAD,
                 low_priority=True,
             )
         except OSError as error:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QWidget
@@ -13,6 +14,9 @@ from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.shell.banners import Banners
 from hbb2obb_gui.ui.widgets import open_dialog
 from hbb2obb_gui.words import counted, listed
+
+if TYPE_CHECKING:
+    from hbb2obb_gui.dataset.exchange.elsewhere import Elsewhere
 
 _IMAGE, _ORPHANS, _LABELS, _INDEX = "this image", "orphans", "no labels", "index"
 
@@ -37,7 +41,7 @@ class Notices(QObject):
         self._show_dataset_notices()
 
     def start(self) -> None:
-        if not self._controller.session.dataset.has_labels:
+        if self._controller.session.dataset.lacks_labels:
             self._search.start()
 
     def stop(self) -> None:
@@ -48,7 +52,7 @@ class Notices(QObject):
 
         controller = self._controller
         entries: list[tuple[str | None, str]] = [(None, notice) for notice in controller.index.notices]
-        entries += [(None, f"{file}: this label file has no image.") for file in controller.index.orphans]
+        entries += [(None, str(problem)) for problem in controller.index.orphan_problems]
         entries += [(image, str(problem)) for image, problem in controller.index.problems()]
         open_dialog(ProblemsDialog(self._parent, entries, controller.index.is_complete)).chosen.connect(
             controller.handler(controller.reviewer.open)
@@ -86,21 +90,17 @@ class Notices(QObject):
         choices = {"Show all…": self.show_all_problems, "Keep, and don't ask again": keep}
         self._banners.post(_ORPHANS, f"{files} no image: {listed(waiting, 3)}.", "warning", choices)
 
-    def _offer_labels(self, found: tuple[Path | None, str | None]) -> None:
-        dataset, (folder, foreign) = self._controller.session.dataset, found
+    def _offer_labels(self, found: "Elsewhere") -> None:
         choices: dict[str, Callable[[], object]] = {}
-        text = "No labels were found for these images."
-        if folder:
-            text += f" {dataset.relative(folder)} holds box files named like them."
+        if folder := found.folder:
             choices["Use that folder"] = lambda: self.label_folder_chosen.emit(folder)
-        if foreign:
-            text += f" {dataset.root.name} holds {foreign} annotations."
-            choices["Import it…"] = lambda: self.import_chosen.emit(dataset.root)
-        if choices:
-            self._banners.post(_LABELS, text, "warning", choices)
+        if found.can_import:
+            choices["Import it…"] = lambda: self.import_chosen.emit(self._controller.session.dataset.root)
+        if found.text:
+            self._banners.post(_LABELS, found.text, "warning", choices)
 
 
-def _labels_elsewhere(dataset: Dataset) -> tuple[Path | None, str | None]:
-    from hbb2obb_gui.dataset.exchange.recognise import foreign_format
+def _labels_elsewhere(dataset: Dataset) -> "Elsewhere":
+    from hbb2obb_gui.dataset.exchange.elsewhere import labels_elsewhere
 
-    return dataset.suggest_label_folder(), foreign_format(dataset.root)
+    return labels_elsewhere(dataset)
