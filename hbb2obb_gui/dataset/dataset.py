@@ -329,5 +329,5 @@ class Dataset:
 
 
 def _split(image: str) -> tuple[Parts, str]:
-    *parts, name = image.split("/")
-    return tuple(parts), name
+    folder, _, name = image.rpartition("/")
+    return tuple(folder.split("/")) if folder else (), name

@@ -143,6 +143,7 @@ class Indexer:
     def stamps(self, images: Sequence[str]) -> list[bytes]:
         """Made from the files' content: times of change can be kept, or be too coarse."""
         decisions = self._session.store.journal.stamps(images)
+        self._session.store.cache.read_ahead(images)
         return [_digest(self._inputs(image), decisions.get(image)) for image in images]
 
     def _inputs(self, image: str, earlier: dict[str, bytes | None] | None = None) -> object:

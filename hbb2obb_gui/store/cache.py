@@ -5,6 +5,7 @@ import os
 import sqlite3
 import threading
 from collections import OrderedDict
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,7 +19,7 @@ from hbb2obb_gui.dataset.images import image_size
 from hbb2obb_gui.errors import InputError, ReviewError, reason_of
 from hbb2obb_gui.files import content_hash
 from hbb2obb_gui.geometry import Size
-from hbb2obb_gui.store.database import Database, insert, storable
+from hbb2obb_gui.store.database import Database, insert, storable, text_of
 
 FACTS_PER_COMMIT = 200
 RECENT_DETECTIONS = 64
@@ -31,6 +32,11 @@ class _Facts(NamedTuple):
     height: int
     hash: str | None
 
+    @property
+    def has_a_size(self) -> bool:
+        """A damaged row may hold anything."""
+        return type(self.width) is type(self.height) is int and min(self.width, self.height) > 0
+
 
 _FACTS = ", ".join(_Facts._fields)
 
@@ -40,7 +46,7 @@ class DetectionCache:
         self._database, self._root = database, root
         self._lock = threading.Lock()
         self._new_facts: dict[str, _Facts] = {}
-        self._latest: tuple[str, _Facts] | None = None  # A review asks for one size twice in a row.
+        self._read_ahead: dict[str, _Facts] = {}
         self._recent: OrderedDict[tuple[str, str], Boxes] = OrderedDict()  # Serves even on a full disk.
 
     @property
@@ -48,10 +54,14 @@ class DetectionCache:
         return self._database.failure
 
     def size_of(self, image: str) -> Size:
-        latest = self._latest
-        facts = self._facts(image, latest[1] if latest and latest[0] == image else None)
-        self._latest = image, facts
+        facts = self._facts(image, self._read_ahead.get(image))
         return facts.width, facts.height
+
+    def read_ahead(self, images: Sequence[str]) -> None:
+        """One query for a few hundred images, whose sizes are about to be asked for."""
+        query = f"SELECT image, {_FACTS} FROM images WHERE image IN ({', '.join('?' * len(images))})"
+        rows = self._database.read(query, *map(storable, images))
+        self._read_ahead = {text_of(image): _Facts(*facts) for image, *facts in rows}
 
     def known_hash(self, image: str) -> str | None:
         """The hash where it is on record; never reads the whole file."""
@@ -133,7 +143,8 @@ class DetectionCache:
             statement = (
                 f"INSERT INTO images (image, {_FACTS}) VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (image) "
                 f"DO UPDATE SET ({_FACTS}) = (?2, ?3, ?4, ?5, ?6) "
-                "WHERE ?6 NOT NULL OR hash IS NULL OR (bytes, changed_ns, width, height) IS NOT (?2, ?3, ?4, ?5)"
+                "WHERE ?6 NOT NULL OR hash IS NULL "
+                "OR (bytes, changed_ns, width, height) IS NOT (?2, ?3, ?4, ?5)"
             )
             connection.executemany(statement, rows)
 
@@ -151,7 +162,7 @@ class DetectionCache:
         stamp = (status.st_size, max(status.st_mtime_ns, status.st_ctime_ns))
         facts = likely if likely and likely[:2] == stamp else self._new_facts.get(image)
         facts = facts or self._stored(image)
-        if facts is None or facts[:2] != stamp or not all(type(n) is int and n > 0 for n in facts[2:4]):
+        if facts is None or facts[:2] != stamp or not facts.has_a_size:
             facts = _Facts(*stamp, *image_size(self._root / image), None)
             self._note(image, facts)
         return facts
