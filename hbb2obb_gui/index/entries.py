@@ -132,7 +132,7 @@ def pack(
     summaries["unchecked"] = np.bincount(found.box_image[~found.box_compared], minlength=len(sides))
     problems = [problems_of(*each) for each in sides]
     summaries[["checked", "readable", "labelled", "boxes", "problems"]] = [
-        (document.checked, document.readable, document.exists, len(document.boxes), len(its_problems))
+        (document.checked, document.can_be_compared, document.exists, len(document.boxes), len(its_problems))
         for (document, _), its_problems in zip(sides, problems, strict=True)
     ]
     records = []

@@ -45,6 +45,11 @@ class Document:
         return self.unsaved and self.content != self.saved
 
     @property
+    def can_be_compared(self) -> bool:
+        """Beside shapes that aren't read, their objects would all seem unlabelled."""
+        return self.readable and not self.labels.unread_shapes
+
+    @property
     def checked(self) -> bool:
         """Marked with these very boxes. A mark of store format 1 doesn't say with which."""
         marks = [decision.note for decision in self.decisions if decision.subject == IMAGE]

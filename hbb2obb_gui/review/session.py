@@ -127,7 +127,7 @@ class Session:
         return self.review_of(document, self.detected_for(document, quick=quick))
 
     def detected_for(self, document: Document, *, quick: bool) -> Detected | None:
-        if not document.readable or document.labels.unread_shapes:  # Its objects would all seem unlabelled.
+        if not document.can_be_compared:
             return Detected(None)
         found = self.detected(document.image, quick=quick)
         if not (found and found.boxes) or len(found.boxes) + len(document.boxes) <= FEWEST_IN_A_HEAP:
