@@ -25,7 +25,7 @@ class Problem:
 
     def __str__(self) -> str:
         place = self.file if self.line is None else f"{self.file}, line {self.line}"
-        return f"{place}: {self.message}"
+        return self.message if self.message.startswith(f"{place} ") else f"{place}: {self.message}"
 
 
 def reason_of(error: BaseException) -> str:

@@ -1,6 +1,7 @@
 """Numbers and lists, as messages put them."""
 
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterable, Sequence
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:
@@ -26,3 +27,11 @@ def duration(seconds: float) -> str:
 
 def progress_text(stage: str, done: int, total: int) -> str:
     return f"{stage}: {done:,} of {total:,}" if total else f"{stage}…"
+
+
+def command_line(words: Iterable[object]) -> str:
+    """Quoted for this system's shell."""
+    import shlex
+    import subprocess
+
+    return (subprocess.list2cmdline if sys.platform == "win32" else shlex.join)(list(map(str, words)))

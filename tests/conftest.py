@@ -10,11 +10,16 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.every_kind import DATASET
-from tests.support import SHARED, write_files
+from tests.support import REPOSITORY, SHARED, WINDOWS, write_files
 
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # Or idle torch threads slow the other test workers.
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 os.environ |= {"YOLO_OFFLINE": "1", "YOLO_AUTOINSTALL": "0"}  # For the oracles, which import Ultralytics too.
+os.environ["PYTHONPATH"] = str(REPOSITORY)  # For child processes, where the package isn't installed.
+for name in ("HF_HUB_ETAG_TIMEOUT", "HF_HUB_DOWNLOAD_TIMEOUT"):
+    os.environ.pop(name, None)
+if WINDOWS:  # Qt's off-screen platform finds no fonts there by itself.
+    os.environ.setdefault("QT_QPA_FONTDIR", str(Path(os.environ["WINDIR"], "Fonts")))
 settings.register_profile(
     "quick", derandomize=True, max_examples=60, deadline=None, suppress_health_check=list(HealthCheck)
 )

@@ -1,6 +1,10 @@
+import contextlib
+import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
+import pytest
 from PIL import Image
 
 from hbb2obb_gui.boxes import Boxes
@@ -11,6 +15,16 @@ from hbb2obb_gui.progress import SILENT
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 SHARED = REPOSITORY.parent / "shared"
+WINDOWS = sys.platform == "win32"
+NEEDS_TORCH = pytest.mark.skipif(not find_spec("torch"), reason="torch is not installed")
+REMOVES_OPEN_FILES = pytest.mark.skipif(WINDOWS, reason="Windows lets nobody remove or replace an open file")
+
+
+def make_link(path, target):
+    with contextlib.suppress(OSError):
+        path.symlink_to(target)
+    if not path.is_symlink():
+        pytest.skip("symbolic links can't be made here: Windows asks for a privilege, and Wine makes none")
 
 
 def write_image(path, size=(400, 300), seed=0):

@@ -37,7 +37,7 @@ def test_the_example_runs(data):
 
 
 def test_the_loop_of_the_docs_ends_and_imports_neither_qt_nor_torch(data):
-    code = (REPOSITORY / "docs/api.md").read_text().split("```python\n")[1].split("```")[0]
+    code = (REPOSITORY / "docs/api.md").read_text("utf-8").split("```python\n")[1].split("```")[0]
     code = code.replace('"predictions/"', '"data/predictions"')
     code += "import sys; assert not {'PySide6', 'torch'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], cwd=data.parent, check=True)
@@ -158,12 +158,12 @@ def test_options_take_python_values(data):
 
 def test_a_change_by_another_program_is_noticed(review, data):
     (extra,) = review.findings("images/b.png")
-    (data / "labels_hbb/b.txt").write_text(B + "1 300 200 50 50\n")
+    (data / "labels_hbb/b.txt").write_text(B + "1 300 200 50 50\n", newline="")
     with pytest.raises(ValueError, match="no longer applies"):
         review.accept(extra)
     while finding := review.next():
         review.reject(finding)
-    (data / "labels_hbb/b.txt").write_text(B)
+    (data / "labels_hbb/b.txt").write_text(B, newline="")
     assert review.next() == extra
 
 
@@ -200,7 +200,7 @@ def test_a_finding_is_on_record_once_with_its_last_answer(review, kind, acts, de
 
 
 def test_a_deleted_box_does_not_stand_for_its_equal(review, data):
-    (data / "labels_hbb/b.txt").write_text(B * 2)
+    (data / "labels_hbb/b.txt").write_text(B * 2, newline="")
     box = review.boxes("images/b.png")[1]
     review.delete(box)
     with pytest.raises(ValueError, match="no longer applies"):

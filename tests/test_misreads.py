@@ -52,12 +52,69 @@ def names(report):
         ("0 100 100 60 40 7\n1 300 200 40 80 1\n", "“class xc yc w h”"),
         ("0 70 80 130 80 100 120 0.9\n1 280 160 320 160 320 240 280 240 0.8\n", "x3 y3 … conf"),
         ("1 100 100 60 40 0.9\n2 300 200 40 80 0.8\n", "counted from 1"),
+        ("0 100 100 60 40 90.5\n1 300 200 40 80 80\n0 20 20 9 9 3.5\n", "conf%"),
+        ("70.5 80 130 120 0.9 0\n280 160 320 240 0.8 1.0\n", "x2 y2 conf class"),
+        (
+            "0 .25 .333 .15 .133 .24 .3 .9 .26 .35 .9 .9\n1 .75 .667 .1 .267 .74 .6 .9 0 0 .1 .8\n"
+            "0 .9 .1 .1 .1 .91 .1 .9 .9 .12 .9 .03\n",
+            "h … conf",
+        ),
     ],
 )
 def test_predictions_are_read_in_the_way_that_fits_the_labels(report, rows, told):
     result = report(NAMED, rows)
     assert (result["totals"]["matched"], result["findings"]) == (4, [])
     assert told in result["said"]
+
+
+def test_a_run_of_wrong_labels_is_not_taken_for_classes_counted_from_one(report):
+    files = {f"images/{n:02}.png": None for n in range(12)} | {"classes.txt": "cat\ndog\n"}
+    files |= {f"labels/{n:02}.txt": TWO[:16] for n in range(12)}
+    result = report(files, {f"{n:02}.txt": "1 100 100 60 40 0.9\n" for n in range(12)})
+    assert [each["kind"] for each in result["findings"]] == ["conflict"] * 12
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        {"train_val.txt": "images/train/a.png\nimages/val/b.png\n"},
+        {"train_all.txt": "images/train/a.png\nimages/val/b.png\n"},
+        {"smoke_test.txt": "images/train/a.png\nimages/val/b.png\n"},
+        {"data.yaml": "train: images/train\nval: images/val\nvalidation: true\nnames: [cat, dog]\n"},
+    ],
+)
+def test_a_stray_list_or_setting_leaves_the_splits_alone(tmp_path, extra):
+    dataset = open_dataset(
+        write_files(tmp_path, {"images/train/a.png": None, "images/val/b.png": None} | extra)
+    )
+    assert list(map(dataset.split_of, dataset.iter_images())) == ["train", "val"]
+
+
+def test_a_yaml_file_gives_the_splits_even_where_another_gives_the_names(tmp_path):
+    files = {"images/one/a.png": None, "images/two/b.png": None, "classes.txt": "cat\n"}
+    files["pets.yaml"] = "train: images/one\nval: images/two\nnames: [cat]\n"
+    dataset = open_dataset(write_files(tmp_path, files))
+    assert list(map(dataset.split_of, dataset.iter_images())) == ["train", "val"]
+
+
+def test_a_list_of_files_is_not_taken_for_names(tmp_path):
+    assert open_dataset(write_files(tmp_path, BASE | {"labels.txt": "labels/a.txt\n"})).names.by_id == {}
+
+
+def test_a_flight_log_does_not_stop_an_export(cli, tmp_path):
+    data = write_files(tmp_path / "data", {"images/a.png": None, "log.csv": "a.png,37.1,126.2,150,12,90\n"})
+    status, out, said = cli("export", data, "--format=yolo", "--out", tmp_path / "out")
+    assert status == 0 and "log.csv may hold labels" in out + said
+
+
+def test_dota_rows_are_locked_and_keep_their_first_number(tmp_path):
+    data = write_files(tmp_path, BASE | {"labels/a.txt": "1 2 30 2 30 40 1 40 plane 0\n"})
+    assert open_dataset(data).read_labels("images/a.png").line_classes() == [None]
+    with (
+        open_review(data, predictions=data / "labels") as review,
+        pytest.raises(ReviewError, match="oriented boxes"),
+    ):
+        review.add("images/a.png", 0, (50, 50, 20, 20))
 
 
 def test_a_class_map_is_taken_in_the_predictions_own_ids(report):
@@ -183,7 +240,7 @@ def test_an_export_reads_back_with_the_same_names_and_ids(tmp_path_factory, word
 def test_a_voc_import_takes_its_ids_from_hbb2obbs_classes_file(tmp_path):
     export_dataset(open_dataset(write_files(tmp_path / "data", NAMED)), "voc", tmp_path / "out")
     (tmp_path / "out/classes.txt").unlink()
-    (tmp_path / "out/classes.yaml").write_text("0: dog\n2: cat\n")
+    (tmp_path / "out/classes.yaml").write_text("0: dog\n2: cat\n", newline="")
     import_dataset(tmp_path / "out/Annotations", tmp_path / "back")
     assert open_dataset(tmp_path / "back").read_labels("images/train/a.png").line_classes() == [2, 0]
 
@@ -311,8 +368,8 @@ def test_a_detector_gets_sixteen_bits_as_their_high_byte(tmp_path):
     ("case", "label", "row"),
     [
         ("cvat-rotated-coco", "a", "0 0.500000 0.500000 0.100000 0.800000"),
-        ("label-studio-coco-local-files", "my photo", None),
-        ("via-null-category", "a", None),
+        ("label-studio-coco-local-files", "my photo", "0 0.300000 0.500000 0.200000 0.400000"),
+        ("via-null-category", "a", "0 0.700000 0.400000 0.200000 0.400000"),
         ("voc-gb2312", "a", "0 0.300000 0.500000 0.200000 0.400000"),
     ],
 )
@@ -321,4 +378,4 @@ def test_other_tools_files_are_imported(tmp_path, case, label, row):
         pytest.skip(f"the case {case} is not in ../shared/cases")
     import_dataset(source, tmp_path / "out")
     (written,) = (tmp_path / "out/labels/train" / f"{label}.txt").read_text().splitlines()
-    assert written == (row or written) and (tmp_path / "out/images/train" / f"{label}.jpg").exists()
+    assert written == row and (tmp_path / "out/images/train" / f"{label}.jpg").exists()

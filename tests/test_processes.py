@@ -30,7 +30,7 @@ def ended(*arguments, **options):
 
 
 def test_large_messages_go_both_ways_whatever_the_child_prints(tmp_path, monkeypatch):
-    (tmp_path / "pickle.py").write_text("raise SystemExit")
+    (tmp_path / "pickle.py").write_text("raise SystemExit", newline="")
     monkeypatch.chdir(tmp_path)
     heard, messages = [], [bytes(5_000_000), "né\udcff", bytes(3_000_000)]
     child = Child("tests.test_processes", "echo", hear=heard.append, ended=lambda: heard.append("ended"))

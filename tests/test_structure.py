@@ -6,7 +6,7 @@ from collections import defaultdict
 
 from tests.support import REPOSITORY
 
-SOURCES = {path: path.read_text() for path in (REPOSITORY / "hbb2obb_gui").rglob("*.py")}
+SOURCES = {path: path.read_text("utf-8") for path in (REPOSITORY / "hbb2obb_gui").rglob("*.py")}
 ENTRY_POINTS = {"add_arguments", "run", "main"}  # Of each command, and of each child process.
 
 

@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-import shlex
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,6 +13,7 @@ from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.settings import ReviewSettings
 from hbb2obb_gui.rewrite.preparation import RECOVERY
 from hbb2obb_gui.store import Store, location
+from hbb2obb_gui.words import command_line
 
 
 @contextlib.contextmanager
@@ -38,4 +38,4 @@ def way_back(args: argparse.Namespace, session: Session) -> str:
     for option, value in (("--hbb_dir", args.hbb_dir), ("--map_path", args.map_path)):
         words += [option, value] if value else []
     words += ["--to", session.store.history.newest_point().number]
-    return f"To undo it: {shlex.join(map(str, words))}"
+    return f"To undo it: {command_line(words)}"

@@ -149,15 +149,24 @@ class Dataset:
         parts, name = _split(image)
         path, place = self._places.label_path(parts, name), self._places[parts]
         content = read_label_bytes(path)
-        if content is None and place.existed and not is_folder(place.folder):
+        if content is not None:
+            self.note_label_folder(image)
+        elif not is_folder(place.folder):
             # Saving would make it anew, without the image's boxes, or on the bare mount point of a share.
-            raise InputError(
-                f"The label folder {self.relative(place.folder)} has gone. "
-                "Bring it back, or open the dataset again."
-            )
-        if content is not None and not place.existed:
-            self._places.known[parts] = place._replace(existed=True)
+            folder = self.relative(place.folder)
+            if moved := self._places.stray_label_folder(parts, name):
+                raise InputError(
+                    f"The label folder {folder} is missing, and {self.relative(moved)} has this image's "
+                    "labels. Give that its name back, or move it away."
+                )
+            if place.existed or (self.has_labels and not is_folder(self.label_folder)):
+                raise InputError(f"The label folder {folder} has gone. Bring it back.")
         return self.relative(path), content
+
+    def note_label_folder(self, image: str) -> None:
+        """The image's label file exists, so its folder must not be made anew, should it go."""
+        if not (place := self._places[parts := _split(image)[0]]).existed:
+            self._places.known[parts] = place._replace(existed=True)
 
     def places_of(self, images: Iterable[str]) -> dict[Parts, Place]:
         folders = {image.rpartition("/")[0]: image for image in images}
@@ -189,7 +198,11 @@ class Dataset:
         parts = image.split("/")
         stated = (self._splits.get("/".join(parts[:length])) for length in range(len(parts), 0, -1))
         cvats = (roots.split_in(part) for part in parts[:-1] if part.startswith("obj_"))
-        return next(filter(None, itertools.chain(stated, map(roots.split_named, parts[:-1]), cvats)), None)
+        by_folder = next(filter(None, itertools.chain(map(roots.split_named, parts[:-1]), cvats)), None)
+        list_name = self._split_lists.get(image, "")
+        # A list that was merely found may hold an image out of a train folder, if it is plainly named.
+        may_overrule = by_folder is None or (by_folder == "train" and roots.split_named(list_name))
+        return next(filter(None, stated), None) or (may_overrule and roots.split_in(list_name)) or by_folder
 
     def clash(self, image: str) -> list[str]:
         """The other images that share its label file, and the names file if that has the same name."""
@@ -265,24 +278,30 @@ class Dataset:
     @cached_property
     def _stated(self) -> roots.Location:
         """What the dataset's YAML file says, whether or not that was named."""
-        file = roots.data_file_in(self.root, self._folders) or self.names.path
-        if not self._location.data_file and file and file.suffix.lower() in YAML_SUFFIXES:
-            with contextlib.suppress(InputError):  # The names' notices report a broken file.
-                return roots.locate_by_yaml(file, self._folders, self.style.codec)
+        others = names_files_in(self.root, self._folders[self.root].others)
+        for file in dict.fromkeys([roots.data_file_in(self.root, self._folders), self.names.path, *others]):
+            if not self._location.data_file and file and file.suffix.lower() in YAML_SUFFIXES:
+                with contextlib.suppress(InputError):  # The names' notices report a broken file.
+                    if (stated := roots.locate_by_yaml(file, self._folders, self.style.codec)).splits:
+                        return stated
         return self._location
 
     @cached_property
     def _splits(self) -> dict[str, str]:
-        splits = {self.relative(path): split for path, split in self._stated.splits}
-        lists = {
-            name: split for name in self._folders[self.root].texts if (split := roots.split_in(stem(name)))
-        }
-        for name, split in sorted(lists.items(), key=lambda pair: pair[1] != "train") if not splits else ():
+        return {self.relative(path): split for path, split in self._stated.splits}
+
+    @cached_property
+    def _split_lists(self) -> dict[str, str]:
+        """By image, the name of the list that has it, such as darknet's `valid`."""
+        listing, lists = self._folders[self.root], dict[str, str]()
+        names = [
+            name for name in listing.texts if roots.split_in(name) and not listing.images_called(stem(name))
+        ]
+        for name in () if self._splits else sorted(names, key=lambda name: roots.split_in(name) != "train"):
             with contextlib.suppress(InputError):  # An image that two lists name is held out.
-                splits |= dict.fromkeys(
-                    map(self.relative, roots.listed_images(self.root / name, [], self.style.codec)), split
-                )
-        return splits
+                images = roots.listed_images(self.root / name, [], self.style.codec)
+                lists |= dict.fromkeys(map(self.relative, images), stem(name))
+        return lists
 
     def _named(self, path: Path) -> Path:
         """A path from the command line: from the current folder or, failing that, from the root."""

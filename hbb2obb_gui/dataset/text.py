@@ -5,6 +5,7 @@ import io
 import os
 import re
 import stat
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -58,12 +59,12 @@ def _detected(content: bytes) -> str:
     return codec.removesuffix("-sig")
 
 
-def guess_notices(name: str, encoding: Encoding, stated: str | None) -> list[str]:
+def guess_notices(name: str, encoding: Encoding, stated: str | None, names: Iterable[str] = ()) -> list[str]:
     if encoding.is_unicode or stated:
         return []
-    return [
-        f"{name} is not UTF-8, and is read as {encoding.codec}. If its names look wrong, pass --encoding."
-    ]
+    example = next((f", such as {excerpt(each)}," for each in names if not each.isascii()), "")
+    advice = f"If its names{example} look wrong, pass --encoding."
+    return [f"{name} is not UTF-8, and is read as {encoding.codec}. {advice}"]
 
 
 def split_lines(text: str) -> list[str]:

@@ -219,7 +219,7 @@ class FindingIndex:
             cure = (
                 f"It is probably for {image}: if so, name it like that image."
                 if image
-                else "Bring its image back."
+                else "Its image is missing, or in a format that isn't read."
             )
             problems.append(Problem(file, None, f"no image belongs to this label file. {cure}"))
         return problems
@@ -297,12 +297,14 @@ def _doubts(agreement: Agreement, is_ready_made: bool) -> Iterator[str]:
         if not is_ready_made:
             cure = "Try its training size (--imgsz), tiles for small objects (--tile), or --class_map."
         effect = ", so the others are left unchecked, and not listed as missed" * agreement.would_flood
-        share = agreement.matched / agreement.boxes
-        yield f"The detector matches only {share:.0%} of the boxes{effect}. {cure}"
+        share = f"only {agreement.matched:,} of {agreement.boxes:,} boxes tried"
+        cure += " If it knows only some classes, give --classes."
+        yield f"The detector matches {share}{effect}. {cure}"
     elif agreement.mixes_classes:
+        effect = ", so those are left unchecked" * agreement.conflicts_would_flood
         yield (
             f"The detector gives another class to {1 - agreement.same_class / agreement.matched:.0%} of the "
-            "boxes that it matches. If its classes are numbered differently, give --class_map."
+            f"boxes that it matches{effect}. If its classes are numbered differently, give --class_map."
         )
 
 

@@ -68,7 +68,7 @@ class Indexer:
             folder,
             style.usual_shapes,
             style.codec,
-            self._source and self._source.reading,
+            self._source and self._source.layout,
         )
         self._settings = _digest(_code(), ascii(settings))
 

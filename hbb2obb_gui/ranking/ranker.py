@@ -30,6 +30,7 @@ class Agreement(NamedTuple):
     boxes: int
     matched: int
     same_class: int
+    classes: int  # That have a fair share of the matches.
 
     @property
     def is_blind(self) -> bool:
@@ -42,6 +43,11 @@ class Agreement(NamedTuple):
     @property
     def mixes_classes(self) -> bool:
         return self.matched >= _ENOUGH_BOXES and self.same_class < _NEXT_TO_NOTHING * self.matched
+
+    @property
+    def conflicts_would_flood(self) -> bool:
+        """Not for one class alone, which the annotator may well have mistaken throughout."""
+        return self.mixes_classes and self.matched >= _FLOOD and self.classes > 1
 
 
 @dataclass(frozen=True)
@@ -57,12 +63,17 @@ class Ranker:
         """Learn from the labels and detections alone: from `describe_outcomes` of some images."""
         facts = Facts.of(outcomes)
         matched = facts.kind == Kind.MATCHED
-        counts = (facts.kind != Kind.EXTRA, matched, matched & facts.agrees)
-        return cls(Reliability(facts, rules), Agreement(*(int(each.sum()) for each in counts)))
+        boxes, matches, agreeing = (
+            int(each.sum()) for each in (facts.kind != Kind.EXTRA, matched, matched & facts.agrees)
+        )
+        classes, sizes = np.unique(facts.labelled[matched], return_counts=True)
+        common = len(classes[sizes >= _NEXT_TO_NOTHING * sizes.sum()])
+        return cls(Reliability(facts, rules), Agreement(boxes, matches, agreeing, common))
 
     def mutes(self, kinds: Indices) -> Mask:
-        """A detector that finds next to nothing says nothing of a box by missing it."""
-        return np.asarray((kinds == Kind.MISSED) & self.agreement.would_flood)
+        """The findings that say more of a detector that is set up wrongly than of the labels."""
+        unseen = ((kinds == Kind.MISSED) | (kinds == Kind.MISPLACED)) & self.agreement.would_flood
+        return np.asarray(unseen | ((kinds == Kind.CONFLICT) & self.agreement.conflicts_would_flood))
 
     def log_odds(self, evidence: Evidence) -> Floats:
         """Per row, before any answer. One row costs about as much as a few hundred: batch them."""

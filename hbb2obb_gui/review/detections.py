@@ -10,7 +10,8 @@ from typing import NamedTuple
 from hbb2obb_gui.boxes import Boxes
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.images import Image, image_header, read_image
-from hbb2obb_gui.dataset.predictions.reading import Predictions, open_predictions
+from hbb2obb_gui.dataset.predictions.layouts import Layout
+from hbb2obb_gui.dataset.predictions.reading import Predictions, counts_from_one, open_predictions
 from hbb2obb_gui.errors import InputError, Problem, ReviewError
 from hbb2obb_gui.files import file_stamp
 from hbb2obb_gui.geometry import Size
@@ -20,6 +21,7 @@ from hbb2obb_gui.store import Store
 
 SAMPLED_AMONG = 5_000
 CALIBRATION_IMAGES = 100
+_UNNAMED_CLASSES = range(1_000)
 
 
 class Detected(NamedTuple):
@@ -37,6 +39,7 @@ class Recipe(NamedTuple):
     title: str
     fingerprint: str
     can_detect: bool
+    layout: Layout | None
 
 
 class DetectionSource:
@@ -45,6 +48,8 @@ class DetectionSource:
     title = ""
     fingerprint = ""  # Changes with what `prepare` reads. A model's detections are cached under it.
     can_detect = False  # More detections may come.
+    layout: Layout | None = None  # How its files are read, which `stamp` doesn't show.
+    class_map: dict[int, int] | None = None  # What its ids seem to mean, where the user hasn't said.
 
     def __init__(self, settings: ReviewSettings, dataset: Dataset, store: Store) -> None:
         self.settings, self._dataset, self._cache = settings, dataset, store.cache
@@ -59,13 +64,8 @@ class DetectionSource:
         return "learnt" if self.settings.learned else self.settings.source_key(self._dataset.root)
 
     @property
-    def reading(self) -> str:
-        """How its files are read, which `stamp` doesn't show."""
-        return ""
-
-    @property
     def recipe(self) -> Recipe:
-        return Recipe(self.settings, self.title, self.fingerprint, self.can_detect)
+        return Recipe(self.settings, self.title, self.fingerprint, self.can_detect, self.layout)
 
     def prepare(self, allow_download: bool) -> None:
         raise NotImplementedError
@@ -96,22 +96,25 @@ class PredictionSource(DetectionSource):
     _latest: tuple[str, Size, Detected] | None = None  # Every decision asks for the same image again.
 
     def prepare(self, allow_download: bool) -> None:
-        self.title = Path(self.settings.predictions or "").name
-        self._predictions = open_predictions(
-            Path(self.settings.predictions or ""),
-            self._dataset,
-            keep_ids=bool(self.settings.class_map or self.kept_classes),
-        )
+        self.read_as(None)
+        is_said = self.names or self.settings.class_map or self.kept_classes
+        if not is_said and counts_from_one(self._predictions, self._dataset):
+            self.class_map = {each + 1: each for each in self._dataset.names.by_id or _UNNAMED_CLASSES}
+            self._predictions.notices.append(
+                f"The classes in {self.title} fit the labels only when counted from 1, so 1 is read as 0. "
+                "To say otherwise, pass --class_map."
+            )
+
+    def read_as(self, layout: Layout | None) -> None:
+        path = Path(self.settings.predictions or "")
+        self._predictions = open_predictions(path, self._dataset, layout)
+        self.title, self.layout = path.name, self._predictions.layout
         self.names, self.notices = self._predictions.names, self._predictions.notices
         self.fingerprint = self._files_now()
 
     def is_outdated(self) -> bool:
         before, self.fingerprint = self.fingerprint, self._files_now()
         return before != self.fingerprint
-
-    @property
-    def reading(self) -> str:
-        return ascii(self._predictions.layout)
 
     def _files_now(self) -> str:
         return str(list(map(file_stamp, self._predictions.read_once)))
@@ -240,10 +243,10 @@ def source_from(recipe: Recipe, dataset: Dataset, store: Store) -> DetectionSour
     """Ready to look detections up. It never runs a model."""
     if recipe.settings.predictions:
         predictions = PredictionSource(recipe.settings, dataset, store)
-        predictions.prepare(allow_download=False)
+        predictions.read_as(recipe.layout)
         return predictions
     source = _CachedSource(recipe.settings, dataset, store)
-    _, source.title, source.fingerprint, source.can_detect = recipe
+    _, source.title, source.fingerprint, source.can_detect, _ = recipe
     return source
 
 

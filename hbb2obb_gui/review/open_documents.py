@@ -140,6 +140,7 @@ class OpenDocuments:
                     except OSError as error:
                         raise SaveFailed(f"{file} can't be saved: {reason_of(error)}.") from error
                     self._dataset.remove_training_caches([path])
+                    self._dataset.note_label_folder(image)
                 self._settle(document, self._as_saved(document, rescored=scores is not None))
                 return written
         raise SaveFailed(f"{file} can't be saved: another program keeps changing it.")

@@ -9,13 +9,20 @@ from enum import Flag, auto
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from hbb2obb_gui.dataset.names.choice import USUAL_NAMES_FILES
+from hbb2obb_gui.dataset.predictions.layouts import closeness, labelled_sample
 from hbb2obb_gui.errors import ReviewError
 from hbb2obb_gui.files import file_stamp
+from hbb2obb_gui.review.detections import Detected
+from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.store.changes import Change, LineEdit
 from hbb2obb_gui.words import listed
 
 if TYPE_CHECKING:
     from hbb2obb_gui.review.session import Session
+
+
+_NAMES_OF_EDITS = "names_of_edits"
 
 
 class Replaced(Flag):
@@ -30,23 +37,28 @@ class Outside:
 
     def __init__(self, session: "Session") -> None:
         self._session = session
-        self._seen: dict[Replaced, tuple[Path | None, object]] = {}
+        self._seen: dict[Replaced, object] = {}
+        self._picture: list[Path] = []
+        self._names_files: list[Path] = []
+        self._noted_names: Mapping[int, str] | None = None
         self._untold = Replaced(0)
-        self._has_changed(Replaced.NAMES, session.dataset.names.path)
+        self._watch_names()
 
     def watch_picture(self, image: str) -> None:
         self._seen.pop(Replaced.PICTURE, None)
-        self._has_changed(Replaced.PICTURE, self._session.dataset.image_path(image))
+        self._picture = [self._session.dataset.image_path(image)]
+        self._has_changed(Replaced.PICTURE, self._picture)
 
     def look(self) -> None:
         session = self._session
         if session.store.rejoin():
             self._untold |= Replaced.STORE
-        if self._has_changed(Replaced.NAMES, session.dataset.names.path):
+        if self._has_changed(Replaced.NAMES, self._names_files):
             self._take_names()
+            self._watch_names()
         if session.source and session.source.is_outdated():
             self._untold |= Replaced.PREDICTIONS
-        if self._has_changed(Replaced.PICTURE, self._seen.get(Replaced.PICTURE, (None,))[0]):
+        if self._has_changed(Replaced.PICTURE, self._picture):
             self._untold |= Replaced.PICTURE
 
     def take_news(self) -> Replaced:
@@ -54,8 +66,28 @@ class Outside:
         untold, self._untold = self._untold, Replaced(0)
         return untold
 
-    def _has_changed(self, what: Replaced, path: Path | None) -> bool:
-        now = path, path and file_stamp(path)
+    def note_names(self) -> None:
+        """Before an edit is stored. The names file may change between a kill and the next launch."""
+        if (names := self._session.dataset.names.by_id) != self._noted_names:
+            self._session.store.remember(_NAMES_OF_EDITS, names)
+            self._noted_names = names
+
+    def follow_names_since_recovered_edits(self) -> None:
+        if self._session.dataset.names.by_id:
+            noted = self._session.store.setting(_NAMES_OF_EDITS, {})
+            self._renumber_unsaved({int(key): name for key, name in noted.items()})
+
+    def _watch_names(self) -> None:
+        """Also those that would outrank the present one, should they appear."""
+        dataset = self._session.dataset
+        present = [dataset.names.path] if dataset.names.path else []
+        files = [*present, *(dataset.root / name for name in USUAL_NAMES_FILES)]
+        if files != self._names_files:
+            self._names_files = files
+            self._has_changed(Replaced.NAMES, files)
+
+    def _has_changed(self, what: Replaced, paths: list[Path]) -> bool:
+        now = list(map(file_stamp, paths))
         before, self._seen[what] = self._seen.get(what, now), now
         return before != now
 
@@ -74,40 +106,82 @@ class Outside:
         ours = {key: name for key, name in unwritten if new.by_id.get(key) == old.written.get(key)}
         if ours:
             dataset.names = replace(new, by_id=new.by_id | ours, as_read=new.by_id)
-        ids = {name: key for key, name in reversed(dataset.names.by_id.items())}
-        differ = {key: name for key, name in old.by_id.items() if dataset.names.by_id.get(key) != name}
-        moved = {key: ids[name] for key, name in differ.items() if name in ids}
         assert new.path
         session.notify(
             f"Another program changed {dataset.relative(new.path)}. Its names are used from now on."
         )
-        if moved:
-            self._renumber_unsaved(moved)
-            class_map = {key: moved.get(to, to) for key, to in (session.settings.class_map or {}).items()}
-            session.settings = replace(session.settings, class_map=class_map or None)
+        if moved := _moved(old.by_id, dataset.names.by_id):
+            self._carry_class_map_over(old.by_id, moved)
+        self._renumber_unsaved(old.by_id)
         session.names_changed()
         self._untold |= Replaced.NAMES
 
-    def _renumber_unsaved(self, moved: Mapping[int, int]) -> None:
+    def _carry_class_map_over(self, old: Mapping[int, str], moved: Mapping[int, int]) -> None:
+        session, source = self._session, self._session.source
+        class_map = session.settings.class_map or (source and source.class_map) or {}
+        if source and not class_map and session.classes.by_id:
+            # Nameless detections keep their old ids, unless they were renumbered along with the labels.
+            sample = labelled_sample(session.dataset, source.stamp)
+            pairs = closeness(
+                sample, lambda image, _: (session.detected(image, quick=True) or Detected(None))[:2]
+            )
+            gain = sum(
+                (moved.get(theirs, theirs) == ours) - (theirs == ours) for ours, theirs in pairs.classes
+            )
+            class_map = {key: key for key in old if gain >= 0}
+        class_map = {key: moved.get(to, to) for key, to in class_map.items()}
+        session.settings = replace(session.settings, class_map=class_map or None)
+
+    def _renumber_unsaved(self, old: Mapping[int, str]) -> None:
         """The annotator chose a class by its name, so a box that isn't saved yet follows that name."""
-        session, changes = self._session, []
-        for image in session.documents.unsaved_images():
-            document = session.documents.get(image)
-            labels, chosen, edits = document.labels, set[str](), []
-            for _, old, new in document.pending:
-                before, after = (line and labels.box_of(line, document.size) for line in (old, new))
-                if new and after and (not before or old in chosen or before.class_id != after.class_id):
-                    chosen.add(new)
-            for position, (line, class_id) in enumerate(
-                zip(labels.lines, labels.line_classes(), strict=True)
-            ):
-                if line in chosen and class_id is not None and class_id in moved:
-                    edits.append(
-                        LineEdit(position, line, labels.changed_line(line, None, class_id=moved[class_id]))
-                    )
-            changes.append(Change(image, tuple(edits), units=labels.units))
+        session, dataset, changes = self._session, self._session.dataset, []
+        documents = map(session.documents.get, session.documents.unsaved_images())
+        chosen = [(document, _chosen_classes(document)) for document in documents]
+        used, names = {key for _, classes in chosen for key in classes.values()}, dataset.names
+        # Another of the old names has taken its id. Where the name is new, the class was only renamed.
+        gone = [
+            old[key]
+            for key in sorted(used & old.keys())
+            if old[key] not in names.by_id.values() and names.by_id.get(key, old[key]) in old.values()
+        ]
+        if gone:
+            added = dict(enumerate(gone, start=max(names.by_id) + 1))
+            dataset.names = replace(names, by_id=names.by_id | added, as_read=names.written)
+            session.names_changed()
+            session.notify(
+                f"The names file now lacks {listed(gone)}, which unsaved boxes have. They keep it, under a "
+                "new id. Add it to the file in the class editor, or give them another class."
+            )
+        if not (moved := _moved(old, dataset.names.by_id)):
+            return
+        for document, classes in chosen:
+            labels = document.labels
+            edits = (
+                LineEdit(
+                    at, labels.lines[at], labels.changed_line(labels.lines[at], None, class_id=moved[key])
+                )
+                for at, key in classes.items()
+                if key in moved
+            )
+            changes.append(Change(document.image, tuple(edits), units=labels.units))
         if operation := session.commit("Gave unsaved boxes their classes' new ids", changes):
             session.notify(
                 f"{operation.description}: {listed([each.image for each in operation.changes], 3)}."
             )
         session.steps.clear()  # They would bring the old ids back.
+
+
+def _moved(old: Mapping[int, str], new: Mapping[int, str]) -> dict[int, int]:
+    ids = {name: key for key, name in reversed(list(new.items()))}
+    return {key: ids[name] for key, name in old.items() if name in ids and new.get(key) != name}
+
+
+def _chosen_classes(document: Document) -> dict[int, int]:
+    """By line, of the boxes that were added or reclassed since the last save."""
+    labels, chosen = document.labels, set[str]()
+    for _, old, new in document.pending:
+        before, after = (line and labels.box_of(line, document.size) for line in (old, new))
+        if new and after and (not before or old in chosen or before.class_id != after.class_id):
+            chosen.add(new)
+    lines = enumerate(zip(labels.lines, labels.line_classes(), strict=True))
+    return {at: class_id for at, (line, class_id) in lines if line in chosen and class_id is not None}

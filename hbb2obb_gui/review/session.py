@@ -208,6 +208,8 @@ class Session:
                     self.steps.clear()  # Earlier steps are in the classes of before a remap.
                 else:
                     self.steps.record(entry.operation)
+        if recovered:
+            self.outside.follow_names_since_recovered_edits()
         return list(recovered)
 
     def _abandoned(self) -> list[Unsaved]:
@@ -245,6 +247,7 @@ class Session:
                 bases[change.image] = Base(self.documents.file_of(change.image), before.saved)
         operation = replace(operation, changes=tuple(applied))
         self.store.locks.announce()
+        self.outside.note_names()
         self.store.journal.append(operation, bases)
         for document in documents.values():
             self.documents.hold(document)
@@ -266,8 +269,8 @@ class Session:
         return comparison.scores if comparison.detected else None
 
     def _match_classes(self, source: DetectionSource) -> None:
-        names = self.dataset.names.by_id
-        self.classes = match_classes(source.names, names, self.settings.class_map, source.kept_classes)
+        names, class_map = self.dataset.names.by_id, self.settings.class_map or source.class_map
+        self.classes = match_classes(source.names, names, class_map, source.kept_classes)
         self._update_rules()
         remember_settings(self.store, self.dataset.root, self.settings)
         self.store.remember(MATCHED_BY_ID, self.classes.by_id)

@@ -112,7 +112,10 @@ def plan_restore(
         plan.lost += [file for file in edited if file not in keys and (file in owners or not owners)]
         plan.lost = plan.lost or ["perhaps some files' earliest versions"]
     if plan.lost:
-        plan.warnings.append(f"Lost when the store was damaged, and not restored: {listed(plan.lost, 20)}.")
+        plan.warnings.append(
+            f"Lost when the store was damaged, and not restored: {listed(plan.lost, 20)}. "
+            "A file that does go back may only reach a later version than the one asked for."
+        )
     refuse_damaged(store)
     plan.undoable = bool(plan.images) and _is_undoable(session, plan, owners)
     return plan

@@ -6,8 +6,8 @@ import sqlite3
 import tempfile
 import time
 import uuid
-from collections.abc import Callable
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from hbb2obb_gui.paths import STORE_FOLDER
 from hbb2obb_gui.store import location
 from hbb2obb_gui.store.cache import DetectionCache
 from hbb2obb_gui.store.columns import BadRecord, json_from
-from hbb2obb_gui.store.database import Database, NewerStore, peek_version
+from hbb2obb_gui.store.database import Database, Migration, NewerStore, peek_version
 from hbb2obb_gui.store.history import History
 from hbb2obb_gui.store.journal import Journal
 from hbb2obb_gui.store.locks import Locks
@@ -67,15 +67,24 @@ class Store:
             self.history.before_write(file, content)
         if content is None or (self.folder and not self.database.is_behind):
             return True
-        side = location.side_folder(self._root)
+        with self._spare() as spare:
+            if spare:
+                History(spare, self.launch, self._purpose).before_write(file, content)
+            return bool(spare and not spare.is_behind)
+
+    @contextmanager
+    def _spare(self) -> Iterator[Database | None]:
+        """A stand-in in the user's data folder, which the next launch takes in."""
+        side, spare = location.side_folder(self._root), None
         with suppress(NewerStore, OSError, sqlite3.Error):
             if self.folder != side:
                 location.claim(side)
                 spare = Database(side / REVIEW_FILE, REVIEW_MIGRATIONS, wal=False, notify=self.notify)
-                with closing(spare):
-                    History(spare, self.launch, self._purpose).before_write(file, content)
-                    return not spare.is_behind
-        return False
+        try:
+            yield spare
+        finally:
+            if spare:
+                spare.close()
 
     def rejoin(self) -> bool:
         """Where another program has removed or replaced the store, join ours to what is there now."""
@@ -85,13 +94,20 @@ class Store:
             detached and self.folder and self.folder.parent.is_dir() and any(self.folder.parent.iterdir())
         ):
             return False  # An empty folder is the mount point of a share that has gone.
+        fate = "are back in it"
         try:
             location.claim(self.folder)
             for (name, scripts), database, absorb in detached:
                 with tempfile.TemporaryDirectory() as scratch:
                     database.move_to_new_file(copy := Path(scratch, name))
+                    self._salvage(database, scripts, absorb)
                     with closing(OtherStore(copy, scripts)) as other, database.durably():
-                        database.write(partial(absorb, other))
+                        if not database.write(partial(absorb, other)) and database is self.database:
+                            with self._spare() as spare:
+                                kept = spare and spare.write(partial(absorb, other))
+                            fate = (
+                                "come back at the next launch" if kept else f"are lost ({database.failure})"
+                            )
         except (NewerStore, OSError, sqlite3.Error) as error:
             self.notify(f"The store in {self.folder} has gone, and can't be made again: {reason_of(error)}.")
             return False
@@ -99,7 +115,7 @@ class Store:
         self.locks.announce()
         self.notify(
             f"Another program removed or replaced the store in {self.folder}. "
-            "The decisions and originals that this review knew of are back in it."
+            f"The decisions and originals that this review knew of {fate}."
         )
         return True
 
@@ -154,14 +170,23 @@ class Store:
                 opened.callback(databases[-1].close)
             opened.pop_all()
         for (_, scripts), database, absorb in zip(_FILES, databases, _ABSORBERS, strict=True):
-            if aside := database.damaged_copy:
-                with closing(OtherStore(aside, scripts)) as other:
-                    database.write(partial(absorb, other))
-                self.notify(
-                    f"The store was damaged, and has been set aside as {aside}. "
-                    f"What could be read of it is kept{losses(other.torn)}. The labels are not affected."
-                )
+            self._salvage(database, scripts, absorb)
         return databases
+
+    def _salvage(
+        self,
+        database: Database,
+        scripts: Sequence[Migration],
+        absorb: Callable[[OtherStore, sqlite3.Connection], None],
+    ) -> None:
+        aside, database.damaged_copy = database.damaged_copy, None
+        if aside:
+            with closing(OtherStore(aside, scripts)) as other:
+                database.write(partial(absorb, other))
+            self.notify(
+                f"The store was damaged, and has been set aside as {aside}. "
+                f"What could be read of it is kept{losses(other.torn)}. The labels are not affected."
+            )
 
     def _refuse_beside_older_launch(self, folder: Path) -> None:
         """It could store nothing more in an upgraded store."""

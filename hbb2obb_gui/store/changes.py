@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from itertools import zip_longest
+from itertools import takewhile, zip_longest
+from operator import eq
 from typing import Any, NamedTuple
 
 from hbb2obb_gui.boxes import Bounds
@@ -137,13 +138,21 @@ def withdraw(decisions: list[Decision], removed: Sequence[Decision]) -> None:
 
 
 def edits_between(before: Sequence[str], after: Sequence[str]) -> tuple[LineEdit, ...]:
+    # Without their common ends, repeated lines would be paired out of step.
+    head = _equal_lines(before, after)
+    tail = _equal_lines(before[head:][::-1], after[head:][::-1])
+    before, after = before[head : len(before) - tail], after[head : len(after) - tail]
     edits, start, position = [], 0, 0
     for end, stop in (*_common_lines(before, after), (len(before), len(after))):
         for old, new in zip_longest(before[start:end], after[position:stop]):
-            edits.append(LineEdit(position, old, new))
+            edits.append(LineEdit(head + position, old, new))
             position += new is not None
         start, position = end + 1, stop + 1
     return tuple(edits)
+
+
+def _equal_lines(a: Sequence[str], b: Sequence[str]) -> int:
+    return sum(takewhile(bool, map(eq, a, b)))
 
 
 def _common_lines(before: Sequence[str], after: Sequence[str]) -> list[tuple[int, int]]:

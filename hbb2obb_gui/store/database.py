@@ -116,8 +116,8 @@ class Database:
         with self._lock:
             if not self._backlog or self.write(lambda connection: None):
                 return True
-            if self._closed or not self._path:
-                return False
+            if self._closed or not self._path or (self.is_detached and self.read("PRAGMA user_version")):
+                return False  # What a detached file holds is for `move_to_new_file` to rescue.
             # After a share has been mounted again, the old handle is dead for good.
             with contextlib.suppress(OSError, NewerStore, *FAILURES):
                 if self._path.exists():

@@ -16,6 +16,7 @@ from tests.support import REPOSITORY, write_image
 
 @pytest.fixture(scope="module")
 def training_imread():
+    pytest.importorskip("ultralytics")
     from ultralytics.utils.patches import imread
 
     return imread
@@ -73,7 +74,7 @@ def test_orientation_in_odd_places_agrees_with_training(tmp_path, picture, train
         ("alpha.png", "RGBA"),
         ("grey alpha.png", "LA"),
         ("alpha.TIFF", "RGBA"),
-        ("街 é <b> 100% [1].webp", "RGBA"),
+        ("街 é &lt; 100% [1].webp", "RGBA"),
     ],
 )
 def test_colour_modes_become_bgr(tmp_path, picture, name, mode):
@@ -126,10 +127,10 @@ def test_a_file_cut_short_is_refused(tmp_path, monkeypatch, suffix, large):
 
 
 def test_other_files_are_refused_with_the_reason(tmp_path):
-    (tmp_path / "page.jpg").write_text("<html>404</html>")
+    (tmp_path / "page.jpg").write_text("<html>404</html>", newline="")
     with pytest.raises(InputError, match="not a JPEG"):
         image_size(tmp_path / "page.jpg")
-    with pytest.raises(InputError, match="No such file"):
+    with pytest.raises(InputError, match=r"No such file|not f"):
         read_image(tmp_path / "gone.jpg")
 
 

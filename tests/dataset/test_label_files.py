@@ -12,6 +12,7 @@ from hbb2obb_gui.dataset.labels.yolo import NewFileStyle, Units, parse_labels, r
 from hbb2obb_gui.dataset.text import split_lines
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.geometry import clip, to_corners
+from tests.support import make_link
 
 SIZE = (400, 200)
 PIXELS = NewFileStyle(Units.PIXELS)
@@ -224,8 +225,8 @@ def test_what_is_not_text_is_refused(content):
 def test_only_an_absent_file_counts_as_none(tmp_path):
     assert read_label_bytes(tmp_path / "absent.txt") is None
     (tmp_path / "folder.txt").mkdir()
-    (tmp_path / "dangling.txt").symlink_to("gone.txt")
-    (tmp_path / "loop.txt").symlink_to("loop.txt")
+    make_link(tmp_path / "dangling.txt", "gone.txt")
+    make_link(tmp_path / "loop.txt", "loop.txt")
     for name in ("folder.txt", "dangling.txt", "loop.txt"):
         with pytest.raises(InputError, match=name):
             read_label_bytes(tmp_path / name)

@@ -10,7 +10,7 @@ from hbb2obb_gui.dataset.dataset import open_dataset
 from hbb2obb_gui.dataset.folders import naturally_sorted
 from hbb2obb_gui.dataset.labels.yolo import Units
 from hbb2obb_gui.errors import InputError
-from tests.support import snapshot, write_files
+from tests.support import WINDOWS, make_link, snapshot, write_files
 
 PIXEL_BOX, BOX = "0 50 60 20 10\n", "0 0.5 0.5 0.1 0.1\n"
 ORIENTED = "0 10 10 90 10 90 50 10 50\n"
@@ -50,7 +50,7 @@ def labels_of(dataset):
         (
             {
                 f"images/{n}.jpg": f"labels/{n}.txt"
-                for n in ("t.001", "t.002", "a b", "街", "<b>", "5%", "[x]", "=1")
+                for n in ("t.001", "t.002", "a b", "街", "&lt;" if WINDOWS else "<b>", "5%", "[x]", "=1")
             },
             [],
         ),
@@ -60,7 +60,9 @@ def labels_of(dataset):
 def test_layouts_are_found_with_no_flags(tmp_path, expected, others):
     before = snapshot(build(tmp_path, *expected, *expected.values(), *others))
     dataset = open_dataset(tmp_path)
-    assert labels_of(dataset) == expected
+    found = labels_of(dataset)
+    assert found.keys() == expected.keys()
+    assert all((tmp_path / found[image]).samefile(tmp_path / expected[image]) for image in expected)
     assert dataset.has_labels
     assert all(len(dataset.read_labels(image).box_lines) == 1 for image in expected)
     assert not any(map(dataset.clash, expected))
@@ -202,9 +204,9 @@ def test_links_are_followed_and_loops_end(tmp_path):
         "disk/z/back": "disk",
         "disk/latest": "disk/z",
     }.items():
-        (tmp_path / link).symlink_to(tmp_path / target)
-    (tmp_path / "set/labels/loop").symlink_to("loop")
-    (tmp_path / "set/labels/here").symlink_to(".")
+        make_link(tmp_path / link, tmp_path / target)
+    make_link(tmp_path / "set/labels/loop", "loop")
+    make_link(tmp_path / "set/labels/here", ".")
     dataset = open_dataset(tmp_path / "set/images")
     assert labels_of(dataset) == {"images/a.jpg": "labels/a.txt", "images/z/b.jpg": "labels/z/b.txt"}
     assert list(dataset.iter_label_files()) == [tmp_path / "set/labels/a.txt"]
@@ -274,7 +276,7 @@ def test_labels_elsewhere_are_offered(tmp_path):
 def test_predictions_may_not_land_among_labels(tmp_path):
     others = {"labels_obb/train/a.txt": ORIENTED, "earlier/train/a.txt": BOX.replace("\n", " 0.9\n")}
     dataset = open_dataset(build(tmp_path, "images/train/a.jpg", "labels/train/a.txt", **others))
-    (tmp_path / "link").symlink_to("labels")
+    make_link(tmp_path / "link", "labels")
     refused = ["labels", "labels/train", "labels/new", "link", "labels_hbb", "images", "labels_obb"]
     assert [name for name in (*refused, "out", "earlier") if dataset.holds_labels(tmp_path / name)] == refused
     beside = open_dataset(build(tmp_path / "beside", "a.jpg", "a.txt"))

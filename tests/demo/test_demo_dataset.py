@@ -7,7 +7,7 @@ from hbb2obb_gui.demo.scenes import SCENE_SIZE, make_scene
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.findings.compare import Kind, Rules, compare
 from hbb2obb_gui.geometry import iou, to_corners
-from tests.support import image_of, snapshot
+from tests.support import NEEDS_TORCH, image_of, snapshot
 
 
 @pytest.fixture(scope="module")
@@ -45,6 +45,7 @@ def test_a_perfect_detector_finds_the_planted_errors_alone(demo):
         assert (planted, others) == ([error for error in demo.planted if error.image == name], 0)
 
 
+@NEEDS_TORCH
 def test_the_shipped_model_finds_the_planted_errors_and_little_else(demo):
     from hbb2obb_gui.detector import detect_hbb
 

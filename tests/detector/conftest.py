@@ -54,7 +54,7 @@ def random_model(tmp_path_factory):
     """`random_model("yolov8n-obb")` gives a checkpoint of that family, with weights that do detect."""
 
     @functools.cache
-    def build(family):
+    def build(family, channels=3):
         import_ultralytics()
         import torch
         from ultralytics.nn import tasks
@@ -70,14 +70,14 @@ def random_model(tmp_path_factory):
         config = tasks.yaml_model_load(f"{family}.yaml")
         if family.startswith("yolov8"):
             config["scales"]["n"] = [0.1, 0.125, 256]
-        network = architecture(config, nc=3, verbose=False).train().requires_grad_(False)
+        network = architecture(config, ch=channels, nc=3, verbose=False).train().requires_grad_(False)
         for layer in network.modules():
             if isinstance(layer, torch.nn.BatchNorm2d):  # Without statistics, every anchor gives the same.
                 layer.momentum = 1
                 layer.weight.fill_(0.3)
             elif isinstance(layer, torch.nn.Conv2d) and layer.bias is not None:
                 layer.bias.fill_(0.5)
-        network.predict(torch.rand(2, 3, 128, 128))
+        network.predict(torch.rand(2, channels, 128, 128))
         path = tmp_path_factory.mktemp("models") / f"{family}.pt"
         torch.save({"model": network.eval(), "train_args": {}}, path)
         return path
@@ -88,7 +88,7 @@ def random_model(tmp_path_factory):
 @pytest.fixture
 def server(monkeypatch):
     """Serves `files` on loopback, with the headers of Hugging Face. Paths in `cut` break off halfway."""
-    state = SimpleNamespace(files={}, cut=set(), requests=[])
+    state = SimpleNamespace(files={}, cut=set(), chunked=set(), requests=[])
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_HEAD(self):
@@ -99,7 +99,11 @@ def server(monkeypatch):
                 self.send_header("X-Error-Code", "RepoNotFound")
             body = body or b""
             self.send_header("Content-Type", "text/html" if body.startswith(b"<html") else "a/b")
-            self.send_header("Content-Length", str(len(body)))
+            if self.path in state.chunked:
+                self.send_header("Transfer-Encoding", "chunked")
+                body = b"%x\r\n%s\r\n0\r\n\r\n" % (len(body), body)
+            else:
+                self.send_header("Content-Length", str(len(body)))
             self.send_header("X-Repo-Commit", hashlib.sha1(body).hexdigest())
             self.send_header("ETag", f'"{hash(body):x}"')
             self.end_headers()

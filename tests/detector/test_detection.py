@@ -2,18 +2,20 @@ import functools
 import itertools
 import os
 import shutil
+import zipfile
 from types import SimpleNamespace
 
 import cv2
 import numpy as np
 import pytest
-from hbb2obb import detector as oracle
 
 from hbb2obb_gui.detector import detect_hbb, load_detector, merge_detections
 from hbb2obb_gui.detector.environment import import_ultralytics
 from hbb2obb_gui.detector.runtimes.torch_runtime import TorchRuntime
 from hbb2obb_gui.detector.settings import DetectorSettings
 from hbb2obb_gui.errors import Cancelled, InputError, ReviewError
+
+oracle = pytest.importorskip("hbb2obb.detector")  # It needs torch, as all these tests do.
 
 
 @pytest.mark.parametrize(
@@ -94,6 +96,12 @@ def test_files_that_are_no_detector_are_explained(demo_weights, tmp_path, make_e
         (tmp_path / name).write_bytes(content)
         with pytest.raises(InputError, match=f"{name}.*{message}|{message}.*{name}"):
             make_engine(tmp_path / name, runtime="torch").load()
+    with zipfile.ZipFile(tmp_path / "v5.pt", "w") as archive:
+        archive.writestr("v5/data.pkl", b"(dVmodel\ncmodels.yolo\nModel\ns.")
+    with pytest.raises(InputError, match="original YOLOv5"):
+        make_engine(tmp_path / "v5.pt", runtime="torch").load()
+    with pytest.raises(InputError, match="takes 4 channels"):
+        make_engine(random_model("yolov8n", 4), runtime="torch").load()
     with pytest.raises(InputError, match="is a folder"):
         make_engine(tmp_path).load()
     with pytest.raises(InputError, match="is a classifier"):

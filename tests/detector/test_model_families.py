@@ -13,6 +13,9 @@ from hbb2obb_gui.detector.weights.downloads import Unreachable
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.files import content_hash
 from hbb2obb_gui.progress import SILENT
+from tests.support import NEEDS_TORCH
+
+pytestmark = NEEDS_TORCH
 
 pytestmark = pytest.mark.filterwarnings("ignore:::torch", "ignore:::ultralytics")
 NOISE = np.random.default_rng(0).integers(0, 256, (96, 128, 3), dtype=np.uint8)
@@ -87,12 +90,16 @@ def test_detr_finds_the_cat_and_stays_off_the_network_once_downloaded(make_engin
 def test_a_transformers_folder_runs_no_code_of_its_own_and_no_classifier(make_engine, tmp_path):
     pytest.importorskip("transformers")
     (tmp_path / "model.safetensors").touch()
-    (tmp_path / "config.json").write_text('{"architectures": ["ResNetForImageClassification"]}')
+    (tmp_path / "config.json").write_text('{"architectures": ["ResNetForImageClassification"]}', newline="")
     with pytest.raises(InputError, match="is a classifier"):
         make_engine(tmp_path).load()
-    (tmp_path / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
-    (tmp_path / "config.json").write_text('{"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}}')
-    (tmp_path / "preprocessor_config.json").write_text('{"auto_map": {"AutoImageProcessor": "own.Own"}}')
+    (tmp_path / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')", newline="")
+    (tmp_path / "config.json").write_text(
+        '{"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}}', newline=""
+    )
+    (tmp_path / "preprocessor_config.json").write_text(
+        '{"auto_map": {"AutoImageProcessor": "own.Own"}}', newline=""
+    )
     with pytest.raises(InputError, match="its own code"):
         make_engine(tmp_path).load()
     assert not (tmp_path / "ran").exists()

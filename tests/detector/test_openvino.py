@@ -17,6 +17,7 @@ from hbb2obb_gui.detector.runtimes import conversion
 from hbb2obb_gui.detector.runtimes.quantization import count_kept, describe_agreement
 from hbb2obb_gui.errors import Cancelled
 from hbb2obb_gui.files import content_hash
+from tests.support import NEEDS_TORCH
 
 
 def unseen_copy(weights, folder):
@@ -52,6 +53,7 @@ def assert_same(rows, expected):
 @pytest.mark.parametrize(
     "choices", [{}, {"imgsz": 900, "classes": (0, 3), "iou": 0.2, "model_kwargs": {"agnostic_nms": True}}]
 )
+@NEEDS_TORCH
 def test_one_conversion_gives_torchs_detections_at_every_size(make_engine, scenes, choices):
     make_engine(device="cpu").load()
     engine, reference = make_engine(device="cpu", **choices), make_engine(runtime="torch", **choices)
@@ -87,8 +89,9 @@ open(os.environ["NETWORK_LOG"] + str(os.getpid()), "w").close()
 """
 
 
+@NEEDS_TORCH
 def test_a_first_launch_uses_no_torch_no_network_and_none_of_the_users_settings(demo_weights, tmp_path):
-    (tmp_path / "sitecustomize.py").write_text(NETWORK_GUARD)
+    (tmp_path / "sitecustomize.py").write_text(NETWORK_GUARD, newline="")
     (tmp_path / "home").mkdir()
     environment = {key: os.environ[key] for key in ("PATH", "SYSTEMROOT") if key in os.environ}
     environment |= {"PYTHONPATH": str(tmp_path), "NETWORK_LOG": str(tmp_path / "network")}
@@ -100,6 +103,7 @@ def test_a_first_launch_uses_no_torch_no_network_and_none_of_the_users_settings(
     assert not list((tmp_path / "home").iterdir())
 
 
+@NEEDS_TORCH
 def test_closing_ends_a_conversion(make_engine, demo_weights, tmp_path):
     weights = unseen_copy(demo_weights, tmp_path)
     engine = make_engine(weights, wait=False, device="cpu")
@@ -110,6 +114,7 @@ def test_closing_ends_a_conversion(make_engine, demo_weights, tmp_path):
     assert not list(conversion.cache_folder("any").parent.glob("*partial"))
 
 
+@NEEDS_TORCH
 def test_a_conversion_yields_the_cpu_and_ends_with_a_killed_parent(demo_weights, tmp_path):
     environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path)}
     with psutil.Popen(
@@ -129,6 +134,7 @@ def test_a_conversion_yields_the_cpu_and_ends_with_a_killed_parent(demo_weights,
     assert not list(tmp_path.glob("*/openvino*/*"))
 
 
+@NEEDS_TORCH
 def test_a_damaged_cache_is_dropped_and_a_lasting_failure_is_not_tried_again(
     make_engine, demo_weights, tmp_path, scenes
 ):
@@ -144,12 +150,13 @@ def test_a_damaged_cache_is_dropped_and_a_lasting_failure_is_not_tried_again(
 
     folder.mkdir()
     failure = {"reason": "it has an odd layer", "versions": conversion.library_versions()}
-    (folder / conversion.FAILURE_FILE).write_text(json.dumps(failure))
+    (folder / conversion.FAILURE_FILE).write_text(json.dumps(failure), newline="")
     engine = make_engine(weights, device="cpu")
     assert len(engine.detect(scenes[0].image))
     assert engine.notices == ["Running unseen.pt with torch, not OpenVINO: it has an odd layer."]
 
 
+@NEEDS_TORCH
 def test_torch_steps_in_with_a_line(make_engine, scenes, monkeypatch):
     engine = make_engine(device="cpu", model_kwargs={"rect": False})
     assert len(engine.detect(scenes[0].image))
@@ -160,6 +167,7 @@ def test_torch_steps_in_with_a_line(make_engine, scenes, monkeypatch):
     assert "without --fast, not OpenVINO: OpenVINO isn't installed" in engine.notices[0]
 
 
+@NEEDS_TORCH
 def test_a_gpu_gets_torch_and_batches(demo_weights, monkeypatch):
     from hbb2obb_gui.detector.settings import DetectorSettings
     from hbb2obb_gui.progress import SILENT
@@ -170,6 +178,7 @@ def test_a_gpu_gets_torch_and_batches(demo_weights, monkeypatch):
     assert choice.options["device"] == "mps"
 
 
+@NEEDS_TORCH
 def test_fast_calibrates_once_in_the_background_and_says_what_it_keeps(
     make_engine, scenes, tmp_path, monkeypatch
 ):
@@ -199,6 +208,7 @@ def test_fast_calibrates_once_in_the_background_and_says_what_it_keeps(
     assert "without --fast: on this CPU it runs at" in no_gain.notices[0]
 
 
+@NEEDS_TORCH
 def test_fast_with_no_images_runs_at_full_precision(make_engine):
     engine = make_engine(fast=True, device="cpu")
     engine.load()

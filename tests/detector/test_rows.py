@@ -1,7 +1,5 @@
 import numpy as np
 import pytest
-from hbb2obb import detector as oracle
-from hbb2obb.utils import process_ultralytics_kwargs
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -18,6 +16,7 @@ def random_rows(rng, count):
 
 @given(st.integers(0, 1 << 30), st.integers(0, 150), st.integers(0, 150), st.sampled_from([0.01, 0.3, 0.5]))
 def test_merging_gives_hbb2obbs_report(seed, boxes, detections, threshold):
+    oracle = pytest.importorskip("hbb2obb.detector")
     rng = np.random.default_rng(seed)
     manual = random_rows(rng, boxes)
     detected = np.column_stack([random_rows(rng, detections), rng.random(detections)])
@@ -44,6 +43,7 @@ def test_rows_of_the_wrong_shape_are_refused():
 
 @given(seed=st.integers(0, 999), precision=st.integers(0, 8), normalize=st.booleans(), scored=st.booleans())
 def test_saving_gives_hbb2obbs_bytes(tmp_path, seed, precision, normalize, scored):
+    oracle = pytest.importorskip("hbb2obb.detector")
     rng = np.random.default_rng(seed)
     rows = np.column_stack([random_rows(rng, seed % 5), np.ones(seed % 5)]).round(seed % 4)
     rows[:1, 1:3] = 100, -0.001
@@ -56,7 +56,7 @@ def test_saving_gives_hbb2obbs_bytes(tmp_path, seed, precision, normalize, score
 
 @pytest.mark.parametrize("choices", [{"normalize": True}, {"scores": [0.5, 0.5]}])
 def test_a_refused_save_leaves_the_old_file(tmp_path, choices):
-    (tmp_path / "a.txt").write_text("old")
+    (tmp_path / "a.txt").write_text("old", newline="")
     with pytest.raises(ValueError, match="needs"):
         save_hbb_annotations([[0, 1, 2, 3, 4]], tmp_path, "a.jpg", **choices)
     assert (tmp_path / "a.txt").read_text() == "old"
@@ -78,7 +78,7 @@ def test_a_bad_class_map_is_refused(spec):
 
 @pytest.mark.parametrize("text", ["", "a=true,b=None", "classes=[0,2], iou=0.5", "n='a,b',d=cuda:0,s=(1,2)"])
 def test_model_kwargs_are_read_as_hbb2obb_reads_them(text):
-    assert parse_model_kwargs(text) == process_ultralytics_kwargs(text)
+    assert parse_model_kwargs(text) == pytest.importorskip("hbb2obb.utils").process_ultralytics_kwargs(text)
 
 
 @given(st.text("a1=,[]'{}: ", max_size=12))

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from hbb2obb_gui.detector import merge_detections
 from hbb2obb_gui.detector.runtimes.tiles import join_tiles, suggest_tile, tile_windows
 from hbb2obb_gui.geometry import area, to_centres, to_corners
+from tests.support import NEEDS_TORCH
 
 OVERLAPS = st.sampled_from([0, 0.1, 0.2, 0.6])
 
@@ -46,6 +47,7 @@ def test_the_tile_that_saw_all_of_an_object_gives_its_class_and_box():
     assert join_tiles([np.empty((0, 6))] * 2, windows).shape == (0, 6)
 
 
+@NEEDS_TORCH
 def test_tiles_find_vehicles_that_are_too_small_in_the_whole_frame(make_engine, scenes):
     truth = scenes[0].boxes
     whole, tiled = (

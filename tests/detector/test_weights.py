@@ -44,6 +44,12 @@ def test_a_link_is_downloaded_once_with_progress(server, capsys):
     assert not out and "Downloading my net.pt: 100%" in err
 
 
+def test_a_download_of_unstated_length_is_whole(server):
+    server.files["/best.pt"] = bytes(1000)
+    server.chunked.add("/best.pt")
+    assert resolve_weights(f"{server.url}/best.pt").read_bytes() == bytes(1000)
+
+
 def test_files_of_one_name_are_never_taken_for_each_other(server):
     Path("models").mkdir()
     Path("models/best.pt").write_bytes(b"mine")
@@ -124,7 +130,11 @@ def test_offline_mode_uses_the_hubs_cache_or_says_so(server, monkeypatch):
 
 @pytest.mark.parametrize(
     ("model", "served"),
-    [("geotrax", f"/rfonod/geo-trax/resolve/main/{GEOTRAX}"), ("yolo11n", "/yolo11n.pt")],
+    [
+        ("geotrax", f"/rfonod/geo-trax/resolve/main/{GEOTRAX}"),
+        ("yolo11n", "/yolo11n.pt"),
+        ("yolov5s", "/yolov5su.pt"),
+    ],
 )
 def test_the_engine_downloads_only_when_allowed_and_into_the_cache(
     server, make_engine, tmp_path, model, served

@@ -3,7 +3,6 @@ import json
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from pycocotools.coco import COCO
 
 from hbb2obb_gui.dataset.dataset import open_dataset
 from hbb2obb_gui.dataset.exchange.exporting import export_dataset
@@ -116,6 +115,7 @@ def test_exports_describe_the_upright_image(tmp_path):
 
 
 def test_ultralytics_loads_the_yolo_export_as_it_is(tmp_path, monkeypatch):
+    pytest.importorskip("ultralytics")
     from ultralytics.data import YOLODataset, utils
 
     monkeypatch.setattr(utils, "check_font", lambda font: None)  # It would download one.
@@ -133,12 +133,12 @@ def test_ultralytics_loads_the_yolo_export_as_it_is(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("name", ["songdo", "txl-pbc", "labelimg-cars", "aerial-cars", "roboflow-cones"])
 def test_real_exports_agree_with_pycocotools_and_supervision(shared_copy, tmp_path, name):
-    import supervision as sv
+    sv = pytest.importorskip("supervision")
 
     root = shared_copy(name)
     dataset, original = open_dataset(root), boxes_of(root)
     assert_same_boxes(boxes_of(round_trip(dataset, "coco", tmp_path)), original)
-    coco = COCO(str(tmp_path / "there/annotations.json"))
+    coco = pytest.importorskip("pycocotools.coco").COCO(str(tmp_path / "there/annotations.json"))
     read = {
         image["file_name"].rpartition("/")[2]: [
             (coco.cats[entry["category_id"]]["name"], x, y, x + w, y + h)

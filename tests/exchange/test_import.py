@@ -264,7 +264,7 @@ def test_real_voc_boxes_of_no_area_are_no_failure(cli, shared_copy, tmp_path):
 
 
 def test_real_voc_agrees_with_supervision(shared_copy, tmp_path):
-    import supervision as sv
+    sv = pytest.importorskip("supervision")
 
     cells = shared_copy("bccd-voc")
     outcome = import_dataset(cells, tmp_path / "out", voc_inclusive=True)

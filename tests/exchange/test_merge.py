@@ -151,7 +151,7 @@ def test_images_are_streamed(two, tmp_path):
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_real_datasets_merge_as_in_supervision(shared_copy, tmp_path):
-    import supervision as sv
+    sv = pytest.importorskip("supervision")
 
     cells, cones = shared_copy("txl-pbc"), shared_copy("roboflow-cones")
     parts = [(cells, f"images/{split}", f"labels/{split}") for split in ("train", "val")]

@@ -68,6 +68,6 @@ def test_two_writers_never_mix(out):
 
 def test_a_file_that_arrives_meanwhile_is_not_overwritten(out):
     with pytest.raises(InputError, match="not empty"), staged(out) as folder:
-        (folder / "data.yaml").write_text("ours")
+        (folder / "data.yaml").write_text("ours", newline="")
         write_files(out, {"data.yaml": "theirs"})
     assert (out / "data.yaml").read_text() == "theirs"

@@ -250,7 +250,7 @@ def test_a_large_dataset_is_sorted_on_another_thread(open_driver, qtbot, monkeyp
 def test_a_crop_shows_its_own_image_and_an_unreadable_one_says_so(open_driver, tmp_path):
     driver = open_driver()
     Image.new("RGB", (400, 300), (200, 30, 30)).save(tmp_path / "data/images/night/c.png")
-    (tmp_path / "data/images/b.png").write_text("no image")
+    (tmp_path / "data/images/b.png").write_text("no image", newline="")
     driver.choose(int(Kind.EXTRA), 1)
     driver.loaded()
     assert driver.gallery.is_ready()
@@ -277,7 +277,7 @@ def test_crops_load_lazily_elsewhere_from_one_decode_into_a_bounded_cache(open_d
     driver.press(Key.Key_End)
     driver.loaded()
     qtbot.waitUntil(lambda: driver.grid.loader.get(0) is None)
-    assert driver.grid.loader.bytes <= loader.CACHE_BYTES
+    qtbot.waitUntil(lambda: driver.grid.loader.bytes <= loader.CACHE_BYTES)
 
 
 def test_crops_have_the_screens_pixels(open_driver, qtbot):

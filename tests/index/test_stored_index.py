@@ -36,7 +36,7 @@ def report(cli, data, monkeypatch):
 def rewrite(path, text):
     """As a program that keeps the file's time would."""
     before = path.stat()
-    path.write_text(text)
+    path.write_text(text, newline="")
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
@@ -55,11 +55,11 @@ def test_a_second_report_compares_nothing(report):
     [
         (lambda data: rewrite(data / "labels_hbb/b.txt", "1" + B[1:]), "b"),
         (lambda data: (data / "labels_hbb/b.txt").unlink(), "b"),
-        (lambda data: (data / "labels_hbb/c.txt").write_text(B), "c"),
+        (lambda data: (data / "labels_hbb/c.txt").write_text(B, newline=""), "c"),
         (lambda data: rewrite(data / "predictions/c.txt", "0 200 150 80 60 0.1\n"), "c"),
         (lambda data: write_image(data / "images/b.png", (120, 110)), "b"),
         (lambda data: write_image(data / "images/d.png"), "d"),
-        (lambda data: (data / "classes.txt").write_text("car\nbus\n"), "abc"),
+        (lambda data: (data / "classes.txt").write_text("car\nbus\n", newline=""), "abc"),
     ],
 )
 def test_a_change_is_noticed_and_only_its_images_are_compared(report, data, change, images):

@@ -26,7 +26,9 @@ from hbb2obb_gui.learn.loop import RATE_FROM_RANDOM, new_model, save_model, trai
 from hbb2obb_gui.learn.plan import FoldFiles, load_plan
 from hbb2obb_gui.learn.supervisor import FoldStatus
 from hbb2obb_gui.progress import SILENT, Progress
-from tests.support import REPOSITORY, snapshot, write_files
+from tests.support import NEEDS_TORCH, REPOSITORY, snapshot, write_files
+
+pytestmark = NEEDS_TORCH
 
 DEMO_WEIGHTS = paths.bundled("models/demo.pt")
 
@@ -131,7 +133,9 @@ def test_a_stopped_run_goes_on_and_no_model_sees_its_own_images(small, cli, trai
     assert not list(scratch_of(small).glob("pixels*"))
     assert FoldFiles(scratch_of(small), 0).state.finished
 
-    (small / "labels/2.txt").write_text("4 0.4 0.4 0.3 0.3\n")  # The review has gone on meanwhile.
+    (small / "labels/2.txt").write_text(
+        "4 0.4 0.4 0.3 0.3\n", newline=""
+    )  # The review has gone on meanwhile.
     trainers.stop_early = False
     status, summary, errors = cli("learn", small, *QUICK)
     assert (status, trainers.folds) == (0, [0, 1])
@@ -167,7 +171,7 @@ def test_a_fold_goes_on_from_the_middle_of_its_training(small, cli, trainers, mo
 def test_a_run_starts_again_once_the_labels_are_others(small, cli, trainers):
     cli("learn", small, *QUICK)
     for path in (small / "labels").iterdir():
-        path.write_text("4 0.2 0.2 0.3 0.3\n")
+        path.write_text("4 0.2 0.2 0.3 0.3\n", newline="")
     cli("learn", small, *QUICK)
     assert trainers.folds == [0, 0]
 
@@ -213,7 +217,7 @@ def is_running(process):
 def test_bad_options_are_explained(small, cli, trainers, monkeypatch, options, words):
     monkeypatch.chdir(small.parent)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")  # Ultralytics sets it.
-    Path("broken.pt").write_text("junk")
+    Path("broken.pt").write_text("junk", newline="")
     status, _, errors = cli("learn", small, *options)
     assert (status, words in errors) == (2, True), errors
 

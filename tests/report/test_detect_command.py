@@ -18,7 +18,7 @@ from hbb2obb_gui.report.gathering import gather
 from hbb2obb_gui.review.detections import remember_learned
 from hbb2obb_gui.review.opening import Request, open_session, prepare_source
 from tests.report.street import open_street
-from tests.support import REPOSITORY, snapshot, write_files
+from tests.support import NEEDS_TORCH, REPOSITORY, make_link, snapshot, write_files
 
 MODEL = ("--model", bundled("models/demo.pt"), "--runtime", "torch", "--imgsz", 320)
 
@@ -54,6 +54,7 @@ def texts(folder):
     return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*.txt"))
 
 
+@NEEDS_TORCH
 def test_its_files_give_the_report_that_the_model_gives(cli, data, tmp_path):
     write_files(data, {"images/broken.jpg": "no image"})
     before, out = snapshot(data), tmp_path / "out"
@@ -76,6 +77,7 @@ def test_its_files_give_the_report_that_the_model_gives(cli, data, tmp_path):
     assert len(np.loadtxt(out / "a.txt", ndmin=2)) == (rows[:, 5] >= threshold).sum() < len(rows)
 
 
+@NEEDS_TORCH
 def test_only_what_has_changed_is_detected_anew(cli, data, scene):
     assert json.loads(cli("report", data, *MODEL, "--format", "json")[1])["progress"]["images_detected"] == 3
     scene.rotate(180).save(data / "images/a.png")
@@ -84,6 +86,7 @@ def test_only_what_has_changed_is_detected_anew(cli, data, scene):
 
 
 @pytest.mark.parametrize("first", [0, 1])
+@NEEDS_TORCH
 def test_shards_cover_each_image_once(cli, data, tmp_path, first):
     for index in (first, first + 1):
         assert (
@@ -100,6 +103,7 @@ def test_a_bad_shard_is_bad_usage(cli, data, shard):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGINT for another process")
+@NEEDS_TORCH
 def test_shards_share_a_store_and_go_on_after_ctrl_c_or_a_kill(cli, tmp_path):
     data, out, images = tmp_path / "many", tmp_path / "out", 120
     write_files(data, {f"images/{number}.png": None for number in range(images)})
@@ -153,28 +157,31 @@ def test_shards_share_a_store_and_go_on_after_ctrl_c_or_a_kill(cli, tmp_path):
 def test_it_never_writes_among_labels(cli, data, target):
     others = {"labels_obb_gt/a.txt": "0 1 1 9 1 9 9 1 9\n", "second_opinion/night/b.txt": "0 5 5 4 4 0.5\n"}
     write_files(data, others)
-    (data / "link").symlink_to(data / "labels_hbb")
+    if target == "link":
+        make_link(data / "link", data / "labels_hbb")
     before = snapshot(data.parent)
     status, _, err = cli("detect", data, *MODEL, "--out", data / target)
     assert status == 2 and "new or empty folder" in err
     assert snapshot(data.parent) == before
 
 
+@NEEDS_TORCH
 def test_files_of_others_in_its_folder_and_namesakes_are_skipped(cli, data):
     out = data / "predictions"
     shutil.copy(data / "images/blank.png", data / "images/blank.bmp")
     assert cli("detect", data, *MODEL, "--out", out)[0] == 0
     theirs = write_files(data.parent, {"theirs.txt": "0 5 5 4 4 0.5\n"}) / "theirs.txt"
     (out / "a.txt").unlink()
-    (out / "a.txt").symlink_to(theirs)
+    make_link(out / "a.txt", theirs)
     status, _, err = cli("detect", data, "--out", out)
     assert status == 0 and "a.txt: detect didn't write" in err and "blank.txt would stand for" in err
     assert texts(out) == ["a.txt", "night/b.txt"] and theirs.read_text() == "0 5 5 4 4 0.5\n"
-    (out / "night/b.txt").write_text("0 5 5 4 4\n")  # Corrected by hand.
+    (out / "night/b.txt").write_text("0 5 5 4 4\n", newline="")  # Corrected by hand.
     cli("detect", data, "--out", out)
     assert (out / "night/b.txt").read_text() == "0 5 5 4 4\n"
 
 
+@NEEDS_TORCH
 def test_remembered_predictions_give_way_to_the_last_model(cli, data, tmp_path):
     cli("detect", data, *MODEL, "--out", tmp_path / "first")
     cli("report", data, "--predictions", tmp_path / "first", "--class_map", "4=0", "--classes", 4)

@@ -57,7 +57,7 @@ def test_an_accept_that_the_file_no_longer_shows_is_asked_again(session):
     for kind in (Kind.EXTRA, Kind.CONFLICT, Kind.MISPLACED):
         act(session, A, "accept", kind)
     session.save()
-    label_file(session).write_text(LABELS)
+    label_file(session).write_text(LABELS, newline="")
     session.documents.sync(A)
     assert waiting(session) == ALL
 

@@ -34,7 +34,7 @@ THEIRS = "2 350 20 10 10\n"
 
 def test_a_changed_file_is_reloaded_where_we_have_no_changes(session, notices):
     act(session, A, "reject", Kind.EXTRA)
-    label_file(session).write_text(THEIRS)
+    label_file(session).write_text(THEIRS, newline="")
     assert session.documents.sync(A).boxes.rows().tolist() == [[2, 350, 20, 10, 10]]
     assert (session.save(), notices) == (0, [])
 
@@ -43,7 +43,7 @@ def test_both_sets_of_changes_are_kept_and_undo_takes_back_only_ours(session, no
     act(session, A, "accept", Kind.EXTRA)
     act(session, A, "accept", Kind.CONFLICT)
     theirs = LABELS.partition("\n")[2] + THEIRS
-    label_file(session).write_text(theirs)
+    label_file(session).write_text(theirs, newline="")
     assert saved_text(session) == theirs.replace("0 150 50", "1 150 50") + BEST_EXTRA
     assert notices == ["Another program changed labels_hbb/a.txt. Its changes and yours are both kept."]
     session.undo()
@@ -57,7 +57,7 @@ def test_the_annotator_chooses_where_both_changed_one_line(root, keep_ours):
     with launch(root) as session:
         act(session, A, "accept", Kind.CONFLICT)
         act(session, A, "accept", Kind.EXTRA)
-    label_file(session).write_text(theirs)
+    label_file(session).write_text(theirs, newline="")
     with launch(root) as session:
         assert session.recover() == [A]
         with pytest.raises(BothChanged, match=r"a\.txt, line 2") as raised:
@@ -72,14 +72,14 @@ def test_the_annotator_chooses_where_both_changed_one_line(root, keep_ours):
 def test_where_both_deleted_one_of_two_equal_lines_the_other_stays(tmp_path, box):
     with launch(make_dataset(tmp_path, THEIRS * 2)) as session:
         act(session, A, "delete", box)
-        label_file(session).write_text(THEIRS + BEST_EXTRA)
+        label_file(session).write_text(THEIRS + BEST_EXTRA, newline="")
         assert saved_text(session) == THEIRS + BEST_EXTRA
 
 
 def test_a_write_during_our_save_is_not_overwritten(session, monkeypatch):
     def flush_slowly(descriptor):
         monkeypatch.undo()
-        label_file(session).write_text(LABELS + THEIRS)
+        label_file(session).write_text(LABELS + THEIRS, newline="")
 
     act(session, A, "accept", Kind.EXTRA)
     monkeypatch.setattr(os, "fsync", flush_slowly)
@@ -92,7 +92,7 @@ def test_a_file_that_vanished_takes_none_of_our_work_along(session, notices, com
     label_file(session).unlink()
     session.documents.sync(A)
     if comes_back:
-        label_file(session).write_text(LABELS)
+        label_file(session).write_text(LABELS, newline="")
     assert (saved_text(session), len(notices)) == (LABELS.partition("\n")[2], 0 if comes_back else 1)
 
 
@@ -100,7 +100,7 @@ def test_a_stale_step_is_dropped_and_no_step_is_undone_twice_after_a_crash(root)
     with launch(root) as session:
         act(session, A, "delete", 0)
         act(session, A, "accept", Kind.EXTRA)
-        label_file(session).write_text(saved_text(session).replace(BEST_EXTRA, THEIRS))
+        label_file(session).write_text(saved_text(session).replace(BEST_EXTRA, THEIRS), newline="")
         session.documents.sync(A)
         with pytest.raises(StaleChange, match="Can't undo"):
             session.undo()

@@ -8,7 +8,7 @@ from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.paths import bundled
 from hbb2obb_gui.review.opening import Request, open_session
 from tests.review.reviewing import A, B, act, launch, waiting
-from tests.support import write_files, write_image
+from tests.support import make_link, write_files, write_image
 
 
 def settings_of(root, notices=None, **options):
@@ -17,7 +17,7 @@ def settings_of(root, notices=None, **options):
 
 
 def test_settings_and_decisions_move_with_the_dataset(root, tmp_path):
-    (tmp_path / "link").symlink_to(root)
+    make_link(tmp_path / "link", root)
     with launch(tmp_path / "link", conf=0.65, merge_iou=0.4, class_map={0: 0, 1: 2}) as session:
         act(session, A, "reject", Kind.EXTRA)
     moved = root.rename(tmp_path / "moved")
@@ -80,7 +80,7 @@ def test_the_cache_serves_only_the_same_image_model_and_settings(root, tmp_path,
     shutil.copyfile(root / A, root / B)
     write_image(root / A, seed=99)
     assert cached(root, B) and not cached(root, A)
-    import torch
+    torch = pytest.importorskip("torch")
 
     checkpoint = torch.load(root / "weights/mine.pt", weights_only=False)
     torch.save(checkpoint | {"date": "later"}, root / "weights/mine.pt")

@@ -18,7 +18,7 @@ from tests.review.reviewing import (
     make_dataset,
     saved_text,
 )
-from tests.support import snapshot
+from tests.support import make_link, snapshot
 
 NORMALISED = "0 0.125000 0.166667 0.100000 0.066667\n"
 
@@ -125,6 +125,7 @@ def test_hbb2obb_reads_what_was_saved(tmp_path, labels):
 
 
 def test_ultralytics_loads_a_reviewed_labels_folder(tmp_path):
+    pytest.importorskip("ultralytics")
     from ultralytics.data.dataset import YOLODataset
 
     root = make_dataset(tmp_path, NORMALISED, "0 395 295 31 31 0.9\n", folder="labels")
@@ -144,7 +145,7 @@ def test_ultralytics_loads_a_reviewed_labels_folder(tmp_path):
 def test_saving_keeps_permissions_and_writes_through_a_symlink(root, tmp_path):
     link, target = root / "labels_hbb/a.txt", tmp_path / "elsewhere.txt"
     link.rename(target)
-    link.symlink_to(target)
+    make_link(link, target)
     target.chmod(0o640)
     os.utime(target, (1, 1))
     if os.geteuid() == 0:

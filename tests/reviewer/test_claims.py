@@ -19,11 +19,11 @@ def test_a_check_mark_is_for_the_labels_and_findings_that_were_on_screen(me, dat
     me.fill_index()
     assert (me.index.summaries["checked"][0], me.index.summaries["undecided"][0]) == (True, 2)
     (data / "labels_hbb/a.txt").write_text(
-        "".join(reversed(A.splitlines(keepends=True))).replace(" 40\n", " 40.00\n")
+        "".join(reversed(A.splitlines(keepends=True))).replace(" 40\n", " 40.00\n"), newline=""
     )
     me.fill_index()
     assert me.index.summaries["checked"][0]
-    (data / "labels_hbb/a.txt").write_text(B)
+    (data / "labels_hbb/a.txt").write_text(B, newline="")
     me.fill_index()
     assert not me.index.summaries["checked"][0] and me.kind is not None
 
@@ -45,15 +45,17 @@ def test_an_image_with_a_box_that_the_detector_cannot_give_is_done_only_once_it_
 
 
 def test_a_surer_detection_in_the_boxs_own_class_clears_a_conflict(data):
-    (data / "predictions/b.txt").write_text("2 100 100 60 60 0.55\n0 101 100 60 60 0.81\n")
+    (data / "predictions/b.txt").write_text("2 100 100 60 60 0.55\n0 101 100 60 60 0.81\n", newline="")
     with open_review(data, predictions=data / "predictions") as review:
         assert (review.findings("images/b.png"), review.report()["images"][1]["conflicts"]) == ([], 1)
-        (data / "predictions/b.txt").write_text("2 100 100 60 60 0.81\n0 101 100 60 60 0.55\n")
+        (data / "predictions/b.txt").write_text("2 100 100 60 60 0.81\n0 101 100 60 60 0.55\n", newline="")
         assert [each.kind for each in review.findings("images/b.png")] == ["conflict"]
 
 
 def test_accepting_the_extras_counts_those_that_were_added(start, data):
-    (data / "predictions/a.txt").write_text("0 250 250 40 40 0.9\n2 251 250 40 40 0.8\n0 350 250 40 40 0.7\n")
+    (data / "predictions/a.txt").write_text(
+        "0 250 250 40 40 0.9\n2 251 250 40 40 0.8\n0 350 250 40 40 0.7\n", newline=""
+    )
     me = start()
     me.do(("decide_extras", True))
     assert (me.said, len(me.lines)) == ("Accepted 2 extras; 1 more would have doubled a box", 8)
@@ -70,7 +72,18 @@ def test_a_detector_that_matches_next_to_nothing_gives_one_warning_and_no_missed
     me.do("reject")
     assert me.index.totals["done"] == 0
     (warning,) = me.index.warnings
-    assert "matches only 3%" in warning
+    assert "matches only 4 of " in warning
+
+
+def test_classes_that_are_numbered_differently_give_one_warning_and_no_conflicts(start, data):
+    places = [f"{10 + n % 19 * 20} {10 + n // 19 * 20} 9 9" for n in range(114)]
+    for folder, shift in (("labels_hbb", 0), ("predictions", 1)):
+        rows = (f"{(n + shift) % 3} {place}\n" for n, place in enumerate(places))
+        write_files(data, {f"{folder}/c.txt": "".join(rows)})
+    me = start()
+    assert Kind.CONFLICT not in me.index.findings()["kind"]
+    (warning,) = me.index.warnings
+    assert "--class_map" in warning
 
 
 def test_saving_removes_a_training_cache_and_nothing_else(tmp_path):
@@ -78,7 +91,7 @@ def test_saving_removes_a_training_cache_and_nothing_else(tmp_path):
     for name in ("train", "train/w"):
         with (data / f"labels/{name}.cache").open("wb") as stream:
             np.save(stream, [])
-    (data / "labels/notes.cache").write_text("mine")
+    (data / "labels/notes.cache").write_text("mine", newline="")
     with open_review(data, predictions=data / "found") as review:
         review.set_class(review.boxes("images/train/x/a.png")[0], 1)
     assert [path.name for path in data.rglob("*.cache")] == ["notes.cache"]

@@ -120,7 +120,7 @@ def test_editing_a_drawn_box_is_no_answer_to_the_queue(me):
 
 
 def test_of_two_detections_with_one_box_the_current_one_is_added(start, data):
-    (data / "predictions/a.txt").write_text("0 250 250 40 40 0.9\n2 250 250 40 40 0.8\n")
+    (data / "predictions/a.txt").write_text("0 250 250 40 40 0.9\n2 250 250 40 40 0.8\n", newline="")
     me = start()
     me.do(SKIP, ("detections_arrived", "images/a.png"), "accept")
     assert me.lines[-1] == "2 250 250 40 40\n"
@@ -147,7 +147,7 @@ def test_an_extra_that_was_moved_away_is_not_added_twice(me):
 
 
 def test_nudging_a_box_that_lies_outside_the_image_says_so(start, data):
-    (data / "labels_hbb/a.txt").write_text("0 900 50 40 40\n")
+    (data / "labels_hbb/a.txt").write_text("0 900 50 40 40\n", newline="")
     me = start()
     me.do(("step_box", 1), ("nudge", -1, 0, False))
     assert "outside the image" in me.said
@@ -166,7 +166,7 @@ def test_one_step_spans_images_and_leaves_the_current_one_on_screen(me):
 
 def test_nothing_moves_under_an_edit(me, data):
     me.mid_edit = True
-    (data / "labels_hbb/a.txt").write_text(B)
+    (data / "labels_hbb/a.txt").write_text(B, newline="")
     me.fill_index()
     assert me.lines == A_LINES
     me.mid_edit = False
@@ -188,7 +188,7 @@ def test_older_news_of_the_index_does_not_bring_an_answered_finding_back(me, sta
 
 
 def test_keeping_label_files_with_no_image_is_a_step(start, data):
-    (data / "labels_hbb/gone.txt").write_text(B)
+    (data / "labels_hbb/gone.txt").write_text(B, newline="")
     me = start()
     me.do("keep_orphans")
     assert me.index.undecided_orphans == start().index.undecided_orphans == []

@@ -6,7 +6,7 @@ from hbb2obb_gui.dataset.names.choice import read_names
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.rewrite.remap.spec import parse_remap
 from tests.rewrite.rig import NEW, A, B, answer_extra, dataset_in, draw, opened, remembered
-from tests.support import snapshot, write_files
+from tests.support import make_link, snapshot, write_files
 
 NAMES = {0: "car", 1: "Bus", 2: "a,b=c", 3: "007", 4: "1", 5: "twin", 6: "twin", 7: "traffic light"}
 SWAP = ("--class_map", "0=1,1=0,2=2")
@@ -58,10 +58,10 @@ def test_only_the_class_field_changes_in_every_label_file(cli, tmp_path):
 
     rest = {"images/train/a.jpg": None, "images/val/b.jpg": None}
     root = write_files(tmp_path / "data", rest | files(0, 1))
-    (root / "labels/val/link.txt").symlink_to("b.txt")
+    make_link(root / "labels/val/link.txt", "b.txt")
     status, out, err = cli("remap", root / "images/train", "--class_map", "0=10,1=0")
     expected = write_files(tmp_path / "expected", rest | files(10, 0))
-    (expected / "labels/val/link.txt").symlink_to("b.txt")
+    make_link(expected / "labels/val/link.txt", "b.txt")
     assert (status, snapshot(root)) == (0, snapshot(expected))
     assert "5 boxes renumbered in 3 label files" in out
     assert "orphan.txt, line 3, labels/train/orphan.txt, line 4" in err

@@ -181,7 +181,7 @@ def test_a_full_disk_changes_nothing(cli, days, monkeypatch):
 
 def test_a_record_of_a_file_elsewhere_is_left_alone(cli, days):
     root, states = days
-    (outside := root.parent / "notes.txt").write_text("mine")
+    (outside := root.parent / "notes.txt").write_text("mine", newline="")
     with opened(root) as session:
         session.store.history.before_write("../notes.txt", b"theirs")
     assert "outside the dataset: ../notes.txt" in cli("restore", root, "--yes")[2]

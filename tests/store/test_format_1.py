@@ -25,7 +25,7 @@ RELEASE = "1909239"
 @pytest.fixture
 def format_1(root):
     (root / STORE_FOLDER).mkdir()
-    (root / "labels_hbb/a.txt").write_text(LABELS + BEST_EXTRA)
+    (root / "labels_hbb/a.txt").write_text(LABELS + BEST_EXTRA, newline="")
     for name in ("review", "detections"):
         with contextlib.closing(sqlite3.connect(root / STORE_FOLDER / f"{name}.sqlite")) as store:
             store.executescript((Path(__file__).parent / "format_1" / f"{name}.sql").read_text("utf-8"))
@@ -114,6 +114,8 @@ os._exit(0)
 
 @pytest.mark.parametrize("point", [0, 2, 3])
 def test_a_killed_launch_of_the_release_goes_on_as_it_would_have_there(root, tmp_path, cli, point):
+    if not shutil.which("git"):
+        pytest.skip("git is not installed")
     archive = subprocess.run(
         ["git", "archive", RELEASE, "hbb2obb_gui", "tests"], cwd=REPOSITORY, capture_output=True
     )

@@ -73,7 +73,8 @@ class Program:
 
 
 @pytest.mark.parametrize(
-    ("variables", "advice"), [({}, "no display"), ({"DISPLAY": ":987"}, "doesn't answer")]
+    ("variables", "advice"),
+    [({}, "no display"), ({"DISPLAY": ":987"}, "doesn't answer"), ({"WAYLAND_DISPLAY": "gone-0"}, "display")],
 )
 def test_without_a_display_it_says_what_to_do(data, variables, advice):
     run = subprocess.run([*PROGRAM, data], env=environment(**variables), capture_output=True, text=True)

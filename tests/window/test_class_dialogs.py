@@ -95,7 +95,7 @@ def test_a_dataset_without_names_is_offered_a_file(launch, qtbot):
 def test_another_programs_names_are_not_overwritten(launch, qtbot):
     editor, session, root = launch(ClassEditor)
     rename(qtbot, editor, 0, "van")
-    (root / "classes.yaml").write_text("[a, b, c]")
+    (root / "classes.yaml").write_text("[a, b, c]", newline="")
     press(editor, "Write classes.yaml")
     assert "Another program" in editor.error.text() and (root / "classes.yaml").read_text() == "[a, b, c]"
     press(editor, "Discard name changes")
@@ -188,7 +188,7 @@ def test_the_remap_dialog_previews_and_applies(launch, qtbot):
 def test_boxes_that_the_preview_never_showed_are_not_deleted(launch, qtbot):
     dialog, _, root = launch(RemapDialog)
     planned(qtbot, dialog, {0: 1, 1: 0, 2: 2})
-    (root / "labels_hbb/new.txt").write_text("5 9 9 5 5\n")
+    (root / "labels_hbb/new.txt").write_text("5 9 9 5 5\n", newline="")
     before = snapshot(root)
     press(dialog, "Remap")
     qtbot.waitUntil(lambda: dialog.error.isVisible() and dialog.apply.isEnabled())

@@ -191,8 +191,10 @@ def test_nothing_is_decided_in_draw_mode(me):
 
 def test_the_gallery_asks_before_deleting_boxes_that_are_not_on_screen(launch, data):
     many = "".join(f"0 {10 + n % 20 * 19} {10 + n // 20 * 19} 12 12\n" for n in range(200))
-    (data / "labels_hbb/a.txt").write_text(many)
-    (data / "predictions/a.txt").write_text("".join(f"1{line[1:]} 0.9\n" for line in many.splitlines()))
+    (data / "labels_hbb/a.txt").write_text(many, newline="")
+    (data / "predictions/a.txt").write_text(
+        "".join(f"1{line[1:]} 0.9\n" for line in many.splitlines()), newline=""
+    )
     me = launch(data, "--predictions", data / "predictions")
     me.until(lambda: me.index.queue_length > 200)
     me.press("G")

@@ -12,7 +12,7 @@ from hbb2obb_gui.demo.dataset import make_demo_dataset
 from hbb2obb_gui.detector.engine import Engine
 from hbb2obb_gui.findings.compare import Kind
 from tests.every_kind import A_LINES
-from tests.support import snapshot, write_files, write_image
+from tests.support import NEEDS_TORCH, make_link, snapshot, write_files, write_image
 from tests.window.annotator import LEFT, NO_KEY
 
 
@@ -41,6 +41,7 @@ def gate(monkeypatch):
     gate.set()
 
 
+@NEEDS_TORCH
 def test_a_real_model_finds_the_planted_errors_and_a_second_launch_needs_none(launch, demo, monkeypatch):
     labels = demo.root / "labels_hbb/junction_01.txt"
     before = labels.read_bytes()
@@ -60,6 +61,7 @@ def test_a_real_model_finds_the_planted_errors_and_a_second_launch_needs_none(la
     again.until(lambda: again.index.summaries["detected"].all())
 
 
+@NEEDS_TORCH
 def test_the_main_job_on_real_drone_frames(launch, shared_copy, songdo_weights):
     data = shared_copy("songdo")
     before = snapshot(data)
@@ -73,6 +75,7 @@ def test_the_main_job_on_real_drone_frames(launch, shared_copy, songdo_weights):
     assert after == before
 
 
+@NEEDS_TORCH
 def test_editing_goes_on_while_the_detector_works_and_late_results_stay_with_their_image(launch, demo, gate):
     me = launch(*options(demo), wait=False)
     me.until(lambda: gate.threads)
@@ -91,6 +94,7 @@ def test_editing_goes_on_while_the_detector_works_and_late_results_stay_with_the
     assert me.legend["matched"] > 0.8 * len(me.lines)
 
 
+@NEEDS_TORCH
 def test_enter_does_not_leave_an_image_that_awaits_its_detections(launch, demo, gate):
     (demo.root / "labels_hbb/junction_01.txt").unlink()
     me = launch(*options(demo), wait=False)
@@ -122,6 +126,7 @@ def test_without_a_model_the_window_says_why_and_still_edits(launch, data, tmp_p
     assert cause not in me.banners
 
 
+@NEEDS_TORCH
 def test_out_of_memory_is_named(launch, demo, monkeypatch):
     def exhausted(engine, image):
         raise MemoryError
@@ -158,6 +163,7 @@ def test_partial_predictions_are_said_to_be_partial(launch, data):
     assert me.legend == {"unchecked": 1}
 
 
+@NEEDS_TORCH
 def test_a_download_shows_its_progress_in_the_window(launch, demo, tmp_path):
     weights, go_on = demo.weights.read_bytes(), threading.Event()
 
@@ -184,6 +190,7 @@ def test_a_download_shows_its_progress_in_the_window(launch, demo, tmp_path):
     assert (tmp_path / "m/best.pt").read_bytes() == weights
 
 
+@NEEDS_TORCH
 def test_tiles_are_suggested_for_boxes_that_the_model_would_hardly_see(launch, demo):
     me = launch(demo.root, "--model", demo.weights, "--imgsz", 192, "--runtime", "torch")
     unaided = me.legend.get("matched", 0)
@@ -206,9 +213,10 @@ def test_the_no_model_banner_offers_learning_which_tells_its_failure(launch, dat
     assert "boxes" in me.window.banners.notices["learning"].text
 
 
+@NEEDS_TORCH
 def test_linked_weights_load_and_a_replaced_image_is_detected_anew(launch, demo, tmp_path):
     (tmp_path / "blob").write_bytes(demo.weights.read_bytes())
-    (tmp_path / "best.pt").symlink_to(tmp_path / "blob")
+    make_link(tmp_path / "best.pt", tmp_path / "blob")
     me = launch(demo.root, "--model", "best.pt", "--imgsz", demo.imgsz, "--runtime", "torch")
     assert me.legend["matched"] > 10
     path = write_image(demo.root / me.reviewer.image, me.controller.picture.size)

@@ -152,8 +152,10 @@ def test_enter_after_deselecting_keeps_the_edit(me):
 
 def test_repainting_part_of_a_crowd_leaves_nothing_stale(launch, data):
     rows = [f"{n % 3} {10 + n % 25 * 15} {10 + n // 25 * 14} 17 11" for n in range(500)]
-    (data / "labels_hbb/a.txt").write_text("".join(f"{row}\n" for row in rows[::2] + rows[1:200:2]))
-    (data / "predictions/a.txt").write_text("".join(f"{row} 0.9\n" for row in rows[50:]))
+    (data / "labels_hbb/a.txt").write_text(
+        "".join(f"{row}\n" for row in rows[::2] + rows[1:200:2]), newline=""
+    )
+    (data / "predictions/a.txt").write_text("".join(f"{row} 0.9\n" for row in rows[50:]), newline="")
     me = launch(data, "--predictions", data / "predictions")
     for key in ("Return", "X", "Space", "Tab", "Right", "Del", "Ctrl+Z", "Shift+X"):
         me.press(key)

@@ -8,20 +8,20 @@ from filelock import FileLock
 from hbb2obb_gui.boxes import Boxes
 from hbb2obb_gui.paths import STORE_FOLDER
 from tests.every_kind import B
-from tests.support import write_files, write_image
+from tests.support import NEEDS_TORCH, REMOVES_OPEN_FILES, write_files, write_image
 
 
 def test_a_change_to_an_image_that_is_not_on_screen_reaches_the_queue(me, data):
     assert me.index.queue_length == 8
-    (data / "labels_hbb/b.txt").write_text(B + "1 300 200 50 50\n")
+    (data / "labels_hbb/b.txt").write_text(B + "1 300 200 50 50\n", newline="")
     me.until(lambda: me.index.queue_length == 7)
     me.press("X", "D")
-    (data / "predictions/a.txt").write_text("")
+    (data / "predictions/a.txt").write_text("", newline="")
     me.until(lambda: me.index.summaries["extra"][0] == 0)
 
 
 def test_new_predictions_for_the_image_on_screen_are_shown(me, data):
-    (data / "predictions/a.txt").write_text("")
+    (data / "predictions/a.txt").write_text("", newline="")
     me.until(lambda: "extra" not in me.legend)
 
 
@@ -29,7 +29,7 @@ def test_a_dead_child_is_told_of_and_replaced(me, data):
     me.press("Return")
     psutil.Process(me.controller.indexing.child.pid).kill()
     me.until(lambda: "is restarted" in me.banners)
-    (data / "predictions/c.txt").write_text("")
+    (data / "predictions/c.txt").write_text("", newline="")
     me.press("X")
     me.until(lambda: me.index.queue_length == 5)
     assert (len(me.lines), me.index.answers.recent()) == (7, (1, 2))
@@ -62,12 +62,13 @@ def test_new_images_appear_and_a_replaced_one_is_shown_anew(me, data):
     me.until(lambda: me.index.queue_length == 9 and len(me.reviewer.order) == 4)
 
 
+@REMOVES_OPEN_FILES
 def test_the_window_goes_on_after_its_store_is_removed(me, launch, data):
     me.press("X")
     shutil.rmtree(data / STORE_FOLDER)
     me.until(lambda: "removed or replaced the store" in me.banners)
     me.press("X")
-    (data / "predictions/c.txt").write_text("")
+    (data / "predictions/c.txt").write_text("", newline="")
     me.until(lambda: me.index.queue_length == 5)
     me.quit()
     assert launch(data).index.queue_length == 5
@@ -81,6 +82,7 @@ def test_leaving_an_image_does_not_wait_for_another_writer(me, data):
     assert len((data / "labels_hbb/a.txt").read_text().splitlines()) == 7
 
 
+@NEEDS_TORCH
 def test_a_model_goes_over_images_again_whose_files_were_touched(launch):
     me = launch("--demo")
     me.until(lambda: me.index.totals["detected"] == len(me.index.images), 120)

@@ -9,6 +9,7 @@ from hbb2obb_gui.paths import log_file
 from hbb2obb_gui.report.changes import label_changes
 from hbb2obb_gui.ui.app import ExceptionReporter
 from tests.every_kind import A_LINES, A, B
+from tests.review.reviewing import start_child
 from tests.support import snapshot, write_files
 
 ADDED = "0 250 250 40 40\n"
@@ -30,6 +31,35 @@ def test_a_crash_brings_the_unsaved_work_back_with_its_undo(me, launch, data):
     assert [change.saved for change in label_changes(again.controller.session.store)] == [False]
     again.press("Ctrl+Z", "Ctrl+Z")
     assert (again.title, again.lines) == ("a.png", A_LINES)
+
+
+KILLED_WINDOW = """
+    from pytestqt.qt_compat import qt_api
+    from pytestqt.qtbot import QtBot
+    from PySide6.QtWidgets import QApplication
+    from tests.window.annotator import Annotator
+    qt_api.set_qt_api("pyside6")
+    application = QApplication([])
+    me = Annotator(QtBot(None), [root, "--predictions", root / "predictions"])
+    me.activate()
+    me.wait_until_ready()
+    me.press("Return", "Ctrl+S", "Return")
+    print(me.title, flush=True)
+    application.exec()
+"""
+
+
+def test_a_whole_review_outlives_the_kill_of_its_process(launch, data, cli):
+    original = snapshot(data)
+    with start_child(KILLED_WINDOW, data) as child:
+        title = child.stdout.readline()
+        child.kill()
+    assert (title, (data / "labels_hbb/a.txt").read_text()) == ("a.png*\n", A + ADDED)
+    again = launch(data)
+    again.quit()
+    assert (data / "labels_hbb/a.txt").read_text() == A + ADDED + "2 350 250 40 40\n"
+    assert cli("restore", data, "--to=0", "--yes")[0] == 0
+    assert snapshot(data) == original
 
 
 def test_a_failed_save_keeps_the_star_tells_once_and_asks_before_quitting(me, data, tmp_path, monkeypatch):
@@ -56,14 +86,14 @@ def test_a_failed_save_keeps_the_star_tells_once_and_asks_before_quitting(me, da
 
 
 def test_another_programs_change_is_reloaded(me, data):
-    (data / "labels_hbb/a.txt").write_text(B)
+    (data / "labels_hbb/a.txt").write_text(B, newline="")
     me.until(lambda: me.lines == [B])
     assert "Reloaded" in me.said
 
 
 def test_both_sides_changes_are_kept_and_a_clash_is_asked(me, data):
     me.press("Return", "Tab", "1")
-    (data / "labels_hbb/a.txt").write_text("2 50 50 40 40\n" + "".join(A_LINES[1:]) + B)
+    (data / "labels_hbb/a.txt").write_text("2 50 50 40 40\n" + "".join(A_LINES[1:]) + B, newline="")
 
     def take_theirs(dialog):
         me.push("Save", dialog)

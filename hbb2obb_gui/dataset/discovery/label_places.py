@@ -13,7 +13,7 @@ from hbb2obb_gui.dataset.discovery.roots import (
     label_folder_in,
     split_named,
 )
-from hbb2obb_gui.dataset.folders import Folders, fold, glance, inside, is_folder, is_text, stem
+from hbb2obb_gui.dataset.folders import Folders, Listing, fold, glance, inside, is_folder, is_text, stem
 from hbb2obb_gui.dataset.names.choice import TEXT_NAMES_FILES
 
 
@@ -30,6 +30,7 @@ class LabelPlaces:
         self._tree, self._folders, self._root, self._chosen = tree, folders, tree.root, chosen
         self._for_training = for_training
         self.known: dict[Parts, Place] = {}
+        self._strays: dict[Parts, list[Path]] = {}
 
     def __getitem__(self, parts: Parts) -> Place:
         if parts not in self.known:
@@ -48,6 +49,19 @@ class LabelPlaces:
             if stem(name) == own or stem(name) not in map(stem, namesakes):
                 return inside(folder, name)
         return exact
+
+    def stray_label_folder(self, parts: Parts, image_name: str) -> Path | None:
+        """Such as `labels/train_old`: beside the image's own, with its file, and with no folder of images."""
+        place = self[parts]
+        if place.folder == place.top:
+            return None
+        if parts not in self._strays:
+            taken = self._folders[self._root.joinpath(*parts[:-1])].folders
+            names = set(Listing(place.folder.parent).folders).difference(taken)
+            self._strays[parts] = [place.folder.with_name(name) for name in sorted(names)]
+        return next(
+            (each for each in self._strays[parts] if (each / f"{stem(image_name)}.txt").exists()), None
+        )
 
     def alternatives(self, parts: Parts) -> list[Place]:
         """The place in use, and the others where text files would be taken for these images' labels."""

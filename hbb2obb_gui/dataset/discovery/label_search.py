@@ -15,7 +15,6 @@ from hbb2obb_gui.dataset.folders import (
     Listing,
     fold,
     glance,
-    inside,
     is_text,
     naturally_sorted,
     same_file,
@@ -73,7 +72,8 @@ class LabelSearch:
 
     def _is_used(self, folder: Path, name: str, owners: list[Parts]) -> bool:
         return any(
-            name == f"{stem(image)}.txt" or self._places.label_path(parts, image) == inside(folder, name)
+            name == f"{stem(image)}.txt"
+            or same_file(Path(self._places.label_path(parts, image)), folder / name)
             for parts in owners
             for image in self.tree.listing(parts).images_called(stem(name))
         )

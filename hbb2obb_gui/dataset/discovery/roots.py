@@ -52,8 +52,9 @@ def split_named(name: str) -> str | None:
 
 
 def split_in(name: str) -> str | None:
-    """Such as of CVAT's `obj_valid_data`, or of a list called `2007_test`."""
-    return next(filter(None, map(SPLITS.get, re.findall("[a-z]+", name.lower()))), None)
+    """Such as of CVAT's `obj_valid_data`, or of a list called `2007_test`. `train_val` is of none."""
+    splits = set(map(SPLITS.get, re.findall("[a-z]+", name.lower()))) - {None}
+    return splits.pop() if len(splits) == 1 else None
 
 
 def locate(data: Path, folders: Folders, codec: str | None = None) -> Location:
@@ -166,6 +167,8 @@ def locate_by_yaml(file: Path, folders: Folders, codec: str | None = None) -> Lo
                 if is_text(found.name)
                 else [found]
             )
+            if not scopes and key != split and split in splits.values():
+                continue  # Such as a setting `validation: true`.
             if not scopes and split != "test":  # Most files name a test split that was never made.
                 fault = "doesn't exist" if found is None else "lists no image that exists"
                 notices.append(f"{file.name} names {text}, which {fault}.")

@@ -19,6 +19,7 @@ class Elsewhere(NamedTuple):
     text: str = ""  # Empty where nothing was found.
     folder: Path | None = None  # Of box files.
     can_import: bool = False
+    is_certain: bool = False  # Numbers beside an image's name may also be a flight log, or EXIF.
 
 
 def labels_elsewhere(dataset: Dataset) -> Elsewhere:
@@ -30,17 +31,19 @@ def labels_elsewhere(dataset: Dataset) -> Elsewhere:
         if folder
         else []
     )
+    form = foreign
     if foreign:
         found.append(f"{root.name} holds {foreign} annotations: run `hbb2obb-review import` on it.")
     elif file := _unread_file(dataset):
-        form = unread_format(file) or "another form"
-        found.append(f"{dataset.relative(file)} seems to hold labels in {form}, which isn't read.")
+        form = unread_format(file)
+        holds = f"seems to hold labels in {form}" if form else "may hold labels in another form"
+        found.append(f"{dataset.relative(file)} {holds}, which isn't read.")
     lead = (
         "Most of these images have no labels."
         if dataset.has_labels
         else "No labels were found for these images."
     )
-    return Elsewhere(" ".join([lead, *found]) if found else "", folder, bool(foreign))
+    return Elsewhere(" ".join([lead, *found]) if found else "", folder, bool(foreign), bool(folder or form))
 
 
 def _unread_file(dataset: Dataset) -> Path | None:

@@ -10,7 +10,7 @@ from hbb2obb_gui.dataset.exchange.collection import Notes, as_lines, tracked
 from hbb2obb_gui.dataset.exchange.recognise import FORMAT_NAMES, format_by_suffix, sniffed, split_of_file
 from hbb2obb_gui.dataset.exchange.records import Record, class_key, class_name
 from hbb2obb_gui.dataset.folders import Folders, fold, is_folder, naturally_sorted, walk
-from hbb2obb_gui.dataset.names.choice import choose_names, names_files_in
+from hbb2obb_gui.dataset.names.choice import ClassNames, choose_names, names_files_in
 from hbb2obb_gui.dataset.names.plain import without_gaps
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.progress import Progress
@@ -125,12 +125,13 @@ def _read_voc(
         keys = record.file.stem, record.wanted[0][-1]  # Some lists give the suffix too.
         record.split = next(filter(None, (splits.get(fold(key)) for key in keys)), record.split)
     used = {name for record in records for name in record.names}
-    around = dict.fromkeys(
-        [*homes, *lists, top, *([top.parent] if not image_folder_in(top, folders) else [])]
-    )
+    holds_images = folders[top].images or image_folder_in(top, folders)
+    around = dict.fromkeys([*homes, *lists, top, *([] if holds_images else [top.parent])])
     stated = choose_names(
         [], [file for folder in list(around)[:20] for file in names_files_in(folder)], top, codec
     )
+    if stated.path and not stated.path.is_relative_to(top) and used.isdisjoint(stated.by_id.values()):
+        stated = ClassNames()  # Another dataset's.
     for notice in stated.notices:
         notes.say(notice)
     names = list(without_gaps(stated.by_id).values()) if max(stated.by_id, default=0) < 100_000 else []

@@ -1,7 +1,6 @@
 """Join datasets whose class lists differ."""
 
 import re
-import shlex
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -21,6 +20,7 @@ from hbb2obb_gui.dataset.exchange.yolo import fit_yolo, write_yolo
 from hbb2obb_gui.dataset.folders import fold
 from hbb2obb_gui.errors import InputError, Problem
 from hbb2obb_gui.progress import SILENT, Progress
+from hbb2obb_gui.words import command_line
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,7 @@ def _note_lookalikes(names: list[str], notes: Notes) -> None:
         groups.setdefault(re.sub(r"[\s_-]+", "", fold(name)), []).append(name)
     for *others, last in groups.values():
         if others:
-            cure = " ".join(f"--rename {shlex.quote(f'{name.strip()}={last.strip()}')}" for name in others)
+            cure = " ".join(command_line(["--rename", f"{name.strip()}={last.strip()}"]) for name in others)
             quoted = f"{', '.join(map(repr, others))} and {last!r}"
             notes.say(
                 f"{quoted} differ only in case or spaces, and stay separate classes. To join them: {cure}"

@@ -92,8 +92,8 @@ def _note_lines(labels: Labels, file: str, notes: Notes) -> bool:
 
 def _check_labels_were_found(dataset: Dataset, notes: Notes) -> None:
     """A copy without the labels that lie in plain sight would help nobody."""
-    if not (text := labels_elsewhere(dataset).text):
-        return
-    if not dataset.has_labels:
-        raise InputError(f"{dataset.root}: {text}")
-    notes.say(text)
+    found = labels_elsewhere(dataset)
+    if found.is_certain and not dataset.has_labels:
+        raise InputError(f"{dataset.root}: {found.text}")
+    if found.text:
+        notes.say(found.text)

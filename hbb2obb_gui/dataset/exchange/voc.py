@@ -59,7 +59,9 @@ def read_voc(
         )
         boxes = element.findall("bndbox")
         if not name or not boxes:
-            record.lose_box("Objects without a name or a bndbox, left out", place, notes)
+            rotated = name and element.find("robndbox") is not None
+            what = "Rotated boxes (robndbox)" if rotated else "Objects without a name or a bndbox"
+            record.lose_box(f"{what}, left out", place, notes)
             continue
         for box in boxes:
             x1, y1, x2, y2 = (number(box.findtext(edge)) for edge in _EDGES)

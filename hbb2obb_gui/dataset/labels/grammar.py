@@ -85,6 +85,8 @@ def read_line(line: str) -> Line:
     parsed = [number_in(field) for field in fields]
     if all(number is None for number in parsed):
         return _words(line, fields)
+    if _is_dota(fields):
+        return Line(LineKind.ORIENTED, fault="an oriented box in DOTA's form, which isn't read")
     if len(fields) == 6 and parsed[5] is None:
         parsed[5] = math.inf
     numbers = tuple(number for number in parsed if number is not None)
@@ -113,6 +115,13 @@ def read_line(line: str) -> Line:
 
 def _fault(message: str) -> Line:
     return Line(LineKind.FAULT, fault=message)
+
+
+def _is_dota(fields: list[str]) -> bool:
+    """Four corners, a class's name, and perhaps a difficulty."""
+    return len(fields) in (9, 10) and [number_in(field) is None for field in fields[:9]] == [False] * 8 + [
+        True
+    ]
 
 
 def _skips_a_tab(line: str, spans: list[Span]) -> bool:
@@ -166,9 +175,9 @@ def _known_column_out_of_place(words: list[str]) -> bool:
 
 def class_of(line: str) -> int | None:
     """The class of a line that starts with one: a box, a polygon, an oriented box or a faulty box."""
-    fields = [line[start:end] for start, end in field_spans(line)[:5]]
-    numeric = len(fields) == 5 and any(number_in(field) is not None for field in fields[1:])
-    return class_in(fields[0]) if numeric and not _lacks_first_field(line) else None
+    fields = [line[start:end] for start, end in field_spans(line)[:11]]
+    numeric = len(fields) >= 5 and any(number_in(field) is not None for field in fields[1:5])
+    return class_in(fields[0]) if numeric and not (_lacks_first_field(line) or _is_dota(fields)) else None
 
 
 def with_class(line: str, class_id: int) -> str:

@@ -24,7 +24,7 @@ MAX_NAMES_BYTES = MEGABYTE
 YAML_SUFFIXES = (".yaml", ".yml")
 DATA_FILES = ("data.yaml", "data.yml", "dataset.yaml", "dataset.yml")
 TEXT_NAMES_FILES = ("classes.txt", "names.txt")
-_BY_PRECEDENCE = (*DATA_FILES, "classes.yaml", "classes.yml", *TEXT_NAMES_FILES)
+USUAL_NAMES_FILES = (*DATA_FILES, "classes.yaml", "classes.yml", *TEXT_NAMES_FILES)  # By precedence.
 # Other tools' files come after those, and after a `*.names`.
 OTHERS_NAMES_FILES = (
     *("_darknet.labels", "_classes.txt", "labels.txt", "label_list.txt", "class_names.txt"),
@@ -91,12 +91,12 @@ def renamed_bytes(
 
 
 def is_names_file(name: str) -> bool:
-    return name.lower() in (*_BY_PRECEDENCE, *OTHERS_NAMES_FILES) or name.lower().endswith(".names")
+    return name.lower() in (*USUAL_NAMES_FILES, *OTHERS_NAMES_FILES) or name.lower().endswith(".names")
 
 
 def names_files_in(folder: Path, listed: Iterable[str] | None = None) -> list[Path]:
     """A large folder isn't listed just for this: the usual names are asked for instead."""
-    usual = (name for name in _BY_PRECEDENCE if os.path.lexists(folder / name))
+    usual = (name for name in USUAL_NAMES_FILES if os.path.lexists(folder / name))
     seen = (
         name
         for name in (glance(folder) if listed is None else listed)
@@ -139,12 +139,12 @@ def choose_names(
                 raise
             notices.append(f"{error} Its names are not used.")
         else:
-            if reading.names:
+            if reading.names and (path in named or not _lists_files(reading.names)):
                 readings[path] = reading
     if not readings:
         return ClassNames(notices=notices)
     (best, reading), *others = readings.items()
-    notices += guess_notices(shown(best), encodings[best], codec)
+    notices += guess_notices(shown(best), encodings[best], codec, reading.names.values())
     rivals = [path for path, other in others if _differ(other.names, reading.names)]
     if best.suffix.lower() == ".names" and best not in named:
         beside = [best, *(path for path in rivals if path.parent == best.parent)]
@@ -163,8 +163,13 @@ def choose_names(
     return ClassNames(dict(sorted(reading.names.items())), best, notices + reading.doubts)
 
 
+def _lists_files(names: dict[int, str]) -> bool:
+    """As a labels.txt may, in place of classes."""
+    return all(re.search(r"\.(txt|xml|json|jpe?g|png)\b", name, re.IGNORECASE) for name in names.values())
+
+
 def _by_precedence(paths: Iterable[Path]) -> list[Path]:
-    order = (*_BY_PRECEDENCE, ".names", *YAML_SUFFIXES, *OTHERS_NAMES_FILES)
+    order = (*USUAL_NAMES_FILES, ".names", *YAML_SUFFIXES, *OTHERS_NAMES_FILES)
     ranks = {name: rank for rank, name in enumerate(order)}
     return sorted(
         paths, key=lambda path: ranks.get(path.name.lower(), ranks.get(path.suffix.lower(), len(ranks)))

@@ -160,6 +160,8 @@ class CocoPredictions:
             return
         sample = labelled_sample(dataset, bool)
         best, fits = None, closeness(sample, self.read).overlap
+        if sample and fits >= sum(len(each.boxes) for each in sample) / 2:
+            return
         folders = (
             dataset.root,
             *(dataset.root / name for name in glance(dataset.root) if name.lower().startswith("annot")),
@@ -174,10 +176,11 @@ class CocoPredictions:
         self._name_images(best[1].file_names if best else {}, dataset)
         if best:
             self.names = dict(sorted((best[1].names | self.names).items()))
+            self.read_once.append(best[0])
             self.notices.append(
                 f"The image ids in {self._path.name} are read by {dataset.relative(best[0])}."
             )
-        elif fits < sum(len(each.boxes) for each in sample) / 2:
+        elif sample:
             self.notices.append(
                 f"The image ids in {self._path.name} are taken for file names, and fit the labels poorly. "
                 "If they come from an annotations file, put that beside it."
@@ -208,7 +211,7 @@ class CocoPredictions:
         if self.layout.shape != LEFT_TOP:
             rows = np.column_stack([found.classes, found.corners[:, :2], found.sides, found.scores])
             found = Boxes.of(list(filter(None, map(self.layout.box, rows.tolist()))))
-        found = self.layout.renumbered(found).by_falling_score()
+        found = found.by_falling_score()
         problems = [Problem(self._path.as_posix(), None, message) for message in messages]
         return None if faults and not len(found) else found, problems
 

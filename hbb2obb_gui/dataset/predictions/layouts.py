@@ -11,6 +11,7 @@ import numpy as np
 from hbb2obb_gui.boxes import Box, Boxes
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.images import image_size
+from hbb2obb_gui.dataset.labels.grammar import LARGEST
 from hbb2obb_gui.dataset.labels.yolo import LARGEST_NORMALIZED
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.geometry import Size, match_greedily, to_centres
@@ -22,21 +23,24 @@ _Reading = TypeVar("_Reading")
 
 @dataclass(frozen=True)
 class Layout:
-    """After the class."""
-
     shape: str = CENTRE
     confidence: int | None = 5  # Its place in the row: second, after the box, last (-1), or None.
-    first_class: int = 0
+    class_last: bool = False
+    surest: int = 1  # The confidence of a certain detection.
 
     def __str__(self) -> str:
         forms = {1: "conf {}", 5: "{} conf", -1: "{} … conf", None: "{}"}
-        return f"class {forms[self.confidence].format(self.shape)}".replace("… …", "…")
+        fields = forms[self.confidence].format(self.shape).replace("… …", "…") + "%" * (self.surest == 100)
+        return f"{fields} class" if self.class_last else f"class {fields}"
 
     def box(self, row: Sequence[float]) -> Box | None:
         """None where the row can't be of this layout."""
+        row = [*row[-1:], *row[:-1]] if self.class_last else row
+        if len(row) < 5 or not (0 <= row[0] < LARGEST and row[0] % 1 == 0) or self._reads_a_keypoint(row):
+            return None
         place = self.confidence
         numbers = list(row[2:] if place == 1 else row[1:-1] if place == -1 else row[1:])
-        score = row[place] if place is not None and place < len(row) else 1.0
+        score = row[place] / self.surest if place is not None and place < len(row) else 1.0
         if (
             len(numbers) < 4
             or not 0 <= score <= 1
@@ -51,9 +55,11 @@ class Layout:
         bounds = np.array([a, b, c, d]) if self.shape == CENTRE else to_centres([a, b, c, d])
         return Box(int(row[0]), bounds, score) if min(bounds[2:]) >= 0 else None
 
-    def renumbered(self, found: Boxes) -> Boxes:
-        kept = found[found.classes >= self.first_class]
-        return kept.with_classes(kept.classes - self.first_class)
+    def _reads_a_keypoint(self, row: Sequence[float]) -> bool:
+        """In place of the confidence, which Ultralytics writes after a pose's keypoints, if at all."""
+        if self.shape != CENTRE or self.confidence not in (5, -1) or len(row) < 8:
+            return False
+        return _is_pose(row) or (self.confidence == 5 and _is_pose(row[:-1]))
 
     def in_pixels(self, boxes: Sequence[Box], size: Size) -> Boxes:
         found = Boxes.of(boxes)
@@ -61,10 +67,24 @@ class Layout:
         return replace(found, bounds=found.bounds * (*size, *size)) if is_normalised else found
 
 
+def _is_pose(row: Sequence[float]) -> bool:
+    """A box, and points near it, with or without their visibility. An unseen point is 0 0."""
+    _, xc, yc, width, height, *rest = row
+    return any(
+        len(rest) % step == 0
+        and all(
+            x == y == 0 or (abs(x - xc) <= width and abs(y - yc) <= height)
+            for x, y in zip(rest[::step], rest[1::step], strict=True)
+        )
+        for step in (2, 3)
+    )
+
+
 USUAL = Layout()
 OTHER_LAYOUTS = (
     *(Layout(shape, place) for place in (5, 1) for shape in (CENTRE, CORNERS, LEFT_TOP)),
     *(Layout(POINTS, -1), Layout(POINTS, None), Layout(CENTRE, -1), Layout(CENTRE, None)),
+    *(Layout(shape, class_last=True) for shape in (CORNERS, CENTRE)),
 )
 
 
@@ -80,8 +100,10 @@ class Closeness(NamedTuple):
 
 
 def labelled_sample(dataset: Dataset, is_predicted: Callable[[str], object]) -> list[Labelled]:
-    sample = []
-    for image in filter(is_predicted, islice(dataset.iter_images(), _TRIED_IMAGES)):
+    """Spread out, since the first images of a sorted dataset are often of one class."""
+    sample, images = [], list(islice(dataset.iter_images(), _TRIED_IMAGES))
+    step = len(images) // _SAMPLED_IMAGES + 1
+    for image in filter(is_predicted, (each for start in range(step) for each in images[start::step])):
         with contextlib.suppress(InputError):
             size = image_size(dataset.image_path(image))
             if 0 < len(boxes := dataset.read_labels(image).boxes(size)) < 1_000:

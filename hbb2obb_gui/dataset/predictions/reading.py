@@ -16,7 +16,7 @@ from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.discovery.roots import IMAGE_FOLDERS, absolute
 from hbb2obb_gui.dataset.folders import Listing, fold, glance, inside, is_folder, is_text, stem, walk
 from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
-from hbb2obb_gui.dataset.labels.grammar import LineKind, read_line
+from hbb2obb_gui.dataset.labels.grammar import LineKind, field_spans, number_in, read_line
 from hbb2obb_gui.dataset.labels.sample import is_annotation_file
 from hbb2obb_gui.dataset.labels.yolo import (
     MAX_LISTED_PROBLEMS,
@@ -29,6 +29,7 @@ from hbb2obb_gui.dataset.labels.yolo import (
 from hbb2obb_gui.dataset.names.choice import choose_names, is_names_file, names_files_in
 from hbb2obb_gui.dataset.predictions.coco_results import CocoPredictions, results_file_in
 from hbb2obb_gui.dataset.predictions.layouts import (
+    CENTRE,
     OTHER_LAYOUTS,
     USUAL,
     Labelled,
@@ -67,8 +68,8 @@ class Predictions(Protocol):
         """The predictions that name none of `images`."""
 
 
-def open_predictions(path: Path, dataset: Dataset, *, keep_ids: bool = False) -> Predictions:
-    """In the reading that fits the labels. `keep_ids` is for a user who has said what the classes are."""
+def open_predictions(path: Path, dataset: Dataset, layout: Layout | None = None) -> Predictions:
+    """In the layout that fits the labels, unless one is given."""
     path = absolute(path)
     if not os.path.lexists(path):
         raise InputError(f"The predictions {path} don't exist. Name a folder, or a COCO results file.")
@@ -88,11 +89,10 @@ def open_predictions(path: Path, dataset: Dataset, *, keep_ids: bool = False) ->
     else:
         scored = any(np.isfinite(file.boxes((1, 1)).scores).any() for file in files)
         predictions = FolderPredictions(path, dataset, scored=scored)
-    sample = labelled_sample(dataset, predictions.stamp)
-    if not _take_best_layout(predictions, sample, path.name):
+    if layout:
+        predictions.layout = layout
+    elif not _take_best_layout(predictions, labelled_sample(dataset, predictions.stamp), files, path.name):
         _check_form(path, files)
-    if not (keep_ids or predictions.names):
-        _take_best_numbering(predictions, sample, path.name)
     others = [
         name for name in glance(path) if name.lower().endswith(_RESULTS_SUFFIXES) and not is_names_file(name)
     ]
@@ -103,7 +103,9 @@ def open_predictions(path: Path, dataset: Dataset, *, keep_ids: bool = False) ->
     return predictions
 
 
-def _take_best_layout(predictions: Predictions, sample: list[Labelled], name: str) -> bool:
+def _take_best_layout(
+    predictions: Predictions, sample: list[Labelled], files: list[YoloLabels], name: str
+) -> bool:
     def overlap(layout: Layout) -> float:
         predictions.layout = layout
         return closeness(sample, predictions.read).overlap
@@ -114,24 +116,31 @@ def _take_best_layout(predictions: Predictions, sample: list[Labelled], name: st
         if boxes
         else None
     )
+    if best == Layout(CENTRE, None):
+        sixth = np.concatenate([np.empty(0), *(labels.numbers[:, 5] for labels in files)])
+        if len(sixth) and ((sixth >= 0) & (sixth <= 100)).all() and (sixth % 1).any():  # So, no track ids.
+            best = Layout(surest=100)
     predictions.layout = best or usual
     if best:
         predictions.notices.append(
             f"The predictions in {name} fit the labels only as “{best}”, so that is how they are read. "
             "Any further field, such as a track id, is ignored."
+            + " Every detection counts as certain."
+            * (best.confidence is None)
         )
     return bool(best)
 
 
-def _take_best_numbering(predictions: Predictions, sample: list[Labelled], name: str) -> None:
+def counts_from_one(predictions: Predictions, dataset: Dataset) -> bool:
+    """One class that is always labelled as the one before it is no proof: the labels may be wrong."""
+    sample = labelled_sample(dataset, predictions.stamp)
     pairs = closeness(sample, predictions.read).classes
-    same, shifted = (sum(ours + shift == theirs for ours, theirs in pairs) for shift in (0, 1))
-    if shifted >= max(2, 0.7 * len(pairs), 4 * same) and all(theirs for _, theirs in pairs):
-        predictions.layout = replace(predictions.layout, first_class=1)
-        predictions.notices.append(
-            f"The classes in {name} fit the labels only when counted from 1, so 1 is read as 0. "
-            "To say otherwise, pass --class_map."
-        )
+    same, shifted = ([theirs for ours, theirs in pairs if ours + shift == theirs] for shift in (0, 1))
+    if len(shifted) < max(2, 0.7 * len(pairs), 4 * len(same)):
+        return False
+    found = (predictions.read(image, size)[0] for image, size, _ in sample)
+    has_zero = any(boxes and 0 in boxes.classes for boxes in found)
+    return not has_zero and (len(set(shifted)) > 1 or shifted[0] not in dataset.names.by_id)
 
 
 class FolderPredictions:
@@ -159,7 +168,7 @@ class FolderPredictions:
             labels = parse_labels(content, name, _STYLE)
         except (Ambiguous, InputError) as error:
             return None, [Problem(image, None, f"its predictions are not used: {error}")]
-        if self.layout is not USUAL:
+        if self.layout != USUAL:
             return self._laid_out(labels.lines, name, size)
         if labels.problems and not len(labels.box_lines):
             return None, labels.problems
@@ -171,12 +180,14 @@ class FolderPredictions:
 
     def _laid_out(self, lines: Sequence[str], name: str, size: Size) -> tuple[Boxes | None, list[Problem]]:
         boxes, problems = [], []
-        for number, line in enumerate(map(read_line, lines), start=1):
-            if line.numbers and (box := self.layout.box(line.numbers)):
+        for number, line in enumerate(lines, start=1):
+            fields = (number_in(line[start:end]) for start, end in field_spans(line))
+            row = [field or 0.0 for field in itertools.takewhile(lambda field: field is not None, fields)]
+            if box := self.layout.box(row):
                 boxes.append(box)
-            elif line.shape is not LineKind.NOTHING:
+            elif read_line(line).shape is not LineKind.NOTHING:
                 problems.append(Problem(name, number, f"this is not “{self.layout}”, as the other lines are"))
-        found = self.layout.renumbered(self.layout.in_pixels(boxes, size)).by_falling_score()
+        found = self.layout.in_pixels(boxes, size).by_falling_score()
         return None if problems and not boxes else found, problems[:MAX_LISTED_PROBLEMS]
 
     def stamp(self, image: str) -> object:
