@@ -35,6 +35,7 @@ def pytest_configure(config):
     for name in ("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "YOLO_CONFIG_DIR"):
         (home / name).mkdir()
         os.environ[name] = str(home / name)
+    os.environ["WIN_PD_OVERRIDE_LOCAL_APPDATA"] = str(home)  # platformdirs' one folder on Windows.
 
 
 @pytest.fixture(autouse=True)

@@ -34,7 +34,7 @@ def training_seconds(seconds: float, detecting: float) -> float:
 
 
 def by_the_clock(
-    seconds: float, start: float = 0.0, clock: Callable[[], float] = time.monotonic
+    seconds: float, start: float = 0.0, clock: Callable[[], float] = time.perf_counter
 ) -> Iterator[float]:
     """Before each step, the share of a training that is done: from `start` to 1 in `seconds`."""
     began, steps = clock(), 0

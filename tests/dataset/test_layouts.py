@@ -67,7 +67,7 @@ def test_layouts_are_found_with_no_flags(tmp_path, expected, others):
     assert all(len(dataset.read_labels(image).box_lines) == 1 for image in expected)
     assert not any(map(dataset.clash, expected))
     assert len({dataset.mirrored(image) for image in expected}) == len(expected)
-    assert sorted(map(dataset.relative, dataset.iter_label_files())) == sorted(expected.values())
+    assert sorted(dataset.iter_label_files()) == sorted(tmp_path / file for file in expected.values())
     assert dataset.orphan_labels() == []
     assert snapshot(tmp_path) == before
 

@@ -15,9 +15,7 @@ from hbb2obb_gui.files import content_hash
 from hbb2obb_gui.progress import SILENT
 from tests.support import NEEDS_TORCH
 
-pytestmark = NEEDS_TORCH
-
-pytestmark = pytest.mark.filterwarnings("ignore:::torch", "ignore:::ultralytics")
+pytestmark = [NEEDS_TORCH, pytest.mark.filterwarnings("ignore:::torch", "ignore:::ultralytics")]
 NOISE = np.random.default_rng(0).integers(0, 256, (96, 128, 3), dtype=np.uint8)
 
 

@@ -10,6 +10,7 @@ from hbb2obb_gui.detector import resolve_weights
 from hbb2obb_gui.detector.weights import origins
 from hbb2obb_gui.detector.weights.downloads import DownloadNeeded
 from hbb2obb_gui.errors import Cancelled, InputError
+from tests.support import WINDOWS
 
 GEOTRAX = "geotrax_hbb_yolov8s_1920_v1.pt"
 
@@ -25,6 +26,8 @@ def loopback_hub(server, tmp_path, monkeypatch):
     monkeypatch.setattr(constants, "ENDPOINT", server.url)
     template = server.url + "/{repo_id}/resolve/{revision}/{filename}"
     monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+    if WINDOWS:  # Wine says that it has made a symbolic link, and makes none.
+        monkeypatch.setattr("huggingface_hub.file_download.are_symlinks_supported", lambda *_, **__: False)
     monkeypatch.setattr(origins, "_ULTRALYTICS_RELEASE", server.url)
 
 

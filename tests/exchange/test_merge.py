@@ -75,7 +75,7 @@ def test_merging_pixel_and_normalised_datasets(cli, two, tmp_path):
 def test_lookalike_names_get_a_warning_and_can_be_joined(cli, tmp_path):
     sources = pets(tmp_path / "A", "Dog\nbig cat\n"), pets(tmp_path / "B", "bigcat\ndog\n", "b")
     _, _, warnings = cli("merge", *sources, "--out", tmp_path / "apart", "--dry_run")
-    assert "--rename Dog=dog" in warnings and "--rename 'big cat=bigcat'" in warnings
+    assert "--rename Dog=dog" in warnings and "--rename 'big cat=bigcat'" in warnings.replace('"', "'")
     assert not (tmp_path / "apart").exists()
     with pytest.warns(UserWarning, match="'big cat' and 'bigcat'"):
         assert merge_datasets(sources, tmp_path / "out", rename={"Dog": "dog"}) == [

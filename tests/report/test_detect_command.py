@@ -199,6 +199,7 @@ def test_learnt_detections_are_written_as_they_are(cli, street, tmp_path):
     assert (tmp_path / "out/a.txt").read_text() == "1 10.5 20 30 40 0.5000\n"
 
 
+@NEEDS_TORCH
 def test_the_windows_report_runs_no_model_and_says_that_it_is_partial(cli, data):
     cli("detect", data, *MODEL, "--shard", "1/3")
     with open_session(Request(data), print) as session:

@@ -8,7 +8,7 @@ from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.paths import bundled
 from hbb2obb_gui.review.opening import Request, open_session
 from tests.review.reviewing import A, B, act, launch, waiting
-from tests.support import make_link, write_files, write_image
+from tests.support import NEEDS_TORCH, make_link, write_files, write_image
 
 
 def settings_of(root, notices=None, **options):
@@ -66,6 +66,7 @@ def detector(root):
     return {"model": str(root / "weights/mine.pt"), "imgsz": 64, "runtime": "torch"}
 
 
+@NEEDS_TORCH
 def test_the_cache_serves_only_the_same_image_model_and_settings(root, tmp_path, detector):
     def cached(root, image=A, **changes):
         with launch(root, detector=changes, conf=0.5) as session:
@@ -80,13 +81,14 @@ def test_the_cache_serves_only_the_same_image_model_and_settings(root, tmp_path,
     shutil.copyfile(root / A, root / B)
     write_image(root / A, seed=99)
     assert cached(root, B) and not cached(root, A)
-    torch = pytest.importorskip("torch")
+    import torch
 
     checkpoint = torch.load(root / "weights/mine.pt", weights_only=False)
     torch.save(checkpoint | {"date": "later"}, root / "weights/mine.pt")
     assert not cached(root, B)
 
 
+@NEEDS_TORCH
 def test_naming_the_same_model_keeps_its_settings_but_never_the_trust(root, detector):
     named = detector | {"model": "mine.pt", "models_dir": str(root / "weights"), "trust_model": True}
     with launch(root, detector=named, class_map={0: 2}) as session:

@@ -16,7 +16,7 @@ from hbb2obb_gui.rewrite.restore import apply_restore, plan_restore
 from hbb2obb_gui.store.changes import OperationKind, edits_between, replayed
 from hbb2obb_gui.store.history import ORIGINALS
 from tests.rewrite.rig import NEW, A, B, answer_extra, dataset_in, delete, draw, opened, remembered
-from tests.support import snapshot, write_files
+from tests.support import WINDOWS, snapshot, write_files
 
 
 @pytest.fixture
@@ -49,7 +49,7 @@ def test_every_point_comes_back_byte_for_byte(cli, days):
     status, out, _ = cli("restore", root, "--yes")
     assert "will undo 4 changes in 3 files, and 3 decisions. It removes 1 file created since." in out
     assert (status, state(root)) == (0, originals)
-    assert cli(*shlex.split(out.split("To undo it: ")[1])[1:], "--yes")[0] == 0
+    assert cli(*shlex.split(out.split("To undo it: ")[1], posix=not WINDOWS)[1:], "--yes")[0] == 0
     assert state(root) == last
     for point, expected in ((2, second), (1, originals), (3, last)):
         assert cli("restore", root, "--to", point, "--yes")[0] == 0

@@ -9,7 +9,8 @@ from tests.window.annotator import Annotator
 @pytest.fixture
 def launch(qtbot, tmp_path, monkeypatch):
     """`launch(*arguments)` opens the real window as the command line would. Leaked threads fail the test."""
-    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    for name in ("XDG_CONFIG_HOME", "WIN_PD_OVERRIDE_LOCAL_APPDATA"):
+        monkeypatch.setenv(name, str(tmp_path / "config"))
     monkeypatch.chdir(tmp_path)
     annotators = []
 

@@ -107,7 +107,11 @@ def test_enter_does_not_leave_an_image_that_awaits_its_detections(launch, demo, 
 
 @pytest.mark.parametrize(
     ("model", "cause"),
-    [(None, "not on this computer"), ("nowhere/best.pt", "nowhere/best.pt"), ("broken.pt", "broken.pt")],
+    [
+        (None, "not on this computer"),
+        ("nowhere/best.pt", "nowhere/best.pt"),
+        pytest.param("broken.pt", "broken.pt", marks=NEEDS_TORCH),
+    ],
 )
 def test_without_a_model_the_window_says_why_and_still_edits(launch, data, tmp_path, model, cause):
     (tmp_path / "broken.pt").write_bytes(b"not weights")

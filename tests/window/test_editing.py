@@ -34,6 +34,7 @@ def test_a_drawn_box_is_clipped_selected_and_decided(me):
 
 
 def test_only_a_selected_box_can_be_dragged(me):
+    me.window.resize(1600, 1000)  # So that a pixel of the screen is finer than one of the image.
     me.drag((50, 50), (70, 60))
     assert me.lines == A_LINES
     me.press("F")

@@ -1,5 +1,7 @@
 """Keys, lists, menus, the start page, and what the window remembers."""
 
+from types import SimpleNamespace
+
 import pytest
 from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QKeyEvent, QKeySequence
@@ -19,7 +21,7 @@ from PySide6.QtWidgets import (
 from hbb2obb_gui.ui.commands.keymap import canonical
 from hbb2obb_gui.ui.commands.table import COMMANDS
 from tests.every_kind import A_LINES, A
-from tests.support import REPOSITORY, write_files
+from tests.support import REPOSITORY, WINDOWS, write_files
 from tests.window.annotator import NO_KEY
 
 CONTROLS = (QAbstractButton, QAbstractItemView, QAbstractSpinBox, QComboBox, QLineEdit, QSlider)
@@ -75,7 +77,7 @@ def test_keys_work_wherever_the_focus_is_but_in_a_text_field(me):
 
 
 def test_a_cyrillic_layout_uses_the_keys_position(me, monkeypatch):
-    monkeypatch.setattr("hbb2obb_gui.ui.commands.keymap.sys.platform", "linux")
+    monkeypatch.setattr("hbb2obb_gui.ui.commands.keymap.sys", SimpleNamespace(platform="linux"))
     me.look()
     where_e_is = 26
     QApplication.sendEvent(
@@ -147,13 +149,14 @@ def test_the_start_page_lists_recent_folders(me, launch, data):
 
 
 def test_users_text_stays_text(launch, tmp_path):
+    name = "&lt;[x] 50%" if WINDOWS else "<b>[x] 50%"
     files = {
-        "images/<b>[x] 50%.png": None,
-        "labels_hbb/<b>[x] 50%.txt": A + "<i>x 1\n",
+        f"images/{name}.png": None,
+        f"labels_hbb/{name}.txt": A + "<i>x 1\n",
         "classes.txt": "<h1>a\n<img src=x>\n&c\n",
     }
     me = launch(write_files(tmp_path / "odd", files))
-    assert me.title == "<b>[x] 50%.png"
+    assert me.title == f"{name}.png"
     assert me.page.findings.title.text() == "Duplicate: <img src=x>"
     labels = [label for label in me.window.findChildren(QLabel) if "<" in label.text()]
     assert len(labels) >= 2
