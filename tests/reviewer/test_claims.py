@@ -7,7 +7,7 @@ import numpy as np
 from hbb2obb_gui import open_review
 from hbb2obb_gui.findings.compare import Kind
 from tests.every_kind import A, B
-from tests.support import write_files
+from tests.support import NEEDS_TORCH, write_files
 
 
 def test_a_check_mark_is_for_the_labels_and_findings_that_were_on_screen(me, data):
@@ -97,6 +97,7 @@ def test_saving_removes_a_training_cache_and_nothing_else(tmp_path):
     assert [path.name for path in data.rglob("*.cache")] == ["notes.cache"]
 
 
+@NEEDS_TORCH
 def test_a_checkpoint_runs_at_the_size_that_it_was_trained_at(shared_copy, songdo_weights):
     with open_review(shared_copy("songdo"), model=songdo_weights) as review:
         assert review.report()["totals"]["matched"] == 200
