@@ -17,8 +17,8 @@ import time
 from pathlib import Path
 
 import numpy as np
-from ranking import DROPPED_AND_RECLASSED, FIRST_REPORTED_SEED
-from ranking_data import NO_ERROR, txl_pbc
+from ranking import FIRST_REPORTED_SEED
+from ranking_data import DROPPED_AND_RECLASSED, NO_ERROR, txl_pbc
 from tqdm import tqdm
 
 from hbb2obb_gui.boxes import Boxes

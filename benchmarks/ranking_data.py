@@ -1,6 +1,8 @@
 """For ranking.py: real labels and predictions, and errors planted in them. Nothing here knows the ranker."""
 
 import csv
+import shutil
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -23,6 +25,7 @@ class Photo:
     wrong: tuple[int, ...] = ()  # The boxes that are errors.
     absent: tuple[np.ndarray, ...] = ()  # Where objects lack a box.
     moved_from: tuple[tuple[int, np.ndarray], ...] = ()  # A shifted box, and where it belongs.
+    path: Path | None = None
 
     @property
     def errors(self):
@@ -38,6 +41,17 @@ class Photo:
             return NO_ERROR
         overlap = iou(to_corners(row[1:5]), to_corners([place[1:5] for _, place in places]))
         return places[overlap.argmax()][0] if overlap.max() >= 0.5 else NO_ERROR
+
+
+@dataclass(frozen=True)
+class RecheckedPhoto(Photo):
+    """Its errors are places, all in `absent`: where a second check added, removed or moved a box."""
+
+    def error_shown(self, box, row):
+        if not self.absent:
+            return NO_ERROR
+        overlap = iou(to_corners(row[1:5]), to_corners([place[1:5] for place in self.absent]))
+        return int(overlap.argmax()) if overlap.max() >= 0.25 else NO_ERROR
 
 
 @dataclass(frozen=True)
@@ -83,6 +97,9 @@ class Planting:
         return replace(photo, boxes=boxes, wrong=wrong, absent=absent, moved_from=moved_from)
 
 
+DROPPED_AND_RECLASSED = Planting(mix=(0.05, 0.03, 0, 0))
+
+
 @dataclass(frozen=True)
 class Habit:
     """One mistake made again and again, which the labels alone pass off as the detector's."""
@@ -101,6 +118,31 @@ class Habit:
         return spoiled
 
 
+@dataclass(frozen=True)
+class Overlooked:
+    """Boxes are dropped as people miss them: the smaller and the more crowded, the likelier."""
+
+    share: float
+
+    def plant(self, photos, seed):
+        random = np.random.default_rng(seed)
+        hardness = []
+        for photo in photos:
+            corners = to_corners(photo.boxes[:, 1:])
+            crowding = np.array([np.sort(iou(corners, each))[-2:-1].sum() for each in corners])
+            hardness.append(
+                4 * crowding - 0.5 * np.log(photo.boxes[:, 3:5].prod(axis=1) / np.prod(photo.size))
+            )
+        ordered = np.sort(np.concatenate(hardness))
+        spoiled = []
+        for photo, hard in zip(photos, hardness, strict=True):
+            dropped = (
+                random.random(len(hard)) < 3 * self.share * (ordered.searchsorted(hard) / len(ordered)) ** 2
+            )
+            spoiled.append(replace(photo, boxes=photo.boxes[~dropped], absent=tuple(photo.boxes[dropped])))
+        return spoiled
+
+
 def cartucho_map(data: Path):
     root, ids = data / "cartucho-map/input", {}
 
@@ -113,7 +155,7 @@ def cartucho_map(data: Path):
         boxes, detections = (
             read(root / part / f"{image.stem}.txt") for part in ("ground-truth", "detection-results")
         )
-        photos.append(_photo(_size(image), boxes, detections))
+        photos.append(_photo(image, boxes, detections))
     return photos
 
 
@@ -123,7 +165,7 @@ def padilla_voc(data: Path):
     for image in sorted(root.glob("images/*.jpg")):
         boxes = _voc_boxes(root / "gts/pascalvoc_format" / f"{image.stem}.xml", names)
         rows = np.array(_fields(root / "dets/abs_xyx2y2" / f"{image.stem}.txt"), dtype=float)
-        photos.append(_photo(_size(image), boxes, [[row[0], *to_centres(row[2:]), row[1]] for row in rows]))
+        photos.append(_photo(image, boxes, [[row[0], *to_centres(row[2:]), row[1]] for row in rows]))
     return photos
 
 
@@ -143,10 +185,26 @@ def bccd_voc(data: Path):
     return photos
 
 
+def kitti_rechecked(data: Path):
+    """Real errors: KITTI's pedestrians, as a crowd's check changed them."""
+    root, places = data / "kitti-rechecked", defaultdict(list)
+    for change in csv.DictReader((root / "changes.csv").read_text().splitlines()):
+        if change["kind"] in ("added", "removed", "moved"):
+            side = "before" if change["kind"] == "removed" else "after"
+            rows = _fields(root / f"labels_{side}/{change['image']}.txt")
+            places[change["image"]].append(np.array(rows[int(change[f"line_{side}"]) - 1], dtype=float))
+    photos = []
+    for name, *_ in list(csv.reader((root / "sizes.csv").read_text().splitlines()))[1:]:
+        sides = (_fields(root / part / f"{name}.txt") for part in ("labels_before", "predictions"))
+        photo = _photo(None, *sides)
+        photos.append(RecheckedPhoto(photo.size, photo.boxes, photo.detections, absent=tuple(places[name])))
+    return photos
+
+
 def _txl_photo(data, image):
     size, name = _size(image), f"{image.parent.name}/{image.stem}.txt"
     boxes = np.array(_fields(data / "txl-pbc/labels" / name), dtype=float) * (1, *size, *size)
-    return _photo(size, boxes, _fields(data / "txl-pbc-predictions" / name))
+    return _photo(image, boxes, _fields(data / "txl-pbc-predictions" / name))
 
 
 def _voc_boxes(path, names):
@@ -157,10 +215,73 @@ def _voc_boxes(path, names):
     return np.array(rows)
 
 
-def _photo(size, boxes, detections):
-    return Photo(
-        size, np.array(boxes, dtype=float).reshape(-1, 5), np.array(detections, dtype=float).reshape(-1, 6)
+def _photo(path, boxes, detections):
+    size = _size(path) if path else (1242, 376)  # KITTI's images are not in the set.
+    rows = np.array(boxes, dtype=float).reshape(-1, 5), np.array(detections, dtype=float).reshape(-1, 6)
+    return Photo(size, *rows, path=path)
+
+
+def yolo_set(root: Path, labels="labels", predictions=None):
+    photos = []
+    for image in sorted(root.glob("images/*.jpg")):
+        boxes = np.array(_fields(root / labels / f"{image.stem}.txt"), dtype=float).reshape(-1, 5)
+        scale = (1, *_size(image) * 2) if boxes[:, 1:].max(initial=0) <= 2 else 1
+        photos.append(
+            _photo(image, boxes * scale, _fields(predictions / f"{image.stem}.txt") if predictions else [])
+        )
+    return photos
+
+
+def write_dataset(photos, root: Path):
+    """With `predictions`. Gives the photos by their image's name. Its store, if it has one, stays."""
+    by_name = {}
+    for folder in ("images", "labels_hbb", "predictions"):
+        (root / folder).mkdir(parents=True, exist_ok=True)
+    for number, photo in enumerate(photos):
+        by_name[name := f"images/{number:05}.jpg"] = photo
+        if not (root / name).exists():
+            shutil.copyfile(photo.path, root / name) if photo.path else Image.new("L", photo.size).save(
+                root / name
+            )
+        for folder, rows in (("labels_hbb", photo.boxes), ("predictions", photo.detections)):
+            np.savetxt(root / folder / f"{number:05}.txt", rows, ["%d", *["%.4f"] * (rows.shape[1] - 1)])
+    return by_name
+
+
+def errors_shown(by_name, findings):
+    """Per finding of `open_review`, its image and the error's number there, or None."""
+    for finding in findings:
+        photo, box = by_name[finding.image], NO_ERROR
+        if finding.kind != "extra":
+            distance = np.abs(photo.boxes - (finding.class_id, *finding.box)).sum(axis=1)
+            box = int(distance.argmin())
+        error = photo.error_shown(box, np.array([finding.class_id, *finding.box]))
+        yield None if error == NO_ERROR else (finding.image, error)
+
+
+def first_hits(errors):
+    """Each error is found once: a second finding about it takes a place and earns nothing."""
+    first = {}
+    return np.array(
+        [bool(error) and first.setdefault(error, at) == at for at, error in enumerate(errors)], bool
     )
+
+
+def average_precision(hits, total):
+    """Errors that never show count as zero."""
+    places = np.flatnonzero(hits) + 1
+    return (np.arange(1, len(places) + 1) / places).sum() / total
+
+
+def print_table(title, header, rows):
+    print(f"\n{title}\n")
+    for cells in (header, ["---"] * len(header), *rows):
+        print(
+            "|",
+            " | ".join(f"{cell:.3f}" if isinstance(cell, float) else cell for cell in cells),
+            "|",
+            flush=True,
+        )
 
 
 def _size(image):

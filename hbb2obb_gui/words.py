@@ -14,9 +14,9 @@ def listed(items: Sequence[str], most: int = 5) -> str:
     return ", ".join(items[:most]) + (f" and {len(items) - most:,} more" if len(items) > most else "")
 
 
-def chance(probability: float) -> str:
-    """No estimate is a certainty."""
-    return "<1%" if probability < 0.01 else ">99%" if probability > 0.99 else f"{probability:.0%}"
+def span(low: int, high: int, noun: str) -> str:
+    """`span(2, 9, "error")` is "2 to 9 errors"."""
+    return counted(high, noun) if low == high else f"{low:,} to {high:,} {noun}s"
 
 
 def duration(seconds: float) -> str:

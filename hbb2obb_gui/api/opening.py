@@ -47,7 +47,7 @@ def open_review(data: str | os.PathLike[str], **options: object) -> Review:
 def _arguments(name: str, value: object) -> Iterator[str]:
     if value is True:
         yield f"--{name}"
-    elif value is False and name == "fast":  # It is remembered, so it has an opposite.
+    elif value is False and name in ("fast", "appearance"):  # They are remembered, so they have opposites.
         yield f"--no-{name}"
     elif isinstance(value, Mapping):
         yield f"--{name}={','.join(f'{key}={each}' for key, each in value.items())}"

@@ -11,6 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from hbb2obb_gui.api.finding import Finding
+from hbb2obb_gui.appearance.judging import judge_if_wanted
 from hbb2obb_gui.boxes import Bounds, Box, rounded
 from hbb2obb_gui.dataset.exchange.elsewhere import labels_elsewhere
 from hbb2obb_gui.errors import InputError
@@ -40,7 +41,7 @@ class Review:
 
     def __init__(self, session: Session, progress: Progress) -> None:
         self._session, self._progress, self._index = session, progress, FindingIndex()
-        self._is_open = True
+        self._is_open, self._is_judged = True, False
         if recovered := session.recover():
             session.notify(
                 f"Unsaved changes to {counted(len(recovered), 'image')} are back, and will be saved."
@@ -49,7 +50,9 @@ class Review:
         self._reviewer = Reviewer(session, self._index, self._index.images[0], Inputs())
         self._reviewer.set_filters(weak=True)  # As in the window's queue.
         self._index_everything()
-        problems = [str(problem) for _, problem in self._index.problems()]
+        problems = [str(problem) for _, problem in self._index.problems()] + list(
+            map(str, session.looks.problems)
+        )
         elsewhere = labels_elsewhere(session.dataset).text
         for text in filter(None, (*session.dataset.notices, elsewhere, *self._index.warnings, *problems[:1])):
             session.notify(text)
@@ -165,6 +168,10 @@ class Review:
         if self._session.dataset.list_again():
             self._reviewer.take(Listed(list_images(self._session, self._progress), True, []))
         detect_missing(self._session, self._index.images, self._progress)
+        if not self._is_judged:  # Once, or the findings would change under a script that is answering them.
+            self._is_judged = True
+            judge_if_wanted(self._session, self._index.images, self._progress)
+            self._reviewer.rules_changed()
         with Indexer(self._session, self._progress) as indexer:
             for news in index_all(self._session, indexer, self._index.images):
                 self._reviewer.take(news)
@@ -261,7 +268,7 @@ class Review:
             detection and rounded(detection.bounds),
             detection and detection.class_id,
             detection and round(detection.score, 4),
-            round(float(self._reviewer.cursor.ranks.priority[waiting].max(initial=0)), 4),
+            round(float(self._reviewer.cursor.ranks.estimates["priority"][waiting].max(initial=0)), 4),
             box.outline.points if box.outline else None,
             Target.of_box(review, number),
             partial(str, wording.MEANINGS[kind]),

@@ -9,7 +9,7 @@ from hbb2obb_gui.cli.options import add_dataset_options, add_detector_options, r
 from hbb2obb_gui.cli.progress_bar import detector_bars, progress_bars
 from hbb2obb_gui.cli.terminal import add_option, note, warn
 from hbb2obb_gui.dataset.exchange.elsewhere import labels_elsewhere
-from hbb2obb_gui.errors import Problem
+from hbb2obb_gui.errors import InputError, Problem
 from hbb2obb_gui.index.build import detect_missing, list_images
 from hbb2obb_gui.review.opening import prepare_source
 from hbb2obb_gui.review.prediction_folder import PredictionFolder
@@ -44,6 +44,8 @@ def run(args: argparse.Namespace) -> int:
         for text in filter(None, (labels_elsewhere(session.dataset).text, *session.dataset.remarks())):
             warn(text)
         _choose_the_model(session, args)
+        if not session.settings.has_detector:
+            raise InputError("There is no detector to run, as the model is none. Name one with --model.")
         with detector_bars() as progress:
             prepare_source(session, progress)
         results = _Results(session, folder, floor=args.conf or 0.0)

@@ -15,6 +15,7 @@ from hbb2obb_gui.detector import parse_class_map
 from hbb2obb_gui.detector.settings import RUNTIMES, DetectorSettings, parse_model_kwargs
 from hbb2obb_gui.review.opening import Request, open_session
 from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.stored_looks import DOWNLOAD
 
 _T = TypeVar("_T")
 Number = TypeVar("Number", int, float)
@@ -54,9 +55,18 @@ def add_detector_options(parser: argparse.ArgumentParser, *, predictions: bool =
     def option(name: str, *short: str, **details: Any) -> None:
         add_option(group, name, *short, **details)
 
-    option("--model", "-m", help="weights: a file, a link, a Hugging Face file or a name (default: geotrax)")
+    option(
+        "--model",
+        "-m",
+        help="weights: a file, a link, a Hugging Face file or a name (default: geotrax), or none",
+    )
     if predictions:
         option("--predictions", type=Path, metavar="DIR", help="ready-made detections, in place of a model")
+        option(
+            "--appearance",
+            action=argparse.BooleanOptionalAction,
+            help=f"judge boxes by their pixels too ({DOWNLOAD})",
+        )
     option(
         "--imgsz", type=number_within(int, 32), metavar="N", help="the size that the model sees, in pixels"
     )

@@ -9,11 +9,16 @@ from typing import NamedTuple
 import numpy as np
 
 from hbb2obb_gui.boxes import NO_BOXES, Box, Boxes
+from hbb2obb_gui.findings.looks import NO_LOOKS, Looks, looks_of
 from hbb2obb_gui.geometry import Floats, Indices, Mask, Pairs, Size, one_to_one
 
 MISPLACED_IOU = 0.2
 DUPLICATE_IOU = 0.8
+CLUSTER_IOU = 0.5
 LOOSE_IOU = 0.8  # A match under this may be a badly placed box.
+INSIDE = 0.8  # With this share of its area in another of its class, a detection is a fragment of that.
+PLAINLY_UNLIKE = 2.0  # Of a look's doubt: about seven to one.
+TRUSTED = 0.6  # With less precision or recall, most findings are the detector's mistakes.
 NONE = -1
 
 
@@ -28,8 +33,9 @@ class Kind(IntEnum):
     EMPTY = 5
     OUTSIDE = 6
     UNKNOWN_CLASS = 7
-    MATCHED = 8
-    UNCHECKED = 9
+    UNLIKE = 8
+    MATCHED = 9
+    UNCHECKED = 10
 
     @property
     def key(self) -> str:
@@ -57,6 +63,7 @@ class ImageBoxes(NamedTuple):
     boxes: Boxes
     detections: Boxes | None  # In the dataset's classes; None means that there are none yet.
     size: Size
+    looks: Looks = NO_LOOKS
 
 
 @dataclass(frozen=True)
@@ -77,6 +84,8 @@ class Comparison:
 
     detections: Boxes  # Those under the confidence threshold too.
     detection_image: Indices
+    asked_with: Indices  # The extra's detection that stands for this one too, or NONE.
+    looks: Looks | None  # Per box, and then per detection. None where no image has any.
 
     # Per finding, in the order of review:
     image: Indices
@@ -85,7 +94,7 @@ class Comparison:
     detection: Indices  # NONE unless the detector proposes something.
     twin: Indices  # A duplicate's earlier box, else NONE.
     iou: Floats  # With the detection or the twin.
-    weak: Mask  # A loose match or a detection under the threshold: shown only where the ranking asks.
+    weak: Mask  # A loose match, a faint detection or a mild doubt: shown only where the ranking asks.
 
     def __len__(self) -> int:
         return len(self.kind)
@@ -109,8 +118,17 @@ class Comparison:
 
     @cached_property
     def proposals(self) -> Boxes:
-        """Per finding, its detection, or a box of the class NONE that is all NaN."""
-        return Boxes.joined([self.detections, _NO_PROPOSAL])[self.detection]
+        """Per finding, its detection or the class that it looks like; else the class NONE, and all NaN."""
+        proposals = Boxes.joined([self.detections, _NO_PROPOSAL])[self.detection]
+        if self.looks is not None:
+            looks = self.looks[self.box]
+            named = (self.kind == Kind.UNLIKE) & (looks["other"] != NONE)
+            proposals.classes[named], proposals.scores[named] = (
+                looks["other"][named],
+                looks["other_chance"][named],
+            )
+            proposals.bounds[named] = self.boxes.bounds[self.box[named]]
+        return proposals
 
     @property
     def scores(self) -> Floats:
@@ -125,7 +143,9 @@ def compare(images: Sequence[ImageBoxes], rules: Rules) -> Comparison:
     """One image costs nearly as much as dozens, so give many at once."""
     found = _Finder(images, rules)
     found.check_boxes()
-    return found.finish(found.compare_with_detections())
+    counts = found.compare_with_detections()
+    found.check_looks()
+    return found.finish(counts)
 
 
 class _Finder:
@@ -140,6 +160,12 @@ class _Finder:
         self.box_match = np.full(len(self.boxes), NONE, dtype=np.intp)
         self.box_iou = np.zeros(len(self.boxes))
         self.explained = np.zeros(len(self.boxes), dtype=bool)  # A check has already said what is wrong.
+        self.asked_with = np.full(len(self.detections), NONE, dtype=np.intp)
+        self.looks = None
+        if any(len(each.looks) for each in images):
+            of_boxes = (looks_of(each.boxes, each.looks) for each in images)
+            of_detections = (looks_of(each.detections or NO_BOXES, each.looks) for each in images)
+            self.looks = np.concatenate([*of_boxes, *of_detections])
         self.duplicates = self.twins = np.empty(0, dtype=np.intp)
         self.tables: list[Floats] = [np.empty((0, 6))]
 
@@ -209,6 +235,17 @@ class _Finder:
         )
         return np.column_stack([matched, boxes - matched, shown - matched, conflicts])
 
+    def check_looks(self) -> None:
+        """Only of the boxes that nothing else asks about: for those, their look is one more clue."""
+        if self.looks is None:
+            return
+        table, looks = np.concatenate(self.tables), self.looks[: len(self.boxes)]
+        asked = table[(table[:, 5] == 0) & (table[:, 0] != Kind.OUTSIDE), 1]
+        odd = (looks["doubt"] > 0) & ~self.explained & ~np.isin(np.arange(len(looks)), asked)
+        plain = (looks["doubt"] >= PLAINLY_UNLIKE) & (self.box_match == NONE)
+        self.add(Kind.UNLIKE, np.flatnonzero(odd & plain))
+        self.add(Kind.UNLIKE, np.flatnonzero(odd & ~plain), weak=True)
+
     def _support(self, pairs: Pairs) -> Floats:
         """Per box, the highest confidence with which the detector sees its object in its own class."""
         box, detection, overlap = pairs
@@ -235,8 +272,40 @@ class _Finder:
             self.add(Kind.MISPLACED, box[mutual], detection[mutual], iou=overlap[mutual])
             missed[box[mutual]] = free[detection[mutual]] = False
         self.add(Kind.MISSED, np.flatnonzero(missed))
+        if free.sum() > 1:
+            self._join_detections_of_one_object(np.flatnonzero(free))
+            free &= self.asked_with == NONE
         self.add(Kind.EXTRA, detection=np.flatnonzero(free & confident))
         self.add(Kind.EXTRA, detection=np.flatnonzero(free & ~confident), weak=True)
+
+    def _join_detections_of_one_object(self, free: Indices) -> None:
+        """The most confident stands for a cluster, and for all the fragments inside one box."""
+        free = free[np.argsort(-self.detections.scores[free], kind="stable")]
+        extras, image = self.detections[free], self.detection_image[free]
+        by_image = np.argsort(image, kind="stable")
+        many = len(self.sizes) > 1
+        a, b, overlap = extras[by_image].overlapping(
+            extras[by_image], 0, (image[by_image],) * 2 if many else None
+        )
+        a, b = by_image[a], by_image[b]
+        same = (overlap >= max(self.rules.match_iou, CLUSTER_IOU)) | _is_fragment(
+            extras[b], extras[a], overlap
+        )
+        leader, follower = a[same & (a < b)], b[same & (a < b)]
+        stands_for = np.full(len(free), NONE)
+        while len(leader):  # As non-maximum suppression: one that is led leads no other.
+            leads = ~np.isin(leader, follower)
+            stands_for[follower[leads]] = leader[leads]
+            left = (stands_for[leader] == NONE) & (stands_for[follower] == NONE)
+            leader, follower = leader[left], follower[left]
+        box, b, overlap = self._overlapping(extras[by_image], image[by_image], 0)
+        b = by_image[b]
+        inside = np.flatnonzero(_is_fragment(extras[b], self.boxes[box], overlap) & (stands_for[b] == NONE))
+        inside = inside[_best_per(b[inside], box[inside], overlap[inside])]
+        first = np.full(len(self.boxes), len(free))
+        np.minimum.at(first, box[inside], b[inside])
+        stands_for[b[inside]] = np.where(first[box[inside]] == b[inside], NONE, first[box[inside]])
+        self.asked_with[free] = np.append(free, NONE)[stands_for]
 
     def finish(self, counts: Indices) -> Comparison:
         table = np.concatenate(self.tables)
@@ -254,6 +323,8 @@ class _Finder:
             box_image=self.box_image,
             box_compared=self.box_compared,
             detection_image=self.detection_image,
+            asked_with=self.asked_with,
+            looks=self.looks,
             image=image[order],
             boxes=self.boxes,
             detections=self.detections,
@@ -273,6 +344,13 @@ class _Finder:
 
 def _joined(parts: Sequence[Boxes]) -> tuple[Boxes, Indices]:
     return Boxes.joined(parts), np.repeat(np.arange(len(parts)), [len(part) for part in parts])
+
+
+def _is_fragment(parts: Boxes, wholes: Boxes, overlap: Floats) -> Mask:
+    """Pair by pair, given their IoU."""
+    part, whole = parts.sides.prod(axis=1), wholes.sides.prod(axis=1)
+    shared = overlap / (1 + overlap) * (part + whole)
+    return np.asarray((parts.classes == wholes.classes) & (shared >= INSIDE * part))
 
 
 def _among(classes: Indices, allowed: frozenset[int] | None) -> Mask:

@@ -14,7 +14,7 @@ from hbb2obb_gui.geometry import Floats, Indices
 from hbb2obb_gui.index.answers import evidence_of
 from hbb2obb_gui.index.table import Rows, select
 from hbb2obb_gui.ranking.evidence import NO_EVIDENCE, Evidence
-from hbb2obb_gui.ranking.ranker import Ranker, is_listed
+from hbb2obb_gui.ranking.ranker import ESTIMATE, Ranker, is_listed
 from hbb2obb_gui.review.detections import Detected
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.image_review import ImageReview, problems_of
@@ -47,8 +47,8 @@ FINDING = np.dtype(
         ("proposed_class", "<i4"),  # The detection's, or NONE.
         ("proposed_box", "<f4", 4),
         ("confidence", "<f4"),  # NaN without a detection.
-        ("log_odds", "<f4"),  # This and the priority are set after loading: the store's rows outlive a fit.
-        ("priority", "<f4"),
+        ("log_odds", "<f4"),  # This and the estimate are set after loading: the store's rows outlive a fit.
+        *ESTIMATE.descr,
         ("evidence", "<f4", NO_EVIDENCE.shape[1:]),
     ]
 )
@@ -175,7 +175,7 @@ def _fixed_rows(answers: list[Decision]) -> Rows:
                 NONE if answer.detected_class is None else answer.detected_class,
                 answer.detected_box or (np.nan,) * 4,
                 np.nan if answer.confidence is None else answer.confidence,
-                *(0, 0, evidence_of(answer)),
+                *(0, *np.zeros((), ESTIMATE).item(), evidence_of(answer)),
             )
             for decision, answer in known
         ],

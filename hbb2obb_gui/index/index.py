@@ -9,14 +9,14 @@ import numpy as np
 from hbb2obb_gui.dataset.discovery.image_tree import Parts
 from hbb2obb_gui.dataset.discovery.label_places import Place
 from hbb2obb_gui.errors import Problem
-from hbb2obb_gui.findings.compare import Comparison, Rules
+from hbb2obb_gui.findings.compare import TRUSTED, Comparison, Rules
 from hbb2obb_gui.geometry import Floats, Indices, Mask
 from hbb2obb_gui.index.answers import Answers
 from hbb2obb_gui.index.entries import FINDING, SUMMARY, UNDECIDED, Entries, pack
 from hbb2obb_gui.index.indexer import Fitted
 from hbb2obb_gui.index.table import DEAD, ImageRows, Rows, grown, select
 from hbb2obb_gui.ranking.evidence import NO_EVIDENCE, Evidence, describe_findings
-from hbb2obb_gui.ranking.ranker import Agreement, Ranker, image_priorities, is_listed
+from hbb2obb_gui.ranking.ranker import ESTIMATE, Agreement, Ranker, errors_range, image_priorities, is_listed
 from hbb2obb_gui.review.image_review import ImageReview
 from hbb2obb_gui.store.changes import Verdict
 
@@ -60,8 +60,8 @@ class Ranks:
         return self._ranker.mutes(self._review.comparison.kind) & self._review.undecided
 
     @cached_property
-    def priority(self) -> Floats:
-        return self._ranker.priority(self.evidence, self.log_odds)
+    def estimates(self) -> Rows:
+        return self._ranker.estimates(self.evidence, self.log_odds)
 
     @cached_property
     def listed(self) -> Mask:
@@ -104,6 +104,7 @@ class FindingIndex:
         self._findings, self._classes = ImageRows(FINDING), ImageRows(_CLASS_COUNT)
         # Per row of findings: its priority if it is undecided, else 0. Apart, it is quick to search.
         self._waiting = np.zeros(0, np.float32)
+        self._low, self._high = self._waiting.copy(), self._waiting.copy()  # Likewise, the ends of its range.
         self._outdated = range(0)  # The rows that the latest answers have yet to reach.
         self._problems: dict[str, list[Problem]] = {}
         self._described: _Described | None = None
@@ -142,15 +143,18 @@ class FindingIndex:
         images = [image for image, kept in zip(entries.images, wanted.tolist(), strict=True) if kept]
         numbers = np.array([self.numbers[image] for image in images], dtype=np.intp)
         findings, boxes = (_of_images(rows, wanted) for rows in (entries.findings, entries.boxes))
-        findings["priority"] = self.ranker.priority(findings["evidence"], findings["log_odds"])
+        self._estimate(findings)
         classes = _class_counts(boxes)
         if len(images) > 1 and not self.is_complete:
             for table, rows in ((self._findings, findings), (self._classes, classes)):
                 table.reserve(min(len(rows) * len(self.images) // len(images), 4 * len(self.images)))
         self._classes.put(numbers, classes)
         freed, filled = self._findings.put(numbers, findings)
-        self._waiting = grown(self._waiting, self._findings.capacity)
-        self._waiting[freed], self._waiting[filled] = 0, _waiting(findings)
+        self._waiting, self._low, self._high = (
+            grown(each, self._findings.capacity) for each in (self._waiting, self._low, self._high)
+        )
+        self._waiting[freed] = self._low[freed] = self._high[freed] = 0
+        self._note_waiting(filled, findings)
         summaries = select(entries.summaries, wanted)
         self.lapses += int((self._summaries["detected"][numbers] & ~summaries["detected"]).sum())
         before, after = _totals(select(self._summaries, numbers)), _totals(summaries)
@@ -189,8 +193,18 @@ class FindingIndex:
             self._outdated = range(len(self._findings.all))
         part, self._outdated = self._outdated[:RERANKED_AT_ONCE], self._outdated[RERANKED_AT_ONCE:]
         rows = self._findings.all[part.start : part.stop]
-        rows["priority"] = self.ranker.priority(rows["evidence"], rows["log_odds"])
-        self._waiting[part.start : part.stop] = _waiting(rows)
+        self._estimate(rows)
+        self._note_waiting(slice(part.start, part.stop), rows)
+
+    def _estimate(self, findings: Rows) -> None:
+        findings[list(ESTIMATE.names or ())] = self.ranker.estimates(
+            findings["evidence"], findings["log_odds"]
+        )
+
+    def _note_waiting(self, places: Indices | slice, findings: Rows) -> None:
+        undecided = (findings["verdict"] == UNDECIDED) & (findings["image"] != DEAD)
+        self._waiting[places] = np.where(undecided, np.fmax(findings["priority"], 2 * _LEAST_PRIORITY), 0)
+        self._low[places], self._high[places] = findings["low"] * undecided, findings["high"] * undecided
 
     @property
     def summaries(self) -> Rows:
@@ -233,9 +247,11 @@ class FindingIndex:
         return int(np.count_nonzero(self._waiting[: len(self._findings.all)]))
 
     @property
-    def errors_left(self) -> float:
-        """A label file with no image is a sure one."""
-        return float(self._waiting[: len(self._findings.all)].sum()) + len(self.undecided_orphans)
+    def errors_left(self) -> tuple[int, int]:
+        """Among the undecided findings. A label file with no image is a sure one."""
+        lows, highs = (each[: len(self._findings.all)].sum(dtype=float) for each in (self._low, self._high))
+        low, high = errors_range(float(lows), float(highs), self.queue_length)
+        return low + len(self.undecided_orphans), high + len(self.undecided_orphans)
 
     def queue(self) -> Iterator[Rows]:
         """The undecided findings by falling priority, in growing bands: sorting millions takes too long."""
@@ -306,6 +322,13 @@ def _doubts(agreement: Agreement, is_ready_made: bool) -> Iterator[str]:
             f"The detector gives another class to {1 - agreement.same_class / agreement.matched:.0%} of the "
             f"boxes that it matches{effect}. If its classes are numbered differently, give --class_map."
         )
+    elif agreement.is_weak:
+        recall, precision = (agreement.same_class / each for each in (agreement.boxes, agreement.detections))
+        either = ", or else many boxes are missing" * (recall >= TRUSTED)
+        yield (
+            f"The detector is weak{either}: it finds {recall:.0%} of the boxes, and {precision:.0%} of its "
+            "detections have one. Many findings may be its own mistakes."
+        )
 
 
 def is_vouched_for(summaries: Rows) -> Any:
@@ -323,11 +346,6 @@ def _totals(summaries: Rows) -> dict[str, int]:
         name: int(summaries[name].sum()) for name in ("indexed", "readable", "detected", "boxes", "undecided")
     }
     return sums | {"done": int(is_done(summaries).sum())}
-
-
-def _waiting(findings: Rows) -> Floats:
-    undecided = (findings["verdict"] == UNDECIDED) & (findings["image"] != DEAD)
-    return np.where(undecided, np.fmax(findings["priority"], 2 * _LEAST_PRIORITY), 0)
 
 
 def _by_priority(findings: Rows, places: Indices | None = None) -> Rows:

@@ -20,7 +20,6 @@ from hbb2obb_gui.ranking.evidence import NO_EVIDENCE, describe_findings, describ
 from hbb2obb_gui.ranking.ranker import SAMPLE_IMAGES, SAMPLE_ROWS, Ranker
 from hbb2obb_gui.review.detections import Detected
 from hbb2obb_gui.review.document import Document
-from hbb2obb_gui.review.image_review import boxes_to_compare
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.store.changes import Decision
 from hbb2obb_gui.store.index_file import IndexFile
@@ -53,7 +52,7 @@ class Indexer:
         self.compared = 0  # The images so far that had no good record.
         self._file = IndexFile(session.store.folder)
         # A launch has no detections for a moment, which must not push the records with detections out.
-        self._part = "compared" if session.source else "checked"
+        self._part = "compared" if session.source or session.looks.key else "checked"
         self._quick = not session.source or session.source.can_detect  # The detector does the hashing.
         style, rules = session.dataset.style, session.rules
         sets = (None if each is None else sorted(each) for each in (rules.detectable, rules.known))
@@ -69,6 +68,7 @@ class Indexer:
             style.usual_shapes,
             style.codec,
             self._source and self._source.layout,
+            session.looks.key,
         )
         self._settings = _digest(_code(), ascii(settings))
 
@@ -109,7 +109,7 @@ class Indexer:
                     labels = session.dataset.parse(image, earlier[image])
                     document = replace(document, labels=labels, saved=earlier[image])
                 detected = session.detected_for(document, quick=self._quick)
-                found = compare([boxes_to_compare(document, detected)], session.rules)
+                found = compare([session.to_compare(document, detected)], session.rules)
                 stamp = None if document.locked else _digest(self._inputs_of(document, detected), limit)
                 yield stamp, describe_outcomes(found, limit * found.detected).astype("<f4").tobytes()
 
@@ -214,7 +214,7 @@ class Indexer:
             sides.append((document, detected := session.detected_for(document, quick=self._quick)))
             pairs += (len(document.boxes) + len((detected and detected.boxes) or ())) ** 2
             if pairs >= _PAIRS_AT_ONCE or number == len(images):
-                found = compare([boxes_to_compare(*each) for each in sides], session.rules)
+                found = compare([session.to_compare(*each) for each in sides], session.rules)
                 decided = {at: session.review_of(*each) for at, each in enumerate(sides) if each[0].decisions}
                 records = pack(sides, found, describe_findings(found), session.rules.conf, decided)
                 for (document, detected), record in zip(sides, records, strict=True):

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,11 +9,6 @@ from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.geometry import Floats, Indices
 from hbb2obb_gui.words import counted
 
-Fingerprint = NDArray[np.float32]
-
-_SIDE = 24
-_NEAR_IDENTICAL = 0.8  # The correlation of two fingerprints.
-_BLOCK = 256
 _LARGEST_GROUP_SHARE = 0.85  # With more of the images in one fold, its model has too few to learn from.
 
 
@@ -22,26 +16,6 @@ _LARGEST_GROUP_SHARE = 0.85  # With more of the images in one fold, its model ha
 class Split:
     folds: Indices  # Per image.
     warnings: list[str]
-
-
-def fingerprint(image: NDArray[np.uint8]) -> Fingerprint:
-    """A unit vector of the picture's coarse pattern, which noise, exposure and a slight pan hardly change."""
-    small = cv2.resize(image, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA).mean(axis=2, dtype=np.float32)
-    # Without the broad shading, or every picture with a sky, or a subject in the middle, would be alike.
-    pattern = cv2.GaussianBlur(small, (0, 0), 0.6) - cv2.GaussianBlur(small, (0, 0), 2.0)
-    return np.asarray(pattern.ravel() / max(float(np.linalg.norm(pattern)), 0.01), dtype=np.float32)
-
-
-def group_near_identical(fingerprints: Fingerprint) -> Indices:
-    """Per image, its group's number. A chain of frames, each like the next, is one group."""
-    groups = np.arange(len(fingerprints))
-    for start in range(0, len(fingerprints), _BLOCK):
-        alike = fingerprints[start : start + _BLOCK] @ fingerprints[start:].T >= _NEAR_IDENTICAL
-        for row in np.flatnonzero(alike.sum(axis=1) > 1):
-            joined = groups[start:][alike[row]]
-            if joined.min() != joined.max():
-                groups[np.isin(groups, joined)] = joined.min()
-    return np.unique(groups, return_inverse=True)[1]
 
 
 def require_two_images(with_boxes: int) -> None:

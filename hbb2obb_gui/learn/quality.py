@@ -5,12 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from hbb2obb_gui.boxes import Boxes
-from hbb2obb_gui.findings.compare import Rules
+from hbb2obb_gui.findings.compare import TRUSTED, Rules
 from hbb2obb_gui.geometry import match_greedily
 from hbb2obb_gui.words import counted
 
 _RULES = Rules()
-_TRUSTED = 0.6  # With less precision or recall, most findings are the model's mistakes.
 _FEW_BOXES, _FEW_IMAGES = 30, 10
 
 
@@ -75,7 +74,7 @@ class Quality:
 
 
 def _is_weak(right: int, boxes: int, detections: int) -> bool:
-    return right < _TRUSTED * max(boxes, detections)
+    return right < TRUSTED * max(boxes, detections)
 
 
 def _percent(part: int, whole: int) -> str:

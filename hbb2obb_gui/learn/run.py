@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 from hbb2obb_gui import paths
 from hbb2obb_gui.boxes import Boxes
 from hbb2obb_gui.dataset.dataset import Dataset
+from hbb2obb_gui.dataset.near_identical import group_near_identical
 from hbb2obb_gui.detector.runtimes.devices import best_device
 from hbb2obb_gui.detector.weights.origins import digest
 from hbb2obb_gui.errors import InputError, ReviewError
@@ -21,7 +22,7 @@ from hbb2obb_gui.files import content_hash, write_atomically
 from hbb2obb_gui.learn import budget
 from hbb2obb_gui.learn.base import find_base
 from hbb2obb_gui.learn.examples import Example, read_examples, warn_of
-from hbb2obb_gui.learn.folds import group_near_identical, require_two_images, split_into_folds
+from hbb2obb_gui.learn.folds import require_two_images, split_into_folds
 from hbb2obb_gui.learn.plan import FoldFiles, TrainingPlan, load_plan
 from hbb2obb_gui.learn.progress import Reporter
 from hbb2obb_gui.learn.quality import Quality

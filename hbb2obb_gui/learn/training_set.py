@@ -10,10 +10,10 @@ import numpy as np
 
 from hbb2obb_gui.boxes import Boxes
 from hbb2obb_gui.dataset.images import Image, read_image
+from hbb2obb_gui.dataset.near_identical import Fingerprint, fingerprint
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.geometry import Size
 from hbb2obb_gui.learn.examples import Example
-from hbb2obb_gui.learn.folds import Fingerprint, fingerprint
 
 CAPACITY = 2_000_000_000  # Bytes. More images than this are more than a short training gets through.
 _FEWEST_KEPT = 4

@@ -1,124 +1,134 @@
 """The ways in which a label goes wrong, and the odds of each for a finding.
 
-A cause's log-odds are its rate in this dataset plus weighted clues. Many clues are log-likelihood ratios,
-whose weight would be 1 if they were independent. docs/ranking.md says how the weights were chosen.
+Most clues are log-likelihood ratios, whose weight would be 1 if they were independent.
+docs/ranking.md says how the weights were chosen.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from enum import IntEnum
 
 import numpy as np
 
-from hbb2obb_gui.findings.compare import DUPLICATE_IOU, Kind
+from hbb2obb_gui.findings.compare import DUPLICATE_IOU, INSIDE, Kind
 from hbb2obb_gui.geometry import Floats, Mask
 from hbb2obb_gui.ranking.evidence import Facts
 from hbb2obb_gui.ranking.regression import logit
 from hbb2obb_gui.ranking.reliability import Reliability, slide
 
-Clues = tuple[float, list[tuple[float, Floats | Mask]]]  # The base log-odds, and (weight, clue) pairs.
+Clues = dict[str, Floats | Mask]
+_SUREST_LOOK = 5.0
 
 
 class Cause(IntEnum):
     UNLABELLED = 0
-    PASSED_OVER = 1  # Unlabelled, in a class that the labels leave out wholesale.
-    WRONG_CLASS = 2
-    WRONG_PLACE = 3
-    STRAY = 4
+    WRONG_CLASS = 1
+    WRONG_PLACE = 2
+    STRAY = 3
+    UNLIKE = 4
     FAILED_CHECK = 5
+
+
+# Fitted to planted errors, with the base log-odds first. Any other clue is taken as it is.
+WEIGHTS = {
+    Cause.WRONG_CLASS: {
+        "base": -1.3, "trust": 0.4, "confidence": 1.8, "slip": 0.9, "company": 0.6, "oddness": -1.8,
+    },
+    Cause.WRONG_PLACE: {
+        "base": -4.0, "misfit": 1.0, "slide": 1.0, "confidence": 0.4, "disagrees": -1.5, "crowding": -0.9,
+    },
+    Cause.STRAY: {
+        "base": -4.5, "recall": 0.8, "rarity": 1.1, "shape": 1.1, "company": 0.7, "kinship": 1.1,
+        "crowding": 0.9, "nesting": -2.1, "iou": -4.4, "iou of its class": -3.8,
+    },
+}  # fmt: skip
 
 
 def odds_by_cause(facts: Facts, detector: Reliability) -> Floats:
     """One row per cause, one column per finding."""
-    extra, missed = facts.kind == Kind.EXTRA, facts.kind == Kind.MISSED
-    conflict, misplaced = facts.kind == Kind.CONFLICT, facts.kind == Kind.MISPLACED
+    odds = np.zeros((len(Cause), len(facts.kind)))
+    for cause, rows, clues in gather_clues(facts, detector):
+        weights = WEIGHTS.get(cause, {})
+        log_odds = weights.get("base", 0) + sum(weights.get(name, 1) * clue for name, clue in clues.items())
+        odds[cause, rows] = np.exp(np.clip(log_odds, -30, 12))
+    return odds
+
+
+def gather_clues(facts: Facts, detector: Reliability) -> Iterator[tuple[Cause, Mask, Clues]]:
+    """For each cause, the findings that it could explain, and their clues."""
+    extra, missed, conflict, misplaced, unlike = (
+        facts.kind == kind for kind in (Kind.EXTRA, Kind.MISSED, Kind.CONFLICT, Kind.MISPLACED, Kind.UNLIKE)
+    )
     paired = detector.paired(facts) | conflict
     other_class = paired & ~facts.agrees
     causes: list[tuple[Mask, Callable[[Facts, Reliability], Clues]]] = [
         (extra, _unlabelled),
-        (extra & detector.gaps.any(), _passed_over),
         ((conflict | misplaced | missed) & other_class, _wrong_class),
         ((misplaced | missed) & ~other_class & (facts.iou > 0.05), _wrong_place),
         (missed | (misplaced & ~paired), _stray),
-        (~(extra | missed | conflict | misplaced), _failed_check),
+        (unlike, _unlike),
+        (~(extra | missed | conflict | misplaced | unlike), _failed_check),
     ]
-    odds = np.zeros((len(Cause), len(extra)))
     for cause, (rows, gather) in zip(Cause, causes, strict=True):
         if rows.any():
-            base, clues = gather(facts.take(rows), detector)
-            odds[cause, rows] = np.exp(np.clip(base + sum(weight * clue for weight, clue in clues), -30, 12))
-    return odds
+            yield cause, rows, gather(facts.take(rows), detector)
 
 
 def _unlabelled(facts: Facts, detector: Reliability) -> Clues:
+    """By a slip, which befalls any object alike; or by habit, which looks like false alarms."""
     features, slots = detector.detection_features(facts)
-    return detector.is_object.log_rate + 0.7, [
-        (1.0, detector.is_object(features, slots)),
-        (0.3, logit(facts.confidence)),
-        (0.4, detector.relative_size(facts)),
-        (-0.5, facts.at_border),
-        (0.5, (facts.same_class_as_detection > 0) | (facts.other_boxes == 0)),
-        (-0.3, facts.rival > 0.4),
-        (-0.9, np.minimum(facts.covered, 1)),
-    ]
-
-
-def _passed_over(facts: Facts, detector: Reliability) -> Clues:
-    """Such labels teach whom the annotators skip, not where the detector errs: take it at its word."""
-    gaps = detector.gaps[detector.habits.classes.slots(facts.detected)]
-    return 1.7, [
-        (1.0, np.log(gaps + 1e-12)),
-        (1.8, np.maximum(logit(facts.confidence), -1.0)),
-        (0.3, detector.relative_size(facts)),
-        (-2.0, facts.rival),
-        (-0.5, facts.nesting**2),
-    ]
+    by_slip = detector.is_object.log_rate + 0.7 + detector.is_object(features, slots)
+    by_habit = np.log(detector.gaps[slots] + 1e-12) + 1.4 * (1 + logit(facts.confidence, margin=0.002))
+    return {
+        "unlabelled": np.logaddexp(by_slip, by_habit) - 2 * (facts.nesting > INSIDE),
+        "look": -0.3 * _look(facts.detection_doubt),
+    }
 
 
 def _wrong_class(facts: Facts, detector: Reliability) -> Clues:
     habits = detector.habits
     features, said = detector.detection_features(facts)
-    labelled = habits.classes.slots(facts.labelled)
     slip = 0.6 / (habits.class_count - 1) + 0.4 * detector.chance_confusion(facts)
-    return detector.is_class.log_rate + 2.7, [
-        (0.4, detector.is_class(features, said)),
-        (1.1, logit(facts.confidence)),
-        (0.9, np.log(slip / detector.confusion(facts))),
-        (0.7, _hedged(-habits.look(facts, labelled))),
-        (0.8, _hedged(-habits.company(facts, labelled))),
-        (-1.4, habits.oddness(facts, said)),
-        (-0.6, facts.support > 0),
-    ]
+    return {
+        "trust": detector.is_class(features, said),
+        "confidence": logit(facts.confidence),
+        "slip": np.log(slip / detector.confusion(facts)),
+        "company": _hedged(-habits.company(facts, habits.classes.slots(facts.labelled))),
+        "oddness": habits.oddness(facts, said),
+        "look": 0.3 * (_look(facts.box_doubt) - _look(facts.detection_doubt)),
+    }
 
 
 def _wrong_place(facts: Facts, detector: Reliability) -> Clues:
-    features, slots = detector.detection_features(facts)
-    usual_fit = detector.tightness(features, slots)
-    return np.log(detector.shift_rate) - 0.2, [
-        (1.6, detector.misfit(facts, features, slots)),
-        (0.4, slide(facts)),
-        (0.9, np.minimum(logit(facts.shape_iou, margin=0.03) - usual_fit, 0.5)),
-        (0.2, logit(facts.confidence)),
-        (-1.2, ~facts.agrees),
-        (-0.8, detector.habits.crowding_surprise(facts)),
-        (-1.2, facts.support > 0),
-    ]
+    return {
+        "misfit": detector.misfit(facts, *detector.detection_features(facts)),
+        "slide": slide(facts),
+        "confidence": logit(facts.confidence),
+        "disagrees": ~facts.agrees,
+        "crowding": detector.habits.crowding_surprise(facts),
+        "look": 0.2 * (_look(facts.box_doubt) - _look(facts.detection_doubt)) * (facts.detection_doubt != 0),
+    }
 
 
 def _stray(facts: Facts, detector: Reliability) -> Clues:
     habits = detector.habits
     features, slots = detector.box_features(facts)
-    return detector.finds.log_rate + 1.0, [
-        (0.7, np.logaddexp(0, detector.finds(features, slots))),
-        (1.1, _hedged(-np.log(habits.share(slots) * habits.class_count))),
-        (1.0, _hedged(-habits.look(facts, slots))),
-        (0.5, _hedged(-habits.company(facts, slots))),
-        (0.5, _hedged(-habits.kinship(facts, slots))),
-        (0.8, habits.crowding_surprise(facts)),
-        (-0.6, facts.nesting),
-        (-4.2, facts.iou),
-        (-5.4, facts.iou * facts.agrees),
-        (-2.3, facts.support > 0),
-    ]
+    return {
+        "recall": np.logaddexp(0, detector.finds(features, slots)),
+        "rarity": _hedged(-np.log(habits.share(slots) * habits.class_count)),
+        "shape": _hedged(-habits.shape(facts, slots)),
+        "company": _hedged(-habits.company(facts, slots)),
+        "kinship": _hedged(-habits.kinship(facts, slots)),
+        "crowding": habits.crowding_surprise(facts),
+        "nesting": facts.nesting,
+        "iou": facts.iou,
+        "iou of its class": facts.iou * facts.agrees,
+        "look": 0.4 * _look(facts.box_doubt),
+    }
+
+
+def _unlike(facts: Facts, detector: Reliability) -> Clues:
+    """A few labels in a hundred are wrong, and far fewer where a detection bears the label out."""
+    return {"look": facts.box_doubt - 2.5, "support": np.where(facts.support > 0, -3.0, 0)}
 
 
 def _failed_check(facts: Facts, detector: Reliability) -> Clues:
@@ -131,7 +141,11 @@ def _failed_check(facts: Facts, detector: Reliability) -> Clues:
         ],
         default=0.97,
     )
-    return 0.0, [(1.0, logit(chance))]
+    return {"check": logit(chance)}
+
+
+def _look(doubt: Floats) -> Floats:
+    return doubt.clip(-_SUREST_LOOK, _SUREST_LOOK)
 
 
 def _hedged(log_ratio: Floats) -> Floats:

@@ -33,7 +33,6 @@ class Facts(NamedTuple):
     margin: Floats  # Its distance from the image's border, in its own sides; negative beyond it.
     crowding: Floats  # Its best IoU with another box.
     nesting: Floats  # How far it lies inside another box of its class, or one inside it.
-    covered: Floats  # The share of it that other boxes cover, overlaps counted twice.
     rival: Floats  # Its best IoU with a more confident detection.
     support: Floats  # The confidence of a second detection of the object, in the box's class.
     same_class_as_label: Floats  # How many other boxes have the box's class.
@@ -41,6 +40,8 @@ class Facts(NamedTuple):
     other_boxes: Floats
     low_classes: Floats  # The image's classes, modulo COMPANY_BITS, as bits.
     high_classes: Floats
+    box_doubt: Floats  # As `LOOK` has it, of the box,
+    detection_doubt: Floats  # and of the detection.
 
     @classmethod
     def of(cls, evidence: Evidence) -> "Facts":
@@ -81,6 +82,12 @@ def describe_findings(comparison: Comparison) -> Evidence:
     facts = _describe(comparison, comparison.kind, comparison.box, comparison.detection)
     facts.weak[:] = comparison.weak
     np.copyto(facts.iou, comparison.iou, where=comparison.twin != NONE)
+    if (unlike := comparison.kind == Kind.UNLIKE).any():
+        proposals = comparison.proposals[unlike]
+        facts.detected[unlike], facts.confidence[unlike] = proposals.classes, np.nan_to_num(proposals.scores)
+        facts.support[unlike] = np.append(comparison.detections.scores, 0)[
+            comparison.box_match[comparison.box[unlike]]
+        ]
     return _pack(facts)
 
 
@@ -139,7 +146,6 @@ def _describe(comparison: Comparison, kind: Indices, box: Indices, detection: In
     overlap = overlap * ~is_own
     shared = overlap / (1 + overlap) * (areas[own] + areas[other])
     nesting = shared / np.minimum(areas[own], areas[other])
-    facts.covered[:] = np.bincount(row, shared * is_box, len(kind)) / areas[subject]
     np.maximum.at(facts.crowding, row, overlap * is_box)
     np.maximum.at(facts.nesting, row, nesting * (is_box & (other_class == classes[own])))
     np.maximum.at(facts.rival, row, overlap * (confidence[other] > confidence[own_partner]))
@@ -150,6 +156,9 @@ def _describe(comparison: Comparison, kind: Indices, box: Indices, detection: In
     centred = np.minimum(sides[box], sides[partner]).prod(axis=1)
     facts.shape_iou[:] = centred / (areas[box] + areas[partner] - centred)
     _measure(facts, table.centres[subject], sides[subject], np.maximum(comparison.sizes[image[subject]], 1.0))
+    if comparison.looks is not None:
+        doubt = np.append(comparison.looks["doubt"], 0)
+        facts.box_doubt[:], facts.detection_doubt[:] = doubt[box], doubt[partner]
     _count_company(facts, comparison, image[subject], box != NONE)
     return facts
 

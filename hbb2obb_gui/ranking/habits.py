@@ -93,7 +93,7 @@ class Habits:
 
     # The next three are log-ratios: how much likelier a fact is for a true box of the class than for a stray.
 
-    def look(self, facts: Facts, slots: Indices) -> Floats:
+    def shape(self, facts: Facts, slots: Indices) -> Floats:
         """Its size, aspect and level."""
         cells, own = self._cells(facts), self._own_weight(facts, slots)
         anywhere = np.maximum(self._all_places[cells] - 1, 0) / (self.boxes.sum() + 1) + 1e-4

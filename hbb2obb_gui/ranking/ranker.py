@@ -1,26 +1,43 @@
 """The chance that each finding is a real error in the labels."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from hbb2obb_gui.findings.compare import Kind, Rules
+from hbb2obb_gui.findings.compare import TRUSTED, Kind, Rules
 from hbb2obb_gui.geometry import Floats, Indices, Mask
 from hbb2obb_gui.ranking.causes import odds_by_cause
 from hbb2obb_gui.ranking.evidence import (
+    NO_EVIDENCE,
     Evidence,
     Facts,
 )
-from hbb2obb_gui.ranking.feedback import Feedback
-from hbb2obb_gui.ranking.reasons import reason
+from hbb2obb_gui.ranking.feedback import Feedback, Scale
+from hbb2obb_gui.ranking.reasons import claim, reason
 from hbb2obb_gui.ranking.regression import sigmoid
 from hbb2obb_gui.ranking.reliability import Reliability
 
-WORTH_A_LOOK = 0.08  # The chance from which a weak finding is listed.
+WORTH_A_LOOK = 0.01  # The chance from which a weak finding is listed.
 SAMPLE_IMAGES, SAMPLE_ROWS = 500, 30_000  # What a fit learns from, at most.
 _ENOUGH_BOXES, _FLOOD, _NEXT_TO_NOTHING = 30, 100, 0.1
+_OPTIMISM, _ANSWERS_FOR_FULL_OPTIMISM = 0.8, 20  # In deviations: what makes the queue try the unknown.
+_WELL_KNOWN = 0.7  # A deviation of the log-odds.
+_ANSWERS_FOR_A_PERCENTAGE = 20
+_RANGE = 1.0  # In deviations. The findings' doubts are summed as if they all went one way.
+ESTIMATE = np.dtype(
+    [
+        ("priority", "<f4"),  # The chance that the label is wrong, raised while it is little known.
+        ("low", "<f4"),
+        ("high", "<f4"),
+        ("backed", "?"),  # Answers have shown that chance, so it may be given as a percentage.
+    ]
+)
+# Real labels go wrong in ways that no clue foresees, and nothing but answers makes a finding certain.
+_UNEXPLAINED_ODDS, _BEST_ODDS = 0.03, 6.0
 _CHUNK = 10_000  # Rows at once: few enough for the CPU's cache.
 
 
@@ -30,6 +47,7 @@ class Agreement(NamedTuple):
     boxes: int
     matched: int
     same_class: int
+    detections: int
     classes: int  # That have a fair share of the matches.
 
     @property
@@ -39,6 +57,10 @@ class Agreement(NamedTuple):
     @property
     def would_flood(self) -> bool:
         return self.is_blind and self.boxes >= _FLOOD
+
+    @property
+    def is_weak(self) -> bool:
+        return self.boxes >= _ENOUGH_BOXES and self.same_class < TRUSTED * max(self.boxes, self.detections)
 
     @property
     def mixes_classes(self) -> bool:
@@ -56,7 +78,8 @@ class Ranker:
 
     fitted: Reliability
     agreement: Agreement
-    _feedback: Feedback | None = None
+    _scale: Scale
+    _feedback: Feedback
 
     @classmethod
     def fit(cls, outcomes: Evidence, rules: Rules) -> "Ranker":
@@ -68,7 +91,10 @@ class Ranker:
         )
         classes, sizes = np.unique(facts.labelled[matched], return_counts=True)
         common = len(classes[sizes >= _NEXT_TO_NOTHING * sizes.sum()])
-        return cls(Reliability(facts, rules), Agreement(boxes, matches, agreeing, common))
+        detections = int(((facts.kind != Kind.MISSED) & (facts.confidence >= rules.conf)).sum())
+        agreement, scale = Agreement(boxes, matches, agreeing, max(1, detections), common), Scale(facts)
+        unanswered = Feedback(Facts.of(NO_EVIDENCE), np.zeros(0), np.zeros(0, bool), scale)
+        return cls(Reliability(facts, rules), agreement, scale, unanswered)
 
     def mutes(self, kinds: Indices) -> Mask:
         """The findings that say more of a detector that is set up wrongly than of the labels."""
@@ -79,27 +105,46 @@ class Ranker:
         """Per row, before any answer. One row costs about as much as a few hundred: batch them."""
         odds = np.empty(len(evidence))
         for rows in _chunks(len(evidence)):
-            odds[rows] = odds_by_cause(Facts.of(evidence[rows]), self.fitted).sum(axis=0)
-        return np.log(np.maximum(odds, np.finfo(odds.dtype).tiny))  # Absurd boxes underflow.
+            facts = Facts.of(evidence[rows])
+            unexplained = _UNEXPLAINED_ODDS * (facts.weak == 0) + 1e-30  # Absurd boxes underflow.
+            odds[rows] = odds_by_cause(facts, self.fitted).sum(axis=0) + unexplained
+        return -np.log(1 / odds + 1 / _BEST_ODDS)
 
-    def priority(self, evidence: Evidence, log_odds: Floats | None = None) -> Floats:
-        """Per row, the chance that the label is wrong."""
-        corrected = self.log_odds(evidence) if log_odds is None else log_odds.astype(np.float64)
-        if self._feedback:
-            for rows in _chunks(len(evidence)):
-                corrected[rows] = self._feedback.corrected(Facts.of(evidence[rows]), corrected[rows])
-        return sigmoid(corrected)
+    def estimates(self, evidence: Evidence, log_odds: Floats | None = None) -> NDArray[Any]:
+        """Per row, as ESTIMATE."""
+        log_odds = self.log_odds(evidence) if log_odds is None else log_odds
+        estimates, answers = np.zeros(len(evidence), ESTIMATE), self._feedback.answers
+        optimism = _OPTIMISM * min(1, answers.total() / _ANSWERS_FOR_FULL_OPTIMISM)
+        is_asked = np.array([answers[kind] >= _ANSWERS_FOR_A_PERCENTAGE for kind in Kind])
+        for rows in _chunks(len(evidence)):
+            facts, part = Facts.of(evidence[rows]), estimates[rows]
+            mean, deviation = self._feedback.corrected(facts, log_odds[rows])
+            part["priority"] = sigmoid(mean + optimism * np.maximum(deviation - _WELL_KNOWN, 0))
+            part["low"], part["high"] = sigmoid(mean - _RANGE * deviation), sigmoid(mean + _RANGE * deviation)
+            part["backed"] = is_asked[facts.kind.astype(np.intp)] & (deviation <= _WELL_KNOWN)
+        return estimates
+
+    def claim(self, evidence_row: Evidence, estimate: NDArray[Any], names: Callable[[int], str]) -> str:
+        return claim(Facts.of(evidence_row[None]), self.fitted, estimate, names)
 
     def reason(self, evidence_row: Evidence, names: Callable[[int], str]) -> str:
         return reason(Facts.of(evidence_row[None]), self.fitted, names)
 
     def with_feedback(self, evidence: Evidence, was_error: Mask) -> "Ranker":
         """Give all the answers so far: they replace earlier feedback."""
-        if not len(evidence):
-            return replace(self, _feedback=None)
-        facts, typical_size = Facts.of(evidence), self.fitted.habits.typical_size
         answers = np.asarray(was_error, dtype=bool)
-        return replace(self, _feedback=Feedback(facts, self.log_odds(evidence), answers, typical_size))
+        return replace(
+            self, _feedback=Feedback(Facts.of(evidence), self.log_odds(evidence), answers, self._scale)
+        )
+
+
+def errors_range(low: float, high: float, findings: int) -> tuple[int, int]:
+    """From the sums of the findings' `low` and `high`, widened by what luck adds to any count."""
+
+    def luck(expected: float) -> float:
+        return math.sqrt(max(0, expected * (1 - expected / max(1, findings))))
+
+    return max(0, round(low - luck(low))), min(findings, round(high + luck(high)))
 
 
 def is_listed(weak: Mask, log_odds: Floats) -> Mask:

@@ -1,18 +1,55 @@
 """Why a finding is in the queue: its likeliest cause, then the most telling fact for or against."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.findings.compare import INSIDE, NONE, PLAINLY_UNLIKE, Kind
 from hbb2obb_gui.geometry import Indices
 from hbb2obb_gui.ranking.causes import Cause, odds_by_cause
 from hbb2obb_gui.ranking.evidence import Facts
-from hbb2obb_gui.ranking.regression import sigmoid
+from hbb2obb_gui.ranking.regression import logit, sigmoid
 from hbb2obb_gui.ranking.reliability import Reliability
 
 _ENOUGH_BOXES = 8  # With fewer boxes of a class in the sample, nothing is said of its habits.
 _ODD = 2.5  # Standard deviations.
+_LIKELY, _POSSIBLE = 0.6, 0.15
+_LEADS = {"likely": "Likely", "possible": "Possibly", "unlikely": "Unlikely to be"}
+_FAULTS = {
+    Kind.DUPLICATE: "a second box on one object",
+    Kind.EMPTY: "a box drawn by a slip",
+    Kind.OUTSIDE: "a box beyond its image",
+    Kind.UNKNOWN_CLASS: "a wrong class id",
+}
+
+
+def chance(estimate: NDArray[Any]) -> str:
+    """Of a row with ESTIMATE's fields. Words, until answers back a percentage; and never a certainty."""
+    if estimate["backed"]:
+        return f"{np.clip(estimate['priority'], 0.01, 0.99):.0%}"
+    middle = sigmoid(logit(np.array([estimate["low"], estimate["high"]])).mean(keepdims=True))[0]
+    return "likely" if middle >= _LIKELY else "possible" if middle >= _POSSIBLE else "unlikely"
+
+
+def claim(facts: Facts, detector: Reliability, estimate: NDArray[Any], names: Callable[[int], str]) -> str:
+    """What may be wrong, and how likely that is, as in `Likely a missing Car`."""
+    line, cause, kind = _Line(facts, detector, names), _cause(facts, detector), Kind(int(facts.kind[0]))
+    if cause is Cause.UNLABELLED:
+        what = f"a missing {line.detected}"
+    elif cause is Cause.WRONG_CLASS or (cause is Cause.UNLIKE and facts.detected[0] != NONE):
+        what = f"the wrong class for this {line.detected}"
+    elif cause is Cause.WRONG_PLACE:
+        what = f"a misplaced {line.labelled}"
+    else:
+        what = _FAULTS.get(kind, f"a stray {line.labelled} box")
+    word = chance(estimate)
+    return f"{_LEADS.get(word, f'{word} likely')} {what}"
+
+
+def _cause(facts: Facts, detector: Reliability) -> Cause:
+    return Cause(int(odds_by_cause(facts, detector).argmax()))
 
 
 def reason(facts: Facts, detector: Reliability, names: Callable[[int], str]) -> str:
@@ -20,13 +57,13 @@ def reason(facts: Facts, detector: Reliability, names: Callable[[int], str]) -> 
     line = _Line(facts, detector, names)
     writers = {
         Cause.UNLABELLED: line.unlabelled,
-        Cause.PASSED_OVER: line.passed_over,
+        Cause.UNLIKE: line.unlike,
         Cause.WRONG_CLASS: line.wrong_class,
         Cause.WRONG_PLACE: line.wrong_place,
         Cause.STRAY: line.stray,
         Cause.FAILED_CHECK: line.failed_check,
     }
-    return writers[Cause(int(odds_by_cause(facts, detector).argmax()))]()
+    return writers[_cause(facts, detector)]()
 
 
 class _Line:
@@ -46,23 +83,25 @@ class _Line:
 
     def unlabelled(self) -> str:
         facts, start = self.facts, f"{self.detected} detected at {self.confidence} has no box"
-        if facts.nesting[0] > 0.8:
+        if facts.nesting[0] > INSIDE:
             return f"{start}, but mostly overlaps another {self.detected} box"
         if facts.rival[0] > 0.4:
             return f"{start}, but overlaps a more confident detection"
+        if facts.detection_doubt[0] > PLAINLY_UNLIKE:
+            return f"{start}, but doesn't look like one"
+        if self.detector.gaps[self.detected_slot[0]] > 0.1:
+            return f"{start}; this class is often left unlabelled"
         if self.habits.boxes[self.detected_slot[0]] < _ENOUGH_BOXES:
             return start
         if odd := self._odd(self.detected_slot):
             return f"{start}, but is {odd} for its class"
         usual = self.detector.is_object(*self.detector.detection_features(facts))
         share = min(0.99, sigmoid(usual)[0] * (1 - np.exp(self.detector.is_object.log_rate)))
-        place = " at the border" if facts.at_border[0] else ""
-        return f"{start}; about {share:.0%} of such detections{place} have one"
+        return f"{start}; about {share:.0%} of such detections have one"
 
-    def passed_over(self) -> str:
-        return (
-            f"{self.detected} detected at {self.confidence} has no box; this class is often left unlabelled"
-        )
+    def unlike(self) -> str:
+        like = "no object" if self.facts.detected[0] == NONE else self.detected
+        return f"Labelled {self.labelled}, looks like {like}"
 
     def wrong_class(self) -> str:
         start = f"Labelled {self.labelled}, detected as {self.detected} at {self.confidence}"
@@ -96,6 +135,8 @@ class _Line:
             )
         if odd := self._odd(self.labelled_slot):
             parts.append(f"it is {odd}")
+        if self.facts.box_doubt[0] > PLAINLY_UNLIKE:
+            parts.append("it doesn't look like one")
         return "; ".join(parts)
 
     def failed_check(self) -> str:

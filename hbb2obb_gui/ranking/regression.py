@@ -12,6 +12,7 @@ TAIL = 4  # Student's degrees of freedom: real boxes stray much further than a G
 _MOST_CLASSES = 1000
 _ROUNDS = 12
 _LARGEST_STEP = 1.5
+_LEAST_TAUGHT = 0.1
 
 
 def sigmoid(log_odds: Floats) -> Floats:
@@ -73,29 +74,56 @@ class Linear:
 
     def improved(self, slopes: Floats, slots: Indices, residual: Floats, weight: Floats) -> "Linear":
         """One step of Fisher scoring. A class's effect has the slope of the first feature, the constant."""
-        classes, weighted = len(self.effects), slopes * weight[:, None]
-        gradient = weighted.T @ residual - (self.weights - self.expected) / self.spread**2
-        curvature = weighted.T @ slopes + np.diag(self.spread**-2)
-        # The effects' block is diagonal, so eliminating it keeps a thousand classes cheap.
-        cross = np.array([np.bincount(slots, column * slopes[:, 0], classes) for column in weighted.T])
-        diagonal = cross[0] + self.effect_spread**-2
-        pull = np.bincount(slots, weighted[:, 0] * residual, classes) - self.effects / self.effect_spread**2
-        step = np.linalg.solve(curvature - cross / diagonal @ cross.T, gradient - cross / diagonal @ pull)
+        curvature, cross, diagonal = self.curvature(slopes, slots, weight)
+        pushes = weight * residual
+        gradient = pushes @ slopes - (self.weights - self.expected) / self.spread**2
+        pull = (
+            np.bincount(slots, pushes * slopes[:, 0], len(self.effects))
+            - self.effects / self.effect_spread**2
+        )
+        step = np.linalg.solve(curvature, gradient - cross / diagonal @ pull)
         effect_step = (pull - step @ cross) / diagonal
         length = _LARGEST_STEP / max(_LARGEST_STEP, np.abs(step).max(), np.abs(effect_step).max())
         return replace(
             self, weights=self.weights + length * step, effects=self.effects + length * effect_step
         )
 
+    def curvature(self, slopes: Floats, slots: Indices, weight: Floats) -> tuple[Floats, Floats, Floats]:
+        """Of the weights; across; of the effects. Eliminating those keeps a thousand classes cheap."""
+        weighted = slopes * weight[:, None]
+        cross = np.array(
+            [np.bincount(slots, column * slopes[:, 0], len(self.effects)) for column in weighted.T]
+        )
+        diagonal = cross[0] + self.effect_spread**-2
+        return (
+            weighted.T @ slopes + np.diag(self.spread**-2) - cross / diagonal @ cross.T,
+            cross.astype(float),
+            diagonal,
+        )
 
-def fit_logistic(model: Linear, features: Floats, slots: Indices, offset: Floats, outcome: Mask) -> Linear:
+
+class Posterior:
+    """A fitted model, and Laplace's approximation of how sure it is."""
+
+    def __init__(self, model: Linear, features: Floats, slots: Indices, weight: Floats) -> None:
+        curvature, cross, self._diagonal = model.curvature(features, slots, weight)
+        self.model, self._centres = model, (cross / self._diagonal).T
+        self._root = np.linalg.cholesky(np.linalg.inv(curvature))
+
+    def deviation(self, features: Floats, slots: Indices) -> Floats:
+        spread = (features - self._centres[slots]) @ self._root
+        return np.asarray(np.sqrt(np.einsum("ij,ij->i", spread, spread) + 1 / self._diagonal[slots]))
+
+
+def fit_logistic(model: Linear, features: Floats, slots: Indices, offset: Floats, outcome: Mask) -> Posterior:
     for _ in range(_ROUNDS):
         chance = sigmoid(offset + model(features, slots)).clip(1e-6, 1 - 1e-6)
         variance = chance * (1 - chance)
         model, before = model.improved(features, slots, (outcome - chance) / variance, variance), model
         if np.abs(model.weights - before.weights).max() < 0.01:
             break
-    return model
+    # An answer that confirms a near certainty has no curvature, and would leave the doubt as it was.
+    return Posterior(model, features, slots, np.maximum(variance, _LEAST_TAUGHT))
 
 
 def fit_agreement(model: Linear, features: Floats, slots: Indices, agrees: Mask) -> Linear:

@@ -23,16 +23,13 @@ from hbb2obb_gui.ranking.regression import (
 _DETECTION_PRIORS = np.array([
     [(1.0, 1.5), (2.5, 1.5), (1.3, 1.0)],  # constant
     [(1.2, 0.4), (1.2, 0.3), (0.25, 0.15)],  # confidence
-    [(0.5, 0.3), (0.0, 0.2), (0.1, 0.15)],  # size
-    [(0.0, 0.4), (0.0, 0.3), (0.0, 0.2)],  # at the border
-    [(-2.0, 1.0), (-1.0, 0.5), (0.0, 0.3)],  # crowding
+    [(0.3, 0.01), (0.0, 0.2), (0.1, 0.15)],  # size: hardly learnt, since it is people who miss the small
     [(-2.0, 1.0), (-0.5, 0.5), (-0.3, 0.4)],  # nesting
     [(-2.0, 1.0), (-1.0, 1.0), (-0.3, 0.4)],  # rival
     [(0.7, 0.3), (0.5, 0.5), (0.0, 0.05)],  # its class is labelled in the image
     [(2.5, 1.0), (0.0, 0.3), (0.0, 0.05)],  # the image has no other box
     [(-0.5, 0.3), (-0.7, 0.3), (-0.1, 0.2)],  # odd for its class
     [(0.0, 0.4), (0.0, 0.2), (0.0, 0.2)],  # confidence above a half
-    [(0.0, 0.7), (0.0, 0.3), (0.0, 0.2)],  # covered
 ])  # fmt: skip
 _RECALL_PRIORS = [(1.0, 2.0), (0.5, 0.5), (0.0, 0.5), (-0.5, 0.7)]  # constant, size, border, nesting
 _ERROR_RATE, _STRAY_RATE = (-3.7, 0.5), (-4.5, 0.5)  # As log-odds: 2.4% and 1.1%.
@@ -74,10 +71,14 @@ class Reliability:
     def detection_features(self, facts: Facts) -> tuple[Floats, Indices]:
         slots = self.habits.classes.slots(facts.detected)
         features = design(
-            *(logit(facts.confidence), self.relative_size(facts), facts.at_border),
-            *(facts.crowding, facts.nesting**2, facts.rival),
+            *(
+                logit(facts.confidence, margin=0.002),
+                self.relative_size(facts),
+                facts.nesting**2,
+                facts.rival,
+            ),
             *(facts.same_class_as_detection > 0, facts.other_boxes == 0, self.habits.oddness(facts, slots)),
-            *(np.maximum(logit(facts.confidence), 0), np.minimum(facts.covered, 1)),
+            np.maximum(logit(facts.confidence), 0),
         )
         return features, slots
 
@@ -98,7 +99,7 @@ class Reliability:
         unlabelled = total(slots, clear & ~labelled) / (total(slots, clear) + 20)
         recall = self.habits.found / (self.habits.boxes + 10)
         self.gaps = (
-            unlabelled * np.interp(unlabelled, (0.1, 0.3), (0, 1)) * np.interp(recall, (0.5, 0.9), (0, 1))
+            unlabelled * np.interp(unlabelled, (0.1, 0.2), (0, 1)) * np.interp(recall, (0.5, 0.9), (0, 1))
         )
 
     def confusion(self, facts: Facts) -> Floats:

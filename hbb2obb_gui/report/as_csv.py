@@ -24,7 +24,10 @@ COLUMNS = {
     "changes": ("time", "image", "line", "action", "before", "after", "step", "description", "saved"),
     "problems": ("file", "line", "message"),
 }
-_LAST = ("fixed",)  # Under the one header, so that the columns of release 1.0.0 keep their places.
+_LAST = (
+    "fixed",
+    "unlike_findings",
+)  # Under the one header, so that the columns of release 1.0.0 keep their places.
 _ROWS_AT_ONCE = 1_000
 
 

@@ -12,7 +12,6 @@ from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.report import figures, sections
 from hbb2obb_gui.report.gathering import Report
 from hbb2obb_gui.report.sections import Cell, Section, shown
-from hbb2obb_gui.words import chance
 
 _TOP_FINDINGS = 48
 _AGREES, _DIFFERS = (0, 158, 115), (213, 94, 0)
@@ -72,7 +71,7 @@ def _findings(report: Report, progress: Progress) -> Iterator[str]:
     top = sections.top_findings(report, _TOP_FINDINGS)
     cards = "\n".join(
         f'<figure>{svg}<figcaption><p class="kind"><i style="background:{LOOKS[each.kind][0]}"></i>'
-        f"<b>{each.kind.title}</b><span>{escape(chance(each.priority))}</span></p>"
+        f"<b>{each.kind.title}</b><span>{escape(each.chance)}</span></p>"
         f'<p>{markup(each.subject)}</p><p class="note">{markup(each.reason)}</p>'
         f'<p class="file">{markup(each.image)}</p></figcaption></figure>'
         for each, svg in zip(top, figures.crops(report, top, progress), strict=True)

@@ -20,10 +20,7 @@ from hbb2obb_gui.report.sections import TopFinding
 
 CROP_SIDE = 150
 PLOT_SIZE = (320, 190)
-CROP_KEY = (
-    "The dashed box is the finding, and a thin white one the detector's. "
-    "The percentage is the estimated chance that the label is wrong."
-)
+CROP_KEY = "The dashed box is the finding, and a thin white one the detector's."
 _CROP_PIXELS = 2 * CROP_SIDE
 _LEFT, _TOP, _RIGHT, _BOTTOM = 44, 8, 310, 168
 _INK, _GRID = 'class="ink" fill="#5d6775"', 'class="grid" stroke="#d3d7de"'

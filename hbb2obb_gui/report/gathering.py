@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from hbb2obb_gui.appearance.judging import judge_if_wanted
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.exchange.elsewhere import labels_elsewhere
 from hbb2obb_gui.errors import Problem
@@ -45,6 +46,7 @@ class Report:
     problems: list[Problem]
     warnings: list[str]
     ranker: Ranker
+    errors_left: tuple[int, int]
 
     @cached_property
     def totals(self) -> dict[str, int]:
@@ -68,6 +70,8 @@ class Report:
             "images_detected": int(self.summaries["detected"].sum()),
             "images_checked": int(self.summaries["checked"].sum()),
             "images_done": int(done.sum()),
+            "errors_left_low": self.errors_left[0],
+            "errors_left_high": self.errors_left[1],
         }
 
     @cached_property
@@ -105,12 +109,14 @@ def gather(session: Session, progress: Progress, *, detect: bool) -> Report:
     index, tally, notes = FindingIndex(), Tally(), dict[NoteKey, str]()
     index.add_images(list_images(session, progress))
     failures = detect_missing(session, index.images, progress)[1] if detect else []
+    if detect:
+        judge_if_wanted(session, index.images, progress)
     for entries in fill_index(session, index, progress):
         tally.add(entries.pairs)
         notes |= entries.notes
     summaries, orphans, changes = index.summaries, index.orphans, label_changes(session.store)
     problems = [problem for _, problem in index.problems()]
-    problems += [*failures, *index.orphan_problems]
+    problems += [*failures, *index.orphan_problems, *session.looks.problems]
     return Report(
         dataset=session.dataset,
         time=time.time(),
@@ -127,16 +133,18 @@ def gather(session: Session, progress: Progress, *, detect: bool) -> Report:
         warnings=[
             *filter(None, [labels_elsewhere(session.dataset).text]),
             *index.warnings,
-            *([] if detect else _scan_warnings(session, summaries)),
+            *([] if detect and session.source else _scan_warnings(session, summaries)),
             *_unsaved_warnings(session, changes),
         ],
         ranker=index.ranker,
+        errors_left=index.errors_left,
     )
 
 
 def _scan_warnings(session: Session, summaries: Rows) -> list[str]:
     if session.source is None:
-        return ["No detector is ready, so the findings are only those that need none."]
+        state = "ready" if session.settings.has_detector else "used"
+        return [f"No detector is {state}, so the findings are only those that need none."]
     readable, detected = int(summaries["readable"].sum()), int(summaries["detected"].sum())
     if detected == readable or not session.source.can_detect:
         return []

@@ -9,9 +9,10 @@ import numpy as np
 
 from hbb2obb_gui.findings.compare import NONE, Kind
 from hbb2obb_gui.index.entries import FLAGGED
+from hbb2obb_gui.ranking.reasons import chance
 from hbb2obb_gui.report import records
 from hbb2obb_gui.report.gathering import COUNTS, Report
-from hbb2obb_gui.words import counted
+from hbb2obb_gui.words import counted, span
 
 Cell = str | int  # Whole numbers are counts, and stand to the right.
 LISTED_ROWS = 1_000
@@ -38,6 +39,7 @@ class TopFinding(NamedTuple):
     kind: Kind
     subject: str  # Its class, and the detector's where that differs.
     priority: float
+    chance: str
     reason: str
 
 
@@ -76,8 +78,12 @@ def progress(report: Report) -> Section:
         for kind, (found, waiting) in report.kinds.items()
         if found
     ]
+    left = f"The queue probably holds {span(*report.errors_left, 'error')}."
     return Section(
-        "Review progress", progress_line(report), ["Kind", "Findings", "Decided", "Undecided"], rows
+        "Review progress",
+        f"{progress_line(report)} {left}",
+        ["Kind", "Findings", "Decided", "Undecided"],
+        rows,
     )
 
 
@@ -85,13 +91,16 @@ def top_findings(report: Report, most: int) -> list[TopFinding]:
     label, top = report.dataset.names.label, []
     for number in np.flatnonzero(report.waiting)[:most].tolist():
         row = report.findings[number]
-        subject, reason = label(row["class_id"]), report.reason(number)
+        subject = label(row["class_id"])
+        reason = f"{report.ranker.claim(row['evidence'], row, label)}. {report.reason(number)}"
         if row["proposed_class"] not in (NONE, row["class_id"]):
             subject += f" → {label(row['proposed_class'])}"
         if row["verdict"] == FLAGGED:
             reason += f". Flagged: {note}" if (note := report.note(number)) else ". Flagged"
         image = report.images[row["image"]]
-        top.append(TopFinding(number, image, Kind(row["kind"]), subject, float(row["priority"]), reason))
+        top.append(
+            TopFinding(number, image, Kind(row["kind"]), subject, float(row["priority"]), chance(row), reason)
+        )
     return top
 
 
@@ -173,7 +182,7 @@ def _listing(title: str, note: str, head: list[str], rows: Iterable[Sequence[obj
 
 def _further_kinds(report: Report) -> Iterator[Kind]:
     """The kinds that `merge_detections` doesn't count get a column where the dataset has any."""
-    kinds = (Kind.MISPLACED, Kind.DUPLICATE, Kind.EMPTY, Kind.OUTSIDE, Kind.UNKNOWN_CLASS)
+    kinds = (Kind.MISPLACED, Kind.DUPLICATE, Kind.EMPTY, Kind.OUTSIDE, Kind.UNKNOWN_CLASS, Kind.UNLIKE)
     return (kind for kind in kinds if report.kinds[kind.key][0])
 
 

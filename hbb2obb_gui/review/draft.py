@@ -42,13 +42,14 @@ class Draft:
             if added is None:
                 return self.reject(finding)
             self._decide(finding, Verdict.ACCEPT, class_id=added.class_id, moved_to=rounded(added.bounds))
+            self._dismiss_the_rest_of(int(self._found.detection[finding]), added)
         else:
-            if kind is Kind.CONFLICT:
+            if kind in (Kind.CONFLICT, Kind.UNLIKE) and proposal.class_id != NONE:
                 subject = self._rewrite(box, class_id=proposal.class_id)
             elif kind is Kind.MISPLACED:
                 subject = self._rewrite(box, bounds=proposal.bounds)
             self._added.append(_about(subject, kind.key, Verdict.ACCEPT))
-        self.answers[finding] = Verdict.ACCEPT, kind in (Kind.EXTRA, Kind.CONFLICT, Kind.MISPLACED)
+        self.answers[finding] = Verdict.ACCEPT, proposal.class_id != NONE
 
     def reject(self, finding: int) -> None:
         self.answers[finding] = Verdict.REJECT, False
@@ -119,6 +120,13 @@ class Draft:
         for detection in self._found.box_match[deleted].tolist():
             if detection != NONE:
                 yield _about(self._found.detections.at(detection), Kind.EXTRA.key, Verdict.REJECT)
+
+    def _dismiss_the_rest_of(self, detection: int, added: Box) -> None:
+        """The other detections of an accepted object, where its box is no match for them."""
+        rest = self._found.detections[self._found.asked_with == detection]
+        overlap = iou(rest.corners, added.corners)
+        for each in np.flatnonzero((overlap > 0) & (overlap < self._match_iou)).tolist():
+            self._added.append(_about(rest.at(each), Kind.EXTRA.key, Verdict.REJECT))
 
     def _add_proposal(self, proposal: Box) -> Box | None:
         """As it is written. None where the object has a box, perhaps from this very change."""

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from hbb2obb_gui.boxes import NO_BOXES, Boxes
+from hbb2obb_gui.boxes import Boxes
 from hbb2obb_gui.errors import Problem
-from hbb2obb_gui.findings.compare import NONE, Comparison, ImageBoxes, Kind
+from hbb2obb_gui.findings.compare import NONE, Comparison, Kind
 from hbb2obb_gui.geometry import Floats, Indices, Mask, iou, match_greedily, overlapping_pairs, to_corners
 from hbb2obb_gui.review.detections import Detected
 from hbb2obb_gui.review.document import Document
@@ -15,7 +15,7 @@ from hbb2obb_gui.store.changes import EDITED_BOX, IMAGE, Decision, Verdict
 
 SAME_FINDING_IOU = 0.7
 # An edit settles what the detector says of a box, and what is wrong in it only if the edit mends that.
-_SETTLED_BY_EDIT = (Kind.CONFLICT, Kind.MISPLACED, Kind.DUPLICATE, Kind.MISSED)
+_SETTLED_BY_EDIT = (Kind.CONFLICT, Kind.MISPLACED, Kind.DUPLICATE, Kind.MISSED, Kind.UNLIKE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,7 +140,7 @@ class ImageReview:
         if decision.verdict is Verdict.CHECKED:
             return bool(class_id == decision.class_id)
         # The label files are the truth: an accept that they no longer show has to be asked again.
-        if decision.verdict is Verdict.ACCEPT and kind is Kind.CONFLICT:
+        if decision.verdict is Verdict.ACCEPT and kind in (Kind.CONFLICT, Kind.UNLIKE):
             return bool(class_id == decision.class_id)
         if decision.verdict is Verdict.ACCEPT and kind is Kind.EXTRA:
             added = _solid(np.array(decision.moved_to or decision.box))
@@ -151,12 +151,6 @@ class ImageReview:
 def problems_of(document: Document, detected: Detected | None) -> list[Problem]:
     locked = [Problem(document.image, None, document.locked)] if document.locked else []
     return [*locked, *document.labels.problems, *(detected.problems if detected else ())]
-
-
-def boxes_to_compare(document: Document, detected: Detected | None) -> ImageBoxes:
-    if not document.readable:
-        return ImageBoxes(NO_BOXES, None, document.size)
-    return ImageBoxes(document.boxes, detected.boxes if detected else None, document.size)
 
 
 def _solid(centres: Floats) -> Floats:

@@ -45,6 +45,7 @@ class Request:
     merge_iou: float | None = None
     annotator: str | None = None
     encoding: str | None = None
+    appearance: bool | None = None
 
     def dataset(self) -> Dataset:
         return open_dataset(
@@ -65,7 +66,12 @@ def open_session(request: Request, notify: Callable[[str], None], purpose: str =
         dataset = _with_remembered_folders(request, dataset, store)
         _clear_leftovers(dataset, store)
         take_back_unfinished_batch(dataset, store, notify)
-        return Session(dataset, store, _settings(request, dataset.root, store), notify, request.write_scores)
+        session = Session(
+            dataset, store, _settings(request, dataset.root, store), notify, request.write_scores
+        )
+        if request.appearance is not None:
+            session.looks.want(request.appearance)
+        return session
     except BaseException:
         store.close()
         raise
@@ -74,6 +80,8 @@ def open_session(request: Request, notify: Callable[[str], None], purpose: str =
 def prepare_source(session: Session, progress: Progress) -> None:
     """Get the detector ready in this thread, and use it."""
     settings = session.settings
+    if not settings.has_detector:
+        return session.use(None)
     source = make_source(settings, session.dataset, session.store, progress, interactive=False)
     try:
         source.prepare(settings.model_was_named or settings.detector.model in SUPPORTED_DETECTORS)

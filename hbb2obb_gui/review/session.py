@@ -6,16 +6,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from hbb2obb_gui.boxes import Boxes
+from hbb2obb_gui.boxes import NO_BOXES, Boxes
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.errors import InputError, Problem, ReviewError
 from hbb2obb_gui.findings.class_match import ClassMatch, match_classes
-from hbb2obb_gui.findings.compare import Comparison, Rules, compare
+from hbb2obb_gui.findings.compare import Comparison, ImageBoxes, Rules, compare
 from hbb2obb_gui.geometry import FEWEST_IN_A_HEAP, HEAP, Floats, is_heap
 from hbb2obb_gui.progress import SILENT, Progress
 from hbb2obb_gui.review.detections import Detected, DetectionSource, Recipe, source_from
 from hbb2obb_gui.review.document import Document, StaleChange
-from hbb2obb_gui.review.image_review import ImageReview, boxes_to_compare
+from hbb2obb_gui.review.image_review import ImageReview
 from hbb2obb_gui.review.open_documents import LostWork, OpenDocuments
 from hbb2obb_gui.review.outside import Outside
 from hbb2obb_gui.review.settings import (
@@ -23,6 +23,7 @@ from hbb2obb_gui.review.settings import (
     remember_model_name,
     remember_settings,
 )
+from hbb2obb_gui.review.stored_looks import Judged, StoredLooks
 from hbb2obb_gui.review.undo import UndoStack, inverse
 from hbb2obb_gui.store import Store
 from hbb2obb_gui.store.changes import Change, Operation, OperationKind
@@ -37,6 +38,7 @@ class Criteria(NamedTuple):
     source: Recipe | None
     classes: ClassMatch
     rules: Rules
+    judged: str  # As `StoredLooks.key`.
 
 
 class Session:
@@ -55,6 +57,7 @@ class Session:
         self.steps = UndoStack()
         self.source: DetectionSource | None = None  # Set once it is prepared.
         self.classes = ClassMatch()
+        self.looks = StoredLooks(store)
         self._write_scores = write_scores
         self._latest: tuple[Rules, Comparison] | None = None  # Most decisions change no box.
         self._update_rules()
@@ -70,6 +73,7 @@ class Session:
         """Saves nothing: unsaved edits stay in the store for the next launch."""
         if self.source:
             self.source.close()
+        self.looks.close()
         self.store.close()
 
     def use(self, source: DetectionSource | None) -> None:
@@ -82,6 +86,8 @@ class Session:
             )
             remember_model_name(self.store, self.dataset.root, source.model_name, used.detector.model)
             self._match_classes(source)
+        elif not self.settings.has_detector:
+            remember_settings(self.store, self.dataset.root, self.settings)
         self.source = source
 
     @property
@@ -90,13 +96,13 @@ class Session:
 
     @property
     def criteria(self) -> Criteria:
-        return Criteria(self.source.recipe if self.source else None, self.classes, self.rules)
+        return Criteria(self.source.recipe if self.source else None, self.classes, self.rules, self.looks.key)
 
     def follow(self, criteria: Criteria) -> None:
         """Judge as the session of another process does. Nothing is remembered."""
         if criteria.source != self.criteria.source:
             self.source = criteria.source and source_from(criteria.source, self.dataset, self.store)
-        _, self.classes, self.rules = criteria
+        _, self.classes, self.rules, self.looks.key = criteria
 
     def set_class_map(self, class_map: dict[int, int] | None) -> None:
         self.settings = replace(self.settings, class_map=class_map)
@@ -138,8 +144,18 @@ class Session:
             )
         return found
 
+    def use_looks(self, judged: Judged | None) -> None:
+        self.looks.key, self.looks.problems = judged or ("", [])
+        self._update_rules()
+
+    def to_compare(self, document: Document, detected: Detected | None) -> ImageBoxes:
+        if not document.readable:
+            return ImageBoxes(NO_BOXES, None, document.size)
+        found = detected.boxes if detected else None
+        return ImageBoxes(document.boxes, found, document.size, self.looks.of(document.image))
+
     def review_of(self, document: Document, detected: Detected | None) -> ImageReview:
-        image, rules, latest = boxes_to_compare(document, detected), self.rules, self._latest
+        image, rules, latest = self.to_compare(document, detected), self.rules, self._latest
         if latest and latest[0] is rules and latest[1].is_of(image):
             return ImageReview(document, detected, latest[1])
         comparison = compare([image], rules)

@@ -9,6 +9,7 @@ from hbb2obb_gui.detector.settings import CACHED_CONFIDENCE, DetectorSettings
 from hbb2obb_gui.errors import reason_of
 from hbb2obb_gui.store import Store
 
+NO_MODEL = "none"
 CLASS_MAPS = "class_maps"  # The setting that holds each source's class map.
 MODEL_NAME = "model_name"  # The setting that holds a name such as `geotrax`, and the file that it led to.
 _MALFORMED = (ValueError, TypeError, AttributeError)
@@ -23,6 +24,10 @@ class ReviewSettings:
     conf: float = 0.25
     merge_iou: float = 0.5
     model_was_named: bool = False  # Naming a model is asking for its download. Never remembered.
+
+    @property
+    def has_detector(self) -> bool:
+        return bool(self.predictions or self.learned or self.detector.model != NO_MODEL)
 
     def with_conf(self, conf: float) -> "ReviewSettings":
         return replace(self, conf=conf, detector=replace(self.detector, conf=min(conf, CACHED_CONFIDENCE)))
@@ -97,7 +102,7 @@ def _stored_settings(store: Store, root: Path) -> ReviewSettings:
 def anchored_model(model: str) -> str:
     """A local file gets its absolute path. A link keeps its name, since its target's may have no suffix."""
     path = Path(os.path.expanduser(model))  # noqa: PTH111  # Path.expanduser raises for an unknown user.
-    if model in SUPPORTED_DETECTORS or not os.path.lexists(path):
+    if model in (*SUPPORTED_DETECTORS, NO_MODEL) or not os.path.lexists(path):
         return model
     return str(path.parent.resolve() / path.name if path.is_file() else path.resolve())
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from hbb2obb_gui.boxes import Boxes
 from hbb2obb_gui.findings.compare import NONE, Kind
+from hbb2obb_gui.findings.looks import Looks
 from hbb2obb_gui.geometry import Floats, Indices, Mask, hull
 from hbb2obb_gui.index.index import Ranks
 from hbb2obb_gui.index.queue import Target
@@ -158,6 +159,16 @@ class Cursor:
 
     def findings_of(self, shapes: Sequence[int]) -> list[int]:
         return list(self.shown[np.isin(_shapes_of(self.review)[self.shown], shapes)].tolist())
+
+    @property
+    def look(self) -> Looks | None:
+        """Of the current finding or, with none, of the one selected box."""
+        found = self.review.comparison
+        shapes = self.selection if self.current is None else [self.shape_of(self.current)]
+        if found.looks is None or len(shapes) != 1:
+            return None
+        look: Looks = found.looks[shapes[0] if shapes[0] >= 0 else len(found.boxes) - 1 - shapes[0]]
+        return look if look["vector"].any() else None
 
     def shape_of(self, finding: int) -> int:
         return int(_shapes_of(self.review)[finding])

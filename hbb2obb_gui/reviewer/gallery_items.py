@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hbb2obb_gui.boxes import Boxes
 from hbb2obb_gui.findings.compare import NONE, Kind
 from hbb2obb_gui.findings.crops import Window, window_around
-from hbb2obb_gui.geometry import Indices, Mask, iou, to_corners
+from hbb2obb_gui.findings.looks import LOOK, Looks, looks_of
+from hbb2obb_gui.geometry import Floats, Indices, Mask, iou, to_corners
 from hbb2obb_gui.index.entries import BOX, FINDING, FLAGGED, UNDECIDED
 from hbb2obb_gui.index.index import FindingIndex
 from hbb2obb_gui.index.indexer import IMAGES_AT_ONCE, Indexer
@@ -21,9 +23,23 @@ from hbb2obb_gui.store.changes import Verdict
 ALL, ONLY_FLAGGED, BOXES = -1, -2, -3  # A choice's `what` is one of these, or a Kind.
 
 
+class Order(IntEnum):
+    USUAL = 0  # Findings by priority, and boxes by image.
+    ODDEST = 1
+    SIZE = 2
+    SHAPE = 3
+    ALIKE = 4
+
+
 class Choice(NamedTuple):
     what: int = ALL
     class_id: int | None = None
+    order: int = Order.USUAL
+    alike_to: tuple[float, ...] = ()  # A look's vector.
+
+    @property
+    def needs_looks(self) -> bool:
+        return self.order in (Order.ODDEST, Order.ALIKE)
 
 
 class State(IntEnum):
@@ -51,10 +67,11 @@ class GalleryItems:
     def __init__(self, session: Session, index: FindingIndex, choice: Choice, *, empty: bool = False) -> None:
         self._session, self._index, self.choice = session, index, choice
         self._seen = session.documents.held.copy()  # A change replaces an image's document.
+        self._latest_boxes: tuple[str, Floats] = "", np.zeros((0, 4))
         self.coverage = coverage(index)
         self.counts: dict[int, int] = {}  # By `what`.
         self.class_counts: dict[int, int] = {}
-        self.rows: Rows = np.zeros(0, FINDING) if empty else self._take()
+        self.rows: Rows = np.zeros(0, FINDING) if empty else self._sorted(self._take())
         self._waiting = State.FLAGGED if choice.what == ONLY_FLAGGED else State.OPEN
         self.states = np.full(len(self.rows), self._waiting, np.int8)
         self.classes = self.rows["class_id"].copy()  # As they are now.
@@ -85,7 +102,7 @@ class GalleryItems:
 
     def proposal(self, place: int) -> Rows | None:
         """The detector's box, where that isn't the item itself."""
-        if self.kind(place) in (None, Kind.EXTRA) or self.rows["proposed_class"][place] == NONE:
+        if self.kind(place) in (None, Kind.EXTRA, Kind.UNLIKE) or self.rows["proposed_class"][place] == NONE:
             return None
         return np.asarray(self.rows["proposed_box"][place])
 
@@ -93,11 +110,30 @@ class GalleryItems:
         box, proposal = self.rows["box"][place], self.proposal(place)
         return window_around([box] if proposal is None else [box, proposal], size)
 
+    def other_boxes(self, place: int) -> Floats:
+        """The bounds of its image's other hand-drawn boxes. For any thread."""
+        if (latest := self._latest_boxes)[0] != (image := self.image(place)):
+            latest = self._latest_boxes = image, self._session.documents.get(image).boxes.bounds
+        return latest[1][~same_place(latest[1], self.rows["box"][place])]
+
+    def looks(self, rows: Rows) -> Looks:
+        """Zeros for those that have none."""
+        looks, order = np.zeros(len(rows), LOOK), np.argsort(rows["image"], kind="stable")
+        for places in np.split(order, np.flatnonzero(np.diff(rows["image"][order])) + 1) if len(rows) else ():
+            known = self._session.looks.of(self._index.images[rows["image"][places[0]]])
+            looks[places] = looks_of(
+                Boxes.from_rows(np.column_stack([rows["class_id"][places], rows["box"][places]])), known
+            )
+        return looks
+
     def reason(self, place: int) -> str:
         if self.of_boxes:
             width, height = self.rows["box"][place, 2:]
             return f"{self.class_name(self.classes[place])}, {width:.0f} × {height:.0f} pixels"
         return self._index.ranker.reason(self.rows["evidence"][place], self.class_name)
+
+    def claim(self, place: int) -> str:
+        return self._index.ranker.claim(self.rows["evidence"][place], self.rows[place], self.class_name)
 
     def targets(self, places: Indices) -> list[Target]:
         images = map(self._index.images.__getitem__, self.rows["image"][places].tolist())
@@ -159,8 +195,22 @@ class GalleryItems:
             else:
                 self.states[place] = State.CHANGED if item.kind is Kind.EXTRA else State.DELETED
 
+    def _sorted(self, rows: Rows) -> Rows:
+        (width, height), order = np.maximum(rows["box"][:, 2:], 1e-3).T, self.choice.order
+        if self.choice.needs_looks:
+            looks = self.looks(rows)
+            if order == Order.ALIKE:
+                keys = -(looks["vector"].astype(np.float32) @ np.array(self.choice.alike_to, np.float32))
+            else:
+                keys = np.where(looks["doubt"] == 0, np.inf, -looks["doubt"])
+        elif order == Order.USUAL:
+            return rows
+        else:
+            keys = width * height if order == Order.SIZE else width / height
+        return select(rows, np.argsort(keys, kind="stable"))
+
     def _take(self) -> Rows:
-        index, (what, class_id) = self._index, self.choice
+        index, (what, class_id, *_) = self._index, self.choice
         rows = index.findings(UNDECIDED, FLAGGED)
         rows = select(rows, rows["image"] != DEAD)  # Another thread may have been changing the index.
         undecided = rows["verdict"] == UNDECIDED
@@ -173,7 +223,7 @@ class GalleryItems:
             self.class_counts = index.class_counts()
             if class_id is None:
                 class_id = min(self.class_counts, default=0)
-            self.choice = Choice(BOXES, class_id)
+            self.choice = self.choice._replace(class_id=class_id)
             return self._boxes(class_id)
         chosen = ~undecided if what == ONLY_FLAGGED else undecided & ((rows["kind"] == what) | (what == ALL))
         self.class_counts = _counts(rows["class_id"][chosen])

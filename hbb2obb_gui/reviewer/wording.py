@@ -19,6 +19,7 @@ MEANINGS = {
     Kind.EMPTY: "A box of no area",
     Kind.OUTSIDE: "A box that reaches outside the image",
     Kind.UNKNOWN_CLASS: "A class id that has no name",
+    Kind.UNLIKE: "A box that doesn't look like its class",
     Kind.UNCHECKED: "No detections yet, or the detector lacks this class",
 }
 
@@ -27,7 +28,7 @@ def subject(review: ImageReview, finding: int, names: Names) -> str:
     """Such as `Car 0.91` or `Car → Truck 0.77`."""
     found = review.comparison
     text = names(int(found.subjects.classes[finding]))
-    if found.kind[finding] == Kind.CONFLICT:
+    if _proposes_class(review, finding):
         text += f" → {_proposed(review, finding, names)}"
     return text if found.detection[finding] == NONE else f"{text} {found.proposals.scores[finding]:.2f}"
 
@@ -54,10 +55,10 @@ def effect(review: ImageReview, finding: int, accept: bool, names: Names) -> tup
     name, kind = names(int(review.comparison.subjects.classes[finding])), review.kind_of(finding)
     if kind is Kind.EXTRA:
         return (f"add this {name}", f"Added {name}") if accept else ("dismiss it", f"Dismissed {name}")
-    if kind is Kind.CONFLICT and accept:
+    if _proposes_class(review, finding) and accept:
         proposed = _proposed(review, finding, names)
         return f"change to {proposed}", f"Changed {name} to {proposed}"
-    if kind is Kind.CONFLICT:
+    if _proposes_class(review, finding):
         return f"keep {name}", f"Kept the class {name}"
     if kind is Kind.MISPLACED and accept:
         return "move it to the dashed blue box", f"Moved {name} to its detection"
@@ -80,6 +81,11 @@ def contents(review: ImageReview) -> str:
     document = review.document
     boxes = counted(len(review.comparison.boxes), "box", "boxes") if document.exists else "No label file"
     return f"{document.size[0]} × {document.size[1]} px · {boxes}" if document.readable else ""
+
+
+def _proposes_class(review: ImageReview, finding: int) -> bool:
+    found = review.comparison
+    return found.kind[finding] in (Kind.CONFLICT, Kind.UNLIKE) and found.proposals.classes[finding] != NONE
 
 
 def _proposed(review: ImageReview, finding: int, names: Names) -> str:

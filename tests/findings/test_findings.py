@@ -6,7 +6,7 @@ import pytest
 from hbb2obb_gui.boxes import Box, Boxes, Outline
 from hbb2obb_gui.detector import merge_detections
 from hbb2obb_gui.findings.class_match import match_classes
-from hbb2obb_gui.findings.compare import ImageBoxes, Kind, Rules, compare
+from hbb2obb_gui.findings.compare import NONE, ImageBoxes, Kind, Rules, compare
 from hbb2obb_gui.geometry import iou, to_corners
 from hbb2obb_gui.ranking.evidence import describe_findings
 from tests.support import image_of
@@ -83,7 +83,8 @@ def test_counts_and_scores_are_those_of_merge_detections(seed):
     extras = to_corners(detections[detections[:, 5] >= 0.3][report.extra, 1:5])
     best = iou(extras[:, None], to_corners(boxes[:, 1:5])[None]).max(axis=1, initial=0)
     second_detections = (best > 0) & (best >= threshold)
-    assert proposing.sum() + second_detections.sum() == len(report.extra)
+    joined = (found.asked_with != NONE) & (found.detections.scores >= 0.3)
+    assert proposing.sum() + second_detections.sum() + joined.sum() == len(report.extra)
     assert (np.diff(found.kind) >= 0).all()
     assert (np.diff(found.proposals.scores[found.kind == Kind.EXTRA]) <= 0).all()
 

@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hbb2obb_gui.dataset.near_identical import fingerprint, group_near_identical
 from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.learn.folds import fingerprint, group_near_identical, split_into_folds
+from hbb2obb_gui.learn.folds import split_into_folds
 
 
 def landscape(seed):

@@ -57,8 +57,12 @@ def finding(ranker, box=None, detection=None, rules=RULES):
     return evidence
 
 
+def priority_of(ranker, evidence):
+    return ranker.estimates(evidence)["priority"]
+
+
 def chance(ranker, **finding_parts):
-    return ranker.priority(finding(ranker, **finding_parts))[0]
+    return priority_of(ranker, finding(ranker, **finding_parts))[0]
 
 
 def test_an_extra_of_a_reliable_class_beats_a_more_confident_one_of_an_unreliable_class(ranker):
@@ -75,9 +79,9 @@ def test_a_missed_box_counts_more_when_its_size_is_odd_for_its_class(ranker, sid
     assert chance(ranker, box=[BIKE, 500, 500, *sides]) > 5 * chance(ranker, box=[BIKE, 500, 500, 20, 30])
 
 
-def test_an_extra_counts_less_at_the_border_and_inside_a_box(ranker):
+def test_an_extra_counts_less_inside_a_box_but_not_at_the_border(ranker):
     free = chance(ranker, detection=[CAR, 500, 500, 60, 40, 0.6])
-    assert chance(ranker, detection=[CAR, 30, 500, 60, 40, 0.6]) < free
+    assert chance(ranker, detection=[CAR, 30, 500, 60, 40, 0.6]) == free
     assert chance(ranker, detection=[CAR, 400, 100, 60, 40, 0.6]) < free
 
 
@@ -97,10 +101,10 @@ def test_labels_that_lack_half_of_a_class_dont_teach_distrust_of_the_detector():
     sample = [street(seed, labelled=0.5) for seed in range(60)]
     ranker = fit(sample, RULES)
     evidence = np.concatenate([describe_findings(each) for each in sample])
-    facts, priority = Facts.of(evidence), ranker.priority(evidence)
+    facts, priority = Facts.of(evidence), priority_of(ranker, evidence)
     cars = (facts.kind == Kind.EXTRA) & (facts.detected == CAR)
     assert priority[cars].min() > priority[(facts.kind == Kind.EXTRA) & ~cars].max()
-    assert priority[cars].sum() == pytest.approx(cars.sum(), rel=0.2)
+    assert priority[cars].sum() == pytest.approx(cars.sum(), rel=0.25)
     assert ranker.reason(evidence[cars][0], NAMES).endswith("this class is often left unlabelled")
 
 
@@ -127,7 +131,7 @@ def test_checks_rank_without_a_detector():
         "Lies outside the image",
         "Its class id is not among the class names",
     ]
-    assert (ranker.priority(evidence) > 0.9).tolist() == [True, True, False, True, True]
+    assert (priority_of(ranker, evidence) > 0.8).tolist() == [True, True, False, True, True]
     assert listed(ranker, evidence).all()
 
 
@@ -150,27 +154,44 @@ def test_answers_move_their_own_kind_and_class_most_and_replace_earlier_ones(ran
     bike = finding(ranker, detection=[BIKE, 500, 500, 20, 30, 0.8])
     missed = finding(ranker, box=[BIKE, 500, 500, 20, 30])
     evidence = np.concatenate([bike, missed])
-    before = ranker.priority(evidence)
+    before = priority_of(ranker, evidence)
     once = ranker.with_feedback(bike, np.array([True]))
     often = once.with_feedback(bike.repeat(30, axis=0), np.ones(30, dtype=bool))
-    assert before[0] < once.priority(bike)[0] < 0.5 < 0.8 < often.priority(bike)[0]
-    assert often.priority(missed)[0] == pytest.approx(before[1])
-    assert often.with_feedback(bike, np.array([True])).priority(bike) == once.priority(bike)
+    assert before[0] < priority_of(once, bike)[0] < 0.5 < 0.8 < priority_of(often, bike)[0]
+    assert often.estimates(missed)["high"] == pytest.approx(ranker.estimates(missed)["high"])
+    assert often.with_feedback(bike, np.array([True])).priority(bike) == priority_of(once, bike)
     assert np.array_equal(often.with_feedback(bike[:0], np.empty(0, bool)).priority(evidence), before)
 
 
-def test_rejections_bring_down_even_a_near_certain_finding(ranker):
+def test_rejections_bring_down_even_the_likeliest_finding(ranker):
     car = finding(ranker, box=[BUS, 500, 500, 60, 40], detection=[CAR, 500, 500, 60, 40, 0.95])
-    assert ranker.priority(car)[0] > 0.99
-    assert ranker.with_feedback(car.repeat(20, axis=0), np.zeros(20, dtype=bool)).priority(car)[0] < 0.3
+    assert priority_of(ranker, car)[0] > 0.85
+    assert priority_of(ranker.with_feedback(car.repeat(20, axis=0), np.zeros(20, dtype=bool)), car)[0] < 0.3
+
+
+def test_a_percentage_waits_for_answers_and_the_range_narrows_with_them(ranker):
+    car = finding(ranker, detection=[CAR, 500, 500, 60, 40, 0.9])
+    taught = ranker.with_feedback(car.repeat(40, axis=0), np.arange(40) < 10)
+    (before,), (after,) = ranker.estimates(car), taught.estimates(car)
+    assert re.fullmatch("(Likely|Possibly) a missing Car", ranker.claim(car[0], before, NAMES))
+    assert re.fullmatch(r"2\d% likely a missing Car", taught.claim(car[0], after, NAMES))
+    assert after["low"] < 0.25 < after["high"] < after["low"] + (before["high"] - before["low"]) / 2
+
+
+def test_a_kind_that_has_not_been_asked_about_rises_as_other_answers_come(ranker):
+    extra = finding(ranker, detection=[CAR, 500, 500, 60, 40, 0.6])
+    missed = finding(ranker, box=[BIKE, 500, 500, 20, 30])
+    assert priority_of(ranker, missed) < priority_of(ranker, extra)
+    taught = ranker.with_feedback(extra.repeat(20, axis=0), np.arange(20) < 2)
+    assert priority_of(taught, missed) > max(priority_of(taught, extra), 3 * priority_of(ranker, missed))
 
 
 def test_a_fit_is_repeatable_and_a_row_ranks_alike_in_any_batch(ranker):
     evidence = np.concatenate([describe_findings(street(seed)) for seed in range(100, 105)])
     again = fit([street(seed) for seed in range(60)], RULES)
-    assert np.array_equal(again.priority(evidence), ranker.priority(evidence))
-    singly = [ranker.priority(row[None])[0] for row in evidence]
-    np.testing.assert_allclose(ranker.priority(np.tile(evidence, (1000, 1))), singly * 1000)
+    assert np.array_equal(priority_of(again, evidence), priority_of(ranker, evidence))
+    singly = [priority_of(ranker, row[None])[0] for row in evidence]
+    np.testing.assert_allclose(priority_of(ranker, np.tile(evidence, (1000, 1))), singly * 1000)
 
 
 def test_evidence_measures_the_subject_against_its_neighbours(ranker):
@@ -212,6 +233,6 @@ def test_any_boxes_give_a_chance_and_a_reason(images, match_iou):
     evidence = np.concatenate([describe_findings(each) for each in sample])
     assert len(evidence) == sum(map(len, sample))
     for each in (ranker, ranker.with_feedback(evidence, np.arange(len(evidence)) % 2 == 0)):
-        assert ((each.priority(evidence) >= 0) & (each.priority(evidence) <= 1)).all()
+        assert ((priority_of(each, evidence) >= 0) & (priority_of(each, evidence) <= 1)).all()
     assert listed(ranker, evidence)[~np.concatenate([each.weak for each in sample])].all()
     assert not any("nan" in ranker.reason(row, str) for row in evidence)

@@ -20,6 +20,19 @@ def test_average_precision_counts_errors_that_never_show(benchmark):
     )
 
 
+@pytest.mark.parametrize(("name", "least"), [("kitti-rechecked", 0.079), ("bccd-voc", 0.909)])
+def test_on_real_errors_the_queue_is_no_worse_than_confidence_order_and_does_not_boast(
+    benchmark, name, least
+):
+    if not (SHARED / "data" / name).is_dir():
+        pytest.skip(f"the real dataset {name} is not in ../shared/data")
+    trial = benchmark.Trial(importlib.import_module("real_errors").SETS[name](SHARED / "data"))
+    queue = trial.queue()
+    assert trial.precision(queue) >= least
+    claimed = trial.ranker.estimates(trial.evidence[queue[:100]])["priority"].mean()
+    assert claimed <= trial.hits(queue)[:100].mean() + 0.2
+
+
 @pytest.mark.parametrize("name", ["cartucho-map", "padilla-voc", "txl-pbc"])
 def test_the_queue_beats_confidence_order_on_real_predictions(benchmark, name):
     if not (SHARED / "data" / name).is_dir():

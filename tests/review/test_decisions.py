@@ -92,7 +92,7 @@ def test_accepting_all_extras_adds_one_box_an_object_in_one_step(tmp_path):
     predictions = "0 100 100 40 20 0.9\n1 110 100 40 20 0.8\n0 200 100 40 20 0.7\n"
     with launch(make_dataset(tmp_path, predictions=predictions)) as session:
         draft = Draft(session.review(B), 0.5)
-        for finding in range(3):
+        for finding in range(len(draft.review.comparison)):
             draft.accept(finding)
         session.commit("accept all", [draft.change()])
         assert (saved_text(session, B), waiting(session, B)) == ("0 100 100 40 20\n0 200 100 40 20\n", [])

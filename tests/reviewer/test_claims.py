@@ -58,7 +58,7 @@ def test_accepting_the_extras_counts_those_that_were_added(start, data):
     )
     me = start()
     me.do(("decide_extras", True))
-    assert (me.said, len(me.lines)) == ("Accepted 2 extras; 1 more would have doubled a box", 8)
+    assert (me.said, len(me.lines)) == ("Accepted 2 extras", 8)
 
 
 def test_a_detector_that_matches_next_to_nothing_gives_one_warning_and_no_missed_boxes(start, data):
@@ -73,6 +73,13 @@ def test_a_detector_that_matches_next_to_nothing_gives_one_warning_and_no_missed
     assert me.index.totals["done"] == 0
     (warning,) = me.index.warnings
     assert "matches only 4 of " in warning
+
+
+def test_a_weak_detector_is_called_weak_at_every_launch(data, cli):
+    rows = [f"0 {10 + n % 19 * 20} {10 + n // 19 * 20} 9 9\n" for n in range(60)]
+    write_files(data, {"labels_hbb/c.txt": "".join(rows), "predictions/c.txt": "".join(rows[:20])})
+    for options in (["--predictions", data / "predictions"], []):
+        assert "The detector is weak: it finds 35% of the boxes" in cli("report", data, *options)[2]
 
 
 def test_classes_that_are_numbered_differently_give_one_warning_and_no_conflicts(start, data):

@@ -94,7 +94,9 @@ def test_likeliest_first_crosses_images_and_ends(me):
     assert me.index.queue_length == 8
     me.do(("set_likely", True))
     first = me.cursor.target
-    assert me.cursor.ranks.priority[me.cursor.current] == pytest.approx(me.index.findings()["priority"][0])
+    assert me.cursor.ranks.estimates["priority"][me.cursor.current] == pytest.approx(
+        me.index.findings()["priority"][0]
+    )
     me.do(SKIP, BACK)
     assert me.cursor.target == first
     seen = []
@@ -103,7 +105,7 @@ def test_likeliest_first_crosses_images_and_ends(me):
         me.do("reject")
     assert len(seen) == len(set(seen)) == 8
     assert {target.image for target in seen} == {f"images/{name}.png" for name in "abc"}
-    assert (me.index.answers.recent(), me.index.errors_left) == ((0, 8), 0)
+    assert (me.index.answers.recent(), me.index.errors_left) == ((0, 8), (0, 0))
 
 
 def test_the_queue_passes_over_images_that_cannot_be_changed(start, data):
@@ -119,11 +121,12 @@ def test_editing_a_drawn_box_is_no_answer_to_the_queue(me):
     assert me.index.answers.recent() == (0, 0)
 
 
-def test_of_two_detections_with_one_box_the_current_one_is_added(start, data):
+def test_of_two_detections_with_one_box_the_surer_is_offered_and_takes_any_class(start, data):
     (data / "predictions/a.txt").write_text("0 250 250 40 40 0.9\n2 250 250 40 40 0.8\n", newline="")
     me = start()
-    me.do(SKIP, ("detections_arrived", "images/a.png"), "accept")
-    assert me.lines[-1] == "2 250 250 40 40\n"
+    assert (me.cursor.target.class_id, me.cursor.shapes.kinds.tolist().count(Kind.EXTRA)) == (0, 1)
+    me.do(("set_class", 2), "accept")
+    assert me.lines[6:] == ["2 250 250 40 40\n"]
 
 
 def test_an_extra_can_be_adjusted_before_it_is_accepted(me):

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import Flag, auto
 
+from hbb2obb_gui.review.stored_looks import DOWNLOAD
+
 
 class Trait(Flag):
     NONE = 0
@@ -102,6 +104,7 @@ MENUS: dict[str, tuple[Command, ...]] = {
         Command("tags", "Show class names", (), _T.TOGGLES | _T.NEW_SECTION),
         Command("by_class", "Colour by class", (), _T.TOGGLES),
         Command("gallery", "Gallery", ("G",), _T.TOGGLES | _T.NEW_SECTION),
+        Command("alike", "More like this, in the gallery", ("K",)),
         Command("inspector", "IoU inspector", ("I",), _T.TOGGLES | _T.ANYTIME),
         Command("theme_system", "System theme", (), _T.TOGGLES | _T.ANYTIME | _T.NEW_SECTION),
         Command("theme_light", "Light theme", (), _T.TOGGLES | _T.ANYTIME),
@@ -114,6 +117,7 @@ MENUS: dict[str, tuple[Command, ...]] = {
         Command("prune", "Remove other detectors' detections…"),
         Command("pause", "Pause the scan", ("P",), _T.TOGGLES | _T.NEW_SECTION),
         Command("learn", "Learn from these labels…", (), _T.NEW_SECTION),
+        Command("appearance", f"Judge by appearance ({DOWNLOAD})", (), _T.TOGGLES),
     ),
     "Help": (
         Command("help", "Keys at a glance", ("?", "F1"), _T.ANYTIME),

@@ -1,19 +1,21 @@
 """Paint one item: its crop, its caption and its state."""
 
+import numpy as np
 from PySide6.QtCore import QRect, QRectF, Qt
 from PySide6.QtGui import QColor, QFont, QFontMetrics, QImage, QPainter
 
 from hbb2obb_gui.dataset.images import Image
 from hbb2obb_gui.findings.compare import NONE, Kind
 from hbb2obb_gui.findings.crops import cut
+from hbb2obb_gui.ranking.reasons import chance
 from hbb2obb_gui.reviewer.gallery_items import GalleryItems, State
 from hbb2obb_gui.ui.style.kind_style import colour_of, pen_for, solid_pen
 from hbb2obb_gui.ui.style.theme import colours
-from hbb2obb_gui.words import chance
 
 PADDING = 5
 _TWO_LINES_FROM = 120  # The crop's side.
 _HALO = QColor(0, 0, 0, 110)
+_OTHER_BOXES = QColor(0, 230, 170, 170)
 _MARKS = {
     State.OPEN: "Unflagged",
     State.FLAGGED: "⚑ Flagged",
@@ -38,6 +40,11 @@ def crop_picture(pixels: Image, place: int, items: GalleryItems, side: int, rati
     pens.append((items.rows["box"][place], pen_for(Kind.MATCHED if kind is None else kind, 2 * ratio)))
     with QPainter(picture) as painter:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setPen(solid_pen(_OTHER_BOXES, ratio))
+        others = items.other_boxes(place)
+        middle = np.array(window[:2]) + window.side / 2
+        near = (np.abs(others[:, :2] - middle) < (others[:, 2:] + window.side) / 2).all(axis=1)
+        painter.drawRects([QRectF(*window.place(box, side)) for box in others[near]])
         for box, pen in pens:
             left, top, width, height = window.place(box, side)
             outline = QRectF(left, top, max(width, 1), max(height, 1))
@@ -121,10 +128,15 @@ class CellPainter:
             self._write(line, subject, ink)
             return
         row = items.rows[place]
-        self._write(line, subject, ink, "" if row["proposed_class"] == NONE else f"{row['confidence']:.2f}")
+        self._write(
+            line,
+            subject,
+            ink,
+            "" if row["proposed_class"] == NONE or kind is Kind.UNLIKE else f"{row['confidence']:.2f}",
+        )
         line.translate(0, height)
         self._painter.fillRect(QRect(line.left(), line.center().y() - 3, 8, 8), colour_of(kind))
-        self._write(line.adjusted(12, 0, 0, 0), kind.title, "muted", chance(row["priority"]))
+        self._write(line.adjusted(12, 0, 0, 0), kind.title, "muted", chance(row))
 
     def _write(self, line: QRect, text: str, ink: str, figure: str = "") -> None:
         painter, metrics = self._painter, self._metrics

@@ -8,15 +8,25 @@ from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QComboBox, QWidget
 
 from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.findings.looks import Looks
 from hbb2obb_gui.index.index import FindingIndex
 from hbb2obb_gui.index.queue import Target
 from hbb2obb_gui.review.session import Session
-from hbb2obb_gui.reviewer.gallery_items import ALL, BOXES, ONLY_FLAGGED, Choice, GalleryItems, State, coverage
+from hbb2obb_gui.reviewer.gallery_items import (
+    ALL,
+    BOXES,
+    ONLY_FLAGGED,
+    Choice,
+    GalleryItems,
+    Order,
+    State,
+    coverage,
+)
 from hbb2obb_gui.ui.gallery.cells import mark_of, subject_of
 from hbb2obb_gui.ui.gallery.grid import CropGrid
 from hbb2obb_gui.ui.jobs import Job
 from hbb2obb_gui.ui.widgets import ElidedLabel, button, column, named, plain_label, row
-from hbb2obb_gui.words import chance, counted
+from hbb2obb_gui.words import counted
 
 SORTED_AT_ONCE = (
     200_000  # For a dataset with more boxes, findings and images, another thread takes the snapshot.
@@ -26,6 +36,12 @@ _TITLES = {
     **{int(kind): kind.title for kind in Kind if kind < Kind.MATCHED},
     ONLY_FLAGGED: "Flagged",
     BOXES: "Hand-drawn boxes",
+}
+_ORDERS = {
+    Order.ODDEST: "Oddest first",
+    Order.SIZE: "Smallest first",
+    Order.SHAPE: "Tallest to widest",
+    Order.ALIKE: "Most like the first",
 }
 _KEYS = "Shift or Ctrl+A selects · O opens in its image · + and − resize"
 
@@ -44,13 +60,15 @@ class Gallery(QWidget):
         self.grid.moved.connect(self._describe)
         self.grid.opened.connect(self._open)
         self.kinds, self.classes = self._chooser("Kind"), self._chooser("Class")
+        self.orders = self._chooser("Order")
+        self._choosers = self.kinds, self.classes, self.orders
         self.more = button("Refresh", self.refresh)
         self.more.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.tally = plain_label(role="muted")
         self.reason, self.place, keys = ElidedLabel(), ElidedLabel("muted"), ElidedLabel("muted")
         keys.show_text(_KEYS)
         keys.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-        header = row(self.kinds, self.classes, self.more, None, self.tally, margin=6)
+        header = row(self.kinds, self.classes, self.orders, self.more, None, self.tally, margin=6)
         footer = column(self.reason, row(self.place, keys), margin=6, spacing=2)
         self.setLayout(column(header, self.grid, footer, spacing=0))
         self.setFocusProxy(self.grid)
@@ -60,6 +78,16 @@ class Gallery(QWidget):
     def refresh(self) -> None:
         """Take a new snapshot of the index. The cursor stays on its item, or where that was."""
         self._take(self.grid.items.choice)
+
+    def current_look(self) -> Looks | None:
+        items, cursor = self.grid.items, self.grid.selection.cursor
+        return next(
+            (each for each in items.looks(items.rows[cursor : cursor + 1]) if each["vector"].any()), None
+        )
+
+    def gather_alike(self, look: Looks, choice: Choice | None = None) -> None:
+        choice = choice or self.grid.items.choice
+        self._take(choice._replace(order=Order.ALIKE, alike_to=tuple(look["vector"].tolist())))
 
     def update_decisions(self) -> None:
         """Show what has been decided. What an undo has brought back becomes the selection."""
@@ -115,7 +143,8 @@ class Gallery(QWidget):
         return chooser
 
     def _chosen(self) -> None:
-        self._take(Choice(self.kinds.currentData(), self.classes.currentData()))
+        what, class_id, order = (each.currentData() for each in self._choosers)
+        self._take(Choice(what, class_id, order, self.grid.items.choice.alike_to))
 
     def _take(self, choice: Choice) -> None:
         session, index, grid = self._session, self._index, self.grid
@@ -133,7 +162,12 @@ class Gallery(QWidget):
             self._fill_choosers(items)
             self._show(items, place, self._why_empty(items))
 
-        if index.totals["boxes"] + 4 * index.queue_length + 40 * len(index.images) <= SORTED_AT_ONCE:
+        work = (
+            index.totals["boxes"]
+            + 4 * index.queue_length
+            + (400 if choice.needs_looks else 40) * len(index.images)
+        )
+        if work <= SORTED_AT_ONCE:
             return show(GalleryItems(session, index, choice))
         self._show(GalleryItems(session, index, choice, empty=True), 0, "Sorting…")
         self._job = Job(self, lambda progress: GalleryItems(session, index, choice))
@@ -155,7 +189,7 @@ class Gallery(QWidget):
         return "No finding here is undecided" + (", in the images with detections so far." if so_far else ".")
 
     def _fill_choosers(self, items: GalleryItems) -> None:
-        what, class_id = items.choice
+        what, class_id, order, _ = items.choice
         kinds = [each for each in _TITLES if each < 0 or each == what or each in items.counts]
         _fill(self.kinds, [(each, _TITLES[each], items.counts.get(each, 0)) for each in kinds], what)
         counts = items.class_counts if class_id is None else {class_id: 0} | items.class_counts
@@ -164,6 +198,13 @@ class Gallery(QWidget):
         ]
         everything = [] if items.of_boxes else [(None, "All classes", sum(counts.values()))]
         _fill(self.classes, [*everything, *classes], class_id)
+        orders = {Order.USUAL: "By image" if items.of_boxes else "Likeliest first"} | _ORDERS
+        absent = {Order.ALIKE} if self._session.looks.key else {Order.ALIKE, Order.ODDEST}
+        _fill(
+            self.orders,
+            [(int(each), orders[each], None) for each in Order if each == order or each not in absent],
+            order,
+        )
 
     def _offer_more(self) -> None:
         items = self.grid.items
@@ -174,7 +215,7 @@ class Gallery(QWidget):
             QTimer.singleShot(0, self, self._refresh_if_empty)
 
     def _refresh_if_empty(self) -> None:
-        choosing = self.kinds.view().isVisible() or self.classes.view().isVisible()
+        choosing = any(each.view().isVisible() for each in self._choosers)
         if self._watch.isActive() and not len(self.grid.items) and not choosing:
             self.refresh()
 
@@ -190,11 +231,7 @@ class Gallery(QWidget):
             if done := len(items) - int(np.count_nonzero(items.waiting)):
                 parts.append(f"{done:,} {'changed' if items.of_boxes else 'decided'}")
             kind, tally, place = items.kind(cursor), " · ".join(parts), items.image(cursor)
-            odds = (
-                ""
-                if kind is None
-                else f"{kind.title}, {chance(items.rows['priority'][cursor])} likely an error"
-            )
+            odds = "" if kind is None else f"{kind.title} · {items.claim(cursor)}"
             reason = " · ".join(filter(None, (mark_of(items, cursor), odds, items.reason(cursor))))
             self.grid.setAccessibleDescription(f"{tally}. {subject_of(items, cursor)}. {reason}. {place}")
         self.tally.setText(tally)
@@ -211,10 +248,12 @@ class Gallery(QWidget):
             self._job = None
 
 
-def _fill(chooser: QComboBox, entries: Sequence[tuple[int | None, str, int]], current: int | None) -> None:
+def _fill(
+    chooser: QComboBox, entries: Sequence[tuple[int | None, str, int | None]], current: int | None
+) -> None:
     chooser.blockSignals(True)
     chooser.clear()
     for value, title, count in entries:
-        chooser.addItem(f"{title} ({count:,})", value)
+        chooser.addItem(title if count is None else f"{title} ({count:,})", value)
     chooser.setCurrentIndex([value for value, _, _ in entries].index(current))
     chooser.blockSignals(False)

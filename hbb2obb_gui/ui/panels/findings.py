@@ -4,16 +4,17 @@ from PySide6.QtCore import QRect, QRectF, Qt
 from PySide6.QtGui import QPainter
 from PySide6.QtWidgets import QWidget
 
+from hbb2obb_gui.ranking.reasons import chance
 from hbb2obb_gui.reviewer import wording
 from hbb2obb_gui.ui.canvas.display import ImageDisplay
 from hbb2obb_gui.ui.canvas.loupe import Loupe
+from hbb2obb_gui.ui.panels.alike import Alike
 from hbb2obb_gui.ui.panels.rows import RowList
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.review.hints import standing
 from hbb2obb_gui.ui.style.kind_style import paint_swatch
 from hbb2obb_gui.ui.style.theme import colours
 from hbb2obb_gui.ui.widgets import ElidedLabel, column, plain_label, plain_tooltip
-from hbb2obb_gui.words import chance
 
 
 class FindingRows(RowList):
@@ -37,7 +38,7 @@ class FindingRows(RowList):
     def _describe(self, row: int) -> tuple[int, str, str]:
         cursor = self._controller.reviewer.cursor
         finding, names = int(cursor.shown[row]), self._controller.reviewer.class_name
-        state = wording.state(cursor.review, finding) or chance(cursor.ranks.priority[finding])
+        state = wording.state(cursor.review, finding) or chance(cursor.ranks.estimates[finding])
         return finding, wording.caption(cursor.review, finding, names), state
 
 
@@ -45,14 +46,14 @@ class FindingsPanel(QWidget):
     def __init__(self, controller: Controller, display: ImageDisplay) -> None:
         super().__init__()
         self._controller = controller
-        self.loupe = Loupe(display)
+        self.loupe, self.alike = Loupe(display), Alike(controller)
         self.title = ElidedLabel("heading")
         self.reason = plain_label(role="muted", wrap=True)
         self.reason.setAlignment(Qt.AlignmentFlag.AlignTop)
         self.reason.setFixedHeight(3 * self.fontMetrics().lineSpacing() + 2)
         self.rows = FindingRows(controller)
         self.rows.setMinimumHeight(54)
-        layout = column(self.loupe, self.title, self.reason, self.rows, spacing=4)
+        layout = column(self.loupe, self.alike, self.title, self.reason, self.rows, spacing=4)
         layout.setStretchFactor(self.loupe, 5)
         layout.setStretchFactor(self.rows, 4)
         self.setLayout(layout)
@@ -74,14 +75,16 @@ class FindingsPanel(QWidget):
         controller, cursor = self._controller, self._controller.reviewer.cursor
         review, names, finding = cursor.review, controller.reviewer.class_name, cursor.current
         if finding is not None:
-            reason = controller.index.ranker.reason(cursor.ranks.evidence[finding], names)
+            evidence = cursor.ranks.evidence[finding]
+            reason = controller.index.ranker.reason(evidence, names)
             decision = review.decisions[finding]
             if decision and decision.note:
                 reason = f"Note: {decision.note}"
             elif review.is_edited(finding):
                 reason = wording.about_box(review, cursor.shape_of(finding), names)[1]
             elif decision is None:
-                reason = f"{chance(cursor.ranks.priority[finding])} likely an error · {reason}"
+                claim = controller.index.ranker.claim(evidence, cursor.ranks.estimates[finding], names)
+                reason = f"{claim} · {reason}"
             return wording.caption(review, finding, names), reason
         if len(cursor.selection) > 1:
             return f"{len(cursor.selection):,} boxes selected", ""

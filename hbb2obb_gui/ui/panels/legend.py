@@ -22,6 +22,7 @@ _ENTRIES = (
     ),
     _CHECKS,
     (Kind.UNCHECKED,),
+    (Kind.UNLIKE,),
 )
 
 
@@ -66,6 +67,7 @@ class Legend(QWidget):
         for position, entry in enumerate(self.entries.values()):
             grid.addWidget(entry, *divmod(position, 2))
             entry.toggled.connect(self._filter)
+        self.entries[Kind.UNLIKE].hide()
         self.setAccessibleName("Legend")
         controller.changed.connect(self._count)
 
@@ -74,6 +76,7 @@ class Legend(QWidget):
         plain = found.box_kind[found.box_kind >= Kind.MATCHED]
         kinds = np.where(self._controller.reviewer.cursor.ranks.muted, Kind.UNCHECKED, found.kind)
         counts = np.bincount(np.concatenate([kinds[~found.weak], plain]), minlength=len(Kind)).tolist()
+        self.entries[Kind.UNLIKE].setVisible(bool(self._controller.session.looks.key))
         for entry in self.entries.values():
             entry.show_count(sum(counts[kind] for kind in entry.kinds))
 

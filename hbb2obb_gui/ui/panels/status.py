@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QProgressBar, QToolButton, QWidget
 from hbb2obb_gui.dataset.labels.yolo import Units
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.widgets import ElidedLabel, named, row
-from hbb2obb_gui.words import counted
+from hbb2obb_gui.words import span
 
 MESSAGE_MS = 6_000
 
@@ -61,9 +61,10 @@ class Status(QWidget):
         index = self._controller.index
         (hits, answers), totals = index.answers.recent(), index.totals
         parts = [f"hit rate {hits} of {answers}"] if answers else []
-        if totals["detected"]:
-            partial = "" if index.is_complete and totals["detected"] == totals["readable"] else " so far"
-            parts.append(f"about {counted(round(index.errors_left), 'error')} left{partial}")
+        if totals["detected"] or self._controller.session.looks.key:
+            is_whole = index.is_complete and totals["detected"] in (0, totals["readable"])
+            parts.append(f"{span(*index.errors_left, 'error')} left{'' if is_whole else ' so far'}")
+            parts += ["weak detector"] * index.ranker.agreement.is_weak
         text = " · ".join(parts)
         meaning = f"How many of your latest answers were real errors. The queue holds {index.queue_length:,}."
         self.queue.show_text(text[:1].upper() + text[1:], meaning)

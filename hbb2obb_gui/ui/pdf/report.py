@@ -13,7 +13,6 @@ from hbb2obb_gui.report.as_html import heat, markup
 from hbb2obb_gui.report.gathering import Report
 from hbb2obb_gui.report.sections import Section
 from hbb2obb_gui.ui.pdf.writer import TEXT_WIDTH, ensure_application, write_pdf
-from hbb2obb_gui.words import chance
 
 _TOP_FINDINGS = 32
 _CROPS_IN_A_ROW = 4
@@ -62,7 +61,7 @@ def _findings(report: Report, pictures: dict[str, QImage], progress: Progress) -
     side = TEXT_WIDTH // _CROPS_IN_A_ROW - 32
     cards = [
         f'<td width="25%" style="font-size: 6.5pt">{_picture(svg, side, 2, pictures)}<br>'
-        f"<b>{each.kind.title}, {markup(chance(each.priority))}:</b> "
+        f"<b>{each.kind.title}, {markup(each.chance)}:</b> "
         f"{markup(each.subject)}<br>{markup(each.reason)}<br>"
         f'<span class="note">{markup(_shortened(each.image))}</span></td>'
         for each, svg in zip(top, figures.crops(report, top, progress), strict=True)

@@ -10,6 +10,7 @@ from hbb2obb_gui.review.detections import DetectionSource, ModelSource
 from hbb2obb_gui.review.settings import ReviewSettings
 from hbb2obb_gui.ui.commands.dispatcher import Dispatcher
 from hbb2obb_gui.ui.panels.status import Status
+from hbb2obb_gui.ui.review.appearance import OFFER
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.review.detection_worker import DetectionWorker, ScanProgress
 from hbb2obb_gui.ui.shell.banners import Banners
@@ -20,6 +21,7 @@ _DETECTOR, _CLASSES, _TILES, _COVERAGE = "detector", "detector's classes", "tile
 
 class Detecting(QObject):
     needs_class_map = Signal()
+    completed = Signal()  # Every image has its detections.
 
     def __init__(
         self,
@@ -39,6 +41,7 @@ class Detecting(QObject):
         self._dispatcher = dispatcher
         self._worker: DetectionWorker | None = None
         self._busy: tuple[str, int, int] = ("", 0, 0)
+        self._other_work = self._busy
         self._scan: ScanProgress | None = None
         self._warned: list[str] = []
         self._lapses = 0
@@ -50,11 +53,17 @@ class Detecting(QObject):
     def start(self, settings: ReviewSettings | None = None) -> None:
         controller, session = self._controller, self._session
         self.stop()
-        session.use(None)
         session.settings = settings or session.settings
+        session.use(None)
         self._banners.clear(_DETECTOR, _CLASSES, _TILES, _COVERAGE)
         self._scan, self._failed, self._tiles_considered = None, False, False
-        controller.show(controller.reviewer.expect_detections(True))
+        controller.show(controller.reviewer.expect_detections(session.settings.has_detector))
+        if not session.settings.has_detector:
+            if not session.looks.is_wanted and session.dataset.has_labels:
+                text = "With no detector, only the checks that need none are made."
+                self._banners.post(_DETECTOR, text, "info", {OFFER: self._judge_by_appearance})
+            self._show_status()
+            return controller.rules_changed()
         worker = self._worker = DetectionWorker(
             self, session, controller.index.images, controller.loader.pixels
         )
@@ -86,6 +95,11 @@ class Detecting(QObject):
             self._worker.wake.set()
         self._show_status()
 
+    def show_other_work(self, text: str, done: int, total: int) -> None:
+        """In the status bar, whenever the detector doesn't need it."""
+        self._other_work = (text, done, total)
+        self._show_status()
+
     def classes_changed(self) -> None:
         classes = self._session.classes
         self._banners.clear(_CLASSES)
@@ -109,6 +123,8 @@ class Detecting(QObject):
             self._banners.announce(notice)
         self.classes_changed()
         self._show_status()
+        if not source.can_detect:
+            self.completed.emit()
         if self._session.classes.unrelated:
             self.needs_class_map.emit()
 
@@ -129,6 +145,8 @@ class Detecting(QObject):
         }
         if self._session.dataset.has_labels:
             choices["Learn from these labels…"] = self._command("learn")
+            if not self._session.looks.is_wanted:
+                choices[OFFER] = self._judge_by_appearance
         self._banners.post(_DETECTOR, text, level, choices)
         self._controller.show(self._controller.reviewer.expect_detections(False))
         self._show_status()
@@ -138,14 +156,18 @@ class Detecting(QObject):
         self._show_status()
 
     def _show_scan(self, scan: ScanProgress) -> None:
-        self._scan, self._busy = scan, ("", 0, 0)
+        is_news, self._scan, self._busy = scan != self._scan, scan, ("", 0, 0)
         if scan.done == scan.total and self._controller.index.is_listed:
             self._controller.indexing.scan_ended()
+            if is_news:
+                self.completed.emit()
         self._show_status()
 
     def _show_status(self) -> None:
         (text, done, total), scan, source = self._busy, self._scan, self._session.source
         scanning = scan is not None and scan.done < scan.total
+        if not (text or scanning):
+            text, done, total = self._other_work
         paused = self._paused if scanning else None
         if text:
             self._status.show_detector(f"{text}…", done / total if total else -1, paused)
@@ -185,6 +207,10 @@ class Detecting(QObject):
     def _use_tiles(self, tile: int) -> None:
         settings = self._session.settings
         self.start(replace(settings, detector=replace(settings.detector, tile=tile)))
+
+    def _judge_by_appearance(self) -> None:
+        self._banners.clear(_DETECTOR)
+        self._command("appearance")()
 
     def _command(self, name: str) -> Callable[[], None]:
         return self._dispatcher.actions[name].trigger

@@ -82,7 +82,8 @@ def drawing_hints(class_name: str, key: KeyOf) -> list[Hint]:
 
 
 def gallery_hints(key: KeyOf, accept: str, reject: str) -> list[Hint]:
-    others = {"delete": "delete the box", "pick_class": "set the class", "flag": "flag", "gallery": "back"}
+    others = {"delete": "delete the box", "pick_class": "set the class", "flag": "flag"}
+    others |= {"alike": "more like this", "gallery": "back"}
     return [*_answers(key, accept, reject), *((key(name), text) for name, text in others.items())]
 
 

@@ -13,6 +13,7 @@ from hbb2obb_gui.ui.commands.dispatcher import Dispatcher, Handlers
 from hbb2obb_gui.ui.commands.table import Command, Trait
 from hbb2obb_gui.ui.dialogs.dataset_dialogs import DatasetDialogs
 from hbb2obb_gui.ui.panels.status import Status
+from hbb2obb_gui.ui.review.appearance import Appearance
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.review.detecting import Detecting
 from hbb2obb_gui.ui.review.notices import Notices
@@ -50,6 +51,7 @@ class Workspace(QStackedWidget):
         self.gallery_page: GalleryPage | None = None
         self.saving, self.notices = Saving(self, controller, banners), Notices(self, controller, banners)
         self.detecting = Detecting(self, controller, banners, self.status, dispatcher)
+        self.appearance = Appearance(self, controller, banners, dispatcher)
         self.dialogs = DatasetDialogs(
             self, opened.request, controller, self.detecting, self.saving, self.look, banners
         )
@@ -58,6 +60,7 @@ class Workspace(QStackedWidget):
             controller.indexing.start,
             session.store.locks.announce,
             self.notices.start,
+            self.appearance.start,
         ]
         self._starter = QTimer(self, singleShot=True, interval=FIRST_PAINT_MS)
         self._starter.timeout.connect(self._start)
@@ -68,6 +71,8 @@ class Workspace(QStackedWidget):
         controller.changed.connect(self.title_changed)
         controller.names_replaced.connect(self._classes_changed)
         controller.predictions_replaced.connect(self.detecting.start)
+        self.detecting.completed.connect(self.appearance.start)
+        self.appearance.progressed.connect(self.detecting.show_other_work)
         controller.rules_replaced.connect(self._leave_gallery)
         controller.opened.connect(self._starter.start)  # Not to slow the first picture.
         dispatcher.key_pressed.connect(controller.reviewer.stay)
@@ -92,7 +97,15 @@ class Workspace(QStackedWidget):
     def shut(self) -> None:
         self._starter.stop()
         self._dispatcher.key_pressed.disconnect(self.controller.reviewer.stay)
-        for part in (self.detecting, self.dialogs, self.notices, self.saving, self.controller):
+        for part in (
+            self.detecting,
+            self.appearance,
+            self.page.findings.alike,
+            self.dialogs,
+            self.notices,
+            self.saving,
+            self.controller,
+        ):
             part.stop()
         if self.gallery_page:
             self.gallery_page.gallery.stop()
@@ -112,7 +125,9 @@ class Workspace(QStackedWidget):
             "save": self.saving.save,
             "problems": self.notices.show_all_problems,
             "gallery": self._show_gallery,
+            "alike": self._gather_alike,
             "retry": self.detecting.retry,
+            "appearance": self.appearance.set_wanted,
             "pause": self.detecting.pause,
             "pick_class": partial(self.dialogs.pick_class, self._set_class),
             **{f"class_{digit}": partial(self._set_class, digit) for digit in range(10)},
@@ -157,6 +172,23 @@ class Workspace(QStackedWidget):
             self.gallery_page.enter()
         else:
             self.controller.show(self.controller.reviewer.start_afresh())
+
+    def _gather_alike(self) -> None:
+        """From the canvas: among the findings or, for a box that is none, among the boxes of its class."""
+        shown, cursor = self._shown_gallery, self.controller.reviewer.cursor
+        if (look := shown.gallery.current_look() if shown else cursor.look) is None:
+            return self.controller.said.emit(
+                "This needs a box that has been judged by its appearance (Detector menu)"
+            )
+        from hbb2obb_gui.reviewer.gallery_items import BOXES, Choice
+
+        choice = (
+            None if shown else Choice(BOXES, int(look["class_id"])) if cursor.current is None else Choice()
+        )
+        if not shown:
+            self._show_gallery(True)
+        assert self.gallery_page
+        self.gallery_page.gallery.gather_alike(look, choice)
 
     def _leave_gallery(self) -> None:
         """Its crops show proposals that no longer hold."""

@@ -1,0 +1,1 @@
+"""Judge boxes by their pixels. docs/appearance.md has the method."""

@@ -1,0 +1,242 @@
+"""One pass over a dataset: embed what is new, learn the classes' looks, and store each crop's."""
+
+import hashlib
+import json
+import time
+from collections.abc import Sequence
+from dataclasses import astuple
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from hbb2obb_gui.appearance import classifier
+from hbb2obb_gui.appearance.classifier import BACKGROUND, Judge, Subjects, commonest, company_of
+from hbb2obb_gui.appearance.embedding import Embedded, Embedder
+from hbb2obb_gui.appearance.neighbours import store_examples
+from hbb2obb_gui.boxes import Boxes
+from hbb2obb_gui.dataset.dataset import Dataset
+from hbb2obb_gui.dataset.images import read_image
+from hbb2obb_gui.dataset.near_identical import NEAR_IDENTICAL, Fingerprint, group_near_identical
+from hbb2obb_gui.detector.weights.downloads import DownloadNeeded
+from hbb2obb_gui.errors import InputError, Problem, ReviewError
+from hbb2obb_gui.findings.compare import NONE, Kind, compare
+from hbb2obb_gui.findings.looks import NO_LOOKS
+from hbb2obb_gui.geometry import Floats, Indices, Size, intersection, to_corners
+from hbb2obb_gui.processes import Parent
+from hbb2obb_gui.progress import Progress
+from hbb2obb_gui.review.session import Criteria, Session
+from hbb2obb_gui.review.settings import ReviewSettings
+from hbb2obb_gui.review.stored_looks import PART, Judged
+from hbb2obb_gui.store import GuestStore
+
+LOOKING, JUDGING = "Looking at the boxes", "Judging the boxes"
+MOST_EXAMPLES = 12_000  # Labelled crops to learn from, which keeps the work linear in the boxes.
+_BOXES_FOR_A_BACKGROUND = 4
+_IMAGES_AT_ONCE = 200
+_MOST_SEARCHED = 2_000  # Training images of one group, for the one that a held-out image is most like.
+_TOLD_EVERY_SECONDS = 0.2
+_RESULT = "judged"
+
+
+class _Seen(NamedTuple):
+    image: str
+    digest: str
+    size: Size
+    subjects: Boxes  # Its boxes, and then the detections of its findings.
+    labelled: int
+
+
+def judge_if_wanted(session: Session, images: Sequence[str], progress: Progress) -> None:
+    """In this process. Where it can't be done, the review goes on without it."""
+    if session.looks.is_wanted:
+        try:
+            session.use_looks(judge(session, images, progress))
+        except ReviewError as error:
+            cure = " --appearance downloads it." * isinstance(error, DownloadNeeded)
+            session.notify(failure_text(error) + cure)
+
+
+def failure_text(error: ReviewError) -> str:
+    return f"The boxes' appearance is not judged. {error} Everything else works."
+
+
+def main(
+    parent: Parent, dataset: Dataset, store_folder: Path | None, criteria: Criteria, may_download: bool
+) -> Judged:
+    """As the window's child process. Sends each stage with its steps, and each notice."""
+    parent.listen()
+    store = GuestStore(dataset.root, store_folder)
+    session = Session(dataset, store, ReviewSettings(), parent.send)
+    session.follow(criteria)
+    session.looks.may_download = may_download
+    told = 0.0
+
+    def tell(*step: object) -> None:
+        nonlocal told
+        if time.monotonic() > told + _TOLD_EVERY_SECONDS:
+            told = time.monotonic()
+            parent.send(step)
+
+    return judge(session, list(dataset.iter_images()), Progress(tell))
+
+
+def judge(session: Session, images: Sequence[str], progress: Progress) -> Judged:
+    file = session.looks.file
+    embedder = Embedder(file, progress, allow_download=session.looks.may_download)
+    seen = []
+    for done, image in enumerate(images):
+        progress(LOOKING, done, len(images))
+        if each := _look_at(session, embedder, image):
+            seen.append(each)
+    session.store.cache.flush()
+    inputs = hashlib.blake2b(
+        Path(classifier.__file__).read_bytes() + Path(__file__).read_bytes(), digest_size=8
+    )
+    for each in seen:
+        inputs.update(
+            ascii((*each[:2], session.dataset.split_of(each.image))).encode() + each.subjects.to_bytes()
+        )
+    key = inputs.hexdigest()
+    stamp, data = file.get(_RESULT, [""]).get("", (b"", b""))
+    if stamp != key.encode():
+        file.put(_RESULT, [("", b"", b"")])  # A kill from here on leaves looks of two passes.
+        data = json.dumps(_judge_anew(session, embedder, seen, progress)).encode()
+        file.put(_RESULT, [("", key.encode(), data)])
+    notice, problems = json.loads(data)
+    if notice:
+        session.notify(notice)
+    return Judged(key, [Problem(*each) for each in problems])
+
+
+def _look_at(session: Session, embedder: Embedder, image: str) -> _Seen | None:
+    """None for what can't be read, which the index names."""
+    document = session.documents.get(image)
+    if not document.readable:
+        return None
+    boxes = session.to_compare(document, session.detected_for(document, quick=False))
+    found = compare([boxes._replace(looks=NO_LOOKS)], session.rules)
+    faint = (found.kind != Kind.EXTRA) | (found.proposals.scores < session.rules.conf / 2)
+    detections = found.detections[found.detection[(found.detection != NONE) & ~(found.weak & faint)]]
+    labelled, detections = (each[each.sides.min(axis=1) > 0] for each in (found.boxes, detections))
+    subjects = Boxes.joined([labelled, detections])
+    try:
+        digest = session.store.cache.hash_of(image)
+        background = _background(labelled, found.detections, document.size, int(digest[:8], 16))
+        embedder.embed(
+            digest, subjects.bounds, background, partial(read_image, session.dataset.image_path(image))
+        )
+    except InputError:
+        return None
+    return _Seen(image, digest, document.size, subjects, len(labelled))
+
+
+def _background(boxes: Boxes, detections: Boxes, size: Size, seed: int) -> Floats:
+    """Places of the boxes' own sizes, where nothing is labelled or detected."""
+    if not len(boxes):
+        return np.zeros((0, 4))
+    random, count = np.random.default_rng(seed), min(-(-len(boxes) // _BOXES_FOR_A_BACKGROUND), 32)
+    sides = np.minimum(boxes.sides[random.integers(len(boxes), size=8 * count)], size)
+    places = np.hstack([random.uniform(sides / 2, size - sides / 2), sides])
+    taken = np.vstack([boxes.corners, detections.corners[detections.scores >= 0.5]])
+    covered = intersection(to_corners(places)[:, None], taken[None]).max(axis=1) / sides.prod(axis=1)
+    return np.asarray(places[covered < 0.3][:count])
+
+
+def _judge_anew(
+    session: Session, embedder: Embedder, seen: list[_Seen], progress: Progress
+) -> tuple[str, list[object]]:
+    """Gives a notice, and the problems' fields."""
+
+    def embedded(each: _Seen) -> Embedded:
+        progress.check()
+        if found := embedder.cached(each.digest):
+            return found
+        raise ReviewError("What was seen of them can't be stored. Is the disk full?")
+
+    if not any(each.labelled for each in seen):
+        raise ReviewError("There are no boxes to learn from.")
+    progress(JUDGING)
+    fingerprints = np.array([embedded(each).fingerprint for each in seen])
+    groups = group_near_identical(fingerprints)
+    classes = [each.subjects.classes[: each.labelled] for each in seen]
+    learnt, chosen, random = (
+        commonest(np.concatenate(classes)),
+        _choose_examples(classes),
+        np.random.default_rng(0),
+    )
+    examples, origins = [], []
+    for number, (each, boxes) in enumerate(zip(seen, chosen, strict=True)):
+        if len(boxes):
+            found = embedded(each)
+            spare = found.crops["box"][found.crops["is_background"]]
+            spare = spare[random.random(len(spare)) * each.labelled < len(boxes)]
+            background = Boxes.from_rows(np.column_stack([np.full(len(spare), BACKGROUND), spare]))
+            subjects = Boxes.joined([each.subjects[boxes], background])
+            examples.append(_crops(each, found, groups[number], learnt, subjects, len(boxes)))
+            origins += [each.image] * len(subjects)
+    sample = Subjects.joined(examples)
+    model, unjudged = Judge(sample, learnt, progress), 0
+    store_examples(session.looks.file, model.looks(sample), origins)
+    for start in range(0, len(seen), _IMAGES_AT_ONCE):
+        progress(JUDGING, start, len(seen))
+        batch = seen[start : start + _IMAGES_AT_ONCE]
+        crops = [
+            _crops(each, embedded(each), groups[at], learnt, each.subjects, each.labelled)
+            for at, each in enumerate(batch, start)
+        ]
+        parts = np.split(
+            model.looks(Subjects.joined(crops)), np.cumsum([len(each.subjects) for each in batch])[:-1]
+        )
+        pairs = list(zip(batch, parts, strict=True))
+        unjudged += sum(int((looks["doubt"][: each.labelled] == 0).sum()) for each, looks in pairs)
+        session.looks.file.put(
+            PART, [(each.image, each.digest.encode(), looks.tobytes()) for each, looks in pairs]
+        )
+    notice = (
+        f"{unjudged:,} of the boxes can't be judged by their appearance: their class has too few "
+        "examples in other images, not counting near-identical ones."
+    )
+    leaks = _leaks(session.dataset, [each.image for each in seen], fingerprints, groups)
+    return notice * bool(unjudged), list(map(astuple, leaks))
+
+
+def _crops(
+    seen: _Seen, embedded: Embedded, group: int, learnt: Indices, boxes: Boxes, labelled: int
+) -> Subjects:
+    """The first so many of `boxes` are `labelled`."""
+    own = np.where(np.arange(len(boxes)) < labelled, boxes.classes, BACKGROUND)
+    company = company_of(own, seen.subjects.classes[: seen.labelled], learnt)
+    sizes, groups = np.tile(seen.size, (len(boxes), 1)), np.full(len(boxes), group)
+    return Subjects(embedded.vectors(boxes.bounds), boxes.bounds, sizes, boxes.classes, groups, company)
+
+
+def _choose_examples(by_image: list[Indices]) -> list[Indices]:
+    """Per image. Where there are too many, the common classes give way."""
+    classes = np.concatenate(by_image)
+    _, which, counts = np.unique(classes, return_inverse=True, return_counts=True)
+    most = MOST_EXAMPLES
+    while np.minimum(counts, most).sum() > MOST_EXAMPLES and most > 1:
+        most = most * 9 // 10
+    kept = np.random.default_rng(0).random(len(classes)) * counts[which] < most
+    return [np.flatnonzero(each) for each in np.split(kept, np.cumsum(list(map(len, by_image)))[:-1])]
+
+
+def _leaks(dataset: Dataset, images: list[str], fingerprints: Fingerprint, groups: Indices) -> list[Problem]:
+    splits, problems = list(map(dataset.split_of, images)), []
+    trained: dict[int, list[int]] = {}
+    for number in (number for number, split in enumerate(splits) if split == "train"):
+        trained.setdefault(groups[number], []).append(number)
+    for number, split in enumerate(splits):
+        if split not in (None, "train") and (others := trained.get(groups[number])):
+            others = others[:: len(others) // _MOST_SEARCHED + 1]
+            likeness = fingerprints[others] @ fingerprints[number]
+            if likeness.max() >= NEAR_IDENTICAL:
+                twin = images[others[likeness.argmax()]]
+                message = (
+                    f"this {split} image is near-identical to {twin} in train, which flatters a model's "
+                    "scores. Put both in one split."
+                )
+                problems.append(Problem(images[number], None, message))
+    return problems

@@ -1,0 +1,40 @@
+"""What the pixels say of a box or a detection. `appearance` works it out."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hbb2obb_gui.boxes import Boxes
+from hbb2obb_gui.geometry import Floats, Indices
+
+Looks = NDArray[Any]
+SHORT_VECTOR = 64
+LOOK = np.dtype(
+    [
+        ("box", "<f4", 4),
+        ("class_id", "<i4"),
+        ("doubt", "<f4"),  # The log-odds that it is not of that class. 0 where nothing can be said.
+        ("other", "<i4"),  # The likeliest other class, or -1 for no object at all.
+        ("other_chance", "<f4"),
+        ("group", "<i4"),  # Of near-identical images.
+        ("vector", "<f2", SHORT_VECTOR),  # Of length 1, for finding crops that are alike.
+    ]
+)
+NO_LOOKS: Looks = np.zeros(0, LOOK)
+
+
+def places_among(known: Floats, wanted: Floats) -> Indices:
+    """Per wanted row, the place of the known row with the same numbers as 32-bit floats, or -1."""
+    places = {row.tobytes(): place for place, row in enumerate(known.astype(np.float32))}
+    return np.array([places.get(row.tobytes(), -1) for row in wanted.astype(np.float32)], dtype=np.intp)
+
+
+def looks_of(boxes: Boxes, known: Looks) -> Looks:
+    """Zeros for a box that has been drawn, moved or reclassed since."""
+    places = (
+        places_among(np.column_stack([known["class_id"], known["box"]]), boxes.rows())
+        if len(known)
+        else [-1] * len(boxes)
+    )
+    return np.append(known, np.zeros(1, LOOK))[places]

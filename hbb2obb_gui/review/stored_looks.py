@@ -1,0 +1,61 @@
+"""The looks that `appearance` has left in the index's file."""
+
+import threading
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from hbb2obb_gui.errors import InputError, Problem
+from hbb2obb_gui.findings.looks import LOOK, NO_LOOKS, Looks
+from hbb2obb_gui.store import Store
+from hbb2obb_gui.store.index_file import IndexFile
+
+DOWNLOAD = "downloads DINOv2-small: 88 MB, Apache-2.0"
+PART = "looks"
+APPEARANCE = "appearance"  # The setting that turns it on.
+
+
+class Judged(NamedTuple):
+    key: str  # Stands for everything that the looks were made from.
+    problems: list[Problem]
+
+
+class StoredLooks:
+    """Any thread may ask. There are none until `key` is set."""
+
+    def __init__(self, store: Store) -> None:
+        self._store, self._opening = store, threading.Lock()
+        self._file: IndexFile | None = None
+        self.key = ""
+        self.problems: list[Problem] = []
+        self.may_download = False  # The user has asked for it in this launch.
+
+    @property
+    def is_wanted(self) -> bool:
+        return bool(self._store.setting(APPEARANCE, False))
+
+    def want(self, wanted: bool) -> None:
+        self._store.remember(APPEARANCE, wanted)
+        self.may_download = wanted
+
+    @property
+    def file(self) -> IndexFile:
+        with self._opening:
+            self._file = self._file or IndexFile(self._store.folder)
+            return self._file
+
+    def of(self, image: str) -> Looks:
+        """Those of the image's present content."""
+        with suppress(InputError, KeyError):
+            if self.key:
+                digest, data = self.file.get(PART, [image])[image]
+                if digest.decode() == self._store.cache.known_hash(image):
+                    return np.frombuffer(data, LOOK)
+        return NO_LOOKS
+
+    def close(self) -> None:
+        """The next question opens the file again."""
+        if file := self._file:
+            self._file = None
+            file.close()

@@ -1,0 +1,101 @@
+"""Judge the boxes by their pixels, in a process of its own, while the review goes on."""
+
+from functools import partial
+
+from PySide6.QtCore import QObject, Signal
+
+from hbb2obb_gui.errors import ReviewError
+from hbb2obb_gui.processes import Child
+from hbb2obb_gui.review.stored_looks import Judged
+from hbb2obb_gui.ui.commands.dispatcher import Dispatcher
+from hbb2obb_gui.ui.commands.table import COMMANDS
+from hbb2obb_gui.ui.jobs import Listener
+from hbb2obb_gui.ui.review.controller import Controller
+from hbb2obb_gui.ui.shell.banners import Banners
+from hbb2obb_gui.words import counted
+
+OFFER = COMMANDS["appearance"].title
+_TOPIC, _LEAKS = "appearance", "near-identical images"
+
+
+class Appearance(Listener):
+    progressed = Signal(str, int, int)  # The stage, and its steps; no stage once it is over.
+
+    def __init__(
+        self, parent: QObject, controller: Controller, banners: Banners, dispatcher: Dispatcher
+    ) -> None:
+        super().__init__(parent)
+        self._controller, self._session, self._banners = controller, controller.session, banners
+        self._actions = dispatcher.actions
+        self._child: Child | None = None
+        self._is_outdated = False  # Detections have come since the running pass began.
+
+    def set_wanted(self, wanted: bool) -> None:
+        self._session.looks.want(wanted)
+        self._banners.clear(_TOPIC, _LEAKS)
+        if not wanted:
+            self._end_child()
+            self._use(None)
+        self.start()
+
+    def start(self) -> None:
+        """Again whenever the detections are complete. Only new crops cost time."""
+        session = self._session
+        self._actions["appearance"].setChecked(wanted := session.looks.is_wanted)
+        self._is_outdated = self._child is not None
+        if wanted and not self._child and not self.stopping.is_set():
+            arguments = session.dataset, session.store.folder, session.criteria, session.looks.may_download
+            try:
+                self._child = Child(
+                    "hbb2obb_gui.appearance.judging",
+                    *arguments,
+                    hear=partial(self.post, self._hear),
+                    ended=partial(self.post, self._ended),
+                    low_priority=True,
+                )
+            except OSError as error:
+                self._fail(ReviewError(f"{error}."))
+
+    def stop(self) -> None:
+        super().stop()
+        self._end_child()
+
+    def _end_child(self) -> None:
+        child, self._child = self._child, None
+        if child:
+            child.stop()
+            self.progressed.emit("", 0, 0)
+
+    def _hear(self, news: tuple[str, int, int] | str) -> None:
+        if isinstance(news, str):
+            self._banners.post(_TOPIC, news, "info")
+        elif self._child:
+            self.progressed.emit(*news)
+
+    def _ended(self) -> None:
+        if not (child := self._child) or child.running:
+            return
+        self._end_child()
+        try:
+            self._use(child.result())
+        except ReviewError as error:
+            return self._fail(error)
+        if self._is_outdated:
+            self.start()
+
+    def _use(self, judged: Judged | None) -> None:
+        controller, looks = self._controller, self._session.looks
+        if looks.key == (judged.key if judged else ""):
+            return
+        self._session.use_looks(judged)
+        controller.show(controller.reviewer.rules_changed())
+        controller.indexing.start_over()
+        if looks.problems:
+            images = counted(len(looks.problems), "held-out image is", "held-out images are")
+            text = f"{images} near-identical to one in train, which flatters a model's scores."
+            self._banners.post(_LEAKS, text, "warning", {"List them…": self._actions["problems"].trigger})
+
+    def _fail(self, error: ReviewError) -> None:
+        from hbb2obb_gui.appearance.judging import failure_text
+
+        self._banners.post(_TOPIC, failure_text(error), "warning", {OFFER: partial(self.set_wanted, True)})

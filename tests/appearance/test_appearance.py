@@ -1,0 +1,133 @@
+"""Judging by pixels. One test has the real model; in the others a crop's vector is its coarse colours."""
+
+import json
+
+import cv2
+import numpy as np
+import pytest
+
+from hbb2obb_gui import open_review
+from hbb2obb_gui.appearance.encoder import MODEL, Encoder, crop_of, find_weights
+from hbb2obb_gui.dataset import near_identical
+from hbb2obb_gui.errors import ReviewError
+from hbb2obb_gui.progress import SILENT
+from tests.appearance.tiles import STRAY, WRONG, make_tiles, use_colours
+from tests.support import snapshot, write_files
+
+
+@pytest.fixture
+def tiles(tmp_path):
+    return make_tiles(tmp_path / "tiles")
+
+
+@pytest.fixture
+def embedded(monkeypatch):
+    """The number of crops in each batch."""
+    return use_colours(monkeypatch)
+
+
+def test_with_no_detector_a_wrong_class_and_a_stray_box_head_the_queue(tiles, embedded):
+    with open_review(tiles, model="none", appearance=True) as review:
+        wrong, stray = sorted(review.findings()[:2], key=lambda each: each.image)
+        assert [(each.kind, each.image, each.reason) for each in (wrong, stray)] == [
+            ("unlike", WRONG, "Labelled red, looks like blue"),
+            ("unlike", STRAY, "Labelled red, looks like no object"),
+        ]
+        assert (wrong.class_id, wrong.detected_class, stray.detected_class) == (0, 1, None)
+        before = snapshot(tiles)
+        review.accept(stray)
+        review.reject(wrong)
+        assert review.save() == 0 and snapshot(tiles) == before
+        review.undo(), review.undo()
+        review.accept(wrong)
+        review.delete(stray)
+    assert snapshot(tiles) == snapshot(make_tiles(tiles.parent / "right", spoiled=False))
+
+
+def test_it_is_remembered_and_a_crop_is_embedded_once_whatever_its_file_is_called(tiles, embedded, cli):
+    with open_review(tiles, model="none", appearance=True) as review:
+        review.reject(next(each for each in review.findings() if each.image == WRONG))
+    embedded.clear()
+    for suffix, folder in ((".png", "images"), (".txt", "labels")):
+        (tiles / f"{folder}/train/00{suffix}").rename(tiles / f"{folder}/train/zz{suffix}")
+    report = json.loads(cli("report", tiles, "--format=json")[1])
+    decisions = {each["image"]: each["decision"] for each in report["findings"] if each["kind"] == "unlike"}
+    assert (embedded, decisions[WRONG], decisions[STRAY]) == ([], "reject", None)
+    assert json.loads(cli("report", tiles, "--format=json", "--no-appearance")[1])["findings"] == []
+
+
+def test_twins_do_not_vouch_for_each_other_and_are_a_problem_across_splits(tiles, embedded):
+    twin = cv2.imencode(".png", cv2.imread(str(tiles / WRONG)) // 2 * 2)[1].tobytes()
+    labels = (tiles / WRONG.replace("images", "labels").replace(".png", ".txt")).read_bytes()
+    for number in range(12):
+        write_files(tiles, {f"images/val/{number}.png": twin, f"labels/val/{number}.txt": labels})
+    with open_review(tiles, model="none", appearance=True) as review:
+        doubted = {each.image for each in review.findings() if each.reason == "Labelled red, looks like blue"}
+        problems = review.report()["problems"]
+    assert doubted >= {WRONG, *(f"images/val/{number}.png" for number in range(12))}
+    assert len(problems) == 12 and all(f"near-identical to {WRONG}" in each["message"] for each in problems)
+
+
+def test_a_class_with_too_few_examples_is_not_judged(tiles, embedded, caplog):
+    write_files(tiles, {"classes.txt": "red\nblue\nrare\n", "labels/train/00.txt": "2 40 40 30 30\n"})
+    with open_review(tiles, model="none", appearance=True) as review:
+        assert review.findings("images/train/00.png") == []
+    assert "1 of the boxes can't be judged" in caplog.text
+
+
+def test_with_a_detector_a_look_is_one_more_clue(tiles, embedded):
+    rows = (tiles / "labels/train/00.txt").read_text().splitlines()
+    write_files(
+        tiles,
+        {"labels/train/00.txt": "\n".join(rows[1:]), "found/00.txt": f"{rows[0]} 0.6\n0 120 200 30 30 0.7\n"},
+    )
+
+    def extras(appearance):
+        with open_review(tiles, predictions=tiles / "found", appearance=appearance) as review:
+            return [each.confidence for each in review.findings() if each.kind == "extra"]
+
+    assert (extras(False), extras(True)) == ([0.7, 0.6], [0.6, 0.7])
+
+
+@pytest.mark.parametrize("remembered", [False, True])
+def test_offline_it_says_so_and_the_rest_works(data, cli, tmp_path, monkeypatch, remembered):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
+    status, out, said = cli(
+        "report", data, "--predictions", data / "predictions", "--appearance", "--format=json"
+    )
+    if remembered:
+        status, out, said = cli("report", data, "--format=json")
+    assert (status, len(json.loads(out)["findings"])) == (0, 8)
+    assert "appearance is not judged" in said and "--model" not in said
+    assert ("--appearance downloads it" if remembered else "HF_HUB_OFFLINE") in said
+
+
+@pytest.mark.parametrize("bounds", [(0, 0, 9, 9), (-50, 500, 3, 1e9), (20, 15, 1e-6, 1e-6), (40, 30, 80, 60)])
+def test_any_box_gives_a_crop(bounds):
+    assert (crop_of(np.full((30, 40, 3), 7, np.uint8), np.array(bounds, float)) == 7).all()
+
+
+def test_twins_are_found_among_many_images_without_comparing_every_pair(monkeypatch):
+    monkeypatch.setattr(near_identical, "_BUCKET", 100)
+    random = np.random.default_rng(0)
+    prints = np.tile(random.standard_normal((1_000, 576)), (2, 1)) + random.normal(0, 0.25, (2_000, 576))
+    prints = (prints / np.linalg.norm(prints, axis=1, keepdims=True)).astype(np.float32)
+    groups = near_identical.group_near_identical(prints)
+    assert (groups[:1_000] == groups[1_000:]).all() and len(set(groups)) == 1_000
+
+
+def test_the_real_model_gives_transformers_vectors_and_finds_both_errors(tmp_path):
+    try:
+        weights = find_weights(SILENT, allow_download=True)
+    except ReviewError as error:
+        pytest.skip(str(error))
+    tiles = make_tiles(tmp_path, images=12)
+    with open_review(tiles, model="none", appearance=True) as review:
+        assert {each.image for each in review.findings()[:2]} == {WRONG, STRAY}
+    transformers, torch = pytest.importorskip("transformers"), pytest.importorskip("torch")
+    crop = crop_of(cv2.imread(str(tiles / WRONG)), np.array([40.0, 40, 30, 30]))
+    rgb = (crop[None, ..., ::-1] / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)
+    oracle = transformers.AutoModel.from_pretrained(MODEL.repo)
+    theirs = oracle(torch.tensor(rgb).float().permute(0, 3, 1, 2)).pooler_output[0].detach().numpy()
+    assert np.corrcoef(Encoder(weights).vectors([crop])[0, : len(theirs)], theirs)[0, 1] > 0.999

@@ -1,0 +1,33 @@
+import pytest
+
+from hbb2obb_gui import open_review
+from tests.support import write_files
+
+CLUSTER = "0 100 100 60 60 0.9\n1 102 101 60 60 0.8\n0 90 90 20 20 0.7\n0 110 112 24 20 0.6\n"
+FRAGMENTS = "0 300 200 100 100 0.9\n0 280 180 30 30 0.8\n0 320 220 30 30 0.7\n"
+
+
+@pytest.fixture
+def review(tmp_path):
+    files = {"images/a.png": None, "labels/a.txt": "0 300 200 100 100\n", "found/a.txt": CLUSTER + FRAGMENTS}
+    with open_review(write_files(tmp_path, files), predictions=tmp_path / "found") as review:
+        yield review
+
+
+@pytest.mark.parametrize("answer", ["accept", "reject"])
+def test_a_cluster_is_asked_about_once_and_so_are_a_boxs_fragments(review, answer):
+    cluster, fragment = review.findings()
+    assert (cluster.confidence, fragment.confidence, review.report()["totals"]["extra"]) == (0.9, 0.8, 6)
+    getattr(review, answer)(cluster)
+    review.reject(fragment)
+    assert review.next() is None
+    review.undo(), review.undo()
+    assert review.findings() == [cluster, fragment]
+
+
+def test_a_neighbour_of_a_follower_is_an_object_of_its_own(review, tmp_path):
+    write_files(
+        tmp_path,
+        {"found/a.txt": "0 300 200 100 100 0.9\n0 60 60 60 60 0.9\n0 78 60 60 60 0.8\n0 96 60 60 60 0.7\n"},
+    )
+    assert [each.confidence for each in review.findings()] == [0.9, 0.7]

@@ -1,0 +1,53 @@
+"""The crops are embedded beforehand, so the window's child process needs no model."""
+
+import pytest
+
+from hbb2obb_gui import open_review
+from hbb2obb_gui.findings.compare import Kind
+from tests.appearance.tiles import WRONG, make_tiles, use_colours
+
+
+@pytest.fixture
+def judged(launch, tmp_path, monkeypatch):
+    use_colours(monkeypatch)
+    open_review(tiles := make_tiles(tmp_path / "tiles"), model="none", appearance=True).close()
+    me = launch(tiles, "--no-appearance")
+    assert "With no detector" in me.banners and not me.index.queue_length
+    me.push("Judge by appearance (downloads DINOv2-small: 88 MB")
+    me.until(lambda: me.index.queue_length >= 2 and me.index.is_complete)
+    return me
+
+
+def test_an_unlike_box_shows_its_neighbours_and_enter_takes_their_class(judged):
+    me = judged
+    me.controller.show(me.reviewer.open(WRONG))
+    me.until(lambda: len(me.page.findings.alike.crops) == 4)
+    assert (me.kind, me.page.findings.title.text()) == (Kind.UNLIKE, "Unlike: red → blue")
+    assert [name for name, _ in me.page.findings.alike.crops] == ["blue"] * 4
+    assert "Enter: change to blue" in me.hint
+    me.press("Return")
+    assert me.lines[1].startswith("1 ")
+
+
+def test_the_gallery_sorts_by_oddness_and_gathers_what_is_alike(judged):
+    me = judged
+    me.press("G")
+    gallery = me.window.workspace.gallery_page.gallery
+    gallery.kinds.setCurrentIndex(gallery.kinds.count() - 1)
+    gallery.orders.setCurrentText("Oddest first")
+    first = [gallery.grid.items.image(place) for place in range(2)]
+    assert WRONG in first
+    gallery.grid.selection.go_to(first.index(WRONG))
+    (chosen,) = gallery.selected()
+    me.press("K")
+    assert gallery.orders.currentText() == "Most like the first"
+    assert gallery.selected() == [chosen] and gallery.grid.selection.cursor == 0
+
+
+def test_without_the_model_the_window_offers_the_download_and_goes_on(launch, data, tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "hub"))
+    me = launch(data, "--predictions", data / "predictions", "--appearance")
+    me.until(lambda: "appearance is not judged" in me.banners)
+    me.press("Return")
+    assert len(me.lines) == 7
