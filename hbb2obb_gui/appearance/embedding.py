@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hbb2obb_gui.appearance.encoder import VECTOR_LENGTH, Encoder, crop_of, find_weights
+from hbb2obb_gui.appearance.encoder import VECTOR_LENGTH, Encoder, crop_of, find_encoder_weights
 from hbb2obb_gui.dataset.images import Image
 from hbb2obb_gui.dataset.near_identical import FINGERPRINT_LENGTH, Fingerprint, fingerprint
 from hbb2obb_gui.errors import InputError, ReviewError
@@ -38,7 +38,7 @@ class Embedder:
     @cached_property
     def _encoder(self) -> Encoder:
         try:
-            return Encoder(find_weights(self._progress, allow_download=self._allow_download))
+            return Encoder(find_encoder_weights(self._progress, allow_download=self._allow_download))
         except InputError as error:  # Which would pass for the image's fault, and has advice about detectors.
             raise ReviewError(f"{str(error).split('. ')[0]}.") from error
 

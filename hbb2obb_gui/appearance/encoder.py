@@ -22,7 +22,7 @@ VECTOR_LENGTH = 2 * _WIDTH
 _MEAN, _DEVIATION = np.array([[123.675, 116.28, 103.53], [58.395, 57.12, 57.375]], np.float32)
 
 
-def find_weights(progress: Progress, *, allow_download: bool) -> Path:
+def find_encoder_weights(progress: Progress, *, allow_download: bool) -> Path:
     if cached := cached_hub_file(MODEL):
         return cached
     if not allow_download:

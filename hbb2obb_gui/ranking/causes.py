@@ -26,6 +26,7 @@ class Cause(IntEnum):
     STRAY = 3
     UNLIKE = 4
     FAILED_CHECK = 5
+    HABIT = 6
 
 
 # Fitted to planted errors, with the base log-odds first. Any other clue is taken as it is.
@@ -67,6 +68,7 @@ def gather_clues(facts: Facts, detector: Reliability) -> Iterator[tuple[Cause, M
         (missed | (misplaced & ~paired), _stray),
         (unlike, _unlike),
         (~(extra | missed | conflict | misplaced | unlike), _failed_check),
+        ((extra | (misplaced & ~paired)) & detector.gaps.any(), _habit),
     ]
     for cause, (rows, gather) in zip(Cause, causes, strict=True):
         if rows.any():
@@ -74,14 +76,24 @@ def gather_clues(facts: Facts, detector: Reliability) -> Iterator[tuple[Cause, M
 
 
 def _unlabelled(facts: Facts, detector: Reliability) -> Clues:
-    """By a slip, which befalls any object alike; or by habit, which looks like false alarms."""
+    """By a slip, which befalls any object alike."""
     features, slots = detector.detection_features(facts)
-    by_slip = detector.is_object.log_rate + 0.7 + detector.is_object(features, slots)
-    by_habit = np.log(detector.gaps[slots] + 1e-12) + 1.4 * (1 + logit(facts.confidence, margin=0.002))
     return {
-        "unlabelled": np.logaddexp(by_slip, by_habit) - 2 * (facts.nesting > INSIDE),
-        "look": -0.3 * _look(facts.detection_doubt),
+        "slip": detector.is_object.log_rate + 0.7 + detector.is_object(features, slots),
+        **_signs_of_an_object(facts),
     }
+
+
+def _habit(facts: Facts, detector: Reliability) -> Clues:
+    """Such labels teach what people skip or how they draw, and not where the detector errs."""
+    gaps = detector.gaps[detector.habits.classes.slots(facts.detected)]
+    confidence = 1.4 * (1 + logit(facts.confidence, margin=0.002))
+    return {"gaps": np.log(gaps + 1e-12), "confidence": confidence, **_signs_of_an_object(facts)}
+
+
+def _signs_of_an_object(facts: Facts) -> Clues:
+    is_fragment = (facts.nesting > INSIDE) & (facts.kind == Kind.EXTRA)
+    return {"fragment": np.where(is_fragment, -2.0, 0), "look": -0.3 * _look(facts.detection_doubt)}
 
 
 def _wrong_class(facts: Facts, detector: Reliability) -> Clues:

@@ -16,7 +16,7 @@ _SUREST = 5.0  # As a feature, log-odds stop here, so that no one finding sets t
 _CHECKS = (Kind.DUPLICATE, Kind.EMPTY, Kind.OUTSIDE, Kind.UNKNOWN_CLASS)
 
 
-class Scale:
+class Standardiser:
     """What each feature is usually, and by how much it varies, in this dataset."""
 
     def __init__(self, sample: Facts) -> None:
@@ -36,7 +36,7 @@ class Scale:
 class Feedback:
     """One Bayesian logistic regression per kind of finding, on top of the log-odds that the labels give."""
 
-    def __init__(self, facts: Facts, log_odds: Floats, was_error: Mask, scale: Scale) -> None:
+    def __init__(self, facts: Facts, log_odds: Floats, was_error: Mask, scale: Standardiser) -> None:
         self._classes, self._scale = ClassIndex(_subject_class(facts)), scale
         self.answers = Counter(facts.kind.astype(int).tolist())  # By kind.
         features, slots = scale.design(facts, log_odds), self._classes.slots(_subject_class(facts))

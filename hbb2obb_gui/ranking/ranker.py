@@ -16,8 +16,8 @@ from hbb2obb_gui.ranking.evidence import (
     Evidence,
     Facts,
 )
-from hbb2obb_gui.ranking.feedback import Feedback, Scale
-from hbb2obb_gui.ranking.reasons import claim, reason
+from hbb2obb_gui.ranking.feedback import Feedback, Standardiser
+from hbb2obb_gui.ranking.reasons import reason, suspicion
 from hbb2obb_gui.ranking.regression import sigmoid
 from hbb2obb_gui.ranking.reliability import Reliability
 
@@ -27,7 +27,7 @@ _ENOUGH_BOXES, _FLOOD, _NEXT_TO_NOTHING = 30, 100, 0.1
 _OPTIMISM, _ANSWERS_FOR_FULL_OPTIMISM = 0.8, 20  # In deviations: what makes the queue try the unknown.
 _WELL_KNOWN = 0.7  # A deviation of the log-odds.
 _ANSWERS_FOR_A_PERCENTAGE = 20
-_RANGE = 1.0  # In deviations. The findings' doubts are summed as if they all went one way.
+_RANGE = 1.28  # In deviations, for 80%. The findings' doubts are summed as if they all went one way.
 ESTIMATE = np.dtype(
     [
         ("priority", "<f4"),  # The chance that the label is wrong, raised while it is little known.
@@ -78,7 +78,7 @@ class Ranker:
 
     fitted: Reliability
     agreement: Agreement
-    _scale: Scale
+    _scale: Standardiser
     _feedback: Feedback
 
     @classmethod
@@ -92,7 +92,10 @@ class Ranker:
         classes, sizes = np.unique(facts.labelled[matched], return_counts=True)
         common = len(classes[sizes >= _NEXT_TO_NOTHING * sizes.sum()])
         detections = int(((facts.kind != Kind.MISSED) & (facts.confidence >= rules.conf)).sum())
-        agreement, scale = Agreement(boxes, matches, agreeing, max(1, detections), common), Scale(facts)
+        agreement, scale = (
+            Agreement(boxes, matches, agreeing, max(1, detections), common),
+            Standardiser(facts),
+        )
         unanswered = Feedback(Facts.of(NO_EVIDENCE), np.zeros(0), np.zeros(0, bool), scale)
         return cls(Reliability(facts, rules), agreement, scale, unanswered)
 
@@ -125,7 +128,7 @@ class Ranker:
         return estimates
 
     def claim(self, evidence_row: Evidence, estimate: NDArray[Any], names: Callable[[int], str]) -> str:
-        return claim(Facts.of(evidence_row[None]), self.fitted, estimate, names)
+        return suspicion(Facts.of(evidence_row[None]), self.fitted, estimate, names)
 
     def reason(self, evidence_row: Evidence, names: Callable[[int], str]) -> str:
         return reason(Facts.of(evidence_row[None]), self.fitted, names)

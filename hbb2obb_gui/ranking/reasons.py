@@ -33,7 +33,9 @@ def chance(estimate: NDArray[Any]) -> str:
     return "likely" if middle >= _LIKELY else "possible" if middle >= _POSSIBLE else "unlikely"
 
 
-def claim(facts: Facts, detector: Reliability, estimate: NDArray[Any], names: Callable[[int], str]) -> str:
+def suspicion(
+    facts: Facts, detector: Reliability, estimate: NDArray[Any], names: Callable[[int], str]
+) -> str:
     """What may be wrong, and how likely that is, as in `Likely a missing Car`."""
     line, cause, kind = _Line(facts, detector, names), _cause(facts, detector), Kind(int(facts.kind[0]))
     if cause is Cause.UNLABELLED:
@@ -49,7 +51,10 @@ def claim(facts: Facts, detector: Reliability, estimate: NDArray[Any], names: Ca
 
 
 def _cause(facts: Facts, detector: Reliability) -> Cause:
-    return Cause(int(odds_by_cause(facts, detector).argmax()))
+    cause = Cause(int(odds_by_cause(facts, detector).argmax()))
+    if cause is Cause.HABIT:
+        return Cause.UNLABELLED if facts.kind[0] == Kind.EXTRA else Cause.WRONG_PLACE
+    return cause
 
 
 def reason(facts: Facts, detector: Reliability, names: Callable[[int], str]) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from hbb2obb_gui import open_review
-from hbb2obb_gui.appearance.encoder import MODEL, Encoder, crop_of, find_weights
+from hbb2obb_gui.appearance.encoder import MODEL, Encoder, crop_of, find_encoder_weights
 from hbb2obb_gui.dataset import near_identical
 from hbb2obb_gui.errors import ReviewError
 from hbb2obb_gui.progress import SILENT
@@ -119,7 +119,7 @@ def test_twins_are_found_among_many_images_without_comparing_every_pair(monkeypa
 
 def test_the_real_model_gives_transformers_vectors_and_finds_both_errors(tmp_path):
     try:
-        weights = find_weights(SILENT, allow_download=True)
+        weights = find_encoder_weights(SILENT, allow_download=True)
     except ReviewError as error:
         pytest.skip(str(error))
     tiles = make_tiles(tmp_path, images=12)

@@ -159,8 +159,8 @@ def test_answers_move_their_own_kind_and_class_most_and_replace_earlier_ones(ran
     often = once.with_feedback(bike.repeat(30, axis=0), np.ones(30, dtype=bool))
     assert before[0] < priority_of(once, bike)[0] < 0.5 < 0.8 < priority_of(often, bike)[0]
     assert often.estimates(missed)["high"] == pytest.approx(ranker.estimates(missed)["high"])
-    assert often.with_feedback(bike, np.array([True])).priority(bike) == priority_of(once, bike)
-    assert np.array_equal(often.with_feedback(bike[:0], np.empty(0, bool)).priority(evidence), before)
+    assert priority_of(often.with_feedback(bike, np.array([True])), bike) == priority_of(once, bike)
+    assert np.array_equal(priority_of(often.with_feedback(bike[:0], np.empty(0, bool)), evidence), before)
 
 
 def test_rejections_bring_down_even_the_likeliest_finding(ranker):
