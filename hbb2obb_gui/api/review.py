@@ -29,6 +29,7 @@ from hbb2obb_gui.report.gathering import gather
 from hbb2obb_gui.review.document import same_boxes
 from hbb2obb_gui.review.opening import prepare_source
 from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.stored_looks import Judged
 from hbb2obb_gui.reviewer import wording
 from hbb2obb_gui.reviewer.outcome import Event, Outcome
 from hbb2obb_gui.reviewer.position import Inputs
@@ -41,7 +42,7 @@ class Review:
 
     def __init__(self, session: Session, progress: Progress) -> None:
         self._session, self._progress, self._index = session, progress, FindingIndex()
-        self._is_open, self._is_judged = True, False
+        self._is_open = True
         if recovered := session.recover():
             session.notify(
                 f"Unsaved changes to {counted(len(recovered), 'image')} are back, and will be saved."
@@ -50,9 +51,8 @@ class Review:
         self._reviewer = Reviewer(session, self._index, self._index.images[0], Inputs())
         self._reviewer.set_filters(weak=True)  # As in the window's queue.
         self._index_everything()
-        problems = [str(problem) for _, problem in self._index.problems()] + list(
-            map(str, session.looks.problems)
-        )
+        problems = [str(problem) for _, problem in self._index.problems()]
+        problems += map(str, session.looks.judged.problems)
         elsewhere = labels_elsewhere(session.dataset).text
         for text in filter(None, (*session.dataset.notices, elsewhere, *self._index.warnings, *problems[:1])):
             session.notify(text)
@@ -168,9 +168,12 @@ class Review:
         if self._session.dataset.list_again():
             self._reviewer.take(Listed(list_images(self._session, self._progress), True, []))
         detect_missing(self._session, self._index.images, self._progress)
-        if not self._is_judged:  # Once, or the findings would change under a script that is answering them.
-            self._is_judged = True
+        looks = self._session.looks
+        # Once, or the findings would change under a script that is answering them.
+        if looks.is_wanted and looks.judged == Judged():
             judge_if_wanted(self._session, self._index.images, self._progress)
+            if looks.judged.notice:
+                self._session.notify(looks.judged.notice)
             self._reviewer.rules_changed()
         with Indexer(self._session, self._progress) as indexer:
             for news in index_all(self._session, indexer, self._index.images):

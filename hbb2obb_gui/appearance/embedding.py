@@ -12,7 +12,7 @@ from hbb2obb_gui.dataset.images import Image
 from hbb2obb_gui.dataset.near_identical import FINGERPRINT_LENGTH, Fingerprint, fingerprint
 from hbb2obb_gui.errors import InputError, ReviewError
 from hbb2obb_gui.findings.looks import places_among
-from hbb2obb_gui.geometry import Floats
+from hbb2obb_gui.geometry import Floats, Mask
 from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.store.index_file import IndexFile
 
@@ -24,6 +24,9 @@ _AT_ONCE = 32
 class Embedded(NamedTuple):
     fingerprint: Fingerprint
     crops: NDArray[Any]  # As CROP.
+
+    def has(self, bounds: Floats) -> Mask:
+        return places_among(self.crops["box"], bounds) >= 0
 
     def vectors(self, bounds: Floats) -> NDArray[np.float16]:
         return self.crops["vector"][places_among(self.crops["box"], bounds)]

@@ -14,7 +14,7 @@ import numpy as np
 from hbb2obb_gui.appearance import classifier
 from hbb2obb_gui.appearance.classifier import BACKGROUND, Judge, Subjects, commonest, company_of
 from hbb2obb_gui.appearance.embedding import Embedded, Embedder
-from hbb2obb_gui.appearance.neighbours import store_examples
+from hbb2obb_gui.appearance.neighbours import Examples, store_examples
 from hbb2obb_gui.boxes import Boxes
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.images import read_image
@@ -30,6 +30,7 @@ from hbb2obb_gui.review.session import Criteria, Session
 from hbb2obb_gui.review.settings import ReviewSettings
 from hbb2obb_gui.review.stored_looks import PART, Judged
 from hbb2obb_gui.store import GuestStore
+from hbb2obb_gui.store.index_file import IndexFile
 
 LOOKING, JUDGING = "Looking at the boxes", "Judging the boxes"
 MOST_EXAMPLES = 12_000  # Labelled crops to learn from, which keeps the work linear in the boxes.
@@ -55,20 +56,16 @@ def judge_if_wanted(session: Session, images: Sequence[str], progress: Progress)
             session.use_looks(judge(session, images, progress))
         except ReviewError as error:
             cure = " --appearance downloads it." * isinstance(error, DownloadNeeded)
-            session.notify(failure_text(error) + cure)
-
-
-def failure_text(error: ReviewError) -> str:
-    return f"The boxes' appearance is not judged. {error} Everything else works."
+            session.use_looks(Judged.failure(f"{error}{cure}"))
 
 
 def main(
     parent: Parent, dataset: Dataset, store_folder: Path | None, criteria: Criteria, may_download: bool
 ) -> Judged:
-    """As the window's child process. Sends each stage with its steps, and each notice."""
+    """As the window's child process. Sends each stage with its steps."""
     parent.listen()
     store = GuestStore(dataset.root, store_folder)
-    session = Session(dataset, store, ReviewSettings(), parent.send)
+    session = Session(dataset, store, ReviewSettings(), lambda text: None)
     session.follow(criteria)
     session.looks.may_download = may_download
     told = 0.0
@@ -100,14 +97,19 @@ def judge(session: Session, images: Sequence[str], progress: Progress) -> Judged
         )
     key = inputs.hexdigest()
     stamp, data = file.get(_RESULT, [""]).get("", (b"", b""))
-    if stamp != key.encode():
+    if stamp != key.encode() or not _are_stored(file, seen):
         file.put(_RESULT, [("", b"", b"")])  # A kill from here on leaves looks of two passes.
         data = json.dumps(_judge_anew(session, embedder, seen, progress)).encode()
         file.put(_RESULT, [("", key.encode(), data)])
     notice, problems = json.loads(data)
-    if notice:
-        session.notify(notice)
-    return Judged(key, [Problem(*each) for each in problems])
+    names = frozenset(session.dataset.names.by_id.items())
+    return Judged(key, [Problem(*each) for each in problems], notice, names)
+
+
+def _are_stored(file: IndexFile, seen: list[_Seen]) -> bool:
+    images = [each.image for each in seen]
+    batches = (images[start : start + _IMAGES_AT_ONCE] for start in range(0, len(images), _IMAGES_AT_ONCE))
+    return bool(Examples(file)) and all(len(file.get(PART, batch)) == len(batch) for batch in batches)
 
 
 def _look_at(session: Session, embedder: Embedder, image: str) -> _Seen | None:
@@ -151,7 +153,7 @@ def _judge_anew(
 
     def embedded(each: _Seen) -> Embedded:
         progress.check()
-        if found := embedder.cached(each.digest):
+        if (found := embedder.cached(each.digest)) and found.has(each.subjects.bounds).all():
             return found
         raise ReviewError("What was seen of them can't be stored. Is the disk full?")
 

@@ -26,6 +26,9 @@ class Examples:
         self._images: list[str] = json.loads(records["images"][1]) if is_whole else []
         self._vectors = self._looks["vector"].astype(np.float32)
 
+    def __len__(self) -> int:
+        return len(self._looks)
+
     def nearest(self, look: Looks) -> Iterator[tuple[str, Box]]:
         """Not from its own image, nor from one that is near-identical."""
         for place in np.argsort(-(self._vectors @ look["vector"].astype(np.float32))).tolist():

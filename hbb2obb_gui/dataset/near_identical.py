@@ -26,25 +26,31 @@ def fingerprint(image: NDArray[np.uint8]) -> Fingerprint:
 
 def group_near_identical(fingerprints: Fingerprint) -> Indices:
     """Per image, its group's number. A chain of frames, each like the next, is one group."""
+    links = [(bucket, bucket[_first_of_group(fingerprints[bucket])]) for bucket in _buckets(fingerprints)]
+    return _components(np.hstack(links), len(fingerprints))
+
+
+def _first_of_group(fingerprints: Fingerprint) -> Indices:
+    first = places = np.arange(len(fingerprints))
+    for start in range(0, len(places), _BLOCK):
+        block, links = places[start : start + _BLOCK], [(places, first)]
+        # A fixed camera's frames are soon one group, and need not be compared with each other.
+        usual = first == np.bincount(first[block]).argmax()
+        strangers = start + np.flatnonzero(~usual[start:])
+        for rows, columns in ((block[usual[block]], strangers), (block[~usual[block]], places[start:])):
+            if len(rows):
+                row, column = np.nonzero(fingerprints[rows] @ fingerprints[columns].T >= NEAR_IDENTICAL)
+                links.append((rows[row], columns[column]))
+        groups = _components(np.hstack(links), len(places))
+        first = np.unique(groups, return_index=True)[1][groups]
+    return first
+
+
+def _components(links: Indices, count: int) -> Indices:
     from scipy.sparse import coo_array, csgraph
 
-    count, links = len(fingerprints), [np.empty((2, 0), np.intp)]
-    for bucket in _buckets(fingerprints):
-        ours = fingerprints[bucket]
-        for start in range(0, len(ours), _BLOCK):
-            alike = np.array(np.nonzero(ours[start : start + _BLOCK] @ ours[start:].T >= NEAR_IDENTICAL))
-            graph = coo_array((np.ones(alike.shape[1]), alike + start), (len(ours), len(ours)))
-            _, first, parts = np.unique(
-                csgraph.connected_components(graph)[1], return_index=True, return_inverse=True
-            )
-            linked = np.flatnonzero(
-                first[parts] != np.arange(len(ours))
-            )  # One link each, and not every pair.
-            links.append(bucket[np.array([linked, first[parts[linked]]])])
-    pairs = np.hstack(links)
-    return np.asarray(
-        csgraph.connected_components(coo_array((np.ones(pairs.shape[1]), pairs), (count, count)))[1], np.intp
-    )
+    graph = coo_array((np.ones(links.shape[1], bool), links), (count, count))
+    return np.asarray(csgraph.connected_components(graph)[1], np.intp)
 
 
 def _buckets(fingerprints: Fingerprint) -> Iterator[Indices]:

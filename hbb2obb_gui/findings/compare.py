@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hbb2obb_gui.boxes import NO_BOXES, Box, Boxes
+from hbb2obb_gui.boxes import NO_BOXES, Bounds, Box, Boxes, rounded
 from hbb2obb_gui.findings.looks import NO_LOOKS, Looks, looks_of
 from hbb2obb_gui.geometry import Floats, Indices, Mask, Pairs, Size, one_to_one
 
@@ -17,6 +17,7 @@ DUPLICATE_IOU = 0.8
 CLUSTER_IOU = 0.5
 LOOSE_IOU = 0.8  # A match under this may be a badly placed box.
 INSIDE = 0.8  # With this share of its area in another of its class, a detection is a fragment of that.
+FAINTER = 0.8  # As a share of another detection's confidence.
 PLAINLY_UNLIKE = 2.0  # Of a look's doubt: about seven to one.
 TRUSTED = 0.6  # With less precision or recall, most findings are the detector's mistakes.
 NONE = -1
@@ -64,6 +65,7 @@ class ImageBoxes(NamedTuple):
     detections: Boxes | None  # In the dataset's classes; None means that there are none yet.
     size: Size
     looks: Looks = NO_LOOKS
+    flagged: Sequence[Bounds] = ()  # No other detection stands for these, or their notes would be lost.
 
 
 @dataclass(frozen=True)
@@ -161,6 +163,7 @@ class _Finder:
         self.box_iou = np.zeros(len(self.boxes))
         self.explained = np.zeros(len(self.boxes), dtype=bool)  # A check has already said what is wrong.
         self.asked_with = np.full(len(self.detections), NONE, dtype=np.intp)
+        self.flagged = {(place, bounds) for place, each in enumerate(images) for bounds in each.flagged}
         self.looks = None
         if any(len(each.looks) for each in images):
             of_boxes = (looks_of(each.boxes, each.looks) for each in images)
@@ -240,8 +243,9 @@ class _Finder:
         if self.looks is None:
             return
         table, looks = np.concatenate(self.tables), self.looks[: len(self.boxes)]
-        asked = table[(table[:, 5] == 0) & (table[:, 0] != Kind.OUTSIDE), 1]
+        asked = table[table[:, 0] != Kind.OUTSIDE, 1]
         odd = (looks["doubt"] > 0) & ~self.explained & ~np.isin(np.arange(len(looks)), asked)
+        odd &= (looks["other"] == NONE) | _among(looks["other"].astype(np.intp), self.rules.known)
         plain = (looks["doubt"] >= PLAINLY_UNLIKE) & (self.box_match == NONE)
         self.add(Kind.UNLIKE, np.flatnonzero(odd & plain))
         self.add(Kind.UNLIKE, np.flatnonzero(odd & ~plain), weak=True)
@@ -288,9 +292,10 @@ class _Finder:
             extras[by_image], 0, (image[by_image],) * 2 if many else None
         )
         a, b = by_image[a], by_image[b]
-        same = (overlap >= max(self.rules.match_iou, CLUSTER_IOU)) | _is_fragment(
-            extras[b], extras[a], overlap
-        )
+        # Those that are nearly as sure may be the objects, and the one around them a loose box.
+        is_fainter = extras.scores[b] < FAINTER * extras.scores[a]
+        same = overlap >= max(self.rules.match_iou, CLUSTER_IOU)
+        same |= _is_fragment(extras[b], extras[a], overlap) & is_fainter
         leader, follower = a[same & (a < b)], b[same & (a < b)]
         stands_for = np.full(len(free), NONE)
         while len(leader):  # As non-maximum suppression: one that is led leads no other.
@@ -306,6 +311,9 @@ class _Finder:
         np.minimum.at(first, box[inside], b[inside])
         stands_for[b[inside]] = np.where(first[box[inside]] == b[inside], NONE, first[box[inside]])
         self.asked_with[free] = np.append(free, NONE)[stands_for]
+        for each in free[stands_for != NONE].tolist() if self.flagged else ():
+            if (self.detection_image[each], rounded(self.detections.bounds[each])) in self.flagged:
+                self.asked_with[each] = NONE
 
     def finish(self, counts: Indices) -> Comparison:
         table = np.concatenate(self.tables)

@@ -24,11 +24,13 @@ class Target:
     box: Bounds
     class_id: int
     hint: int = field(default=NONE, compare=False)  # Its index when it was made, which tells equals apart.
+    suggested: int = NONE  # An unlike box's class to be, which each pass over the pixels may change.
 
     @classmethod
     def of(cls, review: ImageReview, finding: int) -> "Target":
-        subject = review.comparison.subjects.at(finding)
-        return cls(review.image, review.kind_of(finding), _as_indexed(subject), subject.class_id, finding)
+        subject, kind = review.comparison.subjects.at(finding), review.kind_of(finding)
+        suggested = int(review.comparison.proposals.classes[finding]) if kind is Kind.UNLIKE else NONE
+        return cls(review.image, kind, _as_indexed(subject), subject.class_id, finding, suggested)
 
     @classmethod
     def of_box(cls, review: ImageReview, box: int) -> "Target":
@@ -37,7 +39,9 @@ class Target:
 
     @classmethod
     def of_row(cls, image: str, row: Rows) -> "Target":
-        return cls(image, Kind(int(row["kind"])), tuple(row["box"].tolist()), int(row["class_id"]))
+        kind = Kind(int(row["kind"]))
+        suggested = int(row["proposed_class"]) if kind is Kind.UNLIKE else NONE
+        return cls(image, kind, tuple(row["box"].tolist()), int(row["class_id"]), suggested=suggested)
 
     @classmethod
     def of_image(cls, image: str) -> "Target":
@@ -49,7 +53,8 @@ class Target:
             return None
         if 0 <= self.hint < len(review.comparison) and self == Target.of(review, self.hint):
             return self.hint
-        return review.find(self.kind, np.array(self.box), self.class_id)
+        found = review.find(self.kind, np.array(self.box), self.class_id)
+        return found if found is not None and Target.of(review, found).suggested == self.suggested else None
 
     def box_in(self, review: ImageReview) -> int | None:
         """The hand-drawn box that it is about."""

@@ -87,7 +87,7 @@ def _unlabelled(facts: Facts, detector: Reliability) -> Clues:
 def _habit(facts: Facts, detector: Reliability) -> Clues:
     """Such labels teach what people skip or how they draw, and not where the detector errs."""
     gaps = detector.gaps[detector.habits.classes.slots(facts.detected)]
-    confidence = 1.4 * (1 + logit(facts.confidence, margin=0.002))
+    confidence = 0.9 + 1.4 * logit(facts.confidence, margin=0.002)
     return {"gaps": np.log(gaps + 1e-12), "confidence": confidence, **_signs_of_an_object(facts)}
 
 

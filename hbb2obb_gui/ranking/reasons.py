@@ -29,7 +29,7 @@ def chance(estimate: NDArray[Any]) -> str:
     """Of a row with ESTIMATE's fields. Words, until answers back a percentage; and never a certainty."""
     if estimate["backed"]:
         return f"{np.clip(estimate['priority'], 0.01, 0.99):.0%}"
-    middle = sigmoid(logit(np.array([estimate["low"], estimate["high"]])).mean(keepdims=True))[0]
+    middle = sigmoid(logit(np.array([estimate["low"], estimate["high"]]), 1e-6).mean(keepdims=True))[0]
     return "likely" if middle >= _LIKELY else "possible" if middle >= _POSSIBLE else "unlikely"
 
 

@@ -116,7 +116,7 @@ def gather(session: Session, progress: Progress, *, detect: bool) -> Report:
         notes |= entries.notes
     summaries, orphans, changes = index.summaries, index.orphans, label_changes(session.store)
     problems = [problem for _, problem in index.problems()]
-    problems += [*failures, *index.orphan_problems, *session.looks.problems]
+    problems += [*failures, *index.orphan_problems, *session.looks.judged.problems]
     return Report(
         dataset=session.dataset,
         time=time.time(),
@@ -131,7 +131,7 @@ def gather(session: Session, progress: Progress, *, detect: bool) -> Report:
         changes=changes,
         problems=list(dict.fromkeys(problems)),
         warnings=[
-            *filter(None, [labels_elsewhere(session.dataset).text]),
+            *filter(None, [labels_elsewhere(session.dataset).text, session.looks.judged.notice]),
             *index.warnings,
             *([] if detect and session.source else _scan_warnings(session, summaries)),
             *_unsaved_warnings(session, changes),

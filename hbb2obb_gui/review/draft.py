@@ -46,6 +46,8 @@ class Draft:
         else:
             if kind in (Kind.CONFLICT, Kind.UNLIKE) and proposal.class_id != NONE:
                 subject = self._rewrite(box, class_id=proposal.class_id)
+                if kind is Kind.UNLIKE:  # Or a detection of the old class would ask to change it back.
+                    self._added.append(_about(subject, EDITED_BOX, Verdict.EDIT))
             elif kind is Kind.MISPLACED:
                 subject = self._rewrite(box, bounds=proposal.bounds)
             self._added.append(_about(subject, kind.key, Verdict.ACCEPT))

@@ -26,7 +26,7 @@ from hbb2obb_gui.review.settings import (
 from hbb2obb_gui.review.stored_looks import Judged, StoredLooks
 from hbb2obb_gui.review.undo import UndoStack, inverse
 from hbb2obb_gui.store import Store
-from hbb2obb_gui.store.changes import Change, Operation, OperationKind
+from hbb2obb_gui.store.changes import Change, Operation, OperationKind, Verdict
 from hbb2obb_gui.store.journal import Base, Unsaved
 
 MATCHED_BY_ID = "matched_by_id"  # The setting that tells `remap` to give the source a class map.
@@ -102,7 +102,11 @@ class Session:
         """Judge as the session of another process does. Nothing is remembered."""
         if criteria.source != self.criteria.source:
             self.source = criteria.source and source_from(criteria.source, self.dataset, self.store)
-        _, self.classes, self.rules, self.looks.key = criteria
+        self.classes, self.rules, self.looks.judged = (
+            criteria.classes,
+            criteria.rules,
+            Judged(criteria.judged),
+        )
 
     def set_class_map(self, class_map: dict[int, int] | None) -> None:
         self.settings = replace(self.settings, class_map=class_map)
@@ -144,15 +148,16 @@ class Session:
             )
         return found
 
-    def use_looks(self, judged: Judged | None) -> None:
-        self.looks.key, self.looks.problems = judged or ("", [])
+    def use_looks(self, judged: Judged) -> None:
+        self.looks.judged = judged
         self._update_rules()
 
     def to_compare(self, document: Document, detected: Detected | None) -> ImageBoxes:
         if not document.readable:
             return ImageBoxes(NO_BOXES, None, document.size)
         found = detected.boxes if detected else None
-        return ImageBoxes(document.boxes, found, document.size, self.looks.of(document.image))
+        flagged = [each.box for each in document.decisions if each.verdict is Verdict.FLAG]
+        return ImageBoxes(document.boxes, found, document.size, self.looks.of(document.image), flagged)
 
     def review_of(self, document: Document, detected: Detected | None) -> ImageReview:
         image, rules, latest = self.to_compare(document, detected), self.rules, self._latest
@@ -293,4 +298,6 @@ class Session:
 
     def _update_rules(self) -> None:
         known = frozenset(self.dataset.names.by_id) or None
+        if self.looks.judged.names.difference(self.dataset.names.by_id.items()):
+            self.looks.judged = Judged()
         self.rules = Rules(self.settings.conf, self.settings.merge_iou, self.classes.detectable, known)

@@ -1,6 +1,7 @@
 """The looks that `appearance` has left in the index's file."""
 
 import threading
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -17,19 +18,28 @@ APPEARANCE = "appearance"  # The setting that turns it on.
 
 
 class Judged(NamedTuple):
-    key: str  # Stands for everything that the looks were made from.
-    problems: list[Problem]
+    key: str = ""  # Stands for everything that the looks were made from.
+    problems: Sequence[Problem] = ()
+    notice: str = ""  # What is not judged, and why.
+    names: frozenset[tuple[int, str]] = frozenset()  # What the suggested class ids meant.
+
+    @classmethod
+    def failure(cls, cause: object) -> "Judged":
+        return cls(notice=f"The boxes' appearance is not judged. {cause} Everything else works.")
 
 
 class StoredLooks:
-    """Any thread may ask. There are none until `key` is set."""
+    """Any thread may ask. There are none until `judged` is set."""
 
     def __init__(self, store: Store) -> None:
         self._store, self._opening = store, threading.Lock()
         self._file: IndexFile | None = None
-        self.key = ""
-        self.problems: list[Problem] = []
+        self.judged = Judged()
         self.may_download = False  # The user has asked for it in this launch.
+
+    @property
+    def key(self) -> str:
+        return self.judged.key
 
     @property
     def is_wanted(self) -> bool:

@@ -1,5 +1,6 @@
 """What the gallery shows: a snapshot of the index, whose order never changes, and each item's state."""
 
+from dataclasses import replace
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -139,7 +140,13 @@ class GalleryItems:
         images = map(self._index.images.__getitem__, self.rows["image"][places].tolist())
         kinds = [None] * len(places) if self.of_boxes else map(Kind, self.rows["kind"][places].tolist())
         boxes = map(tuple, self.rows["box"][places].tolist())
-        return list(map(Target, images, kinds, boxes, self.classes[places].tolist()))
+        targets = list(map(Target, images, kinds, boxes, self.classes[places].tolist()))
+        return [
+            replace(each, suggested=int(self.rows["proposed_class"][place]))
+            if each.kind is Kind.UNLIKE
+            else each
+            for each, place in zip(targets, places.tolist(), strict=True)
+        ]
 
     def place_of(self, other: "GalleryItems", place: int) -> int | None:
         """Where an item of another snapshot is in this one."""

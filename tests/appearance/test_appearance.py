@@ -1,10 +1,13 @@
 """Judging by pixels. One test has the real model; in the others a crop's vector is its coarse colours."""
 
 import json
+import sqlite3
+from contextlib import closing
 
 import cv2
 import numpy as np
 import pytest
+from scipy.sparse.csgraph import connected_components
 
 from hbb2obb_gui import open_review
 from hbb2obb_gui.appearance.encoder import MODEL, Encoder, crop_of, find_encoder_weights
@@ -89,6 +92,43 @@ def test_with_a_detector_a_look_is_one_more_clue(tiles, embedded):
     assert (extras(False), extras(True)) == ([0.7, 0.6], [0.6, 0.7])
 
 
+@pytest.mark.parametrize("shift", [0, 8])
+def test_a_box_that_the_detector_bears_out_is_asked_about_once(tiles, embedded, shift):
+    for labels in (tiles / "labels/train").iterdir():
+        rows = np.loadtxt(labels)
+        rows[1, 1] += shift * (labels.stem in WRONG)
+        write_files(
+            tiles, {f"found/{labels.name}": "".join(f"{c:.0f} {x} {y} 30 30 0.6\n" for c, x, y, *_ in rows)}
+        )
+    with open_review(tiles, predictions=tiles / "found", appearance=True) as review:
+        (finding,) = review.findings(WRONG)
+        review.accept(finding)
+        assert review.findings(WRONG) == []
+
+
+def test_suggestions_follow_a_remap_under_an_open_review(tiles, embedded, cli):
+    write_files(tiles, {"classes.txt": "red\nblue\ngreen\n"})
+    with open_review(tiles, model="none", appearance=True) as review:
+        assert cli("remap", tiles, "--class_map", "0=0,1=2,2=1")[0] == 0
+        assert review.findings(WRONG) == []
+        (finding,) = (each for each in review.findings() if each.image == WRONG)
+        assert (finding.detected_class, finding.reason) == (2, "Labelled red, looks like blue")
+
+
+def test_a_class_with_no_name_is_never_suggested(tiles, embedded):
+    write_files(tiles, {"classes.txt": "red\n"})
+    with open_review(tiles, model="none", appearance=True) as review:
+        assert [each.image for each in review.findings() if each.kind == "unlike"] == [STRAY]
+
+
+def test_damaged_looks_are_made_anew(tiles, embedded):
+    open_review(tiles, model="none", appearance=True).close()
+    with closing(sqlite3.connect(next(tiles.rglob("index.sqlite")))) as index, index:
+        index.execute("UPDATE records SET checksum = checksum + 1 WHERE part = 'looks'")
+    with open_review(tiles) as review:
+        assert [each.kind for each in review.findings(WRONG)] == ["unlike"]
+
+
 @pytest.mark.parametrize("remembered", [False, True])
 def test_offline_it_says_so_and_the_rest_works(data, cli, tmp_path, monkeypatch, remembered):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
@@ -99,7 +139,8 @@ def test_offline_it_says_so_and_the_rest_works(data, cli, tmp_path, monkeypatch,
     if remembered:
         status, out, said = cli("report", data, "--format=json")
     assert (status, len(json.loads(out)["findings"])) == (0, 8)
-    assert "appearance is not judged" in said and "--model" not in said
+    assert said.count("appearance is not judged") == 1 and "--model" not in said
+    assert any("appearance is not judged" in each for each in json.loads(out)["warnings"])
     assert ("--appearance downloads it" if remembered else "HF_HUB_OFFLINE") in said
 
 
@@ -115,6 +156,17 @@ def test_twins_are_found_among_many_images_without_comparing_every_pair(monkeypa
     prints = (prints / np.linalg.norm(prints, axis=1, keepdims=True)).astype(np.float32)
     groups = near_identical.group_near_identical(prints)
     assert (groups[:1_000] == groups[1_000:]).all() and len(set(groups)) == 1_000
+    assert sum(len(each) ** 2 for each in near_identical._buckets(prints)) < 2_000**2 / 2
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_groups_are_those_of_comparing_every_pair(monkeypatch, seed):
+    monkeypatch.setattr(near_identical, "_BLOCK", 16)
+    random = np.random.default_rng(seed)
+    prints = random.standard_normal((4, 20))[random.integers(4, size=200)] + random.normal(0, 0.7, (200, 20))
+    prints = (prints / np.linalg.norm(prints, axis=1, keepdims=True)).astype(np.float32)
+    count, expected = connected_components(prints @ prints.T >= near_identical.NEAR_IDENTICAL)
+    assert 4 < count < 150 and (near_identical.group_near_identical(prints) == expected).all()
 
 
 def test_the_real_model_gives_transformers_vectors_and_finds_both_errors(tmp_path):

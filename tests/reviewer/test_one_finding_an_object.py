@@ -31,3 +31,17 @@ def test_a_neighbour_of_a_follower_is_an_object_of_its_own(review, tmp_path):
         {"found/a.txt": "0 300 200 100 100 0.9\n0 60 60 60 60 0.9\n0 78 60 60 60 0.8\n0 96 60 60 60 0.7\n"},
     )
     assert [each.confidence for each in review.findings()] == [0.9, 0.7]
+
+
+def test_a_loose_box_does_not_stand_for_objects_that_are_as_sure(review, tmp_path):
+    found = "0 300 200 100 100 0.9\n0 120 60 200 60 0.62\n0 60 60 50 50 0.61\n0 180 60 50 50 0.6\n"
+    write_files(tmp_path, {"found/a.txt": found})
+    assert sorted(each.confidence for each in review.findings()) == [0.6, 0.61, 0.62]
+
+
+def test_a_flagged_detection_keeps_its_note_when_another_could_stand_for_it(review, tmp_path):
+    write_files(tmp_path, {"found/a.txt": "0 300 200 100 100 0.9\n0 90 90 20 20 0.7\n"})
+    review.flag(review.findings()[0], "ask")
+    write_files(tmp_path, {"found/a.txt": CLUSTER + FRAGMENTS})
+    assert [each.confidence for each in review.findings(flagged=True)] == [0.7]
+    assert "ask" in [each["note"] for each in review.report()["findings"]]

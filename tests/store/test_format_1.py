@@ -132,12 +132,9 @@ def test_a_killed_launch_of_the_release_goes_on_as_it_would_have_there(root, tmp
         changes = json.loads(run("report", data, "--format", "json"))["changes"]
         points = run("restore", data, "--list")
         run("restore", data, "--to", point, "--yes")
-        return (
-            changes,
-            points,
-            snapshot(data),
-            json.loads(run("report", data, "--format", "json"))["progress"],
-        )
+        progress = json.loads(run("report", data, "--format", "json"))["progress"]
+        released_keys = {key: count for key, count in progress.items() if not key.startswith("errors_left")}
+        return changes, points, snapshot(data), released_keys
 
     released("-c", WORK_OF_THE_RELEASE, root)
     assert peek_version(root / STORE_FOLDER / "review.sqlite") == 1

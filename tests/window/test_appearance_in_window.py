@@ -44,6 +44,34 @@ def test_the_gallery_sorts_by_oddness_and_gathers_what_is_alike(judged):
     assert gallery.selected() == [chosen] and gallery.grid.selection.cursor == 0
 
 
+def test_more_like_this_on_the_canvas_gathers_the_other_mistakes(judged, tmp_path):
+    me, workspace = judged, judged.window.workspace
+    labels, key = tmp_path / "tiles/labels/train/20.txt", workspace.session.looks.key
+    labels.write_text(labels.read_text().replace("\n1 ", "\n0 ", 1))
+    workspace.appearance.start()
+    me.until(lambda: workspace.session.looks.key != key and me.index.is_complete)
+    me.controller.show(me.reviewer.open(WRONG))
+    me.press("K")
+    items = workspace.gallery_page.gallery.grid.items
+    assert [items.image(place) for place in range(2)] == [WRONG, "images/train/20.png"]
+
+
+def test_enter_never_writes_another_class_than_the_crop_shows(judged, tmp_path):
+    me, workspace = judged, judged.window.workspace
+    (tmp_path / "tiles/classes.txt").write_text("red\nblue\ngreen\n")
+    me.controller.show(me.reviewer.look_for_outside_changes())
+    me.until(lambda: workspace.session.looks.judged.names >= {(2, "green")} and me.index.is_complete)
+    me.press("G")
+    grid, key = workspace.gallery_page.gallery.grid, workspace.session.looks.key
+    grid.selection.go_to([grid.items.image(place) for place in range(2)].index(WRONG))
+    for labels in (tmp_path / "tiles/labels/train").iterdir():
+        labels.write_text(labels.read_text().replace("\n1 ", "\n2 "))
+    workspace.appearance.start()
+    me.until(lambda: workspace.session.looks.key != key and workspace.gallery_page.gallery.is_ready())
+    me.press("Return")
+    assert not workspace.session.documents.dirty
+
+
 def test_without_the_model_the_window_offers_the_download_and_goes_on(launch, data, tmp_path, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "hub"))

@@ -86,7 +86,7 @@ def test_the_status_bar_follows_the_queue_to_its_end(launch, data):
     me = launch(data, "--predictions", data / "predictions", "--order", "likely")
     me.until(lambda: me.reviewer.has_next_in_queue and me.index.queue_length == 8)
     me.press(*["X"] * 8)
-    me.until(lambda: me.window.workspace.status.queue.text() == "Hit rate 0 of 8 · 0 errors left")
+    me.until(lambda: me.window.workspace.status.queue.text() == "Hit rate 0 of 8 · 0 errors in the queue")
 
 
 def test_undo_and_redo_reach_across_saves_and_images(me, data):

@@ -63,7 +63,7 @@ class Status(QWidget):
         parts = [f"hit rate {hits} of {answers}"] if answers else []
         if totals["detected"] or self._controller.session.looks.key:
             is_whole = index.is_complete and totals["detected"] in (0, totals["readable"])
-            parts.append(f"{span(*index.errors_left, 'error')} left{'' if is_whole else ' so far'}")
+            parts.append(f"{span(*index.errors_left, 'error')} {'in the queue' if is_whole else 'so far'}")
             parts += ["weak detector"] * index.ranker.agreement.is_weak
         text = " · ".join(parts)
         meaning = f"How many of your latest answers were real errors. The queue holds {index.queue_length:,}."

@@ -28,18 +28,18 @@ class Appearance(Listener):
         self._controller, self._session, self._banners = controller, controller.session, banners
         self._actions = dispatcher.actions
         self._child: Child | None = None
-        self._is_outdated = False  # Detections have come since the running pass began.
+        self._is_outdated = False  # The detections or the classes have changed since the running pass began.
 
     def set_wanted(self, wanted: bool) -> None:
         self._session.looks.want(wanted)
         self._banners.clear(_TOPIC, _LEAKS)
         if not wanted:
             self._end_child()
-            self._use(None)
+            self._use(Judged())
         self.start()
 
     def start(self) -> None:
-        """Again whenever the detections are complete. Only new crops cost time."""
+        """Again whenever the detections or the classes have changed. Only new crops cost time."""
         session = self._session
         self._actions["appearance"].setChecked(wanted := session.looks.is_wanted)
         self._is_outdated = self._child is not None
@@ -54,7 +54,7 @@ class Appearance(Listener):
                     low_priority=True,
                 )
             except OSError as error:
-                self._fail(ReviewError(f"{error}."))
+                self._use(Judged.failure(f"{error}."))
 
     def stop(self) -> None:
         super().stop()
@@ -66,10 +66,8 @@ class Appearance(Listener):
             child.stop()
             self.progressed.emit("", 0, 0)
 
-    def _hear(self, news: tuple[str, int, int] | str) -> None:
-        if isinstance(news, str):
-            self._banners.post(_TOPIC, news, "info")
-        elif self._child:
+    def _hear(self, news: tuple[str, int, int]) -> None:
+        if self._child:
             self.progressed.emit(*news)
 
     def _ended(self) -> None:
@@ -79,23 +77,21 @@ class Appearance(Listener):
         try:
             self._use(child.result())
         except ReviewError as error:
-            return self._fail(error)
+            return self._use(Judged.failure(error))
         if self._is_outdated:
             self.start()
 
-    def _use(self, judged: Judged | None) -> None:
-        controller, looks = self._controller, self._session.looks
-        if looks.key == (judged.key if judged else ""):
-            return
+    def _use(self, judged: Judged) -> None:
+        controller, before = self._controller, self._session.looks.judged
         self._session.use_looks(judged)
-        controller.show(controller.reviewer.rules_changed())
-        controller.indexing.start_over()
-        if looks.problems:
-            images = counted(len(looks.problems), "held-out image is", "held-out images are")
+        if self._session.looks.key != before.key:
+            controller.show(controller.reviewer.rules_changed())
+            controller.indexing.start_over()
+        if judged.notice and not judged.key:
+            self._banners.post(_TOPIC, judged.notice, "warning", {OFFER: partial(self.set_wanted, True)})
+        elif judged.notice and judged.notice != before.notice:
+            self._banners.post(_TOPIC, judged.notice, "info")
+        if judged.problems and judged.problems != before.problems:
+            images = counted(len(judged.problems), "held-out image is", "held-out images are")
             text = f"{images} near-identical to one in train, which flatters a model's scores."
             self._banners.post(_LEAKS, text, "warning", {"List them…": self._actions["problems"].trigger})
-
-    def _fail(self, error: ReviewError) -> None:
-        from hbb2obb_gui.appearance.judging import failure_text
-
-        self._banners.post(_TOPIC, failure_text(error), "warning", {OFFER: partial(self.set_wanted, True)})

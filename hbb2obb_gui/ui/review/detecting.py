@@ -21,7 +21,7 @@ _DETECTOR, _CLASSES, _TILES, _COVERAGE = "detector", "detector's classes", "tile
 
 class Detecting(QObject):
     needs_class_map = Signal()
-    completed = Signal()  # Every image has its detections.
+    settled = Signal()  # The detector is ready, has new classes or has done every image; or there is none.
 
     def __init__(
         self,
@@ -63,6 +63,7 @@ class Detecting(QObject):
                 text = "With no detector, only the checks that need none are made."
                 self._banners.post(_DETECTOR, text, "info", {OFFER: self._judge_by_appearance})
             self._show_status()
+            self.settled.emit()
             return controller.rules_changed()
         worker = self._worker = DetectionWorker(
             self, session, controller.index.images, controller.loader.pixels
@@ -112,6 +113,7 @@ class Detecting(QObject):
         elif classes.left_out_notice:
             self._banners.post(_CLASSES, classes.left_out_notice, "info", choices)
         self._controller.rules_changed()
+        self.settled.emit()
 
     def _want(self, images: list[str]) -> None:
         if self._worker:
@@ -123,8 +125,6 @@ class Detecting(QObject):
             self._banners.announce(notice)
         self.classes_changed()
         self._show_status()
-        if not source.can_detect:
-            self.completed.emit()
         if self._session.classes.unrelated:
             self.needs_class_map.emit()
 
@@ -150,6 +150,7 @@ class Detecting(QObject):
         self._banners.post(_DETECTOR, text, level, choices)
         self._controller.show(self._controller.reviewer.expect_detections(False))
         self._show_status()
+        self.settled.emit()
 
     def _show_busy(self, text: str, done: int, total: int) -> None:
         self._busy = (text, done, total)
@@ -160,7 +161,7 @@ class Detecting(QObject):
         if scan.done == scan.total and self._controller.index.is_listed:
             self._controller.indexing.scan_ended()
             if is_news:
-                self.completed.emit()
+                self.settled.emit()
         self._show_status()
 
     def _show_status(self) -> None:

@@ -53,7 +53,7 @@ class Notices(QObject):
         controller = self._controller
         entries: list[tuple[str | None, str]] = [(None, notice) for notice in controller.index.notices]
         entries += [(None, str(problem)) for problem in controller.index.orphan_problems]
-        entries += [(problem.file, str(problem)) for problem in controller.session.looks.problems]
+        entries += [(problem.file, str(problem)) for problem in controller.session.looks.judged.problems]
         entries += [(image, str(problem)) for image, problem in controller.index.problems()]
         open_dialog(ProblemsDialog(self._parent, entries, controller.index.is_complete)).chosen.connect(
             controller.handler(controller.reviewer.open)

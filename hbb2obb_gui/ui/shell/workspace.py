@@ -60,7 +60,6 @@ class Workspace(QStackedWidget):
             controller.indexing.start,
             session.store.locks.announce,
             self.notices.start,
-            self.appearance.start,
         ]
         self._starter = QTimer(self, singleShot=True, interval=FIRST_PAINT_MS)
         self._starter.timeout.connect(self._start)
@@ -71,7 +70,7 @@ class Workspace(QStackedWidget):
         controller.changed.connect(self.title_changed)
         controller.names_replaced.connect(self._classes_changed)
         controller.predictions_replaced.connect(self.detecting.start)
-        self.detecting.completed.connect(self.appearance.start)
+        self.detecting.settled.connect(self.appearance.start)
         self.appearance.progressed.connect(self.detecting.show_other_work)
         controller.rules_replaced.connect(self._leave_gallery)
         controller.opened.connect(self._starter.start)  # Not to slow the first picture.
