@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from hbb2obb_gui.api.finding import Finding
-from hbb2obb_gui.appearance.judging import judge_if_wanted
+from hbb2obb_gui.appearance.judging import judge_here
 from hbb2obb_gui.boxes import Bounds, Box, rounded
 from hbb2obb_gui.dataset.exchange.elsewhere import labels_elsewhere
 from hbb2obb_gui.errors import InputError
@@ -43,6 +43,7 @@ class Review:
     def __init__(self, session: Session, progress: Progress) -> None:
         self._session, self._progress, self._index = session, progress, FindingIndex()
         self._is_open = True
+        self._judged: Judged | None = None
         if recovered := session.recover():
             session.notify(
                 f"Unsaved changes to {counted(len(recovered), 'image')} are back, and will be saved."
@@ -170,8 +171,9 @@ class Review:
         detect_missing(self._session, self._index.images, self._progress)
         looks = self._session.looks
         # Once, or the findings would change under a script that is answering them.
-        if looks.is_wanted and looks.judged == Judged():
-            judge_if_wanted(self._session, self._index.images, self._progress)
+        if looks.judged is not self._judged:
+            judge_here(self._session, self._index.images, self._progress)
+            self._judged = looks.judged
             if looks.judged.notice:
                 self._session.notify(looks.judged.notice)
             self._reviewer.rules_changed()

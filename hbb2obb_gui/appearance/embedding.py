@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from hbb2obb_gui.appearance.encoder import VECTOR_LENGTH, Encoder, crop_of, find_encoder_weights
 from hbb2obb_gui.dataset.images import Image
-from hbb2obb_gui.dataset.near_identical import FINGERPRINT_LENGTH, Fingerprint, fingerprint
 from hbb2obb_gui.errors import InputError, ReviewError
 from hbb2obb_gui.findings.looks import places_among
 from hbb2obb_gui.geometry import Floats, Mask
@@ -17,12 +16,11 @@ from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.store.index_file import IndexFile
 
 CROP = np.dtype([("box", "<f4", 4), ("is_background", "?"), ("vector", "<f2", VECTOR_LENGTH)])
-_PART, _METHOD = "crops", b"dinov2-small 84 1.3"
+_PART, _METHOD = "crops", b"dinov2-small, 84 px, 1.3"
 _AT_ONCE = 32
 
 
 class Embedded(NamedTuple):
-    fingerprint: Fingerprint
     crops: NDArray[Any]  # As CROP.
 
     def has(self, bounds: Floats) -> Mask:
@@ -45,20 +43,16 @@ class Embedder:
         except InputError as error:  # Which would pass for the image's fault, and has advice about detectors.
             raise ReviewError(f"{str(error).split('. ')[0]}.") from error
 
-    def cached(self, digest: str) -> Embedded | None:
+    def cached(self, digest: str) -> Embedded:
         method, data = self._file.get(_PART, [digest]).get(digest, (b"", b""))
-        if method != _METHOD:
-            return None
-        pattern = np.frombuffer(data, "<f2", FINGERPRINT_LENGTH)
-        return Embedded(pattern.astype(np.float32), np.frombuffer(data, CROP, offset=pattern.nbytes))
+        return Embedded(np.frombuffer(data if method == _METHOD else b"", CROP))
 
     def embed(self, digest: str, bounds: Floats, background: Floats, pixels: Callable[[], Image]) -> None:
         """Into the cache. An image keeps the `background` places that it was first given."""
         known = self.cached(digest)
-        crops = known.crops if known else np.zeros(0, CROP)
-        missing = np.unique(bounds[places_among(crops["box"], bounds) < 0].astype(np.float32), axis=0)
+        crops, missing = known.crops, np.unique(bounds[~known.has(bounds)].astype(np.float32), axis=0)
         background = background[: 0 if crops["is_background"].any() else None]
-        if known and not len(missing):
+        if not len(missing):
             return
         new, picture = np.zeros(len(missing) + len(background), CROP), pixels()
         new["box"], new["is_background"][len(missing) :] = np.vstack([missing, background]), True
@@ -66,5 +60,4 @@ class Embedder:
             self._progress.check()
             part = new[start : start + _AT_ONCE]
             part["vector"] = self._encoder.vectors([crop_of(picture, each) for each in part["box"]])
-        data = fingerprint(picture).astype("<f2").tobytes() + crops.tobytes() + new.tobytes()
-        self._file.put(_PART, [(digest, _METHOD, data)])
+        self._file.put(_PART, [(digest, _METHOD, crops.tobytes() + new.tobytes())])

@@ -1,11 +1,10 @@
 """One pass over a dataset: embed what is new, learn the classes' looks, and store each crop's."""
 
 import hashlib
-import json
 import time
 from collections.abc import Sequence
-from dataclasses import astuple
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,12 +14,12 @@ from hbb2obb_gui.appearance import classifier
 from hbb2obb_gui.appearance.classifier import BACKGROUND, Judge, Subjects, commonest, company_of
 from hbb2obb_gui.appearance.embedding import Embedded, Embedder
 from hbb2obb_gui.appearance.neighbours import Examples, store_examples
+from hbb2obb_gui.appearance.twins import MOST_UNASKED, find_twins, is_worth_checking
 from hbb2obb_gui.boxes import Boxes
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.images import read_image
-from hbb2obb_gui.dataset.near_identical import NEAR_IDENTICAL, Fingerprint, group_near_identical
 from hbb2obb_gui.detector.weights.downloads import DownloadNeeded
-from hbb2obb_gui.errors import InputError, Problem, ReviewError
+from hbb2obb_gui.errors import InputError, ReviewError
 from hbb2obb_gui.findings.compare import NONE, Kind, compare
 from hbb2obb_gui.findings.looks import NO_LOOKS
 from hbb2obb_gui.geometry import Floats, Indices, Size, intersection, to_corners
@@ -36,7 +35,6 @@ LOOKING, JUDGING = "Looking at the boxes", "Judging the boxes"
 MOST_EXAMPLES = 12_000  # Labelled crops to learn from, which keeps the work linear in the boxes.
 _BOXES_FOR_A_BACKGROUND = 4
 _IMAGES_AT_ONCE = 200
-_MOST_SEARCHED = 2_000  # Training images of one group, for the one that a held-out image is most like.
 _TOLD_EVERY_SECONDS = 0.2
 _RESULT = "judged"
 
@@ -44,23 +42,23 @@ _RESULT = "judged"
 class _Seen(NamedTuple):
     image: str
     digest: str
+    group: int  # Of near-identical images.
     size: Size
     subjects: Boxes  # Its boxes, and then the detections of its findings.
     labelled: int
 
 
-def judge_if_wanted(session: Session, images: Sequence[str], progress: Progress) -> None:
-    """In this process. Where it can't be done, the review goes on without it."""
-    if session.looks.is_wanted:
-        try:
-            session.use_looks(judge(session, images, progress))
-        except ReviewError as error:
-            cure = " --appearance downloads it." * isinstance(error, DownloadNeeded)
-            session.use_looks(Judged.failure(f"{error}{cure}"))
+def judge_here(session: Session, images: Sequence[str], progress: Progress) -> None:
+    session.use_looks(_judge(session, images, progress, session.looks.is_wanted))
 
 
 def main(
-    parent: Parent, dataset: Dataset, store_folder: Path | None, criteria: Criteria, may_download: bool
+    parent: Parent,
+    dataset: Dataset,
+    store_folder: Path | None,
+    criteria: Criteria,
+    is_wanted: bool,
+    may_download: bool,
 ) -> Judged:
     """As the window's child process. Sends each stage with its steps."""
     parent.listen()
@@ -72,38 +70,48 @@ def main(
 
     def tell(*step: object) -> None:
         nonlocal told
-        if time.monotonic() > told + _TOLD_EVERY_SECONDS:
+        if is_wanted and time.monotonic() > told + _TOLD_EVERY_SECONDS:
             told = time.monotonic()
             parent.send(step)
 
-    return judge(session, list(dataset.iter_images()), Progress(tell))
+    images = list(islice(dataset.iter_images(), None if is_wanted else MOST_UNASKED + 1))
+    return _judge(session, images, Progress(tell), is_wanted)
 
 
-def judge(session: Session, images: Sequence[str], progress: Progress) -> Judged:
+def _judge(session: Session, images: Sequence[str], progress: Progress, is_wanted: bool) -> Judged:
+    """Near-identical images need no model. Where the looks can't be had, the review goes on without."""
+    if not (is_wanted or is_worth_checking(session.dataset, images)):
+        return Judged()
+    groups, problems = find_twins(session, images, progress)
+    try:
+        judged = _judge_looks(session, groups, progress) if is_wanted else Judged()
+    except ReviewError as error:
+        judged = Judged.failure(f"{error}{' --appearance downloads it.' * isinstance(error, DownloadNeeded)}")
+    return judged._replace(problems=problems)
+
+
+def _judge_looks(session: Session, groups: dict[str, int], progress: Progress) -> Judged:
     file = session.looks.file
     embedder = Embedder(file, progress, allow_download=session.looks.may_download)
     seen = []
-    for done, image in enumerate(images):
-        progress(LOOKING, done, len(images))
-        if each := _look_at(session, embedder, image):
+    for done, (image, group) in enumerate(groups.items()):
+        progress(LOOKING, done, len(groups))
+        if each := _look_at(session, embedder, image, group):
             seen.append(each)
     session.store.cache.flush()
     inputs = hashlib.blake2b(
         Path(classifier.__file__).read_bytes() + Path(__file__).read_bytes(), digest_size=8
     )
     for each in seen:
-        inputs.update(
-            ascii((*each[:2], session.dataset.split_of(each.image))).encode() + each.subjects.to_bytes()
-        )
+        inputs.update(ascii(each[:3]).encode() + each.subjects.to_bytes())
     key = inputs.hexdigest()
     stamp, data = file.get(_RESULT, [""]).get("", (b"", b""))
     if stamp != key.encode() or not _are_stored(file, seen):
         file.put(_RESULT, [("", b"", b"")])  # A kill from here on leaves looks of two passes.
-        data = json.dumps(_judge_anew(session, embedder, seen, progress)).encode()
+        data = _judge_anew(session, embedder, seen, progress).encode()
         file.put(_RESULT, [("", key.encode(), data)])
-    notice, problems = json.loads(data)
     names = frozenset(session.dataset.names.by_id.items())
-    return Judged(key, [Problem(*each) for each in problems], notice, names)
+    return Judged(key, notice=data.decode(), names=names)
 
 
 def _are_stored(file: IndexFile, seen: list[_Seen]) -> bool:
@@ -112,7 +120,7 @@ def _are_stored(file: IndexFile, seen: list[_Seen]) -> bool:
     return bool(Examples(file)) and all(len(file.get(PART, batch)) == len(batch) for batch in batches)
 
 
-def _look_at(session: Session, embedder: Embedder, image: str) -> _Seen | None:
+def _look_at(session: Session, embedder: Embedder, image: str, group: int) -> _Seen | None:
     """None for what can't be read, which the index names."""
     document = session.documents.get(image)
     if not document.readable:
@@ -131,7 +139,7 @@ def _look_at(session: Session, embedder: Embedder, image: str) -> _Seen | None:
         )
     except InputError:
         return None
-    return _Seen(image, digest, document.size, subjects, len(labelled))
+    return _Seen(image, digest, group, document.size, subjects, len(labelled))
 
 
 def _background(boxes: Boxes, detections: Boxes, size: Size, seed: int) -> Floats:
@@ -146,22 +154,18 @@ def _background(boxes: Boxes, detections: Boxes, size: Size, seed: int) -> Float
     return np.asarray(places[covered < 0.3][:count])
 
 
-def _judge_anew(
-    session: Session, embedder: Embedder, seen: list[_Seen], progress: Progress
-) -> tuple[str, list[object]]:
-    """Gives a notice, and the problems' fields."""
+def _judge_anew(session: Session, embedder: Embedder, seen: list[_Seen], progress: Progress) -> str:
+    """Gives a notice, if there is one."""
 
     def embedded(each: _Seen) -> Embedded:
         progress.check()
-        if (found := embedder.cached(each.digest)) and found.has(each.subjects.bounds).all():
+        if (found := embedder.cached(each.digest)).has(each.subjects.bounds).all():
             return found
         raise ReviewError("What was seen of them can't be stored. Is the disk full?")
 
     if not any(each.labelled for each in seen):
         raise ReviewError("There are no boxes to learn from.")
     progress(JUDGING)
-    fingerprints = np.array([embedded(each).fingerprint for each in seen])
-    groups = group_near_identical(fingerprints)
     classes = [each.subjects.classes[: each.labelled] for each in seen]
     learnt, chosen, random = (
         commonest(np.concatenate(classes)),
@@ -169,14 +173,14 @@ def _judge_anew(
         np.random.default_rng(0),
     )
     examples, origins = [], []
-    for number, (each, boxes) in enumerate(zip(seen, chosen, strict=True)):
+    for each, boxes in zip(seen, chosen, strict=True):
         if len(boxes):
             found = embedded(each)
             spare = found.crops["box"][found.crops["is_background"]]
             spare = spare[random.random(len(spare)) * each.labelled < len(boxes)]
             background = Boxes.from_rows(np.column_stack([np.full(len(spare), BACKGROUND), spare]))
             subjects = Boxes.joined([each.subjects[boxes], background])
-            examples.append(_crops(each, found, groups[number], learnt, subjects, len(boxes)))
+            examples.append(_crops(each, found, learnt, subjects, len(boxes)))
             origins += [each.image] * len(subjects)
     sample = Subjects.joined(examples)
     model, unjudged = Judge(sample, learnt, progress), 0
@@ -184,10 +188,7 @@ def _judge_anew(
     for start in range(0, len(seen), _IMAGES_AT_ONCE):
         progress(JUDGING, start, len(seen))
         batch = seen[start : start + _IMAGES_AT_ONCE]
-        crops = [
-            _crops(each, embedded(each), groups[at], learnt, each.subjects, each.labelled)
-            for at, each in enumerate(batch, start)
-        ]
+        crops = [_crops(each, embedded(each), learnt, each.subjects, each.labelled) for each in batch]
         parts = np.split(
             model.looks(Subjects.joined(crops)), np.cumsum([len(each.subjects) for each in batch])[:-1]
         )
@@ -200,17 +201,14 @@ def _judge_anew(
         f"{unjudged:,} of the boxes can't be judged by their appearance: their class has too few "
         "examples in other images, not counting near-identical ones."
     )
-    leaks = _leaks(session.dataset, [each.image for each in seen], fingerprints, groups)
-    return notice * bool(unjudged), list(map(astuple, leaks))
+    return notice * bool(unjudged)
 
 
-def _crops(
-    seen: _Seen, embedded: Embedded, group: int, learnt: Indices, boxes: Boxes, labelled: int
-) -> Subjects:
+def _crops(seen: _Seen, embedded: Embedded, learnt: Indices, boxes: Boxes, labelled: int) -> Subjects:
     """The first so many of `boxes` are `labelled`."""
     own = np.where(np.arange(len(boxes)) < labelled, boxes.classes, BACKGROUND)
     company = company_of(own, seen.subjects.classes[: seen.labelled], learnt)
-    sizes, groups = np.tile(seen.size, (len(boxes), 1)), np.full(len(boxes), group)
+    sizes, groups = np.tile(seen.size, (len(boxes), 1)), np.full(len(boxes), seen.group)
     return Subjects(embedded.vectors(boxes.bounds), boxes.bounds, sizes, boxes.classes, groups, company)
 
 
@@ -223,22 +221,3 @@ def _choose_examples(by_image: list[Indices]) -> list[Indices]:
         most = most * 9 // 10
     kept = np.random.default_rng(0).random(len(classes)) * counts[which] < most
     return [np.flatnonzero(each) for each in np.split(kept, np.cumsum(list(map(len, by_image)))[:-1])]
-
-
-def _leaks(dataset: Dataset, images: list[str], fingerprints: Fingerprint, groups: Indices) -> list[Problem]:
-    splits, problems = list(map(dataset.split_of, images)), []
-    trained: dict[int, list[int]] = {}
-    for number in (number for number, split in enumerate(splits) if split == "train"):
-        trained.setdefault(groups[number], []).append(number)
-    for number, split in enumerate(splits):
-        if split not in (None, "train") and (others := trained.get(groups[number])):
-            others = others[:: len(others) // _MOST_SEARCHED + 1]
-            likeness = fingerprints[others] @ fingerprints[number]
-            if likeness.max() >= NEAR_IDENTICAL:
-                twin = images[others[likeness.argmax()]]
-                message = (
-                    f"this {split} image is near-identical to {twin} in train, which flatters a model's "
-                    "scores. Put both in one split."
-                )
-                problems.append(Problem(images[number], None, message))
-    return problems

@@ -30,7 +30,9 @@ class Examples:
         return len(self._looks)
 
     def nearest(self, look: Looks) -> Iterator[tuple[str, Box]]:
-        """Not from its own image, nor from one that is near-identical."""
+        """One from each group of near-identical images, and none from its own."""
+        groups = {int(look["group"])}
         for place in np.argsort(-(self._vectors @ look["vector"].astype(np.float32))).tolist():
-            if (other := self._looks[place])["group"] != look["group"]:
+            if (other := self._looks[place])["group"] not in groups:
+                groups.add(int(other["group"]))
                 yield self._images[place], Box(int(other["class_id"]), other["box"].astype(np.float64))

@@ -292,11 +292,12 @@ class _Finder:
             extras[by_image], 0, (image[by_image],) * 2 if many else None
         )
         a, b = by_image[a], by_image[b]
-        # Those that are nearly as sure may be the objects, and the one around them a loose box.
-        is_fainter = extras.scores[b] < FAINTER * extras.scores[a]
         same = overlap >= max(self.rules.match_iou, CLUSTER_IOU)
-        same |= _is_fragment(extras[b], extras[a], overlap) & is_fainter
-        leader, follower = a[same & (a < b)], b[same & (a < b)]
+        nested = _is_fragment(extras[b], extras[a], overlap) & ~same
+        # Several that are nearly as sure may be the objects, and the one around them a loose box.
+        is_sure = nested & (extras.scores[b] >= FAINTER * extras.scores[a])
+        same |= nested & ~(is_sure & (np.bincount(a[is_sure], minlength=len(free))[a] > 1))
+        leader, follower = np.sort([a[same & (a != b)], b[same & (a != b)]], axis=0)
         stands_for = np.full(len(free), NONE)
         while len(leader):  # As non-maximum suppression: one that is led leads no other.
             leads = ~np.isin(leader, follower)

@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hbb2obb_gui.boxes import Boxes
-from hbb2obb_gui.geometry import Floats, Indices
+from hbb2obb_gui.boxes import Box, Boxes
+from hbb2obb_gui.geometry import Floats, Indices, iou, to_corners
 
 Looks = NDArray[Any]
 SHORT_VECTOR = 64
+_SAME_CROP_IOU = 0.7
 LOOK = np.dtype(
     [
         ("box", "<f4", 4),
@@ -38,3 +39,12 @@ def looks_of(boxes: Boxes, known: Looks) -> Looks:
         else [-1] * len(boxes)
     )
     return np.append(known, np.zeros(1, LOOK))[places]
+
+
+def look_at(box: Box, known: Looks) -> Looks | None:
+    """That of its place, whatever its class is now."""
+    overlap = iou(to_corners(known["box"].astype(np.float64)), box.corners)
+    if overlap.max(initial=0) < _SAME_CROP_IOU:
+        return None
+    look: Looks = known[np.argmax(overlap + 1e-6 * (known["class_id"] == box.class_id))]
+    return look

@@ -41,7 +41,7 @@ def suspicion(
     if cause is Cause.UNLABELLED:
         what = f"a missing {line.detected}"
     elif cause is Cause.WRONG_CLASS or (cause is Cause.UNLIKE and facts.detected[0] != NONE):
-        what = f"the wrong class for this {line.detected}"
+        what = f"a mislabelled {line.detected}"
     elif cause is Cause.WRONG_PLACE:
         what = f"a misplaced {line.labelled}"
     else:
@@ -87,7 +87,7 @@ class _Line:
         return self.names(int(self.facts.detected[0]))
 
     def unlabelled(self) -> str:
-        facts, start = self.facts, f"{self.detected} detected at {self.confidence} has no box"
+        facts, start = self.facts, f"Detected as {self.detected} at {self.confidence}, with no box"
         if facts.nesting[0] > INSIDE:
             return f"{start}, but mostly overlaps another {self.detected} box"
         if facts.rival[0] > 0.4:
@@ -101,8 +101,17 @@ class _Line:
         if odd := self._odd(self.detected_slot):
             return f"{start}, but is {odd} for its class"
         usual = self.detector.is_object(*self.detector.detection_features(facts))
-        share = min(0.99, sigmoid(usual)[0] * (1 - np.exp(self.detector.is_object.log_rate)))
-        return f"{start}; about {share:.0%} of such detections have one"
+        share = sigmoid(usual)[0] * (1 - np.exp(self.detector.is_object.log_rate))
+        often = (
+            "nearly always"
+            if share > 0.9
+            else "usually"
+            if share > 0.6
+            else "sometimes"
+            if share > 0.2
+            else "seldom"
+        )
+        return f"{start}; such detections {often} have one"
 
     def unlike(self) -> str:
         like = "no object" if self.facts.detected[0] == NONE else self.detected

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from hbb2obb_gui.appearance.judging import judge_if_wanted
+from hbb2obb_gui.appearance.judging import judge_here
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.exchange.elsewhere import labels_elsewhere
 from hbb2obb_gui.errors import Problem
@@ -47,6 +47,7 @@ class Report:
     warnings: list[str]
     ranker: Ranker
     errors_left: tuple[int, int]
+    by_appearance: bool
 
     @cached_property
     def totals(self) -> dict[str, int]:
@@ -110,7 +111,7 @@ def gather(session: Session, progress: Progress, *, detect: bool) -> Report:
     index.add_images(list_images(session, progress))
     failures = detect_missing(session, index.images, progress)[1] if detect else []
     if detect:
-        judge_if_wanted(session, index.images, progress)
+        judge_here(session, index.images, progress)
     for entries in fill_index(session, index, progress):
         tally.add(entries.pairs)
         notes |= entries.notes
@@ -138,6 +139,7 @@ def gather(session: Session, progress: Progress, *, detect: bool) -> Report:
         ],
         ranker=index.ranker,
         errors_left=index.errors_left,
+        by_appearance=bool(session.looks.key),
     )
 
 

@@ -59,7 +59,7 @@ def subtitle(report: Report) -> str:
     if report.detector:
         parts += [f"against {report.detector}", f"confidence from {rules.conf:g}"]
         parts += [f"a match from IoU {rules.match_iou:g}"]
-    return shown(", ".join(parts))
+    return shown(", ".join(parts + ["judged by appearance"] * report.by_appearance))
 
 
 def progress_line(report: Report) -> str:

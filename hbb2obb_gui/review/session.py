@@ -299,5 +299,5 @@ class Session:
     def _update_rules(self) -> None:
         known = frozenset(self.dataset.names.by_id) or None
         if self.looks.judged.names.difference(self.dataset.names.by_id.items()):
-            self.looks.judged = Judged()
+            self.looks.judged = Judged(problems=self.looks.judged.problems)
         self.rules = Rules(self.settings.conf, self.settings.merge_iou, self.classes.detectable, known)

@@ -10,7 +10,7 @@ import numpy as np
 
 from hbb2obb_gui.boxes import Boxes
 from hbb2obb_gui.findings.compare import NONE, Kind
-from hbb2obb_gui.findings.looks import Looks
+from hbb2obb_gui.findings.looks import Looks, look_at
 from hbb2obb_gui.geometry import Floats, Indices, Mask, hull
 from hbb2obb_gui.index.index import Ranks
 from hbb2obb_gui.index.queue import Target
@@ -160,15 +160,14 @@ class Cursor:
     def findings_of(self, shapes: Sequence[int]) -> list[int]:
         return list(self.shown[np.isin(_shapes_of(self.review)[self.shown], shapes)].tolist())
 
-    @property
-    def look(self) -> Looks | None:
-        """Of the current finding or, with none, of the one selected box."""
+    def look_among(self, known: Looks) -> Looks | None:
+        """Of the current finding or the one selected box, as it was before any mending."""
         found = self.review.comparison
         shapes = self.selection if self.current is None else [self.shape_of(self.current)]
-        if found.looks is None or len(shapes) != 1:
+        if len(shapes) != 1:
             return None
-        look: Looks = found.looks[shapes[0] if shapes[0] >= 0 else len(found.boxes) - 1 - shapes[0]]
-        return look if look["vector"].any() else None
+        box = found.boxes.at(shapes[0]) if shapes[0] >= 0 else found.detections.at(-1 - shapes[0])
+        return look_at(box, known)
 
     def shape_of(self, finding: int) -> int:
         return int(_shapes_of(self.review)[finding])

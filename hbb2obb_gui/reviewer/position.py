@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from hbb2obb_gui.errors import ReviewError
+from hbb2obb_gui.findings.looks import Looks
 from hbb2obb_gui.index.index import FindingIndex
 from hbb2obb_gui.index.queue import Queue, Target
 from hbb2obb_gui.progress import SILENT, Progress
@@ -83,6 +84,11 @@ class Position(Recorder):
 
     def review_of(self, image: str) -> ImageReview:
         return self.review if image == self.image else self._session.review(image, quick=True)
+
+    @property
+    def look(self) -> Looks | None:
+        known = self._session.looks.of(self.image)
+        return self._cursor.look_among(known) if len(known) else None
 
     def rest(self) -> None:
         """Something new is on screen, and nobody decides what they haven't seen."""

@@ -30,6 +30,8 @@ def subject(review: ImageReview, finding: int, names: Names) -> str:
     text = names(int(found.subjects.classes[finding]))
     if _proposes_class(review, finding):
         text += f" → {_proposed(review, finding, names)}"
+    elif found.kind[finding] == Kind.UNLIKE:
+        text += " → no object"
     return text if found.detection[finding] == NONE else f"{text} {found.proposals.scores[finding]:.2f}"
 
 

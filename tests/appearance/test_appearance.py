@@ -71,6 +71,20 @@ def test_twins_do_not_vouch_for_each_other_and_are_a_problem_across_splits(tiles
     assert len(problems) == 12 and all(f"near-identical to {WRONG}" in each["message"] for each in problems)
 
 
+@pytest.mark.parametrize("option", ["--no-appearance", "--appearance"])
+def test_a_twin_across_splits_is_a_problem_with_no_model_at_all(tiles, cli, tmp_path, monkeypatch, option):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
+
+    def problems_with(picture):
+        write_files(tiles, {"images/val/a.png": picture})
+        report = json.loads(cli("report", tiles, "--model=none", option, "--format=json")[1])
+        return [(each["file"], WRONG in each["message"]) for each in report["problems"]]
+
+    assert problems_with((tiles / WRONG).read_bytes()) == [("images/val/a.png", True)]
+    assert problems_with(None) == []
+
+
 def test_a_class_with_too_few_examples_is_not_judged(tiles, embedded, caplog):
     write_files(tiles, {"classes.txt": "red\nblue\nrare\n", "labels/train/00.txt": "2 40 40 30 30\n"})
     with open_review(tiles, model="none", appearance=True) as review:

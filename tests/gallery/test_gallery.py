@@ -114,7 +114,7 @@ def test_choosers_filter_by_kind_and_class(open_driver):
     driver.choose(int(Kind.EXTRA), 1)
     assert entries(driver.gallery.classes) == ["All classes (2)", "Car (1)", "Bus (1)"]
     assert driver.gallery.selected() == [Target("images/night/c.png", Kind.EXTRA, (200, 150, 80, 40), 1)]
-    assert "Bus detected at 0.52" in driver.gallery.reason.text()
+    assert "Detected as Bus at 0.52" in driver.gallery.reason.text()
     driver.choose(int(Kind.CONFLICT))
     for key in (Key.Key_Right, Key.Key_End, Key.Key_PageDown, Key.Key_O):
         driver.press(key)

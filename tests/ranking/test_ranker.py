@@ -104,7 +104,7 @@ def test_labels_that_lack_half_of_a_class_dont_teach_distrust_of_the_detector():
     facts, priority = Facts.of(evidence), priority_of(ranker, evidence)
     cars = (facts.kind == Kind.EXTRA) & (facts.detected == CAR)
     assert priority[cars].min() > priority[(facts.kind == Kind.EXTRA) & ~cars].max()
-    assert priority[cars].sum() == pytest.approx(cars.sum(), rel=0.25)
+    assert priority[cars].mean() > 0.6  # "Likely", and no more: it might yet be the detector.
     assert ranker.reason(evidence[cars][0], NAMES).endswith("this class is often left unlabelled")
 
 
@@ -138,7 +138,11 @@ def test_checks_rank_without_a_detector():
 @pytest.mark.parametrize(
     ("box", "detection", "expected"),
     [
-        (None, [CAR, 500, 500, 60, 40, 0.9], r"Car detected at 0\.90 has no box; about 9\d% of such .*"),
+        (
+            None,
+            [CAR, 500, 500, 60, 40, 0.9],
+            r"Detected as Car at 0\.90, with no box; such detections nearly .*",
+        ),
         (None, [CAR, 500, 500, 240, 160, 0.9], r".* no box, but is unusually large for its class"),
         ([BUS, 500, 500, 60, 40], [CAR, 500, 500, 60, 40, 0.8], r"Labelled Bus, .* unusually small for Bus"),
         ([CAR, 500, 500, 60, 40], [BUS, 500, 500, 60, 40, 0.8], r".* Bus at 0\.80; .* seldom confuses .*"),

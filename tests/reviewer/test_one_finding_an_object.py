@@ -45,3 +45,8 @@ def test_a_flagged_detection_keeps_its_note_when_another_could_stand_for_it(revi
     write_files(tmp_path, {"found/a.txt": CLUSTER + FRAGMENTS})
     assert [each.confidence for each in review.findings(flagged=True)] == [0.7]
     assert "ask" in [each["note"] for each in review.report()["findings"]]
+
+
+def test_a_fragment_that_is_surer_than_its_whole_is_one_finding_with_it(review, tmp_path):
+    write_files(tmp_path, {"found/a.txt": "0 300 200 100 100 0.9\n0 60 60 40 50 0.9\n0 60 100 60 150 0.8\n"})
+    assert len(review.findings()) == 1

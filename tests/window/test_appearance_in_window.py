@@ -5,6 +5,7 @@ import pytest
 from hbb2obb_gui import open_review
 from hbb2obb_gui.findings.compare import Kind
 from tests.appearance.tiles import WRONG, make_tiles, use_colours
+from tests.support import write_files
 
 
 @pytest.fixture
@@ -51,9 +52,12 @@ def test_more_like_this_on_the_canvas_gathers_the_other_mistakes(judged, tmp_pat
     workspace.appearance.start()
     me.until(lambda: workspace.session.looks.key != key and me.index.is_complete)
     me.controller.show(me.reviewer.open(WRONG))
+    me.press("1")  # Mending one comes before looking for the rest.
+    me.controller.show(me.reviewer.open(WRONG))
+    me.controller.show(me.reviewer.select([1]))
     me.press("K")
     items = workspace.gallery_page.gallery.grid.items
-    assert [items.image(place) for place in range(2)] == [WRONG, "images/train/20.png"]
+    assert (items.of_boxes, items.choice.class_id, items.image(0)) == (True, 0, "images/train/20.png")
 
 
 def test_enter_never_writes_another_class_than_the_crop_shows(judged, tmp_path):
@@ -70,6 +74,12 @@ def test_enter_never_writes_another_class_than_the_crop_shows(judged, tmp_path):
     me.until(lambda: workspace.session.looks.key != key and workspace.gallery_page.gallery.is_ready())
     me.press("Return")
     assert not workspace.session.documents.dirty
+
+
+def test_a_twin_across_splits_is_announced_unasked(launch, tmp_path):
+    tiles = make_tiles(tmp_path / "tiles")
+    me = launch(write_files(tiles, {"images/val/a.png": (tiles / WRONG).read_bytes()}), "--model", "none")
+    me.until(lambda: "1 held-out image is near-identical to one in train" in me.banners)
 
 
 def test_without_the_model_the_window_offers_the_download_and_goes_on(launch, data, tmp_path, monkeypatch):

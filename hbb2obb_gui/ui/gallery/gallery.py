@@ -7,8 +7,9 @@ from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QComboBox, QWidget
 
+from hbb2obb_gui.boxes import Box
 from hbb2obb_gui.findings.compare import Kind
-from hbb2obb_gui.findings.looks import Looks
+from hbb2obb_gui.findings.looks import Looks, look_at
 from hbb2obb_gui.index.index import FindingIndex
 from hbb2obb_gui.index.queue import Target
 from hbb2obb_gui.review.session import Session
@@ -79,14 +80,15 @@ class Gallery(QWidget):
         """Take a new snapshot of the index. The cursor stays on its item, or where that was."""
         self._take(self.grid.items.choice)
 
-    def current_look(self) -> Looks | None:
+    def current_look(self) -> tuple[Looks | None, bool]:
+        """And whether it is an extra's."""
         items, cursor = self.grid.items, self.grid.selection.cursor
-        return next(
-            (each for each in items.looks(items.rows[cursor : cursor + 1]) if each["vector"].any()), None
-        )
+        if not len(items):
+            return None, False
+        row, known = items.rows[cursor], self._session.looks.of(items.image(cursor))
+        return look_at(Box(int(row["class_id"]), row["box"]), known), items.kind(cursor) is Kind.EXTRA
 
-    def gather_alike(self, look: Looks, choice: Choice | None = None) -> None:
-        choice = choice or self.grid.items.choice
+    def gather_alike(self, look: Looks, choice: Choice) -> None:
         self._take(choice._replace(order=Order.ALIKE, alike_to=tuple(look["vector"].tolist())))
 
     def update_decisions(self) -> None:

@@ -63,7 +63,9 @@ class GalleryPage(QWidget):
             if (finding := alone[0].finding_in(review)) is not None:
                 accept, reject = (effect(review, finding, yes, reviewer.class_name) for yes in (True, False))
                 effects = accept[0], reject[0]
-        self.hints.show_hints(gallery_hints(self._keymap.shown, *effects))
+        self.hints.show_hints(
+            gallery_hints(self._keymap.shown, None if self.gallery.grid.items.of_boxes else effects)
+        )
 
     def _overwrite(self, verb: str, act: Act, *words: str) -> None:
         """For keys that replace hand-drawn work with something that no crop shows."""

@@ -71,7 +71,7 @@ class Alike(QWidget):
         self.crops: list[tuple[str, QImage]] = []
         self.setAccessibleName("The labelled boxes that it looks most like")
         self.setToolTip(self.accessibleName())
-        self.setFixedHeight(_DRAWN_SIDE + self.fontMetrics().height() + _GAP)
+        self.setFixedHeight(_DRAWN_SIDE + 2 * self.fontMetrics().height() + _GAP)
         self.hide()
         controller.changed.connect(self._want)
 
@@ -85,13 +85,15 @@ class Alike(QWidget):
         with QPainter(self) as painter:
             painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
             painter.setPen(QColor(colours().muted))
+            painter.drawText(0, metrics.ascent(), "Looks most like" * bool(self.crops))
+            painter.translate(0, metrics.height())
             for place, (name, picture) in enumerate(self.crops):
                 painter.drawImage(QRect(place * width, 0, side, side), picture)
                 text = metrics.elidedText(name, Qt.TextElideMode.ElideRight, width - _GAP)
                 painter.drawText(place * width, side + metrics.ascent() + _GAP // 2, text)
 
     def _want(self) -> None:
-        session, look = self._controller.session, self._controller.reviewer.cursor.look
+        session, look = self._controller.session, self._controller.reviewer.look
         self.setVisible(bool(session.looks.key))
         wanted = b"" if look is None else look.tobytes()
         if wanted != self._wanted:

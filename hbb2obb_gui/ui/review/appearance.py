@@ -28,14 +28,15 @@ class Appearance(Listener):
         self._controller, self._session, self._banners = controller, controller.session, banners
         self._actions = dispatcher.actions
         self._child: Child | None = None
+        self._has_run = False  # Near-identical images are sought once, even where no looks are wanted.
         self._is_outdated = False  # The detections or the classes have changed since the running pass began.
 
     def set_wanted(self, wanted: bool) -> None:
         self._session.looks.want(wanted)
-        self._banners.clear(_TOPIC, _LEAKS)
+        self._banners.clear(_TOPIC)
         if not wanted:
             self._end_child()
-            self._use(Judged())
+            self._use(Judged(problems=self._session.looks.judged.problems))
         self.start()
 
     def start(self) -> None:
@@ -43,8 +44,16 @@ class Appearance(Listener):
         session = self._session
         self._actions["appearance"].setChecked(wanted := session.looks.is_wanted)
         self._is_outdated = self._child is not None
-        if wanted and not self._child and not self.stopping.is_set():
-            arguments = session.dataset, session.store.folder, session.criteria, session.looks.may_download
+        may_leak = not self._has_run and session.dataset.split_of(self._controller.reviewer.image)
+        if (wanted or may_leak) and not self._child and not self.stopping.is_set():
+            self._has_run = True
+            arguments = (
+                session.dataset,
+                session.store.folder,
+                session.criteria,
+                wanted,
+                session.looks.may_download,
+            )
             try:
                 self._child = Child(
                     "hbb2obb_gui.appearance.judging",
@@ -87,9 +96,9 @@ class Appearance(Listener):
         if self._session.looks.key != before.key:
             controller.show(controller.reviewer.rules_changed())
             controller.indexing.start_over()
-        if judged.notice and not judged.key:
+        if judged.notice and not judged.key and self._session.looks.is_wanted:
             self._banners.post(_TOPIC, judged.notice, "warning", {OFFER: partial(self.set_wanted, True)})
-        elif judged.notice and judged.notice != before.notice:
+        elif judged.notice and judged.key and judged.notice != before.notice:
             self._banners.post(_TOPIC, judged.notice, "info")
         if judged.problems and judged.problems != before.problems:
             images = counted(len(judged.problems), "held-out image is", "held-out images are")

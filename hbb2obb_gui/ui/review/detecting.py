@@ -60,7 +60,7 @@ class Detecting(QObject):
         controller.show(controller.reviewer.expect_detections(session.settings.has_detector))
         if not session.settings.has_detector:
             if not session.looks.is_wanted and session.dataset.has_labels:
-                text = "With no detector, only the checks that need none are made."
+                text = "With no detector, only plain faults are found, such as duplicates and empty boxes."
                 self._banners.post(_DETECTOR, text, "info", {OFFER: self._judge_by_appearance})
             self._show_status()
             self.settled.emit()

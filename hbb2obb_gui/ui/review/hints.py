@@ -81,10 +81,16 @@ def drawing_hints(class_name: str, key: KeyOf) -> list[Hint]:
     ]
 
 
-def gallery_hints(key: KeyOf, accept: str, reject: str) -> list[Hint]:
-    others = {"delete": "delete the box", "pick_class": "set the class", "flag": "flag"}
+def gallery_hints(key: KeyOf, effects: tuple[str, str] | None) -> list[Hint]:
+    """Hand-drawn boxes have no `effects`: there is nothing to accept, reject or flag."""
+    others = {"delete": "delete the box", "pick_class": "set the class"} | (
+        {"flag": "flag"} if effects else {}
+    )
     others |= {"alike": "more like this", "gallery": "back"}
-    return [*_answers(key, accept, reject), *((key(name), text) for name, text in others.items())]
+    return [
+        *(_answers(key, *effects) if effects else ()),
+        *((key(name), text) for name, text in others.items()),
+    ]
 
 
 def _answers(key: KeyOf, accept: str, reject: str) -> list[Hint]:

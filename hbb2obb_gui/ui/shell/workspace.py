@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QTimer, Signal
 from PySide6.QtWidgets import QStackedWidget
 
+from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.index.queue import Target
 from hbb2obb_gui.ui.commands.dispatcher import Dispatcher, Handlers
 from hbb2obb_gui.ui.commands.table import Command, Trait
@@ -173,21 +174,26 @@ class Workspace(QStackedWidget):
             self.controller.show(self.controller.reviewer.start_afresh())
 
     def _gather_alike(self) -> None:
-        """From the canvas: among the findings or, for a box that is none, among the boxes of its class."""
-        shown, cursor = self._shown_gallery, self.controller.reviewer.cursor
-        if (look := shown.gallery.current_look() if shown else cursor.look) is None:
-            return self.controller.said.emit(
-                "This needs a box that has been judged by its appearance (Detector menu)"
-            )
+        """A box's like are sought among all the boxes of its class, since few of them may be findings."""
         from hbb2obb_gui.reviewer.gallery_items import BOXES, Choice
 
-        choice = (
-            None if shown else Choice(BOXES, int(look["class_id"])) if cursor.current is None else Choice()
+        shown, reviewer = self._shown_gallery, self.controller.reviewer
+        look, is_extra = (
+            shown.gallery.current_look()
+            if shown
+            else (reviewer.look, min(reviewer.cursor.in_hand, default=0) < 0)
         )
+        if look is None:
+            unjudged = "This box hasn't been judged by its appearance yet"
+            return self.controller.said.emit(
+                unjudged if self.session.looks.is_wanted else "This needs Detector → Judge by appearance"
+            )
         if not shown:
             self._show_gallery(True)
         assert self.gallery_page
-        self.gallery_page.gallery.gather_alike(look, choice)
+        self.gallery_page.gallery.gather_alike(
+            look, Choice(Kind.EXTRA) if is_extra else Choice(BOXES, int(look["class_id"]))
+        )
 
     def _leave_gallery(self) -> None:
         """Its crops show proposals that no longer hold."""
