@@ -87,13 +87,13 @@ def _unlabelled(facts: Facts, detector: Reliability) -> Clues:
 def _habit(facts: Facts, detector: Reliability) -> Clues:
     """Such labels teach what people skip or how they draw, and not where the detector errs."""
     gaps = detector.gaps[detector.habits.classes.slots(facts.detected)]
-    confidence = 0.9 + 1.4 * logit(facts.confidence, margin=0.002)
+    confidence = 1.4 * (1 + logit(facts.confidence, margin=0.002))
     return {"gaps": np.log(gaps + 1e-12), "confidence": confidence, **_signs_of_an_object(facts)}
 
 
 def _signs_of_an_object(facts: Facts) -> Clues:
     is_fragment = (facts.nesting > INSIDE) & (facts.kind == Kind.EXTRA)
-    return {"fragment": np.where(is_fragment, -2.0, 0), "look": -0.3 * _look(facts.detection_doubt)}
+    return {"fragment": np.where(is_fragment, -2.0, 0), "look": -0.1 * _look(facts.detection_doubt)}
 
 
 def _wrong_class(facts: Facts, detector: Reliability) -> Clues:
@@ -106,7 +106,7 @@ def _wrong_class(facts: Facts, detector: Reliability) -> Clues:
         "slip": np.log(slip / detector.confusion(facts)),
         "company": _hedged(-habits.company(facts, habits.classes.slots(facts.labelled))),
         "oddness": habits.oddness(facts, said),
-        "look": 0.3 * (_look(facts.box_doubt) - _look(facts.detection_doubt)),
+        "look": 0.1 * _look(facts.box_doubt) - 0.3 * _look(facts.detection_doubt),
     }
 
 
@@ -117,7 +117,7 @@ def _wrong_place(facts: Facts, detector: Reliability) -> Clues:
         "confidence": logit(facts.confidence),
         "disagrees": ~facts.agrees,
         "crowding": detector.habits.crowding_surprise(facts),
-        "look": 0.2 * (_look(facts.box_doubt) - _look(facts.detection_doubt)) * (facts.detection_doubt != 0),
+        "look": 0.5 * (_look(facts.box_doubt) - _look(facts.detection_doubt)) * (facts.detection_doubt != 0),
     }
 
 
@@ -134,7 +134,7 @@ def _stray(facts: Facts, detector: Reliability) -> Clues:
         "nesting": facts.nesting,
         "iou": facts.iou,
         "iou of its class": facts.iou * facts.agrees,
-        "look": 0.4 * _look(facts.box_doubt),
+        "look": 0.15 * _look(facts.box_doubt),
     }
 
 

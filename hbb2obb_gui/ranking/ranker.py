@@ -38,6 +38,7 @@ ESTIMATE = np.dtype(
 )
 # Real labels go wrong in ways that no clue foresees, and nothing but answers makes a finding certain.
 _UNEXPLAINED_ODDS, _BEST_ODDS = 0.03, 6.0
+_BEST_ODDS_WITH_GAPS = 3.0  # Labels with gaps can't show where the detector errs.
 _CHUNK = 10_000  # Rows at once: few enough for the CPU's cache.
 
 
@@ -111,7 +112,7 @@ class Ranker:
             facts = Facts.of(evidence[rows])
             unexplained = _UNEXPLAINED_ODDS * (facts.weak == 0) + 1e-30  # Absurd boxes underflow.
             odds[rows] = odds_by_cause(facts, self.fitted).sum(axis=0) + unexplained
-        return -np.log(1 / odds + 1 / _BEST_ODDS)
+        return -np.log(1 / odds + 1 / (_BEST_ODDS_WITH_GAPS if self.fitted.gaps.any() else _BEST_ODDS))
 
     def estimates(self, evidence: Evidence, log_odds: Floats | None = None) -> NDArray[Any]:
         """Per row, as ESTIMATE."""
