@@ -184,7 +184,7 @@ class Workspace(QStackedWidget):
             else (reviewer.look, min(reviewer.cursor.in_hand, default=0) < 0)
         )
         if look is None:
-            unjudged = "This box hasn't been judged by its appearance yet"
+            unjudged = "This box has not been judged by its appearance"
             return self.controller.said.emit(
                 unjudged if self.session.looks.is_wanted else "This needs Detector → Judge by appearance"
             )
