@@ -70,10 +70,10 @@ def measure(gallery: Gallery, clock: Clock) -> dict[str, float]:
 
 
 def run(folder: Path, crops: int, clock: Clock) -> tuple[int, dict[str, float]]:
-    """With every class mapped to another, every box is a conflict, and so a finding."""
-    data, predictions = make_large_dataset(folder, -(-crops // BOXES_PER_IMAGE))
+    """Three classes of four are mapped to another, which makes their boxes conflicts. All four would be muted."""
+    data, predictions = make_large_dataset(folder, round(crops / BOXES_PER_IMAGE / 0.75))
     with open_session(
-        Request(data, predictions=predictions, class_map={0: 1, 1: 2, 2: 3, 3: 0}), print
+        Request(data, predictions=predictions, class_map={0: 1, 1: 2, 2: 0, 3: 3}), print
     ) as session:
         prepare_source(session, SILENT)
         index = FindingIndex()
