@@ -70,7 +70,7 @@ def measure(gallery: Gallery, clock: Clock) -> dict[str, float]:
 
 
 def run(folder: Path, crops: int, clock: Clock) -> tuple[int, dict[str, float]]:
-    """Three classes of four are mapped to another, which makes their boxes conflicts. All four would be muted."""
+    """Three classes of four are mapped to another, and so are conflicts. All four would be muted."""
     data, predictions = make_large_dataset(folder, round(crops / BOXES_PER_IMAGE / 0.75))
     with open_session(
         Request(data, predictions=predictions, class_map={0: 1, 1: 2, 2: 0, 3: 3}), print

@@ -10,7 +10,7 @@ from hbb2obb_gui.findings.compare import INSIDE, NONE, PLAINLY_UNLIKE, Kind
 from hbb2obb_gui.geometry import Indices
 from hbb2obb_gui.ranking.causes import Cause, odds_by_cause
 from hbb2obb_gui.ranking.evidence import Facts
-from hbb2obb_gui.ranking.regression import logit, sigmoid
+from hbb2obb_gui.ranking.regression import sigmoid
 from hbb2obb_gui.ranking.reliability import Reliability
 
 _ENOUGH_BOXES = 8  # With fewer boxes of a class in the sample, nothing is said of its habits.
@@ -28,8 +28,10 @@ _FAULTS = {
 def chance(estimate: NDArray[Any]) -> str:
     """Of a row with ESTIMATE's fields. Words, until answers back a percentage; and never a certainty."""
     if estimate["backed"]:
-        return f"{np.clip(estimate['priority'], 0.01, 0.99):.0%}"
-    middle = sigmoid(logit(np.array([estimate["low"], estimate["high"]]), 1e-6).mean(keepdims=True))[0]
+        return f"{min(max(float(estimate['priority']), 0.01), 0.99):.0%}"
+    low, high = float(estimate["low"]), float(estimate["high"])  # Plain floats: every painted crop asks.
+    odds = (low * high / max((1 - low) * (1 - high), 1e-12)) ** 0.5
+    middle = odds / (1 + odds)
     return "likely" if middle >= _LIKELY else "possible" if middle >= _POSSIBLE else "unlikely"
 
 

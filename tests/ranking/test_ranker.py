@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hbb2obb_gui.findings.compare import NONE, Kind, Rules, compare
+from hbb2obb_gui.ranking import reasons
 from hbb2obb_gui.ranking.evidence import NO_EVIDENCE, Facts, describe_findings, describe_outcomes
 from hbb2obb_gui.ranking.ranker import Ranker, image_priorities, is_listed
 from tests.support import image_of
@@ -240,3 +241,10 @@ def test_any_boxes_give_a_chance_and_a_reason(images, match_iou):
         assert ((priority_of(each, evidence) >= 0) & (priority_of(each, evidence) <= 1)).all()
     assert listed(ranker, evidence)[~np.concatenate([each.weak for each in sample])].all()
     assert not any("nan" in ranker.reason(row, str) for row in evidence)
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "word"), [(0.0002, 0.85, "unlikely"), (0.1, 0.9, "possible"), (0.3, 1.0, "likely")]
+)
+def test_the_word_is_that_of_the_middle_of_the_log_odds(low, high, word):
+    assert reasons.chance({"backed": False, "low": low, "high": high}) == word
