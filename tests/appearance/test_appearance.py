@@ -184,6 +184,7 @@ def test_the_groups_are_those_of_comparing_every_pair(monkeypatch, seed):
 
 
 def test_the_real_model_gives_transformers_vectors_and_finds_both_errors(tmp_path):
+    pytest.importorskip("openvino")
     try:
         weights = find_encoder_weights(SILENT, allow_download=True)
     except ReviewError as error:
