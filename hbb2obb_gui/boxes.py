@@ -3,38 +3,128 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from enum import StrEnum
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hbb2obb_gui import geometry
+from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.geometry import Floats, Indices, Mask
 
 Bounds = tuple[float, float, float, float]  # xc yc w h
 
 
+_SAME_SIZE_PIXELS = 0.02  # Bounds are kept to two decimals.
+
+
+class Form(StrEnum):
+    UPRIGHT = "upright"
+    ORIENTED = "oriented"
+    POLYGON = "polygon"
+    POSE = "pose"
+
+
+class Frame(NamedTuple):
+    """A rectangle that is turned about its centre."""
+
+    xc: float
+    yc: float
+    width: float
+    height: float
+    angle: float  # In radians, clockwise on the screen.
+
+    @property
+    def outline(self) -> "Outline":
+        cos, sin = math.cos(self.angle), math.sin(self.angle)
+        upright = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) * (self.width / 2, self.height / 2)
+        return Outline.of(upright @ [[cos, sin], [-sin, cos]] + (self.xc, self.yc), oriented=True)
+
+
 @dataclass(frozen=True)
 class Outline:
-    """The points of an oriented box, which are its four corners in turn, or of a polygon."""
+    """The points of an oriented box, which are its four corners in turn, of a polygon, or of a pose."""
 
     points: tuple[tuple[float, float], ...]
     oriented: bool
+    visibility: tuple[float, ...] | None = None  # Of a pose's keypoints; 0 is one that isn't labelled.
+
+    @classmethod
+    def of(cls, points: ArrayLike, *, oriented: bool) -> "Outline":
+        return cls(tuple((x, y) for x, y in np.asarray(points, np.float64).reshape(-1, 2).tolist()), oriented)
+
+    @property
+    def form(self) -> Form:
+        return Form.ORIENTED if self.oriented else Form.POLYGON if self.visibility is None else Form.POSE
 
     @property
     def bounds(self) -> Floats:
         return geometry.to_centres([*np.min(self.points, axis=0), *np.max(self.points, axis=0)])
 
+    @property
+    def frame(self) -> Frame:
+        """Of an oriented box. Its width runs from the first corner to the second."""
+        a, b, c, d = np.array(self.points)
+        along, across = (b - a + c - d) / 2, (d - a + c - b) / 2
+        xc, yc = ((a + b + c + d) / 4).tolist()
+        return Frame(xc, yc, math.hypot(*along), math.hypot(*across), math.atan2(along[1], along[0]))
+
+    def shifted(self, offset: Floats) -> "Outline":
+        moves = np.array(self.visibility or [1] * len(self.points))[:, None] > 0
+        return replace(self, points=Outline.of(self.points + offset * moves, oriented=False).points)
+
+    def fitted(self, bounds: Floats) -> "Outline":
+        """An oriented box at the same angle, with these upright bounds or, failing that, within them."""
+        *_, width, height, angle = self.frame
+        cos, sin = abs(math.cos(angle)), abs(math.sin(angle))
+        sides = np.array([width, height]) * (bounds[2:] / np.maximum(self.bounds[2:], 1e-9)).min()
+        if abs(cos - sin) > 0.1:  # Near 45°, the bounds say nothing of the sides.
+            exact = np.linalg.solve([[cos, sin], [sin, cos]], bounds[2:])
+            sides = exact if exact.min() >= 1 else sides
+        return Frame(bounds[0], bounds[1], sides[0], sides[1], angle).outline
+
 
 class Box(NamedTuple):
     class_id: int
-    bounds: Floats  # xc yc w h. With an outline, the upright box around it.
+    bounds: Floats  # xc yc w h. Of an oriented box or a polygon, the upright box around it.
     score: float = math.nan
     outline: Outline | None = None
 
     @property
     def corners(self) -> Floats:
         return geometry.to_corners(self.bounds)
+
+    @property
+    def form(self) -> Form:
+        return self.outline.form if self.outline else Form.UPRIGHT
+
+    def with_outline(self, outline: Outline) -> "Box":
+        return self._replace(bounds=outline.bounds, outline=outline)
+
+    def shift_to(self, bounds: Floats) -> Floats | None:
+        """The offset, where `bounds` are this box's at another place. None where their size differs."""
+        is_shift = np.abs(bounds[2:] - self.bounds[2:]).max() <= _SAME_SIZE_PIXELS
+        return bounds[:2] - self.bounds[:2] if is_shift else None
+
+    def placed(self, bounds: Floats) -> "Box":
+        """Its points move along. When a pose's box is resized, the keypoints stay."""
+        if self.outline and (offset := self.shift_to(bounds)) is not None:
+            return self._replace(bounds=bounds, outline=self.outline.shifted(offset))
+        if self.form is Form.POLYGON:
+            raise InputError(
+                "A polygon can be moved, reclassed or deleted here, but not reshaped. "
+                "Reshape it in the tool that drew it."
+            )
+        if self.outline and self.outline.oriented:
+            return self.with_outline(self.outline.fitted(bounds))
+        return self._replace(bounds=bounds)
+
+    def outlined(self, form: Form) -> "Box":
+        """As an oriented box or a polygon: with its own outline where that serves, else with its corners."""
+        own = self.outline if self.form in (Form.ORIENTED, form) else None
+        points = (own or Frame._make([*self.bounds.tolist(), 0.0]).outline).points
+        return self._replace(outline=Outline(points, form is Form.ORIENTED))
 
 
 @dataclass(frozen=True, eq=False, slots=True)

@@ -51,6 +51,8 @@ def _arguments(name: str, value: object) -> Iterator[str]:
         yield f"--no-{name}"
     elif isinstance(value, Mapping):
         yield f"--{name}={','.join(f'{key}={each}' for key, each in value.items())}"
+    elif name == "ignore_classes" and isinstance(value, list | tuple | set):
+        yield f"--{name}={','.join(map(str, value))}"
     elif isinstance(value, list | tuple | set | range):
         yield from (f"--{name}", *map(str, value))
     elif value is not None and value is not False:

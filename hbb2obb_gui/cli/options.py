@@ -67,6 +67,12 @@ def add_detector_options(parser: argparse.ArgumentParser, *, predictions: bool =
             action=argparse.BooleanOptionalAction,
             help=f"judge boxes by their pixels too ({DOWNLOAD})",
         )
+        option(
+            "--ignore_classes",
+            type=lambda text: tuple(filter(None, map(str.strip, text.split(",")))),
+            metavar="A,B",
+            help="boxes of these classes mark regions in which no extra is offered ('': none)",
+        )
     option(
         "--imgsz", type=number_within(int, 32), metavar="N", help="the size that the model sees, in pixels"
     )

@@ -10,7 +10,17 @@ import numpy as np
 
 from hbb2obb_gui.boxes import NO_BOXES, Bounds, Box, Boxes, rounded
 from hbb2obb_gui.findings.looks import NO_LOOKS, Looks, looks_of
-from hbb2obb_gui.geometry import Floats, Indices, Mask, Pairs, Size, one_to_one
+from hbb2obb_gui.geometry import (
+    Floats,
+    Indices,
+    Mask,
+    Pairs,
+    Size,
+    area,
+    intersection,
+    one_to_one,
+    overlapping_pairs,
+)
 
 MISPLACED_IOU = 0.2
 DUPLICATE_IOU = 0.8
@@ -19,6 +29,7 @@ LOOSE_IOU = 0.8  # A match under this may be a badly placed box.
 INSIDE = 0.8  # With this share of its area in another of its class, a detection is a fragment of that.
 FAINTER = 0.8  # As a share of another detection's confidence.
 PLAINLY_UNLIKE = 2.0  # Of a look's doubt: about seven to one.
+IN_REGION = 0.5  # With this share of its area in a region to ignore, a detection is no extra.
 TRUSTED = 0.6  # With less precision or recall, most findings are the detector's mistakes.
 NONE = -1
 
@@ -54,6 +65,7 @@ class Rules:
     match_iou: float = 0.5
     detectable: frozenset[int] | None = None  # The classes that the detector can give; None is all.
     known: frozenset[int] | None = None  # The classes that have names; None where there are no names.
+    ignored: frozenset[int] = frozenset()  # The classes whose boxes mark regions to ignore.
 
 
 # `merge_detections`' own counts: conflicts are matched too, and second detections are extra.
@@ -66,6 +78,7 @@ class ImageBoxes(NamedTuple):
     size: Size
     looks: Looks = NO_LOOKS
     flagged: Sequence[Bounds] = ()  # No other detection stands for these, or their notes would be lost.
+    regions: Boxes = NO_BOXES  # To ignore, besides the boxes of `Rules.ignored`.
 
 
 @dataclass(frozen=True)
@@ -83,6 +96,8 @@ class Comparison:
     box_kind: Indices  # How it is drawn.
     box_match: Indices  # Its detection, or NONE.
     box_iou: Floats  # The IoU with that detection.
+    box_ignored: Mask  # It marks a region to ignore.
+    regions: Boxes  # The other regions to ignore.
 
     detections: Boxes  # Those under the confidence threshold too.
     detection_image: Indices
@@ -109,6 +124,7 @@ class Comparison:
         return (
             (self.sizes.tolist(), self.detected) == ([list(image.size)], image.detections is not None)
             and image.boxes.equals(self.boxes)
+            and image.regions.equals(self.regions)
             and (image.detections or NO_BOXES).equals(self.detections)
         )
 
@@ -158,6 +174,9 @@ class _Finder:
         self.boxes, self.box_image = _joined([each.boxes for each in images])
         self.detections, self.detection_image = _joined([each.detections or NO_BOXES for each in images])
         self.box_compared = _among(self.boxes.classes, rules.detectable) & self.has_detections[self.box_image]
+        self.regions, self.region_image = _joined([each.regions for each in images])
+        self.box_ignored = np.isin(self.boxes.classes, list(rules.ignored))
+        self.box_compared &= ~self.box_ignored
         self.box_kind = np.full(len(self.boxes), Kind.UNCHECKED, dtype=np.intp)
         self.box_match = np.full(len(self.boxes), NONE, dtype=np.intp)
         self.box_iou = np.zeros(len(self.boxes))
@@ -202,12 +221,12 @@ class _Finder:
         for kind, mask in ((Kind.EMPTY, empty), (Kind.OUTSIDE, outside), (Kind.UNKNOWN_CLASS, unknown)):
             self.add(kind, np.flatnonzero(mask))
         earlier, later, overlap = self._overlapping(self.boxes, self.box_image, DUPLICATE_IOU)
-        pairs = np.flatnonzero(earlier < later)
+        pairs = np.flatnonzero((earlier < later) & ~self.box_ignored[earlier] & ~self.box_ignored[later])
         if len(pairs):
             pairs = pairs[_best_per(later[pairs], earlier[pairs], overlap[pairs])]
             self.duplicates, self.twins = later[pairs], earlier[pairs]
             self.add(Kind.DUPLICATE, self.duplicates, twin=self.twins, iou=overlap[pairs])
-        self.explained = empty | unknown
+        self.explained = empty | unknown | self.box_ignored
         self.explained[self.duplicates] = True
 
     def compare_with_detections(self) -> Indices:
@@ -228,12 +247,14 @@ class _Finder:
         self.add(Kind.MISPLACED, box[loose], detection[loose], iou=overlap[loose], weak=True)
         # One detection can match only one of two duplicates; the other isn't missed.
         self.explained[self.twins[self.box_match[self.duplicates] != NONE]] = True
-        self._sort_leftovers(pairs, confident, detection)
+        in_region = self._in_regions()
+        in_region[detection] = False
+        self._sort_leftovers(pairs, confident, detection, in_region)
         matched, boxes, shown, conflicts = (
             np.bincount(images, minlength=len(self.sizes))
             for images in (
                 *(self.box_image[box], self.box_image[checked]),
-                *(self.detection_image[confident], self.box_image[box[differs]]),
+                *(self.detection_image[confident & ~in_region], self.box_image[box[differs]]),
             )
         )
         return np.column_stack([matched, boxes - matched, shown - matched, conflicts])
@@ -264,8 +285,20 @@ class _Finder:
         images = (self.box_image, their_image) if len(self.sizes) > 1 else None
         return self.boxes.overlapping(others, min_iou, images)
 
-    def _sort_leftovers(self, pairs: Pairs, confident: Mask, matched: Indices) -> None:
+    def _in_regions(self) -> Mask:
+        """Per detection. Regions that adjoin add up."""
+        corners, shared = self.detections.corners, np.zeros(len(self.detections))
+        marked = self.boxes[self.box_ignored], self.box_image[self.box_ignored]
+        for regions, image in (marked, (self.regions, self.region_image)):
+            if len(regions):
+                images = (image, self.detection_image) if len(self.sizes) > 1 else None
+                region, detection, _ = overlapping_pairs(regions.corners, corners, 0, images)
+                np.add.at(shared, detection, intersection(regions.corners[region], corners[detection]))
+        return np.asarray(shared > IN_REGION * area(corners))
+
+    def _sort_leftovers(self, pairs: Pairs, confident: Mask, matched: Indices, in_region: Mask) -> None:
         box, detection, overlap = pairs
+        overlap = overlap * ~self.box_ignored[box]
         free = np.ones(len(self.detections), dtype=bool)
         free[matched] = free[detection[overlap >= self.rules.match_iou]] = False
         missed = (self.box_kind == Kind.MISSED) & ~self.explained
@@ -276,6 +309,7 @@ class _Finder:
             self.add(Kind.MISPLACED, box[mutual], detection[mutual], iou=overlap[mutual])
             missed[box[mutual]] = free[detection[mutual]] = False
         self.add(Kind.MISSED, np.flatnonzero(missed))
+        free &= ~in_region
         if free.sum() > 1:
             self._join_detections_of_one_object(np.flatnonzero(free))
             free &= self.asked_with == NONE
@@ -342,6 +376,8 @@ class _Finder:
             box_kind=self.box_kind,
             box_match=self.box_match,
             box_iou=self.box_iou,
+            box_ignored=self.box_ignored,
+            regions=self.regions,
             kind=kind,
             box=box,
             detection=detection,

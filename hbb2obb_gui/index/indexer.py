@@ -55,7 +55,9 @@ class Indexer:
         self._part = "compared" if session.source or session.looks.key else "checked"
         self._quick = not session.source or session.source.can_detect  # The detector does the hashing.
         style, rules = session.dataset.style, session.rules
-        sets = (None if each is None else sorted(each) for each in (rules.detectable, rules.known))
+        sets = (
+            None if each is None else sorted(each) for each in (rules.detectable, rules.known, rules.ignored)
+        )
         units = style.forced and style.units, style.usual_units
         folder = session.dataset.relative(session.dataset.label_folder)  # Problems name it.
         settings = (

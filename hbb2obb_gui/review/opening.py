@@ -24,7 +24,7 @@ from hbb2obb_gui.review.settings import (
     remembered_settings,
 )
 from hbb2obb_gui.store import Store, location
-from hbb2obb_gui.words import counted
+from hbb2obb_gui.words import counted, listed
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,7 @@ class Request:
     annotator: str | None = None
     encoding: str | None = None
     appearance: bool | None = None
+    ignore_classes: tuple[str, ...] | None = None  # Empty forgets the remembered ones.
 
     def dataset(self) -> Dataset:
         return open_dataset(
@@ -66,9 +67,9 @@ def open_session(request: Request, notify: Callable[[str], None], purpose: str =
         dataset = _with_remembered_folders(request, dataset, store)
         _clear_leftovers(dataset, store)
         take_back_unfinished_batch(dataset, store, notify)
-        session = Session(
-            dataset, store, _settings(request, dataset.root, store), notify, request.write_scores
-        )
+        ignored = _ignored_classes(request, dataset, store)
+        settings = replace(_settings(request, dataset.root, store), ignore_classes=ignored)
+        session = Session(dataset, store, settings, notify, request.write_scores)
         if request.appearance is not None:
             session.looks.want(request.appearance)
         return session
@@ -144,6 +145,20 @@ def _with_remembered_folders(request: Request, dataset: Dataset, store: Store) -
         map_path=remembered("map_path", request.map_path, dataset.names.path, bool(dataset.names.by_id)),
     )
     return dataset if complete == request else complete.dataset()
+
+
+def _ignored_classes(request: Request, dataset: Dataset, store: Store) -> tuple[str, ...]:
+    if request.ignore_classes is None:
+        return tuple(map(str, store.setting("ignore_classes", [])))
+    names = list(dataset.names.by_id.values())
+    for name in request.ignore_classes:
+        if not name.isdecimal() and name.casefold() not in map(str.casefold, names):
+            raise InputError(
+                f"--ignore_classes names “{name}”, which is no class here. "
+                f"Give an id{f', or one of {listed(names, 20)}' if names else ''}."
+            )
+    store.remember("ignore_classes", request.ignore_classes)
+    return request.ignore_classes
 
 
 def _settings(request: Request, root: Path, store: Store) -> ReviewSettings:

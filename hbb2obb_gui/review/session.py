@@ -157,7 +157,14 @@ class Session:
             return ImageBoxes(NO_BOXES, None, document.size)
         found = detected.boxes if detected else None
         flagged = [each.box for each in document.decisions if each.verdict is Verdict.FLAG]
-        return ImageBoxes(document.boxes, found, document.size, self.looks.of(document.image), flagged)
+        return ImageBoxes(
+            document.boxes,
+            found,
+            document.size,
+            self.looks.of(document.image),
+            flagged,
+            document.labels.regions(document.size),
+        )
 
     def review_of(self, document: Document, detected: Detected | None) -> ImageReview:
         image, rules, latest = self.to_compare(document, detected), self.rules, self._latest
@@ -300,4 +307,7 @@ class Session:
         known = frozenset(self.dataset.names.by_id) or None
         if self.looks.judged.names.difference(self.dataset.names.by_id.items()):
             self.looks.judged = Judged(problems=self.looks.judged.problems)
-        self.rules = Rules(self.settings.conf, self.settings.merge_iou, self.classes.detectable, known)
+        ignored = self.settings.ignored_among(self.dataset.names.by_id)
+        self.rules = Rules(
+            self.settings.conf, self.settings.merge_iou, self.classes.detectable, known, ignored
+        )

@@ -1,6 +1,7 @@
 """Where detections come from and how they are judged. A dataset remembers all of it."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from hbb2obb_gui.store import Store
 NO_MODEL = "none"
 CLASS_MAPS = "class_maps"  # The setting that holds each source's class map.
 MODEL_NAME = "model_name"  # The setting that holds a name such as `geotrax`, and the file that it led to.
+REGION_NAMES = ("DontCare", "ignored regions")  # KITTI's and VisDrone's.
 _MALFORMED = (ValueError, TypeError, AttributeError)
 
 
@@ -24,10 +26,18 @@ class ReviewSettings:
     conf: float = 0.25
     merge_iou: float = 0.5
     model_was_named: bool = False  # Naming a model is asking for its download. Never remembered.
+    ignore_classes: tuple[str, ...] = ()  # Names or ids, besides REGION_NAMES.
 
     @property
     def has_detector(self) -> bool:
         return bool(self.predictions or self.learned or self.detector.model != NO_MODEL)
+
+    def ignored_among(self, names: Mapping[int, str]) -> frozenset[int]:
+        """The classes whose boxes mark regions to ignore."""
+        wanted = {name.casefold() for name in (*REGION_NAMES, *self.ignore_classes)}
+        by_name = {class_id for class_id, name in names.items() if name.casefold() in wanted}
+        ids = {int(each) for each in self.ignore_classes if each.isdecimal() and each not in names.values()}
+        return frozenset(by_name | ids)
 
     def with_conf(self, conf: float) -> "ReviewSettings":
         return replace(self, conf=conf, detector=replace(self.detector, conf=min(conf, CACHED_CONFIDENCE)))

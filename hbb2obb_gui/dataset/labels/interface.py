@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 
-from hbb2obb_gui.boxes import Box, Boxes
+from hbb2obb_gui.boxes import NO_BOXES, Box, Boxes, Form, Outline
 from hbb2obb_gui.dataset.labels.notation import Units
 from hbb2obb_gui.errors import Problem
 from hbb2obb_gui.geometry import Floats, Indices, Size
@@ -32,8 +32,21 @@ class Labels(ABC):
     def unread_shapes(self) -> str | None:
         """What they hold that `boxes` leaves out, if anything. A plain box must not be added beside it."""
 
+    @property
+    def form(self) -> Form:
+        """What a new box is written as."""
+        return Form.UPRIGHT
+
     @abstractmethod
     def boxes(self, size: Size) -> Boxes: ...
+
+    def regions(self, size: Size) -> Boxes:
+        """Those that the format itself marks as not labelled one by one. They are not among `boxes`."""
+        return NO_BOXES
+
+    def marks(self) -> list[Mapping[str, bool]]:
+        """Per box, those of `difficult`, `truncated`, `occluded` and `iscrowd` that its file states."""
+        return [{}] * len(self.box_lines)
 
     @abstractmethod
     def box_of(self, line: str, size: Size) -> Box | None:
@@ -63,9 +76,19 @@ class Labels(ABC):
 
     @abstractmethod
     def changed_line(
-        self, line: str, size: Size | None, *, class_id: int | None = None, bounds: Floats | None = None
+        self,
+        line: str,
+        size: Size | None,
+        *,
+        class_id: int | None = None,
+        bounds: Floats | None = None,
+        outline: Outline | None = None,
     ) -> str:
-        """A box's line with another class or place. What stays keeps its text."""
+        """A box's line with another class or place. What stays keeps its text.
+
+        `bounds` act as `Box.placed`. `outline` gives an oriented box's new corners, in place of that.
+        Raises InputError, with words for the annotator, where the line can't take the change.
+        """
 
     @abstractmethod
     def scored_line(self, line: str, score: float) -> str:

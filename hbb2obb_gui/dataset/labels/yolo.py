@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hbb2obb_gui.boxes import Box, Boxes
+from hbb2obb_gui.boxes import Box, Boxes, Outline
 from hbb2obb_gui.dataset.labels.grammar import (
     PUNCTUATION,
     LineKind,
@@ -215,7 +215,13 @@ class YoloLabels(Labels):
         return notation.joined(fields) + self.line_end
 
     def changed_line(
-        self, line: str, size: Size | None, *, class_id: int | None = None, bounds: Floats | None = None
+        self,
+        line: str,
+        size: Size | None,
+        *,
+        class_id: int | None = None,
+        bounds: Floats | None = None,
+        outline: Outline | None = None,
     ) -> str:
         if class_id is not None:
             line = with_class(line, class_id)
