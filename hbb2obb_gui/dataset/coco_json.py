@@ -5,10 +5,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from hbb2obb_gui.dataset.text import MEGABYTE, decode, guess_notices, read_bytes
-from hbb2obb_gui.errors import InputError
-
-MAX_COCO_BYTES = 2048 * MEGABYTE
+from hbb2obb_gui.dataset.labels.coco_file import MAX_COCO_BYTES
+from hbb2obb_gui.dataset.labels.coco_file import coco_id as coco_id
+from hbb2obb_gui.dataset.labels.json_text import json_faults
+from hbb2obb_gui.dataset.text import decode, guess_notices, read_bytes
 
 
 def load_coco(
@@ -22,17 +22,5 @@ def load_coco(
     text, encoding = decode(read_bytes(file, MAX_COCO_BYTES, "a COCO file") or b"", shown, codec)
     for notice in guess_notices(shown, encoding, codec):
         notify(notice)
-    try:
+    with json_faults(shown):
         return json.loads(text, object_hook=take)
-    except json.JSONDecodeError as error:
-        place = f"{shown}, line {error.lineno}, column {error.colno}"
-        raise InputError(
-            f"{place}: this is not valid JSON ({error.msg}). Mend it, or export it again."
-        ) from None
-    except (RecursionError, ValueError):
-        raise InputError(f"{shown} is nested too deeply, or holds a huge number. Export it again.") from None
-
-
-def coco_id(value: object) -> str:
-    """3, 3.0 and " 3" are one id."""
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()

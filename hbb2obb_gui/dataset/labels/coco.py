@@ -1,0 +1,174 @@
+"""One image's part of a COCO file. A line is a category's name, in JSON, and below it one annotation.
+
+A new annotation gets its ids, and a reclassed one its `category_id`, when `coco_file` puts it into the file.
+"""
+
+import json
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from hbb2obb_gui.boxes import Box, Form
+from hbb2obb_gui.dataset.labels.json_text import blanked, numbers_in, with_numbers
+from hbb2obb_gui.dataset.labels.named import (
+    BAD_NUMBER,
+    MASKED,
+    Item,
+    NamedLabels,
+    edges_of,
+    frame_between,
+    item_of,
+    number,
+    says_something,
+)
+from hbb2obb_gui.errors import InputError
+from hbb2obb_gui.geometry import Floats
+
+_UNDERSTOOD = ("id", "image_id", "category_id", "bbox", "area")
+_NEW = {"id": None, "image_id": None, "category_id": None, "bbox": [0.0] * 4, "area": 0.0, "iscrowd": 0}
+_ON_THE_EDGE_PIXELS = 0.02
+
+
+def line_of(name: str | None, annotation: str) -> str:
+    return f"{json.dumps(name)}\n{annotation}"
+
+
+def name_and_annotation(line: str) -> tuple[str | None, str]:
+    name, _, annotation = line.partition("\n")
+    return json.loads(name), annotation
+
+
+def part_of(lines: Sequence[str]) -> bytes:
+    """What stands for the content of the image's own file."""
+    return json.dumps(lines).encode()
+
+
+class CocoLabels(NamedLabels):
+    TITLE, SUFFIX = "COCO", ".json"
+
+    def _read(self, content: bytes | None) -> tuple[str, ...]:
+        return tuple(json.loads(content or b"[]"))
+
+    def to_bytes(self) -> bytes:
+        return part_of(self.lines)
+
+    @property
+    def form(self) -> Form:
+        """A trainer of masks needs one for each box."""
+        has_masks = any(_has_own_mask(_entry(line), box) for line, box in self._examples())
+        return Form.POLYGON if has_masks else super().form
+
+    def _item(self, line: str) -> Item | None:
+        return coco_item(name_and_annotation(line)[0], _entry(line))
+
+    def _named(self, line: str, name: str) -> str:
+        return line_of(name, name_and_annotation(line)[1])
+
+    def _placed(self, line: str, old: Box, new: Box) -> str:
+        name, text = name_and_annotation(line)
+        entry = json.loads(text)
+        x1, y1, x2, y2 = edges_of(new, numbers_in(text, "bbox"))
+        text = with_numbers(text, [x1, y1, x2 - x1, y2 - y1], "bbox")
+        if old.outline and new.outline and new.outline.frame.angle != old.outline.frame.angle:
+            degrees = math.degrees(new.outline.frame.angle) % 360
+            text = with_numbers(text, [degrees], "attributes", "rotation")
+        written = coco_item(name, json.loads(text)).box
+        assert written
+        offset, points = old.shift_to(written.bounds), _mask_points(entry)
+        if _has_own_mask(entry, old):
+            if offset is None or points is None:
+                raise InputError(MASKED)
+            text = with_numbers(text, (points + offset).ravel().tolist(), "segmentation")
+        elif points is not None and len(points):
+            corners = np.where(points > old.bounds[:2], (x2, y2), (x1, y1))
+            text = with_numbers(text, corners.ravel().tolist(), "segmentation")
+        if offset is None and math.isfinite(number(entry.get("area"))):
+            text = with_numbers(text, [(x2 - x1) * (y2 - y1)], "area")
+        if offset is not None and (keypoints := _numbers(entry.get("keypoints"), 3)) is not None:
+            keypoints[keypoints[:, 2] > 0, :2] += offset
+            text = with_numbers(text, keypoints.ravel().tolist(), "keypoints")
+        return line_of(name, text)
+
+    def _new(self, like: str | None, box: Box) -> str:
+        like = like or next((line for line, _ in self._examples()[-1:]), None)
+        model: dict[str, Any] = _entry(like) if like else _NEW
+        whole = all(isinstance(each, int) for each in model["bbox"])
+
+        def spelt(*numbers: float) -> list[float]:
+            return [math.floor(each + 0.5) if whole else round(each, 2) + 0.0 for each in numbers]
+
+        x1, y1, x2, y2 = edges_of(box, ["0" if whole else "0.0"])
+        entry: dict[str, Any] = blanked(model) | {
+            key: 0 for key in ("iscrowd", "ignore", "num_keypoints") if key in model
+        }
+        entry |= {key: None for key in ("id", "image_id", "category_id") if key in model}
+        entry["bbox"], area = spelt(x1, y1, x2 - x1, y2 - y1), (x2 - x1) * (y2 - y1)
+        if isinstance(model.get("keypoints"), list):
+            entry["keypoints"] = [0] * len(model["keypoints"])
+        if isinstance(model.get("attributes"), dict):
+            entry["attributes"] = {
+                key: False for key, value in model["attributes"].items() if isinstance(value, bool)
+            }
+        if box.outline and box.outline.oriented:
+            entry["attributes"]["rotation"] = round(math.degrees(box.outline.frame.angle) % 360, 2)
+        elif box.outline or says_something(model.get("segmentation")):
+            outline = box.outlined(Form.POLYGON).outline
+            assert outline
+            x, y = (points := np.array(outline.points)).T
+            entry["segmentation"] = [spelt(*points.ravel().tolist())]
+            area = float(abs(x @ np.roll(y, 1) - y @ np.roll(x, 1))) / 2
+        if "area" in model:
+            (entry["area"],) = spelt(area)
+        return line_of(
+            "_",
+            json.dumps(
+                {key: value for key, value in entry.items() if value is not None or key in _UNDERSTOOD}
+            ),
+        )
+
+
+def coco_item(name: str | None, entry: dict[str, Any]) -> Item:
+    fields = {key: value for key, value in entry.items() if key not in _UNDERSTOOD}
+    stated, degrees = entry.get("bbox"), 0.0
+    if isinstance(attributes := entry.get("attributes"), dict):  # CVAT's.
+        degrees = number(attributes.get("rotation", 0))
+        fields = {"occluded": attributes.get("occluded")} | fields
+        fields["attributes"] = {k: v for k, v in attributes.items() if k not in ("rotation", "occluded")}
+    if not isinstance(stated, list) or len(stated) != 4:
+        item = item_of(name, None, fields)
+        return item._replace(fault=BAD_NUMBER) if stated else item
+    x, y, width, height = map(number, stated)
+    degrees = degrees if math.isfinite(degrees) else 0
+    return item_of(name, frame_between((x, y, x + width, y + height), degrees), fields, turned=bool(degrees))
+
+
+def _entry(line: str) -> dict[str, Any]:
+    return dict(json.loads(name_and_annotation(line)[1]))
+
+
+def _numbers(stated: object, columns: int) -> Floats | None:
+    if not isinstance(stated, list) or len(stated) % columns:
+        return None
+    numbers = np.array(list(map(number, stated)), np.float64).reshape(-1, columns)
+    return numbers if np.isfinite(numbers).all() else None
+
+
+def _mask_points(entry: dict[str, Any]) -> Floats | None:
+    """None for a mask that is no list of polygons, but run lengths."""
+    stated = entry.get("segmentation") or []
+    if not isinstance(stated, list):
+        return None
+    return _numbers(
+        [each for polygon in stated for each in (polygon if isinstance(polygon, list) else [polygon])], 2
+    )
+
+
+def _has_own_mask(entry: dict[str, Any], box: Box) -> bool:
+    """Many tools give each box its own four corners as a mask."""
+    points = _mask_points(entry)
+    if points is None or not len(points):
+        return points is None
+    off_the_corners = np.abs(np.abs(points - box.bounds[:2]) - box.bounds[2:] / 2) > _ON_THE_EDGE_PIXELS
+    return bool(off_the_corners.any()) or len(np.unique(points, axis=0)) != 4

@@ -1,0 +1,271 @@
+"""A whole COCO file: its text in pieces, each image's lines, and the text with other lines in their place."""
+
+import copy
+import json
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from hbb2obb_gui.dataset.labels.coco import line_of, name_and_annotation
+from hbb2obb_gui.dataset.labels.json_text import JsonText, blanked, with_value
+from hbb2obb_gui.dataset.labels.named import OWN_ID, Picture, Source, class_name, stated_size
+from hbb2obb_gui.dataset.text import MEGABYTE
+from hbb2obb_gui.errors import InputError
+from hbb2obb_gui.geometry import Size
+
+MAX_COCO_BYTES = 2048 * MEGABYTE
+UNLABELLED = "unlabelled"  # Our own key in an image's entry: COCO can't tell "not seen" from "nothing here".
+_LISTS = ("images", "annotations", "categories")
+_KEY = re.compile(rb'"(images|annotations|categories)"\s*:\s*\[')
+_FIELD = re.compile(rb'"(file_name|coco_url|category_id)"\s*:')
+
+
+class ImageEntry(NamedTuple):
+    place: int  # In the list of images.
+    stated_id: object
+    file_name: str | None
+    size: Size | None
+    labelled: bool
+
+
+class Category(NamedTuple):
+    place: int
+    stated_id: object
+    name: str  # Its id, where it has none.
+    own_id: object = None
+
+
+@dataclass(frozen=True)
+class Part:
+    """What an image's annotations are to become."""
+
+    image_id: str | None  # None for an image that the file doesn't list.
+    lines: Sequence[str] | None  # None takes it off the list.
+    picture: Picture
+
+
+def looks_like_coco(ends: bytes) -> bool:
+    """A list of a detector's results doesn't."""
+    return bool(ends.startswith(b"{") and _KEY.search(ends) and _FIELD.search(ends))
+
+
+def coco_id(value: object) -> str:
+    """3, 3.0 and " 3" are one id."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
+
+
+class CocoFile:
+    """Immutable. A deleted annotation keeps its place, so that an undo puts it back there."""
+
+    def __init__(self, content: bytes, source: Source) -> None:
+        self.file = source.file
+        self.images: dict[str, ImageEntry] = {}
+        self.categories: dict[str, Category] = {}
+        self._places: dict[str, list[int]] = {}  # Of each image's annotations.
+        self._ids: list[str | None] = []  # Per place, as the next.
+        self._category_ids: list[str] = []
+        self._next_id, self._seen = 1, dict[tuple[str, str], Any]()
+        self._counts = dict.fromkeys(_LISTS, 0)
+        takers = {"images": self._take_image, "annotations": self._take, "categories": self._take_category}
+        self.text = JsonText(content, source, takers)
+        del self._seen
+        if not self.text.lists and content.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"["):
+            raise InputError(
+                f"{self.file} is a list, like a detector's results, and not a COCO dataset. "
+                "Name the file that lists the images, and review with --predictions."
+            )
+        if key := next((key for key in _LISTS if self.text.values.get(key)), None):
+            raise self._not_a_list(key)
+        if "images" not in self.text.lists:
+            raise InputError(
+                f"{self.file} is not a COCO dataset: it has no “images”. Name the annotations file."
+            )
+        self.items = {key: each.items for key, each in self.text.lists.items()}
+        if all(key.removeprefix("-").isdecimal() and len(key) < 30 for key in self.categories):
+            self.categories = dict(sorted(self.categories.items(), key=lambda pair: int(pair[0])))
+
+    @property
+    def unlisted_images(self) -> list[str]:
+        """The ids that annotations have, and no image."""
+        return [key for key in self._places if key not in self.images and self.lines(key)]
+
+    def lines(self, image_id: str) -> list[str]:
+        texts, named = self.items.get("annotations", []), self.categories.get
+        return [
+            line_of(category.name if (category := named(self._category_ids[at])) else None, texts[at])
+            for at in self._places.get(image_id, ())
+            if texts[at]
+        ]
+
+    def names_in_use(self) -> list[str | None]:
+        """Per annotation."""
+        named = {key: category.name for key, category in self.categories.items()}
+        pairs = zip(self._category_ids, self.items.get("annotations", ()), strict=True)
+        return [named.get(key) for key, text in pairs if text]
+
+    def example(self) -> list[str]:
+        """The lines of some of the first images."""
+        return [
+            line
+            for image_id, _ in zip(self._places, range(20), strict=False)
+            for line in self.lines(image_id)
+        ][:50]
+
+    def to_bytes(self) -> bytes:
+        return self.text.to_bytes(self.items)
+
+    def with_parts(self, parts: Sequence[Part]) -> tuple["CocoFile", list[str]]:
+        """And each part's image id."""
+        new, ids = self._copy(), []
+        taken = {each for each, text in zip(self._ids, self.items["annotations"], strict=True) if text}
+        for part in parts:
+            ids.append(image_id := part.image_id or new._add_image(part.picture))
+            new._put(image_id, part.lines or (), taken)
+            entry = new.images[image_id]
+            if part.lines is None:
+                new.items["images"][new.images.pop(image_id).place] = ""
+            elif not entry.labelled:
+                new.items["images"][entry.place] = with_value(
+                    new.items["images"][entry.place], UNLABELLED, "false"
+                )
+                new.images[image_id] = entry._replace(labelled=True)
+        return new, ids
+
+    def renamed(self, names: Mapping[str, str | None]) -> "CocoFile":
+        """By `class_name`. A category goes where its new name is None, or is another's too."""
+        new, heirs = self._copy(), dict[str, Category | None]()
+        stay = {class_name(c.name): c for c in self.categories.values() if class_name(c.name) not in names}
+        for key, category in self.categories.items():
+            if class_name(category.name) not in names:
+                continue
+            name, texts = names[class_name(category.name)], new.items["categories"]
+            if name is None or class_name(name) in stay:
+                heirs[key], texts[category.place] = stay.get(class_name(name)), ""
+            else:
+                stay[class_name(name)] = category
+                texts[category.place] = with_value(texts[category.place], "name", self.text.dumps(name))
+        texts = new.items["annotations"]
+        for at, key in enumerate(self._category_ids):
+            if key in heirs and texts[at]:
+                heir = heirs[key]
+                texts[at] = with_value(texts[at], "category_id", json.dumps(heir.stated_id)) if heir else ""
+        return new
+
+    def _copy(self) -> "CocoFile":
+        if missing := [key for key in _LISTS if key not in self.items]:
+            raise InputError(f"{self.file} has no list of “{missing[0]}”. Add an empty one.")
+        new = copy.copy(self)
+        new.items = {key: list(items) for key, items in self.items.items()}
+        new.images, new.categories, new._places = dict(self.images), dict(self.categories), dict(self._places)
+        new._ids, new._category_ids = list(self._ids), list(self._category_ids)
+        return new
+
+    def _put(self, image_id: str, lines: Sequence[str], taken: set[str | None]) -> None:
+        texts, places = self.items["annotations"], list(self._places.get(image_id, ()))
+        free = {at: texts[at] for at in places}
+        for at in places:
+            if texts[at]:
+                taken.discard(self._ids[at])
+            texts[at] = ""
+        for name, text in map(name_and_annotation, lines):
+            entry = json.loads(text)
+            own_id = None if entry.get("id") is None else coco_id(entry["id"])
+            same = [at for at in free if free[at] == text] or [
+                at for at in free if own_id and self._ids[at] == own_id
+            ]
+            if entry.get("image_id") is None:  # It is new, and takes the file's form.
+                text = self.text.dumps(entry, "annotations")
+            if "id" in entry and not (same and free[same[0]]) and (own_id is None or own_id in taken):
+                own_id, self._next_id = str(self._next_id), self._next_id + 1
+                text = with_value(text, "id", self._like_ids(own_id, "annotations"))
+            if coco_id(entry.get("image_id")) != image_id:
+                text = with_value(text, "image_id", json.dumps(self.images[image_id].stated_id))
+            key = coco_id(entry.get("category_id"))
+            if name is not None and (key not in self.categories or self.categories[key].name != name):
+                key = self._category_called(name)
+                text = with_value(text, "category_id", json.dumps(self.categories[key].stated_id))
+            if same:
+                del free[at := same[0]]
+            else:
+                places.append(at := len(texts))
+                for column in (texts, self._ids, self._category_ids):
+                    column.append("")
+            texts[at], self._ids[at], self._category_ids[at] = text, own_id, key
+            taken.add(own_id)
+            self._next_id = _after([own_id or ""], self._next_id)
+        self._places[image_id] = places
+
+    def _category_called(self, name: str) -> str:
+        for key, category in self.categories.items():
+            if class_name(category.name) == class_name(name):
+                return key
+        key = str(_after(self.categories))
+        stated_id, place = self._append("categories", key, {"name": name})
+        self.categories[key] = Category(place, stated_id, name)
+        return key
+
+    def _add_image(self, picture: Picture) -> str:
+        key = str(_after([*self.images, *self._places]))
+        fields = {"file_name": picture.path, "width": picture.size[0], "height": picture.size[1]}
+        stated_id, place = self._append("images", key, fields)
+        self.images[key] = ImageEntry(place, stated_id, picture.path, picture.size, True)
+        return key
+
+    def _append(self, key: str, its_id: str, fields: dict[str, object]) -> tuple[object, int]:
+        stated_id, items = json.loads(self._like_ids(its_id, key)), self.items[key]
+        model = blanked(json.loads(next(filter(None, reversed(items)), "{}")))
+        entry = {name: value for name, value in model.items() if value is not None or name in ("id", *fields)}
+        items.append(self.text.dumps(entry | {"id": stated_id} | fields, key))
+        return stated_id, len(items) - 1
+
+    def _like_ids(self, new_id: str, key: str) -> str:
+        """As JSON: some tools write ids as text."""
+        first = json.loads(next(iter(self.text.lists[key].items), "{}"))
+        return json.dumps(new_id) if isinstance(first.get("id"), str) else new_id
+
+    def _take(self, entry: Any) -> None:
+        if not isinstance(entry, dict):
+            raise self._not_a_list("annotations")
+        its_id = entry.get("id")
+        if type(its_id) is int:
+            self._next_id = max(self._next_id, its_id + 1)
+        elif its_id is not None:
+            self._next_id = _after([coco_id(its_id)], self._next_id)
+        self._places.setdefault(coco_id(entry.get("image_id")), []).append(len(self._ids))
+        self._ids.append(None if its_id is None else coco_id(its_id))
+        self._category_ids.append(coco_id(entry.get("category_id")))
+
+    def _take_image(self, entry: Any) -> None:
+        key, place = self._identified("images", entry)
+        stated = entry.get("file_name") or entry.get("coco_url")
+        size, labelled = (
+            stated_size(entry.get("width"), entry.get("height")),
+            entry.get(UNLABELLED) is not True,
+        )
+        self.images.setdefault(
+            key, ImageEntry(place, entry["id"], stated if isinstance(stated, str) else None, size, labelled)
+        )
+
+    def _take_category(self, entry: Any) -> None:
+        key, place = self._identified("categories", entry)
+        name = str(entry["name"]) if class_name(entry.get("name")) else key
+        self.categories.setdefault(key, Category(place, entry["id"], name, entry.get(OWN_ID)))
+
+    def _identified(self, key: str, entry: Any) -> tuple[str, int]:
+        if not isinstance(entry, dict):
+            raise self._not_a_list(key)
+        self._counts[key] += 1
+        if entry.get("id") is None:
+            raise InputError(f"{self.file}: entry {self._counts[key]} of “{key}” has no id. Add it.")
+        its_id = coco_id(entry["id"])
+        if self._seen.setdefault((key, its_id), entry) != entry:
+            raise InputError(f"{self.file}: two “{key}” have the id {its_id}. Give each its own.")
+        return its_id, self._counts[key] - 1
+
+    def _not_a_list(self, key: str) -> InputError:
+        return InputError(f"{self.file}: “{key}” must be a list of objects. Export the file again.")
+
+
+def _after(ids: Collection[str], least: int = 1) -> int:
+    return max([least, *(int(each) + 1 for each in ids if each.isdecimal() and len(each) < 30)])

@@ -1,0 +1,139 @@
+"""The JSON of labelme and X-AnyLabeling. A line is one of the `shapes`."""
+
+import json
+import math
+import re
+from typing import Any
+
+import numpy as np
+
+from hbb2obb_gui.boxes import Box, Form, Frame, Outline
+from hbb2obb_gui.dataset.labels.json_text import JsonText, blanked, numbers_in, with_numbers, with_value
+from hbb2obb_gui.dataset.labels.named import (
+    BAD_NUMBER,
+    MASKED,
+    Item,
+    NamedLabels,
+    edges_of,
+    frame_between,
+    item_of,
+    number,
+    stated_size,
+)
+from hbb2obb_gui.errors import InputError
+
+_ORIENTED, _POLYGONS = ("rotation", "oriented_rectangle"), ("polygon", "quadrilateral")
+_BY_BOUNDS = ("rectangle", "mask", "circle")
+_UNDERSTOOD = ("label", "points", "shape_type", "direction", "visible")
+_NEW_SHAPE: dict[str, Any] = {
+    "label": "",
+    "points": [[0.0, 0.0]] * 2,
+    "group_id": None,
+    "shape_type": "",
+    "flags": {},
+}
+
+
+class LabelmeLabels(NamedLabels):
+    TITLE, SUFFIX = "labelme", ".json"
+    SIGN = re.compile(rb'"shapes"\s*:\s*\[')
+    RAW_NAMES = re.compile(rb'"label"\s*:\s*"?((?:[^"\\]|\\.)*)')
+
+    def _read(self, content: bytes | None) -> tuple[str, ...]:
+        shapes: list[Any] = []
+        self.text = JsonText(
+            self._new_file() if content is None else content, self.source, {"shapes": shapes.append}
+        )
+        if "shapes" not in self.text.lists:
+            raise InputError(
+                f"{self.source.file} is not labelme's: it has no list of “shapes”. Move it away."
+            )
+        self.stated_size = stated_size(*map(self.text.values.get, ("imageWidth", "imageHeight")))
+        lines = tuple(self.text.lists["shapes"].items)
+        self._known |= zip(lines, map(_item, shapes), strict=True)
+        return lines
+
+    def to_bytes(self) -> bytes:
+        return self.text.to_bytes({"shapes": self.lines})
+
+    def _item(self, line: str) -> Item | None:
+        return _item(json.loads(line))
+
+    def _named(self, line: str, name: str) -> str:
+        return with_value(line, "label", self.text.dumps(name))
+
+    def _placed(self, line: str, old: Box, new: Box) -> str:
+        shape = json.loads(line)
+        kind, points = _kind(shape), _points(shape)
+        if new.outline:
+            points = np.array(new.outline.points)
+            if new.outline.oriented and math.isfinite(number(shape.get("direction"))):
+                line = with_numbers(line, [new.outline.frame.angle % math.tau], "direction", decimals=6)
+        elif kind == "rectangle":
+            is_high = points > old.bounds[:2] if old.bounds[2:].all() else _corner_order(len(points))
+            edges = edges_of(new, numbers_in(line, "points"))
+            points = np.where(is_high, edges[2:], edges[:2])
+        elif (offset := old.shift_to(new.bounds)) is not None:
+            points += offset
+        else:
+            raise InputError(MASKED if kind == "mask" else "A circle can be moved here, but not reshaped.")
+        return with_numbers(line, points.ravel().tolist(), "points")
+
+    def _new(self, like: str | None, box: Box) -> str:
+        model = json.loads(like) if like else _NEW_SHAPE
+        shape, points = blanked(model), model["points"]
+        shape["shape_type"] = (
+            _kind(model) if box.form is Form.ORIENTED else "polygon" if box.outline else "rectangle"
+        )
+        count = len(box.outline.points) if box.outline else len(points) if _kind(model) == "rectangle" else 2
+        zero = 0 if all(isinstance(each, int) for point in points for each in point) else 0.0
+        shape |= {"label": "_", "points": [[zero, zero]] * count}
+        shape |= {
+            key: value
+            for key, value in {"visible": True, "direction": 0.0, "mask": None}.items()
+            if key in shape
+        }
+        return self._placed(self.text.dumps(shape, "shapes"), Box(0, np.zeros(4)), box)
+
+    def _new_file(self) -> bytes:
+        model, (path, size) = self.source.model, self.source.picture or ("", (0, 0))
+        version = model.text.values.get("version") if isinstance(model, LabelmeLabels) else None
+        fields: dict[str, Any] = {"flags": {}, "shapes": [], "imagePath": path, "imageData": None}
+        sides = {"imageHeight": size[1], "imageWidth": size[0]}
+        return json.dumps(({"version": version} if version else {}) | fields | sides, indent=2).encode()
+
+
+def _item(shape: Any) -> Item:
+    if not isinstance(shape, dict):
+        return item_of(None, None, {})
+    kind, points, name = _kind(shape), _points(shape), shape.get("label")
+    fields = {key: value for key, value in shape.items() if key not in _UNDERSTOOD}
+    if kind not in (*_ORIENTED, *_POLYGONS, *_BY_BOUNDS):
+        return item_of(name, None, fields)._replace(fault="")
+    if len(points) < (3 if kind in _POLYGONS else 2) or (kind in _ORIENTED and len(points) != 4):
+        return item_of(name, None, fields)._replace(fault=BAD_NUMBER)
+    if kind == "circle":
+        (x, y), side = points[0].tolist(), 2 * math.dist(points[0], points[1])
+        return item_of(name, Frame(x, y, side, side, 0), fields)
+    if kind in _BY_BOUNDS:
+        return item_of(name, frame_between([*points.min(axis=0), *points.max(axis=0)]), fields)
+    return item_of(name, Outline.of(points, oriented=kind in _ORIENTED), fields)
+
+
+def _kind(shape: dict[str, Any]) -> object:
+    return shape.get("shape_type") or "polygon"  # Early releases had nothing else.
+
+
+def _points(shape: dict[str, Any]) -> Any:
+    stated = shape.get("points")
+    pairs = (
+        (each if isinstance(each, list) and len(each) == 2 else [None] * 2 for each in stated)
+        if isinstance(stated, list)
+        else ()
+    )
+    return np.array([list(map(number, pair)) for pair in pairs], np.float64).reshape(-1, 2)
+
+
+def _corner_order(count: int) -> Any:
+    """For each point and axis, whether it lies on the far edge."""
+    return np.resize([[0, 0], [1, 0], [1, 1], [0, 1]] if count > 2 else [[0, 0], [1, 1]], (count, 2))

@@ -1,0 +1,324 @@
+"""What VOC, labelme and COCO share: objects that name their class, and are edited as pieces of text."""
+
+import copy
+import math
+import re
+import unicodedata
+from abc import abstractmethod
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from hbb2obb_gui.boxes import Box, Boxes, Form, Frame, Outline
+from hbb2obb_gui.dataset.labels.grammar import LARGEST
+from hbb2obb_gui.dataset.labels.interface import Labels
+from hbb2obb_gui.dataset.labels.notation import Units
+from hbb2obb_gui.dataset.text import Encoding, decode, excerpt
+from hbb2obb_gui.errors import InputError, Problem
+from hbb2obb_gui.geometry import Floats, Size, clip, to_centres
+
+MARKS = ("difficult", "truncated", "occluded", "iscrowd")
+OWN_ID = "class_id"  # Our own field, which an export has for a class whose name alone won't do.
+UNLISTED = 999_999  # The class of a name that came into the files after the dataset was opened.
+BAD_NUMBER, NEGATIVE, NO_NAME = "has a missing or faulty number", "has a negative size", "has no class"
+NO_SHAPE = "has no box"
+MASKED = "This box has a mask, which wouldn't follow. Change both in the tool that drew them."
+_NOTHING = ("", "0", "0.0", "false", "unspecified", "none", "[]", "[[]]", "{}")
+
+
+class Item(NamedTuple):
+    """One object as its file states it. With no box and no fault, it is a point or a line."""
+
+    name: str
+    box: Box | None  # Its class is 0.
+    fault: str = ""
+    marks: Mapping[str, bool] = {}  # Those of MARKS that are stated.
+    others: tuple[str, ...] = ()  # The further fields that say something.
+    own_id: object = None
+
+
+class Picture(NamedTuple):
+    path: str  # From the label file's folder.
+    size: Size
+
+
+class ClassTable:
+    def __init__(self, names: Mapping[int, str]) -> None:
+        self.names = names
+        self._ids = {class_name(name): key for key, name in sorted(names.items(), reverse=True)}
+
+    def id_of(self, stated: str) -> int:
+        name = class_name(stated)
+        number = int(name) if name.isdecimal() and len(name) < 7 else UNLISTED
+        return self._ids.get(name, UNLISTED if number in self.names else number)
+
+    def name_of(self, class_id: int) -> str:
+        if class_id == UNLISTED:
+            raise InputError("That class is new in the label files. Open the dataset again to use it.")
+        return self.names.get(class_id, str(class_id))
+
+
+class Source(NamedTuple):
+    """What a format needs besides a file's bytes."""
+
+    file: str
+    codec: str | None = None
+    classes: ClassTable = ClassTable({})
+    picture: Picture | None = None
+    model: "NamedLabels | None" = None  # Another file of the dataset, for the form of new objects.
+
+
+class NamedLabels(Labels):
+    TITLE: ClassVar[str]
+    SUFFIX: ClassVar[str]
+    stated_size: Size | None = None
+
+    def __init__(self, content: bytes | None, source: Source) -> None:
+        """No content gives the labels of a file yet to be made."""
+        self.source, self._known = source, dict[str, Item | None]()
+        self._as_read = self._read(content)
+        self._take(self._as_read)
+
+    @abstractmethod
+    def _read(self, content: bytes | None) -> tuple[str, ...]: ...
+
+    @abstractmethod
+    def _item(self, line: str) -> Item | None:
+        """None for a line that is no object."""
+
+    @abstractmethod
+    def _named(self, line: str, name: str) -> str: ...
+
+    @abstractmethod
+    def _placed(self, line: str, old: Box, new: Box) -> str: ...
+
+    @abstractmethod
+    def _new(self, like: str | None, box: Box) -> str:
+        """An object with the fields of `like`, but none of their values. It is named next."""
+
+    @property
+    def units(self) -> Units:
+        return Units.PIXELS
+
+    @property
+    def unread_shapes(self) -> str | None:
+        return None
+
+    @property
+    def form(self) -> Form:
+        forms = Counter(box.form for _, box in self._examples())
+        return max(forms, key=forms.__getitem__, default=Form.UPRIGHT)
+
+    @property
+    def problems(self) -> list[Problem]:
+        source, found = self.source, []
+        if source.picture and self.stated_size not in (None, source.picture.size) and self.stated_size:
+            stated, real = ("×".join(map(str, size)) for size in (self.stated_size, source.picture.size))
+            found.append(f"it says {stated} for an image of {real}. Check that the boxes fit.")
+        for number, item in enumerate(filter(None, self.items), start=1):
+            if item.fault:
+                found.append(f"object {number} {item.fault}. It is kept as it is.")
+            elif item.box and source.classes.id_of(item.name) == UNLISTED:
+                found.append(f"the class {excerpt(item.name)} is new. Open the dataset again to list it.")
+        return [Problem(source.file, None, text) for text in dict.fromkeys(found)]
+
+    def boxes(self, size: Size) -> Boxes:
+        return Boxes.of([box for item in self.items if (box := self._box(item))])
+
+    def regions(self, size: Size) -> Boxes:
+        return Boxes.of([box for item in self.items if (box := self._box(item, crowd=True))])
+
+    def marks(self) -> list[Mapping[str, bool]]:
+        return [item.marks for item in self.items if item and _is_box(item)]
+
+    def box_of(self, line: str, size: Size) -> Box | None:
+        return self._box(self._item_of(line))
+
+    def line_classes(self) -> list[int | None]:
+        """Of points and lines too, where their name is a class."""
+        ids = (self.source.classes.id_of(item.name) if item else UNLISTED for item in self.items)
+        return [None if each == UNLISTED else each for each in ids]
+
+    def unread_fields(self) -> int:
+        return sum(bool(item.others) for item in self.items if item and _is_box(item))
+
+    def with_lines(self, lines: Iterable[str]) -> Self:
+        changed = copy.copy(self)
+        changed._take(tuple(lines))
+        return changed
+
+    def renamed(self, names: Mapping[int, str | None]) -> Self:
+        """The objects of a class whose name is None go."""
+        lines = []
+        for line, class_id in zip(self.lines, self.line_classes(), strict=True):
+            if class_id is None or class_id not in names:
+                lines.append(line)
+            elif name := names[class_id]:
+                lines.append(self._named(line, name))
+        return self.with_lines(lines)
+
+    def renumbered(self, mapping: Mapping[int, int]) -> Self:
+        return self.renamed(names_after(self.source.classes, mapping))
+
+    def new_line(self, box: Box, size: Size) -> str:
+        like = {each.form: line for line, each in self._examples()}
+        form = box.form if box.form in like and box.form is not Form.UPRIGHT else self.form
+        if form in (Form.UPRIGHT, Form.POSE):
+            box = Box(box.class_id, to_centres(clip(box.corners, size)))
+        else:
+            box = box.outlined(form)
+        return self._named(self._new(like.get(form), box), self.source.classes.name_of(box.class_id))
+
+    def changed_line(
+        self,
+        line: str,
+        size: Size | None,
+        *,
+        class_id: int | None = None,
+        bounds: Floats | None = None,
+        outline: Outline | None = None,
+    ) -> str:
+        old = self._box(self._item_of(line))
+        assert old
+        if class_id not in (None, old.class_id) and class_id is not None:
+            line = self._named(line, self.source.classes.name_of(class_id))
+        if outline and old.form is not Form.ORIENTED:
+            raise InputError("Only an oriented box can be rotated.")
+        if outline:
+            return self._placed(line, old, old.with_outline(outline))
+        if bounds is None or np.allclose(bounds, old.bounds, rtol=0, atol=1e-6):
+            return line
+        new = old.placed(np.asarray(bounds, np.float64))
+        if size and not old.outline and old.shift_to(new.bounds) is None:
+            new = new._replace(bounds=to_centres(clip(new.corners, size)))
+        return self._placed(line, old, new)
+
+    def scored_line(self, line: str, score: float) -> str:
+        return line
+
+    def _take(self, lines: tuple[str, ...]) -> None:
+        self.lines, self.items = lines, list(map(self._item_of, lines))
+        self.box_lines = np.flatnonzero([item is not None and _is_box(item) for item in self.items])
+
+    def _item_of(self, line: str) -> Item | None:
+        if line not in self._known:
+            self._known[line] = self._item(line)
+        return self._known[line]
+
+    def _box(self, item: Item | None, crowd: bool = False) -> Box | None:
+        if item and item.box and _is_box(item) != crowd:
+            return item.box._replace(class_id=self.source.classes.id_of(item.name))
+        return None
+
+    def _examples(self) -> list[tuple[str, Box]]:
+        """The boxes as they were read, else those of the model."""
+        own = [(line, box) for line in self._as_read if (box := self._box(self._item_of(line)))]
+        return own or (self.source.model._examples() if self.source.model else [])
+
+    @cached_property
+    def names(self) -> list[str]:
+        """Those of the boxes, as they were read."""
+        return [item.name for item in map(self._item_of, self._as_read) if item and item.box]
+
+
+def _is_box(item: Item) -> bool:
+    return item.box is not None and not item.marks.get("iscrowd")
+
+
+def names_after(classes: ClassTable, mapping: Mapping[int, int]) -> dict[int, str | None]:
+    """Of the classes that a remap merges or drops. A merged class takes the name of the lowest id."""
+    first = {new: old for old, new in sorted(mapping.items(), reverse=True)}
+    return {
+        old: classes.name_of(first[mapping[old]]) if old in mapping else None
+        for old in classes.names.keys() | mapping.keys()
+        if old not in mapping or first[mapping[old]] != old
+    }
+
+
+def editable_text(content: bytes, source: Source) -> tuple[str, Encoding]:
+    text, encoding = decode(content, source.file, source.codec)
+    if not encoding.is_unicode and encoding.encode(text) != content:
+        raise InputError(f"{source.file} can't be written back as {encoding.codec}. Save it as UTF-8.")
+    return text, encoding
+
+
+def class_name(stated: object) -> str:
+    """Names that look the same are the same: a no-break space or a decomposed é makes no second class."""
+    words = unicodedata.normalize("NFC", "" if stated is None else str(stated)).replace("\0", " ").split()
+    return " ".join(words)
+
+
+def number(value: object) -> float:
+    """NaN for anything but a plausible number. Some tools write numbers as text."""
+    if isinstance(value, bool) or not isinstance(value, int | float | str):
+        return math.nan
+    try:
+        parsed = float(value)
+    except (ValueError, OverflowError):
+        return math.nan
+    return parsed if abs(parsed) < LARGEST else math.nan
+
+
+def stated_size(width: object, height: object) -> Size | None:
+    x, y = number(width), number(height)
+    return (round(x), round(y)) if x >= 1 and y >= 1 else None
+
+
+def says_something(value: object) -> bool:
+    """CVAT gives every box `"attributes": {"occluded": false}`, which is nothing to lose."""
+    if isinstance(value, dict):
+        return any(map(says_something, value.values()))
+    return value != [[]] and bool(value) if isinstance(value, list) else str(value).lower() not in _NOTHING
+
+
+def item_of(
+    name: object, shape: Frame | Outline | None, fields: Mapping[str, Any], turned: bool = False
+) -> Item:
+    """`fields` are those besides the name and the shape. A frame that isn't `turned` is an upright box."""
+    marks = {key: says_something(fields[key]) for key in MARKS if fields.get(key) not in (None, "")}
+    others = tuple(key for key in fields if key not in (*MARKS, OWN_ID) and says_something(fields[key]))
+    box, fault = None, ""
+    if not class_name(name):
+        fault = NO_NAME
+    elif shape is None:
+        fault = NO_SHAPE
+    elif not np.isfinite(shape.points if isinstance(shape, Outline) else shape).all():
+        fault = BAD_NUMBER
+    elif isinstance(shape, Outline):
+        box = Box(0, shape.bounds, outline=shape)
+    elif min(shape.width, shape.height) < 0:
+        fault = NEGATIVE
+    else:
+        box = Box(0, np.array(shape[:4]))
+        box = box.with_outline(shape.outline) if turned else box
+    return Item("" if name is None else str(name), box, fault, marks, others, fields.get(OWN_ID))
+
+
+def frame_between(edges: Iterable[float], degrees: float = 0) -> Frame:
+    x1, y1, x2, y2 = edges
+    return Frame((x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1, math.radians(degrees))
+
+
+def edges_of(box: Box, like: Sequence[str]) -> list[float]:
+    """x1 y1 x2 y2 before any turning, in whole pixels where the numbers `like` are."""
+    xc, yc, width, height = box.outline.frame[:4] if box.outline and box.outline.oriented else box.bounds
+    edges = np.array([xc - width / 2, yc - height / 2, xc + width / 2, yc + height / 2])
+    if are_whole(like):
+        edges = np.floor(edges.round(3) + 0.5)
+        edges[2:] = np.maximum(edges[2:], edges[:2] + 1)
+    return list(edges.tolist())
+
+
+def are_whole(numbers: Sequence[str]) -> bool:
+    return not re.search("[.eE]", "".join(numbers))
+
+
+def spelt(value: float, like: str, decimals: int = 2) -> str:
+    """A number in the form of the one that it replaces, which stays if it is the same."""
+    if abs(value - number(like)) < 1e-6:
+        return like
+    value = round(value, min(max(len(like.partition(".")[2]), decimals), 6)) + 0.0
+    return str(int(value)) if value.is_integer() and are_whole([like]) else repr(value)

@@ -1,0 +1,199 @@
+"""Pascal VOC XML, with roLabelImg's `robndbox` and CVAT's rotation. A line is a child of `<annotation>`.
+
+A box's numbers are its edges, counted from 0, so its width is `xmax - xmin`.
+"""
+
+import math
+import re
+from html import escape
+from itertools import pairwise
+from pathlib import PurePosixPath
+
+from hbb2obb_gui.boxes import Box, Frame
+from hbb2obb_gui.dataset.labels.named import (
+    MARKS,
+    MASKED,
+    Item,
+    NamedLabels,
+    edges_of,
+    frame_between,
+    item_of,
+    number,
+    says_something,
+    spelt,
+    stated_size,
+)
+from hbb2obb_gui.dataset.labels.xml_text import COMMENT, Node, decode_xml, parse_xml, with_texts, without
+from hbb2obb_gui.errors import InputError, Problem
+
+EDGES = ("xmin", "ymin", "xmax", "ymax")
+FRAME = ("cx", "cy", "w", "h", "angle")
+_SHAPES = ("name", "type", "bndbox", "robndbox")
+_BLANKS = dict.fromkeys(MARKS, "0") | {"pose": "Unspecified"}
+_COORDINATE = re.compile(r"([xy])(?:min|max|\d*)")
+_NEW_FILE = """<annotation>
+\t<filename>{}</filename>
+\t<size>
+\t\t<width>{}</width>
+\t\t<height>{}</height>
+\t</size>
+</annotation>
+"""
+_NEW_OBJECT = """
+\t<object>
+\t\t<name>_</name>
+\t\t<pose>Unspecified</pose>
+\t\t<truncated>0</truncated>
+\t\t<difficult>0</difficult>
+\t\t<bndbox>
+\t\t\t<xmin>0</xmin>
+\t\t\t<ymin>0</ymin>
+\t\t\t<xmax>0</xmax>
+\t\t\t<ymax>0</ymax>
+\t\t</bndbox>
+\t</object>"""
+
+
+class VocLabels(NamedLabels):
+    TITLE, SUFFIX = "Pascal VOC", ".xml"
+    SIGN = re.compile(rb"<annotation[\s>/]|<!DOCTYPE\s+annotation\b")
+    RAW_NAMES = re.compile(rb"<name[^>]*>([^<]*)")
+
+    def _read(self, content: bytes | None) -> tuple[str, ...]:
+        file = self.source.file
+        text, self.encoding, self._takes_any_letter = decode_xml(
+            self._new_file() if content is None else content, self.source
+        )
+        self.root = root = parse_xml(text, file)
+        if root.tag != "annotation":
+            raise InputError(f"{file} is not Pascal VOC: it starts with <{root.tag}>, not <annotation>.")
+        self.stated_size = stated_size(root.value("size", "width"), root.value("size", "height"))
+        data, cuts = text.encode(), [root.inner_start, *(child.end for child in root.children)]
+        self._head, self._tail = data[: cuts[0]].decode(), data[cuts[-1] :].decode()
+        lines = tuple(data[start:end].decode() for start, end in pairwise(cuts))
+        self._known |= {line: _only_item(node) for line, node in zip(lines, root.children, strict=True)}
+        return lines
+
+    def to_bytes(self) -> bytes:
+        head, tail = self._head, self._tail
+        if self.lines and head.endswith("/>"):
+            head, tail = f"{head[:-2]}>", f"</annotation>{tail}"
+        return self.encoding.encode("".join((head, *self.lines, tail)))
+
+    @property
+    def problems(self) -> list[Problem]:
+        text = "its masks, which are in other files, don't follow the boxes that you have changed."
+        outdated = self.lines != self._as_read and self.root.value("segmented") == "1"
+        return super().problems + [Problem(self.source.file, None, text)] * outdated
+
+    def _item(self, line: str) -> Item | None:
+        return _only_item(_node(line)[1]) if "<object" in line else None
+
+    def _named(self, line: str, name: str) -> str:
+        text, node = _node(line)
+        name = escape(name, quote=False)
+        name = name if self._takes_any_letter else name.encode("ascii", "xmlcharrefreplace").decode()
+        own_ids = node.all("class_id")  # Of an export: it would go on naming the old class.
+        text = without(text, own_ids) if own_ids else text
+        return _line(with_texts(text, {_node(_line(text))[1].all("name")[0]: name}))
+
+    def _placed(self, line: str, old: Box, new: Box) -> str:
+        text, node = _node(line)
+        values, rotation = dict[Node, float](), _rotation(node)
+        if frame := node.find("robndbox"):
+            assert new.outline
+            *place, angle = new.outline.frame
+            parts = [frame.all(tag)[0] for tag in FRAME]
+            values |= zip(parts, [*place, _nearest(angle, number(parts[4].text), math.pi)], strict=True)
+        elif rotation and new.outline:
+            values[rotation] = _nearest(math.degrees(new.outline.frame.angle), number(rotation.text), 360)
+        if (box := node.find("bndbox")) and len(
+            parts := [each for tag in EDGES for each in box.all(tag)]
+        ) == 4:
+            upright = new._replace(outline=None) if frame else new
+            values |= zip(parts, edges_of(upright, [each.text for each in parts]), strict=True)
+        offset = old.shift_to(new.bounds)
+        if offset is None and node.all("polygon"):
+            raise InputError(MASKED)
+        for leaf in (leaf for inner in node.all("polygon") + node.all("part") for leaf in inner.leaves()):
+            if (
+                offset is not None
+                and (axis := _COORDINATE.fullmatch(leaf.tag))
+                and math.isfinite(at := number(leaf.text))
+            ):
+                values[leaf] = at + float(offset["xy".index(axis[1])])
+        texts = {n: spelt(v, n.text.strip(), 6 if n.tag == "angle" else 2) for n, v in values.items()}
+        return _line(with_texts(text, texts))
+
+    def _new(self, like: str | None, box: Box) -> str:
+        text, node = _node(like or self._in_own_form(_NEW_OBJECT))
+        kept = (*_SHAPES, *_BLANKS, *(["attributes"] if box.outline and not node.find("robndbox") else []))
+        attributes = [each for each in _attributes(node) if each.value("name") != "rotation"]
+        text = without(
+            text,
+            [each for each in node.children if each.tag not in kept] + attributes * ("attributes" in kept),
+        )
+        text, node = _node(re.sub(r"<object\s[^>]*>", "<object>", _line(text), count=1))
+        blanks = {each: _BLANKS[each.tag] for each in node.children if each.tag in _BLANKS}
+        return self._placed(_line(with_texts(text, blanks)), box, box)
+
+    def _new_file(self) -> bytes:
+        path, size = self.source.picture or ("", (0, 0))
+        name = escape(PurePosixPath(path).name, quote=False)
+        return self._in_own_form(_NEW_FILE, self.source.model).format(name, *size).encode(errors="replace")
+
+    def _in_own_form(self, text: str, labels: NamedLabels | None = None) -> str:
+        """With the line ends and indentation of these labels."""
+        lines = getattr(labels or self, "lines", ())
+        lead = re.match(r"(\r?\n)?\s*?([ \t]*)<", lines[0]) if lines else None
+        return text.replace("\t", lead[2]).replace("\n", lead[1] or "") if lead else text
+
+
+def items_of(node: Node) -> list[Item]:
+    """Of an `<object>`: one, unless it has several boxes."""
+    fields: dict[str, object] = {
+        child.tag: {at: leaf.text.strip() for at, leaf in enumerate(child.leaves())} or child.text.strip()
+        for child in node.children
+        if child.tag not in (*_SHAPES, COMMENT)
+    }
+    name, rotation = next((each.text for each in node.all("name")), None), _rotation(node)
+    if "attributes" in fields:
+        stated = {each.value("name"): each.value("value") for each in _attributes(node)}
+        fields["attributes"] = {key: value for key, value in stated.items() if key != "rotation"}
+    if frame := node.find("robndbox"):
+        return [item_of(name, Frame(*(number(frame.value(tag)) for tag in FRAME)), fields, turned=True)]
+    degrees = number(rotation.text) if rotation else 0
+    edges = ([number(box.value(tag)) for tag in EDGES] for box in node.all("bndbox"))
+    items = [item_of(name, frame_between(each, degrees), fields, turned=bool(degrees)) for each in edges]
+    return items or [item_of(name, None, fields)]
+
+
+def _only_item(node: Node) -> Item | None:
+    if node.tag != "object":
+        return None
+    first, *more = items_of(node)
+    return first._replace(box=None, fault="has several boxes") if more else first
+
+
+def _attributes(node: Node) -> list[Node]:
+    return [each for group in node.all("attributes") for each in group.all("attribute")]
+
+
+def _rotation(node: Node) -> Node | None:
+    values = (each.find("value") for each in _attributes(node) if each.value("name") == "rotation")
+    return next((each for each in values if each and says_something(each.text.strip())), None)
+
+
+def _nearest(angle: float, old: float, turn: float) -> float:
+    """The old number, where it means the same."""
+    return old if abs(math.remainder(angle - old, turn)) < 1e-6 else angle % turn
+
+
+def _node(line: str) -> tuple[str, Node]:
+    """A line may start with stray text, so it is parsed inside an element."""
+    text = f"<_>{line}</_>"
+    return text, parse_xml(text, "").children[-1]
+
+
+def _line(text: str) -> str:
+    return text[3:-4]
