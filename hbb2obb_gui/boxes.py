@@ -60,7 +60,9 @@ class Outline:
 
     @property
     def bounds(self) -> Floats:
-        return geometry.to_centres([*np.min(self.points, axis=0), *np.max(self.points, axis=0)])
+        xs, ys = zip(*self.points, strict=True)
+        left, top, right, bottom = min(xs), min(ys), max(xs), max(ys)
+        return np.array([(left + right) / 2, (top + bottom) / 2, right - left, bottom - top], np.float64)
 
     @property
     def frame(self) -> Frame:
@@ -69,6 +71,9 @@ class Outline:
         along, across = (b - a + c - d) / 2, (d - a + c - b) / 2
         xc, yc = ((a + b + c + d) / 4).tolist()
         return Frame(xc, yc, math.hypot(*along), math.hypot(*across), math.atan2(along[1], along[0]))
+
+    def scaled(self, across: float, down: float) -> "Outline":
+        return Outline(tuple((x * across, y * down) for x, y in self.points), self.oriented, self.visibility)
 
     def shifted(self, offset: Floats) -> "Outline":
         moves = np.array(self.visibility or [1] * len(self.points))[:, None] > 0
@@ -101,6 +106,14 @@ class Box(NamedTuple):
 
     def with_outline(self, outline: Outline) -> "Box":
         return self._replace(bounds=outline.bounds, outline=outline)
+
+    def turned_to(self, outline: Outline) -> "Box":
+        """With new corners, which only an oriented box can take."""
+        if self.form is not Form.ORIENTED:
+            raise InputError(
+                "Only an oriented box can be rotated, and this one's file holds no angle for it."
+            )
+        return self.with_outline(outline)
 
     def shift_to(self, bounds: Floats) -> Floats | None:
         """The offset, where `bounds` are this box's at another place. None where their size differs."""

@@ -16,7 +16,7 @@ from hbb2obb_gui.dataset.dataset import open_dataset
 from hbb2obb_gui.dataset.exchange.exporting import export_dataset
 from hbb2obb_gui.dataset.exchange.importing import import_dataset
 from hbb2obb_gui.dataset.images import image_size, read_image
-from tests.support import SHARED, snapshot, write_files
+from tests.support import SHARED, write_files
 
 TWO = "0 100 100 60 40\n1 300 200 40 80\n"
 BASE = {"images/a.png": None, "images/b.png": None, "labels/a.txt": TWO, "labels/b.txt": TWO}
@@ -50,7 +50,7 @@ def names(report):
         ("0 0.9 0.25 0.33333 0.15 0.13333\n1 0.8 0.75 0.66667 0.1 0.26667\n", "class conf xc yc w h"),
         ("0 100 100 60 40 0.9 7\n1 300 200 40 80 0.8 1\n", "track id"),
         ("0 100 100 60 40 7\n1 300 200 40 80 1\n", "“class xc yc w h”"),
-        ("0 70 80 130 80 100 120 0.9\n1 280 160 320 160 320 240 280 240 0.8\n", "x3 y3 … conf"),
+        ("0 70 80 130 80 100 120 0.9\n1 280 160 320 160 320 240 280 240 0.8\n", ""),
         ("1 100 100 60 40 0.9\n2 300 200 40 80 0.8\n", "counted from 1"),
         ("0 100 100 60 40 90.5\n1 300 200 40 80 80\n0 20 20 9 9 3.5\n", "conf%"),
         ("70.5 80 130 120 0.9 0\n280 160 320 240 0.8 1.0\n", "x2 y2 conf class"),
@@ -291,20 +291,13 @@ def test_a_column_of_track_ids_gets_no_confidence(tmp_path):
     "row", ["0 .2 .3 .4 .3 .4 .7\n", "0 .2 .3 .4 .3 .4 .7 .2 .7\n", "0 .3 .5 .2 .4 .3 .5 2 .3 .6 2\n"]
 )
 def test_no_plain_box_goes_among_polygons_oriented_boxes_or_poses(tmp_path, row):
-    files = {
-        "images/a.png": None,
-        "images/b.png": None,
-        "labels/a.txt": row,
-        "found/a.txt": TWO,
-        "found/b.txt": TWO,
-    }
-    before = snapshot(data := write_files(tmp_path, files))
+    files = {"images/a.png": None, "images/b.png": None, "labels/a.txt": row, "found/a.txt": TWO}
+    data = write_files(tmp_path, files)
     with open_review(data, predictions=data / "found") as review:
-        assert review.findings() == []
         for image in ("images/a.png", "images/b.png"):
-            with pytest.raises(ReviewError, match="A trainer drops"):
-                review.add(image, 0, (9, 9, 4, 4))
-    assert snapshot(data) == before
+            review.add(image, 0, (9, 9, 4, 4))
+    for name in ("a.txt", "b.txt"):
+        assert len((data / "labels" / name).read_text().splitlines()[-1].split()) == max(9, len(row.split()))
 
 
 def test_a_heap_is_refused_and_a_crowd_is_compared(report):

@@ -22,6 +22,7 @@ from hbb2obb_gui.dataset.folders import (
     stem,
 )
 from hbb2obb_gui.dataset.images import IMAGE_FORMATS, UNREAD_SUFFIXES
+from hbb2obb_gui.dataset.labels.data_file import stated_task
 from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.dataset.labels.sample import SAMPLED_FILES, LabelSample, is_annotation_file
 from hbb2obb_gui.dataset.labels.yolo import Units, parse_labels, read_label_bytes
@@ -93,7 +94,12 @@ class Dataset:
         self._search = LabelSearch(whole, self._places, folders, self._map_path)
 
         self._sampled: list[Parts] = []
-        sample = LabelSample.of(self._sample())
+        yaml_files = [
+            location.data_file,
+            self._map_path,
+            *names_files_in(self.root, folders[self.root].others),
+        ]
+        sample = LabelSample.of(self._sample(), stated_task(yaml_files, encoding))
         places = [self._places[parts] for parts in self._sampled]
         place = next((place for place in places if is_folder(place.top)), places[0])
         self.label_folder = place.folder if place.beside and len(places) == 1 else place.top

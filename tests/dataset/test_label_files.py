@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hbb2obb_gui.boxes import Box
-from hbb2obb_gui.dataset.labels.grammar import class_of, with_class
+from hbb2obb_gui.dataset.labels.grammar import class_of, read_line, with_class
+from hbb2obb_gui.dataset.labels.shapes import Task
 from hbb2obb_gui.dataset.labels.table import plain_table, table_of
 from hbb2obb_gui.dataset.labels.yolo import NewFileStyle, Units, parse_labels, read_label_bytes
 from hbb2obb_gui.dataset.text import split_lines
@@ -129,8 +130,10 @@ def test_an_emptied_file_is_empty_and_remembers_its_form():
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ("1 0.1 0.1 0.5 0.1 0.3 0.4", "polygon"),
-        ("1 0.1 0.1 0.5 0.1 0.5 0.4 0.1 0.4", "oriented box"),
+        ("1 0.1 0.1 0.5 0.1 0.9 4", "7 fields are no box"),
+        ("1 0.1 0.1 0.5 0.1 0.5 0.4 17", "8 fields are no box"),
+        ("1 0.1 0.1 0.5 0.1 0.5 0.4 0.1 1e12", "too large"),
+        ("1;0.1;0.1;0.5;0.1;0.5;;0.1;0.4", "empty"),
         ("1 nan 0.5 0.1 0.1", "finite"),
         ("1 0.5 0.5 inf 0.1", "finite"),
         ("1 0.5 0.5 1e999 0.1", "too large"),
@@ -168,7 +171,7 @@ def test_units_are_guessed_for_the_whole_file():
     assert (overshoot.units, overshoot.problems) == (Units.NORMALIZED, [])
     assert parse("0 1 1 2 2\n").units is Units.NORMALIZED
     assert parse("0 1 1 2 2.01\n").units is Units.PIXELS
-    assert parse("0 0.5 0.5 0.1 0.1\n0 10 10 90 10 90 90 10 90\n").units is Units.NORMALIZED
+    assert parse("0 10 10 90 10 90 90 10 90\n").units is Units.PIXELS
     assert parse("0 0.1 0.1 0.5 0.1 0.3 0.4\n").units is Units.NORMALIZED
     assert parse("0 1 1 2 2\n", NewFileStyle(Units.PIXELS, forced=True)).units is Units.PIXELS
     assert [problem.line for problem in parse("0 50 50 9 9\n0 0.5 0.5 0.1 0.1\n").problems] == [2]
@@ -270,9 +273,8 @@ FIELDS = st.sampled_from(
 @given(st.integers(5, 6).flatmap(lambda n: st.lists(st.lists(FIELDS, min_size=n, max_size=n), max_size=2)))
 def test_the_quick_parser_agrees_with_the_thorough_one(rows):
     text = "".join(" ".join(fields) + "\n" for fields in rows)
-    np.testing.assert_array_equal(
-        parse(text).numbers, (table := table_of(split_lines(text)))[table[:, 0] >= 0]
-    )
+    table = table_of(list(map(read_line, split_lines(text))), Task())
+    np.testing.assert_array_equal(parse(text).numbers, table.numbers[table.box_lines])
     assert plain_table("0 1 2 3 4\r\n1 1e-3 2 3 4\n") is not None
 
 

@@ -260,9 +260,9 @@ def test_a_new_file_takes_the_others_notation_but_no_scores(tmp_path):
     assert labels.new_line(Box(1, [10.26, 10, 4, 4], 0.5), (99, 99)) == "1\t10.3\t10.0\t4.0\t4.0\r\n"
 
 
-def test_a_folder_of_oriented_boxes_is_named_as_such(tmp_path):
-    dataset = open_dataset(build(tmp_path, "images/a.jpg", **{"labels/a.txt": ORIENTED}))
-    assert "labels holds oriented boxes" in dataset.notices[0]
+def test_a_folder_of_rows_that_are_not_read_is_named_as_such(tmp_path):
+    dataset = open_dataset(build(tmp_path, "images/a.jpg", **{"labels/a.txt": "1 2 9 2 9 8 1 8 plane 0\n"}))
+    assert "labels holds oriented boxes in DOTA's form" in dataset.notices[0]
 
 
 def test_labels_elsewhere_are_offered(tmp_path):
@@ -298,7 +298,7 @@ def test_nothing_to_open_is_said(tmp_path, data, cause):
         ("songdo", 3, 201, 4, "pixels"),
         ("txl-pbc", 200, 4324, 3, "normalized"),
         ("roboflow-cones", 20, 47, 2, "normalized"),
-        ("roboflow-polygons", 8, 11, 7, "normalized"),
+        ("roboflow-polygons", 8, 26, 7, "normalized"),
         ("labelimg-cars", 15, 415, 1, "normalized"),
         ("aerial-cars", 8, 245, 5, "normalized"),
         ("padilla-voc", 59, 120, 20, "normalized"),
@@ -315,7 +315,7 @@ def test_real_datasets_open_as_they_are(shared_copy, name, images, boxes, classe
         [],
     )
     assert all(labels.to_bytes() == dataset.label_path(image).read_bytes() for image, labels in files.items())
-    assert any(labels.problems for labels in files.values()) == (name == "roboflow-polygons")
+    assert not any(labels.problems for labels in files.values())
     assert bool(dataset.notices) == (name in ("txl-pbc", "padilla-voc"))
     if name == "padilla-voc":
         assert dataset.names.path.name == "obj.names"

@@ -69,10 +69,10 @@ def test_round_trips_hold_on_a_very_wide_image(tmp_path_factory, boxes):
 
 
 def test_what_cannot_be_exported_is_counted(cli, tmp_path):
-    lines = "0 50 50 0 10\n0 1 2 3 4 5 6 7 8\n3 50 50 10 10 0.5\n0 -10 50 40 10\n0 900 50 10 10\n"
+    lines = "0 50 50 0 10\n0 1 2 3 4 5 6 7\n3 50 50 10 10 0.5\n0 -10 50 40 10\n0 900 50 10 10\n"
     more = {
         "images/outline.jpg": None,
-        "labels_hbb/outline.txt": "0 1 2 3 4 5 6 7 8\n",
+        "labels_hbb/outline.txt": "0 1 2 3 4 5 6 7\n",
         "images/broken.jpg": b"not an image",
         "labels_hbb/orphan.txt": "0 50 50 10 10\n",
     }

@@ -10,11 +10,12 @@ from hbb2obb_gui.dataset.text import excerpt
 
 BOX_FORM = "class xc yc w h"
 LARGEST = 1e9  # No class id or coordinate is this large, and areas of such numbers stay finite.
-_LONGEST_LINE = 200_000  # No box is longer, and a polygon shows what it is well before.
+LONGEST_LINE = 1_000_000  # A polygon of 25,000 points.
 
 Span = tuple[int, int]
 _NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?")
 _PLAIN_BOX = re.compile(r"[0-9]{1,9}(?=([ \t]))(?:\1+[0-9]{1,8}(?:\.[0-9]*)?){4,5}[ \r\n]*")
+_PLAIN_POINTS = re.compile(r"[0-9]{1,9}(?: -?[0-9]{1,8}+(?:\.[0-9]*+)?){6,}+[ \r\n]*")
 _NOT_FINITE = re.compile(r"[+-]?(?:nan|inf|infinity)", re.IGNORECASE)
 _MAYBE_THOUSANDS = re.compile(r"[1-9][0-9]?,[0-9]{3}")
 # Joined files have marks in the middle, pasted text has zero-width spaces, and DOS ends with Ctrl+Z.
@@ -39,10 +40,21 @@ _OTHER_COLUMN = re.compile(r"[xy](min|max|[0-9])|(min|max)[xy]|left|top|right|bo
 class LineKind(Enum):
     BOX = auto()
     NOTHING = auto()  # Blank, a comment, or a header that names the usual columns.
-    ORIENTED = auto()
-    POLYGON = auto()
+    POINTS = auto()  # A class and more than five numbers, which `shapes` tells apart.
+    DOTA = auto()
+    KITTI = auto()
+    VISDRONE = auto()
     WORDS = auto()  # Could be a header in another language.
     FAULT = auto()
+
+
+# The rows that stand for an object, but that aren't read.
+UNREAD = {
+    LineKind.POINTS: "rows of an unknown form",
+    LineKind.DOTA: "oriented boxes in DOTA's form",
+    LineKind.KITTI: "boxes in KITTI's form",
+    LineKind.VISDRONE: "boxes in VisDrone's form",
+}
 
 
 class Line(NamedTuple):
@@ -53,7 +65,7 @@ class Line(NamedTuple):
 
 def field_spans(line: str) -> list[Span]:
     """Where the fields are, without their quotes, and before any comment."""
-    body = line[:_LONGEST_LINE].partition("#")[0]
+    body = line[:LONGEST_LINE].partition("#")[0]
     pattern = _BETWEEN_SPACES
     if "," in body and ";" not in body and (_SEPARATING_COMMA.search(body) or len(body.split()) == 1):
         spaced = "." not in body and body.count(", ") >= 4
@@ -78,6 +90,10 @@ def class_in(field: str) -> int | None:
 def read_line(line: str) -> Line:
     if _PLAIN_BOX.fullmatch(line) and "\t\t" not in line:  # The quick way.
         return Line(LineKind.BOX, tuple(map(float, line.split())))
+    if len(line) > LONGEST_LINE:
+        return _fault(f"the line has over {LONGEST_LINE:,} characters")
+    if _PLAIN_POINTS.fullmatch(line):
+        return _points(tuple(map(float, line.split())))
     spans = field_spans(line)
     if not spans:
         return Line(LineKind.NOTHING)
@@ -86,13 +102,16 @@ def read_line(line: str) -> Line:
     if all(number is None for number in parsed):
         return _words(line, fields)
     if _is_dota(fields):
-        return Line(LineKind.ORIENTED, fault="an oriented box in DOTA's form, which isn't read")
+        return Line(LineKind.DOTA, fault="an oriented box in DOTA's form, which isn't read")
+    if len(fields) in (15, 16) and parsed[0] is None and None not in parsed[1:]:
+        return Line(LineKind.KITTI, fault="a box in KITTI's form, which isn't read")
     if len(fields) == 6 and parsed[5] is None:
         parsed[5] = math.inf
     numbers = tuple(number for number in parsed if number is not None)
     if len(fields) < 5:
         return _fault(f"{excerpt(line)} has {len(fields)} of the 5 fields of a box, {BOX_FORM}")
-    if _EMPTY_CELL.search(line, 0, spans[4][0]) or _lacks_first_field(line) or _skips_a_tab(line, spans):
+    needed = spans[:5] if len(spans) <= 6 else spans
+    if _EMPTY_CELL.search(line, 0, needed[-1][0]) or _lacks_first_field(line) or _skips_a_tab(line, needed):
         return _fault(f"a field is empty; a box is {BOX_FORM}")
     if len(fields) > 5 and max(map(line.count, ";\t")) >= 4 and (grouped := _SPACED_THOUSANDS.search(line)):
         return _fault(f"{excerpt(grouped[0])} may be one number or two; leave out the space")
@@ -102,12 +121,14 @@ def read_line(line: str) -> Line:
         field = fields[parsed.index(None)]
         kind = "a finite number" if _NOT_FINITE.fullmatch(field) else "a number"
         return _fault(f"{excerpt(field)} is not {kind}; a box is {BOX_FORM}")
-    if len(fields) > 6:
-        return _outline(line, numbers)
-    if "," in line and (doubt := _doubtful_comma(fields[1:5])):
+    if 6 < len(fields) <= 11 and "." not in line and line.count(",") >= len(fields) - 1:
+        return _only_commas(len(fields))
+    if "," in line and (doubt := _doubtful_comma(fields[1 : len(needed)])):
         return _fault(f"the comma in {excerpt(doubt)} may mark decimals or thousands; use a decimal point")
-    if max(map(abs, numbers[1:5])) >= LARGEST:
+    if max(map(abs, numbers[1 : len(needed)])) >= LARGEST:
         return _fault("a coordinate is too large for any image")
+    if len(fields) > 6:
+        return _points(numbers)
     if min(numbers[3:5]) < 0:
         return _fault(f"the box has a negative size ({fields[3]} × {fields[4]}); a box is {BOX_FORM}")
     return Line(LineKind.BOX, numbers)
@@ -126,7 +147,7 @@ def _is_dota(fields: list[str]) -> bool:
 
 def _skips_a_tab(line: str, spans: list[Span]) -> bool:
     """An empty cell would shift the numbers after it. Equally many tabs throughout are only wide gaps."""
-    return len({line.count("\t", a[1], b[0]) for a, b in pairwise(spans[:5])} - {0}) > 1
+    return len({line.count("\t", a[1], b[0]) for a, b in pairwise(spans)} - {0}) > 1
 
 
 def _lacks_first_field(line: str) -> bool:
@@ -140,15 +161,15 @@ def _doubtful_comma(fields: list[str]) -> str | None:
     return None
 
 
-def _outline(line: str, numbers: tuple[float, ...]) -> Line:
-    if "." not in line and len(numbers) <= 11 and line.count(",") >= len(numbers) - 1:
-        hint = "this may be VisDrone's form, which isn't read. Otherwise, " * (len(numbers) == 8)
-        return _fault(
-            f"{len(numbers)} fields are no box; {hint}if some commas mark decimals, use decimal points"
-        )
-    if len(numbers) in (9, 10):
-        return Line(LineKind.ORIENTED, numbers, "an oriented box (four corners), not a horizontal box")
-    return Line(LineKind.POLYGON, numbers, f"a polygon or a pose row ({len(numbers)} fields), not a box")
+def _only_commas(count: int) -> Line:
+    hint = "this may be VisDrone's form, which isn't read. Otherwise, " * (count == 8)
+    message = f"{count} fields are no box; {hint}if some commas mark decimals, use decimal points"
+    return Line(LineKind.VISDRONE if hint else LineKind.FAULT, fault=message)
+
+
+def _points(numbers: tuple[float, ...]) -> Line:
+    """The fault is for a row that turns out to be none of them."""
+    return Line(LineKind.POINTS, numbers, f"these {len(numbers)} fields are no box, polygon or pose")
 
 
 def _words(line: str, fields: list[str]) -> Line:

@@ -4,7 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from enum import StrEnum
 
@@ -53,7 +53,8 @@ class Notation:
             spans = field_spans(line)
             fields = [line[start:end].strip() for start, end in spans]
             places += map(_decimals, fields[1:5])
-            score_places += [len(tail) for field in fields[5:] for tail in re.findall(r"[.,](\d+)$", field)]
+            if len(fields) in (6, 10):
+                score_places += map(len, re.findall(r"[.,](\d+)$", fields[-1]))
             separators.update(line[spans[i][1] : spans[i + 1][0]].replace('"', "") for i in range(4))
             padded = padded or any(re.search(r"[.,]\d+0$", field) for field in fields[1:5])
             commas = commas or any("," in field for field in fields[1:5])
@@ -73,19 +74,34 @@ class Notation:
 
     def box_fields(self, box: ArrayLike, size: Size, units: Units) -> list[str]:
         """The text of xc yc w h for a box in pixels, clipped so that rounding leaves its edges inside."""
-        decimals = min(self.decimals, _MOST_DECIMALS[units])
-        if units is Units.NORMALIZED:
-            decimals = max(decimals, math.ceil(math.log10(max(size) * 10)))  # A tenth of a pixel.
+        decimals = self._decimals(size, units)
         x1, y1, x2, y2 = clip(to_corners(np.asarray(box)), size).tolist()
         xc, w = _steps(x1, x2, size[0], units, decimals)
         yc, h = _steps(y1, y2, size[1], units, decimals)
         return [self._number(steps, decimals) for steps in (xc, yc, w, h)]
+
+    def point_fields(self, points: ArrayLike, size: Size, units: Units) -> list[str]:
+        """The text of x y x y … for points in pixels."""
+        decimals = self._decimals(size, units)
+        numbers = np.divide(points, size if units is Units.NORMALIZED else 1).ravel().tolist()
+        return [self._number(round(number * 10**decimals), decimals) for number in numbers]
+
+    def finer(self, size: Size, units: Units) -> "Notation":
+        """Good to a hundredth of a pixel. In whole pixels, a small turn would bend a box or be lost."""
+        decimals = 2 + math.ceil(math.log10(max(size))) * (units is Units.NORMALIZED)
+        return self if self.decimals >= decimals else replace(self, decimals=decimals, trimmed=True)
 
     def score_field(self, score: float) -> str:
         return f"{min(max(score, 0.0), 1.0):.{self.score_decimals}f}".replace(".", self.point)
 
     def joined(self, fields: Sequence[str]) -> str:
         return self.separator.join(f"{self.quote}{field}{self.quote}" for field in fields)
+
+    def _decimals(self, size: Size, units: Units) -> int:
+        decimals = min(self.decimals, _MOST_DECIMALS[units])
+        if units is Units.NORMALIZED:
+            return max(decimals, math.ceil(math.log10(max(size) * 10)))  # A tenth of a pixel.
+        return decimals
 
     def _number(self, steps: int, decimals: int) -> str:
         whole, _, fraction = f"{Decimal(steps).scaleb(-decimals):f}".partition(".")

@@ -7,38 +7,44 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hbb2obb_gui.dataset.labels.grammar import LineKind, read_line
+from hbb2obb_gui.boxes import Form
+from hbb2obb_gui.dataset.labels.grammar import LONGEST_LINE, UNREAD, LineKind, read_line
 from hbb2obb_gui.dataset.labels.notation import SCORE_DECIMALS, Notation
-from hbb2obb_gui.dataset.labels.yolo import SHAPE_NAMES, NewFileStyle, Units, parse_labels
+from hbb2obb_gui.dataset.labels.shapes import UNSTATED, Task
+from hbb2obb_gui.dataset.labels.yolo import NewFileStyle, Units, parse_labels
 from hbb2obb_gui.errors import InputError
 
 SAMPLED_FILES = 100
 _SAMPLED_BYTES = 4096
 _SAMPLED_LINES = 4
-_ANY_STYLE = NewFileStyle(Units.PIXELS)
 
 
 @dataclass
 class LabelSample:
+    stated: Task = UNSTATED
     files: int = 0
+    has_sixth_field: bool = False  # A field after the shape, that is.
     sixth_is_other: bool = False
-    shapes: Counter[LineKind] = field(default_factory=Counter)
+    shapes: Counter[LineKind] = field(default_factory=Counter)  # BOX is a file with boxes of any form.
+    tasks: Counter[Task] = field(default_factory=Counter)
     units: Counter[Units] = field(default_factory=Counter)
     line_ends: Counter[str] = field(default_factory=Counter)
     box_lines: dict[Units, list[str]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, paths: Iterable[Path]) -> "LabelSample":
-        sample = cls()
+    def of(cls, paths: Iterable[Path], stated: Task = UNSTATED) -> "LabelSample":
+        sample, style = cls(stated), NewFileStyle(Units.PIXELS, task=stated)
         for _, path in zip(range(SAMPLED_FILES), paths, strict=False):
             sample.files += 1
             try:
-                labels = parse_labels(_start_of(path), path.name, _ANY_STYLE)
+                labels = parse_labels(_start_of(path), path.name, style)
             except (OSError, InputError):
                 continue  # It is reported when its image is opened.
             boxes = [labels.lines[index] for index in labels.box_lines[:_SAMPLED_LINES]]
             if boxes:
                 sample.shapes[LineKind.BOX] += 1
+                sample.tasks[labels.task] += 1
+                sample.has_sixth_field |= labels.units not in sample.units and labels.unread_fields() > 0
                 sample.sixth_is_other |= labels.first_odd_sixth is not None
                 sample.units[labels.units] += 1
                 sample.line_ends[labels.line_end] += len(labels.lines) > 1
@@ -49,11 +55,18 @@ class LabelSample:
 
     @property
     def holds_annotations(self) -> bool:
-        return any(self.shapes[shape] for shape in (LineKind.BOX, LineKind.ORIENTED, LineKind.POLYGON))
+        return any(self.shapes[shape] for shape in (LineKind.BOX, LineKind.POINTS, LineKind.DOTA))
 
     @property
-    def has_sixth_field(self) -> bool:
-        return any(len(read_line(lines[0]).numbers) == 6 for lines in self.box_lines.values())
+    def task(self) -> Task:
+        """As most files have it. Among polygons, a file with only four-point ones seems oriented."""
+        tasks = self.tasks.copy()
+        if 4 * tasks[Task(Form.POLYGON)] >= tasks[Task(Form.ORIENTED)]:
+            tasks[Task(Form.POLYGON)] += tasks.pop(Task(Form.ORIENTED), 0)
+        usual = max(+tasks, key=tasks.__getitem__, default=self.stated)
+        if self.stated.stated and usual.form is not Form.UPRIGHT:
+            return self.stated
+        return usual._replace(keypoints=self.stated.keypoints or usual.keypoints)
 
     def style(
         self, fallback: Units, forced: Units | None, normalize: bool, precision: int | None
@@ -74,26 +87,23 @@ class LabelSample:
             self.usual_shapes,
             self.sixth_is_other,
             for_training=True,
+            task=self.task,
         )
 
     @property
     def usual_shapes(self) -> str | None:
-        """Where most files hold something else than boxes."""
+        """Where most files hold rows that aren't read."""
         shapes = self.shapes
         usual = (
             kind
-            for kind in SHAPE_NAMES
+            for kind in UNREAD
             if shapes[kind] > shapes[LineKind.BOX] and 2 * shapes[kind] >= shapes.total()
         )
-        return next(map(SHAPE_NAMES.__getitem__, usual), None)
+        return next(map(UNREAD.__getitem__, usual), None)
 
     def notices(self, folder: str) -> list[str]:
-        advice = "They are kept as they are, but not shown. Pass --hbb_dir with a folder of horizontal boxes."
-        return (
-            [f"{folder} holds {self.usual_shapes}, not horizontal boxes. {advice}"]
-            if self.usual_shapes
-            else []
-        )
+        advice = "They are kept as they are, but not shown. Import them, or pass another folder as --hbb_dir."
+        return [f"{folder} holds {self.usual_shapes}. {advice}"] if self.usual_shapes else []
 
 
 def is_annotation_file(path: Path, *, or_empty: bool = False) -> bool:
@@ -109,6 +119,8 @@ def _start_of(path: Path) -> bytes:
         return b""
     with path.open("rb") as stream:
         start = stream.read(_SAMPLED_BYTES)
+        if b"\n" not in start and b"\r" not in start:  # Half a polygon would be taken for something else.
+            start += stream.read(LONGEST_LINE)
     if len(start) < _SAMPLED_BYTES or b"\0" in start:
         return start
     return start[: max(start.rfind(b"\n"), start.rfind(b"\r")) + 1] or start

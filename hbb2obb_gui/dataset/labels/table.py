@@ -1,17 +1,38 @@
-"""A label file's lines as a table: class, xc, yc, w, h and the sixth field, with NaN where absent."""
+"""A label file's lines as a table, in the file's own units."""
 
 import math
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from hbb2obb_gui.dataset.labels.grammar import LARGEST, LineKind, read_line
+from hbb2obb_gui.dataset.labels.grammar import LARGEST, Line, LineKind
+from hbb2obb_gui.dataset.labels.shapes import Task
 from hbb2obb_gui.geometry import Floats, Indices
 
 _NO_BOX = (math.nan,) * 6
 
 
-def plain_table(text: str) -> Floats | None:
+class Table(NamedTuple):
+    numbers: Floats  # Per line: class, xc, yc, w, h and the field after the shape, with NaN where absent.
+    outlines: NDArray[Any] | None = None  # Per line; None where no line has one.
+
+    @property
+    def box_lines(self) -> Indices:
+        return (self.numbers[:, 0] >= 0).nonzero()[0]
+
+    def rearranged(self, sources: Indices, fresh: "Table") -> "Table":
+        """Its own rows by their indices, and those of `fresh` in turn where the index is negative."""
+        order = np.where(sources < 0, len(self.numbers) - 1 + np.cumsum(sources < 0), sources)
+        numbers = np.concatenate([self.numbers, fresh.numbers]).take(order, axis=0)
+        if self.outlines is None and fresh.outlines is None:
+            return Table(numbers)
+        parts = [np.full(len(rows), None) if each is None else each for rows, each in (self, fresh)]
+        return Table(numbers, np.concatenate(parts)[order])
+
+
+def plain_table(text: str) -> Table | None:
     """The quick way, for text that is nothing but boxes with one space between their fields."""
     if not text.isascii():
         return None
@@ -30,16 +51,15 @@ def plain_table(text: str) -> Floats | None:
     table = np.empty((len(numbers), 6))
     table[:, 5] = np.nan
     table[:, :width] = numbers
-    return table
+    return Table(table)
 
 
-def table_of(lines: Sequence[str]) -> Floats:
-    rows = [
-        (read.numbers + _NO_BOX)[:6] if read.shape is LineKind.BOX else _NO_BOX
-        for read in map(read_line, lines)
-    ]
-    return np.array(rows, dtype=np.float64).reshape(-1, 6)
-
-
-def box_lines_of(table: Floats) -> Indices:
-    return (table[:, 0] >= 0).nonzero()[0]
+def table_of(lines: Sequence[Line], task: Task) -> Table:
+    rows, outlines = [], np.full(len(lines), None)
+    for index, line in enumerate(lines):
+        if line.shape is LineKind.POINTS and (box := task.box(line.numbers)):
+            rows.append((box.class_id, *box.bounds.tolist(), box.score))
+            outlines[index] = box.outline
+        else:
+            rows.append((line.numbers + _NO_BOX)[:6] if line.shape is LineKind.BOX else _NO_BOX)
+    return Table(np.array(rows, dtype=np.float64).reshape(-1, 6), outlines if any(outlines) else None)

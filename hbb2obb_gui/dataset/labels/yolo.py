@@ -2,6 +2,8 @@
 
 import dataclasses
 import math
+import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,9 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
-from hbb2obb_gui.boxes import Box, Boxes, Outline
+from hbb2obb_gui.boxes import Box, Boxes, Form, Outline
 from hbb2obb_gui.dataset.labels.grammar import (
     PUNCTUATION,
+    UNREAD,
     LineKind,
     class_of,
     field_spans,
@@ -23,7 +26,8 @@ from hbb2obb_gui.dataset.labels.grammar import (
 from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.dataset.labels.notation import Notation
 from hbb2obb_gui.dataset.labels.notation import Units as Units
-from hbb2obb_gui.dataset.labels.table import box_lines_of, plain_table, table_of
+from hbb2obb_gui.dataset.labels.shapes import UNSTATED, Task, keypoints_to_write, points_to_write
+from hbb2obb_gui.dataset.labels.table import Table, plain_table, table_of
 from hbb2obb_gui.dataset.text import (
     MEGABYTE,
     Encoding,
@@ -34,15 +38,17 @@ from hbb2obb_gui.dataset.text import (
     usual_line_end,
 )
 from hbb2obb_gui.errors import InputError, Problem
-from hbb2obb_gui.geometry import Floats, Indices, Size
+from hbb2obb_gui.geometry import Floats, Indices, Size, clip, to_centres, to_corners
 from hbb2obb_gui.words import counted
 
 MAX_LABEL_BYTES = 64 * MEGABYTE
 MAX_LABEL_LINES = 200_000
 LARGEST_NORMALIZED = 2.0
 MAX_LISTED_PROBLEMS = 1_000
-SHAPE_NAMES = {LineKind.ORIENTED: "oriented boxes", LineKind.POLYGON: "polygons or pose rows"}
 _SAMPLED_LINES = 200
+_NO_MOVE = 1e-6
+# Ultralytics takes a keypoint without a flag as unlabelled if it is negative, but refuses any under -0.01.
+_UNLABELLED = "-0.001"
 _UNITS_IN_WORDS = {Units.PIXELS: "in pixels", Units.NORMALIZED: "normalised"}
 
 
@@ -56,10 +62,11 @@ class NewFileStyle:
     usual_units: Units | None = None  # Those of the dataset's files; a file in others is flagged.
     notation: Notation | None = None
     line_end: str = "\n"
-    usual_shapes: str | None = None  # Where the dataset's files hold something else than boxes.
+    usual_shapes: str | None = None  # Where the dataset's files hold rows that aren't read.
     sixth_is_other: bool = False  # Some of the dataset's files show that it is no score.
     codec: str | None = None  # Of files that aren't Unicode, in place of the guess.
     for_training: bool = False  # Whether a row that a trainer would refuse is a problem.
+    task: Task = UNSTATED
 
 
 @dataclass(frozen=True)
@@ -71,23 +78,35 @@ class _Origin:
     encoding: Encoding
     ends_bare: bool
     lines: tuple[str, ...]
-    table: Floats
+    table: Table
+    task: Task
 
     @cached_property
     def box_lines(self) -> Indices:
-        return box_lines_of(self.table)
+        return self.table.box_lines
+
+    @cached_property
+    def form(self) -> Form:
+        """A trainer drops an image that has a plain box among other shapes, or the other way round."""
+        if self.table.outlines is None:
+            return Form.UPRIGHT if len(self.box_lines) else self.task.form
+        return Counter[Form](each.form for each in self.table.outlines if each).most_common(1)[0][0]
+
+    @cached_property
+    def keypoints(self) -> tuple[int, int]:
+        """Those of the file's own poses, should data.yaml be wrong about them."""
+        stated = self.task.keypoints or (0, 3)
+        outlines = () if self.table.outlines is None else self.table.outlines
+        counts = [len(each.points) for each in outlines if each and each.form is Form.POSE]
+        return (counts[0], 3) if counts and stated[0] not in counts else stated
 
     @cached_property
     def units(self) -> Units:
         if self.style.forced:
             return self.style.units
-        if len(self.box_lines):
-            largest = np.fmax.reduce(self.table[:, 1:5], axis=None)
-        else:
-            outlines = [read_line(line).numbers[1:] for line in self.lines[:_SAMPLED_LINES]]
-            if not any(outlines):
-                return self.style.units
-            largest = max(max(numbers) for numbers in outlines if numbers)
+        if not len(self.box_lines):
+            return self.style.units
+        largest = np.fmax.reduce(self.table.numbers[:, 1:5], axis=None)
         return Units.NORMALIZED if largest <= LARGEST_NORMALIZED else Units.PIXELS
 
     @cached_property
@@ -97,14 +116,14 @@ class _Origin:
     @cached_property
     def sixth_is_other(self) -> bool:
         """One track id of 7 shows that the 0 and 1 on other lines, and in other files, are no scores."""
-        sixths = self.table[:, 5].tolist()
+        sixths = self.table.numbers[:, 5].tolist()
         if any(sixth < 0 or sixth > 1 for sixth in sixths):
             return True
         return self.style.sixth_is_other and not any(0 < sixth < 1 for sixth in sixths)
 
     @cached_property
     def has_scores(self) -> bool:
-        return not self.sixth_is_other and not np.isnan(self.table[:, 5]).all()
+        return not self.sixth_is_other and not np.isnan(self.table.numbers[:, 5]).all()
 
     @cached_property
     def notation(self) -> Notation:
@@ -120,10 +139,19 @@ class _Origin:
 class YoloLabels(Labels):
     """Every line has its own line end."""
 
-    def __init__(self, origin: _Origin, lines: tuple[str, ...], table: Floats) -> None:
-        self._origin, self._table = origin, table
+    def __init__(self, origin: _Origin, lines: tuple[str, ...], table: Table) -> None:
+        self._origin, (self._table, self._outlines) = origin, table
         self.lines = lines
-        self.box_lines = origin.box_lines if table is origin.table else box_lines_of(table)
+        self.box_lines = origin.box_lines if table is origin.table else table.box_lines
+
+    @property
+    def form(self) -> Form:
+        return self._origin.form
+
+    @property
+    def task(self) -> Task:
+        """As this file alone would have it."""
+        return Task(self.form, self._origin.keypoints if self.form is Form.POSE else None)
 
     @property
     def units(self) -> Units:
@@ -135,7 +163,7 @@ class YoloLabels(Labels):
 
     @property
     def numbers(self) -> Floats:
-        """(N, 6): the boxes' fields as written, with NaN for an absent sixth."""
+        """(N, 6): class, bounds in the file's units, and the field after the shape or NaN."""
         return self._table.take(self.box_lines, axis=0)
 
     @property
@@ -150,21 +178,26 @@ class YoloLabels(Labels):
             return self._origin.style.usual_shapes
         others = np.flatnonzero(np.isnan(self._table[:, 0])) if len(self.box_lines) < len(self.lines) else ()
         kinds = (read_line(self.lines[index]).shape for index in others)
-        return next((SHAPE_NAMES[kind] for kind in kinds if kind in SHAPE_NAMES), None)
+        return next(filter(None, map(UNREAD.get, kinds)), None)
 
     def boxes(self, size: Size) -> Boxes:
-        numbers = self.numbers
-        if self.units is Units.NORMALIZED:
-            numbers *= (1, *size, *size, 1)
-        return Boxes.from_rows(numbers[:, :5] if self._origin.sixth_is_other else numbers)
+        outlines = None if self._outlines is None else self._outlines[self.box_lines]
+        return self._in_pixels(Table(self.numbers, outlines), size)
 
     def box_of(self, line: str, size: Size) -> Box | None:
-        read = read_line(line)
-        if read.shape is not LineKind.BOX:
-            return None
-        bounds = np.multiply(read.numbers[1:5], (*size, *size) if self.units is Units.NORMALIZED else 1.0)
-        scored = len(read.numbers) > 5 and not self._origin.sixth_is_other
-        return Box(int(read.numbers[0]), bounds, read.numbers[5] if scored else math.nan)
+        table = table_of([read_line(line)], self._origin.task)
+        return self._in_pixels(table, size).at(0) if len(table.box_lines) else None
+
+    def _in_pixels(self, table: Table, size: Size) -> Boxes:
+        numbers, outlines = table
+        if self.units is Units.NORMALIZED:
+            numbers = numbers * (1, *size, *size, 1)
+            if outlines is not None:
+                outlines = np.array([each and each.scaled(*size) for each in outlines], object)
+        boxes = Boxes.from_rows(numbers[:, :5] if self._origin.sixth_is_other else numbers)
+        return (
+            boxes if outlines is None or not any(outlines) else dataclasses.replace(boxes, outlines=outlines)
+        )
 
     def line_classes(self) -> list[int | None]:
         of_boxes = dict(zip(self.box_lines.tolist(), self.numbers[:, 0].astype(int).tolist(), strict=True))
@@ -202,17 +235,31 @@ class YoloLabels(Labels):
         lines = tuple(lines)
         known = dict(zip(self.lines, range(len(self.lines)), strict=True))
         sources = np.array([known.get(line, -1) for line in lines], dtype=np.intp)
-        table = self._table.take(sources, axis=0) if self.lines else np.empty((len(lines), 6))
-        fresh = np.flatnonzero(sources < 0)
-        table[fresh] = table_of([lines[index] for index in fresh])
-        return YoloLabels(self._origin, lines, table)
+        fresh = table_of([read_line(line) for line in lines if line not in known], self._origin.task)
+        return YoloLabels(self._origin, lines, Table(self._table, self._outlines).rearranged(sources, fresh))
 
     def new_line(self, box: Box, size: Size) -> str:
         notation = self._origin.notation
-        fields = [f"{box.class_id}{notation.class_tail}", *notation.box_fields(box.bounds, size, self.units)]
+        fields = [f"{box.class_id}{notation.class_tail}", *self._new_fields(box, size)]
         if self._origin.has_scores:
             fields.append(notation.score_field(1.0 if math.isnan(box.score) else box.score))
         return notation.joined(fields) + self.line_end
+
+    def _new_fields(self, box: Box, size: Size) -> list[str]:
+        notation, form = self._origin.notation, self.form
+        if form in (Form.ORIENTED, Form.POLYGON):
+            outline = (
+                box._replace(bounds=to_centres(clip(to_corners(box.bounds), size))).outlined(form).outline
+            )
+            assert outline is not None
+            return notation.point_fields(points_to_write(outline, size), size, self.units)
+        fields = notation.box_fields(box.bounds, size, self.units)
+        count, width = self._origin.keypoints if form is Form.POSE else (0, 0)
+        unlabelled = ["0", "0"] if width == 3 else [_UNLABELLED.replace(".", notation.point)] * 2
+        for point, flag in keypoints_to_write(box, count, size):
+            place = notation.point_fields(point, size, self.units) if flag else unlabelled
+            fields += [*place, str(flag)][:width]
+        return fields
 
     def changed_line(
         self,
@@ -225,42 +272,61 @@ class YoloLabels(Labels):
     ) -> str:
         if class_id is not None:
             line = with_class(line, class_id)
-        if bounds is None:
+        if bounds is None and outline is None:
             return line
         old = None if size is None else self.box_of(line, size)
         if size is None or old is None:
             raise ValueError("Only a box's line can be moved, and that needs the image's size.")
-        new = np.asarray(bounds, dtype=np.float64)
-        moved = np.abs(new - old.bounds) > 1e-6
-        if not moved.any():
-            return line
-        notation = self._origin.notation
-        spans, fields = field_spans(line)[1:5], notation.box_fields(new, size, self.units)
-        written = self.box_of(notation.joined(["0", *fields]), size)
-        assert written is not None
-        changes = {
-            spans[index]: fields[index]
-            for index in range(4)
-            if moved[index % 2 :: 2].any() and abs(written.bounds[index] - old.bounds[index]) > 1e-9
-        }
-        edited = with_fields(line, changes)
-        if read_line(edited).shape is LineKind.BOX and len(field_spans(edited)) == len(field_spans(line)):
+        new = old.turned_to(outline) if outline else old.placed(np.asarray(bounds, dtype=np.float64))
+        spans = field_spans(line)
+        changes = self._moved_points(old, new, size, len(spans))
+        if old.form in (Form.UPRIGHT, Form.POSE):
+            changes |= self._moved_bounds(old.bounds, new.bounds, size)
+        edited = with_fields(line, {spans[at]: field for at, field in changes.items()})
+        if read_line(edited).numbers and len(field_spans(edited)) == len(spans):
             return edited
         # The line is punctuated unlike the rest of its file, and can't take the file's numbers.
-        first, *rest = (line[start:end] for start, end in field_spans(line))
-        return notation.joined([first, *fields, *rest[4:]]) + line_end(line)
+        notation = self._origin.notation
+        fields = (re.sub("[.,]", notation.point, line[start:end]) for start, end in spans)
+        return notation.joined([changes.get(at, field) for at, field in enumerate(fields)]) + line_end(line)
+
+    def _moved_bounds(self, old: Floats, new: Floats, size: Size) -> dict[int, str]:
+        """The fields that change, by their place in the line."""
+        notation, moved = self._origin.notation, np.abs(new - old) > _NO_MOVE
+        fields = notation.box_fields(new, size, self.units)
+        written = self.box_of(notation.joined(["0", *fields]), size)
+        assert written is not None
+        return {
+            1 + index: fields[index]
+            for index in range(4)
+            if moved[index % 2 :: 2].any() and abs(written.bounds[index] - old[index]) > 1e-9
+        }
+
+    def _moved_points(self, old: Box, new: Box, size: Size, field_count: int) -> dict[int, str]:
+        if not old.outline or not new.outline:
+            return {}
+        notation, moves = self._origin.notation, np.subtract(new.outline.points, old.outline.points)
+        if old.form is Form.ORIENTED and np.ptp(moves, axis=0).max() > _NO_MOVE:
+            notation = notation.finer(size, self.units)
+        fields = notation.point_fields(points_to_write(new.outline, size), size, self.units)
+        first, step = (1, 2)
+        if old.form is Form.POSE:
+            has_flags = self._origin.task.keypoints != (len(moves), 2) or field_count > 6 + 2 * len(moves)
+            first, step = 5, 2 + has_flags
+        moved = np.flatnonzero(np.abs(moves) > _NO_MOVE).tolist()
+        return {first + at // 2 * step + at % 2: fields[at] for at in moved}
 
     def scored_line(self, line: str, score: float) -> str:
-        read = read_line(line)
-        if read.shape is not LineKind.BOX or self._origin.sixth_is_other:
+        box = self.box_of(line, (1, 1))
+        if box is None or self._origin.sixth_is_other or box.score < 0 or box.score > 1:
             return line
-        if not all(0 <= sixth <= 1 for sixth in read.numbers[5:]):
-            return line
-        spans = field_spans(line)
+        last = field_spans(line)[-1]
         notation = dataclasses.replace(Notation.of([line]), score_decimals=Notation.score_decimals)
-        if len(spans) == 6:
-            return with_fields(line, {spans[5]: notation.score_field(score)})
-        end = spans[4][1] + line.startswith('"', spans[4][1])
+        if not math.isnan(box.score):
+            return with_fields(line, {last: notation.score_field(score)})
+        if box.form in (Form.POLYGON, Form.POSE):  # No program reads a label with a score after those.
+            return line
+        end = last[1] + line.startswith('"', last[1])
         return line[:end] + notation.separator + notation.joined([notation.score_field(score)]) + line[end:]
 
     def _unit_problems(self) -> list[Problem]:
@@ -326,9 +392,13 @@ def parse_labels(content: bytes | None, name: str, style: NewFileStyle) -> YoloL
     ends_bare = bool(text) and not text.endswith(("\n", "\r"))
     if ends_bare:
         text += usual_line_end(text, style.line_end)
-    table = plain_table(text)
+    table, task = plain_table(text), style.task
     lines = tuple(split_lines(text) if table is None else text.splitlines(keepends=True))
-    origin = _Origin(name, style, encoding, ends_bare, lines, table_of(lines) if table is None else table)
+    if table is None:
+        read = list(map(read_line, lines))
+        task = task.seen_in([line.numbers for line in read if line.shape is LineKind.POINTS])
+        table = table_of(read, task)
+    origin = _Origin(name, style, encoding, ends_bare, lines, table, task)
     return YoloLabels(origin, lines, origin.table)
 
 
