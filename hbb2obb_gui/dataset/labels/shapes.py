@@ -9,7 +9,7 @@ import numpy as np
 from hbb2obb_gui.boxes import Box, Form, Outline
 from hbb2obb_gui.geometry import Floats, Size
 
-Row = tuple[float, ...]  # A line's numbers, the class first.
+_Row = tuple[float, ...]  # A line's numbers, the class first.
 _SKEW = 0.05  # Of its size: what rounding may do to a rectangle's corners.
 _SURE_KEYPOINT = 0.5
 
@@ -21,7 +21,7 @@ class Task(NamedTuple):
     keypoints: tuple[int, int] | None = None  # How many a pose has, and the fields of each.
     stated: bool = False  # The form is data.yaml's, and no guess.
 
-    def seen_in(self, rows: Sequence[Row]) -> "Task":
+    def seen_in(self, rows: Sequence[_Row]) -> "Task":
         """With what one file's rows add to it."""
         task = self._replace(keypoints=self.keypoints or next(filter(None, map(_flagged, rows)), None))
         if not self.stated and any(
@@ -30,7 +30,7 @@ class Task(NamedTuple):
             return task._replace(form=Form.POLYGON)
         return task
 
-    def box(self, row: Row) -> Box | None:
+    def box(self, row: _Row) -> Box | None:
         """In the row's units. Its score is whatever field follows the shape."""
         form = self._form(row)
         if form is None:
@@ -46,11 +46,11 @@ class Task(NamedTuple):
         outline = Outline(tuple(zip(row[1:end:2], row[2:end:2], strict=True)), form is Form.ORIENTED)
         return Box(int(row[0]), outline.bounds, (*row[end:], math.nan)[0], outline)
 
-    def _keypoints(self, row: Row) -> tuple[int, int] | None:
+    def _keypoints(self, row: _Row) -> tuple[int, int] | None:
         fits = self.keypoints and len(row) - math.prod(self.keypoints) in (5, 6)
         return self.keypoints if fits else None if self.stated else _flagged(row)
 
-    def _form(self, row: Row) -> Form | None:
+    def _form(self, row: _Row) -> Form | None:
         if self._keypoints(row):
             return Form.POSE if min(row[3:5]) >= 0 else None
         among_polygons = self.form is Form.POLYGON
@@ -65,14 +65,14 @@ class Task(NamedTuple):
 UNSTATED = Task()
 
 
-def _flagged(row: Row) -> tuple[int, int] | None:
+def _flagged(row: _Row) -> tuple[int, int] | None:
     """Keypoints show by their third fields: 0 for unlabelled, 1 for hidden and 2 for visible."""
     flags = set(row[7::3])
     is_pose = len(row) % 3 == 2 and flags <= {0, 1, 2} and (2 in flags or not any(row[5:]))
     return ((len(row) - 5) // 3, 3) if is_pose else None
 
 
-def _is_turned_rectangle(row: Row) -> bool:
+def _is_turned_rectangle(row: _Row) -> bool:
     """Normalising skews a rectangle, but leaves its opposite sides equal."""
     corners = np.reshape(row[1:9], (4, 2))
     a, b, c, d = corners
