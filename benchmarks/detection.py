@@ -45,8 +45,8 @@ def run_ours(weights, frames, fast):
     settings = DetectorSettings(weights, imgsz=IMGSZ, device="cpu", fast=fast)
     progress = Progress(notice=lambda text: print(text, file=sys.stderr))
     engine = Engine(settings, progress, wait_for_conversion=True, sample_images=lambda: sorted(set(frames)))
-    for _, rows in engine.detect_many((frame, partial(read_image, frame)) for frame in frames):
-        yield rows
+    for _, found in engine.detect_many((frame, partial(read_image, frame)) for frame in frames):
+        yield found.rows(scores=True)
 
 
 def worker(side, weights, *files):
@@ -107,6 +107,7 @@ def report_start(weights, frame, scratch):
 def report_agreement(weights, frames):
     import numpy as np
 
+    from hbb2obb_gui.boxes import Boxes
     from hbb2obb_gui.detector.runtimes.quantization import count_kept
 
     expected, exact, fast = (
@@ -123,7 +124,10 @@ def report_agreement(weights, frames):
         f"OpenVINO: the same {len(exact)} detections, within {errors[1:5].max():.4f} px (target 0.5)"
         f" and {errors[5]:.6f} in confidence (target 0.002)"
     )
-    counts = [count_kept(*(rows[rows[:, 6] == i] for rows in (expected, fast))) for i in range(len(frames))]
+    counts = [
+        count_kept(*(Boxes.from_rows(rows[rows[:, 6] == i]) for rows in (expected, fast)))
+        for i in range(len(frames))
+    ]
     kept, total = np.sum(counts, axis=0)
     print(f"--fast: kept {kept} of {total} detections above confidence 0.5 = {kept / total:.1%} (target 97%)")
 

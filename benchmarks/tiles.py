@@ -30,8 +30,8 @@ def our_detector(weights, **choices):
     engine = Engine(settings, SILENT, wait_for_conversion=True)
 
     def detect(image):
-        rows = engine.detect(image)
-        return to_corners(rows[rows[:, 5] >= CONF, 1:5])
+        found = engine.detect(image)
+        return found[found.scores >= CONF].corners
 
     return detect
 

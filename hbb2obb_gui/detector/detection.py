@@ -75,4 +75,4 @@ def detect_hbb(
         raise InputError(f"img must be a BGR array of shape (height, width, 3), not {given}.")
     detector = load_detector(model, models_dir) if isinstance(model, str | os.PathLike) else model
     runtime = detector if isinstance(detector, Runtime) else TorchRuntime(detector)
-    return apply_class_map(runtime.detect(img, options), class_map)
+    return apply_class_map(runtime.detect(img, options).rows(scores=True), class_map)

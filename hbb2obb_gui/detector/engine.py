@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from hbb2obb_gui import paths
+from hbb2obb_gui.boxes import Boxes
 from hbb2obb_gui.dataset.images import Image
 from hbb2obb_gui.detector.detection import detect_hbb
 from hbb2obb_gui.detector.failures import in_plain_words
@@ -18,7 +19,6 @@ from hbb2obb_gui.detector.settings import DetectorSettings, Options
 from hbb2obb_gui.detector.weights.checkpoint import Training, training_of
 from hbb2obb_gui.detector.weights.find import DEFAULT_MODELS_DIR, find_weights, named_models_dir, weights_hash
 from hbb2obb_gui.detector.weights.origins import HubRepository, digest, source_of
-from hbb2obb_gui.geometry import Floats
 from hbb2obb_gui.progress import Progress
 
 
@@ -61,20 +61,23 @@ class Engine:
         }
         options["classes"] = options["classes"] and sorted(set(options["classes"]))
         tiling = settings.tile and (settings.tile, settings.tile_overlap)
-        return digest(json.dumps([content, options, tiling, settings.fast], sort_keys=True))
+        shaped = ["outlines"] * self.training.shaped  # Version 1.0.0 cached such a model's boxes alone.
+        return digest(json.dumps([content, options, tiling, settings.fast, *shaped], sort_keys=True))
 
     def load(self) -> None:
         self._loaded()
 
-    def detect(self, image: Image) -> Floats:
-        """(N, 6) rows in the detector's numbering."""
+    def detect(self, image: Image) -> Boxes:
+        """In the detector's numbering."""
         runtime = self._loaded()
         with in_plain_words(self.settings.model):
-            return detect_hbb(image, runtime, model_kwargs=self._choice.options)
+            if self.training.shaped:  # The rows of `detect_hbb` have no place for outlines.
+                return runtime.detect(image, self._choice.options)
+            return Boxes.from_rows(detect_hbb(image, runtime, model_kwargs=self._choice.options))
 
     def detect_many(
         self, jobs: Iterable[tuple[Key, Callable[[], Image]]]
-    ) -> Iterator[tuple[Key, Floats | Exception]]:
+    ) -> Iterator[tuple[Key, Boxes | Exception]]:
         """Results in order, lazily, while other threads load what follows. A loader's error is a result."""
         yield from self._loaded().detect_many(jobs, self._choice.options)
 
@@ -125,7 +128,7 @@ class _Supervised(Runtime):
         with in_plain_words(self._model):
             return self._current.prepare(image, options)
 
-    def infer(self, batch: Sequence[Any], options: Options) -> list[Floats]:
+    def infer(self, batch: Sequence[Any], options: Options) -> list[Boxes]:
         self._progress.check()
         with in_plain_words(self._model):
             self._current = self._choice.upgrade() or self._current

@@ -177,7 +177,7 @@ class _Fold:
                 continue
             small = scaled(image, self._plan.imgsz)
             sizes = [(pixels.shape[1], pixels.shape[0]) for pixels in (small, image)]
-            yield number, rescaled(Boxes.from_rows(engine.detect(small)), *sizes)
+            yield number, rescaled(engine.detect(small), *sizes)
 
 
 def _torch_device(name: str) -> Any:

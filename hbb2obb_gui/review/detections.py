@@ -144,8 +144,9 @@ class _CachedSource(DetectionSource):
         if len(found) >= limit:
             message = f"reached the limit of {limit:,} detections, so some may be missing. Raise --max_det."
             problems.append(Problem(image, None, message))
+        stamp = replace(found, outlines=None).to_bytes(), limit  # Outlines never change alone, and are long.
         # A box in the padding is clipped to nothing, and must never be offered as a label.
-        return Detected(found[found.sides.min(axis=1) > 0], problems, (found.to_bytes(), limit))
+        return Detected(found[found.sides.min(axis=1) > 0], problems, stamp)
 
 
 class LearnedSource(_CachedSource):
@@ -200,7 +201,7 @@ class ModelSource(_CachedSource):
     def detect(self, image: str, pixels: Callable[[], Image]) -> None:
         """Detect into the cache."""
         digest = self._cache.hash_of(image)
-        self._cache.put_detections(self.fingerprint, digest, Boxes.from_rows(self._engine.detect(pixels())))
+        self._cache.put_detections(self.fingerprint, digest, self._engine.detect(pixels()))
 
     def detect_many(self, images: Iterable[str]) -> Iterator[tuple[str, ReviewError | None]]:
         """Detect into the cache. Gives each image with the reason why it can't be read, if any."""
@@ -216,7 +217,7 @@ class ModelSource(_CachedSource):
                 yield image, result
             elif isinstance(result, Exception):
                 raise result
-            elif self._cache.put_detections(self.fingerprint, digest, Boxes.from_rows(result)):
+            elif self._cache.put_detections(self.fingerprint, digest, result):
                 yield image, None
             else:
                 raise ReviewError(f"Detections can't be stored: {self._cache.failure}. Is the disk full?")

@@ -4,9 +4,10 @@ import json
 import os
 import sqlite3
 import threading
+import zlib
 from collections import OrderedDict
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -99,7 +100,7 @@ class DetectionCache:
         try:
             found = np.frombuffer(rows[0][0], "<f8").reshape(-1, 6)
             outlines = _outlines_from(rows[0][1], len(found))
-        except (IndexError, ValueError, TypeError, KeyError):  # Absent or damaged: detected anew.
+        except (IndexError, ValueError, TypeError, KeyError, zlib.error):  # Absent or damaged: detected anew.
             return None
         return replace(Boxes.from_rows(found), outlines=outlines) if np.isfinite(found).all() else None
 
@@ -109,10 +110,9 @@ class DetectionCache:
             if len(self._recent) > RECENT_DETECTIONS:
                 self._recent.popitem(last=False)
         self.flush()
-        outlines = None if found.outlines is None else [each and asdict(each) for each in found.outlines]
         row = {
             "rows": found.rows(scores=True).astype("<f8").tobytes(),
-            "outlines": json.dumps(outlines) if outlines else None,
+            "outlines": None if found.outlines is None else _packed(found.outlines),
         }
         return self._database.write(
             lambda db: insert(db, "detections", "REPLACE", fingerprint=fingerprint, hash=digest, **row)
@@ -121,10 +121,11 @@ class DetectionCache:
     def unused(self, in_use: str) -> tuple[int, int]:
         """The number of other detectors that have detections here, and the bytes that those take."""
         query = (
-            "SELECT count(DISTINCT fingerprint), coalesce(sum(length(rows)), 0) FROM detections "
-            "WHERE fingerprint != ?"
+            "SELECT count(DISTINCT fingerprint), total(length(rows)) + total(length(outlines)) "
+            "FROM detections WHERE fingerprint != ?"
         )
-        return next(iter(self._database.read(query, in_use)), (0, 0))
+        count, size = next(iter(self._database.read(query, in_use)), (0, 0))
+        return count, int(size)
 
     def remove_unused(self, in_use: str) -> None:
         def transaction(connection: sqlite3.Connection) -> None:
@@ -180,11 +181,21 @@ class DetectionCache:
             self.flush()
 
 
-def _outlines_from(stored: str | None, count: int) -> NDArray[Any] | None:
+def _packed(outlines: NDArray[Any]) -> bytes:
+    """A mask's polygon has hundreds of points."""
+    return zlib.compress(json.dumps([each and vars(each) for each in outlines]).encode())
+
+
+def _outlines_from(stored: bytes | None, count: int) -> NDArray[Any] | None:
     if not stored:
         return None
     outlines = [
-        each and Outline(tuple((float(x), float(y)) for x, y in each["points"]), bool(each["oriented"]))
-        for each in json.loads(stored)
+        each
+        and Outline(
+            tuple((float(x), float(y)) for x, y in each["points"]),
+            bool(each["oriented"]),
+            each["visibility"] and tuple(map(float, each["visibility"])),
+        )
+        for each in json.loads(zlib.decompress(stored))
     ]
     return np.array(outlines, object).reshape(count)

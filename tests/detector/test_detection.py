@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 import pytest
 
+from hbb2obb_gui.boxes import Boxes
 from hbb2obb_gui.detector import detect_hbb, load_detector, merge_detections
 from hbb2obb_gui.detector.environment import import_ultralytics
 from hbb2obb_gui.detector.runtimes.torch_runtime import TorchRuntime
@@ -132,9 +133,9 @@ def test_batches_give_what_single_images_give_however_slow_nms_is(demo_weights, 
     clock = SimpleNamespace(time=functools.partial(next, itertools.count(step=60)))
     monkeypatch.setattr(import_ultralytics().utils.nms, "time", clock)
     results = runtime.detect_many(enumerate(image.copy for image in images), options)
-    for (_, rows), single in zip(results, expected, strict=True):
-        assert len(rows)
-        np.testing.assert_allclose(rows, single, atol=0.01)
+    for (_, found), single in zip(results, expected, strict=True):
+        assert len(found)
+        np.testing.assert_allclose(found.rows(scores=True), single.rows(scores=True), atol=0.01)
 
 
 def test_the_callers_own_nms_is_left_as_it_was(demo_weights, scenes):
@@ -167,9 +168,7 @@ def test_many_jobs_come_in_order_lazily_and_with_their_errors(make_engine, scene
             yield index, (lambda: 1 / 0) if index == 1 else scenes[0].image.copy
 
     results = list(itertools.islice(make_engine(runtime="torch", imgsz=64).detect_many(jobs()), 3))
-    assert [(key, type(rows)) for key, rows in results] == list(
-        enumerate([np.ndarray, ZeroDivisionError, np.ndarray])
-    )
+    assert [(key, type(rows)) for key, rows in results] == list(enumerate([Boxes, ZeroDivisionError, Boxes]))
     assert len(taken) == 4
 
 

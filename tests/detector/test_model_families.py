@@ -1,40 +1,102 @@
+import json
 import shutil
 import socket
 
 import cv2
 import numpy as np
 import pytest
+import shapely
 
+from hbb2obb_gui.boxes import Form
 from hbb2obb_gui.detector import detect_hbb, load_detector
 from hbb2obb_gui.detector.runtimes.conversion import Unconvertible
 from hbb2obb_gui.detector.runtimes.conversion_process import convert
 from hbb2obb_gui.detector.runtimes.openvino_runtime import OpenVinoRuntime
 from hbb2obb_gui.detector.weights.downloads import Unreachable
+from hbb2obb_gui.detector.weights.origins import digest
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.files import content_hash
+from hbb2obb_gui.geometry import to_centres
 from hbb2obb_gui.progress import SILENT
 from tests.support import NEEDS_TORCH
 
 pytestmark = [NEEDS_TORCH, pytest.mark.filterwarnings("ignore:::torch", "ignore:::ultralytics")]
+RELEASED_OPTIONS = {"conf": 0.05, "iou": 0.7, "classes": None, "max_det": 30_000}
 NOISE = np.random.default_rng(0).integers(0, 256, (96, 128, 3), dtype=np.uint8)
 
 
-def assert_same_boxes(rows, expected, pixels=0.05):
-    """In any order, since a random model's confidences nearly tie."""
-    assert len(rows) == len(expected) > 3
-    assert np.abs(rows[:, None] - expected).max(axis=2).min(axis=1).max() < pixels
+def assert_same_boxes(found, expected, pixels=0.05):
+    """In any order, since a random model's confidences nearly tie. Gives each box's counterpart."""
+    assert len(found) == len(expected) > 3
+    errors = np.abs(found.rows(scores=True)[:, None] - expected).max(axis=2)
+    assert errors.min(axis=1).max() < pixels
+    return errors.argmin(axis=1)
+
+
+def assert_same_outlines(found, result):
+    """`result` is Ultralytics' own."""
+    if result.obb is not None:
+        points = result.obb.xyxyxyxy.numpy()
+        bounds = to_centres(np.hstack([points.min(axis=1), points.max(axis=1)]))
+        order = assert_same_boxes(found, np.column_stack([result.obb.cls, bounds, result.obb.conf]))
+        ours = np.array([each.points for each in found.outlines])
+        np.testing.assert_allclose(ours, points[order][:, [2, 1, 0, 3]], atol=0.05)
+        assert {found.at(each).form for each in range(len(found))} == {Form.ORIENTED}
+    elif result.masks is not None:
+        theirs = [each for each in result.masks.xy if len(each) > 2 and np.ptp(each, axis=0).all()]
+        ours = [each.points for each in found.outlines if each]
+        assert len(ours) == len(theirs) > 3
+        shapes = [np.array([shapely.MultiPoint(each) for each in side]) for side in (ours, theirs)]
+        nearest = shapely.hausdorff_distance(shapes[0][:, None], shapes[1]).min(axis=1)
+        assert (nearest < 0.05).mean() > 0.9  # A pixel that is on the threshold may fall either way.
+    else:
+        boxes = result.boxes.numpy()
+        order = assert_same_boxes(found, np.column_stack([boxes.cls, boxes.xywh, boxes.conf]))
+        if result.keypoints is None:
+            assert found.outlines is None
+            return
+        theirs = result.keypoints.data.numpy()[order]
+        seen = np.array([each.visibility for each in found.outlines]) == 2
+        assert seen.any() and (theirs[seen, 2] > 0.499).all() and (theirs[~seen, 2] < 0.501).all()
+        ours = np.array([each.points for each in found.outlines])
+        np.testing.assert_allclose(ours, theirs[..., :2] * seen[..., None], atol=0.05)
 
 
 @pytest.mark.parametrize("family", ["yolov8n-obb", "yolov8n-seg", "yolov8n-pose", "yolo26n"])
-def test_each_family_gives_the_same_boxes_on_both_runtimes(random_model, make_engine, tmp_path, family):
-    weights = random_model(family)
-    engine = make_engine(weights, runtime="torch", imgsz=128, iou=0.5)
+def test_each_family_gives_ultralytics_shapes_on_both_runtimes(random_model, make_engine, tmp_path, family):
+    weights, image = random_model(family), cv2.resize(NOISE, (200, 130)) if "-" in family else NOISE
+    engine = make_engine(
+        weights, runtime="torch", imgsz=128, iou=0.5, max_det=40 if "seg" in family else None
+    )
+    options = engine.settings.options()
+    (result,) = load_detector(weights)(image, verbose=False, **options)
     convert(weights, content_hash(weights), False, tmp_path)
-    converted = OpenVinoRuntime(tmp_path, SILENT).detect(NOISE, engine.settings.options())
-    assert_same_boxes(converted, engine.detect(NOISE))
+    assert_same_outlines(engine.detect(image), result)
+    assert_same_outlines(OpenVinoRuntime(tmp_path, SILENT).detect(image, options), result)
 
 
-def test_a_rotated_box_comes_as_the_box_around_it(random_model):
+def test_an_export_keeps_its_masks(random_model, make_engine, tmp_path):
+    weights = shutil.copyfile(random_model("yolov8n-seg"), tmp_path / "best.pt")
+    model = load_detector(weights)
+    model.model.task = "segment"  # As training leaves it.
+    exported = model.export(imgsz=128, format="onnx", simplify=False)
+    engine = make_engine(exported, imgsz=128, max_det=40)
+    (result,) = load_detector(exported)(NOISE, verbose=False, **engine.settings.options())
+    assert result.masks
+    assert_same_outlines(engine.detect(NOISE), result)
+
+
+@pytest.mark.parametrize("family", ["yolov8n-obb", "yolov8n-seg", "yolov8n-pose", "yolo26n"])
+def test_boxes_that_were_cached_without_their_outlines_are_not_used(random_model, make_engine, family):
+    weights = random_model(family)
+    engine = make_engine(weights)
+    released = digest(
+        json.dumps([content_hash(weights), {**RELEASED_OPTIONS, "imgsz": 960}, None, False], sort_keys=True)
+    )
+    assert (engine.fingerprint() == released) == (family == "yolo26n")
+
+
+def test_detect_hbb_gives_a_rotated_box_as_the_box_around_it(random_model):
     weights = random_model("yolov8n-obb")
     points = (
         load_detector(weights)(NOISE, imgsz=128, verbose=False)[0].obb.xyxyxyxy.numpy().clip(0, (128, 96))
@@ -51,7 +113,7 @@ def test_an_end_to_end_head_is_not_held_to_300(random_model, make_engine):
 
 def test_rt_detr_runs_with_torch(random_model, make_engine, tmp_path):
     weights = random_model("yolov8n-rtdetr")
-    rows = make_engine(weights, runtime="torch", imgsz=128, conf=0).detect(NOISE)
+    rows = make_engine(weights, runtime="torch", imgsz=128, conf=0).detect(NOISE).rows(scores=True)
     assert rows.shape == (300, 6) and (np.diff(rows[:, 5]) <= 0).all()
     with pytest.raises(Unconvertible, match="RT-DETR"):
         convert(weights, content_hash(weights), False, tmp_path)
@@ -79,7 +141,7 @@ def test_detr_finds_the_cat_and_stays_off_the_network_once_downloaded(make_engin
     monkeypatch.setattr(socket.socket, "connect", lambda *args: pytest.fail(f"connected to {args}"))
     engine = make_engine("facebook/detr-resnet-50", conf=0.9)
     image = cv2.imread(str(data / "images" / "2007_000528.jpg"))
-    rows = engine.detect(image)
+    rows = engine.detect(image).rows()
     assert [engine.names[label] for label in rows[:, 0]] == ["cat"]
     np.testing.assert_allclose(rows[0, 1:5], [221.5, 189.0, 195.0, 242.0], atol=15)
     assert "N/A" not in engine.names.values()

@@ -12,6 +12,7 @@ import numpy as np
 import psutil
 import pytest
 
+from hbb2obb_gui.boxes import Boxes
 from hbb2obb_gui.detector.runtimes import choice as runtime_choice
 from hbb2obb_gui.detector.runtimes import conversion
 from hbb2obb_gui.detector.runtimes.quantization import count_kept, describe_agreement
@@ -44,7 +45,8 @@ def wait_until(condition):
     return result
 
 
-def assert_same(rows, expected):
+def assert_same(found, reference):
+    rows, expected = found.rows(scores=True), reference.rows(scores=True)
     assert len(expected) and rows.shape == expected.shape
     np.testing.assert_allclose(rows[:, :5], expected[:, :5], atol=0.05)
     np.testing.assert_allclose(rows[:, 5], expected[:, 5], atol=0.0002)
@@ -60,7 +62,7 @@ def test_one_conversion_gives_torchs_detections_at_every_size(make_engine, scene
     image = scenes[0].image
     for variant in (image, image[:333, :1001], np.rot90(image), image[:700, 300:1111]):
         assert_same(engine.detect(variant), reference.detect(np.ascontiguousarray(variant)))
-    assert engine.detect(image[:1]).shape[1] == 6
+    assert engine.detect(image[:1]).bounds.shape[1] == 4
     assert engine.names == reference.names
     assert not engine.steps and not engine.notices
 
@@ -190,7 +192,7 @@ def test_fast_calibrates_once_in_the_background_and_says_what_it_keeps(
     image = scenes[0].image
     exact = make_engine(device="cpu").detect(image)
     engine = make_engine(fast=True, device="cpu", wait=False, samples=samples)
-    assert np.array_equal(engine.detect(image), exact)
+    assert engine.detect(image).equals(exact)
     wait_until(lambda: not conversions_of(psutil.Process()))
     wait_until(lambda: len(engine.detect(image)) and engine.notices)
     assert "--fast kept" in engine.notices[0] and "in 2 images" in engine.notices[0]
@@ -198,13 +200,13 @@ def test_fast_calibrates_once_in_the_background_and_says_what_it_keeps(
     later = make_engine(fast=True, device="cpu", samples=samples[:1])
     fast = later.detect(image)
     assert not later.steps
-    assert np.array_equal(fast, engine.detect(image)) and not np.array_equal(fast, exact)
+    assert fast.equals(engine.detect(image)) and not fast.equals(exact)
     kept, total = count_kept(exact, fast)
     assert total > 20 and kept >= 0.95 * total
 
     monkeypatch.setattr(runtime_choice, "LEAST_SPEEDUP", 1_000)
     no_gain = make_engine(fast=True, device="cpu", samples=samples)
-    assert np.array_equal(no_gain.detect(image), exact)
+    assert no_gain.detect(image).equals(exact)
     assert "without --fast: on this CPU it runs at" in no_gain.notices[0]
 
 
@@ -221,7 +223,7 @@ def test_agreement_counts_class_place_and_confidence():
     exact = np.array([[0, 20 * i, 9, 9, 9, 0.9] for i in range(4)] + [[0, 200, 9, 9, 9, 0.4]])
     fast = exact.copy()
     fast[0, 0], fast[1, 2], fast[2, 5] = 1, 15, 0.1
-    assert count_kept(exact, fast) == (1, 4)
+    assert count_kept(Boxes.from_rows(exact), Boxes.from_rows(fast)) == (1, 4)
     lines = [
         describe_agreement({"kept": kept, "total": total, "images": 3, "speedup": 2})
         for kept, total in ((97, 100), (96, 100), (0, 0))

@@ -182,6 +182,8 @@ def test_a_clock_that_goes_back_keeps_the_order(root, monkeypatch):
 def test_cached_detections_keep_their_outlines(root):
     outline = Outline(((0.0, 1.0), (1.0, 0.0), (9.0, 8.0), (8.0, 9.5)), oriented=True)
     found = Boxes.of([Box(1, outline.bounds, 0.5, outline), Box(0, outline.bounds, 0.25)])
+    pose = Outline(((3.0, 4.5), (0.0, 0.0)), oriented=False, visibility=(2.0, 0.0))
+    found = Boxes.joined([found, Boxes.of([Box(0, outline.bounds, 0.125, pose)])])
     with launch(root) as session:
         session.store.cache.put_detections("model", "image", found)
     with launch(root) as session:

@@ -16,7 +16,7 @@ from hbb2obb_gui.detector.runtimes.runtime import Runtime
 from hbb2obb_gui.detector.runtimes.torch_runtime import TorchRuntime, load_yolo
 from hbb2obb_gui.detector.runtimes.transformers_runtime import TransformersRuntime
 from hbb2obb_gui.detector.settings import DetectorSettings
-from hbb2obb_gui.detector.weights.checkpoint import training_of
+from hbb2obb_gui.detector.weights.checkpoint import Training, training_of
 from hbb2obb_gui.detector.weights.hub_models import is_transformers_model
 from hbb2obb_gui.detector.weights.origins import digest
 from hbb2obb_gui.errors import Cancelled, InputError
@@ -45,6 +45,7 @@ class RuntimeChoice:
     def load(self, weights: Path, content: str) -> Runtime:
         settings = self.settings
         self.options = settings.options()
+        training = training_of(weights)
         is_checkpoint = weights.suffix.lower() == ".pt"
         is_transformers = is_transformers_model(weights)
         if self.options.get("device") in (None, "") and (is_checkpoint or is_transformers):
@@ -54,7 +55,7 @@ class RuntimeChoice:
 
         if is_checkpoint and on_cpu and settings.runtime != "torch":
             try:
-                return self._load_openvino(weights, content)
+                return self._load_openvino(weights, content, training)
             except Unconvertible as error:
                 without = ", and without --fast" if settings.fast else ""
                 self._progress.notice(f"Running {weights.name} with torch{without}, not OpenVINO: {error}.")
@@ -68,11 +69,11 @@ class RuntimeChoice:
             return TransformersRuntime(weights, batch_size=min(batch_size, 4))
         model = load_yolo(weights, trust_model=settings.trust_model)
         if not is_checkpoint:  # An export takes only the batch that it was made for.
-            return TorchRuntime(model, skip_masks=True)
+            return TorchRuntime(model, outlines=training.shaped)
         for layer in model.model.children():
             for step in layer.children():  # So that quitting need not wait for a whole frame.
                 step.register_forward_pre_hook(lambda *_: self._progress.check())
-        return TorchRuntime(model, batch_size=batch_size, skip_masks=True)
+        return TorchRuntime(model, batch_size=batch_size, outlines=training.shaped)
 
     def upgrade(self) -> Runtime | None:
         """The INT8 runtime, once, when its calibration in the background has ended."""
@@ -85,20 +86,20 @@ class RuntimeChoice:
         if child := self._child:
             child.stop()
 
-    def _load_openvino(self, weights: Path, content: str) -> Runtime:
+    def _load_openvino(self, weights: Path, content: str, training: Training) -> Runtime:
         if unknown := sorted(self.options.keys() - HONOURED_OPTIONS):
             raise Unconvertible(f"only torch honours {', '.join(unknown)} in model_kwargs")
         if importlib.util.find_spec("openvino") is None:
             raise Unconvertible("OpenVINO isn't installed")
         trust_model = self.settings.trust_model
-        folder = cache_folder(content + "-trusted" * trust_model)
+        folder = cache_folder(content + "-trusted" * trust_model + "-outlines" * training.shaped)
         runtime = self._cached(folder)
         if runtime is None:
             self._progress("Converting the model for this CPU (once)")
             self._start(folder, {"weights": str(weights), "content": content, "trust_model": trust_model})
             runtime = self._finish(folder)
         fast = (
-            self._or_full_precision(lambda: self._load_int8(folder, training_of(weights).by_learn))
+            self._or_full_precision(lambda: self._load_int8(folder, training.by_learn))
             if self.settings.fast
             else None
         )

@@ -62,23 +62,25 @@ def convert(weights: Path, content: str, trust_model: bool, scratch: Path) -> No
     traced = torch.jit.trace(network, example, strict=False, check_trace=False)
     openvino = import_openvino()
     converted = openvino.convert_model(traced, example_input=example, input=[(1, 3, -1, -1)])
-    # Only the first output holds boxes; the others are for masks.
-    converted = openvino.Model([converted.get_results()[0]], converted.get_parameters())
+    outputs = 1 + (yolo.task == "segment")  # The boxes, and the masks' prototypes.
+    converted = openvino.Model(converted.get_results()[:outputs], converted.get_parameters())
     openvino.save_model(_taking_pixels(openvino, converted), scratch / NETWORK_FILE, compress_to_fp16=False)
     description = {"names": dict(yolo.names), "stride": stride, "task": yolo.task}
+    if yolo.task == "pose":
+        description["kpt_shape"] = list(network.model[-1].kpt_shape)
     (scratch / DESCRIPTION_FILE).write_text(json.dumps(description))
 
     # A trace can bake its example's shape in, so prove it on another.
     pixels = np.random.default_rng(0).integers(0, 256, (5 * stride, 4 * stride, 3), dtype=np.uint8)
     expected = network(torch.from_numpy(pixels).permute(2, 0, 1)[None] / 255)
-    expected = (expected[0] if isinstance(expected, tuple | list) else expected)[0].numpy()
-    actual = OpenVinoRuntime(scratch, SILENT).raw_output(pixels)
+    expected = expected[:outputs] if isinstance(expected, tuple | list) else [expected]
+    expected = [each[0].numpy() for each in expected]
+    actual = OpenVinoRuntime(scratch, SILENT).raw_outputs(pixels)
     scores = slice(4, 4 + len(yolo.names))
-    if (
-        actual.shape != expected.shape
-        or not np.allclose(actual[:4], expected[:4], rtol=0, atol=0.2)
-        or not np.allclose(actual[scores], expected[scores], rtol=0, atol=0.002)
-    ):
+    if not all(
+        ours.shape == theirs.shape and np.allclose(ours, theirs, rtol=0, atol=0.2)
+        for ours, theirs in zip(actual, expected, strict=True)
+    ) or not np.allclose(actual[0][scores], expected[0][scores], rtol=0, atol=0.002):
         raise Unconvertible("the converted model gives other results")
 
 

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from hbb2obb_gui.boxes import Boxes
 from hbb2obb_gui.dataset.images import Image
 from hbb2obb_gui.detector.environment import import_openvino
 from hbb2obb_gui.detector.runtimes.runtime import Runtime
-from hbb2obb_gui.detector.runtimes.yolo_io import Letterboxed, decode_output, letterbox
+from hbb2obb_gui.detector.runtimes.yolo_io import Letterboxed, decode_outputs, letterbox
 from hbb2obb_gui.detector.settings import Options
 from hbb2obb_gui.errors import Cancelled
-from hbb2obb_gui.geometry import Floats
 from hbb2obb_gui.progress import Progress
 
 NETWORK_FILE = "network.xml"
@@ -47,14 +47,13 @@ class OpenVinoRuntime(Runtime):
     def prepare(self, image: Image, options: Options) -> Letterboxed:
         return letterbox(image, options["imgsz"], self.description["stride"])
 
-    def infer(self, batch: Sequence[Letterboxed], options: Options) -> list[Floats]:
-        rotated = self.description["task"] == "obb"
+    def infer(self, batch: Sequence[Letterboxed], options: Options) -> list[Boxes]:
         return [
-            decode_output(self.raw_output(frame.pixels), frame, len(self.names), options, rotated=rotated)
+            decode_outputs(self.raw_outputs(frame.pixels), frame, self.description, options)
             for frame in batch
         ]
 
-    def raw_output(self, pixels: Image) -> Any:
+    def raw_outputs(self, pixels: Image) -> list[Any]:
         with self._lock:
             request = self._request_for((pixels.shape[0], pixels.shape[1]))
             request.start_async([pixels[None]], share_inputs=True)
@@ -67,7 +66,7 @@ class OpenVinoRuntime(Runtime):
                     request.wait()
                 self._requests.clear()
                 raise
-            return request.get_output_tensor().data[0].copy()
+            return [tensor.data[0].copy() for tensor in request.output_tensors]
 
     def _request_for(self, shape: _Shape) -> Any:
         self._run = (shape, self._run[1] + 1 if shape == self._run[0] else 1)

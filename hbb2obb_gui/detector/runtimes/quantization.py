@@ -18,7 +18,7 @@ from hbb2obb_gui.detector.runtimes.openvino_runtime import DESCRIPTION_FILE, NET
 from hbb2obb_gui.detector.runtimes.tiles import tile_windows
 from hbb2obb_gui.detector.runtimes.yolo_io import Letterboxed
 from hbb2obb_gui.errors import ReviewError
-from hbb2obb_gui.geometry import Floats, match_greedily
+from hbb2obb_gui.geometry import match_greedily
 from hbb2obb_gui.progress import SILENT
 from hbb2obb_gui.words import counted
 
@@ -30,10 +30,9 @@ _CROP_SIDE = 384
 _CROPS = 32
 
 
-def count_kept(exact: Floats, fast: Floats) -> tuple[int, int]:
+def count_kept(exact: Boxes, fast: Boxes) -> tuple[int, int]:
     """How many of the sure detections in `exact` are in `fast` too, and how many there are."""
-    sure, shown = Boxes.from_rows(exact), Boxes.from_rows(fast)
-    sure, shown = sure[sure.scores > _SURE], shown[shown.scores >= _SHOWN]
+    sure, shown = exact[exact.scores > _SURE], fast[fast.scores >= _SHOWN]
     kept = 0
     for label in np.unique(sure.classes):
         before, after = (each[each.classes == label].corners for each in (sure, shown))
@@ -100,7 +99,7 @@ def _speedup(exact: OpenVinoRuntime, fast: OpenVinoRuntime, frame: Letterboxed) 
     """By the processor's time, the least of three turns: the window may be detecting meanwhile."""
     times = [
         [
-            timeit(partial(each.raw_output, frame.pixels), timer=process_time, number=1)
+            timeit(partial(each.raw_outputs, frame.pixels), timer=process_time, number=1)
             for each in (exact, fast)
         ]
         for _ in range(3)
@@ -127,11 +126,11 @@ def _samples(paths: Sequence[str], tile: int | None, stretched: bool) -> Iterato
             yield image[top:bottom, left:right]
 
 
-def _crops(frames: Sequence[Letterboxed], detections: Sequence[Floats]) -> list[Image]:
+def _crops(frames: Sequence[Letterboxed], detections: Sequence[Boxes]) -> list[Image]:
     """Pieces of the frames, around objects where there are any, since those set the activations' range."""
     rng = np.random.default_rng(0)
     crops = []
-    for frame, found in zip(frames, map(Boxes.from_rows, detections), strict=True):
+    for frame, found in zip(frames, detections, strict=True):
         bounds = np.array(frame.pixels.shape[1::-1])
         sides = np.minimum(bounds, _CROP_SIDE)
         centres = rng.permutation(found[found.scores >= _SHOWN].centres) * frame.scale + frame.offset

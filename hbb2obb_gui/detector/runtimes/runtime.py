@@ -5,11 +5,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
-import numpy as np
-
+from hbb2obb_gui.boxes import Boxes
 from hbb2obb_gui.dataset.images import Image
 from hbb2obb_gui.detector.settings import Options
-from hbb2obb_gui.geometry import Floats
 
 Key = TypeVar("Key")
 
@@ -25,15 +23,15 @@ class Runtime(ABC):
         return image
 
     @abstractmethod
-    def infer(self, batch: Sequence[Any], options: Options) -> list[Floats]:
-        """For each prepared image, (N, 6) rows of `class xc yc w h conf` by falling confidence."""
+    def infer(self, batch: Sequence[Any], options: Options) -> list[Boxes]:
+        """For each prepared image, its detections by falling confidence."""
 
-    def detect(self, image: Image, options: Options) -> Floats:
+    def detect(self, image: Image, options: Options) -> Boxes:
         return self.infer([self.prepare(image, options)], options)[0]
 
     def detect_many(
         self, jobs: Iterable[tuple[Key, Callable[[], Image]]], options: Options
-    ) -> Iterator[tuple[Key, Floats | Exception]]:
+    ) -> Iterator[tuple[Key, Boxes | Exception]]:
         """Results in order, while the next batch is loaded. A loader's exception is its job's result."""
         pending = iter(jobs)
         pool = ThreadPoolExecutor(1 if self.batch_size == 1 else 4, thread_name_prefix="decode")
@@ -58,7 +56,3 @@ class Runtime(ABC):
                 del ready, future  # They hold the images.
         finally:
             pool.shutdown(cancel_futures=True)
-
-
-def by_falling_confidence(rows: Floats) -> Floats:
-    return rows[np.argsort(-rows[:, 5], kind="stable")]

@@ -6,9 +6,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hbb2obb_gui.boxes import Boxes
+from hbb2obb_gui.boxes import NO_BOXES, Boxes
 from hbb2obb_gui.dataset.images import Image
-from hbb2obb_gui.detector.runtimes.runtime import Runtime, by_falling_confidence
+from hbb2obb_gui.dataset.predictions.shapes import with_outlines
+from hbb2obb_gui.detector.runtimes.runtime import Runtime
+from hbb2obb_gui.detector.runtimes.tile_outlines import areas_of, iou_within, pieced_together
 from hbb2obb_gui.detector.settings import Options
 from hbb2obb_gui.geometry import (
     Floats,
@@ -57,18 +59,18 @@ class TiledRuntime(Runtime):
         self.names = inner.names
         self._inner, self._tile, self._overlap, self._progress = inner, tile, overlap, progress
 
-    def infer(self, batch: Sequence[Image], options: Options) -> list[Floats]:
+    def infer(self, batch: Sequence[Image], options: Options) -> list[Boxes]:
         return [self._detect_tiles(image, options) for image in batch]
 
-    def _detect_tiles(self, image: Image, options: Options) -> Floats:
+    def _detect_tiles(self, image: Image, options: Options) -> Boxes:
         windows = tile_windows((image.shape[1], image.shape[0]), self._tile, self._overlap)
         jobs = enumerate(functools.partial(_crop, image, window) for window in windows)
         found = []
-        for index, rows in self._inner.detect_many(jobs, options):
+        for index, part in self._inner.detect_many(jobs, options):
             self._progress.check()
-            if isinstance(rows, Exception):
-                raise rows
-            found.append(rows)
+            if isinstance(part, Exception):
+                raise part
+            found.append(part)
             if len(windows) >= _TILES_WORTH_PROGRESS:
                 self._progress("Detecting on tiles", index + 1, len(windows))
         return join_tiles(found, windows)[: options.get("max_det")]
@@ -79,16 +81,25 @@ def _crop(image: Image, window: Indices) -> Image:
     return image[top:bottom, left:right]
 
 
-def join_tiles(found: Sequence[Floats], windows: Indices) -> Floats:
-    """One row per object, in the image's pixels, from each tile's rows in its own.
+def _shifted(found: Boxes, offset: Indices) -> Boxes:
+    move = offset.astype(np.float64)
+    outlines = found.outlines
+    outlines = (
+        None if outlines is None else np.array([each and each.shifted(move) for each in outlines], object)
+    )
+    return Boxes(found.classes, found.bounds + np.append(move, [0, 0]), found.scores, outlines)
 
-    An object's box comes from a tile that saw all of it. Where none did, it encloses the pieces.
+
+def join_tiles(found: Sequence[Boxes], windows: Indices) -> Boxes:
+    """One box per object, in the image's pixels, from each tile's boxes in its own.
+
+    An object's box and outline come from a tile that saw all of it. Where none did, they enclose the pieces.
     """
-    seen = Boxes.from_rows(np.concatenate(found))
+    seen = Boxes.joined([_shifted(part, window[:2]) for part, window in zip(found, windows, strict=True)])
     if not len(seen):
-        return np.empty((0, 6))
+        return NO_BOXES
     tile = np.repeat(np.arange(len(found)), [len(part) for part in found])
-    corners = seen.corners + windows[tile][:, [0, 1, 0, 1]]
+    corners = seen.corners
     margin = max(2.0, _EDGE_MARGIN * float(windows[0, 2:].max()))
     on_border = windows == (0, 0, *windows[:, 2:].max(axis=0))
     seams = np.where(on_border, _OUTWARD * np.inf, windows)[tile]
@@ -99,7 +110,7 @@ def join_tiles(found: Sequence[Floats], windows: Indices) -> Floats:
 
     # Stretching the cut sides a little lets pieces meet even where the tiles don't overlap.
     views = windows[tile] + _OUTWARD * margin
-    group = _group_views(seen, np.where(cut_sides(corners), views, corners), views, tile)
+    group = _group_views(seen, np.where(cut_sides(corners), views, corners), views, tile, margin)
     count = int(group.max()) + 1
     reach = np.full((count, 4), -np.inf)
     np.maximum.at(reach, group, corners * _OUTWARD)
@@ -110,17 +121,27 @@ def join_tiles(found: Sequence[Floats], windows: Indices) -> Floats:
     confidence = np.zeros(count)
     np.maximum.at(confidence, group, seen.scores)
     boxes = np.where(saw_all[best, None], corners[best], hulls)
+    joined = Boxes(seen.classes[best], to_centres(boxes), confidence)
+    if seen.outlines is not None:
+        members = np.split(order, np.searchsorted(group[order], np.arange(1, count)))
+        pieces = (each[:1] if saw_all[each[0]] else each for each in members)
+        joined = with_outlines(joined, [pieced_together(seen.outlines[each].tolist()) for each in pieces])
 
     # What is left of an object that another tile saw better, such as a bonnet taken for a car.
     piece, other, _ = overlapping_pairs(boxes, boxes)
-    inside = intersection(boxes[piece], boxes[other]) > _MOSTLY_INSIDE * area(boxes[piece])
-    better = (area(boxes[other]) > area(boxes[piece])) & (confidence[other] > confidence[piece] / 2)
+    if (areas := areas_of(joined)) is None:
+        size, shared = area(boxes), intersection(boxes[piece], boxes[other])
+    else:
+        import shapely
+
+        size, shared = shapely.area(areas), shapely.area(shapely.intersection(areas[piece], areas[other]))
+    inside = shared > _MOSTLY_INSIDE * size[piece]
+    better = (size[other] > size[piece]) & (confidence[other] > confidence[piece] / 2)
     leftover = piece[inside & better & ~saw_all[best[piece]] & (tile[best[piece]] != tile[best[other]])]
-    joined = np.column_stack([seen.classes[best], to_centres(boxes), confidence])
-    return by_falling_confidence(np.delete(joined, leftover, axis=0))
+    return joined[np.delete(np.arange(count), leftover)].by_falling_score()
 
 
-def _group_views(seen: Boxes, corners: Floats, views: Floats, tile: Indices) -> Indices:
+def _group_views(seen: Boxes, corners: Floats, views: Floats, tile: Indices, margin: float) -> Indices:
     """A group number per box. A group is one object, with at most one box from each tile.
 
     Two boxes are compared only on the ground that both tiles see, where a piece equals the whole.
@@ -130,7 +151,10 @@ def _group_views(seen: Boxes, corners: Floats, views: Floats, tile: Indices) -> 
     first, second = first[across], second[across]
     low = np.tile(np.maximum(views[first, :2], views[second, :2]), 2)
     high = np.tile(np.minimum(views[first, 2:], views[second, 2:]), 2)
-    overlap = iou(np.clip(corners[first], low, high), np.clip(corners[second], low, high))
+    if (areas := areas_of(seen)) is None:
+        overlap = iou(np.clip(corners[first], low, high), np.clip(corners[second], low, high))
+    else:
+        overlap = iou_within(areas[first], areas[second], np.hstack([low[:, :2], high[:, :2]]), margin)
     one_side, other_side = seen[first], seen[second]
     likeness = (
         overlap

@@ -12,14 +12,16 @@ from typing import Any
 
 import numpy as np
 
+from hbb2obb_gui.boxes import NO_BOXES, Boxes
 from hbb2obb_gui.dataset.images import Image
 from hbb2obb_gui.detector.environment import PATIENT_NMS, import_ultralytics
 from hbb2obb_gui.detector.failures import first_line, is_out_of_memory
-from hbb2obb_gui.detector.runtimes.runtime import Runtime, by_falling_confidence
+from hbb2obb_gui.detector.runtimes.outlines import trace_masks, with_frames, with_keypoints, with_polygons
+from hbb2obb_gui.detector.runtimes.runtime import Runtime
 from hbb2obb_gui.detector.settings import Options
 from hbb2obb_gui.detector.weights.checkpoint import training_of
 from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.geometry import Floats, clip, to_centres
+from hbb2obb_gui.geometry import clip, to_centres
 
 _BOX_TASKS = ("detect", "segment", "pose", "obb")
 _LOAD_LOCK = threading.Lock()
@@ -103,24 +105,24 @@ def _is_checkpoint(weights: Path) -> bool:
 
 
 class TorchRuntime(Runtime):
-    def __init__(self, model: Any, *, batch_size: int = 1, skip_masks: bool = False) -> None:
-        self._model = model
-        self._extra = {"predictor": _maskless_predictor()} if skip_masks and model.task == "segment" else {}
+    def __init__(self, model: Any, *, batch_size: int = 1, outlines: bool = False) -> None:
+        self._model, self._outlines = model, outlines
+        self._extra = {"predictor": _polygon_predictor()} if outlines and model.task == "segment" else {}
         self.names = dict(model.names)
         self.batch_size = batch_size
 
-    def infer(self, batch: Sequence[Image], options: Options) -> list[Floats]:
-        rows: list[Floats] = []
+    def infer(self, batch: Sequence[Image], options: Options) -> list[Boxes]:
+        found: list[Boxes] = []
         # Ultralytics pads a batch of mixed shapes to a square, which changes the detections.
         for _, same_shape in itertools.groupby(batch, key=lambda image: image.shape):
-            rows += self._predict(list(same_shape), options)
-        return rows
+            found += self._predict(list(same_shape), options)
+        return found
 
-    def _predict(self, images: list[Image], options: Options) -> list[Floats]:
+    def _predict(self, images: list[Image], options: Options) -> list[Boxes]:
         try:
             with PATIENT_NMS:
                 results = self._model.predict(images, **{"verbose": False, **options, **self._extra})
-            return [_rows_of(result) for result in results]
+            return [_boxes_of(result, self._outlines).by_falling_score() for result in results]
         except Exception as error:
             if len(images) == 1 or not is_out_of_memory(error):
                 raise
@@ -128,24 +130,36 @@ class TorchRuntime(Runtime):
         return self._predict(images[:half], options) + self._predict(images[half:], options)
 
 
-def _rows_of(result: Any) -> Floats:
-    found = (result.boxes if result.obb is None else result.obb).cpu().numpy()
-    if not len(found):
-        return np.empty((0, 6))
+def _boxes_of(result: Any, outlines: bool) -> Boxes:
+    theirs = (result.boxes if result.obb is None else result.obb).cpu().numpy()
+    if not len(theirs):
+        return NO_BOXES
     height, width = result.orig_shape
-    centres = found.xywh if result.obb is None else to_centres(clip(found.xyxy, (width, height)))
-    return by_falling_confidence(np.column_stack([found.cls, centres, found.conf]).astype(np.float64))
+    centres = theirs.xywh if result.obb is None else to_centres(clip(theirs.xyxy, (width, height)))
+    found = Boxes.from_rows(np.column_stack([theirs.cls, centres, theirs.conf]))
+    if not outlines:
+        return found
+    if result.obb is not None:
+        return with_frames(found, theirs.xywhr)
+    if result.keypoints is not None:
+        return with_keypoints(found, result.keypoints.data.cpu().numpy().astype(np.float64))
+    return with_polygons(found, result.polygons) if hasattr(result, "polygons") else found
 
 
 @functools.cache
-def _maskless_predictor() -> Any:
-    """A frame-sized mask for each of thousands of faint detections would take gigabytes."""
+def _polygon_predictor() -> Any:
+    """Its results have `polygons` in place of masks."""
     from ultralytics.models.yolo.detect import DetectionPredictor
+    from ultralytics.models.yolo.segment import SegmentationPredictor
+    from ultralytics.utils.ops import scale_coords
 
-    class MasklessPredictor(DetectionPredictor):  # type: ignore[misc]
-        def postprocess(self, preds: Any, *args: Any, **kwargs: Any) -> Any:
-            while isinstance(preds, list | tuple):
-                preds = preds[0]
-            return super().postprocess(preds, *args, **kwargs)
+    class PolygonPredictor(SegmentationPredictor):  # type: ignore[misc]
+        def construct_result(self, pred: Any, img: Any, image: Image, path: str, proto: Any) -> Any:
+            rows, prototypes = (each.float().cpu().numpy() for each in (pred, proto))
+            traced = trace_masks(prototypes, rows[:, 6:], rows[:, :4], img.shape[2])
+            polygons = [scale_coords(img.shape[2:], each, image.shape) for each in traced]
+            result = DetectionPredictor.construct_result(self, pred, img, image, path)  # It scales `pred`.
+            result.polygons = polygons
+            return result
 
-    return MasklessPredictor
+    return PolygonPredictor

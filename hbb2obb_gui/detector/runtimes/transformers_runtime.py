@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from hbb2obb_gui.boxes import Boxes
 from hbb2obb_gui.dataset.images import Image
 from hbb2obb_gui.detector.environment import import_hub, import_torch
 from hbb2obb_gui.detector.failures import first_line, is_out_of_memory
-from hbb2obb_gui.detector.runtimes.runtime import Runtime, by_falling_confidence
+from hbb2obb_gui.detector.runtimes.runtime import Runtime
 from hbb2obb_gui.detector.settings import Options
 from hbb2obb_gui.detector.weights.hub_models import require_detector, require_transformers
 from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.geometry import Floats, clip, to_centres
+from hbb2obb_gui.geometry import clip, to_centres
 
 
 class TransformersRuntime(Runtime):
@@ -53,11 +54,11 @@ class TransformersRuntime(Runtime):
         inputs = self._processor(images=rgb, input_data_format="channels_last", return_tensors="pt")
         return dict(inputs), image.shape[:2]
 
-    def infer(self, batch: Sequence[Any], options: Options) -> list[Floats]:
+    def infer(self, batch: Sequence[Any], options: Options) -> list[Boxes]:
         import torch
 
         if len({inputs["pixel_values"].shape for inputs, _ in batch}) > 1:  # Padding would change results.
-            return [rows for prepared in batch for rows in self.infer([prepared], options)]
+            return [found for prepared in batch for found in self.infer([prepared], options)]
         device = str(options.get("device") or "cpu")
         device = f"cuda:{device}" if device.isdigit() else device
         shapes = [shape for _, shape in batch]
@@ -67,10 +68,10 @@ class TransformersRuntime(Runtime):
             results = self._processor.post_process_object_detection(
                 self._model(**joined), threshold=options["conf"], target_sizes=shapes
             )
-        return [self._rows_of(result, shape, options) for result, shape in zip(results, shapes, strict=True)]
+        return [self._boxes_of(result, shape, options) for result, shape in zip(results, shapes, strict=True)]
 
-    def _rows_of(self, result: Any, shape: tuple[int, int], options: Options) -> Floats:
+    def _boxes_of(self, result: Any, shape: tuple[int, int], options: Options) -> Boxes:
         labels, corners, scores = (result[key].cpu().numpy() for key in ("labels", "boxes", "scores"))
         rows = np.column_stack([labels, to_centres(clip(corners, (shape[1], shape[0]))), scores])
         wanted = list(self.names) if options["classes"] is None else options["classes"]
-        return by_falling_confidence(rows[np.isin(labels, wanted)])[: options.get("max_det")]
+        return Boxes.from_rows(rows[np.isin(labels, wanted)]).by_falling_score()[: options.get("max_det")]

@@ -1,13 +1,17 @@
 """What Ultralytics does before and after a YOLO's network, without torch and with the same results."""
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hbb2obb_gui.boxes import NO_BOXES, Boxes
 from hbb2obb_gui.dataset.images import Image
 from hbb2obb_gui.detector.environment import candidate_limit
+from hbb2obb_gui.detector.runtimes.outlines import trace_masks, with_frames, with_keypoints, with_polygons
 from hbb2obb_gui.detector.settings import Options
 from hbb2obb_gui.geometry import Floats, Indices, Size, clip, overlapping_pairs, to_centres, to_corners
 
@@ -22,6 +26,9 @@ class Letterboxed:
     image_size: Size
     scale: tuple[float, float]
     offset: tuple[int, int]
+
+    def in_image(self, points: Floats) -> Floats:
+        return np.clip((points - self.offset) / self.scale, 0, self.image_size)
 
 
 def letterbox(image: Image, imgsz: int | list[int], stride: int) -> Letterboxed:
@@ -41,10 +48,11 @@ def letterbox(image: Image, imgsz: int | list[int], stride: int) -> Letterboxed:
     return Letterboxed(np.asarray(padded, np.uint8), size, (width / size[0], height / size[1]), (left, top))
 
 
-def decode_output(
-    output: NDArray[np.float32], frame: Letterboxed, class_count: int, options: Options, *, rotated: bool
-) -> Floats:
-    """Detection rows from the network's (4 + classes + extras, anchors) output."""
+def decode_outputs(
+    outputs: Sequence[NDArray[np.float32]], frame: Letterboxed, model: Mapping[str, Any], options: Options
+) -> Boxes:
+    """From the network's (4 + classes + extras, anchors) output, and its masks' prototypes, if any."""
+    output, class_count, rotated = outputs[0], len(model["names"]), model["task"] == "obb"
     class_scores = output[4 : 4 + class_count]
     best = class_scores.max(axis=0)
     anchors = np.flatnonzero((best > options["conf"]) & (output[2:4].min(axis=0) > 0))
@@ -52,7 +60,7 @@ def decode_output(
         anchors = anchors[np.isin(class_scores[:, anchors].argmax(axis=0), options["classes"])]
     anchors = anchors[np.argsort(-best[anchors], kind="stable")][: candidate_limit(options["max_det"])]
     if not len(anchors):
-        return np.empty((0, 6))
+        return NO_BOXES
     labels = class_scores[:, anchors].argmax(axis=0)
     groups = np.zeros_like(labels) if options.get("agnostic_nms") else labels
     centres = output[:4, anchors].T.astype(np.float64)
@@ -61,9 +69,21 @@ def decode_output(
         kept = _suppress_rotated(centres, angles, groups, options["iou"])[: options["max_det"]]
     else:
         kept = suppress(centres, groups, options["iou"])[: options["max_det"]]
-    centres = (centres[kept] - (*frame.offset, 0, 0)) / (*frame.scale, *frame.scale)
-    corners = _enclosing(centres, angles[kept]) if rotated else to_corners(centres)
-    return np.column_stack([labels[kept], to_centres(clip(corners, frame.image_size)), best[anchors[kept]]])
+    placed = (centres[kept] - (*frame.offset, 0, 0)) / (*frame.scale, *frame.scale)
+    corners = _enclosing(placed, angles[kept]) if rotated else to_corners(placed)
+    bounds = to_centres(clip(corners, frame.image_size))
+    found = Boxes(labels[kept], bounds, best[anchors[kept]].astype(np.float64))
+    extras = output[4 + class_count :, anchors[kept]].T
+    if rotated:
+        return with_frames(found, np.column_stack([placed, angles[kept]]))
+    if "kpt_shape" in model:
+        keypoints = extras.reshape(-1, *model["kpt_shape"]).astype(np.float64)
+        keypoints[..., :2] = frame.in_image(keypoints[..., :2])
+        return with_keypoints(found, keypoints)
+    if len(outputs) > 1:
+        polygons = trace_masks(outputs[1], extras, to_corners(centres[kept]), len(frame.pixels))
+        return with_polygons(found, list(map(frame.in_image, polygons)))
+    return found
 
 
 def suppress(centres: Floats, groups: Indices, max_iou: float) -> Indices:

@@ -1,15 +1,22 @@
-"""What a `.pt` file says of its training, read without torch and without running any of its code."""
+"""What a model's file says of its training, read without torch and without running any of its code."""
 
+import os
 import pickle
+import re
 import zipfile
 from pathlib import Path
 from typing import Any, NamedTuple
+
+_SHAPED_HEAD = re.compile(r"OBB|Segment|Pose")
+_SHAPED_TASK = re.compile(rb"task\W{2,4}(obb|segment|pose)")  # In YAML, JSON or ONNX's protobuf.
+_METADATA_BYTES = 1 << 20
 
 
 class Training(NamedTuple):
     imgsz: int | None = None
     by_learn: bool = False  # It has seen 16-bit images stretched. Ultralytics takes their high byte.
     is_original_yolov5: bool = False
+    shaped: bool = False  # It gives oriented boxes, masks or keypoints.
 
 
 class _Anything(dict[Any, Any]):
@@ -25,9 +32,11 @@ class _Reader(pickle.Unpickler):
     def __init__(self, stream: Any) -> None:
         super().__init__(stream)
         self.modules: set[str] = set()
+        self.shaped = False
 
     def find_class(self, module: str, name: str) -> type:
         self.modules.add(module)
+        self.shaped |= bool(_SHAPED_HEAD.search(name))
         return _Anything
 
     def persistent_load(self, key: object) -> None:
@@ -35,8 +44,10 @@ class _Reader(pickle.Unpickler):
 
 
 def training_of(weights: Path) -> Training:
-    """Nothing is known of another kind of file, or of a damaged one: loading it tells what is wrong."""
+    """Nothing is known of a damaged file: loading it tells what is wrong."""
     try:
+        if weights.suffix.lower() != ".pt":
+            return Training(shaped=_is_shaped_export(weights))
         with zipfile.ZipFile(weights) as archive:
             name = next(name for name in archive.namelist() if name.endswith("data.pkl"))
             with archive.open(name) as stream:
@@ -47,5 +58,16 @@ def training_of(weights: Path) -> Training:
     except Exception:  # Unpickling can raise anything.
         return Training()
     return Training(
-        side if type(side) is int and side > 0 else None, by_learn, "models.yolo" in reader.modules
+        side if type(side) is int and side > 0 else None,
+        by_learn,
+        "models.yolo" in reader.modules,
+        reader.shaped,
     )
+
+
+def _is_shaped_export(weights: Path) -> bool:
+    """Ultralytics puts an export's task into its folder, or at either end of its file."""
+    with (weights / "metadata.yaml" if weights.is_dir() else weights).open("rb") as stream:
+        start = stream.read(_METADATA_BYTES)
+        stream.seek(max(stream.seek(0, os.SEEK_END) - _METADATA_BYTES, 0))
+        return bool(_SHAPED_TASK.search(start + stream.read()))

@@ -1,0 +1,47 @@
+"""Outlines from the polygons and keypoints that detectors give."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hbb2obb_gui.boxes import Boxes, Form, Outline
+from hbb2obb_gui.geometry import Floats
+
+VISIBLE = 2.0
+_SEEN = 0.5  # A keypoint's confidence, under which the detector has only guessed its place.
+
+
+def with_outlines(found: Boxes, outlines: Sequence[Outline | None]) -> Boxes:
+    """An oriented box and a polygon get the bounds that they would have as a label."""
+    if not any(outlines):
+        return found
+    bounds = [
+        each.bounds if each and each.form is not Form.POSE else own
+        for each, own in zip(outlines, found.bounds, strict=True)
+    ]
+    return Boxes(found.classes, np.array(bounds), found.scores, np.array(outlines, object))
+
+
+def pose_outline(keypoints: Floats) -> Outline:
+    """From rows of `x y [confidence]`, with the visibility that a label has."""
+    seen = (keypoints[:, :2] != 0).sum(axis=1) * (keypoints[:, 2:] >= _SEEN).all(axis=1) > 0
+    points = Outline.of(np.where(seen[:, None], keypoints[:, :2], 0), oriented=False).points
+    return Outline(points, False, tuple((seen * VISIBLE).tolist()))
+
+
+def polygon_outline(points: Floats) -> Outline | None:
+    """None where the points enclose nothing."""
+    return Outline.of(points, oriented=False) if len(points) > 2 and np.ptp(points, axis=0).all() else None
+
+
+def bridged(rings: Sequence[ArrayLike]) -> Floats:
+    """One polygon for an object in several pieces: each is joined to the rest where they are nearest."""
+    pieces = sorted((np.asarray(ring, np.float64).reshape(-1, 2) for ring in rings), key=len)
+    whole = pieces.pop() if pieces else np.empty((0, 2))
+    for piece in reversed(pieces):
+        distances = np.subtract.outer(whole[:, 0], piece[:, 0]) ** 2
+        distances += np.subtract.outer(whole[:, 1], piece[:, 1]) ** 2
+        here, there = divmod(int(distances.argmin()), len(piece))
+        whole = np.vstack([whole[: here + 1], piece[there:], piece[: there + 1], whole[here:]])
+    return whole

@@ -1,0 +1,73 @@
+"""Compare the outlines that neighbouring tiles found, and piece them together."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hbb2obb_gui.boxes import Boxes, Form, Outline
+from hbb2obb_gui.dataset.predictions.shapes import bridged, pose_outline
+from hbb2obb_gui.detector.runtimes.outlines import DECIMALS
+from hbb2obb_gui.geometry import Floats
+
+Areas = NDArray[Any]  # Of Shapely's polygons.
+_SCRAP = 1 / 3  # Of the largest piece's area. A smaller piece's angle says nothing.
+
+
+def areas_of(found: Boxes) -> Areas | None:
+    """Each box's convex hull. None where they are all upright."""
+    boxes = [] if found.outlines is None else list(map(found.at, range(len(found))))
+    if not any(box.form in (Form.ORIENTED, Form.POLYGON) for box in boxes):
+        return None
+    import shapely
+
+    outlines = filter(None, (box.outlined(Form.POLYGON).outline for box in boxes))
+    return np.asarray(shapely.convex_hull([shapely.linestrings(each.points) for each in outlines]))
+
+
+def iou_within(first: Areas, second: Areas, ground: Floats, margin: float) -> Floats:
+    """Within the corners of `ground`. Where that is only a seam, the pieces are grown to meet."""
+    import shapely
+
+    reach = 2 * margin * ((ground[:, 2:] - ground[:, :2]).min(axis=1) < 4 * margin)
+    grown = (shapely.buffer(each, reach) for each in (first, second))
+    one, other = (shapely.intersection(each, shapely.box(*ground.T)) for each in grown)
+    shared = shapely.area(shapely.intersection(one, other))
+    return np.asarray(shared / np.maximum(shapely.area(one) + shapely.area(other) - shared, 1e-9))
+
+
+def pieced_together(views: Sequence[Outline | None]) -> Outline | None:
+    """One object's outline from those of its pieces, of which the surest comes first."""
+    pieces = list(filter(None, views))
+    if not pieces:
+        return None
+    points = np.concatenate([each.points for each in pieces])
+    if pieces[0].form is Form.POSE:
+        visibility = np.array([each.visibility for each in pieces])
+        first_to_see = visibility.argmax(axis=0) * visibility.shape[1] + np.arange(visibility.shape[1])
+        return pose_outline(np.column_stack([points[first_to_see].round(DECIMALS), visibility.max(axis=0)]))
+    if len(pieces) > 1 and pieces[0].oriented:
+        points = _rectangle_around(points.reshape(-1, 4, 2))
+    elif len(pieces) > 1:
+        import shapely
+
+        whole = shapely.union_all(shapely.make_valid([shapely.Polygon(each.points) for each in pieces]))
+        parts = shapely.get_parts(whole.buffer(0))
+        points = bridged([part.exterior.coords[:-1] for part in parts if part.area] or [points])
+    return Outline.of(points.round(DECIMALS), oriented=pieces[0].oriented)
+
+
+def _rectangle_around(pieces: Floats) -> Floats:
+    """The large pieces give its angle and breadth, and all of them its length."""
+    import cv2
+    import shapely
+
+    sizes = shapely.area(shapely.polygons(pieces))
+    large = pieces[sizes >= _SCRAP * sizes.max()].reshape(-1, 2)
+    _, (width, height), degrees = cv2.minAreaRect(large.astype(np.float32))
+    angle = np.radians(degrees + 90 * (height > width))
+    axes = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
+    along, across = pieces @ axes[0], large @ axes[1]
+    left, right, top, bottom = along.min(), along.max(), across.min(), across.max()
+    return np.asarray([[left, top], [right, top], [right, bottom], [left, bottom]] @ axes)
