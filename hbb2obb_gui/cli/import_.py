@@ -1,4 +1,4 @@
-"""`hbb2obb-review import`: make a dataset from COCO or Pascal VOC."""
+"""`hbb2obb-review import`: make a dataset from another tool's annotations."""
 
 import argparse
 from pathlib import Path
@@ -12,10 +12,10 @@ from hbb2obb_gui.dataset.exchange.recognise import FORMAT_NAMES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("source", type=Path, metavar="SRC", help="a COCO or VOC file, or a folder with them")
+    parser.add_argument("source", type=Path, metavar="SRC", help="a file or folder of annotations")
     add_out_option(parser)
     add_option(parser, "--images", type=Path, metavar="DIR", help="where the images are, if not near SRC")
-    add_option(parser, "--format", choices=FORMAT_NAMES, help="which to read, where SRC holds both")
+    add_option(parser, "--format", choices=FORMAT_NAMES, help="which to read, where SRC holds several")
     add_voc_option(parser)
     add_encoding_option(parser)
 

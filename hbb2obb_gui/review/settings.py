@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 
+from hbb2obb_gui.dataset.names.choice import REGION_NAMES
 from hbb2obb_gui.detector.registry import SUPPORTED_DETECTORS
 from hbb2obb_gui.detector.settings import CACHED_CONFIDENCE, DetectorSettings
 from hbb2obb_gui.errors import reason_of
@@ -13,7 +14,6 @@ from hbb2obb_gui.store import Store
 NO_MODEL = "none"
 CLASS_MAPS = "class_maps"  # The setting that holds each source's class map.
 MODEL_NAME = "model_name"  # The setting that holds a name such as `geotrax`, and the file that it led to.
-REGION_NAMES = ("DontCare", "ignored regions")  # KITTI's and VisDrone's.
 _MALFORMED = (ValueError, TypeError, AttributeError)
 
 

@@ -19,6 +19,12 @@ def boxes_of(root, **options):
     return found
 
 
+def rows_of(root):
+    """The numbers of every label line."""
+    files = sorted((root / "labels").rglob("*.txt"))
+    return [list(map(float, line.split())) for file in files for line in file.read_text().splitlines()]
+
+
 def rounded(found):
     return {
         name: boxes and [(box[0], *(round(value, 2) for value in box[1:])) for box in boxes]

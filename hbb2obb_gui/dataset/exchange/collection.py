@@ -1,18 +1,28 @@
 """A dataset between two formats: every box in memory, and every image still on disk."""
 
+import itertools
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import TypeVar
 
-from hbb2obb_gui.geometry import Floats, Indices, Mask, Size
+from hbb2obb_gui.boxes import Box, Boxes, Form
+from hbb2obb_gui.geometry import Mask, Size
 from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.words import counted
 
 _T = TypeVar("_T")
 SPLIT_NAMES = ("train", "val", "test")
 EXAMPLES = 5
+NO_AREA = "Boxes of no area, left out"
+LOST_OUTLINE = {
+    Form.ORIENTED: "Rotated boxes, written as the upright box around each",
+    Form.POLYGON: "Polygons, written as the upright box around each",
+    Form.POSE: "Sets of keypoints left out, their boxes kept",
+}
+CROWD = "iscrowd"
+Marks = Mapping[str, bool]
 
 
 def tracked(things: Sequence[_T], text: str, progress: Progress) -> Iterator[_T]:
@@ -35,6 +45,12 @@ class Notes:
             if len(places) <= EXAMPLES and str(place) not in places:
                 places.append(str(place))
 
+    def lose_marks(self, marks: Marks, place: object, kept: Sequence[str] = ()) -> None:
+        for mark, is_set in marks.items():
+            if is_set and mark not in kept:
+                crowd = "Crowd regions (iscrowd) kept as ordinary boxes"
+                self.add(crowd if mark == CROWD else f"Boxes marked {mark}, kept without the mark", place)
+
     def say(self, message: str) -> None:
         self._places.setdefault(message, [])
 
@@ -48,25 +64,27 @@ class Notes:
 
 @dataclass(frozen=True, slots=True)
 class LabelledImage:
-    """One image and its boxes, as corners in the pixels of the upright image."""
+    """One image and its boxes, in the pixels of the upright image."""
 
     origin: str  # What messages call it.
     image: Path | None  # None where labels name an image that isn't there.
     name: PurePosixPath  # Below its split's folder.
     split: str  # One of SPLITS, or "".
     size: Size
-    classes: Indices
-    corners: Floats
+    boxes: Boxes
     labelled: bool = True  # False is "nobody has looked", which differs from "nothing here".
     turned: bool = False  # Stored on its side or mirrored, with an EXIF orientation.
+    marks: Sequence[Marks] = ()  # Per box, as its file states them; or none at all.
 
     def keeping(self, kept: Mask) -> "LabelledImage":
         """An image that loses all its boxes is unlabelled: it must not pass for an empty scene."""
         if kept.all():
             return self
-        return replace(
-            self, classes=self.classes[kept], corners=self.corners[kept], labelled=bool(kept.any())
-        )
+        marks = list(itertools.compress(self.marks, kept))
+        return replace(self, boxes=self.boxes[kept], marks=marks, labelled=bool(kept.any()))
+
+    def marked_boxes(self) -> Iterator[tuple[Box, Marks]]:
+        return ((self.boxes.at(n), self.marks[n] if self.marks else {}) for n in range(len(self.boxes)))
 
 
 @dataclass
@@ -74,6 +92,10 @@ class Collection:
     names: list[str]
     items: list[LabelledImage]
     notes: Notes = field(default_factory=Notes)
+    pose: dict[str, object] = field(default_factory=dict)  # What a data.yaml says of the keypoints.
+
+    def class_counts(self) -> Counter[int]:
+        return Counter(class_id for item in self.items for class_id in item.boxes.classes.tolist())
 
     def summary(self) -> str:
         """Such as "3 images (train 2, val 1), 201 boxes, 4 classes"."""
@@ -83,7 +105,7 @@ class Collection:
         images = counted(len(present), "image") + (f" ({by_split})" if by_split else "")
         if absent := len(self.items) - len(present):
             images += f", labels for {counted(absent, 'missing image')}"
-        boxes = counted(sum(len(item.classes) for item in self.items), "box", "boxes")
+        boxes = counted(sum(len(item.boxes) for item in self.items), "box", "boxes")
         return f"{images}, {boxes}, {counted(len(self.names), 'class', 'classes')}"
 
 

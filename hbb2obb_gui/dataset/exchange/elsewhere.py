@@ -6,44 +6,61 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hbb2obb_gui.dataset.dataset import Dataset
-from hbb2obb_gui.dataset.exchange.recognise import ends_of, foreign_format, unread_format
-from hbb2obb_gui.dataset.folders import fold, stem, walk
+from hbb2obb_gui.dataset.exchange.recognise import FORMAT_NAMES, IN_PLACE, ends_of, glanced, sniffed
+from hbb2obb_gui.dataset.folders import fold, is_text, stem, walk
 from hbb2obb_gui.dataset.labels.sample import is_annotation_file
 
 _SAMPLED_IMAGES, _SEARCHED_FOLDERS, _OPENED_FILES = 2_000, 500, 3
+_GLANCED_IMAGES = 100
+_IMPORT = "run `hbb2obb-review import`"
 _SUFFIXES = (".json", ".jsonl", ".xml", ".csv", ".txt", ".geojson")
 _FOUR_NUMBERS = re.compile(r"(?:(?<![\w./-])\d+(?:\.\d+)?(?![\w./-])\D{1,24}){4}")
 
 
 class Elsewhere(NamedTuple):
     text: str = ""  # Empty where nothing was found.
-    folder: Path | None = None  # Of box files.
+    folder: Path | None = None  # For --hbb_dir: of label files, or a COCO file.
     can_import: bool = False
-    is_certain: bool = False  # Numbers beside an image's name may also be a flight log, or EXIF.
+    hides_all: bool = False  # Never by numbers beside an image's name: they may be a flight log, or EXIF.
 
 
 def labels_elsewhere(dataset: Dataset) -> Elsewhere:
+    root = dataset.root
+    if kind := _kind_of_own_files(dataset):
+        text = f"The label files are {FORMAT_NAMES[kind]}'s, not YOLO's: {_IMPORT} on {root.name}."
+        return Elsewhere(text, can_import=True, hides_all=True)
     if not dataset.lacks_labels:
         return Elsewhere()
-    folder, foreign, root = dataset.suggest_label_folder(), foreign_format(dataset.root), dataset.root
-    found = (
-        [f"{dataset.relative(folder)} holds box files named like them: pass it as --hbb_dir."]
-        if folder
-        else []
-    )
-    form = foreign
-    if foreign:
-        found.append(f"{root.name} holds {foreign} annotations: run `hbb2obb-review import` on it.")
-    elif file := _unread_file(dataset):
-        form = unread_format(file)
-        holds = f"seems to hold labels in {form}" if form else "may hold labels in another form"
-        found.append(f"{dataset.relative(file)} {holds}, which isn't read.")
+    found = []
+    if folder := dataset.suggest_label_folder():
+        found.append(f"{dataset.relative(folder)} holds box files named like them: pass it as --hbb_dir.")
+    own = dataset.label_path(next(dataset.iter_images())).suffix if dataset.has_labels else ""
+    in_use = "" if is_text(own) else own  # The suffix of another tool's files that are under review.
+    kind, file = next((each for each in glanced(root) if each[1].suffix != in_use), (None, None))
+    if kind and file and kind in IN_PLACE:
+        place = file if kind == "coco" else file.parent
+        shown = root if place == root else dataset.relative(place)
+        found.append(f"{shown} holds {FORMAT_NAMES[kind]} annotations: pass it as --hbb_dir.")
+        folder = folder or place
+    elif kind:
+        found.append(f"{root.name} holds {FORMAT_NAMES[kind]} annotations: {_IMPORT} on it.")
+    elif not in_use and (file := _unread_file(dataset)):
+        found.append(f"{dataset.relative(file)} may hold labels in another form, which isn't read.")
     lead = (
         "Most of these images have no labels."
         if dataset.has_labels
         else "No labels were found for these images."
     )
-    return Elsewhere(" ".join([lead, *found]) if found else "", folder, bool(foreign), bool(folder or form))
+    text = " ".join([lead, *found]) if found else ""
+    return Elsewhere(text, folder, bool(kind), bool(folder or kind) and not dataset.has_labels)
+
+
+def _kind_of_own_files(dataset: Dataset) -> str | None:
+    """Where other tools' text files lie just where YOLO's would."""
+    images = itertools.islice(dataset.iter_images(), _GLANCED_IMAGES if dataset.has_labels else 0)
+    files = (path for path in map(dataset.label_path, images) if is_text(path.name) and ends_of(path))
+    kinds = set(map(sniffed, itertools.islice(files, _OPENED_FILES)))
+    return kinds.pop() if len(kinds) == 1 else None
 
 
 def _unread_file(dataset: Dataset) -> Path | None:
@@ -60,8 +77,6 @@ def _unread_file(dataset: Dataset) -> Path | None:
             is_own = fold(path.stem) in stems
             if is_own and path.suffix.lower() == ".txt" and is_annotation_file(path):
                 continue
-            if unread_format(path) or (
-                _FOUR_NUMBERS.search(text) and (is_own or any(name in text for name in names))
-            ):
+            if _FOUR_NUMBERS.search(text) and (is_own or any(name in text for name in names)):
                 return path
     return None

@@ -5,7 +5,7 @@ from pathlib import Path
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.exchange.coco import write_coco
 from hbb2obb_gui.dataset.exchange.collection import Collection, Notes, Summary
-from hbb2obb_gui.dataset.exchange.reading import read_items, without_empty_boxes
+from hbb2obb_gui.dataset.exchange.reading import flip_and_shape, read_items, without_empty_boxes
 from hbb2obb_gui.dataset.exchange.staging import check_out, staged
 from hbb2obb_gui.dataset.exchange.voc import write_voc
 from hbb2obb_gui.dataset.exchange.yolo import fit_yolo, write_yolo
@@ -48,7 +48,7 @@ def _read(dataset: Dataset, progress: Progress) -> Collection:
     notes, names, items = Notes(), dataset.names, []
     highest = max(names.by_id, default=-1)
     for item, _ in read_items(dataset, notes, progress):
-        ids = item.classes.tolist()
+        ids = item.boxes.classes.tolist()
         unnamed = sum(class_id not in names.by_id for class_id in ids)
         notes.add("Boxes of a class without a name, which is called by its number", item.origin, unnamed)
         highest = max([highest, *ids])
@@ -60,4 +60,6 @@ def _read(dataset: Dataset, progress: Progress) -> Collection:
         items.append(without_empty_boxes(item, notes))
     if not items:
         raise InputError("\n".join([f"{dataset.root} has no image to export.", *notes.lines()]))
-    return Collection([names.label(class_id) for class_id in range(highest + 1)], items, notes)
+    return Collection(
+        [names.label(class_id) for class_id in range(highest + 1)], items, notes, flip_and_shape([dataset])
+    )

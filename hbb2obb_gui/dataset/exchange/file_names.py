@@ -4,7 +4,7 @@ import itertools
 import re
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from hbb2obb_gui.dataset.discovery.roots import IMAGE_FOLDERS, LABEL_FOLDERS, split_named
 from hbb2obb_gui.dataset.exchange.collection import LabelledImage, Notes
@@ -22,6 +22,12 @@ def printable(text: str) -> str:
 
 def first_split(folders: Iterable[str]) -> str:
     return next(filter(None, map(split_named, folders)), "")
+
+
+def split_of_file(file: Path, image_folders: Sequence[str] = ()) -> str:
+    """By the file's name (`instances_val2017.json`), else its image's folders, else its own (`valid/`)."""
+    words = re.findall(r"[a-z]+", file.stem.lower().replace("trainval", "train"))
+    return first_split([*words, *image_folders, file.parent.name])
 
 
 def inner_name(parts: Sequence[str], split: str) -> PurePosixPath:

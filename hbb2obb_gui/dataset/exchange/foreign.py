@@ -1,22 +1,33 @@
-"""Find and read the annotation files of a COCO or VOC source."""
+"""Find and read the annotation files that are to be imported."""
 
-import os
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from hbb2obb_gui.dataset.discovery.roots import image_folder_in, split_named
-from hbb2obb_gui.dataset.exchange import coco, voc
-from hbb2obb_gui.dataset.exchange.collection import Notes, as_lines, tracked
-from hbb2obb_gui.dataset.exchange.recognise import FORMAT_NAMES, format_by_suffix, sniffed, split_of_file
-from hbb2obb_gui.dataset.exchange.records import Record, class_key, class_name
+from hbb2obb_gui.dataset.exchange import coco, cvat, label_studio, labelme, visdrone, voc
+from hbb2obb_gui.dataset.exchange.collection import as_lines, tracked
+from hbb2obb_gui.dataset.exchange.file_names import split_of_file
+from hbb2obb_gui.dataset.exchange.image_finder import KITTI_IMAGES, ImageFinder
+from hbb2obb_gui.dataset.exchange.recognise import FORMAT_NAMES, ROW_FORMATS, SUFFIXES, sniffed
+from hbb2obb_gui.dataset.exchange.records import Contents, Input, Record, class_key
+from hbb2obb_gui.dataset.exchange.rows import read_rows
 from hbb2obb_gui.dataset.folders import Folders, fold, is_folder, naturally_sorted, walk
-from hbb2obb_gui.dataset.names.choice import ClassNames, choose_names, names_files_in
+from hbb2obb_gui.dataset.names.choice import REGION_NAMES, ClassNames, choose_names, names_files_in
 from hbb2obb_gui.dataset.names.plain import without_gaps
 from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.progress import Progress
 
-# COCO's own download holds these beside instances_*.json, for the same images.
-_OTHER_TASKS = ("captions_", "person_keypoints_", "panoptic_", "stuff_")
+LISTING_FORMATS = ("coco", "cvat", "label_studio")  # One file lists many images.
+_READERS: dict[str, Callable[[Input], Contents]] = {
+    "coco": coco.read_coco,
+    "voc": voc.read_voc,
+    "labelme": labelme.read_labelme,
+    "cvat": cvat.read_cvat,
+    "label_studio": label_studio.read_label_studio,
+    **{kind: partial(read_rows, parse) for kind, parse in ROW_FORMATS.items()},
+}
+_BY_SUFFIX = {".json": "coco", ".xml": "voc"}  # These also go before the others in a folder of several.
 
 
 @dataclass
@@ -25,123 +36,138 @@ class Foreign:
     records: list[Record]
     names: list[str]  # As `class_key` gives them.
     category_ids: dict[str, list[str]] = field(default_factory=dict)  # COCO's, by class name.
-    splits: dict[str, str] = field(default_factory=dict)  # VOC's, by folded stem.
+    splits: dict[str, str] = field(default_factory=dict)  # From ImageSets, by folded stem.
 
 
-def read_foreign(
-    source: Path, kind: str | None, inclusive: bool, notes: Notes, progress: Progress, codec: str | None
-) -> Foreign:
-    """`source` is absolute: one file, or a folder that is searched."""
-    kind, files = _annotation_files(source, kind, notes, progress)
-    top = source if is_folder(source) else source.parent
-    shown = {file: file.relative_to(top).as_posix() for file in files}
-    return (
-        _read_coco(shown, notes, progress, codec)
-        if kind == "coco"
-        else _read_voc(shown, top, inclusive, notes, progress, codec)
-    )
+def read_foreign(given: Input, kind: str | None, finder: ImageFinder) -> Foreign:
+    """`given.file` is absolute: one file, or a folder that is searched."""
+    path, notes = given.file, given.notes
+    kind, files = _files_in(given, kind, finder) if is_folder(path) else (kind or _kind_of(path), [path])
+    top = path if is_folder(path) else path.parent
+    if kind in LISTING_FORMATS:
+        files.sort(key=lambda file: split_of_file(file) != "train")
+    foreign, errors = Foreign(kind, [], []), []
+    for file in tracked(files, "Reading", given.progress):
+        try:
+            records, names = _READERS[kind](given._replace(file=file, shown=file.relative_to(top).as_posix()))
+        except InputError as error:
+            errors.append(error)
+            notes.add("Files that can't be read, whose labels are left out", str(error).rstrip("."))
+            continue
+        foreign.records += records
+        for category, name in names.items():
+            if category not in foreign.category_ids.setdefault(name, []):
+                foreign.category_ids[name].append(category)
+    if errors and len(errors) == len(files):
+        raise errors[0]
+    for name, categories in foreign.category_ids.items():
+        if len(categories) > 1:
+            notes.add("Names with several category ids, made one class", f"{name}: {', '.join(categories)}")
+    used = {name for record in foreign.records for name in record.names}
+    around = [] if kind in LISTING_FORMATS else _take_listed_splits(foreign, top)
+    known = list(visdrone.USUAL_NAMES if kind == "visdrone" else foreign.category_ids)
+    known = known or _stated_names(around, used, top, given)
+    # Regions come last, so that dropping them changes no other id.
+    foreign.names = known + sorted(used.difference(known), key=lambda name: (name in REGION_NAMES, name))
+    return foreign
 
 
-def image_folders(source: Path) -> list[Path]:
+def image_folders(given: Path) -> list[Path]:
     """The source's own folder, and the usual places around a folder of annotations."""
-    top, folders = source if is_folder(source) else source.parent, Folders()
+    top, folders = given if is_folder(given) else given.parent, Folders()
     if image_folder_in(top, folders):
         return [top]
     beside = [top.parent / name for name in folders[top.parent].folders if split_named(name)]
+    if KITTI_IMAGES in folders[top.parent].folders:
+        return [top, top.parent / KITTI_IMAGES]
     above = (image_folder_in(parent, folders) for parent in top.parents[:2])
     found = next(filter(None, above), None)
     return [top, *([found] if found else []), *(beside if fold(top.name).startswith("annot") else [])]
 
 
-def _annotation_files(
-    source: Path, kind: str | None, notes: Notes, progress: Progress
-) -> tuple[str, list[Path]]:
-    if not os.path.lexists(source):
-        raise InputError(
-            f"{source} doesn't exist. Name a COCO file, a VOC file, or a folder that holds them."
-        )
-    if not is_folder(source):
-        if kind := kind or format_by_suffix(source):
-            return kind, [source]
-        raise InputError(f"{source} is neither a .json nor an .xml file. Unpack it, or choose with --format.")
+def _kind_of(file: Path) -> str:
+    if kind := sniffed(file) or _BY_SUFFIX.get(file.suffix.lower()):
+        return kind
+    raise InputError(f"{file} is in no format that is imported. Unpack it, or choose with --format.")
+
+
+def _files_in(given: Input, kind: str | None, finder: ImageFinder) -> tuple[str, list[Path]]:
+    top, notes = given.file, given.notes
     files: list[Path] = []
-    for folder, listing in walk(source):
-        progress("Looking for annotations")
+    for folder, listing in walk(top):
+        given.progress("Looking for annotations")
         if listing.error:
             notes.add("Folders that can't be read", f"{folder}: {listing.error}")
-        files += filter(format_by_suffix, (folder / name for name in naturally_sorted(listing.others)))
-    looks = {file: sniffed(file) for file in tracked(files, "Looking for annotations", progress)}
-    kinds = [each for each in FORMAT_NAMES if each in looks.values() and kind in (None, each)]
-    if not kinds:
-        wanted = FORMAT_NAMES[kind] if kind else "COCO or Pascal VOC"
-        cure = "Name the file, or the folder that holds them."
-        if files:
-            cure = f"These don't look like any; name one to see why:{as_lines(files, 3)}"
-        raise InputError(f"Found no {wanted} annotations in {source}. {cure}")
-    if len(kinds) > 1:
-        examples = [next(file for file in files if looks[file] == each).relative_to(source) for each in kinds]
-        raise InputError(
-            f"{source} holds both COCO and Pascal VOC annotations:{as_lines(examples)}\n"
-            "Choose with --format, or name one file or folder."
-        )
-    chosen = []
+        files += [
+            folder / name for name in naturally_sorted(listing.others) if name.lower().endswith(SUFFIXES)
+        ]
+    looks = {file: sniffed(file) for file in tracked(files, "Looking for annotations", given.progress)}
+    kind = _chosen_kind(given, kind, looks)
+    homes = {(file.parent, file.suffix.lower()) for file in files if looks[file] == kind}
+    suffixes, chosen = {suffix for _, suffix in homes}, []
     for file in files:
-        if looks[file] == kinds[0] and not (kinds[0] == "coco" and file.name.startswith(_OTHER_TASKS)):
+        is_among = (file.parent, file.suffix.lower()) in homes
+        # An empty or damaged file looks like nothing, but is still some image's.
+        is_own = is_among and kind not in LISTING_FORMATS and not looks[file] and finder.has_stem(file.stem)
+        if is_own or looks[file] == kind:
             chosen.append(file)
-        elif format_by_suffix(file) == kinds[0]:
-            notes.add(
-                f"Files passed over, as they hold no {FORMAT_NAMES[kinds[0]]} boxes", file.relative_to(source)
-            )
-    return kinds[0], chosen
+        elif is_among if kind in ROW_FORMATS else file.suffix.lower() in suffixes:
+            notes.add(f"Files passed over, as they hold no {FORMAT_NAMES[kind]} boxes", file.relative_to(top))
+    return kind, chosen
 
 
-def _read_coco(files: dict[Path, str], notes: Notes, progress: Progress, codec: str | None) -> Foreign:
-    records: list[Record] = []
-    ids: dict[str, list[str]] = {}
-    for file in sorted(files, key=lambda file: split_of_file(file) != "train"):
-        found, names = coco.read_coco(file, files[file], notes, progress, codec)
-        records += found
-        for category, name in names.items():
-            if category not in ids.setdefault(name, []):
-                ids[name].append(category)
-    for name, categories in ids.items():
-        if len(categories) > 1:
-            notes.add("Names with several category ids, made one class", f"{name}: {', '.join(categories)}")
-    return Foreign("coco", records, list(ids), category_ids=ids)
+def _chosen_kind(given: Input, wanted: str | None, looks: dict[Path, str | None]) -> str:
+    examples = {kind: file.relative_to(given.file) for file, kind in reversed(looks.items())}
+    found = [kind for kind in FORMAT_NAMES if kind in examples and wanted in (None, kind)]
+    kinds = [kind for kind in found if kind in _BY_SUFFIX.values()] or found
+    if not kinds:
+        names = FORMAT_NAMES[wanted] if wanted else " or ".join(FORMAT_NAMES.values())
+        cure = "Name the file, or the folder that holds them."
+        if looks:
+            cure = f"These don't look like any; name one to see why:{as_lines(list(looks), 3)}"
+        raise InputError(f"Found no {names} annotations in {given.file}. {cure}")
+    if len(kinds) > 1:
+        several = as_lines([f"{examples[kind]} ({FORMAT_NAMES[kind]})" for kind in kinds])
+        cure = "Choose with --format, or name one file or folder."
+        raise InputError(f"{given.file} holds annotations in several formats:{several}\n{cure}")
+    for kind in found[1:]:
+        given.notes.say(
+            f"{examples[kind]} holds {FORMAT_NAMES[kind]} annotations, which --format can choose."
+        )
+    return kinds[0]
 
 
-def _read_voc(
-    files: dict[Path, str], top: Path, inclusive: bool, notes: Notes, progress: Progress, codec: str | None
-) -> Foreign:
-    records = [
-        voc.read_voc(file, files[file], notes, inclusive, codec)
-        for file in tracked(list(files), "Reading", progress)
-    ]
+def _take_listed_splits(foreign: Foreign, top: Path) -> list[Path]:
+    """Gives the folders in which a names file may lie."""
     folders = Folders()
-    homes = {folder: _home(folder, top) for folder in dict.fromkeys(file.parent for file in files)}
+    homes = {
+        folder: _home(folder, top) for folder in dict.fromkeys(each.file.parent for each in foreign.records)
+    }
     lists = {home: voc.listed_splits(home, folders) for home in dict.fromkeys(homes.values())}
-    for record in records:
+    for record in foreign.records:
         splits = lists[homes[record.file.parent]]
         keys = record.file.stem, record.wanted[0][-1]  # Some lists give the suffix too.
         record.split = next(filter(None, (splits.get(fold(key)) for key in keys)), record.split)
-    used = {name for record in records for name in record.names}
+    foreign.splits = {key: split for each in lists.values() for key, split in each.items()}
     holds_images = folders[top].images or image_folder_in(top, folders)
-    around = dict.fromkeys([*homes, *lists, top, *([] if holds_images else [top.parent])])
+    return list(dict.fromkeys([*homes, *lists, top, *([] if holds_images else [top.parent])]))
+
+
+def _stated_names(around: list[Path], used: set[str], top: Path, given: Input) -> list[str]:
     stated = choose_names(
-        [], [file for folder in list(around)[:20] for file in names_files_in(folder)], top, codec
+        [], [file for each in around[:20] for file in names_files_in(each)], top, given.codec
     )
     if stated.path and not stated.path.is_relative_to(top) and used.isdisjoint(stated.by_id.values()):
         stated = ClassNames()  # Another dataset's.
     for notice in stated.notices:
-        notes.say(notice)
+        given.notes.say(notice)
     names = list(without_gaps(stated.by_id).values()) if max(stated.by_id, default=0) < 100_000 else []
     # Of two classes with one name, an object without an id of its own has the first.
     known: list[str] = []
     for class_id, name in enumerate(names):
-        has_id = class_key(name, class_id) in used or class_name(name) in known
-        known.append(class_key(name, class_id if has_id or class_name(name) not in used else None))
-    splits = {key: split for each in lists.values() for key, split in each.items()}
-    return Foreign("voc", records, known + sorted(used.difference(known)), splits=splits)
+        has_id = class_key(name, class_id) in used or class_key(name) in known
+        known.append(class_key(name, class_id if has_id or class_key(name) not in used else None))
+    return known
 
 
 def _home(folder: Path, top: Path) -> Path:

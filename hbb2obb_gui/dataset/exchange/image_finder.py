@@ -1,4 +1,4 @@
-"""Find the image that a COCO or VOC file means.
+"""Find the image that another tool's file means.
 
 A stated path is only compared with the images that really lie in the searched folders, so a file can't
 make us read from anywhere else.
@@ -17,6 +17,7 @@ from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.progress import Progress
 
+KITTI_IMAGES = "image_2"  # The camera that is labelled.
 _MASK_FOLDERS = ("segmentationclass", "segmentationobject")
 
 
@@ -54,6 +55,9 @@ class ImageFinder:
         self._folded = {folder: _telling(folder.parts) for folder in self.by_folder}
         self._splits = {folder: first_split(reversed(folder.parts[-2:])) for folder in self.by_folder}
 
+    def has_stem(self, name: str) -> bool:
+        return fold(name) in self._by_stem
+
     def find(self, record: Record) -> Match | None:
         for rank, parts in enumerate(record.wanted):
             wanted, folders = parts[-1], _telling(parts[:-1])
@@ -82,18 +86,18 @@ class ImageFinder:
         wanted = record.wanted[rank][-1]
         return Fit(
             rank == 0,
-            fold(name) == fold(wanted),
+            fold(wanted) in (fold(name), fold(stem(name))),
             same_folders,
             self._splits[folder] == record.split,
             name == wanted,
             _common(folder.parts, record.file.parts),
-            fold(folder.name) in IMAGE_FOLDERS,
+            fold(folder.name) in (*IMAGE_FOLDERS, KITTI_IMAGES),
         )
 
 
 def _telling(folders: Sequence[str]) -> list[str]:
     """Annotations/a/ and JPEGImages/a/ are the same place."""
-    return [folded for folded in map(fold, folders) if folded not in STRUCTURAL]
+    return [folded for folded in map(fold, folders) if folded not in STRUCTURAL and folded != KITTI_IMAGES]
 
 
 def _common(a: Iterable[str], b: Iterable[str]) -> int:

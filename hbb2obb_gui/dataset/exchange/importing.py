@@ -1,26 +1,30 @@
-"""COCO or Pascal VOC in, an Ultralytics dataset out."""
+"""Another tool's annotations in, an Ultralytics dataset out."""
 
-from collections import Counter
-from collections.abc import Iterator
+import os
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
 
+from hbb2obb_gui import geometry
+from hbb2obb_gui.boxes import Boxes, Outline
 from hbb2obb_gui.dataset.discovery.roots import absolute
 from hbb2obb_gui.dataset.exchange.collection import Collection, LabelledImage, Notes, Summary, tracked
 from hbb2obb_gui.dataset.exchange.file_names import first_split, inner_name, printable
-from hbb2obb_gui.dataset.exchange.foreign import Foreign, image_folders, read_foreign
+from hbb2obb_gui.dataset.exchange.foreign import LISTING_FORMATS, Foreign, image_folders, read_foreign
 from hbb2obb_gui.dataset.exchange.image_finder import ImageFinder, Match
 from hbb2obb_gui.dataset.exchange.reading import header_or_note
-from hbb2obb_gui.dataset.exchange.records import Record
+from hbb2obb_gui.dataset.exchange.records import Input, Record
 from hbb2obb_gui.dataset.exchange.staging import check_out, staged
 from hbb2obb_gui.dataset.exchange.yolo import fit_yolo, write_yolo
 from hbb2obb_gui.dataset.folders import fold, is_folder, naturally_sorted, stem
 from hbb2obb_gui.dataset.image_header import Header
 from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
+from hbb2obb_gui.dataset.names.choice import REGION_NAMES
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.geometry import Floats, Size
 from hbb2obb_gui.progress import SILENT, Progress
+from hbb2obb_gui.words import command_line
 
 Pairing = tuple[Record, Path | None]
 
@@ -35,15 +39,17 @@ def import_dataset(
     encoding: str | None = None,
     progress: Progress = SILENT,
 ) -> Summary:
-    """`kind` is "coco" or "voc", and is needed only where `source` holds both."""
+    """`kind` is a key of FORMAT_NAMES, and is needed only where `source` holds several."""
     source, notes = absolute(source), Notes()
     if images and not is_folder(images):
         raise InputError(f"--images must name the folder of the images, but {images} is no folder.")
     check_out(out, [images] if images else [])
-    foreign = read_foreign(source, kind, voc_inclusive, notes, progress, encoding)
+    if not os.path.lexists(source):
+        raise InputError(f"{source} doesn't exist. Name a file of annotations, or a folder that holds them.")
     finder = ImageFinder([absolute(images)] if images else image_folders(source), progress)
+    foreign = read_foreign(Input(source, "", notes, progress, encoding, voc_inclusive), kind, finder)
     pairs = _paired(foreign.records, finder, notes, progress)
-    if foreign.kind == "coco" or is_folder(source):
+    if foreign.kind in LISTING_FORMATS or is_folder(source):
         pairs += _unmentioned(foreign, pairs, finder, notes)
     class_ids = {name: index for index, name in enumerate(foreign.names)}
     read = (
@@ -59,7 +65,19 @@ def import_dataset(
     )
     with staged(out) as folder:
         write_yolo(collection, folder, progress)
+    _note_regions(collection, out)
     return Summary(collection.summary(), notes.lines(), _class_table(collection, foreign))
+
+
+def _note_regions(collection: Collection, out: Path) -> None:
+    for name in filter(collection.names.__contains__, REGION_NAMES):
+        kept = [class_id for class_id, other in enumerate(collection.names) if other not in REGION_NAMES]
+        class_map = ",".join(f"{old}={new}" for new, old in enumerate(kept))
+        cure = command_line(["hbb2obb-review", "remap", out, "--class_map", class_map, "--drop_unlisted"])
+        collection.notes.say(
+            f"A review takes the boxes of “{name}” for regions to ignore, but a trainer would learn them "
+            f"as a class. Before training, drop them: {cure}"
+        )
 
 
 def _paired(records: list[Record], finder: ImageFinder, notes: Notes, progress: Progress) -> list[Pairing]:
@@ -95,7 +113,7 @@ def _joined(record: Record, earlier: list[Record], image: Path, notes: Notes) ->
         if other.file == record.file and other.wanted == record.wanted:
             notes.add("Images listed twice, whose boxes were joined", record.origin)
             other.names += record.names
-            other.corners += record.corners
+            other.boxes += record.boxes
             return True
         if other.file == record.file:
             raise InputError(
@@ -111,28 +129,30 @@ def _joined(record: Record, earlier: list[Record], image: Path, notes: Notes) ->
 def _unmentioned(
     foreign: Foreign, pairs: list[Pairing], finder: ImageFinder, notes: Notes
 ) -> Iterator[Pairing]:
-    """Other images in the same folders: to VOC they are unlabelled, while COCO lists all of its own."""
+    """Other images in the same folders: they are unlabelled, unless the format lists all of its own."""
+    file = "an XML file" if foreign.kind == "voc" else "a label file"
     used = {path for _, path in pairs if path}
     for folder in sorted({path.parent for path in used}):
         for name in naturally_sorted(finder.by_folder[folder]):
             if folder / name in used:
                 continue
-            if foreign.kind == "coco":
+            if foreign.kind in LISTING_FORMATS:
                 notes.add("Images that the annotations don't list, left out", name)
                 continue
-            notes.add("Images without an XML file, imported as unlabelled", name)
+            notes.add(f"Images without {file}, imported as unlabelled", name)
             split = foreign.splits.get(fold(stem(name))) or first_split(reversed(folder.parts[-2:]))
             yield Record(folder, name, [[name]], split, None, labelled=False), folder / name
 
 
 def _item(record: Record, path: Path | None, class_ids: dict[str, int], notes: Notes) -> LabelledImage | None:
-    corners = np.array(record.corners, dtype=np.float64).reshape(-1, 4)
+    boxes = Boxes.of(record.boxes).with_classes([class_ids[name] for name in record.names])
     labelled = bool(record.names) or (record.labelled and not record.lost_boxes)
     *folders, name = record.wanted[0]
+    folders = folders if record.folders is None else record.folders
     if path:
         if (header := header_or_note(path, notes)) is None:
             return None
-        size, corners = header.size, _on_upright_image(corners, record, header, notes)
+        size, boxes = header.size, _on_upright_image(boxes, record, header, notes)
         # Of the stated folders, those that the image really lies in. The rest are another machine's.
         name, folders = path.name, _shared_folders(folders, path)
         split = record.split or first_split([path.parent.name])
@@ -143,9 +163,8 @@ def _item(record: Record, path: Path | None, class_ids: dict[str, int], notes: N
     else:
         notes.add("Images not found and of unknown size, left out with their boxes", record.origin)
         return None
-    classes = np.array([class_ids[name] for name in record.names], dtype=np.intp)
     return LabelledImage(
-        record.origin, path, inner_name([*folders, name], split), split, size, classes, corners, labelled
+        record.origin, path, inner_name([*folders, name], split), split, size, boxes, labelled
     )
 
 
@@ -154,45 +173,54 @@ def _shared_folders(stated: list[str], path: Path) -> list[str]:
     return [folder for folder in stated if fold(folder) in real]
 
 
-def _on_upright_image(corners: Floats, record: Record, header: Header, notes: Notes) -> Floats:
+def _on_upright_image(boxes: Boxes, record: Record, header: Header, notes: Notes) -> Boxes:
     """The stated size tells which pixels the boxes were drawn on."""
     stated, (width, height) = record.size, header.size
-    if not len(corners):
-        return corners
+    if not len(boxes):
+        return boxes
+    if record.in_percent:
+        return _mapped(boxes, lambda points: points * header.size / 100)
     if stated is None or stated == header.size:
         if header.orientation != 1 and (stated is None or header.stored_size == header.size):
             notes.add(
                 "Images with an EXIF orientation, whose boxes were taken as drawn upright", record.origin
             )
-        return corners
+        return boxes
     if stated == header.stored_size:
         notes.add("Images labelled without their EXIF orientation, whose boxes were turned", record.origin)
-        return _turned(corners, header)
+        return _mapped(boxes, lambda points: _turned(points, header))
     sizes = f"{record.origin} is {width}×{height}, not {stated[0]}×{stated[1]}"
     if _is_resized(stated, header.size):
         notes.add("Images resized since they were labelled, whose boxes were scaled", sizes)
-        return corners * np.array([width / stated[0], height / stated[1]] * 2, dtype=np.float64)
+        return _mapped(boxes, lambda points: points * header.size / stated)
     notes.add("Images of another shape than stated, whose boxes keep their pixels; check them", sizes)
-    return corners
+    return boxes
 
 
 def _is_resized(stated: Size, real: Size) -> bool:
     return abs(stated[0] * real[1] - stated[1] * real[0]) <= max(*stated, *real)  # To a pixel's rounding.
 
 
-def _turned(corners: Floats, header: Header) -> Floats:
+def _mapped(boxes: Boxes, move: Callable[[Floats], Floats]) -> Boxes:
+    """`move` takes points, with x and y on the last axis, and keeps upright boxes upright."""
+    corners = np.sort(move(boxes.corners.reshape(-1, 2, 2)), axis=1).reshape(-1, 4)
+    outlines = boxes.outlines
+    if outlines is not None:
+        moved = [
+            each and Outline.of(move(np.array(each.points)), oriented=each.oriented) for each in outlines
+        ]
+        outlines = np.array(moved, object)
+    return Boxes(boxes.classes, geometry.to_centres(corners), boxes.scores, outlines)
+
+
+def _turned(points: Floats, header: Header) -> Floats:
     """From stored pixels to upright ones, for the orientations 5 to 8 that swap width and height."""
-    width, height = header.size
-    y1, x1, y2, x2 = corners.T
-    if header.orientation in (6, 7):
-        x1, x2 = width - x2, width - x1
-    if header.orientation in (7, 8):
-        y1, y2 = height - y2, height - y1
-    return np.column_stack([x1, y1, x2, y2])
+    mirrored = header.orientation in (6, 7), header.orientation in (7, 8)
+    return np.where(mirrored, header.size - points[..., ::-1], points[..., ::-1])
 
 
 def _class_table(collection: Collection, foreign: Foreign) -> list[list[str]]:
-    counts = Counter(class_id for item in collection.items for class_id in item.classes.tolist())
+    counts = collection.class_counts()
     rows = [["id", "class", "boxes", "COCO id"]]
     for index, name in enumerate(collection.names):
         rows.append(

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from pathlib import Path
 
 from hbb2obb_gui.dataset.dataset import Dataset
@@ -14,10 +15,10 @@ from hbb2obb_gui.dataset.exchange.class_lists import (
 )
 from hbb2obb_gui.dataset.exchange.collection import Collection, LabelledImage, Notes, Summary, as_lines
 from hbb2obb_gui.dataset.exchange.file_names import inner_name, printable, stem_key
-from hbb2obb_gui.dataset.exchange.reading import read_items, without_empty_boxes
+from hbb2obb_gui.dataset.exchange.reading import flip_and_shape, read_items, without_empty_boxes
 from hbb2obb_gui.dataset.exchange.staging import check_out, staged
 from hbb2obb_gui.dataset.exchange.yolo import fit_yolo, write_yolo
-from hbb2obb_gui.dataset.folders import fold
+from hbb2obb_gui.dataset.folders import fold, is_text
 from hbb2obb_gui.errors import InputError, Problem
 from hbb2obb_gui.progress import SILENT, Progress
 from hbb2obb_gui.words import command_line
@@ -64,7 +65,7 @@ def plan_merge(
     items = [item for group in groups for item in group]
     if not items:
         raise InputError("\n".join(["The datasets have no image to merge.", *notes.lines()]))
-    collection = fit_yolo(Collection(names, items, notes))
+    collection = fit_yolo(Collection(names, items, notes, flip_and_shape(datasets)))
     table = _mapping_table(collection, datasets, titles, mappings)
     return MergePlan(collection, Summary(collection.summary(), notes.lines(), table), folders_of(datasets))
 
@@ -125,15 +126,17 @@ def _read(
 ) -> list[LabelledImage]:
     items, unknown = [], []
     for item, labels in read_items(dataset, notes, progress, title):
-        ids = zip(labels.box_lines.tolist(), item.classes.tolist(), strict=True)
+        ids = zip_longest(labels.box_lines.tolist(), item.boxes.classes.tolist())
         if strangers := [(line, class_id) for line, class_id in ids if class_id not in mapping]:
             assert item.image
             file = str(dataset.label_path(dataset.relative(item.image)))
-            unknown += [Problem(file, line + 1, f"class {class_id}") for line, class_id in strangers]
+            unknown += [
+                Problem(file, line + 1 if is_text(file) else None, f"class {class_id}")
+                for line, class_id in strangers
+            ]
         else:
-            items.append(
-                without_empty_boxes(replace(item, classes=map_class_ids(item.classes, mapping)), notes)
-            )
+            boxes = item.boxes.with_classes(map_class_ids(item.boxes.classes, mapping))
+            items.append(without_empty_boxes(replace(item, boxes=boxes), notes))
     if unknown and dataset.names.path:
         fault = f"{dataset.names.path} has no name for these class ids:"
         raise InputError(f"{fault}{as_lines(unknown)}\nAdd the names there, or mend the lines.")
@@ -168,7 +171,7 @@ def _mapping_table(
     collection: Collection, datasets: Sequence[Dataset], titles: list[str], mappings: list[dict[int, int]]
 ) -> list[list[str]]:
     """A row for each merged class, with its old ids in each dataset."""
-    counts = Counter(class_id for item in collection.items for class_id in item.classes.tolist())
+    counts = collection.class_counts()
     columns = []
     for dataset, mapping in zip(datasets, mappings, strict=True):
         cells: list[list[str]] = [[] for _ in collection.names]

@@ -1,22 +1,22 @@
 """One of our own datasets, read for export or merging."""
 
-import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from hbb2obb_gui import geometry
+from hbb2obb_gui.boxes import Boxes
 from hbb2obb_gui.dataset.dataset import Dataset
-from hbb2obb_gui.dataset.exchange.collection import LabelledImage, Notes, tracked
+from hbb2obb_gui.dataset.exchange.collection import CROWD, NO_AREA, LabelledImage, Notes, tracked
 from hbb2obb_gui.dataset.exchange.elsewhere import labels_elsewhere
 from hbb2obb_gui.dataset.exchange.file_names import inner_name
 from hbb2obb_gui.dataset.image_header import Header
 from hbb2obb_gui.dataset.images import image_header
-from hbb2obb_gui.dataset.labels.grammar import is_punctuated
+from hbb2obb_gui.dataset.labels.grammar import class_in, is_punctuated
 from hbb2obb_gui.dataset.labels.interface import Labels
+from hbb2obb_gui.dataset.labels.named import NamedLabels
+from hbb2obb_gui.dataset.names.choice import YAML_SUFFIXES, read_names_text
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.progress import Progress
-
-NO_AREA = "Boxes of no area, left out"
 
 
 def header_or_note(path: Path, notes: Notes) -> Header | None:
@@ -30,7 +30,10 @@ def header_or_note(path: Path, notes: Notes) -> Header | None:
 def read_items(
     dataset: Dataset, notes: Notes, progress: Progress, title: str = ""
 ) -> Iterator[tuple[LabelledImage, Labels]]:
-    """Each readable image, with every box of its label file. `title` leads the paths in messages."""
+    """Each readable image, with every box of its label file, and then its crowd regions.
+
+    `title` leads the paths in messages.
+    """
     _check_labels_were_found(dataset, notes)
     lead = f"{title}/" if title else ""
     images: list[str] = []
@@ -41,8 +44,9 @@ def read_items(
         path, label_path = dataset.image_path(image), dataset.label_path(image)
         if (header := header_or_note(path, notes)) is None:
             continue
-        labels = dataset.read_labels(image)
-        boxes, split = labels.boxes(header.size), dataset.split_of(image) or ""
+        labels, split = dataset.read_labels(image), dataset.split_of(image) or ""
+        regions = labels.regions(header.size)
+        boxes = Boxes.joined([labels.boxes(header.size), regions])
         faultless = _note_lines(labels, lead + dataset.relative(label_path), notes)
         shared = dataset.clash(image)
         if shared and len(boxes):
@@ -53,10 +57,11 @@ def read_items(
             inner_name([*dataset.mirrored(image).split("/")[:-1], path.name], split),
             split,
             header.size,
-            boxes.classes,
-            boxes.corners,
-            labelled=bool(len(boxes)) or (faultless and not shared and os.path.lexists(label_path)),
+            boxes,
+            labelled=bool(len(boxes))
+            or (faultless and not shared and dataset.label_content(image)[1] is not None),
             turned=header.orientation != 1,
+            marks=[*labels.marks(), *[{CROWD: True}] * len(regions)],
         )
         yield item, labels
     for orphan in dataset.orphan_labels():
@@ -66,26 +71,49 @@ def read_items(
 
 
 def without_empty_boxes(item: LabelledImage, notes: Notes) -> LabelledImage:
-    solid = geometry.area(item.corners) > 0
+    solid = geometry.area(item.boxes.corners) > 0
     notes.add(NO_AREA, item.origin, int((~solid).sum()))
     return item.keeping(solid)
 
 
+def flip_and_shape(datasets: Iterable[Dataset]) -> dict[str, object]:
+    """What a data.yaml must say of the keypoints, where the datasets of poses agree on it."""
+    from hbb2obb_gui.dataset.names.yaml_file import compose, value_of  # Slow to import.
+
+    stated: list[dict[str, object]] = []
+    for dataset in datasets:
+        if shape := dataset.style.task.keypoints:
+            stated.append({"kpt_shape": list(shape)})
+            if (path := dataset.names.path) and path.suffix.lower() in YAML_SUFFIXES:
+                node = value_of(compose(read_names_text(path, dataset.style.codec)[0], str(path)), "flip_idx")
+                order = [class_in(str(getattr(each, "value", ""))) for each in getattr(node, "value", ())]
+                stated[-1] |= {"flip_idx": order} if set(order) == set(range(shape[0])) else {}
+    return {
+        key: value
+        for each in stated[:1]
+        for key, value in each.items()
+        if all(o.get(key) == value for o in stated)
+    }
+
+
 def _note_lines(labels: Labels, file: str, notes: Notes) -> bool:
     """Whether every line that matters is a box."""
+    if isinstance(labels, NamedLabels):
+        unboxed = sum(not item.box for item in labels.items if item)
+        notes.add("Points, lines and faulty objects, left out", file, unboxed)
+        notes.add("Boxes with masks or further fields, written without them", file, labels.unread_fields())
+        for problem in labels.problems:
+            notes.add("Problems in the label files", str(problem).rstrip("."))
+        return not unboxed
     faultless = True
     for problem in labels.problems:
-        if (
-            problem.line
-            and is_punctuated(labels.lines[problem.line - 1])
-            and problem.line - 1 in labels.box_lines
-        ):
-            continue  # It is written with spaces.
-        if problem.line is None or problem.line - 1 in labels.box_lines:
+        if problem.line is None:
             notes.add("Label files whose units are in doubt; check them", file)
-        else:
-            notes.add("Lines that are no boxes (polygons, say), left out", f"{file}, line {problem.line}")
+        elif problem.line - 1 not in labels.box_lines:
+            notes.add("Lines that are no boxes, left out", f"{file}, line {problem.line}")
             faultless = False
+        elif not is_punctuated(labels.lines[problem.line - 1]):  # That one is written with spaces.
+            notes.add("Problems in the label files", str(problem).rstrip("."))
     notes.add("Scores and other sixth fields, left out", file, labels.unread_fields())
     return faultless
 
@@ -93,7 +121,7 @@ def _note_lines(labels: Labels, file: str, notes: Notes) -> bool:
 def _check_labels_were_found(dataset: Dataset, notes: Notes) -> None:
     """A copy without the labels that lie in plain sight would help nobody."""
     found = labels_elsewhere(dataset)
-    if found.is_certain and not dataset.has_labels:
+    if found.hides_all:
         raise InputError(f"{dataset.root}: {found.text}")
     if found.text:
         notes.say(found.text)

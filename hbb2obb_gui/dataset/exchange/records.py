@@ -1,22 +1,35 @@
-"""What a COCO or VOC file says about one image, before that image has been found."""
+"""What another tool's file says about one image, before that image has been found."""
 
 import math
 import re
-import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from urllib.parse import parse_qs, unquote, urlsplit
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+from urllib.parse import parse_qs, unquote
 
-from hbb2obb_gui.dataset.exchange.collection import Notes
-from hbb2obb_gui.dataset.exchange.file_names import printable
-from hbb2obb_gui.dataset.exchange.reading import NO_AREA
-from hbb2obb_gui.dataset.labels.grammar import LARGEST
+from hbb2obb_gui.boxes import Box, Frame, Outline
+from hbb2obb_gui.dataset.exchange.collection import NO_AREA, Notes
+from hbb2obb_gui.dataset.exchange.file_names import first_split, printable
+from hbb2obb_gui.dataset.labels import named
+from hbb2obb_gui.dataset.labels.named import Item, Source, class_name, item_of
+from hbb2obb_gui.dataset.labels.yolo import MAX_LABEL_BYTES
+from hbb2obb_gui.dataset.text import Encoding, read_bytes
 from hbb2obb_gui.geometry import Size
+from hbb2obb_gui.progress import Progress
 
-OWN_ID = "class_id"  # Our own field, which an export has for a class whose name alone won't do.
-BAD_BOX = "Boxes with a missing or faulty number, left out"
+_FAULTS = {
+    named.BAD_NUMBER: "Boxes with a missing or faulty number, left out",
+    named.NEGATIVE: "Boxes of negative size, left out",
+    named.NO_NAME: "Boxes with no category, left out",
+    named.NO_SHAPE: "Objects without a box, left out",
+    "": "Points and lines, left out",
+}
+_LOSSES = {
+    "segmentation": "Masks (segmentation) left out, their boxes kept",
+    "keypoints": "Sets of keypoints left out, their boxes kept",
+}
 
 
 @dataclass(slots=True)
@@ -27,36 +40,83 @@ class Record:
     split: str
     size: Size | None
     names: list[str] = field(default_factory=list)
-    corners: list[Sequence[float]] = field(default_factory=list)
+    boxes: list[Box] = field(default_factory=list)  # Their class ids mean nothing.
     labelled: bool = True
     lost_boxes: bool = False
+    in_percent: bool = False  # Of the image's sides, in place of pixels.
+    folders: list[str] | None = None  # For the image's new name, where not all that are wanted belong in it.
 
-    def add_box(self, name: str, corners: Sequence[float], place: str, notes: Notes) -> None:
-        x1, y1, x2, y2 = corners
-        if not all(map(math.isfinite, corners)):
-            self.lose_box(BAD_BOX, place, notes)
-        elif x2 < x1 or y2 < y1:
-            self.lose_box("Boxes of negative size, left out", place, notes)
-        elif x2 == x1 or y2 == y1:
+    def add(self, item: Item, place: str, notes: Notes, quoting: str = "“{}”") -> None:
+        if item.box is None:
+            self.lose_box(_FAULTS[item.fault], place, notes)
+        elif not all(item.box.bounds[2:].tolist()):
             self.lose_box(NO_AREA, place, notes)
         else:
-            self.names.append(name)
-            self.corners.append(corners)
+            self.names.append(class_key(item.name, item.own_id))
+            self.boxes.append(item.box)
+            notes.lose_marks(item.marks, place)
+            for key in item.others:
+                notes.add(_LOSSES.get(key) or f"Values of {quoting.format(printable(key))}, left out", place)
 
     def lose_box(self, why: str, place: str, notes: Notes) -> None:
         notes.add(why, place)
         self.lost_boxes = True
 
 
-def class_name(stated: object) -> str:
-    """Names that look the same are the same: a no-break space or a decomposed é makes no second class."""
-    words = unicodedata.normalize("NFC", "" if stated is None else str(stated)).replace("\0", " ").split()
-    return printable(" ".join(words))
+Contents = tuple[list[Record], dict[str, str]]  # A file's images, and any class names that it lists, by id.
 
 
-def class_key(name: str, own_id: object) -> str:
-    """What tells classes apart: the name, unless the file gives OWN_ID too."""
-    return f"{name}\0{own_id}" if own_id is not None and name.strip() else class_name(name)
+class Input(NamedTuple):
+    """One file to read."""
+
+    file: Path
+    shown: str  # Its path within what is imported, which also hints at its image and split.
+    notes: Notes
+    progress: Progress
+    codec: str | None
+    voc_inclusive: bool
+
+    @property
+    def source(self) -> Source:
+        return Source(self.shown, self.codec)
+
+    def content(self, kind: str, limit: int = MAX_LABEL_BYTES) -> bytes:
+        return read_bytes(self.file, limit, kind) or b""
+
+    def note_guess(self, encoding: Encoding) -> None:
+        kind = f"Files that aren't UTF-8, read as {encoding.codec}; if names look wrong, pass --encoding"
+        self.notes.add(kind, self.shown, not (self.codec or encoding.is_unicode))
+
+    def own_record(self, stated_path: str, size: Size | None) -> Record:
+        """Of a file for one image. Its own name comes first, as a stated one goes stale on renaming."""
+        stated, own = path_parts(stated_path), PurePosixPath(self.shown)
+        wanted = [[*own.parts[:-1], own.stem + (PurePosixPath(stated[-1]).suffix or ".jpg")], stated]
+        return Record(
+            self.file, self.shown, wanted, first_split([*own.parts[:-1], self.file.parent.name]), size
+        )
+
+
+def turned_item(name: object, shape: Frame | Outline, fields: Mapping[str, object]) -> Item:
+    """For tools that give every box an angle."""
+    return straightened(item_of(name, shape, fields, turned=isinstance(shape, Frame) and bool(shape.angle)))
+
+
+def straightened(item: Item) -> Item:
+    """A quarter turn leaves an upright box, which shouldn't make its dataset an oriented one."""
+    outline = item.box and item.box.outline
+    if outline and outline.oriented and abs(math.remainder(outline.frame.angle, math.pi / 2)) < 1e-9:
+        return item._replace(box=Box(0, outline.bounds))
+    return item
+
+
+def polygon(values: Sequence[float]) -> Outline:
+    """From x and y in turn. Too few of them give a faulty one."""
+    return Outline.of(values if len(values) >= 6 and len(values) % 2 == 0 else [math.nan] * 2, oriented=False)
+
+
+def class_key(name: str, own_id: object = None) -> str:
+    """What tells classes apart: the name, unless the file gives an id of our own too."""
+    return f"{name}\0{own_id}" if own_id is not None and name.strip() else printable(class_name(name))
 
 
 def needing_ids(names: list[str]) -> set[int]:
@@ -65,25 +125,10 @@ def needing_ids(names: list[str]) -> set[int]:
     return {n for n, name in enumerate(names) if counts[class_name(name)] > 1 or class_name(name) != name}
 
 
-def number(value: object) -> float:
-    """NaN for anything but a plausible number. Some tools write numbers as text."""
-    if isinstance(value, bool) or not isinstance(value, int | float | str):
-        return math.nan
-    try:
-        parsed = float(value)
-    except (ValueError, OverflowError):
-        return math.nan
-    return parsed if abs(parsed) < LARGEST else math.nan
-
-
-def stated_size(width: object, height: object) -> Size | None:
-    x, y = number(width), number(height)
-    return (round(x), round(y)) if x >= 1 and y >= 1 else None
-
-
 def path_parts(stated: str) -> list[str]:
     """Of a path or link from any system."""
     if link := re.fullmatch(r"\w+://.*|.*/\?d=.*", stated.strip()):
-        parts = urlsplit(link[0])
-        stated = parse_qs(parts.query).get("d", [unquote(parts.path)])[0]  # Label Studio's files are in `d`.
+        path, _, query = link[0].partition("?")
+        path = unquote(re.sub(r"^\w+://[^/]*", "", path))
+        stated = parse_qs(query).get("d", [path])[0]  # Label Studio's files are in `d`.
     return [part for part in re.split(r"[\\/]", stated.strip()) if part.strip(".")] or ["_"]

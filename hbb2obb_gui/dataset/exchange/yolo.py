@@ -1,49 +1,75 @@
-"""Write an Ultralytics dataset: normalised, five fields, and a data.yaml with relative paths."""
+"""Write an Ultralytics dataset: normalised lines of one form, and a data.yaml with relative paths."""
 
 import json
 import math
+from collections import Counter
 from dataclasses import replace
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
 
 from hbb2obb_gui import geometry
-from hbb2obb_gui.dataset.exchange.collection import SPLIT_NAMES, Collection, LabelledImage, Notes, tracked
+from hbb2obb_gui.boxes import Box, Boxes, Form, Outline
+from hbb2obb_gui.dataset.exchange.collection import (
+    LOST_OUTLINE,
+    SPLIT_NAMES,
+    Collection,
+    LabelledImage,
+    Notes,
+    tracked,
+)
 from hbb2obb_gui.dataset.exchange.file_names import printable, with_unique_names
 from hbb2obb_gui.dataset.exchange.staging import copy_image, write_new
-from hbb2obb_gui.geometry import Floats, Mask
+from hbb2obb_gui.geometry import Floats, Mask, Size
 from hbb2obb_gui.progress import Progress
 
 # Ultralytics ignores a whole image for one field 0.01 outside 0–1. This leaves room for rounding.
 _TOLERANCE = 0.0099
+_UNLABELLED = " -0.001 -0.001"  # A keypoint with no third field tells Ultralytics by its sign.
+# A dataset serves one task: the first of these that any box needs.
+_TASKS = {Form.POSE: "pose", Form.POLYGON: "segment", Form.ORIENTED: "obb"}
 
 
 def fit_yolo(collection: Collection) -> Collection:
     """The collection as `write_yolo` needs it, with a note of every change."""
     notes = collection.notes
     some_are_split = any(item.split for item in collection.items)
+    form, keypoints = _form_of(collection)
     items = []
     for item in collection.items:
         if some_are_split and not item.split:
             notes.add("Images of no split, put in train", item.origin)
-        items.append(_trainable(replace(item, split=item.split or "train"), notes))
+        for marks in item.marks:
+            notes.lose_marks(marks, item.origin)
+        item = _trainable(replace(item, split=item.split or "train"), notes)
+        if form is not Form.UPRIGHT:
+            boxes = [_in_form(box, form, keypoints, item, notes) for box, _ in item.marked_boxes()]
+            item = replace(item, boxes=Boxes.of(boxes))
+        items.append(item)
     if all(item.split != "train" for item in items):
         notes.say("There is no train split, so images/train is empty.")
     for key, split in _split_folders(items).items():
         if key != split:
             notes.say(f"There is no {key} split, so data.yaml names the {split} images for it.")
-    return Collection(collection.names, with_unique_names(items, notes), notes)
+    return replace(collection, items=with_unique_names(items, notes))
 
 
 def write_yolo(collection: Collection, folder: Path, progress: Progress) -> None:
     (folder / "images" / "train").mkdir(parents=True, exist_ok=True)
+    form, keypoints = _form_of(collection)
+    pose: dict[str, object] = {"kpt_shape": [keypoints, 3]} if keypoints else {}
+    if collection.pose.get("kpt_shape") in ([keypoints, 2], [keypoints, 3]):
+        pose = collection.pose
     for item in tracked(collection.items, "Writing", progress):
         copy_image(item, folder / "images" / item.split / item.name)
         label_path = folder / "labels" / item.split / item.name.with_suffix(".txt")
         label_path.parent.mkdir(parents=True, exist_ok=True)
         if item.labelled:
-            write_new(label_path, _label_text(item))
+            write_new(label_path, _label_text(item, pose.get("kpt_shape") != [keypoints, 2]))
     lines = [f"{key}: images/{split}" for key, split in _split_folders(collection.items).items()]
+    lines += [f"task: {_TASKS[form]}"] if form in _TASKS else []
+    lines += [f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in pose.items()]
     lines += [f"nc: {len(collection.names)}", "names:" if collection.names else "names: {}"]
     lines += [f"  {line}" for line in yaml_names(collection.names)]
     write_new(folder / "data.yaml", "\n".join(lines) + "\n")
@@ -61,25 +87,81 @@ def _split_folders(items: list[LabelledImage]) -> dict[str, str]:
     return {"train": "train", "val": next(iter(present))} | present
 
 
-def _normalised(item: LabelledImage) -> Floats:
-    return geometry.to_centres(item.corners) / (*item.size, *item.size)
+def _form_of(collection: Collection) -> tuple[Form, int]:
+    """The form of its lines, and how many keypoints most poses have."""
+    arrays = (item.boxes.outlines for item in collection.items)
+    outlines = [each for array in arrays if array is not None for each in array if each]
+    forms = {each.form for each in outlines}
+    counts = Counter(len(each.points) for each in outlines if each.form is Form.POSE)
+    return next(filter(forms.__contains__, _TASKS), Form.UPRIGHT), max(
+        counts, key=counts.__getitem__, default=0
+    )
+
+
+def _in_form(box: Box, form: Form, keypoints: int, item: LabelledImage, notes: Notes) -> Box:
+    if form is not Form.POSE:
+        if box.form is Form.UPRIGHT:
+            kind = "polygons" if form is Form.POLYGON else "oriented boxes"
+            notes.add(f"Upright boxes among {kind}, written as their four corners", item.origin)
+        return box.outlined(form)
+    points, visibility = np.zeros((keypoints, 2)), np.zeros(keypoints)
+    if not box.outline:
+        notes.add("Boxes among poses, given unlabelled keypoints", item.origin)
+    elif box.form is not Form.POSE or len(box.outline.points) != keypoints:
+        notes.add(LOST_OUTLINE[box.form], item.origin)
+    else:
+        points, visibility = np.array(box.outline.points), np.array(box.outline.visibility)
+        outside = _refused(points / item.size)
+        notes.add(
+            "Keypoints outside their image, made unlabelled",
+            item.origin,
+            visibility[outside].astype(bool).sum(),
+        )
+        points[outside] = visibility[outside] = 0
+    outline = replace(Outline.of(points, oriented=False), visibility=tuple(visibility.tolist()))
+    return box._replace(outline=outline)
+
+
+def _refused(normalised: Floats) -> Mask:
+    return np.asarray(np.abs(normalised - 0.5).max(axis=1) > 0.5 + _TOLERANCE)
 
 
 def _trainable(item: LabelledImage, notes: Notes) -> LabelledImage:
     """A box over the edge stays as it was drawn, unless Ultralytics would refuse it."""
-    clipped = geometry.clip(item.corners, item.size)
-    inside = geometry.area(clipped) > 0
-    refused: Mask = np.abs(_normalised(item) - 0.5).max(axis=1) > 0.5 + _TOLERANCE
+    inside = geometry.area(geometry.clip(item.boxes.corners, item.size)) > 0
     notes.add("Boxes outside their image, left out", item.origin, int((~inside).sum()))
-    notes.add(
-        "Boxes too far over the edge for Ultralytics, clipped", item.origin, int((refused & inside).sum())
-    )
-    return replace(item, corners=np.where(refused[:, None], clipped, item.corners)).keeping(inside)
+    item = item.keeping(inside)
+    if not (refused := _refused(item.boxes.bounds / (*item.size, *item.size))).any():
+        return item
+    notes.add("Boxes too far over the edge for Ultralytics, clipped", item.origin, int(refused.sum()))
+    boxes = [
+        _clipped(box, item.size) if refused[n] else box for n, (box, _) in enumerate(item.marked_boxes())
+    ]
+    return replace(item, boxes=Boxes.of(boxes))
 
 
-def _label_text(item: LabelledImage) -> str:
+def _clipped(box: Box, size: Size) -> Box:
+    if box.outline and box.form is Form.POLYGON:
+        return box.with_outline(Outline.of(np.clip(box.outline.points, 0, size), oriented=False))
+    return box.placed(geometry.to_centres(geometry.clip(box.corners, size)))
+
+
+def _label_text(item: LabelledImage, with_visibility: bool) -> str:
     decimals = max(6, math.ceil(math.log10(max(item.size))) + 3)  # A thousandth of a pixel.
-    return "".join(
-        f"{class_id} " + " ".join(f"{value:z.{decimals}f}" for value in box) + "\n"
-        for class_id, box in zip(item.classes.tolist(), _normalised(item).tolist(), strict=True)
-    )
+    width, height = item.size
+
+    def pair(x: float, y: float) -> str:
+        return f" {x / width:z.{decimals}f} {y / height:z.{decimals}f}"
+
+    text = []
+    for box, _ in item.marked_boxes():
+        text.append(str(box.class_id))
+        if box.form in (Form.UPRIGHT, Form.POSE):
+            xc, yc, *sides = box.bounds.tolist()
+            text += pair(xc, yc), pair(*sides)
+        if outline := box.outline:
+            for point, seen in zip_longest(outline.points, outline.visibility or ()):
+                flag = f" {seen:g}" if with_visibility and seen is not None else ""
+                text.append(_UNLABELLED if seen == 0 and not flag else pair(*point) + flag)
+        text.append("\n")
+    return "".join(text)

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 MAX_NAMES_BYTES = MEGABYTE
 YAML_SUFFIXES = (".yaml", ".yml")
+REGION_NAMES = ("DontCare", "ignored regions")  # KITTI's and VisDrone's.
 DATA_FILES = ("data.yaml", "data.yml", "dataset.yaml", "dataset.yml")
 TEXT_NAMES_FILES = ("classes.txt", "names.txt")
 USUAL_NAMES_FILES = (*DATA_FILES, "classes.yaml", "classes.yml", *TEXT_NAMES_FILES)  # By precedence.

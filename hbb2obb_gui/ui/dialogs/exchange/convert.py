@@ -9,7 +9,7 @@ from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.discovery.roots import absolute
 from hbb2obb_gui.dataset.exchange.exporting import EXPORT_FORMATS, export_dataset
 from hbb2obb_gui.dataset.exchange.importing import import_dataset
-from hbb2obb_gui.dataset.exchange.recognise import FORMAT_NAMES, format_by_suffix
+from hbb2obb_gui.dataset.exchange.recognise import FORMAT_NAMES, SUFFIXES
 from hbb2obb_gui.ui.dialogs.exchange.base import ExchangeDialog, required
 from hbb2obb_gui.ui.widgets import PathPicker, button, named, row
 
@@ -20,10 +20,12 @@ class ImportDialog(ExchangeDialog):
     CONTROLS: ClassVar = {"--images": "“Images”", "--format": "“Format”"}
 
     def __init__(self, parent: QWidget | None, source: Path | None = None) -> None:
-        introduction = "Make a YOLO dataset from COCO JSON or Pascal VOC XML. The source is not changed."
+        introduction = (
+            f"Make a YOLO dataset from any of {', '.join(FORMAT_NAMES.values())}. The source is not changed."
+        )
         super().__init__(parent, "Import", introduction, "Import")
-        self.source = PathPicker("COCO or VOC source")
-        self.source.field.setPlaceholderText("a folder, or one .json or .xml file")
+        self.source = PathPicker("Source")
+        self.source.field.setPlaceholderText("a folder, or one file of annotations")
         self.images = PathPicker("Images")
         self.images.field.setPlaceholderText("needed only if they aren't near the annotations")
         self.kind = _choice({"": "Find out", **FORMAT_NAMES})
@@ -43,7 +45,7 @@ class ImportDialog(ExchangeDialog):
         self.source.field.setText(str(source or ""))
 
     def start(self) -> None:
-        source = required(self.source, "the COCO or VOC file or folder to import")
+        source = required(self.source, "the file or folder to import")
         kind, images, inclusive = (
             self.kind.currentData() or None,
             self.images.path(),
@@ -56,17 +58,15 @@ class ImportDialog(ExchangeDialog):
         )
 
     def _pick_file(self) -> None:
-        kinds = "Annotations (*.json *.xml)"
-        if chosen := QFileDialog.getOpenFileName(self, "COCO or VOC file", self.source.field.text(), kinds)[
-            0
-        ]:
+        kinds = f"Annotations (*{' *'.join(SUFFIXES)})"
+        if chosen := QFileDialog.getOpenFileName(self, "Annotations", self.source.field.text(), kinds)[0]:
             self.source.field.setText(chosen)
 
     def _change(self) -> None:
         self.clear_result()
         if text := self.source.field.text().strip():
             source = absolute(Path(text))
-            name = source.stem if format_by_suffix(source) else source.name
+            name = source.stem if source.suffix.lower() in SUFFIXES else source.name
             self.suggest_out(source.parent / f"{name}-yolo")
 
 

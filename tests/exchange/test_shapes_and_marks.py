@@ -1,0 +1,92 @@
+"""What an export keeps of angles, outlines, keypoints and marks."""
+
+import json
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+
+from hbb2obb_gui.dataset import merge_datasets
+from hbb2obb_gui.dataset.dataset import open_dataset
+from hbb2obb_gui.dataset.exchange.exporting import export_dataset
+from hbb2obb_gui.dataset.exchange.importing import import_dataset
+from tests.exchange.helpers import pets, rows_of
+from tests.support import write_files
+
+ORIENTED = "0 175 100 255 160 225 200 145 140\n"
+POSE = "0 .5 .5 .2 .2 .45 .5 2 .55 .5 1\n"
+
+
+def dataset(tmp_path, rows, stated=""):
+    files = {"data.yaml": f"names: [cat]\n{stated}", "images/a.jpg": None, "labels/a.txt": rows}
+    return open_dataset(write_files(tmp_path / "data", files))
+
+
+def exported(data, kind, tmp_path):
+    return "\n".join(export_dataset(data, kind, tmp_path / "out").warnings)
+
+
+@pytest.mark.parametrize("kind", ["voc", "coco"])
+def test_an_angle_comes_back_and_hbb2obb_reads_the_export(tmp_path, kind):
+    exported(dataset(tmp_path, ORIENTED), kind, tmp_path)
+    assert len(import_dataset(tmp_path / "out", tmp_path / "back").warnings) == 1  # There is no val split.
+    corners = np.array(ORIENTED.split()[1:], float)
+    np.testing.assert_allclose(
+        np.array(rows_of(tmp_path / "back")[0][1:]) * ([400, 300] * 4), corners, atol=0.01
+    )
+    formats = pytest.importorskip("hbb2obb.formats")
+    if kind == "coco":
+        (box,) = formats.read_coco(tmp_path / "out/annotations.json")[0][0].boxes
+        assert box.quad.ravel().tolist() == corners.tolist()
+    else:
+        (box,) = formats.read_voc(tmp_path / "out/Annotations/a.xml", ["cat"])[0]
+        assert list(box.xyxy) == [145, 100, 255, 200]
+
+
+@pytest.mark.parametrize(
+    ("task", "rows", "stated", "words"),
+    [
+        ("obb", f"{ORIENTED}0 50 50 20 10\n0 -75 100 5 160 -25 200 -105 140\n", "", "clipped: 1"),
+        ("segment", "0 .1 .1 .3 .1 .2 .4\n0 .5 .5 .2 .2\n0 .9 .1 1.4 .1 1.2 .4\n", "", "four corners: 1"),
+        (
+            "pose",
+            f"{POSE}0 .2 .2 .2 .2\n0 .9 .9 .2 .2 1.05 .9 2 0 0 0\n",
+            "kpt_shape: [2, 3]",
+            "unlabelled: 1",
+        ),
+        ("pose", "0 .5 .5 .2 .2 .45 .5 .55 .5\n", "kpt_shape: [2, 2]\nflip_idx: [1, 0]", ""),
+    ],
+)
+def test_ultralytics_drops_nothing_of_any_task(tmp_path, monkeypatch, task, rows, stated, words):
+    pytest.importorskip("ultralytics")
+    from ultralytics.data import YOLODataset, utils
+
+    monkeypatch.setattr(utils, "check_font", lambda font: None)  # It would download one.
+    assert words in exported(dataset(tmp_path, rows, stated), "yolo", tmp_path)
+    assert f"task: {task}\n{stated}" in (tmp_path / "out/data.yaml").read_text()
+    data = utils.check_det_dataset(str(tmp_path / "out/data.yaml"), autodownload=False)
+    (label,) = YOLODataset(data["train"], data=data, task=task, augment=False).labels
+    assert len(label["keypoints" if task == "pose" else "segments"]) == rows.count("\n")
+
+
+def test_coco_has_a_place_for_polygons_and_keypoints_and_voc_has_none(tmp_path):
+    data = dataset(tmp_path, f"{POSE}0 .1 .1 .3 .1 .1 .4\n", "kpt_shape: [2, 3]")
+    exported(data, "coco", tmp_path)
+    pose, polygon = json.loads((tmp_path / "out/annotations.json").read_text())["annotations"]
+    assert (pose["keypoints"], pose["num_keypoints"]) == ([180, 150, 2, 220, 150, 1], 2)
+    assert (polygon["segmentation"], polygon["area"]) == ([[40, 30, 120, 30, 40, 120]], 3600)
+    said = exported(data, "voc", tmp_path / "voc")
+    assert "keypoints left out, their boxes kept: 1" in said and "Polygons, written as" in said
+
+
+def test_voc_gets_no_value_that_is_unknown(tmp_path):
+    exported(open_dataset(pets(tmp_path / "data")), "voc", tmp_path)
+    tags = {each.tag for each in ElementTree.parse(tmp_path / "out/Annotations/a.xml").iter()}
+    assert "bndbox" in tags and tags.isdisjoint({"truncated", "difficult", "pose", "depth", "segmented"})
+
+
+def test_upright_boxes_merged_with_oriented_ones_become_corners(tmp_path):
+    with pytest.warns(UserWarning) as said:
+        merge_datasets([dataset(tmp_path, ORIENTED).root, pets(tmp_path / "b", stem="b")], tmp_path / "out")
+    assert [len(row) for row in rows_of(tmp_path / "out")] == [9] * 3
+    assert any("four corners: 2" in str(each.message) for each in said)
