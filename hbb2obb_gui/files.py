@@ -119,6 +119,10 @@ def content_hash(path: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()[:32]
 
 
+def bytes_hash(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:32]
+
+
 def file_stamp(path: Path) -> tuple[int, ...] | None:
     """Changes whenever the file is written or replaced. None where there is no such file."""
     try:

@@ -1,6 +1,7 @@
 """With no command: open the window."""
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,7 @@ from hbb2obb_gui.cli.options import (
     add_saving_options,
     request_from,
 )
+from hbb2obb_gui.dataset.dataset import TakesLong
 from hbb2obb_gui.dataset.discovery.roots import locate
 from hbb2obb_gui.dataset.folders import Folders
 from hbb2obb_gui.errors import InputError
@@ -50,8 +52,8 @@ def run(args: argparse.Namespace) -> int:
     return run_window(*page)
 
 
-def first_page(args: argparse.Namespace) -> "tuple[Request, Opened | NeedsImport | None, bool]":
-    """The options, the dataset if one is named, and whether the likeliest errors come first."""
+def first_page(args: argparse.Namespace) -> "tuple[Request, Opened | NeedsImport | Path | None, bool]":
+    """The options, the dataset or its path if one is named, and whether the likeliest errors come first."""
     from hbb2obb_gui.ui.shell.opener import open_or_recognise
 
     has_data, args.data = args.demo or args.data, args.data or Path()
@@ -60,5 +62,8 @@ def first_page(args: argparse.Namespace) -> "tuple[Request, Opened | NeedsImport
         from hbb2obb_gui.demo.scratch import demo_request
 
         request = demo_request(request)
-    first = open_or_recognise(request, is_scratch=args.demo) if has_data else None
+    try:
+        first = open_or_recognise(replace(request, only_if_quick=True), args.demo) if has_data else None
+    except TakesLong:
+        return request, request.data, args.order == "likely"
     return request, first, args.order == "likely"

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+from hbb2obb_gui.dataset.coco_files import CocoFiles
 from hbb2obb_gui.dataset.discovery import roots
 from hbb2obb_gui.dataset.discovery.image_tree import ImageTree, Parts
 from hbb2obb_gui.dataset.discovery.label_places import LabelPlaces, Place
@@ -17,20 +18,31 @@ from hbb2obb_gui.dataset.folders import (
     fold,
     glance,
     is_folder,
-    is_text,
     same_file,
     stem,
 )
-from hbb2obb_gui.dataset.images import IMAGE_FORMATS, UNREAD_SUFFIXES
+from hbb2obb_gui.dataset.images import IMAGE_FORMATS, UNREAD_SUFFIXES, image_size
+from hbb2obb_gui.dataset.labels.coco import CocoLabels, part_of
+from hbb2obb_gui.dataset.labels.coco_file import MAX_COCO_BYTES
 from hbb2obb_gui.dataset.labels.data_file import stated_task
+from hbb2obb_gui.dataset.labels.formats import COCO, ONE_FILE_AN_IMAGE, YOLO, Format
 from hbb2obb_gui.dataset.labels.interface import Labels
-from hbb2obb_gui.dataset.labels.sample import SAMPLED_FILES, LabelSample, is_annotation_file
+from hbb2obb_gui.dataset.labels.named import ClassTable, NamedLabels, Picture, Source
+from hbb2obb_gui.dataset.labels.sample import SAMPLED_FILES, LabelSample
 from hbb2obb_gui.dataset.labels.yolo import Units, parse_labels, read_label_bytes
 from hbb2obb_gui.dataset.names.choice import YAML_SUFFIXES, ClassNames, choose_names, names_files_in
+from hbb2obb_gui.dataset.names.of_labels import with_names
+from hbb2obb_gui.dataset.text import MEGABYTE, read_bytes
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.words import counted, listed
 
-_SAMPLED_FOLDERS = 200
+USUAL_LABELS = "*"  # The label set that is found with no --hbb_dir.
+_MODELS_TRIED = 10
+_QUICK_BYTES = 10 * MEGABYTE
+
+
+class TakesLong(Exception):
+    """Reading the labels would keep a window from appearing."""
 
 
 def open_dataset(
@@ -42,6 +54,7 @@ def open_dataset(
     normalize: bool = False,
     precision: int | None = None,
     encoding: str | None = None,
+    only_if_quick: bool = False,
 ) -> "Dataset":
     """Find the dataset that `data` names, from a bounded sample of its files."""
     if precision is not None and precision < 0:
@@ -57,7 +70,15 @@ def open_dataset(
         hint = "Check its train and val paths." if location.data_file else "Name the folder that holds them."
         raise InputError(f"Found no images ({IMAGE_FORMATS}) for {roots.absolute(data)}. {hint}")
     return Dataset(
-        location, folders, hbb_dir, map_path, units and Units(units), normalize, precision, encoding
+        location,
+        folders,
+        hbb_dir,
+        map_path,
+        units and Units(units),
+        normalize,
+        precision,
+        encoding,
+        only_if_quick,
     )
 
 
@@ -78,32 +99,38 @@ class Dataset:
         normalize: bool,
         precision: int | None,
         encoding: str | None,
+        only_if_quick: bool,
     ) -> None:
         self.root = location.root
         self.start_image = self.relative(location.start_image) if location.start_image else None
         self._location, self._folders, self._tree = location, folders, ImageTree(location, folders)
         self._notices = list(location.notices)
         self._map_path = self._named(map_path) if map_path else None
-        self._chosen = self._named(hbb_dir) if hbb_dir else location.label_folder
-        if self._chosen and not is_folder(self._chosen):
-            if os.path.lexists(self._chosen):
-                raise InputError(f"--hbb_dir must name a folder of label files, but {self._chosen} is none.")
-            self._notices.append(f"{self._chosen} doesn't exist yet. New labels will be saved there.")
-        whole = ImageTree(location.widened(), folders)
-        self._places = LabelPlaces(whole, folders, self._chosen, for_training=bool(location.data_file))
-        self._search = LabelSearch(whole, self._places, folders, self._map_path)
-
-        self._sampled: list[Parts] = []
+        self.chosen = self._named(hbb_dir) if hbb_dir else location.label_folder
+        if self.chosen and not is_folder(self.chosen):
+            if not os.path.lexists(self.chosen):
+                self._notices.append(f"{self.chosen} doesn't exist yet. New labels will be saved there.")
+            elif not COCO.recognises(self.chosen):
+                raise InputError(f"--hbb_dir must name a folder of labels or a COCO file, not {self.chosen}.")
+        self.format, self._search, files = self._find_labels(self.chosen)
+        self._places, self._sampled = self._search.places, self._search.sampled
+        self.coco = CocoFiles(self._search.tree, files, encoding) if self.format == COCO else None
+        if only_if_quick and self.coco and sum(path.stat().st_size for path in files) > _QUICK_BYTES:
+            raise TakesLong
+        self.label_set = (
+            self.relative(self.chosen) if self.chosen and not self.is_usual(self.chosen) else USUAL_LABELS
+        )
         yaml_files = [
             location.data_file,
             self._map_path,
             *names_files_in(self.root, folders[self.root].others),
         ]
-        sample = LabelSample.of(self._sample(), stated_task(yaml_files, encoding))
+        sample = LabelSample.of(files * (self.format == YOLO), stated_task(yaml_files, encoding))
         places = [self._places[parts] for parts in self._sampled]
         place = next((place for place in places if is_folder(place.top)), places[0])
         self.label_folder = place.folder if place.beside and len(places) == 1 else place.top
-        self.has_labels = sample.files > 0
+        self.label_folder = files[0].parent if self.coco else self.label_folder
+        self.has_labels = bool(files)
         ultralytics = (
             place.beside or fold(place.top.name) == "labels" or fold(place.top.parent.name) == "labels"
         )
@@ -112,16 +139,44 @@ class Dataset:
         )
         self.style = replace(self.style, codec=encoding)
         sampled_images = sum(len(self._tree.listing(parts).images) for parts in self._sampled)
-        self.lacks_labels = 2 * sample.files < min(SAMPLED_FILES, sampled_images)  # For most of its images.
+        self.lacks_labels = not self.coco and 2 * len(files) < min(SAMPLED_FILES, sampled_images)  # Mostly.
         self._notices += sample.notices(
             self.root.name if self.label_folder == self.root else self.relative(self.label_folder)
         )
+        self.classes, self._earlier_names, self._model_files = (
+            ClassTable({}),
+            dict[int, str](),
+            files[:_MODELS_TRIED],
+        )
         self.names = self._read_names()
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "_model"}
+
+    @property
+    def names(self) -> ClassNames:
+        return self._names
+
+    @names.setter
+    def names(self, names: ClassNames) -> None:
+        self._names = names
+        self.classes.use(
+            names.by_id | names.written
+        )  # A new name reaches the label files once it is written.
+
+    def recall_names(self, earlier: Mapping[int, str], more: Iterable[str]) -> None:
+        """The ids that the classes in the label files had at an earlier launch, and further names."""
+        self._earlier_names = dict(earlier)
+        self.names = with_names(self._listed_names, [*self._found_names, *more], earlier)
 
     @property
     def notices(self) -> list[str]:
         unreadable = (f"{path} can't be read: {cause}." for path, cause in self._folders.errors(self.root))
-        return [*self._notices, *self.names.notices, *unreadable]
+        return [*self._notices, *(self.coco.notices if self.coco else ()), *self.names.notices, *unreadable]
+
+    @property
+    def has_large_files(self) -> bool:
+        return bool(self.coco and self.coco.is_large)
 
     def remarks(self) -> list[str]:
         """Notices that take a look through the dataset's folders."""
@@ -135,6 +190,13 @@ class Dataset:
         if unread := [name for name in others if name.lower().endswith(UNREAD_SUFFIXES)]:
             images = counted(len(unread), "image is", "images are")
             remarks.append(f"{images} passed over, being no {IMAGE_FORMATS}: {listed(unread, 3)}.")
+        for form, _, files in () if self.chosen else self._labels_by_format(None):
+            if files and form != self.format:
+                place = self.relative(files[0] if form == COCO else files[0].parent)
+                remarks.append(
+                    f"The labels under review are {self.format.title}. There are {form.title} labels too, in "
+                    f"{self.root.name if place == '.' else place}, which stay as they are."
+                )
         return remarks
 
     def likely_image(self, orphan: Path) -> str | None:
@@ -148,10 +210,12 @@ class Dataset:
 
     def label_path(self, image: str) -> Path:
         """The image's label file, in whatever case or Unicode form it exists, else where a new one goes."""
-        return Path(self._places.label_path(*_split(image)))
+        return self.coco.path_of(image) if self.coco else Path(self._places.label_path(*_split(image)))
 
     def label_content(self, image: str) -> tuple[str, bytes | None]:
-        """The label file, from the root, and its bytes."""
+        """The label file, from the root, and its bytes: of a COCO file, the image's part."""
+        if self.coco:
+            return self.relative(self.coco.path_of(image)), self.coco.content(image)
         parts, name = _split(image)
         path, place = self._places.label_path(parts, name), self._places[parts]
         content = read_label_bytes(path)
@@ -169,6 +233,14 @@ class Dataset:
                 raise InputError(f"The label folder {folder} has gone. Bring it back.")
         return self.relative(path), content
 
+    def read_file(self, path: Path) -> bytes | None:
+        is_coco = self.coco and path in self.coco.paths
+        return read_bytes(path, MAX_COCO_BYTES, "a COCO file") if is_coco else read_label_bytes(path)
+
+    def path_of(self, file: str) -> Path:
+        """The inverse of `relative`."""
+        return Path(os.path.normpath(self.root / file))
+
     def note_label_folder(self, image: str) -> None:
         """The image's label file exists, so its folder must not be made anew, should it go."""
         if not (place := self._places[parts := _split(image)[0]]).existed:
@@ -185,6 +257,10 @@ class Dataset:
     def list_again(self) -> bool:
         """Forget the listings of the folders that have changed. Gives whether there were any."""
         return self._folders.forget_changed()
+
+    def take_new_images(self) -> None:
+        if self.coco:
+            self.coco.is_matched = False
 
     def relative(self, path: Path | str) -> str:
         """`path` from the root, through `..` if need be; absolute only on another drive."""
@@ -208,10 +284,13 @@ class Dataset:
         list_name = self._split_lists.get(image, "")
         # A list that was merely found may hold an image out of a train folder, if it is plainly named.
         may_overrule = by_folder is None or (by_folder == "train" and roots.split_named(list_name))
+        by_folder = by_folder or (self.coco.split_of(image) if self.coco else None)
         return next(filter(None, stated), None) or (may_overrule and roots.split_in(list_name)) or by_folder
 
     def clash(self, image: str) -> list[str]:
         """The other images that share its label file, and the names file if that has the same name."""
+        if self.coco:
+            return []
         parts, name = _split(image)
         others = [
             other
@@ -220,21 +299,24 @@ class Dataset:
             if (other := "/".join((*folder, namesake))) != image
             and same_file(self.label_path(other), self.label_path(image))
         ]
-        if self._search.is_reserved(f"{stem(name)}.txt"):
+        if self._search.is_reserved(stem(name) + self.format.suffix):
             path = self.label_path(image)
-            if os.path.lexists(path) and not is_annotation_file(path, or_empty=True):
+            if os.path.lexists(path) and not self.format.recognises(path, or_empty=True):
                 others.append(self.relative(path))
         return others
 
     def read_labels(self, image: str) -> Labels:
-        return self.parse_file(*self.label_content(image))
+        return self.parse_file(*self.label_content(image), image)
 
     def parse(self, image: str, content: bytes | None) -> Labels:
-        return self.parse_file(self.relative(self.label_path(image)), content)
+        return self.parse_file(self.relative(self.label_path(image)), content, image)
 
-    def parse_file(self, file: str, content: bytes | None) -> Labels:
+    def parse_file(self, file: str, content: bytes | None, image: str | None = None) -> Labels:
         """The one place that chooses a format. No content gives the labels of a file yet to be made."""
-        return parse_labels(content, file, self.style)
+        if not self.format.labels:
+            return parse_labels(content, file, self.style)
+        picture = self._picture(image, file) if image else None
+        return self.format.labels(content, Source(file, self.style.codec, self.classes, picture, self._model))
 
     def remove_training_caches(self, label_files: Iterable[Path]) -> None:
         """Older Ultralytics releases key a cache on the files' paths and total size, and so miss a reclass.
@@ -262,19 +344,27 @@ class Dataset:
 
     def iter_label_files(self) -> Iterator[Path]:
         """Every label file of the dataset, also those of other splits and those without an image."""
-        return self._search.label_files()
+        return iter(self.coco.paths) if self.coco else self._search.label_files()
 
     def orphan_labels(self) -> list[Path]:
         """Label files that belong to no image, whether it is under review or not."""
-        return list(self._search.label_files(orphans=True))
+        return [] if self.coco else list(self._search.label_files(orphans=True))
 
     def suggest_label_folder(self) -> Path | None:
-        """Where no labels were found: the folder under the root with most box files named like images."""
-        return None if self.has_labels else self._search.likeliest_folder()
+        """Where no labels were found: the likeliest of `other_label_sets`."""
+        return None if self.has_labels else next(iter(self.other_label_sets()), None)
+
+    def other_label_sets(self) -> dict[Path, Format]:
+        """The folders and COCO files that could be given as `--hbb_dir`, the likeliest first."""
+        places = [self._places[parts] for parts in self._sampled] if self.has_labels else []
+        ours = self.coco.paths if self.coco else [each for place in places for each in place[:2]]
+        return {path: form for path, form in self._search.label_sets().items() if path not in ours}
 
     def other_label_folders(self) -> list[Path]:
         """Folders of boxes or outlines that aren't under review, but that the same names file describes."""
         home = self.names.path.parent if self.names.path else self.root
+        if self.format != YOLO:
+            return []
         return self._search.other_folders(home if home.is_relative_to(self.root) else self.root)
 
     def holds_labels(self, folder: Path) -> bool:
@@ -314,16 +404,64 @@ class Dataset:
         here, inside = roots.absolute(path), roots.absolute(self.root / path)
         return inside if not os.path.lexists(here) and os.path.lexists(inside) else here
 
-    def _sample(self) -> Iterator[Path]:
-        """Label files of the part under review, then of the rest, which a new split should follow."""
-        candidates = itertools.chain(self._tree.image_folders(), self._search.tree.image_folders())
-        for parts in itertools.islice(candidates, _SAMPLED_FOLDERS):
-            if parts in self._sampled:
-                continue
-            self._sampled.append(parts)
-            folder, images = self._places[parts].folder, self._folders[self.root.joinpath(*parts)]
-            names = images.texts if self._places[parts].beside else filter(is_text, glance(folder))
-            yield from itertools.islice(self._search.labels_among(folder, names, [images]), SAMPLED_FILES)
+    def _labels_by_format(self, chosen: Path | None) -> Iterator[tuple[Format, LabelSearch, list[Path]]]:
+        """With some of each format's files, and all of COCO's."""
+        whole, searches = ImageTree(self._location.widened(), self._folders), []
+        for form in ONE_FILE_AN_IMAGE:
+            places = LabelPlaces(
+                whole, self._folders, chosen, form, for_training=bool(self._location.data_file)
+            )
+            searches.append(search := LabelSearch(whole, places, self._folders, self._map_path))
+            yield form, search, search.sample(self._tree)
+        yield COCO, searches[0], searches[0].coco_files(chosen)
+
+    def _find_labels(self, chosen: Path | None) -> tuple[Format, LabelSearch, list[Path]]:
+        """Of the first format that has any."""
+        found = self._labels_by_format(chosen)
+        yolo = next(found)
+        return yolo if yolo[2] else next((each for each in found if each[2]), yolo)
+
+    def is_usual(self, chosen: Path) -> bool:
+        """Whether it names the labels that are found with no `--hbb_dir`, or some of them."""
+        form, search, files = self._usual
+        if form == COCO:
+            return chosen in (files[0], files[0].parent) or (
+                chosen in files and bool(roots.split_in(chosen.stem))
+            )
+        return any(chosen in search.places[parts][:2] for parts in search.sampled)
+
+    @property
+    def has_usual_labels(self) -> bool:
+        return bool(self._usual[2])
+
+    @cached_property
+    def _usual(self) -> tuple[Format, LabelSearch, list[Path]]:
+        return self._find_labels(None)
+
+    def _picture(self, image: str, file: str) -> Picture | None:
+        with contextlib.suppress(InputError):  # The image is locked for it.
+            size = image_size(self.image_path(image))
+            if self.coco:
+                entry = self.coco.entry_of(image)
+                return Picture(self.coco.name_for(image), size, entry.size if entry else None)
+            return Picture(
+                Path(os.path.relpath(self.image_path(image), self.path_of(file).parent)).as_posix(), size
+            )
+        return None
+
+    @cached_property
+    def _model(self) -> NamedLabels | None:
+        """Labels with a box, whose form a new file follows."""
+        if self.coco:
+            return CocoLabels(
+                part_of([line for each in self.coco.readable() for line in each.example()]), Source("")
+            )
+        for path in self._model_files:
+            with contextlib.suppress(InputError):
+                assert self.format.labels
+                if (labels := self.format.labels(read_label_bytes(path), Source("", self.style.codec))).names:
+                    return labels
+        return None
 
     def _names_folders(self) -> list[Path]:
         """Nearest to the labels first: from their folder up to the root, then the splits' own folders."""
@@ -350,7 +488,16 @@ class Dataset:
         names = choose_names(named, found, self.root, self.style.codec)
         if self._map_path and names.path != self._map_path:
             raise InputError(f"{self._map_path} holds no class names. Write one a line, or a YAML list.")
-        return names
+        if not self.format.labels:
+            return names
+        if self.coco:
+            self._found_names = [
+                each.name for coco in self.coco.readable() for each in coco.categories.values()
+            ]
+        else:
+            self._found_names = sorted(self.format.names_in(self.iter_label_files(), self.style.codec))
+        self._listed_names = names
+        return with_names(names, self._found_names, self._earlier_names)
 
 
 def _split(image: str) -> tuple[Parts, str]:

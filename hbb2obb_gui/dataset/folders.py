@@ -63,6 +63,8 @@ class Listing:
 
     def __init__(self, path: Path) -> None:
         self.files: list[str] = []
+        self._by_suffix: dict[str, list[str]] = {}
+        self._stems: dict[str, _Stems] = {}
         self.error, self.changed_ns, self.listed_ns = "", _changed_ns(path), time.time_ns()
         folders: list[str] = []
         try:
@@ -85,9 +87,15 @@ class Listing:
     def images(self) -> list[str]:
         return [name for name in self.files if name.lower().endswith(IMAGE_SUFFIXES)]
 
-    @cached_property
+    @property
     def texts(self) -> list[str]:
-        return [] if len(self.images) == len(self.files) else list(filter(is_text, self.files))
+        return self.ending_in(".txt")
+
+    def ending_in(self, suffix: str) -> list[str]:
+        if suffix not in self._by_suffix:
+            names = [] if len(self.images) == len(self.files) else self.files
+            self._by_suffix[suffix] = [name for name in names if name[-len(suffix) :].lower() == suffix]
+        return self._by_suffix[suffix]
 
     @cached_property
     def others(self) -> list[str]:
@@ -98,15 +106,13 @@ class Listing:
     def _image_stems(self) -> "_Stems":
         return _Stems(self.images)
 
-    @cached_property
-    def _text_stems(self) -> "_Stems":
-        return _Stems(self.texts)
-
     def images_called(self, name_stem: str) -> list[str]:
         return self._image_stems.find(name_stem)
 
-    def texts_called(self, name_stem: str) -> list[str]:
-        return self._text_stems.find(name_stem)
+    def texts_called(self, name_stem: str, suffix: str = ".txt") -> list[str]:
+        if suffix not in self._stems:
+            self._stems[suffix] = _Stems(self.ending_in(suffix))
+        return self._stems[suffix].find(name_stem)
 
 
 def _changed_ns(folder: Path) -> int:

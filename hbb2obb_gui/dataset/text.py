@@ -12,6 +12,7 @@ from typing import NamedTuple
 from hbb2obb_gui.errors import InputError, reason_of
 
 MEGABYTE = 1 << 20
+_SNIFFED_BYTES = 32_768
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _MARK = "\ufeff"
 
@@ -102,6 +103,20 @@ def read_bytes(path: Path | str, limit: int, kind: str) -> bytes | None:
         return None
     except OSError as error:
         raise InputError(f"{path} can't be read: {reason_of(error)}.") from error
+
+
+def ends_of(file: Path) -> bytes:
+    """Its start and its end, as ASCII even if it is UTF-16. Empty if it can't be read."""
+    try:
+        if not file.is_file():
+            return b""
+        with file.open("rb") as stream:
+            sample = stream.read(_SNIFFED_BYTES)
+            stream.seek(max(stream.tell(), stream.seek(0, os.SEEK_END) - _SNIFFED_BYTES))
+            sample += stream.read()
+    except OSError:
+        return b""
+    return sample.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
 
 
 def excerpt(text: str) -> str:

@@ -4,12 +4,14 @@ import functools
 import hashlib
 import marshal
 from collections.abc import Callable, Container, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from hbb2obb_gui.dataset.whole_files import parts_of
 from hbb2obb_gui.errors import InputError, ReviewError
 from hbb2obb_gui.findings.compare import compare
 from hbb2obb_gui.index.answers import MOST_TEACHING, in_order
@@ -50,6 +52,7 @@ class Indexer:
     def __init__(self, session: Session, progress: Progress = SILENT) -> None:
         self._session, self._progress, self._source = session, progress, session.source
         self.compared = 0  # The images so far that had no good record.
+        self._earlier: dict[tuple[str | None, str], bytes | None] = {}  # By the content's key and the image.
         self._file = IndexFile(session.store.folder)
         # A launch has no detections for a moment, which must not push the records with detections out.
         self._part = "compared" if session.source or session.looks.key else "checked"
@@ -59,7 +62,10 @@ class Indexer:
             None if each is None else sorted(each) for each in (rules.detectable, rules.known, rules.ignored)
         )
         units = style.forced and style.units, style.usual_units
-        folder = session.dataset.relative(session.dataset.label_folder)  # Problems name it.
+        folder = (
+            session.dataset.relative(session.dataset.label_folder),
+            session.dataset.label_set,
+        )  # Problems name it.
         settings = (
             rules.conf,
             rules.match_iou,
@@ -69,6 +75,7 @@ class Indexer:
             folder,
             style.usual_shapes,
             style.codec,
+            session.criteria.names,
             self._source and self._source.layout,
             session.looks.key,
         )
@@ -96,8 +103,7 @@ class Indexer:
         sample: Sequence[str] = self._with_detections(tried := _evenly(images)) if self._source else []
         if self._source and len(sample) < len(tried) / 2:
             sample = _evenly(self._with_detections(images))
-        answered = {image for image, _ in answers}.intersection(sample)
-        earlier = self._before_answers(answered)
+        earlier = self._before_answers({image for image, _ in answers}, sample)
         limit = max(1, SAMPLE_ROWS // max(1, len(sample)))
 
         def stamps(images: Sequence[str]) -> list[bytes]:
@@ -172,15 +178,18 @@ class Indexer:
                 found.append(image)
         return found
 
-    def _before_answers(self, images: set[str]) -> dict[str, bytes | None]:
-        session, contents = self._session, {}
-        files = {session.documents.file_of(image): image for image in images}
-        for file, key in session.store.history.unreviewed_keys(files).items():
-            try:
-                session.dataset.parse_file(file, content := session.store.history.content(key))
-            except ReviewError:
-                continue
-            contents[files[file]] = content
+    def _before_answers(self, answered: set[str], sample: Sequence[str]) -> dict[str, bytes | None]:
+        session, dataset, contents = self._session, self._session.dataset, dict[str, bytes | None]()
+        files = {image: session.documents.file_of(image) for image in sample if image in answered}
+        keys = session.store.history.unreviewed_keys(set(files.values()))
+        for image, file in files.items():
+            with suppress(KeyError, ReviewError):
+                if (keys[file], image) not in self._earlier:  # A COCO file is read once for the whole sample.
+                    images = sample if dataset.coco else [image]
+                    parts = parts_of(dataset, file, session.store.history.content(keys[file]), images)
+                    self._earlier |= {(keys[file], each): part for each, part in parts.items()}
+                dataset.parse(image, part := self._earlier[keys[file], image])
+                contents[image] = part
         return contents
 
     def _stored(

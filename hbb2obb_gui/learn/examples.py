@@ -49,7 +49,7 @@ def warn_of(faults: list[str], consequence: str, warn: Callable[[str], None]) ->
 
 
 def _boxes(dataset: Dataset, image: str, size: Size) -> Boxes | None:
-    if not dataset.label_path(image).exists():
+    if dataset.label_content(image)[1] is None:
         return None
     if others := dataset.clash(image):
         raise InputError(f"{image} shares its label file with {others[0]}. Rename one of them.")

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, replace
 
-from hbb2obb_gui.dataset.labels.grammar import read_line
-from hbb2obb_gui.store import Store
+from hbb2obb_gui.dataset.labels.interface import Labels
+from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.store.changes import Change, OperationKind
 from hbb2obb_gui.store.ids import AFTER_ALL
 from hbb2obb_gui.store.journal import Entry, Journal
@@ -24,6 +24,7 @@ class LabelChange:
     after: str | None = None
     saved: bool = True
     file_exists: bool | None = None
+    edit: str = "rewritten"  # Or reclassed or moved, of a line that stays.
 
     @property
     def action(self) -> str:
@@ -31,14 +32,12 @@ class LabelChange:
             return {None: "rewritten", True: "file_created", False: "file_removed"}[self.file_exists]
         if self.before is None or self.after is None:
             return "added" if self.before is None else "deleted"
-        old, new = read_line(self.before).numbers, read_line(self.after).numbers
-        differences = old[:1] != new[:1], old[1:5] != new[1:5]
-        return {(True, False): "reclassed", (False, True): "moved"}.get(differences, "rewritten")
+        return self.edit
 
 
-def label_changes(store: Store) -> list[LabelChange]:
+def label_changes(session: Session) -> list[LabelChange]:
     """Oldest first. A run of nudges is one change, with the time of its last."""
-    unsaved_since: dict[str, str] = {}
+    store, unsaved_since = session.store, dict[str, str]()
     for unsaved in Journal(store.database, launch="").unsaved():  # Seen from no launch, so ours too.
         unsaved_since.setdefault(unsaved.image, store.journal.first_unsaved(unsaved))
     changes: list[LabelChange] = []
@@ -54,7 +53,22 @@ def label_changes(store: Store) -> list[LabelChange]:
             else:
                 continuable[place] = len(changes)
                 changes.append(change)
-    return changes
+    labels = session.dataset.parse_file("", None)
+    return [
+        replace(each, edit=_edit(labels, each.before, each.after)) if each.before and each.after else each
+        for each in changes
+    ]
+
+
+def _edit(labels: Labels, before: str, after: str) -> str:
+    old, new = (labels.box_of(line, (1, 1)) for line in (before, after))
+    if not (old and new):
+        return "rewritten"
+    differences = (
+        old.class_id != new.class_id,
+        bool((old.bounds != new.bounds).any()) or old.outline != new.outline,
+    )
+    return {(True, False): "reclassed", (False, True): "moved"}.get(differences, "rewritten")
 
 
 def _changes_of(entry: Entry, unsaved_since: dict[str, str]) -> list[LabelChange]:

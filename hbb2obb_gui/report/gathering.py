@@ -115,7 +115,7 @@ def gather(session: Session, progress: Progress, *, detect: bool) -> Report:
     for entries in fill_index(session, index, progress):
         tally.add(entries.pairs)
         notes |= entries.notes
-    summaries, orphans, changes = index.summaries, index.orphans, label_changes(session.store)
+    summaries, orphans, changes = index.summaries, index.orphans, label_changes(session)
     problems = [problem for _, problem in index.problems()]
     problems += [*failures, *index.orphan_problems, *session.looks.judged.problems]
     return Report(

@@ -1,13 +1,11 @@
 """Rewrite many files as one step: all of them or, even after a kill, none."""
 
 import json
-import os
 import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path, PurePosixPath
 
 from hbb2obb_gui.dataset.dataset import Dataset
-from hbb2obb_gui.dataset.labels.yolo import read_label_bytes
 from hbb2obb_gui.dataset.names.choice import is_names_file
 from hbb2obb_gui.errors import InputError, ReviewError, reason_of
 from hbb2obb_gui.files import clear_partials, write_or_remove
@@ -31,7 +29,7 @@ _SUFFIXES = (".txt", ".yaml", ".yml", ".names", ".labels")
 def read_file(dataset: Dataset, store: Store, file: str) -> bytes | None:
     if file in SETTING_FILES:
         return _encoded(store.setting(file.removeprefix(SETTING_MARK), {}))
-    return read_label_bytes(_path(dataset, file))
+    return dataset.read_file(_path(dataset, file))
 
 
 def setting_rewrite(dataset: Dataset, store: Store, file: str, value: object) -> Rewrite:
@@ -40,9 +38,13 @@ def setting_rewrite(dataset: Dataset, store: Store, file: str, value: object) ->
 
 def is_ours(dataset: Dataset, file: str) -> bool:
     """A store can come from a stranger, so it may name only this dataset's label and names files."""
-    path = Path(os.path.normpath(dataset.root / file))
+    path = dataset.path_of(file)
     inside = path.is_relative_to(dataset.root) or path.is_relative_to(dataset.label_folder)
-    return path == dataset.names.path or (inside and path.suffix.lower() in _SUFFIXES)
+    if dataset.coco and path.suffix.lower() not in _SUFFIXES:
+        return path in dataset.coco.paths
+    return path == dataset.names.path or (
+        inside and path.suffix.lower() in (*_SUFFIXES, dataset.format.suffix)
+    )
 
 
 def holds_names(dataset: Dataset, file: str) -> bool:
@@ -122,7 +124,7 @@ def _has_content(dataset: Dataset, store: Store, file: str, key: str | None) -> 
 
 def _reload_names(dataset: Dataset, files: Iterable[str]) -> None:
     """Only where they changed: the launch may hold names that aren't written yet."""
-    if any(holds_names(dataset, file) for file in files):
+    if any(holds_names(dataset, file) or dataset.format.labels for file in files):
         dataset.reload_names()
 
 
@@ -153,4 +155,4 @@ def _path(dataset: Dataset, file: str) -> Path:
             f"The store has a record of {file}, which is outside the dataset. "
             "Run again with the --hbb_dir and --map_path that were used then."
         )
-    return Path(os.path.normpath(dataset.root / file))
+    return dataset.path_of(file)

@@ -73,7 +73,9 @@ class Document:
             position = min(position, len(lines)) if old is None else self._find(lines, old, position)
             edits.append(LineEdit(position, None if old is None else lines[position], new))
             lines[position : position + (old is not None)] = [] if new is None else [new]
-        exists = bool(lines) or (self.exists if change.exists is None else change.exists)
+        exists = self.labels.holds_anything(lines) or (
+            self.exists if change.exists is None else change.exists
+        )
         applied = replace(change, edits=tuple(edits), exists=None if exists == self.exists else exists)
         return replace(self.replaying(applied), decisions=decisions), applied
 

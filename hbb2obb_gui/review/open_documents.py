@@ -1,34 +1,31 @@
 """The documents of one launch, and their traffic with the label files."""
 
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from hbb2obb_gui.dataset import whole_files
 from hbb2obb_gui.dataset.dataset import Dataset
-from hbb2obb_gui.dataset.labels.yolo import read_label_bytes
-from hbb2obb_gui.errors import InputError, ReviewError, reason_of
-from hbb2obb_gui.files import write_atomically, write_or_remove
+from hbb2obb_gui.errors import InputError, ReviewError
+from hbb2obb_gui.files import bytes_hash, content_hash, write_atomically, write_or_remove
 from hbb2obb_gui.geometry import FEWEST_IN_A_HEAP, HEAP, Floats, is_heap
+from hbb2obb_gui.review.coco_saving import CocoSave
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.reconcile import BothChanged, Clash, rebased_edits
+from hbb2obb_gui.review.writing import ChangedMeanwhile, failing_to_save, keep_original
+from hbb2obb_gui.review.writing import SaveFailed as SaveFailed
 from hbb2obb_gui.store import Store
 from hbb2obb_gui.store.changes import Change, Operation, OperationKind
 from hbb2obb_gui.store.journal import Base, Unsaved
 
 UNKNOWN_SIZE = (1, 1)
 SAVE_ATTEMPTS = 3
-
-
-class SaveFailed(ReviewError):
-    pass
+_BUSY = "another program keeps changing it."
 
 
 class LostWork(ReviewError):
-    pass
-
-
-class _ChangedMeanwhile(Exception):
     pass
 
 
@@ -39,8 +36,9 @@ class OpenDocuments:
         self._dataset, self._store, self._notify = dataset, store, notify
         self.held: dict[str, Document] = {}
         self._unsaved: dict[str, None] = {}  # An ordered set.
-        self._copies: dict[Path, bytes] = {}
+        self._copies: dict[Path, str] = {}
         self._held_for_display: str | None = None  # Held only because it is on screen.
+        self._coco_save: CocoSave | None = None
 
     def get(self, image: str) -> Document:
         return self.held.get(image) or self.read(image)
@@ -82,7 +80,7 @@ class OpenDocuments:
             locked = str(error)
         try:
             file, content = dataset.label_content(image)
-            labels = dataset.parse_file(file, content)
+            labels = dataset.parse_file(file, content, image)
         except InputError as error:
             labels, locked = dataset.parse(image, None), str(error)
         if not locked and len(labels.box_lines) > FEWEST_IN_A_HEAP and is_heap(labels.boxes(size).corners):
@@ -105,6 +103,7 @@ class OpenDocuments:
 
     def sync(self, image: str, keep_ours: Mapping[Clash, bool] | None = None) -> Document:
         """Take in what others did to the file. Raises BothChanged where the annotator has to choose."""
+        self.meet_coco_save(image)
         ours = self.held.get(image)
         if ours is None:
             return self.read(image)
@@ -126,6 +125,8 @@ class OpenDocuments:
 
     def save(self, image: str, scores_of: Callable[[Document], Floats | None]) -> bool:
         """Gives whether the file was written."""
+        if self._dataset.coco:
+            return bool(self.save_coco([image]))
         file, path = self.file_of(image), self._dataset.label_path(image)
         with self._store.locks.writing():
             for _ in range(SAVE_ATTEMPTS):
@@ -134,33 +135,91 @@ class OpenDocuments:
                 document = _scored(document, scores)
                 if written := document.dirty:
                     try:
-                        write_or_remove(path, document.content, when_ready=partial(self._last_look, document))
-                    except _ChangedMeanwhile:
+                        with failing_to_save(file):
+                            write_or_remove(
+                                path, document.content, when_ready=partial(self._last_look, document)
+                            )
+                    except ChangedMeanwhile:
                         continue
-                    except OSError as error:
-                        raise SaveFailed(f"{file} can't be saved: {reason_of(error)}.") from error
                     self._dataset.remove_training_caches([path])
                     self._dataset.note_label_folder(image)
                 self._settle(document, self._as_saved(document, rescored=scores is not None))
                 return written
-        raise SaveFailed(f"{file} can't be saved: another program keeps changing it.")
+        raise SaveFailed(f"{file} can't be saved: {_BUSY}")
+
+    def save_coco(self, images: list[str]) -> int:
+        """Writes what can be written, then raises the first failure. Gives the number of files."""
+        written = 0
+        for _ in range(SAVE_ATTEMPTS):
+            save, failures = self.begin_coco_save(images)
+            try:
+                if save.documents:
+                    save.run()
+            finally:
+                self.end_coco_save()
+            written += save.files_written
+            if not (left := [image for image in save.documents if image in self._unsaved]):
+                break
+        if failures or left:
+            raise next(iter(failures), None) or SaveFailed(f"{self.file_of(left[0])} can't be saved: {_BUSY}")
+        return written
+
+    def begin_coco_save(self, images: list[str]) -> tuple[CocoSave, list[ReviewError]]:
+        """It is for the caller to run. The failures are those of the images that it leaves out."""
+        self.end_coco_save()
+        documents, failures = [], list[ReviewError]()
+        for image in filter(self._unsaved.__contains__, images):
+            try:
+                document = self.sync(image) if self.held[image].dirty else self.held[image]
+            except ReviewError as error:
+                failures.append(error)
+            else:
+                if document.dirty:
+                    documents.append(document)
+                else:
+                    self._settle(document, self._as_saved(document, rescored=False))
+        self._coco_save = CocoSave(self._dataset, self._store, documents)
+        return self._coco_save, failures
+
+    def meet_coco_save(self, image: str, *, to_edit: bool = False) -> None:
+        """Edits count from what is on disk. So before one, a save of the image is over or called off."""
+        save = self._coco_save
+        for each, part in (
+            save.take_written(cancel=to_edit).items() if save and image in save.documents else ()
+        ):
+            ours = self.held[each]
+            self._settle(
+                ours, self._as_saved(replace(ours, labels=self._dataset.parse(each, part)), rescored=False)
+            )
+
+    def end_coco_save(self) -> None:
+        if save := self._coco_save:
+            self.meet_coco_save(next(iter(save.documents), ""), to_edit=True)
+            save.wait()
+            self._coco_save = None
 
     def save_copies(self, folder: Path, scores_of: Callable[[Document], Floats | None]) -> int:
+        dataset, copies = self._dataset, dict[Path, bytes]()
         changed = [document for image in self._unsaved if (document := self.held[image]).dirty]
-        copies = {
-            folder / self._dataset.mirrored(document.image): content
-            for document in changed
-            if (content := _scored(document, scores_of(document)).content) is not None
-        }
+        for document in changed:
+            path = (folder / dataset.mirrored(document.image)).with_suffix(dataset.format.suffix)
+            if not dataset.coco and (content := _scored(document, scores_of(document)).content) is not None:
+                copies[path] = content
+        for file in {self.file_of(document.image) for document in changed} if dataset.coco else ():
+            parts = {each.image: each.content for each in changed if self.file_of(each.image) == file}
+            copies[folder / file.replace("../", "").lstrip("/")] = whole_files.last_read_with(
+                dataset, file, parts
+            )
         for path, content in copies.items():
-            if read_label_bytes(path) not in (None, content, self._copies.get(path)):
+            if os.path.lexists(path) and content_hash(path) not in (
+                bytes_hash(content),
+                self._copies.get(path),
+            ):
                 raise SaveFailed(f"{path} exists, and would be overwritten. Choose an empty folder.")
         for path, content in copies.items():
-            try:
+            with failing_to_save(path):
                 write_atomically(path, content)
-            except OSError as error:
-                raise SaveFailed(f"{path} can't be saved: {reason_of(error)}.") from error
-            self._copies[path] = content
+            self._copies[path] = bytes_hash(content)
         return len(copies)
 
     def changed(self, document: Document, change: Change) -> tuple[Document, Change]:
@@ -191,18 +250,11 @@ class OpenDocuments:
         self._restate(replace(document, decisions=decisions), taken_from=unsaved.launch)
 
     def _last_look(self, document: Document) -> None:
-        """Keep the bytes about to be replaced. Flushing takes long enough for another program to write."""
         file, path = self.file_of(document.image), self._dataset.label_path(document.image)
-        before = read_label_bytes(path)
+        before = self._dataset.read_file(path)
         if before not in (document.saved, None):
-            raise _ChangedMeanwhile
-        if not self._store.keep_original(file, before):
-            raise SaveFailed(
-                f"{file} can't be saved: there is nowhere to keep its present content first "
-                f"({self._store.database.failure or 'the store is in memory'})."
-            )
-        if read_label_bytes(path) != before:
-            raise _ChangedMeanwhile
+            raise ChangedMeanwhile
+        keep_original(self._dataset, self._store, path, before)
         if before != document.saved:
             self._notify(f"Another program removed {file}. It is saved again, with your changes.")
 

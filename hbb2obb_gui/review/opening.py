@@ -15,6 +15,7 @@ from hbb2obb_gui.preferences import Preferences
 from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.review.batch import take_back_unfinished_batch
 from hbb2obb_gui.review.detections import make_source
+from hbb2obb_gui.review.label_sets import settle_label_set
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.settings import (
     ReviewSettings,
@@ -46,6 +47,7 @@ class Request:
     annotator: str | None = None
     encoding: str | None = None
     appearance: bool | None = None
+    only_if_quick: bool = False  # Else opening raises TakesLong.
     ignore_classes: tuple[str, ...] | None = None  # Empty forgets the remembered ones.
 
     def dataset(self) -> Dataset:
@@ -57,6 +59,7 @@ class Request:
             normalize=self.normalize,
             precision=self.precision,
             encoding=self.encoding,
+            only_if_quick=self.only_if_quick,
         )
 
 
@@ -64,9 +67,11 @@ def open_session(request: Request, notify: Callable[[str], None], purpose: str =
     dataset = request.dataset()
     store = Store(dataset.root, notify, purpose, request.annotator or Preferences().annotator)
     try:
+        last_named = store.setting("hbb_dir", "")
         dataset = _with_remembered_folders(request, dataset, store)
         _clear_leftovers(dataset, store)
         take_back_unfinished_batch(dataset, store, notify)
+        settle_label_set(dataset, store, last_named)
         ignored = _ignored_classes(request, dataset, store)
         settings = replace(_settings(request, dataset.root, store), ignore_classes=ignored)
         session = Session(dataset, store, settings, notify, request.write_scores)
@@ -127,7 +132,7 @@ def _clear_leftovers(dataset: Dataset, store: Store) -> None:
 
 
 def _with_remembered_folders(request: Request, dataset: Dataset, store: Store) -> Dataset:
-    """A remembered `--hbb_dir` or `--map_path` serves only where the dataset finds none by itself."""
+    """A remembered `--hbb_dir` or `--map_path` serves only where the dataset finds no YOLO text or names."""
 
     def remembered(name: str, given: Path | None, used: Path | None, found: bool) -> Path | None:
         if given:
@@ -138,11 +143,12 @@ def _with_remembered_folders(request: Request, dataset: Dataset, store: Store) -
 
     if request.encoding:
         store.remember("encoding", request.encoding)
+    is_yolo = not dataset.format.labels
     complete = replace(
         request,
         encoding=request.encoding or store.setting("encoding", "") or None,
-        hbb_dir=remembered("hbb_dir", request.hbb_dir, dataset.label_folder, dataset.has_labels),
-        map_path=remembered("map_path", request.map_path, dataset.names.path, bool(dataset.names.by_id)),
+        hbb_dir=remembered("hbb_dir", request.hbb_dir, dataset.chosen, dataset.has_labels and is_yolo),
+        map_path=remembered("map_path", request.map_path, dataset.names.path, bool(dataset.names.path)),
     )
     return dataset if complete == request else complete.dataset()
 

@@ -15,14 +15,12 @@ from hbb2obb_gui.errors import ReviewError
 from hbb2obb_gui.files import file_stamp
 from hbb2obb_gui.review.detections import Detected
 from hbb2obb_gui.review.document import Document
+from hbb2obb_gui.review.label_sets import NAMES_OF_EDITS
 from hbb2obb_gui.store.changes import Change, LineEdit
 from hbb2obb_gui.words import listed
 
 if TYPE_CHECKING:
     from hbb2obb_gui.review.session import Session
-
-
-_NAMES_OF_EDITS = "names_of_edits"
 
 
 class Replaced(Flag):
@@ -69,12 +67,12 @@ class Outside:
     def note_names(self) -> None:
         """Before an edit is stored. The names file may change between a kill and the next launch."""
         if (names := self._session.dataset.names.by_id) != self._noted_names:
-            self._session.store.remember(_NAMES_OF_EDITS, names)
+            self._session.store.remember(NAMES_OF_EDITS, names)
             self._noted_names = names
 
     def follow_names_since_recovered_edits(self) -> None:
-        if self._session.dataset.names.by_id:
-            noted = self._session.store.setting(_NAMES_OF_EDITS, {})
+        if self._session.dataset.names.by_id and not self._session.dataset.format.labels:
+            noted = self._session.store.setting(NAMES_OF_EDITS, {})
             self._renumber_unsaved({int(key): name for key, name in noted.items()})
 
     def _watch_names(self) -> None:
@@ -82,7 +80,7 @@ class Outside:
         dataset = self._session.dataset
         present = [dataset.names.path] if dataset.names.path else []
         files = [*present, *(dataset.root / name for name in USUAL_NAMES_FILES)]
-        if files != self._names_files:
+        if files != self._names_files and not dataset.format.labels:  # The others hold their own names.
             self._names_files = files
             self._has_changed(Replaced.NAMES, files)
 

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -16,6 +17,7 @@ from hbb2obb_gui.progress import SILENT, Progress
 from hbb2obb_gui.review.detections import Detected, DetectionSource, Recipe, source_from
 from hbb2obb_gui.review.document import Document, StaleChange
 from hbb2obb_gui.review.image_review import ImageReview
+from hbb2obb_gui.review.label_sets import key_of_label_set
 from hbb2obb_gui.review.open_documents import LostWork, OpenDocuments
 from hbb2obb_gui.review.outside import Outside
 from hbb2obb_gui.review.settings import (
@@ -39,6 +41,7 @@ class Criteria(NamedTuple):
     classes: ClassMatch
     rules: Rules
     judged: str  # As `StoredLooks.key`.
+    names: dict[int, str]  # Where the label files name their classes.
 
 
 class Session:
@@ -53,6 +56,7 @@ class Session:
         write_scores: bool = False,
     ) -> None:
         self.dataset, self.store, self.settings, self.notify = dataset, store, settings, notify
+        store.journal.label_set = key_of_label_set(dataset, store)
         self.documents = OpenDocuments(dataset, store, notify)
         self.steps = UndoStack()
         self.source: DetectionSource | None = None  # Set once it is prepared.
@@ -71,6 +75,7 @@ class Session:
 
     def close(self) -> None:
         """Saves nothing: unsaved edits stay in the store for the next launch."""
+        self.documents.end_coco_save()
         if self.source:
             self.source.close()
         self.looks.close()
@@ -96,17 +101,18 @@ class Session:
 
     @property
     def criteria(self) -> Criteria:
-        return Criteria(self.source.recipe if self.source else None, self.classes, self.rules, self.looks.key)
+        names = dict(self.dataset.classes.names) if self.dataset.format.labels else {}
+        return Criteria(
+            self.source.recipe if self.source else None, self.classes, self.rules, self.looks.key, names
+        )
 
     def follow(self, criteria: Criteria) -> None:
         """Judge as the session of another process does. Nothing is remembered."""
         if criteria.source != self.criteria.source:
             self.source = criteria.source and source_from(criteria.source, self.dataset, self.store)
-        self.classes, self.rules, self.looks.judged = (
-            criteria.classes,
-            criteria.rules,
-            Judged(criteria.judged),
-        )
+        self.classes, self.rules = criteria.classes, criteria.rules
+        self.looks.judged = Judged(criteria.judged)
+        self.dataset.classes.use(criteria.names)
 
     def set_class_map(self, class_map: dict[int, int] | None) -> None:
         self.settings = replace(self.settings, class_map=class_map)
@@ -198,11 +204,16 @@ class Session:
         """Write every changed file that can be written, then raise the first failure. Gives their number."""
         written, failures = 0, []
         self.outside.look()
+        self.documents.end_coco_save()
         images = [image for image in self.documents.unsaved_images() if image != but]
-        for done, image in enumerate(images):
-            progress("Saving", done, len(images))
+        if self.dataset.coco:
+            saves: list[Callable[[], int]] = [partial(self.documents.save_coco, images)]
+        else:
+            saves = [partial(self.documents.save, image, self._scores) for image in images]
+        for done, save in enumerate(saves):
+            progress("Saving", done, len(saves))
             try:
-                written += self.documents.save(image, self._scores)
+                written += save()
             except ReviewError as error:
                 failures.append(error)
         self.store.database.catch_up()
@@ -268,6 +279,7 @@ class Session:
         documents: dict[str, Document] = {}
         applied, bases = [], {}
         for change in operation.changes:
+            self.documents.meet_coco_save(change.image, to_edit=change.touches_labels)
             before = documents.get(change.image) or self.documents.get(change.image)
             documents[change.image], change = self.documents.changed(before, change)
             applied.append(change)

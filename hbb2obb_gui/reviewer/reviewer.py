@@ -49,6 +49,7 @@ class Reviewer(Editing):
             self._session.dataset.adopt_places(news.places)
             if index.is_complete and news.images:
                 self._session.dataset.list_again()  # A new image may share another's label file.
+                self._session.dataset.take_new_images()
         index.take(news, self._known_here)
         self._note(Event.LISTED if isinstance(news, Listed) else Event.INDEXED)
         if isinstance(news, Listed):

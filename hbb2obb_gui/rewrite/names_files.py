@@ -2,14 +2,17 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
+from hbb2obb_gui.dataset import whole_files
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.labels.yolo import read_label_bytes
-from hbb2obb_gui.dataset.names.choice import ClassNames, names_files_in, read_names, renamed_bytes
+from hbb2obb_gui.dataset.names.choice import names_files_in, read_names, renamed_bytes
 from hbb2obb_gui.errors import ReviewError
 from hbb2obb_gui.review import batch
 from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.rewrite import preparation
 from hbb2obb_gui.store.changes import Operation, OperationKind
 from hbb2obb_gui.store.history import Rewrite
 
@@ -24,7 +27,7 @@ def use_names(session: Session, names: Mapping[int, str]) -> bool:
     """For this launch alone. Gives whether a class map was set, to keep a renamed class's detections."""
     dataset, before = session.dataset, session.classes
     old = dataset.names
-    dataset.names = ClassNames(dict(sorted(names.items())), old.path, old.notices, dataset.names.written)
+    dataset.names = replace(old, by_id=dict(sorted(names.items())), as_read=old.written)
     session.names_changed()
     if before.by_id or session.settings.class_map:
         return False
@@ -41,8 +44,24 @@ def write_names(session: Session) -> None:
     rewrite = _own_rewrite(dataset, dataset.names.by_id)
     session.save()  # The point lies after the decisions made so far, so it must lie after their edits.
     operation = Operation(f"Write the class names to {rewrite.file}", (), OperationKind.BATCH)
-    batch.rewrite_files(dataset, session.store, [rewrite], operation)
+    renamed = _renamed_label_files(session)
+    batch.rewrite_files(dataset, session.store, [*renamed, rewrite], operation)
+    if renamed:
+        preparation.start_afresh(session)
     session.names_changed()
+
+
+def _renamed_label_files(session: Session) -> list[Rewrite]:
+    """Of the formats that name their classes."""
+    dataset, rewrites = session.dataset, []
+    if dataset.format.labels and (names := dataset.classes.outdated(dataset.names.by_id)):
+        preparation.refuse_beside_other_windows(session)
+        for file in map(
+            dataset.relative, {os.path.realpath(path): path for path in dataset.iter_label_files()}.values()
+        ):
+            before = batch.read_file(dataset, session.store, file) or b""
+            rewrites.append(Rewrite(file, before, whole_files.renamed(dataset, file, before, names)))
+    return [each for each in rewrites if each.before != each.after]
 
 
 def renumbered_names_files(
@@ -73,7 +92,8 @@ def renumbered_names_files(
 
 def _own_rewrite(dataset: Dataset, names: dict[int, str], moved: dict[int, int] | None = None) -> Rewrite:
     path = names_path(dataset)
-    if os.path.lexists(path) and read_names(path, dataset.style.codec) != dataset.names.written:
+    in_file = {key: name for key, name in dataset.names.written.items() if key not in dataset.names.unlisted}
+    if os.path.lexists(path) and read_names(path, dataset.style.codec) != in_file:
         raise ReviewError(
             f"Another program has changed {dataset.relative(path)}, so it is left alone. "
             "Open the dataset again to take its names."

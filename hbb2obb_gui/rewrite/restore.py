@@ -1,14 +1,16 @@
 """Go back to a restore point: labels, names file and decisions, of the whole dataset or of some images."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from hbb2obb_gui.dataset.labels.interface import Labels
+from hbb2obb_gui.dataset.whole_files import parts_of, with_parts
 from hbb2obb_gui.errors import InputError, ReviewError
 from hbb2obb_gui.progress import SILENT, Progress
 from hbb2obb_gui.review import batch
 from hbb2obb_gui.review.document import Document
+from hbb2obb_gui.review.label_sets import of_other_sets
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.rewrite import preparation
 from hbb2obb_gui.store import Store
@@ -29,6 +31,7 @@ from hbb2obb_gui.store.merging import HISTORY_IS_TORN
 from hbb2obb_gui.words import counted, listed
 
 MOST_JOURNALLED_EDITS = 100_000  # Going back across a remap can change millions of lines.
+_Parts = dict[str, tuple[bytes | None, bytes | None]]  # By image: its labels now, and then.
 
 
 @dataclass
@@ -98,12 +101,19 @@ def plan_restore(
     dataset, store = session.dataset, session.store
     plan = RestorePlan(point, list(dict.fromkeys(images)) if images else None)
     plan.warnings += preparation.unsaved_warnings(session)
-    owners = {session.documents.file_of(image): image for image in plan.images or ()}
+    owners = _by_file(session, plan.images or ())
     keys = store.history.keys_at(point, next(iter(owners)) if len(owners) == 1 else None)
     files = {file: key for file, key in keys.items() if file in owners or not owners}
+    labels = [
+        file for file in files if file not in batch.SETTING_FILES and not batch.holds_names(dataset, file)
+    ]
+    if others := of_other_sets(dataset, store, labels):
+        plan.warnings.append(
+            f"Left as they are, being another label folder's: {listed(sorted(others))}. See --hbb_dir."
+        )
     _plan_decisions(session, plan)
-    _plan_files(session, plan, files, progress)
-    _plan_lines(session, plan, owners, progress)
+    _plan_files(session, plan, {file: key for file, key in files.items() if file not in others}, progress)
+    parts = _plan_lines(session, plan, owners, progress)
     numbering = store.history.keys_at(point, batch.NUMBERING_FILE).values()
     if set(numbering) - {key_of(batch.read_file(dataset, store, batch.NUMBERING_FILE))}:
         _plan_across_remap(session, plan, keys)
@@ -117,7 +127,7 @@ def plan_restore(
             "A file that does go back may only reach a later version than the one asked for."
         )
     refuse_damaged(store)
-    plan.undoable = bool(plan.images) and _is_undoable(session, plan, owners)
+    plan.undoable = bool(plan.images) and _is_undoable(session, plan, parts)
     return plan
 
 
@@ -184,37 +194,67 @@ def _plan_files(
         )
 
 
-def _plan_lines(session: Session, plan: RestorePlan, owners: Mapping[str, str], progress: Progress) -> None:
+def _plan_lines(
+    session: Session, plan: RestorePlan, owners: Mapping[str, list[str]], progress: Progress
+) -> _Parts:
     labels = [r for r in plan.rewrites if r.file in owners or not batch.holds_names(session.dataset, r.file)]
     plan.changes_classes = len(labels) < len(plan.rewrites)
-    owners = owners or _owners_of(session, {rewrite.file for rewrite in labels})
-    edited = 0
-    for done, (file, before, after) in enumerate(labels):
+    owners = owners or _by_file(session, session.dataset.iter_images() if labels else ())
+    edited, parts = 0, _Parts()
+    for done, rewrite in enumerate(labels):
         progress("Comparing", done, len(labels))
-        now, then = _parsed(session, before), _parsed(session, after)
-        edits = edits_between(now.lines, then.lines)
-        plan.changes_by_file[file] = len(edits) or 1
-        edited += len(edits)
-        if file in owners and edited <= MOST_JOURNALLED_EDITS:
-            image = owners[file]
-            change = replace(
-                plan.changes.get(image, Change(image)),
-                edits=edits,
-                exists=None if (before is None) == (after is None) else before is None,
-                units=(then if len(then.box_lines) else now).units,
-            )
-            plan.changes |= {image: change} if change else {}
+        own, count = _differing_parts(session, rewrite, owners.get(rewrite.file, [])), 0
+        for image, (before, after) in own.items():
+            now, then = _parsed(session, image, before), _parsed(session, image, after)
+            edits = edits_between(now.lines, then.lines)
+            count += len(edits)
+            if image and edited + count <= MOST_JOURNALLED_EDITS:
+                change = replace(
+                    plan.changes.get(image, Change(image)),
+                    edits=edits,
+                    exists=None if (before is None) == (after is None) else before is None,
+                    units=(then if len(then.box_lines) else now).units,
+                )
+                plan.changes |= {image: change} if change else {}
+        plan.changes_by_file[rewrite.file], edited, parts = (
+            count or 1,
+            edited + count,
+            parts | own if plan.images else parts,
+        )
+        if session.dataset.coco and plan.images:
+            _narrow(session, plan, rewrite, own)
     if others := [rewrite.file for rewrite in labels if rewrite.file not in owners]:
         plan.warnings.append(f"These belong to no image under review, and go back too: {listed(others)}.")
+    return parts
 
 
-def _owners_of(session: Session, files: Collection[str]) -> dict[str, str]:
-    owners: dict[str, str] = {}
-    for image in session.dataset.iter_images():
-        if len(owners) == len(files):
-            break
-        if (file := session.documents.file_of(image)) in files:
-            owners.setdefault(file, image)
+def _differing_parts(session: Session, rewrite: Rewrite, images: list[str]) -> _Parts:
+    file, before, after = rewrite
+    if not session.dataset.coco:
+        return {next(iter(images), ""): (before, after)}
+    try:
+        now, then = (parts_of(session.dataset, file, content, images) for content in (before, after))
+    except InputError:  # A damaged file can be restored all the same.
+        return {}
+    return {image: (now[image], then[image]) for image in images if now[image] != then[image]}
+
+
+def _narrow(session: Session, plan: RestorePlan, rewrite: Rewrite, parts: _Parts) -> None:
+    """To some images of a COCO file. Where nothing else has changed, it gets its very bytes back."""
+    dataset, (file, before, after) = session.dataset, rewrite
+    plan.rewrites.remove(rewrite)
+    if not (parts and before and after):
+        del plan.changes_by_file[file]
+        return
+    if with_parts(dataset, file, after, {image: now for image, (now, _) in parts.items()}) != before:
+        after = with_parts(dataset, file, before, {image: then for image, (_, then) in parts.items()})
+    plan.rewrites.append(Rewrite(file, before, after))
+
+
+def _by_file(session: Session, images: Iterable[str]) -> dict[str, list[str]]:
+    owners: dict[str, list[str]] = {}
+    for image in images:
+        owners.setdefault(session.documents.file_of(image), []).append(image)
     return owners
 
 
@@ -235,12 +275,12 @@ def _plan_across_remap(session: Session, plan: RestorePlan, keys: Mapping[str, s
         )
 
 
-def _is_undoable(session: Session, plan: RestorePlan, owners: Mapping[str, str]) -> bool:
+def _is_undoable(session: Session, plan: RestorePlan, parts: _Parts) -> bool:
     """Undo puts lines back, so it can't repeat another program's change of a file's encoding or units."""
-    for file, before, after in plan.rewrites:
-        now = session.documents.read(owners[file])
+    for image, (before, after) in parts.items():
+        now = session.documents.read(image)
         then = Document(
-            now.image, now.size, _parsed(session, after), after, after is not None, locked=now.locked
+            now.image, now.size, _parsed(session, image, after), after, after is not None, locked=now.locked
         )
         change = plan.changes.get(now.image, Change(now.image))
         try:
@@ -252,9 +292,9 @@ def _is_undoable(session: Session, plan: RestorePlan, owners: Mapping[str, str])
     return True
 
 
-def _parsed(session: Session, content: bytes | None) -> Labels:
+def _parsed(session: Session, image: str, content: bytes | None) -> Labels:
     """A damaged file has no lines, but can be restored all the same."""
     try:
-        return session.dataset.parse_file("", content)
+        return session.dataset.parse_file("", content, image)
     except InputError:
-        return session.dataset.parse_file("", None)
+        return session.dataset.parse_file("", None, image)

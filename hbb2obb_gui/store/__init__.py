@@ -63,8 +63,7 @@ class Store:
 
     def keep_original(self, file: str, content: bytes | None) -> bool:
         """Before a label file is written. Where this store fails, a stand-in keeps it for the next launch."""
-        with self.database.durably():
-            self.history.before_write(file, content)
+        self.history.before_write(file, content)
         if content is None or (self.folder and not self.database.is_behind):
             return True
         with self._spare() as spare:

@@ -40,13 +40,14 @@ class History:
 
     def before_write(self, file: str, content: bytes | None) -> None:
         """Keep a file's bytes. A launch's first write, and its first after a batch, makes a restore point."""
-        now = time.time()
+        keep, now = contents.prepared(self._database, content), time.time()
 
         def transaction(connection: sqlite3.Connection) -> None:
             self._make_launch_point(connection, now)
-            _note_write(connection, now, file, contents.keep(connection, content))
+            _note_write(connection, now, file, keep(connection))
 
-        self._database.write_eventually(transaction)
+        with self._database.durably():
+            self._database.write_eventually(transaction)
 
     def points(self) -> list[RestorePoint]:
         query = (
@@ -89,11 +90,14 @@ class History:
 
     def open_batch(self, rewrites: Iterable[Rewrite]) -> bool:
         """Record what a batch is about to write, so that a later launch can take it back."""
+        rows = [
+            (file, contents.prepared(self._database, old), contents.key_of(new))
+            for file, old, new in rewrites
+        ]
 
         def transaction(connection: sqlite3.Connection) -> None:
-            for file, before, after in rewrites:
-                keys = {"before": contents.keep(connection, before), "after": contents.key_of(after)}
-                insert(connection, "open_batch", file=file, **keys)
+            for file, keep, after in rows:
+                insert(connection, "open_batch", file=file, before=keep(connection), after=after)
 
         with self._database.durably():
             return self._database.write(transaction)

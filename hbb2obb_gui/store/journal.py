@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from hbb2obb_gui.store import contents
 from hbb2obb_gui.store.changes import ANSWER, Change, Decision, Operation, OperationKind, withdraw
@@ -44,6 +44,7 @@ class Unsaved:
 class Journal:
     def __init__(self, database: Database, launch: str, author: str = "") -> None:
         self._database, self._launch, self.author = database, launch, author
+        self.label_set = ""  # Only its changes are written and read.
 
     def append(self, operation: Operation, bases: Mapping[str, Base], taken_from: str | None = None) -> None:
         """`bases` names the images whose unsaved edits start here, perhaps in place of a dead launch's."""
@@ -77,6 +78,7 @@ class Journal:
                 operation=its_id,
                 position=position,
                 image=change.image,
+                label_set=self.label_set,
                 edits=json.dumps(change.edits),
                 added=decisions_text(change.added),
                 removed=decisions_text(change.removed),
@@ -89,11 +91,14 @@ class Journal:
         """The image has no unsaved edits any more: of this launch, unless another is named."""
         self._database.write_eventually(lambda connection: _forget(connection, launch or self._launch, image))
 
+    def label_sets(self) -> set[str]:
+        return {text_of(name) for (name,) in self._database.read("SELECT DISTINCT label_set FROM changes")}
+
     def decisions(self, image: str, up_to: str = AFTER_ALL) -> tuple[Decision, ...]:
         """The image's decisions, oldest first, as they stood after operation `up_to`."""
         decisions: list[Decision] = []
-        query = "SELECT added, removed FROM changes WHERE image = ? AND operation <= ?"
-        for added, removed in self._database.read(f"{query} {_IN_ORDER}", storable(image), up_to):
+        query = "SELECT added, removed FROM changes WHERE label_set = ? AND image = ? AND operation <= ?"
+        for added, removed in self._read(f"{query} {_IN_ORDER}", storable(image), up_to):
             try:
                 withdraw(decisions, decisions_from(removed))
                 decisions += decisions_from(added)
@@ -103,15 +108,18 @@ class Journal:
 
     def images(self, after: str = "", edited: bool = False) -> list[str]:
         """The images that operations later than `after` have touched; if `edited`, their labels."""
-        query = "SELECT DISTINCT image FROM changes WHERE operation > ? AND (NOT ? OR edits != '[]')"
-        rows = self._database.read(query, after, edited)
+        query = "SELECT DISTINCT image FROM changes WHERE label_set = ? AND operation > ?"
+        rows = self._read(f"{query} AND (NOT ? OR edits != '[]')", after, edited)
         return [text_of(image) for (image,) in rows]
 
     def stamps(self, images: Sequence[str]) -> dict[str, object]:
         """For those of a few hundred images that have changes: a value that each further one alters."""
         marks = ", ".join("?" * len(images))
-        query = f"SELECT image, max(operation), count(*) FROM changes WHERE image IN ({marks}) GROUP BY image"
-        return {text_of(image): rest for image, *rest in self._database.read(query, *map(storable, images))}
+        query = (
+            f"SELECT image, max(operation), count(*) FROM changes WHERE label_set = ? AND image IN ({marks})"
+        )
+        rows = self._read(f"{query} GROUP BY image", *map(storable, images))
+        return {text_of(image): rest for image, *rest in rows}
 
     def answers(self) -> list[tuple[str, Decision]]:
         """Those that stand, each with its image."""
@@ -121,10 +129,10 @@ class Journal:
 
     def entries(self, *, launch: str | None = None) -> Iterator[Entry]:
         """The annotator's operations, oldest first."""
-        rows = self._database.read(
+        rows = self._read(
             f"SELECT id, time, author, kind, description, {_CHANGE} FROM operations "
             "LEFT JOIN changes ON operation = id "
-            "WHERE (?1 IS NULL OR launch = ?1) AND kind != ?2 "
+            "WHERE coalesce(label_set, ?1) = ?1 AND (?2 IS NULL OR launch = ?2) AND kind != ?3 "
             "ORDER BY id, position",
             *(launch, OperationKind.REBASE.value),
         )
@@ -172,6 +180,10 @@ class Journal:
         if not rows:
             raise BadRecord
         return contents.fetch(self._database, unsaved.base_key), [change_from(*row) for row in rows]
+
+    def _read(self, query: str, *parameters: object) -> list[Any]:
+        """The query's first parameter is the label set."""
+        return self._database.read(query, storable(self.label_set), *parameters)
 
 
 def _forget(connection: sqlite3.Connection, launch: str | None, image: str) -> None:

@@ -4,9 +4,10 @@ import atexit
 import os
 import signal
 import sys
+from pathlib import Path
 from types import TracebackType
 
-from PySide6.QtCore import QTimer
+from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication
 
@@ -24,20 +25,26 @@ from hbb2obb_gui.ui.widgets import ask
 WORKER_GRACE_SECONDS = 0.5
 
 
-def make_window(request: Request, first: Opened | NeedsImport | None, likely: bool = False) -> MainWindow:
+def make_window(
+    request: Request, first: Opened | NeedsImport | Path | None, likely: bool = False
+) -> MainWindow:
     window = MainWindow()
     window.opener.options = request
     if not isinstance(first, Opened):
         window.show_start_page()
-    if first:
-        window.opener.take(first)
     if likely:
-        window.dispatcher.actions["likely"].trigger()
+        window.opener.opened.connect(
+            window.dispatcher.actions["likely"].trigger, Qt.ConnectionType.SingleShotConnection
+        )
+    if isinstance(first, Path):
+        window.opener.open_folder(first)
+    elif first:
+        window.opener.take(first)
     window.show()
     return window
 
 
-def run_window(request: Request, first: Opened | NeedsImport | None, likely: bool) -> int:
+def run_window(request: Request, first: Opened | NeedsImport | Path | None, likely: bool) -> int:
     app = QApplication.instance() or QApplication([APP_NAME])
     assert isinstance(app, QApplication)
     app.setApplicationName(APP_NAME)

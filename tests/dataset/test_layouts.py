@@ -285,7 +285,12 @@ def test_predictions_may_not_land_among_labels(tmp_path):
 
 @pytest.mark.parametrize(
     ("data", "cause"),
-    [("absent", "doesn't exist"), (".", "no images"), ("a.json", "import"), ("data.yaml", "train and val")],
+    [
+        ("absent", "doesn't exist"),
+        (".", "no images"),
+        ("a.json", "Name the folder"),
+        ("data.yaml", "train and val"),
+    ],
 )
 def test_nothing_to_open_is_said(tmp_path, data, cause):
     with pytest.raises(InputError, match=cause):

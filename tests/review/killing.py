@@ -13,6 +13,7 @@ from collections import Counter
 from hbb2obb_gui.files import PARTIAL_SUFFIX
 from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.store.history import ORIGINALS
+from tests.review.other_formats import make_in_format
 from tests.review.reviewing import A, B, act, launch, make_dataset
 from tests.support import snapshot
 
@@ -36,10 +37,19 @@ SCRIPT = [
 _DISK_CALLS = {"execute", "executemany", "write", "flush", "fsync", "replace", "unlink", "open", "flock"}
 
 
+def held_by(session, document):
+    """A COCO annotation's id and place depend on when it was saved."""
+    return (
+        (sorted(document.boxes.rows().tolist()), document.exists)
+        if session.dataset.coco
+        else document.content
+    )
+
+
 def state_of(session):
     documents = [session.documents.get(image) for image in (A, B)]
     return [
-        (document.content, [each._replace(time=None) for each in document.decisions])
+        (held_by(session, document), [each._replace(time=None) for each in document.decisions])
         for document in documents
     ]
 
@@ -106,22 +116,26 @@ def check(root, done, states, disks, seen):
         assert not list(root.rglob(f"*{PARTIAL_SUFFIX}")) and not list(root.rglob("launch-*.lock"))
         recovered, state = session.recover(), state_of(session)
         assert state in states[possible] and not notices, notices
-        wanted = dict(zip(("labels_hbb/a.txt", "labels_hbb/b.txt"), (each for each, _ in state), strict=True))
-        assert len(recovered) == sum(files.get(name) != content for name, content in wanted.items())
+        wanted = [each for each, _ in state]
+
+        def on_disk():
+            return [held_by(session, session.documents.read(image)) for image in (A, B)]
+
+        assert len(recovered) == sum(ours != theirs for ours, theirs in zip(wanted, on_disk(), strict=True))
         seen["had unsaved work"] += bool(recovered)
         session.save()
-        assert snapshot(root) == {
-            name: each for name, each in (disks[0] | wanted).items() if each is not None
-        }
-        history = session.store.history
+        history, names = session.store.history, set(map(session.documents.file_of, (A, B)))
+        assert (
+            on_disk() == wanted and {name for name, _ in snapshot(root).items() ^ disks[0].items()} <= names
+        )
         originals = {file: history.content(key) for file, key in history.keys_at(ORIGINALS).items()}
-        assert all(originals.get(name, content) == disks[0].get(name) for name, content in wanted.items())
+        assert all(originals.get(name, snapshot(root).get(name)) == disks[0].get(name) for name in names)
         assert not session.store.journal.unsaved()
 
 
-def kill_everywhere(folder, kills, seed):
+def kill_everywhere(folder, kills, seed, form=None):
     """Gives how many victims met each fate."""
-    template = make_dataset(folder / "template")
+    template = make_in_format(folder / "template", form) if form else make_dataset(folder / "template")
     copies = (shutil.copytree(template, folder / str(number)) for number in range(10**6))
     states, disks, seen, root = [], [], Counter(), next(copies)
     run(root, lambda session: (states.append(state_of(session)), disks.append(snapshot(root))))

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from hbb2obb_gui.findings.compare import Kind
+from tests.review.other_formats import FORMATS, make_in_format
 from tests.review.reviewing import SIZE, A, B, act, label_file, launch, make_dataset
 
 BOXES = ((0, 20, 30, 20, 30), (1, 60, 30, 20, 30), (1, 60, 30, 20, 30))
@@ -45,13 +46,19 @@ class Labels(NamedTuple):
 class Review(RuleBasedStateMachine):
     session = None
 
-    @initialize(form=st.sampled_from(FORMS), normalize=st.booleans(), write_scores=st.booleans())
-    def start(self, form, normalize, write_scores):
-        self.folder, self.form = Path(tempfile.mkdtemp()), form
+    forms, in_order = FORMS, tuple
+
+    @initialize(pick=picks, normalize=st.booleans(), write_scores=st.booleans())
+    def start(self, pick, normalize, write_scores):
+        self.folder, form = Path(tempfile.mkdtemp()), self.forms[pick % len(self.forms)]
         predictions = "".join(f"{pixels(row)} 0.9\n" for row in PROPOSALS)
-        self.root = make_dataset(self.folder / "0", form, predictions)
+        if form in FORMATS:
+            self.root = make_in_format(self.folder / "0", form, BOXES, predictions)
+        else:
+            self.root = make_dataset(self.folder / "0", form, predictions)
         self.options = {"normalize": normalize, "write_scores": write_scores}
         self.session = launch(self.root, **self.options)
+        self.form = label_file(self.session).read_bytes()
         self.now = self.saved = {A: Labels(BOXES, True), B: Labels((), False)}
         self.past, self.future, self.places = [], [], iter(range(10, 390, 5))
 
@@ -86,14 +93,16 @@ class Review(RuleBasedStateMachine):
         boxes = list(self.now[image].boxes)
         if not boxes:
             return
-        box = pick % len(boxes)
-        old = boxes.pop(box)
+        place = pick % len(boxes)
+        shown = rounded(self.session.documents.get(image).boxes.rows())
+        box = place if shown == tuple(boxes) else shown.index(boxes[place])
+        old = boxes.pop(place)
         if verb == "reclass":
-            boxes.insert(box, ((old[0] + 1) % 3, *old[1:]))
-            act(self.session, image, verb, box, boxes[box][0])
+            boxes.insert(place, ((old[0] + 1) % 3, *old[1:]))
+            act(self.session, image, verb, box, boxes[place][0])
         elif verb == "move" and old[2] != PROPOSALS[0][2]:
-            boxes.insert(box, (old[0], next(self.places), 270, 4, 30))
-            act(self.session, image, verb, box, boxes[box][1:])
+            boxes.insert(place, (old[0], next(self.places), 270, 4, 30))
+            act(self.session, image, verb, box, boxes[place][1:])
         else:
             act(self.session, image, "delete", box)
         self.step(image, boxes=tuple(boxes))
@@ -137,18 +146,38 @@ class Review(RuleBasedStateMachine):
     def agrees_with_the_model(self):
         for image, labels in self.now.items():
             review = self.session.review(image)
-            assert rounded(review.document.boxes.rows()) == labels.boxes
+            assert self.in_order(rounded(review.document.boxes.rows())) == self.in_order(labels.boxes)
             extras = review.subjects.rows()[(review.comparison.kind == Kind.EXTRA) & review.undecided]
             assert set(rounded(extras)) == set(PROPOSALS) - labels.answered
             on_disk = rounded(self.session.dataset.read_labels(image).boxes(SIZE).rows())
-            assert (on_disk, label_file(self.session, image).exists()) == self.saved[image][:2]
+            assert self.in_order(on_disk) == self.in_order(self.saved[image].boxes)
+            assert (self.session.dataset.label_content(image)[1] is not None) == self.saved[image].exists
         kept = label_file(self.session).read_bytes()
-        assert all(kept.count(other) == self.form.count(other) for other in (b"# note\n", b"6 7 8"))
+        assert all(
+            kept.count(other) == self.form.count(other) for other in (b"# note\n", b"6 7 8", b"keep me")
+        )
 
 
 def rounded(rows):
     return tuple(map(tuple, rows.round().astype(int).tolist()))
 
 
-TestReview = Review.TestCase
+class Voc(Review):
+    forms = ("voc",)
+
+
+class Labelme(Review):
+    forms = ("labelme",)
+
+
+class Coco(Review):
+    """An annotation that an undo brings back after a relaunch goes to the end of the file."""
+
+    forms, in_order = ("coco",), staticmethod(sorted)
+
+
+TestReview, TestVoc, TestLabelme, TestCoco = (each.TestCase for each in (Review, Voc, Labelme, Coco))
+TestVoc.settings = TestLabelme.settings = TestCoco.settings = settings(
+    max_examples=12, stateful_step_count=30
+)
 TestReview.settings = settings(max_examples=30, stateful_step_count=30)

@@ -110,9 +110,9 @@ class ImageTree:
             return listing.images, inner
         return listing.images if self.has_labels_beside(folder) else [], inner
 
-    def has_labels_beside(self, folder: Path) -> bool:
+    def has_labels_beside(self, folder: Path, suffix: str = ".txt") -> bool:
         listing = self._folders[folder]
-        return any(listing.images_called(stem(name)) for name in listing.texts)
+        return any(listing.images_called(stem(name)) for name in listing.ending_in(suffix))
 
     def mirror(self, parts: Parts) -> Parts:
         """The folder without its `images` part, unless another folder has that name already."""

@@ -2,6 +2,7 @@
 
 import os
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +14,8 @@ from hbb2obb_gui.dataset.discovery.roots import (
     label_folder_in,
     split_named,
 )
-from hbb2obb_gui.dataset.folders import Folders, Listing, fold, glance, inside, is_folder, is_text, stem
+from hbb2obb_gui.dataset.folders import Folders, Listing, fold, glance, inside, is_folder, is_text, stem, walk
+from hbb2obb_gui.dataset.labels.formats import YOLO, Format
 from hbb2obb_gui.dataset.names.choice import TEXT_NAMES_FILES
 
 
@@ -26,7 +28,10 @@ class Place(NamedTuple):
 
 
 class LabelPlaces:
-    def __init__(self, tree: ImageTree, folders: Folders, chosen: Path | None, *, for_training: bool) -> None:
+    def __init__(
+        self, tree: ImageTree, folders: Folders, chosen: Path | None, form: Format, *, for_training: bool
+    ) -> None:
+        self.format, self._suffix = form, form.suffix
         self._tree, self._folders, self._root, self._chosen = tree, folders, tree.root, chosen
         self._for_training = for_training
         self.known: dict[Parts, Place] = {}
@@ -40,10 +45,10 @@ class LabelPlaces:
 
     def label_path(self, parts: Parts, image_name: str) -> str:
         folder, own = self[parts].folder, stem(image_name)
-        exact = inside(folder, f"{own}.txt")
+        exact = inside(folder, own + self._suffix)
         if os.path.lexists(exact):
             return exact
-        for name in self._folders[folder].texts_called(own):
+        for name in self._folders[folder].texts_called(own, self._suffix):
             namesakes = self._folders[self._root.joinpath(*parts)].images_called(own)
             # Where both A.jpg and a.jpg exist, a.txt is not A.jpg's.
             if stem(name) == own or stem(name) not in map(stem, namesakes):
@@ -60,7 +65,8 @@ class LabelPlaces:
             names = set(Listing(place.folder.parent).folders).difference(taken)
             self._strays[parts] = [place.folder.with_name(name) for name in sorted(names)]
         return next(
-            (each for each in self._strays[parts] if (each / f"{stem(image_name)}.txt").exists()), None
+            (each for each in self._strays[parts] if (each / (stem(image_name) + self._suffix)).exists()),
+            None,
         )
 
     def alternatives(self, parts: Parts) -> list[Place]:
@@ -96,21 +102,28 @@ class LabelPlaces:
         if images_index(parts) is None and image_folder_in(images, self._folders):
             return Place(images, self._root, beside=True)  # The label folder here is for `images`.
         apart = self._apart(parts)
-        if apart and any(self._label_stems(apart.folder)):
+        if apart and self._has_files(apart.folder):
             return apart
-        if self._tree.has_labels_beside(images):
+        if self._tree.has_labels_beside(images, self._suffix):
             return Place(images, self._root, beside=True)
         return apart or self._new(parts)
 
     def _apart(self, parts: Parts) -> Place | None:
         index = images_index(parts)
-        if index is not None and (top := label_folder_in(self._root.joinpath(*parts[:index]), self._folders)):
+        if index is not None and (top := self._label_folder_in(parts[:index])):
             return self._within(top, parts[index + 1 :], parts)
         for length in reversed(range(len(parts) + 1)):
-            if top := label_folder_in(self._root.joinpath(*parts[:length]), self._folders):
+            if top := self._label_folder_in(parts[:length]):
                 inner = self._tree.mirror(parts) if length == 0 else parts[length:]
                 return self._within(top, inner, parts)
         return None
+
+    def _label_folder_in(self, parts: Parts) -> Path | None:
+        home = self._root.joinpath(*parts)
+        if self.format == YOLO:
+            return label_folder_in(home, self._folders)
+        tops = filter(None, (self._folders.child(home, name) for name in self.format.folders))
+        return next((top for top in tops if self._has_files(top) or self._has_files_below(top)), None)
 
     def _within(self, top: Path, inner: Parts, parts: Parts) -> Place:
         """`top / inner`, unless the labels of these images lie higher up, in a flatter folder."""
@@ -122,7 +135,7 @@ class LabelPlaces:
                 flatter = self._folders.descend(top, inner[dropped:])
                 owner = self._folders[self._root.joinpath(*outer, *inner[dropped:])]
                 if not owner.images and any(
-                    self._folders[flatter].texts_called(stem(n)) for n in listing.images
+                    self._folders[flatter].texts_called(stem(n), self._suffix) for n in listing.images
                 ):
                     return Place(flatter, top, pooled=True)
         return Place(mirrored, top)
@@ -136,7 +149,7 @@ class LabelPlaces:
         training = (
             self._for_training or data_file_in(self._root, self._folders) or any(map(split_named, parts))
         )
-        if training and index is None:  # Where Ultralytics looks for them.
+        if training and index is None and self.format == YOLO:  # Where Ultralytics looks for them.
             return Place(images, self._root, beside=True)
         name = self._precedent or ("labels" if training else "labels_hbb")
         top = self._root.joinpath(*parts[: index or 0], name)
@@ -146,12 +159,17 @@ class LabelPlaces:
     def _precedent(self) -> str | None:
         """The name of the first label folder in use, "" for labels beside their images, None for none."""
         for _, parts in zip(range(200), self._tree.image_folders(), strict=False):
-            if self._tree.has_labels_beside(self._root.joinpath(*parts)):
+            if self._tree.has_labels_beside(self._root.joinpath(*parts), self._suffix):
                 return ""
             if apart := self._apart(parts):
                 return apart.top.name
         return None
 
-    @staticmethod
-    def _label_stems(folder: Path) -> list[str]:
-        return [stem(name) for name in glance(folder) if is_text(name) and fold(name) not in TEXT_NAMES_FILES]
+    def _has_files(self, folder: Path) -> bool:
+        names = [n for n in glance(folder) if self.format.has_suffix(n) and fold(n) not in TEXT_NAMES_FILES]
+        return any(self.format == YOLO or self.format.recognises(folder / name) for name in names[:10])
+
+    def _has_files_below(self, top: Path) -> bool:
+        if any(map(is_text, glance(top))):  # Listing all of a folder of YOLO text would be slow.
+            return False
+        return any(self._has_files(folder) for folder, _ in islice(walk(top), 10))

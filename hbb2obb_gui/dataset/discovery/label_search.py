@@ -3,35 +3,41 @@
 import itertools
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
 from hbb2obb_gui.dataset.discovery.image_tree import ImageTree, Parts
 from hbb2obb_gui.dataset.discovery.label_places import LabelPlaces
-from hbb2obb_gui.dataset.discovery.roots import split_named
+from hbb2obb_gui.dataset.discovery.roots import split_in, split_named
 from hbb2obb_gui.dataset.folders import (
     Folders,
     Listing,
     fold,
     glance,
+    is_folder,
     is_text,
     naturally_sorted,
     same_file,
     stem,
     walk,
 )
-from hbb2obb_gui.dataset.labels.grammar import LineKind
-from hbb2obb_gui.dataset.labels.sample import LabelSample, is_annotation_file
+from hbb2obb_gui.dataset.labels.formats import COCO, ONE_FILE_AN_IMAGE, YOLO, Format
+from hbb2obb_gui.dataset.labels.sample import SAMPLED_FILES, LabelSample
 from hbb2obb_gui.dataset.names.choice import OTHERS_NAMES_FILES, TEXT_NAMES_FILES
+from hbb2obb_gui.dataset.text import ends_of
 
 _SEARCHED_FOLDERS = 2_000
-_SAMPLED_FILES = 10
+_SAMPLED_FILES, _SAMPLED_FOLDERS = 10, 200
+# COCO's own download holds these beside instances_*.json, for the same images.
+_OTHER_TASKS = ("captions_", "person_keypoints_", "panoptic_", "stuff_", "image_info_")
 
 
 class LabelSearch:
     def __init__(self, tree: ImageTree, places: LabelPlaces, folders: Folders, map_path: Path | None) -> None:
-        self.tree, self._places, self._folders = tree, places, folders
+        self.tree, self.places, self._folders, self.format = tree, places, folders, places.format
+        self.sampled: list[Parts] = []
         self._reserved = {*TEXT_NAMES_FILES, *OTHERS_NAMES_FILES, map_path.name.lower() if map_path else ""}
 
     def is_reserved(self, name: str) -> bool:
@@ -43,14 +49,57 @@ class LabelSearch:
         for name in names:
             reserved = self.is_reserved(name)
             own = not reserved and any(listing.images_called(stem(name)) for listing in images)
-            if own or is_annotation_file(folder / name, or_empty=not reserved):
+            if own or self.format.recognises(folder / name, or_empty=not reserved):
                 yield folder / name
+
+    def sample(self, part: ImageTree) -> list[Path]:
+        """Label files of the part under review, then of the rest, which a new split should follow."""
+        paths = list(itertools.islice(self._from_each_folder(part), SAMPLED_FILES))
+        is_ours = self.format == YOLO or any(map(self.format.recognises, paths[:_SAMPLED_FILES]))
+        return paths if is_ours else []
+
+    def _from_each_folder(self, part: ImageTree) -> Iterator[Path]:
+        for parts in itertools.islice(
+            itertools.chain(part.image_folders(), self.tree.image_folders()), _SAMPLED_FOLDERS
+        ):
+            if parts not in self.sampled:
+                self.sampled.append(parts)
+                place, images = self.places[parts], self.tree.listing(parts)
+                names = (
+                    images.ending_in(self.format.suffix)
+                    if place.beside
+                    else filter(self.format.has_suffix, glance(place.folder))
+                )
+                yield from self.labels_among(place.folder, names, [images])
+
+    def coco_files(self, chosen: Path | None) -> list[Path]:
+        """Beside the sampled images, above them, or in a folder of annotations there. Splits come first."""
+        if chosen and not is_folder(chosen):
+            return [chosen] * os.path.lexists(chosen)
+        homes = dict.fromkeys(
+            self.tree.root.joinpath(*parts[:n]) for parts in self.sampled for n in range(len(parts) + 1)
+        )
+        beside = filter(None, (self._folders.child(home, name) for home in homes for name in COCO.folders))
+        files = [
+            path for folder in ([chosen] if chosen else [*beside, *homes]) for path in self._coco_in(folder)
+        ]
+        return sorted(files, key=lambda path: not split_in(path.stem))
+
+    def _coco_in(self, folder: Path) -> list[Path]:
+        listing = self._folders[folder]
+        names = (
+            n
+            for n in listing.ending_in(COCO.suffix)
+            if not n.startswith(_OTHER_TASKS) and not listing.images_called(stem(n))
+        )
+        paths = (folder / name for name in sorted(itertools.islice(names, 2 * _SAMPLED_FILES)))
+        return [path for path in paths if COCO.recognises(path) and b'"score"' not in ends_of(path)]
 
     def label_files(self, orphans: bool = False) -> Iterator[Path]:
         owners: dict[Path, list[Parts]] = {}
         tops: dict[Path, bool] = {}
         for parts in self.tree.image_folders():
-            place = self._places[parts]
+            place = self.places[parts]
             owners.setdefault(place.folder, []).append(parts)
             # A chosen folder may be the root, or hold it, with other things than labels below.
             deep = not place.beside and not self.tree.root.is_relative_to(place.top)
@@ -63,7 +112,7 @@ class LabelSearch:
                     sharing = owners.get(folder, [])
                     names = [
                         name
-                        for name in listing.texts
+                        for name in listing.ending_in(self.format.suffix)
                         if not (orphans and self._is_used(folder, name, sharing))
                     ]
                     yield from self.labels_among(
@@ -72,8 +121,8 @@ class LabelSearch:
 
     def _is_used(self, folder: Path, name: str, owners: list[Parts]) -> bool:
         return any(
-            name == f"{stem(image)}.txt"
-            or same_file(Path(self._places.label_path(parts, image)), folder / name)
+            name == stem(image) + self.format.suffix
+            or same_file(Path(self.places.label_path(parts, image)), folder / name)
             for parts in owners
             for image in self.tree.listing(parts).images_called(stem(name))
         )
@@ -88,7 +137,7 @@ class LabelSearch:
         for each in stems:
             for parts in self._image_folders:
                 for name in self.tree.listing(parts).images_called(each):
-                    if not os.path.lexists(self._places.label_path(parts, name)):
+                    if not os.path.lexists(self.places.label_path(parts, name)):
                         return "/".join((*parts, name))
         return None
 
@@ -96,25 +145,30 @@ class LabelSearch:
     def _image_folders(self) -> list[Parts]:
         return list(itertools.islice(self.tree.image_folders(), _SAMPLED_FILES * 10))
 
-    def likeliest_folder(self) -> Path | None:
+    def label_sets(self) -> dict[Path, Format]:
+        """Under the root, each COCO file and each folder of files named like images, the likeliest first."""
         mirrors: dict[str, Parts] = {}
         for parts in itertools.islice(self.tree.image_folders(), _SEARCHED_FOLDERS):
             names = self._folders[self.tree.root.joinpath(*parts)].images
             mirrors |= dict.fromkeys((fold(stem(name)) for name in names), self.tree.mirror(parts))
-        counts: dict[Path, float] = {}
+        counts, formats = Counter[Path](), dict[Path, Format]()
         for folder, listing in itertools.islice(walk(self.tree.root), _SEARCHED_FOLDERS):
-            names = [name for name in listing.texts if fold(stem(name)) in mirrors]
-            sample = LabelSample.of(folder / name for name in names[:_SAMPLED_FILES])
-            if sample.shapes[LineKind.BOX]:
-                inner = mirrors[fold(stem(names[0]))]
-                top = (
-                    folder.parents[len(inner) - 1]
-                    if inner and folder.parts[-len(inner) :] == inner
-                    else folder
-                )
-                # Files with a sixth field are likelier to be a detector's than a person's.
-                counts[top] = counts.get(top, 0) + len(names) * (0.1 if sample.has_sixth_field else 1)
-        return max(counts, key=counts.__getitem__, default=None)
+            formats |= dict.fromkeys(self._coco_in(folder), COCO)
+            for form in ONE_FILE_AN_IMAGE:
+                names = [name for name in listing.ending_in(form.suffix) if fold(stem(name)) in mirrors]
+                if any(map(form.recognises, paths := [folder / name for name in names[:_SAMPLED_FILES]])):
+                    inner = mirrors[fold(stem(names[0]))]
+                    top = (
+                        folder.parents[len(inner) - 1]
+                        if inner and folder.parts[-len(inner) :] == inner
+                        else folder
+                    )
+                    # Files with a sixth field are likelier to be a detector's than a person's.
+                    counts[top] += len(names) * (
+                        1 if form == YOLO and LabelSample.of(paths).has_sixth_field else 10
+                    )
+                    formats.setdefault(top, form)
+        return dict(sorted(formats.items(), key=lambda pair: (-counts[pair[0]], pair[1] != YOLO)))
 
     def other_folders(self, home: Path) -> list[Path]:
         ours = {path.parent for path in self.label_files()}
@@ -130,7 +184,7 @@ class LabelSearch:
         root, folder = _real(self.tree.root), _real(folder)
         for parts in self.tree.image_folders():
             target = _real(self._folders.descend(folder, self.tree.mirror(parts)))
-            for place in self._places.alternatives(parts):
+            for place in self.places.alternatives(parts):
                 top = _real(place.top)
                 if not place.beside and not root.is_relative_to(top) and folder.is_relative_to(top):
                     return True

@@ -8,12 +8,13 @@ from pathlib import Path
 
 from hbb2obb_gui.dataset.folders import Folders, fold, glance, is_folder, is_text, same_file, stem
 from hbb2obb_gui.dataset.images import IMAGE_FORMATS, IMAGE_SUFFIXES
+from hbb2obb_gui.dataset.labels.formats import COCO, VOC
+from hbb2obb_gui.dataset.labels.formats import LABEL_FOLDERS as LABEL_FOLDERS
 from hbb2obb_gui.dataset.names.choice import DATA_FILES, YAML_SUFFIXES, read_names_text
 from hbb2obb_gui.dataset.text import MEGABYTE, decode, read_bytes
 from hbb2obb_gui.errors import InputError
 
 IMAGE_FOLDERS = ("images", "jpegimages", "imgs")
-LABEL_FOLDERS = ("labels_hbb", "labels")
 ANOTHER_DATASET = "is another dataset"
 SPLITS = {
     "train": "train",
@@ -73,7 +74,7 @@ def locate(data: Path, folders: Folders, codec: str | None = None) -> Location:
 
 def _locate(data: Path, folders: Folders, codec: str | None) -> Location:
     if is_folder(data):
-        if fold(data.name) in LABEL_FOLDERS and (images := image_folder_in(data.parent, folders)):
+        if fold(data.name) in VOC.folders and (images := image_folder_in(data.parent, folders)):
             return Location(_root_of(images, folders), (images,), label_folder=data)
         return Location(_root_of(data, folders), (data,))
     if not os.path.lexists(data):
@@ -82,10 +83,19 @@ def _locate(data: Path, folders: Folders, codec: str | None) -> Location:
         )
     if data.suffix.lower() in YAML_SUFFIXES:
         return locate_by_yaml(data, folders, codec)
+    if COCO.has_suffix(data.name) and COCO.recognises(data):
+        near = data.parents[fold(data.parent.name) in COCO.folders]
+        above = (each for each in data.parents[:3] if image_folder_in(each, folders))
+        home = (
+            near
+            if folders[near].images or any(map(split_named, folders[near].folders))
+            else next(above, near)
+        )
+        return Location(_root_of(home, folders), (home,), label_folder=data)
     if data.suffix.lower() not in IMAGE_SUFFIXES:
         raise InputError(
-            f"{data} is not a folder, a data.yaml or an image ({IMAGE_FORMATS}). "
-            "For COCO or VOC labels, run `hbb2obb-review import` first."
+            f"{data} is not a folder, a data.yaml, a COCO file or an image ({IMAGE_FORMATS}). "
+            "Name the folder that holds the images and their labels."
         )
     root = _root_of(data.parent, folders)
     return Location(root, (root,), start_image=data)

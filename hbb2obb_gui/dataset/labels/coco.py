@@ -46,9 +46,8 @@ def part_of(lines: Sequence[str]) -> bytes:
 
 
 class CocoLabels(NamedLabels):
-    TITLE, SUFFIX = "COCO", ".json"
-
     def _read(self, content: bytes | None) -> tuple[str, ...]:
+        self.stated_size = self.source.picture.stated_size if self.source.picture else None
         return tuple(json.loads(content or b"[]"))
 
     def to_bytes(self) -> bytes:

@@ -42,7 +42,7 @@ class Part:
 
     image_id: str | None  # None for an image that the file doesn't list.
     lines: Sequence[str] | None  # None takes it off the list.
-    picture: Picture
+    picture: Picture | None
 
 
 def looks_like_coco(ends: bytes) -> bool:
@@ -120,6 +120,9 @@ class CocoFile:
         new, ids = self._copy(), []
         taken = {each for each, text in zip(self._ids, self.items["annotations"], strict=True) if text}
         for part in parts:
+            if part.image_id is None and part.lines is None:
+                ids.append("")
+                continue
             ids.append(image_id := part.image_id or new._add_image(part.picture))
             new._put(image_id, part.lines or (), taken)
             entry = new.images[image_id]
@@ -205,7 +208,9 @@ class CocoFile:
         self.categories[key] = Category(place, stated_id, name)
         return key
 
-    def _add_image(self, picture: Picture) -> str:
+    def _add_image(self, picture: Picture | None) -> str:
+        if not picture:
+            raise InputError(f"An image that {self.file} is to list can't be read. Bring it back.")
         key = str(_after([*self.images, *self._places]))
         fields = {"file_name": picture.path, "width": picture.size[0], "height": picture.size[1]}
         stated_id, place = self._append("images", key, fields)

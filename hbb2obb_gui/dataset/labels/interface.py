@@ -48,6 +48,10 @@ class Labels(ABC):
         """Per box, those of `difficult`, `truncated`, `occluded` and `iscrowd` that its file states."""
         return [{}] * len(self.box_lines)
 
+    def holds_anything(self, lines: Iterable[str]) -> bool:
+        """Whether a file of these lines would say more than no file does."""
+        return any(lines)
+
     @abstractmethod
     def box_of(self, line: str, size: Size) -> Box | None:
         """What the line would hold among these labels."""

@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 from typing import Any
 
 import numpy as np
@@ -35,10 +34,6 @@ _NEW_SHAPE: dict[str, Any] = {
 
 
 class LabelmeLabels(NamedLabels):
-    TITLE, SUFFIX = "labelme", ".json"
-    SIGN = re.compile(rb'"shapes"\s*:\s*\[')
-    RAW_NAMES = re.compile(rb'"label"\s*:\s*"?((?:[^"\\]|\\.)*)')
-
     def _read(self, content: bytes | None) -> tuple[str, ...]:
         shapes: list[Any] = []
         self.text = JsonText(
@@ -96,7 +91,7 @@ class LabelmeLabels(NamedLabels):
         return self._placed(self.text.dumps(shape, "shapes"), Box(0, np.zeros(4)), box)
 
     def _new_file(self) -> bytes:
-        model, (path, size) = self.source.model, self.source.picture or ("", (0, 0))
+        model, (path, size, _) = self.source.model, self.source.picture or ("", (0, 0), None)
         version = model.text.values.get("version") if isinstance(model, LabelmeLabels) else None
         fields: dict[str, Any] = {"flags": {}, "shapes": [], "imagePath": path, "imageData": None}
         sides = {"imageHeight": size[1], "imageWidth": size[0]}

@@ -8,7 +8,8 @@ from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, NamedTuple, Self
+from urllib.parse import parse_qs, unquote, urlsplit
 
 import numpy as np
 
@@ -43,12 +44,22 @@ class Item(NamedTuple):
 class Picture(NamedTuple):
     path: str  # From the label file's folder.
     size: Size
+    stated_size: Size | None = None  # Where that is said outside the image's own lines.
 
 
 class ClassTable:
     def __init__(self, names: Mapping[int, str]) -> None:
+        self._ids: dict[str, int] = {}
+        self.use(names)
+
+    def use(self, names: Mapping[int, str]) -> None:
+        """A class still answers to its earlier names, which files may hold."""
         self.names = names
-        self._ids = {class_name(name): key for key, name in sorted(names.items(), reverse=True)}
+        self._ids = self._ids | {class_name(name): key for key, name in sorted(names.items(), reverse=True)}
+
+    def outdated(self, names: Mapping[int, str]) -> dict[int, str]:
+        """Those of the new names whose class has had another."""
+        return {key: names[key] for old, key in self._ids.items() if old != class_name(names.get(key, old))}
 
     def id_of(self, stated: str) -> int:
         name = class_name(stated)
@@ -72,8 +83,6 @@ class Source(NamedTuple):
 
 
 class NamedLabels(Labels):
-    TITLE: ClassVar[str]
-    SUFFIX: ClassVar[str]
     stated_size: Size | None = None
 
     def __init__(self, content: bytes | None, source: Source) -> None:
@@ -199,6 +208,9 @@ class NamedLabels(Labels):
     def scored_line(self, line: str, score: float) -> str:
         return line
 
+    def holds_anything(self, lines: Iterable[str]) -> bool:
+        return any(map(self._item_of, lines))
+
     def _take(self, lines: tuple[str, ...]) -> None:
         self.lines, self.items = lines, list(map(self._item_of, lines))
         self.box_lines = np.flatnonzero([item is not None and _is_box(item) for item in self.items])
@@ -265,6 +277,14 @@ def number(value: object) -> float:
 def stated_size(width: object, height: object) -> Size | None:
     x, y = number(width), number(height)
     return (round(x), round(y)) if x >= 1 and y >= 1 else None
+
+
+def path_parts(stated: str) -> list[str]:
+    """Of a path or link from any system."""
+    if link := re.fullmatch(r"\w+://.*|.*/\?d=.*", stated.strip()):
+        parts = urlsplit(link[0])
+        stated = parse_qs(parts.query).get("d", [unquote(parts.path)])[0]  # Label Studio's files are in `d`.
+    return [part for part in re.split(r"[\\/]", stated.strip()) if part.strip(".")] or ["_"]
 
 
 def says_something(value: object) -> bool:

@@ -55,10 +55,6 @@ _NEW_OBJECT = """
 
 
 class VocLabels(NamedLabels):
-    TITLE, SUFFIX = "Pascal VOC", ".xml"
-    SIGN = re.compile(rb"<annotation[\s>/]|<!DOCTYPE\s+annotation\b")
-    RAW_NAMES = re.compile(rb"<name[^>]*>([^<]*)")
-
     def _read(self, content: bytes | None) -> tuple[str, ...]:
         file = self.source.file
         text, self.encoding, self._takes_any_letter = decode_xml(
@@ -138,7 +134,7 @@ class VocLabels(NamedLabels):
         return self._placed(_line(with_texts(text, blanks)), box, box)
 
     def _new_file(self) -> bytes:
-        path, size = self.source.picture or ("", (0, 0))
+        path, size, _ = self.source.picture or ("", (0, 0), None)
         name = escape(PurePosixPath(path).name, quote=False)
         return self._in_own_form(_NEW_FILE, self.source.model).format(name, *size).encode(errors="replace")
 

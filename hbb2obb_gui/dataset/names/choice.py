@@ -41,6 +41,7 @@ class ClassNames:
     path: Path | None = None
     notices: list[str] = field(default_factory=list)
     as_read: dict[int, str] | None = None  # Where this launch has changed them, and not yet written that.
+    unlisted: frozenset[int] = frozenset()  # Those that label files name, and no names file.
 
     @property
     def written(self) -> dict[int, str]:

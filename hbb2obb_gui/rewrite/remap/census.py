@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hbb2obb_gui.dataset.labels.grammar import LineKind, read_line
+from hbb2obb_gui.dataset.whole_files import classes_in
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.progress import SILENT, Progress
 from hbb2obb_gui.review import batch
@@ -38,27 +39,36 @@ def take_census(session: Session, progress: Progress = SILENT) -> Census:
     for path in dataset.iter_label_files():
         progress("Listing", len(paths), 0)
         paths.setdefault(os.path.realpath(path), path)  # Two links to one file must renumber it once.
-    classless = []
+    classless, is_named = [], bool(dataset.format.labels)
     for done, path in enumerate(paths.values()):
         progress("Reading", done, len(paths))
         file = dataset.relative(path)
         try:
             content = batch.read_file(dataset, session.store, file) or b""
-            labels = dataset.parse_file(file, content)
+            classes = classes_in(dataset, file, content)
         except InputError as error:
             raise InputError(f"Nothing was changed, as a label file can't be renumbered: {error}") from error
-        classes = labels.line_classes()
         counts = Counter(class_id for class_id in classes if class_id is not None)
         for class_id in counts.keys() - census.first_seen.keys():
-            census.first_seen[class_id] = f"{file}, line {classes.index(class_id) + 1}"
+            census.first_seen[class_id] = file if is_named else f"{file}, line {classes.index(class_id) + 1}"
         census.counts.update(counts)
-        census.files.append(CountedFile(file, content, tuple(counts)))
-        classless += [
-            f"{file}, line {index + 1}"
-            for index, class_id in enumerate(classes)
-            if class_id is None and read_line(labels.lines[index]).shape is LineKind.FAULT
-        ]
+        # A COCO file lists categories that have no boxes too.
+        census.files.append(
+            CountedFile(file, content, tuple(dataset.names.by_id if dataset.coco else counts))
+        )
+        if None in classes and not is_named:
+            lines = enumerate(zip(dataset.parse_file(file, content).lines, classes, strict=True), start=1)
+            classless += [
+                f"{file}, line {n}"
+                for n, (line, key) in lines
+                if key is None and read_line(line).shape is LineKind.FAULT
+            ]
     census.folders = list(dict.fromkeys(path.parent for path in paths.values()))
+    if is_named:
+        census.warnings.append(
+            f"{dataset.format.title} files name their classes, so only merged and dropped classes change "
+            "them. The new ids go into the names file."
+        )
     if classless:
         census.warnings.append(f"These lines are no boxes, and stay as they are: {listed(classless, 3)}.")
     predictions = session.settings.predictions  # Their class map keeps them in step.

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hbb2obb_gui.dataset.whole_files import renumbered
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.findings.compare import NONE
 from hbb2obb_gui.index.answers import renumbered_answer
@@ -115,8 +116,8 @@ def apply_remap(session: Session, plan: RemapPlan, progress: Progress = SILENT) 
     rewrites = []
     for done, each in enumerate(plan.label_files):
         progress("Renumbering", done, len(plan.label_files))
-        labels = session.dataset.parse_file(each.file, each.content).renumbered(plan.mapping)
-        rewrites.append(Rewrite(each.file, each.content, labels.to_bytes()))
+        if (after := renumbered(session.dataset, each.file, each.content, plan.mapping)) != each.content:
+            rewrites.append(Rewrite(each.file, each.content, after))
     moved = [f"{m.old}={'none' if m.new is None else m.new}" for m in plan.moves if m.new != m.old]
     description = f"Remap classes {listed(moved, 8)}: {plan.counts}"
     operation = Operation(description, plan.decisions, OperationKind.BATCH)

@@ -1,6 +1,8 @@
 """Add, rename, recolour and hide classes."""
 
+from collections.abc import Callable
 from itertools import count
+from operator import call
 
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QColor, QIcon, QPixmap
@@ -25,9 +27,15 @@ class ClassEditor(QDialog):
     changed = Signal()
 
     def __init__(
-        self, parent: QWidget | None, session: Session, index: FindingIndex, look: ClassLook
+        self,
+        parent: QWidget | None,
+        session: Session,
+        index: FindingIndex,
+        look: ClassLook,
+        with_files: Callable[[Callable[[], None]], object] = call,
     ) -> None:
         super().__init__(parent)
+        self._with_files = with_files
         self._session, self._look, self._counts = session, look, index.class_counts()
         self.setWindowTitle("Classes")
         self.table = ClassTable("Classes", ("Show", "Id", "Name", "Boxes"), wide=(NAME,), numeric=(COUNT,))
@@ -148,7 +156,7 @@ class ClassEditor(QDialog):
 
     def _write(self) -> None:
         try:
-            write_names(self._session)
+            self._with_files(lambda: write_names(self._session))
         except ReviewError as error:
             return self._show(error=str(error))
         point, notices = self._session.store.history.points()[-1], self._session.dataset.names.notices

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Signal
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QInputDialog, QWidget
 
 from hbb2obb_gui.review.opening import Request
 from hbb2obb_gui.review.settings import remembered_settings
@@ -27,6 +27,7 @@ class DatasetDialogs(QObject):
     classes_changed = Signal()
     reopen_needed = Signal(str)  # With what has just been done.
     open_requested = Signal(Path)
+    label_set_chosen = Signal(object)  # A path, or None for the labels that are found without one.
 
     def __init__(
         self,
@@ -54,6 +55,7 @@ class DatasetDialogs(QObject):
             "prune": self._prune,
             "remap": self._once_saved(self._remap),
             "revert": self._once_saved(self._revert),
+            "label_folder": self._once_saved(self.choose_label_folder),
             "export": self._once_saved(self._export),
             "learn": self._once_saved(self._learn),
         }
@@ -74,6 +76,23 @@ class DatasetDialogs(QObject):
             True
         )  # Or new detections could put another finding under the chosen class.
         open_dialog(picker).finished.connect(lambda: self._controller.hold_still(False))
+
+    def choose_label_folder(self) -> None:
+        dataset, predictions = self._session.dataset, self._session.settings.predictions
+        found = self._controller.wait_for(lambda progress: dataset.other_label_sets())
+        choices = {
+            f"{dataset.relative(path)} ({form.title})": None if dataset.is_usual(path) else path
+            for path, form in found.items()
+            if str(path.resolve()) != predictions
+        }
+        if not choices:
+            return self._controller.said.emit("This dataset has no other labels for these images")
+        dialog = QInputDialog(self._parent)
+        dialog.setWindowTitle("Label folder")
+        dialog.setLabelText("Review other labels of these images. Each folder has its own decisions.")
+        dialog.setOption(QInputDialog.InputDialogOption.UseListViewForComboBoxItems)
+        dialog.setComboBoxItems(list(choices))
+        open_dialog(dialog).textValueSelected.connect(lambda text: self.label_set_chosen.emit(choices[text]))
 
     def _once_saved(self, show: Callable[[], None]) -> Callable[[], None]:
         """For the jobs that read the label files themselves."""
@@ -114,7 +133,9 @@ class DatasetDialogs(QObject):
     def _classes(self) -> None:
         from hbb2obb_gui.ui.dialogs.class_editor import ClassEditor
 
-        editor = ClassEditor(self._parent, self._session, self._controller.index, self._look)
+        editor = ClassEditor(
+            self._parent, self._session, self._controller.index, self._look, self._controller.with_files
+        )
         open_dialog(editor).changed.connect(self.classes_changed)
 
     def _remap(self) -> None:
@@ -137,7 +158,9 @@ class DatasetDialogs(QObject):
         from hbb2obb_gui.ui.dialogs.revert import RevertDialog
 
         open_dialog(
-            RevertDialog(self._parent, self._session, self._controller.reviewer.image)
+            RevertDialog(
+                self._parent, self._session, self._controller.reviewer.image, self._controller.with_files
+            )
         ).accepted.connect(self._reverted)
 
     def _report(self) -> None:

@@ -1,6 +1,10 @@
 """File → Revert: take one image's labels and decisions back to a restore point."""
 
 import time
+from collections.abc import Callable
+from functools import partial
+from operator import call
+from typing import Any
 
 from PySide6.QtWidgets import QComboBox, QDialog, QWidget
 
@@ -14,8 +18,15 @@ from hbb2obb_gui.ui.widgets import ElidedLabel, button, column, named, plain_lab
 class RevertDialog(QDialog):
     """Opening it saves. `accepted` follows the revert."""
 
-    def __init__(self, parent: QWidget | None, session: Session, image: str) -> None:
+    def __init__(
+        self,
+        parent: QWidget | None,
+        session: Session,
+        image: str,
+        with_files: Callable[[Callable[[], Any]], Any] = call,
+    ) -> None:
         super().__init__(parent)
+        self._with_files = with_files
         self._session, self._image, self._points = session, image, [ORIGINALS]
         self._plan: RestorePlan | None = None
         self.setWindowTitle("Revert")
@@ -44,7 +55,8 @@ class RevertDialog(QDialog):
 
     def _show_plan(self) -> None:
         try:
-            plan = plan_restore(self._session, self._points[self.point.currentIndex()], [self._image])
+            point = self._points[self.point.currentIndex()]
+            plan = self._with_files(partial(plan_restore, self._session, point, [self._image]))
         except ReviewError as error:
             return self._show(None, "", str(error))
         way_back = " Undo brings it all back." if plan.undoable else " The present state becomes a point too."
@@ -61,7 +73,7 @@ class RevertDialog(QDialog):
         if not self._plan:
             return
         try:
-            apply_restore(self._session, self._plan)
+            self._with_files(partial(apply_restore, self._session, self._plan))
         except ReviewError as error:
             self._show_plan()
             return self._show(self._plan, self.summary.text(), str(error))

@@ -53,8 +53,11 @@ class Status(QWidget):
         path = dataset.label_path(document.image)
         units = "pixels" if document.labels.units is Units.PIXELS else "normalised"
         folder = dataset.relative(path.parent)
+        place = (
+            dataset.relative(path) if dataset.coco else f"{dataset.root.name if folder == '.' else folder}/"
+        )
         self.labels.show_text(
-            f"Labels: {dataset.root.name if folder == '.' else folder}/, {units}", str(path)
+            f"Labels: {place}, {dataset.format.title if dataset.format.labels else units}", str(path)
         )
 
     def _show_queue(self) -> None:

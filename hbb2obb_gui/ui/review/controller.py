@@ -112,6 +112,10 @@ class Controller(QObject):
             self.indexing.hold(False)
             QTimer.singleShot(0, self, self.handler(self.reviewer.catch_up))
 
+    def with_files(self, task: Callable[[], Any]) -> Any:
+        """For work on label files, which is long only where they are large."""
+        return self.wait_for(lambda progress: task()) if self.session.dataset.has_large_files else task()
+
     def detections_arrived(self, image: str) -> None:
         self.indexing.detections_arrived(image)
         self.show(self.reviewer.detections_arrived(image))

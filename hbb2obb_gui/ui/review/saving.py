@@ -12,6 +12,7 @@ from hbb2obb_gui.review.reconcile import BothChanged
 from hbb2obb_gui.rewrite.names_files import names_path, write_names
 from hbb2obb_gui.store.locks import Busy
 from hbb2obb_gui.ui.review.controller import Controller
+from hbb2obb_gui.ui.review.large_files import LargeFiles
 from hbb2obb_gui.ui.shell.banners import Banners
 from hbb2obb_gui.ui.widgets import ask
 from hbb2obb_gui.words import counted
@@ -35,44 +36,66 @@ class Saving(QObject):
         self._watch = QTimer(self, interval=WATCH_EVERY_MS)
         self._watch.timeout.connect(self.look_for_outside_changes)
         self._watch.start()
+        self._large = LargeFiles(self, controller)
+        self._large.saved.connect(self._saved)
+        self._large.failed.connect(self._failed)
+        self._large.needs_answer.connect(self.save)
+        self._watch.timeout.connect(self._large.go_on)
         controller.left.connect(self._image_left)
         controller.changed.connect(self._check_store)
 
     def stop(self) -> None:
         self._watch.stop()
+        self._large.stop()
+
+    def save_soon(self, asked: bool = True, but: str | None = None) -> None:
+        """At once, unless that would hold the window up."""
+        if not (self._session.dataset.has_large_files and self._session.documents.dirty):
+            self.save(asked, but)
+            return
+        if asked:
+            self._failure = None
+            self._controller.said.emit("Saving…")
+        self._large.save_soon(asked)
 
     def save(self, asked: bool = True, but: str | None = None) -> bool:
         """A failure that lasts is told once, unless the annotator asks again."""
-        controller, documents = self._controller, self._session.documents
-        images = [image for image in documents.unsaved_images() if image != but]
+        images = [image for image in self._session.documents.unsaved_images() if image != but]
         if not images and not asked:
             return True
         try:
             written = self._write(but, asked)
         except ReviewError as error:
-            if asked or self._failure is None:
-                choices = {"Try again": self.save, "Save copies elsewhere…": self.save_copies}
-                self._banners.post(_SAVE, f"{error} Your changes are not lost.", "error", choices)
-            self._failure = str(error)
+            self._failure = None if asked else self._failure
+            self._failed(str(error))
+            self._controller.show(self._controller.reviewer.saved(images))
         else:
-            self._failure = None
-            self._banners.clear(_SAVE, *(() if documents.dirty else (RECOVERED,)))
-            if written:
-                controller.said.emit(
-                    f"Saved {documents.file_of(images[0]) if len(images) == 1 else counted(written, 'file')}"
-                )
-            elif asked:
-                controller.said.emit("Nothing to save")
+            self._saved(images, written)
+            if asked and not written:
+                self._controller.said.emit("Nothing to save")
+        return self._failure is None
+
+    def _saved(self, images: list[str], written: int) -> None:
+        controller, documents, self._failure = self._controller, self._session.documents, None
+        self._banners.clear(_SAVE, *(() if documents.dirty else (RECOVERED,)))
+        if written:
+            files = set(map(documents.file_of, images))
+            controller.said.emit(f"Saved {files.pop() if len(files) == 1 else counted(written, 'file')}")
         if images:
             controller.show(controller.reviewer.saved(images))
-        return self._failure is None
+
+    def _failed(self, failure: str) -> None:
+        if self._failure is None:
+            choices = {"Try again": self.save, "Save copies elsewhere…": self.save_copies}
+            self._banners.post(_SAVE, f"{failure} Your changes are not lost.", "error", choices)
+        self._failure = failure
 
     def save_copies(self) -> bool:
         folder = QFileDialog.getExistingDirectory(self._parent, "Save copies of the changed label files in")
         if not folder:
             return False
         try:
-            count = self._session.save_copies(Path(folder))
+            count = self._controller.with_files(lambda: self._session.save_copies(Path(folder)))
         except (ReviewError, OSError) as error:
             ask(self._parent, "Not saved", f"The copies can't be saved there: {reason_of(error)}", ["OK"])
             return False
@@ -114,7 +137,7 @@ class Saving(QObject):
         answer = ask(self._parent, "New class names", f"Your class names are not in {file} yet.", answers)
         if answer == answers[0]:
             try:
-                write_names(self._session)
+                self._controller.with_files(lambda: write_names(self._session))
             except ReviewError as error:
                 self._banners.post(_SAVE, str(error), "error")
                 return False
@@ -128,7 +151,8 @@ class Saving(QObject):
         session, may_ask = self._session, asked or self._failure is None
         while True:
             try:
-                if len(session.documents.unsaved_images()) <= SAVED_WITHOUT_DIALOG:
+                is_long = session.dataset.has_large_files and session.documents.dirty
+                if len(session.documents.unsaved_images()) <= SAVED_WITHOUT_DIALOG and not is_long:
                     with suppress(Busy), session.store.locks.writing(patient=False):
                         return session.save(but=but)
                     if not asked:
@@ -146,7 +170,7 @@ class Saving(QObject):
                     continue
 
     def _image_left(self) -> None:
-        self.save(asked=False, but=self._controller.reviewer.image)
+        self.save_soon(asked=False, but=self._controller.reviewer.image)
         self.look_for_outside_changes()
 
     def _check_store(self) -> None:

@@ -27,7 +27,7 @@ class Opened:
     """A session that has no window yet. Its notices wait until there are banners to show them."""
 
     def __init__(self, request: Request, is_scratch: bool = False) -> None:
-        self.request, self.is_scratch = request, is_scratch
+        self.request, self.is_scratch = replace(request, only_if_quick=False), is_scratch
         self._waiting: list[str] = []
         self._show: Callable[[str], None] = self._waiting.append
         self.session = open_session(request, lambda text: self._show(text))
@@ -89,16 +89,24 @@ class Opener(QObject):
     def open_folder(self, data: Path) -> None:
         self._open(str(data), lambda: replace(self.options, data=data))
 
-    def reopen(self, opened: Opened, hbb_dir: Path | None = None, news: str = "") -> None:
+    def open_label_set(self, opened: Opened, hbb_dir: Path | None) -> None:
+        if hbb_dir is None:
+            opened.session.store.remember("hbb_dir", "")
+        self.reopen(opened, request=replace(opened.request, hbb_dir=hbb_dir))
+
+    def reopen(self, opened: Opened, news: str = "", request: Request | None = None) -> None:
         """With the same files, and the settings as the dataset now remembers them."""
         self._news = news
         trust = {"trust_model": opened.session.settings.detector.trust_model}
-        request = replace(
-            opened.request, detector=trust, predictions=None, class_map=None, conf=None, merge_iou=None
+        again = replace(
+            request or opened.request,
+            detector=trust,
+            predictions=None,
+            class_map=None,
+            conf=None,
+            merge_iou=None,
         )
-        self._open(
-            str(request.data), lambda: replace(request, hbb_dir=hbb_dir or request.hbb_dir), opened.is_scratch
-        )
+        self._open(str(again.data), lambda: again, opened.is_scratch)
 
     def open_demo(self) -> None:
         from hbb2obb_gui.demo.scratch import demo_request

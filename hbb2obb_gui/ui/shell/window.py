@@ -86,7 +86,8 @@ class MainWindow(QMainWindow):
         workspace.title_changed.connect(self._show_title)
         workspace.dialogs.open_requested.connect(self.opener.open_folder)
         workspace.dialogs.reopen_needed.connect(lambda news: self.opener.reopen(opened, news=news))
-        workspace.notices.label_folder_chosen.connect(partial(self.opener.reopen, opened))
+        for chosen in (workspace.notices.label_folder_chosen, workspace.dialogs.label_set_chosen):
+            chosen.connect(partial(self.opener.open_label_set, opened))
         workspace.notices.import_chosen.connect(self.opener.import_dataset)
         workspace.controller.changed.connect(self._feed_inspector)
         workspace.page.canvas.dragged.connect(self._feed_inspector)

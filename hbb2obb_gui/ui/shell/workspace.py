@@ -122,7 +122,7 @@ class Workspace(QStackedWidget):
         page = self._shown_gallery or self.page
         self.setFocusProxy(page)
         shared: dict[str, Callable[..., object]] = {
-            "save": self.saving.save,
+            "save": self.saving.save_soon,
             "problems": self.notices.show_all_problems,
             "gallery": self._show_gallery,
             "alike": self._gather_alike,
@@ -163,7 +163,7 @@ class Workspace(QStackedWidget):
             self.gallery_page.gallery.open_requested.connect(self._open_crop)
             self.addWidget(self.gallery_page)
         page = self.gallery_page if shown and self.gallery_page else self.page
-        self.saving.save(asked=False)
+        self.saving.save_soon(asked=False)
         self.setCurrentWidget(page)
         self._dispatcher.actions["gallery"].setChecked(shown)
         self._bind()

@@ -1,0 +1,277 @@
+"""A dataset's COCO files, as they are on disk, and which image each of their entries means."""
+
+import threading
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from hbb2obb_gui.dataset.discovery.image_tree import ImageTree
+from hbb2obb_gui.dataset.discovery.roots import split_in, split_named
+from hbb2obb_gui.dataset.folders import fold
+from hbb2obb_gui.dataset.labels.coco import part_of
+from hbb2obb_gui.dataset.labels.coco_file import MAX_COCO_BYTES, CocoFile, ImageEntry
+from hbb2obb_gui.dataset.labels.named import Source, path_parts
+from hbb2obb_gui.dataset.text import MEGABYTE, guess_notices, read_bytes
+from hbb2obb_gui.errors import InputError
+from hbb2obb_gui.files import bytes_hash, file_stamp
+from hbb2obb_gui.words import counted, listed
+
+LARGE_BYTES = MEGABYTE  # Reading or writing more would hold the window up.
+
+
+class Loaded(NamedTuple):
+    stamp: tuple[int, ...] | None
+    key: str | None
+    coco: CocoFile | str  # Or why it can't be read.
+
+
+class Claim(NamedTuple):
+    fit: tuple[
+        int, bool, int
+    ]  # The parts of the path that agree, whether the split does, and how near it is.
+    path: Path
+    image_id: str
+
+
+@dataclass
+class _State:
+    files: dict[Path, Loaded] = field(default_factory=dict)
+    claims: dict[str, Claim] = field(default_factory=dict)  # By image.
+    homes: dict[str, Claim] = field(default_factory=dict)  # By folder: one of its images' claims.
+    doubts: dict[str, str] = field(default_factory=dict)  # By image.
+    notices: list[str] = field(default_factory=list)
+
+
+class CocoFiles:
+    """Threads may share it. A changed file is read again when it is next needed."""
+
+    def __init__(self, tree: ImageTree, paths: Sequence[Path], codec: str | None) -> None:
+        self._tree, self.paths, self._codec = tree, list(paths), codec
+        self._state, self._lock = _State(), threading.RLock()
+        self.is_matched = False  # With the images that the dataset has now.
+        self.last_read: dict[Path, CocoFile] = {}
+        self.impatient: int | None = None  # This thread goes on with what was read of large files.
+
+    def __reduce__(self) -> tuple[type["CocoFiles"], tuple[Any, ...]]:
+        """A child process reads the files for itself."""
+        return CocoFiles, (self._tree, self.paths, self._codec)
+
+    @property
+    def is_large(self) -> bool:
+        return sum(each.stamp[0] for each in self._state.files.values() if each.stamp) > LARGE_BYTES
+
+    @property
+    def is_outdated(self) -> bool:
+        files = self._state.files
+        return not self.is_matched or any(file_stamp(path) != each.stamp for path, each in files.items())
+
+    @property
+    def notices(self) -> list[str]:
+        return self._current().notices
+
+    def readable(self) -> list[CocoFile]:
+        return [each.coco for each in self._current().files.values() if isinstance(each.coco, CocoFile)]
+
+    def path_of(self, image: str) -> Path:
+        """The file that lists it, else the one that lists its neighbours."""
+        state = self._state if self._state.files else self._current()
+        claim = state.claims.get(image) or state.homes.get(_folder(image))
+        return claim.path if claim else self.paths[0]
+
+    def content(self, image: str) -> bytes | None:
+        """Its part of its file. None where nobody has labelled it."""
+        coco, image_id = self.place_of(image)
+        return content_of(coco, image_id)
+
+    def place_of(self, image: str) -> tuple[CocoFile, str | None]:
+        """Its file, and its id if that lists it."""
+        state = self._current()
+        claim, faults = (
+            state.claims.get(image),
+            (e.coco for e in state.files.values() if isinstance(e.coco, str)),
+        )
+        if fault := state.doubts.get(image) or (not claim and next(faults, None)):
+            raise InputError(fault)
+        home = claim or state.homes.get(_folder(image))
+        if not home and state.claims:
+            raise InputError(
+                f"No COCO file lists an image of {_folder(image) or 'this folder'}, so there is nowhere to "
+                "keep its boxes. Name its own file with --hbb_dir."
+            )
+        coco = state.files[home.path if home else self.paths[0]].coco
+        assert isinstance(coco, CocoFile)
+        return coco, claim.image_id if claim else None
+
+    def entry_of(self, image: str) -> ImageEntry | None:
+        coco, image_id = self.place_of(image)
+        return None if image_id is None else coco.images[image_id]
+
+    def name_for(self, image: str) -> str:
+        """Its `file_name`. A new one has as many folders as its neighbours' have."""
+        claim = self._state.claims.get(image)
+        if claim and (entry := self.last_read[claim.path].images.get(claim.image_id)) and entry.file_name:
+            return entry.file_name
+        home = self._state.homes.get(_folder(image))
+        return "/".join(image.split("/")[-(home.fit[0] if home else 1) :])
+
+    def split_of(self, image: str) -> str | None:
+        claim = self._current().claims.get(image)
+        return _split_of(claim.path) if claim else None
+
+    def parse(self, path: Path, content: bytes) -> CocoFile:
+        """Of any version of the file."""
+        known = self._state.files.get(path)
+        if known and isinstance(known.coco, CocoFile) and known.key == bytes_hash(content):
+            return known.coco
+        return CocoFile(content, Source(self._shown(path), self._codec))
+
+    def refresh(self) -> None:
+        with self._lock:
+            old = self._state.files
+            stale = [path for path in self.paths if path not in old or old[path].stamp != file_stamp(path)]
+            if stale or not self.is_matched:
+                self._take({path: self._load(path)[0] for path in stale})
+
+    def read_afresh(self, path: Path) -> bytes | None:
+        """By its content, since a time of change can be too coarse."""
+        with self._lock:
+            loaded, content = self._load(path)
+            self._take({path: loaded})
+            return content
+
+    def adopt(self, path: Path, coco: CocoFile, key: str) -> None:
+        """We have just written it."""
+        with self._lock:
+            self._take({path: Loaded(file_stamp(path), key, coco)})
+
+    def _current(self) -> _State:
+        if not (threading.get_ident() == self.impatient and self.is_large) and self.is_outdated:
+            self.refresh()
+        return self._state
+
+    def _load(self, path: Path) -> tuple[Loaded, bytes | None]:
+        stamp, content = file_stamp(path), None
+        try:
+            if (content := read_bytes(path, MAX_COCO_BYTES, "a COCO file")) is None:
+                raise InputError(f"{self._shown(path)} has gone. Bring it back.")
+            return Loaded(stamp, bytes_hash(content), self.parse(path, content)), content
+        except InputError as error:
+            return Loaded(stamp, None, str(error)), content
+
+    def _take(self, changed: dict[Path, Loaded]) -> None:
+        old = self._state
+        files = old.files | changed
+        self.last_read |= {path: coco for path, (_, _, coco) in changed.items() if isinstance(coco, CocoFile)}
+        if not self.is_matched or any(
+            _listed(old.files[path]) != _listed(each) for path, each in changed.items()
+        ):
+            self._state, self.is_matched = self._matched(files), True
+        else:
+            self._state = _State(files, old.claims, old.homes, old.doubts, old.notices)
+
+    def _matched(self, files: dict[Path, Loaded]) -> _State:
+        state, finder = _State(files), _Finder(self._tree.root, self._tree.images())
+        for path, (_, _, coco) in files.items():
+            if isinstance(coco, str):  # Its images stay its own, so that they say why they are locked.
+                own = {image: claim for image, claim in self._state.claims.items() if claim.path == path}
+                state.claims |= own
+                state.doubts |= dict.fromkeys(own, coco)
+                continue
+            found = [
+                (finder.find(entry.file_name or "", path, key), entry) for key, entry in coco.images.items()
+            ]
+            rivals = [
+                (state.claims.get(image), claim) for (images, claim), _ in found for image in images[:1]
+            ]
+            if 2 * sum(bool(old and old.fit[:2] >= new.fit[:2]) for old, new in rivals) > len(rivals):
+                state.notices.append(
+                    f"{coco.file} labels the same images, and is not used. Pass it as --hbb_dir to review it."
+                )
+                continue
+            for (images, claim), entry in found:
+                for image in images:
+                    self._claim(
+                        state,
+                        image,
+                        claim,
+                        f"{coco.file} lists {entry.file_name}, which could be {listed(images, 3)}"
+                        * (len(images) > 1),
+                    )
+            if absent := [
+                entry.file_name or "one with no file_name" for (images, _), entry in found if not images
+            ]:
+                text = f"{coco.file} lists {counted(len(absent), 'image')} that can't be found"
+                state.notices.append(f"{text}: {listed(absent, 3)}. Their annotations stay as they are.")
+            state.notices += guess_notices(coco.file, coco.text.encoding, self._codec)
+        state.homes = {_folder(image): claim for image, claim in state.claims.items()}
+        return state
+
+    def _claim(self, state: _State, image: str, claim: Claim, doubt: str) -> None:
+        old = state.claims.get(image)
+        if old and old.fit == claim.fit:
+            files = listed(list(dict.fromkeys(map(self._shown, (old.path, claim.path)))))
+            state.doubts[image] = f"{image} is listed twice, in {files}. Remove one of the entries."
+        elif not old or old.fit < claim.fit:
+            state.claims[image] = claim
+            state.doubts.pop(image, None)
+            if doubt:
+                state.doubts[image] = f"{doubt}. Give the file_name its folder."
+
+    def _shown(self, path: Path) -> str:
+        return (
+            path.relative_to(self._tree.root) if path.is_relative_to(self._tree.root) else path
+        ).as_posix()
+
+
+class _Finder:
+    """A stated path is only compared with the dataset's images, and never opened."""
+
+    def __init__(self, root: Path, images: Iterable[str]) -> None:
+        self._root, self._folders = root, set[str]()
+        self._by_ending: dict[tuple[str, ...], list[str]] = {}
+        self._ranks: dict[tuple[str, Path], tuple[bool, int]] = {}
+        for image in images:
+            parts = tuple(fold(image).split("/"))
+            self._folders.update(parts[:-1])
+            for start in range(len(parts)):
+                self._by_ending.setdefault(parts[start:], []).append(image)
+
+    def find(self, stated: str, path: Path, image_id: str) -> tuple[list[str], Claim]:
+        """The images that fit best."""
+        parts = tuple(map(fold, path_parts(stated)))
+        for start in range(len(parts)):
+            if images := self._by_ending.get(parts[start:]):
+                best = max(self._rank(image, path) for image in images)
+                images = [image for image in images if self._rank(image, path) == best]
+                exact = [image for image in images if stated.endswith(image.rpartition("/")[2])]
+                return exact or images, Claim((len(parts) - start, *best), path, image_id)
+            if parts[start] in self._folders and start == len(parts) - 2 and parts[start] != "images":
+                break  # With cam1/0.jpg missing, its boxes must not land on cam2/0.jpg.
+        return [], Claim((0, False, 0), path, image_id)
+
+    def _rank(self, image: str, path: Path) -> tuple[bool, int]:
+        if (key := (_folder(image), path)) not in self._ranks:
+            split = next(filter(None, map(split_named, key[0].split("/"))), None)
+            nearness = sum(map((self._root / key[0]).is_relative_to, path.parents))
+            self._ranks[key] = split == _split_of(path), nearness
+        return self._ranks[key]
+
+
+def content_of(coco: CocoFile, image_id: str | None) -> bytes | None:
+    if image_id not in coco.images or image_id is None:
+        return None
+    lines = coco.lines(image_id)
+    return part_of(lines) if lines or coco.images[image_id].labelled else None
+
+
+def _split_of(path: Path) -> str | None:
+    return split_in(path.stem) or split_named(path.parent.name)
+
+
+def _folder(image: str) -> str:
+    return image.rpartition("/")[0]
+
+
+def _listed(loaded: Loaded) -> object:
+    return loaded.coco if isinstance(loaded.coco, str) else loaded.coco.images

@@ -1,0 +1,75 @@
+"""The formats that are reviewed in place, and how their files are known."""
+
+import contextlib
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from hbb2obb_gui.dataset.labels.coco import CocoLabels
+from hbb2obb_gui.dataset.labels.coco_file import looks_like_coco
+from hbb2obb_gui.dataset.labels.labelme import LabelmeLabels
+from hbb2obb_gui.dataset.labels.named import NamedLabels, Source
+from hbb2obb_gui.dataset.labels.sample import is_annotation_file
+from hbb2obb_gui.dataset.labels.voc import VocLabels
+from hbb2obb_gui.dataset.labels.yolo import read_label_bytes
+from hbb2obb_gui.dataset.text import ends_of
+from hbb2obb_gui.errors import InputError
+
+LABEL_FOLDERS = ("labels_hbb", "labels", "labels_obb")
+ANNOTATION_FOLDERS = ("annotations", "annotation", "xml", "xmls", "json", "jsons")
+
+
+class Format(NamedTuple):
+    title: str
+    suffix: str
+    folders: tuple[str, ...]  # Where its files usually are, by precedence.
+    labels: type[NamedLabels] | None = None  # None for YOLO text, whose classes are numbers.
+    sign: bytes = b""  # Near the start or the end of each file.
+    names: bytes = b""  # Finds at least every class's name in a file, as it is spelt there.
+
+    def has_suffix(self, name: str) -> bool:
+        return name[-len(self.suffix) :].lower() == self.suffix
+
+    def recognises(self, path: Path, *, or_empty: bool = False) -> bool:
+        if self.labels is None:
+            return is_annotation_file(path, or_empty=or_empty)
+        ends = ends_of(path)
+        if self.labels is CocoLabels:
+            return looks_like_coco(ends)
+        return bool(re.search(self.sign, ends)) and b"<annotations>" not in ends  # That is CVAT's.
+
+    def names_in(self, paths: Iterable[Path], codec: str | None) -> set[str]:
+        """Only a file that seems to have a new name is parsed."""
+        assert self.labels
+        names, spellings, finder = set[str](), set[bytes](), re.compile(self.names)
+        for path in paths:
+            with contextlib.suppress(InputError):  # It is reported with its image.
+                content = read_label_bytes(path) or b""
+                if not (found := set(finder.findall(content))) or not found <= spellings:
+                    own = set(self.labels(content, Source(path.name, codec)).names)
+                    names |= own
+                    spellings |= found if len(found) == len(own) else set()
+        return names
+
+
+YOLO = Format("YOLO text", ".txt", LABEL_FOLDERS)
+_ELSEWHERE = (*ANNOTATION_FOLDERS, *LABEL_FOLDERS)
+VOC = Format(
+    "Pascal VOC",
+    ".xml",
+    _ELSEWHERE,
+    VocLabels,
+    rb"<annotation[\s>/]|<!DOCTYPE\s+annotation\b",
+    rb"<name[^>]*>(<!.*?]]|[^<]*)",
+)
+LABELME = Format(
+    "labelme",
+    ".json",
+    _ELSEWHERE,
+    LabelmeLabels,
+    rb'"shapes"\s*:\s*\[|"shape_type"',
+    rb'"label"\s*:\s*("(?:[^"\\]|\\.)*"|\w+)',
+)
+COCO = Format("COCO", ".json", ANNOTATION_FOLDERS, CocoLabels)
+ONE_FILE_AN_IMAGE = (YOLO, VOC, LABELME)  # By precedence. COCO comes after them.

@@ -1,0 +1,81 @@
+"""Label files as wholes, to rewrite them or read earlier versions. A COCO file has many images."""
+
+from collections.abc import Iterable, Mapping
+
+from hbb2obb_gui.dataset.coco_files import content_of
+from hbb2obb_gui.dataset.dataset import Dataset
+from hbb2obb_gui.dataset.labels.coco import CocoLabels
+from hbb2obb_gui.dataset.labels.coco_file import CocoFile, Part
+from hbb2obb_gui.dataset.labels.named import NamedLabels, class_name, names_after
+
+
+def classes_in(dataset: Dataset, file: str, content: bytes) -> list[int | None]:
+    """Per line or annotation."""
+    if not dataset.coco:
+        return dataset.parse_file(file, content).line_classes()
+    coco = _coco(dataset, file, content)
+    ids = {each.name: dataset.classes.id_of(each.name) for each in coco.categories.values()}
+    return [ids.get(name or "") for name in coco.names_in_use()]
+
+
+def renumbered(dataset: Dataset, file: str, content: bytes, mapping: Mapping[int, int]) -> bytes:
+    if dataset.coco:
+        return renamed(dataset, file, content, names_after(dataset.classes, mapping))
+    return dataset.parse_file(file, content).renumbered(mapping).to_bytes()
+
+
+def renamed(dataset: Dataset, file: str, content: bytes, names: Mapping[int, str | None]) -> bytes:
+    """Of a format that names its classes. Those whose name is None go."""
+    if not dataset.coco:
+        labels = dataset.parse_file(file, content)
+        assert isinstance(labels, NamedLabels)
+        return labels.renamed(names).to_bytes()
+    coco = _coco(dataset, file, content)
+    ids = {class_name(each.name): dataset.classes.id_of(each.name) for each in coco.categories.values()}
+    return coco.renamed({name: names[key] for name, key in ids.items() if key in names}).to_bytes()
+
+
+def parts_of(
+    dataset: Dataset, file: str, content: bytes | None, images: Iterable[str]
+) -> dict[str, bytes | None]:
+    """What this version of the file holds for each image, as `Dataset.label_content` gives it."""
+    if not dataset.coco or content is None:
+        return dict.fromkeys(images, content)
+    coco = _coco(dataset, file, content)
+    return {image: content_of(coco, image_id) for image, image_id in _ids(dataset, coco, images).items()}
+
+
+def with_parts(dataset: Dataset, file: str, content: bytes, parts: Mapping[str, bytes | None]) -> bytes:
+    """A version of a COCO file, with these images' parts in place of its own."""
+    return _with_parts(dataset, _coco(dataset, file, content), parts)
+
+
+def last_read_with(dataset: Dataset, file: str, parts: Mapping[str, bytes | None]) -> bytes:
+    """As `with_parts`, of the latest version that could be read: the file may be out of reach."""
+    assert dataset.coco
+    return _with_parts(dataset, dataset.coco.last_read[dataset.path_of(file)], parts)
+
+
+def _with_parts(dataset: Dataset, coco: CocoFile, parts: Mapping[str, bytes | None]) -> bytes:
+    ids = _ids(dataset, coco, parts)
+    return coco.with_parts([as_part(dataset, image, ids[image], parts[image]) for image in parts])[
+        0
+    ].to_bytes()
+
+
+def as_part(dataset: Dataset, image: str, image_id: str | None, content: bytes | None) -> Part:
+    labels = dataset.parse(image, content)
+    assert isinstance(labels, CocoLabels)
+    return Part(image_id, None if content is None else labels.lines, labels.source.picture)
+
+
+def _coco(dataset: Dataset, file: str, content: bytes) -> CocoFile:
+    assert dataset.coco
+    return dataset.coco.parse(dataset.path_of(file), content)
+
+
+def _ids(dataset: Dataset, coco: CocoFile, images: Iterable[str]) -> dict[str, str | None]:
+    """By the names that the file has for them today: another program may have renumbered them."""
+    assert dataset.coco
+    by_name, name_of = {entry.file_name: key for key, entry in coco.images.items()}, dataset.coco.name_for
+    return {image: by_name.get(name_of(image)) for image in images}

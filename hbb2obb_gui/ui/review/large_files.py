@@ -1,0 +1,90 @@
+"""Write large COCO files, and read them again after another program has, while the annotator goes on."""
+
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtCore import QObject, Signal
+from PySide6.QtWidgets import QApplication
+
+from hbb2obb_gui.progress import Progress
+from hbb2obb_gui.ui.jobs import Job
+from hbb2obb_gui.ui.review.controller import Controller
+
+REST = 10  # After a save, the next one that nobody asked for waits this many times as long as it took.
+
+
+class LargeFiles(QObject):
+    saved = Signal(list, int)  # The images, and the number of files.
+    failed = Signal(str)
+    needs_answer = Signal(bool, object)  # As the arguments of `Saving.save`, which can ask.
+
+    def __init__(self, parent: QObject, controller: Controller) -> None:
+        super().__init__(parent)
+        self._controller, self._files = controller, controller.session.dataset.coco
+        self._job: Job | None = None
+        self._next_step: Callable[[], object] | None = None  # Once the job has ended.
+        self._is_wanted = self._was_asked = False
+        self._not_before = 0.0
+        if self._files:
+            self._files.impatient = threading.get_ident()
+
+    def stop(self) -> None:
+        self._files = None
+        if self._job:
+            self._job.stop()
+
+    def save_soon(self, asked: bool) -> None:
+        self._is_wanted = True
+        self._was_asked |= asked
+        self.go_on()
+
+    def go_on(self) -> None:
+        """Not behind a dialog, whose own thread may be changing the review."""
+        if QApplication.activeModalWidget() or not self._files:
+            return
+        if then := self._next_step:
+            self._job = self._next_step = None
+            then()
+        if self._job or not self._files.is_large:
+            return
+        if self._files.is_outdated:
+            refresh = self._files.refresh
+            self._start(lambda progress: refresh(), lambda failure: None)
+        elif self._was_asked or (self._is_wanted and time.monotonic() >= self._not_before):
+            self._save()
+
+    def _save(self) -> None:
+        session, began = self._controller.session, time.monotonic()
+        but = None if self._was_asked else self._controller.reviewer.image
+        self._is_wanted = self._was_asked = False
+        session.outside.look()
+        images = [image for image in session.documents.unsaved_images() if image != but]
+        save, failures = session.documents.begin_coco_save(images)
+
+        def ended(failure: str | None) -> None:
+            session.documents.end_coco_save()
+            self._not_before = time.monotonic() + REST * (time.monotonic() - began)
+            if failure:
+                return self.failed.emit(failure)
+            left = set(save.documents).intersection(session.documents.unsaved_images())
+            self._is_wanted |= bool(left)
+            self._was_asked |= bool(left) and but is None
+            self.saved.emit(images, save.files_written)
+
+        if failures:
+            self.needs_answer.emit(but is None, but)
+        elif images:
+            self._start(lambda progress: save.run(), ended)
+
+    def _start(self, task: Callable[[Progress], object], then: Callable[[str | None], object]) -> None:
+        def end(failure: str | None) -> None:
+            job.deleteLater()
+            self._next_step = partial(then, failure)
+            self.go_on()
+
+        self._job = job = Job(self, task)
+        job.succeeded.connect(lambda _: end(None))
+        job.failed.connect(end)
+        job.start()
