@@ -10,7 +10,7 @@ from hbb2obb_gui.dataset import merge_datasets
 from hbb2obb_gui.dataset.dataset import open_dataset
 from hbb2obb_gui.dataset.exchange.exporting import export_dataset
 from hbb2obb_gui.dataset.exchange.importing import import_dataset
-from tests.exchange.helpers import pets, rows_of
+from tests.exchange.helpers import coco_text, pets, rows_of, voc_text
 from tests.support import write_files
 
 ORIENTED = "0 175 100 255 160 225 200 145 140\n"
@@ -90,3 +90,40 @@ def test_upright_boxes_merged_with_oriented_ones_become_corners(tmp_path):
         merge_datasets([dataset(tmp_path, ORIENTED).root, pets(tmp_path / "b", stem="b")], tmp_path / "out")
     assert [len(row) for row in rows_of(tmp_path / "out")] == [9] * 3
     assert any("four corners: 2" in str(each.message) for each in said)
+
+
+def test_vocs_marks_go_to_voc_and_coco_and_are_counted_for_yolo(tmp_path):
+    marked = ("cat", 1, 2, 30, 40, "<truncated>1</truncated><difficult>0</difficult>")
+    files = {"Annotations/a.xml": voc_text("a.jpg", marked, ("cat", 5, 5, 9, 9))}
+    data = open_dataset(
+        write_files(tmp_path / "data", files | dict.fromkeys(["JPEGImages/a.jpg", "JPEGImages/b.jpg"]))
+    )
+    exported(data, "voc", tmp_path / "voc")
+    (file,) = (tmp_path / "voc/out/Annotations").iterdir()
+    objects = ElementTree.parse(file).findall("object")
+    assert [(each.findtext("truncated"), each.findtext("difficult")) for each in objects] == [
+        ("1", "0"),
+        (None, None),
+    ]
+    exported(data, "coco", tmp_path)
+    annotations = json.loads((tmp_path / "out/annotations.json").read_text())["annotations"]
+    assert [each.get("attributes") for each in annotations] == [{"truncated": True, "difficult": False}, None]
+    assert "marked truncated, kept without the mark: 1" in exported(data, "yolo", tmp_path / "yolo")
+
+
+def test_cocos_crowds_and_unlabelled_images_stay_what_they_are(tmp_path):
+    images = ["a.jpg", "empty.jpg", {"file_name": "unseen.jpg", "unlabelled": True}]
+    text = coco_text(images, [{"iscrowd": 1}, {"segmentation": [[10, 20, 40, 20, 10, 60]]}])
+    files = dict.fromkeys(["a.jpg", "empty.jpg", "unseen.jpg"]) | {"annotations.json": text}
+    data = open_dataset(write_files(tmp_path / "data", files))
+    assert "masks or further fields, written without them: 1" in exported(data, "coco", tmp_path)
+    document = json.loads((tmp_path / "out/annotations.json").read_text())
+    assert [each["iscrowd"] for each in document["annotations"]] == [0, 1]
+    assert ["unlabelled" in each for each in document["images"]] == [False, False, True]
+    with pytest.warns(UserWarning):
+        assert merge_datasets([data.root, pets(tmp_path / "b", stem="b")], tmp_path / "both") == [
+            "cat",
+            "dog",
+            "person",
+        ]
+    assert [row[0] for row in rows_of(tmp_path / "both")] == [0, 0, 1, 2]
