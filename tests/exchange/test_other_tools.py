@@ -204,6 +204,19 @@ def test_opening_such_text_files_offers_the_import(cli, tmp_path, text, folder):
 
 
 @pytest.mark.parametrize(
+    ("file", "text", "place"),
+    [
+        ("far/away/a.xml", voc_text("a.jpg", CAR), "far/away"),
+        ("far/away/x.json", coco_text(["a.jpg"], [{}]), "far/away/x.json"),
+    ],
+)
+def test_labels_that_need_no_import_are_offered_as_they_are(tmp_path, file, text, place):
+    found = labels_elsewhere(open_dataset(write_files(tmp_path, {"images/a.jpg": None, file: text})))
+    assert (found.folder, found.can_import) == (tmp_path / place, False) and "--hbb_dir" in found.text
+    assert len(open_dataset(tmp_path, hbb_dir=found.folder).read_labels("images/a.jpg").box_lines) == 1
+
+
+@pytest.mark.parametrize(
     "row",
     ["0 .5 .5 .2 .2 0 0 0", "0 100 100 40 40 0 0 0", "0 1 2 30 2 30 40 1 40 0.9", "0 1 2 3 4 5 6 7 # a b"],
 )

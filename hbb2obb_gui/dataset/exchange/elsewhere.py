@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hbb2obb_gui.dataset.dataset import Dataset
-from hbb2obb_gui.dataset.exchange.recognise import FORMAT_NAMES, IN_PLACE, ends_of, glanced, sniffed
+from hbb2obb_gui.dataset.exchange.recognise import FORMAT_NAMES, IN_PLACE, glanced, sniffed
 from hbb2obb_gui.dataset.folders import fold, is_text, stem, walk
+from hbb2obb_gui.dataset.labels.formats import YOLO
 from hbb2obb_gui.dataset.labels.sample import is_annotation_file
+from hbb2obb_gui.dataset.text import ends_of
 
 _SAMPLED_IMAGES, _SEARCHED_FOLDERS, _OPENED_FILES = 2_000, 500, 3
 _GLANCED_IMAGES = 100
@@ -34,8 +36,7 @@ def labels_elsewhere(dataset: Dataset) -> Elsewhere:
     found = []
     if folder := dataset.suggest_label_folder():
         found.append(f"{dataset.relative(folder)} holds box files named like them: pass it as --hbb_dir.")
-    own = dataset.label_path(next(dataset.iter_images())).suffix if dataset.has_labels else ""
-    in_use = "" if is_text(own) else own  # The suffix of another tool's files that are under review.
+    in_use = dataset.format.suffix if dataset.has_labels and dataset.format is not YOLO else ""
     kind, file = next((each for each in glanced(root) if each[1].suffix != in_use), (None, None))
     if kind and file and kind in IN_PLACE:
         place = file if kind == "coco" else file.parent
@@ -52,7 +53,9 @@ def labels_elsewhere(dataset: Dataset) -> Elsewhere:
         else "No labels were found for these images."
     )
     text = " ".join([lead, *found]) if found else ""
-    return Elsewhere(text, folder, bool(kind), bool(folder or kind) and not dataset.has_labels)
+    return Elsewhere(
+        text, folder, kind not in (None, *IN_PLACE), bool(folder or kind) and not dataset.has_labels
+    )
 
 
 def _kind_of_own_files(dataset: Dataset) -> str | None:

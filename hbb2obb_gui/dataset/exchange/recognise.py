@@ -1,17 +1,15 @@
 """Recognise other tools' files by a look at their ends."""
 
-import os
 import re
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from hbb2obb_gui.dataset.exchange import dota, kitti, visdrone
 from hbb2obb_gui.dataset.exchange.rows import Parse, is_row
 from hbb2obb_gui.dataset.folders import glance, is_folder
-from hbb2obb_gui.dataset.labels.coco_file import looks_like_coco
-from hbb2obb_gui.dataset.labels.labelme import LabelmeLabels
-from hbb2obb_gui.dataset.labels.voc import VocLabels
+from hbb2obb_gui.dataset.labels.formats import COCO, LABELME, VOC
+from hbb2obb_gui.dataset.text import ends_of
 
 FORMAT_NAMES = {
     "coco": "COCO",
@@ -23,25 +21,16 @@ FORMAT_NAMES = {
     "kitti": "KITTI",
     "visdrone": "VisDrone",
 }
-IN_PLACE = ("coco", "voc", "labelme")  # These can also be reviewed as they are.
+IN_PLACE = {"coco": COCO, "voc": VOC, "labelme": LABELME}  # These can also be reviewed as they are.
 ROW_FORMATS: dict[str, Parse] = {"dota": dota.parse, "kitti": kitti.parse, "visdrone": visdrone.parse}
 SUFFIXES = (".json", ".xml", ".txt", ".dota")  # The last is hbb2obb's.
-_SNIFFED_BYTES, _SNIFFED_LINES = 32_768, 6
+_SNIFFED_LINES = 6
 _GLANCED_FOLDERS, _GLANCED_FILES = 40, 5
 # COCO's own download holds these beside instances_*.json, for the same images.
 _OTHER_TASKS = ("captions_", "person_keypoints_", "panoptic_", "stuff_")
-_CVAT = re.compile(rb"<annotations[\s>].*<(image|track|meta)[\s>]", re.DOTALL)
-_LABEL_STUDIO = re.compile(rb'"(rectanglelabels|polygonlabels|original_width|total_annotations)"\s*:')
-_SIGNS: dict[str, dict[str, Callable[[bytes], object]]] = {
-    ".json": {
-        "coco": looks_like_coco,
-        "labelme": LabelmeLabels.SIGN.search,
-        "label_studio": _LABEL_STUDIO.search,
-    },
-    ".xml": {
-        "cvat": _CVAT.search,
-        "voc": lambda ends: b"<annotations" not in ends and VocLabels.SIGN.search(ends),
-    },
+_SIGNS = {
+    ".json": {"label_studio": rb'"(rectanglelabels|polygonlabels|original_width|total_annotations)"\s*:'},
+    ".xml": {"cvat": rb"(?s)<annotations[\s>].*<(image|track|meta)[\s>]"},
 }
 
 
@@ -75,25 +64,11 @@ def sniffed(file: Path) -> str | None:
     """The key of the format that a file looks like. A list of a detector's results is of none."""
     if (suffix := file.suffix.lower()) not in SUFFIXES:
         return None
+    for kind, each in IN_PLACE.items():
+        if each.suffix == suffix and each.recognises(file):
+            return None if each is COCO and file.name.startswith(_OTHER_TASKS) else kind
     sample = ends_of(file)
     if suffix in _SIGNS:
-        kinds = (kind for kind, sign in _SIGNS[suffix].items() if sign(sample))
-    else:
-        lines = sample.decode(errors="replace").splitlines()[:_SNIFFED_LINES]
-        kinds = (kind for line in lines for kind, parse in ROW_FORMATS.items() if is_row(parse, line))
-    kind = next(kinds, None)
-    return None if kind == "coco" and file.name.startswith(_OTHER_TASKS) else kind
-
-
-def ends_of(file: Path) -> bytes:
-    """Its start and its end, as ASCII even if it is UTF-16. Empty if it can't be read."""
-    try:
-        if not file.is_file():
-            return b""
-        with file.open("rb") as stream:
-            sample = stream.read(_SNIFFED_BYTES)
-            stream.seek(max(stream.tell(), stream.seek(0, os.SEEK_END) - _SNIFFED_BYTES))
-            sample += stream.read()
-    except OSError:
-        return b""
-    return sample.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
+        return next((kind for kind, sign in _SIGNS[suffix].items() if re.search(sign, sample)), None)
+    lines = sample.decode(errors="replace").splitlines()[:_SNIFFED_LINES]
+    return next((kind for line in lines for kind, parse in ROW_FORMATS.items() if is_row(parse, line)), None)
