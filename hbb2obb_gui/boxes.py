@@ -1,7 +1,7 @@
 """The boxes of an image, in pixels: upright, oriented or polygons, with their classes and perhaps scores."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any, NamedTuple
@@ -17,6 +17,10 @@ Bounds = tuple[float, float, float, float]  # xc yc w h
 
 
 _SAME_SIZE_PIXELS = 0.02  # Bounds are kept to two decimals.
+NO_RESHAPING = (
+    "A polygon can be moved, reclassed or deleted here, but not reshaped. Use the tool that drew it."
+)
+NO_KEYPOINTS = "Keypoints move with their box, but can't be placed here. Use the tool that drew them."
 
 
 class Form(StrEnum):
@@ -37,9 +41,31 @@ class Frame(NamedTuple):
 
     @property
     def outline(self) -> "Outline":
+        return Outline.of(self.to_image(self.corners[[[0, 1], [2, 1], [2, 3], [0, 3]]]), oriented=True)
+
+    @property
+    def corners(self) -> Floats:
+        """x1 y1 x2 y2 along its own axes, from its centre."""
+        return geometry.to_corners([0, 0, self.width, self.height])
+
+    @property
+    def axes(self) -> Floats:
+        """The directions of its width and its height."""
         cos, sin = math.cos(self.angle), math.sin(self.angle)
-        upright = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) * (self.width / 2, self.height / 2)
-        return Outline.of(upright @ [[cos, sin], [-sin, cos]] + (self.xc, self.yc), oriented=True)
+        return np.array([[cos, sin], [-sin, cos]])
+
+    def to_image(self, points: ArrayLike) -> Floats:
+        return np.asarray(np.asarray(points) @ self.axes + (self.xc, self.yc))
+
+    def to_own(self, points: ArrayLike) -> Floats:
+        return np.asarray(np.subtract(points, (self.xc, self.yc)) @ self.axes.T)
+
+    def with_corners(self, corners: Floats) -> "Frame":
+        centre, sides = geometry.to_centres(corners).reshape(2, 2)
+        return Frame._make([*self.to_image(centre).tolist(), *sides.tolist(), self.angle])
+
+    def turned(self, angle: float) -> "Frame":
+        return self._replace(angle=self.angle + angle)
 
 
 @dataclass(frozen=True)
@@ -79,6 +105,23 @@ class Outline:
         moves = np.array(self.visibility or [1] * len(self.points))[:, None] > 0
         return replace(self, points=Outline.of(self.points + offset * moves, oriented=False).points)
 
+    def reframed(self, frame: Frame) -> "Outline":
+        """Its corners keep their order, and a quadrilateral that is no true rectangle keeps its skew."""
+        own = self.frame
+        if min(own.width, own.height) < 1e-6:
+            return frame.outline
+        stretch = frame.width / own.width, frame.height / own.height
+        return Outline.of(frame.to_image(own.to_own(self.points) * stretch), oriented=True)
+
+    def covers(self, point: Floats, margin: float = 0) -> bool:
+        starts = np.subtract(self.points, point)
+        steps = np.roll(starts, -1, axis=0) - starts
+        along = np.clip(-(starts * steps).sum(axis=1) / np.maximum((steps**2).sum(axis=1), 1e-12), 0, 1)
+        if np.hypot(*(starts + along[:, None] * steps).T).min() <= margin:
+            return True
+        (x, y), (dx, dy) = starts.T, steps.T
+        return bool(np.count_nonzero(((y > 0) != (y + dy > 0)) & ((x * dy - y * dx) * dy > 0)) % 2)
+
     def fitted(self, bounds: Floats) -> "Outline":
         """An oriented box at the same angle, with these upright bounds or, failing that, within them."""
         *_, width, height, angle = self.frame
@@ -87,7 +130,7 @@ class Outline:
         if abs(cos - sin) > 0.1:  # Near 45°, the bounds say nothing of the sides.
             exact = np.linalg.solve([[cos, sin], [sin, cos]], bounds[2:])
             sides = exact if exact.min() >= 1 else sides
-        return Frame(bounds[0], bounds[1], sides[0], sides[1], angle).outline
+        return self.reframed(Frame(bounds[0], bounds[1], sides[0], sides[1], angle))
 
 
 class Box(NamedTuple):
@@ -103,6 +146,23 @@ class Box(NamedTuple):
     @property
     def form(self) -> Form:
         return self.outline.form if self.outline else Form.UPRIGHT
+
+    @property
+    def border(self) -> Outline | None:
+        """Its outline, unless that is keypoints."""
+        return None if self.form is Form.POSE else self.outline
+
+    @property
+    def frame(self) -> Frame:
+        """Of its bounds, unless it is oriented."""
+        return (
+            self.outline.frame if self.outline and self.outline.oriented else Frame._make([*self.bounds, 0.0])
+        )
+
+    def reframed(self, frame: Frame) -> "Box":
+        if self.outline and self.outline.oriented:
+            return self.with_outline(self.outline.reframed(frame))
+        return self.turned_to(frame.outline) if frame.angle else self.placed(np.array(frame[:4]))
 
     def with_outline(self, outline: Outline) -> "Box":
         return self._replace(bounds=outline.bounds, outline=outline)
@@ -125,10 +185,7 @@ class Box(NamedTuple):
         if self.outline and (offset := self.shift_to(bounds)) is not None:
             return self._replace(bounds=bounds, outline=self.outline.shifted(offset))
         if self.form is Form.POLYGON:
-            raise InputError(
-                "A polygon can be moved, reclassed or deleted here, but not reshaped. "
-                "Reshape it in the tool that drew it."
-            )
+            raise InputError(NO_RESHAPING)
         if self.outline and self.outline.oriented:
             return self.with_outline(self.outline.fitted(bounds))
         return self._replace(bounds=bounds)
@@ -138,6 +195,17 @@ class Box(NamedTuple):
         own = self.outline if self.form in (Form.ORIENTED, form) else None
         points = (own or Frame._make([*self.bounds.tolist(), 0.0]).outline).points
         return self._replace(outline=Outline(points, form is Form.ORIENTED))
+
+    def as_new(self, form: Form) -> "Box":
+        """A detection with what labels of this form would keep of it."""
+        if form is Form.ORIENTED:
+            return self.outlined(form)
+        kept = self.border if form is Form.POLYGON else self.outline if self.form is form else None
+        return self._replace(outline=kept)
+
+    def beside(self, box: "Box") -> "Box":
+        """A detection as it is shown against a box: by its bounds, unless the two are of one form."""
+        return self._replace(outline=self.border if self.form is box.form else None)
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -190,6 +258,9 @@ class Boxes:
         outline = None if self.outlines is None else self.outlines[index]
         return Box(int(self.classes[index]), self.bounds[index], float(self.scores[index]), outline)
 
+    def __iter__(self) -> Iterator[Box]:
+        return map(self.at, range(len(self)))
+
     def rows(self, scores: bool = False) -> Floats:
         """The inverse of `from_rows`. Outlines become their bounds."""
         return np.column_stack([self.classes, self.bounds, *([self.scores] if scores else [])])
@@ -212,6 +283,22 @@ class Boxes:
     def sides(self) -> Floats:
         return self.bounds[:, 2:]
 
+    @property
+    def oriented(self) -> Mask:
+        if self.outlines is None:
+            return np.zeros(len(self), dtype=bool)
+        return np.array([bool(each and each.oriented) for each in self.outlines], dtype=bool)
+
+    def moved_within(self, offset: Floats, image: geometry.Size) -> "Boxes":
+        """They stop at the image's border, where clipping would shrink them."""
+        corners = self.corners
+        low = np.minimum(-corners[:, :2].min(axis=0), 0)
+        offset = np.clip(offset, low, np.maximum(image - corners[:, 2:].max(axis=0), 0))
+        moved = replace(self, bounds=self.bounds + np.append(offset, (0, 0)))
+        if self.outlines is None:
+            return moved
+        return replace(moved, outlines=np.array([each and each.shifted(offset) for each in self.outlines]))
+
     def by_falling_score(self) -> "Boxes":
         return self[np.argsort(-self.scores, kind="stable")]
 
@@ -231,7 +318,7 @@ class Boxes:
     def iou(self, other: "Boxes") -> Floats:
         """Box by box: of their outlines where both are oriented, else of their bounds."""
         overlap = geometry.iou(self.corners, other.corners)
-        if len(both := np.flatnonzero(self._oriented() & other._oriented())):
+        if len(both := np.flatnonzero(self.oriented & other.oriented)):
             overlap[both] = geometry.polygon_iou(
                 *(np.array([each.points for each in boxes._all_outlines()[both]]) for boxes in (self, other))
             )
@@ -251,9 +338,6 @@ class Boxes:
 
     def _all_outlines(self) -> NDArray[Any]:
         return np.full(len(self), None) if self.outlines is None else self.outlines
-
-    def _oriented(self) -> Mask:
-        return np.array([bool(each and each.oriented) for each in self._all_outlines()], dtype=bool)
 
 
 NO_BOXES = Boxes.of([])

@@ -1,6 +1,7 @@
 """Box arithmetic on arrays. "Corners" are x1 y1 x2 y2 and "centres" are xc yc w h, on the last axis."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -35,13 +36,6 @@ def clip(corners: ArrayLike, size: Size) -> Floats:
     return np.clip(np.asarray(corners, dtype=np.float64), 0, (*size, *size))
 
 
-def moved_within(corners: Floats, offset: Floats, image: Size) -> Floats:
-    """The boxes stop at the image's border, where clipping would shrink them."""
-    low = np.minimum(-corners[:, :2].min(axis=0), 0)
-    high = np.maximum(np.array(image) - corners[:, 2:].max(axis=0), 0)
-    return corners + np.tile(np.clip(offset, low, high), 2)
-
-
 def area(corners: Floats) -> Floats:
     sides = np.maximum(corners[..., 2:4] - corners[..., :2], 0)
     return sides[..., 0] * sides[..., 1]
@@ -53,10 +47,6 @@ def intersection(a: Floats, b: Floats) -> Floats:
     return sides[..., 0] * sides[..., 1]
 
 
-def union(a: Floats, b: Floats) -> Floats:
-    return area(a) + area(b) - intersection(a, b)
-
-
 def hull(a: Floats, b: Floats) -> Floats:
     return np.concatenate([np.minimum(a[..., :2], b[..., :2]), np.maximum(a[..., 2:], b[..., 2:])], axis=-1)
 
@@ -66,22 +56,20 @@ def iou(a: Floats, b: Floats) -> Floats:
     return _ratio(shared, area(a) + area(b) - shared)
 
 
-def giou(a: Floats, b: Floats) -> Floats:
-    enclosing = area(hull(a, b))
-    return iou(a, b) - _ratio(enclosing - union(a, b), enclosing)
-
-
-def dice(a: Floats, b: Floats) -> Floats:
-    return _ratio(2 * intersection(a, b), area(a) + area(b))
-
-
 def polygon_iou(a: Floats, b: Floats) -> Floats:
     """Of (N, points, 2) polygons, one by one."""
     import shapely
 
-    first, second = (shapely.make_valid(shapely.polygons(points)) for points in (a, b))
+    first, second = polygons(a), polygons(b)
     shared = shapely.area(shapely.intersection(first, second))
     return _ratio(shared, shapely.area(first) + shapely.area(second) - shared)
+
+
+def polygons(points: ArrayLike) -> Any:
+    """Shapely's, from (…, points, 2). One that crosses itself becomes its parts."""
+    import shapely
+
+    return shapely.make_valid(shapely.polygons(points))
 
 
 def _ratio(part: Floats, whole: Floats) -> Floats:

@@ -17,8 +17,6 @@ def test_measures_of_a_worked_example():
     a, b = np.array([0.0, 0, 4, 4]), np.array([2.0, 2, 6, 6])
     assert geometry.intersection(a, b) == 4
     assert geometry.iou(a, b) == pytest.approx(4 / 28)
-    assert geometry.giou(a, b) == pytest.approx(4 / 28 - 8 / 36)
-    assert geometry.dice(a, b) == 0.25
     assert geometry.to_centres(b).tolist() == [4, 4, 4, 4]
     assert geometry.to_corners([4, 4, 4, 4]).tolist() == b.tolist()
     assert geometry.clip(b, (5, 3)).tolist() == [2, 2, 5, 3]
@@ -26,7 +24,7 @@ def test_measures_of_a_worked_example():
 
 def test_empty_boxes_measure_zero():
     point = np.array([1.0, 1, 1, 1])
-    assert [measure(point, point) for measure in (geometry.iou, geometry.giou, geometry.dice)] == [0, 0, 0]
+    assert geometry.iou(point, point) == 0
 
 
 @pytest.mark.filterwarnings("ignore:invalid value")

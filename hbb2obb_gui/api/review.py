@@ -1,9 +1,9 @@
 """A script's review. Each method goes to its finding and presses the key, so the rules are the window's."""
 
 import json
-import math
 from collections.abc import Callable, Sequence
-from functools import partial
+from contextlib import suppress
+from functools import lru_cache, partial
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
@@ -12,15 +12,15 @@ import numpy as np
 
 from hbb2obb_gui.api.finding import Finding
 from hbb2obb_gui.appearance.judging import judge_here
-from hbb2obb_gui.boxes import Bounds, Box, rounded
+from hbb2obb_gui.boxes import Bounds, Box, Boxes, Outline, rounded
 from hbb2obb_gui.dataset.exchange.elsewhere import labels_elsewhere
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.findings.compare import NONE, Kind
-from hbb2obb_gui.geometry import Floats, to_corners
 from hbb2obb_gui.index.build import detect_missing, index_all, list_images
 from hbb2obb_gui.index.entries import FLAGGED, UNDECIDED
 from hbb2obb_gui.index.index import FindingIndex, Listed
 from hbb2obb_gui.index.indexer import Indexer
+from hbb2obb_gui.index.outlines import Outlined
 from hbb2obb_gui.index.queue import Target
 from hbb2obb_gui.index.table import Rows
 from hbb2obb_gui.progress import Progress
@@ -35,6 +35,8 @@ from hbb2obb_gui.reviewer.outcome import Event, Outcome
 from hbb2obb_gui.reviewer.position import Inputs
 from hbb2obb_gui.reviewer.reviewer import Reviewer
 from hbb2obb_gui.words import counted
+
+_Place = Sequence[float] | Sequence[Sequence[float]]  # xc yc w h, or an oriented box's four corners.
 
 
 class Review:
@@ -85,7 +87,7 @@ class Review:
         verdict = FLAGGED if flagged else UNDECIDED
         if image is None:
             self._index_everything()
-            return list(map(self._finding, self._index.findings(verdict)))
+            return self._findings(self._index.findings(verdict))
         self._go_to(image)
         return self._findings_here(verdict)
 
@@ -114,13 +116,14 @@ class Review:
         self._take_in_hand(finding)
         self._press(self._reviewer.set_class, self._known_class(class_id))
 
-    def move(self, finding: Finding, box: Sequence[float]) -> None:
+    def move(self, finding: Finding, box: _Place) -> None:
         self._take_in_hand(finding)
-        self._press(self._reviewer.reshape, self._reviewer.cursor.in_hand, _corners(box)[None])
+        self._press(self._reviewer.reshape, self._reviewer.cursor.in_hand, Boxes.of([_box_at(box)]))
 
-    def add(self, image: str, class_id: int, box: Sequence[float]) -> None:
+    def add(self, image: str, class_id: int, box: _Place) -> None:
         self._go_to(image)
-        self._press(self._reviewer.draw, _corners(box), self._known_class(class_id))
+        drawn = _box_at(box)
+        self._press(self._reviewer.draw, drawn.corners, self._known_class(class_id), drawn.outline)
 
     def mark_checked(self, image: str) -> None:
         self._go_to(image)
@@ -241,9 +244,16 @@ class Review:
 
     def _findings_here(self, *verdicts: int) -> list[Finding]:
         rows = self._index.findings_of(self._reviewer.image)
-        return list(map(self._finding, rows[np.isin(rows["verdict"], verdicts)]))
+        return self._findings(rows[np.isin(rows["verdict"], verdicts)])
 
-    def _finding(self, row: Rows) -> Finding:
+    def _findings(self, rows: Rows) -> list[Finding]:
+        """Only the images of those with outlines are read, and each of them once."""
+        outlined = lru_cache(1)(lambda image: Outlined(self._session, self._index.images[image]))
+        places = sorted(np.flatnonzero(rows["outlined"]).tolist(), key=lambda place: rows["image"][place])
+        borders = {place: outlined(rows["image"][place]).subject(rows[place]).border for place in places}
+        return [self._finding(row, borders.get(place)) for place, row in enumerate(rows)]
+
+    def _finding(self, row: Rows, border: Outline | None) -> Finding:
         image, proposed = self._index.images[row["image"]], row["proposed_class"] != NONE
         return Finding(
             image,
@@ -254,7 +264,7 @@ class Review:
             int(row["proposed_class"]) if proposed else None,
             round(float(row["confidence"]), 4) if proposed else None,
             round(float(row["priority"]), 4),
-            None,
+            border.points if border else None,
             Target.of_row(image, row),
             partial(self._index.ranker.reason, row["evidence"], self._session.dataset.names.label),
         )
@@ -274,24 +284,22 @@ class Review:
             detection and detection.class_id,
             detection and round(detection.score, 4),
             round(float(self._reviewer.cursor.ranks.estimates["priority"][waiting].max(initial=0)), 4),
-            box.outline.points if box.outline else None,
+            box.border.points if box.border else None,
             Target.of_box(review, number),
             partial(str, wording.MEANINGS[kind]),
             self._equals(box.class_id, rounded(box.bounds)),
         )
 
 
-def _corners(box: Sequence[float]) -> Floats:
-    try:
-        xc, yc, width, height = map(float, box)
-        if (
-            math.isfinite(xc + yc + width + height)
-            and min(width, height) > 0
-            and max(xc, yc, width, height) > 1
-        ):
-            return to_corners([xc, yc, width, height])
-    except (TypeError, ValueError):
-        pass
+def _box_at(place: _Place) -> Box:
+    with suppress(TypeError, ValueError):
+        numbers = np.array(list(place), dtype=np.float64)
+        if numbers.shape in ((4,), (4, 2)) and np.isfinite(numbers).all() and numbers.max() > 1:
+            box = Box(NONE, numbers)
+            box = box.with_outline(Outline.of(numbers, oriented=True)) if numbers.ndim == 2 else box
+            if min(box.frame[2:4]) > 0:
+                return box
     raise InputError(
-        f"{box!r} is no box. Give xc, yc, w and h in pixels, not normalised, with w and h above 0."
+        f"{place!r} is no box. Give xc, yc, w and h in pixels, not normalised, with w and h above 0, "
+        "or an oriented box's four corners."
     )

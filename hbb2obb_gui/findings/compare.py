@@ -20,6 +20,7 @@ from hbb2obb_gui.geometry import (
     intersection,
     one_to_one,
     overlapping_pairs,
+    polygons,
 )
 
 MISPLACED_IOU = 0.2
@@ -149,6 +150,11 @@ class Comparison:
         return proposals
 
     @property
+    def unchecked(self) -> Mask:
+        """Per box: nothing can vouch for it. A region to ignore needs no vouching."""
+        return ~self.box_compared & ~self.box_ignored
+
+    @property
     def scores(self) -> Floats:
         """Per box, as `MergeReport.scores`."""
         return np.append(self.detections.scores, 1.0)[self.box_match]
@@ -217,6 +223,10 @@ class _Finder:
         # Rounding to three decimals, or to whole pixels, puts an edge just outside.
         slack = np.maximum(1.0, 0.001 * size)
         outside = ((corners[:, :2] < -slack) | (corners[:, 2:] > size + slack)).any(axis=1) & ~empty
+        # At the border an oriented box's corners jut out, which a trainer allows.
+        outside &= ~(
+            self.boxes.oriented & (np.abs(self.boxes.bounds / np.tile(size, 2) - 0.5) <= 0.5).all(axis=1)
+        )
         unknown = ~_among(self.boxes.classes, self.rules.known)
         for kind, mask in ((Kind.EMPTY, empty), (Kind.OUTSIDE, outside), (Kind.UNKNOWN_CLASS, unknown)):
             self.add(kind, np.flatnonzero(mask))
@@ -293,7 +303,7 @@ class _Finder:
             if len(regions):
                 images = (image, self.detection_image) if len(self.sizes) > 1 else None
                 region, detection, _ = overlapping_pairs(regions.corners, corners, 0, images)
-                np.add.at(shared, detection, intersection(regions.corners[region], corners[detection]))
+                np.add.at(shared, detection, _area_in(regions[region], self.detections[detection]))
         return np.asarray(shared > IN_REGION * area(corners))
 
     def _sort_leftovers(self, pairs: Pairs, confident: Mask, matched: Indices, in_region: Mask) -> None:
@@ -389,6 +399,16 @@ class _Finder:
 
 def _joined(parts: Sequence[Boxes]) -> tuple[Boxes, Indices]:
     return Boxes.joined(parts), np.repeat(np.arange(len(parts)), [len(part) for part in parts])
+
+
+def _area_in(regions: Boxes, detections: Boxes) -> Floats:
+    """Pair by pair. A region with an outline reaches no further than that."""
+    shared = intersection(regions.corners, detections.corners)
+    for pair, region in enumerate(() if regions.outlines is None else regions):
+        if region.border and len(region.border.points) > 2:
+            bounds = detections.at(pair)._replace(outline=None).frame.outline
+            shared[pair] = polygons(region.border.points).intersection(polygons(bounds.points)).area
+    return shared
 
 
 def _is_fragment(parts: Boxes, wholes: Boxes, overlap: Floats) -> Mask:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hbb2obb_gui.dataset.images import Image
-from hbb2obb_gui.geometry import Size
+from hbb2obb_gui.geometry import Floats, Size
 
 CONTEXT = 1.6  # The window's side, against the longer side of what it is about.
 SMALLEST_WINDOW = 40
@@ -20,12 +20,9 @@ class Window(NamedTuple):
     top: int
     side: int
 
-    def place(self, box: ArrayLike, side: float) -> tuple[float, float, float, float]:
-        """Left, top, width and height of `xc yc w h` in a picture of this window that is `side` wide."""
-        xc, yc, width, height = np.asarray(box).tolist()
-        scale = side / self.side
-        left, top = xc - width / 2 - self.left, yc - height / 2 - self.top
-        return left * scale, top * scale, width * scale, height * scale
+    def place(self, points: ArrayLike, side: float) -> Floats:
+        """Where points of the image are in a picture of this window that is `side` wide."""
+        return np.asarray(np.subtract(points, (self.left, self.top)) * (side / self.side))
 
 
 def window_around(boxes: ArrayLike, size: Size) -> Window:

@@ -42,6 +42,7 @@ FINDING = np.dtype(
         ("weak", "?"),
         ("verdict", "i1"),
         ("fixed", "?"),  # It is on record only: its answer has changed the label.
+        ("outlined", "?"),  # Its box or its detection has more to it than bounds.
         ("class_id", "<i4"),
         ("box", "<f4", 4),  # The bounds of `Comparison.subjects`.
         ("proposed_class", "<i4"),  # The detection's, or NONE.
@@ -129,7 +130,7 @@ def pack(
     for name, verdict in (("undecided", UNDECIDED), ("flagged", FLAGGED)):
         counted = (findings["verdict"] == verdict) & ~found.weak
         summaries[name] = np.bincount(found.image[counted], minlength=len(sides))
-    summaries["unchecked"] = np.bincount(found.box_image[~found.box_compared], minlength=len(sides))
+    summaries["unchecked"] = np.bincount(found.box_image[found.unchecked], minlength=len(sides))
     problems = [problems_of(*each) for each in sides]
     summaries[["checked", "readable", "labelled", "boxes", "problems"]] = [
         (document.checked, document.can_be_compared, document.exists, len(document.boxes), len(its_problems))
@@ -162,6 +163,8 @@ def _finding_rows(found: Comparison, evidence: Evidence) -> Rows:
     rows["class_id"], rows["box"] = subjects.classes, subjects.bounds
     rows["proposed_class"], rows["proposed_box"] = proposals.classes, proposals.bounds
     rows["confidence"] = proposals.scores
+    for outlines in (subjects.outlines, proposals.outlines):
+        rows["outlined"] |= outlines is not None and outlines.astype(bool)
     return rows
 
 
@@ -170,7 +173,7 @@ def _fixed_rows(answers: list[Decision]) -> Rows:
     return np.array(
         [
             (
-                *(0, _KINDS[answer.kind], False, VERDICTS.index(decision.verdict), True),
+                *(0, _KINDS[answer.kind], False, VERDICTS.index(decision.verdict), True, False),
                 *(decision.class_id, decision.box),
                 NONE if answer.detected_class is None else answer.detected_class,
                 answer.detected_box or (np.nan,) * 4,

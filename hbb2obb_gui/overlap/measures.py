@@ -1,6 +1,7 @@
 """Everything that can be measured about two boxes, and what it means."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from hbb2obb_gui import geometry
 from hbb2obb_gui.geometry import Size
 
 Corners = tuple[float, float, float, float]
+Points = tuple[tuple[float, float], ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +25,14 @@ class Pair:
     class_name: str = ""
     confidence: float | None = None
     titles: tuple[str, str] = ("Predicted", "Truth")
+    oriented: tuple[Points, Points] | None = None  # Their corners, where both are oriented boxes.
+
+    @property
+    def outlines(self) -> list[Points]:
+        upright = (
+            ((x1, y1), (x2, y1), (x2, y2), (x1, y2)) for x1, y1, x2, y2 in (self.predicted, self.truth)
+        )
+        return list(self.oriented or upright)
 
 
 class Figure(NamedTuple):
@@ -39,13 +49,12 @@ class Overlap:
 
     def __init__(self, pair: Pair) -> None:
         self.pair = pair
-        self._boxes = boxes = np.array([pair.predicted, pair.truth], dtype=np.float64)
-        self.predicted_area, self.truth_area = (float(area) for area in geometry.area(boxes))
-        self.intersection = float(geometry.intersection(*boxes))
-        self.union = float(geometry.union(*boxes))
-        self.iou = float(geometry.iou(*boxes))
-        self.giou = float(geometry.giou(*boxes))
-        self.dice = float(geometry.dice(*boxes))
+        self._boxes = np.array([pair.predicted, pair.truth], dtype=np.float64)
+        self.predicted_area, self.truth_area, self.intersection, enclosing = _areas(pair)
+        self.union = self.predicted_area + self.truth_area - self.intersection
+        self.iou = _part(self.intersection, self.union)
+        self.giou = self.iou - _part(enclosing - self.union, enclosing)
+        self.dice = _part(2 * self.intersection, self.predicted_area + self.truth_area)
         # As in matching, boxes that are apart fail even at threshold 0.
         self.passed = self.iou > 0 and self.iou >= pair.threshold
 
@@ -60,9 +69,7 @@ class Overlap:
         dx, dy = (centres[0, :2] - centres[1, :2]).tolist()
         shares: list[float | None] = [None] * 3
         if size := self.pair.image_size:
-            inside = geometry.clip(self._boxes, size)
-            areas = (*geometry.area(inside), geometry.intersection(*inside))
-            shares = [float(area) / (size[0] * size[1]) for area in areas]
+            shares = [area / (size[0] * size[1]) for area in _areas(self.pair, size)[:3]]
         return [
             _measure("predicted_area", f"{first}, area", self.predicted_area, "px²"),
             _measure("truth_area", f"{second}, area", self.truth_area, "px²"),
@@ -79,13 +86,13 @@ class Overlap:
     @property
     def result(self) -> str:
         """Such as "Pass: IoU 0.625 ≥ 0.5"."""
-        threshold = self.pair.threshold
+        threshold, name = self.pair.threshold, "oriented IoU" if self.pair.oriented else "IoU"
         if self.iou == 0:
-            return "Fail: IoU 0"
+            return f"Fail: {name} 0"
         # With as many digits as it takes for the rounded figure to fall on the same side.
         digits = next((n for n in range(3, 17) if (round(self.iou, n) >= threshold) == self.passed), 17)
         outcome, sign = ("Pass", "≥") if self.passed else ("Fail", "<")
-        return f"{outcome}: IoU {number_text(self.iou, digits)} {sign} {threshold:g}"
+        return f"{outcome}: {name} {number_text(self.iou, digits)} {sign} {threshold:g}"
 
     @property
     def verdict(self) -> str:
@@ -93,7 +100,7 @@ class Overlap:
             return "One box has no area, so nothing can overlap it."
         if self.iou == 0:
             return "No overlap: the boxes share no pixels, so they count as two objects."
-        if self.pair.predicted == self.pair.truth:
+        if len(set(map(frozenset, self.pair.outlines))) == 1:
             return "A perfect match: the boxes are the same."
         grades = ((0.9, "An excellent"), (0.75, "A close"), (0.5, "A fair"), (0.2, "A weak"), (0, "A slight"))
         grade = next(words for least, words in grades if self.iou >= least)
@@ -108,12 +115,30 @@ class Overlap:
         return size is not None and not np.allclose(geometry.clip(self._boxes, size), self._boxes, 0, 0.5)
 
 
+def _areas(pair: Pair, within: Size | None = None) -> list[float]:
+    """Of each box, of what they share, and of the box around them or, if oriented, their convex hull."""
+    if pair.oriented:
+        a, b = geometry.polygons(pair.oriented)
+        if within:
+            image = geometry.polygons([(0, 0), (within[0], 0), within, (0, within[1])])
+            a, b = a & image, b & image
+        return [each.area for each in (a, b, a & b, (a | b).convex_hull)]
+    boxes = np.array([pair.predicted, pair.truth], dtype=np.float64)
+    boxes = geometry.clip(boxes, within) if within else boxes
+    parts = *geometry.area(boxes), geometry.intersection(*boxes), geometry.area(geometry.hull(*boxes))
+    return list(map(float, parts))
+
+
+def _part(part: float, whole: float) -> float:
+    return part / whole if whole > 0 else 0.0
+
+
 def number_text(value: float, digits: int = 2) -> str:
     """At most `digits` decimals, with no trailing zeros."""
     return f"{value:z.{digits}f}".rstrip("0").rstrip(".")
 
 
-def corners_text(corners: Corners) -> str:
+def corners_text(corners: Iterable[float]) -> str:
     return ", ".join(number_text(value, 4) for value in corners)
 
 

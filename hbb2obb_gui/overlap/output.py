@@ -1,6 +1,7 @@
 """A comparison as text, JSON and CSV."""
 
 import json
+from itertools import chain
 
 from hbb2obb_gui.csv_text import csv_text
 from hbb2obb_gui.overlap.fields import BOX_FIELDS
@@ -12,11 +13,12 @@ OVER_THE_EDGE = "A box reaches beyond the image. Shares of the image count only 
 def input_rows(comparison: Overlap) -> list[tuple[str, str]]:
     """What was given, as labels and texts."""
     pair = comparison.pair
+    corners = [chain(*points) for points in pair.oriented] if pair.oriented else (pair.predicted, pair.truth)
     rows = [
         ("Class", pair.class_name),
         ("Confidence", "" if pair.confidence is None else number_text(pair.confidence, 4)),
-        (f"{pair.titles[0]}, corners", corners_text(pair.predicted)),
-        (f"{pair.titles[1]}, corners", corners_text(pair.truth)),
+        (f"{pair.titles[0]}, corners", corners_text(corners[0])),
+        (f"{pair.titles[1]}, corners", corners_text(corners[1])),
         ("Image size", "{} x {} px".format(*pair.image_size) if pair.image_size else ""),
         ("Threshold", f"{pair.threshold:g}"),
     ]
@@ -51,6 +53,8 @@ def as_csv(comparison: Overlap) -> str:
     for name, box in (("predicted", pair.predicted), ("truth", pair.truth)):
         record |= {f"{name}_{field}": value for field, value in zip(BOX_FIELDS["xyxy"], box, strict=True)}
     record["image_width"], record["image_height"] = pair.image_size or (None, None)
+    for name, points in zip(("predicted", "truth"), pair.oriented or (), strict=False):
+        record[f"{name}_points"] = corners_text(chain(*points))
     return csv_text([record.keys(), record.values()])
 
 

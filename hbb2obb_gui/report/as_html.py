@@ -10,10 +10,9 @@ from hbb2obb_gui.findings.colours import LOOKS
 from hbb2obb_gui.paths import APP_NAME
 from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.report import figures, sections
-from hbb2obb_gui.report.gathering import Report
+from hbb2obb_gui.report.gathering import MOST_CROPS, Report
 from hbb2obb_gui.report.sections import Cell, Section, shown
 
-_TOP_FINDINGS = 48
 _AGREES, _DIFFERS = (0, 158, 115), (213, 94, 0)
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _ANCHORS = ("Progress", "Findings", "Histograms", "Classes", "Confusion", "Images", "Changes", "Problems")
@@ -68,7 +67,7 @@ def html_pieces(report: Report, progress: Progress) -> Iterator[str]:
 
 
 def _findings(report: Report, progress: Progress) -> Iterator[str]:
-    top = sections.top_findings(report, _TOP_FINDINGS)
+    top = sections.top_findings(report, MOST_CROPS)
     cards = "\n".join(
         f'<figure>{svg}<figcaption><p class="kind"><i style="background:{LOOKS[each.kind][0]}"></i>'
         f"<b>{each.kind.title}</b><span>{escape(each.chance)}</span></p>"

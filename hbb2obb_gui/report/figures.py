@@ -4,8 +4,7 @@ import base64
 from collections import defaultdict
 from collections.abc import Sequence
 
-import numpy as np
-
+from hbb2obb_gui.boxes import Box
 from hbb2obb_gui.dataset.images import Image, read_image
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.findings.colours import LOOKS
@@ -49,31 +48,34 @@ def crops(report: Report, top: Sequence[TopFinding], progress: Progress) -> list
             notice = f'<text x="75" y="78" text-anchor="middle" {_INK}>Unreadable image</text>'
             figures |= dict.fromkeys(numbers, _svg((CROP_SIDE, CROP_SIDE), "No crop", notice))
         else:
-            figures |= {number: _crop(pixels, report.findings[number]) for number in numbers}
+            figures |= {
+                number: _crop(pixels, report.findings[number], *report.drawn[number]) for number in numbers
+            }
     return [figures[finding.number] for finding in top]
 
 
-def _crop(pixels: Image, row: Rows) -> str:
+def _crop(pixels: Image, row: Rows, subject: Box, proposal: Box | None) -> str:
     import cv2
 
     window = window_around([row["box"], row["proposed_box"]], (pixels.shape[1], pixels.shape[0]))
     jpeg = cv2.imencode(".jpg", cut(pixels, window, _CROP_PIXELS), [cv2.IMWRITE_JPEG_QUALITY, 85])[1]
     link = f"data:image/jpeg;base64,{base64.b64encode(jpeg.tobytes()).decode()}"
     body = f'<image width="{CROP_SIDE}" height="{CROP_SIDE}" xlink:href="{link}"/>'
-    if row["kind"] != Kind.EXTRA and np.isfinite(row["proposed_box"]).all():
-        body += _outline(window, row["proposed_box"], "#ffffff", 1, ())
+    if proposal:
+        body += _outline(window, proposal, "#ffffff", 1, ())
     colour, dashes = LOOKS[int(row["kind"])]
-    body += _outline(window, row["box"], colour, 2, dashes)
+    body += _outline(window, subject, colour, 2, dashes)
     return _svg((CROP_SIDE, CROP_SIDE), f"Crop of the finding: {Kind(int(row['kind'])).title}", body)
 
 
-def _outline(window: Window, box: Rows, colour: str, width: float, dashes: Sequence[float]) -> str:
-    x, y, w, h = window.place(box, CROP_SIDE)
-    rect = f'<rect x="{x:.1f}" y="{y:.1f}" width="{max(w, 1):.1f}" height="{max(h, 1):.1f}" fill="none"'
+def _outline(window: Window, box: Box, colour: str, width: float, dashes: Sequence[float]) -> str:
+    points = window.place((box.border or box.frame.outline).points, CROP_SIDE)
+    path = " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
+    shape = f'<polygon points="{path}" fill="none" stroke-linejoin="round"'
     pattern = " ".join(f"{dash * width:g}" for dash in dashes) or "none"
     return (
-        f'{rect} stroke="#000000" stroke-opacity="0.4" stroke-width="{width + 1.5}"/>'
-        f'{rect} stroke="{colour}" stroke-width="{width}" stroke-dasharray="{pattern}"/>'
+        f'{shape} stroke="#000000" stroke-opacity="0.4" stroke-width="{width + 1.5}"/>'
+        f'{shape} stroke="{colour}" stroke-width="{width}" stroke-dasharray="{pattern}"/>'
     )
 
 

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from hbb2obb_gui.appearance.judging import judge_here
+from hbb2obb_gui.boxes import Box
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.exchange.elsewhere import labels_elsewhere
 from hbb2obb_gui.errors import Problem
@@ -17,6 +18,7 @@ from hbb2obb_gui.geometry import Indices, Mask
 from hbb2obb_gui.index.build import detect_missing, fill_index, list_images
 from hbb2obb_gui.index.entries import FLAGGED, UNDECIDED, NoteKey
 from hbb2obb_gui.index.index import FindingIndex, is_vouched_for
+from hbb2obb_gui.index.outlines import Outlined
 from hbb2obb_gui.index.table import Rows
 from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.ranking.ranker import Ranker
@@ -26,6 +28,7 @@ from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.store.changes import ORPHAN
 from hbb2obb_gui.words import counted
 
+MOST_CROPS = 48
 COUNTS = ("boxes", *COUNTED)
 KINDS = tuple(kind for kind in Kind if kind < Kind.MATCHED)
 
@@ -39,6 +42,7 @@ class Report:
     images: list[str]
     summaries: Rows  # As SUMMARY.
     findings: Rows  # As FINDING, by falling priority.
+    drawn: dict[int, tuple[Box, Box | None]]  # The first waiting findings and their detections, for crops.
     notes: dict[NoteKey, str]  # Of flags.
     orphans: dict[str, bool]  # Label files with no image, and whether each has been dismissed.
     tally: Tally
@@ -118,6 +122,8 @@ def gather(session: Session, progress: Progress, *, detect: bool) -> Report:
     summaries, orphans, changes = index.summaries, index.orphans, label_changes(session)
     problems = [problem for _, problem in index.problems()]
     problems += [*failures, *index.orphan_problems, *session.looks.judged.problems]
+    findings = index.findings()
+    first = np.flatnonzero(np.isin(findings["verdict"], (UNDECIDED, FLAGGED)))[:MOST_CROPS].tolist()
     return Report(
         dataset=session.dataset,
         time=time.time(),
@@ -125,7 +131,10 @@ def gather(session: Session, progress: Progress, *, detect: bool) -> Report:
         rules=session.rules,
         images=index.images,
         summaries=summaries,
-        findings=index.findings(),
+        findings=findings,
+        drawn={
+            at: Outlined(session, index.images[findings["image"][at]]).drawn(findings[at]) for at in first
+        },
         notes=notes,
         orphans=orphans,
         tally=tally,

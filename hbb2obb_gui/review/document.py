@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hbb2obb_gui.boxes import Box, Boxes
 from hbb2obb_gui.dataset.labels.interface import Labels
@@ -105,14 +106,29 @@ class Document:
 
 def boxes_hash(boxes: Boxes) -> str:
     """The same for the same boxes, in whatever order and notation."""
-    rows = np.floor(boxes.rows() * 2 + 0.13) + 0.0  # No usual number lies at the edge of a step.
-    return hashlib.sha256(rows[np.lexsort(rows.T)].astype("<f8").tobytes()).hexdigest()[:16]
+    points = [_in_steps(each.points) for each in (() if boxes.outlines is None else boxes.outlines) if each]
+    return hashlib.sha256(b"".join([_in_steps(boxes.rows()), *sorted(points)])).hexdigest()[:16]
+
+
+def _in_steps(numbers: ArrayLike) -> bytes:
+    rows = np.floor(np.multiply(numbers, 2) + 0.13) + 0.0  # No usual number lies at the edge of a step.
+    return bytes(rows[np.lexsort(rows.T)].astype("<f8").tobytes())
 
 
 def same_place(a: Floats, b: Floats) -> Mask:
     """Of bounds. It broadcasts."""
-    return np.asarray(np.abs(a - b).max(axis=-1) <= SAME_BOX_PIXELS)
+    return np.asarray(np.abs(a - b).max(axis=-1, initial=0) <= SAME_BOX_PIXELS)
+
+
+def same_shape(a: Box, b: Box) -> bool:
+    """In its place and its points. Turning a box may leave its bounds as they were."""
+    ours, theirs = (np.ravel(each.outline.points if each.outline else ()) for each in (a, b))
+    return bool(same_place(a.bounds, b.bounds) and len(ours) == len(theirs) and same_place(ours, theirs))
 
 
 def same_boxes(boxes: Boxes, box: Box) -> Mask:
-    return np.asarray(same_place(boxes.bounds, box.bounds) & (boxes.classes == box.class_id))
+    """By their bounds alone, unless `box` has an outline."""
+    same = np.asarray(same_place(boxes.bounds, box.bounds) & (boxes.classes == box.class_id))
+    if box.outline:
+        same[same] = [same_shape(each, box) for each in boxes[same]]
+    return same

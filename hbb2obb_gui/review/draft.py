@@ -8,17 +8,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from hbb2obb_gui.boxes import Bounds, Box, rounded
-from hbb2obb_gui.errors import ReviewError
+from hbb2obb_gui.boxes import Bounds, Box, Boxes, Form, Outline, rounded
+from hbb2obb_gui.errors import InputError, ReviewError
 from hbb2obb_gui.findings.compare import NONE, Kind
-from hbb2obb_gui.geometry import Floats, area, clip, iou, to_corners
+from hbb2obb_gui.geometry import Floats, area, clip, to_corners
 from hbb2obb_gui.review.document import boxes_hash
-from hbb2obb_gui.review.image_review import ImageReview
+from hbb2obb_gui.review.image_review import ImageReview, points_note
 from hbb2obb_gui.store.changes import EDITED_BOX, IMAGE, WHOLE_IMAGE, Change, Decision, LineEdit, Verdict
+
+_SIMILAR_SIDES = 1.25  # Up to this ratio, a box that can't be resized is still mended by moving it.
 
 
 class Draft:
-    """Collects acts on one image into one change. Indices are those of the review it starts from."""
+    """Collects acts on one image into one change. Indices are those of the review it starts from.
+
+    An act that the labels can't take raises InputError, and leaves the draft as it was.
+    """
 
     def __init__(self, review: ImageReview, match_iou: float) -> None:
         if review.document.locked:
@@ -28,7 +33,7 @@ class Draft:
         self._labels = review.document.labels
         self._lines: dict[int, str | None] = {}  # By box: its new line, or None once deleted.
         self._new_lines: list[str] = []
-        self._taken: Floats = self._found.boxes.corners  # With those that this change adds.
+        self._taken = self._found.boxes  # With those that this change adds.
         self._added: list[Decision] = []
         self._removed: list[Decision] = []
         self._checks = self._rejects = False
@@ -49,7 +54,7 @@ class Draft:
                 if kind is Kind.UNLIKE:  # Or a detection of the old class would ask to change it back.
                     self._added.append(_about(subject, EDITED_BOX, Verdict.EDIT))
             elif kind is Kind.MISPLACED:
-                subject = self._rewrite(box, bounds=proposal.bounds)
+                subject = self._move_onto(box, proposal)
             self._added.append(_about(subject, kind.key, Verdict.ACCEPT))
         self.answers[finding] = Verdict.ACCEPT, proposal.class_id != NONE
 
@@ -61,18 +66,20 @@ class Draft:
     def flag(self, finding: int, note: str = "") -> None:
         self._decide(finding, Verdict.FLAG, note=note)
 
-    def adjust(self, finding: int, bounds: Floats) -> None:
-        """Move an extra before it is accepted."""
+    def adjust(self, finding: int, bounds: Floats, outline: Outline | None = None) -> None:
+        """Move an extra before it is accepted. `outline` is an oriented box's new corners, as in `move`."""
+        extra = self.review.subjects.at(finding)
+        moved = extra.turned_to(outline) if outline else extra.placed(bounds)
         if self._is_visible(bounds):
-            self._decide(finding, Verdict.ADJUST, moved_to=rounded(bounds))
+            self._decide(finding, Verdict.ADJUST, note=points_note(moved), moved_to=rounded(moved.bounds))
 
     def draw(self, box: Box) -> None:
         if self._is_visible(box.bounds):
             self._append(box)
 
-    def move(self, box: int, bounds: Floats) -> None:
+    def move(self, box: int, bounds: Floats, outline: Outline | None = None) -> None:
         if self._is_visible(bounds) or min(bounds[2:4]) <= 0:  # Clipping must not wipe a box out.
-            self._edited(box, self._rewrite(box, bounds=bounds))
+            self._edited(box, self._rewrite(box, bounds=None if outline else bounds, outline=outline))
 
     def reclass(self, box: int, class_id: int) -> None:
         self._edited(box, self._rewrite(box, class_id=class_id))
@@ -126,17 +133,30 @@ class Draft:
     def _dismiss_the_rest_of(self, detection: int, added: Box) -> None:
         """The other detections of an accepted object, where its box is no match for them."""
         rest = self._found.detections[self._found.asked_with == detection]
-        overlap = iou(rest.corners, added.corners)
+        overlap = rest.iou(Boxes.of([added] * len(rest)))
         for each in np.flatnonzero((overlap > 0) & (overlap < self._match_iou)).tolist():
             self._added.append(_about(rest.at(each), Kind.EXTRA.key, Verdict.REJECT))
 
     def _add_proposal(self, proposal: Box) -> Box | None:
         """As it is written. None where the object has a box, perhaps from this very change."""
-        overlap = iou(self._taken, proposal.corners).max(initial=0)
-        if (overlap > 0 and overlap >= self._match_iou) or not self._is_visible(proposal.bounds):
+        added = Boxes.of([proposal])
+        if len(self._taken.overlapping(added, self._match_iou)[0]) or not self._is_visible(proposal.bounds):
             return None
-        self._taken = np.vstack([self._taken, proposal.corners])
-        return self._append(proposal)
+        written = self._append(proposal)
+        self._taken = Boxes.joined([self._taken, added])
+        return written
+
+    def _move_onto(self, box: int, detection: Box) -> Box:
+        own = self._found.boxes.at(box)
+        if own.form is detection.form is Form.ORIENTED:
+            return self._rewrite(box, outline=detection.outline)
+        try:
+            return self._rewrite(box, bounds=detection.bounds)
+        except InputError:  # A polygon, or a box with a mask.
+            sides = np.sort([own.bounds[2:], detection.bounds[2:]], axis=0)
+            if (sides[1] > _SIMILAR_SIDES * sides[0]).any():
+                raise
+            return self._rewrite(box, bounds=np.concatenate([detection.bounds[:2], own.bounds[2:]]))
 
     def _is_visible(self, bounds: Floats) -> bool:
         return bool(area(clip(to_corners(bounds), self._document.size)) > 0)
@@ -147,9 +167,15 @@ class Draft:
         self._added.append(_about(written, EDITED_BOX, Verdict.EDIT))
         return written
 
-    def _rewrite(self, box: int, class_id: int | None = None, bounds: Floats | None = None) -> Box:
-        line = self._lines.get(box) or self._document.line_of(box)[1]
-        line = self._labels.changed_line(line, self._document.size, class_id=class_id, bounds=bounds)
+    def _rewrite(
+        self,
+        box: int,
+        class_id: int | None = None,
+        bounds: Floats | None = None,
+        outline: Outline | None = None,
+    ) -> Box:
+        line, size = self._lines.get(box) or self._document.line_of(box)[1], self._document.size
+        line = self._labels.changed_line(line, size, class_id=class_id, bounds=bounds, outline=outline)
         self._lines[box] = line
         return self._box_of(line)
 
@@ -183,6 +209,16 @@ class Draft:
         box = self._labels.box_of(line, self._document.size)
         assert box is not None, f"a line that was written as a box doesn't read as one: {line!r}"
         return box
+
+
+def can_accept(review: ImageReview, finding: int) -> bool:
+    """Whether the box's line can take what the finding proposes."""
+    try:
+        if review.comparison.box[finding] != NONE and not review.document.locked:
+            Draft(review, 1).accept(finding)
+    except InputError:
+        return False
+    return True
 
 
 def _about(box: Box, subject: str, verdict: Verdict) -> Decision:

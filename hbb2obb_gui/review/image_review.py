@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from hbb2obb_gui.boxes import Boxes
-from hbb2obb_gui.errors import Problem
+from hbb2obb_gui.boxes import Box, Boxes, Form, Outline
+from hbb2obb_gui.errors import InputError, Problem
 from hbb2obb_gui.findings.compare import NONE, Comparison, Kind
 from hbb2obb_gui.geometry import Floats, Indices, Mask, iou, match_greedily, overlapping_pairs, to_corners
 from hbb2obb_gui.review.detections import Detected
@@ -52,12 +52,19 @@ class ImageReview:
 
     @cached_property
     def subjects(self) -> Boxes:
-        """As `Comparison.subjects`, with the extras where the annotator has moved them."""
-        bounds = self.comparison.subjects.bounds.copy()
-        for finding, decision in self._pairs:
-            if decision.moved_to:
+        """As `Comparison.subjects`, with the extras as they would be added, wherever they've been moved."""
+        subjects, form = self.comparison.subjects, self.document.labels.form
+        moves = [(finding, decision) for finding, decision in self._pairs if decision.moved_to]
+        if subjects.outlines is None and form is not Form.ORIENTED:
+            bounds = subjects.bounds.copy()
+            for finding, decision in moves:
                 bounds[finding] = decision.moved_to
-        return replace(self.comparison.subjects, bounds=bounds)
+            return replace(subjects, bounds=bounds)
+        is_extra = (self.comparison.box == NONE).tolist()
+        boxes = [box.as_new(form) if extra else box for box, extra in zip(subjects, is_extra, strict=True)]
+        for finding, decision in moves:
+            boxes[finding] = _adjusted(boxes[finding], decision)
+        return Boxes.of(boxes)
 
     @property
     def problems(self) -> list[Problem]:
@@ -96,6 +103,7 @@ class ImageReview:
         candidates = np.flatnonzero(self.comparison.kind == kind)
         subjects = self.comparison.subjects[candidates]
         overlap = iou(_solid(subjects.bounds), _solid(box))
+        overlap[overlap >= SAME_FINDING_IOU] *= _centred_in(subjects[overlap >= SAME_FINDING_IOU], box)
         overlap += 1e-6 * (subjects.classes == class_id)  # Two classes may share one box.
         return int(candidates[overlap.argmax()]) if (overlap >= SAME_FINDING_IOU).any() else None
 
@@ -105,9 +113,7 @@ class ImageReview:
         decisions = [each for each in self.document.decisions if not each.answer]
         if not decisions or not len(self.comparison):
             return []
-        findings, at = _overlapping(
-            self.comparison.subjects.bounds, np.array([each.box for each in decisions])
-        )
+        findings, at = _overlapping(self.comparison.subjects, np.array([each.box for each in decisions]))
         pairs = sorted(zip(at.tolist(), findings.tolist(), strict=True))
         return [(finding, decisions[at]) for at, finding in pairs if self._applies(decisions[at], finding)]
 
@@ -118,7 +124,7 @@ class ImageReview:
         by_finding, spare = dict[int, list[Decision]](), dict(enumerate(answers))
         if answers:
             subjects = self.comparison.subjects
-            findings, at = _overlapping(subjects.bounds, np.array([each.box for each in answers]))
+            findings, at = _overlapping(subjects, np.array([each.box for each in answers]))
             for finding, number in zip(findings.tolist(), at.tolist(), strict=True):
                 decision = answers[number]
                 same_kind = decision.answer and decision.answer.kind == self.kind_of(finding).key
@@ -158,5 +164,34 @@ def _solid(centres: Floats) -> Floats:
     return to_corners(np.concatenate([centres[..., :2], np.maximum(centres[..., 2:4], 1)], axis=-1))
 
 
-def _overlapping(a: Floats, b: Floats) -> tuple[Indices, Indices]:
-    return overlapping_pairs(_solid(a), _solid(b), SAME_FINDING_IOU)[:2]
+def _overlapping(subjects: Boxes, bounds: Floats) -> tuple[Indices, Indices]:
+    first, second, _ = overlapping_pairs(_solid(subjects.bounds), _solid(bounds), SAME_FINDING_IOU)
+    same = _centred_in(subjects[first], bounds[second])
+    return first[same], second[same]
+
+
+def _centred_in(subjects: Boxes, bounds: Floats) -> Mask:
+    """Slim boxes that lie side by side at a slant have nearly the same bounds, and yet are two objects."""
+    inside, centres = np.ones(len(subjects), dtype=bool), np.broadcast_to(bounds, (len(subjects), 4))[:, :2]
+    for at in np.flatnonzero(subjects.oriented).tolist():
+        frame = subjects.at(at).frame
+        inside[at] = (np.abs(frame.to_own(centres[at])) <= frame.corners[2:] + 1).all()
+    return inside
+
+
+def points_note(box: Box) -> str:
+    """What an adjustment keeps of an extra beyond its bounds. A polygon only ever moves with those."""
+    points = box.outline.points if box.outline and box.form is not Form.POLYGON else ()
+    return " ".join(f"{value:.3f}" for point in points for value in point)
+
+
+def _adjusted(box: Box, decision: Decision) -> Box:
+    """The decision may be from the time of another detector, whose outlines were unlike this one's."""
+    bounds, numbers = np.array(decision.moved_to), decision.note.split()
+    if box.outline and len(numbers) == 2 * len(box.outline.points):
+        points = Outline.of(list(map(float, numbers)), oriented=False).points
+        return box._replace(bounds=bounds, outline=replace(box.outline, points=points))
+    try:
+        return box.placed(bounds)
+    except InputError:
+        return box._replace(bounds=bounds, outline=None)

@@ -2,15 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Container, Mapping
+from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from hbb2obb_gui.boxes import Box, Boxes
+from hbb2obb_gui.boxes import Box, Boxes, Form
 from hbb2obb_gui.dataset.labels.interface import Labels
-from hbb2obb_gui.errors import ReviewError
+from hbb2obb_gui.errors import InputError, ReviewError
 from hbb2obb_gui.geometry import Floats, Size, match_greedily, overlapping_pairs
-from hbb2obb_gui.review.document import Document, same_place
+from hbb2obb_gui.review.document import Document, same_shape
 from hbb2obb_gui.store.changes import LineEdit
 
 _MOVED_IOU = 0.1
@@ -42,9 +44,7 @@ class _Line(NamedTuple):
 
     def means(self, other: "_Line") -> bool:
         if self.box and other.box:
-            return self.box.class_id == other.box.class_id and bool(
-                same_place(self.box.bounds, other.box.bounds)
-            )
+            return self.box.class_id == other.box.class_id and same_shape(self.box, other.box)
         return self.text.strip() == other.text.strip()
 
 
@@ -172,7 +172,12 @@ def _restated(mine: _Line, before: _Line, other: _Line, theirs: Labels, size: Si
     """Our line in the form that their file now has."""
     if other.text == before.text or mine.box is None or other.box is None:
         return mine.text
-    moved = not same_place(mine.box.bounds, other.box.bounds)
-    return theirs.changed_line(
-        other.text, size, class_id=mine.box.class_id, bounds=mine.box.bounds if moved else None
-    )
+    box, rewritten = mine.box, partial(theirs.changed_line, other.text, size, class_id=mine.box.class_id)
+    if same_shape(box, other.box):
+        return rewritten()
+    with suppress(InputError):
+        if box.form is other.box.form and box.form in (Form.UPRIGHT, Form.ORIENTED):
+            return rewritten(outline=box.outline) if box.outline else rewritten(bounds=box.bounds)
+    # Their line can't take our points. Ours serves as it is, unless they have changed the file's units.
+    as_theirs = theirs.box_of(mine.text, size)
+    return mine.text if as_theirs and same_shape(as_theirs, box) else theirs.new_line(box, size)

@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from hbb2obb_gui.boxes import Box
-from hbb2obb_gui.geometry import Floats
+from hbb2obb_gui.boxes import Box, Form
 from hbb2obb_gui.index.queue import Target
 from hbb2obb_gui.review.draft import Draft
 from hbb2obb_gui.store.changes import Verdict
@@ -48,12 +47,14 @@ def set_class(class_id: int, draft: Draft, target: Target) -> bool:
     return True
 
 
-def move(bounds: Mapping[tuple[Target, int], Floats], draft: Draft, target: Target) -> bool:
-    """`bounds` is by target and hint, since equal boxes are equal targets."""
+def move(places: Mapping[tuple[Target, int], Box], draft: Draft, target: Target) -> bool:
+    """`places` is by target and hint, since equal boxes are equal targets."""
+    place = places[target, target.hint]
+    corners = place.outline if place.form is Form.ORIENTED else None
     if (box := _box(draft, target)) is not None:
-        draft.move(box, bounds[target, target.hint])
+        draft.move(box, place.bounds, corners)
     elif (finding := _finding(draft, target)) is not None:
-        draft.adjust(finding, bounds[target, target.hint])
+        draft.adjust(finding, place.bounds, corners)
     else:
         return False
     return True

@@ -5,10 +5,11 @@ A shape is what can be selected: hand-drawn box `i` is shape `i`, and the extra 
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from hbb2obb_gui.boxes import Boxes
+from hbb2obb_gui.boxes import NO_BOXES, Box, Boxes
 from hbb2obb_gui.findings.compare import NONE, Kind
 from hbb2obb_gui.findings.looks import Looks, look_at
 from hbb2obb_gui.geometry import Floats, Indices, Mask, hull
@@ -36,13 +37,18 @@ class Shapes:
     """What the filters show, one entry per shape."""
 
     ids: Indices
-    corners: Floats
+    boxes: Boxes
     kinds: Indices
-    classes: Indices
     settled: Mask  # A finding that has had its answer.
+    regions: Boxes = NO_BOXES  # To ignore. Those that are boxes too are among the shapes as well.
 
-    def corners_of(self, shapes: Sequence[int]) -> Floats:
-        return self.corners[[int(np.flatnonzero(self.ids == shape)[0]) for shape in shapes]].reshape(-1, 4)
+    @cached_property
+    def corners(self) -> Floats:
+        return self.boxes.corners
+
+    def of(self, shapes: Sequence[int]) -> Boxes:
+        order = np.argsort(self.ids, kind="stable")
+        return self.boxes[order[np.searchsorted(self.ids, shapes, sorter=order)]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +83,7 @@ class Cursor:
     @property
     def unchecked(self) -> int:
         """The number of boxes that the detector says nothing of."""
-        return int((~self.review.comparison.box_compared).sum() + self.ranks.muted.sum())
+        return int(self.review.comparison.unchecked.sum() + self.ranks.muted.sum())
 
     @property
     def target(self) -> Target | None:
@@ -183,24 +189,26 @@ class Cursor:
             return [each for each in self.findings_of(self.selection) if self.review.undecided[each]]
         return [] if self.current is None else [self.current]
 
-    def counterpart(self) -> Floats | None:
-        """The corners of what the current finding proposes in its box's place, or of a duplicate's twin."""
+    def counterpart(self) -> Box | None:
+        """What the current finding proposes in its box's place, or a duplicate's twin."""
         found, finding = self.review.comparison, self.current
         if finding is None or found.box[finding] == NONE:
             return None
         if found.twin[finding] != NONE:
-            return found.boxes.at(found.twin[finding]).corners
+            return found.boxes.at(found.twin[finding])
         detection = found.detection[finding]
-        return None if detection == NONE else found.detections.at(detection).corners
+        return (
+            None if detection == NONE else found.detections.at(detection).beside(found.subjects.at(finding))
+        )
 
     def focus(self) -> Floats | None:
         """The corners of all that the annotator has to see in order to judge."""
-        corners = self.shapes.corners_of(self.in_hand)
+        corners = self.shapes.of(self.in_hand).corners
         if not len(corners):
             return None
         around = np.concatenate([corners[:, :2].min(axis=0), corners[:, 2:].max(axis=0)])
         other = self.counterpart()
-        return around if other is None else hull(around, other)
+        return around if other is None else hull(around, other.corners)
 
 
 def _shapes_of(review: ImageReview) -> Indices:
@@ -236,11 +244,10 @@ def _filtered(
     visible = filters.allow(kinds, found.boxes.classes)
     visible[found.box[on_box]] = True
     boxes, extras = np.flatnonzero(visible), np.flatnonzero(shown & (found.box == NONE))
-    drawn = Boxes.joined([found.boxes[boxes], review.subjects[extras]])
     return np.flatnonzero(shown), Shapes(
         ids=np.concatenate([boxes, _shapes_of(review)[extras]]),
-        corners=drawn.corners,
+        boxes=Boxes.joined([found.boxes[boxes], review.subjects[extras]]),
         kinds=np.concatenate([kinds[boxes], found.kind[extras]]),
-        classes=drawn.classes,
         settled=np.concatenate([settled[boxes], ~open_[extras]]),
+        regions=Boxes.joined([found.regions, found.boxes[found.box_ignored]]),
     )

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
+from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.findings.compare import NONE
 from hbb2obb_gui.index.answers import answered_change
 from hbb2obb_gui.index.index import FindingIndex
@@ -27,6 +28,7 @@ class Deciding(Navigation):
         super().__init__(session, index, image, inputs)
         # The images of which this process knows more than the files and the store may tell another.
         self._known_here = set(session.documents.unsaved_images())
+        self._refusals: list[InputError] = []  # Of the latest step's targets.
 
     @reporting
     def decide(self, targets: Iterable[Target], act: Act, describe: Callable[[int], str]) -> None:
@@ -56,6 +58,15 @@ class Deciding(Navigation):
         for target in targets:
             by_image.setdefault(target.image, []).append(target)
 
+        refusals = self._refusals = []
+
+        def attempt(draft: Draft, target: Target) -> bool:
+            try:
+                return act(draft, target)
+            except InputError as error:
+                refusals.append(error)
+                return False
+
         def step(progress: Progress) -> Operation | None:
             changes, applied = [], 0
             for done, (image, of_image) in enumerate(by_image.items()):
@@ -63,13 +74,16 @@ class Deciding(Navigation):
                 review = self.review_of(image)
                 if not review.document.locked or len(by_image) == 1:  # Alone, it is refused with its reason.
                     draft = Draft(review, session.settings.merge_iou)
-                    applied += sum(act(draft, target) for target in of_image)
+                    applied += sum(attempt(draft, target) for target in of_image)
                     ranks = self._cursor.ranks if review is self.review else self._index.rank(review)
                     changes.append(answered_change(draft, ranks.evidence, ranks.listed, session.detector_key))
+            if refusals and not applied:
+                raise refusals[0]
             return session.commit(describe(applied), changes, continues=continues)
 
         if operation := self._run_step(step, len(by_image)):
-            self._say(operation.description)
+            left = f"; {len(refusals):,} left unchanged. {refusals[0]}" if refusals else ""
+            self._say(operation.description + left)
         return operation
 
     def _stop_if_outdated(self) -> None:

@@ -1,14 +1,16 @@
 """The fourth layer of `Reviewer`: the keys and gestures that decide and edit on the current image."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 
-from hbb2obb_gui.boxes import Box
+from hbb2obb_gui.boxes import Box, Boxes, Form, Outline
 from hbb2obb_gui.findings.compare import Kind
-from hbb2obb_gui.geometry import Floats, clip, moved_within, to_centres
+from hbb2obb_gui.geometry import Floats, Size, clip, to_centres
 from hbb2obb_gui.index.queue import Target
+from hbb2obb_gui.review.document import same_shape
 from hbb2obb_gui.reviewer import acts, wording
 from hbb2obb_gui.reviewer.acts import Act
 from hbb2obb_gui.reviewer.deciding import Deciding
@@ -104,9 +106,10 @@ class Editing(Deciding):
         self._edit(shapes, partial(acts.set_class, class_id), description, in_place)
 
     @reporting
-    def draw(self, corners: Floats, class_id: int | None = None) -> None:
-        box = Box(self.drawing_class if class_id is None else class_id, to_centres(corners))
-        description = f"Drew {self.class_name(box.class_id)}"
+    def draw(self, corners: Floats, class_id: int | None = None, outline: Outline | None = None) -> None:
+        box = Box(self.drawing_class if class_id is None else class_id, to_centres(corners), outline=outline)
+        form = self.review.document.labels.form
+        description = f"Drew {self.class_name(box.class_id)}{wording.lacking(box, form)}"
         if not self._commit([Target.of_image(self.image)], partial(acts.draw, box), lambda _: description):
             self._say("That box lies outside the image")
         elif (drawn := len(self.review.comparison.boxes) - 1) in self._cursor.shapes.ids:
@@ -115,11 +118,12 @@ class Editing(Deciding):
             self._say("The new box is there, but the legend or the class list hides it")
 
     @reporting
-    def reshape(self, shapes: Sequence[int], corners: Floats, continues: bool = False) -> None:
+    def reshape(self, shapes: Sequence[int], boxes: Boxes, continues: bool = False) -> None:
+        """Of `boxes`, the bounds count, or an oriented box's corners."""
         targets = self._cursor.targets_of(shapes)
-        bounds = {(each, each.hint): box for each, box in zip(targets, to_centres(corners), strict=True)}
+        places = {(each, each.hint): box for each, box in zip(targets, boxes, strict=True)}
         description = f"Adjusted {self._named(shapes)}"
-        if self._commit(targets, partial(acts.move, bounds), lambda _: description, continues):
+        if self._commit(targets, partial(acts.move, places), lambda _: description, continues):
             self._show(self._cursor.selecting(self._cursor.selection))
         else:
             self._say("That leaves the box outside the image: delete it, or draw it again")
@@ -127,18 +131,30 @@ class Editing(Deciding):
     @reporting
     def nudge(self, dx: int, dy: int, resize: bool) -> None:
         """By one pixel. Resizing moves the right and bottom edges."""
-        shapes, size, done = self._cursor.selection, self.review.document.size, self._session.steps.done
-        if not shapes or not self.is_visible:
+        if not self._cursor.selection or not self.is_visible:
             return self._say("The arrows move the selection: click a box, or press Tab")
-        before = self._cursor.shapes.corners_of(shapes)
+        before, size = self._cursor.shapes.of(self._cursor.selection), self.review.document.size
         if resize:
             step = 1 if self._holds_half_pixels() else 2  # One pixel would move the centre by a half.
-            corners = clip(np.add(before, (0, 0, dx * step, dy * step)), size)
-            corners[:, 2:] = np.maximum(corners[:, 2:], corners[:, :2] + 1)
+            self._step(before, Boxes.of([_resized(box, dx, dy, step, size) for box in before]))
         else:
-            corners = moved_within(before, np.array([dx, dy], dtype=float), size)
-        if not np.allclose(corners, before, rtol=0):
-            self.reshape(shapes, corners, continues=bool(done) and self._last_nudge == (done[-1], shapes))
+            self._step(before, before.moved_within(np.array([dx, dy], dtype=float), size))
+
+    @reporting
+    def rotate(self, degrees: float) -> None:
+        """Clockwise, each box about its own centre."""
+        if not self._cursor.selection or not self.is_visible:
+            return self._say("That rotates the selection: click an oriented box, or press Tab")
+        before = self._cursor.shapes.of(self._cursor.selection)
+        self._step(
+            before, Boxes.of([box.reframed(box.frame.turned(math.radians(degrees))) for box in before])
+        )
+
+    def _step(self, before: Boxes, after: Boxes) -> None:
+        """A run of them on one selection is undone at once."""
+        shapes, done = self._cursor.selection, self._session.steps.done
+        if not all(map(same_shape, before, after)):
+            self.reshape(shapes, after, continues=bool(done) and self._last_nudge == (done[-1], shapes))
             self._last_nudge = (done[-1], shapes) if done else None
 
     def _holds_half_pixels(self) -> bool:
@@ -149,9 +165,8 @@ class Editing(Deciding):
     def _answer(self, findings: list[int], accept: bool, noun: str = "finding") -> None:
         def describe(applied: int) -> str:
             if len(findings) > 1:
-                left = f"; {len(findings) - applied:,} more would have doubled a box" * (
-                    applied < len(findings)
-                )
+                doubles = len(findings) - applied - len(self._refusals)
+                left = f"; {doubles:,} more would have doubled a box" * (doubles > 0)
                 return f"{'Accepted' if accept else 'Rejected'} {counted(applied, noun)}{left}"
             told = wording.effect(self.review, findings[0], accept, self.class_name)[1]
             return told if applied else "Not added: there is a box there already"
@@ -173,5 +188,18 @@ class Editing(Deciding):
     def _named(self, shapes: Sequence[int]) -> str:
         if len(shapes) > 1:
             return counted(len(shapes), "box", "boxes")
-        shown = self._cursor.shapes
-        return self.class_name(int(shown.classes[shown.ids == shapes[0]][0]))
+        return self.class_name(int(self._cursor.shapes.of(shapes).classes[0]))
+
+
+def _resized(box: Box, dx: int, dy: int, step: int, size: Size) -> Box:
+    """Of an oriented box, the side that faces most nearly right or down moves."""
+    if box.form is not Form.ORIENTED:
+        corners = clip(np.add(box.corners, (0, 0, dx * step, dy * step)), size)
+        corners[2:] = np.maximum(corners[2:], corners[:2] + 1)
+        return Box(box.class_id, to_centres(corners))
+    frame = box.frame
+    across = int(abs(frame.axes[1, 0]) > abs(frame.axes[0, 0]))
+    axis, corners = 1 - across if dy else across, frame.corners
+    way = int(np.sign(frame.axes[axis, int(bool(dy))]))
+    corners[axis + 1 + way] += way * max(dx + dy, 1 - 2 * corners[axis + 2])
+    return box.reframed(frame.with_corners(corners))

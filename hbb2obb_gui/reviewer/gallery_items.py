@@ -6,14 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hbb2obb_gui.boxes import Boxes
+from hbb2obb_gui.boxes import Box, Boxes
 from hbb2obb_gui.findings.compare import NONE, Kind
 from hbb2obb_gui.findings.crops import Window, window_around
 from hbb2obb_gui.findings.looks import LOOK, Looks, looks_of
-from hbb2obb_gui.geometry import Floats, Indices, Mask, iou, to_corners
+from hbb2obb_gui.geometry import Indices, Mask, iou, to_corners
 from hbb2obb_gui.index.entries import BOX, FINDING, FLAGGED, UNDECIDED
 from hbb2obb_gui.index.index import FindingIndex
 from hbb2obb_gui.index.indexer import IMAGES_AT_ONCE, Indexer
+from hbb2obb_gui.index.outlines import Outlined
 from hbb2obb_gui.index.queue import Target
 from hbb2obb_gui.index.table import DEAD, Rows, select
 from hbb2obb_gui.review.document import same_place
@@ -68,7 +69,7 @@ class GalleryItems:
     def __init__(self, session: Session, index: FindingIndex, choice: Choice, *, empty: bool = False) -> None:
         self._session, self._index, self.choice = session, index, choice
         self._seen = session.documents.held.copy()  # A change replaces an image's document.
-        self._latest_boxes: tuple[str, Floats] = "", np.zeros((0, 4))
+        self._latest: Outlined | None = None
         self.coverage = coverage(index)
         self.counts: dict[int, int] = {}  # By `what`.
         self.class_counts: dict[int, int] = {}
@@ -111,11 +112,12 @@ class GalleryItems:
         box, proposal = self.rows["box"][place], self.proposal(place)
         return window_around([box] if proposal is None else [box, proposal], size)
 
-    def other_boxes(self, place: int) -> Floats:
-        """The bounds of its image's other hand-drawn boxes. For any thread."""
-        if (latest := self._latest_boxes)[0] != (image := self.image(place)):
-            latest = self._latest_boxes = image, self._session.documents.get(image).boxes.bounds
-        return latest[1][~same_place(latest[1], self.rows["box"][place])]
+    def drawn(self, place: int) -> tuple[Box, Box | None, Boxes]:
+        """The item, its proposal, and its image's other hand-drawn boxes. For any thread."""
+        latest, row = self._latest, self.rows[place]
+        if latest is None or latest.image != self.image(place):
+            latest = self._latest = Outlined(self._session, self.image(place))
+        return *latest.drawn(row), latest.boxes[~same_place(latest.boxes.bounds, row["box"])]
 
     def looks(self, rows: Rows) -> Looks:
         """Zeros for those that have none."""

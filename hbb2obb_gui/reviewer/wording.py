@@ -1,8 +1,11 @@
 """Findings and decisions in the annotator's words."""
 
+import math
 from collections.abc import Callable
 
+from hbb2obb_gui.boxes import Box, Form
 from hbb2obb_gui.findings.compare import NONE, Kind
+from hbb2obb_gui.review.draft import can_accept
 from hbb2obb_gui.review.image_review import ImageReview
 from hbb2obb_gui.store.changes import Verdict
 from hbb2obb_gui.words import counted
@@ -22,6 +25,8 @@ MEANINGS = {
     Kind.UNLIKE: "A box that doesn't look like its class",
     Kind.UNCHECKED: "No detections yet, or the detector lacks this class",
 }
+# After a new box's name, where the labels are of a form that it isn't.
+LACKING = {Form.POLYGON: " as a four-point polygon", Form.POSE: " with unlabelled keypoints"}
 
 
 def subject(review: ImageReview, finding: int, names: Names) -> str:
@@ -56,6 +61,7 @@ def effect(review: ImageReview, finding: int, accept: bool, names: Names) -> tup
     """What accepting or rejecting will do, and how that is told afterwards."""
     name, kind = names(int(review.comparison.subjects.classes[finding])), review.kind_of(finding)
     if kind is Kind.EXTRA:
+        name += lacking(review.subjects.at(finding), review.document.labels.form) * accept
         return (f"add this {name}", f"Added {name}") if accept else ("dismiss it", f"Dismissed {name}")
     if _proposes_class(review, finding) and accept:
         proposed = _proposed(review, finding, names)
@@ -69,14 +75,27 @@ def effect(review: ImageReview, finding: int, accept: bool, names: Names) -> tup
     return "keep the box", f"Kept {name}"
 
 
+def effects(review: ImageReview, finding: int, names: Names) -> tuple[str, str]:
+    """What accepting and rejecting will do. The first is empty where accepting would be refused."""
+    accept, reject = (effect(review, finding, yes, names)[0] for yes in (True, False))
+    return accept if accept == reject or can_accept(review, finding) else "", reject
+
+
+def lacking(box: Box, form: Form) -> str:
+    return "" if box.form is form else LACKING.get(form, "")
+
+
 def about_box(review: ImageReview, box: int, names: Names) -> tuple[str, str]:
     """A title and a line for a hand-drawn box."""
     found = review.comparison
-    class_id, (width, height) = found.boxes.classes[box], found.boxes.sides[box]
-    line = f"{width:.0f} × {height:.0f} px, line {review.document.line_of(box)[0] + 1} of its file."
+    subject, frame = found.boxes.at(box), found.boxes.at(box).frame
+    angle = f" at {(math.degrees(frame.angle) + 90) % 180 - 90:z.0f}°" * (subject.form is Form.ORIENTED)
+    number = review.document.line_of(box)[0] + 1
+    line = f"{frame.width:.0f} × {frame.height:.0f} px{angle}, line {number} of its file."
     if (match := found.box_match[box]) != NONE:
         line += f" Detected at confidence {found.detections.scores[match]:.2f}, IoU {found.box_iou[box]:.2f}."
-    return f"{Kind(found.box_kind[box]).title}: {names(int(class_id))}", line
+    title = "Region to ignore" if found.box_ignored[box] else Kind(found.box_kind[box]).title
+    return f"{title}: {names(subject.class_id)}", line
 
 
 def contents(review: ImageReview) -> str:

@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hbb2obb_gui.findings.crops import BEYOND_THE_IMAGE, Window, cut, window_around
+from hbb2obb_gui.geometry import to_corners
 
 places, lengths = st.floats(-1e3, 1e3) | st.floats(-1e9, 1e9), st.floats(0, 300) | st.floats(0, 1e9)
 sizes = st.tuples(st.integers(1, 300), st.integers(1, 300))
@@ -12,8 +13,8 @@ sizes = st.tuples(st.integers(1, 300), st.integers(1, 300))
 def test_any_box_lies_in_its_crop(boxes, size):
     window = window_around([*boxes, [np.nan] * 4], size)
     for box in boxes:
-        left, top, width, height = window.place(box, window.side)
-        assert min(left, top) >= -1 and max(left + width, top + height) <= window.side + 1
+        corners = window.place(to_corners(box).reshape(2, 2), window.side)
+        assert corners.min() >= -1 and corners.max() <= window.side + 1
     assert cut(np.zeros((size[1], size[0], 3), np.uint8), window, 32).shape == (32, 32, 3)
 
 
@@ -30,5 +31,6 @@ def test_the_outline_falls_on_the_object():
     window = window_around([box], (400, 100))
     crop = cut(pixels, window, 64)
     rows, columns = np.nonzero(crop[..., 0] > 127)
-    assert (columns.min(), rows.min(), np.ptp(columns) + 1, np.ptp(rows) + 1) == window.place(box, 64)
+    corners = window.place([(300, 20), (380, 60)], 64).tolist()
+    assert corners == [[columns.min(), rows.min()], [columns.max() + 1, rows.max() + 1]]
     assert (crop[0] == BEYOND_THE_IMAGE).all()

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 import pytest
 
+from hbb2obb_gui.boxes import Boxes
 from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.index.queue import Target
 from hbb2obb_gui.reviewer import acts
@@ -144,7 +145,13 @@ def test_accept_after_an_edit_goes_on_and_keeps_the_edit(me):
 
 def test_an_extra_that_was_moved_away_is_not_added_twice(me):
     extra = me.cursor.in_hand
-    me.do(("select", extra), ("reshape", extra, np.array([[230.0, 160, 270, 200]])), "accept", BACK, "accept")
+    me.do(
+        ("select", extra),
+        ("reshape", extra, Boxes.from_rows([[0, 250, 180, 40, 40]])),
+        "accept",
+        BACK,
+        "accept",
+    )
     assert len(me.lines) == 7
     assert "Not added" in me.said
 

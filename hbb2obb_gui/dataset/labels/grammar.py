@@ -121,7 +121,11 @@ def read_line(line: str) -> Line:
         field = fields[parsed.index(None)]
         kind = "a finite number" if _NOT_FINITE.fullmatch(field) else "a number"
         return _fault(f"{excerpt(field)} is not {kind}; a box is {BOX_FORM}")
-    if 6 < len(fields) <= 11 and "." not in line and line.count(",") >= len(fields) - 1:
+    if (
+        6 < len(fields) <= 11
+        and line.count(",") >= len(fields) - 1
+        and not re.search("[.,]", "".join(fields))
+    ):
         return _only_commas(len(fields))
     if "," in line and (doubt := _doubtful_comma(fields[1 : len(needed)])):
         return _fault(f"the comma in {excerpt(doubt)} may mark decimals or thousands; use a decimal point")

@@ -66,7 +66,7 @@ class LabelSample:
         usual = max(+tasks, key=tasks.__getitem__, default=self.stated)
         if self.stated.stated and usual.form is not Form.UPRIGHT:
             return self.stated
-        return usual._replace(keypoints=self.stated.keypoints or usual.keypoints)
+        return usual if usual.keypoints else usual._replace(keypoints=self.stated.keypoints)
 
     def style(
         self, fallback: Units, forced: Units | None, normalize: bool, precision: int | None

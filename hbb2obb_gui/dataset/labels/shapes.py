@@ -12,6 +12,7 @@ from hbb2obb_gui.geometry import Floats, Size
 _Row = tuple[float, ...]  # A line's numbers, the class first.
 _SKEW = 0.05  # Of its size: what rounding may do to a rectangle's corners.
 _SURE_KEYPOINT = 0.5
+_FLAGS = {0, 1, 2}  # Of a keypoint: unlabelled, hidden and visible.
 
 
 class Task(NamedTuple):
@@ -20,10 +21,12 @@ class Task(NamedTuple):
     form: Form = Form.UPRIGHT
     keypoints: tuple[int, int] | None = None  # How many a pose has, and the fields of each.
     stated: bool = False  # The form is data.yaml's, and no guess.
+    flagged: bool = False  # The keypoints are a guess, so a pose must show their flags.
 
     def seen_in(self, rows: Sequence[_Row]) -> "Task":
         """With what one file's rows add to it."""
-        task = self._replace(keypoints=self.keypoints or next(filter(None, map(_flagged, rows)), None))
+        seen = None if self.keypoints else next(filter(None, map(_flagged, rows)), None)
+        task = self._replace(keypoints=seen, flagged=True) if seen else self
         if not self.stated and any(
             len(row) not in (9, 10) and task._form(row) is Form.POLYGON for row in rows
         ):
@@ -47,7 +50,8 @@ class Task(NamedTuple):
         return Box(int(row[0]), outline.bounds, (*row[end:], math.nan)[0], outline)
 
     def _keypoints(self, row: _Row) -> tuple[int, int] | None:
-        fits = self.keypoints and len(row) - math.prod(self.keypoints) in (5, 6)
+        spare = len(row) - 5 - math.prod(self.keypoints or (-1,))
+        fits = spare == 0 and set(row[7::3]) <= _FLAGS if self.flagged else spare in (0, 1)
         return self.keypoints if fits else None if self.stated else _flagged(row)
 
     def _form(self, row: _Row) -> Form | None:
@@ -66,9 +70,9 @@ UNSTATED = Task()
 
 
 def _flagged(row: _Row) -> tuple[int, int] | None:
-    """Keypoints show by their third fields: 0 for unlabelled, 1 for hidden and 2 for visible."""
+    """Keypoints show by their third fields. No normalised polygon has a 2 there."""
     flags = set(row[7::3])
-    is_pose = len(row) % 3 == 2 and flags <= {0, 1, 2} and (2 in flags or not any(row[5:]))
+    is_pose = len(row) % 3 == 2 and flags <= _FLAGS and (2 in flags or not any(row[5:]))
     return ((len(row) - 5) // 3, 3) if is_pose else None
 
 

@@ -90,15 +90,8 @@ class _Origin:
         """A trainer drops an image that has a plain box among other shapes, or the other way round."""
         if self.table.outlines is None:
             return Form.UPRIGHT if len(self.box_lines) else self.task.form
-        return Counter[Form](each.form for each in self.table.outlines if each).most_common(1)[0][0]
-
-    @cached_property
-    def keypoints(self) -> tuple[int, int]:
-        """Those of the file's own poses, should data.yaml be wrong about them."""
-        stated = self.task.keypoints or (0, 3)
-        outlines = () if self.table.outlines is None else self.table.outlines
-        counts = [len(each.points) for each in outlines if each and each.form is Form.POSE]
-        return (counts[0], 3) if counts and stated[0] not in counts else stated
+        usual = Counter[Form](each.form for each in self.table.outlines if each).most_common(1)[0][0]
+        return Form.POLYGON if usual is Form.ORIENTED and self.task.form is Form.POLYGON else usual
 
     @cached_property
     def units(self) -> Units:
@@ -151,7 +144,7 @@ class YoloLabels(Labels):
     @property
     def task(self) -> Task:
         """As this file alone would have it."""
-        return Task(self.form, self._origin.keypoints if self.form is Form.POSE else None)
+        return self._origin.task._replace(form=self.form) if self.form is Form.POSE else Task(self.form)
 
     @property
     def units(self) -> Units:
@@ -254,7 +247,7 @@ class YoloLabels(Labels):
             assert outline is not None
             return notation.point_fields(points_to_write(outline, size), size, self.units)
         fields = notation.box_fields(box.bounds, size, self.units)
-        count, width = self._origin.keypoints if form is Form.POSE else (0, 0)
+        count, width = (form is Form.POSE and self._origin.task.keypoints) or (0, 0)
         unlabelled = ["0", "0"] if width == 3 else [_UNLABELLED.replace(".", notation.point)] * 2
         for point, flag in keypoints_to_write(box, count, size):
             place = notation.point_fields(point, size, self.units) if flag else unlabelled
@@ -279,7 +272,7 @@ class YoloLabels(Labels):
             raise ValueError("Only a box's line can be moved, and that needs the image's size.")
         new = old.turned_to(outline) if outline else old.placed(np.asarray(bounds, dtype=np.float64))
         spans = field_spans(line)
-        changes = self._moved_points(old, new, size, len(spans))
+        changes = self._moved_points(line, old, new, size)
         if old.form in (Form.UPRIGHT, Form.POSE):
             changes |= self._moved_bounds(old.bounds, new.bounds, size)
         edited = with_fields(line, {spans[at]: field for at, field in changes.items()})
@@ -302,16 +295,19 @@ class YoloLabels(Labels):
             if moved[index % 2 :: 2].any() and abs(written.bounds[index] - old[index]) > 1e-9
         }
 
-    def _moved_points(self, old: Box, new: Box, size: Size, field_count: int) -> dict[int, str]:
+    def _moved_points(self, line: str, old: Box, new: Box, size: Size) -> dict[int, str]:
         if not old.outline or not new.outline:
             return {}
         notation, moves = self._origin.notation, np.subtract(new.outline.points, old.outline.points)
-        if old.form is Form.ORIENTED and np.ptp(moves, axis=0).max() > _NO_MOVE:
+        is_turned = old.form is Form.ORIENTED and np.ptp(moves, axis=0).max() > _NO_MOVE
+        if is_turned or Notation.of([line]).decimals > notation.decimals:
             notation = notation.finer(size, self.units)
         fields = notation.point_fields(points_to_write(new.outline, size), size, self.units)
         first, step = (1, 2)
         if old.form is Form.POSE:
-            has_flags = self._origin.task.keypoints != (len(moves), 2) or field_count > 6 + 2 * len(moves)
+            has_flags = self._origin.task.keypoints != (len(moves), 2) or len(
+                field_spans(line)
+            ) > 6 + 2 * len(moves)
             first, step = 5, 2 + has_flags
         moved = np.flatnonzero(np.abs(moves) > _NO_MOVE).tolist()
         return {first + at // 2 * step + at % 2: fields[at] for at in moved}

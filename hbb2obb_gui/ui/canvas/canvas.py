@@ -1,25 +1,39 @@
-"""The canvas's mouse: select, draw, move, resize, pan and zoom. It reports; it changes no box itself."""
+"""The canvas's mouse: select, draw, move, resize, rotate, pan and zoom. It changes no box itself."""
+
+import math
 
 import numpy as np
 from PySide6.QtCore import QEvent, QPointF, Qt, Signal
 from PySide6.QtGui import QMouseEvent, QNativeGestureEvent, QWheelEvent
 
+from hbb2obb_gui.boxes import Boxes
 from hbb2obb_gui.geometry import Floats
 from hbb2obb_gui.ui.canvas.display import ImageDisplay
-from hbb2obb_gui.ui.canvas.drag import Drag, Gesture, covers, edges_at, shape_at, shapes_in
+from hbb2obb_gui.ui.canvas.drag import (
+    KNOB_DISTANCE,
+    Drag,
+    Gesture,
+    grabbed,
+    shape_at,
+    shapes_in,
+    usual_slimness,
+)
 from hbb2obb_gui.ui.canvas.painting import WHITE, BoxPainter
 from hbb2obb_gui.ui.style.kind_style import solid_pen
 
 REACH = 6  # Logical pixels, as the next.
 DRAG_FROM = 4
 ZOOM_PER_NOTCH = 1.25
+_Cursor = Qt.CursorShape
+_RESIZING = _Cursor.SizeHorCursor, _Cursor.SizeFDiagCursor, _Cursor.SizeVerCursor, _Cursor.SizeBDiagCursor
 
 
 class Canvas(ImageDisplay):
     pressed = Signal()
     selected = Signal(list)
-    drawn = Signal(object)  # Corners.
-    reshaped = Signal(list, object)  # Shapes, and their new corners.
+    drawn = Signal(object, object)  # Corners, and any outline.
+    reshaped = Signal(list, object)  # Shapes, and their new Boxes.
+    refused = Signal(str)
     dragged = Signal()  # The drag has moved, ended or been cancelled.
     drawing_changed = Signal()
 
@@ -27,6 +41,7 @@ class Canvas(ImageDisplay):
         super().__init__()
         self.drag: Drag | None = None
         self.drawing = False
+        self.draws_oriented = False
         self._pressed_at = np.zeros(2)
         self._pointer: Floats | None = None
         self.setObjectName("canvas")
@@ -53,20 +68,16 @@ class Canvas(ImageDisplay):
             anchor = self.view.to_screen(focus).reshape(2, 2).mean(axis=0)
         self.zoom(ZOOM_PER_NOTCH**notches, np.array(self.view.screen) / 2 if anchor is None else anchor)
 
-    def lifted(self) -> tuple[tuple[int, ...], Floats]:
+    def lifted(self) -> tuple[tuple[int, ...], Boxes]:
         drag = self.drag
-        return (
-            (drag.shapes, drag.corners)
-            if drag and drag.corners is not None and drag.shapes
-            else super().lifted()
-        )
+        return (drag.shapes, drag.boxes) if drag and drag.boxes and drag.shapes else super().lifted()
 
     def paint_gesture(self, boxes: BoxPainter) -> None:
         drag = self.drag
-        if drag and drag.corners is not None and drag.gesture in (Gesture.DRAW, Gesture.AREA):
+        if drag and drag.boxes and not drag.shapes and drag.gesture is not Gesture.PAN:
             pen = solid_pen(WHITE, boxes.px(1))
             pen.setStyle(Qt.PenStyle.DashLine if drag.gesture is Gesture.AREA else Qt.PenStyle.SolidLine)
-            boxes.outline(drag.corners, pen)
+            boxes.outline(drag.boxes, pen)
         elif self.drawing and self._pointer is not None:
             boxes.crosshair(self._pointer)
 
@@ -76,11 +87,14 @@ class Canvas(ImageDisplay):
             return
         self._pressed_at = self._pointer = self._device(event.position())
         point = self.view.to_image(self._pressed_at)
+        with_shift = bool(event.modifiers() & Qt.KeyboardModifier.ShiftModifier)
         if event.button() != Qt.MouseButton.LeftButton:
             self.drag = Drag(Gesture.PAN, point)
+        elif self.drawing and self.draws_oriented and with_shift:
+            self.drag = Drag(Gesture.DRAW_ALONG, point, slimness=usual_slimness(self.scene.shapes.boxes))
         elif self.drawing:
             self.drag = Drag(Gesture.DRAW, point)
-        elif event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
+        elif with_shift:
             self.drag = Drag(Gesture.AREA, point)
         else:
             self.drag = self._grab(point)
@@ -93,8 +107,11 @@ class Canvas(ImageDisplay):
                 self.update()
             return
         travelled = np.abs(self._pointer - self._pressed_at).max() / self.devicePixelRatioF()
-        if drag.corners is None and travelled < DRAG_FROM:
+        if drag.boxes is None and travelled < DRAG_FROM:
             return
+        if drag.refusal:
+            self.cancel_drag()
+            return self.refused.emit(drag.refusal)
         point = self.view.to_image(self._pointer)
         drag.follow(point, self.picture.size)
         if drag.gesture is Gesture.PAN:
@@ -104,21 +121,22 @@ class Canvas(ImageDisplay):
         self.dragged.emit()
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        if self.drag and not event.buttons():
+            self.mouseMoveEvent(event)
         if not self.drag or event.buttons():
             return
-        self.mouseMoveEvent(event)
         drag, self.drag = self.drag, None
-        if drag.corners is None:
-            if event.button() == Qt.MouseButton.LeftButton and drag.gesture is not Gesture.DRAW:
+        if drag.boxes is None:
+            if event.button() == Qt.MouseButton.LeftButton and not self.drawing:
                 self._click(drag.start, bool(event.modifiers() & Qt.KeyboardModifier.ControlModifier))
         elif drag.gesture is Gesture.AREA:
-            self.selected.emit(shapes_in(self.scene.shapes, drag.corners[0]))
-        elif drag.gesture is not Gesture.PAN and (drag.corners[:, 2:] - drag.corners[:, :2]).min() >= 1:
-            if drag.gesture is Gesture.DRAW:
-                self.set_drawing(False)
-                self.drawn.emit(drag.corners[0])
+            self.selected.emit(shapes_in(self.scene.shapes, drag.boxes.corners[0]))
+        elif drag.gesture is not Gesture.PAN and min(min(box.frame[2:4]) for box in drag.boxes) >= 1:
+            if drag.shapes:
+                self.reshaped.emit(list(drag.shapes), drag.boxes)
             else:
-                self.reshaped.emit(list(drag.shapes), drag.corners)
+                self.set_drawing(False)
+                self.drawn.emit(drag.boxes.corners[0], drag.boxes.at(0).outline)
         self._choose_cursor()
         self.update()
         self.dragged.emit()
@@ -141,16 +159,8 @@ class Canvas(ImageDisplay):
         return super().event(event)
 
     def _grab(self, point: Floats) -> Drag:
-        """Only what is already selected can be dragged, so panning never moves a box."""
-        selection = self.scene.selection
-        if selection and not self.boxes_hidden:
-            corners = self.scene.shapes.corners_of(selection)
-            edges = edges_at(corners[0], point, self._reach())
-            if len(selection) == 1 and edges.any():
-                return Drag(Gesture.RESIZE, point, selection, corners, edges)
-            if covers(corners, point, 0).any():
-                return Drag(Gesture.MOVE, point, selection, corners)
-        return Drag(Gesture.PAN, point)
+        selection = () if self.boxes_hidden else self.scene.selection
+        return grabbed(self.scene.shapes, selection, point, self._reach(), self._reach(KNOB_DISTANCE))
 
     def _click(self, point: Floats, adding: bool) -> None:
         shape = shape_at(self.scene.shapes, point, self._reach())
@@ -162,17 +172,18 @@ class Canvas(ImageDisplay):
         shape = Qt.CursorShape.CrossCursor if self.drawing else Qt.CursorShape.ArrowCursor
         if not self.drawing and self._pointer is not None and len(self.scene.selection) < 50:
             grab = self._grab(self.view.to_image(self._pointer))
-            left, top, right, bottom = grab.edges.tolist()
             if grab.gesture is Gesture.MOVE:
                 shape = Qt.CursorShape.SizeAllCursor
-            elif (left or right) and (top or bottom):
-                shape = Qt.CursorShape.SizeFDiagCursor if left == top else Qt.CursorShape.SizeBDiagCursor
+            elif grab.gesture is Gesture.ROTATE:
+                shape = Qt.CursorShape.PointingHandCursor
             elif grab.gesture is Gesture.RESIZE:
-                shape = Qt.CursorShape.SizeHorCursor if left or right else Qt.CursorShape.SizeVerCursor
+                left, top, right, bottom = grab.edges.tolist()
+                angle = math.atan2(bottom - top, right - left) + grab.before.at(0).frame.angle
+                shape = _RESIZING[round(angle / (math.pi / 4)) % 4]
         self.setCursor(shape)
 
-    def _reach(self) -> float:
-        return REACH * self.devicePixelRatioF() / self.view.scale
+    def _reach(self, logical: float = REACH) -> float:
+        return logical * self.devicePixelRatioF() / self.view.scale
 
     def _device(self, position: QPointF) -> Floats:
         return np.array((position * self.devicePixelRatioF()).toTuple())

@@ -5,6 +5,7 @@ from PySide6.QtCore import QEvent, Qt, Signal
 from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPixmap, QResizeEvent
 from PySide6.QtWidgets import QWidget
 
+from hbb2obb_gui.boxes import NO_BOXES, Boxes
 from hbb2obb_gui.geometry import Floats, Size
 from hbb2obb_gui.ui.canvas.painting import BoxPainter, Placed, Scene
 from hbb2obb_gui.ui.canvas.picture import Picture
@@ -85,9 +86,9 @@ class ImageDisplay(QWidget):
         self.update()
         self.view_changed.emit()
 
-    def lifted(self) -> tuple[tuple[int, ...], Floats]:
+    def lifted(self) -> tuple[tuple[int, ...], Boxes]:
         """The shapes that are being dragged, and where they are."""
-        return (), np.empty((0, 4))
+        return (), NO_BOXES
 
     def paint_gesture(self, boxes: BoxPainter) -> None:
         pass
@@ -134,6 +135,7 @@ class ImageDisplay(QWidget):
             placed = boxes.place(scene, lifted)
             # A decision among thousands of boxes changes few of them. A class's colour may change anywhere.
             may_keep = key == self._layer_key and not (scene.by_class or self._layer_scene.by_class)
+            may_keep = may_keep and scene.shapes.regions.equals(self._layer_scene.shapes.regions)
             if may_keep and self._placed and (area := placed.changed_area(self._placed)) is not None:
                 painter.setClipRect(area)
             painter.fillRect(self._layer.rect(), QColor(colours().backdrop))
@@ -145,13 +147,13 @@ class ImageDisplay(QWidget):
 
     def _paint_focus(self, boxes: BoxPainter) -> None:
         scene = self.scene
-        lifted, corners = self.lifted()
+        lifted, moved = self.lifted()
         if scene.current is not None and scene.focus is not None and not lifted:
-            boxes.finding(scene, scene.shapes.corners_of([scene.current])[0])
+            boxes.finding(scene, scene.current)
         if scene.focus is not None and len(scene.selection) <= 1 and not lifted:
             around = boxes.brackets(scene.focus)
             if scene.current is not None:
                 boxes.tag(around, scene.caption, colour_of(scene.kind))
         if scene.selection:
-            chosen = corners if lifted else scene.shapes.corners[np.isin(scene.shapes.ids, scene.selection)]
+            chosen = moved if lifted else scene.shapes.of(scene.selection)
             boxes.selected(chosen, handles=len(chosen) == 1)

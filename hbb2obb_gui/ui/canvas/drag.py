@@ -1,20 +1,27 @@
 """What a press of the mouse takes hold of, and where dragging it leads. All in image pixels."""
 
+import math
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import partial
 
 import numpy as np
 
-from hbb2obb_gui.geometry import Floats, Mask, Size, area, clip, moved_within
+from hbb2obb_gui.boxes import NO_BOXES, NO_KEYPOINTS, NO_RESHAPING, Box, Boxes, Form, Frame
+from hbb2obb_gui.geometry import Floats, Mask, Size, area, clip, to_centres
 from hbb2obb_gui.reviewer.cursor import Shapes
+
+KNOB_DISTANCE = 22  # Logical pixels, from an oriented box to the handle that rotates it.
 
 
 class Gesture(Enum):
     PAN = auto()
     DRAW = auto()
+    DRAW_ALONG = auto()  # An oriented box, from one end of its object to the other.
     AREA = auto()
     MOVE = auto()
     RESIZE = auto()
+    ROTATE = auto()
 
 
 @dataclass
@@ -22,25 +29,99 @@ class Drag:
     gesture: Gesture
     start: Floats
     shapes: tuple[int, ...] = ()
-    before: Floats = field(default_factory=lambda: np.empty((0, 4)))  # The shapes' corners at the start.
+    before: Boxes = NO_BOXES  # The shapes at the start.
     edges: Mask = field(default_factory=lambda: np.zeros(4, dtype=bool))  # Those that a resize moves.
-    corners: Floats | None = None  # Where they are now; None until the mouse has really moved.
+    slimness: float = 0.5  # Width ÷ length, of a box that is drawn along its object.
+    refusal: str = ""  # Why what was grabbed can't be dragged.
+    boxes: Boxes | None = None  # Where they are now; None until the mouse has really moved.
 
     def follow(self, point: Floats, image: Size) -> None:
-        offset = np.tile(point - self.start, 2)
         if self.gesture is Gesture.MOVE:
-            self.corners = moved_within(self.before, offset[:2], image)
+            self.boxes = self.before.moved_within(point - self.start, image)
         else:
-            loose = (
-                self.before[0] + offset * self.edges if self.shapes else np.concatenate([self.start, point])
+            self.boxes = Boxes.of(
+                [self._reshaped(point, image) if self.shapes else self._drawn(point, image)]
             )
-            self.corners = clip(np.sort(loose.reshape(2, 2), axis=0).reshape(1, 4), image)
+
+    def _drawn(self, point: Floats, image: Size) -> Box:
+        box = Box(0, _spanned(np.concatenate([self.start, point]), image))
+        if self.gesture is not Gesture.DRAW_ALONG:
+            return box
+        start, end = np.clip([self.start, point], 0, image)
+        length, angle = math.dist(start, end), math.atan2(*(end - start)[::-1])
+        return box.with_outline(
+            Frame._make([*(start + end) / 2, length, length * self.slimness, angle]).outline
+        )
+
+    def _reshaped(self, point: Floats, image: Size) -> Box:
+        box = self.before.at(0)
+        if box.form is not Form.ORIENTED:
+            return box._replace(
+                bounds=_spanned(box.corners + np.tile(point - self.start, 2) * self.edges, image)
+            )
+        frame = box.frame
+        start, now = frame.to_own([self.start, point])
+        if self.gesture is Gesture.ROTATE:
+            return box.reframed(frame.turned(math.atan2(*now[::-1]) - math.atan2(*start[::-1])))
+        corners = frame.corners + np.tile(now - start, 2) * self.edges
+        return box.reframed(frame.with_corners(np.sort(corners.reshape(2, 2), axis=0).ravel()))
+
+
+def grabbed(shapes: Shapes, selection: tuple[int, ...], point: Floats, reach: float, knob: float) -> Drag:
+    """Only what is already selected can be dragged, so panning never moves a box."""
+    boxes = shapes.of(selection)
+    hold = partial(Drag, start=point, shapes=selection, before=boxes)
+    if len(boxes) == 1:
+        box, frame = boxes.at(0), boxes.at(0).frame
+        if box.form is Form.ORIENTED and math.dist(knob_of(frame, knob), point) <= 1.5 * reach:
+            return hold(Gesture.ROTATE)
+        if refusal := _refusal(box, point, reach):
+            return hold(Gesture.PAN, refusal=refusal)
+        if (
+            box.form is not Form.POLYGON
+            and (edges := edges_at(frame.corners, frame.to_own(point), reach)).any()
+        ):
+            return hold(Gesture.RESIZE, edges=edges)
+    return hold(Gesture.MOVE) if _under(boxes, point, 0).any() else Drag(Gesture.PAN, point)
+
+
+def knob_of(frame: Frame, distance: float) -> Floats:
+    """Beyond one end of the box, where it has the longest lever."""
+    along_width = frame.width >= frame.height
+    return frame.to_image(
+        (frame.width / 2 + distance, 0) if along_width else (0, -frame.height / 2 - distance)
+    )
+
+
+def usual_slimness(boxes: Boxes) -> float:
+    sides = np.sort([box.frame[2:4] for box in boxes[boxes.oriented][:200]] or [(1, 2)], axis=1)
+    return max(float(np.median(sides[:, 0] / np.maximum(sides[:, 1], 1e-6))), 0.05)
+
+
+def _refusal(box: Box, point: Floats, reach: float) -> str:
+    """Where the point is on a polygon's corner or a keypoint. A small shape stays free for moving it."""
+    if not box.outline or box.outline.oriented:
+        return ""
+    distance = min(math.dist(each, point) for each in box.outline.points)
+    if distance > min(reach, box.bounds[2:].min() / 8):
+        return ""
+    return NO_KEYPOINTS if box.form is Form.POSE else NO_RESHAPING
+
+
+def _spanned(loose: Floats, image: Size) -> Floats:
+    return to_centres(clip(np.sort(loose.reshape(2, 2), axis=0).ravel(), image))
+
+
+def _under(boxes: Boxes, point: Floats, margin: float) -> Mask:
+    under = covers(boxes.corners, point, margin)
+    under[under] = [not box.border or box.border.covers(point, margin) for box in boxes[under]]
+    return under
 
 
 def shape_at(shapes: Shapes, point: Floats, reach: float) -> int | None:
     """The smallest shape under the point, else the smallest within reach of it."""
     for margin in (0, reach):
-        under = np.flatnonzero(covers(shapes.corners, point, margin))[::-1]  # Of equals, the later.
+        under = np.flatnonzero(_under(shapes.boxes, point, margin))[::-1]  # Of equals, the later.
         if len(under):
             return int(shapes.ids[under[area(shapes.corners[under]).argmin()]])
     return None

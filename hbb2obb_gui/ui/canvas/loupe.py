@@ -40,9 +40,9 @@ class Loupe(QWidget):
             if display.boxes_hidden:
                 return
             boxes = BoxPainter(painter, view, ratio, self.font())
-            lifted, corners = display.lifted()
+            lifted, moved = display.lifted()
             boxes.shapes(scene, boxes.place(scene, lifted), faint=True)
             if scene.current is not None and not lifted:
-                boxes.finding(scene, scene.shapes.corners_of([scene.current])[0])
+                boxes.finding(scene, scene.current)
             elif scene.selection:
-                boxes.selected(corners if lifted else scene.shapes.corners_of(scene.selection), handles=False)
+                boxes.selected(moved if lifted else scene.shapes.of(scene.selection), handles=False)

@@ -1,17 +1,21 @@
 """Paint boxes in batches, in device pixels."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from PySide6.QtCore import QLine, QRect, Qt
-from PySide6.QtGui import QColor, QFont, QImage, QPainter, QPen
+from PySide6.QtCore import QLine, QPointF, QRect, Qt
+from PySide6.QtGui import QBrush, QColor, QFont, QImage, QPainter, QPen
 
+from hbb2obb_gui.boxes import NO_BOXES, Box, Boxes, Form
 from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.geometry import Floats, Indices
 from hbb2obb_gui.reviewer.cursor import Shapes
+from hbb2obb_gui.ui.canvas.drag import KNOB_DISTANCE, knob_of
+from hbb2obb_gui.ui.canvas.strokes import Strokes, device_corners
 from hbb2obb_gui.ui.canvas.view import View
 from hbb2obb_gui.ui.style.kind_style import colour_of, pen_for, solid_pen
 
@@ -20,6 +24,8 @@ MOST_TAGS = 80
 TAGGED_FROM = 44  # The width, in logical pixels, from which a box shows its class.
 HALO = QColor(0, 0, 0, 150)
 WHITE = QColor("white")
+_HATCHING = QColor(255, 255, 255, 170)
+_HANDLES = np.array([(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1) if x or y])
 _MIXING = np.array([2**49, 2**35, 2**21, 2**7])  # Packs a box and its group into one number.
 _NOTHING = np.empty(0, dtype=np.intp)
 
@@ -28,13 +34,11 @@ _NOTHING = np.empty(0, dtype=np.intp)
 class Scene:
     """All that the canvas and the loupe draw over the image."""
 
-    shapes: Shapes = field(
-        default_factory=lambda: Shapes(_NOTHING, np.empty((0, 4)), _NOTHING, _NOTHING, np.empty(0, bool))
-    )
+    shapes: Shapes = field(default_factory=lambda: Shapes(_NOTHING, NO_BOXES, _NOTHING, np.empty(0, bool)))
     selection: tuple[int, ...] = ()
     current: int | None = None  # The shape of the current finding.
     kind: int = Kind.MATCHED
-    counterpart: Floats | None = None
+    counterpart: Box | None = None
     focus: Floats | None = None
     caption: str = ""
     class_name: Callable[[int], str] = str
@@ -51,12 +55,13 @@ class Placed(NamedTuple):
     groups: Indices  # Equal for those that one pen draws.
     crowded: bool
     tagged: Indices  # Places among these.
+    outlines: Indices | int  # Their hashes in a crowd, since a box may turn within its bounds.
 
     def changed_area(self, before: "Placed") -> QRect | None:
         """Outside it the two look the same. None unless both are crowds without tags."""
         if not (self.crowded and before.crowded) or len(self.tagged) or len(before.tagged):
             return None
-        old, new = (each.boxes @ _MIXING + each.groups for each in (before, self))
+        old, new = (each.boxes @ _MIXING + each.groups + each.outlines for each in (before, self))
         boxes = before.boxes[~np.isin(old, new, kind="sort")], self.boxes[~np.isin(new, old, kind="sort")]
         if not len(changed := np.concatenate(boxes)):
             return QRect()
@@ -82,23 +87,27 @@ class BoxPainter:
         corners = view.to_screen(shapes.corners)
         on_screen = (corners[:, 2:] >= 0).all(axis=1) & (corners[:, :2] <= view.screen).all(axis=1)
         shown = np.flatnonzero(on_screen & ~np.isin(shapes.ids, left_out) if left_out else on_screen)
-        boxes, classes = self._pixels(shapes.corners[shown]), shapes.classes[shown] * scene.by_class
+        boxes, classes = self._pixels(shapes.corners[shown]), shapes.boxes.classes[shown] * scene.by_class
         groups = (classes * len(Kind) + shapes.kinds[shown]) * 2 + shapes.settled[shown]
         wide = np.flatnonzero(boxes[:, 2] - boxes[:, 0] >= self.px(TAGGED_FROM))
         tagged = wide if scene.tags and len(wide) <= MOST_TAGS else _NOTHING
-        return Placed(shown, boxes, groups, len(shown) > CROWD, tagged)
+        crowded, outlines = len(shown) > CROWD, shapes.boxes.outlines
+        hashes = np.array(list(map(hash, outlines[shown]))) if crowded and outlines is not None else 0
+        return Placed(shown, boxes, groups, crowded, tagged, hashes)
 
     def shapes(self, scene: Scene, placed: Placed, faint: bool = False) -> None:
-        shapes, (shown, boxes, groups, crowded, tagged) = scene.shapes, placed
+        shapes, (shown, boxes, groups, crowded, tagged, _) = scene.shapes, placed
         if self._painter.hasClipping():
             area = self._painter.clipBoundingRect()
             x1, y1, x2, y2 = area.left(), area.top(), area.right(), area.bottom()
             near = (boxes[:, 2:] >= (x1 - 1, y1 - 1)).all(axis=1) & (boxes[:, :2] <= (x2, y2)).all(axis=1)
-            boxes, groups = boxes[near], groups[near]
+            shown, groups = shown[near], groups[near]
+        if len(shapes.regions):
+            self._hatch(Strokes(self._view, shapes.regions))
         # Findings last, so that they lie on top. `np.unique` would import numpy.ma before the first picture.
         for group in sorted(set(groups.tolist()), reverse=True):
             (class_id, kind), done = divmod(group // 2, len(Kind)), group % 2
-            rectangles = _rectangles(boxes[groups == group])
+            strokes = Strokes(self._view, shapes.boxes[shown[groups == group]])
             dim = faint or (done and kind == Kind.EXTRA)
             pen = pen_for(kind, 1 if crowded else self.px(1 if dim else 2))
             colour = scene.class_colour(class_id) if scene.by_class else colour_of(kind)
@@ -106,27 +115,28 @@ class BoxPainter:
             if done and kind != Kind.EXTRA:  # A box that has been kept is as good as a matched one.
                 pen.setStyle(Qt.PenStyle.SolidLine)
             if not (crowded or dim) and kind != Kind.MATCHED:
-                self._draw(rectangles, solid_pen(HALO, pen.widthF() + 2 * (kind == Kind.UNCHECKED)))
-            self._draw(rectangles, pen)
+                strokes.draw(self._painter, solid_pen(HALO, pen.widthF() + 2 * (kind == Kind.UNCHECKED)))
+            strokes.draw(self._painter, pen, smooth=not crowded)
+            if not crowded:
+                strokes.draw_keypoints(self._painter, pen.color(), self._ratio)
         if len(tagged) and not faint:
             tag_of = cache(lambda each: self._tag_image(scene.class_name(each), scene.class_colour(each)))
             for at, box in zip(shown[tagged].tolist(), boxes[tagged].tolist(), strict=True):
                 dismissed = shapes.settled[at] and shapes.ids[at] < 0
                 if shapes.ids[at] != scene.current and not dismissed:
-                    self._place(tag_of(int(shapes.classes[at])), box)
+                    self._place(tag_of(int(shapes.boxes.classes[at])), box)
 
-    def finding(self, scene: Scene, corners: Floats) -> None:
+    def finding(self, scene: Scene, shape: int) -> None:
         if scene.counterpart is not None:
-            self.outline(
-                scene.counterpart,
-                pen_for(Kind.DUPLICATE if scene.kind == Kind.DUPLICATE else Kind.EXTRA, self.px(2)),
-            )
-        self.outline(corners, pen_for(scene.kind, self.px(2)))
+            kind = Kind.DUPLICATE if scene.kind == Kind.DUPLICATE else Kind.EXTRA
+            self.outline(Boxes.of([scene.counterpart]), pen_for(kind, self.px(2)))
+        self.outline(scene.shapes.of([shape]), pen_for(scene.kind, self.px(2)))
 
-    def outline(self, corners: Floats, pen: QPen) -> None:
-        rectangles = _rectangles(self._pixels(corners))
-        self._draw(rectangles, solid_pen(HALO, pen.widthF() + 2))
-        self._draw(rectangles, pen)
+    def outline(self, boxes: Boxes, pen: QPen) -> None:
+        strokes = Strokes(self._view, boxes)
+        strokes.draw(self._painter, solid_pen(HALO, pen.widthF() + 2))
+        strokes.draw(self._painter, pen)
+        strokes.draw_keypoints(self._painter, pen.color(), self._ratio)
 
     def brackets(self, corners: Floats) -> Floats:
         """Corner marks that draw the eye to a small box in a large image. Gives their own corners."""
@@ -143,18 +153,13 @@ class BoxPainter:
             self._painter.drawLines(lines)
         return np.asarray(corners + np.array([-1, -1.3, 1, 1]) * gap / self._view.scale)
 
-    def selected(self, corners: Floats, handles: bool) -> None:
-        self._draw(
-            _rectangles(self._pixels(corners)), solid_pen(WHITE, 1 if len(corners) > CROWD else self.px(1))
-        )
-        if handles:
-            x1, y1, x2, y2 = self._pixels(corners)[0].tolist()
-            half = self.px(3 if min(x2 - x1, y2 - y1) > self.px(24) else 2)
-            xs, ys = (x1, (x1 + x2) // 2, x2), (y1, (y1 + y2) // 2, y2)
-            spots = [(x, y) for i, x in enumerate(xs) for j, y in enumerate(ys) if (i, j) != (1, 1)]
-            self._painter.setBrush(WHITE)
-            self._draw([QRect(x - half, y - half, 2 * half, 2 * half) for x, y in spots], QPen(HALO, 1))
-            self._painter.setBrush(Qt.BrushStyle.NoBrush)
+    def selected(self, boxes: Boxes, handles: bool) -> None:
+        strokes, crowded = Strokes(self._view, boxes), len(boxes) > CROWD
+        strokes.draw(self._painter, solid_pen(WHITE, 1 if crowded else self.px(1)), smooth=not crowded)
+        if not crowded:
+            strokes.draw_keypoints(self._painter, WHITE, self._ratio)
+        if handles and boxes.at(0).form is not Form.POLYGON:
+            self._handles(boxes.at(0))
 
     def tag(self, corners: Floats, text: str, colour: QColor) -> None:
         self._place(self._tag_image(text, colour), self._pixels(corners)[0].tolist())
@@ -185,16 +190,29 @@ class BoxPainter:
         left, top = min(box[0], self._view.screen[0] - tag.width()), box[1] - tag.height() - 1
         self._painter.drawImage(max(0, left), max(0, top), tag)
 
+    def _handles(self, box: Box) -> None:
+        painter, view, frame = self._painter, self._view, box.frame
+        half = self.px(3 if min(frame.width, frame.height) * view.scale > self.px(24) else 2)
+        spots = frame.to_image(_HANDLES * frame.corners[2:])
+        spots = np.vstack([spots, knob_of(frame, self.px(KNOB_DISTANCE) / view.scale)])
+        *squares, knob = (spots * view.scale + (view.left, view.top)).round().astype(np.intp).tolist()
+        painter.save()
+        painter.setBrush(WHITE)
+        painter.setPen(QPen(HALO, 1))
+        painter.drawRects([QRect(x - half, y - half, 2 * half, 2 * half) for x, y in squares])
+        if box.form is Form.ORIENTED:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.drawEllipse(QPointF(*knob), self.px(5), self.px(5))
+            painter.setPen(QPen(WHITE, self.px(1)))
+            painter.drawLine(*knob, *min(squares, key=lambda spot: math.dist(spot, knob)))
+        painter.restore()
+
+    def _hatch(self, regions: Strokes) -> None:
+        """Light lines beside dark ones show on any picture."""
+        for offset, colour in ((1, HALO), (0, _HATCHING)):
+            self._painter.setBrushOrigin(offset, 0)
+            regions.fill(self._painter, QBrush(colour, Qt.BrushStyle.BDiagPattern))
+        regions.draw(self._painter, QPen(_HATCHING, 1))
+
     def _pixels(self, corners: Floats) -> Indices:
-        """Cut off just outside the screen: dashes along an edge that is miles long would take seconds."""
-        limit = np.array(self._view.screen * 2) + 40
-        return np.clip(self._view.to_screen(corners.reshape(-1, 4)), -40, limit).round().astype(np.intp)
-
-    def _draw(self, rectangles: list[QRect], pen: QPen) -> None:
-        self._painter.setPen(pen)
-        self._painter.drawRects(rectangles)
-
-
-def _rectangles(boxes: Indices) -> list[QRect]:
-    sides = np.maximum(boxes[:, 2:] - boxes[:, :2], 1)
-    return list(map(QRect, *boxes[:, :2].T.tolist(), *sides.T.tolist()))
+        return device_corners(self._view, corners)

@@ -36,6 +36,7 @@ MENUS: dict[str, tuple[Command, ...]] = {
     "File": (
         Command("open", "Open a dataset…", ("Ctrl+O",), _T.ANYTIME | _T.WHILE_TYPING),
         Command("demo", "Open the demo", (), _T.ANYTIME),
+        Command("label_folder", "Label folder…"),
         Command("save", "Save", ("Ctrl+S",), _T.WHILE_TYPING | _T.NEW_SECTION),
         Command("revert", "Revert this image…"),
         Command("report", "Report…", (), _T.NEW_SECTION),
@@ -68,6 +69,10 @@ MENUS: dict[str, tuple[Command, ...]] = {
             )
             for k in _ARROWS
         ),
+        Command("rotate_right", "Rotate clockwise by 5°", ("R",), _T.REPEATS),
+        Command("rotate_left", "Rotate anticlockwise by 5°", ("Shift+R",), _T.REPEATS),
+        Command("tilt_left", "Rotate anticlockwise by 1°", ("Ctrl+Left",), _NUDGE, "Rotate by 1°"),
+        Command("tilt_right", "Rotate clockwise by 1°", ("Ctrl+Right",), _NUDGE, "Rotate by 1°"),
         Command("escape", "Cancel, or clear the selection", ("Esc",), _T.ANYTIME | _T.WHILE_TYPING),
         Command("classes", "Classes…", (), _T.NEW_SECTION),
         Command("remap", "Remap classes…"),
@@ -146,6 +151,7 @@ MOUSE = (
     ("Click", "Select the smallest box there"),
     ("Ctrl+click", "Add a box to the selection"),
     ("Shift+drag", "Select an area"),
-    ("Drag", "Move or resize the selection, else pan"),
+    ("Drag", "Move, resize or rotate the selection, else pan"),
+    ("W, Shift+drag", "Draw an oriented box from end to end"),
     ("Wheel", "Zoom at the cursor"),
 )

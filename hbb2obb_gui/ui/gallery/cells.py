@@ -4,11 +4,15 @@ import numpy as np
 from PySide6.QtCore import QRect, QRectF, Qt
 from PySide6.QtGui import QColor, QFont, QFontMetrics, QImage, QPainter
 
+from hbb2obb_gui.boxes import Boxes
 from hbb2obb_gui.dataset.images import Image
 from hbb2obb_gui.findings.compare import NONE, Kind
 from hbb2obb_gui.findings.crops import cut
+from hbb2obb_gui.geometry import intersection
 from hbb2obb_gui.ranking.reasons import chance
 from hbb2obb_gui.reviewer.gallery_items import GalleryItems, State
+from hbb2obb_gui.ui.canvas.strokes import Strokes
+from hbb2obb_gui.ui.canvas.view import View
 from hbb2obb_gui.ui.style.kind_style import colour_of, pen_for, solid_pen
 from hbb2obb_gui.ui.style.theme import colours
 
@@ -35,22 +39,18 @@ def crop_picture(pixels: Image, place: int, items: GalleryItems, side: int, rati
     crop = cut(pixels, window, side)
     picture = QImage(crop.data, side, side, 3 * side, QImage.Format.Format_BGR888)
     picture = picture.convertToFormat(QImage.Format.Format_RGB32)
-    kind, proposal = items.kind(place), items.proposal(place)
+    kind, (subject, proposal, others), scale = items.kind(place), items.drawn(place), side / window.side
+    view = View((side, side), scale, -window.left * scale, -window.top * scale)
     pens = [] if proposal is None else [(proposal, solid_pen(QColor("white"), ratio))]
-    pens.append((items.rows["box"][place], pen_for(Kind.MATCHED if kind is None else kind, 2 * ratio)))
+    pens.append((subject, pen_for(Kind.MATCHED if kind is None else kind, 2 * ratio)))
     with QPainter(picture) as painter:
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        painter.setPen(solid_pen(_OTHER_BOXES, ratio))
-        others = items.other_boxes(place)
-        middle = np.array(window[:2]) + window.side / 2
-        near = (np.abs(others[:, :2] - middle) < (others[:, 2:] + window.side) / 2).all(axis=1)
-        painter.drawRects([QRectF(*window.place(box, side)) for box in others[near]])
+        near = intersection(view.to_screen(others.corners), np.array([0, 0, side, side])) > 0
+        Strokes(view, others[near]).draw(painter, solid_pen(_OTHER_BOXES, ratio))
         for box, pen in pens:
-            left, top, width, height = window.place(box, side)
-            outline = QRectF(left, top, max(width, 1), max(height, 1))
-            for each in (solid_pen(_HALO, pen.widthF() + 1.5 * ratio), pen):
-                painter.setPen(each)
-                painter.drawRect(outline)
+            strokes = Strokes(view, Boxes.of([box]))
+            strokes.draw(painter, solid_pen(_HALO, pen.widthF() + 2 * ratio))
+            strokes.draw(painter, pen)
+            strokes.draw_keypoints(painter, pen.color(), ratio)
     picture.setDevicePixelRatio(ratio)
     return picture
 

@@ -4,10 +4,9 @@ from functools import partial
 
 from PySide6.QtWidgets import QWidget
 
-from hbb2obb_gui.reviewer import acts
+from hbb2obb_gui.reviewer import acts, wording
 from hbb2obb_gui.reviewer.acts import Act
 from hbb2obb_gui.reviewer.outcome import Event, Outcome
-from hbb2obb_gui.reviewer.wording import effect
 from hbb2obb_gui.ui.commands.dispatcher import Dispatcher, Handlers
 from hbb2obb_gui.ui.gallery import Gallery
 from hbb2obb_gui.ui.panels.hint_line import Hints
@@ -61,8 +60,7 @@ class GalleryPage(QWidget):
         if alone and alone[0].kind is not None:
             review = reviewer.review_of(alone[0].image)
             if (finding := alone[0].finding_in(review)) is not None:
-                accept, reject = (effect(review, finding, yes, reviewer.class_name) for yes in (True, False))
-                effects = accept[0], reject[0]
+                effects = wording.effects(review, finding, reviewer.class_name)
         self.hints.show_hints(
             gallery_hints(self._keymap.shown, None if self.gallery.grid.items.of_boxes else effects)
         )

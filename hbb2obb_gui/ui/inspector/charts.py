@@ -3,10 +3,10 @@
 from collections.abc import Callable
 
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
-from PySide6.QtGui import QBrush, QColor, QPainter, QPaintEvent, QPalette, QPen
+from PySide6.QtGui import QBrush, QColor, QPainter, QPaintEvent, QPalette, QPen, QPolygonF
 from PySide6.QtWidgets import QWidget
 
-from hbb2obb_gui.overlap.measures import Corners, Overlap
+from hbb2obb_gui.overlap.measures import Overlap
 
 # Okabe–Ito.
 ORANGE, BLUE, SKY = QColor("#E69F00"), QColor("#0072B2"), QColor("#56B4E9")
@@ -49,26 +49,27 @@ def draw_boxes(painter: QPainter, area: QRectF, comparison: Overlap, palette: QP
     x2, y2 = (max(pair.predicted[axis], pair.truth[axis]) for axis in (2, 3))
     scale = min(room.width() / (x2 - x1 or 1), room.height() / (y2 - y1 or 1))
 
-    def placed(box: Corners) -> QRectF:
-        left, top = (box[0] - (x1 + x2) / 2) * scale, (box[1] - (y1 + y2) / 2) * scale
-        size = (box[2] - box[0]) * scale, (box[3] - box[1]) * scale
-        return QRectF(left, top, *size).translated(room.center())
+    def placed(x: float, y: float) -> QPointF:
+        return QPointF(x - (x1 + x2) / 2, y - (y1 + y2) / 2) * scale + room.center()
 
-    predicted, truth = placed(pair.predicted), placed(pair.truth)
+    predicted, truth = (QPolygonF([placed(*point) for point in points]) for points in pair.outlines)
     pens = QPen(ORANGE, 2, Qt.PenStyle.DashLine), QPen(_blue(palette), 2)
     shared = QBrush(_faded(GREEN, 110))
-    painter.fillRect(predicted, _faded(ORANGE, 35))
-    painter.fillRect(truth, _faded(pens[1].color(), 35))
-    painter.fillRect(predicted & truth, shared)
+    painter.setPen(Qt.PenStyle.NoPen)
+    painter.setBrush(shared)
+    painter.drawPolygon(predicted.intersected(truth))
+    for box, pen in zip((predicted, truth), pens, strict=True):
+        painter.setBrush(_faded(pen.color(), 35))
+        painter.drawPolygon(box)
     painter.setPen(QPen(ink, 1))
-    painter.drawLine(predicted.center(), truth.center())
+    painter.drawLine(predicted.boundingRect().center(), truth.boundingRect().center())
     for box, pen in ((truth, pens[1]), (predicted, pens[0])):
         painter.setPen(pen)
         painter.setBrush(Qt.BrushStyle.NoBrush)
-        painter.drawRect(box)
+        painter.drawPolygon(box)
         painter.setPen(QPen(ink, 1))
         painter.setBrush(pen.color())
-        painter.drawEllipse(box.center(), 3, 3)
+        painter.drawEllipse(box.boundingRect().center(), 3, 3)
 
     legend = QRectF(area.left() + 10, area.bottom() - line - 5, area.width() - 20, line)
     entries = [(pair.titles[0], pens[0]), (pair.titles[1], pens[1]), ("Overlap", QPen(shared, 9))]

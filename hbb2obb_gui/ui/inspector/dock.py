@@ -4,7 +4,6 @@ from PySide6.QtWidgets import QDockWidget, QWidget
 
 from hbb2obb_gui.boxes import Box, Boxes
 from hbb2obb_gui.findings.compare import NONE, Kind
-from hbb2obb_gui.geometry import Floats, iou
 from hbb2obb_gui.ui.canvas.canvas import Canvas
 from hbb2obb_gui.ui.inspector.panel import InspectorPanel
 from hbb2obb_gui.ui.review.controller import Controller
@@ -26,53 +25,56 @@ class InspectorDock(QDockWidget):
         if len(shapes) not in (1, 2):
             return self.panel.show_nothing("Go to a finding, or select one or two boxes.")
         lifted, moved = canvas.lifted()
-        corners = moved if lifted == shapes else cursor.shapes.corners_of(shapes)
+        held, *others = moved if lifted == shapes else cursor.shapes.of(shapes)
         first = shapes[0]
         own = found.boxes.at(first) if first >= 0 else found.detections.at(-1 - first)
         names = controller.session.dataset.names
         name, confidence = names.label(own.class_id), None
         if len(shapes) == 2:
-            pair, titles = (corners[0], corners[1]), ("First box", "Second box")
+            pair, titles = (held, others[0]), ("First box", "Second box")
         elif (
             cursor.current is not None
             and controller.reviewer.review.kind_of(cursor.current) is Kind.DUPLICATE
         ):
             pair, titles = (
-                (corners[0], found.boxes.at(found.twin[cursor.current]).corners),
+                (held, found.boxes.at(found.twin[cursor.current])),
                 ("Later box", "Earlier box"),
             )
         elif first < 0:
-            if (box := _nearest(found.boxes, corners[0])) is None:
+            if (box := _nearest(found.boxes, held)) is None:
                 return self.panel.show_nothing("This detection overlaps no box.")
             pair, titles, confidence = (
-                (corners[0], box.corners),
+                (held, box),
                 ("Detection", "Nearest box"),
                 own.score,
             )
         else:
             match = found.box_match[first] if cursor.current is None else found.detection[cursor.current]
-            detection = (
-                _nearest(found.detections, corners[0]) if match == NONE else found.detections.at(match)
-            )
+            detection = _nearest(found.detections, held) if match == NONE else found.detections.at(match)
             if detection is None:
                 return self.panel.show_nothing("No detection overlaps this box.")
             if detection.class_id != own.class_id:
                 name += f", but detected as {names.label(detection.class_id)}"
             pair, titles, confidence = (
-                (detection.corners, corners[0]),
+                (detection, held),
                 ("Detection", "Box"),
                 detection.score,
             )
+        outlines = [box.outline.points for box in pair if box.outline and box.outline.oriented]
+        if len(outlines) < 2 and any(box.border for box in pair):
+            name += ", by upright bounds"
         self.panel.show_pair(
-            *pair,
+            pair[0].corners,
+            pair[1].corners,
             controller.reviewer.review.document.size,
             controller.session.settings.merge_iou,
             name,
             confidence,
             titles,
+            (outlines[0], outlines[1]) if len(outlines) == 2 else None,
         )
 
 
-def _nearest(boxes: Boxes, corners: Floats) -> Box | None:
-    overlap = iou(boxes.corners, corners)
-    return boxes.at(int(overlap.argmax())) if overlap.any() else None
+def _nearest(boxes: Boxes, box: Box) -> Box | None:
+    near, _, overlap = boxes.overlapping(Boxes.of([box]), 0)
+    return boxes.at(int(near[overlap.argmax()])) if len(near) else None

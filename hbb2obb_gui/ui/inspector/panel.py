@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QFileDialog, QFrame, QScrollArea, QTabBar, QWidget
 from hbb2obb_gui.errors import InputError, reason_of
 from hbb2obb_gui.files import write_atomically
 from hbb2obb_gui.geometry import Size
-from hbb2obb_gui.overlap.measures import Corners, Overlap, Pair
+from hbb2obb_gui.overlap.measures import Corners, Overlap, Pair, Points
 from hbb2obb_gui.overlap.output import as_csv
 from hbb2obb_gui.ui.inspector.calculator import Calculator
 from hbb2obb_gui.ui.inspector.results import Results
@@ -54,11 +54,12 @@ class InspectorPanel(QWidget):
         class_name: str = "",
         confidence: float | None = None,
         titles: tuple[str, str] = ("Detection", "Box"),
+        oriented: tuple[Points, Points] | None = None,
     ) -> None:
         """Corners are x1 y1 x2 y2 in pixels. A hidden panel only remembers them."""
         boxes = _corners(predicted_corners), _corners(truth_corners)
         confidence = None if confidence is None else float(confidence)
-        self._set_live(Pair(*boxes, image_size, float(threshold), class_name, confidence, titles))
+        self._set_live(Pair(*boxes, image_size, float(threshold), class_name, confidence, titles, oriented))
 
     def show_nothing(self, why: str) -> None:
         self._set_live(why)
@@ -104,6 +105,8 @@ class InspectorPanel(QWidget):
         self.status.hide()
         for control in (self.copy_button, self.csv_button, self.pdf_button):
             control.setEnabled(self.comparison is not None)
+        if self.comparison and self.comparison.pair.oriented:  # The calculator has no field for an angle.
+            self.copy_button.setEnabled(False)
 
     def _copy_to_calculator(self) -> None:
         if isinstance(self._live, Pair):

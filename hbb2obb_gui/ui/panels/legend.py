@@ -73,7 +73,7 @@ class Legend(QWidget):
 
     def _count(self) -> None:
         found = self._controller.reviewer.review.comparison
-        plain = found.box_kind[found.box_kind >= Kind.MATCHED]
+        plain = found.box_kind[(found.box_kind >= Kind.MATCHED) & ~found.box_ignored]
         kinds = np.where(self._controller.reviewer.cursor.ranks.muted, Kind.UNCHECKED, found.kind)
         counts = np.bincount(np.concatenate([kinds[~found.weak], plain]), minlength=len(Kind)).tolist()
         self.entries[Kind.UNLIKE].setVisible(bool(self._controller.session.looks.key))

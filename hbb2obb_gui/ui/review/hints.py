@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from hbb2obb_gui.boxes import Form
 from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.reviewer import wording
 from hbb2obb_gui.reviewer.reviewer import Reviewer
@@ -17,10 +18,7 @@ def review_hints(reviewer: Reviewer, key: KeyOf) -> list[Hint]:
     boxes = [shape for shape in cursor.in_hand if shape >= 0]
     hints: list[Hint] = []
     if len(findings) == 1:
-        accept, reject = (
-            wording.effect(reviewer.review, findings[0], yes, names)[0] for yes in (True, False)
-        )
-        hints += _answers(key, accept, reject)
+        hints += _answers(key, *wording.effects(reviewer.review, findings[0], names))
     elif findings:
         hints += [
             (key("accept"), f"accept {counted(len(findings), 'finding')}"),
@@ -46,6 +44,8 @@ def review_hints(reviewer: Reviewer, key: KeyOf) -> list[Hint]:
         hints.append((key("pick_class"), "set the class" if boxes else "add as another class"))
     if cursor.selection:
         hints.append(("Arrows", "nudge"))
+        if cursor.shapes.of(cursor.selection).oriented.all():
+            hints.append((key("rotate_right"), "rotate"))
     elif findings:
         hints += [(key("next_finding"), "skip"), (key("flag"), "flag")]
     return hints
@@ -73,9 +73,11 @@ def standing(reviewer: Reviewer) -> str:
     return "✓ This image is done"
 
 
-def drawing_hints(class_name: str, key: KeyOf) -> list[Hint]:
+def drawing_hints(reviewer: Reviewer, key: KeyOf) -> list[Hint]:
+    form = reviewer.review.document.labels.form
     return [
-        ("", f"Drag to draw: {class_name}"),
+        ("", f"Drag to draw: {reviewer.class_name(reviewer.drawing_class)}{wording.LACKING.get(form, '')}"),
+        *[("Shift+drag", "at a slant, from end to end")] * (form is Form.ORIENTED),
         (key("pick_class"), "another class"),
         (key("escape"), "cancel"),
     ]
@@ -94,6 +96,8 @@ def gallery_hints(key: KeyOf, effects: tuple[str, str] | None) -> list[Hint]:
 
 
 def _answers(key: KeyOf, accept: str, reject: str) -> list[Hint]:
+    if not accept:
+        return [("", "It can't be reshaped here"), (key("reject"), reject)]
     if accept == reject:
         return [(f"{key('accept')} or {key('reject')}", accept)]
     return [(key("accept"), accept), (key("reject"), reject)]

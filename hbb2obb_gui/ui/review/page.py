@@ -5,6 +5,7 @@ from functools import partial
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QSplitter
 
+from hbb2obb_gui.boxes import Form
 from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.reviewer import wording
 from hbb2obb_gui.reviewer.cursor import Cursor
@@ -23,6 +24,7 @@ from hbb2obb_gui.ui.widgets import column, holding
 
 OLD_PICTURE_MS = 200  # A quick decode replaces the picture directly, with no blank between.
 _ARROWS = {"left": (-1, 0), "right": (1, 0), "up": (0, -1), "down": (0, 1)}
+_DEGREES = {"rotate_left": -5, "rotate_right": 5, "tilt_left": -1, "tilt_right": 1}
 
 
 class ReviewPage(QSplitter):
@@ -66,6 +68,7 @@ class ReviewPage(QSplitter):
             "delete": do(reviewer.delete),
             **{f"nudge_{name}": do(reviewer.nudge, *way, False) for name, way in _ARROWS.items()},
             **{f"resize_{name}": do(reviewer.nudge, *way, True) for name, way in _ARROWS.items()},
+            **{name: do(reviewer.rotate, degrees) for name, degrees in _DEGREES.items()},
             "draw": canvas.set_drawing,
             "undo": do(reviewer.undo),
             "redo": do(reviewer.redo),
@@ -115,6 +118,7 @@ class ReviewPage(QSplitter):
         names, finding = reviewer.class_name, cursor.current
         if not reviewer.is_visible:
             return
+        self.canvas.draws_oriented = reviewer.review.document.labels.form is Form.ORIENTED
         self.canvas.show_scene(
             Scene(
                 cursor.shapes,
@@ -153,8 +157,9 @@ class ReviewPage(QSplitter):
             self._controller.handler,
         )
         canvas.selected.connect(do(reviewer.select))
-        canvas.drawn.connect(lambda corners: guarded(do(reviewer.draw), corners))
-        canvas.reshaped.connect(lambda shapes, corners: guarded(do(reviewer.reshape), shapes, corners))
+        canvas.drawn.connect(lambda corners, outline: guarded(do(reviewer.draw), corners, None, outline))
+        canvas.refused.connect(self._dispatcher.refused)
+        canvas.reshaped.connect(lambda shapes, boxes: guarded(do(reviewer.reshape), shapes, boxes))
         canvas.dragged.connect(self._dragged)
         canvas.drawing_changed.connect(self._drawing_changed)
         canvas.view_changed.connect(self._tell_loader)
@@ -193,12 +198,8 @@ class ReviewPage(QSplitter):
         self._show_hints()
 
     def _show_hints(self) -> None:
-        key, reviewer = self._dispatcher.keymap.shown, self._reviewer
-        if self.canvas.drawing:
-            hints = drawing_hints(reviewer.class_name(reviewer.drawing_class), key)
-        else:
-            hints = review_hints(reviewer, key)
-        self.hint_line.hints.show_hints(hints)
+        hints = drawing_hints if self.canvas.drawing else review_hints
+        self.hint_line.hints.show_hints(hints(self._reviewer, self._dispatcher.keymap.shown))
 
     def _tell_loader(self) -> None:
         self._controller.loader.screen, self._controller.loader.brightness = (

@@ -1,0 +1,46 @@
+"""The index keeps only bounds. This finds the outlines that belong to them."""
+
+import math
+
+import numpy as np
+
+from hbb2obb_gui.boxes import NO_BOXES, Box, Boxes
+from hbb2obb_gui.findings.compare import NONE, Kind
+from hbb2obb_gui.index.entries import BOX
+from hbb2obb_gui.index.table import Rows
+from hbb2obb_gui.review.document import same_place
+from hbb2obb_gui.review.session import Session
+
+
+class Outlined:
+    """One image's boxes and detections, as they were when it was made. For any thread."""
+
+    def __init__(self, session: Session, image: str) -> None:
+        self._session, self._document = session, session.documents.get(image)
+        self.image, self.boxes = image, self._document.boxes
+        self._detections: Boxes | None = None
+
+    def subject(self, row: Rows) -> Box:
+        """Of a FINDING or a BOX."""
+        is_extra = row.dtype != BOX and row["kind"] == Kind.EXTRA
+        return self._detection(row) if is_extra else _among(self.boxes, row["box"])
+
+    def drawn(self, row: Rows) -> tuple[Box, Box | None]:
+        """The subject and, unless that is the detection itself, the detection: as the canvas shows them."""
+        subject = self.subject(row)
+        if row.dtype == BOX or row["kind"] == Kind.UNLIKE or row["proposed_class"] == NONE:
+            return subject, None
+        if row["kind"] == Kind.EXTRA:
+            return subject.as_new(self._document.labels.form), None
+        return subject, self._detection(row).beside(subject)
+
+    def _detection(self, row: Rows) -> Box:
+        if row["outlined"] and self._detections is None:
+            found = self._session.detected(self.image, quick=True)
+            self._detections = (found and found.boxes) or NO_BOXES
+        return _among(self._detections or NO_BOXES, row["proposed_box"])
+
+
+def _among(boxes: Boxes, bounds: Rows) -> Box:
+    same = () if boxes.outlines is None else boxes.outlines[same_place(boxes.bounds, bounds)]
+    return Box(NONE, np.asarray(bounds, np.float64), math.nan, next(iter(same), None))

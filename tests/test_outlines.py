@@ -1,0 +1,64 @@
+"""The geometry of oriented boxes and polygons."""
+
+import math
+
+import numpy as np
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+
+from hbb2obb_gui import geometry
+from hbb2obb_gui.boxes import Box, Boxes, Frame, Outline
+from hbb2obb_gui.overlap.measures import Overlap, Pair
+from hbb2obb_gui.review.document import boxes_hash
+
+places, sides = st.floats(0, 300), st.floats(2, 200)
+frames = st.builds(Frame, places, places, sides, sides, st.floats(-3.1, 3.1))
+
+
+def oriented(frame):
+    return Box(0, np.zeros(4)).with_outline(frame.outline)
+
+
+@given(frames, frames, st.booleans())
+def test_reframing_gives_that_frame_and_can_be_taken_back(first, second, anticlockwise):
+    outline = Outline.of(first.outline.points[:: -1 if anticlockwise else 1], oriented=True)
+    moved = outline.reframed(second)
+    assert moved.frame == pytest.approx(second, abs=1e-6)
+    assert np.array(moved.reframed(outline.frame).points) == pytest.approx(np.array(outline.points), abs=1e-6)
+
+
+@given(frames, sides, sides)
+def test_a_fitted_box_keeps_its_angle_and_stays_within_the_bounds(frame, width, height):
+    fitted = frame.outline.fitted(np.array([50, 60, width, height]))
+    assert (*fitted.frame[:2], fitted.frame.angle) == pytest.approx((50, 60, frame.angle), abs=1e-6)
+    assert (fitted.bounds[2:] <= (width + 1e-6, height + 1e-6)).all()
+
+
+@given(frames, places, places)
+def test_an_outline_covers_what_lies_inside_it(frame, x, y):
+    beyond = (np.abs(frame.to_own((x, y))) - frame.corners[2:]).max()
+    assume(abs(beyond) > 1e-6)
+    assert frame.outline.covers(np.array([x, y])) == (beyond < 0)
+
+
+@given(frames, frames)
+def test_the_inspector_measures_what_matching_does(first, second):
+    a, b = oriented(first), oriented(second)
+    pair = Pair(tuple(a.corners), tuple(b.corners), (300, 300), oriented=(a.outline.points, b.outline.points))
+    measured = Overlap(pair)
+    assert measured.iou == pytest.approx(Boxes.of([a]).iou(Boxes.of([b]))[0], abs=1e-9)
+    assert measured.predicted_area == pytest.approx(first.width * first.height)
+    assert -1 <= measured.giou <= measured.iou + 1e-9
+    assert all(0 <= each.value <= 1 + 1e-9 for each in measured.measures() if each.key.endswith("share"))
+
+
+def test_a_turn_within_the_same_bounds_changes_the_hash():
+    rising, falling = (oriented(Frame(50, 50, 60, 10, math.radians(way))) for way in (-30, 30))
+    assert geometry.iou(rising.corners, falling.corners) == pytest.approx(1)
+    assert boxes_hash(Boxes.of([rising])) != boxes_hash(Boxes.of([falling]))
+    assert boxes_hash(Boxes.of([rising, falling])) == boxes_hash(Boxes.of([falling, rising]))
+
+
+def test_the_hash_of_upright_boxes_is_the_released_one():
+    assert boxes_hash(Boxes.from_rows([[1, 50, 60.5, 20, 10], [0, 5, 6, 2, 1]])) == "87ac50622c65dfe3"
