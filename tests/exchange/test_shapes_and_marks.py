@@ -94,12 +94,16 @@ def test_upright_boxes_merged_with_oriented_ones_become_corners(tmp_path):
 
 def test_vocs_marks_go_to_voc_and_coco_and_are_counted_for_yolo(tmp_path):
     marked = ("cat", 1, 2, 30, 40, "<truncated>1</truncated><difficult>0</difficult>")
-    files = {"Annotations/a.xml": voc_text("a.jpg", marked, ("cat", 5, 5, 9, 9))}
+    files = {
+        "Annotations/a.xml": voc_text("a.jpg", marked, ("cat", 5, 5, 9, 9)),
+        "ImageSets/Main/val.txt": "a",
+    }
     data = open_dataset(
         write_files(tmp_path / "data", files | dict.fromkeys(["JPEGImages/a.jpg", "JPEGImages/b.jpg"]))
     )
     exported(data, "voc", tmp_path / "voc")
     (file,) = (tmp_path / "voc/out/Annotations").iterdir()
+    assert (tmp_path / "voc/out/ImageSets/Main/val.txt").read_text() == "a\n"
     objects = ElementTree.parse(file).findall("object")
     assert [(each.findtext("truncated"), each.findtext("difficult")) for each in objects] == [
         ("1", "0"),
@@ -107,6 +111,7 @@ def test_vocs_marks_go_to_voc_and_coco_and_are_counted_for_yolo(tmp_path):
     ]
     exported(data, "coco", tmp_path)
     annotations = json.loads((tmp_path / "out/annotations.json").read_text())["annotations"]
+    assert (tmp_path / "out/val/a.jpg").exists()
     assert [each.get("attributes") for each in annotations] == [{"truncated": True, "difficult": False}, None]
     assert "marked truncated, kept without the mark: 1" in exported(data, "yolo", tmp_path / "yolo")
 

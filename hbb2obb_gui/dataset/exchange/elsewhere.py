@@ -33,13 +33,13 @@ def labels_elsewhere(dataset: Dataset) -> Elsewhere:
         return Elsewhere(text, can_import=True, hides_all=True)
     if not dataset.lacks_labels:
         return Elsewhere()
-    found = []
-    if folder := dataset.suggest_label_folder():
-        found.append(f"{dataset.relative(folder)} holds box files named like them: pass it as --hbb_dir.")
+    found, folder = [], dataset.suggest_label_folder()
     in_use = dataset.format.suffix if dataset.has_labels and dataset.format is not YOLO else ""
     kind, file = next((each for each in glanced(root) if each[1].suffix != in_use), (None, None))
+    if folder and not (file and kind in IN_PLACE and file.is_relative_to(folder)):
+        found.append(f"{dataset.relative(folder)} holds box files named like them: pass it as --hbb_dir.")
     if kind and file and kind in IN_PLACE:
-        place = file if kind == "coco" else file.parent
+        place = file if kind == "coco" else folder if folder and folder in file.parents else file.parent
         shown = root if place == root else dataset.relative(place)
         found.append(f"{shown} holds {FORMAT_NAMES[kind]} annotations: pass it as --hbb_dir.")
         folder = folder or place
