@@ -317,12 +317,8 @@ class Boxes:
 
     def iou(self, other: "Boxes") -> Floats:
         """Box by box: of their outlines where both are oriented, else of their bounds."""
-        overlap = geometry.iou(self.corners, other.corners)
-        if len(both := np.flatnonzero(self.oriented & other.oriented)):
-            overlap[both] = geometry.polygon_iou(
-                *(np.array([each.points for each in boxes._all_outlines()[both]]) for boxes in (self, other))
-            )
-        return overlap
+        every = np.arange(len(self))
+        return self._by_outlines(other, (every, every, geometry.iou(self.corners, other.corners)), 0)
 
     def overlapping(
         self, other: "Boxes", min_iou: float, images: tuple[Indices, Indices] | None = None
@@ -331,10 +327,21 @@ class Boxes:
         if self.outlines is None or other.outlines is None:
             return geometry.overlapping_pairs(self.corners, other.corners, min_iou, images)
         # Oriented boxes can overlap by more than their bounds do.
-        first, second, _ = geometry.overlapping_pairs(self.corners, other.corners, 0, images)
-        overlap = self[first].iou(other[second])
+        first, second, _ = pairs = geometry.overlapping_pairs(self.corners, other.corners, 0, images)
+        overlap = self._by_outlines(other, pairs, min_iou)
         kept = (overlap > 0) & (overlap >= min_iou)
         return first[kept], second[kept], overlap[kept]
+
+    def _by_outlines(self, other: "Boxes", pairs: geometry.Pairs, least: float) -> Floats:
+        first, second, overlap = pairs
+        if len(both := np.flatnonzero(self.oriented[first] & other.oriented[second])):
+            overlap[both] = geometry.polygon_iou(self._quads(first[both]), other._quads(second[both]), least)
+        return overlap
+
+    def _quads(self, oriented: Indices) -> Floats:
+        """A box may be in many pairs, and its corners are gathered once."""
+        distinct, places = np.unique(oriented, return_inverse=True)
+        return np.array([each.points for each in self._all_outlines()[distinct]], np.float64)[places]
 
     def _all_outlines(self) -> NDArray[Any]:
         return np.full(len(self), None) if self.outlines is None else self.outlines

@@ -56,13 +56,31 @@ def iou(a: Floats, b: Floats) -> Floats:
     return _ratio(shared, area(a) + area(b) - shared)
 
 
-def polygon_iou(a: Floats, b: Floats) -> Floats:
-    """Of (N, points, 2) polygons, one by one."""
+def polygon_iou(a: Floats, b: Floats, least: float = 0) -> Floats:
+    """Of (N, points, 2) polygons, one by one. For speed, those that can't reach `least` may get 0."""
     import shapely
 
-    first, second = polygons(a), polygons(b)
+    areas = _enclosed(a) + _enclosed(b)
+    most = np.minimum(_shared_along(a, b), _shared_along(b, a))
+    same = (a == b).all(axis=(1, 2)) & (areas > 0)
+    near, overlap = ~same & (most > 0) & (most >= (least - 1e-6) * (areas - most)), same.astype(np.float64)
+    first, second = polygons(a[near]), polygons(b[near])
     shared = shapely.area(shapely.intersection(first, second))
-    return _ratio(shared, shapely.area(first) + shapely.area(second) - shared)
+    overlap[near] = _ratio(shared, shapely.area(first) + shapely.area(second) - shared)
+    return np.asarray(overlap)
+
+
+def _enclosed(points: Floats) -> Floats:
+    x, y = points[..., 0], points[..., 1]
+    return np.asarray(np.abs((x * np.roll(y, 1, axis=1) - y * np.roll(x, 1, axis=1)).sum(axis=1)) / 2)
+
+
+def _shared_along(a: Floats, b: Floats) -> Floats:
+    """The intersection of the rectangles around each pair that lie along the first edge of `a`."""
+    angle = np.arctan2(*(a[:, 1] - a[:, 0]).T[::-1])
+    cos, sin = np.cos(angle), np.sin(angle)
+    turned = (np.array([x * cos + y * sin, y * cos - x * sin]) for x, y in (a.T, b.T))
+    return intersection(*(np.concatenate([each.min(axis=1), each.max(axis=1)]).T for each in turned))
 
 
 def polygons(points: ArrayLike) -> Any:

@@ -53,6 +53,17 @@ def test_the_inspector_measures_what_matching_does(first, second):
     assert all(0 <= each.value <= 1 + 1e-9 for each in measured.measures() if each.key.endswith("share"))
 
 
+@given(st.lists(frames, min_size=1, max_size=8), st.floats(0, 0.9))
+def test_the_search_misses_no_oriented_pair(some, least):
+    boxes = Boxes.of([oriented(each) for each in (*some, some[0].turned(0.1))])
+    shapes = geometry.polygons([box.outline.points for box in boxes])
+    shared = np.array([[(a & b).area / (a | b).area for b in shapes] for a in shapes])
+    first, second, overlap = boxes.overlapping(boxes, least)
+    assert overlap == pytest.approx(shared[first, second], abs=1e-6)
+    shared[first, second] = 0
+    assert shared.max() <= least + 1e-6
+
+
 def test_a_turn_within_the_same_bounds_changes_the_hash():
     rising, falling = (oriented(Frame(50, 50, 60, 10, math.radians(way))) for way in (-30, 30))
     assert geometry.iou(rising.corners, falling.corners) == pytest.approx(1)

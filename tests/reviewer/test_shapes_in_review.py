@@ -1,6 +1,7 @@
 """Reviewing oriented boxes, polygons and poses, and what trainers make of the result."""
 
 import math
+from importlib.metadata import entry_points
 from importlib.util import find_spec
 
 import numpy as np
@@ -129,15 +130,14 @@ def test_ultralytics_drops_nothing(tmp_path, task, line, shape):
 
 
 @pytest.mark.skipif(not find_spec("hbb2obb"), reason="hbb2obb is not installed")
-def test_hbb2obb_evaluates_its_own_output_after_a_review(shared_copy):
+def test_hbb2obb_evaluates_its_own_output_after_a_review(shared_copy, monkeypatch, capsys):
     root, made = shared_copy("songdo"), shared_copy("songdo-hbb2obb-output") / "labels_obb"
     with open_review(root, hbb_dir=made, predictions=root / "labels_obb_gt") as review:
         image = "images/04433.jpg"
-        review.delete(review.boxes(image)[0])
+        review.move(box := review.boxes(image)[0], np.add(box.points, 0.5))
         review.add(image, 0, corners(100, 100, 30))
         review.move(review.boxes(image)[-1], corners(100, 100, 31))
-    from hbb2obb.evaluator import parse_obb_file
-
-    read = parse_obb_file(made / "04433.txt")
-    assert len(read) == len((root / "labels_obb_gt/04433.txt").read_text().splitlines())
-    assert np.array(read[-1]["points"]) == pytest.approx(corners(100, 100, 31), abs=0.01)
+    monkeypatch.setattr("sys.argv", ["hbb2obb-eval", str(root / "labels_obb_gt"), str(made)])
+    entry_points(group="console_scripts")["hbb2obb-eval"].load()()
+    said = capsys.readouterr().out
+    assert "Converted Boxes: 202" in said and "Matched Boxes: 201" in said

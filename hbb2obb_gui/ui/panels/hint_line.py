@@ -52,7 +52,7 @@ class Hints(QLabel):
         with QPainter(self) as painter:
             for key, text in self._hints:
                 text = metrics.elidedText(
-                    text, Qt.TextElideMode.ElideRight, self.width() // (3 if key else 2)
+                    text, Qt.TextElideMode.ElideMiddle, self.width() // (3 if key else 2)
                 )
                 if x + metrics.horizontalAdvance(key + text) + 20 > self.width():
                     break
