@@ -112,6 +112,28 @@ def scale(probe, images):
     probe.note("peak", _memory("VmHWM") + _memory("VmHWM", controller.indexing.child.pid))
 
 
+def saving(probe, images):
+    controller, session = probe.controller, probe.controller.session
+    probe.note("opening", probe.longest_stall)
+    probe.wait(lambda: controller.index.is_complete and controller.index.totals["detected"] == images, 0.05)
+    probe.note("complete", time.monotonic() - probe.launched)
+    _press(probe, "L")
+    probe.pause(READING_PAUSE)
+    probe.longest_stall = 0
+    for _ in range(5):
+        for key in ("Return", "X") * 5:
+            probe.note("decision", probe.until_painted(partial(_press, probe, key)))
+            probe.pause(0.4)
+        began = time.monotonic()
+        QTest.keyClick(probe.canvas, Qt.Key.Key_S, Qt.KeyboardModifier.ControlModifier)
+        probe.wait(lambda: not session.documents.dirty, 0.01)
+        probe.note("save", 1000 * (time.monotonic() - began))
+        probe.note("kept", session.store.database.read("SELECT sum(length(zlib)) FROM contents")[0][0] / 1000)
+    assert len(session.steps.done) >= 25, "the keys decided too little"
+    probe.note("stall", probe.longest_stall)
+    probe.note("peak", _memory("VmHWM") + _memory("VmHWM", controller.indexing.child.pid))
+
+
 def _listed(probe):
     probe.wait(lambda: probe.controller.index.is_listed, 0.05)
     return probe.controller.index.images

@@ -110,6 +110,8 @@ class Probe:
 
     def _drive(self, case, options):
         sys.excepthook = _fail
+        if case == "saving":
+            self.watch_for_stalls()
         self.note("launch", self.painted_since(self.launched))
         assert self.window.size().toTuple() == SIZE, f"the window is {self.window.size()}"
         import window_cases

@@ -195,7 +195,7 @@ def test_remap_merges_and_drops_by_name_and_restore_takes_it_back(root, form, cl
         act(session, A, "reclass", 1, 2)
         session.save()
     before = snapshot(root)
-    assert cli("remap", root, "--class_map", "0=0,1=0", "--drop_unlisted", "--yes")[0] == 0
+    assert cli("remap", root, "--class_map", "0=0,1=0", "--drop_unlisted")[0] == 0
     assert on_disk(root) == [ROWS[0], *ROWS[2:]] and Request(root).dataset().names.by_id == {0: "Car"}
     assert b"keep me" in (root / FILES[form]).read_bytes()
     assert cli("restore", root, "--to", 2, "--yes")[0] == 0 and snapshot(root) == before
