@@ -122,6 +122,7 @@ def saving(probe, images):
     probe.longest_stall = 0
     for _ in range(5):
         for key in ("Return", "X") * 5:
+            probe.canvas.update()  # A key that is refused, for a mask's sake, paints nothing.
             probe.note("decision", probe.until_painted(partial(_press, probe, key)))
             probe.pause(0.4)
         began = time.monotonic()

@@ -30,6 +30,7 @@ from hbb2obb_gui.review.undo import UndoStack, inverse
 from hbb2obb_gui.store import Store
 from hbb2obb_gui.store.changes import Change, Operation, OperationKind, Verdict
 from hbb2obb_gui.store.journal import Base, Unsaved
+from hbb2obb_gui.words import listed
 
 MATCHED_BY_ID = "matched_by_id"  # The setting that tells `remap` to give the source a class map.
 
@@ -91,6 +92,12 @@ class Session:
             )
             remember_model_name(self.store, self.dataset.root, source.model_name, used.detector.model)
             self._match_classes(source)
+            if self.classes.by_id and not source.names and (names := self.dataset.names).unlisted:
+                order = listed([f"{key} {name}" for key, name in names.by_id.items()], 6)
+                self.notify(
+                    f"The detections have class ids alone, and the labels names alone. The ids are taken as "
+                    f"{order}. If that is wrong, give --class_map."
+                )
         elif not self.settings.has_detector:
             remember_settings(self.store, self.dataset.root, self.settings)
         self.source = source

@@ -184,8 +184,8 @@ def test_ids_stay_when_a_name_is_added_and_a_name_that_comes_meanwhile_is_told(r
     with launch(root) as session:
         write_files(root, {"Annotations/b.xml": (root / FILES["voc"]).read_text().replace("Car", "Ant")})
         assert "“Ant” is new" in str(session.review(B).problems[0])
-    with launch(root) as session:
-        assert session.dataset.names.by_id == {0: "Car", 1: "Ant"}
+    with launch(root, notices := []) as session:
+        assert session.dataset.names.by_id == {0: "Car", 1: "Ant"} and "taken as 0 Car" in notices[0]
 
 
 @every_format

@@ -60,7 +60,8 @@ class CocoLabels(NamedLabels):
         return Form.POLYGON if has_masks else super().form
 
     def _item(self, line: str) -> Item | None:
-        return coco_item(name_and_annotation(line)[0], _entry(line))
+        name, annotation = name_and_annotation(line)
+        return coco_item(name, json.loads(annotation))
 
     def _named(self, line: str, name: str) -> str:
         return line_of(name, name_and_annotation(line)[1])
