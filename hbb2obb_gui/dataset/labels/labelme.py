@@ -19,10 +19,12 @@ from hbb2obb_gui.dataset.labels.named import (
     number,
     stated_size,
 )
+from hbb2obb_gui.dataset.text import excerpt
 from hbb2obb_gui.errors import InputError
 
 _ORIENTED, _POLYGONS = ("rotation", "oriented_rectangle"), ("polygon", "quadrilateral")
 _BY_BOUNDS = ("rectangle", "mask", "circle")
+_NO_AREA = ("point", "points", "line", "linestrip")
 _UNDERSTOOD = ("label", "points", "shape_type", "direction", "visible")
 _NEW_SHAPE: dict[str, Any] = {
     "label": "",
@@ -104,7 +106,8 @@ def _item(shape: Any) -> Item:
     kind, points, name = _kind(shape), _points(shape), shape.get("label")
     fields = {key: value for key, value in shape.items() if key not in _UNDERSTOOD}
     if kind not in (*_ORIENTED, *_POLYGONS, *_BY_BOUNDS):
-        return item_of(name, None, fields)._replace(fault="")
+        unknown = f"is of the type {excerpt(kind)}, which isn't read"
+        return item_of(name, None, fields)._replace(fault="" if kind in _NO_AREA else unknown)
     if len(points) < (3 if kind in _POLYGONS else 2) or (kind in _ORIENTED and len(points) != 4):
         return item_of(name, None, fields)._replace(fault=BAD_NUMBER)
     if kind == "circle":
@@ -115,8 +118,8 @@ def _item(shape: Any) -> Item:
     return item_of(name, Outline.of(points, oriented=kind in _ORIENTED), fields)
 
 
-def _kind(shape: dict[str, Any]) -> object:
-    return shape.get("shape_type") or "polygon"  # Early releases had nothing else.
+def _kind(shape: dict[str, Any]) -> str:
+    return str(shape.get("shape_type") or "polygon").strip().lower()  # Early releases had nothing else.
 
 
 def _points(shape: dict[str, Any]) -> Any:
