@@ -28,11 +28,16 @@ def add_dataset_options(parser: argparse.ArgumentParser, *, optional: bool = Fal
         metavar="DATA",
         type=Path,
         nargs="?" if optional else None,
-        help="a dataset's folder, its data.yaml, its images folder or one image",
+        help="a dataset's folder, its data.yaml or COCO file, its images folder or one image",
     )
     group = parser.add_argument_group("dataset")
     add_option(
-        group, "--hbb_dir", "-hd", type=Path, metavar="DIR", help="the folder of the hand-drawn labels"
+        group,
+        "--hbb_dir",
+        "-hd",
+        type=Path,
+        metavar="DIR",
+        help="the folder of the hand-drawn labels, or a COCO file",
     )
     add_option(group, "--map_path", "-mp", type=Path, metavar="FILE", help="the file of class names")
     add_option(

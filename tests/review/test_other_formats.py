@@ -372,6 +372,8 @@ def test_real_files_are_read_whole_and_take_a_copy_of_each_box(folder, hbb_dir, 
 @pytest.mark.parametrize("form", ["labelme"])
 def test_a_shape_that_is_not_read_is_told_and_a_point_is_not(root, session):
     path = root / FILES["labelme"]
-    path.write_text(path.read_text().replace('"rectangle"', '"cuboid"', 1).replace('"rectangle"', '"Rectangle"'))
+    path.write_text(
+        path.read_text().replace('"rectangle"', '"cuboid"', 1).replace('"rectangle"', '"Rectangle"')
+    )
     assert rows(session) == ROWS[1:]
     assert ["object 1 is of the type “cuboid”" in str(each) for each in session.review(A).problems] == [True]
