@@ -5,9 +5,9 @@ import shutil
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
-from defusedxml import ElementTree
 from PIL import Image
 
 from hbb2obb_gui.geometry import clip, iou, match_greedily, to_centres, to_corners

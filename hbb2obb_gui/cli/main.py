@@ -22,7 +22,7 @@ SUBCOMMANDS = {
     "merge": ("merge", "join datasets whose class lists differ"),
     "iou": ("iou", "measure the overlap of two boxes"),
     "export": ("export", "write a dataset as YOLO, COCO or Pascal VOC"),
-    "import": ("import_", "make a dataset from COCO or Pascal VOC"),
+    "import": ("import_", "make a YOLO dataset from another tool's labels"),
     "learn": ("learn", "train a detector on the labels under review"),
 }
 

@@ -27,7 +27,7 @@ from hbb2obb_gui.dataset.labels.coco_file import MAX_COCO_BYTES
 from hbb2obb_gui.dataset.labels.data_file import stated_task
 from hbb2obb_gui.dataset.labels.formats import COCO, ONE_FILE_AN_IMAGE, YOLO, Format
 from hbb2obb_gui.dataset.labels.interface import Labels
-from hbb2obb_gui.dataset.labels.named import ClassTable, NamedLabels, Picture, Source
+from hbb2obb_gui.dataset.labels.named import ClassIds, ImageFacts, NamedLabels, Source
 from hbb2obb_gui.dataset.labels.sample import SAMPLED_FILES, LabelSample
 from hbb2obb_gui.dataset.labels.yolo import Units, parse_labels, read_label_bytes
 from hbb2obb_gui.dataset.names.choice import YAML_SUFFIXES, ClassNames, choose_names, names_files_in
@@ -144,7 +144,7 @@ class Dataset:
             self.root.name if self.label_folder == self.root else self.relative(self.label_folder)
         )
         self.classes, self._earlier_names, self._model_files = (
-            ClassTable({}),
+            ClassIds({}),
             dict[int, str](),
             files[:_MODELS_TRIED],
         )
@@ -438,13 +438,13 @@ class Dataset:
     def _usual(self) -> tuple[Format, LabelSearch, list[Path]]:
         return self._find_labels(None)
 
-    def _picture(self, image: str, file: str) -> Picture | None:
+    def _picture(self, image: str, file: str) -> ImageFacts | None:
         with contextlib.suppress(InputError):  # The image is locked for it.
             size = image_size(self.image_path(image))
             if self.coco:
                 entry = self.coco.entry_of(image)
-                return Picture(self.coco.name_for(image), size, entry.size if entry else None)
-            return Picture(
+                return ImageFacts(self.coco.name_for(image), size, entry.size if entry else None)
+            return ImageFacts(
                 Path(os.path.relpath(self.image_path(image), self.path_of(file).parent)).as_posix(), size
             )
         return None

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from hbb2obb_gui.dataset.coco_files import content_of
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.labels.coco import CocoLabels
-from hbb2obb_gui.dataset.labels.coco_file import CocoFile, Part
+from hbb2obb_gui.dataset.labels.coco_file import CocoFile, CocoPart
 from hbb2obb_gui.dataset.labels.named import NamedLabels, class_name, names_after
 
 
@@ -63,10 +63,10 @@ def _with_parts(dataset: Dataset, coco: CocoFile, parts: Mapping[str, bytes | No
     ].to_bytes()
 
 
-def as_part(dataset: Dataset, image: str, image_id: str | None, content: bytes | None) -> Part:
+def as_part(dataset: Dataset, image: str, image_id: str | None, content: bytes | None) -> CocoPart:
     labels = dataset.parse(image, content)
     assert isinstance(labels, CocoLabels)
-    return Part(image_id, None if content is None else labels.lines, labels.source.picture)
+    return CocoPart(image_id, None if content is None else labels.lines, labels.source.picture)
 
 
 def _coco(dataset: Dataset, file: str, content: bytes) -> CocoFile:

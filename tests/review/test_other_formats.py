@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from hbb2obb_gui.boxes import Form
+from hbb2obb_gui.boxes import Box, Form, Frame
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.review.opening import Request
@@ -17,7 +17,7 @@ from hbb2obb_gui.rewrite.names_files import use_names, write_names
 from hbb2obb_gui.rewrite.restore import apply_restore, plan_restore
 from hbb2obb_gui.store.history import ORIGINALS
 from tests.review.other_formats import FILES, FORMATS, coco, make_in_format, rows_of
-from tests.review.reviewing import LABELS, A, B, act, launch, make_dataset, waiting
+from tests.review.reviewing import LABELS, SIZE, A, B, act, launch, make_dataset, waiting
 from tests.support import snapshot, write_files
 
 ROWS = rows_of(LABELS)
@@ -377,3 +377,15 @@ def test_a_shape_that_is_not_read_is_told_and_a_point_is_not(root, session):
     )
     assert rows(session) == ROWS[1:]
     assert ["object 1 is of the type “cuboid”" in str(each) for each in session.review(A).problems] == [True]
+
+
+@pytest.mark.parametrize("kind", ["voc", "coco"])
+def test_an_export_of_oriented_boxes_is_reviewed_with_its_angles(tmp_path, cli, kind):
+    source = make_dataset(tmp_path / "data", "0 50 10 90 50 70 70 30 30\n")
+    assert cli("export", source, "--format", kind, "--out", tmp_path / "out")[0] == 0
+    dataset = Request(tmp_path / "out").dataset()
+    labels, turned = dataset.read_labels(next(dataset.iter_images())), Frame(99, 80, 40, 20, 0.5).outline
+    assert np.allclose(labels.boxes(SIZE).at(0).outline.frame, (60, 40, 56.57, 28.28, np.pi / 4), atol=0.01)
+    rotated = labels.changed_line(labels.lines[labels.box_lines[0]], SIZE, outline=turned)
+    for line in (rotated, labels.new_line(Box(0, turned.bounds, outline=turned), SIZE)):
+        assert np.allclose(labels.box_of(line, SIZE).outline.points, turned.points, atol=0.01)

@@ -187,9 +187,9 @@ def test_a_label_file_with_no_image_heads_the_queue(launch, data):
     assert me.controller.session.store.journal.decisions("labels_hbb/gone.txt") == ()
 
 
-@pytest.mark.parametrize("name", ["bccd-voc", "sahi-coco"])
-def test_a_voc_or_coco_folder_offers_the_import(launch, shared_copy, name):
+@pytest.mark.parametrize("name", ["other-tools/kitti", "sahi-coco"])
+def test_a_folder_that_cannot_be_reviewed_as_it_is_offers_the_import(launch, shared_copy, name):
     me = launch(shared_copy(name))
-    me.until(lambda: "VOC" in me.banners or "COCO" in me.banners)
+    me.until(lambda: "KITTI" in me.banners or "COCO" in me.banners)
     me.push("Import it")
     assert "Import" in me.dialog().windowTitle()

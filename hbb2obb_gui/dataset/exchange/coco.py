@@ -7,11 +7,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-import numpy as np
 import shapely
 
-from hbb2obb_gui.boxes import Box, Outline
-from hbb2obb_gui.dataset.exchange.collection import CROWD, Collection, LabelledImage, Marks, tracked
+from hbb2obb_gui.boxes import Box
+from hbb2obb_gui.dataset.exchange.collection import IS_CROWD, Collection, LabelledImage, Marks, tracked
 from hbb2obb_gui.dataset.exchange.file_names import printable, split_of_file, with_unique_names
 from hbb2obb_gui.dataset.exchange.records import (
     Contents,
@@ -19,17 +18,15 @@ from hbb2obb_gui.dataset.exchange.records import (
     Record,
     class_key,
     needing_ids,
-    path_parts,
     straightened,
 )
 from hbb2obb_gui.dataset.exchange.staging import copy_image, write_new
-from hbb2obb_gui.dataset.labels.coco import coco_item, name_and_annotation
+from hbb2obb_gui.dataset.labels.coco import ORIENTED, coco_item, name_and_annotation
 from hbb2obb_gui.dataset.labels.coco_file import MAX_COCO_BYTES, UNLABELLED, CocoFile, coco_id
-from hbb2obb_gui.dataset.labels.named import OWN_ID, Item, class_name, number
+from hbb2obb_gui.dataset.labels.named import OWN_ID, class_name, path_parts
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.progress import Progress
 
-ORIENTED = "oriented"  # Our own key in an annotation: its polygon is the corners of an oriented box.
 _Entry = dict[str, Any]
 
 
@@ -73,18 +70,8 @@ def _record(coco: CocoFile, key: str, given: Input) -> Record:
             fault = f"category {printable(category_id)} is not among the file's categories"
             raise InputError(f"{place}: {fault}. Add it there.")
         item = coco_item(name, entry)._replace(own_id=category and category.own_id)
-        record.add(_with_corners(straightened(item), entry), place, given.notes)
+        record.add(item if entry.get(ORIENTED) is True else straightened(item), place, given.notes)
     return record
-
-
-def _with_corners(item: Item, entry: _Entry) -> Item:
-    """Of an oriented box that was exported."""
-    match item.box, entry:
-        case Box() as box, {"oriented": True, "segmentation": [list(values)]} if len(values) == 8:
-            if np.isfinite(corners := list(map(number, values))).all():
-                others = tuple(key for key in item.others if key not in (ORIENTED, "segmentation"))
-                return item._replace(box=box.with_outline(Outline.of(corners, oriented=True)), others=others)
-    return item
 
 
 def write_coco(collection: Collection, folder: Path, progress: Progress, *, by_split: bool = False) -> None:
@@ -130,7 +117,11 @@ def _shape(box: Box, marks: Marks) -> _Entry:
     xc, yc, width, height = box.bounds.tolist()
     bbox = _rounded([xc - width / 2, yc - height / 2, width, height])
     # pycocotools can't evaluate without iscrowd, and a box that isn't marked is one object.
-    entry: _Entry = {"bbox": bbox, "area": round(bbox[2] * bbox[3], 3), CROWD: int(marks.get(CROWD, False))}
+    entry: _Entry = {
+        "bbox": bbox,
+        "area": round(bbox[2] * bbox[3], 3),
+        IS_CROWD: int(marks.get(IS_CROWD, False)),
+    }
     entry["segmentation"] = []
     if box.outline and (visibility := box.outline.visibility) is not None:
         points = zip(box.outline.points, map(math.ceil, visibility), strict=True)
@@ -142,7 +133,7 @@ def _shape(box: Box, marks: Marks) -> _Entry:
         entry["segmentation"] = [_rounded(itertools.chain(*box.outline.points))]
         entry["area"] = round(shapely.Polygon(box.outline.points).area, 3)
         entry |= {ORIENTED: True} if box.outline.oriented else {}
-    if attributes := {mark: is_set for mark, is_set in marks.items() if mark != CROWD}:
+    if attributes := {mark: is_set for mark, is_set in marks.items() if mark != IS_CROWD}:
         entry["attributes"] = attributes  # Where CVAT and Datumaro keep them.
     return entry
 

@@ -21,7 +21,7 @@ LOST_OUTLINE = {
     Form.POLYGON: "Polygons, written as the upright box around each",
     Form.POSE: "Sets of keypoints left out, their boxes kept",
 }
-CROWD = "iscrowd"
+IS_CROWD = "iscrowd"
 Marks = Mapping[str, bool]
 
 
@@ -49,7 +49,7 @@ class Notes:
         for mark, is_set in marks.items():
             if is_set and mark not in kept:
                 crowd = "Crowd regions (iscrowd) kept as ordinary boxes"
-                self.add(crowd if mark == CROWD else f"Boxes marked {mark}, kept without the mark", place)
+                self.add(crowd if mark == IS_CROWD else f"Boxes marked {mark}, kept without the mark", place)
 
     def say(self, message: str) -> None:
         self._places.setdefault(message, [])

@@ -8,11 +8,10 @@ from hbb2obb_gui.dataset.exchange.records import (
     Input,
     Record,
     class_key,
-    path_parts,
     polygon,
     turned_item,
 )
-from hbb2obb_gui.dataset.labels.named import frame_between, number, stated_size
+from hbb2obb_gui.dataset.labels.named import frame_between, number, path_parts, stated_size
 from hbb2obb_gui.dataset.labels.xml_text import COMMENT, Node, decode_xml, parse_xml
 from hbb2obb_gui.dataset.text import MEGABYTE
 from hbb2obb_gui.errors import InputError

@@ -9,7 +9,7 @@ from hbb2obb_gui.errors import InputError
 _HEADERS = ("imagesource", "gsd", "acquisition")
 
 
-def parse(fields: list[str]) -> Item | None:
+def dota_row(fields: list[str]) -> Item | None:
     if fields[0].lower().startswith(_HEADERS):
         return None
     corners, words = fields[:8], fields[8:]

@@ -10,7 +10,7 @@ from hbb2obb_gui.dataset.exchange import coco, cvat, label_studio, labelme, visd
 from hbb2obb_gui.dataset.exchange.collection import as_lines, tracked
 from hbb2obb_gui.dataset.exchange.file_names import split_of_file
 from hbb2obb_gui.dataset.exchange.image_finder import KITTI_IMAGES, ImageFinder
-from hbb2obb_gui.dataset.exchange.recognise import FORMAT_NAMES, ROW_FORMATS, SUFFIXES, sniffed
+from hbb2obb_gui.dataset.exchange.recognise import ANNOTATION_SUFFIXES, FORMAT_NAMES, ROW_FORMATS, sniffed
 from hbb2obb_gui.dataset.exchange.records import Contents, Input, Record, class_key
 from hbb2obb_gui.dataset.exchange.rows import read_rows
 from hbb2obb_gui.dataset.folders import Folders, fold, is_folder, naturally_sorted, walk
@@ -99,7 +99,9 @@ def _files_in(given: Input, kind: str | None, finder: ImageFinder) -> tuple[str,
         if listing.error:
             notes.add("Folders that can't be read", f"{folder}: {listing.error}")
         files += [
-            folder / name for name in naturally_sorted(listing.others) if name.lower().endswith(SUFFIXES)
+            folder / name
+            for name in naturally_sorted(listing.others)
+            if name.lower().endswith(ANNOTATION_SUFFIXES)
         ]
     looks = {file: sniffed(file) for file in tracked(files, "Looking for annotations", given.progress)}
     kind = _chosen_kind(given, kind, looks)

@@ -8,7 +8,7 @@ from hbb2obb_gui.dataset.labels.named import Item, frame_between, item_of
 from hbb2obb_gui.errors import InputError
 
 
-def parse(fields: list[str]) -> Item:
+def kitti_row(fields: list[str]) -> Item:
     words = list(itertools.takewhile(lambda field: number_in(field) is None, fields))
     values = numbers(fields[len(words) :])
     if not words or len(values) not in (14, 15):

@@ -11,9 +11,9 @@ from hbb2obb_gui.boxes import Frame, Outline
 from hbb2obb_gui.dataset.coco_json import load_coco
 from hbb2obb_gui.dataset.exchange.collection import Notes, tracked
 from hbb2obb_gui.dataset.exchange.file_names import printable, split_of_file
-from hbb2obb_gui.dataset.exchange.records import Contents, Input, Record, path_parts, polygon, turned_item
+from hbb2obb_gui.dataset.exchange.records import Contents, Input, Record, polygon, turned_item
 from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
-from hbb2obb_gui.dataset.labels.named import number, stated_size
+from hbb2obb_gui.dataset.labels.named import number, path_parts, stated_size
 from hbb2obb_gui.errors import InputError
 
 _Entry = dict[str, Any]

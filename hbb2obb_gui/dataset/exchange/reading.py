@@ -6,7 +6,7 @@ from pathlib import Path
 from hbb2obb_gui import geometry
 from hbb2obb_gui.boxes import Boxes
 from hbb2obb_gui.dataset.dataset import Dataset
-from hbb2obb_gui.dataset.exchange.collection import CROWD, NO_AREA, LabelledImage, Notes, tracked
+from hbb2obb_gui.dataset.exchange.collection import IS_CROWD, NO_AREA, LabelledImage, Notes, tracked
 from hbb2obb_gui.dataset.exchange.elsewhere import labels_elsewhere
 from hbb2obb_gui.dataset.exchange.file_names import inner_name
 from hbb2obb_gui.dataset.exchange.voc import listed_splits
@@ -65,7 +65,7 @@ def read_items(
             labelled=bool(len(boxes))
             or (faultless and not shared and dataset.label_content(image)[1] is not None),
             turned=header.orientation != 1,
-            marks=[*labels.marks(), *[{CROWD: True}] * len(regions)],
+            marks=[*labels.marks(), *[{IS_CROWD: True}] * len(regions)],
         )
         yield item, labels
     for orphan in dataset.orphan_labels():

@@ -8,7 +8,7 @@ from pathlib import Path
 from hbb2obb_gui.dataset.exchange import dota, kitti, visdrone
 from hbb2obb_gui.dataset.exchange.rows import Parse, is_row
 from hbb2obb_gui.dataset.folders import glance, is_folder
-from hbb2obb_gui.dataset.labels.formats import COCO, LABELME, VOC
+from hbb2obb_gui.dataset.labels.formats import COCO, LABELME, OTHER_TASKS, VOC
 from hbb2obb_gui.dataset.text import ends_of
 
 FORMAT_NAMES = {
@@ -22,12 +22,14 @@ FORMAT_NAMES = {
     "visdrone": "VisDrone",
 }
 IN_PLACE = {"coco": COCO, "voc": VOC, "labelme": LABELME}  # These can also be reviewed as they are.
-ROW_FORMATS: dict[str, Parse] = {"dota": dota.parse, "kitti": kitti.parse, "visdrone": visdrone.parse}
-SUFFIXES = (".json", ".xml", ".txt", ".dota")  # The last is hbb2obb's.
+ROW_FORMATS: dict[str, Parse] = {
+    "dota": dota.dota_row,
+    "kitti": kitti.kitti_row,
+    "visdrone": visdrone.visdrone_row,
+}
+ANNOTATION_SUFFIXES = (".json", ".xml", ".txt", ".dota")  # The last is hbb2obb's.
 _SNIFFED_LINES = 6
 _GLANCED_FOLDERS, _GLANCED_FILES = 40, 5
-# COCO's own download holds these beside instances_*.json, for the same images.
-_OTHER_TASKS = ("captions_", "person_keypoints_", "panoptic_", "stuff_")
 _SIGNS = {
     ".json": {"label_studio": rb'"(rectanglelabels|polygonlabels|original_width|total_annotations)"\s*:'},
     ".xml": {"cvat": rb"(?s)<annotations[\s>].*<(image|track|meta)[\s>]"},
@@ -50,7 +52,7 @@ def glanced(path: Path) -> Iterator[tuple[str, Path]]:
             break
         folder = pending.popleft()
         names = glance(folder)
-        for suffix in SUFFIXES:
+        for suffix in ANNOTATION_SUFFIXES:
             for name in [name for name in names if name.lower().endswith(suffix)][:_GLANCED_FILES]:
                 if kind := sniffed(folder / name):
                     yield kind, folder / name
@@ -62,11 +64,11 @@ def glanced(path: Path) -> Iterator[tuple[str, Path]]:
 
 def sniffed(file: Path) -> str | None:
     """The key of the format that a file looks like. A list of a detector's results is of none."""
-    if (suffix := file.suffix.lower()) not in SUFFIXES:
+    if (suffix := file.suffix.lower()) not in ANNOTATION_SUFFIXES:
         return None
     for kind, each in IN_PLACE.items():
         if each.suffix == suffix and each.recognises(file):
-            return None if each is COCO and file.name.startswith(_OTHER_TASKS) else kind
+            return None if each is COCO and file.name.startswith(OTHER_TASKS) else kind
     sample = ends_of(file)
     if suffix in _SIGNS:
         return next((kind for kind, sign in _SIGNS[suffix].items() if re.search(sign, sample)), None)

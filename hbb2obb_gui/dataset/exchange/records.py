@@ -1,13 +1,11 @@
 """What another tool's file says about one image, before that image has been found."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
-from urllib.parse import parse_qs, unquote
 
 from hbb2obb_gui.boxes import Box, Frame, Outline
 from hbb2obb_gui.dataset.exchange.collection import NO_AREA, Notes
@@ -123,12 +121,3 @@ def needing_ids(names: list[str]) -> set[int]:
     """The classes that couldn't be told by their names on reading."""
     counts = Counter(map(class_name, names))
     return {n for n, name in enumerate(names) if counts[class_name(name)] > 1 or class_name(name) != name}
-
-
-def path_parts(stated: str) -> list[str]:
-    """Of a path or link from any system."""
-    if link := re.fullmatch(r"\w+://.*|.*/\?d=.*", stated.strip()):
-        path, _, query = link[0].partition("?")
-        path = unquote(re.sub(r"^\w+://[^/]*", "", path))
-        stated = parse_qs(query).get("d", [path])[0]  # Label Studio's files are in `d`.
-    return [part for part in re.split(r"[\\/]", stated.strip()) if part.strip(".")] or ["_"]

@@ -15,7 +15,7 @@ _NAMES = ("ignored regions", *USUAL_NAMES, "others")
 _THOUSANDS = re.compile(r"[1-9][.,][0-9]{3}")
 
 
-def parse(fields: list[str]) -> Item:
+def visdrone_row(fields: list[str]) -> Item:
     if len(fields) != 8:
         raise InputError(f"a VisDrone row is 8 numbers, not {len(fields)}")
     x, y, width, height, score, category, truncation, occlusion = numbers(fields)

@@ -21,12 +21,12 @@ from hbb2obb_gui.dataset.exchange.collection import (
     tracked,
 )
 from hbb2obb_gui.dataset.exchange.file_names import printable, with_unique_names
-from hbb2obb_gui.dataset.exchange.records import Contents, Input, needing_ids, path_parts
+from hbb2obb_gui.dataset.exchange.records import Contents, Input, needing_ids
 from hbb2obb_gui.dataset.exchange.staging import copy_image, write_new
 from hbb2obb_gui.dataset.exchange.yolo import yaml_names
 from hbb2obb_gui.dataset.folders import Folders, fold
-from hbb2obb_gui.dataset.labels.named import OWN_ID
-from hbb2obb_gui.dataset.labels.voc import EDGES, FRAME, VocLabels, items_of
+from hbb2obb_gui.dataset.labels.named import OWN_ID, path_parts
+from hbb2obb_gui.dataset.labels.voc import EDGE_TAGS, FRAME_TAGS, VocLabels, items_of
 from hbb2obb_gui.dataset.labels.yolo import MAX_LABEL_BYTES
 from hbb2obb_gui.dataset.names.plain import quoted
 from hbb2obb_gui.dataset.text import decode, read_bytes
@@ -123,7 +123,7 @@ def _annotation(
         notes.lose_marks(marks, item.origin, kept=_FLAGS)
         if box.class_id in with_ids:
             _fill(element, **{OWN_ID: box.class_id})
-        _fill(SubElement(element, "bndbox"), **dict(zip(EDGES, whole, strict=True)))
+        _fill(SubElement(element, "bndbox"), **dict(zip(EDGE_TAGS, whole, strict=True)))
         if box.outline and box.outline.oriented:
             _add_rotated(element, box.outline, item.origin, notes)
         elif box.outline:
@@ -135,7 +135,7 @@ def _annotation(
 def _add_rotated(element: Element, outline: Outline, place: str, notes: Notes) -> None:
     frame = outline.frame
     values = *(round(value, 4) for value in frame[:4]), round(frame.angle % math.pi, 6)
-    _fill(SubElement(element, "robndbox"), **dict(zip(FRAME, values, strict=True)))
+    _fill(SubElement(element, "robndbox"), **dict(zip(FRAME_TAGS, values, strict=True)))
     apart = np.linalg.norm(np.array(outline.points)[:, None] - frame.outline.points, axis=2)
     notes.add("Oriented boxes that are no rectangles, made such", place, int(apart.min(axis=1).max() > 1))
 

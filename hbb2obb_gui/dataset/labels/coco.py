@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from hbb2obb_gui.boxes import Box, Form
+from hbb2obb_gui.boxes import Box, Form, Outline
 from hbb2obb_gui.dataset.labels.json_text import blanked, numbers_in, with_numbers
 from hbb2obb_gui.dataset.labels.named import (
     BAD_NUMBER,
+    MARKS,
     MASKED,
     Item,
     NamedLabels,
@@ -26,6 +27,7 @@ from hbb2obb_gui.dataset.labels.named import (
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.geometry import Floats
 
+ORIENTED = "oriented"  # Our own key in an annotation: its polygon is the corners of an oriented box.
 _UNDERSTOOD = ("id", "image_id", "category_id", "bbox", "area")
 _NEW = {"id": None, "image_id": None, "category_id": None, "bbox": [0.0] * 4, "area": 0.0, "iscrowd": 0}
 _ON_THE_EDGE_PIXELS = 0.02
@@ -56,7 +58,9 @@ class CocoLabels(NamedLabels):
     @property
     def form(self) -> Form:
         """A trainer of masks needs one for each box."""
-        has_masks = any(_has_own_mask(_entry(line), box) for line, box in self._examples())
+        has_masks = any(
+            not box.outline and _has_own_mask(_entry(line), box) for line, box in self._examples()
+        )
         return Form.POLYGON if has_masks else super().form
 
     def _item(self, line: str) -> Item | None:
@@ -69,8 +73,12 @@ class CocoLabels(NamedLabels):
     def _placed(self, line: str, old: Box, new: Box) -> str:
         name, text = name_and_annotation(line)
         entry = json.loads(text)
-        x1, y1, x2, y2 = edges_of(new, numbers_in(text, "bbox"))
+        by_corners = new.outline if _corners(entry) else None
+        x1, y1, x2, y2 = edges_of(new._replace(outline=None) if by_corners else new, numbers_in(text, "bbox"))
         text = with_numbers(text, [x1, y1, x2 - x1, y2 - y1], "bbox")
+        if by_corners:
+            text = with_numbers(text, np.ravel(by_corners.points).tolist(), "segmentation")
+            return line_of(name, with_numbers(text, [_area(by_corners)], "area") if "area" in entry else text)
         if old.outline and new.outline and new.outline.frame.angle != old.outline.frame.angle:
             degrees = math.degrees(new.outline.frame.angle) % 360
             text = with_numbers(text, [degrees], "attributes", "rotation")
@@ -99,7 +107,8 @@ class CocoLabels(NamedLabels):
         def spelt(*numbers: float) -> list[float]:
             return [math.floor(each + 0.5) if whole else round(each, 2) + 0.0 for each in numbers]
 
-        x1, y1, x2, y2 = edges_of(box, ["0" if whole else "0.0"])
+        is_turned = box.form is Form.ORIENTED and not _corners(model)
+        x1, y1, x2, y2 = edges_of(box if is_turned else box._replace(outline=None), ["0" if whole else "0.0"])
         entry: dict[str, Any] = blanked(model) | {
             key: 0 for key in ("iscrowd", "ignore", "num_keypoints") if key in model
         }
@@ -111,14 +120,13 @@ class CocoLabels(NamedLabels):
             entry["attributes"] = {
                 key: False for key, value in model["attributes"].items() if isinstance(value, bool)
             }
-        if box.outline and box.outline.oriented:
+        if box.outline and is_turned:
             entry["attributes"]["rotation"] = round(math.degrees(box.outline.frame.angle) % 360, 2)
         elif box.outline or says_something(model.get("segmentation")):
             outline = box.outlined(Form.POLYGON).outline
             assert outline
-            x, y = (points := np.array(outline.points)).T
-            entry["segmentation"] = [spelt(*points.ravel().tolist())]
-            area = float(abs(x @ np.roll(y, 1) - y @ np.roll(x, 1))) / 2
+            entry["segmentation"], area = [spelt(*np.ravel(outline.points).tolist())], _area(outline)
+            entry |= {ORIENTED: True} if box.form is Form.ORIENTED else {}
         if "area" in model:
             (entry["area"],) = spelt(area)
         return line_of(
@@ -134,14 +142,28 @@ def coco_item(name: str | None, entry: dict[str, Any]) -> Item:
     stated, degrees = entry.get("bbox"), 0.0
     if isinstance(attributes := entry.get("attributes"), dict):  # CVAT's.
         degrees = number(attributes.get("rotation", 0))
-        fields = {"occluded": attributes.get("occluded")} | fields
-        fields["attributes"] = {k: v for k, v in attributes.items() if k not in ("rotation", "occluded")}
+        fields = {mark: attributes.get(mark) for mark in MARKS} | fields
+        fields["attributes"] = {k: v for k, v in attributes.items() if k not in ("rotation", *MARKS)}
+    if corners := _corners(entry):
+        return item_of(
+            name, corners, {k: v for k, v in fields.items() if k not in (ORIENTED, "segmentation")}
+        )
     if not isinstance(stated, list) or len(stated) != 4:
         item = item_of(name, None, fields)
         return item._replace(fault=BAD_NUMBER) if stated else item
     x, y, width, height = map(number, stated)
     degrees = degrees if math.isfinite(degrees) else 0
     return item_of(name, frame_between((x, y, x + width, y + height), degrees), fields, turned=bool(degrees))
+
+
+def _corners(entry: dict[str, Any]) -> Outline | None:
+    points = _mask_points(entry) if entry.get(ORIENTED) is True and "bbox" in entry else None
+    return Outline.of(points, oriented=True) if points is not None and len(points) == 4 else None
+
+
+def _area(outline: Outline) -> float:
+    x, y = np.array(outline.points).T
+    return float(abs(x @ np.roll(y, 1) - y @ np.roll(x, 1))) / 2
 
 
 def _entry(line: str) -> dict[str, Any]:

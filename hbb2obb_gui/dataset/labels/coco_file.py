@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from hbb2obb_gui.dataset.labels.coco import line_of, name_and_annotation
 from hbb2obb_gui.dataset.labels.json_text import JsonText, blanked, with_value
-from hbb2obb_gui.dataset.labels.named import OWN_ID, Picture, Source, class_name, stated_size
+from hbb2obb_gui.dataset.labels.named import OWN_ID, ImageFacts, Source, class_name, stated_size
 from hbb2obb_gui.dataset.text import MEGABYTE
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.geometry import Size
@@ -37,12 +37,12 @@ class Category(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Part:
+class CocoPart:
     """What an image's annotations are to become."""
 
     image_id: str | None  # None for an image that the file doesn't list.
     lines: Sequence[str] | None  # None takes it off the list.
-    picture: Picture | None
+    picture: ImageFacts | None
 
 
 def looks_like_coco(ends: bytes) -> bool:
@@ -115,7 +115,7 @@ class CocoFile:
     def to_bytes(self) -> bytes:
         return self.text.to_bytes(self.items)
 
-    def with_parts(self, parts: Sequence[Part]) -> tuple["CocoFile", list[str]]:
+    def with_parts(self, parts: Sequence[CocoPart]) -> tuple["CocoFile", list[str]]:
         """And each part's image id."""
         new, ids = self._copy(), []
         taken = {each for each, text in zip(self._ids, self.items["annotations"], strict=True) if text}
@@ -208,7 +208,7 @@ class CocoFile:
         self.categories[key] = Category(place, stated_id, name)
         return key
 
-    def _add_image(self, picture: Picture | None) -> str:
+    def _add_image(self, picture: ImageFacts | None) -> str:
         if not picture:
             raise InputError(f"An image that {self.file} is to list can't be read. Bring it back.")
         key = str(_after([*self.images, *self._places]))

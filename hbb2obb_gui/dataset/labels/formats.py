@@ -18,6 +18,8 @@ from hbb2obb_gui.errors import InputError
 
 LABEL_FOLDERS = ("labels_hbb", "labels", "labels_obb")
 ANNOTATION_FOLDERS = ("annotations", "annotation", "xml", "xmls", "json", "jsons")
+# COCO's own download holds these beside instances_*.json, for the same images.
+OTHER_TASKS = ("captions_", "person_keypoints_", "panoptic_", "stuff_", "image_info_")
 
 
 class Format(NamedTuple):

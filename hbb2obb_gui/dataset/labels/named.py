@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, Self
-from urllib.parse import parse_qs, unquote, urlsplit
+from urllib.parse import parse_qs, unquote
 
 import numpy as np
 
@@ -41,13 +41,13 @@ class Item(NamedTuple):
     own_id: object = None
 
 
-class Picture(NamedTuple):
+class ImageFacts(NamedTuple):
     path: str  # From the label file's folder.
     size: Size
     stated_size: Size | None = None  # Where that is said outside the image's own lines.
 
 
-class ClassTable:
+class ClassIds:
     def __init__(self, names: Mapping[int, str]) -> None:
         self._ids: dict[str, int] = {}
         self.use(names)
@@ -77,8 +77,8 @@ class Source(NamedTuple):
 
     file: str
     codec: str | None = None
-    classes: ClassTable = ClassTable({})
-    picture: Picture | None = None
+    classes: ClassIds = ClassIds({})
+    picture: ImageFacts | None = None
     model: "NamedLabels | None" = None  # Another file of the dataset, for the form of new objects.
 
 
@@ -240,7 +240,7 @@ def _is_box(item: Item) -> bool:
     return item.box is not None and not item.marks.get("iscrowd")
 
 
-def names_after(classes: ClassTable, mapping: Mapping[int, int]) -> dict[int, str | None]:
+def names_after(classes: ClassIds, mapping: Mapping[int, int]) -> dict[int, str | None]:
     """Of the classes that a remap merges or drops. A merged class takes the name of the lowest id."""
     first = {new: old for old, new in sorted(mapping.items(), reverse=True)}
     return {
@@ -282,8 +282,9 @@ def stated_size(width: object, height: object) -> Size | None:
 def path_parts(stated: str) -> list[str]:
     """Of a path or link from any system."""
     if link := re.fullmatch(r"\w+://.*|.*/\?d=.*", stated.strip()):
-        parts = urlsplit(link[0])
-        stated = parse_qs(parts.query).get("d", [unquote(parts.path)])[0]  # Label Studio's files are in `d`.
+        path, _, query = link[0].partition("?")
+        path = unquote(re.sub(r"^\w+://[^/]*", "", path))
+        stated = parse_qs(query).get("d", [path])[0]  # Label Studio's files are in `d`.
     return [part for part in re.split(r"[\\/]", stated.strip()) if part.strip(".")] or ["_"]
 
 

@@ -26,8 +26,8 @@ from hbb2obb_gui.dataset.labels.named import (
 from hbb2obb_gui.dataset.labels.xml_text import COMMENT, Node, decode_xml, parse_xml, with_texts, without
 from hbb2obb_gui.errors import InputError, Problem
 
-EDGES = ("xmin", "ymin", "xmax", "ymax")
-FRAME = ("cx", "cy", "w", "h", "angle")
+EDGE_TAGS = ("xmin", "ymin", "xmax", "ymax")
+FRAME_TAGS = ("cx", "cy", "w", "h", "angle")
 _SHAPES = ("name", "type", "bndbox", "robndbox")
 _BLANKS = dict.fromkeys(MARKS, "0") | {"pose": "Unspecified"}
 _COORDINATE = re.compile(r"([xy])(?:min|max|\d*)")
@@ -99,12 +99,12 @@ class VocLabels(NamedLabels):
         if frame := node.find("robndbox"):
             assert new.outline
             *place, angle = new.outline.frame
-            parts = [frame.all(tag)[0] for tag in FRAME]
+            parts = [frame.all(tag)[0] for tag in FRAME_TAGS]
             values |= zip(parts, [*place, _nearest(angle, number(parts[4].text), math.pi)], strict=True)
         elif rotation and new.outline:
             values[rotation] = _nearest(math.degrees(new.outline.frame.angle), number(rotation.text), 360)
         if (box := node.find("bndbox")) and len(
-            parts := [each for tag in EDGES for each in box.all(tag)]
+            parts := [each for tag in EDGE_TAGS for each in box.all(tag)]
         ) == 4:
             upright = new._replace(outline=None) if frame else new
             values |= zip(parts, edges_of(upright, [each.text for each in parts]), strict=True)
@@ -157,9 +157,9 @@ def items_of(node: Node) -> list[Item]:
         stated = {each.value("name"): each.value("value") for each in _attributes(node)}
         fields["attributes"] = {key: value for key, value in stated.items() if key != "rotation"}
     if frame := node.find("robndbox"):
-        return [item_of(name, Frame(*(number(frame.value(tag)) for tag in FRAME)), fields, turned=True)]
+        return [item_of(name, Frame(*(number(frame.value(tag)) for tag in FRAME_TAGS)), fields, turned=True)]
     degrees = number(rotation.text) if rotation else 0
-    edges = ([number(box.value(tag)) for tag in EDGES] for box in node.all("bndbox"))
+    edges = ([number(box.value(tag)) for tag in EDGE_TAGS] for box in node.all("bndbox"))
     items = [item_of(name, frame_between(each, degrees), fields, turned=bool(degrees)) for each in edges]
     return items or [item_of(name, None, fields)]
 

@@ -90,8 +90,8 @@ class DatasetDialogs(QObject):
         dialog = QInputDialog(self._parent)
         dialog.setWindowTitle("Label folder")
         dialog.setLabelText("Review other labels of these images. Each folder has its own decisions.")
-        dialog.setOption(QInputDialog.InputDialogOption.UseListViewForComboBoxItems)
         dialog.setComboBoxItems(list(choices))
+        dialog.setTextValue(next(iter(choices)))
         open_dialog(dialog).textValueSelected.connect(lambda text: self.label_set_chosen.emit(choices[text]))
 
     def _once_saved(self, show: Callable[[], None]) -> Callable[[], None]:

@@ -9,7 +9,7 @@ from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.discovery.roots import absolute
 from hbb2obb_gui.dataset.exchange.exporting import EXPORT_FORMATS, export_dataset
 from hbb2obb_gui.dataset.exchange.importing import import_dataset
-from hbb2obb_gui.dataset.exchange.recognise import FORMAT_NAMES, SUFFIXES
+from hbb2obb_gui.dataset.exchange.recognise import ANNOTATION_SUFFIXES, FORMAT_NAMES
 from hbb2obb_gui.ui.dialogs.exchange.base import ExchangeDialog, required
 from hbb2obb_gui.ui.widgets import PathPicker, button, named, row
 
@@ -58,7 +58,7 @@ class ImportDialog(ExchangeDialog):
         )
 
     def _pick_file(self) -> None:
-        kinds = f"Annotations (*{' *'.join(SUFFIXES)})"
+        kinds = f"Annotations (*{' *'.join(ANNOTATION_SUFFIXES)})"
         if chosen := QFileDialog.getOpenFileName(self, "Annotations", self.source.field.text(), kinds)[0]:
             self.source.field.setText(chosen)
 
@@ -66,7 +66,7 @@ class ImportDialog(ExchangeDialog):
         self.clear_result()
         if text := self.source.field.text().strip():
             source = absolute(Path(text))
-            name = source.stem if source.suffix.lower() in SUFFIXES else source.name
+            name = source.stem if source.suffix.lower() in ANNOTATION_SUFFIXES else source.name
             self.suggest_out(source.parent / f"{name}-yolo")
 
 
