@@ -75,6 +75,7 @@ class Indexer:
             folder,
             style.usual_shapes,
             style.codec,
+            style.task,
             session.criteria.names,
             self._source and self._source.layout,
             session.looks.key,

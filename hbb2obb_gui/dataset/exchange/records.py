@@ -11,7 +11,7 @@ from hbb2obb_gui.boxes import Box, Frame, Outline
 from hbb2obb_gui.dataset.exchange.collection import NO_AREA, Notes
 from hbb2obb_gui.dataset.exchange.file_names import first_split, printable
 from hbb2obb_gui.dataset.labels import named
-from hbb2obb_gui.dataset.labels.named import Item, Source, class_name, item_of
+from hbb2obb_gui.dataset.labels.named import Item, Source, class_name, item_of, path_parts
 from hbb2obb_gui.dataset.labels.yolo import MAX_LABEL_BYTES
 from hbb2obb_gui.dataset.text import Encoding, read_bytes
 from hbb2obb_gui.geometry import Size

@@ -41,7 +41,7 @@ MENUS: dict[str, tuple[Command, ...]] = {
         Command("revert", "Revert this image…"),
         Command("report", "Report…", (), _T.NEW_SECTION),
         Command("problems", "Problems in the files…"),
-        Command("import", "Import COCO or Pascal VOC…", (), _T.ANYTIME | _T.NEW_SECTION),
+        Command("import", "Import another tool's labels…", (), _T.ANYTIME | _T.NEW_SECTION),
         Command("export", "Export…"),
         Command("merge", "Merge datasets…", (), _T.ANYTIME),
         Command("close", "Close the dataset", (), _T.NEW_SECTION),
