@@ -2,12 +2,15 @@
 
 import json
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
 
-from hbb2obb_gui.boxes import Box, Boxes, rounded
+import numpy as np
+
+from hbb2obb_gui.boxes import Box, Boxes, Form, rounded
 from hbb2obb_gui.dataset.discovery.roots import LABEL_FOLDERS, absolute
 from hbb2obb_gui.dataset.folders import fold, walk
 from hbb2obb_gui.dataset.labels.sample import is_annotation_file
@@ -19,6 +22,7 @@ from hbb2obb_gui.review.session import Session
 
 _NAMES_FILE = "classes.yaml"
 _SIGNATURE = f"# The classes of these detections, written by {APP_NAME} detect.".encode()
+_OUR_LINE = re.compile(rb"\s*(?:(?:\S+\s+){5}\S+|(?:\S+ ){7,}[01]\.[0-9]{4})?\s*")  # Blank, a box or a shape.
 _SEARCHED_FOLDERS = 2_000
 _CURE = "Give --out a new or empty folder."
 
@@ -60,7 +64,7 @@ class PredictionFolder:
         old = path.read_bytes() if path.is_file() else None
         if old == content:
             return None
-        if path.is_symlink() or any(len(line.split()) not in (0, 6) for line in (old or b"").splitlines()):
+        if path.is_symlink() or not all(map(_OUR_LINE.fullmatch, (old or b"").splitlines())):
             return Problem(str(path), None, "detect didn't write this file, so it stays. Move it away.")
         write_atomically(path, content, durable=False)
         return None
@@ -98,8 +102,13 @@ class PredictionFolder:
 
 
 def _line(box: Box) -> str:
-    bounds = " ".join(f"{value:.10g}" for value in rounded(box.bounds))
-    return f"{box.class_id} {bounds} {box.score:.4f}\n"
+    numbers = list(rounded(box.bounds)) if box.form in (Form.UPRIGHT, Form.POSE) else []
+    if outline := box.outline:
+        # Four points would be read as an oriented box.
+        points = outline.points + outline.points[: box.form is Form.POLYGON and len(outline.points) == 4]
+        flags = [outline.visibility] if outline.visibility else []
+        numbers += np.column_stack([points, *flags]).round(2).ravel().tolist()
+    return f"{box.class_id} {' '.join(f'{value:.10g}' for value in numbers)} {box.score:.4f}\n"
 
 
 def _quoted(name: str) -> str:

@@ -1,7 +1,9 @@
 import json
 
+import numpy as np
 import pytest
 
+from hbb2obb_gui.boxes import Form
 from hbb2obb_gui.dataset.dataset import open_dataset
 from hbb2obb_gui.dataset.images import image_size
 from hbb2obb_gui.dataset.predictions.reading import open_predictions
@@ -89,6 +91,72 @@ def test_a_faulty_file_is_a_problem_and_not_an_empty_result(opened, text, cause)
     found, (problem,) = opened({"out/007.txt": text}).read(A, SIZE)
     assert found is None
     assert cause in problem.message
+
+
+CORNERS, TRIANGLE = [(80, 50), (100, 40), (120, 50), (100, 60)], [(80, 40), (120, 40), (100, 60)]
+KEYPOINTS = [(88, 44), (0, 0), (112, 56), (112, 44)]
+ORIENTED, POLYGON = "1 .2 .25 .25 .2 .3 .25 .25 .3", "1 .2 .2 .3 .2 .25 .3"
+POSE = "1 .25 .25 .1 .1 .22 .22 .9 .25 .25 .1 .28 .28 .8 .28 .22 .7"
+
+
+def assert_is(predictions, form, points, score):
+    found, problems = predictions.read(A, SIZE)
+    box = found.at(0)
+    assert (box.class_id, box.form, box.score, problems) == (1, form, score, [])
+    np.testing.assert_allclose(box.bounds, ROW[1:5])
+    np.testing.assert_allclose(box.outline.points, points)
+    assert box.outline.visibility == ((2, 0, 2, 2) if form is Form.POSE else None)
+
+
+@pytest.mark.parametrize(("tail", "score"), [("", 1), (" 0.9", 0.9), (" 0.9 7", 0.9), (" 7", 1)])
+@pytest.mark.parametrize(
+    ("line", "form", "points"),
+    [(ORIENTED, Form.ORIENTED, CORNERS), (POLYGON, Form.POLYGON, TRIANGLE), (POSE, Form.POSE, KEYPOINTS)],
+)
+def test_ultralytics_shapes_with_or_without_confidence_and_track_id(opened, line, form, points, tail, score):
+    assert_is(opened({"out/007.txt": f"{line}{tail}\n"}), form, points, score)
+
+
+@pytest.mark.parametrize(
+    ("files", "form", "points", "score"),
+    [
+        ({"007.txt": "1 80 50 100 40 120 50 100 60 0.75"}, Form.ORIENTED, CORNERS, 0.75),
+        ({"007.txt": ORIENTED, "data.yaml": "task: segment\nnames: [a, b]"}, Form.POLYGON, CORNERS, 1),
+        ({"007.txt": "1 .25 .25 .1 .1 .22 .22 2 0 0 0 .28 .28 2 .28 .22 2"}, Form.POSE, KEYPOINTS, 1),
+        ({"007.txt": "1 .25 .25 .1 .1 .22 .22 0 0 .28 .28 .28 .22 .5"}, Form.POSE, KEYPOINTS, 0.5),
+    ],
+)
+def test_other_tools_and_annotators_shapes(opened, files, form, points, score):
+    assert_is(opened({f"out/{name}": text for name, text in files.items()}), form, points, score)
+
+
+def test_a_trackers_boxes_keep_their_confidence(opened):
+    predictions = opened({"out/007.txt": f"{LINE[:-1]} 7\n{LINE}"})
+    assert rows(predictions) == [[ROW, ROW], None, None]
+    assert "track id" in predictions.notices[0]
+
+
+@pytest.mark.parametrize(
+    ("shape", "form", "points"),
+    [
+        ({"bbox": None, "poly": np.ravel(CORNERS).tolist()}, Form.ORIENTED, CORNERS),
+        ({"segmentation": [np.ravel(TRIANGLE).tolist()]}, Form.POLYGON, TRIANGLE),
+        ({"keypoints": [88, 44, 0.9, 100, 50, 0.1, 112, 56, 0.8, 112, 44, 1]}, Form.POSE, KEYPOINTS),
+    ],
+)
+def test_coco_results_keep_their_shapes(opened, shape, form, points):
+    masks = [{"size": [200, 400], "counts": "abc"}, [[1, 2, 3]], [[]], [[1, None, 3, 4, 5, 6]]]
+    results = [*(result(7, score=0.5, segmentation=each) for each in masks), result(7, **shape)]
+    predictions = opened({"out.json": results}, "out.json")
+    assert_is(predictions, form, points, 0.9)
+    assert predictions.read(A, SIZE)[0].outlines[1:].tolist() == [None] * len(masks)
+
+
+def test_hbb2obbs_oriented_boxes_stand_in(shared_copy):
+    dataset, folder = open_dataset(shared_copy("songdo")), shared_copy("songdo-hbb2obb-output") / "labels_obb"
+    found, problems = open_predictions(folder, dataset).read("images/04433.jpg", (3840, 2160))
+    corners = np.array([each.points for each in found.outlines if each.oriented])
+    assert np.array_equal(corners.reshape(-1, 8), np.loadtxt(folder / "04433.txt")[:, 1:]) and not problems
 
 
 def test_coco_ids_are_stems_or_numbers(opened):

@@ -7,7 +7,10 @@ import numpy as np
 import pytest
 import shapely
 
+from hbb2obb_gui import open_review
 from hbb2obb_gui.boxes import Form
+from hbb2obb_gui.dataset.dataset import open_dataset
+from hbb2obb_gui.dataset.predictions.reading import open_predictions
 from hbb2obb_gui.detector import detect_hbb, load_detector
 from hbb2obb_gui.detector.runtimes.conversion import Unconvertible
 from hbb2obb_gui.detector.runtimes.conversion_process import convert
@@ -18,7 +21,7 @@ from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.files import content_hash
 from hbb2obb_gui.geometry import to_centres
 from hbb2obb_gui.progress import SILENT
-from tests.support import NEEDS_TORCH
+from tests.support import NEEDS_TORCH, write_files
 
 pytestmark = [NEEDS_TORCH, pytest.mark.filterwarnings("ignore:::torch", "ignore:::ultralytics")]
 RELEASED_OPTIONS = {"conf": 0.05, "iou": 0.7, "classes": None, "max_det": 30_000}
@@ -40,7 +43,9 @@ def assert_same_outlines(found, result):
         bounds = to_centres(np.hstack([points.min(axis=1), points.max(axis=1)]))
         order = assert_same_boxes(found, np.column_stack([result.obb.cls, bounds, result.obb.conf]))
         ours = np.array([each.points for each in found.outlines])
-        np.testing.assert_allclose(ours, points[order][:, [2, 1, 0, 3]], atol=0.05)
+        assert (
+            shapely.hausdorff_distance(shapely.polygons(ours), shapely.polygons(points[order])).max() < 0.05
+        )
         assert {found.at(each).form for each in range(len(found))} == {Form.ORIENTED}
     elif result.masks is not None:
         theirs = [each for each in result.masks.xy if len(each) > 2 and np.ptp(each, axis=0).all()]
@@ -73,6 +78,35 @@ def test_each_family_gives_ultralytics_shapes_on_both_runtimes(random_model, mak
     convert(weights, content_hash(weights), False, tmp_path)
     assert_same_outlines(engine.detect(image), result)
     assert_same_outlines(OpenVinoRuntime(tmp_path, SILENT).detect(image, options), result)
+
+
+@pytest.mark.parametrize(
+    ("family", "task"),
+    [("yolov8n-obb", "task: obb"), ("yolov8n-seg", "task: segment"), ("yolov8n-pose", "kpt_shape: [17, 3]")],
+)
+def test_shapes_reach_the_labels_and_come_back_from_files(random_model, cli, tmp_path, family, task):
+    data = write_files(
+        tmp_path / "data", {"data.yaml": f"{task}\nnc: 3", "images/a.png": None, "labels/a.txt": ""}
+    )
+    weights, size = random_model(family), (512, 384)  # No smaller than a random model's boxes.
+    cv2.imwrite(str(data / "images/a.png"), image := np.tile(NOISE, (4, 4, 1)))
+
+    def read(folder):
+        return open_predictions(tmp_path / folder, open_dataset(data)).read("images/a.png", size)[0]
+
+    (result,) = load_detector(weights)(image, imgsz=512, max_det=12, verbose=False)
+    result.save_txt(tmp_path / "theirs/a.txt", save_conf=True)
+    assert_same_outlines(read("theirs"), result)
+    model = ("--model", weights, "--runtime", "torch", "--imgsz", 512, "--max_det", 12)
+    assert cli("detect", data, *model, "--out", tmp_path / "ours")[0] == 0
+    assert_same_outlines(found := read("ours"), result)
+
+    with open_review(data, appearance=False) as review:
+        review.accept(extra := review.next())
+    label = open_dataset(data).read_labels("images/a.png").boxes(size).at(0)
+    own = found.at(np.abs(found.bounds - extra.detected_box).sum(axis=1).argmin()).outline
+    assert (label.form, label.outline.visibility) == (own.form, own.visibility)
+    np.testing.assert_allclose(np.clip(label.outline.points, 0, size), np.clip(own.points, 0, size), atol=0.5)
 
 
 def test_an_export_keeps_its_masks(random_model, make_engine, tmp_path):

@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from hbb2obb_gui.boxes import Boxes
+from hbb2obb_gui.boxes import Box, Boxes, Frame, Outline
+from hbb2obb_gui.dataset.predictions.reading import open_predictions
 from hbb2obb_gui.demo.dataset import make_demo_dataset
 from hbb2obb_gui.paths import bundled
 from hbb2obb_gui.progress import SILENT
@@ -75,6 +76,27 @@ def test_its_files_give_the_report_that_the_model_gives(cli, data, tmp_path):
     threshold = round(rows[0, 5] - 0.0002, 4)
     assert counts(cli("detect", data, "--out", out, "--conf", threshold)[1]) == (0, 3, 1)
     assert len(np.loadtxt(out / "a.txt", ndmin=2)) == (rows[:, 5] >= threshold).sum() < len(rows)
+
+
+@pytest.mark.parametrize(
+    "outline",
+    [
+        Outline.of(np.round(Frame(20, 50, 60, 20, 0.5).outline.points, 2), oriented=True),
+        Outline.of([(10, 10), (50.25, 12), (60, 40), (30, 55.5), (8, 30)], oriented=False),
+        Outline(((900.5, 12), (0, 0), (30, 40.25)), False, (2, 0, 2)),
+        Outline(((0, 0),), False, (0,)),
+    ],
+)
+def test_its_files_keep_the_shapes(cli, tmp_path, outline):
+    data, out = write_files(tmp_path / "data", {"images/a.png": None}), tmp_path / "out"
+    bounds = np.array([30, 30, 40, 40.0]) if outline.visibility else outline.bounds
+    found = Boxes.of([Box(0, bounds, 0.75, outline), Box(0, np.array([90, 90, 8, 8.0]), 0.5)])
+    with open_session(Request(data), print) as session:
+        remember_learned(session.store, session.dataset, "learnt", {0: "0"}, [("images/a.png", found)])
+        dataset = session.dataset
+    for floor, count in ((0.1, 2), (0.6, 1)):  # The second run replaces the first one's file.
+        assert cli("detect", data, "--out", out, "--conf", floor)[0] == 0
+        assert open_predictions(out, dataset).read("images/a.png", (400, 300))[0].equals(found[:count])
 
 
 @NEEDS_TORCH

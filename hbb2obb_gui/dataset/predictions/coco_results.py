@@ -5,11 +5,11 @@ from array import array
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from hbb2obb_gui.boxes import NO_BOXES, Boxes
+from hbb2obb_gui.boxes import NO_BOXES, Boxes, Form, Outline
 from hbb2obb_gui.dataset.coco_json import coco_id, load_coco
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.folders import glance, stem
@@ -24,19 +24,46 @@ from hbb2obb_gui.dataset.predictions.layouts import (
     labelled_sample,
 )
 from hbb2obb_gui.dataset.predictions.name_matching import Ambiguous, NameMatcher
+from hbb2obb_gui.dataset.predictions.shapes import bridged, polygon_outline, pose_outline, with_outlines
 from hbb2obb_gui.errors import InputError, Problem
-from hbb2obb_gui.geometry import Size
+from hbb2obb_gui.geometry import Floats, Size
 from hbb2obb_gui.words import counted
 
 _RESULT = object()  # Stands in the parsed document for a result that has been taken out of it.
 _COCO_80 = [n for n in range(1, 91) if n not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)]
 
 
+class _Shape(NamedTuple):
+    form: Form
+    points: Floats
+
+    @classmethod
+    def of(cls, record: dict[str, Any]) -> "_Shape | None":
+        """None for a run-length mask or malformed points too, so the box stands alone."""
+        shape = None
+        with contextlib.suppress(TypeError, ValueError, OverflowError):
+            if "poly" in record:  # Ultralytics' oriented box.
+                shape = cls(Form.ORIENTED, np.array(record["poly"], np.float64).reshape(4, 2))
+            elif record.get("keypoints"):
+                shape = cls(Form.POSE, np.array(record["keypoints"], np.float64).reshape(-1, 3))
+            elif isinstance(rings := record.get("segmentation"), list) and rings:
+                shape = cls(Form.POLYGON, bridged(rings))
+        return shape if shape and (np.abs(shape.points) < LARGEST).all() else None
+
+    @property
+    def outline(self) -> Outline | None:
+        if self.form is Form.ORIENTED:
+            return Outline.of(self.points, oriented=True)
+        return pose_outline(self.points) if self.form is Form.POSE else polygon_outline(self.points)
+
+
 @dataclass
 class _Document:
     """Results are packed as they are parsed: two million dictionaries would take gigabytes."""
 
+    keeps_shapes: bool
     numbers: dict[str, "array[float]"] = field(default_factory=dict)  # By image: rows of six.
+    shapes: dict[str, dict[int, _Shape]] = field(default_factory=dict)  # By image and row.
     faults: dict[str, int] = field(default_factory=dict)
     file_names: dict[str, str] = field(default_factory=dict)
     sizes: dict[str, tuple[object, object]] = field(default_factory=dict)
@@ -54,6 +81,11 @@ class _Document:
         if isinstance(name, str) and self.file_names.setdefault(image, name) != name:
             image = self.file_names[name] = name  # Ultralytics gives 1.jpg and 01.jpg one id.
         numbers = self.numbers.setdefault(image, array("d"))
+        wanted = "poly" in record or (
+            self.keeps_shapes and ("keypoints" in record or "segmentation" in record)
+        )
+        if (shape := _Shape.of(record) if wanted else None) and shape.form is Form.ORIENTED:
+            record["bbox"] = [*shape.points.min(axis=0).tolist(), *np.ptp(shape.points, axis=0).tolist()]
         try:
             category, x, y, w, h, score = map(
                 float, (record["category_id"], *record["bbox"], record.get("score", 1))
@@ -64,6 +96,8 @@ class _Document:
             finite = abs(x) + abs(y) + w + h + category < LARGEST
             valid = finite and min(category, w, h) >= 0 and category.is_integer() and 0 <= score <= 1
         if valid:
+            if shape:
+                self.shapes.setdefault(image, {})[len(numbers) // 6] = shape
             numbers.extend((category, x + w / 2, y + h / 2, w, h, score))
             self.largest = max(self.largest, x, y, w, h)
             self.scored = self.scored or "score" in record
@@ -74,8 +108,8 @@ class _Document:
         return _RESULT
 
 
-def _load(path: Path, codec: str | None = None) -> _Document:
-    document = _Document()
+def _load(path: Path, codec: str | None = None, *, shapes: bool = False) -> _Document:
+    document = _Document(shapes)
     top = load_coco(path, str(path), document.take, codec, document.notices.append)
     results = top.get("annotations", [] if "images" in top else None) if isinstance(top, dict) else top
     if not isinstance(results, list) or any(result is not _RESULT for result in results):
@@ -123,7 +157,7 @@ class CocoPredictions:
 
     def __init__(self, path: Path, dataset: Dataset) -> None:
         self._path, self.notices, self.read_once = path, list[str](), [path]
-        document = _load(path, dataset.style.codec)
+        document = _load(path, dataset.style.codec, shapes=True)
         self.notices += document.notices
         by_ultralytics = (
             not document.lists_images
@@ -137,7 +171,7 @@ class CocoPredictions:
             image: Boxes.from_rows(np.reshape(numbers, (-1, 6)))
             for image, numbers in document.numbers.items()
         }
-        self._faults, self._sizes = document.faults, document.sizes
+        self._faults, self._sizes, self._shapes = document.faults, document.sizes, document.shapes
         if 0 < document.largest <= 1:
             raise InputError(f"The boxes in {path} look normalised. COCO boxes are in pixels: scale them.")
         self._name_images(document.file_names, dataset)
@@ -211,6 +245,10 @@ class CocoPredictions:
         if self.layout.shape != LEFT_TOP:
             rows = np.column_stack([found.classes, found.corners[:, :2], found.sides, found.scores])
             found = Boxes.of(list(filter(None, map(self.layout.box, rows.tolist()))))
+        elif shapes := self._shapes.get(key):
+            found = with_outlines(
+                found, [each and each.outline for each in map(shapes.get, range(len(found)))]
+            )
         found = found.by_falling_score()
         problems = [Problem(self._path.as_posix(), None, message) for message in messages]
         return None if faults and not len(found) else found, problems

@@ -13,11 +13,13 @@ from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.images import image_size
 from hbb2obb_gui.dataset.labels.grammar import LARGEST
 from hbb2obb_gui.dataset.labels.yolo import LARGEST_NORMALIZED
+from hbb2obb_gui.dataset.predictions.rows import Rows, is_pose
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.geometry import Size, match_greedily, to_centres
 
-CENTRE, CORNERS, LEFT_TOP, POINTS = "xc yc w h", "x1 y1 x2 y2", "left top w h", "x1 y1 x2 y2 x3 y3 …"
+CENTRE, CORNERS, LEFT_TOP = "xc yc w h", "x1 y1 x2 y2", "left top w h"
 _TRIED_IMAGES, _SAMPLED_IMAGES = 2_000, 30
+_PLAIN_ROWS = Rows()
 _Reading = TypeVar("_Reading")
 
 
@@ -27,11 +29,16 @@ class Layout:
     confidence: int | None = 5  # Its place in the row: second, after the box, last (-1), or None.
     class_last: bool = False
     surest: int = 1  # The confidence of a certain detection.
+    rows: Rows = _PLAIN_ROWS  # What the usual layout holds after a box, or in its place.
 
     def __str__(self) -> str:
         forms = {1: "conf {}", 5: "{} conf", -1: "{} … conf", None: "{}"}
-        fields = forms[self.confidence].format(self.shape).replace("… …", "…") + "%" * (self.surest == 100)
+        fields = forms[self.confidence].format(self.shape) + "%" * (self.surest == 100)
         return f"{fields} class" if self.class_last else f"class {fields}"
+
+    @property
+    def is_usual(self) -> bool:
+        return self == Layout(rows=self.rows)
 
     def box(self, row: Sequence[float]) -> Box | None:
         """None where the row can't be of this layout."""
@@ -41,16 +48,10 @@ class Layout:
         place = self.confidence
         numbers = list(row[2:] if place == 1 else row[1:-1] if place == -1 else row[1:])
         score = row[place] / self.surest if place is not None and place < len(row) else 1.0
-        if (
-            len(numbers) < 4
-            or not 0 <= score <= 1
-            or (self.shape == POINTS and (len(numbers) % 2 or len(numbers) < 6))
-        ):
+        if len(numbers) < 4 or not 0 <= score <= 1:
             return None
         a, b, c, d = numbers[:4]
-        if self.shape == POINTS:
-            a, b, c, d = min(numbers[::2]), min(numbers[1::2]), max(numbers[::2]), max(numbers[1::2])
-        elif self.shape == LEFT_TOP:
+        if self.shape == LEFT_TOP:
             c, d = a + c, b + d
         bounds = np.array([a, b, c, d]) if self.shape == CENTRE else to_centres([a, b, c, d])
         return Box(int(row[0]), bounds, score) if min(bounds[2:]) >= 0 else None
@@ -59,7 +60,9 @@ class Layout:
         """In place of the confidence, which Ultralytics writes after a pose's keypoints, if at all."""
         if self.shape != CENTRE or self.confidence not in (5, -1) or len(row) < 8:
             return False
-        return _is_pose(row) or (self.confidence == 5 and _is_pose(row[:-1]))
+        return any(
+            is_pose(row, step) or (self.confidence == 5 and is_pose(row[:-1], step)) for step in (2, 3)
+        )
 
     def in_pixels(self, boxes: Sequence[Box], size: Size) -> Boxes:
         found = Boxes.of(boxes)
@@ -67,23 +70,10 @@ class Layout:
         return replace(found, bounds=found.bounds * (*size, *size)) if is_normalised else found
 
 
-def _is_pose(row: Sequence[float]) -> bool:
-    """A box, and points near it, with or without their visibility. An unseen point is 0 0."""
-    _, xc, yc, width, height, *rest = row
-    return any(
-        len(rest) % step == 0
-        and all(
-            x == y == 0 or (abs(x - xc) <= width and abs(y - yc) <= height)
-            for x, y in zip(rest[::step], rest[1::step], strict=True)
-        )
-        for step in (2, 3)
-    )
-
-
 USUAL = Layout()
 OTHER_LAYOUTS = (
     *(Layout(shape, place) for place in (5, 1) for shape in (CENTRE, CORNERS, LEFT_TOP)),
-    *(Layout(POINTS, -1), Layout(POINTS, None), Layout(CENTRE, -1), Layout(CENTRE, None)),
+    *(Layout(CENTRE, -1), Layout(CENTRE, None)),
     *(Layout(shape, class_last=True) for shape in (CORNERS, CENTRE)),
 )
 

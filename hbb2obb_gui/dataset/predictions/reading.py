@@ -1,5 +1,6 @@
 """Ready-made detections, or a second annotator's labels, in place of a model."""
 
+import contextlib
 import itertools
 import os
 import re
@@ -11,19 +12,17 @@ from typing import Protocol
 
 import numpy as np
 
-from hbb2obb_gui.boxes import Boxes
+from hbb2obb_gui.boxes import Boxes, Form
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.discovery.roots import IMAGE_FOLDERS, absolute
 from hbb2obb_gui.dataset.folders import Listing, fold, glance, inside, is_folder, is_text, stem, walk
 from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
+from hbb2obb_gui.dataset.labels.data_file import stated_task
 from hbb2obb_gui.dataset.labels.grammar import LineKind, field_spans, number_in, read_line
 from hbb2obb_gui.dataset.labels.sample import is_annotation_file
 from hbb2obb_gui.dataset.labels.yolo import (
     MAX_LISTED_PROBLEMS,
-    NewFileStyle,
-    Units,
     YoloLabels,
-    parse_labels,
     read_label_bytes,
 )
 from hbb2obb_gui.dataset.names.choice import choose_names, is_names_file, names_files_in
@@ -39,12 +38,13 @@ from hbb2obb_gui.dataset.predictions.layouts import (
     labelled_sample,
 )
 from hbb2obb_gui.dataset.predictions.name_matching import Ambiguous, NameMatcher
+from hbb2obb_gui.dataset.predictions.rows import Rows
+from hbb2obb_gui.dataset.predictions.shapes import with_flags
 from hbb2obb_gui.errors import InputError, Problem
 from hbb2obb_gui.geometry import Floats, Size, to_corners
 from hbb2obb_gui.words import listed
 
 _FORM = "class xc yc w h conf"
-_STYLE = NewFileStyle(Units.PIXELS)
 _RESULTS_SUFFIXES = (".json", ".jsonl", ".csv", ".xml", ".pkl", ".npy", ".npz")
 _SAMPLED_FILES = 30
 _OTHER_LABELS = re.compile(r"labels(?!_hbb$).*")  # In a whole dataset, labels_hbb wins over these.
@@ -75,7 +75,7 @@ def open_predictions(path: Path, dataset: Dataset, layout: Layout | None = None)
         raise InputError(f"The predictions {path} don't exist. Name a folder, or a COCO results file.")
     if not is_folder(path) and path.suffix.lower() != ".json":
         raise InputError(f"{path} is no COCO results file (.json). For text files, name their folder.")
-    files = _sample(path) if is_folder(path) else []
+    rows, files = _sample(path, dataset) if is_folder(path) else (Rows(), [])
     results = (
         None
         if any(len(labels.box_lines) for labels in files)
@@ -89,10 +89,13 @@ def open_predictions(path: Path, dataset: Dataset, layout: Layout | None = None)
     else:
         scored = any(np.isfinite(file.boxes((1, 1)).scores).any() for file in files)
         predictions = FolderPredictions(path, dataset, scored=scored)
+        predictions.layout = Layout(rows=rows)
     if layout:
         predictions.layout = layout
     elif not _take_best_layout(predictions, labelled_sample(dataset, predictions.stamp), files, path.name):
         _check_form(path, files)
+        if rows.tracked:
+            predictions.notices.append(f"The last field in {path.name} is taken for a track id, and ignored.")
     others = [
         name for name in glance(path) if name.lower().endswith(_RESULTS_SUFFIXES) and not is_names_file(name)
     ]
@@ -151,12 +154,7 @@ class FolderPredictions:
         self._dataset = dataset
         self._run = _prediction_run(folder, scored)
         self._folder = self._run / "labels" if self._run else folder
-        homes = [self._folder, folder, folder / "labels_hbb", folder / "labels"]
-        if fold(folder.name) in ("labels", "labels_hbb"):
-            homes.append(folder.parent)
-        names = choose_names(
-            [], [file for home in homes for file in names_files_in(home)], folder.parent, dataset.style.codec
-        )
+        names = choose_names([], _names_files(folder), folder.parent, dataset.style.codec)
         self.names, self.notices = names.by_id, names.notices
         self.read_once = [names.path] if names.path else []
 
@@ -165,17 +163,17 @@ class FolderPredictions:
             name, content = stamp if isinstance(stamp, tuple) else self._content(image)
             if content is None:
                 return None, []
-            labels = parse_labels(content, name, _STYLE)
+            labels = self.layout.rows.parse(content, name)
         except (Ambiguous, InputError) as error:
             return None, [Problem(image, None, f"its predictions are not used: {error}")]
-        if self.layout != USUAL:
+        if not self.layout.is_usual:
             return self._laid_out(labels.lines, name, size)
         if labels.problems and not len(labels.box_lines):
             return None, labels.problems
         if (odd := labels.first_odd_sixth) is not None:
             message = f"the sixth field is no confidence from 0 to 1, so the file is not used; write {_FORM}"
             return None, [Problem(name, odd + 1, message)]
-        found = labels.boxes(size)
+        found = with_flags(labels.boxes(size))
         return replace(found, scores=np.fmin(found.scores, 1.0)).by_falling_score(), labels.problems
 
     def _laid_out(self, lines: Sequence[str], name: str, size: Size) -> tuple[Boxes | None, list[Problem]]:
@@ -276,20 +274,29 @@ def _prediction_run(folder: Path, scored: bool) -> Path | None:
     return run if scored or _RUN_NAME.fullmatch(run.name) else None
 
 
-def _sample(top: Path) -> list[YoloLabels]:
+def _names_files(folder: Path) -> list[Path]:
+    homes = [folder, folder / "labels_hbb", folder / "labels"]
+    if fold(folder.name) in ("labels", "labels_hbb"):
+        homes.append(folder.parent)
+    return [file for home in homes for file in names_files_in(home)]
+
+
+def _sample(top: Path, dataset: Dataset) -> tuple[Rows, list[YoloLabels]]:
     def paths(folder: Path, depth: int) -> Iterator[Path]:
         names = [name for name in glance(folder) if not name.lower().endswith(IMAGE_SUFFIXES)]
         yield from (folder / name for name in names if is_text(name) and not is_names_file(name))
         for name in [name for name in names if depth and not is_text(name)][:20]:
             yield from paths(folder / name, depth - 1)
 
-    sample = []
-    for path in itertools.islice(paths(top, 2), _SAMPLED_FILES):
-        try:
-            sample.append(parse_labels(read_label_bytes(path), str(path), _STYLE))
-        except InputError:
-            continue  # It is reported when its image is read.
-    return sample
+    def parsed(rows: Rows) -> Iterator[YoloLabels]:
+        for path in itertools.islice(paths(top, 2), _SAMPLED_FILES):
+            with contextlib.suppress(InputError):  # It is reported when its image is read.
+                yield rows.parse(read_label_bytes(path), str(path))
+
+    sample, stated = list(parsed(Rows())), stated_task(_names_files(top), dataset.style.codec)
+    of_a_tracker = any(name.startswith("track") for name in top.parts[-2:])
+    rows = Rows.seen_in(sample, stated, dataset.style.task, of_a_tracker=of_a_tracker)
+    return rows, sample if rows == Rows() else list(parsed(rows))
 
 
 def _check_form(folder: Path, sample: list[YoloLabels]) -> None:
@@ -298,6 +305,8 @@ def _check_form(folder: Path, sample: list[YoloLabels]) -> None:
     faults = [labels.problems[0] for labels in sample if labels.problems]
     if not len(rows) and len(faults) > max(2, len(sample) / 2):
         raise InputError(f"{folder} holds no lines of {_FORM}. For example, {faults[0]}")
+    if any(len(labels.box_lines) and labels.form is not Form.UPRIGHT for labels in sample):
+        return
     rows = rows[np.isfinite(rows[:, 5])]
     if not len(rows) or not ((rows[:, 1] >= 0) & (rows[:, 1] <= 1)).all():
         return

@@ -1,6 +1,7 @@
 """Outlines from the polygons and keypoints that detectors give."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,7 +9,7 @@ from numpy.typing import ArrayLike
 from hbb2obb_gui.boxes import Boxes, Form, Outline
 from hbb2obb_gui.geometry import Floats
 
-VISIBLE = 2.0
+_VISIBLE = 2.0
 _SEEN = 0.5  # A keypoint's confidence, under which the detector has only guessed its place.
 
 
@@ -27,7 +28,20 @@ def pose_outline(keypoints: Floats) -> Outline:
     """From rows of `x y [confidence]`, with the visibility that a label has."""
     seen = (keypoints[:, :2] != 0).sum(axis=1) * (keypoints[:, 2:] >= _SEEN).all(axis=1) > 0
     points = Outline.of(np.where(seen[:, None], keypoints[:, :2], 0), oriented=False).points
-    return Outline(points, False, tuple((seen * VISIBLE).tolist()))
+    return Outline(points, False, tuple((seen * _VISIBLE).tolist()))
+
+
+def with_flags(found: Boxes) -> Boxes:
+    """Where poses have confidences in place of their keypoints' flags."""
+    if found.outlines is None:
+        return found
+    outlines = [
+        pose_outline(np.column_stack([each.points, each.visibility]))
+        if each and each.visibility and any(flag % 1 for flag in each.visibility)
+        else each
+        for each in found.outlines
+    ]
+    return replace(found, outlines=np.array(outlines, object))
 
 
 def polygon_outline(points: Floats) -> Outline | None:
