@@ -51,9 +51,9 @@ def assert_same_outlines(found, result):
         theirs = [each for each in result.masks.xy if len(each) > 2 and np.ptp(each, axis=0).all()]
         ours = [each.points for each in found.outlines if each]
         assert len(ours) == len(theirs) > 3
-        shapes = [np.array([shapely.MultiPoint(each) for each in side]) for side in (ours, theirs)]
-        nearest = shapely.hausdorff_distance(shapes[0][:, None], shapes[1]).min(axis=1)
-        assert (nearest < 0.05).mean() > 0.9  # A pixel that is on the threshold may fall either way.
+        ours, theirs = ([set(map(tuple, np.floor(np.add(each, 0.123)).tolist())) for each in side] for side in (ours, theirs))
+        likeness = [max(len(one & other) / len(one | other) for other in theirs) for one in ours]
+        assert min(likeness) > 0.9  # A pixel that is on the threshold may fall either way.
     else:
         boxes = result.boxes.numpy()
         order = assert_same_boxes(found, np.column_stack([boxes.cls, boxes.xywh, boxes.conf]))

@@ -35,14 +35,15 @@ class Rows(NamedTuple):
         return cls(Task(Form.POSE, keypoints) if keypoints else stated, tracked)
 
     def parse(self, content: bytes | None, name: str) -> YoloLabels:
-        # `detect --out` writes a pose's flags, which show it for one, and then the confidence.
-        first = read_line((content or b"").partition(b"\n")[0].decode("latin-1"))
-        flagged = UNSTATED.seen_in([first.numbers[:-1]]).keypoints if len(first.numbers) > 8 else None
-        task = self.task if self.task.keypoints or not flagged else Task(Form.POSE, flagged)
-        style = _STYLE if task == UNSTATED else replace(_STYLE, task=task)
+        style = replace(_STYLE, task=self.task)
         labels = parse_labels(content, name, style)
         if self.tracked:
             return parse_labels("".join(map(_without_id, labels.lines)).encode(), name, style)
+        if labels.form is not Form.UPRIGHT and labels.lines and not self.task.keypoints:
+            # `detect --out` writes a pose's flags, which show it for one, and then the confidence.
+            row = read_line(labels.lines[0]).numbers[:-1]
+            if len(row) > 7 and (keypoints := UNSTATED.seen_in([row]).keypoints):
+                return parse_labels(content, name, replace(style, task=Task(Form.POSE, keypoints)))
         return labels
 
 
