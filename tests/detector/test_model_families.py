@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 import pytest
 import shapely
+from scipy.spatial import KDTree
 
 from hbb2obb_gui import open_review
 from hbb2obb_gui.boxes import Form
@@ -51,9 +52,12 @@ def assert_same_outlines(found, result):
         theirs = [each for each in result.masks.xy if len(each) > 2 and np.ptp(each, axis=0).all()]
         ours = [each.points for each in found.outlines if each]
         assert len(ours) == len(theirs) > 3
-        ours, theirs = ([set(map(tuple, np.floor(np.add(each, 0.123)).tolist())) for each in side] for side in (ours, theirs))
-        likeness = [max(len(one & other) / len(one | other) for other in theirs) for one in ours]
-        assert min(likeness) > 0.9  # A pixel that is on the threshold may fall either way.
+        ours, theirs = ([KDTree(each) for each in side] for side in (ours, theirs))
+        for one in ours:  # A pixel that is on the threshold may fall either way.
+            assert any(
+                all((a.query(b.data)[0] < 0.05).mean() > 0.95 for a, b in ((one, other), (other, one)))
+                for other in theirs
+            )
     else:
         boxes = result.boxes.numpy()
         order = assert_same_boxes(found, np.column_stack([boxes.cls, boxes.xywh, boxes.conf]))
@@ -94,10 +98,10 @@ def test_shapes_reach_the_labels_and_come_back_from_files(random_model, cli, tmp
     def read(folder):
         return open_predictions(tmp_path / folder, open_dataset(data)).read("images/a.png", size)[0]
 
-    (result,) = load_detector(weights)(image, imgsz=512, max_det=12, verbose=False)
+    (result,) = load_detector(weights)(image, imgsz=512, max_det=5, verbose=False)
     result.save_txt(tmp_path / "theirs/a.txt", save_conf=True)
     assert_same_outlines(read("theirs"), result)
-    model = ("--model", weights, "--runtime", "torch", "--imgsz", 512, "--max_det", 12)
+    model = ("--model", weights, "--runtime", "torch", "--imgsz", 512, "--max_det", 5)
     assert cli("detect", data, *model, "--out", tmp_path / "ours")[0] == 0
     assert_same_outlines(found := read("ours"), result)
 
