@@ -112,6 +112,17 @@ def import_openvino() -> Any:
     return openvino
 
 
+def import_transformers() -> Any:
+    """The `transformers` module, without its warnings and progress bars."""
+    import_hub()
+    import_torch()
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    return transformers
+
+
 def import_hub() -> Any:
     """The `huggingface_hub` module, without telemetry."""
     os.environ.update(_QUIET)

@@ -21,7 +21,7 @@ KITTI_IMAGES = "image_2"  # The camera that is labelled.
 _MASK_FOLDERS = ("segmentationclass", "segmentationobject")
 
 
-class Fit(NamedTuple):
+class _Fit(NamedTuple):
     """How well an image suits a record. Greater is better, field by field."""
 
     first_choice: bool
@@ -34,7 +34,7 @@ class Fit(NamedTuple):
 
 
 class Match(NamedTuple):
-    fit: Fit
+    fit: _Fit
     path: Path
 
 
@@ -82,9 +82,9 @@ class ImageFinder:
                 return matches[-1]
         return None
 
-    def _fit(self, record: Record, rank: int, same_folders: int, folder: Path, name: str) -> Fit:
+    def _fit(self, record: Record, rank: int, same_folders: int, folder: Path, name: str) -> _Fit:
         wanted = record.wanted[rank][-1]
-        return Fit(
+        return _Fit(
             rank == 0,
             fold(wanted) in (fold(name), fold(stem(name))),
             same_folders,

@@ -31,7 +31,7 @@ def library_versions() -> list[str]:
     from importlib import metadata
 
     versions = [__version__]
-    for library in ("ultralytics", "torch", "openvino", "nncf"):
+    for library in ("ultralytics", "torch", "openvino", "nncf", "transformers"):
         with contextlib.suppress(metadata.PackageNotFoundError):
             versions.append(metadata.version(library))
     return versions
@@ -53,12 +53,14 @@ def is_converted(folder: Path) -> bool:
 class Conversion:
     """A running child. It works in a scratch folder, which becomes `folder` only once it is complete."""
 
-    def __init__(self, folder: Path, job: dict[str, Any], *, low_priority: bool) -> None:
+    def __init__(
+        self, folder: Path, job: dict[str, Any], *, low_priority: bool, module: str = f"{__name__}_process"
+    ) -> None:
         self.folder = folder
         folder.parent.mkdir(parents=True, exist_ok=True)
         _forget_oldest(folder.parent)
         self._scratch = Path(tempfile.mkdtemp(PARTIAL_SUFFIX, dir=folder.parent))
-        self._child = Child(f"{__name__}_process", job, self._scratch, folder, low_priority=low_priority)
+        self._child = Child(module, job, self._scratch, folder, low_priority=low_priority)
 
     @property
     def running(self) -> bool:

@@ -4,6 +4,7 @@ import contextlib
 import gc
 import json
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -22,14 +23,21 @@ from hbb2obb_gui.progress import SILENT
 
 
 def main(parent: Parent, job: dict[str, Any], scratch: Path, folder: Path) -> str | None:
-    """Gives why it failed, if it did. A failure that would recur is kept in the model's place."""
-    parent.listen(lambda: shutil.rmtree(scratch, ignore_errors=True))
-    reason = None
-    try:
+    def work() -> None:
         if "weights" in job:
             convert(Path(job["weights"]), job["content"], job["trust_model"], scratch)
         else:
             quantize(Path(job["source"]), job, scratch)
+
+    return fill_cache(parent, work, scratch, folder)
+
+
+def fill_cache(parent: Parent, work: Callable[[], None], scratch: Path, folder: Path) -> str | None:
+    """Gives why `work` failed, if it did. A failure that would recur is kept in the model's place."""
+    parent.listen(lambda: shutil.rmtree(scratch, ignore_errors=True))
+    reason = None
+    try:
+        work()
     except InputError:
         raise
     except Exception as error:

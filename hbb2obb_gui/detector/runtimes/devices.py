@@ -21,6 +21,11 @@ def best_device() -> str:
     return "mps" if torch.backends.mps.is_available() else "cpu"
 
 
+def torch_device(device: str) -> str:
+    """Torch's name for a value of `--device`."""
+    return f"cuda:{device}" if device.isdigit() else device
+
+
 def _torch_is_built_for_a_present_gpu() -> bool:
     torch = importlib.util.find_spec("torch")
     try:

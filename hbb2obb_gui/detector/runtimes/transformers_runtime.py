@@ -8,8 +8,9 @@ import numpy as np
 
 from hbb2obb_gui.boxes import Boxes
 from hbb2obb_gui.dataset.images import Image
-from hbb2obb_gui.detector.environment import import_hub, import_torch
+from hbb2obb_gui.detector.environment import import_transformers
 from hbb2obb_gui.detector.failures import first_line, is_out_of_memory
+from hbb2obb_gui.detector.runtimes.devices import torch_device
 from hbb2obb_gui.detector.runtimes.runtime import Runtime
 from hbb2obb_gui.detector.settings import Options
 from hbb2obb_gui.detector.weights.hub_models import require_detector, require_transformers
@@ -23,12 +24,7 @@ class TransformersRuntime(Runtime):
     def __init__(self, folder: Path, *, batch_size: int = 1) -> None:
         require_transformers(folder)
         require_detector(folder, folder)
-        import_hub()
-        import_torch()
-        import transformers
-
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
+        transformers = import_transformers()
         local = {"local_files_only": True, "trust_remote_code": False}
         try:
             self._processor = transformers.AutoImageProcessor.from_pretrained(folder, **local)
@@ -59,8 +55,7 @@ class TransformersRuntime(Runtime):
 
         if len({inputs["pixel_values"].shape for inputs, _ in batch}) > 1:  # Padding would change results.
             return [found for prepared in batch for found in self.infer([prepared], options)]
-        device = str(options.get("device") or "cpu")
-        device = f"cuda:{device}" if device.isdigit() else device
+        device = torch_device(str(options.get("device") or "cpu"))
         shapes = [shape for _, shape in batch]
         joined = {key: torch.cat([inputs[key] for inputs, _ in batch]).to(device) for key in batch[0][0]}
         self._model.to(device)

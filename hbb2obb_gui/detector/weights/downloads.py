@@ -30,6 +30,7 @@ class Unreachable(InputError):
         super().__init__(
             f"Can't download {origin}: {reason}. Check the connection, or name a weights file with --model."
         )
+        self.reason = reason
 
 
 def download(source: HubFile | Link, target: Path, progress: Progress) -> None:

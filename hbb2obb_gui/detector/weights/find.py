@@ -6,7 +6,7 @@ from pathlib import Path
 
 from hbb2obb_gui.detector.registry import SUPPORTED_DETECTORS
 from hbb2obb_gui.detector.weights.downloads import DownloadNeeded, Unreachable, cached_hub_file, download
-from hbb2obb_gui.detector.weights.hub_models import find_repository, is_transformers_model
+from hbb2obb_gui.detector.weights.hub_models import find_repository, is_transformers_model, require_detector
 from hbb2obb_gui.detector.weights.origins import (
     BareName,
     HubFile,
@@ -54,7 +54,7 @@ def find_weights(model: str, folders: Sequence[Path], progress: Progress, *, all
     if isinstance(source, Path):
         return _checked(source)
     if isinstance(source, HubRepository):
-        return find_repository(source.repo, progress, allow_download=allow_download)
+        return find_repository(source.repo, require_detector, progress, allow_download=allow_download)
     namesakes = [path for folder in folders if (path := folder / source.name).exists()]
     if isinstance(source, BareName):
         if namesakes:

@@ -1,8 +1,10 @@
-"""Find a Transformers detector: in a folder, in Hugging Face's cache, or by downloading it."""
+"""Find a Transformers model: in a folder, in Hugging Face's cache, or by downloading it."""
 
 import importlib.util
 import json
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from hbb2obb_gui.detector.weights.downloads import DownloadNeeded, ask_hub, cached_hub_file, hub_file
 from hbb2obb_gui.detector.weights.origins import HubFile
@@ -23,11 +25,21 @@ def is_transformers_model(path: Path) -> bool:
     return (path / _CONFIG).is_file() and any((path / name).is_file() for name in _WEIGHT_FILES)
 
 
-def find_repository(repo: str, progress: Progress, *, allow_download: bool) -> Path:
-    """The repository's folder in Hugging Face's cache. Once it is complete, the network is left alone."""
+def cached_repository(repo: str) -> Path | None:
+    config = cached_hub_file(HubFile(repo, _CONFIG))
+    return config.parent if config and _is_complete(config.parent) else None
+
+
+def find_repository(
+    repo: str, require: Callable[[str, Path], None], progress: Progress, *, allow_download: bool
+) -> Path:
+    """The repository's folder in Hugging Face's cache. Once it is complete, the network is left alone.
+
+    `require` sees the folder before the large download, and raises for a model of the wrong kind.
+    """
     require_transformers(repo)
-    if (config := cached_hub_file(HubFile(repo, _CONFIG))) and _is_complete(config.parent):
-        return config.parent
+    if cached := cached_repository(repo):
+        return cached
     if not allow_download:
         raise DownloadNeeded(f"The model {repo} isn't downloaded yet. Download it, or name one with --model.")
 
@@ -40,7 +52,7 @@ def find_repository(repo: str, progress: Progress, *, allow_download: bool) -> P
             f"{repo} is no Transformers model. For a YOLO in it, use --model {repo}/{checkpoint}"
         )
     folder = hub_file(HubFile(repo, _CONFIG), progress).parent
-    require_detector(repo, folder)  # Before the large download.
+    require(repo, folder)
     for name in (*(name for name in _PROCESSOR_FILES if name in listed), weights):
         hub_file(HubFile(repo, name), progress)
     for name in _shards(folder / weights):
@@ -73,11 +85,15 @@ def require_transformers(model: object) -> None:
         )
 
 
-def require_detector(model: object, folder: Path) -> None:
+def config_value(folder: Path, key: str) -> Any:
     try:
-        architectures = json.loads((folder / _CONFIG).read_bytes()).get("architectures") or []
+        return json.loads((folder / _CONFIG).read_bytes()).get(key)
     except (ValueError, AttributeError) as error:
         raise InputError(f"{folder / _CONFIG} is damaged. Download the model again.") from error
+
+
+def require_detector(model: object, folder: Path) -> None:
+    architectures = config_value(folder, "architectures")
     if architectures and not any("ObjectDetection" in name for name in architectures):
         kind = "a classifier" if "Classification" in architectures[0] else f"a {architectures[0]}"
         raise InputError(f"{model} is {kind}, which finds no boxes. Choose a detection model.")

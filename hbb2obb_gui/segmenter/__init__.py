@@ -1,0 +1,1 @@
+"""Fit boxes to their objects with Segment Anything (SAM)."""
