@@ -16,6 +16,7 @@ from hbb2obb_gui.geometry import Floats, Indices, Mask
 Bounds = tuple[float, float, float, float]  # xc yc w h
 
 
+SAME_BOX_PIXELS = 0.06  # Another program may write the same box with other digits.
 _SAME_SIZE_PIXELS = 0.02  # Bounds are kept to two decimals.
 NO_RESHAPING = (
     "A polygon can be moved, reclassed or deleted here, but not reshaped. Use the tool that drew it."
@@ -353,3 +354,14 @@ NO_BOXES = Boxes.of([])
 def rounded(bounds: Floats) -> Bounds:
     xc, yc, width, height = (round(value, 2) for value in bounds.tolist())
     return xc, yc, width, height
+
+
+def same_place(a: Floats, b: Floats) -> Mask:
+    """Of bounds. It broadcasts."""
+    return np.asarray(np.abs(a - b).max(axis=-1, initial=0) <= SAME_BOX_PIXELS)
+
+
+def same_shape(a: Box, b: Box) -> bool:
+    """In its place and its points. Turning a box may leave its bounds as they were."""
+    ours, theirs = (np.ravel(each.outline.points if each.outline else ()) for each in (a, b))
+    return bool(same_place(a.bounds, b.bounds) and len(ours) == len(theirs) and same_place(ours, theirs))

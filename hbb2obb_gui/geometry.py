@@ -32,6 +32,11 @@ def to_centres(corners: ArrayLike) -> Floats:
     return np.concatenate([(low + high) / 2, high - low], axis=-1)
 
 
+def solid(centres: Floats) -> Floats:
+    """Corners, a pixel apart at least, so that a box of no area is still itself."""
+    return to_corners(np.concatenate([centres[..., :2], np.maximum(centres[..., 2:4], 1)], axis=-1))
+
+
 def clip(corners: ArrayLike, size: Size) -> Floats:
     return np.clip(np.asarray(corners, dtype=np.float64), 0, (*size, *size))
 

@@ -250,10 +250,11 @@ class Review:
         """Only the images of those with outlines are read, and each of them once."""
         outlined = lru_cache(1)(lambda image: Outlined(self._session, self._index.images[image]))
         places = sorted(np.flatnonzero(rows["outlined"]).tolist(), key=lambda place: rows["image"][place])
-        borders = {place: outlined(rows["image"][place]).subject(rows[place]).border for place in places}
-        return [self._finding(row, borders.get(place)) for place, row in enumerate(rows)]
+        read = ((place, outlined(rows["image"][place])) for place in places)
+        details = {at: (each.subject(rows[at]).border, each.remark(rows[at])) for at, each in read}
+        return [self._finding(row, *details.get(place, ())) for place, row in enumerate(rows)]
 
-    def _finding(self, row: Rows, border: Outline | None) -> Finding:
+    def _finding(self, row: Rows, border: Outline | None = None, remark: str = "") -> Finding:
         image, proposed = self._index.images[row["image"]], row["proposed_class"] != NONE
         return Finding(
             image,
@@ -266,7 +267,7 @@ class Review:
             round(float(row["priority"]), 4),
             border.points if border else None,
             Target.of_row(image, row),
-            partial(self._index.ranker.reason, row["evidence"], self._session.dataset.names.label),
+            partial(self._index.ranker.reason, row["evidence"], self._session.dataset.names.label, remark),
         )
 
     def _box(self, number: int) -> Finding:

@@ -24,6 +24,7 @@ SUBCOMMANDS = {
     "export": ("export", "write a dataset as YOLO, COCO or Pascal VOC"),
     "import": ("import_", "make a YOLO dataset from another tool's labels"),
     "learn": ("learn", "train a detector on the labels under review"),
+    "orient": ("orient", "make oriented boxes from upright ones"),
 }
 
 

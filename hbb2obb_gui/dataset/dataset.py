@@ -25,7 +25,7 @@ from hbb2obb_gui.dataset.images import IMAGE_FORMATS, UNREAD_SUFFIXES, image_siz
 from hbb2obb_gui.dataset.labels.coco import CocoLabels, part_of
 from hbb2obb_gui.dataset.labels.coco_file import MAX_COCO_BYTES
 from hbb2obb_gui.dataset.labels.data_file import stated_task
-from hbb2obb_gui.dataset.labels.formats import COCO, ONE_FILE_AN_IMAGE, YOLO, Format
+from hbb2obb_gui.dataset.labels.formats import COCO, ONE_FILE_AN_IMAGE, ORIENTED_FOLDER, YOLO, Format
 from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.dataset.labels.named import ClassIds, ImageFacts, NamedLabels, Source
 from hbb2obb_gui.dataset.labels.sample import SAMPLED_FILES, LabelSample
@@ -419,7 +419,9 @@ class Dataset:
         """Of the first format that has any."""
         found = self._labels_by_format(chosen)
         yolo = next(found)
-        return yolo if yolo[2] else next((each for each in found if each[2]), yolo)
+        tops = {fold(yolo[1].places[parts].top.name) for parts in yolo[1].sampled}
+        is_first = yolo[2] and (chosen or tops != {ORIENTED_FOLDER})
+        return yolo if is_first else next((each for each in found if each[2]), yolo)
 
     def is_usual(self, chosen: Path) -> bool:
         """Whether it names the labels that are found with no `--hbb_dir`, or some of them."""

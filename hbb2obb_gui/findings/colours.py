@@ -14,5 +14,6 @@ LOOKS: dict[int, tuple[str, tuple[float, ...]]] = {  # Dashes and gaps are in li
     Kind.OUTSIDE: _CHECK,
     Kind.UNKNOWN_CLASS: _CHECK,
     Kind.UNLIKE: ("#b79cff", (2.0, 1.0, 2.0, 3.0)),
+    Kind.FIT: ("#ffb3a0", (6.0, 1.0, 2.0, 1.0)),
     Kind.UNCHECKED: ("#d5d9e0", (12.0, 1.0)),
 }

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hbb2obb_gui.boxes import NO_BOXES, Bounds, Box, Boxes, rounded
+from hbb2obb_gui.findings.fits import BoxConversion, Descent, descents
 from hbb2obb_gui.findings.looks import NO_LOOKS, Looks, looks_of
 from hbb2obb_gui.geometry import (
     Floats,
@@ -47,8 +48,9 @@ class Kind(IntEnum):
     OUTSIDE = 6
     UNKNOWN_CLASS = 7
     UNLIKE = 8
-    MATCHED = 9
-    UNCHECKED = 10
+    FIT = 9
+    MATCHED = 10
+    UNCHECKED = 11
 
     @property
     def key(self) -> str:
@@ -80,6 +82,7 @@ class ImageBoxes(NamedTuple):
     looks: Looks = NO_LOOKS
     flagged: Sequence[Bounds] = ()  # No other detection stands for these, or their notes would be lost.
     regions: Boxes = NO_BOXES  # To ignore, besides the boxes of `Rules.ignored`.
+    conversions: Sequence[BoxConversion] = ()
 
 
 @dataclass(frozen=True)
@@ -104,6 +107,7 @@ class Comparison:
     detection_image: Indices
     asked_with: Indices  # The extra's detection that stands for this one too, or NONE.
     looks: Looks | None  # Per box, and then per detection. None where no image has any.
+    fits: dict[int, Descent]  # By box, for those that `orient` made.
 
     # Per finding, in the order of review:
     image: Indices
@@ -125,6 +129,7 @@ class Comparison:
         return (
             (self.sizes.tolist(), self.detected) == ([list(image.size)], image.detections is not None)
             and image.boxes.equals(self.boxes)
+            and bool(image.conversions) == bool(self.fits)
             and image.regions.equals(self.regions)
             and (image.detections or NO_BOXES).equals(self.detections)
         )
@@ -169,6 +174,7 @@ def compare(images: Sequence[ImageBoxes], rules: Rules) -> Comparison:
     found.check_boxes()
     counts = found.compare_with_detections()
     found.check_looks()
+    found.check_fits(images)
     return found.finish(counts)
 
 
@@ -194,6 +200,8 @@ class _Finder:
             of_boxes = (looks_of(each.boxes, each.looks) for each in images)
             of_detections = (looks_of(each.detections or NO_BOXES, each.looks) for each in images)
             self.looks = np.concatenate([*of_boxes, *of_detections])
+        self.fits: dict[int, Descent] = {}
+        self.doubts = np.zeros(len(self.boxes) + 1)  # The last is for NONE.
         self.duplicates = self.twins = np.empty(0, dtype=np.intp)
         self.tables: list[Floats] = [np.empty((0, 6))]
 
@@ -281,6 +289,19 @@ class _Finder:
         self.add(Kind.UNLIKE, np.flatnonzero(odd & plain))
         self.add(Kind.UNLIKE, np.flatnonzero(odd & ~plain), weak=True)
 
+    def check_fits(self, images: Sequence[ImageBoxes]) -> None:
+        """Each is a finding until somebody has kept or corrected it."""
+        first = 0
+        for image in images:
+            if image.conversions:
+                self.fits |= {
+                    first + box: each for box, each in descents(image.boxes, image.conversions).items()
+                }
+            first += len(image.boxes)
+        asked = [box for box, each in self.fits.items() if each.untouched and not self.box_ignored[box]]
+        self.doubts[asked] = [self.fits[box].conversion.doubt for box in asked]
+        self.add(Kind.FIT, np.array(asked, np.intp))
+
     def _support(self, pairs: Pairs) -> Floats:
         """Per box, the highest confidence with which the detector sees its object in its own class."""
         box, detection, overlap = pairs
@@ -364,7 +385,8 @@ class _Finder:
         table = np.concatenate(self.tables)
         kind, box, detection, _ = table[:, :4].T.astype(np.intp)
         image = np.maximum(np.append(self.box_image, 0)[box], np.append(self.detection_image, 0)[detection])
-        order = np.lexsort((box, -np.append(self.detections.scores, 0.0)[detection], kind, image))
+        urgency = np.append(self.detections.scores, 0.0)[detection] + self.doubts[box] * (kind == Kind.FIT)
+        order = np.lexsort((box, -urgency, kind, image))
         table = table[order]
         kind, box, detection, twin = table[:, :4].T.astype(np.intp)
         weak = table[:, 5] > 0
@@ -378,6 +400,7 @@ class _Finder:
             detection_image=self.detection_image,
             asked_with=self.asked_with,
             looks=self.looks,
+            fits=self.fits,
             image=image[order],
             boxes=self.boxes,
             detections=self.detections,

@@ -1,15 +1,17 @@
 """The index keeps only bounds. This finds the outlines that belong to them."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 
-from hbb2obb_gui.boxes import NO_BOXES, Box, Boxes
+from hbb2obb_gui.boxes import NO_BOXES, Box, Boxes, same_place
 from hbb2obb_gui.findings.compare import NONE, Kind
+from hbb2obb_gui.findings.fits import BoxConversion, Descent, descents
 from hbb2obb_gui.index.entries import BOX
 from hbb2obb_gui.index.table import Rows
-from hbb2obb_gui.review.document import same_place
 from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.stored_fits import conversions_of
 
 
 class Outlined:
@@ -26,13 +28,29 @@ class Outlined:
         return self._detection(row) if is_extra else _among(self.boxes, row["box"])
 
     def drawn(self, row: Rows) -> tuple[Box, Box | None]:
-        """The subject and, unless that is the detection itself, the detection: as the canvas shows them."""
+        """The subject and, unless that is the detection itself, the detection or a fit's upright box."""
         subject = self.subject(row)
+        if fit := self._fit(row):
+            return subject, fit.upright
         if row.dtype == BOX or row["kind"] == Kind.UNLIKE or row["proposed_class"] == NONE:
             return subject, None
         if row["kind"] == Kind.EXTRA:
             return subject.as_new(self._document.labels.form), None
         return subject, self._detection(row).beside(subject)
+
+    def remark(self, row: Rows) -> str:
+        """What the segmenter said of a fit."""
+        return fit.reason if (fit := self._fit(row)) else ""
+
+    def _fit(self, row: Rows) -> BoxConversion | None:
+        if row.dtype == BOX or row["kind"] != Kind.FIT:
+            return None
+        boxes = np.flatnonzero(same_place(self.boxes.bounds, row["box"])).tolist()
+        return next((self._descents[box].conversion for box in boxes if box in self._descents), None)
+
+    @cached_property
+    def _descents(self) -> dict[int, Descent]:
+        return descents(self.boxes, conversions_of(self._document, self._session.store) or ())
 
     def _detection(self, row: Rows) -> Box:
         if row["outlined"] and self._detections is None:

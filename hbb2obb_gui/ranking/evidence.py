@@ -42,6 +42,7 @@ class Facts(NamedTuple):
     high_classes: Floats
     box_doubt: Floats  # As `LOOK` has it, of the box,
     detection_doubt: Floats  # and of the detection.
+    fit_doubt: Floats  # As `BoxConversion` has it.
 
     @classmethod
     def of(cls, evidence: Evidence) -> "Facts":
@@ -88,6 +89,8 @@ def describe_findings(comparison: Comparison) -> Evidence:
         facts.support[unlike] = np.append(comparison.detections.scores, 0)[
             comparison.box_match[comparison.box[unlike]]
         ]
+    for finding in np.flatnonzero(comparison.kind == Kind.FIT).tolist():
+        facts.fit_doubt[finding] = comparison.fits[comparison.box[finding]].conversion.doubt
     return _pack(facts)
 
 

@@ -34,6 +34,7 @@ ESTIMATE = np.dtype(
         ("low", "<f4"),
         ("high", "<f4"),
         ("backed", "?"),  # Answers have shown that chance, so it may be given as a percentage.
+        ("is_doubt", "?"),  # The priority is a fit's doubt, which is no chance, and has no range.
     ]
 )
 # Real labels go wrong in ways that no clue foresees, and nothing but answers makes a finding certain.
@@ -126,13 +127,16 @@ class Ranker:
             part["priority"] = sigmoid(mean + optimism * np.maximum(deviation - _WELL_KNOWN, 0))
             part["low"], part["high"] = sigmoid(mean - _RANGE * deviation), sigmoid(mean + _RANGE * deviation)
             part["backed"] = is_asked[facts.kind.astype(np.intp)] & (deviation <= _WELL_KNOWN)
+            fits = facts.kind == Kind.FIT
+            part[fits] = 0, 0, 0, False, True
+            part["priority"][fits] = facts.fit_doubt[fits]
         return estimates
 
     def claim(self, evidence_row: Evidence, estimate: NDArray[Any], names: Callable[[int], str]) -> str:
         return suspicion(Facts.of(evidence_row[None]), self.fitted, estimate, names)
 
-    def reason(self, evidence_row: Evidence, names: Callable[[int], str]) -> str:
-        return reason(Facts.of(evidence_row[None]), self.fitted, names)
+    def reason(self, evidence_row: Evidence, names: Callable[[int], str], remark: str = "") -> str:
+        return reason(Facts.of(evidence_row[None]), self.fitted, names, remark)
 
     def with_feedback(self, evidence: Evidence, was_error: Mask) -> "Ranker":
         """Give all the answers so far: they replace earlier feedback."""

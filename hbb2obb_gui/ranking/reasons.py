@@ -27,6 +27,8 @@ _FAULTS = {
 
 def chance(estimate: NDArray[Any]) -> str:
     """Of a row with ESTIMATE's fields. Words, until answers back a percentage; and never a certainty."""
+    if estimate["is_doubt"]:
+        return f"doubt {float(estimate['priority']):.2f}"
     if estimate["backed"]:
         return f"{min(max(float(estimate['priority']), 0.01), 0.99):.0%}"
     low, high = float(estimate["low"]), float(estimate["high"])  # Plain floats: every painted crop asks.
@@ -39,6 +41,8 @@ def suspicion(
     facts: Facts, detector: Reliability, estimate: NDArray[Any], names: Callable[[int], str]
 ) -> str:
     """What may be wrong, and how likely that is, as in `Likely a missing Car`."""
+    if estimate["is_doubt"]:
+        return chance(estimate).capitalize()
     line, cause, kind = _Line(facts, detector, names), _cause(facts, detector), Kind(int(facts.kind[0]))
     if cause is Cause.UNLABELLED:
         what = f"a missing {line.detected}"
@@ -59,8 +63,10 @@ def _cause(facts: Facts, detector: Reliability) -> Cause:
     return cause
 
 
-def reason(facts: Facts, detector: Reliability, names: Callable[[int], str]) -> str:
-    """`facts` holds one finding."""
+def reason(facts: Facts, detector: Reliability, names: Callable[[int], str], remark: str) -> str:
+    """`facts` holds one finding. `remark` is what the segmenter said of a fit."""
+    if facts.kind[0] == Kind.FIT:
+        return f"Fitted to an upright box{f': {remark}' if remark else ''}"
     line = _Line(facts, detector, names)
     writers = {
         Cause.UNLABELLED: line.unlabelled,

@@ -27,6 +27,7 @@ COLUMNS = {
 _LAST = (
     "fixed",
     "unlike_findings",
+    "fit_findings",
 )  # Under the one header, so that the columns of release 1.0.0 keep their places.
 _ROWS_AT_ONCE = 1_000
 
@@ -35,6 +36,8 @@ def csv_pieces(report: Report, table: str | None = None) -> Iterator[str]:
     """With no `table`, the first column says which table each row is from."""
     joined = sorted(dict.fromkeys(chain(*COLUMNS.values())), key=_LAST.__contains__)
     columns = COLUMNS[table] if table else ("table", *joined)
+    unlisted = _KIND_COUNTS[len(report.listed_kinds) :]
+    columns = tuple(name for name in columns if name not in unlisted)
     yield csv_text([columns])
     for name in [table] if table else COLUMNS:
         rows = ([*map((record | {"table": name}).get, columns)] for record in _records(report, name))
@@ -52,7 +55,7 @@ def _records(report: Report, table: str) -> Iterable[Fields]:
 
 def _flat(record: Fields, report: Report) -> Fields:
     if "findings" in record:
-        record.update(zip(_KIND_COUNTS, record["findings"].values(), strict=True))
+        record.update(zip(_KIND_COUNTS, record["findings"].values(), strict=False))
     if record.get("box"):
         record.update(
             zip((*_BOX, *_DETECTED_BOX), record["box"] + (record["detected_box"] or []), strict=False)

@@ -43,6 +43,7 @@ class Report:
     summaries: Rows  # As SUMMARY.
     findings: Rows  # As FINDING, by falling priority.
     drawn: dict[int, tuple[Box, Box | None]]  # The first waiting findings and their detections, for crops.
+    remarks: dict[int, str]  # On the fits among those.
     notes: dict[NoteKey, str]  # Of flags.
     orphans: dict[str, bool]  # Label files with no image, and whether each has been dismissed.
     tally: Tally
@@ -84,6 +85,11 @@ class Report:
         return np.bincount(self.findings["image"][self.waiting], minlength=len(self.images))
 
     @cached_property
+    def listed_kinds(self) -> tuple[Kind, ...]:
+        """Fits are listed only where there are some. They come last."""
+        return KINDS if (self.findings["kind"] == Kind.FIT).any() else KINDS[: Kind.FIT]
+
+    @cached_property
     def kinds_by_image(self) -> Indices:
         """(images, KINDS): the number of findings."""
         cells = self.findings["image"].astype(np.intp) * len(KINDS) + self.findings["kind"]
@@ -102,7 +108,8 @@ class Report:
         return {kind.key: (int(found[kind]), int(waiting[kind])) for kind in KINDS} | {ORPHAN: orphans}
 
     def reason(self, finding: int) -> str:
-        return self.ranker.reason(self.findings["evidence"][finding], self.dataset.names.label)
+        evidence, remark = self.findings["evidence"][finding], self.remarks.get(finding, "")
+        return self.ranker.reason(evidence, self.dataset.names.label, remark)
 
     def note(self, finding: int) -> str:
         row = self.findings[finding]
@@ -124,6 +131,7 @@ def gather(session: Session, progress: Progress, *, detect: bool) -> Report:
     problems += [*failures, *index.orphan_problems, *session.looks.judged.problems]
     findings = index.findings()
     first = np.flatnonzero(np.isin(findings["verdict"], (UNDECIDED, FLAGGED)))[:MOST_CROPS].tolist()
+    outlined = {at: Outlined(session, index.images[findings["image"][at]]) for at in first}
     return Report(
         dataset=session.dataset,
         time=time.time(),
@@ -132,9 +140,8 @@ def gather(session: Session, progress: Progress, *, detect: bool) -> Report:
         images=index.images,
         summaries=summaries,
         findings=findings,
-        drawn={
-            at: Outlined(session, index.images[findings["image"][at]]).drawn(findings[at]) for at in first
-        },
+        drawn={at: each.drawn(findings[at]) for at, each in outlined.items()},
+        remarks={at: each.remark(findings[at]) for at, each in outlined.items()},
         notes=notes,
         orphans=orphans,
         tally=tally,

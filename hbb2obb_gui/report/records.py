@@ -37,14 +37,14 @@ def about(report: Report) -> Fields:
 
 def images(report: Report, numbers: Iterable[int] | None = None) -> Iterator[Fields]:
     fields = ["width", "height", *COUNTS, "detected", "checked"]
-    table = report.summaries[fields]
+    table, keys = report.summaries[fields], [kind.key for kind in report.listed_kinds]
     for number in range(len(table)) if numbers is None else numbers:
         record = {"image": report.images[number]} | dict(zip(fields, table[number].item(), strict=True))
         if (record["width"], record["height"]) == UNKNOWN_SIZE and not report.summaries["readable"][number]:
             record |= {"width": None, "height": None}
         yield record | {
             "undecided": int(report.undecided_by_image[number]),
-            "findings": dict(zip(_KEYS, report.kinds_by_image[number].tolist(), strict=True)),
+            "findings": dict(zip(keys, report.kinds_by_image[number].tolist(), strict=False)),
         }
 
 
@@ -56,7 +56,7 @@ def classes(report: Report) -> Iterator[Fields]:
             "name": names.by_id.get(class_id),
             **{name: counts.get(class_id, Counter())[name] for name in COUNTS},
             "detectable": detectable is None or class_id in detectable,
-            "findings": {kind.key: report.kinds_by_class[class_id, kind] for kind in KINDS},
+            "findings": {kind.key: report.kinds_by_class[class_id, kind] for kind in report.listed_kinds},
         }
 
 

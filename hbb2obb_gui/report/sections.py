@@ -78,7 +78,8 @@ def progress(report: Report) -> Section:
         for kind, (found, waiting) in report.kinds.items()
         if found
     ]
-    left = f"The queue probably holds {span(*report.errors_left, 'error')}."
+    left = f"The queue probably holds {span(*report.errors_left, 'error')}"
+    left += ", apart from any among the fits." if report.kinds[Kind.FIT.key][1] else "."
     return Section(
         "Review progress",
         f"{progress_line(report)} {left}",
@@ -182,8 +183,8 @@ def _listing(title: str, note: str, head: list[str], rows: Iterable[Sequence[obj
 
 def _further_kinds(report: Report) -> Iterator[Kind]:
     """The kinds that `merge_detections` doesn't count get a column where the dataset has any."""
-    kinds = (Kind.MISPLACED, Kind.DUPLICATE, Kind.EMPTY, Kind.OUTSIDE, Kind.UNKNOWN_CLASS, Kind.UNLIKE)
-    return (kind for kind in kinds if report.kinds[kind.key][0])
+    counted_there = (Kind.EXTRA, Kind.CONFLICT, Kind.MISSED)
+    return (kind for kind in report.listed_kinds if kind not in counted_there and report.kinds[kind.key][0])
 
 
 def _count_heads(report: Report) -> list[str]:

@@ -7,13 +7,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hbb2obb_gui.boxes import Box, Boxes
+from hbb2obb_gui.boxes import Box, Boxes, same_place, same_shape
 from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.errors import InputError, ReviewError
-from hbb2obb_gui.geometry import Floats, Mask, Size
+from hbb2obb_gui.geometry import Mask, Size
 from hbb2obb_gui.store.changes import IMAGE, Change, Decision, LineEdit, decisions_after, replayed
-
-SAME_BOX_PIXELS = 0.06  # Another program may write the same box with other digits.
 
 
 class StaleChange(InputError):
@@ -113,17 +111,6 @@ def boxes_hash(boxes: Boxes) -> str:
 def _in_steps(numbers: ArrayLike) -> bytes:
     rows = np.floor(np.multiply(numbers, 2) + 0.13) + 0.0  # No usual number lies at the edge of a step.
     return bytes(rows[np.lexsort(rows.T)].astype("<f8").tobytes())
-
-
-def same_place(a: Floats, b: Floats) -> Mask:
-    """Of bounds. It broadcasts."""
-    return np.asarray(np.abs(a - b).max(axis=-1, initial=0) <= SAME_BOX_PIXELS)
-
-
-def same_shape(a: Box, b: Box) -> bool:
-    """In its place and its points. Turning a box may leave its bounds as they were."""
-    ours, theirs = (np.ravel(each.outline.points if each.outline else ()) for each in (a, b))
-    return bool(same_place(a.bounds, b.bounds) and len(ours) == len(theirs) and same_place(ours, theirs))
 
 
 def same_boxes(boxes: Boxes, box: Box) -> Mask:

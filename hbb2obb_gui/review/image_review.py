@@ -5,17 +5,17 @@ from functools import cached_property
 
 import numpy as np
 
-from hbb2obb_gui.boxes import Box, Boxes, Form, Outline
+from hbb2obb_gui.boxes import Box, Boxes, Form, Outline, same_place
 from hbb2obb_gui.errors import InputError, Problem
 from hbb2obb_gui.findings.compare import NONE, Comparison, Kind
-from hbb2obb_gui.geometry import Floats, Indices, Mask, iou, match_greedily, overlapping_pairs, to_corners
+from hbb2obb_gui.geometry import Floats, Indices, Mask, iou, match_greedily, overlapping_pairs, solid
 from hbb2obb_gui.review.detections import Detected
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.store.changes import EDITED_BOX, IMAGE, Decision, Verdict
 
 SAME_FINDING_IOU = 0.7
 # An edit settles what the detector says of a box, and what is wrong in it only if the edit mends that.
-_SETTLED_BY_EDIT = (Kind.CONFLICT, Kind.MISPLACED, Kind.DUPLICATE, Kind.MISSED, Kind.UNLIKE)
+_SETTLED_BY_EDIT = (Kind.CONFLICT, Kind.MISPLACED, Kind.DUPLICATE, Kind.MISSED, Kind.UNLIKE, Kind.FIT)
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,8 +89,8 @@ class ImageReview:
         if not edited or not (fixed := self.fixed):
             return []
         boxes = (
-            _solid(self.comparison.subjects.bounds[edited]),
-            _solid(np.array([each.box for each in fixed])),
+            solid(self.comparison.subjects.bounds[edited]),
+            solid(np.array([each.box for each in fixed])),
         )
         return [edited[at] for at in match_greedily(*boxes, 0)[0].tolist()]
 
@@ -102,7 +102,7 @@ class ImageReview:
         """The finding of this kind that is about `box` (xc yc w h), as after a change of the labels."""
         candidates = np.flatnonzero(self.comparison.kind == kind)
         subjects = self.comparison.subjects[candidates]
-        overlap = iou(_solid(subjects.bounds), _solid(box))
+        overlap = iou(solid(subjects.bounds), solid(box))
         overlap[overlap >= SAME_FINDING_IOU] *= _centred_in(subjects[overlap >= SAME_FINDING_IOU], box)
         overlap += 1e-6 * (subjects.classes == class_id)  # Two classes may share one box.
         return int(candidates[overlap.argmax()]) if (overlap >= SAME_FINDING_IOU).any() else None
@@ -135,6 +135,10 @@ class ImageReview:
 
     def _applies(self, decision: Decision, finding: int) -> bool:
         kind, class_id = self.kind_of(finding), self.comparison.subjects.classes[finding]
+        if kind is Kind.FIT and not same_place(
+            self.comparison.subjects.bounds[finding], np.array(decision.box)
+        ):
+            return False  # It was about an earlier fit of this object.
         if decision.subject == EDITED_BOX:
             return (
                 kind in _SETTLED_BY_EDIT
@@ -149,7 +153,7 @@ class ImageReview:
         if decision.verdict is Verdict.ACCEPT and kind in (Kind.CONFLICT, Kind.UNLIKE):
             return bool(class_id == decision.class_id)
         if decision.verdict is Verdict.ACCEPT and kind is Kind.EXTRA:
-            added = _solid(np.array(decision.moved_to or decision.box))
+            added = solid(np.array(decision.moved_to or decision.box))
             return bool((iou(self.comparison.boxes.corners, added) >= SAME_FINDING_IOU).any())
         return True
 
@@ -159,13 +163,8 @@ def problems_of(document: Document, detected: Detected | None) -> list[Problem]:
     return [*locked, *document.labels.problems, *(detected.problems if detected else ())]
 
 
-def _solid(centres: Floats) -> Floats:
-    """Corners, a pixel apart at least, so that a box of no area is still itself."""
-    return to_corners(np.concatenate([centres[..., :2], np.maximum(centres[..., 2:4], 1)], axis=-1))
-
-
 def _overlapping(subjects: Boxes, bounds: Floats) -> tuple[Indices, Indices]:
-    first, second, _ = overlapping_pairs(_solid(subjects.bounds), _solid(bounds), SAME_FINDING_IOU)
+    first, second, _ = overlapping_pairs(solid(subjects.bounds), solid(bounds), SAME_FINDING_IOU)
     same = _centred_in(subjects[first], bounds[second])
     return first[same], second[same]
 

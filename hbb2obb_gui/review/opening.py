@@ -50,6 +50,10 @@ class Request:
     only_if_quick: bool = False  # Else opening raises TakesLong.
     ignore_classes: tuple[str, ...] | None = None  # Empty forgets the remembered ones.
 
+    def of_dataset(self) -> "Request":
+        """Without what it says of the detector and of saving."""
+        return Request(self.data, self.hbb_dir, self.map_path, self.units, encoding=self.encoding)
+
     def dataset(self) -> Dataset:
         return open_dataset(
             self.data,

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hbb2obb_gui.boxes import Box, Boxes, Form
+from hbb2obb_gui.boxes import Box, Boxes, Form, same_shape
 from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.errors import InputError, ReviewError
 from hbb2obb_gui.geometry import Floats, Size, match_greedily, overlapping_pairs
-from hbb2obb_gui.review.document import Document, same_shape
+from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.store.changes import LineEdit
 
 _MOVED_IOU = 0.1

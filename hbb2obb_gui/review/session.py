@@ -25,6 +25,7 @@ from hbb2obb_gui.review.settings import (
     remember_model_name,
     remember_settings,
 )
+from hbb2obb_gui.review.stored_fits import conversions_of
 from hbb2obb_gui.review.stored_looks import Judged, StoredLooks
 from hbb2obb_gui.review.undo import UndoStack, inverse
 from hbb2obb_gui.store import Store
@@ -177,6 +178,7 @@ class Session:
             self.looks.of(document.image),
             flagged,
             document.labels.regions(document.size),
+            conversions_of(document, self.store) or (),
         )
 
     def review_of(self, document: Document, detected: Detected | None) -> ImageReview:

@@ -6,11 +6,13 @@ A shape is what can be selected: hand-drawn box `i` is shape `i`, and the extra 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from hbb2obb_gui.boxes import NO_BOXES, Box, Boxes
 from hbb2obb_gui.findings.compare import NONE, Kind
+from hbb2obb_gui.findings.fits import BoxConversion
 from hbb2obb_gui.findings.looks import Looks, look_at
 from hbb2obb_gui.geometry import Floats, Indices, Mask, hull
 from hbb2obb_gui.index.index import Ranks
@@ -51,6 +53,14 @@ class Shapes:
         return self.boxes[order[np.searchsorted(self.ids, shapes, sorter=order)]]
 
 
+class Proposal(NamedTuple):
+    """Boxes that wait for Enter."""
+
+    shapes: tuple[int, ...]  # Whose places they take; none for a new box.
+    boxes: Boxes
+    title: str
+
+
 @dataclass(frozen=True, eq=False)
 class Cursor:
     """Each move gives a new one."""
@@ -63,6 +73,7 @@ class Cursor:
     current: int | None = None
     selection: tuple[int, ...] = ()
     at_end: bool = False  # Past the image's last finding.
+    proposal: Proposal | None = None  # Any move drops it.
 
     @classmethod
     def entering(cls, review: ImageReview, ranks: Ranks, filters: Filters) -> "Cursor":
@@ -94,6 +105,19 @@ class Cursor:
         """The shapes that a key acts on: the selection, else the current finding's."""
         return self.selection or (() if self.current is None else (self.shape_of(self.current),))
 
+    @property
+    def conversions(self) -> list[BoxConversion]:
+        """Of those boxes in hand that `orient` made."""
+        fits = self.review.comparison.fits
+        return [fits[shape].conversion for shape in self.in_hand if shape in fits] if fits else []
+
+    def holds_as(self, other: "Cursor") -> bool:
+        """Whether the same boxes are in hand, in the same places."""
+        held = self.in_hand
+        return (self.review.image, held) == (other.review.image, other.in_hand) and self.shapes.of(
+            held
+        ).equals(other.shapes.of(held))
+
     def updated(self, review: ImageReview, ranks: Ranks, filters: Filters) -> "Cursor":
         """For a new state of the same image. It keeps the place in it as far as that still exists."""
         current = target.finding_in(review) if (target := self.target) else None
@@ -110,10 +134,12 @@ class Cursor:
             if each in visible and (same_boxes if each >= 0 else same_detections)
         )
         current = current if current is not None and current in shown else None
-        return Cursor(review, ranks, filters, shown, shapes, current, tuple(kept), self.at_end)
+        cursor = Cursor(review, ranks, filters, shown, shapes, current, tuple(kept), self.at_end)
+        keeps_proposal = self.proposal and after.boxes.equals(before.boxes) and cursor.holds_as(self)
+        return replace(cursor, proposal=self.proposal) if keeps_proposal else cursor
 
     def at(self, finding: int | None) -> "Cursor":
-        moved = replace(self, current=finding, selection=(), at_end=finding is None)
+        moved = replace(self, current=finding, selection=(), at_end=finding is None, proposal=None)
         if finding is None or finding in self.shown:
             return moved
         shown, shapes = _filtered(self.review, self.ranks, self.filters, finding, despite_filters=True)
@@ -148,7 +174,7 @@ class Cursor:
         if current not in findings:
             undecided = [finding for finding in findings if self.review.undecided[finding]]
             current = next(iter(undecided or findings), None)
-        return replace(self, selection=selection, current=current, at_end=False)
+        return replace(self, selection=selection, current=current, at_end=False, proposal=None)
 
     def deselected(self) -> "Cursor":
         """An edited box's finding doesn't stay current: Enter would take the edit back."""
@@ -203,7 +229,10 @@ class Cursor:
 
     def focus(self) -> Floats | None:
         """The corners of all that the annotator has to see in order to judge."""
-        corners = self.shapes.of(self.in_hand).corners
+        seen = [self.proposal.boxes] if self.proposal else []
+        if not self.proposal or self.proposal.shapes:
+            seen += self.shapes.of(self.in_hand), Boxes.of([each.upright for each in self.conversions])
+        corners = Boxes.joined(seen).corners
         if not len(corners):
             return None
         around = np.concatenate([corners[:, :2].min(axis=0), corners[:, 2:].max(axis=0)])

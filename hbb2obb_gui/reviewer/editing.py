@@ -6,11 +6,10 @@ from functools import partial
 
 import numpy as np
 
-from hbb2obb_gui.boxes import Box, Boxes, Form, Outline
+from hbb2obb_gui.boxes import Box, Boxes, Form, Outline, same_shape
 from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.geometry import Floats, Size, clip, to_centres
 from hbb2obb_gui.index.queue import Target
-from hbb2obb_gui.review.document import same_shape
 from hbb2obb_gui.reviewer import acts, wording
 from hbb2obb_gui.reviewer.acts import Act
 from hbb2obb_gui.reviewer.deciding import Deciding
@@ -131,7 +130,7 @@ class Editing(Deciding):
     @reporting
     def nudge(self, dx: int, dy: int, resize: bool) -> None:
         """By one pixel. Resizing moves the right and bottom edges."""
-        if not self._cursor.selection or not self.is_visible:
+        if not self._take_hold():
             return self._say("The arrows move the selection: click a box, or press Tab")
         before, size = self._cursor.shapes.of(self._cursor.selection), self.review.document.size
         if resize:
@@ -143,12 +142,19 @@ class Editing(Deciding):
     @reporting
     def rotate(self, degrees: float) -> None:
         """Clockwise, each box about its own centre."""
-        if not self._cursor.selection or not self.is_visible:
+        if not self._take_hold():
             return self._say("That rotates the selection: click an oriented box, or press Tab")
         before = self._cursor.shapes.of(self._cursor.selection)
         self._step(
             before, Boxes.of([box.reframed(box.frame.turned(math.radians(degrees))) for box in before])
         )
+
+    def _take_hold(self) -> bool:
+        """Gives whether there is a selection to edit. A fit is there to be mended, and needs no click."""
+        cursor = self._cursor
+        if self.is_visible and not cursor.selection and cursor.conversions:
+            self._show(cursor.selecting(cursor.in_hand))
+        return bool(self._cursor.selection) and self.is_visible
 
     def _step(self, before: Boxes, after: Boxes) -> None:
         """A run of them on one selection is undone at once."""

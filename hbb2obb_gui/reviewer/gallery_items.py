@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hbb2obb_gui.boxes import Box, Boxes
+from hbb2obb_gui.boxes import Box, Boxes, same_place
 from hbb2obb_gui.findings.compare import NONE, Kind
 from hbb2obb_gui.findings.crops import Window, window_around
 from hbb2obb_gui.findings.looks import LOOK, Looks, looks_of
@@ -17,7 +17,6 @@ from hbb2obb_gui.index.indexer import IMAGES_AT_ONCE, Indexer
 from hbb2obb_gui.index.outlines import Outlined
 from hbb2obb_gui.index.queue import Target
 from hbb2obb_gui.index.table import DEAD, Rows, select
-from hbb2obb_gui.review.document import same_place
 from hbb2obb_gui.review.image_review import SAME_FINDING_IOU, ImageReview
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.store.changes import Verdict
@@ -114,9 +113,7 @@ class GalleryItems:
 
     def drawn(self, place: int) -> tuple[Box, Box | None, Boxes]:
         """The item, its proposal, and its image's other hand-drawn boxes. For any thread."""
-        latest, row = self._latest, self.rows[place]
-        if latest is None or latest.image != self.image(place):
-            latest = self._latest = Outlined(self._session, self.image(place))
+        latest, row = self._outlined(place), self.rows[place]
         return *latest.drawn(row), latest.boxes[~same_place(latest.boxes.bounds, row["box"])]
 
     def looks(self, rows: Rows) -> Looks:
@@ -133,7 +130,8 @@ class GalleryItems:
         if self.of_boxes:
             width, height = self.rows["box"][place, 2:]
             return f"{self.class_name(self.classes[place])}, {width:.0f} × {height:.0f} pixels"
-        return self._index.ranker.reason(self.rows["evidence"][place], self.class_name)
+        remark = self._outlined(place).remark(self.rows[place]) if self.kind(place) is Kind.FIT else ""
+        return self._index.ranker.reason(self.rows["evidence"][place], self.class_name, remark)
 
     def claim(self, place: int) -> str:
         return self._index.ranker.claim(self.rows["evidence"][place], self.rows[place], self.class_name)
@@ -172,6 +170,12 @@ class GalleryItems:
             review = self._session.review(self.image(of_image[0]), quick=True)
             (self._read_boxes if self.of_boxes else self._read_findings)(review, of_image)
         return np.flatnonzero(self.waiting & ~was_waiting)
+
+    def _outlined(self, place: int) -> Outlined:
+        latest = self._latest
+        if latest is None or latest.image != self.image(place):
+            latest = self._latest = Outlined(self._session, self.image(place))
+        return latest
 
     def _read_boxes(self, review: ImageReview, places: Indices) -> None:
         boxes = review.comparison.boxes

@@ -144,7 +144,7 @@ class Position(Recorder):
     @reporting
     def start_afresh(self) -> None:
         """After changes made elsewhere: the image's first undecided finding becomes current."""
-        self._cursor = replace(self._cursor, current=None, selection=())
+        self._cursor = replace(self._cursor, current=None, selection=(), proposal=None)
         self._judge_again()
         self.rest()
         self._to_index.setdefault(self.image, False)

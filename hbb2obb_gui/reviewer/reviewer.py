@@ -1,7 +1,8 @@
 """The one object that the canvas, the gallery and scripts drive. It needs no Qt.
 
-Its layers each have a module: `position`, `navigation`, `deciding`, `editing`, and this one, which takes in
-what changes around it. A method that changes anything gives an `Outcome`, and nothing else changes it.
+Its layers each have a module: `position`, `navigation`, `deciding`, `editing`, `proposing`, and this one,
+which takes in what changes around it. A method that changes anything gives an `Outcome`, and nothing else
+changes it.
 """
 
 from collections.abc import Iterable
@@ -12,11 +13,11 @@ from hbb2obb_gui.index.entries import Entries
 from hbb2obb_gui.index.index import Listed, News
 from hbb2obb_gui.index.indexer import Fitted
 from hbb2obb_gui.review.settings import remember_thresholds
-from hbb2obb_gui.reviewer.editing import Editing
 from hbb2obb_gui.reviewer.outcome import Event, reporting
+from hbb2obb_gui.reviewer.proposing import Proposing
 
 
-class Reviewer(Editing):
+class Reviewer(Proposing):
     @property
     def has_work(self) -> bool:
         return bool(self._to_index) or self._index.has_more_to_learn

@@ -23,6 +23,7 @@ MEANINGS = {
     Kind.OUTSIDE: "A box that reaches outside the image",
     Kind.UNKNOWN_CLASS: "A class id that has no name",
     Kind.UNLIKE: "A box that doesn't look like its class",
+    Kind.FIT: "An oriented box that was fitted to an upright one",
     Kind.UNCHECKED: "No detections yet, or the detector lacks this class",
 }
 # After a new box's name, where the labels are of a form that it isn't.
@@ -72,7 +73,7 @@ def effect(review: ImageReview, finding: int, accept: bool, names: Names) -> tup
         return "move it to the dashed blue box", f"Moved {name} to its detection"
     if kind is Kind.DUPLICATE:
         return "keep both", f"Kept both boxes of {name}"
-    return "keep the box", f"Kept {name}"
+    return f"keep the {'fit' if kind is Kind.FIT else 'box'}", f"Kept {name}"
 
 
 def effects(review: ImageReview, finding: int, names: Names) -> tuple[str, str]:

@@ -16,6 +16,7 @@ from hbb2obb_gui.rewrite import preparation
 from hbb2obb_gui.store import Store
 from hbb2obb_gui.store.changes import (
     ANSWER,
+    CONVERSIONS,
     EDITED_BOX,
     IMAGE,
     Change,
@@ -168,7 +169,7 @@ def _counts(decision: Decision) -> bool:
     """An edited box counts as its line, an answer repeats a decision, and an image's check mark is one."""
     if decision.verdict is Verdict.CHECKED:
         return decision.subject == IMAGE
-    return decision.subject not in (EDITED_BOX, ANSWER)
+    return decision.subject not in (EDITED_BOX, ANSWER, CONVERSIONS)
 
 
 def _plan_files(

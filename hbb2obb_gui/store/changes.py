@@ -18,6 +18,7 @@ EDITED_BOX = "edited"
 IMAGE = "image"
 ORPHAN = "orphan"
 ANSWER = "answer"
+CONVERSIONS = "conversions"  # Its note is the key of what `orient` has recorded of the image.
 
 
 class Verdict(StrEnum):

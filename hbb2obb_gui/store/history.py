@@ -7,6 +7,7 @@ from bisect import bisect_left
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from hbb2obb_gui.files import bytes_hash
 from hbb2obb_gui.store import contents
 from hbb2obb_gui.store.changes import OperationKind
 from hbb2obb_gui.store.database import Database, Transaction, insert, storable, text_of
@@ -87,6 +88,12 @@ class History:
 
     def content(self, key: str | None) -> bytes | None:
         return contents.fetch(self._database, key)
+
+    def keep(self, content: bytes) -> str:
+        """Gives the key for `content`."""
+        if not self._database.read("SELECT 1 FROM contents WHERE hash = ?", key := bytes_hash(content)):
+            self._database.write_eventually(contents.prepared(self._database, content))
+        return key
 
     def open_batch(self, rewrites: Iterable[Rewrite]) -> bool:
         """Record what a batch is about to write, so that a later launch can take it back."""

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from types import TracebackType
 
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import QTimer
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication
 
@@ -33,9 +33,7 @@ def make_window(
     if not isinstance(first, Opened):
         window.show_start_page()
     if likely:
-        window.opener.opened.connect(
-            window.dispatcher.actions["likely"].trigger, Qt.ConnectionType.SingleShotConnection
-        )
+        window.start_with_likeliest()
     if isinstance(first, Path):
         window.opener.open_folder(first)
     elif first:

@@ -15,7 +15,7 @@ from hbb2obb_gui.dataset.discovery.roots import (
     split_named,
 )
 from hbb2obb_gui.dataset.folders import Folders, Listing, fold, glance, inside, is_folder, is_text, stem, walk
-from hbb2obb_gui.dataset.labels.formats import YOLO, Format
+from hbb2obb_gui.dataset.labels.formats import ORIENTED_FOLDER, YOLO, Format
 from hbb2obb_gui.dataset.names.choice import TEXT_NAMES_FILES
 
 
@@ -102,7 +102,7 @@ class LabelPlaces:
         if images_index(parts) is None and image_folder_in(images, self._folders):
             return Place(images, self._root, beside=True)  # The label folder here is for `images`.
         apart = self._apart(parts)
-        if apart and self._has_files(apart.folder):
+        if apart and fold(apart.top.name) != ORIENTED_FOLDER and self._has_files(apart.folder):
             return apart
         if self._tree.has_labels_beside(images, self._suffix):
             return Place(images, self._root, beside=True)

@@ -16,7 +16,8 @@ from hbb2obb_gui.dataset.labels.yolo import read_label_bytes
 from hbb2obb_gui.dataset.text import ends_of
 from hbb2obb_gui.errors import InputError
 
-LABEL_FOLDERS = ("labels_hbb", "labels", "labels_obb")
+ORIENTED_FOLDER = "labels_obb"  # It is made from other labels, which stay the usual ones.
+LABEL_FOLDERS = ("labels_hbb", "labels", ORIENTED_FOLDER)
 ANNOTATION_FOLDERS = ("annotations", "annotation", "xml", "xmls", "json", "jsons")
 # COCO's own download holds these beside instances_*.json, for the same images.
 OTHER_TASKS = ("captions_", "person_keypoints_", "panoptic_", "stuff_", "image_info_")

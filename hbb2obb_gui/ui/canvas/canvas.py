@@ -32,6 +32,7 @@ class Canvas(ImageDisplay):
     pressed = Signal()
     selected = Signal(list)
     drawn = Signal(object, object)  # Corners, and any outline.
+    pointed = Signal(object)  # A click in drawing mode, in the image's pixels.
     reshaped = Signal(list, object)  # Shapes, and their new Boxes.
     refused = Signal(str)
     dragged = Signal()  # The drag has moved, ended or been cancelled.
@@ -127,7 +128,9 @@ class Canvas(ImageDisplay):
             return
         drag, self.drag = self.drag, None
         if drag.boxes is None:
-            if event.button() == Qt.MouseButton.LeftButton and not self.drawing:
+            if event.button() == Qt.MouseButton.LeftButton and self.drawing:
+                self.pointed.emit(drag.start)
+            elif event.button() == Qt.MouseButton.LeftButton:
                 self._click(drag.start, bool(event.modifiers() & Qt.KeyboardModifier.ControlModifier))
         elif drag.gesture is Gesture.AREA:
             self.selected.emit(shapes_in(self.scene.shapes, drag.boxes.corners[0]))

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QWidget
 
 from hbb2obb_gui.boxes import NO_BOXES, Boxes
 from hbb2obb_gui.geometry import Floats, Size
-from hbb2obb_gui.ui.canvas.painting import BoxPainter, Placed, Scene
+from hbb2obb_gui.ui.canvas.painting import PROPOSED, BoxPainter, Placed, Scene
 from hbb2obb_gui.ui.canvas.picture import Picture
 from hbb2obb_gui.ui.canvas.view import MAX_SCALE, View
 from hbb2obb_gui.ui.style.kind_style import colour_of
@@ -148,6 +148,10 @@ class ImageDisplay(QWidget):
     def _paint_focus(self, boxes: BoxPainter) -> None:
         scene = self.scene
         lifted, moved = self.lifted()
+        boxes.behind(scene)
+        if scene.proposal and scene.focus is not None and not lifted:
+            boxes.proposed(scene.proposal)
+            return boxes.tag(boxes.brackets(scene.focus), scene.proposal.title, PROPOSED)
         if scene.current is not None and scene.focus is not None and not lifted:
             boxes.finding(scene, scene.current)
         if scene.focus is not None and len(scene.selection) <= 1 and not lifted:

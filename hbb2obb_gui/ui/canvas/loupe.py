@@ -42,7 +42,10 @@ class Loupe(QWidget):
             boxes = BoxPainter(painter, view, ratio, self.font())
             lifted, moved = display.lifted()
             boxes.shapes(scene, boxes.place(scene, lifted), faint=True)
-            if scene.current is not None and not lifted:
+            boxes.behind(scene)
+            if scene.proposal and not lifted:
+                boxes.proposed(scene.proposal)
+            elif scene.current is not None and not lifted:
                 boxes.finding(scene, scene.current)
             elif scene.selection:
                 boxes.selected(moved if lifted else scene.shapes.of(scene.selection), handles=False)

@@ -13,7 +13,7 @@ from PySide6.QtGui import QBrush, QColor, QFont, QImage, QPainter, QPen
 from hbb2obb_gui.boxes import NO_BOXES, Box, Boxes, Form
 from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.geometry import Floats, Indices
-from hbb2obb_gui.reviewer.cursor import Shapes
+from hbb2obb_gui.reviewer.cursor import Proposal, Shapes
 from hbb2obb_gui.ui.canvas.drag import KNOB_DISTANCE, knob_of
 from hbb2obb_gui.ui.canvas.strokes import Strokes, device_corners
 from hbb2obb_gui.ui.canvas.view import View
@@ -24,6 +24,8 @@ MOST_TAGS = 80
 TAGGED_FROM = 44  # The width, in logical pixels, from which a box shows its class.
 HALO = QColor(0, 0, 0, 150)
 WHITE = QColor("white")
+PROPOSED = QColor("#00e5ff")
+_FAINT = QColor(255, 255, 255, 130)
 _HATCHING = QColor(255, 255, 255, 170)
 _HANDLES = np.array([(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1) if x or y])
 _MIXING = np.array([2**49, 2**35, 2**21, 2**7])  # Packs a box and its group into one number.
@@ -45,6 +47,8 @@ class Scene:
     class_colour: Callable[[int], QColor] = lambda class_id: WHITE
     by_class: bool = False
     tags: bool = True
+    uprights: Boxes = NO_BOXES  # Those that the boxes in hand were fitted to.
+    proposal: Proposal | None = None
 
 
 class Placed(NamedTuple):
@@ -131,6 +135,13 @@ class BoxPainter:
             kind = Kind.DUPLICATE if scene.kind == Kind.DUPLICATE else Kind.EXTRA
             self.outline(Boxes.of([scene.counterpart]), pen_for(kind, self.px(2)))
         self.outline(scene.shapes.of([shape]), pen_for(scene.kind, self.px(2)))
+
+    def behind(self, scene: Scene) -> None:
+        if len(scene.uprights):
+            Strokes(self._view, scene.uprights).draw(self._painter, solid_pen(_FAINT, self.px(1)))
+
+    def proposed(self, proposal: Proposal) -> None:
+        self.outline(proposal.boxes, solid_pen(PROPOSED, self.px(2)))
 
     def outline(self, boxes: Boxes, pen: QPen) -> None:
         strokes = Strokes(self._view, boxes)

@@ -73,6 +73,8 @@ MENUS: dict[str, tuple[Command, ...]] = {
         Command("rotate_left", "Rotate anticlockwise by 5°", ("Shift+R",), _T.REPEATS),
         Command("tilt_left", "Rotate anticlockwise by 1°", ("Ctrl+Left",), _NUDGE, "Rotate by 1°"),
         Command("tilt_right", "Rotate clockwise by 1°", ("Ctrl+Right",), _NUDGE, "Rotate by 1°"),
+        Command("snap", "Snap the selection to its objects", ("B",)),
+        Command("candidate", "Offer a fit's next candidate", ("T",)),
         Command("escape", "Cancel, or clear the selection", ("Esc",), _T.ANYTIME | _T.WHILE_TYPING),
         Command("classes", "Classes…", (), _T.NEW_SECTION),
         Command("remap", "Remap classes…"),
@@ -122,6 +124,7 @@ MENUS: dict[str, tuple[Command, ...]] = {
         Command("prune", "Remove other detectors' detections…"),
         Command("pause", "Pause the scan", ("P",), _T.TOGGLES | _T.NEW_SECTION),
         Command("learn", "Learn from these labels…", (), _T.NEW_SECTION),
+        Command("orient", "Make oriented boxes…"),
         Command("appearance", f"Judge by appearance ({DOWNLOAD})", (), _T.TOGGLES),
     ),
     "Help": (
@@ -152,6 +155,7 @@ MOUSE = (
     ("Ctrl+click", "Add a box to the selection"),
     ("Shift+drag", "Select an area"),
     ("Drag", "Move, resize or rotate the selection, else pan"),
+    ("W, click", "Make the box of the object there"),
     ("W, Shift+drag", "Draw an oriented box from end to end"),
     ("Wheel", "Zoom at the cursor"),
 )

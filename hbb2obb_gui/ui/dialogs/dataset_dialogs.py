@@ -21,6 +21,7 @@ from hbb2obb_gui.words import counted
 
 if TYPE_CHECKING:
     from hbb2obb_gui.ui.review.learning import Learning
+    from hbb2obb_gui.ui.review.orienting import Orienting
 
 
 class DatasetDialogs(QObject):
@@ -28,6 +29,7 @@ class DatasetDialogs(QObject):
     reopen_needed = Signal(str)  # With what has just been done.
     open_requested = Signal(Path)
     label_set_chosen = Signal(object)  # A path, or None for the labels that are found without one.
+    fits_chosen = Signal(Path)
 
     def __init__(
         self,
@@ -44,6 +46,7 @@ class DatasetDialogs(QObject):
         self._detecting, self._saving, self._look, self._banners = detecting, saving, look, banners
         self._request = request
         self.learning: Learning | None = None
+        self.orienting: Orienting | None = None
         detecting.needs_class_map.connect(self._class_map)
 
     def handlers(self) -> Handlers:
@@ -58,11 +61,12 @@ class DatasetDialogs(QObject):
             "label_folder": self._once_saved(self.choose_label_folder),
             "export": self._once_saved(self._export),
             "learn": self._once_saved(self._learn),
+            "orient": self._once_saved(self._orient),
         }
 
     def stop(self) -> None:
-        if self.learning:
-            self.learning.stop()
+        for work in filter(None, (self.learning, self.orienting)):
+            work.stop()
 
     def pick_class(self, then: Callable[[int], None]) -> None:
         from hbb2obb_gui.ui.dialogs.class_picker import ClassPicker
@@ -188,6 +192,19 @@ class DatasetDialogs(QObject):
             self._controller.said.emit("Learning is under way already")
         else:
             open_dialog(LearnDialog(self._parent)).chosen.connect(self.learning.start)
+
+    def _orient(self) -> None:
+        from hbb2obb_gui.ui.dialogs.orient import OrientDialog
+        from hbb2obb_gui.ui.review.orienting import Orienting
+
+        if self.orienting is None:
+            self.orienting = Orienting(self, self._request, self._banners)
+            self.orienting.progressed.connect(self._detecting.show_other_work)
+            self.orienting.review_wanted.connect(self.fits_chosen)
+        if self.orienting.is_running:
+            self._controller.said.emit("Oriented boxes are being made already")
+        else:
+            open_dialog(OrientDialog(self._parent, self._session)).chosen.connect(self.orienting.start)
 
     def _use_learnt(self) -> None:
         session = self._session

@@ -8,11 +8,11 @@ from PySide6.QtCore import QRect, Qt, Signal
 from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
+from hbb2obb_gui.boxes import same_place
 from hbb2obb_gui.dataset.images import read_image
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.findings.crops import cut, window_around
 from hbb2obb_gui.findings.looks import Looks
-from hbb2obb_gui.review.document import same_place
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.ui.jobs import Worker
 from hbb2obb_gui.ui.review.controller import Controller

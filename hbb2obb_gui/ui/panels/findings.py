@@ -76,7 +76,9 @@ class FindingsPanel(QWidget):
         review, names, finding = cursor.review, controller.reviewer.class_name, cursor.current
         if finding is not None:
             evidence = cursor.ranks.evidence[finding]
-            reason = controller.index.ranker.reason(evidence, names)
+            reason = controller.index.ranker.reason(
+                evidence, names, "".join(each.reason for each in cursor.conversions)
+            )
             decision = review.decisions[finding]
             if decision and decision.note:
                 reason = f"Note: {decision.note}"

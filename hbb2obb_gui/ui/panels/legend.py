@@ -23,6 +23,7 @@ _ENTRIES = (
     _CHECKS,
     (Kind.UNCHECKED,),
     (Kind.UNLIKE,),
+    (Kind.FIT,),
 )
 
 
@@ -68,6 +69,7 @@ class Legend(QWidget):
             grid.addWidget(entry, *divmod(position, 2))
             entry.toggled.connect(self._filter)
         self.entries[Kind.UNLIKE].hide()
+        self.entries[Kind.FIT].hide()
         self.setAccessibleName("Legend")
         controller.changed.connect(self._count)
 
@@ -77,6 +79,7 @@ class Legend(QWidget):
         kinds = np.where(self._controller.reviewer.cursor.ranks.muted, Kind.UNCHECKED, found.kind)
         counts = np.bincount(np.concatenate([kinds[~found.weak], plain]), minlength=len(Kind)).tolist()
         self.entries[Kind.UNLIKE].setVisible(bool(self._controller.session.looks.key))
+        self.entries[Kind.FIT].setVisible(bool(found.fits))
         for entry in self.entries.values():
             entry.show_count(sum(counts[kind] for kind in entry.kinds))
 

@@ -47,7 +47,7 @@ class Controller(QObject):
         self.index.take(opened.first_listed)
         self.is_mid_gesture: Callable[[], bool] = lambda: False
         self._held_still = False
-        inputs = Inputs(shows=self._shows, is_mid_edit=self._is_mid_edit, wait_for=self.wait_for)
+        inputs = Inputs(shows=self._shows, is_mid_edit=self.is_mid_edit, wait_for=self.wait_for)
         self.reviewer = Reviewer(self.session, self.index, self._image, inputs)
         self.indexing = Indexing(self, self.session, self.reviewer, self.show)
         self._untold = Event(0)
@@ -129,7 +129,7 @@ class Controller(QObject):
     def _shows(self, image: str) -> bool | None:
         return None if image != self._image or self.picture is None else isinstance(self.picture, Picture)
 
-    def _is_mid_edit(self) -> bool:
+    def is_mid_edit(self) -> bool:
         return self._held_still or self.indexing.is_held or self.is_mid_gesture()
 
     def _picture_arrived(self, image: str) -> None:

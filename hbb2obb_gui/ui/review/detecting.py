@@ -59,7 +59,8 @@ class Detecting(QObject):
         self._scan, self._failed, self._tiles_considered = None, False, False
         controller.show(controller.reviewer.expect_detections(session.settings.has_detector))
         if not session.settings.has_detector:
-            if not session.looks.is_wanted and session.dataset.has_labels:
+            has_fits = controller.reviewer.review.comparison.fits
+            if not (session.looks.is_wanted or has_fits) and session.dataset.has_labels:
                 text = "With no detector, only plain faults are found, such as duplicates and empty boxes."
                 self._banners.post(_DETECTOR, text, "info", {OFFER: self._judge_by_appearance})
             self._show_status()

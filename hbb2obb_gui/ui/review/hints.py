@@ -30,6 +30,9 @@ def review_hints(reviewer: Reviewer, key: KeyOf) -> list[Hint]:
             hints.append((key("draw"), "draw a box"))
     else:
         hints.append((key("accept"), "back to the findings"))
+    if len(boxes) == 1 and cursor.conversions and reviewer.is_visible:
+        hints.append((key("candidate"), "next candidate"))
+        hints += [(key("rotate_right"), "rotate"), ("Shift+arrows", "resize")] * (not cursor.selection)
     if boxes and reviewer.is_visible:
         duplicate = not cursor.selection and reviewer.review.kind_of(findings[0]) is Kind.DUPLICATE
         what = (
@@ -46,6 +49,7 @@ def review_hints(reviewer: Reviewer, key: KeyOf) -> list[Hint]:
         hints.append(("Arrows", "nudge"))
         if cursor.shapes.of(cursor.selection).oriented.all():
             hints.append((key("rotate_right"), "rotate"))
+        hints.append((key("snap"), "snap"))
     elif findings:
         hints += [(key("next_finding"), "skip"), (key("flag"), "flag")]
     return hints
@@ -78,9 +82,23 @@ def drawing_hints(reviewer: Reviewer, key: KeyOf) -> list[Hint]:
     return [
         ("", f"Drag to draw: {reviewer.class_name(reviewer.drawing_class)}{wording.LACKING.get(form, '')}"),
         *[("Shift+drag", "at a slant, from end to end")] * (form is Form.ORIENTED),
+        ("Click", "box an object"),
         (key("pick_class"), "another class"),
         (key("escape"), "cancel"),
     ]
+
+
+def proposal_hints(reviewer: Reviewer, key: KeyOf) -> list[Hint]:
+    cursor = reviewer.cursor
+    assert cursor.proposal
+    shapes, _, title = cursor.proposal
+    taking = (
+        f"take {'it' if len(shapes) == 1 else 'them'}"
+        if shapes
+        else f"add this {reviewer.class_name(reviewer.drawing_class)}"
+    )
+    hints = [("", title), (key("accept"), taking), (key("escape"), "drop the proposal")]
+    return hints + [(key("candidate"), "next candidate")] * (len(shapes) == len(cursor.conversions) == 1)
 
 
 def gallery_hints(key: KeyOf, effects: tuple[str, str] | None) -> list[Hint]:

@@ -25,9 +25,7 @@ class Learning(Listener):
 
     def __init__(self, parent: QObject, request: Request, models_dir: str | None, banners: Banners) -> None:
         super().__init__(parent)
-        self._request = Request(
-            request.data, request.hbb_dir, request.map_path, request.units, encoding=request.encoding
-        )
+        self._request = request.of_dataset()
         self._models_dir, self._banners = models_dir, banners
         self._child: Child | None = None
         self._cancelled = False

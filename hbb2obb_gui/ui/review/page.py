@@ -5,7 +5,7 @@ from functools import partial
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QSplitter
 
-from hbb2obb_gui.boxes import Form
+from hbb2obb_gui.boxes import Boxes, Form
 from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.reviewer import wording
 from hbb2obb_gui.reviewer.cursor import Cursor
@@ -18,7 +18,7 @@ from hbb2obb_gui.ui.panels.hint_line import HintLine
 from hbb2obb_gui.ui.panels.images import ImagePanel
 from hbb2obb_gui.ui.panels.legend import Legend, Thresholds
 from hbb2obb_gui.ui.review.controller import Controller
-from hbb2obb_gui.ui.review.hints import drawing_hints, review_hints
+from hbb2obb_gui.ui.review.hints import drawing_hints, proposal_hints, review_hints
 from hbb2obb_gui.ui.style.class_look import ClassLook
 from hbb2obb_gui.ui.widgets import column, holding
 
@@ -59,7 +59,7 @@ class ReviewPage(QSplitter):
     def handlers(self) -> Handlers:
         canvas, reviewer, do = self.canvas, self._reviewer, self._controller.handler
         return {
-            "accept": do(reviewer.accept),
+            "accept": self._accept,
             "reject": do(reviewer.reject),
             "flag": do(reviewer.flag),
             "accept_extras": do(reviewer.decide_extras, True),
@@ -69,6 +69,7 @@ class ReviewPage(QSplitter):
             **{f"nudge_{name}": do(reviewer.nudge, *way, False) for name, way in _ARROWS.items()},
             **{f"resize_{name}": do(reviewer.nudge, *way, True) for name, way in _ARROWS.items()},
             **{name: do(reviewer.rotate, degrees) for name, degrees in _DEGREES.items()},
+            "candidate": do(reviewer.next_candidate),
             "draw": canvas.set_drawing,
             "undo": do(reviewer.undo),
             "redo": do(reviewer.redo),
@@ -132,8 +133,15 @@ class ReviewPage(QSplitter):
                 self._look.colour,
                 actions["by_class"].isChecked(),
                 actions["tags"].isChecked(),
+                Boxes.of([each.upright for each in cursor.conversions]),
+                cursor.proposal,
             )
         )
+
+    def _accept(self) -> None:
+        self._controller.show(self._reviewer.accept())
+        if self.canvas.drawing:  # A clicked box has been taken.
+            self.canvas.set_drawing(False)
 
     def _show_focus(self) -> None:
         """At once: the panels, the index and the save of the last image can wait."""
@@ -199,6 +207,7 @@ class ReviewPage(QSplitter):
 
     def _show_hints(self) -> None:
         hints = drawing_hints if self.canvas.drawing else review_hints
+        hints = proposal_hints if self._reviewer.cursor.proposal else hints
         self.hint_line.hints.show_hints(hints(self._reviewer, self._dispatcher.keymap.shown))
 
     def _tell_loader(self) -> None:

@@ -88,12 +88,22 @@ class MainWindow(QMainWindow):
         workspace.dialogs.reopen_needed.connect(lambda news: self.opener.reopen(opened, news=news))
         for chosen in (workspace.notices.label_folder_chosen, workspace.dialogs.label_set_chosen):
             chosen.connect(partial(self.opener.open_label_set, opened))
+        workspace.dialogs.fits_chosen.connect(partial(self._review_fits, opened))
         workspace.notices.import_chosen.connect(self.opener.import_dataset)
         workspace.controller.changed.connect(self._feed_inspector)
         workspace.page.canvas.dragged.connect(self._feed_inspector)
         workspace.page.canvas.installEventFilter(self.dispatcher)
         workspace.page.setFocus()
         self._show_title()
+
+    def start_with_likeliest(self) -> None:
+        """In the next dataset that opens."""
+        likely = self.dispatcher.actions["likely"]
+        self.opener.opened.connect(likely.trigger, Qt.ConnectionType.SingleShotConnection)
+
+    def _review_fits(self, opened: Opened, folder: Path) -> None:
+        self.start_with_likeliest()
+        self.opener.open_label_set(opened, folder)
 
     def closeEvent(self, event: QCloseEvent) -> None:
         if not self._may_close_dataset():

@@ -20,6 +20,7 @@ from hbb2obb_gui.ui.review.detecting import Detecting
 from hbb2obb_gui.ui.review.notices import Notices
 from hbb2obb_gui.ui.review.page import ReviewPage
 from hbb2obb_gui.ui.review.saving import RECOVERED, Saving
+from hbb2obb_gui.ui.review.snapping import Snapping
 from hbb2obb_gui.ui.shell.banners import Banners
 from hbb2obb_gui.ui.shell.opener import Opened
 from hbb2obb_gui.ui.style.class_look import ClassLook
@@ -53,6 +54,7 @@ class Workspace(QStackedWidget):
         self.saving, self.notices = Saving(self, controller, banners), Notices(self, controller, banners)
         self.detecting = Detecting(self, controller, banners, self.status, dispatcher)
         self.appearance = Appearance(self, controller, banners, dispatcher)
+        self.snapping = Snapping(self, controller, self.page.canvas, banners)
         self.dialogs = DatasetDialogs(
             self, opened.request, controller, self.detecting, self.saving, self.look, banners
         )
@@ -68,6 +70,7 @@ class Workspace(QStackedWidget):
         self.dialogs.classes_changed.connect(self._classes_changed)
         self.page.canvas.dragged.connect(lambda: banners.freeze(self.page.canvas.drag is not None))
         self.page.canvas.pressed.connect(lambda: banners.freeze(self.page.canvas.picture is not None))
+        self.page.canvas.pointed.connect(partial(dispatcher.guarded, self.snapping.box_at))
         controller.changed.connect(self.title_changed)
         controller.names_replaced.connect(self._classes_changed)
         controller.predictions_replaced.connect(self.detecting.start)
@@ -100,6 +103,7 @@ class Workspace(QStackedWidget):
         for part in (
             self.detecting,
             self.appearance,
+            self.snapping,
             self.page.findings.alike,
             self.dialogs,
             self.notices,
@@ -113,7 +117,7 @@ class Workspace(QStackedWidget):
 
     def escape(self) -> bool:
         if not (shown := self._shown_gallery):
-            return self.page.escape()
+            return self.snapping.forget() or self.page.escape()
         if not shown.gallery.clear_selection():
             self._show_gallery(False)
         return True
@@ -132,6 +136,7 @@ class Workspace(QStackedWidget):
             "pick_class": partial(self.dialogs.pick_class, self._set_class),
             **{f"class_{digit}": partial(self._set_class, digit) for digit in range(10)},
         }
+        shared |= {"snap": self.snapping.snap} if page is self.page else {}
         handlers: Handlers = {**page.handlers(), **shared, **self.dialogs.handlers()}
         self._dispatcher.set_handlers(handlers, self._may_run)
 
@@ -145,7 +150,8 @@ class Workspace(QStackedWidget):
             return True
         if shown := self._shown_gallery:
             return shown.may_decide()
-        if self.page.canvas.drawing:  # The hint line offers the class keys alone.
+        takes_proposal = command.name in ("accept", "reject") and self.controller.reviewer.cursor.proposal
+        if self.page.canvas.drawing and not takes_proposal:  # The hint line offers the class keys alone.
             return command.name == "pick_class" or command.name.startswith("class_")
         return not self.controller.reviewer.is_resting
 
@@ -163,6 +169,7 @@ class Workspace(QStackedWidget):
             self.gallery_page.gallery.open_requested.connect(self._open_crop)
             self.addWidget(self.gallery_page)
         page = self.gallery_page if shown and self.gallery_page else self.page
+        self.snapping.forget()
         self.saving.save_soon(asked=False)
         self.setCurrentWidget(page)
         self._dispatcher.actions["gallery"].setChecked(shown)

@@ -1,0 +1,1 @@
+"""From upright boxes to a folder of oriented ones, and boxes that snap to their objects."""

@@ -1,0 +1,89 @@
+"""The two label folders of a conversion."""
+
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+from hbb2obb_gui.dataset.dataset import Dataset
+from hbb2obb_gui.dataset.exchange.elsewhere import labels_elsewhere
+from hbb2obb_gui.dataset.exchange.yolo import yaml_names
+from hbb2obb_gui.dataset.folders import same_file
+from hbb2obb_gui.dataset.labels.formats import LABEL_FOLDERS, ORIENTED_FOLDER, YOLO
+from hbb2obb_gui.errors import InputError, reason_of
+from hbb2obb_gui.review.batch import read_file, take_back_unfinished_batch
+from hbb2obb_gui.review.label_sets import settle_label_set
+from hbb2obb_gui.review.opening import Request
+from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.store import Store, location
+from hbb2obb_gui.store.history import Rewrite
+
+_SOURCES = "oriented_from"  # The setting with each oriented folder's `--hbb_dir` of the upright boxes.
+
+
+def usual_out(dataset: Dataset, store: Store) -> Path:
+    """A folder that was made from upright boxes is brought up to date."""
+    is_made = dataset.relative(dataset.label_folder) in store.setting(_SOURCES, {})
+    return dataset.label_folder if is_made else dataset.root / ORIENTED_FOLDER
+
+
+def take_back_outside(request: Request, out: Path) -> None:
+    """Only a dataset with that label folder may take back a killed write outside its root."""
+    if out.is_dir() and location.has_store((target := replace(request, hbb_dir=out).dataset()).root):
+        with closing(Store(target.root, lambda text: None)) as store:
+            take_back_unfinished_batch(target, store, store.notify)
+
+
+def upright_dataset(session: Session, request: Request) -> Dataset:
+    dataset, store = session.dataset, session.store
+    source = store.setting(_SOURCES, {}).get(dataset.relative(dataset.label_folder))
+    if isinstance(source, str):
+        dataset = replace(request, hbb_dir=dataset.path_of(source) if source else None).dataset()
+        settle_label_set(dataset, store, "")
+    if not dataset.has_labels:
+        raise InputError(f"{dataset.root} has no boxes to orient. {labels_elsewhere(dataset).text}".strip())
+    return dataset
+
+
+def oriented_dataset(source: Dataset, store: Store, request: Request, out: Path) -> Dataset:
+    """It makes the folder, whose name in the store may depend on its being there."""
+    if out.parent == source.root and out.name in LABEL_FOLDERS and out.name != ORIENTED_FOLDER:
+        raise InputError(f"{out.name} would be taken for the upright labels. Give another --out.")
+    if source.root.is_relative_to(out) or (
+        out != source.label_folder
+        and out.is_relative_to(source.label_folder)
+        and source.label_folder != source.root
+    ):
+        raise InputError(f"{out} would mix oriented boxes with the dataset's files. Give another --out.")
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"The folder {out} can't be made: {reason_of(error)}.") from error
+    target, image = replace(request, hbb_dir=out).dataset(), next(source.iter_images())
+    neighbours = source.label_path(image).parent, source.image_path(image).parent
+    if any(same_file(target.label_path(image).parent, each) for each in neighbours):
+        raise InputError(
+            f"{out} holds the images, or the labels to convert, which are never changed. "
+            "Give another --out, or the upright boxes' folder as --hbb_dir."
+        )
+    if target.format != YOLO:
+        raise InputError(f"{out} holds {target.format.title} labels. Give another --out.")
+    chosen = source.relative(source.chosen) if source.chosen else ""
+    store.remember(_SOURCES, store.setting(_SOURCES, {}) | {target.relative(target.label_folder): chosen})
+    return target
+
+
+def names_rewrites(source: Dataset, target: Dataset, store: Store) -> list[Rewrite]:
+    """A names file, where the oriented folder wouldn't find the upright labels' names."""
+    file = target.relative(target.label_folder / "classes.yaml")
+    before = read_file(target, store, file)
+    is_needed = source.names.by_id and source.names.by_id != target.names.by_id
+    return (
+        [Rewrite(file, before, _names_text(source))]
+        if is_needed and before in (None, _names_text(target))
+        else []
+    )
+
+
+def _names_text(dataset: Dataset) -> bytes:
+    names = [dataset.names.label(each) for each in range(max(dataset.names.by_id, default=-1) + 1)]
+    return "".join(f"{line}\n" for line in ("# Written by orient", *yaml_names(names))).encode()

@@ -1,0 +1,38 @@
+"""Which segmenter a command or the window uses."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from hbb2obb_gui.progress import Progress
+from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.segmenter.model import DEFAULT_SAM_MODEL, SAM_DOWNLOAD, is_present
+
+if TYPE_CHECKING:
+    from hbb2obb_gui.segmenter.segmenter import Segmenter
+
+DOWNLOAD_BUTTON = f"Download SAM 2.1 tiny ({SAM_DOWNLOAD})"
+LAST_SAM_MODEL = "sam_model"  # The setting with the name and the `--models_dir` of the latest run.
+
+
+class SamChoice(NamedTuple):
+    name: str
+    models_dir: str | None = None
+    device: str | None = None
+    may_download: bool = False
+
+    @property
+    def is_present(self) -> bool:
+        return is_present(self.name, self.models_dir)
+
+    def load(self, progress: Progress) -> "Segmenter":
+        from hbb2obb_gui.segmenter.segmenter import Segmenter
+
+        return Segmenter(self.name, self.models_dir, self.device, progress, self.may_download)
+
+
+def model_for(session: Session) -> SamChoice:
+    """That of the latest run, if it is here: the window downloads only the model whose size it can name."""
+    detector, last = session.settings.detector, session.store.setting(LAST_SAM_MODEL, [])
+    usual = SamChoice(DEFAULT_SAM_MODEL, detector.models_dir, detector.device)
+    if len(last) == 2 and (named := SamChoice(str(last[0]), str(last[1]) or None, usual.device)).is_present:
+        return named
+    return usual

@@ -1,0 +1,96 @@
+"""Bring one image's oriented rows in step with its upright boxes, and leave alone what people did to them."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from enum import Enum, auto
+
+from hbb2obb_gui.boxes import Box, Boxes, same_place
+from hbb2obb_gui.dataset.labels.interface import Labels
+from hbb2obb_gui.findings.fits import BoxConversion, Descent, descents, partners
+from hbb2obb_gui.geometry import Size
+from hbb2obb_gui.review.image_review import SAME_FINDING_IOU
+
+
+class Fate(Enum):
+    FITTED = auto()
+    NO_MASK = auto()  # Counted among the fitted too.
+    RECLASSED = auto()
+    REMOVED = auto()
+    UNCHANGED = auto()
+    CORRECTED = auto()  # Or drawn, in the oriented file.
+    DELETED = auto()  # There.
+
+
+class OrientedRows:
+    """`labels` is the oriented file as it is now, and `earlier` what was last written into it."""
+
+    def __init__(self, uprights: Boxes, labels: Labels, size: Size, earlier: Sequence[BoxConversion]) -> None:
+        self._labels, self._size, self._boxes = labels, size, labels.boxes(size)
+        self.fates = Counter[Fate]()
+        self.conversions = [BoxConversion(Box(box.class_id, box.bounds)) for box in uprights]
+        self.wanted: list[int] = []  # The rows that need a fit.
+        self._lines: dict[int, str] = {}  # By row.
+        self._spare = dict(enumerate(self._boxes.bounds))  # The boxes that no row has claimed.
+        origins = descents(self._boxes, earlier)
+        box_of = {each.row: box for box, each in origins.items()}
+        rows = dict(enumerate(uprights.bounds))
+        was = partners(rows, {row: each.upright.bounds for row, each in enumerate(earlier)})
+        self._in_order = list(was.values()) == sorted(was.values())
+        for row, old in was.items():
+            self.conversions[row] = earlier[old]._replace(upright=self.conversions[row].upright)
+            if (box := box_of.pop(old, None)) is None:
+                self.fates[Fate.DELETED] += 1
+            else:
+                self._follow(row, box, origins[box])
+        for box in box_of.values():  # Their upright boxes have gone.
+            if (
+                origins[box].untouched
+                and self._boxes.classes[box] == origins[box].conversion.upright.class_id
+            ):
+                self.fates[Fate.REMOVED] += 1
+                del self._spare[box]
+        new = {row: bounds for row, bounds in rows.items() if row not in was}
+        self.fates[Fate.CORRECTED] += len(self._spare)
+        for row, box in partners(new, self._spare, SAME_FINDING_IOU).items():  # Drawn in both folders.
+            self._lines[row] = self._claim(box)
+            del new[row]
+        self.wanted = sorted([*self.wanted, *new])
+
+    def fill(self, fitted: Iterator[BoxConversion]) -> None:
+        """Takes one for each of the wanted rows."""
+        for row, fit in zip(self.wanted, fitted, strict=False):
+            outline = fit.candidates[0] if fit.candidates else fit.upright.frame.outline
+            line = self._lines[row] = self._labels.new_line(fit.upright.with_outline(outline), self._size)
+            self.conversions[row] = fit._replace(written=self._labels.box_of(line, self._size))
+            self.fates.update({Fate.FITTED: 1, Fate.NO_MASK: not fit.candidates})
+
+    def labels(self) -> Labels:
+        """Row for row. The lines that people added come last, but for a heading."""
+        old, places = self._labels.lines, self._labels.box_lines.tolist()
+        claimed = {place for box, place in enumerate(places) if box not in self._spare}
+        first = min(places, default=len(old))
+        added = (line for place, line in enumerate(old) if place >= first and place not in claimed)
+        lines = [*old[:first], *(self._lines[row] for row in sorted(self._lines)), *added]
+        return (
+            self._labels
+            if self._in_order and Counter(lines) == Counter(old)
+            else self._labels.with_lines(lines)
+        )
+
+    def _follow(self, row: int, box: int, origin: Descent) -> None:
+        now, before = self.conversions[row].upright, origin.conversion.upright
+        class_id, line = self._boxes.classes[box], self._claim(box)
+        follows_class = class_id in (before.class_id, now.class_id)
+        if follows_class and origin.untouched and not same_place(now.bounds, before.bounds):
+            self.conversions[row] = BoxConversion(now)
+            return self.wanted.append(row)
+        if follows_class and class_id != now.class_id:
+            line, fate = self._labels.changed_line(line, self._size, class_id=now.class_id), Fate.RECLASSED
+        else:
+            fate = Fate.UNCHANGED if follows_class and origin.untouched else Fate.CORRECTED
+        self._lines[row] = line
+        self.fates[fate] += 1
+
+    def _claim(self, box: int) -> str:
+        del self._spare[box]
+        return self._labels.lines[int(self._labels.box_lines[box])]

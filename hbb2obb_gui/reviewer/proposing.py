@@ -1,0 +1,87 @@
+"""The fifth layer of `Reviewer`: boxes that a model proposes, which change nothing until Enter takes them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from hbb2obb_gui.boxes import Box, Boxes, Form, same_shape
+from hbb2obb_gui.reviewer.cursor import Cursor, Proposal
+from hbb2obb_gui.reviewer.editing import Editing
+from hbb2obb_gui.reviewer.outcome import Outcome, reporting
+from hbb2obb_gui.words import counted
+
+_SAME_CANDIDATE = 0.97  # The IoU from which the eye tells two no longer apart.
+
+
+class Proposing(Editing):
+    def accept(self) -> Outcome:
+        return self._take_proposal() if self._cursor.proposal else super().accept()
+
+    def reject(self) -> Outcome:
+        return self.drop_proposal() if self._cursor.proposal else super().reject()
+
+    @reporting
+    def drop_proposal(self) -> None:
+        self._show(replace(self._cursor, proposal=None))
+
+    @reporting
+    def next_candidate(self) -> None:
+        """After the last comes the box as it is."""
+        cursor = self._cursor
+        if len(cursor.in_hand) != 1 or not cursor.conversions or not self.is_visible:
+            return self._say("Only a box that was fitted to an upright one has other candidates")
+        own, (fit,) = cursor.shapes.of(cursor.in_hand).at(0), cursor.conversions
+        others: list[Box] = []
+        for outline in (*fit.candidates, fit.upright.frame.outline):
+            box = own.with_outline(outline)
+            if all(Boxes.of([box]).iou(Boxes.of([each]))[0] < _SAME_CANDIDATE for each in (own, *others)):
+                others.append(box)
+        shown = cursor.proposal and cursor.proposal.boxes.at(0)
+        number = next((at for at, each in enumerate(others, 1) if shown and same_shape(each, shown)), 0)
+        if number < len(others):
+            self._propose(cursor.in_hand, [others[number]], f"Candidate {number + 1} of {len(others)}")
+        else:
+            self.drop_proposal()
+            self._say("That was the last candidate" if others else "This fit has no other candidate")
+
+    @reporting
+    def propose_snapped(self, asked: Cursor, found: Sequence[Box | None]) -> None:
+        """For each shape that `asked` had in hand. It is too late once the annotator has moved on."""
+        cursor = self._cursor
+        if not cursor.holds_as(asked):
+            return
+        held = zip(cursor.in_hand, cursor.shapes.of(cursor.in_hand), found, strict=True)
+        snapped = {shape: _snapped(own, box) for shape, own, box in held if box}
+        if lost := len(found) - len(snapped):
+            self._say(f"No object was found for {counted(lost, 'box', 'boxes')}")
+        if snapped:
+            self._propose(tuple(snapped), list(snapped.values()), "Snapped")
+
+    @reporting
+    def propose_new(self, image: str, found: Box | None) -> None:
+        if image != self.image:
+            return
+        if found is None:
+            self.drop_proposal()
+            return self._say("No object was found there")
+        self._propose((), [found], "New box")
+
+    def _propose(self, shapes: tuple[int, ...], boxes: list[Box], title: str) -> None:
+        self._show(replace(self._cursor, proposal=Proposal(shapes, Boxes.of(boxes), title)))
+        self.rest()
+
+    @reporting
+    def _take_proposal(self) -> None:
+        assert self._cursor.proposal
+        (shapes, boxes, _), selection = self._cursor.proposal, self._cursor.selection
+        self.drop_proposal()
+        if shapes:
+            self.select(selection or shapes)  # It stays in hand, for the keys that mend it further.
+            self.reshape(shapes, boxes)
+        else:
+            self.draw(boxes.corners[0], None, boxes.at(0).outline)
+
+
+def _snapped(own: Box, found: Box) -> Box:
+    if own.form is Form.ORIENTED and found.outline:
+        return own.with_outline(found.outline)
+    return own.placed(found.bounds)

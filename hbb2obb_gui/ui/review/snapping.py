@@ -1,0 +1,115 @@
+"""Ask a process of its own where objects are, and hand its answers to the reviewer as proposals."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from PySide6.QtCore import QObject
+
+from hbb2obb_gui.boxes import NO_RESHAPING, Box, Form
+from hbb2obb_gui.crash_log import explained
+from hbb2obb_gui.errors import InputError, ReviewError
+from hbb2obb_gui.geometry import Floats
+from hbb2obb_gui.orient.models import DOWNLOAD_BUTTON, model_for
+from hbb2obb_gui.orient.snapping import Prompt, Reply
+from hbb2obb_gui.processes import Child
+from hbb2obb_gui.reviewer.outcome import Outcome
+from hbb2obb_gui.ui.canvas.canvas import Canvas
+from hbb2obb_gui.ui.jobs import Listener
+from hbb2obb_gui.ui.review.controller import Controller
+from hbb2obb_gui.ui.shell.banners import Banners
+from hbb2obb_gui.words import progress_text
+
+_TOPIC = "snapping"
+_Taker = Callable[[list[Box | None]], Outcome]
+
+
+class Snapping(Listener):
+    def __init__(self, parent: QObject, controller: Controller, canvas: Canvas, banners: Banners) -> None:
+        super().__init__(parent)
+        self._controller, self._reviewer, self._canvas = controller, controller.reviewer, canvas
+        self._banners = banners
+        self._child: Child | None = None
+        self._serial = 0
+        self._waiting: tuple[Prompt, _Taker] | None = None  # Only the latest prompt's answer is wanted.
+        controller.left.connect(self.forget)
+        canvas.drawing_changed.connect(self.forget)
+
+    def snap(self) -> None:
+        cursor = self._reviewer.cursor
+        if not cursor.in_hand or not self._reviewer.is_visible:
+            return self._controller.said.emit("That snaps the selection: click a box, or press Tab")
+        boxes = cursor.shapes.of(cursor.in_hand)
+        if any(box.form is Form.POLYGON for box in boxes):
+            raise InputError(NO_RESHAPING)
+        self._ask(partial(self._reviewer.propose_snapped, cursor), boxes.bounds, None)
+
+    def box_at(self, point: Floats) -> None:
+        image = self._reviewer.image
+        if ((point >= 0) & (point < self._reviewer.review.document.size)).all():
+            self._ask(lambda found: self._reviewer.propose_new(image, found[0]), None, point)
+
+    def forget(self) -> bool:
+        """Drop the proposal, or the wait for one. Gives whether there was either."""
+        waiting, self._waiting = self._waiting, None
+        if proposal := self._reviewer.cursor.proposal:
+            self._controller.show(self._reviewer.drop_proposal())
+        if waiting:
+            self._controller.said.emit("")
+        return bool(waiting or proposal)
+
+    def stop(self) -> None:
+        super().stop()
+        if self._child:
+            self._child.stop()
+
+    def _ask(self, take: _Taker, boxes: Floats | None, point: Floats | None) -> None:
+        if locked := self._reviewer.review.document.locked:
+            raise ReviewError(locked)
+        view, path = self._canvas.view, self._controller.session.dataset.image_path(self._reviewer.image)
+        seen = np.concatenate([view.to_image(np.zeros(2)), view.to_image(np.array(view.screen))])
+        self._serial += 1
+        self._waiting = Prompt(self._serial, path, seen, boxes, point), take
+        self._send(may_download=False)
+
+    def _send(self, may_download: bool) -> None:
+        if not self._child:
+            model = model_for(self._controller.session)._replace(may_download=may_download)
+            if not (may_download or model.is_present):
+                return self._offer("Snapping a box to its object needs a model that isn't here yet.", "info")
+            self._banners.clear(_TOPIC)
+            try:
+                self._child = Child(
+                    Prompt.__module__,
+                    model,
+                    hear=partial(self.post, self._hear),
+                    ended=partial(self.post, self._ended),
+                )
+            except OSError as error:
+                return self._offer(f"Snapping could not start: {explained(error)}", "error")
+        if self._waiting:
+            self._child.send(self._waiting[0])
+            self._controller.said.emit("Looking for the object…")
+
+    def _offer(self, text: str, level: str) -> None:
+        is_present = model_for(self._controller.session).is_present
+        choices = {"Try again" if is_present else DOWNLOAD_BUTTON: partial(self._send, not is_present)}
+        self._banners.post(_TOPIC, text, level, choices)
+
+    def _hear(self, news: Reply | tuple[str, int, int]) -> None:
+        if not isinstance(news, Reply):
+            self._controller.said.emit(progress_text(*news))
+        elif self._waiting and news.serial == self._serial:
+            take, self._waiting = self._waiting[1], None
+            self._controller.said.emit("")
+            if not self._controller.is_mid_edit():
+                self._controller.show(take(news.boxes))
+
+    def _ended(self) -> None:
+        assert self._child
+        child, self._child = self._child, None
+        self._controller.said.emit("")
+        try:
+            child.result()
+        except ReviewError as error:
+            self._offer(f"Boxes can't be snapped. {error} Everything else works.", "error")

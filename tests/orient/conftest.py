@@ -1,0 +1,32 @@
+from functools import partial
+
+import pytest
+
+from tests.orient import stand_in
+from tests.window.conftest import launch as launch
+
+
+@pytest.fixture
+def cars(tmp_path, monkeypatch):
+    stand_in.stand_in(monkeypatch.setattr)
+    monkeypatch.setenv(stand_in.LOG, str(tmp_path / "prompts"))
+    monkeypatch.setenv(stand_in.HOLD, str(tmp_path / "hold"))
+    return stand_in.make_cars(tmp_path / "cars")
+
+
+@pytest.fixture
+def orient(cli, cars):
+    def run(*options, data=cars):
+        status, out, err = cli("orient", data, *options)
+        assert status == 0, err
+        return out
+
+    return run
+
+
+@pytest.fixture
+def children(monkeypatch):
+    from hbb2obb_gui.processes import Child
+
+    for module in ("orienting", "snapping"):
+        monkeypatch.setattr(f"hbb2obb_gui.ui.review.{module}.Child", partial(Child, stand_in.__name__))
