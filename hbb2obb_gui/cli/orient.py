@@ -44,7 +44,7 @@ def run(args: argparse.Namespace) -> int:
         note("Run the same command again to go on from here.")
         raise
     print(made.text)
-    folder = args.data, "--hbb_dir", args.out or made.folder.name
+    folder = args.data, "--hbb_dir", args.out or made.folder
     print(f"To review the fits: {command_line([APP_NAME, *folder, '--order', 'likely'])}")
     if made.point:
         print(f"To undo it: {command_line([APP_NAME, 'restore', *folder, '--to', made.point])}")

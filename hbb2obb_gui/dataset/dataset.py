@@ -29,6 +29,7 @@ from hbb2obb_gui.dataset.labels.formats import COCO, ONE_FILE_AN_IMAGE, ORIENTED
 from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.dataset.labels.named import ClassIds, ImageFacts, NamedLabels, Source
 from hbb2obb_gui.dataset.labels.sample import SAMPLED_FILES, LabelSample
+from hbb2obb_gui.dataset.labels.shapes import UNSTATED
 from hbb2obb_gui.dataset.labels.yolo import Units, parse_labels, read_label_bytes
 from hbb2obb_gui.dataset.names.choice import YAML_SUFFIXES, ClassNames, choose_names, names_files_in
 from hbb2obb_gui.dataset.names.of_labels import with_names
@@ -125,7 +126,9 @@ class Dataset:
             self._map_path,
             *names_files_in(self.root, folders[self.root].others),
         ]
-        sample = LabelSample.of(files * (self.format == YOLO), stated_task(yaml_files, encoding))
+        is_oriented = self.label_set != USUAL_LABELS and fold(Path(self.label_set).name) == ORIENTED_FOLDER
+        stated = UNSTATED if is_oriented else stated_task(yaml_files, encoding)  # That is the usual labels'.
+        sample = LabelSample.of(files * (self.format == YOLO), stated)
         places = [self._places[parts] for parts in self._sampled]
         place = next((place for place in places if is_folder(place.top)), places[0])
         self.label_folder = place.folder if place.beside and len(places) == 1 else place.top

@@ -11,19 +11,16 @@ from hbb2obb_gui.dataset.folders import same_file
 from hbb2obb_gui.dataset.labels.formats import LABEL_FOLDERS, ORIENTED_FOLDER, YOLO
 from hbb2obb_gui.errors import InputError, reason_of
 from hbb2obb_gui.review.batch import read_file, take_back_unfinished_batch
-from hbb2obb_gui.review.label_sets import settle_label_set
+from hbb2obb_gui.review.label_sets import ORIENTED_FROM, settle_label_set, upright_source
 from hbb2obb_gui.review.opening import Request
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.store import Store, location
 from hbb2obb_gui.store.history import Rewrite
 
-_SOURCES = "oriented_from"  # The setting with each oriented folder's `--hbb_dir` of the upright boxes.
-
 
 def usual_out(dataset: Dataset, store: Store) -> Path:
     """A folder that was made from upright boxes is brought up to date."""
-    is_made = dataset.relative(dataset.label_folder) in store.setting(_SOURCES, {})
-    return dataset.label_folder if is_made else dataset.root / ORIENTED_FOLDER
+    return dataset.root / ORIENTED_FOLDER if upright_source(dataset, store) is None else dataset.label_folder
 
 
 def take_back_outside(request: Request, out: Path) -> None:
@@ -35,8 +32,7 @@ def take_back_outside(request: Request, out: Path) -> None:
 
 def upright_dataset(session: Session, request: Request) -> Dataset:
     dataset, store = session.dataset, session.store
-    source = store.setting(_SOURCES, {}).get(dataset.relative(dataset.label_folder))
-    if isinstance(source, str):
+    if (source := upright_source(dataset, store)) is not None:
         dataset = replace(request, hbb_dir=dataset.path_of(source) if source else None).dataset()
         settle_label_set(dataset, store, "")
     if not dataset.has_labels:
@@ -68,7 +64,9 @@ def oriented_dataset(source: Dataset, store: Store, request: Request, out: Path)
     if target.format != YOLO:
         raise InputError(f"{out} holds {target.format.title} labels. Give another --out.")
     chosen = source.relative(source.chosen) if source.chosen else ""
-    store.remember(_SOURCES, store.setting(_SOURCES, {}) | {target.relative(target.label_folder): chosen})
+    store.remember(
+        ORIENTED_FROM, store.setting(ORIENTED_FROM, {}) | {target.relative(target.label_folder): chosen}
+    )
     return target
 
 

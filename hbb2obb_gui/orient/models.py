@@ -26,6 +26,8 @@ class SamChoice(NamedTuple):
     def load(self, progress: Progress) -> "Segmenter":
         from hbb2obb_gui.segmenter.segmenter import Segmenter
 
+        if self.may_download and self.name == DEFAULT_SAM_MODEL and not self.is_present:
+            progress.notice(f"Downloading {self.name}: {SAM_DOWNLOAD}.")
         return Segmenter(self.name, self.models_dir, self.device, progress, self.may_download)
 
 

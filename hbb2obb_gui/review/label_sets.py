@@ -7,6 +7,7 @@ from hbb2obb_gui.dataset.dataset import USUAL_LABELS, Dataset
 from hbb2obb_gui.store import Store
 
 NAMES_OF_EDITS = "names_of_edits"  # The setting with the class names at the latest edit.
+ORIENTED_FROM = "oriented_from"  # The setting with each oriented folder's `--hbb_dir` of the upright boxes.
 _FIRST = "first_label_set"  # Its decisions have no `label_set`, as those of store format 1 have none.
 _CLASS_IDS = "class_ids"
 
@@ -26,6 +27,12 @@ def settle_label_set(dataset: Dataset, store: Store, last_named: str) -> None:
 
 def key_of_label_set(dataset: Dataset, store: Store) -> str:
     return "" if store.setting(_FIRST, USUAL_LABELS) == dataset.label_set else dataset.label_set
+
+
+def upright_source(dataset: Dataset, store: Store) -> str | None:
+    """Where `orient` made these labels: from which `--hbb_dir`, if any."""
+    source = store.setting(ORIENTED_FROM, {}).get(dataset.relative(dataset.label_folder))
+    return source if isinstance(source, str) else None
 
 
 def of_other_sets(dataset: Dataset, store: Store, files: list[str]) -> set[str]:

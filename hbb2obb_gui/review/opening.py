@@ -15,7 +15,7 @@ from hbb2obb_gui.preferences import Preferences
 from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.review.batch import take_back_unfinished_batch
 from hbb2obb_gui.review.detections import make_source
-from hbb2obb_gui.review.label_sets import settle_label_set
+from hbb2obb_gui.review.label_sets import settle_label_set, upright_source
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.settings import (
     ReviewSettings,
@@ -78,6 +78,8 @@ def open_session(request: Request, notify: Callable[[str], None], purpose: str =
         settle_label_set(dataset, store, last_named)
         ignored = _ignored_classes(request, dataset, store)
         settings = replace(_settings(request, dataset.root, store), ignore_classes=ignored)
+        if upright_source(dataset, store) is not None and not store.setting("detector"):
+            settings = replace(settings, needs_no_model=True)
         session = Session(dataset, store, settings, notify, request.write_scores)
         if request.appearance is not None:
             session.looks.want(request.appearance)

@@ -21,6 +21,7 @@ from hbb2obb_gui.review.label_sets import key_of_label_set
 from hbb2obb_gui.review.open_documents import LostWork, OpenDocuments
 from hbb2obb_gui.review.outside import Outside
 from hbb2obb_gui.review.settings import (
+    NO_MODEL,
     ReviewSettings,
     remember_model_name,
     remember_settings,
@@ -99,7 +100,7 @@ class Session:
                     f"The detections have class ids alone, and the labels names alone. The ids are taken as "
                     f"{order}. If that is wrong, give --class_map."
                 )
-        elif not self.settings.has_detector:
+        elif self.settings.detector.model == NO_MODEL and not self.settings.has_detector:
             remember_settings(self.store, self.dataset.root, self.settings)
         self.source = source
 

@@ -26,11 +26,13 @@ class ReviewSettings:
     conf: float = 0.25
     merge_iou: float = 0.5
     model_was_named: bool = False  # Naming a model is asking for its download. Never remembered.
+    needs_no_model: bool = False  # Fits were opened, and nobody has chosen one. Never remembered.
     ignore_classes: tuple[str, ...] = ()  # Names or ids, besides REGION_NAMES.
 
     @property
     def has_detector(self) -> bool:
-        return bool(self.predictions or self.learned or self.detector.model != NO_MODEL)
+        has_model = self.detector.model != NO_MODEL and (self.model_was_named or not self.needs_no_model)
+        return bool(self.predictions or self.learned or has_model)
 
     def ignored_among(self, names: Mapping[int, str]) -> frozenset[int]:
         """The classes whose boxes mark regions to ignore."""

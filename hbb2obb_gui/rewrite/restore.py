@@ -108,6 +108,7 @@ def plan_restore(
     labels = [
         file for file in files if file not in batch.SETTING_FILES and not batch.holds_names(dataset, file)
     ]
+    labels += (file for folder in store.journal.label_sets() if (file := f"{folder}/classes.yaml") in files)
     if others := of_other_sets(dataset, store, labels):
         plan.warnings.append(
             f"Left as they are, being another label folder's: {listed(sorted(others))}. See --hbb_dir."

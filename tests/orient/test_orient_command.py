@@ -24,7 +24,7 @@ def table(root, name="labels_obb/a.txt"):
 
 
 def fits(root):
-    return open_review(root, hbb_dir=root / "labels_obb", model="none")
+    return open_review(root, hbb_dir=root / "labels_obb")
 
 
 def test_it_writes_four_corners_row_for_row_and_leaves_the_upright_labels(cars, orient):
@@ -66,6 +66,18 @@ def test_other_formats_stay_the_usual_labels_and_lend_their_names(cars, orient, 
         assert [each["name"] for each in review.report()["classes"]] == ["car", "van"]
         assert len(review.findings()) == 5
     assert "5 boxes needed nothing" in orient(data=root)
+
+
+def test_the_usual_labels_task_and_restore_leave_the_oriented_folder_alone(cars, orient, cli):
+    (cars / "classes.txt").rename(cars / "labels_hbb/classes.txt")
+    write_files(cars, {"data.yaml": "task: segment\n"})
+    orient()
+    made = snapshot(cars)
+    assert (
+        cli("restore", cars, "--yes")[0] == 0 and snapshot(cars) == made and "labels_obb/classes.yaml" in made
+    )
+    with fits(cars) as review:
+        review.move(review.next(), CARS[2].outline.points)  # A polygon would refuse.
 
 
 def test_a_second_run_converts_only_what_is_new_or_changed(cars, orient):
@@ -186,7 +198,12 @@ def test_a_script_and_the_report_get_the_fits_by_falling_doubt(cars, orient, cli
     text = cli("report", cars, "--hbb_dir", "labels_obb")[1]
     assert "Doubt 0.2" in text and "apart from any among the fits" in text and "likely" not in text
     assert "fit_findings" in cli("report", cars, "--hbb_dir", "labels_obb", "--format", "csv")[1]
-    assert "fit" not in json.loads(cli("report", cars, "--format", "json")[1])["images"][0]["findings"]
+    assert (
+        "fit"
+        not in json.loads(cli("report", cars, "--model", "none", "--format", "json")[1])["images"][0][
+            "findings"
+        ]
+    )
 
 
 def test_a_kept_fit_is_asked_again_once_it_is_fitted_anew(cars, orient):

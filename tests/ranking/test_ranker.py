@@ -247,4 +247,4 @@ def test_any_boxes_give_a_chance_and_a_reason(images, match_iou):
     ("low", "high", "word"), [(0.0002, 0.85, "unlikely"), (0.1, 0.9, "possible"), (0.3, 1.0, "likely")]
 )
 def test_the_word_is_that_of_the_middle_of_the_log_odds(low, high, word):
-    assert reasons.chance({"backed": False, "low": low, "high": high}) == word
+    assert reasons.chance({"is_doubt": False, "backed": False, "low": low, "high": high}) == word

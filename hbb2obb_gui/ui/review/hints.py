@@ -32,7 +32,8 @@ def review_hints(reviewer: Reviewer, key: KeyOf) -> list[Hint]:
         hints.append((key("accept"), "back to the findings"))
     if len(boxes) == 1 and cursor.conversions and reviewer.is_visible:
         hints.append((key("candidate"), "next candidate"))
-        hints += [(key("rotate_right"), "rotate"), ("Shift+arrows", "resize")] * (not cursor.selection)
+        if not cursor.selection:
+            hints += [(key("snap"), "snap"), (key("rotate_right"), "rotate"), ("Shift+arrows", "resize")]
     if boxes and reviewer.is_visible:
         duplicate = not cursor.selection and reviewer.review.kind_of(findings[0]) is Kind.DUPLICATE
         what = (
