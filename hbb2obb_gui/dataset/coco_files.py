@@ -117,7 +117,7 @@ class CocoFiles:
 
     def split_of(self, image: str) -> str | None:
         claim = self._current().claims.get(image)
-        return _split_of(claim.path) if claim else None
+        return split_of_coco(claim.path) if claim else None
 
     def parse(self, path: Path, content: bytes) -> CocoFile:
         """Of any version of the file."""
@@ -254,7 +254,7 @@ class _Finder:
         if (key := (_folder(image), path)) not in self._ranks:
             split = next(filter(None, map(split_named, key[0].split("/"))), None)
             nearness = sum(map((self._root / key[0]).is_relative_to, path.parents))
-            self._ranks[key] = split == _split_of(path), nearness
+            self._ranks[key] = split == split_of_coco(path), nearness
         return self._ranks[key]
 
 
@@ -265,7 +265,7 @@ def content_of(coco: CocoFile, image_id: str | None) -> bytes | None:
     return part_of(lines) if lines or coco.images[image_id].labelled else None
 
 
-def _split_of(path: Path) -> str | None:
+def split_of_coco(path: Path) -> str | None:
     return split_in(path.stem) or split_named(path.parent.name)
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from hbb2obb_gui.dataset.coco_files import CocoFiles
+from hbb2obb_gui.dataset.coco_files import CocoFiles, split_of_coco
 from hbb2obb_gui.dataset.discovery import roots
 from hbb2obb_gui.dataset.discovery.image_tree import ImageTree, Parts
 from hbb2obb_gui.dataset.discovery.label_places import LabelPlaces, Place
@@ -25,9 +25,9 @@ from hbb2obb_gui.dataset.images import IMAGE_FORMATS, UNREAD_SUFFIXES, image_siz
 from hbb2obb_gui.dataset.labels.coco import CocoLabels, part_of
 from hbb2obb_gui.dataset.labels.coco_file import MAX_COCO_BYTES
 from hbb2obb_gui.dataset.labels.data_file import stated_task
-from hbb2obb_gui.dataset.labels.formats import COCO, ONE_FILE_AN_IMAGE, YOLO, Format
+from hbb2obb_gui.dataset.labels.formats import COCO, ONE_FILE_AN_IMAGE, ORIENTED_FOLDER, YOLO, Format
 from hbb2obb_gui.dataset.labels.interface import Labels
-from hbb2obb_gui.dataset.labels.named import ClassIds, ImageFacts, NamedLabels, Source
+from hbb2obb_gui.dataset.labels.named import ClassIds, ImageFacts, NamedLabels, Source, class_name
 from hbb2obb_gui.dataset.labels.sample import SAMPLED_FILES, LabelSample
 from hbb2obb_gui.dataset.labels.yolo import Units, parse_labels, read_label_bytes
 from hbb2obb_gui.dataset.names.choice import YAML_SUFFIXES, ClassNames, choose_names, names_files_in
@@ -38,7 +38,7 @@ from hbb2obb_gui.words import counted, listed
 
 USUAL_LABELS = "*"  # The label set that is found with no --hbb_dir.
 _MODELS_TRIED = 10
-_QUICK_BYTES = 10 * MEGABYTE
+_QUICK_BYTES, _BYTES_AN_IMAGE = 10 * MEGABYTE, 5_000  # Opening a small file takes as long as that many.
 
 
 class TakesLong(Exception):
@@ -115,11 +115,11 @@ class Dataset:
         self.format, self._search, files = self._find_labels(self.chosen)
         self._places, self._sampled = self._search.places, self._search.sampled
         self.coco = CocoFiles(self._search.tree, files, encoding) if self.format == COCO else None
-        if only_if_quick and self.coco and sum(path.stat().st_size for path in files) > _QUICK_BYTES:
+        sampled_images = sum(len(self._tree.listing(parts).images) for parts in self._sampled)
+        size = sum(path.stat().st_size for path in files) if self.coco else sampled_images * _BYTES_AN_IMAGE
+        if only_if_quick and self.format.labels and size > _QUICK_BYTES:
             raise TakesLong
-        self.label_set = (
-            self.relative(self.chosen) if self.chosen and not self.is_usual(self.chosen) else USUAL_LABELS
-        )
+        self.label_set = self.label_set_at(self.chosen)
         yaml_files = [
             location.data_file,
             self._map_path,
@@ -138,7 +138,6 @@ class Dataset:
             Units.NORMALIZED if ultralytics else Units.PIXELS, units, normalize, precision
         )
         self.style = replace(self.style, codec=encoding)
-        sampled_images = sum(len(self._tree.listing(parts).images) for parts in self._sampled)
         self.lacks_labels = not self.coco and 2 * len(files) < min(SAMPLED_FILES, sampled_images)  # Mostly.
         self._notices += sample.notices(
             self.root.name if self.label_folder == self.root else self.relative(self.label_folder)
@@ -166,8 +165,8 @@ class Dataset:
 
     def recall_names(self, earlier: Mapping[int, str], more: Iterable[str]) -> None:
         """The ids that the classes in the label files had at an earlier launch, and further names."""
-        self._earlier_names = dict(earlier)
         self.names = with_names(self._listed_names, [*self._found_names, *more], earlier)
+        self._earlier_names = {key: self.names.by_id[key] for key in self.names.unlisted}
 
     @property
     def notices(self) -> list[str]:
@@ -350,10 +349,6 @@ class Dataset:
         """Label files that belong to no image, whether it is under review or not."""
         return [] if self.coco else list(self._search.label_files(orphans=True))
 
-    def suggest_label_folder(self) -> Path | None:
-        """Where no labels were found: the likeliest of `other_label_sets`."""
-        return None if self.has_labels else next(iter(self.other_label_sets()), None)
-
     def other_label_sets(self) -> dict[Path, Format]:
         """The folders and COCO files that could be given as `--hbb_dir`, the likeliest first."""
         places = [self._places[parts] for parts in self._sampled] if self.has_labels else []
@@ -419,16 +414,29 @@ class Dataset:
         """Of the first format that has any."""
         found = self._labels_by_format(chosen)
         yolo = next(found)
-        return yolo if yolo[2] else next((each for each in found if each[2]), yolo)
+        is_last_choice = not chosen and yolo[2] and yolo[2][0].is_relative_to(self.root / ORIENTED_FOLDER)
+        return yolo if yolo[2] and not is_last_choice else next((each for each in found if each[2]), yolo)
 
     def is_usual(self, chosen: Path) -> bool:
         """Whether it names the labels that are found with no `--hbb_dir`, or some of them."""
         form, search, files = self._usual
         if form == COCO:
-            return chosen in (files[0], files[0].parent) or (
-                chosen in files and bool(roots.split_in(chosen.stem))
+            first_of_splits = {split_of_coco(path): path for path in reversed(files)}
+            return chosen in (files[0], files[0].parent) or chosen == first_of_splits.get(
+                split_of_coco(chosen) or ""
             )
         return any(chosen in search.places[parts][:2] for parts in search.sampled)
+
+    def label_set_at(self, chosen: Path | None) -> str:
+        """Its name. Oriented boxes are made from other labels, so their folder never passes for those."""
+        oriented = self.root / ORIENTED_FOLDER
+        if chosen == oriented or (
+            not chosen
+            and self.format == YOLO
+            and any(self._places[parts].top == oriented for parts in self._sampled)
+        ):
+            return ORIENTED_FOLDER
+        return self.relative(chosen) if chosen and not self.is_usual(chosen) else USUAL_LABELS
 
     @property
     def has_usual_labels(self) -> bool:
@@ -497,6 +505,7 @@ class Dataset:
         else:
             self._found_names = sorted(self.format.names_in(self.iter_label_files(), self.style.codec))
         self._listed_names = names
+        self.classes.spellings = {class_name(name): name for name in reversed(self._found_names)}
         return with_names(names, self._found_names, self._earlier_names)
 
 

@@ -124,7 +124,7 @@ def _has_content(dataset: Dataset, store: Store, file: str, key: str | None) -> 
 
 def _reload_names(dataset: Dataset, files: Iterable[str]) -> None:
     """Only where they changed: the launch may hold names that aren't written yet."""
-    if any(holds_names(dataset, file) or dataset.format.labels for file in files):
+    if any(holds_names(dataset, file) for file in files):
         dataset.reload_names()
 
 

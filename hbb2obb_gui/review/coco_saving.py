@@ -56,7 +56,7 @@ class CocoSave:
                     parts[image] = as_part(self._dataset, image, image_id, document.content)
         if not parts:
             return
-        new, ids = coco.with_parts(list(parts.values()))
+        new, ids = coco.with_parts(list(parts.values()), files.readable())
         key = bytes_hash(content := new.to_bytes())
         self._check()
         with ExitStack() as held:

@@ -1,10 +1,11 @@
 """What the store remembers for each of a dataset's label folders: its decisions, and its classes' ids."""
 
-import os
 from pathlib import PurePosixPath
 
 from hbb2obb_gui.dataset.dataset import USUAL_LABELS, Dataset
+from hbb2obb_gui.review.batch import holds_names
 from hbb2obb_gui.store import Store
+from hbb2obb_gui.store.history import ORIGINALS
 
 NAMES_OF_EDITS = "names_of_edits"  # The setting with the class names at the latest edit.
 _FIRST = "first_label_set"  # Its decisions have no `label_set`, as those of store format 1 have none.
@@ -13,13 +14,8 @@ _CLASS_IDS = "class_ids"
 
 def settle_label_set(dataset: Dataset, store: Store, last_named: str) -> None:
     """`last_named` is the `--hbb_dir` of an earlier launch."""
-    first, name = store.setting(_FIRST, ""), dataset.label_set
-    if first:
-        is_first = first != USUAL_LABELS and not os.path.lexists(dataset.root / first)  # It was renamed.
-    else:
-        is_first = name in (USUAL_LABELS, last_named) or not dataset.has_usual_labels
-    if is_first and name not in store.journal.label_sets():
-        store.remember(_FIRST, name)
+    if not store.setting(_FIRST, ""):
+        store.remember(_FIRST, _owner_of_old_decisions(dataset, store, last_named))
     if dataset.format.labels:
         _settle_class_ids(dataset, store)
 
@@ -36,12 +32,31 @@ def of_other_sets(dataset: Dataset, store: Store, files: list[str]) -> set[str]:
     return {file for file, owner in zip(files, owners, strict=True) if owner != dataset.label_set}
 
 
+def _owner_of_old_decisions(dataset: Dataset, store: Store, last_named: str) -> str:
+    """Store format 1 didn't say for which folder they were. The files that were saved may show it."""
+    named = dataset.label_set_at(dataset.path_of(last_named)) if last_named else USUAL_LABELS
+    if named == USUAL_LABELS or "" not in store.journal.label_sets():
+        return USUAL_LABELS
+    saved = [
+        file
+        for file in store.history.keys_at(ORIGINALS)
+        if file.endswith(".txt") and not holds_names(dataset, file)
+    ]
+    owner = named if all(PurePosixPath(file).is_relative_to(named) for file in saved) else USUAL_LABELS
+    if dataset.has_usual_labels:
+        which = f"those of {named}" if owner == named else f"those of the usual folder, and not of {named}"
+        store.notify(f"Each label folder now has its own decisions. The earlier ones are taken for {which}.")
+    return owner
+
+
 def _settle_class_ids(dataset: Dataset, store: Store) -> None:
     """Decisions and class maps hold ids, so a new name must not move the others'."""
-    remembered = store.setting(_CLASS_IDS, {})
-    earlier = remembered.get(dataset.label_set)
-    pairs = earlier.items() if isinstance(earlier, dict) else ()
+    # A remap writes a names file. The ids of before must still be there when a restore takes that back.
+    slot, remembered = f"{dataset.label_set}:{bool(dataset.names.path)}", store.setting(_CLASS_IDS, {})
+    pairs = stored.items() if isinstance(stored := remembered.get(slot), dict) else ()
+    earlier = {int(key): str(name) for key, name in pairs if key.isdecimal()}
     unsaved = store.setting(NAMES_OF_EDITS, {}).values() if store.journal.unsaved() else ()
-    dataset.recall_names({int(key): str(name) for key, name in pairs if key.isdecimal()}, map(str, unsaved))
-    if not dataset.names.path:
-        store.remember(_CLASS_IDS, remembered | {dataset.label_set: dataset.names.by_id})
+    dataset.recall_names(earlier, map(str, unsaved))
+    if unlisted := {key: dataset.names.by_id[key] for key in dataset.names.unlisted}:
+        kept = {key: name for key, name in earlier.items() if name not in unlisted.values()}
+        store.remember(_CLASS_IDS, remembered | {slot: dict(sorted((kept | unlisted).items()))})

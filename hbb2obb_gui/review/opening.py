@@ -163,8 +163,13 @@ def _ignored_classes(request: Request, dataset: Dataset, store: Store) -> tuple[
                 f"--ignore_classes names “{name}”, which is no class here. "
                 f"Give an id{f', or one of {listed(names, 20)}' if names else ''}."
             )
-    store.remember("ignore_classes", request.ignore_classes)
-    return request.ignore_classes
+    # A name outlasts a remap, and an id doesn't.
+    chosen = tuple(
+        dataset.names.label(int(each)) if each.isdecimal() and each not in names else each
+        for each in request.ignore_classes
+    )
+    store.remember("ignore_classes", chosen)
+    return chosen
 
 
 def _settings(request: Request, root: Path, store: Store) -> ReviewSettings:

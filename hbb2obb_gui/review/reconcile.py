@@ -73,7 +73,14 @@ def rebased_edits(
     for position, text in changed.items():
         mine = None if text is None else _line(text, ours)
         at = untouched.get(position, altered.get(position))
-        if position not in untouched:
+        # A deletion would take along what they have changed besides the box.
+        is_detailed = (
+            mine is None
+            and at is not None
+            and theirs.has_details
+            and _bare(new[at].text) != _bare(old[position].text)
+        )
+        if position not in untouched or is_detailed:
             other = None if at is None else new[at]
             if (mine is other) or (mine and other and mine.means(other)):
                 continue  # Both did the same.
@@ -99,7 +106,7 @@ def rebased_edits(
     )
     for index, (text, box) in enumerate(additions):
         if index not in added_by_both:
-            line = text if same_form or box is None else theirs.new_line(box, size)
+            line = text if same_form or theirs.has_details or box is None else theirs.new_line(box, size)
             edits.append(LineEdit(end, None, line))
             end += 1
     return edits, clashes
@@ -120,6 +127,10 @@ def _net_edits(base: Labels, edits: tuple[LineEdit, ...]) -> tuple[dict[int, str
     now = {origin: text for origin, text in lines if origin is not None}
     changed = {origin: now.get(origin) for origin, text in enumerate(base.lines) if now.get(origin) != text}
     return changed, [text for origin, text in lines if origin is None]
+
+
+def _bare(text: str) -> str:
+    return "".join(text.split())
 
 
 def _line(text: str, document: Document) -> _Line:
@@ -176,8 +187,9 @@ def _restated(mine: _Line, before: _Line, other: _Line, theirs: Labels, size: Si
     if same_shape(box, other.box):
         return rewritten()
     with suppress(InputError):
-        if box.form is other.box.form and box.form in (Form.UPRIGHT, Form.ORIENTED):
-            return rewritten(outline=box.outline) if box.outline else rewritten(bounds=box.bounds)
+        line = rewritten(outline=box.outline) if box.form is Form.ORIENTED else rewritten(bounds=box.bounds)
+        if box.form is other.box.form and (not box.outline or box.outline.oriented or theirs.has_details):
+            return line
     # Their line can't take our points. Ours serves as it is, unless they have changed the file's units.
     as_theirs = theirs.box_of(mine.text, size)
     return mine.text if as_theirs and same_shape(as_theirs, box) else theirs.new_line(box, size)

@@ -90,8 +90,8 @@ def about_box(review: ImageReview, box: int, names: Names) -> tuple[str, str]:
     found = review.comparison
     subject, frame = found.boxes.at(box), found.boxes.at(box).frame
     angle = f" at {(math.degrees(frame.angle) + 90) % 180 - 90:z.0f}°" * (subject.form is Form.ORIENTED)
-    number = review.document.line_of(box)[0] + 1
-    line = f"{frame.width:.0f} × {frame.height:.0f} px{angle}, line {number} of its file."
+    place = review.document.labels.place_of(review.document.line_of(box)[0])
+    line = f"{frame.width:.0f} × {frame.height:.0f} px{angle}, {place} of its file."
     if (match := found.box_match[box]) != NONE:
         line += f" Detected at confidence {found.detections.scores[match]:.2f}, IoU {found.box_iou[box]:.2f}."
     title = "Region to ignore" if found.box_ignored[box] else Kind(found.box_kind[box]).title

@@ -38,8 +38,8 @@ def use_names(session: Session, names: Mapping[int, str]) -> bool:
     return kept != still_met
 
 
-def write_names(session: Session) -> None:
-    """Put the launch's names into the names file, as a restore point."""
+def write_names(session: Session) -> int:
+    """Put the launch's names into the names file, as a restore point. Gives how many label files change."""
     dataset = session.dataset
     rewrite = _own_rewrite(dataset, dataset.names.by_id)
     session.save()  # The point lies after the decisions made so far, so it must lie after their edits.
@@ -49,6 +49,7 @@ def write_names(session: Session) -> None:
     if renamed:
         preparation.start_afresh(session)
     session.names_changed()
+    return len(renamed)
 
 
 def _renamed_label_files(session: Session) -> list[Rewrite]:

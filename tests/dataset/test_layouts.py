@@ -269,8 +269,11 @@ def test_labels_elsewhere_are_offered(tmp_path):
     scored = {"dets/train/a.txt": BOX.replace("\n", " 0.9\n"), "notes/a.txt": "blurred"}
     dataset = open_dataset(build(tmp_path, "images/train/a.jpg", "work/yolo/train/a.txt", **scored))
     assert not dataset.has_labels
-    assert dataset.suggest_label_folder() == tmp_path / "work/yolo"
-    assert open_dataset(tmp_path, hbb_dir=tmp_path / "work/yolo").suggest_label_folder() is None
+    assert next(iter(dataset.other_label_sets())) == tmp_path / "work/yolo"
+    assert (
+        tmp_path / "work/yolo"
+        not in open_dataset(tmp_path, hbb_dir=tmp_path / "work/yolo").other_label_sets()
+    )
 
 
 def test_predictions_may_not_land_among_labels(tmp_path):
@@ -311,7 +314,8 @@ def test_nothing_to_open_is_said(tmp_path, data, cause):
 )
 def test_real_datasets_open_as_they_are(shared_copy, name, images, boxes, classes, units):
     root = shared_copy(name)
-    dataset = open_dataset(root, hbb_dir=open_dataset(root).suggest_label_folder())
+    usual = open_dataset(root)
+    dataset = usual if usual.has_labels else open_dataset(root, hbb_dir=next(iter(usual.other_label_sets())))
     files = {image: dataset.read_labels(image) for image in dataset.iter_images()}
     assert (len(files), sum(len(labels.box_lines) for labels in files.values())) == (images, boxes)
     assert (len(dataset.names.by_id), dataset.style.units, dataset.orphan_labels()) == (
@@ -321,7 +325,7 @@ def test_real_datasets_open_as_they_are(shared_copy, name, images, boxes, classe
     )
     assert all(labels.to_bytes() == dataset.label_path(image).read_bytes() for image, labels in files.items())
     assert not any(labels.problems for labels in files.values())
-    assert bool(dataset.notices) == (name in ("txl-pbc", "padilla-voc"))
+    assert bool(dataset.notices) == (name in ("txl-pbc", "padilla-voc", "roboflow-polygons"))
     if name == "padilla-voc":
         assert dataset.names.path.name == "obj.names"
     assert dataset.other_label_folders() == ([root / "labels_obb_gt"] if name == "songdo" else [])

@@ -75,6 +75,8 @@ def test_four_points_are_a_polygon_where_the_other_files_hold_polygons(tmp_path)
         ("Car 0.00 0 -1.58 587.0 173.3 614.1 200.1 1.65 1.67 3.64 -0.65 1.71 46.70 -1.59", "KITTI"),
         ("684,8,273,116,1,4,0,0", "VisDrone"),
         ("0 0.5 0.5 0.1 0.1 0.9 3", "unknown"),
+        ("0 0.5 0.5 0.1 0.1 0.9 0", "unknown"),
+        ("0 100 100 40 20 7 0.9", "unknown"),
     ],
 )
 def test_rows_that_are_not_read_are_named(line, named):

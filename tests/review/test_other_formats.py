@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import shutil
 import threading
 from xml.etree import ElementTree
 
@@ -16,7 +17,7 @@ from hbb2obb_gui.review.reconcile import BothChanged
 from hbb2obb_gui.rewrite.names_files import use_names, write_names
 from hbb2obb_gui.rewrite.restore import apply_restore, plan_restore
 from hbb2obb_gui.store.history import ORIGINALS
-from tests.review.other_formats import FILES, FORMATS, coco, make_in_format, rows_of
+from tests.review.other_formats import FILES, FORMATS, OBJECT, coco, make_in_format, rows_of
 from tests.review.reviewing import LABELS, SIZE, A, B, act, launch, make_dataset, waiting
 from tests.support import snapshot, write_files
 
@@ -389,3 +390,130 @@ def test_an_export_of_oriented_boxes_is_reviewed_with_its_angles(tmp_path, cli, 
     rotated = labels.changed_line(labels.lines[labels.box_lines[0]], SIZE, outline=turned)
     for line in (rotated, labels.new_line(Box(0, turned.bounds, outline=turned), SIZE)):
         assert np.allclose(labels.box_of(line, SIZE).outline.points, turned.points, atol=0.01)
+
+
+def voc_of(*names):
+    return "".join(
+        ["<annotation>", *(OBJECT.format(0, 0, 9, 9, name=n, number=0) for n in names), "</annotation>"]
+    )
+
+
+@pytest.mark.parametrize("listed", [{}, {"classes.txt": "Car\n"}])
+def test_class_ids_outlast_the_last_box_of_a_class_a_revert_and_a_relaunch(tmp_path, listed):
+    files = {"images/a.xml": voc_of("Ant", "Bus"), "images/b.xml": voc_of("Car", "Dog")}
+    root = write_files(tmp_path, {A: None, B: None, "found/a.txt": ""} | files | listed)
+    with launch(root) as session:
+        ids = session.dataset.names.by_id
+        act(session, A, "delete", 0)
+        act(session, B, "delete", 0)
+        apply_restore(session, plan_restore(session, ORIGINALS, [B]))
+        assert session.dataset.names.by_id == ids
+    write_files(root, {"images/b.xml": voc_of("Car", "Dog", "Bee")})
+    with launch(root) as session:
+        assert {key: name for key, name in session.dataset.names.by_id.items() if name != "Ant"} == {
+            key: name for key, name in ids.items() if name != "Ant"
+        } | {4: "Bee"}
+
+
+def test_a_new_object_spells_its_class_as_the_others_do_and_nested_objects_are_told(tmp_path):
+    nested = voc_of("x").replace("<annotation>", "<annotation><objects>").replace("</ann", "</objects></ann")
+    files = {
+        A: None,
+        B: None,
+        "found/a.txt": "",
+        "images/a.xml": voc_of("red\xa0car"),
+        "images/b.xml": nested,
+    }
+    with launch(write_files(tmp_path, files)) as session:
+        act(session, A, "draw", (0, 50, 50, 10, 10))
+        session.save()
+        assert "inside <objects>" in str(session.review(B).problems[0])
+    assert (tmp_path / "images/a.xml").read_text("utf-8").count("red\xa0car") == 2
+
+
+def test_coco_categories_are_those_in_use_and_agree_between_files(tmp_path):
+    train = json.loads(coco(ROWS[:1]))
+    train["categories"] = [{"id": 0, "name": "Car"}, {"id": 4, "name": "Car"}]
+    train["annotations"][1] |= {"category_id": 9, "score": 1}
+    image = {"id": 1, "file_name": "b.png", "unlabelled": True, "licence": 3}
+    val = json.dumps({"images": [image], "annotations": [], "categories": [{"id": 5, "name": "Bus"}]})
+    root = make_in_format(tmp_path, "coco", **{FILES["coco"]: json.dumps(train), "annotations/val.json": val})
+    with launch(root) as session:
+        for class_id in range(3):
+            act(session, A, "draw", (class_id, 200, 50 + 50 * class_id, 10, 10))
+        act(session, B, "draw", (1, 50, 50, 10, 10))
+        session.save(), session.undo(), session.save()
+        assert "annotation 1 has no class" in str(session.review("images/c.png").problems[0])
+    assert [
+        each["category_id"] for each in json.loads((root / FILES["coco"]).read_text())["annotations"]
+    ] == [4, 9, 4, 5, 10]
+    assert (root / "annotations/val.json").read_text() == val
+
+
+@every_format
+def test_deleting_an_object_whose_details_another_program_has_changed_asks(root, session, form):
+    act(session, A, "delete", 0)
+    old, new = {
+        "voc": ("red", "blue"),
+        "labelme": ('"group_id": 0', '"group_id": 5'),
+        "coco": ('"track": 0', '"track": 5'),
+    }[form]
+    (root / FILES[form]).write_bytes((root / FILES[form]).read_bytes().replace(old.encode(), new.encode(), 1))
+    with pytest.raises(BothChanged):
+        session.save()
+
+
+def test_moving_a_polygon_keeps_what_another_program_has_said_of_it(tmp_path):
+    shape = {"label": "Car", "points": [[10, 10], [30, 10], [20, 30]], "group_id": None}
+    root = make_in_format(tmp_path, "labelme", **{FILES["labelme"]: json.dumps({"shapes": [shape]})})
+    with launch(root) as session:
+        act(session, A, "move", 0, (25, 20, 20, 20))
+        write_files(root, {FILES["labelme"]: json.dumps({"shapes": [shape | {"group_id": 3}]})})
+        session.save()
+    moved = shape | {"group_id": 3, "points": [[15, 10], [35, 10], [25, 30]]}
+    assert json.loads((root / FILES["labelme"]).read_text())["shapes"] == [moved]
+
+
+@pytest.mark.parametrize(("form", "part"), [("voc", ""), ("voc", "Annotations"), ("labelme", "")])
+def test_a_second_annotators_files_serve_as_predictions(root, form, part, tmp_path):
+    theirs = make_in_format(tmp_path / "theirs", form, [ROWS[0], (2, 300, 250, 30, 30)])
+    shutil.rmtree(theirs / "found")
+    with launch(root, predictions=theirs / part) as session:
+        assert session.review(A).comparison.counts.tolist() == [[1, 5, 1, 0]]
+        assert session.review(A).comparison.detections.classes.tolist() == [0, 2]
+
+
+def test_a_restore_does_not_take_back_another_folders_remap_and_ignored_classes_follow_it(tmp_path, cli):
+    root = make_dataset(tmp_path, **{"second/a.txt": LABELS})
+    launch(root, ignore_classes=("0",)).close()
+    assert cli("remap", root, "--class_map", "0=1,1=0")[0] == 0
+    status, _, said = cli("restore", root, "--hbb_dir", root / "second", "--yes")
+    assert status == 2 and "another label folder" in said
+    with launch(root) as session:
+        assert session.rules.ignored == {1}
+
+
+@pytest.mark.parametrize("form", ["voc"])
+def test_a_folder_of_oriented_boxes_takes_neither_the_place_nor_the_decisions_of_other_labels(root):
+    with launch(root) as session:
+        act(session, A, "reject", Kind.EXTRA)
+    assert on_disk(write_files(root, {"labels_obb/a.txt": "0 1 1 9 1 9 9 1 9\n"})) == ROWS
+    shutil.rmtree(root / "Annotations")
+    with launch(root) as session:
+        assert len(rows(session)) == 1 and not session.store.journal.decisions(A)
+
+
+@pytest.mark.parametrize("saved_elsewhere", [False, True])
+def test_decisions_from_before_label_sets_go_to_the_folder_that_was_named(tmp_path, saved_elsewhere):
+    root = make_dataset(tmp_path, **{"second/a.txt": LABELS})
+    with launch(root) as session:  # As release 1.0.0 leaves a store.
+        act(session, A, "accept" if saved_elsewhere else "reject", Kind.EXTRA)
+        session.save()
+        session.store.remember("hbb_dir", "second")
+        session.store.remember("first_label_set", None)
+    with launch(root, notices := []) as usual, launch(root, hbb_dir=root / "second") as second:
+        assert [bool(each.store.journal.decisions(A)) for each in (usual, second)] == [
+            saved_elsewhere,
+            not saved_elsewhere,
+        ]
+        assert "its own decisions" in notices[0]

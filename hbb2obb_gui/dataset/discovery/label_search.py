@@ -23,10 +23,9 @@ from hbb2obb_gui.dataset.folders import (
     stem,
     walk,
 )
-from hbb2obb_gui.dataset.labels.formats import COCO, ONE_FILE_AN_IMAGE, OTHER_TASKS, YOLO, Format
+from hbb2obb_gui.dataset.labels.formats import COCO, ONE_FILE_AN_IMAGE, YOLO, Format, is_coco_labels
 from hbb2obb_gui.dataset.labels.sample import SAMPLED_FILES, LabelSample
 from hbb2obb_gui.dataset.names.choice import OTHERS_NAMES_FILES, TEXT_NAMES_FILES
-from hbb2obb_gui.dataset.text import ends_of
 
 _SEARCHED_FOLDERS = 2_000
 _SAMPLED_FILES, _SAMPLED_FOLDERS = 10, 200
@@ -85,13 +84,9 @@ class LabelSearch:
 
     def _coco_in(self, folder: Path) -> list[Path]:
         listing = self._folders[folder]
-        names = (
-            n
-            for n in listing.ending_in(COCO.suffix)
-            if not n.startswith(OTHER_TASKS) and not listing.images_called(stem(n))
-        )
+        names = (n for n in listing.ending_in(COCO.suffix) if not listing.images_called(stem(n)))
         paths = (folder / name for name in sorted(itertools.islice(names, 2 * _SAMPLED_FILES)))
-        return [path for path in paths if COCO.recognises(path) and b'"score"' not in ends_of(path)]
+        return list(filter(is_coco_labels, paths))
 
     def label_files(self, orphans: bool = False) -> Iterator[Path]:
         owners: dict[Path, list[Parts]] = {}

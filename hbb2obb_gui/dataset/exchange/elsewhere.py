@@ -13,7 +13,7 @@ from hbb2obb_gui.dataset.labels.sample import is_annotation_file
 from hbb2obb_gui.dataset.text import ends_of
 
 _SAMPLED_IMAGES, _SEARCHED_FOLDERS, _OPENED_FILES = 2_000, 500, 3
-_GLANCED_IMAGES = 100
+_GLANCED_IMAGES, _NAMED_SETS = 100, 3
 _IMPORT = "run `hbb2obb-review import`"
 _SUFFIXES = (".json", ".jsonl", ".xml", ".csv", ".txt", ".geojson")
 _FOUR_NUMBERS = re.compile(r"(?:(?<![\w./-])\d+(?:\.\d+)?(?![\w./-])\D{1,24}){4}")
@@ -33,19 +33,20 @@ def labels_elsewhere(dataset: Dataset) -> Elsewhere:
         return Elsewhere(text, can_import=True, hides_all=True)
     if not dataset.lacks_labels:
         return Elsewhere()
-    found, folder = [], dataset.suggest_label_folder()
+    sets = {} if dataset.has_labels else dataset.other_label_sets()
     in_use = dataset.format.suffix if dataset.has_labels and dataset.format is not YOLO else ""
     kind, file = next((each for each in glanced(root) if each[1].suffix != in_use), (None, None))
-    if folder and not (file and kind in IN_PLACE and file.is_relative_to(folder)):
-        found.append(f"{dataset.relative(folder)} holds box files named like them: pass it as --hbb_dir.")
-    if kind and file and kind in IN_PLACE:
-        place = file if kind == "coco" else folder if folder and folder in file.parents else file.parent
-        shown = root if place == root else dataset.relative(place)
-        found.append(f"{shown} holds {FORMAT_NAMES[kind]} annotations: pass it as --hbb_dir.")
-        folder = folder or place
-    elif kind:
+    if kind and file and kind in IN_PLACE and IN_PLACE[kind] not in sets.values():
+        sets[file if kind == "coco" else file.parent] = IN_PLACE[kind]
+    found, folder = [], next(iter(sets), None)
+    for path, form in list(sets.items())[:_NAMED_SETS]:
+        what = "box files named like them" if form is YOLO else f"{form.title} annotations"
+        found.append(
+            f"{root if path == root else dataset.relative(path)} holds {what}: pass it as --hbb_dir."
+        )
+    if kind and kind not in IN_PLACE:
         found.append(f"{root.name} holds {FORMAT_NAMES[kind]} annotations: {_IMPORT} on it.")
-    elif not in_use and (file := _unread_file(dataset)):
+    elif not (kind or in_use) and (file := _unread_file(dataset)):
         found.append(f"{dataset.relative(file)} may hold labels in another form, which isn't read.")
     lead = (
         "Most of these images have no labels."

@@ -8,7 +8,7 @@ from pathlib import Path
 from hbb2obb_gui.dataset.exchange import dota, kitti, visdrone
 from hbb2obb_gui.dataset.exchange.rows import Parse, is_row
 from hbb2obb_gui.dataset.folders import glance, is_folder
-from hbb2obb_gui.dataset.labels.formats import COCO, LABELME, OTHER_TASKS, VOC
+from hbb2obb_gui.dataset.labels.formats import COCO, LABELME, VOC, is_coco_labels
 from hbb2obb_gui.dataset.text import ends_of
 
 FORMAT_NAMES = {
@@ -68,7 +68,7 @@ def sniffed(file: Path) -> str | None:
         return None
     for kind, each in IN_PLACE.items():
         if each.suffix == suffix and each.recognises(file):
-            return None if each is COCO and file.name.startswith(OTHER_TASKS) else kind
+            return None if each is COCO and not is_coco_labels(file) else kind
     sample = ends_of(file)
     if suffix in _SIGNS:
         return next((kind for kind, sign in _SIGNS[suffix].items() if re.search(sign, sample)), None)

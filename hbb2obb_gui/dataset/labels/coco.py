@@ -63,6 +63,11 @@ class CocoLabels(NamedLabels):
         )
         return Form.POLYGON if has_masks else super().form
 
+    def place_of(self, line: int) -> str:
+        its_id, picture = _entry(self.lines[line]).get("id"), self.source.picture
+        of_image = f" of {picture.path}" if picture else ""
+        return super().place_of(line) + of_image if its_id is None else f"annotation {its_id}"
+
     def _item(self, line: str) -> Item | None:
         name, annotation = name_and_annotation(line)
         return coco_item(name, json.loads(annotation))

@@ -66,6 +66,7 @@ class CocoFile:
         self._ids: list[str | None] = []  # Per place, as the next.
         self._category_ids: list[str] = []
         self._next_id, self._seen = 1, dict[tuple[str, str], Any]()
+        self._others: list[tuple[str, str]] = []  # The ids and names of other files' categories.
         self._counts = dict.fromkeys(_LISTS, 0)
         takers = {"images": self._take_image, "annotations": self._take, "categories": self._take_category}
         self.text = JsonText(content, source, takers)
@@ -115,9 +116,14 @@ class CocoFile:
     def to_bytes(self) -> bytes:
         return self.text.to_bytes(self.items)
 
-    def with_parts(self, parts: Sequence[CocoPart]) -> tuple["CocoFile", list[str]]:
-        """And each part's image id."""
+    def with_parts(
+        self, parts: Sequence[CocoPart], others: Sequence["CocoFile"] = ()
+    ) -> tuple["CocoFile", list[str]]:
+        """And each part's image id. A new category agrees with those of the `others`."""
         new, ids = self._copy(), []
+        new._others = [
+            (key, class_name(each.name)) for other in others for key, each in other.categories.items()
+        ]
         taken = {each for each, text in zip(self._ids, self.items["annotations"], strict=True) if text}
         for part in parts:
             if part.image_id is None and part.lines is None:
@@ -125,14 +131,14 @@ class CocoFile:
                 continue
             ids.append(image_id := part.image_id or new._add_image(part.picture))
             new._put(image_id, part.lines or (), taken)
-            entry = new.images[image_id]
-            if part.lines is None:
-                new.items["images"][new.images.pop(image_id).place] = ""
-            elif not entry.labelled:
-                new.items["images"][entry.place] = with_value(
-                    new.items["images"][entry.place], UNLABELLED, "false"
+            entry, texts = new.images[image_id], new.items["images"]
+            if UNLABELLED in json.loads(texts[entry.place]):
+                texts[entry.place] = with_value(
+                    texts[entry.place], UNLABELLED, json.dumps(part.lines is None)
                 )
-                new.images[image_id] = entry._replace(labelled=True)
+                new.images[image_id] = entry._replace(labelled=part.lines is not None)
+            elif part.lines is None:
+                texts[new.images.pop(image_id).place] = ""
         return new, ids
 
     def renamed(self, names: Mapping[str, str | None]) -> "CocoFile":
@@ -147,7 +153,12 @@ class CocoFile:
                 heirs[key], texts[category.place] = stay.get(class_name(name)), ""
             else:
                 stay[class_name(name)] = category
-                texts[category.place] = with_value(texts[category.place], "name", self.text.dumps(name))
+                entry, old = json.loads(texts[category.place]), texts[category.place]
+                texts[category.place] = (
+                    with_value(old, "name", self.text.dumps(name))
+                    if "name" in entry
+                    else self.text.dumps(entry | {"name": name}, "categories")
+                )
         texts = new.items["annotations"]
         for at, key in enumerate(self._category_ids):
             if key in heirs and texts[at]:
@@ -200,10 +211,18 @@ class CocoFile:
         self._places[image_id] = places
 
     def _category_called(self, name: str) -> str:
-        for key, category in self.categories.items():
-            if class_name(category.name) == class_name(name):
-                return key
-        key = str(_after(self.categories))
+        """Of several, one that is in use: Roboflow's first category is a dummy, perhaps of the same name."""
+        if keys := [
+            key for key, each in self.categories.items() if class_name(each.name) == class_name(name)
+        ]:
+            return keys[0] if len(keys) == 1 else max(keys, key=self._category_ids.count)
+        taken = {*self.categories, *self._category_ids}
+        theirs = (
+            key
+            for key, other in self._others
+            if other == class_name(name) and key not in taken and key.isdecimal()
+        )
+        key = next(theirs, None) or str(_after([*taken, *(key for key, _ in self._others)]))
         stated_id, place = self._append("categories", key, {"name": name})
         self.categories[key] = Category(place, stated_id, name)
         return key

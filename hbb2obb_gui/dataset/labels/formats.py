@@ -16,10 +16,11 @@ from hbb2obb_gui.dataset.labels.yolo import read_label_bytes
 from hbb2obb_gui.dataset.text import ends_of
 from hbb2obb_gui.errors import InputError
 
-LABEL_FOLDERS = ("labels_hbb", "labels", "labels_obb")
+ORIENTED_FOLDER = "labels_obb"
+LABEL_FOLDERS = ("labels_hbb", "labels", ORIENTED_FOLDER)
 ANNOTATION_FOLDERS = ("annotations", "annotation", "xml", "xmls", "json", "jsons")
 # COCO's own download holds these beside instances_*.json, for the same images.
-OTHER_TASKS = ("captions_", "person_keypoints_", "panoptic_", "stuff_", "image_info_")
+_OTHER_TASKS = ("captions_", "person_keypoints_", "panoptic_", "stuff_", "image_info_")
 
 
 class Format(NamedTuple):
@@ -48,7 +49,7 @@ class Format(NamedTuple):
         for path in paths:
             with contextlib.suppress(InputError):  # It is reported with its image.
                 content = read_label_bytes(path) or b""
-                if not (found := set(finder.findall(content))) or not found <= spellings:
+                if not (found := set(finder.findall(content)) - {b""}) or not found <= spellings:
                     own = set(self.labels(content, Source(path.name, codec)).names)
                     names |= own
                     spellings |= found if len(found) == len(own) else set()
@@ -63,7 +64,7 @@ VOC = Format(
     _ELSEWHERE,
     VocLabels,
     rb"<annotation[\s>/]|<!DOCTYPE\s+annotation\b",
-    rb"<name[^>]*>(<!.*?]]|[^<]*)",
+    rb"(?s)<(?:owner|part|attributes)>.*?</(?:owner|part|attributes)>|<name[^>]*>(<!.*?]]|[^<]*)",
 )
 LABELME = Format(
     "labelme",
@@ -75,3 +76,11 @@ LABELME = Format(
 )
 COCO = Format("COCO", ".json", ANNOTATION_FOLDERS, CocoLabels)
 ONE_FILE_AN_IMAGE = (YOLO, VOC, LABELME)  # By precedence. COCO comes after them.
+
+
+def is_coco_labels(path: Path) -> bool:
+    """Unasked, a file with scores is taken for a detector's, unless its name or folder says otherwise."""
+    if path.name.startswith(_OTHER_TASKS) or not COCO.recognises(path):
+        return False
+    is_so_called = re.search("annotation|instances", f"{path.parent.name}/{path.name}", re.IGNORECASE)
+    return bool(is_so_called) or b'"score"' not in ends_of(path)

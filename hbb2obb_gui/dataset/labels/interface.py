@@ -18,6 +18,7 @@ class Labels(ABC):
 
     lines: tuple[str, ...]
     box_lines: Indices  # Each box's place among the lines.
+    has_details = False  # A line may say more than its box shows.
 
     @property
     @abstractmethod
@@ -47,6 +48,10 @@ class Labels(ABC):
     def marks(self) -> list[Mapping[str, bool]]:
         """Per box, those of `difficult`, `truncated`, `occluded` and `iscrowd` that its file states."""
         return [{}] * len(self.box_lines)
+
+    def place_of(self, line: int) -> str:
+        """Where to find it in its file."""
+        return f"line {line + 1}"
 
     def holds_anything(self, lines: Iterable[str]) -> bool:
         """Whether a file of these lines would say more than no file does."""

@@ -50,6 +50,7 @@ class ImageFacts(NamedTuple):
 class ClassIds:
     def __init__(self, names: Mapping[int, str]) -> None:
         self._ids: dict[str, int] = {}
+        self.spellings: Mapping[str, str] = {}  # By `class_name`, as the label files have them.
         self.use(names)
 
     def use(self, names: Mapping[int, str]) -> None:
@@ -69,7 +70,8 @@ class ClassIds:
     def name_of(self, class_id: int) -> str:
         if class_id == UNLISTED:
             raise InputError("That class is new in the label files. Open the dataset again to use it.")
-        return self.names.get(class_id, str(class_id))
+        name = self.names.get(class_id, str(class_id))
+        return self.spellings.get(class_name(name), name)
 
 
 class Source(NamedTuple):
@@ -84,6 +86,7 @@ class Source(NamedTuple):
 
 class NamedLabels(Labels):
     stated_size: Size | None = None
+    has_details = True
 
     def __init__(self, content: bytes | None, source: Source) -> None:
         """No content gives the labels of a file yet to be made."""
@@ -127,10 +130,10 @@ class NamedLabels(Labels):
         if source.picture and self.stated_size not in (None, source.picture.size) and self.stated_size:
             stated, real = ("×".join(map(str, size)) for size in (self.stated_size, source.picture.size))
             found.append(f"it says {stated} for an image of {real}. Check that the boxes fit.")
-        for number, item in enumerate(filter(None, self.items), start=1):
-            if item.fault:
-                found.append(f"object {number} {item.fault}. It is kept as it is.")
-            elif item.box and source.classes.id_of(item.name) == UNLISTED:
+        for line, item in enumerate(self.items):
+            if item and item.fault:
+                found.append(f"{self.place_of(line)} {item.fault}. It is kept as it is.")
+            elif item and item.box and source.classes.id_of(item.name) == UNLISTED:
                 found.append(f"the class {excerpt(item.name)} is new. Open the dataset again to list it.")
         return [Problem(source.file, None, text) for text in dict.fromkeys(found)]
 
@@ -207,6 +210,9 @@ class NamedLabels(Labels):
 
     def scored_line(self, line: str, score: float) -> str:
         return line
+
+    def place_of(self, line: int) -> str:
+        return f"object {sum(map(bool, self.items[: line + 1]))}"
 
     def holds_anything(self, lines: Iterable[str]) -> bool:
         return any(map(self._item_of, lines))

@@ -13,6 +13,7 @@ from hbb2obb_gui.dataset.labels.notation import SCORE_DECIMALS, Notation
 from hbb2obb_gui.dataset.labels.shapes import UNSTATED, Task
 from hbb2obb_gui.dataset.labels.yolo import NewFileStyle, Units, parse_labels
 from hbb2obb_gui.errors import InputError
+from hbb2obb_gui.words import listed
 
 SAMPLED_FILES = 100
 _SAMPLED_BYTES = 4096
@@ -29,6 +30,7 @@ class LabelSample:
     tasks: Counter[Task] = field(default_factory=Counter)
     units: Counter[Units] = field(default_factory=Counter)
     line_ends: Counter[str] = field(default_factory=Counter)
+    mixed: list[str] = field(default_factory=list)  # The files with plain boxes among other shapes.
     box_lines: dict[Units, list[str]] = field(default_factory=dict)
 
     @classmethod
@@ -44,6 +46,8 @@ class LabelSample:
             if boxes:
                 sample.shapes[LineKind.BOX] += 1
                 sample.tasks[labels.task] += 1
+                outlines = labels.boxes((1, 1)).outlines
+                sample.mixed += [path.name] * (outlines is not None and not all(outlines))
                 sample.has_sixth_field |= labels.units not in sample.units and labels.unread_fields() > 0
                 sample.sixth_is_other |= labels.first_odd_sixth is not None
                 sample.units[labels.units] += 1
@@ -103,7 +107,11 @@ class LabelSample:
 
     def notices(self, folder: str) -> list[str]:
         advice = "They are kept as they are, but not shown. Import them, or pass another folder as --hbb_dir."
-        return [f"{folder} holds {self.usual_shapes}. {advice}"] if self.usual_shapes else []
+        mixed = f"Some files mix plain boxes with other shapes, such as {listed(self.mixed, 3)}. "
+        cure = "Ultralytics drops their images; `export --format yolo` gives all one form."
+        return [f"{folder} holds {self.usual_shapes}. {advice}"] * bool(self.usual_shapes) + [
+            mixed + cure
+        ] * bool(self.mixed)
 
 
 def is_annotation_file(path: Path, *, or_empty: bool = False) -> bool:

@@ -61,7 +61,11 @@ class Task(NamedTuple):
         if len(row) in (9, 10):
             is_polygon = among_polygons and (self.stated or not _is_turned_rectangle(row))
             return Form.POLYGON if is_polygon else Form.ORIENTED
-        if len(row) == 7 and not among_polygons and 0 < row[5] <= 1 <= row[6] and row[6].is_integer():
+        if (
+            len(row) == 7
+            and not among_polygons
+            and any(0 < a <= 1 and b.is_integer() for a, b in (row[5:], row[:4:-1]))
+        ):
             return None  # A tracker's box, with its confidence and id.
         return Form.POLYGON if len(row) % 2 or 0 <= row[-1] <= 1 else None
 
@@ -70,9 +74,9 @@ UNSTATED = Task()
 
 
 def _flagged(row: _Row) -> tuple[int, int] | None:
-    """Keypoints show by their third fields. No normalised polygon has a 2 there."""
+    """Keypoints show by their third fields. No normalised polygon has a 2 there, or a long run of 0 and 1."""
     flags = set(row[7::3])
-    is_pose = len(row) % 3 == 2 and flags <= _FLAGS and (2 in flags or not any(row[5:]))
+    is_pose = len(row) % 3 == 2 and flags <= _FLAGS and (2 in flags or len(row) > 11 or not any(row[5:]))
     return ((len(row) - 5) // 3, 3) if is_pose else None
 
 

@@ -89,9 +89,7 @@ class VocLabels(NamedLabels):
         text, node = _node(line)
         name = escape(name, quote=False)
         name = name if self._takes_any_letter else name.encode("ascii", "xmlcharrefreplace").decode()
-        own_ids = node.all("class_id")  # Of an export: it would go on naming the old class.
-        text = without(text, own_ids) if own_ids else text
-        return _line(with_texts(text, {_node(_line(text))[1].all("name")[0]: name}))
+        return _line(with_texts(text, {node.all("name")[0]: name}))
 
     def _placed(self, line: str, old: Box, new: Box) -> str:
         text, node = _node(line)
@@ -166,7 +164,9 @@ def items_of(node: Node) -> list[Item]:
 
 def _only_item(node: Node) -> Item | None:
     if node.tag != "object":
-        return None
+        return (
+            Item("", None, f"lies inside <{node.tag}>, where it isn't read") if node.all("object") else None
+        )
     first, *more = items_of(node)
     return first._replace(box=None, fault="has several boxes") if more else first
 

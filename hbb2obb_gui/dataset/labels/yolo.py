@@ -271,6 +271,9 @@ class YoloLabels(Labels):
         if size is None or old is None:
             raise ValueError("Only a box's line can be moved, and that needs the image's size.")
         new = old.turned_to(outline) if outline else old.placed(np.asarray(bounds, dtype=np.float64))
+        if new.form is Form.POLYGON:  # It stops at the border, where clipping would reshape it.
+            room = np.minimum(-old.corners[:2], 0), np.maximum(size - old.corners[2:], 0)
+            new = old.placed(old.bounds + np.append(np.clip(new.bounds[:2] - old.bounds[:2], *room), (0, 0)))
         spans = field_spans(line)
         changes = self._moved_points(line, old, new, size)
         if old.form in (Form.UPRIGHT, Form.POSE):

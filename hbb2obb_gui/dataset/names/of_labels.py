@@ -8,16 +8,18 @@ from hbb2obb_gui.dataset.names.choice import ClassNames
 
 
 def with_names(names: ClassNames, found: Iterable[str], earlier: Mapping[int, str]) -> ClassNames:
-    """A names file gives the first ids. Without one, the `earlier` ids hold. The other names follow."""
-    by_id = dict(names.by_id or earlier)
-    new = [
-        name for name in dict.fromkeys(map(class_name, found)) if name not in map(class_name, by_id.values())
-    ]
-    for name in new:
-        is_own_id = (
-            name.isdecimal() and len(name) < 5 and int(name) not in by_id and all(map(str.isdecimal, new))
-        )
-        by_id[int(name) if is_own_id else max(by_id, default=-1) + 1] = name
+    """A names file gives the first ids. The `earlier` ids hold where they are free. New names follow."""
+    names_found = dict.fromkeys(map(class_name, found))
+    listed = set(map(class_name, names.by_id.values()))
+    wanted = {
+        key: name for key, name in earlier.items() if not names.by_id or class_name(name) in names_found
+    }
+    by_id = {key: name for key, name in wanted.items() if class_name(name) not in listed} | names.by_id
+    known = set(map(class_name, by_id.values()))
+    new, last = [name for name in names_found if name not in known], max([-1, *by_id, *earlier])
+    are_ids = all(name.isdecimal() and len(name) < 5 and int(name) not in by_id for name in new)
+    ids = list(map(int, new)) if are_ids else []
+    by_id |= zip(ids, new, strict=True) if len(set(ids)) == len(new) else enumerate(new, last + 1)
     return replace(
         names, by_id=dict(sorted(by_id.items())), unlisted=frozenset(by_id.keys() - names.by_id.keys())
     )

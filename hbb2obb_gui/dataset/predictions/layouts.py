@@ -13,13 +13,13 @@ from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.images import image_size
 from hbb2obb_gui.dataset.labels.grammar import LARGEST
 from hbb2obb_gui.dataset.labels.yolo import LARGEST_NORMALIZED
-from hbb2obb_gui.dataset.predictions.rows import Rows, is_pose
+from hbb2obb_gui.dataset.predictions.rows import RowForm, is_pose
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.geometry import Size, match_greedily, to_centres
 
 CENTRE, CORNERS, LEFT_TOP = "xc yc w h", "x1 y1 x2 y2", "left top w h"
 _TRIED_IMAGES, _SAMPLED_IMAGES = 2_000, 30
-_PLAIN_ROWS = Rows()
+_PLAIN_ROWS = RowForm()
 _Reading = TypeVar("_Reading")
 
 
@@ -29,7 +29,7 @@ class Layout:
     confidence: int | None = 5  # Its place in the row: second, after the box, last (-1), or None.
     class_last: bool = False
     surest: int = 1  # The confidence of a certain detection.
-    rows: Rows = _PLAIN_ROWS  # What the usual layout holds after a box, or in its place.
+    rows: RowForm = _PLAIN_ROWS  # What the usual layout holds after a box, or in its place.
 
     def __str__(self) -> str:
         forms = {1: "conf {}", 5: "{} conf", -1: "{} … conf", None: "{}"}

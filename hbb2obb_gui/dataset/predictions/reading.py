@@ -38,7 +38,8 @@ from hbb2obb_gui.dataset.predictions.layouts import (
     labelled_sample,
 )
 from hbb2obb_gui.dataset.predictions.name_matching import Ambiguous, NameMatcher
-from hbb2obb_gui.dataset.predictions.rows import Rows
+from hbb2obb_gui.dataset.predictions.other_labels import OtherLabels
+from hbb2obb_gui.dataset.predictions.rows import RowForm
 from hbb2obb_gui.dataset.predictions.shapes import with_flags
 from hbb2obb_gui.errors import InputError, Problem
 from hbb2obb_gui.geometry import Floats, Size, to_corners
@@ -75,7 +76,7 @@ def open_predictions(path: Path, dataset: Dataset, layout: Layout | None = None)
         raise InputError(f"The predictions {path} don't exist. Name a folder, or a COCO results file.")
     if not is_folder(path) and path.suffix.lower() != ".json":
         raise InputError(f"{path} is no COCO results file (.json). For text files, name their folder.")
-    rows, files = _sample(path, dataset) if is_folder(path) else (Rows(), [])
+    rows, files = _sample(path, dataset) if is_folder(path) else (RowForm(), [])
     results = (
         None
         if any(len(labels.box_lines) for labels in files)
@@ -83,6 +84,9 @@ def open_predictions(path: Path, dataset: Dataset, layout: Layout | None = None)
         if is_folder(path)
         else path
     )
+    is_text_or_coco = results or any(len(labels.box_lines) for labels in files)
+    if theirs := None if is_text_or_coco else OtherLabels.found_in(path, dataset):
+        return theirs
     predictions: Predictions
     if results:
         predictions = CocoPredictions(results, dataset)
@@ -281,22 +285,22 @@ def _names_files(folder: Path) -> list[Path]:
     return [file for home in homes for file in names_files_in(home)]
 
 
-def _sample(top: Path, dataset: Dataset) -> tuple[Rows, list[YoloLabels]]:
+def _sample(top: Path, dataset: Dataset) -> tuple[RowForm, list[YoloLabels]]:
     def paths(folder: Path, depth: int) -> Iterator[Path]:
         names = [name for name in glance(folder) if not name.lower().endswith(IMAGE_SUFFIXES)]
         yield from (folder / name for name in names if is_text(name) and not is_names_file(name))
         for name in [name for name in names if depth and not is_text(name)][:20]:
             yield from paths(folder / name, depth - 1)
 
-    def parsed(rows: Rows) -> Iterator[YoloLabels]:
+    def parsed(rows: RowForm) -> Iterator[YoloLabels]:
         for path in itertools.islice(paths(top, 2), _SAMPLED_FILES):
             with contextlib.suppress(InputError):  # It is reported when its image is read.
                 yield rows.parse(read_label_bytes(path), str(path))
 
-    sample, stated = list(parsed(Rows())), stated_task(_names_files(top), dataset.style.codec)
+    sample, stated = list(parsed(RowForm())), stated_task(_names_files(top), dataset.style.codec)
     of_a_tracker = any(name.startswith("track") for name in top.parts[-2:])
-    rows = Rows.seen_in(sample, stated, dataset.style.task, of_a_tracker=of_a_tracker)
-    return rows, sample if rows == Rows() else list(parsed(rows))
+    rows = RowForm.seen_in(sample, stated, dataset.style.task, of_a_tracker=of_a_tracker)
+    return rows, sample if rows == RowForm() else list(parsed(rows))
 
 
 def _check_form(folder: Path, sample: list[YoloLabels]) -> None:

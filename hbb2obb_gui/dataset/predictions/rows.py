@@ -17,14 +17,14 @@ _STYLE = NewFileStyle(Units.PIXELS)
 _SAMPLED_LINES = 10  # Of each file.
 
 
-class Rows(NamedTuple):
+class RowForm(NamedTuple):
     task: Task = UNSTATED
     tracked: bool = False  # They end in a track id.
 
     @classmethod
     def seen_in(
         cls, files: Sequence[YoloLabels], stated: Task, labelled: Task, *, of_a_tracker: bool
-    ) -> "Rows":
+    ) -> "RowForm":
         """`stated` is what the predictions' own data.yaml says, and `labelled` what the dataset holds."""
         lines = (read_line(line) for file in files for line in file.lines[:_SAMPLED_LINES])
         rows = [line.numbers for line in lines if line.shape is LineKind.POINTS]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hbb2obb_gui.dataset.labels.named import names_after
 from hbb2obb_gui.dataset.whole_files import renumbered
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.findings.compare import NONE
@@ -44,6 +45,7 @@ class RemapPlan:
     settings: list[Rewrite]
     decisions: tuple[Change, ...]
     warnings: list[str]
+    where: str = " in {}"
 
     def __bool__(self) -> bool:
         return any(move.new != move.old for move in self.moves)
@@ -54,7 +56,7 @@ class RemapPlan:
         dropped = sum(move.boxes for move in self.moves if move.new is None)
         deleted = f" and {dropped:,} deleted" if dropped else ""
         files = counted(len(self.label_files), "label file")
-        return f"{counted(moved, 'box', 'boxes')} renumbered{deleted} in {files}"
+        return f"{counted(moved, 'box', 'boxes')} renumbered{deleted}{self.where.format(files)}"
 
     @property
     def summary(self) -> str:
@@ -85,21 +87,30 @@ def plan_remap(
     settings = {
         batch.CLASS_MAPS_FILE: maps,
         batch.CLASS_LOOK_FILE: remapped_look(store.setting(CLASS_LOOK, {}), mapping),
-        batch.NUMBERING_FILE: {"remap": uuid.uuid4().hex},
+        batch.NUMBERING_FILE: {"remap": uuid.uuid4().hex, "label_set": dataset.label_set},
     }
     moves = [
         Move(old, old_names.get(old, ""), new, "" if new is None else names.get(new, ""), census.counts[old])
         for old, new in zip(classes, map(mapping.get, classes), strict=True)
     ]
     warnings = [*_map_warnings(given, moves), *names_warnings, *map_warnings, *census.warnings]
+    changed = {old for old in classes if mapping.get(old) != old}
+    if dataset.format.labels:
+        changed = set(names_after(dataset.classes, mapping))
+    if any(
+        each.isdecimal() or each.casefold() not in map(str.casefold, names.values())
+        for each in session.settings.ignore_classes
+    ):
+        warnings.append("The remembered --ignore_classes doesn't follow. Give it again.")
     return RemapPlan(
         moves,
         mapping,
-        [each for each in census.files if any(mapping.get(old) != old for old in each.classes)],
+        [each for each in census.files if not changed.isdisjoint(each.classes)],
         names_files,
         [batch.setting_rewrite(dataset, store, file, value) for file, value in settings.items()],
         _decision_changes(session, mapping, drop_unlisted),
         warnings + preparation.unsaved_warnings(session),
+        ", which rewrites {}" if dataset.format.labels else " in {}",
     )
 
 

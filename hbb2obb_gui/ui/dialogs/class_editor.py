@@ -17,6 +17,7 @@ from hbb2obb_gui.rewrite.names_files import names_path, use_names, write_names
 from hbb2obb_gui.ui.dialogs.class_tables import ClassTable
 from hbb2obb_gui.ui.style.class_look import ClassLook
 from hbb2obb_gui.ui.widgets import button, column, named, plain_label, row, without_mnemonics
+from hbb2obb_gui.words import counted
 
 SHOWN, ID, NAME, COUNT = range(4)
 
@@ -32,7 +33,7 @@ class ClassEditor(QDialog):
         session: Session,
         index: FindingIndex,
         look: ClassLook,
-        with_files: Callable[[Callable[[], None]], object] = call,
+        with_files: Callable[[Callable[[], int]], int] = call,
     ) -> None:
         super().__init__(parent)
         self._with_files = with_files
@@ -83,6 +84,8 @@ class ClassEditor(QDialog):
         self.discard.setEnabled(unwritten)
         if unwritten:
             status += f" The new names are not in {file} yet."
+            if dataset.format.labels and dataset.classes.outdated(self._names):
+                status += f" Writing them rewrites the {dataset.format.title} files too, and ends undo."
         elif not dataset.names.path:
             status += f" This dataset has no names file. Name a class, and you can create {file}."
         self.status.setText(status.strip() or f"The names come from {file}.")
@@ -156,12 +159,13 @@ class ClassEditor(QDialog):
 
     def _write(self) -> None:
         try:
-            self._with_files(lambda: write_names(self._session))
+            files = self._with_files(lambda: write_names(self._session))
         except ReviewError as error:
             return self._show(error=str(error))
+        also = f", and into {counted(files, 'label file')}" * bool(files)
         point, notices = self._session.store.history.points()[-1], self._session.dataset.names.notices
         self._announce(
-            " ".join([f"Written. Restore point {point.number} has the names of before.", *notices])
+            " ".join([f"Written{also}. Restore point {point.number} has the names of before.", *notices])
         )
 
     def _discard(self) -> None:
