@@ -8,11 +8,11 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from hbb2obb_gui.dataset.coco_files import CocoFiles, split_of_coco
+from hbb2obb_gui.dataset.coco_files import CocoFiles
 from hbb2obb_gui.dataset.discovery import roots
 from hbb2obb_gui.dataset.discovery.image_tree import ImageTree, Parts
-from hbb2obb_gui.dataset.discovery.label_places import LabelPlaces, Place
-from hbb2obb_gui.dataset.discovery.label_search import LabelSearch
+from hbb2obb_gui.dataset.discovery.label_choice import LabelChoice
+from hbb2obb_gui.dataset.discovery.label_places import Place
 from hbb2obb_gui.dataset.folders import (
     Folders,
     fold,
@@ -25,7 +25,7 @@ from hbb2obb_gui.dataset.images import IMAGE_FORMATS, UNREAD_SUFFIXES, image_siz
 from hbb2obb_gui.dataset.labels.coco import CocoLabels, part_of
 from hbb2obb_gui.dataset.labels.coco_file import MAX_COCO_BYTES
 from hbb2obb_gui.dataset.labels.data_file import stated_task
-from hbb2obb_gui.dataset.labels.formats import COCO, ONE_FILE_AN_IMAGE, ORIENTED_FOLDER, YOLO, Format
+from hbb2obb_gui.dataset.labels.formats import COCO, ORIENTED_FOLDER, YOLO, Format
 from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.dataset.labels.named import ClassIds, ImageFacts, NamedLabels, Source, class_name
 from hbb2obb_gui.dataset.labels.sample import SAMPLED_FILES, LabelSample
@@ -112,7 +112,8 @@ class Dataset:
                 self._notices.append(f"{self.chosen} doesn't exist yet. New labels will be saved there.")
             elif not COCO.recognises(self.chosen):
                 raise InputError(f"--hbb_dir must name a folder of labels or a COCO file, not {self.chosen}.")
-        self.format, self._search, files = self._find_labels(self.chosen)
+        self.choice = LabelChoice(location, folders, self._tree, self._map_path)
+        self.format, self._search, files = self.choice.find(self.chosen)
         self._places, self._sampled = self._search.places, self._search.sampled
         self.coco = CocoFiles(self._search.tree, files, encoding) if self.format == COCO else None
         sampled_images = sum(len(self._tree.listing(parts).images) for parts in self._sampled)
@@ -142,11 +143,8 @@ class Dataset:
         self._notices += sample.notices(
             self.root.name if self.label_folder == self.root else self.relative(self.label_folder)
         )
-        self.classes, self._earlier_names, self._model_files = (
-            ClassIds({}),
-            dict[int, str](),
-            files[:_MODELS_TRIED],
-        )
+        self.classes, self._earlier_names = ClassIds({}), dict[int, str]()
+        self._model_files = files[:_MODELS_TRIED]
         self.names = self._read_names()
 
     def __getstate__(self) -> dict[str, object]:
@@ -159,9 +157,8 @@ class Dataset:
     @names.setter
     def names(self, names: ClassNames) -> None:
         self._names = names
-        self.classes.use(
-            names.by_id | names.written
-        )  # A new name reaches the label files once it is written.
+        # A new name reaches the label files only once it is written.
+        self.classes.use(names.by_id | names.written)
 
     def recall_names(self, earlier: Mapping[int, str], more: Iterable[str]) -> None:
         """The ids that the classes in the label files had at an earlier launch, and further names."""
@@ -189,7 +186,7 @@ class Dataset:
         if unread := [name for name in others if name.lower().endswith(UNREAD_SUFFIXES)]:
             images = counted(len(unread), "image is", "images are")
             remarks.append(f"{images} passed over, being no {IMAGE_FORMATS}: {listed(unread, 3)}.")
-        for form, _, files in () if self.chosen else self._labels_by_format(None):
+        for form, _, files in () if self.chosen else self.choice.by_format(None):
             if files and form != self.format:
                 place = self.relative(files[0] if form == COCO else files[0].parent)
                 remarks.append(
@@ -399,34 +396,6 @@ class Dataset:
         here, inside = roots.absolute(path), roots.absolute(self.root / path)
         return inside if not os.path.lexists(here) and os.path.lexists(inside) else here
 
-    def _labels_by_format(self, chosen: Path | None) -> Iterator[tuple[Format, LabelSearch, list[Path]]]:
-        """With some of each format's files, and all of COCO's."""
-        whole, searches = ImageTree(self._location.widened(), self._folders), []
-        for form in ONE_FILE_AN_IMAGE:
-            places = LabelPlaces(
-                whole, self._folders, chosen, form, for_training=bool(self._location.data_file)
-            )
-            searches.append(search := LabelSearch(whole, places, self._folders, self._map_path))
-            yield form, search, search.sample(self._tree)
-        yield COCO, searches[0], searches[0].coco_files(chosen)
-
-    def _find_labels(self, chosen: Path | None) -> tuple[Format, LabelSearch, list[Path]]:
-        """Of the first format that has any."""
-        found = self._labels_by_format(chosen)
-        yolo = next(found)
-        is_last_choice = not chosen and yolo[2] and yolo[2][0].is_relative_to(self.root / ORIENTED_FOLDER)
-        return yolo if yolo[2] and not is_last_choice else next((each for each in found if each[2]), yolo)
-
-    def is_usual(self, chosen: Path) -> bool:
-        """Whether it names the labels that are found with no `--hbb_dir`, or some of them."""
-        form, search, files = self._usual
-        if form == COCO:
-            first_of_splits = {split_of_coco(path): path for path in reversed(files)}
-            return chosen in (files[0], files[0].parent) or chosen == first_of_splits.get(
-                split_of_coco(chosen) or ""
-            )
-        return any(chosen in search.places[parts][:2] for parts in search.sampled)
-
     def label_set_at(self, chosen: Path | None) -> str:
         """Its name. Oriented boxes are made from other labels, so their folder never passes for those."""
         oriented = self.root / ORIENTED_FOLDER
@@ -436,15 +405,7 @@ class Dataset:
             and any(self._places[parts].top == oriented for parts in self._sampled)
         ):
             return ORIENTED_FOLDER
-        return self.relative(chosen) if chosen and not self.is_usual(chosen) else USUAL_LABELS
-
-    @property
-    def has_usual_labels(self) -> bool:
-        return bool(self._usual[2])
-
-    @cached_property
-    def _usual(self) -> tuple[Format, LabelSearch, list[Path]]:
-        return self._find_labels(None)
+        return self.relative(chosen) if chosen and not self.choice.is_usual(chosen) else USUAL_LABELS
 
     def _picture(self, image: str, file: str) -> ImageFacts | None:
         with contextlib.suppress(InputError):  # The image is locked for it.

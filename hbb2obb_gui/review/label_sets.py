@@ -43,7 +43,7 @@ def _owner_of_old_decisions(dataset: Dataset, store: Store, last_named: str) -> 
         if file.endswith(".txt") and not holds_names(dataset, file)
     ]
     owner = named if all(PurePosixPath(file).is_relative_to(named) for file in saved) else USUAL_LABELS
-    if dataset.has_usual_labels:
+    if dataset.choice.usual.files:
         which = f"those of {named}" if owner == named else f"those of the usual folder, and not of {named}"
         store.notify(f"Each label folder now has its own decisions. The earlier ones are taken for {which}.")
     return owner

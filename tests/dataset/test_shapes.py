@@ -120,7 +120,7 @@ def test_keypoints_move_with_their_box_and_stay_when_it_is_resized():
 def test_a_detectors_outline_or_keypoints_are_kept():
     triangle = NEW._replace(outline=Outline.of([80, 90, 120, 90, 100, 110], oriented=False))
     assert parse(POLYGON).new_line(triangle, SIZE) == "3 0.2000 0.4500 0.3000 0.4500 0.2500 0.5500\n"
-    posed = NEW._replace(outline=Outline(((100, 100), (90, 95)), False, (0.9, 0.1)))
+    posed = NEW._replace(outline=Outline(((100, 100), (90, 95)), False, (2, 0)))
     assert parse(POSE).new_line(posed, SIZE) == "3 0.25 0.5 0.1 0.1 0.25 0.5 2 0 0 0\n"
 
 

@@ -11,7 +11,6 @@ from hbb2obb_gui.geometry import Floats, Size
 
 _Row = tuple[float, ...]  # A line's numbers, the class first.
 _SKEW = 0.05  # Of its size: what rounding may do to a rectangle's corners.
-_SURE_KEYPOINT = 0.5
 _FLAGS = {0, 1, 2}  # Of a keypoint: unlabelled, hidden and visible.
 
 
@@ -98,6 +97,5 @@ def keypoints_to_write(box: Box, count: int, size: Size) -> list[tuple[Floats, i
     """Each with its flag. Where the box has none of this skeleton, they are unlabelled."""
     if not box.outline or not box.outline.visibility or len(box.outline.points) != count:
         return [(np.zeros(2), 0)] * count
-    seen = np.array(box.outline.visibility)
-    flags = 2 * (seen >= _SURE_KEYPOINT) if (seen % 1).any() else seen  # A detector gives confidences.
+    flags = np.array(box.outline.visibility)
     return list(zip(points_to_write(box.outline, size), flags.astype(int).tolist(), strict=True))
