@@ -104,15 +104,7 @@ class _Line:
             return f"{start}, but is {odd} for its class"
         usual = self.detector.is_object(*self.detector.detection_features(facts))
         share = sigmoid(usual)[0] * (1 - np.exp(self.detector.is_object.log_rate))
-        often = (
-            "nearly always"
-            if share > 0.9
-            else "usually"
-            if share > 0.6
-            else "sometimes"
-            if share > 0.2
-            else "seldom"
-        )
+        often = ("seldom", "sometimes", "usually", "nearly always")[np.searchsorted((0.2, 0.6, 0.9), share)]
         return f"{start}; such detections {often} have one"
 
     def unlike(self) -> str:
