@@ -110,7 +110,9 @@ def test_a_turn_within_the_same_bounds_is_a_change(tmp_path):
 def test_ultralytics_drops_nothing(tmp_path, task, line, shape):
     from ultralytics.data.dataset import YOLODataset
 
-    found = "0 300 100 40 40 0.9\n1 395 295 30 30 0.9\n" + row(corners(200, 5, 30), "0.9")
+    # Four corners have as many fields as a box with two keypoints, and are read as that there.
+    jutting = "0 200 5 40 30 0.9\n" if shape == [2, 2] else row(corners(200, 5, 30), "0.9")
+    found = "0 300 100 40 40 0.9\n1 395 295 30 30 0.9\n" + jutting
     more = {"images/b.png": None, "found/b.txt": found, "data.yaml": f"names: [a, b]\nkpt_shape: {shape}\n"}
     with opened(tmp_path, line, found, **more) as review:
         while finding := review.next():
