@@ -11,8 +11,8 @@ from pathlib import Path
 from hbb2obb_gui.dataset.coco_files import CocoFiles
 from hbb2obb_gui.dataset.discovery import roots
 from hbb2obb_gui.dataset.discovery.image_tree import ImageTree, Parts
-from hbb2obb_gui.dataset.discovery.label_places import LabelPlaces, Place
-from hbb2obb_gui.dataset.discovery.label_search import LabelSearch
+from hbb2obb_gui.dataset.discovery.label_choice import LabelChoice
+from hbb2obb_gui.dataset.discovery.label_places import Place
 from hbb2obb_gui.dataset.folders import (
     Folders,
     fold,
@@ -25,9 +25,9 @@ from hbb2obb_gui.dataset.images import IMAGE_FORMATS, UNREAD_SUFFIXES, image_siz
 from hbb2obb_gui.dataset.labels.coco import CocoLabels, part_of
 from hbb2obb_gui.dataset.labels.coco_file import MAX_COCO_BYTES
 from hbb2obb_gui.dataset.labels.data_file import stated_task
-from hbb2obb_gui.dataset.labels.formats import COCO, ONE_FILE_AN_IMAGE, ORIENTED_FOLDER, YOLO, Format
+from hbb2obb_gui.dataset.labels.formats import COCO, ORIENTED_FOLDER, YOLO, Format
 from hbb2obb_gui.dataset.labels.interface import Labels
-from hbb2obb_gui.dataset.labels.named import ClassIds, ImageFacts, NamedLabels, Source
+from hbb2obb_gui.dataset.labels.named import ClassIds, ImageFacts, NamedLabels, Source, class_name
 from hbb2obb_gui.dataset.labels.sample import SAMPLED_FILES, LabelSample
 from hbb2obb_gui.dataset.labels.shapes import UNSTATED
 from hbb2obb_gui.dataset.labels.yolo import Units, parse_labels, read_label_bytes
@@ -39,7 +39,7 @@ from hbb2obb_gui.words import counted, listed
 
 USUAL_LABELS = "*"  # The label set that is found with no --hbb_dir.
 _MODELS_TRIED = 10
-_QUICK_BYTES = 10 * MEGABYTE
+_QUICK_BYTES, _BYTES_AN_IMAGE = 10 * MEGABYTE, 5_000  # Opening a small file takes as long as that many.
 
 
 class TakesLong(Exception):
@@ -113,14 +113,15 @@ class Dataset:
                 self._notices.append(f"{self.chosen} doesn't exist yet. New labels will be saved there.")
             elif not COCO.recognises(self.chosen):
                 raise InputError(f"--hbb_dir must name a folder of labels or a COCO file, not {self.chosen}.")
-        self.format, self._search, files = self._find_labels(self.chosen)
+        self.choice = LabelChoice(location, folders, self._tree, self._map_path)
+        self.format, self._search, files = self.choice.find(self.chosen)
         self._places, self._sampled = self._search.places, self._search.sampled
         self.coco = CocoFiles(self._search.tree, files, encoding) if self.format == COCO else None
-        if only_if_quick and self.coco and sum(path.stat().st_size for path in files) > _QUICK_BYTES:
+        sampled_images = sum(len(self._tree.listing(parts).images) for parts in self._sampled)
+        size = sum(path.stat().st_size for path in files) if self.coco else sampled_images * _BYTES_AN_IMAGE
+        if only_if_quick and self.format.labels and size > _QUICK_BYTES:
             raise TakesLong
-        self.label_set = (
-            self.relative(self.chosen) if self.chosen and not self.is_usual(self.chosen) else USUAL_LABELS
-        )
+        self.label_set = self.label_set_at(self.chosen)
         yaml_files = [
             location.data_file,
             self._map_path,
@@ -141,16 +142,12 @@ class Dataset:
             Units.NORMALIZED if ultralytics else Units.PIXELS, units, normalize, precision
         )
         self.style = replace(self.style, codec=encoding)
-        sampled_images = sum(len(self._tree.listing(parts).images) for parts in self._sampled)
         self.lacks_labels = not self.coco and 2 * len(files) < min(SAMPLED_FILES, sampled_images)  # Mostly.
         self._notices += sample.notices(
             self.root.name if self.label_folder == self.root else self.relative(self.label_folder)
         )
-        self.classes, self._earlier_names, self._model_files = (
-            ClassIds({}),
-            dict[int, str](),
-            files[:_MODELS_TRIED],
-        )
+        self.classes, self._earlier_names = ClassIds({}), dict[int, str]()
+        self._model_files = files[:_MODELS_TRIED]
         self.names = self._read_names()
 
     def __getstate__(self) -> dict[str, object]:
@@ -163,14 +160,13 @@ class Dataset:
     @names.setter
     def names(self, names: ClassNames) -> None:
         self._names = names
-        self.classes.use(
-            names.by_id | names.written
-        )  # A new name reaches the label files once it is written.
+        # A new name reaches the label files only once it is written.
+        self.classes.use(names.by_id | names.written)
 
     def recall_names(self, earlier: Mapping[int, str], more: Iterable[str]) -> None:
         """The ids that the classes in the label files had at an earlier launch, and further names."""
-        self._earlier_names = dict(earlier)
         self.names = with_names(self._listed_names, [*self._found_names, *more], earlier)
+        self._earlier_names = {key: self.names.by_id[key] for key in self.names.unlisted}
 
     @property
     def notices(self) -> list[str]:
@@ -193,7 +189,7 @@ class Dataset:
         if unread := [name for name in others if name.lower().endswith(UNREAD_SUFFIXES)]:
             images = counted(len(unread), "image is", "images are")
             remarks.append(f"{images} passed over, being no {IMAGE_FORMATS}: {listed(unread, 3)}.")
-        for form, _, files in () if self.chosen else self._labels_by_format(None):
+        for form, _, files in () if self.chosen else self.choice.by_format(None):
             if files and form != self.format:
                 place = self.relative(files[0] if form == COCO else files[0].parent)
                 remarks.append(
@@ -353,10 +349,6 @@ class Dataset:
         """Label files that belong to no image, whether it is under review or not."""
         return [] if self.coco else list(self._search.label_files(orphans=True))
 
-    def suggest_label_folder(self) -> Path | None:
-        """Where no labels were found: the likeliest of `other_label_sets`."""
-        return None if self.has_labels else next(iter(self.other_label_sets()), None)
-
     def other_label_sets(self) -> dict[Path, Format]:
         """The folders and COCO files that could be given as `--hbb_dir`, the likeliest first."""
         places = [self._places[parts] for parts in self._sampled] if self.has_labels else []
@@ -407,41 +399,16 @@ class Dataset:
         here, inside = roots.absolute(path), roots.absolute(self.root / path)
         return inside if not os.path.lexists(here) and os.path.lexists(inside) else here
 
-    def _labels_by_format(self, chosen: Path | None) -> Iterator[tuple[Format, LabelSearch, list[Path]]]:
-        """With some of each format's files, and all of COCO's."""
-        whole, searches = ImageTree(self._location.widened(), self._folders), []
-        for form in ONE_FILE_AN_IMAGE:
-            places = LabelPlaces(
-                whole, self._folders, chosen, form, for_training=bool(self._location.data_file)
-            )
-            searches.append(search := LabelSearch(whole, places, self._folders, self._map_path))
-            yield form, search, search.sample(self._tree)
-        yield COCO, searches[0], searches[0].coco_files(chosen)
-
-    def _find_labels(self, chosen: Path | None) -> tuple[Format, LabelSearch, list[Path]]:
-        """Of the first format that has any."""
-        found = self._labels_by_format(chosen)
-        yolo = next(found)
-        tops = {fold(yolo[1].places[parts].top.name) for parts in yolo[1].sampled}
-        is_first = yolo[2] and (chosen or tops != {ORIENTED_FOLDER})
-        return yolo if is_first else next((each for each in found if each[2]), yolo)
-
-    def is_usual(self, chosen: Path) -> bool:
-        """Whether it names the labels that are found with no `--hbb_dir`, or some of them."""
-        form, search, files = self._usual
-        if form == COCO:
-            return chosen in (files[0], files[0].parent) or (
-                chosen in files and bool(roots.split_in(chosen.stem))
-            )
-        return any(chosen in search.places[parts][:2] for parts in search.sampled)
-
-    @property
-    def has_usual_labels(self) -> bool:
-        return bool(self._usual[2])
-
-    @cached_property
-    def _usual(self) -> tuple[Format, LabelSearch, list[Path]]:
-        return self._find_labels(None)
+    def label_set_at(self, chosen: Path | None) -> str:
+        """Its name. Oriented boxes are made from other labels, so their folder never passes for those."""
+        oriented = self.root / ORIENTED_FOLDER
+        if chosen == oriented or (
+            not chosen
+            and self.format == YOLO
+            and any(self._places[parts].top == oriented for parts in self._sampled)
+        ):
+            return ORIENTED_FOLDER
+        return self.relative(chosen) if chosen and not self.choice.is_usual(chosen) else USUAL_LABELS
 
     def _picture(self, image: str, file: str) -> ImageFacts | None:
         with contextlib.suppress(InputError):  # The image is locked for it.
@@ -502,6 +469,7 @@ class Dataset:
         else:
             self._found_names = sorted(self.format.names_in(self.iter_label_files(), self.style.codec))
         self._listed_names = names
+        self.classes.spellings = {class_name(name): name for name in reversed(self._found_names)}
         return with_names(names, self._found_names, self._earlier_names)
 
 
