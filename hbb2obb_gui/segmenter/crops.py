@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 from hbb2obb_gui.dataset.images import Image
 from hbb2obb_gui.geometry import Floats
 
-INPUT_SIDE = 224
+INPUT_SIDE = 224  # One attention window of SAM, which is 14 tokens of 16 px.
+LEAST_SIDE = INPUT_SIDE // 2  # Magnified more, an object is a blur to it.
 
 
 class Square(NamedTuple):
@@ -17,8 +18,11 @@ class Square(NamedTuple):
     side: int
 
     @classmethod
-    def around(cls, centre: Floats, side: float) -> "Square":
-        return cls(round(centre[0] - side / 2), round(centre[1] - side / 2), max(round(side), 1))
+    def around(cls, centre: Floats, side: float, step: float = 1) -> "Square":
+        """Its corner lies on a grid of `step`."""
+        side = max(side, LEAST_SIDE)
+        left, top = np.round((centre - side / 2) / step) * step
+        return cls(round(left), round(top), round(side))
 
     def shares(self, points: ArrayLike) -> Floats:
         """Places in the image, from 0 to 1 across the square."""
@@ -31,10 +35,10 @@ class Square(NamedTuple):
         """The image's edge is repeated beyond it."""
         import cv2
 
-        height, width = pixels.shape[:2]
-        rows = np.arange(self.top, self.top + self.side).clip(0, height - 1)
-        columns = np.arange(self.left, self.left + self.side).clip(0, width - 1)
+        count = min(self.side, 4 * INPUT_SIDE)  # More samples would only take longer.
+        steps = ((np.arange(count) + 0.5) * self.side / count).astype(int)
+        part = pixels.take(self.top + steps, 0, mode="clip").take(self.left + steps, 1, mode="clip")
         method = cv2.INTER_AREA if self.side > INPUT_SIDE else cv2.INTER_CUBIC
         return np.asarray(
-            cv2.resize(pixels[rows[:, None], columns], (INPUT_SIDE, INPUT_SIDE), interpolation=method)
+            cv2.resize(part, (INPUT_SIDE, INPUT_SIDE), interpolation=method)
         )

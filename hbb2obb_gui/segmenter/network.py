@@ -1,4 +1,7 @@
-"""SAM in torch, set up for batches of small crops in place of one picture of 1,024 px."""
+"""SAM in torch, set up for batches of small crops in place of one picture of 1,024 px.
+
+A crop takes the position codes of that picture's middle. Squeezing all of them onto it spoils the masks.
+"""
 
 from pathlib import Path
 from typing import Any
@@ -16,6 +19,7 @@ torch = import_torch()
 _MEAN, _DEVIATION = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
 _FULL_GRID, _GRID = 64, INPUT_SIDE // 16  # Tokens along a side of the trained picture, and of a crop.
 _START = (_FULL_GRID - _GRID) // 4 * 2  # Even, as the attention windows of the finer stages start there.
+_MIDDLE = slice(_START, _START + _GRID)
 
 
 def load_sam(folder: Path) -> Any:
@@ -30,11 +34,7 @@ def load_sam(folder: Path) -> Any:
 
 
 class CropEncoder(torch.nn.Module):  # type: ignore[name-defined, misc]
-    """From (N, side, side, 3) BGR bytes to feature maps, the coarsest last.
-
-    A crop takes the position codes of the trained picture's middle. Squeezing all of them onto it, as
-    Transformers would, spoils the masks.
-    """
+    """From (N, side, side, 3) BGR bytes to feature maps, the coarsest last."""
 
     def __init__(self, sam: Any) -> None:
         super().__init__()
@@ -44,9 +44,8 @@ class CropEncoder(torch.nn.Module):  # type: ignore[name-defined, misc]
             codes = vision.backbone._get_pos_embed((4 * _FULL_GRID,) * 2)[:, middle, middle]
             self.register_buffer("codes", codes.contiguous())
             return
-        middle = slice(_START, _START + _GRID)
         vision.patch_embed.image_size = INPUT_SIDE, INPUT_SIDE
-        vision.pos_embed.data = vision.pos_embed[:, middle, middle].contiguous()
+        vision.pos_embed.data = vision.pos_embed[:, _MIDDLE, _MIDDLE].contiguous()
         for layer in vision.layers:
             for offsets in () if layer.window_size else (layer.attn.rel_pos_h, layer.attn.rel_pos_w):
                 offsets.data = offsets[_FULL_GRID - _GRID : _FULL_GRID + _GRID - 1]
@@ -76,24 +75,22 @@ class PromptDecoder(torch.nn.Module):  # type: ignore[name-defined, misc]
     def __init__(self, sam: Any) -> None:
         super().__init__()
         self.prompts, self.decoder = sam.prompt_encoder, sam.mask_decoder
+        self.decoder.dynamic_multimask_via_stability = False
         kinds = [*self.prompts.not_a_point_embed.parameters(), *self.prompts.point_embed.parameters()]
         self.register_buffer("kinds", torch.cat(kinds))
-        steps = (torch.arange(_GRID) + 0.5) / _GRID
-        grid = torch.stack(torch.meshgrid(steps, steps, indexing="xy"), dim=-1)
-        self.register_buffer("codes", self.prompts.shared_embedding(grid[None]).permute(0, 3, 1, 2))
+        self.register_buffer("codes", sam.get_image_wide_positional_embeddings()[..., _MIDDLE, _MIDDLE])
 
     def forward(self, points: Any, labels: Any, *features: Any) -> tuple[Any, Any]:
-        prompts = self.prompts.shared_embedding(points[:, None]) * (labels >= 0)[:, None, :, None]
-        finer = {"high_resolution_features": features[:-1]} if features[:-1] else {}
-        masks, scores, *_ = self.decoder(
-            image_embeddings=features[-1],
-            image_positional_embeddings=self.codes.expand_as(features[-1]),
-            sparse_prompt_embeddings=prompts + self.kinds[labels + 1][:, None],
-            dense_prompt_embeddings=self.prompts.no_mask_embed.weight.view(1, -1, 1, 1),
-            multimask_output=True,
-            **finer,
-        )
-        return masks[:, 0], scores[:, 0]
+        places = (_START + _GRID * points[:, None]) / _FULL_GRID
+        prompts = self.prompts.shared_embedding(places) * (labels >= 0)[:, None, :, None]
+        inputs = {
+            "image_embeddings": features[-1],
+            "image_positional_embeddings": self.codes.expand_as(features[-1]),
+            "sparse_prompt_embeddings": prompts + self.kinds[labels + 1][:, None],
+            "dense_prompt_embeddings": self.prompts.no_mask_embed.weight.view(1, -1, 1, 1),
+        } | ({"high_resolution_features": features[:-1]} if features[:-1] else {})
+        one, three = (self.decoder(**inputs, multimask_output=several) for several in (False, True))
+        return torch.cat([one[0], three[0]], dim=2)[:, 0], torch.cat([one[1], three[1]], dim=2)[:, 0]
 
 
 class TorchStage:

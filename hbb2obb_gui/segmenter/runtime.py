@@ -1,5 +1,6 @@
 """Run SAM with torch on a GPU, and with OpenVINO on a CPU."""
 
+import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,11 +10,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hbb2obb_gui.dataset.images import Image
+from hbb2obb_gui.detector.environment import import_openvino
+from hbb2obb_gui.detector.failures import first_line
+from hbb2obb_gui.detector.runtimes.conversion import Conversion, Unconvertible, cache_folder, is_converted
 from hbb2obb_gui.detector.runtimes.devices import best_device, torch_device
+from hbb2obb_gui.detector.weights.origins import digest
+from hbb2obb_gui.files import file_stamp
 from hbb2obb_gui.geometry import Floats
 from hbb2obb_gui.progress import Progress
+from hbb2obb_gui.segmenter.crops import INPUT_SIDE
 
 FeatureMaps = tuple[NDArray[np.float32], ...]  # What the encoder makes of one crop.
+STAGE_FILES = "encoder.xml", "decoder.xml"
+_CPU_BATCH, _GPU_BATCH = 8, 32
 _Stage = Callable[..., list[Any]]
 _CLICK, _BOX = (1, -1, -1), (2, 3, -1)  # SAM's labels for three points, of which -1 is padding.
 
@@ -28,7 +37,7 @@ class Sam:
         return list(zip(*self.encoder(np.array(crops)), strict=True))
 
     def decode(self, features: Sequence[FeatureMaps], prompts: Floats) -> list[Any]:
-        """Three masks for each crop, as logits, and the IoU that the model expects of each.
+        """Four masks for each crop, as logits, and the IoU that the model expects of each.
 
         A prompt is one point or a box's two corners, from 0 to 1 across its crop.
         """
@@ -39,8 +48,36 @@ class Sam:
 
 
 def open_sam(folder: Path, device: str | None, progress: Progress) -> Sam:
+    device = (device or best_device()).lower()
     progress("Loading the model")
-    return sam_in_torch(folder, device or best_device())
+    if device == "cpu":
+        try:
+            return sam_in_openvino(folder, progress)
+        except Unconvertible as error:
+            progress.notice(f"Running SAM with torch, not OpenVINO: {error}.")
+    return sam_in_torch(folder, device)
+
+
+def sam_in_openvino(folder: Path, progress: Progress) -> Sam:
+    """Converts the model on its first use. After that, torch is not imported."""
+    stamps = [(str(file.resolve()), file_stamp(file)) for file in sorted(folder.iterdir())]
+    converted = cache_folder(f"sam-{INPUT_SIDE}-{digest(str(stamps))}")
+    try:
+        core = import_openvino().Core()
+        if not is_converted(converted):
+            progress("Converting the model for this CPU (once)")
+            child = f"{__package__}.conversion_process"
+            Conversion(converted, {"model": str(folder)}, low_priority=False, module=child).finish(progress)
+        encoder, decoder = (_openvino_stage(core, converted / name) for name in STAGE_FILES)
+    except (ImportError, OSError, RuntimeError) as error:
+        shutil.rmtree(converted, ignore_errors=True)  # If it is damaged, the next launch makes it again.
+        raise Unconvertible(first_line(error)) from error
+    return Sam(encoder, decoder, _CPU_BATCH)
+
+
+def _openvino_stage(core: Any, file: Path) -> _Stage:
+    network = core.compile_model(file, "CPU", {"ENABLE_CPU_PINNING": False})
+    return lambda *inputs: list(network(inputs).values())
 
 
 def sam_in_torch(folder: Path, device: str) -> Sam:
@@ -48,4 +85,6 @@ def sam_in_torch(folder: Path, device: str) -> Sam:
 
     sam, place = load_sam(folder), torch_device(device)
     encoder, decoder = CropEncoder(sam), PromptDecoder(sam)
-    return Sam(TorchStage(encoder, place), TorchStage(decoder, place), 8 if device == "cpu" else 64)
+    return Sam(
+        TorchStage(encoder, place), TorchStage(decoder, place), _CPU_BATCH if device == "cpu" else _GPU_BATCH
+    )
