@@ -137,7 +137,7 @@ def _progress_bar(name: str, progress: Progress) -> Any:
 
         def update(self, n: float | None = 1) -> None:
             progress.check()
-            super().update(n)
+            super().update(n or 0)
             progress(text, int(self.n), int(self.total or 0))
 
         def update_transfer(self, *_: Any, **__: Any) -> None:
