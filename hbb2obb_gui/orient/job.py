@@ -9,6 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from hbb2obb_gui.boxes import Boxes, Form
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.discovery.roots import absolute
@@ -29,7 +31,7 @@ from hbb2obb_gui.review.open_documents import OpenDocuments
 from hbb2obb_gui.review.opening import Request, open_session
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.stored_fits import conversions_of, recording
-from hbb2obb_gui.segmenter.doubt import doubt_reasons, doubts
+from hbb2obb_gui.segmenter.doubt import doubts
 from hbb2obb_gui.segmenter.fits import Fit
 from hbb2obb_gui.store.changes import Change, Operation, OperationKind
 from hbb2obb_gui.store.history import Rewrite
@@ -207,10 +209,10 @@ def _doubted(plans: list[_Plan]) -> Iterator[BoxConversion]:
     if not new:
         return
     known = [each for plan in plans for each in plan.rows.conversions if each.candidates]
-    boxes = Boxes.of([each.upright for each in (*new, *known)])
-    facts = boxes.classes, boxes.bounds, [Fit(each.candidates, each.evidence) for each in (*new, *known)]
-    for each, doubt, reason in zip(new, doubts(*facts).tolist(), doubt_reasons(*facts), strict=False):
-        yield each._replace(doubt=round(doubt, 4), reason=reason)
+    classes = np.array([each.upright.class_id for each in (*new, *known)])
+    fits = [Fit(each.candidates, each.evidence) for each in (*new, *known)]
+    for each, doubt in zip(new, doubts(classes, fits), strict=False):
+        yield each._replace(doubt=doubt.level, reason=doubt.reason)
 
 
 def _remove_if_empty(folder: Path) -> None:

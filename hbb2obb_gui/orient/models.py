@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.review.session import Session
-from hbb2obb_gui.segmenter.model import DEFAULT_SAM_MODEL, SAM_DOWNLOAD, is_present
+from hbb2obb_gui.segmenter.model import DEFAULT_SAM_MODEL, SAM_DOWNLOAD, find_sam, is_present
 
 if TYPE_CHECKING:
     from hbb2obb_gui.segmenter.segmenter import Segmenter
@@ -24,11 +24,13 @@ class SamChoice(NamedTuple):
         return is_present(self.name, self.models_dir)
 
     def load(self, progress: Progress) -> "Segmenter":
+        from hbb2obb_gui.segmenter.runtime import open_sam
         from hbb2obb_gui.segmenter.segmenter import Segmenter
 
         if self.may_download and self.name == DEFAULT_SAM_MODEL and not self.is_present:
             progress.notice(f"Downloading {self.name}: {SAM_DOWNLOAD}.")
-        return Segmenter(self.name, self.models_dir, self.device, progress, self.may_download)
+        folder = find_sam(self.name, self.models_dir, progress, may_download=self.may_download)
+        return Segmenter(open_sam(folder, self.device, progress))
 
 
 def model_for(session: Session) -> SamChoice:

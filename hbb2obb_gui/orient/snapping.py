@@ -4,12 +4,9 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from hbb2obb_gui.boxes import Box
 from hbb2obb_gui.dataset.images import read_image
 from hbb2obb_gui.files import file_stamp
-from hbb2obb_gui.findings.compare import NONE
 from hbb2obb_gui.geometry import Floats
 from hbb2obb_gui.orient.models import SamChoice
 from hbb2obb_gui.processes import Parent
@@ -19,9 +16,7 @@ from hbb2obb_gui.progress import Progress
 class Prompt(NamedTuple):
     serial: int
     image: Path
-    seen: Floats  # The corners of what is on screen.
-    boxes: Floats | None
-    point: Floats | None
+    places: Floats  # Rows of x y, or of xc yc w h.
 
 
 class Reply(NamedTuple):
@@ -33,13 +28,14 @@ def main(parent: Parent, model: SamChoice) -> None:
     """Takes prompts. Sends the steps of loading, and then replies."""
     parent.listen()
     segmenter = model.load(Progress(lambda *step: parent.send(step)))
-    pixels_of = lru_cache(1)(lambda path, stamp: read_image(path))
+    snapper_of = lru_cache(1)(lambda path, stamp: segmenter.snapper(read_image(path)))
     while True:
         prompt: Prompt = parent.inbox.get()
-        if parent.inbox.empty():  # Or the annotator has asked for something else meanwhile.
-            key = prompt.image, file_stamp(prompt.image)
-            found = segmenter.snap(key, pixels_of(*key), prompt.seen, boxes=prompt.boxes, point=prompt.point)
-            boxes = [
-                Box(NONE, np.array(each.bounds), outline=each.outline) if each else None for each in found
-            ]
-            parent.send(Reply(prompt.serial, boxes))
+        found: list[Box | None] = []
+        for place in prompt.places:
+            if not parent.inbox.empty():  # The annotator has asked for something else meanwhile.
+                break
+            snapper = snapper_of(prompt.image, file_stamp(prompt.image))
+            found.append(snapper.at_point(place) if len(place) == 2 else snapper.in_box(place))
+        else:
+            parent.send(Reply(prompt.serial, found))

@@ -39,6 +39,4 @@ class Square(NamedTuple):
         steps = ((np.arange(count) + 0.5) * self.side / count).astype(int)
         part = pixels.take(self.top + steps, 0, mode="clip").take(self.left + steps, 1, mode="clip")
         method = cv2.INTER_AREA if self.side > INPUT_SIDE else cv2.INTER_CUBIC
-        return np.asarray(
-            cv2.resize(part, (INPUT_SIDE, INPUT_SIDE), interpolation=method)
-        )
+        return np.asarray(cv2.resize(part, (INPUT_SIDE, INPUT_SIDE), interpolation=method))

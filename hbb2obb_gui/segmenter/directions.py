@@ -15,7 +15,7 @@ _CHORDS = 16  # A chord this part of a border is too long to follow the pixels' 
 
 def border_votes(region: Region) -> Floats:
     """For each of `ANGLES`, the share of the region's border that runs that way."""
-    points = region.border @ [1, 1j]
+    points = region.border[:, 0] + 1j * region.border[:, 1]
     return _votes(np.roll(points, len(points) // _CHORDS) - points)
 
 

@@ -3,14 +3,13 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from hbb2obb_gui.boxes import Bounds, Outline
+from hbb2obb_gui.boxes import Outline
 
 
 class FitEvidence(NamedTuple):
     """Each is from 0 to 1, and higher is better."""
 
     score: float  # The IoU that the model expects of its masks.
-    agreement: float  # Of those masks with each other.
     reach: float  # The IoU of the mask's bounds with the upright box.
     squareness: float  # The share of the mask's rectangle that it fills.
     straightness: float  # The share of the edges that run along that rectangle.
@@ -21,9 +20,3 @@ class FitEvidence(NamedTuple):
 class Fit:
     candidates: tuple[Outline, ...] = ()  # The best first. There are none where no mask was found.
     evidence: tuple[float, ...] = ()  # The fields of `FitEvidence`.
-
-
-@dataclass(frozen=True)
-class Snapped:
-    bounds: Bounds  # Of the object itself, so tighter than those of its outline.
-    outline: Outline

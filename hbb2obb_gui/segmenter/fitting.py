@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from hbb2obb_gui.boxes import Frame, Outline
+from hbb2obb_gui.boxes import Box, Frame, Outline
 from hbb2obb_gui.dataset.images import Image
-from hbb2obb_gui.geometry import Floats, iou, polygon_iou, to_corners
+from hbb2obb_gui.geometry import Floats, iou, polygon_iou, to_centres, to_corners
 from hbb2obb_gui.segmenter.crops import Square
 from hbb2obb_gui.segmenter.directions import ANGLES, border_votes, pixel_votes
 from hbb2obb_gui.segmenter.fits import Fit, FitEvidence
@@ -12,16 +12,17 @@ from hbb2obb_gui.segmenter.rectangles import inscribed, reaching, rectangle_arou
 from hbb2obb_gui.segmenter.regions import Masks, region_of
 
 INNER_PROMPT = 0.8  # Of a box's sides. SAM fills a loose box, but finds the object from a smaller one.
-_SLACK = 0.02  # Of a box's longer side: how far its edges may be from the object's.
-_CLEAR_MASK, _CLEAR_TURN = 0.6, 0.23
+_SLACK = 0.02  # Of a box's longer side: how far outside a mask people draw, or inside it.
+_CLEAR_MASK, _CLEAR_TURN = 0.45, 0.25
 _LONGEST = 2.5  # A longer shape shows its direction no better.
 _SAME_IOU = 0.9
 
 
 def fit_box(bounds: Floats, square: Square, crop: Image, outer: Masks, inner: Masks) -> Fit:
     """`outer` answers the box itself as a prompt, and `inner` the box shrunk to `INNER_PROMPT`."""
-    corners, slack = to_corners(bounds), _SLACK * bounds[2:].max() * np.array([-1, -1, 1, 1])
-    whole, core = (region_of(each.logits.mean(axis=0), square, corners + slack) for each in (outer, inner))
+    corners = to_corners(bounds)
+    limits = _with_slack(corners)
+    whole, core = (region_of(each.logits.mean(axis=0), square, limits) for each in (outer, inner))
     whole, core = whole or core, core or whole
     if not whole or not core:
         return Fit()
@@ -29,24 +30,36 @@ def fit_box(bounds: Floats, square: Square, crop: Image, outer: Masks, inner: Ma
     whole_votes, core_votes = (edges + border_votes(whole)) / 2, (2 * edges + border_votes(core)) / 3
     around = rectangle_around(whole.border, ANGLES[whole_votes.argmax()])
     small = rectangle_around(core.border, ANGLES[core_votes.argmax()])
-    traced, turned = reaching(around, corners - slack), inscribed(small, bounds)
+    traced, turned = reaching(around, corners), inscribed(small, bounds)
     upright = Frame._make([*bounds.tolist(), 0.0])
 
     # People leave round and squat things upright, so both tests favour straight, long ones.
     elongation = min(max(small[2:4]) / min(small[2:4]), _LONGEST)
-    reach, spared = float(iou(whole.corners, corners)), 1 - _area(turned) / _area(upright)
-    clarity = whole_votes.max() * elongation * outer.agreement * reach / _CLEAR_MASK
+    reach, spared = float(iou(whole.corners, corners)), max(1 - _area(turned) / _area(upright), 0)
+    clarity = whole_votes.max() * elongation * reach**2 / _CLEAR_MASK
     turn = core_votes.max() * elongation * spared * _overlap(turned, small) / _CLEAR_TURN
     ranked = [turned, upright] if turn >= 1 else [upright, turned]
     ranked.insert(0 if clarity >= 1 else 2, traced)
-    singles = (region_of(logits, square, corners + slack) for logits in outer.logits)
+    close_call = 1 / clarity**2 if clarity >= 1 else min(turn, 1 / max(turn, 1))
+    lead = 1 - close_call * (1 - _overlap(ranked[0], ranked[1]))
+
+    singles = (region_of(logits, square, limits) for logits in outer.logits)
     others = [small, *(rectangle_around(each.border, around.angle) for each in singles if each)]
-    global DBG
-    DBG=dict(clarity=clarity,turn=turn,spared=spared,tu=_overlap(turned,traced),r0=_overlap(ranked[0],traced),r1=_overlap(ranked[0],turned),r2=_overlap(ranked[0],small),grown=_overlap(around,traced),oth=np.mean([_overlap(ranked[0],o) for o in others]),s2=inner.scores.mean(),el=elongation,isup=ranked[0] is upright)
-    evidence = FitEvidence(
-        outer.scores.mean(), outer.agreement, reach, whole.area / _area(around), whole_votes.max(), 0
-    )
+    evidence = FitEvidence(outer.scores.mean(), reach, whole.area / _area(around), whole_votes.max(), lead)
     return Fit(_distinct(ranked + others), tuple(np.clip(evidence, 0, 1).round(3).tolist()))
+
+
+def snapped_box(square: Square, crop: Image, masks: Masks, limits: Floats) -> Box | None:
+    """The object's own upright bounds and its oriented outline, with no class. The image ends at `limits`."""
+    if not (region := region_of(masks.logits.mean(axis=0), square, limits * (0, 0, 1, 1))):
+        return None
+    angle = ANGLES[(pixel_votes(crop, region) + border_votes(region)).argmax()]
+    bounds = to_centres(_with_slack(region.corners).clip(0, limits)).round(2)
+    return Box(-1, bounds, outline=rectangle_around(region.border, angle).outline)
+
+
+def _with_slack(corners: Floats) -> Floats:
+    return np.asarray(corners + _SLACK * max(corners[2:] - corners[:2]) * np.array([-1, -1, 1, 1]))
 
 
 def _distinct(rectangles: list[Frame]) -> tuple[Outline, ...]:

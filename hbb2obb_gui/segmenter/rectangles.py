@@ -5,7 +5,7 @@ import numpy as np
 from hbb2obb_gui.boxes import Frame
 from hbb2obb_gui.geometry import Floats, hull, to_centres, to_corners
 
-_TRIMMED_PERCENT = 5  # Of a border, at each side: mirrors, and a mask's fringes.
+_TRIMMED_PERCENT = 1  # Of a border, at each side: mirrors, and a mask's fringes.
 _MARGIN = 0.04  # Of the object's extent. People draw a little wider than the trimmed mask.
 _PULL = 0.05  # How much a rectangle's own proportions count, against its upright bounds.
 

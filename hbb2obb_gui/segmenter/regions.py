@@ -15,15 +15,10 @@ _LEAST_AREA = 16  # In a crop's pixels: one logit.
 
 
 class Masks(NamedTuple):
-    """SAM's answers to one prompt, the surest first."""
+    """SAM's four answers to one prompt."""
 
     logits: Logits
     scores: NDArray[np.float32]  # The IoU that it expects of each.
-
-    @property
-    def agreement(self) -> float:
-        inside = self.logits > 0
-        return float(inside.all(axis=0).sum() / max(inside.any(axis=0).sum(), 1))
 
 
 @dataclass(frozen=True)
@@ -51,4 +46,6 @@ def region_of(logits: Logits, square: Square, within: Floats | None = None) -> R
         return None
     mask[:] = 0
     cv2.drawContours(mask, [largest], 0, 1, cv2.FILLED)
-    return Region(mask, square.places((largest[:, 0] + 0.5) / INPUT_SIDE), float(mask.mean()) * square.side**2)
+    return Region(
+        mask, square.places((largest[:, 0] + 0.5) / INPUT_SIDE), float(mask.mean()) * square.side**2
+    )

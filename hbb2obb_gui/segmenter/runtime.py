@@ -18,7 +18,8 @@ from hbb2obb_gui.detector.weights.origins import digest
 from hbb2obb_gui.files import file_stamp
 from hbb2obb_gui.geometry import Floats
 from hbb2obb_gui.progress import Progress
-from hbb2obb_gui.segmenter.crops import INPUT_SIDE
+from hbb2obb_gui.segmenter.crops import INPUT_SIDE, Square
+from hbb2obb_gui.segmenter.regions import Masks
 
 FeatureMaps = tuple[NDArray[np.float32], ...]  # What the encoder makes of one crop.
 STAGE_FILES = "encoder.xml", "decoder.xml"
@@ -36,15 +37,15 @@ class Sam:
     def encode(self, crops: Sequence[Image]) -> list[FeatureMaps]:
         return list(zip(*self.encoder(np.array(crops)), strict=True))
 
-    def decode(self, features: Sequence[FeatureMaps], prompts: Floats) -> list[Any]:
-        """Four masks for each crop, as logits, and the IoU that the model expects of each.
-
-        A prompt is one point or a box's two corners, from 0 to 1 across its crop.
-        """
-        count, given, _ = prompts.shape
-        points = np.pad(prompts, ((0, 0), (0, 3 - given), (0, 0))).astype(np.float32)
-        labels = np.tile(np.array(_CLICK if given == 1 else _BOX, np.int64), (count, 1))
-        return self.decoder(points, labels, *map(np.array, zip(*features, strict=True)))
+    def decode(
+        self, features: Sequence[FeatureMaps], squares: Sequence[Square], prompts: Floats
+    ) -> list[Masks]:
+        """A row of `prompts` is a point or a box's corners, in the image's pixels."""
+        shares = [square.shares(row.reshape(-1, 2)) for square, row in zip(squares, prompts, strict=True)]
+        given = len(shares[0])
+        points = np.pad(shares, ((0, 0), (0, 3 - given), (0, 0))).astype(np.float32)
+        labels = np.tile(np.array(_CLICK if given == 1 else _BOX, np.int64), (len(shares), 1))
+        return list(map(Masks, *self.decoder(points, labels, *map(np.array, zip(*features, strict=True)))))
 
 
 def open_sam(folder: Path, device: str | None, progress: Progress) -> Sam:

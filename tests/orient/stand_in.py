@@ -2,15 +2,18 @@
 
 import os
 import time
+from functools import partial
 from importlib import import_module
 from pathlib import Path
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
 
-from hbb2obb_gui.boxes import Boxes, Frame, rounded
+from hbb2obb_gui.boxes import Box, Boxes, Frame
 from hbb2obb_gui.orient import job, models
-from hbb2obb_gui.segmenter.fits import Fit, Snapped
+from hbb2obb_gui.segmenter.doubt import Doubt
+from hbb2obb_gui.segmenter.fits import Fit
 from tests.support import write_files
 
 SIZE = 400, 300
@@ -65,8 +68,9 @@ class StandIn:
             for each in found
         ]
 
-    def snap(self, view_key, pixels, window, boxes=None, point=None):
-        return [self._object_at(pixels, each[:2]) for each in ([point] if boxes is None else boxes)]
+    def snapper(self, pixels):
+        find = partial(self._object_at, pixels)
+        return SimpleNamespace(in_box=find, at_point=find)
 
     def _object_at(self, pixels, point):
         with Path(os.environ[LOG]).open("a") as log:
@@ -79,19 +83,22 @@ class StandIn:
         points = np.argwhere(parts == part)[:, ::-1].astype(np.float32)
         centre, sides, angle = cv2.minAreaRect(points)
         low, high = points.min(axis=0), points.max(axis=0)
-        return Snapped(
-            rounded(np.r_[(low + high) / 2, high - low]), Frame(*centre, *sides, np.radians(angle)).outline
+        return Box(
+            -1,
+            np.r_[(low + high) / 2, high - low].astype(float),
+            outline=Frame(*centre, *sides, np.radians(angle)).outline,
         )
 
 
 def stand_in(assign):
     assign(models.SamChoice, "load", lambda *_: StandIn())
     assign(models, "is_present", lambda *_: True)
-    assign(job, "doubts", lambda classes, bounds, fits: np.array([(*each.evidence, 1)[0] for each in fits]))
     assign(
         job,
-        "doubt_reasons",
-        lambda classes, bounds, fits: ["small" if each.candidates else "no mask" for each in fits],
+        "doubts",
+        lambda classes, fits: [
+            Doubt(*each.evidence, "small") if each.candidates else Doubt(1.0, "no mask") for each in fits
+        ],
     )
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import partial
 
-import numpy as np
 from PySide6.QtCore import QObject
 
 from hbb2obb_gui.boxes import NO_RESHAPING, Box, Form
@@ -27,7 +26,7 @@ _Taker = Callable[[list[Box | None]], Outcome]
 class Snapping(Listener):
     def __init__(self, parent: QObject, controller: Controller, canvas: Canvas, banners: Banners) -> None:
         super().__init__(parent)
-        self._controller, self._reviewer, self._canvas = controller, controller.reviewer, canvas
+        self._controller, self._reviewer = controller, controller.reviewer
         self._banners = banners
         self._child: Child | None = None
         self._serial = 0
@@ -42,12 +41,12 @@ class Snapping(Listener):
         boxes = cursor.shapes.of(cursor.in_hand)
         if any(box.form is Form.POLYGON for box in boxes):
             raise InputError(NO_RESHAPING)
-        self._ask(partial(self._reviewer.propose_snapped, cursor), boxes.bounds, None)
+        self._ask(partial(self._reviewer.propose_snapped, cursor), boxes.bounds)
 
     def box_at(self, point: Floats) -> None:
         image = self._reviewer.image
         if ((point >= 0) & (point < self._reviewer.review.document.size)).all():
-            self._ask(lambda found: self._reviewer.propose_new(image, found[0]), None, point)
+            self._ask(lambda found: self._reviewer.propose_new(image, found[0]), point[None])
 
     def forget(self) -> bool:
         """Drop the proposal, or the wait for one. Gives whether there was either."""
@@ -63,13 +62,12 @@ class Snapping(Listener):
         if self._child:
             self._child.stop()
 
-    def _ask(self, take: _Taker, boxes: Floats | None, point: Floats | None) -> None:
+    def _ask(self, take: _Taker, places: Floats) -> None:
         if locked := self._reviewer.review.document.locked:
             raise ReviewError(locked)
-        view, path = self._canvas.view, self._controller.session.dataset.image_path(self._reviewer.image)
-        seen = np.concatenate([view.to_image(np.zeros(2)), view.to_image(np.array(view.screen))])
+        path = self._controller.session.dataset.image_path(self._reviewer.image)
         self._serial += 1
-        self._waiting = Prompt(self._serial, path, seen, boxes, point), take
+        self._waiting = Prompt(self._serial, path, places), take
         self._send(may_download=False)
 
     def _send(self, may_download: bool) -> None:
