@@ -55,6 +55,8 @@ def oriented(data, scratch, name, truth_folder):
         own, bounds = [each for each in fits if each.image == image], dict(enumerate(truth.bounds))
         fit_of = partners(bounds, dict(enumerate(each.box for each in own)), 0.01)
         for row, upright in partners(bounds, dict(enumerate(uprights.bounds)), 0.01).items():
+            if row not in fit_of:  # A region to ignore.
+                continue
             fit = own[fit_of[row]]
             answer = truth.at(row).outlined(Form.ORIENTED).outline.points
             shapes = (
@@ -93,7 +95,12 @@ def accuracy(data, _):
             data / "songdo/labels_obb_gt",
             Path(folder, "songdo/fitted"),
         )
-        print(*re.findall(r".*IoU.*", subprocess.check_output([*command, "--no_bar"], text=True)), sep="\n")
+        print(
+            *re.findall(
+                r".*(?:Average IoU|Above).*", subprocess.check_output([*command, "--no_bar"], text=True)
+            ),
+            sep="\n",
+        )
         for name in ("obb-hit-uav", "obb-houses-courts"):
             rows = oriented(data, Path(folder), name, None)
             table += [summary(name, rows), summary("… every second image", rows[rows[:, 0] % 2 == 1])]

@@ -41,6 +41,7 @@ WRITING_SECONDS = 3  # For a stopped child to end a write, or to take it back.
 _NOT_OURS = "the store has no record that orient wrote their files. To convert them, delete those files"
 _TOLD = {
     Fate.NO_MASK: "had no mask: still upright, and marked as doubtful",
+    Fate.REGION: "stayed upright, marking what to ignore",
     Fate.RECLASSED: "took the upright box's new class",
     Fate.REMOVED: "went with the upright box",
     Fate.UNCHANGED: "needed nothing",
@@ -167,7 +168,7 @@ class _Run:
         )
         for done, (document, rows, is_labelled, _) in enumerate(plans):
             self._progress("Recording the fits", done, len(plans))
-            rows.fill(fitted)
+            rows.fill(fitted, self._ignored)
             file, labels = self._oriented.file_of(document.image), rows.labels()
             if target.read_file(target.path_of(file)) != document.saved:
                 self._leave(document.image, "their oriented boxes were changed meanwhile. Run this again")

@@ -1,7 +1,7 @@
 """Bring one image's oriented rows in step with its upright boxes, and leave alone what people did to them."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from enum import Enum, auto
 
 from hbb2obb_gui.boxes import Box, Boxes, same_place
@@ -14,6 +14,7 @@ from hbb2obb_gui.review.image_review import SAME_FINDING_IOU
 class Fate(Enum):
     FITTED = auto()
     NO_MASK = auto()  # Counted among the fitted too.
+    REGION = auto()  # It marks something to ignore, so it stays upright.
     RECLASSED = auto()
     REMOVED = auto()
     UNCHANGED = auto()
@@ -56,13 +57,16 @@ class OrientedRows:
             del new[row]
         self.wanted = sorted([*self.wanted, *new])
 
-    def fill(self, fitted: Iterator[BoxConversion]) -> None:
+    def fill(self, fitted: Iterator[BoxConversion], ignored: Container[int]) -> None:
         """Takes one for each of the wanted rows."""
         for row, fit in zip(self.wanted, fitted, strict=False):
             outline = fit.candidates[0] if fit.candidates else fit.upright.frame.outline
             line = self._lines[row] = self._labels.new_line(fit.upright.with_outline(outline), self._size)
             self.conversions[row] = fit._replace(written=self._labels.box_of(line, self._size))
-            self.fates.update({Fate.FITTED: 1, Fate.NO_MASK: not fit.candidates})
+            if fit.upright.class_id in ignored:
+                self.fates[Fate.REGION] += 1
+            else:
+                self.fates.update({Fate.FITTED: 1, Fate.NO_MASK: not fit.candidates})
 
     def labels(self) -> Labels:
         """Row for row. The lines that people added come last, but for a heading."""

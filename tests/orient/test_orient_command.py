@@ -171,6 +171,12 @@ def test_it_goes_on_after_ctrl_c(cars, orient, cli, monkeypatch):
     assert "Fitted 5 boxes" in orient() and len(prompts()) == 5
 
 
+def test_a_region_to_ignore_stays_upright_and_is_no_failed_fit(cars, orient):
+    (cars / "classes.txt").write_text("car\nDontCare\n")
+    said = orient()
+    assert "Fitted 4 boxes" in said and "1 box stayed upright" in said and "no mask" not in said
+
+
 def test_an_unreadable_image_is_passed_over(cars, orient):
     (cars / "images/a.png").write_bytes(picture()[:200])
     assert "Passed over images/a.png" in orient() and sorted(snapshot(cars / "labels_obb")) == ["b.txt"]

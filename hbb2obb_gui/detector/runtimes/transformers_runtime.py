@@ -13,7 +13,7 @@ from hbb2obb_gui.detector.failures import first_line, is_out_of_memory
 from hbb2obb_gui.detector.runtimes.devices import torch_device
 from hbb2obb_gui.detector.runtimes.runtime import Runtime
 from hbb2obb_gui.detector.settings import Options
-from hbb2obb_gui.detector.weights.hub_models import require_detector, require_transformers
+from hbb2obb_gui.detector.weights.hub_models import require_detector
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.geometry import clip, to_centres
 
@@ -22,7 +22,6 @@ class TransformersRuntime(Runtime):
     """The model's own processor sizes the image and picks the boxes, so `imgsz` and `iou` play no part."""
 
     def __init__(self, folder: Path, *, batch_size: int = 1) -> None:
-        require_transformers(folder)
         require_detector(folder, folder)
         transformers = import_transformers()
         local = {"local_files_only": True, "trust_remote_code": False}

@@ -1,6 +1,5 @@
 """Find a Transformers model: in a folder, in Hugging Face's cache, or by downloading it."""
 
-import importlib.util
 import json
 from collections.abc import Callable
 from pathlib import Path
@@ -37,7 +36,6 @@ def find_repository(
 
     `require` sees the folder before the large download, and raises for a model of the wrong kind.
     """
-    require_transformers(repo)
     if cached := cached_repository(repo):
         return cached
     if not allow_download:
@@ -75,14 +73,6 @@ def _is_complete(folder: Path) -> bool:
         and any((folder / name).is_file() for name in _PROCESSOR_FILES)
         and all((folder / shard).is_file() for shard in _shards(weights))
     )
-
-
-def require_transformers(model: object) -> None:
-    if importlib.util.find_spec("transformers") is None:
-        raise InputError(
-            f"{model} is no weights file. To run it as a Hugging Face model, install the extra:"
-            " pip install transformers timm"
-        )
 
 
 def config_value(folder: Path, key: str) -> Any:
