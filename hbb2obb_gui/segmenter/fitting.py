@@ -9,12 +9,13 @@ from hbb2obb_gui.segmenter.crops import Square
 from hbb2obb_gui.segmenter.directions import ANGLES, border_votes, pixel_votes
 from hbb2obb_gui.segmenter.fits import Fit, FitEvidence
 from hbb2obb_gui.segmenter.rectangles import inscribed, reaching, rectangle_around
-from hbb2obb_gui.segmenter.regions import Masks, region_of
+from hbb2obb_gui.segmenter.regions import Masks, Region, region_of
 
 INNER_PROMPT = 0.8  # Of a box's sides. SAM fills a loose box, but finds the object from a smaller one.
 _SLACK = 0.02  # Of a box's longer side: how far outside a mask people draw, or inside it.
 _CLEAR_MASK, _CLEAR_TURN = 0.45, 0.25
 _LONGEST = 2.5  # A longer shape shows its direction no better.
+_SHARP = 0.97  # The share of its tightest rectangle that a mask with corners fills.
 _SAME_IOU = 0.9
 
 
@@ -30,7 +31,9 @@ def fit_box(bounds: Floats, square: Square, crop: Image, outer: Masks, inner: Ma
     whole_votes, core_votes = (edges + border_votes(whole)) / 2, (2 * edges + border_votes(core)) / 3
     around = rectangle_around(whole.border, ANGLES[whole_votes.argmax()])
     small = rectangle_around(core.border, ANGLES[core_votes.argmax()])
-    traced, turned = reaching(around, corners), inscribed(small, bounds)
+    # Only rounded corners let a rectangle stick out of its object's upright box.
+    traced = inscribed(around, bounds) if _has_corners(whole, around.angle) else reaching(around, corners)
+    turned = inscribed(small, bounds)
     upright = Frame._make([*bounds.tolist(), 0.0])
 
     # People leave round and squat things upright, so both tests favour straight, long ones.
@@ -56,6 +59,11 @@ def snapped_box(square: Square, crop: Image, masks: Masks, limits: Floats) -> Bo
     angle = ANGLES[(pixel_votes(crop, region) + border_votes(region)).argmax()]
     bounds = to_centres(_with_slack(region.corners).clip(0, limits)).round(2)
     return Box(-1, bounds, outline=rectangle_around(region.border, angle).outline)
+
+
+def _has_corners(region: Region, angle: float) -> bool:
+    sides = np.ptp(Frame(0, 0, 0, 0, angle).to_own(region.border), axis=0)
+    return bool(region.area > _SHARP * sides.prod())
 
 
 def _with_slack(corners: Floats) -> Floats:

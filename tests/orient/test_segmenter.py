@@ -20,6 +20,7 @@ from hbb2obb_gui.segmenter.segmenter import Segmenter
 from tests.orient.stand_in import CARS, make_cars, overlap
 from tests.support import NEEDS_TORCH
 
+WITH_MARGIN = 0.75  # The margin that people leave brings a small, thin rectangle's IoU down to this.
 GOOD = FitEvidence(score=0.96, reach=0.92, squareness=0.85, straightness=0.65, lead=1.0)
 
 
@@ -40,7 +41,9 @@ def black():
 def test_a_rectangle_is_found_at_any_angle(length, ratio, angle):
     car = Frame(150, 150, length, max(length / ratio, 25), angle)
     pixels = cv2.fillPoly(black(), [np.rint(car.outline.points).astype(np.int32)], (255,) * 3)
-    assert overlap(fit_of(pixels, car.outline.bounds).candidates[0].points, car) > 0.8
+    best = fit_of(pixels, car.outline.bounds).candidates[0]
+    assert np.cos(4 * (best.frame.angle - angle)) > np.cos(np.radians(4 * 4))
+    assert overlap(best.points, car) > WITH_MARGIN
 
 
 def test_a_round_thing_stays_upright_and_nothing_gives_no_fit():
@@ -86,6 +89,9 @@ def test_the_real_model_orients_and_snaps_and_encodes_a_crop_once(tmp_path, cli)
     counting = Sam(lambda crops: encoded.append(crops) or sam.encoder(crops), sam.decoder, 1)
     snapper = Segmenter(counting).snapper(pixels)
     for found in (snapper.in_box(bounds + np.array([4, 3, 16, 12])), snapper.at_point(bounds[:2])):
-        assert iou(found.corners, to_corners(bounds)) > 0.85 and overlap(found.outline.points, CARS[0]) > 0.8
+        assert (
+            iou(found.corners, to_corners(bounds)) > 0.85
+            and overlap(found.outline.points, CARS[0]) > WITH_MARGIN
+        )
     before = len(encoded)
     assert snapper.at_point(bounds[:2] + 2) and len(encoded) == before
