@@ -152,6 +152,7 @@ def speed(data, model):
     frames = [(pixels, boxes.bounds[:64]) for _, pixels, boxes in labelled(data / "songdo")][1:]
     contenders = {
         "OpenVINO": Segmenter(sam_in_openvino(model, SILENT)).fit,
+        "OpenVINO in float32": Segmenter(sam_in_openvino(model, SILENT, "f32")).fit,
         "the same crops in torch": Segmenter(sam_in_torch(model, "cpu")).fit,
         "plain torch, 64 crops to a picture": plain_torch(model),
     }
@@ -162,8 +163,8 @@ def speed(data, model):
         for frame in frames:
             run(*frame)
         times[name] = (time.perf_counter() - start) / sum(len(bounds) for _, bounds in frames)
-    rows = [[name, f"{1000 * each:.0f} ms", times["OpenVINO"] / each] for name, each in times.items()]
-    print_table("A box of Songdo's.", ["runtime", "time", "OpenVINO's share of it"], rows)
+    rows = [[name, f"{1000 * each:.0f} ms", each / max(times.values())] for name, each in times.items()]
+    print_table("A box of Songdo's.", ["runtime", "time", "share of the slowest"], rows)
 
 
 def snapping(data, model):
@@ -188,7 +189,7 @@ def snapping(data, model):
                 rows.append([iou(to_corners(loose), to_corners(box)), *overlaps, *np.diff(times)])
         means = np.mean(rows, axis=0).tolist()
         table.append([name, str(len(rows)), *means[:3], *(f"{1000 * each:.0f} ms" for each in means[3:])])
-    head = ["set", "boxes", "disturbed", "snapped", "clicked", "a snap", "a click", "one beside it"]
+    head = ["set", "boxes", "disturbed", "snapped", "clicked", "a snap", "a click", "again, 1 px off"]
     print_table("Mean IoU with the labelled box, and times.", head, table)
 
 

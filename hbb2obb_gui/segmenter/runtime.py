@@ -59,7 +59,7 @@ def open_sam(folder: Path, device: str | None, progress: Progress) -> Sam:
     return sam_in_torch(folder, device)
 
 
-def sam_in_openvino(folder: Path, progress: Progress) -> Sam:
+def sam_in_openvino(folder: Path, progress: Progress, precision: str | None = None) -> Sam:
     """Converts the model on its first use. After that, torch is not imported."""
     stamps = [(str(file.resolve()), file_stamp(file)) for file in sorted(folder.iterdir())]
     converted = cache_folder(f"sam-{INPUT_SIDE}-{digest(str(stamps))}")
@@ -69,15 +69,21 @@ def sam_in_openvino(folder: Path, progress: Progress) -> Sam:
             progress("Converting the model for this CPU (once)")
             child = f"{__package__}.conversion_process"
             Conversion(converted, {"model": str(folder)}, low_priority=False, module=child).finish(progress)
-        encoder, decoder = (_openvino_stage(core, converted / name) for name in STAGE_FILES)
+        # bfloat16 serves masks as well as float32. Float16, which ARM would get, is untried.
+        precision = precision or (
+            "bf16" if "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES") else "f32"
+        )
+        encoder, decoder = (_openvino_stage(core, converted / name, precision) for name in STAGE_FILES)
     except (ImportError, OSError, RuntimeError) as error:
         shutil.rmtree(converted, ignore_errors=True)  # If it is damaged, the next launch makes it again.
         raise Unconvertible(first_line(error)) from error
     return Sam(encoder, decoder, _CPU_BATCH)
 
 
-def _openvino_stage(core: Any, file: Path) -> _Stage:
-    network = core.compile_model(file, "CPU", {"ENABLE_CPU_PINNING": False})
+def _openvino_stage(core: Any, file: Path, precision: str) -> _Stage:
+    network = core.compile_model(
+        file, "CPU", {"INFERENCE_PRECISION_HINT": precision, "ENABLE_CPU_PINNING": False}
+    )
     return lambda *inputs: list(network(inputs).values())
 
 

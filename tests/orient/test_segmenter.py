@@ -94,4 +94,4 @@ def test_the_real_model_orients_and_snaps_and_encodes_a_crop_once(tmp_path, cli)
             and overlap(found.outline.points, CARS[0]) > WITH_MARGIN
         )
     before = len(encoded)
-    assert snapper.at_point(bounds[:2] + 2) and len(encoded) == before
+    assert snapper.at_point(bounds[:2] - 2) and len(encoded) == before
