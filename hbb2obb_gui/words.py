@@ -35,3 +35,14 @@ def command_line(words: Iterable[object]) -> str:
     import subprocess
 
     return (subprocess.list2cmdline if sys.platform == "win32" else shlex.join)(list(map(str, words)))
+
+
+def naming(other: str, text: str) -> str:
+    """For a text about the detector, where `other` is the folder of a second annotator's labels."""
+    if not other:
+        return text
+    return re.sub(r"[Tt]he detector|(detection\b)", lambda found: f"box in {other}" if found[1] else other, text)
+
+
+def minute(moment: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(moment))

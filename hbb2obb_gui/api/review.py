@@ -104,7 +104,7 @@ class Review:
 
     def flag(self, finding: Finding, note: str = "") -> None:
         self._answer(finding, self._reviewer.flag)
-        self._reviewer.finish_flag(str(note))
+        self._reviewer.finish_note(str(note))
 
     def delete(self, finding: Finding) -> None:
         self._take_in_hand(finding)

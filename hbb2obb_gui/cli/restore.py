@@ -84,8 +84,7 @@ def _list_points(session: Session, images: list[str]) -> None:
     print(f"{0:5}  {'':16}  {'':7}  everything (the originals)")
     for point, files in written.items():
         if not chosen or (files := files & chosen):
-            made = time.strftime("%Y-%m-%d %H:%M", time.localtime(point.time))
-            print(f"{point.number:5}  {made}  {len(files):7,}  {point.description}")
+            print(f"{point.number:5}  {minute(point.time)}  {len(files):7,}  {point.description}")
 
 
 def _show(plan: RestorePlan, most_files: int) -> None:

@@ -15,5 +15,6 @@ LOOKS: dict[int, tuple[str, tuple[float, ...]]] = {  # Dashes and gaps are in li
     Kind.UNKNOWN_CLASS: _CHECK,
     Kind.UNLIKE: ("#b79cff", (2.0, 1.0, 2.0, 3.0)),
     Kind.FIT: ("#ffb3a0", (6.0, 1.0, 2.0, 1.0)),
+    Kind.DISPUTED: ("#ff5c8a", (3.0, 1.0, 3.0, 1.0, 1.0, 1.0)),
     Kind.UNCHECKED: ("#d5d9e0", (12.0, 1.0)),
 }

@@ -49,8 +49,9 @@ class Kind(IntEnum):
     UNKNOWN_CLASS = 7
     UNLIKE = 8
     FIT = 9
-    MATCHED = 10
-    UNCHECKED = 11
+    DISPUTED = 10
+    MATCHED = 11
+    UNCHECKED = 12
 
     @property
     def key(self) -> str:
@@ -69,6 +70,7 @@ class Rules:
     detectable: frozenset[int] | None = None  # The classes that the detector can give; None is all.
     known: frozenset[int] | None = None  # The classes that have names; None where there are no names.
     ignored: frozenset[int] = frozenset()  # The classes whose boxes mark regions to ignore.
+    other: str = ""  # The folder of a second annotator's labels, where those stand for detections.
 
 
 # `merge_detections`' own counts: conflicts are matched too, and second detections are extra.
@@ -83,6 +85,8 @@ class ImageBoxes(NamedTuple):
     flagged: Sequence[Bounds] = ()  # No other detection stands for these, or their notes would be lost.
     regions: Boxes = NO_BOXES  # To ignore, besides the boxes of `Rules.ignored`.
     conversions: Sequence[BoxConversion] = ()
+    disputes: Sequence[Dispute] = ()
+    left_out: bool = False  # It has no findings.
 
 
 @dataclass(frozen=True)
@@ -103,11 +107,14 @@ class Comparison:
     box_ignored: Mask  # It marks a region to ignore.
     regions: Boxes  # The other regions to ignore.
 
-    detections: Boxes  # Those under the confidence threshold too.
+    detections: Boxes  # Those under the confidence threshold too, and one for each dispute with no label.
     detection_image: Indices
     asked_with: Indices  # The extra's detection that stands for this one too, or NONE.
     looks: Looks | None  # Per box, and then per detection. None where no image has any.
     fits: dict[int, Descent]  # By box, for those that `orient` made.
+    disputes: dict[int, Dispute]  # By finding.
+    is_plain: bool  # No image has a dispute or is left out. Those change with decisions alone.
+    other: str  # As in `Rules`.
 
     # Per finding, in the order of review:
     image: Indices
@@ -128,6 +135,8 @@ class Comparison:
     def is_of(self, image: ImageBoxes) -> bool:
         return (
             (self.sizes.tolist(), self.detected) == ([list(image.size)], image.detections is not None)
+            and self.is_plain
+            and not (image.disputes or image.left_out)
             and image.boxes.equals(self.boxes)
             and bool(image.conversions) == bool(self.fits)
             and image.regions.equals(self.regions)
@@ -143,7 +152,7 @@ class Comparison:
     @cached_property
     def proposals(self) -> Boxes:
         """Per finding, its detection or the class that it looks like; else the class NONE, and all NaN."""
-        proposals = Boxes.joined([self.detections, _NO_PROPOSAL])[self.detection]
+        proposals = Boxes.joined([self.detections, _NO_PROPOSAL])[np.where(self.kind == Kind.DISPUTED, NONE, self.detection)]
         if self.looks is not None:
             looks = self.looks[self.box]
             named = (self.kind == Kind.UNLIKE) & (looks["other"] != NONE)
@@ -175,6 +184,7 @@ def compare(images: Sequence[ImageBoxes], rules: Rules) -> Comparison:
     counts = found.compare_with_detections()
     found.check_looks()
     found.check_fits(images)
+    found.check_disputes(images)
     return found.finish(counts)
 
 
@@ -201,6 +211,8 @@ class _Finder:
             of_detections = (looks_of(each.detections or NO_BOXES, each.looks) for each in images)
             self.looks = np.concatenate([*of_boxes, *of_detections])
         self.fits: dict[int, Descent] = {}
+        self.disputes: dict[tuple[int, int], Dispute] = {}  # By box and detection.
+        self.left_out = np.array([each.left_out for each in images], dtype=bool)
         self.doubts = np.zeros(len(self.boxes) + 1)  # The last is for NONE.
         self.duplicates = self.twins = np.empty(0, dtype=np.intp)
         self.tables: list[Floats] = [np.empty((0, 6))]
@@ -302,6 +314,30 @@ class _Finder:
         self.doubts[asked] = [self.fits[box].conversion.doubt for box in asked]
         self.add(Kind.FIT, np.array(asked, np.intp))
 
+    def check_disputes(self, images: Sequence[ImageBoxes]) -> None:
+        """A dispute takes the place of whatever else would be asked about its object."""
+        for place, dispute in ((at, each) for at, image in enumerate(images) for each in image.disputes):
+            corners, table = solid(np.array(dispute.place)), np.concatenate(self.tables)
+            overlap = iou(solid(self.boxes.bounds), corners) * (self.box_image == place) * dispute.has_label
+            if overlap.max(initial=0) >= CLUSTER_IOU:
+                box, detection = int(overlap.argmax()), NONE
+                same = table[:, 1] == box
+            else:
+                box, detection = NONE, len(self.detections)
+                near = (iou(self.detections.corners, corners) >= CLUSTER_IOU) & (self.detection_image == place)
+                same = (table[:, 0] == Kind.EXTRA) & np.isin(table[:, 2], np.flatnonzero(near))
+                self._stand_in(dispute.first_box._replace(score=0), place)
+            self.tables, self.disputes[box, detection] = [table[~same]], dispute
+            self.add(Kind.DISPUTED, np.array([box]), np.array([detection]))
+
+    def _stand_in(self, box: Box, place: int) -> None:
+        """A finding with no box needs a detection to be about."""
+        self.detections = Boxes.joined([self.detections, Boxes.of([box])])
+        self.detection_image = np.append(self.detection_image, place)
+        self.asked_with = np.append(self.asked_with, NONE)
+        if self.looks is not None:
+            self.looks = np.concatenate([self.looks, looks_of(Boxes.of([box]), NO_LOOKS)])
+
     def _support(self, pairs: Pairs) -> Floats:
         """Per box, the highest confidence with which the detector sees its object in its own class."""
         box, detection, overlap = pairs
@@ -386,14 +422,20 @@ class _Finder:
         kind, box, detection, _ = table[:, :4].T.astype(np.intp)
         image = np.maximum(np.append(self.box_image, 0)[box], np.append(self.detection_image, 0)[detection])
         urgency = np.append(self.detections.scores, 0.0)[detection] + self.doubts[box] * (kind == Kind.FIT)
-        order = np.lexsort((box, -urgency, kind, image))
+        order = np.lexsort((box, -urgency, kind, kind != Kind.DISPUTED, image))
+        order = order[~self.left_out[image[order]]]
         table = table[order]
         kind, box, detection, twin = table[:, :4].T.astype(np.intp)
         weak = table[:, 5] > 0
         self.box_kind[self.twins] = Kind.DUPLICATE
         drawn = np.flatnonzero((box != NONE) & ~weak)[::-1]  # A box's first finding gives its colour.
         self.box_kind[box[drawn]] = kind[drawn]
+        self.box_kind[self.left_out[self.box_image]] = Kind.UNCHECKED
+        disputed = np.flatnonzero(kind == Kind.DISPUTED).tolist()
         return Comparison(
+            disputes={at: self.disputes[box[at], detection[at]] for at in disputed},
+            is_plain=not (self.disputes or self.left_out.any()),
+            other=self.rules.other,
             sizes=self.sizes,
             box_image=self.box_image,
             box_compared=self.box_compared,

@@ -15,6 +15,7 @@ from hbb2obb_gui.store.changes import ANSWER, Answer, Change, Decision, Verdict
 
 MOST_TEACHING = 3_000  # The latest. A fit follows every answer, and must stay quick.
 RECENT_ANSWERS = 30
+_UNRANKED = Kind.FIT.key, Kind.DISPUTED.key  # Their answers say nothing of the detector.
 _DISMISSAL = Kind.EXTRA.key, Verdict.REJECT
 
 
@@ -81,7 +82,7 @@ class Answers:
 
     def add(self, answers: Iterable[tuple[str, Decision]]) -> None:
         for image, decision in answers:
-            if (answer := decision.answer) and answer.detector == self.detector:
+            if (answer := decision.answer) and answer.detector == self.detector and answer.kind not in _UNRANKED:
                 self._by_image.setdefault(image, set()).add(decision)
                 self._rows[image, decision] = evidence_of(answer), answer.was_error
                 self.changed, self._ordered = True, None

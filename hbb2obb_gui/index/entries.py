@@ -23,16 +23,18 @@ from hbb2obb_gui.store.changes import Decision, Verdict
 VERDICTS = (None, *Verdict)  # A finding's `verdict` field indexes this.
 UNDECIDED, FLAGGED, CHECKED = 0, VERDICTS.index(Verdict.FLAG), VERDICTS.index(Verdict.CHECKED)
 NOT_COMPARED = -2
+IMAGE_MARKS = LEFT_OUT, SAMPLED, AUDITED
 BINS = 20
 EDGES = np.arange(BINS + 1) / BINS
 
 SUMMARY = np.dtype(
     [
         *((name, "?") for name in ("indexed", "detected", "checked", "readable", "labelled")),
+        *((name, "?") for name in IMAGE_MARKS),
         ("stamp", "V8"),  # Of what the image's record was made from. It is set after loading.
         *((name, "<i4") for name in ("width", "height", "boxes", *COUNTED)),
         *((name, "<i4") for name in ("undecided", "flagged")),  # Weak findings aren't counted.
-        *((name, "<i4") for name in ("unchecked", "problems")),
+        *((name, "<i4") for name in ("unchecked", "agreeing", "problems")),  # Agreeing boxes are drawn as matched.
     ]
 )
 FINDING = np.dtype(
@@ -42,7 +44,7 @@ FINDING = np.dtype(
         ("weak", "?"),
         ("verdict", "i1"),
         ("fixed", "?"),  # It is on record only: its answer has changed the label.
-        ("outlined", "?"),  # Its box or its detection has more to it than bounds.
+        ("outlined", "?"),  # Its box or its detection has more to it than bounds, or it has versions.
         ("class_id", "<i4"),
         ("box", "<f4", 4),  # The bounds of `Comparison.subjects`.
         ("proposed_class", "<i4"),  # The detection's, or NONE.
@@ -55,7 +57,7 @@ FINDING = np.dtype(
 )
 BOX = np.dtype([("image", "<i4"), ("class_id", "<i4"), ("box", "<f4", 4)])
 # Each box, and each detection that counts as extra. A class is NONE where that side is absent.
-PAIR = np.dtype([("labelled", "<i4"), ("detected", "<i4"), ("iou_bin", "i1"), ("confidence_bin", "i1")])
+PAIR = np.dtype([("labelled", "<i4"), ("detected", "<i4"), ("iou_bin", "i1"), ("confidence_bin", "i1"), ("agrees", "?")])
 
 _ARRAYS = (SUMMARY, FINDING, BOX, PAIR)
 _LENGTHS = struct.Struct(f"<{len(_ARRAYS)}I")
@@ -127,6 +129,9 @@ def pack(
         summaries[name] = column
     for place, review in decided.items():
         parts[0][place]["verdict"] = [VERDICTS.index(each and each.verdict) for each in review.decisions]
+        for name in IMAGE_MARKS:
+            summaries[name][place] = bool(review.document.mark(name))
+    summaries["agreeing"] = np.bincount(found.box_image[found.box_kind == Kind.MATCHED], minlength=len(sides))
     for name, verdict in (("undecided", UNDECIDED), ("flagged", FLAGGED)):
         counted = (findings["verdict"] == verdict) & ~found.weak
         summaries[name] = np.bincount(found.image[counted], minlength=len(sides))
@@ -145,7 +150,7 @@ def pack(
             data[1] = live.tobytes() + _fixed_rows(decided[place].fixed).tobytes()
         if not document.readable:  # Its boxes count, though they can't be compared.
             data[3] += np.array(
-                [(each, NOT_COMPARED, 0, 0) for each in document.boxes.classes], PAIR
+                [(each, NOT_COMPARED, 0, 0, False) for each in document.boxes.classes], PAIR
             ).tobytes()
         remarks = json.dumps([list(map(astuple, problems[place])), notes]) if problems[place] or notes else ""
         records.append(b"".join([_LENGTHS.pack(*map(len, data)), *data, remarks.encode()]))
@@ -165,6 +170,7 @@ def _finding_rows(found: Comparison, evidence: Evidence) -> Rows:
     rows["confidence"] = proposals.scores
     for outlines in (subjects.outlines, proposals.outlines):
         rows["outlined"] |= outlines is not None and outlines.astype(bool)
+    rows["outlined"] |= found.kind == Kind.DISPUTED
     return rows
 
 
@@ -189,13 +195,13 @@ def _fixed_rows(answers: list[Decision]) -> Rows:
 def _pair_rows(found: Comparison, conf: float) -> tuple[Rows, Indices]:
     boxes, matched = len(found.boxes), found.box_match != NONE
     extra = found.detections.scores >= conf
-    extra[found.box_match[matched]] = False
+    extra[found.box_match[matched]] = extra[found.detection[(found.kind == Kind.DISPUTED) & (found.box == NONE)]] = False
     detection = np.concatenate([found.box_match, np.flatnonzero(extra)])
     rows = np.zeros(len(detection), PAIR)
     rows["labelled"][:boxes], rows["labelled"][boxes:] = found.boxes.classes, NONE
     rows["detected"] = np.append(found.detections.classes, NONE)[detection]
     rows["detected"][:boxes][~found.box_compared] = NOT_COMPARED
-    rows["iou_bin"][:boxes] = _bins(found.box_iou)
+    rows["iou_bin"][:boxes], rows["agrees"][:boxes] = _bins(found.box_iou), found.box_kind == Kind.MATCHED
     rows["confidence_bin"] = _bins(np.append(found.detections.scores, 0)[detection])
     image = np.concatenate([found.box_image, found.detection_image[extra]])
     order = np.argsort(image, kind="stable")

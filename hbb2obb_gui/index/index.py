@@ -223,7 +223,8 @@ class FindingIndex:
         if is_ready_made and detected < readable:
             partial = f"The predictions are partial: they cover {detected:,} of {readable:,} images."
             warnings.insert(0, f"{partial} The boxes of the others are unchecked.")
-        return [*_doubts(self.ranker.agreement, is_ready_made), *warnings]
+        doubts = _doubts(self.ranker.agreement, is_ready_made)
+        return [*(naming(self.ranker.other, each) for each in doubts), *warnings]
 
     @property
     def orphan_problems(self) -> list[Problem]:
@@ -337,13 +338,13 @@ def is_vouched_for(summaries: Rows) -> Any:
 
 
 def is_done(summaries: Rows) -> Any:
-    clear = (summaries["undecided"] == 0) & (summaries["flagged"] == 0)
+    clear = (summaries["undecided"] == 0) & (summaries["flagged"] == 0) & ~summaries[LEFT_OUT]
     return is_vouched_for(summaries) & clear
 
 
 def _totals(summaries: Rows) -> dict[str, int]:
     sums = {
-        name: int(summaries[name].sum()) for name in ("indexed", "readable", "detected", "boxes", "undecided")
+        name: int(summaries[name].sum()) for name in ("indexed", "readable", "detected", "boxes", "undecided", *IMAGE_MARKS)
     }
     return sums | {"done": int(is_done(summaries).sum())}
 

@@ -24,6 +24,8 @@ class Outlined:
 
     def subject(self, row: Rows) -> Box:
         """Of a FINDING or a BOX."""
+        if (dispute := self._dispute(row)) and not dispute.has_label:
+            return dispute.first_box
         is_extra = row.dtype != BOX and row["kind"] == Kind.EXTRA
         return self._detection(row) if is_extra else _among(self.boxes, row["box"])
 
@@ -39,8 +41,14 @@ class Outlined:
         return subject, self._detection(row).beside(subject)
 
     def remark(self, row: Rows) -> str:
-        """What the segmenter said of a fit."""
+        """What the segmenter said of a fit, or a dispute's versions."""
+        if dispute := self._dispute(row):
+            return "; ".join(dispute.told(self._session.dataset.names.label))
         return fit.reason if (fit := self._fit(row)) else ""
+
+    def _dispute(self, row: Rows) -> Dispute | None:
+        disputes = disputes_of(self._document) if row.dtype != BOX and row["kind"] == Kind.DISPUTED else []
+        return min(disputes, key=lambda each: np.abs(each.place - row["box"]).sum(), default=None)
 
     def _fit(self, row: Rows) -> BoxConversion | None:
         if row.dtype == BOX or row["kind"] != Kind.FIT:

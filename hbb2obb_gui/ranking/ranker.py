@@ -82,6 +82,7 @@ class Ranker:
     agreement: Agreement
     _scale: Standardiser
     _feedback: Feedback
+    other: str  # As in `Rules`.
 
     @classmethod
     def fit(cls, outcomes: Evidence, rules: Rules) -> "Ranker":
@@ -99,7 +100,7 @@ class Ranker:
             Standardiser(facts),
         )
         unanswered = Feedback(Facts.of(NO_EVIDENCE), np.zeros(0), np.zeros(0, bool), scale)
-        return cls(Reliability(facts, rules), agreement, scale, unanswered)
+        return cls(Reliability(facts, rules), agreement, scale, unanswered, rules.other)
 
     def mutes(self, kinds: Indices) -> Mask:
         """The findings that say more of a detector that is set up wrongly than of the labels."""
@@ -130,13 +131,14 @@ class Ranker:
             fits = facts.kind == Kind.FIT
             part[fits] = 0, 0, 0, False, True
             part["priority"][fits] = facts.fit_doubt[fits]
+            part[facts.kind == Kind.DISPUTED] = 1, 0, 1, False, False  # First, with no claim either way.
         return estimates
 
     def claim(self, evidence_row: Evidence, estimate: NDArray[Any], names: Callable[[int], str]) -> str:
         return suspicion(Facts.of(evidence_row[None]), self.fitted, estimate, names)
 
     def reason(self, evidence_row: Evidence, names: Callable[[int], str], remark: str = "") -> str:
-        return reason(Facts.of(evidence_row[None]), self.fitted, names, remark)
+        return reason(Facts.of(evidence_row[None]), self.fitted, names, remark, self.other)
 
     def with_feedback(self, evidence: Evidence, was_error: Mask) -> "Ranker":
         """Give all the answers so far: they replace earlier feedback."""

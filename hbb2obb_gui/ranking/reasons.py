@@ -29,6 +29,8 @@ def chance(estimate: NDArray[Any]) -> str:
     """Of a row with ESTIMATE's fields. Words, until answers back a percentage; and never a certainty."""
     if estimate["is_doubt"]:
         return f"doubt {float(estimate['priority']):.2f}"
+    if (estimate["low"], estimate["high"]) == (0, 1):
+        return "open"
     if estimate["backed"]:
         return f"{min(max(float(estimate['priority']), 0.01), 0.99):.0%}"
     low, high = float(estimate["low"]), float(estimate["high"])  # Plain floats: every painted crop asks.
@@ -43,6 +45,8 @@ def suspicion(
     """What may be wrong, and how likely that is, as in `Likely a missing Car`."""
     if estimate["is_doubt"]:
         return chance(estimate).capitalize()
+    if facts.kind[0] == Kind.DISPUTED:
+        return "The annotators differ"
     line, cause, kind = _Line(facts, detector, names), _cause(facts, detector), Kind(int(facts.kind[0]))
     if cause is Cause.UNLABELLED:
         what = f"a missing {line.detected}"
@@ -63,11 +67,15 @@ def _cause(facts: Facts, detector: Reliability) -> Cause:
     return cause
 
 
-def reason(facts: Facts, detector: Reliability, names: Callable[[int], str], remark: str) -> str:
-    """`facts` holds one finding. `remark` is what the segmenter said of a fit."""
+def reason(facts: Facts, detector: Reliability, names: Callable[[int], str], remark: str, other: str) -> str:
+    """`facts` holds one finding. `remark` is what the segmenter said of a fit, or a dispute's versions."""
     if facts.kind[0] == Kind.FIT:
         return f"Fitted to an upright box{f': {remark}' if remark else ''}"
+    if facts.kind[0] == Kind.DISPUTED:
+        return remark
     line = _Line(facts, detector, names)
+    if other and (told := line.beside(other)):
+        return told
     writers = {
         Cause.UNLABELLED: line.unlabelled,
         Cause.UNLIKE: line.unlike,
@@ -93,6 +101,15 @@ class _Line:
     @property
     def detected(self) -> str:
         return self.names(int(self.facts.detected[0]))
+
+    def beside(self, other: str) -> str | None:
+        """A person's boxes have no confidence to reason from."""
+        return {
+            Kind.EXTRA: f"{other} has a {self.detected} here, and these labels have no box",
+            Kind.CONFLICT: f"Labelled {self.labelled} here, and {self.detected} in {other}",
+            Kind.MISPLACED: f"Overlaps a {self.detected} in {other} at IoU {self.iou:.2f}",
+            Kind.MISSED: f"{other} has no box for this {self.labelled}",
+        }.get(Kind(int(self.facts.kind[0])))
 
     def unlabelled(self) -> str:
         facts, start = self.facts, f"Detected as {self.detected} at {self.confidence}, with no box"

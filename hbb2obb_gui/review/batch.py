@@ -36,6 +36,16 @@ def setting_rewrite(dataset: Dataset, store: Store, file: str, value: object) ->
     return Rewrite(file, read_file(dataset, store, file), _encoded(value))
 
 
+def numbering(store: Store) -> dict[str, Any]:
+    """Of the latest remap, if any."""
+    return dict(store.setting(NUMBERING_FILE.removeprefix(SETTING_MARK), {}))
+
+
+def ids_since_originals(store: Store) -> dict[int, int]:
+    """What all remaps together have made of each class id. A dropped one is NONE."""
+    return {int(old): int(new) for old, new in numbering(store).get("ids", {}).items()}
+
+
 def is_ours(dataset: Dataset, file: str) -> bool:
     """A store can come from a stranger, so it may name only this dataset's label and names files."""
     path = dataset.path_of(file)
@@ -59,6 +69,7 @@ def rewrite_files(
     rewrites: Sequence[Rewrite],
     operation: Operation,
     progress: Progress = SILENT,
+    more: Sequence[Operation] = (),
 ) -> None:
     if store.is_newer or store.folder is None:
         raise ReviewError(
@@ -76,7 +87,7 @@ def rewrite_files(
                 _write(dataset, store, file, after)
             if not store.history.commit_batch(
                 operation.description,
-                lambda connection: store.journal.insert(connection, operation, time.time()),
+                lambda connection: [store.journal.insert(connection, each, time.time()) for each in (operation, *more)],
             ):
                 raise _store_failure(store)
         except BaseException as error:
@@ -102,7 +113,7 @@ def take_back_unfinished_batch(dataset: Dataset, store: Store, notify: Callable[
                     taken_back.append(file)
         except ReviewError as error:
             raise type(error)(
-                f"A remap, restore or conversion was cut short, and can't be taken back yet: {error} "
+                f"A remap, restore, collection or conversion was cut short, and can't be taken back yet: {error} "
                 "The next launch will try again."
             ) from error
         clear_partials(_path(dataset, file) for file, _, _ in batch if file not in SETTING_FILES)
@@ -110,7 +121,7 @@ def take_back_unfinished_batch(dataset: Dataset, store: Store, notify: Callable[
     _reload_names(dataset, taken_back)
     if files := sum(file not in SETTING_FILES for file in taken_back):
         notify(
-            f"A remap, restore or conversion was cut short. {counted(files, 'file')} went back to before it."
+            f"A remap, restore, collection or conversion was cut short. {counted(files, 'file')} went back to before it."
         )
 
 

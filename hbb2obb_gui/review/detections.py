@@ -47,6 +47,7 @@ class DetectionSource:
 
     title = ""
     fingerprint = ""  # Changes with what `prepare` reads. A model's detections are cached under it.
+    is_annotators = False  # Its boxes are somebody's labels.
     can_detect = False  # More detections may come.
     layout: Layout | None = None  # How its files are read, which `stamp` doesn't show.
     class_map: dict[int, int] | None = None  # What its ids seem to mean, where the user hasn't said.
@@ -109,6 +110,9 @@ class PredictionSource(DetectionSource):
         path = Path(self.settings.predictions or "")
         self._predictions = open_predictions(path, self._dataset, layout)
         self.title, self.layout = path.name, self._predictions.layout
+        self.is_annotators = self._predictions.is_unscored
+        if self.is_annotators and fold(path.name) in (*LABEL_FOLDERS, *VOC.folders):
+            self.title = f"{path.parent.name}/{path.name}"
         self.names, self.notices = self._predictions.names, self._predictions.notices
         self.fingerprint = self._files_now()
 

@@ -54,6 +54,10 @@ class Document:
         marks = [decision.note for decision in self.decisions if decision.subject == IMAGE]
         return bool(marks) and marks[-1] in ("", boxes_hash(self.boxes))
 
+    def mark(self, subject: str) -> Decision | None:
+        """The latest decision of a subject that is about the whole image."""
+        return next((each for each in reversed(self.decisions) if each.subject == subject), None)
+
     def line_of(self, box: int) -> tuple[int, str]:
         position = int(self.labels.box_lines[box])
         return position, self.labels.lines[position]

@@ -42,6 +42,8 @@ class Draft:
     def accept(self, finding: int, class_id: int | None = None) -> None:
         kind, box = self.review.kind_of(finding), int(self._found.box[finding])
         subject, proposal = self.review.subjects.at(finding), self._found.proposals.at(finding)
+        if kind is Kind.DISPUTED:
+            return self.pick(finding, proposed_version(self.review, finding), class_id)
         if kind is Kind.EXTRA:
             added = self._add_proposal(subject if class_id is None else subject._replace(class_id=class_id))
             if added is None:
@@ -58,7 +60,28 @@ class Draft:
             self._added.append(_about(subject, kind.key, Verdict.ACCEPT))
         self.answers[finding] = Verdict.ACCEPT, proposal.class_id != NONE
 
+    def pick(self, finding: int, version: Version | None, class_id: int | None = None) -> None:
+        """Settle a dispute. With no version, the label stays as it is."""
+        box, wanted = int(self._found.box[finding]), version and version.box
+        if version and wanted:
+            wanted = wanted if class_id is None else wanted._replace(class_id=class_id)
+            line = version.line or self._labels.new_line(wanted, self._document.size)
+            line = self._labels.changed_line(line, self._document.size, class_id=wanted.class_id)
+            if box == NONE:
+                self._new_lines.append(line)
+            elif not is_labelled_as(self.review, finding, wanted):
+                self._lines[box] = line
+            self._added.append(_about(wanted, EDITED_BOX, Verdict.EDIT))
+        elif version and box != NONE:
+            self.delete(box)
+        elif box == NONE:  # Or the detector would offer it again.
+            self._added.append(_about(self._found.subjects.at(finding), Kind.EXTRA.key, Verdict.REJECT))
+        self._decide(finding, Verdict.ACCEPT if version else Verdict.REJECT)
+        self.answers[finding] = Verdict.ACCEPT if version else Verdict.REJECT, True
+
     def reject(self, finding: int) -> None:
+        if finding in self._found.disputes:
+            return self.pick(finding, None)
         self.answers[finding] = Verdict.REJECT, False
         self._decide(finding, Verdict.REJECT)
         self._rejects = True
@@ -68,6 +91,8 @@ class Draft:
 
     def adjust(self, finding: int, bounds: Floats, outline: Outline | None = None) -> None:
         """Move an extra before it is accepted. `outline` is an oriented box's new corners, as in `move`."""
+        if finding in self._found.disputes:
+            raise InputError("Pick one of the versions first, and then move it.")
         extra = self.review.subjects.at(finding)
         moved = extra.turned_to(outline) if outline else extra.placed(bounds)
         if self._is_visible(bounds):
@@ -97,8 +122,17 @@ class Draft:
                 Decision(IMAGE, Verdict.CHECKED, WHOLE_IMAGE, NONE, boxes_hash(self._document.boxes))
             )
             for finding in findings:
-                self._decide(finding, Verdict.CHECKED)
+                if finding not in self._found.disputes:
+                    self._decide(finding, Verdict.CHECKED)
+            if self._document.mark(SAMPLED) and not self._document.mark(AUDITED):
+                self._added.append(Decision(AUDITED, Verdict.CHECKED, WHOLE_IMAGE, NONE))
             self._checks = True
+
+    def leave_out(self, reason: str | None) -> None:
+        """None takes the image in again."""
+        self._removed += [each for each in self._document.decisions if each.subject == LEFT_OUT]
+        if reason is not None:
+            self._added.append(Decision(LEFT_OUT, Verdict.REJECT, WHOLE_IMAGE, NONE, reason))
 
     def change(self) -> Change:
         edits = []
@@ -111,9 +145,10 @@ class Draft:
         empty_on_purpose = not self._document.exists and (self._checks or self._rejects_the_last())
         exists = True if empty_on_purpose else None
         added = (*self._added, *self._orphaned_detections())
-        return Change(
-            self.review.image, tuple(edits), added, tuple(self._removed), exists, self._labels.units
-        )
+        settled = (each for finding, each in self._found.disputes.items() if finding in self.answers)
+        versions = (each for dispute in settled for each in versions_among(self._document.decisions, dispute))
+        removed = (*self._removed, *versions)
+        return Change(self.review.image, tuple(edits), added, removed, exists, self._labels.units)
 
     def _rejects_the_last(self) -> bool:
         """One rejection may answer several findings, so this asks the review as it will be."""
@@ -209,6 +244,17 @@ class Draft:
         box = self._labels.box_of(line, self._document.size)
         assert box is not None, f"a line that was written as a box doesn't read as one: {line!r}"
         return box
+
+
+def is_labelled_as(review: ImageReview, finding: int, box: Box) -> bool:
+    own = review.comparison.subjects.at(finding)
+    return review.comparison.box[finding] != NONE and own.class_id == box.class_id and same_shape(own, box)
+
+
+def proposed_version(review: ImageReview, finding: int) -> Version | None:
+    """Of a dispute: the first that has a box, and would change the label."""
+    versions = review.comparison.disputes[finding].versions
+    return next((each for each in versions if each.box and not is_labelled_as(review, finding, each.box)), None)
 
 
 def can_accept(review: ImageReview, finding: int) -> bool:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from hbb2obb_gui.store.changes import EDITED_BOX, IMAGE, Decision, Verdict
 SAME_FINDING_IOU = 0.7
 # An edit settles what the detector says of a box, and what is wrong in it only if the edit mends that.
 _SETTLED_BY_EDIT = (Kind.CONFLICT, Kind.MISPLACED, Kind.DUPLICATE, Kind.MISSED, Kind.UNLIKE, Kind.FIT)
+_SAID = {EDITED_BOX, *(kind.key for kind in Kind)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +41,8 @@ class ImageReview:
         checked = next(
             (each for each in self.document.decisions if each.subject == IMAGE and not each.note), None
         )
-        return [decision or checked for decision in applying] if checked else applying
+        disputes = self.comparison.disputes
+        return [each if at in disputes else each or checked for at, each in enumerate(applying)]
 
     @cached_property
     def undecided(self) -> Mask:
@@ -80,7 +83,13 @@ class ImageReview:
     @property
     def fixed(self) -> list[Decision]:
         """The answers whose finding has vanished, because they changed the label."""
-        return [each for each in self._answers[1] if each.answer and each.answer.was_error]
+        fixes = {  # Two annotators may have made the same one.
+            (each.answer.kind, each.box): each for each in self._answers[1] if each.answer and each.answer.was_error
+        }
+        places = solid(np.reshape([each.place for each in self.comparison.disputes.values()], (-1, 4)))
+        return [
+            each for each in fixes.values() if not len(places) or iou(places, solid(np.array(each.box))).max() < SAME_OBJECT
+        ]
 
     @cached_property
     def left_by_fixes(self) -> list[int]:
@@ -93,6 +102,12 @@ class ImageReview:
             solid(np.array([each.box for each in fixed])),
         )
         return [edited[at] for at in match_greedily(*boxes, 0)[0].tolist()]
+
+    def decisions_on(self, bounds: Floats) -> list[Decision]:
+        """What people have said of the object there, oldest first."""
+        said = [each for each in self.document.decisions if each.subject in _SAID]
+        overlap = iou(solid(np.reshape([each.box for each in said], (-1, 4))), solid(bounds))
+        return list(compress(said, overlap >= SAME_FINDING_IOU))
 
     def is_edited(self, finding: int) -> bool:
         decision = self.decisions[finding]
@@ -139,6 +154,8 @@ class ImageReview:
             self.comparison.subjects.bounds[finding], np.array(decision.box)
         ):
             return False  # It was about an earlier fit of this object.
+        if kind is Kind.DISPUTED and decision.verdict is not Verdict.FLAG:
+            return False  # Settling a dispute removes it, so that was about an earlier one.
         if decision.subject == EDITED_BOX:
             return (
                 kind in _SETTLED_BY_EDIT

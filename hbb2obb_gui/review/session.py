@@ -65,7 +65,7 @@ class Session:
         self.source: DetectionSource | None = None  # Set once it is prepared.
         self.classes = ClassMatch()
         self.looks = StoredLooks(store)
-        self._write_scores = write_scores
+        self._write_scores, self._other = write_scores, ""
         self._latest: tuple[Rules, Comparison] | None = None  # Most decisions change no box.
         self._update_rules()
         self.outside = Outside(self)
@@ -86,7 +86,7 @@ class Session:
 
     def use(self, source: DetectionSource | None) -> None:
         """Take detections from a prepared source, and remember it for the next launch."""
-        self.source = None
+        self.source, self._other = None, source.title if source and source.is_annotators else ""
         if source:
             used = source.settings
             self.settings = replace(
@@ -180,6 +180,8 @@ class Session:
             flagged,
             document.labels.regions(document.size),
             conversions_of(document, self.store) or (),
+            disputes_of(document),
+            bool(document.mark(LEFT_OUT)),
         )
 
     def review_of(self, document: Document, detected: Detected | None) -> ImageReview:
@@ -331,5 +333,5 @@ class Session:
             self.looks.judged = Judged(problems=self.looks.judged.problems)
         ignored = self.settings.ignored_among(self.dataset.names.by_id)
         self.rules = Rules(
-            self.settings.conf, self.settings.merge_iou, self.classes.detectable, known, ignored
+            self.settings.conf, self.settings.merge_iou, self.classes.detectable, known, ignored, self._other
         )

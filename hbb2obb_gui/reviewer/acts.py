@@ -15,12 +15,18 @@ def accept(draft: Draft, target: Target) -> bool:
     if (finding := _finding(draft, target)) is None:
         return False
     draft.accept(finding)
-    return draft.answers[finding][0] is Verdict.ACCEPT
+    return draft.answers[finding][0] is Verdict.ACCEPT or target.kind is Kind.DISPUTED
 
 
 def reject(draft: Draft, target: Target) -> bool:
     if (finding := _finding(draft, target)) is not None:
         draft.reject(finding)
+    return finding is not None
+
+
+def pick(version: Version, draft: Draft, target: Target) -> bool:
+    if (finding := _finding(draft, target)) is not None:
+        draft.pick(finding, version)
     return finding is not None
 
 
@@ -67,6 +73,11 @@ def draw(box: Box, draft: Draft, image: Target) -> bool:
 
 def mark_checked(checked: bool, findings: list[int], draft: Draft, image: Target) -> bool:
     draft.mark_checked(checked, findings)
+    return True
+
+
+def leave_out(reason: str | None, draft: Draft, image: Target) -> bool:
+    draft.leave_out(reason)
     return True
 
 

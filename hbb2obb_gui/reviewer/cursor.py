@@ -111,6 +111,10 @@ class Cursor:
         fits = self.review.comparison.fits
         return [fits[shape].conversion for shape in self.in_hand if shape in fits] if fits else []
 
+    @property
+    def dispute(self) -> Dispute | None:
+        return None if self.current is None else self.review.comparison.disputes.get(self.current)
+
     def holds_as(self, other: "Cursor") -> bool:
         """Whether the same boxes are in hand, in the same places."""
         held = self.in_hand
@@ -232,6 +236,8 @@ class Cursor:
         seen = [self.proposal.boxes] if self.proposal else []
         if not self.proposal or self.proposal.shapes:
             seen += self.shapes.of(self.in_hand), Boxes.of([each.upright for each in self.conversions])
+        if self.dispute:
+            seen.append(Boxes.of([each.box for each in self.dispute.versions if each.box]))
         corners = Boxes.joined(seen).corners
         if not len(corners):
             return None

@@ -21,7 +21,7 @@ from hbb2obb_gui.words import counted
 class Editing(Deciding):
     _chosen_class: int | None = None
     _last_nudge: tuple[Operation, tuple[int, ...]] | None = None
-    _flagged: tuple[list[Target], str] | None = None  # With the step's description.
+    _noted: tuple[list[Target], Callable[[str, Draft, Target], bool], str] | None = None  # Awaits its note.
 
     @property
     def drawing_class(self) -> int:
@@ -53,29 +53,52 @@ class Editing(Deciding):
 
     @reporting
     def flag(self) -> None:
-        """Flags at once. `finish_flag` takes the note, empty or not, and goes on."""
+        """Flags at once. `finish_note` takes the note, empty or not, and goes on."""
         if not (findings := self.findings_to_decide()):
             return
         one = wording.subject(self.review, findings[0], self.class_name)
         description = f"Flagged {one if len(findings) == 1 else counted(len(findings), 'finding')}"
         targets = [Target.of(self.review, each) for each in findings]
-        self._commit(targets, partial(acts.flag, ""), lambda count: description)
-        self._flagged = targets, description
+        self._commit_for_note(targets, acts.flag, description)
+
+    @reporting
+    def toggle_left_out(self) -> None:
+        """As `flag`, with the reason for a note."""
+        image = [Target.of_image(self.image)]
+        if self.review.document.mark(LEFT_OUT):
+            self._commit(image, partial(acts.leave_out, None), lambda _: "Took the image in again")
+            self._focus(self._cursor.at(self._cursor.first_waiting))
+        else:
+            self._commit_for_note(image, acts.leave_out, "Left the image out")
+
+    def _commit_for_note(self, targets: list[Target], act: Callable[[str, Draft, Target], bool], description: str) -> None:
+        self._commit(targets, partial(act, ""), lambda count: description)
+        self._noted = targets, act, description
         self._note(Event.NOTE_WANTED)
 
     @reporting
-    def finish_flag(self, note: str) -> None:
-        if self._flagged:
-            (targets, description), self._flagged = self._flagged, None
+    def pick(self, number: int) -> None:
+        """Of the current dispute's versions, from 1."""
+        cursor, dispute = self._cursor, self._cursor.dispute
+        if not (dispute and cursor.target and self.is_visible and 1 <= number <= len(dispute.versions)):
+            return self._say(f"There is no version {number} here")
+        version = dispute.versions[number - 1]
+        self._commit([cursor.target], partial(acts.pick, version), lambda _: wording.picked(version))
+        self._after_decision(cursor.following())
+
+    @reporting
+    def finish_note(self, note: str) -> None:
+        if self._noted:
+            (targets, act, description), self._noted = self._noted, None
             if note:
-                self._commit(targets, partial(acts.flag, note), lambda count: description, continues=True)
+                self._commit(targets, partial(act, note), lambda count: description, continues=True)
             if targets[0].image == self.image:
                 self._after_decision(self._cursor.following())
 
     @reporting
     def toggle_checked(self) -> None:
         findings = self._cursor.waiting.tolist()
-        checked = bool(findings) or not self.review.document.checked
+        checked, audits = self.can_be_checked, self.is_to_audit
         description = "Marked the image as checked" if checked else "Took the image's check mark off"
         self._commit(
             [Target.of_image(self.image)],
@@ -83,6 +106,37 @@ class Editing(Deciding):
             lambda _: description,
         )
         self._focus(self._cursor.at(self._cursor.first_waiting))
+        if audits:
+            self.go_on_auditing()
+
+    @property
+    def is_to_audit(self) -> bool:
+        mark = self.review.document.mark
+        return bool(mark(SAMPLED) and not mark(AUDITED) and not mark(LEFT_OUT))
+
+    @property
+    def can_be_checked(self) -> bool:
+        """Else the key takes the check mark off."""
+        is_open = set(self._cursor.waiting.tolist()) - self.review.comparison.disputes.keys()
+        return bool(is_open) or not self.review.document.checked or self.is_to_audit
+
+    @reporting
+    def draw_sample(self, size: int, seed: int) -> None:
+        """For an audit. With the seed of the present one, it adds to that."""
+        session, images = self._session, list(self._index.images)
+        self._run_step(
+            lambda progress: session.commit("Drew the audit's sample", sample_changes(session, images, size, seed)), size
+        )
+
+    @reporting
+    def go_on_auditing(self) -> None:
+        summaries = self._index.summaries
+        waiting = np.flatnonzero(summaries[SAMPLED] & ~summaries[AUDITED] & ~summaries[LEFT_OUT]).tolist()
+        others = (image for number in waiting if (image := self._index.images[number]) != self.image)
+        if image := self.image if self.is_to_audit else next(others, None):
+            self.open(image)
+        else:
+            self._note(Event.AUDITED)
 
     @reporting
     def delete(self) -> None:

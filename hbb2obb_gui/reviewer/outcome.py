@@ -11,7 +11,7 @@ class Event(Flag):
     CHANGED = auto()  # Something on the current image looks different.
     FOCUSED = auto()  # The annotator went to a finding or a box, which must come into sight.
     COMMITTED = auto()  # A step was done, undone or redone.
-    NOTE_WANTED = auto()  # A flag waits for `finish_flag`.
+    NOTE_WANTED = auto()  # A flag waits for `finish_note`.
     QUEUE_ENTERED = auto()
     NAMES_REPLACED = auto()  # By another program, as the next three.
     PREDICTIONS_REPLACED = auto()

@@ -24,6 +24,7 @@ MEANINGS = {
     Kind.UNKNOWN_CLASS: "A class id that has no name",
     Kind.UNLIKE: "A box that doesn't look like its class",
     Kind.FIT: "An oriented box that was fitted to an upright one",
+    Kind.DISPUTED: "An object on which annotators differ",
     Kind.UNCHECKED: "No detections yet, or the detector lacks this class",
 }
 # After a new box's name, where the labels are of a form that it isn't.
@@ -38,7 +39,8 @@ def subject(review: ImageReview, finding: int, names: Names) -> str:
         text += f" → {_proposed(review, finding, names)}"
     elif found.kind[finding] == Kind.UNLIKE:
         text += " → no object"
-    return text if found.detection[finding] == NONE else f"{text} {found.proposals.scores[finding]:.2f}"
+    is_scored = found.detection[finding] != NONE and not (found.other or finding in found.disputes)
+    return f"{text} {found.proposals.scores[finding]:.2f}" if is_scored else text
 
 
 def caption(review: ImageReview, finding: int, names: Names) -> str:
@@ -61,6 +63,10 @@ def state(review: ImageReview, finding: int) -> str:
 def effect(review: ImageReview, finding: int, accept: bool, names: Names) -> tuple[str, str]:
     """What accepting or rejecting will do, and how that is told afterwards."""
     name, kind = names(int(review.comparison.subjects.classes[finding])), review.kind_of(finding)
+    if kind is Kind.DISPUTED:
+        if version := proposed_version(review, finding) if accept else None:
+            return f"take {version.names[0]}'s", picked(version)
+        return "leave it as it is", "Left the disputed label as it is"
     if kind is Kind.EXTRA:
         name += lacking(review.subjects.at(finding), review.document.labels.form) * accept
         return (f"add this {name}", f"Added {name}") if accept else ("dismiss it", f"Dismissed {name}")
@@ -70,10 +76,30 @@ def effect(review: ImageReview, finding: int, accept: bool, names: Names) -> tup
     if _proposes_class(review, finding):
         return f"keep {name}", f"Kept the class {name}"
     if kind is Kind.MISPLACED and accept:
-        return "move it to the dashed blue box", f"Moved {name} to its detection"
+        return "move it to the dashed blue box", naming(review.comparison.other, f"Moved {name} to its detection")
     if kind is Kind.DUPLICATE:
         return "keep both", f"Kept both boxes of {name}"
     return f"keep the {'fit' if kind is Kind.FIT else 'box'}", f"Kept {name}"
+
+
+def picked(version: Version) -> str:
+    return f"Took the version of {', '.join(version.names)}"
+
+
+def who_and_when(decisions: Sequence[Decision]) -> str:
+    """The latest first, and each person once unless they left a note."""
+    words = {Verdict.FLAG: "Flagged", Verdict.EDIT: "Edited", Verdict.ADJUST: "Moved"}
+    lines: dict[tuple[str, str], str] = {}
+    for each in reversed(decisions):
+        note = each.note if each.verdict is Verdict.FLAG else ""
+        line = words.get(each.verdict) or f"{each.verdict.removesuffix('ed').capitalize()}ed"
+        lines.setdefault((each.author, note), f"{line}{signed(each)}" + f": {note}" * bool(note))
+    return " · ".join(lines.values())
+
+
+def signed(decision: Decision) -> str:
+    """Such as ` by ann, 2026-03-01 14:05`. Store format 1 kept neither."""
+    return f" by {decision.author}" * bool(decision.author) + (f", {minute(decision.time)}" if decision.time else "")
 
 
 def effects(review: ImageReview, finding: int, names: Names) -> tuple[str, str]:
@@ -94,7 +120,8 @@ def about_box(review: ImageReview, box: int, names: Names) -> tuple[str, str]:
     place = review.document.labels.place_of(review.document.line_of(box)[0])
     line = f"{frame.width:.0f} × {frame.height:.0f} px{angle}, {place} of its file."
     if (match := found.box_match[box]) != NONE:
-        line += f" Detected at confidence {found.detections.scores[match]:.2f}, IoU {found.box_iou[box]:.2f}."
+        seen = f"In {found.other} too" if found.other else f"Detected at confidence {found.detections.scores[match]:.2f}"
+        line += f" {seen}, IoU {found.box_iou[box]:.2f}."
     title = "Region to ignore" if found.box_ignored[box] else Kind(found.box_kind[box]).title
     return f"{title}: {names(subject.class_id)}", line
 

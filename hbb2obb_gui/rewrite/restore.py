@@ -170,7 +170,7 @@ def _counts(decision: Decision) -> bool:
     """An edited box counts as its line, an answer repeats a decision, and an image's check mark is one."""
     if decision.verdict is Verdict.CHECKED:
         return decision.subject == IMAGE
-    return decision.subject not in (EDITED_BOX, ANSWER, CONVERSIONS)
+    return decision.subject not in (EDITED_BOX, ANSWER, CONVERSIONS, COLLECTED, VERSION, NEW_VERSION, SAMPLED, SAMPLED_BOX)
 
 
 def _plan_files(
@@ -262,9 +262,7 @@ def _by_file(session: Session, images: Iterable[str]) -> dict[str, list[str]]:
 
 def _plan_across_remap(session: Session, plan: RestorePlan, keys: Mapping[str, str | None]) -> None:
     dataset, store = session.dataset, session.store
-    remapped = store.setting(batch.NUMBERING_FILE.removeprefix(SETTING_MARK), {}).get(
-        "label_set", dataset.label_set
-    )
+    remapped = batch.numbering(store).get("label_set", dataset.label_set)
     if not plan.images and remapped != dataset.label_set:
         raise InputError(
             f"The classes of another label folder were renumbered after {title_of(plan.point)}, and it "

@@ -19,6 +19,10 @@ IMAGE = "image"
 ORPHAN = "orphan"
 ANSWER = "answer"
 CONVERSIONS = "conversions"  # Its note is the key of what `orient` has recorded of the image.
+COLLECTED = "collected"  # Likewise, of `collect`.
+VERSION, NEW_VERSION = "version", "new_version"  # One person's, of a disputed label or of a box to be added.
+LEFT_OUT = "left_out"  # The image. Its note is the reason.
+SAMPLED, SAMPLED_BOX, AUDITED = "sampled", "sampled_box", "audited"  # See `review/audit`.
 
 
 class Verdict(StrEnum):
@@ -112,6 +116,7 @@ class Operation:
     description: str
     changes: tuple[Change, ...]
     kind: OperationKind = OperationKind.DO
+    author: str = ""  # Where it isn't whoever is at work, as with collected edits.
 
 
 def replayed(lines: Sequence[str], edits: Iterable[LineEdit]) -> list[str]:

@@ -68,7 +68,7 @@ class Journal:
 
     def insert(self, connection: sqlite3.Connection, operation: Operation, now: float) -> str:
         """Gives the operation's id."""
-        its_id, origin = new_id(connection, now), {"author": self.author, "launch": self._launch}
+        its_id, origin = new_id(connection, now), {"author": operation.author or self.author, "launch": self._launch}
         what = {"kind": operation.kind.value, "description": operation.description}
         insert(connection, "operations", id=its_id, time=now, **origin, **what)
         for position, change in enumerate(operation.changes):
@@ -123,9 +123,20 @@ class Journal:
 
     def answers(self) -> list[tuple[str, Decision]]:
         """Those that stand, each with its image."""
-        rows = self._database.read("SELECT DISTINCT image FROM changes WHERE instr(added, ?)", f'"{ANSWER}"')
-        images = [text_of(image) for (image,) in rows]
-        return [(image, each) for image in images for each in self.decisions(image) if each.answer]
+        return self.standing(ANSWER)
+
+    def standing(self, subject: str) -> list[tuple[str, Decision]]:
+        """The decisions of one subject, each with its image."""
+        images = self.mentioning(subject)
+        return [(image, each) for image in images for each in self.decisions(image) if each.subject == subject]
+
+    def mentioning(self, word: str) -> list[str]:
+        """The images with a decision, standing or not, that has this subject, verdict or field."""
+        rows = self._read("SELECT DISTINCT image FROM changes WHERE label_set = ? AND instr(added, ?)", f'"{word}"')
+        return [text_of(image) for (image,) in rows]
+
+    def authors(self) -> list[str]:
+        return [text_of(name) for (name,) in self._database.read("SELECT DISTINCT author FROM operations")]
 
     def entries(self, *, launch: str | None = None) -> Iterator[Entry]:
         """The annotator's operations, oldest first."""

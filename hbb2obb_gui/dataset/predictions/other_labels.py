@@ -16,6 +16,7 @@ from hbb2obb_gui.geometry import Size
 
 
 class OtherLabels:
+    is_unscored = True
     layout: Layout = USUAL
     layouts: Sequence[Layout] = ()
 

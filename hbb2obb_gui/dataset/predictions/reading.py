@@ -55,6 +55,7 @@ _RUN_NAME = re.compile(r"(predict|exp|track)-?\d*")
 class Predictions(Protocol):
     names: dict[int, str]
     notices: list[str]
+    is_unscored: bool  # As a second annotator's labels are.
     layout: Layout
     layouts: Sequence[Layout]  # Those that its files might have.
     read_once: list[Path]  # The files whose changes `stamp` doesn't show.
@@ -94,12 +95,14 @@ def open_predictions(path: Path, dataset: Dataset, layout: Layout | None = None)
         scored = any(np.isfinite(file.boxes((1, 1)).scores).any() for file in files)
         predictions = FolderPredictions(path, dataset, scored=scored)
         predictions.layout = Layout(rows=rows)
+    predictions.is_unscored &= bool(results) or any(len(labels.box_lines) for labels in files)
     if layout:
         predictions.layout = layout
     elif not _take_best_layout(predictions, labelled_sample(dataset, predictions.stamp), files, path.name):
         _check_form(path, files)
         if rows.tracked:
             predictions.notices.append(f"The last field in {path.name} is taken for a track id, and ignored.")
+    predictions.is_unscored &= predictions.layout.is_usual
     others = [
         name for name in glance(path) if name.lower().endswith(_RESULTS_SUFFIXES) and not is_names_file(name)
     ]
@@ -157,6 +160,7 @@ class FolderPredictions:
     def __init__(self, folder: Path, dataset: Dataset, *, scored: bool) -> None:
         self._dataset = dataset
         self._run = _prediction_run(folder, scored)
+        self.is_unscored = not (scored or self._run)
         self._folder = self._run / "labels" if self._run else folder
         names = choose_names([], _names_files(folder), folder.parent, dataset.style.codec)
         self.names, self.notices = names.by_id, names.notices

@@ -43,7 +43,7 @@ class ReviewPage(QSplitter):
         controller.changed.connect(self._show_change)
         controller.focused.connect(self._show_focus)
         controller.note_wanted.connect(
-            lambda: self.hint_line.ask_for_note(controller.handler(self._reviewer.finish_flag))
+            lambda: self.hint_line.ask_for_note(controller.handler(self._reviewer.finish_note))
         )
         self.images, self.findings = ImagePanel(controller), FindingsPanel(controller, self.canvas)
         self.legend, self.thresholds = Legend(controller), Thresholds(controller)

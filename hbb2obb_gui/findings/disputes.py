@@ -1,0 +1,34 @@
+"""An object that annotators have left in different states."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from hbb2obb_gui.boxes import Bounds, Box
+
+
+class Version(NamedTuple):
+    names: tuple[str, ...]  # Of those who want it.
+    box: Box | None
+    line: str = ""  # The box as they wrote it.
+
+
+class Dispute(NamedTuple):
+    place: Bounds
+    has_label: bool  # The box at `place`. Else `place` is one of the versions'.
+    versions: tuple[Version, ...]
+
+    @property
+    def first_box(self) -> Box:
+        return next((each.box for each in self.versions if each.box), Box(0, np.array(self.place)))
+
+    def told(self, names: Callable[[int], str]) -> list[str]:
+        """Such as `ann, cy: Van`. The sides are given where the class doesn't tell two apart."""
+        classes = [each.box.class_id for each in self.versions if each.box]
+
+        def what(box: Box | None) -> str:
+            if box is None:
+                return "no box"
+            sides = f" {box.frame.width:.0f} × {box.frame.height:.0f}" * (classes.count(box.class_id) > 1)
+            return names(box.class_id) + sides
+
+        return [f"{', '.join(each.names)}: {what(each.box)}" for each in self.versions]
