@@ -36,16 +36,6 @@ def setting_rewrite(dataset: Dataset, store: Store, file: str, value: object) ->
     return Rewrite(file, read_file(dataset, store, file), _encoded(value))
 
 
-def numbering(store: Store) -> dict[str, Any]:
-    """Of the latest remap, if any."""
-    return dict(store.setting(NUMBERING_FILE.removeprefix(SETTING_MARK), {}))
-
-
-def ids_since_originals(store: Store) -> dict[int, int]:
-    """What all remaps together have made of each class id. A dropped one is NONE."""
-    return {int(old): int(new) for old, new in numbering(store).get("ids", {}).items()}
-
-
 def is_ours(dataset: Dataset, file: str) -> bool:
     """A store can come from a stranger, so it may name only this dataset's label and names files."""
     path = dataset.path_of(file)
