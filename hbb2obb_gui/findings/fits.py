@@ -18,6 +18,7 @@ class BoxConversion(NamedTuple):
     evidence: tuple[float, ...] = ()
     doubt: float = 0.0  # From 0 to 1. It orders the fits, and is no chance.
     reason: str = ""
+    remaps: int = 0  # How many the dataset had had when its classes were written.
 
 
 class Descent(NamedTuple):
@@ -37,12 +38,15 @@ def descents(boxes: Boxes, conversions: Sequence[BoxConversion]) -> dict[int, De
         for box, row in partners(bounds, {row: each.bounds for row, each in written.items()}).items()
         if same_shape(boxes.at(box), written[row])
     }
-    taken = {each.row for each in found.values()}
-    rest = partners(
-        {box: each for box, each in bounds.items() if box not in found},
-        {row: each.upright.bounds for row, each in enumerate(conversions) if row not in taken},
-    )
-    return found | {box: Descent(row, conversions[row], False) for box, row in rest.items()}
+    uprights = {row: each.upright for row, each in enumerate(conversions)}
+    for earlier in (written, uprights):
+        taken = {each.row for each in found.values()}
+        rest = partners(
+            {box: each for box, each in bounds.items() if box not in found},
+            {row: each.bounds for row, each in earlier.items() if row not in taken},
+        )
+        found |= {box: Descent(row, conversions[row], False) for box, row in rest.items()}
+    return found
 
 
 def partners(

@@ -4,7 +4,7 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from hbb2obb_gui.dataset.dataset import Dataset
+from hbb2obb_gui.dataset.dataset import USUAL_LABELS, Dataset
 from hbb2obb_gui.dataset.exchange.elsewhere import labels_elsewhere
 from hbb2obb_gui.dataset.exchange.yolo import yaml_names
 from hbb2obb_gui.dataset.folders import same_file
@@ -54,16 +54,25 @@ def oriented_dataset(source: Dataset, store: Store, request: Request, out: Path)
         out.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"The folder {out} can't be made: {reason_of(error)}.") from error
-    target, image = replace(request, hbb_dir=out).dataset(), next(source.iter_images())
-    neighbours = source.label_path(image).parent, source.image_path(image).parent
-    if any(same_file(target.label_path(image).parent, each) for each in neighbours):
+    target = replace(request, hbb_dir=out).dataset()
+    images = {image.rpartition("/")[0]: image for image in source.iter_images()}.values()
+    neighbours = {
+        each.parent for image in images for each in (source.label_path(image), source.image_path(image))
+    }
+    homes = {out, *(target.label_path(image).parent for image in images)}
+    if any(same_file(home, each) for home in homes for each in neighbours):
         raise InputError(
             f"{out} holds the images, or the labels to convert, which are never changed. "
             "Give another --out, or the upright boxes' folder as --hbb_dir."
         )
     if target.format != YOLO:
         raise InputError(f"{out} holds {target.format.title} labels. Give another --out.")
-    chosen = source.relative(source.chosen) if source.chosen else ""
+    chosen = source.relative(source.chosen) if source.chosen and source.label_set != USUAL_LABELS else ""
+    if (earlier := upright_source(target, store)) not in (None, chosen) and target.has_labels:
+        raise InputError(
+            f"{out} was made from {earlier or 'the usual labels'}, and not these. "
+            "Give that as --hbb_dir, or give another --out."
+        )
     store.remember(
         ORIENTED_FROM, store.setting(ORIENTED_FROM, {}) | {target.relative(target.label_folder): chosen}
     )

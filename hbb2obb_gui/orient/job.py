@@ -14,9 +14,11 @@ import numpy as np
 from hbb2obb_gui.boxes import Boxes, Form
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.discovery.roots import absolute
+from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.dataset.labels.shapes import Task
 from hbb2obb_gui.dataset.labels.yolo import NewFileStyle, parse_labels
 from hbb2obb_gui.errors import Cancelled, InputError
+from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.findings.fits import BoxConversion
 from hbb2obb_gui.orient import folders
 from hbb2obb_gui.orient.fitting import Fitter
@@ -24,7 +26,7 @@ from hbb2obb_gui.orient.models import SamChoice
 from hbb2obb_gui.orient.rows import Fate, OrientedRows
 from hbb2obb_gui.processes import Parent
 from hbb2obb_gui.progress import Progress
-from hbb2obb_gui.review.batch import rewrite_files
+from hbb2obb_gui.review.batch import numbering, remapped_ids, rewrite_files
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.label_sets import key_of_label_set
 from hbb2obb_gui.review.open_documents import OpenDocuments
@@ -33,12 +35,12 @@ from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.stored_fits import conversions_of, recording
 from hbb2obb_gui.segmenter.doubt import doubts
 from hbb2obb_gui.segmenter.fits import Fit
-from hbb2obb_gui.store.changes import Change, Operation, OperationKind
+from hbb2obb_gui.store.changes import Change, Decision, Operation, OperationKind, Verdict
 from hbb2obb_gui.store.history import Rewrite
 from hbb2obb_gui.words import counted, listed
 
 WRITING_SECONDS = 3  # For a stopped child to end a write, or to take it back.
-_NOT_OURS = "the store has no record that orient wrote their files. To convert them, delete those files"
+_NOT_OURS = "the store has no record that orient wrote them. To convert their images, move them away"
 _TOLD = {
     Fate.NO_MASK: "had no mask: still upright, and marked as doubtful",
     Fate.REGION: "stayed upright, marking what to ignore",
@@ -105,6 +107,12 @@ class _Run:
     def __init__(self, session: Session, source: Dataset, target: Dataset, progress: Progress) -> None:
         self._source, self._target, self._progress = source, target, progress
         self._store = store = session.store
+        self._remaps = numbering(store).get("remaps", [])
+        store.journal.label_set = key_of_label_set(source, store)
+        self._handed_on = {
+            image: tuple(filter(_holds_for_any_form, store.journal.decisions(image)))
+            for image in store.journal.images()
+        }
         store.journal.label_set = key_of_label_set(target, store)
         self._uprights, self._oriented = (
             OpenDocuments(each, store, store.notify) for each in (source, target)
@@ -124,7 +132,16 @@ class _Run:
             if locked := upright.locked or document.locked:
                 self._leave(image, "they can't be converted", locked)
             elif earlier is None:
-                self._leave(image, _NOT_OURS)
+                self._leave(self._oriented.file_of(image), _NOT_OURS)
+            elif earlier and any(
+                each.line and each.line - 1 not in upright.labels.box_lines
+                for each in upright.labels.problems
+            ):
+                self._leave(
+                    image,
+                    "their upright labels have lines that are no boxes. Mend those",
+                    str(upright.labels.problems[0]),
+                )
             elif unsaved & {self._uprights.file_of(image), self._oriented.file_of(image)}:
                 self._leave(image, "a window has unsaved changes to them. Save those, and run this again")
             elif upright.exists or document.exists:
@@ -133,9 +150,31 @@ class _Run:
                 task, forced = Task(Form.ORIENTED, stated=True), self._source.style.forced
                 style = NewFileStyle(upright.labels.units, forced=forced, task=task)
                 labels = parse_labels(document.saved, self._oriented.file_of(image), style)
-                yield _Plan(
-                    document, OrientedRows(upright.boxes, labels, upright.size, earlier), upright.exists, []
-                )
+                if renumbered := self._renumbered(labels, earlier):
+                    rows = OrientedRows(upright.boxes, renumbered[0], upright.size, renumbered[1])
+                    yield _Plan(document, rows, upright.exists, [])
+                else:
+                    self._leave(
+                        image,
+                        "their fits were remapped unlike the upright boxes. Restore one of the folders",
+                    )
+
+    def _renumbered(
+        self, labels: Labels, earlier: list[BoxConversion]
+    ) -> tuple[Labels, list[BoxConversion]] | None:
+        """The oriented boxes follow a remap of the upright ones. None where they have had another."""
+        since = self._remaps[earlier[0].remaps :] if earlier else []
+        ids, own = (remapped_ids(since, each.label_set) for each in (self._source, self._target))
+        if own not in (None, ids):
+            return None
+        if ids is None:
+            return labels, earlier
+        kept = [
+            each._replace(upright=each.upright._replace(class_id=ids[each.upright.class_id]))
+            for each in earlier
+            if each.upright.class_id in ids
+        ]
+        return labels if own else labels.renumbered(ids), kept
 
     def fit(self, plans: list[_Plan], fitter: Fitter) -> None:
         done, total = 0, sum(len(plan.rows.wanted) for plan in plans)
@@ -175,7 +214,11 @@ class _Run:
                 continue
             content = labels.to_bytes() if is_labelled or labels.lines else None
             rewrites += [Rewrite(file, document.saved, content)] * (content != document.saved)
-            changes += filter(None, [recording(document, rows.conversions, store)])
+            conversions = [each._replace(remaps=len(self._remaps)) for each in rows.conversions]
+            handed_on = () if document.decisions else self._handed_on.get(document.image, ())
+            changes += filter(
+                None, [recording(document, conversions, store), Change(document.image, added=handed_on)]
+            )
             fates += rows.fates
         folder, point = target.relative(target.label_folder), None
         boxes = counted(fates[Fate.FITTED], "box", "boxes")
@@ -214,6 +257,10 @@ def _doubted(plans: list[_Plan]) -> Iterator[BoxConversion]:
     fits = [Fit(each.candidates, each.evidence) for each in (*new, *known)]
     for each, doubt in zip(new, doubts(classes, fits), strict=False):
         yield each._replace(doubt=doubt.level, reason=doubt.reason)
+
+
+def _holds_for_any_form(decision: Decision) -> bool:
+    return (decision.subject, decision.verdict) == (Kind.EXTRA.key, Verdict.REJECT)
 
 
 def _remove_if_empty(folder: Path) -> None:

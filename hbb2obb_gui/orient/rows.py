@@ -7,7 +7,7 @@ from enum import Enum, auto
 from hbb2obb_gui.boxes import Box, Boxes, same_place
 from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.findings.fits import BoxConversion, Descent, descents, partners
-from hbb2obb_gui.geometry import Size
+from hbb2obb_gui.geometry import Size, iou
 from hbb2obb_gui.review.image_review import SAME_FINDING_IOU
 
 
@@ -36,6 +36,14 @@ class OrientedRows:
         box_of = {each.row: box for box, each in origins.items()}
         rows = dict(enumerate(uprights.bounds))
         was = partners(rows, {row: each.upright.bounds for row, each in enumerate(earlier)})
+        for row, old in list(was.items()):  # A neighbour must not inherit a deletion.
+            now, before = uprights.at(row), earlier[old].upright
+            if (
+                old not in box_of
+                and now.class_id != before.class_id
+                and iou(now.corners, before.corners) < SAME_FINDING_IOU
+            ):
+                del was[row]
         self._in_order = list(was.values()) == sorted(was.values())
         for row, old in was.items():
             self.conversions[row] = earlier[old]._replace(upright=self.conversions[row].upright)

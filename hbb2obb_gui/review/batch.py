@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.names.choice import is_names_file
@@ -34,6 +35,19 @@ def read_file(dataset: Dataset, store: Store, file: str) -> bytes | None:
 
 def setting_rewrite(dataset: Dataset, store: Store, file: str, value: object) -> Rewrite:
     return Rewrite(file, read_file(dataset, store, file), _encoded(value))
+
+
+def numbering(store: Store) -> dict[str, Any]:
+    """Of the latest remap, if any. Its `remaps` has the label set and the class map of each so far."""
+    return dict(store.setting(NUMBERING_FILE.removeprefix(SETTING_MARK), {}))
+
+
+def remapped_ids(remaps: Iterable[Any], label_set: str) -> dict[int, int] | None:
+    """What these remaps together have made of each class. A dropped one is absent. None without any."""
+    ids = None
+    for step in (dict(pairs) for its_set, pairs in remaps if its_set == label_set):
+        ids = step if ids is None else {old: step[new] for old, new in ids.items() if new in step}
+    return ids
 
 
 def is_ours(dataset: Dataset, file: str) -> bool:

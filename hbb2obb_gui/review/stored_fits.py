@@ -63,6 +63,7 @@ def _conversion(fields: dict[str, Any]) -> BoxConversion:
         tuple(map(float, fields["evidence"])),
         float(fields["doubt"]),
         str(fields["reason"]),
+        int(fields["remaps"]),
     )
 
 

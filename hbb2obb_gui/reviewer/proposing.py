@@ -63,7 +63,7 @@ class Proposing(Editing):
         if found is None:
             self.drop_proposal()
             return self._say("No object was found there")
-        self._propose((), [found], "New box")
+        self._propose((), [found.as_new(self.review.document.labels.form)], "New box")
 
     def _propose(self, shapes: tuple[int, ...], boxes: list[Box], title: str) -> None:
         self._show(replace(self._cursor, proposal=Proposal(shapes, Boxes.of(boxes), title)))

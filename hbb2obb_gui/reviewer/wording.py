@@ -96,6 +96,7 @@ def about_box(review: ImageReview, box: int, names: Names) -> tuple[str, str]:
     if (match := found.box_match[box]) != NONE:
         line += f" Detected at confidence {found.detections.scores[match]:.2f}, IoU {found.box_iou[box]:.2f}."
     title = "Region to ignore" if found.box_ignored[box] else Kind(found.box_kind[box]).title
+    title = "Corrected fit" if box in found.fits and not found.fits[box].untouched else title
     return f"{title}: {names(subject.class_id)}", line
 
 

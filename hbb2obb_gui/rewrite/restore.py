@@ -27,7 +27,7 @@ from hbb2obb_gui.store.changes import (
     edits_between,
 )
 from hbb2obb_gui.store.contents import key_of
-from hbb2obb_gui.store.history import ORIGINALS, SETTING_MARK, RestorePoint, Rewrite
+from hbb2obb_gui.store.history import ORIGINALS, RestorePoint, Rewrite
 from hbb2obb_gui.store.merging import HISTORY_IS_TORN
 from hbb2obb_gui.words import counted, listed
 
@@ -262,9 +262,7 @@ def _by_file(session: Session, images: Iterable[str]) -> dict[str, list[str]]:
 
 def _plan_across_remap(session: Session, plan: RestorePlan, keys: Mapping[str, str | None]) -> None:
     dataset, store = session.dataset, session.store
-    remapped = store.setting(batch.NUMBERING_FILE.removeprefix(SETTING_MARK), {}).get(
-        "label_set", dataset.label_set
-    )
+    remapped = batch.numbering(store).get("label_set", dataset.label_set)
     if not plan.images and remapped != dataset.label_set:
         raise InputError(
             f"The classes of another label folder were renumbered after {title_of(plan.point)}, and it "

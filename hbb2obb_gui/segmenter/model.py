@@ -32,13 +32,13 @@ def find_sam(model: str, models_dir: PathLike | None, progress: Progress, *, may
         raise WeightsNotFound(f"There is no model at {model}. {_CURE}")
     if not may_download:
         raise DownloadNeeded(
-            f"{model} is not on this computer yet. Download it, or name its folder with --sam_model."
+            f"{model} is not on this computer yet. Download it, or run `orient --sam_model FOLDER` once."
         )
     try:
         return find_repository(model, _require_sam, progress, allow_download=True)
     except Unreachable as error:
         raise ReviewError(
-            f"Can't download {model}: {error.reason}. Go online, or name its folder with --sam_model."
+            f"Can't download {model}: {error.reason}. Go online, or run `orient --sam_model FOLDER` once."
         ) from error
     except WeightsNotFound as error:
         raise WeightsNotFound(f"{model} is neither on disk nor on Hugging Face. {_CURE}") from error

@@ -97,7 +97,12 @@ class TorchStage:
     """Runs the encoder or the decoder on arrays."""
 
     def __init__(self, module: Any, device: str) -> None:
-        self._module, self._device = module.to(device), device
+        try:
+            self._module, self._device = module.to(device), device
+        except (RuntimeError, AssertionError) as error:
+            raise InputError(
+                f"The device {device} can't be used ({first_line(error)}). Try --device cpu."
+            ) from error
 
     def __call__(self, *inputs: Any) -> list[Any]:
         with torch.inference_mode():

@@ -7,7 +7,7 @@ import numpy as np
 
 from hbb2obb_gui.boxes import Box
 from hbb2obb_gui.dataset.images import Image
-from hbb2obb_gui.geometry import Floats, iou, to_centres, to_corners
+from hbb2obb_gui.geometry import Floats, area, clip, iou, to_centres, to_corners
 from hbb2obb_gui.progress import SILENT, Progress
 from hbb2obb_gui.segmenter.crops import LEAST_SIDE, Square
 from hbb2obb_gui.segmenter.fits import Fit
@@ -37,7 +37,9 @@ class Segmenter:
                 self._sam.decode(features, squares, to_corners(boxes * (1, 1, size, size)))
                 for size in (1, INNER_PROMPT)
             )
-            fits += map(fit_box, boxes, squares, crops, outer, inner)
+            seen = area(clip(to_corners(boxes), (pixels.shape[1], pixels.shape[0]))) > 0
+            parts = zip(boxes, squares, crops, outer, inner, strict=True)
+            fits += (fit_box(*each) if is_seen else Fit() for each, is_seen in zip(parts, seen, strict=True))
         return fits
 
     def snapper(self, pixels: Image) -> "Snapper":

@@ -96,6 +96,7 @@ def test_one_click_in_drawing_mode_proposes_the_objects_box(launch, cars, label)
     me.until(lambda: "No object was found" in me.said)
     me.click(*CARS[1][:2])
     me.until(lambda: proposal(me))
+    assert proposal(me).boxes.oriented[0] == (label != ROWS[0])
     me.press("1")
     assert me.lines == [label] and "add this van" in me.hint
     me.press("Return")
@@ -117,6 +118,16 @@ def test_a_late_answer_lands_nowhere(launch, cars, tmp_path, key):
     me.until(lambda: heard)
     me.qtbot.wait(30)
     assert not proposal(me) and not me.reviewer.cursor.proposal
+
+
+def test_enter_waits_for_the_proposal(launch, cars, orient, tmp_path):
+    orient()
+    me = launch(cars, "--hbb_dir", "labels_obb")
+    (tmp_path / "hold").touch()
+    me.press("B", "Return")
+    (tmp_path / "hold").unlink()
+    me.until(lambda: proposal(me))
+    assert me.reviewer.review.undecided.all()
 
 
 def test_without_the_model_nothing_is_downloaded_unasked(launch, cars, monkeypatch):

@@ -108,11 +108,11 @@ def test_corrections_deletions_and_additions_outlast_any_change_of_the_upright_b
 
 def test_a_file_that_it_has_no_record_of_is_left(cars, orient):
     write_files(cars, {"labels_obb/a.txt": TURNED})
-    assert "Passed over images/a.png: the store has no record" in orient() and lines(cars) == [TURNED]
+    assert "Passed over labels_obb/a.txt: the store has no record" in orient() and lines(cars) == [TURNED]
     shutil.rmtree(cars / ".hbb2obb-review")
     (cars / "labels_hbb/b.txt").write_text(ROWS[1])
     before = snapshot(cars)
-    assert "Passed over images/a.png, images/b.png" in orient() and snapshot(cars) == before
+    assert "Passed over labels_obb/a.txt, labels_obb/b.txt" in orient() and snapshot(cars) == before
     (cars / "labels_obb/a.txt").unlink()
     assert "Fitted 3 boxes" in orient()
 
@@ -175,6 +175,65 @@ def test_a_region_to_ignore_stays_upright_and_is_no_failed_fit(cars, orient):
     (cars / "classes.txt").write_text("car\nDontCare\n")
     said = orient()
     assert "Fitted 4 boxes" in said and "1 box stayed upright" in said and "no mask" not in said
+
+
+def test_a_folder_keeps_to_the_labels_that_it_was_made_from(cars, orient, cli):
+    write_files(cars, {"mine/a.txt": ROWS[1]})
+    orient("--hbb_dir", cars / "mine")
+    before = snapshot(cars)
+    status, _, err = cli("orient", cars)
+    assert status == 2 and "was made from mine" in err and snapshot(cars) == before
+
+
+def test_it_refuses_the_label_folder_of_any_split(tmp_path, cli):
+    files = {
+        f"{split}/{name}": None if "png" in name else ROWS[0]
+        for split in ("train", "valid")
+        for name in ("images/a.png", "labels/a.txt")
+    }
+    before = snapshot(root := write_files(tmp_path / "splits", files))
+    assert cli("orient", root, "--out", root / "valid/labels")[0] == 2 and snapshot(root) == before
+
+
+def test_a_faulty_upright_line_costs_no_fit(cars, orient):
+    orient()
+    before = lines(cars)
+    (cars / "labels_hbb/a.txt").write_text(f"{ROWS[0]}0 250 80 81\n{ROWS[2]}")
+    assert "Passed over images/a.png" in orient() and lines(cars) == before
+
+
+def test_corrections_follow_a_remap_of_the_upright_labels(cars, orient, cli):
+    orient()
+    first = lines(cars)
+    (cars / "labels_obb/a.txt").write_text(
+        "".join([*first[:2], "1" + first[2][1:], "1 5 5 30 9 28 25 3 21\n"])
+    )
+    assert cli("remap", cars, "-cm", "0=1,1=0")[0] == 0
+    for _ in range(2):
+        orient()
+        assert table(cars)[:, 0].tolist() == [1, 1, 0, 0]
+    assert cli("remap", cars, "--hbb_dir", "labels_obb", "-cm", "0=1,1=0")[0] == 0
+    assert "remapped unlike" in orient()
+
+
+def test_a_neighbour_inherits_no_deletion(cars, orient):
+    orient()
+    (cars / "labels_obb/a.txt").write_text("".join(lines(cars)[1:]))
+    (cars / "labels_hbb/a.txt").write_text(
+        "".join([row(CARS[0].outline.bounds * (1, 1, 0.6, 0.7), 1), *ROWS[1:]])
+    )
+    assert "Fitted 1 box" in orient()
+
+
+def test_a_dismissed_extra_stays_dismissed_among_the_fits(cars, orient):
+    write_files(cars, {"found/b.txt": "0 250 80 81 74 0.9\n"})
+    with open_review(cars, predictions=cars / "found") as review:
+        review.reject(*(each for each in review.findings() if each.kind == "extra"))
+    orient()
+    with fits(cars) as review:
+        assert [each["decision"] for each in review.report()["findings"] if each["kind"] == "extra"] == [
+            "reject"
+        ]
 
 
 def test_an_unreadable_image_is_passed_over(cars, orient):

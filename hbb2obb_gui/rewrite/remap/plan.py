@@ -84,10 +84,11 @@ def plan_remap(
     names = {new: old_names[old] for old, new in sorted(mapping.items(), reverse=True) if old in old_names}
     names_files, names_warnings = renumbered_names_files(dataset, names, mapping, census.folders)
     maps, map_warnings = remapped_class_maps(session, census.source, mapping, names)
+    remaps = [*batch.numbering(store).get("remaps", []), (dataset.label_set, list(mapping.items()))]
     settings = {
         batch.CLASS_MAPS_FILE: maps,
         batch.CLASS_LOOK_FILE: remapped_look(store.setting(CLASS_LOOK, {}), mapping),
-        batch.NUMBERING_FILE: {"remap": uuid.uuid4().hex, "label_set": dataset.label_set},
+        batch.NUMBERING_FILE: {"remap": uuid.uuid4().hex, "label_set": dataset.label_set, "remaps": remaps},
     }
     moves = [
         Move(old, old_names.get(old, ""), new, "" if new is None else names.get(new, ""), census.counts[old])

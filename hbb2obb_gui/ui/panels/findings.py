@@ -74,6 +74,8 @@ class FindingsPanel(QWidget):
     def _texts(self) -> tuple[str, str]:
         controller, cursor = self._controller, self._controller.reviewer.cursor
         review, names, finding = cursor.review, controller.reviewer.class_name, cursor.current
+        if cursor.proposal and not cursor.proposal.shapes:
+            return cursor.proposal.title, ""
         if finding is not None:
             evidence = cursor.ranks.evidence[finding]
             reason = controller.index.ranker.reason(

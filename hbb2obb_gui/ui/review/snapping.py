@@ -34,6 +34,10 @@ class Snapping(Listener):
         controller.left.connect(self.forget)
         canvas.drawing_changed.connect(self.forget)
 
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._child and self._waiting)
+
     def snap(self) -> None:
         cursor = self._reviewer.cursor
         if not cursor.in_hand or not self._reviewer.is_visible:

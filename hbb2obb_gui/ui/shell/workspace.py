@@ -150,6 +150,8 @@ class Workspace(QStackedWidget):
             return True
         if shown := self._shown_gallery:
             return shown.may_decide()
+        if self.snapping.is_busy and command.name == "accept":  # It is meant for the proposal to come.
+            return False
         takes_proposal = command.name in ("accept", "reject") and self.controller.reviewer.cursor.proposal
         if self.page.canvas.drawing and not takes_proposal:  # The hint line offers the class keys alone.
             return command.name == "pick_class" or command.name.startswith("class_")
