@@ -27,7 +27,7 @@ from hbb2obb_gui.store.changes import (
     edits_between,
 )
 from hbb2obb_gui.store.contents import key_of
-from hbb2obb_gui.store.history import ORIGINALS, SETTING_MARK, RestorePoint, Rewrite
+from hbb2obb_gui.store.history import ORIGINALS, RestorePoint, Rewrite
 from hbb2obb_gui.store.merging import HISTORY_IS_TORN
 from hbb2obb_gui.words import counted, listed
 
