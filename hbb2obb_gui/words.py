@@ -1,6 +1,8 @@
 """Numbers and lists, as messages put them."""
 
+import re
 import sys
+import time
 from collections.abc import Iterable, Sequence
 
 
@@ -41,7 +43,9 @@ def naming(other: str, text: str) -> str:
     """For a text about the detector, where `other` is the folder of a second annotator's labels."""
     if not other:
         return text
-    return re.sub(r"[Tt]he detector|(detection\b)", lambda found: f"box in {other}" if found[1] else other, text)
+    return re.sub(
+        r"[Tt]he detector|(detection\b)", lambda found: f"box in {other}" if found[1] else other, text
+    )
 
 
 def minute(moment: float) -> str:

@@ -34,7 +34,7 @@ from hbb2obb_gui.reviewer import wording
 from hbb2obb_gui.reviewer.outcome import Event, Outcome
 from hbb2obb_gui.reviewer.position import Inputs
 from hbb2obb_gui.reviewer.reviewer import Reviewer
-from hbb2obb_gui.words import counted
+from hbb2obb_gui.words import counted, naming
 
 _Place = Sequence[float] | Sequence[Sequence[float]]  # xc yc w h, or an oriented box's four corners.
 
@@ -127,8 +127,31 @@ class Review:
 
     def mark_checked(self, image: str) -> None:
         self._go_to(image)
-        if len(self._reviewer.cursor.waiting) or not self._reviewer.review.document.checked:
+        if self._reviewer.can_be_checked:
             self._press(self._reviewer.toggle_checked)
+
+    def pick(self, finding: Finding, annotator: str) -> None:
+        """Settle a disputed finding with that person's version."""
+        self._take_in_hand(finding)
+        dispute = self._reviewer.cursor.dispute
+        numbers = [
+            at for at, each in enumerate(dispute.versions if dispute else (), 1) if annotator in each.names
+        ]
+        if not numbers:
+            raise InputError(f"That finding has no version by {annotator!r}. A dispute's reason lists them.")
+        self._press(self._reviewer.pick, numbers[0])
+
+    def leave_out(self, image: str, reason: str | None = "") -> None:
+        """None takes the image in again."""
+        self._go_to(image)
+        self._reviewer.leave_out(self._reviewer.image, reason)
+
+    def audit(self, images: int, seed: int = 0) -> list[str]:
+        """Draws a sample, and gives those of its images that `mark_checked` has yet to finish."""
+        self._catch_up()
+        self._reviewer.draw_sample(int(images), int(seed))
+        self._catch_up()
+        return self._reviewer.images_to_audit
 
     def undo(self) -> bool:
         """Gives whether there was a step to undo."""
@@ -287,7 +310,7 @@ class Review:
             round(float(self._reviewer.cursor.ranks.estimates["priority"][waiting].max(initial=0)), 4),
             box.border.points if box.border else None,
             Target.of_box(review, number),
-            partial(str, wording.MEANINGS[kind]),
+            partial(naming, found.other, wording.MEANINGS[kind]),
             self._equals(box.class_id, rounded(box.bounds)),
         )
 

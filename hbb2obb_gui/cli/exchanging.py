@@ -1,4 +1,4 @@
-"""What merge, import and export share."""
+"""What the commands that write a folder, or take one in, share."""
 
 import argparse
 from pathlib import Path
@@ -20,10 +20,10 @@ def add_voc_option(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def print_outcome(outcome: Summary, out: Path, verb: str = "Wrote") -> None:
+def print_outcome(outcome: Summary, last_line: str) -> None:
     for warning in outcome.warnings:
         warn(warning)
     widths = [max(map(len, column)) for column in zip(*outcome.table, strict=True)]
     for row in outcome.table:
         print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
-    print(f"{verb} {outcome.summary} to {out}")
+    print(last_line)

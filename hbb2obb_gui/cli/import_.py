@@ -31,5 +31,5 @@ def run(args: argparse.Namespace) -> int:
             encoding=args.encoding,
             progress=progress,
         )
-    print_outcome(outcome, args.out)
+    print_outcome(outcome, f"Wrote {outcome.summary} to {args.out}")
     return 0

@@ -25,6 +25,8 @@ SUBCOMMANDS = {
     "import": ("import_", "make a YOLO dataset from another tool's labels"),
     "learn": ("learn", "train a detector on the labels under review"),
     "orient": ("orient", "make oriented boxes from upright ones"),
+    "split": ("split", "make one folder of work for each annotator"),
+    "collect": ("collect", "take the annotators' labels and decisions back"),
 }
 
 

@@ -26,6 +26,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         )
     add_option(parser, "--prefix", action="store_true", help="start each image's name with its dataset's")
     add_option(
+        parser, "--keep_order", action="store_true", help="keep the first dataset's ids; new classes follow"
+    )
+    add_option(
         parser, "--dry_run", action="store_true", help="check and print the mapping, and write nothing"
     )
 
@@ -41,10 +44,12 @@ def run(args: argparse.Namespace) -> int:
     ]
     check_out(args.out, folders_of(datasets))
     with progress_bars() as progress:
-        plan = plan_merge(datasets, renames, args.prefix, progress)
+        plan = plan_merge(datasets, renames, args.prefix, progress, args.keep_order)
         if not args.dry_run:
             plan.write(args.out, progress)
-    print_outcome(plan.outcome, args.out, "Would write" if args.dry_run else "Wrote")
+    print_outcome(
+        plan.outcome, f"{'Would write' if args.dry_run else 'Wrote'} {plan.outcome.summary} to {args.out}"
+    )
     return 0
 
 

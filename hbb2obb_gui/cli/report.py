@@ -28,6 +28,7 @@ WARNED_PROBLEMS = 50
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_option(parser, "--format", choices=list(output.SUFFIXES), help="default: by --out's suffix, or text")
     add_option(parser, "--out", type=Path, metavar="FILE", help="default: standard output")
+    add_option(parser, "--title", default="", metavar="TEXT", help="of the text, HTML and PDF forms")
     add_option(parser, "--table", choices=list(COLUMNS), help="write only this table of the CSV")
     add_option(
         parser,
@@ -49,7 +50,7 @@ def run(args: argparse.Namespace) -> int:
         with detector_bars() as progress:
             prepare_source(session, progress)
         with progress_bars() as progress:
-            report = gather(session, progress, detect=True)
+            report = gather(session, progress, detect=True, title=args.title)
     _warn_of(report)
     if out:
         _write(report, form, out, args.table)

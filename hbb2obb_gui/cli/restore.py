@@ -2,7 +2,6 @@
 
 import argparse
 import sys
-import time
 
 from hbb2obb_gui.cli.options import add_dataset_options, number_within
 from hbb2obb_gui.cli.progress_bar import progress_bars
@@ -19,7 +18,7 @@ from hbb2obb_gui.rewrite.restore import (
     point_numbered,
     refuse_damaged,
 )
-from hbb2obb_gui.words import counted
+from hbb2obb_gui.words import counted, minute
 
 LISTED_FILES = 20
 

@@ -2,17 +2,15 @@
 
 import argparse
 import contextlib
-import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 
 from hbb2obb_gui.cli.options import dataset_from, dataset_request, session_from
 from hbb2obb_gui.cli.terminal import warn
 from hbb2obb_gui.paths import APP_NAME
+from hbb2obb_gui.review.opening import storeless_session
 from hbb2obb_gui.review.session import Session
-from hbb2obb_gui.review.settings import ReviewSettings
 from hbb2obb_gui.rewrite.preparation import RECOVERY
-from hbb2obb_gui.store import Store, location
+from hbb2obb_gui.store import location
 from hbb2obb_gui.words import command_line
 
 
@@ -25,10 +23,7 @@ def session_for(args: argparse.Namespace, *, looking: bool) -> Iterator[Session]
         with session_from(request, RECOVERY) as session:
             yield session
         return
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        Session(dataset_from(args), Store(Path(scratch), warn), ReviewSettings(), warn) as session,
-    ):
+    with storeless_session(dataset_from(args), warn) as session:
         yield session
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hbb2obb_gui.boxes import NO_BOXES, Bounds, Box, Boxes, rounded
+from hbb2obb_gui.findings.disputes import Dispute
 from hbb2obb_gui.findings.fits import BoxConversion, Descent, descents
 from hbb2obb_gui.findings.looks import NO_LOOKS, Looks, looks_of
 from hbb2obb_gui.geometry import (
@@ -19,9 +20,11 @@ from hbb2obb_gui.geometry import (
     Size,
     area,
     intersection,
+    iou,
     one_to_one,
     overlapping_pairs,
     polygons,
+    solid,
 )
 
 MISPLACED_IOU = 0.2
@@ -152,7 +155,9 @@ class Comparison:
     @cached_property
     def proposals(self) -> Boxes:
         """Per finding, its detection or the class that it looks like; else the class NONE, and all NaN."""
-        proposals = Boxes.joined([self.detections, _NO_PROPOSAL])[np.where(self.kind == Kind.DISPUTED, NONE, self.detection)]
+        proposals = Boxes.joined([self.detections, _NO_PROPOSAL])[
+            np.where(self.kind == Kind.DISPUTED, NONE, self.detection)
+        ]
         if self.looks is not None:
             looks = self.looks[self.box]
             named = (self.kind == Kind.UNLIKE) & (looks["other"] != NONE)
@@ -324,7 +329,9 @@ class _Finder:
                 same = table[:, 1] == box
             else:
                 box, detection = NONE, len(self.detections)
-                near = (iou(self.detections.corners, corners) >= CLUSTER_IOU) & (self.detection_image == place)
+                near = (iou(self.detections.corners, corners) >= CLUSTER_IOU) & (
+                    self.detection_image == place
+                )
                 same = (table[:, 0] == Kind.EXTRA) & np.isin(table[:, 2], np.flatnonzero(near))
                 self._stand_in(dispute.first_box._replace(score=0), place)
             self.tables, self.disputes[box, detection] = [table[~same]], dispute

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
+
 from hbb2obb_gui.boxes import Bounds, Box
 
 

@@ -82,7 +82,11 @@ class Answers:
 
     def add(self, answers: Iterable[tuple[str, Decision]]) -> None:
         for image, decision in answers:
-            if (answer := decision.answer) and answer.detector == self.detector and answer.kind not in _UNRANKED:
+            if (
+                (answer := decision.answer)
+                and answer.detector == self.detector
+                and answer.kind not in _UNRANKED
+            ):
                 self._by_image.setdefault(image, set()).add(decision)
                 self._rows[image, decision] = evidence_of(answer), answer.was_error
                 self.changed, self._ordered = True, None

@@ -18,7 +18,7 @@ from hbb2obb_gui.ranking.ranker import ESTIMATE, Ranker, is_listed
 from hbb2obb_gui.review.detections import Detected
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.image_review import ImageReview, problems_of
-from hbb2obb_gui.store.changes import Decision, Verdict
+from hbb2obb_gui.store.changes import AUDITED, LEFT_OUT, SAMPLED, Decision, Verdict
 
 VERDICTS = (None, *Verdict)  # A finding's `verdict` field indexes this.
 UNDECIDED, FLAGGED, CHECKED = 0, VERDICTS.index(Verdict.FLAG), VERDICTS.index(Verdict.CHECKED)
@@ -34,7 +34,9 @@ SUMMARY = np.dtype(
         ("stamp", "V8"),  # Of what the image's record was made from. It is set after loading.
         *((name, "<i4") for name in ("width", "height", "boxes", *COUNTED)),
         *((name, "<i4") for name in ("undecided", "flagged")),  # Weak findings aren't counted.
-        *((name, "<i4") for name in ("unchecked", "agreeing", "problems")),  # Agreeing boxes are drawn as matched.
+        *(
+            (name, "<i4") for name in ("unchecked", "agreeing", "problems")
+        ),  # Agreeing boxes are drawn as matched.
     ]
 )
 FINDING = np.dtype(
@@ -57,13 +59,13 @@ FINDING = np.dtype(
 )
 BOX = np.dtype([("image", "<i4"), ("class_id", "<i4"), ("box", "<f4", 4)])
 # Each box, and each detection that counts as extra. A class is NONE where that side is absent.
-PAIR = np.dtype([("labelled", "<i4"), ("detected", "<i4"), ("iou_bin", "i1"), ("confidence_bin", "i1"), ("agrees", "?")])
+PAIR = np.dtype(
+    [("labelled", "<i4"), ("detected", "<i4"), ("iou_bin", "i1"), ("confidence_bin", "i1"), ("agrees", "?")]
+)
 
 _ARRAYS = (SUMMARY, FINDING, BOX, PAIR)
 _LENGTHS = struct.Struct(f"<{len(_ARRAYS)}I")
 _KINDS = {kind.key: kind for kind in Kind}
-
-NoteKey = tuple[str, int, bytes]  # The image, and a finding's `kind` and `box`.
 
 
 @dataclass(frozen=True)
@@ -76,27 +78,24 @@ class Entries:
     boxes: Rows
     pairs: Rows
     problems: dict[str, list[Problem]]
-    notes: dict[NoteKey, str]
 
     @classmethod
     def unpack(cls, images: Sequence[str], records: Sequence[bytes]) -> "Entries":
         pieces: list[list[bytes]] = [[] for _ in _ARRAYS]
-        problems, notes = {}, dict[NoteKey, str]()
+        problems = {}
         for image, record in zip(images, records, strict=True):
             start = _LENGTHS.size
             for collected, length in zip(pieces, _LENGTHS.unpack_from(record), strict=True):
                 collected.append(record[start : (start := start + length)])
             if start < len(record):
-                its_problems, its_notes = json.loads(record[start:])
-                problems[image] = [Problem(*fields) for fields in its_problems]
-                notes |= {(image, kind, np.float32(box).tobytes()): note for kind, box, note in its_notes}
+                problems[image] = [Problem(*fields) for fields in json.loads(record[start:])]
         arrays = [
             np.frombuffer(bytearray().join(each), dtype) for each, dtype in zip(pieces, _ARRAYS, strict=True)
         ]
         for rows, each in zip(arrays[1:3], pieces[1:3], strict=True):
             rows["image"] = np.repeat(np.arange(len(images)), [len(piece) // rows.itemsize for piece in each])
         summaries, findings, boxes, pairs = arrays
-        return cls(images, summaries, findings, boxes, pairs, problems, notes)
+        return cls(images, summaries, findings, boxes, pairs, problems)
 
     def ranked(self, log_odds: Floats, ranker: Ranker) -> "Entries":
         """Without the weak findings that earn no place. One that has been decided stays in sight."""
@@ -144,7 +143,6 @@ def pack(
     records = []
     for place, (document, _) in enumerate(sides):
         data = [summaries[place : place + 1].tobytes(), *(part[place].tobytes() for part in parts)]
-        notes = _notes(decided[place]) if place in decided else []
         if place in decided:
             live = np.delete(parts[0][place], decided[place].left_by_fixes)
             data[1] = live.tobytes() + _fixed_rows(decided[place].fixed).tobytes()
@@ -152,7 +150,7 @@ def pack(
             data[3] += np.array(
                 [(each, NOT_COMPARED, 0, 0, False) for each in document.boxes.classes], PAIR
             ).tobytes()
-        remarks = json.dumps([list(map(astuple, problems[place])), notes]) if problems[place] or notes else ""
+        remarks = json.dumps(list(map(astuple, problems[place]))) if problems[place] else ""
         records.append(b"".join([_LENGTHS.pack(*map(len, data)), *data, remarks.encode()]))
     return records
 
@@ -195,7 +193,9 @@ def _fixed_rows(answers: list[Decision]) -> Rows:
 def _pair_rows(found: Comparison, conf: float) -> tuple[Rows, Indices]:
     boxes, matched = len(found.boxes), found.box_match != NONE
     extra = found.detections.scores >= conf
-    extra[found.box_match[matched]] = extra[found.detection[(found.kind == Kind.DISPUTED) & (found.box == NONE)]] = False
+    extra[found.box_match[matched]] = extra[
+        found.detection[(found.kind == Kind.DISPUTED) & (found.box == NONE)]
+    ] = False
     detection = np.concatenate([found.box_match, np.flatnonzero(extra)])
     rows = np.zeros(len(detection), PAIR)
     rows["labelled"][:boxes], rows["labelled"][boxes:] = found.boxes.classes, NONE
@@ -210,11 +210,3 @@ def _pair_rows(found: Comparison, conf: float) -> tuple[Rows, Indices]:
 
 def _bins(values: Floats) -> Indices:
     return EDGES[1:-1].searchsorted(values, "right")
-
-
-def _notes(review: ImageReview) -> list[tuple[int, list[float], str]]:
-    return [
-        (review.kind_of(finding), review.comparison.subjects.bounds[finding].tolist(), decision.note)
-        for finding, decision in enumerate(review.decisions)
-        if decision and decision.note
-    ]

@@ -12,13 +12,14 @@ from hbb2obb_gui.errors import Problem
 from hbb2obb_gui.findings.compare import TRUSTED, Comparison, Rules
 from hbb2obb_gui.geometry import Floats, Indices, Mask
 from hbb2obb_gui.index.answers import Answers
-from hbb2obb_gui.index.entries import FINDING, SUMMARY, UNDECIDED, Entries, pack
+from hbb2obb_gui.index.entries import FINDING, IMAGE_MARKS, SUMMARY, UNDECIDED, Entries, pack
 from hbb2obb_gui.index.indexer import Fitted
 from hbb2obb_gui.index.table import DEAD, ImageRows, Rows, grown, select
 from hbb2obb_gui.ranking.evidence import NO_EVIDENCE, Evidence, describe_findings
 from hbb2obb_gui.ranking.ranker import ESTIMATE, Agreement, Ranker, errors_range, image_priorities, is_listed
 from hbb2obb_gui.review.image_review import ImageReview
-from hbb2obb_gui.store.changes import Verdict
+from hbb2obb_gui.store.changes import LEFT_OUT, Verdict
+from hbb2obb_gui.words import counted, naming
 
 RERANKED_AT_ONCE = 20_000
 _CLASS_COUNT = np.dtype([("image", "i4"), ("class_id", "i4"), ("count", "i4")])
@@ -342,9 +343,19 @@ def is_done(summaries: Rows) -> Any:
     return is_vouched_for(summaries) & clear
 
 
+def images_done(summaries: Rows) -> str:
+    return done_text(_totals(summaries), len(summaries))
+
+
+def done_text(totals: Mapping[str, int], images: int) -> str:
+    left_out = f", {totals[LEFT_OUT]:,} left out" * bool(totals[LEFT_OUT])
+    return f"{totals['done']:,} of {counted(images, 'image')} done{left_out}"
+
+
 def _totals(summaries: Rows) -> dict[str, int]:
     sums = {
-        name: int(summaries[name].sum()) for name in ("indexed", "readable", "detected", "boxes", "undecided", *IMAGE_MARKS)
+        name: int(summaries[name].sum())
+        for name in ("indexed", "readable", "detected", "boxes", "undecided", *IMAGE_MARKS)
     }
     return sums | {"done": int(is_done(summaries).sum())}
 

@@ -7,10 +7,12 @@ import numpy as np
 
 from hbb2obb_gui.boxes import NO_BOXES, Box, Boxes, same_place
 from hbb2obb_gui.findings.compare import NONE, Kind
+from hbb2obb_gui.findings.disputes import Dispute
 from hbb2obb_gui.findings.fits import BoxConversion, Descent, descents
 from hbb2obb_gui.index.entries import BOX
 from hbb2obb_gui.index.table import Rows
 from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.stored_disputes import disputes_of
 from hbb2obb_gui.review.stored_fits import conversions_of
 
 

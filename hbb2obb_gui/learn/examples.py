@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import filterfalse
 
 from hbb2obb_gui.boxes import Boxes
 from hbb2obb_gui.dataset.dataset import Dataset
@@ -23,7 +24,7 @@ class Example:
 def read_examples(dataset: Dataset, warn: Callable[[str], None], tick: Callable[[], None]) -> list[Example]:
     """Every image that can be read. One without a label file is unlabelled; an empty file is background."""
     examples, unreadable, faulty = [], [], []
-    for image in dataset.iter_images():
+    for image in filterfalse(dataset.left_out.__contains__, dataset.iter_images()):
         tick()
         try:
             size = image_size(dataset.image_path(image))

@@ -11,7 +11,7 @@ from hbb2obb_gui.learn.progress import Forecast, Reporter
 from hbb2obb_gui.learn.run import LearnOptions, Learnt, learn
 from hbb2obb_gui.learn.scale import tile_for
 from hbb2obb_gui.processes import Parent
-from hbb2obb_gui.review.opening import Request, open_session
+from hbb2obb_gui.review.opening import Request, as_reviewed, open_session
 from hbb2obb_gui.words import counted
 
 TIDYING_SECONDS = 3  # For a stopped run to remove its training set.
@@ -26,7 +26,7 @@ def learn_dataset(request: Request, options: LearnOptions, reporter: Reporter) -
     with open_session(request, reporter.warn, "learn") as session:
         for notice in session.dataset.notices:
             reporter.warn(notice)
-        outcome = learn(session.dataset, session.store, options, reporter)
+        outcome = learn(as_reviewed(session), session.store, options, reporter)
     name = session.dataset.names.label
     text = "\n".join(_summary(outcome, name, reporter.seconds_taken))
     return LearningSummary(text, trusted=not outcome.quality.doubts(name))

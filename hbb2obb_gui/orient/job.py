@@ -35,7 +35,7 @@ from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.stored_fits import conversions_of, recording
 from hbb2obb_gui.segmenter.doubt import doubts
 from hbb2obb_gui.segmenter.fits import Fit
-from hbb2obb_gui.store.changes import Change, Decision, Operation, OperationKind, Verdict
+from hbb2obb_gui.store.changes import LEFT_OUT, Change, Decision, Operation, OperationKind, Verdict
 from hbb2obb_gui.store.history import Rewrite
 from hbb2obb_gui.words import counted, listed
 
@@ -260,7 +260,7 @@ def _doubted(plans: list[_Plan]) -> Iterator[BoxConversion]:
 
 
 def _holds_for_any_form(decision: Decision) -> bool:
-    return (decision.subject, decision.verdict) == (Kind.EXTRA.key, Verdict.REJECT)
+    return decision.subject in (Kind.EXTRA.key, LEFT_OUT) and decision.verdict is Verdict.REJECT
 
 
 def _remove_if_empty(folder: Path) -> None:

@@ -29,7 +29,7 @@ def chance(estimate: NDArray[Any]) -> str:
     """Of a row with ESTIMATE's fields. Words, until answers back a percentage; and never a certainty."""
     if estimate["is_doubt"]:
         return f"doubt {float(estimate['priority']):.2f}"
-    if (estimate["low"], estimate["high"]) == (0, 1):
+    if estimate["high"] - estimate["low"] == 1:
         return "open"
     if estimate["backed"]:
         return f"{min(max(float(estimate['priority']), 0.01), 0.99):.0%}"

@@ -17,6 +17,9 @@ def json_pieces(report: Report) -> Iterator[str]:
         "totals": report.totals,
         "progress": report.progress,
         "warnings": report.warnings,
+        "work": report.work.counts(),
+        "agreement": records.agreement(report),
+        "audit": report.audit and report.audit._asdict(),
     }
     yield "{" + ",\n ".join(f'"{name}": {encode(value)}' for name, value in head.items())
     for name, listing in records.LISTS.items():

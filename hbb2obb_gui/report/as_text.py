@@ -3,58 +3,23 @@
 import unicodedata
 from collections.abc import Iterator
 
-from hbb2obb_gui.index.entries import BINS, EDGES
-from hbb2obb_gui.report import sections
+from hbb2obb_gui.report.content import described, progress_line
 from hbb2obb_gui.report.gathering import Report
-from hbb2obb_gui.report.sections import Cell, Section, shown
-
-_TOP_FINDINGS = 20
-_BAR = 20
+from hbb2obb_gui.report.sections import Section, shown
 
 
 def text_pieces(report: Report) -> Iterator[str]:
-    yield f"{sections.title(report)}\n{sections.subtitle(report)}\n"
-    yield from (f"Warning: {shown(warning)}\n" for warning in report.warnings)
-    totals = Section("Totals", "", [*map(str.capitalize, report.totals)], [[*report.totals.values()]])
-    parts = (
-        sections.progress,
-        _top_findings,
-        sections.classes_section,
-        sections.confusion_section,
-        _histograms,
-    )
-    lists = (sections.images_section, sections.changes_section, sections.problems_section)
-    for section in (totals, *(part(report) for part in (*parts, *lists))):
+    title, subtitle, tiles, warnings, sections = described(report)
+    yield f"{shown(title)}\n{shown(subtitle)}\n"
+    yield from (f"Warning: {shown(warning)}\n" for warning in warnings)
+    for section in (Section("Totals", "", list(tiles), [list(tiles.values())]), *sections):
         yield from (line + "\n" for line in _lines(section))
-    yield f"\n{sections.progress_line(report)}\n"  # The last line is the one that stays in sight.
-
-
-def _top_findings(report: Report) -> Section:
-    rows = [
-        [f"{each.priority:.2f}", each.kind.title, each.subject, each.image, each.reason]
-        for each in sections.top_findings(report, _TOP_FINDINGS)
-    ]
-    note = "" if rows else sections.NOTHING_UNDECIDED
-    return Section("Likeliest errors", note, ["Priority", "Kind", "Class", "Image", "Why"], rows)
-
-
-def _histograms(report: Report) -> Section:
-    tally = report.tally
-    series = (tally.iou, tally.matched_confidence, tally.extra_confidence)
-    rows: list[list[Cell]] = []
-    for step in range(BINS):
-        if rows or any(counts[step] for counts in series):
-            row: list[Cell] = [f"{EDGES[step]:.2f}-{EDGES[step + 1]:.2f}"]
-            for counts in series:
-                row += [int(counts[step]), "#" * -(-_BAR * int(counts[step]) // max(1, counts.max()))]
-            rows.append(row)
-    head = ["Range", "IoU", "of matches", "Confidence", "of matches", "Confidence", "of extras"]
-    return Section("Histograms", "" if rows else "There is nothing to compare.", head, rows)
+    yield f"\n{progress_line(report)}\n"  # The last line is the one that stays in sight.
 
 
 def _lines(section: Section) -> Iterator[str]:
     yield from ("", section.title, "-" * len(section.title))
-    if section.note:
+    if section.note and not section.cards:  # That is about the pictures.
         yield shown(section.note)
     if not section.rows:
         return

@@ -18,6 +18,7 @@ class LabelChange:
     time: float
     step: str  # edit, undo, redo or command.
     description: str
+    annotator: str
     image: str | None = None
     line: int | None = None
     before: str | None = None
@@ -73,7 +74,7 @@ def _edit(labels: Labels, before: str, after: str) -> str:
 
 def _changes_of(entry: Entry, unsaved_since: dict[str, str]) -> list[LabelChange]:
     operation = entry.operation
-    whole = LabelChange(entry.time, _STEPS.get(operation.kind, "edit"), operation.description)
+    whole = LabelChange(entry.time, _STEPS.get(operation.kind, "edit"), operation.description, entry.author)
     is_command = operation.kind is OperationKind.BATCH
     changes = []
     for change in operation.changes:

@@ -1,10 +1,11 @@
 """Plots and crops as SVG, in the subset that Qt draws too. A style sheet may recolour the axes."""
 
 import base64
-from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from hbb2obb_gui.boxes import Box
+from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.images import Image, read_image
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.findings.colours import LOOKS
@@ -12,22 +13,18 @@ from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.findings.crops import Window, cut, window_around
 from hbb2obb_gui.geometry import Indices
 from hbb2obb_gui.index.entries import BINS
-from hbb2obb_gui.index.table import Rows
 from hbb2obb_gui.progress import Progress
-from hbb2obb_gui.report.gathering import Report
-from hbb2obb_gui.report.sections import TopFinding
+from hbb2obb_gui.report.tally import Tally
 
 CROP_SIDE = 150
 PLOT_SIZE = (320, 190)
-CROP_KEY = "The dashed box is the finding, and a thin white one the detector's."
 _CROP_PIXELS = 2 * CROP_SIDE
 _LEFT, _TOP, _RIGHT, _BOTTOM = 44, 8, 310, 168
 _INK, _GRID = 'class="ink" fill="#5d6775"', 'class="grid" stroke="#d3d7de"'
 
 
-def plots(report: Report) -> dict[str, str]:
+def plots(tally: Tally) -> dict[str, str]:
     """By caption."""
-    tally = report.tally
     series = {
         "IoU of the matches": (tally.iou, "#0072b2"),
         "Confidence of the matches": (tally.matched_confidence, LOOKS[Kind.MATCHED][0]),
@@ -36,36 +33,42 @@ def plots(report: Report) -> dict[str, str]:
     return {caption: _histogram(caption, counts, colour) for caption, (counts, colour) in series.items()}
 
 
-def crops(report: Report, top: Sequence[TopFinding], progress: Progress) -> list[str]:
-    by_image, figures = defaultdict(list), dict[int, str]()
-    for finding in top:
-        by_image[finding.image].append(finding.number)
-    for image, numbers in by_image.items():
-        progress("Cutting crops", len(figures), len(top))
+class Crop(NamedTuple):
+    image: str
+    around: Sequence[Box]  # All that has to be in sight.
+    box: Box | None
+    kind: Kind  # Gives the box its look.
+    thin: Box | None = None
+
+
+def crops(dataset: Dataset, wanted: Sequence[Crop], progress: Progress) -> list[str]:
+    figures = dict[int, str]()
+    for image in dict.fromkeys(each.image for each in wanted):
+        places = [at for at, each in enumerate(wanted) if each.image == image]
+        progress("Cutting crops", len(figures), len(wanted))
         try:
-            pixels = read_image(report.dataset.image_path(image))
+            pixels = read_image(dataset.image_path(image))
         except InputError:
             notice = f'<text x="75" y="78" text-anchor="middle" {_INK}>Unreadable image</text>'
-            figures |= dict.fromkeys(numbers, _svg((CROP_SIDE, CROP_SIDE), "No crop", notice))
+            figures |= dict.fromkeys(places, _svg((CROP_SIDE, CROP_SIDE), "No crop", notice))
         else:
-            figures |= {
-                number: _crop(pixels, report.findings[number], *report.drawn[number]) for number in numbers
-            }
-    return [figures[finding.number] for finding in top]
+            figures |= {at: _crop(pixels, wanted[at]) for at in places}
+    return [figures[at] for at in range(len(wanted))]
 
 
-def _crop(pixels: Image, row: Rows, subject: Box, proposal: Box | None) -> str:
+def _crop(pixels: Image, crop: Crop) -> str:
     import cv2
 
-    window = window_around([row["box"], row["proposed_box"]], (pixels.shape[1], pixels.shape[0]))
+    window = window_around([each.bounds for each in crop.around], (pixels.shape[1], pixels.shape[0]))
     jpeg = cv2.imencode(".jpg", cut(pixels, window, _CROP_PIXELS), [cv2.IMWRITE_JPEG_QUALITY, 85])[1]
     link = f"data:image/jpeg;base64,{base64.b64encode(jpeg.tobytes()).decode()}"
     body = f'<image width="{CROP_SIDE}" height="{CROP_SIDE}" xlink:href="{link}"/>'
-    if proposal:
-        body += _outline(window, proposal, "#ffffff", 1, ())
-    colour, dashes = LOOKS[int(row["kind"])]
-    body += _outline(window, subject, colour, 2, dashes)
-    return _svg((CROP_SIDE, CROP_SIDE), f"Crop of the finding: {Kind(int(row['kind'])).title}", body)
+    if crop.thin:
+        body += _outline(window, crop.thin, "#ffffff", 1, ())
+    if crop.box:
+        colour, dashes = LOOKS[crop.kind]
+        body += _outline(window, crop.box, colour, 2, dashes)
+    return _svg((CROP_SIDE, CROP_SIDE), "A crop of the image", body)
 
 
 def _outline(window: Window, box: Box, colour: str, width: float, dashes: Sequence[float]) -> str:

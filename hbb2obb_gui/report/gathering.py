@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -16,19 +16,22 @@ from hbb2obb_gui.errors import Problem
 from hbb2obb_gui.findings.compare import COUNTED, Kind, Rules
 from hbb2obb_gui.geometry import Indices, Mask
 from hbb2obb_gui.index.build import detect_missing, fill_index, list_images
-from hbb2obb_gui.index.entries import FLAGGED, UNDECIDED, NoteKey
+from hbb2obb_gui.index.entries import FLAGGED, UNDECIDED
 from hbb2obb_gui.index.index import FindingIndex, is_vouched_for
 from hbb2obb_gui.index.outlines import Outlined
+from hbb2obb_gui.index.queue import Target
 from hbb2obb_gui.index.table import Rows
 from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.ranking.ranker import Ranker
 from hbb2obb_gui.report.changes import LabelChange, label_changes
 from hbb2obb_gui.report.tally import Tally
 from hbb2obb_gui.review.session import Session
-from hbb2obb_gui.store.changes import ORPHAN
+from hbb2obb_gui.store.changes import LEFT_OUT, ORPHAN, Decision
+from hbb2obb_gui.team.audit import Audit, audit_of
+from hbb2obb_gui.team.work import Work, work_of
 from hbb2obb_gui.words import counted
 
-MOST_CROPS = 48
+MOST_CROPS = 32
 COUNTS = ("boxes", *COUNTED)
 KINDS = tuple(kind for kind in Kind if kind < Kind.MATCHED)
 
@@ -42,9 +45,8 @@ class Report:
     images: list[str]
     summaries: Rows  # As SUMMARY.
     findings: Rows  # As FINDING, by falling priority.
-    drawn: dict[int, tuple[Box, Box | None]]  # The first waiting findings and their detections, for crops.
-    remarks: dict[int, str]  # On the fits among those.
-    notes: dict[NoteKey, str]  # Of flags.
+    drawn: dict[int, tuple[Box, Box | None]]  # The first undecided and flagged findings, for crops.
+    remarks: dict[int, str]  # On the fits and the disputes among those.
     orphans: dict[str, bool]  # Label files with no image, and whether each has been dismissed.
     tally: Tally
     changes: list[LabelChange]
@@ -53,6 +55,10 @@ class Report:
     ranker: Ranker
     errors_left: tuple[int, int]
     by_appearance: bool
+    work: Work
+    audit: Audit | None
+    flags: dict[int, Decision]  # Of the flagged findings.
+    title: str
 
     @cached_property
     def totals(self) -> dict[str, int]:
@@ -67,7 +73,7 @@ class Report:
     def progress(self) -> dict[str, int]:
         findings = len(self.findings) + len(self.orphans)
         undecided = int(self.waiting.sum()) + list(self.orphans.values()).count(False)
-        done = is_vouched_for(self.summaries) & (self.undecided_by_image == 0)
+        done = is_vouched_for(self.summaries) & (self.undecided_by_image == 0) & ~self.summaries[LEFT_OUT]
         return {
             "findings": findings,
             "decided": findings - undecided,
@@ -86,8 +92,8 @@ class Report:
 
     @cached_property
     def listed_kinds(self) -> tuple[Kind, ...]:
-        """Fits are listed only where there are some. They come last."""
-        return KINDS if (self.findings["kind"] == Kind.FIT).any() else KINDS[: Kind.FIT]
+        """Fits and disputes are listed only where there are some."""
+        return tuple(kind for kind in KINDS if kind < Kind.FIT or (self.findings["kind"] == kind).any())
 
     @cached_property
     def kinds_by_image(self) -> Indices:
@@ -111,26 +117,31 @@ class Report:
         evidence, remark = self.findings["evidence"][finding], self.remarks.get(finding, "")
         return self.ranker.reason(evidence, self.dataset.names.label, remark)
 
-    def note(self, finding: int) -> str:
-        row = self.findings[finding]
-        return self.notes.get((self.images[row["image"]], int(row["kind"]), row["box"].tobytes()), "")
 
-
-def gather(session: Session, progress: Progress, *, detect: bool) -> Report:
+def gather(session: Session, progress: Progress, *, detect: bool, title: str = "") -> Report:
     """With `detect=False` it takes the detections cached so far. It changes no label."""
-    index, tally, notes = FindingIndex(), Tally(), dict[NoteKey, str]()
+    index, tally = FindingIndex(), Tally()
     index.add_images(list_images(session, progress))
     failures = detect_missing(session, index.images, progress)[1] if detect else []
     if detect:
         judge_here(session, index.images, progress)
     for entries in fill_index(session, index, progress):
         tally.add(entries.pairs)
-        notes |= entries.notes
     summaries, orphans, changes = index.summaries, index.orphans, label_changes(session)
     problems = [problem for _, problem in index.problems()]
     problems += [*failures, *index.orphan_problems, *session.looks.judged.problems]
     findings = index.findings()
-    first = np.flatnonzero(np.isin(findings["verdict"], (UNDECIDED, FLAGGED)))[:MOST_CROPS].tolist()
+    undecided, flagged = (
+        np.flatnonzero(findings["verdict"] == each).tolist() for each in (UNDECIDED, FLAGGED)
+    )
+    first, review_of = undecided[:MOST_CROPS] + flagged[:MOST_CROPS], lru_cache(1)(session.review)
+    flags = {
+        at: flag
+        for at in sorted(flagged, key=findings["image"].__getitem__)
+        for review in [review_of(index.images[findings["image"][at]])]
+        if (finding := Target.of_row(review.image, findings[at]).finding_in(review)) is not None
+        and (flag := review.decisions[finding])
+    }
     outlined = {at: Outlined(session, index.images[findings["image"][at]]) for at in first}
     return Report(
         dataset=session.dataset,
@@ -142,7 +153,6 @@ def gather(session: Session, progress: Progress, *, detect: bool) -> Report:
         findings=findings,
         drawn={at: each.drawn(findings[at]) for at, each in outlined.items()},
         remarks={at: each.remark(findings[at]) for at, each in outlined.items()},
-        notes=notes,
         orphans=orphans,
         tally=tally,
         changes=changes,
@@ -156,6 +166,10 @@ def gather(session: Session, progress: Progress, *, detect: bool) -> Report:
         ranker=index.ranker,
         errors_left=index.errors_left,
         by_appearance=bool(session.looks.key),
+        work=work_of(session, progress),
+        audit=audit_of(session),
+        flags=flags,
+        title=title or f"Label review of {session.dataset.root.name}",
     )
 
 

@@ -2,15 +2,16 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
 
 from hbb2obb_gui import __version__
+from hbb2obb_gui.boxes import rounded
 from hbb2obb_gui.findings.compare import NONE
-from hbb2obb_gui.index.entries import EDGES, FLAGGED, VERDICTS
+from hbb2obb_gui.index.entries import EDGES, VERDICTS
 from hbb2obb_gui.report.gathering import COUNTS, KINDS, Report
 from hbb2obb_gui.review.open_documents import UNKNOWN_SIZE
 from hbb2obb_gui.store.changes import ORPHAN, Verdict
@@ -35,16 +36,18 @@ def about(report: Report) -> Fields:
     }
 
 
-def images(report: Report, numbers: Iterable[int] | None = None) -> Iterator[Fields]:
+def images(report: Report) -> Iterator[Fields]:
     fields = ["width", "height", *COUNTS, "detected", "checked"]
     table, keys = report.summaries[fields], [kind.key for kind in report.listed_kinds]
-    for number in range(len(table)) if numbers is None else numbers:
+    kinds = np.array(report.listed_kinds)
+    for number in range(len(table)):
         record = {"image": report.images[number]} | dict(zip(fields, table[number].item(), strict=True))
         if (record["width"], record["height"]) == UNKNOWN_SIZE and not report.summaries["readable"][number]:
             record |= {"width": None, "height": None}
         yield record | {
             "undecided": int(report.undecided_by_image[number]),
-            "findings": dict(zip(keys, report.kinds_by_image[number].tolist(), strict=False)),
+            "findings": dict(zip(keys, report.kinds_by_image[number, kinds].tolist(), strict=True)),
+            "left_out": (mark := report.work.left_out.get(report.images[number])) and mark.note,
         }
 
 
@@ -99,7 +102,7 @@ def findings(report: Report) -> Iterator[Fields]:
                 "detected_class": None if proposed == NONE else proposed,
                 "detected_box": None if proposed == NONE else proposed_box,
                 "weak": weak,
-                "note": report.note(number) or None if verdict == FLAGGED else None,
+                "note": report.flags[number].note or None if number in report.flags else None,
                 "file": None,
                 "fixed": fixed,
             }
@@ -133,7 +136,37 @@ def changes(report: Report) -> Iterator[Fields]:
             "step": change.step,
             "description": change.description,
             "saved": change.saved,
+            "annotator": change.annotator or None,
         }
+
+
+def annotators(report: Report) -> Iterator[Fields]:
+    for name in sorted(report.work.images):
+        yield {"name": name} | report.work.counts(name)
+
+
+def agreement(report: Report) -> Fields:
+    def figures(counts: Counter[str]) -> Fields:
+        share = round(counts["agreed"] / counts["objects"], 4) if counts["objects"] else None
+        return {name: counts[name] for name in ("images", "objects", "agreed")} | {"share": share}
+
+    by_pair = report.work.agreement
+    pairs = [{"names": list(names)} | figures(by_pair[names]) for names in sorted(by_pair)]
+    return figures(sum(by_pair.values(), Counter())) | {"images": report.work.shared_images, "pairs": pairs}
+
+
+def fixes(report: Report) -> Iterator[Fields]:
+    for image, before, after, actions in report.work.fixes:
+        for action, names in actions.items():
+            yield {
+                "image": image,
+                "action": action,
+                "annotators": list(names),
+                "class": after and after.class_id,
+                "box": after and rounded(after.bounds),
+                "old_class": before and before.class_id,
+                "old_box": before and rounded(before.bounds),
+            }
 
 
 def problems(report: Report) -> Iterator[Fields]:
@@ -142,5 +175,6 @@ def problems(report: Report) -> Iterator[Fields]:
 
 
 LISTS: dict[str, Callable[[Report], Iterator[Fields]]] = {
-    each.__name__: each for each in (images, findings, problems, classes, confusion, histograms, changes)
+    each.__name__: each
+    for each in (images, findings, problems, classes, confusion, histograms, changes, annotators, fixes)
 }

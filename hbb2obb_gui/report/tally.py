@@ -12,6 +12,7 @@ from hbb2obb_gui.index.table import Rows
 class Tally:
     def __init__(self) -> None:
         self.class_boxes: Counter[int] = Counter()
+        self.agreeing: Counter[int] = Counter()  # By class: the boxes that the window draws as matched.
         self.confusion: Counter[tuple[int, int]] = Counter()  # By labelled and detected class, or NONE.
         self.iou = np.zeros(BINS, np.intp)
         self.matched_confidence = np.zeros(BINS, np.intp)
@@ -26,6 +27,7 @@ class Tally:
                 self.class_boxes[sides[0]] += count
             if sides[1] != NOT_COMPARED:
                 self.confusion[sides] += count
+        self.agreeing.update(labelled[pairs["agrees"]].tolist())
         extra = labelled == NONE
         matched = ~extra & (detected >= 0)
         self.iou += np.bincount(pairs["iou_bin"][matched], minlength=BINS)

@@ -91,7 +91,9 @@ def rewrite_files(
                 _write(dataset, store, file, after)
             if not store.history.commit_batch(
                 operation.description,
-                lambda connection: [store.journal.insert(connection, each, time.time()) for each in (operation, *more)],
+                lambda connection: [
+                    store.journal.insert(connection, each, time.time()) for each in (operation, *more)
+                ],
             ):
                 raise _store_failure(store)
         except BaseException as error:
@@ -117,16 +119,14 @@ def take_back_unfinished_batch(dataset: Dataset, store: Store, notify: Callable[
                     taken_back.append(file)
         except ReviewError as error:
             raise type(error)(
-                f"A remap, restore, collection or conversion was cut short, and can't be taken back yet: {error} "
+                f"A command that rewrites labels was cut short, and can't be taken back yet: {error} "
                 "The next launch will try again."
             ) from error
         clear_partials(_path(dataset, file) for file, _, _ in batch if file not in SETTING_FILES)
         store.history.drop_batch()
     _reload_names(dataset, taken_back)
     if files := sum(file not in SETTING_FILES for file in taken_back):
-        notify(
-            f"A remap, restore, collection or conversion was cut short. {counted(files, 'file')} went back to before it."
-        )
+        notify(f"A command that rewrites labels was cut short. {counted(files, 'file')} went back.")
 
 
 def _has_content(dataset: Dataset, store: Store, file: str, key: str | None) -> bool:

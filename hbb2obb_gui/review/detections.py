@@ -9,7 +9,10 @@ from typing import NamedTuple
 
 from hbb2obb_gui.boxes import Boxes
 from hbb2obb_gui.dataset.dataset import Dataset
+from hbb2obb_gui.dataset.discovery.roots import LABEL_FOLDERS
+from hbb2obb_gui.dataset.folders import fold
 from hbb2obb_gui.dataset.images import Image, image_header, read_image
+from hbb2obb_gui.dataset.labels.formats import VOC
 from hbb2obb_gui.dataset.predictions.layouts import Layout
 from hbb2obb_gui.dataset.predictions.reading import Predictions, counts_from_one, open_predictions
 from hbb2obb_gui.errors import InputError, Problem, ReviewError

@@ -8,13 +8,25 @@ from dataclasses import replace
 
 import numpy as np
 
-from hbb2obb_gui.boxes import Bounds, Box, Boxes, Form, Outline, rounded
+from hbb2obb_gui.boxes import Bounds, Box, Boxes, Form, Outline, rounded, same_shape
 from hbb2obb_gui.errors import InputError, ReviewError
 from hbb2obb_gui.findings.compare import NONE, Kind
+from hbb2obb_gui.findings.disputes import Version
 from hbb2obb_gui.geometry import Floats, area, clip, to_corners
 from hbb2obb_gui.review.document import boxes_hash
 from hbb2obb_gui.review.image_review import ImageReview, points_note
-from hbb2obb_gui.store.changes import EDITED_BOX, IMAGE, WHOLE_IMAGE, Change, Decision, LineEdit, Verdict
+from hbb2obb_gui.review.stored_disputes import versions_among
+from hbb2obb_gui.store.changes import (
+    AUDITED,
+    EDITED_BOX,
+    IMAGE,
+    SAMPLED,
+    WHOLE_IMAGE,
+    Change,
+    Decision,
+    LineEdit,
+    Verdict,
+)
 
 _SIMILAR_SIDES = 1.25  # Up to this ratio, a box that can't be resized is still mended by moving it.
 
@@ -127,12 +139,6 @@ class Draft:
             if self._document.mark(SAMPLED) and not self._document.mark(AUDITED):
                 self._added.append(Decision(AUDITED, Verdict.CHECKED, WHOLE_IMAGE, NONE))
             self._checks = True
-
-    def leave_out(self, reason: str | None) -> None:
-        """None takes the image in again."""
-        self._removed += [each for each in self._document.decisions if each.subject == LEFT_OUT]
-        if reason is not None:
-            self._added.append(Decision(LEFT_OUT, Verdict.REJECT, WHOLE_IMAGE, NONE, reason))
 
     def change(self) -> Change:
         edits = []
@@ -254,7 +260,9 @@ def is_labelled_as(review: ImageReview, finding: int, box: Box) -> bool:
 def proposed_version(review: ImageReview, finding: int) -> Version | None:
     """Of a dispute: the first that has a box, and would change the label."""
     versions = review.comparison.disputes[finding].versions
-    return next((each for each in versions if each.box and not is_labelled_as(review, finding, each.box)), None)
+    return next(
+        (each for each in versions if each.box and not is_labelled_as(review, finding, each.box)), None
+    )
 
 
 def can_accept(review: ImageReview, finding: int) -> bool:

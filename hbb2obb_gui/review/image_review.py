@@ -9,6 +9,7 @@ import numpy as np
 from hbb2obb_gui.boxes import Box, Boxes, Form, Outline, same_place
 from hbb2obb_gui.errors import InputError, Problem
 from hbb2obb_gui.findings.compare import NONE, Comparison, Kind
+from hbb2obb_gui.findings.fits import SAME_OBJECT
 from hbb2obb_gui.geometry import Floats, Indices, Mask, iou, match_greedily, overlapping_pairs, solid
 from hbb2obb_gui.review.detections import Detected
 from hbb2obb_gui.review.document import Document
@@ -84,11 +85,15 @@ class ImageReview:
     def fixed(self) -> list[Decision]:
         """The answers whose finding has vanished, because they changed the label."""
         fixes = {  # Two annotators may have made the same one.
-            (each.answer.kind, each.box): each for each in self._answers[1] if each.answer and each.answer.was_error
+            (each.answer.kind, each.box): each
+            for each in self._answers[1]
+            if each.answer and each.answer.was_error
         }
         places = solid(np.reshape([each.place for each in self.comparison.disputes.values()], (-1, 4)))
         return [
-            each for each in fixes.values() if not len(places) or iou(places, solid(np.array(each.box))).max() < SAME_OBJECT
+            each
+            for each in fixes.values()
+            if not len(places) or iou(places, solid(np.array(each.box))).max() < SAME_OBJECT
         ]
 
     @cached_property

@@ -13,6 +13,7 @@ from hbb2obb_gui.errors import InputError, ReviewError
 from hbb2obb_gui.files import clear_partials
 from hbb2obb_gui.preferences import Preferences
 from hbb2obb_gui.progress import Progress
+from hbb2obb_gui.review.audit_sample import left_out_images
 from hbb2obb_gui.review.batch import take_back_unfinished_batch
 from hbb2obb_gui.review.detections import make_source
 from hbb2obb_gui.review.label_sets import settle_label_set, upright_source
@@ -24,8 +25,10 @@ from hbb2obb_gui.review.settings import (
     remembered_class_map,
     remembered_settings,
 )
-from hbb2obb_gui.store import Store, location
+from hbb2obb_gui.store import GuestStore, Store, location
 from hbb2obb_gui.words import counted, listed
+
+OWN_ANNOTATOR = "annotator"  # The setting of a package, which is one person's.
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,7 @@ def open_session(request: Request, notify: Callable[[str], None], purpose: str =
     dataset = request.dataset()
     store = Store(dataset.root, notify, purpose, request.annotator or Preferences().annotator)
     try:
+        store.journal.author = request.annotator or store.setting(OWN_ANNOTATOR, store.journal.author)
         last_named = store.setting("hbb_dir", "")
         dataset = _with_remembered_folders(request, dataset, store)
         _clear_leftovers(dataset, store)
@@ -124,7 +128,20 @@ def dataset_as_reviewed(request: Request, notify: Callable[[str], None]) -> Data
     with open_session(request, notify) as session:
         if unsaved := session.store.journal.unsaved():
             notify(f"Changes to {counted(len(unsaved), 'image')} are not saved yet. Save them in the window.")
-        return session.dataset
+        return as_reviewed(session)
+
+
+def as_reviewed(session: Session) -> Dataset:
+    """Its dataset, told what the review has made of it, for an export or for learning."""
+    journal, dataset = session.store.journal, session.dataset
+    dataset.left_out = frozenset(left_out_images(session.store))
+    dataset.decided_images = sum(bool(journal.decisions(image)) for image in journal.images())
+    return dataset
+
+
+def storeless_session(dataset: Dataset, notify: Callable[[str], None]) -> Session:
+    """For looking at a dataset without making it a store."""
+    return Session(dataset, GuestStore(dataset.root, None), ReviewSettings(), notify)
 
 
 def _clear_leftovers(dataset: Dataset, store: Store) -> None:

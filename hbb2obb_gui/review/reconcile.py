@@ -38,11 +38,11 @@ class BothChanged(ReviewError):
         self.image, self.file, self.clashes = image, file, clashes
 
 
-class _Line(NamedTuple):
+class Line(NamedTuple):
     text: str
     box: Box | None
 
-    def means(self, other: "_Line") -> bool:
+    def means(self, other: "Line") -> bool:
         if self.box and other.box:
             return self.box.class_id == other.box.class_id and same_shape(self.box, other.box)
         return self.text.strip() == other.text.strip()
@@ -54,7 +54,7 @@ def rebased_edits(
     """Our edits restated for their file, and the clashes that `keep_ours` doesn't answer."""
     size = ours.size
     changed, added = _net_edits(base, ours.pending)
-    old, new = _lines(base, size), _lines(theirs, size)
+    old, new = lines_of(base, size), lines_of(theirs, size)
     untouched = _pair_equal(old, new, last=changed)
     theirs_alone = sorted(set(range(len(new))) - set(untouched.values()))
     # A line that both sides changed in the same way is theirs to keep, however far its box went.
@@ -112,6 +112,13 @@ def rebased_edits(
     return edits, clashes
 
 
+def pair_lines(old: list[Line], new: list[Line]) -> tuple[dict[int, int], dict[int, int]]:
+    """By their places: the lines that mean what they did, and the boxes that have been changed."""
+    same = _pair_equal(old, new)
+    old_left, new_left = set(range(len(old))) - set(same), set(range(len(new))) - set(same.values())
+    return same, _pair_overlapping(old, sorted(old_left), new, sorted(new_left))
+
+
 def _net_edits(base: Labels, edits: tuple[LineEdit, ...]) -> tuple[dict[int, str | None], list[str]]:
     """The base's lines that end up changed or deleted, and the lines that end up added."""
     lines: list[tuple[int | None, str]] = list(enumerate(base.lines))
@@ -133,17 +140,17 @@ def _bare(text: str) -> str:
     return "".join(text.split())
 
 
-def _line(text: str, document: Document) -> _Line:
-    return _Line(text, document.labels.box_of(text, document.size))
+def _line(text: str, document: Document) -> Line:
+    return Line(text, document.labels.box_of(text, document.size))
 
 
-def _lines(labels: Labels, size: Size) -> list[_Line]:
+def lines_of(labels: Labels, size: Size) -> list[Line]:
     boxes = labels.boxes(size)
     by_line = {position: boxes.at(box) for box, position in enumerate(labels.box_lines.tolist())}
-    return [_Line(text, by_line.get(position)) for position, text in enumerate(labels.lines)]
+    return [Line(text, by_line.get(position)) for position, text in enumerate(labels.lines)]
 
 
-def _pair_equal(old: list[_Line], new: list[_Line], last: Container[int] = ()) -> dict[int, int]:
+def _pair_equal(old: list[Line], new: list[Line], last: Container[int] = ()) -> dict[int, int]:
     """Lines that mean what they did, wherever they stand and however they are spelt.
 
     Of equal old lines, those in `last` go short first: where each side deleted one of two, one stays.
@@ -165,21 +172,21 @@ def _pair_equal(old: list[_Line], new: list[_Line], last: Container[int] = ()) -
     return pairs
 
 
-def _boxes(lines: list[_Line], positions: list[int], margin: float = 0) -> tuple[list[int], Floats]:
+def _boxes(lines: list[Line], positions: list[int], margin: float = 0) -> tuple[list[int], Floats]:
     """Those of the positions that hold a box, and the corners. A margin gives a box of no area one."""
     boxes = {at: box for at in positions if (box := lines[at].box)}
     return list(boxes), Boxes.of(list(boxes.values())).corners + np.array([-margin, -margin, margin, margin])
 
 
 def _pair_overlapping(
-    old: list[_Line], old_left: list[int], new: list[_Line], new_left: list[int]
+    old: list[Line], old_left: list[int], new: list[Line], new_left: list[int]
 ) -> dict[int, int]:
     (old_at, old_corners), (new_at, new_corners) = _boxes(old, old_left), _boxes(new, new_left)
     first, second, _ = match_greedily(old_corners, new_corners, _MOVED_IOU)
     return {old_at[a]: new_at[b] for a, b in zip(first, second, strict=True)}
 
 
-def _restated(mine: _Line, before: _Line, other: _Line, theirs: Labels, size: Size) -> str:
+def _restated(mine: Line, before: Line, other: Line, theirs: Labels, size: Size) -> str:
     """Our line in the form that their file now has."""
     if other.text == before.text or mine.box is None or other.box is None:
         return mine.text

@@ -26,11 +26,12 @@ from hbb2obb_gui.review.settings import (
     remember_model_name,
     remember_settings,
 )
+from hbb2obb_gui.review.stored_disputes import disputes_of
 from hbb2obb_gui.review.stored_fits import conversions_of
 from hbb2obb_gui.review.stored_looks import Judged, StoredLooks
 from hbb2obb_gui.review.undo import UndoStack, inverse
 from hbb2obb_gui.store import Store
-from hbb2obb_gui.store.changes import Change, Operation, OperationKind, Verdict
+from hbb2obb_gui.store.changes import LEFT_OUT, Change, Operation, OperationKind, Verdict
 from hbb2obb_gui.store.journal import Base, Unsaved
 from hbb2obb_gui.words import listed
 

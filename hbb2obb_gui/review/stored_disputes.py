@@ -1,5 +1,15 @@
 """Disputes as decisions: one for each person's version, so that a remap, an undo and a restore serve them."""
 
+from collections.abc import Iterable
+
+import numpy as np
+
+from hbb2obb_gui.boxes import Bounds, Box, rounded, same_place
+from hbb2obb_gui.findings.compare import NONE
+from hbb2obb_gui.findings.disputes import Dispute, Version
+from hbb2obb_gui.review.document import Document
+from hbb2obb_gui.store.changes import NEW_VERSION, VERSION, Decision, Verdict
+
 
 def version_decisions(dispute: Dispute) -> list[Decision]:
     subject = VERSION if dispute.has_label else NEW_VERSION

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping
 
 from hbb2obb_gui.boxes import Box, Form
+from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.findings.disputes import Version
 from hbb2obb_gui.index.queue import Target
 from hbb2obb_gui.review.draft import Draft
 from hbb2obb_gui.store.changes import Verdict
@@ -73,11 +75,6 @@ def draw(box: Box, draft: Draft, image: Target) -> bool:
 
 def mark_checked(checked: bool, findings: list[int], draft: Draft, image: Target) -> bool:
     draft.mark_checked(checked, findings)
-    return True
-
-
-def leave_out(reason: str | None, draft: Draft, image: Target) -> bool:
-    draft.leave_out(reason)
     return True
 
 

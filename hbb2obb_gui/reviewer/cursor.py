@@ -12,6 +12,7 @@ import numpy as np
 
 from hbb2obb_gui.boxes import NO_BOXES, Box, Boxes
 from hbb2obb_gui.findings.compare import NONE, Kind
+from hbb2obb_gui.findings.disputes import Dispute
 from hbb2obb_gui.findings.fits import BoxConversion
 from hbb2obb_gui.findings.looks import Looks, look_at
 from hbb2obb_gui.geometry import Floats, Indices, Mask, hull

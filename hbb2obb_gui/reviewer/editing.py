@@ -1,27 +1,37 @@
 """The fourth layer of `Reviewer`: the keys and gestures that decide and edit on the current image."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
 
 from hbb2obb_gui.boxes import Box, Boxes, Form, Outline, same_shape
-from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.findings.compare import NONE, Kind
 from hbb2obb_gui.geometry import Floats, Size, clip, to_centres
 from hbb2obb_gui.index.queue import Target
+from hbb2obb_gui.review.audit_sample import sample_changes
 from hbb2obb_gui.reviewer import acts, wording
 from hbb2obb_gui.reviewer.acts import Act
 from hbb2obb_gui.reviewer.deciding import Deciding
 from hbb2obb_gui.reviewer.outcome import Event, reporting
-from hbb2obb_gui.store.changes import Operation
+from hbb2obb_gui.store.changes import (
+    AUDITED,
+    LEFT_OUT,
+    SAMPLED,
+    WHOLE_IMAGE,
+    Change,
+    Decision,
+    Operation,
+    Verdict,
+)
 from hbb2obb_gui.words import counted
 
 
 class Editing(Deciding):
     _chosen_class: int | None = None
     _last_nudge: tuple[Operation, tuple[int, ...]] | None = None
-    _noted: tuple[list[Target], Callable[[str, Draft, Target], bool], str] | None = None  # Awaits its note.
+    _awaited_note: tuple[str, Callable[[str], object]] | None = None  # With its image.
 
     @property
     def drawing_class(self) -> int:
@@ -59,21 +69,38 @@ class Editing(Deciding):
         one = wording.subject(self.review, findings[0], self.class_name)
         description = f"Flagged {one if len(findings) == 1 else counted(len(findings), 'finding')}"
         targets = [Target.of(self.review, each) for each in findings]
-        self._commit_for_note(targets, acts.flag, description)
+        self._commit(targets, partial(acts.flag, ""), lambda count: description)
+        self._ask_for_note(
+            lambda note: self._commit(
+                targets, partial(acts.flag, note), lambda count: description, continues=True
+            )
+        )
 
     @reporting
     def toggle_left_out(self) -> None:
         """As `flag`, with the reason for a note."""
-        image = [Target.of_image(self.image)]
-        if self.review.document.mark(LEFT_OUT):
-            self._commit(image, partial(acts.leave_out, None), lambda _: "Took the image in again")
-            self._focus(self._cursor.at(self._cursor.first_waiting))
-        else:
-            self._commit_for_note(image, acts.leave_out, "Left the image out")
+        image, was_out = self.image, bool(self.review.document.mark(LEFT_OUT))
+        self.leave_out(image, None if was_out else "")
+        if not was_out:
+            self._ask_for_note(partial(self.leave_out, image, continues=True))
 
-    def _commit_for_note(self, targets: list[Target], act: Callable[[str, Draft, Target], bool], description: str) -> None:
-        self._commit(targets, partial(act, ""), lambda count: description)
-        self._noted = targets, act, description
+    @reporting
+    def leave_out(self, image: str, reason: str | None, continues: bool = False) -> None:
+        """None takes it in again. It needs no draft, since a locked image can be left out too."""
+        session, description = (
+            self._session,
+            "Took the image in again" if reason is None else "Left the image out",
+        )
+        marks = tuple(each for each in session.documents.get(image).decisions if each.subject == LEFT_OUT)
+        new = () if reason is None else (Decision(LEFT_OUT, Verdict.REJECT, WHOLE_IMAGE, NONE, reason),)
+        self._run_step(
+            lambda _: session.commit(description, [Change(image, (), new, marks)], continues=continues), 1
+        )
+        self._focus(self._cursor.at(self._cursor.first_waiting))
+        self._say(description)
+
+    def _ask_for_note(self, take: Callable[[str], object]) -> None:
+        self._awaited_note = self.image, take
         self._note(Event.NOTE_WANTED)
 
     @reporting
@@ -88,11 +115,11 @@ class Editing(Deciding):
 
     @reporting
     def finish_note(self, note: str) -> None:
-        if self._noted:
-            (targets, act, description), self._noted = self._noted, None
+        if self._awaited_note:
+            (image, take), self._awaited_note = self._awaited_note, None
             if note:
-                self._commit(targets, partial(act, note), lambda count: description, continues=True)
-            if targets[0].image == self.image:
+                take(note)
+            if image == self.image:
                 self._after_decision(self._cursor.following())
 
     @reporting
@@ -107,6 +134,7 @@ class Editing(Deciding):
         )
         self._focus(self._cursor.at(self._cursor.first_waiting))
         if audits:
+            self._index_current_image()
             self.go_on_auditing()
 
     @property
@@ -125,15 +153,21 @@ class Editing(Deciding):
         """For an audit. With the seed of the present one, it adds to that."""
         session, images = self._session, list(self._index.images)
         self._run_step(
-            lambda progress: session.commit("Drew the audit's sample", sample_changes(session, images, size, seed)), size
+            lambda progress: session.commit(
+                "Drew the audit's sample", sample_changes(session, images, size, seed)
+            ),
+            size,
         )
+
+    @property
+    def images_to_audit(self) -> list[str]:
+        summaries = self._index.summaries
+        waiting = np.flatnonzero(summaries[SAMPLED] & ~summaries[AUDITED] & ~summaries[LEFT_OUT])
+        return [self._index.images[number] for number in waiting.tolist()]
 
     @reporting
     def go_on_auditing(self) -> None:
-        summaries = self._index.summaries
-        waiting = np.flatnonzero(summaries[SAMPLED] & ~summaries[AUDITED] & ~summaries[LEFT_OUT]).tolist()
-        others = (image for number in waiting if (image := self._index.images[number]) != self.image)
-        if image := self.image if self.is_to_audit else next(others, None):
+        if image := self.image if self.is_to_audit else next(iter(self.images_to_audit), None):
             self.open(image)
         else:
             self._note(Event.AUDITED)

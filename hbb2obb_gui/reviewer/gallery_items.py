@@ -130,7 +130,11 @@ class GalleryItems:
         if self.of_boxes:
             width, height = self.rows["box"][place, 2:]
             return f"{self.class_name(self.classes[place])}, {width:.0f} × {height:.0f} pixels"
-        remark = self._outlined(place).remark(self.rows[place]) if self.kind(place) in (Kind.FIT, Kind.DISPUTED) else ""
+        remark = (
+            self._outlined(place).remark(self.rows[place])
+            if self.kind(place) in (Kind.FIT, Kind.DISPUTED)
+            else ""
+        )
         return self._index.ranker.reason(self.rows["evidence"][place], self.class_name, remark)
 
     def claim(self, place: int) -> str:

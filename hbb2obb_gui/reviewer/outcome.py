@@ -11,8 +11,9 @@ class Event(Flag):
     CHANGED = auto()  # Something on the current image looks different.
     FOCUSED = auto()  # The annotator went to a finding or a box, which must come into sight.
     COMMITTED = auto()  # A step was done, undone or redone.
-    NOTE_WANTED = auto()  # A flag waits for `finish_note`.
+    NOTE_WANTED = auto()  # A flag, or an image that was left out, waits for `finish_note`.
     QUEUE_ENTERED = auto()
+    AUDITED = auto()  # No image of the sample is left.
     NAMES_REPLACED = auto()  # By another program, as the next three.
     PREDICTIONS_REPLACED = auto()
     PICTURE_REPLACED = auto()

@@ -1,14 +1,15 @@
 """Findings and decisions in the annotator's words."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from hbb2obb_gui.boxes import Box, Form
 from hbb2obb_gui.findings.compare import NONE, Kind
-from hbb2obb_gui.review.draft import can_accept
+from hbb2obb_gui.findings.disputes import Dispute, Version
+from hbb2obb_gui.review.draft import can_accept, proposed_version
 from hbb2obb_gui.review.image_review import ImageReview
-from hbb2obb_gui.store.changes import Verdict
-from hbb2obb_gui.words import counted
+from hbb2obb_gui.store.changes import Decision, Verdict
+from hbb2obb_gui.words import counted, naming
 
 Names = Callable[[int], str]
 
@@ -76,10 +77,18 @@ def effect(review: ImageReview, finding: int, accept: bool, names: Names) -> tup
     if _proposes_class(review, finding):
         return f"keep {name}", f"Kept the class {name}"
     if kind is Kind.MISPLACED and accept:
-        return "move it to the dashed blue box", naming(review.comparison.other, f"Moved {name} to its detection")
+        return "move it to the dashed blue box", naming(
+            review.comparison.other, f"Moved {name} to its detection"
+        )
     if kind is Kind.DUPLICATE:
         return "keep both", f"Kept both boxes of {name}"
     return f"keep the {'fit' if kind is Kind.FIT else 'box'}", f"Kept {name}"
+
+
+def numbered_versions(dispute: Dispute | None, names: Names) -> list[tuple[Box, str]]:
+    """Those that have a box, for drawing."""
+    told = enumerate(zip(dispute.versions, dispute.told(names), strict=True), 1) if dispute else ()
+    return [(version.box, f"{number} {text}") for number, (version, text) in told if version.box]
 
 
 def picked(version: Version) -> str:
@@ -88,18 +97,18 @@ def picked(version: Version) -> str:
 
 def who_and_when(decisions: Sequence[Decision]) -> str:
     """The latest first, and each person once unless they left a note."""
-    words = {Verdict.FLAG: "Flagged", Verdict.EDIT: "Edited", Verdict.ADJUST: "Moved"}
+    words = {
+        Verdict.FLAG: "Flagged",
+        Verdict.EDIT: "Edited",
+        Verdict.ADJUST: "Moved",
+        Verdict.CHECKED: "Checked",
+    }
     lines: dict[tuple[str, str], str] = {}
     for each in reversed(decisions):
         note = each.note if each.verdict is Verdict.FLAG else ""
-        line = words.get(each.verdict) or f"{each.verdict.removesuffix('ed').capitalize()}ed"
-        lines.setdefault((each.author, note), f"{line}{signed(each)}" + f": {note}" * bool(note))
+        line = words.get(each.verdict) or f"{each.verdict.capitalize()}ed"
+        lines.setdefault((each.author, note), f"{line}{each.signature}" + f": {note}" * bool(note))
     return " · ".join(lines.values())
-
-
-def signed(decision: Decision) -> str:
-    """Such as ` by ann, 2026-03-01 14:05`. Store format 1 kept neither."""
-    return f" by {decision.author}" * bool(decision.author) + (f", {minute(decision.time)}" if decision.time else "")
 
 
 def effects(review: ImageReview, finding: int, names: Names) -> tuple[str, str]:
@@ -120,7 +129,11 @@ def about_box(review: ImageReview, box: int, names: Names) -> tuple[str, str]:
     place = review.document.labels.place_of(review.document.line_of(box)[0])
     line = f"{frame.width:.0f} × {frame.height:.0f} px{angle}, {place} of its file."
     if (match := found.box_match[box]) != NONE:
-        seen = f"In {found.other} too" if found.other else f"Detected at confidence {found.detections.scores[match]:.2f}"
+        seen = (
+            f"In {found.other} too"
+            if found.other
+            else f"Detected at confidence {found.detections.scores[match]:.2f}"
+        )
         line += f" {seen}, IoU {found.box_iou[box]:.2f}."
     title = "Region to ignore" if found.box_ignored[box] else Kind(found.box_kind[box]).title
     title = "Corrected fit" if box in found.fits and not found.fits[box].untouched else title

@@ -16,9 +16,14 @@ from hbb2obb_gui.rewrite import preparation
 from hbb2obb_gui.store import Store
 from hbb2obb_gui.store.changes import (
     ANSWER,
+    COLLECTED,
     CONVERSIONS,
     EDITED_BOX,
     IMAGE,
+    NEW_VERSION,
+    SAMPLED,
+    SAMPLED_BOX,
+    VERSION,
     Change,
     Decision,
     Operation,
@@ -170,7 +175,16 @@ def _counts(decision: Decision) -> bool:
     """An edited box counts as its line, an answer repeats a decision, and an image's check mark is one."""
     if decision.verdict is Verdict.CHECKED:
         return decision.subject == IMAGE
-    return decision.subject not in (EDITED_BOX, ANSWER, CONVERSIONS, COLLECTED, VERSION, NEW_VERSION, SAMPLED, SAMPLED_BOX)
+    return decision.subject not in (
+        EDITED_BOX,
+        ANSWER,
+        CONVERSIONS,
+        COLLECTED,
+        VERSION,
+        NEW_VERSION,
+        SAMPLED,
+        SAMPLED_BOX,
+    )
 
 
 def _plan_files(

@@ -10,6 +10,7 @@ from operator import eq
 from typing import Any, NamedTuple
 
 from hbb2obb_gui.boxes import Bounds
+from hbb2obb_gui.words import minute
 
 WHOLE_IMAGE: Bounds = (0.0, 0.0, 0.0, 0.0)
 
@@ -62,6 +63,11 @@ class Decision(NamedTuple):
     answer: Answer | None = None  # For the subject ANSWER.
     author: str = ""
     time: float | None = None  # Format 1 kept neither of these.
+
+    @property
+    def signature(self) -> str:
+        """Such as ` by ann, 2026-03-01 14:05`."""
+        return f" by {self.author}" * bool(self.author) + (f", {minute(self.time)}" if self.time else "")
 
 
 class LineEdit(NamedTuple):

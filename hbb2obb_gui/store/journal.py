@@ -68,7 +68,10 @@ class Journal:
 
     def insert(self, connection: sqlite3.Connection, operation: Operation, now: float) -> str:
         """Gives the operation's id."""
-        its_id, origin = new_id(connection, now), {"author": operation.author or self.author, "launch": self._launch}
+        its_id, origin = (
+            new_id(connection, now),
+            {"author": operation.author or self.author, "launch": self._launch},
+        )
         what = {"kind": operation.kind.value, "description": operation.description}
         insert(connection, "operations", id=its_id, time=now, **origin, **what)
         for position, change in enumerate(operation.changes):
@@ -112,6 +115,11 @@ class Journal:
         rows = self._read(f"{query} AND (NOT ? OR edits != '[]')", after, edited)
         return [text_of(image) for (image,) in rows]
 
+    def latest(self, image: str) -> str:
+        """The id of the latest operation on it, if any."""
+        query = "SELECT max(operation) FROM changes WHERE label_set = ? AND image = ?"
+        return "".join(its_id or "" for (its_id,) in self._read(query, storable(image)))
+
     def stamps(self, images: Sequence[str]) -> dict[str, object]:
         """For those of a few hundred images that have changes: a value that each further one alters."""
         marks = ", ".join("?" * len(images))
@@ -128,11 +136,15 @@ class Journal:
     def standing(self, subject: str) -> list[tuple[str, Decision]]:
         """The decisions of one subject, each with its image."""
         images = self.mentioning(subject)
-        return [(image, each) for image in images for each in self.decisions(image) if each.subject == subject]
+        return [
+            (image, each) for image in images for each in self.decisions(image) if each.subject == subject
+        ]
 
     def mentioning(self, word: str) -> list[str]:
         """The images with a decision, standing or not, that has this subject, verdict or field."""
-        rows = self._read("SELECT DISTINCT image FROM changes WHERE label_set = ? AND instr(added, ?)", f'"{word}"')
+        rows = self._read(
+            "SELECT DISTINCT image FROM changes WHERE label_set = ? AND instr(added, ?)", f'"{word}"'
+        )
         return [text_of(image) for (image,) in rows]
 
     def authors(self) -> list[str]:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from pathlib import Path
 
 from hbb2obb_gui.dataset.dataset import Dataset
@@ -21,7 +21,7 @@ from hbb2obb_gui.dataset.exchange.yolo import fit_yolo, write_yolo
 from hbb2obb_gui.dataset.folders import fold, is_text
 from hbb2obb_gui.errors import InputError, Problem
 from hbb2obb_gui.progress import SILENT, Progress
-from hbb2obb_gui.words import command_line
+from hbb2obb_gui.words import command_line, counted
 
 
 @dataclass(frozen=True)
@@ -44,12 +44,27 @@ def plan_merge(
     rename: Mapping[str, str] | None = None,
     prefix: bool = False,
     progress: Progress = SILENT,
+    keep_order: bool = False,
 ) -> MergePlan:
     if not datasets:
         raise InputError("There is nothing to merge. Name the datasets.")
     notes, titles = Notes(), _titles(datasets)
     renamed = _renamed_classes(datasets, rename or {})
     names = merge_class_lists(by_id.values() for by_id in renamed)
+    lists = [list(by_id.values()) for by_id in renamed]
+    if keep_order:  # A gap among the first one's ids is kept open, under its number.
+        first = (renamed[0].get(each, str(each)) for each in range(max(renamed[0], default=-1) + 1))
+        names = list(dict.fromkeys(chain(first, *lists)))
+    elif names != lists[0] and lists.count(lists[0]) == len(lists):
+        notes.say(
+            "All datasets have the same classes, which get new ids here. To keep theirs, use --keep_order."
+        )
+    for dataset, title in zip(datasets, titles, strict=True):
+        if dataset.decided_images:
+            notes.say(
+                f"The decisions, flags and notes on {counted(dataset.decided_images, 'image')} of "
+                f"{title} stay behind. To share a review among annotators, use split and collect."
+            )
     _note_lookalikes(names, notes)
     mappings = []
     for by_id in renamed:

@@ -43,7 +43,10 @@ def read_items(
     images: list[str] = []
     for image in dataset.iter_images():
         progress("Listing images")
-        images.append(image)
+        if image in dataset.left_out:
+            notes.add("Images that were left out in the review", lead + image)
+        else:
+            images.append(image)
     for image in tracked(images, f"Reading {dataset.root.name}", progress):
         path, label_path = dataset.image_path(image), dataset.label_path(image)
         if (header := header_or_note(path, notes)) is None:

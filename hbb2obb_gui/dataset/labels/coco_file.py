@@ -3,7 +3,7 @@
 import copy
 import json
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Container, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -115,6 +115,18 @@ class CocoFile:
 
     def to_bytes(self) -> bytes:
         return self.text.to_bytes(self.items)
+
+    def only(self, image_ids: Container[str | None]) -> bytes:
+        """The file without its other images."""
+        items = {key: list(each) for key, each in self.items.items()}
+        for image_id, entry in self.images.items():
+            if image_id not in image_ids:
+                items["images"][entry.place] = ""
+        for at in (
+            at for image_id, places in self._places.items() if image_id not in image_ids for at in places
+        ):
+            items["annotations"][at] = ""
+        return self.text.to_bytes(items)
 
     def with_parts(
         self, parts: Sequence[CocoPart], others: Sequence["CocoFile"] = ()

@@ -159,6 +159,7 @@ class CocoPredictions:
         self._path, self.notices, self.read_once = path, list[str](), [path]
         document = _load(path, dataset.style.codec, shapes=True)
         self.notices += document.notices
+        self.is_unscored = not document.scored
         by_ultralytics = (
             not document.lists_images
             and bool(document.file_names)

@@ -102,7 +102,7 @@ def open_predictions(path: Path, dataset: Dataset, layout: Layout | None = None)
         _check_form(path, files)
         if rows.tracked:
             predictions.notices.append(f"The last field in {path.name} is taken for a track id, and ignored.")
-    predictions.is_unscored &= predictions.layout.is_usual
+    predictions.is_unscored &= bool(results) or predictions.layout.is_usual
     others = [
         name for name in glance(path) if name.lower().endswith(_RESULTS_SUFFIXES) and not is_names_file(name)
     ]

@@ -44,6 +44,8 @@ MENUS: dict[str, tuple[Command, ...]] = {
         Command("import", "Import another tool's labels…", (), _T.ANYTIME | _T.NEW_SECTION),
         Command("export", "Export…"),
         Command("merge", "Merge datasets…", (), _T.ANYTIME),
+        Command("split", "Split among annotators…", (), _T.NEW_SECTION),
+        Command("collect", "Collect annotators' work…"),
         Command("close", "Close the dataset", (), _T.NEW_SECTION),
         Command("quit", "Quit", ("Ctrl+Q",), _T.ANYTIME | _T.WHILE_TYPING),
     ),
@@ -54,7 +56,11 @@ MENUS: dict[str, tuple[Command, ...]] = {
         Command("pick_class", "Set the class…", ("C",), _T.DECIDES),
         *(
             Command(
-                f"class_{n}", f"Set class {n}", (str(n),), _T.DECIDES | _T.NO_MENU, "Set the class by its id"
+                f"class_{n}",
+                f"Set class {n}",
+                (str(n),),
+                _T.DECIDES | _T.NO_MENU,
+                "Set that class, or pick that version",
             )
             for n in range(10)
         ),
@@ -79,6 +85,7 @@ MENUS: dict[str, tuple[Command, ...]] = {
         Command("classes", "Classes…", (), _T.NEW_SECTION),
         Command("remap", "Remap classes…"),
         Command("shortcuts", "Keys…", (), _T.ANYTIME | _T.NEW_SECTION),
+        Command("annotator", "Your name…"),
     ),
     "Review": (
         Command("accept", "Accept the finding", ("Return", "E"), _T.DECIDES),
@@ -87,7 +94,9 @@ MENUS: dict[str, tuple[Command, ...]] = {
         Command("accept_extras", "Accept the extras shown", ("Shift+Return",), _T.DECIDES | _T.NEW_SECTION),
         Command("reject_extras", "Reject the remaining extras", ("Shift+X",), _T.DECIDES),
         Command("mark_checked", "Mark the image as checked", ("M",), _T.DECIDES),
+        Command("leave_out", "Leave the image out, or take it in", ("U",), _T.DECIDES),
         Command("likely", "Likeliest errors first", ("L",), _T.TOGGLES | _T.NEW_SECTION),
+        Command("audit", "Audit…"),
     ),
     "Go": (
         Command("next_finding", "Next finding", ("Space",)),
@@ -98,7 +107,7 @@ MENUS: dict[str, tuple[Command, ...]] = {
         Command("previous_image", "Previous image", ("A", "PgUp"), _T.REPEATS),
         Command("next_undecided", "Next image with undecided findings", ("N",)),
         Command("panels", "Go to the sliders and the legend", ("F6",)),
-        Command("find", "Find an image by name", ("/",)),
+        Command("find", "Find an image by name or note", ("/",)),
     ),
     "View": (
         Command("fit", "Fit the image", ("F", "Ctrl+F")),

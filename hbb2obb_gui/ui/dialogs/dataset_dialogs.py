@@ -5,10 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtWidgets import QInputDialog, QWidget
 
-from hbb2obb_gui.review.opening import Request
+from hbb2obb_gui.preferences import Preferences
+from hbb2obb_gui.review.opening import OWN_ANNOTATOR, Request, as_reviewed
 from hbb2obb_gui.review.settings import remembered_settings
 from hbb2obb_gui.ui.commands.dispatcher import Handlers
 from hbb2obb_gui.ui.review.controller import Controller
@@ -30,6 +31,8 @@ class DatasetDialogs(QObject):
     open_requested = Signal(Path)
     label_set_chosen = Signal(object)  # A path, or None for the labels that are found without one.
     fits_chosen = Signal(Path)
+    audit_begun = Signal()
+    renamed = Signal()
 
     def __init__(
         self,
@@ -48,6 +51,7 @@ class DatasetDialogs(QObject):
         self.learning: Learning | None = None
         self.orienting: Orienting | None = None
         detecting.needs_class_map.connect(self._class_map)
+        controller.audited.connect(self._audit, Qt.ConnectionType.QueuedConnection)
 
     def handlers(self) -> Handlers:
         return {
@@ -62,6 +66,10 @@ class DatasetDialogs(QObject):
             "export": self._once_saved(self._export),
             "learn": self._once_saved(self._learn),
             "orient": self._once_saved(self._orient),
+            "split": self._once_saved(self._split),
+            "collect": self._once_saved(self._collect),
+            "audit": self._audit,
+            "annotator": self._annotator,
         }
 
     def stop(self) -> None:
@@ -148,9 +156,9 @@ class DatasetDialogs(QObject):
         dialog = open_dialog(RemapDialog(self._parent, self._session, self._controller.index))
         self._controller.indexing.hold(True)  # Its thread changes the documents.
         dialog.finished.connect(lambda: self._controller.indexing.hold(False))
-        dialog.remapped.connect(self._remapped)
+        dialog.remapped.connect(self._rewritten)
 
-    def _remapped(self) -> None:
+    def _rewritten(self) -> None:
         point = self._session.store.history.newest_point()
         self.reopen_needed.emit(f"Done: {point.description}. To undo it, run `restore --to {point.number}`.")
 
@@ -175,9 +183,44 @@ class DatasetDialogs(QObject):
     def _export(self) -> None:
         from hbb2obb_gui.ui.dialogs.exchange import ExportDialog
 
-        open_dialog(ExportDialog(self._parent, self._session.dataset)).open_requested.connect(
+        open_dialog(ExportDialog(self._parent, as_reviewed(self._session))).open_requested.connect(
             self.open_requested
         )
+
+    def _split(self) -> None:
+        from hbb2obb_gui.ui.dialogs.exchange.team import SplitDialog
+
+        open_dialog(SplitDialog(self._parent, self._session))
+
+    def _collect(self) -> None:
+        from hbb2obb_gui.ui.dialogs.exchange.team import CollectDialog
+
+        open_dialog(CollectDialog(self._parent, self._controller)).collected.connect(
+            self._rewritten, Qt.ConnectionType.QueuedConnection
+        )
+
+    def _audit(self) -> None:
+        from hbb2obb_gui.ui.dialogs.audit import AuditDialog
+
+        if not self._controller.index.is_complete:
+            return self._controller.said.emit("The images are still being compared. Try again in a moment")
+        open_dialog(AuditDialog(self._parent, self._controller)).accepted.connect(self.audit_begun)
+
+    def _annotator(self) -> None:
+        dialog = QInputDialog(self._parent)
+        dialog.setWindowTitle("Your name")
+        dialog.setLabelText("Your decisions and edits carry this name from now on.")
+        dialog.setTextValue(self._session.store.journal.author)
+        open_dialog(dialog).textValueSelected.connect(self._rename)
+
+    def _rename(self, name: str) -> None:
+        if name := name.strip():
+            store = self._session.store
+            store.journal.author = name
+            Preferences().set(annotator=name)
+            if store.setting(OWN_ANNOTATOR):
+                store.remember(OWN_ANNOTATOR, name)
+            self.renamed.emit()
 
     def _learn(self) -> None:
         from hbb2obb_gui.ui.dialogs.learn import LearnDialog

@@ -8,8 +8,8 @@ from PySide6.QtWidgets import QComboBox, QDialog, QFileDialog, QFormLayout, QLin
 
 from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.report import output
+from hbb2obb_gui.report.content import progress_line
 from hbb2obb_gui.report.gathering import gather
-from hbb2obb_gui.report.sections import progress_line
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.ui.jobs import Job
 from hbb2obb_gui.ui.pdf.report import write_report_pdf
@@ -45,6 +45,8 @@ class ReportDialog(QDialog):
         self.file.textChanged.connect(self._follow_file)
         fields = QFormLayout()
         fields.setContentsMargins(0, 0, 0, 0)
+        self.title = named(QLineEdit(placeholderText=f"Label review of {session.dataset.root.name}"), "Title")
+        fields.addRow("Title", self.title)
         fields.addRow("Format", self.form)
         fields.addRow("File", row(self.file, button("Browse…", self._browse)))
         self._fields = holding(fields)
@@ -97,9 +99,11 @@ class ReportDialog(QDialog):
                 return
             self._may_replace = path
 
+        title = self.title.text().strip()
+
         def task(progress: Progress) -> tuple[Path, list[str]]:
             output.check_target(session, path, form)
-            report = gather(session, progress, detect=False)
+            report = gather(session, progress, detect=False, title=title)
             if form == "pdf":
                 write_report_pdf(report, path, progress)
             else:

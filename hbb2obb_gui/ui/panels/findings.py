@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QWidget
 
 from hbb2obb_gui.ranking.reasons import chance
 from hbb2obb_gui.reviewer import wording
+from hbb2obb_gui.store.changes import IMAGE, LEFT_OUT
 from hbb2obb_gui.ui.canvas.display import ImageDisplay
 from hbb2obb_gui.ui.canvas.loupe import Loupe
 from hbb2obb_gui.ui.panels.alike import Alike
@@ -82,19 +83,27 @@ class FindingsPanel(QWidget):
                 evidence, names, "".join(each.reason for each in cursor.conversions)
             )
             decision = review.decisions[finding]
-            if decision and decision.note:
-                reason = f"Note: {decision.note}"
-            elif review.is_edited(finding):
+            if cursor.dispute:
+                reason = "; ".join(cursor.dispute.told(names))
+            if review.is_edited(finding):
                 reason = wording.about_box(review, cursor.shape_of(finding), names)[1]
-            elif decision is None:
+            if decision:
+                said = review.decisions_on(review.comparison.subjects.bounds[finding])
+                reason = f"{wording.who_and_when(said or [decision])} · {reason}"
+            else:
                 claim = controller.index.ranker.claim(evidence, cursor.ranks.estimates[finding], names)
                 reason = f"{claim} · {reason}"
             return wording.caption(review, finding, names), reason
         if len(cursor.selection) > 1:
             return f"{len(cursor.selection):,} boxes selected", ""
         if cursor.selection:
-            return wording.about_box(review, cursor.selection[0], names)
-        return wording.contents(review), ""
+            title, line = wording.about_box(review, cursor.selection[0], names)
+            said = review.decisions_on(review.comparison.boxes.bounds[cursor.selection[0]])
+            return title, " · ".join(filter(None, (wording.who_and_when(said), line)))
+        if mark := review.document.mark(LEFT_OUT):
+            return wording.contents(review), f"Left out{mark.signature}"
+        mark = review.document.mark(IMAGE) if review.document.checked else None
+        return wording.contents(review), f"Checked{mark.signature}" if mark else ""
 
     def _go_to(self, row: int) -> None:
         reviewer = self._controller.reviewer

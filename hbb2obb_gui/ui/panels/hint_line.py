@@ -70,7 +70,7 @@ class HintLine(QStackedWidget):
         super().__init__()
         self.hints = Hints()
         self.note = named(
-            QLineEdit(placeholderText="Flagged. Type a note if you like; Enter goes on."), "Note"
+            QLineEdit(placeholderText="Type a note or a reason if you like; Enter goes on."), "Note"
         )
         self._take_note: Callable[[str], None] | None = None
         self.addWidget(self.hints)

@@ -1,6 +1,7 @@
 """The list of images, with each one's state, and its sorting and filters."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,18 +11,24 @@ from PySide6.QtWidgets import QComboBox, QLineEdit, QProgressBar, QWidget
 
 from hbb2obb_gui.dataset.folders import fold
 from hbb2obb_gui.findings.compare import Kind
-from hbb2obb_gui.index.index import is_done
+from hbb2obb_gui.geometry import Mask
+from hbb2obb_gui.index.index import done_text, is_done
 from hbb2obb_gui.index.table import Rows
+from hbb2obb_gui.store.changes import AUDITED, LEFT_OUT, SAMPLED
+from hbb2obb_gui.team.work import Work, annotators_of, notes_of, work_of
 from hbb2obb_gui.ui.panels.rows import RowList
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.style.theme import colours
 from hbb2obb_gui.ui.widgets import ElidedLabel, column, named, row
 from hbb2obb_gui.words import counted
 
+AUDIT_SAMPLE, _CHANGED = "Audit sample", "Changed"
 _STATES: dict[str, Callable[[Rows], Any]] = {
     "Undecided": lambda images: images["undecided"] > 0,
     "Flagged": lambda images: images["flagged"] > 0,
     "Done": is_done,
+    "Left out": lambda images: images[LEFT_OUT],
+    AUDIT_SAMPLE: lambda images: images[SAMPLED],
     "No label file": lambda images: images["indexed"] & ~images["labelled"],
     "File problems": lambda images: images["problems"] > 0,
 }
@@ -74,10 +81,14 @@ class ImagePanel(QWidget):
         super().__init__()
         self._controller = controller
         self._searchable: list[str] = []
+        self._work, self._notes = Work(), dict[str, str]()  # As they were when a filter was last chosen.
         self._stale = False  # The order was made before the index was complete.
-        self.search = named(QLineEdit(placeholderText="Find by name  ( / )"), "Find an image by name")
+        self.search = named(
+            QLineEdit(placeholderText="Find by name or note  ( / )"), "Find an image by name or note"
+        )
         self.sorting = self._chooser("Sort the images", {"By name": False, "By likely errors": True})
-        states = {title: title for title in _STATES}
+        states = {title: title for title in (*_STATES, _CHANGED)}
+        self.people = self._chooser("Filter the images by annotator", {"Anyone": None})
         kinds = {_FAULTS.get(kind, kind.title): int(kind) for kind in Kind if kind < Kind.MATCHED}
         self.kinds = self._chooser(
             "Filter the images by state or kind", {"All images": None} | states | kinds
@@ -89,7 +100,7 @@ class ImagePanel(QWidget):
         self.setLayout(
             column(
                 self.search,
-                self.sorting,
+                row(self.sorting, self.people),
                 row(self.kinds, self.classes),
                 self.rows,
                 self._bar,
@@ -98,7 +109,7 @@ class ImagePanel(QWidget):
             )
         )
         self.list_classes()
-        self.search.textChanged.connect(self.arrange)
+        self.search.textChanged.connect(self._searched)
         self.search.returnPressed.connect(self._open_first)
         self.rows.chosen.connect(self._open)
         controller.listed.connect(self.arrange)
@@ -123,14 +134,19 @@ class ImagePanel(QWidget):
         shown = np.ones(len(summaries), dtype=bool)
         state, class_id = self.kinds.currentData(), self.classes.currentData()
         kind = state if isinstance(state, int) else None
-        if isinstance(state, str):
+        if state == _CHANGED:
+            shown &= self._among(each.image for each in self._work.fixes)
+        elif isinstance(state, str):
             shown &= _STATES[state](summaries)
+        if name := self.people.currentData():
+            shown &= self._among(self._work.images[name])
         if kind is not None or class_id is not None:
             shown &= index.images_with(kind, class_id)
         if wanted := fold(self.search.text().strip()):
             if unfolded := index.images[len(self._searchable) : len(shown)]:
                 self._searchable += fold("\0".join(unfolded)).split("\0")
-            shown &= np.array([wanted in name for name in self._searchable], dtype=bool)
+            noted = self._among(image for image, notes in self._notes.items() if wanted in notes)
+            shown &= noted | np.array([wanted in name for name in self._searchable], dtype=bool)
         order = np.flatnonzero(shown)
         if self.sorting.currentData():
             order = order[np.argsort(-index.image_priorities()[order], kind="stable")]
@@ -141,8 +157,40 @@ class ImagePanel(QWidget):
         self._show()
         controller.look_ahead()
 
+    def show_only(self, state: str) -> None:
+        self.kinds.setCurrentIndex(self.kinds.findData(state))
+        self.arrange()
+
+    def list_people(self) -> None:
+        store = self._controller.session.store
+        for name in filter(None, (*annotators_of(store), store.journal.author)):
+            if self.people.findData(name) < 0:
+                self.people.addItem(f"By {name}", name)
+
+    def _chosen(self) -> None:
+        if self.people.currentData() or self.kinds.currentData() == _CHANGED:
+            self._work = self._controller.wait_for(partial(work_of, self._controller.session))
+        self.arrange()
+
+    def _searched(self, text: str) -> None:
+        if len(text) <= 1 or not self._notes:
+            self._notes = {
+                image: fold(notes) for image, notes in notes_of(self._controller.session.store).items()
+            }
+        self.arrange()
+
+    def _among(self, images: Iterable[str]) -> Mask:
+        numbers, found = (
+            self._controller.index.numbers,
+            np.zeros(len(self._controller.index.images), dtype=bool),
+        )
+        found[[numbers[each] for each in images if each in numbers]] = True
+        return found
+
     def _indexed(self) -> None:
         if self._controller.index.is_complete:
+            if self.people.count() == 1:
+                self.list_people()
             if not self._controller.session.dataset.names.by_id and not self.classes.view().isVisible():
                 self.list_classes()
             if self._stale:
@@ -161,7 +209,7 @@ class ImagePanel(QWidget):
             if len(controller.reviewer.order) == len(summaries)
             else f"{len(controller.reviewer.order):,} listed · "
         )
-        self.summary.show_text(f"{listed}{done:,} of {counted(len(summaries), 'image')} done")
+        self.summary.show_text(listed + done_text(controller.index.totals, len(summaries)))
 
     def _open_first(self) -> None:
         controller = self._controller
@@ -180,7 +228,7 @@ class ImagePanel(QWidget):
         for text, value in choices.items():
             chooser.addItem(text, value)
         chooser.view().setMinimumWidth(chooser.view().sizeHintForColumn(0) + 30)
-        chooser.activated.connect(self.arrange)
+        chooser.activated.connect(self._chosen)
         return chooser
 
 
@@ -189,10 +237,13 @@ def _state(summary: Any) -> tuple[str, str]:
     undecided, flagged, problems = (int(summary[name]) for name in ("undecided", "flagged", "problems"))
     if not summary["indexed"]:
         return "", "not compared yet"
+    if summary[LEFT_OUT]:
+        return "⊘", "left out"
     if not summary["readable"]:
         return "⚠", "can't be read"
     parts = [
         *([("⚠", f"{counted(problems, 'problem')} in its files")] if problems else []),
+        *([("◎", "to be audited")] if summary[SAMPLED] and not summary[AUDITED] else []),
         *([("⚑", f"{flagged} flagged")] if flagged else []),
         *([(str(undecided), f"{undecided} undecided")] if undecided else []),
     ]

@@ -11,7 +11,8 @@ from hbb2obb_gui.ui.panels.rows import LEFT, RIGHT
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.style.kind_style import paint_swatch
 from hbb2obb_gui.ui.style.theme import colours
-from hbb2obb_gui.ui.widgets import named, plain_label
+from hbb2obb_gui.ui.widgets import named, plain_label, plain_tooltip
+from hbb2obb_gui.words import naming
 
 SETTLE_MS = 300
 _CHECKS = (Kind.EMPTY, Kind.OUTSIDE, Kind.UNKNOWN_CLASS)
@@ -24,6 +25,7 @@ _ENTRIES = (
     (Kind.UNCHECKED,),
     (Kind.UNLIKE,),
     (Kind.FIT,),
+    (Kind.DISPUTED,),
 )
 
 
@@ -35,7 +37,12 @@ class LegendEntry(QAbstractButton):
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         self.setAccessibleName(f"Show {self._title.lower()} boxes")
-        self.setToolTip(". ".join(MEANINGS[kind] for kind in kinds) + ". Click to hide or show.")
+        self._other: str | None = None
+
+    def explain(self, other: str) -> None:
+        if other != self._other:
+            self._other, meaning = other, ". ".join(MEANINGS[kind] for kind in self.kinds)
+            self.setToolTip(plain_tooltip(f"{naming(other, meaning)}. Click to hide or show."))
 
     def show_count(self, count: int) -> None:
         if count != self.count:
@@ -68,8 +75,8 @@ class Legend(QWidget):
         for position, entry in enumerate(self.entries.values()):
             grid.addWidget(entry, *divmod(position, 2))
             entry.toggled.connect(self._filter)
-        self.entries[Kind.UNLIKE].hide()
-        self.entries[Kind.FIT].hide()
+        for kind in (Kind.UNLIKE, Kind.FIT, Kind.DISPUTED):
+            self.entries[kind].hide()
         self.setAccessibleName("Legend")
         controller.changed.connect(self._count)
 
@@ -80,7 +87,9 @@ class Legend(QWidget):
         counts = np.bincount(np.concatenate([kinds[~found.weak], plain]), minlength=len(Kind)).tolist()
         self.entries[Kind.UNLIKE].setVisible(bool(self._controller.session.looks.key))
         self.entries[Kind.FIT].setVisible(bool(found.fits))
+        self.entries[Kind.DISPUTED].setVisible(bool(found.disputes))
         for entry in self.entries.values():
+            entry.explain(found.other)
             entry.show_count(sum(counts[kind] for kind in entry.kinds))
 
     def _filter(self) -> None:

@@ -27,6 +27,7 @@ class Controller(QObject):
     left = Signal()  # After those, when the annotator has left an image.
     note_wanted = Signal()
     queue_entered = Signal()
+    audited = Signal()
     names_replaced = Signal()
     predictions_replaced = Signal()
     said = Signal(str)
@@ -74,6 +75,7 @@ class Controller(QObject):
             (Event.OPENED, self.left),
             (Event.NOTE_WANTED, self.note_wanted),
             (Event.QUEUE_ENTERED, self.queue_entered),
+            (Event.AUDITED, self.audited),
             (Event.NAMES_REPLACED, self.names_replaced),
             (Event.PREDICTIONS_REPLACED, self.predictions_replaced),
         ):

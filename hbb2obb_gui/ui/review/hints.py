@@ -6,6 +6,7 @@ from hbb2obb_gui.boxes import Form
 from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.reviewer import wording
 from hbb2obb_gui.reviewer.reviewer import Reviewer
+from hbb2obb_gui.store.changes import LEFT_OUT
 from hbb2obb_gui.ui.panels.hint_line import Hint
 from hbb2obb_gui.words import counted
 
@@ -16,7 +17,17 @@ def review_hints(reviewer: Reviewer, key: KeyOf) -> list[Hint]:
     cursor, names = reviewer.cursor, reviewer.class_name
     findings = reviewer.findings_to_decide()
     boxes = [shape for shape in cursor.in_hand if shape >= 0]
-    hints: list[Hint] = []
+    hints: list[Hint] = [
+        (key("mark_checked"), "audit: every box is checked, and no object lacks one")
+    ] * reviewer.is_to_audit
+    if cursor.dispute and findings:
+        versions = [(key(f"class_{at}"), text) for at, text in enumerate(cursor.dispute.told(names)[:9], 1)]
+        return [
+            *versions,
+            (key("reject"), "leave it as it is"),
+            (key("next_finding"), "skip"),
+            (key("flag"), "flag"),
+        ]
     if len(findings) == 1:
         hints += _answers(key, *wording.effects(reviewer.review, findings[0], names))
     elif findings:
@@ -28,6 +39,7 @@ def review_hints(reviewer: Reviewer, key: KeyOf) -> list[Hint]:
         hints += [("", standing(reviewer)), _going_on(reviewer, key)]
         if reviewer.is_visible and not reviewer.review.document.locked:
             hints.append((key("draw"), "draw a box"))
+        hints += [(key("leave_out"), "take it in again")] * bool(reviewer.review.document.mark(LEFT_OUT))
     else:
         hints.append((key("accept"), "back to the findings"))
     if len(boxes) == 1 and cursor.conversions and reviewer.is_visible:
@@ -59,6 +71,8 @@ def review_hints(reviewer: Reviewer, key: KeyOf) -> list[Hint]:
 def standing(reviewer: Reviewer) -> str:
     """How far the image is, for when no finding is current."""
     review, waiting = reviewer.review, len(reviewer.cursor.waiting)
+    if mark := review.document.mark(LEFT_OUT):
+        return "This image is left out" + f": {mark.note}" * bool(mark.note)
     if not reviewer.is_visible or not review.document.readable:
         return "" if reviewer.is_loading else "Nothing can be decided here"
     if waiting:
@@ -67,14 +81,17 @@ def standing(reviewer: Reviewer) -> str:
         return f"Done, but for {counted(flagged, 'flagged finding')}"
     if hidden := int((review.undecided & ~review.comparison.weak & ~reviewer.cursor.ranks.muted).sum()):
         return f"Done, but for {counted(hidden, 'hidden finding')}"
+    if reviewer.is_to_audit:
+        return "This image is in the audit's sample"
     if review.document.checked:
         return "✓ This image is checked"
     if reviewer.awaits_detections:
         return "Waiting for the detector…"
     if not review.comparison.detected:
-        return "Not compared with any detector"
+        return f"Not compared with {review.comparison.other or 'any detector'}"
     if unchecked := reviewer.cursor.unchecked:
-        return f"The detector says nothing of {counted(unchecked, 'box', 'boxes')} here"
+        other = review.comparison.other or "The detector"
+        return f"{other} says nothing of {counted(unchecked, 'box', 'boxes')} here"
     return "✓ This image is done"
 
 

@@ -65,6 +65,7 @@ class ReviewPage(QSplitter):
             "accept_extras": do(reviewer.decide_extras, True),
             "reject_extras": do(reviewer.decide_extras, False),
             "mark_checked": do(reviewer.toggle_checked),
+            "leave_out": do(reviewer.toggle_left_out),
             "delete": do(reviewer.delete),
             **{f"nudge_{name}": do(reviewer.nudge, *way, False) for name, way in _ARROWS.items()},
             **{f"resize_{name}": do(reviewer.nudge, *way, True) for name, way in _ARROWS.items()},
@@ -135,6 +136,7 @@ class ReviewPage(QSplitter):
                 actions["tags"].isChecked(),
                 Boxes.of([each.upright for each in cursor.conversions]),
                 cursor.proposal,
+                wording.numbered_versions(cursor.dispute, names),
             )
         )
 

@@ -105,6 +105,7 @@ class Opener(QObject):
             class_map=None,
             conf=None,
             merge_iou=None,
+            annotator=opened.session.store.journal.author,
         )
         self._open(str(again.data), lambda: again, opened.is_scratch)
 

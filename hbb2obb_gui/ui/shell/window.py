@@ -12,6 +12,7 @@ from hbb2obb_gui import __version__
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.paths import APP_NAME
 from hbb2obb_gui.preferences import Preferences
+from hbb2obb_gui.review.opening import as_reviewed
 from hbb2obb_gui.ui.commands.dispatcher import Dispatcher, Handlers
 from hbb2obb_gui.ui.commands.keymap import Keymap
 from hbb2obb_gui.ui.commands.menus import build_menus, build_toolbar, paint_icons
@@ -149,7 +150,7 @@ class MainWindow(QMainWindow):
 
     def _merge(self) -> None:
         if self._may_close_dataset():  # The merge reads the label files, so they have to be saved.
-            self.opener.merge_datasets(self._dataset())
+            self.opener.merge_datasets(as_reviewed(self.workspace.session) if self.workspace else None)
 
     def _close_dataset(self) -> None:
         if self._may_close_dataset():

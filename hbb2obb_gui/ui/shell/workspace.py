@@ -13,6 +13,7 @@ from hbb2obb_gui.index.queue import Target
 from hbb2obb_gui.ui.commands.dispatcher import Dispatcher, Handlers
 from hbb2obb_gui.ui.commands.table import Command, Trait
 from hbb2obb_gui.ui.dialogs.dataset_dialogs import DatasetDialogs
+from hbb2obb_gui.ui.panels.images import AUDIT_SAMPLE
 from hbb2obb_gui.ui.panels.status import Status
 from hbb2obb_gui.ui.review.appearance import Appearance
 from hbb2obb_gui.ui.review.controller import Controller
@@ -68,6 +69,8 @@ class Workspace(QStackedWidget):
         self._starter.timeout.connect(self._start)
         self.addWidget(self.page)
         self.dialogs.classes_changed.connect(self._classes_changed)
+        self.dialogs.renamed.connect(self.page.images.list_people)
+        self.dialogs.audit_begun.connect(self._go_on_auditing)
         self.page.canvas.dragged.connect(lambda: banners.freeze(self.page.canvas.drag is not None))
         self.page.canvas.pressed.connect(lambda: banners.freeze(self.page.canvas.picture is not None))
         self.page.canvas.pointed.connect(partial(dispatcher.guarded, self.snapping.box_at))
@@ -134,7 +137,7 @@ class Workspace(QStackedWidget):
             "appearance": self.appearance.set_wanted,
             "pause": self.detecting.pause,
             "pick_class": partial(self.dialogs.pick_class, self._set_class),
-            **{f"class_{digit}": partial(self._set_class, digit) for digit in range(10)},
+            **{f"class_{digit}": partial(self._press_digit, digit) for digit in range(10)},
         }
         shared |= {"snap": self.snapping.snap} if page is self.page else {}
         handlers: Handlers = {**page.handlers(), **shared, **self.dialogs.handlers()}
@@ -156,6 +159,13 @@ class Workspace(QStackedWidget):
         if self.page.canvas.drawing and not takes_proposal:  # The hint line offers the class keys alone.
             return command.name == "pick_class" or command.name.startswith("class_")
         return not self.controller.reviewer.is_resting
+
+    def _press_digit(self, digit: int) -> None:
+        reviewer = self.controller.reviewer
+        if reviewer.cursor.dispute and not (self._shown_gallery or self.page.canvas.drawing):
+            self.controller.show(reviewer.pick(digit))
+        else:
+            self._set_class(digit)
 
     def _set_class(self, class_id: int) -> None:
         if not self.controller.reviewer.has_class(class_id):
@@ -203,6 +213,16 @@ class Workspace(QStackedWidget):
         self.gallery_page.gallery.gather_alike(
             look, Choice(Kind.EXTRA) if is_extra else Choice(BOXES, int(look["class_id"]))
         )
+
+    def _go_on_auditing(self) -> None:
+        self._leave_gallery()
+        if (
+            likely := self._dispatcher.actions["likely"]
+        ).isChecked():  # The queue would lead out of the sample.
+            likely.setChecked(False)
+            self.controller.show(self.controller.reviewer.set_likely(False))
+        self.page.images.show_only(AUDIT_SAMPLE)
+        self.controller.show(self.controller.reviewer.go_on_auditing())
 
     def _leave_gallery(self) -> None:
         """Its crops show proposals that no longer hold."""

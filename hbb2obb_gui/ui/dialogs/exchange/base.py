@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
@@ -21,7 +21,7 @@ from PySide6.QtWidgets import (
 )
 
 from hbb2obb_gui.dataset.exchange.collection import Summary
-from hbb2obb_gui.errors import InputError
+from hbb2obb_gui.errors import InputError, ReviewError
 from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.ui.jobs import Job
 from hbb2obb_gui.ui.widgets import PathPicker, button, column, holding, named, plain_label, row
@@ -123,10 +123,10 @@ class ExchangeDialog(QDialog):
             self._suggested = next(name for name in names if not os.path.lexists(name))
             self.out.field.setText(self._suggested)
 
-    def show_outcome(self, outcome: Summary, headline: str) -> None:
+    def show_outcome(self, outcome: Summary, headline: str, details: Sequence[str] = ()) -> None:
         self._say(headline)
         lines = [counted(len(outcome.warnings), "warning"), *outcome.warnings]
-        self._show_details("\n• ".join(lines) if outcome.warnings else "")
+        self._show_details("\n".join([*["\n• ".join(lines)] * bool(outcome.warnings), *details]))
         if outcome.table:
             heading, *rows = outcome.table
             self.table.setColumnCount(len(heading))
@@ -159,7 +159,7 @@ class ExchangeDialog(QDialog):
     def _start(self) -> None:
         try:
             self.start()
-        except InputError as error:
+        except ReviewError as error:
             self.clear_result()
             self._show_error(str(error))
 

@@ -17,7 +17,7 @@ from hbb2obb_gui.ui.widgets import PathPicker, button, named, row
 
 
 class MergeDialog(ExchangeDialog):
-    CONTROLS: ClassVar = {"--prefix": "“Prefix”", "--rename": "rename"}
+    CONTROLS: ClassVar = {"--prefix": "“Prefix”", "--rename": "rename", "--keep_order": "“Order”"}
 
     def __init__(self, parent: QWidget | None, first: Path | Dataset | None = None) -> None:
         """An open dataset as `first` keeps its own label folder and names file."""
@@ -34,6 +34,9 @@ class MergeDialog(ExchangeDialog):
         self.form.addRow("", row(self.add_button, None))
         self.form.addRow("Renames", self.renames)
         self.form.addRow("Prefix", self.prefix)
+        self.keep_order = named(QCheckBox("Keep the first dataset's class ids"), "Order")
+        self.form.addRow("Order", self.keep_order)
+        self.keep_order.toggled.connect(self._drop_plan)
         self.finish_form()
         self.renames.textChanged.connect(self._drop_plan)
         self.prefix.toggled.connect(self._drop_plan)
@@ -50,12 +53,12 @@ class MergeDialog(ExchangeDialog):
         if len(paths) < 2:
             raise InputError("Choose two or more datasets.")
         renames = parse_renames(filter(str.strip, self.renames.toPlainText().splitlines()))
-        prefix, opened = self.prefix.isChecked(), self._opened
+        prefix, keep_order, opened = self.prefix.isChecked(), self.keep_order.isChecked(), self._opened
 
         def check(progress: Progress) -> MergePlan:
             notices: list[str] = []
             datasets = [opened.get(p) or dataset_as_reviewed(Request(p), notices.append) for p in paths]
-            plan = plan_merge(datasets, renames, prefix, progress)
+            plan = plan_merge(datasets, renames, prefix, progress, keep_order)
             plan.outcome.warnings.extend(notices)
             return plan
 

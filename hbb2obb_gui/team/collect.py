@@ -1,0 +1,209 @@
+"""Take annotators' packages back into the dataset, as one step."""
+
+from collections import Counter, defaultdict
+from collections.abc import Container, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby, pairwise
+from pathlib import Path
+
+from hbb2obb_gui.dataset.discovery.roots import absolute
+from hbb2obb_gui.dataset.exchange.collection import Summary, tracked
+from hbb2obb_gui.dataset.whole_files import with_parts
+from hbb2obb_gui.errors import InputError, ReviewError
+from hbb2obb_gui.findings.compare import NONE
+from hbb2obb_gui.progress import Progress
+from hbb2obb_gui.review.batch import read_file, rewrite_files
+from hbb2obb_gui.review.document import Document
+from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.rewrite.preparation import decision_change, start_afresh
+from hbb2obb_gui.store.changes import (
+    COLLECTED,
+    WHOLE_IMAGE,
+    Change,
+    Decision,
+    Operation,
+    OperationKind,
+    Verdict,
+)
+from hbb2obb_gui.store.history import Rewrite
+from hbb2obb_gui.team.joining import join
+from hbb2obb_gui.team.opinions import HERE, Ballot
+from hbb2obb_gui.team.package import SPLITS_MADE, Original, answered_to, handed_over
+from hbb2obb_gui.team.record import (
+    COLLECTED_FROM,
+    COLLECTING,
+    Record,
+    Voice,
+    records_content,
+    records_from,
+    records_of,
+)
+from hbb2obb_gui.team.returned import Returned, read_package
+from hbb2obb_gui.words import counted, listed
+
+_COLUMNS = "decisions", "added", "deleted", "changed"
+
+
+@dataclass
+class CollectPlan:
+    """False where the dataset has all of it already."""
+
+    names: list[str]
+    splits: set[str]
+    documents: dict[str, tuple[Document, Document]] = field(default_factory=dict)  # Before and after.
+    records: dict[str, bytes] = field(default_factory=dict)
+    edits: list[tuple[str, Change]] = field(default_factory=list)  # With the annotator.
+    counts: Counter[tuple[str, str]] = field(default_factory=Counter)  # By annotator and column.
+    lines: list[str] = field(default_factory=list)  # What happens to each image.
+    disputes: int = 0
+    warnings: list[str] = field(default_factory=list)
+
+    def __bool__(self) -> bool:
+        return bool(self.documents)
+
+    @property
+    def outcome(self) -> Summary:
+        rows = ([name, *(f"{self.counts[name, each]:,}" for each in _COLUMNS)] for name in self.names)
+        files = sum(old.content != new.content for old, new in self.documents.values())
+        text = f"work on {counted(len(self.documents), 'image')}: {files:,} with changed labels, "
+        text += counted(self.disputes, "new dispute")
+        return Summary(text, self.warnings, [["annotator", *_COLUMNS], *rows])
+
+
+def plan_collect(session: Session, folders: Sequence[Path], progress: Progress) -> CollectPlan:
+    """Changes nothing in the dataset."""
+    warnings = list[str]()
+    packages = [
+        read_package(each, session, warnings.append, progress)
+        for each in dict.fromkeys(map(absolute, folders))
+    ]
+    packages.sort(key=lambda each: each.manifest[:2])
+    for a, b in pairwise(packages):
+        if a.manifest[:2] == b.manifest[:2]:
+            raise InputError(f"{a.folder} and {b.folder} are copies of one package. Name only the latest.")
+    names, splits = (
+        sorted({each.manifest.annotator for each in packages}),
+        {each.manifest.split for each in packages},
+    )
+    plan, known = CollectPlan(names, splits, warnings=warnings), set(session.dataset.iter_images())
+    unsaved = {each.image for each in session.store.journal.unsaved()}
+    for _, of_split in groupby(packages, lambda each: each.manifest.split):
+        holders = defaultdict(list)
+        for package in of_split:
+            for image, document in package.documents.items():
+                if (
+                    document.content != package.manifest.images[image].labels
+                    or image in package.stamps
+                    or session.store.journal.latest(image)
+                ):
+                    holders[image].append(package)
+        for image in tracked(sorted(holders), "Joining", progress):
+            if image in unsaved:
+                raise ReviewError(
+                    f"Nothing was collected: a window has unsaved changes to {image}. Save them first."
+                )
+            if why := _obstacle(session, image, known, holders[image][0].manifest.images[image]):
+                plan.warnings.append(f"The work on {image} stays in its package: {why}")
+            else:
+                _plan_image(session, plan, image, holders[image])
+    return plan
+
+
+def apply_collect(session: Session, plan: CollectPlan, progress: Progress) -> None:
+    dataset, store, changes = session.dataset, session.store, []
+    parts = defaultdict[str, dict[str, bytes | None]](dict)
+    for image, (old, new) in plan.documents.items():
+        mark = Decision(COLLECTED, Verdict.EDIT, WHOLE_IMAGE, NONE, store.history.keep(plan.records[image]))
+        changes.append(
+            decision_change(
+                image, old.decisions, [*(each for each in new.decisions if each.subject != COLLECTED), mark]
+            )
+        )
+        if old.content != new.content:
+            parts[session.documents.file_of(image)][image] = new.content
+        if (now := session.documents.read(image)).saved != old.saved or now.decisions != old.decisions:
+            raise ReviewError(f"Nothing was collected: {image} has just been changed here. Try again.")
+    rewrites = []
+    for file, contents in parts.items():
+        if dataset.coco:
+            before = read_file(dataset, store, file) or b""
+            rewrites.append(Rewrite(file, before, with_parts(dataset, file, before, contents)))
+        else:
+            rewrites += [
+                Rewrite(file, plan.documents[image][0].saved, each) for image, each in contents.items()
+            ]
+    by_author = (
+        Operation(f"{COLLECTING}{name or 'others, which differs'}", edits, OperationKind.BATCH, name)
+        for name in (HERE, *plan.names)
+        if (edits := tuple(change for author, change in plan.edits if author == name))
+    )
+    operation = Operation(f"{COLLECTING}{listed(plan.names)}", tuple(changes), OperationKind.BATCH)
+    rewrite_files(dataset, store, rewrites, operation, progress, list(by_author))
+    store.remember(SPLITS_MADE, sorted({*store.setting(SPLITS_MADE, []), *plan.splits}))
+    store.remember(COLLECTED_FROM, sorted({*store.setting(COLLECTED_FROM, []), *plan.names}))
+    start_afresh(session)
+
+
+def _obstacle(session: Session, image: str, known: Container[str], original: Original) -> str | None:
+    if image not in known:
+        return "the image is not here."
+    if locked := session.documents.read(image).locked:
+        return locked
+    return (
+        "the image has been replaced here." if session.store.cache.hash_of(image) != original.digest else None
+    )
+
+
+def _plan_image(session: Session, plan: CollectPlan, image: str, packages: list[Returned]) -> None:
+    first, document = plan.documents.get(image) or (session.documents.read(image),) * 2
+    manifest = packages[0].manifest
+    records = (
+        records_from(plan.records[image])
+        if image in plan.records
+        else records_of(first.decisions, session.store)
+    )
+    record, original = records.get(manifest.split, Record()), manifest.images[image]
+    ballot = Ballot(session.dataset.parse(image, original.labels), document.size)
+    voices, stamps = {}, dict(record.stamps)
+    for package in packages:
+        name, stamp = package.manifest.annotator, package.stamps.get(image, "")
+        if package.has_store and stamp < stamps.get(name, ""):
+            raise InputError(
+                f"{package.folder} is older than a copy of it that was collected. Name the latest."
+            )
+        earlier = record.voices.get(name, Voice())
+        if (voice := _voice(package, image, ballot, earlier)) != earlier:
+            voices[name], stamps[name] = voice, max(stamp, stamps.get(name, ""))
+            plan.counts[name, "decisions"] += sum(
+                bool(each.answer) for each in set(voice.added) - set(earlier.added)
+            )
+    if not voices:
+        return
+    joined = join(
+        document, ballot, original, replace(record, stamps=stamps), voices, session.dataset.root.name
+    )
+    plan.documents[image] = first, joined.document
+    plan.records[image] = records_content(records | {manifest.split: joined.record})
+    plan.disputes += len(joined.disputes)
+    told = Counter[str]()
+    for name, edit in joined.edits:
+        plan.edits.append((name, Change(image, (edit,), units=document.labels.units)))
+        action = "added" if edit.old is None else "deleted" if edit.new is None else "changed"
+        plan.counts[name, action] += 1
+        told[f"{action} by {name}" if name else "taken back"] += 1
+    told.update(["disputed"] * len(joined.disputes))
+    plan.lines += [f"{image}: {', '.join(f'{count:,} {what}' for what, count in told.items())}"] * bool(told)
+
+
+def _voice(package: Returned, image: str, ballot: Ballot, earlier: Voice) -> Voice:
+    manifest, document = package.manifest, package.documents[image]
+    original, added, removed = manifest.images[image], earlier.added, earlier.removed
+    if package.has_store:
+        decisions = answered_to(handed_over(document.decisions), *manifest.detectors[::-1])
+        added = tuple(each for each in decisions if each not in original.decisions)
+        removed = tuple(each for each in original.decisions if each not in decisions)
+    opinions = (
+        *ballot.edits(manifest.annotator, document.labels),
+        *ballot.stances(manifest.annotator, added),
+    )
+    return Voice(opinions, added, removed, document.exists and original.labels is None)

@@ -1,0 +1,35 @@
+"""A dataset's share of wrong objects, from a sample of whole images. docs/team.md explains the method."""
+
+from bisect import bisect_left
+
+import numpy as np
+
+from hbb2obb_gui.geometry import Indices
+
+_DRAWS, _TAIL = 4_000, 0.025
+
+
+def rate_interval(
+    errors: Indices, objects: Indices, population: int, sampled: int | None = None
+) -> tuple[float, float]:
+    """95%, from each sampled image's counts. With `sampled`, as a sample of that size would give it."""
+    kinds, counts = np.unique(np.column_stack([errors, objects]), axis=0, return_counts=True)
+    weights = counts * (sampled or len(errors)) / len(errors)
+    unseen, random, ends = max(population - round(weights.sum()), 0), np.random.default_rng(0), []
+    # The image that an object lies in is larger than the mean one.
+    size = max(float((objects**2).sum() / max(objects.sum(), 1)), 1)
+    for extreme, tail in (((0, size), _TAIL), ((size, size), 1 - _TAIL)):
+        shares = random.dirichlet(np.append(weights, 1), _DRAWS)
+        wrong, total = (weights @ kinds + random.multinomial(unseen, shares) @ np.vstack([kinds, extreme])).T
+        ends.append(float(np.quantile(wrong / np.maximum(total, 1), tail)))
+    return ends[0], ends[1]
+
+
+def images_needed(errors: Indices, objects: Indices, population: int, bound: float) -> int | None:
+    """How many more, if they are like these, bring the interval under `bound`. None where none would."""
+    if errors.sum() > bound * objects.sum():
+        return None
+    sizes = range(len(errors), max(population, len(errors)))
+    return bisect_left(
+        sizes, True, key=lambda size: rate_interval(errors, objects, population, size)[1] <= bound
+    )

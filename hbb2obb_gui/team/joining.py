@@ -1,0 +1,218 @@
+"""Join annotators' work on one image with what the dataset has now.
+
+The result is worked out anew from every voice so far, so it doesn't depend on who came first.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from hbb2obb_gui.boxes import Bounds, rounded
+from hbb2obb_gui.findings.disputes import Dispute
+from hbb2obb_gui.geometry import iou, solid
+from hbb2obb_gui.review.document import Document
+from hbb2obb_gui.review.image_review import SAME_FINDING_IOU
+from hbb2obb_gui.review.reconcile import Line, pair_lines
+from hbb2obb_gui.review.stored_disputes import version_decisions, versions_among
+from hbb2obb_gui.store.changes import Decision, LineEdit, Verdict
+from hbb2obb_gui.team.opinions import HERE, Ballot, Opinion, Result, Stance, restated
+from hbb2obb_gui.team.package import Original
+from hbb2obb_gui.team.record import Record, Voice
+
+
+class Joined(NamedTuple):
+    document: Document
+    record: Record
+    edits: list[tuple[str, LineEdit]]  # Each with its annotator. HERE has taken an earlier one back.
+    disputes: list[Dispute]  # The new ones.
+
+
+def join(
+    document: Document,
+    ballot: Ballot,
+    original: Original,
+    record: Record,
+    voices: dict[str, Voice],
+    home: str,
+) -> Joined:
+    """`voices` take the place of the same annotators' in `record`. `home` is what to call the dataset."""
+    now, before = ballot.lines_in(document.labels), _results(ballot, record)
+    collected = {each for voice in record.voices.values() for each in voice.added}
+    own = [each for each in document.decisions if each not in collected and each not in original.decisions]
+    after, places = _with_changes_here(ballot, record, before, now, document.decisions)
+    here = tuple(dict.fromkeys([*after.here, *ballot.stances(HERE, own)]))
+    after = replace(after, here=here, voices=record.voices | voices)
+    results = _results(ballot, after)
+
+    name = next((each.author for each in reversed(own) if each.time and each.author), home)
+    name += " (here)" * (name in after.voices)
+    old, new = ([_named(each.dispute, name) for each in side if each.dispute] for side in (before, results))
+    shown = {each for dispute in old for each in versions_among(document.decisions, dispute)}
+    decisions = _decisions(
+        [each for each in document.decisions if each not in shown], original, record, after
+    )
+    decisions += [each for dispute in new for each in version_decisions(dispute)]
+
+    lines = _lines(document, now, places, results)
+    was_there = document.exists and not record.made_file
+    is_wanted = any(each.made_file for each in after.voices.values()) and not new
+    exists = document.labels.holds_anything(lines) or was_there or is_wanted
+    joined = replace(
+        document, labels=document.labels.with_lines(lines), exists=exists, decisions=tuple(decisions)
+    )
+    after = replace(
+        after,
+        made_file=exists and not was_there,
+        credits=_credits(ballot, results),
+        agreement=_agreement(ballot, after),
+    )
+    fresh = [each for each in new if each[:2] not in {dispute[:2] for dispute in old}]
+    return Joined(joined, after, _edits(document, joined, ballot, results), fresh)
+
+
+def _results(ballot: Ballot, record: Record) -> list[Result]:
+    opinions = ballot.untangled(
+        [*record.here, *(each for voice in record.voices.values() for each in voice.opinions)]
+    )
+    overruled = set(record.overruled)
+    return ballot.results([each for each in opinions if each not in overruled])
+
+
+def _with_changes_here(
+    ballot: Ballot, record: Record, before: list[Result], now: list[Line], decisions: Sequence[Decision]
+) -> tuple[Record, dict[int, Result]]:
+    """Whoever changed an object here has seen what was collected for it, and overrules that.
+
+    Also gives, for the present lines, the results that they come from.
+    """
+    shown = [at for at, each in enumerate(before) if each.line]
+    same, altered = (
+        {shown[old]: new for old, new in pairs.items()}
+        for pairs in pair_lines([each.line for each in before if each.line], now)
+    )
+    places, here, overruled = same | altered, list[Opinion](), list(record.overruled)
+    for at, result in enumerate(before):
+        line = now[places[at]] if at in places else None
+        is_edited = bool(result.line) and at not in same
+        if line and result.line and set(result.names) <= {HERE}:
+            is_edited |= ballot.differs_in_details(result.line, line)
+        if is_edited or (result.dispute and not versions_among(decisions, result.dispute)):
+            overruled += result.opinions
+            if line or result.origin is not None:
+                here.append(Opinion(HERE, Stance.SETS, result.origin, line and line.text))
+            elif result.line and result.line.box:
+                here.append(Opinion(HERE, Stance.DISMISSES, None, dismissed=rounded(result.line.box.bounds)))
+    here += [
+        Opinion(HERE, Stance.SETS, None, now[at].text)
+        for at in sorted(set(range(len(now))) - set(places.values()))
+    ]
+    kept = [each for each in record.here if each not in here]
+    after = replace(
+        record, here=(*kept, *here), overruled=tuple(each for each in overruled if each not in here)
+    )
+    return after, {new: before[old] for old, new in places.items()}
+
+
+def _lines(
+    document: Document, now: list[Line], places: dict[int, Result], results: list[Result]
+) -> list[str]:
+    """Lines stay where they are, and as they are, unless their result has changed. New ones go by place."""
+    texts = {line.text: text for line, text in zip(now, document.labels.lines, strict=True)}
+    for at, result in places.items():
+        if result.line and result.line.means(now[at]):
+            texts.setdefault(result.line.text, document.labels.lines[at])
+    new = [(each, each.line) for each in results if each.origin is None and each.line]
+    own = Counter(
+        line.text for each, line in new if any(o.name == HERE and o.line == line.text for o in each.opinions)
+    )
+    left, placed = own.copy(), list[tuple[int | None, Line]]()
+    for at, line in enumerate(now):
+        earlier = places.get(at)
+        if earlier and earlier.origin is not None:
+            placed += [(earlier.origin, each) for each in [results[earlier.origin].line] if each]
+        elif left[text := line.text] or (earlier and earlier.line and left[text := earlier.line.text]):
+            left[text] -= 1
+            placed.append((None, line))
+    present = {origin for origin, _ in placed}
+    for origin, _, returning, *_ in results:
+        if origin is not None and returning and origin not in present:
+            earlier_places = (
+                at + 1 for at, (other, _) in enumerate(placed) if other is not None and other < origin
+            )
+            placed.insert(max(earlier_places, default=0), (origin, returning))
+    rest = sorted((line for _, line in new if left[line.text] or not own[line.text]), key=_by_place)
+    return [
+        texts.get(each.text) or restated(each, document.labels, document.size)
+        for each in (*(line for _, line in placed), *rest)
+    ]
+
+
+def _decisions(present: list[Decision], original: Original, before: Record, after: Record) -> list[Decision]:
+    """The latest about a finding applies. So they go by time, and a flag that is still open comes last."""
+    had, has = (
+        [each for _, voice in sorted(r.voices.items()) for each in voice.added] for r in (before, after)
+    )
+    gone = set(had).difference(has).union(*(voice.removed for voice in after.voices.values()))
+    decisions = [each for each in present if each not in gone] + [each for each in has if each not in had]
+    later = [each for each in decisions if each not in original.decisions]
+    whose = {each: name for name, voice in after.voices.items() for each in voice.added}
+
+    def is_open_flag(flag: Decision) -> bool:
+        return flag.verdict is Verdict.FLAG and not any(
+            each.verdict.settles
+            and whose.get(each) in (None, whose.get(flag))
+            and (each.time or 0) > (flag.time or 0)
+            and iou(solid(np.array(each.box)), solid(np.array(flag.box))) >= SAME_FINDING_IOU
+            for each in later
+        )
+
+    in_order = sorted(later, key=lambda each: (is_open_flag(each), each.time or 0, each.author))
+    return [each for each in decisions if each in original.decisions] + in_order
+
+
+def _edits(old: Document, new: Document, ballot: Ballot, results: list[Result]) -> list[tuple[str, LineEdit]]:
+    """For the journal's list of changes."""
+    before, after = (ballot.lines_in(each.labels) for each in (old, new))
+    same, altered = pair_lines(before, after)
+    credits = dict(_credits(ballot, results))
+
+    def name(line: Line) -> str:
+        return credits.get(rounded(line.box.bounds), (HERE,))[0] if line.box else HERE
+
+    olds, news, sources = old.labels.lines, new.labels.lines, {at: was for was, at in altered.items()}
+    gone = sorted(set(range(len(before))) - same.keys() - altered.keys())
+    come = sorted(set(range(len(after))) - set(same.values()))
+    return [
+        *((name(before[at]), LineEdit(at, olds[at], None)) for at in gone),
+        *(
+            (name(after[at]), LineEdit(at, olds[sources[at]] if at in sources else None, news[at]))
+            for at in come
+        ),
+    ]
+
+
+def _credits(ballot: Ballot, results: list[Result]) -> tuple[tuple[Bounds, tuple[str, ...]], ...]:
+    lines = ((each.line or ballot.lines[each.origin or 0], each.names) for each in results if each.names)
+    return tuple((rounded(line.box.bounds), names) for line, names in lines if line.box and HERE not in names)
+
+
+def _agreement(ballot: Ballot, record: Record) -> tuple[tuple[str, str, int, int], ...]:
+    pairs = []
+    for names in combinations(sorted(record.voices), 2):
+        results = _results(ballot, Record({name: record.voices[name] for name in names}))
+        both = [each for each in results if len({opinion.name for opinion in each.opinions}) == 2]
+        pairs.append((*names, len(both), sum(not each.dispute for each in both)))
+    return tuple(pairs)
+
+
+def _named(dispute: Dispute, home: str) -> Dispute:
+    versions = (each._replace(names=(home,)) if each.names == (HERE,) else each for each in dispute.versions)
+    return dispute._replace(versions=tuple(versions))
+
+
+def _by_place(line: Line) -> tuple[list[float], str]:
+    return line.box.bounds.tolist() if line.box else [], line.text

@@ -1,0 +1,212 @@
+"""What each annotator has said of each object since the split, and what that comes to."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from enum import StrEnum
+from functools import cache
+from itertools import combinations, groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from hbb2obb_gui.boxes import Bounds, Box, Boxes, rounded, same_shape
+from hbb2obb_gui.dataset.labels.interface import Labels
+from hbb2obb_gui.findings.compare import DUPLICATE_IOU, Kind
+from hbb2obb_gui.findings.disputes import Dispute, Version
+from hbb2obb_gui.findings.fits import SAME_OBJECT, partners
+from hbb2obb_gui.geometry import Floats, Size, iou, solid
+from hbb2obb_gui.review.document import same_boxes
+from hbb2obb_gui.review.reconcile import Line, lines_of, pair_lines
+from hbb2obb_gui.store.changes import WHOLE_IMAGE, Decision, Verdict
+
+HERE = ""  # The name of the dataset's own voice.
+AGREEING_IOU = 0.8
+_DISMISSED_IOU = 0.5
+
+
+class Stance(StrEnum):
+    SETS = "sets"  # Adds, changes or deletes.
+    KEEPS = "keeps"
+    KEEPS_CLASS = "keeps_class"
+    KEEPS_PLACE = "keeps_place"
+    DISMISSES = "dismisses"
+
+
+_KEEPS = {
+    **{kind.key: Stance.KEEPS for kind in Kind if kind is not Kind.EXTRA},
+    Kind.CONFLICT.key: Stance.KEEPS_CLASS,
+    Kind.UNLIKE.key: Stance.KEEPS_CLASS,
+    Kind.MISPLACED.key: Stance.KEEPS_PLACE,
+    Kind.FIT.key: Stance.KEEPS_PLACE,
+}
+
+
+class Opinion(NamedTuple):
+    name: str
+    stance: Stance
+    origin: int | None  # The object's line at the split.
+    line: str | None = None  # What it is set to.
+    dismissed: Bounds | None = None
+
+
+class Result(NamedTuple):
+    """Of one line of the split's labels, or of one object that it lacked."""
+
+    origin: int | None
+    opinions: list[Opinion]
+    line: Line | None
+    names: tuple[str, ...] = ()  # Of those who changed it so. The first one's line is taken.
+    dispute: Dispute | None = None
+
+
+class Ballot:
+    """For one image. Every line is in the units of its labels at the split."""
+
+    def __init__(self, base: Labels, size: Size) -> None:
+        self._base, self._size, self.lines = base, size, lines_of(base, size)
+        self.line = cache(lambda text: Line(text, base.box_of(text, size)))
+
+    def lines_in(self, labels: Labels) -> list[Line]:
+        return [self.line(restated(each, self._base, self._size)) for each in lines_of(labels, self._size)]
+
+    def differs_in_details(self, old: Line, new: Line) -> bool:
+        return self._base.has_details and old.text.split() != new.text.split()
+
+    def edits(self, name: str, labels: Labels) -> list[Opinion]:
+        new = self.lines_in(labels)
+        same, altered = pair_lines(self.lines, new)
+        altered |= {old: at for old, at in same.items() if self.differs_in_details(self.lines[old], new[at])}
+        deleted = sorted(set(range(len(self.lines))) - same.keys() - altered.keys())
+        added = sorted(set(range(len(new))) - {*same.values(), *altered.values()})
+        # Or two people who each delete another of two duplicates would leave the object with no box.
+        twins = {
+            at
+            for gone in deleted
+            for at in same
+            if _overlap(self.lines[gone], new[same[at]]) >= DUPLICATE_IOU
+        }
+        return [
+            *(Opinion(name, Stance.SETS, old, new[at].text) for old, at in sorted(altered.items())),
+            *(Opinion(name, Stance.SETS, old) for old in deleted),
+            *(Opinion(name, Stance.SETS, None, new[at].text) for at in added),
+            *(Opinion(name, Stance.KEEPS, old) for old in sorted(twins)),
+        ]
+
+    def stances(self, name: str, decisions: Iterable[Decision]) -> list[Opinion]:
+        """The decisions that changed no label."""
+        found, boxes = list[Opinion](), self._base.boxes(self._size)
+        for each in decisions:
+            if each.subject == Kind.EXTRA.key and each.verdict in (Verdict.REJECT, Verdict.CHECKED):
+                found.append(Opinion(name, Stance.DISMISSES, None, dismissed=each.box))
+            elif each.subject in _KEEPS and each.verdict.settles:
+                kept = self._base.box_lines[same_boxes(boxes, Box(each.class_id, np.array(each.box)))]
+                found += [Opinion(name, _KEEPS[each.subject], origin) for origin in kept[:1].tolist()]
+        return list(dict.fromkeys(found))
+
+    def untangled(self, opinions: Sequence[Opinion]) -> list[Opinion]:
+        """What looks like a move onto a box that somebody else has added is a deletion, and that addition."""
+        added = [(each.name, self.line(each.line)) for each in opinions if each.origin is None and each.line]
+        result = []
+        for each in opinions:
+            if each.origin is not None and each.line:
+                line = self.line(each.line)
+                nearest = max(
+                    (_overlap(line, other) for name, other in added if name != each.name), default=0
+                )
+                if nearest > max(_overlap(line, self.lines[each.origin]), _DISMISSED_IOU):
+                    result += [each._replace(line=None), each._replace(origin=None)]
+                    continue
+            result.append(each)
+        return result
+
+    def results(self, opinions: Sequence[Opinion]) -> list[Result]:
+        """One for each line of the split, and then the new objects. The opinions' order plays no part."""
+        by_origin = defaultdict(list)
+        for each in sorted(opinions, key=lambda each: each.name):
+            by_origin[each.origin].append(each)
+        groups: list[tuple[int | None, list[Opinion]]] = [
+            (at, by_origin[at]) for at in range(len(self.lines))
+        ]
+        groups += [(None, each) for each in self._new_objects(by_origin[None])]
+        return [self._result(*each) for each in groups]
+
+    def agree(self, a: Opinion, b: Opinion) -> bool:
+        a, b = (a, b) if a.stance is Stance.SETS else (b, a)
+        if a.stance is not Stance.SETS:
+            return True
+        ours, theirs = self._wanted(a), self._wanted(b)
+        if not (ours and theirs and ours.box and theirs.box):
+            return (ours is None) == (theirs is None)
+        same_class = ours.box.class_id == theirs.box.class_id or b.stance in (
+            Stance.KEEPS,
+            Stance.KEEPS_PLACE,
+        )
+        return same_class and (
+            b.stance in (Stance.KEEPS, Stance.KEEPS_CLASS) or _overlap(ours, theirs) >= AGREEING_IOU
+        )
+
+    def _wanted(self, opinion: Opinion) -> Line | None:
+        if opinion.stance is Stance.SETS or opinion.origin is None:
+            return self.line(opinion.line) if opinion.line else None
+        return self.lines[opinion.origin]
+
+    def _new_objects(self, opinions: list[Opinion]) -> list[list[Opinion]]:
+        def bounds(opinion: Opinion) -> Floats | None:
+            box = self.line(opinion.line).box if opinion.line else None
+            return box.bounds if box else opinion.dismissed and np.array(opinion.dismissed)
+
+        groups: list[list[Opinion]] = []
+        for (dismisses, _), of_one in groupby(sorted(opinions, key=_by_stance), _by_stance):
+            own, places = list(of_one), {at: bounds(group[0]) for at, group in enumerate(groups)}
+            joined = partners(
+                {at: each for at, opinion in enumerate(own) if (each := bounds(opinion)) is not None},
+                {at: each for at, each in places.items() if each is not None},
+                _DISMISSED_IOU if dismisses else SAME_OBJECT,
+            )
+            texts = {groups[at][0].line: at for at, each in places.items() if each is None}
+            for at, opinion in enumerate(own):
+                if (group := joined.get(at, texts.get(opinion.line))) is None:
+                    groups.append([opinion])
+                else:
+                    groups[group].append(opinion)
+        return groups
+
+    def _result(self, origin: int | None, opinions: list[Opinion]) -> Result:
+        base = None if origin is None else self.lines[origin]
+        setters = [each for each in opinions if each.stance is Stance.SETS]
+        if not setters:
+            return Result(origin, opinions, base)
+        acting = {each.name for each in setters}  # Somebody's edit overrules what they said before it.
+        voices = [*setters, *(each for each in opinions if each.name not in acting)]
+        if all(self.agree(a, b) for a, b in combinations(voices, 2)):
+            setters.sort(
+                key=lambda each: (
+                    each.name != HERE,
+                    bool(base and each.line and base.means(self.line(each.line))),
+                )
+            )
+            return Result(origin, opinions, self._wanted(setters[0]), tuple(each.name for each in setters))
+        stays = self._wanted(setters[0]) if setters[0].name == HERE else base
+        wanted = {each.name: self._wanted(each) for each in sorted(voices, key=lambda each: each.name)}
+        versions = tuple(
+            Version((name,), line and line.box, line.text if line else "") for name, line in wanted.items()
+        )
+        shown = stays.box if stays and stays.box else Dispute(WHOLE_IMAGE, False, versions).first_box
+        return Result(origin, opinions, stays, dispute=Dispute(rounded(shown.bounds), bool(stays), versions))
+
+
+def restated(line: Line, labels: Labels, size: Size) -> str:
+    """As it is, where it means the same among these labels."""
+    if line.box is None or Line(line.text, labels.box_of(line.text, size)).means(line):
+        return line.text
+    return labels.new_line(line.box, size)
+
+
+def _by_stance(opinion: Opinion) -> tuple[bool, str]:
+    return opinion.stance is Stance.DISMISSES, opinion.name
+
+
+def _overlap(a: Line, b: Line) -> float:
+    if not (a.box and b.box) or not iou(solid(a.box.bounds), solid(b.box.bounds)):
+        return 0.0
+    return 1.0 if same_shape(a.box, b.box) else float(Boxes.of([a.box]).iou(Boxes.of([b.box]))[0])

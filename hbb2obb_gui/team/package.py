@@ -1,0 +1,99 @@
+"""The file that makes a folder one annotator's package: what its images and labels were at the split."""
+
+import base64
+import gzip
+import json
+import zlib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from hbb2obb_gui.errors import InputError
+from hbb2obb_gui.store.changes import AUDITED, COLLECTED, SAMPLED, SAMPLED_BOX, Decision
+from hbb2obb_gui.store.columns import BadRecord, decisions_from, decisions_text
+
+PACKAGE_FILE = "package.hbb2obb"
+SPLITS_MADE = "splits"  # The dataset's setting with their ids.
+_FORMAT = 1
+_STAYING = COLLECTED, SAMPLED, SAMPLED_BOX, AUDITED  # These are about a whole dataset.
+
+
+class Original(NamedTuple):
+    digest: str  # Of the image.
+    labels: bytes | None
+    decisions: tuple[Decision, ...]
+
+
+class Manifest(NamedTuple):
+    split: str  # An id that the packages of one split share.
+    annotator: str
+    dataset: str
+    label_set: str
+    hbb_dir: str | None  # In the package.
+    remap: str  # The id of the dataset's latest.
+    names: dict[int, str]
+    detectors: tuple[str, str]  # The keys of the dataset's and of the package's, which answers name.
+    images: dict[str, Original]
+
+    def write(self, folder: Path) -> None:
+        images = {
+            image: (
+                digest,
+                None if labels is None else base64.b64encode(labels).decode(),
+                decisions_text(decisions),
+            )
+            for image, (digest, labels, decisions) in self.images.items()
+        }
+        fields = self._asdict() | {"format": _FORMAT, "images": images}
+        (folder / PACKAGE_FILE).write_bytes(gzip.compress(json.dumps(fields).encode()))
+
+
+def packages_in(folder: Path) -> list[Path]:
+    """The folder itself, unless it holds packages."""
+    return sorted(each.parent for each in folder.glob(f"*/{PACKAGE_FILE}")) or [folder]
+
+
+def read_manifest(folder: Path) -> Manifest:
+    if not (path := folder / PACKAGE_FILE).is_file():
+        raise InputError(
+            f"{folder} has no {PACKAGE_FILE}. Name a folder that `split` made for one annotator."
+        )
+    try:
+        fields = json.loads(gzip.decompress(path.read_bytes()))
+        if fields["format"] == _FORMAT:
+            manifest = Manifest._make(fields[name] for name in Manifest._fields)
+            images = {
+                image: Original(
+                    digest, None if labels is None else base64.b64decode(labels), decisions_from(decisions)
+                )
+                for image, (digest, labels, decisions) in fields["images"].items()
+            }
+            return manifest._replace(
+                names={int(key): name for key, name in fields["names"].items()}, images=images
+            )
+    except (
+        OSError,
+        EOFError,
+        zlib.error,
+        ValueError,
+        TypeError,
+        KeyError,
+        AttributeError,
+        BadRecord,
+    ) as error:
+        raise InputError(f"{path} is damaged. Copy it again from the folder that `split` wrote.") from error
+    raise InputError(f"{folder} was made by a newer version of this program. Upgrade to collect it.")
+
+
+def handed_over(decisions: Iterable[Decision]) -> tuple[Decision, ...]:
+    return tuple(each for each in decisions if each.subject not in _STAYING)
+
+
+def answered_to(decisions: Iterable[Decision], old: str, new: str) -> tuple[Decision, ...]:
+    """With their answers given to another detector: the package's detections are the dataset's."""
+    return tuple(
+        each._replace(answer=each.answer._replace(detector=new))
+        if each.answer and each.answer.detector == old
+        else each
+        for each in decisions
+    )

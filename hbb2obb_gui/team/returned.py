@@ -1,0 +1,124 @@
+"""Read a package that has come back, and refuse one that doesn't belong here or isn't whole."""
+
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from hbb2obb_gui.dataset.dataset import USUAL_LABELS, Dataset
+from hbb2obb_gui.dataset.discovery.roots import absolute
+from hbb2obb_gui.dataset.exchange.collection import tracked
+from hbb2obb_gui.errors import InputError
+from hbb2obb_gui.paths import STORE_FOLDER
+from hbb2obb_gui.progress import Progress
+from hbb2obb_gui.review.batch import numbering
+from hbb2obb_gui.review.document import Document
+from hbb2obb_gui.review.opening import Request, open_session, storeless_session
+from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.rewrite.restore import refuse_damaged
+from hbb2obb_gui.store import location
+from hbb2obb_gui.team.package import SPLITS_MADE, Manifest, Original, read_manifest
+from hbb2obb_gui.words import counted, listed
+
+
+class Returned(NamedTuple):
+    folder: Path
+    manifest: Manifest
+    documents: dict[str, Document]  # With their unsaved edits.
+    stamps: dict[str, str]  # By image: the id of its latest operation.
+    has_store: bool
+
+
+def read_package(folder: Path, session: Session, warn: Callable[[str], None], progress: Progress) -> Returned:
+    manifest = read_manifest(folder)
+    _check_origin(folder, manifest, session)
+    has_store = location.has_store(absolute(folder))
+    hbb_dir = absolute(folder / manifest.hbb_dir) if manifest.hbb_dir else None
+    request = Request(folder, hbb_dir, encoding=session.dataset.style.codec)
+
+    def notify(text: str) -> None:
+        warn(f"{folder}: {text}")
+
+    with (
+        open_session(request, notify)
+        if has_store
+        else storeless_session(request.dataset(), notify) as package
+    ):
+        _check_classes(folder, manifest, package, session.dataset)
+        if recovered := package.recover():
+            warn(
+                f"{folder} had unsaved changes to {counted(len(recovered), 'image')}. They are collected too."
+            )
+        if unsaved := package.store.journal.unsaved():
+            raise InputError(
+                f"A window has unsaved changes to {listed([each.image for each in unsaved], 3)} in {folder}. "
+                "Save them there, and collect again."
+            )
+        images = tracked(list(manifest.images), f"Reading {folder.name}", progress)
+        documents = {image: _checked(folder, package, image, manifest.images[image]) for image in images}
+        stamps = {image: package.store.journal.latest(image) for image in package.store.journal.images()}
+        if strangers := [each for each in package.dataset.iter_images() if each not in documents]:
+            warn(f"{folder} has gained images, which are not collected: {listed(strangers)}.")
+        refuse_damaged(package.store)
+    if not has_store:
+        warn(f"{folder} lacks its {STORE_FOLDER} folder, so its decisions and notes are not collected.")
+    return Returned(folder, manifest, documents, stamps, has_store)
+
+
+def _check_origin(folder: Path, manifest: Manifest, session: Session) -> None:
+    dataset, store = session.dataset, session.store
+    if manifest.label_set != dataset.label_set:
+        which = "no --hbb_dir" if manifest.label_set == USUAL_LABELS else f"--hbb_dir {manifest.label_set}"
+        raise InputError(
+            f"{folder} was split from other labels of {manifest.dataset}. Collect it with {which}."
+        )
+    if manifest.split not in store.setting(
+        SPLITS_MADE, []
+    ):  # Unless the store was lost, and nothing else changed.
+        ours = set(dataset.iter_images())
+        for image, (digest, labels, _) in manifest.images.items():
+            if image not in ours or (store.cache.hash_of(image), dataset.label_content(image)[1]) != (
+                digest,
+                labels,
+            ):
+                raise InputError(
+                    f"{folder} was split from another dataset, called {manifest.dataset}: {image} differs "
+                    f"here. Collect it into that one, with its {STORE_FOLDER} folder."
+                )
+    ids = {name: class_id for class_id, name in dataset.names.by_id.items()}
+    changed = (key for key, name in manifest.names.items() if dataset.names.by_id.get(key) != name)
+    if manifest.remap != numbering(store).get("remap", "") or any(
+        dataset.format.labels or manifest.names[key] in ids for key in changed
+    ):
+        raise InputError(
+            f"{folder} is from before a remap or a renaming of the classes here, so its ids would be wrong. "
+            "Take that back (see `restore --list`), collect, and then do it again."
+        )
+
+
+def _check_classes(folder: Path, manifest: Manifest, package: Session, dataset: Dataset) -> None:
+    if numbering(package.store):
+        raise InputError(
+            f"The classes of {folder} were remapped after the split. Take that back with `restore`."
+        )
+    for class_id, name in package.dataset.names.by_id.items():
+        if name not in (manifest.names.get(class_id), dataset.names.by_id.get(class_id)):
+            raise InputError(
+                f"Class {class_id} is “{name}” in {folder}, and not here. Give it that name here, in "
+                "Edit → Classes, or put the package's names back."
+            )
+
+
+def _checked(folder: Path, package: Session, image: str, original: Original) -> Document:
+    document, file = package.documents.get(image), package.documents.file_of(image)
+    fault = document.locked
+    if not fault and original.labels is not None and not document.exists:
+        fault = f"{file} has lost the labels of {image}."
+    elif not fault and document.saved != original.labels:
+        known = Counter(each.message for each in package.dataset.parse(image, original.labels).problems)
+        fault = next((str(each) for each in document.labels.problems if each.message not in known), None)
+    if fault:
+        raise InputError(
+            f"{folder} is damaged, so nothing was collected. {fault} Mend that, or copy the package again."
+        )
+    return document

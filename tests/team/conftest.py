@@ -1,0 +1,37 @@
+import pytest
+
+from tests.team.street import make_street
+from tests.window.conftest import launch as launch
+
+
+@pytest.fixture
+def street(tmp_path):
+    return make_street(tmp_path / "street")
+
+
+@pytest.fixture
+def run(cli):
+    def succeeding(*line):
+        status, out, err = cli(*line)
+        assert status == 0, err
+        return out + err
+
+    return succeeding
+
+
+@pytest.fixture
+def pair(street, run, tmp_path):
+    """Two packages, each with every image."""
+    run(
+        "split",
+        street,
+        "--among",
+        "ann,bo",
+        "--overlap",
+        1,
+        "--out",
+        tmp_path / "out",
+        "--predictions",
+        street / "found",
+    )
+    return tmp_path / "out/ann", tmp_path / "out/bo"
