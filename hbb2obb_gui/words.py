@@ -43,9 +43,8 @@ def naming(other: str, text: str) -> str:
     """For a text about the detector, where `other` is the folder of a second annotator's labels."""
     if not other:
         return text
-    return re.sub(
-        r"[Tt]he detector|(detection\b)", lambda found: f"box in {other}" if found[1] else other, text
-    )
+    terms = {"detection": f"box in {other}", "detections": f"boxes in {other}"}
+    return re.sub(r"[Tt]he detector|detections?", lambda found: terms.get(found[0], other), text)
 
 
 def minute(moment: float) -> str:

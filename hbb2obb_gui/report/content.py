@@ -72,10 +72,11 @@ def described(report: Report) -> Content:
 def progress_line(report: Report) -> str:
     done = report.progress
     flagged = f" ({done['flagged']:,} flagged)" if done["flagged"] else ""
-    return (
-        f"{done['decided']:,} of {counted(done['findings'], 'finding')} decided, "
-        f"{done['undecided']:,} undecided{flagged}. {images_done(report.summaries)}."
-    )
+    return f"{_decided(report)}, {done['undecided']:,} undecided{flagged}. {images_done(report.summaries)}."
+
+
+def _decided(report: Report) -> str:
+    return f"{report.progress['decided']:,} of {counted(report.progress['findings'], 'finding')} decided"
 
 
 def _checked(report: Report) -> Section:
@@ -126,7 +127,7 @@ def _open(report: Report) -> Section:
         rows += [[question, len(asked) - waiting - flagged, waiting, flagged]] * bool(len(asked))
     if orphans := list(report.orphans.values()):
         rows.append(["A label file with no image?", sum(orphans), orphans.count(False), 0])
-    note = f"The queue probably holds {span(*report.errors_left, 'error')}"
+    note = f"{_decided(report)}. The queue probably holds {span(*report.errors_left, 'error')}"
     note += ", apart from any among the fits." if (report.waiting & (kinds == Kind.FIT)).any() else "."
     note += " It can't hold those that raised no doubt."
     return Section(

@@ -38,11 +38,11 @@ class BothChanged(ReviewError):
         self.image, self.file, self.clashes = image, file, clashes
 
 
-class Line(NamedTuple):
+class LabelLine(NamedTuple):
     text: str
     box: Box | None
 
-    def means(self, other: "Line") -> bool:
+    def means(self, other: "LabelLine") -> bool:
         if self.box and other.box:
             return self.box.class_id == other.box.class_id and same_shape(self.box, other.box)
         return self.text.strip() == other.text.strip()
@@ -112,7 +112,7 @@ def rebased_edits(
     return edits, clashes
 
 
-def pair_lines(old: list[Line], new: list[Line]) -> tuple[dict[int, int], dict[int, int]]:
+def pair_lines(old: list[LabelLine], new: list[LabelLine]) -> tuple[dict[int, int], dict[int, int]]:
     """By their places: the lines that mean what they did, and the boxes that have been changed."""
     same = _pair_equal(old, new)
     old_left, new_left = set(range(len(old))) - set(same), set(range(len(new))) - set(same.values())
@@ -140,17 +140,17 @@ def _bare(text: str) -> str:
     return "".join(text.split())
 
 
-def _line(text: str, document: Document) -> Line:
-    return Line(text, document.labels.box_of(text, document.size))
+def _line(text: str, document: Document) -> LabelLine:
+    return LabelLine(text, document.labels.box_of(text, document.size))
 
 
-def lines_of(labels: Labels, size: Size) -> list[Line]:
+def lines_of(labels: Labels, size: Size) -> list[LabelLine]:
     boxes = labels.boxes(size)
     by_line = {position: boxes.at(box) for box, position in enumerate(labels.box_lines.tolist())}
-    return [Line(text, by_line.get(position)) for position, text in enumerate(labels.lines)]
+    return [LabelLine(text, by_line.get(position)) for position, text in enumerate(labels.lines)]
 
 
-def _pair_equal(old: list[Line], new: list[Line], last: Container[int] = ()) -> dict[int, int]:
+def _pair_equal(old: list[LabelLine], new: list[LabelLine], last: Container[int] = ()) -> dict[int, int]:
     """Lines that mean what they did, wherever they stand and however they are spelt.
 
     Of equal old lines, those in `last` go short first: where each side deleted one of two, one stays.
@@ -172,21 +172,21 @@ def _pair_equal(old: list[Line], new: list[Line], last: Container[int] = ()) -> 
     return pairs
 
 
-def _boxes(lines: list[Line], positions: list[int], margin: float = 0) -> tuple[list[int], Floats]:
+def _boxes(lines: list[LabelLine], positions: list[int], margin: float = 0) -> tuple[list[int], Floats]:
     """Those of the positions that hold a box, and the corners. A margin gives a box of no area one."""
     boxes = {at: box for at in positions if (box := lines[at].box)}
     return list(boxes), Boxes.of(list(boxes.values())).corners + np.array([-margin, -margin, margin, margin])
 
 
 def _pair_overlapping(
-    old: list[Line], old_left: list[int], new: list[Line], new_left: list[int]
+    old: list[LabelLine], old_left: list[int], new: list[LabelLine], new_left: list[int]
 ) -> dict[int, int]:
     (old_at, old_corners), (new_at, new_corners) = _boxes(old, old_left), _boxes(new, new_left)
     first, second, _ = match_greedily(old_corners, new_corners, _MOVED_IOU)
     return {old_at[a]: new_at[b] for a, b in zip(first, second, strict=True)}
 
 
-def _restated(mine: Line, before: Line, other: Line, theirs: Labels, size: Size) -> str:
+def _restated(mine: LabelLine, before: LabelLine, other: LabelLine, theirs: Labels, size: Size) -> str:
     """Our line in the form that their file now has."""
     if other.text == before.text or mine.box is None or other.box is None:
         return mine.text

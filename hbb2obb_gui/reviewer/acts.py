@@ -26,7 +26,7 @@ def reject(draft: Draft, target: Target) -> bool:
     return finding is not None
 
 
-def pick(version: Version, draft: Draft, target: Target) -> bool:
+def take_version(version: Version, draft: Draft, target: Target) -> bool:
     if (finding := _finding(draft, target)) is not None:
         draft.pick(finding, version)
     return finding is not None

@@ -110,7 +110,7 @@ class Editing(Deciding):
         if not (dispute and cursor.target and self.is_visible and 1 <= number <= len(dispute.versions)):
             return self._say(f"There is no version {number} here")
         version = dispute.versions[number - 1]
-        self._commit([cursor.target], partial(acts.pick, version), lambda _: wording.picked(version))
+        self._commit([cursor.target], partial(acts.take_version, version), lambda _: wording.picked(version))
         self._after_decision(cursor.following())
 
     @reporting

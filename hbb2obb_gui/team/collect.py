@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby, pairwise
+from operator import itemgetter
 from pathlib import Path
 
 from hbb2obb_gui.dataset.discovery.roots import absolute
@@ -27,12 +28,12 @@ from hbb2obb_gui.store.changes import (
 )
 from hbb2obb_gui.store.history import Rewrite
 from hbb2obb_gui.team.joining import join
-from hbb2obb_gui.team.opinions import HERE, Ballot
+from hbb2obb_gui.team.opinions import Ballot
 from hbb2obb_gui.team.package import SPLITS_MADE, Original, answered_to, handed_over
 from hbb2obb_gui.team.record import (
     COLLECTED_FROM,
     COLLECTING,
-    Record,
+    Collected,
     Voice,
     records_content,
     records_from,
@@ -134,8 +135,8 @@ def apply_collect(session: Session, plan: CollectPlan, progress: Progress) -> No
             ]
     by_author = (
         Operation(f"{COLLECTING}{name or 'others, which differs'}", edits, OperationKind.BATCH, name)
-        for name in (HERE, *plan.names)
-        if (edits := tuple(change for author, change in plan.edits if author == name))
+        for name, run in groupby(plan.edits, itemgetter(0))
+        for edits in [tuple(change for _, change in run)]
     )
     operation = Operation(f"{COLLECTING}{listed(plan.names)}", tuple(changes), OperationKind.BATCH)
     rewrite_files(dataset, store, rewrites, operation, progress, list(by_author))
@@ -162,7 +163,7 @@ def _plan_image(session: Session, plan: CollectPlan, image: str, packages: list[
         if image in plan.records
         else records_of(first.decisions, session.store)
     )
-    record, original = records.get(manifest.split, Record()), manifest.images[image]
+    record, original = records.get(manifest.split, Collected()), manifest.images[image]
     ballot = Ballot(session.dataset.parse(image, original.labels), document.size)
     voices, stamps = {}, dict(record.stamps)
     for package in packages:

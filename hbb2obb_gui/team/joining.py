@@ -16,17 +16,17 @@ from hbb2obb_gui.findings.disputes import Dispute
 from hbb2obb_gui.geometry import iou, solid
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.image_review import SAME_FINDING_IOU
-from hbb2obb_gui.review.reconcile import Line, pair_lines
+from hbb2obb_gui.review.reconcile import LabelLine, pair_lines
 from hbb2obb_gui.review.stored_disputes import version_decisions, versions_among
 from hbb2obb_gui.store.changes import Decision, LineEdit, Verdict
-from hbb2obb_gui.team.opinions import HERE, Ballot, Opinion, Result, Stance, restated
+from hbb2obb_gui.team.opinions import HERE, Ballot, Opinion, Ruling, Stance, in_form_of
 from hbb2obb_gui.team.package import Original
-from hbb2obb_gui.team.record import Record, Voice
+from hbb2obb_gui.team.record import Collected, Voice
 
 
 class Joined(NamedTuple):
     document: Document
-    record: Record
+    record: Collected
     edits: list[tuple[str, LineEdit]]  # Each with its annotator. HERE has taken an earlier one back.
     disputes: list[Dispute]  # The new ones.
 
@@ -35,7 +35,7 @@ def join(
     document: Document,
     ballot: Ballot,
     original: Original,
-    record: Record,
+    record: Collected,
     voices: dict[str, Voice],
     home: str,
 ) -> Joined:
@@ -71,10 +71,10 @@ def join(
         agreement=_agreement(ballot, after),
     )
     fresh = [each for each in new if each[:2] not in {dispute[:2] for dispute in old}]
-    return Joined(joined, after, _edits(document, joined, ballot, results), fresh)
+    return Joined(joined, after, _edits(ballot, now, places, results, ballot.lines_in(joined.labels)), fresh)
 
 
-def _results(ballot: Ballot, record: Record) -> list[Result]:
+def _results(ballot: Ballot, record: Collected) -> list[Ruling]:
     opinions = ballot.untangled(
         [*record.here, *(each for voice in record.voices.values() for each in voice.opinions)]
     )
@@ -83,8 +83,12 @@ def _results(ballot: Ballot, record: Record) -> list[Result]:
 
 
 def _with_changes_here(
-    ballot: Ballot, record: Record, before: list[Result], now: list[Line], decisions: Sequence[Decision]
-) -> tuple[Record, dict[int, Result]]:
+    ballot: Ballot,
+    record: Collected,
+    before: list[Ruling],
+    now: list[LabelLine],
+    decisions: Sequence[Decision],
+) -> tuple[Collected, dict[int, Ruling]]:
     """Whoever changed an object here has seen what was collected for it, and overrules that.
 
     Also gives, for the present lines, the results that they come from.
@@ -118,7 +122,7 @@ def _with_changes_here(
 
 
 def _lines(
-    document: Document, now: list[Line], places: dict[int, Result], results: list[Result]
+    document: Document, now: list[LabelLine], places: dict[int, Ruling], results: list[Ruling]
 ) -> list[str]:
     """Lines stay where they are, and as they are, unless their result has changed. New ones go by place."""
     texts = {line.text: text for line, text in zip(now, document.labels.lines, strict=True)}
@@ -129,7 +133,7 @@ def _lines(
     own = Counter(
         line.text for each, line in new if any(o.name == HERE and o.line == line.text for o in each.opinions)
     )
-    left, placed = own.copy(), list[tuple[int | None, Line]]()
+    left, placed = own.copy(), list[tuple[int | None, LabelLine]]()
     for at, line in enumerate(now):
         earlier = places.get(at)
         if earlier and earlier.origin is not None:
@@ -146,12 +150,14 @@ def _lines(
             placed.insert(max(earlier_places, default=0), (origin, returning))
     rest = sorted((line for _, line in new if left[line.text] or not own[line.text]), key=_by_place)
     return [
-        texts.get(each.text) or restated(each, document.labels, document.size)
+        texts.get(each.text) or in_form_of(each, document.labels, document.size)
         for each in (*(line for _, line in placed), *rest)
     ]
 
 
-def _decisions(present: list[Decision], original: Original, before: Record, after: Record) -> list[Decision]:
+def _decisions(
+    present: list[Decision], original: Original, before: Collected, after: Collected
+) -> list[Decision]:
     """The latest about a finding applies. So they go by time, and a flag that is still open comes last."""
     had, has = (
         [each for _, voice in sorted(r.voices.items()) for each in voice.added] for r in (before, after)
@@ -174,36 +180,46 @@ def _decisions(present: list[Decision], original: Original, before: Record, afte
     return [each for each in decisions if each in original.decisions] + in_order
 
 
-def _edits(old: Document, new: Document, ballot: Ballot, results: list[Result]) -> list[tuple[str, LineEdit]]:
-    """For the journal's list of changes."""
-    before, after = (ballot.lines_in(each.labels) for each in (old, new))
-    same, altered = pair_lines(before, after)
-    credits = dict(_credits(ballot, results))
-
-    def name(line: Line) -> str:
-        return credits.get(rounded(line.box.bounds), (HERE,))[0] if line.box else HERE
-
-    olds, news, sources = old.labels.lines, new.labels.lines, {at: was for was, at in altered.items()}
-    gone = sorted(set(range(len(before))) - same.keys() - altered.keys())
-    come = sorted(set(range(len(after))) - set(same.values()))
+def _edits(
+    ballot: Ballot,
+    now: list[LabelLine],
+    places: dict[int, Ruling],
+    results: list[Ruling],
+    after: list[LabelLine],
+) -> list[tuple[str, LineEdit]]:
+    """For the journal, object by object. Each is numbered by where its line was, or else where it is."""
+    numbers = {each.text: at for lines in (after, now) for at, each in enumerate(lines)}
+    at_origin = {each.origin: at for at, each in places.items() if each.origin is not None}
+    steps: list[tuple[tuple[str, ...], LabelLine | None, LabelLine | None]] = []
+    for origin, base in enumerate(ballot.lines):
+        old, new = now[at_origin[origin]] if origin in at_origin else None, results[origin].line
+        if new and not old:
+            steps.append(((), None, old := base))
+        steps.append((results[origin].names, old, new))
+    olds = [now[at] for at in sorted(set(range(len(now))) - set(at_origin.values()))]
+    news = [(each.names, each.line) for each in results if each.origin is None and each.line]
+    same, _ = pair_lines(olds, [line for _, line in news])
+    steps += [((), old, None) for at, old in enumerate(olds) if at not in same]
+    steps += [(names, None, new) for at, (names, new) in enumerate(news) if at not in same.values()]
     return [
-        *((name(before[at]), LineEdit(at, olds[at], None)) for at in gone),
-        *(
-            (name(after[at]), LineEdit(at, olds[sources[at]] if at in sources else None, news[at]))
-            for at in come
-        ),
+        (
+            (*names, HERE)[0],
+            LineEdit(numbers.get(line.text, 0), old.text if old else None, new.text if new else None),
+        )
+        for names, old, new in steps
+        if (line := old or new) and not (old and new and old.means(new))
     ]
 
 
-def _credits(ballot: Ballot, results: list[Result]) -> tuple[tuple[Bounds, tuple[str, ...]], ...]:
+def _credits(ballot: Ballot, results: list[Ruling]) -> tuple[tuple[Bounds, tuple[str, ...]], ...]:
     lines = ((each.line or ballot.lines[each.origin or 0], each.names) for each in results if each.names)
     return tuple((rounded(line.box.bounds), names) for line, names in lines if line.box and HERE not in names)
 
 
-def _agreement(ballot: Ballot, record: Record) -> tuple[tuple[str, str, int, int], ...]:
+def _agreement(ballot: Ballot, record: Collected) -> tuple[tuple[str, str, int, int], ...]:
     pairs = []
     for names in combinations(sorted(record.voices), 2):
-        results = _results(ballot, Record({name: record.voices[name] for name in names}))
+        results = _results(ballot, Collected({name: record.voices[name] for name in names}))
         both = [each for each in results if len({opinion.name for opinion in each.opinions}) == 2]
         pairs.append((*names, len(both), sum(not each.dispute for each in both)))
     return tuple(pairs)
@@ -214,5 +230,5 @@ def _named(dispute: Dispute, home: str) -> Dispute:
     return dispute._replace(versions=tuple(versions))
 
 
-def _by_place(line: Line) -> tuple[list[float], str]:
+def _by_place(line: LabelLine) -> tuple[list[float], str]:
     return line.box.bounds.tolist() if line.box else [], line.text

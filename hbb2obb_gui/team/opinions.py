@@ -16,7 +16,7 @@ from hbb2obb_gui.findings.disputes import Dispute, Version
 from hbb2obb_gui.findings.fits import SAME_OBJECT, partners
 from hbb2obb_gui.geometry import Floats, Size, iou, solid
 from hbb2obb_gui.review.document import same_boxes
-from hbb2obb_gui.review.reconcile import Line, lines_of, pair_lines
+from hbb2obb_gui.review.reconcile import LabelLine, lines_of, pair_lines
 from hbb2obb_gui.store.changes import WHOLE_IMAGE, Decision, Verdict
 
 HERE = ""  # The name of the dataset's own voice.
@@ -49,12 +49,12 @@ class Opinion(NamedTuple):
     dismissed: Bounds | None = None
 
 
-class Result(NamedTuple):
+class Ruling(NamedTuple):
     """Of one line of the split's labels, or of one object that it lacked."""
 
     origin: int | None
     opinions: list[Opinion]
-    line: Line | None
+    line: LabelLine | None
     names: tuple[str, ...] = ()  # Of those who changed it so. The first one's line is taken.
     dispute: Dispute | None = None
 
@@ -64,12 +64,12 @@ class Ballot:
 
     def __init__(self, base: Labels, size: Size) -> None:
         self._base, self._size, self.lines = base, size, lines_of(base, size)
-        self.line = cache(lambda text: Line(text, base.box_of(text, size)))
+        self.line = cache(lambda text: LabelLine(text, base.box_of(text, size)))
 
-    def lines_in(self, labels: Labels) -> list[Line]:
-        return [self.line(restated(each, self._base, self._size)) for each in lines_of(labels, self._size)]
+    def lines_in(self, labels: Labels) -> list[LabelLine]:
+        return [self.line(in_form_of(each, self._base, self._size)) for each in lines_of(labels, self._size)]
 
-    def differs_in_details(self, old: Line, new: Line) -> bool:
+    def differs_in_details(self, old: LabelLine, new: LabelLine) -> bool:
         return self._base.has_details and old.text.split() != new.text.split()
 
     def edits(self, name: str, labels: Labels) -> list[Opinion]:
@@ -119,7 +119,7 @@ class Ballot:
             result.append(each)
         return result
 
-    def results(self, opinions: Sequence[Opinion]) -> list[Result]:
+    def results(self, opinions: Sequence[Opinion]) -> list[Ruling]:
         """One for each line of the split, and then the new objects. The opinions' order plays no part."""
         by_origin = defaultdict(list)
         for each in sorted(opinions, key=lambda each: each.name):
@@ -145,7 +145,7 @@ class Ballot:
             b.stance in (Stance.KEEPS, Stance.KEEPS_CLASS) or _overlap(ours, theirs) >= AGREEING_IOU
         )
 
-    def _wanted(self, opinion: Opinion) -> Line | None:
+    def _wanted(self, opinion: Opinion) -> LabelLine | None:
         if opinion.stance is Stance.SETS or opinion.origin is None:
             return self.line(opinion.line) if opinion.line else None
         return self.lines[opinion.origin]
@@ -171,11 +171,11 @@ class Ballot:
                     groups[group].append(opinion)
         return groups
 
-    def _result(self, origin: int | None, opinions: list[Opinion]) -> Result:
+    def _result(self, origin: int | None, opinions: list[Opinion]) -> Ruling:
         base = None if origin is None else self.lines[origin]
         setters = [each for each in opinions if each.stance is Stance.SETS]
         if not setters:
-            return Result(origin, opinions, base)
+            return Ruling(origin, opinions, base)
         acting = {each.name for each in setters}  # Somebody's edit overrules what they said before it.
         voices = [*setters, *(each for each in opinions if each.name not in acting)]
         if all(self.agree(a, b) for a, b in combinations(voices, 2)):
@@ -185,19 +185,19 @@ class Ballot:
                     bool(base and each.line and base.means(self.line(each.line))),
                 )
             )
-            return Result(origin, opinions, self._wanted(setters[0]), tuple(each.name for each in setters))
+            return Ruling(origin, opinions, self._wanted(setters[0]), tuple(each.name for each in setters))
         stays = self._wanted(setters[0]) if setters[0].name == HERE else base
         wanted = {each.name: self._wanted(each) for each in sorted(voices, key=lambda each: each.name)}
         versions = tuple(
             Version((name,), line and line.box, line.text if line else "") for name, line in wanted.items()
         )
         shown = stays.box if stays and stays.box else Dispute(WHOLE_IMAGE, False, versions).first_box
-        return Result(origin, opinions, stays, dispute=Dispute(rounded(shown.bounds), bool(stays), versions))
+        return Ruling(origin, opinions, stays, dispute=Dispute(rounded(shown.bounds), bool(stays), versions))
 
 
-def restated(line: Line, labels: Labels, size: Size) -> str:
+def in_form_of(line: LabelLine, labels: Labels, size: Size) -> str:
     """As it is, where it means the same among these labels."""
-    if line.box is None or Line(line.text, labels.box_of(line.text, size)).means(line):
+    if line.box is None or LabelLine(line.text, labels.box_of(line.text, size)).means(line):
         return line.text
     return labels.new_line(line.box, size)
 
@@ -206,7 +206,7 @@ def _by_stance(opinion: Opinion) -> tuple[bool, str]:
     return opinion.stance is Stance.DISMISSES, opinion.name
 
 
-def _overlap(a: Line, b: Line) -> float:
+def _overlap(a: LabelLine, b: LabelLine) -> float:
     if not (a.box and b.box) or not iou(solid(a.box.bounds), solid(b.box.bounds)):
         return 0.0
     return 1.0 if same_shape(a.box, b.box) else float(Boxes.of([a.box]).iou(Boxes.of([b.box]))[0])

@@ -28,7 +28,7 @@ class Voice(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Record:
+class Collected:
     """For one split."""
 
     voices: dict[str, Voice] = field(default_factory=dict)
@@ -44,18 +44,18 @@ class Record:
     ] = ()  # Two names, the objects that both judged, and alike.
 
 
-def records_of(decisions: Sequence[Decision], store: Store) -> dict[str, Record]:
+def records_of(decisions: Sequence[Decision], store: Store) -> dict[str, Collected]:
     """By split."""
     marks = [each for each in decisions if each.subject == COLLECTED]
     return records_from(store.history.content(marks[-1].note) or b"") if marks else {}
 
 
-def records_from(content: bytes) -> dict[str, Record]:
+def records_from(content: bytes) -> dict[str, Collected]:
     return {split: _record(**fields) for split, fields in json_from(content.decode()).items()}
 
 
-def records_content(records: Mapping[str, Record]) -> bytes:
-    def fields(record: Record) -> dict[str, Any]:
+def records_content(records: Mapping[str, Collected]) -> bytes:
+    def fields(record: Collected) -> dict[str, Any]:
         voices = {
             name: (each.opinions, decisions_text(each.added), decisions_text(each.removed), each.made_file)
             for name, each in record.voices.items()
@@ -67,8 +67,8 @@ def records_content(records: Mapping[str, Record]) -> bytes:
 
 def _record(
     voices: Any, stamps: Any, here: Any, overruled: Any, made_file: bool, credits: Any, agreement: Any
-) -> Record:
-    return Record(
+) -> Collected:
+    return Collected(
         {
             name: Voice(_opinions(opinions), decisions_from(added), decisions_from(removed), made)
             for name, (opinions, added, removed, made) in voices.items()

@@ -15,13 +15,13 @@ from hbb2obb_gui.findings.compare import NONE, Kind
 from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.review.batch import numbering, remapped_ids
 from hbb2obb_gui.review.document import Document
-from hbb2obb_gui.review.reconcile import Line, lines_of, pair_lines
+from hbb2obb_gui.review.reconcile import LabelLine, lines_of, pair_lines
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.stored_fits import conversions_of
 from hbb2obb_gui.store import Store
 from hbb2obb_gui.store.changes import ANSWER, IMAGE, LEFT_OUT, Decision, LineEdit, OperationKind, Verdict
 from hbb2obb_gui.store.history import ORIGINALS
-from hbb2obb_gui.team.record import COLLECTED_FROM, COLLECTING, Record, records_of
+from hbb2obb_gui.team.record import COLLECTED_FROM, COLLECTING, Collected, records_of
 
 ACTIONS = "added", "deleted", "reclassed", "moved"
 _KINDS = {kind.key for kind in Kind}
@@ -108,7 +108,9 @@ def work_of(session: Session, progress: Progress) -> Work:
     return work
 
 
-def _note_decisions(work: Work, image: str, decisions: Sequence[Decision], store: Store) -> Iterable[Record]:
+def _note_decisions(
+    work: Work, image: str, decisions: Sequence[Decision], store: Store
+) -> Iterable[Collected]:
     for each in decisions:
         is_of_format_1 = each.time is None and each.subject in _KINDS and each.verdict.settles
         work.decisions.update([each.author] * bool(each.answer or is_of_format_1))
@@ -116,7 +118,7 @@ def _note_decisions(work: Work, image: str, decisions: Sequence[Decision], store
             work.images[each.author].add(image)
         if each.subject == LEFT_OUT:
             work.left_out[image] = each
-    records: dict[str, Record] = {}
+    records: dict[str, Collected] = {}
     with suppress(ReviewError):  # The store has told of its damage.
         records = records_of(decisions, store)
     pairs = [pair for record in records.values() for pair in record.agreement]
@@ -156,13 +158,13 @@ def _fixes(
         first = session.dataset.parse(document.image, original)
     old, new = lines_of(first, size), lines_of(document.labels, size)
     if conversions := conversions_of(document, session.store):
-        old = [Line("", each.written) for each in conversions if each.written]
+        old = [LabelLine("", each.written) for each in conversions if each.written]
     elif (
         ids := remapped_ids(numbering(session.store).get("remaps", []), session.dataset.label_set)
     ) and not session.dataset.format.labels:
-        old = [Line("", box._replace(class_id=ids.get(box.class_id, NONE))) for _, box in old if box]
+        old = [LabelLine("", box._replace(class_id=ids.get(box.class_id, NONE))) for _, box in old if box]
     old, new = (
-        [Line(f"{side}{at}", box) for at, (_, box) in enumerate(lines) if box]
+        [LabelLine(f"{side}{at}", box) for at, (_, box) in enumerate(lines) if box]
         for side, lines in enumerate((old, new))
     )
     same, gone = pair_lines(old, new)[0], defaultdict(list)

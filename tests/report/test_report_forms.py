@@ -14,7 +14,7 @@ import pytest
 from PIL import Image
 
 from hbb2obb_gui.findings.compare import Kind
-from hbb2obb_gui.report import sections
+from hbb2obb_gui.report import detector_sections, sections
 from hbb2obb_gui.report.as_csv import COLUMNS
 from tests.report.street import decide, open_street
 from tests.support import REPOSITORY, snapshot, write_files
@@ -49,11 +49,8 @@ def test_text_has_every_part(report, street):
     status, out, _ = report()
     rows = [" ".join(line.split()) for line in out.splitlines()]
     assert status == 0 and rows[-1] == "0 of 6 findings decided, 6 undecided. 0 of 3 images done."
-    assert {"3 6 3 3 4 1", "Car 4 3 1 2 1 0 1", "Car 2 1 0 1", "images/a.png 4 2 2 3 1 1 0 4"} <= set(rows)
-    assert any(row.startswith("0.95-1.00 3 #") for row in rows)
-    assert "images/a.png, line 2 Undo: accept conflict reclassed 1 150 50 40 20 0 150 50 40 20" in "".join(
-        rows
-    )
+    assert {"3 6 0 0 6", "A wrong class? 0 1 0", "Car 2 1 0 1", "images/a.png 4 1 1 1 1 1 0 4"} <= set(rows)
+    assert "No label has been changed." in rows and any(row.startswith("0.95-1.00 3") for row in rows)
 
 
 def test_names_cannot_act_on_a_terminal_or_a_spreadsheet(report, odd_names):
@@ -102,7 +99,7 @@ def test_pdf(report, tmp_path, odd_names, qapp):
         "0 of 6 findings decided",
         "Class confusion",
         "images/night/c.png",
-        "Changes to the",
+        "What was fixed",
     ):
         assert part in unicodedata.normalize("NFKC", text)  # The font joins "fi".
     listed = subprocess.check_output(["pdfimages", "-list", tmp_path / "r.pdf"], text=True)
@@ -120,7 +117,7 @@ def test_nothing_to_report_and_a_name_that_is_no_text(cli, tmp_path, form, qapp)
 
 def test_long_lists_say_that_they_are_cut_and_many_classes_are_listed(report, monkeypatch):
     monkeypatch.setattr(sections, "LISTED_ROWS", 2)
-    monkeypatch.setattr(sections, "MATRIX_CLASSES", 2)
+    monkeypatch.setattr(detector_sections, "MATRIX_CLASSES", 2)
     out = " ".join(report()[1].split())
     assert "These are 2 of 3." in out and "Labelled Detected Count Car Bus 1" in out
 

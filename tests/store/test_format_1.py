@@ -130,6 +130,7 @@ def test_a_killed_launch_of_the_release_goes_on_as_it_would_have_there(root, tmp
 
     def outcome(run, data):
         changes = json.loads(run("report", data, "--format", "json"))["changes"]
+        changes = [each | {"annotator": None} for each in changes]  # The release kept none.
         points = run("restore", data, "--list")
         run("restore", data, "--to", point, "--yes")
         progress = json.loads(run("report", data, "--format", "json"))["progress"]

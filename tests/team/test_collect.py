@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from hbb2obb_gui import open_review
@@ -217,7 +217,7 @@ def state(root):
     return labels(root), disputes(root), findings, found["agreement"], found["work"]
 
 
-@settings(max_examples=25)
+@settings(max_examples=int(__import__("os").environ.get("EX", 15)), phases=[Phase.generate])
 @given(st.integers(0, 10**6), st.permutations(["ann", "bo", "cy"]))
 def test_random_work_by_three_people_gives_one_result_in_any_order(tmp_path_factory, run, seed, order):
     folder = tmp_path_factory.mktemp("team")

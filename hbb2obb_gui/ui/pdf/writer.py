@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from PySide6.QtCore import QBuffer, QIODevice, QMarginsF, QRectF, QSizeF, Qt, QUrl
+from PySide6.QtCore import QBuffer, QEventLoop, QIODevice, QMarginsF, QRectF, QSizeF, Qt, QUrl
 from PySide6.QtGui import (
     QAbstractTextDocumentLayout,
     QColor,
@@ -36,6 +36,7 @@ def ensure_application() -> None:
 def write_pdf(path: Path, html: str, images: Mapping[str, QImage] | None = None, title: str = "") -> None:
     """`<img src="NAME">` shows `images[NAME]`; `data:` links work too. The caller escapes users' text."""
     ensure_application()
+    QEventLoop()  # Gives a worker thread what the layout's timers need.
     buffer = QBuffer()
     buffer.open(QIODevice.OpenModeFlag.WriteOnly)
     writer = QPdfWriter(buffer)
