@@ -22,7 +22,7 @@ from hbb2obb_gui.team.work import ACTIONS, Fix
 from hbb2obb_gui.words import counted, listed, minute, naming, span
 
 _MOST_CLASSES, _MOST_NAMES = 8, 6  # On the first page.
-_MOST_FIXES = 30
+_MOST_FIXES = 32
 # The first page counts findings of all times, and so must not use the kinds' names: those count today's.
 _QUESTIONS = {
     "An object with no box?": (Kind.EXTRA,),
@@ -90,7 +90,8 @@ def _checked(report: Report) -> Section:
         f"The work is by {listed(list(map(_name, names)), _MOST_NAMES)}."
         if names
         else "Nobody has decided any yet.",
-        f"{images_done(report.summaries)}: nothing is open there, and every box was compared or looked at.",
+        f"{images_done(report.summaries)}.",
+        "An image is done when every box was compared or looked at, and no clear doubt is open.",
         f"A person has marked {checked:,} as checked in full." * bool(checked),
     ]
     return Section("What was checked", " ".join(filter(None, sentences)))
@@ -188,7 +189,7 @@ def _agreement(report: Report) -> Section:
             each["images"],
             each["objects"],
             each["agreed"],
-            "–" if each["share"] is None else f"{each['share']:.0%}",
+            "–" if each["share"] is None else round(100 * each["share"]),
         ]
         for each in records.agreement(report)["pairs"]
     ]
@@ -196,7 +197,7 @@ def _agreement(report: Report) -> Section:
     return Section(
         "Agreement",
         note,
-        ["Annotators", "Shared images", "Objects that both judged", "Judged alike", "Share"],
+        ["Annotators", "Shared images", "Objects that both judged", "Judged alike", "Percent"],
         rows,
     )
 

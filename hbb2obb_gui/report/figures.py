@@ -28,7 +28,7 @@ def plots(tally: Tally) -> dict[str, str]:
     series = {
         "IoU of the matches": (tally.iou, "#0072b2"),
         "Confidence of the matches": (tally.matched_confidence, LOOKS[Kind.MATCHED][0]),
-        "Confidence of the extras": (tally.extra_confidence, LOOKS[Kind.EXTRA][0]),
+        "Confidence of the unmatched": (tally.extra_confidence, LOOKS[Kind.EXTRA][0]),
     }
     return {caption: _histogram(caption, counts, colour) for caption, (counts, colour) in series.items()}
 

@@ -21,6 +21,7 @@ _NEW_PAGE = ' style="page-break-before: always"'
 _STYLE = """<style>
 h1 { margin-bottom: 2px; } h3 { margin-top: 18px; margin-bottom: 4px; }
 p { margin-top: 0; margin-bottom: 6px; font-size: 9pt; } .note { color: #5d6775; }
+.file { color: #5d6775; font-size: 6pt; }
 td { font-size: 8pt; } th { font-size: 7pt; font-weight: normal; color: #5d6775; }
 </style>"""
 
@@ -56,12 +57,12 @@ def _cards(section: Section, svgs: list[list[str]], pictures: dict[str, QImage])
     cards = [
         f"{cell}{'&nbsp;'.join(_picture(svg, side, 2, pictures) for svg in its_svgs)}<br>"
         f"<b>{markup(card.heading)}</b><br>{markup(card.text)}<br>"
-        f'<span class="note">{markup(_shortened(card.image, 120 // in_a_row))}</span></td>'
+        f'<span class="file">{markup(_shortened(card.image, 200 // in_a_row))}</span></td>'
         for card, its_svgs in zip(section.cards, svgs, strict=True)
     ]
     cards += [f"{cell}</td>"] * (-len(cards) % in_a_row)
     rows = [f"<tr>{''.join(row)}</tr>" for row in _batches(cards, in_a_row)]
-    for page, batch in enumerate(_batches(rows, _CROP_ROWS_ON_A_PAGE + (len(svgs[0]) > 1))):
+    for page, batch in enumerate(_batches(rows, _CROP_ROWS_ON_A_PAGE)):
         yield f'<table width="100%" cellpadding="3"{_NEW_PAGE if page else ""}>{"".join(batch)}</table>'
 
 
