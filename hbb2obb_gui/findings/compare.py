@@ -324,6 +324,8 @@ class _Finder:
         for place, dispute in ((at, each) for at, image in enumerate(images) for each in image.disputes):
             corners, table = solid(np.array(dispute.place)), np.concatenate(self.tables)
             overlap = iou(solid(self.boxes.bounds), corners) * (self.box_image == place) * dispute.has_label
+            overlap[[box for box, _ in self.disputes if box != NONE]] = 0
+            overlap += 1e-3 * (self.boxes.classes == dispute.labelled)  # Two classes may share one box.
             if overlap.max(initial=0) >= CLUSTER_IOU:
                 box, detection = int(overlap.argmax()), NONE
                 same = table[:, 1] == box

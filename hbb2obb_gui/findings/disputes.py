@@ -16,8 +16,13 @@ class Version(NamedTuple):
 
 class Dispute(NamedTuple):
     place: Bounds
-    has_label: bool  # The box at `place`. Else `place` is one of the versions'.
+    labelled: int  # The class of the label at `place`. Negative with none: `place` is then a version's.
     versions: tuple[Version, ...]
+    key: str  # Tells two at one place apart.
+
+    @property
+    def has_label(self) -> bool:
+        return self.labelled >= 0
 
     @property
     def first_box(self) -> Box:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from hbb2obb_gui.boxes import NO_BOXES, Box, Boxes, same_place
+from hbb2obb_gui.boxes import NO_BOXES, Box, Boxes, same_place, same_shape
 from hbb2obb_gui.findings.compare import NONE, Kind
 from hbb2obb_gui.findings.disputes import Dispute
 from hbb2obb_gui.findings.fits import BoxConversion, Descent, descents
@@ -36,6 +36,10 @@ class Outlined:
         subject = self.subject(row)
         if fit := self._fit(row):
             return subject, fit.upright
+        if dispute := self._dispute(row):
+            return subject, next(
+                (box for _, box, _ in dispute.versions if box and not same_shape(box, subject)), None
+            )
         if row.dtype == BOX or row["kind"] == Kind.UNLIKE or row["proposed_class"] == NONE:
             return subject, None
         if row["kind"] == Kind.EXTRA:
@@ -50,7 +54,14 @@ class Outlined:
 
     def _dispute(self, row: Rows) -> Dispute | None:
         disputes = disputes_of(self._document) if row.dtype != BOX and row["kind"] == Kind.DISPUTED else []
-        return min(disputes, key=lambda each: np.abs(each.place - row["box"]).sum(), default=None)
+        return min(
+            disputes,
+            key=lambda each: (
+                np.abs(each.place - row["box"]).sum().round(1),
+                each.labelled != row["class_id"],
+            ),
+            default=None,
+        )
 
     def _fit(self, row: Rows) -> BoxConversion | None:
         if row.dtype == BOX or row["kind"] != Kind.FIT:

@@ -47,6 +47,7 @@ COLUMNS = {
         "annotator",
     ),
     "problems": ("file", "line", "message"),
+    "flags": ("image", "class", *_BOX, "annotator", "note"),
     "annotators": ("name", "decisions", *ACTIONS),
     "fixes": ("image", "action", "annotator", "class", *_BOX, "old_class", *_OLD_BOX),
 }

@@ -5,6 +5,7 @@ from itertools import chain, islice, zip_longest
 
 import numpy as np
 
+from hbb2obb_gui.boxes import Box
 from hbb2obb_gui.findings.compare import NONE, Kind
 from hbb2obb_gui.index.entries import FLAGGED, UNDECIDED
 from hbb2obb_gui.index.index import images_done
@@ -16,8 +17,9 @@ from hbb2obb_gui.report.detector_sections import (
     images_section,
 )
 from hbb2obb_gui.report.figures import Crop
-from hbb2obb_gui.report.gathering import Report
+from hbb2obb_gui.report.gathering import MOST_CROPS, Report
 from hbb2obb_gui.report.sections import IN_FULL, Card, Cell, Content, Section, listing
+from hbb2obb_gui.store.changes import Decision
 from hbb2obb_gui.team.work import ACTIONS, Fix
 from hbb2obb_gui.words import counted, listed, minute, naming, span
 
@@ -168,11 +170,17 @@ def _fix_crops(report: Report) -> Section:
 
 def _flags(report: Report) -> Section:
     cards = [
-        _finding_card(report, at, f"Flagged{flag.signature}" + f": {flag.note}" * bool(flag.note))
+        _finding_card(report, at, _flag_words(flag))
         for at, flag in report.flags.items()
         if at in report.drawn
     ]
-    more = len(report.flags) - len(cards)
+    for image, flag in report.further_flags[: MOST_CROPS - len(cards)]:
+        box, heading = (
+            Box(flag.class_id, np.array(flag.box)),
+            f"Also flagged: {report.dataset.names.label(flag.class_id)}",
+        )
+        cards.append(Card([Crop(image, [box], box, Kind.UNCHECKED)], heading, _flag_words(flag), image))
+    more = len(report.flags) + len(report.further_flags) - len(cards)
     return _of_cards("Open flags", f"There are {more:,} more. {IN_FULL}" * bool(more), cards)
 
 
@@ -264,6 +272,10 @@ def _fix_words(report: Report, fix: Fix) -> str:
             "moved" in fix.actions
         )
     return f"{name} {next(iter(fix.actions))}"
+
+
+def _flag_words(flag: Decision) -> str:
+    return f"Flagged{flag.signature}" + f": {flag.note}" * bool(flag.note)
 
 
 def _fixers(fix: Fix) -> str:

@@ -77,7 +77,14 @@ def confusion_section(report: Report) -> Section:
         head = ["", *(name(detected, "(not detected)") for detected in ids)]
         rows: list[list[Cell]] = [[name(row, "(no box)"), *(cells[row, col] for col in ids)] for row in ids]
         rows[-1][-1] = ""
-        return Section(heading, "Rows are the labels' classes, and columns the detector's.", head, rows, True)
+        return Section(
+            heading,
+            "Rows are the labels' classes, and columns the detector's. Its sums differ from those above, since it "
+            "counts every detection, also second ones of an object, and the images left out.",
+            head,
+            rows,
+            True,
+        )
     pairs = sorted(cells, key=lambda pair: (pair[0] == pair[1], NONE in pair, -cells[pair], pair))
     listed = ([name(a, "(no box)"), name(b, "(not detected)"), cells[a, b]] for a, b in pairs)
     note = "The matrix's cells that aren't 0, confusions first."

@@ -91,6 +91,12 @@ class Report:
         return np.bincount(self.findings["image"][self.waiting], minlength=len(self.images))
 
     @cached_property
+    def further_flags(self) -> list[tuple[str, Decision]]:
+        """The open ones that no finding shows: it has gone, or has another's flag too."""
+        shown = set(self.flags.values())
+        return [(image, each) for image, each in self.work.flags if each not in shown]
+
+    @cached_property
     def listed_kinds(self) -> tuple[Kind, ...]:
         """Fits and disputes are listed only where there are some."""
         return tuple(kind for kind in KINDS if kind < Kind.FIT or (self.findings["kind"] == kind).any())

@@ -155,6 +155,18 @@ def agreement(report: Report) -> Fields:
     return figures(sum(by_pair.values(), Counter())) | {"images": report.work.shared_images, "pairs": pairs}
 
 
+def flags(report: Report) -> Iterator[Fields]:
+    on_findings = ((report.images[report.findings["image"][at]], each) for at, each in report.flags.items())
+    for image, flag in (*on_findings, *report.further_flags):
+        yield {
+            "image": image,
+            "box": flag.box,
+            "class": flag.class_id,
+            "annotator": flag.author or None,
+            "note": flag.note,
+        }
+
+
 def fixes(report: Report) -> Iterator[Fields]:
     for image, before, after, actions in report.work.fixes:
         for action, names in actions.items():
@@ -176,5 +188,16 @@ def problems(report: Report) -> Iterator[Fields]:
 
 LISTS: dict[str, Callable[[Report], Iterator[Fields]]] = {
     each.__name__: each
-    for each in (images, findings, problems, classes, confusion, histograms, changes, annotators, fixes)
+    for each in (
+        images,
+        findings,
+        problems,
+        classes,
+        confusion,
+        histograms,
+        changes,
+        annotators,
+        fixes,
+        flags,
+    )
 }

@@ -136,7 +136,7 @@ class Draft:
             for finding in findings:
                 if finding not in self._found.disputes:
                     self._decide(finding, Verdict.CHECKED)
-            if self._document.mark(SAMPLED) and not self._document.mark(AUDITED):
+            if self._document.mark(SAMPLED) and not (self._document.mark(AUDITED) or self._found.disputes):
                 self._added.append(Decision(AUDITED, Verdict.CHECKED, WHOLE_IMAGE, NONE))
             self._checks = True
 

@@ -1,5 +1,6 @@
 """One image's findings, together with the decisions that apply to them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
@@ -13,7 +14,7 @@ from hbb2obb_gui.findings.fits import SAME_OBJECT
 from hbb2obb_gui.geometry import Floats, Indices, Mask, iou, match_greedily, overlapping_pairs, solid
 from hbb2obb_gui.review.detections import Detected
 from hbb2obb_gui.review.document import Document
-from hbb2obb_gui.store.changes import EDITED_BOX, IMAGE, Decision, Verdict
+from hbb2obb_gui.store.changes import ANSWER, EDITED_BOX, IMAGE, Decision, Verdict
 
 SAME_FINDING_IOU = 0.7
 # An edit settles what the detector says of a box, and what is wrong in it only if the edit mends that.
@@ -178,6 +179,19 @@ class ImageReview:
             added = solid(np.array(decision.moved_to or decision.box))
             return bool((iou(self.comparison.boxes.corners, added) >= SAME_FINDING_IOU).any())
         return True
+
+
+def open_flags(decisions: Sequence[Decision]) -> list[Decision]:
+    """Also those whose finding has gone, as through somebody else's edit. A check mark ends those."""
+
+    def ends(later: Decision, flag: Decision) -> bool:
+        is_said = later.subject in _SAID or later.subject == ANSWER
+        is_answer = later.verdict.settles or (later.verdict, later.author) == (flag.verdict, flag.author)
+        is_near = iou(solid(np.array(later.box)), solid(np.array(flag.box))) >= SAME_FINDING_IOU
+        return later.subject == IMAGE or bool(is_said and is_answer and is_near)
+
+    flags = ((at, each) for at, each in enumerate(decisions) if each.verdict is Verdict.FLAG)
+    return [flag for at, flag in flags if not any(ends(later, flag) for later in decisions[at + 1 :])]
 
 
 def problems_of(document: Document, detected: Detected | None) -> list[Problem]:

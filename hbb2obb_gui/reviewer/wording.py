@@ -46,7 +46,7 @@ def subject(review: ImageReview, finding: int, names: Names) -> str:
 
 def caption(review: ImageReview, finding: int, names: Names) -> str:
     if review.is_edited(finding):
-        return f"Your box: {names(int(review.comparison.subjects.classes[finding]))}"
+        return f"Edited box: {names(int(review.comparison.subjects.classes[finding]))}"
     return f"{review.kind_of(finding).title}: {subject(review, finding, names)}"
 
 
@@ -85,10 +85,9 @@ def effect(review: ImageReview, finding: int, accept: bool, names: Names) -> tup
     return f"keep the {'fit' if kind is Kind.FIT else 'box'}", f"Kept {name}"
 
 
-def numbered_versions(dispute: Dispute | None, names: Names) -> list[tuple[Box, str]]:
-    """Those that have a box, for drawing."""
+def numbered_versions(dispute: Dispute | None, names: Names) -> list[tuple[Box | None, str]]:
     told = enumerate(zip(dispute.versions, dispute.told(names), strict=True), 1) if dispute else ()
-    return [(version.box, f"{number} {text}") for number, (version, text) in told if version.box]
+    return [(version.box, f"{number} {text}") for number, (version, text) in told]
 
 
 def picked(version: Version) -> str:
@@ -107,7 +106,8 @@ def who_and_when(decisions: Sequence[Decision]) -> str:
     for each in reversed(decisions):
         note = each.note if each.verdict is Verdict.FLAG else ""
         line = words.get(each.verdict) or f"{each.verdict.capitalize()}ed"
-        lines.setdefault((each.author, note), f"{line}{each.signature}" + f": {note}" * bool(note))
+        if note or each.author not in (author for author, _ in lines):
+            lines.setdefault((each.author, note), f"{line}{each.signature}" + f": {note}" * bool(note))
     return " · ".join(lines.values())
 
 

@@ -21,9 +21,9 @@ ORPHAN = "orphan"
 ANSWER = "answer"
 CONVERSIONS = "conversions"  # Its note is the key of what `orient` has recorded of the image.
 COLLECTED = "collected"  # Likewise, of `collect`.
-VERSION, NEW_VERSION = "version", "new_version"  # One person's, of a disputed label or of a box to be added.
+DISPUTE, VERSION = "dispute", "version"  # See `review/stored_disputes`.
 LEFT_OUT = "left_out"  # The image. Its note is the reason.
-SAMPLED, SAMPLED_BOX, AUDITED = "sampled", "sampled_box", "audited"  # See `review/audit`.
+SAMPLED, SAMPLED_BOX, AUDITED = "sampled", "sampled_box", "audited"  # See `review/audit_sample`.
 
 
 class Verdict(StrEnum):

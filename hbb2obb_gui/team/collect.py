@@ -12,16 +12,21 @@ from hbb2obb_gui.dataset.exchange.collection import Summary, tracked
 from hbb2obb_gui.dataset.whole_files import with_parts
 from hbb2obb_gui.errors import InputError, ReviewError
 from hbb2obb_gui.findings.compare import NONE
+from hbb2obb_gui.paths import STORE_FOLDER
 from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.review.batch import read_file, rewrite_files
 from hbb2obb_gui.review.document import Document
+from hbb2obb_gui.review.image_review import open_flags
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.rewrite.preparation import decision_change, start_afresh
 from hbb2obb_gui.store.changes import (
     COLLECTED,
+    IMAGE,
+    LEFT_OUT,
     WHOLE_IMAGE,
     Change,
     Decision,
+    LineEdit,
     Operation,
     OperationKind,
     Verdict,
@@ -40,9 +45,11 @@ from hbb2obb_gui.team.record import (
     records_of,
 )
 from hbb2obb_gui.team.returned import Returned, read_package
+from hbb2obb_gui.team.work import journalled_edits
 from hbb2obb_gui.words import counted, listed
 
-_COLUMNS = "decisions", "added", "deleted", "changed"
+_MARKS = {IMAGE: "checked", LEFT_OUT: "left out"}
+_COLUMNS = "decisions", "added", "deleted", "changed", "disputed"
 
 
 @dataclass
@@ -87,6 +94,7 @@ def plan_collect(session: Session, folders: Sequence[Path], progress: Progress) 
         {each.manifest.split for each in packages},
     )
     plan, known = CollectPlan(names, splits, warnings=warnings), set(session.dataset.iter_images())
+    edits = journalled_edits(session.store)
     unsaved = {each.image for each in session.store.journal.unsaved()}
     for _, of_split in groupby(packages, lambda each: each.manifest.split):
         holders = defaultdict(list)
@@ -106,7 +114,7 @@ def plan_collect(session: Session, folders: Sequence[Path], progress: Progress) 
             if why := _obstacle(session, image, known, holders[image][0].manifest.images[image]):
                 plan.warnings.append(f"The work on {image} stays in its package: {why}")
             else:
-                _plan_image(session, plan, image, holders[image])
+                _plan_image(session, plan, image, holders[image], [each.edit for each in edits[image]])
     return plan
 
 
@@ -155,7 +163,9 @@ def _obstacle(session: Session, image: str, known: Container[str], original: Ori
     )
 
 
-def _plan_image(session: Session, plan: CollectPlan, image: str, packages: list[Returned]) -> None:
+def _plan_image(
+    session: Session, plan: CollectPlan, image: str, packages: list[Returned], edits: list[LineEdit]
+) -> None:
     first, document = plan.documents.get(image) or (session.documents.read(image),) * 2
     manifest = packages[0].manifest
     records = (
@@ -164,13 +174,14 @@ def _plan_image(session: Session, plan: CollectPlan, image: str, packages: list[
         else records_of(first.decisions, session.store)
     )
     record, original = records.get(manifest.split, Collected()), manifest.images[image]
-    ballot = Ballot(session.dataset.parse(image, original.labels), document.size)
+    ballot = Ballot(session.dataset.parse(image, original.labels), document.size, manifest.split)
     voices, stamps = {}, dict(record.stamps)
     for package in packages:
         name, stamp = package.manifest.annotator, package.stamps.get(image, "")
-        if package.has_store and stamp < stamps.get(name, ""):
+        if stamp < stamps.get(name, ""):
+            why = "is older" if package.has_store else f"lacks its {STORE_FOLDER} folder, and may be older"
             raise InputError(
-                f"{package.folder} is older than a copy of it that was collected. Name the latest."
+                f"{package.folder} {why} than a copy that was collected. Name the latest, whole."
             )
         earlier = record.voices.get(name, Voice())
         if (voice := _voice(package, image, ballot, earlier)) != earlier:
@@ -181,7 +192,7 @@ def _plan_image(session: Session, plan: CollectPlan, image: str, packages: list[
     if not voices:
         return
     joined = join(
-        document, ballot, original, replace(record, stamps=stamps), voices, session.dataset.root.name
+        document, ballot, original, replace(record, stamps=stamps), voices, session.dataset.root.name, edits
     )
     plan.documents[image] = first, joined.document
     plan.records[image] = records_content(records | {manifest.split: joined.record})
@@ -193,7 +204,14 @@ def _plan_image(session: Session, plan: CollectPlan, image: str, packages: list[
         plan.counts[name, action] += 1
         told[f"{action} by {name}" if name else "taken back"] += 1
     told.update(["disputed"] * len(joined.disputes))
-    plan.lines += [f"{image}: {', '.join(f'{count:,} {what}' for what, count in told.items())}"] * bool(told)
+    plan.counts.update(
+        (name, "disputed") for each in joined.disputes for version in each.versions for name in version.names
+    )
+    news = set(joined.document.decisions).difference(document.decisions)
+    told.update(f"flagged by {each.author}" for each in open_flags(joined.document.decisions) if each in news)
+    parts = [f"{count:,} {what}" for what, count in told.items()]
+    parts += sorted(f"{_MARKS[each.subject]} by {each.author}" for each in news if each.subject in _MARKS)
+    plan.lines += [f"{image}: {', '.join(parts)}"] * bool(parts)
 
 
 def _voice(package: Returned, image: str, ballot: Ballot, earlier: Voice) -> Voice:
@@ -204,7 +222,7 @@ def _voice(package: Returned, image: str, ballot: Ballot, earlier: Voice) -> Voi
         added = tuple(each for each in decisions if each not in original.decisions)
         removed = tuple(each for each in original.decisions if each not in decisions)
     opinions = (
-        *ballot.edits(manifest.annotator, document.labels),
-        *ballot.stances(manifest.annotator, added),
+        *ballot.edits(manifest.annotator, document.labels, [each.edit for each in package.edits[image]]),
+        *ballot.stances(manifest.annotator, document, added),
     )
     return Voice(opinions, added, removed, document.exists and original.labels is None)

@@ -38,13 +38,16 @@ def join(
     record: Collected,
     voices: dict[str, Voice],
     home: str,
+    edits: Sequence[LineEdit],
 ) -> Joined:
-    """`voices` take the place of the same annotators' in `record`. `home` is what to call the dataset."""
+    """`voices` take the place of the same annotators' in `record`. `home` is what to call the dataset,
+    and `edits` are those in its journal.
+    """
     now, before = ballot.lines_in(document.labels), _results(ballot, record)
     collected = {each for voice in record.voices.values() for each in voice.added}
     own = [each for each in document.decisions if each not in collected and each not in original.decisions]
-    after, places = _with_changes_here(ballot, record, before, now, document.decisions)
-    here = tuple(dict.fromkeys([*after.here, *ballot.stances(HERE, own)]))
+    after, places = _with_changes_here(ballot, record, before, now, document.decisions, edits)
+    here = tuple(dict.fromkeys([*after.here, *ballot.stances(HERE, document, own)]))
     after = replace(after, here=here, voices=record.voices | voices)
     results = _results(ballot, after)
 
@@ -70,7 +73,7 @@ def join(
         credits=_credits(ballot, results),
         agreement=_agreement(ballot, after),
     )
-    fresh = [each for each in new if each[:2] not in {dispute[:2] for dispute in old}]
+    fresh = [each for each in new if (each.place, each.key) not in {(was.place, was.key) for was in old}]
     return Joined(joined, after, _edits(ballot, now, places, results, ballot.lines_in(joined.labels)), fresh)
 
 
@@ -88,6 +91,7 @@ def _with_changes_here(
     before: list[Ruling],
     now: list[LabelLine],
     decisions: Sequence[Decision],
+    edits: Sequence[LineEdit],
 ) -> tuple[Collected, dict[int, Ruling]]:
     """Whoever changed an object here has seen what was collected for it, and overrules that.
 
@@ -96,7 +100,7 @@ def _with_changes_here(
     shown = [at for at, each in enumerate(before) if each.line]
     same, altered = (
         {shown[old]: new for old, new in pairs.items()}
-        for pairs in pair_lines([each.line for each in before if each.line], now)
+        for pairs in ballot.pair([each.line for each in before if each.line], now, edits)
     )
     places, here, overruled = same | altered, list[Opinion](), list(record.overruled)
     for at, result in enumerate(before):

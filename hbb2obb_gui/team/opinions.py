@@ -1,7 +1,7 @@
 """What each annotator has said of each object since the split, and what that comes to."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from enum import StrEnum
 from functools import cache
 from itertools import combinations, groupby
@@ -11,13 +11,13 @@ import numpy as np
 
 from hbb2obb_gui.boxes import Bounds, Box, Boxes, rounded, same_shape
 from hbb2obb_gui.dataset.labels.interface import Labels
-from hbb2obb_gui.findings.compare import DUPLICATE_IOU, Kind
+from hbb2obb_gui.findings.compare import DUPLICATE_IOU, NONE, Kind
 from hbb2obb_gui.findings.disputes import Dispute, Version
 from hbb2obb_gui.findings.fits import SAME_OBJECT, partners
 from hbb2obb_gui.geometry import Floats, Size, iou, solid
-from hbb2obb_gui.review.document import same_boxes
+from hbb2obb_gui.review.document import Document, same_boxes
 from hbb2obb_gui.review.reconcile import LabelLine, lines_of, pair_lines
-from hbb2obb_gui.store.changes import WHOLE_IMAGE, Decision, Verdict
+from hbb2obb_gui.store.changes import IMAGE, WHOLE_IMAGE, Decision, LineEdit, Verdict
 
 HERE = ""  # The name of the dataset's own voice.
 AGREEING_IOU = 0.8
@@ -29,6 +29,7 @@ class Stance(StrEnum):
     KEEPS = "keeps"
     KEEPS_CLASS = "keeps_class"
     KEEPS_PLACE = "keeps_place"
+    KEEPS_BOTH = "keeps_both"
     DISMISSES = "dismisses"
 
 
@@ -38,6 +39,7 @@ _KEEPS = {
     Kind.UNLIKE.key: Stance.KEEPS_CLASS,
     Kind.MISPLACED.key: Stance.KEEPS_PLACE,
     Kind.FIT.key: Stance.KEEPS_PLACE,
+    Kind.DISPUTED.key: Stance.KEEPS_BOTH,
 }
 
 
@@ -62,7 +64,8 @@ class Ruling(NamedTuple):
 class Ballot:
     """For one image. Every line is in the units of its labels at the split."""
 
-    def __init__(self, base: Labels, size: Size) -> None:
+    def __init__(self, base: Labels, size: Size, split: str) -> None:
+        self._split = split
         self._base, self._size, self.lines = base, size, lines_of(base, size)
         self.line = cache(lambda text: LabelLine(text, base.box_of(text, size)))
 
@@ -72,9 +75,37 @@ class Ballot:
     def differs_in_details(self, old: LabelLine, new: LabelLine) -> bool:
         return self._base.has_details and old.text.split() != new.text.split()
 
-    def edits(self, name: str, labels: Labels) -> list[Opinion]:
+    def pair(
+        self, old: list[LabelLine], new: list[LabelLine], edits: Sequence[LineEdit]
+    ) -> tuple[dict[int, int], dict[int, int]]:
+        """As `pair_lines`. The journal's `edits` tell a box that went far from one that was drawn anew."""
+        same, guessed = pair_lines(old, new)
+        steps = (
+            (self.line(each.old).box, self.line(each.new).box) for each in edits if each.old and each.new
+        )
+        came_from = {
+            rounded(b.bounds): rounded(a.bounds) for a, b in steps if a and b and not same_shape(a, b)
+        }
+        left = {rounded(box.bounds): at for at, (_, box) in enumerate(old) if box and at not in same}
+        moved = {}
+        for at in sorted(set(range(len(new))) - set(same.values())):
+            place, seen = rounded(box.bounds) if (box := new[at].box) else WHOLE_IMAGE, set()
+            while place in came_from and place not in left and place not in seen:
+                seen.add(place)
+                place = came_from[place]
+            if seen and place in left:
+                moved[left.pop(place)] = at
+        return same, moved | {
+            was: at
+            for was, at in guessed.items()
+            if was not in moved
+            and at not in moved.values()
+            and (not edits or _overlap(old[was], new[at]) >= SAME_OBJECT)
+        }
+
+    def edits(self, name: str, labels: Labels, journalled: Sequence[LineEdit]) -> list[Opinion]:
         new = self.lines_in(labels)
-        same, altered = pair_lines(self.lines, new)
+        same, altered = self.pair(self.lines, new, journalled)
         altered |= {old: at for old, at in same.items() if self.differs_in_details(self.lines[old], new[at])}
         deleted = sorted(set(range(len(self.lines))) - same.keys() - altered.keys())
         added = sorted(set(range(len(new))) - {*same.values(), *altered.values()})
@@ -92,9 +123,12 @@ class Ballot:
             *(Opinion(name, Stance.KEEPS, old) for old in sorted(twins)),
         ]
 
-    def stances(self, name: str, decisions: Iterable[Decision]) -> list[Opinion]:
-        """The decisions that changed no label."""
+    def stances(self, name: str, document: Document, decisions: Sequence[Decision]) -> list[Opinion]:
+        """Of those of its decisions that changed no label. A check mark vouches for every box."""
         found, boxes = list[Opinion](), self._base.boxes(self._size)
+        if document.checked and document.mark(IMAGE) in decisions:
+            same, _ = pair_lines(self.lines, self.lines_in(document.labels))
+            found += [Opinion(name, Stance.KEEPS_BOTH, at) for at in sorted(same) if self.lines[at].box]
         for each in decisions:
             if each.subject == Kind.EXTRA.key and each.verdict in (Verdict.REJECT, Verdict.CHECKED):
                 found.append(Opinion(name, Stance.DISMISSES, None, dismissed=each.box))
@@ -191,8 +225,10 @@ class Ballot:
         versions = tuple(
             Version((name,), line and line.box, line.text if line else "") for name, line in wanted.items()
         )
-        shown = stays.box if stays and stays.box else Dispute(WHOLE_IMAGE, False, versions).first_box
-        return Ruling(origin, opinions, stays, dispute=Dispute(rounded(shown.bounds), bool(stays), versions))
+        label, key = stays.box if stays else None, f"{self._split}-{origin}"
+        shown = label or Dispute(WHOLE_IMAGE, NONE, versions, key).first_box
+        dispute = Dispute(rounded(shown.bounds), label.class_id if label else NONE, versions, key)
+        return Ruling(origin, opinions, stays, dispute=dispute)
 
 
 def in_form_of(line: LabelLine, labels: Labels, size: Size) -> str:

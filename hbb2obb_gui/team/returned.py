@@ -18,6 +18,7 @@ from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.rewrite.restore import refuse_damaged
 from hbb2obb_gui.store import location
 from hbb2obb_gui.team.package import SPLITS_MADE, Manifest, Original, read_manifest
+from hbb2obb_gui.team.work import SignedEdit, journalled_edits
 from hbb2obb_gui.words import counted, listed
 
 
@@ -26,6 +27,7 @@ class Returned(NamedTuple):
     manifest: Manifest
     documents: dict[str, Document]  # With their unsaved edits.
     stamps: dict[str, str]  # By image: the id of its latest operation.
+    edits: dict[str, list[SignedEdit]]  # By image.
     has_store: bool
 
 
@@ -44,6 +46,10 @@ def read_package(folder: Path, session: Session, warn: Callable[[str], None], pr
         if has_store
         else storeless_session(request.dataset(), notify) as package
     ):
+        if package.dataset.chosen != hbb_dir and package.dataset.label_set != USUAL_LABELS:
+            raise InputError(
+                f"{folder} was reviewed with --hbb_dir {package.dataset.label_set}, which isn't its labels."
+            )
         _check_classes(folder, manifest, package, session.dataset)
         if recovered := package.recover():
             warn(
@@ -59,10 +65,11 @@ def read_package(folder: Path, session: Session, warn: Callable[[str], None], pr
         stamps = {image: package.store.journal.latest(image) for image in package.store.journal.images()}
         if strangers := [each for each in package.dataset.iter_images() if each not in documents]:
             warn(f"{folder} has gained images, which are not collected: {listed(strangers)}.")
+        edits = journalled_edits(package.store)
         refuse_damaged(package.store)
     if not has_store:
         warn(f"{folder} lacks its {STORE_FOLDER} folder, so its decisions and notes are not collected.")
-    return Returned(folder, manifest, documents, stamps, has_store)
+    return Returned(folder, manifest, documents, stamps, edits, has_store)
 
 
 def _check_origin(folder: Path, manifest: Manifest, session: Session) -> None:

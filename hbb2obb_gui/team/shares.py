@@ -22,8 +22,6 @@ def share_out(findings: Mapping[str, int], names: Sequence[str], overlap: float)
     """`findings` is by image. The shared images are random ones, so that they show the usual agreement."""
     if overlap and len(names) < 2:
         raise InputError("An overlap needs two annotators or more.")
-    if len(findings) < len(names):
-        raise InputError(f"There are only {counted(len(findings), 'image')} for {len(names)} annotators.")
     shared = set(shuffled(findings, "overlap")[: max(round(overlap * len(findings)), overlap > 0)])
     shares, loads = {name: list[str]() for name in names}, dict.fromkeys(names, 0)
     for image in sorted(findings, key=lambda image: (image not in shared, -findings[image])):
@@ -31,4 +29,6 @@ def share_out(findings: Mapping[str, int], names: Sequence[str], overlap: float)
         for name in idlest[: 1 + (image in shared)]:
             shares[name].append(image)
             loads[name] += findings[image]
+    if not all(shares.values()):
+        raise InputError(f"{counted(len(findings), 'image')} can be handed out, which is too few.")
     return shares

@@ -2,8 +2,9 @@
 
 import json
 import os
+import secrets
 import shutil
-import uuid
+import time
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -32,6 +33,7 @@ from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.settings import NO_MODEL
 from hbb2obb_gui.rewrite.preparation import unsaved_warnings
 from hbb2obb_gui.store.changes import CONVERSIONS, LEFT_OUT, Change, Operation, OperationKind
+from hbb2obb_gui.store.ids import id_at
 from hbb2obb_gui.team.package import SPLITS_MADE, Manifest, Original, answered_to, handed_over
 from hbb2obb_gui.team.shares import check_names, share_out
 from hbb2obb_gui.words import counted, listed
@@ -66,7 +68,7 @@ def split_dataset(
     if session.source and (waiting := index.totals["readable"] - index.totals["detected"]):
         warnings.append(f"{counted(waiting, 'image has', 'images have')} no detections to go with it.")
     findings = {image: counts[index.numbers[image]] for image in documents}
-    shares, split = share_out(findings, names, overlap), uuid.uuid4().hex
+    shares, split = share_out(findings, names, overlap), id_at(time.time_ns() // 1000, secrets.token_hex(4))
     with staged(out) as folder:
         for name, images in shares.items():
             _Packer(session, folder / name, [documents[each] for each in images], progress).pack(split)

@@ -15,6 +15,7 @@ from hbb2obb_gui.findings.compare import NONE, Kind
 from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.review.batch import numbering, remapped_ids
 from hbb2obb_gui.review.document import Document
+from hbb2obb_gui.review.image_review import open_flags
 from hbb2obb_gui.review.reconcile import LabelLine, lines_of, pair_lines
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.stored_fits import conversions_of
@@ -51,6 +52,7 @@ class Work:
     decisions: Counter[str] = field(default_factory=Counter)  # By annotator.
     images: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))  # Likewise.
     left_out: dict[str, Decision] = field(default_factory=dict)  # By image.
+    flags: list[tuple[str, Decision]] = field(default_factory=list)  # The open ones, with their images.
     agreement: defaultdict[tuple[str, str], Counter[str]] = field(
         default_factory=lambda: defaultdict(Counter)
     )
@@ -86,15 +88,27 @@ def notes_of(store: Store) -> dict[str, str]:
     }
 
 
-def work_of(session: Session, progress: Progress) -> Work:
-    """Unsaved edits count. A remap doesn't, nor what another program has changed."""
-    work, edits = Work(), defaultdict[str, list[tuple[LineEdit, str, bool]]](list)
-    for entry in session.store.journal.entries():
+class SignedEdit(NamedTuple):
+    edit: LineEdit
+    author: str
+    is_collected: bool
+
+
+def journalled_edits(store: Store) -> defaultdict[str, list[SignedEdit]]:
+    """By image, those that people made, whether or not they stand."""
+    edits = defaultdict[str, list[SignedEdit]](list)
+    for entry in store.journal.entries():
         operation = entry.operation
         is_collected = operation.kind is OperationKind.BATCH and operation.description.startswith(COLLECTING)
         if is_collected or operation.kind in (OperationKind.DO, OperationKind.CONTINUE):
             for change in operation.changes:
-                edits[change.image] += [(each, entry.author, is_collected) for each in change.edits]
+                edits[change.image] += [SignedEdit(each, entry.author, is_collected) for each in change.edits]
+    return edits
+
+
+def work_of(session: Session, progress: Progress) -> Work:
+    """Unsaved edits count. A remap doesn't, nor what another program has changed."""
+    work, edits = Work(), journalled_edits(session.store)
     originals = _originals(session, [image for image, each in edits.items() if each])
     for image in tracked(sorted(session.store.journal.images()), "Counting the work", progress):
         decisions = session.store.journal.decisions(image)
@@ -116,8 +130,13 @@ def _note_decisions(
         work.decisions.update([each.author] * bool(each.answer or is_of_format_1))
         if each.subject in (*_KINDS, ANSWER, IMAGE, LEFT_OUT):
             work.images[each.author].add(image)
-        if each.subject == LEFT_OUT:
-            work.left_out[image] = each
+    if marks := [each for each in decisions if each.subject == LEFT_OUT]:
+        reasons, names = (
+            dict.fromkeys(filter(None, texts))
+            for texts in zip(*((m.note, m.author) for m in marks), strict=True)
+        )
+        work.left_out[image] = marks[-1]._replace(note="; ".join(reasons), author=", ".join(names))
+    work.flags += [(image, each) for each in open_flags(decisions)]
     records: dict[str, Collected] = {}
     with suppress(ReviewError):  # The store has told of its damage.
         records = records_of(decisions, store)
@@ -149,7 +168,7 @@ def _fixes(
     session: Session,
     document: Document,
     original: bytes | None,
-    edits: list[tuple[LineEdit, str, bool]],
+    edits: list[SignedEdit],
     credits: Mapping[Bounds, tuple[str, ...]],
 ) -> Iterator[Fix]:
     """The files say which boxes differ. The journal says which became which, and by whose hand."""

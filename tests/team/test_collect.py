@@ -48,6 +48,12 @@ def test_what_one_changed_or_all_agree_on_is_taken_with_its_names(street, pair, 
             ("move", "misplaced", (50, 150, 60, 30)),
             "ann: Car 40 × 20; bo: Car 60 × 30",
         ),
+        (
+            ("move", "missed", (290, 50, 40, 20)),
+            ("move", "missed", (250, 90, 30, 20)),
+            "ann: Van 40 × 20; bo: Van 30 × 20",
+        ),
+        (("move", "missed", (250, 50, 12, 6)), ("delete", "missed"), "ann: Van; bo: no box"),
         (("set_class", "missed", 2), ("delete", "missed"), "ann: Bus; bo: no box"),
         (("delete", "missed"), ("accept", "missed"), "ann: no box; bo: Van"),
     ],
@@ -116,6 +122,52 @@ def test_two_people_who_delete_different_duplicates_leave_the_object_a_box(tmp_p
         (tmp_path / "out" / name / "labels_hbb/a.txt").write_text(line)
     run("collect", root, tmp_path / "out")
     assert labels(root) == both and len(disputes(root)) == 2
+
+
+def test_a_version_changes_its_own_box_of_two_in_one_place(tmp_path, run):
+    root = make_street(tmp_path / "street", "a")
+    (root / "labels_hbb/a.txt").write_text("0 50 50 40 20\n1 50 50 40 20\n")
+    run("split", root, "--among", "ann,bo", "--overlap", 1, "--out", tmp_path / "out", "--model", "none")
+    (
+        act(tmp_path / "out/ann", ("set_class", "duplicate", 2)),
+        act(tmp_path / "out/bo", ("delete", "duplicate")),
+    )
+    run("collect", root, tmp_path / "out")
+    act(root, ("pick", "disputed", "ann"))
+    assert labels(root) == "0 50 50 40 20\n2 50 50 40 20\n"
+
+
+def test_a_dispute_can_go_out_for_a_second_round(street, pair, run, tmp_path):
+    act(pair[0], ("accept", "conflict")), act(pair[1], ("reject", "conflict"))
+    run("collect", street, *pair)
+    run("split", street, "--among", "cy,di", "--overlap", 1, "--out", tmp_path / "again")
+    (
+        act(tmp_path / "again/cy", ("pick", "disputed", "ann")),
+        act(tmp_path / "again/di", ("reject", "disputed")),
+    )
+    run("collect", street, tmp_path / "again")
+    act(pair[0], ("reject", "extra"))
+    run("collect", street, pair[0])
+    assert (labels(street), disputes(street)) == (LABELS, ["cy: Van; di: Car"])
+
+
+def test_a_check_mark_is_a_voice_for_every_box(street, pair, run):
+    act(pair[0], ("delete", "matched"))
+    with open_review(pair[1]) as review:
+        review.mark_checked(A)
+        review.leave_out(B)
+    said = run("collect", street, *pair)
+    assert "checked by bo" in said and "left out by bo" in said
+    assert (labels(street), disputes(street)) == (LABELS, ["ann: no box; bo: Car"])
+
+
+def test_a_note_outlasts_its_finding(street, pair, run):
+    act(pair[0], ("flag", "missed", "is it a van?")), act(pair[1], ("delete", "missed"))
+    run("collect", street, *pair)
+    assert "is it a van?" in run("report", street) and report(street)["flags"][0]["annotator"] == "ann"
+    with open_review(street) as review:
+        review.mark_checked(A)
+        assert review.report()["flags"] == []
 
 
 def test_a_dispute_follows_a_remap(street, pair, run):
@@ -204,9 +256,9 @@ def work_at_random(root, seed, **options):
                 review.set_class(rng.choice(boxes), rng.randrange(3))
             elif step == 6 and boxes:
                 box = rng.choice(boxes)
-                review.move(box, (box.box[0] + rng.choice((2, 12)), *box.box[1:]))
+                review.move(box, (box.box[0] + rng.choice((2, 12, 45)), *box.box[1:]))
             else:
-                review.undo()
+                review.undo() if rng.random() < 0.6 else review.mark_checked(A)
 
 
 def state(root):
@@ -217,7 +269,7 @@ def state(root):
     return labels(root), disputes(root), findings, found["agreement"], found["work"]
 
 
-@settings(max_examples=int(__import__("os").environ.get("EX", 15)), phases=[Phase.generate])
+@settings(max_examples=15, phases=[Phase.generate])
 @given(st.integers(0, 10**6), st.permutations(["ann", "bo", "cy"]))
 def test_random_work_by_three_people_gives_one_result_in_any_order(tmp_path_factory, run, seed, order):
     folder = tmp_path_factory.mktemp("team")
@@ -238,6 +290,8 @@ def test_random_work_by_three_people_gives_one_result_in_any_order(tmp_path_fact
     run("collect", root, *packages.values())
     assert state(root) == state(one_by_one) and own <= set(labels(root).splitlines())
     assert "nothing new" in run("collect", root, *packages.values())
+    flags = [{str(each) for each in report(each)["flags"]} for each in (root, *packages.values())]
+    assert flags[0] >= set().union(*flags[1:])
     versions = [set(labels(each).splitlines()) for each in packages.values()]
     assert set(labels(root).splitlines()) <= own.union(LABELS.splitlines(), *versions)
 

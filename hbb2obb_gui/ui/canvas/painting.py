@@ -26,7 +26,7 @@ TAGGED_FROM = 44  # The width, in logical pixels, from which a box shows its cla
 HALO = QColor(0, 0, 0, 150)
 WHITE = QColor("white")
 PROPOSED = QColor("#00e5ff")
-_VERSIONS = QColor("#ffe14d"), PROPOSED, QColor("#8cff66"), WHITE
+_VERSIONS = PROPOSED, QColor("#8cff66"), WHITE, QColor("#ffe14d")
 _FAINT = QColor(255, 255, 255, 130)
 _HATCHING = QColor(255, 255, 255, 170)
 _HANDLES = np.array([(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1) if x or y])
@@ -51,7 +51,7 @@ class Scene:
     tags: bool = True
     uprights: Boxes = NO_BOXES  # Those that the boxes in hand were fitted to.
     proposal: Proposal | None = None
-    versions: Sequence[tuple[Box, str]] = ()  # Of a dispute, with their captions.
+    versions: Sequence[tuple[Box | None, str]] = ()  # Of a dispute, with their captions.
 
 
 class Placed(NamedTuple):
@@ -139,12 +139,15 @@ class BoxPainter:
             self.outline(Boxes.of([scene.counterpart]), pen_for(kind, self.px(2)))
         self.outline(scene.shapes.of([shape]), pen_for(scene.kind, self.px(2)))
         for (box, _), colour in zip(scene.versions, cycle(_VERSIONS)):
-            self.outline(Boxes.of([box]), solid_pen(colour, self.px(1)))
+            if box:
+                self.outline(Boxes.of([box]), solid_pen(colour, self.px(2)))
         if scene.versions and scene.focus is not None:
             left, _, _, top = self._pixels(scene.focus)[0].tolist()
+            height = len(scene.versions) * (self._painter.fontMetrics().height() + 1)
+            top = min(top + self.px(10), self._view.screen[1] - height)
             for row, ((_, text), colour) in enumerate(zip(scene.versions, cycle(_VERSIONS)), 1):
                 tag = self._tag_image(text, colour)
-                self._place(tag, [left, top + self.px(10) + row * (tag.height() + 1)])
+                self._place(tag, [left, top + row * (tag.height() + 1)])
 
     def behind(self, scene: Scene) -> None:
         if len(scene.uprights):

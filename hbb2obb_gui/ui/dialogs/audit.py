@@ -2,6 +2,7 @@
 
 from PySide6.QtWidgets import QDialog, QDoubleSpinBox, QSpinBox, QWidget
 
+from hbb2obb_gui.store.changes import LEFT_OUT
 from hbb2obb_gui.team.audit import USUAL_BOUND, WANTED_BOUND, audit_of
 from hbb2obb_gui.ui.dialogs.forms import form
 from hbb2obb_gui.ui.review.controller import Controller
@@ -20,7 +21,9 @@ class AuditDialog(QDialog):
         self.setWindowTitle("Audit")
         self._controller, store = controller, controller.session.store
         self._audit = audit = controller.wait_for(lambda progress: audit_of(controller.session))
-        self.images = QSpinBox(minimum=1, maximum=len(controller.index.images))
+        self.images = QSpinBox(
+            minimum=1, maximum=len(controller.index.images) - controller.index.totals[LEFT_OUT]
+        )
         self.images.setValue(audit.sampled if audit else _USUAL_SIZE)
         self.seed = QSpinBox(maximum=999_999)
         self.seed.setValue(audit.seed if audit else 0)
@@ -29,7 +32,13 @@ class AuditDialog(QDialog):
         self.bound.setValue(100 * store.setting(WANTED_BOUND, USUAL_BOUND))
         self.result_text = plain_label(audit.text if audit else "", "heading", wrap=True)
         self.result_text.setVisible(bool(audit))
-        fields = form({"Images in the sample": self.images, "Seed": self.seed, "Wanted bound": self.bound})
+        fields = form(
+            {
+                "Images in the sample": self.images,
+                "Seed": self.seed,
+                "Rate that you want to stay under": self.bound,
+            }
+        )
         more = plain_label(
             "Raise the number to add images. Another seed starts a new audit.", "muted", wrap=True
         )

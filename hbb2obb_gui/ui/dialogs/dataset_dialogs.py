@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtWidgets import QInputDialog, QWidget
 
+from hbb2obb_gui.paths import APP_NAME
 from hbb2obb_gui.preferences import Preferences
 from hbb2obb_gui.review.opening import OWN_ANNOTATOR, Request, as_reviewed
 from hbb2obb_gui.review.settings import remembered_settings
@@ -18,7 +19,7 @@ from hbb2obb_gui.ui.review.saving import Saving
 from hbb2obb_gui.ui.shell.banners import Banners
 from hbb2obb_gui.ui.style.class_look import ClassLook
 from hbb2obb_gui.ui.widgets import ask, open_dialog
-from hbb2obb_gui.words import counted
+from hbb2obb_gui.words import command_line, counted
 
 if TYPE_CHECKING:
     from hbb2obb_gui.ui.review.learning import Learning
@@ -158,9 +159,11 @@ class DatasetDialogs(QObject):
         dialog.finished.connect(lambda: self._controller.indexing.hold(False))
         dialog.remapped.connect(self._rewritten)
 
-    def _rewritten(self) -> None:
+    def _rewritten(self, more: str = "") -> None:
         point = self._session.store.history.newest_point()
-        self.reopen_needed.emit(f"Done: {point.description}. To undo it, run `restore --to {point.number}`.")
+        folder = ("--hbb_dir", self._request.hbb_dir) if self._request.hbb_dir else ()
+        undo = command_line([APP_NAME, "restore", self._session.dataset.root, *folder, "--to", point.number])
+        self.reopen_needed.emit(f"Done: {point.description}. {more}To undo it, run: {undo}")
 
     def _reverted(self) -> None:
         self._controller.show(self._controller.reviewer.start_afresh())

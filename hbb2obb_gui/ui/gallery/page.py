@@ -4,6 +4,7 @@ from functools import partial
 
 from PySide6.QtWidgets import QWidget
 
+from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.reviewer import acts, wording
 from hbb2obb_gui.reviewer.acts import Act
 from hbb2obb_gui.reviewer.outcome import Event, Outcome
@@ -51,6 +52,10 @@ class GalleryPage(QWidget):
         }
 
     def set_class(self, class_id: int) -> None:
+        if any(
+            each.kind is Kind.DISPUTED for each in self.gallery.selected()
+        ):  # There a digit means a version.
+            return self._controller.said.emit("Press O to see the dispute's versions, and pick one there")
         name = self._controller.reviewer.class_name(class_id)
         self._overwrite("Reclass", partial(acts.set_class, class_id), "Set", f" to {name}")
 

@@ -5,6 +5,7 @@ from PySide6.QtGui import QPainter
 from PySide6.QtWidgets import QWidget
 
 from hbb2obb_gui.ranking.reasons import chance
+from hbb2obb_gui.review.image_review import open_flags
 from hbb2obb_gui.reviewer import wording
 from hbb2obb_gui.store.changes import IMAGE, LEFT_OUT
 from hbb2obb_gui.ui.canvas.display import ImageDisplay
@@ -103,7 +104,8 @@ class FindingsPanel(QWidget):
         if mark := review.document.mark(LEFT_OUT):
             return wording.contents(review), f"Left out{mark.signature}"
         mark = review.document.mark(IMAGE) if review.document.checked else None
-        return wording.contents(review), f"Checked{mark.signature}" if mark else ""
+        flags = wording.who_and_when(open_flags(review.document.decisions))
+        return wording.contents(review), flags or (f"Checked{mark.signature}" if mark else "")
 
     def _go_to(self, row: int) -> None:
         reviewer = self._controller.reviewer

@@ -84,7 +84,10 @@ class Legend(QWidget):
         found = self._controller.reviewer.review.comparison
         plain = found.box_kind[(found.box_kind >= Kind.MATCHED) & ~found.box_ignored]
         kinds = np.where(self._controller.reviewer.cursor.ranks.muted, Kind.UNCHECKED, found.kind)
-        counts = np.bincount(np.concatenate([kinds[~found.weak], plain]), minlength=len(Kind)).tolist()
+        kinds = np.delete(
+            kinds, [*np.flatnonzero(found.weak).tolist(), *self._controller.reviewer.review.left_by_fixes]
+        )
+        counts = np.bincount(np.concatenate([kinds, plain]), minlength=len(Kind)).tolist()
         self.entries[Kind.UNLIKE].setVisible(bool(self._controller.session.looks.key))
         self.entries[Kind.FIT].setVisible(bool(found.fits))
         self.entries[Kind.DISPUTED].setVisible(bool(found.disputes))

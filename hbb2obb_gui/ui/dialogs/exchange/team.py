@@ -13,6 +13,7 @@ from hbb2obb_gui.team.split import split_dataset
 from hbb2obb_gui.ui.dialogs.exchange.base import ExchangeDialog, required
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.widgets import PathPicker, named
+from hbb2obb_gui.words import counted
 
 
 class SplitDialog(ExchangeDialog):
@@ -41,7 +42,7 @@ class SplitDialog(ExchangeDialog):
 
 
 class CollectDialog(ExchangeDialog):
-    collected = Signal()
+    collected = Signal(str)  # With what is left to do.
     CONTROLS: ClassVar = {"--hbb_dir": "File → Label folder"}
 
     def __init__(self, parent: QWidget | None, controller: Controller) -> None:
@@ -65,7 +66,9 @@ class CollectDialog(ExchangeDialog):
             return self.run(partial(plan_collect, session, packages_in(folder)), self._show_plan)
         self._set_plan(None)
         self._controller.wait_for(partial(apply_collect, session, plan))
-        self.collected.emit()
+        self.collected.emit(
+            f"The queue starts with {counted(plan.disputes, 'dispute')}. " * bool(plan.disputes)
+        )
         self.accept()
 
     def _show_plan(self, plan: CollectPlan) -> None:
