@@ -79,7 +79,8 @@ def confusion_section(report: Report) -> Section:
         rows[-1][-1] = ""
         return Section(
             heading,
-            "Rows are the labels' classes, and columns the detector's. Its sums differ from those above, since it "
+            "Rows are the labels' classes, and columns the detector's. Its sums differ from those above, "
+            "since it "
             "counts every detection, also second ones of an object, and the images left out.",
             head,
             rows,

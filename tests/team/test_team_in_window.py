@@ -33,7 +33,9 @@ def test_the_window_splits_collects_and_settles_a_dispute_by_one_key(launch, str
     me.until(lambda: "To undo it" in me.banners and me.kind is Kind.DISPUTED and me.index.is_complete)
     me.activate()
     assert "1: ann: Car" in me.hint and "2: bo: Bus" in me.hint and len(me.canvas.scene.versions) == 2
-    me.press("G", "2")
+    me.press("G")
+    me.until(me.window.workspace.gallery_page.may_decide)
+    me.press("2")
     assert "Press O" in me.said
     me.press("G", "M", "2")
     assert "".join(me.lines) == LABELS + "2 200 250 30 30\n"
