@@ -80,8 +80,7 @@ def confusion_section(report: Report) -> Section:
         return Section(
             heading,
             "Rows are the labels' classes, and columns the detector's. Its sums differ from those above, "
-            "since it "
-            "counts every detection, also second ones of an object, and the images left out.",
+            "since it counts every detection, also second ones of an object, and the images left out.",
             head,
             rows,
             True,

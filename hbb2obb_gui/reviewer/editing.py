@@ -1,4 +1,4 @@
-"""The fourth layer of `Reviewer`: the keys and gestures that decide and edit on the current image."""
+"""The fifth layer of `Reviewer`: the keys and gestures that decide and edit on the current image."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -10,15 +10,12 @@ from hbb2obb_gui.boxes import Box, Boxes, Form, Outline, same_shape
 from hbb2obb_gui.findings.compare import NONE, Kind
 from hbb2obb_gui.geometry import Floats, Size, clip, to_centres
 from hbb2obb_gui.index.queue import Target
-from hbb2obb_gui.review.audit_sample import sample_changes
 from hbb2obb_gui.reviewer import acts, wording
 from hbb2obb_gui.reviewer.acts import Act
-from hbb2obb_gui.reviewer.deciding import Deciding
+from hbb2obb_gui.reviewer.auditing import Auditing
 from hbb2obb_gui.reviewer.outcome import Event, reporting
 from hbb2obb_gui.store.changes import (
-    AUDITED,
     LEFT_OUT,
-    SAMPLED,
     WHOLE_IMAGE,
     Change,
     Decision,
@@ -28,7 +25,7 @@ from hbb2obb_gui.store.changes import (
 from hbb2obb_gui.words import counted
 
 
-class Editing(Deciding):
+class Editing(Auditing):
     _chosen_class: int | None = None
     _last_nudge: tuple[Operation, tuple[int, ...]] | None = None
     _awaited_note: tuple[str, Callable[[str], object]] | None = None  # With its image.
@@ -138,39 +135,10 @@ class Editing(Deciding):
             self.go_on_auditing()
 
     @property
-    def is_to_audit(self) -> bool:
-        mark = self.review.document.mark
-        return bool(mark(SAMPLED) and not mark(AUDITED) and not mark(LEFT_OUT))
-
-    @property
     def can_be_checked(self) -> bool:
         """Else the key takes the check mark off."""
         is_open = set(self._cursor.waiting.tolist()) - self.review.comparison.disputes.keys()
         return bool(is_open) or not self.review.document.checked or self.is_to_audit
-
-    @reporting
-    def draw_sample(self, size: int, seed: int) -> None:
-        """For an audit. With the seed of the present one, it adds to that."""
-        session, images = self._session, list(self._index.images)
-        self._run_step(
-            lambda progress: session.commit(
-                "Drew the audit's sample", sample_changes(session, images, size, seed)
-            ),
-            size,
-        )
-
-    @property
-    def images_to_audit(self) -> list[str]:
-        summaries = self._index.summaries
-        waiting = np.flatnonzero(summaries[SAMPLED] & ~summaries[AUDITED] & ~summaries[LEFT_OUT])
-        return [self._index.images[number] for number in waiting.tolist()]
-
-    @reporting
-    def go_on_auditing(self) -> None:
-        if image := self.image if self.is_to_audit else next(iter(self.images_to_audit), None):
-            self.open(image)
-        else:
-            self._note(Event.AUDITED)
 
     @reporting
     def delete(self) -> None:

@@ -1,4 +1,4 @@
-"""The fifth layer of `Reviewer`: boxes that a model proposes, which change nothing until Enter takes them."""
+"""The sixth layer of `Reviewer`: boxes that a model proposes, which change nothing until Enter takes them."""
 
 from collections.abc import Sequence
 from dataclasses import replace

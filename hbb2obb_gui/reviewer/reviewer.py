@@ -1,8 +1,8 @@
 """The one object that the canvas, the gallery and scripts drive. It needs no Qt.
 
-Its layers each have a module: `position`, `navigation`, `deciding`, `editing`, `proposing`, and this one,
-which takes in what changes around it. A method that changes anything gives an `Outcome`, and nothing else
-changes it.
+Its layers each have a module: `position`, `navigation`, `deciding`, `auditing`, `editing`, `proposing`, and
+this one, which takes in what changes around it. A method that changes anything gives an `Outcome`, and
+nothing else changes it.
 """
 
 from collections.abc import Iterable

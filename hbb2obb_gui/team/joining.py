@@ -175,9 +175,8 @@ def _decisions(
         return flag.verdict is Verdict.FLAG and not any(
             each.verdict.settles
             and whose.get(each) in (None, whose.get(flag))
-            and (each.time or 0) > (flag.time or 0)
             and iou(solid(np.array(each.box)), solid(np.array(flag.box))) >= SAME_FINDING_IOU
-            for each in later
+            for each in later[later.index(flag) :]  # Here, those are by somebody who could see it.
         )
 
     in_order = sorted(later, key=lambda each: (is_open_flag(each), each.time or 0, each.author))
