@@ -28,5 +28,5 @@ def orient(cli, cars):
 def children(monkeypatch):
     from hbb2obb_gui.processes import Child
 
-    for module in ("orienting", "snapping"):
+    for module in ("long_job", "snapping"):
         monkeypatch.setattr(f"hbb2obb_gui.ui.review.{module}.Child", partial(Child, stand_in.__name__))

@@ -1,5 +1,6 @@
 """Accept, reject, flag and undo from the keyboard."""
 
+import re
 import time
 
 from PySide6.QtCore import QEvent, Qt
@@ -122,7 +123,7 @@ def test_a_flag_takes_a_note_whose_letters_are_no_commands(me):
     assert me.lines == A_LINES
     assert me.page.findings.title.text() == "Extra: truck 0.40"
     me.press("Shift+Space")
-    assert me.page.findings.reason.text() == "Note: ask <b>x, e"
+    assert re.match(r"Flagged by [^:]+:\d\d: ask <b>x, e · ", me.page.findings.reason.text())
     me.press("Ctrl+Z")
     assert me.reviewer.review.undecided.all()
 
