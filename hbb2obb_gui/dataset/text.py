@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import json
 import os
 import re
 import stat
@@ -123,3 +124,7 @@ def excerpt(text: str) -> str:
     """A short, printable quotation for a message."""
     shown = "".join(letter if letter.isprintable() else " " for letter in text.strip()[:40])
     return f"“{shown}…”" if len(text.strip()) > 40 else f"“{shown}”"
+
+
+def yaml_string(text: str) -> str:
+    return json.dumps(text, ensure_ascii=not text.isprintable())  # YAML reads JSON's strings.

@@ -62,10 +62,8 @@ class Indexer:
             None if each is None else sorted(each) for each in (rules.detectable, rules.known, rules.ignored)
         )
         units = style.forced and style.units, style.usual_units
-        folder = (
-            session.dataset.relative(session.dataset.label_folder),
-            session.dataset.label_set,
-        )  # Problems name it.
+        # Problems name it.
+        folder = session.dataset.relative(session.dataset.label_folder), session.dataset.label_set
         settings = (
             rules.conf,
             rules.match_iou,

@@ -81,14 +81,9 @@ def csv_pieces(report: Report, table: str | None = None) -> Iterator[str]:
 def _records(report: Report, table: str) -> Iterable[Fields]:
     if table == "summary":
         figures = records.about(report) | report.totals | report.progress
-        parts = {
-            "work": report.work.counts(),
-            "agreement": records.agreement(report),
-            "audit": report.audit and report.audit._asdict(),
-        }
         figures |= {
             f"{part}_{name}": value
-            for part, each in parts.items()
+            for part, each in records.team_figures(report).items()
             for name, value in (each or {}).items()
             if not isinstance(value, list)
         }

@@ -17,9 +17,7 @@ def json_pieces(report: Report) -> Iterator[str]:
         "totals": report.totals,
         "progress": report.progress,
         "warnings": report.warnings,
-        "work": report.work.counts(),
-        "agreement": records.agreement(report),
-        "audit": report.audit and report.audit._asdict(),
+        **records.team_figures(report),
     }
     yield "{" + ",\n ".join(f'"{name}": {encode(value)}' for name, value in head.items())
     for name, listing in records.LISTS.items():

@@ -54,9 +54,6 @@ def described(report: Report) -> Content:
         _agreement(report),
         _left_out(report),
     ]
-    evidence = [
-        each._replace(starts_page=not at) for at, each in enumerate(each for each in evidence if each.rows)
-    ]
     detector = [
         classes_section(report),
         histograms_section(report),
@@ -64,11 +61,15 @@ def described(report: Report) -> Content:
         _likeliest(report),
     ]
     lists = [_fix_list(report), images_section(report), _problems(report)]
-    lists = [each._replace(starts_page=not at) for at, each in enumerate(each for each in lists if each.rows)]
+    sections = [*first_page, *_from_new_page(evidence), *detector, *_from_new_page(lists)]
     subtitle = f"{report.dataset.root.name}, as of {minute(report.time)}"
-    return Content(
-        report.title, subtitle, tiles, report.warnings, [*first_page, *evidence, *detector, *lists]
-    )
+    return Content(report.title, subtitle, tiles, report.warnings, sections)
+
+
+def _from_new_page(sections: list[Section]) -> list[Section]:
+    """Without the empty ones."""
+    filled = (each for each in sections if each.rows)
+    return [each._replace(starts_page=not at) for at, each in enumerate(filled)]
 
 
 def progress_line(report: Report) -> str:

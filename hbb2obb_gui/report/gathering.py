@@ -26,7 +26,7 @@ from hbb2obb_gui.ranking.ranker import Ranker
 from hbb2obb_gui.report.changes import LabelChange, label_changes
 from hbb2obb_gui.report.tally import Tally
 from hbb2obb_gui.review.session import Session
-from hbb2obb_gui.store.changes import LEFT_OUT, ORPHAN, Decision
+from hbb2obb_gui.store.changes import LEFT_OUT, Decision
 from hbb2obb_gui.team.audit import Audit, audit_of
 from hbb2obb_gui.team.work import Work, work_of
 from hbb2obb_gui.words import counted
@@ -110,14 +110,6 @@ class Report:
     @cached_property
     def kinds_by_class(self) -> Counter[tuple[int, int]]:
         return Counter(zip(self.findings["class_id"].tolist(), self.findings["kind"].tolist(), strict=True))
-
-    @cached_property
-    def kinds(self) -> dict[str, tuple[int, int]]:
-        """By kind, the number of findings, and of the undecided among them."""
-        kinds = self.findings["kind"]
-        found, waiting = (np.bincount(each, minlength=len(KINDS)) for each in (kinds, kinds[self.waiting]))
-        orphans = len(self.orphans), list(self.orphans.values()).count(False)
-        return {kind.key: (int(found[kind]), int(waiting[kind])) for kind in KINDS} | {ORPHAN: orphans}
 
     def reason(self, finding: int) -> str:
         evidence, remark = self.findings["evidence"][finding], self.remarks.get(finding, "")

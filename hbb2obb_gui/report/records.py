@@ -155,6 +155,14 @@ def agreement(report: Report) -> Fields:
     return figures(sum(by_pair.values(), Counter())) | {"images": report.work.shared_images, "pairs": pairs}
 
 
+def team_figures(report: Report) -> dict[str, Fields | None]:
+    return {
+        "work": report.work.counts(),
+        "agreement": agreement(report),
+        "audit": report.audit._asdict() if report.audit else None,
+    }
+
+
 def flags(report: Report) -> Iterator[Fields]:
     on_findings = ((report.images[report.findings["image"][at]], each) for at, each in report.flags.items())
     for image, flag in (*on_findings, *report.further_flags):

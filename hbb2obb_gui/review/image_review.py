@@ -43,6 +43,8 @@ class ImageReview:
         checked = next(
             (each for each in self.document.decisions if each.subject == IMAGE and not each.note), None
         )
+        if checked is None:
+            return applying
         disputes = self.comparison.disputes
         return [each if at in disputes else each or checked for at, each in enumerate(applying)]
 
@@ -181,14 +183,19 @@ class ImageReview:
         return True
 
 
+def at_same_place(a: Decision, b: Decision) -> bool:
+    return bool(iou(solid(np.array(a.box)), solid(np.array(b.box))) >= SAME_FINDING_IOU)
+
+
 def open_flags(decisions: Sequence[Decision]) -> list[Decision]:
     """Also those whose finding has gone, as through somebody else's edit. A check mark ends those."""
 
     def ends(later: Decision, flag: Decision) -> bool:
+        if later.subject == IMAGE:
+            return True
         is_said = later.subject in _SAID or later.subject == ANSWER
         is_answer = later.verdict.settles or (later.verdict, later.author) == (flag.verdict, flag.author)
-        is_near = iou(solid(np.array(later.box)), solid(np.array(flag.box))) >= SAME_FINDING_IOU
-        return later.subject == IMAGE or bool(is_said and is_answer and is_near)
+        return is_said and is_answer and at_same_place(later, flag)
 
     flags = ((at, each) for at, each in enumerate(decisions) if each.verdict is Verdict.FLAG)
     return [flag for at, flag in flags if not any(ends(later, flag) for later in decisions[at + 1 :])]

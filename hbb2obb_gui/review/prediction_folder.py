@@ -1,6 +1,5 @@
 """Write detections as the folder that `--predictions` reads, and never over anything else."""
 
-import json
 import os
 import re
 from collections import defaultdict
@@ -15,6 +14,7 @@ from hbb2obb_gui.dataset.discovery.roots import LABEL_FOLDERS, absolute
 from hbb2obb_gui.dataset.folders import fold, walk
 from hbb2obb_gui.dataset.labels.sample import is_annotation_file
 from hbb2obb_gui.dataset.names.choice import is_names_file
+from hbb2obb_gui.dataset.text import yaml_string
 from hbb2obb_gui.errors import InputError, Problem
 from hbb2obb_gui.files import write_atomically
 from hbb2obb_gui.paths import APP_NAME
@@ -48,7 +48,7 @@ class PredictionFolder:
         for image in images:
             by_file[self._dataset.mirrored(image)].append(image)
         self._shared = {file: sharing for file, sharing in by_file.items() if len(sharing) > 1}
-        lines = (f"{number}: {_quoted(name)}\n" for number, name in self._names().items())
+        lines = (f"{number}: {yaml_string(name)}\n" for number, name in self._names().items())
         write_atomically(self.path / _NAMES_FILE, _SIGNATURE + b"\n" + "".join(lines).encode())
 
     def write(self, image: str, found: Boxes) -> Problem | None:
@@ -109,7 +109,3 @@ def _line(box: Box) -> str:
         flags = [outline.visibility] if outline.visibility else []
         numbers += np.column_stack([points, *flags]).round(2).ravel().tolist()
     return f"{box.class_id} {' '.join(f'{value:.10g}' for value in numbers)} {box.score:.4f}\n"
-
-
-def _quoted(name: str) -> str:
-    return json.dumps(name, ensure_ascii=not name.isprintable())  # YAML reads JSON's strings.

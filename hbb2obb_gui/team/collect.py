@@ -94,17 +94,14 @@ def plan_collect(session: Session, folders: Sequence[Path], progress: Progress) 
         {each.manifest.split for each in packages},
     )
     plan, known = CollectPlan(names, splits, warnings=warnings), set(session.dataset.iter_images())
-    edits = journalled_edits(session.store)
+    edits, touched = journalled_edits(session.store), set(session.store.journal.images())
     unsaved = {each.image for each in session.store.journal.unsaved()}
     for _, of_split in groupby(packages, lambda each: each.manifest.split):
         holders = defaultdict(list)
         for package in of_split:
             for image, document in package.documents.items():
-                if (
-                    document.content != package.manifest.images[image].labels
-                    or image in package.stamps
-                    or session.store.journal.latest(image)
-                ):
+                is_edited = document.content != package.manifest.images[image].labels
+                if is_edited or image in package.stamps or image in touched:
                     holders[image].append(package)
         for image in tracked(sorted(holders), "Joining", progress):
             if image in unsaved:

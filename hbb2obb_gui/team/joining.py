@@ -9,13 +9,10 @@ from dataclasses import replace
 from itertools import combinations
 from typing import NamedTuple
 
-import numpy as np
-
 from hbb2obb_gui.boxes import Bounds, rounded
 from hbb2obb_gui.findings.disputes import Dispute
-from hbb2obb_gui.geometry import iou, solid
 from hbb2obb_gui.review.document import Document
-from hbb2obb_gui.review.image_review import SAME_FINDING_IOU
+from hbb2obb_gui.review.image_review import at_same_place
 from hbb2obb_gui.review.reconcile import LabelLine, pair_lines
 from hbb2obb_gui.review.stored_disputes import version_decisions, versions_among
 from hbb2obb_gui.store.changes import Decision, LineEdit, Verdict
@@ -173,9 +170,7 @@ def _decisions(
 
     def is_open_flag(flag: Decision) -> bool:
         return flag.verdict is Verdict.FLAG and not any(
-            each.verdict.settles
-            and whose.get(each) in (None, whose.get(flag))
-            and iou(solid(np.array(each.box)), solid(np.array(flag.box))) >= SAME_FINDING_IOU
+            each.verdict.settles and whose.get(each) in (None, whose.get(flag)) and at_same_place(each, flag)
             for each in later[later.index(flag) :]  # Here, those are by somebody who could see it.
         )
 

@@ -1,6 +1,5 @@
 """Make one self-contained folder of work for each annotator."""
 
-import json
 import os
 import secrets
 import shutil
@@ -12,13 +11,14 @@ from pathlib import Path
 
 import numpy as np
 
-from hbb2obb_gui.boxes import Form
 from hbb2obb_gui.dataset.dataset import USUAL_LABELS
 from hbb2obb_gui.dataset.exchange.collection import Summary, tracked
 from hbb2obb_gui.dataset.exchange.merging import folders_of
 from hbb2obb_gui.dataset.exchange.reading import flip_and_shape
 from hbb2obb_gui.dataset.exchange.staging import check_out, staged, write_new
+from hbb2obb_gui.dataset.labels.data_file import TASK_FORMS
 from hbb2obb_gui.dataset.names.choice import TEXT_NAMES_FILES
+from hbb2obb_gui.dataset.text import yaml_string
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.index.build import detect_missing, fill_index, list_images
 from hbb2obb_gui.index.entries import FLAGGED, UNDECIDED
@@ -39,7 +39,6 @@ from hbb2obb_gui.team.shares import check_names, share_out
 from hbb2obb_gui.words import counted, listed
 
 _PREDICTIONS = "predictions"
-_TASKS = {Form.ORIENTED: "obb", Form.POLYGON: "segment"}
 
 
 def split_dataset(
@@ -165,7 +164,7 @@ class _Packer:
     def _write_names(self) -> None:
         """A data.yaml isn't copied, since its paths may lead back to the dataset."""
         dataset, names, task = self._dataset, self._dataset.names, self._dataset.style.task
-        lines = [f"task: {_TASKS[task.form]}"] if task.stated and task.form in _TASKS else []
+        lines = [f"task: {name}" for name, form in TASK_FORMS.items() if task.stated and form is task.form]
         lines += [f"{key}: {value}" for key, value in flip_and_shape([dataset]).items()]
         if (
             names.path
@@ -177,10 +176,7 @@ class _Packer:
             shutil.copyfile(names.path, copy)
         elif names.by_id or lines:
             lines += ["names:"] * bool(names.by_id)
-            lines += [
-                f"  {key}: {json.dumps(name, ensure_ascii=not name.isprintable())}"
-                for key, name in names.by_id.items()
-            ]
+            lines += [f"  {key}: {yaml_string(name)}" for key, name in names.by_id.items()]
             write_new(self._folder / "data.yaml", "".join(f"{line}\n" for line in lines))
 
     def _write_detections(self) -> Path | None:

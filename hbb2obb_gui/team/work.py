@@ -110,12 +110,15 @@ def work_of(session: Session, progress: Progress) -> Work:
     """Unsaved edits count. A remap doesn't, nor what another program has changed."""
     work, edits = Work(), journalled_edits(session.store)
     originals = _originals(session, [image for image, each in edits.items() if each])
+    remaps = [] if session.dataset.format.labels else numbering(session.store).get("remaps", [])
+    ids = remapped_ids(remaps, session.dataset.label_set)
     for image in tracked(sorted(session.store.journal.images()), "Counting the work", progress):
         decisions = session.store.journal.decisions(image)
         records = list(_note_decisions(work, image, decisions, session.store))
         if edits[image] and (document := session.documents.get(image)).readable:
             credits = {bounds: names for record in records for bounds, names in record.credits}
-            for fix in _fixes(session, document, originals.get(image, document.saved), edits[image], credits):
+            original = originals.get(image, document.saved)
+            for fix in _fixes(session, document, original, ids, edits[image], credits):
                 work.fixes.append(fix)
                 for name in chain(*fix.actions.values()):
                     work.images[name].add(image)
@@ -168,6 +171,7 @@ def _fixes(
     session: Session,
     document: Document,
     original: bytes | None,
+    ids: Mapping[int, int] | None,
     edits: list[SignedEdit],
     credits: Mapping[Bounds, tuple[str, ...]],
 ) -> Iterator[Fix]:
@@ -178,9 +182,7 @@ def _fixes(
     old, new = lines_of(first, size), lines_of(document.labels, size)
     if conversions := conversions_of(document, session.store):
         old = [LabelLine("", each.written) for each in conversions if each.written]
-    elif (
-        ids := remapped_ids(numbering(session.store).get("remaps", []), session.dataset.label_set)
-    ) and not session.dataset.format.labels:
+    elif ids:
         old = [LabelLine("", box._replace(class_id=ids.get(box.class_id, NONE))) for _, box in old if box]
     old, new = (
         [LabelLine(f"{side}{at}", box) for at, (_, box) in enumerate(lines) if box]

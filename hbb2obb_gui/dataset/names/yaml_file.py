@@ -5,7 +5,6 @@ never expanded, and the nodes' positions let an edit leave every other character
 own round trip does not.
 """
 
-import json
 import re
 import warnings
 from itertools import pairwise
@@ -16,7 +15,7 @@ from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from hbb2obb_gui.dataset.names.plain import without_gaps
-from hbb2obb_gui.dataset.text import excerpt, usual_line_end
+from hbb2obb_gui.dataset.text import excerpt, usual_line_end, yaml_string
 from hbb2obb_gui.errors import InputError
 
 _NAMES_KEYS = ("names", "classes")
@@ -196,4 +195,4 @@ def _scalar(name: str, style: str | None) -> str:
         return name
     if style != '"' and name.isprintable():
         return "'" + name.replace("'", "''") + "'"
-    return json.dumps(name, ensure_ascii=not name.isprintable())
+    return yaml_string(name)

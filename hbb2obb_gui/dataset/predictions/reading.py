@@ -78,14 +78,9 @@ def open_predictions(path: Path, dataset: Dataset, layout: Layout | None = None)
     if not is_folder(path) and path.suffix.lower() != ".json":
         raise InputError(f"{path} is no COCO results file (.json). For text files, name their folder.")
     rows, files = _sample(path, dataset) if is_folder(path) else (RowForm(), [])
-    results = (
-        None
-        if any(len(labels.box_lines) for labels in files)
-        else results_file_in(path)
-        if is_folder(path)
-        else path
-    )
-    is_text_or_coco = results or any(len(labels.box_lines) for labels in files)
+    has_rows = any(len(labels.box_lines) for labels in files)
+    results = None if has_rows else results_file_in(path) if is_folder(path) else path
+    is_text_or_coco = has_rows or bool(results)
     if theirs := None if is_text_or_coco else OtherLabels.found_in(path, dataset):
         return theirs
     predictions: Predictions
@@ -95,7 +90,7 @@ def open_predictions(path: Path, dataset: Dataset, layout: Layout | None = None)
         scored = any(np.isfinite(file.boxes((1, 1)).scores).any() for file in files)
         predictions = FolderPredictions(path, dataset, scored=scored)
         predictions.layout = Layout(rows=rows)
-    predictions.is_unscored &= bool(results) or any(len(labels.box_lines) for labels in files)
+    predictions.is_unscored &= is_text_or_coco
     if layout:
         predictions.layout = layout
     elif not _take_best_layout(predictions, labelled_sample(dataset, predictions.stamp), files, path.name):

@@ -85,9 +85,8 @@ class DatasetDialogs(QObject):
         }
         picker = ClassPicker(self._parent, names, self._look, any_id=not self._session.dataset.names.by_id)
         picker.picked.connect(then)
-        self._controller.hold_still(
-            True
-        )  # Or new detections could put another finding under the chosen class.
+        # Or new detections could put another finding under the chosen class.
+        self._controller.hold_still(True)
         open_dialog(picker).finished.connect(lambda: self._controller.hold_still(False))
 
     def choose_label_folder(self) -> None:
