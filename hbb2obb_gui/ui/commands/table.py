@@ -121,6 +121,7 @@ MENUS: dict[str, tuple[Command, ...]] = {
         Command("by_class", "Colour by class", (), _T.TOGGLES),
         Command("gallery", "Gallery", ("G",), _T.TOGGLES | _T.NEW_SECTION),
         Command("alike", "More like this, in the gallery", ("K",)),
+        Command("statistics", "Statistics", ("Shift+G",), _T.TOGGLES),
         Command("inspector", "IoU inspector", ("I",), _T.TOGGLES | _T.ANYTIME),
         Command("theme_system", "System theme", (), _T.TOGGLES | _T.ANYTIME | _T.NEW_SECTION),
         Command("theme_light", "Light theme", (), _T.TOGGLES | _T.ANYTIME),
@@ -149,7 +150,7 @@ TOOLBAR: tuple[dict[str, str], ...] = (
     {"undo": "", "redo": ""},
     {"previous_image": "", "next_image": ""},
     {"draw": "Draw", "fit": "Fit", "follow": "Follow"},
-    {"likely": "Likeliest first", "gallery": "Gallery", "inspector": "IoU"},
+    {"likely": "Likeliest first", "gallery": "Gallery", "statistics": "Statistics", "inspector": "IoU"},
     {"model": "Model", "help": "Keys"},
 )
 

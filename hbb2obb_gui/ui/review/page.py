@@ -95,6 +95,9 @@ class ReviewPage(QSplitter):
             "by_class": lambda on: self.show_scene(),
         }
 
+    def enter(self) -> None:
+        self._controller.show(self._reviewer.start_afresh())
+
     def set_class(self, class_id: int) -> None:
         self._controller.show(self._reviewer.set_class(class_id, for_drawing=self.canvas.drawing))
 

@@ -172,7 +172,7 @@ class MainWindow(QMainWindow):
             self.dispatcher.set_handlers({})
             if self.inspector:
                 self.inspector.panel.show_nothing("No dataset is open.")
-            for name in ("draw", "likely", "gallery", "pause"):
+            for name in ("draw", "likely", "gallery", "statistics", "pause"):
                 self.dispatcher.actions[name].setChecked(False)
         self.banners.freeze(False)
         self.banners.clear(*self.banners.notices)

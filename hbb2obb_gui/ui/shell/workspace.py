@@ -28,7 +28,9 @@ from hbb2obb_gui.ui.style.class_look import ClassLook
 from hbb2obb_gui.words import counted
 
 if TYPE_CHECKING:
+    from hbb2obb_gui.reviewer.gallery_items import Choice
     from hbb2obb_gui.ui.gallery.page import GalleryPage
+    from hbb2obb_gui.ui.statistics.page import StatisticsPage
 
 FIRST_PAINT_MS = 50  # The first picture may be decoded before the window is on the screen.
 BETWEEN_PARTS_MS = 15
@@ -52,6 +54,8 @@ class Workspace(QStackedWidget):
         self.status = Status(controller, dispatcher.actions["pause"])
         self.page = ReviewPage(controller, dispatcher, self.look)
         self.gallery_page: GalleryPage | None = None
+        self.statistics_page: StatisticsPage | None = None
+        self._shown: ReviewPage | GalleryPage | StatisticsPage = self.page
         self.saving, self.notices = Saving(self, controller, banners), Notices(self, controller, banners)
         self.detecting = Detecting(self, controller, banners, self.status, dispatcher)
         self.appearance = Appearance(self, controller, banners, dispatcher)
@@ -93,7 +97,7 @@ class Workspace(QStackedWidget):
 
     @property
     def _shown_gallery(self) -> "GalleryPage | None":
-        return self.gallery_page if self.currentWidget() is self.gallery_page else None
+        return self.gallery_page if self._shown is self.gallery_page else None
 
     def may_close(self) -> bool:
         self.page.hint_line.end_note()
@@ -116,29 +120,33 @@ class Workspace(QStackedWidget):
             part.stop()
         if self.gallery_page:
             self.gallery_page.gallery.stop()
+        if self.statistics_page:
+            self.statistics_page.stop()
         self.session.close()
 
     def escape(self) -> bool:
-        if not (shown := self._shown_gallery):
+        if self._shown is self.page:
             return self.snapping.forget() or self.page.escape()
-        if not shown.gallery.clear_selection():
-            self._show_gallery(False)
+        if not (self._shown_gallery and self._shown_gallery.gallery.clear_selection()):
+            self._show_page(self.page)
         return True
 
     def _bind(self) -> None:
-        page = self._shown_gallery or self.page
+        page = self._shown
         self.setFocusProxy(page)
         shared: dict[str, Callable[..., object]] = {
             "save": self.saving.save_soon,
             "problems": self.notices.show_all_problems,
             "gallery": self._show_gallery,
-            "alike": self._gather_alike,
+            "statistics": self._show_statistics,
             "retry": self.detecting.retry,
             "appearance": self.appearance.set_wanted,
             "pause": self.detecting.pause,
-            "pick_class": partial(self.dialogs.pick_class, self._set_class),
-            **{f"class_{digit}": partial(self._press_digit, digit) for digit in range(10)},
         }
+        if page is not self.statistics_page:
+            shared["alike"] = self._gather_alike
+            shared["pick_class"] = partial(self.dialogs.pick_class, self._set_class)
+            shared |= {f"class_{digit}": partial(self._press_digit, digit) for digit in range(10)}
         shared |= {"snap": self.snapping.snap} if page is self.page else {}
         handlers: Handlers = {**page.handlers(), **shared, **self.dialogs.handlers()}
         self._dispatcher.set_handlers(handlers, self._may_run)
@@ -180,17 +188,32 @@ class Workspace(QStackedWidget):
             self.gallery_page = GalleryPage(self.controller, self._dispatcher)
             self.gallery_page.gallery.open_requested.connect(self._open_crop)
             self.addWidget(self.gallery_page)
-        page = self.gallery_page if shown and self.gallery_page else self.page
+        self._show_page(self.gallery_page if shown and self.gallery_page else self.page)
+
+    def _show_statistics(self, shown: bool) -> None:
+        if shown and self.statistics_page is None:
+            from hbb2obb_gui.ui.statistics.page import StatisticsPage
+
+            self.statistics_page = StatisticsPage(self.controller, self.look)
+            self.statistics_page.chosen.connect(self._show_in_gallery)
+            self.addWidget(self.statistics_page)
+        self._show_page(self.statistics_page if shown and self.statistics_page else self.page)
+
+    def _show_in_gallery(self, choice: "Choice") -> None:
+        self._show_gallery(True)
+        assert self.gallery_page
+        self.gallery_page.gallery.choose(choice)
+
+    def _show_page(self, page: "ReviewPage | GalleryPage | StatisticsPage") -> None:
         self.snapping.forget()
         self.saving.save_soon(asked=False)
+        self._shown = page
         self.setCurrentWidget(page)
-        self._dispatcher.actions["gallery"].setChecked(shown)
+        self._dispatcher.actions["gallery"].setChecked(page is self.gallery_page)
+        self._dispatcher.actions["statistics"].setChecked(page is self.statistics_page)
         self._bind()
         page.setFocus()
-        if self.gallery_page and shown:
-            self.gallery_page.enter()
-        else:
-            self.controller.show(self.controller.reviewer.start_afresh())
+        page.enter()
 
     def _gather_alike(self) -> None:
         """A box's like are sought among all the boxes of its class, since few of them may be findings."""
@@ -215,10 +238,10 @@ class Workspace(QStackedWidget):
         )
 
     def _go_on_auditing(self) -> None:
-        self._leave_gallery()
-        if (
-            likely := self._dispatcher.actions["likely"]
-        ).isChecked():  # The queue would lead out of the sample.
+        if self._shown is not self.page:
+            self._show_page(self.page)
+        likely = self._dispatcher.actions["likely"]
+        if likely.isChecked():  # The queue would lead out of the sample.
             likely.setChecked(False)
             self.controller.show(self.controller.reviewer.set_likely(False))
         self.page.images.show_only(AUDIT_SAMPLE)
@@ -227,7 +250,7 @@ class Workspace(QStackedWidget):
     def _leave_gallery(self) -> None:
         """Its crops show proposals that no longer hold."""
         if self._shown_gallery:
-            self._show_gallery(False)
+            self._show_page(self.page)
 
     def _open_crop(self, target: Target) -> None:
         self._show_gallery(False)

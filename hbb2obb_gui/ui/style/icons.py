@@ -17,6 +17,7 @@ _PATHS = {
     "follow": "M12.5 7.5a5 5 0 1 1-10 0 5 5 0 0 1 10 0M11.2 11.2l4.5 4.5M5.5 6h4v3h-4z",
     "likely": "M3 4h12M3 9h8M3 14h4",
     "gallery": "M3 3h4.7v4.7H3zM10.3 3H15v4.7h-4.7zM3 10.3h4.7V15H3zM10.3 10.3H15V15h-4.7z",
+    "statistics": "M2.5 15.5h13M4.5 13V9M9 13V3M13.5 13V6.5",
     "inspector": "M2.5 3h9v8.5h-9zM6.5 6.5h9V15h-9z",
     "model": "M2.5 5h13M2.5 13h13M6.5 2.5v5M11.5 10.5v5",
     "help": "M1.5 4.5h15v9h-15zM4.5 7.5h.1M7.5 7.5h.1M10.5 7.5h.1M13.5 7.5h.1M6 10.7h6",
