@@ -1,6 +1,6 @@
 """What each key does to one target, on the canvas, in the gallery or from a script."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from hbb2obb_gui.boxes import Box, Form
 from hbb2obb_gui.findings.compare import Kind
@@ -56,7 +56,7 @@ def set_class(class_id: int, draft: Draft, target: Target) -> bool:
 
 
 def move(places: Mapping[tuple[Target, int], Box], draft: Draft, target: Target) -> bool:
-    """`places` is by target and hint, since equal boxes are equal targets."""
+    """`places` is keyed by the hint too, since two equal boxes are equal targets."""
     place = places[target, target.hint]
     corners = place.outline if place.form is Form.ORIENTED else None
     if (box := _box(draft, target)) is not None:
@@ -68,8 +68,9 @@ def move(places: Mapping[tuple[Target, int], Box], draft: Draft, target: Target)
     return True
 
 
-def draw(box: Box, draft: Draft, image: Target) -> bool:
-    draft.draw(box)
+def draw(boxes: Iterable[Box], draft: Draft, image: Target) -> bool:
+    for box in boxes:
+        draft.draw(box)
     return True
 
 

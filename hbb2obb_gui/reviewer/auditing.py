@@ -1,4 +1,4 @@
-"""The fourth layer of `Reviewer`: drawing an audit's sample, and going through it."""
+"""Part of `Reviewer`: drawing an audit's sample, and going through it."""
 
 import numpy as np
 
@@ -16,7 +16,7 @@ class Auditing(Deciding):
 
     @reporting
     def draw_sample(self, size: int, seed: int) -> None:
-        """For an audit. With the seed of the present one, it adds to that."""
+        """With the seed of the present audit, this enlarges its sample."""
         session, images = self._session, list(self._index.images)
         self._run_step(
             lambda progress: session.commit(

@@ -11,14 +11,15 @@ from typing import NamedTuple
 import numpy as np
 
 from hbb2obb_gui.boxes import NO_BOXES, Box, Boxes
-from hbb2obb_gui.findings.compare import NONE, Kind
+from hbb2obb_gui.findings.compare import MISPLACED_IOU, NONE, Kind
 from hbb2obb_gui.findings.disputes import Dispute
 from hbb2obb_gui.findings.fits import BoxConversion
 from hbb2obb_gui.findings.looks import Looks, look_at
-from hbb2obb_gui.geometry import Floats, Indices, Mask, hull
+from hbb2obb_gui.geometry import Floats, Indices, Mask, hull, iou
 from hbb2obb_gui.index.index import Ranks
 from hbb2obb_gui.index.queue import Target
 from hbb2obb_gui.review.image_review import ImageReview
+from hbb2obb_gui.store.changes import Decision, Verdict
 
 
 @dataclass(frozen=True)
@@ -60,11 +61,12 @@ class Proposal(NamedTuple):
     shapes: tuple[int, ...]  # Whose places they take; none for a new box.
     boxes: Boxes
     title: str
+    is_copy: bool = False  # New boxes from another image, which keep their classes.
 
 
 @dataclass(frozen=True, eq=False)
 class Cursor:
-    """Each move gives a new one."""
+    """It is immutable: each move gives a new cursor."""
 
     review: ImageReview
     ranks: Ranks
@@ -75,6 +77,7 @@ class Cursor:
     selection: tuple[int, ...] = ()
     at_end: bool = False  # Past the image's last finding.
     proposal: Proposal | None = None  # Any move drops it.
+    recalled: Decision | None = None  # The fix that is being looked at again. Any move drops it.
 
     @classmethod
     def entering(cls, review: ImageReview, ranks: Ranks, filters: Filters) -> "Cursor":
@@ -108,7 +111,7 @@ class Cursor:
 
     @property
     def conversions(self) -> list[BoxConversion]:
-        """Of those boxes in hand that `orient` made."""
+        """How `orient` made the boxes in hand, for those that it did make."""
         fits = self.review.comparison.fits
         return [fits[shape].conversion for shape in self.in_hand if shape in fits] if fits else []
 
@@ -116,15 +119,33 @@ class Cursor:
     def dispute(self) -> Dispute | None:
         return None if self.current is None else self.review.comparison.disputes.get(self.current)
 
+    @cached_property
+    def matches(self) -> dict[int, Box]:
+        """The detection of each hand-drawn box in hand that has one."""
+        found = self.review.comparison
+        match, misplaced = found.box_match.copy(), found.kind == Kind.MISPLACED
+        match[found.box[misplaced]] = found.detection[misplaced]
+        return {
+            box: found.detections.at(match[box]).beside(found.boxes.at(box))
+            for box in self.in_hand
+            if box >= 0 and match[box] != NONE
+        }
+
+    @property
+    def earlier_places(self) -> Boxes:
+        """The upright boxes that those in hand were fitted to, or the box of the recalled fix."""
+        if self.recalled:
+            return Boxes.of([Box(self.recalled.class_id, np.array(self.recalled.box))])
+        return Boxes.of([each.upright for each in self.conversions])
+
     def holds_as(self, other: "Cursor") -> bool:
         """Whether the same boxes are in hand, in the same places."""
         held = self.in_hand
-        return (self.review.image, held) == (other.review.image, other.in_hand) and self.shapes.of(
-            held
-        ).equals(other.shapes.of(held))
+        same_shapes = (self.review.image, held) == (other.review.image, other.in_hand)
+        return same_shapes and self.shapes.of(held).equals(other.shapes.of(held))
 
     def updated(self, review: ImageReview, ranks: Ranks, filters: Filters) -> "Cursor":
-        """For a new state of the same image. It keeps the place in it as far as that still exists."""
+        """Follow a change of the same image, keeping the place in it as far as that still exists."""
         current = target.finding_in(review) if (target := self.target) else None
         shown, shapes = _filtered(review, ranks, filters, current)
         before, after = self.review.comparison, review.comparison
@@ -140,11 +161,12 @@ class Cursor:
         )
         current = current if current is not None and current in shown else None
         cursor = Cursor(review, ranks, filters, shown, shapes, current, tuple(kept), self.at_end)
-        keeps_proposal = self.proposal and after.boxes.equals(before.boxes) and cursor.holds_as(self)
-        return replace(cursor, proposal=self.proposal) if keeps_proposal else cursor
+        if (self.proposal or self.recalled) and after.boxes.equals(before.boxes) and cursor.holds_as(self):
+            return replace(cursor, proposal=self.proposal, recalled=self.recalled)
+        return cursor
 
     def at(self, finding: int | None) -> "Cursor":
-        moved = replace(self, current=finding, selection=(), at_end=finding is None, proposal=None)
+        moved = self._moved(finding, (), at_end=finding is None)
         if finding is None or finding in self.shown:
             return moved
         shown, shapes = _filtered(self.review, self.ranks, self.filters, finding, despite_filters=True)
@@ -179,7 +201,18 @@ class Cursor:
         if current not in findings:
             undecided = [finding for finding in findings if self.review.undecided[finding]]
             current = next(iter(undecided or findings), None)
-        return replace(self, selection=selection, current=current, at_end=False, proposal=None)
+        return self._moved(current, selection)
+
+    def recalling(self, fix: Decision) -> "Cursor":
+        """At a finding that a change of the label has ended, with the box that came of it selected."""
+        cursor = replace(self._moved(None, ()), recalled=fix)
+        place, boxes = cursor.earlier_places, self.shapes.boxes
+        if fix.answer and fix.answer.detected_box and fix.verdict is Verdict.ACCEPT:
+            place = replace(place, bounds=np.array([fix.answer.detected_box]))
+        overlap = iou(boxes.corners, place.corners) * (self.shapes.ids >= 0)
+        if fix.verdict is Verdict.DELETE or overlap.max(initial=0) < MISPLACED_IOU:
+            return cursor
+        return replace(cursor, selection=(int(self.shapes.ids[overlap.argmax()]),))
 
     def deselected(self) -> "Cursor":
         """An edited box's finding doesn't stay current: Enter would take the edit back."""
@@ -194,11 +227,22 @@ class Cursor:
         position = ids.index(last) + direction if last in ids else min(direction, 0)
         return self.selecting([ids[position % len(ids)]])
 
+    def findings_and_fixes(self) -> list[int | Decision]:
+        """The findings shown, with those that a fix has ended. These head their kind, so that the rows of a
+        list stay where they are while the annotator goes down it."""
+        entries: list[int | Decision] = self.shown.tolist()
+        fixes = [(Kind[fix.answer.kind.upper()], fix) for fix in self.review.fixed if fix.answer]
+        kinds = self.review.comparison.kind[self.shown]
+        for kind, fix in sorted(fixes, key=lambda pair: pair[0])[::-1]:
+            if kind not in self.filters.hidden_kinds and fix.class_id not in self.filters.hidden_classes:
+                entries.insert(int(((kinds < kind) | (kinds == Kind.DISPUTED)).sum()), fix)
+        return entries
+
     def findings_of(self, shapes: Sequence[int]) -> list[int]:
         return list(self.shown[np.isin(_shapes_of(self.review)[self.shown], shapes)].tolist())
 
     def look_among(self, known: Looks) -> Looks | None:
-        """Of the current finding or the one selected box, as it was before any mending."""
+        """What the pixels say of the current finding, or of the one selected box."""
         found = self.review.comparison
         shapes = self.selection if self.current is None else [self.shape_of(self.current)]
         if len(shapes) != 1:
@@ -236,7 +280,7 @@ class Cursor:
         """The corners of all that the annotator has to see in order to judge."""
         seen = [self.proposal.boxes] if self.proposal else []
         if not self.proposal or self.proposal.shapes:
-            seen += self.shapes.of(self.in_hand), Boxes.of([each.upright for each in self.conversions])
+            seen += self.shapes.of(self.in_hand), self.earlier_places, Boxes.of(list(self.matches.values()))
         if self.dispute:
             seen.append(Boxes.of([each.box for each in self.dispute.versions if each.box]))
         corners = Boxes.joined(seen).corners
@@ -246,9 +290,14 @@ class Cursor:
         other = self.counterpart()
         return around if other is None else hull(around, other.corners)
 
+    def _moved(self, current: int | None, selection: tuple[int, ...], at_end: bool = False) -> "Cursor":
+        return Cursor(
+            self.review, self.ranks, self.filters, self.shown, self.shapes, current, selection, at_end
+        )
+
 
 def _shapes_of(review: ImageReview) -> Indices:
-    """Per finding."""
+    """The shape of each finding."""
     found = review.comparison
     return np.where(found.box == NONE, -1 - found.detection, found.box)
 
@@ -260,14 +309,15 @@ def _filtered(
     current: int | None = None,
     despite_filters: bool = False,
 ) -> tuple[Indices, Shapes]:
+    """The findings and the shapes to show. The `current` finding is shown even if it is weak."""
     found = review.comparison
-    may_earn = found.weak & (filters.weak | ~review.undecided)
-    earned = ~(found.weak | ranks.muted) | (may_earn & ranks.listed if may_earn.any() else False)
+    wanted_weak = found.weak & (filters.weak | ~review.undecided)
+    listed = ~(found.weak | ranks.muted) | (wanted_weak & ranks.listed if wanted_weak.any() else False)
     allowed = filters.allow(found.kind, found.subjects.classes)
     if current is not None:
-        earned[current] = True
+        listed[current] = True
         allowed[current] |= despite_filters
-    shown = earned & allowed
+    shown = listed & allowed
 
     on_box = shown & (found.box != NONE)
     kinds = found.box_kind.copy()

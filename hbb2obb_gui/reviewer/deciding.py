@@ -1,4 +1,4 @@
-"""The third layer of `Reviewer`: the one path by which a step is done, undone or redone."""
+"""Part of `Reviewer`: the one path by which a step is done, undone or redone."""
 
 from collections.abc import Callable, Iterable, Sequence
 
@@ -26,7 +26,7 @@ QUICK_STEP_IMAGES = 8  # A step that spans more goes through `Inputs.wait_for`.
 class Deciding(Navigation):
     def __init__(self, session: Session, index: FindingIndex, image: str, inputs: Inputs) -> None:
         super().__init__(session, index, image, inputs)
-        # The images of which this process knows more than the files and the store may tell another.
+        # Images whose latest state the index's process may not see, so they are indexed here.
         self._known_here = set(session.documents.unsaved_images())
         self._refusals: list[InputError] = []  # Of the latest step's targets.
 
@@ -72,7 +72,7 @@ class Deciding(Navigation):
             for done, (image, of_image) in enumerate(by_image.items()):
                 progress("Deciding", done, len(by_image))
                 review = self.review_of(image)
-                if not review.document.locked or len(by_image) == 1:  # Alone, it is refused with its reason.
+                if not review.document.locked or len(by_image) == 1:  # A lone locked image raises.
                     draft = Draft(review, session.settings.merge_iou)
                     applied += sum(attempt(draft, target) for target in of_image)
                     ranks = self._cursor.ranks if review is self.review else self._index.rank(review)
@@ -91,7 +91,7 @@ class Deciding(Navigation):
             raise Overtaken
 
     def _run_step(self, step: Callable[[Progress], Operation | None], images: int) -> Operation | None:
-        """And bring the index and the cursor up to date with it."""
+        """Run it, and bring the index and the cursor up to date with it."""
         session, index = self._session, self._index
 
         def task(progress: Progress) -> tuple[Operation | None, Sequence[str]]:

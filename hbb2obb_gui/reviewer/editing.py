@@ -1,4 +1,4 @@
-"""The fifth layer of `Reviewer`: the keys and gestures that decide and edit on the current image."""
+"""Part of `Reviewer`: the keys and gestures that decide and edit on the current image."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -22,7 +22,7 @@ from hbb2obb_gui.store.changes import (
     Operation,
     Verdict,
 )
-from hbb2obb_gui.words import counted
+from hbb2obb_gui.words import counted, naming
 
 
 class Editing(Auditing):
@@ -75,7 +75,7 @@ class Editing(Auditing):
 
     @reporting
     def toggle_left_out(self) -> None:
-        """As `flag`, with the reason for a note."""
+        """Leaves the image out at once. `finish_note` takes the reason."""
         image, was_out = self.image, bool(self.review.document.mark(LEFT_OUT))
         self.leave_out(image, None if was_out else "")
         if not was_out:
@@ -83,11 +83,9 @@ class Editing(Auditing):
 
     @reporting
     def leave_out(self, image: str, reason: str | None, continues: bool = False) -> None:
-        """None takes it in again. It needs no draft, since a locked image can be left out too."""
-        session, description = (
-            self._session,
-            "Took the image in again" if reason is None else "Left the image out",
-        )
+        """A `reason` of None takes it in again. No draft is used: a locked image can be left out too."""
+        session = self._session
+        description = "Took the image in again" if reason is None else "Left the image out"
         marks = tuple(each for each in session.documents.get(image).decisions if each.subject == LEFT_OUT)
         new = () if reason is None else (Decision(LEFT_OUT, Verdict.REJECT, WHOLE_IMAGE, NONE, reason),)
         self._run_step(
@@ -102,7 +100,7 @@ class Editing(Auditing):
 
     @reporting
     def pick(self, number: int) -> None:
-        """Of the current dispute's versions, from 1."""
+        """Settle the current dispute with that version, counted from 1."""
         cursor, dispute = self._cursor, self._cursor.dispute
         if not (dispute and cursor.target and self.is_visible and 1 <= number <= len(dispute.versions)):
             return self._say(f"There is no version {number} here")
@@ -136,7 +134,7 @@ class Editing(Auditing):
 
     @property
     def can_be_checked(self) -> bool:
-        """Else the key takes the check mark off."""
+        """If not, the key takes the check mark off."""
         is_open = set(self._cursor.waiting.tolist()) - self.review.comparison.disputes.keys()
         return bool(is_open) or not self.review.document.checked or self.is_to_audit
 
@@ -163,21 +161,27 @@ class Editing(Auditing):
     @reporting
     def draw(self, corners: Floats, class_id: int | None = None, outline: Outline | None = None) -> None:
         box = Box(self.drawing_class if class_id is None else class_id, to_centres(corners), outline=outline)
-        form = self.review.document.labels.form
-        description = f"Drew {self.class_name(box.class_id)}{wording.lacking(box, form)}"
-        if not self._commit([Target.of_image(self.image)], partial(acts.draw, box), lambda _: description):
-            self._say("That box lies outside the image")
-        elif (drawn := len(self.review.comparison.boxes) - 1) in self._cursor.shapes.ids:
-            self.select([drawn])
-        else:
-            self._say("The new box is there, but the legend or the class list hides it")
+        lacking = wording.lacking(box, self.review.document.labels.form)
+        self._add([box], f"Drew {self.class_name(box.class_id)}{lacking}")
 
     @reporting
-    def reshape(self, shapes: Sequence[int], boxes: Boxes, continues: bool = False) -> None:
-        """Of `boxes`, the bounds count, or an oriented box's corners."""
+    def take_detections(self) -> None:
+        """Give the boxes in hand the geometry of their detections. Their classes stay."""
+        cursor, other = self._cursor, self.review.comparison.other
+        if not (matches := cursor.matches if self.is_visible else {}):
+            return self._say(naming(other, "Select a box that has a detection first"))
+        self.select(cursor.in_hand)
+        description = f"Moved {self._named(list(matches))} {naming(other, 'to the detection')}"
+        self.reshape(list(matches), Boxes.of(list(matches.values())), description=description)
+
+    @reporting
+    def reshape(
+        self, shapes: Sequence[int], boxes: Boxes, continues: bool = False, description: str = ""
+    ) -> None:
+        """Give the shapes the bounds of `boxes` or, if those are oriented, their corners."""
         targets = self._cursor.targets_of(shapes)
         places = {(each, each.hint): box for each, box in zip(targets, boxes, strict=True)}
-        description = f"Adjusted {self._named(shapes)}"
+        description = description or f"Adjusted {self._named(shapes)}"
         if self._commit(targets, partial(acts.move, places), lambda _: description, continues):
             self._show(self._cursor.selecting(self._cursor.selection))
         else:
@@ -205,15 +209,28 @@ class Editing(Auditing):
             before, Boxes.of([box.reframed(box.frame.turned(math.radians(degrees))) for box in before])
         )
 
+    def _add(self, boxes: Sequence[Box], description: str) -> None:
+        """Add them in one step, and select them."""
+        first = len(self.review.comparison.boxes)
+        if not self._commit([Target.of_image(self.image)], partial(acts.draw, boxes), lambda _: description):
+            return self._say("That box lies outside the image")
+        ids = self._cursor.shapes.ids
+        if shown := ids[ids >= first].tolist():
+            self.select(shown)
+        if hidden := len(self.review.comparison.boxes) - first - len(shown):
+            self._say(
+                f"{description}, but the legend or the class list hides {'it' if len(boxes) == 1 else hidden}"
+            )
+
     def _take_hold(self) -> bool:
-        """Gives whether there is a selection to edit. A fit is there to be mended, and needs no click."""
+        """Gives whether there is a selection to edit. A current fit is selected without a click."""
         cursor = self._cursor
         if self.is_visible and not cursor.selection and cursor.conversions:
             self._show(cursor.selecting(cursor.in_hand))
         return bool(self._cursor.selection) and self.is_visible
 
     def _step(self, before: Boxes, after: Boxes) -> None:
-        """A run of them on one selection is undone at once."""
+        """Consecutive nudges of one selection join into one undo step."""
         shapes, done = self._cursor.selection, self._session.steps.done
         if not all(map(same_shape, before, after)):
             self.reshape(shapes, after, continues=bool(done) and self._last_nudge == (done[-1], shapes))
@@ -248,13 +265,11 @@ class Editing(Auditing):
             self._after_decision(before.following())
 
     def _named(self, shapes: Sequence[int]) -> str:
-        if len(shapes) > 1:
-            return counted(len(shapes), "box", "boxes")
-        return self.class_name(int(self._cursor.shapes.of(shapes).classes[0]))
+        return wording.boxes_named(self._cursor.shapes.of(shapes), self.class_name)
 
 
 def _resized(box: Box, dx: int, dy: int, step: int, size: Size) -> Box:
-    """Of an oriented box, the side that faces most nearly right or down moves."""
+    """In an oriented box, the side that faces most nearly right or down moves."""
     if box.form is not Form.ORIENTED:
         corners = clip(np.add(box.corners, (0, 0, dx * step, dy * step)), size)
         corners[2:] = np.maximum(corners[2:], corners[:2] + 1)

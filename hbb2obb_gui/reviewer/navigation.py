@@ -1,4 +1,4 @@
-"""The second layer of `Reviewer`: going from finding to finding, in the list's order or the queue's."""
+"""Part of `Reviewer`: going from finding to finding, in the list's order or the queue's."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -12,7 +12,7 @@ from hbb2obb_gui.reviewer.position import Position
 from hbb2obb_gui.words import counted
 
 MOST_LOOKED_AT = 30  # Images read in one key press, where the index lags behind.
-NEAREST = 20
+NEAREST = 20  # This many of the next images are read, even where the index has no detections for them.
 IMAGES_AHEAD = 3
 ENOUGH_FOR_A_QUEUE = 200  # Images with detections.
 
@@ -39,11 +39,17 @@ class Navigation(Position):
         return self._index.is_listed and next(self._neighbours(1), None) is None
 
     @property
+    def previous_image(self) -> str | None:
+        """By name, as the frames of a video follow each other, whatever the list's order and filters."""
+        number = self._index.numbers.get(self.image)
+        return self._index.images[number - 1] if number else None
+
+    @property
     def has_next_in_queue(self) -> bool:
         return self._likely and next(self._upcoming(), None) is not None
 
     def images_ahead(self) -> list[str]:
-        """Those to have ready, most urgent first."""
+        """The images to decode and detect ahead, most urgent first."""
         ahead = [target.image for target in islice(self._upcoming(), 12)] if self._likely else []
         if not ahead:
             ahead = list(islice(self._neighbours(self._direction), IMAGES_AHEAD))
@@ -55,7 +61,7 @@ class Navigation(Position):
         self._rows[order] = np.arange(len(order))
 
     def stay(self) -> None:
-        """The annotator is at work here, so the queue's first finding must not take the screen any more."""
+        """The annotator has begun work here: don't jump to the head of the queue when that is ready."""
         self._awaits_queue = False
 
     @reporting
@@ -111,7 +117,7 @@ class Navigation(Position):
         summaries, here = self._index.summaries, self.list_row
         numbers = self._order if here is None else np.roll(self._order, -here)[1:]
         promising = (summaries["undecided"] > 0)[numbers]
-        promising[:NEAREST] |= ~summaries["detected"][numbers[:NEAREST]]  # The index may not have caught up.
+        promising[:NEAREST] |= ~summaries["detected"][numbers[:NEAREST]]
         for number in numbers[promising][:MOST_LOOKED_AT].tolist():
             review = self.review_of(self._index.images[number])
             found = review.comparison
@@ -137,7 +143,7 @@ class Navigation(Position):
             self._focus(self._cursor.advanced(following))
 
     def _enter_queue(self) -> None:
-        """Once it holds enough for its head to be worth the screen."""
+        """Jump to the head of the queue, once enough images are compared for its order to mean much."""
         compared = self._index.totals["detected"]
         is_whole = self._index.is_complete and (compared or not self._expects_detections)
         if self._awaits_queue and not self._to_index and (compared >= ENOUGH_FOR_A_QUEUE or is_whole):
@@ -165,7 +171,7 @@ class Navigation(Position):
                     and review.undecided[finding]
                     and not (is_current or review.document.locked)
                 ):
-                    if from_the_top:  # What was on screen until now is no part of the way.
+                    if from_the_top:  # Stepping back must not lead to what was on screen before.
                         self._awaits_queue = False
                         self._queue.trail.clear()
                     self._queue.visit(target)
@@ -181,7 +187,7 @@ class Navigation(Position):
         return self._queue.upcoming(filters.hidden_kinds, filters.hidden_classes, self._listed_images())
 
     def _listed_images(self) -> Mask | None:
-        """None unless the list's filters hide some."""
+        """Which images the list shows; None if it shows all."""
         if len(self._order) == len(self._rows) or len(self._rows) < len(self._index.images):
             return None
         return self._rows >= 0

@@ -14,10 +14,12 @@ class Event(Flag):
     NOTE_WANTED = auto()  # A flag, or an image that was left out, waits for `finish_note`.
     QUEUE_ENTERED = auto()
     AUDITED = auto()  # No image of the sample is left.
-    NAMES_REPLACED = auto()  # By another program, as the next three.
+    # Another program has replaced one of these:
+    NAMES_REPLACED = auto()
     PREDICTIONS_REPLACED = auto()
     PICTURE_REPLACED = auto()
     STORE_REPLACED = auto()
+
     LISTED = auto()  # The index knows more images.
     INDEXED = auto()  # Its counts or its ranking have changed.
 
@@ -49,7 +51,7 @@ _Arguments = ParamSpec("_Arguments")
 def reporting(
     method: Callable[Concatenate[_Self, _Arguments], None],
 ) -> Callable[Concatenate[_Self, _Arguments], Outcome]:
-    """The method gives all that was noted and said in it. Where one calls another, the outer one does."""
+    """Make a method return the events and messages that it recorded. Only the outermost call does."""
 
     @functools.wraps(method)
     def run(self: _Self, /, *arguments: _Arguments.args, **named: _Arguments.kwargs) -> Outcome:

@@ -1,4 +1,4 @@
-"""The first layer of `Reviewer`: which image and finding are current, and what may be decided there."""
+"""The base of `Reviewer`: which image and finding are current, and what may be decided there."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -16,6 +16,7 @@ from hbb2obb_gui.review.outside import Replaced
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.reviewer.cursor import Cursor, Filters
 from hbb2obb_gui.reviewer.outcome import Event, Recorder, reporting
+from hbb2obb_gui.store.changes import Decision
 
 REST_SECONDS = 0.2
 
@@ -78,7 +79,7 @@ class Position(Recorder):
         return class_id in names if names else 0 <= class_id < 10**9
 
     def findings_to_decide(self) -> list[int]:
-        """Not that of a box in hand that has been edited: a habitual Enter would take the edit back."""
+        """A selected box that has been edited is left out: a habitual Enter would take the edit back."""
         findings = self._cursor.findings_to_decide() if self.is_visible else []
         return [each for each in findings if not (self._cursor.selection and self.review.is_edited(each))]
 
@@ -91,7 +92,7 @@ class Position(Recorder):
         return self._cursor.look_among(known) if len(known) else None
 
     def rest(self) -> None:
-        """Something new is on screen, and nobody decides what they haven't seen."""
+        """Something new is on screen: ignore deciding keys for a moment, so that it is seen first."""
         self._rests_from = self._inputs.clock()
 
     @reporting
@@ -115,6 +116,16 @@ class Position(Recorder):
         self._focus(self._cursor.at(finding))
 
     @reporting
+    def recall(self, fix: Decision) -> None:
+        self._focus(self._cursor.recalling(fix))
+
+    @reporting
+    def go_to_shapes(self, shapes: Sequence[int]) -> None:
+        """As `select`, and they are brought into sight."""
+        self.select(shapes)
+        self._focus(self._cursor)
+
+    @reporting
     def select(self, shapes: Sequence[int]) -> None:
         self._show(self._cursor.selecting(shapes) if shapes else self._cursor.deselected())
 
@@ -125,7 +136,7 @@ class Position(Recorder):
 
     @reporting
     def set_filters(self, /, **changes: Any) -> None:
-        """Of `Filters`."""
+        """`changes` are fields of `Filters`."""
         self._filters = replace(self._filters, **changes)
         self._judge_again()
 
@@ -144,13 +155,13 @@ class Position(Recorder):
     @reporting
     def start_afresh(self) -> None:
         """After changes made elsewhere: the image's first undecided finding becomes current."""
-        self._cursor = replace(self._cursor, current=None, selection=(), proposal=None)
+        self._cursor = replace(self._cursor, current=None, selection=(), proposal=None, recalled=None)
         self._judge_again()
         self.rest()
         self._to_index.setdefault(self.image, False)
 
     def _follow_outside(self) -> bool:
-        """Gives whether what is on screen no longer holds."""
+        """Take in other programs' changes. Gives whether they have outdated what is on screen."""
         session = self._session
         replaced = session.outside.take_news()
         for each in replaced:
@@ -176,8 +187,8 @@ class Position(Recorder):
         before, review = self._cursor, self._session.review(self.image, quick=True)
         arrived = review.detected is not None and before.review.detected is None
         cursor = self._updated(review)
-        is_adrift = cursor.current is None and not cursor.at_end and (go_on or before.current is not None)
-        if not cursor.selection and (arrived or is_adrift):
+        is_lost = cursor.current is None and not cursor.at_end and (go_on or before.current is not None)
+        if not cursor.selection and (arrived or is_lost):
             cursor = cursor.at(cursor.first_waiting)
         self._show(cursor)
         if arrived or cursor.target != before.target:

@@ -1,18 +1,24 @@
-"""The sixth layer of `Reviewer`: boxes that a model proposes, which change nothing until Enter takes them."""
+"""Part of `Reviewer`: proposed boxes, which change nothing until Enter takes them."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import PurePosixPath
+
+import numpy as np
 
 from hbb2obb_gui.boxes import Box, Boxes, Form, same_shape
+from hbb2obb_gui.findings.compare import MISPLACED_IOU
+from hbb2obb_gui.geometry import one_to_one
+from hbb2obb_gui.reviewer import wording
+from hbb2obb_gui.reviewer.copying import Copying
 from hbb2obb_gui.reviewer.cursor import Cursor, Proposal
-from hbb2obb_gui.reviewer.editing import Editing
 from hbb2obb_gui.reviewer.outcome import Outcome, reporting
 from hbb2obb_gui.words import counted
 
-_SAME_CANDIDATE = 0.97  # The IoU from which the eye tells two no longer apart.
+_SAME_CANDIDATE = 0.97  # From this IoU on, two candidates look the same.
 
 
-class Proposing(Editing):
+class Proposing(Copying):
     def accept(self) -> Outcome:
         return self._take_proposal() if self._cursor.proposal else super().accept()
 
@@ -45,7 +51,7 @@ class Proposing(Editing):
 
     @reporting
     def propose_snapped(self, asked: Cursor, found: Sequence[Box | None]) -> None:
-        """For each shape that `asked` had in hand. It is too late once the annotator has moved on."""
+        """`found` has an entry for each shape that `asked` had in hand. A late answer is dropped."""
         cursor = self._cursor
         if not cursor.holds_as(asked):
             return
@@ -65,18 +71,41 @@ class Proposing(Editing):
             return self._say("No object was found there")
         self._propose((), [found.as_new(self.review.document.labels.form)], "New box")
 
-    def _propose(self, shapes: tuple[int, ...], boxes: list[Box], title: str) -> None:
-        self._show(replace(self._cursor, proposal=Proposal(shapes, Boxes.of(boxes), title)))
+    @reporting
+    def propose_previous(self) -> None:
+        """Offer those of the previous image's boxes that overlap no box here."""
+        if not (image := self.previous_image) or not self.is_visible:
+            return self._say("There is no previous image to take boxes from")
+        theirs, name = self._session.documents.get(image).boxes, PurePosixPath(image).name
+        is_new = self._is_inside(theirs)
+        is_new[one_to_one(*theirs.overlapping(self.review.comparison.boxes, MISPLACED_IOU))[0]] = False
+        if not is_new.any():
+            return self._say(f"{name} has no box that this image lacks")
+        self._cursor = self._cursor.selecting([])
+        self._propose((), list(theirs[is_new]), f"From {name}", is_copy=True)
+        self._focus(self._cursor)
+
+    @reporting
+    def drop_proposed_box(self, number: int) -> None:
+        if proposal := self._cursor.proposal:
+            kept = proposal.boxes[np.arange(len(proposal.boxes)) != number]
+            self._show(replace(self._cursor, proposal=proposal._replace(boxes=kept) if kept else None))
+
+    def _propose(self, shapes: tuple[int, ...], boxes: list[Box], title: str, is_copy: bool = False) -> None:
+        self._show(replace(self._cursor, proposal=Proposal(shapes, Boxes.of(boxes), title, is_copy)))
         self.rest()
 
     @reporting
     def _take_proposal(self) -> None:
         assert self._cursor.proposal
-        (shapes, boxes, _), selection = self._cursor.proposal, self._cursor.selection
+        (shapes, boxes, _, is_copy), selection = self._cursor.proposal, self._cursor.selection
         self.drop_proposal()
         if shapes:
             self.select(selection or shapes)  # It stays in hand, for the keys that mend it further.
             self.reshape(shapes, boxes)
+        elif is_copy:
+            named = wording.boxes_named(boxes, self.class_name)
+            self._add(list(boxes), f"Added {named} from the previous image")
         else:
             self.draw(boxes.corners[0], None, boxes.at(0).outline)
 

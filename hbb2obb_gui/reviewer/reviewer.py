@@ -1,8 +1,8 @@
 """The one object that the canvas, the gallery and scripts drive. It needs no Qt.
 
-Its layers each have a module: `position`, `navigation`, `deciding`, `auditing`, `editing`, `proposing`, and
-this one, which takes in what changes around it. A method that changes anything gives an `Outcome`, and
-nothing else changes it.
+It is a chain of subclasses, one to a module: `position`, `navigation`, `deciding`, `auditing`, `editing`,
+`copying`, `proposing`, and this one, which takes in news from the index, the detector and the files. Only its
+own methods change it, and each of them returns an `Outcome`.
 """
 
 from collections.abc import Iterable
@@ -24,7 +24,7 @@ class Reviewer(Proposing):
 
     @reporting
     def work(self) -> None:
-        """A small piece of what could wait until the annotator had seen their key's result."""
+        """Do one small piece of the indexing that was put off so that a key's result showed at once."""
         session, waiting = self._session, self._to_index
         if self.image in waiting:
             if waiting.pop(self.image):
@@ -44,7 +44,7 @@ class Reviewer(Proposing):
 
     @reporting
     def take(self, news: News) -> None:
-        """From whoever fills the index."""
+        """Take in news from the process that fills the index."""
         index = self._index
         if isinstance(news, Listed):
             self._session.dataset.adopt_places(news.places)
@@ -89,7 +89,7 @@ class Reviewer(Proposing):
 
     @reporting
     def look_for_outside_changes(self) -> None:
-        """In the current image's files and decisions, and in what all images share."""
+        """Look at the current image's files and decisions, and at the files that all images share."""
         documents, shown = self._session.documents, self.review.document
         if self._inputs.is_mid_edit() or self._follow_outside():
             return
@@ -111,6 +111,6 @@ class Reviewer(Proposing):
 
     @reporting
     def rules_changed(self) -> None:
-        """Of the thresholds, the classes or the detector."""
+        """The thresholds, the classes or the detector have changed."""
         self._index.is_complete = False
         self._judge_again()

@@ -1,10 +1,11 @@
 """Findings and decisions in the annotator's words."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
 
-from hbb2obb_gui.boxes import Box, Form
-from hbb2obb_gui.findings.compare import NONE, Kind
+from hbb2obb_gui.boxes import Box, Boxes, Form
+from hbb2obb_gui.findings.compare import CLUSTER_IOU, NONE, Kind
 from hbb2obb_gui.findings.disputes import Dispute, Version
 from hbb2obb_gui.review.draft import can_accept, proposed_version
 from hbb2obb_gui.review.image_review import ImageReview
@@ -15,11 +16,11 @@ Names = Callable[[int], str]
 
 MEANINGS = {
     Kind.MATCHED: "The box and a detection agree",
-    Kind.EXTRA: "A detection with no box",
-    Kind.CONFLICT: "The detector gives this box another class",
-    Kind.MISPLACED: "The detector puts this box elsewhere",
+    Kind.EXTRA: "The detector sees an object with no box",
+    Kind.CONFLICT: "The detector gives your box another class",
+    Kind.MISPLACED: "The detector puts your box elsewhere",
     Kind.DUPLICATE: "Two boxes on one object",
-    Kind.MISSED: "A box with no detection",
+    Kind.MISSED: "The detector sees nothing in your box",
     Kind.EMPTY: "A box of no area",
     Kind.OUTSIDE: "A box that reaches outside the image",
     Kind.UNKNOWN_CLASS: "A class id that has no name",
@@ -30,6 +31,14 @@ MEANINGS = {
 }
 # After a new box's name, where the labels are of a form that it isn't.
 LACKING = {Form.POLYGON: " as a four-point polygon", Form.POSE: " with unlabelled keypoints"}
+
+
+def kind_title(kind: Kind, other: str = "") -> str:
+    """For legends and choosers. `other` is as in `naming`."""
+    plain = {Kind.EXTRA: ": a detection with no box", Kind.MISSED: ": a box with no detection"}
+    if other:
+        plain = {Kind.EXTRA: ": their box, and none of yours", Kind.MISSED: ": your box, and none of theirs"}
+    return kind.title + plain.get(kind, "")
 
 
 def subject(review: ImageReview, finding: int, names: Names) -> str:
@@ -48,6 +57,38 @@ def caption(review: ImageReview, finding: int, names: Names) -> str:
     if review.is_edited(finding):
         return f"Edited box: {names(int(review.comparison.subjects.classes[finding]))}"
     return f"{review.kind_of(finding).title}: {subject(review, finding, names)}"
+
+
+def meaning(review: ImageReview, finding: int, names: Names) -> str:
+    """The kind, and what it means here: to an annotator, "missed" and "extra" read backwards."""
+    found, kind = review.comparison, review.kind_of(finding)
+    if review.is_edited(finding):
+        return caption(review, finding, names)
+    sees, text = naming(found.other, "the detector sees"), naming(found.other, _uncapitalised(MEANINGS[kind]))
+    labelled = _one(names(int(found.subjects.classes[finding])))
+    if kind is Kind.EXTRA:
+        text = f"{sees} {labelled} with no box"
+    elif kind is Kind.CONFLICT:
+        text = f"{sees} {_one(_proposed(review, finding, names))} where you have {labelled}"
+    elif kind is Kind.MISSED and len(found.subjects[[finding]].overlapping(found.detections, CLUSTER_IOU)[0]):
+        text += " for sure"
+    return f"{kind.title}: {text}"
+
+
+def about_fix(fix: Decision, names: Names) -> tuple[Kind, str, str]:
+    """For a finding that a change of the label has ended: its kind, its caption, and what was done."""
+    assert fix.answer
+    kind, text = Kind[fix.answer.kind.upper()], names(fix.class_id)
+    done = {Kind.EXTRA: "added", Kind.MISPLACED: "moved"}.get(kind, "changed")
+    if kind in (Kind.CONFLICT, Kind.UNLIKE) and fix.answer.detected_class is not None:
+        text += f" → {names(fix.answer.detected_class)}"
+    done = {Verdict.DELETE: "deleted", Verdict.EDIT: "edited"}.get(fix.verdict, done)
+    return kind, f"{kind.title}: {text}", done
+
+
+def boxes_named(boxes: Boxes, names: Names) -> str:
+    """One box by its class, and several by their number."""
+    return names(int(boxes.classes[0])) if len(boxes) == 1 else counted(len(boxes), "box", "boxes")
 
 
 def state(review: ImageReview, finding: int) -> str:
@@ -77,8 +118,9 @@ def effect(review: ImageReview, finding: int, accept: bool, names: Names) -> tup
     if _proposes_class(review, finding):
         return f"keep {name}", f"Kept the class {name}"
     if kind is Kind.MISPLACED and accept:
-        return "move it to the dashed blue box", naming(
-            review.comparison.other, f"Moved {name} to its detection"
+        return (
+            "move it to the blue box",
+            f"Moved {name} {naming(review.comparison.other, 'to its detection')}",
         )
     if kind is Kind.DUPLICATE:
         return "keep both", f"Kept both boxes of {name}"
@@ -144,6 +186,15 @@ def contents(review: ImageReview) -> str:
     document = review.document
     boxes = counted(len(review.comparison.boxes), "box", "boxes") if document.exists else "No label file"
     return f"{document.size[0]} × {document.size[1]} px · {boxes}" if document.readable else ""
+
+
+def _one(name: str) -> str:
+    """Such as `a Car`, `an apple` or `an RBC`."""
+    return f"{'an' if re.match(r'[aeiouAEIOU]|[FHLMNRSX][^AEIOUa-z]*$', name) else 'a'} {name}"
+
+
+def _uncapitalised(text: str) -> str:
+    return text[:1].lower() + text[1:]
 
 
 def _proposes_class(review: ImageReview, finding: int) -> bool:

@@ -34,7 +34,7 @@ def named(widget: W, name: str) -> W:
 
 
 def plain_label(text: str = "", role: str = "", *, wrap: bool = False) -> QLabel:
-    """`role` is one of the theme's: muted, heading, title or error."""
+    """`role` is one of the theme's: muted, accent, heading, title or error."""
     label = QLabel()
     label.setTextFormat(Qt.TextFormat.PlainText)
     label.setText(text)

@@ -94,6 +94,7 @@ def test_one_click_in_drawing_mode_proposes_the_objects_box(launch, cars, label)
     me.press("W")
     me.click(*NOTHING[:2])
     me.until(lambda: "No object was found" in me.said)
+    me.press("Esc")  # Or the next click would be the opposite corner.
     me.click(*CARS[1][:2])
     me.until(lambda: proposal(me))
     assert proposal(me).boxes.oriented[0] == (label != ROWS[0])

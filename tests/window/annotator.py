@@ -59,7 +59,7 @@ class Annotator:
 
     @property
     def hint(self):
-        return self.page.hint_line.hints.text()
+        return self.page.hint_line.text()
 
     @property
     def said(self):
@@ -109,8 +109,8 @@ class Annotator:
         placed = self.canvas.view.to_screen(np.array([x, y, x, y])) / self.canvas.devicePixelRatioF()
         return QPoint(round(placed[0]), round(placed[1]))
 
-    def click(self, x, y, modifier=NO_KEY):
-        QTest.mouseClick(self.canvas, LEFT, modifier, self.point(x, y))
+    def click(self, x, y, modifier=NO_KEY, button=LEFT):
+        QTest.mouseClick(self.canvas, button, modifier, self.point(x, y))
 
     def drag(self, start, end, modifier=NO_KEY, release=True):
         start, end = self.point(*start), self.point(*end)

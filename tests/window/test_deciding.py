@@ -56,11 +56,18 @@ def test_rejecting_everything_changes_no_label_and_is_remembered(me, launch, dat
 
 
 def test_hints_say_what_the_keys_will_do(me):
-    assert me.hint.startswith("Enter: add this car   X: dismiss it")
+    assert me.hint.startswith(
+        "Extra: the detector sees a car with no box   Enter: add this car   X: dismiss it"
+    )
     me.press("Space", "Space")
-    assert me.hint.startswith("Enter: change to bus   X: keep car   Delete: delete the box")
+    assert me.hint.startswith(
+        "Conflict: the detector sees a bus where you have a car   "
+        "Enter: change to bus   X: keep car   Delete: delete the box"
+    )
     me.press("Space", "Space")
-    assert me.hint.startswith("Enter or X: keep both   Delete: delete the later box")
+    assert "Enter or X: keep both   Delete: delete the later box" in me.hint
+    me.press("Space")
+    assert me.hint.startswith("Missed: the detector sees nothing in your box   ")
 
 
 def test_each_key_reaches_its_rule(me):

@@ -92,7 +92,7 @@ def test_rebound_keys_and_the_theme_outlive_the_window(me, launch, data):
     dialog.fields["accept"][1].setKeySequence(QKeySequence("X"))
     me.push("Save", dialog)
     assert "both" in dialog.error.text()
-    dialog.fields["accept"][1].setKeySequence(QKeySequence("Q"))
+    dialog.fields["accept"][1].setKeySequence(QKeySequence("J"))
     me.push("Save", dialog)
     me.menu("theme_light")
     me.window.showNormal()
@@ -104,7 +104,7 @@ def test_rebound_keys_and_the_theme_outlive_the_window(me, launch, data):
     assert again.window.palette().window().color().lightness() > 200
     again.press("E")
     assert again.lines == A_LINES
-    again.press("Q")
+    again.press("J")
     assert len(again.lines) == 7
 
 

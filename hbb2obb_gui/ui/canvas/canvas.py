@@ -3,8 +3,8 @@
 import math
 
 import numpy as np
-from PySide6.QtCore import QEvent, QPointF, Qt, Signal
-from PySide6.QtGui import QMouseEvent, QNativeGestureEvent, QWheelEvent
+from PySide6.QtCore import QEvent, QPoint, QPointF, Qt, Signal
+from PySide6.QtGui import QContextMenuEvent, QMouseEvent, QNativeGestureEvent, QWheelEvent
 
 from hbb2obb_gui.boxes import Boxes
 from hbb2obb_gui.geometry import Floats
@@ -14,15 +14,15 @@ from hbb2obb_gui.ui.canvas.drag import (
     Drag,
     Gesture,
     grabbed,
-    shape_at,
     shapes_in,
+    smallest_at,
     usual_slimness,
 )
 from hbb2obb_gui.ui.canvas.painting import WHITE, BoxPainter
 from hbb2obb_gui.ui.style.kind_style import solid_pen
 
-REACH = 6  # Logical pixels, as the next.
-DRAG_FROM = 4
+REACH = 6  # How near the mouse must be to a box or a handle, in logical pixels.
+DRAG_FROM = 4  # How far it must move for a click to become a drag.
 ZOOM_PER_NOTCH = 1.25
 _Cursor = Qt.CursorShape
 _RESIZING = _Cursor.SizeHorCursor, _Cursor.SizeFDiagCursor, _Cursor.SizeVerCursor, _Cursor.SizeBDiagCursor
@@ -32,7 +32,10 @@ class Canvas(ImageDisplay):
     pressed = Signal()
     selected = Signal(list)
     drawn = Signal(object, object)  # Corners, and any outline.
-    pointed = Signal(object)  # A click in drawing mode, in the image's pixels.
+    pointed = Signal(object)  # The first click in drawing mode, in the image's pixels.
+    double_clicked = Signal()  # On the selected box.
+    menu_wanted = Signal(QPoint, bool)  # Where on the screen, and whether it is for the boxes in hand.
+    proposal_clicked = Signal(int)  # One of the boxes that are proposed from another image.
     reshaped = Signal(list, object)  # Shapes, and their new Boxes.
     refused = Signal(str)
     dragged = Signal()  # The drag has moved, ended or been cancelled.
@@ -41,6 +44,7 @@ class Canvas(ImageDisplay):
     def __init__(self) -> None:
         super().__init__()
         self.drag: Drag | None = None
+        self.begun: Drag | None = None  # A box that a click has begun, and a second click will end.
         self.drawing = False
         self.draws_oriented = False
         self._pressed_at = np.zeros(2)
@@ -51,7 +55,7 @@ class Canvas(ImageDisplay):
         self.setMouseTracking(True)
 
     def set_drawing(self, drawing: bool) -> None:
-        self.drawing = drawing
+        self.drawing, self.begun = drawing, None
         self._choose_cursor()
         self.update()
         self.drawing_changed.emit()
@@ -61,6 +65,8 @@ class Canvas(ImageDisplay):
             self.drag = None
             self.update()
             self.dragged.emit()
+        if self.begun:
+            self.set_drawing(True)
 
     def zoom_at_pointer(self, notches: float) -> None:
         """With the mouse elsewhere: at the current finding, else at the middle."""
@@ -74,7 +80,7 @@ class Canvas(ImageDisplay):
         return (drag.shapes, drag.boxes) if drag and drag.boxes and drag.shapes else super().lifted()
 
     def paint_gesture(self, boxes: BoxPainter) -> None:
-        drag = self.drag
+        drag = self.begun or self.drag
         if drag and drag.boxes and not drag.shapes and drag.gesture is not Gesture.PAN:
             pen = solid_pen(WHITE, boxes.px(1))
             pen.setStyle(Qt.PenStyle.DashLine if drag.gesture is Gesture.AREA else Qt.PenStyle.SolidLine)
@@ -91,6 +97,8 @@ class Canvas(ImageDisplay):
         with_shift = bool(event.modifiers() & Qt.KeyboardModifier.ShiftModifier)
         if event.button() != Qt.MouseButton.LeftButton:
             self.drag = Drag(Gesture.PAN, point)
+        elif self.begun:
+            self.drag = self.begun
         elif self.drawing and self.draws_oriented and with_shift:
             self.drag = Drag(Gesture.DRAW_ALONG, point, slimness=usual_slimness(self.scene.shapes.boxes))
         elif self.drawing:
@@ -104,11 +112,13 @@ class Canvas(ImageDisplay):
         self._pointer, drag = self._device(event.position()), self.drag
         if not drag or not self.picture:
             self._choose_cursor()
+            if self.begun and self.picture:
+                self.begun.follow(self.view.to_image(self._pointer), self.picture.size)
             if self.drawing:
                 self.update()
             return
         travelled = np.abs(self._pointer - self._pressed_at).max() / self.devicePixelRatioF()
-        if drag.boxes is None and travelled < DRAG_FROM:
+        if drag.boxes is None and travelled < DRAG_FROM and drag is not self.begun:
             return
         if drag.refusal:
             self.cancel_drag()
@@ -127,8 +137,14 @@ class Canvas(ImageDisplay):
         if not self.drag or event.buttons():
             return
         drag, self.drag = self.drag, None
-        if drag.boxes is None:
-            if event.button() == Qt.MouseButton.LeftButton and self.drawing:
+        if drag is self.begun and self._is_tiny(drag.boxes):  # A double click, or a slip.
+            pass
+        elif drag.boxes is None:
+            if event.button() == Qt.MouseButton.RightButton:
+                self._right_click(drag.start, event.globalPosition().toPoint())
+            elif event.button() == Qt.MouseButton.LeftButton and self.drawing:
+                self.begun = drag
+                self.drawing_changed.emit()
                 self.pointed.emit(drag.start)
             elif event.button() == Qt.MouseButton.LeftButton:
                 self._click(drag.start, bool(event.modifiers() & Qt.KeyboardModifier.ControlModifier))
@@ -143,6 +159,21 @@ class Canvas(ImageDisplay):
         self._choose_cursor()
         self.update()
         self.dragged.emit()
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        is_plain = event.button() == Qt.MouseButton.LeftButton and not event.modifiers()
+        if self.scene.proposal and self.scene.proposal.is_copy:
+            return  # The first click has dropped a box, and the second would drop the one beneath.
+        shape = self._shape_at(self.view.to_image(self._device(event.position())))
+        if is_plain and not self.drawing and shape in self.scene.selection:
+            self.double_clicked.emit()
+        else:
+            self.mousePressEvent(event)
+
+    def contextMenuEvent(self, event: QContextMenuEvent) -> None:
+        """For the menu key alone. The right button also pans, so its menu waits for the release."""
+        if event.reason() == QContextMenuEvent.Reason.Keyboard:
+            self.menu_wanted.emit(event.globalPos(), self.scene.focus is not None)
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         self.zoom(ZOOM_PER_NOTCH ** (event.angleDelta().y() / 120), self._device(event.position()))
@@ -166,10 +197,31 @@ class Canvas(ImageDisplay):
         return grabbed(self.scene.shapes, selection, point, self._reach(), self._reach(KNOB_DISTANCE))
 
     def _click(self, point: Floats, adding: bool) -> None:
-        shape = shape_at(self.scene.shapes, point, self._reach())
+        if (proposal := self.scene.proposal) and proposal.is_copy:
+            if (number := smallest_at(proposal.boxes, point, self._reach())) is not None:
+                self.proposal_clicked.emit(number)
+            return
+        shape = self._shape_at(point)
         kept = [each for each in self.scene.selection if each != shape] if adding else []
         toggled_off = adding and shape in self.scene.selection
         self.selected.emit(kept if shape is None or toggled_off else [*kept, shape])
+
+    def _right_click(self, point: Floats, place: QPoint) -> None:
+        shape = self._shape_at(point)
+        if (
+            shape is not None
+            and shape not in self.scene.selection
+            and not (self.drawing or self.scene.proposal)
+        ):
+            self.selected.emit([shape])
+        self.menu_wanted.emit(place, shape is not None)
+
+    def _is_tiny(self, boxes: Boxes | None) -> bool:
+        return boxes is None or boxes.sides.max() < self._reach(DRAG_FROM)
+
+    def _shape_at(self, point: Floats) -> int | None:
+        number = smallest_at(self.scene.shapes.boxes, point, self._reach())
+        return None if number is None else int(self.scene.shapes.ids[number])
 
     def _choose_cursor(self) -> None:
         shape = Qt.CursorShape.CrossCursor if self.drawing else Qt.CursorShape.ArrowCursor

@@ -133,7 +133,7 @@ class ImageDisplay(QWidget):
         with QPainter(self._layer) as painter:
             boxes = BoxPainter(painter, self.view, self.devicePixelRatioF(), self.font())
             placed = boxes.place(scene, lifted)
-            # A decision among thousands of boxes changes few of them. A class's colour may change anywhere.
+            # Among thousands of boxes, repaint only where they changed, unless colours go by class.
             may_keep = key == self._layer_key and not (scene.by_class or self._layer_scene.by_class)
             may_keep = may_keep and scene.shapes.regions.equals(self._layer_scene.shapes.regions)
             if may_keep and self._placed and (area := placed.changed_area(self._placed)) is not None:
@@ -142,6 +142,8 @@ class ImageDisplay(QWidget):
             picture.rendering(self.view, self.brightness).paint(painter)
             if not self.boxes_hidden:
                 boxes.shapes(scene, placed)
+                if scene.tags and not placed.crowded:
+                    boxes.class_tags(scene, placed, picture.size)
         self._layer_key, self._layer_scene, self._placed = key, scene, placed
         return self._layer
 
@@ -156,7 +158,7 @@ class ImageDisplay(QWidget):
             boxes.finding(scene, scene.current)
         if scene.focus is not None and len(scene.selection) <= 1 and not lifted:
             around = boxes.brackets(scene.focus)
-            if scene.current is not None:
+            if scene.caption:
                 boxes.tag(around, scene.caption, colour_of(scene.kind))
         if scene.selection:
             chosen = moved if lifted else scene.shapes.of(scene.selection)

@@ -86,7 +86,7 @@ def grabbed(shapes: Shapes, selection: tuple[int, ...], point: Floats, reach: fl
 
 
 def knob_of(frame: Frame, distance: float) -> Floats:
-    """Beyond one end of the box, where it has the longest lever."""
+    """Where the rotation handle is: beyond one end of the box's longer side."""
     along_width = frame.width >= frame.height
     return frame.to_image(
         (frame.width / 2 + distance, 0) if along_width else (0, -frame.height / 2 - distance)
@@ -99,7 +99,7 @@ def usual_slimness(boxes: Boxes) -> float:
 
 
 def _refusal(box: Box, point: Floats, reach: float) -> str:
-    """Where the point is on a polygon's corner or a keypoint. A small shape stays free for moving it."""
+    """Why a polygon's corner or a keypoint can't be dragged, if the point is on one."""
     if not box.outline or box.outline.oriented:
         return ""
     distance = min(math.dist(each, point) for each in box.outline.points)
@@ -118,17 +118,17 @@ def _under(boxes: Boxes, point: Floats, margin: float) -> Mask:
     return under
 
 
-def shape_at(shapes: Shapes, point: Floats, reach: float) -> int | None:
-    """The smallest shape under the point, else the smallest within reach of it."""
+def smallest_at(boxes: Boxes, point: Floats, reach: float) -> int | None:
+    """The smallest box under the point, else the smallest within reach of it."""
     for margin in (0, reach):
-        under = np.flatnonzero(_under(shapes.boxes, point, margin))[::-1]  # Of equals, the later.
+        under = np.flatnonzero(_under(boxes, point, margin))[::-1]  # Of equals, the later.
         if len(under):
-            return int(shapes.ids[under[area(shapes.corners[under]).argmin()]])
+            return int(under[area(boxes[under].corners).argmin()])
     return None
 
 
 def shapes_in(shapes: Shapes, corners: Floats) -> list[int]:
-    """Those whose centre lies in the area."""
+    """The shapes whose centre lies in the area."""
     centres = (shapes.corners[:, :2] + shapes.corners[:, 2:]) / 2
     return list(shapes.ids[covers(corners, centres, 0)].tolist())
 

@@ -20,7 +20,7 @@ class Loupe(QWidget):
         self.message = ""
         self.setAccessibleName("Close-up of the current finding")
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
-        self.setMinimumHeight(150)
+        self.setMinimumHeight(90)
         display.view_changed.connect(self.update)
 
     def paintEvent(self, event: QPaintEvent) -> None:

@@ -13,21 +13,21 @@ from PySide6.QtGui import QBrush, QColor, QFont, QImage, QPainter, QPen
 
 from hbb2obb_gui.boxes import NO_BOXES, Box, Boxes, Form
 from hbb2obb_gui.findings.compare import Kind
-from hbb2obb_gui.geometry import Floats, Indices
+from hbb2obb_gui.geometry import Floats, Indices, Size
 from hbb2obb_gui.reviewer.cursor import Proposal, Shapes
 from hbb2obb_gui.ui.canvas.drag import KNOB_DISTANCE, knob_of
 from hbb2obb_gui.ui.canvas.strokes import Strokes, device_corners
+from hbb2obb_gui.ui.canvas.tags import tagged_boxes
 from hbb2obb_gui.ui.canvas.view import View
 from hbb2obb_gui.ui.style.kind_style import colour_of, pen_for, solid_pen
 
 CROWD = 300  # More boxes than this get hairlines: easier to see through, and far quicker to paint.
-MOST_TAGS = 80
-TAGGED_FROM = 44  # The width, in logical pixels, from which a box shows its class.
-HALO = QColor(0, 0, 0, 150)
+TAGGED_FROM = 36  # The width, in logical pixels, from which a box shows its class.
+HALO = QColor(0, 0, 0, 190)  # Around every line, so that it shows on pale pictures as well as dark ones.
 WHITE = QColor("white")
 PROPOSED = QColor("#00e5ff")
 _VERSIONS = PROPOSED, QColor("#8cff66"), WHITE, QColor("#ffe14d")
-_FAINT = QColor(255, 255, 255, 130)
+_SHADOW = QColor("black")
 _HATCHING = QColor(255, 255, 255, 170)
 _HANDLES = np.array([(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1) if x or y])
 _MIXING = np.array([2**49, 2**35, 2**21, 2**7])  # Packs a box and its group into one number.
@@ -49,7 +49,8 @@ class Scene:
     class_colour: Callable[[int], QColor] = lambda class_id: WHITE
     by_class: bool = False
     tags: bool = True
-    uprights: Boxes = NO_BOXES  # Those that the boxes in hand were fitted to.
+    earlier_places: Boxes = NO_BOXES
+    matches: Boxes = NO_BOXES  # The detections of the selected boxes.
     proposal: Proposal | None = None
     versions: Sequence[tuple[Box | None, str]] = ()  # Of a dispute, with their captions.
 
@@ -61,12 +62,11 @@ class Placed(NamedTuple):
     boxes: Indices  # Their corners, in device pixels.
     groups: Indices  # Equal for those that one pen draws.
     crowded: bool
-    tagged: Indices  # Places among these.
     outlines: Indices | int  # Their hashes in a crowd, since a box may turn within its bounds.
 
     def changed_area(self, before: "Placed") -> QRect | None:
-        """Outside it the two look the same. None unless both are crowds without tags."""
-        if not (self.crowded and before.crowded) or len(self.tagged) or len(before.tagged):
+        """The area outside which the two look the same. Only crowds are compared; else it is None."""
+        if not (self.crowded and before.crowded):
             return None
         old, new = (each.boxes @ _MIXING + each.groups + each.outlines for each in (before, self))
         boxes = before.boxes[~np.isin(old, new, kind="sort")], self.boxes[~np.isin(new, old, kind="sort")]
@@ -76,7 +76,7 @@ class Placed(NamedTuple):
             changed[:, :2].min(axis=0).tolist(),
             changed[:, 2:].max(axis=0).tolist(),
         )
-        return QRect(left - 1, top - 1, right - left + 4, bottom - top + 4)
+        return QRect(left - 1, top - 1, right - left + 5, bottom - top + 5)
 
 
 class BoxPainter:
@@ -96,18 +96,16 @@ class BoxPainter:
         shown = np.flatnonzero(on_screen & ~np.isin(shapes.ids, left_out) if left_out else on_screen)
         boxes, classes = self._pixels(shapes.corners[shown]), shapes.boxes.classes[shown] * scene.by_class
         groups = (classes * len(Kind) + shapes.kinds[shown]) * 2 + shapes.settled[shown]
-        wide = np.flatnonzero(boxes[:, 2] - boxes[:, 0] >= self.px(TAGGED_FROM))
-        tagged = wide if scene.tags and len(wide) <= MOST_TAGS else _NOTHING
         crowded, outlines = len(shown) > CROWD, shapes.boxes.outlines
         hashes = np.array(list(map(hash, outlines[shown]))) if crowded and outlines is not None else 0
-        return Placed(shown, boxes, groups, crowded, tagged, hashes)
+        return Placed(shown, boxes, groups, crowded, hashes)
 
     def shapes(self, scene: Scene, placed: Placed, faint: bool = False) -> None:
-        shapes, (shown, boxes, groups, crowded, tagged, _) = scene.shapes, placed
+        shapes, (shown, boxes, groups, crowded, _) = scene.shapes, placed
         if self._painter.hasClipping():
             area = self._painter.clipBoundingRect()
             x1, y1, x2, y2 = area.left(), area.top(), area.right(), area.bottom()
-            near = (boxes[:, 2:] >= (x1 - 1, y1 - 1)).all(axis=1) & (boxes[:, :2] <= (x2, y2)).all(axis=1)
+            near = (boxes[:, 2:] >= (x1 - 2, y1 - 2)).all(axis=1) & (boxes[:, :2] <= (x2, y2)).all(axis=1)
             shown, groups = shown[near], groups[near]
         if len(shapes.regions):
             self._hatch(Strokes(self._view, shapes.regions))
@@ -115,23 +113,39 @@ class BoxPainter:
         for group in sorted(set(groups.tolist()), reverse=True):
             (class_id, kind), done = divmod(group // 2, len(Kind)), group % 2
             strokes = Strokes(self._view, shapes.boxes[shown[groups == group]])
-            dim = faint or (done and kind == Kind.EXTRA)
-            pen = pen_for(kind, 1 if crowded else self.px(1 if dim else 2))
+            thin = faint or (done and kind == Kind.EXTRA)
+            pen = pen_for(kind, 1 if crowded else self.px(1 if thin else 2))
             colour = scene.class_colour(class_id) if scene.by_class else colour_of(kind)
-            pen.setColor(QColor(colour.red(), colour.green(), colour.blue(), 170 if dim else 255))
+            pen.setColor(colour)
             if done and kind != Kind.EXTRA:  # A box that has been kept is as good as a matched one.
                 pen.setStyle(Qt.PenStyle.SolidLine)
-            if not (crowded or dim) and kind != Kind.MATCHED:
-                strokes.draw(self._painter, solid_pen(HALO, pen.widthF() + 2 * (kind == Kind.UNCHECKED)))
+            if crowded:  # A shadow in place of the halo: wide lines are slow.
+                self._painter.translate(1, 1)
+                strokes.draw(self._painter, solid_pen(_SHADOW, 1), smooth=False)
+                self._painter.translate(-1, -1)
+            else:
+                strokes.draw(self._painter, solid_pen(HALO, pen.widthF() + 2))
             strokes.draw(self._painter, pen, smooth=not crowded)
             if not crowded:
                 strokes.draw_keypoints(self._painter, pen.color(), self._ratio)
-        if len(tagged) and not faint:
-            tag_of = cache(lambda each: self._tag_image(scene.class_name(each), scene.class_colour(each)))
-            for at, box in zip(shown[tagged].tolist(), boxes[tagged].tolist(), strict=True):
-                dismissed = shapes.settled[at] and shapes.ids[at] < 0
-                if shapes.ids[at] != scene.current and not dismissed:
-                    self._place(tag_of(int(shapes.boxes.classes[at])), box)
+
+    def class_tags(self, scene: Scene, placed: Placed, image: Size) -> None:
+        """On the boxes in sight, or else on those that are proposed from another image."""
+        shapes, shown = scene.shapes, placed.shown
+        is_dismissed = shapes.settled[shown] & (shapes.ids[shown] < 0)
+        shown = shown[~is_dismissed & (shapes.ids[shown] != scene.current)]
+        boxes, is_finding = shapes.boxes[shown], (shapes.kinds[shown] < Kind.MATCHED) & ~shapes.settled[shown]
+        if scene.proposal and scene.proposal.is_copy:
+            boxes, is_finding = scene.proposal.boxes, np.zeros(len(scene.proposal.boxes), dtype=bool)
+        corners = self._pixels(boxes.corners)
+        wide = corners[:, 2] - corners[:, 0] >= self.px(TAGGED_FROM)
+        corners, classes = corners[wide], boxes.classes[wide]
+        area = np.minimum(np.multiply(image, self._view.scale), self._view.screen).prod()
+        tag_of = cache(lambda each: self._tag_image(scene.class_name(each), scene.class_colour(each)))
+        for at in tagged_boxes(
+            corners, classes, is_finding[wide], lambda each: self._tag_size(scene.class_name(each)), area
+        ).tolist():
+            self._place(tag_of(int(classes[at])), corners[at].tolist())
 
     def finding(self, scene: Scene, shape: int) -> None:
         if scene.counterpart is not None:
@@ -150,8 +164,11 @@ class BoxPainter:
                 self._place(tag, [left, top + row * (tag.height() + 1)])
 
     def behind(self, scene: Scene) -> None:
-        if len(scene.uprights):
-            Strokes(self._view, scene.uprights).draw(self._painter, solid_pen(_FAINT, self.px(1)))
+        dotted = solid_pen(WHITE, self.px(1))
+        dotted.setDashPattern([2, 2])
+        for boxes, pen in ((scene.earlier_places, dotted), (scene.matches, pen_for(Kind.EXTRA, self.px(2)))):
+            if 0 < len(boxes) <= CROWD:
+                self.outline(boxes, pen)
 
     def proposed(self, proposal: Proposal) -> None:
         self.outline(proposal.boxes, solid_pen(PROPOSED, self.px(2)))
@@ -196,10 +213,13 @@ class BoxPainter:
                 [QLine(0, y + offset, width, y + offset), QLine(x + offset, 0, x + offset, height)]
             )
 
+    def _tag_size(self, text: str) -> Size:
+        metrics = self._painter.fontMetrics()
+        return min(metrics.horizontalAdvance(text) + 1, self.px(220)) + 3 * self.px(3), metrics.height()
+
     def _tag_image(self, text: str, colour: QColor) -> QImage:
-        metrics, pad = self._painter.fontMetrics(), self.px(3)
-        text = metrics.elidedText(text, Qt.TextElideMode.ElideRight, self.px(220))
-        width, height = metrics.horizontalAdvance(text) + 3 * pad, metrics.height()
+        metrics, pad, (width, height) = self._painter.fontMetrics(), self.px(3), self._tag_size(text)
+        text = metrics.elidedText(text, Qt.TextElideMode.ElideRight, width - 3 * pad)
         image = QImage(width, height, QImage.Format.Format_ARGB32_Premultiplied)
         image.fill(QColor(16, 18, 22, 200))
         with QPainter(image) as painter:

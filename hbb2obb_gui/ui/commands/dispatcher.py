@@ -30,7 +30,7 @@ _KEY_EVENTS = (QEvent.Type.KeyPress, QEvent.Type.KeyRelease, QEvent.Type.Shortcu
 class Dispatcher(QObject):
     """Watches the widget that has the focus. Qt's shortcuts can't tell a held key, nor a key's position."""
 
-    key_pressed = Signal()
+    commanded = Signal()  # Before any command, whether by key, menu or button.
     refused = Signal(str)  # A ReviewError's message.
 
     def __init__(self, window: QMainWindow, keymap: Keymap) -> None:
@@ -53,11 +53,9 @@ class Dispatcher(QObject):
         self._always, self._window_allows = handlers, may_run
         self.set_handlers({})
 
-    def set_handlers(
-        self, handlers: Handlers, may_run: Callable[[Command], bool] = lambda command: True
-    ) -> None:
+    def set_handlers(self, handlers: Handlers, may_run: Gate = lambda command: True) -> None:
         """What the commands do on the page now shown. The keys of all others pass through."""
-        self._let_go()
+        self._release_held_key()
         self._now, self._may_run = handlers, may_run
         for name, action in self.actions.items():
             action.setEnabled(name in handlers or name in self._always)
@@ -72,6 +70,7 @@ class Dispatcher(QObject):
             )
 
     def run(self, name: str, *arguments: object) -> None:
+        self.commanded.emit()
         handler = self._always.get(name) or self._now.get(name)
         if handler and self._window_allows(COMMANDS[name]) and self._may_run(COMMANDS[name]):
             self.guarded(handler, *arguments)
@@ -87,14 +86,14 @@ class Dispatcher(QObject):
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         kind = event.type()
         if kind == QEvent.Type.WindowDeactivate:
-            self._let_go()
+            self._release_held_key()
         if kind not in _KEY_EVENTS or not isinstance(event, QKeyEvent):
             return False
         command = self.keymap.command_for(event)
         if kind == QEvent.Type.KeyRelease:
             self._released = event.key(), event.timestamp()
             if command and self._held and command.name == self._held[0] and not event.isAutoRepeat():
-                self._let_go()
+                self._release_held_key()
         if not command:
             return False
         is_text = event.text().isprintable() and event.text() and not event.modifiers() & _CONTROL
@@ -112,9 +111,8 @@ class Dispatcher(QObject):
             return False
         event.accept()
         if kind == QEvent.Type.KeyPress and (command.traits & _REPEATING or not self._is_repeat(event)):
-            self.key_pressed.emit()
             if Trait.HELD in command.traits:
-                self._held = command.name, self._now[command.name]  # Its release must get past every gate.
+                self._held = command.name, self._now[command.name]  # Its release is never refused.
                 self.run(command.name, True)
             else:
                 self.actions[command.name].trigger()
@@ -130,19 +128,12 @@ class Dispatcher(QObject):
         if not self.actions[command.name].isEnabled() or isinstance(focus, QMenuBar):
             return False
         # Reached by Tab, a button has to be pressable.
-        if (
-            isinstance(focus, QAbstractButton)
-            and event.key() == Qt.Key.Key_Space
-            and self._reached_by_tab(focus)
-        ):
+        is_tabbed_to = isinstance(focus, QAbstractButton) and focus.focusPolicy() == Qt.FocusPolicy.TabFocus
+        if is_tabbed_to and event.key() == Qt.Key.Key_Space:
             return False
         return Trait.ON_CANVAS not in command.traits or focus is None or focus.objectName() == "canvas"
 
-    @staticmethod
-    def _reached_by_tab(widget: QWidget) -> bool:
-        return widget.focusPolicy() == Qt.FocusPolicy.TabFocus
-
-    def _let_go(self) -> None:
+    def _release_held_key(self) -> None:
         if self._held:
             (_, handler), self._held = self._held, None
             handler(False)

@@ -9,7 +9,7 @@ from hbb2obb_gui.review.stored_looks import DOWNLOAD
 class Trait(Flag):
     NONE = 0
     ANYTIME = auto()  # Needs no dataset.
-    DECIDES = auto()  # Ignores auto-repeat, and rests after the image or its detections have changed.
+    DECIDES = auto()  # Ignored on auto-repeat, and for a moment after the image or its findings change.
     REPEATS = auto()
     TOGGLES = auto()
     WHILE_TYPING = auto()  # Works in a text field too.
@@ -65,6 +65,10 @@ MENUS: dict[str, tuple[Command, ...]] = {
             for n in range(10)
         ),
         Command("delete", "Delete", ("Delete", "Backspace"), _T.DECIDES),
+        Command("copy", "Copy the boxes", ("Ctrl+C",), _T.NEW_SECTION),
+        Command("paste", "Paste, at the same place", ("Ctrl+V",), _T.DECIDES),
+        Command("duplicate", "Duplicate the boxes", ("Ctrl+D",), _T.DECIDES),
+        Command("previous_boxes", "Offer the previous image's boxes", ("V",)),
         *(
             Command(f"nudge_{k.lower()}", f"Nudge {k.lower()}", (k,), _NUDGE, "Nudge the selection")
             for k in _ARROWS
@@ -75,10 +79,11 @@ MENUS: dict[str, tuple[Command, ...]] = {
             )
             for k in _ARROWS
         ),
-        Command("rotate_right", "Rotate clockwise by 5°", ("R",), _T.REPEATS),
+        Command("rotate_right", "Rotate clockwise by 5°", ("R",), _T.REPEATS | _T.NEW_SECTION),
         Command("rotate_left", "Rotate anticlockwise by 5°", ("Shift+R",), _T.REPEATS),
         Command("tilt_left", "Rotate anticlockwise by 1°", ("Ctrl+Left",), _NUDGE, "Rotate by 1°"),
         Command("tilt_right", "Rotate clockwise by 1°", ("Ctrl+Right",), _NUDGE, "Rotate by 1°"),
+        Command("take_detection", "Move the box to its detection", ("Q",), _T.DECIDES),
         Command("snap", "Snap the selection to its objects", ("B",)),
         Command("candidate", "Offer a fit's next candidate", ("T",)),
         Command("escape", "Cancel, or clear the selection", ("Esc",), _T.ANYTIME | _T.WHILE_TYPING),
@@ -117,8 +122,9 @@ MENUS: dict[str, tuple[Command, ...]] = {
         Command("peek", "Hide the boxes while held", ("H",), _T.HELD | _T.NO_MENU),
         Command("darker", "Darker", ("[",), _T.REPEATS | _T.NEW_SECTION),
         Command("brighter", "Brighter", ("]",), _T.REPEATS),
-        Command("tags", "Show class names", (), _T.TOGGLES | _T.NEW_SECTION),
+        Command("tags", "Show class names", ("Shift+C",), _T.TOGGLES | _T.NEW_SECTION),
         Command("by_class", "Colour by class", (), _T.TOGGLES),
+        Command("hide_panels", "Hide the side panels", ("F9",), _T.TOGGLES),
         Command("gallery", "Gallery", ("G",), _T.TOGGLES | _T.NEW_SECTION),
         Command("alike", "More like this, in the gallery", ("K",)),
         Command("statistics", "Statistics", ("Shift+G",), _T.TOGGLES),
@@ -149,7 +155,7 @@ TOOLBAR: tuple[dict[str, str], ...] = (
     {"open": "", "save": ""},
     {"undo": "", "redo": ""},
     {"previous_image": "", "next_image": ""},
-    {"draw": "Draw", "fit": "Fit", "follow": "Follow"},
+    {"draw": "Draw", "fit": "Fit", "follow": "Follow", "hide_panels": ""},
     {"likely": "Likeliest first", "gallery": "Gallery", "statistics": "Statistics", "inspector": "IoU"},
     {"model": "Model", "help": "Keys"},
 )
@@ -165,7 +171,10 @@ MOUSE = (
     ("Ctrl+click", "Add a box to the selection"),
     ("Shift+drag", "Select an area"),
     ("Drag", "Move, resize or rotate the selection, else pan"),
-    ("W, click", "Make the box of the object there"),
+    ("Double click", "Set the box's class"),
+    ("Right click", "A menu of what applies there"),
+    ("W, click, click", "Draw a box from corner to corner"),
+    ("W, click, Enter", "Take the box of the object there"),
     ("W, Shift+drag", "Draw an oriented box from end to end"),
     ("Wheel", "Zoom at the cursor"),
 )

@@ -2,17 +2,19 @@
 
 from functools import partial
 
+import numpy as np
 from PySide6.QtWidgets import QWidget
 
 from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.reviewer import acts, wording
 from hbb2obb_gui.reviewer.acts import Act
+from hbb2obb_gui.reviewer.gallery_items import State
 from hbb2obb_gui.reviewer.outcome import Event, Outcome
 from hbb2obb_gui.ui.commands.dispatcher import Dispatcher, Handlers
 from hbb2obb_gui.ui.gallery import Gallery
-from hbb2obb_gui.ui.panels.hint_line import Hints
+from hbb2obb_gui.ui.panels.hint_line import Hint, Hints
 from hbb2obb_gui.ui.review.controller import Controller
-from hbb2obb_gui.ui.review.hints import gallery_hints
+from hbb2obb_gui.ui.review.hints import answer_hints
 from hbb2obb_gui.ui.widgets import ask, column
 from hbb2obb_gui.words import counted
 
@@ -20,8 +22,8 @@ from hbb2obb_gui.words import counted
 class GalleryPage(QWidget):
     def __init__(self, controller: Controller, dispatcher: Dispatcher) -> None:
         super().__init__()
-        self._controller, self._keymap = controller, dispatcher.keymap
-        self.gallery, self.hints = Gallery(controller.session, controller.index), Hints()
+        self._controller = controller
+        self.gallery, self.hints = Gallery(controller.session, controller.index), Hints(dispatcher)
         layout = column(self.gallery, self.hints, spacing=0)
         layout.setStretch(0, 1)
         self.setLayout(layout)
@@ -60,15 +62,34 @@ class GalleryPage(QWidget):
         self._overwrite("Reclass", partial(acts.set_class, class_id), "Set", f" to {name}")
 
     def _show_hints(self) -> None:
-        reviewer, effects = self._controller.reviewer, ("accept", "reject")
-        alone = self.gallery.selected() if self.gallery.grid.selection.mask.sum() == 1 else []
-        if alone and alone[0].kind is not None:
-            review = reviewer.review_of(alone[0].image)
-            if (finding := alone[0].finding_in(review)) is not None:
-                effects = wording.effects(review, finding, reviewer.class_name)
-        self.hints.show_hints(
-            gallery_hints(self._keymap.shown, None if self.gallery.grid.items.of_boxes else effects)
+        """Only the keys that would do something with the selected crops."""
+        reviewer, items, places = (
+            self._controller.reviewer,
+            self.gallery.grid.items,
+            self.gallery.grid.selection.places,
         )
+        places = places[items.states[places] != State.DELETED]
+        kinds = np.full(len(places), Kind.MATCHED) if items.of_boxes else items.rows["kind"][places]
+        meaning, answers = "", answer_hints("accept", "reject")
+        is_open = not items.of_boxes and bool((items.states[places] <= State.FLAGGED).any())
+        if len(places) == 1 and not items.of_boxes:
+            (target,) = items.targets(places)
+            review = reviewer.review_of(target.image)
+            finding = target.finding_in(review)
+            is_open = finding is not None
+            if finding is not None:
+                meaning = wording.meaning(review, finding, reviewer.class_name)
+                answers = answer_hints(*wording.effects(review, finding, reviewer.class_name))
+        has_box = (kinds != Kind.EXTRA) | (items.states[places] == State.ACCEPTED)
+        offers = {
+            **dict.fromkeys(answers, is_open),
+            Hint("pick_class", "set the class"): len(places) and Kind.DISPUTED not in kinds,
+            Hint("delete", "delete the box"): has_box.any(),
+            Hint("flag", "flag"): is_open,
+            Hint("alike", "more like this"): self.gallery.current_look()[0] is not None,
+            Hint("gallery", "back"): True,
+        }
+        self.hints.show_hints(meaning, [hint for hint, applies in offers.items() if applies])
 
     def _overwrite(self, verb: str, act: Act, *words: str) -> None:
         """For keys that replace hand-drawn work with something that no crop shows."""

@@ -1,16 +1,28 @@
-"""The line under the canvas that says what the keys will do now, and takes a flag's note."""
+"""Under the canvas: a sentence on what is on screen, and a button for each key that applies now."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
 
-from PySide6.QtCore import QRectF, QSize, Qt, Signal
-from PySide6.QtGui import QColor, QPainter, QPaintEvent
-from PySide6.QtWidgets import QLabel, QLineEdit, QStackedWidget
+from PySide6.QtCore import QPoint, QRectF, QSize, Qt, Signal
+from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QResizeEvent
+from PySide6.QtWidgets import QLineEdit, QMenu, QPushButton, QWidget
 
+from hbb2obb_gui.ui.commands.dispatcher import Dispatcher
+from hbb2obb_gui.ui.commands.table import COMMANDS, Trait
 from hbb2obb_gui.ui.panels.rows import LEFT
 from hbb2obb_gui.ui.style.theme import colours
-from hbb2obb_gui.ui.widgets import named
+from hbb2obb_gui.ui.widgets import ElidedLabel, button, holding, named, plain_tooltip, row, without_mnemonics
 
-Hint = tuple[str, str]  # A key, and what it does. With no key, a statement.
+_GAP, _MARGIN = 4, 8
+_ANSWER_CHARACTERS = 33
+_ONE_ROW_FROM = 136  # The width, in characters, from which one row holds the usual buttons.
+
+
+class Hint(NamedTuple):
+    command: str
+    text: str
+    also: str = ""  # A second command that does the same.
 
 
 def paint_key(painter: QPainter, x: float, middle: float, key: str) -> float:
@@ -22,60 +34,145 @@ def paint_key(painter: QPainter, x: float, middle: float, key: str) -> float:
     )
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
     painter.setPen(QColor(theme.line))
-    painter.setBrush(QColor(theme.raised))
+    painter.setBrush(QColor(theme.base))
     painter.drawRoundedRect(cap, 4, 4)
     painter.setPen(QColor(theme.text))
     painter.drawText(cap, Qt.AlignmentFlag.AlignCenter, key)
     return cap.right()
 
 
-class Hints(QLabel):
-    def __init__(self) -> None:
-        super().__init__()
-        self._hints: Sequence[Hint] = ()
-        self.setTextFormat(Qt.TextFormat.PlainText)
-        self.setAccessibleName("What the keys do now")
+class HintButton(QPushButton):
+    def __init__(self, parent: QWidget, dispatcher: Dispatcher) -> None:
+        super().__init__(parent)
+        self._dispatcher, self.hint, self.key = dispatcher, Hint("", ""), ""
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.clicked.connect(lambda: dispatcher.actions[self.hint.command].trigger())
 
-    def show_hints(self, hints: Sequence[Hint]) -> None:
-        if hints != self._hints:
-            self._hints = hints
-            self.setText("   ".join(f"{key}: {text}" if key else text for key, text in hints))
+    def show_hint(self, hint: Hint) -> None:
+        keymap = self._dispatcher.keymap
+        key = " or ".join(keymap.shown(name) for name in (hint.command, hint.also) if keymap.keys.get(name))
+        if (hint, key) != (self.hint, self.key):
+            self.setDown(False)  # A press was meant for what the button said before.
+            self.hint, self.key = hint, key
+            self.setAccessibleName(f"{key}: {hint.text}")
+            self.setToolTip(plain_tooltip(hint.text))
+            self.update()
 
     def sizeHint(self) -> QSize:
-        return QSize(100, self.fontMetrics().height() + 16)
+        metrics = self.fontMetrics()
+        cap = max(metrics.horizontalAdvance(self.key) + 12, metrics.height() + 3)
+        width = min(cap + metrics.horizontalAdvance(self.hint.text) + 17, 64 * metrics.averageCharWidth())
+        return QSize(width, metrics.height() + 11)
 
-    def minimumSizeHint(self) -> QSize:
-        return self.sizeHint()
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        """The second click would decide a finding that has had no time to be seen."""
+        if Trait.DECIDES not in COMMANDS[self.hint.command].traits:
+            super().mouseDoubleClickEvent(event)
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        theme, metrics, x = colours(), self.fontMetrics(), 12.0
+        super().paintEvent(event)
         with QPainter(self) as painter:
-            for key, text in self._hints:
-                text = metrics.elidedText(
-                    text, Qt.TextElideMode.ElideMiddle, self.width() // (3 if key else 2)
-                )
-                if x + metrics.horizontalAdvance(key + text) + 20 > self.width():
-                    break
-                if key:
-                    x = paint_key(painter, x, self.height() / 2, key) + 6
-                painter.setPen(QColor(theme.text if key else theme.accent))
-                painter.drawText(QRectF(x, 0, self.width(), self.height()), LEFT, text)
-                x += metrics.horizontalAdvance(text) + 18
+            left = 5 + (paint_key(painter, 3, self.height() / 2, self.key) if self.key else 3)
+            room = self.width() - int(left) - 3
+            text = self.fontMetrics().elidedText(self.hint.text, Qt.TextElideMode.ElideMiddle, room)
+            painter.drawText(QRectF(left, 0, room, self.height()), LEFT, text)
 
 
-class HintLine(QStackedWidget):
+class Hints(QWidget):
+    """Its height depends on its width alone, so that the canvas stays still. "…" offers what doesn't fit."""
+
+    menu_open = Signal(bool)
+
+    def __init__(self, dispatcher: Dispatcher) -> None:
+        super().__init__()
+        self._dispatcher = dispatcher
+        self.hints: Sequence[Hint] = ()
+        self._buttons: list[HintButton] = []
+        self._accept_width = 0
+        self.statement = ElidedLabel("accent")
+        self._more = named(button("…", self._offer_the_rest, focus=False), "More actions")
+        for child in (self.statement, self._more):
+            child.setParent(self)
+        self.setAccessibleName("What the keys do now")
+
+    def text(self) -> str:
+        offers = (each.accessibleName() for each in self._buttons[: len(self.hints)])
+        return "   ".join((self.statement.text(), *offers))
+
+    def show_hints(self, statement: str, hints: Sequence[Hint]) -> None:
+        self.hints = hints
+        self.statement.show_text(statement)
+        self._buttons += [HintButton(self, self._dispatcher) for _ in hints[len(self._buttons) :]]
+        for each, hint in zip(self._buttons, hints, strict=False):
+            each.show_hint(hint)
+        self._arrange()
+
+    def offer(self, place: QPoint, *groups: Sequence[Hint]) -> None:
+        """As a menu, at a place on the screen."""
+        menu, keymap = named(QMenu(self), "Actions"), self._dispatcher.keymap
+        for group in groups:
+            menu.addSeparator()
+            for command, text, _ in group:
+                key = keymap.shown(command) if keymap.keys[command] else ""
+                title = f"{without_mnemonics(text[:1].upper() + text[1:])}\t{key}"
+                menu.addAction(title, self._dispatcher.actions[command].trigger)
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        menu.aboutToHide.connect(partial(self.menu_open.emit, False))
+        self.menu_open.emit(True)
+        menu.popup(place)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._arrange()
+
+    def _arrange(self) -> None:
+        metrics, right = self.fontMetrics(), self.width() - _MARGIN
+        first, height, more = metrics.height() + 2 * _GAP, metrics.height() + 11, 36
+        last = first + (height + _GAP) * (self.width() < _ONE_ROW_FROM * metrics.averageCharWidth())
+        self.setFixedHeight(last + height + _GAP)
+        self.statement.setGeometry(_MARGIN + 2, 0, right - _MARGIN, first)
+        x, y, fits = _MARGIN, first, True
+        for number, each in enumerate(self._buttons, 1):
+            width = min(self._width_of(each), right - _MARGIN)
+            if x + width > right and y < last:
+                x, y = _MARGIN, last
+            reserved = (more + _GAP) * (y == last and number < len(self.hints))
+            fits = fits and (x + width + reserved <= right or number > len(self.hints))
+            each.setGeometry(x, y, width, height)
+            each.setVisible(fits and number <= len(self.hints))
+            x += width + _GAP
+        self._more.setGeometry(right - more, last, more, height)
+        self._more.setVisible(not fits)
+
+    def _width_of(self, each: HintButton) -> int:
+        """Accept and reject keep their places, so that the mouse can stay put: accept never shrinks."""
+        needed, usual = each.sizeHint().width(), _ANSWER_CHARACTERS * self.fontMetrics().averageCharWidth()
+        if each.hint.also:
+            return max(self._accept_width, usual) + _GAP + usual
+        if each.hint.command == "accept":
+            self._accept_width = max(self._accept_width, usual, needed)
+            return self._accept_width
+        return max(needed, usual) if each.hint.command == "reject" else needed
+
+    def _offer_the_rest(self) -> None:
+        rest = [hint for hint, each in zip(self.hints, self._buttons, strict=False) if each.isHidden()]
+        self.offer(self._more.mapToGlobal(QPoint()), rest)
+
+
+class HintLine(Hints):
+    """While a flag's note is typed, its field covers the hints."""
+
     note_taken = Signal()
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.hints = Hints()
-        self.note = named(
-            QLineEdit(placeholderText="Type a note or a reason if you like; Enter goes on."), "Note"
-        )
+    def __init__(self, dispatcher: Dispatcher) -> None:
+        super().__init__(dispatcher)
+        self.note = named(QLineEdit(placeholderText="Type a note or a reason, if you like"), "Note")
         self._take_note: Callable[[str], None] | None = None
-        self.addWidget(self.hints)
-        self.addWidget(self.note)
-        self.setFixedHeight(self.hints.sizeHint().height())
+        self._cover = holding(
+            row(self.note, button("Go on (Enter)", self.end_note, focus=False), margin=_MARGIN)
+        )
+        self._cover.setParent(self)
+        self._cover.setAutoFillBackground(True)
+        self._cover.hide()
         self.note.returnPressed.connect(self.end_note)
 
     @property
@@ -85,13 +182,18 @@ class HintLine(QStackedWidget):
     def ask_for_note(self, take: Callable[[str], None]) -> None:
         self._take_note = take
         self.note.clear()
-        self.setCurrentWidget(self.note)
+        self._cover.show()
+        self._cover.raise_()
         self.note.setFocus()
 
     def end_note(self) -> None:
         """What has been typed is kept, however the note ends."""
         if take := self._take_note:
             self._take_note = None
-            self.setCurrentWidget(self.hints)
+            self._cover.hide()
             take(self.note.text().strip())
             self.note_taken.emit()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._cover.resize(self.size())

@@ -14,6 +14,7 @@ from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.geometry import Mask
 from hbb2obb_gui.index.index import done_text, is_done
 from hbb2obb_gui.index.table import Rows
+from hbb2obb_gui.reviewer.wording import kind_title
 from hbb2obb_gui.store.changes import AUDITED, LEFT_OUT, SAMPLED
 from hbb2obb_gui.team.work import Work, annotators_of, notes_of, work_of
 from hbb2obb_gui.ui.panels.rows import RowList
@@ -82,6 +83,7 @@ class ImagePanel(QWidget):
         self._controller = controller
         self._searchable: list[str] = []
         self._work, self._notes = Work(), dict[str, str]()  # As they were when a filter was last chosen.
+        self._last_search = ""
         self._stale = False  # The order was made before the index was complete.
         self.search = named(
             QLineEdit(placeholderText="Find by name or note  ( / )"), "Find an image by name or note"
@@ -89,7 +91,7 @@ class ImagePanel(QWidget):
         self.sorting = self._chooser("Sort the images", {"By name": False, "By likely errors": True})
         states = {title: title for title in (*_STATES, _CHANGED)}
         self.people = self._chooser("Filter the images by annotator", {"Anyone": None})
-        kinds = {_FAULTS.get(kind, kind.title): int(kind) for kind in Kind if kind < Kind.MATCHED}
+        kinds = {_FAULTS.get(kind, kind_title(kind)): int(kind) for kind in Kind if kind < Kind.MATCHED}
         self.kinds = self._chooser(
             "Filter the images by state or kind", {"All images": None} | states | kinds
         )
@@ -115,6 +117,7 @@ class ImagePanel(QWidget):
         controller.listed.connect(self.arrange)
         controller.indexed.connect(self._indexed)
         controller.changed.connect(self._show)
+        controller.focused.connect(self.rows.show_current)
         self.arrange()
 
     def list_classes(self) -> None:
@@ -173,17 +176,16 @@ class ImagePanel(QWidget):
         self.arrange()
 
     def _searched(self, text: str) -> None:
-        if len(text) <= 1 or not self._notes:
+        if not self._last_search:  # Read once for each search, not at each key.
             self._notes = {
                 image: fold(notes) for image, notes in notes_of(self._controller.session.store).items()
             }
+        self._last_search = text
         self.arrange()
 
     def _among(self, images: Iterable[str]) -> Mask:
-        numbers, found = (
-            self._controller.index.numbers,
-            np.zeros(len(self._controller.index.images), dtype=bool),
-        )
+        numbers = self._controller.index.numbers
+        found = np.zeros(len(self._controller.index.images), dtype=bool)
         found[[numbers[each] for each in images if each in numbers]] = True
         return found
 

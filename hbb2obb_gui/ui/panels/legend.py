@@ -6,7 +6,7 @@ from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QAbstractButton, QGridLayout, QSlider, QWidget
 
 from hbb2obb_gui.findings.compare import Kind
-from hbb2obb_gui.reviewer.wording import MEANINGS
+from hbb2obb_gui.reviewer.wording import MEANINGS, kind_title
 from hbb2obb_gui.ui.panels.rows import LEFT, RIGHT
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.style.kind_style import paint_swatch
@@ -19,13 +19,10 @@ _CHECKS = (Kind.EMPTY, Kind.OUTSIDE, Kind.UNKNOWN_CLASS)
 _ENTRIES = (
     *(
         (kind,)
-        for kind in (Kind.MATCHED, Kind.EXTRA, Kind.CONFLICT, Kind.MISPLACED, Kind.DUPLICATE, Kind.MISSED)
+        for kind in (Kind.EXTRA, Kind.MISSED, Kind.MATCHED, Kind.CONFLICT, Kind.MISPLACED, Kind.DUPLICATE)
     ),
     _CHECKS,
-    (Kind.UNCHECKED,),
-    (Kind.UNLIKE,),
-    (Kind.FIT,),
-    (Kind.DISPUTED,),
+    *((kind,) for kind in (Kind.UNCHECKED, Kind.UNLIKE, Kind.FIT, Kind.DISPUTED)),
 )
 
 
@@ -42,6 +39,7 @@ class LegendEntry(QAbstractButton):
     def explain(self, other: str) -> None:
         if other != self._other:
             self._other, meaning = other, ". ".join(MEANINGS[kind] for kind in self.kinds)
+            self._title = self._title if self.kinds is _CHECKS else kind_title(self.kinds[0], other)
             self.setToolTip(plain_tooltip(f"{naming(other, meaning)}. Click to hide or show."))
 
     def show_count(self, count: int) -> None:
@@ -73,7 +71,10 @@ class Legend(QWidget):
         self.entries = {kinds[0]: LegendEntry(kinds) for kinds in _ENTRIES}
         grid = _grid(self, across=14, down=0)
         for position, entry in enumerate(self.entries.values()):
-            grid.addWidget(entry, *divmod(position, 2))
+            if position < 2:  # These two have a line each, for their plain words.
+                grid.addWidget(entry, position, 0, 1, 2)
+            else:
+                grid.addWidget(entry, *divmod(position + 2, 2))
             entry.toggled.connect(self._filter)
         for kind in (Kind.UNLIKE, Kind.FIT, Kind.DISPUTED):
             self.entries[kind].hide()

@@ -1,7 +1,7 @@
 """A list whose rows are painted on demand, however many there are."""
 
 from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelIndex, QRect, Qt, Signal
-from PySide6.QtGui import QColor, QPainter
+from PySide6.QtGui import QColor, QPainter, QResizeEvent
 from PySide6.QtWidgets import QHeaderView, QStyledItemDelegate, QStyleOptionViewItem, QTableView
 
 from hbb2obb_gui.ui.style.theme import colours
@@ -46,10 +46,23 @@ class RowList(QTableView):
 
     def show_rows(self, count: int, current: int) -> None:
         self._model.resize(count)
-        if current != self.current_row and current >= 0:
-            self.scrollTo(self._model.index(current))
-        self.current_row = current
+        has_moved, self.current_row = current != self.current_row, current
+        if has_moved:
+            self.show_current()
         self.repaint_changes()
+
+    def show_current(self) -> None:
+        if self.current_row >= 0:
+            self.executeDelayedItemsLayout()
+            self.updateGeometries()  # Rows that were just added are not yet in the scroll bar's range.
+            self.scrollTo(self._model.index(self.current_row))
+
+    def is_marked(self, row: int) -> bool:
+        return row == self.current_row
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self.show_current()
 
     def repaint_changes(self) -> None:
         self.viewport().update()
@@ -97,6 +110,6 @@ class _Delegate(QStyledItemDelegate):
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
         area, row = option.rect, index.row()
-        if row == self._view.current_row:
+        if self._view.is_marked(row):
             painter.fillRect(area, QColor(colours().selection))
         self._view.paint_row(painter, area.adjusted(8, 0, -8, 0), row)

@@ -1,6 +1,4 @@
-"""What the keys will do in the present state of the review."""
-
-from collections.abc import Callable
+"""What can be done in the present state of the review, for the buttons under the canvas and its menu."""
 
 from hbb2obb_gui.boxes import Form
 from hbb2obb_gui.findings.compare import Kind
@@ -8,64 +6,93 @@ from hbb2obb_gui.reviewer import wording
 from hbb2obb_gui.reviewer.reviewer import Reviewer
 from hbb2obb_gui.store.changes import LEFT_OUT
 from hbb2obb_gui.ui.panels.hint_line import Hint
-from hbb2obb_gui.words import counted
+from hbb2obb_gui.words import counted, naming
 
-KeyOf = Callable[[str], str]
+Offer = tuple[str, list[Hint]]  # A sentence on what is on screen, and what can be done with it.
+_AUDIT = Hint("mark_checked", "audit: every box is checked, and no object lacks one")
+MOVING_ON = [
+    Hint("next_image", "next image"),
+    Hint("previous_image", "previous image"),
+    Hint("fit", "fit the image"),
+]
+_LATER = [Hint("next_finding", "skip"), Hint("flag", "flag")]
 
 
-def review_hints(reviewer: Reviewer, key: KeyOf) -> list[Hint]:
+def review_hints(reviewer: Reviewer) -> Offer:
     cursor, names = reviewer.cursor, reviewer.class_name
-    findings = reviewer.findings_to_decide()
+    findings, audit = reviewer.findings_to_decide(), [_AUDIT] * reviewer.is_to_audit
+    if not (cursor.in_hand and reviewer.is_visible):
+        return standing(reviewer), [_going_on(reviewer), *audit, *image_hints(reviewer)]
+    if not findings:
+        moving = "Drag the selection, or nudge it with the arrows"
+        return moving, [Hint("accept", "back to the findings"), *audit, *box_hints(reviewer)]
+    if len(findings) > 1:
+        answers = [
+            Hint("accept", f"accept {counted(len(findings), 'finding')}"),
+            Hint("reject", "reject them"),
+        ]
+        return f"{len(cursor.selection):,} boxes are selected", [*answers, *box_hints(reviewer), _LATER[1]]
+    meaning = wording.meaning(reviewer.review, findings[0], names)
+    if cursor.dispute:
+        versions = [Hint(f"class_{at}", text) for at, text in enumerate(cursor.dispute.told(names)[:9], 1)]
+        return meaning, [*versions, Hint("reject", "leave it as it is"), *_LATER]
+    accept, reject = wording.effects(reviewer.review, findings[0], names)
+    meaning += ". It can't be reshaped here" * (not accept)
+    return meaning, [*answer_hints(accept, reject), *audit, *box_hints(reviewer), *_LATER]
+
+
+def answer_hints(accept: str, reject: str) -> list[Hint]:
+    if accept == reject:
+        return [Hint("accept", accept, also="reject")]
+    return [Hint("accept", accept)] * bool(accept) + [Hint("reject", reject)]
+
+
+def box_hints(reviewer: Reviewer) -> list[Hint]:
+    """For the boxes in hand."""
+    cursor, review = reviewer.cursor, reviewer.review
     boxes = [shape for shape in cursor.in_hand if shape >= 0]
-    hints: list[Hint] = [
-        (key("mark_checked"), "audit: every box is checked, and no object lacks one")
-    ] * reviewer.is_to_audit
-    if cursor.dispute and findings:
-        versions = [(key(f"class_{at}"), text) for at, text in enumerate(cursor.dispute.told(names)[:9], 1)]
-        return [
-            *versions,
-            (key("reject"), "leave it as it is"),
-            (key("next_finding"), "skip"),
-            (key("flag"), "flag"),
-        ]
-    if len(findings) == 1:
-        hints += _answers(key, *wording.effects(reviewer.review, findings[0], names))
-    elif findings:
-        hints += [
-            (key("accept"), f"accept {counted(len(findings), 'finding')}"),
-            (key("reject"), "reject them"),
-        ]
-    elif not cursor.selection:
-        hints += [("", standing(reviewer)), _going_on(reviewer, key)]
-        if reviewer.is_visible and not reviewer.review.document.locked:
-            hints.append((key("draw"), "draw a box"))
-        hints += [(key("leave_out"), "take it in again")] * bool(reviewer.review.document.mark(LEFT_OUT))
-    else:
-        hints.append((key("accept"), "back to the findings"))
-    if len(boxes) == 1 and cursor.conversions and reviewer.is_visible:
-        hints.append((key("candidate"), "next candidate"))
-        if not cursor.selection:
-            hints += [(key("snap"), "snap"), (key("rotate_right"), "rotate"), ("Shift+arrows", "resize")]
-    if boxes and reviewer.is_visible:
-        duplicate = not cursor.selection and reviewer.review.kind_of(findings[0]) is Kind.DUPLICATE
-        what = (
-            counted(len(boxes), "box", "boxes")
-            if len(boxes) > 1
-            else "the later box"
-            if duplicate
-            else "the box"
-        )
-        hints.append((key("delete"), f"delete {what}"))
-    if cursor.in_hand and reviewer.is_visible:
-        hints.append((key("pick_class"), "set the class" if boxes else "add as another class"))
-    if cursor.selection:
-        hints.append(("Arrows", "nudge"))
-        if cursor.shapes.of(cursor.selection).oriented.all():
-            hints.append((key("rotate_right"), "rotate"))
-        hints.append((key("snap"), "snap"))
-    elif findings:
-        hints += [(key("next_finding"), "skip"), (key("flag"), "flag")]
-    return hints
+    if review.document.locked:
+        return []
+    what = counted(len(boxes), "box", "boxes") if len(boxes) > 1 else "the box"
+    if (
+        not cursor.selection
+        and cursor.current is not None
+        and review.kind_of(cursor.current) is Kind.DUPLICATE
+    ):
+        what = "the later box"
+    shapes, is_editing = cursor.shapes.of(cursor.in_hand), bool(cursor.selection or cursor.conversions)
+    can_reshape = is_editing and not any(box.form is Form.POLYGON for box in shapes[:50])
+    offers = {
+        Hint("candidate", "next candidate"): len(boxes) == 1 and cursor.conversions,
+        Hint("take_detection", naming(review.comparison.other, "move to the detection")): can_reshape
+        and cursor.matches,
+        Hint("delete", f"delete {what}"): boxes,
+        Hint("pick_class", "set the class" if boxes else "add as another class"): True,
+        Hint("rotate_right", "rotate"): is_editing and shapes.oriented.all(),
+        Hint("snap", "snap"): can_reshape,
+    }
+    return [hint for hint, applies in offers.items() if applies]
+
+
+def copying_hints(reviewer: Reviewer) -> list[Hint]:
+    has_boxes = max(reviewer.cursor.in_hand, default=-1) >= 0
+    return [Hint("copy", "copy"), Hint("duplicate", "duplicate")] * has_boxes
+
+
+def image_hints(reviewer: Reviewer) -> list[Hint]:
+    """For the image as a whole."""
+    document, copied = reviewer.review.document, reviewer.copied
+    can_edit = reviewer.is_visible and not document.locked
+    offers = {
+        Hint("draw", "draw a box"): can_edit,
+        Hint("paste", f"paste {wording.boxes_named(copied, reviewer.class_name)}"): can_edit and copied,
+        Hint("previous_boxes", "previous image's boxes"): can_edit and reviewer.previous_image,
+        Hint("mark_checked", "mark as checked"): can_edit
+        and reviewer.can_be_checked
+        and not reviewer.is_to_audit,
+        Hint("leave_out", "take it in again"): document.mark(LEFT_OUT),
+    }
+    return [hint for hint, applies in offers.items() if applies]
 
 
 def standing(reviewer: Reviewer) -> str:
@@ -95,55 +122,39 @@ def standing(reviewer: Reviewer) -> str:
     return "✓ This image is done"
 
 
-def drawing_hints(reviewer: Reviewer, key: KeyOf) -> list[Hint]:
+def drawing_hints(reviewer: Reviewer, has_corner: bool) -> Offer:
     form = reviewer.review.document.labels.form
-    return [
-        ("", f"Drag to draw: {reviewer.class_name(reviewer.drawing_class)}{wording.LACKING.get(form, '')}"),
-        *[("Shift+drag", "at a slant, from end to end")] * (form is Form.ORIENTED),
-        ("Click", "box an object"),
-        (key("pick_class"), "another class"),
-        (key("escape"), "cancel"),
-    ]
+    what = reviewer.class_name(reviewer.drawing_class) + wording.LACKING.get(form, "")
+    hints = [Hint("pick_class", "another class"), Hint("escape", "cancel")]
+    if has_corner:
+        return f"Click the opposite corner to draw: {what}", [Hint("snap", "box the object there"), *hints]
+    slanted = ". Shift+drag from end to end for a slant" * (form is Form.ORIENTED)
+    return f"Drag, or click two corners, to draw: {what}{slanted}", hints
 
 
-def proposal_hints(reviewer: Reviewer, key: KeyOf) -> list[Hint]:
+def proposal_hints(reviewer: Reviewer, has_corner: bool) -> Offer:
     cursor = reviewer.cursor
     assert cursor.proposal
-    shapes, _, title = cursor.proposal
-    taking = (
-        f"take {'it' if len(shapes) == 1 else 'them'}"
-        if shapes
-        else f"add this {reviewer.class_name(reviewer.drawing_class)}"
+    shapes, boxes, title, is_copy = cursor.proposal
+    if is_copy:
+        title += ". Click a box to leave it out"
+        taking = f"add {wording.boxes_named(boxes, reviewer.class_name)}"
+    elif shapes:
+        taking = f"take {'it' if len(shapes) == 1 else 'them'}"
+    else:
+        title += ". Take it, or click the opposite corner of your own" * has_corner
+        taking = f"add this {reviewer.class_name(reviewer.drawing_class)}"
+    hints = [Hint("accept", taking), Hint("escape", "drop the proposal")]
+    return title, hints + [Hint("candidate", "next candidate")] * (
+        len(shapes) == len(cursor.conversions) == 1
     )
-    hints = [("", title), (key("accept"), taking), (key("escape"), "drop the proposal")]
-    return hints + [(key("candidate"), "next candidate")] * (len(shapes) == len(cursor.conversions) == 1)
 
 
-def gallery_hints(key: KeyOf, effects: tuple[str, str] | None) -> list[Hint]:
-    """Hand-drawn boxes have no `effects`: there is nothing to accept, reject or flag."""
-    others = {"delete": "delete the box", "pick_class": "set the class"} | (
-        {"flag": "flag"} if effects else {}
-    )
-    others |= {"alike": "more like this", "gallery": "back"}
-    return [
-        *(_answers(key, *effects) if effects else ()),
-        *((key(name), text) for name, text in others.items()),
-    ]
-
-
-def _answers(key: KeyOf, accept: str, reject: str) -> list[Hint]:
-    if not accept:
-        return [("", "It can't be reshaped here"), (key("reject"), reject)]
-    if accept == reject:
-        return [(f"{key('accept')} or {key('reject')}", accept)]
-    return [(key("accept"), accept), (key("reject"), reject)]
-
-
-def _going_on(reviewer: Reviewer, key: KeyOf) -> Hint:
+def _going_on(reviewer: Reviewer) -> Hint:
     if reviewer.has_next_in_queue:
-        return key("accept"), "next in the queue"
+        return Hint("accept", "next in the queue")
     if not reviewer.cursor.at_end and len(reviewer.cursor.waiting):
-        return key("accept"), "first of them"
+        return Hint("accept", "first of them")
     if reviewer.is_last_image:
-        return key("next_undecided"), "last image: look for undecided ones"
-    return key("next_image" if reviewer.awaits_detections else "accept"), "next image"
+        return Hint("next_undecided", "last image: look for undecided ones")
+    return Hint("next_image" if reviewer.awaits_detections else "accept", "next image")

@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from PySide6.QtCore import Qt, QTimer
-from PySide6.QtWidgets import QSplitter
+from PySide6.QtCore import QPoint, Qt, QTimer
+from PySide6.QtWidgets import QFrame, QScrollArea, QSplitter, QWidget
 
 from hbb2obb_gui.boxes import Boxes, Form
 from hbb2obb_gui.findings.compare import Kind
@@ -17,11 +17,12 @@ from hbb2obb_gui.ui.panels.findings import FindingsPanel
 from hbb2obb_gui.ui.panels.hint_line import HintLine
 from hbb2obb_gui.ui.panels.images import ImagePanel
 from hbb2obb_gui.ui.panels.legend import Legend, Thresholds
+from hbb2obb_gui.ui.review import hints
 from hbb2obb_gui.ui.review.controller import Controller
-from hbb2obb_gui.ui.review.hints import drawing_hints, proposal_hints, review_hints
 from hbb2obb_gui.ui.style.class_look import ClassLook
 from hbb2obb_gui.ui.widgets import column, holding
 
+ROOM_FOR_ALL_PANELS = 1_600
 OLD_PICTURE_MS = 200  # A quick decode replaces the picture directly, with no blank between.
 _ARROWS = {"left": (-1, 0), "right": (1, 0), "up": (0, -1), "down": (0, 1)}
 _DEGREES = {"rotate_left": -5, "rotate_right": 5, "tilt_left": -1, "tilt_right": 1}
@@ -33,7 +34,7 @@ class ReviewPage(QSplitter):
         self._controller, self._dispatcher, self._look = controller, dispatcher, look
         self._reviewer = controller.reviewer
         self._painted: Cursor | None = None
-        self.canvas, self.hint_line = Canvas(), HintLine()
+        self.canvas, self.hint_line = Canvas(), HintLine(dispatcher)
         self._blank = QTimer(self, singleShot=True, interval=OLD_PICTURE_MS)
         self._blank.timeout.connect(
             lambda: self.canvas.show_picture(None, f"Loading {controller.reviewer.image}…")
@@ -49,7 +50,12 @@ class ReviewPage(QSplitter):
         self.legend, self.thresholds = Legend(controller), Thresholds(controller)
         self.addWidget(self.images)
         self.addWidget(holding(column(self.canvas, self.hint_line, spacing=0)))
-        self.addWidget(holding(column(self.findings, self.legend, self.thresholds, margin=8, spacing=8)))
+        self.side = QScrollArea(widgetResizable=True)  # It scrolls only where the screen is very low.
+        self.side.setWidget(holding(column(self.findings, self.legend, self.thresholds, margin=8)))
+        self.side.setFrameShape(QFrame.Shape.NoFrame)
+        self.side.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.side.setMinimumWidth(self.legend.sizeHint().width() + 28)
+        self.addWidget(self.side)
         self.setStretchFactor(1, 1)
         self.setCollapsible(1, False)
         self.setAccessibleName("Review")
@@ -70,6 +76,11 @@ class ReviewPage(QSplitter):
             **{f"nudge_{name}": do(reviewer.nudge, *way, False) for name, way in _ARROWS.items()},
             **{f"resize_{name}": do(reviewer.nudge, *way, True) for name, way in _ARROWS.items()},
             **{name: do(reviewer.rotate, degrees) for name, degrees in _DEGREES.items()},
+            "copy": do(reviewer.copy),
+            "paste": do(reviewer.paste),
+            "duplicate": do(reviewer.duplicate),
+            "previous_boxes": self._offer_previous_boxes,
+            "take_detection": do(reviewer.take_detections),
             "candidate": do(reviewer.next_candidate),
             "draw": canvas.set_drawing,
             "undo": do(reviewer.undo),
@@ -83,7 +94,8 @@ class ReviewPage(QSplitter):
             "next_undecided": do(reviewer.next_undecided),
             "likely": do(reviewer.set_likely),
             "find": self._find,
-            "panels": self.thresholds.confidence.setFocus,
+            "panels": partial(self._focus_on, self.thresholds.confidence),
+            "hide_panels": lambda hidden: self.show_panels(),
             "fit": canvas.fit,
             "zoom_in": partial(canvas.zoom_at_pointer, 1),
             "zoom_out": partial(canvas.zoom_at_pointer, -1),
@@ -94,6 +106,16 @@ class ReviewPage(QSplitter):
             "tags": lambda on: self.show_scene(),
             "by_class": lambda on: self.show_scene(),
         }
+
+    def show_panels(self) -> None:
+        """In a narrow window, the inspector takes the image list's place."""
+        hidden, inspecting = (
+            self._dispatcher.actions[name].isChecked() for name in ("hide_panels", "inspector")
+        )
+        if hidden:
+            self.canvas.setFocus()
+        self.side.setHidden(hidden)
+        self.images.setHidden(hidden or (inspecting and self.window().width() < ROOM_FOR_ALL_PANELS))
 
     def enter(self) -> None:
         self._controller.show(self._reviewer.start_afresh())
@@ -106,7 +128,7 @@ class ReviewPage(QSplitter):
         canvas, cursor = self.canvas, self._reviewer.cursor
         if self.hint_line.is_taking_note:
             self.hint_line.end_note()
-        elif canvas.drag:
+        elif canvas.drag or canvas.begun:
             canvas.cancel_drag()
         elif canvas.drawing:
             canvas.set_drawing(False)
@@ -124,24 +146,34 @@ class ReviewPage(QSplitter):
         if not reviewer.is_visible:
             return
         self.canvas.draws_oriented = reviewer.review.document.labels.form is Form.ORIENTED
-        self.canvas.show_scene(
-            Scene(
-                cursor.shapes,
-                cursor.selection,
-                None if finding is None else cursor.shape_of(finding),
-                Kind.MATCHED if finding is None else reviewer.review.kind_of(finding),
-                cursor.counterpart(),
-                cursor.focus(),
-                "" if finding is None else wording.caption(reviewer.review, finding, names),
-                names,
-                self._look.colour,
-                actions["by_class"].isChecked(),
-                actions["tags"].isChecked(),
-                Boxes.of([each.upright for each in cursor.conversions]),
-                cursor.proposal,
-                wording.numbered_versions(cursor.dispute, names),
-            )
+        kind, caption = Kind.MATCHED, ""
+        if cursor.recalled:
+            kind, caption, done = wording.about_fix(cursor.recalled, names)
+            caption += f", {done}"
+        elif finding is not None:
+            kind, caption = reviewer.review.kind_of(finding), wording.caption(reviewer.review, finding, names)
+        scene = Scene(
+            shapes=cursor.shapes,
+            selection=cursor.selection,
+            current=None if finding is None else cursor.shape_of(finding),
+            kind=kind,
+            counterpart=cursor.counterpart(),
+            focus=cursor.focus(),
+            caption=caption,
+            class_name=names,
+            class_colour=self._look.colour,
+            by_class=actions["by_class"].isChecked(),
+            tags=actions["tags"].isChecked(),
+            earlier_places=cursor.earlier_places,
+            matches=Boxes.of(list(cursor.matches.values()) if cursor.selection else []),
+            proposal=cursor.proposal,
+            versions=wording.numbered_versions(cursor.dispute, names),
         )
+        self.canvas.show_scene(scene)
+
+    def _offer_previous_boxes(self) -> None:
+        self.canvas.set_drawing(False)
+        self._controller.show(self._reviewer.propose_previous())
 
     def _accept(self) -> None:
         self._controller.show(self._reviewer.accept())
@@ -149,7 +181,7 @@ class ReviewPage(QSplitter):
             self.canvas.set_drawing(False)
 
     def _show_focus(self) -> None:
-        """At once: the panels, the index and the save of the last image can wait."""
+        """Paint the canvas at once: the panels, the index and saving the last image can wait."""
         if self._reviewer.is_visible:
             self.show_scene()
             self._reveal()
@@ -163,12 +195,14 @@ class ReviewPage(QSplitter):
         self._show_hints()
 
     def _connect_canvas(self) -> None:
-        canvas, guarded, reviewer, do = (
-            self.canvas,
-            self._dispatcher.guarded,
-            self._reviewer,
-            self._controller.handler,
-        )
+        canvas, reviewer, lists = self.canvas, self._reviewer, self.findings.lists
+        guarded, do = self._dispatcher.guarded, self._controller.handler
+        canvas.proposal_clicked.connect(do(reviewer.drop_proposed_box))
+        for source in (canvas, lists):
+            source.menu_wanted.connect(self._show_menu)
+        for double_clicked in (canvas.double_clicked, lists.boxes.doubleClicked):
+            double_clicked.connect(lambda *_: self._dispatcher.run("pick_class"))
+        self.hint_line.menu_open.connect(self._controller.hold_still)
         canvas.selected.connect(do(reviewer.select))
         canvas.drawn.connect(lambda corners, outline: guarded(do(reviewer.draw), corners, None, outline))
         canvas.refused.connect(self._dispatcher.refused)
@@ -176,12 +210,13 @@ class ReviewPage(QSplitter):
         canvas.dragged.connect(self._dragged)
         canvas.drawing_changed.connect(self._drawing_changed)
         canvas.view_changed.connect(self._tell_loader)
-        for clicked in (canvas.pressed, self.images.rows.chosen, self.findings.rows.chosen):
+        for clicked in (canvas.pressed, self.images.rows.chosen, lists.findings.chosen, lists.boxes.chosen):
             clicked.connect(lambda *_: reviewer.stay())
         self.images.search_ended.connect(canvas.setFocus)
         self.hint_line.note_taken.connect(canvas.setFocus)
         self.hint_line.note_taken.connect(do(reviewer.catch_up))
-        canvas.pressed.connect(self.hint_line.end_note)
+        for pressed in (canvas.pressed, lists.findings.pressed, lists.boxes.pressed):
+            pressed.connect(self.hint_line.end_note)
 
     def _show_picture(self) -> None:
         picture, canvas = self._controller.picture, self.canvas
@@ -211,16 +246,33 @@ class ReviewPage(QSplitter):
         self._show_hints()
 
     def _show_hints(self) -> None:
-        hints = drawing_hints if self.canvas.drawing else review_hints
-        hints = proposal_hints if self._reviewer.cursor.proposal else hints
-        self.hint_line.hints.show_hints(hints(self._reviewer, self._dispatcher.keymap.shown))
+        reviewer, has_corner = self._reviewer, self.canvas.begun is not None
+        if reviewer.cursor.proposal:
+            self.hint_line.show_hints(*hints.proposal_hints(reviewer, has_corner))
+        elif self.canvas.drawing:
+            self.hint_line.show_hints(*hints.drawing_hints(reviewer, has_corner))
+        else:
+            self.hint_line.show_hints(*hints.review_hints(reviewer))
+
+    def _show_menu(self, place: QPoint, on_box: bool) -> None:
+        reviewer, offer = self._reviewer, self.hint_line.offer
+        if self.canvas.drawing or reviewer.cursor.proposal:
+            offer(place, self.hint_line.hints)
+        elif on_box and reviewer.cursor.in_hand:
+            answers = self.hint_line.hints if reviewer.findings_to_decide() else hints.box_hints(reviewer)
+            offer(place, answers, hints.copying_hints(reviewer))
+        else:
+            offer(place, hints.image_hints(reviewer), hints.MOVING_ON)
 
     def _tell_loader(self) -> None:
-        self._controller.loader.screen, self._controller.loader.brightness = (
-            self.canvas.view.screen,
-            self.canvas.brightness,
-        )
+        loader = self._controller.loader
+        loader.screen, loader.brightness = self.canvas.view.screen, self.canvas.brightness
 
     def _find(self) -> None:
-        self.images.search.setFocus()
+        self._focus_on(self.images.search)
         self.images.search.selectAll()
+
+    def _focus_on(self, control: QWidget) -> None:
+        self._dispatcher.actions["hide_panels"].setChecked(False)
+        self.show_panels()
+        control.setFocus()

@@ -27,7 +27,7 @@ class Snapping(Listener):
     def __init__(self, parent: QObject, controller: Controller, canvas: Canvas, banners: Banners) -> None:
         super().__init__(parent)
         self._controller, self._reviewer = controller, controller.reviewer
-        self._banners = banners
+        self._canvas, self._banners = canvas, banners
         self._child: Child | None = None
         self._serial = 0
         self._waiting: tuple[Prompt, _Taker] | None = None  # Only the latest prompt's answer is wanted.
@@ -40,6 +40,8 @@ class Snapping(Listener):
 
     def snap(self) -> None:
         cursor = self._reviewer.cursor
+        if self._canvas.begun:
+            return self._box_at(self._canvas.begun.start)
         if not cursor.in_hand or not self._reviewer.is_visible:
             return self._controller.said.emit("That snaps the selection: click a box, or press Tab")
         boxes = cursor.shapes.of(cursor.in_hand)
@@ -47,7 +49,12 @@ class Snapping(Listener):
             raise InputError(NO_RESHAPING)
         self._ask(partial(self._reviewer.propose_snapped, cursor), boxes.bounds)
 
-    def box_at(self, point: Floats) -> None:
+    def pointed(self, point: Floats) -> None:
+        """The click may only be a box's first corner, so it is no reason to offer a download."""
+        if self._child or model_for(self._controller.session).is_present:
+            self._box_at(point)
+
+    def _box_at(self, point: Floats) -> None:
         image = self._reviewer.image
         if ((point >= 0) & (point < self._reviewer.review.document.size)).all():
             self._ask(lambda found: self._reviewer.propose_new(image, found[0]), point[None])

@@ -28,7 +28,6 @@ from hbb2obb_gui.ui.widgets import ask, column, holding, named, open_dialog
 if TYPE_CHECKING:
     from hbb2obb_gui.ui.inspector.dock import InspectorDock
 
-ROOM_FOR_ALL_PANELS = 1_600  # In a narrower window, the inspector takes the image list's place.
 FIRST_SIZE, TITLE_BAR = QSize(1600, 900), 30
 _REMEMBERED_TOGGLES = {"follow": False, "tags": True, "by_class": False}
 _PANELS = [215, 850, 300]
@@ -49,7 +48,7 @@ class MainWindow(QMainWindow):
         layout.setStretch(1, 1)
         self.setCentralWidget(holding(layout))
         build_menus(self, self.dispatcher, self.preferences, self.opener.open_folder)
-        build_toolbar(self, self.dispatcher)
+        self.toolbar = build_toolbar(self, self.dispatcher)
         named(self.statusBar(), "Status").setSizeGripEnabled(False)
         self.help = HelpOverlay(self, self.dispatcher.keymap)
         for name, default in _REMEMBERED_TOGGLES.items():
@@ -94,6 +93,7 @@ class MainWindow(QMainWindow):
         workspace.controller.changed.connect(self._feed_inspector)
         workspace.page.canvas.dragged.connect(self._feed_inspector)
         workspace.page.canvas.installEventFilter(self.dispatcher)
+        workspace.page.show_panels()
         workspace.page.setFocus()
         self._show_title()
 
@@ -116,11 +116,14 @@ class MainWindow(QMainWindow):
         self._shut_workspace()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
-        if any(url.isLocalFile() for url in event.mimeData().urls()[:1]):
+        if _dropped_path(event):
             event.acceptProposedAction()
 
     def dropEvent(self, event: QDropEvent) -> None:
-        self.opener.open_folder(Path(event.mimeData().urls()[0].toLocalFile()))
+        if path := _dropped_path(event):
+            self.opener.open_folder(path)
+        else:  # The program that it was dragged from may have quit meanwhile.
+            self.banners.announce("The dropped folder didn't arrive. Drop it again, or use File → Open.")
 
     def _handlers(self) -> Handlers:
         return {
@@ -201,7 +204,7 @@ class MainWindow(QMainWindow):
             self.addDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, self.inspector)
             self.resizeDocks([self.inspector], [340], Qt.Orientation.Horizontal)
         if self.workspace:
-            self.workspace.page.images.setHidden(shown and self.width() < ROOM_FOR_ALL_PANELS)
+            self.workspace.page.show_panels()
             self.workspace.setFocus()
         self.inspector.setVisible(shown)
         self._feed_inspector()
@@ -240,3 +243,7 @@ class MainWindow(QMainWindow):
     def _about(self) -> None:
         text = f"{APP_NAME} {__version__}\n\nFree software, under the GNU AGPL, version 3 or later."
         ask(self, "About", text, ["Close"])
+
+
+def _dropped_path(event: QDropEvent) -> Path | None:
+    return next((Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()), None)

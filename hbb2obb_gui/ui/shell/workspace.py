@@ -77,7 +77,7 @@ class Workspace(QStackedWidget):
         self.dialogs.audit_begun.connect(self._go_on_auditing)
         self.page.canvas.dragged.connect(lambda: banners.freeze(self.page.canvas.drag is not None))
         self.page.canvas.pressed.connect(lambda: banners.freeze(self.page.canvas.picture is not None))
-        self.page.canvas.pointed.connect(partial(dispatcher.guarded, self.snapping.box_at))
+        self.page.canvas.pointed.connect(partial(dispatcher.guarded, self.snapping.pointed))
         controller.changed.connect(self.title_changed)
         controller.names_replaced.connect(self._classes_changed)
         controller.predictions_replaced.connect(self.detecting.start)
@@ -85,7 +85,7 @@ class Workspace(QStackedWidget):
         self.appearance.progressed.connect(self.detecting.show_other_work)
         controller.rules_replaced.connect(self._leave_gallery)
         controller.opened.connect(self._starter.start)  # Not to slow the first picture.
-        dispatcher.key_pressed.connect(controller.reviewer.stay)
+        dispatcher.commanded.connect(controller.reviewer.stay)
         controller.show(controller.reviewer.set_filters(hidden_classes=self.look.hidden))
         self._bind()
 
@@ -106,17 +106,9 @@ class Workspace(QStackedWidget):
 
     def shut(self) -> None:
         self._starter.stop()
-        self._dispatcher.key_pressed.disconnect(self.controller.reviewer.stay)
-        for part in (
-            self.detecting,
-            self.appearance,
-            self.snapping,
-            self.page.findings.alike,
-            self.dialogs,
-            self.notices,
-            self.saving,
-            self.controller,
-        ):
+        self._dispatcher.commanded.disconnect(self.controller.reviewer.stay)
+        models = self.detecting, self.appearance, self.snapping, self.page.findings.alike
+        for part in (*models, self.dialogs, self.notices, self.saving, self.controller):
             part.stop()
         if self.gallery_page:
             self.gallery_page.gallery.stop()
@@ -126,7 +118,7 @@ class Workspace(QStackedWidget):
 
     def escape(self) -> bool:
         if self._shown is self.page:
-            return self.snapping.forget() or self.page.escape()
+            return (not self.page.canvas.begun and self.snapping.forget()) or self.page.escape()
         if not (self._shown_gallery and self._shown_gallery.gallery.clear_selection()):
             self._show_page(self.page)
         return True
@@ -161,7 +153,7 @@ class Workspace(QStackedWidget):
             return True
         if shown := self._shown_gallery:
             return shown.may_decide()
-        if self.snapping.is_busy and command.name == "accept":  # It is meant for the proposal to come.
+        if self.snapping.is_busy and command.name == "accept":  # Meant for the proposal, which is late.
             return False
         takes_proposal = command.name in ("accept", "reject") and self.controller.reviewer.cursor.proposal
         if self.page.canvas.drawing and not takes_proposal:  # The hint line offers the class keys alone.
@@ -216,7 +208,7 @@ class Workspace(QStackedWidget):
         page.enter()
 
     def _gather_alike(self) -> None:
-        """A box's like are sought among all the boxes of its class, since few of them may be findings."""
+        """Search all the boxes of the class, not only the findings: a repeated mistake may have none."""
         from hbb2obb_gui.reviewer.gallery_items import BOXES, Choice
 
         shown, reviewer = self._shown_gallery, self.controller.reviewer

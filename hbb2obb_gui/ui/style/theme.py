@@ -47,7 +47,7 @@ QToolButton:hover {{ background: {c.raised}; }}
 QToolButton:checked, QToolButton:pressed {{ background: {c.selection}; }}
 QPushButton {{ background: {c.raised}; border: 1px solid {c.line}; border-radius: 5px; padding: 4px 12px; }}
 QPushButton:hover, QPushButton:focus {{ border-color: {c.accent}; }}
-QPushButton:checked {{ background: {c.selection}; }}
+QPushButton:checked, QPushButton:pressed {{ background: {c.selection}; }}
 QPushButton:default, QPushButton[role="primary"] {{
     background: {c.accent}; color: {c.on_accent}; border-color: {c.accent}; }}
 QPushButton:disabled {{ background: {c.window}; color: {c.muted}; border-color: {c.line}; }}
@@ -83,6 +83,7 @@ QScrollBar::add-line, QScrollBar::sub-line {{ width: 0; height: 0; }}
 QScrollBar::add-page, QScrollBar::sub-page {{ background: transparent; }}
 QToolTip {{ background: {c.raised}; color: {c.text}; border: 1px solid {c.line}; padding: 4px; }}
 QLabel[role="muted"] {{ color: {c.muted}; }}
+QLabel[role="accent"] {{ color: {c.accent}; }}
 QLabel[role="heading"] {{ font-weight: 600; }}
 QLabel[role="title"] {{ font-size: 22pt; font-weight: 600; }}
 QLabel[role="error"] {{ background: {c.error}; border-radius: 5px; padding: 6px; }}

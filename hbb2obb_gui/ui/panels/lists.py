@@ -1,0 +1,127 @@
+"""The side panel's two lists: the image's findings, decided ones too, and its boxes."""
+
+from PySide6.QtCore import QPoint, QRect, QRectF, Qt, Signal
+from PySide6.QtGui import QPainter
+from PySide6.QtWidgets import QApplication, QTabWidget
+
+from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.ranking.reasons import chance
+from hbb2obb_gui.reviewer import wording
+from hbb2obb_gui.reviewer.cursor import Cursor
+from hbb2obb_gui.store.changes import Decision
+from hbb2obb_gui.ui.panels.rows import RowList
+from hbb2obb_gui.ui.review.controller import Controller
+from hbb2obb_gui.ui.style.kind_style import paint_swatch
+from hbb2obb_gui.ui.style.theme import colours
+
+
+class _CursorRows(RowList):
+    """It paints from the cursor that it was last given, which its rows fit."""
+
+    def __init__(self, name: str, controller: Controller) -> None:
+        super().__init__(name)
+        self._controller, self._reviewer = controller, controller.reviewer
+        self._cursor = controller.reviewer.cursor
+        self.setMinimumHeight(2 * self.verticalHeader().defaultSectionSize())
+
+    def show_cursor(self, cursor: Cursor) -> None:
+        raise NotImplementedError
+
+    def describe(self, row: int) -> tuple[int, str, str, bool]:
+        """Its kind, its text, a remark, and whether it is greyed."""
+        raise NotImplementedError
+
+    def row_text(self, row: int) -> str:
+        return ", ".join(self.describe(row)[1:3])
+
+    def paint_row(self, painter: QPainter, area: QRect, row: int) -> None:
+        (kind, text, remark, greyed), theme = self.describe(row), colours()
+        paint_swatch(painter, QRectF(area.x(), area.center().y() - 6, 22, 14), kind)
+        colour = theme.muted if greyed else theme.text
+        self.paint_texts(painter, area.adjusted(30, 0, 0, 0), text, remark, colour, theme.muted)
+
+
+class FindingRows(_CursorRows):
+    def __init__(self, controller: Controller) -> None:
+        super().__init__("Findings", controller)
+        self._entries: list[int | Decision] = []
+        self.chosen.connect(self._go_to)
+
+    def show_cursor(self, cursor: Cursor) -> None:
+        self._cursor, self._entries = cursor, cursor.findings_and_fixes()
+        current = cursor.recalled or cursor.current
+        self.show_rows(len(self._entries), self._entries.index(current) if current in self._entries else -1)
+
+    def describe(self, row: int) -> tuple[int, str, str, bool]:
+        entry, review, names = self._entries[row], self._cursor.review, self._reviewer.class_name
+        if isinstance(entry, Decision):
+            return *wording.about_fix(entry, names), True
+        state = wording.state(review, entry)
+        remark = state or chance(self._cursor.ranks.estimates[entry])
+        return review.kind_of(entry), wording.caption(review, entry, names), remark, bool(state)
+
+    def _go_to(self, row: int) -> None:
+        entry, reviewer = self._entries[row], self._reviewer
+        self._controller.show(
+            reviewer.recall(entry) if isinstance(entry, Decision) else reviewer.go_to(entry)
+        )
+
+
+class BoxRows(_CursorRows):
+    """The hand-drawn boxes that the filters show. They are the first of the cursor's shapes."""
+
+    def __init__(self, controller: Controller) -> None:
+        super().__init__("Boxes", controller)
+        self.chosen.connect(self._select)
+
+    def show_cursor(self, cursor: Cursor) -> None:
+        self._cursor, ids = cursor, cursor.shapes.ids
+        boxes = ids[ids >= 0].tolist()
+        last = next(reversed(cursor.in_hand), None)
+        self.show_rows(len(boxes), boxes.index(last) if last in boxes else -1)
+
+    def is_marked(self, row: int) -> bool:
+        return self._cursor.shapes.ids[row] in self._cursor.in_hand
+
+    def describe(self, row: int) -> tuple[int, str, str, bool]:
+        box, kind = self._cursor.shapes.boxes.at(row), Kind(self._cursor.shapes.kinds[row])
+        sides = f"{box.frame.width:.0f} × {box.frame.height:.0f}"
+        return kind, self._reviewer.class_name(box.class_id), sides, False
+
+    def _select(self, row: int) -> None:
+        box, adding = int(self._cursor.shapes.ids[row]), Qt.KeyboardModifier.ControlModifier
+        held = self._cursor.selection if QApplication.keyboardModifiers() & adding else ()
+        shapes = [each for each in held if each != box] + [box] * (box not in held)
+        self._controller.show(self._reviewer.go_to_shapes(shapes))
+
+
+class ImageLists(QTabWidget):
+    menu_wanted = Signal(QPoint, bool)  # As the canvas's.
+
+    def __init__(self, controller: Controller) -> None:
+        super().__init__()
+        self._controller = controller
+        self.findings, self.boxes = self._lists = FindingRows(controller), BoxRows(controller)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.tabBar().setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setUsesScrollButtons(False)
+        self.setAccessibleName("Findings and boxes")
+        for rows in self._lists:
+            self.addTab(rows, "")
+            rows.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
+            rows.customContextMenuRequested.connect(self._right_click)
+            controller.focused.connect(rows.show_current)
+        controller.changed.connect(self._show)
+
+    def _show(self) -> None:
+        for tab, rows in enumerate(self._lists):
+            rows.show_cursor(self._controller.reviewer.cursor)
+            if (title := f"{rows.accessibleName()} {rows.model().rowCount():,}") != self.tabText(tab):
+                self.setTabText(tab, title)
+
+    def _right_click(self, place: QPoint) -> None:
+        rows = self._lists[self.currentIndex()]
+        if (row := rows.rowAt(place.y())) >= 0:
+            if not rows.is_marked(row):
+                rows.chosen.emit(row)
+            self.menu_wanted.emit(rows.viewport().mapToGlobal(place), True)
