@@ -92,6 +92,10 @@ class Outline:
         return np.array([(left + right) / 2, (top + bottom) / 2, right - left, bottom - top], np.float64)
 
     @property
+    def area(self) -> float:
+        return float(geometry.polygon_area(np.array(self.points)))
+
+    @property
     def frame(self) -> Frame:
         """Of an oriented box. Its width runs from the first corner to the second."""
         a, b, c, d = np.array(self.points)

@@ -16,6 +16,11 @@ PARTIAL_SUFFIX = ".hbb2obb-partial"
 RETRY_SECONDS = (0.01, 0.03, 0.1, 0.2, 0.4) if sys.platform == "win32" else ()
 
 
+def real_path(path: Path) -> Path:
+    """With its links followed. Unlike `Path.resolve`, it doesn't raise on a loop."""
+    return Path(os.path.realpath(path))
+
+
 def write_atomically(
     path: Path, content: bytes, *, durable: bool = True, when_ready: Callable[[], None] = lambda: None
 ) -> None:
@@ -24,7 +29,7 @@ def write_atomically(
     `durable=False` skips the flush to disk, for output that can be made again.
     `when_ready` is called just before the file is replaced, and may raise to leave it as it is.
     """
-    target = Path(os.path.realpath(path))
+    target = real_path(path)
     target.parent.mkdir(parents=True, exist_ok=True)
     try:
         old = target.stat()
@@ -62,7 +67,7 @@ def write_or_remove(
 ) -> None:
     if content is None:
         when_ready()
-        _patiently(lambda: Path(os.path.realpath(path)).unlink(missing_ok=True))
+        _patiently(lambda: real_path(path).unlink(missing_ok=True))
     else:
         write_atomically(path, content, when_ready=when_ready)
 
@@ -84,7 +89,7 @@ def is_writable(path: Path) -> bool:
 
 def clear_partials(beside: Iterable[Path]) -> None:
     """Remove what killed writes of these files left. Nobody may be writing into their folders."""
-    for folder in {Path(os.path.realpath(path)).parent for path in beside}:
+    for folder in {real_path(path).parent for path in beside}:
         with contextlib.suppress(OSError):
             for partial in folder.glob(f".*{PARTIAL_SUFFIX}"):
                 partial.unlink()

@@ -65,7 +65,7 @@ def polygon_iou(a: Floats, b: Floats, least: float = 0) -> Floats:
     """Of (N, points, 2) polygons, one by one. For speed, those that can't reach `least` may get 0."""
     import shapely
 
-    areas = _enclosed(a) + _enclosed(b)
+    areas = polygon_area(a) + polygon_area(b)
     most = np.minimum(_shared_along(a, b), _shared_along(b, a))
     same = (a == b).all(axis=(1, 2)) & (areas > 0)
     near, overlap = ~same & (most > 0) & (most >= (least - 1e-6) * (areas - most)), same.astype(np.float64)
@@ -75,9 +75,10 @@ def polygon_iou(a: Floats, b: Floats, least: float = 0) -> Floats:
     return np.asarray(overlap)
 
 
-def _enclosed(points: Floats) -> Floats:
+def polygon_area(points: Floats) -> Floats:
+    """The area of each polygon in (…, points, 2)."""
     x, y = points[..., 0], points[..., 1]
-    return np.asarray(np.abs((x * np.roll(y, 1, axis=1) - y * np.roll(x, 1, axis=1)).sum(axis=1)) / 2)
+    return np.asarray(np.abs((x * np.roll(y, 1, axis=-1) - y * np.roll(x, 1, axis=-1)).sum(axis=-1)) / 2)
 
 
 def _shared_along(a: Floats, b: Floats) -> Floats:

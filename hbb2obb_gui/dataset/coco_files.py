@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from hbb2obb_gui.dataset.discovery.image_tree import ImageTree
 from hbb2obb_gui.dataset.discovery.roots import split_in, split_named
-from hbb2obb_gui.dataset.folders import fold
+from hbb2obb_gui.dataset.folders import fold, shown_from
 from hbb2obb_gui.dataset.labels.coco import part_of
 from hbb2obb_gui.dataset.labels.coco_file import MAX_COCO_BYTES, CocoFile, ImageEntry
 from hbb2obb_gui.dataset.labels.named import Source, path_parts
@@ -81,16 +81,13 @@ class CocoFiles:
 
     def content(self, image: str) -> bytes | None:
         """Its part of its file. None where nobody has labelled it."""
-        coco, image_id = self.place_of(image)
-        return content_of(coco, image_id)
+        return content_of(*self.place_of(image))
 
     def place_of(self, image: str) -> tuple[CocoFile, str | None]:
         """Its file, and its id if that lists it."""
         state = self._current()
-        claim, faults = (
-            state.claims.get(image),
-            (e.coco for e in state.files.values() if isinstance(e.coco, str)),
-        )
+        claim = state.claims.get(image)
+        faults = (each.coco for each in state.files.values() if isinstance(each.coco, str))
         if fault := state.doubts.get(image) or (not claim and next(faults, None)):
             raise InputError(fault)
         home = claim or state.homes.get(_folder(image))
@@ -190,14 +187,11 @@ class CocoFiles:
                 )
                 continue
             for (images, claim), entry in found:
+                doubt = ""
+                if len(images) > 1:
+                    doubt = f"{coco.file} lists {entry.file_name}, which could be {listed(images, 3)}"
                 for image in images:
-                    self._claim(
-                        state,
-                        image,
-                        claim,
-                        f"{coco.file} lists {entry.file_name}, which could be {listed(images, 3)}"
-                        * (len(images) > 1),
-                    )
+                    self._claim(state, image, claim, doubt)
             if absent := [
                 entry.file_name or "one with no file_name" for (images, _), entry in found if not images
             ]:
@@ -219,9 +213,7 @@ class CocoFiles:
                 state.doubts[image] = f"{doubt}. Give the file_name its folder."
 
     def _shown(self, path: Path) -> str:
-        return (
-            path.relative_to(self._tree.root) if path.is_relative_to(self._tree.root) else path
-        ).as_posix()
+        return shown_from(self._tree.root, path)
 
 
 class _Finder:
@@ -259,7 +251,7 @@ class _Finder:
 
 
 def content_of(coco: CocoFile, image_id: str | None) -> bytes | None:
-    if image_id not in coco.images or image_id is None:
+    if image_id is None or image_id not in coco.images:
         return None
     lines = coco.lines(image_id)
     return part_of(lines) if lines or coco.images[image_id].labelled else None

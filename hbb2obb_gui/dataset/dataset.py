@@ -13,14 +13,7 @@ from hbb2obb_gui.dataset.discovery import roots
 from hbb2obb_gui.dataset.discovery.image_tree import ImageTree, Parts
 from hbb2obb_gui.dataset.discovery.label_choice import LabelChoice
 from hbb2obb_gui.dataset.discovery.label_places import Place
-from hbb2obb_gui.dataset.folders import (
-    Folders,
-    fold,
-    glance,
-    is_folder,
-    same_file,
-    stem,
-)
+from hbb2obb_gui.dataset.folders import Folders, fold, glance, is_folder, same_file, stem
 from hbb2obb_gui.dataset.images import IMAGE_FORMATS, UNREAD_SUFFIXES, image_size
 from hbb2obb_gui.dataset.labels.coco import CocoLabels, part_of
 from hbb2obb_gui.dataset.labels.coco_file import MAX_COCO_BYTES
@@ -123,26 +116,20 @@ class Dataset:
         if only_if_quick and self.format.labels and size > _QUICK_BYTES:
             raise TakesLong
         self.label_set = self.label_set_at(self.chosen)
-        yaml_files = [
-            location.data_file,
-            self._map_path,
-            *names_files_in(self.root, folders[self.root].others),
-        ]
+        yaml_files = [location.data_file, self._map_path, *self._root_names_files()]
         is_oriented = self.label_set != USUAL_LABELS and fold(Path(self.label_set).name) == ORIENTED_FOLDER
         stated = UNSTATED if is_oriented else stated_task(yaml_files, encoding)  # That is the usual labels'.
-        sample = LabelSample.of(files * (self.format == YOLO), stated)
+        sample = LabelSample.of(files if self.format == YOLO else [], stated)
         places = [self._places[parts] for parts in self._sampled]
         place = next((place for place in places if is_folder(place.top)), places[0])
-        self.label_folder = place.folder if place.beside and len(places) == 1 else place.top
-        self.label_folder = files[0].parent if self.coco else self.label_folder
+        top = place.folder if place.beside and len(places) == 1 else place.top
+        self.label_folder = files[0].parent if self.coco else top
         self.has_labels = bool(files)
         ultralytics = (
             place.beside or fold(place.top.name) == "labels" or fold(place.top.parent.name) == "labels"
         )
-        self.style = sample.style(
-            Units.NORMALIZED if ultralytics else Units.PIXELS, units, normalize, precision
-        )
-        self.style = replace(self.style, codec=encoding)
+        fallback = Units.NORMALIZED if ultralytics else Units.PIXELS
+        self.style = replace(sample.style(fallback, units, normalize, precision), codec=encoding)
         self.lacks_labels = not self.coco and 2 * len(files) < min(SAMPLED_FILES, sampled_images)  # Mostly.
         self._notices += sample.notices(
             self.root.name if self.label_folder == self.root else self.relative(self.label_folder)
@@ -183,7 +170,7 @@ class Dataset:
         stated = [] if self._location.data_file else self._stated.notices
         remarks = [text for text in stated if roots.ANOTHER_DATASET in text]
         others = (
-            f"{'/'.join((*parts, name))}"
+            "/".join((*parts, name))
             for parts in self._tree.image_folders()
             for name in self._tree.listing(parts).others
         )
@@ -370,7 +357,7 @@ class Dataset:
     @cached_property
     def _stated(self) -> roots.Location:
         """What the dataset's YAML file says, whether or not that was named."""
-        others = names_files_in(self.root, self._folders[self.root].others)
+        others = self._root_names_files()
         for file in dict.fromkeys([roots.data_file_in(self.root, self._folders), self.names.path, *others]):
             if not self._location.data_file and file and file.suffix.lower() in YAML_SUFFIXES:
                 with contextlib.suppress(InputError):  # The names' notices report a broken file.
@@ -436,6 +423,9 @@ class Dataset:
                     return labels
         return None
 
+    def _root_names_files(self) -> list[Path]:
+        return names_files_in(self.root, self._folders[self.root].others)
+
     def _names_folders(self) -> list[Path]:
         """Nearest to the labels first: from their folder up to the root, then the splits' own folders."""
         top = self.label_folder
@@ -451,11 +441,10 @@ class Dataset:
         return list(dict.fromkeys([*upward, self.root, *inner[:20], *images, *outside]))
 
     def _read_names(self) -> ClassNames:
-        found = names_files_in(self.root, self._folders[self.root].others)
         found = [
             path
             for folder in self._names_folders()
-            for path in (found if folder == self.root else names_files_in(folder))
+            for path in (self._root_names_files() if folder == self.root else names_files_in(folder))
         ]
         named = [path for path in (self._map_path, self._location.data_file) if path]
         names = choose_names(named, found, self.root, self.style.codec)

@@ -34,6 +34,11 @@ def inside(folder: Path, relative: str) -> str:
     return f"{str(folder).removesuffix(os.sep)}{os.sep}{relative.replace('/', os.sep)}"
 
 
+def shown_from(root: Path, path: Path) -> str:
+    """For messages: relative to `root` if it lies inside, else in full."""
+    return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
+
+
 def is_text(name: str) -> bool:
     return name[-4:].lower() == ".txt"
 

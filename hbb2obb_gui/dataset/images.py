@@ -21,18 +21,8 @@ IMAGE_SUFFIXES = (
 )
 IMAGE_FORMATS = "JPEG, PNG, BMP, WebP, TIFF, AVIF, HEIC or JPEG 2000"
 UNREAD_SUFFIXES = (
-    ".gif",
-    ".jfif",
-    ".jxl",
-    ".pgm",
-    ".ppm",
-    ".tga",
-    ".exr",
-    ".psd",
-    ".dcm",
-    ".cr2",
-    ".nef",
-    ".arw",
+    *(".gif", ".jfif", ".jxl", ".pgm", ".ppm", ".tga"),
+    *(".exr", ".psd", ".dcm", ".cr2", ".nef", ".arw"),
 )
 MAX_PIXELS = 1_000_000_000
 _LARGE_PIXELS = 40_000_000

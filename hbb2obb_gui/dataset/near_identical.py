@@ -56,12 +56,12 @@ def _components(links: Indices, count: int) -> Indices:
 def _buckets(fingerprints: Fingerprint) -> Iterator[Indices]:
     """Sets within which every pair is compared. Of many images, random planes keep those alike together."""
     planes = (len(fingerprints) // _BUCKET).bit_length()
+    if planes <= 3:
+        yield np.arange(len(fingerprints))
+        return
     random = np.random.default_rng(0)
-    for _ in range(_BUCKETINGS if planes > 3 else 1):
-        sides = (
-            fingerprints @ random.standard_normal((fingerprints.shape[1], planes * (planes > 3)), np.float32)
-            > 0
-        )
-        keys = sides @ 2 ** np.arange(sides.shape[1])
+    for _ in range(_BUCKETINGS):
+        sides = fingerprints @ random.standard_normal((fingerprints.shape[1], planes), np.float32) > 0
+        keys = sides @ 2 ** np.arange(planes)
         order = np.argsort(keys, kind="stable")
         yield from np.split(order, np.flatnonzero(np.diff(keys[order])) + 1)

@@ -58,9 +58,8 @@ def last_read_with(dataset: Dataset, file: str, parts: Mapping[str, bytes | None
 
 def _with_parts(dataset: Dataset, coco: CocoFile, parts: Mapping[str, bytes | None]) -> bytes:
     ids = _ids(dataset, coco, parts)
-    return coco.with_parts([as_part(dataset, image, ids[image], parts[image]) for image in parts])[
-        0
-    ].to_bytes()
+    changed, _ = coco.with_parts([as_part(dataset, image, ids[image], parts[image]) for image in parts])
+    return changed.to_bytes()
 
 
 def as_part(dataset: Dataset, image: str, image_id: str | None, content: bytes | None) -> CocoPart:

@@ -13,6 +13,7 @@ from hbb2obb_gui.dataset.discovery.roots import (
 )
 from hbb2obb_gui.dataset.folders import Folders, Listing, fold, is_folder, leads_above, naturally_sorted, stem
 from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
+from hbb2obb_gui.files import real_path
 
 Parts = tuple[str, ...]  # A folder, relative to the root.
 
@@ -86,7 +87,7 @@ class ImageTree:
         """A link up, or to a sibling: following it would leave the dataset, or rename its images."""
         if not folder.is_symlink():
             return False
-        target = Path(os.path.realpath(folder))
+        target = real_path(folder)
         sibling = str(target.parent) == real_parent and target.name[0] != "."
         return leads_above(folder, real_parent) or (sibling and images_index((folder.name,)) is None)
 

@@ -49,7 +49,7 @@ class LabelPlaces:
         if os.path.lexists(exact):
             return exact
         for name in self._folders[folder].texts_called(own, self._suffix):
-            namesakes = self._folders[self._root.joinpath(*parts)].images_called(own)
+            namesakes = self._tree.listing(parts).images_called(own)
             # Where both A.jpg and a.jpg exist, a.txt is not A.jpg's.
             if stem(name) == own or stem(name) not in map(stem, namesakes):
                 return inside(folder, name)
@@ -61,7 +61,7 @@ class LabelPlaces:
         if place.folder == place.top:
             return None
         if parts not in self._strays:
-            taken = self._folders[self._root.joinpath(*parts[:-1])].folders
+            taken = self._tree.listing(parts[:-1]).folders
             names = set(Listing(place.folder.parent).folders).difference(taken)
             self._strays[parts] = [place.folder.with_name(name) for name in sorted(names)]
         return next(
@@ -129,11 +129,11 @@ class LabelPlaces:
         """`top / inner`, unless the labels of these images lie higher up, in a flatter folder."""
         mirrored = self._folders.descend(top, inner)
         if not is_folder(mirrored):
-            listing = self._folders[self._root.joinpath(*parts)]
+            listing = self._tree.listing(parts)
             outer = parts[: len(parts) - len(inner)]
             for dropped in range(1, len(inner) + 1):
                 flatter = self._folders.descend(top, inner[dropped:])
-                owner = self._folders[self._root.joinpath(*outer, *inner[dropped:])]
+                owner = self._tree.listing((*outer, *inner[dropped:]))
                 if not owner.images and any(
                     self._folders[flatter].texts_called(stem(n), self._suffix) for n in listing.images
                 ):
@@ -158,7 +158,7 @@ class LabelPlaces:
     @cached_property
     def _precedent(self) -> str | None:
         """The name of the first label folder in use, "" for labels beside their images, None for none."""
-        for _, parts in zip(range(200), self._tree.image_folders(), strict=False):
+        for parts in islice(self._tree.image_folders(), 200):
             if self._tree.has_labels_beside(self._root.joinpath(*parts), self._suffix):
                 return ""
             if apart := self._apart(parts):

@@ -26,9 +26,10 @@ from hbb2obb_gui.dataset.folders import (
 from hbb2obb_gui.dataset.labels.formats import COCO, ONE_FILE_AN_IMAGE, YOLO, Format, is_coco_labels
 from hbb2obb_gui.dataset.labels.sample import SAMPLED_FILES, LabelSample
 from hbb2obb_gui.dataset.names.choice import OTHERS_NAMES_FILES, TEXT_NAMES_FILES
+from hbb2obb_gui.files import real_path
 
-_SEARCHED_FOLDERS = 2_000
-_SAMPLED_FILES, _SAMPLED_FOLDERS = 10, 200
+_SEARCHED_FOLDERS, _SAMPLED_FOLDERS = 2_000, 200
+_OPENED_FILES = 10  # Enough to tell what a folder holds.
 
 
 class LabelSearch:
@@ -52,7 +53,7 @@ class LabelSearch:
     def sample(self, part: ImageTree) -> list[Path]:
         """Label files of the part under review, then of the rest, which a new split should follow."""
         paths = list(itertools.islice(self._from_each_folder(part), SAMPLED_FILES))
-        is_ours = self.format == YOLO or any(map(self.format.recognises, paths[:_SAMPLED_FILES]))
+        is_ours = self.format == YOLO or any(map(self.format.recognises, paths[:_OPENED_FILES]))
         return paths if is_ours else []
 
     def _from_each_folder(self, part: ImageTree) -> Iterator[Path]:
@@ -72,7 +73,7 @@ class LabelSearch:
     def coco_files(self, chosen: Path | None) -> list[Path]:
         """Beside the sampled images, above them, or in a folder of annotations there. Splits come first."""
         if chosen and not is_folder(chosen):
-            return [chosen] * os.path.lexists(chosen)
+            return [chosen] if os.path.lexists(chosen) else []
         homes = dict.fromkeys(
             self.tree.root.joinpath(*parts[:n]) for parts in self.sampled for n in range(len(parts) + 1)
         )
@@ -85,7 +86,7 @@ class LabelSearch:
     def _coco_in(self, folder: Path) -> list[Path]:
         listing = self._folders[folder]
         names = (n for n in listing.ending_in(COCO.suffix) if not listing.images_called(stem(n)))
-        paths = (folder / name for name in sorted(itertools.islice(names, 2 * _SAMPLED_FILES)))
+        paths = (folder / name for name in sorted(itertools.islice(names, 2 * _OPENED_FILES)))
         return list(filter(is_coco_labels, paths))
 
     def label_files(self, orphans: bool = False) -> Iterator[Path]:
@@ -136,20 +137,20 @@ class LabelSearch:
 
     @cached_property
     def _image_folders(self) -> list[Parts]:
-        return list(itertools.islice(self.tree.image_folders(), _SAMPLED_FILES * 10))
+        return list(itertools.islice(self.tree.image_folders(), 100))
 
     def label_sets(self) -> dict[Path, Format]:
         """Under the root, each COCO file and each folder of files named like images, the likeliest first."""
         mirrors: dict[str, Parts] = {}
         for parts in itertools.islice(self.tree.image_folders(), _SEARCHED_FOLDERS):
-            names = self._folders[self.tree.root.joinpath(*parts)].images
+            names = self.tree.listing(parts).images
             mirrors |= dict.fromkeys((fold(stem(name)) for name in names), self.tree.mirror(parts))
         counts, formats = Counter[Path](), dict[Path, Format]()
         for folder, listing in itertools.islice(walk(self.tree.root), _SEARCHED_FOLDERS):
             formats |= dict.fromkeys(self._coco_in(folder), COCO)
             for form in ONE_FILE_AN_IMAGE:
                 names = [name for name in listing.ending_in(form.suffix) if fold(stem(name)) in mirrors]
-                if any(map(form.recognises, paths := [folder / name for name in names[:_SAMPLED_FILES]])):
+                if any(map(form.recognises, paths := [folder / name for name in names[:_OPENED_FILES]])):
                     inner = mirrors[fold(stem(names[0]))]
                     top = (
                         folder.parents[len(inner) - 1]
@@ -157,9 +158,8 @@ class LabelSearch:
                         else folder
                     )
                     # Files with a sixth field are likelier to be a detector's than a person's.
-                    counts[top] += len(names) * (
-                        1 if form == YOLO and LabelSample.of(paths).has_sixth_field else 10
-                    )
+                    weight = 1 if form == YOLO and LabelSample.of(paths).has_sixth_field else 10
+                    counts[top] += len(names) * weight
                     formats.setdefault(top, form)
         return dict(sorted(formats.items(), key=lambda pair: (-counts[pair[0]], pair[1] != YOLO)))
 
@@ -169,19 +169,19 @@ class LabelSearch:
             folder.parent if split_named(folder.name) and home not in (folder, folder.parent) else folder
             for folder, listing in itertools.islice(walk(home), _SEARCHED_FOLDERS)
             if folder not in ours
-            and LabelSample.of(folder / name for name in listing.texts[:_SAMPLED_FILES]).holds_annotations
+            and LabelSample.of(folder / name for name in listing.texts[:_OPENED_FILES]).holds_annotations
         ]
         return list(dict.fromkeys(found))
 
     def holds_labels(self, folder: Path) -> bool:
-        root, folder = _real(self.tree.root), _real(folder)
+        root, folder = real_path(self.tree.root), real_path(folder)
         for parts in self.tree.image_folders():
-            target = _real(self._folders.descend(folder, self.tree.mirror(parts)))
+            target = real_path(self._folders.descend(folder, self.tree.mirror(parts)))
             for place in self.places.alternatives(parts):
-                top = _real(place.top)
+                top = real_path(place.top)
                 if not place.beside and not root.is_relative_to(top) and folder.is_relative_to(top):
                     return True
-                if any(same_file(path, _real(place.folder)) for path in (folder, target)):
+                if any(same_file(path, real_path(place.folder)) for path in (folder, target)):
                     return True
             if _looks_hand_drawn(target):
                 return True
@@ -190,9 +190,5 @@ class LabelSearch:
 
 def _looks_hand_drawn(folder: Path) -> bool:
     """Such as a folder of oriented boxes, or a second annotator's: predictions have a confidence."""
-    sample = LabelSample.of(folder / name for name in list(filter(is_text, glance(folder)))[:_SAMPLED_FILES])
+    sample = LabelSample.of(folder / name for name in list(filter(is_text, glance(folder)))[:_OPENED_FILES])
     return sample.holds_annotations and not sample.has_sixth_field
-
-
-def _real(path: Path) -> Path:
-    return Path(os.path.realpath(path))

@@ -84,7 +84,7 @@ def _locate(data: Path, folders: Folders, codec: str | None) -> Location:
     if data.suffix.lower() in YAML_SUFFIXES:
         return locate_by_yaml(data, folders, codec)
     if COCO.has_suffix(data.name) and COCO.recognises(data):
-        near = data.parents[fold(data.parent.name) in COCO.folders]
+        near = data.parent.parent if fold(data.parent.name) in COCO.folders else data.parent
         above = (each for each in data.parents[:3] if image_folder_in(each, folders))
         home = (
             near
@@ -170,13 +170,9 @@ def locate_by_yaml(file: Path, folders: Folders, codec: str | None = None) -> Lo
         for text in texts(key):
             # A copied dataset's `path` still names the original, so the file's own folder comes first.
             found = _existing(_path(text), [file.parent, *bases], folders)
-            scopes = (
-                []
-                if found is None
-                else listed_images(found, bases, codec)
-                if is_text(found.name)
-                else [found]
-            )
+            scopes = [found] if found else []
+            if found and is_text(found.name):
+                scopes = listed_images(found, bases, codec)
             if not scopes and key != split and split in splits.values():
                 continue  # Such as a setting `validation: true`.
             if not scopes and split != "test":  # Most files name a test split that was never made.

@@ -7,8 +7,6 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-import shapely
-
 from hbb2obb_gui.boxes import Box
 from hbb2obb_gui.dataset.exchange.collection import IS_CROWD, Collection, LabelledImage, Marks, tracked
 from hbb2obb_gui.dataset.exchange.file_names import printable, split_of_file, with_unique_names
@@ -121,8 +119,8 @@ def _shape(box: Box, marks: Marks) -> _Entry:
         "bbox": bbox,
         "area": round(bbox[2] * bbox[3], 3),
         IS_CROWD: int(marks.get(IS_CROWD, False)),
+        "segmentation": [],
     }
-    entry["segmentation"] = []
     if box.outline and (visibility := box.outline.visibility) is not None:
         points = zip(box.outline.points, map(math.ceil, visibility), strict=True)
         entry["keypoints"] = [
@@ -131,7 +129,7 @@ def _shape(box: Box, marks: Marks) -> _Entry:
         entry["num_keypoints"] = sum(seen > 0 for seen in visibility)
     elif box.outline:
         entry["segmentation"] = [_rounded(itertools.chain(*box.outline.points))]
-        entry["area"] = round(shapely.Polygon(box.outline.points).area, 3)
+        entry["area"] = round(box.outline.area, 3)
         entry |= {ORIENTED: True} if box.outline.oriented else {}
     if attributes := {mark: is_set for mark, is_set in marks.items() if mark != IS_CROWD}:
         entry["attributes"] = attributes  # Where CVAT and Datumaro keep them.

@@ -84,7 +84,7 @@ class LabelledImage:
         return replace(self, boxes=self.boxes[kept], marks=marks, labelled=bool(kept.any()))
 
     def marked_boxes(self) -> Iterator[tuple[Box, Marks]]:
-        return ((self.boxes.at(n), self.marks[n] if self.marks else {}) for n in range(len(self.boxes)))
+        return zip(self.boxes, self.marks or itertools.repeat({}), strict=False)
 
 
 @dataclass

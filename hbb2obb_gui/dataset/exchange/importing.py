@@ -223,12 +223,6 @@ def _class_table(collection: Collection, foreign: Foreign) -> list[list[str]]:
     counts = collection.class_counts()
     rows = [["id", "class", "boxes", "COCO id"]]
     for index, name in enumerate(collection.names):
-        rows.append(
-            [
-                str(index),
-                name,
-                f"{counts[index]:,}",
-                ", ".join(foreign.category_ids.get(foreign.names[index], [])),
-            ]
-        )
+        coco_ids = ", ".join(foreign.category_ids.get(foreign.names[index], []))
+        rows.append([str(index), name, f"{counts[index]:,}", coco_ids])
     return rows if foreign.kind == "coco" else [row[:-1] for row in rows]

@@ -3,16 +3,18 @@
 Places are in percent of the image. A box is turned about its top left corner, clockwise, in degrees.
 """
 
+import json
 import math
 import re
 from typing import Any
 
 from hbb2obb_gui.boxes import Frame, Outline
-from hbb2obb_gui.dataset.coco_json import load_coco
 from hbb2obb_gui.dataset.exchange.collection import Notes, tracked
 from hbb2obb_gui.dataset.exchange.file_names import printable, split_of_file
 from hbb2obb_gui.dataset.exchange.records import Contents, Input, Record, polygon, turned_item
 from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
+from hbb2obb_gui.dataset.labels.coco_file import MAX_COCO_BYTES
+from hbb2obb_gui.dataset.labels.json_text import json_faults
 from hbb2obb_gui.dataset.labels.named import number, path_parts, stated_size
 from hbb2obb_gui.errors import InputError
 
@@ -23,7 +25,8 @@ _LABEL_KEYS = ("rectanglelabels", "polygonlabels", "labels")
 
 def read_label_studio(given: Input) -> Contents:
     shown, notes = given.shown, given.notes
-    document = load_coco(given.file, shown, lambda entry: entry, given.codec, notes.say)
+    with json_faults(shown):
+        document = json.loads(given.text("a Label Studio file", MAX_COCO_BYTES))
     tasks, records = _entries([document] if isinstance(document, dict) else document), []
     for index, task in enumerate(tracked(tasks, f"Reading {shown}", given.progress), 1):
         place = printable(f"{shown}, task {task.get('id', index)}")

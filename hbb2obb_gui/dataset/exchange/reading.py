@@ -37,7 +37,11 @@ def read_items(
 
     `title` leads the paths in messages.
     """
-    _check_labels_were_found(dataset, notes)
+    elsewhere = labels_elsewhere(dataset)
+    if elsewhere.hides_all:  # The copy would have none of the dataset's labels.
+        raise InputError(f"{dataset.root}: {elsewhere.text}")
+    if elsewhere.text:
+        notes.say(elsewhere.text)
     lead = f"{title}/" if title else ""
     listed = listed_splits(dataset.root, Folders()) if dataset.format is VOC else {}
     images: list[str] = []
@@ -123,12 +127,3 @@ def _note_lines(labels: Labels, file: str, notes: Notes) -> bool:
             notes.add("Problems in the label files", str(problem).rstrip("."))
     notes.add("Scores and other sixth fields, left out", file, labels.unread_fields())
     return faultless
-
-
-def _check_labels_were_found(dataset: Dataset, notes: Notes) -> None:
-    """A copy without the labels that lie in plain sight would help nobody."""
-    found = labels_elsewhere(dataset)
-    if found.hides_all:
-        raise InputError(f"{dataset.root}: {found.text}")
-    if found.text:
-        notes.say(found.text)

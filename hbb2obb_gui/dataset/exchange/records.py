@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from hbb2obb_gui.boxes import Box, Frame, Outline
-from hbb2obb_gui.dataset.exchange.collection import NO_AREA, Notes
+from hbb2obb_gui.boxes import Box, Form, Frame, Outline
+from hbb2obb_gui.dataset.exchange.collection import LOST_OUTLINE, NO_AREA, Notes
 from hbb2obb_gui.dataset.exchange.file_names import first_split, printable
 from hbb2obb_gui.dataset.labels import named
 from hbb2obb_gui.dataset.labels.named import Item, Source, class_name, item_of, path_parts
 from hbb2obb_gui.dataset.labels.yolo import MAX_LABEL_BYTES
-from hbb2obb_gui.dataset.text import Encoding, read_bytes
+from hbb2obb_gui.dataset.text import Encoding, decode, read_bytes
 from hbb2obb_gui.geometry import Size
 from hbb2obb_gui.progress import Progress
 
@@ -26,7 +26,7 @@ _FAULTS = {
 }
 _LOSSES = {
     "segmentation": "Masks (segmentation) left out, their boxes kept",
-    "keypoints": "Sets of keypoints left out, their boxes kept",
+    "keypoints": LOST_OUTLINE[Form.POSE],
 }
 
 
@@ -80,6 +80,11 @@ class Input(NamedTuple):
 
     def content(self, kind: str, limit: int = MAX_LABEL_BYTES) -> bytes:
         return read_bytes(self.file, limit, kind) or b""
+
+    def text(self, kind: str, limit: int = MAX_LABEL_BYTES) -> str:
+        text, encoding = decode(self.content(kind, limit), self.shown, self.codec)
+        self.note_guess(encoding)
+        return text
 
     def note_guess(self, encoding: Encoding) -> None:
         kind = f"Files that aren't UTF-8, read as {encoding.codec}; if names look wrong, pass --encoding"

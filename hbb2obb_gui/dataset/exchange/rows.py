@@ -8,9 +8,9 @@ from pathlib import PurePosixPath
 
 from hbb2obb_gui.dataset.discovery.roots import split_in, split_named
 from hbb2obb_gui.dataset.exchange.records import Contents, Input, Record
-from hbb2obb_gui.dataset.labels.grammar import field_spans, number_in
+from hbb2obb_gui.dataset.labels.grammar import line_fields, number_in
 from hbb2obb_gui.dataset.labels.named import Item, number
-from hbb2obb_gui.dataset.text import decode, excerpt, split_lines
+from hbb2obb_gui.dataset.text import excerpt, split_lines
 from hbb2obb_gui.errors import InputError
 
 _LABEL_FOLDER = re.compile(r"label|annot", re.IGNORECASE)
@@ -35,14 +35,12 @@ def is_row(parse: Parse, line: str) -> bool:
 
 def read_rows(parse: Parse, given: Input) -> Contents:
     own, notes = PurePosixPath(given.shown), given.notes
-    text, encoding = decode(given.content("a label file"), given.shown, given.codec)
-    given.note_guess(encoding)
     folders = [part for part in own.parts[:-1] if not _LABEL_FOLDER.match(part)]
     above = given.file.parts[-3 if _LABEL_FOLDER.match(given.file.parent.name) else -2 : -1]
     split = next(filter(None, map(_split_of_folder, (*folders, *above))), "")
     record = Record(given.file, given.shown, [[*folders, own.stem]], split, None)
     record.folders = [part for part in folders if not _split_of_folder(part)]
-    for index, line in enumerate(split_lines(text), 1):
+    for index, line in enumerate(split_lines(given.text("a label file")), 1):
         place = f"{given.shown}, line {index}"
         try:
             row = _row(parse, line)
@@ -55,7 +53,7 @@ def read_rows(parse: Parse, given: Input) -> Contents:
 
 
 def _row(parse: Parse, line: str) -> Item | None:
-    fields = [line[start:end] for start, end in field_spans(line)]
+    fields = line_fields(line)
     return parse(fields) if fields else None
 
 

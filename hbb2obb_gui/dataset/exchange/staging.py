@@ -1,6 +1,5 @@
 """Write a folder out of sight, and show it only once it is whole."""
 
-import os
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -8,14 +7,14 @@ from pathlib import Path
 
 from hbb2obb_gui.dataset.exchange.collection import LabelledImage
 from hbb2obb_gui.errors import InputError, ReviewError, reason_of
-from hbb2obb_gui.files import PARTIAL_SUFFIX
+from hbb2obb_gui.files import PARTIAL_SUFFIX, real_path
 
 
 def check_out(out: Path, inputs: Iterable[Path] = ()) -> None:
     """Refuse a folder that holds anything, or that lies inside an input."""
-    target = Path(os.path.realpath(out))
+    target = real_path(out)
     for source in inputs:
-        if target.is_relative_to(os.path.realpath(source)):
+        if target.is_relative_to(real_path(source)):
             raise InputError(f"{out} is inside {source}, which must not change. Choose a folder outside it.")
     existing = next(folder for folder in (target, *target.parents) if folder.exists())
     if not existing.is_dir():
@@ -33,7 +32,7 @@ def staged(out: Path) -> Iterator[Path]:
     from filelock import FileLock, Timeout
 
     check_out(out)
-    target = Path(os.path.realpath(out))
+    target = real_path(out)
     # An existing folder stays itself: it may be a mount point, or somebody's working directory.
     scratch = (target if target.exists() else target.parent) / f".{target.name[:60]}{PARTIAL_SUFFIX}"
     content = scratch / "content"

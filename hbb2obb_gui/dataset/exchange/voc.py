@@ -32,11 +32,14 @@ from hbb2obb_gui.dataset.names.plain import quoted
 from hbb2obb_gui.dataset.text import decode, read_bytes
 from hbb2obb_gui.progress import Progress
 
-NAMES_FILE = "classes.txt"
 _FLAGS = ("truncated", "occluded", "difficult")
 _FIRST_PIXEL = np.array([-0.5, -0.5, 1, 1])
 # Loaders open an XML file for every name under Main, so unlabelled images are listed apart.
 _LISTS = {True: "Main", False: "Unlabelled"}
+_SPLIT_OF_LIST = {name: name for name in SPLIT_NAMES} | {
+    "valid": "val",
+    "trainval": "train",
+}  # The first wins.
 
 
 def read_voc(given: Input) -> Contents:
@@ -60,11 +63,7 @@ def listed_splits(home: Path, folders: Folders) -> dict[str, str]:
     """By folded image stem, from the lists in `home/ImageSets`."""
     splits: dict[str, str] = {}
     for kind in (*([name] for name in _LISTS.values()), []):  # KITTI's are in no subfolder.
-        for name, split in (
-            *zip(SPLIT_NAMES, SPLIT_NAMES, strict=True),
-            ("valid", "val"),
-            ("trainval", "train"),
-        ):
+        for name, split in _SPLIT_OF_LIST.items():
             path = folders.descend(home, ("ImageSets", *kind)) / f"{name}.txt"
             text = decode(read_bytes(path, MAX_LABEL_BYTES, "a list of images") or b"", str(path))[0]
             for line in filter(None, map(str.strip, text.splitlines())):
@@ -74,7 +73,7 @@ def listed_splits(home: Path, folders: Folders) -> dict[str, str]:
 
 def write_voc(collection: Collection, folder: Path, progress: Progress, *, inclusive: bool = False) -> None:
     notes, with_ids = collection.notes, needing_ids(collection.names)
-    has_angles = any(box.form is Form.ORIENTED for item in collection.items for box, _ in item.marked_boxes())
+    has_angles = any(item.boxes.oriented.any() for item in collection.items)
     flat = []
     for item in collection.items:
         name = PurePosixPath("_".join(item.name.parts))
@@ -92,10 +91,8 @@ def write_voc(collection: Collection, folder: Path, progress: Progress, *, inclu
             notes.add("Unlabelled images, which get no XML file", item.origin)
         listing = folder / "ImageSets" / _LISTS[item.labelled] / f"{item.split or 'default'}.txt"
         lists.setdefault(listing, []).append(item.name.stem)
-    lists[folder / NAMES_FILE] = [quoted(printable(name)) for name in collection.names]
-    lists[folder / "classes.yaml"] = yaml_names(collection.names) or [
-        "{}"
-    ]  # hbb2obb takes its ids from this one.
+    lists[folder / "classes.txt"] = [quoted(printable(name)) for name in collection.names]
+    lists[folder / "classes.yaml"] = yaml_names(collection.names) or ["{}"]  # hbb2obb reads its ids here.
     for path, lines in lists.items():
         write_new(path, "".join(f"{line}\n" for line in lines))
 

@@ -21,14 +21,13 @@ from hbb2obb_gui.dataset.exchange.collection import (
 )
 from hbb2obb_gui.dataset.exchange.file_names import printable, with_unique_names
 from hbb2obb_gui.dataset.exchange.staging import copy_image, write_new
+from hbb2obb_gui.dataset.labels.data_file import TASK_FORMS
+from hbb2obb_gui.dataset.labels.shapes import UNLABELLED_COORDINATE
 from hbb2obb_gui.geometry import Floats, Mask, Size
 from hbb2obb_gui.progress import Progress
 
 # Ultralytics ignores a whole image for one field 0.01 outside 0–1. This leaves room for rounding.
 _TOLERANCE = 0.0099
-_UNLABELLED = " -0.001 -0.001"  # A keypoint with no third field tells Ultralytics by its sign.
-# A dataset serves one task: the first of these that any box needs.
-_TASKS = {Form.POSE: "pose", Form.POLYGON: "segment", Form.ORIENTED: "obb"}
 
 
 def fit_yolo(collection: Collection) -> Collection:
@@ -44,7 +43,7 @@ def fit_yolo(collection: Collection) -> Collection:
             notes.lose_marks(marks, item.origin)
         item = _trainable(replace(item, split=item.split or "train"), notes)
         if form is not Form.UPRIGHT:
-            boxes = [_in_form(box, form, keypoints, item, notes) for box, _ in item.marked_boxes()]
+            boxes = [_in_form(box, form, keypoints, item, notes) for box in item.boxes]
             item = replace(item, boxes=Boxes.of(boxes))
         items.append(item)
     if all(item.split != "train" for item in items):
@@ -68,7 +67,7 @@ def write_yolo(collection: Collection, folder: Path, progress: Progress) -> None
         if item.labelled:
             write_new(label_path, _label_text(item, pose.get("kpt_shape") != [keypoints, 2]))
     lines = [f"{key}: images/{split}" for key, split in _split_folders(collection.items).items()]
-    lines += [f"task: {_TASKS[form]}"] if form in _TASKS else []
+    lines += [f"task: {task}" for task, its_form in TASK_FORMS.items() if its_form is form]
     lines += [f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in pose.items()]
     lines += [f"nc: {len(collection.names)}", "names:" if collection.names else "names: {}"]
     lines += [f"  {line}" for line in yaml_names(collection.names)]
@@ -93,9 +92,8 @@ def _form_of(collection: Collection) -> tuple[Form, int]:
     outlines = [each for array in arrays if array is not None for each in array if each]
     forms = {each.form for each in outlines}
     counts = Counter(len(each.points) for each in outlines if each.form is Form.POSE)
-    return next(filter(forms.__contains__, _TASKS), Form.UPRIGHT), max(
-        counts, key=counts.__getitem__, default=0
-    )
+    form = next((each for each in TASK_FORMS.values() if each in forms), Form.UPRIGHT)
+    return form, max(counts, key=counts.__getitem__, default=0)
 
 
 def _in_form(box: Box, form: Form, keypoints: int, item: LabelledImage, notes: Notes) -> Box:
@@ -134,9 +132,7 @@ def _trainable(item: LabelledImage, notes: Notes) -> LabelledImage:
     if not (refused := _refused(item.boxes.bounds / (*item.size, *item.size))).any():
         return item
     notes.add("Boxes too far over the edge for Ultralytics, clipped", item.origin, int(refused.sum()))
-    boxes = [
-        _clipped(box, item.size) if refused[n] else box for n, (box, _) in enumerate(item.marked_boxes())
-    ]
+    boxes = [_clipped(box, item.size) if refused[n] else box for n, box in enumerate(item.boxes)]
     return replace(item, boxes=Boxes.of(boxes))
 
 
@@ -154,7 +150,7 @@ def _label_text(item: LabelledImage, with_visibility: bool) -> str:
         return f" {x / width:z.{decimals}f} {y / height:z.{decimals}f}"
 
     text = []
-    for box, _ in item.marked_boxes():
+    for box in item.boxes:
         text.append(str(box.class_id))
         if box.form in (Form.UPRIGHT, Form.POSE):
             xc, yc, *sides = box.bounds.tolist()
@@ -162,6 +158,8 @@ def _label_text(item: LabelledImage, with_visibility: bool) -> str:
         if outline := box.outline:
             for point, seen in zip_longest(outline.points, outline.visibility or ()):
                 flag = f" {seen:g}" if with_visibility and seen is not None else ""
-                text.append(_UNLABELLED if seen == 0 and not flag else pair(*point) + flag)
+                text.append(
+                    f" {UNLABELLED_COORDINATE}" * 2 if seen == 0 and not flag else pair(*point) + flag
+                )
         text.append("\n")
     return "".join(text)

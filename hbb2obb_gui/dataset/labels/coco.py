@@ -83,7 +83,7 @@ class CocoLabels(NamedLabels):
         text = with_numbers(text, [x1, y1, x2 - x1, y2 - y1], "bbox")
         if by_corners:
             text = with_numbers(text, np.ravel(by_corners.points).tolist(), "segmentation")
-            return line_of(name, with_numbers(text, [_area(by_corners)], "area") if "area" in entry else text)
+            return line_of(name, with_numbers(text, [by_corners.area], "area") if "area" in entry else text)
         if old.outline and new.outline and new.outline.frame.angle != old.outline.frame.angle:
             degrees = math.degrees(new.outline.frame.angle) % 360
             text = with_numbers(text, [degrees], "attributes", "rotation")
@@ -130,16 +130,12 @@ class CocoLabels(NamedLabels):
         elif box.outline or says_something(model.get("segmentation")):
             outline = box.outlined(Form.POLYGON).outline
             assert outline
-            entry["segmentation"], area = [spelt(*np.ravel(outline.points).tolist())], _area(outline)
+            entry["segmentation"], area = [spelt(*np.ravel(outline.points).tolist())], outline.area
             entry |= {ORIENTED: True} if box.form is Form.ORIENTED else {}
         if "area" in model:
             (entry["area"],) = spelt(area)
-        return line_of(
-            "_",
-            json.dumps(
-                {key: value for key, value in entry.items() if value is not None or key in _UNDERSTOOD}
-            ),
-        )
+        entry = {key: value for key, value in entry.items() if value is not None or key in _UNDERSTOOD}
+        return line_of("_", json.dumps(entry))
 
 
 def coco_item(name: str | None, entry: dict[str, Any]) -> Item:
@@ -164,11 +160,6 @@ def coco_item(name: str | None, entry: dict[str, Any]) -> Item:
 def _corners(entry: dict[str, Any]) -> Outline | None:
     points = _mask_points(entry) if entry.get(ORIENTED) is True and "bbox" in entry else None
     return Outline.of(points, oriented=True) if points is not None and len(points) == 4 else None
-
-
-def _area(outline: Outline) -> float:
-    x, y = np.array(outline.points).T
-    return float(abs(x @ np.roll(y, 1) - y @ np.roll(x, 1))) / 2
 
 
 def _entry(line: str) -> dict[str, Any]:

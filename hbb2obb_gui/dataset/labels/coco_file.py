@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Collection, Container, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, NamedTuple
 
 from hbb2obb_gui.dataset.labels.coco import line_of, name_and_annotation
@@ -107,11 +108,7 @@ class CocoFile:
 
     def example(self) -> list[str]:
         """The lines of some of the first images."""
-        return [
-            line
-            for image_id, _ in zip(self._places, range(20), strict=False)
-            for line in self.lines(image_id)
-        ][:50]
+        return [line for image_id in islice(self._places, 20) for line in self.lines(image_id)][:50]
 
     def to_bytes(self) -> bytes:
         return self.text.to_bytes(self.items)
@@ -122,10 +119,10 @@ class CocoFile:
         for image_id, entry in self.images.items():
             if image_id not in image_ids:
                 items["images"][entry.place] = ""
-        for at in (
-            at for image_id, places in self._places.items() if image_id not in image_ids for at in places
-        ):
-            items["annotations"][at] = ""
+        for image_id, places in self._places.items():
+            if image_id not in image_ids:
+                for at in places:
+                    items["annotations"][at] = ""
         return self.text.to_bytes(items)
 
     def with_parts(
@@ -275,10 +272,8 @@ class CocoFile:
     def _take_image(self, entry: Any) -> None:
         key, place = self._identified("images", entry)
         stated = entry.get("file_name") or entry.get("coco_url")
-        size, labelled = (
-            stated_size(entry.get("width"), entry.get("height")),
-            entry.get(UNLABELLED) is not True,
-        )
+        size = stated_size(entry.get("width"), entry.get("height"))
+        labelled = entry.get(UNLABELLED) is not True
         self.images.setdefault(
             key, ImageEntry(place, entry["id"], stated if isinstance(stated, str) else None, size, labelled)
         )

@@ -10,7 +10,8 @@ from hbb2obb_gui.dataset.labels.shapes import UNSTATED, Task
 from hbb2obb_gui.dataset.names.choice import YAML_SUFFIXES, read_names_text
 from hbb2obb_gui.errors import InputError
 
-TASK_FORMS = {"obb": Form.ORIENTED, "segment": Form.POLYGON}
+# Ultralytics' names. A dataset of mixed shapes is exported for the first task that any box needs.
+TASK_FORMS = {"pose": Form.POSE, "segment": Form.POLYGON, "obb": Form.ORIENTED}
 _KEYPOINTS = re.compile(r"([1-9][0-9]{0,3}) ([23])")
 
 
@@ -31,7 +32,8 @@ def _read(file: Path, codec: str | None) -> Task | None:
         return None
     document = compose(text, str(file))
     task, shape = (getattr(value_of(document, key), "value", "") for key in ("task", "kpt_shape"))
-    if isinstance(task, str) and (form := TASK_FORMS.get(task.lower())):
+    form = TASK_FORMS.get(task.lower()) if isinstance(task, str) else None
+    if form and form is not Form.POSE:  # A pose can be read only with its kpt_shape.
         return Task(form, stated=True)
     numbers = (getattr(each, "value", None) for each in shape)
     found = _KEYPOINTS.fullmatch(" ".join(each if isinstance(each, str) else "?" for each in numbers))

@@ -74,6 +74,10 @@ def field_spans(line: str) -> list[Span]:
     return [span for span in spans if span[0] < span[1]]
 
 
+def line_fields(line: str) -> list[str]:
+    return [line[start:end] for start, end in field_spans(line)]
+
+
 def is_punctuated(line: str) -> bool:
     return bool(PUNCTUATION.search(line.partition("#")[0]))
 
@@ -144,9 +148,7 @@ def _fault(message: str) -> Line:
 
 def _is_dota(fields: list[str]) -> bool:
     """Four corners, a class's name, and perhaps a difficulty."""
-    return len(fields) in (9, 10) and [number_in(field) is None for field in fields[:9]] == [False] * 8 + [
-        True
-    ]
+    return len(fields) in (9, 10) and number_in(fields[8]) is None and None not in map(number_in, fields[:8])
 
 
 def _skips_a_tab(line: str, spans: list[Span]) -> bool:
@@ -166,7 +168,7 @@ def _doubtful_comma(fields: list[str]) -> str | None:
 
 
 def _only_commas(count: int) -> Line:
-    hint = "this may be VisDrone's form, which isn't read. Otherwise, " * (count == 8)
+    hint = "this may be VisDrone's form, which isn't read. Otherwise, " if count == 8 else ""
     message = f"{count} fields are no box; {hint}if some commas mark decimals, use decimal points"
     return Line(LineKind.VISDRONE if hint else LineKind.FAULT, fault=message)
 

@@ -127,7 +127,7 @@ class NamedLabels(Labels):
     @property
     def problems(self) -> list[Problem]:
         source, found = self.source, []
-        if source.picture and self.stated_size not in (None, source.picture.size) and self.stated_size:
+        if source.picture and self.stated_size and self.stated_size != source.picture.size:
             stated, real = ("×".join(map(str, size)) for size in (self.stated_size, source.picture.size))
             found.append(f"it says {stated} for an image of {real}. Check that the boxes fit.")
         for line, item in enumerate(self.items):
@@ -195,12 +195,10 @@ class NamedLabels(Labels):
     ) -> str:
         old = self._box(self._item_of(line))
         assert old
-        if class_id not in (None, old.class_id) and class_id is not None:
+        if class_id is not None and class_id != old.class_id:
             line = self._named(line, self.source.classes.name_of(class_id))
-        if outline and old.form is not Form.ORIENTED:
-            raise InputError("Only an oriented box can be rotated.")
         if outline:
-            return self._placed(line, old, old.with_outline(outline))
+            return self._placed(line, old, old.turned_to(outline))
         if bounds is None or np.allclose(bounds, old.bounds, rtol=0, atol=1e-6):
             return line
         new = old.placed(np.asarray(bounds, np.float64))

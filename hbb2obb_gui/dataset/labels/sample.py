@@ -5,6 +5,7 @@ import dataclasses
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 
 from hbb2obb_gui.boxes import Form
@@ -23,7 +24,6 @@ _SAMPLED_LINES = 4
 @dataclass
 class LabelSample:
     stated: Task = UNSTATED
-    files: int = 0
     has_sixth_field: bool = False  # A field after the shape, that is.
     sixth_is_other: bool = False
     shapes: Counter[LineKind] = field(default_factory=Counter)  # BOX is a file with boxes of any form.
@@ -36,8 +36,7 @@ class LabelSample:
     @classmethod
     def of(cls, paths: Iterable[Path], stated: Task = UNSTATED) -> "LabelSample":
         sample, style = cls(stated), NewFileStyle(Units.PIXELS, task=stated)
-        for _, path in zip(range(SAMPLED_FILES), paths, strict=False):
-            sample.files += 1
+        for path in islice(paths, SAMPLED_FILES):
             try:
                 labels = parse_labels(_start_of(path), path.name, style)
             except (OSError, InputError):
@@ -47,7 +46,8 @@ class LabelSample:
                 sample.shapes[LineKind.BOX] += 1
                 sample.tasks[labels.task] += 1
                 outlines = labels.boxes((1, 1)).outlines
-                sample.mixed += [path.name] * (outlines is not None and not all(outlines))
+                if outlines is not None and not all(outlines):
+                    sample.mixed.append(path.name)
                 sample.has_sixth_field |= labels.units not in sample.units and labels.unread_fields() > 0
                 sample.sixth_is_other |= labels.first_odd_sixth is not None
                 sample.units[labels.units] += 1
@@ -106,12 +106,18 @@ class LabelSample:
         return next(map(UNREAD.__getitem__, usual), None)
 
     def notices(self, folder: str) -> list[str]:
-        advice = "They are kept as they are, but not shown. Import them, or pass another folder as --hbb_dir."
-        mixed = f"Some files mix plain boxes with other shapes, such as {listed(self.mixed, 3)}. "
-        cure = "Ultralytics drops their images; `export --format yolo` gives all one form."
-        return [f"{folder} holds {self.usual_shapes}. {advice}"] * bool(self.usual_shapes) + [
-            mixed + cure
-        ] * bool(self.mixed)
+        notices = []
+        if self.usual_shapes:
+            notices.append(
+                f"{folder} holds {self.usual_shapes}. They are kept as they are, but not shown. "
+                "Import them, or pass another folder as --hbb_dir."
+            )
+        if self.mixed:
+            notices.append(
+                f"Some files mix plain boxes with other shapes, such as {listed(self.mixed, 3)}. "
+                "Ultralytics drops their images; `export --format yolo` gives all one form."
+            )
+        return notices
 
 
 def is_annotation_file(path: Path, *, or_empty: bool = False) -> bool:

@@ -9,8 +9,10 @@ import numpy as np
 from hbb2obb_gui.boxes import Box, Form, Outline
 from hbb2obb_gui.geometry import Floats, Size
 
-_Row = tuple[float, ...]  # A line's numbers, the class first.
+RowNumbers = tuple[float, ...]  # A line's numbers, the class first.
 _SKEW = 0.05  # Of its size: what rounding may do to a rectangle's corners.
+# Ultralytics takes a keypoint without a flag as unlabelled if it is negative, but refuses any under -0.01.
+UNLABELLED_COORDINATE = "-0.001"
 _FLAGS = {0, 1, 2}  # Of a keypoint: unlabelled, hidden and visible.
 
 
@@ -22,7 +24,7 @@ class Task(NamedTuple):
     stated: bool = False  # The form is data.yaml's, and no guess.
     flagged: bool = False  # The keypoints are a guess, so a pose must show their flags.
 
-    def seen_in(self, rows: Sequence[_Row]) -> "Task":
+    def seen_in(self, rows: Sequence[RowNumbers]) -> "Task":
         """With what one file's rows add to it."""
         seen = None if self.keypoints else next(filter(None, map(_flagged, rows)), None)
         task = self._replace(keypoints=seen, flagged=True) if seen else self
@@ -32,7 +34,7 @@ class Task(NamedTuple):
             return task._replace(form=Form.POLYGON)
         return task
 
-    def box(self, row: _Row) -> Box | None:
+    def box(self, row: RowNumbers) -> Box | None:
         """In the row's units. Its score is whatever field follows the shape."""
         form = self._form(row)
         if form is None:
@@ -44,16 +46,16 @@ class Task(NamedTuple):
             return Box(
                 int(row[0]), np.array(row[1:5]), (*row[end:], math.nan)[0], Outline(points, False, seen)
             )
-        end = len(row) - 1 | 1
+        end = (len(row) - 1) | 1  # After the last whole pair of coordinates.
         outline = Outline(tuple(zip(row[1:end:2], row[2:end:2], strict=True)), form is Form.ORIENTED)
         return Box(int(row[0]), outline.bounds, (*row[end:], math.nan)[0], outline)
 
-    def _keypoints(self, row: _Row) -> tuple[int, int] | None:
+    def _keypoints(self, row: RowNumbers) -> tuple[int, int] | None:
         spare = len(row) - 5 - math.prod(self.keypoints or (-1,))
         fits = spare == 0 and set(row[7::3]) <= _FLAGS if self.flagged else spare in (0, 1)
         return self.keypoints if fits else None if self.stated else _flagged(row)
 
-    def _form(self, row: _Row) -> Form | None:
+    def _form(self, row: RowNumbers) -> Form | None:
         if self._keypoints(row):
             return Form.POSE if min(row[3:5]) >= 0 else None
         among_polygons = self.form is Form.POLYGON
@@ -72,14 +74,14 @@ class Task(NamedTuple):
 UNSTATED = Task()
 
 
-def _flagged(row: _Row) -> tuple[int, int] | None:
+def _flagged(row: RowNumbers) -> tuple[int, int] | None:
     """Keypoints show by their third fields. No normalised polygon has a 2 there, or a long run of 0 and 1."""
     flags = set(row[7::3])
     is_pose = len(row) % 3 == 2 and flags <= _FLAGS and (2 in flags or len(row) > 11 or not any(row[5:]))
     return ((len(row) - 5) // 3, 3) if is_pose else None
 
 
-def _is_turned_rectangle(row: _Row) -> bool:
+def _is_turned_rectangle(row: RowNumbers) -> bool:
     """Normalising skews a rectangle, but leaves its opposite sides equal."""
     corners = np.reshape(row[1:9], (4, 2))
     a, b, c, d = corners

@@ -101,11 +101,10 @@ class VocLabels(NamedLabels):
             values |= zip(parts, [*place, _nearest(angle, number(parts[4].text), math.pi)], strict=True)
         elif rotation and new.outline:
             values[rotation] = _nearest(math.degrees(new.outline.frame.angle), number(rotation.text), 360)
-        if (box := node.find("bndbox")) and len(
-            parts := [each for tag in EDGE_TAGS for each in box.all(tag)]
-        ) == 4:
+        edges = [each for box in node.all("bndbox")[:1] for tag in EDGE_TAGS for each in box.all(tag)]
+        if len(edges) == 4:
             upright = new._replace(outline=None) if frame else new
-            values |= zip(parts, edges_of(upright, [each.text for each in parts]), strict=True)
+            values |= zip(edges, edges_of(upright, [each.text for each in edges]), strict=True)
         offset = old.shift_to(new.bounds)
         if offset is None and node.all("polygon"):
             raise InputError(MASKED)
@@ -123,10 +122,8 @@ class VocLabels(NamedLabels):
         text, node = _node(like or self._in_own_form(_NEW_OBJECT))
         kept = (*_SHAPES, *_BLANKS, *(["attributes"] if box.outline and not node.find("robndbox") else []))
         attributes = [each for each in _attributes(node) if each.value("name") != "rotation"]
-        text = without(
-            text,
-            [each for each in node.children if each.tag not in kept] + attributes * ("attributes" in kept),
-        )
+        dropped = [each for each in node.children if each.tag not in kept]
+        text = without(text, dropped + attributes if "attributes" in kept else dropped)
         text, node = _node(re.sub(r"<object\s[^>]*>", "<object>", _line(text), count=1))
         blanks = {each: _BLANKS[each.tag] for each in node.children if each.tag in _BLANKS}
         return self._placed(_line(with_texts(text, blanks)), box, box)

@@ -19,6 +19,7 @@ from hbb2obb_gui.dataset.labels.grammar import (
     class_of,
     field_spans,
     is_punctuated,
+    line_fields,
     read_line,
     with_class,
     with_fields,
@@ -26,7 +27,13 @@ from hbb2obb_gui.dataset.labels.grammar import (
 from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.dataset.labels.notation import Notation
 from hbb2obb_gui.dataset.labels.notation import Units as Units
-from hbb2obb_gui.dataset.labels.shapes import UNSTATED, Task, keypoints_to_write, points_to_write
+from hbb2obb_gui.dataset.labels.shapes import (
+    UNLABELLED_COORDINATE,
+    UNSTATED,
+    Task,
+    keypoints_to_write,
+    points_to_write,
+)
 from hbb2obb_gui.dataset.labels.table import Table, plain_table, table_of
 from hbb2obb_gui.dataset.text import (
     MEGABYTE,
@@ -38,7 +45,7 @@ from hbb2obb_gui.dataset.text import (
     usual_line_end,
 )
 from hbb2obb_gui.errors import InputError, Problem
-from hbb2obb_gui.geometry import Floats, Indices, Size, clip, to_centres, to_corners
+from hbb2obb_gui.geometry import Floats, Indices, Size, clip, to_centres
 from hbb2obb_gui.words import counted
 
 MAX_LABEL_BYTES = 64 * MEGABYTE
@@ -47,8 +54,6 @@ LARGEST_NORMALIZED = 2.0
 MAX_LISTED_PROBLEMS = 1_000
 _SAMPLED_LINES = 200
 _NO_MOVE = 1e-6
-# Ultralytics takes a keypoint without a flag as unlabelled if it is negative, but refuses any under -0.01.
-_UNLABELLED = "-0.001"
 _UNITS_IN_WORDS = {Units.PIXELS: "in pixels", Units.NORMALIZED: "normalised"}
 
 
@@ -95,9 +100,7 @@ class _Origin:
 
     @cached_property
     def units(self) -> Units:
-        if self.style.forced:
-            return self.style.units
-        if not len(self.box_lines):
+        if self.style.forced or not len(self.box_lines):
             return self.style.units
         largest = np.fmax.reduce(self.table.numbers[:, 1:5], axis=None)
         return Units.NORMALIZED if largest <= LARGEST_NORMALIZED else Units.PIXELS
@@ -241,14 +244,12 @@ class YoloLabels(Labels):
     def _new_fields(self, box: Box, size: Size) -> list[str]:
         notation, form = self._origin.notation, self.form
         if form in (Form.ORIENTED, Form.POLYGON):
-            outline = (
-                box._replace(bounds=to_centres(clip(to_corners(box.bounds), size))).outlined(form).outline
-            )
+            outline = box._replace(bounds=to_centres(clip(box.corners, size))).outlined(form).outline
             assert outline is not None
             return notation.point_fields(points_to_write(outline, size), size, self.units)
         fields = notation.box_fields(box.bounds, size, self.units)
         count, width = (form is Form.POSE and self._origin.task.keypoints) or (0, 0)
-        unlabelled = ["0", "0"] if width == 3 else [_UNLABELLED.replace(".", notation.point)] * 2
+        unlabelled = ["0", "0"] if width == 3 else [UNLABELLED_COORDINATE.replace(".", notation.point)] * 2
         for point, flag in keypoints_to_write(box, count, size):
             place = notation.point_fields(point, size, self.units) if flag else unlabelled
             fields += [*place, str(flag)][:width]
@@ -272,8 +273,7 @@ class YoloLabels(Labels):
             raise ValueError("Only a box's line can be moved, and that needs the image's size.")
         new = old.turned_to(outline) if outline else old.placed(np.asarray(bounds, dtype=np.float64))
         if new.form is Form.POLYGON:  # It stops at the border, where clipping would reshape it.
-            room = np.minimum(-old.corners[:2], 0), np.maximum(size - old.corners[2:], 0)
-            new = old.placed(old.bounds + np.append(np.clip(new.bounds[:2] - old.bounds[:2], *room), (0, 0)))
+            new = Boxes.of([old]).moved_within(new.bounds[:2] - old.bounds[:2], size).at(0)
         spans = field_spans(line)
         changes = self._moved_points(line, old, new, size)
         if old.form in (Form.UPRIGHT, Form.POSE):
@@ -283,7 +283,7 @@ class YoloLabels(Labels):
             return edited
         # The line is punctuated unlike the rest of its file, and can't take the file's numbers.
         notation = self._origin.notation
-        fields = (re.sub("[.,]", notation.point, line[start:end]) for start, end in spans)
+        fields = (re.sub("[.,]", notation.point, field) for field in line_fields(line))
         return notation.joined([changes.get(at, field) for at, field in enumerate(fields)]) + line_end(line)
 
     def _moved_bounds(self, old: Floats, new: Floats, size: Size) -> dict[int, str]:
@@ -306,12 +306,11 @@ class YoloLabels(Labels):
         if is_turned or Notation.of([line]).decimals > notation.decimals:
             notation = notation.finer(size, self.units)
         fields = notation.point_fields(points_to_write(new.outline, size), size, self.units)
-        first, step = (1, 2)
+        first, step = 1, 2
         if old.form is Form.POSE:
-            has_flags = self._origin.task.keypoints != (len(moves), 2) or len(
-                field_spans(line)
-            ) > 6 + 2 * len(moves)
-            first, step = 5, 2 + has_flags
+            count = len(moves)
+            has_flags = self._origin.task.keypoints != (count, 2) or len(field_spans(line)) > 6 + 2 * count
+            first, step = 5, 3 if has_flags else 2
         moved = np.flatnonzero(np.abs(moves) > _NO_MOVE).tolist()
         return {first + at // 2 * step + at % 2: fields[at] for at in moved}
 

@@ -7,10 +7,11 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hbb2obb_gui.dataset.folders import glance, is_text
+from hbb2obb_gui.dataset.folders import glance, is_text, shown_from
 from hbb2obb_gui.dataset.labels.sample import is_annotation_file
 from hbb2obb_gui.dataset.names.plain import TextNames, quoted
 from hbb2obb_gui.dataset.text import MEGABYTE, Encoding, decode, excerpt, guess_notices, read_bytes
@@ -124,10 +125,7 @@ def choose_names(
 
     Among found files of one kind, the earlier wins.
     """
-
-    def shown(path: Path) -> str:
-        return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
-
+    shown = partial(shown_from, root)
     notices: list[str] = []
     candidates = _by_precedence(found)
     readings: dict[Path, TextNames | YamlNames] = {}

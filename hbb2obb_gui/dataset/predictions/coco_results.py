@@ -1,6 +1,7 @@
 """Predictions from a COCO results list, or from a whole COCO file whose annotations have scores."""
 
 import contextlib
+import json
 from array import array
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -10,11 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hbb2obb_gui.boxes import NO_BOXES, Boxes, Form, Outline
-from hbb2obb_gui.dataset.coco_json import coco_id, load_coco
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.folders import glance, stem
 from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
+from hbb2obb_gui.dataset.labels.coco_file import MAX_COCO_BYTES, coco_id
 from hbb2obb_gui.dataset.labels.grammar import LARGEST
+from hbb2obb_gui.dataset.labels.json_text import json_faults
 from hbb2obb_gui.dataset.predictions.layouts import (
     CENTRE,
     CORNERS,
@@ -25,6 +27,7 @@ from hbb2obb_gui.dataset.predictions.layouts import (
 )
 from hbb2obb_gui.dataset.predictions.name_matching import Ambiguous, NameMatcher
 from hbb2obb_gui.dataset.predictions.shapes import bridged, polygon_outline, pose_outline, with_outlines
+from hbb2obb_gui.dataset.text import decode, guess_notices, read_bytes
 from hbb2obb_gui.errors import InputError, Problem
 from hbb2obb_gui.geometry import Floats, Size
 from hbb2obb_gui.words import counted
@@ -109,8 +112,10 @@ class _Document:
 
 
 def _load(path: Path, codec: str | None = None, *, shapes: bool = False) -> _Document:
-    document = _Document(shapes)
-    top = load_coco(path, str(path), document.take, codec, document.notices.append)
+    text, encoding = decode(read_bytes(path, MAX_COCO_BYTES, "a COCO file") or b"", str(path), codec)
+    document = _Document(shapes, notices=guess_notices(str(path), encoding, codec))
+    with json_faults(str(path)):
+        top = json.loads(text, object_hook=document.take)
     results = top.get("annotations", [] if "images" in top else None) if isinstance(top, dict) else top
     if not isinstance(results, list) or any(result is not _RESULT for result in results):
         raise InputError(
@@ -156,9 +161,8 @@ class CocoPredictions:
     layouts: Sequence[Layout] = (Layout(CORNERS), Layout(CENTRE))
 
     def __init__(self, path: Path, dataset: Dataset) -> None:
-        self._path, self.notices, self.read_once = path, list[str](), [path]
         document = _load(path, dataset.style.codec, shapes=True)
-        self.notices += document.notices
+        self._path, self.notices, self.read_once = path, document.notices, [path]
         self.is_unscored = not document.scored
         by_ultralytics = (
             not document.lists_images
@@ -256,11 +260,9 @@ class CocoPredictions:
 
     def stamp(self, image: str) -> object:
         found, problems = self.read(image, (0, 0))  # At that size, the problems tell the file's own.
-        return (
-            None
-            if found is None and not problems
-            else (None if found is None else found.to_bytes(), ascii(problems))
-        )
+        if found is None and not problems:
+            return None
+        return None if found is None else found.to_bytes(), ascii(problems)
 
     def unmatched(self, images: Iterable[str]) -> list[str]:
         entries = self._matcher.unmatched(images)

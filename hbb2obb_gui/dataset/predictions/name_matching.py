@@ -27,7 +27,7 @@ class NameMatcher:
         key = self._key(image)
         entries = _fitting(key, self._entries.get(key[-1], {}))
         if len(entries) > 1:
-            entries = [entry for entry in entries if _own_stem(entry) == _own_stem(image)] or entries
+            entries = [entry for entry in entries if own_stem(entry) == own_stem(image)] or entries
         if len(entries) > 1:
             entries = [entry for entry in entries if image.endswith(entry)] or entries
         if len(entries) > 1:
@@ -73,5 +73,5 @@ def _fitting(key: _Key, others: dict[str, _Key]) -> list[str]:
     return exact or [path for path, other in others.items() if other[-len(key) :] == key[-len(other) :]]
 
 
-def _own_stem(path: str) -> str:
+def own_stem(path: str) -> str:
     return stem(path.rpartition("/")[2])

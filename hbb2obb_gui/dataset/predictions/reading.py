@@ -18,9 +18,10 @@ from hbb2obb_gui.dataset.discovery.roots import IMAGE_FOLDERS, absolute
 from hbb2obb_gui.dataset.folders import Listing, fold, glance, inside, is_folder, is_text, stem, walk
 from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
 from hbb2obb_gui.dataset.labels.data_file import stated_task
-from hbb2obb_gui.dataset.labels.grammar import LineKind, field_spans, number_in, read_line
+from hbb2obb_gui.dataset.labels.grammar import LineKind, line_fields, number_in, read_line
 from hbb2obb_gui.dataset.labels.sample import is_annotation_file
 from hbb2obb_gui.dataset.labels.yolo import (
+    LARGEST_NORMALIZED,
     MAX_LISTED_PROBLEMS,
     YoloLabels,
     read_label_bytes,
@@ -37,7 +38,7 @@ from hbb2obb_gui.dataset.predictions.layouts import (
     far_better,
     labelled_sample,
 )
-from hbb2obb_gui.dataset.predictions.name_matching import Ambiguous, NameMatcher
+from hbb2obb_gui.dataset.predictions.name_matching import Ambiguous, NameMatcher, own_stem
 from hbb2obb_gui.dataset.predictions.other_labels import OtherLabels
 from hbb2obb_gui.dataset.predictions.rows import RowForm
 from hbb2obb_gui.dataset.predictions.shapes import with_flags
@@ -127,11 +128,10 @@ def _take_best_layout(
             best = Layout(surest=100)
     predictions.layout = best or usual
     if best:
+        certain = " Every detection counts as certain." if best.confidence is None else ""
         predictions.notices.append(
             f"The predictions in {name} fit the labels only as “{best}”, so that is how they are read. "
-            "Any further field, such as a track id, is ignored."
-            + " Every detection counts as certain."
-            * (best.confidence is None)
+            f"Any further field, such as a track id, is ignored.{certain}"
         )
     return bool(best)
 
@@ -182,7 +182,7 @@ class FolderPredictions:
     def _laid_out(self, lines: Sequence[str], name: str, size: Size) -> tuple[Boxes | None, list[Problem]]:
         boxes, problems = [], []
         for number, line in enumerate(lines, start=1):
-            fields = (number_in(line[start:end]) for start, end in field_spans(line))
+            fields = map(number_in, line_fields(line))
             row = [field or 0.0 for field in itertools.takewhile(lambda field: field is not None, fields)]
             if box := self.layout.box(row):
                 boxes.append(box)
@@ -264,7 +264,7 @@ class FolderPredictions:
 
 
 def _folded_stem(path: str) -> str:
-    return fold(stem(path.rpartition("/")[2]))
+    return fold(own_stem(path))
 
 
 def _prediction_run(folder: Path, scored: bool) -> Path | None:
@@ -313,7 +313,7 @@ def _check_form(folder: Path, sample: list[YoloLabels]) -> None:
     rows = rows[np.isfinite(rows[:, 5])]
     if not len(rows) or not ((rows[:, 1] >= 0) & (rows[:, 1] <= 1)).all():
         return
-    if rows[:, 2:].max() > 2:
+    if rows[:, 2:].max() > LARGEST_NORMALIZED:
         second = rows[:, 5].max() > 1
     else:  # Normalised, so any field could be a confidence: see which reading stays inside the image.
         as_written, shifted = _overshoots(rows[:, 1:5]), _overshoots(rows[:, 2:6])

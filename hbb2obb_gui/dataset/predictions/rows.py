@@ -9,10 +9,9 @@ import numpy as np
 
 from hbb2obb_gui.boxes import Form
 from hbb2obb_gui.dataset.labels.grammar import LineKind, field_spans, read_line
-from hbb2obb_gui.dataset.labels.shapes import UNSTATED, Task
+from hbb2obb_gui.dataset.labels.shapes import UNSTATED, RowNumbers, Task
 from hbb2obb_gui.dataset.labels.yolo import NewFileStyle, Units, YoloLabels, parse_labels
 
-_Row = tuple[float, ...]
 _STYLE = NewFileStyle(Units.PIXELS)
 _SAMPLED_LINES = 10  # Of each file.
 
@@ -47,7 +46,7 @@ class RowForm(NamedTuple):
         return labels
 
 
-def _ends_in_an_id(row: _Row) -> bool:
+def _ends_in_an_id(row: RowNumbers) -> bool:
     """A whole number after a confidence or a normalised coordinate, which is no keypoint's flag."""
     is_id = len(row) > 6 and 0 < row[-2] <= 1 <= row[-1] and row[-1].is_integer()
     return is_id and not UNSTATED.seen_in([row]).keypoints
@@ -57,7 +56,7 @@ def _without_id(line: str) -> str:
     return line[: field_spans(line)[-1][0]] + "\n" if _ends_in_an_id(read_line(line).numbers) else line
 
 
-def _keypoints_in(rows: Sequence[_Row], labelled: tuple[int, int] | None) -> tuple[int, int] | None:
+def _keypoints_in(rows: Sequence[RowNumbers], labelled: tuple[int, int] | None) -> tuple[int, int] | None:
     """Poses are all of one length, keep near their boxes, and cross themselves if read as polygons."""
     if not rows or len(set(map(len, rows))) > 1 or len(rows[0]) < 7:
         return None
@@ -69,7 +68,7 @@ def _keypoints_in(rows: Sequence[_Row], labelled: tuple[int, int] | None) -> tup
         if spare % step <= 1 and 2 * sum(is_pose(row[:end], step) for row in rows) > len(rows):
             import shapely
 
-            rings = np.array(rows)[:, 1 : len(rows[0]) - 1 | 1].reshape(len(rows), -1, 2)
+            rings = np.array(rows)[:, 1 : (len(rows[0]) - 1) | 1].reshape(len(rows), -1, 2)
             return (
                 (spare // step, step) if shapely.is_simple(shapely.linearrings(rings)).mean() < 0.5 else None
             )
