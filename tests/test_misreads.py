@@ -16,6 +16,7 @@ from hbb2obb_gui.dataset.dataset import open_dataset
 from hbb2obb_gui.dataset.exchange.exporting import export_dataset
 from hbb2obb_gui.dataset.exchange.importing import import_dataset
 from hbb2obb_gui.dataset.images import image_size, read_image
+from tests.exchange.helpers import voc_text
 from tests.support import SHARED, write_files
 
 TWO = "0 100 100 60 40\n1 300 200 40 80\n"
@@ -371,3 +372,23 @@ def test_other_tools_files_are_imported(tmp_path, case, label, row):
     import_dataset(source, tmp_path / "out")
     (written,) = (tmp_path / "out/labels/train" / f"{label}.txt").read_text().splitlines()
     assert written == row and (tmp_path / "out/images/train" / f"{label}.jpg").exists()
+
+
+@pytest.mark.parametrize("job", ["import", "export"])
+def test_a_stated_encoding_holds_for_vocs_lists_of_images(tmp_path, job):
+    files = {"JPEGImages/café.jpg": None, "Annotations/café.xml": voc_text("", ("cat", 1, 1, 9, 9))}
+    data = write_files(tmp_path / "data", files | {"ImageSets/Main/val.txt": "café\n".encode("mac_roman")})
+    if job == "import":
+        import_dataset(data, tmp_path / "out", encoding="mac_roman")
+    else:
+        export_dataset(open_dataset(data, encoding="mac_roman"), "yolo", tmp_path / "out")
+    assert (tmp_path / "out/images/val/café.jpg").exists()
+
+
+def test_a_stated_encoding_holds_for_the_annotations_beside_coco_results(report):
+    result = {"image_id": 7, "category_id": 0, "bbox": [70, 80, 60, 40], "score": 0.9}
+    listing = '{"images": [{"id": 7, "file_name": "café.png"}], "annotations": []}'.encode("mac_roman")
+    found = {"results.json": json.dumps([result]), "instances.json": listing}
+    files = {"images/café.png": None, "labels/café.txt": ""}
+    findings = report(files, found, "--encoding=mac_roman")["findings"]
+    assert [(each["image"], each["kind"]) for each in findings] == [("images/café.png", "extra")]

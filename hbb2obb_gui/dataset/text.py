@@ -127,4 +127,6 @@ def excerpt(text: str) -> str:
 
 
 def yaml_string(text: str) -> str:
-    return json.dumps(text, ensure_ascii=not text.isprintable())  # YAML reads JSON's strings.
+    """YAML reads JSON's strings, except for the surrogate pairs with which JSON escapes an emoji."""
+    quoted = json.dumps(text, ensure_ascii=False)
+    return "".join(letter if letter.isprintable() else f"\\U{ord(letter):08x}" for letter in quoted)

@@ -193,3 +193,9 @@ def test_edited_names_read_back(tmp_path, form, names):
     if path.name == "data.yaml" and "007" not in path.read_text():
         loaded = YAML(typ="safe").load(path)
         assert len(loaded["names"]) == loaded.get("nc", len(names)) == len(names)
+
+
+def test_a_name_with_an_emoji_and_an_invisible_joiner_is_written_to_yaml(tmp_path):
+    names, path = {0: "\U0001f9d1\u200d\U0001f692 firefighter"}, tmp_path / "data.yaml"
+    path.write_bytes(renamed_bytes(path, names))
+    assert read_names(path) == names

@@ -252,3 +252,11 @@ def test_real_cvat_xml_gives_cvats_own_yolo_export(shared_copy, tmp_path):
             sorted(np.loadtxt(f, ndmin=2).tolist()) for f in (tmp_path / "out/labels/train" / file.name, file)
         )
         np.testing.assert_allclose(ours, own, atol=2e-5)
+
+
+def test_a_labelme_shape_of_an_unknown_type_is_left_out_with_a_warning(tmp_path):
+    car = {"label": "car", "shape_type": "rectangle", "points": [[10, 20], [40, 60]]}
+    files = {"a.jpg": None, "a.json": labelme(car | {"shape_type": "cuboid"}, car)}
+    done = import_dataset(write_files(tmp_path / "in", files), tmp_path / "out")
+    assert rounded(boxes_of(tmp_path / "out")) == {"a.jpg": [CAR]}
+    assert "Shapes of an unknown type, left out: 1 (a.json, shape 1)" in done.warnings

@@ -64,7 +64,7 @@ def read_foreign(given: Input, kind: str | None, finder: ImageFinder) -> Foreign
         if len(categories) > 1:
             notes.add("Names with several category ids, made one class", f"{name}: {', '.join(categories)}")
     used = {name for record in foreign.records for name in record.names}
-    around = [] if kind in LISTING_FORMATS else _take_listed_splits(foreign, top)
+    around = [] if kind in LISTING_FORMATS else _take_listed_splits(foreign, top, given.codec)
     known = list(visdrone.USUAL_NAMES if kind == "visdrone" else foreign.category_ids)
     known = known or _stated_names(around, used, top, given)
     # Regions come last, so that dropping them changes no other id.
@@ -139,13 +139,13 @@ def _chosen_kind(given: Input, wanted: str | None, looks: dict[Path, str | None]
     return kinds[0]
 
 
-def _take_listed_splits(foreign: Foreign, top: Path) -> list[Path]:
+def _take_listed_splits(foreign: Foreign, top: Path, codec: str | None) -> list[Path]:
     """Gives the folders in which a names file may lie."""
     folders = Folders()
     homes = {
         folder: _home(folder, top) for folder in dict.fromkeys(each.file.parent for each in foreign.records)
     }
-    lists = {home: voc.listed_splits(home, folders) for home in dict.fromkeys(homes.values())}
+    lists = {home: voc.listed_splits(home, folders, codec) for home in dict.fromkeys(homes.values())}
     for record in foreign.records:
         splits = lists[homes[record.file.parent]]
         keys = record.file.stem, record.wanted[0][-1]  # Some lists give the suffix too.

@@ -43,7 +43,7 @@ def read_items(
     if elsewhere.text:
         notes.say(elsewhere.text)
     lead = f"{title}/" if title else ""
-    listed = listed_splits(dataset.root, Folders()) if dataset.format is VOC else {}
+    listed = listed_splits(dataset.root, Folders(), dataset.style.codec) if dataset.format is VOC else {}
     images: list[str] = []
     for image in dataset.iter_images():
         progress("Listing images")

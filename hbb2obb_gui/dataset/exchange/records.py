@@ -46,7 +46,7 @@ class Record:
 
     def add(self, item: Item, place: str, notes: Notes, quoting: str = "“{}”") -> None:
         if item.box is None:
-            self.lose_box(_FAULTS[item.fault], place, notes)
+            self.lose_box(_FAULTS.get(item.fault, "Shapes of an unknown type, left out"), place, notes)
         elif not all(item.box.bounds[2:].tolist()):
             self.lose_box(NO_AREA, place, notes)
         else:

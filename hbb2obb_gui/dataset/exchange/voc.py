@@ -59,13 +59,13 @@ def read_voc(given: Input) -> Contents:
     return [record], {}
 
 
-def listed_splits(home: Path, folders: Folders) -> dict[str, str]:
+def listed_splits(home: Path, folders: Folders, codec: str | None) -> dict[str, str]:
     """By folded image stem, from the lists in `home/ImageSets`."""
     splits: dict[str, str] = {}
     for kind in (*([name] for name in _LISTS.values()), []):  # KITTI's are in no subfolder.
         for name, split in _SPLIT_OF_LIST.items():
             path = folders.descend(home, ("ImageSets", *kind)) / f"{name}.txt"
-            text = decode(read_bytes(path, MAX_LABEL_BYTES, "a list of images") or b"", str(path))[0]
+            text = decode(read_bytes(path, MAX_LABEL_BYTES, "a list of images") or b"", str(path), codec)[0]
             for line in filter(None, map(str.strip, text.splitlines())):
                 splits.setdefault(fold(path_parts(line)[-1]), split)
     return splits

@@ -3,7 +3,7 @@
 import contextlib
 import json
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -111,7 +111,7 @@ class _Document:
         return _RESULT
 
 
-def _load(path: Path, codec: str | None = None, *, shapes: bool = False) -> _Document:
+def _load(path: Path, codec: str | None, *, shapes: bool = False) -> _Document:
     text, encoding = decode(read_bytes(path, MAX_COCO_BYTES, "a COCO file") or b"", str(path), codec)
     document = _Document(shapes, notices=guess_notices(str(path), encoding, codec))
     with json_faults(str(path)):
@@ -138,17 +138,17 @@ def _load(path: Path, codec: str | None = None, *, shapes: bool = False) -> _Doc
     return document
 
 
-def _coco_files(folder: Path, but: Path | None = None) -> dict[Path, _Document]:
+def _coco_files(folder: Path, codec: str | None, but: Path | None = None) -> dict[Path, _Document]:
     documents = {}
     for path in [folder / name for name in glance(folder) if name.lower().endswith(".json")][:20]:
         if path != but:
             with contextlib.suppress(InputError):
-                documents[path] = _load(path)
+                documents[path] = _load(path, codec)
     return documents
 
 
-def results_file_in(folder: Path) -> Path | None:
-    found = [path for path, document in _coco_files(folder).items() if document.scored]
+def results_file_in(folder: Path, codec: str | None) -> Path | None:
+    found = [path for path, document in _coco_files(folder, codec).items() if document.scored]
     if len(found) > 1:
         raise InputError(
             f"{folder} holds several results files. Name one: {', '.join(p.name for p in found)}."
@@ -161,8 +161,9 @@ class CocoPredictions:
     layouts: Sequence[Layout] = (Layout(CORNERS), Layout(CENTRE))
 
     def __init__(self, path: Path, dataset: Dataset) -> None:
-        document = _load(path, dataset.style.codec, shapes=True)
-        self._path, self.notices, self.read_once = path, document.notices, [path]
+        self._path, self._codec = path, dataset.style.codec
+        document = _load(path, self._codec, shapes=True)
+        self.notices, self.read_once = document.notices, [path]
         self.is_unscored = not document.scored
         by_ultralytics = (
             not document.lists_images
@@ -205,10 +206,8 @@ class CocoPredictions:
             dataset.root,
             *(dataset.root / name for name in glance(dataset.root) if name.lower().startswith("annot")),
         )
-        for path, other in (
-            pair for folder in folders for pair in _coco_files(folder, but=self._path).items()
-        ):
-            if other.lists_images and self._boxes.keys() <= other.file_names.keys():
+        for folder in folders:
+            for path, other in self._files_listing(self._boxes.keys(), folder).items():
                 self._name_images(other.file_names, dataset)
                 if (overlap := closeness(sample, self.read).overlap) > fits:
                     best, fits = (path, other), overlap
@@ -268,13 +267,17 @@ class CocoPredictions:
         entries = self._matcher.unmatched(images)
         return [entry.removesuffix(".") for entry in entries if self._ids[entry] in self._boxes]
 
+    def _files_listing(self, image_ids: Set[str], folder: Path) -> dict[Path, _Document]:
+        """The folder's annotations files that list all of these images."""
+        return {
+            path: other
+            for path, other in _coco_files(folder, self._codec, but=self._path).items()
+            if other.lists_images and image_ids <= other.file_names.keys()
+        }
+
     def _resolve_beside(self, results: _Document) -> None:
         """Take file and class names from the annotations file that the results were made for."""
-        fitting = {
-            path: other
-            for path, other in _coco_files(self._path.parent, but=self._path).items()
-            if other.lists_images and results.numbers.keys() <= other.file_names.keys()
-        }
+        fitting = self._files_listing(results.numbers.keys(), self._path.parent)
         readings = {tuple(other.file_names[image] for image in results.numbers) for other in fitting.values()}
         if len(readings) > 1:
             raise InputError(

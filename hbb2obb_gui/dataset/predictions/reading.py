@@ -80,7 +80,7 @@ def open_predictions(path: Path, dataset: Dataset, layout: Layout | None = None)
         raise InputError(f"{path} is no COCO results file (.json). For text files, name their folder.")
     rows, files = _sample(path, dataset) if is_folder(path) else (RowForm(), [])
     has_rows = any(len(labels.box_lines) for labels in files)
-    results = None if has_rows else results_file_in(path) if is_folder(path) else path
+    results = None if has_rows else results_file_in(path, dataset.style.codec) if is_folder(path) else path
     is_text_or_coco = has_rows or bool(results)
     if theirs := None if is_text_or_coco else OtherLabels.found_in(path, dataset):
         return theirs
