@@ -32,7 +32,7 @@ class Form(StrEnum):
 
 
 class Frame(NamedTuple):
-    """A rectangle that is turned about its centre."""
+    """A rectangle that is rotated about its centre."""
 
     xc: float
     yc: float
@@ -59,6 +59,7 @@ class Frame(NamedTuple):
         return np.asarray(np.asarray(points) @ self.axes + (self.xc, self.yc))
 
     def to_own(self, points: ArrayLike) -> Floats:
+        """From the image's coordinates to those of `corners`."""
         return np.asarray(np.subtract(points, (self.xc, self.yc)) @ self.axes.T)
 
     def with_corners(self, corners: Floats) -> "Frame":
@@ -71,11 +72,11 @@ class Frame(NamedTuple):
 
 @dataclass(frozen=True)
 class Outline:
-    """The points of an oriented box, which are its four corners in turn, of a polygon, or of a pose."""
+    """An oriented box's four corners in order, a polygon's points, or a pose's keypoints."""
 
     points: tuple[tuple[float, float], ...]
     oriented: bool
-    visibility: tuple[float, ...] | None = None  # Of a pose's keypoints; 0 is one that isn't labelled.
+    visibility: tuple[float, ...] | None = None  # A pose's flag for each keypoint; 0 is unlabelled.
 
     @classmethod
     def of(cls, points: ArrayLike, *, oriented: bool) -> "Outline":
@@ -97,7 +98,7 @@ class Outline:
 
     @property
     def frame(self) -> Frame:
-        """Of an oriented box. Its width runs from the first corner to the second."""
+        """The rectangle of an oriented box. Its width runs from the first corner to the second."""
         a, b, c, d = np.array(self.points)
         along, across = (b - a + c - d) / 2, (d - a + c - b) / 2
         xc, yc = ((a + b + c + d) / 4).tolist()
@@ -111,7 +112,7 @@ class Outline:
         return replace(self, points=Outline.of(self.points + offset * moves, oriented=False).points)
 
     def reframed(self, frame: Frame) -> "Outline":
-        """Its corners keep their order, and a quadrilateral that is no true rectangle keeps its skew."""
+        """Moved, resized and rotated to `frame`. The corners keep their order, and any skew."""
         own = self.frame
         if min(own.width, own.height) < 1e-6:
             return frame.outline
@@ -119,6 +120,7 @@ class Outline:
         return Outline.of(frame.to_image(own.to_own(self.points) * stretch), oriented=True)
 
     def covers(self, point: Floats, margin: float = 0) -> bool:
+        """Whether the point is inside, or within `margin` of an edge."""
         starts = np.subtract(self.points, point)
         steps = np.roll(starts, -1, axis=0) - starts
         along = np.clip(-(starts * steps).sum(axis=1) / np.maximum((steps**2).sum(axis=1), 1e-12), 0, 1)
@@ -140,7 +142,7 @@ class Outline:
 
 class Box(NamedTuple):
     class_id: int
-    bounds: Floats  # xc yc w h. Of an oriented box or a polygon, the upright box around it.
+    bounds: Floats  # xc yc w h. For an oriented box or a polygon, the upright box around it.
     score: float = math.nan
     outline: Outline | None = None
 
@@ -159,7 +161,7 @@ class Box(NamedTuple):
 
     @property
     def frame(self) -> Frame:
-        """Of its bounds, unless it is oriented."""
+        """Its rotated rectangle if it is oriented, else its bounds."""
         return (
             self.outline.frame if self.outline and self.outline.oriented else Frame._make([*self.bounds, 0.0])
         )
@@ -181,12 +183,12 @@ class Box(NamedTuple):
         return self.with_outline(outline)
 
     def shift_to(self, bounds: Floats) -> Floats | None:
-        """The offset, where `bounds` are this box's at another place. None where their size differs."""
+        """The offset that moves this box to `bounds`, or None if they have another size."""
         is_shift = np.abs(bounds[2:] - self.bounds[2:]).max() <= _SAME_SIZE_PIXELS
         return bounds[:2] - self.bounds[:2] if is_shift else None
 
     def placed(self, bounds: Floats) -> "Box":
-        """Its points move along. When a pose's box is resized, the keypoints stay."""
+        """With new bounds. Its outline follows, but keypoints stay put when their box is resized."""
         if self.outline and (offset := self.shift_to(bounds)) is not None:
             return self._replace(bounds=bounds, outline=self.outline.shifted(offset))
         if self.form is Form.POLYGON:
@@ -202,7 +204,7 @@ class Box(NamedTuple):
         return self._replace(outline=Outline(points, form is Form.ORIENTED))
 
     def as_new(self, form: Form) -> "Box":
-        """A detection with what labels of this form would keep of it."""
+        """This detection as it would be added to labels of this form, without an outline they can't hold."""
         if form is Form.ORIENTED:
             return self.outlined(form)
         kept = self.border if form is Form.POLYGON else self.outline if self.form is form else None
@@ -215,7 +217,7 @@ class Box(NamedTuple):
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Boxes:
-    """One array for each field of `Box`. Nobody changes them."""
+    """One array for each field of `Box`. The arrays are shared, so never change them in place."""
 
     classes: Indices
     bounds: Floats
@@ -295,7 +297,7 @@ class Boxes:
         return np.array([bool(each and each.oriented) for each in self.outlines], dtype=bool)
 
     def moved_within(self, offset: Floats, image: geometry.Size) -> "Boxes":
-        """They stop at the image's border, where clipping would shrink them."""
+        """Moved together by `offset`, or only as far as the image's border, so that none needs clipping."""
         corners = self.corners
         low = np.minimum(-corners[:, :2].min(axis=0), 0)
         offset = np.clip(offset, low, np.maximum(image - corners[:, 2:].max(axis=0), 0))
@@ -321,14 +323,14 @@ class Boxes:
         )
 
     def iou(self, other: "Boxes") -> Floats:
-        """Box by box: of their outlines where both are oriented, else of their bounds."""
+        """Each box with its counterpart in `other`: by outline if both are oriented, else by bounds."""
         every = np.arange(len(self))
         return self._by_outlines(other, (every, every, geometry.iou(self.corners, other.corners)), 0)
 
     def overlapping(
         self, other: "Boxes", min_iou: float, images: tuple[Indices, Indices] | None = None
     ) -> geometry.Pairs:
-        """As `geometry.overlapping_pairs`, by `iou`."""
+        """Like `geometry.overlapping_pairs`, but oriented boxes are measured as in `iou`."""
         if self.outlines is None or other.outlines is None:
             return geometry.overlapping_pairs(self.corners, other.corners, min_iou, images)
         # Oriented boxes can overlap by more than their bounds do.
@@ -361,11 +363,11 @@ def rounded(bounds: Floats) -> Bounds:
 
 
 def same_place(a: Floats, b: Floats) -> Mask:
-    """Of bounds. It broadcasts."""
+    """Whether two bounds are equal but for rounding. It broadcasts."""
     return np.asarray(np.abs(a - b).max(axis=-1, initial=0) <= SAME_BOX_PIXELS)
 
 
 def same_shape(a: Box, b: Box) -> bool:
-    """In its place and its points. Turning a box may leave its bounds as they were."""
+    """Compares the outlines too, since rotating a box may leave its bounds as they were."""
     ours, theirs = (np.ravel(each.outline.points if each.outline else ()) for each in (a, b))
     return bool(same_place(a.bounds, b.bounds) and len(ours) == len(theirs) and same_place(ours, theirs))

@@ -1,4 +1,4 @@
-"""Any exception in words for the user, and the log of those that nobody foresaw."""
+"""Turns any exception into a message for the user, and logs the unexpected ones."""
 
 import contextlib
 import platform
@@ -23,7 +23,7 @@ def log_exception(error: BaseException) -> Path:
 
 
 def explained(error: Exception) -> str:
-    """The message for the user. An error that nobody foresaw goes into the log too."""
+    """The message for the user. An unexpected error goes into the log too."""
     if isinstance(error, ReviewError):
         return str(error)
     if isinstance(error, MemoryError):

@@ -55,7 +55,7 @@ def partial_file(target: Path) -> Iterator[Path]:
     partial = target.with_name(f".{uuid.uuid4().hex[:12]}{PARTIAL_SUFFIX}")
     try:
         yield partial
-        _patiently(lambda: partial.replace(target))
+        _with_retries(lambda: partial.replace(target))
     except BaseException:
         with contextlib.suppress(OSError):
             partial.unlink()
@@ -67,12 +67,12 @@ def write_or_remove(
 ) -> None:
     if content is None:
         when_ready()
-        _patiently(lambda: real_path(path).unlink(missing_ok=True))
+        _with_retries(lambda: real_path(path).unlink(missing_ok=True))
     else:
         write_atomically(path, content, when_ready=when_ready)
 
 
-def _patiently(act: Callable[[], object]) -> None:
+def _with_retries(act: Callable[[], object]) -> None:
     """Windows refuses while any program has the file open: a scanner, or a thread of ours that reads it."""
     for seconds in RETRY_SECONDS:
         try:
@@ -88,7 +88,7 @@ def is_writable(path: Path) -> bool:
 
 
 def clear_partials(beside: Iterable[Path]) -> None:
-    """Remove what killed writes of these files left. Nobody may be writing into their folders."""
+    """Remove the partial files that killed writes left in these files' folders. No write may be running."""
     for folder in {real_path(path).parent for path in beside}:
         with contextlib.suppress(OSError):
             for partial in folder.glob(f".*{PARTIAL_SUFFIX}"):

@@ -1,4 +1,4 @@
-"""Keep Python's garbage collector from going over and over what start-up builds: a tenth of a launch."""
+"""Keeps Python's garbage collector from rescanning what start-up builds, which costs a tenth of a launch."""
 
 import contextlib
 import gc
@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 @contextlib.contextmanager
 def built_to_last() -> Iterator[None]:
-    """No collection runs inside, and none looks at what exists by its end."""
+    """No collection runs inside the block, and later ones skip every object that exists at its end."""
     gc.disable()
     try:
         yield

@@ -13,7 +13,9 @@ Size = tuple[int, int]  # width, height
 
 Pairs = tuple[Indices, Indices, Floats]  # Two indices, and the IoU.
 
-MOST_PAIRS, FEWEST_IN_A_HEAP = 1_000_000, 1_400  # Comparing takes about 450 bytes for each pair.
+# A "heap" is an image with more overlapping pairs than can be compared, at about 450 bytes for each.
+MOST_PAIRS = 1_000_000
+FEWEST_IN_A_HEAP = 1_400  # Fewer boxes can't make that many pairs.
 HEAP = f"has over {MOST_PAIRS:,} pairs of overlapping boxes, too many to compare. Look for repeated lines."
 _FEW_PAIRS = 4096  # Up to here, comparing every pair is quicker than searching.
 _NO_PAIRS: Pairs = np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0)
@@ -33,7 +35,7 @@ def to_centres(corners: ArrayLike) -> Floats:
 
 
 def solid(centres: Floats) -> Floats:
-    """Corners, a pixel apart at least, so that a box of no area is still itself."""
+    """Corners at least a pixel apart, so that a box of no area still overlaps itself."""
     return to_corners(np.concatenate([centres[..., :2], np.maximum(centres[..., 2:4], 1)], axis=-1))
 
 
@@ -62,7 +64,7 @@ def iou(a: Floats, b: Floats) -> Floats:
 
 
 def polygon_iou(a: Floats, b: Floats, least: float = 0) -> Floats:
-    """Of (N, points, 2) polygons, one by one. For speed, those that can't reach `least` may get 0."""
+    """Pair by pair, for (N, points, 2) polygons. For speed, pairs that can't reach `least` may get 0."""
     import shapely
 
     areas = polygon_area(a) + polygon_area(b)
@@ -82,7 +84,7 @@ def polygon_area(points: Floats) -> Floats:
 
 
 def _shared_along(a: Floats, b: Floats) -> Floats:
-    """The intersection of the rectangles around each pair that lie along the first edge of `a`."""
+    """An upper limit on each pair's shared area: that of their bounds, aligned with `a`'s first edge."""
     angle = np.arctan2(*(a[:, 1] - a[:, 0]).T[::-1])
     cos, sin = np.cos(angle), np.sin(angle)
     turned = (np.array([x * cos + y * sin, y * cos - x * sin]) for x, y in (a.T, b.T))
@@ -90,7 +92,7 @@ def _shared_along(a: Floats, b: Floats) -> Floats:
 
 
 def polygons(points: ArrayLike) -> Any:
-    """Shapely's, from (…, points, 2). One that crosses itself becomes its parts."""
+    """Shapely polygons from (…, points, 2). One that crosses itself becomes its parts."""
     import shapely
 
     return shapely.make_valid(shapely.polygons(points))
@@ -133,9 +135,8 @@ def is_heap(corners: Floats) -> bool:
     steps = np.zeros((129, 129), np.intp)
     for rows, columns, sign in ((y1, x1, 1), (y1, x2 + 1, -1), (y2 + 1, x1, -1), (y2 + 1, x2 + 1, 1)):
         np.add.at(steps, (rows, columns), sign)
-    if (
-        steps.cumsum(0).cumsum(1)[(y1 + y2) // 2, (x1 + x2) // 2].sum() < MOST_PAIRS / 8
-    ):  # Roughly, on a grid.
+    # A quick estimate first: how many boxes cover each box's centre, on a coarse grid.
+    if steps.cumsum(0).cumsum(1)[(y1 + y2) // 2, (x1 + x2) // 2].sum() < MOST_PAIRS / 8:
         return False
     both, count = np.concatenate([corners, corners]), -len(corners)
     for first, second in _nearby_pairs(both, len(corners), 0):
@@ -209,7 +210,7 @@ def _ranked_reach(low: Floats, high: Floats, min_iou: float) -> tuple[Indices, I
 
 
 def ranges(starts: Indices, counts: Indices) -> tuple[Indices, Indices]:
-    """Every number of the ranges `start, …, start + count - 1`, after the index of its range."""
+    """For all the numbers in the ranges `start, …, start + count - 1`: their range's index, and them."""
     owner = np.repeat(np.arange(len(counts)), counts)
     return owner, np.arange(len(owner)) + (starts - np.cumsum(counts) + counts)[owner]
 

@@ -35,9 +35,9 @@ class _Ending(NamedTuple):
 
 
 class Child:
-    """Runs a module's `main(parent, *arguments)`, which begins with `parent.listen()`.
+    """Runs a module's `main(parent, *arguments)`, which must call `parent.listen()` first.
 
-    A thread of its own calls `hear` with each message, and last `ended`.
+    A background thread calls `hear` with each message from the child, and `ended` once it has exited.
     """
 
     def __init__(
@@ -82,7 +82,7 @@ class Child:
         self._outbox.put(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
 
     def wait(self, seconds: float | None = None) -> bool:
-        """Whether it has ended."""
+        """Wait up to `seconds` for it to end, and give whether it has."""
         self._reader.join(seconds)
         return not self.running
 
@@ -99,7 +99,7 @@ class Child:
         self._outbox.put(None)
 
     def stop(self, grace: float = 0) -> None:
-        """Cancel, and kill it after so many seconds."""
+        """Cancel it, and kill it if it still runs after `grace` seconds."""
         self.cancel()
         if not self.wait(grace):
             self._process.kill()
@@ -134,7 +134,7 @@ class Parent:
         self._lock = threading.Lock()
         self._in, self._out = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
         os.dup2(2, 1)  # What libraries print goes to the log.
-        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # On Windows, a waiting read of it blocks imports.
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # On Windows, a pending read of stdin blocks imports.
 
     def arguments(self) -> Any:
         return pickle.load(self._in)
@@ -177,6 +177,6 @@ def serve_parent(module: str, low_priority: bool) -> None:
 
 
 def _messages(pipe: IO[bytes]) -> Iterator[Any]:
-    with contextlib.suppress(EOFError, pickle.UnpicklingError, OSError):  # A death can cut one short.
+    with contextlib.suppress(EOFError, pickle.UnpicklingError, OSError):  # The sender may die mid-message.
         while True:
             yield pickle.load(pipe)

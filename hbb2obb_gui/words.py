@@ -40,7 +40,7 @@ def command_line(words: Iterable[object]) -> str:
 
 
 def naming(other: str, text: str) -> str:
-    """For a text about the detector, where `other` is the folder of a second annotator's labels."""
+    """Reword a text about the detector, if the detections are a second annotator's, in the folder `other`."""
     if not other:
         return text
     terms = {"detection": f"box in {other}", "detections": f"boxes in {other}"}

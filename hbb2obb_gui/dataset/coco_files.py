@@ -22,14 +22,14 @@ LARGE_BYTES = MEGABYTE  # Reading or writing more would hold the window up.
 
 class Loaded(NamedTuple):
     stamp: tuple[int, ...] | None
-    key: str | None
+    key: str | None  # The hash of its content.
     coco: CocoFile | str  # Or why it can't be read.
 
 
 class Claim(NamedTuple):
-    fit: tuple[
-        int, bool, int
-    ]  # The parts of the path that agree, whether the split does, and how near it is.
+    """An entry in a COCO file that may mean one of the dataset's images. The greatest `fit` wins."""
+
+    fit: tuple[int, bool, int]  # How many parts of the path agree, whether the split does, and nearness.
     path: Path
     image_id: str
 
@@ -38,8 +38,8 @@ class Claim(NamedTuple):
 class _State:
     files: dict[Path, Loaded] = field(default_factory=dict)
     claims: dict[str, Claim] = field(default_factory=dict)  # By image.
-    homes: dict[str, Claim] = field(default_factory=dict)  # By folder: one of its images' claims.
-    doubts: dict[str, str] = field(default_factory=dict)  # By image.
+    homes: dict[str, Claim] = field(default_factory=dict)  # By folder: a claim to one of its images.
+    doubts: dict[str, str] = field(default_factory=dict)  # By image: why its labels can't be read.
     notices: list[str] = field(default_factory=list)
 
 
@@ -49,9 +49,9 @@ class CocoFiles:
     def __init__(self, tree: ImageTree, paths: Sequence[Path], codec: str | None) -> None:
         self._tree, self.paths, self._codec = tree, list(paths), codec
         self._state, self._lock = _State(), threading.RLock()
-        self.is_matched = False  # With the images that the dataset has now.
+        self.is_matched = False  # Whether the entries are matched with the images that the dataset has now.
         self.last_read: dict[Path, CocoFile] = {}
-        self.impatient: int | None = None  # This thread goes on with what was read of large files.
+        self.impatient: int | None = None  # The id of a thread that never waits for large files to be reread.
 
     def __reduce__(self) -> tuple[type["CocoFiles"], tuple[Any, ...]]:
         """A child process reads the files for itself."""
@@ -74,17 +74,17 @@ class CocoFiles:
         return [each.coco for each in self._current().files.values() if isinstance(each.coco, CocoFile)]
 
     def path_of(self, image: str) -> Path:
-        """The file that lists it, else the one that lists its neighbours."""
+        """The file that lists the image, else the one that lists others in its folder."""
         state = self._state if self._state.files else self._current()
         claim = state.claims.get(image) or state.homes.get(_folder(image))
         return claim.path if claim else self.paths[0]
 
     def content(self, image: str) -> bytes | None:
-        """Its part of its file. None where nobody has labelled it."""
+        """The image's part of its file, or None if it is unlabelled."""
         return content_of(*self.place_of(image))
 
     def place_of(self, image: str) -> tuple[CocoFile, str | None]:
-        """Its file, and its id if that lists it."""
+        """The image's file, and its id there. The id is None if the file doesn't list it yet."""
         state = self._current()
         claim = state.claims.get(image)
         faults = (each.coco for each in state.files.values() if isinstance(each.coco, str))
@@ -105,7 +105,7 @@ class CocoFiles:
         return None if image_id is None else coco.images[image_id]
 
     def name_for(self, image: str) -> str:
-        """Its `file_name`. A new one has as many folders as its neighbours' have."""
+        """The image's `file_name`. A new one includes as many folders as those of the images beside it."""
         claim = self._state.claims.get(image)
         if claim and (entry := self.last_read[claim.path].images.get(claim.image_id)) and entry.file_name:
             return entry.file_name
@@ -117,7 +117,7 @@ class CocoFiles:
         return split_of_coco(claim.path) if claim else None
 
     def parse(self, path: Path, content: bytes) -> CocoFile:
-        """Of any version of the file."""
+        """`content` may be any version of the file. The loaded version isn't parsed again."""
         known = self._state.files.get(path)
         if known and isinstance(known.coco, CocoFile) and known.key == bytes_hash(content):
             return known.coco
@@ -131,14 +131,14 @@ class CocoFiles:
                 self._take({path: self._load(path)[0] for path in stale})
 
     def read_afresh(self, path: Path) -> bytes | None:
-        """By its content, since a time of change can be too coarse."""
+        """Read it even if its stamp is unchanged, since modification times can be too coarse."""
         with self._lock:
             loaded, content = self._load(path)
             self._take({path: loaded})
             return content
 
     def adopt(self, path: Path, coco: CocoFile, key: str) -> None:
-        """We have just written it."""
+        """Take in a file that this process has just written, without reading it back."""
         with self._lock:
             self._take({path: Loaded(file_stamp(path), key, coco)})
 
@@ -217,7 +217,7 @@ class CocoFiles:
 
 
 class _Finder:
-    """A stated path is only compared with the dataset's images, and never opened."""
+    """Finds the image that a `file_name` means. The name is only compared with paths, and never opened."""
 
     def __init__(self, root: Path, images: Iterable[str]) -> None:
         self._root, self._folders = root, set[str]()

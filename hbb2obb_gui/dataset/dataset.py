@@ -31,8 +31,9 @@ from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.words import counted, listed
 
 USUAL_LABELS = "*"  # The label set that is found with no --hbb_dir.
-_MODELS_TRIED = 10
-_QUICK_BYTES, _BYTES_AN_IMAGE = 10 * MEGABYTE, 5_000  # Opening a small file takes as long as that many.
+_TEMPLATES_TRIED = 10
+_QUICK_BYTES = 10 * MEGABYTE
+_BYTES_AN_IMAGE = 5_000  # Opening one image's label file takes as long as reading this much.
 
 
 class TakesLong(Exception):
@@ -96,12 +97,12 @@ class Dataset:
         only_if_quick: bool,
     ) -> None:
         self.root = location.root
-        self.left_out, self.decided_images = frozenset[str](), 0  # Known only after `as_reviewed`.
+        self.left_out, self.decided_images = frozenset[str](), 0  # Set by `review.opening.as_reviewed`.
         self.start_image = self.relative(location.start_image) if location.start_image else None
         self._location, self._folders, self._tree = location, folders, ImageTree(location, folders)
         self._notices = list(location.notices)
-        self._map_path = self._named(map_path) if map_path else None
-        self.chosen = self._named(hbb_dir) if hbb_dir else location.label_folder
+        self._map_path = self._resolve_argument(map_path) if map_path else None
+        self.chosen = self._resolve_argument(hbb_dir) if hbb_dir else location.label_folder
         if self.chosen and not is_folder(self.chosen):
             if not os.path.lexists(self.chosen):
                 self._notices.append(f"{self.chosen} doesn't exist yet. New labels will be saved there.")
@@ -118,7 +119,8 @@ class Dataset:
         self.label_set = self.label_set_at(self.chosen)
         yaml_files = [location.data_file, self._map_path, *self._root_names_files()]
         is_oriented = self.label_set != USUAL_LABELS and fold(Path(self.label_set).name) == ORIENTED_FOLDER
-        stated = UNSTATED if is_oriented else stated_task(yaml_files, encoding)  # That is the usual labels'.
+        # The task in data.yaml describes the usual labels, not the oriented ones made from them.
+        stated = UNSTATED if is_oriented else stated_task(yaml_files, encoding)
         sample = LabelSample.of(files if self.format == YOLO else [], stated)
         places = [self._places[parts] for parts in self._sampled]
         place = next((place for place in places if is_folder(place.top)), places[0])
@@ -130,16 +132,17 @@ class Dataset:
         )
         fallback = Units.NORMALIZED if ultralytics else Units.PIXELS
         self.style = replace(sample.style(fallback, units, normalize, precision), codec=encoding)
-        self.lacks_labels = not self.coco and 2 * len(files) < min(SAMPLED_FILES, sampled_images)  # Mostly.
+        # Whether most of the sampled images have no label file.
+        self.lacks_labels = not self.coco and 2 * len(files) < min(SAMPLED_FILES, sampled_images)
         self._notices += sample.notices(
             self.root.name if self.label_folder == self.root else self.relative(self.label_folder)
         )
         self.classes, self._earlier_names = ClassIds({}), dict[int, str]()
-        self._model_files = files[:_MODELS_TRIED]
+        self._template_files = files[:_TEMPLATES_TRIED]
         self.names = self._read_names()
 
     def __getstate__(self) -> dict[str, object]:
-        return {name: value for name, value in vars(self).items() if name != "_model"}
+        return {name: value for name, value in vars(self).items() if name != "_template"}
 
     @property
     def names(self) -> ClassNames:
@@ -152,7 +155,7 @@ class Dataset:
         self.classes.use(names.by_id | names.written)
 
     def recall_names(self, earlier: Mapping[int, str], more: Iterable[str]) -> None:
-        """The ids that the classes in the label files had at an earlier launch, and further names."""
+        """Keep the ids that the label files' classes had at an `earlier` launch, and add `more` names."""
         self.names = with_names(self._listed_names, [*self._found_names, *more], earlier)
         self._earlier_names = {key: self.names.by_id[key] for key in self.names.unlisted}
 
@@ -166,8 +169,8 @@ class Dataset:
         return bool(self.coco and self.coco.is_large)
 
     def remarks(self) -> list[str]:
-        """Notices that take a look through the dataset's folders."""
-        stated = [] if self._location.data_file else self._stated.notices
+        """Further notices, which are slow to find, since the dataset's folders must be walked."""
+        stated = [] if self._location.data_file else self._yaml_location.notices
         remarks = [text for text in stated if roots.ANOTHER_DATASET in text]
         others = (
             "/".join((*parts, name))
@@ -200,7 +203,7 @@ class Dataset:
         return self.coco.path_of(image) if self.coco else Path(self._places.label_path(*_split(image)))
 
     def label_content(self, image: str) -> tuple[str, bytes | None]:
-        """The label file, from the root, and its bytes: of a COCO file, the image's part."""
+        """The label file's path from the root, and its bytes. For COCO, they are only the image's part."""
         if self.coco:
             return self.relative(self.coco.path_of(image)), self.coco.content(image)
         parts, name = _split(image)
@@ -209,7 +212,7 @@ class Dataset:
         if content is not None:
             self.note_label_folder(image)
         elif not is_folder(place.folder):
-            # Saving would make it anew, without the image's boxes, or on the bare mount point of a share.
+            # Saving would create the folder again: without the image's boxes, or on an unmounted share.
             folder = self.relative(place.folder)
             if moved := self._places.stray_label_folder(parts, name):
                 raise InputError(
@@ -229,7 +232,7 @@ class Dataset:
         return Path(os.path.normpath(self.root / file))
 
     def note_label_folder(self, image: str) -> None:
-        """The image's label file exists, so its folder must not be made anew, should it go."""
+        """Remember that the image's label folder exists, so that it isn't created again if it disappears."""
         if not (place := self._places[parts := _split(image)[0]]).existed:
             self._places.known[parts] = place._replace(existed=True)
 
@@ -238,7 +241,7 @@ class Dataset:
         return {(parts := _split(image)[0]): self._places[parts] for image in folders.values()}
 
     def adopt_places(self, places: Mapping[Parts, Place]) -> None:
-        """As another process has found them, perhaps before a folder was moved away."""
+        """Take the label folders that another process found, perhaps before one of them was moved away."""
         self._places.known = {**places, **self._places.known}
 
     def list_again(self) -> bool:
@@ -269,7 +272,7 @@ class Dataset:
         cvats = (roots.split_in(part) for part in parts[:-1] if part.startswith("obj_"))
         by_folder = next(filter(None, itertools.chain(map(roots.split_named, parts[:-1]), cvats)), None)
         list_name = self._split_lists.get(image, "")
-        # A list that was merely found may hold an image out of a train folder, if it is plainly named.
+        # A list that no YAML file names overrules only a train folder, and only with a name like val.txt.
         may_overrule = by_folder is None or (by_folder == "train" and roots.split_named(list_name))
         by_folder = by_folder or (self.coco.split_of(image) if self.coco else None)
         return next(filter(None, stated), None) or (may_overrule and roots.split_in(list_name)) or by_folder
@@ -302,13 +305,15 @@ class Dataset:
         """The one place that chooses a format. No content gives the labels of a file yet to be made."""
         if not self.format.labels:
             return parse_labels(content, file, self.style)
-        picture = self._picture(image, file) if image else None
-        return self.format.labels(content, Source(file, self.style.codec, self.classes, picture, self._model))
+        picture = self._image_facts(image, file) if image else None
+        return self.format.labels(
+            content, Source(file, self.style.codec, self.classes, picture, self._template)
+        )
 
     def remove_training_caches(self, label_files: Iterable[Path]) -> None:
         """Older Ultralytics releases key a cache on the files' paths and total size, and so miss a reclass.
 
-        It lies beside the folder of a split's first label file.
+        The cache lies beside the folder of a split's first label file.
         """
         for folder in {path.parent for path in label_files}:
             above = [
@@ -355,7 +360,7 @@ class Dataset:
         return self._search.holds_labels(roots.absolute(folder))
 
     @cached_property
-    def _stated(self) -> roots.Location:
+    def _yaml_location(self) -> roots.Location:
         """What the dataset's YAML file says, whether or not that was named."""
         others = self._root_names_files()
         for file in dict.fromkeys([roots.data_file_in(self.root, self._folders), self.names.path, *others]):
@@ -367,7 +372,7 @@ class Dataset:
 
     @cached_property
     def _splits(self) -> dict[str, str]:
-        return {self.relative(path): split for path, split in self._stated.splits}
+        return {self.relative(path): split for path, split in self._yaml_location.splits}
 
     @cached_property
     def _split_lists(self) -> dict[str, str]:
@@ -377,18 +382,20 @@ class Dataset:
             name for name in listing.texts if roots.split_in(name) and not listing.images_called(stem(name))
         ]
         for name in () if self._splits else sorted(names, key=lambda name: roots.split_in(name) != "train"):
-            with contextlib.suppress(InputError):  # An image that two lists name is held out.
+            with contextlib.suppress(
+                InputError
+            ):  # Train is read first, so val or test wins an image in both.
                 images = roots.listed_images(self.root / name, [], self.style.codec)
                 lists |= dict.fromkeys(map(self.relative, images), stem(name))
         return lists
 
-    def _named(self, path: Path) -> Path:
+    def _resolve_argument(self, path: Path) -> Path:
         """A path from the command line: from the current folder or, failing that, from the root."""
         here, inside = roots.absolute(path), roots.absolute(self.root / path)
         return inside if not os.path.lexists(here) and os.path.lexists(inside) else here
 
     def label_set_at(self, chosen: Path | None) -> str:
-        """Its name. Oriented boxes are made from other labels, so their folder never passes for those."""
+        """The name of the label set at `chosen`. The oriented folder never counts as the usual labels."""
         oriented = self.root / ORIENTED_FOLDER
         if chosen == oriented or (
             not chosen
@@ -398,8 +405,8 @@ class Dataset:
             return ORIENTED_FOLDER
         return self.relative(chosen) if chosen and not self.choice.is_usual(chosen) else USUAL_LABELS
 
-    def _picture(self, image: str, file: str) -> ImageFacts | None:
-        with contextlib.suppress(InputError):  # The image is locked for it.
+    def _image_facts(self, image: str, file: str) -> ImageFacts | None:
+        with contextlib.suppress(InputError):  # An unreadable image is locked, with that message.
             size = image_size(self.image_path(image))
             if self.coco:
                 entry = self.coco.entry_of(image)
@@ -410,13 +417,13 @@ class Dataset:
         return None
 
     @cached_property
-    def _model(self) -> NamedLabels | None:
-        """Labels with a box, whose form a new file follows."""
+    def _template(self) -> NamedLabels | None:
+        """Some existing labels with a box, whose layout new files and objects copy."""
         if self.coco:
             return CocoLabels(
                 part_of([line for each in self.coco.readable() for line in each.example()]), Source("")
             )
-        for path in self._model_files:
+        for path in self._template_files:
             with contextlib.suppress(InputError):
                 assert self.format.labels
                 if (labels := self.format.labels(read_label_bytes(path), Source("", self.style.codec))).names:

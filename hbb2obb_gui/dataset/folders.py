@@ -1,4 +1,4 @@
-"""Listing folders: quickly, in natural order, and as forgivingly as people's file systems."""
+"""Listing folders quickly and in natural order, and matching names whatever their case or Unicode form."""
 
 import contextlib
 import itertools
@@ -16,8 +16,8 @@ from hbb2obb_gui.errors import reason_of
 
 _SYSTEM_FOLDERS = {"__macosx", "__pycache__", "$recycle.bin", "system volume information", "@eadir"}
 DEEPEST = 200
-_GLANCE = 2_000
-_TICK_NS = 2 * 10**9  # FAT's.
+_GLANCED_ENTRIES = 2_000
+_TICK_NS = 2 * 10**9  # The coarsest step of a modification time, which is FAT's.
 
 
 def fold(name: str) -> str:
@@ -104,7 +104,7 @@ class Listing:
 
     @cached_property
     def others(self) -> list[str]:
-        """The files that are no images."""
+        """The files that aren't images."""
         return [] if len(self.images) == len(self.files) else sorted(set(self.files).difference(self.images))
 
     @cached_property
@@ -162,7 +162,7 @@ class Folders:
             self._listings.pop(path, None)
 
     def forget_changed(self) -> bool:
-        """Gives whether any has. A folder's time may be too coarse to show what came just after it."""
+        """Gives whether any changed. One listed just after a change counts, as its time may hide another."""
         changed = [
             path
             for path, listing in list(self._listings.items())
@@ -214,7 +214,9 @@ def same_file(a: Path, b: Path) -> bool:
 def glance(folder: Path) -> list[str]:
     """Some of a folder's visible entries, and all of a small one's, at a bounded cost."""
     with contextlib.suppress(OSError), os.scandir(folder) as entries:
-        return sorted(entry.name for entry in itertools.islice(entries, _GLANCE) if entry.name[0] != ".")
+        return sorted(
+            entry.name for entry in itertools.islice(entries, _GLANCED_ENTRIES) if entry.name[0] != "."
+        )
     return []
 
 

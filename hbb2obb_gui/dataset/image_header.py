@@ -15,7 +15,7 @@ from hbb2obb_gui.geometry import Size
 if TYPE_CHECKING:
     from PIL.ImageFile import ImageFile
 
-# Of damaged EXIF data, which an image opens without.
+# Pillow warns of damaged EXIF data, but the image opens without it.
 warnings.filterwarnings("ignore", category=UserWarning, module="PIL.TiffImagePlugin")
 _ORIENTATION, _TIFF_WIDTH, _TIFF_HEIGHT, _TIFF_BITS = 274, 256, 257, 258
 _TIFF_COLOURS, _TIFF_BANDS, _TIFF_PLANAR, _TIFF_NO_DATA = 262, 277, 284, 42113
@@ -28,7 +28,7 @@ class Header(NamedTuple):
     orientation: int = 1
     deep: bool = False  # More than 8 bits a channel.
     banded: bool = False  # A TIFF that OpenCV refuses or misreads: planar, or with further bands.
-    no_data: float | None = None  # The value that a GeoTIFF has where it has none.
+    no_data: float | None = None  # The pixel value with which a GeoTIFF marks missing data.
 
     @property
     def size(self) -> Size:

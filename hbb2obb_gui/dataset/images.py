@@ -14,7 +14,7 @@ from hbb2obb_gui.errors import InputError, reason_of
 from hbb2obb_gui.geometry import Size
 
 Image = NDArray[np.uint8]
-# All that Ultralytics trains on.
+# Every suffix that Ultralytics trains on.
 IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff"),
     *(".avif", ".heic", ".heif", ".jp2", ".mpo", ".dng"),
@@ -105,7 +105,7 @@ def _decode(path: Path, header: Header) -> NDArray[Any] | None:
 
     if header.banded or header.format in ("AVIF", "HEIF", "JPEG2000"):
         try:
-            colours = _bands(path) if header.banded else _rare(path, header)
+            colours = _bands(path) if header.banded else _decode_with_pillow(path, header)
         except (ValueError, RuntimeError, LookupError, SyntaxError, EOFError, OSError):
             return None
         return np.ascontiguousarray(colours[..., 2::-1] if colours.shape[2] >= 3 else colours[..., 0])
@@ -137,7 +137,7 @@ def _bands(path: Path) -> NDArray[Any]:
         return np.moveaxis(page.asarray(), page.axes.index("S"), 2)
 
 
-def _rare(path: Path, header: Header) -> NDArray[Any]:
+def _decode_with_pillow(path: Path, header: Header) -> NDArray[Any]:
     with path.open("rb") as stream:
         opened = open_rare(stream)
         assert opened

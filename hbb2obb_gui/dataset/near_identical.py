@@ -19,7 +19,7 @@ _BLOCK, _BUCKET, _BUCKETINGS = 256, 4_000, 12
 def fingerprint(image: NDArray[np.uint8]) -> Fingerprint:
     """A unit vector of the picture's coarse pattern, which noise, exposure and a slight pan hardly change."""
     small = cv2.resize(image, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA).mean(axis=2, dtype=np.float32)
-    # Without the broad shading, or every picture with a sky, or a subject in the middle, would be alike.
+    # Broad shading is removed, or all pictures with a sky, or with a subject in the middle, would be alike.
     pattern = cv2.GaussianBlur(small, (0, 0), 0.6) - cv2.GaussianBlur(small, (0, 0), 2.0)
     return np.asarray(pattern.ravel() / max(float(np.linalg.norm(pattern)), 0.01), dtype=np.float32)
 
@@ -54,7 +54,7 @@ def _components(links: Indices, count: int) -> Indices:
 
 
 def _buckets(fingerprints: Fingerprint) -> Iterator[Indices]:
-    """Sets within which every pair is compared. Of many images, random planes keep those alike together."""
+    """Sets within which every pair is compared. A large dataset is cut up by random planes, several times."""
     planes = (len(fingerprints) // _BUCKET).bit_length()
     if planes <= 3:
         yield np.arange(len(fingerprints))

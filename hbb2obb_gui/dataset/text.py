@@ -24,7 +24,7 @@ class Encoding(NamedTuple):
 
     @property
     def is_unicode(self) -> bool:
-        """Then the bytes have shown it. Any other is a guess."""
+        """A Unicode encoding is certain from the bytes. Any other is a guess."""
         return self.codec.startswith("utf")
 
     def encode(self, text: str) -> bytes:
@@ -48,7 +48,7 @@ def decode(content: bytes, name: str, stated: str | None = None) -> tuple[str, E
 
 
 def _detected(content: bytes) -> str:
-    """It takes as long as comparing an image, so plain ASCII is not brought here."""
+    """This takes as long as comparing an image, so `decode` skips it for plain ASCII."""
     import chardet
 
     era = chardet.EncodingEra.MODERN_WEB
@@ -107,7 +107,7 @@ def read_bytes(path: Path | str, limit: int, kind: str) -> bytes | None:
 
 
 def ends_of(file: Path) -> bytes:
-    """Its start and its end, as ASCII even if it is UTF-16. Empty if it can't be read."""
+    """The file's first and last bytes, as ASCII even if it is UTF-16. Empty if it can't be read."""
     try:
         if not file.is_file():
             return b""

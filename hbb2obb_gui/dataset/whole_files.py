@@ -1,4 +1,4 @@
-"""Label files as wholes, to rewrite them or read earlier versions. A COCO file has many images."""
+"""Rewriting a whole label file, or reading an earlier version of it. A COCO file holds many images."""
 
 from collections.abc import Iterable, Mapping
 
@@ -10,7 +10,7 @@ from hbb2obb_gui.dataset.labels.named import NamedLabels, class_name, names_afte
 
 
 def classes_in(dataset: Dataset, file: str, content: bytes) -> list[int | None]:
-    """Per line or annotation."""
+    """The class of each line or annotation."""
     if not dataset.coco:
         return dataset.parse_file(file, content).line_classes()
     coco = _coco(dataset, file, content)
@@ -25,7 +25,7 @@ def renumbered(dataset: Dataset, file: str, content: bytes, mapping: Mapping[int
 
 
 def renamed(dataset: Dataset, file: str, content: bytes, names: Mapping[int, str | None]) -> bytes:
-    """Of a format that names its classes. Those whose name is None go."""
+    """For a format that names its classes. A class whose new name is None is deleted."""
     if not dataset.coco:
         labels = dataset.parse_file(file, content)
         assert isinstance(labels, NamedLabels)
@@ -51,7 +51,7 @@ def with_parts(dataset: Dataset, file: str, content: bytes, parts: Mapping[str, 
 
 
 def last_read_with(dataset: Dataset, file: str, parts: Mapping[str, bytes | None]) -> bytes:
-    """As `with_parts`, of the latest version that could be read: the file may be out of reach."""
+    """Like `with_parts`, from the last version that could be read, since the file may be unreachable."""
     assert dataset.coco
     return _with_parts(dataset, dataset.coco.last_read[dataset.path_of(file)], parts)
 
@@ -74,7 +74,7 @@ def _coco(dataset: Dataset, file: str, content: bytes) -> CocoFile:
 
 
 def _ids(dataset: Dataset, coco: CocoFile, images: Iterable[str]) -> dict[str, str | None]:
-    """By the names that the file has for them today: another program may have renumbered them."""
+    """The images' ids in this version, found by file name, since another program may renumber them."""
     assert dataset.coco
     by_name, name_of = {entry.file_name: key for key, entry in coco.images.items()}, dataset.coco.name_for
     return {image: by_name.get(name_of(image)) for image in images}

@@ -38,10 +38,10 @@ class ImageTree:
                 self._whole.add(parts)
         if start := location.start_image:
             self._single.setdefault(start.parent.parts[len(self.root.parts) :], set()).add(start.name)
-        self._ways: dict[Parts, set[str]] = {}  # Per folder, the subfolders that lead to a scope.
+        self._towards_scopes: dict[Parts, set[str]] = {}  # Per folder, the subfolders that lead to a scope.
         for parts in (*self._whole, *self._single):
             for depth, name in enumerate(parts):
-                self._ways.setdefault(parts[:depth], set()).add(name)
+                self._towards_scopes.setdefault(parts[:depth], set()).add(name)
 
     def listing(self, parts: Parts) -> Listing:
         if parts not in self._paths:
@@ -70,8 +70,8 @@ class ImageTree:
         names, inner = self._content(parts) if included else ([], [])
         if parts in self._single:
             names = list(self._single[parts].union(names))
-        wanted = {name for name in inner if not self._is_second_way(folder / name, real)}
-        children = naturally_sorted(list(wanted.union(self._ways.get(parts, ()))))
+        wanted = {name for name in inner if not self._is_redundant_link(folder / name, real)}
+        children = naturally_sorted(list(wanted.union(self._towards_scopes.get(parts, ()))))
         entries = [*names, *(f"{name}/" for name in children)]
         entries = naturally_sorted(entries) if ordered else entries
         start = 0
@@ -83,7 +83,7 @@ class ImageTree:
         if start < len(entries):
             yield parts, entries[start:]
 
-    def _is_second_way(self, folder: Path, real_parent: str) -> bool:
+    def _is_redundant_link(self, folder: Path, real_parent: str) -> bool:
         """A link up, or to a sibling: following it would leave the dataset, or rename its images."""
         if not folder.is_symlink():
             return False
@@ -116,7 +116,7 @@ class ImageTree:
         return any(listing.images_called(stem(name)) for name in listing.ending_in(suffix))
 
     def mirror(self, parts: Parts) -> Parts:
-        """The folder without its `images` part, unless another folder has that name already."""
+        """The folder's path without its `images` part, unless that would be another image folder's too."""
         if parts not in self._mirrors:
             mirror, index = parts, images_index(parts)
             if index is not None:

@@ -17,7 +17,7 @@ from hbb2obb_gui.dataset.labels.formats import COCO, ONE_FILE_AN_IMAGE, ORIENTED
 class FoundLabels(NamedTuple):
     format: Format
     search: LabelSearch
-    files: list[Path]  # A sample, and all of COCO's.
+    files: list[Path]  # A sample of them; for COCO, all.
 
 
 class LabelChoice:
@@ -36,7 +36,7 @@ class LabelChoice:
         yield FoundLabels(COCO, searches[0], searches[0].coco_files(chosen))
 
     def find(self, chosen: Path | None) -> FoundLabels:
-        """Of the first format that has any. Oriented boxes are made from other labels, and come last."""
+        """The labels of the first format that has any. `labels_obb` is made from others, so it comes last."""
         found = self.by_format(chosen)
         yolo = next(found)
         if yolo.files and (chosen or not yolo.files[0].is_relative_to(self._tree.root / ORIENTED_FOLDER)):
@@ -48,7 +48,7 @@ class LabelChoice:
         return self.find(None)
 
     def is_usual(self, chosen: Path) -> bool:
-        """Whether it names the labels that are found without it, or some of them."""
+        """Whether `chosen` is all or part of the labels that would be found without --hbb_dir."""
         form, search, files = self.usual
         if form != COCO:
             return any(chosen in search.places[parts][:2] for parts in search.sampled)

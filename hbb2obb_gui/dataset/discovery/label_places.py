@@ -22,9 +22,9 @@ from hbb2obb_gui.dataset.names.choice import TEXT_NAMES_FILES
 class Place(NamedTuple):
     folder: Path
     top: Path  # `labels` for `labels/train`; the root where labels lie beside their images.
-    beside: bool = False
+    beside: bool = False  # The labels lie in the images' own folder.
     pooled: bool = False  # Other image folders may keep their labels here too.
-    existed: bool = False  # When it was first looked for.
+    existed: bool = False  # The folder has been seen, so its absence is an error.
 
 
 class LabelPlaces:
@@ -56,7 +56,7 @@ class LabelPlaces:
         return exact
 
     def stray_label_folder(self, parts: Parts, image_name: str) -> Path | None:
-        """Such as `labels/train_old`: beside the image's own, with its file, and with no folder of images."""
+        """A renamed label folder, such as `labels/train_old`: it has this image's file, but no images."""
         place = self[parts]
         if place.folder == place.top:
             return None
@@ -101,14 +101,14 @@ class LabelPlaces:
             return self._within(self._chosen, inner, parts)
         if images_index(parts) is None and image_folder_in(images, self._folders):
             return Place(images, self._root, beside=True)  # The label folder here is for `images`.
-        apart = self._apart(parts)
+        apart = self._separate_place(parts)
         if apart and fold(apart.top.name) != ORIENTED_FOLDER and self._has_files(apart.folder):
             return apart
         if self._tree.has_labels_beside(images, self._suffix):
             return Place(images, self._root, beside=True)
-        return apart or self._new(parts)
+        return apart or self._new_place(parts)
 
-    def _apart(self, parts: Parts) -> Place | None:
+    def _separate_place(self, parts: Parts) -> Place | None:
         index = images_index(parts)
         if index is not None and (top := self._label_folder_in(parts[:index])):
             return self._within(top, parts[index + 1 :], parts)
@@ -140,8 +140,8 @@ class LabelPlaces:
                     return Place(flatter, top, pooled=True)
         return Place(mirrored, top)
 
-    def _new(self, parts: Parts) -> Place:
-        """For images that have no labels yet: the way of the dataset's other folders, if any."""
+    def _new_place(self, parts: Parts) -> Place:
+        """For images that have no labels yet. It follows the dataset's other folders, if any have labels."""
         images, index = self._root.joinpath(*parts), images_index(parts)
         names_beside = any(fold(name) in TEXT_NAMES_FILES for name in self._folders[images].texts)
         if self._precedent == "" or (names_beside and self._precedent is None):
@@ -161,7 +161,7 @@ class LabelPlaces:
         for parts in islice(self._tree.image_folders(), 200):
             if self._tree.has_labels_beside(self._root.joinpath(*parts), self._suffix):
                 return ""
-            if apart := self._apart(parts):
+            if apart := self._separate_place(parts):
                 return apart.top.name
         return None
 

@@ -71,7 +71,7 @@ class LabelSearch:
                 yield from self.labels_among(place.folder, names, [images])
 
     def coco_files(self, chosen: Path | None) -> list[Path]:
-        """Beside the sampled images, above them, or in a folder of annotations there. Splits come first."""
+        """Those in or above the sampled images' folders, or in `annotations` there. Splits' come first."""
         if chosen and not is_folder(chosen):
             return [chosen] if os.path.lexists(chosen) else []
         homes = dict.fromkeys(
@@ -95,7 +95,7 @@ class LabelSearch:
         for parts in self.tree.image_folders():
             place = self.places[parts]
             owners.setdefault(place.folder, []).append(parts)
-            # A chosen folder may be the root, or hold it, with other things than labels below.
+            # A chosen folder that is the root, or holds it, has more than labels in its subfolders.
             deep = not place.beside and not self.tree.root.is_relative_to(place.top)
             tops[place.top if deep else place.folder] = deep
         seen = set()
@@ -189,6 +189,6 @@ class LabelSearch:
 
 
 def _looks_hand_drawn(folder: Path) -> bool:
-    """Such as a folder of oriented boxes, or a second annotator's: predictions have a confidence."""
+    """Whether it holds boxes without confidences, such as oriented boxes or a second annotator's."""
     sample = LabelSample.of(folder / name for name in list(filter(is_text, glance(folder)))[:_OPENED_FILES])
     return sample.holds_annotations and not sample.has_sixth_field

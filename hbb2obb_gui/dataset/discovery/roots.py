@@ -36,7 +36,7 @@ class Location:
     label_folder: Path | None = None
     splits: tuple[tuple[Path, str], ...] = ()  # As a data.yaml gives them.
     notices: tuple[str, ...] = ()
-    parts: tuple[Path, ...] = ()  # Where a YAML file joins folders that have other datasets between them.
+    parts: tuple[Path, ...] = ()  # The roots that a YAML file joins; the rest of `root` may be unrelated.
 
     def widened(self) -> "Location":
         """The whole dataset, of which the user may have named one split."""
@@ -53,7 +53,7 @@ def split_named(name: str) -> str | None:
 
 
 def split_in(name: str) -> str | None:
-    """Such as of CVAT's `obj_valid_data`, or of a list called `2007_test`. `train_val` is of none."""
+    """The one split that a longer name mentions: `obj_valid_data` or `2007_test`, but not `train_val`."""
     splits = set(map(SPLITS.get, re.findall("[a-z]+", name.lower()))) - {None}
     return splits.pop() if len(splits) == 1 else None
 
@@ -141,7 +141,7 @@ def _above_images(folder: Path, folders: Folders) -> Path | None:
 
 
 def _holds_splits(split: Path, folders: Folders) -> bool:
-    """A lone folder called `test` is somebody's trial, not a split."""
+    """Whether `split`'s parent is a dataset of splits. A lone folder called `test` isn't a split."""
     parent = split.parent
     if data_file_in(parent, folders):
         return True

@@ -69,7 +69,7 @@ class LabelledImage:
     origin: str  # What messages call it.
     image: Path | None  # None where labels name an image that isn't there.
     name: PurePosixPath  # Below its split's folder.
-    split: str  # One of SPLITS, or "".
+    split: str  # One of SPLIT_NAMES, or "".
     size: Size
     boxes: Boxes
     labelled: bool = True  # False is "nobody has looked", which differs from "nothing here".

@@ -21,9 +21,10 @@ _FOUR_NUMBERS = re.compile(r"(?:(?<![\w./-])\d+(?:\.\d+)?(?![\w./-])\D{1,24}){4}
 
 class Elsewhere(NamedTuple):
     text: str = ""  # Empty where nothing was found.
-    folder: Path | None = None  # For --hbb_dir: of label files, or a COCO file.
+    folder: Path | None = None  # What to pass as --hbb_dir: a folder of labels, or a COCO file.
     can_import: bool = False
-    hides_all: bool = False  # Never by numbers beside an image's name: they may be a flight log, or EXIF.
+    # All the labels are elsewhere. A file of unknown form never sets this: it may be a flight log, or EXIF.
+    hides_all: bool = False
 
 
 def labels_elsewhere(dataset: Dataset) -> Elsewhere:
@@ -60,7 +61,7 @@ def labels_elsewhere(dataset: Dataset) -> Elsewhere:
 
 
 def _kind_of_own_files(dataset: Dataset) -> str | None:
-    """Where other tools' text files lie just where YOLO's would."""
+    """The format of the images' text files, if it is another tool's and not YOLO's."""
     images = itertools.islice(dataset.iter_images(), _GLANCED_IMAGES if dataset.has_labels else 0)
     files = (path for path in map(dataset.label_path, images) if is_text(path.name) and ends_of(path))
     kinds = set(map(sniffed, itertools.islice(files, _OPENED_FILES)))
@@ -68,7 +69,7 @@ def _kind_of_own_files(dataset: Dataset) -> str | None:
 
 
 def _unread_file(dataset: Dataset) -> Path | None:
-    """One that is named like an image, or that names one beside several numbers."""
+    """A file that may hold labels: one named like an image, or that names one beside several numbers."""
     names = {
         fold(image.rpartition("/")[2]) for image in itertools.islice(dataset.iter_images(), _SAMPLED_IMAGES)
     }

@@ -16,7 +16,7 @@ _NO_TEXT = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]
 
 
 def printable(text: str) -> str:
-    """Without what one line of XML or YAML can't hold."""
+    """With `_` for each character that one line of XML or YAML can't hold."""
     return _NO_TEXT.sub("_", text)
 
 

@@ -140,7 +140,7 @@ def _chosen_kind(given: Input, wanted: str | None, looks: dict[Path, str | None]
 
 
 def _take_listed_splits(foreign: Foreign, top: Path, codec: str | None) -> list[Path]:
-    """Gives the folders in which a names file may lie."""
+    """Set the records' splits from ImageSets. Gives the folders in which a names file may lie."""
     folders = Folders()
     homes = {
         folder: _home(folder, top) for folder in dict.fromkeys(each.file.parent for each in foreign.records)
@@ -160,7 +160,7 @@ def _stated_names(around: list[Path], used: set[str], top: Path, given: Input) -
         [], [file for each in around[:20] for file in names_files_in(each)], top, given.codec
     )
     if stated.path and not stated.path.is_relative_to(top) and used.isdisjoint(stated.by_id.values()):
-        stated = ClassNames()  # Another dataset's.
+        stated = ClassNames()  # That names file belongs to another dataset.
     for notice in stated.notices:
         given.notes.say(notice)
     names = list(without_gaps(stated.by_id).values()) if max(stated.by_id, default=0) < 100_000 else []

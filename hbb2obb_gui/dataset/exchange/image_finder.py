@@ -52,7 +52,7 @@ class ImageFinder:
                 self.by_folder[folder] = listing.images
                 for name in listing.images:
                     self._by_stem.setdefault(fold(stem(name)), []).append((folder, name))
-        self._folded = {folder: _telling(folder.parts) for folder in self.by_folder}
+        self._folded = {folder: _distinctive(folder.parts) for folder in self.by_folder}
         self._splits = {folder: first_split(reversed(folder.parts[-2:])) for folder in self.by_folder}
 
     def has_stem(self, name: str) -> bool:
@@ -60,7 +60,7 @@ class ImageFinder:
 
     def find(self, record: Record) -> Match | None:
         for rank, parts in enumerate(record.wanted):
-            wanted, folders = parts[-1], _telling(parts[:-1])
+            wanted, folders = parts[-1], _distinctive(parts[:-1])
             key = fold(stem(wanted) if wanted.lower().endswith(IMAGE_SUFFIXES) else wanted)
             # Frames called 0001.jpg may lie in a thousand folders: the cheap test comes first.
             scored = [
@@ -95,8 +95,8 @@ class ImageFinder:
         )
 
 
-def _telling(folders: Sequence[str]) -> list[str]:
-    """Annotations/a/ and JPEGImages/a/ are the same place."""
+def _distinctive(folders: Sequence[str]) -> list[str]:
+    """Without the usual folder names, since Annotations/a/ and JPEGImages/a/ mean the same images."""
     return [folded for folded in map(fold, folders) if folded not in STRUCTURAL and folded != KITTI_IMAGES]
 
 

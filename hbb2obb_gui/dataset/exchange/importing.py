@@ -103,7 +103,7 @@ def _paired(records: list[Record], finder: ImageFinder, notes: Notes, progress: 
 
 
 def _is_namesake(record: Record, match: Match, best: Match, owner: Record) -> bool:
-    """With cam1/0.jpg missing, its boxes must not land on cam2/0.jpg."""
+    """Whether the match is another record's image: a missing cam1/0.jpg must not become cam2/0.jpg."""
     return match.fit < best.fit and (record.wanted[0], record.split) != (owner.wanted[0], owner.split)
 
 

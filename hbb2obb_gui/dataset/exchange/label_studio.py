@@ -35,7 +35,7 @@ def read_label_studio(given: Input) -> Contents:
         if not (parts := next((each for each in paths if each[-1].lower().endswith(IMAGE_SUFFIXES)), None)):
             notes.add("Tasks that name no image, left out", place)
             continue
-        regions = _regions_of_brief(task) if data is task else _regions(task, place, notes)
+        regions = _regions_of_json_min(task) if data is task else _regions(task, place, notes)
         sizes = (
             stated_size(each.get("original_width"), each.get("original_height")) for each in regions or ()
         )
@@ -71,7 +71,7 @@ def _regions(task: _Entry, place: str, notes: Notes) -> list[_Entry] | None:
     return list(regions.values())
 
 
-def _regions_of_brief(task: _Entry) -> list[_Entry] | None:
+def _regions_of_json_min(task: _Entry) -> list[_Entry] | None:
     regions = [region for value in task.values() for region in _entries(value)]
     return regions if regions or task.get("annotation_id") else None
 

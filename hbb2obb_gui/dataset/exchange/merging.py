@@ -142,12 +142,12 @@ def _read(
     items, unknown = [], []
     for item, labels in read_items(dataset, notes, progress, title):
         ids = zip_longest(labels.box_lines.tolist(), item.boxes.classes.tolist())
-        if strangers := [(line, class_id) for line, class_id in ids if class_id not in mapping]:
+        if unnamed := [(line, class_id) for line, class_id in ids if class_id not in mapping]:
             assert item.image
             file = str(dataset.label_path(dataset.relative(item.image)))
             unknown += [
                 Problem(file, line + 1 if is_text(file) else None, f"class {class_id}")
-                for line, class_id in strangers
+                for line, class_id in unnamed
             ]
         else:
             boxes = item.boxes.with_classes(map_class_ids(item.boxes.classes, mapping))

@@ -108,7 +108,7 @@ def flip_and_shape(datasets: Iterable[Dataset]) -> dict[str, object]:
 
 
 def _note_lines(labels: Labels, file: str, notes: Notes) -> bool:
-    """Whether every line that matters is a box."""
+    """Note what the file holds besides boxes. Gives whether no object in it is lost."""
     if isinstance(labels, NamedLabels):
         unboxed = sum(not item.box for item in labels.items if item)
         notes.add("Points, lines and faulty objects, left out", file, unboxed)

@@ -1,4 +1,4 @@
-"""Recognise other tools' files by a look at their ends."""
+"""Recognise other tools' files from their first and last bytes."""
 
 import re
 from collections import deque

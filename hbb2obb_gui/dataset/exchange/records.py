@@ -41,8 +41,8 @@ class Record:
     boxes: list[Box] = field(default_factory=list)  # Their class ids mean nothing.
     labelled: bool = True
     lost_boxes: bool = False
-    in_percent: bool = False  # Of the image's sides, in place of pixels.
-    folders: list[str] | None = None  # For the image's new name, where not all that are wanted belong in it.
+    in_percent: bool = False  # The boxes are in percent of the image's sides, not in pixels.
+    folders: list[str] | None = None  # The folders of the image's new name, if not those of `wanted`.
 
     def add(self, item: Item, place: str, notes: Notes, quoting: str = "“{}”") -> None:
         if item.box is None:
@@ -91,7 +91,7 @@ class Input(NamedTuple):
         self.notes.add(kind, self.shown, not (self.codec or encoding.is_unicode))
 
     def own_record(self, stated_path: str, size: Size | None) -> Record:
-        """Of a file for one image. Its own name comes first, as a stated one goes stale on renaming."""
+        """For a file of one image. The file's name is tried first, as renaming outdates the path in it."""
         stated, own = path_parts(stated_path), PurePosixPath(self.shown)
         wanted = [[*own.parts[:-1], own.stem + (PurePosixPath(stated[-1]).suffix or ".jpg")], stated]
         return Record(
@@ -113,7 +113,7 @@ def straightened(item: Item) -> Item:
 
 
 def polygon(values: Sequence[float]) -> Outline:
-    """From x and y in turn. Too few of them give a faulty one."""
+    """From x y x y …. Too few values give NaN, which `item_of` reports as a fault."""
     return Outline.of(values if len(values) >= 6 and len(values) % 2 == 0 else [math.nan] * 2, oriented=False)
 
 
@@ -123,6 +123,6 @@ def class_key(name: str, own_id: object = None) -> str:
 
 
 def needing_ids(names: list[str]) -> set[int]:
-    """The classes that couldn't be told by their names on reading."""
+    """The classes that need an OWN_ID in an export, since their names alone wouldn't be read back."""
     counts = Counter(map(class_name, names))
     return {n for n, name in enumerate(names) if counts[class_name(name)] > 1 or class_name(name) != name}

@@ -1,4 +1,4 @@
-"""Write a folder out of sight, and show it only once it is whole."""
+"""Write a folder under a hidden name, and move it into place only once it is complete."""
 
 import shutil
 from collections.abc import Iterable, Iterator
@@ -33,7 +33,7 @@ def staged(out: Path) -> Iterator[Path]:
 
     check_out(out)
     target = real_path(out)
-    # An existing folder stays itself: it may be a mount point, or somebody's working directory.
+    # An existing folder is never replaced: it may be a mount point, or somebody's working directory.
     scratch = (target if target.exists() else target.parent) / f".{target.name[:60]}{PARTIAL_SUFFIX}"
     content = scratch / "content"
     try:

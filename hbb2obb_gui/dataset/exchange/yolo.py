@@ -109,7 +109,7 @@ def _in_form(box: Box, form: Form, keypoints: int, item: LabelledImage, notes: N
         notes.add(LOST_OUTLINE[box.form], item.origin)
     else:
         points, visibility = np.array(box.outline.points), np.array(box.outline.visibility)
-        outside = _refused(points / item.size)
+        outside = _is_out_of_range(points / item.size)
         notes.add(
             "Keypoints outside their image, made unlabelled",
             item.origin,
@@ -120,7 +120,7 @@ def _in_form(box: Box, form: Form, keypoints: int, item: LabelledImage, notes: N
     return box._replace(outline=outline)
 
 
-def _refused(normalised: Floats) -> Mask:
+def _is_out_of_range(normalised: Floats) -> Mask:
     return np.asarray(np.abs(normalised - 0.5).max(axis=1) > 0.5 + _TOLERANCE)
 
 
@@ -129,7 +129,7 @@ def _trainable(item: LabelledImage, notes: Notes) -> LabelledImage:
     inside = geometry.area(geometry.clip(item.boxes.corners, item.size)) > 0
     notes.add("Boxes outside their image, left out", item.origin, int((~inside).sum()))
     item = item.keeping(inside)
-    if not (refused := _refused(item.boxes.bounds / (*item.size, *item.size))).any():
+    if not (refused := _is_out_of_range(item.boxes.bounds / (*item.size, *item.size))).any():
         return item
     notes.add("Boxes too far over the edge for Ultralytics, clipped", item.origin, int(refused.sum()))
     boxes = [_clipped(box, item.size) if refused[n] else box for n, box in enumerate(item.boxes)]

@@ -43,7 +43,7 @@ def name_and_annotation(line: str) -> tuple[str | None, str]:
 
 
 def part_of(lines: Sequence[str]) -> bytes:
-    """What stands for the content of the image's own file."""
+    """The bytes that the rest of the program treats as the image's own label file."""
     return json.dumps(lines).encode()
 
 
@@ -57,9 +57,9 @@ class CocoLabels(NamedLabels):
 
     @property
     def form(self) -> Form:
-        """A trainer of masks needs one for each box."""
+        """Where boxes have masks, new ones are polygons, since training on masks needs one for each box."""
         has_masks = any(
-            not box.outline and _has_own_mask(_entry(line), box) for line, box in self._examples()
+            not box.outline and _has_real_mask(_entry(line), box) for line, box in self._examples()
         )
         return Form.POLYGON if has_masks else super().form
 
@@ -90,7 +90,7 @@ class CocoLabels(NamedLabels):
         written = coco_item(name, json.loads(text)).box
         assert written
         offset, points = old.shift_to(written.bounds), _mask_points(entry)
-        if _has_own_mask(entry, old):
+        if _has_real_mask(entry, old):
             if offset is None or points is None:
                 raise InputError(MASKED)
             text = with_numbers(text, (points + offset).ravel().tolist(), "segmentation")
@@ -106,33 +106,33 @@ class CocoLabels(NamedLabels):
 
     def _new(self, like: str | None, box: Box) -> str:
         like = like or next((line for line, _ in self._examples()[-1:]), None)
-        model: dict[str, Any] = _entry(like) if like else _NEW
-        whole = all(isinstance(each, int) for each in model["bbox"])
+        template: dict[str, Any] = _entry(like) if like else _NEW
+        whole = all(isinstance(each, int) for each in template["bbox"])
 
         def spelt(*numbers: float) -> list[float]:
             return [math.floor(each + 0.5) if whole else round(each, 2) + 0.0 for each in numbers]
 
-        is_turned = box.form is Form.ORIENTED and not _corners(model)
+        is_turned = box.form is Form.ORIENTED and not _corners(template)
         x1, y1, x2, y2 = edges_of(box if is_turned else box._replace(outline=None), ["0" if whole else "0.0"])
-        entry: dict[str, Any] = blanked(model) | {
-            key: 0 for key in ("iscrowd", "ignore", "num_keypoints") if key in model
+        entry: dict[str, Any] = blanked(template) | {
+            key: 0 for key in ("iscrowd", "ignore", "num_keypoints") if key in template
         }
-        entry |= {key: None for key in ("id", "image_id", "category_id") if key in model}
+        entry |= {key: None for key in ("id", "image_id", "category_id") if key in template}
         entry["bbox"], area = spelt(x1, y1, x2 - x1, y2 - y1), (x2 - x1) * (y2 - y1)
-        if isinstance(model.get("keypoints"), list):
-            entry["keypoints"] = [0] * len(model["keypoints"])
-        if isinstance(model.get("attributes"), dict):
+        if isinstance(template.get("keypoints"), list):
+            entry["keypoints"] = [0] * len(template["keypoints"])
+        if isinstance(template.get("attributes"), dict):
             entry["attributes"] = {
-                key: False for key, value in model["attributes"].items() if isinstance(value, bool)
+                key: False for key, value in template["attributes"].items() if isinstance(value, bool)
             }
         if box.outline and is_turned:
             entry["attributes"]["rotation"] = round(math.degrees(box.outline.frame.angle) % 360, 2)
-        elif box.outline or says_something(model.get("segmentation")):
+        elif box.outline or says_something(template.get("segmentation")):
             outline = box.outlined(Form.POLYGON).outline
             assert outline
             entry["segmentation"], area = [spelt(*np.ravel(outline.points).tolist())], outline.area
             entry |= {ORIENTED: True} if box.form is Form.ORIENTED else {}
-        if "area" in model:
+        if "area" in template:
             (entry["area"],) = spelt(area)
         entry = {key: value for key, value in entry.items() if value is not None or key in _UNDERSTOOD}
         return line_of("_", json.dumps(entry))
@@ -174,7 +174,7 @@ def _numbers(stated: object, columns: int) -> Floats | None:
 
 
 def _mask_points(entry: dict[str, Any]) -> Floats | None:
-    """None for a mask that is no list of polygons, but run lengths."""
+    """The points of all its polygons, or None for a run-length or malformed mask."""
     stated = entry.get("segmentation") or []
     if not isinstance(stated, list):
         return None
@@ -183,8 +183,8 @@ def _mask_points(entry: dict[str, Any]) -> Floats | None:
     )
 
 
-def _has_own_mask(entry: dict[str, Any], box: Box) -> bool:
-    """Many tools give each box its own four corners as a mask."""
+def _has_real_mask(entry: dict[str, Any], box: Box) -> bool:
+    """Whether the mask is more than the box's four corners, which many tools write for every box."""
     points = _mask_points(entry)
     if points is None or not len(points):
         return points is None

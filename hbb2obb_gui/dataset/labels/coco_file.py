@@ -1,4 +1,4 @@
-"""A whole COCO file: its text in pieces, each image's lines, and the text with other lines in their place."""
+"""A whole COCO file, cut into pieces of text, so that one image's annotations can be read or replaced."""
 
 import copy
 import json
@@ -33,7 +33,7 @@ class ImageEntry(NamedTuple):
 class Category(NamedTuple):
     place: int
     stated_id: object
-    name: str  # Its id, where it has none.
+    name: str  # A category without a name is called by its id.
     own_id: object = None
 
 
@@ -42,12 +42,12 @@ class CocoPart:
     """What an image's annotations are to become."""
 
     image_id: str | None  # None for an image that the file doesn't list.
-    lines: Sequence[str] | None  # None takes it off the list.
+    lines: Sequence[str] | None  # None makes it unlabelled, which usually removes its entry.
     picture: ImageFacts | None
 
 
 def looks_like_coco(ends: bytes) -> bool:
-    """A list of a detector's results doesn't."""
+    """By `text.ends_of` a file. False for a list of a detector's results."""
     return bool(ends.startswith(b"{") and _KEY.search(ends) and _FIELD.search(ends))
 
 
@@ -63,13 +63,17 @@ class CocoFile:
         self.file = source.file
         self.images: dict[str, ImageEntry] = {}
         self.categories: dict[str, Category] = {}
-        self._places: dict[str, list[int]] = {}  # Of each image's annotations.
-        self._ids: list[str | None] = []  # Per place, as the next.
+        self._places: dict[str, list[int]] = {}  # By image id, its annotations' places in the list.
+        self._ids: list[str | None] = []  # This and `_category_ids` have one item for each annotation.
         self._category_ids: list[str] = []
         self._next_id, self._seen = 1, dict[tuple[str, str], Any]()
         self._others: list[tuple[str, str]] = []  # The ids and names of other files' categories.
         self._counts = dict.fromkeys(_LISTS, 0)
-        takers = {"images": self._take_image, "annotations": self._take, "categories": self._take_category}
+        takers = {
+            "images": self._take_image,
+            "annotations": self._take_annotation,
+            "categories": self._take_category,
+        }
         self.text = JsonText(content, source, takers)
         del self._seen
         if not self.text.lists and content.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"["):
@@ -89,7 +93,7 @@ class CocoFile:
 
     @property
     def unlisted_images(self) -> list[str]:
-        """The ids that annotations have, and no image."""
+        """The image ids that annotations use, but that the list of images lacks."""
         return [key for key in self._places if key not in self.images and self.lines(key)]
 
     def lines(self, image_id: str) -> list[str]:
@@ -101,7 +105,7 @@ class CocoFile:
         ]
 
     def names_in_use(self) -> list[str | None]:
-        """Per annotation."""
+        """Each annotation's category name."""
         named = {key: category.name for key, category in self.categories.items()}
         pairs = zip(self._category_ids, self.items.get("annotations", ()), strict=True)
         return [named.get(key) for key, text in pairs if text]
@@ -128,7 +132,7 @@ class CocoFile:
     def with_parts(
         self, parts: Sequence[CocoPart], others: Sequence["CocoFile"] = ()
     ) -> tuple["CocoFile", list[str]]:
-        """And each part's image id. A new category agrees with those of the `others`."""
+        """The changed file, and each part's image id. A new category takes the id it has in `others`."""
         new, ids = self._copy(), []
         new._others = [
             (key, class_name(each.name)) for other in others for key, each in other.categories.items()
@@ -151,15 +155,15 @@ class CocoFile:
         return new, ids
 
     def renamed(self, names: Mapping[str, str | None]) -> "CocoFile":
-        """By `class_name`. A category goes where its new name is None, or is another's too."""
-        new, heirs = self._copy(), dict[str, Category | None]()
+        """`names` is keyed by `class_name`. None deletes a category, and a name in use merges it."""
+        new, merged_into = self._copy(), dict[str, Category | None]()
         stay = {class_name(c.name): c for c in self.categories.values() if class_name(c.name) not in names}
         for key, category in self.categories.items():
             if class_name(category.name) not in names:
                 continue
             name, texts = names[class_name(category.name)], new.items["categories"]
             if name is None or class_name(name) in stay:
-                heirs[key], texts[category.place] = stay.get(class_name(name)), ""
+                merged_into[key], texts[category.place] = stay.get(class_name(name)), ""
             else:
                 stay[class_name(name)] = category
                 entry, old = json.loads(texts[category.place]), texts[category.place]
@@ -170,9 +174,11 @@ class CocoFile:
                 )
         texts = new.items["annotations"]
         for at, key in enumerate(self._category_ids):
-            if key in heirs and texts[at]:
-                heir = heirs[key]
-                texts[at] = with_value(texts[at], "category_id", json.dumps(heir.stated_id)) if heir else ""
+            if key in merged_into and texts[at]:
+                successor = merged_into[key]
+                texts[at] = (
+                    with_value(texts[at], "category_id", json.dumps(successor.stated_id)) if successor else ""
+                )
         return new
 
     def _copy(self) -> "CocoFile":
@@ -201,7 +207,7 @@ class CocoFile:
                 text = self.text.dumps(entry, "annotations")
             if "id" in entry and not (same and free[same[0]]) and (own_id is None or own_id in taken):
                 own_id, self._next_id = str(self._next_id), self._next_id + 1
-                text = with_value(text, "id", self._like_ids(own_id, "annotations"))
+                text = with_value(text, "id", self._id_as_json(own_id, "annotations"))
             if coco_id(entry.get("image_id")) != image_id:
                 text = with_value(text, "image_id", json.dumps(self.images[image_id].stated_id))
             key = coco_id(entry.get("category_id"))
@@ -216,11 +222,11 @@ class CocoFile:
                     column.append("")
             texts[at], self._ids[at], self._category_ids[at] = text, own_id, key
             taken.add(own_id)
-            self._next_id = _after([own_id or ""], self._next_id)
+            self._next_id = _next_free_id([own_id or ""], self._next_id)
         self._places[image_id] = places
 
     def _category_called(self, name: str) -> str:
-        """Of several, one that is in use: Roboflow's first category is a dummy, perhaps of the same name."""
+        """Its id; it is added if new. Among namesakes the most used wins, as Roboflow's first is a dummy."""
         if keys := [
             key for key, each in self.categories.items() if class_name(each.name) == class_name(name)
         ]:
@@ -231,7 +237,7 @@ class CocoFile:
             for key, other in self._others
             if other == class_name(name) and key not in taken and key.isdecimal()
         )
-        key = next(theirs, None) or str(_after([*taken, *(key for key, _ in self._others)]))
+        key = next(theirs, None) or str(_next_free_id([*taken, *(key for key, _ in self._others)]))
         stated_id, place = self._append("categories", key, {"name": name})
         self.categories[key] = Category(place, stated_id, name)
         return key
@@ -239,32 +245,34 @@ class CocoFile:
     def _add_image(self, picture: ImageFacts | None) -> str:
         if not picture:
             raise InputError(f"An image that {self.file} is to list can't be read. Bring it back.")
-        key = str(_after([*self.images, *self._places]))
+        key = str(_next_free_id([*self.images, *self._places]))
         fields = {"file_name": picture.path, "width": picture.size[0], "height": picture.size[1]}
         stated_id, place = self._append("images", key, fields)
         self.images[key] = ImageEntry(place, stated_id, picture.path, picture.size, True)
         return key
 
     def _append(self, key: str, its_id: str, fields: dict[str, object]) -> tuple[object, int]:
-        stated_id, items = json.loads(self._like_ids(its_id, key)), self.items[key]
-        model = blanked(json.loads(next(filter(None, reversed(items)), "{}")))
-        entry = {name: value for name, value in model.items() if value is not None or name in ("id", *fields)}
+        stated_id, items = json.loads(self._id_as_json(its_id, key)), self.items[key]
+        template = blanked(json.loads(next(filter(None, reversed(items)), "{}")))
+        entry = {
+            name: value for name, value in template.items() if value is not None or name in ("id", *fields)
+        }
         items.append(self.text.dumps(entry | {"id": stated_id} | fields, key))
         return stated_id, len(items) - 1
 
-    def _like_ids(self, new_id: str, key: str) -> str:
-        """As JSON: some tools write ids as text."""
+    def _id_as_json(self, new_id: str, key: str) -> str:
+        """The id as JSON: a string or a number, as the list's first id is."""
         first = json.loads(next(iter(self.text.lists[key].items), "{}"))
         return json.dumps(new_id) if isinstance(first.get("id"), str) else new_id
 
-    def _take(self, entry: Any) -> None:
+    def _take_annotation(self, entry: Any) -> None:
         if not isinstance(entry, dict):
             raise self._not_a_list("annotations")
         its_id = entry.get("id")
         if type(its_id) is int:
             self._next_id = max(self._next_id, its_id + 1)
         elif its_id is not None:
-            self._next_id = _after([coco_id(its_id)], self._next_id)
+            self._next_id = _next_free_id([coco_id(its_id)], self._next_id)
         self._places.setdefault(coco_id(entry.get("image_id")), []).append(len(self._ids))
         self._ids.append(None if its_id is None else coco_id(its_id))
         self._category_ids.append(coco_id(entry.get("category_id")))
@@ -298,5 +306,5 @@ class CocoFile:
         return InputError(f"{self.file}: “{key}” must be a list of objects. Export the file again.")
 
 
-def _after(ids: Collection[str], least: int = 1) -> int:
+def _next_free_id(ids: Collection[str], least: int = 1) -> int:
     return max([least, *(int(each) + 1 for each in ids if each.isdecimal() and len(each) < 30)])

@@ -1,4 +1,4 @@
-"""The formats that are reviewed in place, and how their files are known."""
+"""The formats that are reviewed in place, and how their files are recognised."""
 
 import contextlib
 import re
@@ -28,8 +28,8 @@ class Format(NamedTuple):
     suffix: str
     folders: tuple[str, ...]  # Where its files usually are, by precedence.
     labels: type[NamedLabels] | None = None  # None for YOLO text, whose classes are numbers.
-    sign: bytes = b""  # Near the start or the end of each file.
-    names: bytes = b""  # Finds at least every class's name in a file, as it is spelt there.
+    sign: bytes = b""  # A pattern that is found near the start or the end of each file.
+    names: bytes = b""  # A pattern that finds every class name in a file, and perhaps more.
 
     def has_suffix(self, name: str) -> bool:
         return name[-len(self.suffix) :].lower() == self.suffix
@@ -43,7 +43,7 @@ class Format(NamedTuple):
         return bool(re.search(self.sign, ends)) and b"<annotations>" not in ends  # That is CVAT's.
 
     def names_in(self, paths: Iterable[Path], codec: str | None) -> set[str]:
-        """Only a file that seems to have a new name is parsed."""
+        """The files' class names. For speed, only a file that seems to have a new one is parsed."""
         assert self.labels
         names, spellings, finder = set[str](), set[bytes](), re.compile(self.names)
         for path in paths:
@@ -79,7 +79,7 @@ ONE_FILE_AN_IMAGE = (YOLO, VOC, LABELME)  # By precedence. COCO comes after them
 
 
 def is_coco_labels(path: Path) -> bool:
-    """Unasked, a file with scores is taken for a detector's, unless its name or folder says otherwise."""
+    """For a file that the user didn't name. One with scores is a detector's, unless its path denies it."""
     if path.name.startswith(_OTHER_TASKS) or not COCO.recognises(path):
         return False
     is_so_called = re.search("annotation|instances", f"{path.parent.name}/{path.name}", re.IGNORECASE)

@@ -18,7 +18,7 @@ _PLAIN_BOX = re.compile(r"[0-9]{1,9}(?=([ \t]))(?:\1+[0-9]{1,8}(?:\.[0-9]*)?){4,
 _PLAIN_POINTS = re.compile(r"[0-9]{1,9}(?: -?[0-9]{1,8}+(?:\.[0-9]*+)?){6,}+[ \r\n]*")
 _NOT_FINITE = re.compile(r"[+-]?(?:nan|inf|infinity)", re.IGNORECASE)
 _MAYBE_THOUSANDS = re.compile(r"[1-9][0-9]?,[0-9]{3}")
-# Joined files have marks in the middle, pasted text has zero-width spaces, and DOS ends with Ctrl+Z.
+# Joined files have BOMs in the middle, pasted text has zero-width spaces, and DOS ends with Ctrl+Z.
 _SPACE = r"\s\ufeff\u200b\x1a"
 _BETWEEN_SPACES = re.compile(rf'"([^"]*)"|([^{_SPACE};]+)')
 _BETWEEN_COMMAS = re.compile(rf'"([^"]*)"|([^{_SPACE};,]+)')
@@ -174,7 +174,7 @@ def _only_commas(count: int) -> Line:
 
 
 def _points(numbers: tuple[float, ...]) -> Line:
-    """The fault is for a row that turns out to be none of them."""
+    """The fault is shown only if `shapes` can't read the row either."""
     return Line(LineKind.POINTS, numbers, f"these {len(numbers)} fields are no box, polygon or pose")
 
 

@@ -31,7 +31,7 @@ class Labels(ABC):
     @property
     @abstractmethod
     def unread_shapes(self) -> str | None:
-        """What they hold that `boxes` leaves out, if anything. A plain box must not be added beside it."""
+        """Words for the rows that `boxes` leaves out, if any. A plain box must not be added beside them."""
 
     @property
     def form(self) -> Form:
@@ -42,7 +42,7 @@ class Labels(ABC):
     def boxes(self, size: Size) -> Boxes: ...
 
     def regions(self, size: Size) -> Boxes:
-        """Those that the format itself marks as not labelled one by one. They are not among `boxes`."""
+        """The crowd regions, whose objects aren't labelled one by one. They are not among `boxes`."""
         return NO_BOXES
 
     def marks(self) -> list[Mapping[str, bool]]:
@@ -50,7 +50,7 @@ class Labels(ABC):
         return [{}] * len(self.box_lines)
 
     def place_of(self, line: int) -> str:
-        """Where to find it in its file."""
+        """Words that tell the user where this line is in its file."""
         return f"line {line + 1}"
 
     def holds_anything(self, lines: Iterable[str]) -> bool:
@@ -77,7 +77,7 @@ class Labels(ABC):
 
     @abstractmethod
     def renumbered(self, mapping: Mapping[int, int]) -> "Labels":
-        """Only classes change. The lines of a class that `mapping` lacks go."""
+        """Only classes change. The lines of a class that `mapping` lacks are deleted."""
 
     @abstractmethod
     def new_line(self, box: Box, size: Size) -> str:
@@ -93,9 +93,9 @@ class Labels(ABC):
         bounds: Floats | None = None,
         outline: Outline | None = None,
     ) -> str:
-        """A box's line with another class or place. What stays keeps its text.
+        """A box's line with another class or place. The unchanged fields keep their text.
 
-        `bounds` act as `Box.placed`. `outline` gives an oriented box's new corners, in place of that.
+        `bounds` act as in `Box.placed`. `outline` gives an oriented box's new corners instead.
         Raises InputError, with words for the annotator, where the line can't take the change.
         """
 

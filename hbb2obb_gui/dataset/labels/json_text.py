@@ -30,7 +30,7 @@ class JsonList:
     when_empty: str = ""
 
     def pieces(self, items: Sequence[str]) -> Iterator[str]:
-        """With these items. An empty one is left out."""
+        """The list's text with these items in place of its own. Empty items are left out."""
         lead = None
         for start in range(0, len(items), _JOINED_AT_ONCE):
             parts: list[str] = []
@@ -47,7 +47,7 @@ class JsonText:
 
     def __init__(self, content: bytes, source: Source, takers: Mapping[str, Callable[[Any], object]]) -> None:
         text, self.encoding = editable_text(content, source)
-        self.values: dict[str, Any] = {}  # Of the other keys.
+        self.values: dict[str, Any] = {}  # The values of the keys that have no taker.
         self.lists: dict[str, JsonList] = {}
         self._between: list[str] = []
         self._escapes = text.isascii() or not self.encoding.is_unicode
@@ -65,7 +65,7 @@ class JsonText:
         return b"".join(pieces)
 
     def dumps(self, value: object, key: str = "") -> str:
-        """In the file's form; as an item of the list `key`, if that is given."""
+        """JSON in the file's layout, indented as an item of the list `key` if that is given."""
         own = self.lists.get(key, JsonList())
         is_spread = "\n" in own.opening and all("\n" in item for item in own.items[-1:])
         indent = self._indent if is_spread else None
@@ -139,7 +139,7 @@ def _skip(text: str, at: int) -> int:
 
 
 def _read_members(text: str, start: int, value_at: Callable[[str, int], int]) -> int:
-    """Of the object at `start`. Both give where what they have read ends."""
+    """Call `value_at` for each member of the object at `start`. Each gives the end of what it read."""
     at = _skip(text, start + 1)
     while not text.startswith("}", at):
         key, end = _DECODER.raw_decode(text, at)
@@ -175,14 +175,14 @@ def numbers_in(text: str, *path: str) -> list[str]:
 
 
 def with_numbers(text: str, numbers: Sequence[float], *path: str, decimals: int = 2) -> str:
-    """In place of as many old ones, however those are nested and spaced."""
+    """Replace the numbers under `path` one for one, keeping their nesting and spacing."""
     (start, end), left = _span(text, path), iter(numbers)
     changed = _NUMBER.sub(lambda old: spelt(next(left), old[0], decimals), text[start:end])
     return text[:start] + changed + text[end:]
 
 
 def blanked(fields: Mapping[str, Any]) -> dict[str, Any]:
-    """The same keys, with values that say nothing. A number says nothing only as null."""
+    """The same keys with empty values. A number becomes None, since 0 would mean something."""
     return {
         key: type(value)() if isinstance(value, bool | str | list | dict) else None
         for key, value in fields.items()

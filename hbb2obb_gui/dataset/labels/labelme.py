@@ -77,12 +77,14 @@ class LabelmeLabels(NamedLabels):
         return with_numbers(line, points.ravel().tolist(), "points")
 
     def _new(self, like: str | None, box: Box) -> str:
-        model = json.loads(like) if like else _NEW_SHAPE
-        shape, points = blanked(model), model["points"]
+        template = json.loads(like) if like else _NEW_SHAPE
+        shape, points = blanked(template), template["points"]
         shape["shape_type"] = (
-            _kind(model) if box.form is Form.ORIENTED else "polygon" if box.outline else "rectangle"
+            _kind(template) if box.form is Form.ORIENTED else "polygon" if box.outline else "rectangle"
         )
-        count = len(box.outline.points) if box.outline else len(points) if _kind(model) == "rectangle" else 2
+        count = (
+            len(box.outline.points) if box.outline else len(points) if _kind(template) == "rectangle" else 2
+        )
         zero = 0 if all(isinstance(each, int) for point in points for each in point) else 0.0
         shape |= {"label": "_", "points": [[zero, zero]] * count}
         shape |= {
@@ -93,8 +95,9 @@ class LabelmeLabels(NamedLabels):
         return self._placed(self.text.dumps(shape, "shapes"), Box(0, np.zeros(4)), box)
 
     def _new_file(self) -> bytes:
-        model, (path, size, _) = self.source.model, self.source.picture or ("", (0, 0), None)
-        version = model.text.values.get("version") if isinstance(model, LabelmeLabels) else None
+        template = self.source.template
+        path, size, _ = self.source.picture or ("", (0, 0), None)
+        version = template.text.values.get("version") if isinstance(template, LabelmeLabels) else None
         fields: dict[str, Any] = {"flags": {}, "shapes": [], "imagePath": path, "imageData": None}
         sides = {"imageHeight": size[1], "imageWidth": size[0]}
         return json.dumps(({"version": version} if version else {}) | fields | sides, indent=2).encode()

@@ -22,7 +22,7 @@ from hbb2obb_gui.errors import InputError, Problem
 from hbb2obb_gui.geometry import Floats, Size, clip, to_centres
 
 MARKS = ("difficult", "truncated", "occluded", "iscrowd")
-OWN_ID = "class_id"  # Our own field, which an export has for a class whose name alone won't do.
+OWN_ID = "class_id"  # Our own field, which an export adds where a class's name is ambiguous.
 UNLISTED = 999_999  # The class of a name that came into the files after the dataset was opened.
 BAD_NUMBER, NEGATIVE, NO_NAME = "has a missing or faulty number", "has a negative size", "has no class"
 NO_SHAPE = "has no box"
@@ -37,29 +37,31 @@ class Item(NamedTuple):
     box: Box | None  # Its class is 0.
     fault: str = ""
     marks: Mapping[str, bool] = {}  # Those of MARKS that are stated.
-    others: tuple[str, ...] = ()  # The further fields that say something.
+    others: tuple[str, ...] = ()  # The names of its other fields that aren't empty.
     own_id: object = None
 
 
 class ImageFacts(NamedTuple):
     path: str  # From the label file's folder.
     size: Size
-    stated_size: Size | None = None  # Where that is said outside the image's own lines.
+    stated_size: Size | None = None  # As its entry in a COCO file has it.
 
 
 class ClassIds:
+    """Translates between the class names in label files and the dataset's class ids."""
+
     def __init__(self, names: Mapping[int, str]) -> None:
         self._ids: dict[str, int] = {}
         self.spellings: Mapping[str, str] = {}  # By `class_name`, as the label files have them.
         self.use(names)
 
     def use(self, names: Mapping[int, str]) -> None:
-        """A class still answers to its earlier names, which files may hold."""
+        """A class's earlier names still give its id, since files may hold them."""
         self.names = names
         self._ids = self._ids | {class_name(name): key for key, name in sorted(names.items(), reverse=True)}
 
     def outdated(self, names: Mapping[int, str]) -> dict[int, str]:
-        """Those of the new names whose class has had another."""
+        """Those of `names` whose class had another name before, which files may still hold."""
         return {key: names[key] for old, key in self._ids.items() if old != class_name(names.get(key, old))}
 
     def id_of(self, stated: str) -> int:
@@ -81,7 +83,7 @@ class Source(NamedTuple):
     codec: str | None = None
     classes: ClassIds = ClassIds({})
     picture: ImageFacts | None = None
-    model: "NamedLabels | None" = None  # Another file of the dataset, for the form of new objects.
+    template: "NamedLabels | None" = None  # Another file, whose layout new objects copy.
 
 
 class NamedLabels(Labels):
@@ -109,7 +111,7 @@ class NamedLabels(Labels):
 
     @abstractmethod
     def _new(self, like: str | None, box: Box) -> str:
-        """An object with the fields of `like`, but none of their values. It is named next."""
+        """An object with the fields of `like`, but none of their values. The caller sets its name."""
 
     @property
     def units(self) -> Units:
@@ -150,7 +152,7 @@ class NamedLabels(Labels):
         return self._box(self._item_of(line))
 
     def line_classes(self) -> list[int | None]:
-        """Of points and lines too, where their name is a class."""
+        """Points and lines have one too, if their name is a class."""
         ids = (self.source.classes.id_of(item.name) if item else UNLISTED for item in self.items)
         return [None if each == UNLISTED else each for each in ids]
 
@@ -163,7 +165,7 @@ class NamedLabels(Labels):
         return changed
 
     def renamed(self, names: Mapping[int, str | None]) -> Self:
-        """The objects of a class whose name is None go."""
+        """The objects of a class whose new name is None are deleted."""
         lines = []
         for line, class_id in zip(self.lines, self.line_classes(), strict=True):
             if class_id is None or class_id not in names:
@@ -230,13 +232,13 @@ class NamedLabels(Labels):
         return None
 
     def _examples(self) -> list[tuple[str, Box]]:
-        """The boxes as they were read, else those of the model."""
+        """The boxes as they were read, else those of the template."""
         own = [(line, box) for line in self._as_read if (box := self._box(self._item_of(line)))]
-        return own or (self.source.model._examples() if self.source.model else [])
+        return own or (self.source.template._examples() if self.source.template else [])
 
     @cached_property
     def names(self) -> list[str]:
-        """Those of the boxes, as they were read."""
+        """The boxes' class names, as they were read."""
         return [item.name for item in map(self._item_of, self._as_read) if item and item.box]
 
 
@@ -245,7 +247,7 @@ def _is_box(item: Item) -> bool:
 
 
 def names_after(classes: ClassIds, mapping: Mapping[int, int]) -> dict[int, str | None]:
-    """Of the classes that a remap merges or drops. A merged class takes the name of the lowest id."""
+    """New names for the classes that a remap merges (the lowest id's name) or drops (None)."""
     first = {new: old for old, new in sorted(mapping.items(), reverse=True)}
     return {
         old: classes.name_of(first[mapping[old]]) if old in mapping else None
@@ -284,7 +286,7 @@ def stated_size(width: object, height: object) -> Size | None:
 
 
 def path_parts(stated: str) -> list[str]:
-    """Of a path or link from any system."""
+    """The folders and the name in a path or URL from any system."""
     if link := re.fullmatch(r"\w+://.*|.*/\?d=.*", stated.strip()):
         path, _, query = link[0].partition("?")
         path = unquote(re.sub(r"^\w+://[^/]*", "", path))
@@ -293,7 +295,7 @@ def path_parts(stated: str) -> list[str]:
 
 
 def says_something(value: object) -> bool:
-    """CVAT gives every box `"attributes": {"occluded": false}`, which is nothing to lose."""
+    """False for an empty or default value, such as the `{"occluded": false}` that CVAT gives every box."""
     if isinstance(value, dict):
         return any(map(says_something, value.values()))
     return value != [[]] and bool(value) if isinstance(value, list) else str(value).lower() not in _NOTHING
@@ -328,7 +330,7 @@ def frame_between(edges: Iterable[float], degrees: float = 0) -> Frame:
 
 
 def edges_of(box: Box, like: Sequence[str]) -> list[float]:
-    """x1 y1 x2 y2 before any turning, in whole pixels where the numbers `like` are."""
+    """x1 y1 x2 y2 before any rotation. They are whole pixels if the numbers in `like` are."""
     xc, yc, width, height = box.outline.frame[:4] if box.outline and box.outline.oriented else box.bounds
     edges = np.array([xc - width / 2, yc - height / 2, xc + width / 2, yc + height / 2])
     if are_whole(like):

@@ -87,7 +87,7 @@ class Notation:
         return [self._number(round(number * 10**decimals), decimals) for number in numbers]
 
     def finer(self, size: Size, units: Units) -> "Notation":
-        """Good to a hundredth of a pixel. In whole pixels, a small turn would bend a box or be lost."""
+        """With decimals for a hundredth of a pixel. In whole pixels, a small rotation would bend a box."""
         decimals = 2 + math.ceil(math.log10(max(size))) * (units is Units.NORMALIZED)
         return self if self.decimals >= decimals else replace(self, decimals=decimals, trimmed=True)
 

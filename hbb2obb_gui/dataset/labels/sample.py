@@ -24,8 +24,8 @@ _SAMPLED_LINES = 4
 @dataclass
 class LabelSample:
     stated: Task = UNSTATED
-    has_sixth_field: bool = False  # A field after the shape, that is.
-    sixth_is_other: bool = False
+    has_sixth_field: bool = False  # The "sixth" is the field after the shape, whatever its place.
+    sixth_is_other: bool = False  # It is no score, but perhaps a track id.
     shapes: Counter[LineKind] = field(default_factory=Counter)  # BOX is a file with boxes of any form.
     tasks: Counter[Task] = field(default_factory=Counter)
     units: Counter[Units] = field(default_factory=Counter)
@@ -63,7 +63,7 @@ class LabelSample:
 
     @property
     def task(self) -> Task:
-        """As most files have it. Among polygons, a file with only four-point ones seems oriented."""
+        """The task of most files. Among polygons, a file with only four-point ones seems oriented."""
         tasks = self.tasks.copy()
         if 4 * tasks[Task(Form.POLYGON)] >= tasks[Task(Form.ORIENTED)]:
             tasks[Task(Form.POLYGON)] += tasks.pop(Task(Form.ORIENTED), 0)
@@ -96,7 +96,7 @@ class LabelSample:
 
     @property
     def usual_shapes(self) -> str | None:
-        """Where most files hold rows that aren't read."""
+        """Words for the kind of row that most files hold, if it is one that isn't read."""
         shapes = self.shapes
         usual = (
             kind

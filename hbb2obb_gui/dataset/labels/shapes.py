@@ -10,10 +10,10 @@ from hbb2obb_gui.boxes import Box, Form, Outline
 from hbb2obb_gui.geometry import Floats, Size
 
 RowNumbers = tuple[float, ...]  # A line's numbers, the class first.
-_SKEW = 0.05  # Of its size: what rounding may do to a rectangle's corners.
+_SKEW = 0.05  # How far rounding may move a rectangle's corners, as a share of its size.
 # Ultralytics takes a keypoint without a flag as unlabelled if it is negative, but refuses any under -0.01.
 UNLABELLED_COORDINATE = "-0.001"
-_FLAGS = {0, 1, 2}  # Of a keypoint: unlabelled, hidden and visible.
+_FLAGS = {0, 1, 2}  # A keypoint's flags: unlabelled, hidden and visible.
 
 
 class Task(NamedTuple):
@@ -22,11 +22,11 @@ class Task(NamedTuple):
     form: Form = Form.UPRIGHT
     keypoints: tuple[int, int] | None = None  # How many a pose has, and the fields of each.
     stated: bool = False  # The form is data.yaml's, and no guess.
-    flagged: bool = False  # The keypoints are a guess, so a pose must show their flags.
+    flagged: bool = False  # The keypoints are a guess, so only a row with valid flags is a pose.
 
     def seen_in(self, rows: Sequence[RowNumbers]) -> "Task":
-        """With what one file's rows add to it."""
-        seen = None if self.keypoints else next(filter(None, map(_flagged, rows)), None)
+        """This task, refined by what one file's rows show."""
+        seen = None if self.keypoints else next(filter(None, map(_keypoints_by_flags, rows)), None)
         task = self._replace(keypoints=seen, flagged=True) if seen else self
         if not self.stated and any(
             len(row) not in (9, 10) and task._form(row) is Form.POLYGON for row in rows
@@ -53,7 +53,7 @@ class Task(NamedTuple):
     def _keypoints(self, row: RowNumbers) -> tuple[int, int] | None:
         spare = len(row) - 5 - math.prod(self.keypoints or (-1,))
         fits = spare == 0 and set(row[7::3]) <= _FLAGS if self.flagged else spare in (0, 1)
-        return self.keypoints if fits else None if self.stated else _flagged(row)
+        return self.keypoints if fits else None if self.stated else _keypoints_by_flags(row)
 
     def _form(self, row: RowNumbers) -> Form | None:
         if self._keypoints(row):
@@ -74,8 +74,8 @@ class Task(NamedTuple):
 UNSTATED = Task()
 
 
-def _flagged(row: RowNumbers) -> tuple[int, int] | None:
-    """Keypoints show by their third fields. No normalised polygon has a 2 there, or a long run of 0 and 1."""
+def _keypoints_by_flags(row: RowNumbers) -> tuple[int, int] | None:
+    """The kpt_shape, if every third field is a flag. No normalised polygon has a 2, or many 0s and 1s."""
     flags = set(row[7::3])
     is_pose = len(row) % 3 == 2 and flags <= _FLAGS and (2 in flags or len(row) > 11 or not any(row[5:]))
     return ((len(row) - 5) // 3, 3) if is_pose else None

@@ -57,7 +57,7 @@ _NEW_OBJECT = """
 class VocLabels(NamedLabels):
     def _read(self, content: bytes | None) -> tuple[str, ...]:
         file = self.source.file
-        text, self.encoding, self._takes_any_letter = decode_xml(
+        text, self.encoding, self._is_unicode = decode_xml(
             self._new_file() if content is None else content, self.source
         )
         self.root = root = parse_xml(text, file)
@@ -88,7 +88,7 @@ class VocLabels(NamedLabels):
     def _named(self, line: str, name: str) -> str:
         text, node = _node(line)
         name = escape(name, quote=False)
-        name = name if self._takes_any_letter else name.encode("ascii", "xmlcharrefreplace").decode()
+        name = name if self._is_unicode else name.encode("ascii", "xmlcharrefreplace").decode()
         return _line(with_texts(text, {node.all("name")[0]: name}))
 
     def _placed(self, line: str, old: Box, new: Box) -> str:
@@ -98,9 +98,13 @@ class VocLabels(NamedLabels):
             assert new.outline
             *place, angle = new.outline.frame
             parts = [frame.all(tag)[0] for tag in FRAME_TAGS]
-            values |= zip(parts, [*place, _nearest(angle, number(parts[4].text), math.pi)], strict=True)
+            values |= zip(
+                parts, [*place, _angle_to_write(angle, number(parts[4].text), math.pi)], strict=True
+            )
         elif rotation and new.outline:
-            values[rotation] = _nearest(math.degrees(new.outline.frame.angle), number(rotation.text), 360)
+            values[rotation] = _angle_to_write(
+                math.degrees(new.outline.frame.angle), number(rotation.text), 360
+            )
         edges = [each for box in node.all("bndbox")[:1] for tag in EDGE_TAGS for each in box.all(tag)]
         if len(edges) == 4:
             upright = new._replace(outline=None) if frame else new
@@ -131,7 +135,7 @@ class VocLabels(NamedLabels):
     def _new_file(self) -> bytes:
         path, size, _ = self.source.picture or ("", (0, 0), None)
         name = escape(PurePosixPath(path).name, quote=False)
-        return self._in_own_form(_NEW_FILE, self.source.model).format(name, *size).encode(errors="replace")
+        return self._in_own_form(_NEW_FILE, self.source.template).format(name, *size).encode(errors="replace")
 
     def _in_own_form(self, text: str, labels: NamedLabels | None = None) -> str:
         """With the line ends and indentation of these labels."""
@@ -141,7 +145,7 @@ class VocLabels(NamedLabels):
 
 
 def items_of(node: Node) -> list[Item]:
-    """Of an `<object>`: one, unless it has several boxes."""
+    """An `<object>`'s items: one for each of its boxes, and at least one."""
     fields: dict[str, object] = {
         child.tag: {at: leaf.text.strip() for at, leaf in enumerate(child.leaves())} or child.text.strip()
         for child in node.children
@@ -177,8 +181,8 @@ def _rotation(node: Node) -> Node | None:
     return next((each for each in values if each and says_something(each.text.strip())), None)
 
 
-def _nearest(angle: float, old: float, turn: float) -> float:
-    """The old number, where it means the same."""
+def _angle_to_write(angle: float, old: float, turn: float) -> float:
+    """The angle to write: the old number if it is the same angle, else this one within one `turn`."""
     return old if abs(math.remainder(angle - old, turn)) < 1e-6 else angle % turn
 
 

@@ -17,7 +17,7 @@ _DECLARED = re.compile(rb"\s*<\?xml[^>]*encoding=.((?!utf)[\w-]+)", re.IGNORECAS
 
 @dataclass(eq=False, slots=True)
 class Node:
-    """Places count the bytes of the text in UTF-8."""
+    """An element. Its positions are byte offsets into the text as UTF-8."""
 
     tag: str
     attributes: dict[str, str]
@@ -44,7 +44,10 @@ class Node:
 
 
 def decode_xml(content: bytes, source: Source) -> tuple[str, Encoding, bool]:
-    """And whether the file can hold any letter. Editors change an encoding, but not its declaration."""
+    """Also gives whether any letter may be written as it is.
+
+    That needs the declared encoding to be Unicode too: editors change an encoding, but not its declaration.
+    """
     declared = (
         found[1].decode().lower().replace("gb2312", "gb18030")
         if (found := _DECLARED.match(content))
@@ -115,7 +118,7 @@ def with_texts(text: str, texts: Mapping[Node, str]) -> str:
 
 
 def without(text: str, nodes: list[Node]) -> str:
-    """With the spaces before them."""
+    """The text without these nodes, and without the spaces before them."""
     data = text.encode()
     for node in sorted(nodes, key=lambda node: -node.start):
         data = data[: node.start].rstrip() + data[node.end :]

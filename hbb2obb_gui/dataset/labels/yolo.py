@@ -64,12 +64,12 @@ class NewFileStyle:
     units: Units
     precision: int | None = None
     forced: bool = False  # Every file is read in `units`, whatever its numbers look like.
-    usual_units: Units | None = None  # Those of the dataset's files; a file in others is flagged.
+    usual_units: Units | None = None  # The dataset's; a file in other units is reported.
     notation: Notation | None = None
     line_end: str = "\n"
-    usual_shapes: str | None = None  # Where the dataset's files hold rows that aren't read.
-    sixth_is_other: bool = False  # Some of the dataset's files show that it is no score.
-    codec: str | None = None  # Of files that aren't Unicode, in place of the guess.
+    usual_shapes: str | None = None  # See `LabelSample.usual_shapes`.
+    sixth_is_other: bool = False  # Some of the dataset's files have a sixth field that is no score.
+    codec: str | None = None  # --encoding, for files that aren't Unicode.
     for_training: bool = False  # Whether a row that a trainer would refuse is a problem.
     task: Task = UNSTATED
 
@@ -146,7 +146,7 @@ class YoloLabels(Labels):
 
     @property
     def task(self) -> Task:
-        """As this file alone would have it."""
+        """The task that this file's own rows show."""
         return self._origin.task._replace(form=self.form) if self.form is Form.POSE else Task(self.form)
 
     @property
@@ -385,7 +385,7 @@ def parse_labels(content: bytes | None, name: str, style: NewFileStyle) -> YoloL
     content = content or b""
     _check_limits(content, name)
     text, encoding = decode(content, name, style.codec)
-    if not encoding.is_unicode and encoding.encode(text) != content:  # Some have two codes for one letter.
+    if not encoding.is_unicode and encoding.encode(text) != content:  # A letter may have two codes.
         text, encoding = content.decode("latin-1"), Encoding("latin-1")
     ends_bare = bool(text) and not text.endswith(("\n", "\r"))
     if ends_bare:

@@ -41,8 +41,8 @@ class ClassNames:
     by_id: dict[int, str] = field(default_factory=dict)
     path: Path | None = None
     notices: list[str] = field(default_factory=list)
-    as_read: dict[int, str] | None = None  # Where this launch has changed them, and not yet written that.
-    unlisted: frozenset[int] = frozenset()  # Those that label files name, and no names file.
+    as_read: dict[int, str] | None = None  # The file's names, while `by_id` has unsaved changes.
+    unlisted: frozenset[int] = frozenset()  # Classes that the label files use, but no names file lists.
 
     @property
     def written(self) -> dict[int, str]:
@@ -98,7 +98,7 @@ def is_names_file(name: str) -> bool:
 
 
 def names_files_in(folder: Path, listed: Iterable[str] | None = None) -> list[Path]:
-    """A large folder isn't listed just for this: the usual names are asked for instead."""
+    """A large folder is only partly listed, so the usual names are also looked up one by one."""
     usual = (name for name in USUAL_NAMES_FILES if os.path.lexists(folder / name))
     seen = (
         name
@@ -111,7 +111,7 @@ def names_files_in(folder: Path, listed: Iterable[str] | None = None) -> list[Pa
 
 
 def _has_names_key(folder: Path, name: str) -> bool:
-    """A data.yaml may be called anything, as may the files of a training run that lie beside it."""
+    """A data.yaml may have any name. Its `names` key tells it from a training run's YAML files."""
     with contextlib.suppress(InputError):
         if name.lower().endswith(YAML_SUFFIXES):
             return bool(_NAMES_KEY.search(read_bytes(folder / name, MAX_NAMES_BYTES, "a names file") or b""))
@@ -164,7 +164,7 @@ def choose_names(
 
 
 def _lists_files(names: dict[int, str]) -> bool:
-    """As a labels.txt may, in place of classes."""
+    """A labels.txt may list label files instead of classes."""
     return all(re.search(r"\.(txt|xml|json|jpe?g|png)\b", name, re.IGNORECASE) for name in names.values())
 
 
@@ -189,7 +189,7 @@ def _label_studio_names(text: str, file: str) -> TextNames:
             "".join(f"{int(c['id'])}: {quoted(c['name'])}\n" for c in json.loads(text)["categories"]), file
         )
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
-        return TextNames("", file)  # Somebody else's notes.
+        return TextNames("", file)  # This notes.json isn't Label Studio's.
 
 
 def _parse(text: str, path: Path, shown: str = "") -> "TextNames | YamlNames":

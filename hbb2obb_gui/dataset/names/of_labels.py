@@ -8,7 +8,7 @@ from hbb2obb_gui.dataset.names.choice import ClassNames
 
 
 def with_names(names: ClassNames, found: Iterable[str], earlier: Mapping[int, str]) -> ClassNames:
-    """A names file gives the first ids. The `earlier` ids hold where they are free. New names follow."""
+    """Give ids to the names `found` in label files: the names file's, else `earlier` ones, else new."""
     names_found = dict.fromkeys(map(class_name, found))
     listed = set(map(class_name, names.by_id.values()))
     wanted = {

@@ -258,7 +258,7 @@ class CocoPredictions:
         return None if faults and not len(found) else found, problems
 
     def stamp(self, image: str) -> object:
-        found, problems = self.read(image, (0, 0))  # At that size, the problems tell the file's own.
+        found, problems = self.read(image, (0, 0))  # At size 0, a problem quotes the size in the file.
         if found is None and not problems:
             return None
         return None if found is None else found.to_bytes(), ascii(problems)

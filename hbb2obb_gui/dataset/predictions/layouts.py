@@ -57,7 +57,7 @@ class Layout:
         return Box(int(row[0]), bounds, score) if min(bounds[2:]) >= 0 else None
 
     def _reads_a_keypoint(self, row: Sequence[float]) -> bool:
-        """In place of the confidence, which Ultralytics writes after a pose's keypoints, if at all."""
+        """Whether this layout would take a pose's keypoint for the confidence, which comes last if at all."""
         if self.shape != CENTRE or self.confidence not in (5, -1) or len(row) < 8:
             return False
         return any(
@@ -86,11 +86,11 @@ class Labelled(NamedTuple):
 
 class Closeness(NamedTuple):
     overlap: float  # The sum of the matches' IoU.
-    classes: list[tuple[int, int]]  # Of each match: labelled, and predicted.
+    classes: list[tuple[int, int]]  # Each match's labelled and predicted class.
 
 
 def labelled_sample(dataset: Dataset, is_predicted: Callable[[str], object]) -> list[Labelled]:
-    """Spread out, since the first images of a sorted dataset are often of one class."""
+    """Images with labels and predictions. They are spread out, as the first are often of one class."""
     sample, images = [], list(islice(dataset.iter_images(), _TRIED_IMAGES))
     step = len(images) // _SAMPLED_IMAGES + 1
     for image in filter(is_predicted, (each for start in range(step) for each in images[start::step])):
@@ -116,7 +116,7 @@ def closeness(
 
 
 def far_better(usual: float, others: Iterable[tuple[_Reading, float]], boxes: int) -> _Reading | None:
-    """The first of the best, if it fits well over twice as closely, and by more than chance."""
+    """The best of `others`, if it fits well over twice as closely as `usual`, and by more than chance."""
     if usual >= boxes / 2:
         return None
     best, fit = max(others, key=lambda pair: round(pair[1], 6), default=(None, 0.0))

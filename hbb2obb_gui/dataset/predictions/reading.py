@@ -56,16 +56,16 @@ _RUN_NAME = re.compile(r"(predict|exp|track)-?\d*")
 class Predictions(Protocol):
     names: dict[int, str]
     notices: list[str]
-    is_unscored: bool  # As a second annotator's labels are.
+    is_unscored: bool  # It has no confidences, like a second annotator's labels.
     layout: Layout
-    layouts: Sequence[Layout]  # Those that its files might have.
+    layouts: Sequence[Layout]  # The other layouts that its files might have.
     read_once: list[Path]  # The files whose changes `stamp` doesn't show.
 
     def stamp(self, image: str) -> object:
         """Plain values that stand for the image's predictions as they are now. None where it has none."""
 
     def read(self, image: str, size: Size, stamp: object = None) -> tuple[Boxes | None, list[Problem]]:
-        """By falling confidence, or None where it has none. With a `stamp`, those that it stands for."""
+        """The image's predictions by falling confidence, or None. With a `stamp`, as they were then."""
 
     def unmatched(self, images: Sequence[str]) -> list[str]:
         """The predictions that name none of `images`."""
@@ -124,7 +124,7 @@ def _take_best_layout(
     )
     if best == Layout(CENTRE, None):
         sixth = np.concatenate([np.empty(0), *(labels.numbers[:, 5] for labels in files)])
-        if len(sixth) and ((sixth >= 0) & (sixth <= 100)).all() and (sixth % 1).any():  # So, no track ids.
+        if len(sixth) and ((sixth >= 0) & (sixth <= 100)).all() and (sixth % 1).any():  # Percentages.
             best = Layout(surest=100)
     predictions.layout = best or usual
     if best:
@@ -137,7 +137,7 @@ def _take_best_layout(
 
 
 def counts_from_one(predictions: Predictions, dataset: Dataset) -> bool:
-    """One class that is always labelled as the one before it is no proof: the labels may be wrong."""
+    """Whether the predicted ids are the labels' plus 1. One known class is no proof: labels may be wrong."""
     sample = labelled_sample(dataset, predictions.stamp)
     pairs = closeness(sample, predictions.read).classes
     same, shifted = ([theirs for ours, theirs in pairs if ours + shift == theirs] for shift in (0, 1))

@@ -18,7 +18,7 @@ _SAMPLED_LINES = 10  # Of each file.
 
 class RowForm(NamedTuple):
     task: Task = UNSTATED
-    tracked: bool = False  # They end in a track id.
+    tracked: bool = False  # The rows end in a track id.
 
     @classmethod
     def seen_in(
@@ -39,7 +39,7 @@ class RowForm(NamedTuple):
         if self.tracked:
             return parse_labels("".join(map(_without_id, labels.lines)).encode(), name, style)
         if labels.form is not Form.UPRIGHT and labels.lines and not self.task.keypoints:
-            # `detect --out` writes a pose's flags, which show it for one, and then the confidence.
+            # `detect --out` writes a confidence after a pose. Without it, the flags show the row is a pose.
             row = read_line(labels.lines[0]).numbers[:-1]
             if len(row) > 7 and (keypoints := UNSTATED.seen_in([row]).keypoints):
                 return parse_labels(content, name, replace(style, task=Task(Form.POSE, keypoints)))

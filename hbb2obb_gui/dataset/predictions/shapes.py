@@ -32,7 +32,7 @@ def pose_outline(keypoints: Floats) -> Outline:
 
 
 def with_flags(found: Boxes) -> Boxes:
-    """Where poses have confidences in place of their keypoints' flags."""
+    """Turn keypoint confidences into the visibility flags that labels have."""
     if found.outlines is None:
         return found
     outlines = [
