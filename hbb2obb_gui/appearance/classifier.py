@@ -11,23 +11,25 @@ from hbb2obb_gui.geometry import Floats, Indices
 from hbb2obb_gui.progress import Progress
 
 BACKGROUND = -1
-FEWEST_EXAMPLES = 5
+_FEWEST_EXAMPLES = 5
 _FOLDS, _COMPONENTS, _STEPS = 5, 256, 40
 _MOST_CLASSES = 200
 _SHRINKAGE = 15.0
-_SHAPE_WEIGHT, _COMPANY_WEIGHT = 1.2, 2.0  # Against the vector, whose variance is scaled to 64.
+_SHAPE_WEIGHT, _COMPANY_WEIGHT = 1.2, 2.0  # Relative to the vector, whose variance is scaled to 64.
 _BALANCE = 0.3  # At 1, every class would weigh the same.
-_LEAST_DOUBT = 1e-3  # Since 0 means that nothing can be said.
+_LEAST_DOUBT = 1e-3  # A judged crop's doubt is never 0, which means "not judged".
 Features = NDArray[np.float32]
 
 
 class Subjects(NamedTuple):
+    """Crops to learn from or to judge, with one row each."""
+
     vectors: NDArray[np.float16]
     bounds: Floats
     image_sizes: Indices
     classes: Indices
-    groups: Indices
-    company: Features  # As `company_of` gives it.
+    groups: Indices  # Its image's group of near-identical images.
+    company: Features  # The classes of its image's other boxes, from `company_of`.
 
     @classmethod
     def joined(cls, parts: Sequence["Subjects"]) -> "Subjects":
@@ -36,7 +38,7 @@ class Subjects(NamedTuple):
 
 
 def commonest(classes: Indices) -> Indices:
-    """The classes that are learnt, after BACKGROUND, in rising order."""
+    """The classes to learn, in rising order: BACKGROUND, and the commonest of these."""
     ids, counts = np.unique(classes, return_counts=True)
     return np.sort(np.append(ids[np.argsort(-counts, kind="stable")[:_MOST_CLASSES]], BACKGROUND))
 
@@ -60,15 +62,13 @@ class Judge:
         )
         shapes = _shapes(examples)
         self._usual_shape, self._shape_step = shapes.mean(axis=0), shapes.std(axis=0) + 0.01
-        features, outcomes = (
-            self._features(examples),
-            (examples.classes[:, None] == learnt).astype(np.float32),
-        )
+        features = self._features(examples)
+        outcomes = (examples.classes[:, None] == learnt).astype(np.float32)
         self._folds = []
         for fold in range(_FOLDS):
             progress.check()
             rows = (examples.groups % _FOLDS != fold) & outcomes.any(axis=1)
-            is_known = outcomes[rows].sum(axis=0) >= FEWEST_EXAMPLES
+            is_known = outcomes[rows].sum(axis=0) >= _FEWEST_EXAMPLES
             self._folds.append((_fitted(features[rows], outcomes[rows]), is_known))
 
     def looks(self, crops: Subjects) -> Looks:
@@ -83,23 +83,19 @@ class Judge:
             own, others = chances[is_own[rows]], chances * ~is_own[rows]
             doubt = np.log((others.sum(axis=1) + 1e-6) / (own + 1e-6))
             looks["doubt"][rows] = np.copysign(np.maximum(np.abs(doubt), _LEAST_DOUBT), doubt)
-            looks["other"][rows], looks["other_chance"][rows] = (
-                self._learnt[others.argmax(axis=1)],
-                others.max(axis=1),
-            )
+            looks["other"][rows] = self._learnt[others.argmax(axis=1)]
+            looks["other_chance"][rows] = others.max(axis=1)
         return looks
 
     def _features(self, crops: Subjects) -> Features:
         shapes = ((_shapes(crops) - self._usual_shape) / self._shape_step).clip(-4, 4)
-        parts = (
-            *(np.ones((len(shapes), 1)), (_standardised(crops.vectors) - self._mean) @ self._axes),
-            *(_SHAPE_WEIGHT * shapes, _SHAPE_WEIGHT * shapes**2 / 2, _COMPANY_WEIGHT * crops.company),
-        )
-        return np.hstack(parts, dtype=np.float32)
+        components = (_standardised(crops.vectors) - self._mean) @ self._axes
+        context = _SHAPE_WEIGHT * shapes, _SHAPE_WEIGHT * shapes**2 / 2, _COMPANY_WEIGHT * crops.company
+        return np.hstack([np.ones((len(shapes), 1)), components, *context], dtype=np.float32)
 
 
 def _standardised(vectors: NDArray[np.float16]) -> Features:
-    """The class token and the patches' mean count alike."""
+    """Scale each half, the class token and the patches' mean, so that the two count alike."""
     halves = vectors.astype(np.float32).reshape(len(vectors), 2, vectors.shape[1] // 2)
     return np.asarray(halves / (halves.std(axis=2, keepdims=True) + 1e-6)).reshape(vectors.shape)
 

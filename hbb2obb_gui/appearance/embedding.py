@@ -31,7 +31,7 @@ class Embedded(NamedTuple):
 
 
 class Embedder:
-    """The model is loaded once a crop is missing from the cache."""
+    """Turns crops into vectors. The model is loaded only once a crop is missing from the cache."""
 
     def __init__(self, file: IndexFile, progress: Progress, *, allow_download: bool) -> None:
         self._file, self._progress, self._allow_download = file, progress, allow_download
@@ -40,7 +40,8 @@ class Embedder:
     def _encoder(self) -> Encoder:
         try:
             return Encoder(find_encoder_weights(self._progress, allow_download=self._allow_download))
-        except InputError as error:  # Which would pass for the image's fault, and has advice about detectors.
+        except InputError as error:
+            # Callers skip an image on an InputError. Its second sentence is advice about detectors.
             raise ReviewError(f"{str(error).split('. ')[0]}.") from error
 
     def cached(self, digest: str) -> Embedded:
@@ -48,7 +49,7 @@ class Embedder:
         return Embedded(np.frombuffer(data if method == _METHOD else b"", CROP))
 
     def embed(self, digest: str, bounds: Floats, background: Floats, pixels: Callable[[], Image]) -> None:
-        """Into the cache. An image keeps the `background` places that it was first given."""
+        """Cache the vectors of `bounds`. An image keeps the `background` places that it was first given."""
         known = self.cached(digest)
         crops, missing = known.crops, np.unique(bounds[~known.has(bounds)].astype(np.float32), axis=0)
         background = background[: 0 if crops["is_background"].any() else None]

@@ -15,11 +15,11 @@ from hbb2obb_gui.geometry import Floats
 from hbb2obb_gui.progress import Progress
 
 MODEL = HubFile("facebook/dinov2-small", "model.safetensors")
-SIDE, _CONTEXT = 84, 1.3  # A crop's side in pixels, and against its box's.
+_SIDE, _CONTEXT = 84, 1.3  # A crop's side: in pixels, and as a multiple of its box's.
 _PATCH, _WIDTH, _HEADS, _LAYERS = 14, 384, 6, 12
-_GRID = SIDE // _PATCH
+_GRID = _SIDE // _PATCH
 VECTOR_LENGTH = 2 * _WIDTH
-_MEAN, _DEVIATION = np.array([[123.675, 116.28, 103.53], [58.395, 57.12, 57.375]], np.float32)
+_MEAN, _DEVIATION = np.array([[123.675, 116.28, 103.53], [58.395, 57.12, 57.375]], np.float32)  # ImageNet's.
 
 
 def find_encoder_weights(progress: Progress, *, allow_download: bool) -> Path:
@@ -31,7 +31,7 @@ def find_encoder_weights(progress: Progress, *, allow_download: bool) -> Path:
 
 
 def crop_of(pixels: Image, bounds: Floats) -> Image:
-    """The box fills its middle, whatever its shape. The image's edge is repeated beyond it."""
+    """The box and a margin, squeezed to a square. Where that leaves the image, the edge is repeated."""
     import cv2
 
     size = np.array(pixels.shape[1::-1])
@@ -40,8 +40,8 @@ def crop_of(pixels: Image, bounds: Floats) -> Image:
     (left, top), (right, bottom) = low.clip(0, size - 1), high.clip(1, size)
     beyond = top - low[1], high[1] - bottom, left - low[0], high[0] - right
     part = cv2.copyMakeBorder(pixels[top:bottom, left:right], *map(int, beyond), cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
-    method = cv2.INTER_AREA if min(part.shape[:2]) > SIDE else cv2.INTER_CUBIC
-    return np.asarray(cv2.resize(part, (SIDE, SIDE), interpolation=method))
+    method = cv2.INTER_AREA if min(part.shape[:2]) > _SIDE else cv2.INTER_CUBIC
+    return np.asarray(cv2.resize(part, (_SIDE, _SIDE), interpolation=method))
 
 
 class Encoder:
@@ -91,7 +91,7 @@ class _Network:
         return import_openvino().Model([self._normalised(tokens, "layernorm")], [patches])
 
     def _positions(self) -> Any:
-        """For this grid of patches, after the class token."""
+        """The class token, and then the position embeddings, resized to this grid of patches."""
         import cv2
 
         trained = self._tensors["embeddings.position_embeddings"][0]

@@ -1,4 +1,4 @@
-"""One pass over a dataset: embed what is new, learn the classes' looks, and store each crop's."""
+"""One pass over a dataset: embed what is new, learn what the classes look like, and judge each crop."""
 
 import hashlib
 import time
@@ -31,8 +31,8 @@ from hbb2obb_gui.review.stored_looks import PART, Judged
 from hbb2obb_gui.store import GuestStore
 from hbb2obb_gui.store.index_file import IndexFile
 
-LOOKING, JUDGING = "Looking at the boxes", "Judging the boxes"
-MOST_EXAMPLES = 12_000  # Labelled crops to learn from, which keeps the work linear in the boxes.
+_JUDGING = "Judging the boxes"
+_MOST_EXAMPLES = 12_000  # Labelled crops to learn from, which keeps the work linear in the boxes.
 _BOXES_FOR_A_BACKGROUND = 4
 _IMAGES_AT_ONCE = 200
 _TOLD_EVERY_SECONDS = 0.2
@@ -40,15 +40,18 @@ _RESULT = "judged"
 
 
 class _Seen(NamedTuple):
+    """An image whose crops are in the cache."""
+
     image: str
     digest: str
     group: int  # Of near-identical images.
     size: Size
     subjects: Boxes  # Its boxes, and then the detections of its findings.
-    labelled: int
+    labelled: int  # How many of the subjects are boxes.
 
 
 def judge_here(session: Session, images: Sequence[str], progress: Progress) -> None:
+    """Judge in this process, as commands and scripts do."""
     session.use_looks(_judge(session, images, progress, session.looks.is_wanted))
 
 
@@ -60,7 +63,7 @@ def main(
     is_wanted: bool,
     may_download: bool,
 ) -> Judged:
-    """As the window's child process. Sends each stage with its steps."""
+    """Run as the window's child process. Sends each stage with its steps."""
     parent.listen()
     store = GuestStore(dataset.root, store_folder)
     session = Session(dataset, store, ReviewSettings(), lambda text: None)
@@ -79,7 +82,7 @@ def main(
 
 
 def _judge(session: Session, images: Sequence[str], progress: Progress, is_wanted: bool) -> Judged:
-    """Near-identical images need no model. Where the looks can't be had, the review goes on without."""
+    """Find near-identical images, and judge the looks if wanted. If that fails, the result is a notice."""
     if not (is_wanted or is_worth_checking(session.dataset, images)):
         return Judged()
     groups, problems = find_twins(session, images, progress)
@@ -95,19 +98,19 @@ def _judge_looks(session: Session, groups: dict[str, int], progress: Progress) -
     embedder = Embedder(file, progress, allow_download=session.looks.may_download)
     seen = []
     for done, (image, group) in enumerate(groups.items()):
-        progress(LOOKING, done, len(groups))
+        progress("Looking at the boxes", done, len(groups))
         if each := _look_at(session, embedder, image, group):
             seen.append(each)
     session.store.cache.flush()
-    inputs = hashlib.blake2b(
-        Path(classifier.__file__).read_bytes() + Path(__file__).read_bytes(), digest_size=8
-    )
+    # The code is part of the key, so that a change to the method judges everything again.
+    code = Path(classifier.__file__).read_bytes() + Path(__file__).read_bytes()
+    inputs = hashlib.blake2b(code, digest_size=8)
     for each in seen:
         inputs.update(ascii(each[:3]).encode() + each.subjects.to_bytes())
     key = inputs.hexdigest()
     stamp, data = file.get(_RESULT, [""]).get("", (b"", b""))
     if stamp != key.encode() or not _are_stored(file, seen):
-        file.put(_RESULT, [("", b"", b"")])  # A kill from here on leaves looks of two passes.
+        file.put(_RESULT, [("", b"", b"")])  # Cleared first: a kill would leave a mix of old and new looks.
         data = _judge_anew(session, embedder, seen, progress).encode()
         file.put(_RESULT, [("", key.encode(), data)])
     names = frozenset(session.dataset.names.by_id.items())
@@ -121,7 +124,7 @@ def _are_stored(file: IndexFile, seen: list[_Seen]) -> bool:
 
 
 def _look_at(session: Session, embedder: Embedder, image: str, group: int) -> _Seen | None:
-    """None for what can't be read, which the index names."""
+    """Embed an image's crops. None if it or its labels can't be read, which the index reports."""
     document = session.documents.get(image)
     if not document.readable:
         return None
@@ -155,7 +158,7 @@ def _background(boxes: Boxes, detections: Boxes, size: Size, seed: int) -> Float
 
 
 def _judge_anew(session: Session, embedder: Embedder, seen: list[_Seen], progress: Progress) -> str:
-    """Gives a notice, if there is one."""
+    """Fit the classifier, and store every crop's look. Gives a notice if some can't be judged."""
 
     def embedded(each: _Seen) -> Embedded:
         progress.check()
@@ -165,13 +168,10 @@ def _judge_anew(session: Session, embedder: Embedder, seen: list[_Seen], progres
 
     if not any(each.labelled for each in seen):
         raise ReviewError("There are no boxes to learn from.")
-    progress(JUDGING)
+    progress(_JUDGING)
     classes = [each.subjects.classes[: each.labelled] for each in seen]
-    learnt, chosen, random = (
-        commonest(np.concatenate(classes)),
-        _choose_examples(classes),
-        np.random.default_rng(0),
-    )
+    learnt, chosen = commonest(np.concatenate(classes)), _choose_examples(classes)
+    random = np.random.default_rng(0)
     examples, origins = [], []
     for each, boxes in zip(seen, chosen, strict=True):
         if len(boxes):
@@ -186,7 +186,7 @@ def _judge_anew(session: Session, embedder: Embedder, seen: list[_Seen], progres
     model, unjudged = Judge(sample, learnt, progress), 0
     store_examples(session.looks.file, model.looks(sample), origins)
     for start in range(0, len(seen), _IMAGES_AT_ONCE):
-        progress(JUDGING, start, len(seen))
+        progress(_JUDGING, start, len(seen))
         batch = seen[start : start + _IMAGES_AT_ONCE]
         crops = [_crops(each, embedded(each), learnt, each.subjects, each.labelled) for each in batch]
         parts = np.split(
@@ -201,11 +201,11 @@ def _judge_anew(session: Session, embedder: Embedder, seen: list[_Seen], progres
         f"{unjudged:,} of the boxes can't be judged by their appearance: their class has too few "
         "examples in other images, not counting near-identical ones."
     )
-    return notice * bool(unjudged)
+    return notice if unjudged else ""
 
 
 def _crops(seen: _Seen, embedded: Embedded, learnt: Indices, boxes: Boxes, labelled: int) -> Subjects:
-    """The first so many of `boxes` are `labelled`."""
+    """The first `labelled` of `boxes` are labels, and the rest are detections or background."""
     own = np.where(np.arange(len(boxes)) < labelled, boxes.classes, BACKGROUND)
     company = company_of(own, seen.subjects.classes[: seen.labelled], learnt)
     sizes, groups = np.tile(seen.size, (len(boxes), 1)), np.full(len(boxes), seen.group)
@@ -213,11 +213,11 @@ def _crops(seen: _Seen, embedded: Embedded, learnt: Indices, boxes: Boxes, label
 
 
 def _choose_examples(by_image: list[Indices]) -> list[Indices]:
-    """Per image. Where there are too many, the common classes give way."""
+    """For each image, which boxes to learn from. If there are too many, common classes are thinned out."""
     classes = np.concatenate(by_image)
     _, which, counts = np.unique(classes, return_inverse=True, return_counts=True)
-    most = MOST_EXAMPLES
-    while np.minimum(counts, most).sum() > MOST_EXAMPLES and most > 1:
+    most = _MOST_EXAMPLES
+    while np.minimum(counts, most).sum() > _MOST_EXAMPLES and most > 1:
         most = most * 9 // 10
     kept = np.random.default_rng(0).random(len(classes)) * counts[which] < most
     return [np.flatnonzero(each) for each in np.split(kept, np.cumsum(list(map(len, by_image)))[:-1])]

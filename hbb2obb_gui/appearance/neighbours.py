@@ -30,7 +30,7 @@ class Examples:
         return len(self._looks)
 
     def nearest(self, look: Looks) -> Iterator[tuple[str, Box]]:
-        """One from each group of near-identical images, and none from its own."""
+        """The most similar crops first: one from each group of near-identical images but the look's own."""
         groups = {int(look["group"])}
         for place in np.argsort(-(self._vectors @ look["vector"].astype(np.float32))).tolist():
             if (other := self._looks[place])["group"] not in groups:

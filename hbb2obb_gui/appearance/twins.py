@@ -20,10 +20,10 @@ from hbb2obb_gui.geometry import Indices
 from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.review.session import Session
 
-MOST_UNASKED = 10_000  # Images. Each is decoded once, which a larger dataset has to ask for.
+MOST_UNASKED = 10_000  # The check decodes every image, so with more images it needs --appearance.
 _PART = "fingerprints"
 _AT_ONCE = 200
-_MOST_SEARCHED = 2_000  # Training images of one group, for the one that a held-out image is most like.
+_MOST_SEARCHED = 2_000  # How many of a group's training images are searched for a held-out image's twin.
 
 
 class Twins(NamedTuple):
@@ -43,11 +43,9 @@ def find_twins(session: Session, images: Sequence[str], progress: Progress) -> T
         cached = session.looks.file.get(_PART, batch)
         for number, image in enumerate(batch, start):
             progress("Looking for near-identical images", number, len(images))
-            with suppress(InputError):  # The index names what can't be read.
-                digest, (stamp, data) = (
-                    session.store.cache.hash_of(image).encode(),
-                    cached.get(image, (b"", b"")),
-                )
+            with suppress(InputError):  # The index reports an unreadable image.
+                digest = session.store.cache.hash_of(image).encode()
+                stamp, data = cached.get(image, (b"", b""))
                 if stamp != digest:
                     data = fingerprint(read_image(session.dataset.image_path(image))).astype("<f2").tobytes()
                     new.append((image, digest, data))

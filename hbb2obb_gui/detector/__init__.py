@@ -27,7 +27,7 @@ __all__ = [
     "resolve_weights",
     "save_hbb_annotations",
 ]
-# Every launch imports this package, and the first picture needs none of these.
+# Imported on first use: every launch imports this package, and showing the first image needs none of these.
 _LATE = {"detect_hbb": "detection", "load_detector": "detection", "resolve_weights": "weights.find"}
 
 if not TYPE_CHECKING:

@@ -18,10 +18,13 @@ from hbb2obb_gui.detector.settings import predictor_options
 from hbb2obb_gui.detector.weights.find import DEFAULT_MODELS_DIR, PathLike, find_weights, named_models_dir
 from hbb2obb_gui.detector.weights.hub_models import is_transformers_model
 from hbb2obb_gui.errors import InputError
+from hbb2obb_gui.files import file_stamp
 from hbb2obb_gui.geometry import Floats
 from hbb2obb_gui.progress import SILENT
 
-_loaded: dict[tuple[Path, bool], tuple[tuple[int, int], Any]] = {}
+_loaded: dict[
+    tuple[Path, bool], tuple[object, Any]
+] = {}  # The file's stamp and its model, by path and trust.
 _LOCK = threading.Lock()
 
 
@@ -35,14 +38,13 @@ def load_detector(
     """
     folder = named_models_dir(models_dir) or DEFAULT_MODELS_DIR
     weights = find_weights(os.fspath(model), [folder], SILENT, allow_download=True)
-    key, status = (weights.resolve(), trust_model), weights.stat()
-    version = (status.st_size, status.st_mtime_ns)
+    key, stamp = (weights.resolve(), trust_model), file_stamp(weights)
     with _LOCK:
-        if key not in _loaded or _loaded[key][0] != version:
+        if key not in _loaded or _loaded[key][0] != stamp:
             if is_transformers_model(weights):
-                _loaded[key] = version, TransformersRuntime(weights)
+                _loaded[key] = stamp, TransformersRuntime(weights)
             else:
-                _loaded[key] = version, load_yolo(weights, trust_model=trust_model)
+                _loaded[key] = stamp, load_yolo(weights, trust_model=trust_model)
         return _loaded[key][1]
 
 
@@ -73,6 +75,6 @@ def detect_hbb(
         # Given None, as from a failed cv2.imread, Ultralytics would detect on its own sample pictures.
         given = f"an array of shape {img.shape}" if isinstance(img, np.ndarray) else type(img).__name__
         raise InputError(f"img must be a BGR array of shape (height, width, 3), not {given}.")
-    detector = load_detector(model, models_dir) if isinstance(model, str | os.PathLike) else model
+    detector = load_detector(model, models_dir) if is_name else model
     runtime = detector if isinstance(detector, Runtime) else TorchRuntime(detector)
     return apply_class_map(runtime.detect(img, options).rows(scores=True), class_map)

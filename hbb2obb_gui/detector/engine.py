@@ -42,8 +42,8 @@ class Engine:
         self.training = Training()  # Known once the weights have been found.
         closed = self._closed = threading.Event()
         self._progress = replace(progress, cancelled=lambda: closed.is_set() or progress.cancelled())
-        self._choice = RuntimeChoice(settings, self._progress, sample_images, patient=wait_for_conversion)
-        self._found: tuple[Path, str] | None = None
+        self._choice = RuntimeChoice(settings, self._progress, sample_images, wait=wait_for_conversion)
+        self._found: tuple[Path, str] | None = None  # The weights, and the hash of their content.
         self._runtime: Runtime | None = None
 
     def locate(self, allow_download: bool) -> str:
@@ -54,7 +54,7 @@ class Engine:
         return self.settings.model if is_repository else str(weights)
 
     def fingerprint(self) -> str:
-        """Stands for the weights' content and for every setting that changes the detections."""
+        """A hash of the weights' content and of every setting that changes the detections."""
         content, settings = self._weights()[1], self.settings
         options = {
             key: value for key, value in settings.options().items() if key not in ("device", "verbose")
@@ -68,7 +68,7 @@ class Engine:
         self._loaded()
 
     def detect(self, image: Image) -> Boxes:
-        """In the detector's numbering."""
+        """The image's detections, with the detector's own class ids."""
         runtime = self._loaded()
         with in_plain_words(self.settings.model):
             if self.training.shaped:  # The rows of `detect_hbb` have no place for outlines.
@@ -104,7 +104,7 @@ class Engine:
         if self._runtime is None:
             settings = self.settings
             with in_plain_words(settings.model):
-                runtime: Runtime = _Supervised(self._choice, *self._weights(), settings.model, self._progress)
+                runtime: Runtime = _UpgradingRuntime(self._choice, *self._weights(), self._progress)
             if settings.tile:
                 runtime = TiledRuntime(runtime, settings.tile, settings.tile_overlap, self._progress)
             self._runtime, self.names = runtime, runtime.names
@@ -114,13 +114,11 @@ class Engine:
         return self._runtime
 
 
-class _Supervised(Runtime):
-    """Fails in plain words, and moves to a faster runtime when one is ready."""
+class _UpgradingRuntime(Runtime):
+    """Runs the chosen runtime, switches to INT8 once that is ready, and puts errors in plain words."""
 
-    def __init__(
-        self, choice: RuntimeChoice, weights: Path, content: str, model: str, progress: Progress
-    ) -> None:
-        self._choice, self._model, self._progress = choice, model, progress
+    def __init__(self, choice: RuntimeChoice, weights: Path, content: str, progress: Progress) -> None:
+        self._choice, self._model, self._progress = choice, choice.settings.model, progress
         self._current = choice.load(weights, content)
         self.names, self.batch_size = self._current.names, self._current.batch_size
 

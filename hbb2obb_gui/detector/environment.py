@@ -10,7 +10,7 @@ from typing import Any
 
 from hbb2obb_gui import paths
 
-_QUIET = {
+_OFFLINE_ENVIRONMENT = {
     "YOLO_OFFLINE": "1",  # No look-up of public host names, and with that no analytics or update check.
     "YOLO_AUTOINSTALL": "0",
     "ULTRALYTICS_SAFE_LOAD": "1",
@@ -39,9 +39,9 @@ def import_ultralytics() -> Any:
 
 @functools.cache
 def _import_ultralytics() -> Any:
-    os.environ.update(_QUIET)
+    os.environ.update(_OFFLINE_ENVIRONMENT)
     os.environ.setdefault("YOLO_VERBOSE", "0")
-    # Importing Ultralytics creates or migrates its settings file, so it gets one of ours.
+    # Importing Ultralytics creates or migrates its settings file, so point it at a folder of our own.
     config = paths.cache_dir() / "ultralytics"
     os.environ["YOLO_CONFIG_DIR"] = str(config)
 
@@ -58,7 +58,7 @@ def _import_ultralytics() -> Any:
         os.environ.pop("OMP_NUM_THREADS", None)
     cv2.setNumThreads(cv2_threads)
     torch_utils.NUM_THREADS = torch_threads
-    # The environment comes too late where the calling program has imported Ultralytics itself.
+    # The environment variables have no effect if the calling program has already imported Ultralytics.
     checks.AUTOINSTALL = events.events.enabled = False
     dict.update(ultralytics.settings, dict.fromkeys(_REPORTING_SETTINGS, False))  # In memory alone.
     for handler in logging.getLogger("ultralytics").handlers:
@@ -72,10 +72,10 @@ def candidate_limit(max_det: int) -> int:
     return max(30_000, 10 * max_det)
 
 
-class _PatientNms:
-    """Ultralytics' NMS stops after two seconds, and leaves the rest of a batch empty. Here it goes on.
+class _UnlimitedNms:
+    """Ultralytics' NMS stops after two seconds, and leaves the rest of a batch empty. This lifts the limit.
 
-    Ultralytics has no option for it, so its function is replaced for as long as any thread is inside.
+    Ultralytics has no option for it, so its function is replaced while any thread is in the `with` block.
     """
 
     def __init__(self) -> None:
@@ -99,12 +99,12 @@ class _PatientNms:
         return self._original(*args, **limits | kwargs)
 
 
-PATIENT_NMS = _PatientNms()
+UNLIMITED_NMS = _UnlimitedNms()
 
 
 def import_openvino() -> Any:
-    """The `openvino` module, which would otherwise report its own import."""
-    os.environ.update(_QUIET)
+    """The `openvino` module, without the telemetry that it sends on import."""
+    os.environ.update(_OFFLINE_ENVIRONMENT)
     # Older releases ignore the opt-out, but all use a stub where this package is missing.
     sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
     import openvino
@@ -125,7 +125,7 @@ def import_transformers() -> Any:
 
 def import_hub() -> Any:
     """The `huggingface_hub` module, without telemetry."""
-    os.environ.update(_QUIET)
+    os.environ.update(_OFFLINE_ENVIRONMENT)
     import huggingface_hub.constants
 
     huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True

@@ -26,7 +26,7 @@ def first_line(error: BaseException) -> str:
 
 @contextlib.contextmanager
 def in_plain_words(model: str) -> Iterator[None]:
-    """Let only errors out that name their cause and their cure."""
+    """Turn any error of a model library into one that tells the user what went wrong, and what to try."""
     try:
         yield
     except (ReviewError, Cancelled):

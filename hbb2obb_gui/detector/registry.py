@@ -33,6 +33,6 @@ def spec_for(model: object) -> DetectorSpec:
 
 
 def spec_for_weights(model: str) -> DetectorSpec:
-    """Like `spec_for`, but a registered detector's file counts too: a dataset remembers the file."""
+    """Like `spec_for`, but it also knows a registered detector by its file, which datasets remember."""
     name = model.replace("\\", "/").rpartition("/")[2]
     return next((spec for spec in SUPPORTED_DETECTORS.values() if spec.filename == name), spec_for(model))

@@ -9,17 +9,17 @@ from typing import Any
 from hbb2obb_gui.detector.registry import DetectorSpec, spec_for_weights
 from hbb2obb_gui.errors import InputError
 
-CACHED_CONFIDENCE = 0.05  # The floor down to which detections are kept.
+CACHED_CONFIDENCE = 0.05  # Detections are cached down to this confidence.
 RUNTIMES = ("auto", "torch", "openvino")
-_REVIEW_LIMIT = 30_000
-_TILED_REVIEW_LIMIT = 1_000_000
-_SMALLEST_SIDE = 32
+_DEFAULT_MAX_DET = 30_000
+_TILED_MAX_DET = 1_000_000
+_SMALLEST_TILE = 32
 
 Options = Mapping[str, Any]  # Ultralytics' predictor arguments; imgsz, conf and iou are always there.
 
 
 def predictor_options(spec: DetectorSpec, model_kwargs: Options | None, **named: Any) -> dict[str, Any]:
-    """The detector's own settings, overridden by those that were given one way or the other."""
+    """The detector's own settings, overridden by those given by name or in `model_kwargs`."""
     given = {key: value for key, value in named.items() if value is not None}
     if twice := sorted(given.keys() & (model_kwargs or {}).keys()):
         raise InputError(f"Given both by name and in model_kwargs: {', '.join(twice)}. Leave one out.")
@@ -48,7 +48,7 @@ class DetectorSettings:
     fast: bool = False
     tile: int | None = None
     tile_overlap: float = 0.2
-    trained_imgsz: int | None = field(default=None, compare=False)  # The checkpoint's, once it is found.
+    trained_imgsz: int | None = field(default=None, compare=False)  # Read from the checkpoint.
 
     @property
     def effective_imgsz(self) -> int:
@@ -65,7 +65,7 @@ class DetectorSettings:
         return int(self.options()["max_det"])
 
     def for_another_model(self) -> "DetectorSettings":
-        """Only what describes the machine outlives a change of model."""
+        """The default settings, but for those that describe the machine, which hold for any model."""
         return DetectorSettings(device=self.device, models_dir=self.models_dir, runtime=self.runtime)
 
     def options(self) -> dict[str, Any]:
@@ -81,7 +81,7 @@ class DetectorSettings:
             raise
         except (TypeError, ValueError):
             raise InputError("classes must be a list of class ids, as in classes=[0,2].") from None
-        options.setdefault("max_det", _TILED_REVIEW_LIMIT if self.tile else _REVIEW_LIMIT)
+        options.setdefault("max_det", _TILED_MAX_DET if self.tile else _DEFAULT_MAX_DET)
         self._check(options)
         return options
 
@@ -94,8 +94,8 @@ class DetectorSettings:
             raise InputError(f"--imgsz must be a number of pixels, such as 640, not {options['imgsz']}.")
         if not isinstance(options["max_det"], int) or options["max_det"] < 1:
             raise InputError(f"--max_det must be 1 or more, not {options['max_det']}.")
-        if self.tile is not None and self.tile < _SMALLEST_SIDE:
-            raise InputError(f"--tile must be {_SMALLEST_SIDE} pixels or more, not {self.tile}.")
+        if self.tile is not None and self.tile < _SMALLEST_TILE:
+            raise InputError(f"--tile must be {_SMALLEST_TILE} pixels or more, not {self.tile}.")
         if not 0 <= self.tile_overlap <= 0.9:
             raise InputError(f"--tile_overlap is a share of the tile, 0 to 0.9, not {self.tile_overlap}.")
         if self.runtime not in RUNTIMES:

@@ -12,7 +12,7 @@ RANDOM = "random"
 
 
 def find_base(model: str | None, models_dir: str | None, progress: Progress) -> Path | None:
-    """None stands for random weights. Only the default falls back to them: a named model is meant."""
+    """None means random weights. Only the default falls back to them, never a model that the user named."""
     if model == RANDOM:
         return None
     settings = DetectorSettings(model or DEFAULT_BASE, models_dir=models_dir)

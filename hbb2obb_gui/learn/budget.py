@@ -29,7 +29,7 @@ def share_cores(folds: Sequence[int], cores: int) -> tuple[list[list[int]], int]
 
 
 def training_seconds(seconds: float, detecting: float) -> float:
-    """Of a fold's time, what detection leaves. Where that is next to nothing, the budget gives way."""
+    """A fold's time less what detecting will take, but at least a fixed share, even if that overruns."""
     return max(seconds - detecting, _LEAST_TRAINING_SHARE * seconds, 0.0)
 
 

@@ -13,7 +13,7 @@ from hbb2obb_gui.dataset.images import Image
 from hbb2obb_gui.detector.runtimes.yolo_io import PADDING_COLOUR
 from hbb2obb_gui.geometry import Floats, area, clip, to_centres, to_corners
 
-_AIMED_SHARE = 0.7  # Of the crops, those that are sure to hold a box. The rest teach the background.
+_AIMED_SHARE = 0.7  # The share of crops that are placed on a box. The rest teach the background.
 _ZOOM = 0.2
 _VISIBLE_SHARE = 0.25  # A box with less of itself inside a crop is no label there.
 
@@ -76,8 +76,8 @@ class Crops:
             centre = rng.random(2) * self._images[index].shape[1::-1]
         # A crop may hang a little over the edge, as the padding does in detection.
         middle = np.array(self._images[index].shape[1::-1]) / 2
-        play = np.abs(middle - extent / 2) + rng.uniform(0, 0.08, 2) * extent
-        return index, np.clip(centre, middle - play, middle + play)
+        leeway = np.abs(middle - extent / 2) + rng.uniform(0, 0.08, 2) * extent
+        return index, np.clip(centre, middle - leeway, middle + leeway)
 
     def _recolour(self, image: NDArray[Any]) -> Image:
         rng = self._rng

@@ -18,7 +18,7 @@ _LISTED_FAULTS = 5
 class Example:
     image: str
     size: Size
-    boxes: Boxes | None  # None: it teaches nothing, and only gets proposals.
+    boxes: Boxes | None  # None where it has no usable labels: it is detected on, but not learnt from.
 
 
 def read_examples(dataset: Dataset, warn: Callable[[str], None], tick: Callable[[], None]) -> list[Example]:

@@ -40,7 +40,7 @@ from hbb2obb_gui.progress import SILENT
 _SAVE_SECONDS = 15
 _LOADING_SECONDS = 1
 _TIMED_IMAGES, _TIMING_SECONDS = 8, 0.5
-_DETECTION_MARGIN = 1.4  # An untrained model gives NMS nothing to do.
+_DETECTION_MARGIN = 1.4  # Detection is timed before training, when the model gives NMS nothing to do.
 
 
 def main(parent: Parent, job: FoldJob) -> None:
@@ -82,7 +82,7 @@ class _Fold:
         self.files = FoldFiles(Path(job.folder), number)
         self._job, self._plan, self._number, self._status = job, plan, number, status
         self._device = _torch_device(job.device)
-        self._folds_left = len(job.folds) - job.folds.index(number)  # This one too.
+        self._folds_left = len(job.folds) - job.folds.index(number)  # Including this one.
 
     def run(self, until: float) -> None:
         if self.files.state.trained < 1:
@@ -97,7 +97,7 @@ class _Fold:
                 found[image] = rows
             self._status.end = began + (time.monotonic() - began) * self._folds_left * len(held_out) / done
         self.files.save_detections(found)
-        self.files.note(replace(self.files.state, finished=True, faults=tuple(faults)))
+        self.files.save_state(replace(self.files.state, finished=True, faults=tuple(faults)))
 
     def _train(self, until: float) -> None:
         plan, before = self._plan, self.files.state
@@ -141,7 +141,7 @@ class _Fold:
 
     def _save(self, model: Any, state: FoldState) -> None:
         save_model(model, self.files.weights, self._plan.imgsz)
-        self.files.note(state)
+        self.files.save_state(state)
 
     def _detection_seconds(self) -> float:
         """How long the held-out images will take, from a trial on a few."""

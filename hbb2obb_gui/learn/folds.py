@@ -1,4 +1,4 @@
-"""Split images into folds, so that no model is tested on a picture that it all but saw in training."""
+"""Split images into folds, so that no model is tested on a picture whose near copy it was trained on."""
 
 from dataclasses import dataclass
 
@@ -14,7 +14,7 @@ _LARGEST_GROUP_SHARE = 0.85  # With more of the images in one fold, its model ha
 
 @dataclass(frozen=True)
 class Split:
-    folds: Indices  # Per image.
+    folds: Indices  # Each image's fold.
     warnings: list[str]
 
 
@@ -55,7 +55,7 @@ def split_into_folds(groups: Indices, class_counts: Floats, folds: int) -> Split
 
 
 def _share_out(shares: Floats, with_boxes: NDArray[np.bool_], folds: int) -> Indices:
-    """Greedily, the weightiest group first, each to the fold that has least of what it brings."""
+    """Each group's fold. Greedily, the largest group first, to the fold that has least of its classes."""
     held = np.zeros((folds, shares.shape[1]))
     chosen = np.zeros(len(shares), dtype=np.intp)
     for turn, group in enumerate(np.lexsort((-shares.max(axis=1), ~with_boxes))):

@@ -14,7 +14,7 @@ from hbb2obb_gui.processes import Parent
 from hbb2obb_gui.review.opening import Request, as_reviewed, open_session
 from hbb2obb_gui.words import counted
 
-TIDYING_SECONDS = 3  # For a stopped run to remove its training set.
+TIDYING_SECONDS = 3  # How long a stopped run gets to remove its training set.
 
 
 class LearningSummary(NamedTuple):
@@ -28,12 +28,13 @@ def learn_dataset(request: Request, options: LearnOptions, reporter: Reporter) -
             reporter.warn(notice)
         outcome = learn(as_reviewed(session), session.store, options, reporter)
     name = session.dataset.names.label
-    text = "\n".join(_summary(outcome, name, reporter.seconds_taken))
-    return LearningSummary(text, trusted=not outcome.quality.doubts(name))
+    doubts = outcome.quality.doubts(name)
+    text = "\n".join(_summary(outcome, name, doubts, reporter.seconds_taken))
+    return LearningSummary(text, trusted=not doubts)
 
 
 def main(parent: Parent, request: Request, options: LearnOptions, minutes: float) -> LearningSummary | None:
-    """Sends each Forecast, and each warning as text."""
+    """Run as the window's child process. Sends each Forecast, and each warning as text."""
     stopped = threading.Event()
 
     def let_it_stop() -> None:
@@ -52,7 +53,7 @@ def main(parent: Parent, request: Request, options: LearnOptions, minutes: float
         return None
 
 
-def _summary(outcome: Learnt, name: Callable[[int], str], seconds: float) -> Iterator[str]:
+def _summary(outcome: Learnt, name: Callable[[int], str], doubts: list[str], seconds: float) -> Iterator[str]:
     plan = outcome.plan
     start = Path(plan.base).name if plan.base else "random weights"
     tiles = ", on tiles" if tile_for(plan.imgsz) else ""
@@ -60,9 +61,7 @@ def _summary(outcome: Learnt, name: Callable[[int], str], seconds: float) -> Ite
         f"Trained {plan.fold_count} models from {start} at {plan.imgsz} px{tiles}, "
         f"in {seconds / 60:.1f} minutes ({', '.join(f'{steps:,}' for steps in outcome.steps)} steps)."
     )
-    verdict = outcome.quality.doubts(name) or [
-        "The model agrees with the labels well enough to review them with."
-    ]
+    verdict = doubts or ["The model agrees with the labels well enough to review them with."]
     yield from ("", *outcome.quality.table(name), "", *plan.warnings, *verdict, "")
     if outcome.unlabelled:
         yield f"{counted(outcome.unlabelled, 'image')} with no labels to learn from got proposals too."

@@ -24,7 +24,7 @@ _WARM_UP_STEPS = 20
 _DECAY_SHARE = 0.7  # The last part of the training, in which the rate falls to nothing.
 
 
-def narrow_yolo() -> dict[str, Any]:
+def _narrow_yolo() -> dict[str, Any]:
     """YOLOv8's layout, cut down for one CPU core.
 
     It has no pooling pyramid, whose wide view of a whole image would be unlike anything in a small crop.
@@ -62,9 +62,9 @@ def new_model(names: Sequence[str], base: Any = None, seed: int = 0) -> Any:
     from ultralytics.nn.tasks import DetectionModel
 
     torch.manual_seed(seed)
-    layout = narrow_yolo() if base is None else copy.deepcopy(base.yaml)
+    layout = _narrow_yolo() if base is None else copy.deepcopy(base.yaml)
     model = DetectionModel(layout | {"nc": len(names)}, verbose=False)
-    model.names = dict(enumerate(names))
+    model.names = dict(enumerate(names))  # Loading keeps the base's weights for classes of the same name.
     if base is not None:
         model.load(base, verbose=False)
         model.names = dict(enumerate(names))  # Loading may bring the base's names along.
@@ -85,7 +85,7 @@ def train(
     norms = [module for module in model.modules() if isinstance(module, torch.nn.BatchNorm2d)]
     steps = 0
     for steps, done in enumerate(schedule, start=1):
-        for norm in norms:  # Or a short training ends with the statistics that it began with.
+        for norm in norms:  # Adapt fast at first, or a short training ends with the initial statistics.
             norm.momentum = max(0.03, 3 / (steps + 5))
         inputs = _tensors(crops.batch(batch), device)
         loss = criterion(model(inputs["img"]), inputs)[0].sum() / batch

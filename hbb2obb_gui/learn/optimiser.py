@@ -1,7 +1,7 @@
 """Muon for the convolutions and AdamW for the rest: in a short training it learns far more than AdamW alone.
 
-Muon (Jordan and others, 2024) steps along the orthogonalised momentum. Those of torch and Ultralytics do
-that in bfloat16, which most CPUs only emulate.
+Muon (Jordan and others, 2024) steps along the orthogonalised momentum. Torch's and Ultralytics' own Muon
+do that in bfloat16, which most CPUs only emulate.
 """
 
 from typing import Any
@@ -16,7 +16,7 @@ class Optimiser:
         import torch
 
         hidden = [module.conv.weight for module in model.modules() if hasattr(module, "bn")]
-        # Depthwise filters are no matrix, and the first layer's inputs are pixels.
+        # Depthwise filters and the first layer, which have at most 3 input channels, are left to AdamW.
         self._filters = [weight for weight in hidden if weight.shape[1] > 3]
         self._momenta = [torch.zeros_like(weight) for weight in self._filters]
         taken = {id(weight) for weight in self._filters}
@@ -30,7 +30,7 @@ class Optimiser:
             if weight.grad is not None:
                 momentum.lerp_(weight.grad, 1 - _MOMENTUM)
                 matrix = weight.grad.lerp(momentum, _MOMENTUM).flatten(1)
-                size = 0.2 * max(matrix.shape) ** 0.5  # That of AdamW's steps, so that one rate suits both.
+                size = 0.2 * max(matrix.shape) ** 0.5  # As large as AdamW's steps, so one rate suits both.
                 weight.data.mul_(1 - rate * _WEIGHT_DECAY)
                 weight.data.sub_(_orthogonalised(matrix).reshape(weight.shape), alpha=rate * size)
 

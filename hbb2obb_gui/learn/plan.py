@@ -12,12 +12,12 @@ from hbb2obb_gui.boxes import Boxes
 from hbb2obb_gui.files import write_atomically
 
 _PLAN = "plan.json"
-_CHANGED_SHARE = 0.2  # The review goes on meanwhile. With more of the labels changed, start again.
+_CHANGED_SHARE = 0.2  # A stopped run starts again if more of its images' labels than this have changed.
 
 
 @dataclass(frozen=True)
 class TrainingPlan:
-    key: str  # Stands for the images, the classes and the options.
+    key: str  # A hash of the images, the classes and the options.
     root: str
     names: list[str]  # The model's classes.
     base: str | None  # Weights to start from.
@@ -26,7 +26,7 @@ class TrainingPlan:
     warnings: list[str]
     # One entry per image:
     images: list[str]
-    stamps: list[str]  # Stands for its labels; empty where it has none.
+    stamps: list[str]  # A hash of its labels; empty where it has none.
     folds: list[int]  # Whose model detects on it. Every other fold's model may learn from it.
 
     @property
@@ -37,10 +37,11 @@ class TrainingPlan:
         return [number for number, owner in enumerate(self.folds) if owner == fold]
 
     def taught(self, fold: int) -> list[int]:
-        """An image that was labelled after the split may have a near-identical twin in any fold."""
+        """The images to train on. Not those labelled since the split: they may have a twin in any fold."""
         return [number for number, owner in enumerate(self.folds) if owner != fold and self.stamps[number]]
 
     def suits(self, key: str, stamps: list[str]) -> bool:
+        """Whether a new run may go on from this plan."""
         if key != self.key:
             return False
         changed = sum(old != new for old, new in zip(self.stamps, stamps, strict=True))
@@ -78,7 +79,7 @@ class FoldFiles:
                 return state
         return FoldState()
 
-    def note(self, state: FoldState) -> None:
+    def save_state(self, state: FoldState) -> None:
         write_atomically(self._state, json.dumps(asdict(state)).encode())
 
     def save_detections(self, found: dict[int, Boxes]) -> None:

@@ -19,7 +19,7 @@ class Forecast:
 
 
 class Reporter:
-    """Whatever `show` raises stops the run."""
+    """Keeps the run's deadline, and passes its progress to `show`, which may raise to stop the run."""
 
     def __init__(self, seconds: float, show: Callable[[Forecast], None], warn: Callable[[str], None]) -> None:
         self.budget, self.warn, self._show = seconds, warn, show
@@ -38,6 +38,7 @@ class Reporter:
         self.deadline = min(self.deadline, self._began + (1 - share) * self.budget + least_seconds)
 
     def say(self, text: str, end: float = 0.0) -> None:
+        """Show a stage. `end` is when the run is expected to end, if that is after the deadline."""
         now = time.monotonic()
         if now - self._shown_at < _PAUSE_SECONDS:
             return

@@ -48,7 +48,7 @@ class Quality:
         ]
 
     def doubts(self, name: Callable[[int], str]) -> list[str]:
-        """What is wrong, in plain words."""
+        """The reasons not to trust the model, as sentences. There are none for a good one."""
         lines = []
         few = [each for each in sorted(self.boxes) if self.boxes[each] < _FEW_BOXES]
         weak = [

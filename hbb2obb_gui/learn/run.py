@@ -34,7 +34,7 @@ from hbb2obb_gui.review.detections import remember_learned
 from hbb2obb_gui.store import Store
 
 MODELS_FOLDER = "learned"  # In the store.
-_STARTING_SECONDS = 15  # What a trainer takes before its first step.
+_STARTING_SECONDS = 15  # How long a trainer takes to reach its first step.
 _STORING_SECONDS, _STORING_SECONDS_PER_IMAGE = 2.0, 0.004
 
 
@@ -63,7 +63,7 @@ def learn(dataset: Dataset, store: Store, options: LearnOptions, reporter: Repor
     if store.folder is None:
         raise ReviewError("There is nowhere to keep the results. Make the dataset's folder writable.")
     with _scratch_folder(dataset.root) as folder:
-        run = Run(dataset, options, reporter, folder)
+        run = _Run(dataset, options, reporter, folder)
         plan = run.prepare()
         run.train(plan)
         outcome = run.remember(plan, store, store.folder / MODELS_FOLDER)
@@ -74,7 +74,7 @@ def learn(dataset: Dataset, store: Store, options: LearnOptions, reporter: Repor
 
 @contextlib.contextmanager
 def _scratch_folder(root: Path) -> Iterator[Path]:
-    """It is on the local disk, wherever the dataset is. After a stop it keeps only the folds' small files."""
+    """A locked folder on the local disk. After a stop, only the plan and the folds' files stay in it."""
     folder = paths.cache_dir() / "learn" / digest(str(root.resolve()))
     folder.parent.mkdir(parents=True, exist_ok=True)
     try:
@@ -88,7 +88,7 @@ def _scratch_folder(root: Path) -> Iterator[Path]:
             delete_training_set(folder)
 
 
-class Run:
+class _Run:
     def __init__(self, dataset: Dataset, options: LearnOptions, reporter: Reporter, folder: Path) -> None:
         self._dataset, self._options, self._reporter, self._folder = dataset, options, reporter, folder
         self._examples = read_examples(dataset, reporter.warn, lambda: reporter.say("Reading the labels"))
@@ -147,7 +147,7 @@ class Run:
         run_trainers(jobs, lambda statuses: self._reporter.watch(statuses, plan.fold_count))
 
     def remember(self, plan: TrainingPlan, store: Store, models: Path) -> Learnt:
-        """Make the detections the dataset's own, and keep the models beside them."""
+        """Store the held-out detections as those that the dataset is reviewed with, and keep the models."""
         folds = [FoldFiles(self._folder, fold) for fold in range(plan.fold_count)]
         faults = [fault for fold in folds for fault in fold.state.faults]
         quality, unlabelled = Quality(), []
@@ -158,7 +158,7 @@ class Run:
                 example = self._examples[number]
                 try:
                     store.cache.hash_of(example.image)
-                except InputError as error:  # It has gone since, which must not cost the others theirs.
+                except InputError as error:  # The image has gone meanwhile. The others are still stored.
                     faults.append(str(error))
                     continue
                 found = found.with_classes(np.take(self._classes, found.classes))
@@ -178,7 +178,7 @@ class Run:
         return Learnt(plan, [fold.state.steps for fold in folds], quality, len(unlabelled), models)
 
     def _names(self) -> list[str]:
-        """Names let the results outlive a renumbering, but only if each class has one of its own."""
+        """The classes' names, which outlive a renumbering; or their ids, unless each has a distinct name."""
         known = self._dataset.names.by_id
         distinct = len(set(known.values())) == len(known) and known.keys() >= set(self._classes)
         return [known[each] if distinct else str(each) for each in self._classes]
@@ -212,7 +212,7 @@ class Run:
         groups = group_near_identical(np.array(list(written.fingerprints.values())))
         wanted = self._options.folds or budget.default_folds(self._cores, self._reporter.budget)
         split = split_into_folds(groups, counts, wanted)
-        folds = np.arange(len(self._examples)) % (split.folds.max() + 1)  # No model saw the unlabelled.
+        folds = np.arange(len(self._examples)) % (split.folds.max() + 1)  # Any fold suits the unlabelled.
         folds[numbers] = split.folds
         return folds.tolist(), split.warnings
 

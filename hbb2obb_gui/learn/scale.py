@@ -12,7 +12,7 @@ _STRIDE = 32
 _LARGEST_WHOLE, _TILE = 1024, 640
 _SMALL_OBJECT, _USUAL_OBJECT = 16, 24  # The sides, in pixels, that a model needs to see.
 _LEAST_IMGSZ, _LEAST_CROP, _MOST_CROP = 192, 160, 640
-_FEWEST_BOXES = 10  # A class with fewer has no say: it can't be learned anyway.
+_FEWEST_BOXES = 10  # A class with fewer doesn't affect the scale: it can't be learnt anyway.
 
 
 @dataclass(frozen=True)

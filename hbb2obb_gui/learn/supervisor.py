@@ -24,7 +24,7 @@ class FoldJob:
 
 @dataclass
 class FoldStatus:
-    """What a trainer says of itself, several times a second."""
+    """A trainer's progress, which it sends several times a second."""
 
     stage: str = "Starting"
     fold: int | None = None
@@ -49,7 +49,7 @@ class _Trainer:
         self._log = Path(job.folder) / f"trainer-{job.folds[0] + 1}.log"
         environment = {
             **dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(job.threads)),
-            # Or glibc hands each step's tensors back to the system, and faults them in again.
+            # Without these, glibc hands each step's tensors back to the system, and faults them in again.
             **dict.fromkeys(("MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"), str(1 << 30)),
         }
         self.child = Child(
@@ -60,7 +60,7 @@ class _Trainer:
         self.status = status
 
     def has_finished(self) -> bool:
-        """Raises where it has failed."""
+        """Raises the trainer's error if it has failed."""
         if self.child.running:
             return False
         try:

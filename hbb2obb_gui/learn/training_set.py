@@ -15,7 +15,7 @@ from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.geometry import Size
 from hbb2obb_gui.learn.examples import Example
 
-CAPACITY = 2_000_000_000  # Bytes. More images than this are more than a short training gets through.
+CAPACITY = 2_000_000_000  # Bytes of pixels. A short training gets through no more than this.
 _FEWEST_KEPT = 4
 _PIXELS, _INDEX = "pixels.bin", "pixels.npz"
 
@@ -38,7 +38,7 @@ def rescaled(boxes: Boxes, old: Size, new: Size) -> Boxes:
 
 @dataclass(frozen=True)
 class Written:
-    """By position among the examples."""
+    """What was written. An image is known by its position among the examples."""
 
     fingerprints: dict[int, Fingerprint]  # Of every labelled image that could be decoded.
     kept: set[int]  # Those that the training set had room for.
@@ -55,14 +55,14 @@ def write_training_set(
 ) -> Written:
     """Boxes are numbered by their class's position in `classes`, which is sorted."""
     labelled = {number: each.boxes for number, each in enumerate(examples) if each.boxes is not None}
-    room = _with_room(examples, labelled, imgsz)
+    kept = _images_that_fit(examples, labelled, imgsz)
 
     def load(number: int) -> tuple[Fingerprint, Image | None] | None:
         try:
             image = scaled(read_image(root / examples[number].image), imgsz)
         except InputError:
             return None  # Detection meets the same fault, and reports it.
-        return fingerprint(image), image if number in room else None
+        return fingerprint(image), image if number in kept else None
 
     fingerprints, index, boxes = {}, [], list[Boxes]()
     pool = ThreadPoolExecutor(threads)
@@ -86,10 +86,10 @@ def write_training_set(
     return Written(fingerprints, {row[0] for row in index})
 
 
-def _with_room(examples: Sequence[Example], labelled: dict[int, Boxes], imgsz: int) -> set[int]:
-    """All of them or, of too many, a random share, in which empty images can't crowd the others out."""
-    luck = np.random.default_rng(0).random(len(examples))
-    order = sorted(labelled, key=lambda number: luck[number] * (1 if len(labelled[number]) else 10))
+def _images_that_fit(examples: Sequence[Example], labelled: dict[int, Boxes], imgsz: int) -> set[int]:
+    """All the labelled images, or a random choice that fills CAPACITY and favours those with boxes."""
+    draws = np.random.default_rng(0).random(len(examples))
+    order = sorted(labelled, key=lambda number: draws[number] * (1 if len(labelled[number]) else 10))
     sizes = [3 * np.prod(scaled_size(examples[number].size, imgsz)) for number in order]
     return set(order[: max(_FEWEST_KEPT, int(np.searchsorted(np.cumsum(sizes), CAPACITY)))])
 

@@ -24,7 +24,7 @@ _PART = "fits"
 
 
 class Fitter:
-    """The model is loaded only once a box needs it."""
+    """Fits boxes through the cache. The model is loaded only once a box needs it."""
 
     def __init__(self, root: Path, store: Store, model: SamChoice, progress: Progress) -> None:
         self._root, self._store, self._progress = root, store, progress

@@ -19,18 +19,19 @@ from hbb2obb_gui.store.history import Rewrite
 
 
 def usual_out(dataset: Dataset, store: Store) -> Path:
-    """A folder that was made from upright boxes is brought up to date."""
+    """The default output folder: `labels_obb`, or the open label folder if `orient` made that."""
     return dataset.root / ORIENTED_FOLDER if upright_source(dataset, store) is None else dataset.label_folder
 
 
 def take_back_outside(request: Request, out: Path) -> None:
-    """Only a dataset with that label folder may take back a killed write outside its root."""
+    """Undo a killed run's writes to `out`. Outside the root, that takes a dataset opened on that folder."""
     if out.is_dir() and location.has_store((target := replace(request, hbb_dir=out).dataset()).root):
         with closing(Store(target.root, lambda text: None)) as store:
             take_back_unfinished_batch(target, store, store.notify)
 
 
 def upright_dataset(session: Session, request: Request) -> Dataset:
+    """The labels to convert: the open ones or, if `orient` made those, the ones that they came from."""
     dataset, store = session.dataset, session.store
     if (source := upright_source(dataset, store)) is not None:
         dataset = replace(request, hbb_dir=dataset.path_of(source) if source else None).dataset()
@@ -41,7 +42,7 @@ def upright_dataset(session: Session, request: Request) -> Dataset:
 
 
 def oriented_dataset(source: Dataset, store: Store, request: Request, out: Path) -> Dataset:
-    """It makes the folder, whose name in the store may depend on its being there."""
+    """The dataset with `out` as its labels. It creates `out`, whose name in the store may depend on that."""
     if out.parent == source.root and out.name in LABEL_FOLDERS and out.name != ORIENTED_FOLDER:
         raise InputError(f"{out.name} would be taken for the upright labels. Give another --out.")
     if source.root.is_relative_to(out) or (
@@ -84,11 +85,9 @@ def names_rewrites(source: Dataset, target: Dataset, store: Store) -> list[Rewri
     file = target.relative(target.label_folder / "classes.yaml")
     before = read_file(target, store, file)
     is_needed = source.names.by_id and source.names.by_id != target.names.by_id
-    return (
-        [Rewrite(file, before, _names_text(source))]
-        if is_needed and before in (None, _names_text(target))
-        else []
-    )
+    if is_needed and before in (None, _names_text(target)):  # A file that someone has edited stays.
+        return [Rewrite(file, before, _names_text(source))]
+    return []
 
 
 def _names_text(dataset: Dataset) -> bytes:

@@ -39,9 +39,9 @@ from hbb2obb_gui.store.changes import LEFT_OUT, Change, Decision, Operation, Ope
 from hbb2obb_gui.store.history import Rewrite
 from hbb2obb_gui.words import counted, listed
 
-WRITING_SECONDS = 3  # For a stopped child to end a write, or to take it back.
+WRITING_SECONDS = 3  # How long a stopped child gets to finish a write, or to undo it.
 _NOT_OURS = "the store has no record that orient wrote them. To convert their images, move them away"
-_TOLD = {
+_FATE_TEXTS = {
     Fate.NO_MASK: "had no mask: still upright, and marked as doubtful",
     Fate.REGION: "stayed upright, marking what to ignore",
     Fate.RECLASSED: "took the upright box's new class",
@@ -59,9 +59,11 @@ class Oriented(NamedTuple):
 
 
 class _Plan(NamedTuple):
-    document: Document  # Of the oriented file.
+    """What is to become of one image's oriented label file."""
+
+    document: Document  # That file as it is now.
     rows: OrientedRows
-    is_labelled: bool
+    is_labelled: bool  # The image has an upright label file.
     fits: list[Fit]  # For the wanted rows, once they are made.
 
     @property
@@ -87,7 +89,7 @@ def orient_dataset(request: Request, out: Path | None, model: SamChoice, progres
 
 
 def main(parent: Parent, request: Request, out: Path, model: SamChoice) -> Oriented:
-    """Sends each step, and each notice as text."""
+    """Run as the window's child process. Sends each step, and each notice as text."""
     stopped = threading.Event()
 
     def let_it_stop() -> None:
@@ -109,7 +111,7 @@ class _Run:
         self._store = store = session.store
         self._remaps = numbering(store).get("remaps", [])
         store.journal.label_set = key_of_label_set(source, store)
-        self._handed_on = {
+        self._inherited = {  # Decisions on the upright labels that hold for the oriented ones too.
             image: tuple(filter(_holds_for_any_form, store.journal.decisions(image)))
             for image in store.journal.images()
         }
@@ -118,7 +120,7 @@ class _Run:
             OpenDocuments(each, store, store.notify) for each in (source, target)
         )
         self._ignored = session.settings.ignored_among(source.names.by_id)
-        self._left: dict[str, list[str]] = {}  # The images that are passed over, by the reason.
+        self._passed_over: dict[str, list[str]] = {}  # The images, by the reason.
 
     def plans(self) -> Iterator[_Plan]:
         images = list(self._source.iter_images())
@@ -130,20 +132,20 @@ class _Run:
             upright, document = self._uprights.read(image, False), self._oriented.read(image)
             earlier = conversions_of(document, self._store) if document.exists else []
             if locked := upright.locked or document.locked:
-                self._leave(image, "they can't be converted", locked)
+                self._pass_over(image, "they can't be converted", locked)
             elif earlier is None:
-                self._leave(self._oriented.file_of(image), _NOT_OURS)
+                self._pass_over(self._oriented.file_of(image), _NOT_OURS)
             elif earlier and any(
                 each.line and each.line - 1 not in upright.labels.box_lines
                 for each in upright.labels.problems
             ):
-                self._leave(
+                self._pass_over(
                     image,
                     "their upright labels have lines that are no boxes. Mend those",
                     str(upright.labels.problems[0]),
                 )
             elif unsaved & {self._uprights.file_of(image), self._oriented.file_of(image)}:
-                self._leave(image, "a window has unsaved changes to them. Save those, and run this again")
+                self._pass_over(image, "a window has unsaved changes to them. Save those, and run this again")
             elif upright.exists or document.exists:
                 for problem in upright.labels.problems[:1]:
                     self._progress.notice(str(problem))
@@ -154,7 +156,7 @@ class _Run:
                     rows = OrientedRows(upright.boxes, renumbered[0], upright.size, renumbered[1])
                     yield _Plan(document, rows, upright.exists, [])
                 else:
-                    self._leave(
+                    self._pass_over(
                         image,
                         "their fits were remapped unlike the upright boxes. Restore one of the folders",
                     )
@@ -162,7 +164,7 @@ class _Run:
     def _renumbered(
         self, labels: Labels, earlier: list[BoxConversion]
     ) -> tuple[Labels, list[BoxConversion]] | None:
-        """The oriented boxes follow a remap of the upright ones. None where they have had another."""
+        """Apply the upright labels' later remaps to the oriented ones. None if those had different remaps."""
         since = self._remaps[earlier[0].remaps :] if earlier else []
         ids, own = (remapped_ids(since, each.label_set) for each in (self._source, self._target))
         if own not in (None, ids):
@@ -187,11 +189,11 @@ class _Run:
             asked = [row for row, box in enumerate(boxes) if box.class_id not in self._ignored]
             fits = fitter.cached(image, boxes.bounds[asked]) if asked else []
             if fits is None:
-                fitter.load()  # Its failure is the whole run's, and no image's.
+                fitter.load()  # Outside the `try`: a model that won't load must stop the whole run.
                 try:
                     fits = fitter.fit(image, boxes.bounds[asked], replace(self._progress, show=show))
                 except InputError as error:
-                    self._leave(image, "they can't be converted", str(error))
+                    self._pass_over(image, "they can't be converted", str(error))
             if fits is not None:
                 found = dict(zip(asked, fits, strict=True))
                 plan.fits.extend(found.get(row, Fit()) for row in range(len(boxes)))
@@ -199,25 +201,23 @@ class _Run:
             show()
 
     def write(self, plans: list[_Plan]) -> Oriented:
-        target, store, fitted = self._target, self._store, _doubted(plans)
-        fates, changes, rewrites = (
-            Counter[Fate](),
-            list[Change](),
-            folders.names_rewrites(self._source, target, store),
-        )
+        target, store, fitted = self._target, self._store, _with_doubts(plans)
+        fates, changes = Counter[Fate](), list[Change]()
+        rewrites = folders.names_rewrites(self._source, target, store)
         for done, (document, rows, is_labelled, _) in enumerate(plans):
             self._progress("Recording the fits", done, len(plans))
             rows.fill(fitted, self._ignored)
             file, labels = self._oriented.file_of(document.image), rows.labels()
             if target.read_file(target.path_of(file)) != document.saved:
-                self._leave(document.image, "their oriented boxes were changed meanwhile. Run this again")
+                self._pass_over(document.image, "their oriented boxes were changed meanwhile. Run this again")
                 continue
             content = labels.to_bytes() if is_labelled or labels.lines else None
-            rewrites += [Rewrite(file, document.saved, content)] * (content != document.saved)
+            if content != document.saved:
+                rewrites.append(Rewrite(file, document.saved, content))
             conversions = [each._replace(remaps=len(self._remaps)) for each in rows.conversions]
-            handed_on = () if document.decisions else self._handed_on.get(document.image, ())
+            inherited = () if document.decisions else self._inherited.get(document.image, ())
             changes += filter(
-                None, [recording(document, conversions, store), Change(document.image, added=handed_on)]
+                None, [recording(document, conversions, store), Change(document.image, added=inherited)]
             )
             fates += rows.fates
         folder, point = target.relative(target.label_folder), None
@@ -229,22 +229,22 @@ class _Run:
         lines = [
             f"Fitted {boxes}, and wrote {counted(len(rewrites), 'file')} in {folder}.",
             *(
-                f"{counted(fates[fate], 'box', 'boxes')} {told}."
-                for fate, told in _TOLD.items()
+                f"{counted(fates[fate], 'box', 'boxes')} {text}."
+                for fate, text in _FATE_TEXTS.items()
                 if fates[fate]
             ),
-            *(f"Passed over {listed(images)}: {why}." for why, images in self._left.items()),
+            *(f"Passed over {listed(images)}: {why}." for why, images in self._passed_over.items()),
         ]
         return Oriented("\n".join(lines), target.label_folder, point)
 
-    def _leave(self, image: str, why: str, details: str = "") -> None:
-        self._left.setdefault(why, []).append(image)
-        if details and len(self._left[why]) <= 3:
+    def _pass_over(self, image: str, why: str, details: str = "") -> None:
+        self._passed_over.setdefault(why, []).append(image)
+        if details and len(self._passed_over[why]) <= 3:
             self._progress.notice(details)
 
 
-def _doubted(plans: list[_Plan]) -> Iterator[BoxConversion]:
-    """The new fits, in order. Those of earlier runs help to tell what is usual."""
+def _with_doubts(plans: list[_Plan]) -> Iterator[BoxConversion]:
+    """The new fits in order, each with its doubt. Earlier runs' fits help to tell a class's usual shape."""
     new = [
         BoxConversion(plan.rows.conversions[row].upright, None, fit.candidates, fit.evidence)
         for plan in plans

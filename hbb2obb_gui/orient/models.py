@@ -34,7 +34,7 @@ class SamChoice(NamedTuple):
 
 
 def model_for(session: Session) -> SamChoice:
-    """That of the latest run, if it is here: the window downloads only the model whose size it can name."""
+    """The latest run's model if it is on disk, else the default: the only one that the window downloads."""
     detector, last = session.settings.detector, session.store.setting(LAST_SAM_MODEL, [])
     usual = SamChoice(DEFAULT_SAM_MODEL, detector.models_dir, detector.device)
     if len(last) == 2 and (named := SamChoice(str(last[0]), str(last[1]) or None, usual.device)).is_present:

@@ -12,18 +12,23 @@ from hbb2obb_gui.review.image_review import SAME_FINDING_IOU
 
 
 class Fate(Enum):
+    """What a run did with one box."""
+
     FITTED = auto()
     NO_MASK = auto()  # Counted among the fitted too.
     REGION = auto()  # It marks something to ignore, so it stays upright.
     RECLASSED = auto()
     REMOVED = auto()
     UNCHANGED = auto()
-    CORRECTED = auto()  # Or drawn, in the oriented file.
-    DELETED = auto()  # There.
+    CORRECTED = auto()  # Someone changed or drew it in the oriented file.
+    DELETED = auto()  # Someone deleted it from the oriented file.
 
 
 class OrientedRows:
-    """`labels` is the oriented file as it is now, and `earlier` what was last written into it."""
+    """`labels` is the oriented file as it is now, and `earlier` what was last written into it.
+
+    A `row` is a position among the upright boxes, and a `box` one among the oriented file's.
+    """
 
     def __init__(self, uprights: Boxes, labels: Labels, size: Size, earlier: Sequence[BoxConversion]) -> None:
         self._labels, self._size, self._boxes = labels, size, labels.boxes(size)
@@ -35,17 +40,17 @@ class OrientedRows:
         origins = descents(self._boxes, earlier)
         box_of = {each.row: box for box, each in origins.items()}
         rows = dict(enumerate(uprights.bounds))
-        was = partners(rows, {row: each.upright.bounds for row, each in enumerate(earlier)})
-        for row, old in list(was.items()):  # A neighbour must not inherit a deletion.
+        earlier_row = partners(rows, {row: each.upright.bounds for row, each in enumerate(earlier)})
+        for row, old in list(earlier_row.items()):  # A neighbour must not inherit a deletion.
             now, before = uprights.at(row), earlier[old].upright
             if (
                 old not in box_of
                 and now.class_id != before.class_id
                 and iou(now.corners, before.corners) < SAME_FINDING_IOU
             ):
-                del was[row]
-        self._in_order = list(was.values()) == sorted(was.values())
-        for row, old in was.items():
+                del earlier_row[row]
+        self._in_order = list(earlier_row.values()) == sorted(earlier_row.values())
+        for row, old in earlier_row.items():
             self.conversions[row] = earlier[old]._replace(upright=self.conversions[row].upright)
             if (box := box_of.pop(old, None)) is None:
                 self.fates[Fate.DELETED] += 1
@@ -58,7 +63,7 @@ class OrientedRows:
             ):
                 self.fates[Fate.REMOVED] += 1
                 del self._spare[box]
-        new = {row: bounds for row, bounds in rows.items() if row not in was}
+        new = {row: bounds for row, bounds in rows.items() if row not in earlier_row}
         self.fates[Fate.CORRECTED] += len(self._spare)
         for row, box in partners(new, self._spare, SAME_FINDING_IOU).items():  # Drawn in both folders.
             self._lines[row] = self._claim(box)
@@ -66,7 +71,7 @@ class OrientedRows:
         self.wanted = sorted([*self.wanted, *new])
 
     def fill(self, fitted: Iterator[BoxConversion], ignored: Container[int]) -> None:
-        """Takes one for each of the wanted rows."""
+        """Give each wanted row its line, from the next of `fitted`."""
         for row, fit in zip(self.wanted, fitted, strict=False):
             outline = fit.candidates[0] if fit.candidates else fit.upright.frame.outline
             line = self._lines[row] = self._labels.new_line(fit.upright.with_outline(outline), self._size)
@@ -77,25 +82,24 @@ class OrientedRows:
                 self.fates.update({Fate.FITTED: 1, Fate.NO_MASK: not fit.candidates})
 
     def labels(self) -> Labels:
-        """Row for row. The lines that people added come last, but for a heading."""
+        """The new file, in the upright boxes' order. Lines that people added come last; a heading stays."""
         old, places = self._labels.lines, self._labels.box_lines.tolist()
         claimed = {place for box, place in enumerate(places) if box not in self._spare}
         first = min(places, default=len(old))
         added = (line for place, line in enumerate(old) if place >= first and place not in claimed)
         lines = [*old[:first], *(self._lines[row] for row in sorted(self._lines)), *added]
-        return (
-            self._labels
-            if self._in_order and Counter(lines) == Counter(old)
-            else self._labels.with_lines(lines)
-        )
+        is_unchanged = self._in_order and Counter(lines) == Counter(old)
+        return self._labels if is_unchanged else self._labels.with_lines(lines)
 
     def _follow(self, row: int, box: int, origin: Descent) -> None:
+        """Carry a move or a new class over to the oriented box, unless someone has changed that."""
         now, before = self.conversions[row].upright, origin.conversion.upright
         class_id, line = self._boxes.classes[box], self._claim(box)
         follows_class = class_id in (before.class_id, now.class_id)
         if follows_class and origin.untouched and not same_place(now.bounds, before.bounds):
             self.conversions[row] = BoxConversion(now)
-            return self.wanted.append(row)
+            self.wanted.append(row)
+            return
         if follows_class and class_id != now.class_id:
             line, fate = self._labels.changed_line(line, self._size, class_id=now.class_id), Fate.RECLASSED
         else:

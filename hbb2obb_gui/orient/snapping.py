@@ -25,7 +25,7 @@ class Reply(NamedTuple):
 
 
 def main(parent: Parent, model: SamChoice) -> None:
-    """Takes prompts. Sends the steps of loading, and then replies."""
+    """Sends the steps of loading the model, and then a Reply to each Prompt that is still the latest."""
     parent.listen()
     segmenter = model.load(Progress(lambda *step: parent.send(step)))
     snapper_of = lru_cache(1)(lambda path, stamp: segmenter.snapper(read_image(path)))

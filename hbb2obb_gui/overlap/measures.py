@@ -116,7 +116,7 @@ class Overlap:
 
 
 def _areas(pair: Pair, within: Size | None = None) -> list[float]:
-    """Of each box, of what they share, and of the box around them or, if oriented, their convex hull."""
+    """The areas of each box, of their intersection, and of their hull, which is convex for oriented ones."""
     if pair.oriented:
         a, b = geometry.polygons(pair.oriented)
         if within:

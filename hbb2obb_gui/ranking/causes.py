@@ -29,7 +29,7 @@ class Cause(IntEnum):
     HABIT = 6
 
 
-# Fitted to planted errors, with the base log-odds first. Any other clue is taken as it is.
+# Fitted to planted errors. "base" is the cause's log-odds before any clue. An unlisted clue has weight 1.
 WEIGHTS = {
     Cause.WRONG_CLASS: {
         "base": -1.3, "trust": 0.4, "confidence": 1.8, "slip": 0.9, "company": 0.6, "oddness": -1.8,
@@ -76,7 +76,7 @@ def gather_clues(facts: Facts, detector: Reliability) -> Iterator[tuple[Cause, M
 
 
 def _unlabelled(facts: Facts, detector: Reliability) -> Clues:
-    """By a slip, which befalls any object alike."""
+    """An object that was overlooked by accident, which can happen to any object alike."""
     features, slots = detector.detection_features(facts)
     return {
         "slip": detector.is_object.log_rate + 0.7 + detector.is_object(features, slots),
@@ -85,7 +85,7 @@ def _unlabelled(facts: Facts, detector: Reliability) -> Clues:
 
 
 def _habit(facts: Facts, detector: Reliability) -> Clues:
-    """Such labels teach what people skip or how they draw, and not where the detector errs."""
+    """A class that people often leave out. Its labels show what they skip, not where the detector errs."""
     gaps = detector.gaps[detector.habits.classes.slots(facts.detected)]
     confidence = 1.4 * (1 + logit(facts.confidence, margin=0.002))
     return {"gaps": np.log(gaps + 1e-12), "confidence": confidence, **_signs_of_an_object(facts)}
@@ -99,6 +99,7 @@ def _signs_of_an_object(facts: Facts) -> Clues:
 def _wrong_class(facts: Facts, detector: Reliability) -> Clues:
     habits = detector.habits
     features, said = detector.detection_features(facts)
+    # The chance that a wrong label has this class: mostly any class alike, else by how common it is.
     slip = 0.6 / (habits.class_count - 1) + 0.4 * detector.chance_confusion(facts)
     return {
         "trust": detector.is_class(features, said),
@@ -122,6 +123,7 @@ def _wrong_place(facts: Facts, detector: Reliability) -> Clues:
 
 
 def _stray(facts: Facts, detector: Reliability) -> Clues:
+    """A box with no object in it."""
     habits = detector.habits
     features, slots = detector.box_features(facts)
     return {

@@ -26,7 +26,7 @@ class Facts(NamedTuple):
     detected: Floats  # The detection's class, or NONE. A missed box takes its best unmatched detection.
     confidence: Floats
     iou: Floats
-    shape_iou: Floats  # What box and detection would overlap by on one centre.
+    shape_iou: Floats  # The IoU of box and detection if they had the same centre.
     size: Floats  # The log of the subject's side, as a share of the image's.
     aspect: Floats  # The log of its width over its height.
     level: Floats  # How far down the image it is, 0 to 1.
@@ -38,11 +38,11 @@ class Facts(NamedTuple):
     same_class_as_label: Floats  # How many other boxes have the box's class.
     same_class_as_detection: Floats  # How many other boxes have the detection's class.
     other_boxes: Floats
-    low_classes: Floats  # The image's classes, modulo COMPANY_BITS, as bits.
+    low_classes: Floats  # The image's classes, modulo COMPANY_BITS, as bits in two halves.
     high_classes: Floats
-    box_doubt: Floats  # As `LOOK` has it, of the box,
-    detection_doubt: Floats  # and of the detection.
-    fit_doubt: Floats  # As `BoxConversion` has it.
+    box_doubt: Floats  # The "doubt" of the box's `LOOK`.
+    detection_doubt: Floats  # The same for the detection.
+    fit_doubt: Floats  # The `doubt` of the box's `BoxConversion`.
 
     @classmethod
     def of(cls, evidence: Evidence) -> "Facts":
@@ -133,7 +133,7 @@ def _describe(comparison: Comparison, kind: Indices, box: Indices, detection: In
     as_labelled = other_class == classes[own_box]
 
     near = np.flatnonzero((kind[row] == Kind.MISSED) & ~is_box)
-    if len(near):
+    if len(near):  # Give each missed box the detection that overlaps it best.
         # Leave out the detections that other boxes account for.
         needed = np.full(len(comparison.detections) + 1, SAME_OBJECT_IOU)
         needed[comparison.detection[comparison.kind == Kind.EXTRA]] = 0
@@ -175,6 +175,7 @@ def _measure(facts: Facts, centres: Floats, sides: Floats, image: Floats) -> Non
 
 
 def _count_company(facts: Facts, comparison: Comparison, image: Indices, has_box: Mask) -> None:
+    """Fill in the facts about a finding's company, which is the other boxes of its image."""
     classes, images = comparison.boxes.classes, len(comparison.sizes)
     keys = np.sort((comparison.box_image << 32) + classes)
     for count, wanted in (

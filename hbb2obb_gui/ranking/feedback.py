@@ -28,8 +28,8 @@ class Standardiser:
     def design(self, facts: Facts, log_odds: Floats) -> Floats:
         standard = ((_features(facts) - self._mean) / self._step).clip(-3, 3)
         standard[:, np.isin(facts.kind, _CHECKS)] = 0
-        standard[0, facts.detected == NONE] = 0
-        standard[1, facts.iou == 0] = 0
+        standard[0, facts.detected == NONE] = 0  # With no detection, there is no confidence.
+        standard[1, facts.iou == 0] = 0  # With no partner, there is no IoU.
         return design(log_odds.clip(-_SUREST, _SUREST) / 3, *standard)
 
 
@@ -43,7 +43,7 @@ class Feedback:
         spreads = [_KIND_SPREAD, *[_FEATURE_SPREAD] * (features.shape[1] - 1)]
         prior = Linear.prior([(0, spread) for spread in spreads], len(self._classes), _CLASS_SPREAD)
         self._posteriors: dict[int, Posterior] = {}
-        for kind in (NONE, *self.answers):
+        for kind in (NONE, *self.answers):  # NONE has no rows, so it gives the prior for unanswered kinds.
             rows = facts.kind == kind
             self._posteriors[kind] = fit_logistic(
                 prior, features[rows], slots[rows], log_odds[rows], was_error[rows]
@@ -62,18 +62,9 @@ class Feedback:
 
 def _features(facts: Facts) -> Floats:
     """The ways in which people's own errors cluster: among the small, the far, the hidden and the crowded."""
-    return np.array(
-        [
-            *(
-                logit(facts.confidence) * (facts.detected != NONE),
-                facts.iou,
-                facts.size,
-                facts.aspect,
-                facts.level,
-            ),
-            *(facts.crowding, facts.nesting**2, facts.rival, np.log1p(facts.other_boxes), facts.at_border),
-        ]
-    )
+    confidence = logit(facts.confidence) * (facts.detected != NONE)
+    surroundings = facts.crowding, facts.nesting**2, facts.rival, np.log1p(facts.other_boxes), facts.at_border
+    return np.array([confidence, facts.iou, facts.size, facts.aspect, facts.level, *surroundings])
 
 
 def _subject_class(facts: Facts) -> Floats:

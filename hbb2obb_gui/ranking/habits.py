@@ -25,7 +25,7 @@ class Habits:
         self.class_count = max(2, int(np.count_nonzero(self.boxes)))
         self.typical_size = float(np.median(boxes.size)) if len(slots) else -2.0
         confirmed = (boxes.kind == Kind.MATCHED) & boxes.agrees
-        # A missed box shapes its class only as far as the detector is blind to that class.
+        # A missed box may be a stray, so it counts only as far as the detector is blind to its class.
         self._missed_weight = (1 - total(slots, confirmed) / (self.boxes + 2)) ** 2
         weight = confirmed + self._own_weight(boxes, slots)
         self._weight = total(slots, weight)
@@ -70,17 +70,20 @@ class Habits:
         absent = (np.maximum(others - together, 0) + 4 * (1 - usual)) / (others + 4) / (1 - usual)
         self._if_present, self._if_absent = np.log(present), np.log(absent)
 
-        with_kin = total(slots, boxes.same_class_as_label > 0)
-        sociable = (with_kin.sum() + 1) / (self.boxes.sum() + 2)
+        with_same_class = total(slots, boxes.same_class_as_label > 0)
+        usual_share = (with_same_class.sum() + 1) / (self.boxes.sum() + 2)
         stray = ((images_with + 0.5) / (images + 1)).clip(0.01, 0.99)
-        true = ((with_kin + 4 * sociable) / (np.maximum(self.boxes - 1, with_kin) + 4)).clip(stray, 0.99)
+        true = ((with_same_class + 4 * usual_share) / (np.maximum(self.boxes - 1, with_same_class) + 4)).clip(
+            stray, 0.99
+        )
         self._kinship = np.log([(1 - true) / (1 - stray), true / stray])
 
     def deviation(self, facts: Facts, slots: Indices) -> Floats:
-        """Two rows, size and aspect: standard deviations from the class's own."""
+        """Two rows, size and aspect: how many standard deviations each is from its class's mean."""
         return np.asarray((self._shapes(facts) - self._centre[:, slots]) / self._scale[:, slots])
 
     def oddness(self, facts: Facts, slots: Indices) -> Floats:
+        """How unusual its size and aspect are for the class, from 0 up."""
         return np.asarray(np.log1p((self.deviation(facts, slots) ** 2).sum(axis=0) / 3))
 
     def share(self, slots: Indices) -> Floats:

@@ -11,23 +11,20 @@ from numpy.typing import NDArray
 from hbb2obb_gui.findings.compare import TRUSTED, Kind, Rules
 from hbb2obb_gui.geometry import Floats, Indices, Mask
 from hbb2obb_gui.ranking.causes import odds_by_cause
-from hbb2obb_gui.ranking.evidence import (
-    NO_EVIDENCE,
-    Evidence,
-    Facts,
-)
+from hbb2obb_gui.ranking.evidence import NO_EVIDENCE, Evidence, Facts
 from hbb2obb_gui.ranking.feedback import Feedback, Standardiser
 from hbb2obb_gui.ranking.reasons import reason, suspicion
 from hbb2obb_gui.ranking.regression import sigmoid
 from hbb2obb_gui.ranking.reliability import Reliability
 
-WORTH_A_LOOK = 0.01  # The chance from which a weak finding is listed.
+_WORTH_A_LOOK = 0.01  # The chance from which a weak finding is listed.
 SAMPLE_IMAGES, SAMPLE_ROWS = 500, 30_000  # What a fit learns from, at most.
 _ENOUGH_BOXES, _FLOOD, _NEXT_TO_NOTHING = 30, 100, 0.1
-_OPTIMISM, _ANSWERS_FOR_FULL_OPTIMISM = 0.8, 20  # In deviations: what makes the queue try the unknown.
-_WELL_KNOWN = 0.7  # A deviation of the log-odds.
+_OPTIMISM = 0.8  # Uncertain findings are raised by this many deviations, so that the queue tries them.
+_ANSWERS_FOR_FULL_OPTIMISM = 20
+_WELL_KNOWN = 0.7  # Up to this deviation of its log-odds, a finding's chance counts as known.
 _ANSWERS_FOR_A_PERCENTAGE = 20
-_RANGE = 1.28  # In deviations, for 80%. The findings' doubts are summed as if they all went one way.
+_RANGE = 1.28  # Deviations for an 80% range. Findings' ranges are summed as if they all erred one way.
 ESTIMATE = np.dtype(
     [
         ("priority", "<f4"),  # The chance that the label is wrong, raised while it is little known.
@@ -44,13 +41,13 @@ _CHUNK = 10_000  # Rows at once: few enough for the CPU's cache.
 
 
 class Agreement(NamedTuple):
-    """Of the boxes in a fit's sample."""
+    """How well the detector and the labels agree, in the sample that the ranker was fitted to."""
 
     boxes: int
     matched: int
     same_class: int
     detections: int
-    classes: int  # That have a fair share of the matches.
+    classes: int  # How many classes have a tenth of the matches or more.
 
     @property
     def is_blind(self) -> bool:
@@ -58,6 +55,7 @@ class Agreement(NamedTuple):
 
     @property
     def would_flood(self) -> bool:
+        """Whether listing the missed boxes would bury every other finding."""
         return self.is_blind and self.boxes >= _FLOOD
 
     @property
@@ -70,19 +68,19 @@ class Agreement(NamedTuple):
 
     @property
     def conflicts_would_flood(self) -> bool:
-        """Not for one class alone, which the annotator may well have mistaken throughout."""
+        """The same for conflicts. Never with one class, which the annotator may have mistaken throughout."""
         return self.mixes_classes and self.matched >= _FLOOD and self.classes > 1
 
 
 @dataclass(frozen=True)
 class Ranker:
-    """Immutable. Evidence is good for every ranker, and log-odds for every one of the same fit."""
+    """Evidence stays valid for any ranker, and log-odds for any ranker with the same `fitted`."""
 
     fitted: Reliability
     agreement: Agreement
     _scale: Standardiser
     _feedback: Feedback
-    other: str  # As in `Rules`.
+    other: str  # The second annotator's folder, if its labels stand in for detections.
 
     @classmethod
     def fit(cls, outcomes: Evidence, rules: Rules) -> "Ranker":
@@ -95,20 +93,18 @@ class Ranker:
         classes, sizes = np.unique(facts.labelled[matched], return_counts=True)
         common = len(classes[sizes >= _NEXT_TO_NOTHING * sizes.sum()])
         detections = int(((facts.kind != Kind.MISSED) & (facts.confidence >= rules.conf)).sum())
-        agreement, scale = (
-            Agreement(boxes, matches, agreeing, max(1, detections), common),
-            Standardiser(facts),
-        )
+        agreement = Agreement(boxes, matches, agreeing, max(1, detections), common)
+        scale = Standardiser(facts)
         unanswered = Feedback(Facts.of(NO_EVIDENCE), np.zeros(0), np.zeros(0, bool), scale)
         return cls(Reliability(facts, rules), agreement, scale, unanswered, rules.other)
 
     def mutes(self, kinds: Indices) -> Mask:
-        """The findings that say more of a detector that is set up wrongly than of the labels."""
+        """Which findings to hide, because they point to a wrongly set up detector and not to the labels."""
         unseen = ((kinds == Kind.MISSED) | (kinds == Kind.MISPLACED)) & self.agreement.would_flood
         return np.asarray(unseen | ((kinds == Kind.CONFLICT) & self.agreement.conflicts_would_flood))
 
     def log_odds(self, evidence: Evidence) -> Floats:
-        """Per row, before any answer. One row costs about as much as a few hundred: batch them."""
+        """Each row's log-odds before any answer. One row costs as much as a few hundred, so batch them."""
         odds = np.empty(len(evidence))
         for rows in _chunks(len(evidence)):
             facts = Facts.of(evidence[rows])
@@ -117,7 +113,7 @@ class Ranker:
         return -np.log(1 / odds + 1 / (_BEST_ODDS_WITH_GAPS if self.fitted.gaps.any() else _BEST_ODDS))
 
     def estimates(self, evidence: Evidence, log_odds: Floats | None = None) -> NDArray[Any]:
-        """Per row, as ESTIMATE."""
+        """An ESTIMATE for each row, which takes the answers so far into account."""
         log_odds = self.log_odds(evidence) if log_odds is None else log_odds
         estimates, answers = np.zeros(len(evidence), ESTIMATE), self._feedback.answers
         optimism = _OPTIMISM * min(1, answers.total() / _ANSWERS_FOR_FULL_OPTIMISM)
@@ -149,21 +145,21 @@ class Ranker:
 
 
 def errors_range(low: float, high: float, findings: int) -> tuple[int, int]:
-    """From the sums of the findings' `low` and `high`, widened by what luck adds to any count."""
+    """How many findings are errors: the sums of their `low` and `high`, widened by sampling noise."""
 
-    def luck(expected: float) -> float:
+    def noise(expected: float) -> float:
         return math.sqrt(max(0, expected * (1 - expected / max(1, findings))))
 
-    return max(0, round(low - luck(low))), min(findings, round(high + luck(high)))
+    return max(0, round(low - noise(low))), min(findings, round(high + noise(high)))
 
 
 def is_listed(weak: Mask, log_odds: Floats) -> Mask:
     """Ordinary findings, and the weak ones worth a look. Answers don't change what is listed."""
-    return np.asarray(~weak | (sigmoid(log_odds) >= WORTH_A_LOOK))
+    return np.asarray(~weak | (sigmoid(log_odds) >= _WORTH_A_LOOK))
 
 
 def image_priorities(image: Indices, priority: Floats, images: int) -> Floats:
-    """From each finding's image and priority: 0 to 1, in the order of the chance of a wrong label there.
+    """A score from 0 to 1 for each image, which rises with the chance that it has a wrong label.
 
     That chance itself rounds to 1 for every crowded image, which would leave them in no order.
     """

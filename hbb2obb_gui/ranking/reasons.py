@@ -26,14 +26,14 @@ _FAULTS = {
 
 
 def chance(estimate: NDArray[Any]) -> str:
-    """Of a row with ESTIMATE's fields. Words, until answers back a percentage; and never a certainty."""
+    """An ESTIMATE as text: a word until answers back a percentage, and never 0% or 100%."""
     if estimate["is_doubt"]:
         return f"doubt {float(estimate['priority']):.2f}"
-    if estimate["high"] - estimate["low"] == 1:
+    if estimate["high"] - estimate["low"] == 1:  # A dispute.
         return "open"
     if estimate["backed"]:
         return f"{min(max(float(estimate['priority']), 0.01), 0.99):.0%}"
-    low, high = float(estimate["low"]), float(estimate["high"])  # Plain floats: every painted crop asks.
+    low, high = float(estimate["low"]), float(estimate["high"])  # Python's floats, for the gallery's speed.
     odds = (low * high / max((1 - low) * (1 - high), 1e-12)) ** 0.5
     middle = odds / (1 + odds)
     return "likely" if middle >= _LIKELY else "possible" if middle >= _POSSIBLE else "unlikely"
@@ -47,15 +47,16 @@ def suspicion(
         return chance(estimate).capitalize()
     if facts.kind[0] == Kind.DISPUTED:
         return "The annotators differ"
-    line, cause, kind = _Line(facts, detector, names), _cause(facts, detector), Kind(int(facts.kind[0]))
+    explanation = _Explanation(facts, detector, names)
+    cause, kind = _cause(facts, detector), Kind(int(facts.kind[0]))
     if cause is Cause.UNLABELLED:
-        what = f"a missing {line.detected}"
+        what = f"a missing {explanation.detected}"
     elif cause is Cause.WRONG_CLASS or (cause is Cause.UNLIKE and facts.detected[0] != NONE):
-        what = f"a mislabelled {line.detected}"
+        what = f"a mislabelled {explanation.detected}"
     elif cause is Cause.WRONG_PLACE:
-        what = f"a misplaced {line.labelled}"
+        what = f"a misplaced {explanation.labelled}"
     else:
-        what = _FAULTS.get(kind, f"a stray {line.labelled} box")
+        what = _FAULTS.get(kind, f"a stray {explanation.labelled} box")
     word = chance(estimate)
     return f"{_LEADS.get(word, f'{word} likely')} {what}"
 
@@ -73,21 +74,23 @@ def reason(facts: Facts, detector: Reliability, names: Callable[[int], str], rem
         return f"Fitted to an upright box{f': {remark}' if remark else ''}"
     if facts.kind[0] == Kind.DISPUTED:
         return remark
-    line = _Line(facts, detector, names)
-    if other and (told := line.beside(other)):
+    explanation = _Explanation(facts, detector, names)
+    if other and (told := explanation.beside(other)):
         return told
     writers = {
-        Cause.UNLABELLED: line.unlabelled,
-        Cause.UNLIKE: line.unlike,
-        Cause.WRONG_CLASS: line.wrong_class,
-        Cause.WRONG_PLACE: line.wrong_place,
-        Cause.STRAY: line.stray,
-        Cause.FAILED_CHECK: line.failed_check,
+        Cause.UNLABELLED: explanation.unlabelled,
+        Cause.UNLIKE: explanation.unlike,
+        Cause.WRONG_CLASS: explanation.wrong_class,
+        Cause.WRONG_PLACE: explanation.wrong_place,
+        Cause.STRAY: explanation.stray,
+        Cause.FAILED_CHECK: explanation.failed_check,
     }
     return writers[_cause(facts, detector)]()
 
 
-class _Line:
+class _Explanation:
+    """Words one finding's reason, with a method for each cause."""
+
     def __init__(self, facts: Facts, detector: Reliability, names: Callable[[int], str]) -> None:
         self.facts, self.detector, self.habits, self.names = facts, detector, detector.habits, names
         self.labelled_slot = self.habits.classes.slots(facts.labelled)
@@ -103,7 +106,7 @@ class _Line:
         return self.names(int(self.facts.detected[0]))
 
     def beside(self, other: str) -> str | None:
-        """A person's boxes have no confidence to reason from."""
+        """The reason where a second annotator's boxes, which have no confidence, stand in for detections."""
         return {
             Kind.EXTRA: f"{other} has a {self.detected} here, and these labels have no box",
             Kind.CONFLICT: f"Labelled {self.labelled} here, and {self.detected} in {other}",

@@ -12,7 +12,7 @@ TAIL = 4  # Student's degrees of freedom: real boxes stray much further than a G
 _MOST_CLASSES = 1000
 _ROUNDS = 12
 _LARGEST_STEP = 1.5
-_LEAST_TAUGHT = 0.1
+_LEAST_VARIANCE = 0.1
 
 
 def sigmoid(log_odds: Floats) -> Floats:
@@ -89,7 +89,10 @@ class Linear:
         )
 
     def curvature(self, slopes: Floats, slots: Indices, weight: Floats) -> tuple[Floats, Floats, Floats]:
-        """Of the weights; across; of the effects. Eliminating those keeps a thousand classes cheap."""
+        """The Fisher information: of the weights, between weights and effects, and the effects' diagonal.
+
+        The first has the effects eliminated (a Schur complement), which keeps a thousand classes cheap.
+        """
         weighted = slopes * weight[:, None]
         cross = np.array(
             [np.bincount(slots, column * slopes[:, 0], len(self.effects)) for column in weighted.T]
@@ -122,8 +125,8 @@ def fit_logistic(model: Linear, features: Floats, slots: Indices, offset: Floats
         model, before = model.improved(features, slots, (outcome - chance) / variance, variance), model
         if np.abs(model.weights - before.weights).max() < 0.01:
             break
-    # An answer that confirms a near certainty has no curvature, and would leave the doubt as it was.
-    return Posterior(model, features, slots, np.maximum(variance, _LEAST_TAUGHT))
+    # Without a floor, an answer that confirms a near certainty would not lessen the uncertainty at all.
+    return Posterior(model, features, slots, np.maximum(variance, _LEAST_VARIANCE))
 
 
 def fit_agreement(model: Linear, features: Floats, slots: Indices, agrees: Mask) -> Linear:

@@ -19,7 +19,7 @@ from hbb2obb_gui.ranking.regression import (
     sigmoid,
 )
 
-# What a detection's features say about: a real object, the right class, a tight fit.
+# A row for each feature of a detection, and a column for each regression: is_object, is_class, tightness.
 _DETECTION_PRIORS = np.array([
     [(1.0, 1.5), (2.5, 1.5), (1.3, 1.0)],  # constant
     [(1.2, 0.4), (1.2, 0.3), (0.25, 0.15)],  # confidence
@@ -45,9 +45,9 @@ class Reliability:
         paired = self.paired(sample)
 
         rows = paired | (sample.kind == Kind.EXTRA)
-        at_its_word = Linear.prior([*_DETECTION_PRIORS[:, 0], _ERROR_RATE], classes, 1.2)
-        self.is_object = fit_agreement(at_its_word, features[rows], slots[rows], paired[rows])
-        self._learn_gaps(slots[rows], at_its_word(features[rows], slots[rows]) > 1.5, paired[rows])
+        object_prior = Linear.prior([*_DETECTION_PRIORS[:, 0], _ERROR_RATE], classes, 1.2)
+        self.is_object = fit_agreement(object_prior, features[rows], slots[rows], paired[rows])
+        self._learn_gaps(slots[rows], object_prior(features[rows], slots[rows]) > 1.5, paired[rows])
 
         prior = Linear.prior([*_DETECTION_PRIORS[:, 1], _ERROR_RATE], classes, 0.8)
         self.is_class = fit_agreement(prior, features[paired], slots[paired], sample.agrees[paired])
@@ -65,28 +65,28 @@ class Reliability:
         self._learn_fit(sample.take(rows), features[rows], slots[rows])
 
     def paired(self, facts: Facts) -> Mask:
-        """Box and detection are plainly about one object."""
+        """Where the box and the detection overlap enough to be one object."""
         return facts.iou >= np.float32(self._same_object_iou)
 
     def detection_features(self, facts: Facts) -> tuple[Floats, Indices]:
         slots = self.habits.classes.slots(facts.detected)
         features = design(
-            *(
-                logit(facts.confidence, margin=0.002),
-                self.relative_size(facts),
-                facts.nesting**2,
-                facts.rival,
-            ),
-            *(facts.same_class_as_detection > 0, facts.other_boxes == 0, self.habits.oddness(facts, slots)),
+            logit(facts.confidence, margin=0.002),
+            self._relative_size(facts),
+            facts.nesting**2,
+            facts.rival,
+            facts.same_class_as_detection > 0,
+            facts.other_boxes == 0,
+            self.habits.oddness(facts, slots),
             np.maximum(logit(facts.confidence), 0),
         )
         return features, slots
 
     def box_features(self, facts: Facts) -> tuple[Floats, Indices]:
-        features = design(self.relative_size(facts), facts.at_border, facts.nesting**2)
+        features = design(self._relative_size(facts), facts.at_border, facts.nesting**2)
         return features, self.habits.classes.slots(facts.labelled)
 
-    def relative_size(self, facts: Facts) -> Floats:
+    def _relative_size(self, facts: Facts) -> Floats:
         return (facts.size - self.habits.typical_size).clip(-3, 3)
 
     def _learn_gaps(self, slots: Indices, clear: Mask, labelled: Mask) -> None:
@@ -123,22 +123,23 @@ class Reliability:
         return np.minimum(truth / np.maximum(1 - said, 0.02), 1)
 
     def _detectors_fault(self, conflicts: Facts) -> Floats:
+        """The chance that a conflict is the detector's mistake, and not the label's."""
         return sigmoid(-self.is_class(*self.detection_features(conflicts)) - self.is_class.weights[-1])
 
     def _learn_fit(self, pairs: Facts, features: Floats, slots: Indices) -> None:
         """A pair's usual IoU, by expectation-maximisation, so that shifted boxes don't set the standard."""
         self.tightness = Linear.prior(list(_DETECTION_PRIORS[:, 2]), len(self.habits.classes), 0.3)
-        self._looseness, self.shift_rate = 0.7, 0.015
+        self._looseness, shift_rate = 0.7, 0.015
         fit, slid = _fit(pairs), slide(pairs)
         for _ in range(10):
-            sound = 1 - sigmoid(np.log(self.shift_rate) + self.misfit(pairs, features, slots) + slid)
+            sound = 1 - sigmoid(np.log(shift_rate) + self.misfit(pairs, features, slots) + slid)
             residual = fit - self.tightness(features, slots)
             weight = sound * (TAIL + 1) / (TAIL + (residual / self._looseness) ** 2)
             self.tightness = self.tightness.improved(features, slots, residual, weight / self._looseness**2)
             self._looseness = np.sqrt(
                 (weight @ (fit - self.tightness(features, slots)) ** 2 + 5) / (sound.sum() + 10)
             )
-            self.shift_rate = ((1 - sound).sum() + 1.5) / (len(sound) + 100)
+            shift_rate = ((1 - sound).sum() + 1.5) / (len(sound) + 100)
 
     def misfit(self, facts: Facts, features: Floats, slots: Indices) -> Floats:
         """The log-ratio of this IoU's likelihood for a misplaced box to that for a sound one."""
@@ -148,7 +149,7 @@ class Reliability:
 
 
 def slide(facts: Facts) -> Floats:
-    """A log-ratio too. Detectors err by an edge; the right size in the wrong place is a slip of the hand."""
+    """Like `misfit`, for the right size in the wrong place: people shift boxes, detectors miss an edge."""
     by_shape = (1 - facts.shape_iou) / np.maximum(1 - facts.iou, 1e-3)
     return np.log(0.2 + 6 * sigmoid((0.55 - by_shape) * 10))
 

@@ -30,13 +30,13 @@ def _convert(model: Path, scratch: Path) -> None:
 
 
 def _save(module: Any, inputs: list[Any], file: Path) -> list[Any]:
-    """Gives the module's outputs."""
+    """Convert `module`, check the result and save it. Gives the module's outputs for `inputs`."""
     openvino = import_openvino()
     example = tuple(torch.from_numpy(each[1:]) for each in inputs)
     traced = torch.jit.trace(module.eval(), example, check_trace=False)
     shapes = [(-1, *each.shape[1:]) for each in inputs]
     network = openvino.convert_model(traced, example_input=example, input=shapes)
-    # A trace can bake its example's batch in, so prove it on another.
+    # A trace can bake its example's batch size in, so check the result on another.
     expected = TorchStage(module, "cpu")(*inputs)
     actual = openvino.compile_model(network, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})(inputs).values()
     if not all(np.allclose(ours, theirs, atol=0.01) for ours, theirs in zip(actual, expected, strict=True)):

@@ -9,7 +9,7 @@ from hbb2obb_gui.dataset.images import Image
 from hbb2obb_gui.geometry import Floats
 
 INPUT_SIDE = 224  # One attention window of SAM, which is 14 tokens of 16 px.
-LEAST_SIDE = INPUT_SIDE // 2  # Magnified more, an object is a blur to it.
+LEAST_SIDE = INPUT_SIDE // 2  # Magnified more than twice, an object is too blurred for SAM.
 
 
 class Square(NamedTuple):
@@ -19,7 +19,7 @@ class Square(NamedTuple):
 
     @classmethod
     def around(cls, centre: Floats, side: float, step: float = 1) -> "Square":
-        """Its corner lies on a grid of `step`."""
+        """The square around `centre`, moved so that its corner lies on a grid of `step`."""
         side = max(side, LEAST_SIDE)
         left, top = np.round((centre - side / 2) / step) * step
         return cls(round(left), round(top), round(side))
@@ -32,7 +32,7 @@ class Square(NamedTuple):
         return np.asarray(shares * self.side + self[:2])
 
     def cut_from(self, pixels: Image) -> Image:
-        """The image's edge is repeated beyond it."""
+        """The square's pixels at INPUT_SIDE. Where it leaves the image, the edge is repeated."""
         import cv2
 
         count = min(self.side, 4 * INPUT_SIDE)  # More samples would only take longer.

@@ -10,7 +10,7 @@ from hbb2obb_gui.segmenter.regions import Region
 _STEP = np.pi / 360
 ANGLES = _STEP * np.arange(180)
 _KERNEL = np.exp(3 * (np.cos(4 * (ANGLES[:, None] - ANGLES)) - 1))  # A vote counts half at 10° off.
-_CHORDS = 16  # A chord this part of a border is too long to follow the pixels' steps.
+_CHORDS = 16  # Directions are taken over a 16th of the border, which smooths out the pixels' steps.
 
 
 def border_votes(region: Region) -> Floats:
@@ -20,7 +20,7 @@ def border_votes(region: Region) -> Floats:
 
 
 def pixel_votes(crop: Image, region: Region) -> Floats:
-    """The same of the edges in and around it, such as windscreens, ridges and painted lines."""
+    """Like `border_votes`, for the image's edges in and near the region: windscreens, ridges, paint."""
     import cv2
 
     grey = cv2.GaussianBlur(cv2.cvtColor(crop, cv2.COLOR_BGR2GRAY).astype(np.float32), (0, 0), 1.5)

@@ -1,4 +1,4 @@
-"""How much speaks against each fit, and what speaks most."""
+"""How doubtful each fit is, and the main reason why."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,8 +8,8 @@ import numpy as np
 from hbb2obb_gui.geometry import Indices
 from hbb2obb_gui.segmenter.fits import Fit
 
-# For each field of `FitEvidence`, and then the shape: the value that raises no doubt, the one that raises
-# all that it can, and how much that is.
+# One entry for each field of `FitEvidence`, and a last one for the shape. Each has the value that raises no
+# doubt, the value that raises the most, and that most.
 _CONCERNS = {
     "the model is unsure of the mask": (0.95, 0.5, 0.3),
     "the mask doesn't fill the upright box": (0.9, 0.3, 0.15),
@@ -28,16 +28,16 @@ class Doubt(NamedTuple):
 
 
 def doubts(classes: Indices, fits: Sequence[Fit]) -> list[Doubt]:
-    """Of a whole dataset's fits, since those of a class show which shape is usual."""
+    """One per fit. Give it the whole dataset's fits, since those of a class show which shape is usual."""
     result = [Doubt(1.0, "no mask was found")] * len(fits)
     rows = [row for row, fit in enumerate(fits) if fit.candidates]
     if not rows:
         return result
     sides = np.array([fits[row].candidates[0].frame[2:4] for row in rows]).clip(1e-3)
-    lengths, oddness = np.abs(np.log(sides[:, 0] / sides[:, 1])), np.zeros(len(rows))
+    elongations, oddness = np.abs(np.log(sides[:, 0] / sides[:, 1])), np.zeros(len(rows))
     for class_id in np.unique(classes[rows]):
         if (alike := classes[rows] == class_id).sum() >= _ENOUGH_OF_A_CLASS:
-            oddness[alike] = np.abs(lengths[alike] - np.median(lengths[alike]))
+            oddness[alike] = np.abs(elongations[alike] - np.median(elongations[alike]))
     good, bad, weights = np.array(list(_CONCERNS.values())).T
     values = np.column_stack([[fits[row].evidence for row in rows], oddness])
     for row, shares in zip(rows, weights * ((values - good) / (bad - good)).clip(0, 1), strict=True):

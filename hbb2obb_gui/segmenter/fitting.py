@@ -13,14 +13,14 @@ from hbb2obb_gui.segmenter.regions import Masks, Region, region_of
 
 INNER_PROMPT = 0.8  # Of a box's sides. SAM fills a loose box, but finds the object from a smaller one.
 _SLACK = 0.02  # Of a box's longer side: how far outside a mask people draw, or inside it.
-_CLEAR_MASK, _CLEAR_TURN = 0.45, 0.25
-_LONGEST = 2.5  # A longer shape shows its direction no better.
+_CLEAR_MASK, _CLEAR_TURN = 0.45, 0.25  # The scores from which `traced` and `turned` beat the upright box.
+_LONGEST = 2.5  # Length over width. A longer shape shows its direction no better.
 _SHARP = 0.97  # The share of its tightest rectangle that a mask with corners fills.
 _SAME_IOU = 0.9
 
 
 def fit_box(bounds: Floats, square: Square, crop: Image, outer: Masks, inner: Masks) -> Fit:
-    """`outer` answers the box itself as a prompt, and `inner` the box shrunk to `INNER_PROMPT`."""
+    """`outer` is SAM's answer to the box itself, and `inner` to the box shrunk to `INNER_PROMPT`."""
     corners = to_corners(bounds)
     limits = _with_slack(corners)
     whole, core = (region_of(each.logits.mean(axis=0), square, limits) for each in (outer, inner))

@@ -1,6 +1,6 @@
 """SAM in torch, set up for batches of small crops in place of one picture of 1,024 px.
 
-A crop takes the position codes of that picture's middle. Squeezing all of them onto it spoils the masks.
+A crop gets the position embeddings of that picture's middle, since scaling them all down spoils the masks.
 """
 
 from pathlib import Path
@@ -16,7 +16,7 @@ from hbb2obb_gui.segmenter.crops import INPUT_SIDE
 from hbb2obb_gui.segmenter.model import SAM_CLASSES
 
 torch = import_torch()
-_MEAN, _DEVIATION = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
+_MEAN, _DEVIATION = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)  # ImageNet's, in RGB.
 _FULL_GRID, _GRID = 64, INPUT_SIDE // 16  # Tokens along a side of the trained picture, and of a crop.
 _START = (_FULL_GRID - _GRID) // 4 * 2  # Even, as the attention windows of the finer stages start there.
 _MIDDLE = slice(_START, _START + _GRID)
@@ -39,7 +39,7 @@ class CropEncoder(torch.nn.Module):  # type: ignore[name-defined, misc]
     def __init__(self, sam: Any) -> None:
         super().__init__()
         self.sam, vision = sam, sam.vision_encoder
-        if hasattr(vision, "backbone"):
+        if hasattr(vision, "backbone"):  # SAM 2.
             middle = slice(4 * _START, 4 * (_START + _GRID))
             codes = vision.backbone._get_pos_embed((4 * _FULL_GRID,) * 2)[:, middle, middle]
             self.register_buffer("codes", codes.contiguous())
@@ -54,7 +54,7 @@ class CropEncoder(torch.nn.Module):  # type: ignore[name-defined, misc]
         rgb = crops.float().flip(-1)
         rgb = ((rgb - rgb.new_tensor(_MEAN)) / rgb.new_tensor(_DEVIATION)).permute(0, 3, 1, 2)
         vision, decoder = self.sam.vision_encoder, self.sam.mask_decoder
-        if not hasattr(vision, "backbone"):
+        if not hasattr(vision, "backbone"):  # The first SAM.
             return (vision(rgb)[0],)
         tokens, stages = vision.backbone.patch_embed(rgb) + self.codes, []
         for number, block in enumerate(vision.backbone.blocks):

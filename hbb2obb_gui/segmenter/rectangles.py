@@ -5,7 +5,7 @@ import numpy as np
 from hbb2obb_gui.boxes import Frame
 from hbb2obb_gui.geometry import Floats, hull, to_centres, to_corners
 
-_TRIMMED_PERCENT = 1  # Of a border, at each side: mirrors, and a mask's fringes.
+_TRIMMED_PERCENT = 1  # Of the border's points, on each side. It cuts off cars' mirrors and stray pixels.
 _MARGIN = 0.04  # Of the object's extent. People draw a little wider than the trimmed mask.
 _PULL = 0.05  # How much a rectangle's own proportions count, against its upright bounds.
 
@@ -30,5 +30,5 @@ def inscribed(like: Frame, bounds: Floats) -> Frame:
 
 
 def reaching(rectangle: Frame, corners: Floats) -> Frame:
-    """Grown, at its angle, until its upright bounds take in these corners."""
+    """The rectangle, grown at its angle until its upright bounds take in these corners."""
     return inscribed(rectangle, to_centres(hull(to_corners(rectangle.outline.bounds), corners)))

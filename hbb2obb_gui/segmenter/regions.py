@@ -23,7 +23,7 @@ class Masks(NamedTuple):
 
 @dataclass(frozen=True)
 class Region:
-    mask: Image  # Of the crop, and 1 inside.
+    mask: Image  # The size of the crop, with 1 inside the region.
     border: Floats  # In the image's pixels.
     area: float
 

@@ -25,7 +25,7 @@ class Segmenter:
         self._sam = sam
 
     def fit(self, pixels: Image, bounds: Floats, progress: Progress = SILENT) -> list[Fit]:
-        """One for each row of `xc yc w h`."""
+        """A fit for each row of `xc yc w h`."""
         fits: list[Fit] = []
         for start in range(0, len(bounds), self._sam.batch_size):
             progress("Fitting boxes", start, len(bounds))
@@ -47,7 +47,7 @@ class Segmenter:
 
 
 class Snapper:
-    """Finds objects in one image. Its crops lie on grids, so that further prompts meet encoded ones."""
+    """Finds objects in one image. Crops lie on fixed grids, so that nearby prompts reuse their encoding."""
 
     def __init__(self, sam: Sam, pixels: Image) -> None:
         self._sam, self._pixels = sam, pixels
@@ -55,14 +55,14 @@ class Snapper:
         self._encoded = lru_cache(_CROPS_KEPT)(lambda square: sam.encode([square.cut_from(pixels)])[0])
 
     def in_box(self, bounds: Floats) -> Box | None:
-        """With the object's own bounds, which are tighter than those of its oriented outline."""
+        """The object in the box. It has its own bounds, which are tighter than its oriented outline's."""
         side = LEAST_SIDE * 2 ** (np.ceil(2 * np.log2(max(1.5 * bounds[2:].max() / LEAST_SIDE, 1))) / 2)
         square = Square.around(bounds[:2], side, side / 8)
         (masks,) = self._decode([square], to_corners(bounds))
         return snapped_box(square, square.cut_from(self._pixels), masks, self._limits)
 
     def at_point(self, point: Floats) -> Box | None:
-        """A click tells no size. So crops of every size are asked, and the box that most agree on wins."""
+        """The object at a point. Crops of every size are tried, and the box that most agree on wins."""
         sides = LEAST_SIDE * 2 ** np.arange(max(np.log2(self._limits.max() / LEAST_SIDE), 0) + 1)
         if not (found := list(self._around(point, [Square.around(point, side, side / 4) for side in sides]))):
             return None

@@ -175,7 +175,7 @@ def test_a_gpu_gets_torch_and_batches(demo_weights, monkeypatch):
     from hbb2obb_gui.progress import SILENT
 
     monkeypatch.setattr(runtime_choice, "best_device", lambda: "mps")
-    choice = runtime_choice.RuntimeChoice(DetectorSettings("demo.pt"), SILENT, tuple, patient=True)
+    choice = runtime_choice.RuntimeChoice(DetectorSettings("demo.pt"), SILENT, tuple, wait=True)
     assert choice.load(demo_weights, "unused").batch_size == 16
     assert choice.options["device"] == "mps"
 

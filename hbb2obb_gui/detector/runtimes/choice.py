@@ -27,7 +27,7 @@ LEAST_SPEEDUP = 1.1
 
 
 class RuntimeChoice:
-    """One model's runtime. Unless `patient`, full precision stands in while INT8 is being calibrated."""
+    """Chooses one model's runtime. Unless `wait`, it runs at full precision while INT8 is calibrated."""
 
     def __init__(
         self,
@@ -35,14 +35,15 @@ class RuntimeChoice:
         progress: Progress,
         sample_images: Callable[[], Sequence[Path]],
         *,
-        patient: bool,
+        wait: bool,
     ) -> None:
         self.options: dict[str, Any] = {}
         self.settings, self._progress, self._sample_images = settings, progress, sample_images
-        self._patient = patient
+        self._wait = wait
         self._child: Conversion | None = None
 
     def load(self, weights: Path, content: str) -> Runtime:
+        """`content` is the hash of the weights, under which their conversion is cached."""
         settings = self.settings
         self.options = settings.options()
         training = training_of(weights)
@@ -76,7 +77,7 @@ class RuntimeChoice:
         return TorchRuntime(model, batch_size=batch_size, outlines=training.shaped)
 
     def upgrade(self) -> Runtime | None:
-        """The INT8 runtime, once, when its calibration in the background has ended."""
+        """The INT8 runtime on the first call after its background calibration has ended, and else None."""
         if self._child is None or self._child.running:
             return None
         folder = self._child.folder
@@ -98,12 +99,9 @@ class RuntimeChoice:
             self._progress("Converting the model for this CPU (once)")
             self._start(folder, {"weights": str(weights), "content": content, "trust_model": trust_model})
             runtime = self._finish(folder)
-        fast = (
-            self._or_full_precision(lambda: self._load_int8(folder, training.by_learn))
-            if self.settings.fast
-            else None
-        )
-        return fast or runtime
+        if not self.settings.fast:
+            return runtime
+        return self._or_full_precision(lambda: self._load_int8(folder, training.by_learn)) or runtime
 
     def _load_int8(self, source: Path, stretched: bool) -> Runtime | None:
         images = [str(path.absolute()) for path in self._sample_images()]
@@ -111,36 +109,28 @@ class RuntimeChoice:
             raise Unconvertible("there are no images to calibrate on")
         if importlib.util.find_spec("nncf") is None:
             raise Unconvertible("NNCF isn't installed")
-        # An image folder stands for the dataset, so that a new image costs no new calibration.
+        # The cache key has the images' folder, not the images, so that a new one needs no new calibration.
         dataset = str(Path(min(images)).parent)
         tile = self.settings.tile
         scope = json.dumps([dataset, self.options["imgsz"], self.options["classes"], tile, "timed"])
         folder = source.with_name(f"{source.name}-int8-{digest(scope)}")
         if runtime := self._cached(folder):
-            line, is_good = describe_agreement(_worth_it(runtime))
+            line, is_good = describe_agreement(_agreement_if_faster(runtime))
             if not is_good:
                 self._progress.notice(line)
             return runtime
         spread = images[:: -(-len(images) // MOST_IMAGES)]
         options = {**self.options, "conf": 0.2}
-        self._start(
-            folder,
-            {
-                "source": str(source),
-                "images": spread,
-                "tile": tile,
-                "options": options,
-                "stretched": stretched,
-            },
-        )
-        if not self._patient:
+        job = {"images": spread, "tile": tile, "options": options, "stretched": stretched}
+        self._start(folder, {"source": str(source), **job})
+        if not self._wait:
             return None
         self._progress("Calibrating --fast on this dataset (once)")
         return self._finish_int8(folder)
 
     def _finish_int8(self, folder: Path) -> Runtime:
         runtime = self._finish(folder)
-        self._progress.notice(describe_agreement(_worth_it(runtime))[0])
+        self._progress.notice(describe_agreement(_agreement_if_faster(runtime))[0])
         return runtime
 
     def _or_full_precision(self, load: Callable[[], Runtime | None]) -> Runtime | None:
@@ -165,7 +155,7 @@ class RuntimeChoice:
 
     def _start(self, folder: Path, job: dict[str, Any]) -> None:
         try:
-            self._child = Conversion(folder, job, low_priority=not self._patient)
+            self._child = Conversion(folder, job, low_priority=not self._wait)
         except OSError as error:
             raise Unconvertible(f"can't write to {folder.parent} ({first_line(error)})") from error
         if self._progress.cancelled():  # `stop` may have come just too early to see this child.
@@ -183,8 +173,8 @@ class RuntimeChoice:
         raise Unconvertible("the converted model can't be read back")
 
 
-def _worth_it(int8: OpenVinoRuntime) -> dict[str, Any]:
-    """What its calibration measured. Raises Unconvertible where it is no quicker, as on some CPUs."""
+def _agreement_if_faster(int8: OpenVinoRuntime) -> dict[str, Any]:
+    """What the calibration measured. Raises Unconvertible if INT8 is no faster, as on some CPUs."""
     measured: dict[str, Any] = int8.description["agreement"]
     if measured["speedup"] < LEAST_SPEEDUP:
         raise Unconvertible(

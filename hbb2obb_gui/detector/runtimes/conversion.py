@@ -38,10 +38,10 @@ def library_versions() -> list[str]:
 
 
 def is_converted(folder: Path) -> bool:
-    """Raises Unconvertible where these same libraries have failed before."""
+    """Raises Unconvertible if the conversion has failed before with these versions of the libraries."""
     if (folder / DESCRIPTION_FILE).is_file():
         with contextlib.suppress(OSError):
-            os.utime(folder)
+            os.utime(folder)  # Marks it as recently used, for `_forget_oldest`.
         return True
     with contextlib.suppress(OSError, ValueError, KeyError):
         failure = json.loads((folder / FAILURE_FILE).read_bytes())
@@ -51,7 +51,7 @@ def is_converted(folder: Path) -> bool:
 
 
 class Conversion:
-    """A running child. It works in a scratch folder, which becomes `folder` only once it is complete."""
+    """A converting child process. It fills a scratch folder, which becomes `folder` once it is complete."""
 
     def __init__(
         self, folder: Path, job: dict[str, Any], *, low_priority: bool, module: str = f"{__name__}_process"

@@ -33,7 +33,7 @@ def main(parent: Parent, job: dict[str, Any], scratch: Path, folder: Path) -> st
 
 
 def fill_cache(parent: Parent, work: Callable[[], None], scratch: Path, folder: Path) -> str | None:
-    """Gives why `work` failed, if it did. A failure that would recur is kept in the model's place."""
+    """Run `work`, and give why it failed, if it did. A failure that would recur is cached, like a model."""
     parent.listen(lambda: shutil.rmtree(scratch, ignore_errors=True))
     reason = None
     try:
@@ -78,7 +78,7 @@ def convert(weights: Path, content: str, trust_model: bool, scratch: Path) -> No
         description["kpt_shape"] = list(network.model[-1].kpt_shape)
     (scratch / DESCRIPTION_FILE).write_text(json.dumps(description))
 
-    # A trace can bake its example's shape in, so prove it on another.
+    # A trace can bake its example's shape in, so check the result on another shape.
     pixels = np.random.default_rng(0).integers(0, 256, (5 * stride, 4 * stride, 3), dtype=np.uint8)
     expected = network(torch.from_numpy(pixels).permute(2, 0, 1)[None] / 255)
     expected = expected[:outputs] if isinstance(expected, tuple | list) else [expected]

@@ -26,7 +26,7 @@ _CONFIG = {
     "ENABLE_CPU_PINNING": False,  # A pinned thread can't step aside for the window.
 }
 _BUILDS_KEPT = 3
-_RUN_WORTH_A_BUILD = 8
+_STREAK_WORTH_A_BUILD = 8  # After this many images of one shape in a row, the network is built for it.
 
 _Shape = tuple[int, int]
 
@@ -40,8 +40,8 @@ class OpenVinoRuntime(Runtime):
         self._progress = progress
         self._core = import_openvino().Core()
         self._network = self._core.read_model(folder / NETWORK_FILE)
-        self._requests: dict[_Shape | None, Any] = {}
-        self._run: tuple[_Shape | None, int] = (None, 0)
+        self._requests: dict[_Shape | None, Any] = {}  # None is any shape. The latest used comes last.
+        self._streak: tuple[_Shape | None, int] = (None, 0)
         self._lock = threading.Lock()
 
     def prepare(self, image: Image, options: Options) -> Letterboxed:
@@ -69,9 +69,9 @@ class OpenVinoRuntime(Runtime):
             return [tensor.data[0].copy() for tensor in request.output_tensors]
 
     def _request_for(self, shape: _Shape) -> Any:
-        self._run = (shape, self._run[1] + 1 if shape == self._run[0] else 1)
-        # An INT8 network of no fixed shape crashes on CPUs with AMX.
-        fixed = "agreement" in self.description or self._run[1] >= _RUN_WORTH_A_BUILD
+        self._streak = (shape, self._streak[1] + 1 if shape == self._streak[0] else 1)
+        is_int8 = "agreement" in self.description  # With no fixed shape, it crashes on CPUs with AMX.
+        fixed = is_int8 or self._streak[1] >= _STREAK_WORTH_A_BUILD
         key = shape if fixed or shape in self._requests or not self._requests else None
         request = self._requests.pop(key, None) or self._build(key)
         self._requests[key] = request

@@ -24,7 +24,7 @@ from hbb2obb_gui.words import counted
 
 GOOD_AGREEMENT = 0.97
 MOST_IMAGES = 48
-_SURE, _SHOWN = 0.5, 0.25  # A detection above the first is kept if INT8 still finds it above the second.
+_SURE, _SHOWN = 0.5, 0.25  # A detection above _SURE counts as kept if INT8 finds it at _SHOWN or more.
 _PIXEL_BUDGET = 16_000_000  # At the network's size: eight 4K frames at imgsz 1920.
 _CROP_SIDE = 384
 _CROPS = 32
@@ -57,6 +57,7 @@ def describe_agreement(agreement: Mapping[str, Any]) -> tuple[str, bool]:
 
 
 def quantize(source: Path, job: Mapping[str, Any], target: Path) -> None:
+    """Write the INT8 form of the network in `source` to `target`, with how well the two agree."""
     openvino = import_openvino()
     import nncf
 
@@ -82,7 +83,7 @@ def quantize(source: Path, job: Mapping[str, Any], target: Path) -> None:
     )
     openvino.save_model(quantized, target / NETWORK_FILE, compress_to_fp16=False)
 
-    description: dict[str, Any] = {**exact.description, "agreement": None}
+    description: dict[str, Any] = {**exact.description, "agreement": None}  # The key marks it as INT8.
     (target / DESCRIPTION_FILE).write_text(json.dumps(description))
     actual = (fast := OpenVinoRuntime(target, SILENT)).infer(frames, options)
     kept, total = np.sum([count_kept(*pair) for pair in zip(expected, actual, strict=True)], axis=0).tolist()
@@ -96,7 +97,7 @@ def quantize(source: Path, job: Mapping[str, Any], target: Path) -> None:
 
 
 def _speedup(exact: OpenVinoRuntime, fast: OpenVinoRuntime, frame: Letterboxed) -> float:
-    """By the processor's time, the least of three turns: the window may be detecting meanwhile."""
+    """In CPU time, and the best of three runs, since the window may be detecting meanwhile."""
     times = [
         [
             timeit(partial(each.raw_outputs, frame.pixels), timer=process_time, number=1)

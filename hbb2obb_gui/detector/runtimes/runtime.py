@@ -53,6 +53,6 @@ class Runtime(ABC):
                     error = future.exception()
                     yield key, error if isinstance(error, Exception) else next(results)
                 batch = following
-                del ready, future  # They hold the images.
+                del ready, future  # Frees the finished batch's images.
         finally:
             pool.shutdown(cancel_futures=True)

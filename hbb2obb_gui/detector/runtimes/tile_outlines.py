@@ -12,12 +12,12 @@ from hbb2obb_gui.detector.runtimes.outlines import DECIMALS
 from hbb2obb_gui.geometry import Floats
 
 Areas = NDArray[Any]  # Of Shapely's polygons.
-_SCRAP = 1 / 3  # Of the largest piece's area. A smaller piece's angle says nothing.
+_LARGE_PIECE = 1 / 3  # Of the largest piece's area. A smaller piece's angle says nothing.
 
 
 def areas_of(found: Boxes) -> Areas | None:
     """Each box's convex hull. None where they are all upright."""
-    boxes = [] if found.outlines is None else list(map(found.at, range(len(found))))
+    boxes = [] if found.outlines is None else list(found)
     if not any(box.form in (Form.ORIENTED, Form.POLYGON) for box in boxes):
         return None
     import shapely
@@ -26,19 +26,19 @@ def areas_of(found: Boxes) -> Areas | None:
     return np.asarray(shapely.convex_hull([shapely.linestrings(each.points) for each in outlines]))
 
 
-def iou_within(first: Areas, second: Areas, ground: Floats, margin: float) -> Floats:
-    """Within the corners of `ground`. Where that is only a seam, the pieces are grown to meet."""
+def iou_within(first: Areas, second: Areas, region: Floats, margin: float) -> Floats:
+    """Each pair's IoU within its `region` (corners). Where that is only a seam, they are grown to meet."""
     import shapely
 
-    reach = 2 * margin * ((ground[:, 2:] - ground[:, :2]).min(axis=1) < 4 * margin)
+    reach = 2 * margin * ((region[:, 2:] - region[:, :2]).min(axis=1) < 4 * margin)
     grown = (shapely.buffer(each, reach) for each in (first, second))
-    one, other = (shapely.intersection(each, shapely.box(*ground.T)) for each in grown)
+    one, other = (shapely.intersection(each, shapely.box(*region.T)) for each in grown)
     shared = shapely.area(shapely.intersection(one, other))
     return np.asarray(shared / np.maximum(shapely.area(one) + shapely.area(other) - shared, 1e-9))
 
 
 def pieced_together(views: Sequence[Outline | None]) -> Outline | None:
-    """One object's outline from those of its pieces, of which the surest comes first."""
+    """One object's outline from those of its pieces, which come by falling confidence."""
     pieces = list(filter(None, views))
     if not pieces:
         return None
@@ -59,12 +59,12 @@ def pieced_together(views: Sequence[Outline | None]) -> Outline | None:
 
 
 def _rectangle_around(pieces: Floats) -> Floats:
-    """The large pieces give its angle and breadth, and all of them its length."""
+    """One oriented box: the large pieces give its angle and breadth, and all the pieces its length."""
     import cv2
     import shapely
 
     sizes = shapely.area(shapely.polygons(pieces))
-    large = pieces[sizes >= _SCRAP * sizes.max()].reshape(-1, 2)
+    large = pieces[sizes >= _LARGE_PIECE * sizes.max()].reshape(-1, 2)
     _, (width, height), degrees = cv2.minAreaRect(large.astype(np.float32))
     angle = np.radians(degrees + 90 * (height > width))
     axes = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])

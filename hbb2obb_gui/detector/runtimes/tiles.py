@@ -83,10 +83,8 @@ def _crop(image: Image, window: Indices) -> Image:
 
 def _shifted(found: Boxes, offset: Indices) -> Boxes:
     move = offset.astype(np.float64)
-    outlines = found.outlines
-    outlines = (
-        None if outlines is None else np.array([each and each.shifted(move) for each in outlines], object)
-    )
+    if (outlines := found.outlines) is not None:
+        outlines = np.array([each and each.shifted(move) for each in outlines], object)
     return Boxes(found.classes, found.bounds + np.append(move, [0, 0]), found.scores, outlines)
 
 
@@ -127,7 +125,7 @@ def join_tiles(found: Sequence[Boxes], windows: Indices) -> Boxes:
         pieces = (each[:1] if saw_all[each[0]] else each for each in members)
         joined = with_outlines(joined, [pieced_together(seen.outlines[each].tolist()) for each in pieces])
 
-    # What is left of an object that another tile saw better, such as a bonnet taken for a car.
+    # Drop leftover pieces of objects that another tile saw better, such as a bonnet taken for a car.
     piece, other, _ = overlapping_pairs(boxes, boxes)
     if (areas := areas_of(joined)) is None:
         size, shared = area(boxes), intersection(boxes[piece], boxes[other])
@@ -144,7 +142,7 @@ def join_tiles(found: Sequence[Boxes], windows: Indices) -> Boxes:
 def _group_views(seen: Boxes, corners: Floats, views: Floats, tile: Indices, margin: float) -> Indices:
     """A group number per box. A group is one object, with at most one box from each tile.
 
-    Two boxes are compared only on the ground that both tiles see, where a piece equals the whole.
+    Two boxes are compared only in the area that both tiles see: there, a cut-off box equals the whole one.
     """
     first, second, _ = overlapping_pairs(corners, corners)
     across = tile[first] < tile[second]

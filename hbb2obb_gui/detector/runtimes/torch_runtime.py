@@ -14,7 +14,7 @@ import numpy as np
 
 from hbb2obb_gui.boxes import NO_BOXES, Boxes
 from hbb2obb_gui.dataset.images import Image
-from hbb2obb_gui.detector.environment import PATIENT_NMS, import_ultralytics
+from hbb2obb_gui.detector.environment import UNLIMITED_NMS, import_ultralytics
 from hbb2obb_gui.detector.failures import first_line, is_out_of_memory
 from hbb2obb_gui.detector.runtimes.outlines import trace_masks, with_frames, with_keypoints, with_polygons
 from hbb2obb_gui.detector.runtimes.runtime import Runtime
@@ -53,7 +53,7 @@ def load_yolo(weights: Path, *, trust_model: bool) -> Any:
     except Exception as error:
         if is_out_of_memory(error):
             raise
-        raise _refusal(weights, error, trust_model) from error
+        raise _loading_error(weights, error, trust_model) from error
     if model.task not in _BOX_TASKS:
         kind = "a classifier" if model.task == "classify" else f"a {model.task} model"
         raise InputError(f"{weights} is {kind}, which finds no boxes. Choose a detection model.")
@@ -67,13 +67,14 @@ def load_yolo(weights: Path, *, trust_model: bool) -> Any:
 
 @contextlib.contextmanager
 def _loading(trust_model: bool) -> Iterator[None]:
+    """Make Ultralytics load exactly the file that it is given, and weights-only unless that is trusted."""
     from ultralytics.nn import tasks
     from ultralytics.utils import downloads
 
     with _LOAD_LOCK:
         before = tasks.SAFE_LOAD, downloads.attempt_download_asset
         tasks.SAFE_LOAD = not trust_model  # Its environment variable is read only at import.
-        # This would drop a path's apostrophes, rename YOLOv5 files, and then search GitHub for the result.
+        # The original drops a path's apostrophes, renames YOLOv5 files, and searches GitHub for the result.
         downloads.attempt_download_asset = lambda file, *args, **kwargs: str(file)
         try:
             if not trust_model and not tasks._SafeLoad.SUPPORTED:
@@ -83,7 +84,7 @@ def _loading(trust_model: bool) -> Iterator[None]:
             tasks.SAFE_LOAD, downloads.attempt_download_asset = before
 
 
-def _refusal(weights: Path, error: Exception, trust_model: bool) -> InputError:
+def _loading_error(weights: Path, error: Exception, trust_model: bool) -> InputError:
     if not trust_model and isinstance(error.__cause__, pickle.UnpicklingError) and _is_checkpoint(weights):
         return InputError(
             f"{weights} holds more than weights, so loading it could run any code. If you trust where it"
@@ -107,7 +108,9 @@ def _is_checkpoint(weights: Path) -> bool:
 class TorchRuntime(Runtime):
     def __init__(self, model: Any, *, batch_size: int = 1, outlines: bool = False) -> None:
         self._model, self._outlines = model, outlines
-        self._extra = {"predictor": _polygon_predictor()} if outlines and model.task == "segment" else {}
+        self._predictor_option = (
+            {"predictor": _polygon_predictor()} if outlines and model.task == "segment" else {}
+        )
         self.names = dict(model.names)
         self.batch_size = batch_size
 
@@ -120,8 +123,10 @@ class TorchRuntime(Runtime):
 
     def _predict(self, images: list[Image], options: Options) -> list[Boxes]:
         try:
-            with PATIENT_NMS:
-                results = self._model.predict(images, **{"verbose": False, **options, **self._extra})
+            with UNLIMITED_NMS:
+                results = self._model.predict(
+                    images, **{"verbose": False, **options, **self._predictor_option}
+                )
             return [_boxes_of(result, self._outlines).by_falling_score() for result in results]
         except Exception as error:
             if len(images) == 1 or not is_out_of_memory(error):
@@ -148,7 +153,7 @@ def _boxes_of(result: Any, outlines: bool) -> Boxes:
 
 @functools.cache
 def _polygon_predictor() -> Any:
-    """Its results have `polygons` in place of masks."""
+    """An Ultralytics predictor class whose results have `polygons` in place of masks."""
     from ultralytics.models.yolo.detect import DetectionPredictor
     from ultralytics.models.yolo.segment import SegmentationPredictor
     from ultralytics.utils.ops import scale_coords

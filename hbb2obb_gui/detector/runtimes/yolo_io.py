@@ -51,7 +51,7 @@ def letterbox(image: Image, imgsz: int | list[int], stride: int) -> Letterboxed:
 def decode_outputs(
     outputs: Sequence[NDArray[np.float32]], frame: Letterboxed, model: Mapping[str, Any], options: Options
 ) -> Boxes:
-    """From the network's (4 + classes + extras, anchors) output, and its masks' prototypes, if any."""
+    """The detections in a (4 + classes + extras, anchors) output. Masks' prototypes may follow it."""
     output, class_count, rotated = outputs[0], len(model["names"]), model["task"] == "obb"
     class_scores = output[4 : 4 + class_count]
     best = class_scores.max(axis=0)
@@ -68,7 +68,7 @@ def decode_outputs(
     if rotated:
         kept = _suppress_rotated(centres, angles, groups, options["iou"])[: options["max_det"]]
     else:
-        kept = suppress(centres, groups, options["iou"])[: options["max_det"]]
+        kept = _suppress(centres, groups, options["iou"])[: options["max_det"]]
     placed = (centres[kept] - (*frame.offset, 0, 0)) / (*frame.scale, *frame.scale)
     corners = _enclosing(placed, angles[kept]) if rotated else to_corners(placed)
     bounds = to_centres(clip(corners, frame.image_size))
@@ -86,7 +86,7 @@ def decode_outputs(
     return found
 
 
-def suppress(centres: Floats, groups: Indices, max_iou: float) -> Indices:
+def _suppress(centres: Floats, groups: Indices, max_iou: float) -> Indices:
     """Greedy NMS within each group, of boxes that come by falling confidence. Gives rising indices."""
     import cv2
 
