@@ -209,6 +209,10 @@ class _Run:
         for row, number in zip(counts, numbers, strict=True):
             if (boxes := self._examples[number].boxes) is not None and number in written.kept:
                 np.add.at(row, np.searchsorted(self._classes, boxes.classes), 1)
+        if (with_boxes := int(counts.any(axis=1).sum())) < 2:
+            # Detection would report the broken images, but the run ends before it.
+            warn_of(written.faults, "left out", self._reporter.warn)
+            require_two_images(with_boxes)
         groups = group_near_identical(np.array(list(written.fingerprints.values())))
         wanted = self._options.folds or budget.default_folds(self._cores, self._reporter.budget)
         split = split_into_folds(groups, counts, wanted)

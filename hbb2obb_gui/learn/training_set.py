@@ -42,6 +42,7 @@ class Written:
 
     fingerprints: dict[int, Fingerprint]  # Of every labelled image that could be decoded.
     kept: set[int]  # Those that the training set had room for.
+    faults: list[str]  # The error of each image that couldn't be decoded.
 
 
 def write_training_set(
@@ -57,20 +58,21 @@ def write_training_set(
     labelled = {number: each.boxes for number, each in enumerate(examples) if each.boxes is not None}
     kept = _images_that_fit(examples, labelled, imgsz)
 
-    def load(number: int) -> tuple[Fingerprint, Image | None] | None:
+    def load(number: int) -> tuple[Fingerprint, Image | None] | InputError:
         try:
             image = scaled(read_image(root / examples[number].image), imgsz)
-        except InputError:
-            return None  # Detection meets the same fault, and reports it.
+        except InputError as error:
+            return error
         return fingerprint(image), image if number in kept else None
 
-    fingerprints, index, boxes = {}, [], list[Boxes]()
+    fingerprints, index, boxes, faults = {}, [], list[Boxes](), []
     pool = ThreadPoolExecutor(threads)
     try:
         with (folder / _PIXELS).open("wb") as stream:
             for done, (number, loaded) in enumerate(zip(labelled, pool.map(load, labelled), strict=True)):
                 tick(done / len(labelled))
-                if loaded is None:
+                if isinstance(loaded, InputError):
+                    faults.append(str(loaded))
                     continue
                 fingerprints[number], image = loaded
                 if image is not None:
@@ -83,7 +85,7 @@ def write_training_set(
     table = Boxes.joined(boxes)
     table = table.with_classes(np.searchsorted(classes, table.classes))
     np.savez(folder / _INDEX, index=np.array(index, dtype=np.int64).reshape(-1, 5), boxes=table.rows())
-    return Written(fingerprints, {row[0] for row in index})
+    return Written(fingerprints, {row[0] for row in index}, faults)
 
 
 def _images_that_fit(examples: Sequence[Example], labelled: dict[int, Boxes], imgsz: int) -> set[int]:

@@ -228,6 +228,18 @@ def test_too_few_labels_are_refused(tmp_path, cli):
     assert (status, "The labels are too few to learn from" in errors) == (2, True)
 
 
+@pytest.mark.parametrize(("broken", "usable"), [(6, "0 usable images"), (5, "1 usable image")])
+def test_images_that_break_off_are_named_when_too_few_are_left(small, cli, broken, usable):
+    noise = np.random.default_rng(0).integers(0, 256, (200, 200, 3), np.uint8)
+    for number in range(broken):
+        (small / f"images/{number}.jpg").write_bytes(cv2.imencode(".jpg", noise)[1].tobytes()[:700])
+    status, _, errors = cli("learn", small, *QUICK)
+    assert status == 2
+    assert "0.jpg" in errors
+    assert f"{broken} images are left out" in errors
+    assert f"too few to learn from: {usable}" in errors
+
+
 def test_only_the_default_base_falls_back_to_random_weights(tmp_path, monkeypatch):
     notices = []
     with http.server.HTTPServer(("127.0.0.1", 0), http.server.BaseHTTPRequestHandler) as refusing:
