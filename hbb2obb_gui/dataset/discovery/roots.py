@@ -36,7 +36,7 @@ class Location:
     label_folder: Path | None = None
     splits: tuple[tuple[Path, str], ...] = ()  # As a data.yaml gives them.
     notices: tuple[str, ...] = ()
-    parts: tuple[Path, ...] = ()  # Where a YAML file joins folders that have other datasets between them.
+    parts: tuple[Path, ...] = ()  # The roots that a YAML file joins; the rest of `root` may be unrelated.
 
     def widened(self) -> "Location":
         """The whole dataset, of which the user may have named one split."""
@@ -53,7 +53,7 @@ def split_named(name: str) -> str | None:
 
 
 def split_in(name: str) -> str | None:
-    """Such as of CVAT's `obj_valid_data`, or of a list called `2007_test`. `train_val` is of none."""
+    """The one split that a longer name mentions: `obj_valid_data` or `2007_test`, but not `train_val`."""
     splits = set(map(SPLITS.get, re.findall("[a-z]+", name.lower()))) - {None}
     return splits.pop() if len(splits) == 1 else None
 
@@ -84,7 +84,7 @@ def _locate(data: Path, folders: Folders, codec: str | None) -> Location:
     if data.suffix.lower() in YAML_SUFFIXES:
         return locate_by_yaml(data, folders, codec)
     if COCO.has_suffix(data.name) and COCO.recognises(data):
-        near = data.parents[fold(data.parent.name) in COCO.folders]
+        near = data.parent.parent if fold(data.parent.name) in COCO.folders else data.parent
         above = (each for each in data.parents[:3] if image_folder_in(each, folders))
         home = (
             near
@@ -141,7 +141,7 @@ def _above_images(folder: Path, folders: Folders) -> Path | None:
 
 
 def _holds_splits(split: Path, folders: Folders) -> bool:
-    """A lone folder called `test` is somebody's trial, not a split."""
+    """Whether `split`'s parent is a dataset of splits. A lone folder called `test` isn't a split."""
     parent = split.parent
     if data_file_in(parent, folders):
         return True
@@ -170,13 +170,9 @@ def locate_by_yaml(file: Path, folders: Folders, codec: str | None = None) -> Lo
         for text in texts(key):
             # A copied dataset's `path` still names the original, so the file's own folder comes first.
             found = _existing(_path(text), [file.parent, *bases], folders)
-            scopes = (
-                []
-                if found is None
-                else listed_images(found, bases, codec)
-                if is_text(found.name)
-                else [found]
-            )
+            scopes = [found] if found else []
+            if found and is_text(found.name):
+                scopes = listed_images(found, bases, codec)
             if not scopes and key != split and split in splits.values():
                 continue  # Such as a setting `validation: true`.
             if not scopes and split != "test":  # Most files name a test split that was never made.

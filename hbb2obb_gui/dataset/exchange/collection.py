@@ -69,7 +69,7 @@ class LabelledImage:
     origin: str  # What messages call it.
     image: Path | None  # None where labels name an image that isn't there.
     name: PurePosixPath  # Below its split's folder.
-    split: str  # One of SPLITS, or "".
+    split: str  # One of SPLIT_NAMES, or "".
     size: Size
     boxes: Boxes
     labelled: bool = True  # False is "nobody has looked", which differs from "nothing here".
@@ -84,7 +84,7 @@ class LabelledImage:
         return replace(self, boxes=self.boxes[kept], marks=marks, labelled=bool(kept.any()))
 
     def marked_boxes(self) -> Iterator[tuple[Box, Marks]]:
-        return ((self.boxes.at(n), self.marks[n] if self.marks else {}) for n in range(len(self.boxes)))
+        return zip(self.boxes, self.marks or itertools.repeat({}), strict=False)
 
 
 @dataclass

@@ -103,7 +103,7 @@ def _paired(records: list[Record], finder: ImageFinder, notes: Notes, progress: 
 
 
 def _is_namesake(record: Record, match: Match, best: Match, owner: Record) -> bool:
-    """With cam1/0.jpg missing, its boxes must not land on cam2/0.jpg."""
+    """Whether the match is another record's image: a missing cam1/0.jpg must not become cam2/0.jpg."""
     return match.fit < best.fit and (record.wanted[0], record.split) != (owner.wanted[0], owner.split)
 
 
@@ -223,12 +223,6 @@ def _class_table(collection: Collection, foreign: Foreign) -> list[list[str]]:
     counts = collection.class_counts()
     rows = [["id", "class", "boxes", "COCO id"]]
     for index, name in enumerate(collection.names):
-        rows.append(
-            [
-                str(index),
-                name,
-                f"{counts[index]:,}",
-                ", ".join(foreign.category_ids.get(foreign.names[index], [])),
-            ]
-        )
+        coco_ids = ", ".join(foreign.category_ids.get(foreign.names[index], []))
+        rows.append([str(index), name, f"{counts[index]:,}", coco_ids])
     return rows if foreign.kind == "coco" else [row[:-1] for row in rows]

@@ -3,16 +3,18 @@
 Places are in percent of the image. A box is turned about its top left corner, clockwise, in degrees.
 """
 
+import json
 import math
 import re
 from typing import Any
 
 from hbb2obb_gui.boxes import Frame, Outline
-from hbb2obb_gui.dataset.coco_json import load_coco
 from hbb2obb_gui.dataset.exchange.collection import Notes, tracked
 from hbb2obb_gui.dataset.exchange.file_names import printable, split_of_file
 from hbb2obb_gui.dataset.exchange.records import Contents, Input, Record, polygon, turned_item
 from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
+from hbb2obb_gui.dataset.labels.coco_file import MAX_COCO_BYTES
+from hbb2obb_gui.dataset.labels.json_text import json_faults
 from hbb2obb_gui.dataset.labels.named import number, path_parts, stated_size
 from hbb2obb_gui.errors import InputError
 
@@ -23,7 +25,8 @@ _LABEL_KEYS = ("rectanglelabels", "polygonlabels", "labels")
 
 def read_label_studio(given: Input) -> Contents:
     shown, notes = given.shown, given.notes
-    document = load_coco(given.file, shown, lambda entry: entry, given.codec, notes.say)
+    with json_faults(shown):
+        document = json.loads(given.text("a Label Studio file", MAX_COCO_BYTES))
     tasks, records = _entries([document] if isinstance(document, dict) else document), []
     for index, task in enumerate(tracked(tasks, f"Reading {shown}", given.progress), 1):
         place = printable(f"{shown}, task {task.get('id', index)}")
@@ -32,7 +35,7 @@ def read_label_studio(given: Input) -> Contents:
         if not (parts := next((each for each in paths if each[-1].lower().endswith(IMAGE_SUFFIXES)), None)):
             notes.add("Tasks that name no image, left out", place)
             continue
-        regions = _regions_of_brief(task) if data is task else _regions(task, place, notes)
+        regions = _regions_of_json_min(task) if data is task else _regions(task, place, notes)
         sizes = (
             stated_size(each.get("original_width"), each.get("original_height")) for each in regions or ()
         )
@@ -68,7 +71,7 @@ def _regions(task: _Entry, place: str, notes: Notes) -> list[_Entry] | None:
     return list(regions.values())
 
 
-def _regions_of_brief(task: _Entry) -> list[_Entry] | None:
+def _regions_of_json_min(task: _Entry) -> list[_Entry] | None:
     regions = [region for value in task.values() for region in _entries(value)]
     return regions if regions or task.get("annotation_id") else None
 

@@ -37,9 +37,13 @@ def read_items(
 
     `title` leads the paths in messages.
     """
-    _check_labels_were_found(dataset, notes)
+    elsewhere = labels_elsewhere(dataset)
+    if elsewhere.hides_all:  # The copy would have none of the dataset's labels.
+        raise InputError(f"{dataset.root}: {elsewhere.text}")
+    if elsewhere.text:
+        notes.say(elsewhere.text)
     lead = f"{title}/" if title else ""
-    listed = listed_splits(dataset.root, Folders()) if dataset.format is VOC else {}
+    listed = listed_splits(dataset.root, Folders(), dataset.style.codec) if dataset.format is VOC else {}
     images: list[str] = []
     for image in dataset.iter_images():
         progress("Listing images")
@@ -104,7 +108,7 @@ def flip_and_shape(datasets: Iterable[Dataset]) -> dict[str, object]:
 
 
 def _note_lines(labels: Labels, file: str, notes: Notes) -> bool:
-    """Whether every line that matters is a box."""
+    """Note what the file holds besides boxes. Gives whether no object in it is lost."""
     if isinstance(labels, NamedLabels):
         unboxed = sum(not item.box for item in labels.items if item)
         notes.add("Points, lines and faulty objects, left out", file, unboxed)
@@ -123,12 +127,3 @@ def _note_lines(labels: Labels, file: str, notes: Notes) -> bool:
             notes.add("Problems in the label files", str(problem).rstrip("."))
     notes.add("Scores and other sixth fields, left out", file, labels.unread_fields())
     return faultless
-
-
-def _check_labels_were_found(dataset: Dataset, notes: Notes) -> None:
-    """A copy without the labels that lie in plain sight would help nobody."""
-    found = labels_elsewhere(dataset)
-    if found.hides_all:
-        raise InputError(f"{dataset.root}: {found.text}")
-    if found.text:
-        notes.say(found.text)

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from hbb2obb_gui.boxes import Box, Frame, Outline
-from hbb2obb_gui.dataset.exchange.collection import NO_AREA, Notes
+from hbb2obb_gui.boxes import Box, Form, Frame, Outline
+from hbb2obb_gui.dataset.exchange.collection import LOST_OUTLINE, NO_AREA, Notes
 from hbb2obb_gui.dataset.exchange.file_names import first_split, printable
 from hbb2obb_gui.dataset.labels import named
 from hbb2obb_gui.dataset.labels.named import Item, Source, class_name, item_of, path_parts
 from hbb2obb_gui.dataset.labels.yolo import MAX_LABEL_BYTES
-from hbb2obb_gui.dataset.text import Encoding, read_bytes
+from hbb2obb_gui.dataset.text import Encoding, decode, read_bytes
 from hbb2obb_gui.geometry import Size
 from hbb2obb_gui.progress import Progress
 
@@ -26,7 +26,7 @@ _FAULTS = {
 }
 _LOSSES = {
     "segmentation": "Masks (segmentation) left out, their boxes kept",
-    "keypoints": "Sets of keypoints left out, their boxes kept",
+    "keypoints": LOST_OUTLINE[Form.POSE],
 }
 
 
@@ -41,12 +41,12 @@ class Record:
     boxes: list[Box] = field(default_factory=list)  # Their class ids mean nothing.
     labelled: bool = True
     lost_boxes: bool = False
-    in_percent: bool = False  # Of the image's sides, in place of pixels.
-    folders: list[str] | None = None  # For the image's new name, where not all that are wanted belong in it.
+    in_percent: bool = False  # The boxes are in percent of the image's sides, not in pixels.
+    folders: list[str] | None = None  # The folders of the image's new name, if not those of `wanted`.
 
     def add(self, item: Item, place: str, notes: Notes, quoting: str = "“{}”") -> None:
         if item.box is None:
-            self.lose_box(_FAULTS[item.fault], place, notes)
+            self.lose_box(_FAULTS.get(item.fault, "Shapes of an unknown type, left out"), place, notes)
         elif not all(item.box.bounds[2:].tolist()):
             self.lose_box(NO_AREA, place, notes)
         else:
@@ -81,12 +81,17 @@ class Input(NamedTuple):
     def content(self, kind: str, limit: int = MAX_LABEL_BYTES) -> bytes:
         return read_bytes(self.file, limit, kind) or b""
 
+    def text(self, kind: str, limit: int = MAX_LABEL_BYTES) -> str:
+        text, encoding = decode(self.content(kind, limit), self.shown, self.codec)
+        self.note_guess(encoding)
+        return text
+
     def note_guess(self, encoding: Encoding) -> None:
         kind = f"Files that aren't UTF-8, read as {encoding.codec}; if names look wrong, pass --encoding"
         self.notes.add(kind, self.shown, not (self.codec or encoding.is_unicode))
 
     def own_record(self, stated_path: str, size: Size | None) -> Record:
-        """Of a file for one image. Its own name comes first, as a stated one goes stale on renaming."""
+        """For a file of one image. The file's name is tried first, as renaming outdates the path in it."""
         stated, own = path_parts(stated_path), PurePosixPath(self.shown)
         wanted = [[*own.parts[:-1], own.stem + (PurePosixPath(stated[-1]).suffix or ".jpg")], stated]
         return Record(
@@ -108,7 +113,7 @@ def straightened(item: Item) -> Item:
 
 
 def polygon(values: Sequence[float]) -> Outline:
-    """From x and y in turn. Too few of them give a faulty one."""
+    """From x y x y …. Too few values give NaN, which `item_of` reports as a fault."""
     return Outline.of(values if len(values) >= 6 and len(values) % 2 == 0 else [math.nan] * 2, oriented=False)
 
 
@@ -118,6 +123,6 @@ def class_key(name: str, own_id: object = None) -> str:
 
 
 def needing_ids(names: list[str]) -> set[int]:
-    """The classes that couldn't be told by their names on reading."""
+    """The classes that need an OWN_ID in an export, since their names alone wouldn't be read back."""
     counts = Counter(map(class_name, names))
     return {n for n, name in enumerate(names) if counts[class_name(name)] > 1 or class_name(name) != name}

@@ -18,7 +18,7 @@ _PLAIN_BOX = re.compile(r"[0-9]{1,9}(?=([ \t]))(?:\1+[0-9]{1,8}(?:\.[0-9]*)?){4,
 _PLAIN_POINTS = re.compile(r"[0-9]{1,9}(?: -?[0-9]{1,8}+(?:\.[0-9]*+)?){6,}+[ \r\n]*")
 _NOT_FINITE = re.compile(r"[+-]?(?:nan|inf|infinity)", re.IGNORECASE)
 _MAYBE_THOUSANDS = re.compile(r"[1-9][0-9]?,[0-9]{3}")
-# Joined files have marks in the middle, pasted text has zero-width spaces, and DOS ends with Ctrl+Z.
+# Joined files have BOMs in the middle, pasted text has zero-width spaces, and DOS ends with Ctrl+Z.
 _SPACE = r"\s\ufeff\u200b\x1a"
 _BETWEEN_SPACES = re.compile(rf'"([^"]*)"|([^{_SPACE};]+)')
 _BETWEEN_COMMAS = re.compile(rf'"([^"]*)"|([^{_SPACE};,]+)')
@@ -72,6 +72,10 @@ def field_spans(line: str) -> list[Span]:
         pattern = _BETWEEN_SPACED_COMMAS if spaced else _BETWEEN_COMMAS
     spans = (found.span(found.lastindex or 0) for found in pattern.finditer(body))
     return [span for span in spans if span[0] < span[1]]
+
+
+def line_fields(line: str) -> list[str]:
+    return [line[start:end] for start, end in field_spans(line)]
 
 
 def is_punctuated(line: str) -> bool:
@@ -144,9 +148,7 @@ def _fault(message: str) -> Line:
 
 def _is_dota(fields: list[str]) -> bool:
     """Four corners, a class's name, and perhaps a difficulty."""
-    return len(fields) in (9, 10) and [number_in(field) is None for field in fields[:9]] == [False] * 8 + [
-        True
-    ]
+    return len(fields) in (9, 10) and number_in(fields[8]) is None and None not in map(number_in, fields[:8])
 
 
 def _skips_a_tab(line: str, spans: list[Span]) -> bool:
@@ -166,13 +168,13 @@ def _doubtful_comma(fields: list[str]) -> str | None:
 
 
 def _only_commas(count: int) -> Line:
-    hint = "this may be VisDrone's form, which isn't read. Otherwise, " * (count == 8)
+    hint = "this may be VisDrone's form, which isn't read. Otherwise, " if count == 8 else ""
     message = f"{count} fields are no box; {hint}if some commas mark decimals, use decimal points"
     return Line(LineKind.VISDRONE if hint else LineKind.FAULT, fault=message)
 
 
 def _points(numbers: tuple[float, ...]) -> Line:
-    """The fault is for a row that turns out to be none of them."""
+    """The fault is shown only if `shapes` can't read the row either."""
     return Line(LineKind.POINTS, numbers, f"these {len(numbers)} fields are no box, polygon or pose")
 
 

@@ -1,8 +1,9 @@
 """Predictions from a COCO results list, or from a whole COCO file whose annotations have scores."""
 
 import contextlib
+import json
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,11 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hbb2obb_gui.boxes import NO_BOXES, Boxes, Form, Outline
-from hbb2obb_gui.dataset.coco_json import coco_id, load_coco
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.folders import glance, stem
 from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
+from hbb2obb_gui.dataset.labels.coco_file import MAX_COCO_BYTES, coco_id
 from hbb2obb_gui.dataset.labels.grammar import LARGEST
+from hbb2obb_gui.dataset.labels.json_text import json_faults
 from hbb2obb_gui.dataset.predictions.layouts import (
     CENTRE,
     CORNERS,
@@ -25,6 +27,7 @@ from hbb2obb_gui.dataset.predictions.layouts import (
 )
 from hbb2obb_gui.dataset.predictions.name_matching import Ambiguous, NameMatcher
 from hbb2obb_gui.dataset.predictions.shapes import bridged, polygon_outline, pose_outline, with_outlines
+from hbb2obb_gui.dataset.text import decode, guess_notices, read_bytes
 from hbb2obb_gui.errors import InputError, Problem
 from hbb2obb_gui.geometry import Floats, Size
 from hbb2obb_gui.words import counted
@@ -108,9 +111,11 @@ class _Document:
         return _RESULT
 
 
-def _load(path: Path, codec: str | None = None, *, shapes: bool = False) -> _Document:
-    document = _Document(shapes)
-    top = load_coco(path, str(path), document.take, codec, document.notices.append)
+def _load(path: Path, codec: str | None, *, shapes: bool = False) -> _Document:
+    text, encoding = decode(read_bytes(path, MAX_COCO_BYTES, "a COCO file") or b"", str(path), codec)
+    document = _Document(shapes, notices=guess_notices(str(path), encoding, codec))
+    with json_faults(str(path)):
+        top = json.loads(text, object_hook=document.take)
     results = top.get("annotations", [] if "images" in top else None) if isinstance(top, dict) else top
     if not isinstance(results, list) or any(result is not _RESULT for result in results):
         raise InputError(
@@ -133,17 +138,17 @@ def _load(path: Path, codec: str | None = None, *, shapes: bool = False) -> _Doc
     return document
 
 
-def _coco_files(folder: Path, but: Path | None = None) -> dict[Path, _Document]:
+def _coco_files(folder: Path, codec: str | None, but: Path | None = None) -> dict[Path, _Document]:
     documents = {}
     for path in [folder / name for name in glance(folder) if name.lower().endswith(".json")][:20]:
         if path != but:
             with contextlib.suppress(InputError):
-                documents[path] = _load(path)
+                documents[path] = _load(path, codec)
     return documents
 
 
-def results_file_in(folder: Path) -> Path | None:
-    found = [path for path, document in _coco_files(folder).items() if document.scored]
+def results_file_in(folder: Path, codec: str | None) -> Path | None:
+    found = [path for path, document in _coco_files(folder, codec).items() if document.scored]
     if len(found) > 1:
         raise InputError(
             f"{folder} holds several results files. Name one: {', '.join(p.name for p in found)}."
@@ -156,9 +161,9 @@ class CocoPredictions:
     layouts: Sequence[Layout] = (Layout(CORNERS), Layout(CENTRE))
 
     def __init__(self, path: Path, dataset: Dataset) -> None:
-        self._path, self.notices, self.read_once = path, list[str](), [path]
-        document = _load(path, dataset.style.codec, shapes=True)
-        self.notices += document.notices
+        self._path, self._codec = path, dataset.style.codec
+        document = _load(path, self._codec, shapes=True)
+        self.notices, self.read_once = document.notices, [path]
         self.is_unscored = not document.scored
         by_ultralytics = (
             not document.lists_images
@@ -201,10 +206,8 @@ class CocoPredictions:
             dataset.root,
             *(dataset.root / name for name in glance(dataset.root) if name.lower().startswith("annot")),
         )
-        for path, other in (
-            pair for folder in folders for pair in _coco_files(folder, but=self._path).items()
-        ):
-            if other.lists_images and self._boxes.keys() <= other.file_names.keys():
+        for folder in folders:
+            for path, other in self._files_listing(self._boxes.keys(), folder).items():
                 self._name_images(other.file_names, dataset)
                 if (overlap := closeness(sample, self.read).overlap) > fits:
                     best, fits = (path, other), overlap
@@ -255,24 +258,26 @@ class CocoPredictions:
         return None if faults and not len(found) else found, problems
 
     def stamp(self, image: str) -> object:
-        found, problems = self.read(image, (0, 0))  # At that size, the problems tell the file's own.
-        return (
-            None
-            if found is None and not problems
-            else (None if found is None else found.to_bytes(), ascii(problems))
-        )
+        found, problems = self.read(image, (0, 0))  # At size 0, a problem quotes the size in the file.
+        if found is None and not problems:
+            return None
+        return None if found is None else found.to_bytes(), ascii(problems)
 
     def unmatched(self, images: Iterable[str]) -> list[str]:
         entries = self._matcher.unmatched(images)
         return [entry.removesuffix(".") for entry in entries if self._ids[entry] in self._boxes]
 
+    def _files_listing(self, image_ids: Set[str], folder: Path) -> dict[Path, _Document]:
+        """The folder's annotations files that list all of these images."""
+        return {
+            path: other
+            for path, other in _coco_files(folder, self._codec, but=self._path).items()
+            if other.lists_images and image_ids <= other.file_names.keys()
+        }
+
     def _resolve_beside(self, results: _Document) -> None:
         """Take file and class names from the annotations file that the results were made for."""
-        fitting = {
-            path: other
-            for path, other in _coco_files(self._path.parent, but=self._path).items()
-            if other.lists_images and results.numbers.keys() <= other.file_names.keys()
-        }
+        fitting = self._files_listing(results.numbers.keys(), self._path.parent)
         readings = {tuple(other.file_names[image] for image in results.numbers) for other in fitting.values()}
         if len(readings) > 1:
             raise InputError(

@@ -18,9 +18,10 @@ from hbb2obb_gui.dataset.discovery.roots import IMAGE_FOLDERS, absolute
 from hbb2obb_gui.dataset.folders import Listing, fold, glance, inside, is_folder, is_text, stem, walk
 from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
 from hbb2obb_gui.dataset.labels.data_file import stated_task
-from hbb2obb_gui.dataset.labels.grammar import LineKind, field_spans, number_in, read_line
+from hbb2obb_gui.dataset.labels.grammar import LineKind, line_fields, number_in, read_line
 from hbb2obb_gui.dataset.labels.sample import is_annotation_file
 from hbb2obb_gui.dataset.labels.yolo import (
+    LARGEST_NORMALIZED,
     MAX_LISTED_PROBLEMS,
     YoloLabels,
     read_label_bytes,
@@ -37,7 +38,7 @@ from hbb2obb_gui.dataset.predictions.layouts import (
     far_better,
     labelled_sample,
 )
-from hbb2obb_gui.dataset.predictions.name_matching import Ambiguous, NameMatcher
+from hbb2obb_gui.dataset.predictions.name_matching import Ambiguous, NameMatcher, own_stem
 from hbb2obb_gui.dataset.predictions.other_labels import OtherLabels
 from hbb2obb_gui.dataset.predictions.rows import RowForm
 from hbb2obb_gui.dataset.predictions.shapes import with_flags
@@ -55,16 +56,16 @@ _RUN_NAME = re.compile(r"(predict|exp|track)-?\d*")
 class Predictions(Protocol):
     names: dict[int, str]
     notices: list[str]
-    is_unscored: bool  # As a second annotator's labels are.
+    is_unscored: bool  # It has no confidences, like a second annotator's labels.
     layout: Layout
-    layouts: Sequence[Layout]  # Those that its files might have.
+    layouts: Sequence[Layout]  # The other layouts that its files might have.
     read_once: list[Path]  # The files whose changes `stamp` doesn't show.
 
     def stamp(self, image: str) -> object:
         """Plain values that stand for the image's predictions as they are now. None where it has none."""
 
     def read(self, image: str, size: Size, stamp: object = None) -> tuple[Boxes | None, list[Problem]]:
-        """By falling confidence, or None where it has none. With a `stamp`, those that it stands for."""
+        """The image's predictions by falling confidence, or None. With a `stamp`, as they were then."""
 
     def unmatched(self, images: Sequence[str]) -> list[str]:
         """The predictions that name none of `images`."""
@@ -79,7 +80,7 @@ def open_predictions(path: Path, dataset: Dataset, layout: Layout | None = None)
         raise InputError(f"{path} is no COCO results file (.json). For text files, name their folder.")
     rows, files = _sample(path, dataset) if is_folder(path) else (RowForm(), [])
     has_rows = any(len(labels.box_lines) for labels in files)
-    results = None if has_rows else results_file_in(path) if is_folder(path) else path
+    results = None if has_rows else results_file_in(path, dataset.style.codec) if is_folder(path) else path
     is_text_or_coco = has_rows or bool(results)
     if theirs := None if is_text_or_coco else OtherLabels.found_in(path, dataset):
         return theirs
@@ -123,21 +124,20 @@ def _take_best_layout(
     )
     if best == Layout(CENTRE, None):
         sixth = np.concatenate([np.empty(0), *(labels.numbers[:, 5] for labels in files)])
-        if len(sixth) and ((sixth >= 0) & (sixth <= 100)).all() and (sixth % 1).any():  # So, no track ids.
+        if len(sixth) and ((sixth >= 0) & (sixth <= 100)).all() and (sixth % 1).any():  # Percentages.
             best = Layout(surest=100)
     predictions.layout = best or usual
     if best:
+        certain = " Every detection counts as certain." if best.confidence is None else ""
         predictions.notices.append(
             f"The predictions in {name} fit the labels only as “{best}”, so that is how they are read. "
-            "Any further field, such as a track id, is ignored."
-            + " Every detection counts as certain."
-            * (best.confidence is None)
+            f"Any further field, such as a track id, is ignored.{certain}"
         )
     return bool(best)
 
 
 def counts_from_one(predictions: Predictions, dataset: Dataset) -> bool:
-    """One class that is always labelled as the one before it is no proof: the labels may be wrong."""
+    """Whether the predicted ids are the labels' plus 1. One known class is no proof: labels may be wrong."""
     sample = labelled_sample(dataset, predictions.stamp)
     pairs = closeness(sample, predictions.read).classes
     same, shifted = ([theirs for ours, theirs in pairs if ours + shift == theirs] for shift in (0, 1))
@@ -182,7 +182,7 @@ class FolderPredictions:
     def _laid_out(self, lines: Sequence[str], name: str, size: Size) -> tuple[Boxes | None, list[Problem]]:
         boxes, problems = [], []
         for number, line in enumerate(lines, start=1):
-            fields = (number_in(line[start:end]) for start, end in field_spans(line))
+            fields = map(number_in, line_fields(line))
             row = [field or 0.0 for field in itertools.takewhile(lambda field: field is not None, fields)]
             if box := self.layout.box(row):
                 boxes.append(box)
@@ -264,7 +264,7 @@ class FolderPredictions:
 
 
 def _folded_stem(path: str) -> str:
-    return fold(stem(path.rpartition("/")[2]))
+    return fold(own_stem(path))
 
 
 def _prediction_run(folder: Path, scored: bool) -> Path | None:
@@ -313,7 +313,7 @@ def _check_form(folder: Path, sample: list[YoloLabels]) -> None:
     rows = rows[np.isfinite(rows[:, 5])]
     if not len(rows) or not ((rows[:, 1] >= 0) & (rows[:, 1] <= 1)).all():
         return
-    if rows[:, 2:].max() > 2:
+    if rows[:, 2:].max() > LARGEST_NORMALIZED:
         second = rows[:, 5].max() > 1
     else:  # Normalised, so any field could be a confidence: see which reading stays inside the image.
         as_written, shifted = _overshoots(rows[:, 1:5]), _overshoots(rows[:, 2:6])
