@@ -1,5 +1,6 @@
 """Write generated scenes as a dataset whose labels hold planted errors."""
 
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +9,8 @@ import cv2
 import numpy as np
 
 from hbb2obb_gui import paths
-from hbb2obb_gui.demo.scenes import SCENE_SIZE, make_scene
+from hbb2obb_gui.demo.painter import Pixels
+from hbb2obb_gui.demo.scenes import SCENE_SIZE, Junction, make_scene
 from hbb2obb_gui.demo.vehicles import BUS, CAR, CLASS_NAMES, MOTORCYCLE, TRUCK
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.findings.compare import Kind
@@ -33,6 +35,7 @@ class DemoDataset:
     weights: Path
     imgsz: int
     planted: list[PlantedError]
+    scenes: list[Junction]
 
 
 def make_demo_dataset(folder: Path, images: int = 8, seed: int = 0) -> DemoDataset:
@@ -45,19 +48,32 @@ def make_demo_dataset(folder: Path, images: int = 8, seed: int = 0) -> DemoDatas
     names = "".join(f"{number}: {name}\n" for number, name in enumerate(CLASS_NAMES))
     (folder / "classes.yaml").write_bytes(names.encode())
     with ThreadPoolExecutor(2) as pool:
-        planted = list(pool.map(lambda index: _write_image(folder, index, seed), range(images)))
-    errors = [error for of_image in planted for error in of_image]
-    return DemoDataset(folder, paths.bundled("models/demo.pt"), DEMO_IMGSZ, errors)
+        made = list(pool.map(lambda index: _write_scene(folder, index, seed), range(images)))
+    errors = [error for _, planted in made for error in planted]
+    return DemoDataset(folder, paths.bundled("models/demo.pt"), DEMO_IMGSZ, errors, [scene for scene, _ in made])
 
 
-def _write_image(folder: Path, index: int, seed: int) -> list[PlantedError]:
+def scene_name(index: int) -> str:
+    return f"junction_{index + 1:02}"
+
+
+def write_rows(path: Path, rows: Iterable[Floats]) -> None:
+    lines = (" ".join(f"{value:g}" for value in row.round(1)) + "\n" for row in rows)
+    path.write_bytes("".join(lines).encode())
+
+
+def write_picture(path: Path, pixels: Pixels) -> None:
+    cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, 92])[1].tofile(path)
+
+
+def _write_scene(folder: Path, index: int, seed: int) -> tuple[Junction, list[PlantedError]]:
     rng = np.random.default_rng([seed, index])
     scene = make_scene(rng)
-    while len(clear := _clear_vehicles(scene.boxes)) < _FEWEST_CLEAR_VEHICLES:
+    while len(clear := clear_vehicles(scene.boxes)) < _FEWEST_CLEAR_VEHICLES:
         scene = make_scene(rng)
     others = [_KINDS[number] for number in rng.choice(len(_KINDS), rng.integers(1, 4), replace=False)]
     kinds = [Kind.EXTRA, *(others if index else _KINDS)]
-    name = f"junction_{index + 1:02}.jpg"
+    name = f"{scene_name(index)}.jpg"
     labels = dict(enumerate(scene.boxes))
     planted = []
     for kind, vehicle in zip(kinds, rng.permutation(clear).tolist(), strict=False):
@@ -67,13 +83,12 @@ def _write_image(folder: Path, index: int, seed: int) -> list[PlantedError]:
         else:
             labels[vehicle if kind in (Kind.CONFLICT, Kind.MISPLACED) else -1 - vehicle] = box
         planted.append(PlantedError(name, kind, tuple(box.round(1).tolist())))
-    lines = (" ".join(f"{value:g}" for value in box.round(1)) + "\n" for box in labels.values())
-    (folder / "labels_hbb" / name).with_suffix(".txt").write_bytes("".join(lines).encode())
-    cv2.imencode(".jpg", scene.image, [cv2.IMWRITE_JPEG_QUALITY, 92])[1].tofile(folder / "images" / name)
-    return planted
+    write_rows((folder / "labels_hbb" / name).with_suffix(".txt"), labels.values())
+    write_picture(folder / "images" / name, scene.image)
+    return scene, planted
 
 
-def _clear_vehicles(boxes: Floats) -> list[int]:
+def clear_vehicles(boxes: Floats) -> list[int]:
     """Those large enough, and far enough from the edge and from others, for an error to be plain."""
     margins = to_corners(boxes[:, 1:] + (0, 0, 10, 10))
     alone = (intersection(margins[:, None], to_corners(boxes[:, 1:])) > 0).sum(axis=1) == 1

@@ -22,6 +22,7 @@ _TRAFFIC = (CAR,) * 9 + (BUS, BUS, TRUCK, TRUCK, MOTORCYCLE, MOTORCYCLE)
 class Junction:
     image: Pixels  # BGR.
     boxes: Floats  # class xc yc w h, in pixels.
+    quads: Floats  # The four corners of each vehicle's oriented box.
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ def make_scene(rng: np.random.Generator) -> Junction:
     _build_blocks(site, avenue, street)
     image = site.finish()
     rows = [(vehicle.kind, *to_centres(vehicle.corners)) for vehicle in site.vehicles]
-    return Junction(image, np.array(rows).reshape(-1, 5))
+    return Junction(image, np.array(rows).reshape(-1, 5), np.array([each.quad for each in site.vehicles]))
 
 
 def _grass(rng: np.random.Generator) -> Pixels:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from hbb2obb_gui.demo.dataset import make_demo_dataset
+from hbb2obb_gui.demo.tour import add_tour
 from hbb2obb_gui.review.opening import Request
 
 
@@ -15,6 +16,7 @@ def demo_request(options: Request | None = None) -> Request:
     scratch = Path(tempfile.mkdtemp(prefix="hbb2obb-"))
     atexit.register(shutil.rmtree, scratch, ignore_errors=True)
     demo = make_demo_dataset(scratch / "demo")
+    add_tour(demo)
     request = replace(options or Request(demo.root), data=demo.root)
     if request.predictions or "model" in request.detector:
         return request

@@ -41,6 +41,11 @@ class Vehicle:
         return np.concatenate([points.min(axis=0), points.max(axis=0)])
 
     @property
+    def quad(self) -> Floats:
+        """The corners of its oriented box in the picture."""
+        return self.place.to_pixels(outline(around(0, 0, self.length, _DIMENSIONS[self.kind][2])))
+
+    @property
     def shadow(self) -> Floats:
         body = self.footprint * (1, 0.6) if self.kind == MOTORCYCLE else self.footprint
         return self.place.shadow_of(body, 0.8 * _DIMENSIONS[self.kind][3])

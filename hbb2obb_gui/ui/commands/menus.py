@@ -15,6 +15,8 @@ from hbb2obb_gui.ui.style import icons
 from hbb2obb_gui.ui.style.theme import THEMES, colours
 from hbb2obb_gui.ui.widgets import named, without_mnemonics
 
+_WORDS = {name: words for group in TOOLBAR for name, words in group.items()}
+
 
 def build_menus(
     window: QMainWindow, dispatcher: Dispatcher, preferences: Preferences, open_folder: Callable[[Path], None]
@@ -57,15 +59,23 @@ def build_toolbar(window: QMainWindow, dispatcher: Dispatcher) -> QToolBar:
             assert isinstance(tool, QToolButton)
             tool.setAccessibleName(COMMANDS[name].title.removesuffix("…"))
             tool.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-            if words:
-                tool.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
     _name_overflow_buttons(bar)
     window.addToolBar(bar)
     return bar
 
 
+def fit_toolbar(bar: QToolBar, width: int) -> None:
+    """Icons lose their words, from the right, until every button fits."""
+    tools = [bar.widgetForAction(each) for each in bar.actions() if _WORDS.get(each.objectName())]
+    worded = [tool for tool in tools if isinstance(tool, QToolButton)]
+    for tool in worded:
+        tool.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+    while worded and bar.sizeHint().width() > width:
+        worded.pop().setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonIconOnly)
+
+
 def paint_icons(window: QMainWindow, dispatcher: Dispatcher) -> None:
-    for name in (name for group in TOOLBAR for name in group):
+    for name in _WORDS:
         dispatcher.actions[name].setIcon(icons.icon(name, colours().text, window.devicePixelRatioF()))
 
 

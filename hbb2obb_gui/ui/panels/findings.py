@@ -1,7 +1,7 @@
 """The current finding up close, why it is there, and the lists of the image's findings and boxes."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QSizePolicy, QWidget
+from PySide6.QtWidgets import QWidget
 
 from hbb2obb_gui.review.image_review import open_flags
 from hbb2obb_gui.reviewer import wording
@@ -23,7 +23,6 @@ class FindingsPanel(QWidget):
         self.title = ElidedLabel("heading")
         self.reason = plain_label(role="muted", wrap=True)
         self.reason.setAlignment(Qt.AlignmentFlag.AlignTop)
-        self.reason.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.reason.setFixedHeight(3 * self.fontMetrics().lineSpacing() + 2)
         self.lists = ImageLists(controller)
         layout = column(self.loupe, self.alike, self.title, self.reason, self.lists, spacing=4)
@@ -31,6 +30,10 @@ class FindingsPanel(QWidget):
         layout.setStretchFactor(self.lists, 5)
         self.setLayout(layout)
         controller.changed.connect(self._show)
+
+    def hasHeightForWidth(self) -> bool:
+        """Or the scroll area around it would never shrink it below its preferred height."""
+        return False
 
     def _show(self) -> None:
         title, reason = self._texts()

@@ -3,6 +3,7 @@
 from functools import partial
 
 from PySide6.QtCore import QPoint, Qt, QTimer
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QFrame, QScrollArea, QSplitter, QWidget
 
 from hbb2obb_gui.boxes import Boxes, Form
@@ -22,7 +23,7 @@ from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.style.class_look import ClassLook
 from hbb2obb_gui.ui.widgets import column, holding
 
-ROOM_FOR_ALL_PANELS = 1_600
+ROOM_FOR_ALL_PANELS, ROOM_FOR_THE_LEGEND = 1_600, 620  # The window's width, and its height.
 OLD_PICTURE_MS = 200  # A quick decode replaces the picture directly, with no blank between.
 _ARROWS = {"left": (-1, 0), "right": (1, 0), "up": (0, -1), "down": (0, 1)}
 _DEGREES = {"rotate_left": -5, "rotate_right": 5, "tilt_left": -1, "tilt_right": 1}
@@ -51,7 +52,10 @@ class ReviewPage(QSplitter):
         self.addWidget(self.images)
         self.addWidget(holding(column(self.canvas, self.hint_line, spacing=0)))
         self.side = QScrollArea(widgetResizable=True)  # It scrolls only where the screen is very low.
-        self.side.setWidget(holding(column(self.findings, self.legend, self.thresholds, margin=8)))
+        self._controls = holding(column(self.legend, self.thresholds, None))
+        self._side_column = column(self.findings, self._controls, margin=8)
+        self._side_column.setStretch(0, 1)
+        self.side.setWidget(holding(self._side_column))
         self.side.setFrameShape(QFrame.Shape.NoFrame)
         self.side.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.side.setMinimumWidth(self.legend.sizeHint().width() + 28)
@@ -94,7 +98,7 @@ class ReviewPage(QSplitter):
             "next_undecided": do(reviewer.next_undecided),
             "likely": do(reviewer.set_likely),
             "find": self._find,
-            "panels": partial(self._focus_on, self.thresholds.confidence),
+            "panels": self._go_to_sliders,
             "hide_panels": lambda hidden: self.show_panels(),
             "fit": canvas.fit,
             "zoom_in": partial(canvas.zoom_at_pointer, 1),
@@ -116,6 +120,16 @@ class ReviewPage(QSplitter):
             self.canvas.setFocus()
         self.side.setHidden(hidden)
         self.images.setHidden(hidden or (inspecting and self.window().width() < ROOM_FOR_ALL_PANELS))
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        """In a low window, the legend and the sliders become a tab beside the lists."""
+        super().resizeEvent(event)
+        tabs, is_low = self.findings.lists, self.window().height() < ROOM_FOR_THE_LEGEND
+        if is_low and tabs.indexOf(self._controls) < 0:
+            tabs.addTab(self._controls, "Legend")
+        elif not is_low and tabs.indexOf(self._controls) >= 0:
+            self._side_column.addWidget(self._controls)
+            self._controls.show()
 
     def enter(self) -> None:
         self._controller.show(self._reviewer.start_afresh())
@@ -271,6 +285,11 @@ class ReviewPage(QSplitter):
     def _find(self) -> None:
         self._focus_on(self.images.search)
         self.images.search.selectAll()
+
+    def _go_to_sliders(self) -> None:
+        if (tab := self.findings.lists.indexOf(self._controls)) >= 0:
+            self.findings.lists.setCurrentIndex(tab)
+        self._focus_on(self.thresholds.confidence)
 
     def _focus_on(self, control: QWidget) -> None:
         self._dispatcher.actions["hide_panels"].setChecked(False)

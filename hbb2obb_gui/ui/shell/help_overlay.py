@@ -12,7 +12,7 @@ from hbb2obb_gui.ui.panels.hint_line import paint_key
 from hbb2obb_gui.ui.panels.rows import LEFT
 from hbb2obb_gui.ui.style.theme import colours
 
-_COLUMNS = (("Review", "Go"), ("Edit", "Mouse", "Gallery"), ("View", "File", "Detector", "Help"))
+_COLUMNS = (("Review", "Go", "Gallery", "Detector"), ("Edit", "File", "Help"), ("Mouse", "View"))
 _MARGIN, _GAP = 26, 30
 _Line = tuple[list[str], str]  # Keys and words; a heading has no keys.
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QByteArray, QSize, Qt
-from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QResizeEvent
 from PySide6.QtWidgets import QApplication, QMainWindow, QStackedWidget
 
 from hbb2obb_gui import __version__
@@ -15,7 +15,7 @@ from hbb2obb_gui.preferences import Preferences
 from hbb2obb_gui.review.opening import as_reviewed
 from hbb2obb_gui.ui.commands.dispatcher import Dispatcher, Handlers
 from hbb2obb_gui.ui.commands.keymap import Keymap
-from hbb2obb_gui.ui.commands.menus import build_menus, build_toolbar, paint_icons
+from hbb2obb_gui.ui.commands.menus import build_menus, build_toolbar, fit_toolbar, paint_icons
 from hbb2obb_gui.ui.commands.table import Command, Trait
 from hbb2obb_gui.ui.shell.banners import Banners
 from hbb2obb_gui.ui.shell.help_overlay import HelpOverlay
@@ -114,6 +114,9 @@ class MainWindow(QMainWindow):
         self.hide()
         self.opener.stop()
         self._shut_workspace()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        fit_toolbar(self.toolbar, self.width())
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if _dropped_path(event):

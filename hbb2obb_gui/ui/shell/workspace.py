@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QStackedWidget
 from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.index.queue import Target
 from hbb2obb_gui.ui.commands.dispatcher import Dispatcher, Handlers
-from hbb2obb_gui.ui.commands.table import Command, Trait
+from hbb2obb_gui.ui.commands.table import COMMANDS, Command, Trait
 from hbb2obb_gui.ui.dialogs.dataset_dialogs import DatasetDialogs
 from hbb2obb_gui.ui.panels.images import AUDIT_SAMPLE
 from hbb2obb_gui.ui.panels.status import Status
@@ -56,6 +56,7 @@ class Workspace(QStackedWidget):
         self.gallery_page: GalleryPage | None = None
         self.statistics_page: StatisticsPage | None = None
         self._shown: ReviewPage | GalleryPage | StatisticsPage = self.page
+        self._before_gallery = self._shown  # Esc leads back there.
         self.saving, self.notices = Saving(self, controller, banners), Notices(self, controller, banners)
         self.detecting = Detecting(self, controller, banners, self.status, dispatcher)
         self.appearance = Appearance(self, controller, banners, dispatcher)
@@ -85,6 +86,8 @@ class Workspace(QStackedWidget):
         self.appearance.progressed.connect(self.detecting.show_other_work)
         controller.rules_replaced.connect(self._leave_gallery)
         controller.opened.connect(self._starter.start)  # Not to slow the first picture.
+        if opened.is_scratch:
+            controller.opened.connect(partial(self._show_tip, banners))
         dispatcher.commanded.connect(controller.reviewer.stay)
         controller.show(controller.reviewer.set_filters(hidden_classes=self.look.hidden))
         self._bind()
@@ -120,7 +123,7 @@ class Workspace(QStackedWidget):
         if self._shown is self.page:
             return (not self.page.canvas.begun and self.snapping.forget()) or self.page.escape()
         if not (self._shown_gallery and self._shown_gallery.gallery.clear_selection()):
-            self._show_page(self.page)
+            self._show_page(self._before_gallery if self._shown_gallery else self.page)
         return True
 
     def _bind(self) -> None:
@@ -199,6 +202,8 @@ class Workspace(QStackedWidget):
     def _show_page(self, page: "ReviewPage | GalleryPage | StatisticsPage") -> None:
         self.snapping.forget()
         self.saving.save_soon(asked=False)
+        if self._shown is not self.gallery_page:
+            self._before_gallery = self._shown
         self._shown = page
         self.setCurrentWidget(page)
         self._dispatcher.actions["gallery"].setChecked(page is self.gallery_page)
@@ -252,6 +257,14 @@ class Workspace(QStackedWidget):
         self.page.images.list_classes()
         self.controller.show(self.controller.reviewer.set_filters(hidden_classes=self.look.hidden))
         self.detecting.classes_changed()
+
+    def _show_tip(self, banners: Banners) -> None:
+        from hbb2obb_gui.demo.tour import TIPS
+
+        keymap, actions = self._dispatcher.keymap, self._dispatcher.actions
+        if tip := TIPS.get(PurePosixPath(self.controller.reviewer.image).stem):
+            text = tip.text.format_map({name: keymap.shown(name) for name in COMMANDS})
+            banners.post("tip", text, "info", {COMMANDS[name].title: actions[name].trigger for name in tip.commands})
 
     def _start(self) -> None:
         """One part at each turn of the timer, so that keys get in between."""
