@@ -16,7 +16,7 @@ from hbb2obb_gui.errors import InputError, ReviewError
 from hbb2obb_gui.findings.compare import compare
 from hbb2obb_gui.index.answers import MOST_TEACHING, in_order
 from hbb2obb_gui.index.entries import Entries, pack
-from hbb2obb_gui.index.table import Rows, select
+from hbb2obb_gui.index.table import Rows
 from hbb2obb_gui.progress import SILENT, Progress
 from hbb2obb_gui.ranking.evidence import NO_EVIDENCE, describe_findings, describe_outcomes
 from hbb2obb_gui.ranking.ranker import SAMPLE_IMAGES, SAMPLE_ROWS, Ranker
@@ -137,15 +137,14 @@ class Indexer:
         """And their stamps. They are in the store afterwards."""
         return self._stored(self._part, images, self.stamps, self._compared, self._session.documents.held)
 
-    def boxes(self, images: Sequence[str], stamps: Sequence[bytes], class_id: int) -> Rows:
-        """One class's BOX rows. Only the images whose record lacks its stamp are read."""
+    def stored_boxes(self, images: Sequence[str], stamps: Sequence[bytes]) -> dict[str, Rows]:
+        """The BOX rows of those images whose stored record has its stamp, and that have no open document."""
         stored, wanted = self._file.get(self._part, images), dict(zip(images, stamps, strict=True))
         held = self._session.documents.held
         records = {i: data for i, (stamp, data) in stored.items() if stamp == wanted[i] and i not in held}
-        missing = [image for image in images if image not in records]
-        records.update(zip(missing, (record for _, record in self._compared(missing)), strict=True))
-        boxes = Entries.unpack(images, [records[image] for image in images]).boxes
-        return select(boxes, boxes["class_id"] == class_id)
+        boxes = Entries.unpack(list(records), list(records.values())).boxes
+        starts = boxes["image"].searchsorted(np.arange(len(records) + 1)).tolist()
+        return {image: boxes[starts[at] : starts[at + 1]] for at, image in enumerate(records)}
 
     def stamps(self, images: Sequence[str]) -> list[bytes]:
         """Made from the files' content: times of change can be kept, or be too coarse."""

@@ -1,5 +1,6 @@
 """What the gallery shows: a snapshot of the index, whose order never changes, and each item's state."""
 
+from collections import Counter
 from dataclasses import replace
 from enum import IntEnum
 from typing import NamedTuple
@@ -13,12 +14,13 @@ from hbb2obb_gui.findings.looks import LOOK, Looks, looks_of
 from hbb2obb_gui.geometry import Indices, Mask, iou, to_corners
 from hbb2obb_gui.index.entries import BOX, FINDING, FLAGGED, UNDECIDED
 from hbb2obb_gui.index.index import FindingIndex
-from hbb2obb_gui.index.indexer import IMAGES_AT_ONCE, Indexer
 from hbb2obb_gui.index.outlines import Outlined
 from hbb2obb_gui.index.queue import Target
 from hbb2obb_gui.index.table import DEAD, Rows, select
+from hbb2obb_gui.progress import SILENT, Progress
 from hbb2obb_gui.review.image_review import SAME_FINDING_IOU, ImageReview
 from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.reviewer.box_counts import BoxBin, binned_boxes
 from hbb2obb_gui.store.changes import Verdict
 
 ALL, ONLY_FLAGGED, BOXES = -1, -2, -3  # A choice's `what` is one of these, or a Kind.
@@ -37,6 +39,7 @@ class Choice(NamedTuple):
     class_id: int | None = None
     order: int = Order.USUAL
     alike_to: tuple[float, ...] = ()  # A look's vector.
+    within: BoxBin | None = None  # For BOXES: only those of one bar of the statistics.
 
     @property
     def needs_looks(self) -> bool:
@@ -65,14 +68,22 @@ _STATES = {
 class GalleryItems:
     """Items are known by their place. `rows` are the index's FINDING or, for BOXES, its BOX."""
 
-    def __init__(self, session: Session, index: FindingIndex, choice: Choice, *, empty: bool = False) -> None:
+    def __init__(
+        self,
+        session: Session,
+        index: FindingIndex,
+        choice: Choice,
+        progress: Progress = SILENT,
+        *,
+        empty: bool = False,
+    ) -> None:
         self._session, self._index, self.choice = session, index, choice
         self._seen = session.documents.held.copy()  # A change replaces an image's document.
         self._latest: Outlined | None = None
         self.coverage = coverage(index)
         self.counts: dict[int, int] = {}  # By `what`.
-        self.class_counts: dict[int, int] = {}
-        self.rows: Rows = np.zeros(0, FINDING) if empty else self._sorted(self._take())
+        self.class_counts = Counter[int]()
+        self.rows: Rows = np.zeros(0, FINDING) if empty else self._sorted(self._take(progress))
         self._waiting = State.FLAGGED if choice.what == ONLY_FLAGGED else State.OPEN
         self.states = np.full(len(self.rows), self._waiting, np.int8)
         self.classes = self.rows["class_id"].copy()  # As they are now.
@@ -128,7 +139,7 @@ class GalleryItems:
 
     def reason(self, place: int) -> str:
         if self.of_boxes:
-            width, height = self.rows["box"][place, 2:]
+            width, height = self._outlined(place).subject(self.rows[place]).frame[2:4]
             return f"{self.class_name(self.classes[place])}, {width:.0f} × {height:.0f} pixels"
         remark = (
             self._outlined(place).remark(self.rows[place])
@@ -226,7 +237,7 @@ class GalleryItems:
             keys = width * height if order == Order.SIZE else width / height
         return select(rows, np.argsort(keys, kind="stable"))
 
-    def _take(self) -> Rows:
+    def _take(self, progress: Progress) -> Rows:
         index, (what, class_id, *_) = self._index, self.choice
         rows = index.findings(UNDECIDED, FLAGGED)
         rows = select(rows, rows["image"] != DEAD)  # Another thread may have been changing the index.
@@ -237,27 +248,26 @@ class GalleryItems:
             BOXES: index.totals["boxes"],
         }
         if what == BOXES:
-            self.class_counts = index.class_counts()
-            if class_id is None:
-                class_id = min(self.class_counts, default=0)
-            self.choice = self.choice._replace(class_id=class_id)
-            return self._boxes(class_id)
+            return self._take_boxes(progress)
         chosen = ~undecided if what == ONLY_FLAGGED else undecided & ((rows["kind"] == what) | (what == ALL))
-        self.class_counts = _counts(rows["class_id"][chosen])
+        self.class_counts.update(_counts(rows["class_id"][chosen]))
         return select(rows, chosen if class_id is None else chosen & (rows["class_id"] == class_id))
 
-    def _boxes(self, class_id: int) -> Rows:
-        """The index holds only their counts: millions of boxes would fill the memory."""
-        numbers, parts = np.flatnonzero(self._index.images_with(None, class_id)), [np.zeros(0, BOX)]
-        with Indexer(self._session) as indexer:
-            for start in range(0, len(numbers), IMAGES_AT_ONCE):
-                batch = numbers[start : start + IMAGES_AT_ONCE]
-                images, stamps = (
-                    [self._index.images[each] for each in batch],
-                    self._index.summaries["stamp"][batch],
-                )
-                parts.append(indexer.boxes(images, stamps.tolist(), class_id))
-                parts[-1]["image"] = batch[parts[-1]["image"]]
+    def _take_boxes(self, progress: Progress) -> Rows:
+        """Only a bin is shown across classes. Else the first class stands in where none is chosen."""
+        index, class_id, within = self._index, self.choice.class_id, self.choice.within
+        if not within:
+            self.class_counts.update(index.class_counts())
+            if class_id is None:
+                class_id = min(self.class_counts, default=0)
+                self.choice = self.choice._replace(class_id=class_id)
+        numbers = np.flatnonzero(index.summaries["indexed"] if within else index.images_with(None, class_id))
+        own_sides, parts = bool(within and within.own_sides), [np.zeros(0, BOX)]
+        for boxes, bins in binned_boxes(self._session, index, numbers, own_sides, progress):
+            if within:
+                boxes = select(boxes, bins[within.measure] == within.number)
+                self.class_counts.update(_counts(boxes["class_id"]))
+            parts.append(boxes if class_id is None else select(boxes, boxes["class_id"] == class_id))
         return np.concatenate(parts)
 
 

@@ -165,6 +165,7 @@ def test_the_mouse_selects_and_opens(open_driver, qtbot):
     driver.click(2, CTRL)
     driver.click(7)  # An empty place.
     assert driver.places == [1, 3, 5]
+    driver.click(4)  # On a widget, mouseDClick sends only the second half.
     qtbot.mouseDClick(driver.grid.viewport(), Qt.MouseButton.LeftButton, pos=driver.middle(4))
     driver.press(Key.Key_O)
     driver.press(Key.Key_Space)

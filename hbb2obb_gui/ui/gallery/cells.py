@@ -122,7 +122,8 @@ class CellPainter:
         line = QRect(square.left(), square.bottom() + 4, square.width(), height)
         kind, ink, subject = items.kind(place), "muted" if muted else "text", subject_of(items, place)
         if kind is None:
-            self._write(line, subject if muted else items.image(place).rpartition("/")[2], "muted")
+            names_class = muted or items.choice.class_id is None
+            self._write(line, subject if names_class else items.image(place).rpartition("/")[2], "muted")
             return
         if self._side < _TWO_LINES_FROM:
             self._write(line, subject, ink)

@@ -1,11 +1,9 @@
 """The grid with its choosers. The window decides; the gallery says what is selected and shows the result."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QHideEvent, QShowEvent
-from PySide6.QtWidgets import QComboBox, QWidget
+from PySide6.QtWidgets import QWidget
 
 from hbb2obb_gui.boxes import Box
 from hbb2obb_gui.findings.compare import Kind
@@ -24,14 +22,13 @@ from hbb2obb_gui.reviewer.gallery_items import (
     coverage,
 )
 from hbb2obb_gui.ui.gallery.cells import mark_of, subject_of
+from hbb2obb_gui.ui.gallery.choosers import Chooser
 from hbb2obb_gui.ui.gallery.grid import CropGrid
 from hbb2obb_gui.ui.jobs import Job
-from hbb2obb_gui.ui.widgets import ElidedLabel, button, column, named, plain_label, row
+from hbb2obb_gui.ui.widgets import ElidedLabel, button, column, holding, row
 from hbb2obb_gui.words import counted
 
-SORTED_AT_ONCE = (
-    200_000  # For a dataset with more boxes, findings and images, another thread takes the snapshot.
-)
+SORTED_AT_ONCE = 200_000  # With more work than this, in boxes, another thread takes the snapshot.
 _TITLES = {
     ALL: "All findings",
     **{int(kind): kind.title for kind in Kind if kind < Kind.MATCHED},
@@ -60,25 +57,60 @@ class Gallery(QWidget):
         self.grid = CropGrid(session.dataset, GalleryItems(session, index, Choice(), empty=True))
         self.grid.moved.connect(self._describe)
         self.grid.opened.connect(self._open)
-        self.kinds, self.classes = self._chooser("Kind"), self._chooser("Class")
-        self.orders = self._chooser("Order")
-        self._choosers = self.kinds, self.classes, self.orders
-        self.more = button("Refresh", self.refresh)
-        self.more.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.tally = plain_label(role="muted")
+        self.kinds, self.classes, self.orders = self._choosers = [
+            Chooser(name) for name in ("Kind", "Class", "Order")
+        ]
+        for chooser in self._choosers:
+            chooser.currentIndexChanged.connect(self._chosen)
+        self.more, widen = button("Refresh", self.refresh), button("Drop this filter", self._widen)
+        for each in (self.more, widen):
+            each.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.tally, self.narrowing = ElidedLabel("muted"), ElidedLabel("heading")
+        self._narrowing_row = holding(row(self.narrowing, widen, None))
+        self._narrowing_row.hide()
         self.reason, self.place, keys = ElidedLabel(), ElidedLabel("muted"), ElidedLabel("muted")
         keys.show_text(_KEYS)
         keys.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-        header = row(self.kinds, self.classes, self.orders, self.more, None, self.tally, margin=6)
+        top = row(*self._choosers, self.more, None, self.tally)
+        header = column(top, self._narrowing_row, margin=6, spacing=4)
         footer = column(self.reason, row(self.place, keys), margin=6, spacing=2)
         self.setLayout(column(header, self.grid, footer, spacing=0))
         self.setFocusProxy(self.grid)
         self._watch = QTimer(self, interval=1_000)
         self._watch.timeout.connect(self._offer_more)
 
+    def choose(self, choice: Choice) -> None:
+        session, index, grid = self._session, self._index, self.grid
+        self._stop_job()
+        grid.loader.start()
+        before, cursor = grid.items, grid.selection.cursor
+        before.update()
+
+        def show(items: GalleryItems) -> None:
+            self._job, place = None, 0
+            if len(before) and before.choice == items.choice:
+                found = items.place_of(before, cursor)
+                place = int(before.waiting[:cursor].sum()) if found is None else found
+            items.update()
+            self._fill_choosers(items)
+            self._show(items, place, self._why_empty(items))
+
+        work = (
+            index.totals["boxes"]
+            + 4 * index.queue_length
+            + (400 if choice.needs_looks else 40) * len(index.images)
+        )
+        if work <= SORTED_AT_ONCE and not choice.within:  # A bin may need every label file read.
+            return show(GalleryItems(session, index, choice))
+        self._show(GalleryItems(session, index, choice, empty=True), 0, "Sorting…")
+        self._job = Job(self, lambda progress: GalleryItems(session, index, choice, progress))
+        self._job.succeeded.connect(show)
+        self._job.failed.connect(self.reason.show_text)
+        self._job.start()
+
     def refresh(self) -> None:
         """Take a new snapshot of the index. The cursor stays on its item, or where that was."""
-        self._take(self.grid.items.choice)
+        self.choose(self.grid.items.choice)
 
     def current_look(self) -> tuple[Looks | None, bool]:
         """And whether it is an extra's."""
@@ -89,7 +121,7 @@ class Gallery(QWidget):
         return look_at(Box(int(row["class_id"]), row["box"]), known), items.kind(cursor) is Kind.EXTRA
 
     def gather_alike(self, look: Looks, choice: Choice) -> None:
-        self._take(choice._replace(order=Order.ALIKE, alike_to=tuple(look["vector"].tolist())))
+        self.choose(choice._replace(order=Order.ALIKE, alike_to=tuple(look["vector"].tolist())))
 
     def update_decisions(self) -> None:
         """Show what has been decided. What an undo has brought back becomes the selection."""
@@ -135,75 +167,44 @@ class Gallery(QWidget):
     def hideEvent(self, event: QHideEvent) -> None:
         self._watch.stop()
 
-    def _chooser(self, name: str) -> QComboBox:
-        chooser = named(QComboBox(), name)
-        chooser.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # A click leaves the keys with the grid.
-        chooser.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        chooser.setMinimumContentsLength(18)
-        chooser.setMaxVisibleItems(24)
-        chooser.currentIndexChanged.connect(self._chosen)
-        return chooser
-
     def _chosen(self) -> None:
         what, class_id, order = (each.currentData() for each in self._choosers)
-        self._take(Choice(what, class_id, order, self.grid.items.choice.alike_to))
+        before = self.grid.items.choice
+        self.choose(Choice(what, class_id, order, before.alike_to, before.within if what == BOXES else None))
 
-    def _take(self, choice: Choice) -> None:
-        session, index, grid = self._session, self._index, self.grid
-        self._stop_job()
-        grid.loader.start()
-        before, cursor = grid.items, grid.selection.cursor
-        before.update()
-
-        def show(items: GalleryItems) -> None:
-            self._job, place = None, 0
-            if len(before) and before.choice == items.choice:
-                found = items.place_of(before, cursor)
-                place = int(before.waiting[:cursor].sum()) if found is None else found
-            items.update()
-            self._fill_choosers(items)
-            self._show(items, place, self._why_empty(items))
-
-        work = (
-            index.totals["boxes"]
-            + 4 * index.queue_length
-            + (400 if choice.needs_looks else 40) * len(index.images)
-        )
-        if work <= SORTED_AT_ONCE:
-            return show(GalleryItems(session, index, choice))
-        self._show(GalleryItems(session, index, choice, empty=True), 0, "Sorting…")
-        self._job = Job(self, lambda progress: GalleryItems(session, index, choice))
-        self._job.succeeded.connect(show)
-        self._job.failed.connect(self.reason.show_text)
-        self._job.start()
+    def _widen(self) -> None:
+        self.choose(self.grid.items.choice._replace(within=None))
+        self.grid.setFocus()
 
     def _show(self, items: GalleryItems, place: int, empty_text: str) -> None:
+        within = items.choice.within
+        self.narrowing.show_text(f"Filter: {within.text}" if within else "")
+        self._narrowing_row.setVisible(bool(within))
         self.grid.empty_text = empty_text
         self.grid.show_items(items, place)
         self._offer_more()
 
     def _why_empty(self, items: GalleryItems) -> str:
         if items.choice.what == BOXES:
-            return "There is no box of this class."
+            return "No box fits this filter." if items.choice.within else "There is no box of this class."
         if items.choice.what == ONLY_FLAGGED:
             return "No finding here is flagged."
         so_far = items.coverage[1] < len(self._index.images)
         return "No finding here is undecided" + (", in the images with detections so far." if so_far else ".")
 
     def _fill_choosers(self, items: GalleryItems) -> None:
-        what, class_id, order, _ = items.choice
+        what, class_id, order, _, within = items.choice
         kinds = [each for each in _TITLES if each < 0 or each == what or each in items.counts]
-        _fill(self.kinds, [(each, _TITLES[each], items.counts.get(each, 0)) for each in kinds], what)
+        self.kinds.fill([(each, _TITLES[each], items.counts.get(each, 0)) for each in kinds], what)
         counts = items.class_counts if class_id is None else {class_id: 0} | items.class_counts
         classes: list[tuple[int | None, str, int]] = [
             (each, items.class_name(each), count) for each, count in sorted(counts.items())
         ]
-        everything = [] if items.of_boxes else [(None, "All classes", sum(counts.values()))]
-        _fill(self.classes, [*everything, *classes], class_id)
+        everything = [] if items.of_boxes and not within else [(None, "All classes", sum(counts.values()))]
+        self.classes.fill([*everything, *classes], class_id)
         orders = {Order.USUAL: "By image" if items.of_boxes else "Likeliest first"} | _ORDERS
         absent = {Order.ALIKE} if self._session.looks.key else {Order.ALIKE, Order.ODDEST}
-        _fill(
-            self.orders,
+        self.orders.fill(
             [(int(each), orders[each], None) for each in Order if each == order or each not in absent],
             order,
         )
@@ -236,7 +237,7 @@ class Gallery(QWidget):
             odds = "" if kind is None else f"{kind.title} · {items.claim(cursor)}"
             reason = " · ".join(filter(None, (mark_of(items, cursor), odds, items.reason(cursor))))
             self.grid.setAccessibleDescription(f"{tally}. {subject_of(items, cursor)}. {reason}. {place}")
-        self.tally.setText(tally)
+        self.tally.show_text(tally)
         self.reason.show_text(reason)
         self.place.show_text(place)
         self.selection_changed.emit()
@@ -248,14 +249,3 @@ class Gallery(QWidget):
         if self._job:
             self._job.stop()
             self._job = None
-
-
-def _fill(
-    chooser: QComboBox, entries: Sequence[tuple[int | None, str, int | None]], current: int | None
-) -> None:
-    chooser.blockSignals(True)
-    chooser.clear()
-    for value, title, count in entries:
-        chooser.addItem(title if count is None else f"{title} ({count:,})", value)
-    chooser.setCurrentIndex([value for value, _, _ in entries].index(current))
-    chooser.blockSignals(False)

@@ -138,8 +138,9 @@ class CropGrid(QAbstractScrollArea):
             self.follow_cursor()
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        first = self._pressed  # None where the first click was on a bar of the statistics.
         self.mousePressEvent(event)
-        if self._pressed is not None and not event.modifiers():
+        if self._pressed is not None and self._pressed == first and not event.modifiers():
             self.opened.emit(self._pressed)
 
     def wheelEvent(self, event: QWheelEvent) -> None:

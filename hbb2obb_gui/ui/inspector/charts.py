@@ -1,6 +1,6 @@
-"""The drawing of two boxes and the bar chart of their scores, for the screen and for paper alike."""
+"""The drawing of two boxes and the bars of their scores, for screen and paper. The statistics share parts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QBrush, QColor, QPainter, QPaintEvent, QPalette, QPen, QPolygonF
@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QWidget
 
 from hbb2obb_gui.overlap.measures import Overlap
 
-# Okabe–Ito.
+# From the Okabe–Ito palette, which colour-blind people can tell apart.
 ORANGE, BLUE, SKY = QColor("#E69F00"), QColor("#0072B2"), QColor("#56B4E9")
 GREEN, VERMILLION = QColor("#009E73"), QColor("#D55E00")
 
@@ -39,7 +39,7 @@ def draw_boxes(painter: QPainter, area: QRectF, comparison: Overlap, palette: QP
     """The boxes fill the drawing, since a car in a 4K frame would otherwise be a dot."""
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
     pair, ink = comparison.pair, palette.text().color()
-    painter.setPen(_faded(ink, 50))
+    painter.setPen(faded(ink, 50))
     painter.setBrush(palette.base())
     painter.drawRoundedRect(area.adjusted(0.5, 0.5, -0.5, -0.5), 5, 5)
 
@@ -53,13 +53,13 @@ def draw_boxes(painter: QPainter, area: QRectF, comparison: Overlap, palette: QP
         return QPointF(x - (x1 + x2) / 2, y - (y1 + y2) / 2) * scale + room.center()
 
     predicted, truth = (QPolygonF([placed(*point) for point in points]) for points in pair.outlines)
-    pens = QPen(ORANGE, 2, Qt.PenStyle.DashLine), QPen(_blue(palette), 2)
-    shared = QBrush(_faded(GREEN, 110))
+    pens = QPen(ORANGE, 2, Qt.PenStyle.DashLine), QPen(blue_on(palette), 2)
+    shared = QBrush(faded(GREEN, 110))
     painter.setPen(Qt.PenStyle.NoPen)
     painter.setBrush(shared)
     painter.drawPolygon(predicted.intersected(truth))
     for box, pen in zip((predicted, truth), pens, strict=True):
-        painter.setBrush(_faded(pen.color(), 35))
+        painter.setBrush(faded(pen.color(), 35))
         painter.drawPolygon(box)
     painter.setPen(QPen(ink, 1))
     painter.drawLine(predicted.boundingRect().center(), truth.boundingRect().center())
@@ -73,10 +73,10 @@ def draw_boxes(painter: QPainter, area: QRectF, comparison: Overlap, palette: QP
 
     legend = QRectF(area.left() + 10, area.bottom() - line - 5, area.width() - 20, line)
     entries = [(pair.titles[0], pens[0]), (pair.titles[1], pens[1]), ("Overlap", QPen(shared, 9))]
-    _draw_legend(painter, legend, entries, ink)
+    draw_legend(painter, legend, entries, ink)
 
 
-def _draw_legend(painter: QPainter, row: QRectF, entries: list[tuple[str, QPen]], ink: QColor) -> None:
+def draw_legend(painter: QPainter, row: QRectF, entries: list[tuple[str, QPen]], ink: QColor) -> None:
     metrics, sample, gap = painter.fontMetrics(), 24, 12
     room = row.width() - len(entries) * (sample + gap) + gap
     widths = [metrics.horizontalAdvance(text) + 1 for text, _ in entries]
@@ -108,17 +108,12 @@ def draw_scores(painter: QPainter, area: QRectF, comparison: Overlap, palette: Q
 
     for index, score in enumerate(scores):
         row = QRectF(area.left(), area.top() + index * step, area.width(), step)
-        top, bottom = row.top() + step * 0.2, row.bottom() - step * 0.2
-        colour = _blue(palette) if index else outcome_colour(comparison)
-        painter.fillRect(QRectF(QPointF(left, top), QPointF(right, bottom)), _faded(ink, 28))
-        bar = QRectF(QPointF(x_of(0), top), QPointF(x_of(score.value or 0), bottom))
-        painter.fillRect(bar.normalized(), colour)
-        painter.setPen(ink)
-        painter.drawText(row, _MIDDLE, score.label)
-        painter.drawText(row, _MIDDLE | Qt.AlignmentFlag.AlignRight, f"{score.value:z.3f}")
+        colour = blue_on(palette) if index else outcome_colour(comparison)
+        bar = x_of(0), x_of(score.value or 0), colour
+        draw_bar(painter, row, (left, right), [bar], score.label, f"{score.value:z.3f}", palette)
 
     axis = area.top() + len(scores) * step
-    painter.setPen(QPen(_faded(ink, 170), 1))
+    painter.setPen(QPen(faded(ink, 170), 1))
     painter.drawLine(QLineF(x_of(0), area.top() + 2, x_of(0), axis))
     for tick in (low, (low + 1) / 2, 1):
         painter.drawText(QRectF(x_of(tick) - 20, axis, 40, step), Qt.AlignmentFlag.AlignHCenter, f"{tick:g}")
@@ -127,13 +122,34 @@ def draw_scores(painter: QPainter, area: QRectF, comparison: Overlap, palette: Q
     painter.drawLine(QLineF(mark, area.top() + 2, mark, area.top() + step - 2))
 
 
+def draw_bar(
+    painter: QPainter,
+    row: QRectF,
+    track: tuple[float, float],
+    spans: Iterable[tuple[float, float, QColor]],
+    label: str,
+    figure: str,
+    palette: QPalette,
+) -> None:
+    """A row of a bar chart: a label, coloured spans on a faint track, and a figure. Ends are x in pixels."""
+    ink, height = palette.text().color(), row.height()
+    for start, end, colour in ((*track, faded(ink, 28)), *spans):
+        painter.fillRect(
+            QRectF(start, row.top() + 0.2 * height, end - start, 0.6 * height).normalized(), colour
+        )
+    painter.setPen(ink)
+    room = int(track[0] - row.left()) - 4
+    painter.drawText(row, _MIDDLE, painter.fontMetrics().elidedText(label, Qt.TextElideMode.ElideRight, room))
+    painter.drawText(row, _MIDDLE | Qt.AlignmentFlag.AlignRight, figure)
+
+
 def outcome_colour(comparison: Overlap) -> QColor:
     return GREEN if comparison.passed else VERMILLION
 
 
-def _blue(palette: QPalette) -> QColor:
+def blue_on(palette: QPalette) -> QColor:
     return SKY if palette.base().color().lightness() < 128 else BLUE
 
 
-def _faded(colour: QColor, alpha: int) -> QColor:
+def faded(colour: QColor, alpha: int) -> QColor:
     return QColor(colour.red(), colour.green(), colour.blue(), alpha)

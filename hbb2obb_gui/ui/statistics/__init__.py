@@ -1,0 +1,1 @@
+"""Counts of the hand-drawn boxes, as charts that lead into the gallery."""
