@@ -27,7 +27,7 @@ from hbb2obb_gui.store.changes import Decision
 from hbb2obb_gui.store.index_file import IndexFile
 
 IMAGES_AT_ONCE = 250
-_PAIRS_AT_ONCE = 1_000_000  # That might overlap.
+_PAIRS_AT_ONCE = 1_000_000  # Pairs of boxes that might overlap. It bounds the memory of one comparison.
 _SOURCE_CODE = (
     "*.py",
     "dataset/**/*.py",
@@ -40,29 +40,33 @@ _SOURCE_CODE = (
 
 
 class Fitted(NamedTuple):
-    ranker: Ranker  # Before any answer.
+    ranker: Ranker  # Without the feedback of the answers.
     detector: str
     answers: list[tuple[str, Decision]]
-    sample: bytes  # Stands for what it was fitted to.
+    sample: bytes  # A digest of what the ranker was fitted to.
 
 
 class Indexer:
-    """For the session's criteria as they are when it is made. Use it in a `with` statement."""
+    """Makes each image's record, by the session's criteria at its creation. Use it in a `with` statement.
+
+    A record is stored under a stamp: a digest of everything that it was made from.
+    """
 
     def __init__(self, session: Session, progress: Progress = SILENT) -> None:
         self._session, self._progress, self._source = session, progress, session.source
-        self.compared = 0  # The images so far that had no good record.
-        self._earlier: dict[tuple[str | None, str], bytes | None] = {}  # By the content's key and the image.
+        self.compared = 0  # How many images had no up-to-date record.
+        # The labels as they were before the review, by their key in the history and their image.
+        self._earlier: dict[tuple[str | None, str], bytes | None] = {}
         self._file = IndexFile(session.store.folder)
-        # A launch has no detections for a moment, which must not push the records with detections out.
+        # A launch begins with no detections. Those records are kept apart, so they replace no others.
         self._part = "compared" if session.source or session.looks.key else "checked"
-        self._quick = not session.source or session.source.can_detect  # The detector does the hashing.
+        self._quick = not session.source or session.source.can_detect  # The detector will hash the images.
         style, rules = session.dataset.style, session.rules
         sets = (
             None if each is None else sorted(each) for each in (rules.detectable, rules.known, rules.ignored)
         )
         units = style.forced and style.units, style.usual_units
-        # Problems name it.
+        # The problems in the records name the label folder.
         folder = session.dataset.relative(session.dataset.label_folder), session.dataset.label_set
         settings = (
             rules.conf,
@@ -88,7 +92,7 @@ class Indexer:
         self._session.store.cache.flush()
 
     def fit(self, images: Sequence[str]) -> Fitted:
-        """To an even sample of the images that have detections.
+        """Fit the ranker to an even sample of the images that have detections.
 
         An image with answers counts as it was before them. Else every fix would make the remaining
         errors seem rarer, and each launch would expect fewer than the last.
@@ -127,14 +131,14 @@ class Indexer:
         )
 
     def entries(self, images: Sequence[str], ranker: Ranker) -> Entries:
-        """Of up to IMAGES_AT_ONCE images. Unsaved edits count, but are never stored."""
+        """The ranked entries of up to IMAGES_AT_ONCE images. Unsaved edits count, but are never stored."""
         records, stamps = self.records(images)
         entries = Entries.unpack(images, records)
         entries.summaries["stamp"] = stamps
         return entries.ranked(ranker.log_odds(entries.findings["evidence"]), ranker)
 
     def records(self, images: Sequence[str]) -> tuple[list[bytes], list[bytes]]:
-        """And their stamps. They are in the store afterwards."""
+        """The images' records and their stamps. New records are stored."""
         return self._stored(self._part, images, self.stamps, self._compared, self._session.documents.held)
 
     def stored_boxes(self, images: Sequence[str], stamps: Sequence[bytes]) -> dict[str, Rows]:
@@ -147,7 +151,7 @@ class Indexer:
         return {image: boxes[starts[at] : starts[at + 1]] for at, image in enumerate(records)}
 
     def stamps(self, images: Sequence[str]) -> list[bytes]:
-        """Made from the files' content: times of change can be kept, or be too coarse."""
+        """Made from the files' content, since a file can change and keep its modification time."""
         decisions = self._session.store.journal.stamps(images)
         self._session.store.cache.read_ahead(images)
         return [_digest(self._inputs(image), decisions.get(image)) for image in images]
@@ -159,7 +163,7 @@ class Indexer:
         return self._settings, size, labels, dataset.clash(image), self._detections(image)
 
     def _inputs_of(self, document: Document, detected: Detected | None) -> object:
-        """As `_inputs`, of what was really read: a file may have been written since it was last stamped."""
+        """Like `_inputs`, but from what was really read: the file may have changed since it was stamped."""
         return self._settings, document.size, document.saved, [], detected.stamp if detected else None
 
     def _label_bytes(self, image: str) -> bytes | None:
@@ -215,7 +219,8 @@ class Indexer:
 
     def _compared(self, images: Sequence[str]) -> Iterator[tuple[bytes | None, bytes]]:
         session, sides, pairs = self._session, [], 0
-        decisions = session.store.journal.stamps(images)  # They only grow, so an early stamp is safe.
+        # Stamped before reading, so that a decision made meanwhile outdates the record.
+        decisions = session.store.journal.stamps(images)
         for number, image in enumerate(images, start=1):
             self._progress.check()
             self.compared += 1
@@ -248,9 +253,8 @@ def _or_error(read: Callable[[str], object], image: str) -> object:
 
 
 def _digest(*values: Any) -> bytes:
-    return hashlib.blake2b(
-        marshal.dumps(values, 2), digest_size=8
-    ).digest()  # Later forms vary with identity.
+    # Later versions of marshal give equal values different bytes, depending on their identity.
+    return hashlib.blake2b(marshal.dumps(values, 2), digest_size=8).digest()
 
 
 @functools.cache

@@ -38,7 +38,7 @@ class Choice(NamedTuple):
     what: int = ALL
     class_id: int | None = None
     order: int = Order.USUAL
-    alike_to: tuple[float, ...] = ()  # A look's vector.
+    alike_to: tuple[float, ...] = ()  # For Order.ALIKE: the vector of the look to compare with.
     within: BoxBin | None = None  # For BOXES: only those of one bar of the statistics.
 
     @property
@@ -66,7 +66,7 @@ _STATES = {
 
 
 class GalleryItems:
-    """Items are known by their place. `rows` are the index's FINDING or, for BOXES, its BOX."""
+    """An item is known by its place in `rows`, which are FINDING rows or, for BOXES, BOX rows."""
 
     def __init__(
         self,
@@ -78,10 +78,10 @@ class GalleryItems:
         empty: bool = False,
     ) -> None:
         self._session, self._index, self.choice = session, index, choice
-        self._seen = session.documents.held.copy()  # A change replaces an image's document.
+        self._seen = session.documents.held.copy()  # To notice changes, each of which replaces a document.
         self._latest: Outlined | None = None
         self.coverage = coverage(index)
-        self.counts: dict[int, int] = {}  # By `what`.
+        self.counts: dict[int, int] = {}  # How many items each `what` would show.
         self.class_counts = Counter[int]()
         self.rows: Rows = np.zeros(0, FINDING) if empty else self._sorted(self._take(progress))
         self._waiting = State.FLAGGED if choice.what == ONLY_FLAGGED else State.OPEN
@@ -97,7 +97,7 @@ class GalleryItems:
 
     @property
     def waiting(self) -> Mask:
-        """The items that are as the snapshot found them."""
+        """The items that haven't been decided or changed since the snapshot."""
         return np.asarray(self.states == int(self._waiting))
 
     def is_waiting(self, place: int) -> bool:
@@ -127,10 +127,10 @@ class GalleryItems:
         latest, row = self._outlined(place), self.rows[place]
         return *latest.drawn(row), latest.boxes[~same_place(latest.boxes.bounds, row["box"])]
 
-    def looks(self, rows: Rows) -> Looks:
-        """Zeros for those that have none."""
-        looks, order = np.zeros(len(rows), LOOK), np.argsort(rows["image"], kind="stable")
-        for places in np.split(order, np.flatnonzero(np.diff(rows["image"][order])) + 1) if len(rows) else ():
+    def _looks(self, rows: Rows) -> Looks:
+        """The look of each row's box, or zeros where it has none."""
+        looks = np.zeros(len(rows), LOOK)
+        for places in _by_image(rows, np.arange(len(rows))):
             known = self._session.looks.of(self._index.images[rows["image"][places[0]]])
             looks[places] = looks_of(
                 Boxes.from_rows(np.column_stack([rows["class_id"][places], rows["box"][places]])), known
@@ -178,10 +178,7 @@ class GalleryItems:
         self._seen = held
         is_changed = np.zeros(len(self._index.images), dtype=bool)
         is_changed[numbers] = True
-        places = np.flatnonzero(is_changed[self.rows["image"]])
-        places = places[np.argsort(self.rows["image"][places], kind="stable")]
-        cuts = np.flatnonzero(np.diff(self.rows["image"][places])) + 1
-        for of_image in np.split(places, cuts) if len(places) else ():
+        for of_image in _by_image(self.rows, np.flatnonzero(is_changed[self.rows["image"]])):
             review = self._session.review(self.image(of_image[0]), quick=True)
             (self._read_boxes if self.of_boxes else self._read_findings)(review, of_image)
         return np.flatnonzero(self.waiting & ~was_waiting)
@@ -226,7 +223,7 @@ class GalleryItems:
     def _sorted(self, rows: Rows) -> Rows:
         (width, height), order = np.maximum(rows["box"][:, 2:], 1e-3).T, self.choice.order
         if self.choice.needs_looks:
-            looks = self.looks(rows)
+            looks = self._looks(rows)
             if order == Order.ALIKE:
                 keys = -(looks["vector"].astype(np.float32) @ np.array(self.choice.alike_to, np.float32))
             else:
@@ -254,7 +251,7 @@ class GalleryItems:
         return select(rows, chosen if class_id is None else chosen & (rows["class_id"] == class_id))
 
     def _take_boxes(self, progress: Progress) -> Rows:
-        """Only a bin is shown across classes. Else the first class stands in where none is chosen."""
+        """With no class chosen, a bin's boxes are of all classes; without a bin, the first class is used."""
         index, class_id, within = self._index, self.choice.class_id, self.choice.within
         if not within:
             self.class_counts.update(index.class_counts())
@@ -274,6 +271,12 @@ class GalleryItems:
 def coverage(index: FindingIndex) -> tuple[int, int]:
     """The number of images that the scan has read, and of those with detections."""
     return index.totals["indexed"], index.totals["detected"]
+
+
+def _by_image(rows: Rows, places: Indices) -> list[Indices]:
+    """The places, in one group for each image."""
+    places = places[np.argsort(rows["image"][places], kind="stable")]
+    return np.split(places, np.flatnonzero(np.diff(rows["image"][places])) + 1) if len(places) else []
 
 
 def _counts(values: Rows) -> dict[int, int]:

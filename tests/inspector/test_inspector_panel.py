@@ -2,11 +2,11 @@ import csv
 import shutil
 import subprocess
 
-import numpy as np
 import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFileDialog, QHBoxLayout, QLabel, QLineEdit, QWidget
 
+from hbb2obb_gui.overlap.measures import Pair
 from hbb2obb_gui.ui.inspector.panel import InspectorPanel
 from hbb2obb_gui.ui.pdf.writer import write_pdf
 from tests.support import write_image
@@ -38,10 +38,8 @@ def retype(qtbot, field, text):
 
 
 def show_car(panel, shift=0):
-    truth = np.array([100.0, 100, 200, 200])
-    panel.show_pair(
-        truth + np.array([shift, 0, shift, 0]), truth, (640, 480), 0.5, "<b>Car", 0.87, ("D", "B")
-    )
+    predicted, truth = (100 + shift, 100, 200 + shift, 200), (100, 100, 200, 200)
+    panel.show_pair(Pair(predicted, truth, (640, 480), 0.5, "<b>Car", 0.87, ("D", "B")))
 
 
 def test_it_starts_as_a_calculator_with_four_presets(panel, qtbot):
@@ -94,7 +92,7 @@ def test_a_hidden_panel_catches_up_when_shown(panel):
 
 
 def test_a_box_dragged_to_a_point_is_drawn(panel):
-    panel.show_pair([5, 5, 5, 5], [5, 5, 5, 5], (640, 480), 0.5)
+    panel.show_pair(Pair((5, 5, 5, 5), (5, 5, 5, 5), (640, 480), 0.5))
     panel.grab()
     assert "no area" in shown_text(panel)
 
@@ -140,7 +138,7 @@ def test_exports(panel, qtbot, tmp_path):
 def test_a_long_pdf_is_paginated_and_takes_in_no_file(qapp, tmp_path):
     rows = "".join(f"<tr><td>row{number}</td></tr>" for number in range(150))
     private = write_image(tmp_path / "private.png")
-    write_pdf(tmp_path / "long.pdf", f'<img src="{private}"><table>{rows}</table>')
+    write_pdf(tmp_path / "long.pdf", f'<img src="{private}"><table>{rows}</table>', {}, "Long")
     pages = subprocess.check_output(["pdftotext", tmp_path / "long.pdf", "-"], text=True).split("\f")[:-1]
     assert len(pages) > 1
     assert [word for page in pages for word in page.split() if "row" in word] == [

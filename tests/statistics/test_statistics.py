@@ -177,3 +177,8 @@ def test_the_open_page_follows_the_files(open_page, tmp_path):
     me, page = open_page(FILES)
     write_files(tmp_path / "data", {"labels/val/c.txt": ""})
     me.until(lambda: page.summary.text().startswith("3 boxes"))
+    me.index.add_images(["images/val/unread.png"])
+    me.controller.indexed.emit()
+    me.until(
+        lambda: page.summary.text().startswith("3 boxes in 4 images so far. The rest are still being read")
+    )

@@ -17,7 +17,7 @@ from hbb2obb_gui.ui.style.kind_style import colour_of, pen_for, solid_pen
 from hbb2obb_gui.ui.style.theme import colours
 
 PADDING = 5
-_TWO_LINES_FROM = 120  # The crop's side.
+_TWO_LINES_FROM = 120  # A crop this wide has room for a caption of two lines.
 _HALO = QColor(0, 0, 0, 110)
 _OTHER_BOXES = QColor(0, 230, 170, 170)
 _MARKS = {
@@ -34,7 +34,7 @@ _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 
 
 def crop_picture(pixels: Image, place: int, items: GalleryItems, side: int, ratio: float) -> QImage:
-    """`side` device pixels wide, with its boxes drawn, so that showing it is a plain copy. For any thread."""
+    """The crop, `side` device pixels wide, with its boxes already drawn. Any thread may call it."""
     window = items.window(place, (pixels.shape[1], pixels.shape[0]))
     crop = cut(pixels, window, side)
     picture = QImage(crop.data, side, side, 3 * side, QImage.Format.Format_BGR888)
@@ -73,10 +73,10 @@ def mark_of(items: GalleryItems, place: int) -> str:
 
 
 class CellPainter:
-    """Serves one paint event."""
+    """Made anew for each paint event."""
 
     def __init__(self, painter: QPainter, font: QFont, items: GalleryItems, side: int) -> None:
-        self._painter, self._sheet, self._side = painter, items, side
+        self._painter, self._items, self._side = painter, items, side
         self._metrics = QFontMetrics(font)
         self._colours = {name: QColor(value) for name, value in vars(colours()).items()}
         self._veil = QColor(self._colours["base"])
@@ -102,7 +102,7 @@ class CellPainter:
             painter.drawImage(square.topLeft(), crop)
         else:
             painter.drawImage(square, crop)
-        if mark := mark_of(self._sheet, place):
+        if mark := mark_of(self._items, place):
             self._mark(square, mark)
         self._caption(place, square, muted=bool(mark))
 
@@ -118,7 +118,7 @@ class CellPainter:
         painter.drawText(badge, Qt.AlignmentFlag.AlignCenter, mark)
 
     def _caption(self, place: int, square: QRect, *, muted: bool) -> None:
-        items, height = self._sheet, self._metrics.height()
+        items, height = self._items, self._metrics.height()
         line = QRect(square.left(), square.bottom() + 4, square.width(), height)
         kind, ink, subject = items.kind(place), "muted" if muted else "text", subject_of(items, place)
         if kind is None:

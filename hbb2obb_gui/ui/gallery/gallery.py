@@ -1,4 +1,4 @@
-"""The grid with its choosers. The window decides; the gallery says what is selected and shows the result."""
+"""The grid with its choosers. It says what is selected, and shows what `page` has decided about that."""
 
 import numpy as np
 from PySide6.QtCore import Qt, QTimer, Signal
@@ -53,7 +53,7 @@ class Gallery(QWidget):
         self.setObjectName("gallery")
         self._session, self._index = session, index
         self._job: Job | None = None
-        self._undone = False
+        self._undone = False  # The last change was an undo that brought items back.
         self.grid = CropGrid(session.dataset, GalleryItems(session, index, Choice(), empty=True))
         self.grid.moved.connect(self._describe)
         self.grid.opened.connect(self._open)
@@ -68,18 +68,18 @@ class Gallery(QWidget):
         self.tally, self.narrowing = ElidedLabel("muted"), ElidedLabel("heading")
         self._narrowing_row = holding(row(self.narrowing, widen, None))
         self._narrowing_row.hide()
-        self.reason, self.place, keys = ElidedLabel(), ElidedLabel("muted"), ElidedLabel("muted")
-        keys.show_text(_KEYS)
-        keys.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        self.reason, self.place, self._keys = ElidedLabel(), ElidedLabel("muted"), ElidedLabel("muted")
+        self._keys.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         top = row(*self._choosers, self.more, None, self.tally)
         header = column(top, self._narrowing_row, margin=6, spacing=4)
-        footer = column(self.reason, row(self.place, keys), margin=6, spacing=2)
+        footer = column(self.reason, row(self.place, self._keys), margin=6, spacing=2)
         self.setLayout(column(header, self.grid, footer, spacing=0))
         self.setFocusProxy(self.grid)
         self._watch = QTimer(self, interval=1_000)
         self._watch.timeout.connect(self._offer_more)
 
     def choose(self, choice: Choice) -> None:
+        """Take a snapshot of the index for this choice, and show it."""
         session, index, grid = self._session, self._index, self.grid
         self._stop_job()
         grid.loader.start()
@@ -113,7 +113,7 @@ class Gallery(QWidget):
         self.choose(self.grid.items.choice)
 
     def current_look(self) -> tuple[Looks | None, bool]:
-        """And whether it is an extra's."""
+        """The look of the item under the cursor, and whether that item is an extra."""
         items, cursor = self.grid.items, self.grid.selection.cursor
         if not len(items):
             return None, False
@@ -156,7 +156,7 @@ class Gallery(QWidget):
         return several
 
     def stop(self) -> None:
-        """End the threads. `refresh` starts them again."""
+        """End the threads. The next snapshot starts them again."""
         self._watch.stop()
         self._stop_job()
         self.grid.loader.stop()
@@ -240,6 +240,7 @@ class Gallery(QWidget):
         self.tally.show_text(tally)
         self.reason.show_text(reason)
         self.place.show_text(place)
+        self._keys.show_text(_KEYS if len(items) else "")
         self.selection_changed.emit()
 
     def _open(self, place: int) -> None:

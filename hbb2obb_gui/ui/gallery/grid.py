@@ -31,7 +31,7 @@ _Key, _Modifier = Qt.Key, Qt.KeyboardModifier
 
 
 class CropGrid(QAbstractScrollArea):
-    moved = Signal()  # The cursor or the selection.
+    moved = Signal()  # The cursor or the selection has changed.
     opened = Signal(int)
 
     def __init__(self, dataset: Dataset, items: GalleryItems) -> None:
@@ -45,7 +45,7 @@ class CropGrid(QAbstractScrollArea):
         self.viewport().setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self.items, self.selection = items, Selection(items)
         self.side, self.columns, self.empty_text = SIDES[3], 1, ""
-        self._width = self._height = 1  # From one cell to the next.
+        self._width = self._height = 1  # The distances from one cell to the next.
         self._margin = self._wheel = 0
         self._pressed: int | None = None
         self._asked_for: object = None
@@ -205,9 +205,9 @@ class CropGrid(QAbstractScrollArea):
         self.viewport().update()
 
     def _ask_for(self, places: range) -> None:
-        wish = places, self.devicePixelRatioF()
-        if wish != self._asked_for:
-            self._asked_for = wish
+        request = places, self.devicePixelRatioF()
+        if request != self._asked_for:
+            self._asked_for = request
             ahead = range(places.stop, min(len(self.items), places.stop + _PAGES_AHEAD * len(places)))
             behind = range(max(0, places.start - _PAGES_BEHIND * len(places)), places.start)
             cursor = [self.selection.cursor] if self.selection.cursor in places else []

@@ -23,7 +23,7 @@ _MOST_THREADS = 4
 _LARGE_PIXELS = 30_000_000  # Such images are decoded one at a time.
 
 
-class _Order(NamedTuple):
+class _Request(NamedTuple):
     items: GalleryItems
     side: int  # In device pixels.
     ratio: float
@@ -32,13 +32,13 @@ class _Order(NamedTuple):
 class CropLoader(QObject):
     """Crops are known by their place in the items. A null picture stands for an image that can't be read."""
 
-    arrived = Signal(list)  # Of places.
+    arrived = Signal(list)  # The places whose crops are ready.
 
     def __init__(self, parent: QObject, dataset: Dataset) -> None:
         super().__init__(parent)
         self._dataset = dataset
         self._lock, self._large = threading.Lock(), threading.Lock()
-        self._order: _Order | None = None
+        self._request: _Request | None = None
         self._crops: OrderedDict[int, QImage] = OrderedDict()  # Least recently wanted first.
         self._wanted: dict[str, list[int]] = {}
         self._busy: set[str] = set()
@@ -61,24 +61,24 @@ class CropLoader(QObject):
 
     def forget(self) -> None:
         with self._lock:
-            self._order, self._wanted, self.bytes = None, {}, 0
+            self._request, self._wanted, self.bytes = None, {}, 0
             self._crops.clear()
 
     def get(self, place: int) -> QImage | None:
-        """It may be of an earlier size, until its successor arrives."""
+        """After a zoom, the crop has its old size until the new one arrives."""
         return self._crops.get(place)
 
     def want(self, items: GalleryItems, places: Iterable[int], side: int, ratio: float) -> None:
-        """Replaces all earlier wishes."""
-        order = _Order(items, round(side * ratio), ratio)
-        if self._order and self._order.items is not items:
+        """Ask for these crops, the most urgent first, in place of all asked for before."""
+        request = _Request(items, round(side * ratio), ratio)
+        if self._request and self._request.items is not items:
             self.forget()
-        places = list(islice(places, CACHE_BYTES // (4 * order.side**2)))
+        places = list(islice(places, CACHE_BYTES // (4 * request.side**2)))
         with self._lock:
-            self._order, self._wanted = order, {}
+            self._request, self._wanted = request, {}
             for place in places:
                 crop = self._crops.get(place)
-                if crop is None or crop.width() not in (0, order.side):
+                if crop is None or crop.width() not in (0, request.side):
                     self._wanted.setdefault(items.image(place), []).append(place)
             for place in filter(self._crops.__contains__, reversed(places)):
                 self._crops.move_to_end(place)
@@ -96,12 +96,12 @@ class CropLoader(QObject):
         try:
             with contextlib.ExitStack() as held:
                 pixels = self._decode(image, held)
-                while wish := self._next_wish(image):
+                while wanted := self._next_wanted(image):
                     worker.check()
-                    order, place = wish
+                    request, place = wanted
                     served.append(place)
                     self._keep(
-                        order, place, QImage() if pixels is None else crop_picture(pixels, place, *order)
+                        request, place, QImage() if pixels is None else crop_picture(pixels, place, *request)
                     )
         finally:
             with self._lock:
@@ -119,16 +119,16 @@ class CropLoader(QObject):
         except InputError:
             return None
 
-    def _next_wish(self, image: str) -> tuple[_Order, int] | None:
+    def _next_wanted(self, image: str) -> tuple[_Request, int] | None:
         with self._lock:
-            if self._order and (places := self._wanted.get(image)):
-                return self._order, places.pop(0)
+            if self._request and (places := self._wanted.get(image)):
+                return self._request, places.pop(0)
             self._wanted.pop(image, None)
             return None
 
-    def _keep(self, order: _Order, place: int, crop: QImage) -> None:
+    def _keep(self, request: _Request, place: int, crop: QImage) -> None:
         with self._lock:
-            if order != self._order:  # Too late: the place may mean another item by now.
+            if request != self._request:  # Too late: the place may mean another item by now.
                 return
             old = self._crops.get(place)
             self._crops[place] = crop

@@ -1,4 +1,4 @@
-"""The cursor and the selected items of a items."""
+"""The gallery's cursor and selection."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ class Selection:
     """A range leaves out what has been decided, so "reject a few, then accept all" keeps the rejections."""
 
     def __init__(self, items: GalleryItems) -> None:
-        self._sheet = items
+        self._items = items
         self.mask = np.zeros(len(items), dtype=bool)
         self.cursor = self._anchor = 0
         self.go_to(0)
@@ -27,7 +27,7 @@ class Selection:
     def extend_to(self, place: int) -> None:
         self.cursor = self._within(place)
         low, high = sorted((self._anchor, self.cursor))
-        waiting = self._sheet.waiting[low : high + 1]
+        waiting = self._items.waiting[low : high + 1]
         self.mask[:] = False
         self.mask[low : high + 1] = waiting if waiting.any() else True
 
@@ -36,20 +36,20 @@ class Selection:
         self.mask[place] = not self.mask[place]
 
     def select_all(self) -> None:
-        self.mask = self._sheet.waiting
+        self.mask = self._items.waiting
 
     def select(self, places: Indices) -> None:
         self.go_to(int(places[0]))
         self.mask[places] = True
 
     def advance(self) -> None:
-        """To the first waiting item after the selection, else the first of all."""
-        waiting, places = self._sheet.waiting, self.places
+        """Go to the first waiting item after the selection. Among findings, start over at the end."""
+        waiting, places = self._items.waiting, self.places
         after = (int(places[-1]) if len(places) else self.cursor) + 1
         if waiting[after:].any():
             self.go_to(after + int(waiting[after:].argmax()))
         else:
-            self.go_to(int(waiting.argmax()) if waiting.any() and not self._sheet.of_boxes else self.cursor)
+            self.go_to(int(waiting.argmax()) if waiting.any() and not self._items.of_boxes else self.cursor)
 
     def _within(self, place: int) -> int:
         return max(0, min(place, len(self.mask) - 1))

@@ -77,7 +77,7 @@ class Calculator(QWidget):
             field.setCursorPosition(0)
 
     def _convert_boxes(self, index: int) -> None:
-        """A good box stays the same box. A bad one keeps its text, which may suit the new format."""
+        """Rewrite each valid box in the new format. An invalid one keeps its text, which may suit that."""
         good = {}
         for name in _BOXES:
             with suppress(InputError):

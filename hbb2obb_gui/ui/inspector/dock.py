@@ -1,9 +1,10 @@
-"""The IoU inspector at the window's side, fed with the boxes in hand."""
+"""The IoU inspector at the window's side, showing the current finding or the selected boxes."""
 
 from PySide6.QtWidgets import QDockWidget, QWidget
 
 from hbb2obb_gui.boxes import Box, Boxes
 from hbb2obb_gui.findings.compare import NONE, Kind
+from hbb2obb_gui.overlap.measures import Corners, Pair
 from hbb2obb_gui.ui.canvas.canvas import Canvas
 from hbb2obb_gui.ui.inspector.panel import InspectorPanel
 from hbb2obb_gui.ui.review.controller import Controller
@@ -20,7 +21,8 @@ class InspectorDock(QDockWidget):
         self.setWidget(self.panel)
 
     def show_review(self, controller: Controller, canvas: Canvas) -> None:
-        cursor, found = controller.reviewer.cursor, controller.reviewer.review.comparison
+        cursor, review = controller.reviewer.cursor, controller.reviewer.review
+        found = review.comparison
         shapes = cursor.in_hand
         if len(shapes) not in (1, 2):
             return self.panel.show_nothing("Go to a finding, or select one or two boxes.")
@@ -32,22 +34,12 @@ class InspectorDock(QDockWidget):
         name, confidence = names.label(own.class_id), None
         if len(shapes) == 2:
             pair, titles = (held, others[0]), ("First box", "Second box")
-        elif (
-            cursor.current is not None
-            and controller.reviewer.review.kind_of(cursor.current) is Kind.DUPLICATE
-        ):
-            pair, titles = (
-                (held, found.boxes.at(found.twin[cursor.current])),
-                ("Later box", "Earlier box"),
-            )
+        elif cursor.current is not None and review.kind_of(cursor.current) is Kind.DUPLICATE:
+            pair, titles = (held, found.boxes.at(found.twin[cursor.current])), ("Later box", "Earlier box")
         elif first < 0:
             if (box := _nearest(found.boxes, held)) is None:
                 return self.panel.show_nothing("This detection overlaps no box.")
-            pair, titles, confidence = (
-                (held, box),
-                ("Detection", "Nearest box"),
-                own.score,
-            )
+            pair, titles, confidence = (held, box), ("Detection", "Nearest box"), own.score
         else:
             match = found.box_match[first] if cursor.current is None else found.detection[cursor.current]
             detection = _nearest(found.detections, held) if match == NONE else found.detections.at(match)
@@ -55,24 +47,20 @@ class InspectorDock(QDockWidget):
                 return self.panel.show_nothing("No detection overlaps this box.")
             if detection.class_id != own.class_id:
                 name += f", but detected as {names.label(detection.class_id)}"
-            pair, titles, confidence = (
-                (detection, held),
-                ("Detection", "Box"),
-                detection.score,
-            )
+            pair, titles, confidence = (detection, held), ("Detection", "Box"), detection.score
         outlines = [box.outline.points for box in pair if box.outline and box.outline.oriented]
         if len(outlines) < 2 and any(box.border for box in pair):
             name += ", by upright bounds"
-        self.panel.show_pair(
-            pair[0].corners,
-            pair[1].corners,
-            controller.reviewer.review.document.size,
-            controller.session.settings.merge_iou,
-            name,
-            confidence,
-            titles,
-            (outlines[0], outlines[1]) if len(outlines) == 2 else None,
-        )
+        predicted, truth = map(_ordered_corners, pair)
+        size, threshold = review.document.size, controller.session.settings.merge_iou
+        oriented = (outlines[0], outlines[1]) if len(outlines) == 2 else None
+        self.panel.show_pair(Pair(predicted, truth, size, threshold, name, confidence, titles, oriented))
+
+
+def _ordered_corners(box: Box) -> Corners:
+    """A drag may carry one corner past the other."""
+    x1, y1, x2, y2 = box.corners.tolist()
+    return min(x1, x2), min(y1, y2), max(x1, x2), max(y1, y2)
 
 
 def _nearest(boxes: Boxes, box: Box) -> Box | None:

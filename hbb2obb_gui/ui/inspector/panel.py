@@ -2,16 +2,13 @@
 
 from pathlib import Path
 
-import numpy as np
-from numpy.typing import ArrayLike
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QFileDialog, QFrame, QScrollArea, QTabBar, QWidget
 
 from hbb2obb_gui.errors import InputError, reason_of
 from hbb2obb_gui.files import write_atomically
-from hbb2obb_gui.geometry import Size
-from hbb2obb_gui.overlap.measures import Corners, Overlap, Pair, Points
+from hbb2obb_gui.overlap.measures import Overlap, Pair
 from hbb2obb_gui.overlap.output import as_csv
 from hbb2obb_gui.ui.inspector.calculator import Calculator
 from hbb2obb_gui.ui.inspector.results import Results
@@ -24,8 +21,8 @@ LIVE, CALCULATOR = 0, 1
 class InspectorPanel(QWidget):
     """A calculator alone, until the first `show_pair` or `show_nothing` adds the live mode."""
 
-    def __init__(self, parent: QWidget | None = None) -> None:
-        super().__init__(parent)
+    def __init__(self) -> None:
+        super().__init__()
         self.setAccessibleName("IoU inspector")
         self._live: Pair | str = ""  # A pair, or why there is none.
         self.comparison: Overlap | None = None
@@ -45,21 +42,9 @@ class InspectorPanel(QWidget):
         self.calculator.changed.connect(self._refresh)
         self._change_mode()
 
-    def show_pair(
-        self,
-        predicted_corners: ArrayLike,
-        truth_corners: ArrayLike,
-        image_size: Size | None,
-        threshold: float,
-        class_name: str = "",
-        confidence: float | None = None,
-        titles: tuple[str, str] = ("Detection", "Box"),
-        oriented: tuple[Points, Points] | None = None,
-    ) -> None:
-        """Corners are x1 y1 x2 y2 in pixels. A hidden panel only remembers them."""
-        boxes = _corners(predicted_corners), _corners(truth_corners)
-        confidence = None if confidence is None else float(confidence)
-        self._set_live(Pair(*boxes, image_size, float(threshold), class_name, confidence, titles, oriented))
+    def show_pair(self, pair: Pair) -> None:
+        """A hidden panel only remembers it."""
+        self._set_live(pair)
 
     def show_nothing(self, why: str) -> None:
         self._set_live(why)
@@ -146,9 +131,3 @@ class InspectorPanel(QWidget):
         scroll.setWidget(content)
         foot = column(self.status, row(self.copy_button, None, self.csv_button, self.pdf_button), margin=6)
         self.setLayout(column(self.modes, scroll, foot, spacing=0))
-
-
-def _corners(values: ArrayLike) -> Corners:
-    """A drag may carry one corner past the other."""
-    x1, y1, x2, y2 = np.asarray(values, dtype=np.float64).tolist()
-    return min(x1, x2), min(y1, y2), max(x1, x2), max(y1, y2)

@@ -9,7 +9,7 @@ from PySide6.QtGui import QImage, QPainter, QPalette
 from hbb2obb_gui.overlap.measures import Overlap
 from hbb2obb_gui.overlap.output import OVER_THE_EDGE, figure_rows, input_rows
 from hbb2obb_gui.ui.inspector.charts import Drawing, draw_boxes, draw_scores, outcome_colour
-from hbb2obb_gui.ui.pdf.writer import TEXT_WIDTH, ensure_application, write_pdf
+from hbb2obb_gui.ui.pdf.writer import TEXT_WIDTH, ensure_application, striped_row, white_image, write_pdf
 
 TITLE = "Overlap of two boxes"
 _SHARPNESS = 3  # Image pixels to a CSS pixel: about 290 dpi.
@@ -43,8 +43,7 @@ def write_overlap_pdf(path: Path, comparison: Overlap) -> None:
 
 def _table(heading: str, rows: list[tuple[str, str]]) -> str:
     cells = "".join(
-        f'<tr bgcolor="{"#ffffff" if index % 2 else "#f1f3f5"}">'
-        f'<td>{escape(label)}</td><td align="right">{escape(text)}</td></tr>'
+        striped_row(index, f'<td>{escape(label)}</td><td align="right">{escape(text)}</td>')
         for index, (label, text) in enumerate(rows)
     )
     head = f'<tr><th colspan="2" align="left">{heading}</th></tr>'
@@ -52,8 +51,7 @@ def _table(heading: str, rows: list[tuple[str, str]]) -> str:
 
 
 def _picture(drawing: Drawing, comparison: Overlap, height: int) -> QImage:
-    image = QImage(TEXT_WIDTH * _SHARPNESS, height * _SHARPNESS, QImage.Format.Format_RGB32)
-    image.fill(Qt.GlobalColor.white)
+    image = white_image(TEXT_WIDTH * _SHARPNESS, height * _SHARPNESS)
     paper = QPalette()
     paper.setColor(QPalette.ColorRole.Base, Qt.GlobalColor.white)
     paper.setColor(QPalette.ColorRole.Text, Qt.GlobalColor.black)

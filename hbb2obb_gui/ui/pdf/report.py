@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from PySide6.QtCore import Qt
 from PySide6.QtGui import QImage, QPainter
 from PySide6.QtSvg import QSvgRenderer
 
@@ -12,7 +11,7 @@ from hbb2obb_gui.report.as_html import heat, markup
 from hbb2obb_gui.report.content import described
 from hbb2obb_gui.report.gathering import Report
 from hbb2obb_gui.report.sections import Section, shown
-from hbb2obb_gui.ui.pdf.writer import TEXT_WIDTH, ensure_application, write_pdf
+from hbb2obb_gui.ui.pdf.writer import TEXT_WIDTH, ensure_application, striped_row, white_image, write_pdf
 
 _CROPS_IN_A_ROW = 4
 _CROP_ROWS_ON_A_PAGE = 4
@@ -79,15 +78,13 @@ def _table(section: Section) -> Iterator[str]:
     head = "".join(
         f'<th align="{s}">{markup(name)}</th>' for s, name in zip(sides, section.head, strict=False)
     )
-    rows = [
-        f'<tr bgcolor="{"#ffffff" if number % 2 else "#f1f3f5"}">'
-        + "".join(
+    rows = []
+    for number, row in enumerate(section.rows):
+        cells = (
             f'<td align="{sides[at]}"{_shade(section, number, at)}>{markup(cell)}</td>'
             for at, cell in enumerate(row)
         )
-        + "</tr>"
-        for number, row in enumerate(section.rows)
-    ]
+        rows.append(striped_row(number, "".join(cells)))
     for batch in _batches(rows, _ROWS_IN_A_TABLE):
         yield f'<table width="100%" cellspacing="0" cellpadding="2"><thead><tr>{head}</tr></thead>'
         yield f"{''.join(batch)}</table>"
@@ -102,8 +99,7 @@ def _shade(section: Section, row: int, column: int) -> str:
 def _picture(svg: str, width: int, sharpness: int, pictures: dict[str, QImage]) -> str:
     renderer = QSvgRenderer(svg.encode())
     height = width * renderer.viewBox().height() // renderer.viewBox().width()
-    image = QImage(width * sharpness, height * sharpness, QImage.Format.Format_RGB32)
-    image.fill(Qt.GlobalColor.white)
+    image = white_image(width * sharpness, height * sharpness)
     with QPainter(image) as painter:
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
         renderer.render(painter)

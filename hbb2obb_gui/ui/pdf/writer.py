@@ -27,16 +27,25 @@ _FOOTER_HEIGHT = 28
 
 
 def ensure_application() -> None:
-    """Fonts need an application object. Call this before painting text on an image for a PDF."""
+    """Fonts need an application object, so call this before anything else here."""
     if QApplication.instance() is None:
         prepare_qt(headless=True)
         QApplication([APP_NAME])  # Not QGuiApplication: a process gets only one, and widgets need this kind.
 
 
-def write_pdf(path: Path, html: str, images: Mapping[str, QImage] | None = None, title: str = "") -> None:
-    """`<img src="NAME">` shows `images[NAME]`; `data:` links work too. The caller escapes users' text."""
-    ensure_application()
-    QEventLoop()  # Gives a worker thread what the layout's timers need.
+def white_image(width: int, height: int) -> QImage:
+    image = QImage(width, height, QImage.Format.Format_RGB32)
+    image.fill(Qt.GlobalColor.white)
+    return image
+
+
+def striped_row(number: int, cells: str) -> str:
+    return f'<tr bgcolor="{"#ffffff" if number % 2 else "#f1f3f5"}">{cells}</tr>'
+
+
+def write_pdf(path: Path, html: str, images: Mapping[str, QImage], title: str) -> None:
+    """`<img src="NAME">` shows `images[NAME]`. The caller escapes users' text, and ensures an application."""
+    QEventLoop()  # The layout starts timers, which on a worker thread need an event loop to exist.
     buffer = QBuffer()
     buffer.open(QIODevice.OpenModeFlag.WriteOnly)
     writer = QPdfWriter(buffer)
@@ -46,7 +55,7 @@ def write_pdf(path: Path, html: str, images: Mapping[str, QImage] | None = None,
     writer.setPageSize(QPageSize(QPageSize.PageSizeId.A4))
     writer.setPageMargins(QMarginsF(20, 18, 20, 12), QPageLayout.Unit.Millimeter)
 
-    document = _ClosedDocument(images or {})
+    document = _DocumentWithoutFiles(images)
     font = QFont(QApplication.font().family(), 10)
     font.setHintingPreference(QFont.HintingPreference.PreferNoHinting)
     font.setFeature(QFont.Tag("liga"), 0)  # A reader's search for "fi" would miss the ligature.
@@ -93,18 +102,13 @@ def _paint_page(painter: QPainter, document: QTextDocument, page: int, title: st
     )
 
 
-class _ClosedDocument(QTextDocument):
-    """Takes in the given images and no file, whatever the HTML asks for."""
+class _DocumentWithoutFiles(QTextDocument):
+    """Shows only the given images, and reads no file, whatever the HTML asks for."""
 
     def __init__(self, images: Mapping[str, QImage]) -> None:
         super().__init__()
         self._images = images
 
     def loadResource(self, kind: int, name: QUrl | str) -> object:
-        link = QUrl(name)
-        if link.scheme() == "data":
-            return super().loadResource(kind, link)
-        # Given nothing, Qt would look for a file of that name.
-        blank = QImage(1, 1, QImage.Format.Format_RGB32)
-        blank.fill(Qt.GlobalColor.white)
-        return self._images.get(link.toString(), blank)
+        # Given no image, Qt would look for a file of that name.
+        return self._images.get(QUrl(name).toString(), white_image(1, 1))
