@@ -25,7 +25,7 @@ from hbb2obb_gui.ui.gallery.cells import mark_of, subject_of
 from hbb2obb_gui.ui.gallery.choosers import Chooser
 from hbb2obb_gui.ui.gallery.grid import CropGrid
 from hbb2obb_gui.ui.jobs import Job
-from hbb2obb_gui.ui.widgets import ElidedLabel, button, column, holding, row
+from hbb2obb_gui.ui.widgets import ElidedLabel, button, column, holding, plain_label, row
 from hbb2obb_gui.words import counted
 
 SORTED_AT_ONCE = 200_000  # With more work than this, in boxes, another thread takes the snapshot.
@@ -65,14 +65,13 @@ class Gallery(QWidget):
         self.more, widen = button("Refresh", self.refresh), button("Drop this filter", self._widen)
         for each in (self.more, widen):
             each.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.tally, self.narrowing = ElidedLabel("muted"), ElidedLabel("heading")
+        self.tally, self.narrowing = plain_label(role="muted"), ElidedLabel("heading")
         self._narrowing_row = holding(row(self.narrowing, widen, None))
         self._narrowing_row.hide()
         self.reason, self.place, self._keys = ElidedLabel(), ElidedLabel("muted"), ElidedLabel("muted")
         self._keys.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-        top = row(*self._choosers, self.more, None, self.tally)
-        header = column(top, self._narrowing_row, margin=6, spacing=4)
-        footer = column(self.reason, row(self.place, self._keys), margin=6, spacing=2)
+        header = column(row(*self._choosers, self.more, None), self._narrowing_row, margin=6, spacing=4)
+        footer = column(row(self.reason, None, self.tally), row(self.place, self._keys), margin=6, spacing=2)
         self.setLayout(column(header, self.grid, footer, spacing=0))
         self.setFocusProxy(self.grid)
         self._watch = QTimer(self, interval=1_000)
@@ -237,7 +236,7 @@ class Gallery(QWidget):
             odds = "" if kind is None else f"{kind.title} · {items.claim(cursor)}"
             reason = " · ".join(filter(None, (mark_of(items, cursor), odds, items.reason(cursor))))
             self.grid.setAccessibleDescription(f"{tally}. {subject_of(items, cursor)}. {reason}. {place}")
-        self.tally.show_text(tally)
+        self.tally.setText(tally)
         self.reason.show_text(reason)
         self.place.show_text(place)
         self._keys.show_text(_KEYS if len(items) else "")

@@ -120,19 +120,10 @@ class Calculator(QWidget):
             grid.addWidget(QLabel(name), row, 0)
             for column, field in enumerate(self.boxes[name], 1):
                 grid.addWidget(field, row, column)
-        details = QGridLayout()
         others = (self.image_size, self.threshold, self.class_name, self.confidence)
-        for index, field in enumerate(others):
-            row, side = divmod(index, 2)
-            label = QLabel(field.accessibleName())
-            if side:
-                details.addWidget(label, row, 1)
-            else:
-                grid.addWidget(label, 5 + row, 0)
-            details.addWidget(field, row, 2 * side)
-        details.setColumnStretch(0, 2)
-        details.setColumnStretch(2, 1)
-        grid.addLayout(details, 5, 1, 2, 4)
+        for row, field in enumerate(others, 5):
+            grid.addWidget(QLabel(field.accessibleName()), row, 0)
+            grid.addWidget(field, row, 1, 1, 4)
         order = [self.preset, self.box_format, *self.boxes[_BOXES[0]], *self.boxes[_BOXES[1]], *others]
         for before, after in pairwise(order):
             self.setTabOrder(before, after)

@@ -73,7 +73,8 @@ def draw_boxes(painter: QPainter, area: QRectF, comparison: Overlap, palette: QP
 
     legend = QRectF(area.left() + 10, area.bottom() - line - 5, area.width() - 20, line)
     entries = [(pair.titles[0], pens[0]), (pair.titles[1], pens[1]), ("Overlap", QPen(shared, 9))]
-    draw_legend(painter, legend, entries, ink)
+    has_room = area.width() >= 18 * line
+    draw_legend(painter, legend, entries if has_room else entries[:2], ink)
 
 
 def draw_legend(painter: QPainter, row: QRectF, entries: list[tuple[str, QPen]], ink: QColor) -> None:
@@ -139,7 +140,9 @@ def draw_bar(
         )
     painter.setPen(ink)
     room = int(track[0] - row.left()) - 4
-    painter.drawText(row, _MIDDLE, painter.fontMetrics().elidedText(label, Qt.TextElideMode.ElideRight, room))
+    painter.drawText(
+        row, _MIDDLE, painter.fontMetrics().elidedText(label, Qt.TextElideMode.ElideMiddle, room)
+    )
     painter.drawText(row, _MIDDLE | Qt.AlignmentFlag.AlignRight, figure)
 
 

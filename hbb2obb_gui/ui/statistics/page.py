@@ -49,7 +49,7 @@ class StatisticsPage(QWidget):
         self.chooser.currentIndexChanged.connect(self._class_chosen)
         self.classes, self.splits = CountBars("Boxes per class"), CountBars("Boxes per split")
         self.sizes, self.shapes = CountHistogram("Boxes by size"), CountHistogram("Boxes by shape")
-        self.positions = CountMap("Boxes by their centre's position")
+        self.positions = CountMap("Box centres in the image")
         self._titles: dict[CountChart, ElidedLabel] = {}
         self._lay_out()
         controller.indexed.connect(self._note_change)
@@ -177,7 +177,7 @@ class StatisticsPage(QWidget):
             numbers = range(used[0], used[-1] + 1) if used else ()
             chart.show_marks([mark(measure, each, f"{starts[each]:g}") for each in numbers], axis)
         for each in (self.splits, self.positions, self.sizes, self.shapes):
-            self._titles[each].show_text(("" if class_id is None else f"{name}: ") + each.accessibleName())
+            self._titles[each].show_text(each.accessibleName() + f": {name}" * (class_id is not None))
 
 
 def _boxes(count: int) -> str:
