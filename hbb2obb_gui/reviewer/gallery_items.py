@@ -1,5 +1,6 @@
 """What the gallery shows: a snapshot of the index, whose order never changes, and each item's state."""
 
+from collections import Counter
 from dataclasses import replace
 from enum import IntEnum
 from typing import NamedTuple
@@ -13,12 +14,13 @@ from hbb2obb_gui.findings.looks import LOOK, Looks, looks_of
 from hbb2obb_gui.geometry import Indices, Mask, iou, to_corners
 from hbb2obb_gui.index.entries import BOX, FINDING, FLAGGED, UNDECIDED
 from hbb2obb_gui.index.index import FindingIndex
-from hbb2obb_gui.index.indexer import IMAGES_AT_ONCE, Indexer
 from hbb2obb_gui.index.outlines import Outlined
 from hbb2obb_gui.index.queue import Target
 from hbb2obb_gui.index.table import DEAD, Rows, select
+from hbb2obb_gui.progress import SILENT, Progress
 from hbb2obb_gui.review.image_review import SAME_FINDING_IOU, ImageReview
 from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.reviewer.box_counts import BoxBin, binned_boxes
 from hbb2obb_gui.store.changes import Verdict
 
 ALL, ONLY_FLAGGED, BOXES = -1, -2, -3  # A choice's `what` is one of these, or a Kind.
@@ -36,7 +38,8 @@ class Choice(NamedTuple):
     what: int = ALL
     class_id: int | None = None
     order: int = Order.USUAL
-    alike_to: tuple[float, ...] = ()  # A look's vector.
+    alike_to: tuple[float, ...] = ()  # For Order.ALIKE: the vector of the look to compare with.
+    within: BoxBin | None = None  # For BOXES: only those of one bar of the statistics.
 
     @property
     def needs_looks(self) -> bool:
@@ -63,16 +66,24 @@ _STATES = {
 
 
 class GalleryItems:
-    """Items are known by their place. `rows` are the index's FINDING or, for BOXES, its BOX."""
+    """An item is known by its place in `rows`, which are FINDING rows or, for BOXES, BOX rows."""
 
-    def __init__(self, session: Session, index: FindingIndex, choice: Choice, *, empty: bool = False) -> None:
+    def __init__(
+        self,
+        session: Session,
+        index: FindingIndex,
+        choice: Choice,
+        progress: Progress = SILENT,
+        *,
+        empty: bool = False,
+    ) -> None:
         self._session, self._index, self.choice = session, index, choice
-        self._seen = session.documents.held.copy()  # A change replaces an image's document.
+        self._seen = session.documents.held.copy()  # To notice changes, each of which replaces a document.
         self._latest: Outlined | None = None
         self.coverage = coverage(index)
-        self.counts: dict[int, int] = {}  # By `what`.
-        self.class_counts: dict[int, int] = {}
-        self.rows: Rows = np.zeros(0, FINDING) if empty else self._sorted(self._take())
+        self.counts: dict[int, int] = {}  # How many items each `what` would show.
+        self.class_counts = Counter[int]()
+        self.rows: Rows = np.zeros(0, FINDING) if empty else self._sorted(self._take(progress))
         self._waiting = State.FLAGGED if choice.what == ONLY_FLAGGED else State.OPEN
         self.states = np.full(len(self.rows), self._waiting, np.int8)
         self.classes = self.rows["class_id"].copy()  # As they are now.
@@ -86,7 +97,7 @@ class GalleryItems:
 
     @property
     def waiting(self) -> Mask:
-        """The items that are as the snapshot found them."""
+        """The items that haven't been decided or changed since the snapshot."""
         return np.asarray(self.states == int(self._waiting))
 
     def is_waiting(self, place: int) -> bool:
@@ -116,10 +127,10 @@ class GalleryItems:
         latest, row = self._outlined(place), self.rows[place]
         return *latest.drawn(row), latest.boxes[~same_place(latest.boxes.bounds, row["box"])]
 
-    def looks(self, rows: Rows) -> Looks:
-        """Zeros for those that have none."""
-        looks, order = np.zeros(len(rows), LOOK), np.argsort(rows["image"], kind="stable")
-        for places in np.split(order, np.flatnonzero(np.diff(rows["image"][order])) + 1) if len(rows) else ():
+    def _looks(self, rows: Rows) -> Looks:
+        """The look of each row's box, or zeros where it has none."""
+        looks = np.zeros(len(rows), LOOK)
+        for places in _by_image(rows, np.arange(len(rows))):
             known = self._session.looks.of(self._index.images[rows["image"][places[0]]])
             looks[places] = looks_of(
                 Boxes.from_rows(np.column_stack([rows["class_id"][places], rows["box"][places]])), known
@@ -128,7 +139,7 @@ class GalleryItems:
 
     def reason(self, place: int) -> str:
         if self.of_boxes:
-            width, height = self.rows["box"][place, 2:]
+            width, height = self._outlined(place).subject(self.rows[place]).frame[2:4]
             return f"{self.class_name(self.classes[place])}, {width:.0f} × {height:.0f} pixels"
         remark = (
             self._outlined(place).remark(self.rows[place])
@@ -167,10 +178,7 @@ class GalleryItems:
         self._seen = held
         is_changed = np.zeros(len(self._index.images), dtype=bool)
         is_changed[numbers] = True
-        places = np.flatnonzero(is_changed[self.rows["image"]])
-        places = places[np.argsort(self.rows["image"][places], kind="stable")]
-        cuts = np.flatnonzero(np.diff(self.rows["image"][places])) + 1
-        for of_image in np.split(places, cuts) if len(places) else ():
+        for of_image in _by_image(self.rows, np.flatnonzero(is_changed[self.rows["image"]])):
             review = self._session.review(self.image(of_image[0]), quick=True)
             (self._read_boxes if self.of_boxes else self._read_findings)(review, of_image)
         return np.flatnonzero(self.waiting & ~was_waiting)
@@ -215,7 +223,7 @@ class GalleryItems:
     def _sorted(self, rows: Rows) -> Rows:
         (width, height), order = np.maximum(rows["box"][:, 2:], 1e-3).T, self.choice.order
         if self.choice.needs_looks:
-            looks = self.looks(rows)
+            looks = self._looks(rows)
             if order == Order.ALIKE:
                 keys = -(looks["vector"].astype(np.float32) @ np.array(self.choice.alike_to, np.float32))
             else:
@@ -226,7 +234,7 @@ class GalleryItems:
             keys = width * height if order == Order.SIZE else width / height
         return select(rows, np.argsort(keys, kind="stable"))
 
-    def _take(self) -> Rows:
+    def _take(self, progress: Progress) -> Rows:
         index, (what, class_id, *_) = self._index, self.choice
         rows = index.findings(UNDECIDED, FLAGGED)
         rows = select(rows, rows["image"] != DEAD)  # Another thread may have been changing the index.
@@ -237,33 +245,38 @@ class GalleryItems:
             BOXES: index.totals["boxes"],
         }
         if what == BOXES:
-            self.class_counts = index.class_counts()
-            if class_id is None:
-                class_id = min(self.class_counts, default=0)
-            self.choice = self.choice._replace(class_id=class_id)
-            return self._boxes(class_id)
+            return self._take_boxes(progress)
         chosen = ~undecided if what == ONLY_FLAGGED else undecided & ((rows["kind"] == what) | (what == ALL))
-        self.class_counts = _counts(rows["class_id"][chosen])
+        self.class_counts.update(_counts(rows["class_id"][chosen]))
         return select(rows, chosen if class_id is None else chosen & (rows["class_id"] == class_id))
 
-    def _boxes(self, class_id: int) -> Rows:
-        """The index holds only their counts: millions of boxes would fill the memory."""
-        numbers, parts = np.flatnonzero(self._index.images_with(None, class_id)), [np.zeros(0, BOX)]
-        with Indexer(self._session) as indexer:
-            for start in range(0, len(numbers), IMAGES_AT_ONCE):
-                batch = numbers[start : start + IMAGES_AT_ONCE]
-                images, stamps = (
-                    [self._index.images[each] for each in batch],
-                    self._index.summaries["stamp"][batch],
-                )
-                parts.append(indexer.boxes(images, stamps.tolist(), class_id))
-                parts[-1]["image"] = batch[parts[-1]["image"]]
+    def _take_boxes(self, progress: Progress) -> Rows:
+        """With no class chosen, a bin's boxes are of all classes; without a bin, the first class is used."""
+        index, class_id, within = self._index, self.choice.class_id, self.choice.within
+        if not within:
+            self.class_counts.update(index.class_counts())
+            if class_id is None:
+                class_id = min(self.class_counts, default=0)
+                self.choice = self.choice._replace(class_id=class_id)
+        numbers = np.flatnonzero(index.summaries["indexed"] if within else index.images_with(None, class_id))
+        own_sides, parts = bool(within and within.own_sides), [np.zeros(0, BOX)]
+        for boxes, bins in binned_boxes(self._session, index, numbers, own_sides, progress):
+            if within:
+                boxes = select(boxes, bins[within.measure] == within.number)
+                self.class_counts.update(_counts(boxes["class_id"]))
+            parts.append(boxes if class_id is None else select(boxes, boxes["class_id"] == class_id))
         return np.concatenate(parts)
 
 
 def coverage(index: FindingIndex) -> tuple[int, int]:
     """The number of images that the scan has read, and of those with detections."""
     return index.totals["indexed"], index.totals["detected"]
+
+
+def _by_image(rows: Rows, places: Indices) -> list[Indices]:
+    """The places, in one group for each image."""
+    places = places[np.argsort(rows["image"][places], kind="stable")]
+    return np.split(places, np.flatnonzero(np.diff(rows["image"][places])) + 1) if len(places) else []
 
 
 def _counts(values: Rows) -> dict[int, int]:
