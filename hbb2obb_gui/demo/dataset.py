@@ -50,7 +50,9 @@ def make_demo_dataset(folder: Path, images: int = 8, seed: int = 0) -> DemoDatas
     with ThreadPoolExecutor(2) as pool:
         made = list(pool.map(lambda index: _write_scene(folder, index, seed), range(images)))
     errors = [error for _, planted in made for error in planted]
-    return DemoDataset(folder, paths.bundled("models/demo.pt"), DEMO_IMGSZ, errors, [scene for scene, _ in made])
+    return DemoDataset(
+        folder, paths.bundled("models/demo.pt"), DEMO_IMGSZ, errors, [scene for scene, _ in made]
+    )
 
 
 def scene_name(index: int) -> str:

@@ -30,19 +30,19 @@ TIPS = {
         "the buttons below. Each image has another tip.",
     ),
     scene_name(_LOOSE): Tip(
-        "One green box here is far too large. Click it to see its detection, and {take_detection} takes that. "
+        "One green box here is far too large. Click it to see its detection; {take_detection} takes that. "
         "A right click offers more."
     ),
     scene_name(_FILMED): Tip(
         "{draw} draws a box, by a drag or two clicks. {copy} and {paste} copy boxes, also to another image."
     ),
     _NEXT_FRAME: Tip(
-        "A later frame of the same video, with no labels, and too dark for the detector. {brighter} brightens "
-        "it, and {previous_boxes} offers the previous frame's boxes.",
+        "A later frame of the same video, with no labels, and too dark for the detector. {previous_boxes} "
+        "offers the previous frame's boxes. {brighter} and {darker} change the brightness.",
         ("previous_boxes",),
     ),
     scene_name(_DISPUTED): Tip(
-        "Two generated opinions differ on one car, as after collecting a team's work. A digit picks a version."
+        "Two generated opinions differ on one car, as after a team's work. A digit picks a version."
     ),
     scene_name(4): Tip(
         "In a large dataset, go to the likeliest errors first, or decide many crops at once.",
@@ -50,7 +50,7 @@ TIPS = {
     ),
     scene_name(5): Tip("A click on a bar of the statistics shows the boxes behind it.", ("statistics",)),
     scene_name(6): Tip(
-        f"{ORIENTED_LABELS} has oriented boxes for these images. Select one, and {{rotate_right}} rotates it.",
+        f"{ORIENTED_LABELS} has oriented boxes for these images. {{rotate_right}} rotates a selected one.",
         ("label_folder",),
     ),
     scene_name(7): Tip(
@@ -88,7 +88,9 @@ def _add_dispute(demo: DemoDataset) -> None:
     with open_session(Request(demo.root), lambda notice: None) as session:
         for decision in version_decisions(Dispute(rounded(bounds), CAR, versions, "demo")):
             session.store.journal.author = decision.author or "script A"
-            session.commit("Generated a dispute", [Change(f"images/{scene_name(_DISPUTED)}.jpg", added=(decision,))])
+            session.commit(
+                "Generated a dispute", [Change(f"images/{scene_name(_DISPUTED)}.jpg", added=(decision,))]
+            )
 
 
 def _sound_car(demo: DemoDataset, index: int) -> Floats:

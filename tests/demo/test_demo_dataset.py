@@ -2,8 +2,10 @@ import cv2
 import numpy as np
 import pytest
 
-from hbb2obb_gui.demo.dataset import make_demo_dataset
+from hbb2obb_gui import open_review
+from hbb2obb_gui.demo.dataset import make_demo_dataset, scene_name, write_rows
 from hbb2obb_gui.demo.scenes import SCENE_SIZE, make_scene
+from hbb2obb_gui.demo.tour import ORIENTED_LABELS, TIPS, add_tour
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.findings.compare import Kind, Rules, compare
 from hbb2obb_gui.geometry import iou, to_corners
@@ -75,3 +77,22 @@ def test_it_never_writes_over_a_dataset(demo):
     with pytest.raises(InputError, match="empty folder"):
         make_demo_dataset(demo.root, seed=1)
     assert snapshot(demo.root) == before
+
+
+def test_the_tour_shows_what_its_tips_say(tmp_path):
+    demo = make_demo_dataset(tmp_path / "demo")
+    add_tour(demo)
+    assert TIPS.keys() == {path.stem for path in (demo.root / "images").iterdir()}
+    (tmp_path / "truth").mkdir()
+    for index, scene in enumerate(demo.scenes):
+        write_rows(tmp_path / f"truth/{scene_name(index)}.txt", np.insert(scene.boxes, 5, 0.9, axis=1))
+    with open_review(demo.root, predictions=tmp_path / "truth") as review:
+        matched = [each for each in review.boxes("images/junction_02.jpg") if each.kind == "matched"]
+        excess = sorted(np.prod(each.box[2:]) / np.prod(each.detected_box[2:]) for each in matched)
+        assert excess[-2:] == pytest.approx([1, 1.75], abs=0.02)
+        dispute, *_ = review.findings("images/junction_04.jpg")
+        assert dispute.reason == "script A: Truck; script B: no box"
+    with open_review(demo.root, hbb_dir=ORIENTED_LABELS, predictions=tmp_path / "truth") as review:
+        assert {(each.kind, len(each.points)) for each in review.boxes("images/junction_07.jpg")} == {
+            ("matched", 4)
+        }

@@ -116,7 +116,7 @@ def test_choosers_filter_by_kind_and_class(open_driver):
     assert driver.gallery.selected() == [Target("images/night/c.png", Kind.EXTRA, (200, 150, 80, 40), 1)]
     assert "Detected as Bus at 0.52" in driver.gallery.reason.text()
     driver.choose(int(Kind.CONFLICT))
-    for key in (Key.Key_Right, Key.Key_End, Key.Key_PageDown, Key.Key_O):
+    for key in (Key.Key_Right, Key.Key_End, Key.Key_PageDown, Key.Key_Space):
         driver.press(key)
     driver.gallery.advance()
     assert driver.gallery.selected() == [] and not driver.gallery.is_ready()
@@ -167,7 +167,7 @@ def test_the_mouse_selects_and_opens(open_driver, qtbot):
     assert driver.places == [1, 3, 5]
     driver.click(4)  # On a widget, mouseDClick sends only the second half.
     qtbot.mouseDClick(driver.grid.viewport(), Qt.MouseButton.LeftButton, pos=driver.middle(4))
-    driver.press(Key.Key_O)
+    driver.press(Key.Key_Space)
     driver.press(Key.Key_Space)
     assert driver.places == [4] and opened == driver.gallery.selected() * 3
 

@@ -40,15 +40,21 @@ def test_every_kind_of_line_stands_out(qapp, background, count):
         assert (contrast >= 3).mean() >= 0.25, kind  # Even a dotted line, where only its dots show.
 
 
-def test_tags_go_to_findings_and_rare_classes_and_never_overlap():
-    corners = np.array([[x, y, x + 45, y + 45] for x in range(0, 500, 50) for y in range(20, 500, 50)])
+def test_tags_go_to_findings_and_rare_classes_and_cover_nothing():
+    corners = np.array([[x, y, x + 45, y + 30] for x in range(0, 500, 50) for y in range(20, 500, 50)])
     classes, is_finding = np.zeros(100, np.intp), np.zeros(100, bool)
-    classes[[3, 4, 5]], is_finding[50], corners[5] = 1, True, corners[4] + 3
-    assert SHARE_OF_IMAGE * 500 * 500 < 100 * 40 * 14
-    assert tagged_boxes(corners, classes, is_finding, lambda _: (40, 14), 500 * 500).tolist() == [50, 3, 4]
-    assert (
-        len(tagged_boxes(corners[6:12], classes[6:12], is_finding[6:12], lambda _: (40, 14), 500 * 500)) == 6
-    )
+    classes[[3, 4, 5, 6]], is_finding[50] = 1, True
+    corners[5] = np.add(corners[4], (20, 0, 20, 0))  # Its tag would cover that box's tag.
+    corners[6] = np.add(corners[7], (0, 20, 0, 20))  # Its tag would cover that box.
+
+    def tagged(part):
+        return tagged_boxes(
+            corners[part], classes[part], is_finding[part], lambda _: (40, 14), 500**2
+        ).tolist()
+
+    assert SHARE_OF_IMAGE * 500**2 < 90 * 40 * 14
+    assert tagged(slice(None)) == [50, 3, 4]
+    assert tagged(slice(10, 16)) == [0, 1, 2, 3, 4, 5]
 
 
 def test_one_key_turns_the_tags_off_and_one_hides_both_panels(me):

@@ -6,6 +6,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.reviewer.gallery_items import BOXES, ONLY_FLAGGED, Choice
 from hbb2obb_gui.ui.panels.hint_line import HintButton
 from tests.every_kind import A_LINES, B
 from tests.window.annotator import LEFT, NO_KEY
@@ -163,3 +164,19 @@ def test_a_drop_whose_source_has_quit_gets_a_notice(me):
     nothing = QMimeData()
     me.window.dropEvent(QDropEvent(QPointF(9, 9), Qt.DropAction.CopyAction, nothing, LEFT, NO_KEY))
     assert "Drop it again" in me.banners and me.title == "a.png"
+
+
+def test_the_gallery_offers_only_what_does_something(me):
+    me.press("G")
+    page = me.window.workspace.gallery_page
+
+    def offered(what):
+        page.gallery.choose(Choice(what))
+        return [each.command for each in page.hints.hints]
+
+    assert offered(Kind.EXTRA) == ["accept", "reject", "pick_class", "flag", "open_crop", "gallery"]
+    assert offered(BOXES) == ["pick_class", "delete", "open_crop", "gallery"]
+    assert offered(ONLY_FLAGGED) == ["gallery"]
+    assert "delete" in offered(Kind.MISSED) and "sees nothing in your box" in page.hints.text()
+    click_hints(me, "open its image")
+    assert me.kind is Kind.MISSED and me.page.isVisible()

@@ -19,11 +19,9 @@ from hbb2obb_gui.ui.canvas.drag import KNOB_DISTANCE, knob_of
 from hbb2obb_gui.ui.canvas.strokes import Strokes, device_corners
 from hbb2obb_gui.ui.canvas.tags import tagged_boxes
 from hbb2obb_gui.ui.canvas.view import View
-from hbb2obb_gui.ui.style.kind_style import colour_of, pen_for, solid_pen
+from hbb2obb_gui.ui.style.kind_style import HALO, colour_of, pen_for, solid_pen
 
 CROWD = 300  # More boxes than this get hairlines: easier to see through, and far quicker to paint.
-TAGGED_FROM = 36  # The width, in logical pixels, from which a box shows its class.
-HALO = QColor(0, 0, 0, 190)  # Around every line, so that it shows on pale pictures as well as dark ones.
 WHITE = QColor("white")
 PROPOSED = QColor("#00e5ff")
 _VERSIONS = PROPOSED, QColor("#8cff66"), WHITE, QColor("#ffe14d")
@@ -137,13 +135,11 @@ class BoxPainter:
         boxes, is_finding = shapes.boxes[shown], (shapes.kinds[shown] < Kind.MATCHED) & ~shapes.settled[shown]
         if scene.proposal and scene.proposal.is_copy:
             boxes, is_finding = scene.proposal.boxes, np.zeros(len(scene.proposal.boxes), dtype=bool)
-        corners = self._pixels(boxes.corners)
-        wide = corners[:, 2] - corners[:, 0] >= self.px(TAGGED_FROM)
-        corners, classes = corners[wide], boxes.classes[wide]
+        corners, classes = self._pixels(boxes.corners), boxes.classes
         area = np.minimum(np.multiply(image, self._view.scale), self._view.screen).prod()
         tag_of = cache(lambda each: self._tag_image(scene.class_name(each), scene.class_colour(each)))
         for at in tagged_boxes(
-            corners, classes, is_finding[wide], lambda each: self._tag_size(scene.class_name(each)), area
+            corners, classes, is_finding, lambda each: self._tag_size(scene.class_name(each)), area
         ).tolist():
             self._place(tag_of(int(classes[at])), corners[at].tolist())
 

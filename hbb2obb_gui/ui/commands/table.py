@@ -126,6 +126,7 @@ MENUS: dict[str, tuple[Command, ...]] = {
         Command("by_class", "Colour by class", (), _T.TOGGLES),
         Command("hide_panels", "Hide the side panels", ("F9",), _T.TOGGLES),
         Command("gallery", "Gallery", ("G",), _T.TOGGLES | _T.NEW_SECTION),
+        Command("open_crop", "Open the gallery's crop in its image", ("O",)),
         Command("alike", "More like this, in the gallery", ("K",)),
         Command("statistics", "Statistics", ("Shift+G",), _T.TOGGLES),
         Command("inspector", "IoU inspector", ("I",), _T.TOGGLES | _T.ANYTIME),
@@ -164,7 +165,6 @@ TOOLBAR: tuple[dict[str, str], ...] = (
 GALLERY_KEYS = (
     ("Shift+arrows", "Select several crops"),
     ("Ctrl+A", "Select all undecided crops"),
-    ("O", "Open the crop in its image"),
 )
 MOUSE = (
     ("Click", "Select the smallest box there"),

@@ -13,13 +13,12 @@ from hbb2obb_gui.ranking.reasons import chance
 from hbb2obb_gui.reviewer.gallery_items import GalleryItems, State
 from hbb2obb_gui.ui.canvas.strokes import Strokes
 from hbb2obb_gui.ui.canvas.view import View
-from hbb2obb_gui.ui.style.kind_style import colour_of, pen_for, solid_pen
+from hbb2obb_gui.ui.panels.rows import LEFT, RIGHT
+from hbb2obb_gui.ui.style.kind_style import HALO, colour_of, pen_for, solid_pen
 from hbb2obb_gui.ui.style.theme import colours
 
 PADDING = 5
 _TWO_LINES_FROM = 120  # A crop this wide has room for a caption of two lines.
-_HALO = QColor(0, 0, 0, 110)
-_OTHER_BOXES = QColor(0, 230, 170, 170)
 _MARKS = {
     State.OPEN: "Unflagged",
     State.FLAGGED: "⚑ Flagged",
@@ -29,8 +28,6 @@ _MARKS = {
     State.CHANGED: "✓ Changed",
     State.DELETED: "✕ Deleted",
 }
-_LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter | Qt.TextFlag.TextSingleLine
-_RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 
 
 def crop_picture(pixels: Image, place: int, items: GalleryItems, side: int, ratio: float) -> QImage:
@@ -45,10 +42,10 @@ def crop_picture(pixels: Image, place: int, items: GalleryItems, side: int, rati
     pens.append((subject, pen_for(Kind.MATCHED if kind is None else kind, 2 * ratio)))
     with QPainter(picture) as painter:
         near = intersection(view.to_screen(others.corners), np.array([0, 0, side, side])) > 0
-        Strokes(view, others[near]).draw(painter, solid_pen(_OTHER_BOXES, ratio))
+        Strokes(view, others[near]).draw(painter, solid_pen(colour_of(Kind.MATCHED), ratio))
         for box, pen in pens:
             strokes = Strokes(view, Boxes.of([box]))
-            strokes.draw(painter, solid_pen(_HALO, pen.widthF() + 2 * ratio))
+            strokes.draw(painter, solid_pen(HALO, pen.widthF() + 2 * ratio))
             strokes.draw(painter, pen)
             strokes.draw_keypoints(painter, pen.color(), ratio)
     picture.setDevicePixelRatio(ratio)
@@ -143,6 +140,10 @@ class CellPainter:
         painter, metrics = self._painter, self._metrics
         painter.setPen(self._colours[ink])
         room = line.width() - (metrics.horizontalAdvance(figure) + 6 if figure else 0)
-        painter.drawText(line, _LEFT, metrics.elidedText(text, Qt.TextElideMode.ElideMiddle, room))
+        painter.drawText(
+            line,
+            LEFT | Qt.TextFlag.TextSingleLine,
+            metrics.elidedText(text, Qt.TextElideMode.ElideMiddle, room),
+        )
         if figure:
-            painter.drawText(line, _RIGHT, figure)
+            painter.drawText(line, RIGHT, figure)

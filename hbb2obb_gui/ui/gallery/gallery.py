@@ -21,6 +21,7 @@ from hbb2obb_gui.reviewer.gallery_items import (
     State,
     coverage,
 )
+from hbb2obb_gui.reviewer.wording import kind_title
 from hbb2obb_gui.ui.gallery.cells import mark_of, subject_of
 from hbb2obb_gui.ui.gallery.choosers import Chooser
 from hbb2obb_gui.ui.gallery.grid import CropGrid
@@ -31,7 +32,7 @@ from hbb2obb_gui.words import counted
 SORTED_AT_ONCE = 200_000  # With more work than this, in boxes, another thread takes the snapshot.
 _TITLES = {
     ALL: "All findings",
-    **{int(kind): kind.title for kind in Kind if kind < Kind.MATCHED},
+    **{int(kind): kind_title(kind) for kind in Kind if kind < Kind.MATCHED},
     ONLY_FLAGGED: "Flagged",
     BOXES: "Hand-drawn boxes",
 }
@@ -41,7 +42,7 @@ _ORDERS = {
     Order.SHAPE: "Tallest to widest",
     Order.ALIKE: "Most like the first",
 }
-_KEYS = "Shift or Ctrl+A selects · O opens in its image · + and − resize"
+_KEYS = "Shift, Ctrl+A or a drag selects · + and − resize"
 
 
 class Gallery(QWidget):
@@ -56,7 +57,7 @@ class Gallery(QWidget):
         self._undone = False  # The last change was an undo that brought items back.
         self.grid = CropGrid(session.dataset, GalleryItems(session, index, Choice(), empty=True))
         self.grid.moved.connect(self._describe)
-        self.grid.opened.connect(self._open)
+        self.grid.opened.connect(self.open_current)
         self.kinds, self.classes, self.orders = self._choosers = [
             Chooser(name) for name in ("Kind", "Class", "Order")
         ]
@@ -154,6 +155,10 @@ class Gallery(QWidget):
         self.grid.follow_cursor()
         return several
 
+    def open_current(self) -> None:
+        if len(self.grid.items):
+            self.open_requested.emit(self.grid.items.targets(np.array([self.grid.selection.cursor]))[0])
+
     def stop(self) -> None:
         """End the threads. The next snapshot starts them again."""
         self._watch.stop()
@@ -241,9 +246,6 @@ class Gallery(QWidget):
         self.place.show_text(place)
         self._keys.show_text(_KEYS if len(items) else "")
         self.selection_changed.emit()
-
-    def _open(self, place: int) -> None:
-        self.open_requested.emit(self.grid.items.targets(np.array([place]))[0])
 
     def _stop_job(self) -> None:
         if self._job:

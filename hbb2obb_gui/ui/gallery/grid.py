@@ -6,6 +6,7 @@ from itertools import chain
 from PySide6.QtCore import QPoint, QRect, Qt, Signal
 from PySide6.QtGui import (
     QColor,
+    QContextMenuEvent,
     QKeyEvent,
     QKeySequence,
     QMouseEvent,
@@ -32,7 +33,8 @@ _Key, _Modifier = Qt.Key, Qt.KeyboardModifier
 
 class CropGrid(QAbstractScrollArea):
     moved = Signal()  # The cursor or the selection has changed.
-    opened = Signal(int)
+    opened = Signal()  # The item under the cursor.
+    menu_wanted = Signal(QPoint)  # For the selection, at this place on the screen.
 
     def __init__(self, dataset: Dataset, items: GalleryItems) -> None:
         super().__init__()
@@ -108,9 +110,8 @@ class CropGrid(QAbstractScrollArea):
             self._selection_moved()
         elif key in (_Key.Key_Plus, _Key.Key_Equal, _Key.Key_Minus):
             self.zoom(-1 if key == _Key.Key_Minus else 1)
-        elif key in (_Key.Key_O, _Key.Key_Space) and not event.modifiers():
-            if len(self.items) and not event.isAutoRepeat():
-                self.opened.emit(selection.cursor)
+        elif key == _Key.Key_Space and not (event.modifiers() or event.isAutoRepeat()):
+            self.opened.emit()
         elif (place := self._destination(key)) is not None:
             (selection.extend_to if event.modifiers() & _Modifier.ShiftModifier else selection.go_to)(place)
             self.follow_cursor()
@@ -141,7 +142,14 @@ class CropGrid(QAbstractScrollArea):
         first = self._pressed  # None where the first click was on a bar of the statistics.
         self.mousePressEvent(event)
         if self._pressed is not None and self._pressed == first and not event.modifiers():
-            self.opened.emit(self._pressed)
+            self.opened.emit()
+
+    def contextMenuEvent(self, event: QContextMenuEvent) -> None:
+        place = self._place_at(event.pos()) if event.reason() == QContextMenuEvent.Reason.Mouse else None
+        if place is not None and not self.selection.mask[place]:
+            self.selection.go_to(place)
+            self._selection_moved()
+        self.menu_wanted.emit(event.globalPos())
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         if event.modifiers() & _Modifier.ControlModifier:

@@ -29,6 +29,7 @@ class GalleryPage(QWidget):
         self.setLayout(layout)
         self.setFocusProxy(self.gallery)
         self.gallery.selection_changed.connect(self._show_hints)
+        self.gallery.grid.menu_wanted.connect(lambda place: self.hints.offer(place, self.hints.hints))
 
     def enter(self) -> None:
         self.gallery.refresh()
@@ -49,6 +50,7 @@ class GalleryPage(QWidget):
             "reject": partial(self._apply, acts.reject, "Rejected"),
             "flag": partial(self._apply, partial(acts.flag, ""), "Flagged"),
             "delete": partial(self._overwrite, "Delete", acts.delete, "Deleted"),
+            "open_crop": self.gallery.open_current,
             "undo": lambda: self._show(reviewer.undo(go_there=False)),
             "redo": lambda: self._show(reviewer.redo(go_there=False)),
         }
@@ -86,8 +88,9 @@ class GalleryPage(QWidget):
             Hint("pick_class", "set the class"): len(places) and Kind.DISPUTED not in kinds,
             Hint("delete", "delete the box"): has_box.any(),
             Hint("flag", "flag"): is_open,
+            Hint("open_crop", "open its image"): len(items),
             Hint("alike", "more like this"): self.gallery.current_look()[0] is not None,
-            Hint("gallery", "back"): True,
+            Hint("gallery", "back to the review"): True,
         }
         self.hints.show_hints(meaning, [hint for hint, applies in offers.items() if applies])
 

@@ -88,7 +88,7 @@ class Hints(QWidget):
         self._dispatcher = dispatcher
         self.hints: Sequence[Hint] = ()
         self._buttons: list[HintButton] = []
-        self._accept_width = 0
+        self._first_width = 0
         self.statement = ElidedLabel("accent")
         self._more = named(button("…", self._offer_the_rest, focus=False), "More actions")
         for child in (self.statement, self._more):
@@ -144,14 +144,17 @@ class Hints(QWidget):
         self._more.setVisible(not fits)
 
     def _width_of(self, each: HintButton) -> int:
-        """Accept and reject keep their places, so that the mouse can stay put: accept never shrinks."""
+        """The first two buttons, accept and reject, keep their places, so that the mouse can stay put and
+        never finds Delete under it. Where there is only one answer, it fills both places."""
         needed, usual = each.sizeHint().width(), _ANSWER_CHARACTERS * self.fontMetrics().averageCharWidth()
-        if each.hint.also:
-            return max(self._accept_width, usual) + _GAP + usual
-        if each.hint.command == "accept":
-            self._accept_width = max(self._accept_width, usual, needed)
-            return self._accept_width
-        return max(needed, usual) if each.hint.command == "reject" else needed
+        self._first_width = max(self._first_width, usual)
+        has_one_answer = bool(self.hints) and (self.hints[0].also or self.hints[0].command == "reject")
+        if each is not self._buttons[0]:
+            return max(needed, usual) if each is self._buttons[1] and not has_one_answer else needed
+        if has_one_answer:
+            return self._first_width + _GAP + usual
+        self._first_width = max(self._first_width, needed)
+        return self._first_width
 
     def _offer_the_rest(self) -> None:
         rest = [hint for hint, each in zip(self.hints, self._buttons, strict=False) if each.isHidden()]

@@ -22,7 +22,8 @@ def review_hints(reviewer: Reviewer) -> Offer:
     cursor, names = reviewer.cursor, reviewer.class_name
     findings, audit = reviewer.findings_to_decide(), [_AUDIT] * reviewer.is_to_audit
     if not (cursor.in_hand and reviewer.is_visible):
-        return standing(reviewer), [_going_on(reviewer), *audit, *image_hints(reviewer)]
+        hints = image_hints(reviewer)
+        return standing(reviewer), [_going_on(reviewer), *hints[:1], *audit, *hints[1:]]
     if not findings:
         moving = "Drag the selection, or nudge it with the arrows"
         return moving, [Hint("accept", "back to the findings"), *audit, *box_hints(reviewer)]
@@ -33,10 +34,10 @@ def review_hints(reviewer: Reviewer) -> Offer:
         ]
         return f"{len(cursor.selection):,} boxes are selected", [*answers, *box_hints(reviewer), _LATER[1]]
     meaning = wording.meaning(reviewer.review, findings[0], names)
+    accept, reject = wording.effects(reviewer.review, findings[0], names)
     if cursor.dispute:
         versions = [Hint(f"class_{at}", text) for at, text in enumerate(cursor.dispute.told(names)[:9], 1)]
-        return meaning, [*versions, Hint("reject", "leave it as it is"), *_LATER]
-    accept, reject = wording.effects(reviewer.review, findings[0], names)
+        return meaning, [*answer_hints(accept, reject), *versions, *_LATER]
     meaning += ". It can't be reshaped here" * (not accept)
     return meaning, [*answer_hints(accept, reject), *audit, *box_hints(reviewer), *_LATER]
 

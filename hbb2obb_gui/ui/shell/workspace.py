@@ -32,6 +32,8 @@ if TYPE_CHECKING:
     from hbb2obb_gui.ui.gallery.page import GalleryPage
     from hbb2obb_gui.ui.statistics.page import StatisticsPage
 
+    _Page = ReviewPage | GalleryPage | StatisticsPage
+
 FIRST_PAINT_MS = 50  # The first picture may be decoded before the window is on the screen.
 BETWEEN_PARTS_MS = 15
 # While a box is being dragged, only these may run: any other would change what is under the mouse.
@@ -55,8 +57,8 @@ class Workspace(QStackedWidget):
         self.page = ReviewPage(controller, dispatcher, self.look)
         self.gallery_page: GalleryPage | None = None
         self.statistics_page: StatisticsPage | None = None
-        self._shown: ReviewPage | GalleryPage | StatisticsPage = self.page
-        self._before_gallery = self._shown  # Esc leads back there.
+        self._shown: _Page = self.page
+        self._before_gallery: _Page = self.page  # Esc leads back there.
         self.saving, self.notices = Saving(self, controller, banners), Notices(self, controller, banners)
         self.detecting = Detecting(self, controller, banners, self.status, dispatcher)
         self.appearance = Appearance(self, controller, banners, dispatcher)
@@ -199,7 +201,7 @@ class Workspace(QStackedWidget):
         assert self.gallery_page
         self.gallery_page.gallery.choose(choice)
 
-    def _show_page(self, page: "ReviewPage | GalleryPage | StatisticsPage") -> None:
+    def _show_page(self, page: "_Page") -> None:
         self.snapping.forget()
         self.saving.save_soon(asked=False)
         if self._shown is not self.gallery_page:
@@ -264,7 +266,9 @@ class Workspace(QStackedWidget):
         keymap, actions = self._dispatcher.keymap, self._dispatcher.actions
         if tip := TIPS.get(PurePosixPath(self.controller.reviewer.image).stem):
             text = tip.text.format_map({name: keymap.shown(name) for name in COMMANDS})
-            banners.post("tip", text, "info", {COMMANDS[name].title: actions[name].trigger for name in tip.commands})
+            banners.post(
+                "tip", text, "info", {COMMANDS[name].title: actions[name].trigger for name in tip.commands}
+            )
 
     def _start(self) -> None:
         """One part at each turn of the timer, so that keys get in between."""

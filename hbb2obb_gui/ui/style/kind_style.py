@@ -6,6 +6,8 @@ from PySide6.QtGui import QColor, QPainter, QPen
 from hbb2obb_gui.findings.colours import LOOKS
 from hbb2obb_gui.ui.style.theme import LIGHT, colours
 
+HALO = QColor(0, 0, 0, 190)  # Around every line, so that it shows on pale pictures as well as dark ones.
+
 
 def colour_of(kind: int) -> QColor:
     return QColor(LOOKS[kind][0])
