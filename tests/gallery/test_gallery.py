@@ -101,7 +101,7 @@ def entries(chooser):
 
 def test_choosers_filter_by_kind_and_class(open_driver):
     driver = open_driver()
-    kinds = ["Extra (2)", "Conflict (1)", "Misplaced (1)", "Duplicate (1)", "Missed (1)"]
+    kinds = ["Extra: a detection with no box (2)", "Conflict (1)", "Misplaced (1)", "Duplicate (1)", "Missed: a box with no detection (1)"]
     assert entries(driver.gallery.kinds) == [
         "All findings (6)",
         *kinds,

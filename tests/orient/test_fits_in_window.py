@@ -31,7 +31,7 @@ def test_the_window_orients_in_the_background_and_offers_the_most_doubtful_fit(l
     me.until(lambda: "Fitted 5 boxes" in me.banners)
     me.push("Review the fits")
     me.until(lambda: me.kind is Kind.FIT and me.index.is_complete and me.index.queue_length == 5)
-    assert me.canvas.scene.uprights.bounds.tolist() == [list(NOTHING)] and me.legend == {"fit": 2}
+    assert me.canvas.scene.earlier_places.bounds.tolist() == [list(NOTHING)] and me.legend == {"fit": 2}
     assert me.page.findings.reason.text() == "Doubt 1.00 · Fitted to an upright box: no mask"
     assert "keep the fit" in me.hint and "With no detector" not in me.banners
     before = me.lines
@@ -57,7 +57,7 @@ def test_a_fit_is_mended_by_its_candidates_and_by_keys_and_stays_so(launch, cars
     me.press("T", "Esc")
     assert not proposal(me) and me.kind is Kind.FIT
     me.press("T", "Return")
-    assert overlap(numbers(me.lines[2]), CARS[2].turned(0.4)) > 0.9 and len(me.canvas.scene.uprights) == 1
+    assert overlap(numbers(me.lines[2]), CARS[2].turned(0.4)) > 0.9 and len(me.canvas.scene.earlier_places) == 1
     me.press("Return", "R", "R", "Shift+Right")
     assert 0.85 < overlap(numbers(me.lines[1]), CARS[1].turned(np.radians(10))) < 1
     assert me.lines[0] == before[0] and me.legend["fit"] == 1
