@@ -1,4 +1,8 @@
-"""Everything that a dataset remembers. docs/store.md describes the files and tables."""
+"""Everything that a dataset remembers. docs/store.md describes the files and tables.
+
+Where the dataset's own store can't be used, a side store in the user's data folder takes its place, and a
+later launch merges it back.
+"""
 
 import json
 import shutil
@@ -10,22 +14,31 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from hbb2obb_gui.errors import ReviewError, reason_of
 from hbb2obb_gui.paths import STORE_FOLDER
 from hbb2obb_gui.store import location
 from hbb2obb_gui.store.cache import DetectionCache
 from hbb2obb_gui.store.columns import BadRecord, json_from
-from hbb2obb_gui.store.database import Database, Migration, NewerStore, peek_version
+from hbb2obb_gui.store.database import OPENING_FAILURES, Database, Migration, NewerStore, peek_version
 from hbb2obb_gui.store.history import History
 from hbb2obb_gui.store.journal import Journal
 from hbb2obb_gui.store.locks import Locks
 from hbb2obb_gui.store.merging import OtherStore, absorb_cache, absorb_review, losses
 from hbb2obb_gui.store.schema import CACHE_FILE, CACHE_MIGRATIONS, REVIEW_FILE, REVIEW_MIGRATIONS
 
-_FILES = ((REVIEW_FILE, REVIEW_MIGRATIONS), (CACHE_FILE, CACHE_MIGRATIONS))
-_ABSORBERS = (absorb_review, absorb_cache)
+
+class _File(NamedTuple):
+    name: str
+    migrations: Sequence[Migration]
+    absorb: Callable[[OtherStore, sqlite3.Connection], None]
+
+
+_FILES = (
+    _File(REVIEW_FILE, REVIEW_MIGRATIONS, absorb_review),
+    _File(CACHE_FILE, CACHE_MIGRATIONS, absorb_cache),
+)
 
 
 class Store:
@@ -37,12 +50,14 @@ class Store:
         self.launch = uuid.uuid4().hex
         self.is_newer = False  # The dataset's own store is from a later version.
         self.notify, self._root, self._purpose = notify, root, purpose
-        self.folder, (self.database, self._detections) = self._open(root)
+        self.folder, databases = self._open(root)
+        self.database, self._detections = databases
+        self._databases = list(zip(_FILES, databases, strict=True))
         self.journal = Journal(self.database, self.launch, author)
         self.history = History(self.database, self.launch, purpose)
         self.cache = DetectionCache(self._detections, root)
         self.locks = Locks(self.folder, self.launch)
-        self._settle_in(root)
+        self._after_opening(root)
 
     def setting(self, name: str, default: Any = None) -> Any:
         rows = self.database.read("SELECT value FROM settings WHERE name = ?", name)
@@ -62,20 +77,23 @@ class Store:
         self.database.write(lambda db: db.execute(statement, row))
 
     def keep_original(self, file: str, content: bytes | None) -> bool:
-        """Before a label file is written. Where this store fails, a stand-in keeps it for the next launch."""
+        """Keep a label file's content before it is overwritten, in the side store if this one fails.
+
+        Gives whether the content is now safe on a disk.
+        """
         self.history.before_write(file, content)
         if content is None or (self.folder and not self.database.is_behind):
             return True
-        with self._spare() as spare:
+        with self._side_database() as spare:
             if spare:
                 History(spare, self.launch, self._purpose).before_write(file, content)
             return bool(spare and not spare.is_behind)
 
     @contextmanager
-    def _spare(self) -> Iterator[Database | None]:
-        """A stand-in in the user's data folder, which the next launch takes in."""
+    def _side_database(self) -> Iterator[Database | None]:
+        """The side store's review database, or None where it can't be opened or is this store's own."""
         side, spare = location.side_folder(self._root), None
-        with suppress(NewerStore, OSError, sqlite3.Error):
+        with suppress(*OPENING_FAILURES):
             if self.folder != side:
                 location.claim(side)
                 spare = Database(side / REVIEW_FILE, REVIEW_MIGRATIONS, wal=False, notify=self.notify)
@@ -87,8 +105,7 @@ class Store:
 
     def rejoin(self) -> bool:
         """Where another program has removed or replaced the store, join ours to what is there now."""
-        ours = zip(_FILES, (self.database, self._detections), _ABSORBERS, strict=True)
-        detached = [each for each in ours if each[1].is_detached]
+        detached = [(file, database) for file, database in self._databases if database.is_detached]
         if not (
             detached and self.folder and self.folder.parent.is_dir() and any(self.folder.parent.iterdir())
         ):
@@ -96,18 +113,18 @@ class Store:
         fate = "are back in it"
         try:
             location.claim(self.folder)
-            for (name, scripts), database, absorb in detached:
+            for file, database in detached:
                 with tempfile.TemporaryDirectory() as scratch:
-                    database.move_to_new_file(copy := Path(scratch, name))
-                    self._salvage(database, scripts, absorb)
-                    with closing(OtherStore(copy, scripts)) as other, database.durably():
-                        if not database.write(partial(absorb, other)) and database is self.database:
-                            with self._spare() as spare:
-                                kept = spare and spare.write(partial(absorb, other))
+                    database.move_to_new_file(copy := Path(scratch, file.name))
+                    self._salvage(file, database)
+                    with closing(OtherStore(copy, file.migrations)) as other, database.durably():
+                        if not database.write(partial(file.absorb, other)) and database is self.database:
+                            with self._side_database() as spare:
+                                kept = spare and spare.write(partial(file.absorb, other))
                             fate = (
                                 "come back at the next launch" if kept else f"are lost ({database.failure})"
                             )
-        except (NewerStore, OSError, sqlite3.Error) as error:
+        except OPENING_FAILURES as error:
             self.notify(f"The store in {self.folder} has gone, and can't be made again: {reason_of(error)}.")
             return False
         self.locks.close()
@@ -127,16 +144,16 @@ class Store:
         self.database.close()
         self.locks.close()
 
-    def _settle_in(self, root: Path) -> None:
+    def _after_opening(self, root: Path) -> None:
         if self.folder == root / STORE_FOLDER:
-            self._take_in(location.side_folder(root))
+            self._merge_side_store(location.side_folder(root))
             if service := location.sync_service(root):
                 self.notify(
                     f"This dataset is in a {service} folder. Syncing can damage its store, or swap it for an "
                     "older one. Pause it while you review, and review on one computer at a time."
                 )
         else:
-            self.locks.announce()  # Or a launch that can write the dataset would take this store away.
+            self.locks.announce()  # Or a launch that can write the dataset would merge and delete this store.
 
     def _open(self, root: Path) -> tuple[Path | None, list[Database]]:
         own, side = root / STORE_FOLDER, location.side_folder(root)
@@ -150,69 +167,65 @@ class Store:
             location.seed_side_folder(side, own)
         try:
             databases = self._open_in(side)
-        except (NewerStore, OSError, sqlite3.Error) as error:
+        except OPENING_FAILURES as error:
             self.notify(f"{why} Nor can {side} be used ({reason_of(error)}): decisions last until you quit.")
-            return None, [Database(None, scripts, wal=False, notify=self.notify) for _, scripts in _FILES]
+            return None, [Database(None, file.migrations, wal=False, notify=self.notify) for file in _FILES]
         self.notify(f"{why} Decisions are kept in {side}.")
         return side, databases
 
     def _open_in(self, folder: Path) -> list[Database]:
-        if any(peek_version(folder / name) > len(scripts) for name, scripts in _FILES):
+        if any(peek_version(folder / file.name) > len(file.migrations) for file in _FILES):
             raise NewerStore("it is from a newer version")
         location.claim(folder)
         self._refuse_beside_older_launch(folder)
         wal = location.is_local(folder)
         databases = []
         with ExitStack() as opened:
-            for name, scripts in _FILES:
-                databases.append(Database(folder / name, scripts, wal=wal, notify=self.notify))
+            for file in _FILES:
+                databases.append(Database(folder / file.name, file.migrations, wal=wal, notify=self.notify))
                 opened.callback(databases[-1].close)
             opened.pop_all()
-        for (_, scripts), database, absorb in zip(_FILES, databases, _ABSORBERS, strict=True):
-            self._salvage(database, scripts, absorb)
+        for file, database in zip(_FILES, databases, strict=True):
+            self._salvage(file, database)
         return databases
 
-    def _salvage(
-        self,
-        database: Database,
-        scripts: Sequence[Migration],
-        absorb: Callable[[OtherStore, sqlite3.Connection], None],
-    ) -> None:
+    def _salvage(self, file: _File, database: Database) -> None:
+        """Where opening has set a damaged file aside, copy what can be read of it into the new one."""
         aside, database.damaged_copy = database.damaged_copy, None
         if aside:
-            with closing(OtherStore(aside, scripts)) as other:
-                database.write(partial(absorb, other))
+            with closing(OtherStore(aside, file.migrations)) as other:
+                database.write(partial(file.absorb, other))
             self.notify(
                 f"The store was damaged, and has been set aside as {aside}. "
                 f"What could be read of it is kept{losses(other.torn)}. The labels are not affected."
             )
 
     def _refuse_beside_older_launch(self, folder: Path) -> None:
-        """It could store nothing more in an upgraded store."""
+        """An older version that is still running could store nothing more once the store is upgraded."""
 
         def is_older() -> bool:
             return 0 < peek_version(folder / REVIEW_FILE) < len(REVIEW_MIGRATIONS)
 
-        if is_older() and Locks(folder, self.launch).others_alive() and is_older():  # It may have upgraded.
+        # Asked twice, since the other launch may be of this version, and have upgraded it meanwhile.
+        if is_older() and Locks(folder, self.launch).others_alive() and is_older():
             raise ReviewError(
                 "An earlier version of this program has the dataset open. Close it, and try again: "
                 f"the store in {folder} then gets upgraded."
             )
 
-    def _take_in(self, side: Path) -> None:
-        """Bring home the work that was done while the dataset couldn't hold its store."""
+    def _merge_side_store(self, side: Path) -> None:
+        """Move the work that was done while the dataset couldn't hold its store into this one."""
         try:
             if not side.is_dir() or Locks(side, self.launch).others_alive():
                 return
             for database in self._open_in(side):  # Mends it, and refuses a newer one.
                 database.close()
-            ours = (self.database, self._detections)
-            for (name, scripts), database, absorb in zip(_FILES, ours, _ABSORBERS, strict=True):
-                with closing(OtherStore(side / name, scripts)) as other, database.durably():
-                    if not database.write(partial(absorb, other)) or other.torn:
+            for file, database in self._databases:
+                with closing(OtherStore(side / file.name, file.migrations)) as other, database.durably():
+                    if not database.write(partial(file.absorb, other)) or other.torn:
                         raise OSError(database.failure or "it is damaged")
             shutil.rmtree(side)
-        except (NewerStore, OSError, sqlite3.Error) as error:
+        except OPENING_FAILURES as error:
             self.notify(f"The decisions kept in {side} can't be moved to the dataset: {reason_of(error)}.")
 
 
@@ -223,7 +236,7 @@ class GuestStore(Store):
         self.folder = folder
         super().__init__(root, lambda text: None)
 
-    def _settle_in(self, root: Path) -> None:
+    def _after_opening(self, root: Path) -> None:
         pass
 
     def rejoin(self) -> bool:
@@ -233,6 +246,6 @@ class GuestStore(Store):
         folder = self.folder
         wal = folder is not None and location.is_local(folder)
         return folder, [
-            Database(folder and folder / name, scripts, wal=wal, notify=self.notify, guest=True)
-            for name, scripts in _FILES
+            Database(folder and folder / file.name, file.migrations, wal=wal, notify=self.notify, guest=True)
+            for file in _FILES
         ]

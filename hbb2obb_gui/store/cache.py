@@ -20,13 +20,15 @@ from hbb2obb_gui.dataset.images import image_size
 from hbb2obb_gui.errors import InputError, ReviewError, reason_of
 from hbb2obb_gui.files import content_hash
 from hbb2obb_gui.geometry import Size
-from hbb2obb_gui.store.database import Database, insert, storable, text_of
+from hbb2obb_gui.store.database import Database, insert, placeholders, storable, text_of
 
 FACTS_PER_COMMIT = 200
 RECENT_DETECTIONS = 64
 
 
 class _Facts(NamedTuple):
+    """A row of the table `images`. The rest holds only while the file still has the first two fields."""
+
     bytes: int
     changed_ns: int
     width: int
@@ -48,7 +50,7 @@ class DetectionCache:
         self._lock = threading.Lock()
         self._new_facts: dict[str, _Facts] = {}
         self._read_ahead: dict[str, _Facts] = {}
-        self._recent: OrderedDict[tuple[str, str], Boxes] = OrderedDict()  # Serves even on a full disk.
+        self._recent: OrderedDict[tuple[str, str], Boxes] = OrderedDict()  # For when the disk is full.
 
     @property
     def failure(self) -> str | None:
@@ -60,7 +62,7 @@ class DetectionCache:
 
     def read_ahead(self, images: Sequence[str]) -> None:
         """One query for a few hundred images, whose sizes are about to be asked for."""
-        query = f"SELECT image, {_FACTS} FROM images WHERE image IN ({', '.join('?' * len(images))})"
+        query = f"SELECT image, {_FACTS} FROM images WHERE image IN ({placeholders(images)})"
         rows = self._database.read(query, *map(storable, images))
         self._read_ahead = {text_of(image): _Facts(*facts) for image, *facts in rows}
 
@@ -175,14 +177,14 @@ class DetectionCache:
     def _note(self, image: str, facts: _Facts) -> None:
         with self._lock:
             known = self._new_facts.get(image)
-            if not (known and known.hash and known[:2] == facts[:2]):  # Another thread may be further.
+            if not (known and known.hash and known[:2] == facts[:2]):  # Keep another thread's hash.
                 self._new_facts[image] = facts
         if len(self._new_facts) >= FACTS_PER_COMMIT:
             self.flush()
 
 
 def _packed(outlines: NDArray[Any]) -> bytes:
-    """A mask's polygon has hundreds of points."""
+    """Compressed, since a mask's polygon has hundreds of points."""
     return zlib.compress(json.dumps([each and vars(each) for each in outlines]).encode())
 
 

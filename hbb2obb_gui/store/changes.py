@@ -19,10 +19,10 @@ EDITED_BOX = "edited"
 IMAGE = "image"
 ORPHAN = "orphan"
 ANSWER = "answer"
-CONVERSIONS = "conversions"  # Its note is the key of what `orient` has recorded of the image.
-COLLECTED = "collected"  # Likewise, of `collect`.
+CONVERSIONS = "conversions"  # Its note is the content key of `orient`'s record of the image.
+COLLECTED = "collected"  # Its note is the content key of `collect`'s record of the image.
 DISPUTE, VERSION = "dispute", "version"  # See `review/stored_disputes`.
-LEFT_OUT = "left_out"  # The image. Its note is the reason.
+LEFT_OUT = "left_out"  # The image is left out of the review. Its note is the reason.
 SAMPLED, SAMPLED_BOX, AUDITED = "sampled", "sampled_box", "audited"  # See `review/audit_sample`.
 
 
@@ -62,7 +62,7 @@ class Decision(NamedTuple):
     moved_to: Bounds | None = None
     answer: Answer | None = None  # For the subject ANSWER.
     author: str = ""
-    time: float | None = None  # Format 1 kept neither of these.
+    time: float | None = None  # Decisions from store format 1 have no author and no time.
 
     @property
     def signature(self) -> str:
@@ -87,7 +87,7 @@ class Change:
     added: tuple[Decision, ...] = ()
     removed: tuple[Decision, ...] = ()
     exists: bool | None = None  # True where the label file comes into being, False where it goes.
-    units: str = ""  # Of the edited lines.
+    units: str = ""  # The units in which the edited lines are written.
 
     @property
     def touches_labels(self) -> bool:
@@ -122,7 +122,7 @@ class Operation:
     description: str
     changes: tuple[Change, ...]
     kind: OperationKind = OperationKind.DO
-    author: str = ""  # Where it isn't whoever is at work, as with collected edits.
+    author: str = ""  # Set only where it isn't the present annotator, as with collected edits.
 
 
 def replayed(lines: Sequence[str], edits: Iterable[LineEdit]) -> list[str]:
@@ -168,7 +168,10 @@ def _equal_lines(a: Sequence[str], b: Sequence[str]) -> int:
 
 
 def _common_lines(before: Sequence[str], after: Sequence[str]) -> list[tuple[int, int]]:
-    """The most places, rising on both sides, of lines that stay. difflib's time grows with their square."""
+    """The positions on both sides of the lines that stay, as a longest increasing subsequence.
+
+    difflib would take time that grows with the square of the number of lines.
+    """
     places: dict[str, list[int]] = {}
     for place in reversed(range(len(before))):
         places.setdefault(before[place], []).append(place)

@@ -1,4 +1,4 @@
-"""Values as the store's columns hold them. SQLite checks its pages, but not what is written on them."""
+"""Values to and from the store's columns. Reading validates them, as SQLite misses damage inside a value."""
 
 import json
 import math
@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from hbb2obb_gui.boxes import Bounds
 from hbb2obb_gui.errors import ReviewError
 from hbb2obb_gui.store.changes import Answer, Change, Decision, LineEdit, OperationKind, Verdict
+from hbb2obb_gui.store.database import text_of
 
 _T = TypeVar("_T")
 _MALFORMED = (ValueError, TypeError, OverflowError, KeyError, AttributeError)
@@ -35,7 +36,7 @@ def kind_from(stored: str) -> OperationKind:
 
 def change_from(image: str | bytes, edits: str, added: str, removed: str, exists: Any, units: str) -> Change:
     try:
-        name = image.decode(errors="surrogatepass") if isinstance(image, bytes) else _text(image)
+        name = text_of(image)
         line_edits = tuple(
             LineEdit(int(position), *(line if line is None else _text(line) for line in (old, new)))
             for position, old, new in json.loads(edits)
@@ -103,7 +104,7 @@ def _answer(fields: dict[str, Any]) -> Answer:
 
 @lru_cache(16)
 def _shared(names: tuple[str, ...]) -> tuple[str, ...]:
-    """One copy serves thousands of answers."""
+    """The first equal tuple seen, so that thousands of answers share one in memory."""
     return names
 
 

@@ -21,6 +21,10 @@ def key_of(content: bytes | None) -> str | None:
     return None if content is None else bytes_hash(content)
 
 
+def is_kept(database: Database, key: str) -> bool:
+    return bool(database.read("SELECT 1 FROM contents WHERE hash = ?", key))
+
+
 def keep(connection: sqlite3.Connection, content: bytes | None) -> str | None:
     key = key_of(content)
     if content is not None:
@@ -29,13 +33,16 @@ def keep(connection: sqlite3.Connection, content: bytes | None) -> str | None:
 
 
 def prepared(database: Database, content: bytes | None) -> Callable[[sqlite3.Connection], str | None]:
-    """As `keep`. New pieces are stored now, one by one, so that other threads' writes never wait long."""
+    """A function that keeps the content within a later transaction, and gives its key.
+
+    A large content's new pieces are stored now, one by one, so that other threads' writes never wait long.
+    """
     if content is None or len(content) <= _LONGEST_PIECE:
         return partial(keep, content=content)
     keys = []
     for piece in _pieces(content):
         keys.append(key := bytes_hash(piece))
-        if not database.read("SELECT 1 FROM contents WHERE hash = ?", key):
+        if not is_kept(database, key):
             database.write_eventually(partial(_insert, key, zlib.compress(piece, 1)))
     return partial(_insert, key_of(content), _PIECES + bytes.fromhex("".join(keys)))
 
@@ -69,5 +76,7 @@ def _pieces(content: bytes) -> Iterator[bytes]:
     start = 0
     while len(content) - start > _LONGEST_PIECE:
         cuts = (content.find(cut, start + _SHORTEST_PIECE, start + _LONGEST_PIECE) for cut in _CUTS)
-        yield content[start : (start := next((at for at in cuts if at > 0), start + _LONGEST_PIECE))]
+        end = next((at for at in cuts if at > 0), start + _LONGEST_PIECE)
+        yield content[start:end]
+        start = end
     yield content[start:]

@@ -5,7 +5,7 @@ import re
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Sized
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,9 @@ _SUFFIXES = ("", "-wal", "-shm")
 
 class NewerStore(ReviewError):
     pass
+
+
+OPENING_FAILURES = (NewerStore, OSError, sqlite3.Error)
 
 
 class Database:
@@ -52,12 +55,12 @@ class Database:
         self.met_damage = False
         self._guest = guest
         self._connection = self._connect() if guest else self._connect_if_sound() or self._start_anew()
-        self._identities = self._identities_now()
+        self._inodes = self._inodes_now()
 
     @property
     def is_detached(self) -> bool:
         """Another program has removed or replaced the file, and our handle is to one that nobody will see."""
-        return bool(self._path) and not self._closed and self._identities_now()[0] != self._identities[0]
+        return bool(self._path) and not self._closed and self._inodes_now()[0] != self._inodes[0]
 
     def move_to_new_file(self, copy: Path) -> None:
         """Open the file that is at the path now, or make one. `copy` gets what the old one held."""
@@ -67,14 +70,15 @@ class Database:
                 self._connection.backup(target)
                 target.execute("PRAGMA journal_mode = DELETE")
             # The old file's log would be played into the new file.
-            for suffix, ours, now in zip(_SUFFIXES, self._identities, self._identities_now(), strict=True):
+            for suffix, ours, now in zip(_SUFFIXES, self._inodes, self._inodes_now(), strict=True):
                 if suffix and now and now == ours:
                     Path(f"{self._path}{suffix}").unlink()
             old, self._connection = self._connection, self._connect_if_sound() or self._start_anew()
             old.close()
-            self._identities = self._identities_now()
+            self._inodes = self._inodes_now()
 
-    def _identities_now(self) -> list[int | None]:
+    def _inodes_now(self) -> list[int | None]:
+        """One for each of `_SUFFIXES`, or None where there is no such file."""
         stamps = (self._path and file_stamp(Path(f"{self._path}{suffix}")) for suffix in _SUFFIXES)
         return [stamp[-1] if stamp else None for stamp in stamps]
 
@@ -113,6 +117,7 @@ class Database:
                 self._backlog.append(transaction)
 
     def catch_up(self) -> bool:
+        """Try the writes that are waiting again. Gives whether none is left."""
         with self._lock:
             if not self._backlog or self.write(lambda connection: None):
                 return True
@@ -123,7 +128,7 @@ class Database:
                 if self._path.exists():
                     dead, self._connection = self._connection, self._connect()
                     dead.close()
-                    self._identities = self._identities_now()
+                    self._inodes = self._inodes_now()
             return self.write(lambda connection: None)
 
     @contextlib.contextmanager
@@ -239,9 +244,13 @@ def insert(
     connection: sqlite3.Connection, table: str, if_present: str = "ABORT", /, **values: object
 ) -> None:
     """`if_present` is SQLite's ABORT, IGNORE or REPLACE."""
-    columns, marks = ", ".join(values), ", ".join("?" * len(values))
+    columns, marks = ", ".join(values), placeholders(values)
     row = [storable(value) if isinstance(value, str) else value for value in values.values()]
     connection.execute(f"INSERT OR {if_present} INTO {table} ({columns}) VALUES ({marks})", row)
+
+
+def placeholders(values: Sized) -> str:
+    return ", ".join("?" * len(values))
 
 
 def peek_version(path: Path) -> int:

@@ -69,7 +69,7 @@ class History:
         return {text_of(name): key for name, key in rows}
 
     def unreviewed_keys(self, files: Iterable[str]) -> dict[str, str | None]:
-        """For those that were written since the last remap or restore: the key of their content then."""
+        """For each of the files written since the last batch, the key of its content after that batch."""
         query = "SELECT coalesce(max(id), '') FROM operations WHERE kind = ?"
         ((batch,),) = self._database.read(query, OperationKind.BATCH.value) or [("",)]
         query = "SELECT before FROM writes WHERE file = ? AND id > ? ORDER BY id LIMIT 1"
@@ -90,8 +90,8 @@ class History:
         return contents.fetch(self._database, key)
 
     def keep(self, content: bytes) -> str:
-        """Gives the key for `content`."""
-        if not self._database.read("SELECT 1 FROM contents WHERE hash = ?", key := bytes_hash(content)):
+        """Store the content, and give its key."""
+        if not contents.is_kept(self._database, key := bytes_hash(content)):
             self._database.write_eventually(contents.prepared(self._database, content))
         return key
 
@@ -110,12 +110,12 @@ class History:
             return self._database.write(transaction)
 
     def unfinished_batch(self) -> list[tuple[str, str | None, str | None]]:
-        """File, key before and key after."""
+        """Each file of a batch that wasn't committed, with the keys of its content before and after."""
         rows = self._database.read("SELECT file, before, after FROM open_batch")
         return [(text_of(file), before, after) for file, before, after in rows]
 
     def commit_batch(self, description: str, along: Transaction) -> bool:
-        """The one step at which a batch happens. It is a restore point of its own."""
+        """Make the open batch final and a restore point, in one transaction with `along`."""
         now = time.time()
 
         def transaction(connection: sqlite3.Connection) -> None:
@@ -133,7 +133,8 @@ class History:
 
     def _make_launch_point(self, connection: sqlite3.Connection, now: float) -> None:
         # The launch's decisions began before its first write, and the point lies before them too.
-        # It can't lie before a batch, though, or it would pair the ids of before with the files of after.
+        # It can't lie before the latest batch, though: going back to it would then give decisions with the
+        # class ids of before a remap, and files with those of after.
         query = (
             "SELECT coalesce(min(id), '') FROM operations WHERE kind = ? AND id > "
             "(SELECT max(last_operation) FROM restore_points WHERE launch LIKE ?)"

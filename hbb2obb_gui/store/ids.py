@@ -5,7 +5,7 @@ import secrets
 import sqlite3
 
 CLOCK_DIGITS, RANDOM_DIGITS = 14, 18
-AFTER_ALL = "~"
+AFTER_ALL = "~"  # Sorts after every id.
 
 
 def id_at(microseconds: int, tail: str) -> str:
@@ -22,4 +22,5 @@ def new_id(connection: sqlite3.Connection, now: float) -> str:
 
 
 def just_before(an_id: str) -> str:
+    """A text that sorts before this id, and after those of every earlier microsecond."""
     return an_id[:CLOCK_DIGITS]

@@ -1,13 +1,12 @@
 """The file that keeps each image's compared result. It is only ever a cache: whatever fails is made again."""
 
 import contextlib
-import sqlite3
 import zlib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from hbb2obb_gui.store import location
-from hbb2obb_gui.store.database import Database, NewerStore, storable, text_of
+from hbb2obb_gui.store.database import OPENING_FAILURES, Database, placeholders, storable, text_of
 from hbb2obb_gui.store.schema import INDEX_FILE, INDEX_MIGRATIONS
 
 
@@ -16,7 +15,7 @@ class IndexFile:
 
     def __init__(self, folder: Path | None) -> None:
         self._database: Database | None = None
-        with contextlib.suppress(NewerStore, OSError, sqlite3.Error):
+        with contextlib.suppress(*OPENING_FAILURES):
             if folder:
                 self._database = Database(
                     folder / INDEX_FILE,
@@ -29,7 +28,7 @@ class IndexFile:
 
     def get(self, part: str, images: Sequence[str]) -> dict[str, tuple[bytes, bytes]]:
         """Stamp and data, by image. Give a few hundred images at most."""
-        marks = ", ".join("?" * len(images))
+        marks = placeholders(images)
         query = f"SELECT image, stamp, data, checksum FROM records WHERE part = ? AND image IN ({marks})"
         rows = self._database.read(query, part, *map(storable, images)) if self._database else []
         return {

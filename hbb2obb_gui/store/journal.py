@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from hbb2obb_gui.store import contents
 from hbb2obb_gui.store.changes import ANSWER, Change, Decision, Operation, OperationKind, withdraw
 from hbb2obb_gui.store.columns import BadRecord, change_from, decisions_from, decisions_text, kind_from
-from hbb2obb_gui.store.database import Database, insert, storable, text_of
+from hbb2obb_gui.store.database import Database, insert, placeholders, storable, text_of
 from hbb2obb_gui.store.ids import AFTER_ALL, new_id
 
 _CHANGE = "image, edits, added, removed, file_exists, units"
@@ -44,34 +44,28 @@ class Unsaved:
 class Journal:
     def __init__(self, database: Database, launch: str, author: str = "") -> None:
         self._database, self._launch, self.author = database, launch, author
-        self.label_set = ""  # Only its changes are written and read.
+        self.label_set = ""  # Changes are written for, and read from, this label set alone.
 
     def append(self, operation: Operation, bases: Mapping[str, Base], taken_from: str | None = None) -> None:
-        """`bases` names the images whose unsaved edits start here, perhaps in place of a dead launch's."""
+        """`bases` has the images whose unsaved edits start with this operation.
+
+        `taken_from` is the dead launch, if any, whose unsaved edits of those images they replace.
+        """
         now = time.time()
 
         def transaction(connection: sqlite3.Connection) -> None:
             since = self.insert(connection, operation, now)
             for image, (file, content) in bases.items():
                 _forget(connection, taken_from, image)
-                place = {"launch": self._launch, "image": image, "file": file}
-                insert(
-                    connection,
-                    "unsaved",
-                    "REPLACE",
-                    **place,
-                    base=contents.keep(connection, content),
-                    since=since,
-                )
+                row = {"launch": self._launch, "image": image, "file": file, "since": since}
+                insert(connection, "unsaved", "REPLACE", **row, base=contents.keep(connection, content))
 
         self._database.write_eventually(transaction)
 
     def insert(self, connection: sqlite3.Connection, operation: Operation, now: float) -> str:
         """Gives the operation's id."""
-        its_id, origin = (
-            new_id(connection, now),
-            {"author": operation.author or self.author, "launch": self._launch},
-        )
+        its_id = new_id(connection, now)
+        origin = {"author": operation.author or self.author, "launch": self._launch}
         what = {"kind": operation.kind.value, "description": operation.description}
         insert(connection, "operations", id=its_id, time=now, **origin, **what)
         for position, change in enumerate(operation.changes):
@@ -110,19 +104,19 @@ class Journal:
         return tuple(decisions)
 
     def images(self, after: str = "", edited: bool = False) -> list[str]:
-        """The images that operations later than `after` have touched; if `edited`, their labels."""
+        """The images touched by operations later than `after`. With `edited`, only where labels changed."""
         query = "SELECT DISTINCT image FROM changes WHERE label_set = ? AND operation > ?"
         rows = self._read(f"{query} AND (NOT ? OR edits != '[]')", after, edited)
         return [text_of(image) for (image,) in rows]
 
     def latest(self, image: str) -> str:
-        """The id of the latest operation on it, if any."""
+        """The id of the latest operation on the image, or an empty text."""
         query = "SELECT max(operation) FROM changes WHERE label_set = ? AND image = ?"
         return "".join(its_id or "" for (its_id,) in self._read(query, storable(image)))
 
     def stamps(self, images: Sequence[str]) -> dict[str, object]:
-        """For those of a few hundred images that have changes: a value that each further one alters."""
-        marks = ", ".join("?" * len(images))
+        """For each image that has changes, a value that any further change alters. Give a few hundred."""
+        marks = placeholders(images)
         query = (
             f"SELECT image, max(operation), count(*) FROM changes WHERE label_set = ? AND image IN ({marks})"
         )
@@ -130,11 +124,11 @@ class Journal:
         return {text_of(image): rest for image, *rest in rows}
 
     def answers(self) -> list[tuple[str, Decision]]:
-        """Those that stand, each with its image."""
+        """The answers that haven't been undone, each with its image."""
         return self.standing(ANSWER)
 
     def standing(self, subject: str) -> list[tuple[str, Decision]]:
-        """The decisions of one subject, each with its image."""
+        """The decisions of one subject that haven't been undone, each with its image."""
         images = self.mentioning(subject)
         return [
             (image, each) for image in images for each in self.decisions(image) if each.subject == subject
@@ -168,7 +162,7 @@ class Journal:
                 self._database.report_damage(error)
 
     def lineage(self, launch: str) -> list[str]:
-        """The dead launches whose work this one took over, and theirs, oldest first; then itself."""
+        """The launch and the dead ones whose work it took over, directly or not, oldest first."""
         rows = self._database.read(
             "WITH RECURSIVE line(launch) AS (SELECT ?1 UNION SELECT description FROM operations "
             "JOIN line USING (launch) WHERE kind = ?2 AND description != '') "

@@ -59,7 +59,7 @@ class Locks:
 
     @contextlib.contextmanager
     def writing(self, patient: bool = True) -> Iterator[None]:
-        """Held from reading a label file to replacing it."""
+        """Held from reading a label file to replacing it. Raises Busy, at once unless `patient`."""
         with contextlib.ExitStack() as stack:
             try:
                 if self._folder and self._folder.is_dir():

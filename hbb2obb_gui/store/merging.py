@@ -1,4 +1,4 @@
-"""Take over another store's records: what can be read of a damaged one, or all of a stand-in.
+"""Take over another store's records: what can be read of a damaged one, or all of a side store.
 
 Rows are matched by their ids, which also order them by time. So merging twice changes nothing.
 """
@@ -16,9 +16,9 @@ from hbb2obb_gui.store.database import Migration, connect_read_only, insert, mig
 from hbb2obb_gui.words import listed
 
 Row = dict[str, Any]
-HISTORY_IS_TORN = "history_is_torn"  # The setting that makes `restore` say so.
+HISTORY_IS_TORN = "history_is_torn"  # Set once damage has cost earlier versions of files.
 _FARTHEST_JUMP = 10**8
-_HOLDINGS = {
+_WHAT_TABLES_HOLD = {
     **dict.fromkeys(("operations", "changes"), "decisions"),
     "unsaved": "unsaved edits",
     **dict.fromkeys(("contents", "writes"), "earlier versions of files"),
@@ -29,7 +29,7 @@ _HOLDINGS = {
 
 
 class OtherStore:
-    """A copy of one file, in today's format. `torn` names the tables that couldn't be read to their end."""
+    """A copy of one file, in the current format. `torn` names the tables that couldn't be read in full."""
 
     def __init__(self, path: Path, migrations: Sequence[Migration]) -> None:
         self.torn: set[str] = set()
@@ -45,15 +45,17 @@ class OtherStore:
     def close(self) -> None:
         self._copy.close()
 
-    def rows(self, table: str, check: Callable[[Row], object] = id) -> Iterator[Row]:
+    def rows(self, table: str, check: Callable[[Row], object] = lambda row: None) -> Iterator[Row]:
         """Leaves out the rows for which `check` raises BadRecord."""
-        for row in _rows(self._copy, table, _columns(self._copy, table)):
+        columns = _columns(self._copy, table)
+        for values in self._copy.execute(f"SELECT {', '.join(columns)} FROM {table} ORDER BY rowid"):
+            row = dict(zip(columns, values, strict=True))
             with contextlib.suppress(BadRecord):
                 check(row)
                 yield row
 
     def _copy_table(self, path: Path, table: str) -> None:
-        """After a damaged page it goes on, in ever longer jumps, and then reads back towards the page."""
+        """Skip a damaged page by ever longer jumps in rowid, then read backwards for the rows jumped over."""
         columns, last, jump = _columns(self._copy, table), 0, 1
         query = f"SELECT rowid, {', '.join(columns)} FROM {table} NOT INDEXED WHERE rowid {{}}"
 
@@ -75,7 +77,7 @@ class OtherStore:
                 self.torn.add(table)
                 finished = False
             if not finished and last < start:
-                with contextlib.suppress(*FAILURES):  # The cursor fails a row ahead of the one it gives.
+                with contextlib.suppress(*FAILURES):  # A cursor reads ahead, so this row may be sound.
                     last = max([last, *copy(f"= {start} LIMIT 1")])
             if jump > 1 and (finished or last >= start):
                 with contextlib.suppress(*FAILURES):
@@ -87,7 +89,7 @@ class OtherStore:
 
 def losses(torn: set[str]) -> str:
     """A clause that names what a damaged store's torn tables held."""
-    lost = list(dict.fromkeys(words for table, words in _HOLDINGS.items() if table in torn))
+    lost = list(dict.fromkeys(words for table, words in _WHAT_TABLES_HOLD.items() if table in torn))
     return f", but some or all of its {listed(lost)} are lost" if lost else ""
 
 
@@ -134,8 +136,3 @@ def _check_change(row: Row) -> None:
 
 def _columns(connection: sqlite3.Connection, table: str) -> list[str]:
     return [name for (name,) in connection.execute("SELECT name FROM pragma_table_info(?)", (table,))]
-
-
-def _rows(connection: sqlite3.Connection, table: str, columns: list[str]) -> Iterator[Row]:
-    for values in connection.execute(f"SELECT {', '.join(columns)} FROM {table} ORDER BY rowid"):
-        yield dict(zip(columns, values, strict=True))
