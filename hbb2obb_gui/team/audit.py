@@ -70,17 +70,8 @@ def audit_of(session: Session) -> Audit | None:
     done = {each: mark.author for each in documents if each.readable and (mark := each.mark(AUDITED))}
     errors, objects = np.array(list(map(_counts, done)), np.intp).reshape(-1, 2).T
     population, bound = max(drawn["images"], len(documents)), session.store.setting(WANTED_BOUND, USUAL_BOUND)
-    names = sorted(set(done.values()))
-    audit = Audit(
-        drawn["seed"],
-        population,
-        len(documents),
-        len(done),
-        names,
-        int(objects.sum()),
-        int(errors.sum()),
-        bound,
-    )
+    names, totals = sorted(set(done.values())), (int(objects.sum()), int(errors.sum()))
+    audit = Audit(drawn["seed"], population, len(documents), len(done), names, *totals, bound)
     if not done:
         return audit
     low, high = rate_interval(errors, objects, population)
@@ -89,7 +80,7 @@ def audit_of(session: Session) -> Audit | None:
 
 
 def _counts(document: Document) -> tuple[int, int]:
-    """The wrong objects, and all of them: each box that it had, and each that has been added."""
+    """The image's numbers of errors and of objects. Objects are the boxes it had, and those added since."""
     had = Boxes.from_rows(
         [(each.class_id, *each.box) for each in document.decisions if each.subject == SAMPLED_BOX]
     )

@@ -1,10 +1,10 @@
 """Take annotators' packages back into the dataset, as one step."""
 
 from collections import Counter, defaultdict
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby, pairwise
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from pathlib import Path
 
 from hbb2obb_gui.dataset.discovery.roots import absolute
@@ -32,9 +32,9 @@ from hbb2obb_gui.store.changes import (
     Verdict,
 )
 from hbb2obb_gui.store.history import Rewrite
-from hbb2obb_gui.team.joining import join
+from hbb2obb_gui.team.joining import Joined, join
 from hbb2obb_gui.team.opinions import Ballot
-from hbb2obb_gui.team.package import SPLITS_MADE, Original, answered_to, handed_over
+from hbb2obb_gui.team.package import SPLITS_MADE, Original, handed_over, with_detector
 from hbb2obb_gui.team.record import (
     COLLECTED_FROM,
     COLLECTING,
@@ -54,7 +54,7 @@ _COLUMNS = "decisions", "added", "deleted", "changed", "disputed"
 
 @dataclass
 class CollectPlan:
-    """False where the dataset has all of it already."""
+    """It is falsy where the dataset has all of the work already."""
 
     names: list[str]
     splits: set[str]
@@ -85,14 +85,13 @@ def plan_collect(session: Session, folders: Sequence[Path], progress: Progress) 
         read_package(each, session, warnings.append, progress)
         for each in dict.fromkeys(map(absolute, folders))
     ]
-    packages.sort(key=lambda each: each.manifest[:2])
+    identity = attrgetter("manifest.split", "manifest.annotator")
+    packages.sort(key=identity)
     for a, b in pairwise(packages):
-        if a.manifest[:2] == b.manifest[:2]:
+        if identity(a) == identity(b):
             raise InputError(f"{a.folder} and {b.folder} are copies of one package. Name only the latest.")
-    names, splits = (
-        sorted({each.manifest.annotator for each in packages}),
-        {each.manifest.split for each in packages},
-    )
+    names = sorted({each.manifest.annotator for each in packages})
+    splits = {each.manifest.split for each in packages}
     plan, known = CollectPlan(names, splits, warnings=warnings), set(session.dataset.iter_images())
     edits, touched = journalled_edits(session.store), set(session.store.journal.images())
     unsaved = {each.image for each in session.store.journal.unsaved()}
@@ -108,10 +107,11 @@ def plan_collect(session: Session, folders: Sequence[Path], progress: Progress) 
                 raise ReviewError(
                     f"Nothing was collected: a window has unsaved changes to {image}. Save them first."
                 )
-            if why := _obstacle(session, image, known, holders[image][0].manifest.images[image]):
+            document = session.documents.read(image) if image in known else None
+            if why := _obstacle(session, document, holders[image][0].manifest.images[image]):
                 plan.warnings.append(f"The work on {image} stays in its package: {why}")
-            else:
-                _plan_image(session, plan, image, holders[image], [each.edit for each in edits[image]])
+            elif document:
+                _plan_image(session, plan, document, holders[image], [each.edit for each in edits[image]])
     return plan
 
 
@@ -120,11 +120,8 @@ def apply_collect(session: Session, plan: CollectPlan, progress: Progress) -> No
     parts = defaultdict[str, dict[str, bytes | None]](dict)
     for image, (old, new) in plan.documents.items():
         mark = Decision(COLLECTED, Verdict.EDIT, WHOLE_IMAGE, NONE, store.history.keep(plan.records[image]))
-        changes.append(
-            decision_change(
-                image, old.decisions, [*(each for each in new.decisions if each.subject != COLLECTED), mark]
-            )
-        )
+        others = [each for each in new.decisions if each.subject != COLLECTED]
+        changes.append(decision_change(image, old.decisions, [*others, mark]))
         if old.content != new.content:
             parts[session.documents.file_of(image)][image] = new.content
         if (now := session.documents.read(image)).saved != old.saved or now.decisions != old.decisions:
@@ -138,33 +135,32 @@ def apply_collect(session: Session, plan: CollectPlan, progress: Progress) -> No
             rewrites += [
                 Rewrite(file, plan.documents[image][0].saved, each) for image, each in contents.items()
             ]
-    by_author = (
-        Operation(f"{COLLECTING}{name or 'others, which differs'}", edits, OperationKind.BATCH, name)
-        for name, run in groupby(plan.edits, itemgetter(0))
-        for edits in [tuple(change for _, change in run)]
-    )
+    by_author = []
+    for name, run in groupby(plan.edits, itemgetter(0)):
+        description = f"{COLLECTING}{name or 'others, which differs'}"
+        by_author.append(Operation(description, tuple(each for _, each in run), OperationKind.BATCH, name))
     operation = Operation(f"{COLLECTING}{listed(plan.names)}", tuple(changes), OperationKind.BATCH)
-    rewrite_files(dataset, store, rewrites, operation, progress, list(by_author))
+    rewrite_files(dataset, store, rewrites, operation, progress, by_author)
     store.remember(SPLITS_MADE, sorted({*store.setting(SPLITS_MADE, []), *plan.splits}))
     store.remember(COLLECTED_FROM, sorted({*store.setting(COLLECTED_FROM, []), *plan.names}))
     start_afresh(session)
 
 
-def _obstacle(session: Session, image: str, known: Container[str], original: Original) -> str | None:
-    if image not in known:
+def _obstacle(session: Session, document: Document | None, original: Original) -> str | None:
+    """Why an image's work can't be collected, if it can't."""
+    if document is None:
         return "the image is not here."
-    if locked := session.documents.read(image).locked:
-        return locked
-    return (
-        "the image has been replaced here." if session.store.cache.hash_of(image) != original.digest else None
-    )
+    if not document.locked and session.store.cache.hash_of(document.image) != original.digest:
+        return "the image has been replaced here."
+    return document.locked
 
 
 def _plan_image(
-    session: Session, plan: CollectPlan, image: str, packages: list[Returned], edits: list[LineEdit]
+    session: Session, plan: CollectPlan, present: Document, packages: list[Returned], edits: list[LineEdit]
 ) -> None:
-    first, document = plan.documents.get(image) or (session.documents.read(image),) * 2
-    manifest = packages[0].manifest
+    image, manifest = present.image, packages[0].manifest
+    # The packages of an earlier split may have planned changes to the image already.
+    first, document = plan.documents.get(image, (present, present))
     records = (
         records_from(plan.records[image])
         if image in plan.records
@@ -193,10 +189,14 @@ def _plan_image(
     )
     plan.documents[image] = first, joined.document
     plan.records[image] = records_content(records | {manifest.split: joined.record})
+    plan.edits += [(name, Change(image, (edit,), units=document.labels.units)) for name, edit in joined.edits]
+    _add_to_summary(plan, document, joined)
+
+
+def _add_to_summary(plan: CollectPlan, document: Document, joined: Joined) -> None:
     plan.disputes += len(joined.disputes)
     told = Counter[str]()
     for name, edit in joined.edits:
-        plan.edits.append((name, Change(image, (edit,), units=document.labels.units)))
         action = "added" if edit.old is None else "deleted" if edit.new is None else "changed"
         plan.counts[name, action] += 1
         told[f"{action} by {name}" if name else "taken back"] += 1
@@ -208,14 +208,14 @@ def _plan_image(
     told.update(f"flagged by {each.author}" for each in open_flags(joined.document.decisions) if each in news)
     parts = [f"{count:,} {what}" for what, count in told.items()]
     parts += sorted(f"{_MARKS[each.subject]} by {each.author}" for each in news if each.subject in _MARKS)
-    plan.lines += [f"{image}: {', '.join(parts)}"] * bool(parts)
+    plan.lines += [f"{document.image}: {', '.join(parts)}"] * bool(parts)
 
 
 def _voice(package: Returned, image: str, ballot: Ballot, earlier: Voice) -> Voice:
     manifest, document = package.manifest, package.documents[image]
     original, added, removed = manifest.images[image], earlier.added, earlier.removed
     if package.has_store:
-        decisions = answered_to(handed_over(document.decisions), *manifest.detectors[::-1])
+        decisions = with_detector(handed_over(document.decisions), *manifest.detectors[::-1])
         added = tuple(each for each in decisions if each not in original.decisions)
         removed = tuple(each for each in original.decisions if each not in decisions)
     opinions = (

@@ -12,11 +12,15 @@ _DRAWS, _TAIL = 4_000, 0.025
 def rate_interval(
     errors: Indices, objects: Indices, population: int, sampled: int | None = None
 ) -> tuple[float, float]:
-    """95%, from each sampled image's counts. With `sampled`, as a sample of that size would give it."""
+    """The rate's 95% interval, from each sampled image's counts of errors and of objects.
+
+    With `sampled`, the interval that a sample of that many such images would give.
+    """
     kinds, counts = np.unique(np.column_stack([errors, objects]), axis=0, return_counts=True)
     weights = counts * (sampled or len(errors)) / len(errors)
     unseen, random, ends = max(population - round(weights.sum()), 0), np.random.default_rng(0), []
-    # The image that an object lies in is larger than the mean one.
+    # Each end adds one imagined image, wholly right or wholly wrong. It has as many objects as the image of
+    # a random object has on average, which is more than a random image has.
     size = max(float((objects**2).sum() / max(objects.sum(), 1)), 1)
     for extreme, tail in (((0, size), _TAIL), ((size, size), 1 - _TAIL)):
         shares = random.dirichlet(np.append(weights, 1), _DRAWS)
@@ -26,7 +30,7 @@ def rate_interval(
 
 
 def images_needed(errors: Indices, objects: Indices, population: int, bound: float) -> int | None:
-    """How many more, if they are like these, bring the interval under `bound`. None where none would."""
+    """How many more images like these would bring the interval under `bound`. None where none would."""
     if errors.sum() > bound * objects.sum():
         return None
     sizes = range(len(errors), max(population, len(errors)))

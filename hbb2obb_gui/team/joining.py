@@ -24,7 +24,9 @@ from hbb2obb_gui.team.record import Collected, Voice
 class Joined(NamedTuple):
     document: Document
     record: Collected
-    edits: list[tuple[str, LineEdit]]  # Each with its annotator. HERE has taken an earlier one back.
+    edits: list[
+        tuple[str, LineEdit]
+    ]  # Each with its annotator, or with HERE where it takes an earlier one back.
     disputes: list[Dispute]  # The new ones.
 
 
@@ -37,27 +39,28 @@ def join(
     home: str,
     edits: Sequence[LineEdit],
 ) -> Joined:
-    """`voices` take the place of the same annotators' in `record`. `home` is what to call the dataset,
-    and `edits` are those in its journal.
+    """Apply `voices`, which replace the same annotators' earlier ones in `record`, to the document.
+
+    `home` names the dataset's own version in a dispute, and `edits` are those in the dataset's journal.
     """
-    now, before = ballot.lines_in(document.labels), _results(ballot, record)
+    now, before = ballot.lines_in(document.labels), _rulings(ballot, record)
     collected = {each for voice in record.voices.values() for each in voice.added}
     own = [each for each in document.decisions if each not in collected and each not in original.decisions]
     after, places = _with_changes_here(ballot, record, before, now, document.decisions, edits)
     here = tuple(dict.fromkeys([*after.here, *ballot.stances(HERE, document, own)]))
     after = replace(after, here=here, voices=record.voices | voices)
-    results = _results(ballot, after)
+    rulings = _rulings(ballot, after)
 
     name = next((each.author for each in reversed(own) if each.time and each.author), home)
     name += " (here)" * (name in after.voices)
-    old, new = ([_named(each.dispute, name) for each in side if each.dispute] for side in (before, results))
+    old, new = ([_named(each.dispute, name) for each in side if each.dispute] for side in (before, rulings))
     shown = {each for dispute in old for each in versions_among(document.decisions, dispute)}
     decisions = _decisions(
         [each for each in document.decisions if each not in shown], original, record, after
     )
     decisions += [each for dispute in new for each in version_decisions(dispute)]
 
-    lines = _lines(document, now, places, results)
+    lines = _lines(document, now, places, rulings)
     was_there = document.exists and not record.made_file
     is_wanted = any(each.made_file for each in after.voices.values()) and not new
     exists = document.labels.holds_anything(lines) or was_there or is_wanted
@@ -67,19 +70,19 @@ def join(
     after = replace(
         after,
         made_file=exists and not was_there,
-        credits=_credits(ballot, results),
+        credits=_credits(ballot, rulings),
         agreement=_agreement(ballot, after),
     )
     fresh = [each for each in new if (each.place, each.key) not in {(was.place, was.key) for was in old}]
-    return Joined(joined, after, _edits(ballot, now, places, results, ballot.lines_in(joined.labels)), fresh)
+    return Joined(joined, after, _edits(ballot, now, places, rulings, ballot.lines_in(joined.labels)), fresh)
 
 
-def _results(ballot: Ballot, record: Collected) -> list[Ruling]:
-    opinions = ballot.untangled(
+def _rulings(ballot: Ballot, record: Collected) -> list[Ruling]:
+    opinions = ballot.without_false_moves(
         [*record.here, *(each for voice in record.voices.values() for each in voice.opinions)]
     )
     overruled = set(record.overruled)
-    return ballot.results([each for each in opinions if each not in overruled])
+    return ballot.rulings([each for each in opinions if each not in overruled])
 
 
 def _with_changes_here(
@@ -90,9 +93,9 @@ def _with_changes_here(
     decisions: Sequence[Decision],
     edits: Sequence[LineEdit],
 ) -> tuple[Collected, dict[int, Ruling]]:
-    """Whoever changed an object here has seen what was collected for it, and overrules that.
+    """The record with the dataset's own edits added, and the ruling that each present line comes from.
 
-    Also gives, for the present lines, the results that they come from.
+    Whoever changed an object in the dataset has seen what was collected for it, and so overrules that.
     """
     shown = [at for at, each in enumerate(before) if each.line]
     same, altered = (
@@ -100,17 +103,17 @@ def _with_changes_here(
         for pairs in ballot.pair([each.line for each in before if each.line], now, edits)
     )
     places, here, overruled = same | altered, list[Opinion](), list(record.overruled)
-    for at, result in enumerate(before):
+    for at, ruling in enumerate(before):
         line = now[places[at]] if at in places else None
-        is_edited = bool(result.line) and at not in same
-        if line and result.line and set(result.names) <= {HERE}:
-            is_edited |= ballot.differs_in_details(result.line, line)
-        if is_edited or (result.dispute and not versions_among(decisions, result.dispute)):
-            overruled += result.opinions
-            if line or result.origin is not None:
-                here.append(Opinion(HERE, Stance.SETS, result.origin, line and line.text))
-            elif result.line and result.line.box:
-                here.append(Opinion(HERE, Stance.DISMISSES, None, dismissed=rounded(result.line.box.bounds)))
+        is_edited = bool(ruling.line) and at not in same
+        if line and ruling.line and set(ruling.names) <= {HERE}:
+            is_edited |= ballot.differs_in_details(ruling.line, line)
+        if is_edited or (ruling.dispute and not versions_among(decisions, ruling.dispute)):
+            overruled += ruling.opinions
+            if line or ruling.origin is not None:
+                here.append(Opinion(HERE, Stance.SETS, ruling.origin, line and line.text))
+            elif ruling.line and ruling.line.box:
+                here.append(Opinion(HERE, Stance.DISMISSES, None, dismissed=rounded(ruling.line.box.bounds)))
     here += [
         Opinion(HERE, Stance.SETS, None, now[at].text)
         for at in sorted(set(range(len(now))) - set(places.values()))
@@ -123,14 +126,14 @@ def _with_changes_here(
 
 
 def _lines(
-    document: Document, now: list[LabelLine], places: dict[int, Ruling], results: list[Ruling]
+    document: Document, now: list[LabelLine], places: dict[int, Ruling], rulings: list[Ruling]
 ) -> list[str]:
-    """Lines stay where they are, and as they are, unless their result has changed. New ones go by place."""
+    """The file's lines. Each stays as and where it is unless its ruling has changed; new ones come last."""
     texts = {line.text: text for line, text in zip(now, document.labels.lines, strict=True)}
-    for at, result in places.items():
-        if result.line and result.line.means(now[at]):
-            texts.setdefault(result.line.text, document.labels.lines[at])
-    new = [(each, each.line) for each in results if each.origin is None and each.line]
+    for at, ruling in places.items():
+        if ruling.line and ruling.line.means(now[at]):
+            texts.setdefault(ruling.line.text, document.labels.lines[at])
+    new = [(each, each.line) for each in rulings if each.origin is None and each.line]
     own = Counter(
         line.text for each, line in new if any(o.name == HERE and o.line == line.text for o in each.opinions)
     )
@@ -138,12 +141,12 @@ def _lines(
     for at, line in enumerate(now):
         earlier = places.get(at)
         if earlier and earlier.origin is not None:
-            placed += [(earlier.origin, each) for each in [results[earlier.origin].line] if each]
+            placed += [(earlier.origin, each) for each in [rulings[earlier.origin].line] if each]
         elif left[text := line.text] or (earlier and earlier.line and left[text := earlier.line.text]):
             left[text] -= 1
             placed.append((None, line))
     present = {origin for origin, _ in placed}
-    for origin, _, returning, *_ in results:
+    for origin, _, returning, *_ in rulings:
         if origin is not None and returning and origin not in present:
             earlier_places = (
                 at + 1 for at, (other, _) in enumerate(placed) if other is not None and other < origin
@@ -159,7 +162,7 @@ def _lines(
 def _decisions(
     present: list[Decision], original: Original, before: Collected, after: Collected
 ) -> list[Decision]:
-    """The latest about a finding applies. So they go by time, and a flag that is still open comes last."""
+    """The joined decisions, by time and with open flags last, since the latest about a finding applies."""
     had, has = (
         [each for _, voice in sorted(r.voices.items()) for each in voice.added] for r in (before, after)
     )
@@ -169,9 +172,10 @@ def _decisions(
     whose = {each: name for name, voice in after.voices.items() for each in voice.added}
 
     def is_open_flag(flag: Decision) -> bool:
+        """Only somebody who could see a flag closes it: its annotator, or one working in the dataset."""
         return flag.verdict is Verdict.FLAG and not any(
             each.verdict.settles and whose.get(each) in (None, whose.get(flag)) and at_same_place(each, flag)
-            for each in later[later.index(flag) :]  # Here, those are by somebody who could see it.
+            for each in later[later.index(flag) :]
         )
 
     in_order = sorted(later, key=lambda each: (is_open_flag(each), each.time or 0, each.author))
@@ -182,20 +186,20 @@ def _edits(
     ballot: Ballot,
     now: list[LabelLine],
     places: dict[int, Ruling],
-    results: list[Ruling],
+    rulings: list[Ruling],
     after: list[LabelLine],
 ) -> list[tuple[str, LineEdit]]:
-    """For the journal, object by object. Each is numbered by where its line was, or else where it is."""
+    """The journal's edits, one for each object. Each has its line's old position, or else its new one."""
     numbers = {each.text: at for lines in (after, now) for at, each in enumerate(lines)}
     at_origin = {each.origin: at for at, each in places.items() if each.origin is not None}
     steps: list[tuple[tuple[str, ...], LabelLine | None, LabelLine | None]] = []
     for origin, base in enumerate(ballot.lines):
-        old, new = now[at_origin[origin]] if origin in at_origin else None, results[origin].line
+        old, new = now[at_origin[origin]] if origin in at_origin else None, rulings[origin].line
         if new and not old:
             steps.append(((), None, old := base))
-        steps.append((results[origin].names, old, new))
+        steps.append((rulings[origin].names, old, new))
     olds = [now[at] for at in sorted(set(range(len(now))) - set(at_origin.values()))]
-    news = [(each.names, each.line) for each in results if each.origin is None and each.line]
+    news = [(each.names, each.line) for each in rulings if each.origin is None and each.line]
     same, _ = pair_lines(olds, [line for _, line in news])
     steps += [((), old, None) for at, old in enumerate(olds) if at not in same]
     steps += [(names, None, new) for at, (names, new) in enumerate(news) if at not in same.values()]
@@ -209,16 +213,16 @@ def _edits(
     ]
 
 
-def _credits(ballot: Ballot, results: list[Ruling]) -> tuple[tuple[Bounds, tuple[str, ...]], ...]:
-    lines = ((each.line or ballot.lines[each.origin or 0], each.names) for each in results if each.names)
+def _credits(ballot: Ballot, rulings: list[Ruling]) -> tuple[tuple[Bounds, tuple[str, ...]], ...]:
+    lines = ((each.line or ballot.lines[each.origin or 0], each.names) for each in rulings if each.names)
     return tuple((rounded(line.box.bounds), names) for line, names in lines if line.box and HERE not in names)
 
 
 def _agreement(ballot: Ballot, record: Collected) -> tuple[tuple[str, str, int, int], ...]:
     pairs = []
     for names in combinations(sorted(record.voices), 2):
-        results = _results(ballot, Collected({name: record.voices[name] for name in names}))
-        both = [each for each in results if len({opinion.name for opinion in each.opinions}) == 2]
+        rulings = _rulings(ballot, Collected({name: record.voices[name] for name in names}))
+        both = [each for each in rulings if len({opinion.name for opinion in each.opinions}) == 2]
         pairs.append((*names, len(both), sum(not each.dispute for each in both)))
     return tuple(pairs)
 

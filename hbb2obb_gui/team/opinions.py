@@ -19,18 +19,18 @@ from hbb2obb_gui.review.document import Document, same_boxes
 from hbb2obb_gui.review.reconcile import LabelLine, lines_of, pair_lines
 from hbb2obb_gui.store.changes import IMAGE, WHOLE_IMAGE, Decision, LineEdit, Verdict
 
-HERE = ""  # The name of the dataset's own voice.
+HERE = ""  # Stands for an annotator's name in what was done in the dataset itself.
 AGREEING_IOU = 0.8
 _DISMISSED_IOU = 0.5
 
 
 class Stance(StrEnum):
     SETS = "sets"  # Adds, changes or deletes.
-    KEEPS = "keeps"
+    KEEPS = "keeps"  # Wants the object to stay, whatever its class and place.
     KEEPS_CLASS = "keeps_class"
     KEEPS_PLACE = "keeps_place"
     KEEPS_BOTH = "keeps_both"
-    DISMISSES = "dismisses"
+    DISMISSES = "dismisses"  # Wants no box at an extra.
 
 
 _KEEPS = {
@@ -46,23 +46,23 @@ _KEEPS = {
 class Opinion(NamedTuple):
     name: str
     stance: Stance
-    origin: int | None  # The object's line at the split.
-    line: str | None = None  # What it is set to.
+    origin: int | None  # The number of the object's line at the split. None where it had no box then.
+    line: str | None = None  # With SETS, the line that it should have. None deletes it.
     dismissed: Bounds | None = None
 
 
 class Ruling(NamedTuple):
-    """Of one line of the split's labels, or of one object that it lacked."""
+    """What the opinions come to for one line of the labels at the split, or for one new object."""
 
     origin: int | None
     opinions: list[Opinion]
-    line: LabelLine | None
-    names: tuple[str, ...] = ()  # Of those who changed it so. The first one's line is taken.
+    line: LabelLine | None  # What the label file gets.
+    names: tuple[str, ...] = ()  # The annotators who agree on this change. The first one's line is taken.
     dispute: Dispute | None = None
 
 
 class Ballot:
-    """For one image. Every line is in the units of its labels at the split."""
+    """Turns work on one image into opinions, and those into rulings. Lines are in the units of the split."""
 
     def __init__(self, base: Labels, size: Size, split: str) -> None:
         self._split = split
@@ -73,6 +73,7 @@ class Ballot:
         return [self.line(in_form_of(each, self._base, self._size)) for each in lines_of(labels, self._size)]
 
     def differs_in_details(self, old: LabelLine, new: LabelLine) -> bool:
+        """For two lines with the same box, in a format whose lines hold more than the box."""
         return self._base.has_details and old.text.split() != new.text.split()
 
     def pair(
@@ -104,12 +105,14 @@ class Ballot:
         }
 
     def edits(self, name: str, labels: Labels, journalled: Sequence[LineEdit]) -> list[Opinion]:
+        """The opinions that show in how an annotator's labels differ from those at the split."""
         new = self.lines_in(labels)
         same, altered = self.pair(self.lines, new, journalled)
         altered |= {old: at for old, at in same.items() if self.differs_in_details(self.lines[old], new[at])}
         deleted = sorted(set(range(len(self.lines))) - same.keys() - altered.keys())
         added = sorted(set(range(len(new))) - {*same.values(), *altered.values()})
-        # Or two people who each delete another of two duplicates would leave the object with no box.
+        # Deleting one of two duplicates keeps the other. Two people who each deleted a different one would
+        # otherwise leave the object with no box.
         twins = {
             at
             for gone in deleted
@@ -124,7 +127,7 @@ class Ballot:
         ]
 
     def stances(self, name: str, document: Document, decisions: Sequence[Decision]) -> list[Opinion]:
-        """Of those of its decisions that changed no label. A check mark vouches for every box."""
+        """The opinions in those decisions that changed no label. A check mark keeps every box."""
         found, boxes = list[Opinion](), self._base.boxes(self._size)
         if document.checked and document.mark(IMAGE) in decisions:
             same, _ = pair_lines(self.lines, self.lines_in(document.labels))
@@ -137,8 +140,8 @@ class Ballot:
                 found += [Opinion(name, _KEEPS[each.subject], origin) for origin in kept[:1].tolist()]
         return list(dict.fromkeys(found))
 
-    def untangled(self, opinions: Sequence[Opinion]) -> list[Opinion]:
-        """What looks like a move onto a box that somebody else has added is a deletion, and that addition."""
+    def without_false_moves(self, opinions: Sequence[Opinion]) -> list[Opinion]:
+        """A seeming move onto a box that somebody else has added becomes a deletion and an addition."""
         added = [(each.name, self.line(each.line)) for each in opinions if each.origin is None and each.line]
         result = []
         for each in opinions:
@@ -153,7 +156,7 @@ class Ballot:
             result.append(each)
         return result
 
-    def results(self, opinions: Sequence[Opinion]) -> list[Ruling]:
+    def rulings(self, opinions: Sequence[Opinion]) -> list[Ruling]:
         """One for each line of the split, and then the new objects. The opinions' order plays no part."""
         by_origin = defaultdict(list)
         for each in sorted(opinions, key=lambda each: each.name):
@@ -162,9 +165,9 @@ class Ballot:
             (at, by_origin[at]) for at in range(len(self.lines))
         ]
         groups += [(None, each) for each in self._new_objects(by_origin[None])]
-        return [self._result(*each) for each in groups]
+        return [self._ruling(*each) for each in groups]
 
-    def agree(self, a: Opinion, b: Opinion) -> bool:
+    def _agree(self, a: Opinion, b: Opinion) -> bool:
         a, b = (a, b) if a.stance is Stance.SETS else (b, a)
         if a.stance is not Stance.SETS:
             return True
@@ -185,6 +188,8 @@ class Ballot:
         return self.lines[opinion.origin]
 
     def _new_objects(self, opinions: list[Opinion]) -> list[list[Opinion]]:
+        """Group the additions and dismissals by the object that they are about."""
+
         def bounds(opinion: Opinion) -> Floats | None:
             box = self.line(opinion.line).box if opinion.line else None
             return box.bounds if box else opinion.dismissed and np.array(opinion.dismissed)
@@ -205,14 +210,15 @@ class Ballot:
                     groups[group].append(opinion)
         return groups
 
-    def _result(self, origin: int | None, opinions: list[Opinion]) -> Ruling:
+    def _ruling(self, origin: int | None, opinions: list[Opinion]) -> Ruling:
         base = None if origin is None else self.lines[origin]
         setters = [each for each in opinions if each.stance is Stance.SETS]
         if not setters:
             return Ruling(origin, opinions, base)
         acting = {each.name for each in setters}  # Somebody's edit overrules what they said before it.
         voices = [*setters, *(each for each in opinions if each.name not in acting)]
-        if all(self.agree(a, b) for a, b in combinations(voices, 2)):
+        if all(self._agree(a, b) for a, b in combinations(voices, 2)):
+            # The dataset's own line is preferred, and next one that changes the box.
             setters.sort(
                 key=lambda each: (
                     each.name != HERE,
@@ -232,7 +238,7 @@ class Ballot:
 
 
 def in_form_of(line: LabelLine, labels: Labels, size: Size) -> str:
-    """As it is, where it means the same among these labels."""
+    """The line's text for these labels. It is rewritten only where it would mean another box among them."""
     if line.box is None or LabelLine(line.text, labels.box_of(line.text, size)).means(line):
         return line.text
     return labels.new_line(line.box, size)

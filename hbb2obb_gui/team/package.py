@@ -13,13 +13,16 @@ from hbb2obb_gui.store.changes import AUDITED, COLLECTED, SAMPLED, SAMPLED_BOX, 
 from hbb2obb_gui.store.columns import BadRecord, decisions_from, decisions_text
 
 PACKAGE_FILE = "package.hbb2obb"
-SPLITS_MADE = "splits"  # The dataset's setting with their ids.
+SPLITS_MADE = "splits"  # The dataset's setting with the ids of the splits made from it.
 _FORMAT = 1
-_STAYING = COLLECTED, SAMPLED, SAMPLED_BOX, AUDITED  # These are about a whole dataset.
+_NOT_HANDED_OVER = COLLECTED, SAMPLED, SAMPLED_BOX, AUDITED  # They are about the dataset as a whole.
+_DAMAGE = OSError, EOFError, zlib.error, ValueError, TypeError, KeyError, AttributeError, BadRecord
 
 
 class Original(NamedTuple):
-    digest: str  # Of the image.
+    """One image as it was at the split."""
+
+    digest: str  # The hash of the image file.
     labels: bytes | None
     decisions: tuple[Decision, ...]
 
@@ -29,10 +32,10 @@ class Manifest(NamedTuple):
     annotator: str
     dataset: str
     label_set: str
-    hbb_dir: str | None  # In the package.
-    remap: str  # The id of the dataset's latest.
+    hbb_dir: str | None  # Relative to the package.
+    remap: str  # The id of the dataset's latest remap.
     names: dict[int, str]
-    detectors: tuple[str, str]  # The keys of the dataset's and of the package's, which answers name.
+    detectors: tuple[str, str]  # The keys by which answers name the dataset's detector, and the package's.
     images: dict[str, Original]
 
     def write(self, folder: Path) -> None:
@@ -49,7 +52,7 @@ class Manifest(NamedTuple):
 
 
 def packages_in(folder: Path) -> list[Path]:
-    """The folder itself, unless it holds packages."""
+    """The packages in the folder. Where it has none, it is taken for a package itself."""
     return sorted(each.parent for each in folder.glob(f"*/{PACKAGE_FILE}")) or [folder]
 
 
@@ -71,26 +74,17 @@ def read_manifest(folder: Path) -> Manifest:
             return manifest._replace(
                 names={int(key): name for key, name in fields["names"].items()}, images=images
             )
-    except (
-        OSError,
-        EOFError,
-        zlib.error,
-        ValueError,
-        TypeError,
-        KeyError,
-        AttributeError,
-        BadRecord,
-    ) as error:
+    except _DAMAGE as error:
         raise InputError(f"{path} is damaged. Copy it again from the folder that `split` wrote.") from error
     raise InputError(f"{folder} was made by a newer version of this program. Upgrade to collect it.")
 
 
 def handed_over(decisions: Iterable[Decision]) -> tuple[Decision, ...]:
-    return tuple(each for each in decisions if each.subject not in _STAYING)
+    return tuple(each for each in decisions if each.subject not in _NOT_HANDED_OVER)
 
 
-def answered_to(decisions: Iterable[Decision], old: str, new: str) -> tuple[Decision, ...]:
-    """With their answers given to another detector: the package's detections are the dataset's."""
+def with_detector(decisions: Iterable[Decision], old: str, new: str) -> tuple[Decision, ...]:
+    """Make answers to detector `old` name `new`. A package has the dataset's detections under another key."""
     return tuple(
         each._replace(answer=each.answer._replace(detector=new))
         if each.answer and each.answer.detector == old

@@ -1,6 +1,7 @@
-"""What `collect` remembers of an image, so that a later package is joined as if it had come at once.
+"""What `collect` remembers of an image, so that a later package is joined as if all had come together.
 
-It is one of the store's contents, which a decision names. So a restore takes it back.
+The record lies among the store's contents, and a COLLECTED decision holds its key. So a restore, which takes
+decisions back, takes the record back too.
 """
 
 import json
@@ -14,7 +15,7 @@ from hbb2obb_gui.store.changes import COLLECTED, Decision
 from hbb2obb_gui.store.columns import decisions_from, decisions_text, json_from
 from hbb2obb_gui.team.opinions import Opinion, Stance
 
-COLLECTING = "Collect the work of "  # Starts its operations' descriptions.
+COLLECTING = "Collect the work of "  # Starts the description of each operation that `collect` makes.
 COLLECTED_FROM = "collected_from"  # The setting with the annotators' names.
 
 
@@ -24,28 +25,26 @@ class Voice(NamedTuple):
     opinions: tuple[Opinion, ...] = ()
     added: tuple[Decision, ...] = ()
     removed: tuple[Decision, ...] = ()
-    made_file: bool = False
+    made_file: bool = False  # The image had no label file at the split, and has one in the package.
 
 
 @dataclass(frozen=True)
 class Collected:
-    """For one split."""
+    """The record of one image, for the packages of one split."""
 
     voices: dict[str, Voice] = field(default_factory=dict)
     stamps: dict[str, str] = field(default_factory=dict)  # By annotator: the id of their latest operation.
-    here: tuple[Opinion, ...] = ()
-    overruled: tuple[Opinion, ...] = ()  # Somebody has changed or settled the object here since.
-    made_file: bool = False
-    credits: tuple[
-        tuple[Bounds, tuple[str, ...]], ...
-    ] = ()  # The boxes that were taken or deleted, and for whom.
-    agreement: tuple[
-        tuple[str, str, int, int], ...
-    ] = ()  # Two names, the objects that both judged, and alike.
+    here: tuple[Opinion, ...] = ()  # What was done in the dataset itself.
+    overruled: tuple[Opinion, ...] = ()  # Their object has been changed or settled in the dataset since.
+    made_file: bool = False  # The label file exists only because of `collect`.
+    # Each box that was added, changed or deleted, with the annotators who wanted that.
+    credits: tuple[tuple[Bounds, tuple[str, ...]], ...] = ()
+    # Two annotators' names, the number of objects that both judged, and the number that they judged alike.
+    agreement: tuple[tuple[str, str, int, int], ...] = ()
 
 
 def records_of(decisions: Sequence[Decision], store: Store) -> dict[str, Collected]:
-    """By split."""
+    """The records of the image that has these decisions, by the id of their split."""
     marks = [each for each in decisions if each.subject == COLLECTED]
     return records_from(store.history.content(marks[-1].note) or b"") if marks else {}
 

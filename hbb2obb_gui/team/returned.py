@@ -63,8 +63,8 @@ def read_package(folder: Path, session: Session, warn: Callable[[str], None], pr
         images = tracked(list(manifest.images), f"Reading {folder.name}", progress)
         documents = {image: _checked(folder, package, image, manifest.images[image]) for image in images}
         stamps = {image: package.store.journal.latest(image) for image in package.store.journal.images()}
-        if strangers := [each for each in package.dataset.iter_images() if each not in documents]:
-            warn(f"{folder} has gained images, which are not collected: {listed(strangers)}.")
+        if gained := [each for each in package.dataset.iter_images() if each not in documents]:
+            warn(f"{folder} has gained images, which are not collected: {listed(gained)}.")
         edits = journalled_edits(package.store)
         refuse_damaged(package.store)
     if not has_store:
@@ -79,14 +79,14 @@ def _check_origin(folder: Path, manifest: Manifest, session: Session) -> None:
         raise InputError(
             f"{folder} was split from other labels of {manifest.dataset}. Collect it with {which}."
         )
-    if manifest.split not in store.setting(
-        SPLITS_MADE, []
-    ):  # Unless the store was lost, and nothing else changed.
+    if manifest.split not in store.setting(SPLITS_MADE, []):
+        # The store may have been lost. The package fits if its images and labels are unchanged here.
         ours = set(dataset.iter_images())
         for image, (digest, labels, _) in manifest.images.items():
-            if image not in ours or (store.cache.hash_of(image), dataset.label_content(image)[1]) != (
-                digest,
-                labels,
+            if (
+                image not in ours
+                or store.cache.hash_of(image) != digest
+                or dataset.label_content(image)[1] != labels
             ):
                 raise InputError(
                     f"{folder} was split from another dataset, called {manifest.dataset}: {image} differs "

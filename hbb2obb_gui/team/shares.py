@@ -10,7 +10,7 @@ from hbb2obb_gui.words import counted
 
 
 def check_names(names: Sequence[str]) -> None:
-    """Each names a folder, on any system."""
+    """Each name becomes a folder's, so it must be valid and distinct on any system."""
     for name in names:
         if not name.isprintable() or name != name.strip(" .") or re.search(r'^$|[<>:"/\\|?*]', name):
             raise InputError(f"{name!r} can't name a folder. Give the annotators' names as ann,bo.")
@@ -19,7 +19,10 @@ def check_names(names: Sequence[str]) -> None:
 
 
 def share_out(findings: Mapping[str, int], names: Sequence[str], overlap: float) -> dict[str, list[str]]:
-    """`findings` is by image. The shared images are random ones, so that they show the usual agreement."""
+    """Each annotator's images, with about equal sums of `findings`, which has each image's number of them.
+
+    The images that two people get are random ones, so that the agreement on them is typical.
+    """
     if overlap and len(names) < 2:
         raise InputError("An overlap needs two annotators or more.")
     shared = set(shuffled(findings, "overlap")[: max(round(overlap * len(findings)), overlap > 0)])

@@ -34,7 +34,7 @@ from hbb2obb_gui.review.settings import NO_MODEL
 from hbb2obb_gui.rewrite.preparation import unsaved_warnings
 from hbb2obb_gui.store.changes import CONVERSIONS, LEFT_OUT, Change, Operation, OperationKind
 from hbb2obb_gui.store.ids import id_at
-from hbb2obb_gui.team.package import SPLITS_MADE, Manifest, Original, answered_to, handed_over
+from hbb2obb_gui.team.package import SPLITS_MADE, Manifest, Original, handed_over, with_detector
 from hbb2obb_gui.team.shares import check_names, share_out
 from hbb2obb_gui.words import counted, listed
 
@@ -54,13 +54,9 @@ def split_dataset(
     list(fill_index(session, index, progress))
     counts = np.bincount(index.findings(UNDECIDED, FLAGGED)["image"], minlength=len(index.images)).tolist()
     documents = {image: session.documents.read(image) for image in tracked(index.images, "Reading", progress)}
-    for why, images in (
-        ("Left out", [image for image, each in documents.items() if each.mark(LEFT_OUT)]),
-        (
-            "Can't be changed",
-            [image for image, each in documents.items() if each.locked and not each.mark(LEFT_OUT)],
-        ),
-    ):
+    left_out = [image for image, each in documents.items() if each.mark(LEFT_OUT)]
+    locked = [image for image, each in documents.items() if each.locked and not each.mark(LEFT_OUT)]
+    for why, images in (("Left out", left_out), ("Can't be changed", locked)):
         warnings += [f"{why}, and so given to nobody: {listed(images)}."] * bool(images)
         for image in images:
             del documents[image]
@@ -73,26 +69,19 @@ def split_dataset(
             _Packer(session, folder / name, [documents[each] for each in images], progress).pack(split)
     session.store.remember(SPLITS_MADE, [*session.store.setting(SPLITS_MADE, []), split])
     owners = Counter(image for images in shares.values() for image in images)
-    rows = (
-        [
-            name,
-            *(
-                f"{n:,}"
-                for n in (
-                    len(images),
-                    sum(owners[each] > 1 for each in images),
-                    sum(map(findings.__getitem__, images)),
-                )
-            ),
-        ]
-        for name, images in shares.items()
-    )
-    table = [["annotator", "images", "shared", "undecided findings"], *rows]
+    table = [["annotator", "images", "shared", "undecided findings"]]
+    for name, images in shares.items():
+        numbers = (
+            len(images),
+            sum(owners[each] > 1 for each in images),
+            sum(findings[each] for each in images),
+        )
+        table.append([name, *(f"{number:,}" for number in numbers)])
     return Summary(f"{counted(len(shares), 'package')} of {counted(len(owners), 'image')}", warnings, table)
 
 
 class _Packer:
-    """Files keep their paths, so that an image has one name everywhere."""
+    """Writes one package. Files keep their paths, so that an image has one name everywhere."""
 
     def __init__(self, session: Session, folder: Path, documents: list[Document], progress: Progress) -> None:
         self._session, self._dataset, self._folder = session, session.dataset, folder
@@ -131,15 +120,13 @@ class _Packer:
             )
             for each in self._documents
         }
-        chosen, remap = (
-            hbb_dir.relative_to(folder).as_posix() if hbb_dir else None,
-            numbering(session.store).get("remap", ""),
-        )
+        chosen = hbb_dir.relative_to(folder).as_posix() if hbb_dir else None
+        remap = numbering(session.store).get("remap", "")
         about = split, folder.name, dataset.root.name, dataset.label_set, chosen, remap, dataset.names.by_id
         Manifest(*about, detectors, originals).write(folder)
 
     def _inside(self, path: Path) -> Path:
-        """The place of a label file or folder. One outside the dataset moves in, under its own name."""
+        """Where a label file or folder goes in the package. A folder outside the dataset goes at its top."""
         dataset = self._dataset
         top = (
             dataset.root
@@ -191,7 +178,7 @@ class _Packer:
         return folder.path
 
     def _hand_over(self, package: Session) -> None:
-        """The decisions and the settings, once it is clear that the package reads as the dataset does."""
+        """Check that the package reads as the dataset does, and give it the decisions and settings."""
         ours, theirs, changes = self._session.store, package.store, list[Change]()
         for document in self._documents:
             copy = package.documents.read(document.image)
@@ -206,7 +193,7 @@ class _Packer:
                 )
             if mark := document.mark(CONVERSIONS):
                 theirs.history.keep(ours.history.content(mark.note) or b"")
-            decisions = answered_to(
+            decisions = with_detector(
                 handed_over(document.decisions), self._session.detector_key, package.detector_key
             )
             changes += filter(None, [Change(document.image, added=decisions)])
@@ -219,7 +206,10 @@ class _Packer:
 
 
 def _link_or_copy(source: Path, target: Path) -> None:
-    """A hard link outlasts moving, zipping and deleting. But Ultralytics rewrites a cut-off JPEG in place."""
+    """Make a hard link, which unlike a symlink outlasts moving, zipping and deleting.
+
+    A JPEG that is cut off is copied, since Ultralytics would rewrite it in place, and the dataset's with it.
+    """
     target.parent.mkdir(parents=True, exist_ok=True)
     with suppress(OSError), source.open("rb") as stream:
         is_jpeg = stream.read(2) == b"\xff\xd8"

@@ -1,7 +1,7 @@
 """What the review has come to: the boxes that differ from the originals, and the decisions that stand."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain
@@ -32,7 +32,7 @@ class Fix(NamedTuple):
     image: str
     before: Box | None
     after: Box | None
-    actions: dict[str, tuple[str, ...]]  # With who did each.
+    actions: dict[str, tuple[str, ...]]  # Those of ACTIONS that apply, each with the annotators who did it.
 
     @property
     def class_id(self) -> int:
@@ -50,7 +50,7 @@ class _Step(NamedTuple):
 class Work:
     fixes: list[Fix] = field(default_factory=list)
     decisions: Counter[str] = field(default_factory=Counter)  # By annotator.
-    images: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))  # Likewise.
+    images: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))  # By annotator.
     left_out: dict[str, Decision] = field(default_factory=dict)  # By image.
     flags: list[tuple[str, Decision]] = field(default_factory=list)  # The open ones, with their images.
     agreement: defaultdict[tuple[str, str], Counter[str]] = field(
@@ -59,7 +59,7 @@ class Work:
     shared_images: int = 0
 
     def counts(self, name: str | None = None) -> dict[str, int]:
-        """Of one annotator, or of all. A fix that two have made counts for each."""
+        """One annotator's counts, or everybody's. A fix that two have made counts for each."""
         done = Counter(
             action
             for fix in self.fixes
@@ -71,7 +71,7 @@ class Work:
 
 
 def annotators_of(store: Store) -> list[str]:
-    """Quickly, and so with those whose work has been undone."""
+    """Everybody who has worked here. Unlike `work_of` it is quick, and counts work that has been undone."""
     return sorted({*store.journal.authors(), *map(str, store.setting(COLLECTED_FROM, []))} - {""})
 
 
@@ -95,7 +95,7 @@ class SignedEdit(NamedTuple):
 
 
 def journalled_edits(store: Store) -> defaultdict[str, list[SignedEdit]]:
-    """By image, those that people made, whether or not they stand."""
+    """By image, the line edits that people made, also those that were undone."""
     edits = defaultdict[str, list[SignedEdit]](list)
     for entry in store.journal.entries():
         operation = entry.operation
@@ -107,14 +107,18 @@ def journalled_edits(store: Store) -> defaultdict[str, list[SignedEdit]]:
 
 
 def work_of(session: Session, progress: Progress) -> Work:
-    """Unsaved edits count. A remap doesn't, nor what another program has changed."""
+    """Unsaved edits count as work. A remap doesn't, nor what another program has changed."""
     work, edits = Work(), journalled_edits(session.store)
     originals = _originals(session, [image for image, each in edits.items() if each])
     remaps = [] if session.dataset.format.labels else numbering(session.store).get("remaps", [])
     ids = remapped_ids(remaps, session.dataset.label_set)
     for image in tracked(sorted(session.store.journal.images()), "Counting the work", progress):
         decisions = session.store.journal.decisions(image)
-        records = list(_note_decisions(work, image, decisions, session.store))
+        records = list[Collected]()
+        with suppress(ReviewError):  # The store has reported its damage.
+            records += records_of(decisions, session.store).values()
+        _count_decisions(work, image, decisions)
+        _count_agreement(work, records)
         if edits[image] and (document := session.documents.get(image)).readable:
             credits = {bounds: names for record in records for bounds, names in record.credits}
             original = originals.get(image, document.saved)
@@ -125,38 +129,31 @@ def work_of(session: Session, progress: Progress) -> Work:
     return work
 
 
-def _note_decisions(
-    work: Work, image: str, decisions: Sequence[Decision], store: Store
-) -> Iterable[Collected]:
+def _count_decisions(work: Work, image: str, decisions: Sequence[Decision]) -> None:
     for each in decisions:
+        # Answers are what is counted, but store format 1 kept none.
         is_of_format_1 = each.time is None and each.subject in _KINDS and each.verdict.settles
         work.decisions.update([each.author] * bool(each.answer or is_of_format_1))
         if each.subject in (*_KINDS, ANSWER, IMAGE, LEFT_OUT):
             work.images[each.author].add(image)
     if marks := [each for each in decisions if each.subject == LEFT_OUT]:
-        reasons, names = (
-            dict.fromkeys(filter(None, texts))
-            for texts in zip(*((m.note, m.author) for m in marks), strict=True)
-        )
+        reasons = dict.fromkeys(each.note for each in marks if each.note)
+        names = dict.fromkeys(each.author for each in marks if each.author)
         work.left_out[image] = marks[-1]._replace(note="; ".join(reasons), author=", ".join(names))
     work.flags += [(image, each) for each in open_flags(decisions)]
-    records: dict[str, Collected] = {}
-    with suppress(ReviewError):  # The store has told of its damage.
-        records = records_of(decisions, store)
-    pairs = [pair for record in records.values() for pair in record.agreement]
+
+
+def _count_agreement(work: Work, records: list[Collected]) -> None:
+    pairs = [pair for record in records for pair in record.agreement]
     work.shared_images += bool(pairs)
     for a, b, objects, agreed in pairs:
         work.agreement[a, b].update(images=1, objects=objects, agreed=agreed)
-    return records.values()
 
 
 def _originals(session: Session, images: list[str]) -> dict[str, bytes | None]:
-    """Of those whose files have been written."""
-    keys, by_file, contents = (
-        session.store.history.keys_at(ORIGINALS),
-        defaultdict(list),
-        dict[str, bytes | None](),
-    )
+    """The original labels of those images whose files have been written."""
+    keys = session.store.history.keys_at(ORIGINALS)
+    by_file, contents = defaultdict(list), dict[str, bytes | None]()
     for image in images:
         by_file[session.documents.file_of(image)].append(image)
     for file in by_file.keys() & keys.keys():
@@ -175,7 +172,7 @@ def _fixes(
     edits: list[SignedEdit],
     credits: Mapping[Bounds, tuple[str, ...]],
 ) -> Iterator[Fix]:
-    """The files say which boxes differ. The journal says which became which, and by whose hand."""
+    """The files say which boxes differ. The journal says which became which, and who did that."""
     size, first = document.size, document.labels
     with suppress(InputError):
         first = session.dataset.parse(document.image, original)
@@ -184,6 +181,7 @@ def _fixes(
         old = [LabelLine("", each.written) for each in conversions if each.written]
     elif ids:
         old = [LabelLine("", box._replace(class_id=ids.get(box.class_id, NONE))) for _, box in old if box]
+    # Every line gets a text of its own, so that lines are paired by their boxes alone.
     old, new = (
         [LabelLine(f"{side}{at}", box) for at, (_, box) in enumerate(lines) if box]
         for side, lines in enumerate((old, new))
@@ -205,7 +203,7 @@ def _fixes(
         leading_to[step.new and rounded(step.new.bounds)].append(at)
 
     def trail_to(at: int) -> list[_Step]:
-        """Latest first, back to an original or to the drawing of a box."""
+        """The step and those that led to it, latest first, back to an original or to a box's drawing."""
         trail = [steps[at]]
         while (box := steps[at].old) and (
             earlier := [each for each in leading_to[rounded(box.bounds)] if each < at]
@@ -215,18 +213,19 @@ def _fixes(
             trail.append(steps[at := earlier[-1]])
         return trail
 
-    def origin(trail: list[_Step]) -> Box | None:
+    def take_original(trail: list[_Step]) -> Box | None:
+        """The original box that the trail started from. Each is given only once."""
         places = (rounded(step.old.bounds) for step in trail if step.old)
         return next((gone[each].pop() for each in places if gone.get(each)), None)
 
     for at in sorted(set(range(len(new))) - set(same.values())):
         if (box := new[at].box) and (latest := leading_to[rounded(box.bounds)]):
             trail = trail_to(latest[-1])
-            source = origin(trail) or trail[-1].old
+            source = take_original(trail) or trail[-1].old
             if actions := _actions(source, box, trail):
                 yield Fix(document.image, source, box, actions)
     for at in reversed(leading_to[None]):
-        if source := origin(trail_to(at)):
+        if source := take_original(trail_to(at)):
             yield Fix(document.image, source, None, {"deleted": steps[at].names})
 
 
