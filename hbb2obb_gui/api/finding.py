@@ -22,7 +22,7 @@ class Finding:
     points: tuple[tuple[float, float], ...] | None
     _target: Target = field(compare=False, repr=False)
     _reason: Callable[[], str] = field(compare=False, repr=False)
-    _equals: int = field(default=1, compare=False, repr=False)  # The image's boxes that are the same as it.
+    _copies: int = field(default=1, compare=False, repr=False)  # How many such boxes the image had.
 
     @property
     def reason(self) -> str:

@@ -107,17 +107,17 @@ class Review:
         self._reviewer.finish_note(str(note))
 
     def delete(self, finding: Finding) -> None:
-        self._take_in_hand(finding)
+        self._select(finding)
         if min(self._reviewer.cursor.in_hand) < 0:
             raise InputError("An extra has no hand-drawn box to delete. Reject it instead.")
         self._press(self._reviewer.delete)
 
     def set_class(self, finding: Finding, class_id: int) -> None:
-        self._take_in_hand(finding)
+        self._select(finding)
         self._press(self._reviewer.set_class, self._known_class(class_id))
 
     def move(self, finding: Finding, box: _Place) -> None:
-        self._take_in_hand(finding)
+        self._select(finding)
         self._press(self._reviewer.reshape, self._reviewer.cursor.in_hand, Boxes.of([_box_at(box)]))
 
     def add(self, image: str, class_id: int, box: _Place) -> None:
@@ -132,7 +132,7 @@ class Review:
 
     def pick(self, finding: Finding, annotator: str) -> None:
         """Settle a disputed finding with that person's version."""
-        self._take_in_hand(finding)
+        self._select(finding)
         dispute = self._reviewer.cursor.dispute
         numbers = [
             at for at, each in enumerate(dispute.versions if dispute else (), 1) if annotator in each.names
@@ -142,7 +142,7 @@ class Review:
         self._press(self._reviewer.pick, numbers[0])
 
     def leave_out(self, image: str, reason: str | None = "") -> None:
-        """None takes the image in again."""
+        """Leave the image out of the review. A `reason` of None takes it in again."""
         self._go_to(image)
         self._reviewer.leave_out(self._reviewer.image, reason)
 
@@ -155,10 +155,10 @@ class Review:
 
     def undo(self) -> bool:
         """Gives whether there was a step to undo."""
-        return self._reverse(self._reviewer.undo)
+        return self._undo_or_redo(self._reviewer.undo)
 
     def redo(self) -> bool:
-        return self._reverse(self._reviewer.redo)
+        return self._undo_or_redo(self._reviewer.redo)
 
     def save(self) -> int:
         """Gives the number of label files that were written."""
@@ -174,9 +174,9 @@ class Review:
         self._index_everything()
         return dict(json.loads("".join(json_pieces(gather(self._session, self._progress, detect=False)))))
 
-    def _reverse(self, key: Callable[..., Outcome]) -> bool:
+    def _undo_or_redo(self, key: Callable[..., Outcome]) -> bool:
         self._catch_up()
-        self._look_outside()
+        self._take_outside_changes()
         return Event.COMMITTED in key(go_there=False).events
 
     def _likeliest(self) -> Finding | None:
@@ -191,12 +191,12 @@ class Review:
 
     def _index_everything(self) -> None:
         self._catch_up()
-        self._look_outside()
+        self._take_outside_changes()
         if self._session.dataset.list_again():
             self._reviewer.take(Listed(list_images(self._session, self._progress), True, []))
         detect_missing(self._session, self._index.images, self._progress)
         looks = self._session.looks
-        # Once, or the findings would change under a script that is answering them.
+        # Judge only once, or the findings would change under a script that is answering them.
         if looks.judged is not self._judged:
             judge_here(self._session, self._index.images, self._progress)
             self._judged = looks.judged
@@ -208,7 +208,7 @@ class Review:
                 self._reviewer.take(news)
         self._catch_up()
 
-    def _look_outside(self) -> None:
+    def _take_outside_changes(self) -> None:
         if Event.PREDICTIONS_REPLACED in self._reviewer.look_for_outside_changes().events:
             prepare_source(self._session, self._progress)
 
@@ -219,16 +219,16 @@ class Review:
             self._reviewer.work()
 
     def _go_to(self, image: str) -> None:
-        """As its files are now."""
+        """Open the image, as its files are now."""
         if (image := Path(image).as_posix()) not in self._index.numbers:
             raise InputError(f"The dataset has no image {image!r}. Its first is {self._index.images[0]!r}.")
         self._catch_up()
         self._reviewer.open(image)
-        self._look_outside()
+        self._take_outside_changes()
         self._reviewer.look_again([image])
         self._catch_up()
 
-    def _take_in_hand(self, finding: Finding) -> None:
+    def _select(self, finding: Finding) -> None:
         if not isinstance(finding, Finding):
             raise InputError(f"Expected a Finding, from next(), findings() or boxes(), and got {finding!r}.")
         self._go_to(finding.image)
@@ -236,19 +236,19 @@ class Review:
         if target.kind is not None:
             applies = finding in self._findings_here(UNDECIDED, FLAGGED)
         else:
-            applies = self._equals(finding.class_id, finding.box) == finding._equals
+            applies = self._copies(finding.class_id, finding.box) == finding._copies
         if not applies:
             raise InputError(
                 f"That {finding.kind} box of {finding.image} no longer applies: it was decided or changed."
             )
         self._reviewer.open(finding.image, target)
 
-    def _equals(self, class_id: int, bounds: Bounds) -> int:
-        """Of two equal boxes, one that has been deleted must not stand for the other."""
+    def _copies(self, class_id: int, bounds: Bounds) -> int:
+        """How many such boxes the image has. It tells when one of two equal boxes has been deleted."""
         return int(same_boxes(self._reviewer.review.comparison.boxes, Box(class_id, np.array(bounds))).sum())
 
     def _answer(self, finding: Finding, key: Callable[[], Outcome]) -> None:
-        self._take_in_hand(finding)
+        self._select(finding)
         review = self._reviewer.review
         if not (review.undecided | review.flagged)[self._reviewer.findings_to_decide()].any():
             raise InputError(f"That box of {finding.image} has no finding to decide.")
@@ -270,7 +270,7 @@ class Review:
         return self._findings(rows[np.isin(rows["verdict"], verdicts)])
 
     def _findings(self, rows: Rows) -> list[Finding]:
-        """Only the images of those with outlines are read, and each of them once."""
+        """An image is read only where one of its findings has an outline, and then only once."""
         outlined = lru_cache(1)(lambda image: Outlined(self._session, self._index.images[image]))
         places = sorted(np.flatnonzero(rows["outlined"]).tolist(), key=lambda place: rows["image"][place])
         read = ((place, outlined(rows["image"][place])) for place in places)
@@ -311,7 +311,7 @@ class Review:
             box.border.points if box.border else None,
             Target.of_box(review, number),
             partial(naming, found.other, wording.MEANINGS[kind]),
-            self._equals(box.class_id, rounded(box.bounds)),
+            self._copies(box.class_id, rounded(box.bounds)),
         )
 
 

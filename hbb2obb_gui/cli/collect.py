@@ -8,7 +8,7 @@ from hbb2obb_gui.cli.exchanging import print_outcome
 from hbb2obb_gui.cli.options import add_dataset_options
 from hbb2obb_gui.cli.progress_bar import progress_bars
 from hbb2obb_gui.cli.restore import LISTED_FILES
-from hbb2obb_gui.cli.rewriting import session_for, way_back
+from hbb2obb_gui.cli.rewriting import session_for, undo_hint
 from hbb2obb_gui.cli.terminal import add_option
 from hbb2obb_gui.report.sections import shown
 from hbb2obb_gui.rewrite.preparation import save_everything
@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    with session_for(args, looking=args.dry_run) as session:
+    with session_for(args, read_only=args.dry_run) as session:
         if not args.dry_run:
             save_everything(session)
         with progress_bars() as progress:
@@ -50,5 +50,5 @@ def run(args: argparse.Namespace) -> int:
         if not args.dry_run:
             with progress_bars() as progress:
                 apply_collect(session, plan, progress)
-            print(f"Collected. {way_back(args, session)}")
+            print(f"Collected. {undo_hint(args, session)}")
     return 0

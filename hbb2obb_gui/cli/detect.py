@@ -6,12 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from hbb2obb_gui.cli.options import add_dataset_options, add_detector_options, request_from, session_from
-from hbb2obb_gui.cli.progress_bar import detector_bars, progress_bars
-from hbb2obb_gui.cli.terminal import add_option, note, warn
+from hbb2obb_gui.cli.progress_bar import prepare_detections, progress_bars
+from hbb2obb_gui.cli.terminal import add_option, note, resumable, warn
 from hbb2obb_gui.dataset.exchange.elsewhere import labels_elsewhere
 from hbb2obb_gui.errors import InputError, Problem
 from hbb2obb_gui.index.build import detect_missing, list_images
-from hbb2obb_gui.review.opening import prepare_source
 from hbb2obb_gui.review.prediction_folder import PredictionFolder
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.settings import remembered_class_map
@@ -46,19 +45,15 @@ def run(args: argparse.Namespace) -> int:
         _choose_the_model(session, args)
         if not session.settings.has_detector:
             raise InputError("There is no detector to run, as the model is none. Name one with --model.")
-        with detector_bars() as progress:
-            prepare_source(session, progress)
+        prepare_detections(session)
         results = _Results(session, folder, floor=args.conf or 0.0)
-        try:
-            with progress_bars() as progress:
-                images = list_images(session, progress)
-                if folder:
-                    folder.begin(images)
-                images = images[args.shard]
-                detected, unreadable = detect_missing(session, images, progress, results.take)
-        except KeyboardInterrupt:
-            note("The detections so far are kept. The same command goes on from here.")
-            raise
+        hint = "The detections so far are kept. The same command goes on from here."
+        with resumable(hint), progress_bars() as progress:
+            images = list_images(session, progress)
+            if folder:
+                folder.begin(images)
+            images = images[args.shard]
+            detected, unreadable = detect_missing(session, images, progress, results.take)
     for problem in (*unreadable, *results.problems):
         warn(problem)
     cached, skipped = results.images - detected, len(images) - results.images

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from hbb2obb_gui.cli.terminal import add_option, warn
 from hbb2obb_gui.dataset.exchange.collection import Summary
+from hbb2obb_gui.report.text_table import table_lines
 
 
 def add_out_option(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +24,8 @@ def add_voc_option(parser: argparse.ArgumentParser) -> None:
 def print_outcome(outcome: Summary, last_line: str) -> None:
     for warning in outcome.warnings:
         warn(warning)
-    widths = [max(map(len, column)) for column in zip(*outcome.table, strict=True)]
-    for row in outcome.table:
-        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
-    print(last_line)
+    print(*table_lines(outcome.table), last_line, sep="\n")
+
+
+def print_written(outcome: Summary, out: Path, dry_run: bool = False) -> None:
+    print_outcome(outcome, f"{'Would write' if dry_run else 'Wrote'} {outcome.summary} to {out}")

@@ -2,7 +2,7 @@
 
 import argparse
 
-from hbb2obb_gui.cli.exchanging import add_out_option, add_voc_option, print_outcome
+from hbb2obb_gui.cli.exchanging import add_out_option, add_voc_option, print_written
 from hbb2obb_gui.cli.options import add_dataset_options, dataset_request
 from hbb2obb_gui.cli.progress_bar import progress_bars
 from hbb2obb_gui.cli.terminal import add_option, warn
@@ -31,5 +31,5 @@ def run(args: argparse.Namespace) -> int:
             voc_inclusive=args.voc_inclusive,
             progress=progress,
         )
-    print_outcome(outcome, f"Wrote {outcome.summary} to {args.out}")
+    print_written(outcome, args.out)
     return 0

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from hbb2obb_gui.cli.exchanging import add_out_option, add_voc_option, print_outcome
+from hbb2obb_gui.cli.exchanging import add_out_option, add_voc_option, print_written
 from hbb2obb_gui.cli.options import add_encoding_option
 from hbb2obb_gui.cli.progress_bar import progress_bars
 from hbb2obb_gui.cli.terminal import add_option
@@ -31,5 +31,5 @@ def run(args: argparse.Namespace) -> int:
             encoding=args.encoding,
             progress=progress,
         )
-    print_outcome(outcome, f"Wrote {outcome.summary} to {args.out}")
+    print_written(outcome, args.out)
     return 0

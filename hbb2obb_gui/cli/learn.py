@@ -12,7 +12,7 @@ from dataclasses import asdict, fields
 from tqdm import tqdm
 
 from hbb2obb_gui.cli.options import add_dataset_options, dataset_request, number_within
-from hbb2obb_gui.cli.terminal import add_option, note
+from hbb2obb_gui.cli.terminal import add_option, resumable
 from hbb2obb_gui.learn.base import DEFAULT_BASE, RANDOM
 from hbb2obb_gui.learn.job import learn_dataset
 from hbb2obb_gui.learn.progress import Forecast, Reporter
@@ -58,19 +58,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     options = LearnOptions(**{each.name: getattr(args, each.name) for each in fields(LearnOptions)})
-    try:
-        with _stopping_on_terminate(), _lines() if args.progress_lines else _bar() as (show, warn):
-            summary = learn_dataset(dataset_request(args), options, Reporter(60 * args.minutes, show, warn))
-    except KeyboardInterrupt:
-        note("Run the same command again to go on from here.")
-        raise
+    with resumable(), _stopping_on_terminate(), _lines() if args.progress_lines else _bar() as (show, warn):
+        summary = learn_dataset(dataset_request(args), options, Reporter(60 * args.minutes, show, warn))
     print(summary.text)
     return 0
 
 
 @contextlib.contextmanager
 def _stopping_on_terminate() -> Iterator[None]:
-    """Take a request to terminate for Ctrl+C, so that the trainers are stopped and the scratch set goes."""
+    """Treat SIGTERM as Ctrl+C, so that the trainers are stopped and their temporary dataset is removed."""
     with contextlib.ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():
             before = signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import keyword
 import os
 import sys
 from collections.abc import Sequence
@@ -13,20 +14,20 @@ from hbb2obb_gui.garbage import built_to_last
 from hbb2obb_gui.paths import APP_NAME
 from hbb2obb_gui.preferences import Preferences
 
-# Each module has `add_arguments(parser)` and `run(args) -> int`, and is imported only when it is used.
+# Each has a module with `add_arguments(parser)` and `run(args) -> int`, imported only when it is used.
 SUBCOMMANDS = {
-    "detect": ("detect", "run the detector over a dataset, with no display"),
-    "report": ("report", "count and list a dataset's findings"),
-    "restore": ("restore", "put labels back as they were"),
-    "remap": ("remap", "renumber a dataset's classes"),
-    "merge": ("merge", "join datasets whose class lists differ"),
-    "iou": ("iou", "measure the overlap of two boxes"),
-    "export": ("export", "write a dataset as YOLO, COCO or Pascal VOC"),
-    "import": ("import_", "make a YOLO dataset from another tool's labels"),
-    "learn": ("learn", "train a detector on the labels under review"),
-    "orient": ("orient", "make oriented boxes from upright ones"),
-    "split": ("split", "make one folder of work for each annotator"),
-    "collect": ("collect", "take the annotators' labels and decisions back"),
+    "detect": "run the detector over a dataset, with no display",
+    "report": "count and list a dataset's findings",
+    "restore": "put labels back as they were",
+    "remap": "renumber a dataset's classes",
+    "merge": "join datasets whose class lists differ",
+    "iou": "measure the overlap of two boxes",
+    "export": "write a dataset as YOLO, COCO or Pascal VOC",
+    "import": "make a YOLO dataset from another tool's labels",
+    "learn": "train a detector on the labels under review",
+    "orient": "make oriented boxes from upright ones",
+    "split": "make one folder of work for each annotator",
+    "collect": "take the annotators' labels and decisions back",
 }
 
 
@@ -49,11 +50,13 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _dispatch(arguments: list[str]) -> int:
     if arguments and arguments[0] in SUBCOMMANDS:
         name = arguments.pop(0)
-        module_name, summary = SUBCOMMANDS[name]
-        parser = argparse.ArgumentParser(f"{APP_NAME} {name}", description=summary, allow_abbrev=False)
+        module_name = f"{name}_" if keyword.iskeyword(name) else name
+        parser = argparse.ArgumentParser(
+            f"{APP_NAME} {name}", description=SUBCOMMANDS[name], allow_abbrev=False
+        )
     else:
         module_name = "window"
-        listing = "\n".join(f"  {name:9}{summary}" for name, (_, summary) in SUBCOMMANDS.items())
+        listing = "\n".join(f"  {name:9}{summary}" for name, summary in SUBCOMMANDS.items())
         parser = argparse.ArgumentParser(
             APP_NAME,
             usage=f"{APP_NAME} [DATA] [options]\n       {APP_NAME} COMMAND ...",

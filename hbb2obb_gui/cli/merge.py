@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from hbb2obb_gui.cli.exchanging import add_out_option, print_outcome
+from hbb2obb_gui.cli.exchanging import add_out_option, print_written
 from hbb2obb_gui.cli.progress_bar import progress_bars
 from hbb2obb_gui.cli.terminal import add_option, warn
 from hbb2obb_gui.dataset.discovery.roots import absolute
@@ -47,9 +47,7 @@ def run(args: argparse.Namespace) -> int:
         plan = plan_merge(datasets, renames, args.prefix, progress, args.keep_order)
         if not args.dry_run:
             plan.write(args.out, progress)
-    print_outcome(
-        plan.outcome, f"{'Would write' if args.dry_run else 'Wrote'} {plan.outcome.summary} to {args.out}"
-    )
+    print_written(plan.outcome, args.out, args.dry_run)
     return 0
 
 

@@ -5,8 +5,9 @@ import codecs
 import math
 from collections.abc import Callable
 from dataclasses import fields
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from hbb2obb_gui.cli.terminal import add_option, warn
 from hbb2obb_gui.dataset.dataset import Dataset
@@ -18,7 +19,7 @@ from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.stored_looks import DOWNLOAD
 
 _T = TypeVar("_T")
-Number = TypeVar("Number", int, float)
+_Number = TypeVar("_Number", int, float)
 
 
 def add_dataset_options(parser: argparse.ArgumentParser, *, optional: bool = False) -> None:
@@ -56,10 +57,7 @@ def add_encoding_option(parser: argparse._ActionsContainer) -> None:
 
 def add_detector_options(parser: argparse.ArgumentParser, *, predictions: bool = True) -> None:
     group = parser.add_argument_group("detector (the dataset remembers these)")
-
-    def option(name: str, *short: str, **details: Any) -> None:
-        add_option(group, name, *short, **details)
-
+    option = partial(add_option, group)
     option(
         "--model",
         "-m",
@@ -153,7 +151,7 @@ def add_saving_options(parser: argparse.ArgumentParser) -> None:
 def request_from(args: argparse.Namespace) -> Request:
     given = {name: value for name, value in vars(args).items() if value is not None}
     detector = {each.name: given[each.name] for each in fields(DetectorSettings) if each.name in given}
-    detector.pop("conf", None)  # The threshold of the review; the detector's own is the cached floor.
+    detector.pop("conf", None)  # --conf is the review's threshold. The detector runs at a lower one.
     if "classes" in detector:
         detector["classes"] = tuple(detector["classes"])
     if detector.get("tile") == 0:
@@ -170,22 +168,17 @@ def dataset_request(args: argparse.Namespace) -> Request:
     )
 
 
-def dataset_from(args: argparse.Namespace) -> Dataset:
-    """The dataset alone: its store is neither read nor made."""
-    return _with_notices(dataset_request(args).dataset())
-
-
 def session_from(request: Request, purpose: str) -> Session:
     """Use it in a `with` statement. `purpose` names the restore point that the command may make."""
     session = open_session(request, warn, purpose)
-    _with_notices(session.dataset)
+    warn_of_notices(session.dataset)
     return session
 
 
-def number_within(kind: type[Number], low: float, high: float = math.inf) -> Callable[[str], Number]:
+def number_within(kind: type[_Number], low: float, high: float = math.inf) -> Callable[[str], _Number]:
     """An argparse type for a number within limits."""
 
-    def parse(text: str) -> Number:
+    def parse(text: str) -> _Number:
         try:
             if low <= (value := kind(text)) <= high and math.isfinite(value):
                 return value
@@ -197,14 +190,13 @@ def number_within(kind: type[Number], low: float, high: float = math.inf) -> Cal
     return parse
 
 
-def _with_notices(dataset: Dataset) -> Dataset:
+def warn_of_notices(dataset: Dataset) -> None:
     for notice in dataset.notices:
         warn(notice)
-    return dataset
 
 
 def _explaining(parse: Callable[[str], _T]) -> Callable[[str], _T]:
-    """argparse would replace a ValueError's message with its own."""
+    """An argparse type that keeps a ValueError's message, which argparse would replace with its own."""
 
     def checked(text: str) -> _T:
         try:

@@ -5,10 +5,11 @@ from pathlib import Path
 
 from hbb2obb_gui.cli.options import add_dataset_options, dataset_request
 from hbb2obb_gui.cli.progress_bar import progress_bars
-from hbb2obb_gui.cli.terminal import add_option, note
+from hbb2obb_gui.cli.terminal import add_option, resumable
 from hbb2obb_gui.orient.job import orient_dataset
 from hbb2obb_gui.orient.models import SamChoice
 from hbb2obb_gui.paths import APP_NAME
+from hbb2obb_gui.rewrite.restore import restore_command
 from hbb2obb_gui.segmenter.model import DEFAULT_SAM_MODEL, SAM_DOWNLOAD
 from hbb2obb_gui.words import command_line
 
@@ -37,15 +38,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     model = SamChoice(args.sam_model, args.models_dir, args.device, may_download=True)
-    try:
-        with progress_bars() as progress:
-            made = orient_dataset(dataset_request(args), args.out, model, progress)
-    except KeyboardInterrupt:
-        note("Run the same command again to go on from here.")
-        raise
+    with resumable(), progress_bars() as progress:
+        made = orient_dataset(dataset_request(args), args.out, model, progress)
     print(made.text)
-    folder = args.data, "--hbb_dir", args.out or made.folder
-    print(f"To review the fits: {command_line([APP_NAME, *folder, '--order', 'likely'])}")
+    folder = args.out or made.folder
+    review = command_line([APP_NAME, args.data, "--hbb_dir", folder, "--order", "likely"])
+    print(f"To review the fits: {review}")
     if made.point:
-        print(f"To undo it: {command_line([APP_NAME, 'restore', *folder, '--to', made.point])}")
+        print(f"To undo it: {restore_command(args.data, made.point, folder)}")
     return 0

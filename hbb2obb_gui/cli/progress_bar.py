@@ -8,12 +8,14 @@ from typing import Any
 
 from hbb2obb_gui.index.build import DETECTING
 from hbb2obb_gui.progress import Progress
+from hbb2obb_gui.review.opening import prepare_source
+from hbb2obb_gui.review.session import Session
 
 _QUIET_SECONDS = 0.5  # A stage that ends sooner shows nothing.
 
 
 class _Bars:
-    """One bar a stage. In a log file it is redrawn seldom. The detector's threads report here too."""
+    """Shows one bar for each stage. It takes a lock, as the detector's threads report here too."""
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
@@ -45,22 +47,21 @@ class _Bars:
             self._stage = self._bar = None
 
 
-BARS = _Bars()  # There is one stderr.
+_BARS = _Bars()  # There is one stderr.
 
 
 @contextlib.contextmanager
 def progress_bars() -> Iterator[Progress]:
     try:
-        yield Progress(BARS.show, BARS.note)
+        yield Progress(_BARS.show, _BARS.note)
     finally:
-        BARS.close()
+        _BARS.close()
 
 
-@contextlib.contextmanager
-def detector_bars() -> Iterator[Progress]:
-    """A detector keeps it, and reports its steps there for as long as it runs."""
+def prepare_detections(session: Session) -> None:
+    """Load the model or the predictions. A model goes on reporting its steps here for as long as it runs."""
     with progress_bars():
-        yield Progress(BARS.show_step, BARS.note)
+        prepare_source(session, Progress(_BARS.show_step, _BARS.note))
 
 
 def _new_bar(stage: str, done: int, total: int) -> Any:
@@ -73,7 +74,7 @@ def _new_bar(stage: str, done: int, total: int) -> Any:
         unit="image" if stage == DETECTING else "it",
         unit_scale=total >= 1_000_000,
         bar_format=None if total else "{desc} [{elapsed}]",
-        mininterval=0.1 if sys.stderr.isatty() else 5,
+        mininterval=0.1 if sys.stderr.isatty() else 5,  # A log file gets few redraws.
         maxinterval=60,
         miniters=0,
         delay=0 if stage == DETECTING else _QUIET_SECONDS,

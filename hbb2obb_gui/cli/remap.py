@@ -5,8 +5,9 @@ import sys
 
 from hbb2obb_gui.cli.options import add_dataset_options
 from hbb2obb_gui.cli.progress_bar import progress_bars
-from hbb2obb_gui.cli.rewriting import session_for, way_back
+from hbb2obb_gui.cli.rewriting import session_for, undo_hint
 from hbb2obb_gui.cli.terminal import add_option, warn
+from hbb2obb_gui.report.text_table import table_lines
 from hbb2obb_gui.rewrite.remap.census import take_census
 from hbb2obb_gui.rewrite.remap.plan import RemapPlan, apply_remap, plan_remap, prepare_remap
 from hbb2obb_gui.rewrite.remap.spec import parse_remap
@@ -29,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    with session_for(args, looking=args.dry_run) as session:
+    with session_for(args, read_only=args.dry_run) as session:
         given, drop = parse_remap(args.class_map, session.dataset.names.by_id), args.drop_unlisted
         with progress_bars() as progress:
             if args.dry_run:
@@ -42,18 +43,16 @@ def run(args: argparse.Namespace) -> int:
         elif plan:
             with progress_bars() as progress:
                 apply_remap(session, plan, progress)
-            print(f"Remapped. {way_back(args, session)}")
+            print(f"Remapped. {undo_hint(args, session)}")
     return 0
 
 
 def _show(plan: RemapPlan) -> None:
-    rows = [("Class", "Boxes", "Becomes")]
-    for old, old_name, new, new_name, boxes in plan.moves:
-        rows.append((f"{old} {old_name}", f"{boxes:,}", "(dropped)" if new is None else f"{new} {new_name}"))
-    left, middle = (max(len(row[column]) for row in rows) for column in (0, 1))
-    for before, count, after in rows:
-        print(f"{before:{left}}  {count:>{middle}}  {after}".rstrip())
-    print(plan.summary)
+    rows = (
+        (f"{old} {old_name}", boxes, "(dropped)" if new is None else f"{new} {new_name}")
+        for old, old_name, new, new_name, boxes in plan.moves
+    )
+    print(*table_lines([("Class", "Boxes", "Becomes"), *rows]), plan.summary, sep="\n")
     sys.stdout.flush()
     for warning in plan.warnings if plan else ():
         warn(warning)

@@ -11,15 +11,14 @@ from hbb2obb_gui.cli.options import (
     request_from,
     session_from,
 )
-from hbb2obb_gui.cli.progress_bar import detector_bars, progress_bars
+from hbb2obb_gui.cli.progress_bar import prepare_detections, progress_bars
 from hbb2obb_gui.cli.terminal import add_option, note, warn
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.progress import SILENT
 from hbb2obb_gui.report import output
 from hbb2obb_gui.report.as_csv import COLUMNS
 from hbb2obb_gui.report.gathering import Report, gather
-from hbb2obb_gui.report.sections import shown
-from hbb2obb_gui.review.opening import prepare_source
+from hbb2obb_gui.report.sections import IN_FULL, shown
 from hbb2obb_gui.words import counted
 
 WARNED_PROBLEMS = 50
@@ -47,8 +46,7 @@ def run(args: argparse.Namespace) -> int:
     with session_from(request_from(args), "report") as session:
         if out:
             output.check_target(session, out, form)
-        with detector_bars() as progress:
-            prepare_source(session, progress)
+        prepare_detections(session)
         with progress_bars() as progress:
             report = gather(session, progress, detect=True, title=args.title)
     _warn_of(report)
@@ -68,7 +66,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _form(args: argparse.Namespace, out: Path | None) -> str:
-    """Whatever can be refused is refused before the long work."""
+    """The form to write. Bad options and a missing Qt are refused here, before the long work."""
     form: str = args.format or (out and output.format_of(out)) or ("csv" if args.table else "text")
     if args.table and form != "csv":
         raise InputError("--table picks a table of the CSV. Give --format csv, or leave it out.")
@@ -95,6 +93,6 @@ def _warn_of(report: Report) -> None:
     for problem in report.problems[:WARNED_PROBLEMS]:
         warn(shown(str(problem)))
     if (more := len(report.problems) - WARNED_PROBLEMS) > 0:
-        warn(f"{counted(more, 'more problem')} in the data. The JSON and CSV forms list them all.")
+        warn(f"{counted(more, 'more problem')} in the data. {IN_FULL}")
     for warning in report.warnings:
         warn(shown(warning))

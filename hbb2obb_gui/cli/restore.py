@@ -5,7 +5,7 @@ import sys
 
 from hbb2obb_gui.cli.options import add_dataset_options, number_within
 from hbb2obb_gui.cli.progress_bar import progress_bars
-from hbb2obb_gui.cli.rewriting import session_for, way_back
+from hbb2obb_gui.cli.rewriting import session_for, undo_hint
 from hbb2obb_gui.cli.terminal import add_option, note, warn
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.review.session import Session
@@ -42,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    with session_for(args, looking=args.list or args.dry_run) as session:
+    with session_for(args, read_only=args.list or args.dry_run) as session:
         images = _images(args, session)
         if args.list:
             _list_points(session, images)
@@ -60,7 +60,7 @@ def run(args: argparse.Namespace) -> int:
             return 1
         with progress_bars() as progress:
             apply_restore(session, plan, progress)
-        print(f"Restored. {way_back(args, session)}")
+        print(f"Restored. {undo_hint(args, session)}")
     return 0
 
 

@@ -1,36 +1,28 @@
-"""What `restore` and `remap` share."""
+"""What the commands that rewrite a dataset's own files share: `restore`, `remap` and `collect`."""
 
 import argparse
-import contextlib
-from collections.abc import Iterator
+from contextlib import AbstractContextManager
 
-from hbb2obb_gui.cli.options import dataset_from, dataset_request, session_from
+from hbb2obb_gui.cli.options import dataset_request, session_from, warn_of_notices
 from hbb2obb_gui.cli.terminal import warn
-from hbb2obb_gui.paths import APP_NAME
 from hbb2obb_gui.review.opening import storeless_session
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.rewrite.preparation import RECOVERY
+from hbb2obb_gui.rewrite.restore import restore_command
 from hbb2obb_gui.store import location
-from hbb2obb_gui.words import command_line
 
 
-@contextlib.contextmanager
-def session_for(args: argparse.Namespace, *, looking: bool) -> Iterator[Session]:
-    """A command that is only `looking` makes no store where the dataset has none."""
+def session_for(args: argparse.Namespace, *, read_only: bool) -> AbstractContextManager[Session]:
+    """With `read_only`, no store is made where the dataset has none."""
     request = dataset_request(args)
-    root = request.dataset().root if looking else None
-    if root is None or location.has_store(root):
-        with session_from(request, RECOVERY) as session:
-            yield session
-        return
-    with storeless_session(dataset_from(args), warn) as session:
-        yield session
+    if read_only and not location.has_store((dataset := request.dataset()).root):
+        warn_of_notices(dataset)
+        return storeless_session(dataset, warn)
+    return session_from(request, RECOVERY)
 
 
-def way_back(args: argparse.Namespace, session: Session) -> str:
+def undo_hint(args: argparse.Namespace, session: Session) -> str:
     """The command that undoes the batch just made."""
-    words = [APP_NAME, "restore", session.dataset.root if session.dataset.start_image else args.data]
-    for option, value in (("--hbb_dir", args.hbb_dir), ("--map_path", args.map_path)):
-        words += [option, value] if value else []
-    words += ["--to", session.store.history.newest_point().number]
-    return f"To undo it: {command_line(words)}"
+    data = session.dataset.root if session.dataset.start_image else args.data
+    point = session.store.history.newest_point().number
+    return f"To undo it: {restore_command(data, point, args.hbb_dir, args.map_path)}"

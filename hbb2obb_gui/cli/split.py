@@ -2,7 +2,7 @@
 
 import argparse
 
-from hbb2obb_gui.cli.exchanging import add_out_option, print_outcome
+from hbb2obb_gui.cli.exchanging import add_out_option, print_written
 from hbb2obb_gui.cli.options import (
     add_dataset_options,
     add_detector_options,
@@ -10,12 +10,11 @@ from hbb2obb_gui.cli.options import (
     request_from,
     session_from,
 )
-from hbb2obb_gui.cli.progress_bar import detector_bars, progress_bars
+from hbb2obb_gui.cli.progress_bar import prepare_detections, progress_bars
 from hbb2obb_gui.cli.terminal import add_option
 from hbb2obb_gui.dataset.exchange.merging import folders_of
 from hbb2obb_gui.dataset.exchange.staging import check_out
 from hbb2obb_gui.paths import APP_NAME
-from hbb2obb_gui.review.opening import prepare_source
 from hbb2obb_gui.rewrite.preparation import RECOVERY, save_everything
 from hbb2obb_gui.team.shares import check_names
 from hbb2obb_gui.team.split import split_dataset
@@ -42,10 +41,9 @@ def run(args: argparse.Namespace) -> int:
     with session_from(request_from(args), RECOVERY) as session:
         check_out(args.out, folders_of([session.dataset]))
         save_everything(session)
-        with detector_bars() as progress:
-            prepare_source(session, progress)
+        prepare_detections(session)
         with progress_bars() as progress:
             outcome = split_dataset(session, names, args.overlap, args.out, progress, detect=True)
-    print_outcome(outcome, f"Wrote {outcome.summary} to {args.out}")
+    print_written(outcome, args.out)
     print(f"Each annotator opens their own: {command_line([APP_NAME, args.out / names[0]])}")
     return 0

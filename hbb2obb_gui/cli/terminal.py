@@ -1,7 +1,9 @@
 """What every command needs of argparse and of the terminal."""
 
 import argparse
+import contextlib
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 
@@ -16,3 +18,13 @@ def warn(message: object) -> None:
 
 def note(message: object) -> None:
     print(message, file=sys.stderr)
+
+
+@contextlib.contextmanager
+def resumable(hint: str = "Run the same command again to go on from here.") -> Iterator[None]:
+    """Say, on Ctrl+C, that the work so far isn't lost."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        note(hint)
+        raise

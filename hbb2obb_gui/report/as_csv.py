@@ -17,15 +17,8 @@ _KIND_COUNTS = tuple(f"{kind.key}_findings" for kind in KINDS)
 COLUMNS = {
     "summary": ("name", "value"),
     "images": (
-        "image",
-        "width",
-        "height",
-        *COUNTS,
-        "detected",
-        "checked",
-        "undecided",
-        *_KIND_COUNTS,
-        "left_out",
+        *("image", "width", "height", *COUNTS),
+        *("detected", "checked", "undecided", *_KIND_COUNTS, "left_out"),
     ),
     "classes": ("class", "name", *COUNTS, "detectable", *_KIND_COUNTS),
     "findings": (
@@ -35,32 +28,18 @@ COLUMNS = {
     "confusion": ("class", "detected_class", "count"),
     "histograms": ("from", "to", "iou", "matched_confidence", "extra_confidence"),
     "changes": (
-        "time",
-        "image",
-        "line",
-        "action",
-        "before",
-        "after",
-        "step",
-        "description",
-        "saved",
-        "annotator",
+        *("time", "image", "line", "action", "before", "after"),
+        *("step", "description", "saved", "annotator"),
     ),
     "problems": ("file", "line", "message"),
     "flags": ("image", "class", *_BOX, "annotator", "note"),
     "annotators": ("name", "decisions", *ACTIONS),
     "fixes": ("image", "action", "annotator", "class", *_BOX, "old_class", *_OLD_BOX),
 }
-# Under the one header, so that the columns of release 1.0.0 keep their places.
+# These come last in the header of all tables, so that the columns of release 1.0.0 keep their places.
 _LAST = (
-    "fixed",
-    "left_out",
-    "annotator",
-    *_KIND_COUNTS[Kind.UNLIKE :],
-    "decisions",
-    *ACTIONS,
-    "old_class",
-    *_OLD_BOX,
+    *("fixed", "left_out", "annotator", *_KIND_COUNTS[Kind.UNLIKE :]),
+    *("decisions", *ACTIONS, "old_class", *_OLD_BOX),
 )
 _ROWS_AT_ONCE = 1_000
 

@@ -25,7 +25,7 @@ class LabelChange:
     after: str | None = None
     saved: bool = True
     file_exists: bool | None = None
-    edit: str = "rewritten"  # Or reclassed or moved, of a line that stays.
+    edit: str = "rewritten"  # What happened to a line that stays: rewritten, reclassed or moved.
 
     @property
     def action(self) -> str:
@@ -39,7 +39,7 @@ class LabelChange:
 def label_changes(session: Session) -> list[LabelChange]:
     """Oldest first. A run of nudges is one change, with the time of its last."""
     store, unsaved_since = session.store, dict[str, str]()
-    for unsaved in Journal(store.database, launch="").unsaved():  # Seen from no launch, so ours too.
+    for unsaved in Journal(store.database, launch="").unsaved():  # Includes this launch's.
         unsaved_since.setdefault(unsaved.image, store.journal.first_unsaved(unsaved))
     changes: list[LabelChange] = []
     continuable: dict[tuple[str | None, int | None], int] = {}  # The latest step's changes, by line.

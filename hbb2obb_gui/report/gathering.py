@@ -43,10 +43,10 @@ class Report:
     detector: str | None
     rules: Rules
     images: list[str]
-    summaries: Rows  # As SUMMARY.
-    findings: Rows  # As FINDING, by falling priority.
-    drawn: dict[int, tuple[Box, Box | None]]  # The first undecided and flagged findings, for crops.
-    remarks: dict[int, str]  # On the fits and the disputes among those.
+    summaries: Rows  # One SUMMARY row of the index for each image.
+    findings: Rows  # The index's FINDING rows, by falling priority. The dicts' keys are positions in it.
+    drawn: dict[int, tuple[Box, Box | None]]  # The boxes to draw, for the findings that get a crop.
+    remarks: dict[int, str]  # What there is to say of the fits and the disputes among those.
     orphans: dict[str, bool]  # Label files with no image, and whether each has been dismissed.
     tally: Tally
     changes: list[LabelChange]
@@ -57,7 +57,7 @@ class Report:
     by_appearance: bool
     work: Work
     audit: Audit | None
-    flags: dict[int, Decision]  # Of the flagged findings.
+    flags: dict[int, Decision]  # The flag of each flagged finding.
     title: str
 
     @cached_property
@@ -66,7 +66,7 @@ class Report:
 
     @cached_property
     def waiting(self) -> Mask:
-        """Per finding. A flag only puts it off."""
+        """Whether each finding still needs a decision, as a flagged one does too."""
         return np.isin(self.findings["verdict"], (UNDECIDED, FLAGGED))
 
     @cached_property
@@ -92,7 +92,7 @@ class Report:
 
     @cached_property
     def further_flags(self) -> list[tuple[str, Decision]]:
-        """The open ones that no finding shows: it has gone, or has another's flag too."""
+        """The open flags that `flags` lacks: their finding has gone, or shows somebody else's flag."""
         shown = set(self.flags.values())
         return [(image, each) for image, each in self.work.flags if each not in shown]
 
@@ -103,7 +103,7 @@ class Report:
 
     @cached_property
     def kinds_by_image(self) -> Indices:
-        """(images, KINDS): the number of findings."""
+        """The numbers of findings, with a row for each image and a column for each of KINDS."""
         cells = self.findings["image"].astype(np.intp) * len(KINDS) + self.findings["kind"]
         return np.bincount(cells, minlength=len(self.images) * len(KINDS)).reshape(-1, len(KINDS))
 
@@ -133,13 +133,12 @@ def gather(session: Session, progress: Progress, *, detect: bool, title: str = "
         np.flatnonzero(findings["verdict"] == each).tolist() for each in (UNDECIDED, FLAGGED)
     )
     first, review_of = undecided[:MOST_CROPS] + flagged[:MOST_CROPS], lru_cache(1)(session.review)
-    flags = {
-        at: flag
-        for at in sorted(flagged, key=findings["image"].__getitem__)
-        for review in [review_of(index.images[findings["image"][at]])]
-        if (finding := Target.of_row(review.image, findings[at]).finding_in(review)) is not None
-        and (flag := review.decisions[finding])
-    }
+    flags = {}
+    for at in sorted(flagged, key=findings["image"].__getitem__):  # By image, so that each is read once.
+        review = review_of(index.images[findings["image"][at]])
+        finding = Target.of_row(review.image, findings[at]).finding_in(review)
+        if finding is not None and (flag := review.decisions[finding]):
+            flags[at] = flag
     outlined = {at: Outlined(session, index.images[findings["image"][at]]) for at in first}
     return Report(
         dataset=session.dataset,
@@ -167,8 +166,12 @@ def gather(session: Session, progress: Progress, *, detect: bool, title: str = "
         work=work_of(session, progress),
         audit=audit_of(session),
         flags=flags,
-        title=title or f"Label review of {session.dataset.root.name}",
+        title=title or default_title(session.dataset),
     )
+
+
+def default_title(dataset: Dataset) -> str:
+    return f"Label review of {dataset.root.name}"
 
 
 def _scan_warnings(session: Session, summaries: Rows) -> list[str]:

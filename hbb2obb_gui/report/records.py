@@ -64,7 +64,7 @@ def classes(report: Report) -> Iterator[Fields]:
 
 
 def findings(report: Report) -> Iterator[Fields]:
-    """A label file with no image is certainly wrong, so those come first."""
+    """By falling priority. A label file with no image is certainly wrong, so those come first."""
     for file, dismissed in report.orphans.items():
         yield {
             "image": None,

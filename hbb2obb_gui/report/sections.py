@@ -21,7 +21,7 @@ class Card(NamedTuple):
 
 
 class Section(NamedTuple):
-    """Where there can be pictures, its cards or its plots take the place of its rows."""
+    """HTML and PDF show its cards or its plots, where it has any, in place of its rows."""
 
     title: str
     note: str = ""
@@ -37,7 +37,7 @@ class Section(NamedTuple):
         return [any(isinstance(cell, int) for cell in cells) for cells in zip(*self.rows, strict=True)]
 
     def pictures(self, dataset: Dataset, progress: Progress) -> list[list[str]]:
-        """Each card's, as SVG."""
+        """Each card's crops, as SVG."""
         made = iter(crops(dataset, [crop for card in self.cards for crop in card.crops], progress))
         return [list(islice(made, len(card.crops))) for card in self.cards]
 

@@ -20,6 +20,7 @@ class Tally:
 
     def add(self, pairs: Rows) -> None:
         labelled, detected = pairs["labelled"].astype(np.int64), pairs["detected"]
+        # Each pair of classes is packed into one number, so that one call counts them all.
         keys, counts = np.unique((labelled << 32) + detected - NOT_COMPARED, return_counts=True)
         for key, count in zip(keys.tolist(), counts.tolist(), strict=True):
             sides = key >> 32, (key & 0xFFFFFFFF) + NOT_COMPARED

@@ -10,7 +10,7 @@ from hbb2obb_gui.words import listed
 
 
 def find_images(given: Sequence[str], images: Iterable[str], root: Path, data: Path) -> list[str]:
-    """Each of `given` is a path from here or from `data`, or the end of one, with or without its suffix."""
+    """Each of `given` is a path from the working folder or `data`, or a path's end. It needs no suffix."""
     by_name: dict[str, list[str]] = {}
     for image in dict.fromkeys(images):
         name = fold(image.rpartition("/")[2])

@@ -24,18 +24,21 @@ def names_path(dataset: Dataset) -> Path:
 
 
 def use_names(session: Session, names: Mapping[int, str]) -> bool:
-    """For this launch alone. Gives whether a class map was set, to keep a renamed class's detections."""
+    """Use the names for this launch, without writing them.
+
+    Gives whether a class map had to be set, so that a renamed class keeps its detections.
+    """
     dataset, before = session.dataset, session.classes
     old = dataset.names
     dataset.names = replace(old, by_id=dict(sorted(names.items())), as_read=old.written)
     session.names_changed()
     if before.by_id or session.settings.class_map:
         return False
-    still_met = {} if session.classes.by_id else session.classes.mapping or {}
-    kept = (before.mapping or {}) | still_met
-    if kept != still_met:
+    by_name = {} if session.classes.by_id else session.classes.mapping or {}
+    kept = (before.mapping or {}) | by_name
+    if kept != by_name:
         session.set_class_map(kept)
-    return kept != still_met
+    return kept != by_name
 
 
 def write_names(session: Session) -> int:
@@ -53,13 +56,12 @@ def write_names(session: Session) -> int:
 
 
 def _renamed_label_files(session: Session) -> list[Rewrite]:
-    """Of the formats that name their classes."""
+    """The label files to rewrite, in formats such as VOC, which hold class names in place of ids."""
     dataset, rewrites = session.dataset, []
     if dataset.format.labels and (names := dataset.classes.outdated(dataset.names.by_id)):
         preparation.refuse_beside_other_windows(session)
-        for file in map(
-            dataset.relative, {os.path.realpath(path): path for path in dataset.iter_label_files()}.values()
-        ):
+        distinct = {os.path.realpath(path): path for path in dataset.iter_label_files()}
+        for file in map(dataset.relative, distinct.values()):
             before = batch.read_file(dataset, session.store, file) or b""
             rewrites.append(Rewrite(file, before, whole_files.renamed(dataset, file, before, names)))
     return [each for each in rewrites if each.before != each.after]
@@ -68,7 +70,7 @@ def _renamed_label_files(session: Session) -> list[Rewrite]:
 def renumbered_names_files(
     dataset: Dataset, names: dict[int, str], mapping: dict[int, int], label_folders: Iterable[Path]
 ) -> tuple[list[Rewrite], list[str]]:
-    """The names file and its copies, such as labelImg's classes.txt; and warnings of those left stale."""
+    """Rewrites of the names file and its copies, such as labelImg's classes.txt; and warnings of the rest."""
     if not dataset.names.by_id:
         return [], []
     path, written, warnings = names_path(dataset), dataset.names.written, []

@@ -1,4 +1,4 @@
-"""What a restore and a remap both do to the session around their batch."""
+"""What the commands that rewrite many files do to the session, before and after their batch."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -13,7 +13,7 @@ RECOVERY = "Save the edits of a window that crashed"  # Names the restore point 
 
 
 def save_everything(session: Session) -> None:
-    """A crashed window's edits too: they would otherwise come back later, on top of the batch."""
+    """Save a crashed window's edits too. They would otherwise come back later, on top of the batch."""
     if recovered := session.recover():
         session.notify(f"A window left unsaved changes to {counted(len(recovered), 'image')}. Saving them.")
     session.save()
@@ -35,7 +35,7 @@ def refuse_beside_other_windows(session: Session) -> None:
 
 
 def decision_change(image: str, now: Sequence[Decision], wanted: Sequence[Decision]) -> Change:
-    """Order counts, as the latest decision about a finding wins. So only the common start stays."""
+    """The change from `now` to `wanted`. Only their common start stays, as the order of decisions counts."""
     same = 0
     while same < min(len(now), len(wanted)) and now[same] == wanted[same]:
         same += 1
@@ -48,7 +48,7 @@ def read_again(session: Session, images: Iterable[str]) -> None:
 
 
 def start_afresh(session: Session) -> None:
-    """After a batch over the whole dataset. The undo steps were made for lines that have gone."""
+    """Reload after a batch over the whole dataset, and drop the undo steps, whose lines have gone."""
     read_again(session, session.documents.held)
     session.steps.clear()
     class_map = remembered_class_map(session.store, session.dataset.root, session.settings)

@@ -3,10 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
+from hbb2obb_gui.dataset.exchange.collection import tracked
 from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.dataset.whole_files import parts_of, with_parts
 from hbb2obb_gui.errors import InputError, ReviewError
+from hbb2obb_gui.paths import APP_NAME
 from hbb2obb_gui.progress import SILENT, Progress
 from hbb2obb_gui.review import batch
 from hbb2obb_gui.review.document import Document
@@ -34,15 +37,16 @@ from hbb2obb_gui.store.changes import (
 from hbb2obb_gui.store.contents import key_of
 from hbb2obb_gui.store.history import ORIGINALS, RestorePoint, Rewrite
 from hbb2obb_gui.store.merging import HISTORY_IS_TORN
-from hbb2obb_gui.words import counted, listed
+from hbb2obb_gui.words import command_line, counted, listed
 
 MOST_JOURNALLED_EDITS = 100_000  # Going back across a remap can change millions of lines.
-_Parts = dict[str, tuple[bytes | None, bytes | None]]  # By image: its labels now, and then.
+_Parts = dict[str, tuple[bytes | None, bytes | None]]  # By image: its labels now, and at the point.
+_UNCOUNTED = (EDITED_BOX, ANSWER, CONVERSIONS, COLLECTED, VERSION, DISPUTE, SAMPLED, SAMPLED_BOX)
 
 
 @dataclass
 class RestorePlan:
-    """False where there is nothing to undo."""
+    """It is falsy where there is nothing to undo."""
 
     point: RestorePoint
     images: Sequence[str] | None  # None is the whole dataset.
@@ -61,10 +65,10 @@ class RestorePlan:
     @property
     def summary(self) -> str:
         if not self and self.lost:
-            return f"Nothing more can go back to {title_of(self.point)}: the store was damaged."
+            return f"Nothing more can go back to {_title_of(self.point)}: the store was damaged."
         if not self:
-            return f"Nothing to undo since {title_of(self.point)}."
-        text = f"Going back to {title_of(self.point)} will undo {self.counts}."
+            return f"Nothing to undo since {_title_of(self.point)}."
+        text = f"Going back to {_title_of(self.point)} will undo {self.counts}."
         if removed := sum(rewrite.after is None for rewrite in self.rewrites):
             text += f" It removes {counted(removed, 'file')} created since."
         return text
@@ -82,8 +86,15 @@ def refuse_damaged(store: Store) -> None:
         raise ReviewError("The store is damaged. Run this again: what can be read of it is then salvaged.")
 
 
-def title_of(point: RestorePoint) -> str:
+def _title_of(point: RestorePoint) -> str:
     return point.description if point == ORIGINALS else f"restore point {point.number}"
+
+
+def restore_command(data: Path, point: int, hbb_dir: Path | None, map_path: Path | None = None) -> str:
+    """The command line that goes back to the point."""
+    options = (("--hbb_dir", hbb_dir), ("--map_path", map_path))
+    given = (word for option in options if option[1] for word in option)
+    return command_line([APP_NAME, "restore", data, *given, "--to", point])
 
 
 def point_numbered(session: Session, number: int) -> RestorePoint:
@@ -101,7 +112,7 @@ def plan_restore(
     *,
     dry_run: bool = False,
 ) -> RestorePlan:
-    """With no `images`, of the whole dataset. Unless `dry_run`, all unsaved edits are saved first."""
+    """No `images` means the whole dataset. Unless `dry_run`, all unsaved edits are saved first."""
     if not dry_run:
         preparation.save_everything(session)
     dataset, store = session.dataset, session.store
@@ -144,7 +155,7 @@ def apply_restore(session: Session, plan: RestorePlan, progress: Progress = SILE
         preparation.refuse_beside_other_windows(session)
     session.save()  # An edit made since the plan stops the batch, and isn't lost.
     what = listed(plan.images, 3) if plan.images else "the dataset"
-    description = f"Restore {what} to {title_of(plan.point)}: {plan.counts}"
+    description = f"Restore {what} to {_title_of(plan.point)}: {plan.counts}"
     operation = Operation(description, tuple(plan.changes.values()), OperationKind.BATCH)
     batch.rewrite_files(session.dataset, session.store, plan.rewrites, operation, progress)
     if plan.images:
@@ -165,26 +176,17 @@ def _plan_decisions(session: Session, plan: RestorePlan) -> None:
         if change:
             plan.changes[image] = change
             added, removed = (
-                Counter(decision for decision in side if _counts(decision))
+                Counter(decision for decision in side if _is_counted(decision))
                 for side in (change.added, change.removed)
             )
             plan.decisions += max((added - removed).total(), (removed - added).total())
 
 
-def _counts(decision: Decision) -> bool:
+def _is_counted(decision: Decision) -> bool:
     """An edited box counts as its line, an answer repeats a decision, and an image's check mark is one."""
     if decision.verdict is Verdict.CHECKED:
         return decision.subject == IMAGE
-    return decision.subject not in (
-        EDITED_BOX,
-        ANSWER,
-        CONVERSIONS,
-        COLLECTED,
-        VERSION,
-        DISPUTE,
-        SAMPLED,
-        SAMPLED_BOX,
-    )
+    return decision.subject not in _UNCOUNTED
 
 
 def _plan_files(
@@ -192,8 +194,7 @@ def _plan_files(
 ) -> None:
     dataset, store = session.dataset, session.store
     files, outside = sorted(keys.keys() - set(batch.SETTING_FILES)), []
-    for done, file in enumerate(files):
-        progress("Reading", done, len(files))
+    for file in tracked(files, "Reading", progress):
         if not batch.is_ours(dataset, file):
             outside.append(file)
         elif key_of(now := batch.read_file(dataset, store, file)) != keys[file]:
@@ -217,8 +218,7 @@ def _plan_lines(
     plan.changes_classes = len(labels) < len(plan.rewrites)
     owners = owners or _by_file(session, session.dataset.iter_images() if labels else ())
     edited, parts = 0, _Parts()
-    for done, rewrite in enumerate(labels):
-        progress("Comparing", done, len(labels))
+    for rewrite in tracked(labels, "Comparing", progress):
         own, count = _differing_parts(session, rewrite, owners.get(rewrite.file, [])), 0
         for image, (before, after) in own.items():
             now, then = _parsed(session, image, before), _parsed(session, image, after)
@@ -232,13 +232,12 @@ def _plan_lines(
                     units=(then if len(then.box_lines) else now).units,
                 )
                 plan.changes |= {image: change} if change else {}
-        plan.changes_by_file[rewrite.file], edited, parts = (
-            count or 1,
-            edited + count,
-            parts | own if plan.images else parts,
-        )
-        if session.dataset.coco and plan.images:
-            _narrow(session, plan, rewrite, own)
+        plan.changes_by_file[rewrite.file] = count or 1
+        edited += count
+        if plan.images:
+            parts |= own
+            if session.dataset.coco:
+                _narrow(session, plan, rewrite, own)
     if others := [rewrite.file for rewrite in labels if rewrite.file not in owners]:
         plan.warnings.append(f"These belong to no image under review, and go back too: {listed(others)}.")
     return parts
@@ -256,7 +255,7 @@ def _differing_parts(session: Session, rewrite: Rewrite, images: list[str]) -> _
 
 
 def _narrow(session: Session, plan: RestorePlan, rewrite: Rewrite, parts: _Parts) -> None:
-    """To some images of a COCO file. Where nothing else has changed, it gets its very bytes back."""
+    """Limit a COCO file's rewrite to the chosen images. If no other has changed, the old bytes come back."""
     dataset, (file, before, after) = session.dataset, rewrite
     plan.rewrites.remove(rewrite)
     if not (parts and before and after):
@@ -279,7 +278,7 @@ def _plan_across_remap(session: Session, plan: RestorePlan, keys: Mapping[str, s
     remapped = batch.numbering(store).get("label_set", dataset.label_set)
     if not plan.images and remapped != dataset.label_set:
         raise InputError(
-            f"The classes of another label folder were renumbered after {title_of(plan.point)}, and it "
+            f"The classes of another label folder were renumbered after {_title_of(plan.point)}, and it "
             "would be left with the wrong names. Restore that folder first, or choose a later point."
         )
     if not plan.images:
@@ -291,7 +290,7 @@ def _plan_across_remap(session: Session, plan: RestorePlan, keys: Mapping[str, s
         ]
     elif plan:
         plan.warnings.append(
-            f"The classes were renumbered after {title_of(plan.point)}. What goes back gets the old class "
+            f"The classes were renumbered after {_title_of(plan.point)}. What goes back gets the old class "
             "ids, while the names and the other images keep the new ones. Choose a later point, or restore "
             "the whole dataset."
         )

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from hbb2obb_gui.dataset.exchange.collection import tracked
 from hbb2obb_gui.dataset.labels.grammar import LineKind, read_line
 from hbb2obb_gui.dataset.whole_files import classes_in
 from hbb2obb_gui.errors import InputError
@@ -33,15 +34,14 @@ class Census:
 
 
 def take_census(session: Session, progress: Progress = SILENT) -> Census:
-    """Of the files on the disk, in every split. Changes nothing, and any thread may call it."""
+    """Count the label files on the disk, in every split. Changes nothing, and any thread may call it."""
     dataset, census = session.dataset, Census(source_classes(session))
     paths: dict[str, Path] = {}
     for path in dataset.iter_label_files():
         progress("Listing", len(paths), 0)
         paths.setdefault(os.path.realpath(path), path)  # Two links to one file must renumber it once.
     classless, is_named = [], bool(dataset.format.labels)
-    for done, path in enumerate(paths.values()):
-        progress("Reading", done, len(paths))
+    for path in tracked(list(paths.values()), "Reading", progress):
         file = dataset.relative(path)
         try:
             content = batch.read_file(dataset, session.store, file) or b""

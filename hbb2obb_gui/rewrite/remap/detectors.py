@@ -20,7 +20,7 @@ class SourceClasses(NamedTuple):
 
 
 def source_classes(session: Session) -> SourceClasses | None:
-    """Those of the source that the dataset remembers; None where it has none, or that has gone."""
+    """The classes of the dataset's source of detections. None where it has none, or that can't be opened."""
     if session.source:
         return SourceClasses(session.source.names, session.source.kept_classes)
     if session.store.setting(MATCHED_BY_ID) is None and not session.settings.learned:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hbb2obb_gui.dataset.exchange.collection import tracked
 from hbb2obb_gui.dataset.labels.named import names_after
 from hbb2obb_gui.dataset.whole_files import renumbered
 from hbb2obb_gui.errors import InputError
@@ -36,16 +37,16 @@ class Move(NamedTuple):
 
 @dataclass(frozen=True)
 class RemapPlan:
-    """False where every class stays as it is."""
+    """It is falsy where every class stays as it is."""
 
     moves: list[Move]
     mapping: dict[int, int]  # Complete: a class that it lacks is dropped.
     label_files: list[CountedFile]
     names_files: list[Rewrite]
-    settings: list[Rewrite]
+    settings: list[Rewrite]  # The class maps come first.
     decisions: tuple[Change, ...]
     warnings: list[str]
-    where: str = " in {}"
+    labels_hold_names: bool  # Then only merged and dropped classes change the label files.
 
     def __bool__(self) -> bool:
         return any(move.new != move.old for move in self.moves)
@@ -56,7 +57,8 @@ class RemapPlan:
         dropped = sum(move.boxes for move in self.moves if move.new is None)
         deleted = f" and {dropped:,} deleted" if dropped else ""
         files = counted(len(self.label_files), "label file")
-        return f"{counted(moved, 'box', 'boxes')} renumbered{deleted}{self.where.format(files)}"
+        where = f", which rewrites {files}" if self.labels_hold_names else f" in {files}"
+        return f"{counted(moved, 'box', 'boxes')} renumbered{deleted}{where}"
 
     @property
     def summary(self) -> str:
@@ -111,14 +113,14 @@ def plan_remap(
         [batch.setting_rewrite(dataset, store, file, value) for file, value in settings.items()],
         _decision_changes(session, mapping, drop_unlisted),
         warnings + preparation.unsaved_warnings(session),
-        ", which rewrites {}" if dataset.format.labels else " in {}",
+        bool(dataset.format.labels),
     )
 
 
 def prepare_remap(
     session: Session, given: Mapping[int, int], progress: Progress = SILENT, *, drop_unlisted: bool
 ) -> RemapPlan:
-    """The plan to apply: made once all unsaved edits are in the files."""
+    """Save all unsaved edits, and then make the plan."""
     preparation.refuse_beside_other_windows(session)
     preparation.save_everything(session)
     return plan_remap(session, take_census(session, progress), given, drop_unlisted=drop_unlisted)
@@ -126,8 +128,7 @@ def prepare_remap(
 
 def apply_remap(session: Session, plan: RemapPlan, progress: Progress = SILENT) -> Operation:
     rewrites = []
-    for done, each in enumerate(plan.label_files):
-        progress("Renumbering", done, len(plan.label_files))
+    for each in tracked(plan.label_files, "Renumbering", progress):
         if (after := renumbered(session.dataset, each.file, each.content, plan.mapping)) != each.content:
             rewrites.append(Rewrite(each.file, each.content, after))
     moved = [f"{m.old}={'none' if m.new is None else m.new}" for m in plan.moves if m.new != m.old]
@@ -141,7 +142,7 @@ def apply_remap(session: Session, plan: RemapPlan, progress: Progress = SILENT) 
 
 
 def _completed(given: Mapping[int, int], names: Mapping[int, str], census: Census) -> dict[int, int]:
-    """A name with no boxes need not be listed, as long as no other class takes its id."""
+    """Add the classes that `given` may leave out: those with no boxes, whose id no other class takes."""
     unlisted = sorted({*names, *census.counts} - given.keys())
     faults = [
         f"  {f'{old} {names[old]}' if old in names else old}: "
@@ -187,6 +188,7 @@ def _decision_changes(session: Session, mapping: Mapping[int, int], drop: bool) 
             any(each.subject == IMAGE and each.note for each in now)
             and (document := session.documents.read(image)).checked
         ):
+            # A check mark holds a hash of the image's boxes, which must follow their new classes.
             boxes = document.boxes[np.isin(document.boxes.classes, list(mapping)) | (not drop)]
             note = boxes_hash(
                 boxes.with_classes([mapping.get(each, each) for each in boxes.classes.tolist()])
