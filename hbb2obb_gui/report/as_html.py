@@ -13,6 +13,7 @@ from hbb2obb_gui.report.gathering import Report
 from hbb2obb_gui.report.sections import Cell, Section, shown
 
 _AGREES, _DIFFERS = (0, 158, 115), (213, 94, 0)
+_LONG_TEXT = 24  # Only a cell with more characters may wrap, or a narrow window would break short words.
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
 
@@ -89,4 +90,6 @@ def _cell(section: Section, row: int, column: int, attributes: str) -> str:
         attributes += f' style="background:rgb({red} {green} {blue} / {strength:.2f})"'
     elif cell == 0:
         attributes = ' class="count zero"'
+    elif isinstance(cell, str) and len(cell) > _LONG_TEXT:
+        attributes = ' class="long"'
     return f"<td{attributes}>{markup(cell)}</td>"

@@ -9,7 +9,7 @@ from hbb2obb_gui.report.text_table import table_lines
 
 
 def text_pieces(report: Report) -> Iterator[str]:
-    title, subtitle, tiles, warnings, sections = described(report)
+    title, subtitle, tiles, warnings, sections = described(report, pictures=False)
     yield f"{shown(title)}\n{shown(subtitle)}\n"
     yield from (f"Warning: {shown(warning)}\n" for warning in warnings)
     for section in (Section("Totals", "", list(tiles), [list(tiles.values())]), *sections):
@@ -19,7 +19,7 @@ def text_pieces(report: Report) -> Iterator[str]:
 
 def _lines(section: Section) -> Iterator[str]:
     yield from ("", section.title, "-" * len(section.title))
-    if section.note and not section.cards:  # That is about the pictures.
+    if section.note:
         yield shown(section.note)
     if section.rows:
         yield from table_lines([section.head, *section.rows])

@@ -15,6 +15,7 @@ from hbb2obb_gui.report.detector_sections import (
     confusion_section,
     histograms_section,
     images_section,
+    meaning_of,
 )
 from hbb2obb_gui.report.figures import Crop
 from hbb2obb_gui.report.gathering import MOST_CROPS, Report
@@ -25,7 +26,7 @@ from hbb2obb_gui.words import counted, listed, minute, naming, span
 
 _MOST_CLASSES, _MOST_NAMES = 8, 6  # On the first page.
 _MOST_FIXES = 32
-# The first page counts findings of all times, and so must not use the kinds' names: those count today's.
+# The first page counts fixed findings too. It avoids the kinds' names, as their later counts leave those out.
 _QUESTIONS = {
     "An object with no box?": (Kind.EXTRA,),
     "A box with no object?": (Kind.MISSED,),
@@ -37,7 +38,8 @@ _QUESTIONS = {
 }
 
 
-def described(report: Report) -> Content:
+def described(report: Report, *, pictures: bool = True) -> Content:
+    """Without `pictures`, the notes don't speak of the crops."""
     progress = report.progress
     tiles = {
         "Images": report.totals["images"],
@@ -47,9 +49,13 @@ def described(report: Report) -> Content:
         "Findings open": progress["undecided"],
     }
     first_page = [_checked(report), _fixed(report), _open(report), _audit(report)]
+    key_to_fixes = "Before on the left, and after on the right." * pictures
+    key_to_findings = pictures * naming(
+        report.rules.other, "The dashed box is the finding. A white one is where the detector puts it."
+    )
     evidence = [
-        _fix_crops(report),
-        _flags(report),
+        _fix_crops(report, key_to_fixes),
+        _flags(report, key_to_findings),
         _annotators(report),
         _agreement(report),
         _left_out(report),
@@ -58,7 +64,7 @@ def described(report: Report) -> Content:
         classes_section(report),
         histograms_section(report),
         confusion_section(report),
-        _likeliest(report),
+        _likeliest(report, key_to_findings),
     ]
     lists = [_fix_list(report), images_section(report), _problems(report)]
     sections = [*first_page, *_from_new_page(evidence), *detector, *_from_new_page(lists)]
@@ -67,7 +73,7 @@ def described(report: Report) -> Content:
 
 
 def _from_new_page(sections: list[Section]) -> list[Section]:
-    """Without the empty ones."""
+    """Drop the empty sections, and start a page with the first of the rest."""
     filled = (each for each in sections if each.rows)
     return [each._replace(starts_page=not at) for at, each in enumerate(filled)]
 
@@ -83,9 +89,8 @@ def _decided(report: Report) -> str:
 
 
 def _checked(report: Report) -> Section:
-    means = [f"compared with {report.detector}"] * bool(report.detector) + [
-        "judged by their appearance"
-    ] * report.by_appearance
+    means = [f"compared with {report.detector}"] * bool(report.detector)
+    means += ["judged by their appearance"] * report.by_appearance
     names, checked = sorted(report.work.images), report.progress["images_checked"]
     sentences = [
         f"The boxes were {' and '.join([*means, 'tested for faults'])}.",
@@ -133,7 +138,7 @@ def _open(report: Report) -> Section:
         rows.append(["A label file with no image?", sum(orphans), orphans.count(False), 0])
     note = f"{_decided(report)}. The queue probably holds {span(*report.errors_left, 'error')}"
     note += ", apart from any among the fits." if (report.waiting & (kinds == Kind.FIT)).any() else "."
-    note += " It can't hold those that raised no doubt."
+    note += " Errors that raised no doubt are not in the queue."
     return Section(
         "What is still open",
         note if rows else "There are no findings.",
@@ -151,7 +156,7 @@ def _audit(report: Report) -> Section:
     )
 
 
-def _fix_crops(report: Report) -> Section:
+def _fix_crops(report: Report, key: str) -> Section:
     """Each kind of fix in turn, so that a rare one is shown too."""
     by_kind = defaultdict(list)
     for fix in report.work.fixes:
@@ -164,25 +169,23 @@ def _fix_crops(report: Report) -> Section:
             Crop(fix.image, around, fix.after, Kind.MATCHED),
         )
         cards.append(Card(pair, _fix_words(report, fix), f"By {_fixers(fix)}", fix.image))
-    note = "Before on the left, and after on the right."
-    note += f" These are {len(cards)} of {total:,}, which are listed further on." * (total > len(cards))
-    return _of_cards("The fixes", note, cards)
+    more = f"These are {len(cards)} of {total:,}, which are listed further on." * (total > len(cards))
+    return _of_cards("The fixes", f"{key} {more}", cards)
 
 
-def _flags(report: Report) -> Section:
+def _flags(report: Report, key: str) -> Section:
     cards = [
         _finding_card(report, at, _flag_words(flag))
         for at, flag in report.flags.items()
         if at in report.drawn
     ]
     for image, flag in report.further_flags[: MOST_CROPS - len(cards)]:
-        box, heading = (
-            Box(flag.class_id, np.array(flag.box)),
-            f"Also flagged: {report.dataset.names.label(flag.class_id)}",
-        )
+        box = Box(flag.class_id, np.array(flag.box))
+        heading = f"Also flagged: {report.dataset.names.label(flag.class_id)}"
         cards.append(Card([Crop(image, [box], box, Kind.UNCHECKED)], heading, _flag_words(flag), image))
     more = len(report.flags) + len(report.further_flags) - len(cards)
-    return _of_cards("Open flags", f"There are {more:,} more. {IN_FULL}" * bool(more), cards)
+    rest = f"{counted(more, 'more flag is', 'more flags are')} open. {IN_FULL}" * bool(more)
+    return _of_cards("Open flags", f"{key} {rest}", cards)
 
 
 def _annotators(report: Report) -> Section:
@@ -223,16 +226,14 @@ def _left_out(report: Report) -> Section:
     )
 
 
-def _likeliest(report: Report) -> Section:
+def _likeliest(report: Report, key: str) -> Section:
     cards = []
     for at in (at for at in report.drawn if at not in report.flags):
         row = report.findings[at]
         claim = report.ranker.claim(row["evidence"], row, report.dataset.names.label)
         cards.append(_finding_card(report, at, f"{claim}. {report.reason(at)}"))
-    note = naming(report.rules.other, "The dashed box is the finding, and a thin white one the detector's.")
-    return _of_cards("Likeliest errors", note if cards else "The queue is empty.", cards)._replace(
-        starts_page=bool(cards)
-    )
+    section = _of_cards("Likeliest errors", key if cards else "The queue is empty.", cards)
+    return section._replace(starts_page=bool(cards))
 
 
 def _fix_list(report: Report) -> Section:
@@ -252,7 +253,9 @@ def _problems(report: Report) -> Section:
 def _finding_card(report: Report, finding: int, text: str) -> Card:
     row, (box, thin), label = report.findings[finding], report.drawn[finding], report.dataset.names.label
     kind, image, subject = Kind(row["kind"]), report.images[row["image"]], label(row["class_id"])
-    if row["proposed_class"] not in (NONE, row["class_id"]):
+    if kind in (Kind.MISSED, Kind.EXTRA):
+        subject = meaning_of(kind, report.rules.other, subject)
+    elif row["proposed_class"] not in (NONE, row["class_id"]):
         subject += f" → {label(row['proposed_class'])}"
     return Card(
         [Crop(image, [box, thin] if thin else [box], box, kind, thin)],
@@ -263,15 +266,16 @@ def _finding_card(report: Report, finding: int, text: str) -> Card:
 
 
 def _of_cards(title: str, note: str, cards: list[Card]) -> Section:
-    return Section(title, note, ["What", "Details", "Image"], [each[1:] for each in cards], cards=cards)
+    return Section(
+        title, note.strip(), ["What", "Details", "Image"], [each[1:] for each in cards], cards=cards
+    )
 
 
 def _fix_words(report: Report, fix: Fix) -> str:
     name = report.dataset.names.label(fix.class_id)
     if fix.before and "reclassed" in fix.actions:
-        return f"{report.dataset.names.label(fix.before.class_id)} → {name}" + ", and moved" * (
-            "moved" in fix.actions
-        )
+        old_name = report.dataset.names.label(fix.before.class_id)
+        return f"{old_name} → {name}" + ", and moved" * ("moved" in fix.actions)
     return f"{name} {next(iter(fix.actions))}"
 
 

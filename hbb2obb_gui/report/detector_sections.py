@@ -10,8 +10,18 @@ from hbb2obb_gui.index.table import Rows
 from hbb2obb_gui.report import figures, records
 from hbb2obb_gui.report.gathering import Report
 from hbb2obb_gui.report.sections import Cell, Section, listing
+from hbb2obb_gui.words import naming
 
 MATRIX_CLASSES = 10
+
+
+def meaning_of(kind: Kind, other: str, class_name: str = "") -> str:
+    """What missed or extra means. Both are the detector's view, and annotators read them backwards."""
+    if kind is Kind.MISSED:
+        seen = f"nothing in this {class_name} box" if class_name else "nothing in a box that was drawn"
+    else:
+        seen = f"this {class_name}, which has no box" if class_name else "an object that has no box"
+    return f"{naming(other, 'the detector')} sees {seen}"
 
 
 def classes_section(report: Report) -> Section:
@@ -31,7 +41,7 @@ def classes_section(report: Report) -> Section:
     if report.detector:
         note = (
             f"The labels as they are now, against {report.detector}, from confidence {rules.conf:g} and IoU "
-            f"{rules.match_iou:g}. A missed box has no detection, and an extra is a detection with no box."
+            f"{rules.match_iou:g}. {_meanings(report)}"
         )
     if unchecked := [label(each["class"]) for each in listed if each["boxes"] and not each["detectable"]]:
         note += f" Unchecked, as the detector has no such class: {', '.join(unchecked)}."
@@ -79,11 +89,11 @@ def confusion_section(report: Report) -> Section:
         rows[-1][-1] = ""
         return Section(
             heading,
-            "Rows are the labels' classes, and columns the detector's. Its sums differ from those above, "
-            "since it counts every detection, also second ones of an object, and the images left out.",
+            "Rows are the labels' classes, and columns the detector's. The sums differ from those above, "
+            "since they count every detection, also second ones of an object, and the images left out.",
             head,
             rows,
-            True,
+            is_matrix=True,
         )
     pairs = sorted(cells, key=lambda pair: (pair[0] == pair[1], NONE in pair, -cells[pair], pair))
     listed = ([name(a, "(no box)"), name(b, "(not detected)"), cells[a, b]] for a, b in pairs)
@@ -104,10 +114,15 @@ def images_section(report: Report) -> Section:
         ]
         for at in np.argsort(-summaries["undecided"], kind="stable").tolist()
     )
-    note = "Most to decide first. As in the window's list, weak and flagged findings aren't counted there."
+    note = f"Most to decide first. {_meanings(report)} “To decide” leaves out weak and flagged findings."
     note += " A dash means no predictions." * (not summaries["detected"].all())
     head = ["Image", "Boxes", "Matched", *(kind.title for kind in kinds), "To decide"]
     return listing("Images", note, head, rows, len(report.images))
+
+
+def _meanings(report: Report) -> str:
+    kinds = Kind.MISSED, Kind.EXTRA
+    return " ".join(f"{kind.title}: {meaning_of(kind, report.rules.other)}." for kind in kinds)
 
 
 def _legend(report: Report) -> tuple[list[Kind], Rows]:

@@ -28,7 +28,7 @@ def plots(tally: Tally) -> dict[str, str]:
     series = {
         "IoU of the matches": (tally.iou, "#0072b2"),
         "Confidence of the matches": (tally.matched_confidence, LOOKS[Kind.MATCHED][0]),
-        "Confidence of the unmatched": (tally.extra_confidence, LOOKS[Kind.EXTRA][0]),
+        "Confidence, with no box": (tally.extra_confidence, LOOKS[Kind.EXTRA][0]),
     }
     return {caption: _histogram(caption, counts, colour) for caption, (counts, colour) in series.items()}
 
@@ -64,10 +64,10 @@ def _crop(pixels: Image, crop: Crop) -> str:
     link = f"data:image/jpeg;base64,{base64.b64encode(jpeg.tobytes()).decode()}"
     body = f'<image width="{CROP_SIDE}" height="{CROP_SIDE}" xlink:href="{link}"/>'
     if crop.thin:
-        body += _outline(window, crop.thin, "#ffffff", 1, ())
+        body += _outline(window, crop.thin, "#ffffff", 1.5, ())
     if crop.box:
         colour, dashes = LOOKS[crop.kind]
-        body += _outline(window, crop.box, colour, 2, dashes)
+        body += _outline(window, crop.box, colour, 2.5, dashes)
     return _svg((CROP_SIDE, CROP_SIDE), "A crop of the image", body)
 
 
@@ -76,8 +76,8 @@ def _outline(window: Window, box: Box, colour: str, width: float, dashes: Sequen
     path = " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
     shape = f'<polygon points="{path}" fill="none" stroke-linejoin="round"'
     pattern = " ".join(f"{dash * width:g}" for dash in dashes) or "none"
-    return (
-        f'{shape} stroke="#000000" stroke-opacity="0.4" stroke-width="{width + 1.5}"/>'
+    return (  # A dark line under the coloured one keeps that clear on pale images.
+        f'{shape} stroke="#000000" stroke-opacity="0.8" stroke-width="{width + 1}"/>'
         f'{shape} stroke="{colour}" stroke-width="{width}" stroke-dasharray="{pattern}"/>'
     )
 

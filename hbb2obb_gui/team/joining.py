@@ -24,9 +24,7 @@ from hbb2obb_gui.team.record import Collected, Voice
 class Joined(NamedTuple):
     document: Document
     record: Collected
-    edits: list[
-        tuple[str, LineEdit]
-    ]  # Each with its annotator, or with HERE where it takes an earlier one back.
+    edits: list[tuple[str, LineEdit]]  # With their annotators. One by HERE takes an earlier edit back.
     disputes: list[Dispute]  # The new ones.
 
 

@@ -14,7 +14,7 @@ import pytest
 from PIL import Image
 
 from hbb2obb_gui.findings.compare import Kind
-from hbb2obb_gui.report import detector_sections, sections
+from hbb2obb_gui.report import detector_sections, gathering, sections
 from hbb2obb_gui.report.as_csv import COLUMNS
 from tests.report.street import decide, open_street
 from tests.support import REPOSITORY, snapshot, write_files
@@ -51,6 +51,33 @@ def test_text_has_every_part(report, street):
     assert status == 0 and rows[-1] == "0 of 6 findings decided, 6 undecided. 0 of 3 images done."
     assert {"3 6 0 0 6", "A wrong class? 0 1 0", "Car 2 1 0 1", "images/a.png 4 1 1 1 1 1 0 4"} <= set(rows)
     assert "No label has been changed." in rows and any(row.startswith("0.95-1.00 3") for row in rows)
+
+
+def test_missed_and_extra_are_explained_wherever_they_are_shown(report, street):
+    with open_street(street) as session:
+        decide(session, "images/a.png", Kind.MISSED, "flag")
+    parts = [part for part in report()[1].split("\n\n") if "Missed" in part or "Extra" in part]
+    flags, detector, likeliest, images = parts
+    assert "Missed: the detector sees nothing in this Bus box" in flags
+    assert "Extra: the detector sees this Car, which has no box" in likeliest
+    for table in (detector, images):
+        assert "Missed: the detector sees nothing in a box that was drawn." in table
+        assert "Extra: the detector sees an object that has no box." in table
+
+
+def test_text_says_that_flags_are_cut_but_nothing_of_pictures(report, street, monkeypatch):
+    monkeypatch.setattr(gathering, "MOST_CROPS", 1)
+    with open_street(street) as session:
+        for kind in (Kind.MISSED, Kind.EXTRA):
+            decide(session, "images/a.png", kind, "flag")
+    out = report()[1]
+    assert "\n1 more flag is open." in out and "dashed" not in out
+
+
+def test_html_lets_only_long_cells_wrap(report, street):
+    write_files(street, {f"images/{'long' * 8}.png": None})
+    html = report("--format", "html")[1]
+    assert f'<td class="long">images/{"long" * 8}.png</td>' in html and "<td>images/a.png</td>" in html
 
 
 def test_names_cannot_act_on_a_terminal_or_a_spreadsheet(report, odd_names):
