@@ -5,6 +5,7 @@ from pathlib import Path
 
 from hbb2obb_gui.cli.options import add_dataset_options, dataset_request
 from hbb2obb_gui.cli.progress_bar import progress_bars
+from hbb2obb_gui.cli.rewriting import whole_dataset
 from hbb2obb_gui.cli.terminal import add_option, resumable
 from hbb2obb_gui.orient.job import orient_dataset
 from hbb2obb_gui.orient.models import SamChoice
@@ -45,5 +46,6 @@ def run(args: argparse.Namespace) -> int:
     review = command_line([APP_NAME, args.data, "--hbb_dir", folder, "--order", "likely"])
     print(f"To review the fits: {review}")
     if made.point:
-        print(f"To undo it: {restore_command(args.data, made.point, folder)}")
+        data = whole_dataset(args, dataset_request(args).dataset())
+        print(f"To undo it: {restore_command(data, made.point, folder)}")
     return 0

@@ -2,9 +2,11 @@
 
 import argparse
 from contextlib import AbstractContextManager
+from pathlib import Path
 
 from hbb2obb_gui.cli.options import dataset_request, session_from, warn_of_notices
 from hbb2obb_gui.cli.terminal import warn
+from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.review.opening import storeless_session
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.rewrite.preparation import RECOVERY
@@ -23,6 +25,10 @@ def session_for(args: argparse.Namespace, *, read_only: bool) -> AbstractContext
 
 def undo_hint(args: argparse.Namespace, session: Session) -> str:
     """The command that undoes the batch just made."""
-    data = session.dataset.root if session.dataset.start_image else args.data
-    point = session.store.history.newest_point().number
+    data, point = whole_dataset(args, session.dataset), session.store.history.newest_point().number
     return f"To undo it: {restore_command(data, point, args.hbb_dir, args.map_path)}"
+
+
+def whole_dataset(args: argparse.Namespace, dataset: Dataset) -> Path:
+    """DATA as it was given, unless that is one image: `restore` would take back only that one."""
+    return dataset.root if dataset.start_image else Path(args.data)

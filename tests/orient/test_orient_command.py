@@ -1,4 +1,5 @@
 import json
+import shlex
 import shutil
 import subprocess
 import sys
@@ -38,6 +39,13 @@ def test_it_writes_four_corners_row_for_row_and_leaves_the_upright_labels(cars, 
     assert sorted(after) == [f"labels_obb/{name}.txt" for name in ("a", "b", "empty")]
     assert "Fitted 0 boxes, and wrote 0 files" in (again := orient()) and "To undo" not in again
     assert len(prompts()) == 5
+
+
+def test_its_undo_command_covers_the_dataset_where_one_image_was_named(cars, orient, cli):
+    before, said = snapshot(cars), orient(data=cars / "images/a.png")
+    command = shlex.split(said.split("To undo it: ")[1], posix=sys.platform != "win32")
+    assert cli(*command[1:], "--yes")[0] == 0
+    assert snapshot(cars) == before
 
 
 def test_normalised_labels_in_splits_give_normalised_corners(tmp_path, orient):

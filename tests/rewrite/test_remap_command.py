@@ -48,6 +48,16 @@ def test_any_quoted_name_reads_as_its_id(mapping):
     assert parse_remap(",".join(f'"{NAMES[old]}"={new}' for old, new in mapping.items()), NAMES) == mapping
 
 
+def test_the_table_lines_up_wide_names_and_spells_out_control_characters(cli, tmp_path):
+    files = {"images/a.jpg": None, "labels/a.txt": "0 .5 .5 .1 .1\n", "classes.txt": "汽车\nb\x1b[1m\n"}
+    out = cli("remap", write_files(tmp_path / "data", files), "--class_map", "0=1,1=0", "--dry_run")[1]
+    assert out.splitlines()[:3] == [
+        "Class       Boxes  Becomes",
+        "0 汽车          1  1 汽车",
+        "1 b\\x1b[1m      0  0 b\\x1b[1m",
+    ]
+
+
 def test_only_the_class_field_changes_in_every_label_file(cli, tmp_path):
     def files(x, y):
         return {
