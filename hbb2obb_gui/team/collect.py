@@ -107,11 +107,11 @@ def plan_collect(session: Session, folders: Sequence[Path], progress: Progress) 
                 raise ReviewError(
                     f"Nothing was collected: a window has unsaved changes to {image}. Save them first."
                 )
-            document = session.documents.read(image) if image in known else None
-            if why := _obstacle(session, document, holders[image][0].manifest.images[image]):
+            present = session.documents.read(image) if image in known else None
+            if why := _obstacle(session, present, holders[image][0].manifest.images[image]):
                 plan.warnings.append(f"The work on {image} stays in its package: {why}")
-            elif document:
-                _plan_image(session, plan, document, holders[image], [each.edit for each in edits[image]])
+            elif present:
+                _plan_image(session, plan, present, holders[image], [each.edit for each in edits[image]])
     return plan
 
 
