@@ -28,7 +28,7 @@ from hbb2obb_gui.review.settings import (
 from hbb2obb_gui.store import GuestStore, Store, location
 from hbb2obb_gui.words import counted, listed
 
-OWN_ANNOTATOR = "annotator"  # The setting of a package, which is one person's.
+OWN_ANNOTATOR = "annotator"  # The setting with the name of the person whom a package was split for.
 
 
 @dataclass(frozen=True)
@@ -50,11 +50,11 @@ class Request:
     annotator: str | None = None
     encoding: str | None = None
     appearance: bool | None = None
-    only_if_quick: bool = False  # Else opening raises TakesLong.
+    only_if_quick: bool = False  # Raise TakesLong rather than read labels that would take long.
     ignore_classes: tuple[str, ...] | None = None  # Empty forgets the remembered ones.
 
     def of_dataset(self) -> "Request":
-        """Without what it says of the detector and of saving."""
+        """Only the options that say where the dataset is and how to read it."""
         return Request(self.data, self.hbb_dir, self.map_path, self.units, encoding=self.encoding)
 
     def dataset(self) -> Dataset:
@@ -91,6 +91,26 @@ def open_session(request: Request, notify: Callable[[str], None], purpose: str =
     except BaseException:
         store.close()
         raise
+
+
+def options_in_use(request: Request, session: Session) -> Request:
+    """`request`, with what the dataset has filled in from its remembered options."""
+    dataset, names = session.dataset, session.dataset.names.path
+    is_remembered = names and dataset.relative(names) == session.store.setting("map_path")
+    return replace(
+        request,
+        hbb_dir=dataset.chosen,
+        map_path=names if is_remembered else request.map_path,
+        encoding=dataset.style.codec,
+        ignore_classes=session.settings.ignore_classes,
+    )
+
+
+def forget_unset_options(request: Request, store: Store) -> None:
+    """So that the next opening doesn't fill them in again."""
+    for name in ("hbb_dir", "map_path", "encoding"):
+        if not getattr(request, name):
+            store.remember(name, "")
 
 
 def prepare_source(session: Session, progress: Progress) -> None:
@@ -132,7 +152,7 @@ def dataset_as_reviewed(request: Request, notify: Callable[[str], None]) -> Data
 
 
 def as_reviewed(session: Session) -> Dataset:
-    """Its dataset, told what the review has made of it, for an export or for learning."""
+    """The dataset, with the images that were left out or decided on. It reads every image's decisions."""
     journal, dataset = session.store.journal, session.dataset
     dataset.left_out = frozenset(left_out_images(session.store))
     dataset.decided_images = sum(bool(journal.decisions(image)) for image in journal.images())
@@ -155,7 +175,7 @@ def _clear_leftovers(dataset: Dataset, store: Store) -> None:
 
 
 def _with_remembered_folders(request: Request, dataset: Dataset, store: Store) -> Dataset:
-    """A remembered `--hbb_dir` or `--map_path` serves only where the dataset finds no YOLO text or names."""
+    """A remembered label folder or names file is used only where the dataset finds none by itself."""
 
     def remembered(name: str, given: Path | None, used: Path | None, found: bool) -> Path | None:
         if given:

@@ -26,13 +26,19 @@ class ReviewSettings:
     conf: float = 0.25
     merge_iou: float = 0.5
     model_was_named: bool = False  # Naming a model is asking for its download. Never remembered.
-    needs_no_model: bool = False  # Fits were opened, and nobody has chosen one. Never remembered.
+    needs_no_model: bool = False  # The labels are `orient`'s, and no model was chosen. Never remembered.
     ignore_classes: tuple[str, ...] = ()  # Names or ids, besides REGION_NAMES.
 
     @property
     def has_detector(self) -> bool:
         has_model = self.detector.model != NO_MODEL and (self.model_was_named or not self.needs_no_model)
         return bool(self.predictions or self.learned or has_model)
+
+    @property
+    def has_default_model(self) -> bool:
+        """Whether the model is only the default: nobody named it, and the dataset remembers no other."""
+        is_other = self.model_was_named or self.predictions or self.learned
+        return not is_other and self.detector.model == DetectorSettings.model
 
     def ignored_among(self, names: Mapping[int, str]) -> frozenset[int]:
         """The classes whose boxes mark regions to ignore."""
@@ -45,6 +51,7 @@ class ReviewSettings:
         return replace(self, conf=conf, detector=replace(self.detector, conf=min(conf, CACHED_CONFIDENCE)))
 
     def source_key(self, root: Path) -> str:
+        """Names the source of the detections in the store, also after the dataset has moved."""
         return self.learned or _portable(self.predictions or self.detector.model, root)
 
 
@@ -127,4 +134,5 @@ def _portable(value: str, root: Path) -> str:
 
 
 def _located(value: str, root: Path) -> str:
+    """The inverse of `_portable`."""
     return str(root.resolve() / value) if value.startswith("./") else value

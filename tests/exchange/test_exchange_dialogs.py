@@ -1,11 +1,14 @@
+import json
 import shutil
 import threading
+from contextlib import ExitStack
 
 import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QAbstractButton, QComboBox, QLineEdit, QPlainTextEdit, QWidget
 
 from hbb2obb_gui.dataset.dataset import open_dataset
+from hbb2obb_gui.review.opening import storeless_session
 from hbb2obb_gui.ui.dialogs.exchange import ExportDialog, ImportDialog, MergeDialog
 from hbb2obb_gui.ui.jobs import wait_for_workers
 from tests.exchange.helpers import boxes_of, coco_text, pets
@@ -28,6 +31,14 @@ def opened(qtbot):
     assert wait_for_workers(10)
 
 
+@pytest.fixture
+def session_of():
+    with ExitStack() as stack:
+        yield lambda root, **options: stack.enter_context(
+            storeless_session(open_dataset(root, **options), print)
+        )
+
+
 def press_enter(qtbot, dialog):
     qtbot.keyClick(dialog.out.field, Qt.Key.Key_Return)
     qtbot.waitUntil(lambda: not dialog.bar.isVisible(), timeout=20_000)
@@ -37,18 +48,18 @@ def classes_shown(dialog):
     return [dialog.table.item(row, 1).text() for row in range(dialog.table.rowCount())]
 
 
-def test_merge_shows_the_mapping_before_it_writes(opened, qtbot, tmp_path):
+def test_merge_shows_the_mapping_before_it_writes(session_of, opened, qtbot, tmp_path):
     first, second = pets(tmp_path / "A"), pets(tmp_path / "B", "Dog\n<b>cat\n")
-    dialog = opened(MergeDialog(None, first))
+    dialog = opened(MergeDialog(None, session_of(first)))
     press_enter(qtbot, dialog)
     assert dialog.error.text() == "Choose two or more datasets."
     qtbot.keyClicks(dialog.sources[1].field, str(second))
     press_enter(qtbot, dialog)
-    assert "same name" in dialog.error.text() and "use “Prefix”" in dialog.details.toPlainText()
+    assert "same name" in dialog.error.text() and "tick “Prefix”" in dialog.details.toPlainText()
     qtbot.keyClick(dialog.prefix, Qt.Key.Key_Space)
     press_enter(qtbot, dialog)
     assert classes_shown(dialog) == ["<b>cat", "Dog", "dog", "person"] and not dialog.error.isVisible()
-    assert "rename Dog=dog" in dialog.details.toPlainText()
+    assert "OLD=NEW under “Renames”" in dialog.details.toPlainText()
 
     qtbot.keyClicks(dialog.renames, "Dog=dog")
     press_enter(qtbot, dialog)  # The change calls for another check.
@@ -60,9 +71,9 @@ def test_merge_shows_the_mapping_before_it_writes(opened, qtbot, tmp_path):
     assert request.args == [tmp_path / "merged"] and not dialog.isVisible()
 
 
-def test_merge_takes_more_datasets_and_the_open_ones_own_labels(opened, qtbot, tmp_path):
+def test_merge_takes_more_datasets_and_the_open_ones_own_labels(session_of, opened, qtbot, tmp_path):
     first = write_files(pets(tmp_path / "A"), {"mine/a.txt": "1 50 50 10 10"})
-    dialog = opened(MergeDialog(None, open_dataset(first, hbb_dir=first / "mine")))
+    dialog = opened(MergeDialog(None, session_of(first, hbb_dir=first / "mine")))
     for name in "bc":
         qtbot.keyClicks(dialog.focusWidget(), str(pets(tmp_path / name, stem=name)))
         qtbot.mouseClick(dialog.add_button, Qt.MouseButton.LeftButton)
@@ -82,8 +93,19 @@ def test_import_shows_its_error_and_then_its_summary(opened, qtbot, tmp_path):
     assert dialog.open_button.isVisible() and list(boxes_of(tmp_path / "coco-yolo")) == ["a.jpg"]
 
 
-def test_export_in_two_formats(opened, qtbot, tmp_path):
-    dialog = opened(ExportDialog(None, open_dataset(pets(tmp_path / "data"))))
+def test_import_takes_an_encoding(opened, qtbot, tmp_path):
+    document = json.loads(coco_text(["a.jpg"], [{}]))
+    document["categories"][0]["name"] = "café"
+    source = write_files(tmp_path / "coco", {"a.jpg": None})
+    (source / "x.json").write_bytes(json.dumps(document, ensure_ascii=False).encode("cp1252"))
+    dialog = opened(ImportDialog(None, source))
+    dialog.encoding.setCurrentText("Cyrillic (cp1251)")
+    press_enter(qtbot, dialog)
+    assert "cafй" in open_dataset(tmp_path / "coco-yolo").names.by_id.values()
+
+
+def test_export_in_two_formats(session_of, opened, qtbot, tmp_path):
+    dialog = opened(ExportDialog(None, session_of(pets(tmp_path / "data"))))
     for expected in ("data-coco/annotations.json", "data-voc/Annotations/a.xml"):
         qtbot.keyClick(dialog.kind, Qt.Key.Key_Down)
         press_enter(qtbot, dialog)
@@ -91,7 +113,9 @@ def test_export_in_two_formats(opened, qtbot, tmp_path):
 
 
 @pytest.mark.parametrize("way", ["cancel", "escape"])
-def test_work_runs_off_the_gui_thread_and_can_be_stopped(opened, qtbot, tmp_path, monkeypatch, way):
+def test_work_runs_off_the_gui_thread_and_can_be_stopped(
+    session_of, opened, qtbot, tmp_path, monkeypatch, way
+):
     copying, go_on, copy = threading.Event(), threading.Event(), shutil.copyfile
 
     def slow_copy(source, target):
@@ -101,7 +125,7 @@ def test_work_runs_off_the_gui_thread_and_can_be_stopped(opened, qtbot, tmp_path
 
     monkeypatch.setattr(shutil, "copyfile", slow_copy)
     root = write_files(pets(tmp_path / "data"), {"images/b.jpg": None})
-    dialog = opened(ExportDialog(None, open_dataset(root)))
+    dialog = opened(ExportDialog(None, session_of(root)))
     qtbot.mouseClick(dialog.start_button, Qt.MouseButton.LeftButton)
     qtbot.waitUntil(copying.is_set, timeout=20_000)
     assert dialog.bar.isVisible() and not dialog.kind.isEnabled()
@@ -112,3 +136,15 @@ def test_work_runs_off_the_gui_thread_and_can_be_stopped(opened, qtbot, tmp_path
     go_on.set()
     qtbot.waitUntil(lambda: "Cancelled" in dialog.status.text(), timeout=20_000)
     assert [path.name for path in tmp_path.iterdir()] == ["data"]
+
+
+def test_the_decisions_are_read_off_the_gui_thread(session_of, opened, qtbot, tmp_path, monkeypatch):
+    session, threads = session_of(pets(tmp_path / "A")), []
+    monkeypatch.setattr(
+        session.store.journal, "images", lambda: threads.append(threading.current_thread()) or []
+    )
+    press_enter(qtbot, opened(ExportDialog(None, session)))
+    merge = opened(MergeDialog(None, session))
+    merge.sources[1].field.setText(str(pets(tmp_path / "B", stem="b")))
+    press_enter(qtbot, merge)
+    assert len(threads) == 2 and threading.main_thread() not in threads

@@ -108,7 +108,7 @@ def test_enter_does_not_leave_an_image_that_awaits_its_detections(launch, demo, 
 @pytest.mark.parametrize(
     ("model", "cause"),
     [
-        (None, "not on this computer"),
+        (None, "No model is chosen"),
         ("nowhere/best.pt", "nowhere/best.pt"),
         pytest.param("broken.pt", "broken.pt", marks=NEEDS_TORCH),
     ],
@@ -121,7 +121,7 @@ def test_without_a_model_the_window_says_why_and_still_edits(launch, data, tmp_p
     me.press("Del", "Ctrl+S")
     assert (data / "labels_hbb/a.txt").read_text() == "".join(A_LINES[:4] + A_LINES[5:])
 
-    me.push("Choose a model")
+    me.push("Model and settings" if model else "Your own weights or predictions")
     dialog = me.dialog()
     dialog.use_predictions.click()
     dialog.predictions.field.setText(str(data / "predictions"))

@@ -14,7 +14,7 @@ _METADATA_BYTES = 1 << 20
 
 class Training(NamedTuple):
     imgsz: int | None = None
-    by_learn: bool = False  # It has seen 16-bit images stretched. Ultralytics takes their high byte.
+    by_learn: bool = False  # `learn` stretches 16-bit images for training; Ultralytics takes their high byte.
     is_original_yolov5: bool = False
     shaped: bool = False  # It gives oriented boxes, masks or keypoints.
 

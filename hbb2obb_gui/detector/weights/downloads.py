@@ -27,10 +27,13 @@ class Unreachable(InputError):
     """The download failed. Naming another model is the cure at hand, so commands exit 2."""
 
     def __init__(self, origin: str, reason: str) -> None:
-        super().__init__(
-            f"Can't download {origin}: {reason}. Check the connection, or name a weights file with --model."
-        )
+        super().__init__(f"Can't download {origin}: {reason}. Check the connection.")
         self.reason = reason
+
+    def suggest_own_weights(self, namesake: Path | None = None) -> None:
+        """For a detector, which the user can replace. `namesake` is a file on disk that may be it."""
+        also = f" If {namesake} is that model, name it." if namesake else ""
+        self.args = (f"{str(self).removesuffix('.')}, or name a weights file with --model.{also}",)
 
 
 def download(source: HubFile | Link, target: Path, progress: Progress) -> None:
@@ -107,7 +110,7 @@ def _download_link(link: Link, target: Path, progress: Progress) -> None:
                 for chunk in response.iter_content(1 << 16):
                     stream.write(chunk)
                     bar.update(len(chunk))
-                if not stream.tell() or response.raw.tell() < total:  # A chunked one has no total.
+                if not stream.tell() or response.raw.tell() < total:  # A chunked response has no total.
                     raise Unreachable(link.origin, "the download was cut short")
     except requests.exceptions.ChunkedEncodingError as error:
         raise Unreachable(link.origin, "the download was cut short") from error
@@ -142,7 +145,7 @@ def _progress_bar(name: str, progress: Progress) -> Any:
             progress(text, int(self.n), int(self.total or 0))
 
         def update_transfer(self, *_: Any, **__: Any) -> None:
-            """With these two, a Xet download shows one bar and not two."""
+            """Without this method and its alias, huggingface_hub shows a second bar for Xet downloads."""
 
         set_transfer_postfix_str = update_transfer
 

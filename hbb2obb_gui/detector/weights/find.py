@@ -54,7 +54,11 @@ def find_weights(model: str, folders: Sequence[Path], progress: Progress, *, all
     if isinstance(source, Path):
         return _checked(source)
     if isinstance(source, HubRepository):
-        return find_repository(source.repo, require_detector, progress, allow_download=allow_download)
+        try:
+            return find_repository(source.repo, require_detector, progress, allow_download=allow_download)
+        except Unreachable as error:
+            error.suggest_own_weights()
+            raise
     namesakes = [path for folder in folders if (path := folder / source.name).exists()]
     if isinstance(source, BareName):
         if namesakes:
@@ -78,13 +82,12 @@ def find_weights(model: str, folders: Sequence[Path], progress: Progress, *, all
     try:
         return _download_into(folders[-1], source, progress)
     except Unreachable as error:
-        if unrecorded:
-            error.args = (f"{error} If {unrecorded} is that model, name it.",)
+        error.suggest_own_weights(unrecorded)
         raise
 
 
 def weights_hash(weights: Path) -> str:
-    """Stands for the content of a file, or of a model that is a folder."""
+    """A hash of the content of a file, or of a model that is a folder."""
     if not weights.is_dir():
         return content_hash(weights)
     files = weights.iterdir() if is_transformers_model(weights) else weights.rglob("*")
@@ -108,6 +111,7 @@ def _places(source: HubFile | Link, folder: Path) -> tuple[Path, Path]:
 
 
 def _record(weights: Path) -> Path:
+    """The file beside downloaded weights that says where they came from."""
     return weights.with_name(f"{weights.name}.source")
 
 

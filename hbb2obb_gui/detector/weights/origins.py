@@ -47,7 +47,7 @@ class Link:
 
     @property
     def origin(self) -> str:
-        """The link without its secrets. A query may pick the file, so its digest stays."""
+        """The link without its password. Its query may hold a token or pick the file, so it is hashed."""
         parts = urlsplit(self.url)
         query = f"?{digest(parts.query)}" if parts.query else ""
         return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}{query}"

@@ -9,7 +9,7 @@ from hbb2obb_gui.ui.widgets import column, dialog_buttons, holding, named, plain
 
 
 class ClashDialog(QDialog):
-    """Nothing is chosen beforehand: it may open under the hand of someone who is tapping Enter."""
+    """Neither side is chosen at first, since it may open while someone is pressing Enter on findings."""
 
     def __init__(self, parent: QWidget, clash: BothChanged, names: ClassNames) -> None:
         super().__init__(parent)

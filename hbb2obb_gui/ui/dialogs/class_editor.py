@@ -15,8 +15,10 @@ from hbb2obb_gui.review.class_colours import default_colour
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.rewrite.names_files import names_path, use_names, write_names
 from hbb2obb_gui.ui.dialogs.class_tables import ClassTable
+from hbb2obb_gui.ui.dialogs.forms import retitle
+from hbb2obb_gui.ui.dialogs.messages import CureButtons, error_label
 from hbb2obb_gui.ui.style.class_look import ClassLook
-from hbb2obb_gui.ui.widgets import button, column, named, plain_label, row, without_mnemonics
+from hbb2obb_gui.ui.widgets import button, column, named, plain_label, row
 from hbb2obb_gui.words import counted
 
 SHOWN, ID, NAME, COUNT = range(4)
@@ -46,7 +48,8 @@ class ClassEditor(QDialog):
         self.new_name = named(QLineEdit(placeholderText="A new class's name"), "Name of a new class")
         add = button("Add", self._add)
         add.setDefault(True)
-        self.status, self.error = plain_label(role="muted", wrap=True), plain_label(role="error", wrap=True)
+        self.status, self.error = plain_label(role="muted", wrap=True), error_label()
+        self._cures = CureButtons(self)
         self.write = button("Write the names file", self._write)
         self.discard = button("Discard name changes", self._discard)
         self.setLayout(
@@ -55,6 +58,7 @@ class ClassEditor(QDialog):
                 row(button("Rename", self._rename), button("Colour…", self._pick_colour), self.new_name, add),
                 self.error,
                 self.status,
+                self._cures,
                 row(self.write, self.discard, None, button("Close", self.accept)),
                 margin=14,
                 spacing=8,
@@ -79,7 +83,7 @@ class ClassEditor(QDialog):
                 self._show_class(position, class_id)
         dataset = self._session.dataset
         file, unwritten = dataset.relative(names_path(dataset)), self._names != dataset.names.written
-        self.write.setText(without_mnemonics(f"{'Write' if dataset.names.path else 'Create'} {file}"))
+        retitle(self.write, f"{'Write' if dataset.names.path else 'Create'} {file}")
         self.write.setEnabled(unwritten)
         self.discard.setEnabled(unwritten)
         if unwritten:
@@ -88,7 +92,8 @@ class ClassEditor(QDialog):
                 status += f" Writing them rewrites the {dataset.format.title} files too, and ends undo."
         elif not dataset.names.path:
             status += f" This dataset has no names file. Name a class, and you can create {file}."
-        self.status.setText(status.strip() or f"The names come from {file}.")
+        status, error = self._cures.offer_for([status.strip(), error])
+        self.status.setText(status or f"The names come from {file}.")
         self.error.setText(error)
         self.error.setVisible(bool(error))
 

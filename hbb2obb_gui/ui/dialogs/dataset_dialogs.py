@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtWidgets import QInputDialog, QWidget
 
-from hbb2obb_gui.paths import APP_NAME
 from hbb2obb_gui.preferences import Preferences
-from hbb2obb_gui.review.opening import OWN_ANNOTATOR, Request, as_reviewed
+from hbb2obb_gui.review.opening import OWN_ANNOTATOR, Request
 from hbb2obb_gui.review.settings import remembered_settings
 from hbb2obb_gui.ui.commands.dispatcher import Handlers
 from hbb2obb_gui.ui.review.controller import Controller
@@ -19,7 +18,7 @@ from hbb2obb_gui.ui.review.saving import Saving
 from hbb2obb_gui.ui.shell.banners import Banners
 from hbb2obb_gui.ui.style.class_look import ClassLook
 from hbb2obb_gui.ui.widgets import ask, open_dialog
-from hbb2obb_gui.words import command_line, counted
+from hbb2obb_gui.words import counted
 
 if TYPE_CHECKING:
     from hbb2obb_gui.ui.review.learning import Learning
@@ -28,7 +27,7 @@ if TYPE_CHECKING:
 
 class DatasetDialogs(QObject):
     classes_changed = Signal()
-    reopen_needed = Signal(str)  # With what has just been done.
+    rewritten = Signal(str)  # The dataset has to be opened again. The text adds to what its banner says.
     open_requested = Signal(Path)
     label_set_chosen = Signal(object)  # A path, or None for the labels that are found without one.
     fits_chosen = Signal(Path)
@@ -52,6 +51,7 @@ class DatasetDialogs(QObject):
         self.learning: Learning | None = None
         self.orienting: Orienting | None = None
         detecting.needs_class_map.connect(self._class_map)
+        detecting.model_wanted.connect(self._model)
         controller.audited.connect(self._audit, Qt.ConnectionType.QueuedConnection)
 
     def handlers(self) -> Handlers:
@@ -63,7 +63,8 @@ class DatasetDialogs(QObject):
             "prune": self._prune,
             "remap": self._once_saved(self._remap),
             "revert": self._once_saved(self._revert),
-            "label_folder": self._once_saved(self.choose_label_folder),
+            "restore": self.restore,
+            "label_folder": self._once_saved(self._label_folder),
             "export": self._once_saved(self._export),
             "learn": self._once_saved(self._learn),
             "orient": self._once_saved(self._orient),
@@ -85,11 +86,22 @@ class DatasetDialogs(QObject):
         }
         picker = ClassPicker(self._parent, names, self._look, any_id=not self._session.dataset.names.by_id)
         picker.picked.connect(then)
-        # Or new detections could put another finding under the chosen class.
+        # Detections that arrive meanwhile must not change which finding gets the class.
         self._controller.hold_still(True)
         open_dialog(picker).finished.connect(lambda: self._controller.hold_still(False))
 
-    def choose_label_folder(self) -> None:
+    def restore(self, point: int | None = None) -> None:
+        """Ask whether to take the whole dataset back to a restore point: by default, to the newest."""
+        from hbb2obb_gui.ui.dialogs.revert import RevertDialog
+
+        def in_thread(task: Callable[[], object]) -> object:
+            return self._controller.wait_for(lambda progress: task())
+
+        if self._saving.save(asked=self._session.documents.dirty):
+            dialog = RevertDialog(self._parent, self._session, None, in_thread, point)
+            open_dialog(dialog).accepted.connect(lambda: self.rewritten.emit(""))
+
+    def _label_folder(self) -> None:
         dataset, predictions = self._session.dataset, self._session.settings.predictions
         found = self._controller.wait_for(lambda progress: dataset.other_label_sets())
         choices = {
@@ -98,7 +110,9 @@ class DatasetDialogs(QObject):
             if str(path.resolve()) != predictions
         }
         if not choices:
-            return self._controller.said.emit("This dataset has no other labels for these images")
+            return self._controller.said.emit(
+                "No other labels were found. File → Dataset options can browse for some"
+            )
         dialog = QInputDialog(self._parent)
         dialog.setWindowTitle("Label folder")
         dialog.setLabelText("Review other labels of these images. Each folder has its own decisions.")
@@ -110,10 +124,10 @@ class DatasetDialogs(QObject):
         """For the jobs that read the label files themselves."""
         return lambda: show() if self._saving.save(asked=self._session.documents.dirty) else None
 
-    def _model(self) -> None:
+    def _model(self, model: str | None = None) -> None:
         from hbb2obb_gui.ui.dialogs.model import ModelDialog
 
-        open_dialog(ModelDialog(self._parent, self._session)).chosen.connect(self._detecting.start)
+        open_dialog(ModelDialog(self._parent, self._session, model)).chosen.connect(self._detecting.start)
 
     def _class_map(self) -> None:
         from hbb2obb_gui.ui.dialogs.class_map_editor import ClassMapEditor
@@ -156,13 +170,7 @@ class DatasetDialogs(QObject):
         dialog = open_dialog(RemapDialog(self._parent, self._session, self._controller.index))
         self._controller.indexing.hold(True)  # Its thread changes the documents.
         dialog.finished.connect(lambda: self._controller.indexing.hold(False))
-        dialog.remapped.connect(self._rewritten)
-
-    def _rewritten(self, more: str = "") -> None:
-        point = self._session.store.history.newest_point()
-        folder = ("--hbb_dir", self._request.hbb_dir) if self._request.hbb_dir else ()
-        undo = command_line([APP_NAME, "restore", self._session.dataset.root, *folder, "--to", point.number])
-        self.reopen_needed.emit(f"Done: {point.description}. {more}To undo it, run: {undo}")
+        dialog.remapped.connect(lambda: self.rewritten.emit(""))
 
     def _reverted(self) -> None:
         self._controller.show(self._controller.reviewer.start_afresh())
@@ -185,9 +193,7 @@ class DatasetDialogs(QObject):
     def _export(self) -> None:
         from hbb2obb_gui.ui.dialogs.exchange import ExportDialog
 
-        open_dialog(ExportDialog(self._parent, as_reviewed(self._session))).open_requested.connect(
-            self.open_requested
-        )
+        open_dialog(ExportDialog(self._parent, self._session)).open_requested.connect(self.open_requested)
 
     def _split(self) -> None:
         from hbb2obb_gui.ui.dialogs.exchange.team import SplitDialog
@@ -198,7 +204,7 @@ class DatasetDialogs(QObject):
         from hbb2obb_gui.ui.dialogs.exchange.team import CollectDialog
 
         open_dialog(CollectDialog(self._parent, self._controller)).collected.connect(
-            self._rewritten, Qt.ConnectionType.QueuedConnection
+            self.rewritten, Qt.ConnectionType.QueuedConnection
         )
 
     def _audit(self) -> None:
@@ -229,14 +235,13 @@ class DatasetDialogs(QObject):
         from hbb2obb_gui.ui.review.learning import Learning
 
         if self.learning is None:
-            self.learning = Learning(
-                self, self._request, self._session.settings.detector.models_dir, self._banners
-            )
+            self.learning = Learning(self, self._request, self._banners)
             self.learning.learnt.connect(self._use_learnt)
         if self.learning.is_running:
             self._controller.said.emit("Learning is under way already")
         else:
-            open_dialog(LearnDialog(self._parent)).chosen.connect(self.learning.start)
+            dialog = LearnDialog(self._parent, self._session.settings.detector.models_dir)
+            open_dialog(dialog).chosen.connect(self.learning.start)
 
     def _orient(self) -> None:
         from hbb2obb_gui.ui.dialogs.orient import OrientDialog

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from PySide6.QtCore import QModelIndex, QStringListModel, Signal
 from PySide6.QtWidgets import QDialog, QListView, QWidget
 
+from hbb2obb_gui.ui.dialogs.messages import CureButtons
 from hbb2obb_gui.ui.widgets import column, dialog_buttons, named, plain_label
 from hbb2obb_gui.words import counted
 
@@ -27,11 +28,11 @@ class ProblemsDialog(QDialog):
         self.list = named(QListView(wordWrap=True, spacing=3), "Problems")
         self.list.setEditTriggers(QListView.EditTrigger.NoEditTriggers)
         self.list.setResizeMode(QListView.ResizeMode.Adjust)
-        self.list.setModel(QStringListModel([text for _, text in self._entries], self))
+        cures = CureButtons(self)
+        self.list.setModel(QStringListModel(cures.offer_for(text for _, text in self._entries), self))
         self.list.activated.connect(self._choose)
-        self.setLayout(
-            column(plain_label(heading, wrap=True), self.list, dialog_buttons(self, "", "Close"), margin=14)
-        )
+        parts = plain_label(heading, wrap=True), self.list, cures, dialog_buttons(self, "", "Close")
+        self.setLayout(column(*parts, margin=14))
         self.resize(760, 420)
 
     def _choose(self, index: QModelIndex) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QDialog, QPlainTextEdit, QProgressBar, QWidget
+from PySide6.QtWidgets import QDialog, QPlainTextEdit, QWidget
 
 from hbb2obb_gui.errors import ReviewError
 from hbb2obb_gui.index.index import FindingIndex
@@ -13,7 +13,10 @@ from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.rewrite.preparation import save_everything
 from hbb2obb_gui.rewrite.remap.census import Census, take_census
 from hbb2obb_gui.rewrite.remap.plan import RemapPlan, apply_remap, plan_remap
+from hbb2obb_gui.ui.cures import for_window
 from hbb2obb_gui.ui.dialogs.class_tables import MappingTable, class_title
+from hbb2obb_gui.ui.dialogs.forms import progress_bar, resize_within_screen, retitle, show_progress
+from hbb2obb_gui.ui.dialogs.messages import CureButtons, error_label
 from hbb2obb_gui.ui.jobs import Job
 from hbb2obb_gui.ui.widgets import button, column, named, plain_label, row
 from hbb2obb_gui.words import counted
@@ -40,16 +43,15 @@ class RemapDialog(QDialog):
         self.table = MappingTable("Classes", ("Class", "Boxes", "New id", "Becomes"), "Delete its boxes")
         self.table.edited.connect(self._plan)
         self.preview = named(QPlainTextEdit(readOnly=True, tabChangesFocus=True), "What will change")
-        self.preview.setFixedHeight(self.fontMetrics().lineSpacing() * 7)
-        self.error = plain_label(role="error", wrap=True)
-        self.bar = named(QProgressBar(textVisible=False), "Progress")
+        self.preview.setMaximumHeight(self.fontMetrics().lineSpacing() * 7)
+        self.error, self._cures, self.bar = error_label(), CureButtons(self, "remap"), progress_bar()
         self.close_gaps = button("Close the gaps", self._close_gaps)
         self.apply = button("Remap", self._apply)
         self.apply.setProperty("role", "primary")
         buttons = row(self.close_gaps, None, self.apply, button("Cancel", self.reject))
-        parts = (plain_label(_INTRO, wrap=True), self.table, self.preview, self.error, self.bar, buttons)
-        self.setLayout(column(*parts, margin=14, spacing=8))
-        self.resize(680, 540)
+        parts = plain_label(_INTRO, wrap=True), self.table, self.preview, self.error, self._cures, self.bar
+        self.setLayout(column(*parts, buttons, margin=14, spacing=8))
+        resize_within_screen(self, 680, 540)
 
         self._show_counts(index.class_counts())
         self.preview.setPlainText("Reading the label files…")
@@ -71,19 +73,14 @@ class RemapDialog(QDialog):
         if self._job:
             self._job.stop()
         self.apply.setEnabled(False)
-        self.error.hide()
+        self._cures.show_in(self.error, "")
         self.bar.hide()
         job = self._job = Job(self, task)
-        job.progressed.connect(self._progressed)
+        job.progressed.connect(lambda stage, done, total: show_progress(self.bar, done, total))
         job.succeeded.connect(then)
         job.failed.connect(self._fail)
         job.cancelled.connect(lambda: self._fail("Stopped. Nothing was changed."))
         job.start()
-
-    def _progressed(self, stage: str, done: int, total: int) -> None:
-        self.bar.setRange(0, total)
-        self.bar.setValue(done)
-        self.bar.show()
 
     def _show_counts(self, counts: Mapping[int, int]) -> None:
         table, classes = self.table, {*self._names, *counts}
@@ -116,11 +113,11 @@ class RemapDialog(QDialog):
         for old, _, new, new_name, _ in plan.moves:
             outcome = "deleted" if new is None else f"{new}  {new_name}"
             table.show_text(table.classes.index(old), table.OUTCOME, outcome, muted=new == old)
-        warnings = [f"Warning: {warning}" for warning in plan.warnings] if plan else []
+        warnings = [f"Warning: {for_window(warning).text}" for warning in plan.warnings] if plan else []
         self.preview.setPlainText("\n".join([plan.summary, *warnings]))
         deleted = sum(move.boxes for move in plan.moves if move.new is None)
         text = f"Remap and delete {counted(deleted, 'box', 'boxes')}" if deleted else "Remap"
-        self.apply.setText(text)
+        retitle(self.apply, text)
         self.apply.setEnabled(bool(plan))
 
     def _apply(self) -> None:
@@ -142,12 +139,10 @@ class RemapDialog(QDialog):
 
     def _applied(self, other_census: Census | None) -> None:
         self._set_applying(False)
-        if other_census:  # Nobody deletes boxes that they haven't been shown.
+        if other_census:  # The preview showed other counts, so it must be confirmed again.
             self._counted(other_census)
-            self.error.setText(
-                "The labels have changed meanwhile, so nothing was done. Check the new counts."
-            )
-            self.error.show()
+            changed = "The labels have changed meanwhile, so nothing was done. Check the new counts."
+            self._cures.show_in(self.error, changed)
         else:
             self.accept()
             self.remapped.emit()
@@ -158,8 +153,7 @@ class RemapDialog(QDialog):
             self.preview.clear()
         self._set_applying(False)
         self.bar.hide()
-        self.error.setText(message)
-        self.error.show()
+        self._cures.show_in(self.error, message)
 
     def _set_applying(self, applying: bool) -> None:
         self._applying = applying

@@ -4,13 +4,15 @@ from pathlib import Path
 
 from PySide6.QtCore import Qt, QUrl
 from PySide6.QtGui import QDesktopServices
-from PySide6.QtWidgets import QComboBox, QDialog, QFileDialog, QFormLayout, QLineEdit, QProgressBar, QWidget
+from PySide6.QtWidgets import QDialog, QFileDialog, QFormLayout, QLineEdit, QWidget
 
 from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.report import output
 from hbb2obb_gui.report.content import progress_line
 from hbb2obb_gui.report.gathering import gather
 from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.ui.dialogs.forms import Scrolling, drop_down, progress_bar, retitle, show_progress
+from hbb2obb_gui.ui.dialogs.messages import CureButtons, error_label
 from hbb2obb_gui.ui.jobs import Job
 from hbb2obb_gui.ui.pdf.report import write_report_pdf
 from hbb2obb_gui.ui.widgets import ask, button, column, holding, named, plain_label, row
@@ -37,9 +39,7 @@ class ReportDialog(QDialog):
         self._may_replace: Path | None = None
         self._written: Path | None = None
 
-        self.form = named(QComboBox(), "Format")
-        for form, title in _FORMS.items():
-            self.form.addItem(title, form)
+        self.form = drop_down("Format", _FORMS)
         self.form.currentIndexChanged.connect(self._follow_form)
         self.file = named(QLineEdit(str(session.dataset.root / "report.html")), "File")
         self.file.textChanged.connect(self._follow_file)
@@ -53,16 +53,20 @@ class ReportDialog(QDialog):
         self.status = plain_label(
             "It covers the detections that the scan has made so far.", "muted", wrap=True
         )
-        self.error = plain_label(role="error", wrap=True)
-        self._bar = named(QProgressBar(), "Progress")
-        self._bar.setTextVisible(False)
+        self.error, self._cures, self._bar = error_label(), CureButtons(self), progress_bar()
         self._show, self._close = button("Open it", self._open_report), button("Close", self.reject)
         self._write = button("Write report", self._start)
         buttons = row(self._show, None, self._write, self._close)
-        parts = (self._fields, self.status, self.error, self._bar, None, buttons)
+        parts = (
+            self._fields,
+            Scrolling(column(self.status, self.error, None)),
+            self._cures,
+            self._bar,
+            buttons,
+        )
         self.setLayout(column(*parts, margin=16, spacing=10))
         self._write.setDefault(True)
-        self.setMinimumWidth(560)
+        self.resize(600, 280)
         self._set_job(None)
 
     def reject(self) -> None:
@@ -126,26 +130,23 @@ class ReportDialog(QDialog):
         self._write.setEnabled(not job)
         self._bar.setVisible(bool(job))
         self._show.setVisible(bool(self._written))
-        self.error.hide()
-        self._close.setText("Cancel" if job else "Close")
-        self._close.setAccessibleName(self._close.text())
+        self._cures.show_in(self.error, "")
+        retitle(self._close, "Cancel" if job else "Close")
 
     def _progressed(self, stage: str, done: int, total: int) -> None:
         self.status.setText(progress_text(stage, done, total))
-        self._bar.setRange(0, total)
-        self._bar.setValue(done)
+        show_progress(self._bar, done, total)
 
     def _succeeded(self, result: tuple[Path, list[str]]) -> None:
         self._written = self._may_replace = result[0]
         self._set_job(None)
-        self.status.setText("\n".join(result[1]))
+        self.status.setText("\n".join(self._cures.offer_for(result[1])))
         self._show.setFocus()
 
     def _failed(self, message: str) -> None:
         self._set_job(None)
         self.status.clear()
-        self.error.setText(message)
-        self.error.show()
+        self._cures.show_in(self.error, message)
 
     def _open_report(self) -> None:
         QDesktopServices.openUrl(QUrl.fromLocalFile(str(self._written)))

@@ -1,6 +1,5 @@
-"""File → Revert: take one image's labels and decisions back to a restore point."""
+"""Take the labels and decisions of one image, or of the whole dataset, back to a restore point."""
 
-import time
 from collections.abc import Callable
 from functools import partial
 from operator import call
@@ -11,8 +10,11 @@ from PySide6.QtWidgets import QComboBox, QDialog, QWidget
 from hbb2obb_gui.errors import ReviewError
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.rewrite.restore import RestorePlan, apply_restore, plan_restore
-from hbb2obb_gui.store.history import ORIGINALS
+from hbb2obb_gui.store.history import ORIGINALS, RestorePoint
+from hbb2obb_gui.ui.dialogs.forms import Scrolling
+from hbb2obb_gui.ui.dialogs.messages import CureButtons, error_label
 from hbb2obb_gui.ui.widgets import ElidedLabel, button, column, named, plain_label, row
+from hbb2obb_gui.words import listed, minute
 
 
 class RevertDialog(QDialog):
@@ -22,51 +24,71 @@ class RevertDialog(QDialog):
         self,
         parent: QWidget | None,
         session: Session,
-        image: str,
+        image: str | None,
         with_files: Callable[[Callable[[], Any]], Any] = call,
+        point: int | None = None,
     ) -> None:
+        """With no `image` it is for the whole dataset, and starts at `point` or else at the newest."""
         super().__init__(parent)
-        self._with_files = with_files
-        self._session, self._image, self._points = session, image, [ORIGINALS]
+        self._with_files, self._session, self._image = with_files, session, image
         self._plan: RestorePlan | None = None
-        self.setWindowTitle("Revert")
+        self.setWindowTitle("Revert" if image else "Restore the dataset")
         heading = ElidedLabel("heading")
-        heading.show_text(f"Take {image} back to")
+        heading.show_text(f"Take {image or 'the whole dataset'} back to")
         self.point = named(QComboBox(), "Restore point")
         self.point.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.point.addItem("The originals")
-        self.summary, self.warning = plain_label(wrap=True), plain_label(role="error", wrap=True)
-        self.revert = button("Revert", self._revert)
-        self.revert.setDefault(True)
+        self.summary, self.warning = plain_label(wrap=True), error_label()
+        self._cures = CureButtons(self, "restore")
+        self.revert = button("Revert" if image else "Restore", self._revert)
+        self.revert.setDefault(bool(image))  # A stray Enter must not take the whole dataset back.
         buttons = row(None, self.revert, button("Cancel", self.reject))
-        parts = (heading, self.point, self.summary, self.warning, None, buttons)
-        self.setLayout(column(*parts, margin=14, spacing=8))
-        self.resize(540, 170)
-        self._show_plan()  # Saving may make a point, so this comes before the list.
+        effects = Scrolling(column(self.summary, self.warning, None))
+        self.setLayout(column(heading, self.point, effects, self._cures, buttons, margin=14, spacing=8))
+        self.resize(600, 220 if image else 300)
+        self._points = [ORIGINALS]
+        if image:
+            self._show_plan()  # Saving may make a point, so this comes before the list.
         self._list_points()
+        if not image:
+            numbers = [each.number for each in self._points]
+            self.point.setCurrentIndex(numbers.index(max(numbers) if point is None else point))
+            self._show_plan()
         self.point.currentIndexChanged.connect(self._show_plan)
 
     def _list_points(self) -> None:
-        written = self._session.store.history.files_by_point(self._session.documents.file_of(self._image))
-        for point in reversed([point for point, files in written.items() if files]):
+        history = self._session.store.history
+        points = history.points()
+        if self._image:
+            written = history.files_by_point(self._session.documents.file_of(self._image))
+            points = [point for point, files in written.items() if files]
+        for point in reversed(points):
             self._points.append(point)
-            made = time.strftime("%Y-%m-%d %H:%M", time.localtime(point.time))
-            self.point.addItem(f"Point {point.number}, {made}: before “{point.description}”")
+            self.point.addItem(f"Point {point.number}, {minute(point.time)}: before “{point.description}”")
 
     def _show_plan(self) -> None:
+        point, images = self._points[self.point.currentIndex()], [self._image] if self._image else None
         try:
-            point = self._points[self.point.currentIndex()]
-            plan = self._with_files(partial(plan_restore, self._session, point, [self._image]))
+            plan = self._with_files(partial(plan_restore, self._session, point, images))
         except ReviewError as error:
             return self._show(None, "", str(error))
-        way_back = " Undo brings it all back." if plan.undoable else " The present state becomes a point too."
-        self._show(plan, plan.summary + (way_back if plan else ""), "\n".join(plan.warnings))
+        summary = plan.summary
+        if plan:
+            summary += "" if self._image else self._what_goes_back(point)
+            summary += (
+                " Undo brings it all back." if plan.undoable else " The present state becomes a point too."
+            )
+        self._show(plan, summary, "\n".join(plan.warnings))
+
+    def _what_goes_back(self, point: RestorePoint) -> str:
+        undone = [f"“{each.description}”" for each in self._points[:0:-1] if each.number >= point.number]
+        text = f"\n\nThat takes back {listed(undone)}, and every edit and decision made since, in any image."
+        return text if undone else ""
 
     def _show(self, plan: RestorePlan | None, summary: str, warning: str) -> None:
         self._plan = plan
         self.summary.setText(summary)
-        self.warning.setText(warning)
-        self.warning.setVisible(bool(warning))
+        self._cures.show_in(self.warning, warning)
         self.revert.setEnabled(bool(plan))
 
     def _revert(self) -> None:

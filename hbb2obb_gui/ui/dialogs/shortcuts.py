@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QDialog, QGridLayout, QKeySequenceEdit, QScrollAre
 
 from hbb2obb_gui.ui.commands.keymap import Keymap, shown_key
 from hbb2obb_gui.ui.commands.table import COMMANDS, MENUS
+from hbb2obb_gui.ui.dialogs.forms import resize_within_screen
 from hbb2obb_gui.ui.widgets import button, column, dialog_buttons, holding, named, plain_label, row
 
 KEYS_EACH = 2
@@ -20,6 +21,8 @@ class ShortcutsDialog(QDialog):
         self._defaults = Keymap({})
         self.fields: dict[str, list[QKeySequenceEdit]] = {}
         grid = QGridLayout()
+        for place in range(KEYS_EACH):
+            grid.setColumnMinimumWidth(1 + place, 150)
         for menu, commands in MENUS.items():
             grid.addWidget(plain_label(menu, "heading"), grid.rowCount(), 0)
             for command in commands:
@@ -39,7 +42,7 @@ class ShortcutsDialog(QDialog):
         )
         self.setLayout(column(how, scroller, self.error, buttons, margin=14))
         self._show(keymap)
-        self.resize(640, 560)
+        resize_within_screen(self, 840, 560)
 
     def accept(self) -> None:
         keys = {

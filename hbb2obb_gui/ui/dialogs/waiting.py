@@ -4,11 +4,12 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QDialog, QProgressBar, QWidget
+from PySide6.QtWidgets import QDialog, QWidget
 
 from hbb2obb_gui.progress import Progress
+from hbb2obb_gui.ui.dialogs.forms import progress_bar, show_progress
 from hbb2obb_gui.ui.jobs import Job
-from hbb2obb_gui.ui.widgets import column, named, plain_label
+from hbb2obb_gui.ui.widgets import column, plain_label
 from hbb2obb_gui.words import progress_text
 
 _T = TypeVar("_T")
@@ -21,17 +22,16 @@ class _Waiting(QDialog):
         )
         self.setWindowTitle("One moment")
         self._label = plain_label("Working…")
-        self._bar = named(QProgressBar(maximum=0, textVisible=False), "Progress")
+        self._bar = progress_bar()
         self._bar.setMinimumWidth(320)
         self.setLayout(column(self._label, self._bar, margin=18))
 
     def show_progress(self, stage: str, done: int, total: int) -> None:
         self._label.setText(progress_text(stage, done, total))
-        self._bar.setRange(0, total)
-        self._bar.setValue(done)
+        show_progress(self._bar, done, total)
 
     def reject(self) -> None:
-        """Half of a step must not be left behind."""
+        """Esc does nothing: stopping would leave the work half done."""
 
 
 def wait_for(parent: QWidget, task: Callable[[Progress], _T]) -> _T:

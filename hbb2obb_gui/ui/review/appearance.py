@@ -14,8 +14,8 @@ from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.shell.banners import Banners
 from hbb2obb_gui.words import counted
 
-OFFER = COMMANDS["appearance"].title
-_TOPIC, _LEAKS = "appearance", "near-identical images"
+JUDGE_BY_APPEARANCE = COMMANDS["appearance"].title
+_TOPIC, _TWINS = "appearance", "near-identical images"
 
 
 class Appearance(Listener):
@@ -28,7 +28,7 @@ class Appearance(Listener):
         self._controller, self._session, self._banners = controller, controller.session, banners
         self._actions = dispatcher.actions
         self._child: Child | None = None
-        self._has_run = False  # Near-identical images are sought once, even where no looks are wanted.
+        self._has_run = False  # One pass seeks near-identical images, even with appearance turned off.
         self._is_outdated = False  # The detections or the classes have changed since the running pass began.
 
     def set_wanted(self, wanted: bool) -> None:
@@ -40,12 +40,12 @@ class Appearance(Listener):
         self.start()
 
     def start(self) -> None:
-        """Again whenever the detections or the classes have changed. Only new crops cost time."""
+        """Call it again whenever the detections or the classes change. Only new crops cost time."""
         session = self._session
         self._actions["appearance"].setChecked(wanted := session.looks.is_wanted)
         self._is_outdated = self._child is not None
-        may_leak = not self._has_run and session.dataset.split_of(self._controller.reviewer.image)
-        if (wanted or may_leak) and not self._child and not self.stopping.is_set():
+        seeks_twins = not self._has_run and session.dataset.split_of(self._controller.reviewer.image)
+        if (wanted or seeks_twins) and not self._child and not self.stopping.is_set():
             self._has_run = True
             arguments = (
                 session.dataset,
@@ -97,10 +97,12 @@ class Appearance(Listener):
             controller.show(controller.reviewer.rules_changed())
             controller.indexing.start_over()
         if judged.notice and not judged.key and self._session.looks.is_wanted:
-            self._banners.post(_TOPIC, judged.notice, "warning", {OFFER: partial(self.set_wanted, True)})
+            self._banners.post(
+                _TOPIC, judged.notice, "warning", {JUDGE_BY_APPEARANCE: partial(self.set_wanted, True)}
+            )
         elif judged.notice and judged.key and judged.notice != before.notice:
             self._banners.post(_TOPIC, judged.notice, "info")
         if judged.problems and judged.problems != before.problems:
             images = counted(len(judged.problems), "held-out image is", "held-out images are")
             text = f"{images} near-identical to one in train, which flatters a model's scores."
-            self._banners.post(_LEAKS, text, "warning", {"List them…": self._actions["problems"].trigger})
+            self._banners.post(_TWINS, text, "warning", {"List them…": self._actions["problems"].trigger})

@@ -2,25 +2,30 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from PySide6.QtCore import QObject, Signal
 
 from hbb2obb_gui.detector.runtimes.tiles import suggest_tile
+from hbb2obb_gui.detector.weights.general import GENERAL_MODELS
 from hbb2obb_gui.review.detections import DetectionSource, ModelSource
 from hbb2obb_gui.review.settings import ReviewSettings
 from hbb2obb_gui.ui.commands.dispatcher import Dispatcher
+from hbb2obb_gui.ui.cures import CURE_BUTTONS, for_window
 from hbb2obb_gui.ui.panels.status import Status
-from hbb2obb_gui.ui.review.appearance import OFFER
+from hbb2obb_gui.ui.review.appearance import JUDGE_BY_APPEARANCE
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.review.detection_worker import DetectionWorker, ScanProgress
-from hbb2obb_gui.ui.shell.banners import Banners
+from hbb2obb_gui.ui.shell.banners import Banners, Choices
 from hbb2obb_gui.words import duration
 
 _DETECTOR, _CLASSES, _TILES, _COVERAGE = "detector", "detector's classes", "tiles", "coverage"
+_IDLE = ("", 0, 0)  # Work is its name, the steps done and their total.
 
 
 class Detecting(QObject):
     needs_class_map = Signal()
+    model_wanted = Signal(str)  # Open the model dialog with this one filled in.
     settled = Signal()  # The detector is ready, has new classes or has done every image; or there is none.
 
     def __init__(
@@ -32,20 +37,14 @@ class Detecting(QObject):
         dispatcher: Dispatcher,
     ) -> None:
         super().__init__(parent)
-        self._controller, self._session, self._banners, self._status = (
-            controller,
-            controller.session,
-            banners,
-            status,
-        )
-        self._dispatcher = dispatcher
+        self._controller, self._session = controller, controller.session
+        self._banners, self._status, self._dispatcher = banners, status, dispatcher
         self._worker: DetectionWorker | None = None
-        self._busy: tuple[str, int, int] = ("", 0, 0)
-        self._other_work = self._busy
+        self._busy = self._other_work = _IDLE
         self._scan: ScanProgress | None = None
         self._warned: list[str] = []
         self._lapses = 0
-        self._paused = self._failed = self._tiles_considered = False
+        self._paused = self._failed = self._needs_download = self._tiles_considered = False
         controller.wanted.connect(self._want)
         controller.indexed.connect(self._show_coverage)
         controller.changed.connect(self._consider_tiles)
@@ -56,13 +55,14 @@ class Detecting(QObject):
         session.settings = settings or session.settings
         session.use(None)
         self._banners.clear(_DETECTOR, _CLASSES, _TILES, _COVERAGE)
-        self._scan, self._failed, self._tiles_considered = None, False, False
+        self._scan = None
+        self._failed = self._needs_download = self._tiles_considered = False
         controller.show(controller.reviewer.expect_detections(session.settings.has_detector))
         if not session.settings.has_detector:
             has_fits = controller.reviewer.review.comparison.fits
             if not (session.looks.is_wanted or has_fits) and session.dataset.has_labels:
                 text = "With no detector, only plain faults are found, such as duplicates and empty boxes."
-                self._banners.post(_DETECTOR, text, "info", {OFFER: self._judge_by_appearance})
+                self._banners.post(_DETECTOR, text, "info", {JUDGE_BY_APPEARANCE: self._judge_by_appearance})
             self._show_status()
             self.settled.emit()
             return controller.rules_changed()
@@ -87,8 +87,11 @@ class Detecting(QObject):
             self._worker = None
 
     def retry(self) -> None:
-        if self._failed:
-            self.start(replace(self._session.settings, model_was_named=True))
+        """A download is left to the model dialog, whose button says what it fetches."""
+        if self._needs_download:
+            self._command("model")()
+        elif self._failed:
+            self.start()
 
     def pause(self, paused: bool) -> None:
         self._paused = paused
@@ -105,7 +108,7 @@ class Detecting(QObject):
     def classes_changed(self) -> None:
         classes = self._session.classes
         self._banners.clear(_CLASSES)
-        choices = {"Class map…": self._command("class_map")}
+        choices = {CURE_BUTTONS["class_map"]: self._command("class_map")}
         if classes.unrelated:
             text = (
                 "None of the detector's class names is among the dataset's, so its ids are used as they are."
@@ -121,6 +124,11 @@ class Detecting(QObject):
             self._worker.want(images)
 
     def _prepared(self, source: DetectionSource) -> None:
+        settings = self._session.settings
+        if settings.has_default_model:
+            name, purpose = settings.detector.model, GENERAL_MODELS[settings.detector.model].purpose
+            text = f"No model was chosen, so {name} is used, which is for {purpose.lower()}."
+            self._banners.post(_DETECTOR, text, "info", self._by_purpose(besides=name))
         self._session.use(source)
         for notice in source.notices:
             self._banners.announce(notice)
@@ -130,35 +138,53 @@ class Detecting(QObject):
             self.needs_class_map.emit()
 
     def _offer_download(self) -> None:
-        model, key = self._session.settings.detector.model, self._dispatcher.keymap.shown("retry")
-        text = f"The detector “{model}” is not on this computer yet. You can edit boxes without one."
-        self._give_up(text, "info", f"Download it ({key})")
+        settings, self._needs_download = self._session.settings, True
+        if settings.has_default_model:
+            text = "No model is chosen yet. You can edit boxes without one. To find errors, choose what fits:"
+            self._give_up(text, "info", self._by_purpose())
+        else:
+            model = settings.detector.model
+            text = f"The model “{model}” is not on this computer. You can edit boxes without it."
+            self._give_up(text, "info", {"Download it…": self.retry, **self._without_a_model()})
 
     def _show_failure(self, message: str) -> None:
-        self._give_up(f"No detector. {message}", "error", "Try again")
+        choices = {"Try again": self.retry, CURE_BUTTONS["model"]: self._command("model")}
+        self._give_up(f"No detector. {message}", "error", {**choices, **self._without_a_model()})
 
-    def _give_up(self, text: str, level: str, retry: str) -> None:
-        self.stop()
-        self._failed, self._busy, self._scan = True, ("", 0, 0), None
-        choices = {
-            retry: self.retry,
-            "Choose a model…": self._command("model"),
+    def _by_purpose(self, besides: str = "") -> Choices:
+        general = {
+            f"{model.purpose}…": partial(self.model_wanted.emit, name)
+            for name, model in GENERAL_MODELS.items()
+            if name != besides
         }
-        if self._session.dataset.has_labels:
-            choices["Learn from these labels…"] = self._command("learn")
-            if not self._session.looks.is_wanted:
-                choices[OFFER] = self._judge_by_appearance
+        own = {"Your own weights or predictions…": partial(self.model_wanted.emit, "")}
+        return {**own, **general, **self._without_a_model()}
+
+    def _without_a_model(self) -> Choices:
+        """The ways to find errors that need only the dataset's own labels."""
+        if not self._session.dataset.has_labels:
+            return {}
+        learn = {CURE_BUTTONS["learn"]: self._command("learn")}
+        return (
+            learn
+            if self._session.looks.is_wanted
+            else {**learn, JUDGE_BY_APPEARANCE: self._judge_by_appearance}
+        )
+
+    def _give_up(self, text: str, level: str, choices: Choices) -> None:
+        self.stop()
+        self._failed, self._busy, self._scan = True, _IDLE, None
         self._banners.post(_DETECTOR, text, level, choices)
         self._controller.show(self._controller.reviewer.expect_detections(False))
         self._show_status()
         self.settled.emit()
 
     def _show_busy(self, text: str, done: int, total: int) -> None:
-        self._busy = (text, done, total)
+        self._busy = (for_window(text).text, done, total)
         self._show_status()
 
     def _show_scan(self, scan: ScanProgress) -> None:
-        is_news, self._scan, self._busy = scan != self._scan, scan, ("", 0, 0)
+        is_news, self._scan, self._busy = scan != self._scan, scan, _IDLE
         if scan.done == scan.total and self._controller.index.is_listed:
             self._controller.indexing.scan_ended()
             if is_news:
@@ -184,7 +210,10 @@ class Detecting(QObject):
         index = self._controller.index
         if index.is_complete and (warnings := index.warnings) != self._warned:
             self._warned = warnings
-            self._banners.post(_COVERAGE, " ".join(warnings)) if warnings else self._banners.clear(_COVERAGE)
+            if warnings:
+                self._banners.post(_COVERAGE, " ".join(warnings))
+            else:
+                self._banners.clear(_COVERAGE)
         if index.lapses != self._lapses and self._worker:
             self._lapses = index.lapses
             self._worker.scan_again()

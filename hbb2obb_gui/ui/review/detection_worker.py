@@ -20,7 +20,7 @@ from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.ui.jobs import Worker
 
 REPORT_EVERY = 0.2  # Seconds.
-RATE_MEMORY = 0.8
+RATE_MEMORY = 0.8  # The weight of the earlier images in the running estimate of the time per image.
 NICENESS = 5  # Any more, and the thread could starve while it holds the interpreter's lock.
 
 
@@ -36,7 +36,7 @@ class DetectionWorker(Worker):
 
     prepared = Signal(object)  # The DetectionSource.
     detected = Signal(str)
-    busy = Signal(str, object, object)  # What with, done and total; no text once that is over.
+    busy = Signal(str, object, object)  # The work's name, steps done and total; no name once it is over.
     scanned = Signal(object)  # ScanProgress.
     noticed = Signal(str)
     needs_download = Signal()
@@ -82,9 +82,9 @@ class DetectionWorker(Worker):
             with contextlib.suppress(OSError):
                 os.nice(NICENESS)
         try:
-            self.post(self.busy.emit, "Preparing the detector", 0, 0)
+            self._report_busy("Preparing the detector")
             self._source.prepare(self._allow_download)
-            self.post(self.busy.emit, "", 0, 0)
+            self._report_busy("")
             self.post(self.prepared.emit, self._source)
             while True:
                 self.wake.clear()
@@ -109,9 +109,9 @@ class DetectionWorker(Worker):
             self._load(self._source)
             if image not in self._wanted:  # Loading takes a while, and the annotator has moved on.
                 continue
-            self.post(self.busy.emit, "Detecting", 0, 0)
+            self._report_busy("Detecting")
             self._detect(self._source, image)
-            self.post(self.busy.emit, "", 0, 0)
+            self._report_busy("")
             self.post(self.detected.emit, image)
 
     def _detect(self, source: ModelSource, image: str) -> None:
@@ -127,7 +127,7 @@ class DetectionWorker(Worker):
         if self._skip_to_missing(self.wake.is_set):
             self._load(source)
             last = time.monotonic()
-            # The runtime reads ahead, so it gets a walk of its own: what it drops is found again.
+            # The runtime reads ahead, so it must not move `_position`: an early end would skip those images.
             ahead = (image for image in self._images[self._position :] if self._is_missing(image))
             with contextlib.closing(source.detect_many(ahead)) as results:  # type: ignore[type-var]
                 for image, failure in results:
@@ -139,7 +139,7 @@ class DetectionWorker(Worker):
                     self._seconds_each = RATE_MEMORY * before + (1 - RATE_MEMORY) * took
                     if not self._skip_to_missing(self._should_give_way):
                         break
-            self.wake.set()  # To look again.
+            self.wake.set()  # The next round scans what is left.
         self._report_scan(always=True)
 
     def _skip_to_missing(self, interrupted: Callable[[], bool]) -> bool:
@@ -166,17 +166,17 @@ class DetectionWorker(Worker):
         except InputError:
             self._unreadable.add(image)
         self._cache.flush()  # For the index's process.
-        self.post(self.detected.emit, image)  # Hashing it has found its detections, or its fault.
+        self.post(self.detected.emit, image)  # It has cached detections after all, or can't be read.
         return False
 
     def _load(self, source: ModelSource) -> None:
         if not self._loaded:
-            self.post(self.busy.emit, "Loading the model", 0, 0)
+            self._report_busy("Loading the model")
             source.load()
             self._loaded = True
-            self.post(self.busy.emit, "", 0, 0)
+            self._report_busy("")
 
-    def _report_busy(self, text: str, done: int, total: int) -> None:
+    def _report_busy(self, text: str, done: int = 0, total: int = 0) -> None:
         self.post(self.busy.emit, text, done, total)
 
     def _report_scan(self, always: bool = False) -> None:

@@ -1,33 +1,23 @@
 """Run `learn` in a process of its own while the review goes on."""
 
-from dataclasses import replace
-
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import Signal
 
 from hbb2obb_gui.learn import job
 from hbb2obb_gui.learn.progress import Forecast
 from hbb2obb_gui.learn.run import LearnOptions
-from hbb2obb_gui.review.opening import Request
-from hbb2obb_gui.ui.dialogs.text import show_text
+from hbb2obb_gui.ui.dialogs.messages import show_text
 from hbb2obb_gui.ui.review.long_job import LongJob
-from hbb2obb_gui.ui.shell.banners import Banners
 from hbb2obb_gui.words import duration
 
 _UNDER_WAY = "Learning from these labels:"
 
 
 class Learning(LongJob):
-    TITLE, STOPPING_SECONDS = "Learning", job.TIDYING_SECONDS
+    TITLE, COMMAND, STOPPING_SECONDS = "Learning", "learn", job.TIDYING_SECONDS
     learnt = Signal()
 
-    def __init__(self, parent: QObject, request: Request, models_dir: str | None, banners: Banners) -> None:
-        super().__init__(parent, request, banners)
-        self._models_dir = models_dir
-
     def start(self, options: LearnOptions, minutes: float) -> None:
-        self._run(
-            job.__name__, f"{_UNDER_WAY} starting…", replace(options, models_dir=self._models_dir), minutes
-        )
+        self._run(job.__name__, f"{_UNDER_WAY} starting…", options, minutes)
 
     def _advanced(self, news: Forecast) -> None:
         self._show(f"{_UNDER_WAY} {news.done:.0%}, about {duration(news.seconds_left)} left. {news.text}")

@@ -1,6 +1,5 @@
 """A command that runs in a process of its own while the review goes on, with a banner that can stop it."""
 
-from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, ClassVar
 
@@ -11,12 +10,13 @@ from hbb2obb_gui.errors import ReviewError
 from hbb2obb_gui.processes import Child
 from hbb2obb_gui.review.opening import Request
 from hbb2obb_gui.ui.jobs import Listener
-from hbb2obb_gui.ui.shell.banners import Banners
+from hbb2obb_gui.ui.shell.banners import Banners, Choices
 
 
 class LongJob(Listener):
     TITLE: ClassVar[str]  # Such as "Learning".
-    STOPPING_SECONDS: ClassVar[float]
+    COMMAND: ClassVar[str]  # The one that opens its dialog.
+    STOPPING_SECONDS: ClassVar[float]  # The time that the process gets to end by itself.
 
     def __init__(self, parent: QObject, request: Request, banners: Banners) -> None:
         super().__init__(parent)
@@ -50,8 +50,8 @@ class LongJob(Listener):
             return self._tell(f"{self.TITLE} could not start: {explained(error)}", "error")
         self._show(text)
 
-    def _tell(self, text: str, level: str, choices: Mapping[str, Callable[[], object]] | None = None) -> None:
-        self._banners.post(self.TITLE.lower(), text, level, choices)
+    def _tell(self, text: str, level: str, choices: Choices | None = None) -> None:
+        self._banners.post(self.TITLE.lower(), text, level, choices, model_command=self.COMMAND)
 
     def _show(self, text: str) -> None:
         self._tell(text, "info", {"Stop": self._cancel})
@@ -63,7 +63,7 @@ class LongJob(Listener):
 
     def _hear(self, news: object) -> None:
         if isinstance(news, str):
-            self._banners.post(news, news, "info")
+            self._banners.post(news, news, "info", model_command=self.COMMAND)
         else:
             self._advanced(news)
 

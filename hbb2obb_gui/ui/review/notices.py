@@ -1,6 +1,5 @@
 """Tell the annotator what is wrong with the dataset's files, or with the image on screen."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,9 +8,10 @@ from PySide6.QtWidgets import QWidget
 
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.errors import Problem
+from hbb2obb_gui.ui.cures import CURE_BUTTONS, for_window
 from hbb2obb_gui.ui.jobs import Job
 from hbb2obb_gui.ui.review.controller import Controller
-from hbb2obb_gui.ui.shell.banners import Banners
+from hbb2obb_gui.ui.shell.banners import Banners, Choices
 from hbb2obb_gui.ui.widgets import open_dialog
 from hbb2obb_gui.words import counted, listed
 
@@ -63,7 +63,8 @@ class Notices(QObject):
         for notice in self._controller.index.notices:
             if notice not in self._told:
                 self._told.add(notice)
-                self._banners.announce(notice)
+                offer = self._import_offer() if "import" in for_window(notice).cures else {}
+                self._banners.post(notice, notice, choices=offer)
 
     def _show_image_problems(self) -> None:
         problems = self._controller.reviewer.review.problems
@@ -83,7 +84,7 @@ class Notices(QObject):
             self._show_orphans()
 
     def _show_orphans(self) -> None:
-        """They head the queue, as a banner: there is no image to show them on."""
+        """Label files with no image come first in the queue. With no image to show, they get a banner."""
         if not (waiting := self._orphans):
             return self._banners.clear(_ORPHANS)
         files = counted(len(waiting), "label file has", "label files have")
@@ -91,12 +92,15 @@ class Notices(QObject):
         choices = {"Show all…": self.show_all_problems, "Keep, and don't ask again": keep}
         self._banners.post(_ORPHANS, f"{files} no image: {listed(waiting, 3)}.", "warning", choices)
 
+    def _import_offer(self) -> Choices:
+        return {
+            CURE_BUTTONS["import"]: lambda: self.import_chosen.emit(self._controller.session.dataset.root)
+        }
+
     def _offer_labels(self, found: "Elsewhere") -> None:
-        choices: dict[str, Callable[[], object]] = {}
+        choices = dict(self._import_offer()) if found.can_import else {}
         if folder := found.folder:
-            choices["Use that folder"] = lambda: self.label_folder_chosen.emit(folder)
-        if found.can_import:
-            choices["Import it…"] = lambda: self.import_chosen.emit(self._controller.session.dataset.root)
+            choices = {"Use that folder": lambda: self.label_folder_chosen.emit(folder), **choices}
         if found.text:
             self._banners.post(_LABELS, found.text, "warning", choices)
 

@@ -11,7 +11,7 @@ from hbb2obb_gui.ui.review.long_job import LongJob
 
 
 class Orienting(LongJob):
-    TITLE, STOPPING_SECONDS = "Orienting", job.WRITING_SECONDS
+    TITLE, COMMAND, STOPPING_SECONDS = "Orienting", "orient", job.WRITING_SECONDS
     progressed = Signal(str, int, int)  # The stage, and its steps; no stage once it is over.
     review_wanted = Signal(Path)
 
@@ -27,4 +27,4 @@ class Orienting(LongJob):
 
     def _succeeded(self, made: job.Oriented) -> None:
         offer = {"Review the fits": partial(self.review_wanted.emit, made.folder)}
-        self._tell(made.text.replace("\n", " "), "info", offer)
+        self._tell(made.text, "info", offer)

@@ -13,13 +13,15 @@ from PySide6.QtWidgets import QFileDialog, QWidget
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.index.index import Listed
-from hbb2obb_gui.review.opening import Request, open_session
+from hbb2obb_gui.review.opening import Request, forget_unset_options, open_session, options_in_use
+from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.ui.canvas.decoding import Decoding
+from hbb2obb_gui.ui.cures import CURE_BUTTONS
 from hbb2obb_gui.ui.jobs import Job
 from hbb2obb_gui.ui.shell.banners import Banners
 from hbb2obb_gui.ui.widgets import open_dialog
 
-FIRST_LISTED = 500
+FIRST_LISTED = 500  # So many images are listed at once, so that the keys work before the index has them all.
 _TOPIC = "opening"
 
 
@@ -31,7 +33,7 @@ class Opened:
         self._waiting: list[str] = []
         self._show: Callable[[str], None] = self._waiting.append
         self.session = open_session(request, lambda text: self._show(text))
-        images = list(islice(self.session.dataset.iter_images(), FIRST_LISTED))  # So that the keys work.
+        images = list(islice(self.session.dataset.iter_images(), FIRST_LISTED))
         self.first_listed = Listed(images, len(images) < FIRST_LISTED, self.session.dataset.notices)
         self.first_image = image = self._first_image()
         self.begun = {image: Decoding(self.session.dataset.image_path(image))}
@@ -41,6 +43,20 @@ class Opened:
         self._show = banners.announced.emit
         for text in self._waiting:
             banners.announce(text)
+
+    def request_again(self) -> Request:
+        """For the same files. The other settings may have changed since, and the dataset remembers those."""
+        return replace(
+            self.request,
+            detector={"trust_model": self.session.settings.detector.trust_model},
+            predictions=None,
+            class_map=None,
+            conf=None,
+            merge_iou=None,
+            appearance=None,
+            ignore_classes=None,
+            annotator=self.session.store.journal.author,
+        )
 
     def _first_image(self) -> str:
         dataset, remembered = self.session.dataset, self.session.store.setting("position")
@@ -69,12 +85,13 @@ def open_or_recognise(request: Request, is_scratch: bool = False) -> Opened | Ne
 
 class Opener(QObject):
     opened = Signal(object)  # Opened.
+    undo_wanted = Signal(int)  # The number of the restore point to go back to.
 
     def __init__(self, window: QWidget, banners: Banners, may_leave: Callable[[], bool]) -> None:
         super().__init__(window)
         self._window, self._banners, self._may_leave = window, banners, may_leave
         self._job: Job | None = None
-        self._news = ""  # To tell once the dataset is open again.
+        self._failed: Request | None = None
         self.options = Request(Path())  # From a command line that named no dataset: for the next one opened.
 
     def stop(self) -> None:
@@ -87,65 +104,87 @@ class Opener(QObject):
             self.open_folder(Path(folder))
 
     def open_folder(self, data: Path) -> None:
-        self._open(str(data), lambda: replace(self.options, data=data))
+        self._open(replace(self.options, data=data))
 
     def open_label_set(self, opened: Opened, hbb_dir: Path | None) -> None:
         if hbb_dir is None:
             opened.session.store.remember("hbb_dir", "")
-        self.reopen(opened, request=replace(opened.request, hbb_dir=hbb_dir))
+        self._open(replace(opened.request_again(), hbb_dir=hbb_dir), opened.is_scratch)
 
-    def reopen(self, opened: Opened, news: str = "", request: Request | None = None) -> None:
-        """With the same files, and the settings as the dataset now remembers them."""
-        self._news = news
-        trust = {"trust_model": opened.session.settings.detector.trust_model}
-        again = replace(
-            request or opened.request,
-            detector=trust,
-            predictions=None,
-            class_map=None,
-            conf=None,
-            merge_iou=None,
-            annotator=opened.session.store.journal.author,
-        )
-        self._open(str(again.data), lambda: again, opened.is_scratch)
+    def reopen_rewritten(self, opened: Opened, more: str) -> None:
+        """After a remap, a collect or a restore. Then say what was done and `more`, and offer to undo it."""
+        point = opened.session.store.history.newest_point()
+        text = f"Done: {point.description}. {more}To undo it, go back to restore point {point.number}."
+        undo = {"Undo it…": partial(self.undo_wanted.emit, point.number)}
+        tell = partial(self._banners.post, _TOPIC, text, "info", undo)
+        self._open(opened.request_again(), opened.is_scratch, tell)
+
+    def edit_options(self, current: Opened | None) -> None:
+        """Of the dataset that a banner says has failed to open; else of the open one, or of the next."""
+        from hbb2obb_gui.ui.dialogs.dataset_options import DatasetOptionsDialog
+
+        if not self._may_leave():  # Edits are saved in the units and the folder that they were made for.
+            return
+        failed = self._failed if _TOPIC in self._banners.notices else None
+        opened = None if failed else current
+        request = options_in_use(opened.request_again(), opened.session) if opened else failed or self.options
+        dialog = open_dialog(DatasetOptionsDialog(self._window, request, bool(opened)))
+        dialog.chosen.connect(partial(self._open_with_options, opened))
 
     def open_demo(self) -> None:
         from hbb2obb_gui.demo.scratch import demo_request
 
-        self._open("the demo", demo_request, is_scratch=True)
+        self._start("the demo", lambda: open_or_recognise(demo_request(), is_scratch=True))
 
     def import_dataset(self, source: Path | None = None) -> None:
         from hbb2obb_gui.ui.dialogs.exchange import ImportDialog
 
         open_dialog(ImportDialog(self._window, source)).open_requested.connect(self.open_folder)
 
-    def merge_datasets(self, first: Dataset | None) -> None:
+    def merge_datasets(self, first: Session | None) -> None:
         from hbb2obb_gui.ui.dialogs.exchange import MergeDialog
 
         open_dialog(MergeDialog(self._window, first)).open_requested.connect(self.open_folder)
 
-    def take(self, result: Opened | NeedsImport) -> None:
+    def take(self, result: Opened | NeedsImport, then: Callable[[], None] | None = None) -> None:
         self._banners.clear(_TOPIC)
+        self._failed = None
         if isinstance(result, NeedsImport):
-            text = (
-                f"{result.data} is a {result.format_name} dataset. To review it, import it into a new folder."
-            )
-            self._banners.post(
-                _TOPIC, text, "info", {"Import it…": partial(self.import_dataset, result.data)}
-            )
+            what = f"{result.data} is a {result.format_name} dataset."
+            offer = {CURE_BUTTONS["import"]: partial(self.import_dataset, result.data)}
+            self._banners.post(_TOPIC, f"{what} To review it, import it into a new folder.", "info", offer)
         elif self._may_leave():  # The annotator may have gone on working meanwhile.
             self.options = Request(Path())
             self.opened.emit(result)
-            if self._news:
-                self._banners.post(_TOPIC, self._news, "info")
-                self._news = ""
+            if then:
+                then()
         else:
             result.session.close()
 
-    def _open(self, name: str, make_request: Callable[[], Request], is_scratch: bool = False) -> None:
+    def _open_with_options(self, opened: Opened | None, request: Request) -> None:
+        if opened:
+            forget_unset_options(request, opened.session.store)
+        self._open(request, bool(opened and opened.is_scratch))
+
+    def _open(
+        self, request: Request, is_scratch: bool = False, then: Callable[[], None] | None = None
+    ) -> None:
+        self._start(str(request.data), partial(open_or_recognise, request, is_scratch), request, then)
+
+    def _start(
+        self,
+        name: str,
+        read: Callable[[], Opened | NeedsImport],
+        request: Request | None = None,
+        then: Callable[[], None] | None = None,
+    ) -> None:
         self.stop()
         self._banners.post(_TOPIC, f"Opening {name}…", "info")
-        self._job = Job(self, lambda progress: open_or_recognise(make_request(), is_scratch))
-        self._job.succeeded.connect(self.take)
-        self._job.failed.connect(lambda message: self._banners.post(_TOPIC, message, "error"))
+        self._job = Job(self, lambda progress: read())
+        self._job.succeeded.connect(lambda result: self.take(result, then))
+        self._job.failed.connect(partial(self._show_failure, request))
         self._job.start()
+
+    def _show_failure(self, request: Request | None, message: str) -> None:
+        self._failed = request
+        self._banners.post(_TOPIC, message, "error")

@@ -12,7 +12,6 @@ from hbb2obb_gui import __version__
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.paths import APP_NAME
 from hbb2obb_gui.preferences import Preferences
-from hbb2obb_gui.review.opening import as_reviewed
 from hbb2obb_gui.ui.commands.dispatcher import Dispatcher, Handlers
 from hbb2obb_gui.ui.commands.keymap import Keymap
 from hbb2obb_gui.ui.commands.menus import build_menus, build_toolbar, paint_icons
@@ -29,6 +28,7 @@ if TYPE_CHECKING:
     from hbb2obb_gui.ui.inspector.dock import InspectorDock
 
 ROOM_FOR_ALL_PANELS = 1_600  # In a narrower window, the inspector takes the image list's place.
+LEAST_PAGE_HEIGHT = 200  # Banners take their room from the page, and never make the window higher.
 FIRST_SIZE, TITLE_BAR = QSize(1600, 900), 30
 _REMEMBERED_TOGGLES = {"follow": False, "tags": True, "by_class": False}
 _PANELS = [215, 850, 300]
@@ -39,6 +39,7 @@ class MainWindow(QMainWindow):
         super().__init__()
         self.preferences = Preferences()
         self.workspace: Workspace | None = None
+        self._opened: Opened | None = None
         self.inspector: InspectorDock | None = None
         self._start_page: StartPage | None = None
         self.dispatcher = Dispatcher(self, Keymap(self.preferences.get("keys", {})))
@@ -47,6 +48,7 @@ class MainWindow(QMainWindow):
         self.opener = Opener(self, self.banners, self._may_close_dataset)
         layout = column(self.banners, self._pages, spacing=0)
         layout.setStretch(1, 1)
+        self._pages.setMinimumHeight(LEAST_PAGE_HEIGHT)
         self.setCentralWidget(holding(layout))
         build_menus(self, self.dispatcher, self.preferences, self.opener.open_folder)
         build_toolbar(self, self.dispatcher)
@@ -57,6 +59,10 @@ class MainWindow(QMainWindow):
         self.dispatcher.set_window_handlers(self._handlers(), self._may_run)
         self.dispatcher.refused.connect(self._show_refusal)
         self.opener.opened.connect(self._show_dataset)
+        self.opener.undo_wanted.connect(
+            lambda point: self.workspace and self.workspace.dialogs.restore(point)
+        )
+        self.banners.cure_chosen.connect(lambda name: self.dispatcher.actions[name].trigger())
         QApplication.styleHints().colorSchemeChanged.connect(self._follow_system_theme)
         self.setAcceptDrops(True)
         if not self.restoreGeometry(QByteArray.fromHex(self.preferences.get("geometry", "").encode())):
@@ -76,6 +82,7 @@ class MainWindow(QMainWindow):
 
     def _show_dataset(self, opened: Opened) -> None:
         self._shut_workspace()
+        self._opened = opened
         opened.show_notices_in(self.banners)
         if not opened.is_scratch:
             self.preferences.add_recent(str(opened.request.data.absolute()))
@@ -86,7 +93,7 @@ class MainWindow(QMainWindow):
         workspace.page.setSizes(self.preferences.get("panels", _PANELS))
         workspace.title_changed.connect(self._show_title)
         workspace.dialogs.open_requested.connect(self.opener.open_folder)
-        workspace.dialogs.reopen_needed.connect(lambda news: self.opener.reopen(opened, news=news))
+        workspace.dialogs.rewritten.connect(partial(self.opener.reopen_rewritten, opened))
         for chosen in (workspace.notices.label_folder_chosen, workspace.dialogs.label_set_chosen):
             chosen.connect(partial(self.opener.open_label_set, opened))
         workspace.dialogs.fits_chosen.connect(partial(self._review_fits, opened))
@@ -125,6 +132,7 @@ class MainWindow(QMainWindow):
     def _handlers(self) -> Handlers:
         return {
             "open": lambda: self.opener.choose_folder(self._dataset()),
+            "dataset_options": lambda: self.opener.edit_options(self._opened),
             "demo": self.opener.open_demo,
             "import": self.opener.import_dataset,
             "merge": self._merge,
@@ -150,7 +158,7 @@ class MainWindow(QMainWindow):
 
     def _merge(self) -> None:
         if self._may_close_dataset():  # The merge reads the label files, so they have to be saved.
-            self.opener.merge_datasets(as_reviewed(self.workspace.session) if self.workspace else None)
+            self.opener.merge_datasets(self.workspace.session if self.workspace else None)
 
     def _close_dataset(self) -> None:
         if self._may_close_dataset():
@@ -161,7 +169,7 @@ class MainWindow(QMainWindow):
 
     def _shut_workspace(self) -> None:
         if workspace := self.workspace:
-            self.workspace = None
+            self.workspace = self._opened = None
             if workspace.page.isVisibleTo(self) and workspace.page.images.isVisibleTo(self):
                 self.preferences.set(panels=workspace.page.sizes())
             workspace.shut()

@@ -1,4 +1,4 @@
-"""A form, a job that writes a new folder, and what became of it."""
+"""The base of the dialogs that have a form, run a job that writes a folder, and show its result."""
 
 import itertools
 import os
@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import (
     QAbstractItemView,
     QDialog,
     QFormLayout,
     QLayoutItem,
     QPlainTextEdit,
-    QProgressBar,
     QTableWidget,
     QTableWidgetItem,
     QWidget,
@@ -23,14 +23,18 @@ from PySide6.QtWidgets import (
 from hbb2obb_gui.dataset.exchange.collection import Summary
 from hbb2obb_gui.errors import InputError, ReviewError
 from hbb2obb_gui.progress import Progress
+from hbb2obb_gui.ui.dialogs.forms import Scrolling, form, progress_bar, resize_within_screen, show_progress
+from hbb2obb_gui.ui.dialogs.messages import CureButtons, error_label
 from hbb2obb_gui.ui.jobs import Job
 from hbb2obb_gui.ui.widgets import PathPicker, button, column, holding, named, plain_label, row
 from hbb2obb_gui.words import counted, progress_text
 
+_LEAST_FORM_HEIGHT, _MOST_HEIGHT = 100, 660
+
 
 class ExchangeDialog(QDialog):
     open_requested = Signal(Path)
-    CONTROLS: ClassVar[dict[str, str]] = {}  # What stands for a command's option in a message.
+    COMMAND: ClassVar[str]  # The one that opens this dialog.
 
     def __init__(self, parent: QWidget | None, title: str, introduction: str, verb: str) -> None:
         super().__init__(parent)
@@ -38,13 +42,11 @@ class ExchangeDialog(QDialog):
         self._job: Job | None = None
         self._written: Path | None = None
         self._suggested = ""
-        self.form = QFormLayout()
-        self.form.setContentsMargins(0, 0, 0, 0)
-        self.form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+        self.form = form({})
         self._inputs = holding(self.form)
         self.out = PathPicker("New folder")
-        self.status, self.error = plain_label(role="heading", wrap=True), plain_label(role="error", wrap=True)
-        self.bar = named(QProgressBar(textVisible=False), "Progress")
+        self.status, self.error = plain_label(role="heading", wrap=True), error_label()
+        self.bar, self._cures = progress_bar(), CureButtons(self, self.COMMAND)
         self.table = named(QTableWidget(), "Classes")
         self.table.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
         self.table.setTabKeyNavigation(False)
@@ -60,12 +62,17 @@ class ExchangeDialog(QDialog):
         self.cancel_button = button("Cancel", self._cancel)
         self.close_button = button("Close", self.reject)
         buttons = row(None, self.start_button, self.open_button, self.cancel_button, self.close_button)
-        parts = plain_label(introduction, "muted", wrap=True), self._inputs, self.status, self.bar, self.error
-        layout = column(*parts, self.table, self.details, None, buttons, margin=14, spacing=10)
+        # On a low screen the form scrolls, and leaves the room to the result.
+        self._top = Scrolling(
+            column(plain_label(introduction, "muted", wrap=True), self._inputs, None, spacing=10)
+        )
+        self._top.setMinimumHeight(_LEAST_FORM_HEIGHT)
+        parts = self._top, self.status, self.bar, self.error, self.table, self.details, self._cures
+        layout = column(*parts, buttons, margin=14, spacing=8)
         layout.setStretchFactor(self.table, 3)
         layout.setStretchFactor(self.details, 2)
         self.setLayout(layout)
-        self.setMinimumWidth(620)
+        self.setMinimumWidth(720)
         self.clear_result()
         self._set_job(None)
 
@@ -106,7 +113,7 @@ class ExchangeDialog(QDialog):
         self.order_tabs()
 
     def order_tabs(self) -> None:
-        """From top to bottom, whenever the rows were made."""
+        """Make Tab go from top to bottom, in whatever order the rows were added."""
         fields = (
             self.form.itemAt(index, QFormLayout.ItemRole.FieldRole) for index in range(self.form.rowCount())
         )
@@ -116,7 +123,7 @@ class ExchangeDialog(QDialog):
             self.setTabOrder(earlier, later)
 
     def suggest_out(self, wanted: Path) -> None:
-        """Unless the user has chosen a folder."""
+        """Fill in a folder that doesn't exist yet, unless the user has chosen one."""
         if self.out.field.text() == self._suggested:
             numbered = (f"{wanted}-{number}" for number in itertools.count(2))
             names = itertools.chain([str(wanted)], numbered)
@@ -126,7 +133,8 @@ class ExchangeDialog(QDialog):
     def show_outcome(self, outcome: Summary, headline: str, details: Sequence[str] = ()) -> None:
         self._say(headline)
         lines = [counted(len(outcome.warnings), "warning"), *outcome.warnings]
-        self._show_details("\n".join([*["\n• ".join(lines)] * bool(outcome.warnings), *details]))
+        warnings = ["\n• ".join(lines)] if outcome.warnings else []
+        self._show_details(self._cures.offer_for(["\n".join([*warnings, *details])])[0])
         if outcome.table:
             heading, *rows = outcome.table
             self.table.setColumnCount(len(heading))
@@ -139,10 +147,10 @@ class ExchangeDialog(QDialog):
             for place in range(len(heading)):
                 self.table.setColumnWidth(place, self.table.columnWidth(place) + 16)
             self.table.show()
-        self._grow()
+        self.grow()
 
     def clear_result(self) -> None:
-        for part in (self.status, self.error, self.table, self.details, self.open_button):
+        for part in (self.status, self.error, self.table, self.details, self._cures, self.open_button):
             part.hide()
         self._written = None
         self.start_button.show()
@@ -153,6 +161,7 @@ class ExchangeDialog(QDialog):
         super().reject()
 
     def offer_again(self) -> None:
+        """After a change to the form, a finished job can be run again."""
         if self._written:
             self.clear_result()
 
@@ -187,8 +196,7 @@ class ExchangeDialog(QDialog):
 
     def _show_progress(self, text: str, done: int, total: int) -> None:
         self._say(progress_text(text, done, total))
-        self.bar.setRange(0, total)
-        self.bar.setValue(done)
+        show_progress(self.bar, done, total)
 
     def _say(self, text: str) -> None:
         self.status.setText(text)
@@ -196,24 +204,25 @@ class ExchangeDialog(QDialog):
 
     def _show_error(self, message: str) -> None:
         """A long list of files scrolls, below its first line."""
-        headline, _, rest = message.partition("\n")
-        self.error.setText(self._for_the_window(headline))
+        headline, _, rest = self._cures.offer_for([message])[0].partition("\n")
+        self.error.setText(headline)
         self.error.show()
         self._show_details(rest)
-        self._grow()
+        self.grow()
 
     def _show_details(self, text: str) -> None:
-        self.details.setPlainText(self._for_the_window(text))
+        self.details.setPlainText(text)
         self.details.setVisible(bool(text))
 
-    def _for_the_window(self, message: str) -> str:
-        for option, control in self.CONTROLS.items():
-            message = message.replace(f" {option}", f" {control}")
-        return message
+    def showEvent(self, event: QShowEvent) -> None:
+        self.grow()
+        super().showEvent(event)
 
-    def _grow(self) -> None:
-        room = self.screen().availableGeometry().height() - 80
-        self.resize(self.width(), max(self.height(), min(self.sizeHint().height(), 660, room)))
+    def grow(self) -> None:
+        """Make room for what has been added, as far as the screen allows."""
+        self._top.updateGeometry()
+        height = max(self.height(), min(self.sizeHint().height(), _MOST_HEIGHT))
+        resize_within_screen(self, self.width(), height)
 
 
 def _controls(item: QLayoutItem | None) -> list[QWidget]:

@@ -1,30 +1,31 @@
 """The merge dialog: first the mapping and the warnings, then the writing."""
 
 from pathlib import Path
-from typing import ClassVar
 
+from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QCheckBox, QPlainTextEdit, QWidget
 
-from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.discovery.roots import absolute
 from hbb2obb_gui.dataset.exchange.merging import MergePlan, parse_renames, plan_merge
 from hbb2obb_gui.dataset.names.choice import YAML_SUFFIXES
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.progress import Progress
-from hbb2obb_gui.review.opening import Request, dataset_as_reviewed
+from hbb2obb_gui.review.opening import Request, as_reviewed, dataset_as_reviewed
+from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.ui.dialogs.exchange.base import ExchangeDialog
+from hbb2obb_gui.ui.dialogs.forms import retitle
 from hbb2obb_gui.ui.widgets import PathPicker, button, named, row
 
 
 class MergeDialog(ExchangeDialog):
-    CONTROLS: ClassVar = {"--prefix": "“Prefix”", "--rename": "rename", "--keep_order": "“Order”"}
+    COMMAND = "merge"
 
-    def __init__(self, parent: QWidget | None, first: Path | Dataset | None = None) -> None:
-        """An open dataset as `first` keeps its own label folder and names file."""
+    def __init__(self, parent: QWidget | None, first: Session | None) -> None:
+        """The open dataset is the `first`, with the label folder and names file that it is open with."""
         introduction = "Join datasets into a new one, matching classes by name. The datasets are not changed."
         super().__init__(parent, "Merge datasets", introduction, "Check")
         self._plan: MergePlan | None = None
-        self._opened = {first.root: first} if isinstance(first, Dataset) else {}
+        self._opened = {first.dataset.root: first} if first else {}
         self.sources: list[PathPicker] = []
         self.add_button = button("Add a dataset", lambda: self._add_source().setFocus())
         self.renames = named(QPlainTextEdit(tabChangesFocus=True), "Renames")
@@ -42,7 +43,7 @@ class MergeDialog(ExchangeDialog):
         self.prefix.toggled.connect(self._drop_plan)
         leading, _ = self._add_source(), self._add_source()
         leading.changed.connect(self._suggest)
-        leading.field.setText(str(first.root if isinstance(first, Dataset) else first or ""))
+        leading.field.setText(str(first.dataset.root) if first else "")
         self.sources[first is not None].setFocus()
 
     def start(self) -> None:
@@ -57,7 +58,12 @@ class MergeDialog(ExchangeDialog):
 
         def check(progress: Progress) -> MergePlan:
             notices: list[str] = []
-            datasets = [opened.get(p) or dataset_as_reviewed(Request(p), notices.append) for p in paths]
+            datasets = [
+                as_reviewed(opened[path])
+                if path in opened
+                else dataset_as_reviewed(Request(path), notices.append)
+                for path in paths
+            ]
             plan = plan_merge(datasets, renames, prefix, progress, keep_order)
             plan.outcome.warnings.extend(notices)
             return plan
@@ -77,8 +83,7 @@ class MergeDialog(ExchangeDialog):
     def _set_plan(self, plan: MergePlan | None) -> None:
         self._plan = plan
         self.table.setEnabled(plan is not None)
-        self.start_button.setText("Merge" if plan else "Check")
-        self.start_button.setAccessibleName(self.start_button.text())
+        retitle(self.start_button, "Merge" if plan else "Check")
 
     def _add_source(self) -> PathPicker:
         name = f"Dataset {len(self.sources) + 1}"
@@ -87,6 +92,7 @@ class MergeDialog(ExchangeDialog):
         self.form.insertRow(len(self.sources), name, source)
         self.sources.append(source)
         self.order_tabs()
+        QTimer.singleShot(0, self, self.grow)  # Once the new row has its size.
         return source
 
     def _suggest(self) -> None:

@@ -1,7 +1,6 @@
 """The dialogs that split a dataset among annotators, and collect their work."""
 
 from functools import partial
-from typing import ClassVar
 
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QLineEdit, QSpinBox, QWidget
@@ -11,6 +10,7 @@ from hbb2obb_gui.team.collect import CollectPlan, apply_collect, plan_collect
 from hbb2obb_gui.team.package import packages_in
 from hbb2obb_gui.team.split import split_dataset
 from hbb2obb_gui.ui.dialogs.exchange.base import ExchangeDialog, required
+from hbb2obb_gui.ui.dialogs.forms import retitle
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.widgets import PathPicker, named
 from hbb2obb_gui.words import counted
@@ -18,6 +18,8 @@ from hbb2obb_gui.words import counted
 
 class SplitDialog(ExchangeDialog):
     """It reads the label files, so the window saves first."""
+
+    COMMAND = "split"
 
     def __init__(self, parent: QWidget | None, session: Session) -> None:
         introduction = (
@@ -42,8 +44,8 @@ class SplitDialog(ExchangeDialog):
 
 
 class CollectDialog(ExchangeDialog):
-    collected = Signal(str)  # With what is left to do.
-    CONTROLS: ClassVar = {"--hbb_dir": "File → Label folder"}
+    COMMAND = "collect"
+    collected = Signal(str)  # A sentence on the disputes that are left, if any.
 
     def __init__(self, parent: QWidget | None, controller: Controller) -> None:
         introduction = (
@@ -83,5 +85,4 @@ class CollectDialog(ExchangeDialog):
     def _set_plan(self, plan: CollectPlan | None) -> None:
         self._plan = plan
         self.clear_result()
-        self.start_button.setText("Collect" if plan else "Check")
-        self.start_button.setAccessibleName(self.start_button.text())
+        retitle(self.start_button, "Collect" if plan else "Check")
