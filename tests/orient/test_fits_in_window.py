@@ -57,7 +57,9 @@ def test_a_fit_is_mended_by_its_candidates_and_by_keys_and_stays_so(launch, cars
     me.press("T", "Esc")
     assert not proposal(me) and me.kind is Kind.FIT
     me.press("T", "Return")
-    assert overlap(numbers(me.lines[2]), CARS[2].turned(0.4)) > 0.9 and len(me.canvas.scene.earlier_places) == 1
+    assert (
+        overlap(numbers(me.lines[2]), CARS[2].turned(0.4)) > 0.9 and len(me.canvas.scene.earlier_places) == 1
+    )
     me.press("Return", "R", "R", "Shift+Right")
     assert 0.85 < overlap(numbers(me.lines[1]), CARS[1].turned(np.radians(10))) < 1
     assert me.lines[0] == before[0] and me.legend["fit"] == 1
