@@ -10,6 +10,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from importlib import import_module
@@ -156,6 +157,17 @@ class Parent:
                 os._exit(1)
 
         threading.Thread(target=run, daemon=True).start()
+
+    def listen_for_stop(self, seconds: float) -> Callable[[], bool]:
+        """As `listen`, with that long to tidy up before the exit. The result tells whether to stop."""
+        stopped = threading.Event()
+
+        def wait() -> None:
+            stopped.set()
+            time.sleep(seconds)
+
+        self.listen(wait)
+        return stopped.is_set
 
 
 def serve_parent(module: str, low_priority: bool) -> None:

@@ -1,1 +1,1 @@
-"""Judge boxes by their pixels. docs/appearance.md has the method."""
+"""Judge boxes by their pixels. docs/measurements.md has the method."""

@@ -1,7 +1,5 @@
 """One whole run of `learn`: for the command, or as the window's child process."""
 
-import threading
-import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -35,18 +33,13 @@ def learn_dataset(request: Request, options: LearnOptions, reporter: Reporter) -
 
 def main(parent: Parent, request: Request, options: LearnOptions, minutes: float) -> LearningSummary | None:
     """Run as the window's child process. Sends each Forecast, and each warning as text."""
-    stopped = threading.Event()
-
-    def let_it_stop() -> None:
-        stopped.set()
-        time.sleep(TIDYING_SECONDS)
+    is_stopped = parent.listen_for_stop(TIDYING_SECONDS)
 
     def show(forecast: Forecast) -> None:
-        if stopped.is_set():
+        if is_stopped():
             raise Cancelled
         parent.send(forecast)
 
-    parent.listen(let_it_stop)
     try:
         return learn_dataset(request, options, Reporter(60 * minutes, show, parent.send))
     except Cancelled:

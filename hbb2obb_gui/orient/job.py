@@ -1,7 +1,5 @@
 """One whole run of `orient`: for the command, or as the window's child process."""
 
-import threading
-import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, suppress
@@ -90,16 +88,10 @@ def orient_dataset(request: Request, out: Path | None, model: SamChoice, progres
 
 def main(parent: Parent, request: Request, out: Path, model: SamChoice) -> Oriented:
     """Run as the window's child process. Sends each step, and each notice as text."""
-    stopped = threading.Event()
-
-    def let_it_stop() -> None:
-        stopped.set()
-        time.sleep(WRITING_SECONDS)
-
-    parent.listen(let_it_stop)
+    is_stopped = parent.listen_for_stop(WRITING_SECONDS)
     try:
         return orient_dataset(
-            request, out, model, Progress(lambda *step: parent.send(step), parent.send, stopped.is_set)
+            request, out, model, Progress(lambda *step: parent.send(step), parent.send, is_stopped)
         )
     except Cancelled:
         raise InputError("It was stopped.") from None

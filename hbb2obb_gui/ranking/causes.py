@@ -1,7 +1,7 @@
 """The ways in which a label goes wrong, and the odds of each for a finding.
 
 Most clues are log-likelihood ratios, whose weight would be 1 if they were independent.
-docs/ranking.md says how the weights were chosen.
+docs/measurements.md says how the weights were chosen.
 """
 
 from collections.abc import Callable, Iterator

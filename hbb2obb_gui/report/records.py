@@ -1,4 +1,4 @@
-"""The report's lists as plain records, made as they are asked for. docs/reports.md describes every field."""
+"""The report's lists as plain records, made as they are asked for. docs/commands.md has their fields."""
 
 import math
 from collections import Counter

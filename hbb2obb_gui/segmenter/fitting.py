@@ -1,4 +1,4 @@
-"""From the masks of one upright box to its oriented candidates. docs/orient-method.md explains the choice."""
+"""From the masks of one upright box to its oriented candidates. docs/measurements.md explains the choice."""
 
 import numpy as np
 

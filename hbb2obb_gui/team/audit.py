@@ -20,7 +20,7 @@ _WELL_PLACED_IOU = 0.9
 
 
 class Audit(NamedTuple):
-    """docs/reports.md describes the fields. The last four are None until an image is audited."""
+    """docs/commands.md describes the fields. The last four are None until an image is audited."""
 
     seed: int
     population: int

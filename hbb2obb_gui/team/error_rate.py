@@ -1,4 +1,4 @@
-"""A dataset's share of wrong objects, from a sample of whole images. docs/team.md explains the method."""
+"""A dataset's share of wrong objects, from a sample of whole images. See docs/measurements.md."""
 
 from bisect import bisect_left
 

@@ -139,7 +139,7 @@ MENUS: dict[str, tuple[Command, ...]] = {
     "Detector": (
         Command("model", "Model and settings…", ("Ctrl+,",)),
         Command("class_map", "Class map…"),
-        Command("retry", "Download the model, or try it again", ("F5",)),
+        Command("retry", "Try the model again", ("F5",)),
         Command("prune", "Remove other detectors' detections…"),
         Command("pause", "Pause the scan", ("P",), _T.TOGGLES | _T.NEW_SECTION),
         Command("learn", "Learn from these labels…", (), _T.NEW_SECTION),

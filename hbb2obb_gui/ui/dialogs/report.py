@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QDialog, QFileDialog, QFormLayout, QLineEdit, QWid
 from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.report import output
 from hbb2obb_gui.report.content import progress_line
-from hbb2obb_gui.report.gathering import gather
+from hbb2obb_gui.report.gathering import default_title, gather
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.ui.dialogs.forms import Scrolling, drop_down, progress_bar, retitle, show_progress
 from hbb2obb_gui.ui.dialogs.messages import CureButtons, error_label
@@ -45,7 +45,7 @@ class ReportDialog(QDialog):
         self.file.textChanged.connect(self._follow_file)
         fields = QFormLayout()
         fields.setContentsMargins(0, 0, 0, 0)
-        self.title = named(QLineEdit(placeholderText=f"Label review of {session.dataset.root.name}"), "Title")
+        self.title = named(QLineEdit(placeholderText=default_title(session.dataset)), "Title")
         fields.addRow("Title", self.title)
         fields.addRow("Format", self.form)
         fields.addRow("File", row(self.file, button("Browse…", self._browse)))
