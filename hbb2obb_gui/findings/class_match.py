@@ -1,28 +1,25 @@
 """How a detector's classes meet the dataset's."""
 
-from collections.abc import Collection, Mapping
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
 from hbb2obb_gui.boxes import Boxes
+from hbb2obb_gui.dataset.folders import fold
 from hbb2obb_gui.words import listed
 
 
 @dataclass(frozen=True)
 class ClassMatch:
     mapping: dict[int, int] | None = None  # None: every id is used as it is.
-    left_out: tuple[str, ...] = ()  # The detector's classes that have no counterpart.
     by_id: bool = True
     unrelated: bool = False  # Both sides have names and none meet, so the ids are only a guess.
+    left_out_notice: str = ""  # Names the classes that met none by name.
 
     @property
     def detectable(self) -> frozenset[int] | None:
         return None if self.mapping is None else frozenset(self.mapping.values())
-
-    @property
-    def left_out_notice(self) -> str:
-        if not self.left_out:
-            return ""
-        return f"Left out, as the dataset has no class of that name: {listed(self.left_out, 6)}."
 
     def apply(self, found: Boxes) -> Boxes:
         if self.mapping is None:
@@ -36,29 +33,65 @@ def match_classes(
     dataset: Mapping[int, str],
     class_map: Mapping[int, int] | None = None,
     kept: Collection[int] | None = None,
+    *,
+    ignored: Collection[int] = (),
+    other: str = "",
 ) -> ClassMatch:
-    """`kept` is `--classes`, in the detector's numbering."""
+    """`kept` is `--classes`, in the detector's numbering. `ignored` and `other` are as in `Rules`."""
     ids = [each for each in detector or class_map or kept or () if kept is None or each in kept]
     if class_map:
         return ClassMatch({each: class_map[each] for each in ids if each in class_map}, by_id=False)
     same_ids = {each: each for each in ids} if detector or kept else None
-    if not (_are_names(detector) and _are_names(dataset)):
+    if not (are_names(detector) and are_names(dataset)):
         return ClassMatch(same_ids)
     mapping = match_by_name({each: detector[each] for each in ids}, dataset)
     if not mapping:
         return ClassMatch(same_ids, unrelated=True)
-    return ClassMatch(mapping, tuple(detector[each] for each in ids if each not in mapping), by_id=False)
+    # A class that the user has kept out with `--classes` is no news.
+    expected = {*mapping.values(), *match_by_name(detector, dataset).values(), *ignored}
+    ours = [name for each, name in dataset.items() if each not in expected]
+    theirs = [detector[each] for each in ids if each not in mapping]
+    return ClassMatch(mapping, by_id=False, left_out_notice=_notice(ours, theirs, other))
 
 
 def match_by_name(detector: Mapping[int, str], dataset: Mapping[int, str]) -> dict[int, int]:
-    """Case is ignored, but an exact spelling wins, and then the lowest id."""
-    falling = sorted(dataset.items(), reverse=True)
-    exact = {name: number for number, name in falling}
-    folded = {name.strip().casefold(): number for number, name in falling}
-    found = {each: exact.get(name, folded.get(name.strip().casefold())) for each, name in detector.items()}
-    return {source: target for source, target in found.items() if target is not None}
+    """By the exact name, else without case, else without separators too. It never chooses between two."""
+    found = {each: each for each, name in detector.items() if dataset.get(each) == name}
+    for form in (str, lambda name: fold(name.strip()), bare_name):
+        ours = _ids_by(form, dataset)
+        for key, sources in _ids_by(form, detector).items():
+            if len(ours[key]) == 1 and len({detector[each] for each in sources}) == 1:
+                for each in sources:
+                    found.setdefault(each, ours[key][0])
+    return dict(sorted(found.items()))
 
 
-def _are_names(names: Mapping[int, str]) -> bool:
+def bare_name(name: str) -> str:
+    """Without case, spaces, `_` and `-`."""
+    return re.sub(r"[\s_-]+", "", fold(name))
+
+
+def are_names(names: Mapping[int, str]) -> bool:
     """Ultralytics calls nameless classes `0` or `class0`."""
     return any(name not in (str(number), f"class{number}") for number, name in names.items())
+
+
+def _ids_by(form: Callable[[str], str], names: Mapping[int, str]) -> defaultdict[str, list[int]]:
+    ids = defaultdict(list)
+    for each, name in names.items():
+        ids[form(name)].append(each)
+    return ids
+
+
+def _notice(ours: list[str], theirs: list[str], other: str) -> str:
+    """A detector's spare classes are many and harmless. A second annotator's have boxes that go unseen."""
+    sentences = []
+    if ours:
+        sentences.append(
+            f"Unchecked, as no class of {other or 'the detector'} matches by name: {listed(ours, 6)}."
+        )
+    if theirs and other:
+        sentences.append(
+            f"Left out of {other}, as no class of the dataset matches by name: {listed(theirs, 6)}."
+        )
+    return " ".join(sentences)

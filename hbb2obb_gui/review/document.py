@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from hbb2obb_gui.boxes import Box, Boxes, same_place, same_shape
 from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.errors import InputError, ReviewError
-from hbb2obb_gui.geometry import Mask, Size
+from hbb2obb_gui.geometry import FEWEST_IN_A_HEAP, Mask, Size, is_heap
 from hbb2obb_gui.store.changes import IMAGE, Change, Decision, LineEdit, decisions_after, replayed
 
 
@@ -104,6 +104,10 @@ class Document:
             if len(same):
                 return int(same[np.abs(same - near).argmin()])
         raise StaleChange(f"Another program has changed that box of {self.image} meanwhile.")
+
+
+def too_many_to_compare(*parts: Boxes) -> bool:
+    return sum(map(len, parts)) > FEWEST_IN_A_HEAP and is_heap(Boxes.joined(parts).corners)
 
 
 def boxes_hash(boxes: Boxes) -> str:

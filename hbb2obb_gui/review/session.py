@@ -7,15 +7,15 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from hbb2obb_gui.boxes import NO_BOXES, Boxes
+from hbb2obb_gui.boxes import NO_BOXES
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.errors import InputError, Problem, ReviewError
 from hbb2obb_gui.findings.class_match import ClassMatch, match_classes
 from hbb2obb_gui.findings.compare import Comparison, ImageBoxes, Rules, compare
-from hbb2obb_gui.geometry import FEWEST_IN_A_HEAP, HEAP, Floats, is_heap
+from hbb2obb_gui.geometry import HEAP, Floats
 from hbb2obb_gui.progress import SILENT, Progress
 from hbb2obb_gui.review.detections import Detected, DetectionSource, Recipe, source_from
-from hbb2obb_gui.review.document import Document, StaleChange
+from hbb2obb_gui.review.document import Document, StaleChange, too_many_to_compare
 from hbb2obb_gui.review.image_review import ImageReview
 from hbb2obb_gui.review.label_sets import key_of_label_set
 from hbb2obb_gui.review.open_documents import LostWork, OpenDocuments
@@ -156,9 +156,7 @@ class Session:
         if not document.can_be_compared:
             return Detected(None)
         found = self.detected(document.image, quick=quick)
-        if not (found and found.boxes) or len(found.boxes) + len(document.boxes) <= FEWEST_IN_A_HEAP:
-            return found
-        if is_heap(Boxes.joined([document.boxes, found.boxes]).corners):
+        if found and found.boxes and too_many_to_compare(document.boxes, found.boxes):
             return Detected(
                 None, [Problem(document.image, None, f"with its detections, it {HEAP}")], found.stamp
             )
@@ -323,7 +321,10 @@ class Session:
 
     def _match_classes(self, source: DetectionSource) -> None:
         names, class_map = self.dataset.names.by_id, self.settings.class_map or source.class_map
-        self.classes = match_classes(source.names, names, class_map, source.kept_classes)
+        ignored = self.settings.ignored_among(names)
+        self.classes = match_classes(
+            source.names, names, class_map, source.kept_classes, ignored=ignored, other=self._other
+        )
         self._update_rules()
         remember_settings(self.store, self.dataset.root, self.settings)
         self.store.remember(MATCHED_BY_ID, self.classes.by_id)

@@ -146,10 +146,21 @@ COCO, OURS = {0: "person", 2: "car", 5: "bus"}, {0: "Car", 1: "Bus", 2: "Van"}
 
 def test_classes_meet_by_name():
     match = match_classes(COCO, OURS)
-    assert (match.mapping, match.detectable, match.left_out) == ({2: 0, 5: 1}, {0, 1}, ("person",))
+    assert (match.mapping, match.detectable) == ({2: 0, 5: 1}, {0, 1})
     assert match.apply(Boxes.from_rows([[0, 1, 1, 1, 1], [5, 2, 2, 2, 2]])).rows().tolist() == [
         [1, 2, 2, 2, 2]
     ]
+
+
+def test_the_notice_names_the_datasets_unmatched_classes():
+    notice = "Unchecked, as no class of the detector matches by name: Van."
+    assert match_classes(COCO, OURS).left_out_notice == notice
+    assert match_classes(COCO, OURS, kept=[5]).left_out_notice == notice
+    assert match_classes(COCO, OURS, ignored={2}).left_out_notice == ""
+    assert match_classes(COCO, OURS, other="bo").left_out_notice == (
+        "Unchecked, as no class of bo matches by name: Van. "
+        "Left out of bo, as no class of the dataset matches by name: person."
+    )
 
 
 @pytest.mark.parametrize(
@@ -163,6 +174,16 @@ def test_classes_meet_by_name():
         ((COCO, OURS, None, [5]), {5: 1}, False),
         (({}, OURS, {5: 2, 6: 0}, [5]), {5: 2}, False),
         (({0: "car"}, {0: "Car", 1: "car"}), {0: 1}, False),
+        (({0: "potted plant", 1: "T-Shirt"}, {0: "t_shirt", 1: "pottedplant"}), {0: 1, 1: 0}, False),
+        (({0: "hot dog"}, {0: "hotdog", 1: "Hot Dog"}), {0: 1}, False),
+        (({0: "hot dog", 1: "bus"}, {0: "hotdog", 1: "hot_dog", 2: "bus"}), {1: 2}, False),
+        (({0: "car", 1: "CAR"}, {0: "Car", 1: "car"}), {0: 1}, False),
+        (({0: "a", 1: "A"}, {0: "A"}), {1: 0}, False),
+        (({0: "t-shirt", 1: "t_shirt", 2: "bus"}, {0: "tshirt", 1: "bus"}), {2: 1}, False),
+        (({0: "crane", 1: "crane"}, {0: "crane", 1: "crane"}), {0: 0, 1: 1}, False),
+        (({0: "bus", 5: "crane"}, {0: "bus", 1: "crane", 2: "crane"}), {0: 0}, False),
+        (({4: "crane", 5: "crane"}, {0: "crane"}), {4: 0, 5: 0}, False),
+        (({0: "airplane", 1: "bus"}, {0: "aeroplane", 1: "bus"}), {1: 1}, False),
     ],
 )
 def test_other_ways_for_classes_to_meet(arguments, mapping, unrelated):

@@ -144,7 +144,7 @@ def test_out_of_memory_is_named(launch, demo, monkeypatch):
 def test_classes_meet_by_name(launch, data):
     write_files(data, {"predictions/classes.txt": "Truck\nperson\nCAR\n"})
     me = launch(data, "--predictions", data / "predictions")
-    assert "person" in me.banners
+    assert "by name: bus." in me.banners and "person" not in me.banners
     assert me.page.findings.title.text() == "Extra: truck 0.95"
     assert me.reviewer.review.comparison.box_match[3] == -1
 
