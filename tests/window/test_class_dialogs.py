@@ -7,7 +7,14 @@ from PySide6.QtWidgets import QApplication, QColorDialog, QComboBox, QLineEdit, 
 
 from hbb2obb_gui.review import batch
 from hbb2obb_gui.ui.dialogs.class_editor import NAME, SHOWN, ClassEditor
-from hbb2obb_gui.ui.dialogs.class_map_editor import ClassMapEditor
+from hbb2obb_gui.ui.dialogs.class_map_editor import (
+    DETECTIONS,
+    SOURCES,
+    SUGGESTION,
+    TAKE,
+    TITLE,
+    ClassMapEditor,
+)
 from hbb2obb_gui.ui.dialogs.remap import RemapDialog
 from hbb2obb_gui.ui.jobs import wait_for_workers
 from hbb2obb_gui.ui.style.class_look import ClassLook
@@ -129,39 +136,132 @@ def test_colours_and_hidden_classes_are_remembered_and_follow_a_remap(launch, qt
     assert look() == ({0}, ["#123456", usual[1], usual[2]])
 
 
+def counted_map(launch, qtbot, files, **more):
+    editor, session, _ = launch(ClassMapEditor, files, **more)
+    qtbot.waitUntil(lambda: not editor.counting)
+    return editor, session
+
+
+def toggle(qtbot, editor, target, source):
+    """By the keyboard: find the dataset's class, find the detector's, and press Space."""
+    for field, text in ((editor.find_target, target), (editor.find_source, source)):
+        field.clear()
+        qtbot.keyClicks(field, text)
+        qtbot.keyClick(field, Qt.Key.Key_Return)
+    assert editor.isVisible() and editor.focusWidget() is editor.sources
+    qtbot.keyClick(editor.sources, Qt.Key.Key_Space)
+
+
 def test_the_class_map_is_filled_by_name_and_counted(launch, qtbot):
     theirs = "\n".join(["Truck", "person", "CAR", *(f"thing {each}" for each in range(77))])
-    editor, session, _ = launch(ClassMapEditor, {THEIR_NAMES: theirs})
-    qtbot.waitUntil(lambda: not editor.counting)
-    table = editor.table
-    assert (table.rowCount(), table.mapping()) == (80, {0: 2, 2: 0})
-    assert texts(table, table.OUTCOME)[:4] == ["keeps 1", "drops 2", "keeps 2", "drops 0"]
-    qtbot.keyClick(table.choosers[1], Qt.Key.Key_Down)
+    editor, session = counted_map(launch, qtbot, {THEIR_NAMES: theirs})
+    assert (editor.sources.rowCount(), editor.mapping) == (80, {0: 2, 2: 0})
+    assert texts(editor.targets, TITLE) == ["1  bus", "0  car", "2  truck"]
+    assert texts(editor.targets, SOURCES) == ["none", "CAR", "Truck"]
+    assert texts(editor.sources, DETECTIONS)[:4] == ["1", "2", "2", "0"]
+    assert editor.width() <= 960 and editor.height() <= 510
+    toggle(qtbot, editor, "0 car", "PER")
+    assert [editor.sources.isRowHidden(row) for row in range(3)] == [True, False, True]
+    assert texts(editor.targets, SOURCES)[1] == "person, CAR"
     assert "Keeps 5 detections and drops 0" in editor.totals.text()
     press(editor, "Use this map")
     assert session.detected(A).boxes.classes.tolist() == [2, 0, 0]
     press(editor, "Same ids")
-    assert table.mapping() == {0: 0, 1: 1, 2: 2}
+    assert editor.mapping == {0: 0, 1: 1, 2: 2}
     press(editor, "By name")
     press(editor, "Use this map")
     assert session.settings.class_map is None
 
 
+def test_a_stored_map_is_shown_and_a_class_can_be_left_out_or_moved(launch, qtbot):
+    stored = {0: 1, 1: 1, 2: 0}
+    editor, session = counted_map(
+        launch, qtbot, {THEIR_NAMES: "x\ny\nz"}, first=lambda session: session.set_class_map(stored)
+    )
+    assert editor.mapping == stored
+    toggle(qtbot, editor, "bus", "y")
+    toggle(qtbot, editor, "truck", "z")
+    press(editor, "Use this map")
+    assert session.settings.class_map == {0: 1, 2: 2}
+
+
+def test_a_search_that_finds_nothing_leaves_nothing_to_tick(launch, qtbot):
+    editor, _ = counted_map(launch, qtbot, {THEIR_NAMES: "car\nbus\ntruck"})
+    qtbot.keyClicks(editor.find_target, "zebra")
+    assert not editor.sources.isEnabled()
+    editor.find_target.clear()
+    assert editor.sources.isEnabled() and editor.mapping == {0: 0, 1: 1, 2: 2}
+
+
+LORRIES = {"out/predictions/a.txt": "2 250 50 40 30 0.9\n"}  # With b.txt's, both trucks have class 2 on them.
+
+
+def test_near_misses_are_suggested_with_their_evidence_and_never_assumed(launch, qtbot):
+    editor, session = counted_map(launch, qtbot, LORRIES | {THEIR_NAMES: "car\nbuss\nlorry"})
+    assert editor.mapping == session.classes.mapping == {0: 0}
+    assert texts(editor.targets, SUGGESTION) == [
+        "Spelt alike; 0 of 1 bus box lies under a detected buss",
+        "2 of 2 truck boxes lie under a detected lorry",
+        "",
+    ]
+    qtbot.mouseClick(editor.targets.cellWidget(1, TAKE), Qt.MouseButton.LeftButton)
+    assert editor.mapping == {0: 0, 2: 2}
+    press(editor, "Take all suggestions")
+    assert (texts(editor.targets, SUGGESTION), editor.take_all.isEnabled()) == ([""] * 3, False)
+    press(editor, "Use this map")
+    assert session.settings.class_map == {0: 0, 1: 1, 2: 2}
+
+
+def test_no_suggestion_takes_a_class_from_its_namesake(launch, qtbot):
+    editor, _ = counted_map(launch, qtbot, LORRIES | {THEIR_NAMES: "x\ny\ncar"})
+    assert (editor.mapping, editor.suggestions) == ({2: 0}, [])
+
+
+def test_a_suggestion_takes_the_place_of_an_equal_id(launch, qtbot):
+    files = {
+        "out/predictions/a.txt": "7 250 50 40 30 0.9\n",
+        "out/predictions/b.txt": "7 100 100 30 30 0.9\n",
+    }
+    editor, _ = counted_map(launch, qtbot, files | {"out/predictions/new.txt": "2 80 80 30 30 0.7\n"})
+    assert editor.mapping == {2: 2, 7: 7}
+    press(editor, "Take all suggestions")
+    assert editor.mapping == {7: 2}
+
+
+def test_suggestions_follow_a_running_scan_off_the_gui_thread(launch, qtbot, monkeypatch):
+    scanned, threads = set(), set()
+
+    def as_a_model(session):
+        def lookup(image, quick=False, ready=session.source.lookup):
+            threads.add(threading.current_thread())
+            return ready(image) if image in scanned else None
+
+        monkeypatch.setattr(session.source, "lookup", lookup)
+        monkeypatch.setattr(session.source, "can_detect", True)
+
+    editor, _ = counted_map(launch, qtbot, LORRIES | {THEIR_NAMES: "x\ny\nlorry"}, first=as_a_model)
+    assert not editor.suggestions
+    threads.clear()
+    scanned |= {A, B}
+    qtbot.waitUntil(editor.take_all.isEnabled, timeout=30_000)
+    assert threading.main_thread() not in threads
+    editor.reject()
+
+
 def test_unrelated_names_are_explained_and_asked_about_once(launch):
     editor, session, _ = launch(ClassMapEditor, {THEIR_NAMES: "x\ny\nz"})
     assert "None of the detector's class names" in editor.intro.text()
+    assert (editor.mapping, editor.use.isEnabled()) == ({}, False)
+    press(editor, "Same ids")
     press(editor, "Use this map")
     assert (session.settings.class_map, session.classes.unrelated) == ({0: 0, 1: 1, 2: 2}, False)
 
 
 def test_nameless_predictions_get_a_row_for_each_id(launch, qtbot):
-    editor, session, _ = launch(ClassMapEditor, {"out/predictions/new.txt": "7 80 80 30 30 0.1\n"})
-    qtbot.waitUntil(lambda: not editor.counting)
-    assert editor.table.mapping() == {0: 0, 1: 1, 2: 2, 7: 7}
+    editor, session = counted_map(launch, qtbot, {"out/predictions/new.txt": "7 80 80 30 30 0.1\n"})
+    assert editor.mapping == {0: 0, 1: 1, 2: 2, 7: 7}
     press(editor, "Use this map")
     assert session.settings.class_map is None
-    editor.table.fill({})
-    assert not editor.use.isEnabled()
 
 
 def planned(qtbot, dialog, mapping):

@@ -1,134 +1,297 @@
-"""Say which of the dataset's classes each of the detector's is."""
+"""Say which of the detector's classes stand for each of the dataset's."""
 
 import contextlib
+import random
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
-from PySide6.QtCore import QObject, Signal
-from PySide6.QtWidgets import QDialog, QWidget
+from PySide6.QtCore import QObject, QSignalBlocker, Qt, Signal
+from PySide6.QtWidgets import QDialog, QTableWidgetItem, QWidget
 
 from hbb2obb_gui.errors import ReviewError
 from hbb2obb_gui.findings.class_match import match_by_name, match_classes
+from hbb2obb_gui.findings.class_suggestions import (
+    ClassOverlaps,
+    ClassSuggestion,
+    spelt_alike,
+    suggest_classes,
+)
+from hbb2obb_gui.review.document import too_many_to_compare
 from hbb2obb_gui.review.session import Session
-from hbb2obb_gui.ui.dialogs.class_tables import MappingTable, class_title
+from hbb2obb_gui.ui.dialogs.class_tables import ClassSearch, ClassTable, class_title
 from hbb2obb_gui.ui.jobs import Worker
-from hbb2obb_gui.ui.widgets import button, column, plain_label, row
+from hbb2obb_gui.ui.widgets import button, column, named, plain_label, plain_tooltip, row
 from hbb2obb_gui.words import counted
 
 UNNAMED_TARGETS = 100  # The ids on offer in a dataset with no names.
-_WHY = (
-    "None of the detector's class names is among the dataset's, so its ids are only a guess. "
-    "Check each row, or keep the same ids."
-)
+IMAGES_FOR_SUGGESTIONS = 2_000
+TITLE, SOURCES, SUGGESTION, TAKE = range(4)  # The columns for the dataset's classes.
+DETECTIONS = 1  # The column after TITLE for the detector's.
+_HOW = "Select a class of the dataset, and tick the detector's classes that stand for it."
+_WHY = "None of the detector's class names is among the dataset's, so its ids are only a guess."
+
+
+class _Counts(NamedTuple):
+    detections: Counter[int]  # By the detector's class. One with only faint detections has 0.
+    labelled: Sequence[int] = ()  # The dataset's classes that were seen to have boxes.
+    suggestions: Sequence[ClassSuggestion] = ()
+    images: int = 0  # Those that have detections.
+    is_complete: bool = False  # Every image has been looked up.
 
 
 class ClassMapEditor(QDialog):
     def __init__(self, parent: QWidget | None, session: Session, images: Sequence[str]) -> None:
         super().__init__(parent)
-        source = session.source
-        self._session, self._images, self._names = session, len(images), session.dataset.names.by_id
+        source, in_force = session.source, session.classes
+        self._session, self._images, self._ours = session, len(images), session.dataset.names.by_id
         self._kept = source.kept_classes if source else None
         self._theirs = {k: v for k, v in (source.names if source else {}).items() if self._is_kept(k)}
-        self._unasked = match_classes(self._theirs, self._names, None, self._kept)
-        self._counts, self._detected, self.counting = Counter[int](), 0, True
-        in_force = session.classes.mapping
-        self._target_of: Callable[[int], int | None] = _same if in_force is None else in_force.get
+        self._usual = match_classes(self._theirs, self._ours, None, self._kept)  # What holds with no map.
+        self._counts = _Counts(Counter())
+        # Guessed ids would pass for choices, and would stay beside the suggestions that are taken.
+        start = {} if in_force.unrelated else in_force.mapping or {}
+        self.mapping = {each: to for each, to in start.items() if self._is_kept(each) and to >= 0}
+        self._new_ids_pass = in_force.mapping is None  # Nameless predictions show their ids bit by bit.
 
         self.setWindowTitle("Class map")
-        headings = ("Detector's class", "Detections", "Dataset's class", "")
-        self.table = MappingTable("Class map", headings, "Drop")
-        self.intro = plain_label(
-            _WHY if session.classes.unrelated else "Choose the dataset's class for each of the detector's.",
-            wrap=True,
+        met = set(self.mapping.values())
+        self.targets = ClassTable(
+            "The dataset's classes",
+            ("Dataset's class", "Detected as", "Suggestion", ""),
+            wide=(SUGGESTION,),
+            numeric=(),
+            order=lambda each: (bool(self._ours) and each in met, each),
         )
+        self.sources = ClassTable(
+            "The detector's classes", ("Detector's class", "Detections"), wide=(TITLE,), numeric=(DETECTIONS,)
+        )
+        self.find_target = ClassSearch("Find a class of the dataset", self.targets, (TITLE, SOURCES))
+        self.find_source = ClassSearch("Find a class of the detector", self.sources, (TITLE,))
+        self.intro = plain_label(f"{_WHY} {_HOW}" if in_force.unrelated else _HOW, wrap=True)
         self.totals = plain_label(role="muted", wrap=True)
-        self.by_name = button("By name", lambda: self._fill(match_by_name(self._theirs, self._names).get))
-        self.by_name.setEnabled(bool(match_by_name(self._theirs, self._names)))
-        self.same_ids = button("Same ids", lambda: self._fill(_same))
+        self.take_all = button("Take all suggestions", lambda: self._take(self.suggestions))
         self.use = button("Use this map", self.accept)
         self.use.setDefault(True)
-        buttons = row(self.by_name, self.same_ids, None, self.use, button("Cancel", self.reject))
-        self.setLayout(column(self.intro, self.table, self.totals, buttons, margin=14, spacing=8))
-        self.resize(680, 500)
+        self._lay_out()
 
-        targets = [*(self._names or range(UNNAMED_TARGETS)), *(session.settings.class_map or {}).values()]
-        self.table.offer({each: class_title(each, self._names) for each in targets if each >= 0})
-        self._add_rows([*self._theirs, *(in_force or ())])
-        self.table.edited.connect(self._show)
+        self._add_targets([*(self._ours or range(UNNAMED_TARGETS)), *met])
+        self._add_sources([*self._theirs, *self.mapping])
+        self.targets.setCurrentCell(0, TITLE)
+        self.targets.currentCellChanged.connect(self._show_selected)
+        self.sources.itemChanged.connect(self._tick)
         self._show()
-        self._counter = _Counter(self, session, images)
+        self._counter = _Counter(self, session, images, self._theirs)
         self._counter.counted.connect(self._take_counts)
         self.finished.connect(self._counter.stop)
         self._counter.start()
 
+    @property
+    def counting(self) -> bool:
+        return not self._counts.is_complete
+
+    @property
+    def suggestions(self) -> list[ClassSuggestion]:
+        """Not those that would take a detector's class away from where its name or the user has put it."""
+        return [
+            each
+            for each in self._counts.suggestions
+            if self._is_kept(each.source)
+            and (
+                each.source not in self.mapping
+                or (self._passes_by_id(each.source) and each.source != each.target)
+            )
+        ]
+
     def accept(self) -> None:
-        mapping, unasked = self.table.mapping(), self._unasked
-        usual = {each: each for each in self.table.classes} if unasked.mapping is None else unasked.mapping
+        usual = self._usual.mapping or {each: each for each in self.sources.classes}
         # With unrelated names even the same ids are an answer, which must be kept so as not to ask again.
-        self._session.set_class_map(None if mapping == usual and not unasked.unrelated else mapping)
+        is_usual = self.mapping == usual and not self._usual.unrelated
+        self._session.set_class_map(None if is_usual else dict(sorted(self.mapping.items())))
         super().accept()
+
+    def _lay_out(self) -> None:
+        by_name = button("By name", lambda: self._fill(match_by_name(self._theirs, self._ours)))
+        by_name.setEnabled(bool(match_by_name(self._theirs, self._ours)))
+        same_ids = button("Same ids", self._fill_with_same_ids)
+        self.targets.setWordWrap(True)
+        self.targets.verticalHeader().setDefaultSectionSize(2 * self.fontMetrics().lineSpacing() + 6)
+        for index, width in ((TITLE, 130), (SOURCES, 130), (TAKE, 64)):
+            self.targets.setColumnWidth(index, width)
+        tables = row(
+            column(self.find_target, self.targets), column(self.find_source, self.sources), spacing=10
+        )
+        tables.setStretch(0, 7)
+        tables.setStretch(1, 3)
+        buttons = row(self.take_all, by_name, same_ids, None, self.use, button("Cancel", self.reject))
+        self.setLayout(column(self.intro, tables, self.totals, buttons, margin=14, spacing=8))
+        self.resize(940, 480)
 
     def _is_kept(self, class_id: int) -> bool:
         return class_id >= 0 and (self._kept is None or class_id in self._kept)
 
-    def _add_rows(self, classes: Sequence[int]) -> None:
-        new = self.table.lacking(filter(self._is_kept, classes))
-        if self._unasked.by_id and not self._unasked.unrelated:  # Such ids pass as they are, named or not.
-            self.table.offer({each: class_title(each, self._names) for each in new})
-        for class_id in new:
-            self.table.add_source(class_id, class_title(class_id, self._theirs), self._target_of(class_id))
+    def _passes_by_id(self, source: int) -> bool:
+        return self._usual.by_id and self.mapping.get(source) == source
 
-    def _fill(self, target_of: Callable[[int], int | None]) -> None:
-        self._target_of = target_of
-        self.table.fill({each: to for each in self.table.classes if (to := target_of(each)) is not None})
+    def _add_targets(self, classes: Iterable[int]) -> None:
+        for each in self.targets.lacking(classes):
+            self.targets.show_text(self.targets.add_class(each), TITLE, class_title(each, self._ours))
 
-    def _take_counts(self, counts: Mapping[int, int], detected: int, ended: bool) -> None:
-        self._counts, self._detected, self.counting = Counter(counts), detected, not ended
-        self._add_rows(list(counts))
+    def _add_sources(self, classes: Iterable[int]) -> None:
+        new = self.sources.lacking(filter(self._is_kept, classes))
+        if self._usual.by_id and not self._usual.unrelated:  # Such ids pass as they are, named or not.
+            self._add_targets(new)
+        for each in new:
+            with QSignalBlocker(self.sources):
+                item = self.sources.cell(self.sources.add_class(each), TITLE)
+                item.setFlags(item.flags() | Qt.ItemFlag.ItemIsUserCheckable)
+            if self._new_ids_pass and each in self.targets.classes:
+                self.mapping[each] = each
+
+    def _take_counts(self, counts: _Counts) -> None:
+        self._counts = counts
+        self._add_targets(counts.labelled)
+        self._add_sources(counts.detections)
         self._show()
 
+    def _fill(self, mapping: dict[int, int], *, new_ids_pass: bool = False) -> None:
+        self.mapping, self._new_ids_pass = mapping, new_ids_pass
+        self._show()
+
+    def _fill_with_same_ids(self) -> None:
+        self._fill(
+            {each: each for each in self.sources.classes if each in self.targets.classes}, new_ids_pass=True
+        )
+
+    def _take(self, suggestions: Iterable[ClassSuggestion]) -> None:
+        for each in suggestions:
+            if self._passes_by_id(each.target):
+                del self.mapping[each.target]
+            self.mapping[each.source] = each.target
+        self._show()
+
+    def _tick(self, item: QTableWidgetItem) -> None:
+        source, target = self.sources.classes[item.row()], self.targets.current_class
+        if item.checkState() == Qt.CheckState.Checked and target is not None:
+            self.mapping[source] = target
+        else:
+            self.mapping.pop(source, None)
+        self._show()
+
+    def _show_selected(self) -> None:
+        self._show_sources()
+        ticked = (at for at, each in enumerate(self.sources.classes) if self._is_ticked(each))
+        if (position := next(ticked, None)) is not None:
+            self.sources.setCurrentCell(position, TITLE)
+
+    def _is_ticked(self, source: int) -> bool:
+        return source in self.mapping and self.mapping[source] == self.targets.current_class
+
     def _show(self) -> None:
-        table, mapping, counts = self.table, self.table.mapping(), self._counts
-        for position, class_id in enumerate(table.classes):
-            number, kept = counts[class_id], class_id in mapping
-            table.show_text(position, table.COUNT, f"{number:,}", muted=not number)
-            outcome = f"{'keeps' if kept else 'drops'} {number:,}"
-            table.show_text(position, table.OUTCOME, outcome, muted=not number)
-        keeps = sum(counts[each] for each in mapping)
-        drops = sum(counts[each] for each in table.classes) - keeps
+        self._show_targets()
+        self._show_sources()
+        counts, images = self._counts.detections, self._counts.images
+        keeps = sum(counts[each] for each in self.mapping)
+        drops = sum(counts[each] for each in self.sources.classes) - keeps
         self.totals.setText(
             f"Keeps {counted(keeps, 'detection')} and drops {drops:,}, at a confidence of "
-            f"{self._session.settings.conf:g} or more, in {self._detected:,} of "
+            f"{self._session.settings.conf:g} or more, in {images:,} of "
             f"{counted(self._images, 'image')}{' so far' if self.counting else ''}."
-            + ("" if mapping or not table.classes else " Keep at least one class.")
+            + f" Suggestions count the boxes of {IMAGES_FOR_SUGGESTIONS:,}."
+            * (images > IMAGES_FOR_SUGGESTIONS)
+            + ("" if self.mapping or not self.sources.classes else " Keep at least one class.")
         )
+        self.take_all.setEnabled(bool(self.suggestions))
         # Only the count shows which classes nameless predictions have.
-        self.use.setEnabled(bool(mapping) and bool(self._theirs or not self.counting))
+        self.use.setEnabled(bool(self.mapping) and bool(self._theirs or not self.counting))
+
+    def _show_targets(self) -> None:
+        table, suggested = self.targets, {each.target: each for each in self.suggestions}
+        sources: dict[int, list[str]] = {}
+        for source, target in sorted(self.mapping.items()):
+            sources.setdefault(target, []).append(self._theirs.get(source, str(source)))
+        for position, target in enumerate(table.classes):
+            text = ", ".join(sources.get(target, ["none"]))
+            table.show_text(position, SOURCES, text, muted=target not in sources)
+            evidence = suggested[target].evidence(self._theirs, self._ours) if target in suggested else ""
+            table.show_text(position, SUGGESTION, evidence)
+            for index in (TITLE, SOURCES, SUGGESTION):
+                table.cell(position, index).setToolTip(plain_tooltip(table.cell(position, index).text()))
+            if not evidence:
+                table.removeCellWidget(position, TAKE)
+            elif not table.cellWidget(position, TAKE):
+                table.setCellWidget(position, TAKE, self._take_button(target))
+
+    def _take_button(self, target: int) -> QWidget:
+        take = button(
+            "Take", lambda: self._take([each for each in self.suggestions if each.target == target])
+        )
+        return named(take, f"Take the suggestion for {class_title(target, self._ours)}")
+
+    def _show_sources(self) -> None:
+        table, label = self.sources, self._session.dataset.names.label
+        table.setEnabled(self.targets.current_class is not None)
+        with QSignalBlocker(table):
+            for position, source in enumerate(table.classes):
+                is_ticked, count = self._is_ticked(source), self._counts.detections[source]
+                is_elsewhere = source in self.mapping and not is_ticked
+                target = f"  → {label(self.mapping[source])}" if is_elsewhere else ""
+                table.show_text(
+                    position, TITLE, class_title(source, self._theirs) + target, muted=is_elsewhere
+                )
+                table.show_text(position, DETECTIONS, f"{count:,}", muted=not count)
+                state = Qt.CheckState.Checked if is_ticked else Qt.CheckState.Unchecked
+                table.cell(position, TITLE).setCheckState(state)
 
 
 class _Counter(Worker):
-    counted = Signal(object, int, bool)  # By class, the images that have detections, and whether that's all.
+    """Counts the detections as they arrive, and sets those of a random sample against the boxes."""
 
-    def __init__(self, parent: QObject, session: Session, images: Sequence[str]) -> None:
+    counted = Signal(object)
+
+    def __init__(
+        self, parent: QObject, session: Session, images: Sequence[str], names: Mapping[int, str]
+    ) -> None:
         super().__init__(parent)
-        self._source, self._conf, self._images = session.source, session.settings.conf, list(images)
+        self._source, self._settings, self._documents = session.source, session.settings, session.documents
+        self._images, self._names = images, (names, session.dataset.names.by_id)
+        self._detections, self._overlaps, self._detected = Counter[int](), ClassOverlaps(), 0
 
     def work(self) -> None:
-        counts, detected, reported = Counter[int](), 0, time.monotonic()
-        for image in self._images:
-            self.check()
-            with contextlib.suppress(ReviewError):  # The window reports an image that can't be read.
-                found = self._source.lookup(image, quick=True) if self._source else None
-                if found and (boxes := found.boxes) is not None:
-                    counts.update(boxes.classes[boxes.scores >= self._conf].tolist())
-                    counts.update(dict.fromkeys(boxes.classes.tolist(), 0))
-                    detected += 1
-            if time.monotonic() - reported > 0.25:
-                reported = time.monotonic()
-                self.post(self.counted.emit, counts.copy(), detected, False)
-        self.post(self.counted.emit, counts, detected, True)
+        self._alike = spelt_alike(*self._names)
+        waiting, is_complete = random.Random(0).sample(self._images, len(self._images)), False
+        while True:
+            began = reported = time.monotonic()
+            tried, waiting = waiting, []
+            for image in tried:
+                self.check()
+                with contextlib.suppress(ReviewError):  # The window reports an image that can't be read.
+                    if not self._count(image):
+                        waiting.append(image)
+                if time.monotonic() - reported > 0.25:
+                    reported = time.monotonic()
+                    self._report(is_complete)
+            self._report(is_complete := True)
+            if not (waiting and self._source and self._source.can_detect):
+                return
+            self.rest(1 + 10 * (time.monotonic() - began))  # The detector needs the processor more.
 
+    def _count(self, image: str) -> bool:
+        """Gives whether the image has been detected on."""
+        found = self._source.lookup(image, quick=True) if self._source else None
+        if found and found.boxes is not None:
+            confident = found.boxes[found.boxes.scores >= self._settings.conf]
+            self._detections.update(confident.classes.tolist())
+            self._detections.update(dict.fromkeys(found.boxes.classes.tolist(), 0))
+            self._detected += 1
+            if self._detected <= IMAGES_FOR_SUGGESTIONS:
+                document = self._documents.get(image)
+                if document.can_be_compared and not too_many_to_compare(document.boxes, confident):
+                    self._overlaps.add(document.boxes, confident, self._settings.merge_iou)
+        return found is not None
 
-def _same(class_id: int) -> int:
-    return class_id
+    def _report(self, is_complete: bool) -> None:
+        labelled, suggestions = list(self._overlaps.boxes), suggest_classes(self._alike, self._overlaps)
+        counts = _Counts(self._detections.copy(), labelled, suggestions, self._detected, is_complete)
+        self.post(self.counted.emit, counts)

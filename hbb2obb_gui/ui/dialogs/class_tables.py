@@ -1,25 +1,44 @@
 """The tables of the class dialogs."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from bisect import bisect
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QColor, QStandardItem, QStandardItemModel, QWheelEvent
-from PySide6.QtWidgets import QAbstractItemView, QComboBox, QHeaderView, QTableWidget, QTableWidgetItem
+from PySide6.QtGui import QColor, QKeyEvent, QStandardItem, QStandardItemModel, QWheelEvent
+from PySide6.QtWidgets import (
+    QAbstractItemView,
+    QComboBox,
+    QHeaderView,
+    QLineEdit,
+    QTableWidget,
+    QTableWidgetItem,
+)
 
+from hbb2obb_gui.findings.class_match import bare_name
 from hbb2obb_gui.ui.panels.rows import LEFT, RIGHT
 from hbb2obb_gui.ui.style.theme import colours
 from hbb2obb_gui.ui.widgets import named
 
 
 class ClassTable(QTableWidget):
-    """A row a class. The `wide` columns share the spare width, and the `numeric` ones align right."""
+    """One row for each class, sorted by `order`, which is given the id.
+
+    The `wide` columns share the spare width, and the `numeric` ones align right.
+    """
 
     def __init__(
-        self, name: str, headings: Sequence[str], *, wide: Sequence[int], numeric: Sequence[int]
+        self,
+        name: str,
+        headings: Sequence[str],
+        *,
+        wide: Sequence[int],
+        numeric: Sequence[int],
+        order: Callable[[int], Any] = int,
     ) -> None:
         super().__init__(0, len(headings))
         self.classes: list[int] = []
-        self._numeric = numeric
+        self._numeric, self._order = numeric, order
         self.setAccessibleName(name)
         self.setStyleSheet(  # Fusion's empty check box can't be seen in the dark theme.
             "QTableView::item { padding: 1px 4px; }"
@@ -44,9 +63,17 @@ class ClassTable(QTableWidget):
                     index, max(map(self.fontMetrics().horizontalAdvance, (heading, sample))) + 24
                 )
 
+    @property
+    def current_class(self) -> int | None:
+        return self.classes[self.currentRow()] if self.currentRow() >= 0 else None
+
+    def lacking(self, classes: Iterable[int]) -> list[int]:
+        """Those of the classes that have no row yet."""
+        return sorted(set(classes).difference(self.classes))
+
     def add_class(self, class_id: int) -> int:
-        """Gives its row. Rows stay in the order of their ids."""
-        position = sum(each < class_id for each in self.classes)
+        """Gives its row."""
+        position = bisect(self.classes, self._order(class_id), key=self._order)
         self.classes.insert(position, class_id)
         self.insertRow(position)
         for index in range(self.columnCount()):
@@ -72,6 +99,32 @@ class ClassTable(QTableWidget):
         item.setFlags(Qt.ItemFlag.ItemIsEnabled | Qt.ItemFlag.ItemIsSelectable)
         item.setTextAlignment(RIGHT if index in self._numeric else LEFT)
         return item
+
+
+class ClassSearch(QLineEdit):
+    """Shows only the rows that have the typed text in one of the `columns`. Enter and Down go to them."""
+
+    def __init__(self, name: str, table: ClassTable, columns: Sequence[int]) -> None:
+        super().__init__(placeholderText=name)
+        self._table, self._columns = table, columns
+        self.setAccessibleName(name)
+        self.textChanged.connect(self._filter)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Down):
+            self._table.setFocus()
+        else:
+            super().keyPressEvent(event)
+
+    def _filter(self, text: str) -> None:
+        table, wanted, shown = self._table, bare_name(text), []
+        for position in range(table.rowCount()):
+            has_it = any(wanted in bare_name(table.cell(position, each).text()) for each in self._columns)
+            table.setRowHidden(position, not has_it)
+            if has_it:
+                shown.append(position)
+        if table.currentRow() not in shown:
+            table.setCurrentCell(shown[0] if shown else -1, 0)
 
 
 class MappingTable(ClassTable):
@@ -114,9 +167,6 @@ class MappingTable(ClassTable):
             self._choose(class_id, mapping.get(class_id))
             chooser.blockSignals(False)
         self.edited.emit()
-
-    def lacking(self, classes: Iterable[int]) -> list[int]:
-        return sorted(set(classes) - self.choosers.keys())
 
     def _choose(self, class_id: int, target: int | None) -> None:
         self.choosers[class_id].setCurrentIndex(self._targets.index(target) if target in self._targets else 0)
