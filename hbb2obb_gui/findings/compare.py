@@ -31,9 +31,9 @@ MISPLACED_IOU = 0.2
 DUPLICATE_IOU = 0.8
 CLUSTER_IOU = 0.5
 LOOSE_IOU = 0.8  # A match under this may be a badly placed box.
-INSIDE = 0.8  # With this share of its area in another of its class, a detection is a fragment of that.
-FAINTER = 0.8  # As a share of another detection's confidence.
-PLAINLY_UNLIKE = 2.0  # Of a look's doubt: about seven to one.
+INSIDE = 0.8  # A detection with this share of its area in a box of its class is a fragment of that box.
+NEARLY_AS_SURE = 0.8  # As a share of another detection's confidence.
+PLAINLY_UNLIKE = 2.0  # A look's doubt, as log-odds: about seven to one.
 IN_REGION = 0.5  # With this share of its area in a region to ignore, a detection is no extra.
 TRUSTED = 0.6  # With less precision or recall, most findings are the detector's mistakes.
 NONE = -1
@@ -76,7 +76,7 @@ class Rules:
     other: str = ""  # The folder of a second annotator's labels, where those stand for detections.
 
 
-# `merge_detections`' own counts: conflicts are matched too, and second detections are extra.
+# Counted as `merge_detections` does: a conflict is matched too, and an object's second detection is extra.
 COUNTED = ("matched", "missed", "extra", "conflicts")
 
 
@@ -85,7 +85,9 @@ class ImageBoxes(NamedTuple):
     detections: Boxes | None  # In the dataset's classes; None means that there are none yet.
     size: Size
     looks: Looks = NO_LOOKS
-    flagged: Sequence[Bounds] = ()  # No other detection stands for these, or their notes would be lost.
+    flagged: Sequence[
+        Bounds
+    ] = ()  # Flagged extras. They aren't joined with others, which would hide their notes.
     regions: Boxes = NO_BOXES  # To ignore, besides the boxes of `Rules.ignored`.
     conversions: Sequence[BoxConversion] = ()
     disputes: Sequence[Dispute] = ()
@@ -94,13 +96,14 @@ class ImageBoxes(NamedTuple):
 
 @dataclass(frozen=True)
 class Comparison:
-    """Of one image or of several, whose boxes, detections and findings then follow each other."""
+    """The findings of one image or of several. With several, each array holds one image after another."""
 
     # Per image:
     sizes: Indices
     has_detections: Mask
     counts: Indices  # A column for each of COUNTED.
 
+    # Per box:
     boxes: Boxes
     box_image: Indices
     box_compared: Mask  # False without detections, and for a class that the detector lacks.
@@ -108,15 +111,17 @@ class Comparison:
     box_match: Indices  # Its detection, or NONE.
     box_iou: Floats  # The IoU with that detection.
     box_ignored: Mask  # It marks a region to ignore.
-    regions: Boxes  # The other regions to ignore.
 
+    # Per detection:
     detections: Boxes  # Those under the confidence threshold too, and one for each dispute with no label.
     detection_image: Indices
-    asked_with: Indices  # The extra's detection that stands for this one too, or NONE.
+    asked_with: Indices  # Another detection of the same object, whose extra answers for both; or NONE.
+
+    regions: Boxes  # The regions to ignore that aren't boxes.
     looks: Looks | None  # Per box, and then per detection. None where no image has any.
     fits: dict[int, Descent]  # By box, for those that `orient` made.
     disputes: dict[int, Dispute]  # By finding.
-    is_plain: bool  # No image has a dispute or is left out. Those change with decisions alone.
+    is_plain: bool  # No image has a dispute or is left out, so no decision can outdate the comparison.
     other: str  # As in `Rules`.
 
     # Per finding, in the order of review:
@@ -136,6 +141,7 @@ class Comparison:
         return bool(self.has_detections.all())
 
     def is_of(self, image: ImageBoxes) -> bool:
+        """Whether comparing `image` under the same rules would give this again."""
         return (
             (self.sizes.tolist(), self.detected) == ([list(image.size)], image.detections is not None)
             and self.is_plain
@@ -170,7 +176,7 @@ class Comparison:
 
     @property
     def unchecked(self) -> Mask:
-        """Per box: nothing can vouch for it. A region to ignore needs no vouching."""
+        """Per box, whether it wasn't compared with detections. A region to ignore doesn't need to be."""
         return ~self.box_compared & ~self.box_ignored
 
     @property
@@ -218,9 +224,9 @@ class _Finder:
         self.fits: dict[int, Descent] = {}
         self.disputes: dict[tuple[int, int], Dispute] = {}  # By box and detection.
         self.left_out = np.array([each.left_out for each in images], dtype=bool)
-        self.doubts = np.zeros(len(self.boxes) + 1)  # The last is for NONE.
+        self.doubts = np.zeros(len(self.boxes) + 1)  # Per box, its fit's doubt. The last is for NONE.
         self.duplicates = self.twins = np.empty(0, dtype=np.intp)
-        self.tables: list[Floats] = [np.empty((0, 6))]
+        self.tables: list[Floats] = [np.empty((0, 6))]  # Findings: kind, box, detection, twin, IoU, weak.
 
     def add(
         self,
@@ -295,7 +301,7 @@ class _Finder:
         return np.column_stack([matched, boxes - matched, shown - matched, conflicts])
 
     def check_looks(self) -> None:
-        """Only of the boxes that nothing else asks about: for those, their look is one more clue."""
+        """Find boxes that look unlike their class. For one that has a finding, the look is only evidence."""
         if self.looks is None:
             return
         table, looks = np.concatenate(self.tables), self.looks[: len(self.boxes)]
@@ -307,7 +313,7 @@ class _Finder:
         self.add(Kind.UNLIKE, np.flatnonzero(odd & ~plain), weak=True)
 
     def check_fits(self, images: Sequence[ImageBoxes]) -> None:
-        """Each is a finding until somebody has kept or corrected it."""
+        """Each box that `orient` fitted is a finding until somebody has kept or corrected it."""
         first = 0
         for image in images:
             if image.conversions:
@@ -335,11 +341,11 @@ class _Finder:
                     self.detection_image == place
                 )
                 same = (table[:, 0] == Kind.EXTRA) & np.isin(table[:, 2], np.flatnonzero(near))
-                self._stand_in(dispute.first_box._replace(score=0), place)
+                self._add_placeholder(dispute.first_box._replace(score=0), place)
             self.tables, self.disputes[box, detection] = [table[~same]], dispute
             self.add(Kind.DISPUTED, np.array([box]), np.array([detection]))
 
-    def _stand_in(self, box: Box, place: int) -> None:
+    def _add_placeholder(self, box: Box, place: int) -> None:
         """A finding with no box needs a detection to be about."""
         self.detections = Boxes.joined([self.detections, Boxes.of([box])])
         self.detection_image = np.append(self.detection_image, place)
@@ -362,7 +368,7 @@ class _Finder:
         return self.boxes.overlapping(others, min_iou, images)
 
     def _in_regions(self) -> Mask:
-        """Per detection. Regions that adjoin add up."""
+        """Per detection, whether it lies mostly in regions to ignore. Regions that adjoin add up."""
         corners, shared = self.detections.corners, np.zeros(len(self.detections))
         marked = self.boxes[self.box_ignored], self.box_image[self.box_ignored]
         for regions, image in (marked, (self.regions, self.region_image)):
@@ -373,6 +379,7 @@ class _Finder:
         return np.asarray(shared > IN_REGION * area(corners))
 
     def _sort_leftovers(self, pairs: Pairs, confident: Mask, matched: Indices, in_region: Mask) -> None:
+        """Turn the unmatched boxes and detections into misplaced, missed and extra findings."""
         box, detection, overlap = pairs
         overlap = overlap * ~self.box_ignored[box]
         free = np.ones(len(self.detections), dtype=bool)
@@ -393,7 +400,7 @@ class _Finder:
         self.add(Kind.EXTRA, detection=np.flatnonzero(free & ~confident), weak=True)
 
     def _join_detections_of_one_object(self, free: Indices) -> None:
-        """The most confident stands for a cluster, and for all the fragments inside one box."""
+        """Set `asked_with`: the most confident stands for a cluster, or for the fragments in one box."""
         free = free[np.argsort(-self.detections.scores[free], kind="stable")]
         extras, image = self.detections[free], self.detection_image[free]
         by_image = np.argsort(image, kind="stable")
@@ -405,11 +412,11 @@ class _Finder:
         same = overlap >= max(self.rules.match_iou, CLUSTER_IOU)
         nested = _is_fragment(extras[b], extras[a], overlap) & ~same
         # Several that are nearly as sure may be the objects, and the one around them a loose box.
-        is_sure = nested & (extras.scores[b] >= FAINTER * extras.scores[a])
+        is_sure = nested & (extras.scores[b] >= NEARLY_AS_SURE * extras.scores[a])
         same |= nested & ~(is_sure & (np.bincount(a[is_sure], minlength=len(free))[a] > 1))
         leader, follower = np.sort([a[same & (a != b)], b[same & (a != b)]], axis=0)
         stands_for = np.full(len(free), NONE)
-        while len(leader):  # As non-maximum suppression: one that is led leads no other.
+        while len(leader):  # As in non-maximum suppression, one that is suppressed suppresses no other.
             leads = ~np.isin(leader, follower)
             stands_for[follower[leads]] = leader[leads]
             left = (stands_for[leader] == NONE) & (stands_for[follower] == NONE)
@@ -476,7 +483,7 @@ def _joined(parts: Sequence[Boxes]) -> tuple[Boxes, Indices]:
 
 
 def _area_in(regions: Boxes, detections: Boxes) -> Floats:
-    """Pair by pair. A region with an outline reaches no further than that."""
+    """The area that each detection shares with its region, or with the region's outline if it has one."""
     shared = intersection(regions.corners, detections.corners)
     for pair, region in enumerate(() if regions.outlines is None else regions):
         if region.border and len(region.border.points) > 2:
@@ -486,7 +493,7 @@ def _area_in(regions: Boxes, detections: Boxes) -> Floats:
 
 
 def _is_fragment(parts: Boxes, wholes: Boxes, overlap: Floats) -> Mask:
-    """Pair by pair, given their IoU."""
+    """Whether each part lies mostly inside its whole, and has its class. `overlap` is their IoU."""
     part, whole = parts.sides.prod(axis=1), wholes.sides.prod(axis=1)
     shared = overlap / (1 + overlap) * (part + whole)
     return np.asarray((parts.classes == wholes.classes) & (shared >= INSIDE * part))

@@ -1,5 +1,6 @@
 """Square cut-outs around boxes, for the gallery and the reports."""
 
+import math
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import ArrayLike
 from hbb2obb_gui.dataset.images import Image
 from hbb2obb_gui.geometry import Floats, Size
 
-CONTEXT = 1.6  # The window's side, against the longer side of what it is about.
+CONTEXT = 1.6  # The window's side, as a multiple of the longer side of the boxes in it.
 SMALLEST_WINDOW = 40
 BEYOND_THE_IMAGE = 48  # A dark grey, on which every kind's colour shows.
 
@@ -26,8 +27,8 @@ class Window(NamedTuple):
 
 
 def window_around(boxes: ArrayLike, size: Size) -> Window:
-    """Holds all of the `xc yc w h` boxes but those of NaN, and as little as it can from beyond the image."""
-    known = [box for box in np.asarray(boxes).tolist() if box[0] == box[0]]
+    """The window around the `xc yc w h` boxes, inside the image if possible. NaN rows are skipped."""
+    known = [box for box in np.asarray(boxes).tolist() if not math.isnan(box[0])]
     spans = [
         (
             min(box[axis] - box[axis + 2] / 2 for box in known),
@@ -37,7 +38,7 @@ def window_around(boxes: ArrayLike, size: Size) -> Window:
     ]
     limits = [(min(0, low), max(length, high)) for (low, high), length in zip(spans, size, strict=True)]
     wanted = max(SMALLEST_WINDOW, CONTEXT * max(high - low for low, high in spans))
-    side = int(np.ceil(min(wanted, max(high - low for low, high in limits))))
+    side = math.ceil(min(wanted, max(high - low for low, high in limits)))
     left, top = (_start(span, limit, side) for span, limit in zip(spans, limits, strict=True))
     return Window(left, top, max(1, side))
 
@@ -55,9 +56,7 @@ def cut(pixels: Image, window: Window, side: int) -> Image:
     crop = np.full((side, side, 3), BEYOND_THE_IMAGE, np.uint8)
     origin, size = np.array([window.left, window.top]), pixels.shape[1::-1]
     low, high = origin.clip(0, size), (origin + window.side).clip(0, size)
-    (left, top), (right, bottom) = (np.rint((np.array([low, high]) - origin) * side / window.side)).astype(
-        int
-    )
+    (left, top), (right, bottom) = np.rint((np.array([low, high]) - origin) * side / window.side).astype(int)
     if right > left and bottom > top:
         method = cv2.INTER_AREA if window.side > side else cv2.INTER_CUBIC
         part = pixels[low[1] : high[1], low[0] : high[0]]

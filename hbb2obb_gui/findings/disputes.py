@@ -9,16 +9,16 @@ from hbb2obb_gui.boxes import Bounds, Box
 
 
 class Version(NamedTuple):
-    names: tuple[str, ...]  # Of those who want it.
-    box: Box | None
+    names: tuple[str, ...]  # The annotators who want this version.
+    box: Box | None  # None where they want no box.
     line: str = ""  # The box as they wrote it.
 
 
 class Dispute(NamedTuple):
     place: Bounds
-    labelled: int  # The class of the label at `place`. Negative with none: `place` is then a version's.
+    labelled: int  # The class of the label at `place`. If negative there is none, and `place` is a version's.
     versions: tuple[Version, ...]
-    key: str  # Tells two at one place apart.
+    key: str  # Tells two disputes at one place apart.
 
     @property
     def has_label(self) -> bool:
@@ -29,7 +29,7 @@ class Dispute(NamedTuple):
         return next((each.box for each in self.versions if each.box), Box(0, np.array(self.place)))
 
     def told(self, names: Callable[[int], str]) -> list[str]:
-        """Such as `ann, cy: Van`. The sides are given where the class doesn't tell two apart."""
+        """A text for each version, such as `ann, cy: Van`. Versions of one class get their size too."""
         classes = [each.box.class_id for each in self.versions if each.box]
 
         def what(box: Box | None) -> str:

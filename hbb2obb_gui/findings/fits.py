@@ -18,7 +18,7 @@ class BoxConversion(NamedTuple):
     evidence: tuple[float, ...] = ()
     doubt: float = 0.0  # From 0 to 1. It orders the fits, and is no chance.
     reason: str = ""
-    remaps: int = 0  # How many the dataset had had when its classes were written.
+    remaps: int = 0  # The number of remaps before this conversion. Its class ids are those of that time.
 
 
 class Descent(NamedTuple):
@@ -30,7 +30,7 @@ class Descent(NamedTuple):
 
 
 def descents(boxes: Boxes, conversions: Sequence[BoxConversion]) -> dict[int, Descent]:
-    """By box. Those that somebody drew elsewhere have none."""
+    """By box, the conversion that it comes from. A box that somebody drew elsewhere has none."""
     written = {row: each.written for row, each in enumerate(conversions) if each.written}
     bounds = dict(enumerate(boxes.bounds))
     found = {
@@ -52,8 +52,8 @@ def descents(boxes: Boxes, conversions: Sequence[BoxConversion]) -> dict[int, De
 def partners(
     these: dict[int, Floats], those: dict[int, Floats], least: float = SAME_OBJECT
 ) -> dict[int, int]:
-    """The keys of the bounds that overlap best, one to one."""
+    """Pair the keys of `these` bounds with those of `those`, one to one, by falling IoU."""
     ours, theirs = list(these), list(those)
-    corners = (solid(np.reshape(list(each.values()), (-1, 4))) for each in (these, those))
-    first, second, _ = match_greedily(next(corners), next(corners), least)
+    our_corners, their_corners = (solid(np.reshape(list(each.values()), (-1, 4))) for each in (these, those))
+    first, second, _ = match_greedily(our_corners, their_corners, least)
     return {ours[a]: theirs[b] for a, b in zip(first.tolist(), second.tolist(), strict=True)}

@@ -18,7 +18,7 @@ LOOK = np.dtype(
         ("doubt", "<f4"),  # The log-odds that it is not of that class. 0 where nothing can be said.
         ("other", "<i4"),  # The likeliest other class, or -1 for no object at all.
         ("other_chance", "<f4"),
-        ("group", "<i4"),  # Of near-identical images.
+        ("group", "<i4"),  # Shared by near-identical images.
         ("vector", "<f2", SHORT_VECTOR),  # Of length 1, for finding crops that are alike.
     ]
 )
@@ -32,7 +32,7 @@ def places_among(known: Floats, wanted: Floats) -> Indices:
 
 
 def looks_of(boxes: Boxes, known: Looks) -> Looks:
-    """Zeros for a box that has been drawn, moved or reclassed since."""
+    """Each box's look. It is all zeros for a box drawn, moved or reclassed since the looks were made."""
     places = (
         places_among(np.column_stack([known["class_id"], known["box"]]), boxes.rows())
         if len(known)
@@ -42,7 +42,7 @@ def looks_of(boxes: Boxes, known: Looks) -> Looks:
 
 
 def look_at(box: Box, known: Looks) -> Looks | None:
-    """That of its place, whatever its class is now."""
+    """The look made at the box's place, whatever class the box has now."""
     overlap = iou(to_corners(known["box"].astype(np.float64)), box.corners)
     if overlap.max(initial=0) < _SAME_CROP_IOU:
         return None

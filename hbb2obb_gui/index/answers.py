@@ -13,7 +13,7 @@ from hbb2obb_gui.ranking.evidence import NO_EVIDENCE, Evidence, Facts
 from hbb2obb_gui.review.draft import Draft
 from hbb2obb_gui.store.changes import ANSWER, Answer, Change, Decision, Verdict
 
-MOST_TEACHING = 3_000  # The latest. A fit follows every answer, and must stay quick.
+MOST_TEACHING = 3_000  # Only the latest teach, since the ranking is fitted again after every answer.
 RECENT_ANSWERS = 30
 _UNRANKED = Kind.FIT.key, Kind.DISPUTED.key  # Their answers say nothing of the detector.
 _DISMISSAL = Kind.EXTRA.key, Verdict.REJECT
@@ -51,7 +51,7 @@ def answered_change(draft: Draft, evidence: Evidence, listed: Mask, detector: st
 
 
 def evidence_of(answer: Answer) -> Evidence:
-    """A fact that the answer's release didn't have is 0."""
+    """The stored evidence, with 0 for a fact that the release which stored it didn't have."""
     named = dict(zip(answer.evidence_names, answer.evidence, strict=True))
     return np.array([named.get(name, 0) for name in Facts._fields], dtype=np.float32)
 
@@ -71,7 +71,7 @@ def in_order(answers: Iterable[tuple[str, Decision]]) -> list[tuple[str, Decisio
 
 
 class Answers:
-    """Those that were given to one detector, and that stand."""
+    """The answers about one detector's findings that haven't been undone or replaced."""
 
     def __init__(self, detector: str = "") -> None:
         self.detector = detector
@@ -82,20 +82,15 @@ class Answers:
 
     def add(self, answers: Iterable[tuple[str, Decision]]) -> None:
         for image, decision in answers:
-            if (
-                (answer := decision.answer)
-                and answer.detector == self.detector
-                and answer.kind not in _UNRANKED
-            ):
+            answer = decision.answer
+            if answer and answer.detector == self.detector and answer.kind not in _UNRANKED:
                 self._by_image.setdefault(image, set()).add(decision)
                 self._rows[image, decision] = evidence_of(answer), answer.was_error
                 self.changed, self._ordered = True, None
 
     def update(self, image: str, decisions: Iterable[Decision]) -> None:
-        now, before = (
-            dict.fromkeys(each for each in decisions if each.answer),
-            self._by_image.get(image, set()),
-        )
+        now = dict.fromkeys(each for each in decisions if each.answer)
+        before = self._by_image.get(image, set())
         for withdrawn in before.difference(now):
             before.remove(withdrawn)
             del self._rows[image, withdrawn]
@@ -106,7 +101,7 @@ class Answers:
         return [key for key in self._rows if key[0] in images]
 
     def teaching(self) -> tuple[Evidence, Mask]:
-        """Their evidence, and whether each finding proved a real error."""
+        """The latest answers' evidence, and whether each finding proved a real error."""
         self.changed, latest = False, self._latest(MOST_TEACHING)
         evidence = np.array([row for row, _ in latest]) if latest else NO_EVIDENCE
         return evidence, np.array([was_error for _, was_error in latest], dtype=bool)

@@ -16,8 +16,9 @@ from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.words import listed
 
 DETECTING = "Detecting"
-HELPED_AFTER, IMAGES_FOR_A_HELPER, MOST_HELPERS = 200, 4_000, 3
-ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1"}  # For a child: the others would spin on every core.
+HELPED_AFTER = 200  # Helpers start once this many images have lacked a stored record.
+IMAGES_FOR_A_HELPER, MOST_HELPERS = 4_000, 3
+ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1"}  # For a child process. BLAS's idle threads spin on every core.
 
 
 def list_images(session: Session, progress: Progress) -> list[str]:
@@ -66,7 +67,7 @@ def detect_missing(
 
 
 def fill_index(session: Session, index: FindingIndex, progress: Progress) -> Iterator[Entries]:
-    """In this process. The index lists the images already. Gives the entries in passing."""
+    """Fill an index that lists the images already, in this process. Yields each batch's entries."""
     with Indexer(session, progress) as indexer, ExitStack() as helpers:
         has_help = False
         for news in index_all(session, indexer, index.images):
@@ -81,7 +82,7 @@ def fill_index(session: Session, index: FindingIndex, progress: Progress) -> Ite
 
 
 def _start_helpers(session: Session, images: list[str], started: ExitStack) -> None:
-    """They work from the end, and this process takes their records when it gets there."""
+    """Helpers compare from the last image backwards, and this process finds their records in the store."""
     count = min(MOST_HELPERS, (os.cpu_count() or 1) - 1, len(images) // IMAGES_FOR_A_HELPER)
     for number in range(count if session.store.folder else 0):
         with suppress(OSError):  # They only save time.
@@ -92,7 +93,7 @@ def _start_helpers(session: Session, images: list[str], started: ExitStack) -> N
 def index_all(
     session: Session, indexer: Indexer, images: Sequence[str]
 ) -> Iterator[Fitted | Entries | Complete]:
-    """All that fills an index, for this process or for the parent of this one."""
+    """Yield all that `FindingIndex.take` needs, whether the index is in this process or in its parent."""
     yield (fitted := indexer.fit(images))
     for batch in in_batches(images):
         yield indexer.entries(batch, fitted.ranker)
@@ -102,10 +103,8 @@ def index_all(
 def completion(session: Session, images: Sequence[str]) -> Complete:
     dataset, source = session.dataset, session.source
     likely = {dataset.relative(path): dataset.likely_image(path) for path in dataset.orphan_labels()}
-    orphans, remarks = (
-        {file: bool(session.store.journal.decisions(file)) for file in likely},
-        dataset.remarks(),
-    )
+    orphans = {file: bool(session.store.journal.decisions(file)) for file in likely}
+    remarks = dataset.remarks()
     if source and (strays := source.unmatched(images)):
         remarks.append(f"Some predictions name no image of this dataset: {listed(strays, 3)}.")
     return Complete(orphans, likely, remarks, bool(source and not source.can_detect))

@@ -31,12 +31,12 @@ SUMMARY = np.dtype(
     [
         *((name, "?") for name in ("indexed", "detected", "checked", "readable", "labelled")),
         *((name, "?") for name in IMAGE_MARKS),
-        ("stamp", "V8"),  # Of what the image's record was made from. It is set after loading.
+        ("stamp", "V8"),  # A hash of all that the image's record was made from. It is set after loading.
         *((name, "<i4") for name in ("width", "height", "boxes", *COUNTED)),
         *((name, "<i4") for name in ("undecided", "flagged")),  # Weak findings aren't counted.
-        *(
-            (name, "<i4") for name in ("unchecked", "agreeing", "problems")
-        ),  # Agreeing boxes are drawn as matched.
+        ("unchecked", "<i4"),
+        ("agreeing", "<i4"),  # The boxes that are drawn as matched.
+        ("problems", "<i4"),
     ]
 )
 FINDING = np.dtype(
@@ -45,14 +45,14 @@ FINDING = np.dtype(
         ("kind", "i1"),
         ("weak", "?"),
         ("verdict", "i1"),
-        ("fixed", "?"),  # It is on record only: its answer has changed the label.
-        ("outlined", "?"),  # Its box or its detection has more to it than bounds, or it has versions.
+        ("fixed", "?"),  # The finding is gone, since its answer changed the label.
+        ("outlined", "?"),  # Drawing it takes more than bounds: it has an outline, or is a dispute.
         ("class_id", "<i4"),
         ("box", "<f4", 4),  # The bounds of `Comparison.subjects`.
         ("proposed_class", "<i4"),  # The detection's, or NONE.
         ("proposed_box", "<f4", 4),
         ("confidence", "<f4"),  # NaN without a detection.
-        ("log_odds", "<f4"),  # This and the estimate are set after loading: the store's rows outlive a fit.
+        ("log_odds", "<f4"),  # This and the estimate are set after loading, so a new fit outdates no record.
         *ESTIMATE.descr,
         ("evidence", "<f4", NO_EVIDENCE.shape[1:]),
     ]
@@ -70,7 +70,7 @@ _KINDS = {kind.key: kind for kind in Kind}
 
 @dataclass(frozen=True)
 class Entries:
-    """Of some images. In the rows, `image` is a place among them."""
+    """The rows of a batch of images. A row's `image` is an index into `images`."""
 
     images: Sequence[str]
     summaries: Rows
@@ -98,7 +98,7 @@ class Entries:
         return cls(images, summaries, findings, boxes, pairs, problems)
 
     def ranked(self, log_odds: Floats, ranker: Ranker) -> "Entries":
-        """Without the weak findings that earn no place. One that has been decided stays in sight."""
+        """With these log-odds, and without muted findings or unlikely weak ones. Answered ones stay."""
         rows = self.findings
         rows["log_odds"] = log_odds
         answered = (rows["verdict"] != UNDECIDED) & (rows["verdict"] != CHECKED)
@@ -193,9 +193,8 @@ def _fixed_rows(answers: list[Decision]) -> Rows:
 def _pair_rows(found: Comparison, conf: float) -> tuple[Rows, Indices]:
     boxes, matched = len(found.boxes), found.box_match != NONE
     extra = found.detections.scores >= conf
-    extra[found.box_match[matched]] = extra[
-        found.detection[(found.kind == Kind.DISPUTED) & (found.box == NONE)]
-    ] = False
+    placeholders = found.detection[(found.kind == Kind.DISPUTED) & (found.box == NONE)]
+    extra[found.box_match[matched]] = extra[placeholders] = False
     detection = np.concatenate([found.box_match, np.flatnonzero(extra)])
     rows = np.zeros(len(detection), PAIR)
     rows["labelled"][:boxes], rows["labelled"][boxes:] = found.boxes.classes, NONE

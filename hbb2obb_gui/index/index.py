@@ -27,8 +27,8 @@ _LEAST_PRIORITY = 1e-30
 _FIRST_BAND, _SAMPLED_PRIORITIES = 256, 20_000
 
 
-class _Described:
-    """What a comparison's findings are to a fit. Most decisions change no box, and so none of this."""
+class _Scored:
+    """A comparison's evidence and log-odds. They are kept, as most decisions change no box."""
 
     def __init__(self, found: Comparison, ranker: Ranker) -> None:
         self.found, self.ranker = found, ranker
@@ -43,18 +43,18 @@ class _Described:
 
 
 class Ranks:
-    """Per finding of one image. Each is worked out when it is asked for, so that the canvas needn't wait."""
+    """How one image's findings rank. Each array is worked out on demand, so that the canvas needn't wait."""
 
-    def __init__(self, review: ImageReview, described: _Described, ranker: Ranker) -> None:
-        self._review, self._described, self._ranker = review, described, ranker
+    def __init__(self, review: ImageReview, scored: _Scored, ranker: Ranker) -> None:
+        self._review, self._scored, self._ranker = review, scored, ranker
 
     @property
     def evidence(self) -> Evidence:
-        return self._described.evidence
+        return self._scored.evidence
 
     @property
     def log_odds(self) -> Floats:
-        return self._described.log_odds
+        return self._scored.log_odds
 
     @cached_property
     def muted(self) -> Mask:
@@ -79,8 +79,8 @@ class Listed(NamedTuple):
 
 
 class Complete(NamedTuple):
-    orphans: dict[str, bool]
-    likely_images: dict[str, str | None]  # By orphan.
+    orphans: dict[str, bool]  # As `FindingIndex.orphans`.
+    likely_images: dict[str, str | None]  # The image that each orphan is probably for.
     remarks: list[str]
     is_ready_made: bool  # No more detections will come.
 
@@ -94,7 +94,8 @@ class FindingIndex:
     def __init__(self) -> None:
         self.images: list[str] = []
         self.numbers: dict[str, int] = {}
-        self.is_listed = self.is_complete = False  # Every image is known; and has been compared.
+        self.is_listed = False  # Every image is known.
+        self.is_complete = False  # Every image has been compared.
         self.totals = _totals(np.zeros(0, SUMMARY))
         self.orphans: dict[str, bool] = {}  # Label files with no image, and whether each is dismissed.
         self.notices: list[str] = []  # From listing the images.
@@ -103,12 +104,12 @@ class FindingIndex:
         self.ranker, self.answers = Ranker.fit(NO_EVIDENCE, Rules()), Answers()
         self._summaries: Rows = np.zeros(0, SUMMARY)
         self._findings, self._classes = ImageRows(FINDING), ImageRows(_CLASS_COUNT)
-        # Per row of findings: its priority if it is undecided, else 0. Apart, it is quick to search.
-        self._waiting = np.zeros(0, np.float32)
-        self._low, self._high = self._waiting.copy(), self._waiting.copy()  # Likewise, the ends of its range.
+        # Per row of findings, its priority and the ends of its range if it is undecided, else 0.
+        # They are arrays of their own, since those are quicker to search than a field of the rows.
+        self._waiting, self._low, self._high = (np.zeros(0, np.float32) for _ in range(3))
         self._outdated = range(0)  # The rows that the latest answers have yet to reach.
         self._problems: dict[str, list[Problem]] = {}
-        self._described: _Described | None = None
+        self._scored: _Scored | None = None
 
     def add_images(self, images: Iterable[str]) -> None:
         images, first = [image for image in images if image not in self.numbers], len(self.images)
@@ -117,12 +118,12 @@ class FindingIndex:
         self.numbers.update(zip(images, range(first, len(self.images)), strict=True))
 
     def take(self, news: News, changed: Container[str] = ()) -> None:
-        """What is known here of the `changed` images holds: the news may be older."""
+        """News of the `changed` images is ignored, since it may be older than their edits."""
         if isinstance(news, Listed):
             self.add_images(news.images)
             self.is_listed, self.notices = self.is_listed or news.is_last, news.notices
         elif isinstance(news, Fitted):
-            self._use(news, changed)
+            self._take_fit(news, changed)
         elif isinstance(news, Entries):
             self._put(news, changed)
         else:
@@ -131,16 +132,14 @@ class FindingIndex:
             }
             self._complete, self.is_complete = news, True
 
-    def _use(self, fitted: Fitted, changed: Container[str]) -> None:
+    def _take_fit(self, fitted: Fitted, changed: Container[str]) -> None:
         answers = Answers(fitted.detector)
         answers.add(pair for pair in fitted.answers if pair[0] not in changed)
         answers.add(self.answers.of(changed))
         self.answers, self.ranker = answers, fitted.ranker.with_feedback(*answers.teaching())
 
     def _put(self, entries: Entries, but: Container[str] = ()) -> None:
-        wanted = np.array(
-            [image in self.numbers and image not in but for image in entries.images], dtype=bool
-        )
+        wanted = np.array([image in self.numbers and image not in but for image in entries.images], bool)
         images = [image for image, kept in zip(entries.images, wanted.tolist(), strict=True) if kept]
         numbers = np.array([self.numbers[image] for image in images], dtype=np.intp)
         findings, boxes = (_of_images(rows, wanted) for rows in (entries.findings, entries.boxes))
@@ -178,9 +177,9 @@ class FindingIndex:
         self.answers.update(review.image, review.document.decisions)
 
     def rank(self, review: ImageReview) -> Ranks:
-        latest = self._described
+        latest = self._scored
         if not (latest and latest.found is review.comparison and latest.ranker.fitted is self.ranker.fitted):
-            latest = self._described = _Described(review.comparison, self.ranker)
+            latest = self._scored = _Scored(review.comparison, self.ranker)
         return Ranks(review, latest, self.ranker)
 
     @property
@@ -215,16 +214,12 @@ class FindingIndex:
     @property
     def warnings(self) -> list[str]:
         """About the dataset and its detections as a whole."""
-        detected, readable, (*_, remarks, is_ready_made) = (
-            self.totals["detected"],
-            self.totals["readable"],
-            self._complete,
-        )
-        warnings = list(remarks)
+        detected, readable = self.totals["detected"], self.totals["readable"]
+        warnings, is_ready_made = list(self._complete.remarks), self._complete.is_ready_made
         if is_ready_made and detected < readable:
             partial = f"The predictions are partial: they cover {detected:,} of {readable:,} images."
             warnings.insert(0, f"{partial} The boxes of the others are unchecked.")
-        doubts = _doubts(self.ranker.agreement, is_ready_made)
+        doubts = _detector_warnings(self.ranker.agreement, is_ready_made)
         return [*(naming(self.ranker.other, each) for each in doubts), *warnings]
 
     @property
@@ -250,7 +245,7 @@ class FindingIndex:
 
     @property
     def errors_left(self) -> tuple[int, int]:
-        """Among the undecided findings. A label file with no image is a sure one."""
+        """The range of real errors among the undecided findings. A label file with no image is a sure one."""
         lows, highs = (each[: len(self._findings.all)].sum(dtype=float) for each in (self._low, self._high))
         low, high = errors_range(float(lows), float(highs), self.queue_length)
         return low + len(self.undecided_orphans), high + len(self.undecided_orphans)
@@ -292,7 +287,7 @@ class FindingIndex:
         )
 
     def images_with(self, kind: int | None, class_id: int | None) -> Mask:
-        """Those with an undecided finding of the kind and class or, with no kind, any box of the class."""
+        """The images with an undecided finding of the kind and class or, with no kind, a box of the class."""
         rows, found = self._findings.all, np.zeros(len(self.images), dtype=bool)
         chosen = (self._waiting[: len(rows)] > 0) & ~rows["weak"]
         for name, value in (("kind", kind), ("class_id", class_id)):
@@ -309,7 +304,7 @@ class FindingIndex:
         return [(image, problem) for image in images for problem in self._problems[image]]
 
 
-def _doubts(agreement: Agreement, is_ready_made: bool) -> Iterator[str]:
+def _detector_warnings(agreement: Agreement, is_ready_made: bool) -> Iterator[str]:
     if agreement.is_blind:
         cure = "Check that the predictions are for these images, at their present size."
         if not is_ready_made:
@@ -366,6 +361,7 @@ def _by_priority(findings: Rows, places: Indices | None = None) -> Rows:
 
 
 def _of_images(rows: Rows, wanted: Mask) -> Rows:
+    """The rows of the wanted images, with `image` counted among those alone."""
     rows = select(rows, wanted[rows["image"]])
     rows["image"] = (np.cumsum(wanted) - 1)[rows["image"]]
     return rows

@@ -25,14 +25,14 @@ class Outlined:
         self._detections: Boxes | None = None
 
     def subject(self, row: Rows) -> Box:
-        """Of a FINDING or a BOX."""
+        """The box or detection that a FINDING or BOX row is about, with its outline."""
         if (dispute := self._dispute(row)) and not dispute.has_label:
             return dispute.first_box
         is_extra = row.dtype != BOX and row["kind"] == Kind.EXTRA
         return self._detection(row) if is_extra else _among(self.boxes, row["box"])
 
     def drawn(self, row: Rows) -> tuple[Box, Box | None]:
-        """The subject and, unless that is the detection itself, the detection or a fit's upright box."""
+        """The subject, and what to draw beside it: its detection, a fit's upright box or another version."""
         subject = self.subject(row)
         if fit := self._fit(row):
             return subject, fit.upright

@@ -23,8 +23,8 @@ class Target:
     kind: Kind | None
     box: Bounds
     class_id: int
-    hint: int = field(default=NONE, compare=False)  # Its index when it was made, which tells equals apart.
-    suggested: int = NONE  # An unlike box's class to be, which each pass over the pixels may change.
+    hint: int = field(default=NONE, compare=False)  # Its index when made, to tell equal boxes apart.
+    suggested: int = NONE  # The class suggested for an unlike box. A new suggestion makes a new target.
 
     @classmethod
     def of(cls, review: ImageReview, finding: int) -> "Target":
@@ -68,6 +68,7 @@ class Target:
 
 
 def _as_indexed(box: Box) -> Bounds:
+    """Rounded to the index's 32-bit floats, so that a target equals the one made from its row."""
     xc, yc, width, height = box.bounds.astype(np.float32).tolist()
     return xc, yc, width, height
 
@@ -88,9 +89,8 @@ class Queue:
     ) -> Iterator[Target]:
         """`images` marks, by number, those that the queue keeps to."""
         for band in self._index.queue():
-            hidden = np.isin(band["kind"], list(hidden_kinds)) | np.isin(
-                band["class_id"], list(hidden_classes)
-            )
+            hidden = np.isin(band["kind"], list(hidden_kinds))
+            hidden |= np.isin(band["class_id"], list(hidden_classes))
             if images is not None:
                 hidden |= ~images[band["image"]]
             for place in np.flatnonzero(~hidden):

@@ -24,11 +24,11 @@ from hbb2obb_gui.store import GuestStore
 LISTED_AT_ONCE = 5_000
 REFIT_AT_GROWTH = 3  # The ranking is fitted again each time the scan has detected this many times more.
 WATCH_EVERY_SECONDS = 2.0
-WATCHING_SHARE = 0.05  # Of the time, at most, goes into reading files again.
+WATCHING_SHARE = 0.05  # The most of the time that goes into looking for changed files.
 
 
 class StartOver(NamedTuple):
-    """All news until the next of these carries its serial number."""
+    """Index again under these criteria. News carries the `serial` of the latest such message."""
 
     serial: int
     criteria: Criteria
@@ -52,24 +52,24 @@ def main(parent: Parent, dataset: Dataset, store_folder: Path | None) -> None:
 class _Service:
     def __init__(self, parent: Parent, session: Session) -> None:
         self._parent, self._session, self._images = parent, session, list[str]()
-        self._order: StartOver | None = None
-        self._must_start = False
+        self._latest_start: StartOver | None = None
+        self._must_restart = False
         self._arrived: dict[str, None] = {}
         self._detected = self._detected_when_fitted = 0
         self._ranker: Ranker | None = None
 
     def serve(self) -> None:
         self._list(self._session.dataset.iter_images())
-        while not self._order:
-            self._hear(None)
+        while not self._latest_start:
+            self._receive(None)
         while True:
-            self._must_start, self._detected_when_fitted = False, self._detected
-            serial, criteria = self._order
+            self._must_restart, self._detected_when_fitted = False, self._detected
+            serial, criteria = self._latest_start
             self._session.follow(criteria)
             with Indexer(self._session) as indexer:
                 for rest in self._work(serial, indexer):
                     self._rest(time.monotonic() + rest, serial, indexer)
-                    if self._must_start:
+                    if self._must_restart:
                         break
 
     def _list(self, images: Iterator[str]) -> None:
@@ -81,10 +81,10 @@ class _Service:
             )
 
     def _rest(self, until: float, serial: int, indexer: Indexer) -> None:
-        """New detections are compared meanwhile."""
+        """Wait until then, or until the work must start over. New detections are compared meanwhile."""
         while True:
-            self._hear(max(0, until - time.monotonic()))
-            if self._must_start:
+            self._receive(max(0, until - time.monotonic()))
+            if self._must_restart:
                 return
             images, self._arrived = list(self._arrived), {}
             for batch in in_batches(images):
@@ -92,23 +92,23 @@ class _Service:
             if time.monotonic() >= until:
                 return
 
-    def _hear(self, seconds: float | None) -> None:
+    def _receive(self, seconds: float | None) -> None:
         """Wait that long for a message, and take all that have come."""
         with suppress(Empty):
             message = self._parent.inbox.get(timeout=seconds)
             while True:
                 if isinstance(message, StartOver):
-                    self._order, self._must_start = message, True
+                    self._latest_start, self._must_restart = message, True
                 elif isinstance(message, NewDetections):
                     self._arrived[message.image] = None
                     self._detected += 1
-                    self._must_start |= self._detected >= REFIT_AT_GROWTH * (self._detected_when_fitted + 2)
+                    self._must_restart |= self._detected >= REFIT_AT_GROWTH * (self._detected_when_fitted + 2)
                 else:
-                    self._must_start |= self._detected > self._detected_when_fitted
+                    self._must_restart |= self._detected > self._detected_when_fitted
                 message = self._parent.inbox.get_nowait()
 
     def _work(self, serial: int, indexer: Indexer) -> Iterator[float]:
-        """It never ends. Between its steps, it gives the seconds to rest."""
+        """Fill the index, then watch the files for ever. Between its steps, it yields the seconds to rest."""
         session, stamps, sample = self._session, [], b""  # The stamps are by batch.
         for news in index_all(session, indexer, self._images):
             self._parent.send((serial, news))
@@ -134,11 +134,12 @@ class _Service:
                     session.dataset.take_new_images()
                     self._list(iter(added))
                 del known
-                self._must_start = bool(added)
+                self._must_restart = bool(added)
                 self._parent.send((serial, completion(session, self._images)))
-            if any_changed and not self._must_start:  # So that the next launch expects the same errors.
-                self._must_start = indexer.fit(self._images).sample != sample
-            yield 0 if self._must_start else (time.monotonic() - began) / WATCHING_SHARE
+            # Fit again if the sample has changed, or the next launch would expect another number of errors.
+            if any_changed and not self._must_restart:
+                self._must_restart = indexer.fit(self._images).sample != sample
+            yield 0 if self._must_restart else (time.monotonic() - began) / WATCHING_SHARE
 
     def _send(self, serial: int, indexer: Indexer, images: Sequence[str]) -> None:
         assert self._ranker

@@ -34,7 +34,7 @@ class ImageRows:
         return select(rows, rows["image"] != DEAD)
 
     def reserve(self, count: int) -> None:
-        """Untouched room costs no memory, while growing later would stall the window."""
+        """Make room ahead. It costs no memory until it is used, and growing later would stall the window."""
         self._rows = grown(self._rows, count, self._length)
 
     def put(self, images: Indices, rows: Rows) -> tuple[Indices, Indices]:
@@ -66,6 +66,7 @@ def select(rows: Rows, which: NDArray[Any]) -> Rows:
 
 
 def grown(array: NDArray[Any], length: int, used: int | None = None) -> NDArray[Any]:
+    """The array or, if it is shorter than `length`, a longer copy of its first `used` rows."""
     if length <= len(array):
         return array
     larger = np.zeros((max(length, len(array) * 3 // 2), *array.shape[1:]), array.dtype)

@@ -31,7 +31,7 @@ def left_out_images(store: Store) -> set[str]:
 
 
 def sample_changes(session: Session, images: Sequence[str], size: int, seed: int) -> list[Change]:
-    """With the present audit's seed they add to its sample, and with another they replace it."""
+    """The changes that draw a sample. The present audit's seed adds to its sample; another replaces it."""
     drawn = {image: json.loads(mark.note)["seed"] for image, mark in session.store.journal.standing(SAMPLED)}
     changes = [
         Change(

@@ -38,12 +38,12 @@ def setting_rewrite(dataset: Dataset, store: Store, file: str, value: object) ->
 
 
 def numbering(store: Store) -> dict[str, Any]:
-    """Of the latest remap, if any. Its `remaps` has the label set and the class map of each so far."""
+    """What the latest remap stored, if any. Its `remaps` lists every remap's label set and class map."""
     return dict(store.setting(NUMBERING_FILE.removeprefix(SETTING_MARK), {}))
 
 
 def remapped_ids(remaps: Iterable[Any], label_set: str) -> dict[int, int] | None:
-    """What these remaps together have made of each class. A dropped one is absent. None without any."""
+    """Each class's id after all these remaps, without the dropped classes. None if there was no remap."""
     ids = None
     for step in (dict(pairs) for its_set, pairs in remaps if its_set == label_set):
         ids = step if ids is None else {old: step[new] for old, new in ids.items() if new in step}
@@ -140,7 +140,7 @@ def _has_content(dataset: Dataset, store: Store, file: str, key: str | None) -> 
 
 
 def _reload_names(dataset: Dataset, files: Iterable[str]) -> None:
-    """Only where they changed: the launch may hold names that aren't written yet."""
+    """Only if a names file is among the files, since reloading loses names that aren't written yet."""
     if any(holds_names(dataset, file) for file in files):
         dataset.reload_names()
 

@@ -16,7 +16,7 @@ from hbb2obb_gui.store import Store
 
 
 class CocoSave:
-    """An image that another program has changed meanwhile is left out, and stays unsaved."""
+    """One save of some documents. One that another program has changed meanwhile stays unsaved."""
 
     def __init__(self, dataset: Dataset, store: Store, documents: Sequence[Document]) -> None:
         self._dataset, self._store = dataset, store
@@ -27,7 +27,7 @@ class CocoSave:
         self._running, self._replacing = threading.Lock(), threading.Lock()
 
     def run(self) -> None:
-        """In any thread."""
+        """Any thread may run it."""
         files = self._dataset.coco
         assert files
         with self._running, self._store.locks.writing():
@@ -47,7 +47,7 @@ class CocoSave:
             pass
 
     def _write(self, files: CocoFiles, path: Path) -> None:
-        self._check()
+        self._raise_if_cancelled()
         before, parts = files.read_afresh(path), {}
         for image, document in self.documents.items():
             if files.path_of(image) == path:
@@ -58,21 +58,21 @@ class CocoSave:
             return
         new, ids = coco.with_parts(list(parts.values()), files.readable())
         key = bytes_hash(content := new.to_bytes())
-        self._check()
+        self._raise_if_cancelled()
         with ExitStack() as held:
 
-            def last_look() -> None:
+            def before_replacing() -> None:
                 keep_original(self._dataset, self._store, path, before)
                 held.enter_context(self._replacing)
-                self._check()
+                self._raise_if_cancelled()
 
-            write_atomically(path, content, when_ready=last_look)
+            write_atomically(path, content, when_ready=before_replacing)
             files.adopt(path, new, key)
             self._written |= {
                 image: content_of(new, its_id) for image, its_id in zip(parts, ids, strict=True)
             }
             self.files_written += 1
 
-    def _check(self) -> None:
+    def _raise_if_cancelled(self) -> None:
         if self._cancelled:
             raise Cancelled

@@ -21,6 +21,7 @@ from hbb2obb_gui.geometry import Size
 from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.review.settings import ReviewSettings, remember_settings, remembered_settings
 from hbb2obb_gui.store import Store
+from hbb2obb_gui.store.cache import DetectionCache
 
 SAMPLED_AMONG = 5_000
 CALIBRATION_IMAGES = 100
@@ -28,7 +29,7 @@ _UNNAMED_CLASSES = range(1_000)
 
 
 class Detected(NamedTuple):
-    """In the source's own classes. `boxes` is None where it has nothing to say about the image."""
+    """An image's detections, in the source's classes. `boxes` is None if the source doesn't cover it."""
 
     boxes: Boxes | None
     problems: Sequence[Problem] = ()
@@ -64,7 +65,7 @@ class DetectionSource:
 
     @cached_property
     def key(self) -> str:
-        """Whose findings an answer is about. Each learning from the labels goes on with the last one's."""
+        """Names the detector in stored answers. All learnt results share one key, and so their answers."""
         return "learnt" if self.settings.learned else self.settings.source_key(self._dataset.root)
 
     @property
@@ -84,7 +85,7 @@ class DetectionSource:
         return found.stamp if found else None
 
     def is_outdated(self) -> bool:
-        """Whether a file that `prepare` read has changed. It says so once."""
+        """Whether a file that `prepare` read has changed since this was last asked."""
         return False
 
     def unmatched(self, images: Sequence[str]) -> list[str]:
@@ -101,8 +102,8 @@ class PredictionSource(DetectionSource):
 
     def prepare(self, allow_download: bool) -> None:
         self.read_as(None)
-        is_said = self.names or self.settings.class_map or self.kept_classes
-        if not is_said and counts_from_one(self._predictions, self._dataset):
+        are_ids_explained = self.names or self.settings.class_map or self.kept_classes
+        if not are_ids_explained and counts_from_one(self._predictions, self._dataset):
             self.class_map = {each + 1: each for each in self._dataset.names.by_id or _UNNAMED_CLASSES}
             self._predictions.notices.append(
                 f"The classes in {self.title} fit the labels only when counted from 1, so 1 is read as 0. "
@@ -199,7 +200,7 @@ class ModelSource(_CachedSource):
         self._engine.load()
 
     def pixels(self, image: str, on_screen: Callable[[str], Image] | None = None) -> Image:
-        """As the model's training saw them. `on_screen` spares a decoding where they are the same."""
+        """The image, decoded as for the model's training. `on_screen` is used where it gives the same."""
         path, stretched = self._dataset.image_path(image), self._engine.training.by_learn
         if on_screen and (stretched or not image_header(path).deep):
             return on_screen(image)
@@ -224,10 +225,9 @@ class ModelSource(_CachedSource):
                 yield image, result
             elif isinstance(result, Exception):
                 raise result
-            elif self._cache.put_detections(self.fingerprint, digest, result):
-                yield image, None
             else:
-                raise ReviewError(f"Detections can't be stored: {self._cache.failure}. Is the disk full?")
+                _store_or_raise(self._cache, self.fingerprint, digest, result)
+                yield image, None
 
     def close(self) -> None:
         self._engine.close()
@@ -267,11 +267,15 @@ def remember_learned(
 ) -> None:
     """Cache held-out detections under a new `fingerprint`, and make them the dataset's detector."""
     for image, found in detections:
-        if not store.cache.put_detections(fingerprint, store.cache.hash_of(image), found):
-            raise ReviewError(f"Detections can't be stored: {store.cache.failure}. Is the disk full?")
+        _store_or_raise(store.cache, fingerprint, store.cache.hash_of(image), found)
     store.cache.put_names(fingerprint, dict(names))
     before = remembered_settings(store, dataset.root)
     learnt = ReviewSettings(
         before.detector.for_another_model(), learned=fingerprint, merge_iou=before.merge_iou
     )
     remember_settings(store, dataset.root, learnt)
+
+
+def _store_or_raise(cache: DetectionCache, fingerprint: str, digest: str, found: Boxes) -> None:
+    if not cache.put_detections(fingerprint, digest, found):
+        raise ReviewError(f"Detections can't be stored: {cache.failure}. Is the disk full?")

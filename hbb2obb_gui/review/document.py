@@ -45,12 +45,12 @@ class Document:
 
     @property
     def can_be_compared(self) -> bool:
-        """Beside shapes that aren't read, their objects would all seem unlabelled."""
+        """Not if it has shapes that aren't read, since their objects would all seem unlabelled."""
         return self.readable and not self.labels.unread_shapes
 
     @property
     def checked(self) -> bool:
-        """Marked with these very boxes. A mark of store format 1 doesn't say with which."""
+        """Whether it was marked as checked with its present boxes. A mark of store format 1 always holds."""
         marks = [decision.note for decision in self.decisions if decision.subject == IMAGE]
         return bool(marks) and marks[-1] in ("", boxes_hash(self.boxes))
 
@@ -112,17 +112,21 @@ def too_many_to_compare(*parts: Boxes) -> bool:
 
 def boxes_hash(boxes: Boxes) -> str:
     """The same for the same boxes, in whatever order and notation."""
-    points = [_in_steps(each.points) for each in (() if boxes.outlines is None else boxes.outlines) if each]
-    return hashlib.sha256(b"".join([_in_steps(boxes.rows()), *sorted(points)])).hexdigest()[:16]
+    points = [
+        _sorted_half_pixels(each.points)
+        for each in (() if boxes.outlines is None else boxes.outlines)
+        if each
+    ]
+    return hashlib.sha256(b"".join([_sorted_half_pixels(boxes.rows()), *sorted(points)])).hexdigest()[:16]
 
 
-def _in_steps(numbers: ArrayLike) -> bytes:
-    rows = np.floor(np.multiply(numbers, 2) + 0.13) + 0.0  # No usual number lies at the edge of a step.
+def _sorted_half_pixels(numbers: ArrayLike) -> bytes:
+    rows = np.floor(np.multiply(numbers, 2) + 0.13) + 0.0  # The offset keeps usual numbers off the edges.
     return bytes(rows[np.lexsort(rows.T)].astype("<f8").tobytes())
 
 
 def same_boxes(boxes: Boxes, box: Box) -> Mask:
-    """By their bounds alone, unless `box` has an outline."""
+    """Which of the boxes equal `box` in class and bounds, and in outline too if it has one."""
     same = np.asarray(same_place(boxes.bounds, box.bounds) & (boxes.classes == box.class_id))
     if box.outline:
         same[same] = [same_shape(each, box) for each in boxes[same]]

@@ -45,11 +45,12 @@ class Draft:
         self._labels = review.document.labels
         self._lines: dict[int, str | None] = {}  # By box: its new line, or None once deleted.
         self._new_lines: list[str] = []
-        self._taken = self._found.boxes  # With those that this change adds.
+        self._boxes_so_far = self._found.boxes  # The boxes, with the extras that this draft has accepted.
         self._added: list[Decision] = []
         self._removed: list[Decision] = []
         self._checks = self._rejects = False
-        self.answers: dict[int, tuple[Verdict, bool]] = {}  # By finding; and whether the label proved wrong.
+        # By finding: the verdict, and whether the label proved wrong.
+        self.answers: dict[int, tuple[Verdict, bool]] = {}
 
     def accept(self, finding: int, class_id: int | None = None) -> None:
         kind, box = self.review.kind_of(finding), int(self._found.box[finding])
@@ -115,7 +116,8 @@ class Draft:
             self._append(box)
 
     def move(self, box: int, bounds: Floats, outline: Outline | None = None) -> None:
-        if self._is_visible(bounds) or min(bounds[2:4]) <= 0:  # Clipping must not wipe a box out.
+        # A box that is moved off the image would be clipped to nothing. An empty one may still move.
+        if self._is_visible(bounds) or min(bounds[2:4]) <= 0:
             self._edited(box, self._rewrite(box, bounds=None if outline else bounds, outline=outline))
 
     def reclass(self, box: int, class_id: int) -> None:
@@ -126,7 +128,7 @@ class Draft:
         self._answer_for(box, Verdict.DELETE, True)
 
     def mark_checked(self, checked: bool, findings: Iterable[int] = ()) -> None:
-        """It vouches for the boxes as they are and for these findings, and for nothing that comes later."""
+        """The mark covers the boxes as they are and these findings, and nothing that comes later."""
         marks = (each for each in self._document.decisions if each.verdict is Verdict.CHECKED)
         self._removed += [each for each in marks if each.subject == IMAGE or not checked]
         if checked:
@@ -148,7 +150,7 @@ class Draft:
                 edits.append(LineEdit(position, old, self._lines[box]))
         end = len(self._labels.lines) - sum(edit.new is None for edit in edits)
         edits += [LineEdit(end + offset, None, line) for offset, line in enumerate(self._new_lines)]
-        empty_on_purpose = not self._document.exists and (self._checks or self._rejects_the_last())
+        empty_on_purpose = not self._document.exists and (self._checks or self._rejects_all_that_was_open())
         exists = True if empty_on_purpose else None
         added = (*self._added, *self._orphaned_detections())
         settled = (each for finding, each in self._found.disputes.items() if finding in self.answers)
@@ -156,8 +158,8 @@ class Draft:
         removed = (*self._removed, *versions)
         return Change(self.review.image, tuple(edits), added, removed, exists, self._labels.units)
 
-    def _rejects_the_last(self) -> bool:
-        """One rejection may answer several findings, so this asks the review as it will be."""
+    def _rejects_all_that_was_open(self) -> bool:
+        """Whether the draft's rejections leave no finding open. One rejection may answer several."""
         if not self._rejects:
             return False
         document = replace(self._document, decisions=(*self._document.decisions, *self._added))
@@ -172,19 +174,21 @@ class Draft:
                 yield _about(self._found.detections.at(detection), Kind.EXTRA.key, Verdict.REJECT)
 
     def _dismiss_the_rest_of(self, detection: int, added: Box) -> None:
-        """The other detections of an accepted object, where its box is no match for them."""
+        """Reject an accepted object's other detections, where its new box won't match them."""
         rest = self._found.detections[self._found.asked_with == detection]
         overlap = rest.iou(Boxes.of([added] * len(rest)))
         for each in np.flatnonzero((overlap > 0) & (overlap < self._match_iou)).tolist():
             self._added.append(_about(rest.at(each), Kind.EXTRA.key, Verdict.REJECT))
 
     def _add_proposal(self, proposal: Box) -> Box | None:
-        """As it is written. None where the object has a box, perhaps from this very change."""
+        """Gives the box as it is written. None if it is off the image, or its object has a box already."""
         added = Boxes.of([proposal])
-        if len(self._taken.overlapping(added, self._match_iou)[0]) or not self._is_visible(proposal.bounds):
+        if len(self._boxes_so_far.overlapping(added, self._match_iou)[0]) or not self._is_visible(
+            proposal.bounds
+        ):
             return None
         written = self._append(proposal)
-        self._taken = Boxes.joined([self._taken, added])
+        self._boxes_so_far = Boxes.joined([self._boxes_so_far, added])
         return written
 
     def _move_onto(self, box: int, detection: Box) -> Box:
@@ -258,7 +262,7 @@ def is_labelled_as(review: ImageReview, finding: int, box: Box) -> bool:
 
 
 def proposed_version(review: ImageReview, finding: int) -> Version | None:
-    """Of a dispute: the first that has a box, and would change the label."""
+    """The first of a dispute's versions that has a box, and would change the label."""
     versions = review.comparison.disputes[finding].versions
     return next(
         (each for each in versions if each.box and not is_labelled_as(review, finding, each.box)), None

@@ -17,9 +17,9 @@ from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.store.changes import ANSWER, EDITED_BOX, IMAGE, Decision, Verdict
 
 SAME_FINDING_IOU = 0.7
-# An edit settles what the detector says of a box, and what is wrong in it only if the edit mends that.
+# Editing a box answers these. The others, such as a box outside the image, stay until they are mended.
 _SETTLED_BY_EDIT = (Kind.CONFLICT, Kind.MISPLACED, Kind.DUPLICATE, Kind.MISSED, Kind.UNLIKE, Kind.FIT)
-_SAID = {EDITED_BOX, *(kind.key for kind in Kind)}
+_BOX_SUBJECTS = {EDITED_BOX, *(kind.key for kind in Kind)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +50,7 @@ class ImageReview:
 
     @cached_property
     def undecided(self) -> Mask:
-        """A flagged finding has been put aside, and isn't among these."""
+        """Per finding. A flagged one has been put aside, and doesn't count as undecided."""
         return np.array([decision is None for decision in self.decisions], dtype=bool)
 
     @cached_property
@@ -81,7 +81,7 @@ class ImageReview:
         return Kind(self.comparison.kind[finding])
 
     def answers_to(self, finding: int) -> list[Decision]:
-        """Those on record, whichever detector they were given to."""
+        """The finding's stored answers, whichever detector they were about."""
         return self._answers[0].get(finding, [])
 
     @property
@@ -105,15 +105,12 @@ class ImageReview:
         edited = [at for at in range(len(self.comparison)) if self.is_edited(at) and not self.answers_to(at)]
         if not edited or not (fixed := self.fixed):
             return []
-        boxes = (
-            solid(self.comparison.subjects.bounds[edited]),
-            solid(np.array([each.box for each in fixed])),
-        )
-        return [edited[at] for at in match_greedily(*boxes, 0)[0].tolist()]
+        now, before = self.comparison.subjects.bounds[edited], np.array([each.box for each in fixed])
+        return [edited[at] for at in match_greedily(solid(now), solid(before), 0)[0].tolist()]
 
     def decisions_on(self, bounds: Floats) -> list[Decision]:
         """What people have said of the object there, oldest first."""
-        said = [each for each in self.document.decisions if each.subject in _SAID]
+        said = [each for each in self.document.decisions if each.subject in _BOX_SUBJECTS]
         overlap = iou(solid(np.reshape([each.box for each in said], (-1, 4))), solid(bounds))
         return list(compress(said, overlap >= SAME_FINDING_IOU))
 
@@ -142,7 +139,7 @@ class ImageReview:
 
     @cached_property
     def _answers(self) -> tuple[dict[int, list[Decision]], list[Decision]]:
-        """By finding, and those that no finding has."""
+        """The stored answers by finding, and the answers whose finding is gone."""
         answers = [each for each in self.document.decisions if each.answer]
         by_finding, spare = dict[int, list[Decision]](), dict(enumerate(answers))
         if answers:
@@ -188,14 +185,14 @@ def at_same_place(a: Decision, b: Decision) -> bool:
 
 
 def open_flags(decisions: Sequence[Decision]) -> list[Decision]:
-    """Also those whose finding has gone, as through somebody else's edit. A check mark ends those."""
+    """The flags that no later answer or check mark has ended, even if their finding is gone."""
 
     def ends(later: Decision, flag: Decision) -> bool:
         if later.subject == IMAGE:
             return True
-        is_said = later.subject in _SAID or later.subject == ANSWER
+        is_about_a_box = later.subject in _BOX_SUBJECTS or later.subject == ANSWER
         is_answer = later.verdict.settles or (later.verdict, later.author) == (flag.verdict, flag.author)
-        return is_said and is_answer and at_same_place(later, flag)
+        return is_about_a_box and is_answer and at_same_place(later, flag)
 
     flags = ((at, each) for at, each in enumerate(decisions) if each.verdict is Verdict.FLAG)
     return [flag for at, flag in flags if not any(ends(later, flag) for later in decisions[at + 1 :])]
@@ -213,7 +210,10 @@ def _overlapping(subjects: Boxes, bounds: Floats) -> tuple[Indices, Indices]:
 
 
 def _centred_in(subjects: Boxes, bounds: Floats) -> Mask:
-    """Slim boxes that lie side by side at a slant have nearly the same bounds, and yet are two objects."""
+    """Whether the centre of `bounds` lies in each subject. It is always true of one that isn't oriented.
+
+    Slim boxes that lie side by side at a slant have nearly the same bounds, and yet are two objects.
+    """
     inside, centres = np.ones(len(subjects), dtype=bool), np.broadcast_to(bounds, (len(subjects), 4))[:, :2]
     for at in np.flatnonzero(subjects.oriented).tolist():
         frame = subjects.at(at).frame
@@ -222,13 +222,13 @@ def _centred_in(subjects: Boxes, bounds: Floats) -> Mask:
 
 
 def points_note(box: Box) -> str:
-    """What an adjustment keeps of an extra beyond its bounds. A polygon only ever moves with those."""
+    """An adjusted extra's points, as a decision's note. A polygon needs none: it moves with its bounds."""
     points = box.outline.points if box.outline and box.form is not Form.POLYGON else ()
     return " ".join(f"{value:.3f}" for point in points for value in point)
 
 
 def _adjusted(box: Box, decision: Decision) -> Box:
-    """The decision may be from the time of another detector, whose outlines were unlike this one's."""
+    """The extra as the decision moved it. That may have been under a detector with other outlines."""
     bounds, numbers = np.array(decision.moved_to), decision.note.split()
     if box.outline and len(numbers) == 2 * len(box.outline.points):
         points = Outline.of(list(map(float, numbers)), oriented=False).points

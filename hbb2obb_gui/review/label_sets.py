@@ -14,7 +14,10 @@ _CLASS_IDS = "class_ids"
 
 
 def settle_label_set(dataset: Dataset, store: Store, last_named: str) -> None:
-    """`last_named` is the `--hbb_dir` of an earlier launch."""
+    """Note which label folder owns the older decisions, and recall the ids of named classes.
+
+    `last_named` is the `--hbb_dir` of an earlier launch.
+    """
     if not store.setting(_FIRST, ""):
         store.remember(_FIRST, _owner_of_old_decisions(dataset, store, last_named))
     if dataset.format.labels:
@@ -26,13 +29,13 @@ def key_of_label_set(dataset: Dataset, store: Store) -> str:
 
 
 def upright_source(dataset: Dataset, store: Store) -> str | None:
-    """Where `orient` made these labels: from which `--hbb_dir`, if any."""
+    """The `--hbb_dir` from which `orient` made these labels. None if it didn't make them."""
     source = store.setting(ORIENTED_FROM, {}).get(dataset.relative(dataset.label_folder))
     return source if isinstance(source, str) else None
 
 
 def of_other_sets(dataset: Dataset, store: Store, files: list[str]) -> set[str]:
-    """Those of the label files whose decisions are another set's."""
+    """Which of these label files belong to another label set than the open one."""
     known = {dataset.label_set, store.setting(_FIRST, ""), *store.journal.label_sets()} - {"", USUAL_LABELS}
     deepest_first = sorted(known, key=len, reverse=True)
     owners = (next(filter(PurePosixPath(file).is_relative_to, deepest_first), USUAL_LABELS) for file in files)

@@ -1,4 +1,4 @@
-"""The documents of one launch, and their traffic with the label files."""
+"""The documents of one launch: reading them, saving them, and taking in other programs' changes."""
 
 import os
 from collections.abc import Callable, Mapping
@@ -14,8 +14,7 @@ from hbb2obb_gui.geometry import FEWEST_IN_A_HEAP, HEAP, Floats, is_heap
 from hbb2obb_gui.review.coco_saving import CocoSave
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.reconcile import BothChanged, Clash, rebased_edits
-from hbb2obb_gui.review.writing import ChangedMeanwhile, failing_to_save, keep_original
-from hbb2obb_gui.review.writing import SaveFailed as SaveFailed
+from hbb2obb_gui.review.writing import ChangedMeanwhile, SaveFailed, failing_to_save, keep_original
 from hbb2obb_gui.store import Store
 from hbb2obb_gui.store.changes import Change, Operation, OperationKind
 from hbb2obb_gui.store.journal import Base, Unsaved
@@ -119,7 +118,7 @@ class OpenDocuments:
             return ours if same else self.hold(replace(ours, decisions=disk.decisions, size=disk.size))
         if not ours.dirty or disk.saved == ours.content:
             return self._settle(ours, disk)
-        if disk.saved is None:  # No choice about any line, and our boxes may be the last copy.
+        if disk.saved is None:  # The file was removed. No line clashes, and ours may be the last copy.
             return ours
         return self._rebase(ours, disk, keep_ours or {})
 
@@ -130,20 +129,20 @@ class OpenDocuments:
         file, path = self.file_of(image), self._dataset.label_path(image)
         with self._store.locks.writing():
             for _ in range(SAVE_ATTEMPTS):
-                document = self.sync(image) if self.held[image].dirty else self.held[image]
+                document = self._to_save(image)
                 scores = scores_of(document) if document.dirty else None
                 document = _scored(document, scores)
                 if written := document.dirty:
                     try:
                         with failing_to_save(file):
                             write_or_remove(
-                                path, document.content, when_ready=partial(self._last_look, document)
+                                path, document.content, when_ready=partial(self._before_replacing, document)
                             )
                     except ChangedMeanwhile:
                         continue
                     self._dataset.remove_training_caches([path])
                     self._dataset.note_label_folder(image)
-                self._settle(document, self._as_saved(document, rescored=scores is not None))
+                self._settle_as_saved(document, rescored=scores is not None)
                 return written
         raise SaveFailed(f"{file} can't be saved: {_BUSY}")
 
@@ -165,32 +164,30 @@ class OpenDocuments:
         return written
 
     def begin_coco_save(self, images: list[str]) -> tuple[CocoSave, list[ReviewError]]:
-        """It is for the caller to run. The failures are those of the images that it leaves out."""
+        """Gives a save for the caller to run, and the errors of the images that it has to leave out."""
         self.end_coco_save()
         documents, failures = [], list[ReviewError]()
         for image in filter(self._unsaved.__contains__, images):
             try:
-                document = self.sync(image) if self.held[image].dirty else self.held[image]
+                document = self._to_save(image)
             except ReviewError as error:
                 failures.append(error)
             else:
                 if document.dirty:
                     documents.append(document)
                 else:
-                    self._settle(document, self._as_saved(document, rescored=False))
+                    self._settle_as_saved(document)
         self._coco_save = CocoSave(self._dataset, self._store, documents)
         return self._coco_save, failures
 
     def meet_coco_save(self, image: str, *, to_edit: bool = False) -> None:
-        """Edits count from what is on disk. So before one, a save of the image is over or called off."""
-        save = self._coco_save
-        for each, part in (
-            save.take_written(cancel=to_edit).items() if save and image in save.documents else ()
-        ):
-            ours = self.held[each]
-            self._settle(
-                ours, self._as_saved(replace(ours, labels=self._dataset.parse(each, part)), rescored=False)
-            )
+        """If the image is in a running save, take in what that has written.
+
+        `to_edit` calls the rest of the save off, since edits count from what is on disk.
+        """
+        if (save := self._coco_save) and image in save.documents:
+            for each, part in save.take_written(cancel=to_edit).items():
+                self._settle_as_saved(replace(self.held[each], labels=self._dataset.parse(each, part)))
 
     def end_coco_save(self) -> None:
         if save := self._coco_save:
@@ -223,7 +220,7 @@ class OpenDocuments:
         return len(copies)
 
     def changed(self, document: Document, change: Change) -> tuple[Document, Change]:
-        """As `Document.changed_by`. The first boxes of a file show their own units."""
+        """As `Document.changed_by`. A file's first boxes may be in other units; it is then parsed again."""
         document, applied = document.changed_by(change)
         if change.edits and change.units != document.labels.units:
             document = replace(document, labels=self._dataset.parse(document.image, document.content))
@@ -249,7 +246,10 @@ class OpenDocuments:
             raise LostWork(f"The store's record of unsaved changes to {unsaved.image} is damaged.") from error
         self._restate(replace(document, decisions=decisions), taken_from=unsaved.launch)
 
-    def _last_look(self, document: Document) -> None:
+    def _to_save(self, image: str) -> Document:
+        return self.sync(image) if self.held[image].dirty else self.held[image]
+
+    def _before_replacing(self, document: Document) -> None:
         file, path = self.file_of(document.image), self._dataset.label_path(document.image)
         before = self._dataset.read_file(path)
         if before not in (document.saved, None):
@@ -258,12 +258,14 @@ class OpenDocuments:
         if before != document.saved:
             self._notify(f"Another program removed {file}. It is saved again, with your changes.")
 
-    def _as_saved(self, document: Document, rescored: bool) -> Document:
+    def _settle_as_saved(self, document: Document, *, rescored: bool = False) -> None:
         """Later edits are counted from the saved bytes, so the lines must be those that they read as."""
         labels = self._dataset.parse(document.image, document.content)
         if not rescored and len(labels.lines) == len(document.labels.lines):
             labels = document.labels  # It remembers the file's form, even once the last line has gone.
-        return replace(document, labels=labels, saved=document.content, pending=(), unsaved=False)
+        self._settle(
+            document, replace(document, labels=labels, saved=document.content, pending=(), unsaved=False)
+        )
 
     def _rebase(self, ours: Document, disk: Document, keep_ours: Mapping[Clash, bool]) -> Document:
         image, file = ours.image, self.file_of(ours.image)
@@ -277,6 +279,7 @@ class OpenDocuments:
         return self._restate(disk.replaying(Change(image, tuple(edits))))
 
     def _restate(self, document: Document, taken_from: str | None = None) -> Document:
+        """Journal the pending edits anew, as made to the document's saved bytes."""
         change = Change(document.image, document.pending, exists=document.exists, units=document.labels.units)
         self._store.locks.announce()
         self._store.journal.append(
@@ -287,6 +290,7 @@ class OpenDocuments:
         return self.hold(document)
 
     def _settle(self, ours: Document, clean: Document) -> Document:
+        """Hold `clean`, which has no unsaved edits, in place of `ours`."""
         if ours.unsaved:
             self._store.journal.mark_saved(ours.image)
         return self.hold(clean)

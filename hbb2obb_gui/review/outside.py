@@ -1,4 +1,4 @@
-"""Notice what other programs do to all that an open review takes for granted, and follow it.
+"""Follow other programs' changes to the store, the names file, the predictions and the image on screen.
 
 `OpenDocuments.sync` does the same for one image's label file.
 """
@@ -31,7 +31,7 @@ class Replaced(Flag):
 
 
 class Outside:
-    """A look costs a few `stat` calls, so there is one before every decision and every save."""
+    """`look` costs only a few `stat` calls, so it runs before every decision and every save."""
 
     def __init__(self, session: "Session") -> None:
         self._session = session
@@ -39,7 +39,7 @@ class Outside:
         self._picture: list[Path] = []
         self._names_files: list[Path] = []
         self._noted_names: Mapping[int, str] | None = None
-        self._untold = Replaced(0)
+        self._news = Replaced(0)
         self._watch_names()
 
     def watch_picture(self, image: str) -> None:
@@ -50,22 +50,22 @@ class Outside:
     def look(self) -> None:
         session = self._session
         if session.store.rejoin():
-            self._untold |= Replaced.STORE
+            self._news |= Replaced.STORE
         if self._has_changed(Replaced.NAMES, self._names_files):
             self._take_names()
             self._watch_names()
         if session.source and session.source.is_outdated():
-            self._untold |= Replaced.PREDICTIONS
+            self._news |= Replaced.PREDICTIONS
         if self._has_changed(Replaced.PICTURE, self._picture):
-            self._untold |= Replaced.PICTURE
+            self._news |= Replaced.PICTURE
 
     def take_news(self) -> Replaced:
         self.look()
-        untold, self._untold = self._untold, Replaced(0)
-        return untold
+        news, self._news = self._news, Replaced(0)
+        return news
 
     def note_names(self) -> None:
-        """Before an edit is stored. The names file may change between a kill and the next launch."""
+        """Remember the names that an edit was made under. The file may change before it is recovered."""
         if (names := self._session.dataset.names.by_id) != self._noted_names:
             self._session.store.remember(NAMES_OF_EDITS, names)
             self._noted_names = names
@@ -76,7 +76,7 @@ class Outside:
             self._renumber_unsaved({int(key): name for key, name in noted.items()})
 
     def _watch_names(self) -> None:
-        """Also those that would outrank the present one, should they appear."""
+        """Watch the names file, and those that would be read in its place if they appeared."""
         dataset = self._session.dataset
         present = [dataset.names.path] if dataset.names.path else []
         files = [*present, *(dataset.root / name for name in USUAL_NAMES_FILES)]
@@ -112,7 +112,7 @@ class Outside:
             self._carry_class_map_over(old.by_id, moved)
         self._renumber_unsaved(old.by_id)
         session.names_changed()
-        self._untold |= Replaced.NAMES
+        self._news |= Replaced.NAMES
 
     def _carry_class_map_over(self, old: Mapping[int, str], moved: Mapping[int, int]) -> None:
         session, source = self._session, self._session.source
@@ -136,7 +136,7 @@ class Outside:
         documents = map(session.documents.get, session.documents.unsaved_images())
         chosen = [(document, _chosen_classes(document)) for document in documents]
         used, names = {key for _, classes in chosen for key in classes.values()}, dataset.names
-        # Another of the old names has taken its id. Where the name is new, the class was only renamed.
+        # A class is gone if its name is, unless a new name has its id: then it was only renamed.
         gone = [
             old[key]
             for key in sorted(used & old.keys())
@@ -170,12 +170,13 @@ class Outside:
 
 
 def _moved(old: Mapping[int, str], new: Mapping[int, str]) -> dict[int, int]:
+    """The new id, by the old, of each name whose id has changed."""
     ids = {name: key for key, name in reversed(list(new.items()))}
     return {key: ids[name] for key, name in old.items() if name in ids and new.get(key) != name}
 
 
 def _chosen_classes(document: Document) -> dict[int, int]:
-    """By line, of the boxes that were added or reclassed since the last save."""
+    """By line, the class of each box that was added or reclassed since the last save."""
     labels, chosen = document.labels, set[str]()
     for _, old, new in document.pending:
         before, after = (line and labels.box_of(line, document.size) for line in (old, new))

@@ -43,7 +43,7 @@ class PredictionFolder:
             raise InputError(f"{self.path} holds {found}, which detect didn't write. {_CURE}")
 
     def begin(self, images: Iterable[str]) -> None:
-        """`images` are those of every shard."""
+        """Write the names file. `images` are those of every shard, to find any that would share a file."""
         by_file = defaultdict(list)
         for image in images:
             by_file[self._dataset.mirrored(image)].append(image)

@@ -16,7 +16,7 @@ from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.store.changes import LineEdit
 
 _MOVED_IOU = 0.1
-RESPELT_IOU = 0.5  # Far below what other digits can do to a box; it only narrows the search.
+_REWRITTEN_IOU = 0.5  # A box written with other digits overlaps far more. This only narrows the search.
 
 
 class Clash(NamedTuple):
@@ -43,6 +43,7 @@ class LabelLine(NamedTuple):
     box: Box | None
 
     def means(self, other: "LabelLine") -> bool:
+        """Whether both are the same box, or else the same text."""
         if self.box and other.box:
             return self.box.class_id == other.box.class_id and same_shape(self.box, other.box)
         return self.text.strip() == other.text.strip()
@@ -74,13 +75,13 @@ def rebased_edits(
         mine = None if text is None else _line(text, ours)
         at = untouched.get(position, altered.get(position))
         # A deletion would take along what they have changed besides the box.
-        is_detailed = (
+        would_lose_details = (
             mine is None
             and at is not None
             and theirs.has_details
-            and _bare(new[at].text) != _bare(old[position].text)
+            and _without_spaces(new[at].text) != _without_spaces(old[position].text)
         )
-        if position not in untouched or is_detailed:
+        if position not in untouched or would_lose_details:
             other = None if at is None else new[at]
             if (mine is other) or (mine and other and mine.means(other)):
                 continue  # Both did the same.
@@ -113,7 +114,7 @@ def rebased_edits(
 
 
 def pair_lines(old: list[LabelLine], new: list[LabelLine]) -> tuple[dict[int, int], dict[int, int]]:
-    """By their places: the lines that mean what they did, and the boxes that have been changed."""
+    """New positions by old ones: first of the lines that mean the same, then of the changed boxes."""
     same = _pair_equal(old, new)
     old_left, new_left = set(range(len(old))) - set(same), set(range(len(new))) - set(same.values())
     return same, _pair_overlapping(old, sorted(old_left), new, sorted(new_left))
@@ -136,7 +137,7 @@ def _net_edits(base: Labels, edits: tuple[LineEdit, ...]) -> tuple[dict[int, str
     return changed, [text for origin, text in lines if origin is None]
 
 
-def _bare(text: str) -> str:
+def _without_spaces(text: str) -> str:
     return "".join(text.split())
 
 
@@ -153,7 +154,7 @@ def lines_of(labels: Labels, size: Size) -> list[LabelLine]:
 def _pair_equal(old: list[LabelLine], new: list[LabelLine], last: Container[int] = ()) -> dict[int, int]:
     """Lines that mean what they did, wherever they stand and however they are spelt.
 
-    Of equal old lines, those in `last` go short first: where each side deleted one of two, one stays.
+    Of equal old lines, those in `last` are paired last. So if each side deleted one of two, one stays.
     """
     order = sorted(range(len(old)), key=last.__contains__)
     waiting: defaultdict[str, list[int]] = defaultdict(list)
@@ -163,7 +164,7 @@ def _pair_equal(old: list[LabelLine], new: list[LabelLine], last: Container[int]
     free = {position for left in waiting.values() for position in left}
     old_at, old_corners = _boxes(old, [at for at in order if at not in pairs], margin=1)
     new_at, new_corners = _boxes(new, sorted(free), margin=1)
-    first, second, overlap = overlapping_pairs(old_corners, new_corners, RESPELT_IOU)
+    first, second, overlap = overlapping_pairs(old_corners, new_corners, _REWRITTEN_IOU)
     for pair in np.lexsort((second, -overlap, first)).tolist():
         before, after = old_at[first[pair]], new_at[second[pair]]
         if before not in pairs and after in free and old[before].means(new[after]):

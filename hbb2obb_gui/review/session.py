@@ -66,8 +66,9 @@ class Session:
         self.source: DetectionSource | None = None  # Set once it is prepared.
         self.classes = ClassMatch()
         self.looks = StoredLooks(store)
-        self._write_scores, self._other = write_scores, ""
-        self._latest: tuple[Rules, Comparison] | None = None  # Most decisions change no box.
+        self._write_scores = write_scores
+        self._other = ""  # As `Rules.other`.
+        self._latest: tuple[Rules, Comparison] | None = None  # Reused, since most decisions change no box.
         self._update_rules()
         self.outside = Outside(self)
 
@@ -117,7 +118,7 @@ class Session:
         )
 
     def follow(self, criteria: Criteria) -> None:
-        """Judge as the session of another process does. Nothing is remembered."""
+        """Take over the criteria of another process's session. Nothing is written to the store."""
         if criteria.source != self.criteria.source:
             self.source = criteria.source and source_from(criteria.source, self.dataset, self.store)
         self.classes, self.rules = criteria.classes, criteria.rules
@@ -138,7 +139,7 @@ class Session:
         self._update_rules()
 
     def detected(self, image: str, *, quick: bool = False) -> Detected | None:
-        """In the dataset's classes; None while the detector has yet to run."""
+        """The image's detections, in the dataset's classes. None while the detector has yet to run."""
         source = self.source
         try:
             found = source.lookup(image, quick=quick) if source else None
@@ -263,13 +264,13 @@ class Session:
         return list(recovered)
 
     def _abandoned(self) -> list[Unsaved]:
-        """Not those made under another `--hbb_dir`."""
+        """The unsaved edits of launches that have died, except those made under another `--hbb_dir`."""
         waiting = self.store.journal.unsaved()
         living = self.store.locks.living() if waiting else ()
         return [u for u in waiting if u.launch not in living and u.file == self.documents.file_of(u.image)]
 
     def _take_over(self, unsaved: Unsaved) -> bool:
-        """Gives whether the label file lacks any of the edits."""
+        """Adopt a dead launch's edits to an image. Gives whether its label file lacks any of them."""
         image = unsaved.image
         try:
             if image in self.documents.unsaved_images():  # Two launches died on one image.

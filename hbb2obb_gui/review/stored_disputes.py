@@ -1,6 +1,6 @@
-"""Disputes as decisions: one for the object and one for each person, so that remap, undo and restore serve.
+"""Disputes are stored as decisions, so that remap, undo and restore work on them too.
 
-Their notes start with the dispute's key.
+There is one for the object and one for each annotator. Their notes start with the dispute's key.
 """
 
 from collections.abc import Iterable
@@ -29,7 +29,7 @@ def version_decisions(dispute: Dispute) -> list[Decision]:
 
 
 def versions_among(decisions: Iterable[Decision], dispute: Dispute) -> list[Decision]:
-    """With the dispute's own."""
+    """The decisions that store this dispute: the one for its object, and those for its versions."""
     return [
         each
         for each in decisions

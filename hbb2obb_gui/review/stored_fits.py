@@ -1,7 +1,7 @@
 """Each image's conversions, as the store keeps them.
 
-They are one of its contents, which a decision names. So they belong to one label folder, and go back with
-a restore.
+They are kept as one content of the history, whose key is in a decision. So they belong to one label
+folder, and go back with a restore.
 """
 
 import json
@@ -30,7 +30,7 @@ def conversions_of(document: Document, store: Store) -> list[BoxConversion] | No
 
 
 def recording(document: Document, conversions: Sequence[BoxConversion], store: Store) -> Change:
-    """The change that makes these the image's. It is empty where they are already."""
+    """The change that stores these as the image's conversions. It is empty if they are stored already."""
     key, marks = store.history.keep(json.dumps(list(map(_fields, conversions))).encode()), _marks(document)
     if [each.note for each in marks] == [key]:
         return Change(document.image)
@@ -46,10 +46,10 @@ def _marks(document: Document) -> tuple[Decision, ...]:
 def _fields(conversion: BoxConversion) -> dict[str, Any]:
     upright, written = conversion.upright, conversion.written
     return conversion._asdict() | {
-        "upright": [upright.class_id, _short(upright.bounds)],
-        "written": written and written.outline and _short(written.outline.points),
-        "candidates": [_short(each.points) for each in conversion.candidates],
-        "evidence": _short(conversion.evidence),
+        "upright": [upright.class_id, _flat_rounded(upright.bounds)],
+        "written": written and written.outline and _flat_rounded(written.outline.points),
+        "candidates": [_flat_rounded(each.points) for each in conversion.candidates],
+        "evidence": _flat_rounded(conversion.evidence),
     }
 
 
@@ -71,5 +71,5 @@ def _corners(numbers: list[float]) -> Outline:
     return Outline.of(np.reshape(numbers, (4, 2)), oriented=True)
 
 
-def _short(numbers: Any) -> list[float]:
+def _flat_rounded(numbers: Any) -> list[float]:
     return list(np.ravel(numbers).astype(np.float64).round(3).tolist())

@@ -29,13 +29,13 @@ class Judged(NamedTuple):
 
 
 class StoredLooks:
-    """Any thread may ask. There are none until `judged` is set."""
+    """Gives each image's looks, to any thread. There are none until `judged` is set."""
 
     def __init__(self, store: Store) -> None:
         self._store, self._opening = store, threading.Lock()
         self._file: IndexFile | None = None
         self.judged = Judged()
-        self.may_download = False  # The user has asked for it in this launch.
+        self.may_download = False  # The user has turned appearance on in this launch.
 
     @property
     def key(self) -> str:
@@ -56,7 +56,7 @@ class StoredLooks:
             return self._file
 
     def of(self, image: str) -> Looks:
-        """Those of the image's present content."""
+        """The image's looks, unless its file has changed since they were made."""
         with suppress(InputError, KeyError):
             if self.key:
                 digest, data = self.file.get(PART, [image])[image]
@@ -65,7 +65,7 @@ class StoredLooks:
         return NO_LOOKS
 
     def close(self) -> None:
-        """The next question opens the file again."""
+        """The file is opened again when it is next needed."""
         if file := self._file:
             self._file = None
             file.close()

@@ -1,4 +1,4 @@
-"""The undo and redo stacks, as a fold over operations, so that the journal can rebuild them."""
+"""The undo and redo stacks. They follow from the operations alone, so the journal can rebuild them."""
 
 from hbb2obb_gui.store.changes import Operation, OperationKind
 
@@ -28,12 +28,12 @@ class UndoStack:
 
 
 def _pop_reversed(stack: list[Operation], operation: Operation) -> None:
-    """Steps above the one reversed had gone stale and were dropped, which the journal doesn't record."""
-    while stack and _outline(inverse(stack.pop(), operation.kind)) != _outline(operation):
+    """Pop down to the step that `operation` reverses. The journal doesn't record dropped steps."""
+    while stack and _identity(inverse(stack.pop(), operation.kind)) != _identity(operation):
         pass
 
 
-def _outline(operation: Operation) -> object:
+def _identity(operation: Operation) -> object:
     """What stays the same however a step's lines have moved."""
     changes = [(c.image, c.added, c.removed, [edit.new for edit in c.edits]) for c in operation.changes]
     return operation.description, changes

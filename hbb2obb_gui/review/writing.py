@@ -14,7 +14,7 @@ class SaveFailed(ReviewError):
 
 
 class ChangedMeanwhile(Exception):
-    pass
+    """Another program wrote the file during the save, which can be tried again."""
 
 
 @contextlib.contextmanager
@@ -28,7 +28,7 @@ def failing_to_save(file: object) -> Iterator[None]:
 
 
 def keep_original(dataset: Dataset, store: Store, path: Path, content: bytes | None) -> None:
-    """Keep the bytes about to be replaced. Flushing takes long enough for another program to write."""
+    """Keep the bytes about to be replaced. That takes a while, so check afterwards that they still hold."""
     file = dataset.relative(path)
     if not store.keep_original(file, content):
         raise SaveFailed(
