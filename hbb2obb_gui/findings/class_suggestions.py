@@ -71,12 +71,19 @@ def spelt_alike(detector: Mapping[int, str], dataset: Mapping[int, str]) -> list
     return _mutually_best(ratios)
 
 
-def suggest_classes(alike: list[ClassPair], overlaps: ClassOverlaps) -> list[ClassSuggestion]:
-    """At most one for each class of either side. The boxes outrank the spelling, which is `alike`."""
+def suggest_classes(
+    met: Mapping[int, int], alike: list[ClassPair], overlaps: ClassOverlaps
+) -> list[ClassSuggestion]:
+    """At most one for each class of either side. The boxes outrank the spelling.
+
+    `met` is from `match_by_name`, and `alike` from `spelt_alike`.
+    """
     boxes, hits = overlaps.boxes, overlaps.hits
+    # A detector that takes sofas for beds must not hide its `couch` behind a `bed` that has its namesake.
+    possible = {pair: count for pair, count in hits.items() if met.get(pair[0], pair[1]) == pair[1]}
     pairs = {
         source: target
-        for source, target in _mutually_best(hits)
+        for source, target in _mutually_best(possible)
         if hits[source, target] >= max(FEWEST_HITS, LEAST_SHARE * boxes[target])
     }
     for source, target in alike:

@@ -23,7 +23,7 @@ def test_similar_spellings(detector, dataset, pairs):
 
 
 def test_with_no_boxes_the_spelling_is_the_only_evidence():
-    (found,) = suggest_classes([(4, 0)], ClassOverlaps())
+    (found,) = suggest_classes({}, [(4, 0)], ClassOverlaps())
     assert found.evidence({4: "airplane"}, {0: "aeroplane"}) == "airplane is spelt like aeroplane"
 
 
@@ -44,9 +44,11 @@ def test_a_box_counts_once_for_each_class_of_detection_on_it():
         ([], {0: 30, 1: 4}, {(4, 0): 28, (4, 1): 4}, [(4, 0)]),
         ([(5, 0)], {0: 9}, {(4, 0): 8, (5, 0): 1}, [(4, 0)]),
         ([(5, 0)], {0: 9}, {}, []),
+        ([], {0: 21}, {(9, 0): 16, (4, 0): 7}, [(4, 0)]),
+        ([], {1: 21}, {(9, 1): 16, (4, 1): 7}, [(9, 1)]),
         ([(5, 0)], {}, {}, [(5, 0)]),
     ],
 )
 def test_the_boxes_must_speak_clearly_and_outrank_the_spelling(alike, boxes, hits, pairs):
-    found = suggest_classes(alike, ClassOverlaps(Counter(boxes), Counter(hits)))
+    found = suggest_classes({9: 1}, alike, ClassOverlaps(Counter(boxes), Counter(hits)))
     assert [(each.source, each.target) for each in found] == pairs

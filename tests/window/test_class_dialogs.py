@@ -8,11 +8,11 @@ from PySide6.QtWidgets import QApplication, QColorDialog, QComboBox, QLineEdit, 
 from hbb2obb_gui.review import batch
 from hbb2obb_gui.ui.dialogs.class_editor import NAME, SHOWN, ClassEditor
 from hbb2obb_gui.ui.dialogs.class_map_editor import (
+    CLASS_NAME,
     DETECTIONS,
     SOURCES,
     SUGGESTION,
     TAKE,
-    TITLE,
     ClassMapEditor,
 )
 from hbb2obb_gui.ui.dialogs.remap import RemapDialog
@@ -156,7 +156,7 @@ def test_the_class_map_is_filled_by_name_and_counted(launch, qtbot):
     theirs = "\n".join(["Truck", "person", "CAR", *(f"thing {each}" for each in range(77))])
     editor, session = counted_map(launch, qtbot, {THEIR_NAMES: theirs})
     assert (editor.sources.rowCount(), editor.mapping) == (80, {0: 2, 2: 0})
-    assert texts(editor.targets, TITLE) == ["1  bus", "0  car", "2  truck"]
+    assert texts(editor.targets, CLASS_NAME) == ["1  bus", "0  car", "2  truck"]
     assert texts(editor.targets, SOURCES) == ["none", "CAR", "Truck"]
     assert texts(editor.sources, DETECTIONS)[:4] == ["1", "2", "2", "0"]
     assert editor.width() <= 960 and editor.height() <= 510
@@ -204,6 +204,9 @@ def test_near_misses_are_suggested_with_their_evidence_and_never_assumed(launch,
         "2 of 2 truck boxes lie under a detected lorry",
         "",
     ]
+    assert editor.only_suggested.text() == "Only suggestions (2)"
+    editor.only_suggested.click()
+    assert [editor.targets.isRowHidden(row) for row in range(3)] == [False, False, True]
     qtbot.mouseClick(editor.targets.cellWidget(1, TAKE), Qt.MouseButton.LeftButton)
     assert editor.mapping == {0: 0, 2: 2}
     press(editor, "Take all suggestions")
@@ -262,6 +265,18 @@ def test_nameless_predictions_get_a_row_for_each_id(launch, qtbot):
     assert editor.mapping == {0: 0, 1: 1, 2: 2, 7: 7}
     press(editor, "Use this map")
     assert session.settings.class_map is None
+
+
+def test_the_same_ids_overrule_the_guess_that_they_count_from_one(launch, qtbot):
+    files = {
+        "out/predictions/a.txt": "1 50 50 20 20 0.9\n2 150 50 40 20 0.9\n3 250 50 40 30 0.9\n",
+        "out/predictions/b.txt": "3 100 100 30 30 0.9\n",
+    }
+    editor, session = counted_map(launch, qtbot, files)
+    assert editor.mapping == {1: 0, 2: 1, 3: 2}
+    press(editor, "Same ids")
+    press(editor, "Use this map")
+    assert session.detected(A).boxes.classes.tolist()[:2] == [1, 2]
 
 
 def planned(qtbot, dialog, mapping):

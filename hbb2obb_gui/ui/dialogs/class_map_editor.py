@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from PySide6.QtCore import QObject, QSignalBlocker, Qt, Signal
-from PySide6.QtWidgets import QDialog, QTableWidgetItem, QWidget
+from PySide6.QtWidgets import QCheckBox, QDialog, QTableWidgetItem, QWidget
 
 from hbb2obb_gui.errors import ReviewError
 from hbb2obb_gui.findings.class_match import match_by_name, match_classes
@@ -27,8 +27,8 @@ from hbb2obb_gui.words import counted
 
 UNNAMED_TARGETS = 100  # The ids on offer in a dataset with no names.
 IMAGES_FOR_SUGGESTIONS = 2_000
-TITLE, SOURCES, SUGGESTION, TAKE = range(4)  # The columns for the dataset's classes.
-DETECTIONS = 1  # The column after TITLE for the detector's.
+CLASS_NAME, SOURCES, SUGGESTION, TAKE = range(4)  # The columns for the dataset's classes.
+DETECTIONS = 1  # The column after CLASS_NAME for the detector's.
 _HOW = "Select a class of the dataset, and tick the detector's classes that stand for it."
 _WHY = "None of the detector's class names is among the dataset's, so its ids are only a guess."
 
@@ -48,7 +48,10 @@ class ClassMapEditor(QDialog):
         self._session, self._images, self._ours = session, len(images), session.dataset.names.by_id
         self._kept = source.kept_classes if source else None
         self._theirs = {k: v for k, v in (source.names if source else {}).items() if self._is_kept(k)}
-        self._usual = match_classes(self._theirs, self._ours, None, self._kept)  # What holds with no map.
+        # What holds where the user has given no map.
+        self._usual = match_classes(
+            self._theirs, self._ours, source.class_map if source else None, self._kept
+        )
         self._counts = _Counts(Counter())
         # Guessed ids would pass for choices, and would stay beside the suggestions that are taken.
         start = {} if in_force.unrelated else in_force.mapping or {}
@@ -65,10 +68,15 @@ class ClassMapEditor(QDialog):
             order=lambda each: (bool(self._ours) and each in met, each),
         )
         self.sources = ClassTable(
-            "The detector's classes", ("Detector's class", "Detections"), wide=(TITLE,), numeric=(DETECTIONS,)
+            "The detector's classes",
+            ("Detector's class", "Detections"),
+            wide=(CLASS_NAME,),
+            numeric=(DETECTIONS,),
         )
-        self.find_target = ClassSearch("Find a class of the dataset", self.targets, (TITLE, SOURCES))
-        self.find_source = ClassSearch("Find a class of the detector", self.sources, (TITLE,))
+        self.find_target = ClassSearch("Find a class of the dataset", self.targets, (CLASS_NAME, SOURCES))
+        self.find_source = ClassSearch("Find a class of the detector", self.sources, (CLASS_NAME,))
+        self.only_suggested = named(QCheckBox(), "Only the classes with a suggestion")
+        self.only_suggested.toggled.connect(self._filter_targets)
         self.intro = plain_label(f"{_WHY} {_HOW}" if in_force.unrelated else _HOW, wrap=True)
         self.totals = plain_label(role="muted", wrap=True)
         self.take_all = button("Take all suggestions", lambda: self._take(self.suggestions))
@@ -78,7 +86,7 @@ class ClassMapEditor(QDialog):
 
         self._add_targets([*(self._ours or range(UNNAMED_TARGETS)), *met])
         self._add_sources([*self._theirs, *self.mapping])
-        self.targets.setCurrentCell(0, TITLE)
+        self.targets.setCurrentCell(0, CLASS_NAME)
         self.targets.currentCellChanged.connect(self._show_selected)
         self.sources.itemChanged.connect(self._tick)
         self._show()
@@ -117,10 +125,12 @@ class ClassMapEditor(QDialog):
         same_ids = button("Same ids", self._fill_with_same_ids)
         self.targets.setWordWrap(True)
         self.targets.verticalHeader().setDefaultSectionSize(2 * self.fontMetrics().lineSpacing() + 6)
-        for index, width in ((TITLE, 130), (SOURCES, 130), (TAKE, 64)):
+        for index, width in ((CLASS_NAME, 130), (SOURCES, 130), (TAKE, 64)):
             self.targets.setColumnWidth(index, width)
         tables = row(
-            column(self.find_target, self.targets), column(self.find_source, self.sources), spacing=10
+            column(row(self.find_target, self.only_suggested), self.targets),
+            column(self.find_source, self.sources),
+            spacing=10,
         )
         tables.setStretch(0, 7)
         tables.setStretch(1, 3)
@@ -136,7 +146,7 @@ class ClassMapEditor(QDialog):
 
     def _add_targets(self, classes: Iterable[int]) -> None:
         for each in self.targets.lacking(classes):
-            self.targets.show_text(self.targets.add_class(each), TITLE, class_title(each, self._ours))
+            self.targets.show_text(self.targets.add_class(each), CLASS_NAME, class_title(each, self._ours))
 
     def _add_sources(self, classes: Iterable[int]) -> None:
         new = self.sources.lacking(filter(self._is_kept, classes))
@@ -144,7 +154,7 @@ class ClassMapEditor(QDialog):
             self._add_targets(new)
         for each in new:
             with QSignalBlocker(self.sources):
-                item = self.sources.cell(self.sources.add_class(each), TITLE)
+                item = self.sources.cell(self.sources.add_class(each), CLASS_NAME)
                 item.setFlags(item.flags() | Qt.ItemFlag.ItemIsUserCheckable)
             if self._new_ids_pass and each in self.targets.classes:
                 self.mapping[each] = each
@@ -154,6 +164,10 @@ class ClassMapEditor(QDialog):
         self._add_targets(counts.labelled)
         self._add_sources(counts.detections)
         self._show()
+
+    def _filter_targets(self, only_suggested: bool) -> None:
+        """The rows stay when their suggestions are taken, so that none moves under the pointer."""
+        self.find_target.keep_to({each.target for each in self.suggestions} if only_suggested else None)
 
     def _fill(self, mapping: dict[int, int], *, new_ids_pass: bool = False) -> None:
         self.mapping, self._new_ids_pass = mapping, new_ids_pass
@@ -183,7 +197,7 @@ class ClassMapEditor(QDialog):
         self._show_sources()
         ticked = (at for at, each in enumerate(self.sources.classes) if self._is_ticked(each))
         if (position := next(ticked, None)) is not None:
-            self.sources.setCurrentCell(position, TITLE)
+            self.sources.setCurrentCell(position, CLASS_NAME)
 
     def _is_ticked(self, source: int) -> bool:
         return source in self.mapping and self.mapping[source] == self.targets.current_class
@@ -203,6 +217,7 @@ class ClassMapEditor(QDialog):
             + ("" if self.mapping or not self.sources.classes else " Keep at least one class.")
         )
         self.take_all.setEnabled(bool(self.suggestions))
+        self.only_suggested.setText(f"Only suggestions ({len(self.suggestions):,})")
         # Only the count shows which classes nameless predictions have.
         self.use.setEnabled(bool(self.mapping) and bool(self._theirs or not self.counting))
 
@@ -216,7 +231,7 @@ class ClassMapEditor(QDialog):
             table.show_text(position, SOURCES, text, muted=target not in sources)
             evidence = suggested[target].evidence(self._theirs, self._ours) if target in suggested else ""
             table.show_text(position, SUGGESTION, evidence)
-            for index in (TITLE, SOURCES, SUGGESTION):
+            for index in (CLASS_NAME, SOURCES, SUGGESTION):
                 table.cell(position, index).setToolTip(plain_tooltip(table.cell(position, index).text()))
             if not evidence:
                 table.removeCellWidget(position, TAKE)
@@ -238,11 +253,11 @@ class ClassMapEditor(QDialog):
                 is_elsewhere = source in self.mapping and not is_ticked
                 target = f"  → {label(self.mapping[source])}" if is_elsewhere else ""
                 table.show_text(
-                    position, TITLE, class_title(source, self._theirs) + target, muted=is_elsewhere
+                    position, CLASS_NAME, class_title(source, self._theirs) + target, muted=is_elsewhere
                 )
                 table.show_text(position, DETECTIONS, f"{count:,}", muted=not count)
                 state = Qt.CheckState.Checked if is_ticked else Qt.CheckState.Unchecked
-                table.cell(position, TITLE).setCheckState(state)
+                table.cell(position, CLASS_NAME).setCheckState(state)
 
 
 class _Counter(Worker):
@@ -259,7 +274,7 @@ class _Counter(Worker):
         self._detections, self._overlaps, self._detected = Counter[int](), ClassOverlaps(), 0
 
     def work(self) -> None:
-        self._alike = spelt_alike(*self._names)
+        self._met, self._alike = match_by_name(*self._names), spelt_alike(*self._names)
         waiting, is_complete = random.Random(0).sample(self._images, len(self._images)), False
         while True:
             began = reported = time.monotonic()
@@ -292,6 +307,9 @@ class _Counter(Worker):
         return found is not None
 
     def _report(self, is_complete: bool) -> None:
-        labelled, suggestions = list(self._overlaps.boxes), suggest_classes(self._alike, self._overlaps)
+        labelled, suggestions = (
+            list(self._overlaps.boxes),
+            suggest_classes(self._met, self._alike, self._overlaps),
+        )
         counts = _Counts(self._detections.copy(), labelled, suggestions, self._detected, is_complete)
         self.post(self.counted.emit, counts)

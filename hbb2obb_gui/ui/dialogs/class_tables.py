@@ -1,7 +1,7 @@
 """The tables of the class dialogs."""
 
 from bisect import bisect
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from typing import Any
 
 from PySide6.QtCore import Qt, Signal
@@ -107,8 +107,14 @@ class ClassSearch(QLineEdit):
     def __init__(self, name: str, table: ClassTable, columns: Sequence[int]) -> None:
         super().__init__(placeholderText=name)
         self._table, self._columns = table, columns
+        self._among: Container[int] | None = None
         self.setAccessibleName(name)
         self.textChanged.connect(self._filter)
+
+    def keep_to(self, classes: Container[int] | None) -> None:
+        """Search again, among these classes; None is all."""
+        self._among = classes
+        self._filter(self.text())
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Down):
@@ -118,8 +124,10 @@ class ClassSearch(QLineEdit):
 
     def _filter(self, text: str) -> None:
         table, wanted, shown = self._table, bare_name(text), []
-        for position in range(table.rowCount()):
-            has_it = any(wanted in bare_name(table.cell(position, each).text()) for each in self._columns)
+        for position, class_id in enumerate(table.classes):
+            has_it = (self._among is None or class_id in self._among) and any(
+                wanted in bare_name(table.cell(position, each).text()) for each in self._columns
+            )
             table.setRowHidden(position, not has_it)
             if has_it:
                 shown.append(position)
