@@ -7,15 +7,15 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from hbb2obb_gui.boxes import NO_BOXES, Boxes
+from hbb2obb_gui.boxes import NO_BOXES
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.errors import InputError, Problem, ReviewError
 from hbb2obb_gui.findings.class_match import ClassMatch, match_classes
 from hbb2obb_gui.findings.compare import Comparison, ImageBoxes, Rules, compare
-from hbb2obb_gui.geometry import FEWEST_IN_A_HEAP, HEAP, Floats, is_heap
+from hbb2obb_gui.geometry import HEAP, Floats
 from hbb2obb_gui.progress import SILENT, Progress
 from hbb2obb_gui.review.detections import Detected, DetectionSource, Recipe, source_from
-from hbb2obb_gui.review.document import Document, StaleChange
+from hbb2obb_gui.review.document import Document, StaleChange, too_many_to_compare
 from hbb2obb_gui.review.image_review import ImageReview
 from hbb2obb_gui.review.label_sets import key_of_label_set
 from hbb2obb_gui.review.open_documents import LostWork, OpenDocuments
@@ -66,8 +66,9 @@ class Session:
         self.source: DetectionSource | None = None  # Set once it is prepared.
         self.classes = ClassMatch()
         self.looks = StoredLooks(store)
-        self._write_scores, self._other = write_scores, ""
-        self._latest: tuple[Rules, Comparison] | None = None  # Most decisions change no box.
+        self._write_scores = write_scores
+        self._other = ""  # As `Rules.other`.
+        self._latest: tuple[Rules, Comparison] | None = None  # Reused, since most decisions change no box.
         self._update_rules()
         self.outside = Outside(self)
 
@@ -117,7 +118,7 @@ class Session:
         )
 
     def follow(self, criteria: Criteria) -> None:
-        """Judge as the session of another process does. Nothing is remembered."""
+        """Take over the criteria of another process's session. Nothing is written to the store."""
         if criteria.source != self.criteria.source:
             self.source = criteria.source and source_from(criteria.source, self.dataset, self.store)
         self.classes, self.rules = criteria.classes, criteria.rules
@@ -138,7 +139,7 @@ class Session:
         self._update_rules()
 
     def detected(self, image: str, *, quick: bool = False) -> Detected | None:
-        """In the dataset's classes; None while the detector has yet to run."""
+        """The image's detections, in the dataset's classes. None while the detector has yet to run."""
         source = self.source
         try:
             found = source.lookup(image, quick=quick) if source else None
@@ -156,9 +157,7 @@ class Session:
         if not document.can_be_compared:
             return Detected(None)
         found = self.detected(document.image, quick=quick)
-        if not (found and found.boxes) or len(found.boxes) + len(document.boxes) <= FEWEST_IN_A_HEAP:
-            return found
-        if is_heap(Boxes.joined([document.boxes, found.boxes]).corners):
+        if found and found.boxes and too_many_to_compare(document.boxes, found.boxes):
             return Detected(
                 None, [Problem(document.image, None, f"with its detections, it {HEAP}")], found.stamp
             )
@@ -265,13 +264,13 @@ class Session:
         return list(recovered)
 
     def _abandoned(self) -> list[Unsaved]:
-        """Not those made under another `--hbb_dir`."""
+        """The unsaved edits of launches that have died, except those made under another `--hbb_dir`."""
         waiting = self.store.journal.unsaved()
         living = self.store.locks.living() if waiting else ()
         return [u for u in waiting if u.launch not in living and u.file == self.documents.file_of(u.image)]
 
     def _take_over(self, unsaved: Unsaved) -> bool:
-        """Gives whether the label file lacks any of the edits."""
+        """Adopt a dead launch's edits to an image. Gives whether its label file lacks any of them."""
         image = unsaved.image
         try:
             if image in self.documents.unsaved_images():  # Two launches died on one image.
@@ -323,7 +322,10 @@ class Session:
 
     def _match_classes(self, source: DetectionSource) -> None:
         names, class_map = self.dataset.names.by_id, self.settings.class_map or source.class_map
-        self.classes = match_classes(source.names, names, class_map, source.kept_classes)
+        ignored = self.settings.ignored_among(names)
+        self.classes = match_classes(
+            source.names, names, class_map, source.kept_classes, ignored=ignored, other=self._other
+        )
         self._update_rules()
         remember_settings(self.store, self.dataset.root, self.settings)
         self.store.remember(MATCHED_BY_ID, self.classes.by_id)
