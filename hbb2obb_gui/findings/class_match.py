@@ -15,7 +15,7 @@ class ClassMatch:
     mapping: dict[int, int] | None = None  # None: every id is used as it is.
     by_id: bool = True
     unrelated: bool = False  # Both sides have names and none meet, so the ids are only a guess.
-    left_out_notice: str = ""  # Names the classes that met none by name.
+    unmatched_notice: str = ""  # Names the classes that met none by name.
 
     @property
     def detectable(self) -> frozenset[int] | None:
@@ -51,7 +51,7 @@ def match_classes(
     expected = {*mapping.values(), *match_by_name(detector, dataset).values(), *ignored}
     ours = [name for each, name in dataset.items() if each not in expected]
     theirs = [detector[each] for each in ids if each not in mapping]
-    return ClassMatch(mapping, by_id=False, left_out_notice=_notice(ours, theirs, other))
+    return ClassMatch(mapping, by_id=False, unmatched_notice=_notice(ours, theirs, other))
 
 
 def match_by_name(detector: Mapping[int, str], dataset: Mapping[int, str]) -> dict[int, int]:

@@ -136,7 +136,7 @@ def prepare_source(session: Session, progress: Progress) -> None:
             "none of the detector's class names is among the dataset's, so the ids are used as they are. "
             "If that is wrong, give --class_map."
         )
-    elif notice := session.classes.left_out_notice:
+    elif notice := session.classes.unmatched_notice:
         progress.notice(notice)
 
 

@@ -1,12 +1,13 @@
 """Sort the hand-drawn boxes into bins. The statistics count a bin's boxes, and the gallery shows them."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 
+from hbb2obb_gui.dataset.exchange.voc import split_finder
 from hbb2obb_gui.geometry import Floats, Indices
 from hbb2obb_gui.index.entries import BOX
 from hbb2obb_gui.index.index import FindingIndex
@@ -59,7 +60,7 @@ class BoxCounts:
         self.is_complete = index.is_listed and index.totals["indexed"] == len(index.images)
         numbers = np.flatnonzero(index.summaries["indexed"])
         self.images, self.own_sides = len(numbers), _has_oriented_boxes(session, index)
-        self.splits = np.unique(_splits(session, index, numbers)).tolist()
+        self.splits = np.unique(_splits(split_finder(session.dataset), index, numbers)).tolist()
         self._by_class: dict[int, Indices] = defaultdict(
             lambda: np.zeros((len(Measure), _MOST_BINS), np.intp)
         )
@@ -84,6 +85,7 @@ def binned_boxes(
 
     The index holds only counts, since millions of boxes would fill the memory.
     """
+    split_of = split_finder(session.dataset)
     with Indexer(session) as indexer:
         for start in range(0, len(numbers), IMAGES_AT_ONCE):
             batch = numbers[start : start + IMAGES_AT_ONCE]
@@ -101,7 +103,7 @@ def binned_boxes(
             sides = np.concatenate([sides for _, sides in parts], dtype=np.float64)
             sizes = np.column_stack([summaries["width"], summaries["height"]])[places]
             bins = _bins(sides, 100.0 * boxes["box"][:, :2] / sizes, own_sides)
-            yield boxes, np.array([_splits(session, index, batch)[places], *bins])
+            yield boxes, np.array([_splits(split_of, index, batch)[places], *bins])
 
 
 def shape_ratio(own_sides: bool) -> str:
@@ -138,8 +140,8 @@ def _has_oriented_boxes(session: Session, index: FindingIndex) -> bool:
     return any(session.documents.get(index.images[each]).boxes.oriented.any() for each in sample)
 
 
-def _splits(session: Session, index: FindingIndex, numbers: Indices) -> Indices:
-    names = (session.dataset.split_of(index.images[each]) or SPLIT_TITLES[-1] for each in numbers.tolist())
+def _splits(split_of: Callable[[str], str], index: FindingIndex, numbers: Indices) -> Indices:
+    names = (split_of(index.images[each]) or SPLIT_TITLES[-1] for each in numbers.tolist())
     return np.fromiter(map(SPLIT_TITLES.index, names), np.intp)
 
 

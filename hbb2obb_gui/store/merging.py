@@ -13,6 +13,7 @@ from typing import Any
 from hbb2obb_gui.store.columns import BadRecord, change_from, json_from, kind_from
 from hbb2obb_gui.store.damage import FAILURES
 from hbb2obb_gui.store.database import Migration, connect_read_only, insert, migrate, peek_version
+from hbb2obb_gui.store.ids import just_before
 from hbb2obb_gui.words import listed
 
 Row = dict[str, Any]
@@ -112,8 +113,13 @@ def absorb_review(other: OtherStore, into: sqlite3.Connection) -> None:
             into.execute("DELETE FROM unsaved WHERE launch = ? AND image = ? AND since = ?", row)
     new = theirs - ours
     add("unsaved", (row for row in unsaved if row["since"] in new))
-    add("writes", other.rows("writes"))
-    add("restore_points", (row | {"number": None} for row in other.rows("restore_points")))
+    writes = list(other.rows("writes"))
+    add("writes", writes)
+    for point in other.rows("restore_points"):
+        # Format 1 has an empty mark for "before this store's first row". Here that must not mean ours too.
+        for mark, rows in (("last_operation", operations), ("last_write", writes)):
+            point[mark] = point[mark] or just_before(min((row["id"] for row in rows), default=""))
+        add("restore_points", [point | {"number": None}])
     if "writes" in other.torn:
         insert(into, "settings", "REPLACE", name=HISTORY_IS_TORN, value="true", time=time.time())
     add("open_batch", other.rows("open_batch"))

@@ -154,10 +154,10 @@ def test_classes_meet_by_name():
 
 def test_the_notice_names_the_datasets_unmatched_classes():
     notice = "Unchecked, as no class of the detector matches by name: Van."
-    assert match_classes(COCO, OURS).left_out_notice == notice
-    assert match_classes(COCO, OURS, kept=[5]).left_out_notice == notice
-    assert match_classes(COCO, OURS, ignored={2}).left_out_notice == ""
-    assert match_classes(COCO, OURS, other="bo").left_out_notice == (
+    assert match_classes(COCO, OURS).unmatched_notice == notice
+    assert match_classes(COCO, OURS, kept=[5]).unmatched_notice == notice
+    assert match_classes(COCO, OURS, ignored={2}).unmatched_notice == ""
+    assert match_classes(COCO, OURS, other="bo").unmatched_notice == (
         "Unchecked, as no class of bo matches by name: Van. "
         "Left out of bo, as no class of the dataset matches by name: person."
     )

@@ -40,7 +40,7 @@ def test_classes_of_predictions_meet_the_datasets_by_name(root):
     files = {"found/classes.txt": "person\nbus\n", "found/b.txt": "0 9 9 9 9 0.9\n1 99 99 9 9 0.9\n"}
     with launch(write_files(root, files)) as session:
         assert session.review(B).subjects.rows().tolist() == [[1, 99, 99, 9, 9]]
-        assert "by name: Car, Van." in session.classes.left_out_notice
+        assert "by name: Car, Van." in session.classes.unmatched_notice
         assert waiting(session) == ["extra", "duplicate"]
 
 

@@ -59,6 +59,17 @@ def test_the_bins_are_right_and_each_opens_the_boxes_that_it_counted(tmp_path, m
                 assert len(items) == counts.of(class_id)[measure, number]
 
 
+def test_a_voc_datasets_splits_come_from_its_lists(tmp_path):
+    box = "<name>car</name><bndbox><xmin>1</xmin><ymin>1</ymin><xmax>9</xmax><ymax>9</ymax></bndbox>"
+    files = {"ImageSets/Main/train.txt": "a\n", "ImageSets/Main/val.txt": "b\n"}
+    for name in "abc":
+        files[f"JPEGImages/{name}.png"] = None
+        files[f"Annotations/{name}.xml"] = f"<annotation><object>{box}</object></annotation>"
+    with open_session(Request(write_files(tmp_path, files)), print) as session:
+        counts = BoxCounts(session, full_index(session), SILENT)
+        assert counts.of(None)[Measure.SPLIT, :4].tolist() == [1, 1, 0, 1]
+
+
 def test_only_the_images_read_so_far_are_counted(tmp_path):
     with open_session(Request(write_files(tmp_path, FILES)), print) as session:
         index = FindingIndex()

@@ -12,11 +12,23 @@ from pathlib import Path
 import pytest
 
 from hbb2obb_gui.errors import ReviewError
+from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.paths import STORE_FOLDER
 from hbb2obb_gui.store.database import peek_version
 from hbb2obb_gui.store.history import ORIGINALS
 from hbb2obb_gui.store.locks import Locks
-from tests.review.reviewing import BEST_EXTRA, LABELS, A, B, launch, saved_text, start_child
+from tests.review.reviewing import (
+    BEST_EXTRA,
+    LABELS,
+    A,
+    B,
+    act,
+    launch,
+    make_dataset,
+    saved_text,
+    start_child,
+)
+from tests.store.test_merging import merge
 from tests.support import REPOSITORY, snapshot
 
 RELEASE = "1909239"
@@ -78,6 +90,24 @@ def test_a_damaged_store_of_format_1_is_salvaged(format_1, notices):
         assert "set aside" in notices[0]
         assert session.recover() == [A, B]
         assert "héllo" in [decision.note for decision in session.review(A).document.decisions]
+
+
+def test_a_restore_point_of_a_merged_format_1_store_does_not_reach_back_into_ours(
+    format_1, tmp_path, monkeypatch
+):
+    ours = make_dataset(tmp_path / "ours")
+    with monkeypatch.context() as long_ago:
+        long_ago.setattr("time.time", lambda: 1e9)
+        with launch(ours) as session:
+            act(session, B, "accept", Kind.EXTRA)
+            session.save()
+    merge(format_1, ours)
+    with launch(ours) as session:
+        history = session.store.history
+        assert [set(history.keys_at(point)) for point in history.points()] == [
+            {"labels_hbb/a.txt", "labels_hbb/b.txt"},
+            {"labels_hbb/a.txt"},
+        ]
 
 
 def test_no_upgrade_under_an_earlier_version_that_is_still_open(format_1):

@@ -9,11 +9,9 @@ from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.exchange.collection import IS_CROWD, NO_AREA, LabelledImage, Notes, tracked
 from hbb2obb_gui.dataset.exchange.elsewhere import labels_elsewhere
 from hbb2obb_gui.dataset.exchange.file_names import inner_name
-from hbb2obb_gui.dataset.exchange.voc import listed_splits
-from hbb2obb_gui.dataset.folders import Folders, fold
+from hbb2obb_gui.dataset.exchange.voc import split_finder
 from hbb2obb_gui.dataset.image_header import Header
 from hbb2obb_gui.dataset.images import image_header
-from hbb2obb_gui.dataset.labels.formats import VOC
 from hbb2obb_gui.dataset.labels.grammar import class_in, is_punctuated
 from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.dataset.labels.named import NamedLabels
@@ -43,7 +41,7 @@ def read_items(
     if elsewhere.text:
         notes.say(elsewhere.text)
     lead = f"{title}/" if title else ""
-    listed = listed_splits(dataset.root, Folders(), dataset.style.codec) if dataset.format is VOC else {}
+    split_of = split_finder(dataset)
     images: list[str] = []
     for image in dataset.iter_images():
         progress("Listing images")
@@ -55,7 +53,7 @@ def read_items(
         path, label_path = dataset.image_path(image), dataset.label_path(image)
         if (header := header_or_note(path, notes)) is None:
             continue
-        labels, split = dataset.read_labels(image), dataset.split_of(image) or listed.get(fold(path.stem), "")
+        labels, split = dataset.read_labels(image), split_of(image)
         regions = labels.regions(header.size)
         boxes = Boxes.joined([labels.boxes(header.size), regions])
         faultless = _note_lines(labels, lead + dataset.relative(label_path), notes)

@@ -5,6 +5,7 @@ its first and last pixels, counted from 1, so `xmin` and `ymin` are one higher f
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
@@ -12,6 +13,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 import numpy as np
 
 from hbb2obb_gui.boxes import Form, Outline
+from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.exchange.collection import (
     LOST_OUTLINE,
     SPLIT_NAMES,
@@ -25,6 +27,7 @@ from hbb2obb_gui.dataset.exchange.records import Contents, Input, needing_ids
 from hbb2obb_gui.dataset.exchange.staging import copy_image, write_new
 from hbb2obb_gui.dataset.exchange.yolo import yaml_names
 from hbb2obb_gui.dataset.folders import Folders, fold
+from hbb2obb_gui.dataset.labels.formats import VOC
 from hbb2obb_gui.dataset.labels.named import OWN_ID, path_parts
 from hbb2obb_gui.dataset.labels.voc import EDGE_TAGS, FRAME_TAGS, VocLabels, items_of
 from hbb2obb_gui.dataset.labels.yolo import MAX_LABEL_BYTES
@@ -69,6 +72,12 @@ def listed_splits(home: Path, folders: Folders, codec: str | None) -> dict[str, 
             for line in filter(None, map(str.strip, text.splitlines())):
                 splits.setdefault(fold(path_parts(line)[-1]), split)
     return splits
+
+
+def split_finder(dataset: Dataset) -> Callable[[str], str]:
+    """As `Dataset.split_of`, and it knows a VOC dataset's lists too. An image in no split gets ""."""
+    listed = listed_splits(dataset.root, Folders(), dataset.style.codec) if dataset.format is VOC else {}
+    return lambda image: dataset.split_of(image) or listed.get(fold(PurePosixPath(image).stem), "")
 
 
 def write_voc(collection: Collection, folder: Path, progress: Progress, *, inclusive: bool = False) -> None:

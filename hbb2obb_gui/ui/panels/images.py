@@ -1,5 +1,6 @@
 """The list of images, with each one's state, and its sorting and filters."""
 
+import re
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
@@ -33,6 +34,7 @@ _STATES: dict[str, Callable[[Rows], Any]] = {
     "No label file": lambda images: images["indexed"] & ~images["labelled"],
     "File problems": lambda images: images["problems"] > 0,
 }
+_IMAGES_FOLDER = re.compile(r"\b(JPEG)?[iI]mages/")  # It says nothing, and the list is narrow.
 _FAULTS = {Kind.EMPTY: "Box of no area", Kind.OUTSIDE: "Box outside"}
 
 
@@ -64,7 +66,7 @@ class ImageList(RowList):
         index, number, theme = self._controller.index, self._controller.reviewer.order[row], colours()
         summary, self._painted[row] = index.summaries[number], self._content(row)
         mark, _ = _state(summary)
-        name = index.images[number].replace("images/", "", 1)
+        name = _IMAGES_FOLDER.sub("", index.images[number], count=1)
         colour = theme.muted if mark == "✓" else theme.text
         self.paint_texts(
             painter, area, name, mark, colour, theme.accent if summary["undecided"] else theme.muted

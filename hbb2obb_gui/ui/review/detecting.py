@@ -114,8 +114,8 @@ class Detecting(QObject):
                 "None of the detector's class names is among the dataset's, so its ids are used as they are."
             )
             self._banners.post(_CLASSES, text, "warning", choices)
-        elif classes.left_out_notice:
-            self._banners.post(_CLASSES, classes.left_out_notice, "info", choices)
+        elif classes.unmatched_notice:
+            self._banners.post(_CLASSES, classes.unmatched_notice, "info", choices)
         self._controller.rules_changed()
         self.settled.emit()
 

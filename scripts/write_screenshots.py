@@ -1,0 +1,70 @@
+"""Take the guide's pictures of the demo, off screen. Usage: python -m scripts.write_screenshots"""
+
+import os
+import tempfile
+from pathlib import Path
+
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtGui import QPainter
+from PySide6.QtWidgets import QApplication
+from pytestqt.qt_compat import qt_api
+from pytestqt.qtbot import QtBot
+
+from hbb2obb_gui.demo.dataset import make_demo_dataset
+from tests.window.annotator import Annotator
+
+IMAGES = Path(__file__).resolve().parent.parent / "docs/images"
+
+
+def start(*arguments):
+    me = Annotator(QtBot(None), arguments)
+    me.window.showNormal()
+    me.window.resize(1366, 740)
+    me.activate()
+    me.wait_until_ready()
+    return me
+
+
+def take(me, name, height=-1, menu_at=(0, 0)):
+    me.window.banners.clear("tip")
+    me.qtbot.wait(2_000)
+    picture = me.window.grab().copy(0, 0, me.window.width(), height)
+    if menu := QApplication.activePopupWidget():
+        with QPainter(picture) as painter:
+            painter.drawPixmap(
+                me.canvas.mapTo(me.window, me.point(*menu_at)) - QPoint(0, menu.height()), menu.grab()
+            )
+        menu.close()
+    picture.save(str(IMAGES / f"{name}.jpg"), quality=82)
+
+
+def main(scratch):
+    os.environ.update(QT_QPA_PLATFORM="offscreen", XDG_CONFIG_HOME=scratch)
+    qt_api.set_qt_api("pyside6")
+    QApplication([])
+    me = start(make_demo_dataset(Path(scratch, "demo"), images=2).root)
+    me.until(lambda: me.banners)
+    take(me, "models", height=300)
+    me.quit()
+    me = start("--demo", "--annotator", "demo")
+    me.until(lambda: me.index.totals["detected"] == len(me.index.images))
+    me.press("Return")
+    take(me, "window")
+    for key, name in (("G", "gallery"), ("Shift+G", "statistics")):
+        me.press(key)
+        take(me, name)
+    me.press("Esc", "D")
+    me.look()
+    found = me.reviewer.review.comparison
+    loosest = found.boxes.bounds[(found.box_iou + (found.box_iou == 0)).argmin()]
+    me.click(*loosest[:2], button=Qt.MouseButton.RightButton)
+    take(me, "editing", menu_at=loosest[:2] + loosest[2:] * (0.6, -0.4))
+    me.activate()
+    me.press("D", "D", "]", "]", "]", "]", "V")
+    take(me, "frames")
+    me.quit()
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        main(folder)
