@@ -32,7 +32,8 @@ def take(me, name, height=-1, menu_at=(0, 0)):
     if menu := QApplication.activePopupWidget():
         with QPainter(picture) as painter:
             painter.drawPixmap(
-                me.canvas.mapTo(me.window, me.point(*menu_at)) - QPoint(0, menu.height()), menu.grab()
+                me.canvas.mapTo(me.window, me.point(*menu_at)) - QPoint(menu.width(), menu.height()),
+                menu.grab(),
             )
         menu.close()
     picture.save(str(IMAGES / f"{name}.jpg"), quality=82)
@@ -58,7 +59,7 @@ def main(scratch):
     found = me.reviewer.review.comparison
     loosest = found.boxes.bounds[(found.box_iou + (found.box_iou == 0)).argmin()]
     me.click(*loosest[:2], button=Qt.MouseButton.RightButton)
-    take(me, "editing", menu_at=loosest[:2] + loosest[2:] * (0.6, -0.4))
+    take(me, "editing", menu_at=loosest[:2] + loosest[2:] * (-0.7, -0.4))
     me.activate()
     me.press("D", "D", "]", "]", "]", "]", "V")
     take(me, "frames")

@@ -5,12 +5,11 @@ from pathlib import Path
 
 from hbb2obb_gui.cli.options import add_dataset_options, dataset_request
 from hbb2obb_gui.cli.progress_bar import progress_bars
-from hbb2obb_gui.cli.rewriting import whole_dataset
+from hbb2obb_gui.cli.rewriting import restore_command, whole_dataset
 from hbb2obb_gui.cli.terminal import add_option, resumable
 from hbb2obb_gui.orient.job import orient_dataset
 from hbb2obb_gui.orient.models import SamChoice
 from hbb2obb_gui.paths import APP_NAME
-from hbb2obb_gui.rewrite.restore import restore_command
 from hbb2obb_gui.segmenter.model import DEFAULT_SAM_MODEL, SAM_DOWNLOAD
 from hbb2obb_gui.words import command_line
 

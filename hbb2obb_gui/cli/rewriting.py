@@ -7,11 +7,12 @@ from pathlib import Path
 from hbb2obb_gui.cli.options import dataset_request, session_from, warn_of_notices
 from hbb2obb_gui.cli.terminal import warn
 from hbb2obb_gui.dataset.dataset import Dataset
+from hbb2obb_gui.paths import APP_NAME
 from hbb2obb_gui.review.opening import storeless_session
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.rewrite.preparation import RECOVERY
-from hbb2obb_gui.rewrite.restore import restore_command
 from hbb2obb_gui.store import location
+from hbb2obb_gui.words import command_line
 
 
 def session_for(args: argparse.Namespace, *, read_only: bool) -> AbstractContextManager[Session]:
@@ -32,3 +33,10 @@ def undo_hint(args: argparse.Namespace, session: Session) -> str:
 def whole_dataset(args: argparse.Namespace, dataset: Dataset) -> Path:
     """DATA as it was given, unless that is one image: `restore` would take back only that one."""
     return dataset.root if dataset.start_image else Path(args.data)
+
+
+def restore_command(data: Path, point: int, hbb_dir: Path | None, map_path: Path | None = None) -> str:
+    """The command line that goes back to the point."""
+    options = (("--hbb_dir", hbb_dir), ("--map_path", map_path))
+    given = (word for option in options if option[1] for word in option)
+    return command_line([APP_NAME, "restore", data, *given, "--to", point])

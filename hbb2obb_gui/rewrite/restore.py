@@ -3,13 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from hbb2obb_gui.dataset.exchange.collection import tracked
 from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.dataset.whole_files import parts_of, with_parts
 from hbb2obb_gui.errors import InputError, ReviewError
-from hbb2obb_gui.paths import APP_NAME
 from hbb2obb_gui.progress import SILENT, Progress
 from hbb2obb_gui.review import batch
 from hbb2obb_gui.review.document import Document
@@ -37,7 +35,7 @@ from hbb2obb_gui.store.changes import (
 from hbb2obb_gui.store.contents import key_of
 from hbb2obb_gui.store.history import ORIGINALS, RestorePoint, Rewrite
 from hbb2obb_gui.store.merging import HISTORY_IS_TORN
-from hbb2obb_gui.words import command_line, counted, listed
+from hbb2obb_gui.words import counted, listed
 
 MOST_JOURNALLED_EDITS = 100_000  # Going back across a remap can change millions of lines.
 _Parts = dict[str, tuple[bytes | None, bytes | None]]  # By image: its labels now, and at the point.
@@ -88,13 +86,6 @@ def refuse_damaged(store: Store) -> None:
 
 def _title_of(point: RestorePoint) -> str:
     return point.description if point == ORIGINALS else f"restore point {point.number}"
-
-
-def restore_command(data: Path, point: int, hbb_dir: Path | None, map_path: Path | None = None) -> str:
-    """The command line that goes back to the point."""
-    options = (("--hbb_dir", hbb_dir), ("--map_path", map_path))
-    given = (word for option in options if option[1] for word in option)
-    return command_line([APP_NAME, "restore", data, *given, "--to", point])
 
 
 def point_numbered(session: Session, number: int) -> RestorePoint:

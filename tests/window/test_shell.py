@@ -45,7 +45,10 @@ def test_no_key_has_two_commands_and_every_command_has_a_handler(me):
     keys = [canonical(key) for command in COMMANDS.values() for key in command.keys]
     assert len(keys) == len(set(keys))
     assert all(keys)
-    assert [name for name, action in me.window.dispatcher.actions.items() if not action.isEnabled()] == []
+    actions = me.window.dispatcher.actions
+    assert [name for name, action in actions.items() if not action.isEnabled()] == ["open_crop"]
+    me.press("G")
+    assert actions["open_crop"].isEnabled()
 
 
 def test_the_docs_list_the_keys_of_the_table(qapp):

@@ -39,6 +39,7 @@ _STYLE = """
 QMenuBar {{ background: {c.window}; }}
 QMenuBar::item {{ padding: 4px 9px; border-radius: 4px; background: transparent; }}
 QMenuBar::item:selected {{ background: {c.raised}; }}
+QMenu {{ border: 1px solid {c.muted}; }}
 QToolBar {{ background: {c.window}; border: none; border-bottom: 1px solid {c.line};
             padding: 2px 6px; spacing: 2px; }}
 QToolBar::separator {{ background: {c.line}; width: 1px; margin: 5px 6px; }}
