@@ -55,14 +55,18 @@ def match_classes(
 
 
 def match_by_name(detector: Mapping[int, str], dataset: Mapping[int, str]) -> dict[int, int]:
-    """By the exact name, else without case, else without separators too. It never chooses between two."""
+    """By the exact name, else without case, else without separators too.
+
+    Of two classes with one name, case aside, the lower id is taken, as stored reviews rely on. Names that
+    meet only without their separators are paired only if no other could be meant.
+    """
     found = {each: each for each, name in detector.items() if dataset.get(each) == name}
     for form in (str, lambda name: fold(name.strip()), bare_name):
         ours = _ids_by(form, dataset)
         for key, sources in _ids_by(form, detector).items():
-            if len(ours[key]) == 1 and len({detector[each] for each in sources}) == 1:
-                for each in sources:
-                    found.setdefault(each, ours[key][0])
+            is_clear = len(ours[key]) == len({detector[each] for each in sources}) == 1
+            if ours[key] and (is_clear or form is not bare_name):
+                found = dict.fromkeys(sources, min(ours[key])) | found
     return dict(sorted(found.items()))
 
 

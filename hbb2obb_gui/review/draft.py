@@ -115,6 +115,19 @@ class Draft:
         if self._is_visible(box.bounds):
             self._append(box)
 
+    def copy_in(self, box: Box) -> None:
+        """Unlike a drawn box, a copy counts as undecided: its object may have moved, changed or gone."""
+        if self._is_visible(box.bounds):
+            self._new_lines.append(self._labels.new_line(box, self._document.size))
+
+    def take_detection(self, box: int, detection: Box) -> None:
+        """It answers where the box lies, and nothing else: a conflict over its class stays open."""
+        misplaced = (self._found.box == box) & (self._found.kind == Kind.MISPLACED)
+        if misplaced.any():
+            self.accept(int(misplaced.argmax()))
+        else:
+            self._move_onto(box, detection)
+
     def move(self, box: int, bounds: Floats, outline: Outline | None = None) -> None:
         # A box that is moved off the image would be clipped to nothing. An empty one may still move.
         if self._is_visible(bounds) or min(bounds[2:4]) <= 0:

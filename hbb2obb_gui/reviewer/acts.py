@@ -68,9 +68,19 @@ def move(places: Mapping[tuple[Target, int], Box], draft: Draft, target: Target)
     return True
 
 
-def draw(boxes: Iterable[Box], draft: Draft, image: Target) -> bool:
+def take_detection(matches: Mapping[int, Box], draft: Draft, target: Target) -> bool:
+    draft.take_detection(target.hint, matches[target.hint])
+    return True
+
+
+def draw(box: Box, draft: Draft, image: Target) -> bool:
+    draft.draw(box)
+    return True
+
+
+def copy_in(boxes: Iterable[Box], draft: Draft, image: Target) -> bool:
     for box in boxes:
-        draft.draw(box)
+        draft.copy_in(box)
     return True
 
 

@@ -1,20 +1,23 @@
 """Part of `Reviewer`: copying boxes, within an image or into another."""
 
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 
 from hbb2obb_gui.boxes import NO_BOXES, Boxes
-from hbb2obb_gui.geometry import Mask, area, clip, overlapping_pairs
-from hbb2obb_gui.reviewer import wording
+from hbb2obb_gui.findings.compare import DUPLICATE_IOU
+from hbb2obb_gui.geometry import Mask, area, clip, to_centres
+from hbb2obb_gui.reviewer import acts, wording
 from hbb2obb_gui.reviewer.editing import Editing
 from hbb2obb_gui.reviewer.outcome import Event, reporting
 
-_SAME_PLACE_IOU = 0.98  # Writing a copy rounds its numbers.
 _SHIFT = 0.2  # Of a box's shorter side: how far a copy is put from its original, so that both show.
 _MOST_SHIFTS = 20
 
 
 class Copying(Editing):
-    _copied = NO_BOXES
+    _copied, _copied_from = NO_BOXES, ""
 
     @property
     def copied(self) -> Boxes:
@@ -23,7 +26,7 @@ class Copying(Editing):
     @reporting
     def copy(self) -> None:
         if boxes := self._boxes_to_copy():
-            self._copied = boxes
+            self._copied, self._copied_from = boxes, self.image
             self._note(Event.CHANGED)
             self._say(f"Copied {wording.boxes_named(boxes, self.class_name)}")
 
@@ -32,12 +35,12 @@ class Copying(Editing):
         if not self._copied:
             self._say("No box has been copied")
         elif self.is_visible:
-            self._add_copies(self._copied, "Pasted")
+            self._paste(self._copied, "Pasted", beside=self.image == self._copied_from)
 
     @reporting
     def duplicate(self) -> None:
         if boxes := self._boxes_to_copy():
-            self._add_copies(boxes, "Duplicated")
+            self._paste(boxes, "Duplicated", beside=True)
 
     def _boxes_to_copy(self) -> Boxes:
         held = [shape for shape in self._cursor.in_hand if shape >= 0 and self.is_visible]
@@ -45,32 +48,38 @@ class Copying(Editing):
             self._say("There is no hand-drawn box to copy: select one first")
         return self._cursor.shapes.of(held)
 
-    def _add_copies(self, boxes: Boxes, verb: str) -> None:
-        """They keep their places, unless all of them are here already: then they go beside those."""
-        inside = boxes[self._is_inside(boxes)]
+    def _paste(self, boxes: Boxes, verb: str, beside: bool) -> None:
+        """They keep their places, or go `beside` their originals. None doubles a box that is there."""
+        inside = copies = boxes[self._is_inside(boxes)]
         if not inside:
             return self._say("The copied boxes lie outside this image")
-        size, step = self.review.document.size, max(2, round(_SHIFT * np.median(inside.sides.min(axis=1))))
-        shifts = (way * step * count for way in (1, -1) for count in range(_MOST_SHIFTS))
-        for shift in shifts:
-            copies = inside.moved_within(np.full(2, shift, dtype=float), size)
-            if not (is_here := self._is_here(copies)).any() or (shift == 0 and not is_here.all()):
-                break
-        else:
+        if beside and not (copies := self._moved_aside(inside)):
             return self._say("There is no room here for a copy beside its original")
-        left_out = {"outside the image": len(boxes) - len(inside), "here already": int(is_here.sum())}
-        remarks = "".join(f"; {count:,} {why}" for why, count in left_out.items() if count)
-        self._add(
-            list(copies[~is_here]),
-            f"{verb} {wording.boxes_named(copies[~is_here], self.class_name)}{remarks}",
-        )
+        if not (new := copies[~self._is_here(copies)]):
+            return self._say(f"{'That box is' if len(copies) == 1 else 'Those boxes are'} here already")
+        left_out = {"outside the image": len(boxes) - len(inside), "here already": len(copies) - len(new)}
+        self._add_copies(new, verb, "".join(f"; {count:,} {why}" for why, count in left_out.items() if count))
+
+    def _add_copies(self, boxes: Boxes, verb: str, remarks: str = "") -> None:
+        form = self.review.document.labels.form
+        if reshaped := sum(box.form is not form and bool(box.outline) for box in boxes):
+            remarks += f"; {reshaped:,} changed shape, as this file's boxes are of the form “{form}”"
+        named = wording.boxes_named(boxes, self.class_name)
+        self._add(partial(acts.copy_in, boxes), f"{verb} {named}{remarks}")
         self._focus(self._cursor)
+
+    def _moved_aside(self, boxes: Boxes) -> Boxes:
+        """Along the diagonal, to the first place where none doubles a box. With no such place, no boxes."""
+        step = max(2, round(_SHIFT * np.median(boxes.sides.min(axis=1))))
+        shifts = (way * step * count for way in (1, -1) for count in range(_MOST_SHIFTS))
+        moved = (boxes.moved_within(np.full(2, float(each)), self.review.document.size) for each in shifts)
+        return next((each for each in moved if not self._is_here(each).any()), NO_BOXES)
 
     def _is_inside(self, boxes: Boxes) -> Mask:
         return np.asarray(area(clip(boxes.corners, self.review.document.size)) > 0)
 
     def _is_here(self, boxes: Boxes) -> Mask:
-        """Which of them the image has already, as they would be written: cut off at its border."""
+        """Which of them would be duplicates, as they would be written: cut off at the image's border."""
         ours, size = self.review.comparison.boxes, self.review.document.size
-        same = overlapping_pairs(clip(boxes.corners, size), clip(ours.corners, size), _SAME_PLACE_IOU)[0]
-        return np.isin(np.arange(len(boxes)), same)
+        boxes, ours = (replace(each, bounds=to_centres(clip(each.corners, size))) for each in (boxes, ours))
+        return np.isin(np.arange(len(boxes)), boxes.overlapping(ours, DUPLICATE_IOU)[0])

@@ -6,6 +6,7 @@ A shape is what can be selected: hand-drawn box `i` is shape `i`, and the extra 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,8 @@ from hbb2obb_gui.index.index import Ranks
 from hbb2obb_gui.index.queue import Target
 from hbb2obb_gui.review.image_review import ImageReview
 from hbb2obb_gui.store.changes import Decision, Verdict
+
+SAME_PLACE_IOU = 0.98  # Writing a box rounds its numbers.
 
 
 @dataclass(frozen=True)
@@ -77,6 +80,7 @@ class Cursor:
     selection: tuple[int, ...] = ()
     at_end: bool = False  # Past the image's last finding.
     proposal: Proposal | None = None  # Any move drops it.
+    is_fresh: bool = False  # The selection was just added. A further Enter must not decide its findings.
     recalled: Decision | None = None  # The fix that is being looked at again. Any move drops it.
 
     @classmethod
@@ -132,6 +136,14 @@ class Cursor:
         }
 
     @property
+    def matches_to_take(self) -> dict[int, Box]:
+        """Those of `matches` that would move their box. A disputed box waits for its dispute."""
+        found, held = self.review.comparison, list(self.matches)
+        overlap = found.boxes[held].iou(Boxes.of(list(self.matches.values())))
+        differ = (overlap < SAME_PLACE_IOU) & ~np.isin(held, found.box[list(found.disputes)])
+        return dict(compress(self.matches.items(), differ))
+
+    @property
     def earlier_places(self) -> Boxes:
         """The upright boxes that those in hand were fitted to, or the box of the recalled fix."""
         if self.recalled:
@@ -161,8 +173,9 @@ class Cursor:
         )
         current = current if current is not None and current in shown else None
         cursor = Cursor(review, ranks, filters, shown, shapes, current, tuple(kept), self.at_end)
-        if (self.proposal or self.recalled) and after.boxes.equals(before.boxes) and cursor.holds_as(self):
-            return replace(cursor, proposal=self.proposal, recalled=self.recalled)
+        has_more = self.proposal or self.recalled or self.is_fresh
+        if has_more and after.boxes.equals(before.boxes) and cursor.holds_as(self):
+            return replace(cursor, proposal=self.proposal, recalled=self.recalled, is_fresh=self.is_fresh)
         return cursor
 
     def at(self, finding: int | None) -> "Cursor":
@@ -230,9 +243,10 @@ class Cursor:
     def findings_and_fixes(self) -> list[int | Decision]:
         """The findings shown, with those that a fix has ended. These head their kind, so that the rows of a
         list stay where they are while the annotator goes down it."""
-        entries: list[int | Decision] = self.shown.tolist()
+        shown = self.shown[~np.isin(self.shown, self.review.left_by_fixes) | (self.shown == self.current)]
+        entries: list[int | Decision] = shown.tolist()
         fixes = [(Kind[fix.answer.kind.upper()], fix) for fix in self.review.fixed if fix.answer]
-        kinds = self.review.comparison.kind[self.shown]
+        kinds = self.review.comparison.kind[shown]
         for kind, fix in sorted(fixes, key=lambda pair: pair[0])[::-1]:
             if kind not in self.filters.hidden_kinds and fix.class_id not in self.filters.hidden_classes:
                 entries.insert(int(((kinds < kind) | (kinds == Kind.DISPUTED)).sum()), fix)
@@ -260,6 +274,8 @@ class Cursor:
         ]
 
     def findings_to_decide(self) -> list[int]:
+        if self.is_fresh:
+            return []
         if len(self.selection) > 1:
             return [each for each in self.findings_of(self.selection) if self.review.undecided[each]]
         return [] if self.current is None else [self.current]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -162,26 +163,31 @@ class Editing(Auditing):
     def draw(self, corners: Floats, class_id: int | None = None, outline: Outline | None = None) -> None:
         box = Box(self.drawing_class if class_id is None else class_id, to_centres(corners), outline=outline)
         lacking = wording.lacking(box, self.review.document.labels.form)
-        self._add([box], f"Drew {self.class_name(box.class_id)}{lacking}")
+        self._add(partial(acts.draw, box), f"Drew {self.class_name(box.class_id)}{lacking}")
 
     @reporting
     def take_detections(self) -> None:
         """Give the boxes in hand the geometry of their detections. Their classes stay."""
         cursor, other = self._cursor, self.review.comparison.other
-        if not (matches := cursor.matches if self.is_visible else {}):
-            return self._say(naming(other, "Select a box that has a detection first"))
+        if not (matches := cursor.matches_to_take if self.is_visible else {}):
+            return self._say(naming(other, "Select a box that differs from its detection first"))
+
+        def describe(count: int) -> str:
+            moved = self._named(list(matches)) if len(matches) == 1 else counted(count, "box", "boxes")
+            return f"Moved {moved} {naming(other, 'to the detection')}"
+
         self.select(cursor.in_hand)
-        description = f"Moved {self._named(list(matches))} {naming(other, 'to the detection')}"
-        self.reshape(list(matches), Boxes.of(list(matches.values())), description=description)
+        if self._commit(cursor.targets_of(matches), partial(acts.take_detection, matches), describe):
+            self.select(self._cursor.selection)
+        else:
+            self._say("It is there already, as nearly as its file can say")
 
     @reporting
-    def reshape(
-        self, shapes: Sequence[int], boxes: Boxes, continues: bool = False, description: str = ""
-    ) -> None:
+    def reshape(self, shapes: Sequence[int], boxes: Boxes, continues: bool = False) -> None:
         """Give the shapes the bounds of `boxes` or, if those are oriented, their corners."""
         targets = self._cursor.targets_of(shapes)
         places = {(each, each.hint): box for each, box in zip(targets, boxes, strict=True)}
-        description = description or f"Adjusted {self._named(shapes)}"
+        description = f"Adjusted {self._named(shapes)}"
         if self._commit(targets, partial(acts.move, places), lambda _: description, continues):
             self._show(self._cursor.selecting(self._cursor.selection))
         else:
@@ -209,17 +215,17 @@ class Editing(Auditing):
             before, Boxes.of([box.reframed(box.frame.turned(math.radians(degrees))) for box in before])
         )
 
-    def _add(self, boxes: Sequence[Box], description: str) -> None:
-        """Add them in one step, and select them."""
+    def _add(self, act: Act, description: str) -> None:
+        """Add boxes in one step, and select them."""
         first = len(self.review.comparison.boxes)
-        if not self._commit([Target.of_image(self.image)], partial(acts.draw, boxes), lambda _: description):
+        if not self._commit([Target.of_image(self.image)], act, lambda _: description):
             return self._say("That box lies outside the image")
         ids = self._cursor.shapes.ids
         if shown := ids[ids >= first].tolist():
-            self.select(shown)
+            self._show(replace(self._cursor.selecting(shown), is_fresh=True))
         if hidden := len(self.review.comparison.boxes) - first - len(shown):
             self._say(
-                f"{description}, but the legend or the class list hides {'it' if len(boxes) == 1 else hidden}"
+                f"{description}, but the legend or the class list hides {counted(hidden, 'box', 'boxes')}"
             )
 
     def _take_hold(self) -> bool:

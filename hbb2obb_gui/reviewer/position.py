@@ -155,7 +155,9 @@ class Position(Recorder):
     @reporting
     def start_afresh(self) -> None:
         """After changes made elsewhere: the image's first undecided finding becomes current."""
-        self._cursor = replace(self._cursor, current=None, selection=(), proposal=None, recalled=None)
+        self._cursor = replace(
+            self._cursor, current=None, selection=(), proposal=None, recalled=None, is_fresh=False
+        )
         self._judge_again()
         self.rest()
         self._to_index.setdefault(self.image, False)
@@ -188,12 +190,13 @@ class Position(Recorder):
         arrived = review.detected is not None and before.review.detected is None
         cursor = self._updated(review)
         is_lost = cursor.current is None and not cursor.at_end and (go_on or before.current is not None)
-        if not cursor.selection and (arrived or is_lost):
+        is_busy = cursor.selection or cursor.proposal or cursor.recalled
+        if not is_busy and (arrived or is_lost):
             cursor = cursor.at(cursor.first_waiting)
         self._show(cursor)
         if arrived or cursor.target != before.target:
             self.rest()
-            if not cursor.selection:
+            if not is_busy:
                 self._focus(cursor)
 
     def _index_current_image(self) -> None:

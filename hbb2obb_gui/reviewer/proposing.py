@@ -9,7 +9,6 @@ import numpy as np
 from hbb2obb_gui.boxes import Box, Boxes, Form, same_shape
 from hbb2obb_gui.findings.compare import MISPLACED_IOU
 from hbb2obb_gui.geometry import one_to_one
-from hbb2obb_gui.reviewer import wording
 from hbb2obb_gui.reviewer.copying import Copying
 from hbb2obb_gui.reviewer.cursor import Cursor, Proposal
 from hbb2obb_gui.reviewer.outcome import Outcome, reporting
@@ -104,8 +103,7 @@ class Proposing(Copying):
             self.select(selection or shapes)  # It stays in hand, for the keys that mend it further.
             self.reshape(shapes, boxes)
         elif is_copy:
-            named = wording.boxes_named(boxes, self.class_name)
-            self._add(list(boxes), f"Added {named} from the previous image")
+            self._add_copies(boxes, "Added", " from the previous image")
         else:
             self.draw(boxes.corners[0], None, boxes.at(0).outline)
 

@@ -34,11 +34,11 @@ def test_pasting_leaves_out_the_boxes_that_are_there_already(me):
     assert me.lines == [B, A_LINES[0], A_LINES[5]] and me.said == "Pasted truck; 1 here already"
 
 
-@pytest.mark.parametrize("key", ["copy", "duplicate", "paste", "take_detections"])
+@pytest.mark.parametrize("key", ["copy", "duplicate", "take_detections"])
 def test_an_extra_is_no_box_for_these_keys(me, key):
     assert me.kind is Kind.EXTRA
     me.do(key)
-    assert me.lines == A_LINES and me.said
+    assert me.lines == A_LINES and "first" in me.said
 
 
 def test_the_previous_images_boxes_wait_for_enter(me):
@@ -74,6 +74,48 @@ def test_a_matched_box_that_is_too_large_takes_its_detection(start, data):
     me.do(("select", [0, 1, 2]), "take_detections")
     assert me.lines == ["0 50 50 40 40\n", "0 150 50 40 40\n", "2 150 150 40 40\n"]
     assert me.said == "Moved 2 boxes to the detection"
+
+
+def test_taking_a_detection_answers_no_conflict_and_claims_no_move_that_is_none(start, data):
+    (data / "labels_hbb/a.txt").write_text("0 150 50 50 40\n")
+    me = start()
+    for said in ("Moved car to the detection", "Select a box that differs from its detection first"):
+        me.do(("select", [0]), "take_detections")
+        assert (me.said, me.lines, me.kind) == (said, [A_LINES[1]], Kind.CONFLICT)
+        assert me.reviewer.review.undecided[me.cursor.current]
+
+
+def test_copies_are_still_compared_and_a_second_enter_decides_none_of_them(start, data):
+    (data / "labels_hbb/b.txt").write_text("")
+    (data / "predictions/b.txt").write_text("1 50 50 40 40 0.9\n0 168 50 40 40 0.9\n")
+    me = start()
+    me.do(("step_image", 1), "propose_previous", "accept", "accept")
+    waiting = {me.reviewer.review.kind_of(each) for each in me.cursor.waiting}
+    assert me.lines == A_LINES and waiting == {Kind.CONFLICT, Kind.MISPLACED, Kind.MISSED, Kind.DUPLICATE}
+    assert me.kind is Kind.CONFLICT and not me.cursor.selection
+
+
+def test_a_paste_never_doubles_a_box_that_is_nearly_the_same(start, data):
+    (data / "labels_hbb/b.txt").write_text("0 51 50 40 40\n")
+    me = start()
+    me.do(("select", [0]), "copy", ("step_image", 1), "paste")
+    assert len(me.lines) == 1 and me.said == "That box is here already"
+
+
+def test_detections_that_arrive_leave_the_offered_boxes_alone(me, monkeypatch):
+    session = me.session
+    with monkeypatch.context() as undetected:
+        undetected.setattr(
+            session, "review", lambda image, **_: session.review_of(session.documents.get(image), None)
+        )
+        me.do(("open", "images/c.png"), "propose_previous")
+    me.do(("detections_arrived", "images/c.png"), "accept")
+    assert me.lines == [B]
+
+
+def test_a_finding_that_an_edit_has_fixed_has_one_row(me):
+    me.do(("select", [1]), ("set_class", 2), ("select", []))
+    assert len(me.cursor.findings_and_fixes()) == 6
 
 
 def test_fixed_findings_keep_their_rows_and_lead_to_their_boxes(me):

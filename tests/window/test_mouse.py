@@ -92,6 +92,21 @@ def test_right_click_offers_what_applies_there(me):
     assert me.lines[0] == A_LINES[1]
 
 
+def test_detections_that_arrive_under_the_menu_wait_for_its_choice(me, monkeypatch):
+    session = me.controller.session
+    with monkeypatch.context() as undetected:
+        undetected.setattr(
+            session, "review", lambda image, **_: session.review_of(session.documents.get(image), None)
+        )
+        me.press("D")
+        offers = right_click(me, 100, 100)
+    me.controller.detections_arrived("images/b.png")
+    assert me.reviewer.review.detected is None
+    choose(offers["Delete the box"])
+    assert me.lines == []
+    me.until(lambda: me.reviewer.review.detected is not None)
+
+
 def test_a_double_click_on_a_box_sets_its_class(me):
     me.look()
     QTest.mouseDClick(me.window.windowHandle(), LEFT, NO_KEY, me.canvas.mapTo(me.window, me.point(50, 50)))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from PySide6.QtCore import QPoint, QRectF, QSize, Qt, Signal
+from PySide6.QtCore import QPoint, QRectF, QSize, Qt, QTimer, Signal
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QLineEdit, QMenu, QPushButton, QWidget
 
@@ -117,7 +117,8 @@ class Hints(QWidget):
                 title = f"{without_mnemonics(text[:1].upper() + text[1:])}\t{key}"
                 menu.addAction(title, self._dispatcher.actions[command].trigger)
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        menu.aboutToHide.connect(partial(self.menu_open.emit, False))
+        # A menu hides before its action runs, and the action must still find what the menu was for.
+        menu.aboutToHide.connect(lambda: QTimer.singleShot(0, self, partial(self.menu_open.emit, False)))
         self.menu_open.emit(True)
         menu.popup(place)
 

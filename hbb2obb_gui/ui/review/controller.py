@@ -47,7 +47,7 @@ class Controller(QObject):
         self.loader.ready.connect(self._picture_arrived)
         self.index.take(opened.first_listed)
         self.is_mid_gesture: Callable[[], bool] = lambda: False
-        self._held_still = False
+        self._holds = 0  # Open menus and dialogs, under which the findings must not change.
         inputs = Inputs(shows=self._shows, is_mid_edit=self.is_mid_edit, wait_for=self.wait_for)
         self.reviewer = Reviewer(self.session, self.index, self._image, inputs)
         self.indexing = Indexing(self, self.session, self.reviewer, self.show)
@@ -102,7 +102,7 @@ class Controller(QObject):
         self.wanted.emit(wanted)
 
     def hold_still(self, held: bool) -> None:
-        self._held_still = held
+        self._holds += 1 if held else -1
         self.show(self.reviewer.catch_up())
 
     def wait_for(self, task: Callable[[Progress], Any]) -> Any:
@@ -132,7 +132,7 @@ class Controller(QObject):
         return None if image != self._image or self.picture is None else isinstance(self.picture, Picture)
 
     def is_mid_edit(self) -> bool:
-        return self._held_still or self.indexing.is_held or self.is_mid_gesture()
+        return self._holds > 0 or self.indexing.is_held or self.is_mid_gesture()
 
     def _picture_arrived(self, image: str) -> None:
         if image == self._image and self.picture is None and (picture := self.loader.get(image)) is not None:

@@ -66,7 +66,7 @@ def box_hints(reviewer: Reviewer) -> list[Hint]:
     offers = {
         Hint("candidate", "next candidate"): len(boxes) == 1 and cursor.conversions,
         Hint("take_detection", naming(review.comparison.other, "move to the detection")): can_reshape
-        and cursor.matches,
+        and cursor.matches_to_take,
         Hint("delete", f"delete {what}"): boxes,
         Hint("pick_class", "set the class" if boxes else "add as another class"): True,
         Hint("rotate_right", "rotate"): is_editing and shapes.oriented.all(),

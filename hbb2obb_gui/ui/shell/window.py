@@ -61,7 +61,7 @@ class MainWindow(QMainWindow):
         self.opener.undo_wanted.connect(
             lambda point: self.workspace and self.workspace.dialogs.restore(point)
         )
-        self.banners.cure_chosen.connect(lambda name: self.dispatcher.actions[name].trigger())
+        self.banners.cure_chosen.connect(self._cure)
         QApplication.styleHints().colorSchemeChanged.connect(self._follow_system_theme)
         self.setAcceptDrops(True)
         if not self.restoreGeometry(QByteArray.fromHex(self.preferences.get("geometry", "").encode())):
@@ -200,6 +200,11 @@ class MainWindow(QMainWindow):
             self.workspace.status.say("Nothing can be changed on this image")  # A banner says why.
         else:
             self.banners.announce(text)
+
+    def _cure(self, command: str) -> None:
+        """Where the dataset has failed to open, its options are the one way on."""
+        actions = self.dispatcher.actions
+        actions[command if actions[command].isEnabled() else "dataset_options"].trigger()
 
     def _escape(self) -> None:
         if not self.help.isHidden():
