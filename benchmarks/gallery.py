@@ -63,9 +63,7 @@ def measure(gallery: Gallery, clock: Clock) -> dict[str, float]:
         frames = [timed(step, clock) for _ in range(FRAMES)]
         results |= {f"{name}, median": np.median(frames), f"{name}, 95%": np.percentile(frames, 95)}
         results[f"{name}, worst"] = max(frames)
-    results["select all"] = timed(
-        lambda: QTest.keyClick(grid, Qt.Key.Key_A, Qt.KeyboardModifier.ControlModifier), clock
-    )
+    results["select all"] = timed(grid.select_all, clock)
     return results
 
 

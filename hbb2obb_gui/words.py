@@ -28,6 +28,8 @@ def duration(seconds: float) -> str:
 
 
 def progress_text(stage: str, done: int, total: int) -> str:
+    if total >= 10_000_000:  # The bytes of a download.
+        return f"{stage}: {done / total:.0%}"
     return f"{stage}: {done:,} of {total:,}" if total else f"{stage}…"
 
 

@@ -62,8 +62,11 @@ def _detected(content: bytes) -> str:
 
 
 def guess_notices(name: str, encoding: Encoding, stated: str | None, names: Iterable[str] = ()) -> list[str]:
-    if encoding.is_unicode or stated:
+    if encoding.is_unicode:
         return []
+    if stated:
+        fits = not any("\udc80" <= letter <= "\udcff" for each in names for letter in each)
+        return [] if fits else [f"{name} is not all {stated}. If its names look wrong, pass --encoding."]
     example = next((f", such as {excerpt(each)}," for each in names if not each.isascii()), "")
     advice = f"If its names{example} look wrong, pass --encoding."
     return [f"{name} is not UTF-8, and is read as {encoding.codec}. {advice}"]

@@ -50,14 +50,19 @@ TIPS = {
     ),
     scene_name(5): Tip("A click on a bar of the statistics shows the boxes behind it.", ("statistics",)),
     scene_name(6): Tip(
-        f"{ORIENTED_LABELS} has oriented boxes for these images. {{rotate_right}} rotates a selected one.",
+        f"A dataset can have several sets of labels. Choose {ORIENTED_LABELS}, which has oriented boxes.",
         ("label_folder",),
     ),
     scene_name(7): Tip(
-        "When you are done, an audit estimates the errors that are left, and a report shows the work.",
+        "When you are done, an audit estimates the errors that are left, and a report shows the work. "
+        "The demo's folder goes when you quit, so save the report elsewhere.",
         ("audit", "report"),
     ),
 }
+ON_OTHER_LABELS = Tip(
+    "Select an oriented box, and {rotate_right} rotates it. The other tips are on the upright labels_hbb.",
+    ("label_folder",),
+)
 
 
 def add_tour(demo: DemoDataset) -> None:

@@ -15,7 +15,7 @@ class ClassMatch:
     mapping: dict[int, int] | None = None  # None: every id is used as it is.
     by_id: bool = True
     unrelated: bool = False  # Both sides have names and none meet, so the ids are only a guess.
-    unmatched_notice: str = ""  # Names the classes that met none by name.
+    unmatched_notice: str = ""  # Names the classes that met none.
 
     @property
     def detectable(self) -> frozenset[int] | None:
@@ -40,7 +40,11 @@ def match_classes(
     """`kept` is `--classes`, in the detector's numbering. `ignored` and `other` are as in `Rules`."""
     ids = [each for each in detector or class_map or kept or () if kept is None or each in kept]
     if class_map:
-        return ClassMatch({each: class_map[each] for each in ids if each in class_map}, by_id=False)
+        mapping = {each: class_map[each] for each in ids if each in class_map}
+        paired = {*class_map.values(), *ignored}
+        lacking = listed([name for each, name in dataset.items() if each not in paired], 6)
+        notice = f"Unchecked, as the class map pairs them with nothing: {lacking}." * bool(lacking)
+        return ClassMatch(mapping, by_id=False, unmatched_notice=notice)
     same_ids = {each: each for each in ids} if detector or kept else None
     if not (are_names(detector) and are_names(dataset)):
         return ClassMatch(same_ids)

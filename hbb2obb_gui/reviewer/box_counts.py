@@ -46,7 +46,7 @@ class BoxBin(NamedTuple):
         if self.measure is Measure.SPLIT:
             return f"in {SPLIT_TITLES[self.number]}"
         if self.measure is Measure.SIZE:
-            return f"size {_span(SIZE_EDGES, self.number)} pixels"
+            return f"size {_span(SIZE_EDGES, self.number)} px"
         if self.measure is Measure.SHAPE:
             return f"{shape_ratio(self.own_sides)} {_span(SHAPE_EDGES, self.number)}"
         down, across = (_span(_PERCENT_EDGES, each, "%") for each in divmod(self.number, CELLS_ACROSS))

@@ -16,7 +16,7 @@ from hbb2obb_gui.findings.compare import MISPLACED_IOU, NONE, Kind
 from hbb2obb_gui.findings.disputes import Dispute
 from hbb2obb_gui.findings.fits import BoxConversion
 from hbb2obb_gui.findings.looks import Looks, look_at
-from hbb2obb_gui.geometry import Floats, Indices, Mask, hull, iou
+from hbb2obb_gui.geometry import Floats, Indices, Mask, hull, iou, to_corners
 from hbb2obb_gui.index.index import Ranks
 from hbb2obb_gui.index.queue import Target
 from hbb2obb_gui.review.image_review import ImageReview
@@ -218,14 +218,17 @@ class Cursor:
 
     def recalling(self, fix: Decision) -> "Cursor":
         """At a finding that a change of the label has ended, with the box that came of it selected."""
-        cursor = replace(self._moved(None, ()), recalled=fix)
-        place, boxes = cursor.earlier_places, self.shapes.boxes
-        if fix.answer and fix.answer.detected_box and fix.verdict is Verdict.ACCEPT:
-            place = replace(place, bounds=np.array([fix.answer.detected_box]))
-        overlap = iou(boxes.corners, place.corners) * (self.shapes.ids >= 0)
+        box = self.box_after(fix)
+        return replace(self._moved(None, () if box is None else (box,)), recalled=fix)
+
+    def box_after(self, fix: Decision) -> int | None:
+        """The box that is now where a fix left one."""
+        is_at_detection = fix.answer and fix.answer.detected_box and fix.verdict is Verdict.ACCEPT
+        place = fix.answer.detected_box if fix.answer and is_at_detection else fix.box
+        overlap = iou(self.shapes.corners, to_corners(np.array(place))) * (self.shapes.ids >= 0)
         if fix.verdict is Verdict.DELETE or overlap.max(initial=0) < MISPLACED_IOU:
-            return cursor
-        return replace(cursor, selection=(int(self.shapes.ids[overlap.argmax()]),))
+            return None
+        return int(self.shapes.ids[overlap.argmax()])
 
     def deselected(self) -> "Cursor":
         """An edited box's finding doesn't stay current: Enter would take the edit back."""

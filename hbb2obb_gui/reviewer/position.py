@@ -126,6 +126,12 @@ class Position(Recorder):
         self._focus(self._cursor)
 
     @reporting
+    def select_all(self) -> None:
+        """The hand-drawn boxes that the filters show."""
+        ids = self._cursor.shapes.ids
+        self.go_to_shapes(ids[ids >= 0].tolist())
+
+    @reporting
     def select(self, shapes: Sequence[int]) -> None:
         self._show(self._cursor.selecting(shapes) if shapes else self._cursor.deselected())
 

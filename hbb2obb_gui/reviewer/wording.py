@@ -9,6 +9,7 @@ from hbb2obb_gui.findings.compare import CLUSTER_IOU, NONE, Kind
 from hbb2obb_gui.findings.disputes import Dispute, Version
 from hbb2obb_gui.review.draft import can_accept, proposed_version
 from hbb2obb_gui.review.image_review import ImageReview
+from hbb2obb_gui.reviewer.cursor import Cursor
 from hbb2obb_gui.store.changes import Decision, Verdict
 from hbb2obb_gui.words import counted, naming
 
@@ -75,13 +76,14 @@ def meaning(review: ImageReview, finding: int, names: Names) -> str:
     return f"{kind.title}: {text}"
 
 
-def about_fix(fix: Decision, names: Names) -> tuple[Kind, str, str]:
+def about_fix(cursor: Cursor, fix: Decision, names: Names) -> tuple[Kind, str, str]:
     """For a finding that a change of the label has ended: its kind, its caption, and what was done."""
     assert fix.answer
     kind, text = Kind[fix.answer.kind.upper()], names(fix.class_id)
     done = {Kind.EXTRA: "added", Kind.MISPLACED: "moved"}.get(kind, "changed")
-    if kind in (Kind.CONFLICT, Kind.UNLIKE) and fix.answer.detected_class is not None:
-        text += f" → {names(fix.answer.detected_class)}"
+    box, classes = cursor.box_after(fix), cursor.review.comparison.boxes.classes
+    if box is not None and classes[box] != fix.class_id:
+        text += f" → {names(int(classes[box]))}"
     done = {Verdict.DELETE: "deleted", Verdict.EDIT: "edited"}.get(fix.verdict, done)
     return kind, f"{kind.title}: {text}", done
 

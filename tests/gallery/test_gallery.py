@@ -142,7 +142,7 @@ def test_keys_move_and_select(open_driver):
     assert driver.places == [205] and grid.viewport().rect().contains(grid.cell(205))
     driver.press(Key.Key_Plus)
     assert grid.columns < columns and grid.viewport().rect().contains(grid.cell(205))
-    driver.press(Key.Key_A, CTRL)
+    driver.gallery.grid.select_all()
     assert len(set(driver.gallery.selected())) == 206
     driver.press(Key.Key_Home)
     assert driver.places == [0] and grid.verticalScrollBar().value() == 0
@@ -151,9 +151,9 @@ def test_keys_move_and_select(open_driver):
 def test_painting_only_what_has_changed_leaves_nothing_stale(open_driver):
     driver = open_driver(CROWD)
     driver.loaded()
-    steps = [(Key.Key_Right,), (Key.Key_Down, SHIFT), (Key.Key_A, CTRL), (Key.Key_PageDown,), (Key.Key_Down,)]
+    steps = [(Key.Key_Right,), (Key.Key_Down, SHIFT), None, (Key.Key_PageDown,), (Key.Key_Down,)]
     for step in (*steps, (Key.Key_Up,), (Key.Key_Home,)):
-        driver.press(*step)
+        driver.press(*step) if step else driver.gallery.grid.select_all()
         driver.loaded()
         driver.qtbot.waitUntil(lambda: on_screen(driver.gallery) == driver.gallery.grab().toImage())
 
@@ -184,7 +184,7 @@ def test_decided_crops_stay_in_place_and_out_of_later_selections(open_driver):
     driver.click(1)
     driver.decide("reject")
     assert driver.places == [2] and driver.states == [0, State.REJECTED, 0, 0, 0, 0]
-    driver.press(Key.Key_A, CTRL)
+    driver.gallery.grid.select_all()
     assert driver.places == [0, 2, 3, 4, 5]
     driver.decide("accept")
     assert driver.states.count(State.REJECTED) == 1 and not {State.OPEN, State.DELETED} & set(driver.states)
@@ -204,7 +204,7 @@ def test_refresh_drops_the_decided_and_keeps_the_cursor(open_driver):
     driver.gallery.refresh()
     assert len(driver.grid.items) == 5 and driver.gallery.selected() == current
     driver.choose(ONLY_FLAGGED)
-    driver.press(Key.Key_A, CTRL)
+    driver.gallery.grid.select_all()
     driver.decide("reject")
     assert driver.states == [State.REJECTED]
 

@@ -115,14 +115,16 @@ def test_detections_that_arrive_leave_the_offered_boxes_alone(me, monkeypatch):
 
 def test_a_finding_that_an_edit_has_fixed_has_one_row(me):
     me.do(("select", [1]), ("set_class", 2), ("select", []))
-    assert len(me.cursor.findings_and_fixes()) == 6
+    entries = me.cursor.findings_and_fixes()
+    assert len(entries) == 6
+    assert wording.about_fix(me.cursor, entries[2], me.reviewer.class_name)[1] == "Conflict: car → truck"
 
 
 def test_fixed_findings_keep_their_rows_and_lead_to_their_boxes(me):
     kinds = [me.reviewer.review.kind_of(each) for each in me.cursor.findings_and_fixes()]
     me.do("accept", "accept", "accept", "accept", "delete", "delete")
     fixes = me.cursor.findings_and_fixes()
-    told = [wording.about_fix(each, me.reviewer.class_name) for each in fixes]
+    told = [wording.about_fix(me.cursor, each, me.reviewer.class_name) for each in fixes]
     assert [kind for kind, _, _ in told] == kinds
     assert [done for _, _, done in told] == ["added", "added", "changed", "moved", "deleted", "deleted"]
     selected = []

@@ -42,9 +42,9 @@ def test_the_bins_are_right_and_each_opens_the_boxes_that_it_counted(tmp_path, m
         assert counts_of(session, index) == {
             "in train": 3,
             "in val": 2,
-            "size under 1 pixels": 1,
-            "size 32 to 40 pixels": 3,
-            "size 63 to 80 pixels": 1,
+            "size under 1 px": 1,
+            "size 32 to 40 px": 3,
+            "size 63 to 80 px": 1,
             "width ÷ height 0.9 to 1.12": 4,
             "width ÷ height 5.6 to 7.1": 1,
             "centre 10 to 20% across and 10 to 20% down": 2,
@@ -124,7 +124,7 @@ def test_bars_lead_to_the_gallery_which_can_drop_the_filter(open_page):
     QTest.mouseClick(page.sizes.viewport(), LEFT, pos=middle(page.sizes, tallest))
     gallery = shown(me)
     assert Counter(gallery.grid.items.classes.tolist()) == {0: 2, 1: 1}
-    assert gallery.narrowing.text() == "Filter: size 32 to 40 pixels"
+    assert gallery.narrowing.text() == "Filter: size 32 to 40 px"
     gallery.classes.setCurrentIndex(gallery.classes.findData(0))
     assert len(shown(me).grid.items) == 2 and gallery.classes.currentText() == "car (2)"
     me.push("Drop this filter")
@@ -155,7 +155,7 @@ def test_an_oriented_box_is_measured_along_its_own_sides(open_page):
     corners = " ".join(f"{x / 400} {y / 300}" for x, y in Frame(200, 150, 21, 84, 0.8).outline.points)
     me, page = open_page({"images/a.png": None, "labels/a.txt": f"0 {corners}\n"})
     assert [each.text for each in (*page.sizes.marks, *page.shapes.marks)] == [
-        "All classes, size 40 to 50 pixels: 1 box",
+        "All classes, size 40 to 50 px: 1 box",
         "All classes, long ÷ short side 3.6 to 4.5: 1 box",
     ]
     QTest.keyClick(page.shapes, Qt.Key.Key_Space)

@@ -62,10 +62,10 @@ def test_hints_say_what_the_keys_will_do(me):
     me.press("Space", "Space")
     assert me.hint.startswith(
         "Conflict: the detector sees a bus where you have a car   "
-        "Enter: change to bus   X: keep car   Delete: delete the box"
+        "Enter: change to bus   X: keep car   C: set the class"
     )
     me.press("Space", "Space")
-    assert "Enter or X: keep both   Delete: delete the later box" in me.hint
+    assert "Enter or X: keep both   C: set the class   Delete: delete the later box" in me.hint
     me.press("Space")
     assert me.hint.startswith("Missed: the detector sees nothing in your box   ")
 

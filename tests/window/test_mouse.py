@@ -112,7 +112,11 @@ def test_a_double_click_on_a_box_sets_its_class(me):
     QTest.mouseDClick(me.window.windowHandle(), LEFT, NO_KEY, me.canvas.mapTo(me.window, me.point(50, 50)))
     classes = me.dialog().list
     QTest.mouseClick(classes.viewport(), LEFT, NO_KEY, classes.visualItemRect(classes.item(2)).center())
-    assert me.lines == ["2 50 50 40 40\n", *A_LINES[1:]]
+    assert classes.isVisible()  # It would catch a second click.
+    me.until(lambda: me.lines == ["2 50 50 40 40\n", *A_LINES[1:]])
+    me.activate()
+    me.press("C")
+    assert me.dialog().list.currentRow() == 2
 
 
 def test_two_clicks_draw_a_box(me):
@@ -138,7 +142,9 @@ def test_a_first_corner_does_not_follow_to_the_next_image(me):
 
 
 def test_the_clipboards_keys_and_the_previous_images_boxes(me):
-    me.press("Tab", "Ctrl+C", "D", "Ctrl+V", "Ctrl+D")
+    me.press("Ctrl+A")
+    assert me.reviewer.cursor.selection == (0, 1, 2, 3, 4, 5)
+    me.press("Esc", "Tab", "Ctrl+C", "D", "Ctrl+V", "Ctrl+D")
     assert me.lines == [B, A_LINES[0], "0 58 58 40 40\n"]
     me.press("D", "V")
     me.click(390, 290)
@@ -189,9 +195,37 @@ def test_the_gallery_offers_only_what_does_something(me):
         page.gallery.choose(Choice(what))
         return [each.command for each in page.hints.hints]
 
-    assert offered(Kind.EXTRA) == ["accept", "reject", "pick_class", "flag", "open_crop", "gallery"]
-    assert offered(BOXES) == ["pick_class", "delete", "open_crop", "gallery"]
+    assert offered(Kind.EXTRA) == [
+        "accept",
+        "reject",
+        "pick_class",
+        "select_all",
+        "flag",
+        "open_crop",
+        "gallery",
+    ]
+    assert offered(BOXES) == ["pick_class", "select_all", "delete", "open_crop", "gallery"]
     assert offered(ONLY_FLAGGED) == ["gallery"]
     assert "delete" in offered(Kind.MISSED) and "sees nothing in your box" in page.hints.text()
     click_hints(me, "open its image")
     assert me.kind is Kind.MISSED and me.page.isVisible()
+
+
+def test_a_number_can_be_typed_over_a_fields_words(me):
+    me.menu("model")
+    dialog = me.dialog()
+    dialog.use_model.click()
+    dialog.imgsz.setFocus()
+    dialog.imgsz.lineEdit().setCursorPosition(3)
+    me.type("1920")
+    assert dialog.imgsz.number() == 1920
+
+
+def test_a_stated_encoding_that_does_not_fit_is_told(launch, data):
+    (data / "classes.txt").write_bytes("машина\nавтобус\nгрузовик\n".encode("cp1251"))
+    assert "is not all ascii" in launch(data, "--model", "none", "--encoding", "ascii").banners
+
+
+def test_classes_that_a_class_map_leaves_out_are_named(launch, data):
+    me = launch(data, "--predictions", data / "predictions", "--class_map", "0=0,1=1")
+    assert "pairs them with nothing: truck." in me.banners

@@ -170,7 +170,7 @@ def test_labels_that_lie_elsewhere_are_offered_and_then_remembered(launch, tmp_p
     data = write_files(tmp_path / "set", {"images/a.png": None, "gts/yolo/a.txt": A})
     me = launch(data)
     me.until(lambda: "gts/yolo" in me.banners)
-    me.push("Use that folder")
+    me.push("Use gts/yolo")
     me.until(lambda: me.lines == A_LINES)
     assert me.window.workspace.status.labels.text() == "Labels: gts/yolo/, pixels"
     me.quit()

@@ -21,7 +21,7 @@ _FOUR_NUMBERS = re.compile(r"(?:(?<![\w./-])\d+(?:\.\d+)?(?![\w./-])\D{1,24}){4}
 
 class Elsewhere(NamedTuple):
     text: str = ""  # Empty where nothing was found.
-    folder: Path | None = None  # What to pass as --hbb_dir: a folder of labels, or a COCO file.
+    folders: tuple[Path, ...] = ()  # What to pass as --hbb_dir: folders of labels, or COCO files.
     can_import: bool = False
     # All the labels are elsewhere. A file of unknown form never sets this: it may be a flight log, or EXIF.
     hides_all: bool = False
@@ -39,7 +39,7 @@ def labels_elsewhere(dataset: Dataset) -> Elsewhere:
     kind, file = next((each for each in glanced(root) if each[1].suffix != in_use), (None, None))
     if kind and file and kind in IN_PLACE and IN_PLACE[kind] not in sets.values():
         sets[file if kind == "coco" else file.parent] = IN_PLACE[kind]
-    found, folder = [], next(iter(sets), None)
+    found, folders = [], tuple(sets)[:_NAMED_SETS]
     for path, form in list(sets.items())[:_NAMED_SETS]:
         what = "box files named like them" if form is YOLO else f"{form.title} annotations"
         found.append(
@@ -56,7 +56,7 @@ def labels_elsewhere(dataset: Dataset) -> Elsewhere:
     )
     text = " ".join([lead, *found]) if found else ""
     return Elsewhere(
-        text, folder, kind not in (None, *IN_PLACE), bool(folder or kind) and not dataset.has_labels
+        text, folders, kind not in (None, *IN_PLACE), bool(folders or kind) and not dataset.has_labels
     )
 
 

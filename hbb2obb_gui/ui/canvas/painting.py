@@ -22,6 +22,7 @@ from hbb2obb_gui.ui.canvas.view import View
 from hbb2obb_gui.ui.style.kind_style import HALO, colour_of, pen_for, solid_pen
 
 CROWD = 300  # More boxes than this get hairlines: easier to see through, and far quicker to paint.
+THIN_UNDER = 14  # Logical pixels. A thick line would hide the object in so small a box.
 WHITE = QColor("white")
 PROPOSED = QColor("#00e5ff")
 _VERSIONS = PROPOSED, QColor("#8cff66"), WHITE, QColor("#ffe14d")
@@ -93,7 +94,8 @@ class BoxPainter:
         on_screen = (corners[:, 2:] >= 0).all(axis=1) & (corners[:, :2] <= view.screen).all(axis=1)
         shown = np.flatnonzero(on_screen & ~np.isin(shapes.ids, left_out) if left_out else on_screen)
         boxes, classes = self._pixels(shapes.corners[shown]), shapes.boxes.classes[shown] * scene.by_class
-        groups = (classes * len(Kind) + shapes.kinds[shown]) * 2 + shapes.settled[shown]
+        tiny = ((boxes[:, 2:] - boxes[:, :2]).min(axis=1) < self.px(THIN_UNDER)) & (len(shown) <= CROWD)
+        groups = (classes * len(Kind) + shapes.kinds[shown]) * 4 + 2 * shapes.settled[shown] + tiny
         crowded, outlines = len(shown) > CROWD, shapes.boxes.outlines
         hashes = np.array(list(map(hash, outlines[shown]))) if crowded and outlines is not None else 0
         return Placed(shown, boxes, groups, crowded, hashes)
@@ -109,14 +111,12 @@ class BoxPainter:
             self._hatch(Strokes(self._view, shapes.regions))
         # Findings last, so that they lie on top. `np.unique` would import numpy.ma before the first picture.
         for group in sorted(set(groups.tolist()), reverse=True):
-            (class_id, kind), done = divmod(group // 2, len(Kind)), group % 2
+            (class_id, kind), (done, tiny) = divmod(group // 4, len(Kind)), divmod(group % 4, 2)
             strokes = Strokes(self._view, shapes.boxes[shown[groups == group]])
-            thin = faint or (done and kind == Kind.EXTRA)
-            pen = pen_for(kind, 1 if crowded else self.px(1 if thin else 2))
+            thin = faint or tiny or (done and kind == Kind.EXTRA)
+            pen = pen_for(kind, 1 if crowded else self.px(1 if thin else 2), bool(done))
             colour = scene.class_colour(class_id) if scene.by_class else colour_of(kind)
             pen.setColor(colour)
-            if done and kind != Kind.EXTRA:  # A box that has been kept is as good as a matched one.
-                pen.setStyle(Qt.PenStyle.SolidLine)
             if crowded:  # A shadow in place of the halo: wide lines are slow.
                 self._painter.translate(1, 1)
                 strokes.draw(self._painter, solid_pen(_SHADOW, 1), smooth=False)
@@ -147,7 +147,8 @@ class BoxPainter:
         if scene.counterpart is not None:
             kind = Kind.DUPLICATE if scene.kind == Kind.DUPLICATE else Kind.EXTRA
             self.outline(Boxes.of([scene.counterpart]), pen_for(kind, self.px(2)))
-        self.outline(scene.shapes.of([shape]), pen_for(scene.kind, self.px(2)))
+        settled = bool(scene.shapes.settled[scene.shapes.ids == shape].any())
+        self.outline(scene.shapes.of([shape]), pen_for(scene.kind, self.px(2), settled))
         for (box, _), colour in zip(scene.versions, cycle(_VERSIONS)):
             if box:
                 self.outline(Boxes.of([box]), solid_pen(colour, self.px(2)))

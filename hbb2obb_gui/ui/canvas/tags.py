@@ -17,14 +17,14 @@ def tagged_boxes(
     """The open findings first, then whole classes, the rarest first, for as long as there is room.
 
     `boxes` are corners on the screen. A tag is left out where it would cover another box or an earlier tag,
-    or where its box is small beside it.
+    or where its box is small beside it. The rarer classes are tagged on smaller boxes.
     """
     ids, class_of, counts = np.unique(classes, return_inverse=True, return_counts=True)
     width, height = np.array([tag_size(each) for each in ids.tolist()]).reshape(-1, 2)[class_of].T
     corners = boxes.astype(float)
     left, top, right, _ = corners.T
     tags = np.column_stack([left, top - height, left + width, top])
-    fits = right - left >= 3 * height
+    fits = right - left >= height * np.where(counts[class_of] == counts.max(initial=0), 3, 1)
     tag, box, _ = overlapping_pairs(tags, corners, 0)
     fits[tag[intersection(tags[tag], corners[box]) > SHARE_OF_A_BOX * area(corners[box])]] = False
 

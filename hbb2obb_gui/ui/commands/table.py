@@ -67,7 +67,8 @@ MENUS: dict[str, tuple[Command, ...]] = {
             for n in range(10)
         ),
         Command("delete", "Delete", ("Delete", "Backspace"), _T.DECIDES),
-        Command("copy", "Copy the boxes", ("Ctrl+C",), _T.NEW_SECTION),
+        Command("select_all", "Select all boxes, or undecided crops", ("Ctrl+A",), _T.NEW_SECTION),
+        Command("copy", "Copy the boxes", ("Ctrl+C",)),
         Command("paste", "Paste, at the same place", ("Ctrl+V",), _T.DECIDES),
         Command("duplicate", "Duplicate the boxes", ("Ctrl+D",), _T.DECIDES),
         Command("previous_boxes", "Offer the previous image's boxes", ("V",)),
@@ -166,7 +167,7 @@ TOOLBAR: tuple[dict[str, str], ...] = (
 # What the canvas and the gallery handle themselves.
 GALLERY_KEYS = (
     ("Shift+arrows", "Select several crops"),
-    ("Ctrl+A", "Select all undecided crops"),
+    ("Drag", "Select several crops"),
 )
 MOUSE = (
     ("Click", "Select the smallest box there"),

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from PySide6.QtCore import QEvent, QObject, Qt, Signal
+from PySide6.QtCore import QEvent, QObject, Qt, QTimer, Signal
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QApplication, QDialog, QLineEdit, QListWidget, QListWidgetItem, QWidget
 
@@ -10,16 +10,20 @@ from hbb2obb_gui.ui.style.class_look import ClassLook
 from hbb2obb_gui.ui.widgets import column, named
 
 MOST_LISTED = 200
+_SECOND_CLICK_MS = 250
 _LIST_KEYS = (Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_PageUp, Qt.Key.Key_PageDown)
 
 
 class ClassPicker(QDialog):
     picked = Signal(int)
 
-    def __init__(self, parent: QWidget, names: Mapping[int, str], look: ClassLook, any_id: bool) -> None:
-        """`any_id` lets a typed number stand for itself, in a dataset that has no names."""
+    def __init__(
+        self, parent: QWidget, names: Mapping[int, str], look: ClassLook, any_id: bool, present: int
+    ) -> None:
+        """It starts at the `present` class. `any_id` lets a typed number stand for itself."""
         super().__init__(parent)
         self.setWindowTitle("Set the class")
+        self._present = present
         self._names, self._look, self._any_id = names, look, any_id
         self.search = named(QLineEdit(placeholderText="Type a name or an id"), "Find a class")
         self.list = named(QListWidget(), "Classes")
@@ -28,7 +32,9 @@ class ClassPicker(QDialog):
         self.setLayout(column(self.search, self.list, margin=8))
         self.search.textChanged.connect(self._fill)
         self.search.returnPressed.connect(self._pick)
-        self.list.itemClicked.connect(self._pick)
+        # Closing at once would let the second half of a double click fall on the box underneath.
+        self.list.itemClicked.connect(lambda: QTimer.singleShot(_SECOND_CLICK_MS, self, self._pick))
+        self.list.itemDoubleClicked.connect(self._pick)
         self.search.installEventFilter(self)
         self._fill()
         self.resize(300, 300)
@@ -58,9 +64,10 @@ class ClassPicker(QDialog):
             item.setData(Qt.ItemDataRole.UserRole, number)
             item.setData(Qt.ItemDataRole.DecorationRole, self._look.colour(number))
             self.list.addItem(item)
-        self.list.setCurrentRow(0)
+        at_present = not typed and self._present in found[:MOST_LISTED]
+        self.list.setCurrentRow(found.index(self._present) if at_present else 0 if typed else -1)
 
     def _pick(self) -> None:
-        if item := self.list.currentItem():
+        if self.isVisible() and (item := self.list.currentItem()):
             self.picked.emit(item.data(Qt.ItemDataRole.UserRole))
             self.accept()

@@ -78,13 +78,13 @@ class DatasetDialogs(QObject):
         for work in filter(None, (self.learning, self.orienting)):
             work.stop()
 
-    def pick_class(self, then: Callable[[int], None]) -> None:
+    def pick_class(self, present: int, then: Callable[[int], None]) -> None:
         from hbb2obb_gui.ui.dialogs.class_picker import ClassPicker
 
         names = self._session.dataset.names.by_id or {
             n: str(n) for n in self._controller.index.class_counts()
         }
-        picker = ClassPicker(self._parent, names, self._look, any_id=not self._session.dataset.names.by_id)
+        picker = ClassPicker(self._parent, names, self._look, not self._session.dataset.names.by_id, present)
         picker.picked.connect(then)
         # Detections that arrive meanwhile must not change which finding gets the class.
         self._controller.hold_still(True)

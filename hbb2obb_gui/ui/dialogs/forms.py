@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import (
     QAbstractButton,
     QCheckBox,
@@ -50,6 +51,11 @@ class OptionalNumber(QSpinBox):
         super().__init__(minimum=low - step, maximum=high, singleStep=step)
         self.setSpecialValueText(unset)
         self.setValue(self.minimum() if value is None else value)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.text().isdecimal() and self.text() == self.specialValueText():
+            self.selectAll()  # A digit among the words would be refused.
+        super().keyPressEvent(event)
 
     def number(self) -> int | None:
         return None if self.value() == self.minimum() else self.value()

@@ -23,7 +23,7 @@ _MARKS = {
     State.OPEN: "Unflagged",
     State.FLAGGED: "⚑ Flagged",
     State.ACCEPTED: "✓ Accepted",
-    State.REJECTED: "✕ Rejected",
+    State.REJECTED: "✓ Kept",
     State.CHECKED: "✓ Checked",
     State.CHANGED: "✓ Changed",
     State.DELETED: "✕ Deleted",
@@ -38,7 +38,7 @@ def crop_picture(pixels: Image, place: int, items: GalleryItems, side: int, rati
     picture = picture.convertToFormat(QImage.Format.Format_RGB32)
     kind, (subject, proposal, others), scale = items.kind(place), items.drawn(place), side / window.side
     view = View((side, side), scale, -window.left * scale, -window.top * scale)
-    pens = [] if proposal is None else [(proposal, solid_pen(QColor("white"), ratio))]
+    pens = [] if proposal is None else [(proposal, pen_for(Kind.EXTRA, 2 * ratio))]
     pens.append((subject, pen_for(Kind.MATCHED if kind is None else kind, 2 * ratio)))
     with QPainter(picture) as painter:
         near = intersection(view.to_screen(others.corners), np.array([0, 0, side, side])) > 0
@@ -66,7 +66,10 @@ def subject_of(items: GalleryItems, place: int) -> str:
 
 
 def mark_of(items: GalleryItems, place: int) -> str:
-    return "" if items.is_waiting(place) else _MARKS[State(items.states[place])]
+    state = State(items.states[place])
+    if state is State.REJECTED and items.kind(place) is Kind.EXTRA:
+        return "✕ Dismissed"
+    return "" if items.is_waiting(place) else _MARKS[state]
 
 
 class CellPainter:

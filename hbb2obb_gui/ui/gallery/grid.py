@@ -8,7 +8,6 @@ from PySide6.QtGui import (
     QColor,
     QContextMenuEvent,
     QKeyEvent,
-    QKeySequence,
     QMouseEvent,
     QPainter,
     QPaintEvent,
@@ -67,6 +66,10 @@ class CropGrid(QAbstractScrollArea):
         bar.setValue(min(top, max(bar.value(), top + self._height + _GAP - self.viewport().height())))
         self._selection_moved()
 
+    def select_all(self) -> None:
+        self.selection.select_all()
+        self._selection_moved()
+
     def zoom(self, steps: int) -> None:
         self.side = SIDES[max(0, min(SIDES.index(self.side) + steps, len(SIDES) - 1))]
         self._lay_out()
@@ -105,10 +108,7 @@ class CropGrid(QAbstractScrollArea):
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         key, selection = event.key(), self.selection
-        if event.matches(QKeySequence.StandardKey.SelectAll):
-            selection.select_all()
-            self._selection_moved()
-        elif key in (_Key.Key_Plus, _Key.Key_Equal, _Key.Key_Minus):
+        if key in (_Key.Key_Plus, _Key.Key_Equal, _Key.Key_Minus):
             self.zoom(-1 if key == _Key.Key_Minus else 1)
         elif key == _Key.Key_Space and not (event.modifiers() or event.isAutoRepeat()):
             self.opened.emit()

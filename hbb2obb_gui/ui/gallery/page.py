@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from PySide6.QtWidgets import QWidget
 
-from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.findings.compare import NONE, Kind
 from hbb2obb_gui.reviewer import acts, wording
 from hbb2obb_gui.reviewer.acts import Act
 from hbb2obb_gui.reviewer.gallery_items import State
@@ -17,6 +17,8 @@ from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.review.hints import answer_hints
 from hbb2obb_gui.ui.widgets import ask, column
 from hbb2obb_gui.words import counted
+
+_SEVERAL = "Accepting adds the extras, and takes the proposed classes and places. Rejecting changes no label"
 
 
 class GalleryPage(QWidget):
@@ -50,29 +52,31 @@ class GalleryPage(QWidget):
             "reject": partial(self._apply, acts.reject, "Rejected"),
             "flag": partial(self._apply, partial(acts.flag, ""), "Flagged"),
             "delete": partial(self._overwrite, "Delete", acts.delete, "Deleted"),
+            "select_all": self.gallery.grid.select_all,
             "open_crop": self.gallery.open_current,
             "undo": lambda: self._show(reviewer.undo(go_there=False)),
             "redo": lambda: self._show(reviewer.redo(go_there=False)),
         }
 
+    @property
+    def present_class(self) -> int:
+        grid = self.gallery.grid
+        return int(grid.items.classes[grid.selection.cursor]) if len(grid.items) else NONE
+
     def set_class(self, class_id: int) -> None:
-        if any(
-            each.kind is Kind.DISPUTED for each in self.gallery.selected()
-        ):  # There a digit means a version.
+        if any(each.kind is Kind.DISPUTED for each in self.gallery.selected()):  # A digit means a version.
             return self._controller.said.emit("Press O to see the dispute's versions, and pick one there")
         name = self._controller.reviewer.class_name(class_id)
         self._overwrite("Reclass", partial(acts.set_class, class_id), "Set", f" to {name}")
 
     def _show_hints(self) -> None:
         """Only the keys that would do something with the selected crops."""
-        reviewer, items, places = (
-            self._controller.reviewer,
-            self.gallery.grid.items,
-            self.gallery.grid.selection.places,
-        )
+        reviewer, grid = self._controller.reviewer, self.gallery.grid
+        items, places = grid.items, grid.selection.places
         places = places[items.states[places] != State.DELETED]
         kinds = np.full(len(places), Kind.MATCHED) if items.of_boxes else items.rows["kind"][places]
-        meaning, answers = "", answer_hints("accept", "reject")
+        meaning = _SEVERAL * (len(places) > 1 and not items.of_boxes)
+        answers = answer_hints(*(f"{verb} {counted(len(places), 'crop')}" for verb in ("accept", "reject")))
         is_open = not items.of_boxes and bool((items.states[places] <= State.FLAGGED).any())
         if len(places) == 1 and not items.of_boxes:
             (target,) = items.targets(places)
@@ -86,7 +90,8 @@ class GalleryPage(QWidget):
         offers = {
             **dict.fromkeys(answers, is_open),
             Hint("pick_class", "set the class"): len(places) and Kind.DISPUTED not in kinds,
-            Hint("delete", "delete the box"): has_box.any(),
+            Hint("select_all", "select all"): items.waiting.sum() > len(places),
+            Hint("delete", f"delete {counted(int(has_box.sum()), 'box', 'boxes')}"): has_box.any(),
             Hint("flag", "flag"): is_open,
             Hint("open_crop", "open its image"): len(items),
             Hint("alike", "more like this"): self.gallery.current_look()[0] is not None,

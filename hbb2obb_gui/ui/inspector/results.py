@@ -14,7 +14,7 @@ class Results(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self.result, self.subject = _steady_label("heading"), _steady_label("muted")
+        self.result, self.subject = _steady_label("heading"), _steady_label("muted", lines=2)
         self.verdict = _steady_label(lines=2)
         self.drawing = Chart(draw_boxes, "The two boxes", lines=12)
         self.bars = Chart(draw_scores, "IoU, GIoU and Dice", lines=4.8)

@@ -49,7 +49,7 @@ class FindingsPanel(QWidget):
         if cursor.proposal and not cursor.proposal.shapes:
             return cursor.proposal.title, ""
         if fix := cursor.recalled:
-            _, title, done = wording.about_fix(fix, names)
+            _, title, done = wording.about_fix(cursor, fix, names)
             return title, f"{done.capitalize()}{fix.signature}. The dotted line is the finding as it was."
         if finding is not None:
             evidence = cursor.ranks.evidence[finding]

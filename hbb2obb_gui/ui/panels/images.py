@@ -24,7 +24,7 @@ from hbb2obb_gui.ui.style.theme import colours
 from hbb2obb_gui.ui.widgets import ElidedLabel, column, named, row
 from hbb2obb_gui.words import counted
 
-AUDIT_SAMPLE, _CHANGED = "Audit sample", "Changed"
+AUDIT_SAMPLE, _CHANGED = "Audit", "Changed"
 _STATES: dict[str, Callable[[Rows], Any]] = {
     "Undecided": lambda images: images["undecided"] > 0,
     "Flagged": lambda images: images["flagged"] > 0,

@@ -28,16 +28,16 @@ class _CursorRows(RowList):
         raise NotImplementedError
 
     def describe(self, row: int) -> tuple[int, str, str, bool]:
-        """Its kind, its text, a remark, and whether it is greyed."""
+        """Its kind, its text, a remark, and whether it has been decided."""
         raise NotImplementedError
 
     def row_text(self, row: int) -> str:
         return ", ".join(self.describe(row)[1:3])
 
     def paint_row(self, painter: QPainter, area: QRect, row: int) -> None:
-        (kind, text, remark, greyed), theme = self.describe(row), colours()
-        paint_swatch(painter, QRectF(area.x(), area.center().y() - 6, 22, 14), kind)
-        colour = theme.muted if greyed else theme.text
+        (kind, text, remark, decided), theme = self.describe(row), colours()
+        paint_swatch(painter, QRectF(area.x(), area.center().y() - 6, 22, 14), kind, decided)
+        colour = theme.muted if decided else theme.text
         self.paint_texts(painter, area.adjusted(30, 0, 0, 0), text, remark, colour, theme.muted)
 
 
@@ -55,7 +55,7 @@ class FindingRows(_CursorRows):
     def describe(self, row: int) -> tuple[int, str, str, bool]:
         entry, review, names = self._entries[row], self._cursor.review, self._reviewer.class_name
         if isinstance(entry, Decision):
-            return *wording.about_fix(entry, names), True
+            return *wording.about_fix(self._cursor, entry, names), True
         state = wording.state(review, entry)
         remark = state or chance(self._cursor.ranks.estimates[entry])
         return review.kind_of(entry), wording.caption(review, entry, names), remark, bool(state)
@@ -86,7 +86,7 @@ class BoxRows(_CursorRows):
     def describe(self, row: int) -> tuple[int, str, str, bool]:
         box, kind = self._cursor.shapes.boxes.at(row), Kind(self._cursor.shapes.kinds[row])
         sides = f"{box.frame.width:.0f} × {box.frame.height:.0f}"
-        return kind, self._reviewer.class_name(box.class_id), sides, False
+        return kind, self._reviewer.class_name(box.class_id), sides, bool(self._cursor.shapes.settled[row])
 
     def _select(self, row: int) -> None:
         box, adding = int(self._cursor.shapes.ids[row]), Qt.KeyboardModifier.ControlModifier

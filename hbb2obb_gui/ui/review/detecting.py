@@ -1,5 +1,6 @@
 """The detector as the window sees it: start it, change it, and say how it is doing."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -55,7 +56,7 @@ class Detecting(QObject):
         session.settings = settings or session.settings
         session.use(None)
         self._banners.clear(_DETECTOR, _CLASSES, _TILES, _COVERAGE)
-        self._scan = None
+        self._scan, self._warned = None, []
         self._failed = self._needs_download = self._tiles_considered = False
         controller.show(controller.reviewer.expect_detections(session.settings.has_detector))
         if not session.settings.has_detector:
@@ -209,11 +210,12 @@ class Detecting(QObject):
     def _show_coverage(self) -> None:
         index = self._controller.index
         if index.is_complete and (warnings := index.warnings) != self._warned:
+            is_news = _without_numbers(warnings) != _without_numbers(self._warned)
             self._warned = warnings
-            if warnings:
-                self._banners.post(_COVERAGE, " ".join(warnings))
-            else:
+            if not warnings:
                 self._banners.clear(_COVERAGE)
+            elif is_news or _COVERAGE in self._banners.notices:  # A dismissed one stays away.
+                self._banners.post(_COVERAGE, " ".join(warnings))
         if index.lapses != self._lapses and self._worker:
             self._lapses = index.lapses
             self._worker.scan_again()
@@ -245,3 +247,7 @@ class Detecting(QObject):
 
     def _command(self, name: str) -> Callable[[], None]:
         return self._dispatcher.actions[name].trigger
+
+
+def _without_numbers(texts: list[str]) -> str:
+    return re.sub(r"[\d,]", "", " ".join(texts))

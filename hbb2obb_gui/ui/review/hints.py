@@ -67,8 +67,8 @@ def box_hints(reviewer: Reviewer) -> list[Hint]:
         Hint("candidate", "next candidate"): len(boxes) == 1 and cursor.conversions,
         Hint("take_detection", naming(review.comparison.other, "move to the detection")): can_reshape
         and cursor.matches_to_take,
-        Hint("delete", f"delete {what}"): boxes,
         Hint("pick_class", "set the class" if boxes else "add as another class"): True,
+        Hint("delete", f"delete {what}"): boxes,
         Hint("rotate_right", "rotate"): is_editing and shapes.oriented.all(),
         Hint("snap", "snap"): can_reshape,
     }
@@ -87,6 +87,7 @@ def image_hints(reviewer: Reviewer) -> list[Hint]:
     offers = {
         Hint("draw", "draw a box"): can_edit,
         Hint("paste", f"paste {wording.boxes_named(copied, reviewer.class_name)}"): can_edit and copied,
+        Hint("select_all", "select all"): reviewer.is_visible and len(reviewer.review.comparison.boxes) > 1,
         Hint("previous_boxes", "previous image's boxes"): can_edit and reviewer.previous_image,
         Hint("mark_checked", "mark as checked"): can_edit
         and reviewer.can_be_checked
@@ -138,7 +139,7 @@ def proposal_hints(reviewer: Reviewer, has_corner: bool) -> Offer:
     assert cursor.proposal
     shapes, boxes, title, is_copy = cursor.proposal
     if is_copy:
-        title += ". Click a box to leave it out"
+        title = f"Click a box to leave it out. {title}"
         taking = f"add {wording.boxes_named(boxes, reviewer.class_name)}"
     elif shapes:
         taking = f"take {'it' if len(shapes) == 1 else 'them'}"
@@ -157,5 +158,5 @@ def _going_on(reviewer: Reviewer) -> Hint:
     if not reviewer.cursor.at_end and len(reviewer.cursor.waiting):
         return Hint("accept", "first of them")
     if reviewer.is_last_image:
-        return Hint("next_undecided", "last image: look for undecided ones")
+        return Hint("next_undecided", "next image with findings")
     return Hint("next_image" if reviewer.awaits_detections else "accept", "next image")

@@ -1,5 +1,6 @@
 """Tell the annotator what is wrong with the dataset's files, or with the image on screen."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -98,9 +99,14 @@ class Notices(QObject):
         }
 
     def _offer_labels(self, found: "Elsewhere") -> None:
-        choices = dict(self._import_offer()) if found.can_import else {}
-        if folder := found.folder:
-            choices = {"Use that folder": lambda: self.label_folder_chosen.emit(folder), **choices}
+        relative, choose = self._controller.session.dataset.relative, self.label_folder_chosen.emit
+        choices: Choices = {
+            **{
+                f"Use {each.name if relative(each) == '.' else relative(each)}": partial(choose, each)
+                for each in found.folders
+            },
+            **(self._import_offer() if found.can_import else {}),
+        }
         if found.text:
             self._banners.post(_LABELS, found.text, "warning", choices)
 

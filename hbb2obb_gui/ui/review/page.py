@@ -80,6 +80,7 @@ class ReviewPage(QSplitter):
             **{f"nudge_{name}": do(reviewer.nudge, *way, False) for name, way in _ARROWS.items()},
             **{f"resize_{name}": do(reviewer.nudge, *way, True) for name, way in _ARROWS.items()},
             **{name: do(reviewer.rotate, degrees) for name, degrees in _DEGREES.items()},
+            "select_all": do(reviewer.select_all),
             "copy": do(reviewer.copy),
             "paste": do(reviewer.paste),
             "duplicate": do(reviewer.duplicate),
@@ -134,6 +135,13 @@ class ReviewPage(QSplitter):
     def enter(self) -> None:
         self._controller.show(self._reviewer.start_afresh())
 
+    @property
+    def present_class(self) -> int:
+        cursor = self._reviewer.cursor
+        if self.canvas.drawing or not cursor.in_hand:
+            return self._reviewer.drawing_class
+        return int(cursor.shapes.of(cursor.in_hand).classes[0])
+
     def set_class(self, class_id: int) -> None:
         self._controller.show(self._reviewer.set_class(class_id, for_drawing=self.canvas.drawing))
 
@@ -162,7 +170,7 @@ class ReviewPage(QSplitter):
         self.canvas.draws_oriented = reviewer.review.document.labels.form is Form.ORIENTED
         kind, caption = Kind.MATCHED, ""
         if cursor.recalled:
-            kind, caption, done = wording.about_fix(cursor.recalled, names)
+            kind, caption, done = wording.about_fix(cursor, cursor.recalled, names)
             caption += f", {done}"
         elif finding is not None:
             kind, caption = reviewer.review.kind_of(finding), wording.caption(reviewer.review, finding, names)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QTimer, Signal
 from PySide6.QtWidgets import QStackedWidget
 
+from hbb2obb_gui.dataset.dataset import USUAL_LABELS
 from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.index.queue import Target
 from hbb2obb_gui.ui.commands.dispatcher import Dispatcher, Handlers
@@ -142,7 +143,9 @@ class Workspace(QStackedWidget):
         }
         if page is not self.statistics_page:
             shared["alike"] = self._gather_alike
-            shared["pick_class"] = partial(self.dialogs.pick_class, self._set_class)
+            shared["pick_class"] = lambda: self.dialogs.pick_class(
+                (self._shown_gallery or self.page).present_class, self._set_class
+            )
             shared |= {f"class_{digit}": partial(self._press_digit, digit) for digit in range(10)}
         shared |= {"snap": self.snapping.snap} if page is self.page else {}
         handlers: Handlers = {**page.handlers(), **shared, **self.dialogs.handlers()}
@@ -261,10 +264,11 @@ class Workspace(QStackedWidget):
         self.detecting.classes_changed()
 
     def _show_tip(self, banners: Banners) -> None:
-        from hbb2obb_gui.demo.tour import TIPS
+        from hbb2obb_gui.demo.tour import ON_OTHER_LABELS, TIPS
 
         keymap, actions = self._dispatcher.keymap, self._dispatcher.actions
-        if tip := TIPS.get(PurePosixPath(self.controller.reviewer.image).stem):
+        tip = TIPS.get(PurePosixPath(self.controller.reviewer.image).stem)
+        if tip := tip if self.session.dataset.label_set == USUAL_LABELS else ON_OTHER_LABELS:
             text = tip.text.format_map({name: keymap.shown(name) for name in COMMANDS})
             banners.post(
                 "tip", text, "info", {COMMANDS[name].title: actions[name].trigger for name in tip.commands}

@@ -4,6 +4,7 @@ from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
 from hbb2obb_gui.findings.colours import LOOKS
+from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.ui.style.theme import LIGHT, colours
 
 HALO = QColor(0, 0, 0, 190)  # Around every line, so that it shows on pale pictures as well as dark ones.
@@ -13,9 +14,10 @@ def colour_of(kind: int) -> QColor:
     return QColor(LOOKS[kind][0])
 
 
-def pen_for(kind: int, width: float) -> QPen:
+def pen_for(kind: int, width: float, settled: bool = False) -> QPen:
+    """A box that has been kept or edited is solid, like a matched one."""
     pen = solid_pen(colour_of(kind), width)
-    if dashes := LOOKS[kind][1]:
+    if (dashes := LOOKS[kind][1]) and (kind == Kind.EXTRA or not settled):
         pen.setDashPattern(list(dashes))
     return pen
 
@@ -24,8 +26,8 @@ def solid_pen(colour: QColor, width: float) -> QPen:
     return QPen(colour, width, Qt.PenStyle.SolidLine, Qt.PenCapStyle.FlatCap, Qt.PenJoinStyle.MiterJoin)
 
 
-def paint_swatch(painter: QPainter, area: QRectF, kind: int) -> None:
-    pen = pen_for(kind, 2)
+def paint_swatch(painter: QPainter, area: QRectF, kind: int, settled: bool = False) -> None:
+    pen = pen_for(kind, 2, settled)
     if colours() is LIGHT:  # The pale colours are made for photographs, and would vanish on white.
         pen.setColor(pen.color().darker(max(100, pen.color().lightness() - 10)))
     painter.setPen(pen)
