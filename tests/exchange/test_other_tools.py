@@ -214,7 +214,7 @@ def test_labels_that_need_no_import_are_offered_as_they_are(tmp_path, file, text
     found = labels_elsewhere(open_dataset(write_files(tmp_path, {"images/a.jpg": None, file: text})))
     assert (found.folders, found.can_import) == ((tmp_path / place,), False)
     assert found.text.count("--hbb_dir") == 1
-    assert len(open_dataset(tmp_path, hbb_dir=found.folder).read_labels("images/a.jpg").box_lines) == 1
+    assert len(open_dataset(tmp_path, hbb_dir=found.folders[0]).read_labels("images/a.jpg").box_lines) == 1
 
 
 @pytest.mark.parametrize(
