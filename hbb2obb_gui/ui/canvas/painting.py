@@ -122,7 +122,7 @@ class BoxPainter:
                 strokes.draw(self._painter, solid_pen(_SHADOW, 1), smooth=False)
                 self._painter.translate(-1, -1)
             else:
-                strokes.draw(self._painter, solid_pen(HALO, pen.widthF() + 2))
+                strokes.draw(self._painter, solid_pen(HALO, pen.widthF() + 2 * self.px(1)))
             strokes.draw(self._painter, pen, smooth=not crowded)
             if not crowded:
                 strokes.draw_keypoints(self._painter, pen.color(), self._ratio)
@@ -172,7 +172,7 @@ class BoxPainter:
 
     def outline(self, boxes: Boxes, pen: QPen) -> None:
         strokes = Strokes(self._view, boxes)
-        strokes.draw(self._painter, solid_pen(HALO, pen.widthF() + 2))
+        strokes.draw(self._painter, solid_pen(HALO, pen.widthF() + 2 * self.px(1)))
         strokes.draw(self._painter, pen)
         strokes.draw_keypoints(self._painter, pen.color(), self._ratio)
 
