@@ -91,7 +91,7 @@ def test_one_key_snaps_the_selection_as_one_step(launch, cars):
 
 @pytest.mark.parametrize("label", [ROWS[0], "0 50 40 125 80 110 105 35 65\n"], ids=["upright", "oriented"])
 def test_one_click_in_drawing_mode_proposes_the_objects_box(launch, cars, label):
-    (cars / "labels_hbb/a.txt").write_text(label)
+    (cars / "labels_hbb/a.txt").write_text(label, newline="")
     me = launch(cars, "--model", "none")
     me.press("W")
     me.click(*NOTHING[:2])

@@ -62,7 +62,7 @@ def test_the_previous_image_goes_by_name_whatever_the_lists_order(me):
 
 
 def test_a_matched_box_that_is_too_large_takes_its_detection(start, data):
-    (data / "labels_hbb/a.txt").write_text("0 50 50 70 40\n0 150 50 50 40\n2 150 150 40 40\n")
+    (data / "labels_hbb/a.txt").write_text("0 50 50 70 40\n0 150 50 50 40\n2 150 150 40 40\n", newline="")
     me = start()
     me.do(("select", [0]))
     assert me.cursor.shapes.kinds[0] == Kind.MATCHED and me.cursor.matches[0].bounds.tolist() == [
@@ -77,7 +77,7 @@ def test_a_matched_box_that_is_too_large_takes_its_detection(start, data):
 
 
 def test_taking_a_detection_answers_no_conflict_and_claims_no_move_that_is_none(start, data):
-    (data / "labels_hbb/a.txt").write_text("0 150 50 50 40\n")
+    (data / "labels_hbb/a.txt").write_text("0 150 50 50 40\n", newline="")
     me = start()
     for said in ("Moved car to the detection", "Select a box that differs from its detection first"):
         me.do(("select", [0]), "take_detections")

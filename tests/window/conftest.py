@@ -1,5 +1,6 @@
 import pytest
 from PySide6.QtCore import QEvent
+from PySide6.QtGui import QFontDatabase
 from PySide6.QtWidgets import QApplication
 
 from hbb2obb_gui.ui.jobs import wait_for_workers
@@ -32,3 +33,9 @@ def launch(qtbot, tmp_path, monkeypatch):
 def me(launch, data):
     """An annotator at the first image of a dataset with every kind of finding."""
     return launch(data, "--predictions", data / "predictions")
+
+
+@pytest.fixture
+def fonts(qapp):
+    if not QFontDatabase.families():
+        pytest.skip("Qt has no font here, so text has no true width")

@@ -308,7 +308,7 @@ def test_banners_fit_a_small_window_and_leave_room_for_the_image(launch, data):
         *("collect", "classes", "remap", "shortcuts", "audit", "model", "learn", "orient"),
     ],
 )
-def test_a_dialog_can_be_as_small_as_a_1080p_screen_at_200_percent(me, command):
+def test_a_dialog_can_be_as_small_as_a_1080p_screen_at_200_percent(fonts, me, command):
     me.menu(command)
     dialog = me.dialog()
     if command in ("split", "collect"):

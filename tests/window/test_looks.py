@@ -68,7 +68,7 @@ def test_one_key_turns_the_tags_off_and_one_hides_both_panels(me):
 
 
 @pytest.mark.parametrize("size", [(1366, 700), (960, 500)], ids=["1366x768", "1080p at 200%"])
-def test_nothing_is_cut_off_on_a_small_screen(me, size):
+def test_nothing_is_cut_off_on_a_small_screen(fonts, me, size):
     me.window.showNormal()
     me.window.resize(*size)
     me.qtbot.wait(50)

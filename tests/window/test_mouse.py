@@ -155,7 +155,7 @@ def test_the_clipboards_keys_and_the_previous_images_boxes(me):
 
 
 def test_a_selected_box_shows_its_detection_and_a_key_takes_it(launch, data):
-    (data / "labels_hbb/a.txt").write_text("0 50 50 70 40\n")
+    (data / "labels_hbb/a.txt").write_text("0 50 50 70 40\n", newline="")
     me = launch(data, "--predictions", data / "predictions")
     me.click(50, 50)
     assert me.canvas.scene.matches.bounds.tolist() == [[50, 50, 40, 40]]
@@ -188,6 +188,7 @@ def test_a_drop_whose_source_has_quit_gets_a_notice(me):
 
 
 def test_the_gallery_offers_only_what_does_something(me):
+    widen(me)
     me.press("G")
     page = me.window.workspace.gallery_page
 

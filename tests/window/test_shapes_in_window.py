@@ -57,6 +57,8 @@ def is_painted(me, x, y, kind):
 
 def test_an_oriented_box_is_painted_picked_and_changed_along_its_own_axes(review):
     me = review(row(SLANTED), row(SLANTED, 0.9))
+    me.press("F9")  # In a small canvas, one pixel of the mouse is several of the image.
+    me.until(lambda: me.canvas.width() == me.page.width())
     assert is_painted(me, *SLANTED.to_image((0, 20)), Kind.MATCHED)
     assert not is_painted(me, *SLANTED.outline.bounds[:2] - SLANTED.outline.bounds[2:] / 2, Kind.MATCHED)
     me.click(200, 110)

@@ -123,7 +123,8 @@ class LabelPlaces:
         if self.format == YOLO:
             return label_folder_in(home, self._folders)
         tops = filter(None, (self._folders.child(home, name) for name in self.format.folders))
-        return next((top for top in tops if self._has_files(top) or self._has_files_below(top)), None)
+        top = next((top for top in tops if self._has_files(top) or self._has_files_below(top)), None)
+        return top and self._folders.respelled(top, home)  # Windows finds `Annotations` by any spelling.
 
     def _within(self, top: Path, inner: Parts, parts: Parts) -> Place:
         """`top / inner`, unless the labels of these images lie higher up, in a flatter folder."""
