@@ -1,9 +1,12 @@
 """How long work reports to its caller, and hears that it should stop."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 from hbb2obb_gui.errors import Cancelled
+
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -24,3 +27,9 @@ class Progress:
 
 
 SILENT = Progress()
+
+
+def tracked(things: Sequence[_T], text: str, progress: Progress) -> Iterator[_T]:
+    for done, thing in enumerate(things):
+        progress(text, done, len(things))
+        yield thing

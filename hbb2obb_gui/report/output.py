@@ -1,7 +1,6 @@
 """Choose a report's form, and put it where it can do no harm."""
 
 import io
-import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,7 +8,7 @@ from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
 from hbb2obb_gui.dataset.labels.sample import is_annotation_file
 from hbb2obb_gui.dataset.names.choice import YAML_SUFFIXES, is_names_file
 from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.files import write_atomically
+from hbb2obb_gui.files import real_path, write_atomically
 from hbb2obb_gui.paths import STORE_FOLDER
 from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.report.as_csv import csv_pieces
@@ -30,7 +29,7 @@ def format_of(path: Path) -> str | None:
 
 def check_target(session: Session, path: Path, form: str) -> None:
     """Raises InputError where the report would replace, or pass for, a part of the dataset."""
-    dataset, real = session.dataset, Path(os.path.realpath(path))
+    dataset, real = session.dataset, real_path(path)
     if path.is_dir() or (form == "pdf" and _is_stream(path)):
         raise InputError(f"{path} is not a file. Name one, such as report{SUFFIXES[form]}.")
     inputs = (dataset.names.path, session.settings.predictions)
@@ -43,7 +42,7 @@ def check_target(session: Session, path: Path, form: str) -> None:
         or is_names_file(real.name)
         or STORE_FOLDER in real.parts
         or real.suffix.lower() in _OTHERS_SUFFIXES
-        or any(each and real == Path(os.path.realpath(each)) for each in inputs)
+        or any(each and real == real_path(Path(each)) for each in inputs)
     ):
         raise InputError(
             f"{path} is, or would be taken for, one of a dataset's own files. Put the report somewhere else."

@@ -60,17 +60,18 @@ class BoxCounts:
         self.is_complete = index.is_listed and index.totals["indexed"] == len(index.images)
         numbers = np.flatnonzero(index.summaries["indexed"])
         self.images, self.own_sides = len(numbers), _has_oriented_boxes(session, index)
-        self.splits = np.unique(_splits(split_finder(session.dataset), index, numbers)).tolist()
+        splits: set[int] = set()
         self._by_class: dict[int, Indices] = defaultdict(
             lambda: np.zeros((len(Measure), _MOST_BINS), np.intp)
         )
-        for boxes, bins in binned_boxes(session, index, numbers, self.own_sides, progress):
+        for boxes, bins, image_splits in binned_boxes(session, index, numbers, self.own_sides, progress):
+            splits.update(image_splits.tolist())
             classes, which = np.unique(boxes["class_id"], return_inverse=True)
             tables = np.zeros((len(classes), len(Measure), _MOST_BINS), np.intp)
             np.add.at(tables, (which, np.arange(len(Measure))[:, None], bins), 1)
             for class_id, table in zip(classes.tolist(), tables, strict=True):
                 self._by_class[class_id] += table
-        self.classes = sorted(self._by_class)
+        self.classes, self.splits = sorted(self._by_class), sorted(splits)
 
     def of(self, class_id: int | None) -> Indices:
         """The counts by measure and bin, of one class or of all."""
@@ -80,12 +81,24 @@ class BoxCounts:
 
 def binned_boxes(
     session: Session, index: FindingIndex, numbers: Indices, own_sides: bool, progress: Progress
-) -> Iterator[tuple[Rows, Indices]]:
-    """The BOX rows of these images in batches, each with its boxes' bins: a row for each measure.
+) -> Iterator[tuple[Rows, Indices, Indices]]:
+    """For each batch: its BOX rows, their bins (a row for each measure), and its images' splits."""
+    split_of = split_finder(session.dataset)
+    for batch, boxes, sides in box_batches(session, index, numbers, own_sides, progress):
+        places, summaries = batch.searchsorted(boxes["image"]), select(index.summaries, batch)
+        sizes = np.column_stack([summaries["width"], summaries["height"]])[places]
+        bins = _bins(sides, 100.0 * boxes["box"][:, :2] / sizes, own_sides)
+        splits = _splits(split_of, index, batch)
+        yield boxes, np.array([splits[places], *bins]), splits
+
+
+def box_batches(
+    session: Session, index: FindingIndex, numbers: Indices, own_sides: bool, progress: Progress
+) -> Iterator[tuple[Indices, Rows, Floats]]:
+    """The images `numbers`, which must rise, in batches, each with its BOX rows and their sides.
 
     The index holds only counts, since millions of boxes would fill the memory.
     """
-    split_of = split_finder(session.dataset)
     with Indexer(session) as indexer:
         for start in range(0, len(numbers), IMAGES_AT_ONCE):
             batch = numbers[start : start + IMAGES_AT_ONCE]
@@ -98,12 +111,8 @@ def binned_boxes(
                 rows = stored.get(image)
                 parts.append(_read(session, image, own_sides) if rows is None else (rows, rows["box"][:, 2:]))
             boxes = np.frombuffer(bytearray().join(rows.tobytes() for rows, _ in parts), BOX)
-            places = np.repeat(np.arange(len(batch)), [len(rows) for rows, _ in parts])
-            boxes["image"] = batch[places]
-            sides = np.concatenate([sides for _, sides in parts], dtype=np.float64)
-            sizes = np.column_stack([summaries["width"], summaries["height"]])[places]
-            bins = _bins(sides, 100.0 * boxes["box"][:, :2] / sizes, own_sides)
-            yield boxes, np.array([_splits(split_of, index, batch)[places], *bins])
+            boxes["image"] = np.repeat(batch, [len(rows) for rows, _ in parts])
+            yield batch, boxes, np.concatenate([sides for _, sides in parts], dtype=np.float64)
 
 
 def shape_ratio(own_sides: bool) -> str:

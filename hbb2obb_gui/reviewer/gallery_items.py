@@ -20,7 +20,7 @@ from hbb2obb_gui.index.table import DEAD, Rows, select
 from hbb2obb_gui.progress import SILENT, Progress
 from hbb2obb_gui.review.image_review import SAME_FINDING_IOU, ImageReview
 from hbb2obb_gui.review.session import Session
-from hbb2obb_gui.reviewer.box_counts import BoxBin, binned_boxes
+from hbb2obb_gui.reviewer.box_counts import BoxBin, binned_boxes, box_batches
 from hbb2obb_gui.store.changes import Verdict
 
 ALL, ONLY_FLAGGED, BOXES = -1, -2, -3  # A choice's `what` is one of these, or a Kind.
@@ -253,17 +253,20 @@ class GalleryItems:
     def _take_boxes(self, progress: Progress) -> Rows:
         """With no class chosen, a bin's boxes are of all classes; without a bin, the first class is used."""
         index, class_id, within = self._index, self.choice.class_id, self.choice.within
+        session, parts = self._session, [np.zeros(0, BOX)]
         if not within:
             self.class_counts.update(index.class_counts())
             if class_id is None:
                 class_id = min(self.class_counts, default=0)
                 self.choice = self.choice._replace(class_id=class_id)
-        numbers = np.flatnonzero(index.summaries["indexed"] if within else index.images_with(None, class_id))
-        own_sides, parts = bool(within and within.own_sides), [np.zeros(0, BOX)]
-        for boxes, bins in binned_boxes(self._session, index, numbers, own_sides, progress):
-            if within:
-                boxes = select(boxes, bins[within.measure] == within.number)
-                self.class_counts.update(_counts(boxes["class_id"]))
+            numbers = np.flatnonzero(index.images_with(None, class_id))
+            for _, boxes, _ in box_batches(session, index, numbers, False, progress):
+                parts.append(select(boxes, boxes["class_id"] == class_id))
+            return np.concatenate(parts)
+        numbers = np.flatnonzero(index.summaries["indexed"])
+        for batch, bins, _ in binned_boxes(session, index, numbers, within.own_sides, progress):
+            boxes = select(batch, bins[within.measure] == within.number)
+            self.class_counts.update(_counts(boxes["class_id"]))
             parts.append(boxes if class_id is None else select(boxes, boxes["class_id"] == class_id))
         return np.concatenate(parts)
 

@@ -4,11 +4,10 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from hbb2obb_gui.dataset.exchange.collection import tracked
 from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.dataset.whole_files import parts_of, with_parts
 from hbb2obb_gui.errors import InputError, ReviewError
-from hbb2obb_gui.progress import SILENT, Progress
+from hbb2obb_gui.progress import SILENT, Progress, tracked
 from hbb2obb_gui.review import batch
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.label_sets import of_other_sets

@@ -8,12 +8,12 @@ from operator import attrgetter, itemgetter
 from pathlib import Path
 
 from hbb2obb_gui.dataset.discovery.roots import absolute
-from hbb2obb_gui.dataset.exchange.collection import Summary, tracked
+from hbb2obb_gui.dataset.exchange.collection import Summary
 from hbb2obb_gui.dataset.whole_files import with_parts
 from hbb2obb_gui.errors import InputError, ReviewError
 from hbb2obb_gui.findings.compare import NONE
 from hbb2obb_gui.paths import STORE_FOLDER
-from hbb2obb_gui.progress import Progress
+from hbb2obb_gui.progress import Progress, tracked
 from hbb2obb_gui.review.batch import read_file, rewrite_files
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.image_review import open_flags

@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 from hbb2obb_gui.dataset.dataset import USUAL_LABELS, Dataset
 from hbb2obb_gui.dataset.discovery.roots import absolute
-from hbb2obb_gui.dataset.exchange.collection import tracked
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.paths import STORE_FOLDER
-from hbb2obb_gui.progress import Progress
+from hbb2obb_gui.progress import Progress, tracked
 from hbb2obb_gui.review.batch import numbering
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.opening import Request, open_session, storeless_session

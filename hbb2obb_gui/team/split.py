@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from hbb2obb_gui.dataset.dataset import USUAL_LABELS
-from hbb2obb_gui.dataset.exchange.collection import Summary, tracked
+from hbb2obb_gui.dataset.exchange.collection import Summary
 from hbb2obb_gui.dataset.exchange.merging import folders_of
 from hbb2obb_gui.dataset.exchange.reading import flip_and_shape
 from hbb2obb_gui.dataset.exchange.staging import check_out, staged, write_new
@@ -23,7 +23,7 @@ from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.index.build import detect_missing, fill_index, list_images
 from hbb2obb_gui.index.entries import FLAGGED, UNDECIDED
 from hbb2obb_gui.index.index import FindingIndex
-from hbb2obb_gui.progress import SILENT, Progress
+from hbb2obb_gui.progress import SILENT, Progress, tracked
 from hbb2obb_gui.review.batch import numbering
 from hbb2obb_gui.review.class_colours import CLASS_LOOK
 from hbb2obb_gui.review.document import Document

@@ -8,11 +8,10 @@ from itertools import chain
 from typing import NamedTuple
 
 from hbb2obb_gui.boxes import Bounds, Box, rounded, same_shape
-from hbb2obb_gui.dataset.exchange.collection import tracked
 from hbb2obb_gui.dataset.whole_files import parts_of
 from hbb2obb_gui.errors import InputError, ReviewError
 from hbb2obb_gui.findings.compare import NONE, Kind
-from hbb2obb_gui.progress import Progress
+from hbb2obb_gui.progress import Progress, tracked
 from hbb2obb_gui.review.batch import numbering, remapped_ids
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.image_review import open_flags

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from hbb2obb_gui.boxes import Box
-from hbb2obb_gui.dataset.exchange.collection import IS_CROWD, Collection, LabelledImage, Marks, tracked
+from hbb2obb_gui.dataset.exchange.collection import IS_CROWD, Collection, LabelledImage, Marks
 from hbb2obb_gui.dataset.exchange.file_names import printable, split_of_file, with_unique_names
 from hbb2obb_gui.dataset.exchange.records import (
     Contents,
@@ -23,7 +23,7 @@ from hbb2obb_gui.dataset.labels.coco import ORIENTED, coco_item, name_and_annota
 from hbb2obb_gui.dataset.labels.coco_file import MAX_COCO_BYTES, UNLABELLED, CocoFile, coco_id
 from hbb2obb_gui.dataset.labels.named import OWN_ID, class_name, path_parts
 from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.progress import Progress
+from hbb2obb_gui.progress import Progress, tracked
 
 _Entry = dict[str, Any]
 

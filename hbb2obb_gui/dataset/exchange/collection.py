@@ -5,14 +5,11 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
-from typing import TypeVar
 
 from hbb2obb_gui.boxes import Box, Boxes, Form
 from hbb2obb_gui.geometry import Mask, Size
-from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.words import counted
 
-_T = TypeVar("_T")
 SPLIT_NAMES = ("train", "val", "test")
 EXAMPLES = 5
 NO_AREA = "Boxes of no area, left out"
@@ -23,12 +20,6 @@ LOST_OUTLINE = {
 }
 IS_CROWD = "iscrowd"
 Marks = Mapping[str, bool]
-
-
-def tracked(things: Sequence[_T], text: str, progress: Progress) -> Iterator[_T]:
-    for done, thing in enumerate(things):
-        progress(text, done, len(things))
-        yield thing
 
 
 class Notes:

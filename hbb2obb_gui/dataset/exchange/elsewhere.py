@@ -40,7 +40,8 @@ def labels_elsewhere(dataset: Dataset) -> Elsewhere:
     if kind and file and kind in IN_PLACE and IN_PLACE[kind] not in sets.values():
         sets[file if kind == "coco" else file.parent] = IN_PLACE[kind]
     found, folders = [], tuple(sets)[:_NAMED_SETS]
-    for path, form in list(sets.items())[:_NAMED_SETS]:
+    for path in folders:
+        form = sets[path]
         what = "box files named like them" if form is YOLO else f"{form.title} annotations"
         found.append(
             f"{root if path == root else dataset.relative(path)} holds {what}: pass it as --hbb_dir."

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hbb2obb_gui.dataset.discovery.roots import image_folder_in, split_named
 from hbb2obb_gui.dataset.exchange import coco, cvat, label_studio, labelme, visdrone, voc
-from hbb2obb_gui.dataset.exchange.collection import as_lines, tracked
+from hbb2obb_gui.dataset.exchange.collection import as_lines
 from hbb2obb_gui.dataset.exchange.file_names import split_of_file
 from hbb2obb_gui.dataset.exchange.image_finder import KITTI_IMAGES, ImageFinder
 from hbb2obb_gui.dataset.exchange.recognise import ANNOTATION_SUFFIXES, FORMAT_NAMES, ROW_FORMATS, sniffed
@@ -17,6 +17,7 @@ from hbb2obb_gui.dataset.folders import Folders, fold, is_folder, naturally_sort
 from hbb2obb_gui.dataset.names.choice import REGION_NAMES, ClassNames, choose_names, names_files_in
 from hbb2obb_gui.dataset.names.plain import without_gaps
 from hbb2obb_gui.errors import InputError
+from hbb2obb_gui.progress import tracked
 
 LISTING_FORMATS = ("coco", "cvat", "label_studio")  # One file lists many images.
 _READERS: dict[str, Callable[[Input], Contents]] = {

@@ -9,7 +9,7 @@ import numpy as np
 from hbb2obb_gui import geometry
 from hbb2obb_gui.boxes import Boxes, Outline
 from hbb2obb_gui.dataset.discovery.roots import absolute
-from hbb2obb_gui.dataset.exchange.collection import Collection, LabelledImage, Notes, Summary, tracked
+from hbb2obb_gui.dataset.exchange.collection import Collection, LabelledImage, Notes, Summary
 from hbb2obb_gui.dataset.exchange.file_names import first_split, inner_name, printable
 from hbb2obb_gui.dataset.exchange.foreign import LISTING_FORMATS, Foreign, image_folders, read_foreign
 from hbb2obb_gui.dataset.exchange.image_finder import ImageFinder, Match
@@ -23,7 +23,7 @@ from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
 from hbb2obb_gui.dataset.names.choice import REGION_NAMES
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.geometry import Floats, Size
-from hbb2obb_gui.progress import SILENT, Progress
+from hbb2obb_gui.progress import SILENT, Progress, tracked
 from hbb2obb_gui.words import command_line
 
 Pairing = tuple[Record, Path | None]

@@ -6,7 +6,7 @@ from pathlib import Path
 from hbb2obb_gui import geometry
 from hbb2obb_gui.boxes import Boxes
 from hbb2obb_gui.dataset.dataset import Dataset
-from hbb2obb_gui.dataset.exchange.collection import IS_CROWD, NO_AREA, LabelledImage, Notes, tracked
+from hbb2obb_gui.dataset.exchange.collection import IS_CROWD, NO_AREA, LabelledImage, Notes
 from hbb2obb_gui.dataset.exchange.elsewhere import labels_elsewhere
 from hbb2obb_gui.dataset.exchange.file_names import inner_name
 from hbb2obb_gui.dataset.exchange.voc import split_finder
@@ -17,7 +17,7 @@ from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.dataset.labels.named import NamedLabels
 from hbb2obb_gui.dataset.names.choice import YAML_SUFFIXES, read_names_text
 from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.progress import Progress
+from hbb2obb_gui.progress import Progress, tracked
 
 
 def header_or_note(path: Path, notes: Notes) -> Header | None:

@@ -20,7 +20,6 @@ from hbb2obb_gui.dataset.exchange.collection import (
     Collection,
     LabelledImage,
     Notes,
-    tracked,
 )
 from hbb2obb_gui.dataset.exchange.file_names import printable, with_unique_names
 from hbb2obb_gui.dataset.exchange.records import Contents, Input, needing_ids
@@ -33,7 +32,7 @@ from hbb2obb_gui.dataset.labels.voc import EDGE_TAGS, FRAME_TAGS, VocLabels, ite
 from hbb2obb_gui.dataset.labels.yolo import MAX_LABEL_BYTES
 from hbb2obb_gui.dataset.names.plain import quoted
 from hbb2obb_gui.dataset.text import decode, read_bytes
-from hbb2obb_gui.progress import Progress
+from hbb2obb_gui.progress import Progress, tracked
 
 _FLAGS = ("truncated", "occluded", "difficult")
 _FIRST_PIXEL = np.array([-0.5, -0.5, 1, 1])

@@ -17,14 +17,13 @@ from hbb2obb_gui.dataset.exchange.collection import (
     Collection,
     LabelledImage,
     Notes,
-    tracked,
 )
 from hbb2obb_gui.dataset.exchange.file_names import printable, with_unique_names
 from hbb2obb_gui.dataset.exchange.staging import copy_image, write_new
 from hbb2obb_gui.dataset.labels.data_file import TASK_FORMS
 from hbb2obb_gui.dataset.labels.shapes import UNLABELLED_COORDINATE
 from hbb2obb_gui.geometry import Floats, Mask, Size
-from hbb2obb_gui.progress import Progress
+from hbb2obb_gui.progress import Progress, tracked
 
 # Ultralytics ignores a whole image for one field 0.01 outside 0–1. This leaves room for rounding.
 _TOLERANCE = 0.0099

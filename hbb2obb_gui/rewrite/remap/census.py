@@ -6,11 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from hbb2obb_gui.dataset.exchange.collection import tracked
 from hbb2obb_gui.dataset.labels.grammar import LineKind, read_line
 from hbb2obb_gui.dataset.whole_files import classes_in
 from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.progress import SILENT, Progress
+from hbb2obb_gui.progress import SILENT, Progress, tracked
 from hbb2obb_gui.review import batch
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.rewrite.remap.detectors import SourceClasses, source_classes

@@ -7,13 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hbb2obb_gui.dataset.exchange.collection import tracked
 from hbb2obb_gui.dataset.labels.named import names_after
 from hbb2obb_gui.dataset.whole_files import renumbered
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.findings.compare import NONE
 from hbb2obb_gui.index.answers import renumbered_answer
-from hbb2obb_gui.progress import SILENT, Progress
+from hbb2obb_gui.progress import SILENT, Progress, tracked
 from hbb2obb_gui.review import batch
 from hbb2obb_gui.review.class_colours import CLASS_LOOK, remapped_look
 from hbb2obb_gui.review.document import boxes_hash

@@ -94,9 +94,9 @@ class BoxPainter:
         on_screen = (corners[:, 2:] >= 0).all(axis=1) & (corners[:, :2] <= view.screen).all(axis=1)
         shown = np.flatnonzero(on_screen & ~np.isin(shapes.ids, left_out) if left_out else on_screen)
         boxes, classes = self._pixels(shapes.corners[shown]), shapes.boxes.classes[shown] * scene.by_class
-        tiny = ((boxes[:, 2:] - boxes[:, :2]).min(axis=1) < self.px(THIN_UNDER)) & (len(shown) <= CROWD)
-        groups = (classes * len(Kind) + shapes.kinds[shown]) * 4 + 2 * shapes.settled[shown] + tiny
         crowded, outlines = len(shown) > CROWD, shapes.boxes.outlines
+        tiny = ((boxes[:, 2:] - boxes[:, :2]).min(axis=1) < self.px(THIN_UNDER)) & (not crowded)
+        groups = (classes * len(Kind) + shapes.kinds[shown]) * 4 + 2 * shapes.settled[shown] + tiny
         hashes = np.array(list(map(hash, outlines[shown]))) if crowded and outlines is not None else 0
         return Placed(shown, boxes, groups, crowded, hashes)
 
@@ -122,7 +122,7 @@ class BoxPainter:
                 strokes.draw(self._painter, solid_pen(_SHADOW, 1), smooth=False)
                 self._painter.translate(-1, -1)
             else:
-                strokes.draw(self._painter, solid_pen(HALO, pen.widthF() + 2 * self.px(1)))
+                strokes.draw(self._painter, self._halo(pen))
             strokes.draw(self._painter, pen, smooth=not crowded)
             if not crowded:
                 strokes.draw_keypoints(self._painter, pen.color(), self._ratio)
@@ -172,7 +172,7 @@ class BoxPainter:
 
     def outline(self, boxes: Boxes, pen: QPen) -> None:
         strokes = Strokes(self._view, boxes)
-        strokes.draw(self._painter, solid_pen(HALO, pen.widthF() + 2 * self.px(1)))
+        strokes.draw(self._painter, self._halo(pen))
         strokes.draw(self._painter, pen)
         strokes.draw_keypoints(self._painter, pen.color(), self._ratio)
 
@@ -209,6 +209,9 @@ class BoxPainter:
             self._painter.drawLines(
                 [QLine(0, y + offset, width, y + offset), QLine(x + offset, 0, x + offset, height)]
             )
+
+    def _halo(self, pen: QPen) -> QPen:
+        return solid_pen(HALO, pen.widthF() + 2 * self.px(1))
 
     def _tag_size(self, text: str) -> Size:
         metrics = self._painter.fontMetrics()

@@ -12,7 +12,7 @@ from hbb2obb_gui.reviewer.gallery_items import State
 from hbb2obb_gui.reviewer.outcome import Event, Outcome
 from hbb2obb_gui.ui.commands.dispatcher import Dispatcher, Handlers
 from hbb2obb_gui.ui.gallery import Gallery
-from hbb2obb_gui.ui.panels.hint_line import Hint, Hints
+from hbb2obb_gui.ui.panels.hint_line import Hint, Hints, applying
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.review.hints import answer_hints
 from hbb2obb_gui.ui.widgets import ask, column
@@ -97,7 +97,7 @@ class GalleryPage(QWidget):
             Hint("alike", "more like this"): self.gallery.current_look()[0] is not None,
             Hint("gallery", "back to the review"): True,
         }
-        self.hints.show_hints(meaning, [hint for hint, applies in offers.items() if applies])
+        self.hints.show_hints(meaning, applying(offers))
 
     def _overwrite(self, verb: str, act: Act, *words: str) -> None:
         """For keys that replace hand-drawn work with something that no crop shows."""

@@ -1,11 +1,11 @@
 """Under the canvas: a sentence on what is on screen, and a button for each key that applies now."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
 from PySide6.QtCore import QPoint, QRectF, QSize, Qt, QTimer, Signal
-from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QResizeEvent
+from PySide6.QtGui import QColor, QFontMetrics, QMouseEvent, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QLineEdit, QMenu, QPushButton, QWidget
 
 from hbb2obb_gui.ui.commands.dispatcher import Dispatcher
@@ -25,13 +25,24 @@ class Hint(NamedTuple):
     also: str = ""  # A second command that does the same.
 
 
+def applying(offers: Mapping[Hint, object]) -> list[Hint]:
+    """The hints whose condition holds."""
+    return [hint for hint, applies in offers.items() if applies]
+
+
+def _cap_size(metrics: QFontMetrics, key: str) -> tuple[int, int]:
+    height = metrics.height() + 3
+    return max(height, metrics.horizontalAdvance(key) + 12), height
+
+
+def _button_height(metrics: QFontMetrics) -> int:
+    return metrics.height() + 11
+
+
 def paint_key(painter: QPainter, x: float, middle: float, key: str) -> float:
     """A key cap. Gives its right edge."""
-    metrics, theme = painter.fontMetrics(), colours()
-    height = metrics.height() + 3
-    cap = QRectF(
-        x + 0.5, round(middle - height / 2) + 0.5, max(height, metrics.horizontalAdvance(key) + 12), height
-    )
+    (width, height), theme = _cap_size(painter.fontMetrics(), key), colours()
+    cap = QRectF(x + 0.5, round(middle - height / 2) + 0.5, width, height)
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
     painter.setPen(QColor(theme.line))
     painter.setBrush(QColor(theme.base))
@@ -60,9 +71,9 @@ class HintButton(QPushButton):
 
     def sizeHint(self) -> QSize:
         metrics = self.fontMetrics()
-        cap = max(metrics.horizontalAdvance(self.key) + 12, metrics.height() + 3)
+        cap, _ = _cap_size(metrics, self.key)
         width = min(cap + metrics.horizontalAdvance(self.hint.text) + 17, 64 * metrics.averageCharWidth())
-        return QSize(width, metrics.height() + 11)
+        return QSize(width, _button_height(metrics))
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         """The second click would decide a finding that has had no time to be seen."""
@@ -127,19 +138,21 @@ class Hints(QWidget):
 
     def _arrange(self) -> None:
         metrics, right = self.fontMetrics(), self.width() - _MARGIN
-        first, height, more = metrics.height() + 2 * _GAP, metrics.height() + 11, 36
+        first, height, more = metrics.height() + 2 * _GAP, _button_height(metrics), 36
         last = first + (height + _GAP) * (self.width() < _ONE_ROW_FROM * metrics.averageCharWidth())
         self.setFixedHeight(last + height + _GAP)
         self.statement.setGeometry(_MARGIN + 2, 0, right - _MARGIN, first)
         x, y, fits = _MARGIN, first, True
-        for number, each in enumerate(self._buttons, 1):
+        for spare in self._buttons[len(self.hints) :]:
+            spare.hide()
+        for number, each in enumerate(self._buttons[: len(self.hints)], 1):
             width = min(self._width_of(each), right - _MARGIN)
             if x + width > right and y < last:
                 x, y = _MARGIN, last
             reserved = (more + _GAP) * (y == last and number < len(self.hints))
-            fits = fits and (x + width + reserved <= right or number > len(self.hints))
+            fits = fits and x + width + reserved <= right
             each.setGeometry(x, y, width, height)
-            each.setVisible(fits and number <= len(self.hints))
+            each.setVisible(fits)
             x += width + _GAP
         self._more.setGeometry(right - more, last, more, height)
         self._more.setVisible(not fits)
@@ -149,7 +162,7 @@ class Hints(QWidget):
         never finds Delete under it. Where there is only one answer, it fills both places."""
         needed, usual = each.sizeHint().width(), _ANSWER_CHARACTERS * self.fontMetrics().averageCharWidth()
         self._first_width = max(self._first_width, usual)
-        has_one_answer = bool(self.hints) and (self.hints[0].also or self.hints[0].command == "reject")
+        has_one_answer = self.hints[0].also or self.hints[0].command == "reject"
         if each is not self._buttons[0]:
             return max(needed, usual) if each is self._buttons[1] and not has_one_answer else needed
         if has_one_answer:

@@ -5,7 +5,7 @@ from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.reviewer import wording
 from hbb2obb_gui.reviewer.reviewer import Reviewer
 from hbb2obb_gui.store.changes import LEFT_OUT
-from hbb2obb_gui.ui.panels.hint_line import Hint
+from hbb2obb_gui.ui.panels.hint_line import Hint, applying
 from hbb2obb_gui.words import counted, naming
 
 Offer = tuple[str, list[Hint]]  # A sentence on what is on screen, and what can be done with it.
@@ -72,7 +72,7 @@ def box_hints(reviewer: Reviewer) -> list[Hint]:
         Hint("rotate_right", "rotate"): is_editing and shapes.oriented.all(),
         Hint("snap", "snap"): can_reshape,
     }
-    return [hint for hint, applies in offers.items() if applies]
+    return applying(offers)
 
 
 def copying_hints(reviewer: Reviewer) -> list[Hint]:
@@ -94,7 +94,7 @@ def image_hints(reviewer: Reviewer) -> list[Hint]:
         and not reviewer.is_to_audit,
         Hint("leave_out", "take it in again"): document.mark(LEFT_OUT),
     }
-    return [hint for hint, applies in offers.items() if applies]
+    return applying(offers)
 
 
 def standing(reviewer: Reviewer) -> str:
