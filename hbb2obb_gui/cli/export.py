@@ -7,7 +7,7 @@ from hbb2obb_gui.cli.options import add_dataset_options, dataset_request
 from hbb2obb_gui.cli.progress_bar import progress_bars
 from hbb2obb_gui.cli.terminal import add_option, warn
 from hbb2obb_gui.dataset.exchange.exporting import EXPORT_FORMATS, export_dataset
-from hbb2obb_gui.review.opening import dataset_as_reviewed
+from hbb2obb_gui.review.as_reviewed import dataset_as_reviewed
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -10,7 +10,8 @@ from hbb2obb_gui.dataset.discovery.roots import absolute
 from hbb2obb_gui.dataset.exchange.merging import folders_of, parse_renames, plan_merge
 from hbb2obb_gui.dataset.exchange.staging import check_out
 from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.review.opening import Request, dataset_as_reviewed
+from hbb2obb_gui.review.as_reviewed import dataset_as_reviewed
+from hbb2obb_gui.review.opening import Request
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

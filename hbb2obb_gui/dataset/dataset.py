@@ -97,7 +97,7 @@ class Dataset:
         only_if_quick: bool,
     ) -> None:
         self.root = location.root
-        self.left_out, self.decided_images = frozenset[str](), 0  # Set by `review.opening.as_reviewed`.
+        self.left_out, self.decided_images = frozenset[str](), 0  # Set by `review.as_reviewed`.
         self.start_image = self.relative(location.start_image) if location.start_image else None
         self._location, self._folders, self._tree = location, folders, ImageTree(location, folders)
         self._notices = list(location.notices)

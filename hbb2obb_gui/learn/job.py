@@ -9,7 +9,8 @@ from hbb2obb_gui.learn.progress import Forecast, Reporter
 from hbb2obb_gui.learn.run import LearnOptions, Learnt, learn
 from hbb2obb_gui.learn.scale import tile_for
 from hbb2obb_gui.processes import Parent
-from hbb2obb_gui.review.opening import Request, as_reviewed, open_session
+from hbb2obb_gui.review.as_reviewed import as_reviewed
+from hbb2obb_gui.review.opening import Request, open_session
 from hbb2obb_gui.words import counted
 
 TIDYING_SECONDS = 3  # How long a stopped run gets to remove its training set.

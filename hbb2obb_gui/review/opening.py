@@ -13,7 +13,6 @@ from hbb2obb_gui.errors import InputError, ReviewError
 from hbb2obb_gui.files import clear_partials
 from hbb2obb_gui.preferences import Preferences
 from hbb2obb_gui.progress import Progress
-from hbb2obb_gui.review.audit_sample import left_out_images
 from hbb2obb_gui.review.batch import take_back_unfinished_batch
 from hbb2obb_gui.review.detections import make_source
 from hbb2obb_gui.review.label_sets import settle_label_set, upright_source
@@ -25,8 +24,8 @@ from hbb2obb_gui.review.settings import (
     remembered_class_map,
     remembered_settings,
 )
-from hbb2obb_gui.store import GuestStore, Store, location
-from hbb2obb_gui.words import counted, listed
+from hbb2obb_gui.store import GuestStore, Store
+from hbb2obb_gui.words import listed
 
 OWN_ANNOTATOR = "annotator"  # The setting with the name of the person whom a package was split for.
 
@@ -138,25 +137,6 @@ def prepare_source(session: Session, progress: Progress) -> None:
         )
     elif notice := session.classes.unmatched_notice:
         progress.notice(notice)
-
-
-def dataset_as_reviewed(request: Request, notify: Callable[[str], None]) -> Dataset:
-    """With its remembered folders, and with no half-done remap in it. Makes no store where there is none."""
-    dataset = request.dataset()
-    if not location.has_store(dataset.root):
-        return dataset
-    with open_session(request, notify) as session:
-        if unsaved := session.store.journal.unsaved():
-            notify(f"Changes to {counted(len(unsaved), 'image')} are not saved yet. Save them in the window.")
-        return as_reviewed(session)
-
-
-def as_reviewed(session: Session) -> Dataset:
-    """The dataset, with the images that were left out or decided on. It reads every image's decisions."""
-    journal, dataset = session.store.journal, session.dataset
-    dataset.left_out = frozenset(left_out_images(session.store))
-    dataset.decided_images = sum(bool(journal.decisions(image)) for image in journal.images())
-    return dataset
 
 
 def storeless_session(dataset: Dataset, notify: Callable[[str], None]) -> Session:

@@ -85,7 +85,8 @@ def test_each_format_goes_out_and_comes_back(run, tmp_path, form):
 
 def test_an_image_that_is_left_out_leaves_the_queue_the_split_and_exports(street, run, tmp_path):
     from hbb2obb_gui.learn.examples import read_examples
-    from hbb2obb_gui.review.opening import Request, dataset_as_reviewed
+    from hbb2obb_gui.review.as_reviewed import dataset_as_reviewed
+    from hbb2obb_gui.review.opening import Request
 
     with open_review(street, predictions=street / "found") as review:
         review.leave_out(A, "blurred")

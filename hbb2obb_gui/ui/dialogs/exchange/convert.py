@@ -8,7 +8,7 @@ from hbb2obb_gui.dataset.discovery.roots import absolute
 from hbb2obb_gui.dataset.exchange.exporting import EXPORT_FORMATS, export_dataset
 from hbb2obb_gui.dataset.exchange.importing import import_dataset
 from hbb2obb_gui.dataset.exchange.recognise import ANNOTATION_SUFFIXES, FORMAT_NAMES
-from hbb2obb_gui.review.opening import as_reviewed
+from hbb2obb_gui.review.as_reviewed import as_reviewed
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.ui.dialogs.exchange.base import ExchangeDialog, required
 from hbb2obb_gui.ui.dialogs.forms import FolderOrFilePicker, check_box, drop_down, encoding_field

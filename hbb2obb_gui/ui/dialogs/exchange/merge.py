@@ -10,7 +10,8 @@ from hbb2obb_gui.dataset.exchange.merging import MergePlan, parse_renames, plan_
 from hbb2obb_gui.dataset.names.choice import YAML_SUFFIXES
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.progress import Progress
-from hbb2obb_gui.review.opening import Request, as_reviewed, dataset_as_reviewed
+from hbb2obb_gui.review.as_reviewed import as_reviewed, dataset_as_reviewed
+from hbb2obb_gui.review.opening import Request
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.ui.dialogs.exchange.base import ExchangeDialog
 from hbb2obb_gui.ui.dialogs.forms import retitle
