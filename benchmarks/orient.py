@@ -15,9 +15,9 @@ import numpy as np
 from ranking_data import print_table
 
 from hbb2obb_gui import open_review
-from hbb2obb_gui.boxes import Form
+from hbb2obb_gui.boxes import Box, Form
 from hbb2obb_gui.dataset.images import read_image
-from hbb2obb_gui.findings.fits import partners
+from hbb2obb_gui.dataset.labels.diff import match_boxes
 from hbb2obb_gui.geometry import iou, polygon_iou, to_corners
 from hbb2obb_gui.progress import SILENT
 from hbb2obb_gui.review.opening import Request
@@ -52,9 +52,9 @@ def oriented(data, scratch, name, truth_folder):
     for number, ((image, _, uprights), (*_, truth)) in enumerate(
         zip(labelled(data / name), labelled(data / name, truth_folder), strict=True)
     ):
-        own, bounds = [each for each in fits if each.image == image], dict(enumerate(truth.bounds))
-        fit_of = partners(bounds, dict(enumerate(each.box for each in own)), 0.01)
-        for row, upright in partners(bounds, dict(enumerate(uprights.bounds)), 0.01).items():
+        own = [each for each in fits if each.image == image]
+        fit_of = match_boxes(truth, [Box(each.class_id, np.array(each.box)) for each in own], 0.01)
+        for row, upright in sorted(match_boxes(truth, uprights, 0.01).items()):
             if row not in fit_of:  # A region to ignore.
                 continue
             fit = own[fit_of[row]]

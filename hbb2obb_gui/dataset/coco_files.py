@@ -254,7 +254,9 @@ def content_of(coco: CocoFile, image_id: str | None) -> bytes | None:
     if image_id is None or image_id not in coco.images:
         return None
     lines = coco.lines(image_id)
-    return part_of(lines) if lines or coco.images[image_id].labelled else None
+    if not (lines or coco.images[image_id].labelled):
+        return None
+    return part_of(lines, coco.image_fields(image_id) or None)
 
 
 def split_of_coco(path: Path) -> str | None:

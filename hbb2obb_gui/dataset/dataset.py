@@ -463,6 +463,9 @@ class Dataset:
             self._found_names = [
                 each.name for coco in self.coco.readable() for each in coco.categories.values()
             ]
+            self.classes.keypoints = {
+                name: count for coco in self.coco.readable() for name, count in coco.keypoint_counts().items()
+            }
         else:
             self._found_names = sorted(self.format.names_in(self.iter_label_files(), self.style.codec))
         self._listed_names = names

@@ -65,7 +65,7 @@ def _with_parts(dataset: Dataset, coco: CocoFile, parts: Mapping[str, bytes | No
 def as_part(dataset: Dataset, image: str, image_id: str | None, content: bytes | None) -> CocoPart:
     labels = dataset.parse(image, content)
     assert isinstance(labels, CocoLabels)
-    return CocoPart(image_id, None if content is None else labels.lines, labels.source.picture)
+    return CocoPart(image_id, None if content is None else labels.lines, labels.source.picture, labels.image)
 
 
 def _coco(dataset: Dataset, file: str, content: bytes) -> CocoFile:

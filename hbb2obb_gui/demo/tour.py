@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from hbb2obb_gui.boxes import Box, rounded
+from hbb2obb_gui.dataset.labels.objects import LabelObject
 from hbb2obb_gui.demo.dataset import DemoDataset, clear_vehicles, scene_name, write_picture, write_rows
 from hbb2obb_gui.demo.vehicles import CAR, TRUCK
 from hbb2obb_gui.findings.disputes import Dispute, Version
@@ -89,7 +90,7 @@ def _loosen_a_box(demo: DemoDataset) -> None:
 
 def _add_dispute(demo: DemoDataset) -> None:
     bounds = _sound_car(demo, _DISPUTED)[1:]
-    versions = Version(("script A",), Box(TRUCK, bounds)), Version(("script B",), None)
+    versions = Version(("script A",), LabelObject.of_box(Box(TRUCK, bounds))), Version(("script B",), None)
     with open_session(Request(demo.root), lambda notice: None) as session:
         for decision in version_decisions(Dispute(rounded(bounds), CAR, versions, "demo")):
             session.store.journal.author = decision.author or "script A"

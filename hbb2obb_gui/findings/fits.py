@@ -3,12 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from hbb2obb_gui.boxes import Box, Boxes, Outline, same_shape
-from hbb2obb_gui.geometry import Floats, match_greedily, solid
-
-SAME_OBJECT = 0.3  # The IoU of bounds from which a changed box still counts as the one it was.
+from hbb2obb_gui.dataset.labels.diff import match_boxes
 
 
 class BoxConversion(NamedTuple):
@@ -31,29 +27,10 @@ class Descent(NamedTuple):
 
 def descents(boxes: Boxes, conversions: Sequence[BoxConversion]) -> dict[int, Descent]:
     """By box, the conversion that it comes from. A box that somebody drew elsewhere has none."""
-    written = {row: each.written for row, each in enumerate(conversions) if each.written}
-    bounds = dict(enumerate(boxes.bounds))
-    found = {
-        box: Descent(row, conversions[row], True)
-        for box, row in partners(bounds, {row: each.bounds for row, each in written.items()}).items()
-        if same_shape(boxes.at(box), written[row])
-    }
-    uprights = {row: each.upright for row, each in enumerate(conversions)}
-    for earlier in (written, uprights):
-        taken = {each.row for each in found.values()}
-        rest = partners(
-            {box: each for box, each in bounds.items() if box not in found},
-            {row: each.bounds for row, each in earlier.items() if row not in taken},
-        )
-        found |= {box: Descent(row, conversions[row], False) for box, row in rest.items()}
-    return found
+    written = match_boxes([each.written for each in conversions], boxes)
+    found = match_boxes([each.upright for each in conversions], boxes, known=written)
+    return {box: _descent(boxes.at(box), row, conversions[row]) for row, box in found.items()}
 
 
-def partners(
-    these: dict[int, Floats], those: dict[int, Floats], least: float = SAME_OBJECT
-) -> dict[int, int]:
-    """Pair the keys of `these` bounds with those of `those`, one to one, by falling IoU."""
-    ours, theirs = list(these), list(those)
-    our_corners, their_corners = (solid(np.reshape(list(each.values()), (-1, 4))) for each in (these, those))
-    first, second, _ = match_greedily(our_corners, their_corners, least)
-    return {ours[a]: theirs[b] for a, b in zip(first.tolist(), second.tolist(), strict=True)}
+def _descent(box: Box, row: int, conversion: BoxConversion) -> Descent:
+    return Descent(row, conversion, bool(conversion.written and same_shape(box, conversion.written)))

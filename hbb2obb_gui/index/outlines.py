@@ -38,7 +38,8 @@ class Outlined:
             return subject, fit.upright
         if dispute := self._dispute(row):
             return subject, next(
-                (box for _, box, _ in dispute.versions if box and not same_shape(box, subject)), None
+                (each.box for each in dispute.versions if each.box and not same_shape(each.box, subject)),
+                None,
             )
         if row.dtype == BOX or row["kind"] == Kind.UNLIKE or row["proposed_class"] == NONE:
             return subject, None

@@ -5,8 +5,9 @@ from collections.abc import Container, Iterator, Sequence
 from enum import Enum, auto
 
 from hbb2obb_gui.boxes import Box, Boxes, same_place
+from hbb2obb_gui.dataset.labels.diff import match_boxes
 from hbb2obb_gui.dataset.labels.interface import Labels
-from hbb2obb_gui.findings.fits import BoxConversion, Descent, descents, partners
+from hbb2obb_gui.findings.fits import BoxConversion, Descent, descents
 from hbb2obb_gui.geometry import Size, iou
 from hbb2obb_gui.review.image_review import SAME_FINDING_IOU
 
@@ -36,11 +37,11 @@ class OrientedRows:
         self.conversions = [BoxConversion(Box(box.class_id, box.bounds)) for box in uprights]
         self.wanted: list[int] = []  # The rows that need a fit.
         self._lines: dict[int, str] = {}  # By row.
-        self._spare = dict(enumerate(self._boxes.bounds))  # The boxes that no row has claimed.
+        self._spare = set(range(len(self._boxes)))  # The boxes that no row has claimed.
         origins = descents(self._boxes, earlier)
         box_of = {each.row: box for box, each in origins.items()}
-        rows = dict(enumerate(uprights.bounds))
-        earlier_row = partners(rows, {row: each.upright.bounds for row, each in enumerate(earlier)})
+        now_upright = [each.upright for each in self.conversions]
+        earlier_row = dict(sorted(match_boxes(now_upright, [each.upright for each in earlier]).items()))
         for row, old in list(earlier_row.items()):  # A neighbour must not inherit a deletion.
             now, before = uprights.at(row), earlier[old].upright
             if (
@@ -62,13 +63,13 @@ class OrientedRows:
                 and self._boxes.classes[box] == origins[box].conversion.upright.class_id
             ):
                 self.fates[Fate.REMOVED] += 1
-                del self._spare[box]
-        new = {row: bounds for row, bounds in rows.items() if row not in earlier_row}
+                self._spare.remove(box)
+        new = [None if row in earlier_row else box for row, box in enumerate(now_upright)]
+        spare = [box if at in self._spare else None for at, box in enumerate(self._boxes)]
         self.fates[Fate.CORRECTED] += len(self._spare)
-        for row, box in partners(new, self._spare, SAME_FINDING_IOU).items():  # Drawn in both folders.
-            self._lines[row] = self._claim(box)
-            del new[row]
-        self.wanted = sorted([*self.wanted, *new])
+        for row, box in match_boxes(new, spare, SAME_FINDING_IOU).items():  # Drawn in both folders.
+            self._lines[row], new[row] = self._claim(box), None
+        self.wanted = sorted([*self.wanted, *(row for row, box in enumerate(new) if box)])
 
     def fill(self, fitted: Iterator[BoxConversion], ignored: Container[int]) -> None:
         """Give each wanted row its line, from the next of `fitted`."""
@@ -108,5 +109,5 @@ class OrientedRows:
         self.fates[fate] += 1
 
     def _claim(self, box: int) -> str:
-        del self._spare[box]
+        self._spare.remove(box)
         return self._labels.lines[int(self._labels.box_lines[box])]

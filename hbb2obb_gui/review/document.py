@@ -1,6 +1,7 @@
 """One image's labels and decisions as the annotator has them, saved or not. Threads may share it."""
 
 import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,14 +9,27 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hbb2obb_gui.boxes import Box, Boxes, same_place, same_shape
+from hbb2obb_gui.dataset.labels.diff import LineEdit, match_objects
 from hbb2obb_gui.dataset.labels.interface import Labels
+from hbb2obb_gui.dataset.labels.merge import Clash, merge_edits
+from hbb2obb_gui.dataset.labels.objects import LabelObject
 from hbb2obb_gui.errors import InputError, ReviewError
 from hbb2obb_gui.geometry import FEWEST_IN_A_HEAP, Mask, Size, is_heap
-from hbb2obb_gui.store.changes import IMAGE, Change, Decision, LineEdit, decisions_after, replayed
+from hbb2obb_gui.store.changes import IMAGE, Change, Decision, decisions_after
 
 
 class StaleChange(InputError):
     """The change was made for lines that are no longer there."""
+
+
+class BothChanged(ReviewError):
+    def __init__(self, image: str, file: str, clashes: list[Clash]) -> None:
+        places = ", ".join(clash.place for clash in clashes)
+        super().__init__(
+            f"{file}, {places}: changed both here and by another program. "
+            "Open the dataset in the window to choose between them."
+        )
+        self.image, self.file, self.clashes = image, file, clashes
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,47 +76,65 @@ class Document:
         position = int(self.labels.box_lines[box])
         return position, self.labels.lines[position]
 
-    def changed_by(self, change: Change) -> tuple["Document", Change]:
-        """The document afterwards, and the change as it really applied."""
+    def object_at(self, box: int) -> LabelObject:
+        return self.labels.object_of(self.line_of(box)[1], self.size)
+
+    def changed_by(self, change: Change, keep_ours: Mapping[Clash, bool] = {}) -> tuple["Document", Change]:
+        """The document afterwards, and the change as it really applied.
+
+        A change that was made for other lines is merged with them, and may raise BothChanged.
+        """
         decisions = decisions_after(self.decisions, change)
         if not change.touches_labels:
             return replace(self, decisions=decisions), change
         if self.locked:
             raise ReviewError(self.locked)
-        if change.edits and len(self.boxes) and change.units != self.labels.units:
-            raise StaleChange(f"The label file of {self.image} has changed its units meanwhile.")
-        lines, edits = list(self.labels.lines), []
-        for position, old, new in change.edits:
-            position = min(position, len(lines)) if old is None else self._find(lines, old, position)
-            edits.append(LineEdit(position, None if old is None else lines[position], new))
-            lines[position : position + (old is not None)] = [] if new is None else [new]
-        exists = self.labels.holds_anything(lines) or (
+        if change.base is None:
+            change = self._with_guessed_base(change)
+        if change.base != self.labels.lines:
+            base = self.labels.in_units(change.units).with_lines(change.base or ())
+            edits, clashes = merge_edits(base, change.edits, self.labels, self.size, keep_ours)
+            if clashes:
+                raise BothChanged(self.image, f"The labels of {self.image}", clashes)
+            change = replace(change, edits=tuple(edits), units=self.labels.units, base=self.labels.lines)
+        labels = self.labels.edited(change.edits)
+        exists = labels.holds_anything(labels.lines) or (
             self.exists if change.exists is None else change.exists
         )
-        applied = replace(change, edits=tuple(edits), exists=None if exists == self.exists else exists)
-        return replace(self.replaying(applied), decisions=decisions), applied
-
-    def replaying(self, change: Change) -> "Document":
-        """With the label edits of a change that was recorded for these very lines."""
-        return replace(
+        changed = replace(
             self,
-            labels=self.labels.with_lines(replayed(self.labels.lines, change.edits)),
-            exists=self.exists if change.exists is None else change.exists,
+            labels=labels,
+            exists=exists,
+            decisions=decisions,
             pending=self.pending + change.edits,
             unsaved=True,
         )
+        return changed, replace(change, exists=None if exists == self.exists else exists)
+
+    def _with_guessed_base(self, change: Change) -> Change:
+        """For a change from the journal. Its base is taken to be today's lines, but for those it edits."""
+        if change.edits and len(self.boxes) and change.units != self.labels.units:
+            raise StaleChange(f"The label file of {self.image} has changed its units meanwhile.")
+        base, lines, edits = list(self.labels.lines), list(self.labels.lines), []
+        origins: list[int | None] = list(range(len(base)))
+        for position, old, new in change.edits:
+            position = min(position, len(lines)) if old is None else self._find(lines, old, position)
+            if old is not None:
+                del lines[position]
+                if (origin := origins.pop(position)) is not None:
+                    base[origin] = old
+            if new is not None:
+                lines.insert(position, new)
+                origins.insert(position, None)
+            edits.append(LineEdit(position, old, new))
+        return replace(change, edits=tuple(edits), base=tuple(base))
 
     def _find(self, lines: list[str], line: str, near: int) -> int:
-        """Where the line is now: another program, or `--write_scores`, may have moved or rewritten it."""
         if 0 <= near < len(lines) and lines[near] == line:
             return near
-        if equal := [position for position, each in enumerate(lines) if each.strip() == line.strip()]:
-            return min(equal, key=lambda position: abs(position - near))
-        wanted, now = self.labels.box_of(line, self.size), self.labels.with_lines(lines)
-        if wanted is not None:
-            same = now.box_lines[same_boxes(now.boxes(self.size), wanted)]
-            if len(same):
-                return int(same[np.abs(same - near).argmin()])
+        wanted, present = self.labels.object_of(line, self.size), self.labels.with_lines(lines)
+        if found := match_objects([wanted], present.objects(self.size), None):
+            return found[0]
         raise StaleChange(f"Another program has changed that box of {self.image} meanwhile.")
 
 

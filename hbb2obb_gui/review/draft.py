@@ -8,7 +8,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from hbb2obb_gui.boxes import Bounds, Box, Boxes, Form, Outline, rounded, same_shape
+from hbb2obb_gui.boxes import Bounds, Box, Boxes, Form, Outline, rounded
+from hbb2obb_gui.dataset.labels.diff import LineEdit
+from hbb2obb_gui.dataset.labels.merge import clashing_keys
+from hbb2obb_gui.dataset.labels.objects import CLASS, SHAPE, LabelObject, Role, differences, real_differences
 from hbb2obb_gui.errors import InputError, ReviewError
 from hbb2obb_gui.findings.compare import NONE, Kind
 from hbb2obb_gui.findings.disputes import Version
@@ -24,7 +27,6 @@ from hbb2obb_gui.store.changes import (
     WHOLE_IMAGE,
     Change,
     Decision,
-    LineEdit,
     Verdict,
 )
 
@@ -77,13 +79,13 @@ class Draft:
         """Settle a dispute. With no version, the label stays as it is."""
         box, wanted = int(self._found.box[finding]), version and version.box
         if version and wanted:
-            wanted = wanted if class_id is None else wanted._replace(class_id=class_id)
-            line = version.line or self._labels.new_line(wanted, self._document.size)
-            line = self._labels.changed_line(line, self._document.size, class_id=wanted.class_id)
+            line = self._line_of_version(finding, version)
+            line = self._labels.changed_line(line, self._document.size, class_id=class_id)
             if box == NONE:
                 self._new_lines.append(line)
-            elif not is_labelled_as(self.review, finding, wanted):
+            else:
                 self._lines[box] = line
+            wanted = self._box_of(line)
             self._added.append(_about(wanted, EDITED_BOX, Verdict.EDIT))
         elif version and box != NONE:
             self.delete(box)
@@ -115,10 +117,10 @@ class Draft:
         if self._is_visible(box.bounds):
             self._append(box)
 
-    def copy_in(self, box: Box) -> None:
+    def copy_in(self, original: LabelObject, box: Box) -> None:
         """Unlike a drawn box, a copy counts as undecided: its object may have moved, changed or gone."""
         if self._is_visible(box.bounds):
-            self._new_lines.append(self._labels.new_line(box, self._document.size))
+            self._new_lines.append(self._labels.copied_line(original, box, self._document.size))
 
     def take_detection(self, box: int, detection: Box) -> None:
         """It answers where the box lies, and nothing else: a conflict over its class stays open."""
@@ -169,7 +171,34 @@ class Draft:
         settled = (each for finding, each in self._found.disputes.items() if finding in self.answers)
         versions = (each for dispute in settled for each in versions_among(self._document.decisions, dispute))
         removed = (*self._removed, *versions)
-        return Change(self.review.image, tuple(edits), added, removed, exists, self._labels.units)
+        return Change(
+            self.review.image, tuple(edits), added, removed, exists, self._labels.units, self._labels.lines
+        )
+
+    def _line_of_version(self, finding: int, version: Version) -> str:
+        """The label with what the version changes. What has been done to it since the dispute began stays."""
+        labels, size, box = self._labels, self._document.size, int(self._found.box[finding])
+        wanted, began_as = version.wanted, self._found.disputes[finding].label
+        assert wanted
+        if box == NONE:
+            return labels.adopted(wanted, size)
+        label = self._document.object_at(box)
+        if began_as:
+            keys = differences(began_as, wanted)
+            clashing = clashing_keys(wanted, keys, label, differences(began_as, label))
+            # The annotator has seen the label's class and box, but not its other fields.
+            unseen = (clashing & differences(began_as, label)) - {CLASS, SHAPE}
+            if SHAPE in differences(began_as, label):
+                unseen -= began_as.keys_of(Role.ATTACHED)  # They have only moved along.
+            if unseen:
+                raise InputError(
+                    f"Another program has given this box {label.in_words(unseen)}, which that version would "
+                    "replace. Leave it as it is, or change it yourself."
+                )
+            keys |= clashing
+        else:
+            keys = differences(label, wanted) & {SHAPE, *wanted.fields}
+        return labels.with_fields(label.line, wanted, keys, size)
 
     def _rejects_all_that_was_open(self) -> bool:
         """Whether the draft's rejections leave no finding open. One rejection may answer several."""
@@ -264,22 +293,19 @@ class Draft:
         self._added.append(decision._replace(class_id=class_id, note=note, moved_to=moved_to))
 
     def _box_of(self, line: str) -> Box:
-        box = self._labels.box_of(line, self._document.size)
+        box = self._labels.object_of(line, self._document.size).box
         assert box is not None, f"a line that was written as a box doesn't read as one: {line!r}"
         return box
 
 
-def is_labelled_as(review: ImageReview, finding: int, box: Box) -> bool:
-    own = review.comparison.subjects.at(finding)
-    return review.comparison.box[finding] != NONE and own.class_id == box.class_id and same_shape(own, box)
-
-
 def proposed_version(review: ImageReview, finding: int) -> Version | None:
     """The first of a dispute's versions that has a box, and would change the label."""
-    versions = review.comparison.disputes[finding].versions
-    return next(
-        (each for each in versions if each.box and not is_labelled_as(review, finding, each.box)), None
-    )
+    box, dispute = int(review.comparison.box[finding]), review.comparison.disputes[finding]
+    label = None if box == NONE else review.document.object_at(box)
+    for version in dispute.versions:
+        if version.wanted and (not label or real_differences(dispute.label or label, version.wanted)):
+            return version
+    return None
 
 
 def can_accept(review: ImageReview, finding: int) -> bool:

@@ -8,9 +8,9 @@ from itertools import compress
 import numpy as np
 
 from hbb2obb_gui.boxes import Box, Boxes, Form, Outline, same_place
+from hbb2obb_gui.dataset.labels.diff import SAME_OBJECT
 from hbb2obb_gui.errors import InputError, Problem
 from hbb2obb_gui.findings.compare import NONE, Comparison, Kind
-from hbb2obb_gui.findings.fits import SAME_OBJECT
 from hbb2obb_gui.geometry import Floats, Indices, Mask, iou, match_greedily, overlapping_pairs, solid
 from hbb2obb_gui.review.detections import Detected
 from hbb2obb_gui.review.document import Document

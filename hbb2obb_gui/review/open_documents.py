@@ -2,18 +2,19 @@
 
 import os
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from hbb2obb_gui.dataset import whole_files
 from hbb2obb_gui.dataset.dataset import Dataset
+from hbb2obb_gui.dataset.labels.merge import Clash, merge_edits
 from hbb2obb_gui.errors import InputError, ReviewError
 from hbb2obb_gui.files import bytes_hash, content_hash, write_atomically, write_or_remove
 from hbb2obb_gui.geometry import FEWEST_IN_A_HEAP, HEAP, Floats, is_heap
 from hbb2obb_gui.review.coco_saving import CocoSave
-from hbb2obb_gui.review.document import Document
-from hbb2obb_gui.review.reconcile import BothChanged, Clash, rebased_edits
+from hbb2obb_gui.review.document import BothChanged, Document
 from hbb2obb_gui.review.writing import ChangedMeanwhile, SaveFailed, failing_to_save, keep_original
 from hbb2obb_gui.store import Store
 from hbb2obb_gui.store.changes import Change, Operation, OperationKind
@@ -150,12 +151,14 @@ class OpenDocuments:
         """Writes what can be written, then raises the first failure. Gives the number of files."""
         written = 0
         for _ in range(SAVE_ATTEMPTS):
-            save, failures = self.begin_coco_save(images)
-            try:
-                if save.documents:
-                    save.run()
-            finally:
-                self.end_coco_save()
+            # Locked from the merge on, so that no other launch can write between that and this save.
+            with self._store.locks.writing() if images else nullcontext():
+                save, failures = self.begin_coco_save(images)
+                try:
+                    if save.documents:
+                        save.run()
+                finally:
+                    self.end_coco_save()
             written += save.files_written
             if not (left := [image for image in save.documents if image in self._unsaved]):
                 break
@@ -219,10 +222,12 @@ class OpenDocuments:
             self._copies[path] = bytes_hash(content)
         return len(copies)
 
-    def changed(self, document: Document, change: Change) -> tuple[Document, Change]:
+    def changed(
+        self, document: Document, change: Change, keep_ours: Mapping[Clash, bool] = {}
+    ) -> tuple[Document, Change]:
         """As `Document.changed_by`. A file's first boxes may be in other units; it is then parsed again."""
-        document, applied = document.changed_by(change)
-        if change.edits and change.units != document.labels.units:
+        document, applied = document.changed_by(change, keep_ours)
+        if applied.edits and applied.units != document.labels.units:
             document = replace(document, labels=self._dataset.parse(document.image, document.content))
         return document, applied
 
@@ -269,14 +274,21 @@ class OpenDocuments:
 
     def _rebase(self, ours: Document, disk: Document, keep_ours: Mapping[Clash, bool]) -> Document:
         image, file = ours.image, self.file_of(ours.image)
-        edits, clashes = rebased_edits(ours, self._dataset.parse(image, ours.saved), disk.labels, keep_ours)
+        base = self._dataset.parse(image, ours.saved).in_units(ours.labels.units)
+        edits, clashes = merge_edits(base, ours.pending, disk.labels, ours.size, keep_ours)
         if clashes:
             raise BothChanged(image, file, clashes)
-        if not edits:  # The file has them all, as after a kill just past a save.
+        # An undo may have taken back the making of the file. It stays if they have put anything in it.
+        change = Change(
+            image, tuple(edits), exists=ours.exists, units=disk.labels.units, base=disk.labels.lines
+        )
+        merged, _ = replace(disk, locked=None).changed_by(change)
+        if merged.content == disk.saved:  # The file has it all, as after a kill just past a save.
             return self._settle(ours, disk)
-        kept = "Its other changes and yours" if keep_ours else "Its changes and yours"
-        self._notify(f"Another program changed {file}. {kept} are both kept.")
-        return self._restate(disk.replaying(Change(image, tuple(edits))))
+        if disk.labels.lines != base.lines:
+            kept = "Its other changes and yours" if keep_ours else "Its changes and yours"
+            self._notify(f"Another program changed {file}. {kept} are both kept.")
+        return self._restate(replace(merged, locked=disk.locked))
 
     def _restate(self, document: Document, taken_from: str | None = None) -> Document:
         """Journal the pending edits anew, as made to the document's saved bytes."""

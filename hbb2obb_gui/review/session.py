@@ -1,7 +1,7 @@
 """One launch's review of one dataset: the only way in which labels and decisions change."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,13 +9,14 @@ from typing import NamedTuple, Self
 
 from hbb2obb_gui.boxes import NO_BOXES
 from hbb2obb_gui.dataset.dataset import Dataset
+from hbb2obb_gui.dataset.labels.merge import Clash
 from hbb2obb_gui.errors import InputError, Problem, ReviewError
 from hbb2obb_gui.findings.class_match import ClassMatch, match_classes
 from hbb2obb_gui.findings.compare import Comparison, ImageBoxes, Rules, compare
 from hbb2obb_gui.geometry import HEAP, Floats
 from hbb2obb_gui.progress import SILENT, Progress
 from hbb2obb_gui.review.detections import Detected, DetectionSource, Recipe, source_from
-from hbb2obb_gui.review.document import Document, StaleChange, too_many_to_compare
+from hbb2obb_gui.review.document import BothChanged, Document, StaleChange, too_many_to_compare
 from hbb2obb_gui.review.image_review import ImageReview
 from hbb2obb_gui.review.label_sets import key_of_label_set
 from hbb2obb_gui.review.open_documents import LostWork, OpenDocuments
@@ -206,11 +207,15 @@ class Session:
         operation = Operation(description, tuple(signed), kind)
         return self._apply(operation) if operation.changes else None
 
-    def undo(self) -> Operation | None:
-        return self._reverse(self.steps.done, OperationKind.UNDO)
+    def undo(self, keep_ours: Mapping[Clash, bool] | None = None) -> Operation | None:
+        """A step that clashes with another program's change is dropped.
 
-    def redo(self) -> Operation | None:
-        return self._reverse(self.steps.undone, OperationKind.REDO)
+        A caller that can ask gives `keep_ours`, and gets BothChanged for the clashes that it doesn't answer.
+        """
+        return self._reverse(self.steps.done, OperationKind.UNDO, keep_ours)
+
+    def redo(self, keep_ours: Mapping[Clash, bool] | None = None) -> Operation | None:
+        return self._reverse(self.steps.undone, OperationKind.REDO, keep_ours)
 
     def save(self, progress: Progress = SILENT, *, but: str | None = None) -> int:
         """Write every changed file that can be written, then raise the first failure. Gives their number."""
@@ -287,13 +292,13 @@ class Session:
         except ReviewError:  # Saving raises it again, where the annotator can answer.
             return True
 
-    def _apply(self, operation: Operation) -> Operation:
+    def _apply(self, operation: Operation, keep_ours: Mapping[Clash, bool] = {}) -> Operation:
         documents: dict[str, Document] = {}
         applied, bases = [], {}
         for change in operation.changes:
             self.documents.meet_coco_save(change.image, to_edit=change.touches_labels)
             before = documents.get(change.image) or self.documents.get(change.image)
-            documents[change.image], change = self.documents.changed(before, change)
+            documents[change.image], change = self.documents.changed(before, change, keep_ours)
             applied.append(change)
             if documents[change.image].unsaved and not before.unsaved:
                 bases[change.image] = Base(self.documents.file_of(change.image), before.saved)
@@ -306,13 +311,22 @@ class Session:
         self.steps.record(operation)
         return operation
 
-    def _reverse(self, stack: list[Operation], kind: OperationKind) -> Operation | None:
+    def _reverse(
+        self, stack: list[Operation], kind: OperationKind, keep_ours: Mapping[Clash, bool] | None
+    ) -> Operation | None:
         if not stack:
             return None
+        step = inverse(stack[-1], kind)
         try:
-            return self._apply(inverse(stack[-1], kind))
+            return self._apply(step, keep_ours or {})
+        except BothChanged as error:
+            if keep_ours is not None:
+                raise
+            why = f"Another program has changed that box of {error.image} meanwhile."
         except StaleChange as error:
-            raise StaleChange(f"Can't {kind} “{stack.pop().description}”. {error}") from error
+            why = str(error)
+        self._apply(replace(step, changes=()))
+        raise StaleChange(f"Can't {kind} “{step.description}”. {why}")
 
     def _scores(self, document: Document) -> Floats | None:
         if not self._write_scores:

@@ -1,13 +1,17 @@
 """Disputes are stored as decisions, so that remap, undo and restore work on them too.
 
-There is one for the object and one for each annotator. Their notes start with the dispute's key.
+There is one for the object and one for each annotator. A note is the dispute's key, and then a label's line.
 """
 
 from collections.abc import Iterable
+from contextlib import suppress
 
 import numpy as np
 
-from hbb2obb_gui.boxes import Box, rounded, same_place
+from hbb2obb_gui.boxes import Bounds, Box, rounded, same_place
+from hbb2obb_gui.dataset.labels.notation import Units
+from hbb2obb_gui.dataset.labels.objects import LabelObject
+from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.findings.compare import NONE
 from hbb2obb_gui.findings.disputes import Dispute, Version
 from hbb2obb_gui.review.document import Document
@@ -16,16 +20,16 @@ from hbb2obb_gui.store.changes import DISPUTE, VERSION, Decision, Verdict
 
 def version_decisions(dispute: Dispute) -> list[Decision]:
     key, place = dispute.key, dispute.place
-    versions = (
-        Decision(
-            VERSION, Verdict.EDIT, place, box.class_id, f"{key} {line}", rounded(box.bounds), author=name
-        )
-        if box
-        else Decision(VERSION, Verdict.DELETE, place, NONE, key, author=name)
-        for names, box, line in dispute.versions
-        for name in names
-    )
-    return [Decision(DISPUTE, Verdict.EDIT, place, dispute.labelled, key), *versions]
+    head = f"{key} {dispute.label.line}" if dispute.label else key
+    decisions = [Decision(DISPUTE, Verdict.EDIT, place, dispute.labelled, head)]
+    for names, wanted in dispute.versions:
+        version = Decision(VERSION, Verdict.DELETE, place, NONE, key)
+        if wanted and (box := wanted.box):
+            version = Decision(
+                VERSION, Verdict.EDIT, place, box.class_id, f"{key} {wanted.line}", rounded(box.bounds)
+            )
+        decisions += [version._replace(author=name) for name in names]
+    return decisions
 
 
 def versions_among(decisions: Iterable[Decision], dispute: Dispute) -> list[Decision]:
@@ -41,19 +45,27 @@ def versions_among(decisions: Iterable[Decision], dispute: Dispute) -> list[Deci
 def disputes_of(document: Document) -> list[Dispute]:
     disputes = []
     for head in (each for each in document.decisions if each.subject == DISPUTE):
-        dispute, names = Dispute(head.box, head.class_id, (), head.note), dict[Decision, list[str]]()
+        key, _, line = head.note.partition(" ")
+        label = _stored_object(document, head, head.box) if line else None
+        dispute, names = Dispute(head.box, head.class_id, (), key, label), dict[Decision, list[str]]()
         for each in versions_among(document.decisions, dispute):
             if each.subject == VERSION:
                 names.setdefault(each._replace(author=""), []).append(each.author)
-        disputes.append(dispute._replace(versions=tuple(_version(document, *each) for each in names.items())))
+        versions = tuple(
+            Version(tuple(authors), each.moved_to and _stored_object(document, each, each.moved_to))
+            for each, authors in names.items()
+        )
+        disputes.append(dispute._replace(versions=versions))
     return disputes
 
 
-def _version(document: Document, decision: Decision, names: list[str]) -> Version:
-    if decision.moved_to is None:
-        return Version(tuple(names), None)
-    bounds, line = np.array(decision.moved_to), decision.note.partition(" ")[2]
-    box = document.labels.box_of(line, document.size)
-    if box is None or not same_place(box.bounds, bounds):  # The file has changed its units since.
-        return Version(tuple(names), Box(decision.class_id, bounds))
-    return Version(tuple(names), box._replace(class_id=decision.class_id), line)
+def _stored_object(document: Document, decision: Decision, bounds: Bounds) -> LabelObject:
+    """The line may be in other units than the file is now, and have the class id of before a remap."""
+    line, size = decision.note.partition(" ")[2], document.size
+    for labels in (document.labels, *map(document.labels.in_units, Units)):
+        if (box := labels.object_of(line, size).box) and same_place(box.bounds, np.array(bounds)):
+            with suppress(InputError):
+                line = labels.changed_line(line, size, class_id=decision.class_id)
+            return labels.object_of(line, size)
+    line = document.labels.new_line(Box(decision.class_id, np.array(bounds)), size)
+    return document.labels.object_of(line, size)

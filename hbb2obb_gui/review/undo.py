@@ -14,12 +14,14 @@ class UndoStack:
 
     def record(self, operation: Operation) -> None:
         kind = operation.kind
-        if kind is OperationKind.UNDO:
-            _pop_reversed(self.done, operation)
-            self.undone.append(operation)
-        elif kind is OperationKind.REDO:
-            _pop_reversed(self.undone, operation)
-            self.done.append(operation)
+        if kind in (OperationKind.UNDO, OperationKind.REDO):
+            source, target = (
+                (self.done, self.undone) if kind is OperationKind.UNDO else (self.undone, self.done)
+            )
+            while source and not _reverses(operation, source.pop()):
+                pass
+            if operation.changes:
+                target.append(operation)
         else:
             if kind is OperationKind.CONTINUE and self.done:
                 operation = Operation(operation.description, self.done.pop().changes + operation.changes)
@@ -27,16 +29,11 @@ class UndoStack:
             self.undone.clear()
 
 
-def _pop_reversed(stack: list[Operation], operation: Operation) -> None:
-    """Pop down to the step that `operation` reverses. The journal doesn't record dropped steps."""
-    while stack and _identity(inverse(stack.pop(), operation.kind)) != _identity(operation):
-        pass
-
-
-def _identity(operation: Operation) -> object:
-    """What stays the same however a step's lines have moved."""
-    changes = [(c.image, c.added, c.removed, [edit.new for edit in c.edits]) for c in operation.changes]
-    return operation.description, changes
+def _reverses(operation: Operation, step: Operation) -> bool:
+    """Its edits can't tell, since they may have been merged. One with no changes drops the step."""
+    ours = [(change.image, change.added, change.removed) for change in operation.changes]
+    theirs = [(change.image, change.removed, change.added) for change in reversed(step.changes)]
+    return operation.description == step.description and ours in ([], theirs)
 
 
 def inverse(operation: Operation, kind: OperationKind) -> Operation:

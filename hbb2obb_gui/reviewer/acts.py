@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 
 from hbb2obb_gui.boxes import Box, Form
+from hbb2obb_gui.dataset.labels.objects import LabelObject
 from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.findings.disputes import Version
 from hbb2obb_gui.index.queue import Target
@@ -78,9 +79,9 @@ def draw(box: Box, draft: Draft, image: Target) -> bool:
     return True
 
 
-def copy_in(boxes: Iterable[Box], draft: Draft, image: Target) -> bool:
-    for box in boxes:
-        draft.copy_in(box)
+def copy_in(originals: Iterable[LabelObject], boxes: Iterable[Box], draft: Draft, image: Target) -> bool:
+    for original, box in zip(originals, boxes, strict=True):
+        draft.copy_in(original, box)
     return True
 
 

@@ -1,11 +1,14 @@
 """Part of `Reviewer`: copying boxes, within an image or into another."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 
 import numpy as np
 
 from hbb2obb_gui.boxes import NO_BOXES, Boxes
+from hbb2obb_gui.dataset.labels.objects import LabelObject, Role
 from hbb2obb_gui.findings.compare import DUPLICATE_IOU
 from hbb2obb_gui.geometry import Mask, area, clip, to_centres
 from hbb2obb_gui.reviewer import acts, wording
@@ -17,18 +20,19 @@ _MOST_SHIFTS = 20
 
 
 class Copying(Editing):
-    _copied, _copied_from = NO_BOXES, ""
+    _copied: Sequence[LabelObject] = ()
+    _copied_from = ""
 
     @property
     def copied(self) -> Boxes:
-        return self._copied
+        return _boxes_of(self._copied)
 
     @reporting
     def copy(self) -> None:
-        if boxes := self._boxes_to_copy():
-            self._copied, self._copied_from = boxes, self.image
+        if originals := self._objects_to_copy():
+            self._copied, self._copied_from = originals, self.image
             self._note(Event.CHANGED)
-            self._say(f"Copied {wording.boxes_named(boxes, self.class_name)}")
+            self._say(f"Copied {wording.boxes_named(self.copied, self.class_name)}")
 
     @reporting
     def paste(self) -> None:
@@ -39,33 +43,46 @@ class Copying(Editing):
 
     @reporting
     def duplicate(self) -> None:
-        if boxes := self._boxes_to_copy():
-            self._paste(boxes, "Duplicated", beside=True)
+        if originals := self._objects_to_copy():
+            self._paste(originals, "Duplicated", beside=True)
 
-    def _boxes_to_copy(self) -> Boxes:
+    def _objects_to_copy(self) -> list[LabelObject]:
         held = [shape for shape in self._cursor.in_hand if shape >= 0 and self.is_visible]
         if not held:
             self._say("There is no hand-drawn box to copy: select one first")
-        return self._cursor.shapes.of(held)
+        return list(map(self.review.document.object_at, held))
 
-    def _paste(self, boxes: Boxes, verb: str, beside: bool) -> None:
+    def _paste(self, originals: Sequence[LabelObject], verb: str, beside: bool) -> None:
         """They keep their places, or go `beside` their originals. None doubles a box that is there."""
-        inside = copies = boxes[self._is_inside(boxes)]
+        inside = list(compress(originals, self._is_inside(_boxes_of(originals))))
         if not inside:
             return self._say("The copied boxes lie outside this image")
-        if beside and not (copies := self._moved_aside(inside)):
+        copies = _boxes_of(inside)
+        if beside and not (copies := self._moved_aside(copies)):
             return self._say("There is no room here for a copy beside its original")
-        if not (new := copies[~self._is_here(copies)]):
+        is_new = ~self._is_here(copies)
+        if not is_new.any():
             return self._say(f"{'That box is' if len(copies) == 1 else 'Those boxes are'} here already")
-        left_out = {"outside the image": len(boxes) - len(inside), "here already": len(copies) - len(new)}
-        self._add_copies(new, verb, "".join(f"; {count:,} {why}" for why, count in left_out.items() if count))
+        left_out = {"outside the image": len(originals) - len(inside), "here already": (~is_new).sum()}
+        remarks = "".join(f"; {count:,} {why}" for why, count in left_out.items() if count)
+        self._add_copies(list(compress(inside, is_new)), copies[is_new], verb, remarks)
 
-    def _add_copies(self, boxes: Boxes, verb: str, remarks: str = "") -> None:
-        form = self.review.document.labels.form
-        if reshaped := sum(box.form is not form and bool(box.outline) for box in boxes):
-            remarks += f"; {reshaped:,} changed shape, as this file's boxes are of the form “{form}”"
+    def _add_copies(
+        self, originals: Sequence[LabelObject], boxes: Boxes, verb: str, remarks: str = ""
+    ) -> None:
+        labels, size = self.review.document.labels, self.review.document.size
+        lost = reshaped = 0
+        for original, box in zip(originals, boxes, strict=True):
+            if box.outline or original.keys_of(Role.ATTACHED):
+                copy = labels.object_of(labels.copied_line(original, box, size), size)
+                reshaped += bool(box.outline and copy.box and copy.box.form is not box.form)
+                lost += not original.keys_of(Role.ATTACHED) <= copy.keys_of(Role.ATTACHED) and not box.outline
+        if reshaped:
+            remarks += f"; {reshaped:,} changed shape, as this file's boxes are of the form “{labels.form}”"
+        if lost:
+            remarks += f"; {lost:,} without the mask, which can't follow"
         named = wording.boxes_named(boxes, self.class_name)
-        self._add(partial(acts.copy_in, boxes), f"{verb} {named}{remarks}")
+        self._add(partial(acts.copy_in, originals, boxes), f"{verb} {named}{remarks}")
         self._focus(self._cursor)
 
     def _moved_aside(self, boxes: Boxes) -> Boxes:
@@ -83,3 +100,7 @@ class Copying(Editing):
         ours, size = self.review.comparison.boxes, self.review.document.size
         boxes, ours = (replace(each, bounds=to_centres(clip(each.corners, size))) for each in (boxes, ours))
         return np.isin(np.arange(len(boxes)), boxes.overlapping(ours, DUPLICATE_IOU)[0])
+
+
+def _boxes_of(objects: Sequence[LabelObject]) -> Boxes:
+    return Boxes.of([each.box for each in objects if each.box])

@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 import numpy as np
 
 from hbb2obb_gui.boxes import Box, Boxes, Form, same_shape
+from hbb2obb_gui.dataset.labels.objects import LabelObject
 from hbb2obb_gui.findings.compare import MISPLACED_IOU
 from hbb2obb_gui.geometry import one_to_one
 from hbb2obb_gui.reviewer.copying import Copying
@@ -18,6 +19,8 @@ _SAME_CANDIDATE = 0.97  # From this IoU on, two candidates look the same.
 
 
 class Proposing(Copying):
+    _offered: Sequence[LabelObject] = ()  # The previous image's objects, as they were when V was pressed.
+
     def accept(self) -> Outcome:
         return self._take_proposal() if self._cursor.proposal else super().accept()
 
@@ -75,11 +78,13 @@ class Proposing(Copying):
         """Offer those of the previous image's boxes that overlap no box here."""
         if not (image := self.previous_image) or not self.is_visible:
             return self._say("There is no previous image to take boxes from")
-        theirs, name = self._session.documents.get(image).boxes, PurePosixPath(image).name
+        document, name = self._session.documents.get(image), PurePosixPath(image).name
+        theirs = document.boxes
         is_new = self._is_inside(theirs)
         is_new[one_to_one(*theirs.overlapping(self.review.comparison.boxes, MISPLACED_IOU))[0]] = False
         if not is_new.any():
             return self._say(f"{name} has no box that this image lacks")
+        self._offered = list(map(document.object_at, np.flatnonzero(is_new).tolist()))
         self._cursor = self._cursor.selecting([])
         self._propose((), list(theirs[is_new]), f"From {name}", is_copy=True)
         self._focus(self._cursor)
@@ -88,6 +93,7 @@ class Proposing(Copying):
     def drop_proposed_box(self, number: int) -> None:
         if proposal := self._cursor.proposal:
             kept = proposal.boxes[np.arange(len(proposal.boxes)) != number]
+            self._offered = [each for at, each in enumerate(self._offered) if at != number]
             self._show(replace(self._cursor, proposal=proposal._replace(boxes=kept) if kept else None))
 
     def _propose(self, shapes: tuple[int, ...], boxes: list[Box], title: str, is_copy: bool = False) -> None:
@@ -103,7 +109,7 @@ class Proposing(Copying):
             self.select(selection or shapes)  # It stays in hand, for the keys that mend it further.
             self.reshape(shapes, boxes)
         elif is_copy:
-            self._add_copies(boxes, "Added", " from the previous image")
+            self._add_copies(self._offered, boxes, "Added", " from the previous image")
         else:
             self.draw(boxes.corners[0], None, boxes.at(0).outline)
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from hbb2obb_gui.dataset.labels.diff import edits_between
 from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.dataset.whole_files import parts_of, with_parts
 from hbb2obb_gui.errors import InputError, ReviewError
@@ -29,7 +30,6 @@ from hbb2obb_gui.store.changes import (
     Operation,
     OperationKind,
     Verdict,
-    edits_between,
 )
 from hbb2obb_gui.store.contents import key_of
 from hbb2obb_gui.store.history import ORIGINALS, RestorePoint, Rewrite
@@ -37,6 +37,7 @@ from hbb2obb_gui.store.merging import HISTORY_IS_TORN
 from hbb2obb_gui.words import counted, listed
 
 MOST_JOURNALLED_EDITS = 100_000  # Going back across a remap can change millions of lines.
+_ANY_SIZE = (1000, 1000)  # For telling which normalised box became which, without reading the image.
 _Parts = dict[str, tuple[bytes | None, bytes | None]]  # By image: its labels now, and at the point.
 _UNCOUNTED = (EDITED_BOX, ANSWER, CONVERSIONS, COLLECTED, VERSION, DISPUTE, SAMPLED, SAMPLED_BOX)
 
@@ -212,7 +213,7 @@ def _plan_lines(
         own, count = _differing_parts(session, rewrite, owners.get(rewrite.file, [])), 0
         for image, (before, after) in own.items():
             now, then = _parsed(session, image, before), _parsed(session, image, after)
-            edits = edits_between(now.lines, then.lines)
+            edits = edits_between(now.objects(_ANY_SIZE), then.objects(_ANY_SIZE))
             count += len(edits)
             if image and edited + count <= MOST_JOURNALLED_EDITS:
                 change = replace(

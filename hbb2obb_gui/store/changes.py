@@ -1,15 +1,13 @@
 """What the annotator does, as data that can be stored, replayed and inverted."""
 
-from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from itertools import takewhile, zip_longest
-from operator import eq
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from hbb2obb_gui.boxes import Bounds
+from hbb2obb_gui.dataset.labels.diff import LineEdit, replayed
 from hbb2obb_gui.words import minute
 
 WHOLE_IMAGE: Bounds = (0.0, 0.0, 0.0, 0.0)
@@ -70,14 +68,6 @@ class Decision(NamedTuple):
         return f" by {self.author}" * bool(self.author) + (f", {minute(self.time)}" if self.time else "")
 
 
-class LineEdit(NamedTuple):
-    """Line `position` (from 0) goes from `old` to `new`; None on one side is an insertion or a deletion."""
-
-    position: int
-    old: str | None
-    new: str | None
-
-
 @dataclass(frozen=True)
 class Change:
     """One operation's effect on one image. The edits apply in order."""
@@ -88,6 +78,8 @@ class Change:
     removed: tuple[Decision, ...] = ()
     exists: bool | None = None  # True where the label file comes into being, False where it goes.
     units: str = ""  # The units in which the edited lines are written.
+    # All the lines that the edits were made for, as the base of a merge. The journal doesn't keep them.
+    base: tuple[str, ...] | None = field(default=None, compare=False, repr=False)
 
     @property
     def touches_labels(self) -> bool:
@@ -103,6 +95,7 @@ class Change:
             added=self.removed,
             removed=self.added,
             exists=None if self.exists is None else not self.exists,
+            base=None if self.base is None else tuple(replayed(self.base, self.edits)),
         )
 
 
@@ -125,13 +118,6 @@ class Operation:
     author: str = ""  # Set only where it isn't the present annotator, as with collected edits.
 
 
-def replayed(lines: Sequence[str], edits: Iterable[LineEdit]) -> list[str]:
-    result = list(lines)
-    for position, old, new in edits:
-        result[position : position + (old is not None)] = [] if new is None else [new]
-    return result
-
-
 def decisions_after(decisions: Iterable[Decision], change: Change) -> tuple[Decision, ...]:
     kept = list(decisions)
     withdraw(kept, change.removed)
@@ -147,42 +133,3 @@ def withdraw(decisions: list[Decision], removed: Sequence[Decision]) -> None:
         if wanted[decisions[position]]:
             wanted[decisions.pop(position)] -= 1
             left -= 1
-
-
-def edits_between(before: Sequence[str], after: Sequence[str]) -> tuple[LineEdit, ...]:
-    # Without their common ends, repeated lines would be paired out of step.
-    head = _equal_lines(before, after)
-    tail = _equal_lines(before[head:][::-1], after[head:][::-1])
-    before, after = before[head : len(before) - tail], after[head : len(after) - tail]
-    edits, start, position = [], 0, 0
-    for end, stop in (*_common_lines(before, after), (len(before), len(after))):
-        for old, new in zip_longest(before[start:end], after[position:stop]):
-            edits.append(LineEdit(head + position, old, new))
-            position += new is not None
-        start, position = end + 1, stop + 1
-    return tuple(edits)
-
-
-def _equal_lines(a: Sequence[str], b: Sequence[str]) -> int:
-    return sum(takewhile(bool, map(eq, a, b)))
-
-
-def _common_lines(before: Sequence[str], after: Sequence[str]) -> list[tuple[int, int]]:
-    """The positions on both sides of the lines that stay, as a longest increasing subsequence.
-
-    difflib would take time that grows with the square of the number of lines.
-    """
-    places: dict[str, list[int]] = {}
-    for place in reversed(range(len(before))):
-        places.setdefault(before[place], []).append(place)
-    ends: list[int] = []  # Per length, the lowest place in `before` at which a run of that length ends.
-    runs: list[Any] = [None]
-    for place, line in enumerate(after):
-        if places.get(line):
-            length = bisect_left(ends, old := places[line].pop())
-            ends[length : length + 1], runs[length + 1 : length + 2] = [old], [((old, place), runs[length])]
-    pairs, run = [], runs[-1]
-    while run:
-        pair, run = run
-        pairs.append(pair)
-    return pairs[::-1]

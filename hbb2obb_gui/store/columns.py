@@ -7,8 +7,9 @@ from functools import lru_cache
 from typing import Any, TypeVar
 
 from hbb2obb_gui.boxes import Bounds
+from hbb2obb_gui.dataset.labels.diff import LineEdit
 from hbb2obb_gui.errors import ReviewError
-from hbb2obb_gui.store.changes import Answer, Change, Decision, LineEdit, OperationKind, Verdict
+from hbb2obb_gui.store.changes import Answer, Change, Decision, OperationKind, Verdict
 from hbb2obb_gui.store.database import text_of
 
 _T = TypeVar("_T")

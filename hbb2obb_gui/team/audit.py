@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hbb2obb_gui.boxes import Boxes, same_place
-from hbb2obb_gui.findings.fits import SAME_OBJECT
-from hbb2obb_gui.geometry import match_greedily, solid
+from hbb2obb_gui.dataset.labels.diff import match_boxes
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.store.changes import AUDITED, LEFT_OUT, SAMPLED, SAMPLED_BOX
@@ -84,8 +83,9 @@ def _counts(document: Document) -> tuple[int, int]:
     had = Boxes.from_rows(
         [(each.class_id, *each.box) for each in document.decisions if each.subject == SAMPLED_BOX]
     )
-    has = document.boxes
-    old, new, overlap = match_greedily(solid(had.bounds), solid(has.bounds), SAME_OBJECT)
-    is_in_place = (overlap >= _WELL_PLACED_IOU) | same_place(had.bounds[old], has.bounds[new])
-    objects = len(had) + len(has) - len(old)
-    return objects - int((is_in_place & (had.classes[old] == has.classes[new])).sum()), objects
+    has = Boxes.from_rows(document.boxes.rows())  # The sample holds bounds alone.
+    matches = match_boxes(had, has)
+    old, new = had[list(matches)], has[list(matches.values())]
+    is_in_place = (old.iou(new) >= _WELL_PLACED_IOU) | same_place(old.bounds, new.bounds)
+    objects = len(had) + len(has) - len(matches)
+    return objects - int((is_in_place & (old.classes == new.classes)).sum()), objects

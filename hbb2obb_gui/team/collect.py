@@ -9,6 +9,7 @@ from pathlib import Path
 
 from hbb2obb_gui.dataset.discovery.roots import absolute
 from hbb2obb_gui.dataset.exchange.collection import Summary
+from hbb2obb_gui.dataset.labels.objects import differing_fields
 from hbb2obb_gui.dataset.whole_files import with_parts
 from hbb2obb_gui.errors import InputError, ReviewError
 from hbb2obb_gui.findings.compare import NONE
@@ -26,13 +27,13 @@ from hbb2obb_gui.store.changes import (
     WHOLE_IMAGE,
     Change,
     Decision,
-    LineEdit,
     Operation,
     OperationKind,
     Verdict,
 )
 from hbb2obb_gui.store.history import Rewrite
 from hbb2obb_gui.team.joining import Joined, join
+from hbb2obb_gui.team.journalled import SignedEdit, journalled_edits, steps_of
 from hbb2obb_gui.team.opinions import Ballot
 from hbb2obb_gui.team.package import SPLITS_MADE, Original, handed_over, with_detector
 from hbb2obb_gui.team.record import (
@@ -45,7 +46,6 @@ from hbb2obb_gui.team.record import (
     records_of,
 )
 from hbb2obb_gui.team.returned import Returned, read_package
-from hbb2obb_gui.team.work import journalled_edits
 from hbb2obb_gui.words import counted, listed
 
 _MARKS = {IMAGE: "checked", LEFT_OUT: "left out"}
@@ -111,7 +111,7 @@ def plan_collect(session: Session, folders: Sequence[Path], progress: Progress) 
             if why := _obstacle(session, present, holders[image][0].manifest.images[image]):
                 plan.warnings.append(f"The work on {image} stays in its package: {why}")
             elif present:
-                _plan_image(session, plan, present, holders[image], [each.edit for each in edits[image]])
+                _plan_image(session, plan, present, holders[image], edits[image])
     return plan
 
 
@@ -156,7 +156,7 @@ def _obstacle(session: Session, document: Document | None, original: Original) -
 
 
 def _plan_image(
-    session: Session, plan: CollectPlan, present: Document, packages: list[Returned], edits: list[LineEdit]
+    session: Session, plan: CollectPlan, present: Document, packages: list[Returned], edits: list[SignedEdit]
 ) -> None:
     image, manifest = present.image, packages[0].manifest
     # The packages of an earlier split may have planned changes to the image already.
@@ -184,9 +184,18 @@ def _plan_image(
             )
     if not voices:
         return
-    joined = join(
-        document, ballot, original, replace(record, stamps=stamps), voices, session.dataset.root.name, edits
+    # What this split's packages brought is in the record already, and so is what was done before that.
+    since = record.latest or manifest.split
+    steps = steps_of(
+        (each for each in edits if each.operation > since and not each.is_collected),
+        document.labels,
+        document.size,
     )
+    record = replace(record, stamps=stamps, latest=max(since, session.store.journal.latest(image)))
+    joined = join(document, ballot, original, record, voices, session.dataset.root.name, steps)
+    plan.warnings += [
+        f"{image} is flagged, as two changes to it can't be joined: {each}." for each in joined.unsettled
+    ]
     plan.documents[image] = first, joined.document
     plan.records[image] = records_content(records | {manifest.split: joined.record})
     plan.edits += [(name, Change(image, (edit,), units=document.labels.units)) for name, edit in joined.edits]
@@ -205,7 +214,8 @@ def _add_to_summary(plan: CollectPlan, document: Document, joined: Joined) -> No
         (name, "disputed") for each in joined.disputes for version in each.versions for name in version.names
     )
     news = set(joined.document.decisions).difference(document.decisions)
-    told.update(f"flagged by {each.author}" for each in open_flags(joined.document.decisions) if each in news)
+    flags = (each for each in open_flags(joined.document.decisions) if each in news)
+    told.update(f"flagged by {each.author}" if each.author else "flagged" for each in flags)
     parts = [f"{count:,} {what}" for what, count in told.items()]
     parts += sorted(f"{_MARKS[each.subject]} by {each.author}" for each in news if each.subject in _MARKS)
     plan.lines += [f"{document.image}: {', '.join(parts)}"] * bool(parts)
@@ -218,8 +228,14 @@ def _voice(package: Returned, image: str, ballot: Ballot, earlier: Voice) -> Voi
         decisions = with_detector(handed_over(document.decisions), *manifest.detectors[::-1])
         added = tuple(each for each in decisions if each not in original.decisions)
         removed = tuple(each for each in original.decisions if each not in decisions)
-    opinions = (
-        *ballot.edits(manifest.annotator, document.labels, [each.edit for each in package.edits[image]]),
-        *ballot.stances(manifest.annotator, document, added),
+    name, old, new = manifest.annotator, ballot.base.image_fields, document.labels.image_fields
+    edits = ballot.edits(name, document.labels, steps_of(package.edits[image], ballot.base, ballot.size))
+    edits = [ballot.same_as_before(each, earlier.opinions) for each in edits]
+    paths = sorted(each for each in differing_fields(old, new) if isinstance(each, tuple))
+    return Voice(
+        (*edits, *ballot.stances(name, document, added, edits)),
+        added,
+        removed,
+        document.exists and original.labels is None,
+        tuple((path, new[path].value if path in new else None) for path in paths),
     )
-    return Voice(opinions, added, removed, document.exists and original.labels is None)

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from hbb2obb_gui.boxes import Bounds
+from hbb2obb_gui.dataset.labels.objects import FieldPath
 from hbb2obb_gui.store import Store
 from hbb2obb_gui.store.changes import COLLECTED, Decision
 from hbb2obb_gui.store.columns import decisions_from, decisions_text, json_from
@@ -26,6 +27,15 @@ class Voice(NamedTuple):
     added: tuple[Decision, ...] = ()
     removed: tuple[Decision, ...] = ()
     made_file: bool = False  # The image had no label file at the split, and has one in the package.
+    image_fields: tuple[tuple[FieldPath, Any], ...] = ()  # Those that they changed. None is a removal.
+
+
+class Credit(NamedTuple):
+    """The annotators who wanted a change to a box."""
+
+    bounds: Bounds
+    names: tuple[str, ...]
+    key: str = ""  # Its class or its shape. With none, the whole of it.
 
 
 @dataclass(frozen=True)
@@ -37,10 +47,10 @@ class Collected:
     here: tuple[Opinion, ...] = ()  # What was done in the dataset itself.
     overruled: tuple[Opinion, ...] = ()  # Their object has been changed or settled in the dataset since.
     made_file: bool = False  # The label file exists only because of `collect`.
-    # Each box that was added, changed or deleted, with the annotators who wanted that.
-    credits: tuple[tuple[Bounds, tuple[str, ...]], ...] = ()
+    credits: tuple[Credit, ...] = ()
     # Two annotators' names, the number of objects that both judged, and the number that they judged alike.
     agreement: tuple[tuple[str, str, int, int], ...] = ()
+    latest: str = ""  # The id of the dataset's latest operation on the image when it was collected.
 
 
 def records_of(decisions: Sequence[Decision], store: Store) -> dict[str, Collected]:
@@ -56,29 +66,28 @@ def records_from(content: bytes) -> dict[str, Collected]:
 def records_content(records: Mapping[str, Collected]) -> bytes:
     def fields(record: Collected) -> dict[str, Any]:
         voices = {
-            name: (each.opinions, decisions_text(each.added), decisions_text(each.removed), each.made_file)
-            for name, each in record.voices.items()
+            name: (opinions, decisions_text(added), decisions_text(removed), *rest)
+            for name, (opinions, added, removed, *rest) in record.voices.items()
         }
         return vars(record) | {"voices": voices}
 
     return json.dumps({split: fields(each) for split, each in records.items()}, sort_keys=True).encode()
 
 
-def _record(
-    voices: Any, stamps: Any, here: Any, overruled: Any, made_file: bool, credits: Any, agreement: Any
-) -> Collected:
+def _record(voices: Any, here: Any, overruled: Any, credits: Any, agreement: Any, **plain: Any) -> Collected:
     return Collected(
-        {
-            name: Voice(_opinions(opinions), decisions_from(added), decisions_from(removed), made)
-            for name, (opinions, added, removed, made) in voices.items()
-        },
-        stamps,
-        _opinions(here),
-        _opinions(overruled),
-        made_file,
-        tuple((tuple(bounds), tuple(names)) for bounds, names in credits),
-        tuple(map(tuple, agreement)),
+        voices={name: _voice(*fields) for name, fields in voices.items()},
+        here=_opinions(here),
+        overruled=_opinions(overruled),
+        credits=tuple(Credit(tuple(bounds), tuple(names), *key) for bounds, names, *key in credits),
+        agreement=tuple(map(tuple, agreement)),
+        **plain,
     )
+
+
+def _voice(opinions: Any, added: str, removed: str, made_file: bool, image_fields: Any = ()) -> Voice:
+    fields = tuple((tuple(path), value) for path, value in image_fields)
+    return Voice(_opinions(opinions), decisions_from(added), decisions_from(removed), made_file, fields)
 
 
 def _opinions(rows: Any) -> tuple[Opinion, ...]:

@@ -16,8 +16,8 @@ from hbb2obb_gui.review.opening import Request, open_session, storeless_session
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.rewrite.restore import refuse_damaged
 from hbb2obb_gui.store import location
+from hbb2obb_gui.team.journalled import SignedEdit, journalled_edits
 from hbb2obb_gui.team.package import SPLITS_MADE, Manifest, Original, read_manifest
-from hbb2obb_gui.team.work import SignedEdit, journalled_edits
 from hbb2obb_gui.words import counted, listed
 
 

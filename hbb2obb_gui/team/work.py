@@ -1,30 +1,40 @@
 """What the review has come to: the boxes that differ from the originals, and the decisions that stand."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache, partial
 from itertools import chain
+from operator import itemgetter
 from typing import NamedTuple
 
 from hbb2obb_gui.boxes import Bounds, Box, rounded, same_shape
+from hbb2obb_gui.dataset.labels.diff import diff
+from hbb2obb_gui.dataset.labels.interface import Labels
+from hbb2obb_gui.dataset.labels.objects import CLASS, SHAPE, LabelObject
 from hbb2obb_gui.dataset.whole_files import parts_of
 from hbb2obb_gui.errors import InputError, ReviewError
 from hbb2obb_gui.findings.compare import NONE, Kind
 from hbb2obb_gui.progress import Progress, tracked
-from hbb2obb_gui.review.batch import numbering, remapped_ids
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.image_review import open_flags
-from hbb2obb_gui.review.reconcile import LabelLine, lines_of, pair_lines
+from hbb2obb_gui.review.renumbering import class_ids_since
 from hbb2obb_gui.review.session import Session
-from hbb2obb_gui.review.stored_fits import conversions_of
 from hbb2obb_gui.store import Store
-from hbb2obb_gui.store.changes import ANSWER, IMAGE, LEFT_OUT, Decision, LineEdit, OperationKind, Verdict
+from hbb2obb_gui.store.changes import ANSWER, IMAGE, LEFT_OUT, Decision, Verdict
 from hbb2obb_gui.store.history import ORIGINALS
-from hbb2obb_gui.team.record import COLLECTED_FROM, COLLECTING, Collected, records_of
+from hbb2obb_gui.team.journalled import SignedEdit, journalled_edits, steps_of
+from hbb2obb_gui.team.record import COLLECTED_FROM, Collected, records_of
+from hbb2obb_gui.team.rulings import EXISTENCE
 
 ACTIONS = "added", "deleted", "reclassed", "moved"
 _KINDS = {kind.key for kind in Kind}
+_CHANGES: dict[str, tuple[str, Callable[[Box, Box], bool]]] = {
+    "reclassed": (CLASS, lambda a, b: a.class_id == b.class_id),
+    "moved": (SHAPE, same_shape),
+}
+_Credits = Mapping[tuple[Bounds, str], tuple[str, ...]]
 
 
 class Fix(NamedTuple):
@@ -39,10 +49,10 @@ class Fix(NamedTuple):
         return box.class_id if box else NONE
 
 
-class _Step(NamedTuple):
+class _Act(NamedTuple):
     old: Box | None
     new: Box | None
-    names: tuple[str, ...]
+    edit: SignedEdit
 
 
 @dataclass
@@ -87,30 +97,11 @@ def notes_of(store: Store) -> dict[str, str]:
     }
 
 
-class SignedEdit(NamedTuple):
-    edit: LineEdit
-    author: str
-    is_collected: bool
-
-
-def journalled_edits(store: Store) -> defaultdict[str, list[SignedEdit]]:
-    """By image, the line edits that people made, also those that were undone."""
-    edits = defaultdict[str, list[SignedEdit]](list)
-    for entry in store.journal.entries():
-        operation = entry.operation
-        is_collected = operation.kind is OperationKind.BATCH and operation.description.startswith(COLLECTING)
-        if is_collected or operation.kind in (OperationKind.DO, OperationKind.CONTINUE):
-            for change in operation.changes:
-                edits[change.image] += [SignedEdit(each, entry.author, is_collected) for each in change.edits]
-    return edits
-
-
 def work_of(session: Session, progress: Progress) -> Work:
     """Unsaved edits count as work. A remap doesn't, nor what another program has changed."""
     work, edits = Work(), journalled_edits(session.store)
     originals = _originals(session, [image for image, each in edits.items() if each])
-    remaps = [] if session.dataset.format.labels else numbering(session.store).get("remaps", [])
-    ids = remapped_ids(remaps, session.dataset.label_set)
+    ids_since = cache(partial(class_ids_since, session))
     for image in tracked(sorted(session.store.journal.images()), "Counting the work", progress):
         decisions = session.store.journal.decisions(image)
         records = list[Collected]()
@@ -119,9 +110,11 @@ def work_of(session: Session, progress: Progress) -> Work:
         _count_decisions(work, image, decisions)
         _count_agreement(work, records)
         if edits[image] and (document := session.documents.get(image)).readable:
-            credits = {bounds: names for record in records for bounds, names in record.credits}
-            original = originals.get(image, document.saved)
-            for fix in _fixes(session, document, original, ids, edits[image], credits):
+            credits = {(each.bounds, each.key): each.names for record in records for each in record.credits}
+            original = document.labels
+            with suppress(InputError):
+                original = session.dataset.parse(image, originals.get(image, document.saved))
+            for fix in _fixes(document, original, edits[image], ids_since, credits):
                 work.fixes.append(fix)
                 for name in chain(*fix.actions.values()):
                     work.images[name].add(image)
@@ -164,80 +157,62 @@ def _originals(session: Session, images: list[str]) -> dict[str, bytes | None]:
 
 
 def _fixes(
-    session: Session,
     document: Document,
-    original: bytes | None,
-    ids: Mapping[int, int] | None,
+    original: Labels,
     edits: list[SignedEdit],
-    credits: Mapping[Bounds, tuple[str, ...]],
-) -> Iterator[Fix]:
-    """The files say which boxes differ. The journal says which became which, and who did that."""
-    size, first = document.size, document.labels
-    with suppress(InputError):
-        first = session.dataset.parse(document.image, original)
-    old, new = lines_of(first, size), lines_of(document.labels, size)
-    if conversions := conversions_of(document, session.store):
-        old = [LabelLine("", each.written) for each in conversions if each.written]
-    elif ids:
-        old = [LabelLine("", box._replace(class_id=ids.get(box.class_id, NONE))) for _, box in old if box]
-    # Every line gets a text of its own, so that lines are paired by their boxes alone.
-    old, new = (
-        [LabelLine(f"{side}{at}", box) for at, (_, box) in enumerate(lines) if box]
-        for side, lines in enumerate((old, new))
-    )
-    same, gone = pair_lines(old, new)[0], defaultdict(list)
-    for at, (_, box) in enumerate(old):
-        if box and at not in same:
-            gone[rounded(box.bounds)].append(box)
+    ids_since: Callable[[str], Mapping[int, int] | None],
+    credits: _Credits,
+) -> list[Fix]:
+    """The journal says what people did to each object, and the label file says how much of that stands."""
+    size, now = document.size, document.labels.objects(document.size)
+    steps, fixes = steps_of(edits, document.labels if len(document.boxes) else original, size), []
 
-    labels, steps = document.labels if len(document.boxes) else first, []
-    for (_, *lines), author, is_collected in edits:
-        before, after = (labels.box_of(each, size) if each else None for each in lines)
-        if box := after or before:
-            steps.append(
-                _Step(before, after, (is_collected and credits.get(rounded(box.bounds))) or (author,))
+    def box_of(each: LabelObject | None, edit: SignedEdit) -> Box | None:
+        """In today's classes."""
+        box, ids = each.box if each else None, ids_since(edit.operation)
+        return box._replace(class_id=ids.get(box.class_id, NONE)) if box and ids else box
+
+    for pair in diff(original.objects(size), now, steps):
+        work = (at for at in pair.steps if edits[at].is_work)
+        acts = [
+            _Act(box_of(steps[at].old, edits[at]), box_of(steps[at].new, edits[at]), edits[at]) for at in work
+        ]
+        present = None if pair.new is None else now[pair.new].box
+        is_deleted = bool(pair.steps) and not steps[pair.steps[-1]].new and pair.new is None
+        if acts and (present or is_deleted) and (actions := _actions(acts, present, credits)):
+            fixes.append(
+                (
+                    len(now) if pair.new is None else pair.new,
+                    Fix(document.image, acts[0].old, present, actions),
+                )
             )
-    leading_to = defaultdict(list)
-    for at, step in enumerate(steps):
-        leading_to[step.new and rounded(step.new.bounds)].append(at)
-
-    def trail_to(at: int) -> list[_Step]:
-        """The step and those that led to it, latest first, back to an original or to a box's drawing."""
-        trail = [steps[at]]
-        while (box := steps[at].old) and (
-            earlier := [each for each in leading_to[rounded(box.bounds)] if each < at]
-        ):
-            if rounded(box.bounds) in gone and not steps[earlier[-1]].old:  # That drawing was undone.
-                break
-            trail.append(steps[at := earlier[-1]])
-        return trail
-
-    def take_original(trail: list[_Step]) -> Box | None:
-        """The original box that the trail started from. Each is given only once."""
-        places = (rounded(step.old.bounds) for step in trail if step.old)
-        return next((gone[each].pop() for each in places if gone.get(each)), None)
-
-    for at in sorted(set(range(len(new))) - set(same.values())):
-        if (box := new[at].box) and (latest := leading_to[rounded(box.bounds)]):
-            trail = trail_to(latest[-1])
-            source = take_original(trail) or trail[-1].old
-            if actions := _actions(source, box, trail):
-                yield Fix(document.image, source, box, actions)
-    for at in reversed(leading_to[None]):
-        if source := take_original(trail_to(at)):
-            yield Fix(document.image, source, None, {"deleted": steps[at].names})
+    return [fix for _, fix in sorted(fixes, key=itemgetter(0))]
 
 
-def _actions(before: Box | None, after: Box, trail: list[_Step]) -> dict[str, tuple[str, ...]]:
-    if before is None:
-        return {"added": trail[-1].names}
-    differences: dict[str, Callable[[Box, Box], bool]] = {
-        "reclassed": lambda a, b: a.class_id != b.class_id,
-        "moved": lambda a, b: not same_shape(a, b),
-    }
-    return {
-        action: step.names
-        for action, differ in differences.items()
-        for step in reversed(trail)
-        if differ(before, after) and step.old and step.new and differ(step.old, step.new)
-    }
+def _actions(acts: list[_Act], present: Box | None, credits: _Credits) -> dict[str, tuple[str, ...]]:
+    def names(act: _Act, key: str) -> tuple[str, ...]:
+        """Several annotators may have wanted a collected change."""
+        boxes = (
+            box for each in reversed(acts) for box in (each.new, each.old) if box and act.edit.is_collected
+        )
+        credited = (credits.get((rounded(box.bounds), each)) for box in boxes for each in (key, EXISTENCE))
+        return next(filter(None, credited), (act.edit.author,))
+
+    first = acts[0].old
+    if not present:
+        deletions = [act for act in acts if not act.new]
+        return {"deleted": names(deletions[-1], EXISTENCE)} if first and deletions else {}
+    if not first:
+        return {"added": names(acts[0], EXISTENCE)}
+    actions = {}
+    for action, (key, is_same) in _CHANGES.items():
+        before = first
+        for act in acts:
+            before = act.old or before
+            if (
+                act.new
+                and is_same(act.new, present)
+                and not (is_same(before, present) or is_same(first, present))
+            ):
+                actions[action] = names(act, key)
+    return actions

@@ -12,8 +12,8 @@ import pytest
 from hbb2obb_gui.boxes import Box, Form, Frame
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.review.document import BothChanged
 from hbb2obb_gui.review.opening import Request
-from hbb2obb_gui.review.reconcile import BothChanged
 from hbb2obb_gui.rewrite.names_files import use_names, write_names
 from hbb2obb_gui.rewrite.restore import apply_restore, plan_restore
 from hbb2obb_gui.store.history import ORIGINALS

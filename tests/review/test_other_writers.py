@@ -6,13 +6,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hbb2obb_gui.boxes import Box
+from hbb2obb_gui.dataset.labels.diff import LineEdit, replayed
+from hbb2obb_gui.dataset.labels.merge import merge_edits
 from hbb2obb_gui.dataset.labels.yolo import NewFileStyle, Units, parse_labels
 from hbb2obb_gui.errors import ReviewError
 from hbb2obb_gui.findings.compare import Kind
-from hbb2obb_gui.review.document import Document, StaleChange
-from hbb2obb_gui.review.reconcile import BothChanged, Clash, rebased_edits
+from hbb2obb_gui.review.document import BothChanged, Document, StaleChange
 from hbb2obb_gui.store import locks
-from hbb2obb_gui.store.changes import Change, LineEdit, Operation, OperationKind, replayed
+from hbb2obb_gui.store.changes import Change, Operation, OperationKind
 from tests.review.reviewing import (
     BEST_EXTRA,
     LABELS,
@@ -62,8 +63,9 @@ def test_the_annotator_chooses_where_both_changed_one_line(root, keep_ours):
         assert session.recover() == [A]
         with pytest.raises(BothChanged, match=r"a\.txt, line 2") as raised:
             session.save()
-        clash = Clash(2, *(f"{class_id} 150 50 40 20\n" for class_id in (0, 1, 2)))
-        assert (raised.value.clashes, label_file(session).read_text()) == ([clash], theirs)
+        (clash,) = raised.value.clashes
+        assert [each.line for each in clash[1:4]] == [f"{class_id} 150 50 40 20\n" for class_id in (0, 1, 2)]
+        assert label_file(session).read_text() == theirs
         session.documents.sync(A, {clash: keep_ours})
         assert saved_text(session) == theirs.replace("2 150", "1 150" if keep_ours else "2 150") + BEST_EXTRA
 
@@ -100,13 +102,14 @@ def test_a_stale_step_is_dropped_and_no_step_is_undone_twice_after_a_crash(root)
     with launch(root) as session:
         act(session, A, "delete", 0)
         act(session, A, "accept", Kind.EXTRA)
-        label_file(session).write_text(saved_text(session).replace(BEST_EXTRA, THEIRS), newline="")
+        theirs = BEST_EXTRA.replace("0 200", "2 200")
+        label_file(session).write_text(saved_text(session).replace(BEST_EXTRA, theirs), newline="")
         session.documents.sync(A)
         with pytest.raises(StaleChange, match="Can't undo"):
             session.undo()
         session.undo()
     with launch(root) as session:
-        assert (session.recover(), session.undo(), saved_text(session)) == ([A], None, LABELS + THEIRS)
+        assert (session.recover(), session.undo(), saved_text(session)) == ([A], None, LABELS + theirs)
 
 
 SPELLINGS = [
@@ -148,13 +151,15 @@ def test_the_three_way_join(plan, added, spellings, keep_ours, shuffling):
     shuffling.shuffle(their_lines)
     theirs = file_of(their_lines)
 
-    _, clashes = rebased_edits(ours, base, theirs, {})
-    disputed = [n for n, (a, b) in enumerate(plan) if a != b and "keep" not in (a, b)]
-    assert [clash.line - 1 for clash in clashes] == disputed
-    edits, clashes = rebased_edits(ours, base, theirs, dict.fromkeys(clashes, keep_ours))
+    _, clashes = merge_edits(base, ours.pending, theirs, SIZE, {})
+    disputed = [n for n, pair in enumerate(plan) if pair.count("delete") == 1 and "keep" not in pair]
+    assert [clash.place for clash in clashes] == [f"line {n + 1}" for n in disputed]
+    edits, clashes = merge_edits(base, ours.pending, theirs, SIZE, dict.fromkeys(clashes, keep_ours))
     joined = file_of(replayed(theirs.lines, edits))
     ours_wins = [a != "keep" and (b == "keep" or keep_ours) for a, b in plan]
     expected = [a if wins else b for wins, a, b in zip(ours_wins, mine, other, strict=True)]
+    for n in (n for n, pair in enumerate(plan) if set(pair) == {"reclass", "move"}):
+        expected[n] = FATES["move"](FATES["reclass"](rows[n]))
     expected = sorted({*filter(None, expected), *my_new, *their_new})
     assert (sorted(map(tuple, joined.boxes(SIZE).rows().round().tolist())), clashes) == (expected, [])
     assert {respell(row) for row in other + their_new if row in expected} <= set(joined.lines)

@@ -9,11 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hbb2obb_gui import open_review
+from hbb2obb_gui.dataset.labels.diff import edits_between, replayed
+from hbb2obb_gui.dataset.labels.yolo import NewFileStyle, Units, parse_labels
 from hbb2obb_gui.errors import ReviewError
 from hbb2obb_gui.paths import STORE_FOLDER
 from hbb2obb_gui.review import batch
 from hbb2obb_gui.rewrite.restore import apply_restore, plan_restore
-from hbb2obb_gui.store.changes import OperationKind, edits_between, replayed
+from hbb2obb_gui.store.changes import OperationKind
 from hbb2obb_gui.store.history import ORIGINALS
 from tests.rewrite.rig import NEW, A, B, answer_extra, dataset_in, delete, draw, opened, remembered
 from tests.support import WINDOWS, snapshot, write_files
@@ -231,5 +233,11 @@ def test_after_any_damaged_page_restore_puts_a_file_back_or_says_that_it_is_lost
 
 @given(st.lists(st.sampled_from("abcdef"), max_size=12), st.lists(st.sampled_from("abcdef"), max_size=12))
 def test_the_edits_between_two_files_lead_from_one_to_the_other(before, after):
-    assert replayed(before, edits_between(before, after)) == after
-    assert len(edits_between([*"uvw", *before, *"xyz"], [*"uw", *before, *"xYz"])) == 2
+    def objects(letters):
+        """A capital is the same box in another class."""
+        rows = (f"{int(each.isupper())} {ord(each.lower()) * 20} 50 10 10\n" for each in letters)
+        return parse_labels("".join(rows).encode(), "", NewFileStyle(Units.PIXELS)).objects((9999, 99))
+
+    old, new = ([each.line for each in objects(side)] for side in (before, after))
+    assert replayed(old, edits_between(objects(before), objects(after))) == new
+    assert len(edits_between(objects([*"uvw", *before, *"xyz"]), objects([*"uw", *before, *"xYz"]))) == 2

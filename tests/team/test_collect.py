@@ -279,7 +279,7 @@ def test_random_work_by_three_people_gives_one_result_in_any_order(tmp_path_fact
     for number, package in enumerate(packages.values()):
         work_at_random(package, seed + number)
     work_at_random(root, seed + 3, annotator="lead") if seed % 2 else None
-    own = set(labels(root).splitlines()) - set(LABELS.splitlines())
+    own = places(labels(root)) - places(LABELS)
     one_by_one = shutil.copytree(root, folder / "copy/street")
     for name in order:
         run("collect", one_by_one, packages[name])
@@ -288,12 +288,17 @@ def test_random_work_by_three_people_gives_one_result_in_any_order(tmp_path_fact
     for name in order[::-1]:
         run("collect", one_by_one, packages[name])
     run("collect", root, *packages.values())
-    assert state(root) == state(one_by_one) and own <= set(labels(root).splitlines())
+    assert state(root) == state(one_by_one) and own <= places(labels(root))
     assert "nothing new" in run("collect", root, *packages.values())
     flags = [{str(each) for each in report(each)["flags"]} for each in (root, *packages.values())]
     assert flags[0] >= set().union(*flags[1:])
-    versions = [set(labels(each).splitlines()) for each in packages.values()]
-    assert set(labels(root).splitlines()) <= own.union(LABELS.splitlines(), *versions)
+    versions = [places(labels(each)) for each in packages.values()]
+    assert places(labels(root)) <= own.union(places(LABELS), *versions)
+
+
+def places(text):
+    """One annotator's class may be joined with another's box."""
+    return {line.partition(" ")[2] for line in text.splitlines()}
 
 
 def three_packages(ann):

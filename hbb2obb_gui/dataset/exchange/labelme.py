@@ -2,7 +2,7 @@
 
 from hbb2obb_gui.dataset.exchange.records import Contents, Input
 from hbb2obb_gui.dataset.labels.labelme import LabelmeLabels
-from hbb2obb_gui.dataset.labels.named import says_something
+from hbb2obb_gui.dataset.labels.objects import says_something
 
 
 def read_labelme(given: Input) -> Contents:

@@ -3,34 +3,62 @@
 A new annotation gets its ids, and a reclassed one its `category_id`, when `coco_file` puts it into the file.
 """
 
+import copy
 import json
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any, Self
 
 import numpy as np
 
 from hbb2obb_gui.boxes import Box, Form, Outline
-from hbb2obb_gui.dataset.labels.json_text import blanked, numbers_in, with_numbers
+from hbb2obb_gui.dataset.labels.json_text import (
+    blanked,
+    flattened,
+    member_of,
+    numbers_in,
+    with_member,
+    with_members,
+    with_numbers,
+)
 from hbb2obb_gui.dataset.labels.named import (
     BAD_NUMBER,
+    KEYFRAME,
     MARKS,
     MASKED,
     Item,
     NamedLabels,
+    class_name,
     edges_of,
     frame_between,
     item_of,
     number,
+)
+from hbb2obb_gui.dataset.labels.objects import (
+    SHAPE,
+    Field,
+    FieldPath,
+    Fields,
+    Key,
+    LabelObject,
+    Role,
     says_something,
 )
 from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.geometry import Floats
+from hbb2obb_gui.geometry import Floats, Size
 
 ORIENTED = "oriented"  # Our own key in an annotation: its polygon is the corners of an oriented box.
 _UNDERSTOOD = ("id", "image_id", "category_id", "bbox", "area")
 _NEW = {"id": None, "image_id": None, "category_id": None, "bbox": [0.0] * 4, "area": 0.0, "iscrowd": 0}
 _ON_THE_EDGE_PIXELS = 0.02
+_ROLES: dict[FieldPath, Role] = {
+    ("id",): Role.ID,
+    ("bbox",): Role.BOX,
+    (ORIENTED,): Role.BOX,
+    ("attributes", "rotation"): Role.BOX,
+    ("area",): Role.DERIVED,
+    KEYFRAME: Role.ATTACHED,
+}
 
 
 def line_of(name: str | None, annotation: str) -> str:
@@ -42,18 +70,46 @@ def name_and_annotation(line: str) -> tuple[str | None, str]:
     return json.loads(name), annotation
 
 
-def part_of(lines: Sequence[str]) -> bytes:
-    """The bytes that the rest of the program treats as the image's own label file."""
-    return json.dumps(lines).encode()
+def part_of(lines: Sequence[str], image: Mapping[str, Any] | None = None) -> bytes:
+    """The bytes that the rest of the program treats as the image's own label file.
+
+    `image` has the further fields of the image's entry, if any.
+    """
+    return json.dumps(lines if image is None else [*lines, image], sort_keys=True).encode()
 
 
 class CocoLabels(NamedLabels):
     def _read(self, content: bytes | None) -> tuple[str, ...]:
         self.stated_size = self.source.picture.stated_size if self.source.picture else None
-        return tuple(json.loads(content or b"[]"))
+        lines = json.loads(content or b"[]")
+        self.image: dict[str, Any] | None = lines.pop() if lines and isinstance(lines[-1], dict) else None
+        return tuple(lines)
 
     def to_bytes(self) -> bytes:
-        return part_of(self.lines)
+        return part_of(self.lines, self.image)
+
+    @property
+    def image_fields(self) -> Fields:
+        return {path: Field(value) for path, value in flattened(self.image or {})}
+
+    def with_image_fields(self, values: Mapping[FieldPath, Any]) -> Self:
+        changed = copy.copy(self)
+        changed.image = json.loads(with_members(json.dumps(self.image or {}), values))
+        return changed
+
+    def holds_anything(self, lines: Iterable[str]) -> bool:
+        """An image's entry keeps its fields also while the image is unlabelled."""
+        return any(lines)
+
+    def with_fields(self, line: str, source: LabelObject, keys: Collection[Key], size: Size) -> str:
+        old, entry = self.object_of(line, size).box, _entry(line)
+        line = super().with_fields(line, source, keys, size)
+        mask = entry.get("segmentation")
+        is_left_behind = SHAPE in keys and _entry(line).get("segmentation") == mask
+        if is_left_behind and old and source.box and not (old.outline or _has_real_mask(entry, old)):
+            name, text = name_and_annotation(line)
+            return line_of(name, _with_mask_on_corners(text, old, source.box.corners.tolist()))
+        return line
 
     @property
     def form(self) -> Form:
@@ -75,9 +131,51 @@ class CocoLabels(NamedLabels):
     def _named(self, line: str, name: str) -> str:
         return line_of(name, name_and_annotation(line)[1])
 
+    def _classed(self, line: str, name: str) -> str:
+        text = name_and_annotation(line)[1]
+        stated, count = json.loads(text).get("keypoints"), self.source.classes.keypoints.get(class_name(name))
+        if not isinstance(stated, list) or count is None or len(stated) == 3 * count:
+            return line_of(name, text)
+        if not any(stated):
+            return line_of(name, with_member(text, ("keypoints",), [0] * 3 * count))
+        if count:
+            raise InputError(
+                f"This box has {len(stated) // 3} keypoints, and the class {name} has {count}. "
+                "Change both in the tool that drew them."
+            )
+        return line_of(name, text)
+
+    def _details(self, line: str) -> dict[Key, Field]:
+        entry, item = _entry(line), self._item_of(line)
+        mask, points = entry.pop("segmentation", None), entry.get("keypoints")
+        of_keypoints = Role.ATTACHED if isinstance(points, list) and any(points) else Role.DERIVED
+        roles = _ROLES | {("keypoints",): of_keypoints, ("num_keypoints",): of_keypoints}
+        fields: dict[Key, Field] = {
+            path: Field(value, roles.get(path, Role.PLAIN))
+            for path, value in flattened(entry)
+            if path[0] not in ("image_id", "category_id")
+        }
+        if says_something(mask):
+            entry["segmentation"] = mask
+            is_real = not (item and item.box) or _has_real_mask(entry, item.box)
+            role = Role.BOX if _corners(entry) else Role.ATTACHED if is_real else Role.DERIVED
+            fields["segmentation",] = Field(mask, role)
+        return fields
+
+    def _with_field(self, line: str, source: str | None, path: FieldPath) -> str:
+        name, text = name_and_annotation(line)
+        return line_of(name, with_member(text, path, member_of(source and _entry(source), path)))
+
+    def _as_new(self, line: str) -> str:
+        entry = _entry(line)
+        entry |= {key: None for key in ("id", "image_id") if key in entry}
+        return line_of(name_and_annotation(line)[0], json.dumps(entry))
+
     def _placed(self, line: str, old: Box, new: Box) -> str:
         name, text = name_and_annotation(line)
         entry = json.loads(text)
+        if member_of(entry, KEYFRAME) is False:
+            text = with_member(text, KEYFRAME, True)
         by_corners = new.outline if _corners(entry) else None
         x1, y1, x2, y2 = edges_of(new._replace(outline=None) if by_corners else new, numbers_in(text, "bbox"))
         text = with_numbers(text, [x1, y1, x2 - x1, y2 - y1], "bbox")
@@ -90,13 +188,12 @@ class CocoLabels(NamedLabels):
         written = coco_item(name, json.loads(text)).box
         assert written
         offset, points = old.shift_to(written.bounds), _mask_points(entry)
-        if _has_real_mask(entry, old):
-            if offset is None or points is None:
-                raise InputError(MASKED)
+        if not _has_real_mask(entry, old):
+            text = _with_mask_on_corners(text, old, [x1, y1, x2, y2])
+        elif offset is None or (points is None and offset.any()):
+            raise InputError(MASKED)
+        elif points is not None:
             text = with_numbers(text, (points + offset).ravel().tolist(), "segmentation")
-        elif points is not None and len(points):
-            corners = np.where(points > old.bounds[:2], (x2, y2), (x1, y1))
-            text = with_numbers(text, corners.ravel().tolist(), "segmentation")
         if offset is None and math.isfinite(number(entry.get("area"))):
             text = with_numbers(text, [(x2 - x1) * (y2 - y1)], "area")
         if offset is not None and (keypoints := _numbers(entry.get("keypoints"), 3)) is not None:
@@ -123,7 +220,9 @@ class CocoLabels(NamedLabels):
             entry["keypoints"] = [0] * len(template["keypoints"])
         if isinstance(template.get("attributes"), dict):
             entry["attributes"] = {
-                key: False for key, value in template["attributes"].items() if isinstance(value, bool)
+                key: key == "keyframe"
+                for key, value in template["attributes"].items()
+                if isinstance(value, bool)
             }
         if box.outline and is_turned:
             entry["attributes"]["rotation"] = round(math.degrees(box.outline.frame.angle) % 360, 2)
@@ -181,6 +280,15 @@ def _mask_points(entry: dict[str, Any]) -> Floats | None:
     return _numbers(
         [each for polygon in stated for each in (polygon if isinstance(polygon, list) else [polygon])], 2
     )
+
+
+def _with_mask_on_corners(text: str, old: Box, edges: Sequence[float]) -> str:
+    """For an annotation whose mask, if any, is the corners of `old`."""
+    points = _mask_points(json.loads(text))
+    if points is None or not len(points):
+        return text
+    corners = np.where(points > old.bounds[:2], edges[2:], edges[:2])
+    return with_numbers(text, corners.ravel().tolist(), "segmentation")
 
 
 def _has_real_mask(entry: dict[str, Any], box: Box) -> bool:

@@ -9,14 +9,23 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from hbb2obb_gui.dataset.labels.coco import line_of, name_and_annotation
-from hbb2obb_gui.dataset.labels.json_text import JsonText, blanked, with_value
+from hbb2obb_gui.dataset.labels.json_text import (
+    JsonText,
+    blanked,
+    flattened,
+    with_member,
+    with_members,
+    with_value,
+)
 from hbb2obb_gui.dataset.labels.named import OWN_ID, ImageFacts, Source, class_name, stated_size
+from hbb2obb_gui.dataset.labels.objects import says_something
 from hbb2obb_gui.dataset.text import MEGABYTE
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.geometry import Size
 
 MAX_COCO_BYTES = 2048 * MEGABYTE
 UNLABELLED = "unlabelled"  # Our own key in an image's entry: COCO can't tell "not seen" from "nothing here".
+_OF_EVERY_IMAGE = ("id", "file_name", "width", "height", UNLABELLED)
 _LISTS = ("images", "annotations", "categories")
 _KEY = re.compile(rb'"(images|annotations|categories)"\s*:\s*\[')
 _FIELD = re.compile(rb'"(file_name|coco_url|category_id)"\s*:')
@@ -44,6 +53,7 @@ class CocoPart:
     image_id: str | None  # None for an image that the file doesn't list.
     lines: Sequence[str] | None  # None makes it unlabelled, which usually removes its entry.
     picture: ImageFacts | None
+    fields: Mapping[str, Any] | None = None  # The further fields of its entry. None leaves them as they are.
 
 
 def looks_like_coco(ends: bytes) -> bool:
@@ -66,6 +76,7 @@ class CocoFile:
         self._places: dict[str, list[int]] = {}  # By image id, its annotations' places in the list.
         self._ids: list[str | None] = []  # This and `_category_ids` have one item for each annotation.
         self._category_ids: list[str] = []
+        self._keypoints: dict[str, int] = {}  # By category id: how many its objects have.
         self._next_id, self._seen = 1, dict[tuple[str, str], Any]()
         self._others: list[tuple[str, str]] = []  # The ids and names of other files' categories.
         self._counts = dict.fromkeys(_LISTS, 0)
@@ -103,6 +114,17 @@ class CocoFile:
             for at in self._places.get(image_id, ())
             if texts[at]
         ]
+
+    def image_fields(self, image_id: str) -> dict[str, Any]:
+        """Those of its entry that not every image has."""
+        entry = json.loads(self.items["images"][self.images[image_id].place])
+        return {key: value for key, value in entry.items() if key not in _OF_EVERY_IMAGE}
+
+    def keypoint_counts(self) -> dict[str, int]:
+        """By `class_name`, as a category lists them or else as its annotations have them."""
+        counts = {key: self._keypoints.get(key, 0) for key in self.categories}
+        in_use = set(self._category_ids) if self._keypoints else set()
+        return {class_name(self.categories[key].name): n for key, n in counts.items() if n or key in in_use}
 
     def names_in_use(self) -> list[str | None]:
         """Each annotation's category name."""
@@ -144,14 +166,7 @@ class CocoFile:
                 continue
             ids.append(image_id := part.image_id or new._add_image(part.picture))
             new._put(image_id, part.lines or (), taken)
-            entry, texts = new.images[image_id], new.items["images"]
-            if UNLABELLED in json.loads(texts[entry.place]):
-                texts[entry.place] = with_value(
-                    texts[entry.place], UNLABELLED, json.dumps(part.lines is None)
-                )
-                new.images[image_id] = entry._replace(labelled=part.lines is not None)
-            elif part.lines is None:
-                texts[new.images.pop(image_id).place] = ""
+            new._update_entry(image_id, part)
         return new, ids
 
     def renamed(self, names: Mapping[str, str | None]) -> "CocoFile":
@@ -190,6 +205,19 @@ class CocoFile:
         new._ids, new._category_ids = list(self._ids), list(self._category_ids)
         return new
 
+    def _update_entry(self, image_id: str, part: CocoPart) -> None:
+        entry, texts = self.images[image_id], self.items["images"]
+        fields, is_labelled = self.image_fields(image_id), part.lines is not None
+        if part.fields is not None and part.fields != fields:
+            old, new = dict(flattened(fields)), dict(flattened(part.fields))
+            changes = {path: new.get(path) for path in old | new if old.get(path) != new.get(path)}
+            texts[entry.place] = with_members(texts[entry.place], changes)
+        if UNLABELLED in json.loads(texts[entry.place]) or (not is_labelled and says_something(fields)):
+            texts[entry.place] = with_member(texts[entry.place], (UNLABELLED,), not is_labelled)
+            self.images[image_id] = entry._replace(labelled=is_labelled)
+        elif not is_labelled:
+            texts[self.images.pop(image_id).place] = ""
+
     def _put(self, image_id: str, lines: Sequence[str], taken: set[str | None]) -> None:
         texts, places = self.items["annotations"], list(self._places.get(image_id, ()))
         free = {at: texts[at] for at in places}
@@ -197,7 +225,9 @@ class CocoFile:
             if texts[at]:
                 taken.discard(self._ids[at])
             texts[at] = ""
-        for name, text in map(name_and_annotation, lines):
+        unchanged = set(free.values())
+        # The unchanged ones go first, so that one that comes back doesn't take the id that another has now.
+        for name, text in sorted(map(name_and_annotation, lines), key=lambda pair: pair[1] not in unchanged):
             entry = json.loads(text)
             own_id = None if entry.get("id") is None else coco_id(entry["id"])
             same = [at for at in free if free[at] == text] or [
@@ -276,6 +306,8 @@ class CocoFile:
         self._places.setdefault(coco_id(entry.get("image_id")), []).append(len(self._ids))
         self._ids.append(None if its_id is None else coco_id(its_id))
         self._category_ids.append(coco_id(entry.get("category_id")))
+        if (keypoints := entry.get("keypoints")) and isinstance(keypoints, list):
+            self._keypoints.setdefault(self._category_ids[-1], len(keypoints) // 3)
 
     def _take_image(self, entry: Any) -> None:
         key, place = self._identified("images", entry)
@@ -290,6 +322,8 @@ class CocoFile:
         key, place = self._identified("categories", entry)
         name = str(entry["name"]) if class_name(entry.get("name")) else key
         self.categories.setdefault(key, Category(place, entry["id"], name, entry.get(OWN_ID)))
+        if (keypoints := entry.get("keypoints")) and isinstance(keypoints, list):
+            self._keypoints[key] = len(keypoints)
 
     def _identified(self, key: str, entry: Any) -> tuple[str, int]:
         if not isinstance(entry, dict):

@@ -1,10 +1,13 @@
 """The labels of an image, whatever their format."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any, Self
 
 from hbb2obb_gui.boxes import NO_BOXES, Box, Boxes, Form, Outline
+from hbb2obb_gui.dataset.labels.diff import LineEdit, Step, replayed
 from hbb2obb_gui.dataset.labels.notation import Units
+from hbb2obb_gui.dataset.labels.objects import FieldPath, Fields, Key, LabelObject
 from hbb2obb_gui.errors import Problem
 from hbb2obb_gui.geometry import Floats, Indices, Size
 
@@ -12,13 +15,12 @@ from hbb2obb_gui.geometry import Floats, Indices, Size
 class Labels(ABC):
     """Immutable. A format cuts its text into lines, each of which holds one box or none.
 
-    Edits, undo, the journal and reconciling know only those lines, so an untouched one keeps its bytes.
-    A line may be any piece of text, such as an XML element. Boxes are in pixels.
+    Edits and the journal know only those lines, so an untouched one keeps its bytes. The diff and the merge
+    see each as a `LabelObject`. A line may be any piece of text, such as an XML element. Boxes are in pixels.
     """
 
     lines: tuple[str, ...]
     box_lines: Indices  # Each box's place among the lines.
-    has_details = False  # A line may say more than its box shows.
 
     @property
     @abstractmethod
@@ -60,6 +62,51 @@ class Labels(ABC):
     @abstractmethod
     def box_of(self, line: str, size: Size) -> Box | None:
         """What the line would hold among these labels."""
+
+    @abstractmethod
+    def object_of(self, line: str, size: Size) -> LabelObject: ...
+
+    def objects(self, size: Size) -> list[LabelObject]:
+        """One for each line."""
+        return [self.object_of(line, size) for line in self.lines]
+
+    def steps(self, edits: Iterable[LineEdit], size: Size) -> list[Step]:
+        return [
+            Step(position, *(None if line is None else self.object_of(line, size) for line in lines))
+            for position, *lines in edits
+        ]
+
+    def edited(self, edits: Iterable[LineEdit]) -> "Labels":
+        return self.with_lines(replayed(self.lines, edits))
+
+    def in_units(self, units: str) -> "Labels":
+        """Labels that read lines in these units: another program may have changed the file's."""
+        return self
+
+    @property
+    def image_fields(self) -> Fields:
+        """What the file says of the image outside its lines, such as labelme's `flags`."""
+        return {}
+
+    def with_image_fields(self, values: Mapping[FieldPath, Any]) -> Self:
+        """None removes a field."""
+        return self
+
+    @abstractmethod
+    def with_fields(self, line: str, source: LabelObject, keys: Collection[Key], size: Size) -> str:
+        """The line with these fields as `source` has them. All else keeps its text."""
+
+    def adopted(self, other: LabelObject, size: Size) -> str:
+        """A line for these labels, of an object in another version of them."""
+        return other.line
+
+    @abstractmethod
+    def copied_line(self, original: LabelObject, box: Box, size: Size) -> str:
+        """A new object at `box` with all of the original's fields, but for the ids that it can't share."""
+
+    @abstractmethod
+    def with_class_ids(self, new_ids: Mapping[int, int]) -> "Labels":
+        """The same labels under names that have been given other ids."""
 
     @abstractmethod
     def line_classes(self) -> list[int | None]:

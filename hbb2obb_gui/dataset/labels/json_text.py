@@ -8,13 +8,16 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from hbb2obb_gui.dataset.labels.named import Source, editable_text, spelt
+from hbb2obb_gui.dataset.labels.objects import FieldPath
 from hbb2obb_gui.errors import InputError
 
+ABSENT = object()  # Stands for a member that an object lacks, since None is JSON's null.
 _DECODER = json.JSONDecoder()
 _SPACE = re.compile(r"[ \t\r\n]*")
 _COLON = re.compile(r"[ \t\r\n]*:[ \t\r\n]*")
 _COMMA = re.compile(r"[ \t\r\n]*,[ \t\r\n]*")
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?")
+_DEEPEST = 100  # Comparing or writing a deeper value could exhaust Python's stack.
 _JOINED_AT_ONCE = 2_000  # Other threads get their turn in between.
 
 
@@ -84,7 +87,7 @@ class JsonText:
             if key in self.lists:
                 raise InputError(f"{file} has “{key}” twice. Join the two lists.")
             if key not in takers or not text.startswith("[", start):
-                self.values[key], end = _DECODER.raw_decode(text, start)
+                self.values[key], end = _value_at(text, start)
                 return end
             self._between.append(text[done:start])
             self.lists[key], done = self._list_at(text, start, takers[key])
@@ -103,7 +106,7 @@ class JsonText:
         else:
             found.opening = text[start + 1 : at]
             while True:
-                value, end = _DECODER.raw_decode(text, at)
+                value, end = _value_at(text, at)
                 take(value)
                 found.items.append(text[at:end])
                 if not (comma := _COMMA.match(text, end)):
@@ -133,6 +136,18 @@ def json_faults(file: str) -> Iterator[None]:
         raise InputError(f"{file} is nested too deeply, or holds a huge number. Export it again.") from None
 
 
+def _value_at(text: str, start: int) -> tuple[Any, int]:
+    value, end = _DECODER.raw_decode(text, start)
+    if end - start > _DEEPEST and text.count("{", start, end) + text.count("[", start, end) > _DEEPEST:
+        level = [value]
+        for _ in range(_DEEPEST):
+            inner = (each.values() if isinstance(each, dict) else each for each in level)
+            level = [each for items in inner for each in items if isinstance(each, dict | list)]
+        if level:
+            raise RecursionError
+    return value, end
+
+
 def _skip(text: str, at: int) -> int:
     found = _SPACE.match(text, at)
     return found.end() if found else at
@@ -153,21 +168,83 @@ def _read_members(text: str, start: int, value_at: Callable[[str, int], int]) ->
     return at + 1
 
 
-def _span(text: str, path: Sequence[str], start: int = 0) -> tuple[int, int]:
+def _spans(text: str, start: int = 0) -> dict[str, tuple[int, int]]:
+    """Where each value is in the object at `start`."""
     spans = {}
 
     def value_at(key: str, at: int) -> int:
         spans[key] = at, (end := _DECODER.raw_decode(text, at)[1])
         return end
 
-    _read_members(text, start, value_at)
-    return _span(text, path[1:], spans[path[0]][0]) if path[1:] else spans[path[0]]
+    _read_members(text, _skip(text, start), value_at)
+    return spans
+
+
+def _span(text: str, path: Sequence[str], start: int = 0) -> tuple[int, int]:
+    span = _spans(text, start)[path[0]]
+    return _span(text, path[1:], span[0]) if path[1:] else span
+
+
+def flattened(value: Mapping[str, Any], path: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:
+    """The values that aren't empty, also those of inner objects."""
+    for key, each in value.items():
+        if isinstance(each, dict):
+            yield from flattened(each, (*path, key))
+        elif each not in (None, "", [], [[]]):
+            yield (*path, key), each
+
+
+def member_of(value: Any, path: FieldPath) -> Any:
+    """ABSENT where there is none."""
+    for key in path:
+        value = value.get(key, ABSENT) if isinstance(value, dict) else ABSENT
+    return value
+
+
+def with_member(text: str, path: FieldPath, value: Any) -> str:
+    """The object `text` with one member set, in the layout of the others, or removed if it is ABSENT."""
+    spans, key = _spans(text), path[0]
+    start, end = spans.get(key, (0, 0))
+    if key in spans and path[1:] and text[start] == "{":
+        return text[:start] + with_member(text[start:end], path[1:], value) + text[end:]
+    opening = text.index("{") + 1
+    first = _skip(text, opening)
+    if value is ABSENT:
+        if key not in spans or path[1:]:
+            return text
+        if before := [each for _, each in spans.values() if each < start]:
+            return text[: max(before)] + text[end:]
+        comma = _COMMA.match(text, end)
+        return text[:first] + text[comma.end() :] if comma else text[:opening] + text[_skip(text, end) :]
+    for inner in reversed(path[1:]):
+        value = {inner: value}
+    lead, last = text[opening:first], max((each for _, each in spans.values()), default=opening)
+    space = " " if not spans or text[min(spans.values())[0] - 1].isspace() else ""
+    indent = None
+    if "\n" in lead and (key not in spans or "\n" in text[start:end] or end - start <= 4):
+        indent = lead.removeprefix(text[last : _skip(text, last)])
+    comma_text = "," if indent is not None else f",{space}"
+    spelling = json.dumps(
+        value, ensure_ascii=text.isascii(), indent=indent, separators=(comma_text, f":{space}")
+    )
+    spelling = spelling.replace("\n", lead)
+    if key in spans:
+        return text[:start] + spelling + text[end:]
+    gap = f",{lead or space}" if spans else ""
+    return f"{text[:last]}{gap}{json.dumps(key, ensure_ascii=text.isascii())}:{space}{spelling}{text[last:]}"
 
 
 def with_value(text: str, key: str, value: str) -> str:
     """`text` is an object that has the key, and `value` is JSON."""
     start, end = _span(text, [key])
     return text[:start] + value + text[end:]
+
+
+def with_members(text: str, values: Mapping[FieldPath, Any]) -> str:
+    """None removes a member."""
+    for path, value in values.items():
+        text = with_member(text, path, ABSENT if value is None else value)
+    return text
 
 
 def numbers_in(text: str, *path: str) -> list[str]:

@@ -2,23 +2,37 @@
 
 import json
 import math
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, Self
 
 import numpy as np
 
-from hbb2obb_gui.boxes import Box, Form, Frame, Outline
-from hbb2obb_gui.dataset.labels.json_text import JsonText, blanked, numbers_in, with_numbers, with_value
+from hbb2obb_gui.boxes import Box, Form, Frame, Outline, same_shape
+from hbb2obb_gui.dataset.labels.json_text import (
+    JsonText,
+    blanked,
+    flattened,
+    member_of,
+    numbers_in,
+    with_member,
+    with_members,
+    with_numbers,
+    with_value,
+)
 from hbb2obb_gui.dataset.labels.named import (
     BAD_NUMBER,
     MASKED,
     Item,
     NamedLabels,
     edges_of,
+    editable_text,
     frame_between,
     item_of,
     number,
     stated_size,
+    whole_offset,
 )
+from hbb2obb_gui.dataset.labels.objects import Field, FieldPath, Fields, Key, Role
 from hbb2obb_gui.dataset.text import excerpt
 from hbb2obb_gui.errors import InputError
 
@@ -26,6 +40,11 @@ _ORIENTED, _POLYGONS = ("rotation", "oriented_rectangle"), ("polygon", "quadrila
 _BY_BOUNDS = ("rectangle", "mask", "circle")
 _NO_AREA = ("point", "points", "line", "linestrip")
 _UNDERSTOOD = ("label", "points", "shape_type", "direction", "visible")
+_ROLES = dict.fromkeys(("points", "shape_type", "direction"), Role.BOX) | {
+    "mask": Role.ATTACHED,
+    "id": Role.ID,
+}
+_BOOKKEEPING = ("version", "imagePath", "imageData", "imageWidth", "imageHeight")  # Each save rewrites these.
 _NEW_SHAPE: dict[str, Any] = {
     "label": "",
     "points": [[0.0, 0.0]] * 2,
@@ -53,6 +72,31 @@ class LabelmeLabels(NamedLabels):
     def to_bytes(self) -> bytes:
         return self.text.to_bytes({"shapes": self.lines})
 
+    @property
+    def image_fields(self) -> Fields:
+        return {
+            path: Field(value) for path, value in flattened(self.text.values) if path[0] not in _BOOKKEEPING
+        }
+
+    def with_image_fields(self, values: Mapping[FieldPath, Any]) -> Self:
+        text, encoding = editable_text(self.to_bytes(), self.source)
+        return type(self)(encoding.encode(with_members(text, values)), self.source)
+
+    def _details(self, line: str) -> dict[Key, Field]:
+        shape = json.loads(line)
+        if not isinstance(shape, dict):
+            return {("",): Field(shape)}
+        fields: dict[Key, Field] = {
+            path: Field(value, _ROLES.get(path[0], Role.PLAIN)) for path, value in flattened(shape)
+        }
+        label = fields.pop(("label",), None)
+        if label and _kind(shape) in _NO_AREA:  # With no box to tell it by, its label does.
+            fields["label",] = Field(label.value, Role.ID)
+        return fields
+
+    def _with_field(self, line: str, source: str | None, path: FieldPath) -> str:
+        return with_member(line, path, member_of(json.loads(source or "{}"), path))
+
     def _item(self, line: str) -> Item | None:
         return _item(json.loads(line))
 
@@ -62,16 +106,19 @@ class LabelmeLabels(NamedLabels):
     def _placed(self, line: str, old: Box, new: Box) -> str:
         shape = json.loads(line)
         kind, points = _kind(shape), _points(shape)
-        if new.outline:
+        offset, stated = old.shift_to(new.bounds), numbers_in(line, "points")
+        if new.outline and offset is not None and same_shape(old.placed(new.bounds), new):
+            points += whole_offset(offset, stated)
+        elif new.outline:
             points = np.array(new.outline.points)
             if new.outline.oriented and math.isfinite(number(shape.get("direction"))):
                 line = with_numbers(line, [new.outline.frame.angle % math.tau], "direction", decimals=6)
         elif kind == "rectangle":
             is_high = points > old.bounds[:2] if old.bounds[2:].all() else _corner_order(len(points))
-            edges = edges_of(new, numbers_in(line, "points"))
+            edges = edges_of(new, stated)
             points = np.where(is_high, edges[2:], edges[:2])
-        elif (offset := old.shift_to(new.bounds)) is not None:
-            points += offset
+        elif offset is not None:
+            points += whole_offset(offset, stated)
         else:
             raise InputError(MASKED if kind == "mask" else "A circle can be moved here, but not reshaped.")
         return with_numbers(line, points.ravel().tolist(), "points")

@@ -6,7 +6,7 @@ import re
 import unicodedata
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 from urllib.parse import parse_qs, unquote
@@ -17,6 +17,17 @@ from hbb2obb_gui.boxes import Box, Boxes, Form, Frame, Outline
 from hbb2obb_gui.dataset.labels.grammar import LARGEST
 from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.dataset.labels.notation import Units
+from hbb2obb_gui.dataset.labels.objects import (
+    CLASS,
+    SHAPE,
+    Field,
+    FieldPath,
+    Fields,
+    Key,
+    LabelObject,
+    Role,
+    says_something,
+)
 from hbb2obb_gui.dataset.text import Encoding, decode, excerpt
 from hbb2obb_gui.errors import InputError, Problem
 from hbb2obb_gui.geometry import Floats, Size, clip, to_centres
@@ -27,7 +38,8 @@ UNLISTED = 999_999  # The class of a name that came into the files after the dat
 BAD_NUMBER, NEGATIVE, NO_NAME = "has a missing or faulty number", "has a negative size", "has no class"
 NO_SHAPE = "has no box"
 MASKED = "This box has a mask, which wouldn't follow. Change both in the tool that drew them."
-_NOTHING = ("", "0", "0.0", "false", "unspecified", "none", "[]", "[[]]", "{}")
+KEYFRAME = ("attributes", "keyframe")  # On import, CVAT drops a track's boxes that aren't keyframes.
+_SHARED_IDS = ("track_id", "group_id")  # Objects of one image that share one are parts of one thing.
 
 
 class Item(NamedTuple):
@@ -53,12 +65,19 @@ class ClassIds:
     def __init__(self, names: Mapping[int, str]) -> None:
         self._ids: dict[str, int] = {}
         self.spellings: Mapping[str, str] = {}  # By `class_name`, as the label files have them.
+        self.keypoints: Mapping[str, int] = {}  # By `class_name`: how many its objects have, where known.
         self.use(names)
 
     def use(self, names: Mapping[int, str]) -> None:
         """A class's earlier names still give its id, since files may hold them."""
         self.names = names
         self._ids = self._ids | {class_name(name): key for key, name in sorted(names.items(), reverse=True)}
+
+    def renumbered(self, new_ids: Mapping[int, int]) -> "ClassIds":
+        changed = copy.copy(self)
+        changed.names = {new_ids.get(key, key): name for key, name in self.names.items()}
+        changed._ids = {name: new_ids.get(key, key) for name, key in self._ids.items()}
+        return changed
 
     def outdated(self, names: Mapping[int, str]) -> dict[int, str]:
         """Those of `names` whose class had another name before, which files may still hold."""
@@ -88,7 +107,6 @@ class Source(NamedTuple):
 
 class NamedLabels(Labels):
     stated_size: Size | None = None
-    has_details = True
 
     def __init__(self, content: bytes | None, source: Source) -> None:
         """No content gives the labels of a file yet to be made."""
@@ -112,6 +130,25 @@ class NamedLabels(Labels):
     @abstractmethod
     def _new(self, like: str | None, box: Box) -> str:
         """An object with the fields of `like`, but none of their values. The caller sets its name."""
+
+    @abstractmethod
+    def _details(self, line: str) -> dict[Key, Field]:
+        """The line's fields besides its class."""
+
+    @abstractmethod
+    def _with_field(self, line: str, source: str | None, path: FieldPath) -> str:
+        """With that field as the line `source` has it. With no source, the field is removed."""
+
+    def _classed(self, line: str, name: str) -> str:
+        """As an object of another class. Unlike a new name for its class, that may change more."""
+        return self._named(line, name)
+
+    def _as_new(self, line: str) -> str:
+        """Without its own id."""
+        for path in self.object_of(line, (1, 1)).keys_of(Role.ID):
+            assert isinstance(path, tuple)
+            line = self._with_field(line, None, path)
+        return line
 
     @property
     def units(self) -> Units:
@@ -151,6 +188,52 @@ class NamedLabels(Labels):
     def box_of(self, line: str, size: Size) -> Box | None:
         return self._box(self._item_of(line))
 
+    def object_of(self, line: str, size: Size) -> LabelObject:
+        item = self._item_of(line)
+        return LabelObject(line, self._box(item) or self._box(item, crowd=True), self._fields)
+
+    def with_fields(self, line: str, source: LabelObject, keys: Collection[Key], size: Size) -> str:
+        own, paths = self._fields(line), {key for key in keys if isinstance(key, tuple)}
+        if CLASS in keys:
+            item = self._item_of(source.line)
+            if not (item and CLASS in own and CLASS in source.fields):
+                return source.line  # One of them is faulty.
+            line = self._named(line, item.name)
+        if SHAPE in keys:
+            paths |= {
+                path
+                for path, each in (*own.items(), *source.fields.items())
+                if isinstance(path, tuple)
+                and each.role is Role.BOX
+                and own.get(path) != source.fields.get(path)
+            }
+        # In the source's order, which the fields that are new here then keep.
+        for path in (*(paths - source.fields.keys()), *(each for each in source.fields if each in paths)):
+            assert isinstance(path, tuple)
+            line = self._with_field(line, source.line, path)
+        return line
+
+    def copied_line(self, original: LabelObject, box: Box, size: Size) -> str:
+        assert original.box
+        line = self._as_new(original.line)
+        for path, field in original.fields.items():
+            is_shared_id = isinstance(path, tuple) and path[-1] in _SHARED_IDS
+            if is_shared_id and any(self._fields(each).get(path) == field for each in self.lines):
+                assert isinstance(path, tuple)
+                line = self._with_field(line, self._new(original.line, original.box), path)
+        inside = box.bounds if box.outline else to_centres(clip(box.corners, size))
+        try:
+            line = self._placed(line, original.box, box)
+            return self.changed_line(line, size, bounds=inside)
+        except InputError:  # Its mask can't follow, so it gets the shape of a new object.
+            details = self.object_of(line, size)
+            return self.with_fields(self.new_line(box, size), details, details.keys_of(Role.PLAIN), size)
+
+    def with_class_ids(self, new_ids: Mapping[int, int]) -> Self:
+        changed = copy.copy(self)
+        changed.source = self.source._replace(classes=self.source.classes.renumbered(new_ids))
+        return changed
+
     def line_classes(self) -> list[int | None]:
         """Points and lines have one too, if their name is a class."""
         ids = (self.source.classes.id_of(item.name) if item else UNLISTED for item in self.items)
@@ -184,7 +267,7 @@ class NamedLabels(Labels):
             box = Box(box.class_id, to_centres(clip(box.corners, size)))
         else:
             box = box.outlined(form)
-        return self._named(self._new(like.get(form), box), self.source.classes.name_of(box.class_id))
+        return self._classed(self._new(like.get(form), box), self.source.classes.name_of(box.class_id))
 
     def changed_line(
         self,
@@ -195,10 +278,10 @@ class NamedLabels(Labels):
         bounds: Floats | None = None,
         outline: Outline | None = None,
     ) -> str:
-        old = self._box(self._item_of(line))
+        old = self.object_of(line, (1, 1)).box
         assert old
         if class_id is not None and class_id != old.class_id:
-            line = self._named(line, self.source.classes.name_of(class_id))
+            line = self._classed(line, self.source.classes.name_of(class_id))
         if outline:
             return self._placed(line, old, old.turned_to(outline))
         if bounds is None or np.allclose(bounds, old.bounds, rtol=0, atol=1e-6):
@@ -215,7 +298,18 @@ class NamedLabels(Labels):
         return f"object {sum(map(bool, self.items[: line + 1]))}"
 
     def holds_anything(self, lines: Iterable[str]) -> bool:
-        return any(map(self._item_of, lines))
+        return any(map(self._item_of, lines)) or any(
+            says_something(each.value) for each in self.image_fields.values()
+        )
+
+    def _fields(self, line: str) -> Fields:
+        item, fields = self._item_of(line), self._details(line)
+        if not (item and item.box):  # There is no shape to compare in their place.
+            fields |= {key: Field(each.value) for key, each in fields.items() if each.role is Role.BOX}
+        if item and class_name(item.name):
+            class_id = self.source.classes.id_of(item.name)
+            fields[CLASS] = Field(class_name(item.name) if class_id == UNLISTED else class_id)
+        return fields
 
     def _take(self, lines: tuple[str, ...]) -> None:
         self.lines, self.items = lines, list(map(self._item_of, lines))
@@ -294,13 +388,6 @@ def path_parts(stated: str) -> list[str]:
     return [part for part in re.split(r"[\\/]", stated.strip()) if part.strip(".")] or ["_"]
 
 
-def says_something(value: object) -> bool:
-    """False for an empty or default value, such as the `{"occluded": false}` that CVAT gives every box."""
-    if isinstance(value, dict):
-        return any(map(says_something, value.values()))
-    return value != [[]] and bool(value) if isinstance(value, list) else str(value).lower() not in _NOTHING
-
-
 def item_of(
     name: object, shape: Frame | Outline | None, fields: Mapping[str, Any], turned: bool = False
 ) -> Item:
@@ -337,6 +424,11 @@ def edges_of(box: Box, like: Sequence[str]) -> list[float]:
         edges = np.floor(edges.round(3) + 0.5)
         edges[2:] = np.maximum(edges[2:], edges[:2] + 1)
     return list(edges.tolist())
+
+
+def whole_offset(offset: Floats, like: Sequence[str]) -> Floats:
+    """Rounded as `edges_of` rounds, if the numbers in `like` are whole pixels."""
+    return np.floor(offset.round(3) + 0.5) if are_whole(like) else offset
 
 
 def are_whole(numbers: Sequence[str]) -> bool:

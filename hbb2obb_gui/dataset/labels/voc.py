@@ -3,14 +3,18 @@
 A box's numbers are its edges, counted from 0, so its width is `xmax - xmin`.
 """
 
+import copy
 import math
 import re
+from collections.abc import Iterable, Mapping
 from html import escape
 from itertools import pairwise
 from pathlib import PurePosixPath
+from typing import Any, Self
 
 from hbb2obb_gui.boxes import Box, Frame
 from hbb2obb_gui.dataset.labels.named import (
+    KEYFRAME,
     MARKS,
     MASKED,
     Item,
@@ -19,17 +23,40 @@ from hbb2obb_gui.dataset.labels.named import (
     frame_between,
     item_of,
     number,
-    says_something,
     spelt,
     stated_size,
+    whole_offset,
 )
-from hbb2obb_gui.dataset.labels.xml_text import COMMENT, Node, decode_xml, parse_xml, with_texts, without
+from hbb2obb_gui.dataset.labels.objects import Field, FieldPath, Fields, Key, Role, says_something
+from hbb2obb_gui.dataset.labels.xml_fields import xml_fields, xml_with_field
+from hbb2obb_gui.dataset.labels.xml_text import (
+    COMMENT,
+    Node,
+    decode_xml,
+    parse_xml,
+    text_between,
+    with_attribute,
+    with_texts,
+    without,
+)
 from hbb2obb_gui.errors import InputError, Problem
 
 EDGE_TAGS = ("xmin", "ymin", "xmax", "ymax")
 FRAME_TAGS = ("cx", "cy", "w", "h", "angle")
 _SHAPES = ("name", "type", "bndbox", "robndbox")
 _BLANKS = dict.fromkeys(MARKS, "0") | {"pose": "Unspecified"}
+_ROLES: dict[FieldPath, Role] = {
+    ("@id",): Role.ID,
+    ("id",): Role.ID,
+    ("bndbox",): Role.BOX,
+    ("robndbox",): Role.BOX,
+    ("type",): Role.BOX,
+    ("attributes", "rotation"): Role.BOX,
+    ("polygon",): Role.ATTACHED,
+    ("part",): Role.ATTACHED,
+    KEYFRAME: Role.ATTACHED,
+}
+_WHEREABOUTS = ("folder", "path")  # labelImg rewrites them on each computer.
 _COORDINATE = re.compile(r"([xy])(?:min|max|\d*)")
 _NEW_FILE = """<annotation>
 \t<filename>{}</filename>
@@ -82,6 +109,47 @@ class VocLabels(NamedLabels):
         outdated = self.lines != self._as_read and self.root.value("segmented") == "1"
         return super().problems + [Problem(self.source.file, None, text)] * outdated
 
+    @property
+    def image_fields(self) -> Fields:
+        """The attributes of `<annotation>`, such as labelImg's `verified`. Its other fields are lines."""
+        return {(name,): Field(value) for name, value in self.root.attributes.items()}
+
+    def with_image_fields(self, values: Mapping[FieldPath, Any]) -> Self:
+        changed, start = copy.copy(self), len(text_between(self._head, 0, self.root.start))
+        for (name,), value in values.items():
+            changed._head = self._head[:start] + with_attribute(changed._head[start:], name, value)
+        changed._head = self._encodable(changed._head)
+        return type(self)(changed.to_bytes(), self.source)
+
+    def holds_anything(self, lines: Iterable[str]) -> bool:
+        lines = tuple(lines)
+        tags = (_node(line)[1].tag for line in lines)
+        return super().holds_anything(lines) or any(tag not in ("filename", "size") for tag in tags)
+
+    def _details(self, line: str) -> dict[Key, Field]:
+        text, node = _node(line)
+        if node.tag == COMMENT:
+            return {(COMMENT,): Field(text_between(text, node.start, node.end))}
+        if node.tag != "object":
+            own = () if node.tag in _WHEREABOUTS else xml_fields(_holder(line)[1])
+            return {("",): Field(node.tag, Role.ID)} | {path: Field(value) for path, value in own}
+        return {
+            path: Field(value, _ROLES.get(path) or _ROLES.get(path[:1], Role.PLAIN))
+            for path, value in xml_fields(node)
+            if path != ("name",)
+        }
+
+    def _with_field(self, line: str, source: str | None, path: FieldPath) -> str:
+        changed = _line(xml_with_field(_holder(line), _holder(source) if source else None, path))
+        return line if changed == line else self._encodable(changed)
+
+    def _encodable(self, text: str) -> str:
+        """With character references for the letters that the file may not hold."""
+        if self._is_unicode:
+            return text
+        own = set("".join((self._head, *self._as_read)))
+        return "".join(each if each.isascii() or each in own else f"&#{ord(each)};" for each in text)
+
     def _item(self, line: str) -> Item | None:
         return _only_item(_node(line)[1]) if "<object" in line else None
 
@@ -110,6 +178,8 @@ class VocLabels(NamedLabels):
             upright = new._replace(outline=None) if frame else new
             values |= zip(edges, edges_of(upright, [each.text for each in edges]), strict=True)
         offset = old.shift_to(new.bounds)
+        if offset is not None and not frame:
+            offset = whole_offset(offset, [each.text for each in edges])
         if offset is None and node.all("polygon"):
             raise InputError(MASKED)
         for leaf in (leaf for inner in node.all("polygon") + node.all("part") for leaf in inner.leaves()):
@@ -120,6 +190,10 @@ class VocLabels(NamedLabels):
             ):
                 values[leaf] = at + float(offset["xy".index(axis[1])])
         texts = {n: spelt(v, n.text.strip(), 6 if n.tag == "angle" else 2) for n, v in values.items()}
+        for flag in _attribute_values(node, "keyframe"):
+            texts[flag] = {"False": "True", "false": "true", "0": "1"}.get(
+                flag.text.strip(), flag.text.strip()
+            )
         return _line(with_texts(text, texts))
 
     def _new(self, like: str | None, box: Box) -> str:
@@ -176,9 +250,14 @@ def _attributes(node: Node) -> list[Node]:
     return [each for group in node.all("attributes") for each in group.all("attribute")]
 
 
+def _attribute_values(node: Node, name: str) -> list[Node]:
+    return [value for each in _attributes(node) if each.value("name") == name for value in each.all("value")]
+
+
 def _rotation(node: Node) -> Node | None:
-    values = (each.find("value") for each in _attributes(node) if each.value("name") == "rotation")
-    return next((each for each in values if each and says_something(each.text.strip())), None)
+    return next(
+        (each for each in _attribute_values(node, "rotation") if says_something(each.text.strip())), None
+    )
 
 
 def _angle_to_write(angle: float, old: float, turn: float) -> float:
@@ -190,6 +269,12 @@ def _node(line: str) -> tuple[str, Node]:
     """A line may start with stray text, so it is parsed inside an element."""
     text = f"<_>{line}</_>"
     return text, parse_xml(text, "").children[-1]
+
+
+def _holder(line: str) -> tuple[str, Node]:
+    """The element whose children are the line's fields: the object, or else one around the line."""
+    text, node = _node(line)
+    return text, node if node.tag == "object" else parse_xml(text, "")
 
 
 def _line(text: str) -> str:

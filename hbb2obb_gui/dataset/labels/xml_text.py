@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from html import escape
 from xml.parsers import expat
 
 from hbb2obb_gui.dataset.labels.named import Source, editable_text
@@ -12,6 +13,7 @@ from hbb2obb_gui.errors import InputError
 COMMENT = "!"
 _DEEPEST = 100
 _START_TAG = re.compile(rb"""<[^>"']*(?:(?:"[^"]*"|'[^']*')[^>"']*)*>""")
+_ATTRIBUTE = re.compile(r"""\s+([^\s=]+)\s*=\s*(?:"[^"]*"|'[^']*')""")
 _DECLARED = re.compile(rb"\s*<\?xml[^>]*encoding=.((?!utf)[\w-]+)", re.IGNORECASE)
 
 
@@ -123,3 +125,27 @@ def without(text: str, nodes: list[Node]) -> str:
     for node in sorted(nodes, key=lambda node: -node.start):
         data = data[: node.start].rstrip() + data[node.end :]
     return data.decode()
+
+
+def with_child(text: str, parent: Node, child: str) -> str:
+    """`child` is XML. It comes last, after the same white space as the child before it."""
+    if not parent.children:
+        return with_texts(text, {parent: child})
+    data, last = text.encode(), parent.children[-1]
+    lead = data[len(data[: last.start].rstrip()) : last.start]
+    return (data[: last.end] + lead + child.encode() + data[last.end :]).decode()
+
+
+def with_attribute(tag: str, name: str, value: str | None) -> str:
+    """`tag` is a start tag. None removes the attribute."""
+    new = "" if value is None else f' {name}="{escape(value)}"'
+    for found in _ATTRIBUTE.finditer(tag):
+        if found[1] == name:
+            return tag[: found.start()] + new + tag[found.end() :]
+    end = len(tag.rstrip("/> \t\r\n"))
+    return tag[:end] + new + tag[end:]
+
+
+def text_between(text: str, start: int, end: int) -> str:
+    """Between two of a node's positions."""
+    return text.encode()[start:end].decode()

@@ -4,14 +4,14 @@ import dataclasses
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
 
-from hbb2obb_gui.boxes import Box, Boxes, Form, Outline
+from hbb2obb_gui.boxes import Box, Boxes, Form, Outline, same_shape
 from hbb2obb_gui.dataset.labels.grammar import (
     PUNCTUATION,
     UNREAD,
@@ -27,6 +27,8 @@ from hbb2obb_gui.dataset.labels.grammar import (
 from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.dataset.labels.notation import Notation
 from hbb2obb_gui.dataset.labels.notation import Units as Units
+from hbb2obb_gui.dataset.labels.objects import CLASS, SHAPE, Key, LabelObject, Role
+from hbb2obb_gui.dataset.labels.row_fields import LAST_FIELD, row_fields, row_with_fields, shape_fields
 from hbb2obb_gui.dataset.labels.shapes import (
     UNLABELLED_COORDINATE,
     UNSTATED,
@@ -183,6 +185,74 @@ class YoloLabels(Labels):
     def box_of(self, line: str, size: Size) -> Box | None:
         table = table_of([read_line(line)], self._origin.task)
         return self._in_pixels(table, size).at(0) if len(table.box_lines) else None
+
+    def object_of(self, line: str, size: Size) -> LabelObject:
+        return LabelObject(line, self.box_of(line, size), partial(row_fields, self._origin.task))
+
+    def objects(self, size: Size) -> list[LabelObject]:
+        boxes = dict(zip(self.box_lines.tolist(), self.boxes(size), strict=True))
+        read_fields = partial(row_fields, self._origin.task)
+        return [LabelObject(line, boxes.get(at), read_fields) for at, line in enumerate(self.lines)]
+
+    def in_units(self, units: str) -> "YoloLabels":
+        if units not in tuple(Units) or units == self.units:
+            return self
+        style = dataclasses.replace(self._origin.style, units=Units(units), forced=True)
+        return YoloLabels(
+            dataclasses.replace(self._origin, style=style), self.lines, Table(self._table, self._outlines)
+        )
+
+    def with_fields(self, line: str, source: LabelObject, keys: Collection[Key], size: Size) -> str:
+        if not source.box:
+            return source.line if keys else line
+        task, notation = self._origin.task, self._origin.notation
+        shape = shape_fields(task, source.line)
+        if not self._reads_as(source, size):  # It is in other units.
+            outline = source.box.outline
+            points = [] if source.box.border else [*source.box.bounds.reshape(2, 2)]
+            fields = notation.finer(size, self.units).point_fields(
+                [*points, *(outline.points if outline else ())], size, self.units
+            )
+            has_flags = len(shape) > len(fields)
+            places = [at for at in range(len(shape)) if not (has_flags and at > 4 and at % 3 == 0)]
+            for at, field in zip(places, fields, strict=True):
+                shape[at] = field
+        return row_with_fields(task, line, source, keys, shape)
+
+    def adopted(self, other: LabelObject, size: Size) -> str:
+        """It keeps its text, unless that would be the odd one out."""
+        if not other.box:
+            return other.line
+        own, theirs = self._origin.notation, Notation.of([other.line])
+        is_scored = LAST_FIELD in other.keys_of(Role.DERIVED) and not self._origin.sixth_is_other
+        is_alike = (own.separator, self.line_end, self._origin.has_scores) == (
+            theirs.separator,
+            line_end(other.line),
+            is_scored,
+        )
+        if self._reads_as(other, size) and (is_alike or not len(self._origin.box_lines)):
+            return other.line
+        keys = {SHAPE, *other.keys_of(Role.PLAIN)}
+        if LAST_FIELD in other.fields and not is_scored:
+            keys.add(LAST_FIELD)
+        return self.with_fields(self.new_line(other.box, size), other, keys, size)
+
+    def copied_line(self, original: LabelObject, box: Box, size: Size) -> str:
+        keys = original.keys_of(Role.PLAIN) - {CLASS}
+        if self._origin.sixth_is_other:  # Such as a track's id, which two boxes of one image can't share.
+            last = original.fields.get(LAST_FIELD)
+            is_taken = last and last.value in self.numbers[:, 5].tolist()
+            keys = keys - {LAST_FIELD} if is_taken else keys | {LAST_FIELD}
+        return self.with_fields(self.new_line(box, size), original, keys, size)
+
+    def with_class_ids(self, new_ids: Mapping[int, int]) -> "YoloLabels":
+        return self.renumbered(
+            {each: new_ids.get(each, each) for each in self.line_classes() if each is not None}
+        )
+
+    def _reads_as(self, other: LabelObject, size: Size) -> bool:
+        box = self.box_of(other.line, size)
+        return bool(box and other.box and same_shape(box, other.box))
 
     def _in_pixels(self, table: Table, size: Size) -> Boxes:
         numbers, outlines = table

@@ -8,7 +8,7 @@ from PySide6.QtCore import QObject, QTimer
 from PySide6.QtWidgets import QApplication, QFileDialog, QWidget
 
 from hbb2obb_gui.errors import ReviewError, reason_of
-from hbb2obb_gui.review.reconcile import BothChanged
+from hbb2obb_gui.review.document import BothChanged
 from hbb2obb_gui.rewrite.names_files import names_path, write_names
 from hbb2obb_gui.store.locks import Busy
 from hbb2obb_gui.ui.review.controller import Controller
