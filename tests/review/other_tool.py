@@ -4,6 +4,7 @@ It sees an image as `{cell: {field: value}}`. Each object keeps to its own cell 
 from the others. The cell IMAGE has the image's own fields. Images are 400 × 300.
 """
 
+import itertools
 import json
 from xml.etree import ElementTree
 
@@ -13,6 +14,7 @@ A = "images/a.png"
 IMAGE = "image"
 CELLS = range(12)
 NAMES = ["Car", "Bus", "Van"]
+NEW_IDS = itertools.count(100, 100)
 
 
 def box_in(cell, rng):
@@ -169,7 +171,7 @@ class Coco(Json):
         assert len(set(ids)) == len(ids) and {each["image_id"] for each in self.objects} <= {self.entry["id"]}
 
     def new_object(self):
-        its_id = max((each["id"] for each in self.objects), default=0) + 1
+        its_id = next(NEW_IDS)
         return {"id": its_id, "image_id": self.entry["id"], "category_id": 0, "bbox": [], "segmentation": []}
 
     def fields(self, own):

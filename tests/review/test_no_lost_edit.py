@@ -3,12 +3,10 @@
 import copy
 import os
 import random
-from contextlib import suppress
 
 import pytest
 
 from hbb2obb_gui import open_review
-from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.review.document import BothChanged, StaleChange
 from tests.review.other_tool import CELLS, IMAGE, NAMES, TOOLS, A, box_in, cell_of
 
@@ -34,7 +32,10 @@ def tool_edits(tool, rng, count, renumbers=True, but=frozenset()):
     """Gives what the image holds afterwards."""
     for _ in range(count):
         state = tool.read()
-        cell, word = rng.choice([*sorted({*CELLS} - but), IMAGE, IMAGE]), rng.choice(["red", "grün", "a<b", None])
+        cell, word = (
+            rng.choice([*sorted({*CELLS} - but), IMAGE, IMAGE]),
+            rng.choice(["red", "grün", "a<b", None]),
+        )
         if cell == IMAGE:
             for field in rng.sample(tool.image_details, min(1, len(tool.image_details))):
                 tool.set(IMAGE, field, word)
@@ -86,7 +87,7 @@ def our_edits(review, state, rng, count):
                 place, width = (left + own["box"][2] / 2, place[1], *own["box"][2:]), own["box"][2]
                 shift = left - own["box"][0], top - own["box"][1]
                 own["mask"] = tuple(value + shift[at % 2] for at, value in enumerate(own["mask"]))
-            with suppress(InputError):  # It lies there already.
+            if (left, top, width, height) != own["box"]:
                 review.move(box, place)
             own["box"] = left, top, width, height
         if state != states[-1]:
@@ -185,7 +186,9 @@ def test_collect_joins_both_sides_and_disputes_only_where_they_clash(tool, rng, 
     assert cli("split", tool.root, "--model", "none", "--among", "ann", "--out", tmp_path / "out")[0] == 0
     with open_review(package.root) as review:
         deleted = base.keys() - our_edits(review, base, rng, 6)[-1].keys()
-    ours = without_corner_masks(tool_edits(package, rng, 5, but=deleted))  # A box there would be a new object.
+    ours = without_corner_masks(
+        tool_edits(package, rng, 5, but=deleted)
+    )  # A box there would be a new object.
     tool_edits(tool, rng, 9)
     expected = outcomes(base, ours, without_double_additions(tool, base, ours))
     status, _, said = cli("collect", tool.root, package.root)

@@ -100,7 +100,7 @@ def match_objects(
     """New positions by old ones, found from the surest match to the least sure, besides the `known` ones.
 
     With no `least_iou`, a box must be where it was. Of equal old objects, those in `last` are matched last.
-    None holds the place of an object that is not to be matched.
+    Without `by_ids`, boxes aren't matched by their ids. None stands for an object that is not to be matched.
     """
     old, new = ({at: each for at, each in enumerate(side) if each} for side in (before, after))
     matches = dict(known)
@@ -149,13 +149,16 @@ def match_objects(
     old_at, old_bounds, new_at, new_bounds = with_boxes()
     first, second, _ = match_greedily(solid(old_bounds), solid(new_bounds), least_iou)
     take(((old_at[a], new_at[b]) for a, b in zip(first, second, strict=True)), lambda a, b: True)
-    if by_ids and old_left and new_left:
-        is_renumbered = any(_id(old[a]) != _id(new[b]) for a, b in matches.items() if a in old)
-        ours, theirs = _by_id({at: old[at] for at in old_left}), _by_id({at: new[at] for at in new_left})
-        take(
-            ((at, theirs[key]) for key, at in ours.items() if key in theirs),
-            lambda a, b: not (is_renumbered and a.box),
-        )
+    if not (old_left and new_left):
+        return matches
+
+    # An id is only a hint: tools renumber all of them, and give a deleted object's to a new one.
+    by_ids = by_ids and all(_id(old[a]) == _id(new[b]) for a, b in matches.items() if a in old)
+    ours, theirs = _by_id({at: old[at] for at in old_left}), _by_id({at: new[at] for at in new_left})
+    take(
+        ((at, theirs[key]) for key, at in ours.items() if key in theirs),
+        lambda a, b: not (a.box or b.box) or (by_ids and CLASS not in differences(a, b)),
+    )
     return matches
 
 

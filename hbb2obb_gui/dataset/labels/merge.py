@@ -38,9 +38,9 @@ def merge_edits(
     origins = {pair.new: pair.old for pair in pairs if pair.new is not None}
     ours = {pair.old: None if pair.new is None else mine[pair.new] for pair in pairs if pair.old is not None}
     changed = {origin: own for origin, own in ours.items() if own != old[origin]}
-    places = _places(old, changed, other)
     lines: dict[int, str | None] = {}  # By position in `theirs`.
     added = {at: mine[at] for at, origin in origins.items() if origin is None}
+    places, added_by_both = _places(old, changed, list(added.values()), other)
     revived = set[int | None]()  # The origins of those that they deleted, and that the annotator keeps.
     clashes = []
 
@@ -51,8 +51,6 @@ def merge_edits(
 
     def join(place: str, before: LabelObject | None, own: LabelObject, at: int) -> None:
         keys = changed_keys(before, own)
-        if not before:
-            keys -= derived_keys(own, other[at])
         clashing = clashing_keys(own, keys, other[at], changed_keys(before, other[at]))
         if before and before.box and overlap_of(before, other[at]) < SAME_OBJECT:
             clashing |= keys & real_differences(own, other[at])  # It may be another object.
@@ -77,11 +75,9 @@ def merge_edits(
             if not keys or ours_wins(Clash(place, before, None, other[at], frozenset(keys))):
                 lines[at] = None
 
-    ours_alone = list(added)
-    theirs_alone = sorted(set(range(len(other))) - set(places.values()))
-    both = match_objects([added[at] for at in ours_alone], [other[at] for at in theirs_alone], None)
-    for a, b in both.items():
-        join(theirs.place_of(theirs_alone[b]), None, added.pop(ours_alone[a]), theirs_alone[b])
+    for number, position in enumerate(list(added)):
+        if (at := added_by_both.get(number)) is not None:
+            join(theirs.place_of(at), None, added.pop(position), at)
 
     # A line that comes back stands before the one that followed it, and a new one stands last.
     inserted, following = dict[int, list[str]](), len(other)
@@ -103,7 +99,7 @@ def changed_keys(before: LabelObject | None, after: LabelObject) -> set[Key]:
     """Of a new object, all that it states. A default such as `difficult` 0 states nothing."""
     if before:
         return differences(before, after)
-    stated = after.keys_of(Role.PLAIN, Role.ATTACHED, Role.DERIVED)
+    stated = after.keys_of(Role.PLAIN, Role.ATTACHED)
     return {CLASS, SHAPE} | {key for key in stated if says_something(after.fields[key].value)}
 
 
@@ -130,10 +126,17 @@ def _nested(outer: Collection[Key], inner: Collection[Key]) -> set[Key]:
 
 
 def _places(
-    old: Sequence[LabelObject], changed: Mapping[int, LabelObject | None], other: Sequence[LabelObject]
-) -> dict[int, int]:
-    """Where each old object is among theirs. Of two equal ones that each side deleted once, one stays."""
-    places = match_objects(old, other, None, last=changed)
-    # An object that both sides have moved to one place is the same there, however far it went.
+    old: list[LabelObject],
+    changed: Mapping[int, LabelObject | None],
+    added: list[LabelObject],
+    other: list[LabelObject],
+) -> tuple[dict[int, int], dict[int, int]]:
+    """Where the old objects are among theirs, and where those that we have added are."""
+    # Of two equal objects that each side deleted once, one stays.
+    found = match_objects(old, other, None, last=changed)
+    # What both sides have put in one place is one object, however far it went.
     wanted = [changed.get(at) or each for at, each in enumerate(old)]
-    return match_objects(old, other, known=match_objects(wanted, other, None, known=places))
+    found = match_objects(wanted + added, other, None, known=found)
+    found = match_objects(old, other, known=found)
+    places = {at: place for at, place in found.items() if at < len(old)}
+    return places, {at - len(old): place for at, place in found.items() if at not in places}
