@@ -52,15 +52,23 @@ def xml_with_field(target: Element, source: Element | None, path: FieldPath) -> 
         return with_child(
             text, node, xml_with_field((empty, parse_xml(empty, "")), (source_text, new[0]), path[1:])
         )
-    if len(old) == len(new) == 1:
-        ours, theirs = (each.find("value") if each.tag == "attribute" else each for each in (*old, *new))
-        if ours and theirs and not (ours.children or theirs.children):
-            return with_texts(
-                text, {ours: text_between(source_text, theirs.inner_start, theirs.inner_end).strip()}
-            )
+    ours, theirs = _leaf(old), _leaf(new)
+    content = text_between(source_text, theirs.inner_start, theirs.inner_end).strip() if theirs else ""
+    if ours and (theirs or (ours.attributes and not new)):
+        return with_texts(text, {ours: content})
+    if theirs and theirs.attributes and not old:  # Its attributes are fields of their own.
+        return with_child(text, node, f"<{name}>{content}</{name}>")
     for each in reversed(new):
         text = with_child(text, node, text_between(source_text, each.start, each.end))
     return without(text, old)
+
+
+def _leaf(nodes: list[Node]) -> Node | None:
+    """The element whose text is the member's whole value, if there is one."""
+    if len(nodes) != 1:
+        return None
+    node = nodes[0].find("value") if nodes[0].tag == "attribute" else nodes[0]
+    return None if node is None or node.children else node
 
 
 def _members(node: Node) -> dict[str, list[Node]]:
