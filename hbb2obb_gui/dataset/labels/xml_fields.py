@@ -45,7 +45,8 @@ def xml_with_field(target: Element, source: Element | None, path: FieldPath) -> 
         return before + with_attribute(tag, name[1:], value) + text[len(before) + len(tag) :]
     source_text, new = (source[0], _members(source[1]).get(name, [])) if source else ("", [])
     old = _members(node).get(name, [])
-    if path[1:] and old and (new or len(list(xml_fields(old[0]))) > 1):
+    # An element that the source lacks goes with its last field.
+    if path[1:] and old and (new or old[0].text.strip() or len(list(xml_fields(old[0]))) > 1):
         return xml_with_field((text, old[0]), (source_text, new[0]) if new else None, path[1:])
     if path[1:] and new:  # The source's other fields in there must not come along.
         empty = f"<{name}></{name}>"
