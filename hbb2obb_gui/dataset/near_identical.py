@@ -27,7 +27,7 @@ def fingerprint(image: NDArray[np.uint8]) -> Fingerprint:
 def group_near_identical(fingerprints: Fingerprint) -> Indices:
     """Per image, its group's number. A chain of frames, each like the next, is one group."""
     links = [(bucket, bucket[_first_of_group(fingerprints[bucket])]) for bucket in _buckets(fingerprints)]
-    return _components(np.hstack(links), len(fingerprints))
+    return linked_groups(np.hstack(links), len(fingerprints))
 
 
 def _first_of_group(fingerprints: Fingerprint) -> Indices:
@@ -41,12 +41,13 @@ def _first_of_group(fingerprints: Fingerprint) -> Indices:
             if len(rows):
                 row, column = np.nonzero(fingerprints[rows] @ fingerprints[columns].T >= NEAR_IDENTICAL)
                 links.append((rows[row], columns[column]))
-        groups = _components(np.hstack(links), len(places))
+        groups = linked_groups(np.hstack(links), len(places))
         first = np.unique(groups, return_index=True)[1][groups]
     return first
 
 
-def _components(links: Indices, count: int) -> Indices:
+def linked_groups(links: Indices, count: int) -> Indices:
+    """Per image, its group's number. `links` has two rows, and a column for each pair of images."""
     from scipy.sparse import coo_array, csgraph
 
     graph = coo_array((np.ones(links.shape[1], bool), links), (count, count))

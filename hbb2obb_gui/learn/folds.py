@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from hbb2obb_gui.dataset.folds import UNASSIGNED, group_totals, largest_first, share_out_groups, stretches
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.geometry import Floats, Indices
 from hbb2obb_gui.words import counted
@@ -38,27 +38,17 @@ def split_into_folds(groups: Indices, class_counts: Floats, folds: int) -> Split
     labelled = boxes[largest] > 0
     if labelled.sum() > _LARGEST_GROUP_SHARE * np.count_nonzero(boxes):
         groups = groups.copy()
-        stretch = np.maximum(np.cumsum(labelled) - 1, 0) * folds // labelled.sum()
-        groups[largest] = groups.max() + 1 + stretch
+        groups[largest] = groups.max() + 1 + stretches(labelled, folds)
         warnings.append(
             f"{counted(len(largest), 'image')} of {len(groups):,} are near-identical, as from one video, "
             "so they can't stay in one fold. They are cut into stretches, in name order. A mistake that "
             "runs through all of them won't be found, and the precision and recall are too kind."
         )
-    totals = np.zeros((groups.max() + 1, class_counts.shape[1] + 1))
-    np.add.at(totals, groups, np.column_stack([class_counts, np.ones(len(groups))]))
+    totals = group_totals(groups, class_counts)
     with_boxes = totals[:, :-1].sum(axis=1) > 0
     if with_boxes.sum() < folds:
         warnings.append(f"There are only enough distinct labelled images for {with_boxes.sum()} folds.")
         folds = int(with_boxes.sum())
-    return Split(_share_out(totals / np.maximum(totals.sum(axis=0), 1), with_boxes, folds)[groups], warnings)
-
-
-def _share_out(shares: Floats, with_boxes: NDArray[np.bool_], folds: int) -> Indices:
-    """Each group's fold. Greedily, the largest group first, to the fold that has least of its classes."""
-    held = np.zeros((folds, shares.shape[1]))
-    chosen = np.zeros(len(shares), dtype=np.intp)
-    for turn, group in enumerate(np.lexsort((-shares.max(axis=1), ~with_boxes))):
-        chosen[group] = turn if turn < folds else np.argmin(held @ shares[group])
-        held[chosen[group]] += shares[group]
-    return chosen
+    shares, started = totals / np.maximum(totals.sum(axis=0), 1), np.full(len(totals), UNASSIGNED)
+    started[largest_first(shares)[:folds]] = range(folds)  # So that every fold has boxes.
+    return Split(share_out_groups(shares, started, np.ones(folds))[groups], warnings)
