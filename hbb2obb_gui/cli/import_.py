@@ -3,7 +3,13 @@
 import argparse
 from pathlib import Path
 
-from hbb2obb_gui.cli.exchanging import add_out_option, add_voc_option, print_written
+from hbb2obb_gui.cli.exchanging import (
+    add_out_option,
+    add_selection_options,
+    add_voc_option,
+    print_written,
+    selection_from,
+)
 from hbb2obb_gui.cli.options import add_encoding_option
 from hbb2obb_gui.cli.progress_bar import progress_bars
 from hbb2obb_gui.cli.terminal import add_option
@@ -18,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_option(parser, "--format", choices=FORMAT_NAMES, help="which to read, where SRC holds several")
     add_voc_option(parser)
     add_encoding_option(parser)
+    add_selection_options(parser, reviewed=False)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -27,6 +34,7 @@ def run(args: argparse.Namespace) -> int:
             args.out,
             kind=args.format,
             images=args.images,
+            selection=selection_from(args),
             voc_inclusive=args.voc_inclusive,
             encoding=args.encoding,
             progress=progress,

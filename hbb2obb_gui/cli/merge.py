@@ -3,15 +3,15 @@
 import argparse
 from pathlib import Path
 
-from hbb2obb_gui.cli.exchanging import add_out_option, print_written
+from hbb2obb_gui.cli.exchanging import add_out_option, add_selection_options, print_written, selection_from
 from hbb2obb_gui.cli.progress_bar import progress_bars
 from hbb2obb_gui.cli.terminal import add_option, warn
 from hbb2obb_gui.dataset.discovery.roots import absolute
 from hbb2obb_gui.dataset.exchange.merging import folders_of, parse_renames, plan_merge
 from hbb2obb_gui.dataset.exchange.staging import check_out
 from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.review.as_reviewed import dataset_as_reviewed
 from hbb2obb_gui.review.opening import Request
+from hbb2obb_gui.training_data import training_dataset
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,6 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_option(
         parser, "--dry_run", action="store_true", help="check and print the mapping, and write nothing"
     )
+    add_selection_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -40,12 +41,11 @@ def run(args: argparse.Namespace) -> int:
     renames = parse_renames(args.rename)
     folders = _by_source(args.hbb_dir, args.sources, "--hbb_dir")
     names = _by_source(args.map_path, args.sources, "--map_path")
-    datasets = [
-        dataset_as_reviewed(Request(data, folders.get(data), names.get(data)), warn) for data in args.sources
-    ]
-    check_out(args.out, folders_of(datasets))
+    requests = [Request(data, folders.get(data), names.get(data)) for data in args.sources]
     with progress_bars() as progress:
-        plan = plan_merge(datasets, renames, args.prefix, progress, args.keep_order)
+        datasets = [training_dataset(each, warn, progress, only_done=bool(args.only)) for each in requests]
+        check_out(args.out, folders_of(datasets))
+        plan = plan_merge(datasets, renames, args.prefix, progress, args.keep_order, selection_from(args))
         if not args.dry_run:
             plan.write(args.out, progress)
     print_written(plan.outcome, args.out, args.dry_run)

@@ -20,20 +20,41 @@ def merge_datasets(
     *,
     rename: Mapping[str, str] | None = None,
     prefix: bool = False,
+    val: float = 0.2,
+    unlabelled: bool = False,
+    only_done: bool = False,
+    task: str | None = None,
+    hbb_dirs: Mapping[str | os.PathLike[str], str | os.PathLike[str]] | None = None,
 ) -> list[str]:
     """Join the datasets into a new Ultralytics dataset at `out`, and give its class names.
 
-    `rename` maps old class names to new ones. `prefix` starts each image's name with its dataset's.
+    `rename` maps old class names to new ones, and `hbb_dirs` datasets to their label folders. The other
+    keywords are the options of `merge`.
     Bad input raises ValueError before anything is written. What is left out or changed is a UserWarning.
     """
     # Every launch imports this package, and few of them merge.
-    from hbb2obb_gui.dataset.dataset import open_dataset
     from hbb2obb_gui.dataset.exchange.merging import plan_merge
+    from hbb2obb_gui.dataset.exchange.selection import TrainingSelection
+    from hbb2obb_gui.progress import SILENT
+    from hbb2obb_gui.review.opening import Request
+    from hbb2obb_gui.training_data import training_dataset
 
     if isinstance(sources, str | os.PathLike):
         raise TypeError(f"Expected a list of datasets, and got the single path {sources!r}.")
-    plan = plan_merge([open_dataset(Path(source)) for source in sources], rename, prefix)
-    for warning in plan.outcome.warnings:
+    selection, paths, notices = (
+        TrainingSelection(val, unlabelled, task),
+        list(map(Path, sources)),
+        list[str](),
+    )
+    folders = {Path(source): Path(folder) for source, folder in (hbb_dirs or {}).items()}
+    if strays := folders.keys() - set(paths):
+        raise ValueError(f"hbb_dirs names {min(strays)}, which is not among the datasets.")
+    datasets = [
+        training_dataset(Request(path, folders.get(path)), notices.append, SILENT, only_done=only_done)
+        for path in paths
+    ]
+    plan = plan_merge(datasets, rename, prefix, selection=selection)
+    for warning in (*notices, *plan.outcome.warnings):
         warnings.warn(warning, stacklevel=2)
     plan.write(Path(out))
     return plan.collection.names

@@ -79,6 +79,12 @@ class CocoFiles:
         claim = state.claims.get(image) or state.homes.get(_folder(image))
         return claim.path if claim else self.paths[0]
 
+    def covers(self, image: str) -> bool:
+        """False for an image of a folder that no file has labels for, such as COCO's test2017."""
+        state = self._current()
+        all_read = len(self.readable()) == len(state.files)
+        return not (all_read and state.claims) or _folder(image) in state.homes
+
     def content(self, image: str) -> bytes | None:
         """The image's part of its file, or None if it is unlabelled."""
         return content_of(*self.place_of(image))

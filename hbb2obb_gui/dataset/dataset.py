@@ -97,7 +97,9 @@ class Dataset:
         only_if_quick: bool,
     ) -> None:
         self.root = location.root
-        self.left_out, self.decided_images = frozenset[str](), 0  # Set by `review.as_reviewed`.
+        # What the review says of the images. `review.as_reviewed` sets these on a copy.
+        self.left_out = self.checked_empty = self.unfinished = frozenset[str]()
+        self.decided_images = 0
         self.start_image = self.relative(location.start_image) if location.start_image else None
         self._location, self._folders, self._tree = location, folders, ImageTree(location, folders)
         self._notices = list(location.notices)
@@ -117,10 +119,10 @@ class Dataset:
         if only_if_quick and self.format.labels and size > _QUICK_BYTES:
             raise TakesLong
         self.label_set = self.label_set_at(self.chosen)
-        yaml_files = [location.data_file, self._map_path, *self._root_names_files()]
+        self.yaml_files = [location.data_file, self._map_path, *self._root_names_files()]
         is_oriented = self.label_set != USUAL_LABELS and fold(Path(self.label_set).name) == ORIENTED_FOLDER
         # The task in data.yaml describes the usual labels, not the oriented ones made from them.
-        stated = UNSTATED if is_oriented else stated_task(yaml_files, encoding)
+        stated = UNSTATED if is_oriented else stated_task(self.yaml_files, encoding)
         sample = LabelSample.of(files if self.format == YOLO else [], stated)
         places = [self._places[parts] for parts in self._sampled]
         place = next((place for place in places if is_folder(place.top)), places[0])
@@ -188,6 +190,14 @@ class Dataset:
                     f"{self.root.name if place == '.' else place}, which stay as they are."
                 )
         return remarks
+
+    def with_label_folder(self, hbb_dir: Path | None) -> "Dataset":
+        """The same images, with another of their label folders. None gives the usual one."""
+        location, style = replace(self._location, label_folder=None), self.style
+        units = style.units if style.forced else None
+        return Dataset(
+            location, self._folders, hbb_dir, self._map_path, units, False, None, style.codec, False
+        )
 
     def likely_image(self, orphan: Path) -> str | None:
         return self._search.likely_image(orphan)

@@ -1,29 +1,55 @@
 """A dataset as its review has left it, for the commands that only read it."""
 
-from collections.abc import Callable
+import copy
 
-from hbb2obb_gui.dataset.dataset import Dataset
+from hbb2obb_gui.boxes import NO_BOXES
+from hbb2obb_gui.dataset.dataset import USUAL_LABELS, Dataset
 from hbb2obb_gui.review.audit_sample import left_out_images
-from hbb2obb_gui.review.opening import Request, open_session
+from hbb2obb_gui.review.document import boxes_hash
+from hbb2obb_gui.review.label_sets import _FIRST
 from hbb2obb_gui.review.session import Session
-from hbb2obb_gui.store import location
-from hbb2obb_gui.words import counted
-
-
-def dataset_as_reviewed(request: Request, notify: Callable[[str], None]) -> Dataset:
-    """With its remembered folders, and with no half-done remap in it. Makes no store where there is none."""
-    dataset = request.dataset()
-    if not location.has_store(dataset.root):
-        return dataset
-    with open_session(request, notify) as session:
-        if unsaved := session.store.journal.unsaved():
-            notify(f"Changes to {counted(len(unsaved), 'image')} are not saved yet. Save them in the window.")
-        return as_reviewed(session)
+from hbb2obb_gui.store.changes import COLLECTED, IMAGE, OperationKind
+from hbb2obb_gui.store.journal import Journal
 
 
 def as_reviewed(session: Session) -> Dataset:
-    """The dataset, with the images that were left out or decided on. It reads every image's decisions."""
-    journal, dataset = session.store.journal, session.dataset
+    """A copy of the dataset that knows which images were left out or decided on. It reads every decision."""
+    journal, dataset, no_boxes = session.store.journal, copy.copy(session.dataset), boxes_hash(NO_BOXES)
     dataset.left_out = frozenset(left_out_images(session.store))
+    marks = dict(journal.standing(IMAGE))
+    dataset.checked_empty = frozenset(image for image, mark in marks.items() if mark.note == no_boxes)
     dataset.decided_images = sum(bool(journal.decisions(image)) for image in journal.images())
     return dataset
+
+
+def other_reviewed_sets(session: Session) -> list[Dataset]:
+    """The dataset with each other label folder or COCO file in which somebody has worked."""
+    dataset, store, found = session.dataset, session.store, []
+    for key in sorted(store.journal.label_sets() - {store.journal.label_set}):
+        journal = copy.copy(store.journal)
+        journal.label_set = key
+        image = reviewed_image(journal)
+        other = _with_label_set(session, key) if image else None
+        # A COCO file may have been reviewed alone, and now be read among the dataset's others.
+        if image and other and other.has_labels and other.label_path(image) != dataset.label_path(image):
+            found.append(other)
+    return found
+
+
+def reviewed_image(journal: Journal) -> str | None:
+    """An image that somebody has worked on, if any. What `orient` or `remap` wrote is nobody's review."""
+    for entry in journal.entries():
+        for change in entry.operation.changes:
+            is_collected = any(each.subject == COLLECTED for each in change.added)
+            is_by_hand = entry.operation.kind is not OperationKind.BATCH or is_collected
+            if is_by_hand and journal.decisions(change.image):  # Not if it was undone or restored.
+                return change.image
+    return None
+
+
+def _with_label_set(session: Session, key: str) -> Dataset | None:
+    """None if its folder has gone."""
+    dataset, name = session.dataset, key or session.store.setting(_FIRST, USUAL_LABELS)
+    if name == USUAL_LABELS:
+        return dataset.with_label_folder(None)
+    return dataset.with_label_folder(dataset.path_of(name)) if dataset.path_of(name).exists() else None

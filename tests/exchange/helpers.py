@@ -1,12 +1,30 @@
 import json
 
 import numpy as np
+import pytest
 from PIL import Image
 
 from hbb2obb_gui.dataset.dataset import open_dataset
+from hbb2obb_gui.dataset.exchange.selection import TrainingSelection
 from hbb2obb_gui.dataset.images import image_size
 from hbb2obb_gui.geometry import to_corners
 from tests.support import write_files
+
+EVERYTHING = TrainingSelection(val=0, unlabelled=True)  # Each image goes out, in the split that it has.
+
+
+def names_in(root, split):
+    return sorted(path.name for path in (root / "images" / split).rglob("*") if path.is_file())
+
+
+def as_ultralytics_loads(root, monkeypatch, task="detect"):
+    """The content of data.yaml, and the labels of its training images."""
+    pytest.importorskip("ultralytics")
+    from ultralytics.data import YOLODataset, utils
+
+    monkeypatch.setattr(utils, "check_font", lambda font: None)  # It would download one.
+    data = utils.check_det_dataset(str(root / "data.yaml"), autodownload=False)
+    return data, YOLODataset(data["train"], data=data, task=task, augment=False).labels
 
 
 def boxes_of(root, **options):
@@ -57,6 +75,13 @@ def pets(root, names="dog\nperson\n", stem="a", labels="0 100 100 40 20\n1 200 1
     return write_files(
         root, {"classes.txt": names, f"images/{stem}.jpg": None, f"labels_hbb/{stem}.txt": labels}
     )
+
+
+def stills(root, count):
+    """Unrelated images, 0.jpg and on, with a cat each."""
+    files = {f"images/{number}.jpg": None for number in range(count)}
+    labels = {f"labels/{number}.txt": "0 .5 .5 .2 .2\n" for number in range(count)}
+    return write_files(root, files | labels | {"classes.txt": "cat\ndog\n"})
 
 
 def coco_text(images, annotations=(), categories=((1, "cat"),)):

@@ -5,13 +5,14 @@ from contextlib import ExitStack
 
 import pytest
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QAbstractButton, QComboBox, QLineEdit, QPlainTextEdit, QWidget
+from PySide6.QtWidgets import QAbstractButton, QComboBox, QLineEdit, QPlainTextEdit, QSpinBox, QWidget
 
+from hbb2obb_gui import open_review
 from hbb2obb_gui.dataset.dataset import open_dataset
-from hbb2obb_gui.review.opening import storeless_session
+from hbb2obb_gui.review.opening import Request, open_session, storeless_session
 from hbb2obb_gui.ui.dialogs.exchange import ExportDialog, ImportDialog, MergeDialog
 from hbb2obb_gui.ui.jobs import wait_for_workers
-from tests.exchange.helpers import boxes_of, coco_text, pets
+from tests.exchange.helpers import boxes_of, coco_text, names_in, pets, stills
 from tests.support import write_files
 
 
@@ -22,9 +23,9 @@ def opened(qtbot):
         with qtbot.waitActive(dialog):
             dialog.open()
         kinds = QAbstractButton | QComboBox | QLineEdit | QPlainTextEdit
-        assert all(
-            w.accessibleName() for w in dialog.findChildren(QWidget) if isinstance(w, kinds) and w.isVisible()
-        )
+        controls = [w for w in dialog.findChildren(QWidget) if isinstance(w, kinds) and w.isVisible()]
+        # A spin box's own text field goes by the spin box's name.
+        assert all((w.parent() if isinstance(w.parent(), QSpinBox) else w).accessibleName() for w in controls)
         return dialog
 
     yield show
@@ -124,7 +125,7 @@ def test_work_runs_off_the_gui_thread_and_can_be_stopped(
         copy(source, target)
 
     monkeypatch.setattr(shutil, "copyfile", slow_copy)
-    root = write_files(pets(tmp_path / "data"), {"images/b.jpg": None})
+    root = write_files(pets(tmp_path / "data"), {"images/b.jpg": None, "labels_hbb/b.txt": ""})
     dialog = opened(ExportDialog(None, session_of(root)))
     qtbot.mouseClick(dialog.start_button, Qt.MouseButton.LeftButton)
     qtbot.waitUntil(copying.is_set, timeout=20_000)
@@ -148,3 +149,39 @@ def test_the_decisions_are_read_off_the_gui_thread(session_of, opened, qtbot, tm
     merge.sources[1].field.setText(str(pets(tmp_path / "B", stem="b")))
     press_enter(qtbot, merge)
     assert len(threads) == 2 and threading.main_thread() not in threads
+
+
+def test_export_holds_out_and_takes_the_done_or_the_unlabelled(opened, qtbot, tmp_path):
+    root = write_files(stills(tmp_path / "data", 10), {"images/unseen.jpg": None})
+    with open_review(root, model="none") as review:
+        for number in range(4):
+            review.mark_checked(f"images/{number}.jpg")
+    with open_session(Request(root), print) as session:
+        dialog = opened(ExportDialog(None, session))
+        press_enter(qtbot, dialog)
+        assert "10 images (train 8, val 2)" in dialog.status.text()
+        assert "unless you tick “Unlabelled images too”" in dialog.details.toPlainText()
+        qtbot.keyClick(dialog.training.only_done, Qt.Key.Key_Space)
+        dialog.training.val.setValue(50)
+        press_enter(qtbot, dialog)
+        assert "4 images (train 2, val 2)" in dialog.status.text()
+        for box in (dialog.training.only_done, dialog.training.unlabelled):
+            qtbot.keyClick(box, Qt.Key.Key_Space)
+        press_enter(qtbot, dialog)
+        assert "11 images" in dialog.status.text()
+
+
+def test_merge_and_import_hold_out_the_chosen_share(session_of, opened, qtbot, tmp_path):
+    dialog = opened(MergeDialog(None, session_of(stills(tmp_path / "A", 10))))
+    dialog.sources[1].field.setText(str(pets(tmp_path / "B")))
+    dialog.training.val.setValue(0)
+    press_enter(qtbot, dialog)
+    assert "11 images (train 11)" in dialog.status.text()
+    names = [f"{number}.jpg" for number in range(10)]
+    text = coco_text(names, [{"image_id": number} for number in range(1, 11)])
+    dialog = opened(
+        ImportDialog(None, write_files(tmp_path / "coco", dict.fromkeys(names) | {"x.json": text}))
+    )
+    dialog.training.val.setValue(30)
+    press_enter(qtbot, dialog)
+    assert len(names_in(tmp_path / "coco-yolo", "val")) == 3

@@ -8,6 +8,7 @@ from hbb2obb_gui.dataset.dataset import open_dataset
 from hbb2obb_gui.dataset.exchange.exporting import export_dataset
 from hbb2obb_gui.dataset.exchange.importing import import_dataset
 from tests.exchange.helpers import (
+    EVERYTHING,
     assert_same_boxes,
     boxes_of,
     pets,
@@ -30,10 +31,11 @@ AWKWARD = {
 
 
 def round_trip(dataset, kind, folder, **options):
-    export_dataset(dataset, kind, folder / "there", **options)
+    export_dataset(dataset, kind, folder / "there", selection=EVERYTHING, **options)
     if kind == "yolo":
         return folder / "there"
-    import_dataset(folder / "there", folder / "back", voc_inclusive=options.get("voc_inclusive", False))
+    inclusive = options.get("voc_inclusive", False)
+    import_dataset(folder / "there", folder / "back", selection=EVERYTHING, voc_inclusive=inclusive)
     return folder / "back"
 
 
@@ -78,8 +80,8 @@ def test_what_cannot_be_exported_is_counted(cli, tmp_path):
     }
     root = write_files(pets(tmp_path / "data", labels=lines), more)
     status, out, said = cli("export", root, "--format", "yolo", "--out", tmp_path / "out", "--by_split")
-    assert status == 0 and "2 images (train 2), 2 boxes, 4 classes" in out
-    expected = {"a.jpg": [("3", 45, 45, 55, 55), ("dog", 0, 45, 10, 55)], "outline.jpg": None}
+    assert status == 0 and "1 image (train 1), 2 boxes, 4 classes" in out
+    expected = {"a.jpg": [("3", 45, 45, 55, 55), ("dog", 0, 45, 10, 55)]}
     assert rounded(boxes_of(tmp_path / "out")) == expected
     for words in (
         "--by_split applies only to --format coco",
@@ -88,6 +90,7 @@ def test_what_cannot_be_exported_is_counted(cli, tmp_path):
         "sixth fields, left out: 1",
         "called by its number: 1",
         "clipped: 1",
+        "learnt as background: 1 (images/outline.jpg)",
         "outside their image, left out: 1",
         "broken.jpg is not a JPEG",
         "without an image, left out: 1 (labels_hbb/orphan.txt)",
@@ -98,7 +101,10 @@ def test_what_cannot_be_exported_is_counted(cli, tmp_path):
 def test_voc_has_one_folder_and_loses_no_namesake(tmp_path):
     images = ["images/train/0.jpg", "images/val/0.jpg", "images/val/cam/0.jpg"]
     export_dataset(
-        open_dataset(write_files(tmp_path / "data", dict.fromkeys(images))), "voc", tmp_path / "out"
+        open_dataset(write_files(tmp_path / "data", dict.fromkeys(images))),
+        "voc",
+        tmp_path / "out",
+        selection=EVERYTHING,
     )
     written = snapshot(tmp_path / "out/JPEGImages")
     assert sorted(written) == ["0.jpg", "0_2.jpg", "cam_0.jpg"] and len(set(written.values())) == 3
@@ -127,7 +133,7 @@ def test_ultralytics_loads_the_yolo_export_as_it_is(tmp_path, monkeypatch):
     loaded = [YOLODataset(data[split], data=data, augment=False).labels for split in ("train", "val")]
     assert [[image["cls"].ravel().tolist() for image in split] for split in loaded] == [
         [[1], [0, 2]],
-        [[3], []],
+        [[3]],
     ]
 
 

@@ -58,7 +58,7 @@ def test_coco_with_sparse_ids_an_empty_image_and_things_we_cannot_hold(imported,
     for words in (
         "Masks (segmentation) left out, their boxes kept: 2",
         "(iscrowd) kept as ordinary boxes: 1 (x.json, annotation 2)",
-        "keypoints left out, their boxes kept: 1",
+        "among poses, given unlabelled keypoints: 1",
         "no area, left out: 1 (x.json, annotation 3)",
         "faulty number, left out: 1",
         "the file doesn't list, left out: 1",

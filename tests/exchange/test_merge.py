@@ -64,7 +64,6 @@ def test_merging_pixel_and_normalised_datasets(cli, two, tmp_path):
     assert rounded(boxes_of(out)) == {
         "a.jpg": [("dog", 80, 90, 120, 110), ("person", 195, 135, 205, 165)],
         "b.jpg": [],
-        "unseen.jpg": None,
         "c.png": [("cat", 150, 75, 250, 225)],
     }
     assert (out / "labels/train/a.txt").read_text().startswith("1 0.250000 0.333333 ")
@@ -77,12 +76,13 @@ def test_lookalike_names_get_a_warning_and_can_be_joined(cli, tmp_path):
     _, _, warnings = cli("merge", *sources, "--out", tmp_path / "apart", "--dry_run")
     assert "--rename Dog=dog" in warnings and "--rename 'big cat=bigcat'" in warnings.replace('"', "'")
     assert not (tmp_path / "apart").exists()
-    with pytest.warns(UserWarning, match="'big cat' and 'bigcat'"):
+    with pytest.warns(UserWarning) as said:
         assert merge_datasets(sources, tmp_path / "out", rename={"Dog": "dog"}) == [
             "big cat",
             "bigcat",
             "dog",
         ]
+    assert "'big cat' and 'bigcat'" in str(said[0].message)
     assert [box[0] for box in boxes_of(tmp_path / "out")["a.jpg"]] == ["dog", "big cat"]
 
 
@@ -90,7 +90,7 @@ def test_lookalike_names_get_a_warning_and_can_be_joined(cli, tmp_path):
     ("files", "arguments", "words"),
     [
         ({"B/valid/labels/c.txt": "# note\n0 .5 .5 .1 .1\n3 .5 .5 .1 .1"}, (), ["c.txt, line 3: class 3"]),
-        ({"B/valid/images/A.png": None}, (), ["a.jpg and ", "A.png", "--prefix"]),
+        ({"B/valid/images/A.png": None, "B/valid/labels/A.txt": ""}, (), ["a.jpg and ", "A.png", "--prefix"]),
         ({"A/images/a.png": None}, (), ["a.jpg and ", "a.png"]),
         ({"A/classes.txt": ""}, (), ["has no names", "a.txt, line 1"]),
         ({"A/labels_hbb/a.txt": b"\x01\x02\x00\x03"}, (), ["a.txt is not text"]),
@@ -116,7 +116,8 @@ def test_the_output_may_not_lie_inside_an_input(cli, two):
 
 def test_prefix_tells_namesakes_apart_even_in_folders_of_one_name(tmp_path):
     sources = pets(tmp_path / "x/data"), pets(tmp_path / "y/data", "eel\nfox\n")
-    merge_datasets(sources, tmp_path / "out", prefix=True)
+    with pytest.warns(UserWarning, match="no val split"):
+        merge_datasets(sources, tmp_path / "out", prefix=True)
     first_classes = {name: boxes[0][0] for name, boxes in boxes_of(tmp_path / "out").items()}
     assert first_classes == {"data-1_a.jpg": "dog", "data-2_a.jpg": "eel"}
 
@@ -124,7 +125,10 @@ def test_prefix_tells_namesakes_apart_even_in_folders_of_one_name(tmp_path):
 def test_subfolders_and_splits_of_one_dataset_are_no_clash(tmp_path):
     names = ["images/train/foo/0.jpg", "images/train/bar/0.jpg", "images/train/1.jpg", "images/val/1.jpg"]
     merge_datasets(
-        [write_files(tmp_path / "A", dict.fromkeys(names)), pets(tmp_path / "B")], tmp_path / "out"
+        [write_files(tmp_path / "A", dict.fromkeys(names)), pets(tmp_path / "B")],
+        tmp_path / "out",
+        val=0,
+        unlabelled=True,
     )
     assert set(names) < snapshot(tmp_path / "out").keys()
 
@@ -141,9 +145,9 @@ def test_a_dataset_may_have_its_own_label_folder_and_sparse_names(cli, two, tmp_
 def test_images_are_streamed(two, tmp_path):
     with (two[0] / "images/a.jpg").open("ab") as image:
         image.write(bytes(30_000_000))
-    merge_datasets(two, tmp_path / "warm-up")
+    merge_datasets(two, tmp_path / "warm-up", val=0, unlabelled=True)
     tracemalloc.start()
-    merge_datasets(two, tmp_path / "out")
+    merge_datasets(two, tmp_path / "out", val=0, unlabelled=True)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 5_000_000

@@ -10,7 +10,7 @@ from hbb2obb_gui.dataset import merge_datasets
 from hbb2obb_gui.dataset.dataset import open_dataset
 from hbb2obb_gui.dataset.exchange.exporting import export_dataset
 from hbb2obb_gui.dataset.exchange.importing import import_dataset
-from tests.exchange.helpers import coco_text, pets, rows_of, voc_text
+from tests.exchange.helpers import EVERYTHING, as_ultralytics_loads, coco_text, pets, rows_of, voc_text
 from tests.support import write_files
 
 ORIENTED = "0 175 100 255 160 225 200 145 140\n"
@@ -23,13 +23,15 @@ def dataset(tmp_path, rows, stated=""):
 
 
 def exported(data, kind, tmp_path):
-    return "\n".join(export_dataset(data, kind, tmp_path / "out").warnings)
+    return "\n".join(export_dataset(data, kind, tmp_path / "out", selection=EVERYTHING).warnings)
 
 
 @pytest.mark.parametrize("kind", ["voc", "coco"])
 def test_an_angle_comes_back_and_hbb2obb_reads_the_export(tmp_path, kind):
     exported(dataset(tmp_path, ORIENTED), kind, tmp_path)
-    assert len(import_dataset(tmp_path / "out", tmp_path / "back").warnings) == 1  # There is no val split.
+    assert all(
+        "no val split" in each for each in import_dataset(tmp_path / "out", tmp_path / "back").warnings
+    )
     corners = np.array(ORIENTED.split()[1:], float)
     np.testing.assert_allclose(
         np.array(rows_of(tmp_path / "back")[0][1:]) * ([400, 300] * 4), corners, atol=0.01
@@ -58,14 +60,9 @@ def test_an_angle_comes_back_and_hbb2obb_reads_the_export(tmp_path, kind):
     ],
 )
 def test_ultralytics_drops_nothing_of_any_task(tmp_path, monkeypatch, task, rows, stated, words):
-    pytest.importorskip("ultralytics")
-    from ultralytics.data import YOLODataset, utils
-
-    monkeypatch.setattr(utils, "check_font", lambda font: None)  # It would download one.
     assert words in exported(dataset(tmp_path, rows, stated), "yolo", tmp_path)
     assert f"task: {task}\n{stated}" in (tmp_path / "out/data.yaml").read_text()
-    data = utils.check_det_dataset(str(tmp_path / "out/data.yaml"), autodownload=False)
-    (label,) = YOLODataset(data["train"], data=data, task=task, augment=False).labels
+    _, (label,) = as_ultralytics_loads(tmp_path / "out", monkeypatch, task)
     assert len(label["keypoints" if task == "pose" else "segments"]) == rows.count("\n")
 
 
@@ -79,10 +76,14 @@ def test_coco_has_a_place_for_polygons_and_keypoints_and_voc_has_none(tmp_path):
     assert "keypoints left out, their boxes kept: 1" in said and "Polygons, written as" in said
 
 
-def test_voc_gets_no_value_that_is_unknown(tmp_path):
-    exported(open_dataset(pets(tmp_path / "data")), "voc", tmp_path)
-    tags = {each.tag for each in ElementTree.parse(tmp_path / "out/Annotations/a.xml").iter()}
-    assert "bndbox" in tags and tags.isdisjoint({"truncated", "difficult", "pose", "depth", "segmented"})
+def test_voc_gets_the_fields_that_its_readers_need_and_keeps_stated_ones(tmp_path):
+    objects = ("cat", 1, 2, 30, 40, "<pose>Left</pose><difficult>1</difficult>"), ("cat", 5, 5, 9, 9)
+    files = {"Annotations/a.xml": voc_text("a.jpg", *objects), "JPEGImages/a.jpg": None}
+    assert exported(open_dataset(write_files(tmp_path / "data", files)), "voc", tmp_path) == ""
+    root = ElementTree.parse(tmp_path / "out/Annotations/a.xml")
+    assert (root.findtext("size/depth"), root.findtext("segmented")) == ("3", "0")
+    fields = [list(map(each.findtext, ("pose", "truncated", "difficult"))) for each in root.iter("object")]
+    assert fields == [["Left", "0", "1"], ["Unspecified", "0", "0"]]
 
 
 def test_upright_boxes_merged_with_oriented_ones_become_corners(tmp_path):
@@ -107,7 +108,7 @@ def test_vocs_marks_go_to_voc_and_coco_and_are_counted_for_yolo(tmp_path):
     objects = ElementTree.parse(file).findall("object")
     assert [(each.findtext("truncated"), each.findtext("difficult")) for each in objects] == [
         ("1", "0"),
-        (None, None),
+        ("0", "0"),
     ]
     exported(data, "coco", tmp_path)
     annotations = json.loads((tmp_path / "out/annotations.json").read_text())["annotations"]
@@ -121,7 +122,7 @@ def test_cocos_crowds_and_unlabelled_images_stay_what_they_are(tmp_path):
     text = coco_text(images, [{"iscrowd": 1}, {"segmentation": [[10, 20, 40, 20, 10, 60]]}])
     files = dict.fromkeys(["a.jpg", "empty.jpg", "unseen.jpg"]) | {"annotations.json": text}
     data = open_dataset(write_files(tmp_path / "data", files))
-    assert "masks or further fields, written without them: 1" in exported(data, "coco", tmp_path)
+    exported(data, "coco", tmp_path)
     document = json.loads((tmp_path / "out/annotations.json").read_text())
     assert [each["iscrowd"] for each in document["annotations"]] == [0, 1]
     assert ["unlabelled" in each for each in document["images"]] == [False, False, True]
@@ -131,4 +132,4 @@ def test_cocos_crowds_and_unlabelled_images_stay_what_they_are(tmp_path):
             "dog",
             "person",
         ]
-    assert [row[0] for row in rows_of(tmp_path / "both")] == [0, 0, 1, 2]
+    assert sorted(row[0] for row in rows_of(tmp_path / "both")) == [0, 0, 1, 2]

@@ -27,7 +27,7 @@ export_dataset(open_dataset(Path(sys.argv[1])), "yolo", Path(sys.argv[2]), progr
 
 @pytest.fixture
 def data(tmp_path):
-    return write_files(pets(tmp_path / "data"), {"images/b.jpg": None})
+    return write_files(pets(tmp_path / "data"), {"images/b.jpg": None, "labels_hbb/b.txt": ""})
 
 
 @pytest.fixture(params=["new", "empty"])

@@ -1,12 +1,17 @@
 """A dataset between two formats: every box in memory, and every image still on disk."""
 
 import itertools
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
+from types import MappingProxyType
+from typing import NamedTuple
 
 from hbb2obb_gui.boxes import Box, Boxes, Form
+from hbb2obb_gui.dataset.exchange.masks import Segmentation
+from hbb2obb_gui.dataset.exchange.skeletons import Skeleton
 from hbb2obb_gui.geometry import Mask, Size
 from hbb2obb_gui.words import counted
 
@@ -18,6 +23,8 @@ LOST_OUTLINE = {
     Form.POLYGON: "Polygons, written as the upright box around each",
     Form.POSE: "Sets of keypoints left out, their boxes kept",
 }
+LOST_MASK = "Masks (segmentation) left out, their boxes kept"
+SET_ASIDE = "unlabelled"  # An import's folder for the images that are in no split until they are labelled.
 IS_CROWD = "iscrowd"
 Marks = Mapping[str, bool]
 
@@ -53,6 +60,19 @@ class Notes:
         return lines
 
 
+class Details(NamedTuple):
+    """What a label file says of an object, besides its class and its `Box`."""
+
+    marks: Marks = MappingProxyType({})
+    mask: Segmentation | None = None
+    skeleton: Skeleton | None = None  # That of the box's keypoints, as its own source has it.
+    area: float = math.nan  # Of an object with a mask or keypoints, as COCO states it.
+    view: str = ""  # VOC's <pose>, such as Left.
+
+
+NO_DETAILS = Details()
+
+
 @dataclass(frozen=True, slots=True)
 class LabelledImage:
     """One image and its boxes, in the pixels of the upright image."""
@@ -60,22 +80,23 @@ class LabelledImage:
     origin: str  # What messages call it.
     image: Path | None  # None where labels name an image that isn't there.
     name: PurePosixPath  # Below its split's folder.
-    split: str  # One of SPLIT_NAMES, or "".
+    split: str  # One of SPLIT_NAMES, SET_ASIDE, or "".
     size: Size
     boxes: Boxes
     labelled: bool = True  # False is "nobody has looked", which differs from "nothing here".
     turned: bool = False  # Stored on its side or mirrored, with an EXIF orientation.
-    marks: Sequence[Marks] = ()  # Per box, as its file states them; or none at all.
+    details: Sequence[Details] = ()  # Per box; or none at all.
+    source: str = ""  # Its dataset, in a merge.
 
     def keeping(self, kept: Mask) -> "LabelledImage":
         """An image that loses all its boxes is unlabelled: it must not pass for an empty scene."""
         if kept.all():
             return self
-        marks = list(itertools.compress(self.marks, kept))
-        return replace(self, boxes=self.boxes[kept], marks=marks, labelled=bool(kept.any()))
+        details = list(itertools.compress(self.details, kept))
+        return replace(self, boxes=self.boxes[kept], details=details, labelled=bool(kept.any()))
 
-    def marked_boxes(self) -> Iterator[tuple[Box, Marks]]:
-        return zip(self.boxes, self.marks or itertools.repeat({}), strict=False)
+    def detailed_boxes(self) -> Iterator[tuple[Box, Details]]:
+        return zip(self.boxes, self.details or itertools.repeat(NO_DETAILS), strict=False)
 
 
 @dataclass
@@ -83,7 +104,7 @@ class Collection:
     names: list[str]
     items: list[LabelledImage]
     notes: Notes = field(default_factory=Notes)
-    pose: dict[str, object] = field(default_factory=dict)  # What a data.yaml says of the keypoints.
+    skeletons: dict[int, Skeleton] = field(default_factory=dict)  # By class.
 
     def class_counts(self) -> Counter[int]:
         return Counter(class_id for item in self.items for class_id in item.boxes.classes.tolist())
@@ -92,7 +113,9 @@ class Collection:
         """Such as "3 images (train 2, val 1), 201 boxes, 4 classes"."""
         present = [item for item in self.items if item.image]
         splits = Counter(item.split for item in present)
-        by_split = ", ".join(f"{split} {splits[split]:,}" for split in SPLIT_NAMES if splits[split])
+        by_split = ", ".join(
+            f"{split} {splits[split]:,}" for split in (*SPLIT_NAMES, SET_ASIDE) if splits[split]
+        )
         images = counted(len(present), "image") + (f" ({by_split})" if by_split else "")
         if absent := len(self.items) - len(present):
             images += f", labels for {counted(absent, 'missing image')}"

@@ -5,7 +5,10 @@ from pathlib import Path
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.exchange.coco import write_coco
 from hbb2obb_gui.dataset.exchange.collection import Collection, Notes, Summary
-from hbb2obb_gui.dataset.exchange.reading import flip_and_shape, read_items, without_empty_boxes
+from hbb2obb_gui.dataset.exchange.objects import ObjectReader
+from hbb2obb_gui.dataset.exchange.poses import with_joined_skeletons
+from hbb2obb_gui.dataset.exchange.reading import read_items, without_empty_boxes
+from hbb2obb_gui.dataset.exchange.selection import USUAL_SELECTION, TrainingSelection, selected
 from hbb2obb_gui.dataset.exchange.staging import check_out, staged
 from hbb2obb_gui.dataset.exchange.voc import write_voc
 from hbb2obb_gui.dataset.exchange.yolo import fit_yolo, write_yolo
@@ -21,6 +24,7 @@ def export_dataset(
     kind: str,
     out: Path,
     *,
+    selection: TrainingSelection = USUAL_SELECTION,
     by_split: bool = False,
     voc_inclusive: bool = False,
     progress: Progress = SILENT,
@@ -29,8 +33,9 @@ def export_dataset(
     check_out(out, [dataset.root, dataset.label_folder])
     collection = _read(dataset, progress)
     if kind == "yolo":
-        collection = fit_yolo(collection)
+        collection = fit_yolo(collection, selection, progress)
     else:
+        collection = selected(collection, selection, progress)
         turned = "Images with an EXIF orientation, which a reader must apply for the boxes to fit"
         for item in collection.items:
             collection.notes.add(turned, item.origin, item.turned)
@@ -60,6 +65,5 @@ def _read(dataset: Dataset, progress: Progress) -> Collection:
         items.append(without_empty_boxes(item, notes))
     if not items:
         raise InputError("\n".join([f"{dataset.root} has no image to export.", *notes.lines()]))
-    return Collection(
-        [names.label(class_id) for class_id in range(highest + 1)], items, notes, flip_and_shape([dataset])
-    )
+    collection = Collection([names.label(class_id) for class_id in range(highest + 1)], items, notes)
+    return with_joined_skeletons(collection, ObjectReader(dataset).declared_skeletons())

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +14,10 @@ from hbb2obb_gui.dataset.exchange.collection import Collection, LabelledImage, N
 from hbb2obb_gui.dataset.exchange.file_names import first_split, inner_name, printable
 from hbb2obb_gui.dataset.exchange.foreign import LISTING_FORMATS, Foreign, image_folders, read_foreign
 from hbb2obb_gui.dataset.exchange.image_finder import ImageFinder, Match
+from hbb2obb_gui.dataset.exchange.poses import with_joined_skeletons
 from hbb2obb_gui.dataset.exchange.reading import header_or_note
 from hbb2obb_gui.dataset.exchange.records import Input, Record
+from hbb2obb_gui.dataset.exchange.selection import USUAL_SELECTION, TrainingSelection
 from hbb2obb_gui.dataset.exchange.staging import check_out, staged
 from hbb2obb_gui.dataset.exchange.yolo import fit_yolo, write_yolo
 from hbb2obb_gui.dataset.folders import fold, is_folder, naturally_sorted, stem
@@ -27,6 +30,7 @@ from hbb2obb_gui.progress import SILENT, Progress, tracked
 from hbb2obb_gui.words import command_line
 
 Pairing = tuple[Record, Path | None]
+_Move = Callable[[Floats], Floats]  # Takes points, with x and y on the last axis. Upright boxes stay upright.
 
 
 def import_dataset(
@@ -35,6 +39,7 @@ def import_dataset(
     *,
     kind: str | None = None,
     images: Path | None = None,
+    selection: TrainingSelection = USUAL_SELECTION,
     voc_inclusive: bool = False,
     encoding: str | None = None,
     progress: Progress = SILENT,
@@ -60,9 +65,10 @@ def import_dataset(
         raise InputError("\n".join([f"{source} has no image to import.", *notes.lines()]))
     if not any(item.image for item in items):
         notes.say("No image was found, so this is labels alone. Name the images' folder with --images.")
-    collection = fit_yolo(
-        Collection([printable(key.rpartition("\0")[0] or key) for key in foreign.names], items, notes)
+    collection = Collection(
+        [printable(key.rpartition("\0")[0] or key) for key in foreign.names], items, notes
     )
+    collection = fit_yolo(with_joined_skeletons(collection), replace(selection, sets_aside=True), progress)
     with staged(out) as folder:
         write_yolo(collection, folder, progress)
     _note_regions(collection, out)
@@ -114,6 +120,7 @@ def _joined(record: Record, earlier: list[Record], image: Path, notes: Notes) ->
             notes.add("Images listed twice, whose boxes were joined", record.origin)
             other.names += record.names
             other.boxes += record.boxes
+            other.details += record.details
             return True
         if other.file == record.file:
             raise InputError(
@@ -146,13 +153,17 @@ def _unmentioned(
 
 def _item(record: Record, path: Path | None, class_ids: dict[str, int], notes: Notes) -> LabelledImage | None:
     boxes = Boxes.of(record.boxes).with_classes([class_ids[name] for name in record.names])
+    details = record.details
     labelled = bool(record.names) or (record.labelled and not record.lost_boxes)
     *folders, name = record.wanted[0]
     folders = folders if record.folders is None else record.folders
     if path:
         if (header := header_or_note(path, notes)) is None:
             return None
-        size, boxes = header.size, _on_upright_image(boxes, record, header, notes)
+        size = header.size
+        if len(boxes) and (move := _to_upright_image(record, header, notes)):
+            boxes = _mapped(boxes, move)
+            details = [each._replace(mask=each.mask and each.mask.moved(move)) for each in details]
         # Of the stated folders, those that the image really lies in. The rest are another machine's.
         name, folders = path.name, _shared_folders(folders, path)
         split = record.split or first_split([path.parent.name])
@@ -163,9 +174,8 @@ def _item(record: Record, path: Path | None, class_ids: dict[str, int], notes: N
     else:
         notes.add("Images not found and of unknown size, left out with their boxes", record.origin)
         return None
-    return LabelledImage(
-        record.origin, path, inner_name([*folders, name], split), split, size, boxes, labelled
-    )
+    inner = inner_name([*folders, name], split)
+    return LabelledImage(record.origin, path, inner, split, size, boxes, labelled, details=details)
 
 
 def _shared_folders(stated: list[str], path: Path) -> list[str]:
@@ -173,41 +183,39 @@ def _shared_folders(stated: list[str], path: Path) -> list[str]:
     return [folder for folder in stated if fold(folder) in real]
 
 
-def _on_upright_image(boxes: Boxes, record: Record, header: Header, notes: Notes) -> Boxes:
-    """The stated size tells which pixels the boxes were drawn on."""
+def _to_upright_image(record: Record, header: Header, notes: Notes) -> _Move | None:
+    """How the boxes must move, if at all. The stated size tells which pixels they were drawn on."""
     stated, (width, height) = record.size, header.size
-    if not len(boxes):
-        return boxes
     if record.in_percent:
-        return _mapped(boxes, lambda points: points * header.size / 100)
+        return lambda points: points * header.size / 100
     if stated is None or stated == header.size:
         if header.orientation != 1 and (stated is None or header.stored_size == header.size):
             notes.add(
                 "Images with an EXIF orientation, whose boxes were taken as drawn upright", record.origin
             )
-        return boxes
+        return None
     if stated == header.stored_size:
         notes.add("Images labelled without their EXIF orientation, whose boxes were turned", record.origin)
-        return _mapped(boxes, lambda points: _turned(points, header))
+        return lambda points: _turned(points, header)
     sizes = f"{record.origin} is {width}×{height}, not {stated[0]}×{stated[1]}"
     if _is_resized(stated, header.size):
         notes.add("Images resized since they were labelled, whose boxes were scaled", sizes)
-        return _mapped(boxes, lambda points: points * header.size / stated)
+        return lambda points: points * header.size / stated
     notes.add("Images of another shape than stated, whose boxes keep their pixels; check them", sizes)
-    return boxes
+    return None
 
 
 def _is_resized(stated: Size, real: Size) -> bool:
     return abs(stated[0] * real[1] - stated[1] * real[0]) <= max(*stated, *real)  # To a pixel's rounding.
 
 
-def _mapped(boxes: Boxes, move: Callable[[Floats], Floats]) -> Boxes:
-    """`move` takes points, with x and y on the last axis, and keeps upright boxes upright."""
+def _mapped(boxes: Boxes, move: _Move) -> Boxes:
     corners = np.sort(move(boxes.corners.reshape(-1, 2, 2)), axis=1).reshape(-1, 4)
     outlines = boxes.outlines
     if outlines is not None:
         moved = [
-            each and Outline.of(move(np.array(each.points)), oriented=each.oriented) for each in outlines
+            each and replace(each, points=Outline.of(move(np.array(each.points)), oriented=False).points)
+            for each in outlines
         ]
         outlines = np.array(moved, object)
     return Boxes(boxes.classes, geometry.to_centres(corners), boxes.scores, outlines)

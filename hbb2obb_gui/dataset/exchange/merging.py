@@ -15,7 +15,9 @@ from hbb2obb_gui.dataset.exchange.class_lists import (
 )
 from hbb2obb_gui.dataset.exchange.collection import Collection, LabelledImage, Notes, Summary, as_lines
 from hbb2obb_gui.dataset.exchange.file_names import inner_name, printable, stem_key
-from hbb2obb_gui.dataset.exchange.reading import flip_and_shape, read_items, without_empty_boxes
+from hbb2obb_gui.dataset.exchange.poses import with_joined_skeletons
+from hbb2obb_gui.dataset.exchange.reading import read_items, without_empty_boxes
+from hbb2obb_gui.dataset.exchange.selection import USUAL_SELECTION, TrainingSelection, wanted_items
 from hbb2obb_gui.dataset.exchange.staging import check_out, staged
 from hbb2obb_gui.dataset.exchange.yolo import fit_yolo, write_yolo
 from hbb2obb_gui.dataset.folders import fold, is_text
@@ -45,6 +47,7 @@ def plan_merge(
     prefix: bool = False,
     progress: Progress = SILENT,
     keep_order: bool = False,
+    selection: TrainingSelection = USUAL_SELECTION,
 ) -> MergePlan:
     if not datasets:
         raise InputError("There is nothing to merge. Name the datasets.")
@@ -71,6 +74,7 @@ def plan_merge(
         positions = build_class_index_mapping(list(by_id.values()), names)
         mappings.append(dict(zip(by_id, positions.values(), strict=True)))
     groups = [_read(*each, notes, progress) for each in zip(datasets, titles, mappings, strict=True)]
+    groups = [wanted_items(items, selection, notes) for items in groups]  # The others' names may clash.
     if prefix:
         groups = [
             [_prefixed(item, title) for item in items] for items, title in zip(groups, titles, strict=True)
@@ -80,7 +84,7 @@ def plan_merge(
     items = [item for group in groups for item in group]
     if not items:
         raise InputError("\n".join(["The datasets have no image to merge.", *notes.lines()]))
-    collection = fit_yolo(Collection(names, items, notes, flip_and_shape(datasets)))
+    collection = fit_yolo(with_joined_skeletons(Collection(names, items, notes)), selection, progress)
     table = _mapping_table(collection, datasets, titles, mappings)
     return MergePlan(collection, Summary(collection.summary(), notes.lines(), table), folders_of(datasets))
 

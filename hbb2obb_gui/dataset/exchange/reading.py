@@ -4,18 +4,17 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from hbb2obb_gui import geometry
-from hbb2obb_gui.boxes import Boxes
 from hbb2obb_gui.dataset.dataset import Dataset
-from hbb2obb_gui.dataset.exchange.collection import IS_CROWD, NO_AREA, LabelledImage, Notes
+from hbb2obb_gui.dataset.exchange.collection import NO_AREA, LabelledImage, Notes
 from hbb2obb_gui.dataset.exchange.elsewhere import labels_elsewhere
 from hbb2obb_gui.dataset.exchange.file_names import inner_name
+from hbb2obb_gui.dataset.exchange.objects import ObjectReader, flip_of
 from hbb2obb_gui.dataset.exchange.voc import split_finder
 from hbb2obb_gui.dataset.image_header import Header
 from hbb2obb_gui.dataset.images import image_header
-from hbb2obb_gui.dataset.labels.grammar import class_in, is_punctuated
+from hbb2obb_gui.dataset.labels.grammar import is_punctuated
 from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.dataset.labels.named import NamedLabels
-from hbb2obb_gui.dataset.names.choice import YAML_SUFFIXES, read_names_text
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.progress import Progress, tracked
 
@@ -47,16 +46,22 @@ def read_items(
         progress("Listing images")
         if image in dataset.left_out:
             notes.add("Images that were left out in the review", lead + image)
+        elif image in dataset.unfinished:
+            notes.add("Images that aren't done, left out", lead + image)
         else:
             images.append(image)
+    objects = ObjectReader(dataset)
     for image in tracked(images, f"Reading {dataset.root.name}", progress):
-        path, label_path = dataset.image_path(image), dataset.label_path(image)
+        path = dataset.image_path(image)
         if (header := header_or_note(path, notes)) is None:
             continue
-        labels, split = dataset.read_labels(image), split_of(image)
-        regions = labels.regions(header.size)
-        boxes = Boxes.joined([labels.boxes(header.size), regions])
-        faultless = _note_lines(labels, lead + dataset.relative(label_path), notes)
+        is_covered = not dataset.coco or dataset.coco.covers(image)
+        file, content = dataset.label_content(image) if is_covered else ("", None)
+        labels, split = dataset.parse_file(file, content, image if is_covered else None), split_of(image)
+        boxes, details, unread = objects.read(image, labels, header.size)
+        notes.add("Boxes with further fields, written without them", lead + file, unread)
+        faultless = _note_lines(labels, lead + file, notes)
+        is_seen = content is not None or image in dataset.checked_empty
         shared = dataset.clash(image)
         if shared and len(boxes):
             notes.add("Images that share one label file, and each get its boxes", lead + image)
@@ -67,10 +72,10 @@ def read_items(
             split,
             header.size,
             boxes,
-            labelled=bool(len(boxes))
-            or (faultless and not shared and dataset.label_content(image)[1] is not None),
+            labelled=bool(len(boxes)) or (is_seen and faultless and not shared),
             turned=header.orientation != 1,
-            marks=[*labels.marks(), *[{IS_CROWD: True}] * len(regions)],
+            details=details,
+            source=title,
         )
         yield item, labels
     for orphan in dataset.orphan_labels():
@@ -87,16 +92,11 @@ def without_empty_boxes(item: LabelledImage, notes: Notes) -> LabelledImage:
 
 def flip_and_shape(datasets: Iterable[Dataset]) -> dict[str, object]:
     """What a data.yaml must say of the keypoints, where the datasets of poses agree on it."""
-    from hbb2obb_gui.dataset.names.yaml_file import compose, value_of  # Slow to import.
-
     stated: list[dict[str, object]] = []
     for dataset in datasets:
         if shape := dataset.style.task.keypoints:
-            stated.append({"kpt_shape": list(shape)})
-            if (path := dataset.names.path) and path.suffix.lower() in YAML_SUFFIXES:
-                node = value_of(compose(read_names_text(path, dataset.style.codec)[0], str(path)), "flip_idx")
-                order = [class_in(str(getattr(each, "value", ""))) for each in getattr(node, "value", ())]
-                stated[-1] |= {"flip_idx": order} if set(order) == set(range(shape[0])) else {}
+            flip = flip_of(dataset)
+            stated.append({"kpt_shape": list(shape)} | ({"flip_idx": list(flip)} if flip else {}))
     return {
         key: value
         for each in stated[:1]
@@ -110,7 +110,6 @@ def _note_lines(labels: Labels, file: str, notes: Notes) -> bool:
     if isinstance(labels, NamedLabels):
         unboxed = sum(not item.box for item in labels.items if item)
         notes.add("Points, lines and faulty objects, left out", file, unboxed)
-        notes.add("Boxes with masks or further fields, written without them", file, labels.unread_fields())
         for problem in labels.problems:
             notes.add("Problems in the label files", str(problem).rstrip("."))
         return not unboxed

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from hbb2obb_gui.boxes import Box, Form, Frame, Outline
-from hbb2obb_gui.dataset.exchange.collection import LOST_OUTLINE, NO_AREA, Notes
+from hbb2obb_gui.boxes import Box, Frame, Outline
+from hbb2obb_gui.dataset.exchange.collection import NO_AREA, NO_DETAILS, Details, Notes
 from hbb2obb_gui.dataset.exchange.file_names import first_split, printable
 from hbb2obb_gui.dataset.labels import named
 from hbb2obb_gui.dataset.labels.named import Item, Source, class_name, item_of, path_parts
@@ -24,10 +24,6 @@ _FAULTS = {
     named.NO_SHAPE: "Objects without a box, left out",
     "": "Points and lines, left out",
 }
-_LOSSES = {
-    "segmentation": "Masks (segmentation) left out, their boxes kept",
-    "keypoints": LOST_OUTLINE[Form.POSE],
-}
 
 
 @dataclass(slots=True)
@@ -39,12 +35,15 @@ class Record:
     size: Size | None
     names: list[str] = field(default_factory=list)
     boxes: list[Box] = field(default_factory=list)  # Their class ids mean nothing.
+    details: list[Details] = field(default_factory=list)
     labelled: bool = True
     lost_boxes: bool = False
     in_percent: bool = False  # The boxes are in percent of the image's sides, not in pixels.
     folders: list[str] | None = None  # The folders of the image's new name, if not those of `wanted`.
 
-    def add(self, item: Item, place: str, notes: Notes, quoting: str = "“{}”") -> None:
+    def add(
+        self, item: Item, place: str, notes: Notes, quoting: str = "“{}”", details: Details = NO_DETAILS
+    ) -> None:
         if item.box is None:
             self.lose_box(_FAULTS.get(item.fault, "Shapes of an unknown type, left out"), place, notes)
         elif not all(item.box.bounds[2:].tolist()):
@@ -52,9 +51,10 @@ class Record:
         else:
             self.names.append(class_key(item.name, item.own_id))
             self.boxes.append(item.box)
+            self.details.append(details)
             notes.lose_marks(item.marks, place)
             for key in item.others:
-                notes.add(_LOSSES.get(key) or f"Values of {quoting.format(printable(key))}, left out", place)
+                notes.add(f"Values of {quoting.format(printable(key))}, left out", place)
 
     def lose_box(self, why: str, place: str, notes: Notes) -> None:
         notes.add(why, place)

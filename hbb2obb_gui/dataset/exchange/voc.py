@@ -15,6 +15,7 @@ import numpy as np
 from hbb2obb_gui.boxes import Form, Outline
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.exchange.collection import (
+    LOST_MASK,
     LOST_OUTLINE,
     SPLIT_NAMES,
     Collection,
@@ -35,6 +36,7 @@ from hbb2obb_gui.dataset.text import decode, read_bytes
 from hbb2obb_gui.progress import Progress, tracked
 
 _FLAGS = ("truncated", "occluded", "difficult")
+_USUAL_MARKS = {"truncated": False, "difficult": False}  # Readers fail without them.
 _FIRST_PIXEL = np.array([-0.5, -0.5, 1, 1])
 # Loaders open an XML file for every name under Main, so unlabelled images are listed apart.
 _LISTS = {True: "Main", False: "Unlabelled"}
@@ -118,14 +120,17 @@ def _annotation(
 
     root = Element("annotation")
     _fill(root, folder="JPEGImages", filename=item.name)
-    _fill(SubElement(root, "size"), width=item.size[0], height=item.size[1])
-    for (box, marks), whole in zip(item.marked_boxes(), edges.astype(int).tolist(), strict=True):
+    _fill(SubElement(root, "size"), width=item.size[0], height=item.size[1], depth=3)
+    _fill(root, segmented=0)
+    for (box, details), whole in zip(item.detailed_boxes(), edges.astype(int).tolist(), strict=True):
         element = SubElement(root, "object")
         if has_angles:  # roLabelImg needs it on every object.
             _fill(element, type="robndbox" if box.form is Form.ORIENTED else "bndbox")
-        _fill(element, name=printable(names[box.class_id]))
+        _fill(element, name=printable(names[box.class_id]), pose=printable(details.view) or "Unspecified")
+        marks = _USUAL_MARKS | dict(details.marks)
         _fill(element, **{mark: int(marks[mark]) for mark in _FLAGS if mark in marks})
         notes.lose_marks(marks, item.origin, kept=_FLAGS)
+        notes.add(LOST_MASK, item.origin, bool(details.mask and not details.mask.is_just(box)))
         if box.class_id in with_ids:
             _fill(element, **{OWN_ID: box.class_id})
         _fill(SubElement(element, "bndbox"), **dict(zip(EDGE_TAGS, whole, strict=True)))

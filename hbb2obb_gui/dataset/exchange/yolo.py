@@ -2,7 +2,6 @@
 
 import json
 import math
-from collections import Counter
 from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
@@ -12,6 +11,7 @@ import numpy as np
 from hbb2obb_gui import geometry
 from hbb2obb_gui.boxes import Box, Boxes, Form, Outline
 from hbb2obb_gui.dataset.exchange.collection import (
+    LOST_MASK,
     LOST_OUTLINE,
     SPLIT_NAMES,
     Collection,
@@ -19,55 +19,65 @@ from hbb2obb_gui.dataset.exchange.collection import (
     Notes,
 )
 from hbb2obb_gui.dataset.exchange.file_names import printable, with_unique_names
+from hbb2obb_gui.dataset.exchange.selection import USUAL_VAL, TrainingSelection, selected
+from hbb2obb_gui.dataset.exchange.skeletons import Skeleton
 from hbb2obb_gui.dataset.exchange.staging import copy_image, write_new
 from hbb2obb_gui.dataset.labels.data_file import TASK_FORMS
 from hbb2obb_gui.dataset.labels.shapes import UNLABELLED_COORDINATE
+from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.geometry import Floats, Mask, Size
 from hbb2obb_gui.progress import Progress, tracked
 
 # Ultralytics ignores a whole image for one field 0.01 outside 0–1. This leaves room for rounding.
 _TOLERANCE = 0.0099
+_LOOSE_MASK_PIXELS = 2
+KPT_EDGES = "kpt_skeleton"  # Our own key in a data.yaml, since Ultralytics has none for COCO's `skeleton`.
 
 
-def fit_yolo(collection: Collection) -> Collection:
+def fit_yolo(collection: Collection, selection: TrainingSelection, progress: Progress) -> Collection:
     """The collection as `write_yolo` needs it, with a note of every change."""
-    notes = collection.notes
-    some_are_split = any(item.split for item in collection.items)
-    form, keypoints = _form_of(collection)
+    notes, form = collection.notes, _chosen_form(collection, selection.task)
+    keypoints = _keypoint_count(collection)
+    if form is Form.POSE and not keypoints:
+        raise InputError("The labels have no keypoints, so they can't be written for the task pose.")
     items = []
-    for item in collection.items:
-        if some_are_split and not item.split:
-            notes.add("Images of no split, put in train", item.origin)
-        for marks in item.marks:
-            notes.lose_marks(marks, item.origin)
-        item = _trainable(replace(item, split=item.split or "train"), notes)
-        if form is not Form.UPRIGHT:
+    for item in tracked(collection.items, "Converting", progress):
+        for details in item.details:
+            notes.lose_marks(details.marks, item.origin)
+        item = _trainable(_with_masks_as_polygons(item, form, notes), notes)
+        if form is not Form.UPRIGHT or item.boxes.outlines is not None:
             boxes = [_in_form(box, form, keypoints, item, notes) for box in item.boxes]
             item = replace(item, boxes=Boxes.of(boxes))
         items.append(item)
+    if selection.val is None:
+        selection = replace(selection, val=USUAL_VAL)
+    items = selected(replace(collection, items=items), selection, progress).items
+    if any(item.split in SPLIT_NAMES for item in items):
+        for item in items:
+            notes.add("Images of no split, put in train", item.origin, not item.split)
+    items = [replace(item, split=item.split or "train") for item in items]
     if all(item.split != "train" for item in items):
         notes.say("There is no train split, so images/train is empty.")
-    for key, split in _split_folders(items).items():
-        if key != split:
-            notes.say(f"There is no {key} split, so data.yaml names the {split} images for it.")
+    if (stand_in := _split_folders(items)["val"]) != "val":
+        notes.say(_no_val(stand_in))
     return replace(collection, items=with_unique_names(items, notes))
 
 
 def write_yolo(collection: Collection, folder: Path, progress: Progress) -> None:
     (folder / "images" / "train").mkdir(parents=True, exist_ok=True)
-    form, keypoints = _form_of(collection)
-    pose: dict[str, object] = {"kpt_shape": [keypoints, 3]} if keypoints else {}
-    if collection.pose.get("kpt_shape") in ([keypoints, 2], [keypoints, 3]):
-        pose = collection.pose
+    form, splits = _form_of(collection), _split_folders(collection.items)
+    has_flags = any(each.has_flags for each in collection.skeletons.values())
     for item in tracked(collection.items, "Writing", progress):
         copy_image(item, folder / "images" / item.split / item.name)
         label_path = folder / "labels" / item.split / item.name.with_suffix(".txt")
         label_path.parent.mkdir(parents=True, exist_ok=True)
         if item.labelled:
-            write_new(label_path, _label_text(item, pose.get("kpt_shape") != [keypoints, 2]))
-    lines = [f"{key}: images/{split}" for key, split in _split_folders(collection.items).items()]
+            write_new(label_path, _label_text(item, has_flags))
+    lines = [] if splits["val"] == "val" else [f"# {_no_val(splits['val'])}"]
+    lines += [f"{key}: images/{split}" for key, split in splits.items()]
     lines += [f"task: {task}" for task, its_form in TASK_FORMS.items() if its_form is form]
-    lines += [f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in pose.items()]
+    if form is Form.POSE:
+        lines += _pose_lines(collection, has_flags)
     lines += [f"nc: {len(collection.names)}", "names:" if collection.names else "names: {}"]
     lines += [f"  {line}" for line in yaml_names(collection.names)]
     write_new(folder / "data.yaml", "\n".join(lines) + "\n")
@@ -82,20 +92,84 @@ def _split_folders(items: list[LabelledImage]) -> dict[str, str]:
     """Ultralytics insists on train and val. Held-out images never stand in for train."""
     used = {item.split for item in items if item.image} or {item.split for item in items}
     present = {split: split for split in SPLIT_NAMES if split in used}
-    return {"train": "train", "val": next(iter(present))} | present
+    return {"train": "train", "val": next(iter(present), "train")} | present
 
 
-def _form_of(collection: Collection) -> tuple[Form, int]:
-    """The form of its lines, and how many keypoints most poses have."""
+def _no_val(stand_in: str) -> str:
+    text = f"There is no val split, so data.yaml names the {stand_in} images for it."
+    return f"{text} Its scores say nothing of new images." if stand_in == "train" else text
+
+
+def _pose_lines(collection: Collection, has_flags: bool) -> list[str]:
+    count, stated = _keypoint_count(collection), collection.skeletons
+    lines = [f"kpt_shape: [{count}, {3 if has_flags else 2}]"]
+    flips = {each.padded(count).flip for each in stated.values()}
+    if len(flips) == 1 and (flip := flips.pop()):
+        lines.append(f"flip_idx: {list(flip)}")
+    if any(any(each.names) for each in stated.values()):
+        lines.append("kpt_names:")
+        for class_id in range(len(collection.names)):
+            names = stated.get(class_id, Skeleton(())).padded(count).written_names()
+            lines.append(f"  {class_id}: {json.dumps(list(map(printable, names)), ensure_ascii=False)}")
+    if any(each.edges for each in stated.values()):
+        lines.append(f"{KPT_EDGES}:")
+        lines += [f"  {class_id}: {json.dumps(stated[class_id].edges)}" for class_id in sorted(stated)]
+    return lines
+
+
+def _keypoint_count(collection: Collection) -> int:
+    """Ultralytics has one number for all classes, so the shorter skeletons are padded."""
+    return max((len(each.names) for each in collection.skeletons.values()), default=0)
+
+
+def _form_of(collection: Collection) -> Form:
+    """The form of its lines, by the boxes' outlines."""
     arrays = (item.boxes.outlines for item in collection.items)
-    outlines = [each for array in arrays if array is not None for each in array if each]
-    forms = {each.form for each in outlines}
-    counts = Counter(len(each.points) for each in outlines if each.form is Form.POSE)
-    form = next((each for each in TASK_FORMS.values() if each in forms), Form.UPRIGHT)
-    return form, max(counts, key=counts.__getitem__, default=0)
+    forms = {each.form for array in arrays if array is not None for each in array if each}
+    return next((each for each in TASK_FORMS.values() if each in forms), Form.UPRIGHT)
+
+
+def _chosen_form(collection: Collection, task: str | None) -> Form:
+    if task:
+        return TASK_FORMS.get(task, Form.UPRIGHT)
+    form = _form_of(collection)
+    masked = (item for item in collection.items if any(each.mask for each in item.details))
+    has_masks = any(
+        details.mask and not details.mask.is_just(box) and details.mask.rings()
+        for item in masked
+        for box, details in item.detailed_boxes()
+    )
+    return Form.POLYGON if has_masks and form is not Form.POSE else form
+
+
+def _with_masks_as_polygons(item: LabelledImage, form: Form, notes: Notes) -> LabelledImage:
+    """A line of YOLO has a box or a polygon, so each mask takes its box's place."""
+    if not any(each.mask for each in item.details):
+        return item
+    boxes = []
+    for box, details in item.detailed_boxes():
+        mask = details.mask
+        if mask and form is not Form.POLYGON:
+            notes.add(LOST_MASK, item.origin, not mask.is_just(box))
+        elif mask and (outline := mask.outline()):
+            notes.add(LOST_OUTLINE[Form.POSE], item.origin, box.form is Form.POSE)
+            apart = np.abs(geometry.to_corners(outline.bounds) - box.corners).max()
+            notes.add(
+                "Masks that don't fit their box, and replace it", item.origin, apart > _LOOSE_MASK_PIXELS
+            )
+            box = box.with_outline(outline)
+        elif mask:
+            notes.add("Masks that are empty or can't be read, whose boxes stand in", item.origin)
+        boxes.append(box)
+    return replace(item, boxes=Boxes.of(boxes))
 
 
 def _in_form(box: Box, form: Form, keypoints: int, item: LabelledImage, notes: Notes) -> Box:
+    if box.outline and box.form is not form and (form, box.form) != (Form.POLYGON, Form.ORIENTED):
+        notes.add(LOST_OUTLINE[box.form], item.origin)
+        box = box._replace(outline=None)
+    if form is Form.UPRIGHT:
+        return box
     if form is not Form.POSE:
         if box.form is Form.UPRIGHT:
             kind = "polygons" if form is Form.POLYGON else "oriented boxes"
@@ -104,10 +178,9 @@ def _in_form(box: Box, form: Form, keypoints: int, item: LabelledImage, notes: N
     points, visibility = np.zeros((keypoints, 2)), np.zeros(keypoints)
     if not box.outline:
         notes.add("Boxes among poses, given unlabelled keypoints", item.origin)
-    elif box.form is not Form.POSE or len(box.outline.points) != keypoints:
-        notes.add(LOST_OUTLINE[box.form], item.origin)
     else:
-        points, visibility = np.array(box.outline.points), np.array(box.outline.visibility)
+        own = len(box.outline.points)
+        points[:own], visibility[:own] = box.outline.points, box.outline.visibility
         outside = _is_out_of_range(points / item.size)
         notes.add(
             "Keypoints outside their image, made unlabelled",

@@ -5,12 +5,15 @@ from pathlib import Path
 from PySide6.QtWidgets import QWidget
 
 from hbb2obb_gui.dataset.discovery.roots import absolute
+from hbb2obb_gui.dataset.exchange.collection import Summary
 from hbb2obb_gui.dataset.exchange.exporting import EXPORT_FORMATS, export_dataset
 from hbb2obb_gui.dataset.exchange.importing import import_dataset
 from hbb2obb_gui.dataset.exchange.recognise import ANNOTATION_SUFFIXES, FORMAT_NAMES
-from hbb2obb_gui.review.as_reviewed import as_reviewed
+from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.training_data import training_dataset_of
 from hbb2obb_gui.ui.dialogs.exchange.base import ExchangeDialog, required
+from hbb2obb_gui.ui.dialogs.exchange.selection import SelectionFields
 from hbb2obb_gui.ui.dialogs.forms import FolderOrFilePicker, check_box, drop_down, encoding_field
 from hbb2obb_gui.ui.widgets import PathPicker
 
@@ -37,6 +40,7 @@ class ImportDialog(ExchangeDialog):
         self.form.addRow("Format", self.kind)
         self.form.addRow("Encoding", self.encoding)
         self.form.addRow("", self.voc_inclusive)
+        self.training = SelectionFields(self.form, self.clear_result, is_import=True)
         self.finish_form()
         for signal in (
             self.source.changed,
@@ -52,12 +56,14 @@ class ImportDialog(ExchangeDialog):
         source = required(self.source, "the file or folder to import")
         kind, encoding = self.kind.currentData(), self.encoding.currentData()
         images, inclusive = self.images.path(), self.voc_inclusive.isChecked()
+        selection = self.training.selection()
         self.write(
             lambda out, progress: import_dataset(
                 source,
                 out,
                 kind=kind,
                 images=images,
+                selection=selection,
                 voc_inclusive=inclusive,
                 encoding=encoding,
                 progress=progress,
@@ -78,8 +84,11 @@ class ExportDialog(ExchangeDialog):
     COMMAND = "export"
 
     def __init__(self, parent: QWidget | None, session: Session) -> None:
-        name = session.dataset.root.name
-        introduction = f"Write a copy of {name}, images and labels. The dataset is not changed."
+        dataset = session.dataset
+        labels = f"the labels in {dataset.relative(dataset.chosen)}" if dataset.chosen else "labels"
+        introduction = (
+            f"Write a copy of {dataset.root.name}: images and {labels}. The dataset is not changed."
+        )
         super().__init__(parent, "Export", introduction, "Export")
         self._session = session
         self.kind = drop_down("Format", EXPORT_FORMATS)
@@ -88,7 +97,11 @@ class ExportDialog(ExchangeDialog):
         self.form.addRow("Format", self.kind)
         self.form.addRow("", self.by_split)
         self.form.addRow("", self.voc_inclusive)
+        self.training = SelectionFields(self.form, self._change)
         self.finish_form()
+        self.kind.currentIndexChanged.connect(
+            lambda: self.training.set_for_yolo(self.kind.currentData() == "yolo")
+        )
         for signal in (self.kind.currentIndexChanged, self.by_split.toggled, self.voc_inclusive.toggled):
             signal.connect(self._change)
         self._change()
@@ -96,12 +109,21 @@ class ExportDialog(ExchangeDialog):
     def start(self) -> None:
         session, kind = self._session, self.kind.currentData()
         by_split, inclusive = self.by_split.isChecked(), self.voc_inclusive.isChecked()
-        self.write(
-            lambda out, progress: export_dataset(
-                as_reviewed(session), kind, out, by_split=by_split, voc_inclusive=inclusive, progress=progress
-            ),
-            openable=kind == "yolo",
-        )
+        selection, only_done = self.training.selection(), self.training.only_done.isChecked()
+
+        def export(out: Path, progress: Progress) -> Summary:
+            dataset = training_dataset_of(session, progress, only_done=only_done, detect=False)
+            return export_dataset(
+                dataset,
+                kind,
+                out,
+                selection=selection,
+                by_split=by_split,
+                voc_inclusive=inclusive,
+                progress=progress,
+            )
+
+        self.write(export, openable=kind == "yolo")
 
     def _change(self) -> None:
         kind, root = self.kind.currentData(), self._session.dataset.root

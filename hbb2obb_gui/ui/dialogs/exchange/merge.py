@@ -10,10 +10,11 @@ from hbb2obb_gui.dataset.exchange.merging import MergePlan, parse_renames, plan_
 from hbb2obb_gui.dataset.names.choice import YAML_SUFFIXES
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.progress import Progress
-from hbb2obb_gui.review.as_reviewed import as_reviewed, dataset_as_reviewed
 from hbb2obb_gui.review.opening import Request
 from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.training_data import training_dataset, training_dataset_of
 from hbb2obb_gui.ui.dialogs.exchange.base import ExchangeDialog
+from hbb2obb_gui.ui.dialogs.exchange.selection import SelectionFields
 from hbb2obb_gui.ui.dialogs.forms import retitle
 from hbb2obb_gui.ui.widgets import PathPicker, button, named, row
 
@@ -39,6 +40,7 @@ class MergeDialog(ExchangeDialog):
         self.keep_order = named(QCheckBox("Keep the first dataset's class ids"), "Order")
         self.form.addRow("Order", self.keep_order)
         self.keep_order.toggled.connect(self._drop_plan)
+        self.training = SelectionFields(self.form, self._drop_plan)
         self.finish_form()
         self.renames.textChanged.connect(self._drop_plan)
         self.prefix.toggled.connect(self._drop_plan)
@@ -56,16 +58,17 @@ class MergeDialog(ExchangeDialog):
             raise InputError("Choose two or more datasets.")
         renames = parse_renames(filter(str.strip, self.renames.toPlainText().splitlines()))
         prefix, keep_order, opened = self.prefix.isChecked(), self.keep_order.isChecked(), self._opened
+        selection, only_done = self.training.selection(), self.training.only_done.isChecked()
 
         def check(progress: Progress) -> MergePlan:
             notices: list[str] = []
             datasets = [
-                as_reviewed(opened[path])
+                training_dataset_of(opened[path], progress, only_done=only_done, detect=False)
                 if path in opened
-                else dataset_as_reviewed(Request(path), notices.append)
+                else training_dataset(Request(path), notices.append, progress, only_done=only_done)
                 for path in paths
             ]
-            plan = plan_merge(datasets, renames, prefix, progress, keep_order)
+            plan = plan_merge(datasets, renames, prefix, progress, keep_order, selection)
             plan.outcome.warnings.extend(notices)
             return plan
 

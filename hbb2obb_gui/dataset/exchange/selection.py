@@ -1,0 +1,59 @@
+"""Which images an export, a merge or an import hands to a trainer, and in which split."""
+
+from dataclasses import dataclass, replace
+
+from hbb2obb_gui.dataset.exchange.collection import SET_ASIDE, Collection, LabelledImage, Notes
+from hbb2obb_gui.errors import InputError
+from hbb2obb_gui.progress import Progress
+
+USUAL_VAL = 0.2
+MOST_VAL = 0.9
+YOLO_TASKS = {"detect": "Boxes alone", "segment": "Polygons", "pose": "Keypoints"}
+
+
+@dataclass(frozen=True)
+class TrainingSelection:
+    val: float | None = None  # The share to hold out. None is USUAL_VAL for YOLO, and nothing for the others.
+    unlabelled: bool = False  # Keep the images that nobody has labelled.
+    task: str | None = None  # A key of YOLO_TASKS. None goes by the labels.
+    sets_aside: bool = False  # Unlabelled images that are left out of the splits go to SET_ASIDE.
+
+    def __post_init__(self) -> None:
+        if self.val is not None and not 0 <= self.val <= MOST_VAL:
+            raise InputError(f"The share to hold out must be from 0 to {MOST_VAL}, not {self.val}.")
+        if self.task is not None and self.task not in YOLO_TASKS:
+            raise InputError(f"The task must be one of {', '.join(YOLO_TASKS)}, not {self.task!r}.")
+
+
+USUAL_SELECTION = TrainingSelection()
+
+
+def selected(collection: Collection, selection: TrainingSelection, progress: Progress) -> Collection:
+    from hbb2obb_gui.dataset.exchange.validation import with_validation  # OpenCV is slow to import.
+
+    items = wanted_items(collection.items, selection, collection.notes)
+    if not items:
+        raise InputError("\n".join(["There is no labelled image to write.", *collection.notes.lines()]))
+    return with_validation(replace(collection, items=items), selection.val or 0, progress)
+
+
+def wanted_items(
+    items: list[LabelledImage], selection: TrainingSelection, notes: Notes
+) -> list[LabelledImage]:
+    if selection.unlabelled:
+        return items
+    if selection.sets_aside:
+        return [item if item.labelled else _set_aside(item, notes) for item in items]
+    kind = (
+        "Unlabelled images, left out unless you give --unlabelled, since they would be learnt as background"
+    )
+    for item in items:
+        notes.add(kind, item.origin, not item.labelled)
+    return [item for item in items if item.labelled]
+
+
+def _set_aside(item: LabelledImage, notes: Notes) -> LabelledImage:
+    """It keeps its split's folder, so that an export puts it back there once it is labelled."""
+    kind = f"Unlabelled images, put in images/{SET_ASIDE}, which data.yaml doesn't name"
+    notes.add(kind, item.origin)
+    return replace(item, split=SET_ASIDE, name=item.split / item.name)

@@ -1,0 +1,101 @@
+"""The labels that an export or a merge may hand to a trainer: the reviewed ones, saved and up to date."""
+
+import itertools
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import replace
+
+from hbb2obb_gui.appearance.judging import judge_here
+from hbb2obb_gui.dataset.dataset import USUAL_LABELS, Dataset
+from hbb2obb_gui.errors import InputError
+from hbb2obb_gui.index.build import detect_missing, fill_index, list_images
+from hbb2obb_gui.index.index import FindingIndex, is_done
+from hbb2obb_gui.orient.outdated import outdated_fits
+from hbb2obb_gui.progress import Progress
+from hbb2obb_gui.review.as_reviewed import as_reviewed, other_reviewed_sets, reviewed_image
+from hbb2obb_gui.review.opening import Request, open_session, prepare_source
+from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.store import location
+from hbb2obb_gui.words import counted, listed
+
+
+def training_dataset(
+    request: Request, notify: Callable[[str], None], progress: Progress, *, only_done: bool = False
+) -> Dataset:
+    """With its remembered folders, and with no half-done remap in it. Only `only_done` may make a store."""
+    dataset = request.dataset()
+    if not (only_done or location.has_store(dataset.root)):
+        return dataset
+    with ExitStack() as stack:
+        session = stack.enter_context(open_session(request, notify))
+        wanted = session.dataset if dataset.chosen else _reviewed_labels(session)
+        # The usual labels may lie in a folder for each split, of which --hbb_dir names only one.
+        is_usual = wanted.label_set == USUAL_LABELS and not wanted.coco
+        hbb_dir = None if is_usual else wanted.chosen
+        if hbb_dir != session.dataset.chosen:
+            session.store.remember("hbb_dir", "")
+            stack.close()
+            session = stack.enter_context(open_session(replace(request, hbb_dir=hbb_dir), notify))
+        # The default model counts only where the review has used it.
+        if only_done and (session.store.setting("detector") or not session.settings.has_default_model):
+            prepare_source(session, progress)
+        return training_dataset_of(session, progress, only_done=only_done, detect=True)
+
+
+def training_dataset_of(session: Session, progress: Progress, *, only_done: bool, detect: bool) -> Dataset:
+    """For the labels that are open. With `detect=False`, "done" goes by the detections cached so far."""
+    dataset, file_of = as_reviewed(session), session.documents.file_of
+    unsaved = {each.image for each in session.store.journal.unsaved() if each.file == file_of(each.image)}
+    if unsaved and (images := [image for image in dataset.iter_images() if image in unsaved]):
+        raise InputError(
+            f"{dataset.root} has unsaved changes to {counted(len(images), 'image')}: {listed(images, 3)}. "
+            "Save them in the window, which recovers them if it was closed."
+        )
+    if only_done:
+        dataset.unfinished = _unfinished(session, progress, detect)
+    outdated = outdated_fits(session, progress) - dataset.left_out - dataset.unfinished
+    if outdated and (images := [image for image in dataset.iter_images() if image in outdated]):
+        raise InputError(
+            f"The upright boxes of {counted(len(images), 'image')} have changed since "
+            f"{_folder_name(dataset)} was made from them: {listed(images, 3)}. "
+            "Run `hbb2obb-review orient` again, which keeps the corrections to the fits."
+        )
+    return dataset
+
+
+def _reviewed_labels(session: Session) -> Dataset:
+    """The dataset with the one label folder that was reviewed, or as it is open if none was."""
+    others, dataset = other_reviewed_sets(session), session.dataset
+    if not others:
+        return dataset
+    reviewed = [dataset, *others] if reviewed_image(session.store.journal) else others
+    if len(reviewed) > 1:
+        names = ", ".join(map(_folder_name, reviewed))
+        raise InputError(
+            f"Several label folders of {dataset.root} were reviewed: {names}. "
+            "Name the one to use with --hbb_dir."
+        )
+    session.notify(f"The labels are those of {_folder_name(others[0])}, since that is what was reviewed.")
+    return others[0]
+
+
+def _folder_name(dataset: Dataset) -> str:
+    return dataset.relative(dataset.chosen or dataset.label_folder)
+
+
+def _unfinished(session: Session, progress: Progress, detect: bool) -> frozenset[str]:
+    """The images that the window's list wouldn't show as done."""
+    index = FindingIndex()
+    index.add_images(list_images(session, progress))
+    if detect:
+        detect_missing(session, index.images, progress)
+        judge_here(session, index.images, progress)
+    for _ in fill_index(session, index, progress):
+        pass
+    done = is_done(index.summaries)
+    if not done.any():
+        raise InputError(
+            f"No image of {session.dataset.root} is done. An image is done when nothing in it is undecided, "
+            "and it is marked as checked or a detector has compared all its boxes."
+        )
+    return frozenset(itertools.compress(index.images, ~done))
