@@ -39,11 +39,22 @@ def training_dataset(
         # The default model counts only where the review has used it.
         if only_done and (session.store.setting("detector") or not session.settings.has_default_model):
             prepare_source(session, progress)
-        return training_dataset_of(session, progress, only_done=only_done, detect=True)
+        return _current(session, progress, only_done, detect=True)
 
 
-def training_dataset_of(session: Session, progress: Progress, *, only_done: bool, detect: bool) -> Dataset:
-    """For the labels that are open. With `detect=False`, "done" goes by the detections cached so far."""
+def training_dataset_of(session: Session, progress: Progress, *, only_done: bool) -> Dataset:
+    """For the labels that the window has open. "Done" goes by the detections so far, as its list does."""
+    others = [] if session.dataset.chosen else other_reviewed_sets(session)
+    if others and not reviewed_image(session.store.journal):
+        raise InputError(
+            f"Nobody has reviewed the open labels. The review was of {_folder_name(others[0])}: pass it as "
+            f"--hbb_dir. To use the open ones all the same, choose {_folder_name(session.dataset)}."
+        )
+    return _current(session, progress, only_done, detect=False)
+
+
+def _current(session: Session, progress: Progress, only_done: bool, *, detect: bool) -> Dataset:
+    """Refuses labels that are unsaved, or older than the upright boxes that they were made from."""
     dataset, file_of = as_reviewed(session), session.documents.file_of
     unsaved = {each.image for each in session.store.journal.unsaved() if each.file == file_of(each.image)}
     if unsaved and (images := [image for image in dataset.iter_images() if image in unsaved]):

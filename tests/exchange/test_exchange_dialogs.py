@@ -185,3 +185,15 @@ def test_merge_and_import_hold_out_the_chosen_share(session_of, opened, qtbot, t
     dialog.training.val.setValue(30)
     press_enter(qtbot, dialog)
     assert len(names_in(tmp_path / "coco-yolo", "val")) == 3
+
+
+def test_export_refuses_open_labels_when_others_were_reviewed(opened, qtbot, tmp_path):
+    root = write_files(stills(tmp_path / "data", 1), {"second/0.txt": ""})
+    with open_review(root, model="none", hbb_dir=root / "second") as review:
+        review.mark_checked("images/0.jpg")
+    with open_session(Request(root), print) as session:
+        press_enter(qtbot, dialog := opened(ExportDialog(None, session)))
+        assert "The review was of second, which you can choose" in dialog.error.text()
+    with open_session(Request(root, root / "labels"), print) as session:
+        press_enter(qtbot, dialog := opened(ExportDialog(None, session)))
+        assert "1 box" in dialog.status.text()

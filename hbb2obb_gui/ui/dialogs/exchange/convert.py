@@ -112,7 +112,7 @@ class ExportDialog(ExchangeDialog):
         selection, only_done = self.training.selection(), self.training.only_done.isChecked()
 
         def export(out: Path, progress: Progress) -> Summary:
-            dataset = training_dataset_of(session, progress, only_done=only_done, detect=False)
+            dataset = training_dataset_of(session, progress, only_done=only_done)
             return export_dataset(
                 dataset,
                 kind,

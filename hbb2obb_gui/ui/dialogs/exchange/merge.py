@@ -63,7 +63,7 @@ class MergeDialog(ExchangeDialog):
         def check(progress: Progress) -> MergePlan:
             notices: list[str] = []
             datasets = [
-                training_dataset_of(opened[path], progress, only_done=only_done, detect=False)
+                training_dataset_of(opened[path], progress, only_done=only_done)
                 if path in opened
                 else training_dataset(Request(path), notices.append, progress, only_done=only_done)
                 for path in paths
