@@ -1,7 +1,4 @@
-"""How well the val split of an export keeps scenes apart, beside a random fifth, and how long it takes.
-
-python benchmarks/val_split.py ../shared/data
-"""
+"""How well the val split of an export keeps scenes apart, beside a random one, and how long it takes."""
 
 import argparse
 import shutil
@@ -82,8 +79,8 @@ def time_it(items: list[LabelledImage]) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder of the real datasets, which is only read")
-    folder = parser.parse_args().data
+    parser.add_argument("--shared", type=Path, default=Path(__file__).resolve().parents[2] / "shared")
+    folder = parser.parse_args().shared / "data"
     for each in sets(folder):
         report(*each)
     time_it(unsplit(folder / "hit-uav"))

@@ -29,7 +29,8 @@ def share_out_groups(shares: Floats, folds: Indices, sizes: Floats) -> Indices:
     for group in largest_first(shares):
         if folds[group] == UNASSIGNED:
             # How much each choice would add to the squared differences from the wanted shares.
-            folds[group] = np.argmin((held + shares[group] / 2) @ shares[group] / sizes)
+            own = shares[group] @ shares[group] / 2 / sizes
+            folds[group] = np.argmin(held @ shares[group] / sizes + (own - own.min()))
             held[folds[group]] += shares[group]
     return folds
 

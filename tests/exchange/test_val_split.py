@@ -78,6 +78,12 @@ def test_roboflows_copies_and_frames_stay_together_however_they_look(split, tmp_
     assert len(val) == 6 and len({name[:2] for name in val}) == 2
 
 
+def test_of_two_clips_the_shorter_is_held_out_whole(split, tmp_path):
+    pictures = {f"{seed}_{n}": frame for seed in (0, 1) for n, frame in enumerate(clip(seed, 20 + 10 * seed))}
+    root = dataset_of(tmp_path / "data", pictures, lambda name: [0] * (9 if name[0] == "0" else 1))
+    assert [name[0] for name in split("export", root)[1]] == ["0"] * 20
+
+
 def test_one_clip_gives_its_end_and_says_so(split, tmp_path):
     root = dataset_of(tmp_path / "data", dict(enumerate(clip(0, 50))))
     _, val, said = split("export", root)

@@ -32,13 +32,18 @@ def with_validation(collection: Collection, share: float, progress: Progress) ->
     in_train = np.isin(levels.scenes, levels.scenes[~free & ~stated_val])
     in_val = np.isin(levels.scenes, levels.scenes[stated_val])
     held_out, is_open = free & in_val & ~in_train, free & ~in_train & ~in_val
-    counts = np.array([np.bincount(each.boxes.classes, minlength=len(collection.names)) for each in items])
+    classes = np.unique(np.concatenate([item.boxes.classes for item in items]))
+    counts = np.zeros((len(items), len(classes)), np.intp)
+    for row, item in zip(counts, items, strict=True):
+        np.add.at(row, np.searchsorted(classes, item.boxes.classes), 1)
     if is_open.any():
         held_out[is_open] = _choose(Scenes(*(each[is_open] for each in levels)), counts[is_open], share)
     if not held_out.any():
         collection.notes.say("Of the images with no val split, too few are distinct to hold any out.")
         return collection
-    _note_split(collection, levels.scenes[free], counts, free, held_out, stated_val)
+    _note_split(
+        collection, levels.scenes[free], held_out[free], classes[~counts[held_out | stated_val].any(axis=0)]
+    )
     splits = {id(items[at]): "val" if held_out[at] else "train" for at in np.flatnonzero(free)}
     moved = [replace(item, split=splits.get(id(item), item.split)) for item in collection.items]
     return replace(collection, items=moved)
@@ -82,7 +87,7 @@ def _cut(levels: Scenes, count: int) -> Indices:
 def _held_out(groups: Indices, counts: Indices, share: float) -> Mask:
     groups = np.unique(groups, return_inverse=True)[1]
     totals = group_totals(groups, counts[:, counts.any(axis=0)])
-    room = max(share, 1 / 2) * len(groups)
+    room = np.ceil(max(share, 1 / 2) * len(groups))
     sides = _with_each_class_on_both_sides(totals, share * len(groups), room)
     if _VAL not in sides:  # It would have no boxes.
         return np.zeros(len(groups), bool)
@@ -94,7 +99,7 @@ def _held_out(groups: Indices, counts: Indices, share: float) -> Mask:
 def _with_each_class_on_both_sides(totals: Floats, wanted: float, room: float) -> Indices:
     """Sides for just enough groups that each class is in train and, if it can be, in val.
 
-    Val should have `wanted` images in the end. It gets no more than `room` here, unless by rounding.
+    Val should have `wanted` images in the end. It gets no more than `room` here.
     """
     has, sizes = totals[:, :-1] > 0, totals[:, -1]
     sides = np.full(len(totals), UNASSIGNED)
@@ -109,12 +114,13 @@ def _with_each_class_on_both_sides(totals: Floats, wanted: float, room: float) -
             if present[side, class_id] or not len(options):
                 continue
             if side == _TRAIN:
-                group = options[np.argmax(totals[options, class_id] * sizes[options])]
+                fits_in_val = sizes[options] <= room
+                group = options[np.lexsort((-totals[options, class_id] * sizes[options], fits_in_val))[0]]
             else:
                 taken = sizes[sides == _VAL].sum()
                 # Train must keep every class, so a class's last group stays there.
                 is_last = has[options][:, ~present[_TRAIN] & (unassigned == 1)].any(axis=1)
-                options = options[~is_last & (taken + sizes[options] <= np.ceil(room))]
+                options = options[~is_last & (taken + sizes[options] <= room)]
                 if not len(options):
                     continue
                 excess = np.maximum(taken + sizes[options] - np.ceil(wanted), 0)
@@ -127,17 +133,14 @@ def _with_each_class_on_both_sides(totals: Floats, wanted: float, room: float) -
     return sides
 
 
-def _note_split(
-    collection: Collection, scenes: Indices, counts: Indices, free: Mask, held_out: Mask, stated_val: Mask
-) -> None:
-    notes, ours = collection.notes, held_out[free]
-    notes.say(f"Of {len(ours):,} images that had no val split, {ours.sum():,} went to val.")
-    if parted := len(np.intersect1d(scenes[ours], scenes[~ours])):
+def _note_split(collection: Collection, scenes: Indices, held_out: Mask, absent: Indices) -> None:
+    notes = collection.notes
+    notes.say(f"Of {len(held_out):,} images that had no val split, {held_out.sum():,} went to val.")
+    if parted := len(np.intersect1d(scenes[held_out], scenes[~held_out])):
         notes.say(
             f"{counted(parted, 'scene was', 'scenes were')} cut into stretches, in name order, since "
             "there are too few to keep them whole. Val resembles train, so its scores will be too kind."
         )
-    absent = np.flatnonzero(counts.any(axis=0) & ~counts[held_out | stated_val].any(axis=0))
     if len(absent):
         names = listed([collection.names[each] for each in absent], 10)
         notes.say(f"These classes are in too few scenes to be in val too: {names}.")
