@@ -104,7 +104,7 @@ def test_a_list_of_files_is_not_taken_for_names(tmp_path):
 
 def test_a_flight_log_does_not_stop_an_export(cli, tmp_path):
     data = write_files(tmp_path / "data", {"images/a.png": None, "log.csv": "a.png,37.1,126.2,150,12,90\n"})
-    status, out, said = cli("export", data, "--format=yolo", "--out", tmp_path / "out")
+    status, out, said = cli("export", data, "--format=yolo", "--out", tmp_path / "out", "--unlabelled")
     assert status == 0 and "log.csv may hold labels" in out + said
 
 

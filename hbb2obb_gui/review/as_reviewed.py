@@ -1,6 +1,7 @@
 """A dataset as its review has left it, for the commands that only read it."""
 
 import copy
+from collections import Counter, defaultdict
 
 from hbb2obb_gui.boxes import NO_BOXES
 from hbb2obb_gui.dataset.dataset import USUAL_LABELS, Dataset
@@ -38,13 +39,19 @@ def other_reviewed_sets(session: Session) -> list[Dataset]:
 
 def reviewed_image(journal: Journal) -> str | None:
     """An image that somebody has worked on, if any. What `orient` or `remap` wrote is nobody's review."""
+    lines = defaultdict[str, Counter[str | None]](Counter)  # By image: how many of each it has gained.
+    by_hand = dict[str, None]()
     for entry in journal.entries():
         for change in entry.operation.changes:
             is_collected = any(each.subject == COLLECTED for each in change.added)
-            is_by_hand = entry.operation.kind is not OperationKind.BATCH or is_collected
-            if is_by_hand and journal.decisions(change.image):  # Not if it was undone or restored.
-                return change.image
-    return None
+            if entry.operation.kind is not OperationKind.BATCH or is_collected:
+                if journal.decisions(change.image):  # Not if it was undone or restored.
+                    return change.image
+                by_hand[change.image] = None
+            lines[change.image].update(edit.new for edit in change.edits)
+            lines[change.image].subtract(edit.old for edit in change.edits)
+    # Deleting or pasting a box may leave no decision.
+    return next((image for image in by_hand if any(lines[image].values())), None)
 
 
 def _with_label_set(session: Session, key: str) -> Dataset | None:

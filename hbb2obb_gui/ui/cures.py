@@ -27,6 +27,7 @@ CURE_BUTTONS = {
 # A phrase that ends in "…" takes the rest of its line with it.
 PHRASES: dict[tuple[str, ...], dict[str, str]] = {
     ("open",): {
+        "Name the one to use with --hbb_dir": "Open it with the one to use, and merge from there",
         "was reviewed with --hbb_dir ": "was reviewed with the label folder ",
         "or name its names file with --map_path": "or open it once with its names file in Dataset options",
         "Take that back with `restore`": "Open that folder, and take it back with File → Restore the dataset",
@@ -157,11 +158,15 @@ PHRASES: dict[tuple[str, ...], dict[str, str]] = {
         ),
     },
     ("orient",): {
+        "Run `hbb2obb-review orient` again": "Make the oriented boxes again",
         "Give another --out.": "Write into another folder.",
         "--sam_model takes a SAM": "It has to be a SAM",
         "or run `orient --sam_model FOLDER` once": "or choose a folder that holds it",
     },
-    (): {" --appearance downloads it.": ""},  # Its banner has the button, which names the download.
+    (): {
+        " --appearance downloads it.": "",  # Its banner has the button, which names the download.
+        "unless you give --unlabelled": "unless you tick “Unlabelled images too”",  # The dialog has the box.
+    },
 }
 
 _REWORDED = {old: (new, cures) for cures, phrases in PHRASES.items() for old, new in phrases.items()}

@@ -135,6 +135,15 @@ def test_the_reviewed_folder_is_exported_and_merged_and_two_need_a_choice(cli, e
     assert export(root)[0] == {"0": 1}
 
 
+@pytest.mark.parametrize("undone", [False, True])
+def test_a_deletion_alone_is_a_review_too(export, tmp_path, undone):
+    root = write_files(stills(tmp_path / "data", 1), {"second/0.txt": BOX})
+    with open_review(root, model="none", hbb_dir=root / "second") as review:
+        review.delete(review.boxes("images/0.jpg")[0])
+        assert not undone or review.undo()
+    assert ("those of second" in export(root)[1]) != undone
+
+
 def test_a_folder_that_was_only_opened_is_not_taken_for_the_reviewed_one(export, tmp_path):
     root = write_files(tmp_path / "data", IMAGES | HALF_LABELLED["voc"] | {"second/a.txt": BOX * 3})
     with open_review(root, model="none") as review:

@@ -85,8 +85,9 @@ def test_each_format_goes_out_and_comes_back(run, tmp_path, form):
 
 def test_an_image_that_is_left_out_leaves_the_queue_the_split_and_exports(street, run, tmp_path):
     from hbb2obb_gui.learn.examples import read_examples
-    from hbb2obb_gui.review.as_reviewed import dataset_as_reviewed
+    from hbb2obb_gui.progress import SILENT
     from hbb2obb_gui.review.opening import Request
+    from hbb2obb_gui.training_data import training_dataset
 
     with open_review(street, predictions=street / "found") as review:
         review.leave_out(A, "blurred")
@@ -98,9 +99,8 @@ def test_an_image_that_is_left_out_leaves_the_queue_the_split_and_exports(street
     assert [each.name for name in ("out", "yolo") for each in (tmp_path / name).rglob("*.png")] == [
         "b.png"
     ] * 2
-    assert [
-        each.image for each in read_examples(dataset_as_reviewed(Request(street), print), print, tuple)
-    ] == [B]
+    dataset = training_dataset(Request(street), print, SILENT)
+    assert [each.image for each in read_examples(dataset, print, tuple)] == [B]
     with open_review(street) as review:
         review.leave_out(A, None)
         assert len(review.findings(A)) == 4

@@ -30,7 +30,7 @@ NOT_IN_THE_WINDOW = (
     "There is no restore point",  # The window lists them.
     "--precision is a number",  # The argument parser has refused it.
 )
-HAS_ITS_OWN_BUTTON = "--appearance downloads it"
+HAS_ITS_OWN_BUTTON = re.compile("--appearance downloads it|unless you give --unlabelled")
 
 
 def texts_of(node, values):
@@ -101,7 +101,7 @@ def test_no_message_reaches_a_banner_with_an_option_or_without_a_button(qtbot, m
     for message in messages:
         banners.post("topic", message)
         notice = banners.notices["topic"]
-        if OPTION.search(notice.text) or not (notice.choices or HAS_ITS_OWN_BUTTON in message):
+        if OPTION.search(notice.text) or not (notice.choices or HAS_ITS_OWN_BUTTON.search(message)):
             faults.append(notice.text)
     assert faults == []
 

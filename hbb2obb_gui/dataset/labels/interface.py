@@ -47,10 +47,6 @@ class Labels(ABC):
         """The crowd regions, whose objects aren't labelled one by one. They are not among `boxes`."""
         return NO_BOXES
 
-    def marks(self) -> list[Mapping[str, bool]]:
-        """Per box, those of `difficult`, `truncated`, `occluded` and `iscrowd` that its file states."""
-        return [{}] * len(self.box_lines)
-
     def place_of(self, line: int) -> str:
         """Words that tell the user where this line is in its file."""
         return f"line {line + 1}"

@@ -182,9 +182,6 @@ class NamedLabels(Labels):
     def regions(self, size: Size) -> Boxes:
         return Boxes.of([box for item in self.items if (box := self._box(item, crowd=True))])
 
-    def marks(self) -> list[Mapping[str, bool]]:
-        return [item.marks for item in self.items if item and _is_box(item)]
-
     def box_of(self, line: str, size: Size) -> Box | None:
         return self._box(self._item_of(line))
 
