@@ -14,6 +14,7 @@ from pathlib import Path
 
 PARTIAL_SUFFIX = ".hbb2obb-partial"
 RETRY_SECONDS = (0.01, 0.03, 0.1, 0.2, 0.4) if sys.platform == "win32" else ()
+_FICLONE = 0x40049409  # From linux/fs.h. Python's fcntl has it from 3.12 on.
 
 
 def real_path(path: Path) -> Path:
@@ -70,6 +71,31 @@ def write_or_remove(
         _with_retries(lambda: real_path(path).unlink(missing_ok=True))
     else:
         write_atomically(path, content, when_ready=when_ready)
+
+
+def copy_file(source: Path, target: Path) -> None:
+    """Make an independent copy, never a link: whoever saves one of the two must not change the other.
+
+    Where the disk can clone files (Btrfs, XFS, APFS), the copy takes no space until it is changed.
+    """
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if not _clone(source, target):
+        shutil.copyfile(source, target)
+
+
+def _clone(source: Path, target: Path) -> bool:
+    """Gives whether it worked. Python 3.11 has no call for this."""
+    if sys.platform == "linux":
+        import fcntl
+
+        with contextlib.suppress(OSError), source.open("rb") as original, target.open("xb") as copy:
+            fcntl.ioctl(copy, _FICLONE, original.fileno())
+            return True
+    elif sys.platform == "darwin":
+        import ctypes
+
+        return bool(ctypes.CDLL(None).clonefile(os.fsencode(source), os.fsencode(target), 0) == 0)
+    return False
 
 
 def _with_retries(act: Callable[[], object]) -> None:

@@ -1,12 +1,9 @@
 """Make one self-contained folder of work for each annotator."""
 
-import os
 import secrets
-import shutil
 import time
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +17,7 @@ from hbb2obb_gui.dataset.labels.data_file import TASK_FORMS
 from hbb2obb_gui.dataset.names.choice import TEXT_NAMES_FILES
 from hbb2obb_gui.dataset.text import yaml_string
 from hbb2obb_gui.errors import InputError
+from hbb2obb_gui.files import copy_file
 from hbb2obb_gui.index.build import detect_missing, fill_index, list_images
 from hbb2obb_gui.index.entries import FLAGGED, UNDECIDED
 from hbb2obb_gui.index.index import FindingIndex
@@ -90,7 +88,7 @@ class _Packer:
     def pack(self, split: str) -> None:
         session, dataset, folder = self._session, self._dataset, self._folder
         for document in tracked(self._documents, f"Packing for {folder.name}", self._progress):
-            _link_or_copy(dataset.image_path(document.image), folder / document.image)
+            copy_file(dataset.image_path(document.image), folder / document.image)
         self._write_labels()
         self._write_names()
         hbb_dir = dataset.chosen and self._inside(dataset.chosen)
@@ -159,8 +157,7 @@ class _Packer:
             and names.path.is_relative_to(dataset.root)
             and not (lines or names.unlisted)
         ):
-            (copy := self._inside(names.path)).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(names.path, copy)
+            copy_file(names.path, self._inside(names.path))
         elif names.by_id or lines:
             lines += ["names:"] * bool(names.by_id)
             lines += [f"  {key}: {yaml_string(name)}" for key, name in names.by_id.items()]
@@ -203,17 +200,3 @@ class _Packer:
             )
         theirs.remember(CLASS_LOOK, ours.setting(CLASS_LOOK, {}))
         theirs.remember(OWN_ANNOTATOR, self._folder.name)
-
-
-def _link_or_copy(source: Path, target: Path) -> None:
-    """Make a hard link, which unlike a symlink outlasts moving, zipping and deleting.
-
-    A JPEG that is cut off is copied, since Ultralytics would rewrite it in place, and the dataset's with it.
-    """
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with suppress(OSError), source.open("rb") as stream:
-        is_jpeg = stream.read(2) == b"\xff\xd8"
-        stream.seek(-2, os.SEEK_END)
-        if not is_jpeg or stream.read() == b"\xff\xd9":
-            return target.hardlink_to(source.resolve())
-    shutil.copyfile(source, target)

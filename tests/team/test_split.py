@@ -5,7 +5,7 @@ import pytest
 
 from hbb2obb_gui import open_review
 from hbb2obb_gui.team.shares import share_out
-from tests.support import snapshot, write_files
+from tests.support import make_link, snapshot, write_files
 from tests.team.street import FOUND, LABELS, A, B, act, labels, make_street, report
 
 
@@ -32,14 +32,23 @@ def test_a_package_stands_alone_with_the_datasets_findings_and_decisions(street,
     before, expected = snapshot(street), report(street)
     assert "ann" in run("split", street, "--among", "ann", "--out", tmp_path / "out")
     assert snapshot(street) == before
-    assert (tmp_path / "out/ann" / A).samefile(street / A)
-    assert not (tmp_path / "out/ann/labels_hbb/a.txt").samefile(street / "labels_hbb/a.txt")
     moved = shutil.move(tmp_path / "out/ann", tmp_path / "elsewhere")
     shutil.rmtree(street)
     found = report(moved)
     assert (found["findings"], found["about"]["conf"]) == (expected["findings"], 0.3)
     act(moved, ("accept", "conflict"))
     assert [each["name"] for each in report(moved)["annotators"]] == ["ann", "lead"]
+
+
+def test_saving_any_file_of_a_package_changes_no_other(street, run, tmp_path):
+    make_link(street / B, (street / B).rename(tmp_path / "original.png"))
+    run("split", street, "--among", "ann,bo", "--overlap", 1, "--out", tmp_path / "out", "--model", "none")
+    ann, bo = tmp_path / "out/ann", tmp_path / "out/bo"
+    before = snapshot(street), snapshot(bo)
+    assert [(ann / image).read_bytes() for image in (A, B)] == [before[0][A], before[0][B]]
+    for file in snapshot(ann):
+        (ann / file).write_bytes(b"saved in place")
+    assert (snapshot(street), snapshot(bo)) == before
 
 
 @pytest.mark.parametrize("names", ["ann,ann", "ann,", "../ann", "a,b,c", "Ann,ann"])
