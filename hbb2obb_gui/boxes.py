@@ -325,7 +325,7 @@ class Boxes:
     def iou(self, other: "Boxes") -> Floats:
         """Each box with its counterpart in `other`: by outline if both are oriented, else by bounds."""
         every = np.arange(len(self))
-        return self._by_outlines(other, (every, every, geometry.iou(self.corners, other.corners)), 0)
+        return self._by_outlines(other, (every, every, geometry.iou(self.corners, other.corners)))
 
     def overlapping(
         self, other: "Boxes", min_iou: float, images: tuple[Indices, Indices] | None = None
@@ -334,21 +334,33 @@ class Boxes:
         if self.outlines is None or other.outlines is None:
             return geometry.overlapping_pairs(self.corners, other.corners, min_iou, images)
         # Oriented boxes can overlap by more than their bounds do.
-        first, second, _ = pairs = geometry.overlapping_pairs(self.corners, other.corners, 0, images)
-        overlap = self._by_outlines(other, pairs, min_iou)
-        kept = (overlap > 0) & (overlap >= min_iou)
-        return first[kept], second[kept], overlap[kept]
+        pairs = geometry.overlapping_pairs(self.corners, other.corners, 0, images)
+        return self._reaching(min_iou, other, pairs)
 
-    def _by_outlines(self, other: "Boxes", pairs: geometry.Pairs, least: float) -> Floats:
+    def overlapping_each_other(self, min_iou: float, image: Indices | None = None) -> geometry.Pairs:
+        """As `overlapping` with itself, but each pair comes once, with the earlier box first."""
+        corners, images = self.corners, None if image is None else (image, image)
+        least = min_iou if self.outlines is None else 0
+        pairs = geometry.overlapping_pairs(corners, corners, least, images)
+        return self._reaching(min_iou, self, geometry.among(pairs, pairs[0] < pairs[1]))
+
+    def _reaching(self, min_iou: float, other: "Boxes", pairs: geometry.Pairs) -> geometry.Pairs:
+        overlap = self._by_outlines(other, pairs)
+        return geometry.among((*pairs[:2], overlap), (overlap > 0) & (overlap >= min_iou))
+
+    def _by_outlines(self, other: "Boxes", pairs: geometry.Pairs) -> Floats:
         first, second, overlap = pairs
-        if len(both := np.flatnonzero(self.oriented[first] & other.oriented[second])):
-            overlap[both] = geometry.polygon_iou(self._quads(first[both]), other._quads(second[both]), least)
+        both = np.flatnonzero(self.oriented[first] & other.oriented[second])
+        if len(both):
+            (ours, first), (theirs, second) = self._quads(first[both]), other._quads(second[both])
+            overlap[both] = geometry.polygon_iou(ours, theirs, (first, second))
         return overlap
 
-    def _quads(self, oriented: Indices) -> Floats:
-        """A box may be in many pairs, and its corners are gathered once."""
-        distinct, places = np.unique(oriented, return_inverse=True)
-        return np.array([each.points for each in self._all_outlines()[distinct]], np.float64)[places]
+    def _quads(self, oriented: Indices) -> tuple[Floats, Indices]:
+        """The corners of these boxes, once for each however often it is named, and each one's place there."""
+        is_named = np.bincount(oriented, minlength=len(self)) > 0
+        corners = np.array([each.points for each in self._all_outlines()[is_named]], np.float64)
+        return corners, (np.cumsum(is_named) - 1)[oriented]
 
     def _all_outlines(self) -> NDArray[Any]:
         return np.full(len(self), None) if self.outlines is None else self.outlines

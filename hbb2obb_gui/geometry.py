@@ -20,6 +20,7 @@ HEAP = f"has over {MOST_PAIRS:,} pairs of overlapping boxes, too many to compare
 _FEW_PAIRS = 4096  # Up to here, comparing every pair is quicker than searching.
 _NO_PAIRS: Pairs = np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0)
 _PAIRS_AT_ONCE = 1 << 15  # Bounds the search's memory, and keeps its arrays in the CPU's cache.
+_POLYGON_PAIRS_AT_ONCE = 1 << 9  # The same, with 16 pairs of edges for each.
 
 
 def to_corners(centres: ArrayLike) -> Floats:
@@ -63,32 +64,70 @@ def iou(a: Floats, b: Floats) -> Floats:
     return _ratio(shared, area(a) + area(b) - shared)
 
 
-def polygon_iou(a: Floats, b: Floats, least: float = 0) -> Floats:
-    """Pair by pair, for (N, points, 2) polygons. For speed, pairs that can't reach `least` may get 0."""
-    import shapely
+def polygon_iou(a: Floats, b: Floats, pairs: tuple[Indices, Indices] | None = None) -> Floats:
+    """For (N, 4, 2) quadrilaterals: each with its counterpart, or the `pairs` of indices into `a` and `b`.
 
-    areas = polygon_area(a) + polygon_area(b)
-    most = np.minimum(_shared_along(a, b), _shared_along(b, a))
-    same = (a == b).all(axis=(1, 2)) & (areas > 0)
-    near, overlap = ~same & (most > 0) & (most >= (least - 1e-6) * (areas - most)), same.astype(np.float64)
-    first, second = polygons(a[near]), polygons(b[near])
-    shared = shapely.area(shapely.intersection(first, second))
-    overlap[near] = _ratio(shared, shapely.area(first) + shapely.area(second) - shared)
-    return np.asarray(overlap)
+    Shapely gives the same, but a pile of boxes has a million pairs, which would take it a minute.
+    """
+    first, second = (np.arange(len(a)),) * 2 if pairs is None else pairs
+    a, b = _untangled(a), _untangled(b)
+    ours, theirs, shared = _edges(a), _edges(b), np.empty(len(first))
+    for start in range(0, len(first), _POLYGON_PAIRS_AT_ONCE):
+        batch = slice(start, start + _POLYGON_PAIRS_AT_ONCE)
+        shared[batch] = _shared_area(ours.take(first[batch], axis=2), theirs.take(second[batch], axis=2))
+    # Rounded, so that equal boxes get exactly 1, and boxes that only touch get 0.
+    return _ratio(shared, polygon_area(a)[first] + polygon_area(b)[second] - shared).round(10)
 
 
 def polygon_area(points: Floats) -> Floats:
     """The area of each polygon in (…, points, 2)."""
-    x, y = points[..., 0], points[..., 1]
-    return np.asarray(np.abs((x * np.roll(y, 1, axis=-1) - y * np.roll(x, 1, axis=-1)).sum(axis=-1)) / 2)
+    points = points - points[..., :1, :]  # Large coordinates would cost precision.
+    return np.asarray(np.abs(_cross(points, np.roll(points, -1, axis=-2)).sum(axis=-1)) / 2)
 
 
-def _shared_along(a: Floats, b: Floats) -> Floats:
-    """An upper limit on each pair's shared area: that of their bounds, aligned with `a`'s first edge."""
-    angle = np.arctan2(*(a[:, 1] - a[:, 0]).T[::-1])
-    cos, sin = np.cos(angle), np.sin(angle)
-    turned = (np.array([x * cos + y * sin, y * cos - x * sin]) for x, y in (a.T, b.T))
-    return intersection(*(np.concatenate([each.min(axis=1), each.max(axis=1)]).T for each in turned))
+def _cross(a: Floats, b: Floats) -> Floats:
+    return a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]
+
+
+def _untangled(quads: Floats) -> Floats:
+    """A quadrilateral that crosses itself becomes its two triangles, wound alike. Then all have 6 points."""
+    hexagons, is_tangled = quads[:, [0, 1, 2, 3, 3, 3]], False
+    for order in ((0, 1, 2, 3), (1, 2, 3, 0)):
+        a, b, c, d = (quads[:, each] for each in order)
+        side_of_a, side_of_b = _cross(d - c, a - c), _cross(d - c, b - c)
+        crosses = (side_of_a * side_of_b < 0) & (_cross(b - a, c - a) * _cross(b - a, d - a) < 0)
+        if crosses.any():
+            crossing = a + (b - a) * _ratio(np.abs(side_of_a), np.abs(side_of_a - side_of_b))[:, None]
+            hexagons[crosses], is_tangled = np.stack([crossing, b, c, crossing, a, d], axis=1)[crosses], True
+    return hexagons if is_tangled else quads
+
+
+def _edges(points: Floats) -> Floats:
+    """As (5, edges, polygons): each edge's left x, right x, y at the left, slope, and direction along x."""
+    x, y = points.T
+    next_x, next_y = np.roll(points, -1, axis=1).T
+    run = np.where(np.abs(next_x - x) < 1e-12, np.inf, next_x - x)  # A vertical edge has nothing under it.
+    left_y = np.where(x < next_x, y, next_y)
+    return np.array([np.minimum(x, next_x), np.maximum(x, next_x), left_y, (next_y - y) / run, np.sign(run)])
+
+
+def _shared_area(a: Floats, b: Floats) -> Floats:
+    """Pair by pair, from the polygons' `_edges`.
+
+    As in the shoelace formula, a polygon is the signed sum of the trapezoids under its edges. So two
+    polygons share the signed sum of what each two trapezoids share, and all of that cancels out but for
+    half of the area between the two edges.
+    """
+    left_a, right_a, y_a, slope_a, direction_a = a[:, :, None]
+    left_b, right_b, y_b, slope_b, direction_b = b[:, None]
+    left = np.maximum(left_a, left_b)
+    width = np.maximum(np.minimum(right_a, right_b) - left, 0)
+    left_gap = (y_a - y_b) + slope_a * (left - left_a) - slope_b * (left - left_b)
+    right_gap = left_gap + (slope_a - slope_b) * width
+    gaps = np.abs(left_gap) + np.abs(right_gap)
+    # Between edges that cross there are two triangles, which are smaller than the trapezoid.
+    gaps += 2 * np.minimum(left_gap * right_gap, 0) / (gaps + 1e-300)
+    return np.asarray(np.abs((gaps * width * (direction_a * direction_b)).sum(axis=(0, 1))) / 4)
 
 
 def polygons(points: ArrayLike) -> Any:
@@ -164,6 +203,11 @@ def _pairs_by_image(a: Floats, b: Floats, min_iou: float, of_a: Indices, of_b: I
     return _joined(found)
 
 
+def among(pairs: Pairs, kept: Mask) -> Pairs:
+    first, second, overlap = pairs
+    return first[kept], second[kept], overlap[kept]
+
+
 def _joined(found: list[Pairs]) -> Pairs:
     firsts, seconds, overlaps = zip(*found, strict=True)
     return np.concatenate(firsts), np.concatenate(seconds), np.concatenate(overlaps)
@@ -228,6 +272,8 @@ def one_to_one(first: Indices, second: Indices, overlap: Floats) -> Pairs:
     choice, taken = [-1] * (first.max(initial=0) + 1), [False] * (second.max(initial=0) + 1)
     for start in range(0, len(order), _PAIRS_AT_ONCE):
         pairs = order[start : start + _PAIRS_AT_ONCE]
+        if start:  # In a pile, nearly all later pairs have a box that is used up.
+            pairs = pairs[(np.array(choice)[first[pairs]] < 0) & ~np.array(taken)[second[pairs]]]
         for pair, i, j in zip(pairs.tolist(), first[pairs].tolist(), second[pairs].tolist(), strict=True):
             if choice[i] < 0 and not taken[j]:
                 choice[i], taken[j] = pair, True

@@ -4,13 +4,15 @@ import math
 
 import numpy as np
 import pytest
+import shapely
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from hbb2obb_gui import geometry
+from hbb2obb_gui import geometry, open_review
 from hbb2obb_gui.boxes import Box, Boxes, Frame, Outline
 from hbb2obb_gui.overlap.measures import Overlap, Pair
 from hbb2obb_gui.review.document import boxes_hash
+from tests.support import write_files
 
 places, sides = st.floats(0, 300), st.floats(2, 200)
 frames = st.builds(Frame, places, places, sides, sides, st.floats(-3.1, 3.1))
@@ -62,6 +64,55 @@ def test_the_search_misses_no_oriented_pair(some, least):
     assert overlap == pytest.approx(shared[first, second], abs=1e-6)
     shared[first, second] = 0
     assert shared.max() <= least + 1e-6
+
+
+def rectangles(rng, count):
+    numbers = rng.uniform((4000, 2000, 2, 2, -3), (4060, 2060, 200, 90, 3), (count, 5))
+    return np.array([Frame(*each).outline.points for each in numbers]).round(2)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        rectangles,
+        lambda rng, count: rng.uniform(0, 100, (count, 4, 2)),
+        lambda rng, count: rng.integers(0, 4, (count, 4, 2)).astype(float),
+    ],
+    ids=["rectangles", "dented and crossing themselves", "with shared corners and edges, or flat"],
+)
+def test_the_iou_of_quadrilaterals_is_shapelys(make):
+    rng = np.random.default_rng(0)
+    a, b = make(rng, 2_000), make(rng, 2_000)
+    ours, theirs = geometry.polygons(a), geometry.polygons(b)
+    shared = shapely.area(shapely.intersection(ours, theirs))
+    expected = shared / np.maximum(shapely.area(ours) + shapely.area(theirs) - shared, 1e-9)
+    assert geometry.polygon_iou(a, b) == pytest.approx(expected, abs=1e-9)
+    assert np.array_equal(geometry.polygon_iou(a, b) > 0, expected > 1e-10)
+    assert (geometry.polygon_iou(a, a) == (shapely.area(ours) > 0)).all()
+
+
+def test_a_pile_has_shapelys_duplicates_and_matches(tmp_path):
+    rng = np.random.default_rng(1)
+    labels, found = rectangles(rng, 200) - (3800, 1800), rectangles(rng, 200) - (3800, 1800)
+    files = {
+        "data/images/a.png": None,
+        "data/labels_hbb/a.txt": "".join(f"0 {' '.join(map(str, each.ravel()))}\n" for each in labels),
+        "found/a.txt": "".join(f"0 {' '.join(map(str, each.ravel()))} 0.9\n" for each in found),
+    }
+
+    def ious(a, b):
+        a, b = shapely.polygons(a)[:, None], shapely.polygons(b)
+        shared = shapely.area(shapely.intersection(a, b))
+        return shared / (shapely.area(a) + shapely.area(b) - shared)
+
+    table, matched = ious(labels, found), 0
+    while table.max() >= 0.5:
+        box, detection = np.unravel_index(table.argmax(), table.shape)
+        table[box], table[:, detection], matched = 0, 0, matched + 1
+    duplicates = np.tril(ious(labels, labels) >= 0.8, -1).any(axis=1).sum()
+    with open_review(write_files(tmp_path, files) / "data", predictions=tmp_path / "found") as review:
+        assert [each.kind for each in review.findings()].count("duplicate") == duplicates > 0
+        assert review.report()["totals"]["matched"] == matched > 50
 
 
 def test_a_turn_within_the_same_bounds_changes_the_hash():

@@ -261,8 +261,9 @@ class _Finder:
         unknown = ~_among(self.boxes.classes, self.rules.known)
         for kind, mask in ((Kind.EMPTY, empty), (Kind.OUTSIDE, outside), (Kind.UNKNOWN_CLASS, unknown)):
             self.add(kind, np.flatnonzero(mask))
-        earlier, later, overlap = self._overlapping(self.boxes, self.box_image, DUPLICATE_IOU)
-        pairs = np.flatnonzero((earlier < later) & ~self.box_ignored[earlier] & ~self.box_ignored[later])
+        image = self.box_image if len(self.sizes) > 1 else None
+        earlier, later, overlap = self.boxes.overlapping_each_other(DUPLICATE_IOU, image)
+        pairs = np.flatnonzero(~self.box_ignored[earlier] & ~self.box_ignored[later])
         if len(pairs):
             pairs = pairs[_best_per(later[pairs], earlier[pairs], overlap[pairs])]
             self.duplicates, self.twins = later[pairs], earlier[pairs]
@@ -405,16 +406,14 @@ class _Finder:
         extras, image = self.detections[free], self.detection_image[free]
         by_image = np.argsort(image, kind="stable")
         many = len(self.sizes) > 1
-        a, b, overlap = extras[by_image].overlapping(
-            extras[by_image], 0, (image[by_image],) * 2 if many else None
-        )
-        a, b = by_image[a], by_image[b]
+        a, b, overlap = extras[by_image].overlapping_each_other(0, image[by_image] if many else None)
+        a, b, overlap = by_image[np.append(a, b)], by_image[np.append(b, a)], np.tile(overlap, 2)
         same = overlap >= max(self.rules.match_iou, CLUSTER_IOU)
-        nested = _is_fragment(extras[b], extras[a], overlap) & ~same
+        nested = _is_fragment(extras, extras, (b, a, overlap)) & ~same
         # Several that are nearly as sure may be the objects, and the one around them a loose box.
         is_sure = nested & (extras.scores[b] >= NEARLY_AS_SURE * extras.scores[a])
         same |= nested & ~(is_sure & (np.bincount(a[is_sure], minlength=len(free))[a] > 1))
-        leader, follower = np.sort([a[same & (a != b)], b[same & (a != b)]], axis=0)
+        leader, follower = np.sort([a[same], b[same]], axis=0)
         stands_for = np.full(len(free), NONE)
         while len(leader):  # As in non-maximum suppression, one that is suppressed suppresses no other.
             leads = ~np.isin(leader, follower)
@@ -423,7 +422,7 @@ class _Finder:
             leader, follower = leader[left], follower[left]
         box, b, overlap = self._overlapping(extras[by_image], image[by_image], 0)
         b = by_image[b]
-        inside = np.flatnonzero(_is_fragment(extras[b], self.boxes[box], overlap) & (stands_for[b] == NONE))
+        inside = np.flatnonzero(_is_fragment(extras, self.boxes, (b, box, overlap)) & (stands_for[b] == NONE))
         inside = inside[_best_per(b[inside], box[inside], overlap[inside])]
         first = np.full(len(self.boxes), len(free))
         np.minimum.at(first, box[inside], b[inside])
@@ -492,11 +491,12 @@ def _area_in(regions: Boxes, detections: Boxes) -> Floats:
     return shared
 
 
-def _is_fragment(parts: Boxes, wholes: Boxes, overlap: Floats) -> Mask:
-    """Whether each part lies mostly inside its whole, and has its class. `overlap` is their IoU."""
-    part, whole = parts.sides.prod(axis=1), wholes.sides.prod(axis=1)
+def _is_fragment(parts: Boxes, wholes: Boxes, pairs: Pairs) -> Mask:
+    """Per pair of a part and a whole, whether the part lies mostly inside the whole, and has its class."""
+    first, second, overlap = pairs
+    part, whole = parts.sides.prod(axis=1)[first], wholes.sides.prod(axis=1)[second]
     shared = overlap / (1 + overlap) * (part + whole)
-    return np.asarray((parts.classes == wholes.classes) & (shared >= INSIDE * part))
+    return np.asarray((parts.classes[first] == wholes.classes[second]) & (shared >= INSIDE * part))
 
 
 def _among(classes: Indices, allowed: frozenset[int] | None) -> Mask:
