@@ -18,8 +18,9 @@ from hbb2obb_gui.store.changes import ANSWER, EDITED_BOX, IMAGE, Decision, Verdi
 
 SAME_FINDING_IOU = 0.7
 # Editing a box answers these. The others, such as a box outside the image, stay until they are mended.
-_SETTLED_BY_EDIT = (Kind.CONFLICT, Kind.MISPLACED, Kind.DUPLICATE, Kind.MISSED, Kind.UNLIKE, Kind.FIT)
-_BOX_SUBJECTS = {EDITED_BOX, *(kind.key for kind in Kind)}
+SETTLED_BY_EDIT = (Kind.CONFLICT, Kind.MISPLACED, Kind.DUPLICATE, Kind.MISSED, Kind.UNLIKE, Kind.FIT)
+_KINDS = {kind.key: kind for kind in Kind}
+_BOX_SUBJECTS = {EDITED_BOX, *_KINDS}
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,61 +124,69 @@ class ImageReview:
         candidates = np.flatnonzero(self.comparison.kind == kind)
         subjects = self.comparison.subjects[candidates]
         overlap = iou(solid(subjects.bounds), solid(box))
-        overlap[overlap >= SAME_FINDING_IOU] *= _centred_in(subjects[overlap >= SAME_FINDING_IOU], box)
-        overlap += 1e-6 * (subjects.classes == class_id)  # Two classes may share one box.
-        return int(candidates[overlap.argmax()]) if (overlap >= SAME_FINDING_IOU).any() else None
+        near = np.flatnonzero(overlap >= SAME_FINDING_IOU)
+        # The best first, so that a pile needn't be gone through. Two classes may share one box.
+        near = near[np.argsort(-overlap[near] - 1e-6 * (subjects.classes[near] == class_id), kind="stable")]
+        centred = (at for at in near if _centred_in(subjects[[at]], np.array([0]), box[None, :2])[0])
+        return next((int(candidates[at]) for at in centred), None)
 
     @cached_property
     def _pairs(self) -> list[tuple[int, Decision]]:
-        """Each finding with each decision about it, oldest decision first."""
+        """Each finding with its latest answer and its latest move, oldest decision first."""
         decisions = [each for each in self.document.decisions if not each.answer]
         if not decisions or not len(self.comparison):
             return []
         findings, at = _overlapping(self.comparison.subjects, np.array([each.box for each in decisions]))
-        pairs = sorted(zip(at.tolist(), findings.tolist(), strict=True))
-        return [(finding, decisions[at]) for at, finding in pairs if self._applies(decisions[at], finding)]
+        applies = self._applies(decisions, findings, at)
+        pairs = set[tuple[int, int]]()
+        answers = np.array([each.verdict is not Verdict.ADJUST for each in decisions])
+        for wanted in (answers, np.array([bool(each.moved_to) for each in decisions])):
+            latest, kept = np.full(len(self.comparison), NONE), applies & wanted[at]
+            np.maximum.at(latest, findings[kept], at[kept])
+            pairs.update(zip(latest.tolist(), range(len(latest)), strict=True))
+        return [(finding, decisions[number]) for number, finding in sorted(pairs) if number != NONE]
 
     @cached_property
     def _answers(self) -> tuple[dict[int, list[Decision]], list[Decision]]:
         """The stored answers by finding, and the answers whose finding is gone."""
         answers = [each for each in self.document.decisions if each.answer]
-        by_finding, spare = dict[int, list[Decision]](), dict(enumerate(answers))
+        by_finding, is_spare = dict[int, list[Decision]](), np.ones(len(answers), dtype=bool)
         if answers:
             subjects = self.comparison.subjects
             findings, at = _overlapping(subjects, np.array([each.box for each in answers]))
-            for finding, number in zip(findings.tolist(), at.tolist(), strict=True):
-                decision = answers[number]
-                same_kind = decision.answer and decision.answer.kind == self.kind_of(finding).key
-                if same_kind and decision.class_id == subjects.classes[finding]:
-                    by_finding.setdefault(finding, []).append(decision)
-                    spare.pop(number, None)
-        return by_finding, list(spare.values())
+            kinds = np.array([_KINDS.get(each.answer.kind, NONE) for each in answers if each.answer])
+            classes = np.array([each.class_id for each in answers])
+            same = (kinds[at] == self.comparison.kind[findings]) & (classes[at] == subjects.classes[findings])
+            for finding, number in zip(findings[same].tolist(), at[same].tolist(), strict=True):
+                by_finding.setdefault(finding, []).append(answers[number])
+            is_spare[at[same]] = False
+        return by_finding, list(compress(answers, is_spare))
 
-    def _applies(self, decision: Decision, finding: int) -> bool:
-        kind, class_id = self.kind_of(finding), self.comparison.subjects.classes[finding]
-        if kind is Kind.FIT and not same_place(
-            self.comparison.subjects.bounds[finding], np.array(decision.box)
-        ):
-            return False  # It was about an earlier fit of this object.
-        if kind is Kind.DISPUTED and decision.verdict is not Verdict.FLAG:
-            return False  # Settling a dispute removes it, so that was about an earlier one.
-        if decision.subject == EDITED_BOX:
-            return (
-                kind in _SETTLED_BY_EDIT
-                and self.comparison.box[finding] != NONE
-                and class_id == decision.class_id
-            )
-        if decision.subject != kind.key:
-            return False
-        if decision.verdict is Verdict.CHECKED:
-            return bool(class_id == decision.class_id)
+    def _applies(self, decisions: list[Decision], findings: Indices, at: Indices) -> Mask:
+        """Per pair of a finding and a decision at its place. A pile of boxes has a million such pairs."""
+        found, kind = self.comparison, self.comparison.kind[findings]
+
+        def has(verdict: Verdict) -> Mask:
+            return np.asarray(np.array([each.verdict is verdict for each in decisions])[at])
+
+        is_edit = np.array([each.subject == EDITED_BOX for each in decisions])[at]
+        applies = np.array([_KINDS.get(each.subject, NONE) for each in decisions])[at] == kind
+        applies |= is_edit & np.isin(kind, SETTLED_BY_EDIT) & (found.box[findings] != NONE)
+        # Settling a dispute removes it, so any answer but a flag was about an earlier one.
+        applies &= (kind != Kind.DISPUTED) | has(Verdict.FLAG)
         # The label files are the truth: an accept that they no longer show has to be asked again.
-        if decision.verdict is Verdict.ACCEPT and kind in (Kind.CONFLICT, Kind.UNLIKE):
-            return bool(class_id == decision.class_id)
-        if decision.verdict is Verdict.ACCEPT and kind is Kind.EXTRA:
-            added = solid(np.array(decision.moved_to or decision.box))
-            return bool((iou(self.comparison.boxes.corners, added) >= SAME_FINDING_IOU).any())
-        return True
+        took_class = has(Verdict.ACCEPT) & np.isin(kind, (Kind.CONFLICT, Kind.UNLIKE))
+        same_class = np.array([each.class_id for each in decisions])[at] == found.subjects.classes[findings]
+        applies &= same_class | ~(is_edit | has(Verdict.CHECKED) | took_class)
+        if (added := applies & has(Verdict.ACCEPT) & (kind == Kind.EXTRA)).any():
+            places = solid(np.array([each.moved_to or each.box for each in decisions]))
+            still_there, _, _ = overlapping_pairs(places, found.boxes.corners, SAME_FINDING_IOU)
+            applies[added] = np.isin(at[added], still_there)
+        # A decision that is only near a fit was about an earlier fit of this object.
+        if (fits := applies & (kind == Kind.FIT)).any():
+            places = np.array([each.box for each in decisions])
+            applies[fits] = same_place(found.subjects.bounds[findings[fits]], places[at[fits]])
+        return np.asarray(applies)
 
 
 def at_same_place(a: Decision, b: Decision) -> bool:
@@ -205,19 +214,24 @@ def problems_of(document: Document, detected: Detected | None) -> list[Problem]:
 
 def _overlapping(subjects: Boxes, bounds: Floats) -> tuple[Indices, Indices]:
     first, second, _ = overlapping_pairs(solid(subjects.bounds), solid(bounds), SAME_FINDING_IOU)
-    same = _centred_in(subjects[first], bounds[second])
+    same = _centred_in(subjects, first, bounds[second, :2])
     return first[same], second[same]
 
 
-def _centred_in(subjects: Boxes, bounds: Floats) -> Mask:
-    """Whether the centre of `bounds` lies in each subject. It is always true of one that isn't oriented.
+def _centred_in(subjects: Boxes, which: Indices, centres: Floats) -> Mask:
+    """Whether each centre lies in the subject that `which` names. That is always so, unless it is oriented.
 
     Slim boxes that lie side by side at a slant have nearly the same bounds, and yet are two objects.
     """
-    inside, centres = np.ones(len(subjects), dtype=bool), np.broadcast_to(bounds, (len(subjects), 4))[:, :2]
-    for at in np.flatnonzero(subjects.oriented).tolist():
-        frame = subjects.at(at).frame
-        inside[at] = (np.abs(frame.to_own(centres[at])) <= frame.corners[2:] + 1).all()
+    inside, oriented = np.ones(len(which), dtype=bool), np.flatnonzero(subjects.oriented[which])
+    if len(oriented):
+        frames, which = np.zeros((5, len(subjects))), which[oriented]
+        for at in np.flatnonzero(np.bincount(which)).tolist():
+            frames[:, at] = subjects.at(at).frame
+        x, y = (centres[oriented] - frames[:2, which].T).T
+        cos, sin, (width, height) = np.cos(frames[4])[which], np.sin(frames[4])[which], frames[2:4, which]
+        along, across = np.abs(x * cos + y * sin), np.abs(y * cos - x * sin)
+        inside[oriented] = (along <= width / 2 + 1) & (across <= height / 2 + 1)
     return inside
 
 
