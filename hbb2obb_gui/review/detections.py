@@ -19,6 +19,7 @@ from hbb2obb_gui.errors import InputError, Problem, ReviewError
 from hbb2obb_gui.files import file_stamp
 from hbb2obb_gui.geometry import Size
 from hbb2obb_gui.progress import Progress
+from hbb2obb_gui.review.label_sets import upright_source
 from hbb2obb_gui.review.settings import ReviewSettings, remember_settings, remembered_settings
 from hbb2obb_gui.store import Store
 from hbb2obb_gui.store.cache import DetectionCache
@@ -269,9 +270,12 @@ def remember_learned(
     for image, found in detections:
         _store_or_raise(store.cache, fingerprint, store.cache.hash_of(image), found)
     store.cache.put_names(fingerprint, dict(names))
-    before = remembered_settings(store, dataset.root)
+    before = remembered_settings(store, dataset.root, upright_source(dataset, store) is not None)
     learnt = ReviewSettings(
-        before.detector.for_another_model(), learned=fingerprint, merge_iou=before.merge_iou
+        before.detector.for_another_model(),
+        learned=fingerprint,
+        merge_iou=before.merge_iou,
+        of_fits=before.of_fits,
     )
     remember_settings(store, dataset.root, learnt)
 

@@ -28,6 +28,7 @@ class ImageReview:
     document: Document
     detected: Detected | None  # None while the detector has yet to run.
     comparison: Comparison
+    inherited: tuple[Decision, ...] = ()  # Among fits: the decisions on their upright boxes.
 
     @property
     def image(self) -> str:
@@ -57,6 +58,12 @@ class ImageReview:
     @cached_property
     def flagged(self) -> Mask:
         return np.array([bool(d and d.verdict is Verdict.FLAG) for d in self.decisions], dtype=bool)
+
+    @cached_property
+    def answered_upright(self) -> Indices:
+        """The findings that were decided on the upright boxes. They aren't listed among the fits."""
+        inherited = set(self.inherited)
+        return np.flatnonzero([each in inherited for each in self.decisions] if inherited else [])
 
     @cached_property
     def subjects(self) -> Boxes:
@@ -109,6 +116,11 @@ class ImageReview:
         now, before = self.comparison.subjects.bounds[edited], np.array([each.box for each in fixed])
         return [edited[at] for at in match_greedily(solid(now), solid(before), 0)[0].tolist()]
 
+    @property
+    def unlisted(self) -> list[int]:
+        """The findings that the index leaves out."""
+        return [*self.left_by_fixes, *self.answered_upright.tolist()]
+
     def decisions_on(self, bounds: Floats) -> list[Decision]:
         """What people have said of the object there, oldest first."""
         said = [each for each in self.document.decisions if each.subject in _BOX_SUBJECTS]
@@ -127,13 +139,13 @@ class ImageReview:
         near = np.flatnonzero(overlap >= SAME_FINDING_IOU)
         # The best first, so that a pile needn't be gone through. Two classes may share one box.
         near = near[np.argsort(-overlap[near] - 1e-6 * (subjects.classes[near] == class_id), kind="stable")]
-        centred = (at for at in near if _centred_in(subjects[[at]], np.array([0]), box[None, :2])[0])
+        centred = (at for at in near.tolist() if _centred_in(subjects[[at]], np.array([0]), box[None, :2])[0])
         return next((int(candidates[at]) for at in centred), None)
 
     @cached_property
     def _pairs(self) -> list[tuple[int, Decision]]:
         """Each finding with its latest answer and its latest move, oldest decision first."""
-        decisions = [each for each in self.document.decisions if not each.answer]
+        decisions = [each for each in (*self.inherited, *self.document.decisions) if not each.answer]
         if not decisions or not len(self.comparison):
             return []
         findings, at = _overlapping(self.comparison.subjects, np.array([each.box for each in decisions]))

@@ -25,7 +25,11 @@ def settle_label_set(dataset: Dataset, store: Store, last_named: str) -> None:
 
 
 def key_of_label_set(dataset: Dataset, store: Store) -> str:
-    return "" if store.setting(_FIRST, USUAL_LABELS) == dataset.label_set else dataset.label_set
+    return key_of_name(dataset.label_set, store)
+
+
+def key_of_name(label_set: str, store: Store) -> str:
+    return "" if store.setting(_FIRST, USUAL_LABELS) == label_set else label_set
 
 
 def upright_source(dataset: Dataset, store: Store) -> str | None:

@@ -80,9 +80,8 @@ def open_session(request: Request, notify: Callable[[str], None], purpose: str =
         take_back_unfinished_batch(dataset, store, notify)
         settle_label_set(dataset, store, last_named)
         ignored = _ignored_classes(request, dataset, store)
-        settings = replace(_settings(request, dataset.root, store), ignore_classes=ignored)
-        if upright_source(dataset, store) is not None and not store.setting("detector"):
-            settings = replace(settings, needs_no_model=True)
+        of_fits = upright_source(dataset, store) is not None
+        settings = replace(_settings(request, dataset.root, store, of_fits), ignore_classes=ignored)
         session = Session(dataset, store, settings, notify, request.write_scores)
         if request.appearance is not None:
             session.looks.want(request.appearance)
@@ -195,8 +194,8 @@ def _ignored_classes(request: Request, dataset: Dataset, store: Store) -> tuple[
     return chosen
 
 
-def _settings(request: Request, root: Path, store: Store) -> ReviewSettings:
-    settings = remembered_settings(store, root)
+def _settings(request: Request, root: Path, store: Store, of_fits: bool) -> ReviewSettings:
+    settings = remembered_settings(store, root, of_fits)
     given = dict(request.detector)
     if "model" in given and request.predictions:
         raise InputError("--model and --predictions each give the detections. Name only one of them.")

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from hbb2obb_gui.boxes import NO_BOXES
-from hbb2obb_gui.dataset.dataset import Dataset
+from hbb2obb_gui.dataset.dataset import USUAL_LABELS, Dataset
 from hbb2obb_gui.errors import InputError, Problem, ReviewError
 from hbb2obb_gui.findings.class_match import ClassMatch, match_classes
 from hbb2obb_gui.findings.compare import Comparison, ImageBoxes, Rules, compare
@@ -17,7 +17,7 @@ from hbb2obb_gui.progress import SILENT, Progress
 from hbb2obb_gui.review.detections import Detected, DetectionSource, Recipe, source_from
 from hbb2obb_gui.review.document import Document, StaleChange, too_many_to_compare
 from hbb2obb_gui.review.image_review import ImageReview
-from hbb2obb_gui.review.label_sets import key_of_label_set
+from hbb2obb_gui.review.label_sets import key_of_label_set, key_of_name, upright_source
 from hbb2obb_gui.review.open_documents import LostWork, OpenDocuments
 from hbb2obb_gui.review.outside import Outside
 from hbb2obb_gui.review.settings import (
@@ -28,8 +28,9 @@ from hbb2obb_gui.review.settings import (
 )
 from hbb2obb_gui.review.stored_disputes import disputes_of
 from hbb2obb_gui.review.stored_fits import conversions_of
-from hbb2obb_gui.review.stored_looks import Judged, StoredLooks
+from hbb2obb_gui.review.stored_looks import APPEARANCE, Judged, StoredLooks
 from hbb2obb_gui.review.undo import UndoStack, inverse
+from hbb2obb_gui.review.upright_decisions import UprightDecisions
 from hbb2obb_gui.store import Store
 from hbb2obb_gui.store.changes import LEFT_OUT, Change, Operation, OperationKind, Verdict
 from hbb2obb_gui.store.journal import Base, Unsaved
@@ -61,11 +62,14 @@ class Session:
     ) -> None:
         self.dataset, self.store, self.settings, self.notify = dataset, store, settings, notify
         store.journal.label_set = key_of_label_set(dataset, store)
+        self.uprights: UprightDecisions | None = None  # Where the labels are `orient`'s.
+        if (source := upright_source(dataset, store)) is not None:
+            self.uprights = UprightDecisions(store.journal, key_of_name(source or USUAL_LABELS, store))
         self.documents = OpenDocuments(dataset, store, notify)
         self.steps = UndoStack()
         self.source: DetectionSource | None = None  # Set once it is prepared.
         self.classes = ClassMatch()
-        self.looks = StoredLooks(store)
+        self.looks = StoredLooks(store, settings.slot(APPEARANCE))
         self._write_scores = write_scores
         self._other = ""  # As `Rules.other`.
         self._latest: tuple[Rules, Comparison] | None = None  # Reused, since most decisions change no box.
@@ -186,12 +190,13 @@ class Session:
 
     def review_of(self, document: Document, detected: Detected | None) -> ImageReview:
         image, rules, latest = self.to_compare(document, detected), self.rules, self._latest
+        inherited = self.uprights.on_fits(document.image, image.conversions) if self.uprights else ()
         if latest and latest[0] is rules and latest[1].is_of(image):
-            return ImageReview(document, detected, latest[1])
+            return ImageReview(document, detected, latest[1], inherited)
         comparison = compare([image], rules)
         if document.image in self.documents.held:
             self._latest = rules, comparison
-        return ImageReview(document, detected, comparison)
+        return ImageReview(document, detected, comparison, inherited)
 
     def commit(
         self, description: str, changes: Iterable[Change], *, continues: bool = False
@@ -328,7 +333,7 @@ class Session:
         )
         self._update_rules()
         remember_settings(self.store, self.dataset.root, self.settings)
-        self.store.remember(MATCHED_BY_ID, self.classes.by_id)
+        self.store.remember(self.settings.slot(MATCHED_BY_ID), self.classes.by_id)
 
     def _update_rules(self) -> None:
         known = frozenset(self.dataset.names.by_id) or None

@@ -14,6 +14,7 @@ from hbb2obb_gui.store import Store
 NO_MODEL = "none"
 CLASS_MAPS = "class_maps"  # The setting that holds each source's class map.
 MODEL_NAME = "model_name"  # The setting that holds a name such as `geotrax`, and the file that it led to.
+_FITS = "fits_"
 _MALFORMED = (ValueError, TypeError, AttributeError)
 
 
@@ -26,7 +27,8 @@ class ReviewSettings:
     conf: float = 0.25
     merge_iou: float = 0.5
     model_was_named: bool = False  # Naming a model is asking for its download. Never remembered.
-    needs_no_model: bool = False  # The labels are `orient`'s, and no model was chosen. Never remembered.
+    of_fits: bool = False  # The labels are `orient`'s, which remember a detector of their own.
+    needs_no_model: bool = False  # They are, and no model was chosen for them. Never remembered.
     ignore_classes: tuple[str, ...] = ()  # Names or ids, besides REGION_NAMES.
 
     @property
@@ -47,6 +49,10 @@ class ReviewSettings:
         ids = {int(each) for each in self.ignore_classes if each.isdecimal() and each not in names.values()}
         return frozenset(by_name | ids)
 
+    def slot(self, setting: str) -> str:
+        """The name in the store of a setting that the fits don't share with the dataset's other labels."""
+        return _FITS + setting if self.of_fits else setting
+
     def with_conf(self, conf: float) -> "ReviewSettings":
         return replace(self, conf=conf, detector=replace(self.detector, conf=min(conf, CACHED_CONFIDENCE)))
 
@@ -60,11 +66,13 @@ def remember_settings(store: Store, root: Path, settings: ReviewSettings) -> Non
     del detector["trained_imgsz"]
     del detector["trust_model"]  # A store can come from a stranger, along with a dataset.
     try:
-        store.remember("detector", detector)
+        store.remember(settings.slot("detector"), detector)
     except TypeError:  # A model argument that JSON can't hold, such as a set.
-        store.remember("detector", detector | {"model_kwargs": {}})
-    store.remember("predictions", settings.predictions and _portable(settings.predictions, root))
-    store.remember("learned", settings.learned)
+        store.remember(settings.slot("detector"), detector | {"model_kwargs": {}})
+    store.remember(
+        settings.slot("predictions"), settings.predictions and _portable(settings.predictions, root)
+    )
+    store.remember(settings.slot("learned"), settings.learned)
     maps = store.setting(CLASS_MAPS, {}) | {settings.source_key(root): settings.class_map}
     store.remember(CLASS_MAPS, {source: mapping for source, mapping in maps.items() if mapping})
     remember_thresholds(store, settings)
@@ -84,12 +92,17 @@ def names_model(store: Store, root: Path, name: str, model: str) -> bool:
     return name == model or store.setting(MODEL_NAME) == [name, _portable(model, root)]
 
 
-def remembered_settings(store: Store, root: Path) -> ReviewSettings:
+def remembered_settings(store: Store, root: Path, of_fits: bool = False) -> ReviewSettings:
+    """Fits have no detector until one is named for them. The dataset's model then keeps its options."""
+    has_own = of_fits and bool(store.setting(_FITS + "detector"))
     try:
-        settings = _stored_settings(store, root)
+        settings = _stored_settings(store, root, _FITS if has_own else "")
     except _MALFORMED as error:
         store.notify(f"The remembered settings can't be used, so the usual ones are: {reason_of(error)}")
-        settings = ReviewSettings()
+        settings, has_own = ReviewSettings(), False
+    if of_fits and not has_own:
+        settings = replace(settings, predictions=None, learned=None, needs_no_model=True)
+    settings = replace(settings, of_fits=of_fits)
     return replace(settings, class_map=remembered_class_map(store, root, settings))
 
 
@@ -102,9 +115,11 @@ def remembered_class_map(store: Store, root: Path, settings: ReviewSettings) -> 
         return None
 
 
-def _stored_settings(store: Store, root: Path) -> ReviewSettings:
+def _stored_settings(store: Store, root: Path, prefix: str) -> ReviewSettings:
     known = {each.name for each in fields(DetectorSettings)} - {"trust_model"}
-    detector = DetectorSettings(**{k: v for k, v in store.setting("detector", {}).items() if k in known})
+    detector = DetectorSettings(
+        **{k: v for k, v in store.setting(prefix + "detector", {}).items() if k in known}
+    )
     classes = None if detector.classes is None else tuple(detector.classes)
     detector = replace(detector, model=_located(detector.model, root), classes=classes)
     detector.options()
@@ -112,9 +127,13 @@ def _stored_settings(store: Store, root: Path) -> ReviewSettings:
     conf, merge_iou = (thresholds.get(name, getattr(ReviewSettings, name)) for name in ("conf", "merge_iou"))
     if not (0 <= conf <= 1 and 0 <= merge_iou <= 1):
         raise ValueError("a threshold is not between 0 and 1.")
-    predictions = _located(store.setting("predictions", ""), root)
+    predictions = _located(store.setting(prefix + "predictions", ""), root)
     return ReviewSettings(
-        detector, predictions or None, store.setting("learned", "") or None, conf=conf, merge_iou=merge_iou
+        detector,
+        predictions or None,
+        store.setting(prefix + "learned", "") or None,
+        conf=conf,
+        merge_iou=merge_iou,
     )
 
 

@@ -31,8 +31,8 @@ class Judged(NamedTuple):
 class StoredLooks:
     """Gives each image's looks, to any thread. There are none until `judged` is set."""
 
-    def __init__(self, store: Store) -> None:
-        self._store, self._opening = store, threading.Lock()
+    def __init__(self, store: Store, setting: str) -> None:
+        self._store, self._setting, self._opening = store, setting, threading.Lock()
         self._file: IndexFile | None = None
         self.judged = Judged()
         self.may_download = False  # The user has turned appearance on in this launch.
@@ -43,10 +43,10 @@ class StoredLooks:
 
     @property
     def is_wanted(self) -> bool:
-        return bool(self._store.setting(APPEARANCE, False))
+        return bool(self._store.setting(self._setting, False))
 
     def want(self, wanted: bool) -> None:
-        self._store.remember(APPEARANCE, wanted)
+        self._store.remember(self._setting, wanted)
         self.may_download = wanted
 
     @property

@@ -238,7 +238,7 @@ def test_a_dismissed_extra_stays_dismissed_among_the_fits(cars, orient):
     with open_review(cars, predictions=cars / "found") as review:
         review.reject(*(each for each in review.findings() if each.kind == "extra"))
     orient()
-    with fits(cars) as review:
+    with open_review(cars, hbb_dir="labels_obb", predictions=cars / "found") as review:
         assert [each["decision"] for each in review.report()["findings"] if each["kind"] == "extra"] == [
             "reject"
         ]

@@ -258,7 +258,7 @@ class DatasetDialogs(QObject):
 
     def _use_learnt(self) -> None:
         session = self._session
-        learned = remembered_settings(session.store, session.dataset.root).learned
+        learned = remembered_settings(session.store, session.dataset.root, session.settings.of_fits).learned
         detector = session.settings.detector.for_another_model()
         self._detecting.start(
             replace(session.settings, detector=detector, learned=learned, predictions=None, class_map=None)
