@@ -1,7 +1,7 @@
 """Compare hand-drawn boxes with detections."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
 from typing import NamedTuple
@@ -194,7 +194,7 @@ def compare(images: Sequence[ImageBoxes], rules: Rules) -> Comparison:
     found.check_boxes()
     counts = found.compare_with_detections()
     found.check_looks()
-    found.check_fits(images)
+    found.check_fits()
     found.check_disputes(images)
     return found.finish(counts)
 
@@ -221,7 +221,7 @@ class _Finder:
             of_boxes = (looks_of(each.boxes, each.looks) for each in images)
             of_detections = (looks_of(each.detections or NO_BOXES, each.looks) for each in images)
             self.looks = np.concatenate([*of_boxes, *of_detections])
-        self.fits: dict[int, Descent] = {}
+        self.fits = _descents(images)
         self.disputes: dict[tuple[int, int], Dispute] = {}  # By box and detection.
         self.left_out = np.array([each.left_out for each in images], dtype=bool)
         self.doubts = np.zeros(len(self.boxes) + 1)  # Per box, its fit's doubt. The last is for NONE.
@@ -313,15 +313,8 @@ class _Finder:
         self.add(Kind.UNLIKE, np.flatnonzero(odd & plain))
         self.add(Kind.UNLIKE, np.flatnonzero(odd & ~plain), weak=True)
 
-    def check_fits(self, images: Sequence[ImageBoxes]) -> None:
+    def check_fits(self) -> None:
         """Each box that `orient` fitted is a finding until somebody has kept or corrected it."""
-        first = 0
-        for image in images:
-            if image.conversions:
-                self.fits |= {
-                    first + box: each for box, each in descents(image.boxes, image.conversions).items()
-                }
-            first += len(image.boxes)
         asked = [box for box, each in self.fits.items() if each.untouched and not self.box_ignored[box]]
         self.doubts[asked] = [self.fits[box].conversion.doubt for box in asked]
         self.add(Kind.FIT, np.array(asked, np.intp))
@@ -366,7 +359,19 @@ class _Finder:
 
     def _overlapping(self, others: Boxes, their_image: Indices, min_iou: float) -> Pairs:
         images = (self.box_image, their_image) if len(self.sizes) > 1 else None
-        return self.boxes.overlapping(others, min_iou, images)
+        return self._as_drawn.overlapping(others, min_iou, images)
+
+    @cached_property
+    def _as_drawn(self) -> Boxes:
+        """The boxes, with each untouched fit's bounds replaced by its upright box's.
+
+        A slanted rectangle's bounds are wider than its object, so an upright detection would seem misplaced.
+        """
+        bounds = self.boxes.bounds.copy()
+        for box, descent in self.fits.items():
+            if descent.untouched:
+                bounds[box] = descent.conversion.upright.bounds
+        return replace(self.boxes, bounds=bounds)
 
     def _in_regions(self) -> Mask:
         """Per detection, whether it lies mostly in regions to ignore. Regions that adjoin add up."""
@@ -422,7 +427,9 @@ class _Finder:
             leader, follower = leader[left], follower[left]
         box, b, overlap = self._overlapping(extras[by_image], image[by_image], 0)
         b = by_image[b]
-        inside = np.flatnonzero(_is_fragment(extras, self.boxes, (b, box, overlap)) & (stands_for[b] == NONE))
+        inside = np.flatnonzero(
+            _is_fragment(extras, self._as_drawn, (b, box, overlap)) & (stands_for[b] == NONE)
+        )
         inside = inside[_best_per(b[inside], box[inside], overlap[inside])]
         first = np.full(len(self.boxes), len(free))
         np.minimum.at(first, box[inside], b[inside])
@@ -479,6 +486,16 @@ class _Finder:
 
 def _joined(parts: Sequence[Boxes]) -> tuple[Boxes, Indices]:
     return Boxes.joined(parts), np.repeat(np.arange(len(parts)), [len(part) for part in parts])
+
+
+def _descents(images: Sequence[ImageBoxes]) -> dict[int, Descent]:
+    """By box, counted over all the images."""
+    found, first = dict[int, Descent](), 0
+    for image in images:
+        if image.conversions:
+            found |= {first + box: each for box, each in descents(image.boxes, image.conversions).items()}
+        first += len(image.boxes)
+    return found
 
 
 def _area_in(regions: Boxes, detections: Boxes) -> Floats:

@@ -144,7 +144,7 @@ def pack(
     for place, (document, _) in enumerate(sides):
         data = [summaries[place : place + 1].tobytes(), *(part[place].tobytes() for part in parts)]
         if place in decided:
-            live = np.delete(parts[0][place], decided[place].left_by_fixes)
+            live = np.delete(parts[0][place], decided[place].unlisted)
             data[1] = live.tobytes() + _fixed_rows(decided[place].fixed).tobytes()
         if not document.readable:  # Its boxes count, though they can't be compared.
             data[3] += np.array(

@@ -171,7 +171,7 @@ class FindingIndex:
         entries = Entries.unpack(
             [review.image], pack(sides, review.comparison, ranks.evidence, conf, {0: review})
         )
-        live = np.delete(ranks.log_odds, review.left_by_fixes)
+        live = np.delete(ranks.log_odds, review.unlisted)
         # Only a report shows the priority of a finding that has been fixed, and it has an index of its own.
         self._put(entries.ranked(np.pad(live, (0, len(entries.findings) - len(live))), self.ranker))
         self.answers.update(review.image, review.document.decisions)

@@ -152,9 +152,14 @@ class Indexer:
 
     def stamps(self, images: Sequence[str]) -> list[bytes]:
         """Made from the files' content, since a file can change and keep its modification time."""
-        decisions = self._session.store.journal.stamps(images)
+        decisions = self._decision_stamps(images)
         self._session.store.cache.read_ahead(images)
         return [_digest(self._inputs(image), decisions.get(image)) for image in images]
+
+    def _decision_stamps(self, images: Sequence[str]) -> dict[str, object]:
+        own, uprights = self._session.store.journal.stamps(images), self._session.uprights
+        inherited = uprights.stamps(images) if uprights else {}
+        return own | {image: (own.get(image), stamp) for image, stamp in inherited.items()}
 
     def _inputs(self, image: str, earlier: dict[str, bytes | None] | None = None) -> object:
         dataset = self._session.dataset
@@ -220,7 +225,7 @@ class Indexer:
     def _compared(self, images: Sequence[str]) -> Iterator[tuple[bytes | None, bytes]]:
         session, sides, pairs = self._session, [], 0
         # Stamped before reading, so that a decision made meanwhile outdates the record.
-        decisions = session.store.journal.stamps(images)
+        decisions = self._decision_stamps(images)
         for number, image in enumerate(images, start=1):
             self._progress.check()
             self.compared += 1
@@ -229,7 +234,11 @@ class Indexer:
             pairs += (len(document.boxes) + len((detected and detected.boxes) or ())) ** 2
             if pairs >= _PAIRS_AT_ONCE or number == len(images):
                 found = compare([session.to_compare(*each) for each in sides], session.rules)
-                decided = {at: session.review_of(*each) for at, each in enumerate(sides) if each[0].decisions}
+                decided = {
+                    at: session.review_of(*each)
+                    for at, each in enumerate(sides)
+                    if each[0].decisions or session.uprights
+                }
                 records = pack(sides, found, describe_findings(found), session.rules.conf, decided)
                 for (document, detected), record in zip(sides, records, strict=True):
                     inputs = self._inputs_of(document, detected)

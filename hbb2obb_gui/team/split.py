@@ -4,6 +4,7 @@ import secrets
 import time
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +30,7 @@ from hbb2obb_gui.review.opening import OWN_ANNOTATOR, Request, open_session, pre
 from hbb2obb_gui.review.prediction_folder import PredictionFolder
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.settings import NO_MODEL
+from hbb2obb_gui.review.stored_fits import conversions_of
 from hbb2obb_gui.rewrite.preparation import unsaved_warnings
 from hbb2obb_gui.store.changes import CONVERSIONS, LEFT_OUT, Change, Operation, OperationKind
 from hbb2obb_gui.store.ids import id_at
@@ -51,7 +53,9 @@ def split_dataset(
         detect_missing(session, index.images, progress)
     list(fill_index(session, index, progress))
     counts = np.bincount(index.findings(UNDECIDED, FLAGGED)["image"], minlength=len(index.images)).tolist()
-    documents = {image: session.documents.read(image) for image in tracked(index.images, "Reading", progress)}
+    documents = {
+        image: _with_all_decisions(session, image) for image in tracked(index.images, "Reading", progress)
+    }
     left_out = [image for image, each in documents.items() if each.mark(LEFT_OUT)]
     locked = [image for image, each in documents.items() if each.locked and not each.mark(LEFT_OUT)]
     for why, images in (("Left out", left_out), ("Can't be changed", locked)):
@@ -76,6 +80,15 @@ def split_dataset(
         )
         table.append([name, *(f"{number:,}" for number in numbers)])
     return Summary(f"{counted(len(shares), 'package')} of {counted(len(owners), 'image')}", warnings, table)
+
+
+def _with_all_decisions(session: Session, image: str) -> Document:
+    """A package of fits has no upright labels, so what was decided on those must go with the fits."""
+    document = session.documents.read(image)
+    if not session.uprights:
+        return document
+    inherited = session.uprights.on_fits(image, conversions_of(document, session.store) or ())
+    return replace(document, decisions=(*inherited, *document.decisions))
 
 
 class _Packer:

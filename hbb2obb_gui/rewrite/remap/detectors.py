@@ -23,7 +23,7 @@ def source_classes(session: Session) -> SourceClasses | None:
     """The classes of the dataset's source of detections. None where it has none, or that can't be opened."""
     if session.source:
         return SourceClasses(session.source.names, session.source.kept_classes)
-    if session.store.setting(MATCHED_BY_ID) is None and not session.settings.learned:
+    if session.store.setting(session.settings.slot(MATCHED_BY_ID)) is None and not session.settings.learned:
         return None
     source = make_source(session.settings, session.dataset, session.store, SILENT, interactive=False)
     try:
@@ -44,7 +44,7 @@ def remapped_class_maps(
         for key, stored in session.store.setting(CLASS_MAPS, {}).items()
     }
     key, old_names = session.settings.source_key(session.dataset.root), session.dataset.names.by_id
-    by_id = session.store.setting(MATCHED_BY_ID)
+    by_id = session.store.setting(session.settings.slot(MATCHED_BY_ID))
     if key in maps or (source is None and by_id is None):
         return maps, []
     if source is None and not by_id:
