@@ -96,6 +96,17 @@ class Cursor:
         return self.shown[self.review.undecided[self.shown]]
 
     @property
+    def waiting_extras(self) -> list[int]:
+        """What Shift+Enter and Shift+X decide."""
+        found, waiting = self.review.comparison, self.waiting
+        return list(waiting[(found.kind[waiting] == Kind.EXTRA) & ~found.weak[waiting]].tolist())
+
+    @property
+    def to_check_off(self) -> list[int]:
+        """What marking the image as checked decides."""
+        return [each for each in self.waiting.tolist() if each not in self.review.comparison.disputes]
+
+    @property
     def first_waiting(self) -> int | None:
         return next(iter(self.waiting[:1].tolist()), None)
 
@@ -332,6 +343,7 @@ def _filtered(
     found = review.comparison
     wanted_weak = found.weak & (filters.weak | ~review.undecided)
     listed = ~(found.weak | ranks.muted) | (wanted_weak & ranks.listed if wanted_weak.any() else False)
+    listed[review.answered_upright] = False
     allowed = filters.allow(found.kind, found.subjects.classes)
     if current is not None:
         listed[current] = True

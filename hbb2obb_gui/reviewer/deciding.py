@@ -1,6 +1,7 @@
 """Part of `Reviewer`: the one path by which a step is done, undone or redone."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -9,11 +10,11 @@ from hbb2obb_gui.findings.compare import NONE
 from hbb2obb_gui.index.answers import answered_change
 from hbb2obb_gui.index.index import FindingIndex
 from hbb2obb_gui.index.queue import Target
-from hbb2obb_gui.progress import SILENT, Progress
-from hbb2obb_gui.review.draft import Draft
+from hbb2obb_gui.progress import SILENT, Progress, tracked
 from hbb2obb_gui.review.image_review import ImageReview
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.reviewer.acts import Act
+from hbb2obb_gui.reviewer.effects import Attempt, Effect, Effects, Step, by_image
 from hbb2obb_gui.reviewer.navigation import Navigation
 from hbb2obb_gui.reviewer.outcome import Event, Overtaken, reporting
 from hbb2obb_gui.reviewer.position import Inputs
@@ -31,9 +32,31 @@ class Deciding(Navigation):
         self._refusals: list[InputError] = []  # Of the latest step's targets.
 
     @reporting
-    def decide(self, targets: Iterable[Target], act: Act, describe: Callable[[int], str]) -> None:
-        """One undo step. `describe` words it, given the number of targets to which the act applied."""
-        self._commit(targets, act, describe)
+    def decide(
+        self, targets: Iterable[Target], act: Act, describe: Callable[[int], str], said: Effects | None = None
+    ) -> None:
+        """One undo step. `describe` words it, given the number of targets to which the act applied.
+
+        It is refused if its effects are no longer those that were `said` beforehand.
+        """
+        self._commit(targets, act, describe, said=said)
+
+    def foresee(self, steps: Mapping[str, Step], progress: Progress = SILENT) -> dict[str, Effects]:
+        """What each step would do. It changes nothing, and any thread may call it."""
+        groups = {name: by_image(step.targets) for name, step in steps.items()}
+        effects = {name: Effects() for name in steps}
+        for image in tracked(list(dict.fromkeys(chain(*groups.values()))), "Counting", progress):
+            review = self.review_of(image)
+            for name, step in steps.items():
+                progress.check()
+                if targets := groups[name].get(image):
+                    effects[name] += self._effects(review, targets, step.act)
+        return effects
+
+    def _effects(self, review: ImageReview, targets: list[Target], act: Act) -> Effects:
+        if review.document.locked:
+            return Effects({Effect.REFUSED: len(targets)})
+        return Attempt(review, self._session.settings.merge_iou, targets, act).effects()
 
     @reporting
     def keep_orphans(self) -> None:
@@ -51,37 +74,40 @@ class Deciding(Navigation):
         self._reverse(False, go_there)
 
     def _commit(
-        self, targets: Iterable[Target], act: Act, describe: Callable[[int], str], continues: bool = False
+        self,
+        targets: Iterable[Target],
+        act: Act,
+        describe: Callable[[int], str],
+        continues: bool = False,
+        said: Effects | None = None,
     ) -> Operation | None:
-        session, by_image = self._session, dict[str, list[Target]]()
         self._stop_if_outdated()
-        for target in targets:
-            by_image.setdefault(target.image, []).append(target)
-
+        session, groups = self._session, by_image(targets)
         refusals = self._refusals = []
 
-        def attempt(draft: Draft, target: Target) -> bool:
-            try:
-                return act(draft, target)
-            except InputError as error:
-                refusals.append(error)
-                return False
-
         def step(progress: Progress) -> Operation | None:
-            changes, applied = [], 0
-            for done, (image, of_image) in enumerate(by_image.items()):
-                progress("Deciding", done, len(by_image))
+            changes, applied, effects = [], 0, Effects()
+            for image in tracked(list(groups), "Deciding", progress):
                 review = self.review_of(image)
-                if not review.document.locked or len(by_image) == 1:  # A lone locked image raises.
-                    draft = Draft(review, session.settings.merge_iou)
-                    applied += sum(attempt(draft, target) for target in of_image)
-                    ranks = self._cursor.ranks if review is self.review else self._index.rank(review)
-                    changes.append(answered_change(draft, ranks.evidence, ranks.listed, session.detector_key))
+                if review.document.locked and len(groups) > 1:  # A lone locked image raises.
+                    effects[Effect.REFUSED] += len(groups[image])
+                    continue
+                attempt = Attempt(review, session.settings.merge_iou, groups[image], act)
+                applied += len(attempt.applied)
+                refusals.extend(attempt.refusals)
+                if said is not None:
+                    effects += attempt.effects()
+                ranks = self._cursor.ranks if review is self.review else self._index.rank(review)
+                changes.append(
+                    answered_change(attempt.draft, ranks.evidence, ranks.listed, session.detector_key)
+                )
+            if said is not None and effects != said:
+                raise InputError("The labels have changed meanwhile, so nothing was done: look again.")
             if refusals and not applied:
                 raise refusals[0]
             return session.commit(describe(applied), changes, continues=continues)
 
-        if operation := self._run_step(step, len(by_image)):
+        if operation := self._run_step(step, len(groups)):
             left = f"; {len(refusals):,} left unchanged. {refusals[0]}" if refusals else ""
             self._say(operation.description + left)
         return operation

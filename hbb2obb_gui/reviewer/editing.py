@@ -8,12 +8,14 @@ from functools import partial
 import numpy as np
 
 from hbb2obb_gui.boxes import Box, Boxes, Form, Outline, same_shape
-from hbb2obb_gui.findings.compare import NONE, Kind
+from hbb2obb_gui.findings.compare import NONE
 from hbb2obb_gui.geometry import Floats, Size, clip, to_centres
 from hbb2obb_gui.index.queue import Target
 from hbb2obb_gui.reviewer import acts, wording
 from hbb2obb_gui.reviewer.acts import Act
 from hbb2obb_gui.reviewer.auditing import Auditing
+from hbb2obb_gui.reviewer.cursor import Cursor
+from hbb2obb_gui.reviewer.effects import Step
 from hbb2obb_gui.reviewer.outcome import Event, reporting
 from hbb2obb_gui.store.changes import (
     LEFT_OUT,
@@ -53,8 +55,7 @@ class Editing(Auditing):
 
     @reporting
     def decide_extras(self, accept: bool) -> None:
-        found, waiting = self.review.comparison, self._cursor.waiting
-        if extras := waiting[(found.kind[waiting] == Kind.EXTRA) & ~found.weak[waiting]].tolist():
+        if extras := self._cursor.waiting_extras:
             self._answer(extras, accept, noun="extra")
         else:
             self._say("There are no undecided extras here")
@@ -120,7 +121,7 @@ class Editing(Auditing):
 
     @reporting
     def toggle_checked(self) -> None:
-        findings = self._cursor.waiting.tolist()
+        findings = self._cursor.to_check_off
         checked, audits = self.can_be_checked, self.is_to_audit
         description = "Marked the image as checked" if checked else "Took the image's check mark off"
         self._commit(
@@ -136,8 +137,7 @@ class Editing(Auditing):
     @property
     def can_be_checked(self) -> bool:
         """If not, the key takes the check mark off."""
-        is_open = set(self._cursor.waiting.tolist()) - self.review.comparison.disputes.keys()
-        return bool(is_open) or not self.review.document.checked or self.is_to_audit
+        return bool(self._cursor.to_check_off) or not self.review.document.checked or self.is_to_audit
 
     @reporting
     def delete(self) -> None:
@@ -272,6 +272,19 @@ class Editing(Auditing):
 
     def _named(self, shapes: Sequence[int]) -> str:
         return wording.boxes_named(self._cursor.shapes.of(shapes), self.class_name)
+
+
+def steps_on_many(cursor: Cursor, findings: list[int], class_id: int) -> dict[str, Step]:
+    """By command, for the keys that would act on several things. `findings` are those to decide."""
+    steps = {}
+    for suffix, several in (("", findings), ("_extras", cursor.waiting_extras)):
+        if len(several) > 1:
+            targets = [Target.of(cursor.review, each) for each in several]
+            steps[f"accept{suffix}"] = Step(targets, acts.accept)
+            steps[f"reject{suffix}"] = Step(targets, acts.reject)
+    if len(cursor.selection) > 1:
+        steps["pick_class"] = Step(cursor.targets_of(cursor.selection), partial(acts.set_class, class_id))
+    return steps
 
 
 def _resized(box: Box, dx: int, dy: int, step: int, size: Size) -> Box:

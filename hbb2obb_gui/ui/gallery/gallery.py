@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QWidget
 from hbb2obb_gui.boxes import Box
 from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.findings.looks import Looks, look_at
+from hbb2obb_gui.geometry import Indices
 from hbb2obb_gui.index.index import FindingIndex
 from hbb2obb_gui.index.queue import Target
 from hbb2obb_gui.review.session import Session
@@ -139,9 +140,12 @@ class Gallery(QWidget):
             self.grid.selection.advance()
         self.grid.follow_cursor()
 
+    def selected_places(self) -> Indices:
+        places = self.grid.selection.places
+        return np.asarray(places[self.grid.items.states[places] != State.DELETED])
+
     def selected(self) -> list[Target]:
-        places, items = self.grid.selection.places, self.grid.items
-        return items.targets(places[items.states[places] != State.DELETED])
+        return self.grid.items.targets(self.selected_places())
 
     def is_ready(self) -> bool:
         """Whether the crop under the cursor has been shown, so that it may be decided."""

@@ -3,22 +3,34 @@
 from functools import partial
 
 import numpy as np
+from PySide6.QtGui import QHideEvent
 from PySide6.QtWidgets import QWidget
 
+from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.findings.compare import NONE, Kind
+from hbb2obb_gui.geometry import Indices
 from hbb2obb_gui.reviewer import acts, wording
 from hbb2obb_gui.reviewer.acts import Act
-from hbb2obb_gui.reviewer.gallery_items import State
+from hbb2obb_gui.reviewer.effects import Effects, Step
+from hbb2obb_gui.reviewer.gallery_items import GalleryItems
 from hbb2obb_gui.reviewer.outcome import Event, Outcome
 from hbb2obb_gui.ui.commands.dispatcher import Dispatcher, Handlers
 from hbb2obb_gui.ui.gallery import Gallery
 from hbb2obb_gui.ui.panels.hint_line import Hint, Hints, applying
 from hbb2obb_gui.ui.review.controller import Controller
+from hbb2obb_gui.ui.review.forecast import Forecast
 from hbb2obb_gui.ui.review.hints import answer_hints
-from hbb2obb_gui.ui.widgets import ask, column
+from hbb2obb_gui.ui.widgets import column
 from hbb2obb_gui.words import counted
 
-_SEVERAL = "Accepting adds the extras, and takes the proposed classes and places. Rejecting changes no label"
+_ACTS: dict[str, Act] = {
+    "accept": acts.accept,
+    "reject": acts.reject,
+    "flag": partial(acts.flag, ""),
+    "delete": acts.delete,
+}
+# A sentence, the answers, and the words for C, Delete and S. A key with no words does nothing.
+_Offer = tuple[str, list[Hint], tuple[str, str, str]]
 
 
 class GalleryPage(QWidget):
@@ -30,12 +42,18 @@ class GalleryPage(QWidget):
         layout.setStretch(0, 1)
         self.setLayout(layout)
         self.setFocusProxy(self.gallery)
+        self.forecast = Forecast(self, controller)
+        self.forecast.counted.connect(self._show_hints)
         self.gallery.selection_changed.connect(self._show_hints)
         self.gallery.grid.menu_wanted.connect(lambda place: self.hints.offer(place, self.hints.hints))
 
     def enter(self) -> None:
         self.gallery.refresh()
         self._show_hints()
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        if not event.spontaneous():  # A window that is only minimised keeps its counts.
+            self.forecast.stop()
 
     def may_decide(self) -> bool:
         """Only a crop that is on screen, and not one that has just jumped under the cursor."""
@@ -48,11 +66,11 @@ class GalleryPage(QWidget):
     def handlers(self) -> Handlers:
         reviewer = self._controller.reviewer
         return {
-            "accept": partial(self._apply, acts.accept, "Accepted"),
-            "reject": partial(self._apply, acts.reject, "Rejected"),
-            "flag": partial(self._apply, partial(acts.flag, ""), "Flagged"),
-            "delete": partial(self._overwrite, "Delete", acts.delete, "Deleted"),
-            "select_all": self.gallery.grid.select_all,
+            "accept": partial(self._press, "accept", "Accepted"),
+            "reject": partial(self._press, "reject", "Rejected"),
+            "flag": partial(self._press, "flag", "Flagged"),
+            "delete": partial(self._press, "delete", "Deleted"),
+            "select_all": self._select_all,
             "open_crop": self.gallery.open_current,
             "undo": lambda: self._show(reviewer.undo(go_there=False)),
             "redo": lambda: self._show(reviewer.redo(go_there=False)),
@@ -67,52 +85,98 @@ class GalleryPage(QWidget):
         if any(each.kind is Kind.DISPUTED for each in self.gallery.selected()):  # A digit means a version.
             return self._controller.said.emit("Press O to see the dispute's versions, and pick one there")
         name = self._controller.reviewer.class_name(class_id)
-        self._overwrite("Reclass", partial(acts.set_class, class_id), "Set", f" to {name}")
+        step = Step(self.gallery.selected(), partial(acts.set_class, class_id))
+        apply = partial(self._apply, step, "Set", f" to {name}")
+        if unseen := self._unseen():
+            self.forecast.ask_then(step, apply, f"{unseen}The new class is {name}. ")
+        else:
+            apply(None)
+
+    def _select_all(self) -> None:
+        self.gallery.grid.select_all()
+        self.forecast.hurry()
 
     def _show_hints(self) -> None:
         """Only the keys that would do something with the selected crops."""
-        reviewer, grid = self._controller.reviewer, self.gallery.grid
-        items, places = grid.items, grid.selection.places
-        places = places[items.states[places] != State.DELETED]
-        kinds = np.full(len(places), Kind.MATCHED) if items.of_boxes else items.rows["kind"][places]
-        meaning = _SEVERAL * (len(places) > 1 and not items.of_boxes)
-        answers = answer_hints(*(f"{verb} {counted(len(places), 'crop')}" for verb in ("accept", "reject")))
-        is_open = not items.of_boxes and bool((items.states[places] <= State.FLAGGED).any())
-        if len(places) == 1 and not items.of_boxes:
-            (target,) = items.targets(places)
-            review = reviewer.review_of(target.image)
-            finding = target.finding_in(review)
-            is_open = finding is not None
-            if finding is not None:
-                meaning = wording.meaning(review, finding, reviewer.class_name)
-                answers = answer_hints(*wording.effects(review, finding, reviewer.class_name))
-        has_box = (kinds != Kind.EXTRA) | (items.states[places] == State.ACCEPTED)
+        items, places = self.gallery.grid.items, self.gallery.selected_places()
+        self._watch(items, places)
+        meaning, answers, changes = self._for_many(places) if len(places) > 1 else self._for_one(places)
+        pick_class, delete, flag = changes
+        has_dispute = not items.of_boxes and Kind.DISPUTED in items.rows["kind"][places]
         offers = {
-            **dict.fromkeys(answers, is_open),
-            Hint("pick_class", "set the class"): len(places) and Kind.DISPUTED not in kinds,
+            **dict.fromkeys(answers, True),
+            Hint("pick_class", pick_class): pick_class and not has_dispute,
             Hint("select_all", "select all"): items.waiting.sum() > len(places),
-            Hint("delete", f"delete {counted(int(has_box.sum()), 'box', 'boxes')}"): has_box.any(),
-            Hint("flag", "flag"): is_open,
+            Hint("delete", delete): delete,
+            Hint("flag", flag): flag,
             Hint("open_crop", "open its image"): len(items),
             Hint("alike", "more like this"): self.gallery.current_look()[0] is not None,
             Hint("gallery", "back to the review"): True,
         }
         self.hints.show_hints(meaning, applying(offers))
 
-    def _overwrite(self, verb: str, act: Act, *words: str) -> None:
-        """For keys that replace hand-drawn work with something that no crop shows."""
-        grid = self.gallery.grid
-        selected, shown = int(grid.selection.mask.sum()), int(grid.selection.mask[grid.visible()].sum())
-        question = f"{verb} {counted(selected, 'box', 'boxes')}, {selected - shown:,} of them not on screen?"
-        if selected == shown or ask(self, "Unseen boxes", question, [verb, "Cancel"], default=1) == verb:
-            self._apply(act, *words)
+    def _watch(self, items: GalleryItems, places: Indices) -> None:
+        if len(places) < 2:
+            return self.forecast.stop()
+        all_acts = _ACTS | {"pick_class": partial(acts.set_class, self.present_class)}
 
-    def _apply(self, act: Act, before: str, after: str = "") -> None:
+        def steps() -> dict[str, Step]:
+            targets = items.targets(places)
+            return {command: Step(targets, act) for command, act in all_acts.items()}
+
+        subject = items, places.tobytes(), self._controller.session.documents.held.copy()
+        self.forecast.watch(subject, steps, len(places), len(np.unique(items.rows["image"][places])))
+
+    def _for_many(self, places: Indices) -> _Offer:
+        text, crops = self.forecast.text, counted(len(places), "crop")
+        answers = answer_hints(text("accept", f"accept {crops}"), text("reject", "reject them"), counts=True)
+        changes = text("pick_class", "set the class"), text("delete", "delete"), text("flag", "flag")
+        return f"{crops} are selected", [] if self.gallery.grid.items.of_boxes else answers, changes
+
+    def _for_one(self, places: Indices) -> _Offer:
+        reviewer, items = self._controller.reviewer, self.gallery.grid.items
+        if not len(places):
+            return "", [], ("", "", "")
+        (target,) = items.targets(places)
+        if items.of_boxes:
+            return "", [], ("set the class", "delete 1 box", "")
+        review = reviewer.review_of(target.image)
+        if (finding := target.finding_in(review)) is None:
+            return "", [], ("", "", "")
+        delete = "" if review.comparison.box[finding] == NONE else "delete 1 box"
+        answers = answer_hints(*wording.effects(review, finding, reviewer.class_name))
+        return (
+            wording.meaning(review, finding, reviewer.class_name),
+            answers,
+            ("set the class", delete, "flag"),
+        )
+
+    def _unseen(self) -> str:
+        """For the keys that replace hand-drawn work with something that no crop shows."""
+        grid = self.gallery.grid
+        unseen = int(grid.selection.mask.sum() - grid.selection.mask[grid.visible()].sum())
+        return (
+            f"{counted(unseen, 'selected crop is', 'selected crops are')} not on screen. " if unseen else ""
+        )
+
+    def _press(self, command: str, done: str) -> None:
+        step, said = Step(self.gallery.selected(), _ACTS[command]), self.forecast.effects
+        apply = partial(self._apply, step, done, "")
+        unseen = self._unseen() if command == "delete" else ""
+        if unseen or (said is None and len(step.targets) > 1 and command in ("accept", "delete")):
+            self.forecast.ask_then(step, apply, unseen)
+        else:
+            apply(said[command] if said else None)
+
+    def _apply(self, step: Step, before: str, after: str, said: Effects | None) -> None:
         """The step's description has the number of crops between its words."""
         reviewer, grid = self._controller.reviewer, self.gallery.grid
-        outcome = reviewer.decide(
-            self.gallery.selected(), act, lambda n: f"{before} {counted(n, 'crop')}{after}"
-        )
+        try:
+            outcome = reviewer.decide(*step, lambda n: f"{before} {counted(n, 'crop')}{after}", said)
+        except InputError:  # What the buttons say may be out of date.
+            self.forecast.stop()
+            self._show_hints()
+            raise
         if Event.COMMITTED not in outcome.events:
             return self._controller.said.emit("Nothing to do here: O opens the crop, Ctrl+Z undoes")
         self._show(outcome)

@@ -23,6 +23,7 @@ class Hint(NamedTuple):
     command: str
     text: str
     also: str = ""  # A second command that does the same.
+    counts: bool = False  # Its text says what it does to many things, which must not be cut short.
 
 
 def applying(offers: Mapping[Hint, object]) -> list[Hint]:
@@ -72,7 +73,9 @@ class HintButton(QPushButton):
     def sizeHint(self) -> QSize:
         metrics = self.fontMetrics()
         cap, _ = _cap_size(metrics, self.key)
-        width = min(cap + metrics.horizontalAdvance(self.hint.text) + 17, 64 * metrics.averageCharWidth())
+        width = cap + metrics.horizontalAdvance(self.hint.text) + 17
+        if not self.hint.counts:
+            width = min(width, 64 * metrics.averageCharWidth())
         return QSize(width, _button_height(metrics))
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
@@ -101,17 +104,25 @@ class Hints(QWidget):
         self._buttons: list[HintButton] = []
         self._first_width = 0
         self.statement = ElidedLabel("accent")
+        self.aside = ElidedLabel("muted")
+        self.aside.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self._more = named(button("…", self._offer_the_rest, focus=False), "More actions")
-        for child in (self.statement, self._more):
+        for child in (self.statement, self.aside, self._more):
             child.setParent(self)
         self.setAccessibleName("What the keys do now")
 
     def text(self) -> str:
         offers = (each.accessibleName() for each in self._buttons[: len(self.hints)])
-        return "   ".join((self.statement.text(), *offers))
+        return "   ".join((self.statement.text(), *offers, self.aside.text())).rstrip()
 
-    def show_hints(self, statement: str, hints: Sequence[Hint]) -> None:
-        self.hints = hints
+    def show_hints(self, statement: str, hints: Sequence[Hint], aside: Sequence[Hint] = ()) -> None:
+        """Those `aside` get no button, but a few words at the end of the statement's line."""
+        self.hints, keymap = hints, self._dispatcher.keymap
+        keys = (
+            keymap.shown(each.command) if keymap.keys[each.command] else COMMANDS[each.command].title
+            for each in aside
+        )
+        self.aside.show_text(" · ".join(f"{key}: {each.text}" for key, each in zip(keys, aside, strict=True)))
         self.statement.show_text(statement)
         self._buttons += [HintButton(self, self._dispatcher) for _ in hints[len(self._buttons) :]]
         for each, hint in zip(self._buttons, hints, strict=False):
@@ -123,7 +134,7 @@ class Hints(QWidget):
         menu, keymap = named(QMenu(self), "Actions"), self._dispatcher.keymap
         for group in groups:
             menu.addSeparator()
-            for command, text, _ in group:
+            for command, text, *_ in group:
                 key = keymap.shown(command) if keymap.keys[command] else ""
                 title = f"{without_mnemonics(text[:1].upper() + text[1:])}\t{key}"
                 menu.addAction(title, self._dispatcher.actions[command].trigger)
@@ -141,7 +152,10 @@ class Hints(QWidget):
         first, height, more = metrics.height() + 2 * _GAP, _button_height(metrics), 36
         last = first + (height + _GAP) * (self.width() < _ONE_ROW_FROM * metrics.averageCharWidth())
         self.setFixedHeight(last + height + _GAP)
-        self.statement.setGeometry(_MARGIN + 2, 0, right - _MARGIN, first)
+        room, needed = right - _MARGIN, metrics.horizontalAdvance(self.statement.text()) + 3 * _MARGIN
+        said = min(needed, room * 3 // 5) if self.aside.text() else room
+        self.statement.setGeometry(_MARGIN + 2, 0, said, first)
+        self.aside.setGeometry(_MARGIN + said, 0, room - said, first)
         x, y, fits = _MARGIN, first, True
         for spare in self._buttons[len(self.hints) :]:
             spare.hide()
@@ -166,7 +180,9 @@ class Hints(QWidget):
         if each is not self._buttons[0]:
             return max(needed, usual) if each is self._buttons[1] and not has_one_answer else needed
         if has_one_answer:
-            return self._first_width + _GAP + usual
+            return max(self._first_width + _GAP + usual, needed if each.hint.counts else 0)
+        if each.hint.counts:
+            return max(self._first_width, needed)
         self._first_width = max(self._first_width, needed)
         return self._first_width
 

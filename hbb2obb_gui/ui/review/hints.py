@@ -6,6 +6,7 @@ from hbb2obb_gui.reviewer import wording
 from hbb2obb_gui.reviewer.reviewer import Reviewer
 from hbb2obb_gui.store.changes import LEFT_OUT
 from hbb2obb_gui.ui.panels.hint_line import Hint, applying
+from hbb2obb_gui.ui.review.forecast import Forecast
 from hbb2obb_gui.words import counted, naming
 
 Offer = tuple[str, list[Hint]]  # A sentence on what is on screen, and what can be done with it.
@@ -18,7 +19,7 @@ MOVING_ON = [
 _LATER = [Hint("next_finding", "skip"), Hint("flag", "flag")]
 
 
-def review_hints(reviewer: Reviewer) -> Offer:
+def review_hints(reviewer: Reviewer, forecast: Forecast) -> Offer:
     cursor, names = reviewer.cursor, reviewer.class_name
     findings, audit = reviewer.findings_to_decide(), [_AUDIT] * reviewer.is_to_audit
     if not (cursor.in_hand and reviewer.is_visible):
@@ -26,35 +27,54 @@ def review_hints(reviewer: Reviewer) -> Offer:
         return standing(reviewer), [_going_on(reviewer), *hints[:1], *audit, *hints[1:]]
     if not findings:
         moving = "Drag the selection, or nudge it with the arrows"
-        return moving, [Hint("accept", "back to the findings"), *audit, *box_hints(reviewer)]
+        return moving, [Hint("accept", "back to the findings"), *audit, *box_hints(reviewer, forecast)]
     if len(findings) > 1:
-        answers = [
-            Hint("accept", f"accept {counted(len(findings), 'finding')}"),
-            Hint("reject", "reject them"),
+        several = counted(len(findings), "finding")
+        accept, reject = forecast.text("accept", f"accept {several}"), forecast.text("reject", "reject them")
+        return f"{len(cursor.selection):,} boxes are selected", [
+            *answer_hints(accept, reject, counts=True),
+            *box_hints(reviewer, forecast),
+            Hint("flag", f"flag {several}"),
         ]
-        return f"{len(cursor.selection):,} boxes are selected", [*answers, *box_hints(reviewer), _LATER[1]]
     meaning = wording.meaning(reviewer.review, findings[0], names)
     accept, reject = wording.effects(reviewer.review, findings[0], names)
     if cursor.dispute:
         versions = [Hint(f"class_{at}", text) for at, text in enumerate(cursor.dispute.told(names)[:9], 1)]
         return meaning, [*answer_hints(accept, reject), *versions, *_LATER]
     meaning += ". It can't be reshaped here" * (not accept)
-    return meaning, [*answer_hints(accept, reject), *audit, *box_hints(reviewer), *_LATER]
+    return meaning, [*answer_hints(accept, reject), *audit, *box_hints(reviewer, forecast), *_LATER]
 
 
-def answer_hints(accept: str, reject: str) -> list[Hint]:
+def answer_hints(accept: str, reject: str, counts: bool = False) -> list[Hint]:
+    """A key with no text does nothing."""
     if accept == reject:
-        return [Hint("accept", accept, also="reject")]
-    return [Hint("accept", accept)] * bool(accept) + [Hint("reject", reject)]
+        return applying({Hint("accept", accept, "reject", counts): accept})
+    return applying(
+        {Hint("accept", accept, counts=counts): accept, Hint("reject", reject, counts=counts): reject}
+    )
 
 
-def box_hints(reviewer: Reviewer) -> list[Hint]:
+def whole_image_hints(reviewer: Reviewer, forecast: Forecast) -> list[Hint]:
+    """For the keys that decide several of the image's findings, whatever is selected."""
+    cursor = reviewer.cursor
+    if not reviewer.is_visible or reviewer.review.document.locked:
+        return []
+    extras, findings = len(cursor.waiting_extras), len(cursor.to_check_off)
+    offers = {
+        Hint("accept_extras", forecast.text("accept_extras", f"accept {extras:,} extras")): extras > 1,
+        Hint("reject_extras", forecast.text("reject_extras", "reject them")): extras > 1,
+        Hint("mark_checked", f"check off {findings:,} findings"): findings > 1,
+    }
+    return applying(offers)
+
+
+def box_hints(reviewer: Reviewer, forecast: Forecast) -> list[Hint]:
     """For the boxes in hand."""
     cursor, review = reviewer.cursor, reviewer.review
     boxes = [shape for shape in cursor.in_hand if shape >= 0]
     if review.document.locked:
         return []
-    what = counted(len(boxes), "box", "boxes") if len(boxes) > 1 else "the box"
+    what = "the box"
     if (
         not cursor.selection
         and cursor.current is not None
@@ -63,11 +83,15 @@ def box_hints(reviewer: Reviewer) -> list[Hint]:
         what = "the later box"
     shapes, is_editing = cursor.shapes.of(cursor.in_hand), bool(cursor.selection or cursor.conversions)
     can_reshape = is_editing and not any(box.form is Form.POLYGON for box in shapes[:50])
+    moving, set_class = "move to the detection", "set the class" if boxes else "add as another class"
+    matches = len(cursor.matches_to_take) if can_reshape else 0
+    if len(cursor.selection) > 1:
+        moving = f"move {counted(matches, 'box to its detection', 'boxes to their detections')}"
+        set_class, what = forecast.text("pick_class", set_class), counted(len(boxes), "box", "boxes")
     offers = {
         Hint("candidate", "next candidate"): len(boxes) == 1 and cursor.conversions,
-        Hint("take_detection", naming(review.comparison.other, "move to the detection")): can_reshape
-        and cursor.matches_to_take,
-        Hint("pick_class", "set the class" if boxes else "add as another class"): True,
+        Hint("take_detection", naming(review.comparison.other, moving)): matches,
+        Hint("pick_class", set_class): set_class,
         Hint("delete", f"delete {what}"): boxes,
         Hint("rotate_right", "rotate"): is_editing and shapes.oriented.all(),
         Hint("snap", "snap"): can_reshape,

@@ -1,5 +1,6 @@
 """The canvas with its panels, kept in step with the controller."""
 
+from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import QPoint, Qt, QTimer
@@ -10,6 +11,8 @@ from hbb2obb_gui.boxes import Boxes, Form
 from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.reviewer import wording
 from hbb2obb_gui.reviewer.cursor import Cursor
+from hbb2obb_gui.reviewer.editing import steps_on_many
+from hbb2obb_gui.reviewer.effects import Step
 from hbb2obb_gui.ui.canvas.canvas import Canvas
 from hbb2obb_gui.ui.canvas.painting import Scene
 from hbb2obb_gui.ui.canvas.picture import Picture
@@ -20,6 +23,7 @@ from hbb2obb_gui.ui.panels.images import ImagePanel
 from hbb2obb_gui.ui.panels.legend import Legend, Thresholds
 from hbb2obb_gui.ui.review import hints
 from hbb2obb_gui.ui.review.controller import Controller
+from hbb2obb_gui.ui.review.forecast import Forecast
 from hbb2obb_gui.ui.style.class_look import ClassLook
 from hbb2obb_gui.ui.widgets import column, holding
 
@@ -36,6 +40,8 @@ class ReviewPage(QSplitter):
         self._reviewer = controller.reviewer
         self._painted: Cursor | None = None
         self.canvas, self.hint_line = Canvas(), HintLine(dispatcher)
+        self.forecast = Forecast(self, controller)
+        self.forecast.counted.connect(self._show_hints)
         self._blank = QTimer(self, singleShot=True, interval=OLD_PICTURE_MS)
         self._blank.timeout.connect(
             lambda: self.canvas.show_picture(None, f"Loading {controller.reviewer.image}…")
@@ -69,10 +75,10 @@ class ReviewPage(QSplitter):
     def handlers(self) -> Handlers:
         canvas, reviewer, do = self.canvas, self._reviewer, self._controller.handler
         return {
-            "accept": self._accept,
+            "accept": partial(self._once_said, "accept", self._accept),
             "reject": do(reviewer.reject),
             "flag": do(reviewer.flag),
-            "accept_extras": do(reviewer.decide_extras, True),
+            "accept_extras": partial(self._once_said, "accept_extras", do(reviewer.decide_extras, True)),
             "reject_extras": do(reviewer.decide_extras, False),
             "mark_checked": do(reviewer.toggle_checked),
             "leave_out": do(reviewer.toggle_left_out),
@@ -80,7 +86,7 @@ class ReviewPage(QSplitter):
             **{f"nudge_{name}": do(reviewer.nudge, *way, False) for name, way in _ARROWS.items()},
             **{f"resize_{name}": do(reviewer.nudge, *way, True) for name, way in _ARROWS.items()},
             **{name: do(reviewer.rotate, degrees) for name, degrees in _DEGREES.items()},
-            "select_all": do(reviewer.select_all),
+            "select_all": self._select_all,
             "copy": do(reviewer.copy),
             "paste": do(reviewer.paste),
             "duplicate": do(reviewer.duplicate),
@@ -197,6 +203,24 @@ class ReviewPage(QSplitter):
         self.canvas.set_drawing(False)
         self._controller.show(self._reviewer.propose_previous())
 
+    def _select_all(self) -> None:
+        self._controller.show(self._reviewer.select_all())
+        self.forecast.hurry()
+
+    def _once_said(self, command: str, key: Callable[[], None]) -> None:
+        """A key that comes before its counts are on screen says them in a question."""
+        is_proposal = command == "accept" and self._reviewer.cursor.proposal
+        step = self._steps()().get(command) if self.forecast.effects is None and not is_proposal else None
+        if step:
+            self.forecast.ask_then(step, lambda effects: key())
+        else:
+            key()
+
+    def _steps(self) -> Callable[[], dict[str, Step]]:
+        """As things are now, to be worked out later."""
+        reviewer = self._reviewer
+        return partial(steps_on_many, reviewer.cursor, reviewer.findings_to_decide(), self.present_class)
+
     def _accept(self) -> None:
         self._controller.show(self._reviewer.accept())
         if self.canvas.drawing:  # A clicked box has been taken.
@@ -268,20 +292,30 @@ class ReviewPage(QSplitter):
         self._show_hints()
 
     def _show_hints(self) -> None:
-        reviewer, has_corner = self._reviewer, self.canvas.begun is not None
-        if reviewer.cursor.proposal:
-            self.hint_line.show_hints(*hints.proposal_hints(reviewer, has_corner))
+        reviewer, cursor, has_corner = self._reviewer, self._reviewer.cursor, self.canvas.begun is not None
+        extras, findings = cursor.waiting_extras, reviewer.findings_to_decide()
+        several = (cursor.selection, findings) if len(cursor.selection) > 1 else ((), [])
+        # A refresh that changes nothing keeps its comparison, and so the counts.
+        subject = id(cursor.review.comparison), cursor.review.document.decisions, extras, several
+        self.forecast.watch(subject, self._steps(), len(extras) + len(several[0]))
+        aside = [] if self.canvas.drawing else hints.whole_image_hints(reviewer, self.forecast)
+        if cursor.proposal:
+            self.hint_line.show_hints(*hints.proposal_hints(reviewer, has_corner), aside)
         elif self.canvas.drawing:
             self.hint_line.show_hints(*hints.drawing_hints(reviewer, has_corner))
         else:
-            self.hint_line.show_hints(*hints.review_hints(reviewer))
+            self.hint_line.show_hints(*hints.review_hints(reviewer, self.forecast), aside)
 
     def _show_menu(self, place: QPoint, on_box: bool) -> None:
         reviewer, offer = self._reviewer, self.hint_line.offer
         if self.canvas.drawing or reviewer.cursor.proposal:
             offer(place, self.hint_line.hints)
         elif on_box and reviewer.cursor.in_hand:
-            answers = self.hint_line.hints if reviewer.findings_to_decide() else hints.box_hints(reviewer)
+            answers = (
+                self.hint_line.hints
+                if reviewer.findings_to_decide()
+                else hints.box_hints(reviewer, self.forecast)
+            )
             offer(place, answers, hints.copying_hints(reviewer))
         else:
             offer(place, hints.image_hints(reviewer), hints.MOVING_ON)

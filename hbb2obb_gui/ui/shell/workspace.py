@@ -113,11 +113,12 @@ class Workspace(QStackedWidget):
     def shut(self) -> None:
         self._starter.stop()
         self._dispatcher.commanded.disconnect(self.controller.reviewer.stay)
-        models = self.detecting, self.appearance, self.snapping, self.page.findings.alike
+        models = self.detecting, self.appearance, self.snapping, self.page.findings.alike, self.page.forecast
         for part in (*models, self.dialogs, self.notices, self.saving, self.controller):
             part.stop()
         if self.gallery_page:
             self.gallery_page.gallery.stop()
+            self.gallery_page.forecast.stop()
         if self.statistics_page:
             self.statistics_page.stop()
         self.session.close()

@@ -1,0 +1,97 @@
+"""Count what the keys would do to many things, for the buttons to say before a key is pressed."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+
+from PySide6.QtCore import QObject, QTimer, Signal
+from PySide6.QtWidgets import QWidget
+
+from hbb2obb_gui.reviewer.deciding import QUICK_STEP_IMAGES
+from hbb2obb_gui.reviewer.effects import Effects, Step, changes_labels, in_words, of_any_class
+from hbb2obb_gui.ui.jobs import Job
+from hbb2obb_gui.ui.review.controller import Controller
+from hbb2obb_gui.ui.widgets import ask
+
+COUNTED_AT_ONCE = 20  # Up to this many targets, counting doesn't slow a held key or a drag.
+COUNTED_ON_SELECT_ALL = 500  # Up to this many, it takes less time than reaching the next key.
+PAUSE_MS = 120  # More are counted in a thread, once the selection has stood still this long.
+
+
+class Forecast(QObject):
+    counted = Signal()  # The counts that were left for later have come.
+
+    def __init__(self, parent: QWidget, controller: Controller) -> None:
+        super().__init__(parent)
+        self._parent, self._controller = parent, controller
+        self.effects: dict[str, Effects] | None = {}  # By command. None until they are counted.
+        self._subject: object = None
+        self._steps: Callable[[], Mapping[str, Step]] = dict
+        self._is_small = True
+        self._job: Job | None = None
+        self._pause = QTimer(self, singleShot=True, interval=PAUSE_MS)
+        self._pause.timeout.connect(self._count_in_thread)
+
+    def watch(
+        self, subject: object, steps: Callable[[], Mapping[str, Step]], targets: int, images: int = 1
+    ) -> None:
+        """Count anew, unless `subject` is the same as last time. `steps` may be called in another thread."""
+        if subject == self._subject:
+            return
+        self.stop()
+        self._subject, self._steps = subject, steps
+        self._is_small = targets <= COUNTED_ON_SELECT_ALL and images <= QUICK_STEP_IMAGES
+        if self._is_small and targets <= COUNTED_AT_ONCE:
+            self.effects = self._controller.reviewer.foresee(steps())
+        else:
+            self._pause.start()
+
+    def hurry(self) -> None:
+        """After Ctrl+A, which Enter often follows at once."""
+        if self.effects is None and self._is_small:
+            self._take(self._controller.reviewer.foresee(self._steps()))
+
+    def stop(self) -> None:
+        self._end_counting()
+        self._subject, self.effects = None, None
+
+    def text(self, command: str, meanwhile: str) -> str:
+        """What the command would do; empty if nothing."""
+        if self.effects is None:
+            return f"{meanwhile} (counting…)"
+        effects = self.effects.get(command, Effects())
+        return of_any_class(effects) if command == "pick_class" else in_words(effects)
+
+    def ask_then(self, step: Step, do: Callable[[Effects], None], remark: str = "") -> None:
+        """For a step whose effects haven't been shown. If it would change a label, it needs a yes."""
+        controller = self._controller
+        count = partial(controller.reviewer.foresee, {"": step})
+        controller.hold_still(True)  # Detections that arrive meanwhile must not change what was asked.
+        try:
+            effects = (count() if self._is_small else controller.wait_for(count))[""]
+            question, answers = f"{remark}This will {in_words(effects)}.", ["Go ahead", "Cancel"]
+            if (
+                not changes_labels(effects)
+                or ask(self._parent, "Change labels", question, answers, 1) == answers[0]
+            ):
+                do(effects)
+        finally:
+            controller.hold_still(False)
+
+    def _count_in_thread(self) -> None:
+        steps, reviewer = self._steps, self._controller.reviewer
+        self._job = Job(self, lambda progress: reviewer.foresee(steps(), progress))
+        self._job.succeeded.connect(self._take)
+        self._job.failed.connect(self._controller.said)
+        self._job.start()
+
+    def _take(self, effects: dict[str, Effects]) -> None:
+        self._end_counting()
+        self.effects = effects
+        self.counted.emit()
+
+    def _end_counting(self) -> None:
+        self._pause.stop()
+        if self._job:
+            self._job.stop()
+            self._job.deleteLater()
+            self._job = None
