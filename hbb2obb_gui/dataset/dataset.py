@@ -348,13 +348,6 @@ class Dataset:
         ours = self.coco.paths if self.coco else [each for place in places for each in place[:2]]
         return {path: form for path, form in self._search.label_sets().items() if path not in ours}
 
-    def other_label_folders(self) -> list[Path]:
-        """Folders of boxes or outlines that aren't under review, but that the same names file describes."""
-        home = self.names.path.parent if self.names.path else self.root
-        if self.format != YOLO:
-            return []
-        return self._search.other_folders(home if home.is_relative_to(self.root) else self.root)
-
     def holds_labels(self, folder: Path) -> bool:
         """Whether files written into `folder`, mirroring the dataset, could land among hand-drawn labels."""
         return self._search.holds_labels(roots.absolute(folder))

@@ -25,11 +25,18 @@ def settle_label_set(dataset: Dataset, store: Store, last_named: str) -> None:
 
 
 def key_of_label_set(dataset: Dataset, store: Store) -> str:
-    return key_of_name(dataset.label_set, store)
+    return stored_key(store, dataset.label_set)
 
 
-def key_of_name(label_set: str, store: Store) -> str:
+def stored_key(store: Store, label_set: str) -> str:
+    """What the journal calls the label set."""
     return "" if store.setting(_FIRST, USUAL_LABELS) == label_set else label_set
+
+
+def label_sets_in_store(store: Store) -> set[str]:
+    """Those that have been worked on, or converted."""
+    worked_on = {key or store.setting(_FIRST, USUAL_LABELS) for key in store.journal.label_sets()}
+    return worked_on | {str(source or USUAL_LABELS) for source in store.setting(ORIENTED_FROM, {}).values()}
 
 
 def upright_source(dataset: Dataset, store: Store) -> str | None:

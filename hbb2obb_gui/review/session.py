@@ -17,7 +17,7 @@ from hbb2obb_gui.progress import SILENT, Progress
 from hbb2obb_gui.review.detections import Detected, DetectionSource, Recipe, source_from
 from hbb2obb_gui.review.document import Document, StaleChange, too_many_to_compare
 from hbb2obb_gui.review.image_review import ImageReview
-from hbb2obb_gui.review.label_sets import key_of_label_set, key_of_name, upright_source
+from hbb2obb_gui.review.label_sets import key_of_label_set, stored_key, upright_source
 from hbb2obb_gui.review.open_documents import LostWork, OpenDocuments
 from hbb2obb_gui.review.outside import Outside
 from hbb2obb_gui.review.settings import (
@@ -64,7 +64,7 @@ class Session:
         store.journal.label_set = key_of_label_set(dataset, store)
         self.uprights: UprightDecisions | None = None  # Where the labels are `orient`'s.
         if (source := upright_source(dataset, store)) is not None:
-            self.uprights = UprightDecisions(store.journal, key_of_name(source or USUAL_LABELS, store))
+            self.uprights = UprightDecisions(store.journal, stored_key(store, source or USUAL_LABELS))
         self.documents = OpenDocuments(dataset, store, notify)
         self.steps = UndoStack()
         self.source: DetectionSource | None = None  # Set once it is prepared.

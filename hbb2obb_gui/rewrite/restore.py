@@ -1,5 +1,6 @@
 """Go back to a restore point: labels, names file and decisions, of the whole dataset or of some images."""
 
+import json
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,6 +14,7 @@ from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.label_sets import of_other_sets
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.rewrite import preparation
+from hbb2obb_gui.rewrite.remap.following import Following, follow_restore
 from hbb2obb_gui.store import Store
 from hbb2obb_gui.store.changes import (
     ANSWER,
@@ -55,6 +57,8 @@ class RestorePlan:
     undoable: bool = False  # The inverse of `changes` gives the present bytes back.
     warnings: list[str] = field(default_factory=list)
     lost: list[str] = field(default_factory=list)  # What a damaged store can no longer give back.
+    following: Following | None = None  # How other labels follow names that go back.
+    remaps: int = 0  # How many there had been at the point.
 
     def __bool__(self) -> bool:
         return bool(self.changes_by_file or self.changes)
@@ -115,13 +119,17 @@ def plan_restore(
         file for file in files if file not in batch.SETTING_FILES and not batch.holds_names(dataset, file)
     ]
     labels += (file for folder in store.journal.label_sets() if (file := f"{folder}/classes.yaml") in files)
-    if others := of_other_sets(dataset, store, labels):
+    others = of_other_sets(dataset, store, labels)
+    _plan_decisions(session, plan)
+    _plan_files(session, plan, {file: key for file, key in files.items() if file not in others}, progress)
+    following = [] if plan.images else _plan_following(session, plan, keys, progress)
+    if others := others - {each.file for each in following}:
         plan.warnings.append(
             f"Left as they are, being another label folder's: {listed(sorted(others))}. See --hbb_dir."
         )
-    _plan_decisions(session, plan)
-    _plan_files(session, plan, {file: key for file, key in files.items() if file not in others}, progress)
     parts = _plan_lines(session, plan, owners, progress)
+    plan.rewrites += following
+    plan.changes_by_file |= {each.file: 1 for each in following}
     numbering = store.history.keys_at(point, batch.NUMBERING_FILE).values()
     if set(numbering) - {key_of(batch.read_file(dataset, store, batch.NUMBERING_FILE))}:
         _plan_across_remap(session, plan, keys)
@@ -147,7 +155,8 @@ def apply_restore(session: Session, plan: RestorePlan, progress: Progress = SILE
     what = listed(plan.images, 3) if plan.images else "the dataset"
     description = f"Restore {what} to {_title_of(plan.point)}: {plan.counts}"
     operation = Operation(description, tuple(plan.changes.values()), OperationKind.BATCH)
-    batch.rewrite_files(session.dataset, session.store, plan.rewrites, operation, progress)
+    more = plan.following.operations(session, plan.remaps, description) if plan.following else []
+    batch.rewrite_files(session.dataset, session.store, plan.rewrites, operation, progress, more)
     if plan.images:
         preparation.read_again(session, plan.images)
     else:
@@ -199,6 +208,22 @@ def _plan_files(
             f"Left as they are, being outside the dataset: {listed(outside)}. "
             "To restore them, run again with the --hbb_dir and --map_path that were used then."
         )
+
+
+def _plan_following(
+    session: Session, plan: RestorePlan, keys: Mapping[str, str | None], progress: Progress
+) -> list[Rewrite]:
+    """Gives the rewrites that keep other labels' classes, if the names that they read go back."""
+    numbering = batch.numbering(session.store)
+    if batch.NUMBERING_FILE in keys:
+        numbering = json.loads(session.store.history.content(keys[batch.NUMBERING_FILE]) or b"{}")
+    plan.following, plan.rewrites = follow_restore(session, numbering, plan.rewrites, progress)
+    plan.changes_by_file = {each.file: 1 for each in plan.rewrites}
+    plan.remaps = len(numbering.get("remaps", []))
+    if plan.following is None:
+        return []
+    plan.warnings += plan.following.warnings(session.dataset)
+    return plan.following.rewrites(session.dataset, progress)
 
 
 def _plan_lines(

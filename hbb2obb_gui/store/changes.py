@@ -123,6 +123,7 @@ class Operation:
     changes: tuple[Change, ...]
     kind: OperationKind = OperationKind.DO
     author: str = ""  # Set only where it isn't the present annotator, as with collected edits.
+    label_set: str | None = None  # Set only where it isn't the journal's own.
 
 
 def replayed(lines: Sequence[str], edits: Iterable[LineEdit]) -> list[str]:

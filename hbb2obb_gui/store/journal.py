@@ -75,7 +75,7 @@ class Journal:
                 operation=its_id,
                 position=position,
                 image=change.image,
-                label_set=self.label_set,
+                label_set=self.label_set if operation.label_set is None else operation.label_set,
                 edits=json.dumps(change.edits),
                 added=decisions_text(change.added),
                 removed=decisions_text(change.removed),

@@ -328,4 +328,3 @@ def test_real_datasets_open_as_they_are(shared_copy, name, images, boxes, classe
     assert bool(dataset.notices) == (name in ("txl-pbc", "padilla-voc", "roboflow-polygons"))
     if name == "padilla-voc":
         assert dataset.names.path.name == "obj.names"
-    assert dataset.other_label_folders() == ([root / "labels_obb_gt"] if name == "songdo" else [])

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from hbb2obb_gui.dataset.discovery.image_tree import ImageTree, Parts
 from hbb2obb_gui.dataset.discovery.label_places import LabelPlaces
-from hbb2obb_gui.dataset.discovery.roots import split_in, split_named
+from hbb2obb_gui.dataset.discovery.roots import split_in
 from hbb2obb_gui.dataset.folders import (
     Folders,
     Listing,
@@ -162,16 +162,6 @@ class LabelSearch:
                     counts[top] += len(names) * weight
                     formats.setdefault(top, form)
         return dict(sorted(formats.items(), key=lambda pair: (-counts[pair[0]], pair[1] != YOLO)))
-
-    def other_folders(self, home: Path) -> list[Path]:
-        ours = {path.parent for path in self.label_files()}
-        found = [
-            folder.parent if split_named(folder.name) and home not in (folder, folder.parent) else folder
-            for folder, listing in itertools.islice(walk(home), _SEARCHED_FOLDERS)
-            if folder not in ours
-            and LabelSample.of(folder / name for name in listing.texts[:_OPENED_FILES]).holds_annotations
-        ]
-        return list(dict.fromkeys(found))
 
     def holds_labels(self, folder: Path) -> bool:
         root, folder = real_path(self.tree.root), real_path(folder)

@@ -48,6 +48,10 @@ class ClassNames:
     def written(self) -> dict[int, str]:
         return self.by_id if self.as_read is None else self.as_read
 
+    @property
+    def in_file(self) -> dict[int, str]:
+        return {key: name for key, name in self.written.items() if key not in self.unlisted}
+
     def label(self, class_id: int) -> str:
         return self.by_id.get(int(class_id), str(int(class_id)))
 

@@ -160,7 +160,7 @@ class DatasetDialogs(QObject):
         from hbb2obb_gui.ui.dialogs.class_editor import ClassEditor
 
         editor = ClassEditor(
-            self._parent, self._session, self._controller.index, self._look, self._controller.with_files
+            self._parent, self._session, self._controller.index, self._look, self._controller.wait_for
         )
         open_dialog(editor).changed.connect(self.classes_changed)
 

@@ -141,7 +141,7 @@ class Saving(QObject):
         )
         if answer == answers[0]:
             try:
-                self._controller.with_files(lambda: write_names(self._session))
+                self._controller.wait_for(lambda progress: write_names(self._session, progress))
             except ReviewError as error:
                 self._banners.post(_SAVE, str(error), "error")
                 return False
