@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,13 +11,20 @@ from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.labels.yolo import read_label_bytes
 from hbb2obb_gui.dataset.names.choice import names_files_in, read_names, renamed_bytes
 from hbb2obb_gui.errors import ReviewError
+from hbb2obb_gui.progress import SILENT, Progress
 from hbb2obb_gui.review import batch
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.rewrite import preparation
+from hbb2obb_gui.rewrite.other_labels import find_other_labels
 from hbb2obb_gui.store.changes import Operation, OperationKind
 from hbb2obb_gui.store.history import Rewrite
+from hbb2obb_gui.words import listed
 
 NEW_NAMES_FILE = "classes.yaml"
+
+
+class SharedNames(ReviewError):
+    """Writing the names would rename a class of other labels too."""
 
 
 def names_path(dataset: Dataset) -> Path:
@@ -41,10 +49,15 @@ def use_names(session: Session, names: Mapping[int, str]) -> bool:
     return kept != by_name
 
 
-def write_names(session: Session) -> int:
-    """Put the launch's names into the names file, as a restore point. Gives how many label files change."""
+def write_names(session: Session, progress: Progress = SILENT, *, for_all: bool = False) -> int:
+    """Put the launch's names into the names file, as a restore point. Gives how many label files change.
+
+    Unless they are `for_all` labels that read this file, no class that other labels use may get a new name.
+    """
     dataset = session.dataset
     rewrite = _own_rewrite(dataset, dataset.names.by_id)
+    if not for_all:
+        _refuse_to_rename_others(session, progress)
     session.save()  # The point lies after the decisions made so far, so it must lie after their edits.
     operation = Operation(f"Write the class names to {rewrite.file}", (), OperationKind.BATCH)
     renamed = _renamed_label_files(session)
@@ -53,6 +66,18 @@ def write_names(session: Session) -> int:
         preparation.start_afresh(session)
     session.names_changed()
     return len(renamed)
+
+
+def _refuse_to_rename_others(session: Session, progress: Progress) -> None:
+    dataset, old, new = session.dataset, session.dataset.names.in_file, session.dataset.names.by_id
+    others = find_other_labels(session, [names_path(dataset)], progress)
+    renamed = [each for each in sorted(others.classes & new.keys()) if old.get(each, str(each)) != new[each]]
+    if renamed:
+        changes = listed([f"{old.get(each, f'class {each}')} would become {new[each]}" for each in renamed])
+        raise SharedNames(
+            f"Nothing was written: the labels in {listed(list(map(dataset.relative, others.folders)))} read "
+            f"these names too, and there {changes}. Edit → Classes can write them for all."
+        )
 
 
 def _renamed_label_files(session: Session) -> list[Rewrite]:
@@ -65,6 +90,23 @@ def _renamed_label_files(session: Session) -> list[Rewrite]:
             before = batch.read_file(dataset, session.store, file) or b""
             rewrites.append(Rewrite(file, before, whole_files.renamed(dataset, file, before, names)))
     return [each for each in rewrites if each.before != each.after]
+
+
+def names_file_and_copies(dataset: Dataset, label_folders: Iterable[Path]) -> list[Path]:
+    """What a remap of the labels in these folders rewrites."""
+    if not dataset.names.by_id:
+        return []
+    found = [names_path(dataset)]
+    for other in _other_names_files(dataset, found[0], label_folders):
+        with suppress(ReviewError):
+            if _is_copy(dataset, other):
+                found.append(other)
+    return found
+
+
+def _is_copy(dataset: Dataset, path: Path) -> bool:
+    is_equal = read_names(path, dataset.style.codec) == dataset.names.written
+    return is_equal and batch.is_ours(dataset, dataset.relative(path))
 
 
 def renumbered_names_files(
@@ -82,10 +124,9 @@ def renumbered_names_files(
     for other in _other_names_files(dataset, path, label_folders):
         file = dataset.relative(other)
         try:
-            theirs = read_names(other, dataset.style.codec)
-            if theirs == written and batch.is_ours(dataset, file):
+            if _is_copy(dataset, other):
                 rewrites.append(_rewrite(dataset, other, names, mapping))
-            elif theirs:
+            elif theirs := read_names(other, dataset.style.codec):
                 why = "lies outside the dataset" if theirs == written else f"differs from {rewrites[0].file}"
                 warnings.append(f"{file} {why}, so it is left as it is, with the old ids.")
         except ReviewError as error:
@@ -95,8 +136,7 @@ def renumbered_names_files(
 
 def _own_rewrite(dataset: Dataset, names: dict[int, str], moved: dict[int, int] | None = None) -> Rewrite:
     path = names_path(dataset)
-    in_file = {key: name for key, name in dataset.names.written.items() if key not in dataset.names.unlisted}
-    if os.path.lexists(path) and read_names(path, dataset.style.codec) != in_file:
+    if os.path.lexists(path) and read_names(path, dataset.style.codec) != dataset.names.in_file:
         raise ReviewError(
             f"Another program has changed {dataset.relative(path)}, so it is left alone. "
             "Open the dataset again to take its names."

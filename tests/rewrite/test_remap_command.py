@@ -189,5 +189,6 @@ def test_songdo(cli, shared_copy):
     before = snapshot(root)
     status, out, err = cli("remap", root, "--class_map", "Car=0,Bus=1,Truck=1,Motorcycle=2")
     assert status == 0 and "10 boxes renumbered" in out and "labels_obb_gt" in err
-    assert read_names(root / "classes.yaml") == {0: "Car", 1: "Bus", 2: "Motorcycle"}
+    assert read_names(root / "classes.yaml") == {0: "Car", 1: "Bus", 2: "Motorcycle", 3: "Truck"}
+    assert "3 label files in labels_obb_gt" in out and "The names keep 3 Truck" in err
     assert (cli("restore", root, "--to", 1, "--yes")[0], snapshot(root)) == (0, before)

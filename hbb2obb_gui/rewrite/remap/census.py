@@ -4,7 +4,6 @@ import os
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
 from hbb2obb_gui.dataset.labels.grammar import LineKind, read_line
 from hbb2obb_gui.dataset.whole_files import classes_in
@@ -12,14 +11,10 @@ from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.progress import SILENT, Progress, tracked
 from hbb2obb_gui.review import batch
 from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.rewrite.names_files import names_file_and_copies
+from hbb2obb_gui.rewrite.other_labels import CountedFile, SharingLabels, find_other_labels
 from hbb2obb_gui.rewrite.remap.detectors import SourceClasses, source_classes
 from hbb2obb_gui.words import listed
-
-
-class CountedFile(NamedTuple):
-    file: str
-    content: bytes
-    classes: tuple[int, ...]
 
 
 @dataclass
@@ -29,6 +24,7 @@ class Census:
     counts: Counter[int] = field(default_factory=Counter)  # Lines by class: boxes and outlines alike.
     first_seen: dict[int, str] = field(default_factory=dict)  # By class: a file and a line.
     folders: list[Path] = field(default_factory=list)
+    others: SharingLabels = field(default_factory=SharingLabels)
     warnings: list[str] = field(default_factory=list)
 
 
@@ -70,10 +66,9 @@ def take_census(session: Session, progress: Progress = SILENT) -> Census:
         )
     if classless:
         census.warnings.append(f"These lines are no boxes, and stay as they are: {listed(classless, 3)}.")
-    predictions = session.settings.predictions  # Their class map keeps them in step.
-    folders = [
-        f for f in dataset.other_label_folders() if not (predictions and f.is_relative_to(predictions))
-    ]
-    if others := listed(list(map(dataset.relative, folders)), 10):
-        census.warnings.append(f"Other label folders share these classes, and keep the old ids: {others}.")
+    census.others = find_other_labels(session, names_file_and_copies(dataset, census.folders), progress)
+    if unnamed := listed(list(map(dataset.relative, census.others.unnamed)), 10):
+        census.warnings.append(
+            f"These folders hold boxes that take no names from here, and keep their ids: {unnamed}."
+        )
     return census

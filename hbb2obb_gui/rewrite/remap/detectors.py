@@ -10,6 +10,7 @@ from hbb2obb_gui.progress import SILENT
 from hbb2obb_gui.review.detections import make_source
 from hbb2obb_gui.review.session import MATCHED_BY_ID, Session
 from hbb2obb_gui.review.settings import CLASS_MAPS
+from hbb2obb_gui.rewrite.remap.following import Following
 
 NOTHING_KEPT = {-1: -1}  # An empty class map would mean matching by name, or by id, again.
 
@@ -36,7 +37,11 @@ def source_classes(session: Session) -> SourceClasses | None:
 
 
 def remapped_class_maps(
-    session: Session, source: SourceClasses | None, mapping: Mapping[int, int], names: Mapping[int, str]
+    session: Session,
+    source: SourceClasses | None,
+    mapping: Mapping[int, int],
+    names: Mapping[int, str],
+    following: Following,
 ) -> tuple[dict[str, dict[int, int]], list[str]]:
     """Each source's class map once the dataset has these `names`, and what to warn of."""
     maps = {
@@ -44,7 +49,15 @@ def remapped_class_maps(
         for key, stored in session.store.setting(CLASS_MAPS, {}).items()
     }
     key, old_names = session.settings.source_key(session.dataset.root), session.dataset.names.by_id
-    by_id = session.store.setting(session.settings.slot(MATCHED_BY_ID))
+    if key not in maps and _follows(session, key, following):
+        if any(new != mapping.get(old) for old, new in following.ids.items()):
+            maps[key] = dict(mapping)
+        source, by_id = None, None
+    else:
+        by_id = session.store.setting(session.settings.slot(MATCHED_BY_ID))
+    for each in [each for each in maps if _follows(session, each, following)]:
+        pairs = maps[each].items()
+        maps[each] = {following.ids[old]: new for old, new in pairs if old in following.ids} or NOTHING_KEPT
     if key in maps or (source is None and by_id is None):
         return maps, []
     if source is None and not by_id:
@@ -63,7 +76,12 @@ def _composed(class_map: Mapping[int, int], mapping: Mapping[int, int]) -> dict[
     return {each: mapping[old] for each, old in class_map.items() if old in mapping} or NOTHING_KEPT
 
 
+def _follows(session: Session, key: str, following: Following) -> bool:
+    """Whether that source is a second annotator's labels, whose own ids change with this remap."""
+    return any(folder.is_relative_to(session.dataset.path_of(key)) for folder in following.others.folders)
+
+
 def _may_share_names(session: Session) -> bool:
-    """A second annotator's folder beside ours reads our names file, though its ids stay."""
+    """Predictions in a folder beside ours read our names file, though their ids stay."""
     predictions, names = session.settings.predictions, session.dataset.names.path
     return bool(predictions and names and Path(predictions).resolve().parent == names.parent.resolve())

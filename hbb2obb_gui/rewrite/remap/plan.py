@@ -5,23 +5,28 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-
+from hbb2obb_gui.dataset.dataset import USUAL_LABELS
 from hbb2obb_gui.dataset.labels.named import names_after
 from hbb2obb_gui.dataset.whole_files import renumbered
 from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.findings.compare import NONE
-from hbb2obb_gui.index.answers import renumbered_answer
 from hbb2obb_gui.progress import SILENT, Progress, tracked
 from hbb2obb_gui.review import batch
 from hbb2obb_gui.review.class_colours import CLASS_LOOK, remapped_look
-from hbb2obb_gui.review.document import boxes_hash
+from hbb2obb_gui.review.label_sets import upright_source
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.rewrite import preparation
-from hbb2obb_gui.rewrite.names_files import renumbered_names_files
-from hbb2obb_gui.rewrite.remap.census import Census, CountedFile, take_census
+from hbb2obb_gui.rewrite.names_files import names_path, renumbered_names_files
+from hbb2obb_gui.rewrite.other_labels import CountedFile
+from hbb2obb_gui.rewrite.remap.census import Census, take_census
+from hbb2obb_gui.rewrite.remap.decisions import (
+    conversion_changes,
+    decision_changes,
+    following_operations,
+    sharing_sets,
+)
 from hbb2obb_gui.rewrite.remap.detectors import remapped_class_maps
-from hbb2obb_gui.store.changes import IMAGE, Change, Operation, OperationKind
+from hbb2obb_gui.rewrite.remap.following import SHARED_REMAPS, Following, follow
+from hbb2obb_gui.store.changes import Change, Operation, OperationKind
 from hbb2obb_gui.store.history import Rewrite
 from hbb2obb_gui.words import counted, listed
 
@@ -46,6 +51,7 @@ class RemapPlan:
     decisions: tuple[Change, ...]
     warnings: list[str]
     labels_hold_names: bool  # Then only merged and dropped classes change the label files.
+    following: Following
 
     def __bool__(self) -> bool:
         return any(move.new != move.old for move in self.moves)
@@ -64,6 +70,9 @@ class RemapPlan:
         if not self:
             return "Every class keeps its id, so there is nothing to change."
         in_step = [rewrite.file for rewrite in self.names_files]
+        if files := self.following.files:
+            folders = dict.fromkeys(each.file.rpartition("/")[0] or "." for each in files)
+            in_step.append(f"{counted(len(files), 'label file')} in {listed(list(folders))}")
         if self.decisions:
             in_step.append(f"the decisions on {counted(len(self.decisions), 'image')}")
         if self.settings[0].before != self.settings[0].after:
@@ -83,19 +92,26 @@ def plan_remap(
         raise InputError("None of the dataset's classes would be left. Keep at least one.")
     mapping = dict(given) if drop_unlisted else _completed(given, old_names, census)
     names = {new: old_names[old] for old, new in sorted(mapping.items(), reverse=True) if old in old_names}
-    names_files, names_warnings = renumbered_names_files(dataset, names, mapping, census.folders)
-    maps, map_warnings = remapped_class_maps(session, census.source, mapping, names)
-    remaps = [*batch.numbering(store).get("remaps", []), (dataset.label_set, list(mapping.items()))]
+    # A class that is joined to another doesn't live on: the other labels must not be joined with it.
+    moved = {
+        old: mapping[old]
+        for old, name in dataset.names.in_file.items()
+        if names.get(mapping.get(old, -1)) == name
+    }
+    following = follow(session, census.others, moved, names, mapping.values())
+    all_names, folders = names | following.kept_names, [*census.folders, *census.others.folders]
+    names_files, names_warnings = renumbered_names_files(dataset, all_names, mapping | following.ids, folders)
+    maps, map_warnings = remapped_class_maps(session, census.source, mapping, all_names, following)
     settings = {
         batch.CLASS_MAPS_FILE: maps,
         batch.CLASS_LOOK_FILE: remapped_look(store.setting(CLASS_LOOK, {}), mapping),
-        batch.NUMBERING_FILE: {"remap": uuid.uuid4().hex, "label_set": dataset.label_set, "remaps": remaps},
     }
     moves = [
         Move(old, old_names.get(old, ""), new, "" if new is None else names.get(new, ""), census.counts[old])
         for old, new in zip(classes, map(mapping.get, classes), strict=True)
     ]
-    warnings = [*_map_warnings(given, moves), *names_warnings, *map_warnings, *census.warnings]
+    warnings = [*_map_warnings(given, moves), *following.warnings(dataset), *names_warnings]
+    warnings += map_warnings + census.warnings
     changed = {old for old in classes if mapping.get(old) != old}
     if dataset.format.labels:
         changed = set(names_after(dataset.classes, mapping))
@@ -110,9 +126,10 @@ def plan_remap(
         [each for each in census.files if not changed.isdisjoint(each.classes)],
         names_files,
         [batch.setting_rewrite(dataset, store, file, value) for file, value in settings.items()],
-        _decision_changes(session, mapping, drop_unlisted),
+        decision_changes(session, mapping, drop_unlisted),
         warnings + preparation.unsaved_warnings(session),
         bool(dataset.format.labels),
+        following,
     )
 
 
@@ -134,10 +151,41 @@ def apply_remap(session: Session, plan: RemapPlan, progress: Progress = SILENT) 
     description = f"Remap classes {listed(moved, 8)}: {plan.counts}"
     operation = Operation(description, plan.decisions, OperationKind.BATCH)
     preparation.refuse_beside_other_windows(session)
-    rewrites += plan.names_files + plan.settings
-    batch.rewrite_files(session.dataset, session.store, rewrites, operation, progress)
+    numbering, more = _records(session, plan, description)
+    rewrites += [
+        *plan.following.rewrites(session.dataset, progress),
+        *plan.names_files,
+        *plan.settings,
+        numbering,
+    ]
+    batch.rewrite_files(session.dataset, session.store, rewrites, operation, progress, more)
     preparation.start_afresh(session)
     return operation
+
+
+def _records(session: Session, plan: RemapPlan, description: str) -> tuple[Rewrite, list[Operation]]:
+    """The store's record of this remap, and the changes to what it holds of the other label sets."""
+    dataset, store, ids = session.dataset, session.store, plan.following.ids
+    earlier, views = batch.numbering(store), sharing_sets(session, plan.following.others.folders)
+    remaps = [*earlier.get("remaps", []), (dataset.label_set, list(plan.mapping.items()))]
+    remaps += [(view.dataset.label_set, list(ids.items())) for view in views]
+    shared = earlier.get(SHARED_REMAPS, [])
+    if ids:  # Also with no other labels yet: those that are made later must follow a restore.
+        shared.append((dataset.relative(names_path(dataset)), sorted(ids.items())))
+    record = {
+        "remap": uuid.uuid4().hex,
+        "label_set": dataset.label_set,
+        "remaps": remaps,
+        SHARED_REMAPS: shared,
+    }
+    # A record of `orient` holds the class that the upright box had. One that is gone goes where ours went.
+    upright_ids = plan.mapping | ids
+    operations = following_operations(views, upright_ids, len(remaps), description)
+    source = upright_source(dataset, store)
+    if source is not None and any(view.dataset.label_set == (source or USUAL_LABELS) for view in views):
+        changes = tuple(conversion_changes(session, upright_ids, len(remaps)))
+        operations.append(Operation(description, changes, OperationKind.BATCH))
+    return batch.setting_rewrite(dataset, store, batch.NUMBERING_FILE, record), operations
 
 
 def _completed(given: Mapping[int, int], names: Mapping[int, str], census: Census) -> dict[int, int]:
@@ -169,29 +217,3 @@ def _map_warnings(given: Mapping[int, int], moves: list[Move]) -> list[str]:
     if gaps := [str(each) for each in range(min(max(named, default=0), 10_000)) if each not in named]:
         warnings.append(f"The new ids leave gaps among the names: {listed(gaps)}.")
     return warnings
-
-
-def _decision_changes(session: Session, mapping: Mapping[int, int], drop: bool) -> tuple[Change, ...]:
-    journal, changes = session.store.journal, []
-    for image in journal.images():
-        now = journal.decisions(image)
-        kept = [each for each in now if each.class_id in mapping or each.class_id == NONE or not drop]
-        wanted = [
-            each._replace(
-                class_id=mapping.get(each.class_id, each.class_id),
-                answer=each.answer and renumbered_answer(each.answer, mapping),
-            )
-            for each in kept
-        ]
-        if (
-            any(each.subject == IMAGE and each.note for each in now)
-            and (document := session.documents.read(image)).checked
-        ):
-            # A check mark holds a hash of the image's boxes, which must follow their new classes.
-            boxes = document.boxes[np.isin(document.boxes.classes, list(mapping)) | (not drop)]
-            note = boxes_hash(
-                boxes.with_classes([mapping.get(each, each) for each in boxes.classes.tolist()])
-            )
-            wanted = [each._replace(note=note) if each.subject == IMAGE else each for each in wanted]
-        changes.append(preparation.decision_change(image, now, wanted))
-    return tuple(filter(None, changes))

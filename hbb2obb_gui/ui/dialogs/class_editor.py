@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from itertools import count
-from operator import call
 
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QColor, QIcon, QPixmap
@@ -11,9 +10,10 @@ from PySide6.QtWidgets import QAbstractItemView, QColorDialog, QDialog, QLineEdi
 from hbb2obb_gui.dataset.text import excerpt
 from hbb2obb_gui.errors import ReviewError
 from hbb2obb_gui.index.index import FindingIndex
+from hbb2obb_gui.progress import SILENT, Progress
 from hbb2obb_gui.review.class_colours import default_colour
 from hbb2obb_gui.review.session import Session
-from hbb2obb_gui.rewrite.names_files import names_path, use_names, write_names
+from hbb2obb_gui.rewrite.names_files import SharedNames, names_path, use_names, write_names
 from hbb2obb_gui.ui.dialogs.class_tables import ClassTable
 from hbb2obb_gui.ui.dialogs.forms import retitle
 from hbb2obb_gui.ui.dialogs.messages import CureButtons, error_label
@@ -35,10 +35,10 @@ class ClassEditor(QDialog):
         session: Session,
         index: FindingIndex,
         look: ClassLook,
-        with_files: Callable[[Callable[[], int]], int] = call,
+        wait_for: Callable[[Callable[[Progress], int]], int] = lambda task: task(SILENT),
     ) -> None:
         super().__init__(parent)
-        self._with_files = with_files
+        self._wait_for = wait_for
         self._session, self._look, self._counts = session, look, index.class_counts()
         self.setWindowTitle("Classes")
         self.table = ClassTable("Classes", ("Show", "Id", "Name", "Boxes"), wide=(NAME,), numeric=(COUNT,))
@@ -50,13 +50,15 @@ class ClassEditor(QDialog):
         add.setDefault(True)
         self.status, self.error = plain_label(role="muted", wrap=True), error_label()
         self._cures = CureButtons(self)
-        self.write = button("Write the names file", self._write)
+        self.write = button("Write the names file", lambda: self._write(for_all=False))
+        self.write_for_all = button("Write them for all those labels", lambda: self._write(for_all=True))
         self.discard = button("Discard name changes", self._discard)
         self.setLayout(
             column(
                 self.table,
                 row(button("Rename", self._rename), button("Colour…", self._pick_colour), self.new_name, add),
                 self.error,
+                row(self.write_for_all, None),
                 self.status,
                 self._cures,
                 row(self.write, self.discard, None, button("Close", self.accept)),
@@ -96,6 +98,7 @@ class ClassEditor(QDialog):
         self.status.setText(status or f"The names come from {file}.")
         self.error.setText(error)
         self.error.setVisible(bool(error))
+        self.write_for_all.hide()
 
     def _show_class(self, position: int, class_id: int) -> None:
         table = self.table
@@ -162,11 +165,12 @@ class ClassEditor(QDialog):
         self._look.set_colour(class_id, colour)
         self._announce()
 
-    def _write(self) -> None:
+    def _write(self, for_all: bool) -> None:
         try:
-            files = self._with_files(lambda: write_names(self._session))
+            files = self._wait_for(lambda progress: write_names(self._session, progress, for_all=for_all))
         except ReviewError as error:
-            return self._show(error=str(error))
+            self._show(error=str(error))
+            return self.write_for_all.setVisible(isinstance(error, SharedNames))
         also = f", and into {counted(files, 'label file')}" * bool(files)
         point, notices = self._session.store.history.points()[-1], self._session.dataset.names.notices
         self._announce(

@@ -125,7 +125,10 @@ class RemapDialog(QDialog):
 
         def task(progress: Progress) -> Census | None:
             census = take_census(session, progress)
-            if previewed is None or census.counts != previewed.counts:
+            if previewed is None or (census.counts, census.others.classes) != (
+                previewed.counts,
+                previewed.others.classes,
+            ):
                 return census
             apply_remap(session, plan_remap(session, census, given, drop_unlisted=True), progress)
             return None
