@@ -16,7 +16,6 @@ from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.dataset.labels.shapes import Task
 from hbb2obb_gui.dataset.labels.yolo import NewFileStyle, parse_labels
 from hbb2obb_gui.errors import Cancelled, InputError
-from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.findings.fits import BoxConversion
 from hbb2obb_gui.orient import folders
 from hbb2obb_gui.orient.fitting import Fitter
@@ -33,7 +32,7 @@ from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.stored_fits import conversions_of, recording
 from hbb2obb_gui.segmenter.doubt import doubts
 from hbb2obb_gui.segmenter.fits import Fit
-from hbb2obb_gui.store.changes import LEFT_OUT, Change, Decision, Operation, OperationKind, Verdict
+from hbb2obb_gui.store.changes import LEFT_OUT, Change, Decision, Operation, OperationKind
 from hbb2obb_gui.store.history import Rewrite
 from hbb2obb_gui.words import counted, listed
 
@@ -252,7 +251,7 @@ def _with_doubts(plans: list[_Plan]) -> Iterator[BoxConversion]:
 
 
 def _holds_for_any_form(decision: Decision) -> bool:
-    return decision.subject in (Kind.EXTRA.key, LEFT_OUT) and decision.verdict is Verdict.REJECT
+    return decision.subject == LEFT_OUT
 
 
 def _remove_if_empty(folder: Path) -> None:

@@ -221,7 +221,8 @@ def test_corrections_follow_a_remap_of_the_upright_labels(cars, orient, cli):
         orient()
         assert table(cars)[:, 0].tolist() == [1, 1, 0, 0]
     assert cli("remap", cars, "--hbb_dir", "labels_obb", "-cm", "0=1,1=0")[0] == 0
-    assert "remapped unlike" in orient()
+    assert "Fitted 0 boxes, and wrote 0 files" in orient()
+    assert table(cars)[:, 0].tolist() == [0, 0, 1, 1]
 
 
 def test_a_neighbour_inherits_no_deletion(cars, orient):
@@ -231,17 +232,6 @@ def test_a_neighbour_inherits_no_deletion(cars, orient):
         "".join([row(CARS[0].outline.bounds * (1, 1, 0.6, 0.7), 1), *ROWS[1:]])
     )
     assert "Fitted 1 box" in orient()
-
-
-def test_a_dismissed_extra_stays_dismissed_among_the_fits(cars, orient):
-    write_files(cars, {"found/b.txt": "0 250 80 81 74 0.9\n"})
-    with open_review(cars, predictions=cars / "found") as review:
-        review.reject(*(each for each in review.findings() if each.kind == "extra"))
-    orient()
-    with open_review(cars, hbb_dir="labels_obb", predictions=cars / "found") as review:
-        assert [each["decision"] for each in review.report()["findings"] if each["kind"] == "extra"] == [
-            "reject"
-        ]
 
 
 def test_an_unreadable_image_is_passed_over(cars, orient):
