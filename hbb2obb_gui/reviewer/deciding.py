@@ -14,7 +14,7 @@ from hbb2obb_gui.progress import SILENT, Progress, tracked
 from hbb2obb_gui.review.image_review import ImageReview
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.reviewer.acts import Act
-from hbb2obb_gui.reviewer.effects import Attempt, Effect, Effects, Step, by_image
+from hbb2obb_gui.reviewer.effects import Attempt, Effect, Effects, Step, by_image, located
 from hbb2obb_gui.reviewer.navigation import Navigation
 from hbb2obb_gui.reviewer.outcome import Event, Overtaken, reporting
 from hbb2obb_gui.reviewer.position import Inputs
@@ -46,10 +46,12 @@ class Deciding(Navigation):
         groups = {name: by_image(step.targets) for name, step in steps.items()}
         effects = {name: Effects() for name in steps}
         for image in tracked(list(dict.fromkeys(chain(*groups.values()))), "Counting", progress):
-            review = self.review_of(image)
+            review, latest, targets = self.review_of(image), None, []
             for name, step in steps.items():
                 progress.check()
-                if targets := groups[name].get(image):
+                if step.targets is not latest:  # Most keys have the same targets.
+                    latest, targets = step.targets, located(review, groups[name].get(image, []))
+                if targets:
                     effects[name] += self._effects(review, targets, step.act)
         return effects
 

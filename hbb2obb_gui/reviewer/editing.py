@@ -284,6 +284,8 @@ def steps_on_many(cursor: Cursor, findings: list[int], class_id: int) -> dict[st
             steps[f"reject{suffix}"] = Step(targets, acts.reject)
     if len(cursor.selection) > 1:
         steps["pick_class"] = Step(cursor.targets_of(cursor.selection), partial(acts.set_class, class_id))
+        matches = cursor.matches_to_take
+        steps["take_detection"] = Step(cursor.targets_of(matches), partial(acts.take_detection, matches))
     return steps
 
 

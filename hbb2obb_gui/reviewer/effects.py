@@ -2,9 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from enum import Enum, auto
 from typing import NamedTuple
 
+import numpy as np
+
+from hbb2obb_gui.boxes import same_place
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.findings.compare import NONE, Kind
 from hbb2obb_gui.index.queue import Target
@@ -56,7 +60,7 @@ class Attempt:
         self.draft = Draft(review, match_iou)
         self.applied: list[Target] = []
         self.refusals: list[InputError] = []
-        for target in targets:
+        for target in located(review, targets):
             try:
                 if act(self.draft, target):
                     self.applied.append(target)
@@ -82,6 +86,24 @@ class Attempt:
             for finding, (verdict, _) in self.draft.answers.items()
         )
         return +effects
+
+
+def located(review: ImageReview, targets: Sequence[Target]) -> list[Target]:
+    """Give the gallery's targets their hints, so that each is looked for once.
+
+    The crops of two equal boxes give equal targets, and the second must mean the second box.
+    """
+    found, earlier, result = review.comparison, Counter[Target](), []
+    for target in targets:
+        hint = target.hint
+        if hint == NONE:
+            boxes = found.boxes if target.kind is None else found.subjects
+            equal = same_place(boxes.bounds, np.array(target.box)) & (boxes.classes == target.class_id)
+            places = np.flatnonzero(equal if target.kind is None else equal & (found.kind == target.kind))
+            hint = int(places[earlier[target]]) if earlier[target] < len(places) else NONE
+            earlier[target] += 1
+        result.append(target if hint == target.hint else replace(target, hint=hint))
+    return result
 
 
 def by_image(targets: Iterable[Target]) -> dict[str, list[Target]]:

@@ -18,7 +18,7 @@ from hbb2obb_gui.ui.commands.dispatcher import Dispatcher, Handlers
 from hbb2obb_gui.ui.gallery import Gallery
 from hbb2obb_gui.ui.panels.hint_line import Hint, Hints, applying
 from hbb2obb_gui.ui.review.controller import Controller
-from hbb2obb_gui.ui.review.forecast import Forecast
+from hbb2obb_gui.ui.review.forecast import BulkForecast
 from hbb2obb_gui.ui.review.hints import answer_hints
 from hbb2obb_gui.ui.widgets import column
 from hbb2obb_gui.words import counted
@@ -42,7 +42,7 @@ class GalleryPage(QWidget):
         layout.setStretch(0, 1)
         self.setLayout(layout)
         self.setFocusProxy(self.gallery)
-        self.forecast = Forecast(self, controller)
+        self.forecast = BulkForecast(self, controller)
         self.forecast.counted.connect(self._show_hints)
         self.gallery.selection_changed.connect(self._show_hints)
         self.gallery.grid.menu_wanted.connect(lambda place: self.hints.offer(place, self.hints.hints))

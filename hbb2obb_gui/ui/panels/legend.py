@@ -86,7 +86,7 @@ class Legend(QWidget):
         plain = found.box_kind[(found.box_kind >= Kind.MATCHED) & ~found.box_ignored]
         kinds = np.where(self._controller.reviewer.cursor.ranks.muted, Kind.UNCHECKED, found.kind)
         kinds = np.delete(
-            kinds, [*np.flatnonzero(found.weak).tolist(), *self._controller.reviewer.review.left_by_fixes]
+            kinds, [*np.flatnonzero(found.weak).tolist(), *self._controller.reviewer.review.unlisted]
         )
         counts = np.bincount(np.concatenate([kinds, plain]), minlength=len(Kind)).tolist()
         self.entries[Kind.UNLIKE].setVisible(bool(self._controller.session.looks.key))

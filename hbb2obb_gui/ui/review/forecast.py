@@ -7,17 +7,18 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtWidgets import QWidget
 
 from hbb2obb_gui.reviewer.deciding import QUICK_STEP_IMAGES
-from hbb2obb_gui.reviewer.effects import Effects, Step, changes_labels, in_words, of_any_class
+from hbb2obb_gui.reviewer.effects import Effect, Effects, Step, changes_labels, in_words, of_any_class
 from hbb2obb_gui.ui.jobs import Job
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.widgets import ask
+from hbb2obb_gui.words import counted
 
 COUNTED_AT_ONCE = 20  # Up to this many targets, counting doesn't slow a held key or a drag.
 COUNTED_ON_SELECT_ALL = 500  # Up to this many, it takes less time than reaching the next key.
 PAUSE_MS = 120  # More are counted in a thread, once the selection has stood still this long.
 
 
-class Forecast(QObject):
+class BulkForecast(QObject):
     counted = Signal()  # The counts that were left for later have come.
 
     def __init__(self, parent: QWidget, controller: Controller) -> None:
@@ -59,6 +60,11 @@ class Forecast(QObject):
         if self.effects is None:
             return f"{meanwhile} (counting…)"
         effects = self.effects.get(command, Effects())
+        if command == "take_detection":
+            moved = effects[Effect.CHANGED]
+            return (
+                f"move {counted(moved, 'box to its detection', 'boxes to their detections')}" if moved else ""
+            )
         return of_any_class(effects) if command == "pick_class" else in_words(effects)
 
     def ask_then(self, step: Step, do: Callable[[Effects], None], remark: str = "") -> None:

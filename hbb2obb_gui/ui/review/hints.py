@@ -6,7 +6,7 @@ from hbb2obb_gui.reviewer import wording
 from hbb2obb_gui.reviewer.reviewer import Reviewer
 from hbb2obb_gui.store.changes import LEFT_OUT
 from hbb2obb_gui.ui.panels.hint_line import Hint, applying
-from hbb2obb_gui.ui.review.forecast import Forecast
+from hbb2obb_gui.ui.review.forecast import BulkForecast
 from hbb2obb_gui.words import counted, naming
 
 Offer = tuple[str, list[Hint]]  # A sentence on what is on screen, and what can be done with it.
@@ -19,7 +19,7 @@ MOVING_ON = [
 _LATER = [Hint("next_finding", "skip"), Hint("flag", "flag")]
 
 
-def review_hints(reviewer: Reviewer, forecast: Forecast) -> Offer:
+def review_hints(reviewer: Reviewer, forecast: BulkForecast) -> Offer:
     cursor, names = reviewer.cursor, reviewer.class_name
     findings, audit = reviewer.findings_to_decide(), [_AUDIT] * reviewer.is_to_audit
     if not (cursor.in_hand and reviewer.is_visible):
@@ -54,7 +54,7 @@ def answer_hints(accept: str, reject: str, counts: bool = False) -> list[Hint]:
     )
 
 
-def whole_image_hints(reviewer: Reviewer, forecast: Forecast) -> list[Hint]:
+def whole_image_hints(reviewer: Reviewer, forecast: BulkForecast) -> list[Hint]:
     """For the keys that decide several of the image's findings, whatever is selected."""
     cursor = reviewer.cursor
     if not reviewer.is_visible or reviewer.review.document.locked:
@@ -68,7 +68,7 @@ def whole_image_hints(reviewer: Reviewer, forecast: Forecast) -> list[Hint]:
     return applying(offers)
 
 
-def box_hints(reviewer: Reviewer, forecast: Forecast) -> list[Hint]:
+def box_hints(reviewer: Reviewer, forecast: BulkForecast) -> list[Hint]:
     """For the boxes in hand."""
     cursor, review = reviewer.cursor, reviewer.review
     boxes = [shape for shape in cursor.in_hand if shape >= 0]
@@ -84,13 +84,14 @@ def box_hints(reviewer: Reviewer, forecast: Forecast) -> list[Hint]:
     shapes, is_editing = cursor.shapes.of(cursor.in_hand), bool(cursor.selection or cursor.conversions)
     can_reshape = is_editing and not any(box.form is Form.POLYGON for box in shapes[:50])
     moving, set_class = "move to the detection", "set the class" if boxes else "add as another class"
-    matches = len(cursor.matches_to_take) if can_reshape else 0
     if len(cursor.selection) > 1:
-        moving = f"move {counted(matches, 'box to its detection', 'boxes to their detections')}"
-        set_class, what = forecast.text("pick_class", set_class), counted(len(boxes), "box", "boxes")
+        moving, set_class = forecast.text("take_detection", moving), forecast.text("pick_class", set_class)
+        what = counted(len(boxes), "box", "boxes")
     offers = {
         Hint("candidate", "next candidate"): len(boxes) == 1 and cursor.conversions,
-        Hint("take_detection", naming(review.comparison.other, moving)): matches,
+        Hint("take_detection", naming(review.comparison.other, moving)): can_reshape
+        and moving
+        and cursor.matches_to_take,
         Hint("pick_class", set_class): set_class,
         Hint("delete", f"delete {what}"): boxes,
         Hint("rotate_right", "rotate"): is_editing and shapes.oriented.all(),

@@ -23,7 +23,7 @@ from hbb2obb_gui.ui.panels.images import ImagePanel
 from hbb2obb_gui.ui.panels.legend import Legend, Thresholds
 from hbb2obb_gui.ui.review import hints
 from hbb2obb_gui.ui.review.controller import Controller
-from hbb2obb_gui.ui.review.forecast import Forecast
+from hbb2obb_gui.ui.review.forecast import BulkForecast
 from hbb2obb_gui.ui.style.class_look import ClassLook
 from hbb2obb_gui.ui.widgets import column, holding
 
@@ -40,7 +40,7 @@ class ReviewPage(QSplitter):
         self._reviewer = controller.reviewer
         self._painted: Cursor | None = None
         self.canvas, self.hint_line = Canvas(), HintLine(dispatcher)
-        self.forecast = Forecast(self, controller)
+        self.forecast = BulkForecast(self, controller)
         self.forecast.counted.connect(self._show_hints)
         self._blank = QTimer(self, singleShot=True, interval=OLD_PICTURE_MS)
         self._blank.timeout.connect(
