@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from operator import ne
 
 from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.dataset.whole_files import parts_of, with_parts
@@ -129,7 +130,8 @@ def plan_restore(
         )
     parts = _plan_lines(session, plan, owners, progress)
     plan.rewrites += following
-    plan.changes_by_file |= {each.file: 1 for each in following}
+    for file, before, after in following:
+        plan.changes_by_file[file] = sum(map(ne, (before or b"").splitlines(), (after or b"").splitlines()))
     numbering = store.history.keys_at(point, batch.NUMBERING_FILE).values()
     if set(numbering) - {key_of(batch.read_file(dataset, store, batch.NUMBERING_FILE))}:
         _plan_across_remap(session, plan, keys)
