@@ -116,6 +116,7 @@ class Operation:
     changes: tuple[Change, ...]
     kind: OperationKind = OperationKind.DO
     author: str = ""  # Set only where it isn't the present annotator, as with collected edits.
+    label_set: str | None = None  # Set only where it isn't the journal's own.
 
 
 def decisions_after(decisions: Iterable[Decision], change: Change) -> tuple[Decision, ...]:

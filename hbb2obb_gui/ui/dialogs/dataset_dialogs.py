@@ -160,7 +160,7 @@ class DatasetDialogs(QObject):
         from hbb2obb_gui.ui.dialogs.class_editor import ClassEditor
 
         editor = ClassEditor(
-            self._parent, self._session, self._controller.index, self._look, self._controller.with_files
+            self._parent, self._session, self._controller.index, self._look, self._controller.wait_for
         )
         open_dialog(editor).changed.connect(self.classes_changed)
 
@@ -258,7 +258,7 @@ class DatasetDialogs(QObject):
 
     def _use_learnt(self) -> None:
         session = self._session
-        learned = remembered_settings(session.store, session.dataset.root).learned
+        learned = remembered_settings(session.store, session.dataset.root, session.settings.of_fits).learned
         detector = session.settings.detector.for_another_model()
         self._detecting.start(
             replace(session.settings, detector=detector, learned=learned, predictions=None, class_map=None)
