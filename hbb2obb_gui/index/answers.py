@@ -16,7 +16,7 @@ from hbb2obb_gui.store.changes import ANSWER, Answer, Change, Decision, Verdict
 MOST_TEACHING = 3_000  # Only the latest teach, since the ranking is fitted again after every answer.
 RECENT_ANSWERS = 30
 _UNRANKED = Kind.FIT.key, Kind.DISPUTED.key  # Their answers say nothing of the detector.
-_DISMISSAL = Kind.EXTRA.key, Verdict.REJECT
+_DISMISSAL = Kind.EXTRA.key, Verdict.DELETE
 
 
 def answered_change(draft: Draft, evidence: Evidence, listed: Mask, detector: str) -> Change:
@@ -45,7 +45,7 @@ def answered_change(draft: Draft, evidence: Evidence, listed: Mask, detector: st
         if earlier.answer and earlier.answer.kind == Kind.EXTRA.key and earlier.box in dismissed:
             removed[earlier] = None
             added.append(
-                earlier._replace(verdict=Verdict.REJECT, answer=earlier.answer._replace(was_error=False))
+                earlier._replace(verdict=Verdict.DELETE, answer=earlier.answer._replace(was_error=False))
             )
     return replace(change, added=(*change.added, *added), removed=(*change.removed, *removed))
 

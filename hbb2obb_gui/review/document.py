@@ -95,7 +95,7 @@ class Document:
             base = self.labels.in_units(change.units).with_lines(change.base or ())
             edits, clashes = merge_edits(base, change.edits, self.labels, self.size, keep_ours)
             if clashes:
-                raise BothChanged(self.image, f"The labels of {self.image}", clashes)
+                raise BothChanged(self.image, f"the labels of {self.image}", clashes)
             change = replace(change, edits=tuple(edits), units=self.labels.units, base=self.labels.lines)
         labels = self.labels.edited(change.edits)
         exists = labels.holds_anything(labels.lines) or (

@@ -53,6 +53,7 @@ class Draft:
         self._checks = self._rejects = False
         # By finding: the verdict, and whether the label proved wrong.
         self.answers: dict[int, tuple[Verdict, bool]] = {}
+        self.covered: set[int] = set()  # The extras that were accepted, but needed no box.
 
     def accept(self, finding: int, class_id: int | None = None) -> None:
         kind, box = self.review.kind_of(finding), int(self._found.box[finding])
@@ -62,9 +63,10 @@ class Draft:
         if kind is Kind.EXTRA:
             added = self._add_proposal(subject if class_id is None else subject._replace(class_id=class_id))
             if added is None:
-                return self.reject(finding)
+                self.covered.add(finding)
+                return self._decide(finding, Verdict.COVERED)
             self._decide(finding, Verdict.ACCEPT, class_id=added.class_id, moved_to=rounded(added.bounds))
-            self._dismiss_the_rest_of(int(self._found.detection[finding]), added)
+            self._cover_the_rest_of(int(self._found.detection[finding]), added)
         else:
             if kind in (Kind.CONFLICT, Kind.UNLIKE) and proposal.class_id != NONE:
                 subject = self._rewrite(box, class_id=proposal.class_id)
@@ -213,14 +215,14 @@ class Draft:
         deleted = [box for box, line in self._lines.items() if line is None]
         for detection in self._found.box_match[deleted].tolist():
             if detection != NONE:
-                yield _about(self._found.detections.at(detection), Kind.EXTRA.key, Verdict.REJECT)
+                yield _about(self._found.detections.at(detection), Kind.EXTRA.key, Verdict.DELETE)
 
-    def _dismiss_the_rest_of(self, detection: int, added: Box) -> None:
-        """Reject an accepted object's other detections, where its new box won't match them."""
+    def _cover_the_rest_of(self, detection: int, added: Box) -> None:
+        """Hide an accepted object's other detections, where its new box won't match them."""
         rest = self._found.detections[self._found.asked_with == detection]
         overlap = rest.iou(Boxes.of([added] * len(rest)))
         for each in np.flatnonzero((overlap > 0) & (overlap < self._match_iou)).tolist():
-            self._added.append(_about(rest.at(each), Kind.EXTRA.key, Verdict.REJECT))
+            self._added.append(_about(rest.at(each), Kind.EXTRA.key, Verdict.COVERED))
 
     def _add_proposal(self, proposal: Box) -> Box | None:
         """Gives the box as it is written. None if it is off the image, or its object has a box already."""

@@ -60,10 +60,14 @@ class ImageReview:
         return np.array([bool(d and d.verdict is Verdict.FLAG) for d in self.decisions], dtype=bool)
 
     @cached_property
-    def answered_upright(self) -> Indices:
-        """The findings that were decided on the upright boxes. They aren't listed among the fits."""
+    def answered_elsewhere(self) -> Indices:
+        """The findings that aren't listed, being covered by an accept or decided on the upright boxes."""
         inherited = set(self.inherited)
-        return np.flatnonzero([each in inherited for each in self.decisions] if inherited else [])
+        decided = ((at, each) for at, each in enumerate(self.decisions) if each)
+        hidden = [
+            at for at, each in decided if each.verdict is Verdict.COVERED or (inherited and each in inherited)
+        ]
+        return np.array(hidden, np.intp)
 
     @cached_property
     def subjects(self) -> Boxes:
@@ -119,11 +123,15 @@ class ImageReview:
     @property
     def unlisted(self) -> list[int]:
         """The findings that the index leaves out."""
-        return [*self.left_by_fixes, *self.answered_upright.tolist()]
+        return [*self.left_by_fixes, *self.answered_elsewhere.tolist()]
 
     def decisions_on(self, bounds: Floats) -> list[Decision]:
         """What people have said of the object there, oldest first."""
-        said = [each for each in self.document.decisions if each.subject in _BOX_SUBJECTS]
+        said = [
+            each
+            for each in self.document.decisions
+            if each.subject in _BOX_SUBJECTS and each.verdict is not Verdict.COVERED
+        ]
         overlap = iou(solid(np.reshape([each.box for each in said], (-1, 4))), solid(bounds))
         return list(compress(said, overlap >= SAME_FINDING_IOU))
 

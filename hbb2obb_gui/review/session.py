@@ -33,7 +33,7 @@ from hbb2obb_gui.review.stored_looks import APPEARANCE, Judged, StoredLooks
 from hbb2obb_gui.review.undo import UndoStack, inverse
 from hbb2obb_gui.review.upright_decisions import UprightDecisions
 from hbb2obb_gui.store import Store
-from hbb2obb_gui.store.changes import LEFT_OUT, Change, Operation, OperationKind, Verdict
+from hbb2obb_gui.store.changes import LEFT_OUT, Change, Decision, Operation, OperationKind, Verdict
 from hbb2obb_gui.store.journal import Base, Unsaved
 from hbb2obb_gui.words import listed
 
@@ -205,10 +205,11 @@ class Session:
         """Apply and store the changes as one undo step. Gives None where they are empty."""
         kind = OperationKind.CONTINUE if continues else OperationKind.DO
         author, now = self.store.journal.author, time.time()
-        signed = (
-            replace(change, added=tuple(each._replace(author=author, time=now) for each in change.added))
-            for change in filter(None, changes)
-        )
+
+        def sign(decision: Decision) -> Decision:
+            return decision._replace(author="" if decision.verdict is Verdict.COVERED else author, time=now)
+
+        signed = (replace(change, added=tuple(map(sign, change.added))) for change in filter(None, changes))
         operation = Operation(description, tuple(signed), kind)
         return self._apply(operation) if operation.changes else None
 

@@ -10,7 +10,7 @@ from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.findings.fits import BoxConversion
 from hbb2obb_gui.geometry import iou, solid
 from hbb2obb_gui.review.image_review import SAME_FINDING_IOU, SETTLED_BY_EDIT
-from hbb2obb_gui.store.changes import EDITED_BOX, Decision
+from hbb2obb_gui.store.changes import EDITED_BOX, Decision, Verdict
 from hbb2obb_gui.store.journal import Journal
 
 _SHARED_KINDS = {kind.key for kind in Kind if kind not in (Kind.FIT, Kind.DISPUTED)}
@@ -45,6 +45,6 @@ class UprightDecisions:
             if decision.subject == EDITED_BOX:  # As it stands, it would settle the fit too.
                 kinds = (kind.key for kind in SETTLED_BY_EDIT if kind is not Kind.FIT)
                 answers += [decision._replace(subject=kind) for kind in kinds]
-            elif decision.subject in _SHARED_KINDS and decision.verdict.settles:
+            elif decision.subject in _SHARED_KINDS and decision.verdict not in (Verdict.FLAG, Verdict.ADJUST):
                 answers.append(decision)
         return answers

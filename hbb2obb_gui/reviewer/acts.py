@@ -4,21 +4,19 @@ from collections.abc import Callable, Iterable, Mapping
 
 from hbb2obb_gui.boxes import Box, Form
 from hbb2obb_gui.dataset.labels.objects import LabelObject
-from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.findings.disputes import Version
 from hbb2obb_gui.index.queue import Target
 from hbb2obb_gui.review.draft import Draft
-from hbb2obb_gui.store.changes import Verdict
 
 Act = Callable[[Draft, Target], bool]  # Gives whether it applied.
 
 
 def accept(draft: Draft, target: Target) -> bool:
-    """An extra whose object has a box by now is dismissed instead."""
+    """An extra whose object has a box by now gets no second one."""
     if (finding := _finding(draft, target)) is None:
         return False
     draft.accept(finding)
-    return draft.answers[finding][0] is Verdict.ACCEPT or target.kind is Kind.DISPUTED
+    return finding not in draft.covered
 
 
 def reject(draft: Draft, target: Target) -> bool:
@@ -92,7 +90,7 @@ def mark_checked(checked: bool, findings: list[int], draft: Draft, image: Target
 
 def _finding(draft: Draft, target: Target) -> int | None:
     finding = target.finding_in(draft.review)
-    return None if finding in draft.answers else finding
+    return None if finding in draft.answers or finding in draft.covered else finding
 
 
 def _box(draft: Draft, target: Target) -> int | None:

@@ -21,18 +21,22 @@ _MOST_SHIFTS = 20
 
 class Copying(Editing):
     _copied: Sequence[LabelObject] = ()
-    _copied_from = ""
+    _copied_boxes, _copied_from = NO_BOXES, ""
 
     @property
-    def copied(self) -> Boxes:
-        return _boxes_of(self._copied)
+    def to_paste(self) -> Boxes:
+        """Those of the copied boxes that pasting would add here."""
+        boxes = self._copied_boxes
+        if boxes:
+            boxes = boxes[self._is_inside(boxes)]
+        return boxes[~self._is_here(boxes)] if boxes and self.image != self._copied_from else boxes
 
     @reporting
     def copy(self) -> None:
         if originals := self._objects_to_copy():
-            self._copied, self._copied_from = originals, self.image
+            self._copied, self._copied_boxes, self._copied_from = originals, _boxes_of(originals), self.image
             self._note(Event.CHANGED)
-            self._say(f"Copied {wording.boxes_named(self.copied, self.class_name)}")
+            self._say(f"Copied {wording.boxes_named(self._copied_boxes, self.class_name)}")
 
     @reporting
     def paste(self) -> None:

@@ -343,7 +343,7 @@ def _filtered(
     found = review.comparison
     wanted_weak = found.weak & (filters.weak | ~review.undecided)
     listed = ~(found.weak | ranks.muted) | (wanted_weak & ranks.listed if wanted_weak.any() else False)
-    listed[review.answered_upright] = False
+    listed[review.answered_elsewhere] = False
     allowed = filters.allow(found.kind, found.subjects.classes)
     if current is not None:
         listed[current] = True

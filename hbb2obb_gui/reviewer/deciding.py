@@ -5,12 +5,14 @@ from itertools import chain
 
 import numpy as np
 
+from hbb2obb_gui.dataset.labels.merge import Clash
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.findings.compare import NONE
 from hbb2obb_gui.index.answers import answered_change
 from hbb2obb_gui.index.index import FindingIndex
 from hbb2obb_gui.index.queue import Target
 from hbb2obb_gui.progress import SILENT, Progress, tracked
+from hbb2obb_gui.review.document import BothChanged
 from hbb2obb_gui.review.image_review import ImageReview
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.reviewer.acts import Act
@@ -152,10 +154,17 @@ class Deciding(Navigation):
         images = [change.image for change in stack[-1].changes]
         stays = self.image in images or images[0] not in self._index.numbers
         before = self.review_of(self.image if stays else images[0])
-        operation = self._run_step(
-            lambda progress: session.undo() if undo else session.redo(), len(set(images))
-        )
-        assert operation is not None
+        reverse, choose_sides = session.undo if undo else session.redo, self._inputs.choose_sides
+        keep_ours, operation = dict[Clash, bool](), None
+        while not operation:
+            try:
+                operation = self._run_step(
+                    lambda progress: reverse(keep_ours if choose_sides else None), len(set(images))
+                )
+            except BothChanged as clash:
+                if not (choose_sides and (answers := choose_sides(clash))):
+                    return self._say(f"Not {'undone' if undo else 'redone'}: {stack[-1].description}")
+                keep_ours.update(answers)
         if go_there:
             self._show_effect(before, operation, undo)
         self._say(f"{'Undone' if undo else 'Redone'}: {operation.description}")

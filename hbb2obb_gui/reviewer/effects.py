@@ -81,7 +81,7 @@ class Attempt:
         for box in boxes.union(each.box_in(review) for each in self.applied if each.kind is None):
             if box is not None and review.document.line_of(box)[0] not in edited:
                 effects[Effect.KEPT_FIT if box in fits else Effect.KEPT] += 1
-        effects[Effect.DISMISSED] = sum(
+        effects[Effect.DISMISSED] = len(self.draft.covered) + sum(
             verdict is Verdict.REJECT and bool(found.box[finding] == NONE)
             for finding, (verdict, _) in self.draft.answers.items()
         )

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hbb2obb_gui.boxes import Box, Boxes, same_place
+from hbb2obb_gui.dataset.labels.diff import match_boxes
 from hbb2obb_gui.findings.compare import NONE, Kind
 from hbb2obb_gui.findings.crops import Window, window_around
 from hbb2obb_gui.findings.looks import LOOK, Looks, looks_of
@@ -62,6 +63,8 @@ _STATES = {
     Verdict.REJECT: State.REJECTED,
     Verdict.CHECKED: State.CHECKED,
     Verdict.EDIT: State.CHANGED,
+    Verdict.DELETE: State.DELETED,
+    Verdict.COVERED: State.CHANGED,
 }
 
 
@@ -190,17 +193,15 @@ class GalleryItems:
         return latest
 
     def _read_boxes(self, review: ImageReview, places: Indices) -> None:
-        boxes = review.comparison.boxes
-        free = np.ones(len(boxes), dtype=bool)  # Of two equal boxes, deleting one leaves the other.
-        for place in places.tolist():
-            row = self.rows[place]
-            same = np.flatnonzero(free & same_place(boxes.bounds, row["box"]))
-            if not len(same):
-                self.states[place] = State.DELETED
-                continue
-            box = same[np.argmax(boxes.classes[same] == row["class_id"])]
-            free[box], self.classes[place] = False, boxes.classes[box]
-            self.states[place] = State.OPEN if boxes.classes[box] == row["class_id"] else State.CHANGED
+        boxes, rows = review.comparison.boxes, self.rows[places]
+        shown = Boxes.from_rows(np.column_stack([rows["class_id"], rows["box"]]))
+        found = match_boxes(shown, Boxes.from_rows(boxes.rows()), None)  # The rows hold bounds alone.
+        self.states[places] = State.DELETED
+        for row, box in found.items():
+            self.classes[places[row]] = boxes.classes[box]
+            self.states[places[row]] = (
+                State.OPEN if boxes.classes[box] == shown.classes[row] else State.CHANGED
+            )
 
     def _read_findings(self, review: ImageReview, places: Indices) -> None:
         boxes = review.comparison.boxes

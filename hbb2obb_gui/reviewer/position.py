@@ -1,16 +1,18 @@
 """The base of `Reviewer`: which image and finding are current, and what may be decided there."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+from hbb2obb_gui.dataset.labels.merge import Clash
 from hbb2obb_gui.errors import ReviewError
 from hbb2obb_gui.findings.looks import Looks
 from hbb2obb_gui.index.index import FindingIndex
 from hbb2obb_gui.index.queue import Queue, Target
 from hbb2obb_gui.progress import SILENT, Progress
+from hbb2obb_gui.review.document import BothChanged
 from hbb2obb_gui.review.image_review import ImageReview
 from hbb2obb_gui.review.outside import Replaced
 from hbb2obb_gui.review.session import Session
@@ -29,6 +31,8 @@ class Inputs:
     shows: Callable[[str], bool | None] = lambda image: True  # Is its picture on screen? None: not yet.
     is_mid_edit: Callable[[], bool] = lambda: False
     wait_for: Callable[[Callable[[Progress], Any]], Any] = lambda task: task(SILENT)  # Runs a long step.
+    # Asks which side wins where an undo clashes with another program's change. None drops the step.
+    choose_sides: Callable[[BothChanged], Mapping[Clash, bool] | None] | None = None
 
 
 class Position(Recorder):

@@ -98,7 +98,7 @@ def state(review: ImageReview, finding: int) -> str:
     decision = review.decisions[finding]
     if decision is None:
         return ""
-    if decision.verdict is Verdict.REJECT and review.kind_of(finding) is Kind.EXTRA:
+    if decision.verdict in (Verdict.REJECT, Verdict.DELETE) and review.kind_of(finding) is Kind.EXTRA:
         return "dismissed"
     words = {Verdict.FLAG: "flagged", Verdict.EDIT: "edited", Verdict.CHECKED: "checked"}
     return words.get(decision.verdict, "kept")
@@ -144,6 +144,7 @@ def who_and_when(decisions: Sequence[Decision]) -> str:
         Verdict.FLAG: "Flagged",
         Verdict.EDIT: "Edited",
         Verdict.ADJUST: "Moved",
+        Verdict.DELETE: "Its box was deleted",
         Verdict.CHECKED: "Checked",
     }
     lines: dict[tuple[str, str], str] = {}

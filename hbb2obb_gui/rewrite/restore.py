@@ -188,7 +188,7 @@ def _is_counted(decision: Decision) -> bool:
     """An edited box counts as its line, an answer repeats a decision, and an image's check mark is one."""
     if decision.verdict is Verdict.CHECKED:
         return decision.subject == IMAGE
-    return decision.subject not in _UNCOUNTED
+    return decision.subject not in _UNCOUNTED and decision.verdict is not Verdict.COVERED
 
 
 def _plan_files(

@@ -32,10 +32,11 @@ class Verdict(StrEnum):
     EDIT = "edit"  # The annotator drew, moved or reclassed the box.
     CHECKED = "checked"  # The whole image was marked as checked.
     ADJUST = "adjust"  # An extra was moved, and still waits for its answer.
+    COVERED = "covered"  # Nobody's answer: an accept gave this extra's object its box. It isn't listed.
 
     @property
     def settles(self) -> bool:
-        return self not in (Verdict.FLAG, Verdict.ADJUST)
+        return self not in (Verdict.FLAG, Verdict.ADJUST, Verdict.COVERED)
 
 
 class Answer(NamedTuple):

@@ -126,7 +126,7 @@ def _count_decisions(work: Work, image: str, decisions: Sequence[Decision]) -> N
         # Answers are what is counted, but store format 1 kept none.
         is_of_format_1 = each.time is None and each.subject in _KINDS and each.verdict.settles
         work.decisions.update([each.author] * bool(each.answer or is_of_format_1))
-        if each.subject in (*_KINDS, ANSWER, IMAGE, LEFT_OUT):
+        if each.subject in (*_KINDS, ANSWER, IMAGE, LEFT_OUT) and each.verdict is not Verdict.COVERED:
             work.images[each.author].add(image)
     if marks := [each for each in decisions if each.subject == LEFT_OUT]:
         reasons = dict.fromkeys(each.note for each in marks if each.note)

@@ -25,6 +25,19 @@ def test_a_cluster_is_asked_about_once_and_so_are_a_boxs_fragments(review, answe
     assert review.findings() == [cluster, fragment]
 
 
+def test_only_what_a_person_did_is_on_record(review):
+    def decided():
+        found = review.report()["findings"]
+        return sorted((each["decision"], each["confidence"]) for each in found if each["decision"])
+
+    review.accept(review.findings()[0])
+    assert decided() == [("accept", 0.9)] and review.report()["progress"]["decided"] == 1
+    stored = review._session.store.journal.decisions("images/a.png")
+    assert {each.verdict for each in stored if each.author} == {"accept", "edit"}
+    review.delete(review.boxes("images/a.png")[0])
+    assert "reject" not in dict(decided()) and ("delete", 0.9) in decided()
+
+
 def test_a_neighbour_of_a_follower_is_an_object_of_its_own(review, tmp_path):
     write_files(
         tmp_path,

@@ -106,6 +106,29 @@ def test_both_sides_changes_are_kept_and_a_clash_is_asked(me, data):
     assert (data / "labels_hbb/a.txt").read_text() == "2 50 50 40 40\n" + "".join(A_LINES[1:]) + B + ADDED
 
 
+@pytest.mark.parametrize(("choice", "class_id"), [(0, 0), (1, 2)])
+def test_an_undo_that_clashes_is_asked(me, data, choice, class_id):
+    me.press("Tab", "1", "Ctrl+S")
+    (data / "labels_hbb/a.txt").write_text("2 52 50 40 40\n" + "".join(A_LINES[1:]), newline="")
+    me.controller.show(me.controller.reviewer.look_for_outside_changes())
+
+    def answer(dialog):
+        buttons = dialog.findChildren(QRadioButton)
+        assert [each.text() for each in buttons] == [
+            "Back to: car, 40 × 40 at 50, 50",
+            "The other program's: truck, 40 × 40 at 52, 50",
+        ]
+        buttons[choice].setChecked(True)
+        me.push("Go on", dialog)
+
+    me.when_asked(lambda dialog: me.push("Cancel", dialog))
+    me.press("Ctrl+Z")
+    assert me.said.startswith("Not undone")
+    me.when_asked(answer)
+    me.press("Ctrl+Z", "Ctrl+S")
+    assert (data / "labels_hbb/a.txt").read_text() == f"{class_id} 52 50 40 40\n" + "".join(A_LINES[1:])
+
+
 def test_two_windows_keep_each_others_work(me, launch, data):
     other = launch(data)
     other.press("Space", "Return")

@@ -14,7 +14,7 @@ from hbb2obb_gui.ui.widgets import column, dialog_buttons, holding, named, plain
 class ClashDialog(QDialog):
     """Neither side is chosen at first, since it may open while someone is pressing Enter on findings."""
 
-    def __init__(self, parent: QWidget, clash: BothChanged, names: ClassNames) -> None:
+    def __init__(self, parent: QWidget, clash: BothChanged, names: ClassNames, undoing: bool) -> None:
         super().__init__(parent)
         self.setWindowTitle("Two changes to one object")
         self.sides: dict[Clash, QButtonGroup] = {}
@@ -25,7 +25,10 @@ class ClashDialog(QDialog):
             was = f"was: {_in_words(each.before, each.keys, names)}" if each.before else "is new"
             heading = each.place[0].upper() + each.place[1:]
             lines.addWidget(plain_label(f"{heading} {was}", "heading"))
-            for ours, who, side in ((True, "Yours", each.ours), (False, "The other program's", each.theirs)):
+            for ours, who, side in (
+                (True, "Back to" if undoing else "Yours", each.ours),
+                (False, "The other program's", each.theirs),
+            ):
                 text = f"{who}: {_in_words(side, each.keys, names)}"
                 choice = named(QRadioButton(without_mnemonics(text)), f"{heading}, {text}")
                 sides.addButton(choice, ours)
@@ -33,7 +36,7 @@ class ClashDialog(QDialog):
         lines.addStretch()
         scroller = named(QScrollArea(widgetResizable=True), "Objects that both changed")
         scroller.setWidget(holding(lines))
-        buttons = dialog_buttons(self, "Save", "Later")
+        buttons = dialog_buttons(self, *(("Go on", "Cancel") if undoing else ("Save", "Later")))
         self._save = buttons.buttons()[0]
         self._allow_saving()
         why = f"Another program changed {clash.file}. All other changes are kept. Choose for these:"
@@ -45,9 +48,11 @@ class ClashDialog(QDialog):
         self._save.setEnabled(all(sides.checkedButton() for sides in self.sides.values()))
 
 
-def choose_sides(parent: QWidget, clash: BothChanged, names: ClassNames) -> dict[Clash, bool] | None:
+def choose_sides(
+    parent: QWidget, clash: BothChanged, names: ClassNames, undoing: bool = False
+) -> dict[Clash, bool] | None:
     """Per object, whether ours is kept. None where the annotator leaves it open."""
-    dialog = ClashDialog(parent, clash, names)
+    dialog = ClashDialog(parent, clash, names, undoing)
     accepted = dialog.exec()
     dialog.deleteLater()
     return {each: bool(sides.checkedId()) for each, sides in dialog.sides.items()} if accepted else None

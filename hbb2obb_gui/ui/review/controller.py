@@ -6,8 +6,10 @@ from typing import Any
 from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtWidgets import QWidget
 
+from hbb2obb_gui.dataset.labels.merge import Clash
 from hbb2obb_gui.index.index import FindingIndex
 from hbb2obb_gui.progress import Progress
+from hbb2obb_gui.review.document import BothChanged
 from hbb2obb_gui.reviewer.outcome import Event, Outcome
 from hbb2obb_gui.reviewer.position import Inputs
 from hbb2obb_gui.reviewer.reviewer import Reviewer
@@ -48,7 +50,12 @@ class Controller(QObject):
         self.index.take(opened.first_listed)
         self.is_mid_gesture: Callable[[], bool] = lambda: False
         self._holds = 0  # Open menus and dialogs, under which the findings must not change.
-        inputs = Inputs(shows=self._shows, is_mid_edit=self.is_mid_edit, wait_for=self.wait_for)
+        inputs = Inputs(
+            shows=self._shows,
+            is_mid_edit=self.is_mid_edit,
+            wait_for=self.wait_for,
+            choose_sides=self._choose_sides,
+        )
         self.reviewer = Reviewer(self.session, self.index, self._image, inputs)
         self.indexing = Indexing(self, self.session, self.reviewer, self.show)
         self._untold = Event(0)
@@ -113,6 +120,11 @@ class Controller(QObject):
         finally:
             self.indexing.hold(False)
             QTimer.singleShot(0, self, self.handler(self.reviewer.catch_up))
+
+    def _choose_sides(self, clash: BothChanged) -> dict[Clash, bool] | None:
+        from hbb2obb_gui.ui.dialogs.clashes import choose_sides
+
+        return choose_sides(self._parent, clash, self.session.dataset.names, undoing=True)
 
     def with_files(self, task: Callable[[], Any]) -> Any:
         """For work on label files, which is long only where they are large."""

@@ -107,7 +107,7 @@ def copying_hints(reviewer: Reviewer) -> list[Hint]:
 
 def image_hints(reviewer: Reviewer) -> list[Hint]:
     """For the image as a whole."""
-    document, copied = reviewer.review.document, reviewer.copied
+    document, copied = reviewer.review.document, reviewer.to_paste
     can_edit = reviewer.is_visible and not document.locked
     offers = {
         Hint("draw", "draw a box"): can_edit,
