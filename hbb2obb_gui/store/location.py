@@ -15,6 +15,7 @@ LOCAL_FILE_SYSTEMS = frozenset(
     {"apfs", "bcachefs", "btrfs", "ext2", "ext3", "ext4", "f2fs", "hfs", "ntfs", "overlay", "refs"}
     | {"tmpfs", "xfs", "zfs"}
 )
+_ICLOUD = "Library/Mobile Documents"
 
 
 def has_store(root: Path) -> bool:
@@ -48,11 +49,22 @@ def claim(folder: Path) -> None:
 
 def sync_service(folder: Path) -> str | None:
     """The service whose folder holds this one. It copies SQLite's files one by one, in mid-write."""
-    named = (
-        re.match(r"(OneDrive|Dropbox|Google ?Drive|iCloud ?Drive)($|[ -])", part)
-        for part in folder.resolve().parts
-    )
-    return next((found[1] for found in named if found), None)
+    folder = folder.resolve()
+    for each in (*reversed(folder.parents), folder):
+        if found := re.match(r"(OneDrive|Dropbox|Google ?Drive|iCloud ?Drive)($|[ -])", each.name):
+            return found[1]
+        if each.parent.match("Library/CloudStorage"):  # macOS names these PROVIDER-ACCOUNT.
+            return each.name.partition("-")[0]
+        if _is_icloud(each) and not any(part.endswith(".nosync") for part in folder.parts):
+            return "iCloud Drive"
+    return None
+
+
+def _is_icloud(folder: Path) -> bool:
+    """Where iCloud syncs a Mac's Desktop and Documents, they stay in place, and iCloud Drive lists them."""
+    if folder.name in ("Desktop", "Documents"):
+        return os.path.lexists(folder.parent / _ICLOUD / "com~apple~CloudDocs" / folder.name)
+    return folder.match(_ICLOUD)
 
 
 def is_local(folder: Path) -> bool:
