@@ -19,6 +19,7 @@ from typing import Any, NamedTuple
 from hbb2obb_gui.errors import ReviewError, reason_of
 from hbb2obb_gui.paths import STORE_FOLDER
 from hbb2obb_gui.store import location
+from hbb2obb_gui.store.backup import backed_up, move_backups
 from hbb2obb_gui.store.cache import DetectionCache
 from hbb2obb_gui.store.columns import BadRecord, json_from
 from hbb2obb_gui.store.database import OPENING_FAILURES, Database, Migration, NewerStore, peek_version
@@ -39,6 +40,7 @@ _FILES = (
     _File(REVIEW_FILE, REVIEW_MIGRATIONS, absorb_review),
     _File(CACHE_FILE, CACHE_MIGRATIONS, absorb_cache),
 )
+_FORMATS = {file.name: len(file.migrations) for file in _FILES}
 
 
 class Store:
@@ -96,7 +98,8 @@ class Store:
         with suppress(*OPENING_FAILURES):
             if self.folder != side:
                 location.claim(side)
-                spare = Database(side / REVIEW_FILE, REVIEW_MIGRATIONS, wal=False, notify=self.notify)
+                with backed_up(side, _FORMATS, self.notify):
+                    spare = Database(side / REVIEW_FILE, REVIEW_MIGRATIONS, wal=False, notify=self.notify)
         try:
             yield spare
         finally:
@@ -115,7 +118,9 @@ class Store:
             location.claim(self.folder)
             for file, database in detached:
                 with tempfile.TemporaryDirectory() as scratch:
-                    database.move_to_new_file(copy := Path(scratch, file.name))
+                    copy = Path(scratch, file.name)
+                    opening = backed_up(self.folder, {file.name: _FORMATS[file.name]}, self.notify)
+                    database.move_to_new_file(copy, opening)
                     self._salvage(file, database)
                     with closing(OtherStore(copy, file.migrations)) as other, database.durably():
                         if not database.write(partial(file.absorb, other)) and database is self.database:
@@ -148,9 +153,10 @@ class Store:
         if self.folder == root / STORE_FOLDER:
             self._merge_side_store(location.side_folder(root))
             if service := location.sync_service(root):
+                article = "an" if service.startswith("iCloud") else "a"
                 self.notify(
-                    f"This dataset is in a {service} folder. Syncing can damage its store, or swap it for an "
-                    "older one. Pause it while you review, and review on one computer at a time."
+                    f"This dataset is in {article} {service} folder. Syncing can damage its store, or swap "
+                    "it for an older one. Pause it while you review, and review on one computer at a time."
                 )
         else:
             self.locks.announce()  # Or a launch that can write the dataset would merge and delete this store.
@@ -180,7 +186,7 @@ class Store:
         self._refuse_beside_older_launch(folder)
         wal = location.is_local(folder)
         databases = []
-        with ExitStack() as opened:
+        with backed_up(folder, _FORMATS, self.notify), ExitStack() as opened:
             for file in _FILES:
                 databases.append(Database(folder / file.name, file.migrations, wal=wal, notify=self.notify))
                 opened.callback(databases[-1].close)
@@ -224,6 +230,7 @@ class Store:
                 with closing(OtherStore(side / file.name, file.migrations)) as other, database.durably():
                     if not database.write(partial(file.absorb, other)) or other.torn:
                         raise OSError(database.failure or "it is damaged")
+            move_backups(side, self._root / STORE_FOLDER, self.notify)
             shutil.rmtree(side)
         except OPENING_FAILURES as error:
             self.notify(f"The decisions kept in {side} can't be moved to the dataset: {reason_of(error)}.")

@@ -62,8 +62,8 @@ class Database:
         """Another program has removed or replaced the file, and our handle is to one that nobody will see."""
         return bool(self._path) and not self._closed and self._inodes_now()[0] != self._inodes[0]
 
-    def move_to_new_file(self, copy: Path) -> None:
-        """Open the file that is at the path now, or make one. `copy` gets what the old one held."""
+    def move_to_new_file(self, copy: Path, opening: contextlib.AbstractContextManager[None]) -> None:
+        """Open the file that is at the path now, or make one, within `opening`. `copy` gets the old one."""
         with self._lock:
             self.catch_up()
             with contextlib.closing(sqlite3.connect(copy)) as target:
@@ -73,7 +73,8 @@ class Database:
             for suffix, ours, now in zip(_SUFFIXES, self._inodes, self._inodes_now(), strict=True):
                 if suffix and now and now == ours:
                     Path(f"{self._path}{suffix}").unlink()
-            old, self._connection = self._connection, self._connect_if_sound() or self._start_anew()
+            with opening:
+                old, self._connection = self._connection, self._connect_if_sound() or self._start_anew()
             old.close()
             self._inodes = self._inodes_now()
 

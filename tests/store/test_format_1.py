@@ -2,11 +2,8 @@
 
 import contextlib
 import json
-import os
 import shutil
 import sqlite3
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -28,8 +25,9 @@ from tests.review.reviewing import (
     saved_text,
     start_child,
 )
+from tests.store.releases import python_of
 from tests.store.test_merging import merge
-from tests.support import REPOSITORY, snapshot
+from tests.support import snapshot
 
 RELEASE = "1909239"
 
@@ -68,7 +66,8 @@ def test_a_store_of_format_1_opens_whole(format_1, notices):
         assert saved_text(session, B) == ""
         while session.undo():
             pass
-        assert (saved_text(session), notices) == (LABELS, [])
+        assert saved_text(session) == LABELS
+        assert len(notices) == 1 and "Before its upgrade, it was copied to" in notices[0]
 
 
 def test_a_kill_during_the_upgrade_leaves_format_1(format_1, notices):
@@ -87,7 +86,7 @@ def test_a_damaged_store_of_format_1_is_salvaged(format_1, notices):
     with contextlib.closing(sqlite3.connect(format_1 / STORE_FOLDER / "review.sqlite")) as store:
         store.execute("DROP TABLE restore_points")
     with launch(format_1, notices) as session:
-        assert "set aside" in notices[0]
+        assert "set aside" in notices[-1]
         assert session.recover() == [A, B]
         assert "héllo" in [decision.note for decision in session.review(A).document.decisions]
 
@@ -144,19 +143,7 @@ os._exit(0)
 
 @pytest.mark.parametrize("point", [0, 2, 3])
 def test_a_killed_launch_of_the_release_goes_on_as_it_would_have_there(root, tmp_path, cli, point):
-    if not shutil.which("git"):
-        pytest.skip("git is not installed")
-    archive = subprocess.run(
-        ["git", "archive", RELEASE, "hbb2obb_gui", "tests"], cwd=REPOSITORY, capture_output=True
-    )
-    if archive.returncode:
-        pytest.skip("this checkout lacks the release's commit")
-    (tmp_path / "release.tar").write_bytes(archive.stdout)
-    subprocess.run(["tar", "xf", "release.tar"], cwd=tmp_path, check=True)
-
-    def released(*arguments):
-        command, environment = [sys.executable, *map(str, arguments)], os.environ | {"PYTHONPATH": ""}
-        return subprocess.check_output(command, cwd=tmp_path, env=environment, encoding="utf-8")
+    released = python_of(RELEASE, tmp_path)
 
     def outcome(run, data):
         changes = json.loads(run("report", data, "--format", "json"))["changes"]
@@ -169,7 +156,10 @@ def test_a_killed_launch_of_the_release_goes_on_as_it_would_have_there(root, tmp
 
     released("-c", WORK_OF_THE_RELEASE, root)
     assert peek_version(root / STORE_FOLDER / "review.sqlite") == 1
-    copy = shutil.copytree(root, tmp_path / "copy")
+    assert (root / STORE_FOLDER / "review.sqlite-wal").stat().st_size
+    copy = shutil.copytree(root, tmp_path / "copy", ignore=shutil.ignore_patterns(STORE_FOLDER))
     ours = outcome(lambda *line: cli(*line)[1], root)
+    shutil.copytree(root / STORE_FOLDER / "backup-1", copy / STORE_FOLDER)
+    # The release runs on the backup, which so has to hold all that its store did.
     assert ours == outcome(lambda *line: released("-m", "hbb2obb_gui", *line), copy)
     assert [change["saved"] for change in ours[0]].count(False) == 4
