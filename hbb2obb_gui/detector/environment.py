@@ -9,6 +9,7 @@ import threading
 from typing import Any
 
 from hbb2obb_gui import paths
+from hbb2obb_gui.errors import ReviewError
 
 _OFFLINE_ENVIRONMENT = {
     "YOLO_OFFLINE": "1",  # No look-up of public host names, and with that no analytics or update check.
@@ -20,6 +21,7 @@ _OFFLINE_ENVIRONMENT = {
     "ORT_DISABLE_TELEMETRY": "1",
 }
 _REPORTING_SETTINGS = ("sync", "clearml", "comet", "dvc", "mlflow", "raytune", "tensorboard", "wandb")
+_OLDEST_TORCH = "2.10"  # `torch.__version__` compares as a version, and not as text.
 _IMPORT_LOCK = threading.Lock()
 
 
@@ -28,6 +30,11 @@ def import_torch() -> Any:
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     import torch
 
+    if torch.__version__ < _OLDEST_TORCH:  # Installing with --no-deps, or beside conda's, can leave one.
+        raise ReviewError(
+            f"In torch {torch.__version__}, a model's file may run code even when only its weights are "
+            f"loaded. Install torch {_OLDEST_TORCH} or newer."
+        )
     return torch
 
 

@@ -77,8 +77,6 @@ def _loading(trust_model: bool) -> Iterator[None]:
         # The original drops a path's apostrophes, renames YOLOv5 files, and searches GitHub for the result.
         downloads.attempt_download_asset = lambda file, *args, **kwargs: str(file)
         try:
-            if not trust_model and not tasks._SafeLoad.SUPPORTED:
-                raise RuntimeError("this torch can't load weights without running code; install 2.6 or newer")
             yield
         finally:
             tasks.SAFE_LOAD, downloads.attempt_download_asset = before
