@@ -45,6 +45,9 @@ def run(args: argparse.Namespace) -> int:
         _choose_the_model(session, args)
         if not session.settings.has_detector:
             raise InputError("There is no detector to run, as the model is none. Name one with --model.")
+        if session.settings.has_default_model and not session.store.is_stand_in:
+            # This command asks for a detector, so it may download the default.
+            session.settings = replace(session.settings, model_was_named=True)
         prepare_detections(session)
         results = _Results(session, folder, floor=args.conf or 0.0)
         hint = "The detections so far are kept. The same command goes on from here."

@@ -61,7 +61,8 @@ def add_detector_options(parser: argparse.ArgumentParser, *, predictions: bool =
     option(
         "--model",
         "-m",
-        help="weights: a file, a link, a Hugging Face file or a name (default: geotrax), or none",
+        help="weights: a file, a link, a Hugging Face file or a name, or none "
+        "(default: geotrax, which only detect downloads unasked)",
     )
     if predictions:
         option("--predictions", type=Path, metavar="DIR", help="ready-made detections, in place of a model")

@@ -14,6 +14,13 @@ RUNTIMES = ("auto", "torch", "openvino")
 _DEFAULT_MAX_DET = 30_000
 _TILED_MAX_DET = 1_000_000
 _SMALLEST_TILE = 32
+# The arguments that Ultralytics' predictor reads, less those that write files (save*, visualize, project,
+# name), run or show something (compile, show, predictor), or name a file or link (source, model, data).
+_HARMLESS_ARGUMENTS = frozenset(
+    {"imgsz", "conf", "iou", "classes", "max_det", "agnostic_nms", "nms", "end2end", "augment", "rect"}
+    | {"retina_masks", "device", "half", "int8", "quantize", "dnn", "channels_last", "batch", "verbose"}
+)
+_DEVICE_OR_PRECISION = re.compile(r"(cpu|mps|cuda|npu|xpu|intel:[a-z]+|fp)?[-:,\d]*", re.IGNORECASE)
 
 Options = Mapping[str, Any]  # Ultralytics' predictor arguments; imgsz, conf and iou are always there.
 
@@ -100,6 +107,17 @@ class DetectorSettings:
             raise InputError(f"--tile_overlap is a share of the tile, 0 to 0.9, not {self.tile_overlap}.")
         if self.runtime not in RUNTIMES:
             raise InputError(f"--runtime must be one of {', '.join(RUNTIMES)}, not {self.runtime}.")
+
+
+def is_harmless(name: str, value: object) -> bool:
+    """Whether this argument of Ultralytics' can only change which boxes are found, or how quickly."""
+    if name not in _HARMLESS_ARGUMENTS:
+        return False
+    if isinstance(value, str):
+        return name in ("device", "quantize") and bool(_DEVICE_OR_PRECISION.fullmatch(value))
+    if isinstance(value, list | tuple):
+        return all(isinstance(each, int) for each in value)
+    return isinstance(value, int | float | None)
 
 
 def parse_model_kwargs(text: str | None) -> dict[str, Any]:

@@ -8,7 +8,6 @@ from typing import Any
 
 from hbb2obb_gui.dataset.dataset import Dataset, open_dataset
 from hbb2obb_gui.dataset.labels.yolo import Units
-from hbb2obb_gui.detector.registry import SUPPORTED_DETECTORS
 from hbb2obb_gui.errors import InputError, ReviewError
 from hbb2obb_gui.files import clear_partials
 from hbb2obb_gui.preferences import Preferences
@@ -16,6 +15,7 @@ from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.review.batch import take_back_unfinished_batch
 from hbb2obb_gui.review.detections import make_source
 from hbb2obb_gui.review.label_sets import settle_label_set, upright_source
+from hbb2obb_gui.review.received import forget_foreign_paths
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.settings import (
     ReviewSettings,
@@ -74,6 +74,7 @@ def open_session(request: Request, notify: Callable[[str], None], purpose: str =
     store = Store(dataset.root, notify, purpose, request.annotator or Preferences().annotator)
     try:
         store.journal.author = request.annotator or store.setting(OWN_ANNOTATOR, store.journal.author)
+        forget_foreign_paths(dataset, store)
         last_named = store.setting("hbb_dir", "")
         dataset = _with_remembered_folders(request, dataset, store)
         _clear_leftovers(dataset, store)
@@ -113,20 +114,29 @@ def forget_unset_options(request: Request, store: Store) -> None:
 
 
 def prepare_source(session: Session, progress: Progress) -> None:
-    """Get the detector ready in this thread, and use it."""
+    """Get the detector ready in this thread, and use it. Only a model that was named is downloaded."""
+    from hbb2obb_gui.detector.weights.downloads import DownloadNeeded  # Not needed to show the first image.
+
     settings = session.settings
     if not settings.has_detector:
         return session.use(None)
     source = make_source(settings, session.dataset, session.store, progress, interactive=False)
     try:
-        source.prepare(settings.model_was_named or settings.detector.model in SUPPORTED_DETECTORS)
+        source.prepare(settings.model_was_named)
     except BaseException as error:
         source.close()
-        if isinstance(error, ReviewError) and not (settings.model_was_named or settings.predictions):
-            raise InputError(
-                f"{error}\nName a detector with --model FILE, or make one with `learn`."
-            ) from error
-        raise
+        if settings.model_was_named or settings.predictions or not isinstance(error, ReviewError):
+            raise
+        why = str(error)
+        if isinstance(error, DownloadNeeded):
+            which = "default" if settings.has_default_model else "remembered"
+            why = (
+                f"No model was named, and the {which} one, {settings.detector.model}, is not on this "
+                "computer. A model is fetched only when it is named."
+            )
+        raise InputError(
+            f"{why}\nName a detector with --model, make one with `learn`, or do without: --model none."
+        ) from error
     session.use(source)
     for notice in source.notices:
         session.notify(notice)
@@ -169,11 +179,20 @@ def _with_remembered_folders(request: Request, dataset: Dataset, store: Store) -
     is_yolo = not dataset.format.labels
     complete = replace(
         request,
-        encoding=request.encoding or store.setting("encoding", "") or None,
+        encoding=request.encoding or _remembered_encoding(store),
         hbb_dir=remembered("hbb_dir", request.hbb_dir, dataset.chosen, dataset.has_labels and is_yolo),
         map_path=remembered("map_path", request.map_path, dataset.names.path, bool(dataset.names.path)),
     )
     return dataset if complete == request else complete.dataset()
+
+
+def _remembered_encoding(store: Store) -> str | None:
+    encoding: str = store.setting("encoding", "")
+    try:
+        "0".encode(encoding)  # Python has codecs that aren't for text, such as zlib.
+    except (LookupError, ValueError):
+        return None
+    return encoding
 
 
 def _ignored_classes(request: Request, dataset: Dataset, store: Store) -> tuple[str, ...]:

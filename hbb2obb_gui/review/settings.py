@@ -7,9 +7,10 @@ from pathlib import Path
 
 from hbb2obb_gui.dataset.names.choice import REGION_NAMES
 from hbb2obb_gui.detector.registry import SUPPORTED_DETECTORS
-from hbb2obb_gui.detector.settings import CACHED_CONFIDENCE, DetectorSettings
+from hbb2obb_gui.detector.settings import CACHED_CONFIDENCE, DetectorSettings, is_harmless
 from hbb2obb_gui.errors import reason_of
 from hbb2obb_gui.store import Store
+from hbb2obb_gui.words import listed
 
 NO_MODEL = "none"
 CLASS_MAPS = "class_maps"  # The setting that holds each source's class map.
@@ -106,7 +107,17 @@ def _stored_settings(store: Store, root: Path) -> ReviewSettings:
     known = {each.name for each in fields(DetectorSettings)} - {"trust_model"}
     detector = DetectorSettings(**{k: v for k, v in store.setting("detector", {}).items() if k in known})
     classes = None if detector.classes is None else tuple(detector.classes)
-    detector = replace(detector, model=_located(detector.model, root), classes=classes)
+    # A store can come from a stranger, along with a dataset.
+    arguments = {name: value for name, value in detector.model_kwargs.items() if is_harmless(name, value)}
+    if passed_over := sorted(detector.model_kwargs.keys() - arguments.keys()):
+        store.notify(
+            "Remembered model arguments that might write files or run code are passed over: "
+            f"{listed(passed_over, 20)}. To use them, give them with --model_kwargs."
+        )
+        store.remember("detector", store.setting("detector") | {"model_kwargs": arguments})
+    detector = replace(
+        detector, model=_located(detector.model, root), classes=classes, model_kwargs=arguments
+    )
     detector.options()
     thresholds = store.setting("thresholds", {})
     conf, merge_iou = (thresholds.get(name, getattr(ReviewSettings, name)) for name in ("conf", "merge_iou"))

@@ -5,6 +5,7 @@ later launch merges it back.
 """
 
 import json
+import os
 import shutil
 import sqlite3
 import tempfile
@@ -51,6 +52,7 @@ class Store:
     ) -> None:
         self.launch = uuid.uuid4().hex
         self.is_newer = False  # The dataset's own store is from a later version.
+        self.is_stand_in = False  # The dataset has a store that can't be read, so its settings are unknown.
         self.notify, self._root, self._purpose = notify, root, purpose
         self.folder, databases = self._open(root)
         self.database, self._detections = databases
@@ -166,14 +168,15 @@ class Store:
         try:
             return own, self._open_in(own)
         except NewerStore:
-            self.is_newer = True
+            self.is_newer = self.is_stand_in = True
             why = f"{own} is from a newer version of this program, and is left alone. Upgrade to use it."
         except (OSError, sqlite3.Error) as error:
             why = f"{own} can't be written ({reason_of(error)})."
-            location.seed_side_folder(side, own)
+            self.is_stand_in = not location.seed_side_folder(side, own)
         try:
             databases = self._open_in(side)
         except OPENING_FAILURES as error:
+            self.is_stand_in = os.path.lexists(own / REVIEW_FILE) or os.path.lexists(side / REVIEW_FILE)
             self.notify(f"{why} Nor can {side} be used ({reason_of(error)}): decisions last until you quit.")
             return None, [Database(None, file.migrations, wal=False, notify=self.notify) for file in _FILES]
         self.notify(f"{why} Decisions are kept in {side}.")

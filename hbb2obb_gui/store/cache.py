@@ -18,7 +18,7 @@ from hbb2obb_gui.boxes import Boxes, Outline
 from hbb2obb_gui.dataset.folders import inside
 from hbb2obb_gui.dataset.images import image_size
 from hbb2obb_gui.errors import InputError, ReviewError, reason_of
-from hbb2obb_gui.files import content_hash
+from hbb2obb_gui.files import content_hash, file_stamp
 from hbb2obb_gui.geometry import Size
 from hbb2obb_gui.store.database import Database, insert, placeholders, storable, text_of
 
@@ -59,6 +59,11 @@ class DetectionCache:
     def size_of(self, image: str) -> Size:
         facts = self._facts(image, self._read_ahead.get(image))
         return facts.width, facts.height
+
+    def has_seen(self, image: str) -> bool:
+        """Whether this very file is on record. No copy can be given its time of change."""
+        stored, stamp = self._stored(image), file_stamp(self._root / image)
+        return bool(stored and stamp and stored.changed_ns == stamp[2])
 
     def read_ahead(self, images: Sequence[str]) -> None:
         """One query for a few hundred images, whose sizes are about to be asked for."""

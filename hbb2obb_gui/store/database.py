@@ -196,8 +196,8 @@ class Database:
             self._choose_journal_mode(connection)
             if _version(connection) < len(self._migrations):
                 migrate(connection, self._migrations)
-            elif not self._has_its_tables(connection):
-                raise sqlite3.DatabaseError("lacks a table")
+            if not self._has_its_tables(connection):
+                raise sqlite3.DatabaseError("has other tables")
         except BaseException:
             connection.close()
             raise
@@ -217,6 +217,9 @@ class Database:
         raise OSError("it is open on the machine that shares it")
 
     def _has_its_tables(self, connection: sqlite3.Connection) -> bool:
+        # A stranger's trigger could put back the settings that opening removes.
+        if connection.execute("SELECT 1 FROM sqlite_master WHERE type IN ('trigger', 'view')").fetchone():
+            return False
         query = "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c"
         with contextlib.closing(sqlite3.connect(":memory:", isolation_level=None)) as model:
             migrate(model, self._migrations)

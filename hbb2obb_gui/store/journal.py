@@ -13,6 +13,7 @@ from hbb2obb_gui.store.changes import ANSWER, Change, Decision, Operation, Opera
 from hbb2obb_gui.store.columns import BadRecord, change_from, decisions_from, decisions_text, kind_from
 from hbb2obb_gui.store.database import Database, insert, placeholders, storable, text_of
 from hbb2obb_gui.store.ids import AFTER_ALL, new_id
+from hbb2obb_gui.store.location import stays_inside
 
 _CHANGE = "image, edits, added, removed, file_exists, units"
 _IN_ORDER = "ORDER BY operation, position"
@@ -175,7 +176,8 @@ class Journal:
         """Other launches' unsaved images, oldest first."""
         query = "SELECT launch, image, file, base, since FROM unsaved WHERE launch != ? ORDER BY since"
         rows = self._database.read(query, self._launch)
-        return [Unsaved(launch, text_of(image), text_of(file), *rest) for launch, image, file, *rest in rows]
+        found = (Unsaved(launch, text_of(image), text_of(file), *rest) for launch, image, file, *rest in rows)
+        return [each for each in found if stays_inside(each.image)]  # A stranger's store may name any path.
 
     def first_unsaved(self, unsaved: Unsaved) -> str:
         """The first operation that the file lacks. A rebase restates edits that were made before it."""

@@ -1,6 +1,5 @@
 """Where a dataset's store may live, and whether that place can take SQLite's write-ahead log."""
 
-import contextlib
 import hashlib
 import os
 import re
@@ -22,19 +21,31 @@ def has_store(root: Path) -> bool:
     return (root / STORE_FOLDER).exists() or side_folder(root).exists()
 
 
+def stays_inside(stored: str) -> bool:
+    """Whether a path from a store lies inside the dataset."""
+    return not Path(stored).anchor and ".." not in Path(stored).parts
+
+
 def side_folder(root: Path) -> Path:
     """The store's place in the user's data folder, for a dataset that can't hold it."""
     return data_dir() / "stores" / hashlib.sha256(os.fsencode(root.resolve())).hexdigest()[:16]
 
 
-def seed_side_folder(side: Path, original: Path) -> None:
-    """A dataset that has become read-only keeps the decisions made before."""
-    with contextlib.suppress(OSError):
+def seed_side_folder(side: Path, original: Path) -> bool:
+    """A dataset that has become read-only keeps the decisions made before. Gives False where that fails."""
+    is_new = False
+    try:
         if not side.exists() and original.is_dir():
             side.mkdir(parents=True)
+            is_new = True
             for pattern in ("*.sqlite", "*.sqlite-wal", "*.sqlite-journal"):
                 for file in original.glob(pattern):
                     shutil.copyfile(file, side / file.name)
+    except OSError:
+        if is_new:  # Half a copy would pass for a damaged store.
+            shutil.rmtree(side, ignore_errors=True)
+        return False
+    return True
 
 
 def claim(folder: Path) -> None:

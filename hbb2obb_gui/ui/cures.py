@@ -41,6 +41,8 @@ PHRASES: dict[tuple[str, ...], dict[str, str]] = {
         "--hbb_dir must name a folder of labels or": "The labels must be a folder or",
         ": pass it as --hbb_dir": ", which you can choose as the labels",
         "Does it need --hbb_dir?": "Are its labels in another folder?",
+        "To use it, give it again as --hbb_dir": "To use it, choose it again as the labels",
+        "To use it, give it again as --map_path": "To use it, choose it again as the names file",
         "See --hbb_dir": "To restore them, choose that folder as the labels",
         "Run again with the --hbb_dir and --map_path that": "Choose the labels and the names file that",
         "run again with the --hbb_dir and --map_path that": "choose the labels and the names file that",
@@ -106,6 +108,8 @@ PHRASES: dict[tuple[str, ...], dict[str, str]] = {
     ("model",): {
         "If it knows only some classes, give --classes": "If it knows only some classes, list them",
         "Try a smaller --imgsz, --tile, or": "Try a smaller image size, tiles, or",
+        "To use them, give them with --model_kwargs": "To use them, enter them under “More arguments”",
+        "To use it, give it again as --models_dir": "To use it, choose it again under “Download into”",
         "Raise --max_det": "Raise “Most detections”",
         "Try --device cpu": "Try “cpu” as the device",
         "so they need --trust_model": "so they load only if you tick “Trust this file”",
@@ -141,7 +145,9 @@ PHRASES: dict[tuple[str, ...], dict[str, str]] = {
     },
     ("learn", "model"): {
         "Learn again, or name a --model": "Learn again, or choose a model",
-        "Name a detector with --model FILE, or make one with `learn`": "Choose a detector, or learn one",
+        "Name a detector with --model, make one with `learn`, or do without: --model none": (
+            "Choose a detector, learn one, or do without"
+        ),
     },
     ("learn",): {
         "Give --model the .pt file": "Start from the .pt file",
