@@ -60,7 +60,8 @@ def run(args: argparse.Namespace) -> int:
             return 1
         with progress_bars() as progress:
             apply_restore(session, plan, progress)
-        print(f"Restored. {undo_hint(args, session)}")
+        done = "Only a part went back: see the warnings." if plan.left or plan.lost else "Restored."
+        print(f"{done} {undo_hint(args, session)}")
     return 0
 
 

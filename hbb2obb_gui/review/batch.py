@@ -7,11 +7,13 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from hbb2obb_gui.dataset.dataset import Dataset
+from hbb2obb_gui.dataset.folders import is_folder
 from hbb2obb_gui.dataset.names.choice import is_names_file
 from hbb2obb_gui.errors import InputError, ReviewError, reason_of
 from hbb2obb_gui.files import clear_partials, write_or_remove
 from hbb2obb_gui.progress import SILENT, Progress
 from hbb2obb_gui.review.class_colours import CLASS_LOOK
+from hbb2obb_gui.review.renames.samples import take_samples
 from hbb2obb_gui.review.settings import CLASS_MAPS
 from hbb2obb_gui.store import Store
 from hbb2obb_gui.store.changes import Operation
@@ -22,7 +24,8 @@ from hbb2obb_gui.words import counted
 # Settings that change with the class ids count as files, so that they change and go back with the labels.
 CLASS_MAPS_FILE = SETTING_MARK + CLASS_MAPS
 CLASS_LOOK_FILE = SETTING_MARK + CLASS_LOOK
-NUMBERING_FILE = SETTING_MARK + "numbering"  # Every remap, and nothing else, gives it a new content.
+NUMBERING = "numbering"
+NUMBERING_FILE = SETTING_MARK + NUMBERING  # Every remap, and nothing else, gives it a new content.
 SETTING_FILES = (CLASS_MAPS_FILE, CLASS_LOOK_FILE, NUMBERING_FILE)
 _SUFFIXES = (".txt", ".yaml", ".yml", ".names", ".labels")
 
@@ -39,7 +42,7 @@ def setting_rewrite(dataset: Dataset, store: Store, file: str, value: object) ->
 
 def numbering(store: Store) -> dict[str, Any]:
     """What the latest remap stored, if any. Its `remaps` lists every remap's label set and class map."""
-    return dict(store.setting(NUMBERING_FILE.removeprefix(SETTING_MARK), {}))
+    return dict(store.setting(NUMBERING, {}))
 
 
 def remapped_ids(remaps: Iterable[Any], label_set: str) -> dict[int, int] | None:
@@ -59,6 +62,11 @@ def is_ours(dataset: Dataset, file: str) -> bool:
     return path == dataset.names.path or (
         inside and path.suffix.lower() in (*_SUFFIXES, dataset.format.suffix)
     )
+
+
+def lacks_its_folder(dataset: Dataset, file: str) -> bool:
+    """Writing such a file would make a stray folder, where one was renamed or removed."""
+    return not is_folder(dataset.path_of(file).parent)
 
 
 def holds_names(dataset: Dataset, file: str) -> bool:
@@ -104,6 +112,7 @@ def rewrite_files(
     dataset.remove_training_caches(
         _path(dataset, file) for file, _, _ in rewrites if file not in SETTING_FILES
     )
+    take_samples(dataset, store)
     _reload_names(dataset, (rewrite.file for rewrite in rewrites))
 
 
@@ -114,7 +123,7 @@ def take_back_unfinished_batch(dataset: Dataset, store: Store, notify: Callable[
         batch, taken_back = store.history.unfinished_batch(), []
         try:
             for file, before, after in batch:
-                if _has_content(dataset, store, file, after):
+                if _has_content(dataset, store, file, after) and not lacks_its_folder(dataset, file):
                     _write(dataset, store, file, store.history.content(before))
                     taken_back.append(file)
         except ReviewError as error:

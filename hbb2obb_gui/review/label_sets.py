@@ -1,16 +1,21 @@
 """What the store remembers for each of a dataset's label folders: its decisions, and its classes' ids."""
 
+import time
+from collections.abc import Callable, Collection, Mapping
 from pathlib import PurePosixPath
 
 from hbb2obb_gui.dataset.dataset import USUAL_LABELS, Dataset
-from hbb2obb_gui.review.batch import holds_names
+from hbb2obb_gui.review.batch import holds_names, numbering
+from hbb2obb_gui.review.renames.samples import stored_samples
 from hbb2obb_gui.store import Store
 from hbb2obb_gui.store.history import ORIGINALS
+from hbb2obb_gui.store.ids import id_at
 
 NAMES_OF_EDITS = "names_of_edits"  # The setting with the class names at the latest edit.
 ORIENTED_FROM = "oriented_from"  # The setting with each oriented folder's `--hbb_dir` of the upright boxes.
 _FIRST = "first_label_set"  # Its decisions have no `label_set`, as those of store format 1 have none.
 _CLASS_IDS = "class_ids"
+_RENAMED = "renamed_label_sets"  # Each time that some were renamed: an id, and the new names by the old.
 
 
 def settle_label_set(dataset: Dataset, store: Store, last_named: str) -> None:
@@ -18,14 +23,48 @@ def settle_label_set(dataset: Dataset, store: Store, last_named: str) -> None:
 
     `last_named` is the `--hbb_dir` of an earlier launch.
     """
-    if not store.setting(_FIRST, ""):
-        store.remember(_FIRST, _owner_of_old_decisions(dataset, store, last_named))
+    settle_first_label_set(dataset, store, last_named)
     if dataset.format.labels:
         _settle_class_ids(dataset, store)
 
 
+def settle_first_label_set(dataset: Dataset, store: Store, last_named: str) -> None:
+    if not store.setting(_FIRST, ""):
+        store.remember(_FIRST, _owner_of_old_decisions(dataset, store, last_named))
+
+
 def key_of_label_set(dataset: Dataset, store: Store) -> str:
-    return "" if store.setting(_FIRST, USUAL_LABELS) == dataset.label_set else dataset.label_set
+    return key_of_name(dataset.label_set, store)
+
+
+def key_of_name(label_set: str, store: Store) -> str:
+    """What the journal calls the label set."""
+    return "" if store.setting(_FIRST, USUAL_LABELS) == label_set else label_set
+
+
+def name_today(store: Store, label_set: str, since: str) -> str:
+    """The present name of a label set that had this one when the id `since` was made."""
+    for renamed_at, new_names in store.setting(_RENAMED, []):
+        if renamed_at > since:
+            label_set = new_names.get(label_set, label_set)
+    return label_set
+
+
+def renamed_settings(
+    store: Store, new_names: Mapping[str, str], new_path: Callable[[str], str]
+) -> dict[str, object]:
+    """This module's settings, once label sets have these new names, and folders these new paths."""
+    oriented, class_ids = {}, dict[str, object]()
+    for folder, source in store.setting(ORIENTED_FROM, {}).items():
+        source = new_names.get(source or USUAL_LABELS, source)
+        oriented[new_path(folder)] = "" if source == USUAL_LABELS else source
+    for slot, ids in store.setting(_CLASS_IDS, {}).items():
+        label_set, _, has_names_file = slot.rpartition(":")
+        class_ids.setdefault(f"{new_names.get(label_set, label_set)}:{has_names_file}", ids)
+    renamed = store.setting(_RENAMED, [])
+    if new_names:
+        renamed.append([id_at(time.time_ns() // 1000, ""), new_names])
+    return {ORIENTED_FROM: oriented, _CLASS_IDS: class_ids, _RENAMED: renamed}
 
 
 def upright_source(dataset: Dataset, store: Store) -> str | None:
@@ -36,10 +75,29 @@ def upright_source(dataset: Dataset, store: Store) -> str | None:
 
 def of_other_sets(dataset: Dataset, store: Store, files: list[str]) -> set[str]:
     """Which of these label files belong to another label set than the open one."""
-    known = {dataset.label_set, store.setting(_FIRST, ""), *store.journal.label_sets()} - {"", USUAL_LABELS}
-    deepest_first = sorted(known, key=len, reverse=True)
-    owners = (next(filter(PurePosixPath(file).is_relative_to, deepest_first), USUAL_LABELS) for file in files)
-    return {file for file, owner in zip(files, owners, strict=True) if owner != dataset.label_set}
+    known, sampled = (
+        known_label_sets(dataset, store),
+        {each.folder: each.label_set for each in stored_samples(store)},
+    )
+    owners = {
+        file: sampled.get(file) or sampled.get(file.rpartition("/")[0]) or label_set_of(file, known)
+        for file in files
+    }
+    return {file for file, owner in owners.items() if owner != dataset.label_set}
+
+
+def known_label_sets(dataset: Dataset, store: Store) -> set[str]:
+    """The open one, and those that were worked on."""
+    decided = (key or store.setting(_FIRST, USUAL_LABELS) for key in store.journal.label_sets())
+    remapped = (label_set for label_set, _ in numbering(store).get("remaps", []))
+    return {dataset.label_set, *decided, *remapped}
+
+
+def label_set_of(file: str, known: Collection[str]) -> str:
+    """Judging by its path: a label set is named after its folder, unless it is the usual one."""
+    while file and file not in known:
+        file = file.rpartition("/")[0]
+    return file or ("." if "." in known else USUAL_LABELS)
 
 
 def _owner_of_old_decisions(dataset: Dataset, store: Store, last_named: str) -> str:

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,10 @@ from hbb2obb_gui.preferences import Preferences
 from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.review.batch import take_back_unfinished_batch
 from hbb2obb_gui.review.detections import make_source
-from hbb2obb_gui.review.label_sets import settle_label_set, upright_source
+from hbb2obb_gui.review.label_sets import settle_first_label_set, settle_label_set, upright_source
 from hbb2obb_gui.review.received import forget_foreign_paths
+from hbb2obb_gui.review.renames.following import follow_renames
+from hbb2obb_gui.review.renames.samples import take_samples
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.settings import (
     ReviewSettings,
@@ -70,16 +73,21 @@ class Request:
 
 
 def open_session(request: Request, notify: Callable[[str], None], purpose: str = "review") -> Session:
-    dataset = request.dataset()
+    dataset = as_requested = request.dataset()
     store = Store(dataset.root, notify, purpose, request.annotator or Preferences().annotator)
     try:
         store.journal.author = request.annotator or store.setting(OWN_ANNOTATOR, store.journal.author)
         forget_foreign_paths(dataset, store)
         last_named = store.setting("hbb_dir", "")
         dataset = _with_remembered_folders(request, dataset, store)
+        settle_first_label_set(dataset, store, last_named)
+        if follow_renames(dataset, store, lambda labels: replace(request, hbb_dir=labels).dataset()):
+            dataset = _with_remembered_folders(request, as_requested, store)
         _clear_leftovers(dataset, store)
         take_back_unfinished_batch(dataset, store, notify)
         settle_label_set(dataset, store, last_named)
+        take_samples(dataset, store)
+        store.before_closing = partial(take_samples, dataset, store)  # Saving gives files a new identity.
         ignored = _ignored_classes(request, dataset, store)
         settings = replace(_settings(request, dataset.root, store), ignore_classes=ignored)
         if upright_source(dataset, store) is not None and not store.setting("detector"):

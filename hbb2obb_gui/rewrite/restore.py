@@ -1,5 +1,6 @@
 """Go back to a restore point: labels, names file and decisions, of the whole dataset or of some images."""
 
+import posixpath
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -55,6 +56,7 @@ class RestorePlan:
     undoable: bool = False  # The inverse of `changes` gives the present bytes back.
     warnings: list[str] = field(default_factory=list)
     lost: list[str] = field(default_factory=list)  # What a damaged store can no longer give back.
+    left: list[str] = field(default_factory=list)  # Files that are out of reach.
 
     def __bool__(self) -> bool:
         return bool(self.changes_by_file or self.changes)
@@ -64,7 +66,8 @@ class RestorePlan:
         if not self and self.lost:
             return f"Nothing more can go back to {_title_of(self.point)}: the store was damaged."
         if not self:
-            return f"Nothing to undo since {_title_of(self.point)}."
+            where = " in the open labels" if self.warnings else ""
+            return f"Nothing to undo since {_title_of(self.point)}{where}."
         text = f"Going back to {_title_of(self.point)} will undo {self.counts}."
         if removed := sum(rewrite.after is None for rewrite in self.rewrites):
             text += f" It removes {counted(removed, 'file')} created since."
@@ -115,7 +118,12 @@ def plan_restore(
         file for file in files if file not in batch.SETTING_FILES and not batch.holds_names(dataset, file)
     ]
     labels += (file for folder in store.journal.label_sets() if (file := f"{folder}/classes.yaml") in files)
-    if others := of_other_sets(dataset, store, labels):
+    others = of_other_sets(dataset, store, labels)
+    # A names file inside a label folder that has gone is that folder's.
+    others |= {
+        file for file in files if batch.holds_names(dataset, file) and batch.lacks_its_folder(dataset, file)
+    }
+    if others:
         plan.warnings.append(
             f"Left as they are, being another label folder's: {listed(sorted(others))}. See --hbb_dir."
         )
@@ -184,9 +192,12 @@ def _plan_files(
 ) -> None:
     dataset, store = session.dataset, session.store
     files, outside = sorted(keys.keys() - set(batch.SETTING_FILES)), []
+    gone = []
     for file in tracked(files, "Reading", progress):
         if not batch.is_ours(dataset, file):
             outside.append(file)
+        elif batch.lacks_its_folder(dataset, file):
+            gone.append(file)
         elif key_of(now := batch.read_file(dataset, store, file)) != keys[file]:
             try:
                 plan.rewrites.append(Rewrite(file, now, store.history.content(keys[file])))
@@ -194,6 +205,15 @@ def _plan_files(
                 plan.lost.append(file)
             else:
                 plan.changes_by_file[file] = 1
+    plan.left += outside + gone
+    if gone:
+        why = (
+            f"the folder {listed(sorted(set(map(posixpath.dirname, gone))))} has gone. If it was moved, "
+            "bring it back, or open it where it is. To get its old files, make it again, empty."
+        )
+        if not plan.rewrites:
+            raise InputError(f"Nothing was restored: {why}")
+        plan.warnings.append(f"{listed(gone)} can't go back: {why}")
     if outside:
         plan.warnings.append(
             f"Left as they are, being outside the dataset: {listed(outside)}. "

@@ -44,6 +44,14 @@ _FILES = (
 _FORMATS = {file.name: len(file.migrations) for file in _FILES}
 
 
+def set_setting(connection: sqlite3.Connection, name: str, value: object) -> None:
+    connection.execute(
+        "INSERT INTO settings (name, value, time) VALUES (?1, ?2, ?3) "
+        "ON CONFLICT (name) DO UPDATE SET value = ?2, time = ?3 WHERE value != ?2",
+        (name, json.dumps(value), time.time()),
+    )
+
+
 class Store:
     """It lies beside the dataset, else in the user's data folder, else in memory."""
 
@@ -53,6 +61,7 @@ class Store:
         self.launch = uuid.uuid4().hex
         self.is_newer = False  # The dataset's own store is from a later version.
         self.is_stand_in = False  # The dataset has a store that can't be read, so its settings are unknown.
+        self.before_closing: Callable[[], None] = lambda: None
         self.notify, self._root, self._purpose = notify, root, purpose
         self.folder, databases = self._open(root)
         self.database, self._detections = databases
@@ -73,12 +82,7 @@ class Store:
         return value if default is None or isinstance(value, type(default)) else default
 
     def remember(self, name: str, value: object) -> None:
-        statement = (
-            "INSERT INTO settings (name, value, time) VALUES (?1, ?2, ?3) "
-            "ON CONFLICT (name) DO UPDATE SET value = ?2, time = ?3 WHERE value != ?2"
-        )
-        row = (name, json.dumps(value), time.time())
-        self.database.write(lambda db: db.execute(statement, row))
+        self.database.write(lambda connection: set_setting(connection, name, value))
 
     def keep_original(self, file: str, content: bytes | None) -> bool:
         """Keep a label file's content before it is overwritten, in the side store if this one fails.
@@ -144,6 +148,8 @@ class Store:
 
     def close(self) -> None:
         self.rejoin()
+        last_task, self.before_closing = self.before_closing, lambda: None
+        last_task()
         self.cache.flush()
         if not self.database.catch_up():
             self.notify(f"The latest decisions could not be stored ({self.database.failure}).")

@@ -35,6 +35,11 @@ class Rewrite(NamedTuple):
     after: bytes | None
 
 
+class Write(NamedTuple):
+    id: str
+    before: str | None  # The key of the content that it replaced.
+
+
 class History:
     def __init__(self, database: Database, launch: str, description: str) -> None:
         self._database, self._launch, self._description = database, launch, description
@@ -74,6 +79,15 @@ class History:
         ((batch,),) = self._database.read(query, OperationKind.BATCH.value) or [("",)]
         query = "SELECT before FROM writes WHERE file = ? AND id > ? ORDER BY id LIMIT 1"
         return {file: key for file in files for (key,) in self._database.read(query, storable(file), batch)}
+
+    def latest_files(self, writes: int = -1) -> list[str]:
+        """The files of the last so many writes, or of all, the latest first."""
+        rows = self._database.read("SELECT file FROM writes ORDER BY id DESC LIMIT ?", writes)
+        return [text_of(file) for (file,) in rows]
+
+    def writes_of(self, file: str) -> list[Write]:
+        query = "SELECT id, before FROM writes WHERE file = ? ORDER BY id"
+        return [Write(*row) for row in self._database.read(query, storable(file))]
 
     def files_by_point(self, file: str | None = None) -> dict[RestorePoint, set[str]]:
         """The files, or this one alone, that were written between each point and the next."""

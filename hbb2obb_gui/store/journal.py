@@ -33,6 +33,14 @@ class Entry(NamedTuple):
     operation: Operation
 
 
+class Span(NamedTuple):
+    """When a label set was worked on."""
+
+    first: float
+    last: float
+    start_of_last_launch: float
+
+
 @dataclass(frozen=True)
 class Unsaved:
     launch: str
@@ -109,6 +117,18 @@ class Journal:
         query = "SELECT DISTINCT image FROM changes WHERE label_set = ? AND operation > ?"
         rows = self._read(f"{query} AND (NOT ? OR edits != '[]')", after, edited)
         return [text_of(image) for (image,) in rows]
+
+    def recent_images(self) -> list[str]:
+        """The images of the last changes, in any label set, the latest first."""
+        rows = self._database.read("SELECT image FROM changes ORDER BY operation DESC LIMIT 1000")
+        return [image for (stored,) in dict.fromkeys(rows) if stays_inside(image := text_of(stored))]
+
+    def span(self) -> Span | None:
+        launches = self._read(
+            "SELECT min(time), max(time) FROM operations JOIN changes ON operation = id WHERE label_set = ? "
+            "GROUP BY launch ORDER BY max(id)"
+        )
+        return Span(min(launches)[0], launches[-1][1], launches[-1][0]) if launches else None
 
     def latest(self, image: str) -> str:
         """The id of the latest operation on the image, or an empty text."""
