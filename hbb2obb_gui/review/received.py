@@ -8,15 +8,15 @@ from hbb2obb_gui.files import file_stamp
 from hbb2obb_gui.review.settings import MODEL_NAME
 from hbb2obb_gui.store import Store
 from hbb2obb_gui.store.location import stays_inside
+from hbb2obb_gui.store.merging import HOME
 
-_HOME = "home"  # The setting with the ctime of the store's .gitignore, which no copy of that file has.
 _IMAGES_CHECKED = 20
 
 
 def forget_foreign_paths(dataset: Dataset, store: Store) -> None:
     """The first time that a store is opened where it is now. Call it before any image is read."""
     stamp = store.folder and file_stamp(store.folder / ".gitignore")
-    if not stamp or store.setting(_HOME) == stamp[2]:
+    if not stamp or store.setting(HOME) == stamp[2]:
         return
     # Earlier versions didn't note their home, but they did note the ctime of the images.
     if not any(map(store.cache.has_seen, islice(dataset.iter_images(), _IMAGES_CHECKED))):
@@ -24,7 +24,7 @@ def forget_foreign_paths(dataset: Dataset, store: Store) -> None:
             store.remember(name, value)
             if store.database.failure:
                 raise ReviewError(f"The store in {store.folder} can't be written. Is the disk full?")
-    store.remember(_HOME, stamp[2])
+    store.remember(HOME, stamp[2])
 
 
 def _safe_values(store: Store) -> dict[str, object]:

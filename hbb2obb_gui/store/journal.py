@@ -33,7 +33,7 @@ class Entry(NamedTuple):
     operation: Operation
 
 
-class Span(NamedTuple):
+class Period(NamedTuple):
     """When a label set was worked on."""
 
     first: float
@@ -123,12 +123,12 @@ class Journal:
         rows = self._database.read("SELECT image FROM changes ORDER BY operation DESC LIMIT 1000")
         return [image for (stored,) in dict.fromkeys(rows) if stays_inside(image := text_of(stored))]
 
-    def span(self) -> Span | None:
+    def period(self) -> Period | None:
         launches = self._read(
             "SELECT min(time), max(time) FROM operations JOIN changes ON operation = id WHERE label_set = ? "
             "GROUP BY launch ORDER BY max(id)"
         )
-        return Span(min(launches)[0], launches[-1][1], launches[-1][0]) if launches else None
+        return Period(min(launches)[0], launches[-1][1], launches[-1][0]) if launches else None
 
     def latest(self, image: str) -> str:
         """The id of the latest operation on the image, or an empty text."""

@@ -18,6 +18,7 @@ from hbb2obb_gui.words import listed
 
 Row = dict[str, Any]
 HISTORY_IS_TORN = "history_is_torn"  # Set once damage has cost earlier versions of files.
+HOME = "home"  # The setting with the ctime of the store's .gitignore, which no copy of that file has.
 _FARTHEST_JUMP = 10**8
 _WHAT_TABLES_HOLD = {
     **dict.fromkeys(("operations", "changes"), "decisions"),
@@ -126,7 +127,7 @@ def absorb_review(other: OtherStore, into: sqlite3.Connection) -> None:
     into.executemany(
         "INSERT INTO settings (name, value, time) VALUES (:name, :value, :time) "
         "ON CONFLICT (name) DO UPDATE SET value = :value, time = :time WHERE :time >= time",
-        other.rows("settings", lambda row: json_from(row["value"])),
+        (row for row in other.rows("settings", lambda row: json_from(row["value"])) if row["name"] != HOME),
     )
 
 

@@ -10,6 +10,7 @@ from hbb2obb_gui.paths import STORE_FOLDER
 from hbb2obb_gui.review import batch
 from hbb2obb_gui.review.label_sets import ORIENTED_FROM, upright_source
 from hbb2obb_gui.store.history import Rewrite
+from tests.review.reviewing import waiting
 from tests.rewrite.rig import delete, opened
 from tests.store.releases import python_of
 from tests.support import WINDOWS, snapshot, write_files
@@ -84,13 +85,13 @@ def work(root, hbb_dir=None, images=(A,)):
     with review(root, hbb_dir) as opened_review:
         for image in images:
             opened_review.add(image, 0, (200, 250, 20, 20))
-        while finding := opened_review.next():
+        for finding in opened_review.findings():
             opened_review.reject(finding)
 
 
 def undecided(root, hbb_dir=None):
-    with review(root, hbb_dir) as opened_review:
-        return len(opened_review.findings())
+    with opened(root, hbb_dir=hbb_dir and root / hbb_dir, predictions=root.parent / "found") as session:
+        return sum(len(waiting(session, image)) for image in session.dataset.iter_images())
 
 
 def move(root, old, new):
@@ -138,7 +139,7 @@ for root, hbb_dir, draws in json.loads(sys.argv[1]):
     with open_review(root, hbb_dir=hbb_dir and f"{root}/{hbb_dir}", predictions=f"{root}/../found") as review:
         if draws:
             review.add("images/a.jpg", 0, (200, 250, 20, 20))
-        while finding := review.next():
+        for finding in review.findings():
             review.reject(finding)
 """
 

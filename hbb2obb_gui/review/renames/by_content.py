@@ -150,8 +150,8 @@ class Likeness:
 
     def _existed_beside_it(self, dataset: Dataset) -> bool:
         """Whether the dataset's folder was there while the label set was reviewed: then it is a copy."""
-        ours = self._journal.span()
-        theirs = _journal_of(self._store, dataset.label_set).span()
+        ours = self._journal.period()
+        theirs = _journal_of(self._store, dataset.label_set).period()
         if not ours:
             return False
         if theirs and dataset.label_set != self._label_set and theirs.first < ours.last:

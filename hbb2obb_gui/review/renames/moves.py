@@ -46,8 +46,10 @@ class Moves:
             new = f"{self.targets['']}/{path}"
         else:
             return path
-        is_left_behind = new != path and old not in self._reused and os.path.isfile(self._dataset.root / path)  # noqa: PTH113
-        return path if is_left_behind else new
+        if new == path or old in self._reused:
+            return new
+        # A file that is still there was left behind.
+        return path if os.path.isfile(self._dataset.root / path) else new  # noqa: PTH113
 
 
 def exists(dataset: Dataset, path: str) -> bool:
@@ -59,7 +61,7 @@ def folder_like(sample: SampledFile, file: str) -> str:
     return file if sample.file == sample.top else posixpath.dirname(file)
 
 
-def find_images(dataset: Dataset, samples: Sequence[SampledFile], moves: Moves) -> None:
+def find_moved_images(dataset: Dataset, samples: Sequence[SampledFile], moves: Moves) -> None:
     """A split's images are renamed along with its labels, as from `valid` to `val`."""
     folder = posixpath.dirname(samples[0].image)
     if exists(dataset, folder):

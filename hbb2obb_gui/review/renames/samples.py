@@ -75,20 +75,22 @@ def take_samples(dataset: Dataset, store: Store) -> None:
     """Of the images last worked on and the first ones, so that the cost is the same for any dataset."""
     stored, label_set = stored_samples(store), dataset.label_set
     ours = {each.image: each for each in stored if each.label_set == label_set}
+    # Listing the first images sorts their whole folder, so that is done only once.
+    first = islice(dataset.iter_images(), FILES_PER_FOLDER) if dataset.has_labels and not ours else ()
     images = defaultdict(list)
-    for image in dict.fromkeys(
-        [*store.journal.recent_images(), *ours, *islice(dataset.iter_images(), FILES_PER_FOLDER)]
-    ):
+    for image in dict.fromkeys([*store.journal.recent_images(), *ours, *first]):
         images[posixpath.dirname(image)].append(image)
     hashes, samples = {each.identity: each.hash for each in ours.values()}, []
     for neighbours in islice(images.values(), _MOST_FOLDERS):
-        tried = dict.fromkeys([*neighbours[:FILES_PER_FOLDER], *filter(ours.__contains__, neighbours)])
-        tried |= dict.fromkeys(neighbours[-FILES_PER_FOLDER:])
-        found = list(
-            islice(filter(None, (_sample(dataset, each, hashes) for each in tried)), FILES_PER_FOLDER)
-        )
+        earlier = [ours[image] for image in neighbours if image in ours]
+        # The latest images may all be unlabelled, so the first ones, which come last, are tried too.
+        tried = [*neighbours[:FILES_PER_FOLDER], *(each.image for each in earlier)]
+        tried += neighbours[-FILES_PER_FOLDER:]
+        if earlier and not any(is_open(dataset, each) for each in earlier):
+            tried = []  # A later launch has given this label set's name to another folder.
+        found = filter(None, (_sample(dataset, image, hashes) for image in dict.fromkeys(tried)))
         # Labels that are out of reach keep their samples, as they may have just been moved.
-        samples += found or [ours[image] for image in neighbours if image in ours]
+        samples += list(islice(found, FILES_PER_FOLDER)) or earlier
     if samples:
         store.remember(LABEL_SAMPLES, samples + [each for each in stored if each.label_set != label_set])
 
