@@ -185,7 +185,7 @@ def test_leaving_by_an_exception_saves_too(data):
         ("conflict", [("set_class", 2)], "edit"),
         ("extra", [("set_class", 1)], "accept"),
         ("missed", [("reject",), ("delete",)], "delete"),
-        ("extra", [("accept",), ("delete",)], "reject"),
+        ("extra", [("accept",), ("delete",)], "delete"),
     ],
 )
 def test_a_finding_is_on_record_once_with_its_last_answer(review, kind, acts, decision):
@@ -196,7 +196,7 @@ def test_a_finding_is_on_record_once_with_its_last_answer(review, kind, acts, de
     findings = review.report()["findings"]
     assert len(findings) == 8
     assert [(each["kind"], each["decision"]) for each in findings if each["decision"]] == [(kind, decision)]
-    assert review._index.answers.recent() == (decision != "reject", 1)
+    assert review._index.answers.recent() == ((kind, decision) != ("extra", "delete"), 1)
 
 
 def test_a_deleted_box_does_not_stand_for_its_equal(review, data):

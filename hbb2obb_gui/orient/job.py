@@ -78,7 +78,7 @@ def orient_dataset(request: Request, out: Path | None, model: SamChoice, progres
         out = out or folders.usual_out(session.dataset, store)
         if not out.exists():
             stack.callback(_remove_if_empty, out)
-        run = _Run(session, source, folders.oriented_dataset(source, store, request, out), progress)
+        run = OrientRun(session, source, folders.oriented_dataset(source, store, request, out), progress)
         plans = list(run.plans())
         with closing(Fitter(source.root, store, model, progress)) as fitter:
             run.fit(plans, fitter)
@@ -96,7 +96,7 @@ def main(parent: Parent, request: Request, out: Path, model: SamChoice) -> Orien
         raise InputError("It was stopped.") from None
 
 
-class _Run:
+class OrientRun:
     def __init__(self, session: Session, source: Dataset, target: Dataset, progress: Progress) -> None:
         self._source, self._target, self._progress = source, target, progress
         self._store = store = session.store

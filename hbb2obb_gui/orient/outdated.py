@@ -2,7 +2,7 @@
 
 from contextlib import closing
 
-from hbb2obb_gui.orient.job import _Run
+from hbb2obb_gui.orient.job import OrientRun
 from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.review.label_sets import settle_label_set, upright_source
 from hbb2obb_gui.review.session import Session
@@ -26,7 +26,7 @@ def outdated_fits(session: Session, progress: Progress) -> set[str]:
     with closing(GuestStore(target.root, session.store.folder)) as store:
         own = Session(target, store, session.settings, session.notify)
         settle_label_set(source, store, "")
-        run = _Run(own, source, target, Progress(progress.show, cancelled=progress.cancelled))
+        run = OrientRun(own, source, target, Progress(progress.show, cancelled=progress.cancelled))
         is_current = {
             plan.document.image: not plan.rows.wanted
             and plan.rows.labels().lines == plan.document.labels.lines

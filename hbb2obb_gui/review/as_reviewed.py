@@ -7,7 +7,7 @@ from hbb2obb_gui.boxes import NO_BOXES
 from hbb2obb_gui.dataset.dataset import USUAL_LABELS, Dataset
 from hbb2obb_gui.review.audit_sample import left_out_images
 from hbb2obb_gui.review.document import boxes_hash
-from hbb2obb_gui.review.label_sets import _FIRST
+from hbb2obb_gui.review.label_sets import label_set_of_key
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.store.changes import COLLECTED, IMAGE, OperationKind
 from hbb2obb_gui.store.journal import Journal
@@ -56,7 +56,7 @@ def reviewed_image(journal: Journal) -> str | None:
 
 def _with_label_set(session: Session, key: str) -> Dataset | None:
     """None if its folder has gone."""
-    dataset, name = session.dataset, key or session.store.setting(_FIRST, USUAL_LABELS)
+    dataset, name = session.dataset, label_set_of_key(session.store, key)
     if name == USUAL_LABELS:
         return dataset.with_label_folder(None)
     return dataset.with_label_folder(dataset.path_of(name)) if dataset.path_of(name).exists() else None

@@ -1,6 +1,7 @@
 """Go back to a restore point: labels, names file and decisions, of the whole dataset or of some images."""
 
 import json
+import posixpath
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -61,6 +62,7 @@ class RestorePlan:
     lost: list[str] = field(default_factory=list)  # What a damaged store can no longer give back.
     following: Following | None = None  # How other labels follow names that go back.
     remaps: int = 0  # How many there had been at the point.
+    left: list[str] = field(default_factory=list)  # Files that are out of reach.
 
     def __bool__(self) -> bool:
         return bool(self.changes_by_file or self.changes)
@@ -70,7 +72,8 @@ class RestorePlan:
         if not self and self.lost:
             return f"Nothing more can go back to {_title_of(self.point)}: the store was damaged."
         if not self:
-            return f"Nothing to undo since {_title_of(self.point)}."
+            where = " in the open labels" if self.warnings else ""
+            return f"Nothing to undo since {_title_of(self.point)}{where}."
         text = f"Going back to {_title_of(self.point)} will undo {self.counts}."
         if removed := sum(rewrite.after is None for rewrite in self.rewrites):
             text += f" It removes {counted(removed, 'file')} created since."
@@ -122,6 +125,10 @@ def plan_restore(
     ]
     labels += (file for folder in store.journal.label_sets() if (file := f"{folder}/classes.yaml") in files)
     others = of_other_sets(dataset, store, labels)
+    # A names file inside a label folder that has gone is that folder's.
+    others |= {
+        file for file in files if batch.holds_names(dataset, file) and batch.lacks_its_folder(dataset, file)
+    }
     _plan_decisions(session, plan)
     _plan_files(session, plan, {file: key for file, key in files.items() if file not in others}, progress)
     following = [] if plan.images else _plan_following(session, plan, keys, progress)
@@ -196,9 +203,12 @@ def _plan_files(
 ) -> None:
     dataset, store = session.dataset, session.store
     files, outside = sorted(keys.keys() - set(batch.SETTING_FILES)), []
+    gone = []
     for file in tracked(files, "Reading", progress):
         if not batch.is_ours(dataset, file):
             outside.append(file)
+        elif batch.lacks_its_folder(dataset, file):
+            gone.append(file)
         elif key_of(now := batch.read_file(dataset, store, file)) != keys[file]:
             try:
                 plan.rewrites.append(Rewrite(file, now, store.history.content(keys[file])))
@@ -206,6 +216,15 @@ def _plan_files(
                 plan.lost.append(file)
             else:
                 plan.changes_by_file[file] = 1
+    plan.left += outside + gone
+    if gone:
+        why = (
+            f"the folder {listed(sorted(set(map(posixpath.dirname, gone))))} has gone. If it was moved, "
+            "bring it back, or open it where it is. To get its old files, make it again, empty."
+        )
+        if not plan.rewrites:
+            raise InputError(f"Nothing was restored: {why}")
+        plan.warnings.append(f"{listed(gone)} can't go back: {why}")
     if outside:
         plan.warnings.append(
             f"Left as they are, being outside the dataset: {listed(outside)}. "

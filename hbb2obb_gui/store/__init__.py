@@ -5,6 +5,7 @@ later launch merges it back.
 """
 
 import json
+import os
 import shutil
 import sqlite3
 import tempfile
@@ -19,6 +20,7 @@ from typing import Any, NamedTuple
 from hbb2obb_gui.errors import ReviewError, reason_of
 from hbb2obb_gui.paths import STORE_FOLDER
 from hbb2obb_gui.store import location
+from hbb2obb_gui.store.backup import backed_up, move_backups
 from hbb2obb_gui.store.cache import DetectionCache
 from hbb2obb_gui.store.columns import BadRecord, json_from
 from hbb2obb_gui.store.database import OPENING_FAILURES, Database, Migration, NewerStore, peek_version
@@ -39,6 +41,15 @@ _FILES = (
     _File(REVIEW_FILE, REVIEW_MIGRATIONS, absorb_review),
     _File(CACHE_FILE, CACHE_MIGRATIONS, absorb_cache),
 )
+_FORMATS = {file.name: len(file.migrations) for file in _FILES}
+
+
+def set_setting(connection: sqlite3.Connection, name: str, value: object) -> None:
+    connection.execute(
+        "INSERT INTO settings (name, value, time) VALUES (?1, ?2, ?3) "
+        "ON CONFLICT (name) DO UPDATE SET value = ?2, time = ?3 WHERE value != ?2",
+        (name, json.dumps(value), time.time()),
+    )
 
 
 class Store:
@@ -49,6 +60,8 @@ class Store:
     ) -> None:
         self.launch = uuid.uuid4().hex
         self.is_newer = False  # The dataset's own store is from a later version.
+        self.is_stand_in = False  # The dataset has a store that can't be read, so its settings are unknown.
+        self.before_closing: Callable[[], None] = lambda: None
         self.notify, self._root, self._purpose = notify, root, purpose
         self.folder, databases = self._open(root)
         self.database, self._detections = databases
@@ -69,12 +82,7 @@ class Store:
         return value if default is None or isinstance(value, type(default)) else default
 
     def remember(self, name: str, value: object) -> None:
-        statement = (
-            "INSERT INTO settings (name, value, time) VALUES (?1, ?2, ?3) "
-            "ON CONFLICT (name) DO UPDATE SET value = ?2, time = ?3 WHERE value != ?2"
-        )
-        row = (name, json.dumps(value), time.time())
-        self.database.write(lambda db: db.execute(statement, row))
+        self.database.write(lambda connection: set_setting(connection, name, value))
 
     def keep_original(self, file: str, content: bytes | None) -> bool:
         """Keep a label file's content before it is overwritten, in the side store if this one fails.
@@ -96,7 +104,8 @@ class Store:
         with suppress(*OPENING_FAILURES):
             if self.folder != side:
                 location.claim(side)
-                spare = Database(side / REVIEW_FILE, REVIEW_MIGRATIONS, wal=False, notify=self.notify)
+                with backed_up(side, _FORMATS, self.notify):
+                    spare = Database(side / REVIEW_FILE, REVIEW_MIGRATIONS, wal=False, notify=self.notify)
         try:
             yield spare
         finally:
@@ -115,7 +124,9 @@ class Store:
             location.claim(self.folder)
             for file, database in detached:
                 with tempfile.TemporaryDirectory() as scratch:
-                    database.move_to_new_file(copy := Path(scratch, file.name))
+                    copy = Path(scratch, file.name)
+                    opening = backed_up(self.folder, {file.name: _FORMATS[file.name]}, self.notify)
+                    database.move_to_new_file(copy, opening)
                     self._salvage(file, database)
                     with closing(OtherStore(copy, file.migrations)) as other, database.durably():
                         if not database.write(partial(file.absorb, other)) and database is self.database:
@@ -137,6 +148,8 @@ class Store:
 
     def close(self) -> None:
         self.rejoin()
+        last_task, self.before_closing = self.before_closing, lambda: None
+        last_task()
         self.cache.flush()
         if not self.database.catch_up():
             self.notify(f"The latest decisions could not be stored ({self.database.failure}).")
@@ -148,9 +161,10 @@ class Store:
         if self.folder == root / STORE_FOLDER:
             self._merge_side_store(location.side_folder(root))
             if service := location.sync_service(root):
+                article = "an" if service.startswith("iCloud") else "a"
                 self.notify(
-                    f"This dataset is in a {service} folder. Syncing can damage its store, or swap it for an "
-                    "older one. Pause it while you review, and review on one computer at a time."
+                    f"This dataset is in {article} {service} folder. Syncing can damage its store, or swap "
+                    "it for an older one. Pause it while you review, and review on one computer at a time."
                 )
         else:
             self.locks.announce()  # Or a launch that can write the dataset would merge and delete this store.
@@ -160,14 +174,15 @@ class Store:
         try:
             return own, self._open_in(own)
         except NewerStore:
-            self.is_newer = True
+            self.is_newer = self.is_stand_in = True
             why = f"{own} is from a newer version of this program, and is left alone. Upgrade to use it."
         except (OSError, sqlite3.Error) as error:
             why = f"{own} can't be written ({reason_of(error)})."
-            location.seed_side_folder(side, own)
+            self.is_stand_in = not location.seed_side_folder(side, own)
         try:
             databases = self._open_in(side)
         except OPENING_FAILURES as error:
+            self.is_stand_in = os.path.lexists(own / REVIEW_FILE) or os.path.lexists(side / REVIEW_FILE)
             self.notify(f"{why} Nor can {side} be used ({reason_of(error)}): decisions last until you quit.")
             return None, [Database(None, file.migrations, wal=False, notify=self.notify) for file in _FILES]
         self.notify(f"{why} Decisions are kept in {side}.")
@@ -180,7 +195,7 @@ class Store:
         self._refuse_beside_older_launch(folder)
         wal = location.is_local(folder)
         databases = []
-        with ExitStack() as opened:
+        with backed_up(folder, _FORMATS, self.notify), ExitStack() as opened:
             for file in _FILES:
                 databases.append(Database(folder / file.name, file.migrations, wal=wal, notify=self.notify))
                 opened.callback(databases[-1].close)
@@ -224,6 +239,7 @@ class Store:
                 with closing(OtherStore(side / file.name, file.migrations)) as other, database.durably():
                     if not database.write(partial(file.absorb, other)) or other.torn:
                         raise OSError(database.failure or "it is damaged")
+            move_backups(side, self._root / STORE_FOLDER, self.notify)
             shutil.rmtree(side)
         except OPENING_FAILURES as error:
             self.notify(f"The decisions kept in {side} can't be moved to the dataset: {reason_of(error)}.")

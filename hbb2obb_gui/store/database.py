@@ -62,8 +62,8 @@ class Database:
         """Another program has removed or replaced the file, and our handle is to one that nobody will see."""
         return bool(self._path) and not self._closed and self._inodes_now()[0] != self._inodes[0]
 
-    def move_to_new_file(self, copy: Path) -> None:
-        """Open the file that is at the path now, or make one. `copy` gets what the old one held."""
+    def move_to_new_file(self, copy: Path, opening: contextlib.AbstractContextManager[None]) -> None:
+        """Open the file that is at the path now, or make one, within `opening`. `copy` gets the old one."""
         with self._lock:
             self.catch_up()
             with contextlib.closing(sqlite3.connect(copy)) as target:
@@ -73,7 +73,8 @@ class Database:
             for suffix, ours, now in zip(_SUFFIXES, self._inodes, self._inodes_now(), strict=True):
                 if suffix and now and now == ours:
                     Path(f"{self._path}{suffix}").unlink()
-            old, self._connection = self._connection, self._connect_if_sound() or self._start_anew()
+            with opening:
+                old, self._connection = self._connection, self._connect_if_sound() or self._start_anew()
             old.close()
             self._inodes = self._inodes_now()
 
@@ -195,8 +196,8 @@ class Database:
             self._choose_journal_mode(connection)
             if _version(connection) < len(self._migrations):
                 migrate(connection, self._migrations)
-            elif not self._has_its_tables(connection):
-                raise sqlite3.DatabaseError("lacks a table")
+            if not self._has_its_tables(connection):
+                raise sqlite3.DatabaseError("has other tables")
         except BaseException:
             connection.close()
             raise
@@ -216,6 +217,9 @@ class Database:
         raise OSError("it is open on the machine that shares it")
 
     def _has_its_tables(self, connection: sqlite3.Connection) -> bool:
+        # A stranger's trigger could put back the settings that opening removes.
+        if connection.execute("SELECT 1 FROM sqlite_master WHERE type IN ('trigger', 'view')").fetchone():
+            return False
         query = "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c"
         with contextlib.closing(sqlite3.connect(":memory:", isolation_level=None)) as model:
             migrate(model, self._migrations)

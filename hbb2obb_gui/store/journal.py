@@ -13,6 +13,7 @@ from hbb2obb_gui.store.changes import ANSWER, Change, Decision, Operation, Opera
 from hbb2obb_gui.store.columns import BadRecord, change_from, decisions_from, decisions_text, kind_from
 from hbb2obb_gui.store.database import Database, insert, placeholders, storable, text_of
 from hbb2obb_gui.store.ids import AFTER_ALL, new_id
+from hbb2obb_gui.store.location import stays_inside
 
 _CHANGE = "image, edits, added, removed, file_exists, units"
 _IN_ORDER = "ORDER BY operation, position"
@@ -30,6 +31,14 @@ class Entry(NamedTuple):
     time: float
     author: str
     operation: Operation
+
+
+class Period(NamedTuple):
+    """When a label set was worked on."""
+
+    first: float
+    last: float
+    start_of_last_launch: float
 
 
 @dataclass(frozen=True)
@@ -109,6 +118,18 @@ class Journal:
         rows = self._read(f"{query} AND (NOT ? OR edits != '[]')", after, edited)
         return [text_of(image) for (image,) in rows]
 
+    def recent_images(self) -> list[str]:
+        """The images of the last changes, in any label set, the latest first."""
+        rows = self._database.read("SELECT image FROM changes ORDER BY operation DESC LIMIT 1000")
+        return [image for (stored,) in dict.fromkeys(rows) if stays_inside(image := text_of(stored))]
+
+    def period(self) -> Period | None:
+        launches = self._read(
+            "SELECT min(time), max(time) FROM operations JOIN changes ON operation = id WHERE label_set = ? "
+            "GROUP BY launch ORDER BY max(id)"
+        )
+        return Period(min(launches)[0], launches[-1][1], launches[-1][0]) if launches else None
+
     def latest(self, image: str) -> str:
         """The id of the latest operation on the image, or an empty text."""
         query = "SELECT max(operation) FROM changes WHERE label_set = ? AND image = ?"
@@ -175,7 +196,8 @@ class Journal:
         """Other launches' unsaved images, oldest first."""
         query = "SELECT launch, image, file, base, since FROM unsaved WHERE launch != ? ORDER BY since"
         rows = self._database.read(query, self._launch)
-        return [Unsaved(launch, text_of(image), text_of(file), *rest) for launch, image, file, *rest in rows]
+        found = (Unsaved(launch, text_of(image), text_of(file), *rest) for launch, image, file, *rest in rows)
+        return [each for each in found if stays_inside(each.image)]  # A stranger's store may name any path.
 
     def first_unsaved(self, unsaved: Unsaved) -> str:
         """The first operation that the file lacks. A rebase restates edits that were made before it."""

@@ -1,6 +1,5 @@
 """Where a dataset's store may live, and whether that place can take SQLite's write-ahead log."""
 
-import contextlib
 import hashlib
 import os
 import re
@@ -15,10 +14,16 @@ LOCAL_FILE_SYSTEMS = frozenset(
     {"apfs", "bcachefs", "btrfs", "ext2", "ext3", "ext4", "f2fs", "hfs", "ntfs", "overlay", "refs"}
     | {"tmpfs", "xfs", "zfs"}
 )
+_ICLOUD = "Library/Mobile Documents"
 
 
 def has_store(root: Path) -> bool:
     return (root / STORE_FOLDER).exists() or side_folder(root).exists()
+
+
+def stays_inside(stored: str) -> bool:
+    """Whether a path from a store lies inside the dataset."""
+    return not Path(stored).anchor and ".." not in Path(stored).parts
 
 
 def side_folder(root: Path) -> Path:
@@ -26,14 +31,21 @@ def side_folder(root: Path) -> Path:
     return data_dir() / "stores" / hashlib.sha256(os.fsencode(root.resolve())).hexdigest()[:16]
 
 
-def seed_side_folder(side: Path, original: Path) -> None:
-    """A dataset that has become read-only keeps the decisions made before."""
-    with contextlib.suppress(OSError):
+def seed_side_folder(side: Path, original: Path) -> bool:
+    """A dataset that has become read-only keeps the decisions made before. Gives False where that fails."""
+    is_new = False
+    try:
         if not side.exists() and original.is_dir():
             side.mkdir(parents=True)
+            is_new = True
             for pattern in ("*.sqlite", "*.sqlite-wal", "*.sqlite-journal"):
                 for file in original.glob(pattern):
                     shutil.copyfile(file, side / file.name)
+    except OSError:
+        if is_new:  # Half a copy would pass for a damaged store.
+            shutil.rmtree(side, ignore_errors=True)
+        return False
+    return True
 
 
 def claim(folder: Path) -> None:
@@ -48,11 +60,22 @@ def claim(folder: Path) -> None:
 
 def sync_service(folder: Path) -> str | None:
     """The service whose folder holds this one. It copies SQLite's files one by one, in mid-write."""
-    named = (
-        re.match(r"(OneDrive|Dropbox|Google ?Drive|iCloud ?Drive)($|[ -])", part)
-        for part in folder.resolve().parts
-    )
-    return next((found[1] for found in named if found), None)
+    folder = folder.resolve()
+    for each in (*reversed(folder.parents), folder):
+        if found := re.match(r"(OneDrive|Dropbox|Google ?Drive|iCloud ?Drive)($|[ -])", each.name):
+            return found[1]
+        if each.parent.match("Library/CloudStorage"):  # macOS names these PROVIDER-ACCOUNT.
+            return each.name.partition("-")[0]
+        if _is_icloud(each) and not any(part.endswith(".nosync") for part in folder.parts):
+            return "iCloud Drive"
+    return None
+
+
+def _is_icloud(folder: Path) -> bool:
+    """Where iCloud syncs a Mac's Desktop and Documents, they stay in place, and iCloud Drive lists them."""
+    if folder.name in ("Desktop", "Documents"):
+        return os.path.lexists(folder.parent / _ICLOUD / "com~apple~CloudDocs" / folder.name)
+    return folder.match(_ICLOUD)
 
 
 def is_local(folder: Path) -> bool:

@@ -12,6 +12,7 @@ from hbb2obb_gui.paths import STORE_FOLDER
 from hbb2obb_gui.progress import Progress, tracked
 from hbb2obb_gui.review.batch import numbering
 from hbb2obb_gui.review.document import Document
+from hbb2obb_gui.review.label_sets import name_today
 from hbb2obb_gui.review.opening import Request, open_session, storeless_session
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.rewrite.restore import refuse_damaged
@@ -73,8 +74,9 @@ def read_package(folder: Path, session: Session, warn: Callable[[str], None], pr
 
 def _check_origin(folder: Path, manifest: Manifest, session: Session) -> None:
     dataset, store = session.dataset, session.store
-    if manifest.label_set != dataset.label_set:
-        which = "no --hbb_dir" if manifest.label_set == USUAL_LABELS else f"--hbb_dir {manifest.label_set}"
+    label_set = name_today(store, manifest.label_set, since=manifest.split)
+    if label_set != dataset.label_set:
+        which = "no --hbb_dir" if label_set == USUAL_LABELS else f"--hbb_dir {label_set}"
         raise InputError(
             f"{folder} was split from other labels of {manifest.dataset}. Collect it with {which}."
         )

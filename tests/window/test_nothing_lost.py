@@ -2,6 +2,7 @@
 
 import shutil
 
+import pytest
 from PySide6.QtWidgets import QFileDialog, QRadioButton
 
 from hbb2obb_gui.findings.compare import Kind
