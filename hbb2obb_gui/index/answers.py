@@ -1,7 +1,7 @@
 """The annotator's answers: put them on record, and gather those that teach the ranking."""
 
 import math
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +11,7 @@ from hbb2obb_gui.findings.compare import NONE, Kind
 from hbb2obb_gui.geometry import Mask
 from hbb2obb_gui.ranking.evidence import NO_EVIDENCE, Evidence, Facts
 from hbb2obb_gui.review.draft import Draft
+from hbb2obb_gui.review.stored_answers import evidence_of
 from hbb2obb_gui.store.changes import ANSWER, Answer, Change, Decision, Verdict
 
 MOST_TEACHING = 3_000  # Only the latest teach, since the ranking is fitted again after every answer.
@@ -48,21 +49,6 @@ def answered_change(draft: Draft, evidence: Evidence, listed: Mask, detector: st
                 earlier._replace(verdict=Verdict.DELETE, answer=earlier.answer._replace(was_error=False))
             )
     return replace(change, added=(*change.added, *added), removed=(*change.removed, *removed))
-
-
-def evidence_of(answer: Answer) -> Evidence:
-    """The stored evidence, with 0 for a fact that the release which stored it didn't have."""
-    named = dict(zip(answer.evidence_names, answer.evidence, strict=True))
-    return np.array([named.get(name, 0) for name in Facts._fields], dtype=np.float32)
-
-
-def renumbered_answer(answer: Answer, mapping: Mapping[int, int]) -> Answer:
-    facts, detected = Facts.of(evidence_of(answer)[None]).renumbered(mapping), answer.detected_class
-    return answer._replace(
-        detected_class=None if detected is None else mapping.get(detected, detected),
-        evidence_names=Facts._fields,
-        evidence=tuple(round(float(column[0]), 5) for column in facts),
-    )
 
 
 def in_order(answers: Iterable[tuple[str, Decision]]) -> list[tuple[str, Decision]]:

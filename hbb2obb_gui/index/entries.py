@@ -11,13 +11,13 @@ import numpy as np
 from hbb2obb_gui.errors import Problem
 from hbb2obb_gui.findings.compare import COUNTED, NONE, Comparison, Kind
 from hbb2obb_gui.geometry import Floats, Indices
-from hbb2obb_gui.index.answers import evidence_of
 from hbb2obb_gui.index.table import Rows, select
 from hbb2obb_gui.ranking.evidence import NO_EVIDENCE, Evidence
 from hbb2obb_gui.ranking.ranker import ESTIMATE, Ranker, is_listed
 from hbb2obb_gui.review.detections import Detected
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.image_review import ImageReview, problems_of
+from hbb2obb_gui.review.stored_answers import evidence_of
 from hbb2obb_gui.store.changes import AUDITED, LEFT_OUT, SAMPLED, Decision, Verdict
 
 VERDICTS = (None, *Verdict)  # A finding's `verdict` field indexes this.

@@ -68,6 +68,7 @@ class CocoSave:
 
             write_atomically(path, content, when_ready=before_replacing)
             files.adopt(path, new, key)
+            self._store.history.written[self._dataset.relative(path)] = key
             self._written |= {
                 image: content_of(new, its_id) for image, its_id in zip(parts, ids, strict=True)
             }

@@ -18,6 +18,7 @@ from hbb2obb_gui.review.document import BothChanged, Document
 from hbb2obb_gui.review.writing import ChangedMeanwhile, SaveFailed, failing_to_save, keep_original
 from hbb2obb_gui.store import Store
 from hbb2obb_gui.store.changes import Change, Operation, OperationKind
+from hbb2obb_gui.store.contents import key_of
 from hbb2obb_gui.store.journal import Base, Unsaved
 
 UNKNOWN_SIZE = (1, 1)
@@ -141,6 +142,7 @@ class OpenDocuments:
                             )
                     except ChangedMeanwhile:
                         continue
+                    self._store.history.written[file] = key_of(document.content)
                     self._dataset.remove_training_caches([path])
                     self._dataset.note_label_folder(image)
                 self._settle_as_saved(document, rescored=scores is not None)
@@ -249,7 +251,7 @@ class OpenDocuments:
                 raise
             self._store.journal.mark_saved(unsaved.image, unsaved.launch)
             raise LostWork(f"The store's record of unsaved changes to {unsaved.image} is damaged.") from error
-        self._restate(replace(document, decisions=decisions), taken_from=unsaved.launch)
+        self.restate(replace(document, decisions=decisions), taken_from=unsaved.launch)
 
     def _to_save(self, image: str) -> Document:
         return self.sync(image) if self.held[image].dirty else self.held[image]
@@ -275,22 +277,36 @@ class OpenDocuments:
     def _rebase(self, ours: Document, disk: Document, keep_ours: Mapping[Clash, bool]) -> Document:
         image, file = ours.image, self.file_of(ours.image)
         base = self._dataset.parse(image, ours.saved).in_units(ours.labels.units)
-        edits, clashes = merge_edits(base, ours.pending, disk.labels, ours.size, keep_ours)
-        if clashes:
-            raise BothChanged(image, file, clashes)
-        # An undo may have taken back the making of the file. It stays if they have put anything in it.
-        change = Change(
-            image, tuple(edits), exists=ours.exists, units=disk.labels.units, base=disk.labels.lines
-        )
-        merged, _ = replace(disk, locked=None).changed_by(change)
+
+        def merged_with(answers: Mapping[Clash, bool]) -> Document:
+            edits, clashes = merge_edits(base, ours.pending, disk.labels, ours.size, answers)
+            if clashes:
+                raise BothChanged(image, file, clashes)
+            # An undo may have taken back the making of the file. It stays if they have put anything in it.
+            change = Change(
+                image, tuple(edits), exists=ours.exists, units=disk.labels.units, base=disk.labels.lines
+            )
+            return replace(disk, locked=None).changed_by(change)[0]
+
+        merged = merged_with(keep_ours)
+        if not all(keep_ours.values()):
+            self._keep_version(merged_with(dict.fromkeys(keep_ours, True)))
         if merged.content == disk.saved:  # The file has it all, as after a kill just past a save.
             return self._settle(ours, disk)
         if disk.labels.lines != base.lines:
             kept = "Its other changes and yours" if keep_ours else "Its changes and yours"
             self._notify(f"Another program changed {file}. {kept} are both kept.")
-        return self._restate(replace(merged, locked=disk.locked))
+        return self.restate(replace(merged, locked=disk.locked))
 
-    def _restate(self, document: Document, taken_from: str | None = None) -> Document:
+    def _keep_version(self, ours: Document) -> None:
+        """The annotator has taken another program's change over their own, which a restore can bring back."""
+        dataset, file, version = self._dataset, self.file_of(ours.image), ours.content
+        if dataset.coco:
+            version = whole_files.last_read_with(dataset, file, {ours.image: version})
+        description = f"taking another program's change to {file} over your own"
+        self._store.history.keep_version(file, dataset.read_file(dataset.path_of(file)), version, description)
+
+    def restate(self, document: Document, taken_from: str | None = None) -> Document:
         """Journal the pending edits anew, as made to the document's saved bytes."""
         change = Change(document.image, document.pending, exists=document.exists, units=document.labels.units)
         self._store.locks.announce()

@@ -92,6 +92,7 @@ def open_session(request: Request, notify: Callable[[str], None], purpose: str =
         of_fits = upright_source(dataset, store) is not None
         settings = replace(_settings(request, dataset.root, store, of_fits), ignore_classes=ignored)
         session = Session(dataset, store, settings, notify, request.write_scores)
+        session.outside.renumberings.follow()
         if request.appearance is not None:
             session.looks.want(request.appearance)
         return session

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hbb2obb_gui.dataset.labels.diff import LineEdit
+from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.dataset.names.choice import USUAL_NAMES_FILES
 from hbb2obb_gui.dataset.predictions.layouts import closeness, labelled_sample
 from hbb2obb_gui.errors import ReviewError
@@ -17,6 +18,7 @@ from hbb2obb_gui.files import file_stamp
 from hbb2obb_gui.review.detections import Detected
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.label_sets import NAMES_OF_EDITS
+from hbb2obb_gui.review.renumbering import Renumberings, ids_by_name, votes_for
 from hbb2obb_gui.store.changes import Change
 from hbb2obb_gui.words import listed
 
@@ -41,6 +43,7 @@ class Outside:
         self._names_files: list[Path] = []
         self._noted_names: Mapping[int, str] | None = None
         self._news = Replaced(0)
+        self.renumberings = Renumberings(session)
         self._watch_names()
 
     def watch_picture(self, image: str) -> None:
@@ -55,6 +58,8 @@ class Outside:
         if self._has_changed(Replaced.NAMES, self._names_files):
             self._take_names()
             self._watch_names()
+        elif self.renumberings.witnesses and self.renumberings.follow():
+            self._news |= Replaced.NAMES
         if session.source and session.source.is_outdated():
             self._news |= Replaced.PREDICTIONS
         if self._has_changed(Replaced.PICTURE, self._picture):
@@ -69,12 +74,14 @@ class Outside:
         """Remember the names that an edit was made under. The file may change before it is recovered."""
         if (names := self._session.dataset.names.by_id) != self._noted_names:
             self._session.store.remember(NAMES_OF_EDITS, names)
+            self.renumberings.settle()
             self._noted_names = names
 
-    def follow_names_since_recovered_edits(self) -> None:
-        if self._session.dataset.names.by_id and not self._session.dataset.format.labels:
-            noted = self._session.store.setting(NAMES_OF_EDITS, {})
-            self._renumber_unsaved({int(key): name for key, name in noted.items()})
+    def follow_names_since_recovered_edits(self) -> bool:
+        """Gives whether their ids have changed."""
+        noted = {int(key): name for key, name in self._session.store.setting(NAMES_OF_EDITS, {}).items()}
+        dataset = self._session.dataset
+        return bool(dataset.names.by_id) and not dataset.format.labels and self._renumber_unsaved(noted)
 
     def _watch_names(self) -> None:
         """Watch the names file, and those that would be read in its place if they appeared."""
@@ -111,6 +118,7 @@ class Outside:
         )
         if moved := _moved(old.by_id, dataset.names.by_id):
             self._carry_class_map_over(old.by_id, moved)
+        self.renumberings.follow()
         self._renumber_unsaved(old.by_id)
         session.names_changed()
         self._news |= Replaced.NAMES
@@ -131,7 +139,7 @@ class Outside:
         class_map = {key: moved.get(to, to) for key, to in class_map.items()}
         session.settings = replace(session.settings, class_map=class_map or None)
 
-    def _renumber_unsaved(self, old: Mapping[int, str]) -> None:
+    def _renumber_unsaved(self, old: Mapping[int, str]) -> bool:
         """The annotator chose a class by its name, so a box that isn't saved yet follows that name."""
         session, dataset, changes = self._session, self._session.dataset, []
         documents = map(session.documents.get, session.documents.unsaved_images())
@@ -151,10 +159,13 @@ class Outside:
                 f"The names file now lacks {listed(gone)}, which unsaved boxes have. They keep it, under a "
                 "new id. Add it to the file in the class editor, or give them another class."
             )
-        if not (moved := _moved(old, dataset.names.by_id)):
-            return
+        if not (moved := ids_by_name(old, dataset.names.by_id.items())):
+            return False
         for document, classes in chosen:
-            labels = document.labels
+            labels, saved = document.labels, dataset.parse(document.image, document.saved)
+            if votes_for(moved, saved.boxes(document.size), session.documents.read(document.image).boxes) > 0:
+                session.documents.restate(_renumbered(document, saved, moved))
+                continue
             edits = (
                 LineEdit(
                     at, labels.lines[at], labels.changed_line(labels.lines[at], None, class_id=moved[key])
@@ -167,13 +178,29 @@ class Outside:
             session.notify(
                 f"{operation.description}: {listed([each.image for each in operation.changes], 3)}."
             )
+        if chosen:
+            session.store.remember(NAMES_OF_EDITS, dataset.names.by_id)
         session.steps.clear()  # They would bring the old ids back.
+        return True
 
 
 def _moved(old: Mapping[int, str], new: Mapping[int, str]) -> dict[int, int]:
-    """The new id, by the old, of each name whose id has changed."""
-    ids = {name: key for key, name in reversed(list(new.items()))}
-    return {key: ids[name] for key, name in old.items() if name in ids and new.get(key) != name}
+    """Of `ids_by_name`, those whose name is still there."""
+    return {key: to for key, to in ids_by_name(old, new.items()).items() if old.get(key) == new.get(to, "")}
+
+
+def _renumbered(document: Document, saved: Labels, new_ids: Mapping[int, int]) -> Document:
+    """As if its edits had been made to the renumbered file, with which they are then merged."""
+
+    def line(text: str | None) -> str | None:
+        return text and document.labels.with_lines([text]).with_class_ids(new_ids).lines[0]
+
+    return replace(
+        document,
+        labels=document.labels.with_class_ids(new_ids),
+        saved=saved.with_class_ids(new_ids).to_bytes(),
+        pending=tuple(LineEdit(position, line(old), line(new)) for position, old, new in document.pending),
+    )
 
 
 def _chosen_classes(document: Document) -> dict[int, int]:

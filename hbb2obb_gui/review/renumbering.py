@@ -1,22 +1,177 @@
-"""Class ids change, by a remap or by another program, and what was recorded under the old ones follows."""
+"""Another program may renumber the names and the labels together. What is on record then follows the names.
+
+If it only reorders the names, the labels keep their ids, and so do the decisions. The images that have been
+worked on tell which it was.
+"""
 
 import json
-from typing import TYPE_CHECKING
+import sqlite3
+import time
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
+
+from hbb2obb_gui.boxes import Box, Boxes
+from hbb2obb_gui.dataset.labels.diff import match_boxes
+from hbb2obb_gui.errors import ReviewError
+from hbb2obb_gui.findings.compare import NONE
 from hbb2obb_gui.review.batch import NUMBERING_FILE, numbering, remapped_ids
-from hbb2obb_gui.store.history import ORIGINALS
+from hbb2obb_gui.review.document import boxes_hash
+from hbb2obb_gui.review.stored_answers import renumbered_boxes, renumbered_decisions, renumbered_marks
+from hbb2obb_gui.store import set_setting
+from hbb2obb_gui.store.changes import IMAGE, VERSION, Operation, OperationKind, decision_change
+from hbb2obb_gui.store.ids import AFTER_ALL
 
 if TYPE_CHECKING:
     from hbb2obb_gui.review.session import Session
 
+# Both are by the journal's key of the label set.
+NAMES_OF_DECISIONS = "names_of_decisions"  # The id of the latest remap, and the names that the ids stand for.
+RENUMBERINGS = "renumberings"
+_MOST_WITNESSES = 30
 
-def class_ids_since(session: "Session", moment: str) -> dict[int, int] | None:
-    """Today's id of each class in the lines written at that moment. None where none has changed."""
-    remaps, history = numbering(session.store).get("remaps", []), session.store.history
-    if not remaps or session.dataset.format.labels:  # The other formats' lines hold names.
-        return None
-    keys = history.keys_at(ORIGINALS._replace(last_write=moment), NUMBERING_FILE)
-    if not keys:
-        return None
-    earlier = json.loads(history.content(keys[NUMBERING_FILE]) or b"{}").get("remaps", [])
-    return remapped_ids(remaps[len(earlier) :], session.dataset.label_set)
+
+class Renumbering(NamedTuple):
+    operation: str  # The id of the one that renumbered the decisions.
+    remaps: int  # How many of the program's own came before it.
+    pairs: list[tuple[int, int]]  # Each class's old and new id.
+
+
+def ids_by_name(old: Mapping[int, str], new: Iterable[tuple[int, str]]) -> dict[int, int]:
+    """The new id, by the old, of each name that has moved. It can be inverted.
+
+    For that, an id that a moved name has taken gets one that such a name has left.
+    """
+    new = list(new)
+    places, moved = {name: key for key, name in reversed(new)}, dict[int, int]()
+    for key, name in old.items():
+        if name in places and (key, name) not in new and places[name] not in moved.values():
+            moved[key] = places[name]
+    taken, left = set(moved.values()) - moved.keys(), moved.keys() - set(moved.values())
+    return moved | dict(zip(sorted(taken), sorted(left), strict=True))
+
+
+def votes_for(new_ids: Mapping[int, int], before: Boxes, after: Boxes) -> int:
+    """How many more of the boxes that have stayed in place have their new id than their old."""
+    found = match_boxes(before, after, None)
+    old, now = before[list(found)], after.classes[list(found.values())]
+    return int((renumbered_boxes(old, new_ids).classes == now).sum() - (old.classes == now).sum())
+
+
+class Renumberings:
+    def __init__(self, session: "Session") -> None:
+        self._session, self._store = session, session.store
+        # While the names have moved and the labels may yet follow: the images that show that they haven't.
+        self.witnesses: list[str] = []
+
+    def follow(self) -> bool:
+        """Renumber the decisions, unless the labels have kept their ids. Gives whether it did."""
+        if not self._moved_ids():
+            self.settle()
+            return False
+        with suppress(ReviewError), self._store.locks.writing():  # Another launch may be at it too.
+            new_ids = self._moved_ids()
+            votes = (
+                (each, self._votes(each, new_ids)) for each in self.witnesses or self._store.journal.images()
+            )
+            cast = dict(islice((each for each in votes if each[1]), _MOST_WITNESSES))
+            self.witnesses = list(cast) if sum(cast.values()) < 0 else []
+            if new_ids and not self.witnesses:
+                self._renumber(new_ids)
+                return True
+        return False
+
+    def settle(self) -> None:
+        """From now on, the decisions' ids stand for today's names."""
+        if self._session.dataset.names.by_id:
+            self._store.remember(NAMES_OF_DECISIONS, self._noted_today())
+        self.witnesses = []
+
+    def since(self, moment: str, until: str = AFTER_ALL) -> list[Renumbering]:
+        stored = self._store.setting(RENUMBERINGS, {}).get(self._store.journal.label_set, [])
+        return [each for each in map(Renumbering._make, stored) if moment < each.operation < until]
+
+    def ids_in_lines_since(self, moment: str) -> dict[int, int] | None:
+        """Today's id of each class in the lines of that moment, remaps included. None if all are the same."""
+        dataset, history = self._session.dataset, self._store.history
+        if dataset.format.labels:  # Their lines hold names.
+            return None
+        remaps, done = numbering(self._store).get("remaps", []), None
+        for write in history.writes_of(NUMBERING_FILE) if remaps else ():
+            if done is None and write.id > moment:
+                done = len(json.loads(history.content(write.before) or b"{}").get("remaps", []))
+        done, steps = len(remaps) if done is None else done, []
+        for each in self.since(moment):
+            steps += [*remaps[done : each.remaps], (dataset.label_set, each.pairs)]
+            done = max(done, each.remaps)
+        return remapped_ids([*steps, *remaps[done:]], dataset.label_set)
+
+    def _moved_ids(self) -> dict[int, int]:
+        remap, names = self._store.setting(NAMES_OF_DECISIONS, {}).get(
+            self._store.journal.label_set, ("", {})
+        )
+        if remap != numbering(self._store).get("remap", ""):  # It has renumbered the decisions itself.
+            return {}
+        return ids_by_name(
+            {int(key): name for key, name in names.items()}, self._session.dataset.names.by_id.items()
+        )
+
+    def _noted_today(self) -> dict[str, object]:
+        today = numbering(self._store).get("remap", ""), self._session.dataset.names.by_id
+        return {**self._store.setting(NAMES_OF_DECISIONS, {}), self._store.journal.label_set: today}
+
+    def _votes(self, image: str, new_ids: Mapping[int, int]) -> int:
+        """By the image's check mark, the boxes that were decided on, and the file as it was before a save."""
+        session, document = self._session, self._session.documents.read(image)
+        boxes = Boxes.from_rows(document.boxes.rows())
+        latest = {
+            each.box: each.class_id
+            for each in document.decisions
+            if each.class_id != NONE and not (each.answer or each.subject == VERSION)
+        }
+        decided = Boxes.of([Box(class_id, np.array(bounds)) for bounds, class_id in latest.items()])
+        votes = votes_for(new_ids, decided, boxes)
+        if mark := document.mark(IMAGE):
+            earlier = renumbered_boxes(document.boxes, {new: old for old, new in new_ids.items()})
+            votes += len(boxes) * ((mark.note == boxes_hash(earlier)) - document.checked)
+        writes = (
+            []
+            if session.dataset.format.labels
+            else self._store.history.writes_of(session.documents.file_of(image))
+        )
+        for write in writes[-1:]:
+            with suppress(ReviewError):
+                kept = session.dataset.parse(image, self._store.history.content(write.before)).boxes(
+                    document.size
+                )
+                votes += votes_for(
+                    new_ids, renumbered_boxes(kept, self.ids_in_lines_since(write.id) or {}), document.boxes
+                )
+        return votes
+
+    def _renumber(self, new_ids: Mapping[int, int]) -> None:
+        session, store, journal, changes = self._session, self._store, self._store.journal, []
+        for image in journal.images():
+            now = journal.decisions(image)
+            is_marked = any(each.subject == IMAGE for each in now)
+            marks = renumbered_marks(session.documents.get(image).boxes, new_ids) if is_marked else {}
+            changes.append(decision_change(image, now, renumbered_decisions(now, new_ids, marks)))
+        description = "Follow the classes that another program has renumbered"
+        operation = Operation(description, tuple(filter(None, changes)), OperationKind.BATCH)
+        pairs = [(key, new_ids.get(key, key)) for key in sorted({*session.dataset.names.by_id, *new_ids})]
+        earlier, noted = store.setting(RENUMBERINGS, {}), self._noted_today()
+        own, remaps = self.since(""), len(numbering(store).get("remaps", []))
+
+        def transaction(connection: sqlite3.Connection) -> None:
+            step = Renumbering(journal.insert(connection, operation, time.time()), remaps, pairs)
+            set_setting(connection, RENUMBERINGS, earlier | {journal.label_set: [*own, step]})
+            set_setting(connection, NAMES_OF_DECISIONS, noted)
+
+        if store.database.write(transaction):
+            for image, document in list(session.documents.held.items()):
+                session.documents.hold(replace(document, decisions=journal.decisions(image)))
+            session.steps.clear()  # They would bring the old ids back.

@@ -253,26 +253,25 @@ class Session:
 
     def recover(self) -> list[str]:
         """Bring back what dead launches left unsaved, with their undo steps. Gives the images."""
-        journal, recovered, launches = self.store.journal, dict[str, None](), dict[str, None]()
+        journal, adopted = self.store.journal, list[Unsaved]()
         if not self._abandoned():
             return []
         try:
             with self.store.locks.writing():  # Two new windows must not both take them.
-                for unsaved in self._abandoned():
-                    if self._take_over(unsaved):
-                        recovered[unsaved.image] = None
-                        launches |= dict.fromkeys(journal.lineage(unsaved.launch))
+                adopted += filter(self._take_over, self._abandoned())
         except ReviewError as error:
             self.notify(f"Unsaved changes wait in the store. {error}")
-        for launch in launches:
+        is_renumbered = bool(adopted) and self.outside.follow_names_since_recovered_edits()
+        recovered = [each for each in adopted if self._lacks_edits(each.image)]
+        for launch in dict.fromkeys(launch for each in recovered for launch in journal.lineage(each.launch)):
             for entry in journal.entries(launch=launch):
-                if entry.operation.kind is OperationKind.BATCH:
-                    self.steps.clear()  # Earlier steps are in the classes of before a remap.
+                # Earlier steps are in the classes of before a remap or a renumbering.
+                is_outdated = is_renumbered or self.outside.renumberings.since(entry.id)
+                if is_outdated or entry.operation.kind is OperationKind.BATCH:
+                    self.steps.clear()
                 else:
                     self.steps.record(entry.operation)
-        if recovered:
-            self.outside.follow_names_since_recovered_edits()
-        return list(recovered)
+        return list(dict.fromkeys(each.image for each in recovered))
 
     def _abandoned(self) -> list[Unsaved]:
         """The unsaved edits of launches that have died, except those made under another `--hbb_dir`."""
@@ -281,7 +280,7 @@ class Session:
         return [u for u in waiting if u.launch not in living and u.file == self.documents.file_of(u.image)]
 
     def _take_over(self, unsaved: Unsaved) -> bool:
-        """Adopt a dead launch's edits to an image. Gives whether its label file lacks any of them."""
+        """Adopt a dead launch's edits to an image. Gives whether that was possible."""
         image = unsaved.image
         try:
             if image in self.documents.unsaved_images():  # Two launches died on one image.
@@ -293,6 +292,10 @@ class Session:
         except ReviewError as error:
             self.notify(f"Unsaved changes to {image} wait in the store. {error}")
             return False
+        return True
+
+    def _lacks_edits(self, image: str) -> bool:
+        """Join adopted edits with the label file as it is now, and give whether it lacks any of them."""
         try:
             return self.documents.sync(image).dirty
         except ReviewError:  # Saving raises it again, where the annotator can answer.

@@ -1,12 +1,11 @@
 """What the commands that rewrite many files do to the session, before and after their batch."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 
 from hbb2obb_gui.errors import ReviewError
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.settings import remembered_class_map
-from hbb2obb_gui.store.changes import Change, Decision
 from hbb2obb_gui.words import counted
 
 RECOVERY = "Save the edits of a window that crashed"  # Names the restore point that a command makes of them.
@@ -34,14 +33,6 @@ def refuse_beside_other_windows(session: Session) -> None:
         )
 
 
-def decision_change(image: str, now: Sequence[Decision], wanted: Sequence[Decision]) -> Change:
-    """The change from `now` to `wanted`. Only their common start stays, as the order of decisions counts."""
-    same = 0
-    while same < min(len(now), len(wanted)) and now[same] == wanted[same]:
-        same += 1
-    return Change(image, added=tuple(wanted[same:]), removed=tuple(now[same:]))
-
-
 def read_again(session: Session, images: Iterable[str]) -> None:
     for image in list(images):
         session.documents.hold(session.documents.read(image))
@@ -54,3 +45,4 @@ def start_afresh(session: Session) -> None:
     class_map = remembered_class_map(session.store, session.dataset.root, session.settings)
     session.settings = replace(session.settings, class_map=class_map)
     session.names_changed()
+    session.outside.renumberings.settle()

@@ -4,9 +4,11 @@ import json
 import posixpath
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from operator import ne
 
+from hbb2obb_gui.boxes import Boxes
 from hbb2obb_gui.dataset.labels.diff import edits_between
 from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.dataset.whole_files import parts_of, with_parts
@@ -16,6 +18,7 @@ from hbb2obb_gui.review import batch
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.label_sets import of_other_sets
 from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.stored_answers import renumbered_decisions, renumbered_marks
 from hbb2obb_gui.rewrite import preparation
 from hbb2obb_gui.rewrite.remap.following import Following, follow_restore
 from hbb2obb_gui.store import Store
@@ -34,9 +37,11 @@ from hbb2obb_gui.store.changes import (
     Operation,
     OperationKind,
     Verdict,
+    decision_change,
 )
 from hbb2obb_gui.store.contents import key_of
 from hbb2obb_gui.store.history import ORIGINALS, RestorePoint, Rewrite
+from hbb2obb_gui.store.ids import AFTER_ALL
 from hbb2obb_gui.store.merging import HISTORY_IS_TORN
 from hbb2obb_gui.words import counted, listed
 
@@ -179,9 +184,11 @@ def apply_restore(session: Session, plan: RestorePlan, progress: Progress = SILE
 def _plan_decisions(session: Session, plan: RestorePlan) -> None:
     journal, moment = session.store.journal, plan.point.last_operation
     for image in plan.images or journal.images(after=moment):
-        change = preparation.decision_change(
-            image, journal.decisions(image), journal.decisions(image, moment)
-        )
+        then = journal.decisions(image, moment)
+        if new_ids := _renumbered_since(session, plan, moment):
+            boxes = _boxes_at(session, plan.point, image)
+            then = tuple(renumbered_decisions(then, new_ids, renumbered_marks(boxes, new_ids)))
+        change = decision_change(image, journal.decisions(image), then)
         if change:
             plan.changes[image] = change
             added, removed = (
@@ -189,6 +196,41 @@ def _plan_decisions(session: Session, plan: RestorePlan) -> None:
                 for side in (change.added, change.removed)
             )
             plan.decisions += max((added - removed).total(), (removed - added).total())
+
+
+def _renumbered_since(session: Session, plan: RestorePlan, moment: str) -> dict[int, int] | None:
+    """The ids that another program has given the classes since, as far as the restored names have them."""
+    renumberings, dataset = session.outside.renumberings, session.dataset
+    if not renumberings.since(moment):
+        return None
+    names_file = dataset.relative(dataset.names.path) if dataset.names.path and not plan.images else ""
+    writes = (
+        each.id for each in session.store.history.writes_of(names_file) if each.id > plan.point.last_write
+    )
+    steps = renumberings.since(moment, until=next(writes, AFTER_ALL))
+    return batch.remapped_ids([("", each.pairs) for each in steps], "")
+
+
+def _boxes_at(session: Session, point: RestorePoint, image: str) -> Boxes:
+    document, file = session.documents.read(image), session.documents.file_of(image)
+    for key in session.store.history.keys_at(point, file).values():
+        with suppress(ReviewError):
+            content = parts_of(session.dataset, file, session.store.history.content(key), [image])[image]
+            return _parsed(session, image, content).boxes(document.size)
+    return document.boxes
+
+
+def _content_at(session: Session, plan: RestorePlan, file: str, key: str | None) -> bytes | None:
+    """YOLO text that was kept before another program renumbered the classes gets the new ids."""
+    dataset, content = session.dataset, session.store.history.content(key)
+    is_yolo = not (dataset.format.labels or batch.holds_names(dataset, file))
+    if content and is_yolo and session.outside.renumberings.since(plan.point.last_write):
+        kept_at = next(
+            each.id for each in session.store.history.writes_of(file) if each.id > plan.point.last_write
+        )
+        if new_ids := _renumbered_since(session, plan, kept_at):
+            return dataset.parse_file(file, content).with_class_ids(new_ids).to_bytes()
+    return content
 
 
 def _is_counted(decision: Decision) -> bool:
@@ -209,12 +251,16 @@ def _plan_files(
             outside.append(file)
         elif batch.lacks_its_folder(dataset, file):
             gone.append(file)
-        elif key_of(now := batch.read_file(dataset, store, file)) != keys[file]:
+        else:
+            now = batch.read_file(dataset, store, file)
             try:
-                plan.rewrites.append(Rewrite(file, now, store.history.content(keys[file])))
+                then = _content_at(session, plan, file, keys[file])
             except ReviewError:
-                plan.lost.append(file)
-            else:
+                if key_of(now) != keys[file]:
+                    plan.lost.append(file)
+                continue
+            if then != now:
+                plan.rewrites.append(Rewrite(file, now, then))
                 plan.changes_by_file[file] = 1
     plan.left += outside + gone
     if gone:

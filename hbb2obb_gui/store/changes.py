@@ -126,6 +126,14 @@ def decisions_after(decisions: Iterable[Decision], change: Change) -> tuple[Deci
     return (*kept, *change.added)
 
 
+def decision_change(image: str, now: Sequence[Decision], wanted: Sequence[Decision]) -> Change:
+    """The change from `now` to `wanted`. Only their common start stays, as the order of decisions counts."""
+    same = 0
+    while same < min(len(now), len(wanted)) and now[same] == wanted[same]:
+        same += 1
+    return Change(image, added=tuple(wanted[same:]), removed=tuple(now[same:]))
+
+
 def withdraw(decisions: list[Decision], removed: Sequence[Decision]) -> None:
     """Of equal decisions the latest goes. One may be absent: another window has removed it already."""
     wanted, left = Counter(removed), len(removed)

@@ -43,13 +43,35 @@ class Write(NamedTuple):
 class History:
     def __init__(self, database: Database, launch: str, description: str) -> None:
         self._database, self._launch, self._description = database, launch, description
+        self.written: dict[str, str | None] = {}  # By file: the key of what this launch last saved in it.
 
     def before_write(self, file: str, content: bytes | None) -> None:
-        """Keep a file's bytes. A launch's first write, and its first after a batch, makes a restore point."""
-        keep, now = contents.prepared(self._database, content), time.time()
+        """Keep a file's bytes, where a restore point reaches them.
+
+        A launch's first write makes a point, as does its first after a batch, and one over another's change.
+        """
+        keep, now, ours = contents.prepared(self._database, content), time.time(), self.written.get(file)
 
         def transaction(connection: sqlite3.Connection) -> None:
             self._make_launch_point(connection, now)
+            key = keep(connection)
+            if ours and key and key != ours:
+                self._make_file_point(
+                    connection, key, f"{self._description}, over another program's {file}", now
+                )
+            _note_write(connection, now, file, key)
+
+        with self._database.durably():
+            self._database.write_eventually(transaction)
+
+    def keep_version(self, file: str, present: bytes | None, version: bytes | None, description: str) -> None:
+        """Make a restore point at which the file has a content that was never saved."""
+        self.before_write(file, present)
+        self.written[file] = contents.key_of(present)
+        keep, now = contents.prepared(self._database, version), time.time()
+
+        def transaction(connection: sqlite3.Connection) -> None:
+            _make_point(connection, uuid.uuid4().hex, description, now, None)
             _note_write(connection, now, file, keep(connection))
 
         with self._database.durably():
@@ -130,6 +152,7 @@ class History:
 
     def commit_batch(self, description: str, along: Transaction) -> bool:
         """Make the open batch final and a restore point, in one transaction with `along`."""
+        self.written.clear()
         now = time.time()
 
         def transaction(connection: sqlite3.Connection) -> None:
@@ -157,6 +180,14 @@ class History:
         query = "SELECT min(id) FROM operations WHERE launch = ? AND id > ?"
         (first_operation,) = connection.execute(query, (self._launch, batch)).fetchone()
         _make_point(connection, f"{self._launch}-{batch}", self._description, now, first_operation)
+
+    def _make_file_point(
+        self, connection: sqlite3.Connection, key: str, description: str, now: float
+    ) -> None:
+        """It lies before the decisions that this launch has made since the latest write."""
+        query = "SELECT min(id) FROM operations WHERE launch = ? AND id > (SELECT max(id) FROM writes)"
+        (first_operation,) = connection.execute(query, (self._launch,)).fetchone()
+        _make_point(connection, f"{self._launch}-{key}", description, now, first_operation)
 
 
 def _note_write(connection: sqlite3.Connection, now: float, file: str, before: str | None) -> None:

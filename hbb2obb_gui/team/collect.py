@@ -19,7 +19,7 @@ from hbb2obb_gui.review.batch import read_file, rewrite_files
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.image_review import open_flags
 from hbb2obb_gui.review.session import Session
-from hbb2obb_gui.rewrite.preparation import decision_change, start_afresh
+from hbb2obb_gui.rewrite.preparation import start_afresh
 from hbb2obb_gui.store.changes import (
     COLLECTED,
     IMAGE,
@@ -30,6 +30,7 @@ from hbb2obb_gui.store.changes import (
     Operation,
     OperationKind,
     Verdict,
+    decision_change,
 )
 from hbb2obb_gui.store.history import Rewrite
 from hbb2obb_gui.team.joining import Joined, join
@@ -45,7 +46,8 @@ from hbb2obb_gui.team.record import (
     records_from,
     records_of,
 )
-from hbb2obb_gui.team.returned import Returned, read_package
+from hbb2obb_gui.team.returned import Returned, read_package, split_ids
+from hbb2obb_gui.team.split_ids import SplitIds
 from hbb2obb_gui.words import counted, listed
 
 _MARKS = {IMAGE: "checked", LEFT_OUT: "left out"}
@@ -167,7 +169,11 @@ def _plan_image(
         else records_of(first.decisions, session.store)
     )
     record, original = records.get(manifest.split, Collected()), manifest.images[image]
-    ballot = Ballot(session.dataset.parse(image, original.labels), document.size, manifest.split)
+    base, new_ids = session.dataset.parse(image, original.labels), split_ids(manifest, session.dataset)
+    if session.dataset.format.labels:  # Its lines hold names, which have just been read as today's ids.
+        base = base.with_class_ids(new_ids)
+    ballot = Ballot(base, document.size, manifest.split)
+    known = [*original.decisions, *(each for voice in record.voices.values() for each in voice.added)]
     voices, stamps = {}, dict(record.stamps)
     for package in packages:
         name, stamp = package.manifest.annotator, package.stamps.get(image, "")
@@ -177,7 +183,8 @@ def _plan_image(
                 f"{package.folder} {why} than a copy that was collected. Name the latest, whole."
             )
         earlier = record.voices.get(name, Voice())
-        if (voice := _voice(package, image, ballot, earlier)) != earlier:
+        theirs = SplitIds(package.new_ids, known).there(package.documents[image])
+        if (voice := _voice(package, theirs, ballot, earlier)) != earlier:
             voices[name], stamps[name] = voice, max(stamp, stamps.get(name, ""))
             plan.counts[name, "decisions"] += sum(
                 bool(each.answer) for each in set(voice.added) - set(earlier.added)
@@ -192,7 +199,10 @@ def _plan_image(
         document.size,
     )
     record = replace(record, stamps=stamps, latest=max(since, session.store.journal.latest(image)))
-    joined = join(document, ballot, original, record, voices, session.dataset.root.name, steps)
+    ids = SplitIds(new_ids, known)
+    joined = join(ids.there(document), ballot, original, record, voices, session.dataset.root.name, steps)
+    edits_made = [(name, ids.edit_back(edit, joined.document.labels)) for name, edit in joined.edits]
+    joined = joined._replace(document=ids.back(joined.document), edits=edits_made)
     plan.warnings += [
         f"{image} is flagged, as two changes to it can't be joined: {each}." for each in joined.unsettled
     ]
@@ -221,8 +231,8 @@ def _add_to_summary(plan: CollectPlan, document: Document, joined: Joined) -> No
     plan.lines += [f"{document.image}: {', '.join(parts)}"] * bool(parts)
 
 
-def _voice(package: Returned, image: str, ballot: Ballot, earlier: Voice) -> Voice:
-    manifest, document = package.manifest, package.documents[image]
+def _voice(package: Returned, document: Document, ballot: Ballot, earlier: Voice) -> Voice:
+    manifest, image = package.manifest, document.image
     original, added, removed = manifest.images[image], earlier.added, earlier.removed
     if package.has_store:
         decisions = with_detector(handed_over(document.decisions), *manifest.detectors[::-1])

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from hbb2obb_gui.dataset.dataset import USUAL_LABELS, Dataset
 from hbb2obb_gui.dataset.discovery.roots import absolute
+from hbb2obb_gui.dataset.labels.diff import match_objects
+from hbb2obb_gui.dataset.labels.objects import real_differences
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.paths import STORE_FOLDER
 from hbb2obb_gui.progress import Progress, tracked
@@ -14,6 +16,7 @@ from hbb2obb_gui.review.batch import numbering
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.label_sets import name_today
 from hbb2obb_gui.review.opening import Request, open_session, storeless_session
+from hbb2obb_gui.review.renumbering import ids_by_name
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.rewrite.restore import refuse_damaged
 from hbb2obb_gui.store import location
@@ -29,6 +32,7 @@ class Returned(NamedTuple):
     stamps: dict[str, str]  # By image: the id of its latest operation.
     edits: dict[str, list[SignedEdit]]  # By image.
     has_store: bool
+    new_ids: dict[int, int]  # The split's class ids by its own, where another program has renumbered them.
 
 
 def read_package(folder: Path, session: Session, warn: Callable[[str], None], progress: Progress) -> Returned:
@@ -50,7 +54,7 @@ def read_package(folder: Path, session: Session, warn: Callable[[str], None], pr
             raise InputError(
                 f"{folder} was reviewed with --hbb_dir {package.dataset.label_set}, which isn't its labels."
             )
-        _check_classes(folder, manifest, package, session.dataset)
+        new_ids = _checked_classes(folder, manifest, package, session.dataset)
         if recovered := package.recover():
             warn(
                 f"{folder} had unsaved changes to {counted(len(recovered), 'image')}. They are collected too."
@@ -69,7 +73,7 @@ def read_package(folder: Path, session: Session, warn: Callable[[str], None], pr
         refuse_damaged(package.store)
     if not has_store:
         warn(f"{folder} lacks its {STORE_FOLDER} folder, so its decisions and notes are not collected.")
-    return Returned(folder, manifest, documents, stamps, edits, has_store)
+    return Returned(folder, manifest, documents, stamps, edits, has_store, new_ids)
 
 
 def _check_origin(folder: Path, manifest: Manifest, session: Session) -> None:
@@ -84,19 +88,16 @@ def _check_origin(folder: Path, manifest: Manifest, session: Session) -> None:
         # The store may have been lost. The package fits if its images and labels are unchanged here.
         ours = set(dataset.iter_images())
         for image, (digest, labels, _) in manifest.images.items():
-            if (
-                image not in ours
-                or store.cache.hash_of(image) != digest
-                or dataset.label_content(image)[1] != labels
-            ):
+            if image not in ours or store.cache.hash_of(image) != digest or _differs(session, image, labels):
                 raise InputError(
                     f"{folder} was split from another dataset, called {manifest.dataset}: {image} differs "
                     f"here. Collect it into that one, with its {STORE_FOLDER} folder."
                 )
-    ids = {name: class_id for class_id, name in dataset.names.by_id.items()}
-    changed = (key for key, name in manifest.names.items() if dataset.names.by_id.get(key) != name)
+    names, moved = dataset.names.by_id, split_ids(manifest, dataset)
+    gone = (key for key, name in manifest.names.items() if name not in names.values())
+    # A YOLO class may have a new name, as long as it has kept its id.
     if manifest.remap != numbering(store).get("remap", "") or any(
-        dataset.format.labels or manifest.names[key] in ids for key in changed
+        dataset.format.labels or key in moved for key in gone
     ):
         raise InputError(
             f"{folder} is from before a remap or a renaming of the classes here, so its ids would be wrong. "
@@ -104,17 +105,40 @@ def _check_origin(folder: Path, manifest: Manifest, session: Session) -> None:
         )
 
 
-def _check_classes(folder: Path, manifest: Manifest, package: Session, dataset: Dataset) -> None:
+def split_ids(manifest: Manifest, dataset: Dataset) -> dict[int, int]:
+    """The ids that the classes had at the split, by those that they have now, where they differ."""
+    return ids_by_name(dataset.names.by_id, manifest.names.items())
+
+
+def _differs(session: Session, image: str, content: bytes | None) -> bool:
+    document = session.documents.read(image)
+    old, new = (
+        each.objects(document.size) for each in (session.dataset.parse(image, content), document.labels)
+    )
+    found = match_objects(old, new, None)
+    return not len(old) == len(new) == len(found) or any(
+        real_differences(old[a], new[b]) for a, b in found.items()
+    )
+
+
+def _checked_classes(folder: Path, manifest: Manifest, package: Session, dataset: Dataset) -> dict[int, int]:
+    """Gives the split's ids by the package's."""
     if numbering(package.store):
         raise InputError(
             f"The classes of {folder} were remapped after the split. Take that back with `restore`."
         )
+    moved = split_ids(manifest, dataset)
+    known = [
+        *manifest.names.items(),
+        *((moved.get(key, key), name) for key, name in dataset.names.by_id.items()),
+    ]
     for class_id, name in package.dataset.names.by_id.items():
-        if name not in (manifest.names.get(class_id), dataset.names.by_id.get(class_id)):
+        if name not in (*manifest.names.values(), *dataset.names.by_id.values()):
             raise InputError(
                 f"Class {class_id} is “{name}” in {folder}, and not here. Give it that name here, in "
                 "Edit → Classes, or put the package's names back."
             )
+    return ids_by_name(package.dataset.names.by_id, known)
 
 
 def _checked(folder: Path, package: Session, image: str, original: Original) -> Document:

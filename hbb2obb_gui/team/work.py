@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import cache
 from itertools import chain
 from operator import itemgetter
 from typing import NamedTuple
@@ -19,7 +19,6 @@ from hbb2obb_gui.findings.compare import NONE, Kind
 from hbb2obb_gui.progress import Progress, tracked
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.image_review import open_flags
-from hbb2obb_gui.review.renumbering import class_ids_since
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.store import Store
 from hbb2obb_gui.store.changes import ANSWER, IMAGE, LEFT_OUT, Decision, Verdict
@@ -101,7 +100,7 @@ def work_of(session: Session, progress: Progress) -> Work:
     """Unsaved edits count as work. A remap doesn't, nor what another program has changed."""
     work, edits = Work(), journalled_edits(session.store)
     originals = _originals(session, [image for image, each in edits.items() if each])
-    ids_since = cache(partial(class_ids_since, session))
+    ids_since = cache(session.outside.renumberings.ids_in_lines_since)
     for image in tracked(sorted(session.store.journal.images()), "Counting the work", progress):
         decisions = session.store.journal.decisions(image)
         records = list[Collected]()

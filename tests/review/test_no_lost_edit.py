@@ -54,13 +54,10 @@ def tool_edits(tool, rng, count, renumbers=True, but=frozenset()):
         tool.save(0)
     tool.load()
     rng.shuffle(tool.objects)
-    if renumbers and RENUMBERS and rng.random() < 0.4:
+    if renumbers and rng.random() < 0.4:
         tool.renumber(rng)
     tool.save(rng.randrange(8))
     return tool.read()
-
-
-RENUMBERS = int(os.environ.get("RENUMBERS", 1))
 
 
 def our_edits(review, state, rng, count):

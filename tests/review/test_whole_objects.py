@@ -70,6 +70,23 @@ def test_a_resize_and_a_new_mask_are_a_question_and_the_other_fields_are_joined(
     assert coco[0]["attributes"] == {"colour": "blue"}
 
 
+@pytest.mark.parametrize("keep_ours", [True, False])
+def test_the_side_that_loses_a_question_can_be_restored(tmp_path, cli, keep_ours):
+    coco = CocoSet(tmp_path, {})
+    with coco.review() as review:
+        review.set_class(review.boxes(A)[0], 1)
+        review.save()
+        review.move(review.boxes(A)[0], (53, 50, 46, 20))
+        coco.edit(segmentation=TRIANGLE)
+        with pytest.raises(BothChanged) as raised:
+            review.save()
+        review._session.documents.sync(A, dict.fromkeys(raised.value.clashes, keep_ours))
+    words = "over another program's annotations.json" if keep_ours else "over your own"
+    (point,) = (row.split()[0] for row in cli("restore", tmp_path, "--list")[1].splitlines() if words in row)
+    assert cli("restore", tmp_path, "--to", point, "--yes")[0] == 0
+    assert (coco[0]["bbox"][2], coco[0].get("segmentation")) == ((40, TRIANGLE) if keep_ours else (46, None))
+
+
 def test_a_mask_of_the_corners_that_another_program_has_added_follows_our_box(tmp_path):
     coco = CocoSet(tmp_path, {})
     with coco.review() as review:

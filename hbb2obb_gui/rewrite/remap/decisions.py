@@ -11,15 +11,14 @@ import numpy as np
 from hbb2obb_gui.dataset.dataset import USUAL_LABELS, open_dataset
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.findings.compare import NONE
-from hbb2obb_gui.index.answers import renumbered_answer
 from hbb2obb_gui.review import batch
 from hbb2obb_gui.review.document import boxes_hash
 from hbb2obb_gui.review.label_sets import label_sets_in_store, settle_label_set, upright_source
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.settings import ReviewSettings
+from hbb2obb_gui.review.stored_answers import renumbered_boxes, renumbered_decisions
 from hbb2obb_gui.review.stored_fits import conversions_of, recording
-from hbb2obb_gui.rewrite import preparation
-from hbb2obb_gui.store.changes import CONVERSIONS, IMAGE, Change, Operation, OperationKind
+from hbb2obb_gui.store.changes import CONVERSIONS, IMAGE, Change, Operation, OperationKind, decision_change
 
 
 def decision_changes(session: Session, mapping: Mapping[int, int], drop: bool) -> tuple[Change, ...]:
@@ -27,24 +26,12 @@ def decision_changes(session: Session, mapping: Mapping[int, int], drop: bool) -
     for image in journal.images():
         now = journal.decisions(image)
         kept = [each for each in now if each.class_id in mapping or each.class_id == NONE or not drop]
-        wanted = [
-            each._replace(
-                class_id=mapping.get(each.class_id, each.class_id),
-                answer=each.answer and renumbered_answer(each.answer, mapping),
-            )
-            for each in kept
-        ]
-        if (
-            any(each.subject == IMAGE and each.note for each in now)
-            and (document := session.documents.read(image)).checked
-        ):
-            # A check mark holds a hash of the image's boxes, which must follow their new classes.
-            boxes = document.boxes[np.isin(document.boxes.classes, list(mapping)) | (not drop)]
-            note = boxes_hash(
-                boxes.with_classes([mapping.get(each, each) for each in boxes.classes.tolist()])
-            )
-            wanted = [each._replace(note=note) if each.subject == IMAGE else each for each in wanted]
-        changes.append(preparation.decision_change(image, now, wanted))
+        marks = {}
+        if any(each.subject == IMAGE for each in now):
+            boxes = session.documents.read(image).boxes
+            left = boxes[np.isin(boxes.classes, list(mapping))] if drop else boxes
+            marks[boxes_hash(boxes)] = boxes_hash(renumbered_boxes(left, mapping))
+        changes.append(decision_change(image, now, renumbered_decisions(kept, mapping, marks)))
     return tuple(filter(None, changes))
 
 

@@ -1,0 +1,74 @@
+"""Another program renumbers the classes, in the names and the labels together or in the names alone."""
+
+import pytest
+
+from hbb2obb_gui import open_review
+from hbb2obb_gui.review.opening import Request, open_session
+from tests.review.other_tool import TOOLS, A
+from tests.review.reviewing import act
+from tests.team.street import report
+
+STATE = {0: {"box": (10, 10, 60, 60), "class": "Car"}, 1: {"box": (110, 10, 60, 60), "class": "Bus"}}
+
+
+@pytest.fixture
+def tool(tmp_path, request):
+    tool = TOOLS[getattr(request, "param", "yolo")](tmp_path / "data")
+    tool.make(STATE)
+    return tool
+
+
+def renumber(tool, *, labels=True, between=lambda: None):
+    tool.load()
+    (tool.root / "classes.txt").write_text("Bus\nCar\nVan\n")
+    between()
+    if labels:
+        tool.save(0)
+
+
+def classes(tool):
+    return [own["class"] for own in tool.read().values() if own]
+
+
+def audited(found):
+    return found["audit"]["errors"], found["progress"]["images_checked"]
+
+
+@pytest.mark.parametrize("tool", TOOLS, indirect=True)
+@pytest.mark.parametrize("labels", [True, False])
+def test_an_audit_and_its_check_marks_stay(tool, labels):
+    with open_review(tool.root, model="none") as review:
+        review.mark_checked(*review.audit(1))
+    renumber(tool, labels=labels)
+    assert audited(report(tool.root)) == audited(report(tool.root)) == (0, 1)
+
+
+def test_an_open_review_follows_labels_that_are_renumbered_after_the_names(tool):
+    with open_review(tool.root, model="none") as review:
+        review.mark_checked(*review.audit(1))
+        renumber(tool, between=review.report)
+        assert audited(review.report()) == (0, 1)
+
+
+@pytest.mark.parametrize("killed", [False, True])
+def test_an_unsaved_reclass_to_the_id_that_its_box_is_then_given_is_kept(tool, killed):
+    options = {"detector": {"model": "none"}}
+    session = open_session(Request(tool.root, **options), print)
+    act(session, A, "reclass", 0, 1)
+    act(session, A, "delete", 1)
+    if killed:
+        session.close()
+    renumber(tool)
+    with open_session(Request(tool.root, **options), print) if killed else session as session:
+        session.recover()
+        session.save()
+    assert classes(tool) == ["Bus"]
+
+
+def test_the_work_and_a_restore_go_by_the_names(tool, cli):
+    with open_review(tool.root, model="none") as review:
+        review.set_class(review.boxes(A)[0], 2)
+    renumber(tool)
+    (fix,) = report(tool.root)["fixes"]
+    assert (fix["action"], fix["old_class"]) == ("reclassed", 1)
+    assert cli("restore", tool.root, "--yes")[0] == 0 and tool.read() == STATE | {"image": {}}
