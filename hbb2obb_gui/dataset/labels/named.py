@@ -205,7 +205,10 @@ class NamedLabels(Labels):
                 and own.get(path) != source.fields.get(path)
             }
         # In the source's order, which the fields that are new here then keep.
-        for path in (*(paths - source.fields.keys()), *(each for each in source.fields if each in paths)):
+        for path in (
+            *sorted(paths - source.fields.keys()),
+            *(each for each in source.fields if each in paths),
+        ):
             assert isinstance(path, tuple)
             line = self._with_field(line, source.line, path)
         return line

@@ -53,6 +53,8 @@ def xml_with_field(target: Element, source: Element | None, path: FieldPath) -> 
         return with_child(
             text, node, xml_with_field((empty, parse_xml(empty, "")), (source_text, new[0]), path[1:])
         )
+    if path[1:]:
+        return without(text, old)
     ours, theirs = _leaf(old), _leaf(new)
     content = text_between(source_text, theirs.inner_start, theirs.inner_end).strip() if theirs else ""
     if ours and (theirs or (ours.attributes and not new)):
