@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from hbb2obb_gui.api import Finding, Review, ReviewError, open_review
 
-__version__ = "1.1.0"
+__version__ = "1.2.0"
 __all__ = ["Finding", "Review", "ReviewError", "__version__", "open_review"]
 
 
