@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hbb2obb_gui.boxes import Bounds, Box
+from hbb2obb_gui.boxes import Bounds, Box, same_shape
 from hbb2obb_gui.dataset.labels.objects import SHAPE, Key, LabelObject, Role, real_differences
 
 
@@ -49,7 +49,7 @@ class Dispute(NamedTuple):
             if version.wanted and (box := version.box):
                 text = names(box.class_id)
                 if any(
-                    each is not version.wanted and each.box and each.box.class_id == box.class_id
+                    each.box and each.box.class_id == box.class_id and not same_shape(each.box, box)
                     for each in wanted
                 ):
                     text += f" {box.frame.width:.0f} × {box.frame.height:.0f}"

@@ -14,7 +14,7 @@ from hbb2obb_gui.findings.compare import NONE, Comparison, Kind
 from hbb2obb_gui.geometry import Floats, Indices, Mask, iou, match_greedily, overlapping_pairs, solid
 from hbb2obb_gui.review.detections import Detected
 from hbb2obb_gui.review.document import Document
-from hbb2obb_gui.store.changes import ANSWER, EDITED_BOX, IMAGE, Decision, Verdict
+from hbb2obb_gui.store.changes import ANSWER, EDITED_BOX, IMAGE, WHOLE_IMAGE, Decision, Verdict
 
 SAME_FINDING_IOU = 0.7
 # Editing a box answers these. The others, such as a box outside the image, stay until they are mended.
@@ -221,7 +221,7 @@ def open_flags(decisions: Sequence[Decision]) -> list[Decision]:
             return True
         is_about_a_box = later.subject in _BOX_SUBJECTS or later.subject == ANSWER
         is_answer = later.verdict.settles or (later.verdict, later.author) == (flag.verdict, flag.author)
-        return is_about_a_box and is_answer and at_same_place(later, flag)
+        return is_about_a_box and is_answer and flag.box != WHOLE_IMAGE and at_same_place(later, flag)
 
     flags = ((at, each) for at, each in enumerate(decisions) if each.verdict is Verdict.FLAG)
     return [flag for at, flag in flags if not any(ends(later, flag) for later in decisions[at + 1 :])]

@@ -77,9 +77,7 @@ def join(
     labels, unsettled = _with_image_fields(document.labels.with_lines(lines), ballot, record, voices)
     told = {each.unsettled for each in before}
     unsettled += [each.unsettled for each in rulings if each.unsettled and each.unsettled not in told]
-    decisions += [
-        Decision(EDITED_BOX, Verdict.FLAG, WHOLE_IMAGE, NONE, f"Not joined: {each}") for each in unsettled
-    ]
+    decisions += [Decision(EDITED_BOX, Verdict.FLAG, WHOLE_IMAGE, NONE, each) for each in unsettled]
 
     was_there = document.exists and not record.made_file
     is_wanted = any(each.made_file for each in after.voices.values()) and not new
@@ -247,7 +245,7 @@ def _with_image_fields(
             if present == had != wants:
                 changes[path] = wants
             elif wants not in (had, present):
-                unsettled.append(f"{name} has {'.'.join(path)} {wants!r}, and the dataset {present!r}")
+                unsettled.append(f"{name} has {'.'.join(path)} {wants!r}, but {present!r} stays")
         if changes:
             labels = labels.with_image_fields(changes)
     return labels, unsettled

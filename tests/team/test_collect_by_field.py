@@ -75,7 +75,7 @@ def test_a_dispute_names_the_field_and_a_pick_keeps_what_was_added_since(tmp_pat
     ann, bo = split(coco.root, "ann", "bo")
     in_package(ann).edit(colour="blue", parked=True), in_package(bo).edit(colour="green")
     run("collect", coco.root, ann, bo)
-    assert disputes(coco.root) == ["ann: Car 40 × 20 (colour blue); bo: Car 40 × 20 (colour green)"]
+    assert disputes(coco.root) == ["ann: Car (colour blue); bo: Car (colour green)"]
     coco.edit(segmentation=TRIANGLE)
     act(coco.root, ("pick", "disputed", "bo"))
     assert {"colour": "green", "parked": True, "segmentation": TRIANGLE}.items() <= coco[0].items()
@@ -87,7 +87,7 @@ def test_a_pick_does_not_replace_a_mask_that_nobody_has_seen(tmp_path, split, ru
     change(ann, "move", (50, 50, 60, 20)), change(bo, "move", (50, 50, 40, 40))
     run("collect", coco.root, ann, bo)
     coco.edit(segmentation=TRIANGLE)
-    with pytest.raises(InputError, match="has given this box segmentation"):
+    with pytest.raises(InputError, match="has given this box its own segmentation"):
         act(coco.root, ("pick", "disputed", "ann"))
     assert coco[0]["segmentation"] == TRIANGLE
 
@@ -111,10 +111,11 @@ def test_fields_that_the_dataset_gains_outlast_further_work_on_collected_boxes(t
 def test_two_values_for_a_field_of_the_image_leave_a_flag(tmp_path, split, run):
     coco = CocoSet(tmp_path / "data", {})
     (ann,) = split(coco.root, "ann")
-    coco.edit(0, "images", weather="sun"), in_package(ann).edit(0, "images", weather="rain", night=True)
-    assert "ann has weather 'rain', and the dataset 'sun'" in run("collect", coco.root, ann)
+    coco.edit(0, "images", weather="sun", wind=1)
+    in_package(ann).edit(0, "images", weather="rain", wind=2, night=True)
+    assert "ann has weather 'rain', but 'sun' stays" in run("collect", coco.root, ann)
     assert {"weather": "sun", "night": True}.items() <= json.loads(coco.path.read_text())["images"][0].items()
-    assert "weather 'rain'" in report(coco.root)["flags"][0]["note"]
+    assert [each["note"].split()[2] for each in report(coco.root)["flags"]] == ["weather", "wind"]
 
 
 def test_a_box_moved_away_and_one_drawn_in_its_place_are_a_move_and_an_addition(street, split, run):

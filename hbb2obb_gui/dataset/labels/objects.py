@@ -53,9 +53,18 @@ class LabelObject:
 
     def in_words(self, keys: Collection[Key]) -> str:
         """Its values for those of the keys that are neither its class nor its shape."""
-        paths = sorted(key for key in keys if isinstance(key, tuple))
-        values = (self.fields[path].value if path in self.fields else "none" for path in paths)
-        return ", ".join(f"{path[-1]} {_short(value)}" for path, value in zip(paths, values, strict=True))
+        words = []
+        for path in sorted(key for key in keys if isinstance(key, tuple)):
+            own = self.fields.get(path)
+            if own is None:
+                words.append(f"no {path[-1]}")
+            elif own.role is Role.ATTACHED and isinstance(
+                own.value, list | dict
+            ):  # Too many numbers to read.
+                words.append(f"its own {path[-1]}")
+            else:
+                words.append(f"{path[-1]} {_short(own.value)}")
+        return ", ".join(words)
 
 
 def differences(a: LabelObject, b: LabelObject) -> set[Key]:
