@@ -10,9 +10,9 @@ from hbb2obb_gui.dataset.dataset import USUAL_LABELS, Dataset
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.index.build import detect_missing, fill_index, list_images
 from hbb2obb_gui.index.index import FindingIndex, is_done
-from hbb2obb_gui.orient.outdated import outdated_fits
+from hbb2obb_gui.orient.outdated import contradicted_fits, outdated_fits
 from hbb2obb_gui.progress import Progress
-from hbb2obb_gui.review.as_reviewed import as_reviewed, other_reviewed_sets, reviewed_image
+from hbb2obb_gui.review.as_reviewed import as_reviewed, opened_elsewhere, other_reviewed_sets, reviewed_image
 from hbb2obb_gui.review.opening import Request, open_session, prepare_source
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.store import location
@@ -27,7 +27,7 @@ def training_dataset(
     if not (only_done or location.has_store(dataset.root)):
         return dataset
     with ExitStack() as stack:
-        session = stack.enter_context(open_session(request, notify))
+        session = stack.enter_context(open_session(request, notify, "export"))
         wanted = session.dataset if dataset.chosen else _reviewed_labels(session)
         # The usual labels may lie in a folder for each split, of which --hbb_dir names only one.
         is_usual = wanted.label_set == USUAL_LABELS and not wanted.coco
@@ -35,7 +35,7 @@ def training_dataset(
         if hbb_dir != session.dataset.chosen:
             session.store.remember("hbb_dir", "")
             stack.close()
-            session = stack.enter_context(open_session(replace(request, hbb_dir=hbb_dir), notify))
+            session = stack.enter_context(open_session(replace(request, hbb_dir=hbb_dir), notify, "export"))
         # The default model counts only where the review has used it.
         if only_done and (session.store.setting("detector") or not session.settings.has_default_model):
             prepare_source(session, progress)
@@ -69,7 +69,12 @@ def _current(session: Session, progress: Progress, only_done: bool, *, detect: b
         raise InputError(
             f"The upright boxes of {counted(len(images), 'image')} have changed since "
             f"{_folder_name(dataset)} was made from them: {listed(images, 3)}. "
-            "Run `hbb2obb-review orient` again, which keeps the corrections to the fits."
+            f"Run `hbb2obb-review orient` again into {_folder_name(dataset)}, which keeps the corrections."
+        )
+    if images := sorted(contradicted_fits(session) - dataset.left_out - dataset.unfinished):
+        raise InputError(
+            f"{_folder_name(dataset)} still has boxes that were deleted or reclassed among the upright ones, "
+            f"in {listed(images, 3)}. Change them there too, or mark those images as checked."
         )
     return dataset
 
@@ -77,9 +82,15 @@ def _current(session: Session, progress: Progress, only_done: bool, *, detect: b
 def _reviewed_labels(session: Session) -> Dataset:
     """The dataset with the one label folder that was reviewed, or as it is open if none was."""
     others, dataset = other_reviewed_sets(session), session.dataset
+    is_reviewed = bool(reviewed_image(session.store.journal))
+    if not (others or is_reviewed) and (elsewhere := opened_elsewhere(session)):
+        raise InputError(
+            f"Nobody has reviewed {_folder_name(dataset)}, and the work was on {listed(elsewhere)}. "
+            "Name the one to use with --hbb_dir."
+        )
     if not others:
         return dataset
-    reviewed = [dataset, *others] if reviewed_image(session.store.journal) else others
+    reviewed = [dataset, *others] if is_reviewed else others
     if len(reviewed) > 1:
         names = ", ".join(map(_folder_name, reviewed))
         raise InputError(

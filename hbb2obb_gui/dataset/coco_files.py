@@ -165,7 +165,10 @@ class CocoFiles:
     def _take(self, changed: dict[Path, Loaded]) -> None:
         old = self._state
         files = old.files | changed
-        self.last_read |= {path: coco for path, (_, _, coco) in changed.items() if isinstance(coco, CocoFile)}
+        for path, (_, _, coco) in changed.items():
+            if isinstance(coco, CocoFile):
+                coco.follow_renames(self.last_read.get(path, coco))
+                self.last_read[path] = coco
         if not self.is_matched or any(
             _listed(old.files[path]) != _listed(each) for path, each in changed.items()
         ):

@@ -413,7 +413,8 @@ class Dataset:
             size = image_size(self.image_path(image))
             if self.coco:
                 entry = self.coco.entry_of(image)
-                return ImageFacts(self.coco.name_for(image), size, entry.size if entry else None)
+                keypoints = self.coco.place_of(image)[0].keypoint_counts
+                return ImageFacts(self.coco.name_for(image), size, entry.size if entry else None, keypoints)
             return ImageFacts(
                 Path(os.path.relpath(self.image_path(image), self.path_of(file).parent)).as_posix(), size
             )
@@ -466,9 +467,6 @@ class Dataset:
             self._found_names = [
                 each.name for coco in self.coco.readable() for each in coco.categories.values()
             ]
-            self.classes.keypoints = {
-                name: count for coco in self.coco.readable() for name, count in coco.keypoint_counts().items()
-            }
         else:
             self._found_names = sorted(self.format.names_in(self.iter_label_files(), self.style.codec))
         self._listed_names = names

@@ -1,6 +1,7 @@
 """Rewriting a whole label file, or reading an earlier version of it. A COCO file holds many images."""
 
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 from hbb2obb_gui.dataset.coco_files import content_of
 from hbb2obb_gui.dataset.dataset import Dataset
@@ -45,9 +46,15 @@ def parts_of(
     return {image: content_of(coco, image_id) for image, image_id in _ids(dataset, coco, images).items()}
 
 
-def with_parts(dataset: Dataset, file: str, content: bytes, parts: Mapping[str, bytes | None]) -> bytes:
-    """A version of a COCO file, with these images' parts in place of its own."""
-    return _with_parts(dataset, _coco(dataset, file, content), parts)
+def with_parts(
+    dataset: Dataset,
+    file: str,
+    content: bytes,
+    parts: Mapping[str, bytes | None],
+    skeletons: Mapping[str, Mapping[str, Any]] = {},
+) -> bytes:
+    """A version of a COCO file, with these images' parts in place of its own, and the skeletons it lacks."""
+    return _with_parts(dataset, _coco(dataset, file, content).with_skeletons(skeletons), parts)
 
 
 def last_read_with(dataset: Dataset, file: str, parts: Mapping[str, bytes | None]) -> bytes:

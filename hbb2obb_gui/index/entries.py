@@ -18,12 +18,12 @@ from hbb2obb_gui.review.detections import Detected
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.image_review import ImageReview, problems_of
 from hbb2obb_gui.review.stored_answers import evidence_of
-from hbb2obb_gui.store.changes import AUDITED, LEFT_OUT, SAMPLED, Decision, Verdict
+from hbb2obb_gui.store.changes import AUDITED, CONVERSIONS, LEFT_OUT, SAMPLED, Decision, Verdict
 
 VERDICTS = (None, *Verdict)  # A finding's `verdict` field indexes this.
 UNDECIDED, FLAGGED, CHECKED = 0, VERDICTS.index(Verdict.FLAG), VERDICTS.index(Verdict.CHECKED)
 NOT_COMPARED = -2
-IMAGE_MARKS = LEFT_OUT, SAMPLED, AUDITED
+IMAGE_MARKS = LEFT_OUT, SAMPLED, AUDITED, CONVERSIONS
 BINS = 20
 EDGES = np.arange(BINS + 1) / BINS
 

@@ -18,7 +18,7 @@ from hbb2obb_gui.index.table import DEAD, ImageRows, Rows, grown, select
 from hbb2obb_gui.ranking.evidence import NO_EVIDENCE, Evidence, describe_findings
 from hbb2obb_gui.ranking.ranker import ESTIMATE, Agreement, Ranker, errors_range, image_priorities, is_listed
 from hbb2obb_gui.review.image_review import ImageReview
-from hbb2obb_gui.store.changes import LEFT_OUT, Verdict
+from hbb2obb_gui.store.changes import CONVERSIONS, LEFT_OUT, Verdict
 from hbb2obb_gui.words import counted, naming
 
 RERANKED_AT_ONCE = 20_000
@@ -329,8 +329,12 @@ def _detector_warnings(agreement: Agreement, is_ready_made: bool) -> Iterator[st
 
 
 def is_vouched_for(summaries: Rows) -> Any:
-    """Whether every box has been looked at: by the detector, or else by the annotator."""
-    return summaries["checked"] | (summaries["detected"] & (summaries["unchecked"] == 0))
+    """Whether every box has been looked at: by the detector, or else by the annotator.
+
+    Each of `orient`'s fits is a finding, so an image of them needs no detector.
+    """
+    by_detector = summaries["detected"] & (summaries["unchecked"] == 0)
+    return summaries["checked"] | by_detector | (summaries[CONVERSIONS] & ~summaries["detected"])
 
 
 def is_done(summaries: Rows) -> Any:

@@ -7,9 +7,9 @@ from hbb2obb_gui.boxes import NO_BOXES
 from hbb2obb_gui.dataset.dataset import USUAL_LABELS, Dataset
 from hbb2obb_gui.review.audit_sample import left_out_images
 from hbb2obb_gui.review.document import boxes_hash
-from hbb2obb_gui.review.label_sets import label_set_of_key
+from hbb2obb_gui.review.label_sets import LAST_OPENED, label_set_of_key
 from hbb2obb_gui.review.session import Session
-from hbb2obb_gui.store.changes import COLLECTED, IMAGE, OperationKind
+from hbb2obb_gui.store.changes import COLLECTED, IMAGE, LEFT_OUT, OperationKind
 from hbb2obb_gui.store.journal import Journal
 
 
@@ -17,6 +17,9 @@ def as_reviewed(session: Session) -> Dataset:
     """A copy of the dataset that knows which images were left out or decided on. It reads every decision."""
     journal, dataset, no_boxes = session.store.journal, copy.copy(session.dataset), boxes_hash(NO_BOXES)
     dataset.left_out = frozenset(left_out_images(session.store))
+    if session.uprights:  # Unless it has been left out or taken in again among the fits themselves.
+        upright = {image for image, _ in session.uprights.journal.standing(LEFT_OUT)}
+        dataset.left_out |= upright.difference(journal.mentioning(LEFT_OUT))
     marks = dict(journal.standing(IMAGE))
     dataset.checked_empty = frozenset(image for image, mark in marks.items() if mark.note == no_boxes)
     dataset.decided_images = sum(bool(journal.decisions(image)) for image in journal.images())
@@ -27,14 +30,25 @@ def other_reviewed_sets(session: Session) -> list[Dataset]:
     """The dataset with each other label folder or COCO file in which somebody has worked."""
     dataset, store, found = session.dataset, session.store, []
     for key in sorted(store.journal.label_sets() - {store.journal.label_set}):
-        journal = copy.copy(store.journal)
-        journal.label_set = key
-        image = reviewed_image(journal)
+        image = reviewed_image(store.journal.of(key))
         other = _with_label_set(session, key) if image else None
         # A COCO file may have been reviewed alone, and now be read among the dataset's others.
         if image and other and other.has_labels and other.label_path(image) != dataset.label_path(image):
             found.append(other)
     return found
+
+
+def opened_elsewhere(session: Session) -> list[str]:
+    """The other label sets that a review may have been of: the last one opened, and those that have gone."""
+    store, dataset = session.store, session.dataset
+    reviewed = (key for key in sorted(store.journal.label_sets()) if reviewed_image(store.journal.of(key)))
+    names = [label_set_of_key(store, key) for key in reviewed if not _with_label_set(session, key)]
+    last = store.setting(LAST_OPENED, USUAL_LABELS)
+    # A COCO file may have been opened alone, and now be read among the dataset's others.
+    is_among_ours = dataset.coco and dataset.path_of(last) in dataset.coco.paths
+    if last not in (USUAL_LABELS, dataset.label_set, *names) and not is_among_ours:
+        names.append(last)
+    return names
 
 
 def reviewed_image(journal: Journal) -> str | None:

@@ -21,6 +21,7 @@ from hbb2obb_gui.review.image_review import ImageReview, points_note
 from hbb2obb_gui.review.stored_disputes import versions_among
 from hbb2obb_gui.store.changes import (
     AUDITED,
+    COVERED,
     EDITED_BOX,
     IMAGE,
     SAMPLED,
@@ -64,7 +65,7 @@ class Draft:
             added = self._add_proposal(subject if class_id is None else subject._replace(class_id=class_id))
             if added is None:
                 self.covered.add(finding)
-                return self._decide(finding, Verdict.COVERED)
+                return self._added.append(_about(self._found.subjects.at(finding), COVERED, Verdict.ACCEPT))
             self._decide(finding, Verdict.ACCEPT, class_id=added.class_id, moved_to=rounded(added.bounds))
             self._cover_the_rest_of(int(self._found.detection[finding]), added)
         else:
@@ -222,7 +223,7 @@ class Draft:
         rest = self._found.detections[self._found.asked_with == detection]
         overlap = rest.iou(Boxes.of([added] * len(rest)))
         for each in np.flatnonzero((overlap > 0) & (overlap < self._match_iou)).tolist():
-            self._added.append(_about(rest.at(each), Kind.EXTRA.key, Verdict.COVERED))
+            self._added.append(_about(rest.at(each), COVERED, Verdict.ACCEPT))
 
     def _add_proposal(self, proposal: Box) -> Box | None:
         """Gives the box as it is written. None if it is off the image, or its object has a box already."""

@@ -14,7 +14,7 @@ from hbb2obb_gui.findings.compare import NONE, Comparison, Kind
 from hbb2obb_gui.geometry import Floats, Indices, Mask, iou, match_greedily, overlapping_pairs, solid
 from hbb2obb_gui.review.detections import Detected
 from hbb2obb_gui.review.document import Document
-from hbb2obb_gui.store.changes import ANSWER, EDITED_BOX, IMAGE, WHOLE_IMAGE, Decision, Verdict
+from hbb2obb_gui.store.changes import ANSWER, COVERED, EDITED_BOX, IMAGE, WHOLE_IMAGE, Decision, Verdict
 
 SAME_FINDING_IOU = 0.7
 # Editing a box answers these. The others, such as a box outside the image, stay until they are mended.
@@ -64,9 +64,7 @@ class ImageReview:
         """The findings that aren't listed, being covered by an accept or decided on the upright boxes."""
         inherited = set(self.inherited)
         decided = ((at, each) for at, each in enumerate(self.decisions) if each)
-        hidden = [
-            at for at, each in decided if each.verdict is Verdict.COVERED or (inherited and each in inherited)
-        ]
+        hidden = [at for at, each in decided if each.subject == COVERED or (inherited and each in inherited)]
         return np.array(hidden, np.intp)
 
     @cached_property
@@ -127,11 +125,7 @@ class ImageReview:
 
     def decisions_on(self, bounds: Floats) -> list[Decision]:
         """What people have said of the object there, oldest first."""
-        said = [
-            each
-            for each in self.document.decisions
-            if each.subject in _BOX_SUBJECTS and each.verdict is not Verdict.COVERED
-        ]
+        said = [each for each in self.document.decisions if each.subject in _BOX_SUBJECTS]
         overlap = iou(solid(np.reshape([each.box for each in said], (-1, 4))), solid(bounds))
         return list(compress(said, overlap >= SAME_FINDING_IOU))
 
@@ -191,6 +185,8 @@ class ImageReview:
 
         is_edit = np.array([each.subject == EDITED_BOX for each in decisions])[at]
         applies = np.array([_KINDS.get(each.subject, NONE) for each in decisions])[at] == kind
+        is_covered = np.array([each.subject == COVERED for each in decisions])[at]
+        applies |= is_covered & (kind == Kind.EXTRA)
         applies |= is_edit & np.isin(kind, SETTLED_BY_EDIT) & (found.box[findings] != NONE)
         # Settling a dispute removes it, so any answer but a flag was about an earlier one.
         applies &= (kind != Kind.DISPUTED) | has(Verdict.FLAG)
@@ -198,7 +194,7 @@ class ImageReview:
         took_class = has(Verdict.ACCEPT) & np.isin(kind, (Kind.CONFLICT, Kind.UNLIKE))
         same_class = np.array([each.class_id for each in decisions])[at] == found.subjects.classes[findings]
         applies &= same_class | ~(is_edit | has(Verdict.CHECKED) | took_class)
-        if (added := applies & has(Verdict.ACCEPT) & (kind == Kind.EXTRA)).any():
+        if (added := applies & has(Verdict.ACCEPT) & (kind == Kind.EXTRA) & ~is_covered).any():
             places = solid(np.array([each.moved_to or each.box for each in decisions]))
             still_there, _, _ = overlapping_pairs(places, found.boxes.corners, SAME_FINDING_IOU)
             applies[added] = np.isin(at[added], still_there)

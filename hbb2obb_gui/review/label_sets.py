@@ -13,6 +13,10 @@ from hbb2obb_gui.store.ids import id_at
 
 NAMES_OF_EDITS = "names_of_edits"  # The setting with the class names at the latest edit.
 ORIENTED_FROM = "oriented_from"  # The setting with each oriented folder's `--hbb_dir` of the upright boxes.
+LAST_OPENED = "last_label_set"  # Of upright boxes, and not by an export.
+# These two are by the journal's key of the label set. See `renumbering`.
+NAMES_OF_DECISIONS = "names_of_decisions"  # The id of the latest remap, and the names that the ids stand for.
+RENUMBERINGS = "renumberings"
 _FIRST = "first_label_set"  # Its decisions have no `label_set`, as those of store format 1 have none.
 _CLASS_IDS = "class_ids"
 _RENAMED = "renamed_label_sets"  # Each time that some were renamed: an id, and the new names by the old.
@@ -75,7 +79,15 @@ def renamed_settings(
     renamed = store.setting(_RENAMED, [])
     if new_names:
         renamed.append([id_at(time.time_ns() // 1000, ""), new_names])
-    return {ORIENTED_FROM: oriented, _CLASS_IDS: class_ids, _RENAMED: renamed}
+    settings: dict[str, object] = {ORIENTED_FROM: oriented, _CLASS_IDS: class_ids, _RENAMED: renamed}
+    if last := store.setting(LAST_OPENED, ""):
+        settings[LAST_OPENED] = new_names.get(last, last)
+    new_keys = {stored_key(store, old): stored_key(store, new) for old, new in new_names.items()}
+    for name in (NAMES_OF_DECISIONS, RENUMBERINGS):
+        stored = store.setting(name, {})
+        moved = {new: stored[old] for old, new in new_keys.items() if old in stored}
+        settings[name] = {key: each for key, each in stored.items() if key not in new_keys} | moved
+    return settings
 
 
 def upright_source(dataset: Dataset, store: Store) -> str | None:

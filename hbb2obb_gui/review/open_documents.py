@@ -120,7 +120,7 @@ class OpenDocuments:
             return ours if same else self.hold(replace(ours, decisions=disk.decisions, size=disk.size))
         if not ours.dirty or disk.saved == ours.content:
             return self._settle(ours, disk)
-        if disk.saved is None:  # The file was removed. No line clashes, and ours may be the last copy.
+        if disk.saved is None and not self._dataset.coco:  # The file has gone, and ours may be the last copy.
             return ours
         return self._rebase(ours, disk, keep_ours or {})
 
@@ -278,19 +278,23 @@ class OpenDocuments:
         image, file = ours.image, self.file_of(ours.image)
         base = self._dataset.parse(image, ours.saved).in_units(ours.labels.units)
 
+        # An undo may have taken back the making of the file. It stays if they have put anything in it.
+        exists = None if ours.exists == (ours.saved is not None) else ours.exists
+
         def merged_with(answers: Mapping[Clash, bool]) -> Document:
             edits, clashes = merge_edits(base, ours.pending, disk.labels, ours.size, answers)
             if clashes:
                 raise BothChanged(image, file, clashes)
-            # An undo may have taken back the making of the file. It stays if they have put anything in it.
             change = Change(
-                image, tuple(edits), exists=ours.exists, units=disk.labels.units, base=disk.labels.lines
+                image, tuple(edits), exists=exists, units=disk.labels.units, base=disk.labels.lines
             )
             return replace(disk, locked=None).changed_by(change)[0]
 
         merged = merged_with(keep_ours)
         if not all(keep_ours.values()):
             self._keep_version(merged_with(dict.fromkeys(keep_ours, True)))
+        if any(keep_ours.values()):  # So that their version gets a restore point that says so.
+            self._store.history.written.setdefault(file, bytes_hash(b""))
         if merged.content == disk.saved:  # The file has it all, as after a kill just past a save.
             return self._settle(ours, disk)
         if disk.labels.lines != base.lines:

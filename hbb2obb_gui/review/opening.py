@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from hbb2obb_gui.dataset.dataset import Dataset, open_dataset
+from hbb2obb_gui.dataset.labels.formats import ORIENTED_FOLDER
 from hbb2obb_gui.dataset.labels.yolo import Units
 from hbb2obb_gui.errors import InputError, ReviewError
 from hbb2obb_gui.files import clear_partials
@@ -15,7 +16,12 @@ from hbb2obb_gui.preferences import Preferences
 from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.review.batch import take_back_unfinished_batch
 from hbb2obb_gui.review.detections import make_source
-from hbb2obb_gui.review.label_sets import settle_first_label_set, settle_label_set, upright_source
+from hbb2obb_gui.review.label_sets import (
+    LAST_OPENED,
+    settle_first_label_set,
+    settle_label_set,
+    upright_source,
+)
 from hbb2obb_gui.review.received import forget_foreign_paths
 from hbb2obb_gui.review.renames.following import follow_renames
 from hbb2obb_gui.review.renames.samples import take_samples
@@ -90,6 +96,8 @@ def open_session(request: Request, notify: Callable[[str], None], purpose: str =
         store.before_closing = partial(take_samples, dataset, store)  # Saving gives files a new identity.
         ignored = _ignored_classes(request, dataset, store)
         of_fits = upright_source(dataset, store) is not None
+        if purpose != "export" and dataset.label_set != ORIENTED_FOLDER and not of_fits:
+            store.remember(LAST_OPENED, dataset.label_set)
         settings = replace(_settings(request, dataset.root, store, of_fits), ignore_classes=ignored)
         session = Session(dataset, store, settings, notify, request.write_scores)
         session.outside.renumberings.follow()

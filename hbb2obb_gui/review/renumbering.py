@@ -17,10 +17,12 @@ import numpy as np
 
 from hbb2obb_gui.boxes import Box, Boxes
 from hbb2obb_gui.dataset.labels.diff import match_boxes
+from hbb2obb_gui.dataset.labels.named import class_name
 from hbb2obb_gui.errors import ReviewError
 from hbb2obb_gui.findings.compare import NONE
 from hbb2obb_gui.review.batch import NUMBERING_FILE, numbering, remapped_ids
-from hbb2obb_gui.review.document import boxes_hash
+from hbb2obb_gui.review.document import Document, boxes_hash
+from hbb2obb_gui.review.label_sets import NAMES_OF_DECISIONS, RENUMBERINGS
 from hbb2obb_gui.review.stored_answers import renumbered_boxes, renumbered_decisions, renumbered_marks
 from hbb2obb_gui.store import set_setting
 from hbb2obb_gui.store.changes import IMAGE, VERSION, Operation, OperationKind, decision_change
@@ -29,9 +31,6 @@ from hbb2obb_gui.store.ids import AFTER_ALL
 if TYPE_CHECKING:
     from hbb2obb_gui.review.session import Session
 
-# Both are by the journal's key of the label set.
-NAMES_OF_DECISIONS = "names_of_decisions"  # The id of the latest remap, and the names that the ids stand for.
-RENUMBERINGS = "renumberings"
 _MOST_WITNESSES = 30
 
 
@@ -60,6 +59,13 @@ def votes_for(new_ids: Mapping[int, int], before: Boxes, after: Boxes) -> int:
     found = match_boxes(before, after, None)
     old, now = before[list(found)], after.classes[list(found.values())]
     return int((renumbered_boxes(old, new_ids).classes == now).sum() - (old.classes == now).sum())
+
+
+def _decided_boxes(document: Document) -> Boxes:
+    """Each with the class that it had at its latest decision."""
+    on_boxes = (each for each in document.decisions if not each.answer and each.subject != VERSION)
+    latest = {each.box: each.class_id for each in on_boxes if each.class_id != NONE}
+    return Boxes.of([Box(class_id, np.array(bounds)) for bounds, class_id in latest.items()])
 
 
 class Renumberings:
@@ -116,9 +122,22 @@ class Renumberings:
         )
         if remap != numbering(self._store).get("remap", ""):  # It has renumbered the decisions itself.
             return {}
-        return ids_by_name(
-            {int(key): name for key, name in names.items()}, self._session.dataset.names.by_id.items()
-        )
+        noted, dataset = {int(key): name for key, name in names.items()}, self._session.dataset
+        return ids_by_name(noted | self._new_names(noted), dataset.names.by_id.items())
+
+    def _new_names(self, noted: Mapping[int, str]) -> dict[int, str]:
+        """By id, the classes that label files now call by a new name, as the boxes decided on show."""
+        dataset = self._session.dataset
+        fresh = {key: name for key, name in dataset.names.by_id.items() if name not in noted.values()}
+        gone = {key for key, name in noted.items() if class_name(name) not in dataset.classes.spellings}
+        renamed = {}
+        for image in self._store.journal.images() if dataset.format.labels and fresh and gone else ():
+            document = self._session.documents.read(image)
+            was, now = _decided_boxes(document), Boxes.from_rows(document.boxes.rows())
+            for a, b in match_boxes(was, now, None).items():
+                if was.classes[a] in gone and now.classes[b] in fresh:
+                    renamed[int(was.classes[a])] = fresh[now.classes[b]]
+        return renamed
 
     def _noted_today(self) -> dict[str, object]:
         today = numbering(self._store).get("remap", ""), self._session.dataset.names.by_id
@@ -128,13 +147,7 @@ class Renumberings:
         """By the image's check mark, the boxes that were decided on, and the file as it was before a save."""
         session, document = self._session, self._session.documents.read(image)
         boxes = Boxes.from_rows(document.boxes.rows())
-        latest = {
-            each.box: each.class_id
-            for each in document.decisions
-            if each.class_id != NONE and not (each.answer or each.subject == VERSION)
-        }
-        decided = Boxes.of([Box(class_id, np.array(bounds)) for bounds, class_id in latest.items()])
-        votes = votes_for(new_ids, decided, boxes)
+        votes = votes_for(new_ids, _decided_boxes(document), boxes)
         if mark := document.mark(IMAGE):
             earlier = renumbered_boxes(document.boxes, {new: old for old, new in new_ids.items()})
             votes += len(boxes) * ((mark.note == boxes_hash(earlier)) - document.checked)

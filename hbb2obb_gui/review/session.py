@@ -33,7 +33,7 @@ from hbb2obb_gui.review.stored_looks import APPEARANCE, Judged, StoredLooks
 from hbb2obb_gui.review.undo import UndoStack, inverse
 from hbb2obb_gui.review.upright_decisions import UprightDecisions
 from hbb2obb_gui.store import Store
-from hbb2obb_gui.store.changes import LEFT_OUT, Change, Decision, Operation, OperationKind, Verdict
+from hbb2obb_gui.store.changes import COVERED, LEFT_OUT, Change, Decision, Operation, OperationKind, Verdict
 from hbb2obb_gui.store.journal import Base, Unsaved
 from hbb2obb_gui.words import listed
 
@@ -207,7 +207,7 @@ class Session:
         author, now = self.store.journal.author, time.time()
 
         def sign(decision: Decision) -> Decision:
-            return decision._replace(author="" if decision.verdict is Verdict.COVERED else author, time=now)
+            return decision._replace(author="" if decision.subject == COVERED else author, time=now)
 
         signed = (replace(change, added=tuple(map(sign, change.added))) for change in filter(None, changes))
         operation = Operation(description, tuple(signed), kind)

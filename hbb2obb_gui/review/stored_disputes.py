@@ -1,6 +1,7 @@
 """Disputes are stored as decisions, so that remap, undo and restore work on them too.
 
-There is one for the object and one for each annotator. A note is the dispute's key, and then a label's line.
+There is one for the object, one for its label and one for each annotator. A note is the dispute's key, and
+then any line.
 """
 
 from collections.abc import Iterable
@@ -15,13 +16,15 @@ from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.findings.compare import NONE
 from hbb2obb_gui.findings.disputes import Dispute, Version
 from hbb2obb_gui.review.document import Document
-from hbb2obb_gui.store.changes import DISPUTE, VERSION, Decision, Verdict
+from hbb2obb_gui.store.changes import DISPUTE, DISPUTED_LABEL, VERSION, Decision, Verdict
 
 
 def version_decisions(dispute: Dispute) -> list[Decision]:
     key, place = dispute.key, dispute.place
-    head = f"{key} {dispute.label.line}" if dispute.label else key
-    decisions = [Decision(DISPUTE, Verdict.EDIT, place, dispute.labelled, head)]
+    head = Decision(DISPUTE, Verdict.EDIT, place, dispute.labelled, key)
+    decisions = [head]
+    if dispute.label:
+        decisions.append(head._replace(subject=DISPUTED_LABEL, note=f"{key} {dispute.label.line}"))
     for names, wanted in dispute.versions:
         version = Decision(VERSION, Verdict.DELETE, place, NONE, key)
         if wanted and (box := wanted.box):
@@ -33,11 +36,11 @@ def version_decisions(dispute: Dispute) -> list[Decision]:
 
 
 def versions_among(decisions: Iterable[Decision], dispute: Dispute) -> list[Decision]:
-    """The decisions that store this dispute: the one for its object, and those for its versions."""
+    """The decisions that store this dispute: those for its object, its label and its versions."""
     return [
         each
         for each in decisions
-        if each.subject in (DISPUTE, VERSION)
+        if each.subject in (DISPUTE, DISPUTED_LABEL, VERSION)
         and (each.box, each.note.partition(" ")[0]) == (dispute.place, dispute.key)
     ]
 
@@ -45,12 +48,12 @@ def versions_among(decisions: Iterable[Decision], dispute: Dispute) -> list[Deci
 def disputes_of(document: Document) -> list[Dispute]:
     disputes = []
     for head in (each for each in document.decisions if each.subject == DISPUTE):
-        key, _, line = head.note.partition(" ")
-        label = _stored_object(document, head, head.box) if line else None
-        dispute, names = Dispute(head.box, head.class_id, (), key, label), dict[Decision, list[str]]()
+        dispute, names = Dispute(head.box, head.class_id, (), head.note), dict[Decision, list[str]]()
         for each in versions_among(document.decisions, dispute):
             if each.subject == VERSION:
                 names.setdefault(each._replace(author=""), []).append(each.author)
+            elif each.subject == DISPUTED_LABEL:
+                dispute = dispute._replace(label=_stored_object(document, each, each.box))
         versions = tuple(
             Version(tuple(authors), each.moved_to and _stored_object(document, each, each.moved_to))
             for each, authors in names.items()

@@ -1,7 +1,6 @@
 """What was decided on the upright boxes isn't asked again among their fits."""
 
 from collections.abc import Sequence
-from copy import copy
 
 import numpy as np
 
@@ -10,21 +9,20 @@ from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.findings.fits import BoxConversion
 from hbb2obb_gui.geometry import iou, solid
 from hbb2obb_gui.review.image_review import SAME_FINDING_IOU, SETTLED_BY_EDIT
-from hbb2obb_gui.store.changes import EDITED_BOX, Decision, Verdict
+from hbb2obb_gui.store.changes import COVERED, EDITED_BOX, Decision
 from hbb2obb_gui.store.journal import Journal
 
-_SHARED_KINDS = {kind.key for kind in Kind if kind not in (Kind.FIT, Kind.DISPUTED)}
+_SHARED_KINDS = {COVERED, *(kind.key for kind in Kind if kind not in (Kind.FIT, Kind.DISPUTED))}
 
 
 class UprightDecisions:
     """They are read, never copied, so an answer that is given or undone after `orient` counts too."""
 
     def __init__(self, journal: Journal, label_set: str) -> None:
-        self._journal = copy(journal)
-        self._journal.label_set = label_set
+        self.journal = journal.of(label_set)
 
     def stamps(self, images: Sequence[str]) -> dict[str, object]:
-        return self._journal.stamps(images)
+        return self.journal.stamps(images)
 
     def on_fits(self, image: str, conversions: Sequence[BoxConversion]) -> tuple[Decision, ...]:
         """The answers about an upright box are moved to its fit. Those about an extra stay where they are."""
@@ -33,7 +31,10 @@ class UprightDecisions:
         moved = []
         for decision in self._answers(image):
             overlap = iou(uprights, solid(np.array(decision.box)))
-            if decision.subject != Kind.EXTRA.key and overlap.max(initial=0) >= SAME_FINDING_IOU:
+            if (
+                decision.subject not in (Kind.EXTRA.key, COVERED)
+                and overlap.max(initial=0) >= SAME_FINDING_IOU
+            ):
                 moved.append(decision._replace(box=rounded(places[overlap.argmax()])))
             else:
                 moved.append(decision)
@@ -41,10 +42,10 @@ class UprightDecisions:
 
     def _answers(self, image: str) -> list[Decision]:
         answers = []
-        for decision in self._journal.decisions(image):
+        for decision in self.journal.decisions(image):
             if decision.subject == EDITED_BOX:  # As it stands, it would settle the fit too.
                 kinds = (kind.key for kind in SETTLED_BY_EDIT if kind is not Kind.FIT)
                 answers += [decision._replace(subject=kind) for kind in kinds]
-            elif decision.subject in _SHARED_KINDS and decision.verdict not in (Verdict.FLAG, Verdict.ADJUST):
+            elif decision.subject in _SHARED_KINDS and decision.verdict.settles:
                 answers.append(decision)
         return answers

@@ -64,7 +64,6 @@ _STATES = {
     Verdict.CHECKED: State.CHECKED,
     Verdict.EDIT: State.CHANGED,
     Verdict.DELETE: State.DELETED,
-    Verdict.COVERED: State.CHANGED,
 }
 
 

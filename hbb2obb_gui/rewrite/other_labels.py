@@ -3,6 +3,7 @@
 This walks the whole dataset, so keep it off the GUI thread.
 """
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -25,6 +26,8 @@ from hbb2obb_gui.review.session import Session
 
 _FOLDERS_OUTSIDE = 2_000  # A names file outside the dataset may lie in somebody's home folder.
 _SAMPLED_FILES = 10
+# Folders of a detector's output or of regions, whose rows may look just like labels.
+_NOT_LABELS = re.compile(r"(runs|dets?|detections?|preds?|predict|predictions?|results?|ignore)([\W_\d].*)?")
 
 
 class CountedFile(NamedTuple):
@@ -98,14 +101,14 @@ class _Search:
     def is_detectors(self, folder: Path, paths: list[Path]) -> bool:
         """A detector keeps its ids, and gets a class map. Hand-drawn labels may have scores too."""
         sample = LabelSample.of(islice(filter(is_annotation_file, paths), _SAMPLED_FILES))
-        if (
-            not sample.has_sixth_field
-            or sample.sixth_is_other
-            or any(map(folder.is_relative_to, self._reviewed))
-        ):
+        if any(map(folder.is_relative_to, self._reviewed)):
             return False
-        top = self._dataset.relative(folder).split("/")[:2]
-        return self.is_source(folder) or not any(fold(name).startswith("label") for name in top)
+        parts = fold(self._dataset.relative(folder)).split("/")
+        if any(map(_NOT_LABELS.fullmatch, parts)):
+            return True
+        if not sample.has_sixth_field or sample.sixth_is_other:
+            return False
+        return self.is_source(folder) or not any(name.startswith("label") for name in parts[:2])
 
     def own_names(self, folder: Path) -> tuple[Path, ...]:
         """The names files in the folder and above it, short of the root, that aren't about to change."""

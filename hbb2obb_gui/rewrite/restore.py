@@ -26,7 +26,9 @@ from hbb2obb_gui.store.changes import (
     ANSWER,
     COLLECTED,
     CONVERSIONS,
+    COVERED,
     DISPUTE,
+    DISPUTED_LABEL,
     EDITED_BOX,
     IMAGE,
     SAMPLED,
@@ -48,7 +50,18 @@ from hbb2obb_gui.words import counted, listed
 MOST_JOURNALLED_EDITS = 100_000  # Going back across a remap can change millions of lines.
 _ANY_SIZE = (1000, 1000)  # For telling which normalised box became which, without reading the image.
 _Parts = dict[str, tuple[bytes | None, bytes | None]]  # By image: its labels now, and at the point.
-_UNCOUNTED = (EDITED_BOX, ANSWER, CONVERSIONS, COLLECTED, VERSION, DISPUTE, SAMPLED, SAMPLED_BOX)
+_UNCOUNTED = (
+    COVERED,
+    DISPUTED_LABEL,
+    EDITED_BOX,
+    ANSWER,
+    CONVERSIONS,
+    COLLECTED,
+    VERSION,
+    DISPUTE,
+    SAMPLED,
+    SAMPLED_BOX,
+)
 
 
 @dataclass
@@ -237,7 +250,7 @@ def _is_counted(decision: Decision) -> bool:
     """An edited box counts as its line, an answer repeats a decision, and an image's check mark is one."""
     if decision.verdict is Verdict.CHECKED:
         return decision.subject == IMAGE
-    return decision.subject not in _UNCOUNTED and decision.verdict is not Verdict.COVERED
+    return decision.subject not in _UNCOUNTED
 
 
 def _plan_files(

@@ -17,9 +17,12 @@ EDITED_BOX = "edited"
 IMAGE = "image"
 ORPHAN = "orphan"
 ANSWER = "answer"
+COVERED = (
+    "covered"  # An extra whose object an accept has given a box. It is nobody's answer, and isn't listed.
+)
 CONVERSIONS = "conversions"  # Its note is the content key of `orient`'s record of the image.
 COLLECTED = "collected"  # Its note is the content key of `collect`'s record of the image.
-DISPUTE, VERSION = "dispute", "version"  # See `review/stored_disputes`.
+DISPUTE, VERSION, DISPUTED_LABEL = "dispute", "version", "disputed_label"  # See `review/stored_disputes`.
 LEFT_OUT = "left_out"  # The image is left out of the review. Its note is the reason.
 SAMPLED, SAMPLED_BOX, AUDITED = "sampled", "sampled_box", "audited"  # See `review/audit_sample`.
 
@@ -32,11 +35,10 @@ class Verdict(StrEnum):
     EDIT = "edit"  # The annotator drew, moved or reclassed the box.
     CHECKED = "checked"  # The whole image was marked as checked.
     ADJUST = "adjust"  # An extra was moved, and still waits for its answer.
-    COVERED = "covered"  # Nobody's answer: an accept gave this extra's object its box. It isn't listed.
 
     @property
     def settles(self) -> bool:
-        return self not in (Verdict.FLAG, Verdict.ADJUST, Verdict.COVERED)
+        return self not in (Verdict.FLAG, Verdict.ADJUST)
 
 
 class Answer(NamedTuple):

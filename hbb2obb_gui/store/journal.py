@@ -55,6 +55,12 @@ class Journal:
         self._database, self._launch, self.author = database, launch, author
         self.label_set = ""  # Changes are written for, and read from, this label set alone.
 
+    def of(self, label_set: str) -> "Journal":
+        """The same journal, for another label set."""
+        other = Journal(self._database, self._launch, self.author)
+        other.label_set = label_set
+        return other
+
     def append(self, operation: Operation, bases: Mapping[str, Base], taken_from: str | None = None) -> None:
         """`bases` has the images whose unsaved edits start with this operation.
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby, pairwise
 from operator import attrgetter, itemgetter
 from pathlib import Path
+from typing import Any
 
 from hbb2obb_gui.dataset.discovery.roots import absolute
 from hbb2obb_gui.dataset.exchange.collection import Summary
@@ -18,6 +19,7 @@ from hbb2obb_gui.progress import Progress, tracked
 from hbb2obb_gui.review.batch import read_file, rewrite_files
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.image_review import open_flags
+from hbb2obb_gui.review.journalled import COLLECTING, SignedEdit, journalled_edits, steps_of
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.rewrite.preparation import start_afresh
 from hbb2obb_gui.store.changes import (
@@ -34,12 +36,10 @@ from hbb2obb_gui.store.changes import (
 )
 from hbb2obb_gui.store.history import Rewrite
 from hbb2obb_gui.team.joining import Joined, join
-from hbb2obb_gui.team.journalled import SignedEdit, journalled_edits, steps_of
 from hbb2obb_gui.team.opinions import Ballot
 from hbb2obb_gui.team.package import SPLITS_MADE, Original, handed_over, with_detector
 from hbb2obb_gui.team.record import (
     COLLECTED_FROM,
-    COLLECTING,
     Collected,
     Voice,
     records_content,
@@ -66,6 +66,7 @@ class CollectPlan:
     counts: Counter[tuple[str, str]] = field(default_factory=Counter)  # By annotator and column.
     lines: list[str] = field(default_factory=list)  # What happens to each image.
     disputes: int = 0
+    skeletons: dict[str, dict[str, Any]] = field(default_factory=dict)  # As in `Returned`.
     warnings: list[str] = field(default_factory=list)
 
     def __bool__(self) -> bool:
@@ -95,7 +96,8 @@ def plan_collect(session: Session, folders: Sequence[Path], progress: Progress) 
     names = sorted({each.manifest.annotator for each in packages})
     splits = {each.manifest.split for each in packages}
     plan, known = CollectPlan(names, splits, warnings=warnings), set(session.dataset.iter_images())
-    edits, touched = journalled_edits(session.store), set(session.store.journal.images())
+    plan.skeletons = {name: each for package in packages for name, each in package.skeletons.items()}
+    edits, touched = journalled_edits(session.store.journal), set(session.store.journal.images())
     unsaved = {each.image for each in session.store.journal.unsaved()}
     for _, of_split in groupby(packages, lambda each: each.manifest.split):
         holders = defaultdict(list)
@@ -132,7 +134,9 @@ def apply_collect(session: Session, plan: CollectPlan, progress: Progress) -> No
     for file, contents in parts.items():
         if dataset.coco:
             before = read_file(dataset, store, file) or b""
-            rewrites.append(Rewrite(file, before, with_parts(dataset, file, before, contents)))
+            rewrites.append(
+                Rewrite(file, before, with_parts(dataset, file, before, contents, plan.skeletons))
+            )
         else:
             rewrites += [
                 Rewrite(file, plan.documents[image][0].saved, each) for image, each in contents.items()

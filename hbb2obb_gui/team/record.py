@@ -16,7 +16,6 @@ from hbb2obb_gui.store.changes import COLLECTED, Decision
 from hbb2obb_gui.store.columns import decisions_from, decisions_text, json_from
 from hbb2obb_gui.team.opinions import Opinion, Stance
 
-COLLECTING = "Collect the work of "  # Starts the description of each operation that `collect` makes.
 COLLECTED_FROM = "collected_from"  # The setting with the annotators' names.
 
 

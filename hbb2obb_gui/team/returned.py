@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from hbb2obb_gui.dataset.dataset import USUAL_LABELS, Dataset
 from hbb2obb_gui.dataset.discovery.roots import absolute
@@ -14,13 +14,13 @@ from hbb2obb_gui.paths import STORE_FOLDER
 from hbb2obb_gui.progress import Progress, tracked
 from hbb2obb_gui.review.batch import numbering
 from hbb2obb_gui.review.document import Document
+from hbb2obb_gui.review.journalled import SignedEdit, journalled_edits
 from hbb2obb_gui.review.label_sets import name_today
 from hbb2obb_gui.review.opening import Request, open_session, storeless_session
 from hbb2obb_gui.review.renumbering import ids_by_name
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.rewrite.restore import refuse_damaged
 from hbb2obb_gui.store import location
-from hbb2obb_gui.team.journalled import SignedEdit, journalled_edits
 from hbb2obb_gui.team.package import SPLITS_MADE, Manifest, Original, read_manifest
 from hbb2obb_gui.words import counted, listed
 
@@ -33,6 +33,7 @@ class Returned(NamedTuple):
     edits: dict[str, list[SignedEdit]]  # By image.
     has_store: bool
     new_ids: dict[int, int]  # The split's class ids by its own, where another program has renumbered them.
+    skeletons: dict[str, dict[str, Any]]  # Its COCO categories' `keypoints` and `skeleton`, by their names.
 
 
 def read_package(folder: Path, session: Session, warn: Callable[[str], None], progress: Progress) -> Returned:
@@ -69,11 +70,13 @@ def read_package(folder: Path, session: Session, warn: Callable[[str], None], pr
         stamps = {image: package.store.journal.latest(image) for image in package.store.journal.images()}
         if gained := [each for each in package.dataset.iter_images() if each not in documents]:
             warn(f"{folder} has gained images, which are not collected: {listed(gained)}.")
-        edits = journalled_edits(package.store)
+        edits = journalled_edits(package.store.journal)
+        files = package.dataset.coco.readable() if package.dataset.coco else []
+        skeletons = {name: each for file in files for name, each in file.skeletons().items()}
         refuse_damaged(package.store)
     if not has_store:
         warn(f"{folder} lacks its {STORE_FOLDER} folder, so its decisions and notes are not collected.")
-    return Returned(folder, manifest, documents, stamps, edits, has_store, new_ids)
+    return Returned(folder, manifest, documents, stamps, edits, has_store, new_ids, skeletons)
 
 
 def _check_origin(folder: Path, manifest: Manifest, session: Session) -> None:

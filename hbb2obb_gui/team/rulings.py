@@ -204,7 +204,8 @@ def _disputed(ballot: Ballot, ruling: Ruling, contested: set[Key]) -> Ruling:
             else f"{each.names[0] or 'the dataset'} has removed it"
             for each in versions
         )
-        return ruling._replace(unsettled=", and ".join(told))
+        first = shown if ruling.origin is None else None
+        return ruling._replace(result=label or first, unsettled=", and ".join(told))
     labelled = shown.box.class_id if label else NONE
     key = f"{ballot.split}-{ruling.origin}"
     return ruling._replace(dispute=Dispute(rounded(shown.box.bounds), labelled, tuple(versions), key, label))

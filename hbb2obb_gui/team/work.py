@@ -19,11 +19,11 @@ from hbb2obb_gui.findings.compare import NONE, Kind
 from hbb2obb_gui.progress import Progress, tracked
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.image_review import open_flags
+from hbb2obb_gui.review.journalled import SignedEdit, journalled_edits, steps_of
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.store import Store
 from hbb2obb_gui.store.changes import ANSWER, IMAGE, LEFT_OUT, Decision, Verdict
 from hbb2obb_gui.store.history import ORIGINALS
-from hbb2obb_gui.team.journalled import SignedEdit, journalled_edits, steps_of
 from hbb2obb_gui.team.record import COLLECTED_FROM, Collected, records_of
 from hbb2obb_gui.team.rulings import EXISTENCE
 
@@ -98,7 +98,7 @@ def notes_of(store: Store) -> dict[str, str]:
 
 def work_of(session: Session, progress: Progress) -> Work:
     """Unsaved edits count as work. A remap doesn't, nor what another program has changed."""
-    work, edits = Work(), journalled_edits(session.store)
+    work, edits = Work(), journalled_edits(session.store.journal)
     originals = _originals(session, [image for image, each in edits.items() if each])
     ids_since = cache(session.outside.renumberings.ids_in_lines_since)
     for image in tracked(sorted(session.store.journal.images()), "Counting the work", progress):
@@ -125,7 +125,7 @@ def _count_decisions(work: Work, image: str, decisions: Sequence[Decision]) -> N
         # Answers are what is counted, but store format 1 kept none.
         is_of_format_1 = each.time is None and each.subject in _KINDS and each.verdict.settles
         work.decisions.update([each.author] * bool(each.answer or is_of_format_1))
-        if each.subject in (*_KINDS, ANSWER, IMAGE, LEFT_OUT) and each.verdict is not Verdict.COVERED:
+        if each.subject in (*_KINDS, ANSWER, IMAGE, LEFT_OUT):
             work.images[each.author].add(image)
     if marks := [each for each in decisions if each.subject == LEFT_OUT]:
         reasons = dict.fromkeys(each.note for each in marks if each.note)

@@ -27,11 +27,14 @@ def with_validation(collection: Collection, share: float, progress: Progress) ->
     if not share or not free.any():
         return collection
     levels = find_scenes([item.image for item in items if item.image], progress)
-    # In a merge, a scene that is also in a dataset with a val split goes to the side that it has there.
     stated_val = np.array([item.split == "val" for item in items]) & ~free
-    in_train = np.isin(levels.scenes, levels.scenes[~free & ~stated_val])
-    in_val = np.isin(levels.scenes, levels.scenes[stated_val])
-    held_out, is_open = free & in_val & ~in_train, free & ~in_train & ~in_val
+    # In a merge, an image takes the side that its likeness has in a dataset with a val split. The closest
+    # likeness decides, since that split may part a scene.
+    held_out, is_open = np.zeros(len(items), bool), free.copy()
+    for groups in levels:
+        in_train, in_val = np.isin(groups, groups[~free & ~stated_val]), np.isin(groups, groups[stated_val])
+        held_out |= is_open & in_val & ~in_train
+        is_open &= ~in_train & ~in_val
     classes = np.unique(np.concatenate([item.boxes.classes for item in items]))
     counts = np.zeros((len(items), len(classes)), np.intp)
     for row, item in zip(counts, items, strict=True):
@@ -39,7 +42,10 @@ def with_validation(collection: Collection, share: float, progress: Progress) ->
     if is_open.any():
         held_out[is_open] = _choose(Scenes(*(each[is_open] for each in levels)), counts[is_open], share)
     if not held_out.any():
-        collection.notes.say("Of the images with no val split, too few are distinct to hold any out.")
+        collection.notes.say(
+            "Of the images with no val split, too few are distinct to hold any out and keep every "
+            "class in train."
+        )
         return collection
     _note_split(
         collection, levels.scenes[free], held_out[free], classes[~counts[held_out | stated_val].any(axis=0)]

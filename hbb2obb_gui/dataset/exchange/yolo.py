@@ -23,6 +23,7 @@ from hbb2obb_gui.dataset.exchange.selection import USUAL_VAL, TrainingSelection,
 from hbb2obb_gui.dataset.exchange.skeletons import Skeleton
 from hbb2obb_gui.dataset.exchange.staging import copy_image, write_new
 from hbb2obb_gui.dataset.labels.data_file import TASK_FORMS
+from hbb2obb_gui.dataset.labels.diff import SAME_OBJECT
 from hbb2obb_gui.dataset.labels.shapes import UNLABELLED_COORDINATE
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.geometry import Floats, Mask, Size
@@ -149,9 +150,12 @@ def _with_masks_as_polygons(item: LabelledImage, form: Form, notes: Notes) -> La
     boxes = []
     for box, details in item.detailed_boxes():
         mask = details.mask
+        outline = mask.outline() if mask and form is Form.POLYGON else None
         if mask and form is not Form.POLYGON:
             notes.add(LOST_MASK, item.origin, not mask.is_just(box))
-        elif mask and (outline := mask.outline()):
+        elif outline and geometry.iou(geometry.to_corners(outline.bounds), box.corners) < SAME_OBJECT:
+            notes.add("Masks that lie apart from their box, which stands in", item.origin)
+        elif outline:
             notes.add(LOST_OUTLINE[Form.POSE], item.origin, box.form is Form.POSE)
             apart = np.abs(geometry.to_corners(outline.bounds) - box.corners).max()
             notes.add(

@@ -7,6 +7,7 @@ import copy
 import json
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, Self
 
 import numpy as np
@@ -131,9 +132,29 @@ class CocoLabels(NamedLabels):
     def _named(self, line: str, name: str) -> str:
         return line_of(name, name_and_annotation(line)[1])
 
+    def adopted(self, other: LabelObject, size: Size) -> str:
+        """Its category may have gained keypoints meanwhile."""
+        name = name_and_annotation(other.line)[0]
+        with suppress(InputError):
+            return self._classed(other.line, name) if name else other.line
+        return other.line
+
+    def _with_movable_shape(self, line: str, box: Box) -> str:
+        name, text = name_and_annotation(line)
+        corners = np.ravel(box.frame.outline.points).round(2).tolist()
+        return line_of(
+            name,
+            with_members(text, {("segmentation",): [corners], ("area",): round(box.bounds[2:].prod(), 2)}),
+        )
+
+    def _fits_image(self, line: str, size: Size) -> bool:
+        mask = _entry(line).get("segmentation")
+        return not isinstance(mask, dict) or mask.get("size") == [size[1], size[0]]
+
     def _classed(self, line: str, name: str) -> str:
         text = name_and_annotation(line)[1]
-        stated, count = json.loads(text).get("keypoints"), self.source.classes.keypoints.get(class_name(name))
+        stated = json.loads(text).get("keypoints", [])
+        count = self.source.picture.keypoints.get(class_name(name)) if self.source.picture else None
         if not isinstance(stated, list) or count is None or len(stated) == 3 * count:
             return line_of(name, text)
         if not any(stated):

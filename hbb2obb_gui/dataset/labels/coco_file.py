@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Collection, Container, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -77,6 +78,7 @@ class CocoFile:
         self._ids: list[str | None] = []  # This and `_category_ids` have one item for each annotation.
         self._category_ids: list[str] = []
         self._keypoints: dict[str, int] = {}  # By category id: how many its objects have.
+        self._former_names: dict[str, str] = {}  # Categories' present names, by those that they have had.
         self._next_id, self._seen = 1, dict[tuple[str, str], Any]()
         self._others: list[tuple[str, str]] = []  # The ids and names of other files' categories.
         self._counts = dict.fromkeys(_LISTS, 0)
@@ -120,11 +122,44 @@ class CocoFile:
         entry = json.loads(self.items["images"][self.images[image_id].place])
         return {key: value for key, value in entry.items() if key not in _OF_EVERY_IMAGE}
 
+    @cached_property
     def keypoint_counts(self) -> dict[str, int]:
         """By `class_name`, as a category lists them or else as its annotations have them."""
         counts = {key: self._keypoints.get(key, 0) for key in self.categories}
         in_use = set(self._category_ids) if self._keypoints else set()
         return {class_name(self.categories[key].name): n for key, n in counts.items() if n or key in in_use}
+
+    def follow_renames(self, earlier: "CocoFile") -> None:
+        """Note the categories that another program has renamed, since unsaved lines have their old names."""
+        old, new = ({key: each.name for key, each in file.categories.items()} for file in (earlier, self))
+        renamed = {
+            old[key]: new[key]
+            for key in old.keys() & new.keys()
+            if old[key] not in new.values() and new[key] not in old.values()
+        }
+        former = {name: renamed.get(now, now) for name, now in earlier._former_names.items()} | renamed
+        self._former_names = {name: now for name, now in former.items() if name not in new.values()}
+
+    def with_skeletons(self, skeletons: Mapping[str, Mapping[str, Any]]) -> "CocoFile":
+        """The categories that have no `keypoints` take those fields, which are by their names."""
+        new = self._copy()
+        texts = new.items["categories"]
+        for place, _, name, _ in self.categories.values():
+            if name in skeletons and not json.loads(texts[place]).get("keypoints"):
+                texts[place] = with_members(
+                    texts[place], {(key,): each for key, each in skeletons[name].items()}
+                )
+        return new
+
+    def skeletons(self) -> dict[str, dict[str, Any]]:
+        entries = (
+            (each.name, json.loads(self.items["categories"][each.place])) for each in self.categories.values()
+        )
+        return {
+            name: {key: entry[key] for key in ("keypoints", "skeleton") if key in entry}
+            for name, entry in entries
+            if entry.get("keypoints")
+        }
 
     def names_in_use(self) -> list[str | None]:
         """Each annotation's category name."""
@@ -257,6 +292,7 @@ class CocoFile:
 
     def _category_called(self, name: str) -> str:
         """Its id; it is added if new. Among namesakes the most used wins, as Roboflow's first is a dummy."""
+        name = self._former_names.get(name, name)
         if keys := [
             key for key, each in self.categories.items() if class_name(each.name) == class_name(name)
         ]:

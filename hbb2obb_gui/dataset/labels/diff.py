@@ -100,7 +100,7 @@ def match_objects(
     """New positions by old ones, found from the surest match to the least sure, besides the `known` ones.
 
     With no `least_iou`, a box must be where it was. Of equal old objects, those in `last` are matched last.
-    Without `by_ids`, boxes aren't matched by their ids. None stands for an object that is not to be matched.
+    Without `by_ids`, an id matches only what has no class. None stands for an object not to be matched.
     """
     old, new = ({at: each for at, each in enumerate(side) if each} for side in (before, after))
     matches = dict(known)
@@ -157,7 +157,7 @@ def match_objects(
     ours, theirs = _by_id({at: old[at] for at in old_left}), _by_id({at: new[at] for at in new_left})
     take(
         ((at, theirs[key]) for key, at in ours.items() if key in theirs),
-        lambda a, b: not (a.box or b.box) or (by_ids and CLASS not in differences(a, b)),
+        lambda a, b: CLASS not in differences(a, b) and (by_ids or CLASS not in a.fields),
     )
     return matches
 

@@ -97,6 +97,10 @@ class LabelmeLabels(NamedLabels):
     def _with_field(self, line: str, source: str | None, path: FieldPath) -> str:
         return with_member(line, path, member_of(json.loads(source or "{}"), path))
 
+    def _with_movable_shape(self, line: str, box: Box) -> str:
+        corners = box.corners.reshape(2, 2).round(2).tolist()
+        return with_members(line, {("shape_type",): "rectangle", ("points",): corners, ("mask",): None})
+
     def _item(self, line: str) -> Item | None:
         return _item(json.loads(line))
 
@@ -143,7 +147,7 @@ class LabelmeLabels(NamedLabels):
 
     def _new_file(self) -> bytes:
         template = self.source.template
-        path, size, _ = self.source.picture or ("", (0, 0), None)
+        path, size, *_ = self.source.picture or ("", (0, 0), None)
         version = template.text.values.get("version") if isinstance(template, LabelmeLabels) else None
         fields: dict[str, Any] = {"flags": {}, "shapes": [], "imagePath": path, "imageData": None}
         sides = {"imageHeight": size[1], "imageWidth": size[0]}

@@ -16,6 +16,7 @@ from hbb2obb_gui.dataset.labels.objects import (
     real_differences,
     says_something,
 )
+from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.geometry import Size
 
 
@@ -54,6 +55,8 @@ def merge_edits(
         clashing = clashing_keys(own, keys, other[at], changed_keys(before, other[at]))
         if before and before.box and overlap_of(before, other[at]) < SAME_OBJECT:
             clashing |= keys & real_differences(own, other[at])  # It may be another object.
+        if CLASS in keys and not _can_take_class(theirs, other[at], own, size):
+            clashing |= {CLASS} | (other[at].keys_of(Role.ATTACHED) & differences(own, other[at]))
         if clashing and ours_wins(Clash(place, before, own, other[at], frozenset(clashing))):
             keys |= clashing | (derived_keys(own, other[at]) & differences(own, other[at]))
         elif clashing:
@@ -64,7 +67,8 @@ def merge_edits(
             lines[at] = theirs.with_fields(other[at].line, own, keys, size)
 
     for origin, own in changed.items():
-        before, at, place = old[origin], places.get(origin), base.place_of(origin)
+        before, at = old[origin], places.get(origin)
+        place = base.place_of(origin) if at is None else theirs.place_of(at)
         if own and at is not None:
             join(place, before, own, at)
         elif own and (keys := real_differences(before, own)):
@@ -117,6 +121,16 @@ def clashing_keys(a: LabelObject, a_keys: set[Key], b: LabelObject, b_keys: set[
 
 def shape_keys(*versions: LabelObject) -> set[Key]:
     return {SHAPE, *(key for each in versions for key in each.keys_of(Role.ATTACHED))}
+
+
+def _can_take_class(labels: Labels, target: LabelObject, source: LabelObject, size: Size) -> bool:
+    """Not if it has keypoints that the source's class lacks."""
+    try:
+        if target.box and source.box:
+            labels.changed_line(target.line, size, class_id=source.box.class_id)
+    except InputError:
+        return False
+    return True
 
 
 def _nested(outer: Collection[Key], inner: Collection[Key]) -> set[Key]:

@@ -7,6 +7,7 @@ import unicodedata
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 from urllib.parse import parse_qs, unquote
@@ -57,6 +58,7 @@ class ImageFacts(NamedTuple):
     path: str  # From the label file's folder.
     size: Size
     stated_size: Size | None = None  # As its entry in a COCO file has it.
+    keypoints: Mapping[str, int] = {}  # By `class_name`: how many that file's objects have, where known.
 
 
 class ClassIds:
@@ -65,7 +67,6 @@ class ClassIds:
     def __init__(self, names: Mapping[int, str]) -> None:
         self._ids: dict[str, int] = {}
         self.spellings: Mapping[str, str] = {}  # By `class_name`, as the label files have them.
-        self.keypoints: Mapping[str, int] = {}  # By `class_name`: how many its objects have, where known.
         self.use(names)
 
     def use(self, names: Mapping[int, str]) -> None:
@@ -142,6 +143,14 @@ class NamedLabels(Labels):
     def _classed(self, line: str, name: str) -> str:
         """As an object of another class. Unlike a new name for its class, that may change more."""
         return self._named(line, name)
+
+    @abstractmethod
+    def _with_movable_shape(self, line: str, box: Box) -> str:
+        """With `box`, which is its own, in place of a mask that can't follow it."""
+
+    def _fits_image(self, line: str, size: Size) -> bool:
+        """False if it has a mask that is for an image of another size."""
+        return True
 
     def _as_new(self, line: str) -> str:
         """Without its own id."""
@@ -222,12 +231,14 @@ class NamedLabels(Labels):
                 assert isinstance(path, tuple)
                 line = self._with_field(line, self._new(original.line, original.box), path)
         inside = box.bounds if box.outline else to_centres(clip(box.corners, size))
-        try:
-            line = self._placed(line, original.box, box)
-            return self.changed_line(line, size, bounds=inside)
-        except InputError:  # Its mask can't follow, so it gets the shape of a new object.
-            details = self.object_of(line, size)
-            return self.with_fields(self.new_line(box, size), details, details.keys_of(Role.PLAIN), size)
+
+        def placed(line: str, old: Box) -> str:
+            return self.changed_line(self._placed(line, old, box), size, bounds=inside)
+
+        with suppress(InputError):
+            if self._fits_image(line, size):
+                return placed(line, original.box)
+        return placed(self._with_movable_shape(line, original.box), original.box)
 
     def with_class_ids(self, new_ids: Mapping[int, int]) -> Self:
         changed = copy.copy(self)

@@ -48,8 +48,8 @@ _BLANKS = dict.fromkeys(MARKS, "0") | {"pose": "Unspecified"}
 _ROLES: dict[FieldPath, Role] = {
     ("@id",): Role.ID,
     ("id",): Role.ID,
-    ("bndbox",): Role.BOX,
-    ("robndbox",): Role.BOX,
+    **{("bndbox", tag): Role.BOX for tag in EDGE_TAGS},
+    **{("robndbox", tag): Role.BOX for tag in FRAME_TAGS},
     ("type",): Role.BOX,
     ("attributes", "rotation"): Role.BOX,
     ("polygon",): Role.ATTACHED,
@@ -134,7 +134,7 @@ class VocLabels(NamedLabels):
             own = () if node.tag in _WHEREABOUTS else xml_fields(_holder(line)[1])
             return {("",): Field(node.tag, Role.ID)} | {path: Field(value) for path, value in own}
         return {
-            path: Field(value, _ROLES.get(path) or _ROLES.get(path[:1], Role.PLAIN))
+            path: Field(value, _ROLES.get(path, Role.PLAIN))
             for path, value in xml_fields(node)
             if path != ("name",)
         }
@@ -142,6 +142,9 @@ class VocLabels(NamedLabels):
     def _with_field(self, line: str, source: str | None, path: FieldPath) -> str:
         changed = _line(xml_with_field(_holder(line), _holder(source) if source else None, path))
         return line if changed == line else self._encodable(changed)
+
+    def _with_movable_shape(self, line: str, box: Box) -> str:
+        return self._with_field(line, None, ("polygon",))
 
     def _encodable(self, text: str) -> str:
         """With character references for the letters that the file may not hold."""
@@ -207,7 +210,7 @@ class VocLabels(NamedLabels):
         return self._placed(_line(with_texts(text, blanks)), box, box)
 
     def _new_file(self) -> bytes:
-        path, size, _ = self.source.picture or ("", (0, 0), None)
+        path, size, *_ = self.source.picture or ("", (0, 0), None)
         name = escape(PurePosixPath(path).name, quote=False)
         return self._in_own_form(_NEW_FILE, self.source.template).format(name, *size).encode(errors="replace")
 

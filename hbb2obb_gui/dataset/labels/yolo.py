@@ -207,7 +207,9 @@ class YoloLabels(Labels):
             return source.line if keys else line
         task, notation = self._origin.task, self._origin.notation
         shape = shape_fields(task, source.line)
-        if not self._reads_as(source, size):  # It is in other units.
+        if self._is_too_plain(source):
+            shape = self._new_fields(source.box, size)
+        elif not self._reads_as(source, size):  # It is in other units.
             outline = source.box.outline
             points = [] if source.box.border else [*source.box.bounds.reshape(2, 2)]
             fields = notation.finer(size, self.units).point_fields(
@@ -230,7 +232,11 @@ class YoloLabels(Labels):
             line_end(other.line),
             is_scored,
         )
-        if self._reads_as(other, size) and (is_alike or not len(self._origin.box_lines)):
+        if (
+            self._reads_as(other, size)
+            and not self._is_too_plain(other)
+            and (is_alike or not len(self._origin.box_lines))
+        ):
             return other.line
         keys = {SHAPE, *other.keys_of(Role.PLAIN)}
         if LAST_FIELD in other.fields and not is_scored:
@@ -249,6 +255,12 @@ class YoloLabels(Labels):
         return self.renumbered(
             {each: new_ids.get(each, each) for each in self.line_classes() if each is not None}
         )
+
+    def _is_too_plain(self, other: LabelObject) -> bool:
+        """Whether it would be the only plain box among other shapes, for which a trainer drops the image."""
+        outlines = self._origin.table.outlines
+        is_plain = other.box is not None and other.box.outline is None
+        return is_plain and outlines is not None and all(outlines[self._origin.box_lines])
 
     def _reads_as(self, other: LabelObject, size: Size) -> bool:
         box = self.box_of(other.line, size)

@@ -39,7 +39,7 @@ class ClashDialog(QDialog):
         buttons = dialog_buttons(self, *(("Go on", "Cancel") if undoing else ("Save", "Later")))
         self._save = buttons.buttons()[0]
         self._allow_saving()
-        why = f"Another program changed {clash.file}. All other changes are kept. Choose for these:"
+        why = f"Another program changed {clash.file}. All else is kept. Choose for {clash.image}:"
         self.setLayout(column(plain_label(why, wrap=True), scroller, buttons, margin=14))
         scroller.setFocus()
         self.resize(720, 320)

@@ -7,9 +7,10 @@ from typing import NamedTuple
 from hbb2obb_gui.dataset.labels.diff import LineEdit, Step
 from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.geometry import Size
-from hbb2obb_gui.store import Store
 from hbb2obb_gui.store.changes import OperationKind
-from hbb2obb_gui.team.record import COLLECTING
+from hbb2obb_gui.store.journal import Journal
+
+COLLECTING = "Collect the work of "  # Starts the description of each operation that `collect` makes.
 
 
 class SignedEdit(NamedTuple):
@@ -21,10 +22,10 @@ class SignedEdit(NamedTuple):
     is_work: bool  # Unlike an undo, a redo or a restore.
 
 
-def journalled_edits(store: Store) -> defaultdict[str, list[SignedEdit]]:
+def journalled_edits(journal: Journal) -> defaultdict[str, list[SignedEdit]]:
     """By image, oldest first."""
     edits = defaultdict[str, list[SignedEdit]](list)
-    for its_id, _, author, operation in store.journal.entries():
+    for its_id, _, author, operation in journal.entries():
         is_collected = operation.kind is OperationKind.BATCH and operation.description.startswith(COLLECTING)
         is_work = is_collected or operation.kind in (OperationKind.DO, OperationKind.CONTINUE)
         for change in operation.changes:
