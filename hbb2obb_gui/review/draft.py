@@ -199,9 +199,11 @@ class Draft:
                     "replace. Leave it as it is, or change it yourself."
                 )
             keys |= clashing
-        else:
-            keys = differences(label, wanted) & {SHAPE, *wanted.fields}
-        return labels.with_fields(label.line, wanted, keys, size)
+            return labels.with_fields(label.line, wanted, keys, size)
+        # With no record of how it began, only its class and box are known to be the annotator's wish.
+        assert wanted.box
+        line = labels.with_fields(label.line, wanted, {CLASS, SHAPE} if wanted.box.outline else {CLASS}, size)
+        return line if wanted.box.outline else labels.changed_line(line, size, bounds=wanted.box.bounds)
 
     def _rejects_all_that_was_open(self) -> bool:
         """Whether the draft's rejections leave no finding open. One rejection may answer several."""

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hbb2obb_gui.dataset.labels.diff import LineEdit
-from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.dataset.names.choice import USUAL_NAMES_FILES
 from hbb2obb_gui.dataset.predictions.layouts import closeness, labelled_sample
 from hbb2obb_gui.errors import ReviewError
@@ -44,6 +43,8 @@ class Outside:
         self._noted_names: Mapping[int, str] | None = None
         self._news = Replaced(0)
         self.renumberings = Renumberings(session)
+        # Unsaved documents from before the names moved, each with its edits since and the new ids.
+        self._awaited: list[tuple[Document, tuple[LineEdit, ...], Mapping[int, int]]] = []
         self._watch_names()
 
     def watch_picture(self, image: str) -> None:
@@ -55,10 +56,11 @@ class Outside:
         session = self._session
         if session.store.rejoin():
             self._news |= Replaced.STORE
+        self._follow_late_labels()
         if self._has_changed(Replaced.NAMES, self._names_files):
             self._take_names()
             self._watch_names()
-        elif self.renumberings.witnesses and self.renumberings.follow():
+        elif self.renumberings.is_waiting and self.renumberings.follow():
             self._news |= Replaced.NAMES
         if session.source and session.source.is_outdated():
             self._news |= Replaced.PREDICTIONS
@@ -161,11 +163,12 @@ class Outside:
             )
         if not (moved := ids_by_name(old, dataset.names.by_id.items())):
             return False
+        waiting = []
         for document, classes in chosen:
-            labels, saved = document.labels, dataset.parse(document.image, document.saved)
-            if votes_for(moved, saved.boxes(document.size), session.documents.read(document.image).boxes) > 0:
-                session.documents.restate(_renumbered(document, saved, moved))
+            labels = document.labels
+            if self._restate_if_renumbered(document, moved):
                 continue
+            waiting.append(document)
             edits = (
                 LineEdit(
                     at, labels.lines[at], labels.changed_line(labels.lines[at], None, class_id=moved[key])
@@ -178,29 +181,42 @@ class Outside:
             session.notify(
                 f"{operation.description}: {listed([each.image for each in operation.changes], 3)}."
             )
+        self._awaited = [(each, session.documents.get(each.image).pending, moved) for each in waiting]
         if chosen:
             session.store.remember(NAMES_OF_EDITS, dataset.names.by_id)
         session.steps.clear()  # They would bring the old ids back.
+        return True
+
+    def _follow_late_labels(self) -> None:
+        """Another program may renumber the names first, and the labels a moment later."""
+        awaited, self._awaited = self._awaited, []
+        for document, pending, moved in awaited:
+            now = self._session.documents.get(document.image)
+            is_untouched = now.unsaved and now.pending == pending
+            if is_untouched and not self._restate_if_renumbered(
+                replace(document, decisions=now.decisions), moved
+            ):
+                self._awaited.append((document, pending, moved))
+
+    def _restate_if_renumbered(self, document: Document, new_ids: Mapping[int, int]) -> bool:
+        """If its file has the new ids, take its edits as made to such a file, with which they then merge."""
+        documents, labels = self._session.documents, document.labels
+        saved = self._session.dataset.parse(document.image, document.saved)
+        if votes_for(new_ids, saved.boxes(document.size), documents.read(document.image).boxes) <= 0:
+            return False
+        renumbered = replace(
+            document,
+            labels=labels.with_class_ids(new_ids),
+            saved=saved.with_class_ids(new_ids).to_bytes(),
+            pending=tuple(labels.edit_with_class_ids(edit, new_ids) for edit in document.pending),
+        )
+        documents.restate(renumbered)
         return True
 
 
 def _moved(old: Mapping[int, str], new: Mapping[int, str]) -> dict[int, int]:
     """Of `ids_by_name`, those whose name is still there."""
     return {key: to for key, to in ids_by_name(old, new.items()).items() if old.get(key) == new.get(to, "")}
-
-
-def _renumbered(document: Document, saved: Labels, new_ids: Mapping[int, int]) -> Document:
-    """As if its edits had been made to the renumbered file, with which they are then merged."""
-
-    def line(text: str | None) -> str | None:
-        return text and document.labels.with_lines([text]).with_class_ids(new_ids).lines[0]
-
-    return replace(
-        document,
-        labels=document.labels.with_class_ids(new_ids),
-        saved=saved.with_class_ids(new_ids).to_bytes(),
-        pending=tuple(LineEdit(position, line(old), line(new)) for position, old, new in document.pending),
-    )
 
 
 def _chosen_classes(document: Document) -> dict[int, int]:

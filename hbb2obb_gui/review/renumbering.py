@@ -72,7 +72,11 @@ class Renumberings:
     def __init__(self, session: "Session") -> None:
         self._session, self._store = session, session.store
         # While the names have moved and the labels may yet follow: the images that show that they haven't.
-        self.witnesses: list[str] = []
+        self._witnesses: list[str] = []
+
+    @property
+    def is_waiting(self) -> bool:
+        return bool(self._witnesses)
 
     def follow(self) -> bool:
         """Renumber the decisions, unless the labels have kept their ids. Gives whether it did."""
@@ -82,11 +86,11 @@ class Renumberings:
         with suppress(ReviewError), self._store.locks.writing():  # Another launch may be at it too.
             new_ids = self._moved_ids()
             votes = (
-                (each, self._votes(each, new_ids)) for each in self.witnesses or self._store.journal.images()
+                (each, self._votes(each, new_ids)) for each in self._witnesses or self._store.journal.images()
             )
             cast = dict(islice((each for each in votes if each[1]), _MOST_WITNESSES))
-            self.witnesses = list(cast) if sum(cast.values()) < 0 else []
-            if new_ids and not self.witnesses:
+            self._witnesses = list(cast) if sum(cast.values()) < 0 else []
+            if new_ids and not self._witnesses:
                 self._renumber(new_ids)
                 return True
         return False
@@ -95,7 +99,7 @@ class Renumberings:
         """From now on, the decisions' ids stand for today's names."""
         if self._session.dataset.names.by_id:
             self._store.remember(NAMES_OF_DECISIONS, self._noted_today())
-        self.witnesses = []
+        self._witnesses = []
 
     def since(self, moment: str, until: str = AFTER_ALL) -> list[Renumbering]:
         stored = self._store.setting(RENUMBERINGS, {}).get(self._store.journal.label_set, [])

@@ -10,6 +10,7 @@ from typing import Any
 
 from hbb2obb_gui.dataset.discovery.roots import absolute
 from hbb2obb_gui.dataset.exchange.collection import Summary
+from hbb2obb_gui.dataset.labels.coco import CocoLabels
 from hbb2obb_gui.dataset.labels.objects import differing_fields
 from hbb2obb_gui.dataset.whole_files import with_parts
 from hbb2obb_gui.errors import InputError, ReviewError
@@ -188,12 +189,13 @@ def _plan_image(
             )
         earlier = record.voices.get(name, Voice())
         theirs = SplitIds(package.new_ids, known).there(package.documents[image])
-        if (voice := _voice(package, theirs, ballot, earlier)) != earlier:
+        if (voice := _voice(package, theirs, ballot, earlier, stamps.get(name, ""))) != earlier:
             voices[name], stamps[name] = voice, max(stamp, stamps.get(name, ""))
             plan.counts[name, "decisions"] += sum(
                 bool(each.answer) for each in set(voice.added) - set(earlier.added)
             )
-    if not voices:
+    # Release 1.1.0 took a reformatted line for the dataset's own change, and passed over fixes for it.
+    if not voices and not (record.is_by_whole_lines and record.here):
         return
     # What this split's packages brought is in the record already, and so is what was done before that.
     since = record.latest or manifest.split
@@ -202,7 +204,7 @@ def _plan_image(
         document.labels,
         document.size,
     )
-    record = replace(record, stamps=stamps, latest=max(since, session.store.journal.latest(image)))
+    record = replace(record, stamps=stamps)
     ids = SplitIds(new_ids, known)
     joined = join(ids.there(document), ballot, original, record, voices, session.dataset.root.name, steps)
     edits_made = [(name, ids.edit_back(edit, joined.document.labels)) for name, edit in joined.edits]
@@ -211,7 +213,8 @@ def _plan_image(
         f"{image} is flagged, as two changes to it can't be joined: {each}." for each in joined.unsettled
     ]
     plan.documents[image] = first, joined.document
-    plan.records[image] = records_content(records | {manifest.split: joined.record})
+    record = replace(joined.record, latest=max(since, session.store.journal.latest(image)))
+    plan.records[image] = records_content(records | {manifest.split: record})
     plan.edits += [(name, Change(image, (edit,), units=document.labels.units)) for name, edit in joined.edits]
     _add_to_summary(plan, document, joined)
 
@@ -235,7 +238,7 @@ def _add_to_summary(plan: CollectPlan, document: Document, joined: Joined) -> No
     plan.lines += [f"{document.image}: {', '.join(parts)}"] * bool(parts)
 
 
-def _voice(package: Returned, document: Document, ballot: Ballot, earlier: Voice) -> Voice:
+def _voice(package: Returned, document: Document, ballot: Ballot, earlier: Voice, collected_at: str) -> Voice:
     manifest, image = package.manifest, document.image
     original, added, removed = manifest.images[image], earlier.added, earlier.removed
     if package.has_store:
@@ -243,9 +246,14 @@ def _voice(package: Returned, document: Document, ballot: Ballot, earlier: Voice
         added = tuple(each for each in decisions if each not in original.decisions)
         removed = tuple(each for each in original.decisions if each not in decisions)
     name, old, new = manifest.annotator, ballot.base.image_fields, document.labels.image_fields
-    edits = ballot.edits(name, document.labels, steps_of(package.edits[image], ballot.base, ballot.size))
-    edits = [ballot.same_as_before(each, earlier.opinions) for each in edits]
+    steps = steps_of(package.edits[image], ballot.base, ballot.size)
+    since = [
+        step for step, each in zip(steps, package.edits[image], strict=True) if each.operation > collected_at
+    ]
+    edits = ballot.continued(ballot.edits(name, document.labels, steps), earlier.opinions, since)
     paths = sorted(each for each in differing_fields(old, new) if isinstance(each, tuple))
+    if isinstance(ballot.base, CocoLabels) and not manifest.has_image_entries:
+        paths = []
     return Voice(
         (*edits, *ballot.stances(name, document, added, edits)),
         added,

@@ -3,15 +3,15 @@
 The result is worked out anew from every voice so far, so it doesn't depend on who came first.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
 from typing import Any, NamedTuple
 
 from hbb2obb_gui.boxes import rounded
-from hbb2obb_gui.dataset.labels.diff import LineEdit, Step, diff, match_objects
+from hbb2obb_gui.dataset.labels.diff import LineEdit, Step, match_objects
 from hbb2obb_gui.dataset.labels.interface import Labels
-from hbb2obb_gui.dataset.labels.merge import shape_keys
 from hbb2obb_gui.dataset.labels.objects import (
     CLASS,
     SHAPE,
@@ -19,18 +19,26 @@ from hbb2obb_gui.dataset.labels.objects import (
     Key,
     LabelObject,
     differences,
-    real_differences,
 )
 from hbb2obb_gui.findings.compare import NONE
 from hbb2obb_gui.findings.disputes import Dispute
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.image_review import at_same_place
 from hbb2obb_gui.review.stored_disputes import version_decisions, versions_among
-from hbb2obb_gui.store.changes import EDITED_BOX, WHOLE_IMAGE, Decision, Verdict
-from hbb2obb_gui.team.opinions import HERE, Ballot, Opinion, Stance
+from hbb2obb_gui.store.changes import (
+    DISPUTE,
+    DISPUTED_LABEL,
+    EDITED_BOX,
+    VERSION,
+    WHOLE_IMAGE,
+    Decision,
+    Verdict,
+)
+from hbb2obb_gui.team.changes_here import with_changes_here
+from hbb2obb_gui.team.opinions import HERE, Ballot
 from hbb2obb_gui.team.package import Original
 from hbb2obb_gui.team.record import Collected, Credit, Voice
-from hbb2obb_gui.team.rulings import EXISTENCE, Ruling, rulings_of, without_false_moves
+from hbb2obb_gui.team.rulings import EXISTENCE, Ruling, rulings_of
 
 
 class Joined(NamedTuple):
@@ -54,20 +62,20 @@ def join(
 
     `home` names the dataset's own version in a dispute. `steps` are its edits since the last collection.
     """
-    now, before = ballot.objects_in(document.labels), _rulings(ballot, record)
+    now, before = ballot.objects_in(document.labels), rulings_of(ballot, record)
     collected = {each for voice in record.voices.values() for each in voice.added}
     own = [each for each in document.decisions if each not in collected and each not in original.decisions]
-    after, places = _with_changes_here(ballot, record, before, now, document.decisions, steps)
-    standing = [each for each in after.here if each not in after.overruled]
-    here = tuple(dict.fromkeys([*after.here, *ballot.stances(HERE, document, own, standing)]))
-    after = replace(after, here=here, voices=record.voices | voices)
-    rulings = _rulings(ballot, after)
+    stored = _stored_disputes(ballot, before, document.decisions)
+    after, places = with_changes_here(ballot, record, before, stored, now, steps)
+    stances = [each for each in ballot.stances(HERE, document, own, after.here) if each not in after.here]
+    after = replace(after, here=(*after.here, *stances), voices=record.voices | voices)
+    rulings = rulings_of(ballot, after)
 
     name = next((each.author for each in reversed(own) if each.time and each.author), home)
     if name in after.voices:
         name += " (here)"
-    old, new = ([_named(each.dispute, name) for each in side if each.dispute] for side in (before, rulings))
-    shown = {each for dispute in old for each in versions_among(document.decisions, dispute)}
+    new = [_named(each.dispute, name) for each in rulings if each.dispute]
+    shown = {each for decisions in stored.values() for each in decisions}
     decisions = _decisions(
         [each for each in document.decisions if each not in shown], original, record, after
     )
@@ -89,88 +97,26 @@ def join(
         credits=tuple(_credits(ballot, rulings)),
         agreement=_agreement(ballot, after),
     )
-    fresh = [each for each in new if (each.place, each.key) not in {(was.place, was.key) for was in old}]
+    known = {(each.box, each.note) for each in shown if each.subject == DISPUTE}
+    fresh = [each for each in new if (each.place, each.key) not in known]
     return Joined(joined, after, edits, fresh, unsettled)
 
 
-def _rulings(ballot: Ballot, record: Collected) -> list[Ruling]:
-    said = [*record.here, *(each for voice in record.voices.values() for each in voice.opinions)]
-    opinions, overruled = without_false_moves(ballot, said), set(record.overruled)
-    # A decision to keep an object is about its annotator's own version, and falls with that.
-    fallen = {
-        (each.name, each.origin)
-        for each in overruled.intersection(opinions)
-        if each.stance is Stance.SETS and each.name != HERE and each.origin is not None
-    }
-    return rulings_of(
-        ballot,
-        [each for each in opinions if each not in overruled and (each.name, each.origin) not in fallen],
-    )
-
-
-def _with_changes_here(
-    ballot: Ballot,
-    record: Collected,
-    before: list[Ruling],
-    now: list[LabelObject],
-    decisions: Sequence[Decision],
-    steps: Sequence[Step],
-) -> tuple[Collected, dict[int, int]]:
-    """The record with the dataset's own edits added, and by origin, where each of its objects is now."""
-    shown = [at for at, each in enumerate(before) if each.result]
-    pairs = diff([each.result for each in before if each.result], now, steps)
-    places = {shown[pair.old]: pair.new for pair in pairs if pair.old is not None and pair.new is not None}
-    here, overruled = list[Opinion](), list(record.overruled)
-    for at, ruling in enumerate(before):
-        is_settled = bool(ruling.dispute and not versions_among(decisions, ruling.dispute))
-        opinions, outdated = _change_here(
-            ballot, ruling, now[places[at]] if at in places else None, is_settled
-        )
-        here += opinions
-        overruled += outdated
-    added = sorted(set(range(len(now))) - set(places.values()))
-    here += [Opinion(HERE, Stance.SETS, None, now[at].line) for at in added]
-    kept = [each for each in record.here if each not in here]
-    after = replace(
-        record, here=(*kept, *here), overruled=tuple(each for each in overruled if each not in here)
-    )
-    return after, {at: place for at, place in places.items() if before[at].origin is not None}
-
-
-def _change_here(
-    ballot: Ballot, ruling: Ruling, present: LabelObject | None, is_settled: bool
-) -> tuple[list[Opinion], list[Opinion]]:
-    """The dataset's new opinions on one object, and the opinions that they overrule.
-
-    Whoever changed a field in the dataset has seen what was collected for it, and so overrules that.
-    """
-    origin, result = ruling.origin, ruling.result
-    if not present:
-        if not (result or is_settled):
-            return [], []
-        if origin is not None:
-            return [Opinion(HERE, Stance.SETS, origin)], ruling.opinions
-        dismissed = [rounded(result.box.bounds)] if result and result.box else []
-        return [Opinion(HERE, Stance.DISMISSES, None, dismissed=each) for each in dismissed], ruling.opinions
-    assert result
-    keys = differences(result, present)
-    if not (keys or is_settled):
-        return [], []
-    own = next((each for each in ruling.wishes if each.name == HERE and each.acts), None)
-    theirs = {key for each in ruling.wishes if each.name != HERE for key in each.keys}
-    if theirs & shape_keys(result, present):
-        theirs |= shape_keys(result, present)
-    if is_settled or real_differences(result, present) & theirs:
-        opinions = [Opinion(HERE, Stance.SETS, origin, present.line)]
-        if origin is not None:  # Taking a change back is a decision too.
-            stances = {CLASS: Stance.KEEPS_CLASS, SHAPE: Stance.KEEPS_PLACE}
-            opinions += [Opinion(HERE, stance, origin) for key, stance in stances.items() if key in keys]
-        return opinions, ruling.opinions
-    edits = [each for each in ruling.opinions if each.name == HERE and each.line]
-    if origin is None:
-        return [Opinion(HERE, edits[-1].stance if edits else Stance.ANNOTATES, None, present.line)], edits
-    start = (own and own.wanted) or ballot.objects[origin]
-    return [Opinion(HERE, Stance.SETS, origin, ballot.changed(start, present, keys).line)], edits
+def _stored_disputes(
+    ballot: Ballot, rulings: list[Ruling], decisions: Sequence[Decision]
+) -> dict[int, list[Decision]]:
+    """By the position of its ruling, the decisions that store each dispute that is still open."""
+    by_key, found = defaultdict[str, list[Decision]](list), {}
+    for each in decisions:
+        if each.subject in (DISPUTE, DISPUTED_LABEL, VERSION):
+            by_key[each.note.partition(" ")[0]].append(each)
+    for at, ruling in enumerate(rulings):
+        stored = by_key[f"{ballot.split}-{ruling.origin}"]
+        if ruling.origin is None:  # All new objects have one key.
+            stored = versions_among(stored, ruling.dispute) if ruling.dispute else []
+        if any(each.subject == DISPUTE for each in stored):
+            found[at] = stored
+    return found
 
 
 def _lines(
@@ -286,7 +232,7 @@ def _credits(ballot: Ballot, rulings: list[Ruling]) -> Iterator[Credit]:
 def _agreement(ballot: Ballot, record: Collected) -> tuple[tuple[str, str, int, int], ...]:
     pairs = []
     for names in combinations(sorted(record.voices), 2):
-        rulings = _rulings(ballot, Collected({name: record.voices[name] for name in names}))
+        rulings = rulings_of(ballot, Collected({name: record.voices[name] for name in names}))
         both = [each for each in rulings if len({opinion.name for opinion in each.opinions}) == 2]
         pairs.append((*names, len(both), sum(not each.dispute for each in both)))
     return tuple(pairs)

@@ -8,21 +8,22 @@ from typing import NamedTuple
 import numpy as np
 
 from hbb2obb_gui.boxes import Bounds, Box, Boxes
-from hbb2obb_gui.dataset.labels.diff import Step, diff, match_objects, overlap_of
+from hbb2obb_gui.dataset.labels.diff import Step, diff, match_objects
 from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.dataset.labels.objects import CLASS, SHAPE, Key, LabelObject, differences
+from hbb2obb_gui.files import bytes_hash
 from hbb2obb_gui.findings.compare import DUPLICATE_IOU, Kind
 from hbb2obb_gui.geometry import Size
 from hbb2obb_gui.review.document import Document, same_boxes
 from hbb2obb_gui.store.changes import IMAGE, Decision, Verdict
 
 HERE = ""  # Stands for an annotator's name in what was done in the dataset itself.
+EVERY_KEY = "*"  # Insisted on by a move that may be another object, with which no field can be joined.
 SAME_NEW_OBJECT_IOU = 0.5  # From here on, a dismissal or a move is about the box that another has added.
 
 
 class Stance(StrEnum):
     SETS = "sets"  # Adds, changes or deletes.
-    ANNOTATES = "annotates"  # Gives fields to an object that another has added, and says nothing of its box.
     KEEPS = "keeps"  # Wants the object to stay, whatever its class and place.
     KEEPS_CLASS = "keeps_class"
     KEEPS_PLACE = "keeps_place"
@@ -45,8 +46,20 @@ class Opinion(NamedTuple):
     name: str
     stance: Stance
     origin: int | None  # The number of the object's line at the split. None where it had no box then.
-    line: str | None = None  # With SETS or ANNOTATES, the line that it should have. None deletes it.
+    line: str | None = None  # With SETS, the line that it should have. None deletes it.
     dismissed: Bounds | None = None
+    keys: tuple[Key, ...] = ()  # Insisted on, changed or not. In an overruled opinion: the overruled ones.
+    # An annotator's new object has a tag that outlasts changes to it. The dataset's edits cite the tags.
+    tags: tuple[str, ...] = ()
+
+
+def tagged(opinion: Opinion, number: int) -> Opinion:
+    """An addition with a tag, which starts with its annotator's name. `number` tells equal lines apart."""
+    if opinion.tags or opinion.origin is not None or not opinion.line:
+        return opinion
+    return opinion._replace(
+        tags=(f"{opinion.name} {bytes_hash(ascii((number, opinion.line)).encode())[:12]}",)
+    )
 
 
 class Ballot:
@@ -73,18 +86,17 @@ class Ballot:
             if pair.old is not None and now and not differences(self.objects[pair.old], now):
                 unchanged.append(pair.old)
             elif now:
-                opinions.append(Opinion(name, Stance.SETS, pair.old, now.line))
+                keys = (EVERY_KEY,) if pair.is_doubtful and pair.old is not None else ()
+                opinions.append(Opinion(name, Stance.SETS, pair.old, now.line, keys=keys))
             elif pair.old is not None:
                 opinions.append(Opinion(name, Stance.SETS, pair.old))
                 deleted.append(pair.old)
         # Deleting one of two duplicates keeps the other. Two people who each deleted a different one would
         # otherwise leave the object with no box.
-        twins = (
-            at
-            for at in unchanged
-            if any(overlap_of(self.objects[gone], self.objects[at]) >= DUPLICATE_IOU for gone in deleted)
-        )
-        return [*opinions, *(Opinion(name, Stance.KEEPS, at) for at in twins)]
+        gone, kept = ([box for at in side if (box := self.objects[at].box)] for side in (deleted, unchanged))
+        boxed = [at for at in unchanged if self.objects[at].box]
+        twins = np.unique(Boxes.of(kept).overlapping(Boxes.of(gone), DUPLICATE_IOU)[0]).tolist()
+        return [*opinions, *(Opinion(name, Stance.KEEPS, boxed[at]) for at in twins)]
 
     def stances(
         self, name: str, document: Document, decisions: Sequence[Decision], edits: Iterable[Opinion]
@@ -92,7 +104,7 @@ class Ballot:
         """The opinions in decisions, which are about the objects as that annotator's `edits` leave them."""
         found, own = list[Opinion](), list(self.objects)
         for edit in edits:
-            if edit.stance is Stance.SETS and edit.origin is not None and edit.line:
+            if edit.origin is not None and edit.line:
                 own[edit.origin] = self.read(edit.line)
         if document.checked and document.mark(IMAGE) in decisions:  # It keeps every box.
             now = self.objects_in(document.labels)
@@ -109,12 +121,30 @@ class Ballot:
                 found += [Opinion(name, _KEEPS[each.subject], boxed[at][0]) for at in kept[:1].tolist()]
         return list(dict.fromkeys(found))
 
-    def same_as_before(self, opinion: Opinion, earlier: Iterable[Opinion]) -> Opinion:
-        """The earlier opinion that says the same, if any, so that reformatting reopens nothing."""
-        if not opinion.line:
-            return opinion
-        wanted = self.read(opinion.line)
-        alike = (each for each in earlier if (each.stance, each.origin) == (opinion.stance, opinion.origin))
-        return next(
-            (each for each in alike if each.line and not differences(self.read(each.line), wanted)), opinion
+    def continued(
+        self, edits: list[Opinion], earlier: Iterable[Opinion], steps: Sequence[Step]
+    ) -> list[Opinion]:
+        """The edits, with the tags of their earlier selves, and the very lines of those that say the same.
+
+        So reformatting a package reopens nothing. `steps` are those made since.
+        """
+        lined = [each for each in earlier if each.stance is Stance.SETS and each.line]
+        by_origin = {each.origin: each for each in lined}
+        selves = {at: by_origin.get(each.origin) for at, each in enumerate(edits) if each.origin is not None}
+        had, has = (
+            [each for each in lined if each.origin is None],
+            [at for at in range(len(edits)) if at not in selves],
         )
+        old, new = (
+            [self.read(each.line or "") for each in side] for side in (had, [edits[at] for at in has])
+        )
+        for pair in diff(old, new, steps):
+            if pair.old is not None and pair.new is not None and not pair.is_doubtful:
+                selves[has[pair.new]] = had[pair.old]
+        result = []
+        for at, edit in enumerate(edits):
+            if (was := selves.get(at)) and was.line and edit.line:
+                is_changed = differences(self.read(was.line), self.read(edit.line))
+                edit = edit._replace(tags=was.tags) if is_changed else was
+            result.append(tagged(edit, at))
+        return result

@@ -37,6 +37,7 @@ class Manifest(NamedTuple):
     names: dict[int, str]
     detectors: tuple[str, str]  # The keys by which answers name the dataset's detector, and the package's.
     images: dict[str, Original]
+    has_image_entries: bool = True  # A COCO image's `labels` include its own fields. Those of 1.1.0 don't.
 
     def write(self, folder: Path) -> None:
         images = {
@@ -64,6 +65,7 @@ def read_manifest(folder: Path) -> Manifest:
     try:
         fields = json.loads(gzip.decompress(path.read_bytes()))
         if fields["format"] == _FORMAT:
+            fields.setdefault("has_image_entries", False)
             manifest = Manifest._make(fields[name] for name in Manifest._fields)
             images = {
                 image: Original(

@@ -14,7 +14,7 @@ from hbb2obb_gui.dataset.labels.objects import FieldPath
 from hbb2obb_gui.store import Store
 from hbb2obb_gui.store.changes import COLLECTED, Decision
 from hbb2obb_gui.store.columns import decisions_from, decisions_text, json_from
-from hbb2obb_gui.team.opinions import Opinion, Stance
+from hbb2obb_gui.team.opinions import Opinion, Stance, tagged
 
 COLLECTED_FROM = "collected_from"  # The setting with the annotators' names.
 
@@ -44,12 +44,19 @@ class Collected:
     voices: dict[str, Voice] = field(default_factory=dict)
     stamps: dict[str, str] = field(default_factory=dict)  # By annotator: the id of their latest operation.
     here: tuple[Opinion, ...] = ()  # What was done in the dataset itself.
-    overruled: tuple[Opinion, ...] = ()  # Their object has been changed or settled in the dataset since.
+    overruled: tuple[
+        Opinion, ...
+    ] = ()  # By changes and rulings in the dataset since: whole, or in their keys.
     made_file: bool = False  # The label file exists only because of `collect`.
     credits: tuple[Credit, ...] = ()
     # Two annotators' names, the number of objects that both judged, and the number that they judged alike.
     agreement: tuple[tuple[str, str, int, int], ...] = ()
     latest: str = ""  # The id of the dataset's latest operation on the image when it was collected.
+
+    @property
+    def is_by_whole_lines(self) -> bool:
+        """Release 1.1.0 kept the dataset's own line of an object whole, and a disputed one as it was."""
+        return bool(self.voices) and not self.latest
 
 
 def records_of(decisions: Sequence[Decision], store: Store) -> dict[str, Collected]:
@@ -86,11 +93,22 @@ def _record(voices: Any, here: Any, overruled: Any, credits: Any, agreement: Any
 
 def _voice(opinions: Any, added: str, removed: str, made_file: bool, image_fields: Any = ()) -> Voice:
     fields = tuple((tuple(path), value) for path, value in image_fields)
-    return Voice(_opinions(opinions), decisions_from(added), decisions_from(removed), made_file, fields)
+    said = tuple(tagged(each, number) for number, each in enumerate(_opinions(opinions)))
+    return Voice(said, decisions_from(added), decisions_from(removed), made_file, fields)
 
 
 def _opinions(rows: Any) -> tuple[Opinion, ...]:
-    return tuple(
-        Opinion(name, Stance(stance), origin, line, dismissed and tuple(dismissed))
-        for name, stance, origin, line, dismissed in rows
-    )
+    return tuple(_opinion(*row) for row in rows)
+
+
+def _opinion(
+    name: str,
+    stance: str,
+    origin: int | None,
+    line: str | None,
+    dismissed: Any,
+    keys: Any = (),
+    tags: Any = (),
+) -> Opinion:
+    keys = tuple(key if isinstance(key, str) else tuple(key) for key in keys)
+    return Opinion(name, Stance(stance), origin, line, dismissed and tuple(dismissed), keys, tuple(tags))

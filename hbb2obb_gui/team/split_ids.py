@@ -34,10 +34,7 @@ class SplitIds:
         return replace(moved, decisions=tuple(map(self._own.get, document.decisions, moved.decisions)))
 
     def edit_back(self, edit: LineEdit, labels: Labels) -> LineEdit:
-        old, new = (
-            line and labels.with_lines([line]).with_class_ids(self._back).lines[0] for line in edit[1:]
-        )
-        return LineEdit(edit.position, old, new)
+        return labels.edit_with_class_ids(edit, self._back)
 
 
 def _renumbered(document: Document, new_ids: Mapping[int, int]) -> Document:

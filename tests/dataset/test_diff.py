@@ -8,9 +8,8 @@ import pytest
 from hbb2obb_gui.dataset.dataset import open_dataset
 from hbb2obb_gui.dataset.images import image_size
 from hbb2obb_gui.dataset.labels.json_text import ABSENT, with_member
-from hbb2obb_gui.dataset.labels.merge import shape_keys
 from hbb2obb_gui.dataset.labels.named import ClassIds, Source
-from hbb2obb_gui.dataset.labels.objects import SHAPE, differences
+from hbb2obb_gui.dataset.labels.objects import SHAPE, differences, shape_keys
 from hbb2obb_gui.dataset.labels.voc import VocLabels
 from hbb2obb_gui.dataset.labels.yolo import NewFileStyle, Units, parse_labels
 from tests.support import SHARED

@@ -153,7 +153,7 @@ def test_the_three_way_join(plan, added, spellings, keep_ours, shuffling):
 
     _, clashes = merge_edits(base, ours.pending, theirs, SIZE, {})
     disputed = [n for n, pair in enumerate(plan) if pair.count("delete") == 1 and "keep" not in pair]
-    assert [clash.place for clash in clashes] == [f"line {n + 1}" for n in disputed]
+    assert [clash.before.line for clash in clashes] == [base.lines[n] for n in disputed]
     edits, clashes = merge_edits(base, ours.pending, theirs, SIZE, dict.fromkeys(clashes, keep_ours))
     joined = file_of(replayed(theirs.lines, edits))
     ours_wins = [a != "keep" and (b == "keep" or keep_ours) for a, b in plan]

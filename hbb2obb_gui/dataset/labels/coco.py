@@ -225,7 +225,7 @@ class CocoLabels(NamedLabels):
     def _new(self, like: str | None, box: Box) -> str:
         like = like or next((line for line, _ in self._examples()[-1:]), None)
         template: dict[str, Any] = _entry(like) if like else _NEW
-        whole = all(isinstance(each, int) for each in template["bbox"])
+        whole = all(isinstance(each, int) for each in template["bbox"] or [0.0])
 
         def spelt(*numbers: float) -> list[float]:
             return [math.floor(each + 0.5) if whole else round(each, 2) + 0.0 for each in numbers]

@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -14,13 +15,15 @@ import numpy as np
 from hbb2obb_gui.boxes import Box, Boxes, same_place
 from hbb2obb_gui.dataset.labels.objects import (
     CLASS,
+    Key,
     LabelObject,
     Role,
     differences,
     is_in_place,
     real_differences,
+    shape_keys,
 )
-from hbb2obb_gui.geometry import Floats, iou, match_greedily, overlapping_pairs, solid
+from hbb2obb_gui.geometry import Floats, iou, overlapping_pairs, solid
 
 SAME_OBJECT = 0.3  # From this IoU of their bounds on, a changed box is taken for the one it was.
 PERHAPS_SAME_OBJECT = 0.1  # From here on it may be, and a merge asks before it relies on that.
@@ -50,6 +53,7 @@ class Pair:
     old: int | None
     new: int | None
     steps: list[int] = field(default_factory=list)  # Those that touched it, by their positions.
+    is_doubtful: bool = False  # No step explains its move, and it may be another object.
 
 
 def diff(old: Sequence[LabelObject], new: Sequence[LabelObject], steps: Sequence[Step] = ()) -> list[Pair]:
@@ -58,8 +62,8 @@ def diff(old: Sequence[LabelObject], new: Sequence[LabelObject], steps: Sequence
     `steps` are the edits known to have been made to `old`. They tell a box that went far from one that was
     deleted and drawn anew. What they don't explain is another program's doing, and is guessed.
     """
-    pairs, ends, starts = _replay(old, steps)
-    deleted = {pair for pair in pairs if pair.steps and not steps[pair.steps[-1]].new}
+    replay = _Replay(old, steps)
+    pairs, ends, deleted = replay.pairs, replay.ends, replay.deleted
 
     def find_partners(of_deleted: bool, least_iou: float | None) -> None:
         known = {at: pair.new for at, pair in enumerate(pairs) if pair.new is not None}
@@ -71,21 +75,37 @@ def diff(old: Sequence[LabelObject], new: Sequence[LabelObject], steps: Sequence
             pairs[at].new = partner
 
     find_partners(False, None)
-    # A step may have met a box that another program had moved. It is then one of those without a partner.
-    for late, start in starts.items():
-        lost = [
-            pair
-            for pair in pairs
-            if pair.new is None and pair not in deleted and max(pair.steps, default=-1) < late.steps[0]
-        ]
-        for at in match_objects([start], [ends[each] for each in lost], SAME_OBJECT).values():
-            late.old, late.steps = lost[at].old, lost[at].steps + late.steps
-            pairs.remove(late)
-            pairs[pairs.index(lost[at])] = late
+    # Say that another program nudged a box, and a step then edited it. The replay has made two objects of it:
+    # the box before the nudge, which has found no partner, and the unknown one that the step met.
+    lost = [pair for pair in pairs if pair.new is None and pair not in deleted]
+    for later, first_seen in replay.unknown.items():
+        earlier = [pair for pair in lost if max(pair.steps, default=-1) < later.steps[0]]
+        for at in match_objects([first_seen], [ends[each] for each in earlier], SAME_OBJECT).values():
+            later.old, later.steps = earlier[at].old, earlier[at].steps + later.steps
+            lost.remove(earlier[at])
+            pairs.remove(later)
+            pairs[pairs.index(earlier[at])] = later
     find_partners(True, None)  # Another program has put them back.
+    taken = {pair.new for pair in pairs}
+    moved = [each for at, each in enumerate(new) if at not in taken]
     find_partners(False, PERHAPS_SAME_OBJECT)
+    for pair in pairs:
+        if pair.new is not None and pair.new not in taken:
+            pair.is_doubtful = may_be_another(ends[pair], new[pair.new], moved)
     taken = {pair.new for pair in pairs}
     return [*pairs, *(Pair(None, at) for at in range(len(new)) if at not in taken)]
+
+
+def may_be_another(before: LabelObject, partner: LabelObject, moved: Iterable[LabelObject]) -> bool:
+    """Whether a match is too unsure to join fields by: it went far, or another `moved` box fits as well."""
+    if not (before.box and partner.box) or is_in_place(before, partner):
+        return False
+    if overlap_of(before, partner) < SAME_OBJECT:
+        return True
+    rivals = [each for each in moved if each.box and each is not partner]
+    bounds = np.reshape([each.box.bounds for each in rivals if each.box], (-1, 4))
+    near = compress(rivals, iou(solid(bounds), solid(before.box.bounds)) >= SAME_OBJECT)
+    return any(_other_differences(before, each) <= _other_differences(before, partner) for each in near)
 
 
 def match_objects(
@@ -147,8 +167,12 @@ def match_objects(
         return matches
 
     old_at, old_bounds, new_at, new_bounds = with_boxes()
-    first, second, _ = match_greedily(solid(old_bounds), solid(new_bounds), least_iou)
-    take(((old_at[a], new_at[b]) for a, b in zip(first, second, strict=True)), lambda a, b: True)
+    first, second, overlap = overlapping_pairs(solid(old_bounds), solid(new_bounds), least_iou)
+    order = np.lexsort((second, first, -overlap))
+    near = [(old_at[a], new_at[b]) for a, b in zip(first[order], second[order], strict=True)]
+    # Neighbours that have both moved may each overlap the other's old place more than their own.
+    take(near, lambda a, b: bool(a.line) and not _other_differences(a, b))
+    take(near, lambda a, b: True)
     if not (old_left and new_left):
         return matches
 
@@ -201,41 +225,67 @@ def overlap_of(a: LabelObject, b: LabelObject) -> float:
     return 1.0 if is_in_place(a, b) else float(Boxes.of([a.box]).iou(Boxes.of([b.box]))[0])
 
 
-def _replay(
-    old: Sequence[LabelObject], steps: Sequence[Step]
-) -> tuple[list[Pair], dict[Pair, LabelObject], dict[Pair, LabelObject]]:
-    """Each object's pair; what it last was; and, for one that a step found unknown, what it first was."""
-    pairs = [Pair(at, None) for at in range(len(old))]
-    ends, starts = dict(zip(pairs, old, strict=True)), dict[Pair, LabelObject]()
-    lines, deleted = list(pairs), list[Pair]()
-    for number, (position, before, after) in enumerate(steps):
-        pair = None
-        if before and 0 <= position < len(lines) and ends[lines[position]] == before:
-            pair = lines[position]
-        elif before:
-            pair = next((lines[at] for at in _find(before, [ends[each] for each in lines])), None)
-        elif after:  # An undone deletion is the object that it was.
-            pair = next((deleted.pop(at) for at in _find(after, [ends[each] for each in deleted])), None)
+class _Replay:
+    """Follows each object through the steps."""
+
+    def __init__(self, old: Sequence[LabelObject], steps: Sequence[Step]) -> None:
+        self.pairs = [Pair(at, None) for at in range(len(old))]
+        self.ends = dict(zip(self.pairs, old, strict=True))  # What each object last was.
+        self.unknown: dict[
+            Pair, LabelObject
+        ] = {}  # Those that a step met, and that `old` lacks, as they were.
+        self.deleted: set[Pair] = set()
+        self._lines = list(self.pairs)
+        self._bounds = np.full((len(old) + len(steps), 4), np.nan)  # Of `ends`, in the order of `pairs`.
+        self._rows = {pair: at for at, pair in enumerate(self.pairs)}
+        for pair, each in self.ends.items():
+            self._become(pair, each)
+        for number, step in enumerate(steps):
+            self._take(step).steps.append(number)
+
+    def _take(self, step: Step) -> Pair:
+        position, before, after = step
+        subject = before or after
+        assert subject
+        # An undone deletion is the object that it was, so an insertion is looked for among the deleted.
+        pair = self._find(subject, position, is_deleted=not before)
         is_listed = bool(pair and before)
         if pair is None:
-            pairs.append(pair := Pair(None, None))
+            self.pairs.append(pair := Pair(None, None))
+            self._rows[pair] = len(self._rows)
             if before:
-                starts[pair] = before
-        if after and not is_listed:
-            lines.insert(position, pair)
-        elif not after:
-            deleted.insert(0, pair)
+                self.unknown[pair] = before
+        if not after:
+            self.deleted.add(pair)
             if is_listed:
-                lines.remove(pair)
-        last = after or before
-        assert last
-        ends[pair] = last
-        pair.steps.append(number)
-    return pairs, ends, starts
+                self._lines.remove(pair)
+        elif not is_listed:
+            self.deleted.discard(pair)
+            self._lines.insert(position, pair)
+        self._become(pair, after or subject)
+        return pair
+
+    def _become(self, pair: Pair, now: LabelObject) -> None:
+        self.ends[pair] = now
+        self._bounds[self._rows[pair]] = now.box.bounds if now.box else np.nan
+
+    def _find(self, wanted: LabelObject, position: int, is_deleted: bool) -> Pair | None:
+        if not is_deleted and position < len(self._lines) and self.ends[self._lines[position]] == wanted:
+            return self._lines[position]
+        if is_deleted and not self.deleted:
+            return None
+        bounds = self._bounds[: len(self.pairs)]
+        is_near = same_place(bounds, wanted.box.bounds) if wanted.box else np.isnan(bounds[:, 0])
+        near = [
+            pair for at in np.flatnonzero(is_near) if ((pair := self.pairs[at]) in self.deleted) == is_deleted
+        ]
+        found = match_objects([wanted], [self.ends[pair] for pair in near], None)
+        return near[found[0]] if found else None
 
 
-def _find(wanted: LabelObject, among: Sequence[LabelObject]) -> Iterable[int]:
-    return match_objects([wanted], among, None).values()
+def _other_differences(a: LabelObject, b: LabelObject) -> set[Key]:
+    """Those that a move doesn't explain."""
+    return real_differences(a, b) - shape_keys(a, b)
 
 
 def _bounds(objects: Mapping[int, LabelObject], positions: list[int]) -> tuple[list[int], Floats]:

@@ -75,6 +75,10 @@ class Labels(ABC):
     def edited(self, edits: Iterable[LineEdit]) -> "Labels":
         return self.with_lines(replayed(self.lines, edits))
 
+    def edit_with_class_ids(self, edit: LineEdit, new_ids: Mapping[int, int]) -> LineEdit:
+        old, new = (line and self.with_lines([line]).with_class_ids(new_ids).lines[0] for line in edit[1:])
+        return LineEdit(edit.position, old, new)
+
     def in_units(self, units: str) -> "Labels":
         """Labels that read lines in these units: another program may have changed the file's."""
         return self

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from hbb2obb_gui.dataset.labels.diff import SAME_OBJECT, LineEdit, diff, match_objects, overlap_of
+from hbb2obb_gui.dataset.labels.diff import LineEdit, diff, match_objects, may_be_another
 from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.dataset.labels.objects import (
     CLASS,
@@ -13,8 +13,10 @@ from hbb2obb_gui.dataset.labels.objects import (
     Role,
     derived_keys,
     differences,
+    is_in_place,
     real_differences,
     says_something,
+    shape_keys,
 )
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.geometry import Size
@@ -43,7 +45,8 @@ def merge_edits(
     added = {at: mine[at] for at, origin in origins.items() if origin is None}
     places, added_by_both = _places(old, changed, list(added.values()), other)
     revived = set[int | None]()  # The origins of those that they deleted, and that the annotator keeps.
-    clashes = []
+    in_place = {at for origin, at in places.items() if is_in_place(old[origin], other[at])}
+    moved, clashes = [each for at, each in enumerate(other) if at not in in_place], []
 
     def ours_wins(clash: Clash) -> bool:
         if clash not in keep_ours:
@@ -53,8 +56,8 @@ def merge_edits(
     def join(place: str, before: LabelObject | None, own: LabelObject, at: int) -> None:
         keys = changed_keys(before, own)
         clashing = clashing_keys(own, keys, other[at], changed_keys(before, other[at]))
-        if before and before.box and overlap_of(before, other[at]) < SAME_OBJECT:
-            clashing |= keys & real_differences(own, other[at])  # It may be another object.
+        if before and may_be_another(before, other[at], moved):
+            clashing |= keys & real_differences(own, other[at])
         if CLASS in keys and not _can_take_class(theirs, other[at], own, size):
             clashing |= {CLASS} | (other[at].keys_of(Role.ATTACHED) & differences(own, other[at]))
         if clashing and ours_wins(Clash(place, before, own, other[at], frozenset(clashing))):
@@ -117,10 +120,6 @@ def clashing_keys(a: LabelObject, a_keys: set[Key], b: LabelObject, b_keys: set[
     if SHAPE in place and a_keys & place and b_keys & place:
         clashing |= place
     return clashing
-
-
-def shape_keys(*versions: LabelObject) -> set[Key]:
-    return {SHAPE, *(key for each in versions for key in each.keys_of(Role.ATTACHED))}
 
 
 def _can_take_class(labels: Labels, target: LabelObject, source: LabelObject, size: Size) -> bool:

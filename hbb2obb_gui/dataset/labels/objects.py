@@ -97,6 +97,11 @@ def derived_keys(*versions: LabelObject) -> set[Key]:
     return derived.difference(*(each.keys_of(Role.PLAIN, Role.ATTACHED) for each in versions))
 
 
+def shape_keys(*versions: LabelObject) -> set[Key]:
+    """The box, and all that belongs with it."""
+    return {SHAPE, *(key for each in versions for key in each.keys_of(Role.ATTACHED))}
+
+
 def real_differences(a: LabelObject, b: LabelObject) -> set[Key]:
     return differences(a, b) - derived_keys(a, b)
 

@@ -20,7 +20,7 @@ from hbb2obb_gui.dataset.text import line_end
 LAST_FIELD, _COMMENT, _VISIBILITY = ("last field",), ("comment",), ("visibility",)
 
 
-def row_fields(task: Task, line: str) -> Fields:
+def row_fields(task: Task, has_ids: bool, line: str) -> Fields:
     table = table_of([read_line(line)], task)
     if not len(table.box_lines):
         return {("line",): Field(" ".join(line.split()))}
@@ -29,7 +29,7 @@ def row_fields(task: Task, line: str) -> Fields:
         fields[_VISIBILITY] = Field(list(table.outlines[0].visibility), Role.ATTACHED)
     if last := _last_field(task, line):
         number = number_in(last)
-        is_score = number is not None and 0 <= number <= 1
+        is_score = not has_ids and number is not None and 0 <= number <= 1
         fields[LAST_FIELD] = Field(
             last if number is None else number, Role.DERIVED if is_score else Role.PLAIN
         )

@@ -187,11 +187,13 @@ class YoloLabels(Labels):
         return self._in_pixels(table, size).at(0) if len(table.box_lines) else None
 
     def object_of(self, line: str, size: Size) -> LabelObject:
-        return LabelObject(line, self.box_of(line, size), partial(row_fields, self._origin.task))
+        return LabelObject(
+            line, self.box_of(line, size), partial(row_fields, self._origin.task, self._origin.sixth_is_other)
+        )
 
     def objects(self, size: Size) -> list[LabelObject]:
         boxes = dict(zip(self.box_lines.tolist(), self.boxes(size), strict=True))
-        read_fields = partial(row_fields, self._origin.task)
+        read_fields = partial(row_fields, self._origin.task, self._origin.sixth_is_other)
         return [LabelObject(line, boxes.get(at), read_fields) for at, line in enumerate(self.lines)]
 
     def in_units(self, units: str) -> "YoloLabels":
