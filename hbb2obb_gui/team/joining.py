@@ -18,6 +18,7 @@ from hbb2obb_gui.dataset.labels.objects import (
     FieldPath,
     Key,
     LabelObject,
+    derived_keys,
     differences,
 )
 from hbb2obb_gui.findings.compare import NONE
@@ -138,9 +139,10 @@ def _lines(
             edits.append(((*ruling.authors.get(EXISTENCE, ()), HERE)[0], LineEdit(position, None, line)))
         else:
             present, line = now[at], labels.lines[at]
-        by_author: dict[str, list[Key]] = {}
+        by_author, derived = dict[str, list[Key]](), derived_keys(present, ruling.result)
         for key in sorted(differences(present, ruling.result), key=lambda key: (key != SHAPE, str(key))):
-            by_author.setdefault(ruling.authors.get(key, (HERE,))[0], []).append(key)
+            whose = SHAPE if key in derived and key not in ruling.authors else key
+            by_author.setdefault(ruling.authors.get(whose, (HERE,))[0], []).append(key)
         for name, keys in by_author.items():
             old, line = line, labels.with_fields(line, ruling.result, keys, ballot.size)
             if line != old:

@@ -34,7 +34,11 @@ def assert_fields_can_be_taken(labels, size, target, source, rng):
     if SHAPE in keys or keys & shape_keys(target, source):
         keys = differing
     result = labels.object_of(labels.with_fields(target.line, source, keys, size), size)
-    assert (differences(result, source), differences(result, target)) == (differing - keys, keys)
+    left = differing - keys
+    if SHAPE in keys and result.box.outline and not source.box.outline:  # A box among polygons becomes one.
+        assert result.box.bounds == pytest.approx(source.box.bounds, abs=0.01)
+        left.add(SHAPE)
+    assert (differences(result, source), differences(result, target)) == (left, keys)
 
 
 def test_any_voc_field_can_be_taken_from_another_object():

@@ -146,3 +146,11 @@ def test_a_real_clip_from_a_moving_car_is_cut_in_few_places(split, shared_copy, 
     assert 0.15 < in_val.mean() < 0.3 and np.count_nonzero(np.diff(in_val)) <= 4
     boxes = boxes_of(tmp_path / "out")
     assert [len({box[0] for name in side for box in boxes[f"{name}.jpg"]}) for side in (train, val)] == [4, 4]
+
+
+def test_a_merge_puts_a_copy_on_its_originals_side_where_the_stated_split_parts_a_scene(split, tmp_path):
+    frames = clip(7, 40, step=3)
+    sides = {f"{'val' if at >= 30 else 'train'}/f{at:02}": each for at, each in enumerate(frames)}
+    copies = dataset_of(tmp_path / "B", {f"copy{at:02}": frames[at] for at in (2, 38)})
+    train, val, _ = split("merge", dataset_of(tmp_path / "A", sides), copies)
+    assert "copy02" in train and "copy38" in val

@@ -216,3 +216,50 @@ def test_orient_is_no_review_and_a_corrected_fit_is_up_to_date(export, cars, ori
         review.delete(first)
         review.set_class(second, 1)
     assert export(cars)[0] == {"a": 2, "b": 2}
+
+
+def test_a_folder_that_was_opened_last_or_has_gone_needs_a_choice(export, tmp_path):
+    root = write_files(stills(tmp_path / "data", 1), {"second/0.txt": BOX})
+    open_review(root, model="none", hbb_dir="second").close()
+    assert "Nobody has reviewed labels, and the work was on second" in export(root)[1]
+    open_review(root, model="none").close()
+    assert export(root)[0] == {"0": 1}
+    with open_review(root, model="none", hbb_dir="second") as review:
+        review.add("images/0.jpg", 1, (50, 50, 20, 20))
+    open_review(root, model="none").close()
+    shutil.rmtree(root / "second")
+    assert "Nobody has reviewed labels, and the work was on second" in export(root)[1]
+
+
+def test_fits_that_were_all_kept_are_done(export, cars, orient):
+    orient()
+    with open_review(cars, hbb_dir="labels_obb") as review:
+        for finding in review.findings("images/a.png"):
+            review.accept(finding)
+    assert export(cars, "--only", "done")[0] == {"a": 3}
+
+
+@pytest.mark.parametrize("made_by", ["orient", "another program"])
+def test_an_oriented_box_whose_upright_one_was_deleted_is_refused_until_it_is_checked(
+    export, cars, orient, made_by
+):
+    if made_by == "orient":
+        orient()
+    # A correction, which `orient` leaves.
+    write_files(cars, {"labels_obb/a.txt": "0 50 40 125 80 110 105 35 65\n"})
+    with open_review(cars, model="none") as review:
+        review.delete(review.boxes("images/a.png")[0])
+    if made_by == "orient":
+        orient()
+    found, said = export(cars, "--hbb_dir", "labels_obb")
+    assert not found and "images/a.png" in said
+    with open_review(cars, model="none", hbb_dir="labels_obb") as review:
+        review.mark_checked("images/a.png")
+    assert export(cars, "--hbb_dir", "labels_obb")[0]["a"] == 1
+
+
+def test_an_image_left_out_among_the_upright_boxes_is_left_out_of_the_fits(export, cars, orient):
+    orient()
+    with open_review(cars, model="none") as review:
+        review.leave_out("images/b.png")
+    assert export(cars, "--hbb_dir", "labels_obb")[0] == {"a": 3}

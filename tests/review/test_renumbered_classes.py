@@ -6,6 +6,7 @@ from hbb2obb_gui import open_review
 from hbb2obb_gui.review.opening import Request, open_session
 from tests.review.other_tool import TOOLS, A
 from tests.review.reviewing import act
+from tests.support import write_files
 from tests.team.street import report
 
 STATE = {0: {"box": (10, 10, 60, 60), "class": "Car"}, 1: {"box": (110, 10, 60, 60), "class": "Bus"}}
@@ -72,3 +73,30 @@ def test_the_work_and_a_restore_go_by_the_names(tool, cli):
     (fix,) = report(tool.root)["fixes"]
     assert (fix["action"], fix["old_class"]) == ("reclassed", 1)
     assert cli("restore", tool.root, "--yes")[0] == 0 and tool.read() == STATE | {"image": {}}
+
+
+def test_an_unsaved_reclass_follows_labels_that_are_renumbered_after_the_names(tool):
+    with open_review(tool.root, model="none") as review:
+        review.set_class(review.boxes(A)[0], 1)
+        renumber(tool, between=review.report)
+    assert classes(tool) == ["Bus", "Bus"]
+
+
+def test_a_restore_goes_by_the_names_after_the_folder_is_renamed_too(tmp_path, cli):
+    root = write_files(tmp_path, {A: None, "classes.txt": "Car\nBus\n", "mine/a.txt": "0 50 50 40 20\n"})
+    with open_review(root, model="none", hbb_dir="mine") as review:
+        review.add(A, 1, (200, 200, 20, 20))
+    write_files(root, {"classes.txt": "Bus\nCar\n", "mine/a.txt": "1 50 50 40 20\n0 200 200 20 20\n"})
+    open_review(root, model="none", hbb_dir="mine").close()
+    (root / "mine").rename(root / "final")
+    assert cli("restore", root, "--hbb_dir", "final", "--yes")[0] == 0
+    assert (root / "final/a.txt").read_text() == "1 50 50 40 20\n"
+
+
+@pytest.mark.parametrize("tool", TOOLS, indirect=True)
+def test_an_audit_stays_when_a_class_is_renamed_everywhere(tool):
+    with open_review(tool.root, model="none") as review:
+        review.mark_checked(*review.audit(1))
+    for file in (each for suffix in ("txt", "xml", "json") for each in tool.root.rglob(f"*.{suffix}")):
+        file.write_text(file.read_text().replace("Bus", "Van2"))
+    assert audited(report(tool.root)) == (0, 1)

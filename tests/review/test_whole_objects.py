@@ -216,3 +216,52 @@ def test_scripts_that_save_into_one_coco_file_take_turns(tmp_path):
     assert (
         len({tuple(each["bbox"]) for each in annotations}) == len({each["id"] for each in annotations}) == 46
     )
+
+
+def test_a_reclass_finds_its_box_where_a_program_has_shifted_it_onto_a_neighbours_place(tmp_path):
+    coco = CocoSet(tmp_path, {"plate": "A"}, {"plate": "B", "bbox": [45, 40, 40, 20]})
+    with coco.review() as review:
+        review.set_class(review.boxes(A)[1], 1)
+        coco.edit(0, bbox=[40, 40, 40, 20]), coco.edit(1, bbox=[55, 40, 40, 20])
+    assert [(each["plate"], each["category_id"]) for each in coco[:]] == [("A", 1), ("B", 2)]
+
+
+def test_neighbours_that_cannot_be_told_apart_after_a_shift_are_a_question(tmp_path):
+    root = write_files(tmp_path, {A: None, "labels/a.txt": "0 50 50 40 20\n0 65 50 40 20\n"})
+    with pytest.raises(BothChanged), open_review(root, model="none") as review:
+        review.set_class(review.boxes(A)[1], 1)
+        write_files(root, {"labels/a.txt": "0 60 50 40 20\n0 75 50 40 20\n"})
+
+
+def test_an_unsaved_box_follows_a_category_that_another_program_renames(tmp_path):
+    coco = CocoSet(tmp_path, {})
+    with coco.review() as review:
+        review.add(A, 0, (200, 200, 20, 20))
+        coco.edit(0, "categories", name="Auto")
+    assert [each["category_id"] for each in coco[:]] == [1, 1]
+    assert [each["name"] for each in json.loads(coco.path.read_text())["categories"]] == ["Auto", "Bus"]
+
+
+def test_boxes_that_another_program_removed_with_their_images_entry_stay_away(tmp_path):
+    coco = CocoSet(tmp_path, {})
+    with coco.review() as review:
+        review.add(A, 1, (200, 200, 20, 20))
+        document = json.loads(coco.path.read_text())
+        coco.path.write_text(json.dumps(document | {"images": [], "annotations": []}))
+    assert [each["category_id"] for each in coco[:]] == [2]
+
+
+def test_a_reclass_to_a_class_with_other_keypoints_than_the_box_has_gained_is_a_question(tmp_path):
+    coco = CocoSet(tmp_path, {}, categories=({}, {"keypoints": ["a", "b"]}))
+    with pytest.raises(BothChanged), coco.review() as review:
+        review.set_class(review.boxes(A)[0], 1)
+        coco.edit(0, "categories", keypoints=["a"]), coco.edit(keypoints=[40, 50, 2])
+
+
+def test_a_new_box_takes_the_form_that_another_program_has_given_the_others(tmp_path):
+    root = write_files(tmp_path, {A: None, "labels/a.txt": "0 .5 .5 .2 .2\n"})
+    with open_review(root, model="none") as review:
+        review.add(A, 0, (40, 30, 40, 30))
+        write_files(root, {"labels/a.txt": "0 .5 .5 .2 .2 .5 .5 2 .5 .55 1\n"})
+    rows = [list(map(float, line.split())) for line in (root / "labels/a.txt").read_text().splitlines()]
+    assert rows[1] == [0, 0.1, 0.1, 0.1, 0.1, *[0] * 6]

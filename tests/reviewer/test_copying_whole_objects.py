@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from tests.support import write_files
+from tests.support import write_files, write_image
 
 VOC = """<annotation>
   <object id="1"><name>car</name><difficult>1</difficult><colour>red</colour>
@@ -98,3 +98,13 @@ def test_a_yolo_copy_keeps_its_comment_and_its_track_in_another_image(start_with
     assert me.lines[1] == "0 58 58 40 40 # parked\n"
     me.do(("step_image", 1), "paste")
     assert me.lines == ["0 50 50 40 40 17 # parked\n"]
+
+
+def test_a_copy_keeps_its_keypoints_where_its_mask_is_for_an_image_of_another_size(start_with, data):
+    me = start_with(coco(segmentation={"counts": "a1", "size": [300, 400]}, keypoints=[40, 40, 2]))
+    write_image(data / "images/b.png", (200, 100))
+    me.do(("select", [0]), "copy", ("step_image", 1), "paste")
+    _, copy = saved(me, data, "annotations.json", "annotations")
+    left, top, width, height = copy["bbox"]
+    assert copy["keypoints"] == pytest.approx([left + width / 4, top + height / 4, 2], abs=0.5)
+    assert len(copy["segmentation"][0]) == 8

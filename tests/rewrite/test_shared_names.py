@@ -226,3 +226,11 @@ def test_a_restore_keeps_a_name_that_other_labels_have_come_to_use(launch, cli, 
     write_files(root, {"bo/a.txt": ROWS + "4 9 9 5 5\n"})
     assert cli("restore", root, "--yes")[0] == 0
     assert (root / "classes.txt").read_text().split() == meaning(root, "bo/a.txt") == [*ANIMALS, "yak"]
+
+
+@pytest.mark.parametrize("folder", ["runs/detect/predict/labels", "dets", "predictions_v2"])
+def test_a_detectors_output_keeps_its_ids_though_it_has_no_scores(cli, tmp_path, folder):
+    root = write_files(tmp_path, BASE | {"labels/a.txt": ROWS, f"{folder}/a.txt": ROWS})
+    status, _, said = cli("remap", root, *SWAP)
+    assert (status, (root / folder / "a.txt").read_text()) == (0, ROWS) and folder in said
+    assert meaning(root, "labels/a.txt") == ANIMALS

@@ -35,3 +35,15 @@ def pair(street, run, tmp_path):
         street / "found",
     )
     return tmp_path / "out/ann", tmp_path / "out/bo"
+
+
+@pytest.fixture
+def split(run, tmp_path):
+    """Gives each annotator a package with every image."""
+
+    def split(root, *names):
+        overlap = ["--overlap", 1] if names[1:] else []
+        run("split", root, "--model", "none", "--among", ",".join(names), *overlap, "--out", tmp_path / "out")
+        return [tmp_path / "out" / name for name in names]
+
+    return split

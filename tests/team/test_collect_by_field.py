@@ -7,23 +7,14 @@ import pytest
 
 from hbb2obb_gui import open_review
 from hbb2obb_gui.errors import InputError
-from tests.review.test_whole_objects import TRIANGLE, CocoSet
+from tests.review.test_whole_objects import BNDBOX, TRIANGLE, CocoSet
+from tests.support import write_files
 from tests.team.street import LABELS, A, act, disputes, labels, report
 
 
-@pytest.fixture
-def split(run, tmp_path):
-    def split(root, *names):
-        overlap = ["--overlap", 1] if names[1:] else []
-        run("split", root, "--model", "none", "--among", ",".join(names), *overlap, "--out", tmp_path / "out")
-        return [tmp_path / "out" / name for name in names]
-
-    return split
-
-
-def change(root, method, *arguments):
-    with open_review(root) as review:
-        getattr(review, method)(review.boxes(A)[0], *arguments)
+def change(root, method, *arguments, at=0):
+    with open_review(root, model="none") as review:
+        getattr(review, method)(review.boxes(A)[at], *arguments)
 
 
 def in_package(folder):
@@ -127,3 +118,47 @@ def test_a_box_moved_away_and_one_drawn_in_its_place_are_a_move_and_an_addition(
     for root in (ann, street):
         assert report(root)["work"] == {"decisions": 0, "added": 1, "deleted": 0, "reclassed": 0, "moved": 1}
     assert labels(street) == labels(ann)
+
+
+@pytest.mark.parametrize(
+    ("line", "first", "second"),
+    [
+        ("0 .5 .5 .4 .4 .6 .4 2 .4 .6 2", (".6 .4 2", ".65 .4 2"), (".4 .6 2", ".35 .6 2")),
+        ("0 .3 .3 .7 .3 .7 .7", (".3 .3 .7", ".305 .3 .7"), (".7 .7", ".7 .7 .3 .7")),
+    ],
+    ids=["keypoints", "polygon"],
+)
+def test_two_peoples_points_in_one_box_are_disputed(tmp_path, split, run, line, first, second):
+    root = write_files(tmp_path / "data", {A: None, "labels_hbb/a.txt": line + "\n", "classes.txt": "Car"})
+    packages = split(root, "ann", "bo")
+    for package, edit in zip(packages, (first, second), strict=True):
+        write_files(package, {"labels_hbb/a.txt": line.replace(*edit) + "\n"})
+    run("collect", root, *packages)
+    assert (labels(root), len(disputes(root))) == (line + "\n", 1)
+
+
+def test_keypoints_bring_their_categorys_skeleton(tmp_path, split, run):
+    coco, skeleton = CocoSet(tmp_path / "data", {}), {"keypoints": ["a", "b"], "skeleton": [[1, 2]]}
+    (ann,) = split(coco.root, "ann")
+    in_package(ann).edit(0, "categories", **skeleton), in_package(ann).edit(keypoints=[40, 50, 2, 60, 50, 2])
+    run("collect", coco.root, ann)
+    assert skeleton.items() <= json.loads(coco.path.read_text())["categories"][0].items()
+    assert coco[0]["keypoints"] == [40, 50, 2, 60, 50, 2]
+
+
+def test_a_field_is_not_joined_to_another_object_that_has_taken_its_id(tmp_path, split, run):
+    coco = CocoSet(tmp_path / "data", {})
+    ann, bo = split(coco.root, "ann", "bo")
+    in_package(ann).edit(bbox=[300, 200, 40, 20]), in_package(bo).edit(plate="AAA")
+    run("collect", coco.root, ann, bo)
+    assert disputes(coco.root) == ["ann: Car (no plate); bo: Car (plate AAA)"]
+
+
+def test_a_field_in_a_voc_box_outlasts_a_move(tmp_path, split, run):
+    text = f"<annotation><object><name>Car</name>{BNDBOX(30, 40, 70, 60)}</object></annotation>"
+    root = write_files(tmp_path / "data", {A: None, "Annotations/a.xml": text})
+    (ann,) = split(root, "ann")
+    change(ann, "move", (60, 50, 40, 20))
+    text = text.replace("</bndbox>", "<by>tool</by></bndbox>")
+    run("collect", write_files(root, {"Annotations/a.xml": text}), ann)
+    assert (root / "Annotations/a.xml").read_text() == text.replace(">30<", ">40<").replace(">70<", ">80<")
