@@ -1,7 +1,7 @@
 """Another program may renumber the names and the labels together. What is on record then follows the names.
 
-If it only reorders the names, the labels keep their ids, and so do the decisions. The images that have been
-worked on tell which it was.
+If it only reorders the names, YOLO labels keep their ids, and so do the decisions. The images that have been
+worked on tell which it was. Labels that hold names always follow them.
 """
 
 import json
@@ -85,9 +85,8 @@ class Renumberings:
             return False
         with suppress(ReviewError), self._store.locks.writing():  # Another launch may be at it too.
             new_ids = self._moved_ids()
-            votes = (
-                (each, self._votes(each, new_ids)) for each in self._witnesses or self._store.journal.images()
-            )
+            images = [] if self._session.dataset.format.labels else self._store.journal.images()
+            votes = ((each, self._votes(each, new_ids)) for each in self._witnesses or images)
             cast = dict(islice((each for each in votes if each[1]), _MOST_WITNESSES))
             self._witnesses = list(cast) if sum(cast.values()) < 0 else []
             if new_ids and not self._witnesses:
@@ -155,12 +154,7 @@ class Renumberings:
         if mark := document.mark(IMAGE):
             earlier = renumbered_boxes(document.boxes, {new: old for old, new in new_ids.items()})
             votes += len(boxes) * ((mark.note == boxes_hash(earlier)) - document.checked)
-        writes = (
-            []
-            if session.dataset.format.labels
-            else self._store.history.writes_of(session.documents.file_of(image))
-        )
-        for write in writes[-1:]:
+        for write in self._store.history.writes_of(session.documents.file_of(image))[-1:]:
             with suppress(ReviewError):
                 kept = session.dataset.parse(image, self._store.history.content(write.before)).boxes(
                     document.size

@@ -100,3 +100,16 @@ def test_an_audit_stays_when_a_class_is_renamed_everywhere(tool):
     for file in (each for suffix in ("txt", "xml", "json") for each in tool.root.rglob(f"*.{suffix}")):
         file.write_text(file.read_text().replace("Bus", "Van2"))
     assert audited(report(tool.root)) == (0, 1)
+
+
+@pytest.mark.parametrize("tool", ["labelme"], indirect=True)
+def test_decisions_follow_labels_that_hold_names_though_a_reclass_makes_them_look_unmoved(tool):
+    with open_review(tool.root, model="none") as review:
+        review.move(review.boxes(A)[0], (45, 40, 60, 60))
+    tool.load()
+    tool.set(0, "class", "Bus")
+    tool.save(0)
+    renumber(tool, labels=False)
+    with open_session(Request(tool.root, detector={"model": "none"}), print) as session:
+        (decision,) = session.documents.read(A).decisions
+        assert session.dataset.names.by_id[decision.class_id] == "Car"
