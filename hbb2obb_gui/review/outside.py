@@ -17,7 +17,7 @@ from hbb2obb_gui.files import file_stamp
 from hbb2obb_gui.review.detections import Detected
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.label_sets import NAMES_OF_EDITS
-from hbb2obb_gui.review.renumbering import Renumberings, ids_by_name, votes_for
+from hbb2obb_gui.review.renumbering import Renumberings, ids_by_name
 from hbb2obb_gui.store.changes import Change
 from hbb2obb_gui.words import listed
 
@@ -166,7 +166,7 @@ class Outside:
         waiting = []
         for document, classes in chosen:
             labels = document.labels
-            if self._restate_if_renumbered(document, moved):
+            if self._restate_if_rewritten(document, moved):
                 continue
             waiting.append(document)
             edits = (
@@ -193,17 +193,17 @@ class Outside:
         for document, pending, moved in awaited:
             now = self._session.documents.get(document.image)
             is_untouched = now.unsaved and now.pending == pending
-            if is_untouched and not self._restate_if_renumbered(
+            if is_untouched and not self._restate_if_rewritten(
                 replace(document, decisions=now.decisions), moved
             ):
                 self._awaited.append((document, pending, moved))
 
-    def _restate_if_renumbered(self, document: Document, new_ids: Mapping[int, int]) -> bool:
-        """If its file has the new ids, take its edits as made to such a file, with which they then merge."""
+    def _restate_if_rewritten(self, document: Document, new_ids: Mapping[int, int]) -> bool:
+        """If its file has changed too, give our side the new ids, so that the two merge by their names."""
         documents, labels = self._session.documents, document.labels
-        saved = self._session.dataset.parse(document.image, document.saved)
-        if votes_for(new_ids, saved.boxes(document.size), documents.read(document.image).boxes) <= 0:
+        if documents.read(document.image).saved in (document.saved, None):
             return False
+        saved = self._session.dataset.parse(document.image, document.saved)
         renumbered = replace(
             document,
             labels=labels.with_class_ids(new_ids),

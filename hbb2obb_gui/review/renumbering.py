@@ -54,7 +54,7 @@ def ids_by_name(old: Mapping[int, str], new: Iterable[tuple[int, str]]) -> dict[
     return moved | dict(zip(sorted(taken), sorted(left), strict=True))
 
 
-def votes_for(new_ids: Mapping[int, int], before: Boxes, after: Boxes) -> int:
+def _votes_for(new_ids: Mapping[int, int], before: Boxes, after: Boxes) -> int:
     """How many more of the boxes that have stayed in place have their new id than their old."""
     found = match_boxes(before, after, None)
     old, now = before[list(found)], after.classes[list(found.values())]
@@ -150,7 +150,7 @@ class Renumberings:
         """By the image's check mark, the boxes that were decided on, and the file as it was before a save."""
         session, document = self._session, self._session.documents.read(image)
         boxes = Boxes.from_rows(document.boxes.rows())
-        votes = votes_for(new_ids, _decided_boxes(document), boxes)
+        votes = _votes_for(new_ids, _decided_boxes(document), boxes)
         if mark := document.mark(IMAGE):
             earlier = renumbered_boxes(document.boxes, {new: old for old, new in new_ids.items()})
             votes += len(boxes) * ((mark.note == boxes_hash(earlier)) - document.checked)
@@ -159,7 +159,7 @@ class Renumberings:
                 kept = session.dataset.parse(image, self._store.history.content(write.before)).boxes(
                     document.size
                 )
-                votes += votes_for(
+                votes += _votes_for(
                     new_ids, renumbered_boxes(kept, self.ids_in_lines_since(write.id) or {}), document.boxes
                 )
         return votes

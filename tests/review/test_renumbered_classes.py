@@ -113,3 +113,13 @@ def test_decisions_follow_labels_that_hold_names_though_a_reclass_makes_them_loo
     with open_session(Request(tool.root, detector={"model": "none"}), print) as session:
         (decision,) = session.documents.read(A).decisions
         assert session.dataset.names.by_id[decision.class_id] == "Car"
+
+
+def test_an_unsaved_reclass_is_kept_where_the_file_cannot_show_that_it_was_renumbered(tool):
+    with open_review(tool.root, model="none") as review:
+        review.set_class(review.boxes(A)[0], 1)
+        tool.load()
+        tool.set(1, "class", "Car")  # So this box keeps its id.
+        (tool.root / "classes.txt").write_text("Bus\nCar\nVan\n")
+        tool.save(0)
+    assert classes(tool) == ["Bus", "Car"]
