@@ -3,10 +3,10 @@
 `objects.differences` then tells in which fields a pair differs.
 """
 
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from difflib import SequenceMatcher
 from itertools import compress
 from typing import NamedTuple
 
@@ -202,8 +202,7 @@ def edits_between(old: Sequence[LabelObject], new: Sequence[LabelObject]) -> tup
     """The edits that give the new lines to the letter. An object that keeps its turn is one edit at most."""
     origins = {after: before for before, after in match_objects(old, new).items()}
     order = [origins.get(at, -1) for at in range(len(new))]
-    blocks = SequenceMatcher(None, range(len(old)), order, autojunk=False).get_matching_blocks()
-    staying = {at for start, _, size in blocks for at in range(start, start + size)}
+    staying = _longest_rising(at for at in order if at >= 0)
     edits = [LineEdit(at, old[at].line, None) for at in reversed(range(len(old))) if at not in staying]
     for at, (origin, each) in enumerate(zip(order, new, strict=True)):
         line = old[origin].line if origin in staying else None
@@ -281,6 +280,21 @@ class _Replay:
         ]
         found = match_objects([wanted], [self.ends[pair] for pair in near], None)
         return near[found[0]] if found else None
+
+
+def _longest_rising(positions: Iterable[int]) -> set[int]:
+    """The most of these distinct positions that are in order. difflib would take quadratic time."""
+    ends: list[int] = []  # Per length, the lowest position at which a run of that length ends.
+    previous: dict[int, int | None] = {}
+    for position in positions:
+        length = bisect_left(ends, position)
+        previous[position] = ends[length - 1] if length else None
+        ends[length : length + 1] = [position]
+    run, last = set(), ends[-1] if ends else None
+    while last is not None:
+        run.add(last)
+        last = previous[last]
+    return run
 
 
 def _other_differences(a: LabelObject, b: LabelObject) -> set[Key]:
