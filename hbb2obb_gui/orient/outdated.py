@@ -54,10 +54,12 @@ def contradicted_fits(session: Session) -> set[str]:
     if chosen is None and target.label_set != ORIENTED_FOLDER:
         return set()
     source, found = target.with_label_folder(target.path_of(chosen) if chosen else None), set()
+    if source.label_set == target.label_set:
+        return set()
     uprights = OpenDocuments(source, store, session.notify)
     for image, edits in journalled_edits(store.journal.of(key_of_label_set(source, store))).items():
         upright, oriented = uprights.read(image, False), session.documents.read(image)
-        if source.label_set == target.label_set or not upright.readable or oriented.checked:
+        if not upright.readable or oriented.checked:
             continue
         steps = steps_of((each for each in edits if each.is_work), upright.labels, upright.size)
         partners = match_boxes(oriented.boxes, upright.boxes)

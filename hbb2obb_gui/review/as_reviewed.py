@@ -42,7 +42,7 @@ def opened_elsewhere(session: Session) -> list[str]:
     """The other label sets that a review may have been of: the last one opened, and those that have gone."""
     store, dataset = session.store, session.dataset
     reviewed = (key for key in sorted(store.journal.label_sets()) if reviewed_image(store.journal.of(key)))
-    names = [label_set_of_key(store, key) for key in reviewed if not _with_label_set(session, key)]
+    names = [name for key in reviewed if _has_gone(dataset, name := label_set_of_key(store, key))]
     last = store.setting(LAST_OPENED, USUAL_LABELS)
     # A COCO file may have been opened alone, and now be read among the dataset's others.
     is_among_ours = dataset.coco and dataset.path_of(last) in dataset.coco.paths
@@ -71,6 +71,10 @@ def reviewed_image(journal: Journal) -> str | None:
 def _with_label_set(session: Session, key: str) -> Dataset | None:
     """None if its folder has gone."""
     dataset, name = session.dataset, label_set_of_key(session.store, key)
-    if name == USUAL_LABELS:
-        return dataset.with_label_folder(None)
-    return dataset.with_label_folder(dataset.path_of(name)) if dataset.path_of(name).exists() else None
+    if _has_gone(dataset, name):
+        return None
+    return dataset.with_label_folder(None if name == USUAL_LABELS else dataset.path_of(name))
+
+
+def _has_gone(dataset: Dataset, label_set: str) -> bool:
+    return label_set != USUAL_LABELS and not dataset.path_of(label_set).exists()

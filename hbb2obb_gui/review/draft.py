@@ -187,11 +187,11 @@ class Draft:
             return labels.adopted(wanted, size)
         label = self._document.object_at(box)
         if began_as:
-            keys = differences(began_as, wanted)
-            clashing = clashing_keys(wanted, keys, label, differences(began_as, label))
+            keys, since = differences(began_as, wanted), differences(began_as, label)
+            clashing = clashing_keys(wanted, keys, label, since)
             # The annotator has seen the label's class and box, but not its other fields.
-            unseen = (clashing & differences(began_as, label)) - {CLASS, SHAPE}
-            if SHAPE in differences(began_as, label):
+            unseen = (clashing & since) - {CLASS, SHAPE}
+            if SHAPE in since:
                 unseen -= began_as.keys_of(Role.ATTACHED)  # They have only moved along.
             if unseen:
                 raise InputError(

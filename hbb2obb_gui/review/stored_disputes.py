@@ -18,6 +18,8 @@ from hbb2obb_gui.findings.disputes import Dispute, Version
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.store.changes import DISPUTE, DISPUTED_LABEL, VERSION, Decision, Verdict
 
+DISPUTE_SUBJECTS = DISPUTE, DISPUTED_LABEL, VERSION
+
 
 def version_decisions(dispute: Dispute) -> list[Decision]:
     key, place = dispute.key, dispute.place
@@ -40,7 +42,7 @@ def versions_among(decisions: Iterable[Decision], dispute: Dispute) -> list[Deci
     return [
         each
         for each in decisions
-        if each.subject in (DISPUTE, DISPUTED_LABEL, VERSION)
+        if each.subject in DISPUTE_SUBJECTS
         and (each.box, each.note.partition(" ")[0]) == (dispute.place, dispute.key)
     ]
 

@@ -21,12 +21,12 @@ _MOST_SHIFTS = 20
 
 class Copying(Editing):
     _copied: Sequence[LabelObject] = ()
-    _copied_boxes, _copied_from = NO_BOXES, ""
+    _copied_from = ""
 
     @property
     def to_paste(self) -> Boxes:
         """Those of the copied boxes that pasting would add here."""
-        boxes = self._copied_boxes
+        boxes = _boxes_of(self._copied)
         if boxes:
             boxes = boxes[self._is_inside(boxes)]
         return boxes[~self._is_here(boxes)] if boxes and self.image != self._copied_from else boxes
@@ -34,9 +34,9 @@ class Copying(Editing):
     @reporting
     def copy(self) -> None:
         if originals := self._objects_to_copy():
-            self._copied, self._copied_boxes, self._copied_from = originals, _boxes_of(originals), self.image
+            self._copied, self._copied_from = originals, self.image
             self._note(Event.CHANGED)
-            self._say(f"Copied {wording.boxes_named(self._copied_boxes, self.class_name)}")
+            self._say(f"Copied {wording.boxes_named(_boxes_of(originals), self.class_name)}")
 
     @reporting
     def paste(self) -> None:

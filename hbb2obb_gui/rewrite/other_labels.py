@@ -100,12 +100,12 @@ class _Search:
 
     def is_detectors(self, folder: Path, paths: list[Path]) -> bool:
         """A detector keeps its ids, and gets a class map. Hand-drawn labels may have scores too."""
-        sample = LabelSample.of(islice(filter(is_annotation_file, paths), _SAMPLED_FILES))
         if any(map(folder.is_relative_to, self._reviewed)):
             return False
         parts = fold(self._dataset.relative(folder)).split("/")
         if any(map(_NOT_LABELS.fullmatch, parts)):
             return True
+        sample = LabelSample.of(islice(filter(is_annotation_file, paths), _SAMPLED_FILES))
         if not sample.has_sixth_field or sample.sixth_is_other:
             return False
         return self.is_source(folder) or not any(name.startswith("label") for name in parts[:2])

@@ -196,9 +196,10 @@ def apply_restore(session: Session, plan: RestorePlan, progress: Progress = SILE
 
 def _plan_decisions(session: Session, plan: RestorePlan) -> None:
     journal, moment = session.store.journal, plan.point.last_operation
+    new_ids = _renumbered_since(session, plan, moment)
     for image in plan.images or journal.images(after=moment):
         then = journal.decisions(image, moment)
-        if new_ids := _renumbered_since(session, plan, moment):
+        if new_ids:
             boxes = _boxes_at(session, plan.point, image)
             then = tuple(renumbered_decisions(then, new_ids, renumbered_marks(boxes, new_ids)))
         change = decision_change(image, journal.decisions(image), then)

@@ -17,9 +17,7 @@ EDITED_BOX = "edited"
 IMAGE = "image"
 ORPHAN = "orphan"
 ANSWER = "answer"
-COVERED = (
-    "covered"  # An extra whose object an accept has given a box. It is nobody's answer, and isn't listed.
-)
+COVERED = "covered"  # An extra whose object an accept has given a box. Nobody's answer, and not listed.
 CONVERSIONS = "conversions"  # Its note is the content key of `orient`'s record of the image.
 COLLECTED = "collected"  # Its note is the content key of `collect`'s record of the image.
 DISPUTE, VERSION, DISPUTED_LABEL = "dispute", "version", "disputed_label"  # See `review/stored_disputes`.

@@ -12,7 +12,7 @@ from hbb2obb_gui.dataset.labels.diff import Step, diff
 from hbb2obb_gui.dataset.labels.objects import Key, LabelObject, derived_keys, differences, shape_keys
 from hbb2obb_gui.team.opinions import EVERY_KEY, HERE, Ballot, Opinion, Stance
 from hbb2obb_gui.team.record import Collected
-from hbb2obb_gui.team.rulings import Ruling, Wish
+from hbb2obb_gui.team.rulings import Ruling
 
 
 def with_changes_here(
@@ -53,7 +53,7 @@ def with_changes_here(
 
 
 def _as_written(ballot: Ballot, ruling: Ruling, is_open: bool) -> Ruling:
-    if own := _own_wish(ruling):
+    if own := ruling.own:
         return ruling._replace(result=own.wanted)
     if is_open and ruling.origin is not None:
         return ruling._replace(result=ballot.objects[ruling.origin])
@@ -77,7 +77,7 @@ def _edit(
     ballot: Ballot, ruling: Ruling, present: LabelObject, is_open: bool, is_doubtful: bool
 ) -> tuple[list[Opinion], list[Opinion]]:
     """As `_deletion`, for an object that is there."""
-    origin, result, own = ruling.origin, ruling.result, _own_wish(ruling)
+    origin, result, own = ruling.origin, ruling.result, ruling.own
     assert result
     keys, is_settled = differences(result, present), bool(ruling.dispute) and not is_open
     if not (keys or is_settled):
@@ -102,10 +102,6 @@ def _edit(
     is_own_addition = own and not own.said.tags
     tags = () if is_own_addition else _tags(ruling)
     return [Opinion(HERE, Stance.SETS, origin, present.line, keys=_sorted(insisted), tags=tags)], outdated
-
-
-def _own_wish(ruling: Ruling) -> Wish | None:
-    return next((each for each in ruling.wishes if each.name == HERE and each.acts), None)
 
 
 def _tags(ruling: Ruling) -> tuple[str, ...]:

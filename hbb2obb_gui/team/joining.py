@@ -25,12 +25,10 @@ from hbb2obb_gui.findings.compare import NONE
 from hbb2obb_gui.findings.disputes import Dispute
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.image_review import at_same_place
-from hbb2obb_gui.review.stored_disputes import version_decisions, versions_among
+from hbb2obb_gui.review.stored_disputes import DISPUTE_SUBJECTS, version_decisions, versions_among
 from hbb2obb_gui.store.changes import (
     DISPUTE,
-    DISPUTED_LABEL,
     EDITED_BOX,
-    VERSION,
     WHOLE_IMAGE,
     Decision,
     Verdict,
@@ -109,10 +107,10 @@ def _stored_disputes(
     """By the position of its ruling, the decisions that store each dispute that is still open."""
     by_key, found = defaultdict[str, list[Decision]](list), {}
     for each in decisions:
-        if each.subject in (DISPUTE, DISPUTED_LABEL, VERSION):
+        if each.subject in DISPUTE_SUBJECTS:
             by_key[each.note.partition(" ")[0]].append(each)
     for at, ruling in enumerate(rulings):
-        stored = by_key[f"{ballot.split}-{ruling.origin}"]
+        stored = by_key[ballot.dispute_key(ruling.origin)]
         if ruling.origin is None:  # All new objects have one key.
             stored = versions_among(stored, ruling.dispute) if ruling.dispute else []
         if any(each.subject == DISPUTE for each in stored):

@@ -69,6 +69,9 @@ class Ballot:
         self.base, self.size, self.split, self.objects = base, size, split, base.objects(size)
         self.read = cache(lambda line: base.object_of(line, size))
 
+    def dispute_key(self, origin: int | None) -> str:
+        return f"{self.split}-{origin}"
+
     def objects_in(self, labels: Labels) -> list[LabelObject]:
         if labels.units == self.base.units:
             return list(map(self.read, labels.lines))

@@ -44,9 +44,7 @@ class Collected:
     voices: dict[str, Voice] = field(default_factory=dict)
     stamps: dict[str, str] = field(default_factory=dict)  # By annotator: the id of their latest operation.
     here: tuple[Opinion, ...] = ()  # What was done in the dataset itself.
-    overruled: tuple[
-        Opinion, ...
-    ] = ()  # By changes and rulings in the dataset since: whole, or in their keys.
+    overruled: tuple[Opinion, ...] = ()  # By later work in the dataset: whole, or in their keys.
     made_file: bool = False  # The label file exists only because of `collect`.
     credits: tuple[Credit, ...] = ()
     # Two annotators' names, the number of objects that both judged, and the number that they judged alike.

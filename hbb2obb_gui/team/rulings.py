@@ -66,6 +66,11 @@ class Ruling(NamedTuple):
     dispute: Dispute | None = None
     unsettled: str = ""  # Words for a disagreement that no dispute can show, since there is no box to it.
 
+    @property
+    def own(self) -> Wish | None:
+        """The dataset's own wish, if it has edited the object."""
+        return next((each for each in self.wishes if each.name == HERE and each.acts), None)
+
 
 def rulings_of(ballot: Ballot, record: Collected) -> list[Ruling]:
     """One for each line of the split, and then the new objects. The opinions' order plays no part."""
@@ -163,7 +168,7 @@ def _ruling(ballot: Ballot, origin: int | None, opinions: list[Opinion], overrul
     ruling = Ruling(origin, opinions, wishes, base)
     if not any(each.acts for each in wishes):
         return ruling
-    own = next((each for each in wishes if each.name == HERE and each.acts), None)
+    own = ruling.own
     if any(each.wanted is None for each in wishes):
         if not any(each.minds_deletion for each in wishes):
             names = tuple(each.name for each in wishes if each.wanted is None)
@@ -271,6 +276,5 @@ def _disputed(ballot: Ballot, ruling: Ruling, is_about_deleting: bool) -> Ruling
         )
         first = shown if ruling.origin is None else None
         return ruling._replace(result=label or first, unsettled=", and ".join(told))
-    labelled = shown.box.class_id if label else NONE
-    key = f"{ballot.split}-{ruling.origin}"
+    labelled, key = shown.box.class_id if label else NONE, ballot.dispute_key(ruling.origin)
     return ruling._replace(dispute=Dispute(rounded(shown.box.bounds), labelled, tuple(versions), key, label))

@@ -12,7 +12,7 @@ import numpy as np
 from hbb2obb_gui.dataset.dataset import USUAL_LABELS
 from hbb2obb_gui.dataset.exchange.collection import Summary
 from hbb2obb_gui.dataset.exchange.merging import folders_of
-from hbb2obb_gui.dataset.exchange.reading import flip_and_shape
+from hbb2obb_gui.dataset.exchange.objects import flip_of
 from hbb2obb_gui.dataset.exchange.staging import check_out, staged, write_new
 from hbb2obb_gui.dataset.labels.data_file import TASK_FORMS
 from hbb2obb_gui.dataset.names.choice import TEXT_NAMES_FILES
@@ -163,7 +163,10 @@ class _Packer:
         """A data.yaml isn't copied, since its paths may lead back to the dataset."""
         dataset, names, task = self._dataset, self._dataset.names, self._dataset.style.task
         lines = [f"task: {name}" for name, form in TASK_FORMS.items() if task.stated and form is task.form]
-        lines += [f"{key}: {value}" for key, value in flip_and_shape([dataset]).items()]
+        if shape := dataset.style.task.keypoints:
+            lines.append(f"kpt_shape: {list(shape)}")
+        if flip := flip_of(dataset):
+            lines.append(f"flip_idx: {list(flip)}")
         if (
             names.path
             and names.path.name in TEXT_NAMES_FILES

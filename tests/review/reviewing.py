@@ -94,6 +94,16 @@ def finish(child):
     return out
 
 
+def race(children):
+    """Each prints a line when it is ready, and then waits for one. They are let go together."""
+    for child in children:
+        child.stdout.readline()
+    for child in children:
+        print(file=child.stdin, flush=True)
+    for child in children:
+        finish(child)
+
+
 @contextlib.contextmanager
 def ordinary_rights():
     """Root ignores permissions. On Linux, a thread can put that power down and take it up again."""

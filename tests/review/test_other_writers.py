@@ -21,10 +21,10 @@ from tests.review.reviewing import (
     A,
     B,
     act,
-    finish,
     label_file,
     launch,
     make_dataset,
+    race,
     saved_text,
     start_child,
     waiting,
@@ -174,13 +174,7 @@ def test_two_processes_lose_none_of_each_others_work(root):
             session.save()
         assert session.store.folder.parent == root and not session.store.database.is_behind
     """
-    children = [start_child(script, root, number) for number in (1, 2)]
-    for child in children:
-        child.stdout.readline()
-    for child in children:
-        print(file=child.stdin, flush=True)
-    for child in children:
-        finish(child)
+    race([start_child(script, root, number) for number in (1, 2)])
     with launch(root) as session:
         lines = label_file(session).read_text().removeprefix(LABELS).splitlines()
         drawn = [f"{c} {10 + 15 * step} {200 + 20 * c} 10 10" for c in (1, 2) for step in range(25)]

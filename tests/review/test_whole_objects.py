@@ -8,7 +8,7 @@ import pytest
 from hbb2obb_gui import open_review
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.review.document import BothChanged, StaleChange
-from tests.review.reviewing import A, B, finish, start_child
+from tests.review.reviewing import A, B, race, start_child
 from tests.support import write_files
 
 TRIANGLE = [[30, 40, 70, 40, 50, 60]]
@@ -205,13 +205,7 @@ def test_scripts_that_save_into_one_coco_file_take_turns(tmp_path):
             review.add(A, 0, (20 + 20 * step, 100 + 20 * int(sys.argv[2]), 8, 8))
             review.save()
     """
-    children = [start_child(script, coco.root, number) for number in range(3)]
-    for child in children:
-        child.stdout.readline()
-    for child in children:
-        print(file=child.stdin, flush=True)
-    for child in children:
-        finish(child)
+    race([start_child(script, coco.root, number) for number in range(3)])
     annotations = coco[:]
     assert (
         len({tuple(each["bbox"]) for each in annotations}) == len({each["id"] for each in annotations}) == 46

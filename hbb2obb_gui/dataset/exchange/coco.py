@@ -80,7 +80,7 @@ def _record(coco: CocoFile, key: str, skeletons: dict[str, Skeleton], given: Inp
 
 def coco_skeletons(coco: CocoFile) -> dict[str, Skeleton]:
     """By category id, for the categories that name keypoints."""
-    entries = {key: json.loads(coco.items["categories"][each.place]) for key, each in coco.categories.items()}
+    entries = {key: coco.category_entry(key) for key in coco.categories}
     found = {key: Skeleton.of(each.get("keypoints"), each.get("skeleton")) for key, each in entries.items()}
     return {key: skeleton for key, skeleton in found.items() if skeleton.names}
 

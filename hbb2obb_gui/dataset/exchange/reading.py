@@ -1,6 +1,6 @@
 """One of our own datasets, read for export or merging."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from hbb2obb_gui import geometry
@@ -8,13 +8,14 @@ from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.exchange.collection import NO_AREA, LabelledImage, Notes
 from hbb2obb_gui.dataset.exchange.elsewhere import labels_elsewhere
 from hbb2obb_gui.dataset.exchange.file_names import inner_name
-from hbb2obb_gui.dataset.exchange.objects import ObjectReader, flip_of
+from hbb2obb_gui.dataset.exchange.objects import ObjectReader
 from hbb2obb_gui.dataset.exchange.voc import split_finder
 from hbb2obb_gui.dataset.image_header import Header
 from hbb2obb_gui.dataset.images import image_header
 from hbb2obb_gui.dataset.labels.grammar import is_punctuated
 from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.dataset.labels.named import NamedLabels
+from hbb2obb_gui.dataset.labels.yolo import YoloLabels
 from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.progress import Progress, tracked
 
@@ -90,21 +91,6 @@ def without_empty_boxes(item: LabelledImage, notes: Notes) -> LabelledImage:
     return item.keeping(solid)
 
 
-def flip_and_shape(datasets: Iterable[Dataset]) -> dict[str, object]:
-    """What a data.yaml must say of the keypoints, where the datasets of poses agree on it."""
-    stated: list[dict[str, object]] = []
-    for dataset in datasets:
-        if shape := dataset.style.task.keypoints:
-            flip = flip_of(dataset)
-            stated.append({"kpt_shape": list(shape)} | ({"flip_idx": list(flip)} if flip else {}))
-    return {
-        key: value
-        for each in stated[:1]
-        for key, value in each.items()
-        if all(o.get(key) == value for o in stated)
-    }
-
-
 def _note_lines(labels: Labels, file: str, notes: Notes) -> bool:
     """Note what the file holds besides boxes. Gives whether no object in it is lost."""
     if isinstance(labels, NamedLabels):
@@ -113,6 +99,7 @@ def _note_lines(labels: Labels, file: str, notes: Notes) -> bool:
         for problem in labels.problems:
             notes.add("Problems in the label files", str(problem).rstrip("."))
         return not unboxed
+    assert isinstance(labels, YoloLabels)
     faultless = True
     for problem in labels.problems:
         if problem.line is None:

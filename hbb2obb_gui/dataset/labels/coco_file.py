@@ -122,6 +122,9 @@ class CocoFile:
         entry = json.loads(self.items["images"][self.images[image_id].place])
         return {key: value for key, value in entry.items() if key not in _OF_EVERY_IMAGE}
 
+    def category_entry(self, category_id: str) -> dict[str, Any]:
+        return dict(json.loads(self.items["categories"][self.categories[category_id].place]))
+
     @cached_property
     def keypoint_counts(self) -> dict[str, int]:
         """By `class_name`, as a category lists them or else as its annotations have them."""
@@ -152,9 +155,7 @@ class CocoFile:
         return new
 
     def skeletons(self) -> dict[str, dict[str, Any]]:
-        entries = (
-            (each.name, json.loads(self.items["categories"][each.place])) for each in self.categories.values()
-        )
+        entries = ((each.name, self.category_entry(key)) for key, each in self.categories.items())
         return {
             name: {key: entry[key] for key in ("keypoints", "skeleton") if key in entry}
             for name, entry in entries

@@ -230,9 +230,7 @@ class _Replay:
     def __init__(self, old: Sequence[LabelObject], steps: Sequence[Step]) -> None:
         self.pairs = [Pair(at, None) for at in range(len(old))]
         self.ends = dict(zip(self.pairs, old, strict=True))  # What each object last was.
-        self.unknown: dict[
-            Pair, LabelObject
-        ] = {}  # Those that a step met, and that `old` lacks, as they were.
+        self.unknown: dict[Pair, LabelObject] = {}  # Those that `old` lacks, as a step first met them.
         self.deleted: set[Pair] = set()
         self._lines = list(self.pairs)
         self._bounds = np.full((len(old) + len(steps), 4), np.nan)  # Of `ends`, in the order of `pairs`.

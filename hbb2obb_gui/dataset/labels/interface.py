@@ -113,10 +113,6 @@ class Labels(ABC):
         """The class of each line that has one, also where its shape isn't read."""
 
     @abstractmethod
-    def unread_fields(self) -> int:
-        """How many boxes carry more than a class and a shape."""
-
-    @abstractmethod
     def to_bytes(self) -> bytes: ...
 
     @abstractmethod

@@ -250,9 +250,6 @@ class NamedLabels(Labels):
         ids = (self.source.classes.id_of(item.name) if item else UNLISTED for item in self.items)
         return [None if each == UNLISTED else each for each in ids]
 
-    def unread_fields(self) -> int:
-        return sum(bool(item.others) for item in self.items if item and _is_box(item))
-
     def with_lines(self, lines: Iterable[str]) -> Self:
         changed = copy.copy(self)
         changed._take(tuple(lines))

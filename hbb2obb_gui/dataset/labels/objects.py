@@ -58,10 +58,8 @@ class LabelObject:
             own = self.fields.get(path)
             if own is None:
                 words.append(f"no {path[-1]}")
-            elif own.role is Role.ATTACHED and isinstance(
-                own.value, list | dict
-            ):  # Too many numbers to read.
-                words.append(f"its own {path[-1]}")
+            elif own.role is Role.ATTACHED and isinstance(own.value, list | dict):
+                words.append(f"its own {path[-1]}")  # Too many numbers to read.
             else:
                 words.append(f"{path[-1]} {_short(own.value)}")
         return ", ".join(words)

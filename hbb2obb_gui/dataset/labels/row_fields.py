@@ -14,20 +14,20 @@ from hbb2obb_gui.dataset.labels.grammar import (
 )
 from hbb2obb_gui.dataset.labels.objects import CLASS, SHAPE, Field, Fields, Key, LabelObject, Role
 from hbb2obb_gui.dataset.labels.shapes import Task
-from hbb2obb_gui.dataset.labels.table import table_of
+from hbb2obb_gui.dataset.labels.table import Table, table_of
 from hbb2obb_gui.dataset.text import line_end
 
 LAST_FIELD, _COMMENT, _VISIBILITY = ("last field",), ("comment",), ("visibility",)
 
 
 def row_fields(task: Task, has_ids: bool, line: str) -> Fields:
-    table = table_of([read_line(line)], task)
+    table = _table(task, line)
     if not len(table.box_lines):
         return {("line",): Field(" ".join(line.split()))}
     fields: dict[Key, Field] = {CLASS: Field(int(table.numbers[0, 0]))}
     if table.outlines is not None and table.outlines[0].visibility:
         fields[_VISIBILITY] = Field(list(table.outlines[0].visibility), Role.ATTACHED)
-    if last := _last_field(task, line):
+    if last := _last_field(table, line):
         number = number_in(last)
         is_score = not has_ids and number is not None and 0 <= number <= 1
         fields[LAST_FIELD] = Field(
@@ -39,17 +39,18 @@ def row_fields(task: Task, has_ids: bool, line: str) -> Fields:
 
 
 def shape_fields(task: Task, line: str) -> list[str]:
-    return [line[start:end] for start, end in _shape_spans(task, line)]
+    return [line[start:end] for start, end in _shape_spans(line, _last_field(_table(task, line), line))]
 
 
 def row_with_fields(
     task: Task, line: str, source: LabelObject, keys: Collection[Key], shape: Sequence[str]
 ) -> str:
     """As `Labels.with_fields`. `shape` is the source's, in the units of `line`."""
-    spans, own_last = _shape_spans(task, line), _last_field(task, line)
+    own_last = _last_field(_table(task, line), line)
+    spans = _shape_spans(line, own_last)
     own = [line[start:end] for start, end in spans]
     separator, point = line[spans[0][1] : spans[1][0]], "," if "," in "".join(own) else "."
-    last = _last_field(task, source.line) if LAST_FIELD in keys else own_last
+    last = _last_field(_table(task, source.line), source.line) if LAST_FIELD in keys else own_last
     wanted = [*(shape if SHAPE in keys or _VISIBILITY in keys else own), *filter(None, [last])]
     spans = field_spans(line)[1:]
     own = [line[start:end] for start, end in spans]
@@ -70,12 +71,16 @@ def row_with_fields(
     return with_class(line, source.fields[CLASS].value) if CLASS in keys else line
 
 
-def _last_field(task: Task, line: str) -> str:
+def _table(task: Task, line: str) -> Table:
+    return table_of([read_line(line)], task)
+
+
+def _last_field(table: Table, line: str) -> str:
     """The field after the shape, if there is one."""
-    if math.isnan(table_of([read_line(line)], task).numbers[0, 5]):
+    if math.isnan(table.numbers[0, 5]):
         return ""
     return line[slice(*field_spans(line)[-1])]
 
 
-def _shape_spans(task: Task, line: str) -> list[Span]:
-    return field_spans(line)[1 : -1 if _last_field(task, line) else None]
+def _shape_spans(line: str, last_field: str) -> list[Span]:
+    return field_spans(line)[1 : -1 if last_field else None]

@@ -4,7 +4,7 @@ import dataclasses
 import math
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -27,7 +27,7 @@ from hbb2obb_gui.dataset.labels.grammar import (
 from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.dataset.labels.notation import Notation
 from hbb2obb_gui.dataset.labels.notation import Units as Units
-from hbb2obb_gui.dataset.labels.objects import CLASS, SHAPE, Key, LabelObject, Role
+from hbb2obb_gui.dataset.labels.objects import CLASS, SHAPE, Fields, Key, LabelObject, Role
 from hbb2obb_gui.dataset.labels.row_fields import LAST_FIELD, row_fields, row_with_fields, shape_fields
 from hbb2obb_gui.dataset.labels.shapes import (
     UNLABELLED_COORDINATE,
@@ -187,14 +187,11 @@ class YoloLabels(Labels):
         return self._in_pixels(table, size).at(0) if len(table.box_lines) else None
 
     def object_of(self, line: str, size: Size) -> LabelObject:
-        return LabelObject(
-            line, self.box_of(line, size), partial(row_fields, self._origin.task, self._origin.sixth_is_other)
-        )
+        return LabelObject(line, self.box_of(line, size), self._fields)
 
     def objects(self, size: Size) -> list[LabelObject]:
         boxes = dict(zip(self.box_lines.tolist(), self.boxes(size), strict=True))
-        read_fields = partial(row_fields, self._origin.task, self._origin.sixth_is_other)
-        return [LabelObject(line, boxes.get(at), read_fields) for at, line in enumerate(self.lines)]
+        return [LabelObject(line, boxes.get(at), self._fields) for at, line in enumerate(self.lines)]
 
     def in_units(self, units: str) -> "YoloLabels":
         if units not in tuple(Units) or units == self.units:
@@ -258,6 +255,10 @@ class YoloLabels(Labels):
             {each: new_ids.get(each, each) for each in self.line_classes() if each is not None}
         )
 
+    @property
+    def _fields(self) -> Callable[[str], Fields]:
+        return partial(row_fields, self._origin.task, self._origin.sixth_is_other)
+
     def _is_too_plain(self, other: LabelObject) -> bool:
         """Whether it would be the only plain box among other shapes, for which a trainer drops the image."""
         outlines = self._origin.table.outlines
@@ -284,6 +285,7 @@ class YoloLabels(Labels):
         return [of_boxes[at] if at in of_boxes else class_of(line) for at, line in enumerate(self.lines)]
 
     def unread_fields(self) -> int:
+        """How many boxes carry more than a class and a shape."""
         return int((~np.isnan(self.numbers[:, 5])).sum())
 
     def renumbered(self, mapping: Mapping[int, int]) -> "YoloLabels":

@@ -166,9 +166,7 @@ class Likeness:
 
 
 def _journal_of(store: Store, label_set: str) -> Journal:
-    journal = Journal(store.database, store.launch)
-    journal.label_set = stored_key(store, label_set)
-    return journal
+    return store.journal.of(stored_key(store, label_set))
 
 
 def _top_of(folder: str, image: str) -> str:
