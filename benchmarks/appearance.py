@@ -23,8 +23,8 @@ from ranking_data import (
 )
 
 from hbb2obb_gui import open_review
-from hbb2obb_gui.appearance import embedding
-from hbb2obb_gui.appearance.encoder import VECTOR_LENGTH
+from hbb2obb_gui.detector.encoder import VECTOR_LENGTH
+from hbb2obb_gui.review.appearance import embedding
 
 RECLASSED_AND_STRAY = Planting(mix=(0, 0.03, 0, 0.01), plausible=True)
 CASES = ("alone", "detector", "scale")

@@ -15,7 +15,7 @@ import numpy as np
 from large_dataset import CLASSES, SIZE, make_large_dataset
 from window import run_case
 
-from hbb2obb_gui.paths import STORE_FOLDER
+from hbb2obb_gui.core.paths import STORE_FOLDER
 
 POINTS = 26
 

@@ -37,10 +37,10 @@ def run_hbb2obb(weights, frames):
 def run_ours(weights, frames, fast):
     from functools import partial
 
+    from hbb2obb_gui.core.progress import Progress
     from hbb2obb_gui.dataset.images import read_image
     from hbb2obb_gui.detector.engine import Engine
     from hbb2obb_gui.detector.settings import DetectorSettings
-    from hbb2obb_gui.progress import Progress
 
     settings = DetectorSettings(weights, imgsz=IMGSZ, device="cpu", fast=fast)
     progress = Progress(notice=lambda text: print(text, file=sys.stderr))
@@ -107,7 +107,7 @@ def report_start(weights, frame, scratch):
 def report_agreement(weights, frames):
     import numpy as np
 
-    from hbb2obb_gui.boxes import Boxes
+    from hbb2obb_gui.core.boxes import Boxes
     from hbb2obb_gui.detector.runtimes.quantization import count_kept
 
     expected, exact, fast = (

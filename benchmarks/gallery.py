@@ -19,9 +19,9 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from hbb2obb_gui.index.build import fill_index, list_images
-from hbb2obb_gui.index.index import FindingIndex
-from hbb2obb_gui.progress import SILENT
+from hbb2obb_gui.core.progress import SILENT
+from hbb2obb_gui.review.index.build import fill_index, list_images
+from hbb2obb_gui.review.index.index import FindingIndex
 from hbb2obb_gui.review.opening import Request, open_session, prepare_source
 from hbb2obb_gui.ui.gallery import Gallery
 from hbb2obb_gui.ui.platform import prepare_qt

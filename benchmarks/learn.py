@@ -21,14 +21,14 @@ from ranking import FIRST_REPORTED_SEED
 from ranking_data import DROPPED_AND_RECLASSED, NO_ERROR, txl_pbc
 from tqdm import tqdm
 
-from hbb2obb_gui.boxes import Boxes
+from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.dataset.images import read_image
 from hbb2obb_gui.detector import detect_hbb, save_hbb_annotations
+from hbb2obb_gui.detector.learn.crops import Crops
+from hbb2obb_gui.detector.learn.loop import DETECTION_OPTIONS, RATE_FROM_RANDOM, new_model, save_model, train
+from hbb2obb_gui.detector.learn.scale import choose_scale
+from hbb2obb_gui.detector.learn.training_set import rescaled, scaled, scaled_size
 from hbb2obb_gui.detector.settings import CACHED_CONFIDENCE
-from hbb2obb_gui.learn.crops import Crops
-from hbb2obb_gui.learn.loop import DETECTION_OPTIONS, RATE_FROM_RANDOM, new_model, save_model, train
-from hbb2obb_gui.learn.scale import choose_scale
-from hbb2obb_gui.learn.training_set import rescaled, scaled, scaled_size
 
 NAMES = ("WBC", "RBC", "Platelets")
 PLACES_PER_ERROR = 1.5

@@ -15,16 +15,16 @@ import numpy as np
 from ranking_data import print_table
 
 from hbb2obb_gui import open_review
-from hbb2obb_gui.boxes import Box, Form
+from hbb2obb_gui.core.boxes import Box, Form
+from hbb2obb_gui.core.geometry import iou, polygon_iou, to_corners
+from hbb2obb_gui.core.progress import SILENT
 from hbb2obb_gui.dataset.images import read_image
 from hbb2obb_gui.dataset.labels.diff import match_boxes
-from hbb2obb_gui.geometry import iou, polygon_iou, to_corners
-from hbb2obb_gui.progress import SILENT
+from hbb2obb_gui.detector.segmenter.crops import Square
+from hbb2obb_gui.detector.segmenter.model import DEFAULT_SAM_MODEL, find_sam
+from hbb2obb_gui.detector.segmenter.runtime import sam_in_openvino, sam_in_torch
+from hbb2obb_gui.detector.segmenter.segmenter import Segmenter
 from hbb2obb_gui.review.opening import Request
-from hbb2obb_gui.segmenter.crops import Square
-from hbb2obb_gui.segmenter.model import DEFAULT_SAM_MODEL, find_sam
-from hbb2obb_gui.segmenter.runtime import sam_in_openvino, sam_in_torch
-from hbb2obb_gui.segmenter.segmenter import Segmenter
 
 BAD_IOU = 0.8
 

@@ -18,12 +18,12 @@ import numpy as np
 import psutil
 from PIL import Image
 
-from hbb2obb_gui.boxes import Frame
-from hbb2obb_gui.index.index import FindingIndex, Listed
-from hbb2obb_gui.progress import SILENT
+from hbb2obb_gui.core.boxes import Frame
+from hbb2obb_gui.core.progress import SILENT
+from hbb2obb_gui.review.index.index import FindingIndex, Listed
 from hbb2obb_gui.review.opening import Request, open_session, prepare_source
-from hbb2obb_gui.reviewer.position import Inputs
-from hbb2obb_gui.reviewer.reviewer import Reviewer
+from hbb2obb_gui.review.reviewer.position import Inputs
+from hbb2obb_gui.review.reviewer.reviewer import Reviewer
 
 IMAGE = "images/pile.jpg"
 STEPS = ("open", "Ctrl+A, Enter", "nudge a box")

@@ -18,12 +18,12 @@ from ranking_data import (
 )
 from scipy.optimize import minimize
 
-from hbb2obb_gui.boxes import Boxes
+from hbb2obb_gui.core.boxes import Boxes
+from hbb2obb_gui.core.geometry import to_corners
 from hbb2obb_gui.findings.compare import ImageBoxes, Rules, compare
-from hbb2obb_gui.geometry import to_corners
-from hbb2obb_gui.ranking import causes
-from hbb2obb_gui.ranking.evidence import Facts, describe_findings, describe_outcomes
-from hbb2obb_gui.ranking.ranker import SAMPLE_ROWS, Ranker, errors_range, image_priorities, is_listed
+from hbb2obb_gui.findings.ranking import causes
+from hbb2obb_gui.findings.ranking.evidence import Facts, describe_findings, describe_outcomes
+from hbb2obb_gui.findings.ranking.ranker import SAMPLE_ROWS, Ranker, errors_range, image_priorities, is_listed
 
 SETS = {"cartucho-map": cartucho_map, "padilla-voc": padilla_voc, "txl-pbc": txl_pbc}
 PLANTINGS = {

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import numpy as np
 from PIL import Image
 
-from hbb2obb_gui.geometry import clip, iou, match_greedily, to_centres, to_corners
+from hbb2obb_gui.core.geometry import clip, iou, match_greedily, to_centres, to_corners
 
 NO_ERROR = -1
 

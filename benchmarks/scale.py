@@ -24,7 +24,7 @@ from numpy import median
 from window import HERE, run_case
 from window_targets import FRAME_MS, HEADER, Row, fits, ms, within
 
-from hbb2obb_gui.paths import STORE_FOLDER
+from hbb2obb_gui.core.paths import STORE_FOLDER
 
 RELEASE = "1909239"
 CASES = ("launch", "accept", "large", "million")

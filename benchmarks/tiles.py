@@ -16,15 +16,15 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from hbb2obb_gui.geometry import match_greedily, to_corners
+from hbb2obb_gui.core.geometry import match_greedily, to_corners
 
 IMGSZ, CONF, OVERLAP = 640, 0.25, 0.2
 
 
 def our_detector(weights, **choices):
+    from hbb2obb_gui.core.progress import SILENT
     from hbb2obb_gui.detector.engine import Engine
     from hbb2obb_gui.detector.settings import DetectorSettings
-    from hbb2obb_gui.progress import SILENT
 
     settings = DetectorSettings(str(weights), imgsz=IMGSZ, tile_overlap=OVERLAP, device="cpu", **choices)
     engine = Engine(settings, SILENT, wait_for_conversion=True)

@@ -21,7 +21,7 @@ from pathlib import Path
 import window_data as data
 import window_targets as targets
 
-from hbb2obb_gui.paths import STORE_FOLDER
+from hbb2obb_gui.core.paths import STORE_FOLDER
 
 HERE = Path(__file__).resolve().parent
 SMALL_IMAGES = 10_000  # As in labelme's benchmark.

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from hbb2obb_gui.boxes import Boxes
+from hbb2obb_gui.core.boxes import Boxes
+from hbb2obb_gui.core.progress import SILENT
 from hbb2obb_gui.findings.compare import ImageBoxes
-from hbb2obb_gui.index.build import fill_index, list_images
-from hbb2obb_gui.index.index import FindingIndex
-from hbb2obb_gui.progress import SILENT
+from hbb2obb_gui.review.index.build import fill_index, list_images
+from hbb2obb_gui.review.index.index import FindingIndex
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 SHARED = REPOSITORY.parent / "shared"

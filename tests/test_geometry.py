@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hbb2obb_gui import geometry
+from hbb2obb_gui.core import geometry
 
 
 def scattered(rng, count, extent, largest):

@@ -8,9 +8,10 @@ import shapely
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from hbb2obb_gui import geometry, open_review
-from hbb2obb_gui.boxes import Box, Boxes, Frame, Outline
-from hbb2obb_gui.overlap.measures import Overlap, Pair
+from hbb2obb_gui import open_review
+from hbb2obb_gui.core import geometry
+from hbb2obb_gui.core.boxes import Box, Boxes, Frame, Outline
+from hbb2obb_gui.findings.overlap.measures import Overlap, Pair
 from hbb2obb_gui.review.document import boxes_hash
 from tests.support import write_files
 

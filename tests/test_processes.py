@@ -4,8 +4,8 @@ import time
 import psutil
 import pytest
 
-from hbb2obb_gui.errors import InputError, ReviewError
-from hbb2obb_gui.processes import Child, ChildDied
+from hbb2obb_gui.core.errors import InputError, ReviewError
+from hbb2obb_gui.core.processes import Child, ChildDied
 
 
 def main(parent, what, marker=None):

@@ -3,6 +3,6 @@
 from hbb2obb_gui.api.finding import Finding
 from hbb2obb_gui.api.opening import open_review
 from hbb2obb_gui.api.review import Review
-from hbb2obb_gui.errors import ReviewError
+from hbb2obb_gui.core.errors import ReviewError
 
 __all__ = ["Finding", "Review", "ReviewError", "open_review"]

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from hbb2obb_gui.boxes import Bounds
-from hbb2obb_gui.index.queue import Target
+from hbb2obb_gui.core.boxes import Bounds
+from hbb2obb_gui.review.index.queue import Target
 
 
 @dataclass(frozen=True)

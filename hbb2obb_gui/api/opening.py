@@ -13,8 +13,8 @@ from hbb2obb_gui.cli.options import (
     add_saving_options,
     request_from,
 )
-from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.progress import Progress
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.review.opening import open_session, prepare_source
 
 _LOG = logging.getLogger("hbb2obb_gui")

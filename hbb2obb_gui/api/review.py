@@ -11,30 +11,30 @@ from typing import Any, Self
 import numpy as np
 
 from hbb2obb_gui.api.finding import Finding
-from hbb2obb_gui.appearance.judging import judge_here
-from hbb2obb_gui.boxes import Bounds, Box, Boxes, Outline, rounded
+from hbb2obb_gui.core.boxes import Bounds, Box, Boxes, Outline, rounded
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.progress import Progress
+from hbb2obb_gui.core.words import counted, naming
 from hbb2obb_gui.dataset.exchange.elsewhere import labels_elsewhere
-from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.findings.compare import NONE, Kind
-from hbb2obb_gui.index.build import detect_missing, index_all, list_images
-from hbb2obb_gui.index.entries import FLAGGED, UNDECIDED
-from hbb2obb_gui.index.index import FindingIndex, Listed
-from hbb2obb_gui.index.indexer import Indexer
-from hbb2obb_gui.index.outlines import Outlined
-from hbb2obb_gui.index.queue import Target
-from hbb2obb_gui.index.table import Rows
-from hbb2obb_gui.progress import Progress
-from hbb2obb_gui.report.as_json import json_pieces
-from hbb2obb_gui.report.gathering import gather
+from hbb2obb_gui.review.appearance.judging import judge_here
 from hbb2obb_gui.review.document import same_boxes
+from hbb2obb_gui.review.index.build import detect_missing, index_all, list_images
+from hbb2obb_gui.review.index.entries import FLAGGED, UNDECIDED
+from hbb2obb_gui.review.index.index import FindingIndex, Listed
+from hbb2obb_gui.review.index.indexer import Indexer
+from hbb2obb_gui.review.index.outlines import Outlined
+from hbb2obb_gui.review.index.queue import Target
+from hbb2obb_gui.review.index.table import Rows
 from hbb2obb_gui.review.opening import prepare_source
+from hbb2obb_gui.review.reviewer import wording
+from hbb2obb_gui.review.reviewer.outcome import Event, Outcome
+from hbb2obb_gui.review.reviewer.position import Inputs
+from hbb2obb_gui.review.reviewer.reviewer import Reviewer
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.stored_looks import Judged
-from hbb2obb_gui.reviewer import wording
-from hbb2obb_gui.reviewer.outcome import Event, Outcome
-from hbb2obb_gui.reviewer.position import Inputs
-from hbb2obb_gui.reviewer.reviewer import Reviewer
-from hbb2obb_gui.words import counted, naming
+from hbb2obb_gui.tasks.report.as_json import json_pieces
+from hbb2obb_gui.tasks.report.gathering import gather
 
 _Place = Sequence[float] | Sequence[Sequence[float]]  # xc yc w h, or an oriented box's four corners.
 

@@ -10,11 +10,11 @@ from hbb2obb_gui.cli.progress_bar import progress_bars
 from hbb2obb_gui.cli.restore import LISTED_FILES
 from hbb2obb_gui.cli.rewriting import session_for, undo_hint
 from hbb2obb_gui.cli.terminal import add_option
-from hbb2obb_gui.report.sections import shown
-from hbb2obb_gui.rewrite.preparation import save_everything
-from hbb2obb_gui.team.collect import apply_collect, plan_collect
-from hbb2obb_gui.team.package import packages_in
-from hbb2obb_gui.words import counted
+from hbb2obb_gui.core.words import counted
+from hbb2obb_gui.tasks.report.sections import shown
+from hbb2obb_gui.tasks.rewrite.preparation import save_everything
+from hbb2obb_gui.tasks.team.collect import apply_collect, plan_collect
+from hbb2obb_gui.tasks.team.package import packages_in
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

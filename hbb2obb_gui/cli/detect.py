@@ -8,13 +8,13 @@ from pathlib import Path
 from hbb2obb_gui.cli.options import add_dataset_options, add_detector_options, request_from, session_from
 from hbb2obb_gui.cli.progress_bar import prepare_detections, progress_bars
 from hbb2obb_gui.cli.terminal import add_option, note, resumable, warn
+from hbb2obb_gui.core.errors import InputError, Problem
+from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.exchange.elsewhere import labels_elsewhere
-from hbb2obb_gui.errors import InputError, Problem
-from hbb2obb_gui.index.build import detect_missing, list_images
-from hbb2obb_gui.review.prediction_folder import PredictionFolder
+from hbb2obb_gui.review.index.build import detect_missing, list_images
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.settings import remembered_class_map
-from hbb2obb_gui.words import counted
+from hbb2obb_gui.tasks.prediction_folder import PredictionFolder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -7,7 +7,7 @@ from hbb2obb_gui.cli.options import number_within
 from hbb2obb_gui.cli.terminal import add_option, warn
 from hbb2obb_gui.dataset.exchange.collection import Summary
 from hbb2obb_gui.dataset.exchange.selection import MOST_VAL, USUAL_VAL, YOLO_TASKS, TrainingSelection
-from hbb2obb_gui.report.text_table import table_lines
+from hbb2obb_gui.tasks.report.text_table import table_lines
 
 
 def add_out_option(parser: argparse.ArgumentParser) -> None:

@@ -14,7 +14,7 @@ from hbb2obb_gui.cli.progress_bar import progress_bars
 from hbb2obb_gui.cli.terminal import add_option, warn
 from hbb2obb_gui.dataset.exchange.exporting import EXPORT_FORMATS, export_dataset
 from hbb2obb_gui.dataset.exchange.staging import check_out
-from hbb2obb_gui.training_data import training_dataset
+from hbb2obb_gui.tasks.training_data import training_dataset
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

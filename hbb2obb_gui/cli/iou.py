@@ -6,10 +6,10 @@ import sys
 from pathlib import Path
 
 from hbb2obb_gui.cli.terminal import add_option, note
-from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.files import write_atomically
-from hbb2obb_gui.overlap import fields, output
-from hbb2obb_gui.overlap.measures import Overlap, Pair
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.files import write_atomically
+from hbb2obb_gui.findings.overlap import fields, output
+from hbb2obb_gui.findings.overlap.measures import Overlap, Pair
 
 WRITERS = {"text": output.as_text, "json": output.as_json, "csv": output.as_csv}
 FORMATS = (*WRITERS, "pdf")

@@ -13,11 +13,11 @@ from tqdm import tqdm
 
 from hbb2obb_gui.cli.options import add_dataset_options, dataset_request, number_within
 from hbb2obb_gui.cli.terminal import add_option, resumable
-from hbb2obb_gui.learn.base import DEFAULT_BASE, RANDOM
-from hbb2obb_gui.learn.job import learn_dataset
-from hbb2obb_gui.learn.progress import Forecast, Reporter
-from hbb2obb_gui.learn.run import LearnOptions
-from hbb2obb_gui.learn.scale import MOST_IMGSZ
+from hbb2obb_gui.detector.learn.base import DEFAULT_BASE, RANDOM
+from hbb2obb_gui.detector.learn.scale import MOST_IMGSZ
+from hbb2obb_gui.tasks.learn.job import learn_dataset
+from hbb2obb_gui.tasks.learn.progress import Forecast, Reporter
+from hbb2obb_gui.tasks.learn.run import LearnOptions
 
 Display = tuple[Callable[[Forecast], None], Callable[[str], None]]  # Shows progress; shows a warning.
 

@@ -8,11 +8,11 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from hbb2obb_gui.crash_log import explained
-from hbb2obb_gui.errors import Cancelled, InputError
-from hbb2obb_gui.garbage import built_to_last
-from hbb2obb_gui.paths import APP_NAME
-from hbb2obb_gui.preferences import Preferences
+from hbb2obb_gui.core.crash_log import explained
+from hbb2obb_gui.core.errors import Cancelled, InputError
+from hbb2obb_gui.core.garbage import built_to_last
+from hbb2obb_gui.core.paths import APP_NAME
+from hbb2obb_gui.core.preferences import Preferences
 
 # Each has a module with `add_arguments(parser)` and `run(args) -> int`, imported only when it is used.
 SUBCOMMANDS = {

@@ -6,12 +6,12 @@ from pathlib import Path
 from hbb2obb_gui.cli.exchanging import add_out_option, add_selection_options, print_written, selection_from
 from hbb2obb_gui.cli.progress_bar import progress_bars
 from hbb2obb_gui.cli.terminal import add_option, warn
+from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.discovery.roots import absolute
 from hbb2obb_gui.dataset.exchange.merging import folders_of, parse_renames, plan_merge
 from hbb2obb_gui.dataset.exchange.staging import check_out
-from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.review.opening import Request
-from hbb2obb_gui.training_data import training_dataset
+from hbb2obb_gui.tasks.training_data import training_dataset
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

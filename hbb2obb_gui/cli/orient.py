@@ -7,11 +7,11 @@ from hbb2obb_gui.cli.options import add_dataset_options, dataset_request
 from hbb2obb_gui.cli.progress_bar import progress_bars
 from hbb2obb_gui.cli.rewriting import restore_command, whole_dataset
 from hbb2obb_gui.cli.terminal import add_option, resumable
-from hbb2obb_gui.orient.job import orient_dataset
-from hbb2obb_gui.orient.models import SamChoice
-from hbb2obb_gui.paths import APP_NAME
-from hbb2obb_gui.segmenter.model import DEFAULT_SAM_MODEL, SAM_DOWNLOAD
-from hbb2obb_gui.words import command_line
+from hbb2obb_gui.core.paths import APP_NAME
+from hbb2obb_gui.core.words import command_line
+from hbb2obb_gui.detector.segmenter.model import DEFAULT_SAM_MODEL, SAM_DOWNLOAD
+from hbb2obb_gui.tasks.orient.job import orient_dataset
+from hbb2obb_gui.tasks.orient.models import SamChoice
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -6,8 +6,8 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
-from hbb2obb_gui.index.build import DETECTING
-from hbb2obb_gui.progress import Progress
+from hbb2obb_gui.core.progress import Progress
+from hbb2obb_gui.review.index.build import DETECTING
 from hbb2obb_gui.review.opening import prepare_source
 from hbb2obb_gui.review.session import Session
 

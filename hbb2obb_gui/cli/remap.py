@@ -7,10 +7,10 @@ from hbb2obb_gui.cli.options import add_dataset_options
 from hbb2obb_gui.cli.progress_bar import progress_bars
 from hbb2obb_gui.cli.rewriting import session_for, undo_hint
 from hbb2obb_gui.cli.terminal import add_option, warn
-from hbb2obb_gui.report.text_table import table_lines
-from hbb2obb_gui.rewrite.remap.census import take_census
-from hbb2obb_gui.rewrite.remap.plan import RemapPlan, apply_remap, plan_remap, prepare_remap
-from hbb2obb_gui.rewrite.remap.spec import parse_remap
+from hbb2obb_gui.tasks.report.text_table import table_lines
+from hbb2obb_gui.tasks.rewrite.remap.census import take_census
+from hbb2obb_gui.tasks.rewrite.remap.plan import RemapPlan, apply_remap, plan_remap, prepare_remap
+from hbb2obb_gui.tasks.rewrite.remap.spec import parse_remap
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -13,13 +13,13 @@ from hbb2obb_gui.cli.options import (
 )
 from hbb2obb_gui.cli.progress_bar import prepare_detections, progress_bars
 from hbb2obb_gui.cli.terminal import add_option, note, warn
-from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.progress import SILENT
-from hbb2obb_gui.report import output
-from hbb2obb_gui.report.as_csv import COLUMNS
-from hbb2obb_gui.report.gathering import Report, gather
-from hbb2obb_gui.report.sections import IN_FULL, shown
-from hbb2obb_gui.words import counted
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.progress import SILENT
+from hbb2obb_gui.core.words import counted
+from hbb2obb_gui.tasks.report import output
+from hbb2obb_gui.tasks.report.as_csv import COLUMNS
+from hbb2obb_gui.tasks.report.gathering import Report, gather
+from hbb2obb_gui.tasks.report.sections import IN_FULL, shown
 
 WARNED_PROBLEMS = 50
 

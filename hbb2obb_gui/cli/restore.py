@@ -7,18 +7,18 @@ from hbb2obb_gui.cli.options import add_dataset_options, number_within
 from hbb2obb_gui.cli.progress_bar import progress_bars
 from hbb2obb_gui.cli.rewriting import session_for, undo_hint
 from hbb2obb_gui.cli.terminal import add_option, note, warn
-from hbb2obb_gui.errors import InputError
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.words import counted, minute
 from hbb2obb_gui.review.session import Session
-from hbb2obb_gui.rewrite.image_names import find_images
-from hbb2obb_gui.rewrite.preparation import refuse_beside_other_windows
-from hbb2obb_gui.rewrite.restore import (
+from hbb2obb_gui.tasks.rewrite.image_names import find_images
+from hbb2obb_gui.tasks.rewrite.preparation import refuse_beside_other_windows
+from hbb2obb_gui.tasks.rewrite.restore import (
     RestorePlan,
     apply_restore,
     plan_restore,
     point_numbered,
     refuse_damaged,
 )
-from hbb2obb_gui.words import counted, minute
 
 LISTED_FILES = 20
 

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from hbb2obb_gui.cli.options import dataset_request, session_from, warn_of_notices
 from hbb2obb_gui.cli.terminal import warn
+from hbb2obb_gui.core.paths import APP_NAME
+from hbb2obb_gui.core.words import command_line
 from hbb2obb_gui.dataset.dataset import Dataset
-from hbb2obb_gui.paths import APP_NAME
 from hbb2obb_gui.review.opening import storeless_session
 from hbb2obb_gui.review.session import Session
-from hbb2obb_gui.rewrite.preparation import RECOVERY
 from hbb2obb_gui.store import location
-from hbb2obb_gui.words import command_line
+from hbb2obb_gui.tasks.rewrite.preparation import RECOVERY
 
 
 def session_for(args: argparse.Namespace, *, read_only: bool) -> AbstractContextManager[Session]:

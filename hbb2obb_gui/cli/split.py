@@ -12,13 +12,13 @@ from hbb2obb_gui.cli.options import (
 )
 from hbb2obb_gui.cli.progress_bar import prepare_detections, progress_bars
 from hbb2obb_gui.cli.terminal import add_option
+from hbb2obb_gui.core.paths import APP_NAME
+from hbb2obb_gui.core.words import command_line
 from hbb2obb_gui.dataset.exchange.merging import folders_of
 from hbb2obb_gui.dataset.exchange.staging import check_out
-from hbb2obb_gui.paths import APP_NAME
-from hbb2obb_gui.rewrite.preparation import RECOVERY, save_everything
-from hbb2obb_gui.team.shares import check_names
-from hbb2obb_gui.team.split import split_dataset
-from hbb2obb_gui.words import command_line
+from hbb2obb_gui.tasks.rewrite.preparation import RECOVERY, save_everything
+from hbb2obb_gui.tasks.team.shares import check_names
+from hbb2obb_gui.tasks.team.split import split_dataset
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

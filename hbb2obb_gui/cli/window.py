@@ -12,12 +12,12 @@ from hbb2obb_gui.cli.options import (
     add_saving_options,
     request_from,
 )
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.garbage import built_to_last
+from hbb2obb_gui.core.paths import APP_NAME
 from hbb2obb_gui.dataset.dataset import TakesLong
 from hbb2obb_gui.dataset.discovery.roots import locate
 from hbb2obb_gui.dataset.folders import Folders
-from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.garbage import built_to_last
-from hbb2obb_gui.paths import APP_NAME
 from hbb2obb_gui.ui.platform import prepare_qt
 
 if TYPE_CHECKING:
@@ -59,7 +59,7 @@ def first_page(args: argparse.Namespace) -> "tuple[Request, Opened | NeedsImport
     has_data, args.data = args.demo or args.data, args.data or Path()
     request = request_from(args)
     if args.demo:
-        from hbb2obb_gui.demo.scratch import demo_request
+        from hbb2obb_gui.tasks.demo.scratch import demo_request
 
         request = demo_request(request)
     try:

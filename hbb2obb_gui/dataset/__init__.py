@@ -33,11 +33,11 @@ def merge_datasets(
     Bad input raises ValueError before anything is written. What is left out or changed is a UserWarning.
     """
     # Every launch imports this package, and few of them merge.
+    from hbb2obb_gui.core.progress import SILENT
     from hbb2obb_gui.dataset.exchange.merging import plan_merge
     from hbb2obb_gui.dataset.exchange.selection import TrainingSelection
-    from hbb2obb_gui.progress import SILENT
     from hbb2obb_gui.review.opening import Request
-    from hbb2obb_gui.training_data import training_dataset
+    from hbb2obb_gui.tasks.training_data import training_dataset
 
     if isinstance(sources, str | os.PathLike):
         raise TypeError(f"Expected a list of datasets, and got the single path {sources!r}.")

@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.files import bytes_hash, file_stamp
+from hbb2obb_gui.core.words import counted, listed
 from hbb2obb_gui.dataset.discovery.image_tree import ImageTree
 from hbb2obb_gui.dataset.discovery.roots import split_in, split_named
 from hbb2obb_gui.dataset.folders import fold, shown_from
@@ -13,9 +16,6 @@ from hbb2obb_gui.dataset.labels.coco import part_of
 from hbb2obb_gui.dataset.labels.coco_file import MAX_COCO_BYTES, CocoFile, ImageEntry
 from hbb2obb_gui.dataset.labels.named import Source, path_parts
 from hbb2obb_gui.dataset.text import MEGABYTE, guess_notices, read_bytes
-from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.files import bytes_hash, file_stamp
-from hbb2obb_gui.words import counted, listed
 
 LARGE_BYTES = MEGABYTE  # Reading or writing more would hold the window up.
 

@@ -8,6 +8,8 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.words import counted, listed
 from hbb2obb_gui.dataset.coco_files import CocoFiles
 from hbb2obb_gui.dataset.discovery import roots
 from hbb2obb_gui.dataset.discovery.image_tree import ImageTree, Parts
@@ -27,8 +29,6 @@ from hbb2obb_gui.dataset.labels.yolo import Units, parse_labels, read_label_byte
 from hbb2obb_gui.dataset.names.choice import YAML_SUFFIXES, ClassNames, choose_names, names_files_in
 from hbb2obb_gui.dataset.names.of_labels import with_names
 from hbb2obb_gui.dataset.text import MEGABYTE, read_bytes
-from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.words import counted, listed
 
 USUAL_LABELS = "*"  # The label set that is found with no --hbb_dir.
 _TEMPLATES_TRIED = 10

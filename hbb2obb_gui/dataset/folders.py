@@ -11,8 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
+from hbb2obb_gui.core.errors import reason_of
 from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
-from hbb2obb_gui.errors import reason_of
 
 _SYSTEM_FOLDERS = {"__macosx", "__pycache__", "$recycle.bin", "system volume information", "@eadir"}
 DEEPEST = 200

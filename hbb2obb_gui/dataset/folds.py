@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hbb2obb_gui.geometry import Floats, Indices, Mask
+from hbb2obb_gui.core.geometry import Floats, Indices, Mask
 
 UNASSIGNED = -1
 

@@ -10,7 +10,7 @@ import struct
 import warnings
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple, cast
 
-from hbb2obb_gui.geometry import Size
+from hbb2obb_gui.core.geometry import Size
 
 if TYPE_CHECKING:
     from PIL.ImageFile import ImageFile

@@ -9,9 +9,9 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from hbb2obb_gui.core.errors import InputError, reason_of
+from hbb2obb_gui.core.geometry import Size
 from hbb2obb_gui.dataset.image_header import Header, open_rare, read_header
-from hbb2obb_gui.errors import InputError, reason_of
-from hbb2obb_gui.geometry import Size
 
 Image = NDArray[np.uint8]
 # Every suffix that Ultralytics trains on.

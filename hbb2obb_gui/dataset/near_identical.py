@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from hbb2obb_gui.geometry import Indices
+from hbb2obb_gui.core.geometry import Indices
 
 Fingerprint = NDArray[np.float32]
 

@@ -9,6 +9,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.geometry import Indices
+from hbb2obb_gui.core.progress import Progress, tracked
 from hbb2obb_gui.dataset.images import read_image
 from hbb2obb_gui.dataset.near_identical import (
     FINGERPRINT_LENGTH,
@@ -17,9 +20,6 @@ from hbb2obb_gui.dataset.near_identical import (
     group_near_identical,
     linked_groups,
 )
-from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.geometry import Indices
-from hbb2obb_gui.progress import Progress, tracked
 
 # Roboflow calls each augmented copy of a.jpg a_jpg.rf.<hash>, and the frames of b.mp4 b_mp4-0, b_mp4-1….
 _ROBOFLOW_HASH = re.compile(r"\.rf\.\w+$")

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from hbb2obb_gui.errors import InputError, reason_of
+from hbb2obb_gui.core.errors import InputError, reason_of
 
 MEGABYTE = 1 << 20
 _SNIFFED_BYTES = 32_768

@@ -8,6 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.files import file_stamp
+from hbb2obb_gui.core.geometry import Floats
+from hbb2obb_gui.core.progress import SILENT
 from hbb2obb_gui.dataset.images import Image
 from hbb2obb_gui.detector.registry import spec_for, spec_for_weights
 from hbb2obb_gui.detector.rows import apply_class_map
@@ -17,10 +21,6 @@ from hbb2obb_gui.detector.runtimes.transformers_runtime import TransformersRunti
 from hbb2obb_gui.detector.settings import predictor_options
 from hbb2obb_gui.detector.weights.find import DEFAULT_MODELS_DIR, PathLike, find_weights, named_models_dir
 from hbb2obb_gui.detector.weights.hub_models import is_transformers_model
-from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.files import file_stamp
-from hbb2obb_gui.geometry import Floats
-from hbb2obb_gui.progress import SILENT
 
 _loaded: dict[
     tuple[Path, bool], tuple[object, Any]

@@ -7,8 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from hbb2obb_gui import paths
-from hbb2obb_gui.boxes import Boxes
+from hbb2obb_gui.core import paths
+from hbb2obb_gui.core.boxes import Boxes
+from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.dataset.images import Image
 from hbb2obb_gui.detector.detection import detect_hbb
 from hbb2obb_gui.detector.failures import in_plain_words
@@ -19,7 +20,6 @@ from hbb2obb_gui.detector.settings import DetectorSettings, Options
 from hbb2obb_gui.detector.weights.checkpoint import Training, training_of
 from hbb2obb_gui.detector.weights.find import DEFAULT_MODELS_DIR, find_weights, named_models_dir, weights_hash
 from hbb2obb_gui.detector.weights.origins import HubRepository, digest, source_of
-from hbb2obb_gui.progress import Progress
 
 
 class Engine:

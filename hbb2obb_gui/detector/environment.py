@@ -8,8 +8,8 @@ import sys
 import threading
 from typing import Any
 
-from hbb2obb_gui import paths
-from hbb2obb_gui.errors import ReviewError
+from hbb2obb_gui.core import paths
+from hbb2obb_gui.core.errors import ReviewError
 
 _OFFLINE_ENVIRONMENT = {
     "YOLO_OFFLINE": "1",  # No look-up of public host names, and with that no analytics or update check.

@@ -4,7 +4,7 @@ import contextlib
 import re
 from collections.abc import Iterator
 
-from hbb2obb_gui.errors import Cancelled, InputError, ReviewError, reason_of
+from hbb2obb_gui.core.errors import Cancelled, InputError, ReviewError, reason_of
 
 _NO_MEMORY = (
     "out of memory",

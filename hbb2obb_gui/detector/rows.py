@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hbb2obb_gui.boxes import Boxes
-from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.files import write_atomically
-from hbb2obb_gui.geometry import Floats, Size, match_greedily
+from hbb2obb_gui.core.boxes import Boxes
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.files import write_atomically
+from hbb2obb_gui.core.geometry import Floats, Size, match_greedily
 
 
 def parse_class_map(spec: str | None) -> dict[int, int]:

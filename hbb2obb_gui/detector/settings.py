@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.detector.registry import DetectorSpec, spec_for_weights
-from hbb2obb_gui.errors import InputError
 
 CACHED_CONFIDENCE = 0.05  # Detections are cached down to this confidence.
 RUNTIMES = ("auto", "torch", "openvino")

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
-from hbb2obb_gui.boxes import Boxes
+from hbb2obb_gui.core.boxes import Boxes
+from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.dataset.folders import fold
-from hbb2obb_gui.words import listed
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from hbb2obb_gui.boxes import Boxes
+from hbb2obb_gui.core.boxes import Boxes
+from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.findings.class_match import are_names, bare_name, match_by_name
-from hbb2obb_gui.words import counted
 
 SIMILAR_SPELLING = 0.8  # As difflib's ratio: `aeroplane` and `airplane` have 0.82, `boat` and `goat` 0.75.
 FEWEST_HITS = 2

@@ -8,11 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hbb2obb_gui.boxes import NO_BOXES, Bounds, Box, Boxes, rounded
-from hbb2obb_gui.findings.disputes import Dispute
-from hbb2obb_gui.findings.fits import BoxConversion, Descent, descents
-from hbb2obb_gui.findings.looks import NO_LOOKS, Looks, looks_of
-from hbb2obb_gui.geometry import (
+from hbb2obb_gui.core.boxes import NO_BOXES, Bounds, Box, Boxes, rounded
+from hbb2obb_gui.core.geometry import (
     Floats,
     Indices,
     Mask,
@@ -26,6 +23,9 @@ from hbb2obb_gui.geometry import (
     polygons,
     solid,
 )
+from hbb2obb_gui.findings.disputes import Dispute
+from hbb2obb_gui.findings.fits import BoxConversion, Descent, descents
+from hbb2obb_gui.findings.looks import NO_LOOKS, Looks, looks_of
 
 MISPLACED_IOU = 0.2
 DUPLICATE_IOU = 0.8

@@ -6,8 +6,8 @@ from typing import NamedTuple, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hbb2obb_gui.core.geometry import Floats, Size
 from hbb2obb_gui.dataset.images import Image
-from hbb2obb_gui.geometry import Floats, Size
 
 CONTEXT = 1.6  # The window's side, as a multiple of the longer side of the boxes in it.
 SMALLEST_WINDOW = 40

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hbb2obb_gui.boxes import Bounds, Box, same_shape
+from hbb2obb_gui.core.boxes import Bounds, Box, same_shape
 from hbb2obb_gui.dataset.labels.objects import SHAPE, Key, LabelObject, Role, real_differences
 
 

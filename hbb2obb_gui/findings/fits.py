@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from hbb2obb_gui.boxes import Box, Boxes, Outline, same_shape
+from hbb2obb_gui.core.boxes import Box, Boxes, Outline, same_shape
 from hbb2obb_gui.dataset.labels.diff import match_boxes
 
 

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hbb2obb_gui.boxes import Box, Boxes
-from hbb2obb_gui.geometry import Floats, Indices, iou, to_corners
+from hbb2obb_gui.core.boxes import Box, Boxes
+from hbb2obb_gui.core.geometry import Floats, Indices, iou, to_corners
 
 Looks = NDArray[Any]
 SHORT_VECTOR = 64

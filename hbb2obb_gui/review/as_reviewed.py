@@ -3,7 +3,7 @@
 import copy
 from collections import Counter, defaultdict
 
-from hbb2obb_gui.boxes import NO_BOXES
+from hbb2obb_gui.core.boxes import NO_BOXES
 from hbb2obb_gui.dataset.dataset import USUAL_LABELS, Dataset
 from hbb2obb_gui.review.audit_sample import left_out_images
 from hbb2obb_gui.review.document import boxes_hash

@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
-from hbb2obb_gui.boxes import rounded
-from hbb2obb_gui.files import bytes_hash
+from hbb2obb_gui.core.boxes import rounded
+from hbb2obb_gui.core.files import bytes_hash
 from hbb2obb_gui.findings.compare import NONE
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.store import Store

@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from hbb2obb_gui.core.errors import InputError, ReviewError, reason_of
+from hbb2obb_gui.core.files import clear_partials, write_or_remove
+from hbb2obb_gui.core.progress import SILENT, Progress
+from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.folders import is_folder
 from hbb2obb_gui.dataset.names.choice import is_names_file
-from hbb2obb_gui.errors import InputError, ReviewError, reason_of
-from hbb2obb_gui.files import clear_partials, write_or_remove
-from hbb2obb_gui.progress import SILENT, Progress
 from hbb2obb_gui.review.class_colours import CLASS_LOOK
 from hbb2obb_gui.review.renames.samples import take_samples
 from hbb2obb_gui.review.settings import CLASS_MAPS
@@ -19,7 +20,6 @@ from hbb2obb_gui.store import Store
 from hbb2obb_gui.store.changes import Operation
 from hbb2obb_gui.store.contents import key_of
 from hbb2obb_gui.store.history import SETTING_MARK, Rewrite
-from hbb2obb_gui.words import counted
 
 # Settings that change with the class ids count as files, so that they change and go back with the labels.
 CLASS_MAPS_FILE = SETTING_MARK + CLASS_MAPS

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from hbb2obb_gui.core.errors import Cancelled
+from hbb2obb_gui.core.files import bytes_hash, write_atomically
 from hbb2obb_gui.dataset.coco_files import CocoFiles, content_of
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.whole_files import as_part
-from hbb2obb_gui.errors import Cancelled
-from hbb2obb_gui.files import bytes_hash, write_atomically
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.writing import ChangedMeanwhile, failing_to_save, keep_original
 from hbb2obb_gui.store import Store

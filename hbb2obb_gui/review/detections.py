@@ -7,7 +7,11 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from hbb2obb_gui.boxes import Boxes
+from hbb2obb_gui.core.boxes import Boxes
+from hbb2obb_gui.core.errors import InputError, Problem, ReviewError
+from hbb2obb_gui.core.files import file_stamp
+from hbb2obb_gui.core.geometry import Size
+from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.discovery.roots import LABEL_FOLDERS
 from hbb2obb_gui.dataset.folders import fold
@@ -15,10 +19,6 @@ from hbb2obb_gui.dataset.images import Image, image_header, read_image
 from hbb2obb_gui.dataset.labels.formats import VOC
 from hbb2obb_gui.dataset.predictions.layouts import Layout
 from hbb2obb_gui.dataset.predictions.reading import Predictions, counts_from_one, open_predictions
-from hbb2obb_gui.errors import InputError, Problem, ReviewError
-from hbb2obb_gui.files import file_stamp
-from hbb2obb_gui.geometry import Size
-from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.review.label_sets import upright_source
 from hbb2obb_gui.review.settings import ReviewSettings, remember_settings, remembered_settings
 from hbb2obb_gui.store import Store

@@ -8,13 +8,13 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hbb2obb_gui.boxes import Box, Boxes, same_place, same_shape
+from hbb2obb_gui.core.boxes import Box, Boxes, same_place, same_shape
+from hbb2obb_gui.core.errors import InputError, ReviewError
+from hbb2obb_gui.core.geometry import FEWEST_IN_A_HEAP, Mask, Size, is_heap
 from hbb2obb_gui.dataset.labels.diff import LineEdit, match_objects
 from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.dataset.labels.merge import Clash, merge_edits
 from hbb2obb_gui.dataset.labels.objects import LabelObject
-from hbb2obb_gui.errors import InputError, ReviewError
-from hbb2obb_gui.geometry import FEWEST_IN_A_HEAP, Mask, Size, is_heap
 from hbb2obb_gui.store.changes import IMAGE, Change, Decision, decisions_after
 
 

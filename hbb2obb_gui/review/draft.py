@@ -8,14 +8,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from hbb2obb_gui.boxes import Bounds, Box, Boxes, Form, Outline, rounded
+from hbb2obb_gui.core.boxes import Bounds, Box, Boxes, Form, Outline, rounded
+from hbb2obb_gui.core.errors import InputError, ReviewError
+from hbb2obb_gui.core.geometry import Floats, area, clip, to_corners
 from hbb2obb_gui.dataset.labels.diff import LineEdit
 from hbb2obb_gui.dataset.labels.merge import clashing_keys
 from hbb2obb_gui.dataset.labels.objects import CLASS, SHAPE, LabelObject, Role, differences, real_differences
-from hbb2obb_gui.errors import InputError, ReviewError
 from hbb2obb_gui.findings.compare import NONE, Kind
 from hbb2obb_gui.findings.disputes import Version
-from hbb2obb_gui.geometry import Floats, area, clip, to_corners
 from hbb2obb_gui.review.document import boxes_hash
 from hbb2obb_gui.review.image_review import ImageReview, points_note
 from hbb2obb_gui.review.stored_disputes import versions_among

@@ -7,11 +7,11 @@ from itertools import compress
 
 import numpy as np
 
-from hbb2obb_gui.boxes import Box, Boxes, Form, Outline, same_place
+from hbb2obb_gui.core.boxes import Box, Boxes, Form, Outline, same_place
+from hbb2obb_gui.core.errors import InputError, Problem
+from hbb2obb_gui.core.geometry import Floats, Indices, Mask, iou, match_greedily, overlapping_pairs, solid
 from hbb2obb_gui.dataset.labels.diff import SAME_OBJECT
-from hbb2obb_gui.errors import InputError, Problem
 from hbb2obb_gui.findings.compare import NONE, Comparison, Kind
-from hbb2obb_gui.geometry import Floats, Indices, Mask, iou, match_greedily, overlapping_pairs, solid
 from hbb2obb_gui.review.detections import Detected
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.store.changes import ANSWER, COVERED, EDITED_BOX, IMAGE, WHOLE_IMAGE, Decision, Verdict

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from hbb2obb_gui.core.geometry import Size
 from hbb2obb_gui.dataset.labels.diff import LineEdit, Step
 from hbb2obb_gui.dataset.labels.interface import Labels
-from hbb2obb_gui.geometry import Size
 from hbb2obb_gui.store.changes import OperationKind
 from hbb2obb_gui.store.journal import Journal
 

@@ -7,12 +7,12 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from hbb2obb_gui.core.errors import InputError, ReviewError
+from hbb2obb_gui.core.files import bytes_hash, content_hash, write_atomically, write_or_remove
+from hbb2obb_gui.core.geometry import FEWEST_IN_A_HEAP, HEAP, Floats, is_heap
 from hbb2obb_gui.dataset import whole_files
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.labels.merge import Clash, merge_edits
-from hbb2obb_gui.errors import InputError, ReviewError
-from hbb2obb_gui.files import bytes_hash, content_hash, write_atomically, write_or_remove
-from hbb2obb_gui.geometry import FEWEST_IN_A_HEAP, HEAP, Floats, is_heap
 from hbb2obb_gui.review.coco_saving import CocoSave
 from hbb2obb_gui.review.document import BothChanged, Document
 from hbb2obb_gui.review.writing import ChangedMeanwhile, SaveFailed, failing_to_save, keep_original

@@ -7,13 +7,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from hbb2obb_gui.core.errors import InputError, ReviewError
+from hbb2obb_gui.core.files import clear_partials
+from hbb2obb_gui.core.preferences import Preferences
+from hbb2obb_gui.core.progress import Progress
+from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.dataset.dataset import Dataset, open_dataset
 from hbb2obb_gui.dataset.labels.formats import ORIENTED_FOLDER
 from hbb2obb_gui.dataset.labels.yolo import Units
-from hbb2obb_gui.errors import InputError, ReviewError
-from hbb2obb_gui.files import clear_partials
-from hbb2obb_gui.preferences import Preferences
-from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.review.batch import take_back_unfinished_batch
 from hbb2obb_gui.review.detections import make_source
 from hbb2obb_gui.review.label_sets import (
@@ -34,7 +35,6 @@ from hbb2obb_gui.review.settings import (
     remembered_settings,
 )
 from hbb2obb_gui.store import GuestStore, Store
-from hbb2obb_gui.words import listed
 
 OWN_ANNOTATOR = "annotator"  # The setting with the name of the person whom a package was split for.
 

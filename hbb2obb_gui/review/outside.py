@@ -9,17 +9,17 @@ from enum import Flag, auto
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from hbb2obb_gui.core.errors import ReviewError
+from hbb2obb_gui.core.files import file_stamp
+from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.dataset.labels.diff import LineEdit
 from hbb2obb_gui.dataset.names.choice import USUAL_NAMES_FILES
 from hbb2obb_gui.dataset.predictions.layouts import closeness, labelled_sample
-from hbb2obb_gui.errors import ReviewError
-from hbb2obb_gui.files import file_stamp
 from hbb2obb_gui.review.detections import Detected
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.label_sets import NAMES_OF_EDITS
 from hbb2obb_gui.review.renumbering import Renumberings, ids_by_name
 from hbb2obb_gui.store.changes import Change
-from hbb2obb_gui.words import listed
 
 if TYPE_CHECKING:
     from hbb2obb_gui.review.session import Session

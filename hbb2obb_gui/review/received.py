@@ -2,9 +2,9 @@
 
 from itertools import islice
 
+from hbb2obb_gui.core.errors import ReviewError
+from hbb2obb_gui.core.files import file_stamp
 from hbb2obb_gui.dataset.dataset import Dataset
-from hbb2obb_gui.errors import ReviewError
-from hbb2obb_gui.files import file_stamp
 from hbb2obb_gui.review.settings import DETECTOR_SETTINGS, MODEL_NAME
 from hbb2obb_gui.store import Store
 from hbb2obb_gui.store.location import stays_inside

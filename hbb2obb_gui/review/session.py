@@ -7,14 +7,15 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from hbb2obb_gui.boxes import NO_BOXES
+from hbb2obb_gui.core.boxes import NO_BOXES
+from hbb2obb_gui.core.errors import InputError, Problem, ReviewError
+from hbb2obb_gui.core.geometry import HEAP, Floats
+from hbb2obb_gui.core.progress import SILENT, Progress
+from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.dataset.dataset import USUAL_LABELS, Dataset
 from hbb2obb_gui.dataset.labels.merge import Clash
-from hbb2obb_gui.errors import InputError, Problem, ReviewError
 from hbb2obb_gui.findings.class_match import ClassMatch, match_classes
 from hbb2obb_gui.findings.compare import Comparison, ImageBoxes, Rules, compare
-from hbb2obb_gui.geometry import HEAP, Floats
-from hbb2obb_gui.progress import SILENT, Progress
 from hbb2obb_gui.review.detections import Detected, DetectionSource, Recipe, source_from
 from hbb2obb_gui.review.document import BothChanged, Document, StaleChange, too_many_to_compare
 from hbb2obb_gui.review.image_review import ImageReview
@@ -35,7 +36,6 @@ from hbb2obb_gui.review.upright_decisions import UprightDecisions
 from hbb2obb_gui.store import Store
 from hbb2obb_gui.store.changes import COVERED, LEFT_OUT, Change, Decision, Operation, OperationKind, Verdict
 from hbb2obb_gui.store.journal import Base, Unsaved
-from hbb2obb_gui.words import listed
 
 MATCHED_BY_ID = "matched_by_id"  # The setting that tells `remap` to give the source a class map.
 

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 
+from hbb2obb_gui.core.errors import reason_of
+from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.dataset.names.choice import REGION_NAMES
 from hbb2obb_gui.detector.registry import SUPPORTED_DETECTORS
 from hbb2obb_gui.detector.settings import CACHED_CONFIDENCE, DetectorSettings, is_harmless
-from hbb2obb_gui.errors import reason_of
 from hbb2obb_gui.store import Store
-from hbb2obb_gui.words import listed
 
 NO_MODEL = "none"
 CLASS_MAPS = "class_maps"  # The setting that holds each source's class map.

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from hbb2obb_gui.boxes import Boxes
-from hbb2obb_gui.ranking.evidence import Evidence, Facts
+from hbb2obb_gui.core.boxes import Boxes
+from hbb2obb_gui.findings.ranking.evidence import Evidence, Facts
 from hbb2obb_gui.review.document import boxes_hash
 from hbb2obb_gui.store.changes import IMAGE, Answer, Decision
 

@@ -9,10 +9,10 @@ from contextlib import suppress
 
 import numpy as np
 
-from hbb2obb_gui.boxes import Bounds, Box, rounded, same_place
+from hbb2obb_gui.core.boxes import Bounds, Box, rounded, same_place
+from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.labels.notation import Units
 from hbb2obb_gui.dataset.labels.objects import LabelObject
-from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.findings.compare import NONE
 from hbb2obb_gui.findings.disputes import Dispute, Version
 from hbb2obb_gui.review.document import Document

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from hbb2obb_gui.boxes import Box, Outline
-from hbb2obb_gui.errors import ReviewError
+from hbb2obb_gui.core.boxes import Box, Outline
+from hbb2obb_gui.core.errors import ReviewError
 from hbb2obb_gui.findings.compare import NONE
 from hbb2obb_gui.findings.fits import BoxConversion
 from hbb2obb_gui.review.document import Document

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hbb2obb_gui.boxes import rounded
+from hbb2obb_gui.core.boxes import rounded
+from hbb2obb_gui.core.geometry import iou, solid
 from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.findings.fits import BoxConversion
-from hbb2obb_gui.geometry import iou, solid
 from hbb2obb_gui.review.image_review import SAME_FINDING_IOU, SETTLED_BY_EDIT
 from hbb2obb_gui.store.changes import COVERED, EDITED_BOX, Decision
 from hbb2obb_gui.store.journal import Journal

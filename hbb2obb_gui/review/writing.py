@@ -4,8 +4,8 @@ import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
+from hbb2obb_gui.core.errors import InputError, ReviewError, reason_of
 from hbb2obb_gui.dataset.dataset import Dataset
-from hbb2obb_gui.errors import InputError, ReviewError, reason_of
 from hbb2obb_gui.store import Store
 
 

@@ -17,8 +17,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from hbb2obb_gui.errors import ReviewError, reason_of
-from hbb2obb_gui.paths import STORE_FOLDER
+from hbb2obb_gui.core.errors import ReviewError, reason_of
+from hbb2obb_gui.core.paths import STORE_FOLDER
 from hbb2obb_gui.store import location
 from hbb2obb_gui.store.backup import backed_up, move_backups
 from hbb2obb_gui.store.cache import DetectionCache

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from hbb2obb_gui.errors import reason_of
-from hbb2obb_gui.files import PARTIAL_SUFFIX
+from hbb2obb_gui.core.errors import reason_of
+from hbb2obb_gui.core.files import PARTIAL_SUFFIX
 from hbb2obb_gui.store.damage import FAILURES, is_damage, marker_of
 from hbb2obb_gui.store.database import BUSY_SECONDS, peek_version
 from hbb2obb_gui.store.locks import held

@@ -14,12 +14,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hbb2obb_gui.boxes import Boxes, Outline
+from hbb2obb_gui.core.boxes import Boxes, Outline
+from hbb2obb_gui.core.errors import InputError, ReviewError, reason_of
+from hbb2obb_gui.core.files import content_hash, file_stamp
+from hbb2obb_gui.core.geometry import Size
 from hbb2obb_gui.dataset.folders import inside
 from hbb2obb_gui.dataset.images import image_size
-from hbb2obb_gui.errors import InputError, ReviewError, reason_of
-from hbb2obb_gui.files import content_hash, file_stamp
-from hbb2obb_gui.geometry import Size
 from hbb2obb_gui.store.database import Database, insert, placeholders, storable, text_of
 
 FACTS_PER_COMMIT = 200

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import NamedTuple
 
-from hbb2obb_gui.boxes import Bounds
+from hbb2obb_gui.core.boxes import Bounds
+from hbb2obb_gui.core.words import minute
 from hbb2obb_gui.dataset.labels.diff import LineEdit, replayed
-from hbb2obb_gui.words import minute
 
 WHOLE_IMAGE: Bounds = (0.0, 0.0, 0.0, 0.0)
 

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any, TypeVar
 
-from hbb2obb_gui.boxes import Bounds
+from hbb2obb_gui.core.boxes import Bounds
+from hbb2obb_gui.core.errors import ReviewError
 from hbb2obb_gui.dataset.labels.diff import LineEdit
-from hbb2obb_gui.errors import ReviewError
 from hbb2obb_gui.store.changes import Answer, Change, Decision, OperationKind, Verdict
 from hbb2obb_gui.store.database import text_of
 

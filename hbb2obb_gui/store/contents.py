@@ -8,8 +8,8 @@ import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from hbb2obb_gui.errors import ReviewError
-from hbb2obb_gui.files import bytes_hash
+from hbb2obb_gui.core.errors import ReviewError
+from hbb2obb_gui.core.files import bytes_hash
 from hbb2obb_gui.store.database import Database, insert
 
 _PIECES = b"pieces:"

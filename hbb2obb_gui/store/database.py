@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator, Sequence, Sized
 from pathlib import Path
 from typing import Any
 
-from hbb2obb_gui.errors import ReviewError
-from hbb2obb_gui.files import file_stamp
+from hbb2obb_gui.core.errors import ReviewError
+from hbb2obb_gui.core.files import file_stamp
 from hbb2obb_gui.store.damage import FAILURES, is_damage, marker_of, set_aside
 from hbb2obb_gui.store.locks import held
 

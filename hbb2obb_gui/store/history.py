@@ -7,7 +7,7 @@ from bisect import bisect_left
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from hbb2obb_gui.files import bytes_hash
+from hbb2obb_gui.core.files import bytes_hash
 from hbb2obb_gui.store import contents
 from hbb2obb_gui.store.changes import OperationKind
 from hbb2obb_gui.store.database import Database, Transaction, insert, storable, text_of

@@ -6,8 +6,8 @@ import re
 import shutil
 from pathlib import Path
 
-from hbb2obb_gui.files import is_writable
-from hbb2obb_gui.paths import STORE_FOLDER, data_dir
+from hbb2obb_gui.core.files import is_writable
+from hbb2obb_gui.core.paths import STORE_FOLDER, data_dir
 
 # WAL needs shared memory, which no network file system gives. Anything not listed counts as a share.
 LOCAL_FILE_SYSTEMS = frozenset(

@@ -10,11 +10,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.store.columns import BadRecord, change_from, json_from, kind_from
 from hbb2obb_gui.store.damage import FAILURES
 from hbb2obb_gui.store.database import Migration, connect_read_only, insert, migrate, peek_version
 from hbb2obb_gui.store.ids import just_before
-from hbb2obb_gui.words import listed
 
 Row = dict[str, Any]
 HISTORY_IS_TORN = "history_is_torn"  # Set once damage has cost earlier versions of files.

@@ -12,9 +12,9 @@ from typing import Any
 
 from PySide6.QtCore import QObject, Qt, Signal
 
-from hbb2obb_gui.crash_log import explained
-from hbb2obb_gui.errors import Cancelled
-from hbb2obb_gui.progress import Progress
+from hbb2obb_gui.core.crash_log import explained
+from hbb2obb_gui.core.errors import Cancelled
+from hbb2obb_gui.core.progress import Progress
 
 THREAD_PREFIX = "hbb2obb-"
 

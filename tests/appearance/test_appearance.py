@@ -10,10 +10,10 @@ import pytest
 from scipy.sparse.csgraph import connected_components
 
 from hbb2obb_gui import open_review
-from hbb2obb_gui.appearance.encoder import MODEL, Encoder, crop_of, find_encoder_weights
+from hbb2obb_gui.core.errors import ReviewError
+from hbb2obb_gui.core.progress import SILENT
 from hbb2obb_gui.dataset import near_identical
-from hbb2obb_gui.errors import ReviewError
-from hbb2obb_gui.progress import SILENT
+from hbb2obb_gui.detector.encoder import MODEL, Encoder, crop_of, find_encoder_weights
 from tests.appearance.tiles import STRAY, WRONG, make_tiles, use_colours
 from tests.support import snapshot, write_files
 

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import cv2
 import numpy as np
 
-from hbb2obb_gui.appearance.embedding import Embedder
+from hbb2obb_gui.review.appearance.embedding import Embedder
 from tests.support import write_files
 
 WRONG, STRAY = "images/train/03.png", "images/train/07.png"

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset import images
 from hbb2obb_gui.dataset.images import image_size, read_image
-from hbb2obb_gui.errors import InputError
 from tests.support import REPOSITORY, write_image
 
 

@@ -5,14 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hbb2obb_gui.boxes import Box
+from hbb2obb_gui.core.boxes import Box
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.geometry import clip, to_corners
 from hbb2obb_gui.dataset.labels.grammar import class_of, read_line, with_class
 from hbb2obb_gui.dataset.labels.shapes import Task
 from hbb2obb_gui.dataset.labels.table import plain_table, table_of
 from hbb2obb_gui.dataset.labels.yolo import NewFileStyle, Units, parse_labels, read_label_bytes
 from hbb2obb_gui.dataset.text import split_lines
-from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.geometry import clip, to_corners
 from tests.support import make_link
 
 SIZE = (400, 200)

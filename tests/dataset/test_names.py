@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
+from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.dataset import open_dataset
 from hbb2obb_gui.dataset.names.choice import read_names, renamed_bytes
-from hbb2obb_gui.errors import InputError
 from tests.support import write_files
 
 NAMES = {0: "café", 1: "no", 2: "007"}

@@ -3,11 +3,11 @@ import json
 import numpy as np
 import pytest
 
-from hbb2obb_gui.boxes import Form
+from hbb2obb_gui.core.boxes import Form
+from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.dataset import open_dataset
 from hbb2obb_gui.dataset.images import image_size
 from hbb2obb_gui.dataset.predictions.reading import open_predictions
-from hbb2obb_gui.errors import InputError
 from tests.support import write_files
 
 SIZE = (400, 200)

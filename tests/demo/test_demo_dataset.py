@@ -3,12 +3,12 @@ import numpy as np
 import pytest
 
 from hbb2obb_gui import open_review
-from hbb2obb_gui.demo.dataset import make_demo_dataset, scene_name, write_rows
-from hbb2obb_gui.demo.scenes import SCENE_SIZE, make_scene
-from hbb2obb_gui.demo.tour import ORIENTED_LABELS, TIPS, add_tour
-from hbb2obb_gui.errors import InputError
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.geometry import iou, to_corners
 from hbb2obb_gui.findings.compare import Kind, Rules, compare
-from hbb2obb_gui.geometry import iou, to_corners
+from hbb2obb_gui.tasks.demo.dataset import make_demo_dataset, scene_name, write_rows
+from hbb2obb_gui.tasks.demo.scenes import SCENE_SIZE, make_scene
+from hbb2obb_gui.tasks.demo.tour import ORIENTED_LABELS, TIPS, add_tour
 from tests.support import NEEDS_TORCH, image_of, snapshot
 
 

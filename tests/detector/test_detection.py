@@ -9,12 +9,12 @@ import cv2
 import numpy as np
 import pytest
 
-from hbb2obb_gui.boxes import Boxes
+from hbb2obb_gui.core.boxes import Boxes
+from hbb2obb_gui.core.errors import Cancelled, InputError, ReviewError
 from hbb2obb_gui.detector import detect_hbb, load_detector, merge_detections
 from hbb2obb_gui.detector.environment import import_ultralytics
 from hbb2obb_gui.detector.runtimes.torch_runtime import TorchRuntime
 from hbb2obb_gui.detector.settings import DetectorSettings
-from hbb2obb_gui.errors import Cancelled, InputError, ReviewError
 
 oracle = pytest.importorskip("hbb2obb.detector")  # It needs torch, as all these tests do.
 

@@ -9,7 +9,11 @@ import shapely
 from scipy.spatial import KDTree
 
 from hbb2obb_gui import open_review
-from hbb2obb_gui.boxes import Form
+from hbb2obb_gui.core.boxes import Form
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.files import content_hash
+from hbb2obb_gui.core.geometry import to_centres
+from hbb2obb_gui.core.progress import SILENT
 from hbb2obb_gui.dataset.dataset import open_dataset
 from hbb2obb_gui.dataset.predictions.reading import open_predictions
 from hbb2obb_gui.detector import detect_hbb, load_detector
@@ -18,10 +22,6 @@ from hbb2obb_gui.detector.runtimes.conversion_process import convert
 from hbb2obb_gui.detector.runtimes.openvino_runtime import OpenVinoRuntime
 from hbb2obb_gui.detector.weights.downloads import Unreachable
 from hbb2obb_gui.detector.weights.origins import digest
-from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.files import content_hash
-from hbb2obb_gui.geometry import to_centres
-from hbb2obb_gui.progress import SILENT
 from tests.support import NEEDS_TORCH, write_files
 
 pytestmark = [NEEDS_TORCH, pytest.mark.filterwarnings("ignore:::torch", "ignore:::ultralytics")]

@@ -12,12 +12,12 @@ import numpy as np
 import psutil
 import pytest
 
-from hbb2obb_gui.boxes import Boxes
+from hbb2obb_gui.core.boxes import Boxes
+from hbb2obb_gui.core.errors import Cancelled
+from hbb2obb_gui.core.files import content_hash
 from hbb2obb_gui.detector.runtimes import choice as runtime_choice
 from hbb2obb_gui.detector.runtimes import conversion
 from hbb2obb_gui.detector.runtimes.quantization import count_kept, describe_agreement
-from hbb2obb_gui.errors import Cancelled
-from hbb2obb_gui.files import content_hash
 from tests.support import NEEDS_TORCH
 
 
@@ -71,7 +71,7 @@ LAUNCH = """
 import json, sys
 import numpy as np
 from hbb2obb_gui.detector.engine import Engine
-from hbb2obb_gui.progress import SILENT, Progress
+from hbb2obb_gui.core.progress import SILENT, Progress
 from hbb2obb_gui.detector.settings import DetectorSettings
 engine = Engine(DetectorSettings(sys.argv[1], device="cpu"), SILENT, wait_for_conversion=False)
 engine.detect(np.zeros((90, 90, 3), np.uint8))
@@ -171,8 +171,8 @@ def test_torch_steps_in_with_a_line(make_engine, scenes, monkeypatch):
 
 @NEEDS_TORCH
 def test_a_gpu_gets_torch_and_batches(demo_weights, monkeypatch):
+    from hbb2obb_gui.core.progress import SILENT
     from hbb2obb_gui.detector.settings import DetectorSettings
-    from hbb2obb_gui.progress import SILENT
 
     monkeypatch.setattr(runtime_choice, "best_device", lambda: "mps")
     choice = runtime_choice.RuntimeChoice(DetectorSettings("demo.pt"), SILENT, tuple, wait=True)

@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.detector import apply_class_map, merge_detections, parse_class_map, save_hbb_annotations
 from hbb2obb_gui.detector.settings import DetectorSettings, parse_model_kwargs
-from hbb2obb_gui.errors import InputError
 
 
 def random_rows(rng, count):

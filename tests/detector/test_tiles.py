@@ -4,10 +4,10 @@ import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hbb2obb_gui.boxes import NO_BOXES, Box, Boxes, Frame, Outline
+from hbb2obb_gui.core.boxes import NO_BOXES, Box, Boxes, Frame, Outline
+from hbb2obb_gui.core.geometry import area, to_centres
 from hbb2obb_gui.detector import merge_detections
 from hbb2obb_gui.detector.runtimes.tiles import join_tiles, suggest_tile, tile_windows
-from hbb2obb_gui.geometry import area, to_centres
 from tests.support import NEEDS_TORCH
 
 OVERLAPS = st.sampled_from([0, 0.1, 0.2, 0.6])

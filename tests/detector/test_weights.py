@@ -5,11 +5,11 @@ from pathlib import Path
 import pytest
 from huggingface_hub import constants
 
-from hbb2obb_gui import paths
+from hbb2obb_gui.core import paths
+from hbb2obb_gui.core.errors import Cancelled, InputError
 from hbb2obb_gui.detector import resolve_weights
 from hbb2obb_gui.detector.weights import origins
 from hbb2obb_gui.detector.weights.downloads import DownloadNeeded
-from hbb2obb_gui.errors import Cancelled, InputError
 from tests.support import WINDOWS
 
 GEOTRAX = "geotrax_hbb_yolov8s_1920_v1.pt"

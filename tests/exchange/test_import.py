@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.exchange.file_names import inner_name
 from hbb2obb_gui.dataset.exchange.importing import import_dataset
 from hbb2obb_gui.dataset.exchange.recognise import foreign_format
 from hbb2obb_gui.dataset.labels.named import path_parts
-from hbb2obb_gui.errors import InputError
 from tests.exchange.helpers import (
     assert_same_boxes,
     boxes_of,

@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
+from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.exchange.staging import staged
-from hbb2obb_gui.errors import InputError
 from tests.exchange.helpers import boxes_of, pets
 from tests.support import write_files
 
@@ -16,7 +16,7 @@ from pathlib import Path
 from hbb2obb_gui.dataset.exchange.exporting import export_dataset
 from hbb2obb_gui.dataset.dataset import open_dataset
 
-from hbb2obb_gui.progress import Progress
+from hbb2obb_gui.core.progress import Progress
 def progress(stage, done, total):
     if (stage, done) == ("Writing", 1):
         os._exit(9)

@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 
-from hbb2obb_gui.boxes import Boxes
+from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.findings.class_suggestions import ClassOverlaps, spelt_alike, suggest_classes
 
 

@@ -2,8 +2,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hbb2obb_gui.core.geometry import to_corners
 from hbb2obb_gui.findings.crops import BEYOND_THE_IMAGE, Window, cut, window_around
-from hbb2obb_gui.geometry import to_corners
 
 places, lengths = st.floats(-1e3, 1e3) | st.floats(-1e9, 1e9), st.floats(0, 300) | st.floats(0, 1e9)
 sizes = st.tuples(st.integers(1, 300), st.integers(1, 300))

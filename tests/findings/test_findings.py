@@ -3,12 +3,12 @@ from dataclasses import astuple
 import numpy as np
 import pytest
 
-from hbb2obb_gui.boxes import Box, Boxes, Outline
+from hbb2obb_gui.core.boxes import Box, Boxes, Outline
+from hbb2obb_gui.core.geometry import iou, to_corners
 from hbb2obb_gui.detector import merge_detections
 from hbb2obb_gui.findings.class_match import match_classes
 from hbb2obb_gui.findings.compare import NONE, ImageBoxes, Kind, Rules, compare
-from hbb2obb_gui.geometry import iou, to_corners
-from hbb2obb_gui.ranking.evidence import describe_findings
+from hbb2obb_gui.findings.ranking.evidence import describe_findings
 from tests.support import image_of
 
 

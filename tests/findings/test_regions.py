@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from hbb2obb_gui.boxes import Box, Boxes, Outline
+from hbb2obb_gui.core.boxes import Box, Boxes, Outline
 from hbb2obb_gui.findings.compare import Kind, Rules, compare
 from tests.support import image_of
 

@@ -7,11 +7,11 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QImage
 
 from hbb2obb_gui.findings.compare import Kind
-from hbb2obb_gui.index.queue import Target
-from hbb2obb_gui.reviewer import acts
-from hbb2obb_gui.reviewer.gallery_items import ALL, BOXES, ONLY_FLAGGED, State
-from hbb2obb_gui.reviewer.position import Inputs
-from hbb2obb_gui.reviewer.reviewer import Reviewer
+from hbb2obb_gui.review.index.queue import Target
+from hbb2obb_gui.review.reviewer import acts
+from hbb2obb_gui.review.reviewer.gallery_items import ALL, BOXES, ONLY_FLAGGED, State
+from hbb2obb_gui.review.reviewer.position import Inputs
+from hbb2obb_gui.review.reviewer.reviewer import Reviewer
 from hbb2obb_gui.ui.gallery import Gallery, loader
 from hbb2obb_gui.ui.gallery import gallery as gallery_module
 from hbb2obb_gui.ui.jobs import wait_for_workers

@@ -1,4 +1,4 @@
-from hbb2obb_gui.reviewer.gallery_items import BOXES, State
+from hbb2obb_gui.review.reviewer.gallery_items import BOXES, State
 from tests.window.conftest import launch, me  # noqa: F401
 
 

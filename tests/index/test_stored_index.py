@@ -7,9 +7,9 @@ import shutil
 import pytest
 
 from hbb2obb_gui import open_review
-from hbb2obb_gui.index import build, indexer
-from hbb2obb_gui.paths import STORE_FOLDER
-from hbb2obb_gui.processes import Child
+from hbb2obb_gui.core.paths import STORE_FOLDER
+from hbb2obb_gui.core.processes import Child
+from hbb2obb_gui.review.index import build, indexer
 from tests.every_kind import B
 from tests.support import write_image
 

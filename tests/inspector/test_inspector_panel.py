@@ -6,7 +6,7 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFileDialog, QHBoxLayout, QLabel, QLineEdit, QWidget
 
-from hbb2obb_gui.overlap.measures import Pair
+from hbb2obb_gui.findings.overlap.measures import Pair
 from hbb2obb_gui.ui.inspector.panel import InspectorPanel
 from hbb2obb_gui.ui.pdf.writer import write_pdf
 from tests.support import write_image

@@ -12,20 +12,21 @@ import numpy as np
 import psutil
 import pytest
 
-from hbb2obb_gui import paths
-from hbb2obb_gui.boxes import Boxes
-from hbb2obb_gui.demo.dataset import make_demo_dataset
+from hbb2obb_gui.core import paths
+from hbb2obb_gui.core.boxes import Boxes
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.progress import SILENT, Progress
 from hbb2obb_gui.detector import detect_hbb, merge_detections
 from hbb2obb_gui.detector.environment import import_torch, import_ultralytics
+from hbb2obb_gui.detector.learn import fold_process
+from hbb2obb_gui.detector.learn.base import find_base
+from hbb2obb_gui.detector.learn.crops import Crops
+from hbb2obb_gui.detector.learn.loop import RATE_FROM_RANDOM, new_model, save_model, train
+from hbb2obb_gui.detector.learn.plan import FoldFiles, load_plan
+from hbb2obb_gui.detector.learn.supervisor import FoldStatus
 from hbb2obb_gui.detector.weights import origins
-from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.learn import fold_process, run
-from hbb2obb_gui.learn.base import find_base
-from hbb2obb_gui.learn.crops import Crops
-from hbb2obb_gui.learn.loop import RATE_FROM_RANDOM, new_model, save_model, train
-from hbb2obb_gui.learn.plan import FoldFiles, load_plan
-from hbb2obb_gui.learn.supervisor import FoldStatus
-from hbb2obb_gui.progress import SILENT, Progress
+from hbb2obb_gui.tasks.demo.dataset import make_demo_dataset
+from hbb2obb_gui.tasks.learn import run
 from tests.support import NEEDS_TORCH, REPOSITORY, snapshot, write_files
 
 pytestmark = NEEDS_TORCH

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.near_identical import fingerprint, group_near_identical
-from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.learn.folds import split_into_folds
+from hbb2obb_gui.tasks.learn.folds import split_into_folds
 
 
 def landscape(seed):

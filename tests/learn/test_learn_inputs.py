@@ -5,13 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hbb2obb_gui.boxes import Boxes
+from hbb2obb_gui.core.boxes import Boxes
+from hbb2obb_gui.core.geometry import to_corners
 from hbb2obb_gui.dataset.dataset import open_dataset
-from hbb2obb_gui.geometry import to_corners
-from hbb2obb_gui.learn import training_set
-from hbb2obb_gui.learn.crops import Crops
-from hbb2obb_gui.learn.examples import read_examples
-from hbb2obb_gui.learn.scale import Scale, choose_scale, tile_for
+from hbb2obb_gui.detector.learn import training_set
+from hbb2obb_gui.detector.learn.crops import Crops
+from hbb2obb_gui.detector.learn.examples import read_examples
+from hbb2obb_gui.detector.learn.scale import Scale, choose_scale, tile_for
 from tests.support import write_files
 
 

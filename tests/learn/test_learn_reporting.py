@@ -6,11 +6,11 @@ import time
 import numpy as np
 import pytest
 
-from hbb2obb_gui.boxes import Boxes
-from hbb2obb_gui.learn.budget import by_the_clock, default_folds, share_cores, training_seconds
-from hbb2obb_gui.learn.progress import Reporter
-from hbb2obb_gui.learn.quality import Quality
-from hbb2obb_gui.learn.supervisor import FoldStatus
+from hbb2obb_gui.core.boxes import Boxes
+from hbb2obb_gui.detector.learn.budget import by_the_clock, default_folds, share_cores, training_seconds
+from hbb2obb_gui.detector.learn.supervisor import FoldStatus
+from hbb2obb_gui.tasks.learn.progress import Reporter
+from hbb2obb_gui.tasks.learn.quality import Quality
 
 NAMES = ["Car", "Bus"].__getitem__
 

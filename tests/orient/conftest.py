@@ -26,7 +26,7 @@ def orient(cli, cars):
 
 @pytest.fixture
 def children(monkeypatch):
-    from hbb2obb_gui.processes import Child
+    from hbb2obb_gui.core.processes import Child
 
     for module in ("long_job", "snapping"):
         monkeypatch.setattr(f"hbb2obb_gui.ui.review.{module}.Child", partial(Child, stand_in.__name__))

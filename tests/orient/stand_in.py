@@ -10,10 +10,10 @@ from types import SimpleNamespace
 import cv2
 import numpy as np
 
-from hbb2obb_gui.boxes import Box, Boxes, Frame
-from hbb2obb_gui.orient import job, models
-from hbb2obb_gui.segmenter.doubt import Doubt
-from hbb2obb_gui.segmenter.fits import Fit
+from hbb2obb_gui.core.boxes import Box, Boxes, Frame
+from hbb2obb_gui.detector.segmenter.doubt import Doubt
+from hbb2obb_gui.detector.segmenter.fits import Fit
+from hbb2obb_gui.tasks.orient import job, models
 from tests.support import write_files
 
 SIZE = 400, 300

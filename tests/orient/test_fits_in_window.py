@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from hbb2obb_gui.core.processes import Child
 from hbb2obb_gui.findings.compare import Kind
-from hbb2obb_gui.orient import models
-from hbb2obb_gui.processes import Child
+from hbb2obb_gui.tasks.orient import models
 from tests.orient.stand_in import CARS, NOTHING, ROWS, overlap, prompts, row
 
 pytestmark = pytest.mark.usefixtures("children")

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from hbb2obb_gui import open_review
-from hbb2obb_gui.orient.models import SamChoice
+from hbb2obb_gui.tasks.orient.models import SamChoice
 from tests.orient.stand_in import CARS, NOTHING, ROWS, SIZE, StandIn, overlap, picture, prompts, row
 from tests.support import NEEDS_TORCH, snapshot, write_files
 
@@ -153,7 +153,7 @@ def test_it_goes_on_after_a_kill(cars, orient, tmp_path, moment):
     script = f"""
 import os, sys
 from hbb2obb_gui.cli.main import main
-from hbb2obb_gui.orient import fitting
+from hbb2obb_gui.tasks.orient import fitting
 from hbb2obb_gui.review import batch
 from tests.orient.stand_in import stand_in
 stand_in(setattr)

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hbb2obb_gui.findings.compare import NONE, Kind, Rules, compare
-from hbb2obb_gui.ranking import reasons
-from hbb2obb_gui.ranking.evidence import NO_EVIDENCE, Facts, describe_findings, describe_outcomes
-from hbb2obb_gui.ranking.ranker import Ranker, image_priorities, is_listed
+from hbb2obb_gui.findings.ranking import reasons
+from hbb2obb_gui.findings.ranking.evidence import NO_EVIDENCE, Facts, describe_findings, describe_outcomes
+from hbb2obb_gui.findings.ranking.ranker import Ranker, image_priorities, is_listed
 from tests.support import image_of
 
 SIZE, RULES = (1000, 1000), Rules()

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hbb2obb_gui.progress import SILENT
+from hbb2obb_gui.core.progress import SILENT
 from hbb2obb_gui.review.draft import Draft
 from hbb2obb_gui.review.opening import Request, open_session, prepare_source
 from tests.support import write_files

@@ -10,14 +10,14 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from hbb2obb_gui.boxes import Box, Boxes, Frame, Outline
+from hbb2obb_gui.core.boxes import Box, Boxes, Frame, Outline
+from hbb2obb_gui.core.paths import bundled
+from hbb2obb_gui.core.progress import SILENT
 from hbb2obb_gui.dataset.predictions.reading import open_predictions
-from hbb2obb_gui.demo.dataset import make_demo_dataset
-from hbb2obb_gui.paths import bundled
-from hbb2obb_gui.progress import SILENT
-from hbb2obb_gui.report.gathering import gather
 from hbb2obb_gui.review.detections import remember_learned
 from hbb2obb_gui.review.opening import Request, open_session, prepare_source
+from hbb2obb_gui.tasks.demo.dataset import make_demo_dataset
+from hbb2obb_gui.tasks.report.gathering import gather
 from tests.report.street import open_street
 from tests.support import NEEDS_TORCH, REPOSITORY, make_link, snapshot, write_files
 

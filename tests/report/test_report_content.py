@@ -7,7 +7,7 @@ import pytest
 
 from hbb2obb_gui.detector import merge_detections
 from hbb2obb_gui.findings.compare import Kind
-from hbb2obb_gui.index import indexer
+from hbb2obb_gui.review.index import indexer
 from hbb2obb_gui.store.changes import ORPHAN, WHOLE_IMAGE, Change, Decision, Operation, Verdict
 from tests.report.street import decide, edit, open_street
 from tests.support import full_index, snapshot, write_files

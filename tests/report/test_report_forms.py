@@ -14,8 +14,8 @@ import pytest
 from PIL import Image
 
 from hbb2obb_gui.findings.compare import Kind
-from hbb2obb_gui.report import detector_sections, gathering, sections
-from hbb2obb_gui.report.as_csv import COLUMNS
+from hbb2obb_gui.tasks.report import detector_sections, gathering, sections
+from hbb2obb_gui.tasks.report.as_csv import COLUMNS
 from tests.report.street import decide, open_street
 from tests.support import REPOSITORY, snapshot, write_files
 

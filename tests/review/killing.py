@@ -10,7 +10,7 @@ import sys
 import traceback
 from collections import Counter
 
-from hbb2obb_gui.files import PARTIAL_SUFFIX
+from hbb2obb_gui.core.files import PARTIAL_SUFFIX
 from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.store.history import ORIGINALS
 from tests.review.other_formats import make_in_format

@@ -8,9 +8,9 @@ import textwrap
 
 import numpy as np
 
-from hbb2obb_gui.boxes import Boxes
+from hbb2obb_gui.core.boxes import Boxes
+from hbb2obb_gui.core.progress import SILENT
 from hbb2obb_gui.findings.compare import Kind
-from hbb2obb_gui.progress import SILENT
 from hbb2obb_gui.review.detections import make_source
 from hbb2obb_gui.review.draft import Draft
 from hbb2obb_gui.review.opening import Request, open_session

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from hbb2obb_gui.errors import ReviewError
+from hbb2obb_gui.core.errors import ReviewError
 from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.review.draft import Draft
 from tests.review.reviewing import (

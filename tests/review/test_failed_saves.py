@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
+from hbb2obb_gui.core.paths import STORE_FOLDER
 from hbb2obb_gui.findings.compare import Kind
-from hbb2obb_gui.paths import STORE_FOLDER
 from hbb2obb_gui.review.writing import SaveFailed
 from hbb2obb_gui.store import location
 from tests.review.reviewing import (

@@ -9,14 +9,14 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from hbb2obb_gui.boxes import Box, Form, Frame
-from hbb2obb_gui.errors import InputError
+from hbb2obb_gui.core.boxes import Box, Form, Frame
+from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.review.document import BothChanged
 from hbb2obb_gui.review.opening import Request
-from hbb2obb_gui.rewrite.names_files import use_names, write_names
-from hbb2obb_gui.rewrite.restore import apply_restore, plan_restore
 from hbb2obb_gui.store.history import ORIGINALS
+from hbb2obb_gui.tasks.rewrite.names_files import use_names, write_names
+from hbb2obb_gui.tasks.rewrite.restore import apply_restore, plan_restore
 from tests.review.other_formats import FILES, FORMATS, OBJECT, coco, make_in_format, rows_of
 from tests.review.reviewing import LABELS, SIZE, A, B, act, launch, make_dataset, waiting
 from tests.support import snapshot, write_files

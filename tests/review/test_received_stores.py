@@ -7,9 +7,9 @@ import sqlite3
 import pytest
 
 from hbb2obb_gui import open_review
+from hbb2obb_gui.core.errors import ReviewError
+from hbb2obb_gui.core.paths import STORE_FOLDER, bundled
 from hbb2obb_gui.detector.environment import import_torch
-from hbb2obb_gui.errors import ReviewError
-from hbb2obb_gui.paths import STORE_FOLDER, bundled
 from hbb2obb_gui.store.history import Rewrite
 from tests.review.reviewing import LABELS, A, act, launch
 from tests.review.test_remembering import settings_of

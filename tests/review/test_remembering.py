@@ -3,9 +3,9 @@ from dataclasses import replace
 
 import pytest
 
-from hbb2obb_gui.errors import InputError
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.paths import bundled
 from hbb2obb_gui.findings.compare import Kind
-from hbb2obb_gui.paths import bundled
 from hbb2obb_gui.review.opening import Request, open_session
 from tests.review.reviewing import A, B, act, launch, waiting
 from tests.support import NEEDS_TORCH, make_link, write_files, write_image

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from hbb2obb_gui import open_review
-from hbb2obb_gui.errors import InputError
+from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.review.document import BothChanged, StaleChange
 from tests.review.reviewing import A, B, race, start_child
 from tests.support import write_files

@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
-from hbb2obb_gui.index.build import index_all, list_images
-from hbb2obb_gui.index.index import FindingIndex, Listed
-from hbb2obb_gui.index.indexer import Indexer
-from hbb2obb_gui.progress import SILENT
+from hbb2obb_gui.core.progress import SILENT
+from hbb2obb_gui.review.index.build import index_all, list_images
+from hbb2obb_gui.review.index.index import FindingIndex, Listed
+from hbb2obb_gui.review.index.indexer import Indexer
 from hbb2obb_gui.review.opening import Request, open_session, prepare_source
-from hbb2obb_gui.reviewer.position import Inputs
-from hbb2obb_gui.reviewer.reviewer import Reviewer
+from hbb2obb_gui.review.reviewer.position import Inputs
+from hbb2obb_gui.review.reviewer.reviewer import Reviewer
 
 
 class Driver:

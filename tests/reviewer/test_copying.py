@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from hbb2obb_gui.findings.compare import Kind
-from hbb2obb_gui.reviewer import wording
+from hbb2obb_gui.review.reviewer import wording
 from tests.every_kind import A_LINES, B
 
 

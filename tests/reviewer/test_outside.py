@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from hbb2obb_gui import open_review
-from hbb2obb_gui.errors import ReviewError
-from hbb2obb_gui.paths import STORE_FOLDER
+from hbb2obb_gui.core.errors import ReviewError
+from hbb2obb_gui.core.paths import STORE_FOLDER
 from tests.every_kind import A_LINES, A, B
 from tests.support import REMOVES_OPEN_FILES, write_files, write_image
 

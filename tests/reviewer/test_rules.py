@@ -5,11 +5,11 @@ from functools import partial
 import numpy as np
 import pytest
 
-from hbb2obb_gui.boxes import Boxes
+from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.findings.compare import Kind
-from hbb2obb_gui.index.queue import Target
-from hbb2obb_gui.reviewer import acts
-from hbb2obb_gui.reviewer.outcome import Event
+from hbb2obb_gui.review.index.queue import Target
+from hbb2obb_gui.review.reviewer import acts
+from hbb2obb_gui.review.reviewer.outcome import Event
 from tests.every_kind import A_LINES, B
 from tests.support import write_files
 

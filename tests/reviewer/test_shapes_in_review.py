@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from hbb2obb_gui import open_review
-from hbb2obb_gui.boxes import Frame
-from hbb2obb_gui.errors import ReviewError
+from hbb2obb_gui.core.boxes import Frame
+from hbb2obb_gui.core.errors import ReviewError
 from tests.support import NEEDS_TORCH, write_files
 
 IMAGE = "images/a.png"

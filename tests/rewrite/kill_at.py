@@ -14,8 +14,8 @@ from pathlib import Path
 
 import filelock  # noqa: F401  Imported once here, and not by every child.
 
-from hbb2obb_gui import files
 from hbb2obb_gui.cli.main import main
+from hbb2obb_gui.core import files
 from hbb2obb_gui.review import batch
 from hbb2obb_gui.store import database, history
 

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.names.choice import read_names
-from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.rewrite.remap.spec import parse_remap
+from hbb2obb_gui.tasks.rewrite.remap.spec import parse_remap
 from tests.rewrite.rig import NEW, A, B, answer_extra, dataset_in, draw, opened, remembered
 from tests.support import make_link, snapshot, write_files
 

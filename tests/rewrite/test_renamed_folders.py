@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from hbb2obb_gui import open_review
-from hbb2obb_gui.paths import STORE_FOLDER
+from hbb2obb_gui.core.paths import STORE_FOLDER
 from hbb2obb_gui.review import batch
 from hbb2obb_gui.review.label_sets import ORIENTED_FROM, upright_source
 from hbb2obb_gui.store.history import Rewrite

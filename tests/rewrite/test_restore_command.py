@@ -9,14 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hbb2obb_gui import open_review
+from hbb2obb_gui.core.errors import ReviewError
+from hbb2obb_gui.core.paths import STORE_FOLDER
 from hbb2obb_gui.dataset.labels.diff import edits_between, replayed
 from hbb2obb_gui.dataset.labels.yolo import NewFileStyle, Units, parse_labels
-from hbb2obb_gui.errors import ReviewError
-from hbb2obb_gui.paths import STORE_FOLDER
 from hbb2obb_gui.review import batch
-from hbb2obb_gui.rewrite.restore import apply_restore, plan_restore
 from hbb2obb_gui.store.changes import OperationKind
 from hbb2obb_gui.store.history import ORIGINALS
+from hbb2obb_gui.tasks.rewrite.restore import apply_restore, plan_restore
 from tests.rewrite.rig import NEW, A, B, answer_extra, dataset_in, delete, draw, opened, remembered
 from tests.support import WINDOWS, snapshot, write_files
 

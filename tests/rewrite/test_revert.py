@@ -3,9 +3,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PySide6.QtCore import Qt
 
-from hbb2obb_gui.rewrite.names_files import use_names
-from hbb2obb_gui.rewrite.restore import apply_restore, plan_restore
 from hbb2obb_gui.store.history import ORIGINALS
+from hbb2obb_gui.tasks.rewrite.names_files import use_names
+from hbb2obb_gui.tasks.rewrite.restore import apply_restore, plan_restore
 from hbb2obb_gui.ui.dialogs.revert import RevertDialog
 from tests.rewrite.rig import A, B, dataset_in, delete, draw, opened
 from tests.support import snapshot

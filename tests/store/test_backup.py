@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from hbb2obb_gui import store
-from hbb2obb_gui.paths import STORE_FOLDER
+from hbb2obb_gui.core.paths import STORE_FOLDER
 from hbb2obb_gui.store import backup, format_2, location
 from hbb2obb_gui.store.database import peek_version
 from tests.review.reviewing import A, B, launch, start_child

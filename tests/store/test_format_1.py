@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from hbb2obb_gui.errors import ReviewError
+from hbb2obb_gui.core.errors import ReviewError
+from hbb2obb_gui.core.paths import STORE_FOLDER
 from hbb2obb_gui.findings.compare import Kind
-from hbb2obb_gui.paths import STORE_FOLDER
 from hbb2obb_gui.store.database import peek_version
 from hbb2obb_gui.store.history import ORIGINALS
 from hbb2obb_gui.store.locks import Locks

@@ -6,8 +6,8 @@ from functools import partial
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hbb2obb_gui.core.paths import STORE_FOLDER
 from hbb2obb_gui.findings.compare import Kind
-from hbb2obb_gui.paths import STORE_FOLDER
 from hbb2obb_gui.store.merging import OtherStore, absorb_review
 from hbb2obb_gui.store.schema import REVIEW_FILE, REVIEW_MIGRATIONS
 from tests.review.reviewing import A, B, act, launch, make_dataset

@@ -10,10 +10,10 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from hbb2obb_gui.boxes import Box, Boxes, Outline
-from hbb2obb_gui.errors import ReviewError
+from hbb2obb_gui.core.boxes import Box, Boxes, Outline
+from hbb2obb_gui.core.errors import ReviewError
+from hbb2obb_gui.core.paths import STORE_FOLDER
 from hbb2obb_gui.findings.compare import Kind
-from hbb2obb_gui.paths import STORE_FOLDER
 from hbb2obb_gui.store import database
 from hbb2obb_gui.store.history import ORIGINALS
 from tests.review.reviewing import BEST_EXTRA, LABELS, A, B, act, launch, saved_text, waiting

@@ -303,7 +303,7 @@ def places(text):
 
 def three_packages(ann):
     """`split` gives an image to two people at most."""
-    from hbb2obb_gui.team.package import read_manifest
+    from hbb2obb_gui.tasks.team.package import read_manifest
 
     packages = {"ann": ann}
     for name in ("bo", "cy"):

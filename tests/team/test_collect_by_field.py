@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import pytest
 
 from hbb2obb_gui import open_review
-from hbb2obb_gui.errors import InputError
+from hbb2obb_gui.core.errors import InputError
 from tests.review.test_whole_objects import BNDBOX, TRIANGLE, CocoSet
 from tests.support import write_files
 from tests.team.street import LABELS, A, act, disputes, labels, report

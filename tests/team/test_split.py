@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from hbb2obb_gui import open_review
-from hbb2obb_gui.team.shares import share_out
+from hbb2obb_gui.tasks.team.shares import share_out
 from tests.support import make_link, snapshot, write_files
 from tests.team.street import FOUND, LABELS, A, B, act, labels, make_street, report
 
@@ -93,10 +93,10 @@ def test_each_format_goes_out_and_comes_back(run, tmp_path, form):
 
 
 def test_an_image_that_is_left_out_leaves_the_queue_the_split_and_exports(street, run, tmp_path):
-    from hbb2obb_gui.learn.examples import read_examples
-    from hbb2obb_gui.progress import SILENT
+    from hbb2obb_gui.core.progress import SILENT
+    from hbb2obb_gui.detector.learn.examples import read_examples
     from hbb2obb_gui.review.opening import Request
-    from hbb2obb_gui.training_data import training_dataset
+    from hbb2obb_gui.tasks.training_data import training_dataset
 
     with open_review(street, predictions=street / "found") as review:
         review.leave_out(A, "blurred")

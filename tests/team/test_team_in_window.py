@@ -1,5 +1,5 @@
+from hbb2obb_gui.core.preferences import Preferences
 from hbb2obb_gui.findings.compare import Kind
-from hbb2obb_gui.preferences import Preferences
 from tests.team.street import LABELS, A, B, act, labels, report
 
 

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QDialog
 
 from hbb2obb_gui.cli import window as command
 from hbb2obb_gui.findings.compare import Kind
-from hbb2obb_gui.reviewer.position import REST_SECONDS
+from hbb2obb_gui.review.reviewer.position import REST_SECONDS
 from hbb2obb_gui.ui.app import make_window
 
 LEFT, NO_KEY = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier

@@ -9,7 +9,7 @@ import zipfile
 
 import pytest
 
-from hbb2obb_gui.paths import bundled
+from hbb2obb_gui.core.paths import bundled
 from tests.every_kind import A_LINES
 from tests.support import REPOSITORY
 

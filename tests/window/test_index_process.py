@@ -5,8 +5,8 @@ import shutil
 import psutil
 from filelock import FileLock
 
-from hbb2obb_gui.boxes import Boxes
-from hbb2obb_gui.paths import STORE_FOLDER
+from hbb2obb_gui.core.boxes import Boxes
+from hbb2obb_gui.core.paths import STORE_FOLDER
 from tests.every_kind import B
 from tests.support import NEEDS_TORCH, REMOVES_OPEN_FILES, write_files, write_image
 

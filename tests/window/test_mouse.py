@@ -6,7 +6,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from hbb2obb_gui.findings.compare import Kind
-from hbb2obb_gui.reviewer.gallery_items import BOXES, ONLY_FLAGGED, Choice
+from hbb2obb_gui.review.reviewer.gallery_items import BOXES, ONLY_FLAGGED, Choice
 from hbb2obb_gui.ui.panels.hint_line import HintButton
 from tests.every_kind import A_LINES, B
 from tests.window.annotator import LEFT, NO_KEY

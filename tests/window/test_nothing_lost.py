@@ -5,9 +5,9 @@ import shutil
 import pytest
 from PySide6.QtWidgets import QFileDialog, QRadioButton
 
+from hbb2obb_gui.core.paths import log_file
 from hbb2obb_gui.findings.compare import Kind
-from hbb2obb_gui.paths import log_file
-from hbb2obb_gui.report.changes import label_changes
+from hbb2obb_gui.tasks.report.changes import label_changes
 from hbb2obb_gui.ui.app import ExceptionReporter
 from tests.every_kind import A_LINES, A, B
 from tests.review.reviewing import start_child

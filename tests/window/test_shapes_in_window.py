@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PySide6.QtCore import Qt
 
-from hbb2obb_gui.boxes import Frame
+from hbb2obb_gui.core.boxes import Frame
 from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.ui.canvas.drag import KNOB_DISTANCE, knob_of
 from hbb2obb_gui.ui.gallery.cells import crop_picture

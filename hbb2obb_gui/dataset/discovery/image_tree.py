@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from hbb2obb_gui.core.files import real_path
 from hbb2obb_gui.dataset.discovery.roots import (
     IMAGE_FOLDERS,
     LABEL_FOLDERS,
@@ -13,7 +14,6 @@ from hbb2obb_gui.dataset.discovery.roots import (
 )
 from hbb2obb_gui.dataset.folders import Folders, Listing, fold, is_folder, leads_above, naturally_sorted, stem
 from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
-from hbb2obb_gui.files import real_path
 
 Parts = tuple[str, ...]  # A folder, relative to the root.
 

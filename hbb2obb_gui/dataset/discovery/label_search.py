@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
+from hbb2obb_gui.core.files import real_path
 from hbb2obb_gui.dataset.discovery.image_tree import ImageTree, Parts
 from hbb2obb_gui.dataset.discovery.label_places import LabelPlaces
 from hbb2obb_gui.dataset.discovery.roots import split_in
@@ -26,7 +27,6 @@ from hbb2obb_gui.dataset.folders import (
 from hbb2obb_gui.dataset.labels.formats import COCO, ONE_FILE_AN_IMAGE, YOLO, Format, is_coco_labels
 from hbb2obb_gui.dataset.labels.sample import SAMPLED_FILES, LabelSample
 from hbb2obb_gui.dataset.names.choice import OTHERS_NAMES_FILES, TEXT_NAMES_FILES
-from hbb2obb_gui.files import real_path
 
 _SEARCHED_FOLDERS, _SAMPLED_FOLDERS = 2_000, 200
 _OPENED_FILES = 10  # Enough to tell what a folder holds.

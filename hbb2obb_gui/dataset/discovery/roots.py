@@ -6,13 +6,13 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.folders import Folders, fold, glance, is_folder, is_text, same_file, stem
 from hbb2obb_gui.dataset.images import IMAGE_FORMATS, IMAGE_SUFFIXES
 from hbb2obb_gui.dataset.labels.formats import COCO, VOC
 from hbb2obb_gui.dataset.labels.formats import LABEL_FOLDERS as LABEL_FOLDERS
 from hbb2obb_gui.dataset.names.choice import DATA_FILES, YAML_SUFFIXES, read_names_text
 from hbb2obb_gui.dataset.text import MEGABYTE, decode, read_bytes
-from hbb2obb_gui.errors import InputError
 
 IMAGE_FOLDERS = ("images", "jpegimages", "imgs")
 ANOTHER_DATASET = "is another dataset"

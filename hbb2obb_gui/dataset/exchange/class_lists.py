@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hbb2obb_gui.errors import InputError
+from hbb2obb_gui.core.errors import InputError
 
 
 def merge_class_lists(class_lists: Iterable[Iterable[str]]) -> list[str]:

@@ -10,7 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from hbb2obb_gui.boxes import Box, Outline
+from hbb2obb_gui.core.boxes import Box, Outline
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.progress import Progress, tracked
 from hbb2obb_gui.dataset.exchange.collection import IS_CROWD, Collection, Details, LabelledImage
 from hbb2obb_gui.dataset.exchange.file_names import printable, split_of_file, with_unique_names
 from hbb2obb_gui.dataset.exchange.masks import Segmentation
@@ -27,8 +29,6 @@ from hbb2obb_gui.dataset.exchange.staging import copy_image, write_new
 from hbb2obb_gui.dataset.labels.coco import ORIENTED, coco_item, name_and_annotation
 from hbb2obb_gui.dataset.labels.coco_file import MAX_COCO_BYTES, UNLABELLED, CocoFile, coco_id
 from hbb2obb_gui.dataset.labels.named import OWN_ID, Item, class_name, number, path_parts
-from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.progress import Progress, tracked
 
 _Entry = dict[str, Any]
 

@@ -9,11 +9,11 @@ from pathlib import Path, PurePosixPath
 from types import MappingProxyType
 from typing import NamedTuple
 
-from hbb2obb_gui.boxes import Box, Boxes, Form
+from hbb2obb_gui.core.boxes import Box, Boxes, Form
+from hbb2obb_gui.core.geometry import Mask, Size
+from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.exchange.masks import Segmentation
 from hbb2obb_gui.dataset.exchange.skeletons import Skeleton
-from hbb2obb_gui.geometry import Mask, Size
-from hbb2obb_gui.words import counted
 
 SPLIT_NAMES = ("train", "val", "test")
 EXAMPLES = 5

@@ -1,6 +1,8 @@
 """CVAT's XML, for images and for video. A box is turned about its centre, clockwise, in degrees."""
 
-from hbb2obb_gui.boxes import Frame, Outline
+from hbb2obb_gui.core.boxes import Frame, Outline
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.progress import tracked
 from hbb2obb_gui.dataset.exchange.collection import Notes
 from hbb2obb_gui.dataset.exchange.file_names import first_split, printable
 from hbb2obb_gui.dataset.exchange.records import (
@@ -14,8 +16,6 @@ from hbb2obb_gui.dataset.exchange.records import (
 from hbb2obb_gui.dataset.labels.named import frame_between, number, path_parts, stated_size
 from hbb2obb_gui.dataset.labels.xml_text import COMMENT, Node, decode_xml, parse_xml
 from hbb2obb_gui.dataset.text import MEGABYTE
-from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.progress import tracked
 
 _MAX_BYTES = 256 * MEGABYTE
 

@@ -1,10 +1,10 @@
 """DOTA: four corners in pixels, a class name, and 1 or 2 for a difficult box."""
 
-from hbb2obb_gui.boxes import Outline
+from hbb2obb_gui.core.boxes import Outline
+from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.exchange.rows import numbers
 from hbb2obb_gui.dataset.labels.grammar import number_in
 from hbb2obb_gui.dataset.labels.named import Item, item_of
-from hbb2obb_gui.errors import InputError
 
 _HEADERS = ("imagesource", "gsd", "acquisition")
 

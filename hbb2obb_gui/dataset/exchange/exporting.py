@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.progress import SILENT, Progress
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.exchange.coco import write_coco
 from hbb2obb_gui.dataset.exchange.collection import Collection, Notes, Summary
@@ -12,8 +14,6 @@ from hbb2obb_gui.dataset.exchange.selection import USUAL_SELECTION, TrainingSele
 from hbb2obb_gui.dataset.exchange.staging import check_out, staged
 from hbb2obb_gui.dataset.exchange.voc import write_voc
 from hbb2obb_gui.dataset.exchange.yolo import fit_yolo, write_yolo
-from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.progress import SILENT, Progress
 
 EXPORT_FORMATS = {"yolo": "YOLO (Ultralytics)", "coco": "COCO JSON", "voc": "Pascal VOC XML"}
 _MOST_CLASSES = 100_000

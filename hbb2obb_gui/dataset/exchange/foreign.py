@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.progress import tracked
 from hbb2obb_gui.dataset.discovery.roots import image_folder_in, split_named
 from hbb2obb_gui.dataset.exchange import coco, cvat, label_studio, labelme, visdrone, voc
 from hbb2obb_gui.dataset.exchange.collection import as_lines
@@ -16,8 +18,6 @@ from hbb2obb_gui.dataset.exchange.rows import read_rows
 from hbb2obb_gui.dataset.folders import Folders, fold, is_folder, naturally_sorted, walk
 from hbb2obb_gui.dataset.names.choice import REGION_NAMES, ClassNames, choose_names, names_files_in
 from hbb2obb_gui.dataset.names.plain import without_gaps
-from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.progress import tracked
 
 LISTING_FORMATS = ("coco", "cvat", "label_studio")  # One file lists many images.
 _READERS: dict[str, Callable[[Input], Contents]] = {

@@ -9,13 +9,13 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.dataset.discovery.roots import IMAGE_FOLDERS
 from hbb2obb_gui.dataset.exchange.file_names import STRUCTURAL, first_split
 from hbb2obb_gui.dataset.exchange.records import Record
 from hbb2obb_gui.dataset.folders import fold, stem, walk
 from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
-from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.progress import Progress
 
 KITTI_IMAGES = "image_2"  # The camera that is labelled.
 _MASK_FOLDERS = ("segmentationclass", "segmentationobject")

@@ -7,8 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from hbb2obb_gui import geometry
-from hbb2obb_gui.boxes import Boxes, Outline
+from hbb2obb_gui.core import geometry
+from hbb2obb_gui.core.boxes import Boxes, Outline
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.geometry import Floats, Size
+from hbb2obb_gui.core.progress import SILENT, Progress, tracked
+from hbb2obb_gui.core.words import command_line
 from hbb2obb_gui.dataset.discovery.roots import absolute
 from hbb2obb_gui.dataset.exchange.collection import Collection, LabelledImage, Notes, Summary
 from hbb2obb_gui.dataset.exchange.file_names import first_split, inner_name, printable
@@ -24,10 +28,6 @@ from hbb2obb_gui.dataset.folders import fold, is_folder, naturally_sorted, stem
 from hbb2obb_gui.dataset.image_header import Header
 from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
 from hbb2obb_gui.dataset.names.choice import REGION_NAMES
-from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.geometry import Floats, Size
-from hbb2obb_gui.progress import SILENT, Progress, tracked
-from hbb2obb_gui.words import command_line
 
 Pairing = tuple[Record, Path | None]
 _Move = Callable[[Floats], Floats]  # Takes points, with x and y on the last axis. Upright boxes stay upright.

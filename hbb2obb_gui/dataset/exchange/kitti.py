@@ -2,10 +2,10 @@
 
 import itertools
 
+from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.exchange.rows import numbers
 from hbb2obb_gui.dataset.labels.grammar import number_in
 from hbb2obb_gui.dataset.labels.named import Item, frame_between, item_of
-from hbb2obb_gui.errors import InputError
 
 
 def kitti_row(fields: list[str]) -> Item:

@@ -8,7 +8,9 @@ import math
 import re
 from typing import Any
 
-from hbb2obb_gui.boxes import Frame, Outline
+from hbb2obb_gui.core.boxes import Frame, Outline
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.progress import tracked
 from hbb2obb_gui.dataset.exchange.collection import Notes
 from hbb2obb_gui.dataset.exchange.file_names import printable, split_of_file
 from hbb2obb_gui.dataset.exchange.records import Contents, Input, Record, polygon, turned_item
@@ -16,8 +18,6 @@ from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
 from hbb2obb_gui.dataset.labels.coco_file import MAX_COCO_BYTES
 from hbb2obb_gui.dataset.labels.json_text import json_faults
 from hbb2obb_gui.dataset.labels.named import number, path_parts, stated_size
-from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.progress import tracked
 
 _Entry = dict[str, Any]
 _UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")

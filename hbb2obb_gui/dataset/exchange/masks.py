@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from hbb2obb_gui import geometry
-from hbb2obb_gui.boxes import Box, Outline
+from hbb2obb_gui.core import geometry
+from hbb2obb_gui.core.boxes import Box, Outline
+from hbb2obb_gui.core.geometry import Floats
 from hbb2obb_gui.dataset.images import MAX_PIXELS
 from hbb2obb_gui.dataset.labels.named import number
-from hbb2obb_gui.geometry import Floats
 
 _MOST_BRIDGE_STARTS = 2_000  # How many points are tried, so that a speckled mask doesn't take minutes.
 

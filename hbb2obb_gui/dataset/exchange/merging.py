@@ -7,6 +7,9 @@ from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
 from pathlib import Path
 
+from hbb2obb_gui.core.errors import InputError, Problem
+from hbb2obb_gui.core.progress import SILENT, Progress
+from hbb2obb_gui.core.words import command_line, counted
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.exchange.class_lists import (
     build_class_index_mapping,
@@ -21,9 +24,6 @@ from hbb2obb_gui.dataset.exchange.selection import USUAL_SELECTION, TrainingSele
 from hbb2obb_gui.dataset.exchange.staging import check_out, staged
 from hbb2obb_gui.dataset.exchange.yolo import fit_yolo, write_yolo
 from hbb2obb_gui.dataset.folders import fold, is_text
-from hbb2obb_gui.errors import InputError, Problem
-from hbb2obb_gui.progress import SILENT, Progress
-from hbb2obb_gui.words import command_line, counted
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,9 @@ from contextlib import suppress
 from functools import cache
 from typing import Any, NamedTuple
 
-from hbb2obb_gui.boxes import Box, Boxes
+from hbb2obb_gui.core.boxes import Box, Boxes
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.geometry import Size
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.exchange.coco import coco_skeletons, with_mask_and_keypoints
 from hbb2obb_gui.dataset.exchange.collection import IS_CROWD, NO_DETAILS, Details
@@ -17,8 +19,6 @@ from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.dataset.labels.named import NamedLabels
 from hbb2obb_gui.dataset.labels.voc import VocLabels
 from hbb2obb_gui.dataset.names.choice import YAML_SUFFIXES, read_names_text
-from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.geometry import Size
 
 _DEPTHS = {"flip_idx": 1, "kpt_names": 2, KPT_EDGES: 3}  # How deeply each key of a data.yaml is nested.
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from hbb2obb_gui.boxes import Box, Boxes, Form
+from hbb2obb_gui.core.boxes import Box, Boxes, Form
 from hbb2obb_gui.dataset.exchange.collection import Collection
 from hbb2obb_gui.dataset.exchange.skeletons import Skeleton, rearranged
 

@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from hbb2obb_gui import geometry
+from hbb2obb_gui.core import geometry
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.progress import Progress, tracked
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.exchange.collection import NO_AREA, LabelledImage, Notes
 from hbb2obb_gui.dataset.exchange.elsewhere import labels_elsewhere
@@ -16,8 +18,6 @@ from hbb2obb_gui.dataset.labels.grammar import is_punctuated
 from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.dataset.labels.named import NamedLabels
 from hbb2obb_gui.dataset.labels.yolo import YoloLabels
-from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.progress import Progress, tracked
 
 
 def header_or_note(path: Path, notes: Notes) -> Header | None:

@@ -7,15 +7,15 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from hbb2obb_gui.boxes import Box, Frame, Outline
+from hbb2obb_gui.core.boxes import Box, Frame, Outline
+from hbb2obb_gui.core.geometry import Size
+from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.dataset.exchange.collection import NO_AREA, NO_DETAILS, Details, Notes
 from hbb2obb_gui.dataset.exchange.file_names import first_split, printable
 from hbb2obb_gui.dataset.labels import named
 from hbb2obb_gui.dataset.labels.named import Item, Source, class_name, item_of, path_parts
 from hbb2obb_gui.dataset.labels.yolo import MAX_LABEL_BYTES
 from hbb2obb_gui.dataset.text import Encoding, decode, read_bytes
-from hbb2obb_gui.geometry import Size
-from hbb2obb_gui.progress import Progress
 
 _FAULTS = {
     named.BAD_NUMBER: "Boxes with a missing or faulty number, left out",

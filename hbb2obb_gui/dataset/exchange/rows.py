@@ -6,12 +6,12 @@ import re
 from collections.abc import Callable, Sequence
 from pathlib import PurePosixPath
 
+from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.discovery.roots import split_in, split_named
 from hbb2obb_gui.dataset.exchange.records import Contents, Input, Record
 from hbb2obb_gui.dataset.labels.grammar import line_fields, number_in
 from hbb2obb_gui.dataset.labels.named import Item, number
 from hbb2obb_gui.dataset.text import excerpt, split_lines
-from hbb2obb_gui.errors import InputError
 
 _LABEL_FOLDER = re.compile(r"label|annot", re.IGNORECASE)
 Parse = Callable[[list[str]], Item | None]  # None for a header. Raises InputError with the cause.

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, replace
 
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.dataset.exchange.collection import SET_ASIDE, Collection, LabelledImage, Notes
-from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.progress import Progress
 
 USUAL_VAL = 0.2
 MOST_VAL = 0.9

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from hbb2obb_gui.boxes import Outline
+from hbb2obb_gui.core.boxes import Outline
 from hbb2obb_gui.dataset.folders import fold
 
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from hbb2obb_gui.core.errors import InputError, ReviewError, reason_of
+from hbb2obb_gui.core.files import PARTIAL_SUFFIX, real_path
 from hbb2obb_gui.dataset.exchange.collection import LabelledImage
-from hbb2obb_gui.errors import InputError, ReviewError, reason_of
-from hbb2obb_gui.files import PARTIAL_SUFFIX, real_path
 
 
 def check_out(out: Path, inputs: Iterable[Path] = ()) -> None:

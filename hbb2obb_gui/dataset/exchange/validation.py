@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from hbb2obb_gui.core.geometry import Floats, Indices, Mask
+from hbb2obb_gui.core.progress import Progress
+from hbb2obb_gui.core.words import counted, listed
 from hbb2obb_gui.dataset.exchange.collection import Collection, LabelledImage
 from hbb2obb_gui.dataset.folders import naturally_sorted
 from hbb2obb_gui.dataset.folds import UNASSIGNED, group_totals, share_out_groups, stretches
 from hbb2obb_gui.dataset.scenes import Scenes, find_scenes
-from hbb2obb_gui.geometry import Floats, Indices, Mask
-from hbb2obb_gui.progress import Progress
-from hbb2obb_gui.words import counted, listed
 
 _TRAIN, _VAL = 0, 1
 _LEAST_OF_SHARE = 0.25  # If whole scenes give less of the wanted share than this, the long ones are cut.

@@ -2,9 +2,9 @@
 
 import re
 
+from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.exchange.rows import numbers
 from hbb2obb_gui.dataset.labels.named import Item, frame_between, item_of
-from hbb2obb_gui.errors import InputError
 
 # Categories 1 to 10, in the order that gives them Ultralytics' ids.
 USUAL_NAMES = (

@@ -12,7 +12,8 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import numpy as np
 
-from hbb2obb_gui.boxes import Form, Outline
+from hbb2obb_gui.core.boxes import Form, Outline
+from hbb2obb_gui.core.progress import Progress, tracked
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.exchange.collection import (
     LOST_MASK,
@@ -33,7 +34,6 @@ from hbb2obb_gui.dataset.labels.voc import EDGE_TAGS, FRAME_TAGS, VocLabels, ite
 from hbb2obb_gui.dataset.labels.yolo import MAX_LABEL_BYTES
 from hbb2obb_gui.dataset.names.plain import quoted
 from hbb2obb_gui.dataset.text import decode, read_bytes
-from hbb2obb_gui.progress import Progress, tracked
 
 _FLAGS = ("truncated", "occluded", "difficult")
 _USUAL_MARKS = {"truncated": False, "difficult": False}  # Readers fail without them.

@@ -8,8 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from hbb2obb_gui import geometry
-from hbb2obb_gui.boxes import Box, Boxes, Form, Outline
+from hbb2obb_gui.core import geometry
+from hbb2obb_gui.core.boxes import Box, Boxes, Form, Outline
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.geometry import Floats, Mask, Size
+from hbb2obb_gui.core.progress import Progress, tracked
 from hbb2obb_gui.dataset.exchange.collection import (
     LOST_MASK,
     LOST_OUTLINE,
@@ -25,9 +28,6 @@ from hbb2obb_gui.dataset.exchange.staging import copy_image, write_new
 from hbb2obb_gui.dataset.labels.data_file import TASK_FORMS
 from hbb2obb_gui.dataset.labels.diff import SAME_OBJECT
 from hbb2obb_gui.dataset.labels.shapes import UNLABELLED_COORDINATE
-from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.geometry import Floats, Mask, Size
-from hbb2obb_gui.progress import Progress, tracked
 
 # Ultralytics ignores a whole image for one field 0.01 outside 0–1. This leaves room for rounding.
 _TOLERANCE = 0.0099

@@ -12,7 +12,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from hbb2obb_gui.boxes import Box, Form, Outline
+from hbb2obb_gui.core.boxes import Box, Form, Outline
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.geometry import Floats, Size
 from hbb2obb_gui.dataset.labels.json_text import (
     blanked,
     flattened,
@@ -45,8 +47,6 @@ from hbb2obb_gui.dataset.labels.objects import (
     Role,
     says_something,
 )
-from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.geometry import Floats, Size
 
 ORIENTED = "oriented"  # Our own key in an annotation: its polygon is the corners of an oriented box.
 _UNDERSTOOD = ("id", "image_id", "category_id", "bbox", "area")

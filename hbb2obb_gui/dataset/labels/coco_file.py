@@ -9,6 +9,8 @@ from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple
 
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.geometry import Size
 from hbb2obb_gui.dataset.labels.coco import line_of, name_and_annotation
 from hbb2obb_gui.dataset.labels.json_text import (
     JsonText,
@@ -21,8 +23,6 @@ from hbb2obb_gui.dataset.labels.json_text import (
 from hbb2obb_gui.dataset.labels.named import OWN_ID, ImageFacts, Source, class_name, stated_size
 from hbb2obb_gui.dataset.labels.objects import says_something
 from hbb2obb_gui.dataset.text import MEGABYTE
-from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.geometry import Size
 
 MAX_COCO_BYTES = 2048 * MEGABYTE
 UNLABELLED = "unlabelled"  # Our own key in an image's entry: COCO can't tell "not seen" from "nothing here".

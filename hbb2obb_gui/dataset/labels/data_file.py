@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from hbb2obb_gui.boxes import Form
+from hbb2obb_gui.core.boxes import Form
+from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.labels.shapes import UNSTATED, Task
 from hbb2obb_gui.dataset.names.choice import YAML_SUFFIXES, read_names_text
-from hbb2obb_gui.errors import InputError
 
 # Ultralytics' names. A dataset of mixed shapes is exported for the first task that any box needs.
 TASK_FORMS = {"pose": Form.POSE, "segment": Form.POLYGON, "obb": Form.ORIENTED}

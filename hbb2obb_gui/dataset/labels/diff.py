@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hbb2obb_gui.boxes import Box, Boxes, same_place
+from hbb2obb_gui.core.boxes import Box, Boxes, same_place
+from hbb2obb_gui.core.geometry import Floats, iou, overlapping_pairs, solid
 from hbb2obb_gui.dataset.labels.objects import (
     CLASS,
     Key,
@@ -23,7 +24,6 @@ from hbb2obb_gui.dataset.labels.objects import (
     real_differences,
     shape_keys,
 )
-from hbb2obb_gui.geometry import Floats, iou, overlapping_pairs, solid
 
 SAME_OBJECT = 0.3  # From this IoU of their bounds on, a changed box is taken for the one it was.
 PERHAPS_SAME_OBJECT = 0.1  # From here on it may be, and a merge asks before it relies on that.

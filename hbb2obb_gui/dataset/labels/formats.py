@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.labels.coco import CocoLabels
 from hbb2obb_gui.dataset.labels.coco_file import looks_like_coco
 from hbb2obb_gui.dataset.labels.labelme import LabelmeLabels
@@ -14,7 +15,6 @@ from hbb2obb_gui.dataset.labels.sample import is_annotation_file
 from hbb2obb_gui.dataset.labels.voc import VocLabels
 from hbb2obb_gui.dataset.labels.yolo import read_label_bytes
 from hbb2obb_gui.dataset.text import ends_of
-from hbb2obb_gui.errors import InputError
 
 ORIENTED_FOLDER = "labels_obb"
 LABEL_FOLDERS = ("labels_hbb", "labels", ORIENTED_FOLDER)

@@ -4,12 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any, Self
 
-from hbb2obb_gui.boxes import NO_BOXES, Box, Boxes, Form, Outline
+from hbb2obb_gui.core.boxes import NO_BOXES, Box, Boxes, Form, Outline
+from hbb2obb_gui.core.errors import Problem
+from hbb2obb_gui.core.geometry import Floats, Indices, Size
 from hbb2obb_gui.dataset.labels.diff import LineEdit, Step, replayed
 from hbb2obb_gui.dataset.labels.notation import Units
 from hbb2obb_gui.dataset.labels.objects import FieldPath, Fields, Key, LabelObject
-from hbb2obb_gui.errors import Problem
-from hbb2obb_gui.geometry import Floats, Indices, Size
 
 
 class Labels(ABC):

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.labels.named import Source, editable_text, spelt
 from hbb2obb_gui.dataset.labels.objects import FieldPath
-from hbb2obb_gui.errors import InputError
 
 ABSENT = object()  # Stands for a member that an object lacks, since None is JSON's null.
 _DECODER = json.JSONDecoder()

@@ -7,7 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from hbb2obb_gui.boxes import Box, Form, Frame, Outline, same_shape
+from hbb2obb_gui.core.boxes import Box, Form, Frame, Outline, same_shape
+from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.labels.json_text import (
     JsonText,
     blanked,
@@ -34,7 +35,6 @@ from hbb2obb_gui.dataset.labels.named import (
 )
 from hbb2obb_gui.dataset.labels.objects import Field, FieldPath, Fields, Key, Role
 from hbb2obb_gui.dataset.text import excerpt
-from hbb2obb_gui.errors import InputError
 
 _ORIENTED, _POLYGONS = ("rotation", "oriented_rectangle"), ("polygon", "quadrilateral")
 _BY_BOUNDS = ("rectangle", "mask", "circle")

@@ -3,6 +3,8 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.geometry import Size
 from hbb2obb_gui.dataset.labels.diff import LineEdit, diff, match_objects, may_be_another
 from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.dataset.labels.objects import (
@@ -18,8 +20,6 @@ from hbb2obb_gui.dataset.labels.objects import (
     says_something,
     shape_keys,
 )
-from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.geometry import Size
 
 
 class Clash(NamedTuple):

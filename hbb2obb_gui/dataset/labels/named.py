@@ -14,7 +14,9 @@ from urllib.parse import parse_qs, unquote
 
 import numpy as np
 
-from hbb2obb_gui.boxes import Box, Boxes, Form, Frame, Outline
+from hbb2obb_gui.core.boxes import Box, Boxes, Form, Frame, Outline
+from hbb2obb_gui.core.errors import InputError, Problem
+from hbb2obb_gui.core.geometry import Floats, Size, clip, to_centres
 from hbb2obb_gui.dataset.labels.grammar import LARGEST
 from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.dataset.labels.notation import Units
@@ -30,8 +32,6 @@ from hbb2obb_gui.dataset.labels.objects import (
     says_something,
 )
 from hbb2obb_gui.dataset.text import Encoding, decode, excerpt
-from hbb2obb_gui.errors import InputError, Problem
-from hbb2obb_gui.geometry import Floats, Size, clip, to_centres
 
 MARKS = ("difficult", "truncated", "occluded", "iscrowd")
 OWN_ID = "class_id"  # Our own field, which an export adds where a class's name is ambiguous.

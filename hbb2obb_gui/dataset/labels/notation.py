@@ -11,8 +11,8 @@ from enum import StrEnum
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hbb2obb_gui.core.geometry import Size, clip, to_corners
 from hbb2obb_gui.dataset.labels.grammar import field_spans, is_punctuated
-from hbb2obb_gui.geometry import Size, clip, to_corners
 
 SCORE_DECIMALS = 4
 

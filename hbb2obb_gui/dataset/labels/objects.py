@@ -7,7 +7,7 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from hbb2obb_gui.boxes import SAME_BOX_PIXELS, Box, same_shape
+from hbb2obb_gui.core.boxes import SAME_BOX_PIXELS, Box, same_shape
 
 FieldPath = tuple[str, ...]  # Where a value is in its object, such as ("attributes", "colour").
 Key = str | FieldPath  # CLASS, SHAPE, or the path of any other field.

@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
-from hbb2obb_gui.boxes import Form
+from hbb2obb_gui.core.boxes import Form
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.dataset.labels.grammar import LONGEST_LINE, UNREAD, LineKind, read_line
 from hbb2obb_gui.dataset.labels.notation import SCORE_DECIMALS, Notation
 from hbb2obb_gui.dataset.labels.shapes import UNSTATED, Task
 from hbb2obb_gui.dataset.labels.yolo import NewFileStyle, Units, parse_labels
-from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.words import listed
 
 SAMPLED_FILES = 100
 _SAMPLED_BYTES = 4096

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hbb2obb_gui.boxes import Box, Form, Outline
-from hbb2obb_gui.geometry import Floats, Size
+from hbb2obb_gui.core.boxes import Box, Form, Outline
+from hbb2obb_gui.core.geometry import Floats, Size
 
 RowNumbers = tuple[float, ...]  # A line's numbers, the class first.
 _SKEW = 0.05  # How far rounding may move a rectangle's corners, as a share of its size.

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from hbb2obb_gui.core.geometry import Floats, Indices
 from hbb2obb_gui.dataset.labels.grammar import LARGEST, Line, LineKind
 from hbb2obb_gui.dataset.labels.shapes import Task
-from hbb2obb_gui.geometry import Floats, Indices
 
 _NO_BOX = (math.nan,) * 6
 

@@ -12,7 +12,8 @@ from itertools import pairwise
 from pathlib import PurePosixPath
 from typing import Any, Self
 
-from hbb2obb_gui.boxes import Box, Frame
+from hbb2obb_gui.core.boxes import Box, Frame
+from hbb2obb_gui.core.errors import InputError, Problem
 from hbb2obb_gui.dataset.labels.named import (
     KEYFRAME,
     MARKS,
@@ -39,7 +40,6 @@ from hbb2obb_gui.dataset.labels.xml_text import (
     with_texts,
     without,
 )
-from hbb2obb_gui.errors import InputError, Problem
 
 EDGE_TAGS = ("xmin", "ymin", "xmax", "ymax")
 FRAME_TAGS = ("cx", "cy", "w", "h", "angle")

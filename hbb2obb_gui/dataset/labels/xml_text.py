@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from html import escape
 from xml.parsers import expat
 
+from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.labels.named import Source, editable_text
 from hbb2obb_gui.dataset.text import Encoding
-from hbb2obb_gui.errors import InputError
 
 COMMENT = "!"
 _DEEPEST = 100

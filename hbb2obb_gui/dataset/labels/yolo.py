@@ -11,7 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
-from hbb2obb_gui.boxes import Box, Boxes, Form, Outline, same_shape
+from hbb2obb_gui.core.boxes import Box, Boxes, Form, Outline, same_shape
+from hbb2obb_gui.core.errors import InputError, Problem
+from hbb2obb_gui.core.geometry import Floats, Indices, Size, clip, to_centres
+from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.labels.grammar import (
     PUNCTUATION,
     UNREAD,
@@ -46,9 +49,6 @@ from hbb2obb_gui.dataset.text import (
     split_lines,
     usual_line_end,
 )
-from hbb2obb_gui.errors import InputError, Problem
-from hbb2obb_gui.geometry import Floats, Indices, Size, clip, to_centres
-from hbb2obb_gui.words import counted
 
 MAX_LABEL_BYTES = 64 * MEGABYTE
 MAX_LABEL_LINES = 200_000

@@ -11,12 +11,12 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.dataset.folders import glance, is_text, shown_from
 from hbb2obb_gui.dataset.labels.sample import is_annotation_file
 from hbb2obb_gui.dataset.names.plain import TextNames, quoted
 from hbb2obb_gui.dataset.text import MEGABYTE, Encoding, decode, excerpt, guess_notices, read_bytes
-from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.words import listed
 
 if TYPE_CHECKING:
     from hbb2obb_gui.dataset.names.yaml_file import YamlNames

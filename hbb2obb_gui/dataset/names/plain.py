@@ -4,9 +4,9 @@ import re
 from itertools import pairwise
 from typing import NamedTuple
 
+from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.labels.grammar import LineKind, read_line
 from hbb2obb_gui.dataset.text import excerpt, split_lines, usual_line_end
-from hbb2obb_gui.errors import InputError
 
 _NUMBERED = re.compile(r'(?:"(?=[0-9]+"))?([0-9]{1,9})"?(\s*[:=,;]\s*|[.)]?\s+)(\S.*)')
 _COMMENT = re.compile(r"\s#(?:\s.*)?$")

@@ -14,9 +14,9 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
+from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.names.plain import without_gaps
 from hbb2obb_gui.dataset.text import excerpt, usual_line_end, yaml_string
-from hbb2obb_gui.errors import InputError
 
 _NAMES_KEYS = ("names", "classes")
 _ID = re.compile(r"[0-9]{1,9}")

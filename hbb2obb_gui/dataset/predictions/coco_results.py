@@ -10,7 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hbb2obb_gui.boxes import NO_BOXES, Boxes, Form, Outline
+from hbb2obb_gui.core.boxes import NO_BOXES, Boxes, Form, Outline
+from hbb2obb_gui.core.errors import InputError, Problem
+from hbb2obb_gui.core.geometry import Floats, Size
+from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.folders import glance, stem
 from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
@@ -28,9 +31,6 @@ from hbb2obb_gui.dataset.predictions.layouts import (
 from hbb2obb_gui.dataset.predictions.name_matching import Ambiguous, NameMatcher
 from hbb2obb_gui.dataset.predictions.shapes import bridged, polygon_outline, pose_outline, with_outlines
 from hbb2obb_gui.dataset.text import decode, guess_notices, read_bytes
-from hbb2obb_gui.errors import InputError, Problem
-from hbb2obb_gui.geometry import Floats, Size
-from hbb2obb_gui.words import counted
 
 _RESULT = object()  # Stands in the parsed document for a result that has been taken out of it.
 _COCO_80 = [n for n in range(1, 91) if n not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)]

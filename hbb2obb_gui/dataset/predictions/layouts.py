@@ -8,14 +8,14 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from hbb2obb_gui.boxes import Box, Boxes
+from hbb2obb_gui.core.boxes import Box, Boxes
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.geometry import Size, match_greedily, to_centres
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.images import image_size
 from hbb2obb_gui.dataset.labels.grammar import LARGEST
 from hbb2obb_gui.dataset.labels.yolo import LARGEST_NORMALIZED
 from hbb2obb_gui.dataset.predictions.rows import RowForm, is_pose
-from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.geometry import Size, match_greedily, to_centres
 
 CENTRE, CORNERS, LEFT_TOP = "xc yc w h", "x1 y1 x2 y2", "left top w h"
 _TRIED_IMAGES, _SAMPLED_IMAGES = 2_000, 30

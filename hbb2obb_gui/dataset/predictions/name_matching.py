@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from functools import cached_property
 
+from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.discovery.roots import IMAGE_FOLDERS, LABEL_FOLDERS
 from hbb2obb_gui.dataset.folders import fold, naturally_sorted, stem
-from hbb2obb_gui.words import listed
 
 _Key = tuple[str, ...]  # Folded folders, then the stem.
 _IGNORED_FOLDERS = {*IMAGE_FOLDERS, *LABEL_FOLDERS, "", "."}

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from hbb2obb_gui.boxes import Boxes
+from hbb2obb_gui.core.boxes import Boxes
+from hbb2obb_gui.core.errors import InputError, Problem
+from hbb2obb_gui.core.geometry import Size
 from hbb2obb_gui.dataset.dataset import Dataset, open_dataset
 from hbb2obb_gui.dataset.labels.formats import LABELME, VOC
 from hbb2obb_gui.dataset.predictions.layouts import USUAL, Layout
-from hbb2obb_gui.errors import InputError, Problem
-from hbb2obb_gui.geometry import Size
 
 
 class OtherLabels:

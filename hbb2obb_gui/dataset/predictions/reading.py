@@ -12,7 +12,10 @@ from typing import Protocol
 
 import numpy as np
 
-from hbb2obb_gui.boxes import Boxes, Form
+from hbb2obb_gui.core.boxes import Boxes, Form
+from hbb2obb_gui.core.errors import InputError, Problem
+from hbb2obb_gui.core.geometry import Floats, Size, to_corners
+from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.discovery.roots import IMAGE_FOLDERS, absolute
 from hbb2obb_gui.dataset.folders import Listing, fold, glance, inside, is_folder, is_text, stem, walk
@@ -42,9 +45,6 @@ from hbb2obb_gui.dataset.predictions.name_matching import Ambiguous, NameMatcher
 from hbb2obb_gui.dataset.predictions.other_labels import OtherLabels
 from hbb2obb_gui.dataset.predictions.rows import RowForm
 from hbb2obb_gui.dataset.predictions.shapes import with_flags
-from hbb2obb_gui.errors import InputError, Problem
-from hbb2obb_gui.geometry import Floats, Size, to_corners
-from hbb2obb_gui.words import listed
 
 _FORM = "class xc yc w h conf"
 _RESULTS_SUFFIXES = (".json", ".jsonl", ".csv", ".xml", ".pkl", ".npy", ".npz")

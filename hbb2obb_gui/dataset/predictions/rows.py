@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hbb2obb_gui.boxes import Form
+from hbb2obb_gui.core.boxes import Form
 from hbb2obb_gui.dataset.labels.grammar import LineKind, field_spans, read_line
 from hbb2obb_gui.dataset.labels.shapes import UNSTATED, RowNumbers, Task
 from hbb2obb_gui.dataset.labels.yolo import NewFileStyle, Units, YoloLabels, parse_labels

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hbb2obb_gui.boxes import Boxes, Form, Outline
-from hbb2obb_gui.geometry import Floats
+from hbb2obb_gui.core.boxes import Boxes, Form, Outline
+from hbb2obb_gui.core.geometry import Floats
 
 _VISIBLE = 2.0
 _SEEN = 0.5  # A keypoint's confidence, under which the detector has only guessed its place.

@@ -7,6 +7,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from hbb2obb_gui.core.errors import Cancelled, InputError
+from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.detector.failures import first_line, is_out_of_memory
 from hbb2obb_gui.detector.runtimes.conversion import Conversion, Unconvertible, cache_folder, is_converted
 from hbb2obb_gui.detector.runtimes.devices import best_device
@@ -19,8 +21,6 @@ from hbb2obb_gui.detector.settings import DetectorSettings
 from hbb2obb_gui.detector.weights.checkpoint import Training, training_of
 from hbb2obb_gui.detector.weights.hub_models import is_transformers_model
 from hbb2obb_gui.detector.weights.origins import digest
-from hbb2obb_gui.errors import Cancelled, InputError
-from hbb2obb_gui.progress import Progress
 
 _GPU_BATCH_PIXELS = 16 * 640 * 640
 LEAST_SPEEDUP = 1.1

@@ -8,11 +8,12 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from hbb2obb_gui import __version__, paths
+from hbb2obb_gui import __version__
+from hbb2obb_gui.core import paths
+from hbb2obb_gui.core.files import PARTIAL_SUFFIX
+from hbb2obb_gui.core.processes import Child, ChildDied
+from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.detector.runtimes.openvino_runtime import DESCRIPTION_FILE
-from hbb2obb_gui.files import PARTIAL_SUFFIX
-from hbb2obb_gui.processes import Child, ChildDied
-from hbb2obb_gui.progress import Progress
 
 FAILURE_FILE = "failure.json"
 _LAYOUT = "openvino-1"  # A change to what the children write needs a new number.

@@ -10,16 +10,16 @@ from typing import Any
 
 import numpy as np
 
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.files import content_hash
+from hbb2obb_gui.core.processes import Parent
+from hbb2obb_gui.core.progress import SILENT
 from hbb2obb_gui.detector.environment import import_openvino
 from hbb2obb_gui.detector.failures import first_line, is_out_of_memory
 from hbb2obb_gui.detector.runtimes.conversion import FAILURE_FILE, Unconvertible, library_versions
 from hbb2obb_gui.detector.runtimes.openvino_runtime import DESCRIPTION_FILE, NETWORK_FILE, OpenVinoRuntime
 from hbb2obb_gui.detector.runtimes.quantization import quantize
 from hbb2obb_gui.detector.runtimes.torch_runtime import load_yolo
-from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.files import content_hash
-from hbb2obb_gui.processes import Parent
-from hbb2obb_gui.progress import SILENT
 
 
 def main(parent: Parent, job: dict[str, Any], scratch: Path, folder: Path) -> str | None:

@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from hbb2obb_gui.boxes import Boxes
+from hbb2obb_gui.core.boxes import Boxes
+from hbb2obb_gui.core.errors import Cancelled
+from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.dataset.images import Image
 from hbb2obb_gui.detector.environment import import_openvino
 from hbb2obb_gui.detector.runtimes.runtime import Runtime
 from hbb2obb_gui.detector.runtimes.yolo_io import Letterboxed, decode_outputs, letterbox
 from hbb2obb_gui.detector.settings import Options
-from hbb2obb_gui.errors import Cancelled
-from hbb2obb_gui.progress import Progress
 
 NETWORK_FILE = "network.xml"
 DESCRIPTION_FILE = "description.json"

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hbb2obb_gui.boxes import Boxes, Frame, Outline
+from hbb2obb_gui.core.boxes import Boxes, Frame, Outline
+from hbb2obb_gui.core.geometry import Floats
 from hbb2obb_gui.dataset.predictions.shapes import bridged, polygon_outline, pose_outline, with_outlines
-from hbb2obb_gui.geometry import Floats
 
 DECIMALS = 2  # As `detect --out` writes them, so that its files hold what the cache does.
 

@@ -11,16 +11,16 @@ from typing import Any
 
 import numpy as np
 
-from hbb2obb_gui.boxes import Boxes
+from hbb2obb_gui.core.boxes import Boxes
+from hbb2obb_gui.core.errors import ReviewError
+from hbb2obb_gui.core.geometry import match_greedily
+from hbb2obb_gui.core.progress import SILENT
+from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.images import Image
 from hbb2obb_gui.detector.environment import import_openvino
 from hbb2obb_gui.detector.runtimes.openvino_runtime import DESCRIPTION_FILE, NETWORK_FILE, OpenVinoRuntime
 from hbb2obb_gui.detector.runtimes.tiles import tile_windows
 from hbb2obb_gui.detector.runtimes.yolo_io import Letterboxed
-from hbb2obb_gui.errors import ReviewError
-from hbb2obb_gui.geometry import match_greedily
-from hbb2obb_gui.progress import SILENT
-from hbb2obb_gui.words import counted
 
 GOOD_AGREEMENT = 0.97
 MOST_IMAGES = 48

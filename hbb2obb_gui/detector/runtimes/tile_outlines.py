@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hbb2obb_gui.boxes import Boxes, Form, Outline
+from hbb2obb_gui.core.boxes import Boxes, Form, Outline
+from hbb2obb_gui.core.geometry import Floats
 from hbb2obb_gui.dataset.predictions.shapes import bridged, pose_outline
 from hbb2obb_gui.detector.runtimes.outlines import DECIMALS
-from hbb2obb_gui.geometry import Floats
 
 Areas = NDArray[Any]  # Of Shapely's polygons.
 _LARGE_PIECE = 1 / 3  # Of the largest piece's area. A smaller piece's angle says nothing.

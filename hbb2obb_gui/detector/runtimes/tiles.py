@@ -6,13 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hbb2obb_gui.boxes import NO_BOXES, Boxes
-from hbb2obb_gui.dataset.images import Image
-from hbb2obb_gui.dataset.predictions.shapes import with_outlines
-from hbb2obb_gui.detector.runtimes.runtime import Runtime
-from hbb2obb_gui.detector.runtimes.tile_outlines import areas_of, iou_within, pieced_together
-from hbb2obb_gui.detector.settings import Options
-from hbb2obb_gui.geometry import (
+from hbb2obb_gui.core.boxes import NO_BOXES, Boxes
+from hbb2obb_gui.core.geometry import (
     Floats,
     Indices,
     Mask,
@@ -23,7 +18,12 @@ from hbb2obb_gui.geometry import (
     overlapping_pairs,
     to_centres,
 )
-from hbb2obb_gui.progress import Progress
+from hbb2obb_gui.core.progress import Progress
+from hbb2obb_gui.dataset.images import Image
+from hbb2obb_gui.dataset.predictions.shapes import with_outlines
+from hbb2obb_gui.detector.runtimes.runtime import Runtime
+from hbb2obb_gui.detector.runtimes.tile_outlines import areas_of, iou_within, pieced_together
+from hbb2obb_gui.detector.settings import Options
 
 _SMALLEST_VISIBLE = 8  # Pixels at the model's size: a YOLO's finest stride.
 _EDGE_MARGIN = 0.005  # Of a tile's side. A box that ends this near a seam may be cut off by it.

@@ -12,7 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from hbb2obb_gui.boxes import NO_BOXES, Boxes
+from hbb2obb_gui.core.boxes import NO_BOXES, Boxes
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.geometry import clip, to_centres
 from hbb2obb_gui.dataset.images import Image
 from hbb2obb_gui.detector.environment import UNLIMITED_NMS, import_ultralytics
 from hbb2obb_gui.detector.failures import first_line, is_out_of_memory
@@ -20,8 +22,6 @@ from hbb2obb_gui.detector.runtimes.outlines import trace_masks, with_frames, wit
 from hbb2obb_gui.detector.runtimes.runtime import Runtime
 from hbb2obb_gui.detector.settings import Options
 from hbb2obb_gui.detector.weights.checkpoint import training_of
-from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.geometry import clip, to_centres
 
 _BOX_TASKS = ("detect", "segment", "pose", "obb")
 _LOAD_LOCK = threading.Lock()

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hbb2obb_gui.boxes import NO_BOXES, Boxes
+from hbb2obb_gui.core.boxes import NO_BOXES, Boxes
+from hbb2obb_gui.core.geometry import Floats, Indices, Size, clip, overlapping_pairs, to_centres, to_corners
 from hbb2obb_gui.dataset.images import Image
 from hbb2obb_gui.detector.environment import candidate_limit
 from hbb2obb_gui.detector.runtimes.outlines import trace_masks, with_frames, with_keypoints, with_polygons
 from hbb2obb_gui.detector.settings import Options
-from hbb2obb_gui.geometry import Floats, Indices, Size, clip, overlapping_pairs, to_centres, to_corners
 
 PADDING_COLOUR = (114, 114, 114)
 

@@ -8,12 +8,12 @@ from concurrent.futures import Future, wait
 from pathlib import Path
 from typing import Any, TypeVar
 
+from hbb2obb_gui.core.errors import Cancelled, InputError, ReviewError
+from hbb2obb_gui.core.files import partial_file
+from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.detector.environment import import_hub
 from hbb2obb_gui.detector.failures import first_line
 from hbb2obb_gui.detector.weights.origins import HubFile, Link, WeightsNotFound
-from hbb2obb_gui.errors import Cancelled, InputError, ReviewError
-from hbb2obb_gui.files import partial_file
-from hbb2obb_gui.progress import Progress
 
 Result = TypeVar("Result")
 _TIMEOUT_SECONDS = 30

@@ -4,6 +4,10 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from hbb2obb_gui.core.errors import ReviewError, reason_of
+from hbb2obb_gui.core.files import content_hash, write_atomically
+from hbb2obb_gui.core.paths import cache_dir
+from hbb2obb_gui.core.progress import SILENT, Progress
 from hbb2obb_gui.detector.registry import SUPPORTED_DETECTORS
 from hbb2obb_gui.detector.weights.downloads import DownloadNeeded, Unreachable, cached_hub_file, download
 from hbb2obb_gui.detector.weights.hub_models import find_repository, is_transformers_model, require_detector
@@ -17,10 +21,6 @@ from hbb2obb_gui.detector.weights.origins import (
     not_found,
     source_of,
 )
-from hbb2obb_gui.errors import ReviewError, reason_of
-from hbb2obb_gui.files import content_hash, write_atomically
-from hbb2obb_gui.paths import cache_dir
-from hbb2obb_gui.progress import SILENT, Progress
 
 PathLike = str | os.PathLike[str]
 DEFAULT_MODELS_DIR = Path("models")

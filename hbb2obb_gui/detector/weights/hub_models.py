@@ -5,10 +5,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.detector.weights.downloads import DownloadNeeded, ask_hub, cached_hub_file, hub_file
 from hbb2obb_gui.detector.weights.origins import HubFile
-from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.progress import Progress
 
 _CONFIG = "config.json"
 _PROCESSOR_FILES = ("preprocessor_config.json", "processor_config.json")

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.detector.registry import SUPPORTED_DETECTORS
-from hbb2obb_gui.errors import InputError
 
 _HUB_LINK = re.compile(
     r"https?://(?:www\.)?(?:huggingface\.co|hf\.co)/([^/]+/[^/]+)/(?:resolve|blob)/([^/]+)/([^?#]*[^?#/])(?:[?#].*)?"

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
-from hbb2obb_gui.errors import ReviewError
+from hbb2obb_gui.core.errors import ReviewError
 from hbb2obb_gui.review import batch
 from hbb2obb_gui.review.label_sets import renamed_settings, stored_key
 from hbb2obb_gui.review.renames.moves import Moves

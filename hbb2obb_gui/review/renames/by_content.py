@@ -13,11 +13,11 @@ from pathlib import PurePosixPath
 
 import numpy as np
 
-from hbb2obb_gui.boxes import Bounds, rounded, same_place
+from hbb2obb_gui.core.boxes import Bounds, rounded, same_place
+from hbb2obb_gui.core.errors import ReviewError
+from hbb2obb_gui.core.files import file_stamp
 from hbb2obb_gui.dataset.dataset import USUAL_LABELS, Dataset
 from hbb2obb_gui.dataset.whole_files import parts_of
-from hbb2obb_gui.errors import ReviewError
-from hbb2obb_gui.files import file_stamp
 from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.review.batch import SETTING_FILES, holds_names, numbering
 from hbb2obb_gui.review.document import Document

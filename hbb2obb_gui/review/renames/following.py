@@ -6,15 +6,15 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from hbb2obb_gui.core.errors import ReviewError
+from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.dataset.dataset import USUAL_LABELS, Dataset
-from hbb2obb_gui.errors import ReviewError
 from hbb2obb_gui.review.label_sets import known_label_sets
 from hbb2obb_gui.review.renames.applying import Renames, apply_renames
 from hbb2obb_gui.review.renames.by_content import Likeness, samples_from_history, samples_of_unwritten
 from hbb2obb_gui.review.renames.moves import Moves, exists, find_labels, find_moved_images, folder_like
 from hbb2obb_gui.review.renames.samples import SampledFile, by_folder, is_open, label_file_of, stored_samples
 from hbb2obb_gui.store import Store
-from hbb2obb_gui.words import listed
 
 _REPLACED = " (replaced)"  # Ends the stored path of a deleted folder whose name another has taken.
 

@@ -8,9 +8,9 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.files import content_hash, file_stamp
 from hbb2obb_gui.dataset.dataset import Dataset
-from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.files import content_hash, file_stamp
 from hbb2obb_gui.store import Store
 
 LABEL_SAMPLES = "label_samples"  # The setting that holds them.

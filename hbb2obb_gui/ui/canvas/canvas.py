@@ -6,8 +6,8 @@ import numpy as np
 from PySide6.QtCore import QEvent, QPoint, QPointF, Qt, Signal
 from PySide6.QtGui import QContextMenuEvent, QMouseEvent, QNativeGestureEvent, QWheelEvent
 
-from hbb2obb_gui.boxes import Boxes
-from hbb2obb_gui.geometry import Floats
+from hbb2obb_gui.core.boxes import Boxes
+from hbb2obb_gui.core.geometry import Floats
 from hbb2obb_gui.ui.canvas.display import ImageDisplay
 from hbb2obb_gui.ui.canvas.drag import (
     KNOB_DISTANCE,

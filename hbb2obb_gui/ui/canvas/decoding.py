@@ -3,9 +3,9 @@
 import threading
 from pathlib import Path
 
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.files import file_stamp
 from hbb2obb_gui.dataset.images import read_image
-from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.files import file_stamp
 from hbb2obb_gui.ui.canvas.picture import Picture
 from hbb2obb_gui.ui.jobs import THREAD_PREFIX
 

@@ -5,8 +5,8 @@ from PySide6.QtCore import QEvent, Qt, Signal
 from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPixmap, QResizeEvent
 from PySide6.QtWidgets import QWidget
 
-from hbb2obb_gui.boxes import NO_BOXES, Boxes
-from hbb2obb_gui.geometry import Floats, Size
+from hbb2obb_gui.core.boxes import NO_BOXES, Boxes
+from hbb2obb_gui.core.geometry import Floats, Size
 from hbb2obb_gui.ui.canvas.painting import PROPOSED, BoxPainter, Placed, Scene
 from hbb2obb_gui.ui.canvas.picture import Picture
 from hbb2obb_gui.ui.canvas.view import MAX_SCALE, View

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from PySide6.QtCore import QObject, Signal
 
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.geometry import Size
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.images import Image, image_size, read_image
-from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.geometry import Size
 from hbb2obb_gui.ui.canvas.decoding import Decoding
 from hbb2obb_gui.ui.canvas.picture import Picture
 from hbb2obb_gui.ui.canvas.view import View

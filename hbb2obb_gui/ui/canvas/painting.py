@@ -11,10 +11,10 @@ import numpy as np
 from PySide6.QtCore import QLine, QPointF, QRect, Qt
 from PySide6.QtGui import QBrush, QColor, QFont, QImage, QPainter, QPen
 
-from hbb2obb_gui.boxes import NO_BOXES, Box, Boxes, Form
+from hbb2obb_gui.core.boxes import NO_BOXES, Box, Boxes, Form
+from hbb2obb_gui.core.geometry import Floats, Indices, Size
 from hbb2obb_gui.findings.compare import Kind
-from hbb2obb_gui.geometry import Floats, Indices, Size
-from hbb2obb_gui.reviewer.cursor import Proposal, Shapes
+from hbb2obb_gui.review.reviewer.cursor import Proposal, Shapes
 from hbb2obb_gui.ui.canvas.drag import KNOB_DISTANCE, knob_of
 from hbb2obb_gui.ui.canvas.strokes import Strokes, device_corners
 from hbb2obb_gui.ui.canvas.tags import tagged_boxes

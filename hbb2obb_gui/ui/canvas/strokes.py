@@ -4,8 +4,8 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRect, QRectF, Qt
 from PySide6.QtGui import QBrush, QColor, QPainter, QPen, QPolygonF
 
-from hbb2obb_gui.boxes import Boxes, Outline
-from hbb2obb_gui.geometry import Floats, Indices
+from hbb2obb_gui.core.boxes import Boxes, Outline
+from hbb2obb_gui.core.geometry import Floats, Indices
 from hbb2obb_gui.ui.canvas.view import View
 
 _MARGIN = 40

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from hbb2obb_gui.geometry import Indices, Mask, Size, area, intersection, overlapping_pairs
+from hbb2obb_gui.core.geometry import Indices, Mask, Size, area, intersection, overlapping_pairs
 
 MOST_TAGS = 80
 SHARE_OF_IMAGE = 0.03  # That all the tags may cover.

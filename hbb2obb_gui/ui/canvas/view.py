@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hbb2obb_gui.geometry import Floats, Size
+from hbb2obb_gui.core.geometry import Floats, Size
 
 MAX_SCALE = 64.0
 

@@ -16,7 +16,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from hbb2obb_gui.errors import ReviewError
+from hbb2obb_gui.core.errors import ReviewError
 from hbb2obb_gui.ui.commands.keymap import Keymap, shown_key
 from hbb2obb_gui.ui.commands.table import COMMANDS, Command, Trait
 

@@ -8,7 +8,7 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QActionGroup
 from PySide6.QtWidgets import QMainWindow, QMenu, QSizePolicy, QToolBar, QToolButton, QWidget
 
-from hbb2obb_gui.preferences import Preferences
+from hbb2obb_gui.core.preferences import Preferences
 from hbb2obb_gui.ui.commands.dispatcher import Dispatcher
 from hbb2obb_gui.ui.commands.table import COMMANDS, MENUS, TOOLBAR, Trait
 from hbb2obb_gui.ui.style import icons

@@ -3,7 +3,7 @@
 from PySide6.QtWidgets import QDialog, QDoubleSpinBox, QSpinBox, QWidget
 
 from hbb2obb_gui.store.changes import LEFT_OUT
-from hbb2obb_gui.team.audit import USUAL_BOUND, WANTED_BOUND, audit_of
+from hbb2obb_gui.tasks.team.audit import USUAL_BOUND, WANTED_BOUND, audit_of
 from hbb2obb_gui.ui.dialogs.forms import form
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.widgets import column, dialog_buttons, plain_label

@@ -7,19 +7,19 @@ from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QColor, QIcon, QPixmap
 from PySide6.QtWidgets import QAbstractItemView, QColorDialog, QDialog, QLineEdit, QTableWidgetItem, QWidget
 
+from hbb2obb_gui.core.errors import ReviewError
+from hbb2obb_gui.core.progress import SILENT, Progress
+from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.text import excerpt
-from hbb2obb_gui.errors import ReviewError
-from hbb2obb_gui.index.index import FindingIndex
-from hbb2obb_gui.progress import SILENT, Progress
 from hbb2obb_gui.review.class_colours import default_colour
+from hbb2obb_gui.review.index.index import FindingIndex
 from hbb2obb_gui.review.session import Session
-from hbb2obb_gui.rewrite.names_files import SharedNames, names_path, use_names, write_names
+from hbb2obb_gui.tasks.rewrite.names_files import SharedNames, names_path, use_names, write_names
 from hbb2obb_gui.ui.dialogs.class_tables import ClassTable
 from hbb2obb_gui.ui.dialogs.forms import retitle
 from hbb2obb_gui.ui.dialogs.messages import CureButtons, error_label
 from hbb2obb_gui.ui.style.class_look import ClassLook
 from hbb2obb_gui.ui.widgets import button, column, named, plain_label, row
-from hbb2obb_gui.words import counted
 
 SHOWN, ID, NAME, COUNT = range(4)
 

@@ -10,7 +10,8 @@ from typing import NamedTuple
 from PySide6.QtCore import QObject, QSignalBlocker, Qt, Signal
 from PySide6.QtWidgets import QCheckBox, QDialog, QTableWidgetItem, QWidget
 
-from hbb2obb_gui.errors import ReviewError
+from hbb2obb_gui.core.errors import ReviewError
+from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.findings.class_match import match_by_name, match_classes
 from hbb2obb_gui.findings.class_suggestions import (
     ClassOverlaps,
@@ -23,7 +24,6 @@ from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.ui.dialogs.class_tables import ClassSearch, ClassTable, class_title
 from hbb2obb_gui.ui.jobs import Worker
 from hbb2obb_gui.ui.widgets import button, column, named, plain_label, plain_tooltip, row
-from hbb2obb_gui.words import counted
 
 UNNAMED_TARGETS = 100  # The ids on offer in a dataset with no names.
 IMAGES_FOR_SUGGESTIONS = 2_000

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtWidgets import QInputDialog, QWidget
 
-from hbb2obb_gui.preferences import Preferences
+from hbb2obb_gui.core.preferences import Preferences
+from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.review.opening import OWN_ANNOTATOR, Request
 from hbb2obb_gui.review.settings import remembered_settings
 from hbb2obb_gui.ui.commands.dispatcher import Handlers
@@ -18,7 +19,6 @@ from hbb2obb_gui.ui.review.saving import Saving
 from hbb2obb_gui.ui.shell.banners import Banners
 from hbb2obb_gui.ui.style.class_look import ClassLook
 from hbb2obb_gui.ui.widgets import ask, open_dialog
-from hbb2obb_gui.words import counted
 
 if TYPE_CHECKING:
     from hbb2obb_gui.ui.review.learning import Learning

@@ -3,8 +3,8 @@
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QDialog, QDoubleSpinBox, QLineEdit, QWidget
 
-from hbb2obb_gui.learn.base import DEFAULT_BASE, RANDOM
-from hbb2obb_gui.learn.run import LearnOptions
+from hbb2obb_gui.detector.learn.base import DEFAULT_BASE, RANDOM
+from hbb2obb_gui.tasks.learn.run import LearnOptions
 from hbb2obb_gui.ui.dialogs.forms import (
     TRUST_FILE,
     ModelsFolderPicker,

@@ -6,9 +6,9 @@ from functools import partial
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QDialog, QDoubleSpinBox, QLineEdit, QRadioButton, QWidget
 
+from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.detector.settings import RUNTIMES, DetectorSettings, parse_model_kwargs
 from hbb2obb_gui.detector.weights.general import GENERAL_MODELS
-from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.settings import NO_MODEL, ReviewSettings, anchored_model, remembered_class_map
 from hbb2obb_gui.ui.commands.table import COMMANDS

@@ -5,11 +5,11 @@ from pathlib import Path
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QDialog, QLineEdit, QWidget
 
-from hbb2obb_gui.orient.folders import usual_out
-from hbb2obb_gui.orient.models import DOWNLOAD_BUTTON, LAST_SAM_MODEL, SamChoice, model_for
+from hbb2obb_gui.detector.segmenter.model import DEFAULT_SAM_MODEL
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.settings import anchored_model
-from hbb2obb_gui.segmenter.model import DEFAULT_SAM_MODEL
+from hbb2obb_gui.tasks.orient.folders import usual_out
+from hbb2obb_gui.tasks.orient.models import DOWNLOAD_BUTTON, LAST_SAM_MODEL, SamChoice, model_for
 from hbb2obb_gui.ui.dialogs.forms import form, retitle
 from hbb2obb_gui.ui.widgets import PathPicker, button, column, dialog_buttons, plain_label, row
 

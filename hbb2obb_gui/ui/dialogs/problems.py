@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from PySide6.QtCore import QModelIndex, QStringListModel, Signal
 from PySide6.QtWidgets import QDialog, QListView, QWidget
 
+from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.ui.dialogs.messages import CureButtons
 from hbb2obb_gui.ui.widgets import column, dialog_buttons, named, plain_label
-from hbb2obb_gui.words import counted
 
 _MOST_LISTED = 2_000
 

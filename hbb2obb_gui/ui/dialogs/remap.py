@@ -6,20 +6,20 @@ from typing import Any
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QDialog, QPlainTextEdit, QWidget
 
-from hbb2obb_gui.errors import ReviewError
-from hbb2obb_gui.index.index import FindingIndex
-from hbb2obb_gui.progress import Progress
+from hbb2obb_gui.core.errors import ReviewError
+from hbb2obb_gui.core.progress import Progress
+from hbb2obb_gui.core.words import counted
+from hbb2obb_gui.review.index.index import FindingIndex
 from hbb2obb_gui.review.session import Session
-from hbb2obb_gui.rewrite.preparation import save_everything
-from hbb2obb_gui.rewrite.remap.census import Census, take_census
-from hbb2obb_gui.rewrite.remap.plan import RemapPlan, apply_remap, plan_remap
+from hbb2obb_gui.tasks.rewrite.preparation import save_everything
+from hbb2obb_gui.tasks.rewrite.remap.census import Census, take_census
+from hbb2obb_gui.tasks.rewrite.remap.plan import RemapPlan, apply_remap, plan_remap
 from hbb2obb_gui.ui.cures import for_window
 from hbb2obb_gui.ui.dialogs.class_tables import MappingTable, class_title
 from hbb2obb_gui.ui.dialogs.forms import progress_bar, resize_within_screen, retitle, show_progress
 from hbb2obb_gui.ui.dialogs.messages import CureButtons, error_label
 from hbb2obb_gui.ui.jobs import Job
 from hbb2obb_gui.ui.widgets import button, column, named, plain_label, row
-from hbb2obb_gui.words import counted
 
 _INTRO = (
     "Choose each class's new id. Classes with one id are joined, under the first one's name. "

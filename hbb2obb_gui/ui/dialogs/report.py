@@ -6,17 +6,17 @@ from PySide6.QtCore import Qt, QUrl
 from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QDialog, QFileDialog, QFormLayout, QLineEdit, QWidget
 
-from hbb2obb_gui.progress import Progress
-from hbb2obb_gui.report import output
-from hbb2obb_gui.report.content import progress_line
-from hbb2obb_gui.report.gathering import default_title, gather
+from hbb2obb_gui.core.progress import Progress
+from hbb2obb_gui.core.words import progress_text
 from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.tasks.report import output
+from hbb2obb_gui.tasks.report.content import progress_line
+from hbb2obb_gui.tasks.report.gathering import default_title, gather
 from hbb2obb_gui.ui.dialogs.forms import Scrolling, drop_down, progress_bar, retitle, show_progress
 from hbb2obb_gui.ui.dialogs.messages import CureButtons, error_label
 from hbb2obb_gui.ui.jobs import Job
 from hbb2obb_gui.ui.pdf.report import write_report_pdf
 from hbb2obb_gui.ui.widgets import ask, button, column, holding, named, plain_label, row
-from hbb2obb_gui.words import progress_text
 
 _FORMS = {
     "html": "HTML: one page, with plots and crops",

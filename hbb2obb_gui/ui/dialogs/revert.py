@@ -7,14 +7,14 @@ from typing import Any
 
 from PySide6.QtWidgets import QComboBox, QDialog, QWidget
 
-from hbb2obb_gui.errors import ReviewError
+from hbb2obb_gui.core.errors import ReviewError
+from hbb2obb_gui.core.words import listed, minute
 from hbb2obb_gui.review.session import Session
-from hbb2obb_gui.rewrite.restore import RestorePlan, apply_restore, plan_restore
 from hbb2obb_gui.store.history import ORIGINALS, RestorePoint
+from hbb2obb_gui.tasks.rewrite.restore import RestorePlan, apply_restore, plan_restore
 from hbb2obb_gui.ui.dialogs.forms import Scrolling
 from hbb2obb_gui.ui.dialogs.messages import CureButtons, error_label
 from hbb2obb_gui.ui.widgets import ElidedLabel, button, column, named, plain_label, row
-from hbb2obb_gui.words import listed, minute
 
 
 class RevertDialog(QDialog):

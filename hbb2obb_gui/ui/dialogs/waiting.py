@@ -6,11 +6,11 @@ from typing import TypeVar
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QWidget
 
-from hbb2obb_gui.progress import Progress
+from hbb2obb_gui.core.progress import Progress
+from hbb2obb_gui.core.words import progress_text
 from hbb2obb_gui.ui.dialogs.forms import progress_bar, show_progress
 from hbb2obb_gui.ui.jobs import Job
 from hbb2obb_gui.ui.widgets import column, plain_label
-from hbb2obb_gui.words import progress_text
 
 _T = TypeVar("_T")
 

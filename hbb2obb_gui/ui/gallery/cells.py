@@ -4,13 +4,13 @@ import numpy as np
 from PySide6.QtCore import QRect, QRectF, Qt
 from PySide6.QtGui import QColor, QFont, QFontMetrics, QImage, QPainter
 
-from hbb2obb_gui.boxes import Boxes
+from hbb2obb_gui.core.boxes import Boxes
+from hbb2obb_gui.core.geometry import intersection
 from hbb2obb_gui.dataset.images import Image
 from hbb2obb_gui.findings.compare import NONE, Kind
 from hbb2obb_gui.findings.crops import cut
-from hbb2obb_gui.geometry import intersection
-from hbb2obb_gui.ranking.reasons import chance
-from hbb2obb_gui.reviewer.gallery_items import GalleryItems, State
+from hbb2obb_gui.findings.ranking.reasons import chance
+from hbb2obb_gui.review.reviewer.gallery_items import GalleryItems, State
 from hbb2obb_gui.ui.canvas.strokes import Strokes
 from hbb2obb_gui.ui.canvas.view import View
 from hbb2obb_gui.ui.panels.rows import LEFT, RIGHT

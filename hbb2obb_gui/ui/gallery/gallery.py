@@ -5,14 +5,14 @@ from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QWidget
 
-from hbb2obb_gui.boxes import Box
+from hbb2obb_gui.core.boxes import Box
+from hbb2obb_gui.core.geometry import Indices
+from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.findings.looks import Looks, look_at
-from hbb2obb_gui.geometry import Indices
-from hbb2obb_gui.index.index import FindingIndex
-from hbb2obb_gui.index.queue import Target
-from hbb2obb_gui.review.session import Session
-from hbb2obb_gui.reviewer.gallery_items import (
+from hbb2obb_gui.review.index.index import FindingIndex
+from hbb2obb_gui.review.index.queue import Target
+from hbb2obb_gui.review.reviewer.gallery_items import (
     ALL,
     BOXES,
     ONLY_FLAGGED,
@@ -22,13 +22,13 @@ from hbb2obb_gui.reviewer.gallery_items import (
     State,
     coverage,
 )
-from hbb2obb_gui.reviewer.wording import kind_title
+from hbb2obb_gui.review.reviewer.wording import kind_title
+from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.ui.gallery.cells import mark_of, subject_of
 from hbb2obb_gui.ui.gallery.choosers import Chooser
 from hbb2obb_gui.ui.gallery.grid import CropGrid
 from hbb2obb_gui.ui.jobs import Job
 from hbb2obb_gui.ui.widgets import ElidedLabel, button, column, holding, plain_label, row
-from hbb2obb_gui.words import counted
 
 SORTED_AT_ONCE = 200_000  # With more work than this, in boxes, another thread takes the snapshot.
 _TITLES = {

@@ -6,14 +6,15 @@ import numpy as np
 from PySide6.QtGui import QHideEvent
 from PySide6.QtWidgets import QWidget
 
-from hbb2obb_gui.errors import InputError
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.geometry import Indices
+from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.findings.compare import NONE, Kind
-from hbb2obb_gui.geometry import Indices
-from hbb2obb_gui.reviewer import acts, wording
-from hbb2obb_gui.reviewer.acts import Act
-from hbb2obb_gui.reviewer.effects import Effects, Step
-from hbb2obb_gui.reviewer.gallery_items import GalleryItems
-from hbb2obb_gui.reviewer.outcome import Event, Outcome
+from hbb2obb_gui.review.reviewer import acts, wording
+from hbb2obb_gui.review.reviewer.acts import Act
+from hbb2obb_gui.review.reviewer.effects import Effects, Step
+from hbb2obb_gui.review.reviewer.gallery_items import GalleryItems
+from hbb2obb_gui.review.reviewer.outcome import Event, Outcome
 from hbb2obb_gui.ui.commands.dispatcher import Dispatcher, Handlers
 from hbb2obb_gui.ui.gallery import Gallery
 from hbb2obb_gui.ui.panels.hint_line import Hint, Hints, applying
@@ -21,7 +22,6 @@ from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.review.forecast import BulkForecast
 from hbb2obb_gui.ui.review.hints import answer_hints
 from hbb2obb_gui.ui.widgets import column
-from hbb2obb_gui.words import counted
 
 _ACTS: dict[str, Act] = {
     "accept": acts.accept,

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from hbb2obb_gui.geometry import Indices
-from hbb2obb_gui.reviewer.gallery_items import GalleryItems
+from hbb2obb_gui.core.geometry import Indices
+from hbb2obb_gui.review.reviewer.gallery_items import GalleryItems
 
 
 class Selection:

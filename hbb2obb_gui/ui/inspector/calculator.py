@@ -6,9 +6,9 @@ from itertools import pairwise
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QComboBox, QGridLayout, QLabel, QLineEdit, QWidget
 
-from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.overlap import fields
-from hbb2obb_gui.overlap.measures import Corners, Pair, number_text
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.findings.overlap import fields
+from hbb2obb_gui.findings.overlap.measures import Corners, Pair, number_text
 
 _FORMATS = {"xyxy": "Two corners", "xywh": "Top left and size", "cxcywh": "Centre and size"}
 _BOXES = ("Predicted", "Truth")

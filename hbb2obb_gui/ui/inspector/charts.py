@@ -6,7 +6,7 @@ from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QBrush, QColor, QPainter, QPaintEvent, QPalette, QPen, QPolygonF
 from PySide6.QtWidgets import QWidget
 
-from hbb2obb_gui.overlap.measures import Overlap
+from hbb2obb_gui.findings.overlap.measures import Overlap
 
 # From the Okabe–Ito palette, which colour-blind people can tell apart.
 ORANGE, BLUE, SKY = QColor("#E69F00"), QColor("#0072B2"), QColor("#56B4E9")

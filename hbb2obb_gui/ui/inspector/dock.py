@@ -2,9 +2,9 @@
 
 from PySide6.QtWidgets import QDockWidget, QWidget
 
-from hbb2obb_gui.boxes import Box, Boxes
+from hbb2obb_gui.core.boxes import Box, Boxes
 from hbb2obb_gui.findings.compare import NONE, Kind
-from hbb2obb_gui.overlap.measures import Corners, Pair
+from hbb2obb_gui.findings.overlap.measures import Corners, Pair
 from hbb2obb_gui.ui.canvas.canvas import Canvas
 from hbb2obb_gui.ui.inspector.panel import InspectorPanel
 from hbb2obb_gui.ui.review.controller import Controller

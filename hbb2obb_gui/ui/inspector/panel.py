@@ -6,10 +6,10 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QFileDialog, QFrame, QScrollArea, QTabBar, QWidget
 
-from hbb2obb_gui.errors import InputError, reason_of
-from hbb2obb_gui.files import write_atomically
-from hbb2obb_gui.overlap.measures import Overlap, Pair
-from hbb2obb_gui.overlap.output import as_csv
+from hbb2obb_gui.core.errors import InputError, reason_of
+from hbb2obb_gui.core.files import write_atomically
+from hbb2obb_gui.findings.overlap.measures import Overlap, Pair
+from hbb2obb_gui.findings.overlap.output import as_csv
 from hbb2obb_gui.ui.inspector.calculator import Calculator
 from hbb2obb_gui.ui.inspector.results import Results
 from hbb2obb_gui.ui.pdf.overlap import write_overlap_pdf

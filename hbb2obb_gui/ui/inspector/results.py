@@ -3,8 +3,8 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QGridLayout, QLabel, QSizePolicy, QWidget
 
-from hbb2obb_gui.overlap.measures import Overlap, number_text
-from hbb2obb_gui.overlap.output import OVER_THE_EDGE
+from hbb2obb_gui.findings.overlap.measures import Overlap, number_text
+from hbb2obb_gui.findings.overlap.output import OVER_THE_EDGE
 from hbb2obb_gui.ui.inspector.charts import Chart, draw_boxes, draw_scores
 from hbb2obb_gui.ui.widgets import column, plain_label
 

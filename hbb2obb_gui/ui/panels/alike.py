@@ -8,9 +8,9 @@ from PySide6.QtCore import QRect, Qt, Signal
 from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
-from hbb2obb_gui.boxes import same_place
+from hbb2obb_gui.core.boxes import same_place
+from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.images import read_image
-from hbb2obb_gui.errors import InputError
 from hbb2obb_gui.findings.crops import cut, window_around
 from hbb2obb_gui.findings.looks import Looks
 from hbb2obb_gui.review.session import Session
@@ -19,7 +19,7 @@ from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.style.theme import colours
 
 if TYPE_CHECKING:
-    from hbb2obb_gui.appearance.neighbours import Examples
+    from hbb2obb_gui.review.appearance.neighbours import Examples
 
 _SHOWN, _TRIED = 4, 12
 _SIDE, _DRAWN_SIDE, _GAP = 128, 60, 4
@@ -35,7 +35,7 @@ class _Finder(Worker):
         self.wanted: Looks | None = None
 
     def work(self) -> None:
-        from hbb2obb_gui.appearance.neighbours import Examples
+        from hbb2obb_gui.review.appearance.neighbours import Examples
 
         looks = self._session.looks
         while True:

@@ -4,7 +4,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
 from hbb2obb_gui.review.image_review import open_flags
-from hbb2obb_gui.reviewer import wording
+from hbb2obb_gui.review.reviewer import wording
 from hbb2obb_gui.store.changes import IMAGE, LEFT_OUT
 from hbb2obb_gui.ui.canvas.display import ImageDisplay
 from hbb2obb_gui.ui.canvas.loupe import Loupe

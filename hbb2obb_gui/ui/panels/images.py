@@ -10,19 +10,19 @@ from PySide6.QtCore import QRect, Qt, Signal
 from PySide6.QtGui import QPainter
 from PySide6.QtWidgets import QComboBox, QLineEdit, QProgressBar, QWidget
 
+from hbb2obb_gui.core.geometry import Mask
+from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.folders import fold
 from hbb2obb_gui.findings.compare import Kind
-from hbb2obb_gui.geometry import Mask
-from hbb2obb_gui.index.index import done_text, is_done
-from hbb2obb_gui.index.table import Rows
-from hbb2obb_gui.reviewer.wording import kind_title
+from hbb2obb_gui.review.index.index import done_text, is_done
+from hbb2obb_gui.review.index.table import Rows
+from hbb2obb_gui.review.reviewer.wording import kind_title
 from hbb2obb_gui.store.changes import AUDITED, LEFT_OUT, SAMPLED
-from hbb2obb_gui.team.work import Work, annotators_of, notes_of, work_of
+from hbb2obb_gui.tasks.team.work import Work, annotators_of, notes_of, work_of
 from hbb2obb_gui.ui.panels.rows import RowList
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.style.theme import colours
 from hbb2obb_gui.ui.widgets import ElidedLabel, column, named, row
-from hbb2obb_gui.words import counted
 
 AUDIT_SAMPLE, _CHANGED = "Audit", "Changed"
 _STATES: dict[str, Callable[[Rows], Any]] = {

@@ -5,14 +5,14 @@ from PySide6.QtCore import QRectF, QSize, Qt, QTimer
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QAbstractButton, QGridLayout, QSlider, QWidget
 
+from hbb2obb_gui.core.words import naming
 from hbb2obb_gui.findings.compare import Kind
-from hbb2obb_gui.reviewer.wording import MEANINGS, kind_title
+from hbb2obb_gui.review.reviewer.wording import MEANINGS, kind_title
 from hbb2obb_gui.ui.panels.rows import LEFT, RIGHT
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.style.kind_style import paint_swatch
 from hbb2obb_gui.ui.style.theme import colours
 from hbb2obb_gui.ui.widgets import named, plain_label, plain_tooltip
-from hbb2obb_gui.words import naming
 
 SETTLE_MS = 300
 _CHECKS = (Kind.EMPTY, Kind.OUTSIDE, Kind.UNKNOWN_CLASS)

@@ -5,9 +5,9 @@ from PySide6.QtGui import QPainter
 from PySide6.QtWidgets import QApplication, QTabWidget
 
 from hbb2obb_gui.findings.compare import Kind
-from hbb2obb_gui.ranking.reasons import chance
-from hbb2obb_gui.reviewer import wording
-from hbb2obb_gui.reviewer.cursor import Cursor
+from hbb2obb_gui.findings.ranking.reasons import chance
+from hbb2obb_gui.review.reviewer import wording
+from hbb2obb_gui.review.reviewer.cursor import Cursor
 from hbb2obb_gui.store.changes import Decision
 from hbb2obb_gui.ui.panels.rows import RowList
 from hbb2obb_gui.ui.review.controller import Controller

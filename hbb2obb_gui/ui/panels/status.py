@@ -4,10 +4,10 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QProgressBar, QToolButton, QWidget
 
+from hbb2obb_gui.core.words import span
 from hbb2obb_gui.dataset.labels.yolo import Units
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.widgets import ElidedLabel, named, row
-from hbb2obb_gui.words import span
 
 MESSAGE_MS = 6_000
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QImage, QPainter, QPalette
 
-from hbb2obb_gui.overlap.measures import Overlap
-from hbb2obb_gui.overlap.output import OVER_THE_EDGE, figure_rows, input_rows
+from hbb2obb_gui.findings.overlap.measures import Overlap
+from hbb2obb_gui.findings.overlap.output import OVER_THE_EDGE, figure_rows, input_rows
 from hbb2obb_gui.ui.inspector.charts import Drawing, draw_boxes, draw_scores, outcome_colour
 from hbb2obb_gui.ui.pdf.writer import TEXT_WIDTH, ensure_application, striped_row, white_image, write_pdf
 

@@ -6,11 +6,11 @@ from pathlib import Path
 from PySide6.QtGui import QImage, QPainter
 from PySide6.QtSvg import QSvgRenderer
 
-from hbb2obb_gui.progress import Progress
-from hbb2obb_gui.report.as_html import heat, markup
-from hbb2obb_gui.report.content import described
-from hbb2obb_gui.report.gathering import Report
-from hbb2obb_gui.report.sections import Section, shown
+from hbb2obb_gui.core.progress import Progress
+from hbb2obb_gui.tasks.report.as_html import heat, markup
+from hbb2obb_gui.tasks.report.content import described
+from hbb2obb_gui.tasks.report.gathering import Report
+from hbb2obb_gui.tasks.report.sections import Section, shown
 from hbb2obb_gui.ui.pdf.writer import TEXT_WIDTH, ensure_application, striped_row, white_image, write_pdf
 
 _CROPS_IN_A_ROW = 4

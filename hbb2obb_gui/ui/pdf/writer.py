@@ -18,8 +18,8 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QApplication
 
-from hbb2obb_gui.files import write_atomically
-from hbb2obb_gui.paths import APP_NAME
+from hbb2obb_gui.core.files import write_atomically
+from hbb2obb_gui.core.paths import APP_NAME
 from hbb2obb_gui.ui.platform import prepare_qt
 
 TEXT_WIDTH = 640  # How wide an image may be, in CSS pixels.

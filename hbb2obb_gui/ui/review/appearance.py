@@ -4,15 +4,15 @@ from functools import partial
 
 from PySide6.QtCore import QObject, Signal
 
-from hbb2obb_gui.errors import ReviewError
-from hbb2obb_gui.processes import Child
+from hbb2obb_gui.core.errors import ReviewError
+from hbb2obb_gui.core.processes import Child
+from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.review.stored_looks import Judged
 from hbb2obb_gui.ui.commands.dispatcher import Dispatcher
 from hbb2obb_gui.ui.commands.table import COMMANDS
 from hbb2obb_gui.ui.jobs import Listener
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.shell.banners import Banners
-from hbb2obb_gui.words import counted
 
 JUDGE_BY_APPEARANCE = COMMANDS["appearance"].title
 _TOPIC, _TWINS = "appearance", "near-identical images"
@@ -56,7 +56,7 @@ class Appearance(Listener):
             )
             try:
                 self._child = Child(
-                    "hbb2obb_gui.appearance.judging",
+                    "hbb2obb_gui.review.appearance.judging",
                     *arguments,
                     hear=partial(self.post, self._hear),
                     ended=partial(self.post, self._ended),

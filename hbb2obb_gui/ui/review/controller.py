@@ -6,13 +6,13 @@ from typing import Any
 from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtWidgets import QWidget
 
+from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.dataset.labels.merge import Clash
-from hbb2obb_gui.index.index import FindingIndex
-from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.review.document import BothChanged
-from hbb2obb_gui.reviewer.outcome import Event, Outcome
-from hbb2obb_gui.reviewer.position import Inputs
-from hbb2obb_gui.reviewer.reviewer import Reviewer
+from hbb2obb_gui.review.index.index import FindingIndex
+from hbb2obb_gui.review.reviewer.outcome import Event, Outcome
+from hbb2obb_gui.review.reviewer.position import Inputs
+from hbb2obb_gui.review.reviewer.reviewer import Reviewer
 from hbb2obb_gui.ui.canvas.loader import PictureLoader
 from hbb2obb_gui.ui.canvas.picture import Picture
 from hbb2obb_gui.ui.dialogs.waiting import wait_for

@@ -7,6 +7,7 @@ from functools import partial
 
 from PySide6.QtCore import QObject, Signal
 
+from hbb2obb_gui.core.words import duration
 from hbb2obb_gui.detector.runtimes.tiles import suggest_tile
 from hbb2obb_gui.detector.weights.general import GENERAL_MODELS
 from hbb2obb_gui.review.detections import DetectionSource, ModelSource
@@ -18,7 +19,6 @@ from hbb2obb_gui.ui.review.appearance import JUDGE_BY_APPEARANCE
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.review.detection_worker import DetectionWorker, ScanProgress
 from hbb2obb_gui.ui.shell.banners import Banners, Choices
-from hbb2obb_gui.words import duration
 
 _DETECTOR, _CLASSES, _TILES, _COVERAGE = "detector", "detector's classes", "tiles", "coverage"
 _IDLE = ("", 0, 0)  # Work is its name, the steps done and their total.

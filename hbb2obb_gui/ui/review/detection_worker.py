@@ -10,11 +10,11 @@ from functools import partial
 
 from PySide6.QtCore import QObject, Signal
 
-from hbb2obb_gui.crash_log import explained
+from hbb2obb_gui.core.crash_log import explained
+from hbb2obb_gui.core.errors import Cancelled, InputError
+from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.dataset.images import Image
 from hbb2obb_gui.detector.weights.downloads import DownloadNeeded
-from hbb2obb_gui.errors import Cancelled, InputError
-from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.review.detections import ModelSource, make_source
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.ui.jobs import Worker

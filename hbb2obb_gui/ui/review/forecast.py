@@ -6,12 +6,12 @@ from functools import partial
 from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtWidgets import QWidget
 
-from hbb2obb_gui.reviewer.deciding import QUICK_STEP_IMAGES
-from hbb2obb_gui.reviewer.effects import Effect, Effects, Step, changes_labels, in_words, of_any_class
+from hbb2obb_gui.core.words import counted
+from hbb2obb_gui.review.reviewer.deciding import QUICK_STEP_IMAGES
+from hbb2obb_gui.review.reviewer.effects import Effect, Effects, Step, changes_labels, in_words, of_any_class
 from hbb2obb_gui.ui.jobs import Job
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.widgets import ask
-from hbb2obb_gui.words import counted
 
 COUNTED_AT_ONCE = 20  # Up to this many targets, counting doesn't slow a held key or a drag.
 COUNTED_ON_SELECT_ALL = 500  # Up to this many, it takes less time than reaching the next key.

@@ -1,13 +1,13 @@
 """What can be done in the present state of the review, for the buttons under the canvas and its menu."""
 
-from hbb2obb_gui.boxes import Form
+from hbb2obb_gui.core.boxes import Form
+from hbb2obb_gui.core.words import counted, naming
 from hbb2obb_gui.findings.compare import Kind
-from hbb2obb_gui.reviewer import wording
-from hbb2obb_gui.reviewer.reviewer import Reviewer
+from hbb2obb_gui.review.reviewer import wording
+from hbb2obb_gui.review.reviewer.reviewer import Reviewer
 from hbb2obb_gui.store.changes import LEFT_OUT
 from hbb2obb_gui.ui.panels.hint_line import Hint, applying
 from hbb2obb_gui.ui.review.forecast import BulkForecast
-from hbb2obb_gui.words import counted, naming
 
 Offer = tuple[str, list[Hint]]  # A sentence on what is on screen, and what can be done with it.
 _AUDIT = Hint("mark_checked", "audit: every box is checked, and no object lacks one")

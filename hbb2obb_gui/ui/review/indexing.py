@@ -7,15 +7,15 @@ from functools import partial
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from hbb2obb_gui.crash_log import explained
-from hbb2obb_gui.errors import ReviewError
-from hbb2obb_gui.index.build import ONE_THREAD
-from hbb2obb_gui.index.index import News
-from hbb2obb_gui.index.service import NewDetections, ScanEnded, StartOver
-from hbb2obb_gui.processes import Child
+from hbb2obb_gui.core.crash_log import explained
+from hbb2obb_gui.core.errors import ReviewError
+from hbb2obb_gui.core.processes import Child
+from hbb2obb_gui.review.index.build import ONE_THREAD
+from hbb2obb_gui.review.index.index import News
+from hbb2obb_gui.review.index.service import NewDetections, ScanEnded, StartOver
+from hbb2obb_gui.review.reviewer.outcome import Outcome
+from hbb2obb_gui.review.reviewer.reviewer import Reviewer
 from hbb2obb_gui.review.session import Session
-from hbb2obb_gui.reviewer.outcome import Outcome
-from hbb2obb_gui.reviewer.reviewer import Reviewer
 from hbb2obb_gui.ui.jobs import Listener
 
 WORK_SECONDS, BREAK_MS = 0.006, 4  # The window takes news in for so long, then sees to keys and painting.

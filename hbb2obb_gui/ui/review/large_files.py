@@ -8,7 +8,7 @@ from functools import partial
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QApplication
 
-from hbb2obb_gui.progress import Progress
+from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.ui.jobs import Job
 from hbb2obb_gui.ui.review.controller import Controller
 

@@ -2,12 +2,12 @@
 
 from PySide6.QtCore import Signal
 
-from hbb2obb_gui.learn import job
-from hbb2obb_gui.learn.progress import Forecast
-from hbb2obb_gui.learn.run import LearnOptions
+from hbb2obb_gui.core.words import duration
+from hbb2obb_gui.tasks.learn import job
+from hbb2obb_gui.tasks.learn.progress import Forecast
+from hbb2obb_gui.tasks.learn.run import LearnOptions
 from hbb2obb_gui.ui.dialogs.messages import show_text
 from hbb2obb_gui.ui.review.long_job import LongJob
-from hbb2obb_gui.words import duration
 
 _UNDER_WAY = "Learning from these labels:"
 

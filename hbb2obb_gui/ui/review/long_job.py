@@ -5,9 +5,9 @@ from typing import Any, ClassVar
 
 from PySide6.QtCore import QObject
 
-from hbb2obb_gui.crash_log import explained
-from hbb2obb_gui.errors import ReviewError
-from hbb2obb_gui.processes import Child
+from hbb2obb_gui.core.crash_log import explained
+from hbb2obb_gui.core.errors import ReviewError
+from hbb2obb_gui.core.processes import Child
 from hbb2obb_gui.review.opening import Request
 from hbb2obb_gui.ui.jobs import Listener
 from hbb2obb_gui.ui.shell.banners import Banners, Choices

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QWidget
 
+from hbb2obb_gui.core.errors import Problem
+from hbb2obb_gui.core.words import counted, listed
 from hbb2obb_gui.dataset.dataset import Dataset
-from hbb2obb_gui.errors import Problem
 from hbb2obb_gui.ui.cures import CURE_BUTTONS, for_window
 from hbb2obb_gui.ui.jobs import Job
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.shell.banners import Banners, Choices
 from hbb2obb_gui.ui.widgets import open_dialog
-from hbb2obb_gui.words import counted, listed
 
 if TYPE_CHECKING:
     from hbb2obb_gui.dataset.exchange.elsewhere import Elsewhere

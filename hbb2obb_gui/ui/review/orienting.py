@@ -5,8 +5,8 @@ from pathlib import Path
 
 from PySide6.QtCore import Signal
 
-from hbb2obb_gui.orient import job
-from hbb2obb_gui.orient.models import SamChoice
+from hbb2obb_gui.tasks.orient import job
+from hbb2obb_gui.tasks.orient.models import SamChoice
 from hbb2obb_gui.ui.review.long_job import LongJob
 
 

@@ -7,12 +7,12 @@ from PySide6.QtCore import QPoint, Qt, QTimer
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QFrame, QScrollArea, QSplitter, QWidget
 
-from hbb2obb_gui.boxes import Boxes, Form
+from hbb2obb_gui.core.boxes import Boxes, Form
 from hbb2obb_gui.findings.compare import Kind
-from hbb2obb_gui.reviewer import wording
-from hbb2obb_gui.reviewer.cursor import Cursor
-from hbb2obb_gui.reviewer.editing import steps_on_many
-from hbb2obb_gui.reviewer.effects import Step
+from hbb2obb_gui.review.reviewer import wording
+from hbb2obb_gui.review.reviewer.cursor import Cursor
+from hbb2obb_gui.review.reviewer.editing import steps_on_many
+from hbb2obb_gui.review.reviewer.effects import Step
 from hbb2obb_gui.ui.canvas.canvas import Canvas
 from hbb2obb_gui.ui.canvas.painting import Scene
 from hbb2obb_gui.ui.canvas.picture import Picture

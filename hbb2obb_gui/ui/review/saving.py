@@ -7,15 +7,15 @@ from pathlib import Path
 from PySide6.QtCore import QObject, QTimer
 from PySide6.QtWidgets import QApplication, QFileDialog, QWidget
 
-from hbb2obb_gui.errors import ReviewError, reason_of
+from hbb2obb_gui.core.errors import ReviewError, reason_of
+from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.review.document import BothChanged
-from hbb2obb_gui.rewrite.names_files import names_path, write_names
 from hbb2obb_gui.store.locks import Busy
+from hbb2obb_gui.tasks.rewrite.names_files import names_path, write_names
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.review.large_files import LargeFiles
 from hbb2obb_gui.ui.shell.banners import Banners
 from hbb2obb_gui.ui.widgets import ask
-from hbb2obb_gui.words import counted
 
 WATCH_EVERY_MS = 1_000
 SAVED_WITHOUT_DIALOG = 10

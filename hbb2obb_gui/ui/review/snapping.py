@@ -5,19 +5,19 @@ from functools import partial
 
 from PySide6.QtCore import QObject
 
-from hbb2obb_gui.boxes import NO_RESHAPING, Box, Form
-from hbb2obb_gui.crash_log import explained
-from hbb2obb_gui.errors import InputError, ReviewError
-from hbb2obb_gui.geometry import Floats
-from hbb2obb_gui.orient.models import DOWNLOAD_BUTTON, model_for
-from hbb2obb_gui.orient.snapping import Prompt, Reply
-from hbb2obb_gui.processes import Child
-from hbb2obb_gui.reviewer.outcome import Outcome
+from hbb2obb_gui.core.boxes import NO_RESHAPING, Box, Form
+from hbb2obb_gui.core.crash_log import explained
+from hbb2obb_gui.core.errors import InputError, ReviewError
+from hbb2obb_gui.core.geometry import Floats
+from hbb2obb_gui.core.processes import Child
+from hbb2obb_gui.core.words import progress_text
+from hbb2obb_gui.review.reviewer.outcome import Outcome
+from hbb2obb_gui.tasks.orient.models import DOWNLOAD_BUTTON, model_for
+from hbb2obb_gui.tasks.orient.snapping import Prompt, Reply
 from hbb2obb_gui.ui.canvas.canvas import Canvas
 from hbb2obb_gui.ui.jobs import Listener
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.shell.banners import Banners
-from hbb2obb_gui.words import progress_text
 
 _TOPIC = "snapping"
 _Taker = Callable[[list[Box | None]], Outcome]

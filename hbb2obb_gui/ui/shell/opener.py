@@ -10,9 +10,9 @@ from typing import NamedTuple
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QFileDialog, QWidget
 
+from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.dataset import Dataset
-from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.index.index import Listed
+from hbb2obb_gui.review.index.index import Listed
 from hbb2obb_gui.review.opening import Request, forget_unset_options, open_session, options_in_use
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.ui.canvas.decoding import Decoding
@@ -132,7 +132,7 @@ class Opener(QObject):
         dialog.chosen.connect(partial(self._open_with_options, opened))
 
     def open_demo(self) -> None:
-        from hbb2obb_gui.demo.scratch import demo_request
+        from hbb2obb_gui.tasks.demo.scratch import demo_request
 
         self._start("the demo", lambda: open_or_recognise(demo_request(), is_scratch=True))
 

@@ -6,7 +6,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QFrame, QLabel, QListWidget, QWidget
 
-from hbb2obb_gui.paths import APP_NAME, bundled
+from hbb2obb_gui.core.paths import APP_NAME, bundled
 from hbb2obb_gui.ui.commands.dispatcher import Dispatcher
 from hbb2obb_gui.ui.widgets import button, column, named, plain_label, row
 

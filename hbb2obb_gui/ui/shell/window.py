@@ -9,9 +9,9 @@ from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QResizeEvent
 from PySide6.QtWidgets import QApplication, QMainWindow, QStackedWidget
 
 from hbb2obb_gui import __version__
+from hbb2obb_gui.core.paths import APP_NAME
+from hbb2obb_gui.core.preferences import Preferences
 from hbb2obb_gui.dataset.dataset import Dataset
-from hbb2obb_gui.paths import APP_NAME
-from hbb2obb_gui.preferences import Preferences
 from hbb2obb_gui.ui.commands.dispatcher import Dispatcher, Handlers
 from hbb2obb_gui.ui.commands.keymap import Keymap
 from hbb2obb_gui.ui.commands.menus import build_menus, build_toolbar, fit_toolbar, paint_icons

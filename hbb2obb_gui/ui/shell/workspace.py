@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QTimer, Signal
 from PySide6.QtWidgets import QStackedWidget
 
+from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.dataset import USUAL_LABELS
 from hbb2obb_gui.findings.compare import Kind
-from hbb2obb_gui.index.queue import Target
+from hbb2obb_gui.review.index.queue import Target
 from hbb2obb_gui.ui.commands.dispatcher import Dispatcher, Handlers
 from hbb2obb_gui.ui.commands.table import COMMANDS, Command, Trait
 from hbb2obb_gui.ui.dialogs.dataset_dialogs import DatasetDialogs
@@ -26,10 +27,9 @@ from hbb2obb_gui.ui.review.snapping import Snapping
 from hbb2obb_gui.ui.shell.banners import Banners
 from hbb2obb_gui.ui.shell.opener import Opened
 from hbb2obb_gui.ui.style.class_look import ClassLook
-from hbb2obb_gui.words import counted
 
 if TYPE_CHECKING:
-    from hbb2obb_gui.reviewer.gallery_items import Choice
+    from hbb2obb_gui.review.reviewer.gallery_items import Choice
     from hbb2obb_gui.ui.gallery.page import GalleryPage
     from hbb2obb_gui.ui.statistics.page import StatisticsPage
 
@@ -220,7 +220,7 @@ class Workspace(QStackedWidget):
 
     def _gather_alike(self) -> None:
         """Search all the boxes of the class, not only the findings: a repeated mistake may have none."""
-        from hbb2obb_gui.reviewer.gallery_items import BOXES, Choice
+        from hbb2obb_gui.review.reviewer.gallery_items import BOXES, Choice
 
         shown, reviewer = self._shown_gallery, self.controller.reviewer
         look, is_extra = (
@@ -265,7 +265,7 @@ class Workspace(QStackedWidget):
         self.detecting.classes_changed()
 
     def _show_tip(self, banners: Banners) -> None:
-        from hbb2obb_gui.demo.tour import ON_OTHER_LABELS, TIPS
+        from hbb2obb_gui.tasks.demo.tour import ON_OTHER_LABELS, TIPS
 
         keymap, actions = self._dispatcher.keymap, self._dispatcher.actions
         tip = TIPS.get(PurePosixPath(self.controller.reviewer.image).stem)

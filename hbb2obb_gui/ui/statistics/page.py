@@ -7,7 +7,8 @@ from PySide6.QtCore import QTimer, Signal
 from PySide6.QtGui import QColor, QHideEvent
 from PySide6.QtWidgets import QGridLayout, QWidget
 
-from hbb2obb_gui.reviewer.box_counts import (
+from hbb2obb_gui.core.words import counted
+from hbb2obb_gui.review.reviewer.box_counts import (
     CELLS_ACROSS,
     SHAPE_EDGES,
     SIZE_EDGES,
@@ -17,7 +18,7 @@ from hbb2obb_gui.reviewer.box_counts import (
     Measure,
     shape_ratio,
 )
-from hbb2obb_gui.reviewer.gallery_items import BOXES, Choice
+from hbb2obb_gui.review.reviewer.gallery_items import BOXES, Choice
 from hbb2obb_gui.ui.commands.dispatcher import Handlers
 from hbb2obb_gui.ui.gallery.choosers import Chooser
 from hbb2obb_gui.ui.inspector.charts import GREEN, ORANGE, SKY
@@ -26,7 +27,6 @@ from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.statistics.charts import CountBars, CountChart, CountHistogram, CountMap, CountMark
 from hbb2obb_gui.ui.style.class_look import ClassLook
 from hbb2obb_gui.ui.widgets import ElidedLabel, column, row
-from hbb2obb_gui.words import counted
 
 _SPLIT_COLOURS = SKY, ORANGE, GREEN, QColor("#8b93a1")
 _KEYS = "A click or Enter opens a bar's boxes in the gallery · Tab and the arrows move"

@@ -20,14 +20,14 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from hbb2obb_gui.core.errors import InputError, ReviewError
+from hbb2obb_gui.core.progress import Progress
+from hbb2obb_gui.core.words import counted, progress_text
 from hbb2obb_gui.dataset.exchange.collection import Summary
-from hbb2obb_gui.errors import InputError, ReviewError
-from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.ui.dialogs.forms import Scrolling, form, progress_bar, resize_within_screen, show_progress
 from hbb2obb_gui.ui.dialogs.messages import CureButtons, error_label
 from hbb2obb_gui.ui.jobs import Job
 from hbb2obb_gui.ui.widgets import PathPicker, button, column, holding, named, plain_label, row
-from hbb2obb_gui.words import counted, progress_text
 
 _LEAST_FORM_HEIGHT, _MOST_HEIGHT = 100, 660
 

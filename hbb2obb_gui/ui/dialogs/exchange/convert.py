@@ -4,14 +4,14 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QWidget
 
+from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.dataset.discovery.roots import absolute
 from hbb2obb_gui.dataset.exchange.collection import Summary
 from hbb2obb_gui.dataset.exchange.exporting import EXPORT_FORMATS, export_dataset
 from hbb2obb_gui.dataset.exchange.importing import import_dataset
 from hbb2obb_gui.dataset.exchange.recognise import ANNOTATION_SUFFIXES, FORMAT_NAMES
-from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.review.session import Session
-from hbb2obb_gui.training_data import training_dataset_of
+from hbb2obb_gui.tasks.training_data import training_dataset_of
 from hbb2obb_gui.ui.dialogs.exchange.base import ExchangeDialog, required
 from hbb2obb_gui.ui.dialogs.exchange.selection import SelectionFields
 from hbb2obb_gui.ui.dialogs.forms import FolderOrFilePicker, check_box, drop_down, encoding_field

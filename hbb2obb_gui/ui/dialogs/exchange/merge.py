@@ -5,14 +5,14 @@ from pathlib import Path
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QCheckBox, QPlainTextEdit, QWidget
 
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.dataset.discovery.roots import absolute
 from hbb2obb_gui.dataset.exchange.merging import MergePlan, parse_renames, plan_merge
 from hbb2obb_gui.dataset.names.choice import YAML_SUFFIXES
-from hbb2obb_gui.errors import InputError
-from hbb2obb_gui.progress import Progress
 from hbb2obb_gui.review.opening import Request
 from hbb2obb_gui.review.session import Session
-from hbb2obb_gui.training_data import training_dataset, training_dataset_of
+from hbb2obb_gui.tasks.training_data import training_dataset, training_dataset_of
 from hbb2obb_gui.ui.dialogs.exchange.base import ExchangeDialog
 from hbb2obb_gui.ui.dialogs.exchange.selection import SelectionFields
 from hbb2obb_gui.ui.dialogs.forms import retitle

@@ -5,15 +5,15 @@ from functools import partial
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QLineEdit, QSpinBox, QWidget
 
+from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.review.session import Session
-from hbb2obb_gui.team.collect import CollectPlan, apply_collect, plan_collect
-from hbb2obb_gui.team.package import packages_in
-from hbb2obb_gui.team.split import split_dataset
+from hbb2obb_gui.tasks.team.collect import CollectPlan, apply_collect, plan_collect
+from hbb2obb_gui.tasks.team.package import packages_in
+from hbb2obb_gui.tasks.team.split import split_dataset
 from hbb2obb_gui.ui.dialogs.exchange.base import ExchangeDialog, required
 from hbb2obb_gui.ui.dialogs.forms import retitle
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.widgets import PathPicker, named
-from hbb2obb_gui.words import counted
 
 
 class SplitDialog(ExchangeDialog):

@@ -1,0 +1,33 @@
+"""Turns any exception into a message for the user, and logs the unexpected ones."""
+
+import contextlib
+import platform
+import time
+import traceback
+from pathlib import Path
+
+from hbb2obb_gui import __version__
+from hbb2obb_gui.core.errors import ReviewError, reason_of
+from hbb2obb_gui.core.paths import log_file
+
+
+def log_exception(error: BaseException) -> Path:
+    """Append the traceback to the log, and give the log's path."""
+    path = log_file()
+    heading = f"{time.strftime('%Y-%m-%d %H:%M:%S')}, version {__version__}, {platform.platform()}\n"
+    with contextlib.suppress(OSError):  # A full disk must not hide the error itself.
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("a", encoding="utf-8", errors="backslashreplace") as log:
+            log.writelines([heading, *traceback.format_exception(error), "\n"])
+    return path
+
+
+def explained(error: Exception) -> str:
+    """The message for the user. An unexpected error goes into the log too."""
+    if isinstance(error, ReviewError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "Out of memory. Close other programs, or choose a smaller model or image size."
+    if isinstance(error, OSError):
+        return f"{error.filename}: {reason_of(error)}" if error.filename else reason_of(error)
+    return f"Unexpected error: {reason_of(error)}. The details are in {log_exception(error)}"

@@ -1,0 +1,1 @@
+"""Training one detector, in a child process."""

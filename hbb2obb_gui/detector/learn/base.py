@@ -1,0 +1,38 @@
+"""Find the weights that training starts from."""
+
+from pathlib import Path
+
+from hbb2obb_gui.core.errors import InputError, ReviewError
+from hbb2obb_gui.core.progress import Progress
+from hbb2obb_gui.detector.engine import Engine
+from hbb2obb_gui.detector.settings import DetectorSettings
+
+DEFAULT_BASE = "yolov8n"
+RANDOM = "random"
+
+
+def find_base(model: str | None, models_dir: str | None, progress: Progress) -> Path | None:
+    """None means random weights. Only the default falls back to them, never a model that the user named."""
+    if model == RANDOM:
+        return None
+    settings = DetectorSettings(model or DEFAULT_BASE, models_dir=models_dir)
+    try:
+        weights = Path(Engine(settings, progress, wait_for_conversion=True).locate(allow_download=True))
+    except ReviewError as error:
+        if model is not None:
+            raise
+        progress.notice(
+            f"{error} Without the pretrained {DEFAULT_BASE}, training starts from random weights, "
+            "which takes more labels."
+        )
+        return None
+    if weights.suffix.lower() != ".pt" or not weights.is_file():
+        raise unsuitable(weights)
+    return weights
+
+
+def unsuitable(weights: Path) -> InputError:
+    return InputError(
+        f"{weights} can't be trained on boxes. Give --model the .pt file of a YOLO detection model, "
+        f"a name such as {DEFAULT_BASE}, or {RANDOM}."
+    )

@@ -1,0 +1,192 @@
+"""The child process that trains some folds' models, and detects on the images that each never saw."""
+
+import os
+import threading
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from hbb2obb_gui.core.boxes import Boxes
+from hbb2obb_gui.core.errors import InputError, ReviewError
+from hbb2obb_gui.core.processes import Parent
+from hbb2obb_gui.core.progress import SILENT
+from hbb2obb_gui.dataset.images import read_image
+from hbb2obb_gui.detector.engine import Engine
+from hbb2obb_gui.detector.environment import import_torch, import_ultralytics
+from hbb2obb_gui.detector.failures import is_out_of_memory
+from hbb2obb_gui.detector.learn.base import unsuitable
+from hbb2obb_gui.detector.learn.budget import by_the_clock, training_seconds
+from hbb2obb_gui.detector.learn.crops import Crops
+from hbb2obb_gui.detector.learn.loop import (
+    DETECTION_OPTIONS,
+    RATE_FROM_PRETRAINED,
+    RATE_FROM_RANDOM,
+    new_model,
+    save_model,
+    train,
+)
+from hbb2obb_gui.detector.learn.plan import FoldFiles, FoldState, TrainingPlan, load_plan
+from hbb2obb_gui.detector.learn.scale import tile_for
+from hbb2obb_gui.detector.learn.supervisor import HEARTBEAT_SECONDS, FoldJob, FoldStatus
+from hbb2obb_gui.detector.learn.training_set import read_training_set, rescaled, scaled
+from hbb2obb_gui.detector.runtimes.torch_runtime import load_yolo
+from hbb2obb_gui.detector.settings import DetectorSettings
+
+_SAVE_SECONDS = 15
+_LOADING_SECONDS = 1
+_TIMED_IMAGES, _TIMING_SECONDS = 8, 0.5
+_DETECTION_MARGIN = 1.4  # Detection is timed before training, when the model gives NMS nothing to do.
+
+
+def main(parent: Parent, job: FoldJob) -> None:
+    parent.listen()
+    os.chdir(job.folder)  # For whatever Ultralytics writes.
+    status = FoldStatus()
+
+    def keep_reporting() -> None:
+        while True:
+            parent.send(status)
+            time.sleep(HEARTBEAT_SECONDS)
+
+    threading.Thread(target=keep_reporting, daemon=True).start()
+    try:
+        import_torch().set_flush_denormal(True)  # Vanishing gradients are slow to compute on some CPUs.
+        run_job(job, status)
+    except Exception as error:
+        if is_out_of_memory(error):
+            raise ReviewError(
+                "The training ran out of memory. Try fewer --folds, a smaller --imgsz or a smaller --model."
+            ) from error
+        raise
+
+
+def run_job(job: FoldJob, status: FoldStatus) -> None:
+    plan = load_plan(Path(job.folder))
+    if plan is None:
+        raise ReviewError(f"The scratch folder {job.folder} was emptied. Run the command again.")
+    cv2.setNumThreads(job.threads)
+    folds = [_Fold(job, plan, number, status) for number in job.folds]
+    while folds:
+        shares = [max(1 - fold.files.state.trained, 0.05) for fold in folds]
+        now = time.monotonic()
+        folds.pop(0).run(until=now + (job.deadline - now) * shares[0] / sum(shares))
+
+
+class _Fold:
+    def __init__(self, job: FoldJob, plan: TrainingPlan, number: int, status: FoldStatus) -> None:
+        self.files = FoldFiles(Path(job.folder), number)
+        self._job, self._plan, self._number, self._status = job, plan, number, status
+        self._device = _torch_device(job.device)
+        self._folds_left = len(job.folds) - job.folds.index(number)  # Including this one.
+
+    def run(self, until: float) -> None:
+        if self.files.state.trained < 1:
+            self._train(until)
+        self._status.stage, self._status.fold = "Detecting", self._number
+        held_out, began = self._plan.held_out(self._number), time.monotonic()
+        found, faults = {}, []
+        for done, (image, rows) in enumerate(self._detect(self._engine(), held_out), start=1):
+            if isinstance(rows, InputError):
+                faults.append(str(rows))
+            else:
+                found[image] = rows
+            self._status.end = began + (time.monotonic() - began) * self._folds_left * len(held_out) / done
+        self.files.save_detections(found)
+        self.files.save_state(replace(self.files.state, finished=True, faults=tuple(faults)))
+
+    def _train(self, until: float) -> None:
+        plan, before = self._plan, self.files.state
+        model = new_model(plan.names, self._starting_point(before), seed=self._number)
+        self._save(model, before)
+        images, boxes = read_training_set(Path(self._job.folder), plan.taught(self._number))
+        if not images:
+            raise InputError("The labels are too few to learn from. Label more images.")
+        stride = int(model.stride.max())
+        # A pretrained model knows which way is up. A new one needs all the variety that it can get.
+        crops = Crops(
+            images, boxes, -(-plan.crop // stride) * stride, any_way_up=not plan.base, seed=before.steps
+        )
+        detecting = self._detection_seconds()
+        seconds = training_seconds(until - time.monotonic(), detecting)
+        self._status.end = time.monotonic() + seconds + detecting * self._folds_left
+        self._status.stage, self._status.fold = "Training", self._number
+
+        def schedule() -> Iterator[float]:
+            saved = time.monotonic()
+            for steps, share in enumerate(by_the_clock(seconds, before.trained), start=before.steps):
+                if time.monotonic() - saved > _SAVE_SECONDS:
+                    self._save(model, FoldState(share, steps))
+                    saved = time.monotonic()
+                yield share
+
+        rate = RATE_FROM_PRETRAINED if plan.base else RATE_FROM_RANDOM
+        batch = 8 if self._device.type == "cpu" else 16
+        steps = train(model, crops, schedule(), rate=rate, batch=batch, device=self._device)
+        self._save(model, FoldState(1.0, before.steps + steps))
+
+    def _starting_point(self, before: FoldState) -> Any:
+        if before.trained:
+            return load_yolo(self.files.weights, trust_model=self._job.trust_model).model
+        if self._plan.base is None:
+            return None
+        model = load_yolo(Path(self._plan.base), trust_model=self._job.trust_model).model
+        if type(model).__name__ != "DetectionModel":
+            raise unsuitable(Path(self._plan.base))
+        return model
+
+    def _save(self, model: Any, state: FoldState) -> None:
+        save_model(model, self.files.weights, self._plan.imgsz)
+        self.files.save_state(state)
+
+    def _detection_seconds(self) -> float:
+        """How long the held-out images will take, from a trial on a few."""
+        held_out, engine = self._plan.held_out(self._number), self._engine()
+        began, done = time.monotonic(), 0
+        for _ in self._detect(engine, held_out[:: -(-len(held_out) // _TIMED_IMAGES)]):
+            done += 1
+            if time.monotonic() - began > _TIMING_SECONDS:
+                break
+        return _LOADING_SECONDS + _DETECTION_MARGIN * (time.monotonic() - began) * len(held_out) / done
+
+    def _engine(self) -> Engine:
+        tile = tile_for(self._plan.imgsz)
+        settings = DetectorSettings(
+            str(self.files.weights),
+            imgsz=tile or self._plan.imgsz,
+            tile=tile,
+            device=self._job.device,
+            trust_model=self._job.trust_model,
+            runtime="torch",  # Converting would take longer than it saves.
+            model_kwargs=DETECTION_OPTIONS,
+        )
+        engine = Engine(settings, SILENT, wait_for_conversion=True)
+        engine.detect(np.zeros((64, 64, 3), np.uint8))  # The first detection sets everything up.
+        return engine
+
+    def _detect(self, engine: Engine, images: list[int]) -> Iterator[tuple[int, Boxes | InputError]]:
+        for number in images:
+            try:
+                image = read_image(Path(self._plan.root, self._plan.images[number]))
+            except InputError as error:
+                yield number, error
+                continue
+            small = scaled(image, self._plan.imgsz)
+            sizes = [(pixels.shape[1], pixels.shape[0]) for pixels in (small, image)]
+            yield number, rescaled(engine.detect(small), *sizes)
+
+
+def _torch_device(name: str) -> Any:
+    import_ultralytics()
+    from ultralytics.utils.torch_utils import select_device
+
+    try:
+        return select_device(name, verbose=False)
+    except (ValueError, RuntimeError, AssertionError) as error:
+        raise InputError(
+            f"There is no device {name!r} here. Give --device cpu, mps or a CUDA index."
+        ) from error

@@ -1,0 +1,86 @@
+"""From the masks of one upright box to its oriented candidates. docs/measurements.md explains the choice."""
+
+import numpy as np
+
+from hbb2obb_gui.core.boxes import Box, Frame, Outline
+from hbb2obb_gui.core.geometry import Floats, iou, polygon_iou, to_centres, to_corners
+from hbb2obb_gui.dataset.images import Image
+from hbb2obb_gui.detector.segmenter.crops import Square
+from hbb2obb_gui.detector.segmenter.directions import ANGLES, border_votes, pixel_votes
+from hbb2obb_gui.detector.segmenter.fits import Fit, FitEvidence
+from hbb2obb_gui.detector.segmenter.rectangles import inscribed, reaching, rectangle_around
+from hbb2obb_gui.detector.segmenter.regions import Masks, Region, region_of
+
+INNER_PROMPT = 0.8  # Of a box's sides. SAM fills a loose box, but finds the object from a smaller one.
+_SLACK = 0.02  # Of a box's longer side: how far outside a mask people draw, or inside it.
+_CLEAR_MASK, _CLEAR_TURN = 0.45, 0.25  # The scores from which `traced` and `turned` beat the upright box.
+_LONGEST = 2.5  # Length over width. A longer shape shows its direction no better.
+_SHARP = 0.97  # The share of its tightest rectangle that a mask with corners fills.
+_SAME_IOU = 0.9
+
+
+def fit_box(bounds: Floats, square: Square, crop: Image, outer: Masks, inner: Masks) -> Fit:
+    """`outer` is SAM's answer to the box itself, and `inner` to the box shrunk to `INNER_PROMPT`."""
+    corners = to_corners(bounds)
+    limits = _with_slack(corners)
+    whole, core = (region_of(each.logits.mean(axis=0), square, limits) for each in (outer, inner))
+    whole, core = whole or core, core or whole
+    if not whole or not core:
+        return Fit()
+    edges = pixel_votes(crop, core)
+    whole_votes, core_votes = (edges + border_votes(whole)) / 2, (2 * edges + border_votes(core)) / 3
+    around = rectangle_around(whole.border, ANGLES[whole_votes.argmax()])
+    small = rectangle_around(core.border, ANGLES[core_votes.argmax()])
+    # Only rounded corners let a rectangle stick out of its object's upright box.
+    traced = inscribed(around, bounds) if _has_corners(whole, around.angle) else reaching(around, corners)
+    turned = inscribed(small, bounds)
+    upright = Frame._make([*bounds.tolist(), 0.0])
+
+    # People leave round and squat things upright, so both tests favour straight, long ones.
+    elongation = min(max(small[2:4]) / min(small[2:4]), _LONGEST)
+    reach, spared = float(iou(whole.corners, corners)), max(1 - _area(turned) / _area(upright), 0)
+    clarity = whole_votes.max() * elongation * reach**2 / _CLEAR_MASK
+    turn = core_votes.max() * elongation * spared * _overlap(turned, small) / _CLEAR_TURN
+    ranked = [turned, upright] if turn >= 1 else [upright, turned]
+    ranked.insert(0 if clarity >= 1 else 2, traced)
+    close_call = 1 / clarity**2 if clarity >= 1 else min(turn, 1 / max(turn, 1))
+    lead = 1 - close_call * (1 - _overlap(ranked[0], ranked[1]))
+
+    singles = (region_of(logits, square, limits) for logits in outer.logits)
+    others = [small, *(rectangle_around(each.border, around.angle) for each in singles if each)]
+    evidence = FitEvidence(outer.scores.mean(), reach, whole.area / _area(around), whole_votes.max(), lead)
+    return Fit(_distinct(ranked + others), tuple(np.clip(evidence, 0, 1).round(3).tolist()))
+
+
+def snapped_box(square: Square, crop: Image, masks: Masks, limits: Floats) -> Box | None:
+    """The object's own upright bounds and its oriented outline, with no class. The image ends at `limits`."""
+    if not (region := region_of(masks.logits.mean(axis=0), square, limits * (0, 0, 1, 1))):
+        return None
+    angle = ANGLES[(pixel_votes(crop, region) + border_votes(region)).argmax()]
+    bounds = to_centres(_with_slack(region.corners).clip(0, limits)).round(2)
+    return Box(-1, bounds, outline=rectangle_around(region.border, angle).outline)
+
+
+def _has_corners(region: Region, angle: float) -> bool:
+    sides = np.ptp(Frame(0, 0, 0, 0, angle).to_own(region.border), axis=0)
+    return bool(region.area > _SHARP * sides.prod())
+
+
+def _with_slack(corners: Floats) -> Floats:
+    return np.asarray(corners + _SLACK * max(corners[2:] - corners[:2]) * np.array([-1, -1, 1, 1]))
+
+
+def _distinct(rectangles: list[Frame]) -> tuple[Outline, ...]:
+    kept: list[Frame] = []
+    for rectangle in rectangles:
+        if all(_overlap(rectangle, each) < _SAME_IOU for each in kept):
+            kept.append(rectangle)
+    return tuple(each.outline for each in kept)
+
+
+def _area(rectangle: Frame) -> float:
+    return rectangle.width * rectangle.height
+
+
+def _overlap(a: Frame, b: Frame) -> float:
+    return float(polygon_iou(np.array([a.outline.points]), np.array([b.outline.points]))[0])

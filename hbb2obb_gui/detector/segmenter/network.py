@@ -1,0 +1,110 @@
+"""SAM in torch, set up for batches of small crops in place of one picture of 1,024 px.
+
+A crop gets the position embeddings of that picture's middle, since scaling them all down spoils the masks.
+"""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.detector.environment import import_torch, import_transformers
+from hbb2obb_gui.detector.failures import first_line, is_out_of_memory
+from hbb2obb_gui.detector.segmenter.crops import INPUT_SIDE
+from hbb2obb_gui.detector.segmenter.model import SAM_CLASSES
+from hbb2obb_gui.detector.weights.hub_models import config_value
+
+torch = import_torch()
+_MEAN, _DEVIATION = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)  # ImageNet's, in RGB.
+_FULL_GRID, _GRID = 64, INPUT_SIDE // 16  # Tokens along a side of the trained picture, and of a crop.
+_START = (_FULL_GRID - _GRID) // 4 * 2  # Even, as the attention windows of the finer stages start there.
+_MIDDLE = slice(_START, _START + _GRID)
+
+
+def load_sam(folder: Path) -> Any:
+    kind = getattr(import_transformers(), SAM_CLASSES[config_value(folder, "model_type")])
+    try:
+        sam = kind.from_pretrained(folder, local_files_only=True, weights_only=True, dtype="float32")
+    except Exception as error:
+        if is_out_of_memory(error):
+            raise
+        raise InputError(f"Can't load {folder} ({first_line(error)}). Remove it, and try again.") from error
+    return sam.eval().requires_grad_(False)
+
+
+class CropEncoder(torch.nn.Module):  # type: ignore[name-defined, misc]
+    """From (N, side, side, 3) BGR bytes to feature maps, the coarsest last."""
+
+    def __init__(self, sam: Any) -> None:
+        super().__init__()
+        self.sam, vision = sam, sam.vision_encoder
+        if hasattr(vision, "backbone"):  # SAM 2.
+            middle = slice(4 * _START, 4 * (_START + _GRID))
+            codes = vision.backbone._get_pos_embed((4 * _FULL_GRID,) * 2)[:, middle, middle]
+            self.register_buffer("codes", codes.contiguous())
+            return
+        vision.patch_embed.image_size = INPUT_SIDE, INPUT_SIDE
+        vision.pos_embed.data = vision.pos_embed[:, _MIDDLE, _MIDDLE].contiguous()
+        for layer in vision.layers:
+            for offsets in () if layer.window_size else (layer.attn.rel_pos_h, layer.attn.rel_pos_w):
+                offsets.data = offsets[_FULL_GRID - _GRID : _FULL_GRID + _GRID - 1]
+
+    def forward(self, crops: Any) -> tuple[Any, ...]:
+        rgb = crops.float().flip(-1)
+        rgb = ((rgb - rgb.new_tensor(_MEAN)) / rgb.new_tensor(_DEVIATION)).permute(0, 3, 1, 2)
+        vision, decoder = self.sam.vision_encoder, self.sam.mask_decoder
+        if not hasattr(vision, "backbone"):  # The first SAM.
+            return (vision(rgb)[0],)
+        tokens, stages = vision.backbone.patch_embed(rgb) + self.codes, []
+        for number, block in enumerate(vision.backbone.blocks):
+            tokens = block(tokens)
+            if number in vision.backbone.stage_ends:
+                stages.append(tokens)
+        *_, coarse, middle, fine = vision.neck(stages)[0]
+        return (
+            decoder.conv_s0(fine),
+            decoder.conv_s1(middle),
+            coarse + self.sam.no_memory_embedding.view(-1, 1, 1),
+        )
+
+
+class PromptDecoder(torch.nn.Module):  # type: ignore[name-defined, misc]
+    """One prompt for each crop, as in `runtime.Sam.decode`."""
+
+    def __init__(self, sam: Any) -> None:
+        super().__init__()
+        self.prompts, self.decoder = sam.prompt_encoder, sam.mask_decoder
+        self.decoder.dynamic_multimask_via_stability = False
+        kinds = [*self.prompts.not_a_point_embed.parameters(), *self.prompts.point_embed.parameters()]
+        self.register_buffer("kinds", torch.cat(kinds))
+        self.register_buffer("codes", sam.get_image_wide_positional_embeddings()[..., _MIDDLE, _MIDDLE])
+
+    def forward(self, points: Any, labels: Any, *features: Any) -> tuple[Any, Any]:
+        places = (_START + _GRID * points[:, None]) / _FULL_GRID
+        prompts = self.prompts.shared_embedding(places) * (labels >= 0)[:, None, :, None]
+        inputs = {
+            "image_embeddings": features[-1],
+            "image_positional_embeddings": self.codes.expand_as(features[-1]),
+            "sparse_prompt_embeddings": prompts + self.kinds[labels + 1][:, None],
+            "dense_prompt_embeddings": self.prompts.no_mask_embed.weight.view(1, -1, 1, 1),
+        } | ({"high_resolution_features": features[:-1]} if features[:-1] else {})
+        one, three = (self.decoder(**inputs, multimask_output=several) for several in (False, True))
+        return torch.cat([one[0], three[0]], dim=2)[:, 0], torch.cat([one[1], three[1]], dim=2)[:, 0]
+
+
+class TorchStage:
+    """Runs the encoder or the decoder on arrays."""
+
+    def __init__(self, module: Any, device: str) -> None:
+        try:
+            self._module, self._device = module.to(device), device
+        except (RuntimeError, AssertionError) as error:
+            raise InputError(
+                f"The device {device} can't be used ({first_line(error)}). Try --device cpu."
+            ) from error
+
+    def __call__(self, *inputs: Any) -> list[Any]:
+        with torch.inference_mode():
+            outputs = self._module(*(torch.from_numpy(np.array(each)).to(self._device) for each in inputs))
+        return [each.cpu().numpy() for each in outputs]

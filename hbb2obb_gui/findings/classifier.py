@@ -1,0 +1,130 @@
+"""Learn what each class looks like, such that no crop is judged by a model that saw its image's group."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hbb2obb_gui.core.geometry import Floats, Indices
+from hbb2obb_gui.core.progress import Progress
+from hbb2obb_gui.findings.looks import LOOK, SHORT_VECTOR, Looks
+
+BACKGROUND = -1
+_FEWEST_EXAMPLES = 5
+_FOLDS, _COMPONENTS, _STEPS = 5, 256, 40
+_MOST_CLASSES = 200
+_SHRINKAGE = 15.0
+_SHAPE_WEIGHT, _COMPANY_WEIGHT = 1.2, 2.0  # Relative to the vector, whose variance is scaled to 64.
+_BALANCE = 0.3  # At 1, every class would weigh the same.
+_LEAST_DOUBT = 1e-3  # A judged crop's doubt is never 0, which means "not judged".
+Features = NDArray[np.float32]
+
+
+class Subjects(NamedTuple):
+    """Crops to learn from or to judge, with one row each."""
+
+    vectors: NDArray[np.float16]
+    bounds: Floats
+    image_sizes: Indices
+    classes: Indices
+    groups: Indices  # Its image's group of near-identical images.
+    company: Features  # The classes of its image's other boxes, from `company_of`.
+
+    @classmethod
+    def joined(cls, parts: Sequence["Subjects"]) -> "Subjects":
+        columns: list[Any] = [np.concatenate(column) for column in zip(*parts, strict=True)]
+        return cls(*columns)
+
+
+def commonest(classes: Indices) -> Indices:
+    """The classes to learn, in rising order: BACKGROUND, and the commonest of these."""
+    ids, counts = np.unique(classes, return_counts=True)
+    return np.sort(np.append(ids[np.argsort(-counts, kind="stable")[:_MOST_CLASSES]], BACKGROUND))
+
+
+def company_of(own: Indices, labelled: Indices, learnt: Indices) -> Features:
+    """Per crop, each class's share of its image's other boxes. `own` is BACKGROUND for what is no box."""
+    others = (labelled[:, None] == learnt).sum(axis=0) - (own[:, None] == learnt) * (learnt != BACKGROUND)
+    return np.asarray(others / (others.sum(axis=1, keepdims=True) + 1), np.float32)
+
+
+class Judge:
+    """One multinomial logistic regression for each fold of groups, fitted to the other folds."""
+
+    def __init__(self, examples: Subjects, learnt: Indices, progress: Progress) -> None:
+        self._learnt = learnt
+        vectors = _standardised(examples.vectors)
+        self._mean = vectors.mean(axis=0)
+        variances, axes = np.linalg.eigh((vectors - self._mean).T @ (vectors - self._mean) / len(vectors))
+        self._axes = axes[:, : -_COMPONENTS - 1 : -1] * np.sqrt(
+            64 / max(variances[-_COMPONENTS:].sum(), 1e-6)
+        )
+        shapes = _shapes(examples)
+        self._usual_shape, self._shape_step = shapes.mean(axis=0), shapes.std(axis=0) + 0.01
+        features = self._features(examples)
+        outcomes = (examples.classes[:, None] == learnt).astype(np.float32)
+        self._folds = []
+        for fold in range(_FOLDS):
+            progress.check()
+            rows = (examples.groups % _FOLDS != fold) & outcomes.any(axis=1)
+            is_known = outcomes[rows].sum(axis=0) >= _FEWEST_EXAMPLES
+            self._folds.append((_fitted(features[rows], outcomes[rows]), is_known))
+
+    def looks(self, crops: Subjects) -> Looks:
+        looks, features = np.zeros(len(crops.classes), LOOK), self._features(crops)
+        looks["box"], looks["class_id"], looks["group"] = crops.bounds, crops.classes, crops.groups
+        short = features[:, 1 : 1 + SHORT_VECTOR]
+        looks["vector"] = short / (np.linalg.norm(short, axis=1, keepdims=True) + 1e-9)
+        is_own = crops.classes[:, None] == self._learnt
+        for fold, (weights, is_known) in enumerate(self._folds):
+            rows = (crops.groups % _FOLDS == fold) & (is_own & is_known).any(axis=1) & (is_known.sum() > 1)
+            chances = _softmax(features[rows] @ weights)
+            own, others = chances[is_own[rows]], chances * ~is_own[rows]
+            doubt = np.log((others.sum(axis=1) + 1e-6) / (own + 1e-6))
+            looks["doubt"][rows] = np.copysign(np.maximum(np.abs(doubt), _LEAST_DOUBT), doubt)
+            looks["other"][rows] = self._learnt[others.argmax(axis=1)]
+            looks["other_chance"][rows] = others.max(axis=1)
+        return looks
+
+    def _features(self, crops: Subjects) -> Features:
+        shapes = ((_shapes(crops) - self._usual_shape) / self._shape_step).clip(-4, 4)
+        components = (_standardised(crops.vectors) - self._mean) @ self._axes
+        context = _SHAPE_WEIGHT * shapes, _SHAPE_WEIGHT * shapes**2 / 2, _COMPANY_WEIGHT * crops.company
+        return np.hstack([np.ones((len(shapes), 1)), components, *context], dtype=np.float32)
+
+
+def _standardised(vectors: NDArray[np.float16]) -> Features:
+    """Scale each half, the class token and the patches' mean, so that the two count alike."""
+    halves = vectors.astype(np.float32).reshape(len(vectors), 2, vectors.shape[1] // 2)
+    return np.asarray(halves / (halves.std(axis=2, keepdims=True) + 1e-6)).reshape(vectors.shape)
+
+
+def _shapes(crops: Subjects) -> Floats:
+    """The logs of each box's share of its image, and of its aspect."""
+    width, height = np.log(np.maximum(crops.bounds[:, 2:], 1)).T
+    return np.column_stack([width + height - np.log(crops.image_sizes.prod(axis=1)), width - height])
+
+
+def _softmax(scores: Features) -> Features:
+    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+    return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+
+
+def _fitted(features: Features, outcomes: Features) -> Features:
+    from scipy.optimize import minimize
+
+    shape = features.shape[1], outcomes.shape[1]
+    counts = outcomes.sum(axis=0)
+    weight = outcomes @ (len(outcomes) / len(counts) / np.maximum(counts, 1)) ** _BALANCE
+    shrinkage = np.array([0.01, *[_SHRINKAGE] * (shape[0] - 1)], np.float32)[:, None]
+
+    def loss(flat: Floats) -> tuple[float, Floats]:
+        weights = flat.reshape(shape).astype(np.float32)
+        chances = _softmax(features @ weights)
+        surprise = -weight @ np.log((chances * outcomes).sum(axis=1) + 1e-9)
+        slope = features.T @ ((chances - outcomes) * weight[:, None]) + shrinkage * weights
+        return float(surprise + (shrinkage * weights**2).sum() / 2), slope.ravel().astype(np.float64)
+
+    found = minimize(loss, np.zeros(np.prod(shape)), jac=True, method="L-BFGS-B", options={"maxiter": _STEPS})
+    return np.asarray(found.x.reshape(shape), np.float32)

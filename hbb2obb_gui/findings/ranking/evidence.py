@@ -1,0 +1,191 @@
+"""The plain facts about each finding. They depend on its image alone, so they outlive any fitted ranker."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hbb2obb_gui.core.boxes import Box, Boxes
+from hbb2obb_gui.core.geometry import Floats, Indices, Mask, overlapping_pairs
+from hbb2obb_gui.findings.compare import NONE, Comparison, Kind
+
+Evidence = NDArray[np.float32]
+SAME_OBJECT_IOU = 0.5
+_BITS = 24  # What a float32 holds exactly.
+COMPANY_BITS = 2 * _BITS
+_BLANK = Boxes.of([Box(NONE, np.zeros(4), 0.0)])
+
+
+class Facts(NamedTuple):
+    """The columns of evidence. The subject is the finding's detection, or its box where it has none."""
+
+    kind: Floats
+    weak: Floats
+    labelled: Floats  # The box's class, or NONE.
+    detected: Floats  # The detection's class, or NONE. A missed box takes its best unmatched detection.
+    confidence: Floats
+    iou: Floats
+    shape_iou: Floats  # The IoU of box and detection if they had the same centre.
+    size: Floats  # The log of the subject's side, as a share of the image's.
+    aspect: Floats  # The log of its width over its height.
+    level: Floats  # How far down the image it is, 0 to 1.
+    margin: Floats  # Its distance from the image's border, in its own sides; negative beyond it.
+    crowding: Floats  # Its best IoU with another box.
+    nesting: Floats  # How far it lies inside another box of its class, or one inside it.
+    rival: Floats  # Its best IoU with a more confident detection.
+    support: Floats  # The confidence of a second detection of the object, in the box's class.
+    same_class_as_label: Floats  # How many other boxes have the box's class.
+    same_class_as_detection: Floats  # How many other boxes have the detection's class.
+    other_boxes: Floats
+    low_classes: Floats  # The image's classes, modulo COMPANY_BITS, as bits in two halves.
+    high_classes: Floats
+    box_doubt: Floats  # The "doubt" of the box's `LOOK`.
+    detection_doubt: Floats  # The same for the detection.
+    fit_doubt: Floats  # The `doubt` of the box's `BoxConversion`.
+
+    @classmethod
+    def of(cls, evidence: Evidence) -> "Facts":
+        return cls(*np.array(evidence.T, dtype=np.float64, order="C"))
+
+    def take(self, rows: Mask | Indices) -> "Facts":
+        return Facts(*(column[rows] for column in self))
+
+    def renumbered(self, mapping: Mapping[int, int]) -> "Facts":
+        new = np.vectorize(lambda each: mapping.get(int(each), each), otypes=[float])
+        bits = 1 << (new(np.arange(COMPANY_BITS)).astype(np.int64) % COMPANY_BITS)
+        high, low = np.divmod(np.bitwise_or.reduce(self.classes_in_image * bits, axis=1), 2**_BITS)
+        return self._replace(
+            labelled=new(self.labelled), detected=new(self.detected), low_classes=low, high_classes=high
+        )
+
+    @property
+    def agrees(self) -> Mask:
+        return np.asarray(self.labelled == self.detected)
+
+    @property
+    def at_border(self) -> Mask:
+        return self.margin < 0.03
+
+    @property
+    def classes_in_image(self) -> NDArray[np.uint8]:
+        """Per row, which of the COMPANY_BITS classes its image has."""
+        packed = (self.low_classes + self.high_classes * 2**_BITS).astype("<u8")
+        return np.unpackbits(packed[:, None].view(np.uint8), axis=1, count=COMPANY_BITS, bitorder="little")
+
+
+NO_EVIDENCE = np.empty((0, len(Facts._fields)), dtype=np.float32)
+
+
+def describe_findings(comparison: Comparison) -> Evidence:
+    if not len(comparison):
+        return NO_EVIDENCE
+    facts = _describe(comparison, comparison.kind, comparison.box, comparison.detection)
+    facts.weak[:] = comparison.weak
+    np.copyto(facts.iou, comparison.iou, where=comparison.twin != NONE)
+    if (unlike := comparison.kind == Kind.UNLIKE).any():
+        proposals = comparison.proposals[unlike]
+        facts.detected[unlike], facts.confidence[unlike] = proposals.classes, np.nan_to_num(proposals.scores)
+        facts.support[unlike] = np.append(comparison.detections.scores, 0)[
+            comparison.box_match[comparison.box[unlike]]
+        ]
+    for finding in np.flatnonzero(comparison.kind == Kind.FIT).tolist():
+        facts.fit_doubt[finding] = comparison.fits[comparison.box[finding]].conversion.doubt
+    return _pack(facts)
+
+
+def describe_outcomes(comparison: Comparison, limit: int) -> Evidence:
+    """What one image teaches: up to `limit` rows of matches, extras, and missed or misplaced boxes."""
+    matched = np.flatnonzero(comparison.box_match != NONE)
+    unmatched = (comparison.kind == Kind.EXTRA) | (comparison.kind == Kind.MISSED)
+    unmatched |= (comparison.kind == Kind.MISPLACED) & ~comparison.weak
+    kind = np.concatenate([np.full(len(matched), Kind.MATCHED), comparison.kind[unmatched]])
+    box = np.concatenate([matched, comparison.box[unmatched]])
+    detection = np.concatenate([comparison.box_match[matched], comparison.detection[unmatched]])
+    taken = min(len(kind), limit)
+    if not taken:
+        return NO_EVIDENCE
+    chosen = np.arange(taken) * len(kind) // taken
+    return _pack(_describe(comparison, kind[chosen], box[chosen], detection[chosen]))
+
+
+def _pack(facts: Facts) -> Evidence:
+    return np.array(facts).clip(-1e30, 1e30).T.astype(np.float32, order="C")
+
+
+def _describe(comparison: Comparison, kind: Indices, box: Indices, detection: Indices) -> Facts:
+    facts = Facts(*np.zeros((len(Facts._fields), len(kind))))
+    # The boxes, then the detections, then a blank that NONE points at.
+    boxes = len(comparison.boxes)
+    table = Boxes.joined([comparison.boxes, comparison.detections, _BLANK])
+    image = np.concatenate([comparison.box_image, comparison.detection_image])
+    classes, corners = table.classes, table.corners
+    confidence = np.concatenate([np.zeros(boxes), table.scores[boxes:]])
+    sides = np.maximum(table.sides, 1e-3)
+    areas = sides[:, 0] * sides[:, 1]
+    partner = np.where(detection == NONE, NONE, detection + boxes)
+    subject = np.where(detection == NONE, box, partner)
+    by_image = np.argsort(image, kind="stable")
+    images = (image[subject], image[by_image]) if len(comparison.sizes) > 1 else None
+    row, other, overlap = overlapping_pairs(corners[subject], corners[by_image], 0, images)
+    other = by_image[other]
+    own, own_box, other_class, is_box = subject[row], box[row], classes[other], other < boxes
+    as_labelled = other_class == classes[own_box]
+
+    near = np.flatnonzero((kind[row] == Kind.MISSED) & ~is_box)
+    if len(near):  # Give each missed box the detection that overlaps it best.
+        # Leave out the detections that other boxes account for.
+        needed = np.full(len(comparison.detections) + 1, SAME_OBJECT_IOU)
+        needed[comparison.detection[comparison.kind == Kind.EXTRA]] = 0
+        needed[comparison.box_match] = np.inf
+        near = near[overlap[near] >= needed[other[near] - boxes]]
+        near = near[np.lexsort((other[near], -overlap[near] * (1 + as_labelled[near])))]
+        rows, best = np.unique(row[near], return_index=True)
+        partner[rows] = other[near[best]]
+
+    own_partner = partner[row]
+    is_own = (other == own_box) | (other == own_partner)
+    np.maximum.at(facts.iou, row, overlap * (is_own & (other != own)))
+    overlap = overlap * ~is_own
+    shared = overlap / (1 + overlap) * (areas[own] + areas[other])
+    nesting = shared / np.minimum(areas[own], areas[other])
+    np.maximum.at(facts.crowding, row, overlap * is_box)
+    np.maximum.at(facts.nesting, row, nesting * (is_box & (other_class == classes[own])))
+    np.maximum.at(facts.rival, row, overlap * (confidence[other] > confidence[own_partner]))
+    np.maximum.at(facts.support, row, confidence[other] * (as_labelled & (overlap >= SAME_OBJECT_IOU)))
+
+    facts.kind[:], facts.confidence[:] = kind, confidence[partner]
+    facts.labelled[:], facts.detected[:] = classes[box], classes[partner]
+    centred = np.minimum(sides[box], sides[partner]).prod(axis=1)
+    facts.shape_iou[:] = centred / (areas[box] + areas[partner] - centred)
+    _measure(facts, table.centres[subject], sides[subject], np.maximum(comparison.sizes[image[subject]], 1.0))
+    if comparison.looks is not None:
+        doubt = np.append(comparison.looks["doubt"], 0)
+        facts.box_doubt[:], facts.detection_doubt[:] = doubt[box], doubt[partner]
+    _count_company(facts, comparison, image[subject], box != NONE)
+    return facts
+
+
+def _measure(facts: Facts, centres: Floats, sides: Floats, image: Floats) -> None:
+    log_width, log_height = np.log(sides).T
+    facts.size[:] = (log_width + log_height - np.log(image.prod(axis=1))) / 2
+    facts.aspect[:] = log_width - log_height
+    facts.level[:] = centres[:, 1] / image[:, 1]
+    facts.margin[:] = (np.minimum(centres, image - centres) / sides).min(axis=1) - 0.5
+
+
+def _count_company(facts: Facts, comparison: Comparison, image: Indices, has_box: Mask) -> None:
+    """Fill in the facts about a finding's company, which is the other boxes of its image."""
+    classes, images = comparison.boxes.classes, len(comparison.sizes)
+    keys = np.sort((comparison.box_image << 32) + classes)
+    for count, wanted in (
+        (facts.same_class_as_label, facts.labelled),
+        (facts.same_class_as_detection, facts.detected),
+    ):
+        key = (image << 32) + wanted.astype(np.intp)
+        count[:] = keys.searchsorted(key, "right") - keys.searchsorted(key)
+        count -= has_box & (wanted == facts.labelled)
+    facts.other_boxes[:] = np.bincount(comparison.box_image, minlength=images)[image] - has_box
+    present = np.zeros(images, np.int64)
+    np.bitwise_or.at(present, comparison.box_image, 1 << (classes % COMPANY_BITS))
+    facts.high_classes[:], facts.low_classes[:] = np.divmod(present[image], 2**_BITS)

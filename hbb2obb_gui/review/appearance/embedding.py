@@ -1,0 +1,64 @@
+"""The vectors of an image's crops, cached by the image's content."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hbb2obb_gui.core.errors import InputError, ReviewError
+from hbb2obb_gui.core.geometry import Floats, Mask
+from hbb2obb_gui.core.progress import Progress
+from hbb2obb_gui.dataset.images import Image
+from hbb2obb_gui.detector.encoder import VECTOR_LENGTH, Encoder, crop_of, find_encoder_weights
+from hbb2obb_gui.findings.looks import places_among
+from hbb2obb_gui.store.index_file import IndexFile
+
+CROP = np.dtype([("box", "<f4", 4), ("is_background", "?"), ("vector", "<f2", VECTOR_LENGTH)])
+_PART, _METHOD = "crops", b"dinov2-small, 84 px, 1.3"
+_AT_ONCE = 32
+
+
+class Embedded(NamedTuple):
+    crops: NDArray[Any]  # As CROP.
+
+    def has(self, bounds: Floats) -> Mask:
+        return places_among(self.crops["box"], bounds) >= 0
+
+    def vectors(self, bounds: Floats) -> NDArray[np.float16]:
+        return self.crops["vector"][places_among(self.crops["box"], bounds)]
+
+
+class Embedder:
+    """Turns crops into vectors. The model is loaded only once a crop is missing from the cache."""
+
+    def __init__(self, file: IndexFile, progress: Progress, *, allow_download: bool) -> None:
+        self._file, self._progress, self._allow_download = file, progress, allow_download
+
+    @cached_property
+    def _encoder(self) -> Encoder:
+        try:
+            return Encoder(find_encoder_weights(self._progress, allow_download=self._allow_download))
+        except InputError as error:
+            # Callers skip an image on an InputError. Its second sentence is advice about detectors.
+            raise ReviewError(f"{str(error).split('. ')[0]}.") from error
+
+    def cached(self, digest: str) -> Embedded:
+        method, data = self._file.get(_PART, [digest]).get(digest, (b"", b""))
+        return Embedded(np.frombuffer(data if method == _METHOD else b"", CROP))
+
+    def embed(self, digest: str, bounds: Floats, background: Floats, pixels: Callable[[], Image]) -> None:
+        """Cache the vectors of `bounds`. An image keeps the `background` places that it was first given."""
+        known = self.cached(digest)
+        crops, missing = known.crops, np.unique(bounds[~known.has(bounds)].astype(np.float32), axis=0)
+        background = background[: 0 if crops["is_background"].any() else None]
+        if not len(missing):
+            return
+        new, picture = np.zeros(len(missing) + len(background), CROP), pixels()
+        new["box"], new["is_background"][len(missing) :] = np.vstack([missing, background]), True
+        for start in range(0, len(new), _AT_ONCE):
+            self._progress.check()
+            part = new[start : start + _AT_ONCE]
+            part["vector"] = self._encoder.vectors([crop_of(picture, each) for each in part["box"]])
+        self._file.put(_PART, [(digest, _METHOD, crops.tobytes() + new.tobytes())])

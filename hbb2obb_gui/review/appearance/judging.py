@@ -1,0 +1,223 @@
+"""One pass over a dataset: embed what is new, learn what the classes look like, and judge each crop."""
+
+import hashlib
+import time
+from collections.abc import Sequence
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from hbb2obb_gui.core.boxes import Boxes
+from hbb2obb_gui.core.errors import InputError, ReviewError
+from hbb2obb_gui.core.geometry import Floats, Indices, Size, intersection, to_corners
+from hbb2obb_gui.core.processes import Parent
+from hbb2obb_gui.core.progress import Progress
+from hbb2obb_gui.dataset.dataset import Dataset
+from hbb2obb_gui.dataset.images import read_image
+from hbb2obb_gui.detector.weights.downloads import DownloadNeeded
+from hbb2obb_gui.findings import classifier
+from hbb2obb_gui.findings.classifier import BACKGROUND, Judge, Subjects, commonest, company_of
+from hbb2obb_gui.findings.compare import NONE, Kind, compare
+from hbb2obb_gui.findings.looks import NO_LOOKS
+from hbb2obb_gui.review.appearance.embedding import Embedded, Embedder
+from hbb2obb_gui.review.appearance.neighbours import Examples, store_examples
+from hbb2obb_gui.review.appearance.twins import MOST_UNASKED, find_twins, is_worth_checking
+from hbb2obb_gui.review.session import Criteria, Session
+from hbb2obb_gui.review.settings import ReviewSettings
+from hbb2obb_gui.review.stored_looks import PART, Judged
+from hbb2obb_gui.store import GuestStore
+from hbb2obb_gui.store.index_file import IndexFile
+
+_JUDGING = "Judging the boxes"
+_MOST_EXAMPLES = 12_000  # Labelled crops to learn from, which keeps the work linear in the boxes.
+_BOXES_FOR_A_BACKGROUND = 4
+_IMAGES_AT_ONCE = 200
+_TOLD_EVERY_SECONDS = 0.2
+_RESULT = "judged"
+
+
+class _Seen(NamedTuple):
+    """An image whose crops are in the cache."""
+
+    image: str
+    digest: str
+    group: int  # Of near-identical images.
+    size: Size
+    subjects: Boxes  # Its boxes, and then the detections of its findings.
+    labelled: int  # How many of the subjects are boxes.
+
+
+def judge_here(session: Session, images: Sequence[str], progress: Progress) -> None:
+    """Judge in this process, as commands and scripts do."""
+    session.use_looks(_judge(session, images, progress, session.looks.is_wanted))
+
+
+def main(
+    parent: Parent,
+    dataset: Dataset,
+    store_folder: Path | None,
+    criteria: Criteria,
+    is_wanted: bool,
+    may_download: bool,
+) -> Judged:
+    """Run as the window's child process. Sends each stage with its steps."""
+    parent.listen()
+    store = GuestStore(dataset.root, store_folder)
+    session = Session(dataset, store, ReviewSettings(), lambda text: None)
+    session.follow(criteria)
+    session.looks.may_download = may_download
+    told = 0.0
+
+    def tell(*step: object) -> None:
+        nonlocal told
+        if is_wanted and time.monotonic() > told + _TOLD_EVERY_SECONDS:
+            told = time.monotonic()
+            parent.send(step)
+
+    images = list(islice(dataset.iter_images(), None if is_wanted else MOST_UNASKED + 1))
+    return _judge(session, images, Progress(tell), is_wanted)
+
+
+def _judge(session: Session, images: Sequence[str], progress: Progress, is_wanted: bool) -> Judged:
+    """Find near-identical images, and judge the looks if wanted. If that fails, the result is a notice."""
+    if not (is_wanted or is_worth_checking(session.dataset, images)):
+        return Judged()
+    groups, problems = find_twins(session, images, progress)
+    try:
+        judged = _judge_looks(session, groups, progress) if is_wanted else Judged()
+    except ReviewError as error:
+        judged = Judged.failure(f"{error}{' --appearance downloads it.' * isinstance(error, DownloadNeeded)}")
+    return judged._replace(problems=problems)
+
+
+def _judge_looks(session: Session, groups: dict[str, int], progress: Progress) -> Judged:
+    file = session.looks.file
+    embedder = Embedder(file, progress, allow_download=session.looks.may_download)
+    seen = []
+    for done, (image, group) in enumerate(groups.items()):
+        progress("Looking at the boxes", done, len(groups))
+        if each := _look_at(session, embedder, image, group):
+            seen.append(each)
+    session.store.cache.flush()
+    # The code is part of the key, so that a change to the method judges everything again.
+    code = Path(classifier.__file__).read_bytes() + Path(__file__).read_bytes()
+    inputs = hashlib.blake2b(code, digest_size=8)
+    for each in seen:
+        inputs.update(ascii(each[:3]).encode() + each.subjects.to_bytes())
+    key = inputs.hexdigest()
+    stamp, data = file.get(_RESULT, [""]).get("", (b"", b""))
+    if stamp != key.encode() or not _are_stored(file, seen):
+        file.put(_RESULT, [("", b"", b"")])  # Cleared first: a kill would leave a mix of old and new looks.
+        data = _judge_anew(session, embedder, seen, progress).encode()
+        file.put(_RESULT, [("", key.encode(), data)])
+    names = frozenset(session.dataset.names.by_id.items())
+    return Judged(key, notice=data.decode(), names=names)
+
+
+def _are_stored(file: IndexFile, seen: list[_Seen]) -> bool:
+    images = [each.image for each in seen]
+    batches = (images[start : start + _IMAGES_AT_ONCE] for start in range(0, len(images), _IMAGES_AT_ONCE))
+    return bool(Examples(file)) and all(len(file.get(PART, batch)) == len(batch) for batch in batches)
+
+
+def _look_at(session: Session, embedder: Embedder, image: str, group: int) -> _Seen | None:
+    """Embed an image's crops. None if it or its labels can't be read, which the index reports."""
+    document = session.documents.get(image)
+    if not document.readable:
+        return None
+    boxes = session.to_compare(document, session.detected_for(document, quick=False))
+    found = compare([boxes._replace(looks=NO_LOOKS)], session.rules)
+    faint = (found.kind != Kind.EXTRA) | (found.proposals.scores < session.rules.conf / 2)
+    detections = found.detections[found.detection[(found.detection != NONE) & ~(found.weak & faint)]]
+    labelled, detections = (each[each.sides.min(axis=1) > 0] for each in (found.boxes, detections))
+    subjects = Boxes.joined([labelled, detections])
+    try:
+        digest = session.store.cache.hash_of(image)
+        background = _background(labelled, found.detections, document.size, int(digest[:8], 16))
+        embedder.embed(
+            digest, subjects.bounds, background, partial(read_image, session.dataset.image_path(image))
+        )
+    except InputError:
+        return None
+    return _Seen(image, digest, group, document.size, subjects, len(labelled))
+
+
+def _background(boxes: Boxes, detections: Boxes, size: Size, seed: int) -> Floats:
+    """Places of the boxes' own sizes, where nothing is labelled or detected."""
+    if not len(boxes):
+        return np.zeros((0, 4))
+    random, count = np.random.default_rng(seed), min(-(-len(boxes) // _BOXES_FOR_A_BACKGROUND), 32)
+    sides = np.minimum(boxes.sides[random.integers(len(boxes), size=8 * count)], size)
+    places = np.hstack([random.uniform(sides / 2, size - sides / 2), sides])
+    taken = np.vstack([boxes.corners, detections.corners[detections.scores >= 0.5]])
+    covered = intersection(to_corners(places)[:, None], taken[None]).max(axis=1) / sides.prod(axis=1)
+    return np.asarray(places[covered < 0.3][:count])
+
+
+def _judge_anew(session: Session, embedder: Embedder, seen: list[_Seen], progress: Progress) -> str:
+    """Fit the classifier, and store every crop's look. Gives a notice if some can't be judged."""
+
+    def embedded(each: _Seen) -> Embedded:
+        progress.check()
+        if (found := embedder.cached(each.digest)).has(each.subjects.bounds).all():
+            return found
+        raise ReviewError("What was seen of them can't be stored. Is the disk full?")
+
+    if not any(each.labelled for each in seen):
+        raise ReviewError("There are no boxes to learn from.")
+    progress(_JUDGING)
+    classes = [each.subjects.classes[: each.labelled] for each in seen]
+    learnt, chosen = commonest(np.concatenate(classes)), _choose_examples(classes)
+    random = np.random.default_rng(0)
+    examples, origins = [], []
+    for each, boxes in zip(seen, chosen, strict=True):
+        if len(boxes):
+            found = embedded(each)
+            spare = found.crops["box"][found.crops["is_background"]]
+            spare = spare[random.random(len(spare)) * each.labelled < len(boxes)]
+            background = Boxes.from_rows(np.column_stack([np.full(len(spare), BACKGROUND), spare]))
+            subjects = Boxes.joined([each.subjects[boxes], background])
+            examples.append(_crops(each, found, learnt, subjects, len(boxes)))
+            origins += [each.image] * len(subjects)
+    sample = Subjects.joined(examples)
+    model, unjudged = Judge(sample, learnt, progress), 0
+    store_examples(session.looks.file, model.looks(sample), origins)
+    for start in range(0, len(seen), _IMAGES_AT_ONCE):
+        progress(_JUDGING, start, len(seen))
+        batch = seen[start : start + _IMAGES_AT_ONCE]
+        crops = [_crops(each, embedded(each), learnt, each.subjects, each.labelled) for each in batch]
+        parts = np.split(
+            model.looks(Subjects.joined(crops)), np.cumsum([len(each.subjects) for each in batch])[:-1]
+        )
+        pairs = list(zip(batch, parts, strict=True))
+        unjudged += sum(int((looks["doubt"][: each.labelled] == 0).sum()) for each, looks in pairs)
+        session.looks.file.put(
+            PART, [(each.image, each.digest.encode(), looks.tobytes()) for each, looks in pairs]
+        )
+    notice = (
+        f"{unjudged:,} of the boxes can't be judged by their appearance: their class has too few "
+        "examples in other images, not counting near-identical ones."
+    )
+    return notice if unjudged else ""
+
+
+def _crops(seen: _Seen, embedded: Embedded, learnt: Indices, boxes: Boxes, labelled: int) -> Subjects:
+    """The first `labelled` of `boxes` are labels, and the rest are detections or background."""
+    own = np.where(np.arange(len(boxes)) < labelled, boxes.classes, BACKGROUND)
+    company = company_of(own, seen.subjects.classes[: seen.labelled], learnt)
+    sizes, groups = np.tile(seen.size, (len(boxes), 1)), np.full(len(boxes), seen.group)
+    return Subjects(embedded.vectors(boxes.bounds), boxes.bounds, sizes, boxes.classes, groups, company)
+
+
+def _choose_examples(by_image: list[Indices]) -> list[Indices]:
+    """For each image, which boxes to learn from. If there are too many, common classes are thinned out."""
+    classes = np.concatenate(by_image)
+    _, which, counts = np.unique(classes, return_inverse=True, return_counts=True)
+    most = _MOST_EXAMPLES
+    while np.minimum(counts, most).sum() > _MOST_EXAMPLES and most > 1:
+        most = most * 9 // 10
+    kept = np.random.default_rng(0).random(len(classes)) * counts[which] < most
+    return [np.flatnonzero(each) for each in np.split(kept, np.cumsum(list(map(len, by_image)))[:-1])]

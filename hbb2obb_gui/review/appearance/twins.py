@@ -1,0 +1,79 @@
+"""The dataset's near-identical images, and those of them that lie on both sides of a split."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from hbb2obb_gui.core.errors import InputError, Problem
+from hbb2obb_gui.core.geometry import Indices
+from hbb2obb_gui.core.progress import Progress
+from hbb2obb_gui.dataset.dataset import Dataset
+from hbb2obb_gui.dataset.images import read_image
+from hbb2obb_gui.dataset.near_identical import (
+    FINGERPRINT_LENGTH,
+    NEAR_IDENTICAL,
+    Fingerprint,
+    fingerprint,
+    group_near_identical,
+)
+from hbb2obb_gui.review.session import Session
+
+MOST_UNASKED = 10_000  # The check decodes every image, so with more images it needs --appearance.
+_PART = "fingerprints"
+_AT_ONCE = 200
+_MOST_SEARCHED = 2_000  # How many of a group's training images are searched for a held-out image's twin.
+
+
+class Twins(NamedTuple):
+    groups: dict[str, int]  # By image.
+    problems: list[Problem]
+
+
+def is_worth_checking(dataset: Dataset, images: Sequence[str]) -> bool:
+    splits = set(map(dataset.split_of, images)) if len(images) <= MOST_UNASKED else set()
+    return "train" in splits and bool(splits - {"train", None})
+
+
+def find_twins(session: Session, images: Sequence[str], progress: Progress) -> Twins:
+    fingerprints = np.zeros((len(images), FINGERPRINT_LENGTH), np.float32)
+    for start in range(0, len(images), _AT_ONCE):
+        batch, new = images[start : start + _AT_ONCE], []
+        cached = session.looks.file.get(_PART, batch)
+        for number, image in enumerate(batch, start):
+            progress("Looking for near-identical images", number, len(images))
+            with suppress(InputError):  # The index reports an unreadable image.
+                digest = session.store.cache.hash_of(image).encode()
+                stamp, data = cached.get(image, (b"", b""))
+                if stamp != digest:
+                    data = fingerprint(read_image(session.dataset.image_path(image))).astype("<f2").tobytes()
+                    new.append((image, digest, data))
+                fingerprints[number] = np.frombuffer(data, "<f2")
+        session.looks.file.put(_PART, new)
+    session.store.cache.flush()
+    groups = group_near_identical(fingerprints)
+    return Twins(
+        dict(zip(images, groups.tolist(), strict=True)), _leaks(session.dataset, images, fingerprints, groups)
+    )
+
+
+def _leaks(
+    dataset: Dataset, images: Sequence[str], fingerprints: Fingerprint, groups: Indices
+) -> list[Problem]:
+    splits, problems = list(map(dataset.split_of, images)), []
+    trained: dict[int, list[int]] = {}
+    for number in (number for number, split in enumerate(splits) if split == "train"):
+        trained.setdefault(groups[number], []).append(number)
+    for number, split in enumerate(splits):
+        if split not in (None, "train") and (others := trained.get(groups[number])):
+            others = others[:: len(others) // _MOST_SEARCHED + 1]
+            likeness = fingerprints[others] @ fingerprints[number]
+            if likeness.max() >= NEAR_IDENTICAL:
+                twin = images[others[likeness.argmax()]]
+                message = (
+                    f"this {split} image is near-identical to {twin} in train, which flatters a model's "
+                    "scores. Put both in one split."
+                )
+                problems.append(Problem(images[number], None, message))
+    return problems

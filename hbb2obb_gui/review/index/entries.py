@@ -1,0 +1,211 @@
+"""What comparing gives for each image, as rows, and as the bytes that the store keeps of them."""
+
+import json
+import struct
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass, replace
+from itertools import accumulate, pairwise
+
+import numpy as np
+
+from hbb2obb_gui.core.errors import Problem
+from hbb2obb_gui.core.geometry import Floats, Indices
+from hbb2obb_gui.findings.compare import COUNTED, NONE, Comparison, Kind
+from hbb2obb_gui.findings.ranking.evidence import NO_EVIDENCE, Evidence
+from hbb2obb_gui.findings.ranking.ranker import ESTIMATE, Ranker, is_listed
+from hbb2obb_gui.review.detections import Detected
+from hbb2obb_gui.review.document import Document
+from hbb2obb_gui.review.image_review import ImageReview, problems_of
+from hbb2obb_gui.review.index.table import Rows, select
+from hbb2obb_gui.review.stored_answers import evidence_of
+from hbb2obb_gui.store.changes import AUDITED, CONVERSIONS, LEFT_OUT, SAMPLED, Decision, Verdict
+
+VERDICTS = (None, *Verdict)  # A finding's `verdict` field indexes this.
+UNDECIDED, FLAGGED, CHECKED = 0, VERDICTS.index(Verdict.FLAG), VERDICTS.index(Verdict.CHECKED)
+NOT_COMPARED = -2
+IMAGE_MARKS = LEFT_OUT, SAMPLED, AUDITED, CONVERSIONS
+BINS = 20
+EDGES = np.arange(BINS + 1) / BINS
+
+SUMMARY = np.dtype(
+    [
+        *((name, "?") for name in ("indexed", "detected", "checked", "readable", "labelled")),
+        *((name, "?") for name in IMAGE_MARKS),
+        ("stamp", "V8"),  # A hash of all that the image's record was made from. It is set after loading.
+        *((name, "<i4") for name in ("width", "height", "boxes", *COUNTED)),
+        *((name, "<i4") for name in ("undecided", "flagged")),  # Weak findings aren't counted.
+        ("unchecked", "<i4"),
+        ("agreeing", "<i4"),  # The boxes that are drawn as matched.
+        ("problems", "<i4"),
+    ]
+)
+FINDING = np.dtype(
+    [
+        ("image", "<i4"),
+        ("kind", "i1"),
+        ("weak", "?"),
+        ("verdict", "i1"),
+        ("fixed", "?"),  # The finding is gone, since its answer changed the label.
+        ("outlined", "?"),  # Drawing it takes more than bounds: it has an outline, or is a dispute.
+        ("class_id", "<i4"),
+        ("box", "<f4", 4),  # The bounds of `Comparison.subjects`.
+        ("proposed_class", "<i4"),  # The detection's, or NONE.
+        ("proposed_box", "<f4", 4),
+        ("confidence", "<f4"),  # NaN without a detection.
+        ("log_odds", "<f4"),  # This and the estimate are set after loading, so a new fit outdates no record.
+        *ESTIMATE.descr,
+        ("evidence", "<f4", NO_EVIDENCE.shape[1:]),
+    ]
+)
+BOX = np.dtype([("image", "<i4"), ("class_id", "<i4"), ("box", "<f4", 4)])
+# Each box, and each detection that counts as extra. A class is NONE where that side is absent.
+PAIR = np.dtype(
+    [("labelled", "<i4"), ("detected", "<i4"), ("iou_bin", "i1"), ("confidence_bin", "i1"), ("agrees", "?")]
+)
+
+_ARRAYS = (SUMMARY, FINDING, BOX, PAIR)
+_LENGTHS = struct.Struct(f"<{len(_ARRAYS)}I")
+_KINDS = {kind.key: kind for kind in Kind}
+
+
+@dataclass(frozen=True)
+class Entries:
+    """The rows of a batch of images. A row's `image` is an index into `images`."""
+
+    images: Sequence[str]
+    summaries: Rows
+    findings: Rows
+    boxes: Rows
+    pairs: Rows
+    problems: dict[str, list[Problem]]
+
+    @classmethod
+    def unpack(cls, images: Sequence[str], records: Sequence[bytes]) -> "Entries":
+        pieces: list[list[bytes]] = [[] for _ in _ARRAYS]
+        problems = {}
+        for image, record in zip(images, records, strict=True):
+            start = _LENGTHS.size
+            for collected, length in zip(pieces, _LENGTHS.unpack_from(record), strict=True):
+                collected.append(record[start : (start := start + length)])
+            if start < len(record):
+                problems[image] = [Problem(*fields) for fields in json.loads(record[start:])]
+        arrays = [
+            np.frombuffer(bytearray().join(each), dtype) for each, dtype in zip(pieces, _ARRAYS, strict=True)
+        ]
+        for rows, each in zip(arrays[1:3], pieces[1:3], strict=True):
+            rows["image"] = np.repeat(np.arange(len(images)), [len(piece) // rows.itemsize for piece in each])
+        summaries, findings, boxes, pairs = arrays
+        return cls(images, summaries, findings, boxes, pairs, problems)
+
+    def ranked(self, log_odds: Floats, ranker: Ranker) -> "Entries":
+        """With these log-odds, and without muted findings or unlikely weak ones. Answered ones stay."""
+        rows = self.findings
+        rows["log_odds"] = log_odds
+        answered = (rows["verdict"] != UNDECIDED) & (rows["verdict"] != CHECKED)
+        muted = ranker.mutes(rows["kind"]) & (rows["verdict"] == UNDECIDED)
+        count = np.bincount(rows["image"][muted], minlength=len(self.summaries))
+        self.summaries["undecided"] -= count
+        self.summaries["unchecked"] += count
+        return replace(self, findings=select(rows, (is_listed(rows["weak"], log_odds) | answered) & ~muted))
+
+
+def pack(
+    sides: Sequence[tuple[Document, Detected | None]],
+    found: Comparison,
+    evidence: Evidence,
+    conf: float,
+    decided: dict[int, ImageReview],
+) -> list[bytes]:
+    """A record for each image of `found`. `decided` has, by place, the reviews of those with decisions."""
+    findings, boxes = _finding_rows(found, evidence), np.zeros(len(found.boxes), BOX)
+    boxes["class_id"], boxes["box"] = found.boxes.classes, found.boxes.bounds
+    pairs, pair_image = _pair_rows(found, conf)
+    tables = ((findings, found.image), (boxes, found.box_image), (pairs, pair_image))
+    parts = [_split(rows, image, len(sides)) for rows, image in tables]
+    summaries = np.zeros(len(sides), SUMMARY)
+    summaries["indexed"], summaries["detected"] = True, found.has_detections
+    for name, column in zip(("width", "height", *COUNTED), (*found.sizes.T, *found.counts.T), strict=True):
+        summaries[name] = column
+    for place, review in decided.items():
+        parts[0][place]["verdict"] = [VERDICTS.index(each and each.verdict) for each in review.decisions]
+        for name in IMAGE_MARKS:
+            summaries[name][place] = bool(review.document.mark(name))
+    summaries["agreeing"] = np.bincount(found.box_image[found.box_kind == Kind.MATCHED], minlength=len(sides))
+    for name, verdict in (("undecided", UNDECIDED), ("flagged", FLAGGED)):
+        counted = (findings["verdict"] == verdict) & ~found.weak
+        summaries[name] = np.bincount(found.image[counted], minlength=len(sides))
+    summaries["unchecked"] = np.bincount(found.box_image[found.unchecked], minlength=len(sides))
+    problems = [problems_of(*each) for each in sides]
+    summaries[["checked", "readable", "labelled", "boxes", "problems"]] = [
+        (document.checked, document.can_be_compared, document.exists, len(document.boxes), len(its_problems))
+        for (document, _), its_problems in zip(sides, problems, strict=True)
+    ]
+    records = []
+    for place, (document, _) in enumerate(sides):
+        data = [summaries[place : place + 1].tobytes(), *(part[place].tobytes() for part in parts)]
+        if place in decided:
+            live = np.delete(parts[0][place], decided[place].unlisted)
+            data[1] = live.tobytes() + _fixed_rows(decided[place].fixed).tobytes()
+        if not document.readable:  # Its boxes count, though they can't be compared.
+            data[3] += np.array(
+                [(each, NOT_COMPARED, 0, 0, False) for each in document.boxes.classes], PAIR
+            ).tobytes()
+        remarks = json.dumps(list(map(astuple, problems[place]))) if problems[place] else ""
+        records.append(b"".join([_LENGTHS.pack(*map(len, data)), *data, remarks.encode()]))
+    return records
+
+
+def _split(rows: Rows, image: Indices, images: int) -> list[Rows]:
+    ends = accumulate(np.bincount(image, minlength=images).tolist(), initial=0)
+    return [rows[start:end] for start, end in pairwise(ends)]
+
+
+def _finding_rows(found: Comparison, evidence: Evidence) -> Rows:
+    rows, subjects, proposals = np.zeros(len(found), FINDING), found.subjects, found.proposals
+    rows["kind"], rows["weak"], rows["evidence"] = found.kind, found.weak, evidence
+    rows["class_id"], rows["box"] = subjects.classes, subjects.bounds
+    rows["proposed_class"], rows["proposed_box"] = proposals.classes, proposals.bounds
+    rows["confidence"] = proposals.scores
+    for outlines in (subjects.outlines, proposals.outlines):
+        rows["outlined"] |= outlines is not None and outlines.astype(bool)
+    rows["outlined"] |= found.kind == Kind.DISPUTED
+    return rows
+
+
+def _fixed_rows(answers: list[Decision]) -> Rows:
+    known = [(each, each.answer) for each in answers if each.answer and each.answer.kind in _KINDS]
+    return np.array(
+        [
+            (
+                *(0, _KINDS[answer.kind], False, VERDICTS.index(decision.verdict), True, False),
+                *(decision.class_id, decision.box),
+                NONE if answer.detected_class is None else answer.detected_class,
+                answer.detected_box or (np.nan,) * 4,
+                np.nan if answer.confidence is None else answer.confidence,
+                *(0, *np.zeros((), ESTIMATE).item(), evidence_of(answer)),
+            )
+            for decision, answer in known
+        ],
+        FINDING,
+    )
+
+
+def _pair_rows(found: Comparison, conf: float) -> tuple[Rows, Indices]:
+    boxes, matched = len(found.boxes), found.box_match != NONE
+    extra = found.detections.scores >= conf
+    placeholders = found.detection[(found.kind == Kind.DISPUTED) & (found.box == NONE)]
+    extra[found.box_match[matched]] = extra[placeholders] = False
+    detection = np.concatenate([found.box_match, np.flatnonzero(extra)])
+    rows = np.zeros(len(detection), PAIR)
+    rows["labelled"][:boxes], rows["labelled"][boxes:] = found.boxes.classes, NONE
+    rows["detected"] = np.append(found.detections.classes, NONE)[detection]
+    rows["detected"][:boxes][~found.box_compared] = NOT_COMPARED
+    rows["iou_bin"][:boxes], rows["agrees"][:boxes] = _bins(found.box_iou), found.box_kind == Kind.MATCHED
+    rows["confidence_bin"] = _bins(np.append(found.detections.scores, 0)[detection])
+    image = np.concatenate([found.box_image, found.detection_image[extra]])
+    order = np.argsort(image, kind="stable")
+    return select(rows, order), image
+
+
+def _bins(values: Floats) -> Indices:
+    return EDGES[1:-1].searchsorted(values, "right")

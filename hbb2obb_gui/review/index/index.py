@@ -1,0 +1,385 @@
+"""What is known of every image of the dataset: its counts, its classes and its ranked findings."""
+
+from collections.abc import Container, Iterable, Iterator, Mapping
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hbb2obb_gui.core.errors import Problem
+from hbb2obb_gui.core.geometry import Floats, Indices, Mask
+from hbb2obb_gui.core.words import counted, naming
+from hbb2obb_gui.dataset.discovery.image_tree import Parts
+from hbb2obb_gui.dataset.discovery.label_places import Place
+from hbb2obb_gui.findings.compare import TRUSTED, Comparison, Rules
+from hbb2obb_gui.findings.ranking.evidence import NO_EVIDENCE, Evidence, describe_findings
+from hbb2obb_gui.findings.ranking.ranker import (
+    ESTIMATE,
+    Agreement,
+    Ranker,
+    errors_range,
+    image_priorities,
+    is_listed,
+)
+from hbb2obb_gui.review.image_review import ImageReview
+from hbb2obb_gui.review.index.answers import Answers
+from hbb2obb_gui.review.index.entries import FINDING, IMAGE_MARKS, SUMMARY, UNDECIDED, Entries, pack
+from hbb2obb_gui.review.index.indexer import Fitted
+from hbb2obb_gui.review.index.table import DEAD, ImageRows, Rows, grown, select
+from hbb2obb_gui.store.changes import CONVERSIONS, LEFT_OUT, Verdict
+
+RERANKED_AT_ONCE = 20_000
+_CLASS_COUNT = np.dtype([("image", "i4"), ("class_id", "i4"), ("count", "i4")])
+_LEAST_PRIORITY = 1e-30
+_FIRST_BAND, _SAMPLED_PRIORITIES = 256, 20_000
+
+
+class _Scored:
+    """A comparison's evidence and log-odds. They are kept, as most decisions change no box."""
+
+    def __init__(self, found: Comparison, ranker: Ranker) -> None:
+        self.found, self.ranker = found, ranker
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        return describe_findings(self.found)
+
+    @cached_property
+    def log_odds(self) -> Floats:
+        return self.ranker.log_odds(self.evidence)
+
+
+class Ranks:
+    """How one image's findings rank. Each array is worked out on demand, so that the canvas needn't wait."""
+
+    def __init__(self, review: ImageReview, scored: _Scored, ranker: Ranker) -> None:
+        self._review, self._scored, self._ranker = review, scored, ranker
+
+    @property
+    def evidence(self) -> Evidence:
+        return self._scored.evidence
+
+    @property
+    def log_odds(self) -> Floats:
+        return self._scored.log_odds
+
+    @cached_property
+    def muted(self) -> Mask:
+        return self._ranker.mutes(self._review.comparison.kind) & self._review.undecided
+
+    @cached_property
+    def estimates(self) -> Rows:
+        return self._ranker.estimates(self.evidence, self.log_odds)
+
+    @cached_property
+    def listed(self) -> Mask:
+        """False for the weak findings that earn no place in the queue. A decided one stays in sight."""
+        answered = [bool(each and each.verdict is not Verdict.CHECKED) for each in self._review.decisions]
+        return np.asarray(is_listed(self._review.comparison.weak, self.log_odds) | np.array(answered, bool))
+
+
+class Listed(NamedTuple):
+    images: list[str]
+    is_last: bool
+    notices: list[str]
+    places: Mapping[Parts, Place] = {}  # Where their folders keep their labels.
+
+
+class Complete(NamedTuple):
+    orphans: dict[str, bool]  # As `FindingIndex.orphans`.
+    likely_images: dict[str, str | None]  # The image that each orphan is probably for.
+    remarks: list[str]
+    is_ready_made: bool  # No more detections will come.
+
+
+News = Listed | Fitted | Entries | Complete
+
+
+class FindingIndex:
+    """Images are known by their number in `images`. One thread at a time changes it."""
+
+    def __init__(self) -> None:
+        self.images: list[str] = []
+        self.numbers: dict[str, int] = {}
+        self.is_listed = False  # Every image is known.
+        self.is_complete = False  # Every image has been compared.
+        self.totals = _totals(np.zeros(0, SUMMARY))
+        self.orphans: dict[str, bool] = {}  # Label files with no image, and whether each is dismissed.
+        self.notices: list[str] = []  # From listing the images.
+        self.lapses = 0  # How often an image has lost its detections, as when its file is replaced.
+        self._complete = Complete({}, {}, [], False)
+        self.ranker, self.answers = Ranker.fit(NO_EVIDENCE, Rules()), Answers()
+        self._summaries: Rows = np.zeros(0, SUMMARY)
+        self._findings, self._classes = ImageRows(FINDING), ImageRows(_CLASS_COUNT)
+        # Per row of findings, its priority and the ends of its range if it is undecided, else 0.
+        # They are arrays of their own, since those are quicker to search than a field of the rows.
+        self._waiting, self._low, self._high = (np.zeros(0, np.float32) for _ in range(3))
+        self._outdated = range(0)  # The rows that the latest answers have yet to reach.
+        self._problems: dict[str, list[Problem]] = {}
+        self._scored: _Scored | None = None
+
+    def add_images(self, images: Iterable[str]) -> None:
+        images, first = [image for image in images if image not in self.numbers], len(self.images)
+        self._summaries = grown(self._summaries, first + len(images))
+        self.images += images
+        self.numbers.update(zip(images, range(first, len(self.images)), strict=True))
+
+    def take(self, news: News, changed: Container[str] = ()) -> None:
+        """News of the `changed` images is ignored, since it may be older than their edits."""
+        if isinstance(news, Listed):
+            self.add_images(news.images)
+            self.is_listed, self.notices = self.is_listed or news.is_last, news.notices
+        elif isinstance(news, Fitted):
+            self._take_fit(news, changed)
+        elif isinstance(news, Entries):
+            self._put(news, changed)
+        else:
+            self.orphans = {
+                f: self.orphans.get(f, kept) if f in changed else kept for f, kept in news.orphans.items()
+            }
+            self._complete, self.is_complete = news, True
+
+    def _take_fit(self, fitted: Fitted, changed: Container[str]) -> None:
+        answers = Answers(fitted.detector)
+        answers.add(pair for pair in fitted.answers if pair[0] not in changed)
+        answers.add(self.answers.of(changed))
+        self.answers, self.ranker = answers, fitted.ranker.with_feedback(*answers.teaching())
+
+    def _put(self, entries: Entries, but: Container[str] = ()) -> None:
+        wanted = np.array([image in self.numbers and image not in but for image in entries.images], bool)
+        images = [image for image, kept in zip(entries.images, wanted.tolist(), strict=True) if kept]
+        numbers = np.array([self.numbers[image] for image in images], dtype=np.intp)
+        findings, boxes = (_of_images(rows, wanted) for rows in (entries.findings, entries.boxes))
+        self._estimate(findings)
+        classes = _class_counts(boxes)
+        if len(images) > 1 and not self.is_complete:
+            for table, rows in ((self._findings, findings), (self._classes, classes)):
+                table.reserve(min(len(rows) * len(self.images) // len(images), 4 * len(self.images)))
+        self._classes.put(numbers, classes)
+        freed, filled = self._findings.put(numbers, findings)
+        self._waiting, self._low, self._high = (
+            grown(each, self._findings.capacity) for each in (self._waiting, self._low, self._high)
+        )
+        self._waiting[freed] = self._low[freed] = self._high[freed] = 0
+        self._note_waiting(filled, findings)
+        summaries = select(entries.summaries, wanted)
+        self.lapses += int((self._summaries["detected"][numbers] & ~summaries["detected"]).sum())
+        before, after = _totals(select(self._summaries, numbers)), _totals(summaries)
+        self.totals = {name: total + after[name] - before[name] for name, total in self.totals.items()}
+        self._summaries[numbers] = summaries
+        for image in images:
+            if problems := entries.problems.get(image):
+                self._problems[image] = problems
+            else:
+                self._problems.pop(image, None)
+
+    def put_review(self, review: ImageReview, conf: float) -> None:
+        ranks, sides = self.rank(review), [(review.document, review.detected)]
+        entries = Entries.unpack(
+            [review.image], pack(sides, review.comparison, ranks.evidence, conf, {0: review})
+        )
+        live = np.delete(ranks.log_odds, review.unlisted)
+        # Only a report shows the priority of a finding that has been fixed, and it has an index of its own.
+        self._put(entries.ranked(np.pad(live, (0, len(entries.findings) - len(live))), self.ranker))
+        self.answers.update(review.image, review.document.decisions)
+
+    def rank(self, review: ImageReview) -> Ranks:
+        latest = self._scored
+        if not (latest and latest.found is review.comparison and latest.ranker.fitted is self.ranker.fitted):
+            latest = self._scored = _Scored(review.comparison, self.ranker)
+        return Ranks(review, latest, self.ranker)
+
+    @property
+    def has_more_to_learn(self) -> bool:
+        return self.answers.changed or bool(self._outdated)
+
+    def learn(self) -> None:
+        """Rank in the light of the answers. A large dataset takes several calls."""
+        if self.answers.changed:
+            self.ranker = self.ranker.with_feedback(*self.answers.teaching())
+            self._outdated = range(len(self._findings.all))
+        part, self._outdated = self._outdated[:RERANKED_AT_ONCE], self._outdated[RERANKED_AT_ONCE:]
+        rows = self._findings.all[part.start : part.stop]
+        self._estimate(rows)
+        self._note_waiting(slice(part.start, part.stop), rows)
+
+    def _estimate(self, findings: Rows) -> None:
+        findings[list(ESTIMATE.names or ())] = self.ranker.estimates(
+            findings["evidence"], findings["log_odds"]
+        )
+
+    def _note_waiting(self, places: Indices | slice, findings: Rows) -> None:
+        undecided = (findings["verdict"] == UNDECIDED) & (findings["image"] != DEAD)
+        self._waiting[places] = np.where(undecided, np.fmax(findings["priority"], 2 * _LEAST_PRIORITY), 0)
+        self._low[places], self._high[places] = findings["low"] * undecided, findings["high"] * undecided
+
+    @property
+    def summaries(self) -> Rows:
+        """Per image, as SUMMARY: a live view."""
+        return self._summaries[: len(self.images)]
+
+    @property
+    def warnings(self) -> list[str]:
+        """About the dataset and its detections as a whole."""
+        detected, readable = self.totals["detected"], self.totals["readable"]
+        warnings, is_ready_made = list(self._complete.remarks), self._complete.is_ready_made
+        if is_ready_made and detected < readable:
+            partial = f"The predictions are partial: they cover {detected:,} of {readable:,} images."
+            warnings.insert(0, f"{partial} The boxes of the others are unchecked.")
+        doubts = _detector_warnings(self.ranker.agreement, is_ready_made)
+        return [*(naming(self.ranker.other, each) for each in doubts), *warnings]
+
+    @property
+    def orphan_problems(self) -> list[Problem]:
+        problems = []
+        for file in self.orphans:
+            image = self._complete.likely_images.get(file)
+            cure = (
+                f"It is probably for {image}: if so, name it like that image."
+                if image
+                else "Its image is missing, or in a format that isn't read."
+            )
+            problems.append(Problem(file, None, f"no image belongs to this label file. {cure}"))
+        return problems
+
+    @property
+    def undecided_orphans(self) -> list[str]:
+        return [file for file, dismissed in self.orphans.items() if not dismissed]
+
+    @property
+    def queue_length(self) -> int:
+        return int(np.count_nonzero(self._waiting[: len(self._findings.all)]))
+
+    @property
+    def errors_left(self) -> tuple[int, int]:
+        """The range of real errors among the undecided findings. A label file with no image is a sure one."""
+        lows, highs = (each[: len(self._findings.all)].sum(dtype=float) for each in (self._low, self._high))
+        low, high = errors_range(float(lows), float(highs), self.queue_length)
+        return low + len(self.undecided_orphans), high + len(self.undecided_orphans)
+
+    def queue(self) -> Iterator[Rows]:
+        """The undecided findings by falling priority, in growing bands: sorting millions takes too long."""
+        rows = self._findings.all
+        waiting, step = self._waiting[: len(rows)], len(rows) // _SAMPLED_PRIORITIES + 1
+        sample, high, count = np.sort(waiting[::step]), np.inf, _FIRST_BAND // step + 1
+        while high > _LEAST_PRIORITY:
+            low = max(float(sample[-count]) if count <= len(sample) else 0, _LEAST_PRIORITY)
+            places = np.flatnonzero(waiting >= low)
+            yield _by_priority(select(rows, places[waiting[places] < high]))
+            high, count = low, 8 * count
+
+    def findings(self, *verdicts: int) -> Rows:
+        """A copy of the FINDING rows with these verdicts (default: all), by falling priority."""
+        rows = self._findings.all
+        chosen = np.isin(rows["verdict"], verdicts) if verdicts else True
+        return _by_priority(rows, np.flatnonzero((rows["image"] != DEAD) & chosen))
+
+    def findings_of(self, image: str) -> Rows:
+        return _by_priority(self._findings.of(self.numbers[image]))
+
+    def image_priorities(self) -> Floats:
+        rows = self._findings.all
+        places = np.flatnonzero(self._waiting[: len(rows)])
+        return image_priorities(
+            rows["image"][places], self._waiting[places].astype(np.float64), len(self.images)
+        )
+
+    def class_counts(self) -> dict[int, int]:
+        """The number of hand-drawn boxes of each class."""
+        rows = self._classes.all
+        rows = select(rows, rows["image"] != DEAD)
+        classes, which = np.unique(rows["class_id"], return_inverse=True)
+        return dict(
+            zip(classes.tolist(), np.bincount(which, rows["count"]).astype(int).tolist(), strict=True)
+        )
+
+    def images_with(self, kind: int | None, class_id: int | None) -> Mask:
+        """The images with an undecided finding of the kind and class or, with no kind, a box of the class."""
+        rows, found = self._findings.all, np.zeros(len(self.images), dtype=bool)
+        chosen = (self._waiting[: len(rows)] > 0) & ~rows["weak"]
+        for name, value in (("kind", kind), ("class_id", class_id)):
+            if value is not None:
+                chosen &= rows[name] == value
+        found[rows["image"][chosen]] = True
+        if kind is None:
+            classes = self._classes.all
+            found[classes["image"][(classes["class_id"] == class_id) & (classes["image"] != DEAD)]] = True
+        return found
+
+    def problems(self) -> list[tuple[str, Problem]]:
+        images = sorted(self._problems, key=self.numbers.__getitem__)
+        return [(image, problem) for image in images for problem in self._problems[image]]
+
+
+def _detector_warnings(agreement: Agreement, is_ready_made: bool) -> Iterator[str]:
+    if agreement.is_blind:
+        cure = "Check that the predictions are for these images, at their present size."
+        if not is_ready_made:
+            cure = "Try its training size (--imgsz), tiles for small objects (--tile), or --class_map."
+        effect = ", so the others are left unchecked, and not listed as missed" * agreement.would_flood
+        share = f"only {agreement.matched:,} of {agreement.boxes:,} boxes tried"
+        cure += " If it knows only some classes, give --classes."
+        yield f"The detector matches {share}{effect}. {cure}"
+    elif agreement.mixes_classes:
+        effect = ", so those are left unchecked" * agreement.conflicts_would_flood
+        yield (
+            f"The detector gives another class to {1 - agreement.same_class / agreement.matched:.0%} of the "
+            f"boxes that it matches{effect}. If its classes are numbered differently, give --class_map."
+        )
+    elif agreement.is_weak:
+        recall, precision = (agreement.same_class / each for each in (agreement.boxes, agreement.detections))
+        either = ", or else many boxes are missing" * (recall >= TRUSTED)
+        yield (
+            f"The detector is weak{either}: it finds {recall:.0%} of the boxes, and {precision:.0%} of its "
+            "detections have one. Many findings may be its own mistakes."
+        )
+
+
+def is_vouched_for(summaries: Rows) -> Any:
+    """Whether every box has been looked at: by the detector, or else by the annotator.
+
+    Each of `orient`'s fits is a finding, so an image of them needs no detector.
+    """
+    by_detector = summaries["detected"] & (summaries["unchecked"] == 0)
+    return summaries["checked"] | by_detector | (summaries[CONVERSIONS] & ~summaries["detected"])
+
+
+def is_done(summaries: Rows) -> Any:
+    clear = (summaries["undecided"] == 0) & (summaries["flagged"] == 0) & ~summaries[LEFT_OUT]
+    return is_vouched_for(summaries) & clear
+
+
+def images_done(summaries: Rows) -> str:
+    return done_text(_totals(summaries), len(summaries))
+
+
+def done_text(totals: Mapping[str, int], images: int) -> str:
+    left_out = f", {totals[LEFT_OUT]:,} left out" * bool(totals[LEFT_OUT])
+    return f"{totals['done']:,} of {counted(images, 'image')} done{left_out}"
+
+
+def _totals(summaries: Rows) -> dict[str, int]:
+    sums = {
+        name: int(summaries[name].sum())
+        for name in ("indexed", "readable", "detected", "boxes", "undecided", *IMAGE_MARKS)
+    }
+    return sums | {"done": int(is_done(summaries).sum())}
+
+
+def _by_priority(findings: Rows, places: Indices | None = None) -> Rows:
+    places = np.arange(len(findings)) if places is None else places
+    return select(findings, places[np.lexsort((findings["image"][places], -findings["priority"][places]))])
+
+
+def _of_images(rows: Rows, wanted: Mask) -> Rows:
+    """The rows of the wanted images, with `image` counted among those alone."""
+    rows = select(rows, wanted[rows["image"]])
+    rows["image"] = (np.cumsum(wanted) - 1)[rows["image"]]
+    return rows
+
+
+def _class_counts(boxes: Rows) -> Rows:
+    keys, counts = np.unique((boxes["image"].astype(np.int64) << 32) + boxes["class_id"], return_counts=True)
+    rows = np.zeros(len(keys), _CLASS_COUNT)
+    (rows["image"], rows["class_id"]), rows["count"] = np.divmod(keys, 1 << 32), counts
+    return rows

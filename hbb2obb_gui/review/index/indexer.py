@@ -1,0 +1,273 @@
+"""Compare and rank a dataset's images, taking from the store whatever hasn't changed."""
+
+import functools
+import hashlib
+import marshal
+from collections.abc import Callable, Container, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from hbb2obb_gui.core.errors import InputError, ReviewError
+from hbb2obb_gui.core.progress import SILENT, Progress
+from hbb2obb_gui.dataset.whole_files import parts_of
+from hbb2obb_gui.findings.compare import compare
+from hbb2obb_gui.findings.ranking.evidence import NO_EVIDENCE, describe_findings, describe_outcomes
+from hbb2obb_gui.findings.ranking.ranker import SAMPLE_IMAGES, SAMPLE_ROWS, Ranker
+from hbb2obb_gui.review.detections import Detected
+from hbb2obb_gui.review.document import Document
+from hbb2obb_gui.review.index.answers import MOST_TEACHING, in_order
+from hbb2obb_gui.review.index.entries import Entries, pack
+from hbb2obb_gui.review.index.table import Rows
+from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.store.changes import Decision
+from hbb2obb_gui.store.index_file import IndexFile
+
+IMAGES_AT_ONCE = 250
+_PAIRS_AT_ONCE = 1_000_000  # Pairs of boxes that might overlap. It bounds the memory of one comparison.
+_SOURCE_CODE = (
+    "core/*.py",
+    "dataset/**/*.py",
+    "findings/*.py",
+    "review/index/*.py",
+    "findings/ranking/*.py",
+    "review/*.py",
+    "store/changes.py",
+)
+
+
+class Fitted(NamedTuple):
+    ranker: Ranker  # Without the feedback of the answers.
+    detector: str
+    answers: list[tuple[str, Decision]]
+    sample: bytes  # A digest of what the ranker was fitted to.
+
+
+class Indexer:
+    """Makes each image's record, by the session's criteria at its creation. Use it in a `with` statement.
+
+    A record is stored under a stamp: a digest of everything that it was made from.
+    """
+
+    def __init__(self, session: Session, progress: Progress = SILENT) -> None:
+        self._session, self._progress, self._source = session, progress, session.source
+        self.compared = 0  # How many images had no up-to-date record.
+        # The labels as they were before the review, by their key in the history and their image.
+        self._earlier: dict[tuple[str | None, str], bytes | None] = {}
+        self._file = IndexFile(session.store.folder)
+        # A launch begins with no detections. Those records are kept apart, so they replace no others.
+        self._part = "compared" if session.source or session.looks.key else "checked"
+        self._quick = not session.source or session.source.can_detect  # The detector will hash the images.
+        style, rules = session.dataset.style, session.rules
+        sets = (
+            None if each is None else sorted(each) for each in (rules.detectable, rules.known, rules.ignored)
+        )
+        units = style.forced and style.units, style.usual_units
+        # The problems in the records name the label folder.
+        folder = session.dataset.relative(session.dataset.label_folder), session.dataset.label_set
+        settings = (
+            rules.conf,
+            rules.match_iou,
+            *sets,
+            session.classes.mapping,
+            units,
+            folder,
+            style.usual_shapes,
+            style.codec,
+            style.task,
+            session.criteria.names,
+            self._source and self._source.layout,
+            session.looks.key,
+        )
+        self._settings = _digest(_code(), ascii(settings))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._file.close()
+        self._session.store.cache.flush()
+
+    def fit(self, images: Sequence[str]) -> Fitted:
+        """Fit the ranker to an even sample of the images that have detections.
+
+        An image with answers counts as it was before them. Else every fix would make the remaining
+        errors seem rarer, and each launch would expect fewer than the last.
+        """
+        session, detector = self._session, self._session.detector_key
+        answers = [
+            (image, each)
+            for image, each in session.store.journal.answers()
+            if each.answer and each.answer.detector == detector
+        ]
+        sample: Sequence[str] = self._with_detections(tried := _evenly(images)) if self._source else []
+        if self._source and len(sample) < len(tried) / 2:
+            sample = _evenly(self._with_detections(images))
+        earlier = self._before_answers({image for image, _ in answers}, sample)
+        limit = max(1, SAMPLE_ROWS // max(1, len(sample)))
+
+        def stamps(images: Sequence[str]) -> list[bytes]:
+            return [_digest(self._inputs(image, earlier), limit) for image in images]
+
+        def outcomes(images: Sequence[str]) -> Iterator[tuple[bytes | None, bytes]]:
+            for image in images:
+                self._progress("Fitting the ranking")
+                document = session.documents.read(image)
+                if image in earlier and document.readable:
+                    labels = session.dataset.parse(image, earlier[image])
+                    document = replace(document, labels=labels, saved=earlier[image])
+                detected = session.detected_for(document, quick=self._quick)
+                found = compare([session.to_compare(document, detected)], session.rules)
+                stamp = None if document.locked else _digest(self._inputs_of(document, detected), limit)
+                yield stamp, describe_outcomes(found, limit * found.detected).astype("<f4").tobytes()
+
+        records = self._stored("sampled", sample, stamps, outcomes)[0]
+        rows = np.frombuffer(b"".join(records), "<f4").reshape(-1, NO_EVIDENCE.shape[1])
+        return Fitted(
+            Ranker.fit(rows, session.rules), detector, in_order(answers)[-MOST_TEACHING:], _digest(records)
+        )
+
+    def entries(self, images: Sequence[str], ranker: Ranker) -> Entries:
+        """The ranked entries of up to IMAGES_AT_ONCE images. Unsaved edits count, but are never stored."""
+        records, stamps = self.records(images)
+        entries = Entries.unpack(images, records)
+        entries.summaries["stamp"] = stamps
+        return entries.ranked(ranker.log_odds(entries.findings["evidence"]), ranker)
+
+    def records(self, images: Sequence[str]) -> tuple[list[bytes], list[bytes]]:
+        """The images' records and their stamps. New records are stored."""
+        return self._stored(self._part, images, self.stamps, self._compared, self._session.documents.held)
+
+    def stored_boxes(self, images: Sequence[str], stamps: Sequence[bytes]) -> dict[str, Rows]:
+        """The BOX rows of those images whose stored record has its stamp, and that have no open document."""
+        stored, wanted = self._file.get(self._part, images), dict(zip(images, stamps, strict=True))
+        held = self._session.documents.held
+        records = {i: data for i, (stamp, data) in stored.items() if stamp == wanted[i] and i not in held}
+        boxes = Entries.unpack(list(records), list(records.values())).boxes
+        starts = boxes["image"].searchsorted(np.arange(len(records) + 1)).tolist()
+        return {image: boxes[starts[at] : starts[at + 1]] for at, image in enumerate(records)}
+
+    def stamps(self, images: Sequence[str]) -> list[bytes]:
+        """Made from the files' content, since a file can change and keep its modification time."""
+        decisions = self._decision_stamps(images)
+        self._session.store.cache.read_ahead(images)
+        return [_digest(self._inputs(image), decisions.get(image)) for image in images]
+
+    def _decision_stamps(self, images: Sequence[str]) -> dict[str, object]:
+        own, uprights = self._session.store.journal.stamps(images), self._session.uprights
+        inherited = uprights.stamps(images) if uprights else {}
+        return own | {image: (own.get(image), stamp) for image, stamp in inherited.items()}
+
+    def _inputs(self, image: str, earlier: dict[str, bytes | None] | None = None) -> object:
+        dataset = self._session.dataset
+        size = _or_error(self._session.store.cache.size_of, image)
+        labels = earlier[image] if earlier and image in earlier else _or_error(self._label_bytes, image)
+        return self._settings, size, labels, dataset.clash(image), self._detections(image)
+
+    def _inputs_of(self, document: Document, detected: Detected | None) -> object:
+        """Like `_inputs`, but from what was really read: the file may have changed since it was stamped."""
+        return self._settings, document.size, document.saved, [], detected.stamp if detected else None
+
+    def _label_bytes(self, image: str) -> bytes | None:
+        return self._session.dataset.label_content(image)[1]
+
+    def _detections(self, image: str) -> object:
+        return _or_error(self._source.stamp, image) if self._source else None
+
+    def _with_detections(self, images: Sequence[str]) -> list[str]:
+        found = []
+        for image in images:
+            self._progress("Fitting the ranking")
+            if self._detections(image) is not None:
+                found.append(image)
+        return found
+
+    def _before_answers(self, answered: set[str], sample: Sequence[str]) -> dict[str, bytes | None]:
+        session, dataset, contents = self._session, self._session.dataset, dict[str, bytes | None]()
+        files = {image: session.documents.file_of(image) for image in sample if image in answered}
+        keys = session.store.history.unreviewed_keys(set(files.values()))
+        for image, file in files.items():
+            with suppress(KeyError, ReviewError):
+                if (keys[file], image) not in self._earlier:  # A COCO file is read once for the whole sample.
+                    images = sample if dataset.coco else [image]
+                    parts = parts_of(dataset, file, session.store.history.content(keys[file]), images)
+                    self._earlier |= {(keys[file], each): part for each, part in parts.items()}
+                dataset.parse(image, part := self._earlier[keys[file], image])
+                contents[image] = part
+        return contents
+
+    def _stored(
+        self,
+        part: str,
+        images: Sequence[str],
+        stamps_of: Callable[[Sequence[str]], list[bytes]],
+        make: Callable[[Sequence[str]], Iterator[tuple[bytes | None, bytes]]],
+        unstored: Container[str] = (),
+    ) -> tuple[list[bytes], list[bytes]]:
+        """Each image's record and stamp. `make` gives no stamp for a record that is not to be stored."""
+        stored = self._file.get(part, [image for image in images if image not in unstored])
+        stamps = dict(zip(stored, stamps_of(list(stored)), strict=True))
+        records = {image: data for image, (stamp, data) in stored.items() if stamp == stamps[image]}
+        missing, new = [image for image in images if image not in records], []
+        for image, (stamp, record) in zip(missing, make(missing), strict=True):
+            records[image] = record
+            if stamp and image not in unstored:
+                new.append((image, stamp, record))
+                stamps[image] = stamp
+            else:
+                (stamps[image],) = stamps_of([image])
+        self._file.put(part, new)
+        return [records[image] for image in images], [stamps[image] for image in images]
+
+    def _compared(self, images: Sequence[str]) -> Iterator[tuple[bytes | None, bytes]]:
+        session, sides, pairs = self._session, [], 0
+        # Stamped before reading, so that a decision made meanwhile outdates the record.
+        decisions = self._decision_stamps(images)
+        for number, image in enumerate(images, start=1):
+            self._progress.check()
+            self.compared += 1
+            document = session.documents.held.get(image) or session.documents.read(image, image in decisions)
+            sides.append((document, detected := session.detected_for(document, quick=self._quick)))
+            pairs += (len(document.boxes) + len((detected and detected.boxes) or ())) ** 2
+            if pairs >= _PAIRS_AT_ONCE or number == len(images):
+                found = compare([session.to_compare(*each) for each in sides], session.rules)
+                decided = {
+                    at: session.review_of(*each)
+                    for at, each in enumerate(sides)
+                    if each[0].decisions or session.uprights
+                }
+                records = pack(sides, found, describe_findings(found), session.rules.conf, decided)
+                for (document, detected), record in zip(sides, records, strict=True):
+                    inputs = self._inputs_of(document, detected)
+                    yield None if document.locked else _digest(inputs, decisions.get(document.image)), record
+                sides, pairs = [], 0
+
+
+def in_batches(images: Sequence[str]) -> Iterator[Sequence[str]]:
+    return (images[start : start + IMAGES_AT_ONCE] for start in range(0, len(images), IMAGES_AT_ONCE))
+
+
+def _evenly(images: Sequence[str]) -> Sequence[str]:
+    return images[:: len(images) // (SAMPLE_IMAGES + 1) + 1]
+
+
+def _or_error(read: Callable[[str], object], image: str) -> object:
+    try:
+        return read(image)
+    except InputError as error:
+        return str(error)
+
+
+def _digest(*values: Any) -> bytes:
+    # Later versions of marshal give equal values different bytes, depending on their identity.
+    return hashlib.blake2b(marshal.dumps(values, 2), digest_size=8).digest()
+
+
+@functools.cache
+def _code() -> bytes:
+    """Any change to the code that makes records outdates them, with no number to remember to raise."""
+    package = Path(__file__).parents[2]
+    return _digest(*(path.read_bytes() for pattern in _SOURCE_CODE for path in sorted(package.glob(pattern))))

@@ -1,0 +1,146 @@
+"""The window's child process: it lists the images, fills the index, and watches for changed files."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from queue import Empty
+from typing import NamedTuple
+
+import numpy as np
+
+from hbb2obb_gui.core.processes import Parent
+from hbb2obb_gui.dataset.dataset import Dataset
+from hbb2obb_gui.findings.ranking.ranker import Ranker
+from hbb2obb_gui.review.index.build import completion, index_all
+from hbb2obb_gui.review.index.entries import Entries
+from hbb2obb_gui.review.index.index import Listed
+from hbb2obb_gui.review.index.indexer import Fitted, Indexer, in_batches
+from hbb2obb_gui.review.session import Criteria, Session
+from hbb2obb_gui.review.settings import ReviewSettings
+from hbb2obb_gui.store import GuestStore
+
+LISTED_AT_ONCE = 5_000
+REFIT_AT_GROWTH = 3  # The ranking is fitted again each time the scan has detected this many times more.
+WATCH_EVERY_SECONDS = 2.0
+WATCHING_SHARE = 0.05  # The most of the time that goes into looking for changed files.
+
+
+class StartOver(NamedTuple):
+    """Index again under these criteria. News carries the `serial` of the latest such message."""
+
+    serial: int
+    criteria: Criteria
+
+
+class NewDetections(NamedTuple):
+    image: str
+
+
+class ScanEnded(NamedTuple):
+    pass
+
+
+def main(parent: Parent, dataset: Dataset, store_folder: Path | None) -> None:
+    """Takes the three messages above, and sends (serial, News)."""
+    parent.listen()
+    store = GuestStore(dataset.root, store_folder)
+    _Service(parent, Session(dataset, store, ReviewSettings(), store.notify)).serve()
+
+
+class _Service:
+    def __init__(self, parent: Parent, session: Session) -> None:
+        self._parent, self._session, self._images = parent, session, list[str]()
+        self._latest_start: StartOver | None = None
+        self._must_restart = False
+        self._arrived: dict[str, None] = {}
+        self._detected = self._detected_when_fitted = 0
+        self._ranker: Ranker | None = None
+
+    def serve(self) -> None:
+        self._list(self._session.dataset.iter_images())
+        while not self._latest_start:
+            self._receive(None)
+        while True:
+            self._must_restart, self._detected_when_fitted = False, self._detected
+            serial, criteria = self._latest_start
+            self._session.follow(criteria)
+            with Indexer(self._session) as indexer:
+                for rest in self._work(serial, indexer):
+                    self._rest(time.monotonic() + rest, serial, indexer)
+                    if self._must_restart:
+                        break
+
+    def _list(self, images: Iterator[str]) -> None:
+        dataset, batch = self._session.dataset, None
+        while batch is None or len(batch) == LISTED_AT_ONCE:
+            self._images += (batch := list(islice(images, LISTED_AT_ONCE)))
+            self._parent.send(
+                (0, Listed(batch, len(batch) < LISTED_AT_ONCE, dataset.notices, dataset.places_of(batch)))
+            )
+
+    def _rest(self, until: float, serial: int, indexer: Indexer) -> None:
+        """Wait until then, or until the work must start over. New detections are compared meanwhile."""
+        while True:
+            self._receive(max(0, until - time.monotonic()))
+            if self._must_restart:
+                return
+            images, self._arrived = list(self._arrived), {}
+            for batch in in_batches(images):
+                self._send(serial, indexer, batch)
+            if time.monotonic() >= until:
+                return
+
+    def _receive(self, seconds: float | None) -> None:
+        """Wait that long for a message, and take all that have come."""
+        with suppress(Empty):
+            message = self._parent.inbox.get(timeout=seconds)
+            while True:
+                if isinstance(message, StartOver):
+                    self._latest_start, self._must_restart = message, True
+                elif isinstance(message, NewDetections):
+                    self._arrived[message.image] = None
+                    self._detected += 1
+                    self._must_restart |= self._detected >= REFIT_AT_GROWTH * (self._detected_when_fitted + 2)
+                else:
+                    self._must_restart |= self._detected > self._detected_when_fitted
+                message = self._parent.inbox.get_nowait()
+
+    def _work(self, serial: int, indexer: Indexer) -> Iterator[float]:
+        """Fill the index, then watch the files for ever. Between its steps, it yields the seconds to rest."""
+        session, stamps, sample = self._session, [], b""  # The stamps are by batch.
+        for news in index_all(session, indexer, self._images):
+            self._parent.send((serial, news))
+            if isinstance(news, Fitted):
+                self._ranker, sample = news.ranker, news.sample
+            elif isinstance(news, Entries):
+                stamps.append(news.summaries["stamp"].copy())
+            yield 0
+        session.store.cache.flush()
+        while True:
+            yield WATCH_EVERY_SECONDS
+            any_changed = False
+            for number, batch in enumerate(in_batches(self._images)):
+                began, now = time.monotonic(), np.array(indexer.stamps(batch), stamps[number].dtype)
+                if changed := [batch[at] for at in np.flatnonzero(now != stamps[number]).tolist()]:
+                    any_changed, stamps[number] = True, now
+                    self._send(serial, indexer, changed)
+                yield (time.monotonic() - began) / WATCHING_SHARE
+            began = time.monotonic()
+            if session.dataset.list_again():
+                known = set(self._images)
+                if added := [image for image in session.dataset.iter_images() if image not in known]:
+                    session.dataset.take_new_images()
+                    self._list(iter(added))
+                del known
+                self._must_restart = bool(added)
+                self._parent.send((serial, completion(session, self._images)))
+            # Fit again if the sample has changed, or the next launch would expect another number of errors.
+            if any_changed and not self._must_restart:
+                self._must_restart = indexer.fit(self._images).sample != sample
+            yield 0 if self._must_restart else (time.monotonic() - began) / WATCHING_SHARE
+
+    def _send(self, serial: int, indexer: Indexer, images: Sequence[str]) -> None:
+        assert self._ranker
+        self._parent.send((serial, indexer.entries(images, self._ranker)))

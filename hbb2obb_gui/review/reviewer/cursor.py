@@ -1,0 +1,370 @@
+"""Where the annotator is in one image: the current finding, the selection, and what the filters show.
+
+A shape is what can be selected: hand-drawn box `i` is shape `i`, and the extra of detection `d` is `-1 - d`.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress
+from typing import NamedTuple
+
+import numpy as np
+
+from hbb2obb_gui.core.boxes import NO_BOXES, Box, Boxes
+from hbb2obb_gui.core.geometry import Floats, Indices, Mask, hull, iou, to_corners
+from hbb2obb_gui.findings.compare import MISPLACED_IOU, NONE, Kind
+from hbb2obb_gui.findings.disputes import Dispute
+from hbb2obb_gui.findings.fits import BoxConversion
+from hbb2obb_gui.findings.looks import Looks, look_at
+from hbb2obb_gui.review.image_review import ImageReview
+from hbb2obb_gui.review.index.index import Ranks
+from hbb2obb_gui.review.index.queue import Target
+from hbb2obb_gui.store.changes import Decision, Verdict
+
+SAME_PLACE_IOU = 0.98  # Writing a box rounds its numbers.
+
+
+@dataclass(frozen=True)
+class Filters:
+    hidden_kinds: frozenset[int] = frozenset()
+    hidden_classes: frozenset[int] = frozenset()
+    weak: bool = False  # Show the weak findings that the ranking lists.
+
+    def allow(self, kinds: Indices, classes: Indices) -> Mask:
+        allowed = np.ones(len(kinds), dtype=bool)
+        for values, hidden in ((kinds, self.hidden_kinds), (classes, self.hidden_classes)):
+            if hidden:
+                allowed &= ~np.isin(values, list(hidden))
+        return allowed
+
+
+@dataclass(frozen=True)
+class Shapes:
+    """What the filters show, one entry per shape."""
+
+    ids: Indices
+    boxes: Boxes
+    kinds: Indices
+    settled: Mask  # A finding that has had its answer.
+    regions: Boxes = NO_BOXES  # To ignore. Those that are boxes too are among the shapes as well.
+
+    @cached_property
+    def corners(self) -> Floats:
+        return self.boxes.corners
+
+    def of(self, shapes: Sequence[int]) -> Boxes:
+        order = np.argsort(self.ids, kind="stable")
+        return self.boxes[order[np.searchsorted(self.ids, shapes, sorter=order)]]
+
+
+class Proposal(NamedTuple):
+    """Boxes that wait for Enter."""
+
+    shapes: tuple[int, ...]  # Whose places they take; none for a new box.
+    boxes: Boxes
+    title: str
+    is_copy: bool = False  # New boxes from another image, which keep their classes.
+
+
+@dataclass(frozen=True, eq=False)
+class Cursor:
+    """It is immutable: each move gives a new cursor."""
+
+    review: ImageReview
+    ranks: Ranks
+    filters: Filters
+    shown: Indices  # The findings that the filters show.
+    shapes: Shapes
+    current: int | None = None
+    selection: tuple[int, ...] = ()
+    at_end: bool = False  # Past the image's last finding.
+    proposal: Proposal | None = None  # Any move drops it.
+    is_fresh: bool = False  # The selection was just added. A further Enter must not decide its findings.
+    recalled: Decision | None = None  # The fix that is being looked at again. Any move drops it.
+
+    @classmethod
+    def entering(cls, review: ImageReview, ranks: Ranks, filters: Filters) -> "Cursor":
+        """At the first undecided finding, else the first flagged one."""
+        cursor = cls(review, ranks, filters, *_filtered(review, ranks, filters))
+        first, flagged = cursor.first_waiting, cursor.shown[review.flagged[cursor.shown]].tolist()
+        return cursor.at(next(iter(flagged), None) if first is None else first)
+
+    @property
+    def waiting(self) -> Indices:
+        """The undecided findings that the filters show."""
+        return self.shown[self.review.undecided[self.shown]]
+
+    @property
+    def waiting_extras(self) -> list[int]:
+        """What Shift+Enter and Shift+X decide."""
+        found, waiting = self.review.comparison, self.waiting
+        return list(waiting[(found.kind[waiting] == Kind.EXTRA) & ~found.weak[waiting]].tolist())
+
+    @property
+    def to_check_off(self) -> list[int]:
+        """What marking the image as checked decides."""
+        return [each for each in self.waiting.tolist() if each not in self.review.comparison.disputes]
+
+    @property
+    def first_waiting(self) -> int | None:
+        return next(iter(self.waiting[:1].tolist()), None)
+
+    @property
+    def unchecked(self) -> int:
+        """The number of boxes that the detector says nothing of."""
+        return int(self.review.comparison.unchecked.sum() + self.ranks.muted.sum())
+
+    @property
+    def target(self) -> Target | None:
+        return None if self.current is None else Target.of(self.review, self.current)
+
+    @property
+    def in_hand(self) -> tuple[int, ...]:
+        """The shapes that a key acts on: the selection, else the current finding's."""
+        return self.selection or (() if self.current is None else (self.shape_of(self.current),))
+
+    @property
+    def conversions(self) -> list[BoxConversion]:
+        """How `orient` made the boxes in hand, for those that it did make."""
+        fits = self.review.comparison.fits
+        return [fits[shape].conversion for shape in self.in_hand if shape in fits] if fits else []
+
+    @property
+    def dispute(self) -> Dispute | None:
+        return None if self.current is None else self.review.comparison.disputes.get(self.current)
+
+    @cached_property
+    def matches(self) -> dict[int, Box]:
+        """The detection of each hand-drawn box in hand that has one."""
+        found = self.review.comparison
+        match, misplaced = found.box_match.copy(), found.kind == Kind.MISPLACED
+        match[found.box[misplaced]] = found.detection[misplaced]
+        return {
+            box: found.detections.at(match[box]).beside(found.boxes.at(box))
+            for box in self.in_hand
+            if box >= 0 and match[box] != NONE
+        }
+
+    @property
+    def matches_to_take(self) -> dict[int, Box]:
+        """Those of `matches` that would move their box. A disputed box waits for its dispute."""
+        found, held = self.review.comparison, list(self.matches)
+        overlap = found.boxes[held].iou(Boxes.of(list(self.matches.values())))
+        differ = (overlap < SAME_PLACE_IOU) & ~np.isin(held, found.box[list(found.disputes)])
+        return dict(compress(self.matches.items(), differ))
+
+    @property
+    def earlier_places(self) -> Boxes:
+        """The upright boxes that those in hand were fitted to, or the box of the recalled fix."""
+        if self.recalled:
+            return Boxes.of([Box(self.recalled.class_id, np.array(self.recalled.box))])
+        return Boxes.of([each.upright for each in self.conversions])
+
+    def holds_as(self, other: "Cursor") -> bool:
+        """Whether the same boxes are in hand, in the same places."""
+        held = self.in_hand
+        same_shapes = (self.review.image, held) == (other.review.image, other.in_hand)
+        return same_shapes and self.shapes.of(held).equals(other.shapes.of(held))
+
+    def updated(self, review: ImageReview, ranks: Ranks, filters: Filters) -> "Cursor":
+        """Follow a change of the same image, keeping the place in it as far as that still exists."""
+        current = target.finding_in(review) if (target := self.target) else None
+        shown, shapes = _filtered(review, ranks, filters, current)
+        before, after = self.review.comparison, review.comparison
+        visible = set(shapes.ids.tolist()) if self.selection else set()
+        same_boxes, same_detections = (
+            len(after.boxes) == len(before.boxes),
+            after.detections.equals(before.detections),
+        )
+        kept = (
+            each
+            for each in self.selection
+            if each in visible and (same_boxes if each >= 0 else same_detections)
+        )
+        current = current if current is not None and current in shown else None
+        cursor = Cursor(review, ranks, filters, shown, shapes, current, tuple(kept), self.at_end)
+        has_more = self.proposal or self.recalled or self.is_fresh
+        if has_more and after.boxes.equals(before.boxes) and cursor.holds_as(self):
+            return replace(cursor, proposal=self.proposal, recalled=self.recalled, is_fresh=self.is_fresh)
+        return cursor
+
+    def at(self, finding: int | None) -> "Cursor":
+        moved = self._moved(finding, (), at_end=finding is None)
+        if finding is None or finding in self.shown:
+            return moved
+        shown, shapes = _filtered(self.review, self.ranks, self.filters, finding, despite_filters=True)
+        return replace(moved, shown=shown, shapes=shapes)
+
+    def following(self) -> list[Target]:
+        """The next few undecided findings. Ask before a change, and pass them to `advanced` after it."""
+        waiting = self.waiting
+        later = waiting if self.current is None else waiting[waiting > self.current]
+        return [Target.of(self.review, finding) for finding in later[:8].tolist()]
+
+    def advanced(self, following: Iterable[Target]) -> "Cursor":
+        found = (target.finding_in(self.review) for target in following)
+        undecided = (each for each in found if each is not None and self.review.undecided[each])
+        return self.at(next(undecided, self.first_waiting))
+
+    def stepped(self, direction: int) -> "Cursor":
+        """At the next or previous finding, decided or not."""
+        shown = self.shown.tolist()
+        if self.current is not None:
+            position = max(0, shown.index(self.current) + direction)
+        elif direction > 0 and (first := self.first_waiting) is not None:
+            position = shown.index(first)
+        else:
+            position = len(shown) - (direction < 0)
+        return self.at(shown[position] if 0 <= position < len(shown) else None)
+
+    def selecting(self, shapes: Iterable[int]) -> "Cursor":
+        """A lone shape's finding becomes the current one."""
+        selection, current = tuple(dict.fromkeys(shapes)), self.current
+        findings = self.findings_of(selection) if len(selection) == 1 else []
+        if current not in findings:
+            undecided = [finding for finding in findings if self.review.undecided[finding]]
+            current = next(iter(undecided or findings), None)
+        return self._moved(current, selection)
+
+    def recalling(self, fix: Decision) -> "Cursor":
+        """At a finding that a change of the label has ended, with the box that came of it selected."""
+        box = self.box_after(fix)
+        return replace(self._moved(None, () if box is None else (box,)), recalled=fix)
+
+    def box_after(self, fix: Decision) -> int | None:
+        """The box that is now where a fix left one."""
+        is_at_detection = fix.answer and fix.answer.detected_box and fix.verdict is Verdict.ACCEPT
+        place = fix.answer.detected_box if fix.answer and is_at_detection else fix.box
+        overlap = iou(self.shapes.corners, to_corners(np.array(place))) * (self.shapes.ids >= 0)
+        if fix.verdict is Verdict.DELETE or overlap.max(initial=0) < MISPLACED_IOU:
+            return None
+        return int(self.shapes.ids[overlap.argmax()])
+
+    def deselected(self) -> "Cursor":
+        """An edited box's finding doesn't stay current: Enter would take the edit back."""
+        stays = self.current is not None and not self.review.is_edited(self.current)
+        return self.at(self.current if stays else self.first_waiting)
+
+    def stepped_to_shape(self, direction: int) -> "Cursor":
+        """At the next or previous box, matched ones too."""
+        if not (ids := self.shapes.ids.tolist()):
+            return self
+        last = self.selection[-1] if self.selection else None
+        position = ids.index(last) + direction if last in ids else min(direction, 0)
+        return self.selecting([ids[position % len(ids)]])
+
+    def findings_and_fixes(self) -> list[int | Decision]:
+        """The findings shown, with those that a fix has ended. These head their kind, so that the rows of a
+        list stay where they are while the annotator goes down it."""
+        shown = self.shown[~np.isin(self.shown, self.review.left_by_fixes) | (self.shown == self.current)]
+        entries: list[int | Decision] = shown.tolist()
+        fixes = [(Kind[fix.answer.kind.upper()], fix) for fix in self.review.fixed if fix.answer]
+        kinds = self.review.comparison.kind[shown]
+        for kind, fix in sorted(fixes, key=lambda pair: pair[0])[::-1]:
+            if kind not in self.filters.hidden_kinds and fix.class_id not in self.filters.hidden_classes:
+                entries.insert(int(((kinds < kind) | (kinds == Kind.DISPUTED)).sum()), fix)
+        return entries
+
+    def findings_of(self, shapes: Sequence[int]) -> list[int]:
+        return list(self.shown[np.isin(_shapes_of(self.review)[self.shown], shapes)].tolist())
+
+    def look_among(self, known: Looks) -> Looks | None:
+        """What the pixels say of the current finding, or of the one selected box."""
+        found = self.review.comparison
+        shapes = self.selection if self.current is None else [self.shape_of(self.current)]
+        if len(shapes) != 1:
+            return None
+        box = found.boxes.at(shapes[0]) if shapes[0] >= 0 else found.detections.at(-1 - shapes[0])
+        return look_at(box, known)
+
+    def shape_of(self, finding: int) -> int:
+        return int(_shapes_of(self.review)[finding])
+
+    def targets_of(self, shapes: Iterable[int]) -> list[Target]:
+        extras = dict(zip(_shapes_of(self.review)[self.shown].tolist(), self.shown.tolist(), strict=True))
+        return [
+            Target.of_box(self.review, s) if s >= 0 else Target.of(self.review, extras[s]) for s in shapes
+        ]
+
+    def findings_to_decide(self) -> list[int]:
+        if self.is_fresh:
+            return []
+        if len(self.selection) > 1:
+            return [each for each in self.findings_of(self.selection) if self.review.undecided[each]]
+        return [] if self.current is None else [self.current]
+
+    def counterpart(self) -> Box | None:
+        """What the current finding proposes in its box's place, or a duplicate's twin."""
+        found, finding = self.review.comparison, self.current
+        if finding is None or found.box[finding] == NONE:
+            return None
+        if found.twin[finding] != NONE:
+            return found.boxes.at(found.twin[finding])
+        detection = found.detection[finding]
+        return (
+            None if detection == NONE else found.detections.at(detection).beside(found.subjects.at(finding))
+        )
+
+    def focus(self) -> Floats | None:
+        """The corners of all that the annotator has to see in order to judge."""
+        seen = [self.proposal.boxes] if self.proposal else []
+        if not self.proposal or self.proposal.shapes:
+            seen += self.shapes.of(self.in_hand), self.earlier_places, Boxes.of(list(self.matches.values()))
+        if self.dispute:
+            seen.append(Boxes.of([each.box for each in self.dispute.versions if each.box]))
+        corners = Boxes.joined(seen).corners
+        if not len(corners):
+            return None
+        around = np.concatenate([corners[:, :2].min(axis=0), corners[:, 2:].max(axis=0)])
+        other = self.counterpart()
+        return around if other is None else hull(around, other.corners)
+
+    def _moved(self, current: int | None, selection: tuple[int, ...], at_end: bool = False) -> "Cursor":
+        return Cursor(
+            self.review, self.ranks, self.filters, self.shown, self.shapes, current, selection, at_end
+        )
+
+
+def _shapes_of(review: ImageReview) -> Indices:
+    """The shape of each finding."""
+    found = review.comparison
+    return np.where(found.box == NONE, -1 - found.detection, found.box)
+
+
+def _filtered(
+    review: ImageReview,
+    ranks: Ranks,
+    filters: Filters,
+    current: int | None = None,
+    despite_filters: bool = False,
+) -> tuple[Indices, Shapes]:
+    """The findings and the shapes to show. The `current` finding is shown even if it is weak."""
+    found = review.comparison
+    wanted_weak = found.weak & (filters.weak | ~review.undecided)
+    listed = ~(found.weak | ranks.muted) | (wanted_weak & ranks.listed if wanted_weak.any() else False)
+    listed[review.answered_elsewhere] = False
+    allowed = filters.allow(found.kind, found.subjects.classes)
+    if current is not None:
+        listed[current] = True
+        allowed[current] |= despite_filters
+    shown = listed & allowed
+
+    on_box = shown & (found.box != NONE)
+    kinds = found.box_kind.copy()
+    kinds[found.box[ranks.muted]] = Kind.UNCHECKED
+    kinds[found.box[on_box][::-1]] = found.kind[on_box][::-1]
+    open_ = review.undecided | review.flagged
+    settled = kinds < Kind.MATCHED
+    settled[found.box[on_box & open_]] = False
+    settled[found.twin[on_box & open_ & (found.twin != NONE)]] = False
+    visible = filters.allow(kinds, found.boxes.classes)
+    visible[found.box[on_box]] = True
+    boxes, extras = np.flatnonzero(visible), np.flatnonzero(shown & (found.box == NONE))
+    return np.flatnonzero(shown), Shapes(
+        ids=np.concatenate([boxes, _shapes_of(review)[extras]]),
+        boxes=Boxes.joined([found.boxes[boxes], review.subjects[extras]]),
+        kinds=np.concatenate([kinds[boxes], found.kind[extras]]),
+        settled=np.concatenate([settled[boxes], ~open_[extras]]),
+        regions=Boxes.joined([found.regions, found.boxes[found.box_ignored]]),
+    )

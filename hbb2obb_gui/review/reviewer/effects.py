@@ -1,0 +1,139 @@
+"""What a key does to many things, counted from the draft that it makes, so that it can be said beforehand."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from enum import Enum, auto
+from typing import NamedTuple
+
+import numpy as np
+
+from hbb2obb_gui.core.boxes import same_place
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.words import counted
+from hbb2obb_gui.findings.compare import NONE, Kind
+from hbb2obb_gui.review.draft import Draft
+from hbb2obb_gui.review.image_review import ImageReview
+from hbb2obb_gui.review.index.queue import Target
+from hbb2obb_gui.review.reviewer.acts import Act
+from hbb2obb_gui.store.changes import Verdict
+
+
+class Effect(Enum):
+    """A box has one effect, however many of its findings are answered."""
+
+    KEPT_FIT = auto()
+    KEPT = auto()
+    ADDED = auto()
+    CHANGED = auto()
+    DELETED = auto()
+    DISMISSED = auto()
+    FLAGGED = auto()
+    REFUSED = auto()
+
+
+Effects = Counter[Effect]
+
+_WORDS = {
+    Effect.KEPT_FIT: ("keep", "fit", "fits"),
+    Effect.KEPT: ("keep", "box", "boxes"),
+    Effect.ADDED: ("add", "box", "boxes"),
+    Effect.CHANGED: ("change", "box", "boxes"),
+    Effect.DELETED: ("delete", "box", "boxes"),
+    Effect.DISMISSED: ("dismiss", "extra", "extras"),
+    Effect.FLAGGED: ("flag", "finding", "findings"),
+    Effect.REFUSED: ("skip", "that can't be changed", "that can't be changed"),
+}
+
+
+class Step(NamedTuple):
+    """What one key would do."""
+
+    targets: Sequence[Target]
+    act: Act
+
+
+class Attempt:
+    """An act, tried on one image's targets. Nothing changes until its draft is committed."""
+
+    def __init__(self, review: ImageReview, match_iou: float, targets: Sequence[Target], act: Act) -> None:
+        self.draft = Draft(review, match_iou)
+        self.applied: list[Target] = []
+        self.refusals: list[InputError] = []
+        for target in located(review, targets):
+            try:
+                if act(self.draft, target):
+                    self.applied.append(target)
+            except InputError as error:
+                self.refusals.append(error)
+
+    def effects(self) -> Effects:
+        review, change = self.draft.review, self.draft.change()
+        found, effects = review.comparison, Effects({Effect.REFUSED: len(self.refusals)})
+        effects[Effect.FLAGGED] = sum(each.verdict is Verdict.FLAG for each in change.added)
+        if effects[Effect.FLAGGED]:
+            return +effects
+        for _, old, new in change.edits:
+            effects[Effect.ADDED if old is None else Effect.DELETED if new is None else Effect.CHANGED] += 1
+        edited = {edit.position for edit in change.edits if edit.old is not None}
+        fits = {int(found.box[each]) for each in self.draft.answers if found.kind[each] == Kind.FIT}
+        boxes = {int(found.box[each]) for each in self.draft.answers} - {NONE}
+        for box in boxes.union(each.box_in(review) for each in self.applied if each.kind is None):
+            if box is not None and review.document.line_of(box)[0] not in edited:
+                effects[Effect.KEPT_FIT if box in fits else Effect.KEPT] += 1
+        effects[Effect.DISMISSED] = len(self.draft.covered) + sum(
+            verdict is Verdict.REJECT and bool(found.box[finding] == NONE)
+            for finding, (verdict, _) in self.draft.answers.items()
+        )
+        return +effects
+
+
+def located(review: ImageReview, targets: Sequence[Target]) -> list[Target]:
+    """Give the gallery's targets their hints, so that each is looked for once.
+
+    The crops of two equal boxes give equal targets, and the second must mean the second box.
+    """
+    found, earlier, result = review.comparison, Counter[Target](), []
+    for target in targets:
+        hint = target.hint
+        if hint == NONE:
+            boxes = found.boxes if target.kind is None else found.subjects
+            equal = same_place(boxes.bounds, np.array(target.box)) & (boxes.classes == target.class_id)
+            places = np.flatnonzero(equal if target.kind is None else equal & (found.kind == target.kind))
+            hint = int(places[earlier[target]]) if earlier[target] < len(places) else NONE
+            earlier[target] += 1
+        result.append(target if hint == target.hint else replace(target, hint=hint))
+    return result
+
+
+def by_image(targets: Iterable[Target]) -> dict[str, list[Target]]:
+    groups: dict[str, list[Target]] = {}
+    for target in targets:
+        groups.setdefault(target.image, []).append(target)
+    return groups
+
+
+def changes_labels(effects: Effects) -> bool:
+    return any(effects[each] for each in (Effect.ADDED, Effect.CHANGED, Effect.DELETED))
+
+
+def in_words(effects: Effects) -> str:
+    """Such as `keep 193 fits, and change 7 boxes`."""
+    by_verb: dict[str, list[str]] = {}
+    for effect, (verb, noun, plural) in _WORDS.items():
+        if effects[effect]:
+            by_verb.setdefault(verb, []).append(counted(effects[effect], noun, plural))
+    return _joined([f"{verb} {' and '.join(things)}" for verb, things in by_verb.items()])
+
+
+def of_any_class(effects: Effects) -> str:
+    """For all the class keys, from the effects of one of them."""
+    boxes = sum(effects[each] for each in (Effect.KEPT_FIT, Effect.KEPT, Effect.CHANGED))
+    rest = Effects({each: effects[each] for each in (Effect.ADDED, Effect.DISMISSED, Effect.REFUSED)})
+    if not boxes:
+        return f"choose a class, and {in_words(rest)}" if +rest else ""
+    return _joined([f"set the class of {counted(boxes, 'box', 'boxes')}", *filter(None, [in_words(rest)])])
+
+
+def _joined(parts: list[str]) -> str:
+    return ", ".join([*parts[:-1], f"and {parts[-1]}"] if len(parts) > 1 else parts)

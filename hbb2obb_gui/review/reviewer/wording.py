@@ -1,0 +1,209 @@
+"""Findings and decisions in the annotator's words."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+
+from hbb2obb_gui.core.boxes import Box, Boxes, Form
+from hbb2obb_gui.core.words import counted, naming
+from hbb2obb_gui.findings.compare import CLUSTER_IOU, NONE, Kind
+from hbb2obb_gui.findings.disputes import Dispute, Version
+from hbb2obb_gui.review.draft import can_accept, proposed_version
+from hbb2obb_gui.review.image_review import ImageReview
+from hbb2obb_gui.review.reviewer.cursor import Cursor
+from hbb2obb_gui.store.changes import Decision, Verdict
+
+Names = Callable[[int], str]
+
+MEANINGS = {
+    Kind.MATCHED: "The box and a detection agree",
+    Kind.EXTRA: "The detector sees an object with no box",
+    Kind.CONFLICT: "The detector gives your box another class",
+    Kind.MISPLACED: "The detector puts your box elsewhere",
+    Kind.DUPLICATE: "Two boxes on one object",
+    Kind.MISSED: "The detector sees nothing in your box",
+    Kind.EMPTY: "A box of no area",
+    Kind.OUTSIDE: "A box that reaches outside the image",
+    Kind.UNKNOWN_CLASS: "A class id that has no name",
+    Kind.UNLIKE: "A box that doesn't look like its class",
+    Kind.FIT: "An oriented box that was fitted to an upright one",
+    Kind.DISPUTED: "An object on which annotators differ",
+    Kind.UNCHECKED: "No detections yet, or the detector lacks this class",
+}
+# After a new box's name, where the labels are of a form that it isn't.
+LACKING = {Form.POLYGON: " as a four-point polygon", Form.POSE: " with unlabelled keypoints"}
+
+
+def kind_title(kind: Kind, other: str = "") -> str:
+    """For legends and choosers. `other` is as in `naming`."""
+    plain = {Kind.EXTRA: ": a detection with no box", Kind.MISSED: ": a box with no detection"}
+    if other:
+        plain = {Kind.EXTRA: ": their box, and none of yours", Kind.MISSED: ": your box, and none of theirs"}
+    return kind.title + plain.get(kind, "")
+
+
+def subject(review: ImageReview, finding: int, names: Names) -> str:
+    """Such as `Car 0.91` or `Car → Truck 0.77`."""
+    found = review.comparison
+    text = names(int(found.subjects.classes[finding]))
+    if _proposes_class(review, finding):
+        text += f" → {_proposed(review, finding, names)}"
+    elif found.kind[finding] == Kind.UNLIKE:
+        text += " → no object"
+    is_scored = found.detection[finding] != NONE and not (found.other or finding in found.disputes)
+    return f"{text} {found.proposals.scores[finding]:.2f}" if is_scored else text
+
+
+def caption(review: ImageReview, finding: int, names: Names) -> str:
+    if review.is_edited(finding):
+        return f"Edited box: {names(int(review.comparison.subjects.classes[finding]))}"
+    return f"{review.kind_of(finding).title}: {subject(review, finding, names)}"
+
+
+def meaning(review: ImageReview, finding: int, names: Names) -> str:
+    """The kind, and what it means here: to an annotator, "missed" and "extra" read backwards."""
+    found, kind = review.comparison, review.kind_of(finding)
+    if review.is_edited(finding):
+        return caption(review, finding, names)
+    sees, text = naming(found.other, "the detector sees"), naming(found.other, _uncapitalised(MEANINGS[kind]))
+    labelled = _one(names(int(found.subjects.classes[finding])))
+    if kind is Kind.EXTRA:
+        text = f"{sees} {labelled} with no box"
+    elif kind is Kind.CONFLICT:
+        text = f"{sees} {_one(_proposed(review, finding, names))} where you have {labelled}"
+    elif kind is Kind.MISSED and len(found.subjects[[finding]].overlapping(found.detections, CLUSTER_IOU)[0]):
+        text += " for sure"
+    return f"{kind.title}: {text}"
+
+
+def about_fix(cursor: Cursor, fix: Decision, names: Names) -> tuple[Kind, str, str]:
+    """For a finding that a change of the label has ended: its kind, its caption, and what was done."""
+    assert fix.answer
+    kind, text = Kind[fix.answer.kind.upper()], names(fix.class_id)
+    done = {Kind.EXTRA: "added", Kind.MISPLACED: "moved"}.get(kind, "changed")
+    box, classes = cursor.box_after(fix), cursor.review.comparison.boxes.classes
+    if box is not None and classes[box] != fix.class_id:
+        text += f" → {names(int(classes[box]))}"
+    done = {Verdict.DELETE: "deleted", Verdict.EDIT: "edited"}.get(fix.verdict, done)
+    return kind, f"{kind.title}: {text}", done
+
+
+def boxes_named(boxes: Boxes, names: Names) -> str:
+    """One box by its class, and several by their number."""
+    return names(int(boxes.classes[0])) if len(boxes) == 1 else counted(len(boxes), "box", "boxes")
+
+
+def state(review: ImageReview, finding: int) -> str:
+    """What became of it; empty while it is undecided."""
+    decision = review.decisions[finding]
+    if decision is None:
+        return ""
+    if decision.verdict in (Verdict.REJECT, Verdict.DELETE) and review.kind_of(finding) is Kind.EXTRA:
+        return "dismissed"
+    words = {Verdict.FLAG: "flagged", Verdict.EDIT: "edited", Verdict.CHECKED: "checked"}
+    return words.get(decision.verdict, "kept")
+
+
+def effect(review: ImageReview, finding: int, accept: bool, names: Names) -> tuple[str, str]:
+    """What accepting or rejecting will do, and how that is told afterwards."""
+    name, kind = names(int(review.comparison.subjects.classes[finding])), review.kind_of(finding)
+    if kind is Kind.DISPUTED:
+        if version := proposed_version(review, finding) if accept else None:
+            return f"take {version.names[0]}'s", picked(version)
+        return "leave it as it is", "Left the disputed label as it is"
+    if kind is Kind.EXTRA:
+        name += lacking(review.subjects.at(finding), review.document.labels.form) * accept
+        return (f"add this {name}", f"Added {name}") if accept else ("dismiss it", f"Dismissed {name}")
+    if _proposes_class(review, finding) and accept:
+        proposed = _proposed(review, finding, names)
+        return f"change to {proposed}", f"Changed {name} to {proposed}"
+    if _proposes_class(review, finding):
+        return f"keep {name}", f"Kept the class {name}"
+    if kind is Kind.MISPLACED and accept:
+        return (
+            "move it to the blue box",
+            f"Moved {name} {naming(review.comparison.other, 'to its detection')}",
+        )
+    if kind is Kind.DUPLICATE:
+        return "keep both", f"Kept both boxes of {name}"
+    return f"keep the {'fit' if kind is Kind.FIT else 'box'}", f"Kept {name}"
+
+
+def numbered_versions(dispute: Dispute | None, names: Names) -> list[tuple[Box | None, str]]:
+    told = enumerate(zip(dispute.versions, dispute.told(names), strict=True), 1) if dispute else ()
+    return [(version.box, f"{number} {text}") for number, (version, text) in told]
+
+
+def picked(version: Version) -> str:
+    return f"Took the version of {', '.join(version.names)}"
+
+
+def who_and_when(decisions: Sequence[Decision]) -> str:
+    """The latest first, and each person once unless they left a note."""
+    words = {
+        Verdict.FLAG: "Flagged",
+        Verdict.EDIT: "Edited",
+        Verdict.ADJUST: "Moved",
+        Verdict.DELETE: "Its box was deleted",
+        Verdict.CHECKED: "Checked",
+    }
+    lines: dict[tuple[str, str], str] = {}
+    for each in reversed(decisions):
+        note = each.note if each.verdict is Verdict.FLAG else ""
+        line = words.get(each.verdict) or f"{each.verdict.capitalize()}ed"
+        if note or each.author not in (author for author, _ in lines):
+            lines.setdefault((each.author, note), f"{line}{each.signature}" + f": {note}" * bool(note))
+    return " · ".join(lines.values())
+
+
+def effects(review: ImageReview, finding: int, names: Names) -> tuple[str, str]:
+    """What accepting and rejecting will do. The first is empty where accepting would be refused."""
+    accept, reject = (effect(review, finding, yes, names)[0] for yes in (True, False))
+    return accept if accept == reject or can_accept(review, finding) else "", reject
+
+
+def lacking(box: Box, form: Form) -> str:
+    return "" if box.form is form else LACKING.get(form, "")
+
+
+def about_box(review: ImageReview, box: int, names: Names) -> tuple[str, str]:
+    """A title and a line for a hand-drawn box."""
+    found = review.comparison
+    subject, frame = found.boxes.at(box), found.boxes.at(box).frame
+    angle = f" at {(math.degrees(frame.angle) + 90) % 180 - 90:z.0f}°" * (subject.form is Form.ORIENTED)
+    place = review.document.labels.place_of(review.document.line_of(box)[0])
+    line = f"{frame.width:.0f} × {frame.height:.0f} px{angle}, {place} of its file."
+    if (match := found.box_match[box]) != NONE:
+        seen = (
+            f"In {found.other} too"
+            if found.other
+            else f"Detected at confidence {found.detections.scores[match]:.2f}"
+        )
+        line += f" {seen}, IoU {found.box_iou[box]:.2f}."
+    title = "Region to ignore" if found.box_ignored[box] else Kind(found.box_kind[box]).title
+    title = "Corrected fit" if box in found.fits and not found.fits[box].untouched else title
+    return f"{title}: {names(subject.class_id)}", line
+
+
+def contents(review: ImageReview) -> str:
+    document = review.document
+    boxes = counted(len(review.comparison.boxes), "box", "boxes") if document.exists else "No label file"
+    return f"{document.size[0]} × {document.size[1]} px · {boxes}" if document.readable else ""
+
+
+def _one(name: str) -> str:
+    """Such as `a Car`, `an apple` or `an RBC`."""
+    return f"{'an' if re.match(r'[aeiouAEIOU]|[FHLMNRSX][^AEIOUa-z]*$', name) else 'a'} {name}"
+
+
+def _uncapitalised(text: str) -> str:
+    return text[:1].lower() + text[1:]
+
+
+def _proposes_class(review: ImageReview, finding: int) -> bool:
+    found = review.comparison
+    return found.kind[finding] in (Kind.CONFLICT, Kind.UNLIKE) and found.proposals.classes[finding] != NONE
+
+
+def _proposed(review: ImageReview, finding: int, names: Names) -> str:
+    return names(int(review.comparison.proposals.classes[finding]))

@@ -1,0 +1,225 @@
+"""Learn from a dataset's labels, from reading them to remembering the held-out detections."""
+
+import contextlib
+import json
+import shutil
+import uuid
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock, Timeout
+
+from hbb2obb_gui.core import paths
+from hbb2obb_gui.core.boxes import Boxes
+from hbb2obb_gui.core.errors import InputError, ReviewError
+from hbb2obb_gui.core.files import content_hash, write_atomically
+from hbb2obb_gui.core.progress import Progress
+from hbb2obb_gui.dataset.dataset import Dataset
+from hbb2obb_gui.dataset.near_identical import group_near_identical
+from hbb2obb_gui.detector.learn import budget
+from hbb2obb_gui.detector.learn.base import find_base
+from hbb2obb_gui.detector.learn.examples import Example, read_examples, warn_of
+from hbb2obb_gui.detector.learn.plan import FoldFiles, TrainingPlan, load_plan
+from hbb2obb_gui.detector.learn.scale import Scale, choose_scale
+from hbb2obb_gui.detector.learn.supervisor import FoldJob, run_trainers
+from hbb2obb_gui.detector.learn.training_set import Written, delete_training_set, rescaled, write_training_set
+from hbb2obb_gui.detector.runtimes.devices import best_device
+from hbb2obb_gui.detector.weights.origins import digest
+from hbb2obb_gui.review.detections import remember_learned
+from hbb2obb_gui.store import Store
+from hbb2obb_gui.tasks.learn.folds import require_two_images, split_into_folds
+from hbb2obb_gui.tasks.learn.progress import Reporter
+from hbb2obb_gui.tasks.learn.quality import Quality
+
+MODELS_FOLDER = "learned"  # In the store.
+_STARTING_SECONDS = 15  # How long a trainer takes to reach its first step.
+_STORING_SECONDS, _STORING_SECONDS_PER_IMAGE = 2.0, 0.004
+
+
+@dataclass(frozen=True)
+class LearnOptions:
+    """None leaves the choice to the data and the machine."""
+
+    folds: int | None = None
+    model: str | None = None
+    imgsz: int | None = None
+    device: str | None = None
+    models_dir: str | None = None
+    trust_model: bool = False
+
+
+@dataclass(frozen=True)
+class Learnt:
+    plan: TrainingPlan
+    steps: list[int]  # Per fold.
+    quality: Quality
+    unlabelled: int  # The images that taught nothing, and got proposals all the same.
+    models: Path
+
+
+def learn(dataset: Dataset, store: Store, options: LearnOptions, reporter: Reporter) -> Learnt:
+    if store.folder is None:
+        raise ReviewError("There is nowhere to keep the results. Make the dataset's folder writable.")
+    with _scratch_folder(dataset.root) as folder:
+        run = _Run(dataset, options, reporter, folder)
+        plan = run.prepare()
+        run.train(plan)
+        outcome = run.remember(plan, store, store.folder / MODELS_FOLDER)
+        shutil.rmtree(folder, ignore_errors=True)
+    reporter.finish()
+    return outcome
+
+
+@contextlib.contextmanager
+def _scratch_folder(root: Path) -> Iterator[Path]:
+    """A locked folder on the local disk. After a stop, only the plan and the folds' files stay in it."""
+    folder = paths.cache_dir() / "learn" / digest(str(root.resolve()))
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(folder.with_suffix(".lock")).acquire(timeout=0)
+    except Timeout:
+        raise ReviewError(f"Another window or command is learning from {root}. Wait, or stop it.") from None
+    with lock:
+        try:
+            yield folder
+        finally:
+            delete_training_set(folder)
+
+
+class _Run:
+    def __init__(self, dataset: Dataset, options: LearnOptions, reporter: Reporter, folder: Path) -> None:
+        self._dataset, self._options, self._reporter, self._folder = dataset, options, reporter, folder
+        self._examples = read_examples(dataset, reporter.warn, lambda: reporter.say("Reading the labels"))
+        self._labelled = [(each.size, each.boxes) for each in self._examples if each.boxes is not None]
+        require_two_images(sum(len(boxes) > 0 for _, boxes in self._labelled))
+        self._classes = sorted({each for _, boxes in self._labelled for each in boxes.classes.tolist()})
+        self._cores = budget.usable_cores()
+        self._device = options.device or best_device()
+        self._on_cpu = self._device.lower() == "cpu"
+
+    def prepare(self) -> TrainingPlan:
+        """Write the training set, and decide on the folds unless a stopped run has."""
+        options, reporter, examples = self._options, self._reporter, self._examples
+        progress = Progress(lambda text, done, total: reporter.say(text), reporter.warn)
+        base = find_base(options.model, options.models_dir, progress)
+        key, stamps = self._key(base), [_stamp(example) for example in examples]
+        plan = load_plan(self._folder)
+        if plan and plan.suits(key, stamps):
+            states = [FoldFiles(self._folder, fold).state for fold in range(plan.fold_count)]
+            if share := sum(state.trained for state in states) / len(states):
+                reporter.warn(
+                    f"Going on from the run that was stopped, with {share:.0%} of the training done."
+                )
+                reporter.go_on_from(share, _STARTING_SECONDS)
+            self._write_training_set(plan.imgsz)
+        else:
+            shutil.rmtree(self._folder, ignore_errors=True)
+            self._folder.mkdir(exist_ok=True)
+            scale = self._scale()
+            folds, warnings = self._split(self._write_training_set(scale.imgsz))
+            plan = TrainingPlan(
+                key=key,
+                root=str(self._dataset.root.resolve()),
+                names=self._names(),
+                base=str(base) if base else None,
+                imgsz=scale.imgsz,
+                crop=scale.crop,
+                warnings=warnings,
+                images=[example.image for example in examples],
+                stamps=stamps,
+                folds=folds,
+            )
+            plan.save(self._folder)
+        return plan
+
+    def train(self, plan: TrainingPlan) -> None:
+        left = [fold for fold in range(plan.fold_count) if not FoldFiles(self._folder, fold).state.finished]
+        if not left:
+            return
+        shares, threads = budget.share_cores(left, self._cores if self._on_cpu else 1)
+        deadline = self._reporter.deadline - _STORING_SECONDS - _STORING_SECONDS_PER_IMAGE * len(plan.images)
+        jobs = [
+            FoldJob(str(self._folder), folds, deadline, threads, self._device, self._options.trust_model)
+            for folds in shares
+        ]
+        run_trainers(jobs, lambda statuses: self._reporter.watch(statuses, plan.fold_count))
+
+    def remember(self, plan: TrainingPlan, store: Store, models: Path) -> Learnt:
+        """Store the held-out detections as those that the dataset is reviewed with, and keep the models."""
+        folds = [FoldFiles(self._folder, fold) for fold in range(plan.fold_count)]
+        faults = [fault for fold in folds for fault in fold.state.faults]
+        quality, unlabelled = Quality(), []
+
+        def detections() -> Iterator[tuple[str, Boxes]]:
+            for number, found in (each for fold in folds for each in fold.detections()):
+                self._reporter.say("Storing the detections")
+                example = self._examples[number]
+                try:
+                    store.cache.hash_of(example.image)
+                except InputError as error:  # The image has gone meanwhile. The others are still stored.
+                    faults.append(str(error))
+                    continue
+                found = found.with_classes(np.take(self._classes, found.classes))
+                if example.boxes is None:
+                    unlabelled.append(number)
+                else:
+                    quality.add(example.boxes, found)
+                yield example.image, found
+
+        names = dict(zip(self._classes, plan.names, strict=True))
+        remember_learned(store, self._dataset, f"learned-{uuid.uuid4().hex}", names, detections())
+        warn_of(faults, "left out", self._reporter.warn)
+        for old in models.glob("fold-*.pt"):
+            old.unlink()
+        for fold in folds:
+            write_atomically(models / fold.weights.name, fold.weights.read_bytes())
+        return Learnt(plan, [fold.state.steps for fold in folds], quality, len(unlabelled), models)
+
+    def _names(self) -> list[str]:
+        """The classes' names, which outlive a renumbering; or their ids, unless each has a distinct name."""
+        known = self._dataset.names.by_id
+        distinct = len(set(known.values())) == len(known) and known.keys() >= set(self._classes)
+        return [known[each] if distinct else str(each) for each in self._classes]
+
+    def _key(self, base: Path | None) -> str:
+        files = []
+        for example in self._examples:
+            status = self._dataset.image_path(example.image).stat()
+            files.append((example.image, status.st_size, status.st_mtime_ns))
+        choices = [self._options.folds, self._options.imgsz, base and (str(base), content_hash(base))]
+        return digest(json.dumps([files, self._classes, self._names(), choices]))
+
+    def _scale(self) -> Scale:
+        shapes = [rescaled(boxes, (max(size), max(size)), (1, 1)) for size, boxes in self._labelled]
+        long_side = float(np.median([max(size) for size, _ in self._labelled]))
+        return choose_scale(Boxes.joined(shapes), long_side, self._options.imgsz, 1 if self._on_cpu else 2)
+
+    def _write_training_set(self, imgsz: int) -> Written:
+        def tick(share: float) -> None:
+            self._reporter.say(f"Reading the images ({share:.0%})")
+
+        root = self._dataset.root
+        return write_training_set(self._folder, root, self._examples, self._classes, imgsz, self._cores, tick)
+
+    def _split(self, written: Written) -> tuple[list[int], list[str]]:
+        numbers = list(written.fingerprints)
+        counts = np.zeros((len(numbers), len(self._classes)))
+        for row, number in zip(counts, numbers, strict=True):
+            if (boxes := self._examples[number].boxes) is not None and number in written.kept:
+                np.add.at(row, np.searchsorted(self._classes, boxes.classes), 1)
+        if (with_boxes := int(counts.any(axis=1).sum())) < 2:
+            # Detection would report the broken images, but the run ends before it.
+            warn_of(written.faults, "left out", self._reporter.warn)
+            require_two_images(with_boxes)
+        groups = group_near_identical(np.array(list(written.fingerprints.values())))
+        wanted = self._options.folds or budget.default_folds(self._cores, self._reporter.budget)
+        split = split_into_folds(groups, counts, wanted)
+        folds = np.arange(len(self._examples)) % (split.folds.max() + 1)  # Any fold suits the unlabelled.
+        folds[numbers] = split.folds
+        return folds.tolist(), split.warnings
+
+
+def _stamp(example: Example) -> str:
+    return "" if example.boxes is None else digest(example.boxes.rows().tobytes().hex())

@@ -1,0 +1,259 @@
+"""One whole run of `orient`: for the command, or as the window's child process."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from hbb2obb_gui.core.boxes import Boxes, Form
+from hbb2obb_gui.core.errors import Cancelled, InputError
+from hbb2obb_gui.core.processes import Parent
+from hbb2obb_gui.core.progress import Progress
+from hbb2obb_gui.core.words import counted, listed
+from hbb2obb_gui.dataset.dataset import Dataset
+from hbb2obb_gui.dataset.discovery.roots import absolute
+from hbb2obb_gui.dataset.labels.interface import Labels
+from hbb2obb_gui.dataset.labels.shapes import Task
+from hbb2obb_gui.dataset.labels.yolo import NewFileStyle, parse_labels
+from hbb2obb_gui.detector.segmenter.doubt import doubts
+from hbb2obb_gui.detector.segmenter.fits import Fit
+from hbb2obb_gui.findings.fits import BoxConversion
+from hbb2obb_gui.review.batch import numbering, remapped_ids, rewrite_files
+from hbb2obb_gui.review.document import Document
+from hbb2obb_gui.review.label_sets import key_of_label_set
+from hbb2obb_gui.review.open_documents import OpenDocuments
+from hbb2obb_gui.review.opening import Request, open_session
+from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.stored_fits import conversions_of, recording
+from hbb2obb_gui.store.changes import LEFT_OUT, Change, Decision, Operation, OperationKind
+from hbb2obb_gui.store.history import Rewrite
+from hbb2obb_gui.tasks.orient import folders
+from hbb2obb_gui.tasks.orient.fitting import Fitter
+from hbb2obb_gui.tasks.orient.models import SamChoice
+from hbb2obb_gui.tasks.orient.rows import Fate, OrientedRows
+
+WRITING_SECONDS = 3  # How long a stopped child gets to finish a write, or to undo it.
+_NOT_OURS = "the store has no record that orient wrote them. To convert their images, move them away"
+_FATE_TEXTS = {
+    Fate.NO_MASK: "had no mask: still upright, and marked as doubtful",
+    Fate.REGION: "stayed upright, marking what to ignore",
+    Fate.RECLASSED: "took the upright box's new class",
+    Fate.REMOVED: "went with the upright box",
+    Fate.UNCHANGED: "needed nothing",
+    Fate.CORRECTED: "stayed as corrected or drawn",
+    Fate.DELETED: "stayed deleted",
+}
+
+
+class Oriented(NamedTuple):
+    text: str
+    folder: Path
+    point: int | None  # The restore point, if anything was written.
+
+
+class _Plan(NamedTuple):
+    """What is to become of one image's oriented label file."""
+
+    document: Document  # That file as it is now.
+    rows: OrientedRows
+    is_labelled: bool  # The image has an upright label file.
+    fits: list[Fit]  # For the wanted rows, once they are made.
+
+    @property
+    def uprights(self) -> Boxes:
+        return Boxes.of([self.rows.conversions[row].upright for row in self.rows.wanted])
+
+
+def orient_dataset(request: Request, out: Path | None, model: SamChoice, progress: Progress) -> Oriented:
+    """The files are written at the end, all at once: a fit's doubt depends on the others of its class."""
+    if out := out and absolute(out):
+        folders.take_back_outside(request, out)
+    with open_session(request, progress.notice, "orient") as session, ExitStack() as stack:
+        request, store = replace(request, encoding=session.dataset.style.codec), session.store
+        source = folders.upright_dataset(session, request)
+        out = out or folders.usual_out(session.dataset, store)
+        if not out.exists():
+            stack.callback(_remove_if_empty, out)
+        run = OrientRun(session, source, folders.oriented_dataset(source, store, request, out), progress)
+        plans = list(run.plans())
+        with closing(Fitter(source.root, store, model, progress)) as fitter:
+            run.fit(plans, fitter)
+        return run.write([plan for plan in plans if len(plan.fits) == len(plan.rows.wanted)])
+
+
+def main(parent: Parent, request: Request, out: Path, model: SamChoice) -> Oriented:
+    """Run as the window's child process. Sends each step, and each notice as text."""
+    is_stopped = parent.listen_for_stop(WRITING_SECONDS)
+    try:
+        return orient_dataset(
+            request, out, model, Progress(lambda *step: parent.send(step), parent.send, is_stopped)
+        )
+    except Cancelled:
+        raise InputError("It was stopped.") from None
+
+
+class OrientRun:
+    def __init__(self, session: Session, source: Dataset, target: Dataset, progress: Progress) -> None:
+        self._source, self._target, self._progress = source, target, progress
+        self._store = store = session.store
+        self._remaps = numbering(store).get("remaps", [])
+        store.journal.label_set = key_of_label_set(source, store)
+        self._inherited = {  # Decisions on the upright labels that hold for the oriented ones too.
+            image: tuple(filter(_holds_for_any_form, store.journal.decisions(image)))
+            for image in store.journal.images()
+        }
+        store.journal.label_set = key_of_label_set(target, store)
+        self._uprights, self._oriented = (
+            OpenDocuments(each, store, store.notify) for each in (source, target)
+        )
+        self._ignored = session.settings.ignored_among(source.names.by_id)
+        self._passed_over: dict[str, list[str]] = {}  # The images, by the reason.
+
+    def plans(self) -> Iterator[_Plan]:
+        images = list(self._source.iter_images())
+        unsaved = {each.file for each in self._store.journal.unsaved()}
+        for notice in self._source.notices:
+            self._progress.notice(notice)
+        for done, image in enumerate(images):
+            self._progress("Reading the labels", done, len(images))
+            upright, document = self._uprights.read(image, False), self._oriented.read(image)
+            earlier = conversions_of(document, self._store) if document.exists else []
+            if locked := upright.locked or document.locked:
+                self._pass_over(image, "they can't be converted", locked)
+            elif earlier is None:
+                self._pass_over(self._oriented.file_of(image), _NOT_OURS)
+            elif earlier and any(
+                each.line and each.line - 1 not in upright.labels.box_lines
+                for each in upright.labels.problems
+            ):
+                self._pass_over(
+                    image,
+                    "their upright labels have lines that are no boxes. Mend those",
+                    str(upright.labels.problems[0]),
+                )
+            elif unsaved & {self._uprights.file_of(image), self._oriented.file_of(image)}:
+                self._pass_over(image, "a window has unsaved changes to them. Save those, and run this again")
+            elif upright.exists or document.exists:
+                for problem in upright.labels.problems[:1]:
+                    self._progress.notice(str(problem))
+                task, forced = Task(Form.ORIENTED, stated=True), self._source.style.forced
+                style = NewFileStyle(upright.labels.units, forced=forced, task=task)
+                labels = parse_labels(document.saved, self._oriented.file_of(image), style)
+                if renumbered := self._renumbered(labels, earlier):
+                    rows = OrientedRows(upright.boxes, renumbered[0], upright.size, renumbered[1])
+                    yield _Plan(document, rows, upright.exists, [])
+                else:
+                    self._pass_over(
+                        image,
+                        "their fits were remapped unlike the upright boxes. Restore one of the folders",
+                    )
+
+    def _renumbered(
+        self, labels: Labels, earlier: list[BoxConversion]
+    ) -> tuple[Labels, list[BoxConversion]] | None:
+        """Apply the upright labels' later remaps to the oriented ones. None if those had different remaps."""
+        since = self._remaps[earlier[0].remaps :] if earlier else []
+        ids, own = (remapped_ids(since, each.label_set) for each in (self._source, self._target))
+        if own not in (None, ids):
+            return None
+        if ids is None:
+            return labels, earlier
+        kept = [
+            each._replace(upright=each.upright._replace(class_id=ids[each.upright.class_id]))
+            for each in earlier
+            if each.upright.class_id in ids
+        ]
+        return labels if own else labels.renumbered(ids), kept
+
+    def fit(self, plans: list[_Plan], fitter: Fitter) -> None:
+        done, total = 0, sum(len(plan.rows.wanted) for plan in plans)
+
+        def show(stage: str = "", within: int = 0, of: int = 1) -> None:
+            self._progress("Fitting boxes", done + within * len(plan.rows.wanted) // max(of, 1), total)
+
+        for plan in (each for each in plans if each.rows.wanted):
+            image, boxes = plan.document.image, plan.uprights
+            asked = [row for row, box in enumerate(boxes) if box.class_id not in self._ignored]
+            fits = fitter.cached(image, boxes.bounds[asked]) if asked else []
+            if fits is None:
+                fitter.load()  # Outside the `try`: a model that won't load must stop the whole run.
+                try:
+                    fits = fitter.fit(image, boxes.bounds[asked], replace(self._progress, show=show))
+                except InputError as error:
+                    self._pass_over(image, "they can't be converted", str(error))
+            if fits is not None:
+                found = dict(zip(asked, fits, strict=True))
+                plan.fits.extend(found.get(row, Fit()) for row in range(len(boxes)))
+            done += len(boxes)
+            show()
+
+    def write(self, plans: list[_Plan]) -> Oriented:
+        target, store, fitted = self._target, self._store, _with_doubts(plans)
+        fates, changes = Counter[Fate](), list[Change]()
+        rewrites = folders.names_rewrites(self._source, target, store)
+        for done, (document, rows, is_labelled, _) in enumerate(plans):
+            self._progress("Recording the fits", done, len(plans))
+            rows.fill(fitted, self._ignored)
+            file, labels = self._oriented.file_of(document.image), rows.labels()
+            if target.read_file(target.path_of(file)) != document.saved:
+                self._pass_over(document.image, "their oriented boxes were changed meanwhile. Run this again")
+                continue
+            content = labels.to_bytes() if is_labelled or labels.lines else None
+            if content != document.saved:
+                rewrites.append(Rewrite(file, document.saved, content))
+            conversions = [each._replace(remaps=len(self._remaps)) for each in rows.conversions]
+            inherited = () if document.decisions else self._inherited.get(document.image, ())
+            changes += filter(
+                None, [recording(document, conversions, store), Change(document.image, added=inherited)]
+            )
+            fates += rows.fates
+        folder, point = target.relative(target.label_folder), None
+        boxes = counted(fates[Fate.FITTED], "box", "boxes")
+        if rewrites or changes:
+            operation = Operation(f"Orient {boxes} into {folder}", tuple(changes), OperationKind.BATCH)
+            rewrite_files(target, store, rewrites, operation, self._progress)
+            point = store.history.newest_point().number
+        lines = [
+            f"Fitted {boxes}, and wrote {counted(len(rewrites), 'file')} in {folder}.",
+            *(
+                f"{counted(fates[fate], 'box', 'boxes')} {text}."
+                for fate, text in _FATE_TEXTS.items()
+                if fates[fate]
+            ),
+            *(f"Passed over {listed(images)}: {why}." for why, images in self._passed_over.items()),
+        ]
+        return Oriented("\n".join(lines), target.label_folder, point)
+
+    def _pass_over(self, image: str, why: str, details: str = "") -> None:
+        self._passed_over.setdefault(why, []).append(image)
+        if details and len(self._passed_over[why]) <= 3:
+            self._progress.notice(details)
+
+
+def _with_doubts(plans: list[_Plan]) -> Iterator[BoxConversion]:
+    """The new fits in order, each with its doubt. Earlier runs' fits help to tell a class's usual shape."""
+    new = [
+        BoxConversion(plan.rows.conversions[row].upright, None, fit.candidates, fit.evidence)
+        for plan in plans
+        for row, fit in zip(plan.rows.wanted, plan.fits, strict=True)
+    ]
+    if not new:
+        return
+    known = [each for plan in plans for each in plan.rows.conversions if each.candidates]
+    classes = np.array([each.upright.class_id for each in (*new, *known)])
+    fits = [Fit(each.candidates, each.evidence) for each in (*new, *known)]
+    for each, doubt in zip(new, doubts(classes, fits), strict=False):
+        yield each._replace(doubt=doubt.level, reason=doubt.reason)
+
+
+def _holds_for_any_form(decision: Decision) -> bool:
+    return decision.subject == LEFT_OUT
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()

@@ -1,0 +1,42 @@
+"""Which segmenter a command or the window uses."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from hbb2obb_gui.core.progress import Progress
+from hbb2obb_gui.detector.segmenter.model import DEFAULT_SAM_MODEL, SAM_DOWNLOAD, find_sam, is_present
+from hbb2obb_gui.review.session import Session
+
+if TYPE_CHECKING:
+    from hbb2obb_gui.detector.segmenter.segmenter import Segmenter
+
+DOWNLOAD_BUTTON = f"Download SAM 2.1 tiny ({SAM_DOWNLOAD})"
+LAST_SAM_MODEL = "sam_model"  # The setting with the name and the `--models_dir` of the latest run.
+
+
+class SamChoice(NamedTuple):
+    name: str
+    models_dir: str | None = None
+    device: str | None = None
+    may_download: bool = False
+
+    @property
+    def is_present(self) -> bool:
+        return is_present(self.name, self.models_dir)
+
+    def load(self, progress: Progress) -> "Segmenter":
+        from hbb2obb_gui.detector.segmenter.runtime import open_sam
+        from hbb2obb_gui.detector.segmenter.segmenter import Segmenter
+
+        if self.may_download and self.name == DEFAULT_SAM_MODEL and not self.is_present:
+            progress.notice(f"Downloading {self.name}: {SAM_DOWNLOAD}.")
+        folder = find_sam(self.name, self.models_dir, progress, may_download=self.may_download)
+        return Segmenter(open_sam(folder, self.device, progress))
+
+
+def model_for(session: Session) -> SamChoice:
+    """The latest run's model if it is on disk, else the default: the only one that the window downloads."""
+    detector, last = session.settings.detector, session.store.setting(LAST_SAM_MODEL, [])
+    usual = SamChoice(DEFAULT_SAM_MODEL, detector.models_dir, detector.device)
+    if len(last) == 2 and (named := SamChoice(str(last[0]), str(last[1]) or None, usual.device)).is_present:
+        return named
+    return usual

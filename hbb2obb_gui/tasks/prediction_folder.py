@@ -1,0 +1,111 @@
+"""Write detections as the folder that `--predictions` reads, and never over anything else."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from hbb2obb_gui.core.boxes import Box, Boxes, Form, rounded
+from hbb2obb_gui.core.errors import InputError, Problem
+from hbb2obb_gui.core.files import write_atomically
+from hbb2obb_gui.core.paths import APP_NAME
+from hbb2obb_gui.dataset.discovery.roots import LABEL_FOLDERS, absolute
+from hbb2obb_gui.dataset.folders import fold, walk
+from hbb2obb_gui.dataset.labels.sample import is_annotation_file
+from hbb2obb_gui.dataset.names.choice import is_names_file
+from hbb2obb_gui.dataset.text import yaml_string
+from hbb2obb_gui.review.session import Session
+
+_NAMES_FILE = "classes.yaml"
+_SIGNATURE = f"# The classes of these detections, written by {APP_NAME} detect.".encode()
+_OUR_LINE = re.compile(rb"\s*(?:(?:\S+\s+){5}\S+|(?:\S+ ){7,}[01]\.[0-9]{4})?\s*")  # Blank, a box or a shape.
+_SEARCHED_FOLDERS = 2_000
+_CURE = "Give --out a new or empty folder."
+
+
+class PredictionFolder:
+    """The first line of its names file marks it as ours. Several processes may fill it at once."""
+
+    def __init__(self, session: Session, folder: Path) -> None:
+        """Raises InputError where the folder is somebody else's. Writes nothing."""
+        self._session, self._dataset, self.path = session, session.dataset, absolute(folder)
+        self._shared: dict[str, list[str]] = {}
+        if os.path.lexists(self.path) and not self.path.is_dir():
+            raise InputError(f"{self.path} is not a folder. {_CURE}")
+        if self._is_for_labels():
+            raise InputError(f"{self.path} is a place for the hand-drawn labels. {_CURE}")
+        # In this order: another shard signs the folder before it writes its first file.
+        if (found := self._first_data_file()) and not self._is_signed():
+            raise InputError(f"{self.path} holds {found}, which detect didn't write. {_CURE}")
+
+    def begin(self, images: Iterable[str]) -> None:
+        """Write the names file. `images` are those of every shard, to find any that would share a file."""
+        by_file = defaultdict(list)
+        for image in images:
+            by_file[self._dataset.mirrored(image)].append(image)
+        self._shared = {file: sharing for file, sharing in by_file.items() if len(sharing) > 1}
+        lines = (f"{number}: {yaml_string(name)}\n" for number, name in self._names().items())
+        write_atomically(self.path / _NAMES_FILE, _SIGNATURE + b"\n" + "".join(lines).encode())
+
+    def write(self, image: str, found: Boxes) -> Problem | None:
+        file = self._dataset.mirrored(image)
+        if sharing := self._shared.get(file):
+            return Problem(
+                image, None, f"{file} would stand for {' and '.join(sharing)}. Rename one of them."
+            )
+        path, content = (
+            self.path / file,
+            "".join(_line(found.at(each)) for each in range(len(found))).encode(),
+        )
+        old = path.read_bytes() if path.is_file() else None
+        if old == content:
+            return None
+        if path.is_symlink() or not all(map(_OUR_LINE.fullmatch, (old or b"").splitlines())):
+            return Problem(str(path), None, "detect didn't write this file, so it stays. Move it away.")
+        write_atomically(path, content, durable=False)
+        return None
+
+    def _names(self) -> dict[int, str]:
+        """Only the classes that the detector can give, so that the others stay unchecked."""
+        session, ours = self._session, self._dataset.names.by_id
+        mapping = session.classes.mapping or {}
+        if not ours and session.source:
+            ours = {mapping[each]: name for each, name in session.source.names.items() if each in mapping}
+        ids = sorted(set(mapping.values()))
+        # Numbers for names make the reader go by the ids, as it must where a name is absent or repeated.
+        by_name = all(each in ours for each in ids) and len(set(ours.values())) == len(ours)
+        return {each: ours[each] if by_name else str(each) for each in ids}
+
+    def _is_for_labels(self) -> bool:
+        dataset, real = self._dataset, self.path.resolve()
+        chosen = self._session.store.setting("hbb_dir")
+        # A new `labels_hbb` in the dataset would take the place of its `labels`.
+        would_be_read = fold(real.name) in LABEL_FOLDERS and real.parent == dataset.root.resolve()
+        was_reviewed = chosen not in (None, ".") and real.is_relative_to((dataset.root / chosen).resolve())
+        return would_be_read or was_reviewed or dataset.holds_labels(self.path)
+
+    def _first_data_file(self) -> str | None:
+        for folder, listing in islice(walk(self.path), _SEARCHED_FOLDERS):
+            names = filter(is_names_file, (*listing.others, *listing.texts))
+            boxes = (name for name in listing.texts if is_annotation_file(folder / name, or_empty=True))
+            if found := next(iter(listing.images), None) or next(boxes, None) or next(names, None):
+                return (folder / found).relative_to(self.path).as_posix()
+        return None
+
+    def _is_signed(self) -> bool:
+        names = self.path / _NAMES_FILE
+        return names.is_file() and names.read_bytes().startswith(_SIGNATURE)
+
+
+def _line(box: Box) -> str:
+    numbers = list(rounded(box.bounds)) if box.form in (Form.UPRIGHT, Form.POSE) else []
+    if outline := box.outline:
+        # Four points would be read as an oriented box.
+        points = outline.points + outline.points[: box.form is Form.POLYGON and len(outline.points) == 4]
+        flags = [outline.visibility] if outline.visibility else []
+        numbers += np.column_stack([points, *flags]).round(2).ravel().tolist()
+    return f"{box.class_id} {' '.join(f'{value:.10g}' for value in numbers)} {box.score:.4f}\n"

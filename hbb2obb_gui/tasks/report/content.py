@@ -1,0 +1,291 @@
+"""The report as people read it: a client's questions first, then evidence, the detector and lists."""
+
+from collections import Counter, defaultdict
+from itertools import chain, islice, zip_longest
+
+import numpy as np
+
+from hbb2obb_gui.core.boxes import Box
+from hbb2obb_gui.core.words import counted, listed, minute, naming, span
+from hbb2obb_gui.findings.compare import NONE, Kind
+from hbb2obb_gui.review.index.entries import FLAGGED, UNDECIDED
+from hbb2obb_gui.review.index.index import images_done
+from hbb2obb_gui.store.changes import Decision
+from hbb2obb_gui.tasks.report import records
+from hbb2obb_gui.tasks.report.detector_sections import (
+    classes_section,
+    confusion_section,
+    histograms_section,
+    images_section,
+    meaning_of,
+)
+from hbb2obb_gui.tasks.report.figures import Crop
+from hbb2obb_gui.tasks.report.gathering import MOST_CROPS, Report
+from hbb2obb_gui.tasks.report.sections import IN_FULL, Card, Cell, Content, Section, listing
+from hbb2obb_gui.tasks.team.work import ACTIONS, Fix
+
+_MOST_CLASSES, _MOST_NAMES = 8, 6  # On the first page.
+_MOST_FIXES = 32
+# The first page counts fixed findings too. It avoids the kinds' names, as their later counts leave those out.
+_QUESTIONS = {
+    "An object with no box?": (Kind.EXTRA,),
+    "A box with no object?": (Kind.MISSED,),
+    "A wrong class?": (Kind.CONFLICT, Kind.UNLIKE),
+    "A badly placed box?": (Kind.MISPLACED, Kind.FIT),
+    "Two boxes on one object?": (Kind.DUPLICATE,),
+    "A faulty box?": (Kind.EMPTY, Kind.OUTSIDE, Kind.UNKNOWN_CLASS),
+    "Which annotator is right?": (Kind.DISPUTED,),
+}
+
+
+def described(report: Report, *, pictures: bool = True) -> Content:
+    """Without `pictures`, the notes don't speak of the crops."""
+    progress = report.progress
+    tiles = {
+        "Images": report.totals["images"],
+        "Boxes": report.totals["boxes"],
+        "Fixes": len(report.work.fixes),
+        "Findings decided": progress["decided"],
+        "Findings open": progress["undecided"],
+    }
+    first_page = [_checked(report), _fixed(report), _open(report), _audit(report)]
+    key_to_fixes = "Before on the left, and after on the right." * pictures
+    key_to_findings = pictures * naming(
+        report.rules.other, "The dashed box is the finding. A white one is where the detector puts it."
+    )
+    evidence = [
+        _fix_crops(report, key_to_fixes),
+        _flags(report, key_to_findings),
+        _annotators(report),
+        _agreement(report),
+        _left_out(report),
+    ]
+    detector = [
+        classes_section(report),
+        histograms_section(report),
+        confusion_section(report),
+        _likeliest(report, key_to_findings),
+    ]
+    lists = [_fix_list(report), images_section(report), _problems(report)]
+    sections = [*first_page, *_from_new_page(evidence), *detector, *_from_new_page(lists)]
+    subtitle = f"{report.dataset.root.name}, as of {minute(report.time)}"
+    return Content(report.title, subtitle, tiles, report.warnings, sections)
+
+
+def _from_new_page(sections: list[Section]) -> list[Section]:
+    """Drop the empty sections, and start a page with the first of the rest."""
+    filled = (each for each in sections if each.rows)
+    return [each._replace(starts_page=not at) for at, each in enumerate(filled)]
+
+
+def progress_line(report: Report) -> str:
+    done = report.progress
+    flagged = f" ({done['flagged']:,} flagged)" if done["flagged"] else ""
+    return f"{_decided(report)}, {done['undecided']:,} undecided{flagged}. {images_done(report.summaries)}."
+
+
+def _decided(report: Report) -> str:
+    return f"{report.progress['decided']:,} of {counted(report.progress['findings'], 'finding')} decided"
+
+
+def _checked(report: Report) -> Section:
+    means = [f"compared with {report.detector}"] * bool(report.detector)
+    means += ["judged by their appearance"] * report.by_appearance
+    names, checked = sorted(report.work.images), report.progress["images_checked"]
+    sentences = [
+        f"The boxes were {' and '.join([*means, 'tested for faults'])}.",
+        "Each doubt is a finding, for a person to decide.",
+        f"The work is by {listed(list(map(_name, names)), _MOST_NAMES)}."
+        if names
+        else "Nobody has decided any yet.",
+        f"{images_done(report.summaries)}.",
+        "An image is done when every box was compared or looked at, and no clear doubt is open.",
+        f"A person has marked {checked:,} as checked in full." * bool(checked),
+    ]
+    return Section("What was checked", " ".join(filter(None, sentences)))
+
+
+def _fixed(report: Report) -> Section:
+    fixes, label = report.work.fixes, report.dataset.names.label
+    by_class = Counter(each.class_id for each in fixes)
+    named = [class_id for class_id, _ in by_class.most_common(_MOST_CLASSES)]
+    groups = [(label(class_id), [each for each in fixes if each.class_id == class_id]) for class_id in named]
+    groups += [("Others", [each for each in fixes if each.class_id not in named]), ("All", fixes)]
+    rows: list[list[Cell]] = [
+        [name, *(sum(action in each.actions for each in group) for action in ACTIONS)]
+        for name, group in groups
+        if group
+    ]
+    note = "Boxes that differ from the originals, by their present class. Moved includes resized."
+    note += " One that was reclassed and moved is in both columns." * any(
+        len(each.actions) > 1 for each in fixes
+    )
+    return Section(
+        "What was fixed",
+        note if fixes else "No label has been changed.",
+        ["Class", *map(str.capitalize, ACTIONS)],
+        rows,
+    )
+
+
+def _open(report: Report) -> Section:
+    kinds, verdicts, rows = report.findings["kind"], report.findings["verdict"], list[list[Cell]]()
+    for question, its_kinds in _QUESTIONS.items():
+        asked = verdicts[np.isin(kinds, its_kinds)]
+        waiting, flagged = (int((asked == each).sum()) for each in (UNDECIDED, FLAGGED))
+        rows += [[question, len(asked) - waiting - flagged, waiting, flagged]] * bool(len(asked))
+    if orphans := list(report.orphans.values()):
+        rows.append(["A label file with no image?", sum(orphans), orphans.count(False), 0])
+    note = f"{_decided(report)}. The queue probably holds {span(*report.errors_left, 'error')}"
+    note += ", apart from any among the fits." if (report.waiting & (kinds == Kind.FIT)).any() else "."
+    note += " Errors that raised no doubt are not in the queue."
+    return Section(
+        "What is still open",
+        note if rows else "There are no findings.",
+        ["Question", "Decided", "In the queue", "Flagged"],
+        rows,
+    )
+
+
+def _audit(report: Report) -> Section:
+    if not (audit := report.audit):
+        return Section("The audit", "None was made, so this report can't say how many errors are left.")
+    return Section(
+        "The audit",
+        audit.text + f" Audited by {listed(audit.annotators, _MOST_NAMES)}." * bool(audit.annotators),
+    )
+
+
+def _fix_crops(report: Report, key: str) -> Section:
+    """Each kind of fix in turn, so that a rare one is shown too."""
+    by_kind = defaultdict(list)
+    for fix in report.work.fixes:
+        by_kind[*fix.actions].append(fix)
+    cards, total = [], len(report.work.fixes)
+    for fix in islice(filter(None, chain(*zip_longest(*by_kind.values()))), _MOST_FIXES):
+        around = [each for each in (fix.before, fix.after) if each]
+        pair = (
+            Crop(fix.image, around, fix.before, Kind.MISSED),
+            Crop(fix.image, around, fix.after, Kind.MATCHED),
+        )
+        cards.append(Card(pair, _fix_words(report, fix), f"By {_fixers(fix)}", fix.image))
+    more = f"These are {len(cards)} of {total:,}, which are listed further on." * (total > len(cards))
+    return _of_cards("The fixes", f"{key} {more}", cards)
+
+
+def _flags(report: Report, key: str) -> Section:
+    cards = [
+        _finding_card(report, at, _flag_words(flag))
+        for at, flag in report.flags.items()
+        if at in report.drawn
+    ]
+    for image, flag in report.further_flags[: MOST_CROPS - len(cards)]:
+        box = Box(flag.class_id, np.array(flag.box))
+        heading = f"Also flagged: {report.dataset.names.label(flag.class_id)}"
+        cards.append(Card([Crop(image, [box], box, Kind.UNCHECKED)], heading, _flag_words(flag), image))
+    more = len(report.flags) + len(report.further_flags) - len(cards)
+    rest = f"{counted(more, 'more flag is', 'more flags are')} open. {IN_FULL}" * bool(more)
+    return _of_cards("Open flags", f"{key} {rest}", cards)
+
+
+def _annotators(report: Report) -> Section:
+    rows = [[_name(name), *counts] for name, *counts in map(dict.values, records.annotators(report))]
+    note = "Undone steps are left out. What two people did alike counts for each."
+    return Section("Annotators", note, ["Name", "Decisions", *map(str.capitalize, ACTIONS)], rows)
+
+
+def _agreement(report: Report) -> Section:
+    rows = [
+        [
+            " and ".join(each["names"]),
+            each["images"],
+            each["objects"],
+            each["agreed"],
+            "–" if each["share"] is None else round(100 * each["share"]),
+        ]
+        for each in records.agreement(report)["pairs"]
+    ]
+    note = "On the images that both worked on, each without seeing the other's answers."
+    return Section(
+        "Agreement",
+        note,
+        ["Annotators", "Shared images", "Objects that both judged", "Judged alike", "Percent"],
+        rows,
+    )
+
+
+def _left_out(report: Report) -> Section:
+    marks = report.work.left_out
+    rows = ([image, each.note, each.author] for image, each in marks.items())
+    return listing(
+        "Images left out",
+        "They are kept, but neither reviewed nor exported.",
+        ["Image", "Reason", "By"],
+        rows,
+        len(marks),
+    )
+
+
+def _likeliest(report: Report, key: str) -> Section:
+    cards = []
+    for at in (at for at in report.drawn if at not in report.flags):
+        row = report.findings[at]
+        claim = report.ranker.claim(row["evidence"], row, report.dataset.names.label)
+        cards.append(_finding_card(report, at, f"{claim}. {report.reason(at)}"))
+    section = _of_cards("Likeliest errors", key if cards else "The queue is empty.", cards)
+    return section._replace(starts_page=bool(cards))
+
+
+def _fix_list(report: Report) -> Section:
+    def place(fix: Fix) -> str:
+        box = fix.after or fix.before
+        return "{:.0f}, {:.0f}".format(*box.bounds[:2]) if box else ""
+
+    rows = ([each.image, place(each), _fix_words(report, each), _fixers(each)] for each in report.work.fixes)
+    return listing("All fixes", "", ["Image", "At x, y", "Fix", "By"], rows, len(report.work.fixes))
+
+
+def _problems(report: Report) -> Section:
+    rows = ([each.file, str(each.line or ""), each.message] for each in report.problems)
+    return listing("Problems in the data", "", ["File", "Line", "Problem"], rows, len(report.problems))
+
+
+def _finding_card(report: Report, finding: int, text: str) -> Card:
+    row, (box, thin), label = report.findings[finding], report.drawn[finding], report.dataset.names.label
+    kind, image, subject = Kind(row["kind"]), report.images[row["image"]], label(row["class_id"])
+    if kind in (Kind.MISSED, Kind.EXTRA):
+        subject = meaning_of(kind, report.rules.other, subject)
+    elif row["proposed_class"] not in (NONE, row["class_id"]):
+        subject += f" → {label(row['proposed_class'])}"
+    return Card(
+        [Crop(image, [box, thin] if thin else [box], box, kind, thin)],
+        f"{kind.title}: {subject}",
+        text,
+        image,
+    )
+
+
+def _of_cards(title: str, note: str, cards: list[Card]) -> Section:
+    return Section(
+        title, note.strip(), ["What", "Details", "Image"], [each[1:] for each in cards], cards=cards
+    )
+
+
+def _fix_words(report: Report, fix: Fix) -> str:
+    name = report.dataset.names.label(fix.class_id)
+    if fix.before and "reclassed" in fix.actions:
+        old_name = report.dataset.names.label(fix.before.class_id)
+        return f"{old_name} → {name}" + ", and moved" * ("moved" in fix.actions)
+    return f"{name} {next(iter(fix.actions))}"
+
+
+def _flag_words(flag: Decision) -> str:
+    return f"Flagged{flag.signature}" + f": {flag.note}" * bool(flag.note)
+
+
+def _fixers(fix: Fix) -> str:
+    return ", ".join(map(_name, dict.fromkeys(chain(*fix.actions.values()))))
+
+
+def _name(name: str) -> str:
+    return name or "(not recorded)"

@@ -1,0 +1,197 @@
+"""Go through a dataset once, and keep what every form of the report needs."""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from hbb2obb_gui.core.boxes import Box
+from hbb2obb_gui.core.errors import Problem
+from hbb2obb_gui.core.geometry import Indices, Mask
+from hbb2obb_gui.core.progress import Progress
+from hbb2obb_gui.core.words import counted
+from hbb2obb_gui.dataset.dataset import Dataset
+from hbb2obb_gui.dataset.exchange.elsewhere import labels_elsewhere
+from hbb2obb_gui.findings.compare import COUNTED, Kind, Rules
+from hbb2obb_gui.findings.ranking.ranker import Ranker
+from hbb2obb_gui.review.appearance.judging import judge_here
+from hbb2obb_gui.review.index.build import detect_missing, fill_index, list_images
+from hbb2obb_gui.review.index.entries import FLAGGED, UNDECIDED
+from hbb2obb_gui.review.index.index import FindingIndex, is_vouched_for
+from hbb2obb_gui.review.index.outlines import Outlined
+from hbb2obb_gui.review.index.queue import Target
+from hbb2obb_gui.review.index.table import Rows
+from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.store.changes import LEFT_OUT, Decision
+from hbb2obb_gui.tasks.report.changes import LabelChange, label_changes
+from hbb2obb_gui.tasks.report.tally import Tally
+from hbb2obb_gui.tasks.team.audit import Audit, audit_of
+from hbb2obb_gui.tasks.team.work import Work, work_of
+
+MOST_CROPS = 32
+COUNTS = ("boxes", *COUNTED)
+KINDS = tuple(kind for kind in Kind if kind < Kind.MATCHED)
+
+
+@dataclass(frozen=True, eq=False)
+class Report:
+    dataset: Dataset
+    time: float
+    detector: str | None
+    rules: Rules
+    images: list[str]
+    summaries: Rows  # One SUMMARY row of the index for each image.
+    findings: Rows  # The index's FINDING rows, by falling priority. The dicts' keys are positions in it.
+    drawn: dict[int, tuple[Box, Box | None]]  # The boxes to draw, for the findings that get a crop.
+    remarks: dict[int, str]  # What there is to say of the fits and the disputes among those.
+    orphans: dict[str, bool]  # Label files with no image, and whether each has been dismissed.
+    tally: Tally
+    changes: list[LabelChange]
+    problems: list[Problem]
+    warnings: list[str]
+    ranker: Ranker
+    errors_left: tuple[int, int]
+    by_appearance: bool
+    work: Work
+    audit: Audit | None
+    flags: dict[int, Decision]  # The flag of each flagged finding.
+    title: str
+
+    @cached_property
+    def totals(self) -> dict[str, int]:
+        return {"images": len(self.images)} | {name: int(self.summaries[name].sum()) for name in COUNTS}
+
+    @cached_property
+    def waiting(self) -> Mask:
+        """Whether each finding still needs a decision, as a flagged one does too."""
+        return np.isin(self.findings["verdict"], (UNDECIDED, FLAGGED))
+
+    @cached_property
+    def progress(self) -> dict[str, int]:
+        findings = len(self.findings) + len(self.orphans)
+        undecided = int(self.waiting.sum()) + list(self.orphans.values()).count(False)
+        done = is_vouched_for(self.summaries) & (self.undecided_by_image == 0) & ~self.summaries[LEFT_OUT]
+        return {
+            "findings": findings,
+            "decided": findings - undecided,
+            "undecided": undecided,
+            "flagged": int((self.findings["verdict"] == FLAGGED).sum()),
+            "images_detected": int(self.summaries["detected"].sum()),
+            "images_checked": int(self.summaries["checked"].sum()),
+            "images_done": int(done.sum()),
+            "errors_left_low": self.errors_left[0],
+            "errors_left_high": self.errors_left[1],
+        }
+
+    @cached_property
+    def undecided_by_image(self) -> Indices:
+        return np.bincount(self.findings["image"][self.waiting], minlength=len(self.images))
+
+    @cached_property
+    def further_flags(self) -> list[tuple[str, Decision]]:
+        """The open flags that `flags` lacks: their finding has gone, or shows somebody else's flag."""
+        shown = set(self.flags.values())
+        return [(image, each) for image, each in self.work.flags if each not in shown]
+
+    @cached_property
+    def listed_kinds(self) -> tuple[Kind, ...]:
+        """Fits and disputes are listed only where there are some."""
+        return tuple(kind for kind in KINDS if kind < Kind.FIT or (self.findings["kind"] == kind).any())
+
+    @cached_property
+    def kinds_by_image(self) -> Indices:
+        """The numbers of findings, with a row for each image and a column for each of KINDS."""
+        cells = self.findings["image"].astype(np.intp) * len(KINDS) + self.findings["kind"]
+        return np.bincount(cells, minlength=len(self.images) * len(KINDS)).reshape(-1, len(KINDS))
+
+    @cached_property
+    def kinds_by_class(self) -> Counter[tuple[int, int]]:
+        return Counter(zip(self.findings["class_id"].tolist(), self.findings["kind"].tolist(), strict=True))
+
+    def reason(self, finding: int) -> str:
+        evidence, remark = self.findings["evidence"][finding], self.remarks.get(finding, "")
+        return self.ranker.reason(evidence, self.dataset.names.label, remark)
+
+
+def gather(session: Session, progress: Progress, *, detect: bool, title: str = "") -> Report:
+    """With `detect=False` it takes the detections cached so far. It changes no label."""
+    index, tally = FindingIndex(), Tally()
+    index.add_images(list_images(session, progress))
+    failures = detect_missing(session, index.images, progress)[1] if detect else []
+    if detect:
+        judge_here(session, index.images, progress)
+    for entries in fill_index(session, index, progress):
+        tally.add(entries.pairs)
+    summaries, orphans, changes = index.summaries, index.orphans, label_changes(session)
+    problems = [problem for _, problem in index.problems()]
+    problems += [*failures, *index.orphan_problems, *session.looks.judged.problems]
+    findings = index.findings()
+    undecided, flagged = (
+        np.flatnonzero(findings["verdict"] == each).tolist() for each in (UNDECIDED, FLAGGED)
+    )
+    first, review_of = undecided[:MOST_CROPS] + flagged[:MOST_CROPS], lru_cache(1)(session.review)
+    flags = {}
+    for at in sorted(flagged, key=findings["image"].__getitem__):  # By image, so that each is read once.
+        review = review_of(index.images[findings["image"][at]])
+        finding = Target.of_row(review.image, findings[at]).finding_in(review)
+        if finding is not None and (flag := review.decisions[finding]):
+            flags[at] = flag
+    outlined = {at: Outlined(session, index.images[findings["image"][at]]) for at in first}
+    return Report(
+        dataset=session.dataset,
+        time=time.time(),
+        detector=session.source.title if session.source else None,
+        rules=session.rules,
+        images=index.images,
+        summaries=summaries,
+        findings=findings,
+        drawn={at: each.drawn(findings[at]) for at, each in outlined.items()},
+        remarks={at: each.remark(findings[at]) for at, each in outlined.items()},
+        orphans=orphans,
+        tally=tally,
+        changes=changes,
+        problems=list(dict.fromkeys(problems)),
+        warnings=[
+            *filter(None, [labels_elsewhere(session.dataset).text, session.looks.judged.notice]),
+            *index.warnings,
+            *([] if detect and session.source else _scan_warnings(session, summaries)),
+            *_unsaved_warnings(session, changes),
+        ],
+        ranker=index.ranker,
+        errors_left=index.errors_left,
+        by_appearance=bool(session.looks.key),
+        work=work_of(session, progress),
+        audit=audit_of(session),
+        flags=flags,
+        title=title or default_title(session.dataset),
+    )
+
+
+def default_title(dataset: Dataset) -> str:
+    return f"Label review of {dataset.root.name}"
+
+
+def _scan_warnings(session: Session, summaries: Rows) -> list[str]:
+    if session.source is None:
+        state = "ready" if session.settings.has_detector else "used"
+        return [f"No detector is {state}, so the findings are only those that need none."]
+    readable, detected = int(summaries["readable"].sum()), int(summaries["detected"].sum())
+    if detected == readable or not session.source.can_detect:
+        return []
+    return [
+        f"The detections are partial: the scan has covered {detected:,} of {readable:,} images. "
+        "The boxes of the others are unchecked."
+    ]
+
+
+def _unsaved_warnings(session: Session, changes: Sequence[LabelChange]) -> list[str]:
+    elsewhere = {each.image for each in changes if not each.saved} - set(session.documents.unsaved_images())
+    if not elsewhere:
+        return []
+    return [
+        f"Changes to {counted(len(elsewhere), 'image')} aren't saved yet, and the counts leave them out. "
+        "Save them in the window, which recovers them if it was closed."
+    ]

@@ -1,0 +1,79 @@
+"""Choose a report's form, and put it where it can do no harm."""
+
+import io
+from collections.abc import Iterator
+from pathlib import Path
+
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.files import real_path, write_atomically
+from hbb2obb_gui.core.paths import STORE_FOLDER
+from hbb2obb_gui.core.progress import Progress
+from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
+from hbb2obb_gui.dataset.labels.sample import is_annotation_file
+from hbb2obb_gui.dataset.names.choice import YAML_SUFFIXES, is_names_file
+from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.tasks.report.as_csv import csv_pieces
+from hbb2obb_gui.tasks.report.as_html import html_pieces
+from hbb2obb_gui.tasks.report.as_json import json_pieces
+from hbb2obb_gui.tasks.report.as_text import text_pieces
+from hbb2obb_gui.tasks.report.gathering import Report
+
+SUFFIXES = {"text": ".txt", "json": ".json", "csv": ".csv", "html": ".html", "pdf": ".pdf"}
+_OTHERS_SUFFIXES = (*IMAGE_SUFFIXES, *YAML_SUFFIXES, ".pt", ".onnx", ".xml")
+
+
+def format_of(path: Path) -> str | None:
+    suffix = path.suffix.lower()
+    return "html" if suffix == ".htm" else next((k for k, v in SUFFIXES.items() if v == suffix), None)
+
+
+def check_target(session: Session, path: Path, form: str) -> None:
+    """Raises InputError where the report would replace, or pass for, a part of the dataset."""
+    dataset, real = session.dataset, real_path(path)
+    if path.is_dir() or (form == "pdf" and _is_stream(path)):
+        raise InputError(f"{path} is not a file. Name one, such as report{SUFFIXES[form]}.")
+    inputs = (dataset.names.path, session.settings.predictions)
+    is_label = any(
+        each.suffix.lower() == ".txt" and (is_annotation_file(each) or dataset.holds_labels(each.parent))
+        for each in {real, path.absolute()}
+    )
+    if (
+        is_label
+        or is_names_file(real.name)
+        or STORE_FOLDER in real.parts
+        or real.suffix.lower() in _OTHERS_SUFFIXES
+        or any(each and real == real_path(Path(each)) for each in inputs)
+    ):
+        raise InputError(
+            f"{path} is, or would be taken for, one of a dataset's own files. Put the report somewhere else."
+        )
+
+
+def pieces(report: Report, form: str, progress: Progress, table: str | None = None) -> Iterator[str]:
+    """Every form but PDF, which needs Qt."""
+    if form == "html":
+        return html_pieces(report, progress)
+    if form == "csv":
+        return csv_pieces(report, table)
+    return json_pieces(report) if form == "json" else text_pieces(report)
+
+
+def encoded(piece: str) -> bytes:
+    return piece.encode("utf-8", "backslashreplace")  # A file's name may hold bytes that are no text.
+
+
+def write_report(report: Report, form: str, path: Path, progress: Progress, table: str | None = None) -> None:
+    content = io.BytesIO()
+    for number, piece in enumerate(pieces(report, form, progress, table)):
+        if not number % 100:
+            progress("Writing the report")
+        content.write(encoded(piece))
+    if _is_stream(path):
+        path.write_bytes(content.getvalue())
+    else:
+        write_atomically(path, content.getvalue())
+
+
+def _is_stream(path: Path) -> bool:
+    """Such as /dev/null or a pipe, which a rename would replace."""
+    return path.exists() and not path.is_file()

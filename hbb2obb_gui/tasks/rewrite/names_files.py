@@ -1,0 +1,160 @@
+"""Write class names. Only the class editor's button and a remap ever do."""
+
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from hbb2obb_gui.core.errors import ReviewError
+from hbb2obb_gui.core.progress import SILENT, Progress
+from hbb2obb_gui.core.words import listed
+from hbb2obb_gui.dataset import whole_files
+from hbb2obb_gui.dataset.dataset import Dataset
+from hbb2obb_gui.dataset.labels.yolo import read_label_bytes
+from hbb2obb_gui.dataset.names.choice import names_files_in, read_names, renamed_bytes
+from hbb2obb_gui.review import batch
+from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.store.changes import Operation, OperationKind
+from hbb2obb_gui.store.history import Rewrite
+from hbb2obb_gui.tasks.rewrite import preparation
+from hbb2obb_gui.tasks.rewrite.other_labels import find_other_labels
+
+NEW_NAMES_FILE = "classes.yaml"
+
+
+class SharedNames(ReviewError):
+    """Writing the names would rename a class of other labels too."""
+
+
+def names_path(dataset: Dataset) -> Path:
+    return dataset.names.path or dataset.root / NEW_NAMES_FILE
+
+
+def use_names(session: Session, names: Mapping[int, str]) -> bool:
+    """Use the names for this launch, without writing them.
+
+    Gives whether a class map had to be set, so that a renamed class keeps its detections.
+    """
+    dataset, before = session.dataset, session.classes
+    old = dataset.names
+    dataset.names = replace(old, by_id=dict(sorted(names.items())), as_read=old.written)
+    session.names_changed()
+    if before.by_id or session.settings.class_map:
+        return False
+    by_name = {} if session.classes.by_id else session.classes.mapping or {}
+    kept = (before.mapping or {}) | by_name
+    if kept != by_name:
+        session.set_class_map(kept)
+    return kept != by_name
+
+
+def write_names(session: Session, progress: Progress = SILENT, *, for_all: bool = False) -> int:
+    """Put the launch's names into the names file, as a restore point. Gives how many label files change.
+
+    Unless they are `for_all` labels that read this file, no class that other labels use may get a new name.
+    """
+    dataset = session.dataset
+    rewrite = _own_rewrite(dataset, dataset.names.by_id)
+    if not for_all:
+        _refuse_to_rename_others(session, progress)
+    session.save()  # The point lies after the decisions made so far, so it must lie after their edits.
+    operation = Operation(f"Write the class names to {rewrite.file}", (), OperationKind.BATCH)
+    renamed = _renamed_label_files(session)
+    batch.rewrite_files(dataset, session.store, [*renamed, rewrite], operation)
+    if renamed:
+        preparation.start_afresh(session)
+    session.names_changed()
+    return len(renamed)
+
+
+def _refuse_to_rename_others(session: Session, progress: Progress) -> None:
+    dataset, old, new = session.dataset, session.dataset.names.in_file, session.dataset.names.by_id
+    others = find_other_labels(session, [names_path(dataset)], progress)
+    renamed = [each for each in sorted(others.classes & new.keys()) if old.get(each, str(each)) != new[each]]
+    if renamed:
+        changes = listed([f"{old.get(each, f'class {each}')} would become {new[each]}" for each in renamed])
+        raise SharedNames(
+            f"Nothing was written: the labels in {listed(list(map(dataset.relative, others.folders)))} read "
+            f"these names too, and there {changes}. Edit → Classes can write them for all."
+        )
+
+
+def _renamed_label_files(session: Session) -> list[Rewrite]:
+    """The label files to rewrite, in formats such as VOC, which hold class names in place of ids."""
+    dataset, rewrites = session.dataset, []
+    if dataset.format.labels and (names := dataset.classes.outdated(dataset.names.by_id)):
+        preparation.refuse_beside_other_windows(session)
+        distinct = {os.path.realpath(path): path for path in dataset.iter_label_files()}
+        for file in map(dataset.relative, distinct.values()):
+            before = batch.read_file(dataset, session.store, file) or b""
+            rewrites.append(Rewrite(file, before, whole_files.renamed(dataset, file, before, names)))
+    return [each for each in rewrites if each.before != each.after]
+
+
+def names_file_and_copies(dataset: Dataset, label_folders: Iterable[Path]) -> list[Path]:
+    """What a remap of the labels in these folders rewrites."""
+    if not dataset.names.by_id:
+        return []
+    found = [names_path(dataset)]
+    for other in _other_names_files(dataset, found[0], label_folders):
+        with suppress(ReviewError):
+            if _is_copy(dataset, other):
+                found.append(other)
+    return found
+
+
+def _is_copy(dataset: Dataset, path: Path) -> bool:
+    is_equal = read_names(path, dataset.style.codec) == dataset.names.written
+    return is_equal and batch.is_ours(dataset, dataset.relative(path))
+
+
+def renumbered_names_files(
+    dataset: Dataset, names: dict[int, str], mapping: dict[int, int], label_folders: Iterable[Path]
+) -> tuple[list[Rewrite], list[str]]:
+    """Rewrites of the names file and its copies, such as labelImg's classes.txt; and warnings of the rest."""
+    if not dataset.names.by_id:
+        return [], []
+    path, written, warnings = names_path(dataset), dataset.names.written, []
+    rewrites = [_own_rewrite(dataset, names, mapping)]
+    if written != dataset.names.by_id:
+        warnings.append(f"The names that you changed and haven't written go into {rewrites[0].file} too.")
+    if not path.is_relative_to(dataset.root):
+        warnings.append(f"{path} lies outside the dataset. Other datasets that use it keep the old ids.")
+    for other in _other_names_files(dataset, path, label_folders):
+        file = dataset.relative(other)
+        try:
+            if _is_copy(dataset, other):
+                rewrites.append(_rewrite(dataset, other, names, mapping))
+            elif theirs := read_names(other, dataset.style.codec):
+                why = "lies outside the dataset" if theirs == written else f"differs from {rewrites[0].file}"
+                warnings.append(f"{file} {why}, so it is left as it is, with the old ids.")
+        except ReviewError as error:
+            warnings.append(f"{file} is left as it is, with the old ids: {error}")
+    return [rewrite for rewrite in rewrites if rewrite.before != rewrite.after], warnings
+
+
+def _own_rewrite(dataset: Dataset, names: dict[int, str], moved: dict[int, int] | None = None) -> Rewrite:
+    path = names_path(dataset)
+    if os.path.lexists(path) and read_names(path, dataset.style.codec) != dataset.names.in_file:
+        raise ReviewError(
+            f"Another program has changed {dataset.relative(path)}, so it is left alone. "
+            "Open the dataset again to take its names."
+        )
+    return _rewrite(dataset, path, names, moved)
+
+
+def _rewrite(dataset: Dataset, path: Path, names: dict[int, str], moved: dict[int, int] | None) -> Rewrite:
+    return Rewrite(
+        dataset.relative(path), read_label_bytes(path), renamed_bytes(path, names, moved, dataset.style.codec)
+    )
+
+
+def _other_names_files(dataset: Dataset, path: Path, label_folders: Iterable[Path]) -> list[Path]:
+    folders = [dataset.root, dataset.root / "images", dataset.label_folder, *label_folders]
+    folders += [above for each in folders for above in each.parents if above.is_relative_to(dataset.root)]
+    found = {os.path.realpath(path): path}
+    for folder in dict.fromkeys(folders):
+        for other in names_files_in(folder):
+            found.setdefault(os.path.realpath(other), other)
+    return list(found.values())[1:]

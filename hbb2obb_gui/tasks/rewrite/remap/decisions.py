@@ -1,0 +1,96 @@
+"""Decisions hold class ids, so they follow a remap: the open labels', and those of every other label set."""
+
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from copy import copy
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.dataset.dataset import USUAL_LABELS, open_dataset
+from hbb2obb_gui.findings.compare import NONE
+from hbb2obb_gui.review import batch
+from hbb2obb_gui.review.document import boxes_hash
+from hbb2obb_gui.review.label_sets import label_sets_in_store, settle_label_set, upright_source
+from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.settings import ReviewSettings
+from hbb2obb_gui.review.stored_answers import renumbered_boxes, renumbered_decisions
+from hbb2obb_gui.review.stored_fits import conversions_of, recording
+from hbb2obb_gui.store.changes import CONVERSIONS, IMAGE, Change, Operation, OperationKind, decision_change
+
+
+def decision_changes(session: Session, mapping: Mapping[int, int], drop: bool) -> tuple[Change, ...]:
+    journal, changes = session.store.journal, []
+    for image in journal.images():
+        now = journal.decisions(image)
+        kept = [each for each in now if each.class_id in mapping or each.class_id == NONE or not drop]
+        marks = {}
+        if any(each.subject == IMAGE for each in now):
+            boxes = session.documents.read(image).boxes
+            left = boxes[np.isin(boxes.classes, list(mapping))] if drop else boxes
+            marks[boxes_hash(boxes)] = boxes_hash(renumbered_boxes(left, mapping))
+        changes.append(decision_change(image, now, renumbered_decisions(kept, mapping, marks)))
+    return tuple(filter(None, changes))
+
+
+def sharing_sets(session: Session, folders: Collection[Path]) -> list[Session]:
+    """A view of each other label set that is in these YOLO `folders`, or names its classes from our file.
+
+    The views share the session's store, so they must not be closed.
+    """
+    dataset, views = session.dataset, dict[str, Session]()
+    tops = {dataset.relative(folder).partition("/")[0] for folder in folders}
+    for name in sorted({USUAL_LABELS, *tops, *label_sets_in_store(session.store)} - {dataset.label_set}):
+        with suppress(InputError):  # It has gone, or can't be read.
+            chosen = None if name == USUAL_LABELS else dataset.path_of(name)
+            other = open_dataset(dataset.root, hbb_dir=chosen, encoding=dataset.style.codec)
+            if other.format.labels:
+                shares = other.names.path == dataset.names.path and dataset.names.path is not None
+            else:
+                shares = any(path.parent in folders for path in islice(other.iter_label_files(), 1))
+            if shares and other.label_set != dataset.label_set:
+                store = copy(session.store)
+                store.journal = copy(store.journal)  # A journal is about one label set.
+                settle_label_set(other, store, "")
+                views[other.label_set] = Session(other, store, ReviewSettings(), session.notify)
+    return list(views.values())
+
+
+def following_operations(
+    views: Collection[Session], ids: Mapping[int, int], remaps: int, description: str
+) -> list[Operation]:
+    """Renumber these label sets' decisions. `remaps` is how many the dataset has had afterwards."""
+    operations = []
+    for view in views:
+        changes = (*decision_changes(view, ids, drop=False), *conversion_changes(view, ids, remaps))
+        if changes:
+            label_set = view.store.journal.label_set
+            operations.append(Operation(description, changes, OperationKind.BATCH, label_set=label_set))
+    return operations
+
+
+def conversion_changes(session: Session, ids: Mapping[int, int], remaps: int) -> list[Change]:
+    """Tell `orient` that these fits have followed the remap, or it would renumber them once more."""
+    dataset, store, changes = session.dataset, session.store, []
+    earlier, source = batch.numbering(store).get("remaps", []), upright_source(dataset, store)
+    for image in store.journal.mentioning(CONVERSIONS):
+        document = session.documents.read(image)
+        conversions = conversions_of(document, store) or []
+        since = earlier[conversions[0].remaps :] if conversions else []
+        if source is not None and batch.remapped_ids(since, source or USUAL_LABELS) not in (
+            None,
+            batch.remapped_ids(since, dataset.label_set),
+        ):
+            raise InputError(
+                f"Nothing was changed: the fits in {dataset.label_set} have yet to follow an earlier remap. "
+                "Make the oriented boxes again first."
+            )
+        renumbered = []
+        for each in conversions:
+            upright = each.upright._replace(class_id=ids.get(each.upright.class_id, each.upright.class_id))
+            renumbered.append(each._replace(upright=upright, remaps=remaps))
+        if renumbered:
+            changes.append(recording(document, renumbered, store))
+    return list(filter(None, changes))

@@ -1,0 +1,87 @@
+"""Keep the detections in step with a remap, so that they never propose the ids of before."""
+
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from hbb2obb_gui.core.errors import ReviewError
+from hbb2obb_gui.core.progress import SILENT
+from hbb2obb_gui.findings.class_match import match_classes
+from hbb2obb_gui.review.detections import make_source
+from hbb2obb_gui.review.session import MATCHED_BY_ID, Session
+from hbb2obb_gui.review.settings import CLASS_MAPS
+from hbb2obb_gui.tasks.rewrite.remap.following import Following
+
+NOTHING_KEPT = {-1: -1}  # An empty class map would mean matching by name, or by id, again.
+
+
+class SourceClasses(NamedTuple):
+    names: Mapping[int, str]
+    kept: Collection[int] | None
+
+
+def source_classes(session: Session) -> SourceClasses | None:
+    """The classes of the dataset's source of detections. None where it has none, or that can't be opened."""
+    if session.source:
+        return SourceClasses(session.source.names, session.source.kept_classes)
+    if session.store.setting(session.settings.slot(MATCHED_BY_ID)) is None and not session.settings.learned:
+        return None
+    source = make_source(session.settings, session.dataset, session.store, SILENT, interactive=False)
+    try:
+        source.prepare(allow_download=False)
+        return SourceClasses(source.names, source.kept_classes)
+    except (ReviewError, OSError):
+        return None
+    finally:
+        source.close()
+
+
+def remapped_class_maps(
+    session: Session,
+    source: SourceClasses | None,
+    mapping: Mapping[int, int],
+    names: Mapping[int, str],
+    following: Following,
+) -> tuple[dict[str, dict[int, int]], list[str]]:
+    """Each source's class map once the dataset has these `names`, and what to warn of."""
+    maps = {
+        key: _composed({int(each): target for each, target in stored.items()}, mapping)
+        for key, stored in session.store.setting(CLASS_MAPS, {}).items()
+    }
+    key, old_names = session.settings.source_key(session.dataset.root), session.dataset.names.by_id
+    if key not in maps and _follows(session, key, following):
+        if any(new != mapping.get(old) for old, new in following.ids.items()):
+            maps[key] = dict(mapping)
+        source, by_id = None, None
+    else:
+        by_id = session.store.setting(session.settings.slot(MATCHED_BY_ID))
+    for each in [each for each in maps if _follows(session, each, following)]:
+        pairs = maps[each].items()
+        maps[each] = {following.ids[old]: new for old, new in pairs if old in following.ids} or NOTHING_KEPT
+    if key in maps or (source is None and by_id is None):
+        return maps, []
+    if source is None and not by_id:
+        lost = {old_names[each] for each in mapping if each in old_names} - set(names.values())
+        warning = "The detector can't be opened, and its classes meet yours by name. Check its class map."
+        return maps, [warning] if lost else []
+    source = source or SourceClasses({}, None)
+    before = match_classes(source.names, old_names, None, source.kept).mapping
+    wanted = dict(mapping) if before is None else _composed(before, mapping)
+    if _may_share_names(session) or match_classes(source.names, names, None, source.kept).mapping != wanted:
+        maps[key] = wanted
+    return maps, []
+
+
+def _composed(class_map: Mapping[int, int], mapping: Mapping[int, int]) -> dict[int, int]:
+    return {each: mapping[old] for each, old in class_map.items() if old in mapping} or NOTHING_KEPT
+
+
+def _follows(session: Session, key: str, following: Following) -> bool:
+    """Whether that source is a second annotator's labels, whose own ids change with this remap."""
+    return any(folder.is_relative_to(session.dataset.path_of(key)) for folder in following.others.folders)
+
+
+def _may_share_names(session: Session) -> bool:
+    """Predictions in a folder beside ours read our names file, though their ids stay."""
+    predictions, names = session.settings.predictions, session.dataset.names.path
+    return bool(predictions and names and Path(predictions).resolve().parent == names.parent.resolve())

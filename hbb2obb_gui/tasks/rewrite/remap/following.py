@@ -1,0 +1,142 @@
+"""When the names file is renumbered, the other labels that read it follow, so that each keeps its class."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import count, takewhile
+from operator import eq
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.progress import Progress, tracked
+from hbb2obb_gui.core.words import listed
+from hbb2obb_gui.dataset.dataset import Dataset
+from hbb2obb_gui.dataset.names.choice import read_names, renamed_bytes
+from hbb2obb_gui.review import batch
+from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.store.changes import Operation
+from hbb2obb_gui.store.history import Rewrite
+from hbb2obb_gui.tasks.rewrite.names_files import names_path
+from hbb2obb_gui.tasks.rewrite.other_labels import CountedFile, SharingLabels, find_other_labels, yolo_labels
+from hbb2obb_gui.tasks.rewrite.remap.decisions import following_operations, sharing_sets
+
+# In `batch.numbering`: for each remap, its names file and the `Following.ids`.
+SHARED_REMAPS = "shared_remaps"
+
+
+@dataclass(frozen=True)
+class Following:
+    others: SharingLabels = field(default_factory=SharingLabels)
+    ids: dict[int, int] = field(default_factory=dict)  # The new id of each class that has or keeps a meaning.
+    kept_names: dict[int, str] = field(default_factory=dict)  # Those that only the other labels still need.
+    is_remap: bool = True  # Not where only names go back, and no id changes.
+
+    @property
+    def files(self) -> list[CountedFile]:
+        """The ones that change."""
+        moved = {old for old, new in self.ids.items() if old != new}
+        return [each for each in self.others.files if not moved.isdisjoint(each.classes)]
+
+    def rewrites(self, dataset: Dataset, progress: Progress) -> list[Rewrite]:
+        return [
+            Rewrite(file, content, yolo_labels(dataset, file, content).renumbered(self.ids).to_bytes())
+            for file, content, _ in tracked(self.files, "Renumbering other labels", progress)
+        ]
+
+    def operations(self, session: Session, remaps: int, description: str) -> list[Operation]:
+        """For a restore: the changes to what the store holds of the other label sets."""
+        views = sharing_sets(session, self.others.folders) if self.is_remap else []
+        return following_operations(views, self.ids, remaps, description)
+
+    def folders(self, dataset: Dataset) -> str:
+        return listed(list(map(dataset.relative, self.others.folders)))
+
+    def warnings(self, dataset: Dataset) -> list[str]:
+        if not self.kept_names:
+            return []
+        kept = listed([f"{class_id} {name}" for class_id, name in self.kept_names.items()])
+        return [f"The names keep {kept}, for {self.folders(dataset)}. To lose it, remap those labels too."]
+
+
+def follow(
+    session: Session,
+    others: SharingLabels,
+    moved: Mapping[int, int],
+    names: Mapping[int, str],
+    taken: Collection[int] = (),
+) -> Following:
+    """`names` are the new ones, and `moved` has the classes that live on in them. Any other class that
+    `others` use keeps its name, under an id that isn't `taken`."""
+    dataset, ids, kept = session.dataset, dict(moved), dict[int, str]()
+    before, by_name = dataset.names.in_file, {name: class_id for class_id, name in names.items()}
+    nameless = others.classes - before.keys() - moved.keys()
+    spare = (each for each in count(max([-1, *names, *taken]) + 1) if each not in nameless)
+    for old in sorted(others.classes - moved.keys()):
+        if old in nameless or not names:
+            ids[old] = old
+        elif before[old] in by_name:
+            ids[old] = by_name[before[old]]
+        else:
+            ids[old] = next(spare)
+            kept[ids[old]] = before[old]
+    following, obstacles = Following(others, ids, kept), []
+    if before != names and (named := sorted(nameless & names.keys())):
+        obstacles.append(
+            f"Class {named[0]} has no name there, and would become {names[named[0]]}. "
+            "Put its real name into the names file first."
+        )
+    if any(old != new for old, new in ids.items()):
+        unsaved = (dataset.path_of(each.file).parent for each in session.store.journal.unsaved())
+        if not set(others.folders).isdisjoint(unsaved):
+            obstacles.append("A window left unsaved changes there. Open those labels, and save them.")
+        obstacles += others.obstacles
+    if obstacles:
+        raise InputError(
+            f"Nothing was changed: the labels in {following.folders(dataset)} read the same names, and would "
+            f"change their meaning. {obstacles[0]}"
+        )
+    return following
+
+
+def follow_restore(
+    session: Session, numbering: Mapping[str, Any], rewrites: Sequence[Rewrite], progress: Progress
+) -> tuple[Following | None, list[Rewrite]]:
+    """For a restore to a point with this `numbering`. The other labels keep any work done since.
+
+    Also gives the `rewrites` without the other labels' files, and with the names that those still need.
+    """
+    dataset, path = session.dataset, names_path(session.dataset)
+    file, remaps = dataset.relative(path), batch.numbering(session.store).get(SHARED_REMAPS, [])
+    names_files = [each for each in rewrites if batch.holds_names(dataset, each.file)]
+    own = next((each for each in names_files if each.file == file), None)
+    steps = _steps_between(
+        remaps, numbering.get(SHARED_REMAPS, []), {file, *(each.file for each in names_files)}
+    )
+    if not (own or steps):
+        return None, list(rewrites)
+    others = find_other_labels(
+        session, [path, *(dataset.path_of(each.file) for each in names_files)], progress
+    )
+    moved = {each: each for each in (*dataset.names.in_file, *others.classes)}
+    for step in steps:
+        moved = {old: step[new] for old, new in moved.items() if new in step}
+    theirs, content = {each.file for each in others.files}, own.after if own else dataset.read_file(path)
+    with TemporaryDirectory() as folder:  # Names files are read and changed by their path.
+        (restored := Path(folder) / path.name).write_bytes(content or b"")
+        names = read_names(restored, dataset.style.codec)
+        moved = {old: new for old, new in moved.items() if new in names or not names}
+        following = follow(session, others, moved, names)
+        following = replace(following, is_remap=bool(steps or following.files))
+        if following.kept_names:
+            content = renamed_bytes(restored, names | following.kept_names, None, dataset.style.codec)
+    kept = [each for each in rewrites if each.file not in theirs and each is not own]
+    before = dataset.read_file(path)
+    return following, kept if content == before else [*kept, Rewrite(file, before, content)]
+
+
+def _steps_between(now: list[Any], then: list[Any], files: Collection[str]) -> list[dict[int, int]]:
+    """Back through the remaps made since, then forward through any that a restore has taken back."""
+    same = sum(takewhile(bool, map(eq, now, then)))
+    back = [{new: old for old, new in pairs} for file, pairs in reversed(now[same:]) if file in files]
+    return back + [dict(pairs) for file, pairs in then[same:] if file in files]

@@ -1,0 +1,418 @@
+"""Go back to a restore point: labels, names file and decisions, of the whole dataset or of some images."""
+
+import json
+import posixpath
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from operator import ne
+
+from hbb2obb_gui.core.boxes import Boxes
+from hbb2obb_gui.core.errors import InputError, ReviewError
+from hbb2obb_gui.core.progress import SILENT, Progress, tracked
+from hbb2obb_gui.core.words import counted, listed
+from hbb2obb_gui.dataset.labels.diff import edits_between
+from hbb2obb_gui.dataset.labels.interface import Labels
+from hbb2obb_gui.dataset.whole_files import parts_of, with_parts
+from hbb2obb_gui.review import batch
+from hbb2obb_gui.review.document import Document
+from hbb2obb_gui.review.label_sets import of_other_sets
+from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.stored_answers import renumbered_decisions, renumbered_marks
+from hbb2obb_gui.store import Store
+from hbb2obb_gui.store.changes import (
+    ANSWER,
+    COLLECTED,
+    CONVERSIONS,
+    COVERED,
+    DISPUTE,
+    DISPUTED_LABEL,
+    EDITED_BOX,
+    IMAGE,
+    SAMPLED,
+    SAMPLED_BOX,
+    VERSION,
+    Change,
+    Decision,
+    Operation,
+    OperationKind,
+    Verdict,
+    decision_change,
+)
+from hbb2obb_gui.store.contents import key_of
+from hbb2obb_gui.store.history import ORIGINALS, RestorePoint, Rewrite
+from hbb2obb_gui.store.ids import AFTER_ALL
+from hbb2obb_gui.store.merging import HISTORY_IS_TORN
+from hbb2obb_gui.tasks.rewrite import preparation
+from hbb2obb_gui.tasks.rewrite.remap.following import Following, follow_restore
+
+MOST_JOURNALLED_EDITS = 100_000  # Going back across a remap can change millions of lines.
+_ANY_SIZE = (1000, 1000)  # For telling which normalised box became which, without reading the image.
+_Parts = dict[str, tuple[bytes | None, bytes | None]]  # By image: its labels now, and at the point.
+_UNCOUNTED = (
+    COVERED,
+    DISPUTED_LABEL,
+    EDITED_BOX,
+    ANSWER,
+    CONVERSIONS,
+    COLLECTED,
+    VERSION,
+    DISPUTE,
+    SAMPLED,
+    SAMPLED_BOX,
+)
+
+
+@dataclass
+class RestorePlan:
+    """It is falsy where there is nothing to undo."""
+
+    point: RestorePoint
+    images: Sequence[str] | None  # None is the whole dataset.
+    rewrites: list[Rewrite] = field(default_factory=list)
+    changes: dict[str, Change] = field(default_factory=dict)  # By image.
+    changes_by_file: dict[str, int] = field(default_factory=dict)  # The lines that differ; at least 1.
+    decisions: int = 0
+    changes_classes: bool = False
+    undoable: bool = False  # The inverse of `changes` gives the present bytes back.
+    warnings: list[str] = field(default_factory=list)
+    lost: list[str] = field(default_factory=list)  # What a damaged store can no longer give back.
+    following: Following | None = None  # How other labels follow names that go back.
+    remaps: int = 0  # How many there had been at the point.
+    left: list[str] = field(default_factory=list)  # Files that are out of reach.
+
+    def __bool__(self) -> bool:
+        return bool(self.changes_by_file or self.changes)
+
+    @property
+    def summary(self) -> str:
+        if not self and self.lost:
+            return f"Nothing more can go back to {_title_of(self.point)}: the store was damaged."
+        if not self:
+            where = " in the open labels" if self.warnings else ""
+            return f"Nothing to undo since {_title_of(self.point)}{where}."
+        text = f"Going back to {_title_of(self.point)} will undo {self.counts}."
+        if removed := sum(rewrite.after is None for rewrite in self.rewrites):
+            text += f" It removes {counted(removed, 'file')} created since."
+        return text
+
+    @property
+    def counts(self) -> str:
+        files = self.changes_by_file
+        in_files = f"{counted(sum(files.values()), 'change')} in {counted(len(files), 'file')}"
+        return f"{in_files}, and {counted(self.decisions, 'decision')}" if self.decisions else in_files
+
+
+def refuse_damaged(store: Store) -> None:
+    """A damaged page reads as no rows, which must not pass for nothing to undo."""
+    if store.database.met_damage:
+        raise ReviewError("The store is damaged. Run this again: what can be read of it is then salvaged.")
+
+
+def _title_of(point: RestorePoint) -> str:
+    return point.description if point == ORIGINALS else f"restore point {point.number}"
+
+
+def point_numbered(session: Session, number: int) -> RestorePoint:
+    points = {point.number: point for point in (ORIGINALS, *session.store.history.points())}
+    if number not in points:
+        raise InputError(f"There is no restore point {number}; the last is {max(points)}. See --list.")
+    return points[number]
+
+
+def plan_restore(
+    session: Session,
+    point: RestorePoint,
+    images: Sequence[str] | None = None,
+    progress: Progress = SILENT,
+    *,
+    dry_run: bool = False,
+) -> RestorePlan:
+    """No `images` means the whole dataset. Unless `dry_run`, all unsaved edits are saved first."""
+    if not dry_run:
+        preparation.save_everything(session)
+    dataset, store = session.dataset, session.store
+    plan = RestorePlan(point, list(dict.fromkeys(images)) if images else None)
+    plan.warnings += preparation.unsaved_warnings(session)
+    owners = _by_file(session, plan.images or ())
+    keys = store.history.keys_at(point, next(iter(owners)) if len(owners) == 1 else None)
+    files = {file: key for file, key in keys.items() if file in owners or not owners}
+    labels = [
+        file for file in files if file not in batch.SETTING_FILES and not batch.holds_names(dataset, file)
+    ]
+    labels += (file for folder in store.journal.label_sets() if (file := f"{folder}/classes.yaml") in files)
+    others = of_other_sets(dataset, store, labels)
+    # A names file inside a label folder that has gone is that folder's.
+    others |= {
+        file for file in files if batch.holds_names(dataset, file) and batch.lacks_its_folder(dataset, file)
+    }
+    _plan_decisions(session, plan)
+    _plan_files(session, plan, {file: key for file, key in files.items() if file not in others}, progress)
+    following = [] if plan.images else _plan_following(session, plan, keys, progress)
+    if others := others - {each.file for each in following}:
+        plan.warnings.append(
+            f"Left as they are, being another label folder's: {listed(sorted(others))}. See --hbb_dir."
+        )
+    parts = _plan_lines(session, plan, owners, progress)
+    plan.rewrites += following
+    for file, before, after in following:
+        plan.changes_by_file[file] = sum(map(ne, (before or b"").splitlines(), (after or b"").splitlines()))
+    numbering = store.history.keys_at(point, batch.NUMBERING_FILE).values()
+    if set(numbering) - {key_of(batch.read_file(dataset, store, batch.NUMBERING_FILE))}:
+        _plan_across_remap(session, plan, keys)
+    if store.setting(HISTORY_IS_TORN):
+        edited = map(session.documents.file_of, store.journal.images(after=point.last_operation, edited=True))
+        plan.lost += [file for file in edited if file not in keys and (file in owners or not owners)]
+        plan.lost = plan.lost or ["perhaps some files' earliest versions"]
+    if plan.lost:
+        plan.warnings.append(
+            f"Lost when the store was damaged, and not restored: {listed(plan.lost, 20)}. "
+            "A file that does go back may only reach a later version than the one asked for."
+        )
+    refuse_damaged(store)
+    plan.undoable = bool(plan.images) and _is_undoable(session, plan, parts)
+    return plan
+
+
+def apply_restore(session: Session, plan: RestorePlan, progress: Progress = SILENT) -> Operation:
+    """It makes a restore point of its own, and an undo step too where the plan is `undoable`."""
+    if plan.changes_classes:
+        preparation.refuse_beside_other_windows(session)
+    session.save()  # An edit made since the plan stops the batch, and isn't lost.
+    what = listed(plan.images, 3) if plan.images else "the dataset"
+    description = f"Restore {what} to {_title_of(plan.point)}: {plan.counts}"
+    operation = Operation(description, tuple(plan.changes.values()), OperationKind.BATCH)
+    more = plan.following.operations(session, plan.remaps, description) if plan.following else []
+    batch.rewrite_files(session.dataset, session.store, plan.rewrites, operation, progress, more)
+    if plan.images:
+        preparation.read_again(session, plan.images)
+    else:
+        preparation.start_afresh(session)
+    if plan.undoable:
+        session.steps.record(operation)
+    return operation
+
+
+def _plan_decisions(session: Session, plan: RestorePlan) -> None:
+    journal, moment = session.store.journal, plan.point.last_operation
+    new_ids = _renumbered_since(session, plan, moment)
+    for image in plan.images or journal.images(after=moment):
+        then = journal.decisions(image, moment)
+        if new_ids:
+            boxes = _boxes_at(session, plan.point, image)
+            then = tuple(renumbered_decisions(then, new_ids, renumbered_marks(boxes, new_ids)))
+        change = decision_change(image, journal.decisions(image), then)
+        if change:
+            plan.changes[image] = change
+            added, removed = (
+                Counter(decision for decision in side if _is_counted(decision))
+                for side in (change.added, change.removed)
+            )
+            plan.decisions += max((added - removed).total(), (removed - added).total())
+
+
+def _renumbered_since(session: Session, plan: RestorePlan, moment: str) -> dict[int, int] | None:
+    """The ids that another program has given the classes since, as far as the restored names have them."""
+    renumberings, dataset = session.outside.renumberings, session.dataset
+    if not renumberings.since(moment):
+        return None
+    names_file = dataset.relative(dataset.names.path) if dataset.names.path and not plan.images else ""
+    writes = (
+        each.id for each in session.store.history.writes_of(names_file) if each.id > plan.point.last_write
+    )
+    steps = renumberings.since(moment, until=next(writes, AFTER_ALL))
+    return batch.remapped_ids([("", each.pairs) for each in steps], "")
+
+
+def _boxes_at(session: Session, point: RestorePoint, image: str) -> Boxes:
+    document, file = session.documents.read(image), session.documents.file_of(image)
+    for key in session.store.history.keys_at(point, file).values():
+        with suppress(ReviewError):
+            content = parts_of(session.dataset, file, session.store.history.content(key), [image])[image]
+            return _parsed(session, image, content).boxes(document.size)
+    return document.boxes
+
+
+def _content_at(session: Session, plan: RestorePlan, file: str, key: str | None) -> bytes | None:
+    """YOLO text that was kept before another program renumbered the classes gets the new ids."""
+    dataset, content = session.dataset, session.store.history.content(key)
+    is_yolo = not (dataset.format.labels or batch.holds_names(dataset, file))
+    if content and is_yolo and session.outside.renumberings.since(plan.point.last_write):
+        kept_at = next(
+            each.id for each in session.store.history.writes_of(file) if each.id > plan.point.last_write
+        )
+        if new_ids := _renumbered_since(session, plan, kept_at):
+            return dataset.parse_file(file, content).with_class_ids(new_ids).to_bytes()
+    return content
+
+
+def _is_counted(decision: Decision) -> bool:
+    """An edited box counts as its line, an answer repeats a decision, and an image's check mark is one."""
+    if decision.verdict is Verdict.CHECKED:
+        return decision.subject == IMAGE
+    return decision.subject not in _UNCOUNTED
+
+
+def _plan_files(
+    session: Session, plan: RestorePlan, keys: Mapping[str, str | None], progress: Progress
+) -> None:
+    dataset, store = session.dataset, session.store
+    files, outside = sorted(keys.keys() - set(batch.SETTING_FILES)), []
+    gone = []
+    for file in tracked(files, "Reading", progress):
+        if not batch.is_ours(dataset, file):
+            outside.append(file)
+        elif batch.lacks_its_folder(dataset, file):
+            gone.append(file)
+        else:
+            now = batch.read_file(dataset, store, file)
+            try:
+                then = _content_at(session, plan, file, keys[file])
+            except ReviewError:
+                if key_of(now) != keys[file]:
+                    plan.lost.append(file)
+                continue
+            if then != now:
+                plan.rewrites.append(Rewrite(file, now, then))
+                plan.changes_by_file[file] = 1
+    plan.left += outside + gone
+    if gone:
+        why = (
+            f"the folder {listed(sorted(set(map(posixpath.dirname, gone))))} has gone. If it was moved, "
+            "bring it back, or open it where it is. To get its old files, make it again, empty."
+        )
+        if not plan.rewrites:
+            raise InputError(f"Nothing was restored: {why}")
+        plan.warnings.append(f"{listed(gone)} can't go back: {why}")
+    if outside:
+        plan.warnings.append(
+            f"Left as they are, being outside the dataset: {listed(outside)}. "
+            "To restore them, run again with the --hbb_dir and --map_path that were used then."
+        )
+
+
+def _plan_following(
+    session: Session, plan: RestorePlan, keys: Mapping[str, str | None], progress: Progress
+) -> list[Rewrite]:
+    """Gives the rewrites that keep other labels' classes, if the names that they read go back."""
+    numbering = batch.numbering(session.store)
+    if batch.NUMBERING_FILE in keys:
+        numbering = json.loads(session.store.history.content(keys[batch.NUMBERING_FILE]) or b"{}")
+    plan.following, plan.rewrites = follow_restore(session, numbering, plan.rewrites, progress)
+    plan.changes_by_file = {each.file: 1 for each in plan.rewrites}
+    plan.remaps = len(numbering.get("remaps", []))
+    if plan.following is None:
+        return []
+    plan.warnings += plan.following.warnings(session.dataset)
+    return plan.following.rewrites(session.dataset, progress)
+
+
+def _plan_lines(
+    session: Session, plan: RestorePlan, owners: Mapping[str, list[str]], progress: Progress
+) -> _Parts:
+    labels = [r for r in plan.rewrites if r.file in owners or not batch.holds_names(session.dataset, r.file)]
+    plan.changes_classes = len(labels) < len(plan.rewrites)
+    owners = owners or _by_file(session, session.dataset.iter_images() if labels else ())
+    edited, parts = 0, _Parts()
+    for rewrite in tracked(labels, "Comparing", progress):
+        own, count = _differing_parts(session, rewrite, owners.get(rewrite.file, [])), 0
+        for image, (before, after) in own.items():
+            now, then = _parsed(session, image, before), _parsed(session, image, after)
+            edits = edits_between(now.objects(_ANY_SIZE), then.objects(_ANY_SIZE))
+            count += len(edits)
+            if image and edited + count <= MOST_JOURNALLED_EDITS:
+                change = replace(
+                    plan.changes.get(image, Change(image)),
+                    edits=edits,
+                    exists=None if (before is None) == (after is None) else before is None,
+                    units=(then if len(then.box_lines) else now).units,
+                )
+                plan.changes |= {image: change} if change else {}
+        plan.changes_by_file[rewrite.file] = count or 1
+        edited += count
+        if plan.images:
+            parts |= own
+            if session.dataset.coco:
+                _narrow(session, plan, rewrite, own)
+    if others := [rewrite.file for rewrite in labels if rewrite.file not in owners]:
+        plan.warnings.append(f"These belong to no image under review, and go back too: {listed(others)}.")
+    return parts
+
+
+def _differing_parts(session: Session, rewrite: Rewrite, images: list[str]) -> _Parts:
+    file, before, after = rewrite
+    if not session.dataset.coco:
+        return {next(iter(images), ""): (before, after)}
+    try:
+        now, then = (parts_of(session.dataset, file, content, images) for content in (before, after))
+    except InputError:  # A damaged file can be restored all the same.
+        return {}
+    return {image: (now[image], then[image]) for image in images if now[image] != then[image]}
+
+
+def _narrow(session: Session, plan: RestorePlan, rewrite: Rewrite, parts: _Parts) -> None:
+    """Limit a COCO file's rewrite to the chosen images. If no other has changed, the old bytes come back."""
+    dataset, (file, before, after) = session.dataset, rewrite
+    plan.rewrites.remove(rewrite)
+    if not (parts and before and after):
+        del plan.changes_by_file[file]
+        return
+    if with_parts(dataset, file, after, {image: now for image, (now, _) in parts.items()}) != before:
+        after = with_parts(dataset, file, before, {image: then for image, (_, then) in parts.items()})
+    plan.rewrites.append(Rewrite(file, before, after))
+
+
+def _by_file(session: Session, images: Iterable[str]) -> dict[str, list[str]]:
+    owners: dict[str, list[str]] = {}
+    for image in images:
+        owners.setdefault(session.documents.file_of(image), []).append(image)
+    return owners
+
+
+def _plan_across_remap(session: Session, plan: RestorePlan, keys: Mapping[str, str | None]) -> None:
+    dataset, store = session.dataset, session.store
+    remapped = batch.numbering(store).get("label_set", dataset.label_set)
+    if not plan.images and remapped != dataset.label_set:
+        raise InputError(
+            f"The classes of another label folder were renumbered after {_title_of(plan.point)}, and it "
+            "would be left with the wrong names. Restore that folder first, or choose a later point."
+        )
+    if not plan.images:
+        plan.changes_classes = True
+        plan.rewrites += [
+            Rewrite(file, batch.read_file(dataset, store, file), store.history.content(keys[file]))
+            for file in batch.SETTING_FILES
+            if file in keys
+        ]
+    elif plan:
+        plan.warnings.append(
+            f"The classes were renumbered after {_title_of(plan.point)}. What goes back gets the old class "
+            "ids, while the names and the other images keep the new ones. Choose a later point, or restore "
+            "the whole dataset."
+        )
+
+
+def _is_undoable(session: Session, plan: RestorePlan, parts: _Parts) -> bool:
+    """Undo puts lines back, so it can't repeat another program's change of a file's encoding or units."""
+    for image, (before, after) in parts.items():
+        now = session.documents.read(image)
+        then = Document(
+            now.image, now.size, _parsed(session, image, after), after, after is not None, locked=now.locked
+        )
+        change = plan.changes.get(now.image, Change(now.image))
+        try:
+            undone, _ = session.documents.changed(then, change.inverted())
+        except ReviewError:
+            return False
+        if undone.content != before or not undone.boxes.equals(now.boxes):
+            return False
+    return True
+
+
+def _parsed(session: Session, image: str, content: bytes | None) -> Labels:
+    """A damaged file has no lines, but can be restored all the same."""
+    try:
+        return session.dataset.parse_file("", content, image)
+    except InputError:
+        return session.dataset.parse_file("", None, image)

@@ -1,0 +1,91 @@
+"""The result of an audit: what was changed in the images of its sample."""
+
+import json
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from hbb2obb_gui.core.boxes import Boxes, same_place
+from hbb2obb_gui.core.words import counted
+from hbb2obb_gui.dataset.labels.diff import match_boxes
+from hbb2obb_gui.review.document import Document
+from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.store.changes import AUDITED, LEFT_OUT, SAMPLED, SAMPLED_BOX
+from hbb2obb_gui.tasks.team.error_rate import images_needed, rate_interval
+
+WANTED_BOUND, USUAL_BOUND = "audit_bound", 0.05  # A setting, and its default.
+_WELL_PLACED_IOU = 0.9
+
+
+class Audit(NamedTuple):
+    """docs/commands.md describes the fields. The last four are None until an image is audited."""
+
+    seed: int
+    population: int
+    sampled: int
+    audited: int
+    annotators: list[str]
+    objects: int
+    errors: int
+    wanted_bound: float
+    rate: float | None = None
+    low: float | None = None
+    high: float | None = None
+    more_images: int | None = None
+
+    @property
+    def text(self) -> str:
+        sample = (
+            f"a random sample of {self.sampled:,} of {counted(self.population, 'image')} (seed {self.seed})"
+        )
+        if self.rate is None or self.low is None or self.high is None:
+            return f"No image has been checked yet, in {sample}."
+        part = (
+            "Every box was checked in"
+            if self.audited == self.sampled
+            else f"So far {self.audited:,} were checked, of"
+        )
+        bound = f"{100 * self.wanted_bound:g}%"
+        if self.more_images is None:
+            more = f"The rate is above {bound}, so no larger sample would show it under that."
+        elif self.more_images:
+            more = f"To show it under {bound} would take about {counted(self.more_images, 'more image')}."
+        else:
+            more = f"That is under {bound}."
+        return (
+            f"{part} {sample}. {self.errors:,} of {counted(self.objects, 'object')} had a wrong box or none: "
+            f"{self.rate:.1%}. With 95% confidence, the dataset's rate when the sample was drawn was between "
+            f"{math.floor(1000 * self.low) / 1000:.1%} and {math.ceil(1000 * self.high) / 1000:.1%}. {more}"
+        )
+
+
+def audit_of(session: Session) -> Audit | None:
+    marks = session.store.journal.standing(SAMPLED)
+    documents = [each for image, _ in marks if not (each := session.documents.get(image)).mark(LEFT_OUT)]
+    if not documents:
+        return None
+    drawn = json.loads(max(marks, key=lambda pair: pair[1].time or 0)[1].note)
+    done = {each: mark.author for each in documents if each.readable and (mark := each.mark(AUDITED))}
+    errors, objects = np.array(list(map(_counts, done)), np.intp).reshape(-1, 2).T
+    population, bound = max(drawn["images"], len(documents)), session.store.setting(WANTED_BOUND, USUAL_BOUND)
+    names, totals = sorted(set(done.values())), (int(objects.sum()), int(errors.sum()))
+    audit = Audit(drawn["seed"], population, len(documents), len(done), names, *totals, bound)
+    if not done:
+        return audit
+    low, high = rate_interval(errors, objects, population)
+    more = images_needed(errors, objects, population, bound)
+    return audit._replace(rate=audit.errors / max(audit.objects, 1), low=low, high=high, more_images=more)
+
+
+def _counts(document: Document) -> tuple[int, int]:
+    """The image's numbers of errors and of objects. Objects are the boxes it had, and those added since."""
+    had = Boxes.from_rows(
+        [(each.class_id, *each.box) for each in document.decisions if each.subject == SAMPLED_BOX]
+    )
+    has = Boxes.from_rows(document.boxes.rows())  # The sample holds bounds alone.
+    matches = match_boxes(had, has)
+    old, new = had[list(matches)], has[list(matches.values())]
+    is_in_place = (old.iou(new) >= _WELL_PLACED_IOU) | same_place(old.bounds, new.bounds)
+    objects = len(had) + len(has) - len(matches)
+    return objects - int((is_in_place & (old.classes == new.classes)).sum()), objects

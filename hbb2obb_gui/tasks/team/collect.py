@@ -1,0 +1,263 @@
+"""Take annotators' packages back into the dataset, as one step."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby, pairwise
+from operator import attrgetter, itemgetter
+from pathlib import Path
+from typing import Any
+
+from hbb2obb_gui.core.errors import InputError, ReviewError
+from hbb2obb_gui.core.paths import STORE_FOLDER
+from hbb2obb_gui.core.progress import Progress, tracked
+from hbb2obb_gui.core.words import counted, listed
+from hbb2obb_gui.dataset.discovery.roots import absolute
+from hbb2obb_gui.dataset.exchange.collection import Summary
+from hbb2obb_gui.dataset.labels.coco import CocoLabels
+from hbb2obb_gui.dataset.labels.objects import differing_fields
+from hbb2obb_gui.dataset.whole_files import with_parts
+from hbb2obb_gui.findings.compare import NONE
+from hbb2obb_gui.review.batch import read_file, rewrite_files
+from hbb2obb_gui.review.document import Document
+from hbb2obb_gui.review.image_review import open_flags
+from hbb2obb_gui.review.journalled import COLLECTING, SignedEdit, journalled_edits, steps_of
+from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.store.changes import (
+    COLLECTED,
+    IMAGE,
+    LEFT_OUT,
+    WHOLE_IMAGE,
+    Change,
+    Decision,
+    Operation,
+    OperationKind,
+    Verdict,
+    decision_change,
+)
+from hbb2obb_gui.store.history import Rewrite
+from hbb2obb_gui.tasks.rewrite.preparation import start_afresh
+from hbb2obb_gui.tasks.team.joining import Joined, join
+from hbb2obb_gui.tasks.team.opinions import Ballot
+from hbb2obb_gui.tasks.team.package import SPLITS_MADE, Original, handed_over, with_detector
+from hbb2obb_gui.tasks.team.record import (
+    COLLECTED_FROM,
+    Collected,
+    Voice,
+    records_content,
+    records_from,
+    records_of,
+)
+from hbb2obb_gui.tasks.team.returned import Returned, read_package, split_ids
+from hbb2obb_gui.tasks.team.split_ids import SplitIds
+
+_MARKS = {IMAGE: "checked", LEFT_OUT: "left out"}
+_COLUMNS = "decisions", "added", "deleted", "changed", "disputed"
+
+
+@dataclass
+class CollectPlan:
+    """It is falsy where the dataset has all of the work already."""
+
+    names: list[str]
+    splits: set[str]
+    documents: dict[str, tuple[Document, Document]] = field(default_factory=dict)  # Before and after.
+    records: dict[str, bytes] = field(default_factory=dict)
+    edits: list[tuple[str, Change]] = field(default_factory=list)  # With the annotator.
+    counts: Counter[tuple[str, str]] = field(default_factory=Counter)  # By annotator and column.
+    lines: list[str] = field(default_factory=list)  # What happens to each image.
+    disputes: int = 0
+    skeletons: dict[str, dict[str, Any]] = field(default_factory=dict)  # As in `Returned`.
+    warnings: list[str] = field(default_factory=list)
+
+    def __bool__(self) -> bool:
+        return bool(self.documents)
+
+    @property
+    def outcome(self) -> Summary:
+        rows = ([name, *(f"{self.counts[name, each]:,}" for each in _COLUMNS)] for name in self.names)
+        files = sum(old.content != new.content for old, new in self.documents.values())
+        text = f"work on {counted(len(self.documents), 'image')}: {files:,} with changed labels, "
+        text += counted(self.disputes, "new dispute")
+        return Summary(text, self.warnings, [["annotator", *_COLUMNS], *rows])
+
+
+def plan_collect(session: Session, folders: Sequence[Path], progress: Progress) -> CollectPlan:
+    """Changes nothing in the dataset."""
+    warnings = list[str]()
+    packages = [
+        read_package(each, session, warnings.append, progress)
+        for each in dict.fromkeys(map(absolute, folders))
+    ]
+    identity = attrgetter("manifest.split", "manifest.annotator")
+    packages.sort(key=identity)
+    for a, b in pairwise(packages):
+        if identity(a) == identity(b):
+            raise InputError(f"{a.folder} and {b.folder} are copies of one package. Name only the latest.")
+    names = sorted({each.manifest.annotator for each in packages})
+    splits = {each.manifest.split for each in packages}
+    plan, known = CollectPlan(names, splits, warnings=warnings), set(session.dataset.iter_images())
+    plan.skeletons = {name: each for package in packages for name, each in package.skeletons.items()}
+    edits, touched = journalled_edits(session.store.journal), set(session.store.journal.images())
+    unsaved = {each.image for each in session.store.journal.unsaved()}
+    for _, of_split in groupby(packages, lambda each: each.manifest.split):
+        holders = defaultdict(list)
+        for package in of_split:
+            for image, document in package.documents.items():
+                is_edited = document.content != package.manifest.images[image].labels
+                if is_edited or image in package.stamps or image in touched:
+                    holders[image].append(package)
+        for image in tracked(sorted(holders), "Joining", progress):
+            if image in unsaved:
+                raise ReviewError(
+                    f"Nothing was collected: a window has unsaved changes to {image}. Save them first."
+                )
+            present = session.documents.read(image) if image in known else None
+            if why := _obstacle(session, present, holders[image][0].manifest.images[image]):
+                plan.warnings.append(f"The work on {image} stays in its package: {why}")
+            elif present:
+                _plan_image(session, plan, present, holders[image], edits[image])
+    return plan
+
+
+def apply_collect(session: Session, plan: CollectPlan, progress: Progress) -> None:
+    dataset, store, changes = session.dataset, session.store, []
+    parts = defaultdict[str, dict[str, bytes | None]](dict)
+    for image, (old, new) in plan.documents.items():
+        mark = Decision(COLLECTED, Verdict.EDIT, WHOLE_IMAGE, NONE, store.history.keep(plan.records[image]))
+        others = [each for each in new.decisions if each.subject != COLLECTED]
+        changes.append(decision_change(image, old.decisions, [*others, mark]))
+        if old.content != new.content:
+            parts[session.documents.file_of(image)][image] = new.content
+        if (now := session.documents.read(image)).saved != old.saved or now.decisions != old.decisions:
+            raise ReviewError(f"Nothing was collected: {image} has just been changed here. Try again.")
+    rewrites = []
+    for file, contents in parts.items():
+        if dataset.coco:
+            before = read_file(dataset, store, file) or b""
+            rewrites.append(
+                Rewrite(file, before, with_parts(dataset, file, before, contents, plan.skeletons))
+            )
+        else:
+            rewrites += [
+                Rewrite(file, plan.documents[image][0].saved, each) for image, each in contents.items()
+            ]
+    by_author = []
+    for name, run in groupby(plan.edits, itemgetter(0)):
+        description = f"{COLLECTING}{name or 'others, which differs'}"
+        by_author.append(Operation(description, tuple(each for _, each in run), OperationKind.BATCH, name))
+    operation = Operation(f"{COLLECTING}{listed(plan.names)}", tuple(changes), OperationKind.BATCH)
+    rewrite_files(dataset, store, rewrites, operation, progress, by_author)
+    store.remember(SPLITS_MADE, sorted({*store.setting(SPLITS_MADE, []), *plan.splits}))
+    store.remember(COLLECTED_FROM, sorted({*store.setting(COLLECTED_FROM, []), *plan.names}))
+    start_afresh(session)
+
+
+def _obstacle(session: Session, document: Document | None, original: Original) -> str | None:
+    """Why an image's work can't be collected, if it can't."""
+    if document is None:
+        return "the image is not here."
+    if not document.locked and session.store.cache.hash_of(document.image) != original.digest:
+        return "the image has been replaced here."
+    return document.locked
+
+
+def _plan_image(
+    session: Session, plan: CollectPlan, present: Document, packages: list[Returned], edits: list[SignedEdit]
+) -> None:
+    image, manifest = present.image, packages[0].manifest
+    # The packages of an earlier split may have planned changes to the image already.
+    first, document = plan.documents.get(image, (present, present))
+    records = (
+        records_from(plan.records[image])
+        if image in plan.records
+        else records_of(first.decisions, session.store)
+    )
+    record, original = records.get(manifest.split, Collected()), manifest.images[image]
+    base, new_ids = session.dataset.parse(image, original.labels), split_ids(manifest, session.dataset)
+    if session.dataset.format.labels:  # Its lines hold names, which have just been read as today's ids.
+        base = base.with_class_ids(new_ids)
+    ballot = Ballot(base, document.size, manifest.split)
+    known = [*original.decisions, *(each for voice in record.voices.values() for each in voice.added)]
+    voices, stamps = {}, dict(record.stamps)
+    for package in packages:
+        name, stamp = package.manifest.annotator, package.stamps.get(image, "")
+        if stamp < stamps.get(name, ""):
+            why = "is older" if package.has_store else f"lacks its {STORE_FOLDER} folder, and may be older"
+            raise InputError(
+                f"{package.folder} {why} than a copy that was collected. Name the latest, whole."
+            )
+        earlier = record.voices.get(name, Voice())
+        theirs = SplitIds(package.new_ids, known).there(package.documents[image])
+        if (voice := _voice(package, theirs, ballot, earlier, stamps.get(name, ""))) != earlier:
+            voices[name], stamps[name] = voice, max(stamp, stamps.get(name, ""))
+            plan.counts[name, "decisions"] += sum(
+                bool(each.answer) for each in set(voice.added) - set(earlier.added)
+            )
+    # Release 1.1.0 took a reformatted line for the dataset's own change, and passed over fixes for it.
+    if not voices and not (record.is_by_whole_lines and record.here):
+        return
+    # What this split's packages brought is in the record already, and so is what was done before that.
+    since = record.latest or manifest.split
+    steps = steps_of(
+        (each for each in edits if each.operation > since and not each.is_collected),
+        document.labels,
+        document.size,
+    )
+    record = replace(record, stamps=stamps)
+    ids = SplitIds(new_ids, known)
+    joined = join(ids.there(document), ballot, original, record, voices, session.dataset.root.name, steps)
+    edits_made = [(name, ids.edit_back(edit, joined.document.labels)) for name, edit in joined.edits]
+    joined = joined._replace(document=ids.back(joined.document), edits=edits_made)
+    plan.warnings += [
+        f"{image} is flagged, as two changes to it can't be joined: {each}." for each in joined.unsettled
+    ]
+    plan.documents[image] = first, joined.document
+    record = replace(joined.record, latest=max(since, session.store.journal.latest(image)))
+    plan.records[image] = records_content(records | {manifest.split: record})
+    plan.edits += [(name, Change(image, (edit,), units=document.labels.units)) for name, edit in joined.edits]
+    _add_to_summary(plan, document, joined)
+
+
+def _add_to_summary(plan: CollectPlan, document: Document, joined: Joined) -> None:
+    plan.disputes += len(joined.disputes)
+    told = Counter[str]()
+    for name, edit in joined.edits:
+        action = "added" if edit.old is None else "deleted" if edit.new is None else "changed"
+        plan.counts[name, action] += 1
+        told[f"{action} by {name}" if name else "taken back"] += 1
+    told.update(["disputed"] * len(joined.disputes))
+    plan.counts.update(
+        (name, "disputed") for each in joined.disputes for version in each.versions for name in version.names
+    )
+    news = set(joined.document.decisions).difference(document.decisions)
+    flags = (each for each in open_flags(joined.document.decisions) if each in news)
+    told.update(f"flagged by {each.author}" if each.author else "flagged" for each in flags)
+    parts = [f"{count:,} {what}" for what, count in told.items()]
+    parts += sorted(f"{_MARKS[each.subject]} by {each.author}" for each in news if each.subject in _MARKS)
+    plan.lines += [f"{document.image}: {', '.join(parts)}"] * bool(parts)
+
+
+def _voice(package: Returned, document: Document, ballot: Ballot, earlier: Voice, collected_at: str) -> Voice:
+    manifest, image = package.manifest, document.image
+    original, added, removed = manifest.images[image], earlier.added, earlier.removed
+    if package.has_store:
+        decisions = with_detector(handed_over(document.decisions), *manifest.detectors[::-1])
+        added = tuple(each for each in decisions if each not in original.decisions)
+        removed = tuple(each for each in original.decisions if each not in decisions)
+    name, old, new = manifest.annotator, ballot.base.image_fields, document.labels.image_fields
+    steps = steps_of(package.edits[image], ballot.base, ballot.size)
+    since = [
+        step for step, each in zip(steps, package.edits[image], strict=True) if each.operation > collected_at
+    ]
+    edits = ballot.continued(ballot.edits(name, document.labels, steps), earlier.opinions, since)
+    paths = sorted(each for each in differing_fields(old, new) if isinstance(each, tuple))
+    if isinstance(ballot.base, CocoLabels) and not manifest.has_image_entries:
+        paths = []
+    return Voice(
+        (*edits, *ballot.stances(name, document, added, edits)),
+        added,
+        removed,
+        document.exists and original.labels is None,
+        tuple((path, new[path].value if path in new else None) for path in paths),
+    )

@@ -1,0 +1,249 @@
+"""Join annotators' work on one image with what the dataset has now.
+
+The result is worked out anew from every voice so far, so it doesn't depend on who came first.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import combinations
+from typing import Any, NamedTuple
+
+from hbb2obb_gui.core.boxes import rounded
+from hbb2obb_gui.dataset.labels.diff import LineEdit, Step, match_objects
+from hbb2obb_gui.dataset.labels.interface import Labels
+from hbb2obb_gui.dataset.labels.objects import (
+    CLASS,
+    SHAPE,
+    FieldPath,
+    Key,
+    LabelObject,
+    derived_keys,
+    differences,
+)
+from hbb2obb_gui.findings.compare import NONE
+from hbb2obb_gui.findings.disputes import Dispute
+from hbb2obb_gui.review.document import Document
+from hbb2obb_gui.review.image_review import at_same_place
+from hbb2obb_gui.review.stored_disputes import DISPUTE_SUBJECTS, version_decisions, versions_among
+from hbb2obb_gui.store.changes import (
+    DISPUTE,
+    EDITED_BOX,
+    WHOLE_IMAGE,
+    Decision,
+    Verdict,
+)
+from hbb2obb_gui.tasks.team.changes_here import with_changes_here
+from hbb2obb_gui.tasks.team.opinions import HERE, Ballot
+from hbb2obb_gui.tasks.team.package import Original
+from hbb2obb_gui.tasks.team.record import Collected, Credit, Voice
+from hbb2obb_gui.tasks.team.rulings import EXISTENCE, Ruling, rulings_of
+
+
+class Joined(NamedTuple):
+    document: Document
+    record: Collected
+    edits: list[tuple[str, LineEdit]]  # With their annotators. One by HERE takes an earlier edit back.
+    disputes: list[Dispute]  # The new ones.
+    unsettled: list[str]  # The new disagreements that no dispute can show. Each has become a flag.
+
+
+def join(
+    document: Document,
+    ballot: Ballot,
+    original: Original,
+    record: Collected,
+    voices: dict[str, Voice],
+    home: str,
+    steps: Sequence[Step],
+) -> Joined:
+    """Apply `voices`, which replace the same annotators' earlier ones in `record`, to the document.
+
+    `home` names the dataset's own version in a dispute. `steps` are its edits since the last collection.
+    """
+    now, before = ballot.objects_in(document.labels), rulings_of(ballot, record)
+    collected = {each for voice in record.voices.values() for each in voice.added}
+    own = [each for each in document.decisions if each not in collected and each not in original.decisions]
+    stored = _stored_disputes(ballot, before, document.decisions)
+    after, places = with_changes_here(ballot, record, before, stored, now, steps)
+    stances = [each for each in ballot.stances(HERE, document, own, after.here) if each not in after.here]
+    after = replace(after, here=(*after.here, *stances), voices=record.voices | voices)
+    rulings = rulings_of(ballot, after)
+
+    name = next((each.author for each in reversed(own) if each.time and each.author), home)
+    if name in after.voices:
+        name += " (here)"
+    new = [_named(each.dispute, name) for each in rulings if each.dispute]
+    shown = {each for decisions in stored.values() for each in decisions}
+    decisions = _decisions(
+        [each for each in document.decisions if each not in shown], original, record, after
+    )
+    decisions += [each for dispute in new for each in version_decisions(dispute)]
+
+    lines, edits = _lines(document.labels, ballot, now, places, rulings)
+    labels, unsettled = _with_image_fields(document.labels.with_lines(lines), ballot, record, voices)
+    told = {each.unsettled for each in before}
+    unsettled += [each.unsettled for each in rulings if each.unsettled and each.unsettled not in told]
+    decisions += [Decision(EDITED_BOX, Verdict.FLAG, WHOLE_IMAGE, NONE, each) for each in unsettled]
+
+    was_there = document.exists and not record.made_file
+    is_wanted = any(each.made_file for each in after.voices.values()) and not new
+    exists = labels.holds_anything(lines) or was_there or is_wanted
+    joined = replace(document, labels=labels, exists=exists, decisions=tuple(decisions))
+    after = replace(
+        after,
+        made_file=exists and not was_there,
+        credits=tuple(_credits(ballot, rulings)),
+        agreement=_agreement(ballot, after),
+    )
+    known = {(each.box, each.note) for each in shown if each.subject == DISPUTE}
+    fresh = [each for each in new if (each.place, each.key) not in known]
+    return Joined(joined, after, edits, fresh, unsettled)
+
+
+def _stored_disputes(
+    ballot: Ballot, rulings: list[Ruling], decisions: Sequence[Decision]
+) -> dict[int, list[Decision]]:
+    """By the position of its ruling, the decisions that store each dispute that is still open."""
+    by_key, found = defaultdict[str, list[Decision]](list), {}
+    for each in decisions:
+        if each.subject in DISPUTE_SUBJECTS:
+            by_key[each.note.partition(" ")[0]].append(each)
+    for at, ruling in enumerate(rulings):
+        stored = by_key[ballot.dispute_key(ruling.origin)]
+        if ruling.origin is None:  # All new objects have one key.
+            stored = versions_among(stored, ruling.dispute) if ruling.dispute else []
+        if any(each.subject == DISPUTE for each in stored):
+            found[at] = stored
+    return found
+
+
+def _lines(
+    labels: Labels, ballot: Ballot, now: list[LabelObject], places: dict[int, int], rulings: list[Ruling]
+) -> tuple[list[str], list[tuple[str, LineEdit]]]:
+    """The file's lines, and the journal's edits that lead to them: one for each object and annotator."""
+    lines, edits = list[str](), list[tuple[str, LineEdit]]()
+    rows = _in_order(now, places, rulings)
+    origins = {at: origin for origin, at in places.items()}
+    for gone in sorted(set(range(len(now))) - {at for at, _ in rows}):
+        names = rulings[origins[gone]].authors.get(EXISTENCE, ()) if gone in origins else ()
+        edits.append(((*names, HERE)[0], LineEdit(gone, labels.lines[gone], None)))
+    for at, ruling in rows:
+        assert ruling.result
+        position = len(lines) if at is None else at
+        if at is None:
+            present = ruling.result if ruling.origin is None else ballot.objects[ruling.origin]
+            line = labels.adopted(present, ballot.size)
+            edits.append(((*ruling.authors.get(EXISTENCE, ()), HERE)[0], LineEdit(position, None, line)))
+        else:
+            present, line = now[at], labels.lines[at]
+        by_author, derived = dict[str, list[Key]](), derived_keys(present, ruling.result)
+        for key in sorted(differences(present, ruling.result), key=lambda key: (key != SHAPE, str(key))):
+            whose = SHAPE if key in derived and key not in ruling.authors else key
+            by_author.setdefault(ruling.authors.get(whose, (HERE,))[0], []).append(key)
+        for name, keys in by_author.items():
+            old, line = line, labels.with_fields(line, ruling.result, keys, ballot.size)
+            if line != old:
+                edits.append((name, LineEdit(position, old, line)))
+        lines.append(line)
+    return lines, edits
+
+
+def _in_order(
+    now: list[LabelObject], places: dict[int, int], rulings: list[Ruling]
+) -> list[tuple[int | None, Ruling]]:
+    """The rulings that give a line, each with its present position. Collected objects come last."""
+    taken = set(places.values())
+    new = [each for each in rulings if each.origin is None and each.result]
+    spare = [None if at in taken else each for at, each in enumerate(now)]
+    found = match_objects([each.result for each in new], spare, by_ids=False)
+    staying = {at: rulings[origin] for origin, at in places.items() if rulings[origin].result}
+    collected = []
+    for number, ruling in enumerate(new):
+        if number in found and HERE in ruling.authors.get(EXISTENCE, (HERE,)):
+            staying[found[number]] = ruling
+        else:
+            collected.append((found.get(number), ruling))
+    rows: list[tuple[int | None, Ruling]] = [(at, staying[at]) for at in sorted(staying)]
+    for ruling in rulings:
+        if ruling.origin is not None and ruling.result and ruling.origin not in places:  # It comes back.
+            earlier = (
+                at + 1
+                for at, (_, other) in enumerate(rows)
+                if other.origin is not None and other.origin < ruling.origin
+            )
+            rows.insert(max(earlier, default=0), (None, ruling))
+    return rows + sorted(collected, key=lambda row: _by_place(row[1]))
+
+
+def _with_image_fields(
+    labels: Labels, ballot: Ballot, record: Collected, voices: Mapping[str, Voice]
+) -> tuple[Labels, list[str]]:
+    """Also gives words for the fields that somebody else has set otherwise. Those stay as they are."""
+    unsettled = []
+    at_split: dict[Key, Any] = {path: each.value for path, each in ballot.base.image_fields.items()}
+    for name, voice in sorted(voices.items()):
+        earlier, latest = (dict(each.image_fields) for each in (record.voices.get(name, Voice()), voice))
+        changes: dict[FieldPath, Any] = {}
+        for path in earlier | latest:
+            had, wants = (each.get(path, at_split.get(path)) for each in (earlier, latest))
+            present = labels.image_fields[path].value if path in labels.image_fields else None
+            if present == had != wants:
+                changes[path] = wants
+            elif wants not in (had, present):
+                unsettled.append(f"{name} has {'.'.join(path)} {wants!r}, but {present!r} stays")
+        if changes:
+            labels = labels.with_image_fields(changes)
+    return labels, unsettled
+
+
+def _decisions(
+    present: list[Decision], original: Original, before: Collected, after: Collected
+) -> list[Decision]:
+    """The joined decisions, by time and with open flags last, since the latest about a finding applies."""
+    had, has = (
+        [each for _, voice in sorted(r.voices.items()) for each in voice.added] for r in (before, after)
+    )
+    gone = set(had).difference(has).union(*(voice.removed for voice in after.voices.values()))
+    decisions = [each for each in present if each not in gone] + [each for each in has if each not in had]
+    later = [each for each in decisions if each not in original.decisions]
+    whose = {each: name for name, voice in after.voices.items() for each in voice.added}
+
+    def is_open_flag(flag: Decision) -> bool:
+        """Only somebody who could see a flag closes it: its annotator, or one working in the dataset."""
+        return flag.verdict is Verdict.FLAG and not any(
+            each.verdict.settles and whose.get(each) in (None, whose.get(flag)) and at_same_place(each, flag)
+            for each in later[later.index(flag) :]
+        )
+
+    in_order = sorted(later, key=lambda each: (is_open_flag(each), each.time or 0, each.author))
+    return [each for each in decisions if each in original.decisions] + in_order
+
+
+def _credits(ballot: Ballot, rulings: list[Ruling]) -> Iterator[Credit]:
+    for ruling in rulings:
+        subject = ruling.result or (None if ruling.origin is None else ballot.objects[ruling.origin])
+        for key in (EXISTENCE, CLASS, SHAPE):
+            names = ruling.authors.get(key)
+            if subject and subject.box and names and HERE not in names:
+                yield Credit(rounded(subject.box.bounds), names, key)
+
+
+def _agreement(ballot: Ballot, record: Collected) -> tuple[tuple[str, str, int, int], ...]:
+    pairs = []
+    for names in combinations(sorted(record.voices), 2):
+        rulings = rulings_of(ballot, Collected({name: record.voices[name] for name in names}))
+        both = [each for each in rulings if len({opinion.name for opinion in each.opinions}) == 2]
+        pairs.append((*names, len(both), sum(not each.dispute for each in both)))
+    return tuple(pairs)
+
+
+def _named(dispute: Dispute, home: str) -> Dispute:
+    versions = (each._replace(names=(home,)) if each.names == (HERE,) else each for each in dispute.versions)
+    return dispute._replace(versions=tuple(versions))
+
+
+def _by_place(ruling: Ruling) -> tuple[list[float], str]:
+    assert ruling.result
+    box = ruling.result.box
+    return box.bounds.tolist() if box else [], ruling.result.line

@@ -1,0 +1,159 @@
+"""Read a package that has come back, and refuse one that doesn't belong here or isn't whole."""
+
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.paths import STORE_FOLDER
+from hbb2obb_gui.core.progress import Progress, tracked
+from hbb2obb_gui.core.words import counted, listed
+from hbb2obb_gui.dataset.dataset import USUAL_LABELS, Dataset
+from hbb2obb_gui.dataset.discovery.roots import absolute
+from hbb2obb_gui.dataset.labels.diff import match_objects
+from hbb2obb_gui.dataset.labels.objects import real_differences
+from hbb2obb_gui.review.batch import numbering
+from hbb2obb_gui.review.document import Document
+from hbb2obb_gui.review.journalled import SignedEdit, journalled_edits
+from hbb2obb_gui.review.label_sets import name_today
+from hbb2obb_gui.review.opening import Request, open_session, storeless_session
+from hbb2obb_gui.review.renumbering import ids_by_name
+from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.store import location
+from hbb2obb_gui.tasks.rewrite.restore import refuse_damaged
+from hbb2obb_gui.tasks.team.package import SPLITS_MADE, Manifest, Original, read_manifest
+
+
+class Returned(NamedTuple):
+    folder: Path
+    manifest: Manifest
+    documents: dict[str, Document]  # With their unsaved edits.
+    stamps: dict[str, str]  # By image: the id of its latest operation.
+    edits: dict[str, list[SignedEdit]]  # By image.
+    has_store: bool
+    new_ids: dict[int, int]  # The split's class ids by its own, where another program has renumbered them.
+    skeletons: dict[str, dict[str, Any]]  # Its COCO categories' `keypoints` and `skeleton`, by their names.
+
+
+def read_package(folder: Path, session: Session, warn: Callable[[str], None], progress: Progress) -> Returned:
+    manifest = read_manifest(folder)
+    _check_origin(folder, manifest, session)
+    has_store = location.has_store(absolute(folder))
+    hbb_dir = absolute(folder / manifest.hbb_dir) if manifest.hbb_dir else None
+    request = Request(folder, hbb_dir, encoding=session.dataset.style.codec)
+
+    def notify(text: str) -> None:
+        warn(f"{folder}: {text}")
+
+    with (
+        open_session(request, notify)
+        if has_store
+        else storeless_session(request.dataset(), notify) as package
+    ):
+        if package.dataset.chosen != hbb_dir and package.dataset.label_set != USUAL_LABELS:
+            raise InputError(
+                f"{folder} was reviewed with --hbb_dir {package.dataset.label_set}, which isn't its labels."
+            )
+        new_ids = _checked_classes(folder, manifest, package, session.dataset)
+        if recovered := package.recover():
+            warn(
+                f"{folder} had unsaved changes to {counted(len(recovered), 'image')}. They are collected too."
+            )
+        if unsaved := package.store.journal.unsaved():
+            raise InputError(
+                f"A window has unsaved changes to {listed([each.image for each in unsaved], 3)} in {folder}. "
+                "Save them there, and collect again."
+            )
+        images = tracked(list(manifest.images), f"Reading {folder.name}", progress)
+        documents = {image: _checked(folder, package, image, manifest.images[image]) for image in images}
+        stamps = {image: package.store.journal.latest(image) for image in package.store.journal.images()}
+        if gained := [each for each in package.dataset.iter_images() if each not in documents]:
+            warn(f"{folder} has gained images, which are not collected: {listed(gained)}.")
+        edits = journalled_edits(package.store.journal)
+        files = package.dataset.coco.readable() if package.dataset.coco else []
+        skeletons = {name: each for file in files for name, each in file.skeletons().items()}
+        refuse_damaged(package.store)
+    if not has_store:
+        warn(f"{folder} lacks its {STORE_FOLDER} folder, so its decisions and notes are not collected.")
+    return Returned(folder, manifest, documents, stamps, edits, has_store, new_ids, skeletons)
+
+
+def _check_origin(folder: Path, manifest: Manifest, session: Session) -> None:
+    dataset, store = session.dataset, session.store
+    label_set = name_today(store, manifest.label_set, since=manifest.split)
+    if label_set != dataset.label_set:
+        which = "no --hbb_dir" if label_set == USUAL_LABELS else f"--hbb_dir {label_set}"
+        raise InputError(
+            f"{folder} was split from other labels of {manifest.dataset}. Collect it with {which}."
+        )
+    if manifest.split not in store.setting(SPLITS_MADE, []):
+        # The store may have been lost. The package fits if its images and labels are unchanged here.
+        ours = set(dataset.iter_images())
+        for image, (digest, labels, _) in manifest.images.items():
+            if image not in ours or store.cache.hash_of(image) != digest or _differs(session, image, labels):
+                raise InputError(
+                    f"{folder} was split from another dataset, called {manifest.dataset}: {image} differs "
+                    f"here. Collect it into that one, with its {STORE_FOLDER} folder."
+                )
+    names, moved = dataset.names.by_id, split_ids(manifest, dataset)
+    gone = (key for key, name in manifest.names.items() if name not in names.values())
+    # A YOLO class may have a new name, as long as it has kept its id.
+    if manifest.remap != numbering(store).get("remap", "") or any(
+        dataset.format.labels or key in moved for key in gone
+    ):
+        raise InputError(
+            f"{folder} is from before a remap or a renaming of the classes here, so its ids would be wrong. "
+            "Take that back (see `restore --list`), collect, and then do it again."
+        )
+
+
+def split_ids(manifest: Manifest, dataset: Dataset) -> dict[int, int]:
+    """The ids that the classes had at the split, by those that they have now, where they differ."""
+    return ids_by_name(dataset.names.by_id, manifest.names.items())
+
+
+def _differs(session: Session, image: str, content: bytes | None) -> bool:
+    document = session.documents.read(image)
+    old, new = (
+        each.objects(document.size) for each in (session.dataset.parse(image, content), document.labels)
+    )
+    found = match_objects(old, new, None)
+    return not len(old) == len(new) == len(found) or any(
+        real_differences(old[a], new[b]) for a, b in found.items()
+    )
+
+
+def _checked_classes(folder: Path, manifest: Manifest, package: Session, dataset: Dataset) -> dict[int, int]:
+    """Gives the split's ids by the package's."""
+    if numbering(package.store):
+        raise InputError(
+            f"The classes of {folder} were remapped after the split. Take that back with `restore`."
+        )
+    moved = split_ids(manifest, dataset)
+    known = [
+        *manifest.names.items(),
+        *((moved.get(key, key), name) for key, name in dataset.names.by_id.items()),
+    ]
+    for class_id, name in package.dataset.names.by_id.items():
+        if name not in (*manifest.names.values(), *dataset.names.by_id.values()):
+            raise InputError(
+                f"Class {class_id} is “{name}” in {folder}, and not here. Give it that name here, in "
+                "Edit → Classes, or put the package's names back."
+            )
+    return ids_by_name(package.dataset.names.by_id, known)
+
+
+def _checked(folder: Path, package: Session, image: str, original: Original) -> Document:
+    document, file = package.documents.get(image), package.documents.file_of(image)
+    fault = document.locked
+    if not fault and original.labels is not None and not document.exists:
+        fault = f"{file} has lost the labels of {image}."
+    elif not fault and document.saved != original.labels:
+        known = Counter(each.message for each in package.dataset.parse(image, original.labels).problems)
+        fault = next((str(each) for each in document.labels.problems if each.message not in known), None)
+    if fault:
+        raise InputError(
+            f"{folder} is damaged, so nothing was collected. {fault} Mend that, or copy the package again."
+        )
+    return document

@@ -1,0 +1,218 @@
+"""Make one self-contained folder of work for each annotator."""
+
+import secrets
+import time
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.files import copy_file
+from hbb2obb_gui.core.progress import SILENT, Progress, tracked
+from hbb2obb_gui.core.words import counted, listed
+from hbb2obb_gui.dataset.dataset import USUAL_LABELS
+from hbb2obb_gui.dataset.exchange.collection import Summary
+from hbb2obb_gui.dataset.exchange.merging import folders_of
+from hbb2obb_gui.dataset.exchange.objects import flip_of
+from hbb2obb_gui.dataset.exchange.staging import check_out, staged, write_new
+from hbb2obb_gui.dataset.labels.data_file import TASK_FORMS
+from hbb2obb_gui.dataset.names.choice import TEXT_NAMES_FILES
+from hbb2obb_gui.dataset.text import yaml_string
+from hbb2obb_gui.review.batch import numbering
+from hbb2obb_gui.review.class_colours import CLASS_LOOK
+from hbb2obb_gui.review.document import Document
+from hbb2obb_gui.review.index.build import detect_missing, fill_index, list_images
+from hbb2obb_gui.review.index.entries import FLAGGED, UNDECIDED
+from hbb2obb_gui.review.index.index import FindingIndex
+from hbb2obb_gui.review.opening import OWN_ANNOTATOR, Request, open_session, prepare_source
+from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.settings import NO_MODEL
+from hbb2obb_gui.review.stored_fits import conversions_of
+from hbb2obb_gui.store.changes import CONVERSIONS, LEFT_OUT, Change, Operation, OperationKind
+from hbb2obb_gui.store.ids import id_at
+from hbb2obb_gui.tasks.prediction_folder import PredictionFolder
+from hbb2obb_gui.tasks.rewrite.preparation import unsaved_warnings
+from hbb2obb_gui.tasks.team.package import SPLITS_MADE, Manifest, Original, handed_over, with_detector
+from hbb2obb_gui.tasks.team.shares import check_names, share_out
+
+_PREDICTIONS = "predictions"
+
+
+def split_dataset(
+    session: Session, names: Sequence[str], overlap: float, out: Path, progress: Progress, *, detect: bool
+) -> Summary:
+    """The labels must be saved. With `detect=False` it takes the detections cached so far."""
+    check_names(names)
+    check_out(out, folders_of([session.dataset]))
+    index, warnings = FindingIndex(), unsaved_warnings(session)
+    index.add_images(list_images(session, progress))
+    if detect:
+        detect_missing(session, index.images, progress)
+    list(fill_index(session, index, progress))
+    counts = np.bincount(index.findings(UNDECIDED, FLAGGED)["image"], minlength=len(index.images)).tolist()
+    documents = {
+        image: _with_all_decisions(session, image) for image in tracked(index.images, "Reading", progress)
+    }
+    left_out = [image for image, each in documents.items() if each.mark(LEFT_OUT)]
+    locked = [image for image, each in documents.items() if each.locked and not each.mark(LEFT_OUT)]
+    for why, images in (("Left out", left_out), ("Can't be changed", locked)):
+        warnings += [f"{why}, and so given to nobody: {listed(images)}."] * bool(images)
+        for image in images:
+            del documents[image]
+    if session.source and (waiting := index.totals["readable"] - index.totals["detected"]):
+        warnings.append(f"{counted(waiting, 'image has', 'images have')} no detections to go with it.")
+    findings = {image: counts[index.numbers[image]] for image in documents}
+    shares, split = share_out(findings, names, overlap), id_at(time.time_ns() // 1000, secrets.token_hex(4))
+    with staged(out) as folder:
+        for name, images in shares.items():
+            _Packer(session, folder / name, [documents[each] for each in images], progress).pack(split)
+    session.store.remember(SPLITS_MADE, [*session.store.setting(SPLITS_MADE, []), split])
+    owners = Counter(image for images in shares.values() for image in images)
+    table = [["annotator", "images", "shared", "undecided findings"]]
+    for name, images in shares.items():
+        numbers = (
+            len(images),
+            sum(owners[each] > 1 for each in images),
+            sum(findings[each] for each in images),
+        )
+        table.append([name, *(f"{number:,}" for number in numbers)])
+    return Summary(f"{counted(len(shares), 'package')} of {counted(len(owners), 'image')}", warnings, table)
+
+
+def _with_all_decisions(session: Session, image: str) -> Document:
+    """A package of fits has no upright labels, so what was decided on those must go with the fits."""
+    document = session.documents.read(image)
+    if not session.uprights:
+        return document
+    inherited = session.uprights.on_fits(image, conversions_of(document, session.store) or ())
+    return replace(document, decisions=(*inherited, *document.decisions))
+
+
+class _Packer:
+    """Writes one package. Files keep their paths, so that an image has one name everywhere."""
+
+    def __init__(self, session: Session, folder: Path, documents: list[Document], progress: Progress) -> None:
+        self._session, self._dataset, self._folder = session, session.dataset, folder
+        self._documents, self._progress = documents, progress
+
+    def pack(self, split: str) -> None:
+        session, dataset, folder = self._session, self._dataset, self._folder
+        for document in tracked(self._documents, f"Packing for {folder.name}", self._progress):
+            copy_file(dataset.image_path(document.image), folder / document.image)
+        self._write_labels()
+        self._write_names()
+        hbb_dir = dataset.chosen and self._inside(dataset.chosen)
+        hbb_dir = None if dataset.label_set == USUAL_LABELS else hbb_dir
+        predictions, settings = self._write_detections(), session.settings
+        request = Request(
+            folder,
+            hbb_dir,
+            detector={} if predictions else {"model": NO_MODEL},
+            predictions=predictions,
+            conf=settings.conf,
+            merge_iou=settings.merge_iou,
+            encoding=dataset.style.codec,
+            ignore_classes=tuple(map(str, settings.ignored_among(dataset.names.by_id))),
+        )
+        if request.dataset().root != folder:
+            raise InputError(
+                f"A folder called {folder.name} would be taken for a part of a dataset. Use another name."
+            )
+        with open_session(request, lambda text: None) as package:
+            prepare_source(package, SILENT)
+            self._hand_over(package)
+            detectors = session.detector_key, package.detector_key
+        originals = {
+            each.image: Original(
+                session.store.cache.hash_of(each.image), each.saved, handed_over(each.decisions)
+            )
+            for each in self._documents
+        }
+        chosen = hbb_dir.relative_to(folder).as_posix() if hbb_dir else None
+        remap = numbering(session.store).get("remap", "")
+        about = split, folder.name, dataset.root.name, dataset.label_set, chosen, remap, dataset.names.by_id
+        Manifest(*about, detectors, originals).write(folder)
+
+    def _inside(self, path: Path) -> Path:
+        """Where a label file or folder goes in the package. A folder outside the dataset goes at its top."""
+        dataset = self._dataset
+        top = (
+            dataset.root
+            if path.is_relative_to(dataset.root)
+            else (dataset.chosen or dataset.label_folder).parent
+        )
+        return self._folder / path.relative_to(top)
+
+    def _write_labels(self) -> None:
+        dataset, by_file = self._dataset, dict[Path, list[Document]]()
+        for document in self._documents:
+            by_file.setdefault(dataset.label_path(document.image), []).append(document)
+        for path, documents in by_file.items():
+            content = documents[0].saved
+            if dataset.coco:
+                places = [dataset.coco.place_of(each.image) for each in documents]
+                content = places[0][0].only({image_id for _, image_id in places})
+            self._inside(path).parent.mkdir(parents=True, exist_ok=True)
+            if content is not None:
+                self._inside(path).write_bytes(content)
+
+    def _write_names(self) -> None:
+        """A data.yaml isn't copied, since its paths may lead back to the dataset."""
+        dataset, names, task = self._dataset, self._dataset.names, self._dataset.style.task
+        lines = [f"task: {name}" for name, form in TASK_FORMS.items() if task.stated and form is task.form]
+        if shape := dataset.style.task.keypoints:
+            lines.append(f"kpt_shape: {list(shape)}")
+        if flip := flip_of(dataset):
+            lines.append(f"flip_idx: {list(flip)}")
+        if (
+            names.path
+            and names.path.name in TEXT_NAMES_FILES
+            and names.path.is_relative_to(dataset.root)
+            and not (lines or names.unlisted)
+        ):
+            copy_file(names.path, self._inside(names.path))
+        elif names.by_id or lines:
+            lines += ["names:"] * bool(names.by_id)
+            lines += [f"  {key}: {yaml_string(name)}" for key, name in names.by_id.items()]
+            write_new(self._folder / "data.yaml", "".join(f"{line}\n" for line in lines))
+
+    def _write_detections(self) -> Path | None:
+        found = ((each.image, self._session.detected(each.image)) for each in self._documents)
+        boxes = {image: each.boxes for image, each in found if each and each.boxes is not None}
+        if not boxes:
+            return None
+        folder = PredictionFolder(self._session, self._folder / _PREDICTIONS)
+        folder.begin(boxes)
+        for image, detections in boxes.items():
+            folder.write(image, detections)
+        return folder.path
+
+    def _hand_over(self, package: Session) -> None:
+        """Check that the package reads as the dataset does, and give it the decisions and settings."""
+        ours, theirs, changes = self._session.store, package.store, list[Change]()
+        for document in self._documents:
+            copy = package.documents.read(document.image)
+            if (
+                copy.locked
+                or not copy.boxes.equals(document.boxes)
+                or package.dataset.format != self._dataset.format
+            ):
+                raise InputError(
+                    f"The labels of {document.image} would read differently for {self._folder.name}. "
+                    "Split among fewer annotators, or export the dataset and split that."
+                )
+            if mark := document.mark(CONVERSIONS):
+                theirs.history.keep(ours.history.content(mark.note) or b"")
+            decisions = with_detector(
+                handed_over(document.decisions), self._session.detector_key, package.detector_key
+            )
+            changes += filter(None, [Change(document.image, added=decisions)])
+        if changes:
+            theirs.journal.append(
+                Operation("Split from the dataset", tuple(changes), OperationKind.BATCH), {}
+            )
+        theirs.remember(CLASS_LOOK, ours.setting(CLASS_LOOK, {}))
+        theirs.remember(OWN_ANNOTATOR, self._folder.name)

@@ -1,0 +1,217 @@
+"""What the review has come to: the boxes that differ from the originals, and the decisions that stand."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import chain
+from operator import itemgetter
+from typing import NamedTuple
+
+from hbb2obb_gui.core.boxes import Bounds, Box, rounded, same_shape
+from hbb2obb_gui.core.errors import InputError, ReviewError
+from hbb2obb_gui.core.progress import Progress, tracked
+from hbb2obb_gui.dataset.labels.diff import diff
+from hbb2obb_gui.dataset.labels.interface import Labels
+from hbb2obb_gui.dataset.labels.objects import CLASS, SHAPE, LabelObject
+from hbb2obb_gui.dataset.whole_files import parts_of
+from hbb2obb_gui.findings.compare import NONE, Kind
+from hbb2obb_gui.review.document import Document
+from hbb2obb_gui.review.image_review import open_flags
+from hbb2obb_gui.review.journalled import SignedEdit, journalled_edits, steps_of
+from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.store import Store
+from hbb2obb_gui.store.changes import ANSWER, IMAGE, LEFT_OUT, Decision, Verdict
+from hbb2obb_gui.store.history import ORIGINALS
+from hbb2obb_gui.tasks.team.record import COLLECTED_FROM, Collected, records_of
+from hbb2obb_gui.tasks.team.rulings import EXISTENCE
+
+ACTIONS = "added", "deleted", "reclassed", "moved"
+_KINDS = {kind.key for kind in Kind}
+_CHANGES: dict[str, tuple[str, Callable[[Box, Box], bool]]] = {
+    "reclassed": (CLASS, lambda a, b: a.class_id == b.class_id),
+    "moved": (SHAPE, same_shape),
+}
+_Credits = Mapping[tuple[Bounds, str], tuple[str, ...]]
+
+
+class Fix(NamedTuple):
+    image: str
+    before: Box | None
+    after: Box | None
+    actions: dict[str, tuple[str, ...]]  # Those of ACTIONS that apply, each with the annotators who did it.
+
+    @property
+    def class_id(self) -> int:
+        box = self.after or self.before
+        return box.class_id if box else NONE
+
+
+class _Act(NamedTuple):
+    old: Box | None
+    new: Box | None
+    edit: SignedEdit
+
+
+@dataclass
+class Work:
+    fixes: list[Fix] = field(default_factory=list)
+    decisions: Counter[str] = field(default_factory=Counter)  # By annotator.
+    images: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))  # By annotator.
+    left_out: dict[str, Decision] = field(default_factory=dict)  # By image.
+    flags: list[tuple[str, Decision]] = field(default_factory=list)  # The open ones, with their images.
+    agreement: defaultdict[tuple[str, str], Counter[str]] = field(
+        default_factory=lambda: defaultdict(Counter)
+    )
+    shared_images: int = 0
+
+    def counts(self, name: str | None = None) -> dict[str, int]:
+        """One annotator's counts, or everybody's. A fix that two have made counts for each."""
+        done = Counter(
+            action
+            for fix in self.fixes
+            for action, names in fix.actions.items()
+            if name is None or name in names
+        )
+        decisions = self.decisions.total() if name is None else self.decisions[name]
+        return {"decisions": decisions} | {action: done[action] for action in ACTIONS}
+
+
+def annotators_of(store: Store) -> list[str]:
+    """Everybody who has worked here. Unlike `work_of` it is quick, and counts work that has been undone."""
+    return sorted({*store.journal.authors(), *map(str, store.setting(COLLECTED_FROM, []))} - {""})
+
+
+def notes_of(store: Store) -> dict[str, str]:
+    """By image, the texts of its flags and the reason for leaving it out."""
+    journal = store.journal
+    return {
+        image: "\n".join(
+            each.note
+            for each in journal.decisions(image)
+            if each.verdict is Verdict.FLAG or each.subject == LEFT_OUT
+        )
+        for image in {*journal.mentioning(Verdict.FLAG), *journal.mentioning(LEFT_OUT)}
+    }
+
+
+def work_of(session: Session, progress: Progress) -> Work:
+    """Unsaved edits count as work. A remap doesn't, nor what another program has changed."""
+    work, edits = Work(), journalled_edits(session.store.journal)
+    originals = _originals(session, [image for image, each in edits.items() if each])
+    ids_since = cache(session.outside.renumberings.ids_in_lines_since)
+    for image in tracked(sorted(session.store.journal.images()), "Counting the work", progress):
+        decisions = session.store.journal.decisions(image)
+        records = list[Collected]()
+        with suppress(ReviewError):  # The store has reported its damage.
+            records += records_of(decisions, session.store).values()
+        _count_decisions(work, image, decisions)
+        _count_agreement(work, records)
+        if edits[image] and (document := session.documents.get(image)).readable:
+            credits = {(each.bounds, each.key): each.names for record in records for each in record.credits}
+            original = document.labels
+            with suppress(InputError):
+                original = session.dataset.parse(image, originals.get(image, document.saved))
+            for fix in _fixes(document, original, edits[image], ids_since, credits):
+                work.fixes.append(fix)
+                for name in chain(*fix.actions.values()):
+                    work.images[name].add(image)
+    return work
+
+
+def _count_decisions(work: Work, image: str, decisions: Sequence[Decision]) -> None:
+    for each in decisions:
+        # Answers are what is counted, but store format 1 kept none.
+        is_of_format_1 = each.time is None and each.subject in _KINDS and each.verdict.settles
+        work.decisions.update([each.author] * bool(each.answer or is_of_format_1))
+        if each.subject in (*_KINDS, ANSWER, IMAGE, LEFT_OUT):
+            work.images[each.author].add(image)
+    if marks := [each for each in decisions if each.subject == LEFT_OUT]:
+        reasons = dict.fromkeys(each.note for each in marks if each.note)
+        names = dict.fromkeys(each.author for each in marks if each.author)
+        work.left_out[image] = marks[-1]._replace(note="; ".join(reasons), author=", ".join(names))
+    work.flags += [(image, each) for each in open_flags(decisions)]
+
+
+def _count_agreement(work: Work, records: list[Collected]) -> None:
+    pairs = [pair for record in records for pair in record.agreement]
+    work.shared_images += bool(pairs)
+    for a, b, objects, agreed in pairs:
+        work.agreement[a, b].update(images=1, objects=objects, agreed=agreed)
+
+
+def _originals(session: Session, images: list[str]) -> dict[str, bytes | None]:
+    """The original labels of those images whose files have been written."""
+    keys = session.store.history.keys_at(ORIGINALS)
+    by_file, contents = defaultdict(list), dict[str, bytes | None]()
+    for image in images:
+        by_file[session.documents.file_of(image)].append(image)
+    for file in by_file.keys() & keys.keys():
+        with suppress(ReviewError):
+            contents |= parts_of(
+                session.dataset, file, session.store.history.content(keys[file]), by_file[file]
+            )
+    return contents
+
+
+def _fixes(
+    document: Document,
+    original: Labels,
+    edits: list[SignedEdit],
+    ids_since: Callable[[str], Mapping[int, int] | None],
+    credits: _Credits,
+) -> list[Fix]:
+    """The journal says what people did to each object, and the label file says how much of that stands."""
+    size, now = document.size, document.labels.objects(document.size)
+    steps, fixes = steps_of(edits, document.labels if len(document.boxes) else original, size), []
+
+    def box_of(each: LabelObject | None, edit: SignedEdit) -> Box | None:
+        """In today's classes."""
+        box, ids = each.box if each else None, ids_since(edit.operation)
+        return box._replace(class_id=ids.get(box.class_id, NONE)) if box and ids else box
+
+    for pair in diff(original.objects(size), now, steps):
+        work = (at for at in pair.steps if edits[at].is_work)
+        acts = [
+            _Act(box_of(steps[at].old, edits[at]), box_of(steps[at].new, edits[at]), edits[at]) for at in work
+        ]
+        present = None if pair.new is None else now[pair.new].box
+        is_deleted = bool(pair.steps) and not steps[pair.steps[-1]].new and pair.new is None
+        if acts and (present or is_deleted) and (actions := _actions(acts, present, credits)):
+            fixes.append(
+                (
+                    len(now) if pair.new is None else pair.new,
+                    Fix(document.image, acts[0].old, present, actions),
+                )
+            )
+    return [fix for _, fix in sorted(fixes, key=itemgetter(0))]
+
+
+def _actions(acts: list[_Act], present: Box | None, credits: _Credits) -> dict[str, tuple[str, ...]]:
+    def names(act: _Act, key: str) -> tuple[str, ...]:
+        """Several annotators may have wanted a collected change."""
+        boxes = (
+            box for each in reversed(acts) for box in (each.new, each.old) if box and act.edit.is_collected
+        )
+        credited = (credits.get((rounded(box.bounds), each)) for box in boxes for each in (key, EXISTENCE))
+        return next(filter(None, credited), (act.edit.author,))
+
+    first = acts[0].old
+    if not present:
+        deletions = [act for act in acts if not act.new]
+        return {"deleted": names(deletions[-1], EXISTENCE)} if first and deletions else {}
+    if not first:
+        return {"added": names(acts[0], EXISTENCE)}
+    actions = {}
+    for action, (key, is_same) in _CHANGES.items():
+        before = first
+        for act in acts:
+            before = act.old or before
+            if (
+                act.new
+                and is_same(act.new, present)
+                and not (is_same(before, present) or is_same(first, present))
+            ):
+                actions[action] = names(act, key)
+    return actions
