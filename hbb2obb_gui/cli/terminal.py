@@ -6,6 +6,8 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
+from hbb2obb_gui.core.messages import Message, as_flag
+
 
 def add_option(parser: argparse._ActionsContainer, name: str, *short: str, **details: Any) -> None:
     """Add `--an_option`, which may be spelled `--an-option` too."""
@@ -13,11 +15,15 @@ def add_option(parser: argparse._ActionsContainer, name: str, *short: str, **det
 
 
 def warn(message: object) -> None:
-    print(f"warning: {message}", file=sys.stderr)
+    print(f"warning: {worded(message)}", file=sys.stderr)
 
 
 def note(message: object) -> None:
-    print(message, file=sys.stderr)
+    print(worded(message), file=sys.stderr)
+
+
+def worded(message: object) -> str:
+    return message.worded(as_flag) if isinstance(message, Message) else str(message)
 
 
 @contextlib.contextmanager

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from hbb2obb_gui import __version__
 from hbb2obb_gui.core.errors import ReviewError, reason_of
+from hbb2obb_gui.core.messages import Message, as_flag
 from hbb2obb_gui.core.paths import log_file
 
 
@@ -22,12 +23,16 @@ def log_exception(error: BaseException) -> Path:
     return path
 
 
-def explained(error: Exception) -> str:
+def explanation(error: Exception) -> Message:
     """The message for the user. An unexpected error goes into the log too."""
     if isinstance(error, ReviewError):
-        return str(error)
+        return error.message
     if isinstance(error, MemoryError):
-        return "Out of memory. Close other programs, or choose a smaller model or image size."
+        return Message("Out of memory. Close other programs, or choose a smaller model or image size.")
     if isinstance(error, OSError):
-        return f"{error.filename}: {reason_of(error)}" if error.filename else reason_of(error)
-    return f"Unexpected error: {reason_of(error)}. The details are in {log_exception(error)}"
+        return Message(f"{error.filename}: {reason_of(error)}" if error.filename else reason_of(error))
+    return Message(f"Unexpected error: {reason_of(error)}. The details are in {log_exception(error)}")
+
+
+def explained(error: Exception) -> str:
+    return explanation(error).worded(as_flag)

@@ -2,9 +2,15 @@
 
 from dataclasses import dataclass
 
+from hbb2obb_gui.core.messages import Message, Remedy
+
 
 class ReviewError(Exception):
-    """A failure whose message names the cause and the cure. Commands exit 1."""
+    """A failure whose message names the cause and the remedy. Commands exit 1."""
+
+    def __init__(self, cause: str | Message = "", remedy: Remedy | None = None) -> None:
+        self.message = cause if isinstance(cause, Message) else Message(cause, remedy=remedy)
+        super().__init__(str(self.message))
 
 
 class InputError(ReviewError, ValueError):
@@ -31,3 +37,8 @@ class Problem:
 def reason_of(error: BaseException) -> str:
     """The cause alone, without the error number and path that an OSError prints."""
     return (isinstance(error, OSError) and error.strerror) or str(error) or type(error).__name__
+
+
+def message_of(error: BaseException) -> Message:
+    """With its remedy, which `str(error)` would turn into plain text."""
+    return error.message if isinstance(error, ReviewError) else Message(reason_of(error))

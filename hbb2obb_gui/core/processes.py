@@ -18,7 +18,7 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import IO, Any, NamedTuple
 
-from hbb2obb_gui.core.crash_log import explained
+from hbb2obb_gui.core.crash_log import explanation
 from hbb2obb_gui.core.errors import InputError, ReviewError
 
 _NICENESS = 5
@@ -184,7 +184,7 @@ def serve_parent(module: str, low_priority: bool) -> None:
     except Exception as error:
         traceback.print_exc()
         kind = InputError if isinstance(error, InputError) else ReviewError
-        parent.send(_Ending(None, kind(explained(error))))
+        parent.send(_Ending(None, kind(explanation(error))))
     os._exit(0)  # Tearing torch down would keep the user waiting for another second.
 
 
