@@ -113,7 +113,7 @@ class OpenDocuments:
             disk = replace(disk, decisions=ours.decisions)
         if not disk.readable:
             if ours.dirty:
-                raise SaveFailed(disk.locked)
+                raise SaveFailed(str(disk.locked))
             return ours if disk.locked == ours.locked else self._settle(ours, disk)
         if disk.saved == ours.saved and (ours.dirty or (disk.size, disk.locked) == (ours.size, ours.locked)):
             same = (disk.decisions, disk.size) == (ours.decisions, ours.size)
