@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from pathlib import Path
 
 from hbb2obb_gui.cli.options import add_dataset_options, number_within
 from hbb2obb_gui.cli.progress_bar import progress_bars
@@ -9,8 +10,9 @@ from hbb2obb_gui.cli.rewriting import session_for, undo_hint
 from hbb2obb_gui.cli.terminal import add_option, note, warn
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.words import counted, minute
+from hbb2obb_gui.dataset.folders import same_file
+from hbb2obb_gui.dataset.image_index import Ambiguous, ImageIndex
 from hbb2obb_gui.review.session import Session
-from hbb2obb_gui.tasks.rewrite.image_names import find_images
 from hbb2obb_gui.tasks.rewrite.preparation import refuse_beside_other_windows
 from hbb2obb_gui.tasks.rewrite.restore import (
     RestorePlan,
@@ -70,7 +72,25 @@ def _images(args: argparse.Namespace, session: Session) -> list[str]:
     if not args.images:
         return [dataset.start_image] if dataset.start_image else []
     known = [*dataset.iter_images(), *session.store.journal.images()]  # An image may have gone since.
-    return find_images(args.images, known, dataset.root, args.data)
+    index = ImageIndex(dataset.root, known)
+    return [_image(text, index, dataset.root, args.data) for text in args.images]
+
+
+def _image(text: str, index: ImageIndex, root: Path, data: Path) -> str:
+    """`text` is a path from the working folder or from `data`, or else the end of a path."""
+    for folder in (Path(), data):
+        if image := index.at(folder / text):
+            return image
+    try:
+        match = index.find(text)
+    except Ambiguous as error:
+        raise InputError(f"{error}. Give its path from the dataset's folder.") from None
+    # A file that exists, yet isn't one of the dataset's, must not be taken for its namesake.
+    path = Path(text)
+    is_a_file = path.parent != Path() and path.is_file()
+    if not match or (is_a_file and not same_file(path, root / match.image)):
+        raise InputError(f"The dataset has no image {text}. Give an image's path, file name or stem.")
+    return match.image
 
 
 def _list_points(session: Session, images: list[str]) -> None:

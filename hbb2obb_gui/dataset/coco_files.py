@@ -1,7 +1,7 @@
 """A dataset's COCO files, as they are on disk, and which image each of their entries means."""
 
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,10 +11,11 @@ from hbb2obb_gui.core.files import bytes_hash, file_stamp
 from hbb2obb_gui.core.words import counted, listed
 from hbb2obb_gui.dataset.discovery.image_tree import ImageTree
 from hbb2obb_gui.dataset.discovery.roots import split_in, split_named
-from hbb2obb_gui.dataset.folders import fold, shown_from
+from hbb2obb_gui.dataset.folders import shown_from
+from hbb2obb_gui.dataset.image_index import ImageIndex, Score, StatedIn
 from hbb2obb_gui.dataset.labels.coco import part_of
 from hbb2obb_gui.dataset.labels.coco_file import MAX_COCO_BYTES, CocoFile, ImageEntry
-from hbb2obb_gui.dataset.labels.named import Source, path_parts
+from hbb2obb_gui.dataset.labels.named import Source
 from hbb2obb_gui.dataset.text import MEGABYTE, guess_notices, read_bytes
 
 LARGE_BYTES = MEGABYTE  # Reading or writing more would hold the window up.
@@ -27,9 +28,9 @@ class Loaded(NamedTuple):
 
 
 class Claim(NamedTuple):
-    """An entry in a COCO file that may mean one of the dataset's images. The greatest `fit` wins."""
+    """An entry in a COCO file that may mean one of the dataset's images. The greatest score wins."""
 
-    fit: tuple[int, bool, int]  # How many parts of the path agree, whether the split does, and nearness.
+    score: Score
     path: Path
     image_id: str
 
@@ -116,7 +117,7 @@ class CocoFiles:
         if claim and (entry := self.last_read[claim.path].images.get(claim.image_id)) and entry.file_name:
             return entry.file_name
         home = self._state.homes.get(_folder(image))
-        return "/".join(image.split("/")[-(home.fit[0] if home else 1) :])
+        return "/".join(image.split("/")[-(home.score.literal_folders + 1 if home else 1) :])
 
     def split_of(self, image: str) -> str | None:
         claim = self._current().claims.get(image)
@@ -177,33 +178,40 @@ class CocoFiles:
             self._state = _State(files, old.claims, old.homes, old.doubts, old.notices)
 
     def _matched(self, files: dict[Path, Loaded]) -> _State:
-        state, finder = _State(files), _Finder(self._tree.root, self._tree.images())
+        state, index = _State(files), ImageIndex(self._tree.root, self._tree.images())
         for path, (_, _, coco) in files.items():
             if isinstance(coco, str):  # Its images stay its own, so that they say why they are locked.
                 own = {image: claim for image, claim in self._state.claims.items() if claim.path == path}
                 state.claims |= own
                 state.doubts |= dict.fromkeys(own, coco)
                 continue
-            found = [
-                (finder.find(entry.file_name or "", path, key), entry) for key, entry in coco.images.items()
-            ]
-            rivals = [
-                (state.claims.get(image), claim) for (images, claim), _ in found for image in images[:1]
-            ]
-            if 2 * sum(bool(old and old.fit[:2] >= new.fit[:2]) for old, new in rivals) > len(rivals):
+            stated_in = StatedIn(path, split_of_coco(path))
+            found = {
+                key: index.best_matches(entry.file_name or "", stated_in)
+                for key, entry in coco.images.items()
+            }
+            rivals = [(state.claims.get(each[0].image), each[0]) for each in found.values() if each]
+            if 2 * sum(bool(old and old.score[:4] >= new.score[:4]) for old, new in rivals) > len(rivals):
                 state.notices.append(
                     f"{coco.file} labels the same images, and is not used. Pass it as --hbb_dir to review it."
                 )
                 continue
-            for (images, claim), entry in found:
-                doubt = ""
-                if len(images) > 1:
-                    doubt = f"{coco.file} lists {entry.file_name}, which could be {listed(images, 3)}"
-                for image in images:
-                    self._claim(state, image, claim, doubt)
-            if absent := [
-                entry.file_name or "one with no file_name" for (images, _), entry in found if not images
-            ]:
+            absent, converted = [], []
+            for key, matches in found.items():
+                name, doubt = coco.images[key].file_name, ""
+                if not matches:
+                    absent.append(name or "one with no file_name")
+                elif len(matches) > 1:
+                    images = [match.image for match in matches]
+                    doubt = f"{coco.file} lists {name}, which could be {listed(images, 3)}"
+                elif not matches[0].score.same_suffix:
+                    converted.append(f"{name} → {matches[0].image}")
+                for image, score in matches:
+                    self._claim(state, image, Claim(score, path, key), doubt)
+            if converted:
+                text = f"{coco.file} lists {counted(len(converted), 'image')} with another suffix"
+                state.notices.append(f"{text}: {listed(converted, 3)}.")
+            if absent:
                 text = f"{coco.file} lists {counted(len(absent), 'image')} that can't be found"
                 state.notices.append(f"{text}: {listed(absent, 3)}. Their annotations stay as they are.")
             state.notices += guess_notices(coco.file, coco.text.encoding, self._codec)
@@ -212,10 +220,10 @@ class CocoFiles:
 
     def _claim(self, state: _State, image: str, claim: Claim, doubt: str) -> None:
         old = state.claims.get(image)
-        if old and old.fit == claim.fit:
+        if old and old.score == claim.score:
             files = listed(list(dict.fromkeys(map(self._shown, (old.path, claim.path)))))
             state.doubts[image] = f"{image} is listed twice, in {files}. Remove one of the entries."
-        elif not old or old.fit < claim.fit:
+        elif not old or old.score < claim.score:
             state.claims[image] = claim
             state.doubts.pop(image, None)
             if doubt:
@@ -223,40 +231,6 @@ class CocoFiles:
 
     def _shown(self, path: Path) -> str:
         return shown_from(self._tree.root, path)
-
-
-class _Finder:
-    """Finds the image that a `file_name` means. The name is only compared with paths, and never opened."""
-
-    def __init__(self, root: Path, images: Iterable[str]) -> None:
-        self._root, self._folders = root, set[str]()
-        self._by_ending: dict[tuple[str, ...], list[str]] = {}
-        self._ranks: dict[tuple[str, Path], tuple[bool, int]] = {}
-        for image in images:
-            parts = tuple(fold(image).split("/"))
-            self._folders.update(parts[:-1])
-            for start in range(len(parts)):
-                self._by_ending.setdefault(parts[start:], []).append(image)
-
-    def find(self, stated: str, path: Path, image_id: str) -> tuple[list[str], Claim]:
-        """The images that fit best."""
-        parts = tuple(map(fold, path_parts(stated)))
-        for start in range(len(parts)):
-            if images := self._by_ending.get(parts[start:]):
-                best = max(self._rank(image, path) for image in images)
-                images = [image for image in images if self._rank(image, path) == best]
-                exact = [image for image in images if stated.endswith(image.rpartition("/")[2])]
-                return exact or images, Claim((len(parts) - start, *best), path, image_id)
-            if parts[start] in self._folders and start == len(parts) - 2 and parts[start] != "images":
-                break  # With cam1/0.jpg missing, its boxes must not land on cam2/0.jpg.
-        return [], Claim((0, False, 0), path, image_id)
-
-    def _rank(self, image: str, path: Path) -> tuple[bool, int]:
-        if (key := (_folder(image), path)) not in self._ranks:
-            split = next(filter(None, map(split_named, key[0].split("/"))), None)
-            nearness = sum(map((self._root / key[0]).is_relative_to, path.parents))
-            self._ranks[key] = split == split_of_coco(path), nearness
-        return self._ranks[key]
 
 
 def content_of(coco: CocoFile, image_id: str | None) -> bytes | None:

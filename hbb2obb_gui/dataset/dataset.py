@@ -16,6 +16,7 @@ from hbb2obb_gui.dataset.discovery.image_tree import ImageTree, Parts
 from hbb2obb_gui.dataset.discovery.label_choice import LabelChoice
 from hbb2obb_gui.dataset.discovery.label_places import Place
 from hbb2obb_gui.dataset.folders import Folders, fold, glance, is_folder, same_file, stem
+from hbb2obb_gui.dataset.image_index import ImageIndex
 from hbb2obb_gui.dataset.images import IMAGE_FORMATS, UNREAD_SUFFIXES, image_size
 from hbb2obb_gui.dataset.labels.coco import CocoLabels, part_of
 from hbb2obb_gui.dataset.labels.coco_file import MAX_COCO_BYTES
@@ -204,6 +205,11 @@ class Dataset:
 
     def iter_images(self) -> Iterator[str]:
         return self._tree.images()
+
+    def index_images(self, by_number: bool = False) -> ImageIndex:
+        """The images under review, to find them by name. This walks the dataset."""
+        folders = map("/".join, self._search.tree.image_folders())
+        return ImageIndex(self.root, self.iter_images(), folders, by_number=by_number)
 
     def image_path(self, image: str) -> Path:
         return self.root / image

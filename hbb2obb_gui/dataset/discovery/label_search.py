@@ -24,11 +24,13 @@ from hbb2obb_gui.dataset.folders import (
     stem,
     walk,
 )
+from hbb2obb_gui.dataset.image_index import ImageIndex
 from hbb2obb_gui.dataset.labels.formats import COCO, ONE_FILE_AN_IMAGE, YOLO, Format, is_coco_labels
 from hbb2obb_gui.dataset.labels.sample import SAMPLED_FILES, LabelSample
 from hbb2obb_gui.dataset.names.choice import OTHERS_NAMES_FILES, TEXT_NAMES_FILES
 
 _SEARCHED_FOLDERS, _SAMPLED_FOLDERS = 2_000, 200
+_SEARCHED_IMAGES = 200_000
 _OPENED_FILES = 10  # Enough to tell what a folder holds.
 
 
@@ -129,15 +131,15 @@ class LabelSearch:
             {own, *(own[:cut] for cut in cuts), *(own[cut + 1 :] for cut in cuts)}, key=len, reverse=True
         )
         for each in stems:
-            for parts in self._image_folders:
-                for name in self.tree.listing(parts).images_called(each):
-                    if not os.path.lexists(self.places.label_path(parts, name)):
-                        return "/".join((*parts, name))
+            for image in self._images.ending_like(f"{each}.txt"):
+                *parts, name = image.split("/")
+                if not os.path.lexists(self.places.label_path(tuple(parts), name)):
+                    return image
         return None
 
     @cached_property
-    def _image_folders(self) -> list[Parts]:
-        return list(itertools.islice(self.tree.image_folders(), 100))
+    def _images(self) -> ImageIndex:
+        return ImageIndex(self.tree.root, itertools.islice(self.tree.images(), _SEARCHED_IMAGES))
 
     def label_sets(self) -> dict[Path, Format]:
         """Under the root, each COCO file and each folder of files named like images, the likeliest first."""

@@ -11,11 +11,11 @@ from hbb2obb_gui.dataset.discovery.roots import image_folder_in, split_named
 from hbb2obb_gui.dataset.exchange import coco, cvat, label_studio, labelme, visdrone, voc
 from hbb2obb_gui.dataset.exchange.collection import as_lines
 from hbb2obb_gui.dataset.exchange.file_names import split_of_file
-from hbb2obb_gui.dataset.exchange.image_finder import KITTI_IMAGES, ImageFinder
 from hbb2obb_gui.dataset.exchange.recognise import ANNOTATION_SUFFIXES, FORMAT_NAMES, ROW_FORMATS, sniffed
 from hbb2obb_gui.dataset.exchange.records import Contents, Input, Record, class_key
 from hbb2obb_gui.dataset.exchange.rows import read_rows
 from hbb2obb_gui.dataset.folders import Folders, fold, is_folder, naturally_sorted, walk
+from hbb2obb_gui.dataset.image_index import KITTI_IMAGES, ImageIndex
 from hbb2obb_gui.dataset.names.choice import REGION_NAMES, ClassNames, choose_names, names_files_in
 from hbb2obb_gui.dataset.names.plain import without_gaps
 
@@ -40,10 +40,10 @@ class Foreign:
     splits: dict[str, str] = field(default_factory=dict)  # From ImageSets, by folded stem.
 
 
-def read_foreign(given: Input, kind: str | None, finder: ImageFinder) -> Foreign:
+def read_foreign(given: Input, kind: str | None, images: ImageIndex) -> Foreign:
     """`given.file` is absolute: one file, or a folder that is searched."""
     path, notes = given.file, given.notes
-    kind, files = _files_in(given, kind, finder) if is_folder(path) else (kind or _kind_of(path), [path])
+    kind, files = _files_in(given, kind, images) if is_folder(path) else (kind or _kind_of(path), [path])
     top = path if is_folder(path) else path.parent
     if kind in LISTING_FORMATS:
         files.sort(key=lambda file: split_of_file(file) != "train")
@@ -92,7 +92,7 @@ def _kind_of(file: Path) -> str:
     raise InputError(f"{file} is in no format that is imported. Unpack it, or choose with --format.")
 
 
-def _files_in(given: Input, kind: str | None, finder: ImageFinder) -> tuple[str, list[Path]]:
+def _files_in(given: Input, kind: str | None, images: ImageIndex) -> tuple[str, list[Path]]:
     top, notes = given.file, given.notes
     files: list[Path] = []
     for folder, listing in walk(top):
@@ -111,7 +111,12 @@ def _files_in(given: Input, kind: str | None, finder: ImageFinder) -> tuple[str,
     for file in files:
         is_among = (file.parent, file.suffix.lower()) in homes
         # An empty or damaged file looks like nothing, but is still some image's.
-        is_own = is_among and kind not in LISTING_FORMATS and not looks[file] and finder.has_stem(file.stem)
+        is_own = (
+            is_among
+            and kind not in LISTING_FORMATS
+            and not looks[file]
+            and images.ending_like(f"{file.stem}.txt")
+        )
         if is_own or looks[file] == kind:
             chosen.append(file)
         elif is_among if kind in ROW_FORMATS else file.suffix.lower() in suffixes:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,25 +13,66 @@ from hbb2obb_gui.core.boxes import Boxes, Outline
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import Floats, Size
 from hbb2obb_gui.core.progress import SILENT, Progress, tracked
-from hbb2obb_gui.core.words import command_line
+from hbb2obb_gui.core.words import command_line, listed
 from hbb2obb_gui.dataset.discovery.roots import absolute
 from hbb2obb_gui.dataset.exchange.collection import Collection, LabelledImage, Notes, Summary
 from hbb2obb_gui.dataset.exchange.file_names import first_split, inner_name, printable
 from hbb2obb_gui.dataset.exchange.foreign import LISTING_FORMATS, Foreign, image_folders, read_foreign
-from hbb2obb_gui.dataset.exchange.image_finder import ImageFinder, Match
 from hbb2obb_gui.dataset.exchange.poses import with_joined_skeletons
 from hbb2obb_gui.dataset.exchange.reading import header_or_note
 from hbb2obb_gui.dataset.exchange.records import Input, Record
 from hbb2obb_gui.dataset.exchange.selection import USUAL_SELECTION, TrainingSelection
 from hbb2obb_gui.dataset.exchange.staging import check_out, staged
 from hbb2obb_gui.dataset.exchange.yolo import fit_yolo, write_yolo
-from hbb2obb_gui.dataset.folders import fold, is_folder, naturally_sorted, stem
+from hbb2obb_gui.dataset.folders import fold, is_folder, naturally_sorted, stem, walk
 from hbb2obb_gui.dataset.image_header import Header
+from hbb2obb_gui.dataset.image_index import Ambiguous, ImageIndex, Score, StatedIn
 from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
 from hbb2obb_gui.dataset.names.choice import REGION_NAMES
 
 Pairing = tuple[Record, Path | None]
 _Move = Callable[[Floats], Floats]  # Takes points, with x and y on the last axis. Upright boxes stay upright.
+
+
+_MASK_FOLDERS = ("segmentationclass", "segmentationobject")
+
+
+class Match(NamedTuple):
+    fit: tuple[bool, Score]  # Whether it is found by the record's first name, and how well.
+    path: Path
+
+
+class _Images:
+    """The images in the searched folders. A file can't make us read from anywhere else."""
+
+    def __init__(self, tops: list[Path], progress: Progress) -> None:
+        self._root = Path(os.path.commonpath(tops))
+        self.by_folder: dict[Path, list[str]] = {}
+        seen = set()
+        for top in tops:
+            for folder, listing in walk(top):
+                progress("Looking for images")
+                real = os.path.realpath(folder)
+                if real not in seen and fold(folder.name) not in _MASK_FOLDERS:
+                    seen.add(real)
+                    self.by_folder[folder] = listing.images
+        folders = {folder.relative_to(self._root).parts: names for folder, names in self.by_folder.items()}
+        self.index = ImageIndex(
+            self._root, ("/".join((*parts, name)) for parts, names in folders.items() for name in names)
+        )
+
+    def find(self, record: Record) -> Match | None:
+        for parts in record.wanted:
+            try:
+                match = self.index.find("/".join(parts), StatedIn(record.file, record.split))
+            except Ambiguous as error:
+                images = listed([str(self._root / image) for image in error.candidates], 3)
+                raise InputError(
+                    f"{record.origin} could be {images}. Name the right images folder with --images."
+                ) from None
+            if match:
+                return Match((parts == record.wanted[0], match.score), self._root / match.image)
+        return None
 
 
 def import_dataset(
@@ -51,8 +93,8 @@ def import_dataset(
     check_out(out, [images] if images else [])
     if not os.path.lexists(source):
         raise InputError(f"{source} doesn't exist. Name a file of annotations, or a folder that holds them.")
-    finder = ImageFinder([absolute(images)] if images else image_folders(source), progress)
-    foreign = read_foreign(Input(source, "", notes, progress, encoding, voc_inclusive), kind, finder)
+    finder = _Images([absolute(images)] if images else image_folders(source), progress)
+    foreign = read_foreign(Input(source, "", notes, progress, encoding, voc_inclusive), kind, finder.index)
     pairs = _paired(foreign.records, finder, notes, progress)
     if foreign.kind in LISTING_FORMATS or is_folder(source):
         pairs += _unmentioned(foreign, pairs, finder, notes)
@@ -86,7 +128,7 @@ def _note_regions(collection: Collection, out: Path) -> None:
         )
 
 
-def _paired(records: list[Record], finder: ImageFinder, notes: Notes, progress: Progress) -> list[Pairing]:
+def _paired(records: list[Record], finder: _Images, notes: Notes, progress: Progress) -> list[Pairing]:
     matches = [finder.find(record) for record in tracked(records, "Finding images", progress)]
     best: dict[Path, tuple[Match, Record]] = {}
     for record, match in zip(records, matches, strict=True):
@@ -98,7 +140,8 @@ def _paired(records: list[Record], finder: ImageFinder, notes: Notes, progress: 
         if match is None or _is_namesake(record, match, *best[match.path]):
             pairs.append((record, None))
             continue
-        if not match.fit.first_choice or not match.fit.same_suffix:
+        is_first_name, score = match.fit
+        if not (is_first_name and score.same_suffix):
             notes.add("Images found under another name or suffix", f"{record.origin} → {match.path.name}")
         if record.split and first_split(reversed(match.path.parts[-3:-1])) not in ("", record.split):
             notes.add("Images found in another split's folder; check them", f"{record.origin} → {match.path}")
@@ -133,9 +176,7 @@ def _joined(record: Record, earlier: list[Record], image: Path, notes: Notes) ->
     return False
 
 
-def _unmentioned(
-    foreign: Foreign, pairs: list[Pairing], finder: ImageFinder, notes: Notes
-) -> Iterator[Pairing]:
+def _unmentioned(foreign: Foreign, pairs: list[Pairing], finder: _Images, notes: Notes) -> Iterator[Pairing]:
     """Other images in the same folders: they are unlabelled, unless the format lists all of its own."""
     file = "an XML file" if foreign.kind == "voc" else "a label file"
     used = {path for _, path in pairs if path}

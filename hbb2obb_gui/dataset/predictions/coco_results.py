@@ -15,8 +15,8 @@ from hbb2obb_gui.core.errors import InputError, Problem
 from hbb2obb_gui.core.geometry import Floats, Size
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.dataset import Dataset
-from hbb2obb_gui.dataset.folders import glance, stem
-from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
+from hbb2obb_gui.dataset.folders import glance, naturally_sorted, stem
+from hbb2obb_gui.dataset.image_index import Ambiguous, NamesByImage, StatedIn
 from hbb2obb_gui.dataset.labels.coco_file import MAX_COCO_BYTES, coco_id
 from hbb2obb_gui.dataset.labels.grammar import LARGEST
 from hbb2obb_gui.dataset.labels.json_text import json_faults
@@ -28,7 +28,6 @@ from hbb2obb_gui.dataset.predictions.layouts import (
     closeness,
     labelled_sample,
 )
-from hbb2obb_gui.dataset.predictions.name_matching import Ambiguous, NameMatcher
 from hbb2obb_gui.dataset.predictions.shapes import bridged, polygon_outline, pose_outline, with_outlines
 from hbb2obb_gui.dataset.text import decode, guess_notices, read_bytes
 
@@ -187,12 +186,10 @@ class CocoPredictions:
             self._number_classes(dataset, by_ultralytics)
 
     def _name_images(self, file_names: dict[str, str], dataset: Dataset) -> None:
-        self._ids: dict[str, str] = {}
-        for image in (*file_names, *self._boxes):
-            name = file_names.get(image, image)
-            # An entry needs a suffix, or the matcher would cut "t.001" short.
-            self._ids[name if name.lower().endswith(IMAGE_SUFFIXES) else f"{name}."] = image
-        self._matcher = NameMatcher(self._ids, dataset, by_number=not file_names)
+        self._ids = {file_names.get(image, image): image for image in (*file_names, *self._boxes)}
+        self._names = NamesByImage(
+            self._ids, dataset.index_images, StatedIn(self._path), by_number=not file_names
+        )
 
     def _resolve_by_fit(self, dataset: Dataset) -> None:
         """Numbered ids may be the files' names, or come from an annotations file in the dataset."""
@@ -226,7 +223,7 @@ class CocoPredictions:
 
     def read(self, image: str, size: Size, stamp: object = None) -> tuple[Boxes | None, list[Problem]]:
         try:
-            entry = self._matcher.entry_of(image)
+            entry = self._names.name_of(image)
         except Ambiguous as error:
             return None, [Problem(image, None, f"its predictions are not used: {error}")]
         if entry is None:
@@ -264,8 +261,9 @@ class CocoPredictions:
         return None if found is None else found.to_bytes(), ascii(problems)
 
     def unmatched(self, images: Iterable[str]) -> list[str]:
-        entries = self._matcher.unmatched(images)
-        return [entry.removesuffix(".") for entry in entries if self._ids[entry] in self._boxes]
+        used = self._names.names_of(images)
+        strays = [name for name, key in self._ids.items() if key in self._boxes and name not in used]
+        return naturally_sorted(strays)
 
     def _files_listing(self, image_ids: Set[str], folder: Path) -> dict[Path, _Document]:
         """The folder's annotations files that list all of these images."""

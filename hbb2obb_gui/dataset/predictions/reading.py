@@ -18,7 +18,18 @@ from hbb2obb_gui.core.geometry import Floats, Size, to_corners
 from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.discovery.roots import IMAGE_FOLDERS, absolute
-from hbb2obb_gui.dataset.folders import Listing, fold, glance, inside, is_folder, is_text, stem, walk
+from hbb2obb_gui.dataset.folders import (
+    Listing,
+    fold,
+    glance,
+    inside,
+    is_folder,
+    is_text,
+    naturally_sorted,
+    stem,
+    walk,
+)
+from hbb2obb_gui.dataset.image_index import NamesByImage
 from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
 from hbb2obb_gui.dataset.labels.data_file import stated_task
 from hbb2obb_gui.dataset.labels.grammar import LineKind, line_fields, number_in, read_line
@@ -41,7 +52,6 @@ from hbb2obb_gui.dataset.predictions.layouts import (
     far_better,
     labelled_sample,
 )
-from hbb2obb_gui.dataset.predictions.name_matching import Ambiguous, NameMatcher, own_stem
 from hbb2obb_gui.dataset.predictions.other_labels import OtherLabels
 from hbb2obb_gui.dataset.predictions.rows import RowForm
 from hbb2obb_gui.dataset.predictions.shapes import with_flags
@@ -167,7 +177,7 @@ class FolderPredictions:
             if content is None:
                 return None, []
             labels = self.layout.rows.parse(content, name)
-        except (Ambiguous, InputError) as error:
+        except InputError as error:
             return None, [Problem(image, None, f"its predictions are not used: {error}")]
         if not self.layout.is_usual:
             return self._laid_out(labels.lines, name, size)
@@ -194,28 +204,25 @@ class FolderPredictions:
     def stamp(self, image: str) -> object:
         try:
             name, content = self._content(image)
-        except (Ambiguous, InputError) as error:
+        except InputError as error:
             return str(error)
         return None if content is None else (name, content)
 
     def unmatched(self, images: Sequence[str]) -> list[str]:
-        entries = self._entries()
-        # Matching by name takes a kilobyte an entry, so it gets only those that might be in doubt.
-        doubtful = {
-            _folded_stem(each) for each in set(entries).difference(map(self._dataset.mirrored, images))
-        }
-        if not doubtful:
-            return []
-        matcher = NameMatcher((each for each in entries if _folded_stem(each) in doubtful), self._dataset)
-        strays = matcher.unmatched(images)
+        strays = set(self._entries()).difference(map(self._dataset.mirrored, images))
+        if strays:
+            stems = set(map(_folded_stem, strays))
+            strays -= self._files.names_of(image for image in images if _folded_stem(image) in stems)
         return [
-            self._shown(each) for each in strays if is_annotation_file(self._folder / each, or_empty=True)
+            self._shown(each)
+            for each in naturally_sorted(list(strays))
+            if is_annotation_file(self._folder / each, or_empty=True)
         ]
 
     def _content(self, image: str) -> tuple[str, bytes | None]:
         entry = self._dataset.mirrored(image)
         content = read_label_bytes(inside(self._folder, entry))
-        if content is None and (other := self._matcher.entry_of(image)):
+        if content is None and (other := self._files.name_of(image)):
             content = read_label_bytes(inside(self._folder, entry := other))
         return self._shown(entry), b"" if content is None and self._was_run_on(image) else content
 
@@ -228,8 +235,8 @@ class FolderPredictions:
         return self._folder.as_posix() if relative.split("/")[0] == ".." else relative
 
     @cached_property
-    def _matcher(self) -> NameMatcher:
-        return NameMatcher(self._entries(), self._dataset)
+    def _files(self) -> NamesByImage:
+        return NamesByImage(self._entries(), self._dataset.index_images)
 
     def _entries(self) -> list[str]:
         start = len(self._folder.parts)
@@ -264,7 +271,7 @@ class FolderPredictions:
 
 
 def _folded_stem(path: str) -> str:
-    return fold(own_stem(path))
+    return fold(stem(path.rpartition("/")[2]))
 
 
 def _prediction_run(folder: Path, scored: bool) -> Path | None:
