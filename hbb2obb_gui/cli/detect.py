@@ -1,61 +1,71 @@
 """`detect`: run the detector over a dataset, into its store and perhaps into a folder."""
 
-import argparse
 import re
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Annotated
 
-from hbb2obb_gui.cli.options import add_dataset_options, add_detector_options, request_from, session_from
+from hbb2obb_gui.cli.common import note, resumable, session_from, warn
+from hbb2obb_gui.cli.flags import Flags
 from hbb2obb_gui.cli.progress_bar import prepare_detections, progress_bars
-from hbb2obb_gui.cli.terminal import add_option, note, resumable, warn
 from hbb2obb_gui.core.errors import InputError, Problem
+from hbb2obb_gui.core.options import Location, Text, option
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.exchange.elsewhere import labels_elsewhere
+from hbb2obb_gui.detector.settings import DETECTOR
 from hbb2obb_gui.review.index.build import detect_missing, list_images
+from hbb2obb_gui.review.opening import DATASET, Request, make_request, request_options
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.settings import remembered_class_map
 from hbb2obb_gui.tasks.prediction_folder import PredictionFolder
 
+_REQUEST = Flags(
+    request_options(DATASET, DETECTOR, without=("predictions", "appearance", "ignore_classes")), make_request
+)
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_option(
-        parser,
-        "--out",
-        type=Path,
+
+def _shard(text: str) -> slice:
+    """Job arrays count from 0 or from 1. Shard 0 is shard N, so either way covers each image once."""
+    found = re.fullmatch(r"\s*([0-9]{1,9})\s*/\s*([0-9]{1,9})\s*", text)
+    if not found or int(found[2]) < max(1, int(found[1])):
+        raise ValueError(f"{text!r} is not I/N with I from 1 to N, as in 2/8.")
+    index, count = int(found[1]), int(found[2])
+    return slice((index - 1) % count, None, count)
+
+
+@dataclass(frozen=True)
+class _Options:
+    out: Path | None = option(
+        None,
+        Location(),
+        "also write the detections there, for --predictions; down to confidence 0.05, or to --conf",
         metavar="DIR",
-        help="also write the detections there, for --predictions; down to confidence 0.05, or to --conf",
     )
-    add_option(
-        parser,
-        "--shard",
-        type=_shard,
-        default=slice(None),
-        metavar="I/N",
-        help="take every Nth image; I may run from 1 to N, or from 0 to N-1",
+    shard: slice | None = option(
+        None, Text(_shard), "take every Nth image; I may run from 1 to N, or from 0 to N-1", metavar="I/N"
     )
-    add_dataset_options(parser)
-    add_detector_options(parser, predictions=False)
 
 
-def run(args: argparse.Namespace) -> int:
-    with session_from(request_from(args), "detect") as session:
-        folder = PredictionFolder(session, args.out) if args.out else None
+def run_detect(options: _Options, request: Annotated[Request, _REQUEST]) -> None:
+    with session_from(request, "detect") as session:
+        folder = PredictionFolder(session, options.out) if options.out else None
         for text in filter(None, (labels_elsewhere(session.dataset).text, *session.dataset.remarks())):
             warn(text)
-        _choose_the_model(session, args)
+        _choose_the_model(session, request)
         if not session.settings.has_detector:
             raise InputError("There is no detector to run, as the model is none. Name one with --model.")
         if session.settings.has_default_model and not session.store.is_stand_in:
             # This command asks for a detector, so it may download the default.
             session.settings = replace(session.settings, model_was_named=True)
         prepare_detections(session)
-        results = _Results(session, folder, floor=args.conf or 0.0)
+        results = _Results(session, folder, floor=request.conf or 0.0)
         hint = "The detections so far are kept. The same command goes on from here."
         with resumable(hint), progress_bars() as progress:
             images = list_images(session, progress)
             if folder:
                 folder.begin(images)
-            images = images[args.shard]
+            if options.shard:
+                images = images[options.shard]
             detected, unreadable = detect_missing(session, images, progress, results.take)
     for problem in (*unreadable, *results.problems):
         warn(problem)
@@ -67,7 +77,6 @@ def run(args: argparse.Namespace) -> int:
     )
     if folder:
         print(f"{counted(results.files, 'file')} in {folder.path}")
-    return 0
 
 
 class _Results:
@@ -93,25 +102,18 @@ class _Results:
                 self.files += 1
 
 
-def _choose_the_model(session: Session, args: argparse.Namespace) -> None:
+def _choose_the_model(session: Session, request: Request) -> None:
     """Remembered predictions leave nothing to run, so the dataset's last model takes their place."""
     settings = session.settings
     if settings.learned:
         note("This dataset uses learnt detections, which are all cached. To run a model, name a --model.")
     elif settings.predictions:
         note(f"Running {settings.detector.model}, in place of the predictions {settings.predictions}.")
-        classes = settings.detector.classes if args.classes else None  # Those were the predictions' ids.
+        classes = (
+            settings.detector.classes if "classes" in request.detector else None
+        )  # Those were the predictions' ids.
         settings = replace(settings, predictions=None, detector=replace(settings.detector, classes=classes))
-        if args.class_map is None:
+        if request.class_map is None:
             class_map = remembered_class_map(session.store, session.dataset.root, settings)
             settings = replace(settings, class_map=class_map)
         session.settings = settings
-
-
-def _shard(text: str) -> slice:
-    """Job arrays count from 0 or from 1. Shard 0 is shard N, so either way covers each image once."""
-    found = re.fullmatch(r"\s*([0-9]{1,9})\s*/\s*([0-9]{1,9})\s*", text)
-    if not found or int(found[2]) < max(1, int(found[1])):
-        raise argparse.ArgumentTypeError(f"{text!r} is not I/N with I from 1 to N, as in 2/8")
-    index, count = int(found[1]), int(found[2])
-    return slice((index - 1) % count, None, count)

@@ -2,32 +2,35 @@
 
 import argparse
 import io
-import keyword
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
+from typing import Any
 
-from hbb2obb_gui.core.crash_log import explained
+from hbb2obb_gui import __version__
+from hbb2obb_gui.core.crash_log import explanation
 from hbb2obb_gui.core.errors import Cancelled, InputError
 from hbb2obb_gui.core.garbage import built_to_last
+from hbb2obb_gui.core.messages import as_flag
 from hbb2obb_gui.core.paths import APP_NAME
 from hbb2obb_gui.core.preferences import Preferences
 
-# Each has a module with `add_arguments(parser)` and `run(args) -> int`, imported only when it is used.
-SUBCOMMANDS = {
-    "detect": "run the detector over a dataset, with no display",
-    "report": "count and list a dataset's findings",
-    "restore": "put labels back as they were",
-    "remap": "renumber a dataset's classes",
-    "merge": "join datasets whose class lists differ",
-    "iou": "measure the overlap of two boxes",
-    "export": "write a dataset as YOLO, COCO or Pascal VOC",
-    "import": "make a YOLO dataset from another tool's labels",
-    "learn": "train a detector on the labels under review",
-    "orient": "make oriented boxes from upright ones",
-    "split": "make one folder of work for each annotator",
-    "collect": "take the annotators' labels and decisions back",
+# Each command's module and summary. The module has `run_<command>`, whose parameters are records of options
+# and whose result is the exit status, or None for 0. Only the module that is used gets imported.
+COMMANDS = {
+    "detect": ("detect", "run the detector over a dataset, with no display"),
+    "report": ("report", "count and list a dataset's findings"),
+    "restore": ("rewrite", "put labels back as they were"),
+    "remap": ("rewrite", "renumber a dataset's classes"),
+    "merge": ("exchange", "join datasets whose class lists differ"),
+    "iou": ("iou", "measure the overlap of two boxes"),
+    "export": ("exchange", "write a dataset as YOLO, COCO or Pascal VOC"),
+    "import": ("exchange", "make a YOLO dataset from another tool's labels"),
+    "learn": ("models", "train a detector on the labels under review"),
+    "orient": ("models", "make oriented boxes from upright ones"),
+    "split": ("exchange", "make one folder of work for each annotator"),
+    "collect": ("rewrite", "take the annotators' labels and decisions back"),
 }
 
 
@@ -37,26 +40,26 @@ def main(argv: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):  # A file name must not break a narrow terminal encoding.
             stream.reconfigure(errors="backslashreplace")
     try:
-        return _dispatch(arguments)
+        command, records = parse_command(arguments)
+        return command(*records) or 0
     except (KeyboardInterrupt, Cancelled):
         return _fail("stopped.", 1)
     except BrokenPipeError:  # As in `| head`. Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except Exception as error:
-        return _fail(explained(error), 2 if isinstance(error, InputError) else 1)
+        return _fail(explanation(error).worded(as_flag), 2 if isinstance(error, InputError) else 1)
 
 
-def _dispatch(arguments: list[str]) -> int:
-    if arguments and arguments[0] in SUBCOMMANDS:
-        name = arguments.pop(0)
-        module_name = f"{name}_" if keyword.iskeyword(name) else name
-        parser = argparse.ArgumentParser(
-            f"{APP_NAME} {name}", description=SUBCOMMANDS[name], allow_abbrev=False
-        )
+def parse_command(arguments: list[str]) -> tuple[Callable[..., int | None], list[Any]]:
+    """The command's function, and what to call it with."""
+    if arguments and arguments[0] in COMMANDS:
+        name, *arguments = arguments
+        module, summary = COMMANDS[name]
+        parser = argparse.ArgumentParser(f"{APP_NAME} {name}", description=summary, allow_abbrev=False)
     else:
-        module_name = "window"
-        listing = "\n".join(f"  {name:9}{summary}" for name, summary in SUBCOMMANDS.items())
+        name = module = "window"
+        listing = "\n".join(f"  {each:9}{summary}" for each, (_, summary) in COMMANDS.items())
         parser = argparse.ArgumentParser(
             APP_NAME,
             usage=f"{APP_NAME} [DATA] [options]\n       {APP_NAME} COMMAND ...",
@@ -65,13 +68,16 @@ def _dispatch(arguments: list[str]) -> int:
             formatter_class=argparse.RawDescriptionHelpFormatter,
             allow_abbrev=False,
         )
+        parser.add_argument("--version", "-V", action="version", version=f"{APP_NAME} {__version__}")
     with built_to_last():
-        module = import_module(f"hbb2obb_gui.cli.{module_name}")
-    module.add_arguments(parser)
-    args = parser.parse_intermixed_args(arguments)
-    if annotator := getattr(args, "annotator", None):
-        Preferences().set(annotator=annotator)
-    return int(module.run(args))
+        from hbb2obb_gui.cli.flags import parse
+
+        command = getattr(import_module(f"hbb2obb_gui.cli.{module}"), f"run_{name}")
+    records = parse(parser, command, arguments)
+    for record in records:
+        if annotator := getattr(record, "annotator", None):
+            Preferences().set(annotator=annotator)
+    return command, records
 
 
 def _fail(message: str, status: int) -> int:

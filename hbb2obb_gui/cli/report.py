@@ -1,19 +1,13 @@
 """`report`: count and list a dataset's findings."""
 
-import argparse
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 
-from hbb2obb_gui.cli.options import (
-    add_dataset_options,
-    add_detector_options,
-    number_within,
-    request_from,
-    session_from,
-)
+from hbb2obb_gui.cli.common import DetectorRequest, note, session_from, warn
 from hbb2obb_gui.cli.progress_bar import prepare_detections, progress_bars
-from hbb2obb_gui.cli.terminal import add_option, note, warn
 from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.options import Choice, Location, Number, Text, option
 from hbb2obb_gui.core.progress import SILENT
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.tasks.report import output
@@ -24,51 +18,48 @@ from hbb2obb_gui.tasks.report.sections import IN_FULL, shown
 WARNED_PROBLEMS = 50
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_option(parser, "--format", choices=list(output.SUFFIXES), help="default: by --out's suffix, or text")
-    add_option(parser, "--out", type=Path, metavar="FILE", help="default: standard output")
-    add_option(parser, "--title", default="", metavar="TEXT", help="of the text, HTML and PDF forms")
-    add_option(parser, "--table", choices=list(COLUMNS), help="write only this table of the CSV")
-    add_option(
-        parser,
-        "--fail_over",
-        type=number_within(int, 0),
-        metavar="N",
-        help="exit 1 where more than N findings are undecided or flagged",
+@dataclass(frozen=True)
+class _Options:
+    format: str | None = option(
+        None, Choice(dict.fromkeys(output.SUFFIXES, "")), "what to write", unset="by FILE's suffix, else text"
     )
-    add_dataset_options(parser)
-    add_detector_options(parser)
+    out: Path | None = option(None, Location(), "where to write", unset="standard output", metavar="FILE")
+    title: str = option("", Text(), "of the text, HTML and PDF forms", metavar="TEXT")
+    table: str | None = option(None, Choice(dict.fromkeys(COLUMNS, "")), "write only this table of the CSV")
+    fail_over: int | None = option(
+        None, Number(int, 0), "exit 1 where more than N findings are undecided or flagged"
+    )
 
 
-def run(args: argparse.Namespace) -> int:
-    out = None if args.out == Path("-") else args.out
-    form = _form(args, out)
-    with session_from(request_from(args), "report") as session:
+def run_report(options: _Options, request: DetectorRequest) -> int:
+    out = None if options.out == Path("-") else options.out
+    form = _form(options, out)
+    with session_from(request, "report") as session:
         if out:
             output.check_target(session, out, form)
         prepare_detections(session)
         with progress_bars() as progress:
-            report = gather(session, progress, detect=True, title=args.title)
+            report = gather(session, progress, detect=True, title=options.title)
     _warn_of(report)
     if out:
-        _write(report, form, out, args.table)
+        _write(report, form, out, options.table)
         note(f"Wrote {out}")
     elif form == "text":  # In the terminal's encoding. The others are UTF-8 wherever they go.
         sys.stdout.writelines(output.pieces(report, form, SILENT))
     else:
-        sys.stdout.buffer.writelines(map(output.encoded, output.pieces(report, form, SILENT, args.table)))
+        sys.stdout.buffer.writelines(map(output.encoded, output.pieces(report, form, SILENT, options.table)))
     sys.stdout.flush()
     undecided = report.progress["undecided"]
-    if args.fail_over is not None and undecided > args.fail_over:
-        note(f"{counted(undecided, 'finding is', 'findings are')} undecided, more than {args.fail_over}.")
+    if options.fail_over is not None and undecided > options.fail_over:
+        note(f"{counted(undecided, 'finding is', 'findings are')} undecided, more than {options.fail_over}.")
         return 1
     return 0
 
 
-def _form(args: argparse.Namespace, out: Path | None) -> str:
+def _form(options: _Options, out: Path | None) -> str:
     """The form to write. Bad options and a missing Qt are refused here, before the long work."""
-    form: str = args.format or (out and output.format_of(out)) or ("csv" if args.table else "text")
-    if args.table and form != "csv":
+    form: str = options.format or (out and output.format_of(out)) or ("csv" if options.table else "text")
+    if options.table and form != "csv":
         raise InputError("--table picks a table of the CSV. Give --format csv, or leave it out.")
     if form == "pdf":
         if not out:

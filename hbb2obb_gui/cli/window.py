@@ -1,69 +1,76 @@
 """With no command: open the window."""
 
-import argparse
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated, Any
 
-from hbb2obb_gui import __version__
-from hbb2obb_gui.cli.options import (
-    add_dataset_options,
-    add_detector_options,
-    add_saving_options,
-    request_from,
-)
+from hbb2obb_gui.cli.flags import Flags
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.garbage import built_to_last
-from hbb2obb_gui.core.paths import APP_NAME
+from hbb2obb_gui.core.options import Choice, Location, Switch, option, options_of
 from hbb2obb_gui.dataset.dataset import TakesLong
 from hbb2obb_gui.dataset.discovery.roots import locate
 from hbb2obb_gui.dataset.folders import Folders
+from hbb2obb_gui.review.opening import Request, make_request, request_options
 from hbb2obb_gui.ui.platform import prepare_qt
 
 if TYPE_CHECKING:
-    from hbb2obb_gui.review.opening import Request
     from hbb2obb_gui.ui.shell.opener import NeedsImport, Opened
 
+# With no DATA, the options are kept for the dataset that is opened first.
+_REQUEST = Flags(request_options(without=("data",)), partial(make_request, data=Path()))
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--version", "-V", action="version", version=f"{APP_NAME} {__version__}")
-    parser.add_argument("--demo", action="store_true", help="open a scratch copy of the demo dataset")
-    parser.add_argument(
-        "--order",
-        choices=["name", "likely"],
-        default="name",
-        help="go image by image (the default), or to the likeliest errors first",
+
+@dataclass(frozen=True)
+class _Options:
+    data: Path | None = option(
+        None, Location(), options_of(Request)["data"].help, metavar="DATA", positional=True
     )
-    add_dataset_options(parser, optional=True)
-    add_detector_options(parser)
-    add_saving_options(parser)
+    demo: bool = option(False, Switch(), "open a scratch copy of the demo dataset")
+    order: str = option(
+        "name", Choice({"name": "", "likely": ""}), "go image by image, or to the likeliest errors first"
+    )
 
 
-def run(args: argparse.Namespace) -> int:
-    data: Path | None = args.data
-    if args.demo and data:
+def run_window(options: _Options, request: Annotated[Request, _REQUEST]) -> int:
+    if options.demo and options.data:
         raise InputError("--demo brings its own dataset. Leave out either it or DATA.")
-    if data and not data.exists():
-        locate(data, Folders())  # A mistyped path is told before a missing display.
+    if options.data and not options.data.exists():
+        locate(options.data, Folders())  # A mistyped path is told before a missing display.
     with built_to_last():
         prepare_qt(headless=False)
-        page = first_page(args)  # Starts decoding the first image, so it goes before the long import.
-        from hbb2obb_gui.ui.app import run_window
-    return run_window(*page)
+        page = first_page(
+            options, request
+        )  # Starts decoding the first image, so it precedes the long import.
+        from hbb2obb_gui.ui import app
+    return app.run_window(*page)
 
 
-def first_page(args: argparse.Namespace) -> "tuple[Request, Opened | NeedsImport | Path | None, bool]":
+def add_arguments(parser: Any) -> None:
+    from hbb2obb_gui.cli.main import parse_command
+
+    parser.parse_args = lambda words: parse_command(words)[1]
+
+
+def first_page(
+    options: Any, request: Any = None
+) -> "tuple[Request, Opened | NeedsImport | Path | None, bool]":
     """The options, the dataset or its path if one is named, and whether the likeliest errors come first."""
     from hbb2obb_gui.ui.shell.opener import open_or_recognise
 
-    has_data, args.data = args.demo or args.data, args.data or Path()
-    request = request_from(args)
-    if args.demo:
+    if request is None:
+        options, request = options
+    likely = options.order == "likely"
+    if options.demo:
         from hbb2obb_gui.tasks.demo.scratch import demo_request
 
         request = demo_request(request)
+    elif options.data:
+        request = replace(request, data=options.data)
+    else:
+        return request, None, likely
     try:
-        first = open_or_recognise(replace(request, only_if_quick=True), args.demo) if has_data else None
+        return request, open_or_recognise(replace(request, only_if_quick=True), options.demo), likely
     except TakesLong:
-        return request, request.data, args.order == "likely"
-    return request, first, args.order == "likely"
+        return request, request.data, likely

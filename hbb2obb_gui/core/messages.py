@@ -91,7 +91,7 @@ Notify = Callable[[Message], None]
 
 def as_keyword(control: Option | Command) -> str:
     """The wording for Python: `max_det`, or `model="none"`."""
-    if isinstance(control, Command) or control.command:  # Only the review's own options are keywords.
+    if isinstance(control, Command):
         return as_flag(control)
     return f'{control.name}="{control.value}"' if control.value else control.name
 

@@ -4,16 +4,32 @@ import ast
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
+from numbers import Real
+from pathlib import Path
 from typing import Any
 
 from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.options import (
+    SHARE,
+    Choice,
+    Location,
+    Number,
+    Spec,
+    Switch,
+    Text,
+    check_options,
+    declared,
+    option,
+    options_of,
+    read_options,
+)
 from hbb2obb_gui.detector.registry import DetectorSpec, spec_for_weights
 
 CACHED_CONFIDENCE = 0.05  # Detections are cached down to this confidence.
-RUNTIMES = ("auto", "torch", "openvino")
+DETECTOR = "detector (the dataset remembers these)"  # The group of its options.
 _DEFAULT_MAX_DET = 30_000
 _TILED_MAX_DET = 1_000_000
-_SMALLEST_TILE = 32
 # The arguments that Ultralytics' predictor reads, less those that write files (save*, visualize, project,
 # name), run or show something (compile, show, predictor), or name a file or link (source, model, data).
 _HARMLESS_ARGUMENTS = frozenset(
@@ -35,89 +51,6 @@ def predictor_options(spec: DetectorSpec, model_kwargs: Options | None, **named:
     if (classes := options["classes"]) is not None:
         options["classes"] = [classes] if isinstance(classes, int) else [int(label) for label in classes]
     return options
-
-
-@dataclass(frozen=True)
-class DetectorSettings:
-    """Every value can be stored as JSON. None means the detector's own setting."""
-
-    model: str = "geotrax"
-    imgsz: int | None = None
-    conf: float = CACHED_CONFIDENCE
-    iou: float | None = None
-    classes: tuple[int, ...] | None = None
-    max_det: int | None = None
-    device: str | None = None
-    model_kwargs: dict[str, Any] = field(default_factory=dict)
-    models_dir: str | None = None
-    trust_model: bool = False
-    runtime: str = "auto"
-    fast: bool = False
-    tile: int | None = None
-    tile_overlap: float = 0.2
-    trained_imgsz: int | None = field(default=None, compare=False)  # Read from the checkpoint.
-
-    @property
-    def effective_imgsz(self) -> int:
-        imgsz = self.options()["imgsz"]
-        return int(imgsz if isinstance(imgsz, int) else max(imgsz))
-
-    @property
-    def effective_classes(self) -> tuple[int, ...] | None:
-        classes = self.options()["classes"]
-        return None if classes is None else tuple(classes)
-
-    @property
-    def detection_limit(self) -> int:
-        return int(self.options()["max_det"])
-
-    def for_another_model(self) -> "DetectorSettings":
-        """The default settings, but for those that describe the machine, which hold for any model."""
-        return DetectorSettings(device=self.device, models_dir=self.models_dir, runtime=self.runtime)
-
-    def options(self) -> dict[str, Any]:
-        """The predictor's arguments. Raises InputError for a value that no detector could use."""
-        named = {key: getattr(self, key) for key in ("imgsz", "iou", "classes", "max_det", "device")}
-        floor = None if "conf" in self.model_kwargs else self.conf
-        spec = spec_for_weights(self.model)
-        if self.trained_imgsz and not spec.filename:
-            spec = replace(spec, imgsz=self.trained_imgsz)
-        try:
-            options = predictor_options(spec, self.model_kwargs, conf=floor, **named)
-        except InputError:
-            raise
-        except (TypeError, ValueError):
-            raise InputError("classes must be a list of class ids, as in classes=[0,2].") from None
-        options.setdefault("max_det", _TILED_MAX_DET if self.tile else _DEFAULT_MAX_DET)
-        self._check(options)
-        return options
-
-    def _check(self, options: Options) -> None:
-        for key in ("conf", "iou"):
-            if not isinstance(options[key], int | float) or not 0 <= options[key] <= 1:
-                raise InputError(f"--{key} must be between 0 and 1, not {options[key]}.")
-        sides = options["imgsz"] if isinstance(options["imgsz"], list | tuple) else [options["imgsz"]]
-        if len(sides) not in (1, 2) or not all(isinstance(side, int) and side > 0 for side in sides):
-            raise InputError(f"--imgsz must be a number of pixels, such as 640, not {options['imgsz']}.")
-        if not isinstance(options["max_det"], int) or options["max_det"] < 1:
-            raise InputError(f"--max_det must be 1 or more, not {options['max_det']}.")
-        if self.tile is not None and self.tile < _SMALLEST_TILE:
-            raise InputError(f"--tile must be {_SMALLEST_TILE} pixels or more, not {self.tile}.")
-        if not 0 <= self.tile_overlap <= 0.9:
-            raise InputError(f"--tile_overlap is a share of the tile, 0 to 0.9, not {self.tile_overlap}.")
-        if self.runtime not in RUNTIMES:
-            raise InputError(f"--runtime must be one of {', '.join(RUNTIMES)}, not {self.runtime}.")
-
-
-def is_harmless(name: str, value: object) -> bool:
-    """Whether this argument of Ultralytics' can only change which boxes are found, or how quickly."""
-    if name not in _HARMLESS_ARGUMENTS:
-        return False
-    if isinstance(value, str):
-        return name in ("device", "quantize") and bool(_DEVICE_OR_PRECISION.fullmatch(value))
-    if isinstance(value, list | tuple):
-        return all(isinstance(each, int) for each in value)
-    return isinstance(value, int | float | None)
 
 
 def parse_model_kwargs(text: str | None) -> dict[str, Any]:
@@ -153,3 +86,152 @@ def _literal(text: str) -> Any:
     except (ValueError, SyntaxError, TypeError):
         return text
     return value if isinstance(value, int | float | str | list | tuple | dict | None) else text
+
+
+def _class_ids(text: str) -> tuple[int, ...]:
+    words = text.replace(",", " ").split()
+    if not words or not all(word.isdecimal() for word in words):
+        raise ValueError("these are the detector's class ids, such as 0 2 5.")
+    return tuple(map(int, words))
+
+
+_option = partial(option, group=DETECTOR)
+_OWN = "the model's own"
+# `learn` and `orient` take these too.
+DEVICE = Spec(None, Text(), "cpu, mps or a CUDA index", "Device", "a GPU where there is one", "D")
+MODELS_DIR = Spec(
+    None,
+    Location(parse=lambda text: str(Path(text).absolute())),
+    "where weights are looked for and downloaded",
+    "Download into",
+    "the usual folder",
+    "DIR",
+)
+TRUST_MODEL = Spec(False, Switch(), "let the checkpoint run its own code", "Trust this file")
+
+
+@dataclass(frozen=True)
+class DetectorSettings:
+    """Each option here gets a flag, a keyword and a field in the model dialog, and is remembered as JSON."""
+
+    model: str = _option(
+        "geotrax",
+        Text(),
+        "weights: a file, a link, a Hugging Face file or a name, or none",
+        label="Model",
+        unset="geotrax, which only detect downloads unasked",
+        short="-m",
+    )
+    imgsz: int | None = _option(
+        None,
+        Number(int, 32, step=32),
+        "the size that the model sees, in pixels",
+        label="Image size",
+        unset=_OWN,
+    )
+    conf: float = CACHED_CONFIDENCE  # Not the review's threshold, which may be moved without detecting again.
+    iou: float | None = _option(None, SHARE, "the detector's NMS threshold", label="NMS IoU", unset=_OWN)
+    classes: tuple[int, ...] | None = _option(
+        None,
+        Text(_class_ids, several_words=True),
+        "the detector's classes to keep, by id",
+        label="Classes",
+        unset=_OWN,
+        metavar="ID",
+    )
+    max_det: int | None = _option(
+        None,
+        Number(int, 1),
+        "the most detections in one image",
+        label="Most detections",
+        unset="a high limit",
+    )
+    device: str | None = declared(DEVICE, DETECTOR)
+    runtime: str = _option(
+        "auto",
+        Choice({"auto": "auto", "torch": "torch", "openvino": "openvino"}),
+        "what runs the model",
+        label="Runtime",
+    )
+    tile: int | None = _option(
+        None,
+        Number(int, 32, step=32, zero_is_none=True),
+        "detect on tiles of N pixels; 0 turns them off",
+        label="Tile size",
+        unset="no tiles",
+    )
+    tile_overlap: float = _option(
+        0.2, Number(float, 0, 0.9, step=0.05), "the tiles' overlap", label="Tile overlap"
+    )
+    model_kwargs: dict[str, Any] = _option(
+        {},
+        Text(parse_model_kwargs),
+        "more Ultralytics arguments, as agnostic_nms=True,augment=True",
+        label="More arguments",
+        metavar="ARGS",
+        short="-k",
+    )
+    models_dir: str | None = declared(MODELS_DIR, DETECTOR)
+    fast: bool = _option(
+        False, Switch(has_opposite=True), "INT8 on the CPU, calibrated on this dataset", label="Fast"
+    )
+    trust_model: bool = declared(TRUST_MODEL, DETECTOR)
+    trained_imgsz: int | None = field(default=None, compare=False)  # Read from the checkpoint.
+
+    @property
+    def effective_imgsz(self) -> int:
+        imgsz = self.options()["imgsz"]
+        return int(imgsz if isinstance(imgsz, int) else max(imgsz))
+
+    @property
+    def effective_classes(self) -> tuple[int, ...] | None:
+        classes = self.options()["classes"]
+        return None if classes is None else tuple(classes)
+
+    @property
+    def detection_limit(self) -> int:
+        return int(self.options()["max_det"])
+
+    def for_another_model(self) -> "DetectorSettings":
+        """The default settings, but for those that describe the machine, which hold for any model."""
+        return DetectorSettings(device=self.device, models_dir=self.models_dir, runtime=self.runtime)
+
+    def options(self) -> dict[str, Any]:
+        """The predictor's arguments. Raises InputError for a value that no detector could use."""
+        check_options(self)
+        named = {key: getattr(self, key) for key in ("imgsz", "iou", "classes", "max_det", "device")}
+        floor = None if "conf" in self.model_kwargs else self.conf
+        spec = spec_for_weights(self.model)
+        if self.trained_imgsz and not spec.filename:
+            spec = replace(spec, imgsz=self.trained_imgsz)
+        try:
+            options = predictor_options(spec, self.model_kwargs, conf=floor, **named)
+        except InputError:
+            raise
+        except (TypeError, ValueError):
+            raise InputError("classes must be a list of class ids, as in classes=[0,2].") from None
+        options.setdefault("max_det", _TILED_MAX_DET if self.tile else _DEFAULT_MAX_DET)
+        _check_arguments(options)
+        return options
+
+
+def _check_arguments(options: Options) -> None:
+    """A value in `model_kwargs` has the same limits as the option that it stands for."""
+    sides = options["imgsz"]
+    if not isinstance(sides, list | tuple) or len(sides) not in (1, 2):
+        sides = [sides]
+    specs = options_of(DetectorSettings) | {"conf": Spec(None, SHARE, "")}
+    numbers = [(name, options[name]) for name in ("conf", "iou", "max_det")]
+    for name, value in numbers + [("imgsz", side) for side in sides]:
+        read_options(specs, {name: value if isinstance(value, Real) else repr(value)})  # Text is no number.
+
+
+def is_harmless(name: str, value: object) -> bool:
+    """Whether this argument of Ultralytics' can only change which boxes are found, or how quickly."""
+    if name not in _HARMLESS_ARGUMENTS:
+        return False
+    if isinstance(value, str):
+        return name in ("device", "quantize") and bool(_DEVICE_OR_PRECISION.fullmatch(value))
+    if isinstance(value, list | tuple):
+        return all(isinstance(each, int) for each in value)
+    return isinstance(value, int | float | None)

@@ -1,7 +1,8 @@
 """Open a dataset with its store and its remembered settings."""
 
+import codecs
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -9,12 +10,28 @@ from typing import Any
 
 from hbb2obb_gui.core.errors import InputError, ReviewError
 from hbb2obb_gui.core.files import clear_partials
+from hbb2obb_gui.core.options import (
+    REQUIRED,
+    SHARE,
+    Choice,
+    Location,
+    Number,
+    Spec,
+    Switch,
+    Text,
+    comma_separated,
+    declared,
+    option,
+    options_of,
+)
 from hbb2obb_gui.core.preferences import Preferences
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.dataset.dataset import Dataset, open_dataset
 from hbb2obb_gui.dataset.labels.formats import ORIENTED_FOLDER
 from hbb2obb_gui.dataset.labels.yolo import Units
+from hbb2obb_gui.detector.rows import parse_class_map
+from hbb2obb_gui.detector.settings import DETECTOR, DetectorSettings
 from hbb2obb_gui.review.batch import take_back_unfinished_batch
 from hbb2obb_gui.review.detections import make_source
 from hbb2obb_gui.review.label_sets import (
@@ -34,32 +51,141 @@ from hbb2obb_gui.review.settings import (
     remembered_class_map,
     remembered_settings,
 )
+from hbb2obb_gui.review.stored_looks import DOWNLOAD
 from hbb2obb_gui.store import GuestStore, Store
 
 OWN_ANNOTATOR = "annotator"  # The setting with the name of the person whom a package was split for.
+
+
+DATASET, SAVING = "dataset", "saving"  # Groups of options, beside DETECTOR.
+_COCO = "COCO (*.json)"
+_ENCODINGS = {
+    "cp1252": "Western European",
+    "cp1250": "Central European",
+    "cp1251": "Cyrillic",
+    "koi8-r": "Cyrillic",
+    "cp1253": "Greek",
+    "cp1254": "Turkish",
+    "cp1255": "Hebrew",
+    "cp1256": "Arabic",
+    "cp1257": "Baltic",
+    "cp1258": "Vietnamese",
+    "cp874": "Thai",
+    "gbk": "Simplified Chinese",
+    "big5": "Traditional Chinese",
+    "cp932": "Japanese, Shift JIS",
+    "euc_jp": "Japanese",
+    "cp949": "Korean",
+}
+
+
+def _codec(text: str) -> str:
+    try:
+        "0".encode(text)  # Python also has codecs that aren't for text, such as zlib.
+    except (LookupError, ValueError):
+        raise ValueError(f"{text!r} is no encoding; try gbk, cp1252, cp1251 or shift_jis.") from None
+    return codecs.lookup(text).name
+
+
+def _name(text: str) -> str:
+    if not text.strip():
+        raise ValueError("a name can't be empty.")
+    return text.strip()
+
+
+ENCODING = Spec(
+    None,
+    Text(_codec, suggestions=_ENCODINGS),
+    "the encoding of text files that aren't UTF-8",
+    "Encoding",
+    "guess it",
+    "NAME",
+)
+_dataset, _detector, _saving = (partial(option, group=group) for group in (DATASET, DETECTOR, SAVING))
 
 
 @dataclass(frozen=True)
 class Request:
     """What the user asked for. None, or an absent key, leaves the choice to the dataset."""
 
-    data: Path
-    hbb_dir: Path | None = None
-    map_path: Path | None = None
-    units: Units | None = None
-    normalize: bool = False
-    precision: int | None = None
-    write_scores: bool = False
-    detector: dict[str, Any] = field(default_factory=dict)  # Fields of DetectorSettings.
-    predictions: Path | None = None
-    class_map: dict[int, int] | None = None  # Empty forgets the remembered one.
-    conf: float | None = None
-    merge_iou: float | None = None
-    annotator: str | None = None
-    encoding: str | None = None
-    appearance: bool | None = None
+    data: Path = _dataset(
+        REQUIRED,
+        Location("All files (*)"),
+        "a dataset's folder, its data.yaml or COCO file, its images folder or one image",
+        label="Dataset",
+        metavar="DATA",
+        positional=True,
+    )
+    hbb_dir: Path | None = _dataset(
+        None,
+        Location(_COCO),
+        "the folder of the hand-drawn labels, or a COCO file",
+        label="Labels",
+        unset="the usual folder",
+        metavar="DIR",
+        short="-hd",
+    )
+    map_path: Path | None = _dataset(
+        None,
+        Location("All files (*)", folders=False),
+        "the file of class names",
+        label="Names file",
+        unset="the one that is found",
+        metavar="FILE",
+        short="-mp",
+    )
+    units: Units | None = _dataset(
+        None,
+        Choice({Units.PIXELS: "Pixels", Units.NORMALIZED: "Normalised, 0 to 1"}),
+        "the labels' units",
+        label="Units",
+        unset="guess them",
+    )
+    encoding: str | None = declared(ENCODING, DATASET)
+    annotator: str | None = _dataset(
+        None, Text(_name), "who decides; it is remembered", unset="your login", metavar="NAME"
+    )
+
+    detector: dict[str, Any] = field(default_factory=dict)  # The options of DetectorSettings that were given.
+    predictions: Path | None = _detector(
+        None,
+        Location(_COCO),
+        "ready-made detections, in place of a model: a folder, or a COCO results file",
+        label="Predictions",
+        metavar="DIR",
+    )
+    conf: float | None = _detector(
+        None, SHARE, "the confidence threshold", label="Confidence", unset=str(ReviewSettings.conf)
+    )
+    merge_iou: float | None = _detector(
+        None, SHARE, "the IoU of a match", unset=str(ReviewSettings.merge_iou)
+    )
+    class_map: dict[int, int] | None = _detector(
+        None,
+        Text(parse_class_map),
+        "detector ids to dataset ids, as 2=0,5=1; '' goes back to names",
+        label="Class map",
+        unset="by name",
+        metavar="MAP",
+        short="-cm",
+    )
+    appearance: bool | None = _detector(
+        None, Switch(has_opposite=True), f"judge boxes by their pixels too ({DOWNLOAD})", label="Appearance"
+    )
+    ignore_classes: tuple[str, ...] | None = _detector(
+        None,
+        Text(comma_separated),
+        "boxes of these classes mark regions in which no extra is offered; '' forgets them",
+        label="Classes to ignore",
+        unset="none",
+        metavar="A,B",
+    )
+
+    precision: int | None = _saving(None, Number(int, 0, 17), "decimals in new label files", short="-p")
+    normalize: bool = _saving(False, Switch(), "write new label files normalised", short="-n")
+    write_scores: bool = _saving(False, Switch(), "give each box of a saved file its confidence")
+
     only_if_quick: bool = False  # Raise TakesLong rather than read labels that would take long.
-    ignore_classes: tuple[str, ...] | None = None  # Empty forgets the remembered ones.
 
     def of_dataset(self) -> "Request":
         """Only the options that say where the dataset is and how to read it."""
@@ -76,6 +202,19 @@ class Request:
             encoding=self.encoding,
             only_if_quick=self.only_if_quick,
         )
+
+
+def request_options(*groups: str, without: Container[str] = ()) -> dict[str, Spec]:
+    """The options of a `Request` and of its detector: all, or those of these groups."""
+    specs = options_of(DetectorSettings, *groups) | options_of(Request, *groups)
+    in_order = sorted(specs, key=lambda name: specs[name].group)
+    return {name: specs[name] for name in in_order if name not in without}
+
+
+def make_request(**values: Any) -> Request:
+    """From values of `request_options`."""
+    detector = {name: values.pop(name) for name in options_of(DetectorSettings) if name in values}
+    return Request(**values, detector=detector)
 
 
 def open_session(request: Request, notify: Callable[[str], None], purpose: str = "review") -> Session:
@@ -203,12 +342,10 @@ def _with_remembered_folders(request: Request, dataset: Dataset, store: Store) -
 
 
 def _remembered_encoding(store: Store) -> str | None:
-    encoding: str = store.setting("encoding", "")
     try:
-        "0".encode(encoding)  # Python has codecs that aren't for text, such as zlib.
-    except (LookupError, ValueError):
+        return _codec(store.setting("encoding", ""))
+    except ValueError:
         return None
-    return encoding
 
 
 def _ignored_classes(request: Request, dataset: Dataset, store: Store) -> tuple[str, ...]:

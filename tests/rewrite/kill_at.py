@@ -21,7 +21,7 @@ from hbb2obb_gui.store import database, history
 
 WATCHED = {module.__file__ for module in (batch, files, history, database)}
 dataset, out, kills, command, *options = sys.argv[1:]
-import_module(f"hbb2obb_gui.cli.{command}")
+import_module("hbb2obb_gui.cli.rewrite")
 
 
 def run(name, fatal_line):

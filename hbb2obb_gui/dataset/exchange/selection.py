@@ -3,26 +3,44 @@
 from dataclasses import dataclass, replace
 
 from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.options import Choice, Number, Switch, check_options, option
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.dataset.exchange.collection import SET_ASIDE, Collection, LabelledImage, Notes
 
 USUAL_VAL = 0.2
-MOST_VAL = 0.9
 YOLO_TASKS = {"detect": "Boxes alone", "segment": "Polygons", "pose": "Keypoints"}
+TRAINING = "what goes to training"  # The group of these options.
 
 
 @dataclass(frozen=True)
 class TrainingSelection:
-    val: float | None = None  # The share to hold out. None is USUAL_VAL for YOLO, and nothing for the others.
-    unlabelled: bool = False  # Keep the images that nobody has labelled.
-    task: str | None = None  # A key of YOLO_TASKS. None goes by the labels.
+    val: float | None = option(
+        None,
+        Number(float, 0, 0.9, step=0.05, suffix="% of the images, in whole scenes"),
+        "the share to hold out where there is no val split",
+        label="Validation",
+        unset=f"{USUAL_VAL:.0%} for YOLO, else none",
+        group=TRAINING,
+    )
+    unlabelled: bool = option(
+        False,
+        Switch(),
+        "keep unlabelled images, as background",
+        label="Unlabelled images too",
+        group=TRAINING,
+    )
+    task: str | None = option(
+        None,
+        Choice(YOLO_TASKS),
+        "YOLO: write boxes, polygons or keypoints",
+        label="Shapes",
+        unset="as the labels have them",
+        group=TRAINING,
+    )
     sets_aside: bool = False  # Unlabelled images that are left out of the splits go to SET_ASIDE.
 
     def __post_init__(self) -> None:
-        if self.val is not None and not 0 <= self.val <= MOST_VAL:
-            raise InputError(f"The share to hold out must be from 0 to {MOST_VAL}, not {self.val}.")
-        if self.task is not None and self.task not in YOLO_TASKS:
-            raise InputError(f"The task must be one of {', '.join(YOLO_TASKS)}, not {self.task!r}.")
+        check_options(self)
 
 
 USUAL_SELECTION = TrainingSelection()

@@ -15,17 +15,19 @@ from hbb2obb_gui.core import paths
 from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.core.errors import InputError, ReviewError
 from hbb2obb_gui.core.files import content_hash, write_atomically
+from hbb2obb_gui.core.options import Location, Number, declared, option
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.near_identical import group_near_identical
 from hbb2obb_gui.detector.learn import budget
-from hbb2obb_gui.detector.learn.base import find_base
+from hbb2obb_gui.detector.learn.base import DEFAULT_BASE, RANDOM, find_base
 from hbb2obb_gui.detector.learn.examples import Example, read_examples, warn_of
 from hbb2obb_gui.detector.learn.plan import FoldFiles, TrainingPlan, load_plan
-from hbb2obb_gui.detector.learn.scale import Scale, choose_scale
+from hbb2obb_gui.detector.learn.scale import MOST_IMGSZ, Scale, choose_scale
 from hbb2obb_gui.detector.learn.supervisor import FoldJob, run_trainers
 from hbb2obb_gui.detector.learn.training_set import Written, delete_training_set, rescaled, write_training_set
 from hbb2obb_gui.detector.runtimes.devices import best_device
+from hbb2obb_gui.detector.settings import DEVICE, MODELS_DIR, TRUST_MODEL
 from hbb2obb_gui.detector.weights.origins import digest
 from hbb2obb_gui.review.detections import remember_learned
 from hbb2obb_gui.store import Store
@@ -40,14 +42,35 @@ _STORING_SECONDS, _STORING_SECONDS_PER_IMAGE = 2.0, 0.004
 
 @dataclass(frozen=True)
 class LearnOptions:
-    """None leaves the choice to the data and the machine."""
-
-    folds: int | None = None
-    model: str | None = None
-    imgsz: int | None = None
-    device: str | None = None
-    models_dir: str | None = None
-    trust_model: bool = False
+    minutes: float = option(
+        20,
+        Number(float, 0.01, 100_000, suffix=" minutes"),
+        "the time for everything",
+        label="Time",
+        metavar="M",
+    )
+    folds: int | None = option(
+        None, Number(int, 2), "how many models", label="Folds", unset="2, or 4 given time", metavar="K"
+    )
+    imgsz: int | None = option(
+        None,
+        Number(int, 64, MOST_IMGSZ, step=32),
+        "the long side at which the model sees an image",
+        label="Image size",
+        unset="by the size of the boxes",
+    )
+    model: str | None = option(
+        None,
+        Location("YOLO weights (*.pt)", folders=False, parse=str),
+        f"a YOLO to start from, or '{RANDOM}'",
+        label="Start from",
+        unset=f"{DEFAULT_BASE}, downloaded once",
+        metavar="BASE",
+        short="-m",
+    )
+    trust_model: bool = declared(TRUST_MODEL)
+    models_dir: str | None = declared(MODELS_DIR)
+    device: str | None = declared(DEVICE)
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,13 @@
 """Which segmenter a command or the window uses."""
 
+from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from hbb2obb_gui.core.options import Location, declared, option
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.detector.segmenter.model import DEFAULT_SAM_MODEL, SAM_DOWNLOAD, find_sam, is_present
+from hbb2obb_gui.detector.settings import DEVICE, MODELS_DIR
 from hbb2obb_gui.review.session import Session
 
 if TYPE_CHECKING:
@@ -11,6 +15,29 @@ if TYPE_CHECKING:
 
 DOWNLOAD_BUTTON = f"Download SAM 2.1 tiny ({SAM_DOWNLOAD})"
 LAST_SAM_MODEL = "sam_model"  # The setting with the name and the `--models_dir` of the latest run.
+
+
+@dataclass(frozen=True)
+class OrientOptions:
+    out: Path | None = option(
+        None,
+        Location(),
+        "where to write",
+        label="Write into",
+        unset="labels_obb in the dataset",
+        metavar="DIR",
+        short="-o",
+    )
+    sam_model: str = option(
+        DEFAULT_SAM_MODEL,
+        Location(parse=str),
+        "a SAM or SAM 2 repository on Hugging Face, or its folder",
+        label="Model",
+        unset=f"{DEFAULT_SAM_MODEL}, downloaded once: {SAM_DOWNLOAD}",
+        metavar="MODEL",
+    )
+    device: str | None = declared(DEVICE)
+    models_dir: str | None = declared(MODELS_DIR)
 
 
 class SamChoice(NamedTuple):

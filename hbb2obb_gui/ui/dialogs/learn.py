@@ -56,7 +56,9 @@ class LearnDialog(QDialog):
     def accept(self) -> None:
         base, device = (field.text().strip() or None for field in (self.base.field, self.device))
         models_dir, trust = self.models_dir.folder(), self.trust.isChecked()
-        options = LearnOptions(self.folds.number(), base, self.imgsz.number(), device, models_dir, trust)
+        options = LearnOptions(
+            self.minutes.value(), self.folds.number(), self.imgsz.number(), base, trust, models_dir, device
+        )
         self.chosen.emit(options, self.minutes.value())
         super().accept()
 

@@ -7,7 +7,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QDialog, QDoubleSpinBox, QLineEdit, QRadioButton, QWidget
 
 from hbb2obb_gui.core.errors import InputError
-from hbb2obb_gui.detector.settings import RUNTIMES, DetectorSettings, parse_model_kwargs
+from hbb2obb_gui.detector.settings import DetectorSettings, parse_model_kwargs
 from hbb2obb_gui.detector.weights.general import GENERAL_MODELS
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.settings import NO_MODEL, ReviewSettings, anchored_model, remembered_class_map
@@ -112,7 +112,9 @@ class ModelDialog(QDialog):
         self.tile = OptionalNumber(detector.tile, 64, 16_384, "No tiles", step=32)
         self.tile_overlap = QDoubleSpinBox(maximum=0.9, singleStep=0.05, value=detector.tile_overlap)
         self.device = QLineEdit(detector.device or "", placeholderText="A GPU where there is one")
-        self.runtime = drop_down("Runtime", {name: name for name in RUNTIMES}, detector.runtime)
+        self.runtime = drop_down(
+            "Runtime", {name: name for name in ("auto", "torch", "openvino")}, detector.runtime
+        )
         self.models_dir = ModelsFolderPicker(detector.models_dir)
         arguments = ",".join(f"{key}={value!r}" for key, value in detector.model_kwargs.items())
         self.arguments = QLineEdit(

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from PySide6.QtWidgets import QFormLayout, QSpinBox
 
-from hbb2obb_gui.dataset.exchange.selection import MOST_VAL, USUAL_VAL, YOLO_TASKS, TrainingSelection
+from hbb2obb_gui.dataset.exchange.selection import USUAL_VAL, YOLO_TASKS, TrainingSelection
 from hbb2obb_gui.ui.dialogs.forms import check_box, drop_down
 from hbb2obb_gui.ui.widgets import named, row
 
@@ -13,7 +13,7 @@ class SelectionFields:
     def __init__(self, form: QFormLayout, changed: Callable[[], None], *, is_import: bool = False) -> None:
         """Adds its rows to `form`. What is imported has had no review, so none of it is done."""
         self._form = form
-        self.val = named(QSpinBox(maximum=round(100 * MOST_VAL), singleStep=5), "Validation")
+        self.val = named(QSpinBox(maximum=90, singleStep=5), "Validation")
         self.val.setSuffix("% of the images, in whole scenes, where there is no val split")
         self.val.setSpecialValueText("Hold nothing out")
         self.val.setValue(round(100 * USUAL_VAL))

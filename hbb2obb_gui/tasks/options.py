@@ -1,0 +1,98 @@
+"""The options of the commands that write a new folder: `export`, `import`, `merge` and `split`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from hbb2obb_gui.core.options import (
+    REQUIRED,
+    Choice,
+    Location,
+    Number,
+    Several,
+    Spec,
+    Switch,
+    Text,
+    declared,
+    option,
+)
+from hbb2obb_gui.dataset.exchange.exporting import EXPORT_FORMATS
+from hbb2obb_gui.dataset.exchange.recognise import ANNOTATION_SUFFIXES, FORMAT_NAMES
+from hbb2obb_gui.dataset.exchange.selection import TRAINING
+from hbb2obb_gui.review.opening import ENCODING
+
+OUT = Spec(REQUIRED, Location(), "a new or empty folder", "New folder", metavar="DIR")
+_VOC_INCLUSIVE = Spec(
+    False, Switch(), "VOC counts pixels from 1 with both ends included, as its devkit does", "VOC inclusive"
+)
+_ONLY = Spec(
+    None,
+    Choice({"done": "Only images that are done"}),
+    "take the finished images alone",
+    "Only done",
+    group=TRAINING,
+)
+
+
+@dataclass(frozen=True)
+class ExportOptions:
+    format: str = option(REQUIRED, Choice(EXPORT_FORMATS), "what to write", label="Format")
+    out: Path = declared(OUT)
+    by_split: bool = option(False, Switch(), "COCO: one annotations.json for each split", label="By split")
+    voc_inclusive: bool = declared(_VOC_INCLUSIVE)
+    only: str | None = declared(_ONLY)
+
+
+@dataclass(frozen=True)
+class ImportOptions:
+    source: Path = option(
+        REQUIRED,
+        Location(f"Annotations (*{' *'.join(ANNOTATION_SUFFIXES)})"),
+        "a file or folder of annotations",
+        label="Source",
+        metavar="SRC",
+        positional=True,
+    )
+    out: Path = declared(OUT)
+    images: Path | None = option(
+        None, Location(), "where the images are", label="Images", unset="near the annotations", metavar="DIR"
+    )
+    format: str | None = option(
+        None, Choice(FORMAT_NAMES), "which to read, where SRC holds several", label="Format", unset="find out"
+    )
+    encoding: str | None = declared(ENCODING)
+    voc_inclusive: bool = declared(_VOC_INCLUSIVE)
+
+
+@dataclass(frozen=True)
+class MergeOptions:
+    out: Path = declared(OUT)
+    rename: tuple[str, ...] = option(
+        (),
+        Several(Text()),
+        "rename a class in every dataset, to join it with another",
+        label="Renames",
+        metavar="OLD=NEW",
+    )
+    prefix: bool = option(False, Switch(), "start each image's name with its dataset's", label="Prefix")
+    keep_order: bool = option(
+        False, Switch(), "keep the first dataset's class ids; new classes follow", label="Keep order"
+    )
+    only: str | None = declared(_ONLY)
+
+
+@dataclass(frozen=True)
+class SplitOptions:
+    among: list[str] = option(
+        REQUIRED,
+        Text(lambda text: [name.strip() for name in text.split(",")]),
+        "the annotators' names, with commas between them",
+        label="Annotators",
+        metavar="A,B",
+    )
+    out: Path = declared(OUT)
+    overlap: float = option(
+        0.0,
+        Number(float, 0, 1, step=0.05, suffix="% of the images go to two people"),
+        "the share of the images that two people get",
+        label="Overlap",
+    )
