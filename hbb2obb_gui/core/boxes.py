@@ -121,13 +121,10 @@ class Outline:
 
     def covers(self, point: Floats, margin: float = 0) -> bool:
         """Whether the point is inside, or within `margin` of an edge."""
-        starts = np.subtract(self.points, point)
-        steps = np.roll(starts, -1, axis=0) - starts
-        along = np.clip(-(starts * steps).sum(axis=1) / np.maximum((steps**2).sum(axis=1), 1e-12), 0, 1)
-        if np.hypot(*(starts + along[:, None] * steps).T).min() <= margin:
-            return True
-        (x, y), (dx, dy) = starts.T, steps.T
-        return bool(np.count_nonzero(((y > 0) != (y + dy > 0)) & ((x * dy - y * dx) * dy > 0)) % 2)
+        import shapely
+
+        ring = [*self.points, self.points[0], self.points[0]]  # Shapely refuses under three points.
+        return bool(shapely.dwithin(shapely.polygons(ring), shapely.points(point), margin))
 
     def fitted(self, bounds: Floats) -> "Outline":
         """An oriented box at the same angle, with these upright bounds or, failing that, within them."""

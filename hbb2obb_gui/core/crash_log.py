@@ -1,9 +1,8 @@
 """Turns any exception into a message for the user, and logs the unexpected ones."""
 
 import contextlib
+import logging
 import platform
-import time
-import traceback
 from pathlib import Path
 
 from hbb2obb_gui import __version__
@@ -15,11 +14,15 @@ from hbb2obb_gui.core.paths import log_file
 def log_exception(error: BaseException) -> Path:
     """Append the traceback to the log, and give the log's path."""
     path = log_file()
-    heading = f"{time.strftime('%Y-%m-%d %H:%M:%S')}, version {__version__}, {platform.platform()}\n"
     with contextlib.suppress(OSError):  # A full disk must not hide the error itself.
         path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("a", encoding="utf-8", errors="backslashreplace") as log:
-            log.writelines([heading, *traceback.format_exception(error), "\n"])
+        with contextlib.closing(
+            logging.FileHandler(path, "a", "utf-8", errors="backslashreplace")
+        ) as handler:
+            handler.setFormatter(logging.Formatter("%(asctime)s, %(message)s"))
+            log = logging.Logger("crash")
+            log.addHandler(handler)
+            log.error("version %s, %s", __version__, platform.platform(), exc_info=error)
     return path
 
 

@@ -179,7 +179,8 @@ def is_heap(corners: Floats) -> bool:
         return False
     both, count = np.concatenate([corners, corners]), -len(corners)
     for first, second in _nearby_pairs(both, len(corners), 0):
-        if (count := count + int(np.count_nonzero(intersection(both[first], both[second])))) > 2 * MOST_PAIRS:
+        count += int(np.count_nonzero(intersection(both[first], both[second])))
+        if count > 2 * MOST_PAIRS:  # Each pair comes twice, and each box once with itself.
             return True
     return False
 
@@ -217,7 +218,8 @@ def _nearby_pairs(boxes: Floats, split: int, min_iou: float) -> Iterator[tuple[I
     """Batches of pairs, one box from before `split` and one from after, that might reach `min_iou`.
 
     The plane is cut into horizontal strips, and each strip is swept from left to right. Positions
-    are ranks, not pixels, so that neither a huge box nor a far one makes the strips coarse.
+    are ranks, not pixels, so that neither a huge box nor a far one makes the strips coarse. Shapely's
+    STRtree can't use `min_iou` to search less, and takes 1.4 to 3 times as long for 2,000 boxes.
     """
     valid = np.flatnonzero(np.isfinite(boxes).all(axis=1) & (boxes[:, 2:] > boxes[:, :2]).all(axis=1))
     if not len(valid):

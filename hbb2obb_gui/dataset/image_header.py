@@ -1,25 +1,31 @@
-"""An image's size and orientation, from its header alone.
-
-Pillow's format classes are called directly: `PIL.Image.open` refuses large images, and Ultralytics
-replaces it with a version that installs packages.
-"""
+"""An image's size and orientation, from its header alone."""
 
 import contextlib
+import logging
 import os
+import stat
 import struct
 import warnings
-from typing import TYPE_CHECKING, BinaryIO, NamedTuple, cast
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
+import numpy as np
+
+from hbb2obb_gui.core.errors import InputError, reason_of
 from hbb2obb_gui.core.geometry import Size
 
 if TYPE_CHECKING:
     from PIL.ImageFile import ImageFile
 
-# Pillow warns of damaged EXIF data, but the image opens without it.
-warnings.filterwarnings("ignore", category=UserWarning, module="PIL.TiffImagePlugin")
-_ORIENTATION, _TIFF_WIDTH, _TIFF_HEIGHT, _TIFF_BITS = 274, 256, 257, 258
-_TIFF_COLOURS, _TIFF_BANDS, _TIFF_PLANAR, _TIFF_NO_DATA = 262, 277, 284, 42113
-_USUAL_BANDS = {2: 3, 5: 4, 6: 3, 8: 3}  # By colour space: RGB, CMYK, YCbCr and Lab.
+IMAGE_FORMATS = "JPEG, PNG, BMP, WebP, TIFF, AVIF, HEIC or JPEG 2000"
+MAX_PIXELS = 1_000_000_000
+_TOO_LARGE = "over the limit of 1 gigapixel. Cut it into tiles."
+_ORIENTATION = 274
+_USUAL_BANDS = {2: 3, 5: 4, 6: 3, 8: 3}  # By a TIFF's colour space: RGB, CMYK, YCbCr and Lab.
+
+# Both libraries complain of damaged metadata, but the image opens without it.
+warnings.filterwarnings("ignore", category=UserWarning, module="PIL.(Tiff|Jpeg)ImagePlugin")
+logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
 class Header(NamedTuple):
@@ -36,96 +42,104 @@ class Header(NamedTuple):
         return (height, width) if self.orientation >= 5 else (width, height)
 
 
-def read_header(stream: BinaryIO) -> Header | None:
-    """Goes by the content, not the suffix. None for an unknown format; raises on a damaged header."""
-    start = stream.read(32)
+def image_header(path: Path) -> Header:
+    """It goes by the content, not the suffix."""
+    try:
+        status = path.stat()
+        if not (stat.S_ISREG(status.st_mode) and status.st_size):
+            raise InputError(f"{path} is empty, or is not a file. Copy the image again.")
+        stream = path.open("rb")
+    except OSError as error:
+        raise InputError(f"{path} can't be read: {reason_of(error)}.") from error
+    with stream:
+        try:
+            header = _header(stream)
+        except Exception as error:  # On a damaged file, the parsers raise errors of a dozen kinds.
+            from PIL.Image import DecompressionBombError
+
+            if isinstance(error, DecompressionBombError):
+                raise InputError(f"{path} is {_TOO_LARGE}") from error
+            raise InputError(
+                f"{path} is not a {IMAGE_FORMATS} image, or has a damaged header. Copy or convert it again."
+            ) from error
+    width, height = header.size
+    if width < 1 or height < 1:
+        raise InputError(f"{path} has no pixels ({width} × {height}). Copy the image again.")
+    if width * height > MAX_PIXELS:
+        raise InputError(f"{path} is {width:,} × {height:,}, {_TOO_LARGE}")
+    return header
+
+
+def open_with_pillow(stream: BinaryIO) -> "ImageFile":
+    from PIL import Image
+
+    Image.MAX_IMAGE_PIXELS = MAX_PIXELS  # Pillow's own limit would refuse an aerial mosaic.
+    formats = ["JPEG", "BMP", "WEBP", "AVIF", "JPEG2000"]
+    if stream.read(8).endswith(b"ftyp"):
+        import pi_heif
+
+        pi_heif.register_heif_opener()
+        formats.append("HEIF")
+    return Image.open(stream, formats=formats)
+
+
+def _header(stream: BinaryIO) -> Header:
+    start = stream.read(4)
     stream.seek(0)
-    if start.startswith(b"\xff\xd8\xff"):
-        from PIL.JpegImagePlugin import JpegImageFile
-
-        jpeg = JpegImageFile(stream)
-        return Header("JPEG", jpeg.size, _orientation(jpeg.info.get("exif")))
-    if start.startswith(b"\x89PNG\r\n\x1a\n"):
-        width, height, bits = struct.unpack_from(">IIB", start, 16)
-        return Header("PNG", (width, height), _orientation(_png_exif(stream)), bits > 8)
-    if start.startswith(b"RIFF") and start[8:12] == b"WEBP":
-        from PIL.WebPImagePlugin import WebPImageFile
-
-        webp = WebPImageFile(stream)
-        return Header("WebP", webp.size, _orientation(webp.info.get("exif")))
-    if start.startswith(b"BM"):
-        from PIL.BmpImagePlugin import BmpImageFile
-
-        return Header("BMP", BmpImageFile(stream).size)
-    if start.startswith((b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")):
-        return _tiff(stream, start)
-    if opened := open_rare(stream):
-        return Header(
-            str(opened.format),
-            opened.size,
-            _orientation(opened.info.get("exif")),
-            opened.mode.startswith("I"),
-        )
-    return None
+    if start == b"\x89PNG":
+        return _png_header(stream)
+    if start.startswith((b"II", b"MM")):
+        return _tiff_header(stream)
+    image = open_with_pillow(stream)
+    name = "JPEG" if image.format == "MPO" else str(image.format)
+    return Header(name, image.size, _orientation(image.info.get("exif")), image.mode.startswith("I"))
 
 
-def open_rare(stream: BinaryIO) -> "ImageFile | None":
-    """AVIF, HEIC or JPEG 2000, which Pillow decodes too."""
-    start = stream.read(32)
-    stream.seek(0)
-    if start.startswith((b"\0\0\0\x0cjP  ", b"\xff\x4f\xff\x51")):
-        from PIL.Jpeg2KImagePlugin import Jpeg2KImageFile
-
-        return Jpeg2KImageFile(stream)
-    if start[4:8] != b"ftyp":
-        return None
-    if b"avi" in start[8:]:
-        from PIL.AvifImagePlugin import AvifImageFile
-
-        return AvifImageFile(stream)
-    from pi_heif import HeifImageFile
-
-    return cast("ImageFile", HeifImageFile(stream))
-
-
-def _png_exif(stream: BinaryIO) -> bytes | None:
-    """The chunk may follow the pixels, where Pillow would decode the image to find it."""
+def _png_header(stream: BinaryIO) -> Header:
+    """The EXIF chunk may follow the pixels. Pillow decodes them to find it, which takes 40 times as long."""
+    width, height, bits = struct.unpack(">16xIIB", stream.read(25))
+    exif = None
     stream.seek(8)
-    while len(head := stream.read(8)) == 8 and head[4:] not in (b"IEND", b"\0\0\0\0"):
-        length = int.from_bytes(head[:4])
-        if head[4:] == b"eXIf":
-            return stream.read(min(length, 1 << 20))
+    while exif is None and len(chunk := stream.read(8)) == 8 and chunk[4:] not in (b"IEND", bytes(4)):
+        length = int.from_bytes(chunk[:4])
+        if chunk[4:] == b"eXIf":
+            exif = stream.read(min(length, 1 << 20))
         stream.seek(length + 4, os.SEEK_CUR)
-    return None
+    return Header("PNG", (width, height), _orientation(exif), bits > 8)
 
 
-def _tiff(stream: BinaryIO, start: bytes) -> Header:
-    from PIL.TiffImagePlugin import ImageFileDirectory_v2
+def _tiff_header(stream: BinaryIO) -> Header:
+    """Pillow can't open a TIFF of more than four bands."""
+    import tifffile
 
-    tags = ImageFileDirectory_v2(start[:16] if b"+" in start[2:4] else start[:8])
-    stream.seek(tags.next)
-    tags.load(stream)
-    size = int(tags[_TIFF_WIDTH]), int(tags[_TIFF_HEIGHT])
-    bands, usual = tags.get(_TIFF_BANDS, 1), _USUAL_BANDS.get(tags.get(_TIFF_COLOURS, 1), 1)
-    banded = bands > usual or (bands > 1 and tags.get(_TIFF_PLANAR) == 2)
-    no_data = None
-    with contextlib.suppress(KeyError, ValueError):
-        no_data = float(tags[_TIFF_NO_DATA].strip("\0"))
-    deep = max(tags.get(_TIFF_BITS, (1,))) > 8
-    return Header("TIFF", size, _valid(tags.get(_ORIENTATION)), deep, banded, no_data)
+    with tifffile.TiffFile(stream) as file:
+        page = file.pages.first
+        bands, no_data = page.samplesperpixel, None
+        is_planar = bands > 1 and page.planarconfig == tifffile.PLANARCONFIG.SEPARATE
+        with contextlib.suppress(TypeError, ValueError):
+            no_data = float(page.tags.valueof("GDAL_NODATA"))
+        return Header(
+            "TIFF",
+            (page.imagewidth, page.imagelength),
+            _valid(page.tags.valueof(_ORIENTATION)),
+            deep=bool(np.max(page.bitspersample) > 8),
+            banded=is_planar or bands > _USUAL_BANDS.get(page.photometric, 1),
+            no_data=no_data,
+        )
 
 
 def _orientation(exif: bytes | None) -> int:
-    """EXIF's own tag alone: Pillow would also follow XMP, which OpenCV, and so training, ignores."""
+    """EXIF's own tag alone: Pillow's `getexif` also follows XMP, which OpenCV, and so training, ignores."""
     if not exif:
         return 1
     from PIL.Image import Exif
 
+    tags = Exif()
     with contextlib.suppress(SyntaxError, struct.error):
-        (tags := Exif()).load(exif)
+        tags.load(exif)
         return _valid(tags.get(_ORIENTATION))
     return 1
 
 
 def _valid(orientation: object) -> int:
-    return orientation if isinstance(orientation, int) and 1 <= orientation <= 8 else 1
+    return int(orientation) if isinstance(orientation, int) and 1 <= orientation <= 8 else 1

@@ -1,7 +1,8 @@
-"""Images as Ultralytics trains on them: 8-bit BGR, turned upright by their EXIF orientation."""
+"""Images as Ultralytics trains on them: 8-bit BGR, turned upright by their EXIF orientation.
 
-import stat
-import struct
+OpenCV decodes them, as in training. Pillow is slower, and gives other pixels for CMYK and 16 bits.
+"""
+
 from pathlib import Path
 from types import BuiltinFunctionType
 from typing import Any, cast
@@ -11,7 +12,10 @@ from numpy.typing import NDArray
 
 from hbb2obb_gui.core.errors import InputError, reason_of
 from hbb2obb_gui.core.geometry import Size
-from hbb2obb_gui.dataset.image_header import Header, open_rare, read_header
+from hbb2obb_gui.dataset.image_header import IMAGE_FORMATS as IMAGE_FORMATS
+from hbb2obb_gui.dataset.image_header import MAX_PIXELS as MAX_PIXELS
+from hbb2obb_gui.dataset.image_header import Header, open_with_pillow
+from hbb2obb_gui.dataset.image_header import image_header as image_header
 
 Image = NDArray[np.uint8]
 # Every suffix that Ultralytics trains on.
@@ -19,12 +23,10 @@ IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff"),
     *(".avif", ".heic", ".heif", ".jp2", ".mpo", ".dng"),
 )
-IMAGE_FORMATS = "JPEG, PNG, BMP, WebP, TIFF, AVIF, HEIC or JPEG 2000"
 UNREAD_SUFFIXES = (
     *(".gif", ".jfif", ".jxl", ".pgm", ".ppm", ".tga"),
     *(".exr", ".psd", ".dcm", ".cr2", ".nef", ".arw"),
 )
-MAX_PIXELS = 1_000_000_000
 _LARGE_PIXELS = 40_000_000
 _START_OF_SCAN, _END_OF_JPEG = b"\xff\xda", b"\xff\xd9"
 _OUTLIER_PERCENT = 0.1  # A few hot pixels must not turn a 16-bit image black.
@@ -65,41 +67,6 @@ def read_image(path: Path, stretched: bool = True) -> Image:
         raise InputError(f"{path} can't be read: {cause}.") from error
 
 
-def image_header(path: Path) -> Header:
-    try:
-        status = path.stat()
-        stream = path.open("rb") if stat.S_ISREG(status.st_mode) and status.st_size else None
-    except OSError as error:
-        raise InputError(f"{path} can't be read: {reason_of(error)}.") from error
-    if stream is None:
-        raise InputError(f"{path} is empty, or is not a file. Copy the image again.")
-    with stream:
-        try:
-            header = read_header(stream)
-        except (
-            OSError,
-            ValueError,
-            SyntaxError,
-            LookupError,
-            TypeError,
-            OverflowError,
-            RuntimeError,
-            EOFError,
-            struct.error,
-        ) as error:
-            raise InputError(f"{path} has a damaged or incomplete header. Copy the image again.") from error
-    if header is None:
-        raise InputError(f"{path} is not a {IMAGE_FORMATS} image. Replace or convert it.")
-    width, height = header.size
-    if width < 1 or height < 1:
-        raise InputError(f"{path} has no pixels ({width} × {height}). Copy the image again.")
-    if width * height > MAX_PIXELS:
-        raise InputError(
-            f"{path} is {width:,} × {height:,}, over the limit of 1 gigapixel. Cut it into tiles."
-        )
-    return header
-
-
 def _decode(path: Path, header: Header) -> NDArray[Any] | None:
     import cv2
 
@@ -111,21 +78,31 @@ def _decode(path: Path, header: Header) -> NDArray[Any] | None:
         return np.ascontiguousarray(colours[..., 2::-1] if colours.shape[2] >= 3 else colours[..., 0])
     flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR if header.deep else cv2.IMREAD_COLOR
     flags |= cv2.IMREAD_IGNORE_ORIENTATION
-    width, height = header.stored_size
-    # On Windows, Ultralytics replaces `imread` with a function that takes no destination.
-    is_opencvs = isinstance(cv2.imread, BuiltinFunctionType)
-    if width * height >= _LARGE_PIXELS and not header.deep and str(path).isprintable() and is_opencvs:
-        # Without a destination, OpenCV decodes into its own buffer and then copies all of it.
-        pixels, unwritten = np.empty((height, width, 3), np.uint8), np.arange(width * 3).reshape(-1, 3) % 251
-        pixels[[0, -1]] = unwritten  # On some failures OpenCV hands the destination back as if all were well.
-        decoded = cv2.imread(str(path), dst=pixels, flags=flags)
-        if decoded is not None and not any(np.array_equal(row, unwritten) for row in decoded[[0, -1]]):
-            return decoded
-        del pixels, decoded
+    large = None if header.deep else _decode_in_place(path, header.stored_size, flags)
+    if large is not None:
+        return large
     content = path.read_bytes()
     if header.format == "JPEG" and not content.endswith(_END_OF_JPEG):
         content += _END_OF_JPEG  # Some cameras leave it out, and Ultralytics mends such files too.
     return cv2.imdecode(np.frombuffer(content, np.uint8), flags)
+
+
+def _decode_in_place(path: Path, size: Size, flags: int) -> NDArray[Any] | None:
+    """Halves the memory for a large image: without a destination, OpenCV decodes and then copies it."""
+    import cv2
+
+    width, height = size
+    # On Windows, Ultralytics replaces `imread` with a function that takes no destination.
+    is_opencvs = isinstance(cv2.imread, BuiltinFunctionType)
+    if width * height < _LARGE_PIXELS or not str(path).isprintable() or not is_opencvs:
+        return None
+    # On some failures OpenCV hands the destination back as if all were well, so two rows are marked.
+    pixels, mark = np.empty((height, width, 3), np.uint8), np.arange(width * 3).reshape(-1, 3) % 251
+    pixels[[0, -1]] = mark
+    decoded = cv2.imread(str(path), dst=pixels, flags=flags)
+    if decoded is None or any(np.array_equal(row, mark) for row in decoded[[0, -1]]):
+        return None
+    return decoded
 
 
 def _bands(path: Path) -> NDArray[Any]:
@@ -139,8 +116,7 @@ def _bands(path: Path) -> NDArray[Any]:
 
 def _decode_with_pillow(path: Path, header: Header) -> NDArray[Any]:
     with path.open("rb") as stream:
-        opened = open_rare(stream)
-        assert opened
+        opened = open_with_pillow(stream)
         return np.atleast_3d(np.asarray(opened if header.deep else opened.convert("RGB")))
 
 
