@@ -3,7 +3,7 @@
     python benchmarks/piles.py [--boxes 300 700 950 1400 5000]
 
 The image has that many labels, and as many detections. `report` is the whole command. The other steps go
-through the reviewer, as the window's keys do, and include what it puts off until the result is on screen.
+through the cursor, as the window's keys do, and include what it puts off until the result is on screen.
 """
 
 import argparse
@@ -20,10 +20,11 @@ from PIL import Image
 
 from hbb2obb_gui.core.boxes import Frame
 from hbb2obb_gui.core.progress import SILENT
-from hbb2obb_gui.review.index.index import FindingIndex, Listed
+from hbb2obb_gui.review.cursor.cursor import Cursor
+from hbb2obb_gui.review.cursor.editor import Editor
+from hbb2obb_gui.review.cursor.events import Inputs
+from hbb2obb_gui.review.index.index import Listed
 from hbb2obb_gui.review.opening import Request, open_session, prepare_source
-from hbb2obb_gui.review.reviewer.position import Inputs
-from hbb2obb_gui.review.reviewer.reviewer import Reviewer
 
 IMAGE = "images/pile.jpg"
 STEPS = ("open", "Ctrl+A, Enter", "nudge a box")
@@ -65,24 +66,24 @@ def edit(folder):
     """Yields each of STEPS once it is done. A refused image has only the first."""
     with open_session(Request(folder / "data", predictions=folder / "found"), print) as session:
         prepare_source(session, SILENT)
-        index = FindingIndex()
-        index.take(Listed([IMAGE], True, []))
-        reviewer = Reviewer(session, index, IMAGE, Inputs())
+        session.upkeep.take(Listed([IMAGE], True, []))
+        cursor = Cursor(session, IMAGE, Inputs())
+        editor = Editor(cursor)
 
         def nudge():
-            reviewer.select([0])
-            reviewer.nudge(1, 0, False)
+            cursor.select([0])
+            editor.nudge(1, 0, False)
 
         def accept_all():
-            reviewer.select_all()
-            reviewer.accept()
+            cursor.select_all()
+            editor.accept()
 
-        for name, step in zip(STEPS, (reviewer.catch_up, accept_all, nudge), strict=True):
+        for name, step in zip(STEPS, (cursor.catch_up, accept_all, nudge), strict=True):
             step()
-            while reviewer.has_work:
-                reviewer.work()
+            while session.upkeep.has_work:
+                cursor.work()
             yield name
-            if reviewer.review.document.locked:
+            if cursor.review.document.locked:
                 return
 
 

@@ -37,7 +37,7 @@ def frames(probe):
 
 def decisions(probe):
     controller = probe.controller
-    probe.wait(lambda: controller.index.is_complete and controller.reviewer.review.detected is not None, 0.05)
+    probe.wait(lambda: controller.index.is_complete and controller.cursor.review.detected is not None, 0.05)
     probe.pause(READING_PAUSE)
     for key in ("Return", "X") * 8:
         steps = len(controller.session.steps.done)
@@ -62,7 +62,7 @@ def many(probe, folder, images):
     probe.pause(READING_PAUSE)
     before, first, start = probe.controller, len(probe.painted), time.monotonic()
     probe.window.opener.open_folder(Path(folder))
-    probe.wait(lambda: probe.controller is not before and len(probe.controller.reviewer.order) == images)
+    probe.wait(lambda: probe.controller is not before and len(probe.controller.cursor.order) == images)
     listed = 1000 * (time.monotonic() - start)
     probe.note("open", max(listed, probe.painted_since(start, first)))
 
@@ -145,9 +145,9 @@ def _press(probe, key):
 
 
 def _next_image(probe):
-    before = probe.controller.reviewer.image
+    before = probe.controller.cursor.image
     took = probe.until_painted(partial(_press, probe, "D"))
-    assert probe.controller.reviewer.image != before, "D stayed on the image"
+    assert probe.controller.cursor.image != before, "D stayed on the image"
     return took
 
 

@@ -11,7 +11,6 @@ from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.core.progress import SILENT
 from hbb2obb_gui.findings.compare import ImageBoxes
 from hbb2obb_gui.review.index.build import fill_index, list_images
-from hbb2obb_gui.review.index.index import FindingIndex
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 SHARED = REPOSITORY.parent / "shared"
@@ -60,7 +59,7 @@ def image_of(boxes, detections, size=(400, 300)):
 
 
 def full_index(session):
-    index = FindingIndex()
+    index = session.index
     index.add_images(list_images(session, SILENT))
     list(fill_index(session, index, SILENT))
     return index

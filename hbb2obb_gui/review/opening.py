@@ -43,6 +43,7 @@ from hbb2obb_gui.review.label_sets import (
 from hbb2obb_gui.review.received import forget_foreign_paths
 from hbb2obb_gui.review.renames.following import follow_renames
 from hbb2obb_gui.review.renames.samples import take_samples
+from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.settings import (
     ReviewSettings,
@@ -217,7 +218,7 @@ def make_request(**values: Any) -> Request:
     return Request(**values, detector=detector)
 
 
-def open_session(request: Request, notify: Callable[[str], None], purpose: str = "review") -> Session:
+def open_session(request: Request, notify: Callable[[str], None], purpose: str = "review") -> Review:
     dataset = as_requested = request.dataset()
     store = Store(dataset.root, notify, purpose, request.annotator or Preferences().annotator)
     try:
@@ -238,7 +239,7 @@ def open_session(request: Request, notify: Callable[[str], None], purpose: str =
         if purpose != "export" and dataset.label_set != ORIENTED_FOLDER and not of_fits:
             store.remember(LAST_OPENED, dataset.label_set)
         settings = replace(_settings(request, dataset.root, store, of_fits), ignore_classes=ignored)
-        session = Session(dataset, store, settings, notify, request.write_scores)
+        session = Review(dataset, store, settings, notify, request.write_scores)
         session.outside.renumberings.follow()
         if request.appearance is not None:
             session.looks.want(request.appearance)
@@ -304,9 +305,9 @@ def prepare_source(session: Session, progress: Progress) -> None:
         progress.notice(notice)
 
 
-def storeless_session(dataset: Dataset, notify: Callable[[str], None]) -> Session:
+def storeless_session(dataset: Dataset, notify: Callable[[str], None]) -> Review:
     """For looking at a dataset without making it a store."""
-    return Session(dataset, GuestStore(dataset.root, None), ReviewSettings(), notify)
+    return Review(dataset, GuestStore(dataset.root, None), ReviewSettings(), notify)
 
 
 def _clear_leftovers(dataset: Dataset, store: Store) -> None:

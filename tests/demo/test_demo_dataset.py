@@ -92,8 +92,8 @@ def test_the_tour_shows_what_its_tips_say(tmp_path):
         assert excess[-2:] == pytest.approx([1, 1.75], abs=0.02)
         dispute, *_ = review.findings("images/junction_04.jpg")
         assert dispute.reason == "script A: Truck; script B: no box"
-        review._select(dispute)
-        assert review._reviewer.cursor.matches and not review._reviewer.cursor.matches_to_take
+        view = review._view_at(dispute)
+        assert view.matches and not view.matches_to_take
     with open_review(demo.root, hbb_dir=ORIENTED_LABELS, predictions=tmp_path / "truth") as review:
         assert {(each.kind, len(each.points)) for each in review.boxes("images/junction_07.jpg")} == {
             ("matched", 4)

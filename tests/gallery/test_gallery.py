@@ -7,11 +7,10 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QImage
 
 from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.review import acts
+from hbb2obb_gui.review.gallery_items import ALL, BOXES, ONLY_FLAGGED, State
 from hbb2obb_gui.review.index.queue import Target
-from hbb2obb_gui.review.reviewer import acts
-from hbb2obb_gui.review.reviewer.gallery_items import ALL, BOXES, ONLY_FLAGGED, State
-from hbb2obb_gui.review.reviewer.position import Inputs
-from hbb2obb_gui.review.reviewer.reviewer import Reviewer
+from hbb2obb_gui.review.steps import Step
 from hbb2obb_gui.ui.gallery import Gallery, loader
 from hbb2obb_gui.ui.gallery import gallery as gallery_module
 from hbb2obb_gui.ui.jobs import wait_for_workers
@@ -32,7 +31,6 @@ class Driver:
 
     def __init__(self, qtbot, session):
         self.qtbot, self.session, self.index = qtbot, session, full_index(session)
-        self.reviewer = Reviewer(session, self.index, self.index.images[0], Inputs())
         self.gallery = Gallery(session, self.index)
         self.grid = self.gallery.grid
         qtbot.addWidget(self.gallery)
@@ -64,18 +62,18 @@ class Driver:
             self.gallery.classes.setCurrentIndex(self.gallery.classes.findData(class_id))
 
     def decide(self, act, *arguments):
-        self.reviewer.decide(self.gallery.selected(), partial(getattr(acts, act), *arguments), str)
+        self.session.decide(Step(self.gallery.selected(), partial(getattr(acts, act), *arguments)), act)
         self._show()
 
     def undo(self):
-        self.reviewer.undo(go_there=False)
+        self.session.undo()
         self._show()
 
     def loaded(self):
         self.qtbot.waitUntil(lambda: all(self.grid.loader.get(p) is not None for p in self.grid.visible()))
 
     def _show(self):
-        self.reviewer.work()
+        self.session.upkeep.work()
         self.gallery.update_decisions()
         self.gallery.advance()
 

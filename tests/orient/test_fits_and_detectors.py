@@ -114,7 +114,7 @@ def test_accepting_the_whole_gallery_keeps_every_fit(launch, cars, found, orient
     orient()
     before = (cars / "labels_obb/a.txt").read_text()
     me = launch(cars, "--hbb_dir", "labels_obb", "--predictions", found)
-    assert me.legend == {"fit": 3} and len(me.reviewer.cursor.shown) == 3
+    assert me.legend == {"fit": 3} and len(me.cursor.view.shown) == 3
     assert "Enter or X: keep 6 fits   " in gallery(me).hints.text()
     me.press("Return", "Ctrl+S")
     assert (cars / "labels_obb/a.txt").read_text() == before

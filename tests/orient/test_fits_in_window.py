@@ -36,7 +36,7 @@ def test_the_window_orients_in_the_background_and_offers_the_most_doubtful_fit(l
     assert "keep the fit" in me.hint and "With no detector" not in me.banners
     before = me.lines
     me.press("Return")
-    assert (me.title, me.reviewer.cursor.in_hand) == ("a.png", (2,))
+    assert (me.title, me.cursor.view.in_hand) == ("a.png", (2,))
     assert (cars / "labels_obb/b.txt").read_text() == "".join(before)
     me.press("G")
     items = me.window.workspace.gallery_page.gallery.grid.items
@@ -75,12 +75,12 @@ def test_one_key_snaps_the_selection_as_one_step(launch, cars):
     before, view = me.lines, me.canvas.view
     me.press("B")
     assert "click a box" in me.said
-    me.controller.show(me.reviewer.select([0, 1, 2]))
+    me.controller.run(me.cursor.select, [0, 1, 2])
     me.press("B")
     me.until(lambda: proposal(me))
     assert me.lines == before and me.canvas.view == view and "No object was found for 1 box" in me.said
     me.press("Esc")
-    assert not proposal(me) and len(me.reviewer.cursor.selection) == 3
+    assert not proposal(me) and len(me.cursor.view.selection) == 3
     me.press("B")
     me.until(lambda: proposal(me))
     me.press("Return")
@@ -120,7 +120,7 @@ def test_a_late_answer_lands_nowhere(launch, cars, tmp_path, key):
     hold.unlink()
     me.until(lambda: heard)
     me.qtbot.wait(30)
-    assert not proposal(me) and not me.reviewer.cursor.proposal
+    assert not proposal(me) and not me.cursor.view.proposal
 
 
 def test_enter_waits_for_the_proposal(launch, cars, orient, tmp_path):
@@ -130,7 +130,7 @@ def test_enter_waits_for_the_proposal(launch, cars, orient, tmp_path):
     me.press("B", "Return")
     (tmp_path / "hold").unlink()
     me.until(lambda: proposal(me))
-    assert me.reviewer.review.undecided.all()
+    assert me.cursor.review.undecided.all()
 
 
 def test_without_the_model_nothing_is_downloaded_unasked(launch, cars, monkeypatch):

@@ -1,26 +1,34 @@
+from contextlib import suppress
+from functools import partial
+
 import numpy as np
 import pytest
 
 from hbb2obb_gui.core.progress import SILENT
+from hbb2obb_gui.review.cursor import committing, proposals
+from hbb2obb_gui.review.cursor.clipboard import Clipboard
+from hbb2obb_gui.review.cursor.cursor import Cursor
+from hbb2obb_gui.review.cursor.editor import Editor
+from hbb2obb_gui.review.cursor.events import Inputs, StaleView
 from hbb2obb_gui.review.index.build import index_all, list_images
-from hbb2obb_gui.review.index.index import FindingIndex, Listed
+from hbb2obb_gui.review.index.index import Listed
 from hbb2obb_gui.review.index.indexer import Indexer
 from hbb2obb_gui.review.opening import Request, open_session, prepare_source
-from hbb2obb_gui.review.reviewer.position import Inputs
-from hbb2obb_gui.review.reviewer.reviewer import Reviewer
 
 
 class Driver:
-    """A reviewer with a full index, a clock that the test sets, and no window."""
+    """A cursor with a full index, a clock that the test sets, and no window."""
 
     def __init__(self, data):
         self.session = open_session(Request(data, predictions=data / "predictions"), lambda text: None)
         prepare_source(self.session, SILENT)
-        self.index, self.now, self.said, self.mid_edit = FindingIndex(), 0.0, "", False
-        self.index.take(Listed(list_images(self.session, SILENT), True, []))
+        self.index, self.now, self.said, self.mid_edit = self.session.index, 0.0, "", False
+        self.session.upkeep.take(Listed(list_images(self.session, SILENT), True, []))
         inputs = Inputs(clock=lambda: self.now, is_mid_edit=lambda: self.mid_edit)
-        self.reviewer = Reviewer(self.session, self.index, self.index.images[0], inputs)
-        self.reviewer.set_order(np.arange(len(self.index.images)))
+        self.cursor = Cursor(self.session, self.index.images[0], inputs)
+        self.editor = Editor(self.cursor)
+        self.clipboard = Clipboard(self.editor)
+        self.cursor.order.set(np.arange(len(self.index.images)))
         self.fill_index()
 
     def fill_index(self):
@@ -29,29 +37,43 @@ class Driver:
                 self.do(("take", news))
 
     def do(self, *calls):
-        """Each is a method's name, or a tuple of it and its arguments. A second passes before each."""
+        """Each is a key's name, or a tuple of it and its arguments. A second passes before each."""
         for call in calls:
             name, *arguments = (call,) if isinstance(call, str) else call
             self.now += 1
-            self.said = " ".join(getattr(self.reviewer, name)(*arguments).messages)
-            while self.reviewer.has_work:
-                self.reviewer.work()
+            self.cursor.take_outcome()
+            with suppress(StaleView):
+                self._key(name)(*arguments)
+            self.events, messages = self.cursor.take_outcome()
+            self.said = " ".join(messages)
+            while self.session.upkeep.has_work:
+                self.cursor.work()
+
+    def set_thresholds(self, conf, merge_iou):
+        self.session.set_thresholds(conf, merge_iou)
+        self.cursor.rules_changed()
+
+    def _key(self, name):
+        for owner in (self, self.editor, self.clipboard, self.cursor):
+            if hasattr(owner, name):
+                return getattr(owner, name)
+        return partial(getattr(committing, name, None) or getattr(proposals, name), self.cursor)
 
     @property
-    def cursor(self):
-        return self.reviewer.cursor
+    def view(self):
+        return self.cursor.view
 
     @property
     def name(self):
-        return self.reviewer.image.removeprefix("images/")
+        return self.cursor.image.removeprefix("images/")
 
     @property
     def kind(self):
-        return self.cursor.target and self.cursor.target.kind
+        return self.view.target and self.view.target.kind
 
     @property
     def lines(self):
-        return list(self.reviewer.review.document.labels.lines)
+        return list(self.cursor.review.document.labels.lines)
 
 
 @pytest.fixture

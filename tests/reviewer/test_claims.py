@@ -11,7 +11,7 @@ from tests.support import NEEDS_TORCH, write_files
 
 
 def test_a_check_mark_is_for_the_labels_and_findings_that_were_on_screen(me, data):
-    me.reviewer.set_filters(hidden_kinds=frozenset([Kind.MISSED]))
+    me.cursor.set_filters(hidden_kinds=frozenset([Kind.MISSED]))
     me.do("toggle_checked")
     assert (me.index.summaries["checked"][0], me.index.summaries["undecided"][0]) == (True, 1)
     with (data / "predictions/a.txt").open("a") as file:
@@ -68,7 +68,7 @@ def test_a_detector_that_matches_next_to_nothing_gives_one_warning_and_no_missed
     )
     me = start()
     me.do(("open", "images/c.png"))
-    assert Kind.MISSED not in (*me.index.findings()["kind"], *me.cursor.shapes.kinds)
+    assert Kind.MISSED not in (*me.index.findings()["kind"], *me.view.shapes.kinds)
     me.do("reject")
     assert me.index.totals["done"] == 0
     (warning,) = me.index.warnings

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from hbb2obb_gui.findings.compare import Kind
-from hbb2obb_gui.review.reviewer import wording
+from hbb2obb_gui.review import wording
 from tests.every_kind import A_LINES, B
 
 
 def test_a_copy_goes_to_the_same_place_in_another_image_as_one_step(me):
     me.do(("select", [0, 5]), "copy", ("step_image", 1), "paste")
-    assert me.lines == [B, A_LINES[0], A_LINES[5]] and me.cursor.selection == (1, 2)
+    assert me.lines == [B, A_LINES[0], A_LINES[5]] and me.view.selection == (1, 2)
     me.do("undo")
     assert me.lines == [B]
 
@@ -21,7 +21,7 @@ def test_copies_within_an_image_never_hide_each_other(me):
 
 
 def test_a_copy_in_the_corner_goes_the_other_way_and_one_of_the_whole_image_is_refused(me):
-    width, height = me.reviewer.review.document.size
+    width, height = me.cursor.review.document.size
     me.do(("draw", np.array([width - 40, height - 40, width, height], float)), "duplicate")
     assert me.lines[7] == f"0 {width - 28} {height - 28} 40 40\n"
     me.do(("draw", np.array([0, 0, width, height], float)), "duplicate")
@@ -46,9 +46,9 @@ def test_the_previous_images_boxes_wait_for_enter(me):
     assert "no previous image" in me.said
     me.do(("step_image", 1), ("draw", np.array([35.0, 35, 75, 75])), "propose_previous")
     before = me.lines
-    assert len(me.cursor.proposal.boxes) == 5  # The drawn box is the first one's object.
+    assert len(me.view.proposal.boxes) == 5  # The drawn box is the first one's object.
     me.do("reject")
-    assert me.lines == before and not me.cursor.proposal
+    assert me.lines == before and not me.view.proposal
     me.do("propose_previous", ("drop_proposed_box", 3), "accept")
     assert me.lines == [*before, *A_LINES[1:4], A_LINES[5]]
     me.do("undo")
@@ -56,7 +56,7 @@ def test_the_previous_images_boxes_wait_for_enter(me):
 
 
 def test_the_previous_image_goes_by_name_whatever_the_lists_order(me):
-    me.reviewer.set_order(np.array([2, 0, 1]))
+    me.cursor.order.set(np.array([2, 0, 1]))
     me.do(("open", "images/c.png"), "propose_previous", "accept")
     assert me.lines == [B]
 
@@ -65,7 +65,7 @@ def test_a_matched_box_that_is_too_large_takes_its_detection(start, data):
     (data / "labels_hbb/a.txt").write_text("0 50 50 70 40\n0 150 50 50 40\n2 150 150 40 40\n", newline="")
     me = start()
     me.do(("select", [0]))
-    assert me.cursor.shapes.kinds[0] == Kind.MATCHED and me.cursor.matches[0].bounds.tolist() == [
+    assert me.view.shapes.kinds[0] == Kind.MATCHED and me.view.matches[0].bounds.tolist() == [
         50,
         50,
         40,
@@ -82,7 +82,7 @@ def test_taking_a_detection_answers_no_conflict_and_claims_no_move_that_is_none(
     for said in ("Moved car to the detection", "Select a box that differs from its detection first"):
         me.do(("select", [0]), "take_detections")
         assert (me.said, me.lines, me.kind) == (said, [A_LINES[1]], Kind.CONFLICT)
-        assert me.reviewer.review.undecided[me.cursor.current]
+        assert me.cursor.review.undecided[me.view.current]
 
 
 def test_copies_are_still_compared_and_a_second_enter_decides_none_of_them(start, data):
@@ -90,9 +90,9 @@ def test_copies_are_still_compared_and_a_second_enter_decides_none_of_them(start
     (data / "predictions/b.txt").write_text("1 50 50 40 40 0.9\n0 168 50 40 40 0.9\n")
     me = start()
     me.do(("step_image", 1), "propose_previous", "accept", "accept")
-    waiting = {me.reviewer.review.kind_of(each) for each in me.cursor.waiting}
+    waiting = {me.cursor.review.kind_of(each) for each in me.view.waiting}
     assert me.lines == A_LINES and waiting == {Kind.CONFLICT, Kind.MISPLACED, Kind.MISSED, Kind.DUPLICATE}
-    assert me.kind is Kind.CONFLICT and not me.cursor.selection
+    assert me.kind is Kind.CONFLICT and not me.view.selection
 
 
 def test_a_paste_never_doubles_a_box_that_is_nearly_the_same(start, data):
@@ -115,32 +115,30 @@ def test_detections_that_arrive_leave_the_offered_boxes_alone(me, monkeypatch):
 
 def test_a_finding_that_an_edit_has_fixed_has_one_row(me):
     me.do(("select", [1]), ("set_class", 2), ("select", []))
-    entries = me.cursor.findings_and_fixes()
+    entries = me.view.findings_and_fixes()
     assert len(entries) == 6
-    assert wording.about_fix(me.cursor, entries[2], me.reviewer.class_name)[1] == "Conflict: car → truck"
+    assert wording.about_fix(me.view, entries[2], me.cursor.session.class_name)[1] == "Conflict: car → truck"
 
 
 def test_fixed_findings_keep_their_rows_and_lead_to_their_boxes(me):
-    kinds = [me.reviewer.review.kind_of(each) for each in me.cursor.findings_and_fixes()]
+    kinds = [me.cursor.review.kind_of(each) for each in me.view.findings_and_fixes()]
     me.do("accept", "accept", "accept", "accept", "delete", "delete")
-    fixes = me.cursor.findings_and_fixes()
-    told = [wording.about_fix(me.cursor, each, me.reviewer.class_name) for each in fixes]
+    fixes = me.view.findings_and_fixes()
+    told = [wording.about_fix(me.view, each, me.cursor.session.class_name) for each in fixes]
     assert [kind for kind, _, _ in told] == kinds
     assert [done for _, _, done in told] == ["added", "added", "changed", "moved", "deleted", "deleted"]
     selected = []
     for fix in fixes:
-        me.do(("recall", fix))
-        selected.append(me.cursor.selection)
-        assert me.cursor.focus() is not None
+        me.do(("focus", me.view.recalling(fix)))
+        selected.append(me.view.selection)
+        assert me.view.focus() is not None
     assert selected == [(4,), (5,), (1,), (2,), (), ()]
     me.do("undo")
-    assert me.kind is Kind.MISSED and not me.cursor.recalled and len(me.cursor.findings_and_fixes()) == 6
+    assert me.kind is Kind.MISSED and not me.view.recalled and len(me.view.findings_and_fixes()) == 6
 
 
 def test_a_faint_detection_is_not_called_nothing(start, data):
     (data / "predictions/b.txt").write_text("0 100 100 60 60 0.1\n")
     me = start()
     me.do(("step_image", 1))
-    assert wording.meaning(me.reviewer.review, me.cursor.current, str).endswith(
-        "nothing in your box for sure"
-    )
+    assert wording.meaning(me.cursor.review, me.view.current, str).endswith("nothing in your box for sure")

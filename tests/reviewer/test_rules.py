@@ -1,15 +1,12 @@
 """The rules behind the keys."""
 
-from functools import partial
-
 import numpy as np
 import pytest
 
 from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.review.cursor.events import Event
 from hbb2obb_gui.review.index.queue import Target
-from hbb2obb_gui.review.reviewer import acts
-from hbb2obb_gui.review.reviewer.outcome import Event
 from tests.every_kind import A_LINES, B
 from tests.support import write_files
 
@@ -33,10 +30,10 @@ def test_accepting_the_extras_is_one_step_and_obeys_the_filters(me):
     me.do(("set_thresholds", 0.5, 0.5), ("decide_extras", True))
     assert me.lines == [*A_LINES, "0 250 250 40 40\n"]
     me.do("undo", ("set_thresholds", 0.25, 0.5))
-    me.reviewer.set_filters(hidden_kinds=frozenset([Kind.EXTRA]))
+    me.cursor.set_filters(hidden_kinds=frozenset([Kind.EXTRA]))
     me.do(("decide_extras", True))
     assert me.lines == A_LINES
-    me.reviewer.set_filters(hidden_kinds=frozenset())
+    me.cursor.set_filters(hidden_kinds=frozenset())
     me.do(("decide_extras", True))
     assert len(me.lines) == 8
     me.do("undo")
@@ -48,7 +45,7 @@ def test_rejecting_every_proposal_of_an_unlabelled_image_leaves_an_empty_file(me
     me.session.save()
     assert not (data / "labels_hbb/c.txt").exists()
     me.do(NEXT_IMAGE)
-    assert (me.kind, len(me.cursor.shown)) == (Kind.EXTRA, 1)
+    assert (me.kind, len(me.view.shown)) == (Kind.EXTRA, 1)
     me.do(("decide_extras", False))
     me.session.save()
     assert (data / "labels_hbb/c.txt").read_bytes() == b""
@@ -61,19 +58,19 @@ def test_rejecting_every_proposal_of_an_unlabelled_image_leaves_an_empty_file(me
 @pytest.mark.parametrize("steps", range(6))
 def test_an_undone_finding_is_current_again(me, steps, call):
     me.do(*[SKIP] * steps)
-    target = me.cursor.target
+    target = me.view.target
     me.do(call, "undo")
     assert me.lines == A_LINES
-    assert me.cursor.target == target
-    assert me.reviewer.review.undecided.all()
+    assert me.view.target == target
+    assert me.cursor.review.undecided.all()
     assert not me.session.documents.dirty
     assert me.index.answers.recent() == (0, 0)
 
 
 def test_an_undone_finding_is_current_even_if_another_box_is_selected(me):
-    target = me.cursor.target
+    target = me.view.target
     me.do("reject", ("step_box", 1), "undo")
-    assert (me.cursor.target, me.cursor.selection) == (target, ())
+    assert (me.view.target, me.view.selection) == (target, ())
 
 
 def test_the_next_undecided_image_is_not_a_checked_one(me):
@@ -86,23 +83,23 @@ def test_the_next_undecided_image_is_not_a_checked_one(me):
 def test_going_to_an_image_starts_the_rest(me):
     me.do(NEXT_IMAGE)
     me.now += 0.19
-    assert me.reviewer.is_resting
+    assert me.cursor.is_resting
     me.now += 0.02
-    assert not me.reviewer.is_resting
+    assert not me.cursor.is_resting
 
 
 def test_likeliest_first_crosses_images_and_ends(me):
     assert me.index.queue_length == 8
     me.do(("set_likely", True))
-    first = me.cursor.target
-    assert me.cursor.ranks.estimates["priority"][me.cursor.current] == pytest.approx(
+    first = me.view.target
+    assert me.view.ranks.estimates["priority"][me.view.current] == pytest.approx(
         me.index.findings()["priority"][0]
     )
     me.do(SKIP, BACK)
-    assert me.cursor.target == first
+    assert me.view.target == first
     seen = []
     while me.kind is not None:
-        seen.append(me.cursor.target)
+        seen.append(me.view.target)
         me.do("reject")
     assert len(seen) == len(set(seen)) == 8
     assert {target.image for target in seen} == {f"images/{name}.png" for name in "abc"}
@@ -118,20 +115,20 @@ def test_the_queue_passes_over_images_that_cannot_be_changed(start, data):
 
 def test_editing_a_drawn_box_is_no_answer_to_the_queue(me):
     me.do(("draw", np.array([300.0, 100, 360, 160])), ("set_class", 1), ("nudge", 1, 0, False))
-    assert me.reviewer.review.is_edited(me.cursor.current)
+    assert me.cursor.review.is_edited(me.view.current)
     assert me.index.answers.recent() == (0, 0)
 
 
 def test_of_two_detections_with_one_box_the_surer_is_offered_and_takes_any_class(start, data):
     (data / "predictions/a.txt").write_text("0 250 250 40 40 0.9\n2 250 250 40 40 0.8\n", newline="")
     me = start()
-    assert (me.cursor.target.class_id, me.cursor.shapes.kinds.tolist().count(Kind.EXTRA)) == (0, 1)
+    assert (me.view.target.class_id, me.view.shapes.kinds.tolist().count(Kind.EXTRA)) == (0, 1)
     me.do(("set_class", 2), "accept")
     assert me.lines[6:] == ["2 250 250 40 40\n"]
 
 
 def test_an_extra_can_be_adjusted_before_it_is_accepted(me):
-    me.do(("select", me.cursor.in_hand), *[("nudge", -1, 0, False)] * 2)
+    me.do(("select", me.view.in_hand), *[("nudge", -1, 0, False)] * 2)
     assert me.lines == A_LINES
     me.do("accept")
     assert me.lines[-1] == "0 248 250 40 40\n"
@@ -144,7 +141,7 @@ def test_accept_after_an_edit_goes_on_and_keeps_the_edit(me):
 
 
 def test_an_extra_that_was_moved_away_is_not_added_twice(me):
-    extra = me.cursor.in_hand
+    extra = me.view.in_hand
     me.do(
         ("select", extra),
         ("reshape", extra, Boxes.from_rows([[0, 250, 180, 40, 40]])),
@@ -167,10 +164,10 @@ def test_nudging_a_box_that_lies_outside_the_image_says_so(start, data):
 def test_one_step_spans_images_and_leaves_the_current_one_on_screen(me):
     rows = me.index.findings()
     targets = [Target.of_row(me.index.images[row["image"]], row) for row in rows[rows["kind"] == Kind.EXTRA]]
-    me.do(("decide", targets, partial(acts.set_class, 1), "Set {}".format))
-    assert (me.said, me.name, me.index.totals["boxes"]) == ("Set 4", "a.png", 11)
-    assert Event.OPENED not in me.reviewer.undo(go_there=False).events
-    me.do("work")
+    me.do(("commit", lambda progress: me.session.set_class(targets, 1)))
+    assert (me.said, me.name, me.index.totals["boxes"]) == ("Set 4 boxes to bus", "a.png", 11)
+    me.do(("undo", False))
+    assert Event.OPENED not in me.events
     assert (me.index.totals["boxes"], me.index.queue_length) == (7, 8)
 
 
@@ -200,7 +197,7 @@ def test_older_news_of_the_index_does_not_bring_an_answered_finding_back(me, sta
 def test_keeping_label_files_with_no_image_is_a_step(start, data):
     (data / "labels_hbb/gone.txt").write_text(B, newline="")
     me = start()
-    me.do("keep_orphans")
+    me.do(("commit", me.session.keep_orphans))
     assert me.index.undecided_orphans == start().index.undecided_orphans == []
     me.do("undo")
     assert me.index.undecided_orphans == ["labels_hbb/gone.txt"]

@@ -8,11 +8,11 @@ from PySide6.QtWidgets import QToolTip
 
 from hbb2obb_gui.core.boxes import Frame
 from hbb2obb_gui.core.progress import SILENT
+from hbb2obb_gui.review import box_counts
+from hbb2obb_gui.review.box_counts import BoxBin, BoxCounts, Measure
+from hbb2obb_gui.review.gallery_items import BOXES, Choice, GalleryItems
 from hbb2obb_gui.review.index.index import FindingIndex
 from hbb2obb_gui.review.opening import Request, open_session
-from hbb2obb_gui.review.reviewer import box_counts
-from hbb2obb_gui.review.reviewer.box_counts import BoxBin, BoxCounts, Measure
-from hbb2obb_gui.review.reviewer.gallery_items import BOXES, Choice, GalleryItems
 from tests.support import full_index, write_files
 from tests.window.annotator import LEFT
 from tests.window.conftest import launch  # noqa: F401

@@ -10,7 +10,7 @@ def choose(chooser, text):
 
 
 def listed(me):
-    return [me.index.images[each] for each in me.reviewer.order]
+    return [me.index.images[each] for each in me.cursor.order.numbers]
 
 
 def test_the_window_splits_collects_and_settles_a_dispute_by_one_key(launch, street, tmp_path):

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QDialog
 
 from hbb2obb_gui.cli import window as command
 from hbb2obb_gui.findings.compare import Kind
-from hbb2obb_gui.review.reviewer.position import REST_SECONDS
+from hbb2obb_gui.review.cursor.cursor import REST_SECONDS
 from hbb2obb_gui.ui.app import make_window
 
 LEFT, NO_KEY = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
@@ -37,8 +37,8 @@ class Annotator:
         return self.window.workspace.controller
 
     @property
-    def reviewer(self):
-        return self.controller.reviewer
+    def cursor(self):
+        return self.controller.cursor
 
     @property
     def index(self):
@@ -50,8 +50,8 @@ class Annotator:
 
     @property
     def kind(self):
-        current = self.reviewer.cursor.current
-        return None if current is None else self.reviewer.review.kind_of(current)
+        current = self.cursor.view.current
+        return None if current is None else self.cursor.review.kind_of(current)
 
     @property
     def title(self):
@@ -71,7 +71,7 @@ class Annotator:
 
     @property
     def lines(self):
-        return list(self.reviewer.review.document.labels.lines)
+        return list(self.cursor.review.document.labels.lines)
 
     @property
     def legend(self):
@@ -84,15 +84,15 @@ class Annotator:
     def wait_until_ready(self):
         controller = self.controller
         self.until(lambda: controller.picture is not None and self.index.is_listed)
-        self.until(lambda: self.reviewer.review.detected is not None or not self.reviewer.awaits_detections)
-        detected = self.reviewer.review.comparison.detected
+        self.until(lambda: self.cursor.review.detected is not None or not self.cursor.awaits_detections)
+        detected = self.cursor.review.comparison.detected
         self.until(lambda: self.index.is_complete and self.index.totals["detected"] >= detected)
         self.until(lambda: controller.indexing.is_idle and not controller._untold)
 
     def look(self):
         """Wait for the picture, then let the rest pass without sitting it out."""
         self.until(lambda: self.controller.picture is not None)
-        self.reviewer._rests_from = time.monotonic() - REST_SECONDS
+        self.cursor._rests_from = time.monotonic() - REST_SECONDS
 
     def press(self, *keys, look=True):
         for key in keys:

@@ -21,7 +21,7 @@ def judged(launch, tmp_path, monkeypatch):
 
 def test_an_unlike_box_shows_its_neighbours_and_enter_takes_their_class(judged):
     me = judged
-    me.controller.show(me.reviewer.open(WRONG))
+    me.controller.run(me.cursor.open, WRONG)
     me.until(lambda: len(me.page.findings.alike.crops) == 4)
     assert (me.kind, me.page.findings.title.text()) == (Kind.UNLIKE, "Unlike: red → blue")
     assert [name for name, _ in me.page.findings.alike.crops] == ["blue"] * 4
@@ -51,10 +51,10 @@ def test_more_like_this_on_the_canvas_gathers_the_other_mistakes(judged, tmp_pat
     labels.write_text(labels.read_text().replace("\n1 ", "\n0 ", 1))
     workspace.appearance.start()
     me.until(lambda: workspace.session.looks.key != key and me.index.is_complete)
-    me.controller.show(me.reviewer.open(WRONG))
+    me.controller.run(me.cursor.open, WRONG)
     me.press("1")  # Mending one comes before looking for the rest.
-    me.controller.show(me.reviewer.open(WRONG))
-    me.controller.show(me.reviewer.select([1]))
+    me.controller.run(me.cursor.open, WRONG)
+    me.controller.run(me.cursor.select, [1])
     me.press("K")
     items = workspace.gallery_page.gallery.grid.items
     assert (items.of_boxes, items.choice.class_id, items.image(0)) == (True, 0, "images/train/20.png")
@@ -63,7 +63,7 @@ def test_more_like_this_on_the_canvas_gathers_the_other_mistakes(judged, tmp_pat
 def test_enter_never_writes_another_class_than_the_crop_shows(judged, tmp_path):
     me, workspace = judged, judged.window.workspace
     (tmp_path / "tiles/classes.txt").write_text("red\nblue\ngreen\n")
-    me.controller.show(me.reviewer.look_for_outside_changes())
+    me.controller.run(me.cursor.look_for_outside_changes)
     me.until(lambda: workspace.session.looks.judged.names >= {(2, "green")} and me.index.is_complete)
     me.press("G")
     grid, key = workspace.gallery_page.gallery.grid, workspace.session.looks.key

@@ -92,7 +92,7 @@ def test_the_legend_hides_a_kind_from_the_keys(me):
 
 def test_the_status_bar_follows_the_queue_to_its_end(launch, data):
     me = launch(data, "--predictions", data / "predictions", "--order", "likely")
-    me.until(lambda: me.reviewer.has_next_in_queue and me.index.queue_length == 8)
+    me.until(lambda: me.cursor.has_next_in_queue and me.index.queue_length == 8)
     me.press(*["X"] * 8)
     me.until(lambda: me.window.workspace.status.queue.text() == "Hit rate 0 of 8 · 0 errors in the queue")
 
@@ -132,13 +132,13 @@ def test_a_flag_takes_a_note_whose_letters_are_no_commands(me):
     me.press("Shift+Space")
     assert re.match(r"Flagged by [^:]+:\d\d: ask <b>x, e · ", me.page.findings.reason.text())
     me.press("Ctrl+Z")
-    assert me.reviewer.review.undecided.all()
+    assert me.cursor.review.undecided.all()
 
 
 def test_deciding_keys_rest_after_the_image_changes(me):
     me.press("D")
     me.until(lambda: me.controller.picture is not None)
-    me.reviewer.rest()
+    me.cursor.rest()
     me.press("Return", look=False)
     assert me.lines == [B]
     time.sleep(0.21)
@@ -188,13 +188,13 @@ def test_enter_in_the_search_field_decides_nothing(me):
     me.type("a.p")
     me.press("Return")
     assert me.canvas.hasFocus()
-    assert me.reviewer.review.undecided.all()
+    assert me.cursor.review.undecided.all()
 
 
 def test_nothing_is_decided_in_draw_mode(me):
     me.press("Space", "Space", "W", "Return", "X", "Del", "1")
     assert me.lines == A_LINES
-    assert me.reviewer.review.undecided.all()
+    assert me.cursor.review.undecided.all()
 
 
 def test_the_gallery_asks_before_deleting_boxes_that_are_not_on_screen(launch, data):
@@ -227,7 +227,7 @@ def test_the_key_that_ends_a_note_decides_nothing(me):
     me.canvas.setFocus()
     me.press("Return")
     assert me.lines == A_LINES
-    assert me.reviewer.review.decisions[0].note == "why"
+    assert me.cursor.review.decisions[0].note == "why"
 
 
 def test_a_note_stays_with_its_image(me):

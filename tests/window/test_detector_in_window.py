@@ -86,10 +86,10 @@ def test_editing_goes_on_while_the_detector_works_and_late_results_stay_with_the
     me.drag((20, 20), (60, 60), release=False)
     view = me.canvas.view
     gate.set()
-    me.until(lambda: me.controller.session.detected(me.reviewer.image, quick=True))
-    assert (me.canvas.view, me.reviewer.review.detected) == (view, None)
+    me.until(lambda: me.controller.session.detected(me.cursor.image, quick=True))
+    assert (me.canvas.view, me.cursor.review.detected) == (view, None)
     QTest.mouseRelease(me.canvas, LEFT, NO_KEY, me.point(60, 60))
-    me.until(lambda: me.reviewer.review.detected)
+    me.until(lambda: me.cursor.review.detected)
     assert me.title == "junction_02.jpg*"
     assert me.legend["matched"] > 0.8 * len(me.lines)
 
@@ -146,7 +146,7 @@ def test_classes_meet_by_name(launch, data):
     me = launch(data, "--predictions", data / "predictions")
     assert "by name: bus." in me.banners and "person" not in me.banners
     assert me.page.findings.title.text() == "Extra: truck 0.95"
-    assert me.reviewer.review.comparison.box_match[3] == -1
+    assert me.cursor.review.comparison.box_match[3] == -1
 
 
 def test_unrelated_classes_ask_for_a_map(launch, data):
@@ -223,5 +223,5 @@ def test_linked_weights_load_and_a_replaced_image_is_detected_anew(launch, demo,
     make_link(tmp_path / "best.pt", tmp_path / "blob")
     me = launch(demo.root, "--model", "best.pt", "--imgsz", demo.imgsz, "--runtime", "torch")
     assert me.legend["matched"] > 10
-    path = write_image(demo.root / me.reviewer.image, me.controller.picture.size)
-    assert np.array_equal(me.controller.loader.pixels(me.reviewer.image), read_image(path))
+    path = write_image(demo.root / me.cursor.image, me.controller.picture.size)
+    assert np.array_equal(me.controller.loader.pixels(me.cursor.image), read_image(path))

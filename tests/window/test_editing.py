@@ -28,7 +28,7 @@ def test_a_drawn_box_is_clipped_selected_and_decided(me):
     me.drag((340, 100), (420, 160))
     assert numbers(me.lines[-1]) == [1, 370, 130, 60, 60]
     assert me.lines[:-1] == A_LINES
-    assert len(me.reviewer.cursor.waiting) == 6
+    assert len(me.cursor.view.waiting) == 6
     me.press("2")
     assert me.lines[-1].startswith("2 ")
 
@@ -76,7 +76,7 @@ def test_click_picks_the_smallest_and_ctrl_and_shift_add(me):
     me.press("Esc")
     me.click(50, 50)
     me.click(150, 150, CTRL)
-    assert me.reviewer.cursor.selection == (0, 5)
+    assert me.cursor.view.selection == (0, 5)
     me.drag((5, 110), (200, 200), SHIFT)
     me.press("Del")
     assert me.lines[:-1] == A_LINES[:3]
@@ -91,7 +91,7 @@ def test_the_wheel_zooms_at_the_cursor_and_f_fits(me):
     assert me.canvas.view.scale == pytest.approx(fitted.scale * 1.25**3)
     assert (me.point(100, 100) - at.toPoint()).manhattanLength() <= 2
     me.press("+", "+", "Space")
-    assert me.canvas.view.contains(me.reviewer.cursor.focus())
+    assert me.canvas.view.contains(me.cursor.view.focus())
     me.press("F")
     assert me.canvas.view == fitted
 

@@ -59,7 +59,7 @@ def test_new_images_appear_and_a_replaced_one_is_shown_anew(me, data):
     write_files(data, {"images/d.png": None, "predictions/d.txt": "0 50 50 40 40 0.9\n"})
     write_image(data / "images/a.png", (800, 600))
     me.until(lambda: me.canvas.picture and me.canvas.picture.size == (800, 600))
-    me.until(lambda: me.index.queue_length == 9 and len(me.reviewer.order) == 4)
+    me.until(lambda: me.index.queue_length == 9 and len(me.cursor.order) == 4)
 
 
 @REMOVES_OPEN_FILES

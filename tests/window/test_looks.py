@@ -6,7 +6,7 @@ from PySide6.QtGui import QColor, QFont, QImage, QPainter
 
 from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.findings.compare import Kind
-from hbb2obb_gui.review.reviewer.cursor import Shapes
+from hbb2obb_gui.review.cursor.view import Shapes
 from hbb2obb_gui.ui.canvas.painting import CROWD, BoxPainter, Scene
 from hbb2obb_gui.ui.canvas.tags import SHARE_OF_IMAGE, tagged_boxes
 from hbb2obb_gui.ui.canvas.view import View

@@ -6,7 +6,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from hbb2obb_gui.findings.compare import Kind
-from hbb2obb_gui.review.reviewer.gallery_items import BOXES, ONLY_FLAGGED, Choice
+from hbb2obb_gui.review.gallery_items import BOXES, ONLY_FLAGGED, Choice
 from hbb2obb_gui.ui.panels.hint_line import HintButton
 from tests.every_kind import A_LINES, B
 from tests.window.annotator import LEFT, NO_KEY
@@ -101,10 +101,10 @@ def test_detections_that_arrive_under_the_menu_wait_for_its_choice(me, monkeypat
         me.press("D")
         offers = right_click(me, 100, 100)
     me.controller.detections_arrived("images/b.png")
-    assert me.reviewer.review.detected is None
+    assert me.cursor.review.detected is None
     choose(offers["Delete the box"])
     assert me.lines == []
-    me.until(lambda: me.reviewer.review.detected is not None)
+    me.until(lambda: me.cursor.review.detected is not None)
 
 
 def test_a_double_click_on_a_box_sets_its_class(me):
@@ -143,7 +143,7 @@ def test_a_first_corner_does_not_follow_to_the_next_image(me):
 
 def test_the_clipboards_keys_and_the_previous_images_boxes(me):
     me.press("Ctrl+A")
-    assert me.reviewer.cursor.selection == (0, 1, 2, 3, 4, 5)
+    assert me.cursor.view.selection == (0, 1, 2, 3, 4, 5)
     me.press("Esc", "Tab", "Ctrl+C", "D", "Ctrl+V", "Ctrl+D")
     assert me.lines == [B, A_LINES[0], "0 58 58 40 40\n"]
     me.press("D", "V")
@@ -173,12 +173,12 @@ def test_the_lists_lead_back_to_a_fix_and_to_any_box(me):
         "Extra: car, added",
     ]
     click_row(lists.findings, 0)
-    assert me.reviewer.cursor.selection == (6,) and me.page.findings.reason.text().startswith("Added by")
+    assert me.cursor.view.selection == (6,) and me.page.findings.reason.text().startswith("Added by")
     lists.setCurrentIndex(1)
     click_row(lists.boxes, 1)
     assert me.kind is Kind.CONFLICT
     click_row(lists.boxes, 0, Qt.KeyboardModifier.ControlModifier)
-    assert me.reviewer.cursor.selection == (1, 0)
+    assert me.cursor.view.selection == (1, 0)
 
 
 def test_a_drop_whose_source_has_quit_gets_a_notice(me):

@@ -111,7 +111,7 @@ def test_both_sides_changes_are_kept_and_a_clash_is_asked(me, data):
 def test_an_undo_that_clashes_is_asked(me, data, choice, class_id):
     me.press("Tab", "1", "Ctrl+S")
     (data / "labels_hbb/a.txt").write_text("2 52 50 40 40\n" + "".join(A_LINES[1:]), newline="")
-    me.controller.show(me.controller.reviewer.look_for_outside_changes())
+    me.controller.run(me.controller.cursor.look_for_outside_changes)
 
     def answer(dialog):
         buttons = dialog.findChildren(QRadioButton)
@@ -147,7 +147,7 @@ def test_revert_puts_the_image_back(me, data):
     me.push("Revert", dialog)
     me.until(lambda: me.lines == A_LINES)
     assert (data / "labels_hbb/a.txt").read_text() == A
-    assert len(me.reviewer.cursor.waiting) == 6
+    assert len(me.cursor.view.waiting) == 6
 
 
 def test_a_broken_image_shows_its_reason_and_its_labels_stay(launch, data):

@@ -37,7 +37,7 @@ def review(launch, tmp_path):
 
 
 def frame_of(me, box=0):
-    *rest, angle = me.reviewer.review.comparison.boxes.at(box).frame
+    *rest, angle = me.cursor.review.comparison.boxes.at(box).frame
     return [*rest, math.degrees(angle)]
 
 
@@ -62,7 +62,7 @@ def test_an_oriented_box_is_painted_picked_and_changed_along_its_own_axes(review
     assert is_painted(me, *SLANTED.to_image((0, 20)), Kind.MATCHED)
     assert not is_painted(me, *SLANTED.outline.bounds[:2] - SLANTED.outline.bounds[2:] / 2, Kind.MATCHED)
     me.click(200, 110)
-    assert me.reviewer.cursor.selection == ()
+    assert me.cursor.view.selection == ()
     me.click(150, 150)
     assert "R: rotate" in me.hint
     me.drag(SLANTED.to_image((60, 0)), SLANTED.to_image((80, 9)))

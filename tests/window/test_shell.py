@@ -125,13 +125,13 @@ def test_the_image_list_filters_and_the_keys_follow_it(me):
     me.until(lambda: panel.rows.row_text(0) == "images/a.png: 6 undecided")
     panel.classes.setCurrentIndex(panel.classes.findText("bus"))
     panel.classes.activated.emit(0)
-    assert me.reviewer.order.tolist() == [0, 1]
+    assert me.cursor.order.numbers.tolist() == [0, 1]
     me.press("D", "D")
     assert me.title == "b.png"
     panel.kinds.setCurrentIndex(panel.kinds.findText("Duplicate"))
     panel.sorting.setCurrentIndex(1)
     panel.kinds.activated.emit(0)
-    assert me.reviewer.order.tolist() == [0]
+    assert me.cursor.order.numbers.tolist() == [0]
 
 
 def test_typing_a_name_goes_to_the_image(me):

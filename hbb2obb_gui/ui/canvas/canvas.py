@@ -162,7 +162,7 @@ class Canvas(ImageDisplay):
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         is_plain = event.button() == Qt.MouseButton.LeftButton and not event.modifiers()
-        if self.scene.proposal and self.scene.proposal.is_copy:
+        if self.scene.proposal and self.scene.proposal.originals:
             return  # The first click has dropped a box, and the second would drop the one beneath.
         shape = self._shape_at(self.view.to_image(self._device(event.position())))
         if is_plain and not self.drawing and shape in self.scene.selection:
@@ -197,7 +197,7 @@ class Canvas(ImageDisplay):
         return grabbed(self.scene.shapes, selection, point, self._reach(), self._reach(KNOB_DISTANCE))
 
     def _click(self, point: Floats, adding: bool) -> None:
-        if (proposal := self.scene.proposal) and proposal.is_copy:
+        if (proposal := self.scene.proposal) and proposal.originals:
             if (number := smallest_at(proposal.boxes, point, self._reach())) is not None:
                 self.proposal_clicked.emit(number)
             return

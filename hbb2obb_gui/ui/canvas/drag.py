@@ -9,7 +9,7 @@ import numpy as np
 
 from hbb2obb_gui.core.boxes import NO_BOXES, NO_KEYPOINTS, NO_RESHAPING, Box, Boxes, Form, Frame
 from hbb2obb_gui.core.geometry import Floats, Mask, Size, area, clip, to_centres
-from hbb2obb_gui.review.reviewer.cursor import Shapes
+from hbb2obb_gui.review.cursor.view import Shapes
 
 KNOB_DISTANCE = 22  # Logical pixels, from an oriented box to the handle that rotates it.
 

@@ -14,7 +14,7 @@ from PySide6.QtGui import QBrush, QColor, QFont, QImage, QPainter, QPen
 from hbb2obb_gui.core.boxes import NO_BOXES, Box, Boxes, Form
 from hbb2obb_gui.core.geometry import Floats, Indices, Size
 from hbb2obb_gui.findings.compare import Kind
-from hbb2obb_gui.review.reviewer.cursor import Proposal, Shapes
+from hbb2obb_gui.review.cursor.view import Proposal, Shapes
 from hbb2obb_gui.ui.canvas.drag import KNOB_DISTANCE, knob_of
 from hbb2obb_gui.ui.canvas.strokes import Strokes, device_corners
 from hbb2obb_gui.ui.canvas.tags import tagged_boxes
@@ -133,7 +133,7 @@ class BoxPainter:
         is_dismissed = shapes.settled[shown] & (shapes.ids[shown] < 0)
         shown = shown[~is_dismissed & (shapes.ids[shown] != scene.current)]
         boxes, is_finding = shapes.boxes[shown], (shapes.kinds[shown] < Kind.MATCHED) & ~shapes.settled[shown]
-        if scene.proposal and scene.proposal.is_copy:
+        if scene.proposal and scene.proposal.originals:
             boxes, is_finding = scene.proposal.boxes, np.zeros(len(scene.proposal.boxes), dtype=bool)
         corners, classes = self._pixels(boxes.corners), boxes.classes
         area = np.minimum(np.multiply(image, self._view.scale), self._view.screen).prod()

@@ -1,7 +1,10 @@
 """Review → Audit: draw the sample, and show the result so far."""
 
+from functools import partial
+
 from PySide6.QtWidgets import QDialog, QDoubleSpinBox, QSpinBox, QWidget
 
+from hbb2obb_gui.review.cursor.committing import commit
 from hbb2obb_gui.store.changes import LEFT_OUT
 from hbb2obb_gui.tasks.team.audit import USUAL_BOUND, WANTED_BOUND, audit_of
 from hbb2obb_gui.ui.dialogs.forms import form
@@ -60,8 +63,11 @@ class AuditDialog(QDialog):
 
     def accept(self) -> None:
         controller = self._controller
-        controller.show(controller.reviewer.draw_sample(self.images.value(), self.seed.value()))
-        if controller.reviewer.images_to_audit:
+        size = self.images.value()
+        controller.run(
+            commit, controller.cursor, partial(controller.session.draw_sample, size, self.seed.value()), size
+        )
+        if controller.session.images_to_audit:
             super().accept()
         else:
             self.reject()

@@ -173,7 +173,7 @@ class DatasetDialogs(QObject):
         dialog.remapped.connect(lambda: self.rewritten.emit(""))
 
     def _reverted(self) -> None:
-        self._controller.show(self._controller.reviewer.start_afresh())
+        self._controller.run(self._controller.cursor.start_afresh)
         self._controller.said.emit("Reverted the image")
 
     def _revert(self) -> None:
@@ -181,7 +181,7 @@ class DatasetDialogs(QObject):
 
         open_dialog(
             RevertDialog(
-                self._parent, self._session, self._controller.reviewer.image, self._controller.with_files
+                self._parent, self._session, self._controller.cursor.image, self._controller.with_files
             )
         ).accepted.connect(self._reverted)
 

@@ -10,7 +10,7 @@ from hbb2obb_gui.dataset.images import Image
 from hbb2obb_gui.findings.compare import NONE, Kind
 from hbb2obb_gui.findings.crops import cut
 from hbb2obb_gui.findings.ranking.reasons import chance
-from hbb2obb_gui.review.reviewer.gallery_items import GalleryItems, State
+from hbb2obb_gui.review.gallery_items import GalleryItems, State
 from hbb2obb_gui.ui.canvas.strokes import Strokes
 from hbb2obb_gui.ui.canvas.view import View
 from hbb2obb_gui.ui.panels.rows import LEFT, RIGHT

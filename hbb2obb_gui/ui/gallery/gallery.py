@@ -10,9 +10,7 @@ from hbb2obb_gui.core.geometry import Indices
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.findings.looks import Looks, look_at
-from hbb2obb_gui.review.index.index import FindingIndex
-from hbb2obb_gui.review.index.queue import Target
-from hbb2obb_gui.review.reviewer.gallery_items import (
+from hbb2obb_gui.review.gallery_items import (
     ALL,
     BOXES,
     ONLY_FLAGGED,
@@ -22,8 +20,10 @@ from hbb2obb_gui.review.reviewer.gallery_items import (
     State,
     coverage,
 )
-from hbb2obb_gui.review.reviewer.wording import kind_title
+from hbb2obb_gui.review.index.index import FindingIndex
+from hbb2obb_gui.review.index.queue import Target
 from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.wording import kind_title
 from hbb2obb_gui.ui.gallery.cells import mark_of, subject_of
 from hbb2obb_gui.ui.gallery.choosers import Chooser
 from hbb2obb_gui.ui.gallery.grid import CropGrid

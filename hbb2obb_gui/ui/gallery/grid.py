@@ -17,7 +17,7 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QAbstractScrollArea, QFrame
 
 from hbb2obb_gui.dataset.dataset import Dataset
-from hbb2obb_gui.review.reviewer.gallery_items import GalleryItems
+from hbb2obb_gui.review.gallery_items import GalleryItems
 from hbb2obb_gui.ui.gallery.cells import PADDING, CellPainter, caption_height
 from hbb2obb_gui.ui.gallery.loader import CropLoader
 from hbb2obb_gui.ui.gallery.selection import Selection

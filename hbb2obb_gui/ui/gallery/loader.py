@@ -14,7 +14,7 @@ from PySide6.QtGui import QImage
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.images import Image, image_size, read_image
-from hbb2obb_gui.review.reviewer.gallery_items import GalleryItems
+from hbb2obb_gui.review.gallery_items import GalleryItems
 from hbb2obb_gui.ui.gallery.cells import crop_picture
 from hbb2obb_gui.ui.jobs import Worker
 

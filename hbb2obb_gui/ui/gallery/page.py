@@ -1,5 +1,6 @@
 """The gallery with its keys: each decides the whole selection as one undo step."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -10,11 +11,12 @@ from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import Indices
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.findings.compare import NONE, Kind
-from hbb2obb_gui.review.reviewer import acts, wording
-from hbb2obb_gui.review.reviewer.acts import Act
-from hbb2obb_gui.review.reviewer.effects import Effects, Step
-from hbb2obb_gui.review.reviewer.gallery_items import GalleryItems
-from hbb2obb_gui.review.reviewer.outcome import Event, Outcome
+from hbb2obb_gui.review import acts, wording
+from hbb2obb_gui.review.acts import Act
+from hbb2obb_gui.review.cursor.committing import commit, redo, undo
+from hbb2obb_gui.review.cursor.events import Event
+from hbb2obb_gui.review.gallery_items import GalleryItems
+from hbb2obb_gui.review.steps import Effects, Step, by_image
 from hbb2obb_gui.ui.commands.dispatcher import Dispatcher, Handlers
 from hbb2obb_gui.ui.gallery import Gallery
 from hbb2obb_gui.ui.panels.hint_line import Hint, Hints, applying
@@ -60,11 +62,11 @@ class GalleryPage(QWidget):
         grid = self.gallery.grid
         if grid.selection.cursor not in grid.visible():
             grid.follow_cursor()
-            self._controller.reviewer.rest()
-        return self.gallery.is_ready() and not self._controller.reviewer.is_resting
+            self._controller.cursor.rest()
+        return self.gallery.is_ready() and not self._controller.cursor.is_resting
 
     def handlers(self) -> Handlers:
-        reviewer = self._controller.reviewer
+        cursor = self._controller.cursor
         return {
             "accept": partial(self._press, "accept", "Accepted"),
             "reject": partial(self._press, "reject", "Rejected"),
@@ -72,8 +74,8 @@ class GalleryPage(QWidget):
             "delete": partial(self._press, "delete", "Deleted"),
             "select_all": self._select_all,
             "open_crop": self.gallery.open_current,
-            "undo": lambda: self._show(reviewer.undo(go_there=False)),
-            "redo": lambda: self._show(reviewer.redo(go_there=False)),
+            "undo": lambda: self._run(undo, cursor, False),
+            "redo": lambda: self._run(redo, cursor, False),
         }
 
     @property
@@ -84,7 +86,7 @@ class GalleryPage(QWidget):
     def set_class(self, class_id: int) -> None:
         if any(each.kind is Kind.DISPUTED for each in self.gallery.selected()):  # A digit means a version.
             return self._controller.said.emit("Press O to see the dispute's versions, and pick one there")
-        name = self._controller.reviewer.class_name(class_id)
+        name = self._controller.session.class_name(class_id)
         step = Step(self.gallery.selected(), partial(acts.set_class, class_id))
         apply = partial(self._apply, step, "Set", f" to {name}")
         if unseen := self._unseen():
@@ -134,19 +136,19 @@ class GalleryPage(QWidget):
         return f"{crops} are selected", [] if self.gallery.grid.items.of_boxes else answers, changes
 
     def _for_one(self, places: Indices) -> _Offer:
-        reviewer, items = self._controller.reviewer, self.gallery.grid.items
+        cursor, items = self._controller.cursor, self.gallery.grid.items
         if not len(places):
             return "", [], ("", "", "")
         (target,) = items.targets(places)
         if items.of_boxes:
             return "", [], ("set the class", "delete 1 box", "")
-        review = reviewer.review_of(target.image)
+        review = cursor.session.as_seen(target.image)
         if (finding := target.finding_in(review)) is None:
             return "", [], ("", "", "")
         delete = "" if review.comparison.box[finding] == NONE else "delete 1 box"
-        answers = answer_hints(*wording.effects(review, finding, reviewer.class_name))
+        answers = answer_hints(*wording.effects(review, finding, cursor.session.class_name))
         return (
-            wording.meaning(review, finding, reviewer.class_name),
+            wording.meaning(review, finding, cursor.session.class_name),
             answers,
             ("set the class", delete, "flag"),
         )
@@ -170,22 +172,28 @@ class GalleryPage(QWidget):
 
     def _apply(self, step: Step, before: str, after: str, said: Effects | None) -> None:
         """The step's description has the number of crops between its words."""
-        reviewer, grid = self._controller.reviewer, self.gallery.grid
+        cursor, grid = self._controller.cursor, self.gallery.grid
+
+        def describe(applied: int, refused: int) -> str:
+            return f"{before} {counted(applied, 'crop')}{after}"
+
+        decide = partial(self._controller.session.decide, step, describe, expected=said)
         try:
-            outcome = reviewer.decide(*step, lambda n: f"{before} {counted(n, 'crop')}{after}", said)
+            is_done = self._run(commit, cursor, decide, len(by_image(step.targets)))
         except InputError:  # What the buttons say may be out of date.
             self.forecast.stop()
             self._show_hints()
             raise
-        if Event.COMMITTED not in outcome.events:
+        if not is_done:
             return self._controller.said.emit("Nothing to do here: O opens the crop, Ctrl+Z undoes")
-        self._show(outcome)
         visible = grid.visible()
         self.gallery.advance()
         if grid.selection.cursor not in visible:
-            reviewer.rest()
+            cursor.rest()
 
-    def _show(self, outcome: Outcome) -> None:
-        self._controller.show(outcome)
-        if Event.COMMITTED in outcome.events:
+    def _run(self, action: Callable[..., object], *arguments: object) -> bool:
+        """Gives whether a step was done, undone or redone."""
+        is_done = Event.COMMITTED in self._controller.run(action, *arguments)
+        if is_done:
             self.gallery.update_decisions()
+        return is_done

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hbb2obb_gui.core.geometry import Indices
-from hbb2obb_gui.review.reviewer.gallery_items import GalleryItems
+from hbb2obb_gui.review.gallery_items import GalleryItems
 
 
 class Selection:

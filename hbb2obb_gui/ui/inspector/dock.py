@@ -21,27 +21,27 @@ class InspectorDock(QDockWidget):
         self.setWidget(self.panel)
 
     def show_review(self, controller: Controller, canvas: Canvas) -> None:
-        cursor, review = controller.reviewer.cursor, controller.reviewer.review
+        view, review = controller.cursor.view, controller.cursor.review
         found = review.comparison
-        shapes = cursor.in_hand
+        shapes = view.in_hand
         if len(shapes) not in (1, 2):
             return self.panel.show_nothing("Go to a finding, or select one or two boxes.")
         lifted, moved = canvas.lifted()
-        held, *others = moved if lifted == shapes else cursor.shapes.of(shapes)
+        held, *others = moved if lifted == shapes else view.shapes.of(shapes)
         first = shapes[0]
         own = found.boxes.at(first) if first >= 0 else found.detections.at(-1 - first)
         names = controller.session.dataset.names
         name, confidence = names.label(own.class_id), None
         if len(shapes) == 2:
             pair, titles = (held, others[0]), ("First box", "Second box")
-        elif cursor.current is not None and review.kind_of(cursor.current) is Kind.DUPLICATE:
-            pair, titles = (held, found.boxes.at(found.twin[cursor.current])), ("Later box", "Earlier box")
+        elif view.current is not None and review.kind_of(view.current) is Kind.DUPLICATE:
+            pair, titles = (held, found.boxes.at(found.twin[view.current])), ("Later box", "Earlier box")
         elif first < 0:
             if (box := _nearest(found.boxes, held)) is None:
                 return self.panel.show_nothing("This detection overlaps no box.")
             pair, titles, confidence = (held, box), ("Detection", "Nearest box"), own.score
         else:
-            match = found.box_match[first] if cursor.current is None else found.detection[cursor.current]
+            match = found.box_match[first] if view.current is None else found.detection[view.current]
             detection = _nearest(found.detections, held) if match == NONE else found.detections.at(match)
             if detection is None:
                 return self.panel.show_nothing("No detection overlaps this box.")

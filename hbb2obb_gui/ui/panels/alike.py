@@ -93,7 +93,7 @@ class Alike(QWidget):
                 painter.drawText(place * width, side + metrics.ascent() + _GAP // 2, text)
 
     def _want(self) -> None:
-        session, look = self._controller.session, self._controller.reviewer.look
+        session, look = self._controller.session, self._controller.cursor.look
         self.setVisible(bool(session.looks.key))
         wanted = b"" if look is None else look.tobytes()
         if wanted != self._wanted:

@@ -3,8 +3,8 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
+from hbb2obb_gui.review import wording
 from hbb2obb_gui.review.image_review import open_flags
-from hbb2obb_gui.review.reviewer import wording
 from hbb2obb_gui.store.changes import IMAGE, LEFT_OUT
 from hbb2obb_gui.ui.canvas.display import ImageDisplay
 from hbb2obb_gui.ui.canvas.loupe import Loupe
@@ -40,39 +40,39 @@ class FindingsPanel(QWidget):
         self.title.show_text(title)
         self.reason.setText(reason)
         self.reason.setToolTip(plain_tooltip(reason))
-        self.loupe.message = standing(self._controller.reviewer)
+        self.loupe.message = standing(self._controller.cursor)
         self.loupe.update()
 
     def _texts(self) -> tuple[str, str]:
-        controller, cursor = self._controller, self._controller.reviewer.cursor
-        review, names, finding = cursor.review, controller.reviewer.class_name, cursor.current
-        if cursor.proposal and not cursor.proposal.shapes:
-            return cursor.proposal.title, ""
-        if fix := cursor.recalled:
-            _, title, done = wording.about_fix(cursor, fix, names)
+        controller, view = self._controller, self._controller.cursor.view
+        review, names, finding = view.review, controller.session.class_name, view.current
+        if view.proposal and not view.proposal.shapes:
+            return view.proposal.title, ""
+        if fix := view.recalled:
+            _, title, done = wording.about_fix(view, fix, names)
             return title, f"{done.capitalize()}{fix.signature}. The dotted line is the finding as it was."
         if finding is not None:
-            evidence = cursor.ranks.evidence[finding]
+            evidence = view.ranks.evidence[finding]
             reason = controller.index.ranker.reason(
-                evidence, names, "".join(each.reason for each in cursor.conversions)
+                evidence, names, "".join(each.reason for each in view.conversions)
             )
             decision = review.decisions[finding]
-            if cursor.dispute:
-                reason = "; ".join(cursor.dispute.told(names))
+            if view.dispute:
+                reason = "; ".join(view.dispute.told(names))
             if review.is_edited(finding):
-                reason = wording.about_box(review, cursor.shape_of(finding), names)[1]
+                reason = wording.about_box(review, view.shape_of(finding), names)[1]
             if decision:
                 said = review.decisions_on(review.comparison.subjects.bounds[finding])
                 reason = f"{wording.who_and_when(said or [decision])} · {reason}"
             else:
-                claim = controller.index.ranker.claim(evidence, cursor.ranks.estimates[finding], names)
+                claim = controller.index.ranker.claim(evidence, view.ranks.estimates[finding], names)
                 reason = f"{claim} · {reason}"
             return wording.caption(review, finding, names), reason
-        if len(cursor.selection) > 1:
-            return f"{len(cursor.selection):,} boxes selected", ""
-        if cursor.selection:
-            title, line = wording.about_box(review, cursor.selection[0], names)
-            said = review.decisions_on(review.comparison.boxes.bounds[cursor.selection[0]])
+        if len(view.selection) > 1:
+            return f"{len(view.selection):,} boxes selected", ""
+        if view.selection:
+            title, line = wording.about_box(review, view.selection[0], names)
+            said = review.decisions_on(review.comparison.boxes.bounds[view.selection[0]])
             return title, " · ".join(filter(None, (wording.who_and_when(said), line)))
         if mark := review.document.mark(LEFT_OUT):
             return wording.contents(review), f"Left out{mark.signature}"

@@ -16,7 +16,7 @@ from hbb2obb_gui.dataset.folders import fold
 from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.review.index.index import done_text, is_done
 from hbb2obb_gui.review.index.table import Rows
-from hbb2obb_gui.review.reviewer.wording import kind_title
+from hbb2obb_gui.review.wording import kind_title
 from hbb2obb_gui.store.changes import AUDITED, LEFT_OUT, SAMPLED
 from hbb2obb_gui.tasks.team.work import Work, annotators_of, notes_of, work_of
 from hbb2obb_gui.ui.panels.rows import RowList
@@ -49,7 +49,7 @@ class ImageList(RowList):
         first = max(self.rowAt(0), 0)
         last = min(
             first + self.height() // self.verticalHeader().defaultSectionSize() + 2,
-            len(self._controller.reviewer.order),
+            len(self._controller.cursor.order),
         )
         self._painted = {at: self._painted.get(at) for at in range(first, last)}
         for at, painted in self._painted.items():
@@ -57,13 +57,13 @@ class ImageList(RowList):
                 self.update(self.model().index(at, 0))
 
     def row_text(self, row: int) -> str:
-        number = self._controller.reviewer.order[row]
+        number = self._controller.cursor.order.numbers[row]
         return (
             f"{self._controller.index.images[number]}: {_state(self._controller.index.summaries[number])[1]}"
         )
 
     def paint_row(self, painter: QPainter, area: QRect, row: int) -> None:
-        index, number, theme = self._controller.index, self._controller.reviewer.order[row], colours()
+        index, number, theme = self._controller.index, self._controller.cursor.order.numbers[row], colours()
         summary, self._painted[row] = index.summaries[number], self._content(row)
         mark, _ = _state(summary)
         name = _IMAGES_FOLDER.sub("", index.images[number], count=1)
@@ -73,7 +73,7 @@ class ImageList(RowList):
         )
 
     def _content(self, row: int) -> object:
-        number = int(self._controller.reviewer.order[row])
+        number = int(self._controller.cursor.order.numbers[row])
         return number, self._controller.index.summaries[number].tobytes(), row == self.current_row
 
 
@@ -155,7 +155,7 @@ class ImagePanel(QWidget):
         order = np.flatnonzero(shown)
         if self.sorting.currentData():
             order = order[np.argsort(-index.image_priorities()[order], kind="stable")]
-        controller.reviewer.set_order(order)
+        controller.cursor.order.set(order)
         self._stale = not controller.index.is_complete and (
             self.sorting.currentData() or (state, class_id) != (None, None)
         )
@@ -202,28 +202,31 @@ class ImagePanel(QWidget):
         self._show()
 
     def _show(self) -> None:
-        controller, here = self._controller, self._controller.reviewer.list_row
-        self.rows.show_rows(len(controller.reviewer.order), -1 if here is None else here)
+        controller, here = (
+            self._controller,
+            self._controller.cursor.order.row_of(self._controller.cursor.image),
+        )
+        self.rows.show_rows(len(controller.cursor.order), -1 if here is None else here)
         summaries = controller.index.summaries
         done = controller.index.totals["done"]
         self._bar.setRange(0, max(1, len(summaries)))
         self._bar.setValue(done)
         listed = (
             ""
-            if len(controller.reviewer.order) == len(summaries)
-            else f"{len(controller.reviewer.order):,} listed · "
+            if len(controller.cursor.order) == len(summaries)
+            else f"{len(controller.cursor.order):,} listed · "
         )
         self.summary.show_text(listed + done_text(controller.index.totals, len(summaries)))
 
     def _open_first(self) -> None:
         controller = self._controller
         self.search_ended.emit()
-        if len(controller.reviewer.order) and self.search.text().strip():
+        if len(controller.cursor.order) and self.search.text().strip():
             self._open(0)
 
     def _open(self, row: int) -> None:
-        controller, reviewer = self._controller, self._controller.reviewer
-        controller.show(reviewer.open(controller.index.images[reviewer.order[row]]))
+        controller, cursor = self._controller, self._controller.cursor
+        controller.run(cursor.open, controller.index.images[cursor.order.numbers[row]])
 
     def _chooser(self, name: str, choices: dict[str, Any]) -> QComboBox:
         chooser = named(QComboBox(minimumContentsLength=5), name)

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QAbstractButton, QGridLayout, QSlider, QWidget
 
 from hbb2obb_gui.core.words import naming
 from hbb2obb_gui.findings.compare import Kind
-from hbb2obb_gui.review.reviewer.wording import MEANINGS, kind_title
+from hbb2obb_gui.review.wording import MEANINGS, kind_title
 from hbb2obb_gui.ui.panels.rows import LEFT, RIGHT
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.style.kind_style import paint_swatch
@@ -82,11 +82,11 @@ class Legend(QWidget):
         controller.changed.connect(self._count)
 
     def _count(self) -> None:
-        found = self._controller.reviewer.review.comparison
+        found = self._controller.cursor.review.comparison
         plain = found.box_kind[(found.box_kind >= Kind.MATCHED) & ~found.box_ignored]
-        kinds = np.where(self._controller.reviewer.cursor.ranks.muted, Kind.UNCHECKED, found.kind)
+        kinds = np.where(self._controller.cursor.view.ranks.muted, Kind.UNCHECKED, found.kind)
         kinds = np.delete(
-            kinds, [*np.flatnonzero(found.weak).tolist(), *self._controller.reviewer.review.unlisted]
+            kinds, [*np.flatnonzero(found.weak).tolist(), *self._controller.cursor.review.unlisted]
         )
         counts = np.bincount(np.concatenate([kinds, plain]), minlength=len(Kind)).tolist()
         self.entries[Kind.UNLIKE].setVisible(bool(self._controller.session.looks.key))
@@ -98,7 +98,7 @@ class Legend(QWidget):
 
     def _filter(self) -> None:
         hidden = (kind for entry in self.entries.values() if not entry.isChecked() for kind in entry.kinds)
-        self._controller.show(self._controller.reviewer.set_filters(hidden_kinds=frozenset(hidden)))
+        self._controller.run(self._controller.cursor.set_filters, hidden_kinds=frozenset(hidden))
 
 
 class Thresholds(QWidget):
@@ -129,7 +129,8 @@ class Thresholds(QWidget):
             before.conf if conf is None else conf,
             before.merge_iou if merge_iou is None else merge_iou,
         )
-        self._controller.show(self._controller.reviewer.set_thresholds(conf, merge_iou))
+        self._controller.session.set_thresholds(conf, merge_iou)
+        self._controller.run(self._controller.cursor.rules_changed)
         self._show_values()
         self._settled.start()
 

@@ -6,8 +6,8 @@ from PySide6.QtWidgets import QApplication, QTabWidget
 
 from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.findings.ranking.reasons import chance
-from hbb2obb_gui.review.reviewer import wording
-from hbb2obb_gui.review.reviewer.cursor import Cursor
+from hbb2obb_gui.review import wording
+from hbb2obb_gui.review.cursor.view import View
 from hbb2obb_gui.store.changes import Decision
 from hbb2obb_gui.ui.panels.rows import RowList
 from hbb2obb_gui.ui.review.controller import Controller
@@ -20,11 +20,11 @@ class _CursorRows(RowList):
 
     def __init__(self, name: str, controller: Controller) -> None:
         super().__init__(name)
-        self._controller, self._reviewer = controller, controller.reviewer
-        self._cursor = controller.reviewer.cursor
+        self._controller, self._cursor = controller, controller.cursor
+        self._view = controller.cursor.view
         self.setMinimumHeight(2 * self.verticalHeader().defaultSectionSize())
 
-    def show_cursor(self, cursor: Cursor) -> None:
+    def show_view(self, view: View) -> None:
         raise NotImplementedError
 
     def describe(self, row: int) -> tuple[int, str, str, bool]:
@@ -47,52 +47,57 @@ class FindingRows(_CursorRows):
         self._entries: list[int | Decision] = []
         self.chosen.connect(self._go_to)
 
-    def show_cursor(self, cursor: Cursor) -> None:
-        self._cursor, self._entries = cursor, cursor.findings_and_fixes()
-        current = cursor.recalled or cursor.current
+    def show_view(self, view: View) -> None:
+        self._view, self._entries = view, view.findings_and_fixes()
+        current = view.recalled or view.current
         self.show_rows(len(self._entries), self._entries.index(current) if current in self._entries else -1)
 
     def describe(self, row: int) -> tuple[int, str, str, bool]:
-        entry, review, names = self._entries[row], self._cursor.review, self._reviewer.class_name
+        entry, review, names = self._entries[row], self._view.review, self._cursor.session.class_name
         if isinstance(entry, Decision):
-            return *wording.about_fix(self._cursor, entry, names), True
+            return *wording.about_fix(self._view, entry, names), True
         state = wording.state(review, entry)
-        remark = state or chance(self._cursor.ranks.estimates[entry])
+        remark = state or chance(self._view.ranks.estimates[entry])
         return review.kind_of(entry), wording.caption(review, entry, names), remark, bool(state)
 
     def _go_to(self, row: int) -> None:
-        entry, reviewer = self._entries[row], self._reviewer
-        self._controller.show(
-            reviewer.recall(entry) if isinstance(entry, Decision) else reviewer.go_to(entry)
+        entry, view = self._entries[row], self._cursor.view
+        self._controller.run(
+            self._cursor.focus, view.recalling(entry) if isinstance(entry, Decision) else view.at(entry)
         )
 
 
 class BoxRows(_CursorRows):
-    """The hand-drawn boxes that the filters show. They are the first of the cursor's shapes."""
+    """The hand-drawn boxes that the filters show. They are the first of the view's shapes."""
 
     def __init__(self, controller: Controller) -> None:
         super().__init__("Boxes", controller)
         self.chosen.connect(self._select)
 
-    def show_cursor(self, cursor: Cursor) -> None:
-        self._cursor, ids = cursor, cursor.shapes.ids
+    def show_view(self, view: View) -> None:
+        self._view, ids = view, view.shapes.ids
         boxes = ids[ids >= 0].tolist()
-        last = next(reversed(cursor.in_hand), None)
+        last = next(reversed(view.in_hand), None)
         self.show_rows(len(boxes), boxes.index(last) if last in boxes else -1)
 
     def is_marked(self, row: int) -> bool:
-        return self._cursor.shapes.ids[row] in self._cursor.in_hand
+        return self._view.shapes.ids[row] in self._view.in_hand
 
     def describe(self, row: int) -> tuple[int, str, str, bool]:
-        box, kind = self._cursor.shapes.boxes.at(row), Kind(self._cursor.shapes.kinds[row])
+        box, kind = self._view.shapes.boxes.at(row), Kind(self._view.shapes.kinds[row])
         sides = f"{box.frame.width:.0f} × {box.frame.height:.0f}"
-        return kind, self._reviewer.class_name(box.class_id), sides, bool(self._cursor.shapes.settled[row])
+        return (
+            kind,
+            self._cursor.session.class_name(box.class_id),
+            sides,
+            bool(self._view.shapes.settled[row]),
+        )
 
     def _select(self, row: int) -> None:
-        box, adding = int(self._cursor.shapes.ids[row]), Qt.KeyboardModifier.ControlModifier
-        held = self._cursor.selection if QApplication.keyboardModifiers() & adding else ()
+        box, adding = int(self._view.shapes.ids[row]), Qt.KeyboardModifier.ControlModifier
+        held = self._view.selection if QApplication.keyboardModifiers() & adding else ()
         shapes = [each for each in held if each != box] + [box] * (box not in held)
-        self._controller.show(self._reviewer.go_to_shapes(shapes))
+        self._controller.run(self._cursor.go_to_shapes, shapes)
 
 
 class ImageLists(QTabWidget):
@@ -115,7 +120,7 @@ class ImageLists(QTabWidget):
 
     def _show(self) -> None:
         for tab, rows in enumerate(self._lists):
-            rows.show_cursor(self._controller.reviewer.cursor)
+            rows.show_view(self._controller.cursor.view)
             if (title := f"{rows.accessibleName()} {rows.model().rowCount():,}") != self.tabText(tab):
                 self.setTabText(tab, title)
 

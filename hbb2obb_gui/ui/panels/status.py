@@ -49,7 +49,7 @@ class Status(QWidget):
         self.pause.setText("Resume" if paused else "Pause")
 
     def _show_labels(self) -> None:
-        dataset, document = self._controller.session.dataset, self._controller.reviewer.review.document
+        dataset, document = self._controller.session.dataset, self._controller.cursor.review.document
         path = dataset.label_path(document.image)
         units = "pixels" if document.labels.units is Units.PIXELS else "normalised"
         folder = dataset.relative(path.parent)
@@ -67,7 +67,7 @@ class Status(QWidget):
         if totals["detected"] or self._controller.session.looks.key:
             is_whole = index.is_complete and totals["detected"] in (0, totals["readable"])
             parts.append(f"{span(*index.errors_left, 'error')} {'in the queue' if is_whole else 'so far'}")
-            parts[-1] += ", not counting fits" * bool(self._controller.reviewer.review.comparison.fits)
+            parts[-1] += ", not counting fits" * bool(self._controller.cursor.review.comparison.fits)
             parts += ["weak detector"] * (index.ranker.agreement.is_weak and not index.ranker.other)
         text = " · ".join(parts)
         meaning = f"How many of your latest answers were real errors. The queue holds {index.queue_length:,}."

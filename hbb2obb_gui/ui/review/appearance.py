@@ -44,7 +44,7 @@ class Appearance(Listener):
         session = self._session
         self._actions["appearance"].setChecked(wanted := session.looks.is_wanted)
         self._is_outdated = self._child is not None
-        seeks_twins = not self._has_run and session.dataset.split_of(self._controller.reviewer.image)
+        seeks_twins = not self._has_run and session.dataset.split_of(self._controller.cursor.image)
         if (wanted or seeks_twins) and not self._child and not self.stopping.is_set():
             self._has_run = True
             arguments = (
@@ -94,7 +94,7 @@ class Appearance(Listener):
         controller, before = self._controller, self._session.looks.judged
         self._session.use_looks(judged)
         if self._session.looks.key != before.key:
-            controller.show(controller.reviewer.rules_changed())
+            controller.run(controller.cursor.rules_changed)
             controller.indexing.start_over()
         if judged.notice and not judged.key and self._session.looks.is_wanted:
             self._banners.post(

@@ -1,18 +1,19 @@
-"""The reviewer in the window: give it pictures and the index's news, and turn its outcomes into signals."""
+"""The cursor in the window: give it pictures and the index's news, and turn its events into signals."""
 
 from collections.abc import Callable
-from typing import Any
+from contextlib import suppress
+from typing import Any, ParamSpec
 
 from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtWidgets import QWidget
 
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.dataset.labels.merge import Clash
+from hbb2obb_gui.review.cursor.clipboard import Clipboard
+from hbb2obb_gui.review.cursor.cursor import Cursor
+from hbb2obb_gui.review.cursor.editor import Editor
+from hbb2obb_gui.review.cursor.events import Event, Inputs, Outcome, StaleView
 from hbb2obb_gui.review.document import BothChanged
-from hbb2obb_gui.review.index.index import FindingIndex
-from hbb2obb_gui.review.reviewer.outcome import Event, Outcome
-from hbb2obb_gui.review.reviewer.position import Inputs
-from hbb2obb_gui.review.reviewer.reviewer import Reviewer
 from hbb2obb_gui.ui.canvas.loader import PictureLoader
 from hbb2obb_gui.ui.canvas.picture import Picture
 from hbb2obb_gui.ui.dialogs.waiting import wait_for
@@ -20,6 +21,7 @@ from hbb2obb_gui.ui.review.indexing import Indexing
 from hbb2obb_gui.ui.shell.opener import Opened
 
 INDEX_SHOWN_EVERY_MS = 200
+_P = ParamSpec("_P")
 
 
 class Controller(QObject):
@@ -40,14 +42,14 @@ class Controller(QObject):
 
     def __init__(self, parent: QWidget, opened: Opened) -> None:
         super().__init__(parent)
-        self._parent, self.session, self.index = parent, opened.session, FindingIndex()
+        self._parent, self.session, self.index = parent, opened.session, opened.session.index
         self._image = opened.first_image
         self.picture: Picture | str | None = None  # Or why it can't be shown; None until it is decoded.
         self.loader = PictureLoader(self, self.session.dataset, opened.begun)
         self.loader.want([self._image])
         self.loader.start()
         self.loader.ready.connect(self._picture_arrived)
-        self.index.take(opened.first_listed)
+        self.session.upkeep.take(opened.first_listed)
         self.is_mid_gesture: Callable[[], bool] = lambda: False
         self._holds = 0  # Open menus and dialogs, under which the findings must not change.
         inputs = Inputs(
@@ -56,8 +58,11 @@ class Controller(QObject):
             wait_for=self.wait_for,
             choose_sides=self._choose_sides,
         )
-        self.reviewer = Reviewer(self.session, self.index, self._image, inputs)
-        self.indexing = Indexing(self, self.session, self.reviewer, self.show)
+        self.cursor = Cursor(self.session, self._image, inputs)
+        self.editor = Editor(self.cursor)
+        self.clipboard = Clipboard(self.editor)
+        self.indexing = Indexing(self, self.cursor, self.run)
+        self._running = 0  # A long step keeps the event loop going, so calls of `run` can nest.
         self._untold = Event(0)
         self._teller = QTimer(self, singleShot=True)
         self._teller.timeout.connect(self._tell_of_index)
@@ -67,12 +72,30 @@ class Controller(QObject):
         self.loader.stop()
         self.indexing.stop()
 
-    def handler(self, method: Callable[..., Outcome], *first: object) -> Callable[..., None]:
-        """Of a command or a signal, for a method of the reviewer."""
-        return lambda *arguments: self.show(method(*first, *arguments))
+    def run(self, action: Callable[_P, object], *arguments: _P.args, **named: _P.kwargs) -> Event:
+        """Call something that uses the cursor, and then show what has happened."""
+        self._running += 1
+        try:
+            with suppress(StaleView):
+                action(*arguments, **named)
+        finally:
+            self._running -= 1
+        if self._running:
+            return Event(0)
+        outcome = self.cursor.take_outcome()
+        self._show(outcome)
+        return outcome.events
 
-    def show(self, outcome: Outcome) -> None:
-        events, image = outcome.events, self.reviewer.image
+    def handler(self, action: Callable[..., object], *first: object) -> Callable[..., None]:
+        """As `run`, for a command or a signal."""
+
+        def handle(*arguments: object) -> None:
+            self.run(action, *first, *arguments)
+
+        return handle
+
+    def _show(self, outcome: Outcome) -> None:
+        events, image = outcome.events, self.cursor.image
         if events & (Event.OPENED | Event.PICTURE_REPLACED):
             self._image, self.picture = image, self.loader.get(image)
             self.opened.emit()
@@ -95,7 +118,7 @@ class Controller(QObject):
         if Event.STORE_REPLACED in events:
             self.indexing.restart()
         if events & (Event.COMMITTED | Event.OPENED) == Event.COMMITTED:  # The next key may read the index.
-            self.show(self.reviewer.work())
+            self.run(self.cursor.work)
         if Event.FOCUSED in events:
             self.look_ahead()
         self._untold |= events & (Event.LISTED | Event.INDEXED)
@@ -104,13 +127,13 @@ class Controller(QObject):
         self.indexing.wake()
 
     def look_ahead(self) -> None:
-        wanted = self.reviewer.images_ahead()
+        wanted = self.cursor.images_ahead()
         self.loader.want(wanted)
         self.wanted.emit(wanted)
 
     def hold_still(self, held: bool) -> None:
         self._holds += 1 if held else -1
-        self.show(self.reviewer.catch_up())
+        self.run(self.cursor.catch_up)
 
     def wait_for(self, task: Callable[[Progress], Any]) -> Any:
         """For long work that changes the review, in another thread."""
@@ -119,7 +142,7 @@ class Controller(QObject):
             return wait_for(self._parent, task)
         finally:
             self.indexing.hold(False)
-            QTimer.singleShot(0, self, self.handler(self.reviewer.catch_up))
+            QTimer.singleShot(0, self, self.handler(self.cursor.catch_up))
 
     def _choose_sides(self, clash: BothChanged) -> dict[Clash, bool] | None:
         from hbb2obb_gui.ui.dialogs.clashes import choose_sides
@@ -132,11 +155,11 @@ class Controller(QObject):
 
     def detections_arrived(self, image: str) -> None:
         self.indexing.detections_arrived(image)
-        self.show(self.reviewer.detections_arrived(image))
+        self.run(self.cursor.detections_arrived, image)
 
     def rules_changed(self) -> None:
         """Of the classes or the detector."""
-        self.show(self.reviewer.rules_changed())
+        self.run(self.cursor.rules_changed)
         self.indexing.start_over()
         self.rules_replaced.emit()
 
@@ -150,7 +173,7 @@ class Controller(QObject):
         if image == self._image and self.picture is None and (picture := self.loader.get(image)) is not None:
             self.picture = picture
             self.opened.emit()
-            self.show(self.reviewer.picture_arrived())
+            self.run(self.cursor.picture_arrived)
 
     def _tell_of_index(self) -> None:
         if self.indexing.is_held:

@@ -58,9 +58,9 @@ class Detecting(QObject):
         self._banners.clear(_DETECTOR, _CLASSES, _TILES, _COVERAGE)
         self._scan, self._warned = None, []
         self._failed = self._needs_download = self._tiles_considered = False
-        controller.show(controller.reviewer.expect_detections(session.settings.has_detector))
+        controller.run(controller.cursor.expect_detections, session.settings.has_detector)
         if not session.settings.has_detector:
-            has_fits = controller.reviewer.review.comparison.fits
+            has_fits = controller.cursor.review.comparison.fits
             if not (session.looks.is_wanted or has_fits) and session.dataset.has_labels:
                 text = "With no detector, only plain faults are found, such as duplicates and empty boxes."
                 self._banners.post(_DETECTOR, text, "info", {JUDGE_BY_APPEARANCE: self._judge_by_appearance})
@@ -176,7 +176,7 @@ class Detecting(QObject):
         self.stop()
         self._failed, self._busy, self._scan = True, _IDLE, None
         self._banners.post(_DETECTOR, text, level, choices)
-        self._controller.show(self._controller.reviewer.expect_detections(False))
+        self._controller.run(self._controller.cursor.expect_detections, False)
         self._show_status()
         self.settled.emit()
 
@@ -221,7 +221,7 @@ class Detecting(QObject):
             self._worker.scan_again()
 
     def _consider_tiles(self) -> None:
-        found, settings = self._controller.reviewer.review.comparison, self._session.settings
+        found, settings = self._controller.cursor.review.comparison, self._session.settings
         if (
             self._tiles_considered
             or not len(found.boxes)
@@ -230,7 +230,7 @@ class Detecting(QObject):
             return
         self._tiles_considered, imgsz = True, settings.detector.effective_imgsz
         if not settings.detector.tile and (
-            tile := suggest_tile(found.boxes.sides, self._controller.reviewer.review.document.size, imgsz)
+            tile := suggest_tile(found.boxes.sides, self._controller.cursor.review.document.size, imgsz)
         ):
             text = f"At the model's size of {imgsz} px, these boxes are under 8 px, and it will miss many."
             self._banners.post(

@@ -7,8 +7,8 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtWidgets import QWidget
 
 from hbb2obb_gui.core.words import counted
-from hbb2obb_gui.review.reviewer.deciding import QUICK_STEP_IMAGES
-from hbb2obb_gui.review.reviewer.effects import Effect, Effects, Step, changes_labels, in_words, of_any_class
+from hbb2obb_gui.review.cursor.committing import QUICK_STEP_IMAGES
+from hbb2obb_gui.review.steps import Effect, Effects, Step, changes_labels, in_words, of_any_class
 from hbb2obb_gui.ui.jobs import Job
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.widgets import ask
@@ -42,14 +42,14 @@ class BulkForecast(QObject):
         self._subject, self._steps = subject, steps
         self._is_small = targets <= COUNTED_ON_SELECT_ALL and images <= QUICK_STEP_IMAGES
         if self._is_small and targets <= COUNTED_AT_ONCE:
-            self.effects = self._controller.reviewer.foresee(steps())
+            self.effects = self._controller.session.foresee(steps())
         else:
             self._pause.start()
 
     def hurry(self) -> None:
         """After Ctrl+A, which Enter often follows at once."""
         if self.effects is None and self._is_small:
-            self._take(self._controller.reviewer.foresee(self._steps()))
+            self._take(self._controller.session.foresee(self._steps()))
 
     def stop(self) -> None:
         self._end_counting()
@@ -70,7 +70,7 @@ class BulkForecast(QObject):
     def ask_then(self, step: Step, do: Callable[[Effects], None], remark: str = "") -> None:
         """For a step whose effects haven't been shown. If it would change a label, it needs a yes."""
         controller = self._controller
-        count = partial(controller.reviewer.foresee, {"": step})
+        count = partial(controller.session.foresee, {"": step})
         controller.hold_still(True)  # Detections that arrive meanwhile must not change what was asked.
         try:
             effects = (count() if self._is_small else controller.wait_for(count))[""]
@@ -84,8 +84,8 @@ class BulkForecast(QObject):
             controller.hold_still(False)
 
     def _count_in_thread(self) -> None:
-        steps, reviewer = self._steps, self._controller.reviewer
-        self._job = Job(self, lambda progress: reviewer.foresee(steps(), progress))
+        steps, cursor = self._steps, self._controller.cursor
+        self._job = Job(self, lambda progress: cursor.session.foresee(steps(), progress))
         self._job.succeeded.connect(self._take)
         self._job.failed.connect(self._controller.said)
         self._job.start()

@@ -1,4 +1,4 @@
-"""The window's end of the index's child process: hand its news to the reviewer, and keep it alive."""
+"""The window's end of the index's child process: hand its news to the cursor, and keep it alive."""
 
 import time
 from collections import deque
@@ -10,12 +10,10 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from hbb2obb_gui.core.crash_log import explained
 from hbb2obb_gui.core.errors import ReviewError
 from hbb2obb_gui.core.processes import Child
+from hbb2obb_gui.review.cursor.cursor import Cursor
 from hbb2obb_gui.review.index.build import ONE_THREAD
 from hbb2obb_gui.review.index.index import News
 from hbb2obb_gui.review.index.service import NewDetections, ScanEnded, StartOver
-from hbb2obb_gui.review.reviewer.outcome import Outcome
-from hbb2obb_gui.review.reviewer.reviewer import Reviewer
-from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.ui.jobs import Listener
 
 WORK_SECONDS, BREAK_MS = 0.006, 4  # The window takes news in for so long, then sees to keys and painting.
@@ -26,11 +24,9 @@ STEADY_SECONDS = 60  # A child that lived so long is restarted at once.
 class Indexing(Listener):
     failed = Signal(str)
 
-    def __init__(
-        self, parent: QObject, session: Session, reviewer: Reviewer, show: Callable[[Outcome], None]
-    ) -> None:
+    def __init__(self, parent: QObject, cursor: Cursor, run: Callable[..., object]) -> None:
         super().__init__(parent)
-        self._session, self._reviewer, self._show = session, reviewer, show
+        self._session, self._cursor, self._run = cursor.session, cursor, run
         self.child: Child | None = None
         self.is_held = False  # Another thread is changing the review.
         self._inbox: deque[tuple[int, News]] = deque()
@@ -44,7 +40,7 @@ class Indexing(Listener):
 
     @property
     def is_idle(self) -> bool:
-        return not self._inbox and not self._reviewer.has_work
+        return not self._inbox and not self._session.upkeep.has_work
 
     def start(self) -> None:
         session, self._started = self._session, time.monotonic()
@@ -104,10 +100,10 @@ class Indexing(Listener):
     def _work(self) -> None:
         until = time.monotonic() + WORK_SECONDS
         while not (self.is_idle or self.is_held) and time.monotonic() < until:
-            if self._reviewer.has_work:
-                self._show(self._reviewer.work())
+            if self._session.upkeep.has_work:
+                self._run(self._cursor.work)
             elif (message := self._inbox.popleft())[0] in (0, self._serial):
-                self._show(self._reviewer.take(message[1]))
+                self._run(self._cursor.take, message[1])
         self.wake()
 
     def _ended(self) -> None:

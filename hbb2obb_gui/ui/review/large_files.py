@@ -57,7 +57,7 @@ class LargeFiles(QObject):
 
     def _save(self) -> None:
         session, began = self._controller.session, time.monotonic()
-        but = None if self._was_asked else self._controller.reviewer.image
+        but = None if self._was_asked else self._controller.cursor.image
         self._is_wanted = self._was_asked = False
         session.outside.look()
         images = [image for image in session.documents.unsaved_images() if image != but]

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QWidget
 from hbb2obb_gui.core.errors import Problem
 from hbb2obb_gui.core.words import counted, listed
 from hbb2obb_gui.dataset.dataset import Dataset
+from hbb2obb_gui.review.cursor.committing import commit
 from hbb2obb_gui.ui.cures import CURE_BUTTONS, for_window
 from hbb2obb_gui.ui.jobs import Job
 from hbb2obb_gui.ui.review.controller import Controller
@@ -57,7 +58,7 @@ class Notices(QObject):
         entries += [(problem.file, str(problem)) for problem in controller.session.looks.judged.problems]
         entries += [(image, str(problem)) for image, problem in controller.index.problems()]
         open_dialog(ProblemsDialog(self._parent, entries, controller.index.is_complete)).chosen.connect(
-            controller.handler(controller.reviewer.open)
+            controller.handler(controller.cursor.open)
         )
 
     def _show_dataset_notices(self) -> None:
@@ -68,13 +69,13 @@ class Notices(QObject):
                 self._banners.post(notice, notice, choices=offer)
 
     def _show_image_problems(self) -> None:
-        problems = self._controller.reviewer.review.problems
+        problems = self._controller.cursor.review.problems
         if problems == self._shown:
             return
         self._shown = problems
         if not problems:
             return self._banners.clear(_IMAGE)
-        locked, first = self._controller.reviewer.review.document.locked, problems[0]
+        locked, first = self._controller.cursor.review.document.locked, problems[0]
         more = f" (and {len(problems) - 1:,} more)" if len(problems) > 1 else ""
         choices = {"Show all…": self.show_all_problems} if more else {}
         self._banners.post(_IMAGE, f"{locked or first}{more}", "error" if locked else "warning", choices)
@@ -89,7 +90,12 @@ class Notices(QObject):
         if not (waiting := self._orphans):
             return self._banners.clear(_ORPHANS)
         files = counted(len(waiting), "label file has", "label files have")
-        keep = self._controller.handler(self._controller.reviewer.keep_orphans)
+        keep = self._controller.handler(
+            commit,
+            self._controller.cursor,
+            self._controller.session.keep_orphans,
+            len(self._controller.index.undecided_orphans),
+        )
         choices = {"Show all…": self.show_all_problems, "Keep, and don't ask again": keep}
         self._banners.post(_ORPHANS, f"{files} no image: {listed(waiting, 3)}.", "warning", choices)
 

@@ -9,10 +9,12 @@ from PySide6.QtWidgets import QFrame, QScrollArea, QSplitter, QWidget
 
 from hbb2obb_gui.core.boxes import Boxes, Form
 from hbb2obb_gui.findings.compare import Kind
-from hbb2obb_gui.review.reviewer import wording
-from hbb2obb_gui.review.reviewer.cursor import Cursor
-from hbb2obb_gui.review.reviewer.editing import steps_on_many
-from hbb2obb_gui.review.reviewer.effects import Step
+from hbb2obb_gui.review import wording
+from hbb2obb_gui.review.cursor import proposals
+from hbb2obb_gui.review.cursor.committing import redo, undo
+from hbb2obb_gui.review.cursor.editor import steps_on_many
+from hbb2obb_gui.review.cursor.view import View
+from hbb2obb_gui.review.steps import Step
 from hbb2obb_gui.ui.canvas.canvas import Canvas
 from hbb2obb_gui.ui.canvas.painting import Scene
 from hbb2obb_gui.ui.canvas.picture import Picture
@@ -37,21 +39,21 @@ class ReviewPage(QSplitter):
     def __init__(self, controller: Controller, dispatcher: Dispatcher, look: ClassLook) -> None:
         super().__init__(Qt.Orientation.Horizontal, handleWidth=1)
         self._controller, self._dispatcher, self._look = controller, dispatcher, look
-        self._reviewer = controller.reviewer
-        self._painted: Cursor | None = None
+        self._cursor, self._editor = controller.cursor, controller.editor
+        self._painted: View | None = None
         self.canvas, self.hint_line = Canvas(), HintLine(dispatcher)
         self.forecast = BulkForecast(self, controller)
         self.forecast.counted.connect(self._show_hints)
         self._blank = QTimer(self, singleShot=True, interval=OLD_PICTURE_MS)
         self._blank.timeout.connect(
-            lambda: self.canvas.show_picture(None, f"Loading {controller.reviewer.image}…")
+            lambda: self.canvas.show_picture(None, f"Loading {controller.cursor.image}…")
         )
         controller.is_mid_gesture = lambda: self.canvas.drag is not None or self.hint_line.is_taking_note
         controller.opened.connect(self._show_picture)
         controller.changed.connect(self._show_change)
         controller.focused.connect(self._show_focus)
         controller.note_wanted.connect(
-            lambda: self.hint_line.ask_for_note(controller.handler(self._reviewer.finish_note))
+            lambda: self.hint_line.ask_for_note(controller.handler(self._editor.finish_note))
         )
         self.images, self.findings = ImagePanel(controller), FindingsPanel(controller, self.canvas)
         self.legend, self.thresholds = Legend(controller), Thresholds(controller)
@@ -73,37 +75,38 @@ class ReviewPage(QSplitter):
         self._connect_canvas()
 
     def handlers(self) -> Handlers:
-        canvas, reviewer, do = self.canvas, self._reviewer, self._controller.handler
+        canvas, cursor, do = self.canvas, self._cursor, self._controller.handler
+        editor, clipboard = self._editor, self._controller.clipboard
         return {
             "accept": partial(self._once_said, "accept", self._accept),
-            "reject": do(reviewer.reject),
-            "flag": do(reviewer.flag),
-            "accept_extras": partial(self._once_said, "accept_extras", do(reviewer.decide_extras, True)),
-            "reject_extras": do(reviewer.decide_extras, False),
-            "mark_checked": do(reviewer.toggle_checked),
-            "leave_out": do(reviewer.toggle_left_out),
-            "delete": do(reviewer.delete),
-            **{f"nudge_{name}": do(reviewer.nudge, *way, False) for name, way in _ARROWS.items()},
-            **{f"resize_{name}": do(reviewer.nudge, *way, True) for name, way in _ARROWS.items()},
-            **{name: do(reviewer.rotate, degrees) for name, degrees in _DEGREES.items()},
+            "reject": do(editor.reject),
+            "flag": do(editor.flag),
+            "accept_extras": partial(self._once_said, "accept_extras", do(editor.decide_extras, True)),
+            "reject_extras": do(editor.decide_extras, False),
+            "mark_checked": do(editor.toggle_checked),
+            "leave_out": do(editor.toggle_left_out),
+            "delete": do(editor.delete),
+            **{f"nudge_{name}": do(editor.nudge, *way, False) for name, way in _ARROWS.items()},
+            **{f"resize_{name}": do(editor.nudge, *way, True) for name, way in _ARROWS.items()},
+            **{name: do(editor.rotate, degrees) for name, degrees in _DEGREES.items()},
             "select_all": self._select_all,
-            "copy": do(reviewer.copy),
-            "paste": do(reviewer.paste),
-            "duplicate": do(reviewer.duplicate),
+            "copy": do(clipboard.copy),
+            "paste": do(clipboard.paste),
+            "duplicate": do(clipboard.duplicate),
             "previous_boxes": self._offer_previous_boxes,
-            "take_detection": do(reviewer.take_detections),
-            "candidate": do(reviewer.next_candidate),
+            "take_detection": do(editor.take_detections),
+            "candidate": do(proposals.next_candidate, cursor),
             "draw": canvas.set_drawing,
-            "undo": do(reviewer.undo),
-            "redo": do(reviewer.redo),
-            "next_finding": do(reviewer.step_finding, 1),
-            "previous_finding": do(reviewer.step_finding, -1),
-            "next_box": do(reviewer.step_box, 1),
-            "previous_box": do(reviewer.step_box, -1),
-            "next_image": do(reviewer.step_image, 1),
-            "previous_image": do(reviewer.step_image, -1),
-            "next_undecided": do(reviewer.next_undecided),
-            "likely": do(reviewer.set_likely),
+            "undo": do(undo, cursor),
+            "redo": do(redo, cursor),
+            "next_finding": do(cursor.step_finding, 1),
+            "previous_finding": do(cursor.step_finding, -1),
+            "next_box": do(cursor.step_box, 1),
+            "previous_box": do(cursor.step_box, -1),
+            "next_image": do(cursor.step_image, 1),
+            "previous_image": do(cursor.step_image, -1),
+            "next_undecided": do(cursor.next_undecided),
+            "likely": do(cursor.set_likely),
             "find": self._find,
             "panels": self._go_to_sliders,
             "hide_panels": lambda hidden: self.show_panels(),
@@ -139,21 +142,21 @@ class ReviewPage(QSplitter):
             self._controls.show()
 
     def enter(self) -> None:
-        self._controller.show(self._reviewer.start_afresh())
+        self._controller.run(self._cursor.start_afresh)
 
     @property
     def present_class(self) -> int:
-        cursor = self._reviewer.cursor
-        if self.canvas.drawing or not cursor.in_hand:
-            return self._reviewer.drawing_class
-        return int(cursor.shapes.of(cursor.in_hand).classes[0])
+        view = self._cursor.view
+        if self.canvas.drawing or not view.in_hand:
+            return self._editor.drawing_class
+        return int(view.shapes.of(view.in_hand).classes[0])
 
     def set_class(self, class_id: int) -> None:
-        self._controller.show(self._reviewer.set_class(class_id, for_drawing=self.canvas.drawing))
+        self._controller.run(self._editor.set_class, class_id, for_drawing=self.canvas.drawing)
 
     def escape(self) -> bool:
         """Gives whether there was anything to leave."""
-        canvas, cursor = self.canvas, self._reviewer.cursor
+        canvas, view = self.canvas, self._cursor.view
         if self.hint_line.is_taking_note:
             self.hint_line.end_note()
         elif canvas.drag or canvas.begun:
@@ -162,54 +165,54 @@ class ReviewPage(QSplitter):
             canvas.set_drawing(False)
         elif self.window().focusWidget() not in (canvas, None):
             canvas.setFocus()
-        elif cursor.selection:
-            self._controller.show(self._reviewer.select([]))
+        elif view.selection:
+            self._controller.run(self._cursor.select, [])
         else:
             return False
         return True
 
     def show_scene(self) -> None:
-        reviewer, cursor, actions = self._reviewer, self._reviewer.cursor, self._dispatcher.actions
-        names, finding = reviewer.class_name, cursor.current
-        if not reviewer.is_visible:
+        cursor, view, actions = self._cursor, self._cursor.view, self._dispatcher.actions
+        names, finding = cursor.session.class_name, view.current
+        if not cursor.is_visible:
             return
-        self.canvas.draws_oriented = reviewer.review.document.labels.form is Form.ORIENTED
+        self.canvas.draws_oriented = cursor.review.document.labels.form is Form.ORIENTED
         kind, caption = Kind.MATCHED, ""
-        if cursor.recalled:
-            kind, caption, done = wording.about_fix(cursor, cursor.recalled, names)
+        if view.recalled:
+            kind, caption, done = wording.about_fix(view, view.recalled, names)
             caption += f", {done}"
         elif finding is not None:
-            kind, caption = reviewer.review.kind_of(finding), wording.caption(reviewer.review, finding, names)
+            kind, caption = cursor.review.kind_of(finding), wording.caption(cursor.review, finding, names)
         scene = Scene(
-            shapes=cursor.shapes,
-            selection=cursor.selection,
-            current=None if finding is None else cursor.shape_of(finding),
+            shapes=view.shapes,
+            selection=view.selection,
+            current=None if finding is None else view.shape_of(finding),
             kind=kind,
-            counterpart=cursor.counterpart(),
-            focus=cursor.focus(),
+            counterpart=view.counterpart(),
+            focus=view.focus(),
             caption=caption,
             class_name=names,
             class_colour=self._look.colour,
             by_class=actions["by_class"].isChecked(),
             tags=actions["tags"].isChecked(),
-            earlier_places=cursor.earlier_places,
-            matches=Boxes.of(list(cursor.matches.values()) if cursor.selection else []),
-            proposal=cursor.proposal,
-            versions=wording.numbered_versions(cursor.dispute, names),
+            earlier_places=view.earlier_places,
+            matches=Boxes.of(list(view.matches.values()) if view.selection else []),
+            proposal=view.proposal,
+            versions=wording.numbered_versions(view.dispute, names),
         )
         self.canvas.show_scene(scene)
 
     def _offer_previous_boxes(self) -> None:
         self.canvas.set_drawing(False)
-        self._controller.show(self._reviewer.propose_previous())
+        self._controller.run(proposals.propose_previous, self._cursor)
 
     def _select_all(self) -> None:
-        self._controller.show(self._reviewer.select_all())
+        self._controller.run(self._cursor.select_all)
         self.forecast.hurry()
 
     def _once_said(self, command: str, key: Callable[[], None]) -> None:
         """A key that comes before its counts are on screen says them in a question."""
-        is_proposal = command == "accept" and self._reviewer.cursor.proposal
+        is_proposal = command == "accept" and self._cursor.view.proposal
         step = self._steps()().get(command) if self.forecast.effects is None and not is_proposal else None
         if step:
             self.forecast.ask_then(step, lambda effects: key())
@@ -218,49 +221,49 @@ class ReviewPage(QSplitter):
 
     def _steps(self) -> Callable[[], dict[str, Step]]:
         """As things are now, to be worked out later."""
-        reviewer = self._reviewer
-        return partial(steps_on_many, reviewer.cursor, reviewer.findings_to_decide(), self.present_class)
+        cursor = self._cursor
+        return partial(steps_on_many, cursor.view, cursor.findings_to_decide(), self.present_class)
 
     def _accept(self) -> None:
-        self._controller.show(self._reviewer.accept())
+        self._controller.run(self._editor.accept)
         if self.canvas.drawing:  # A clicked box has been taken.
             self.canvas.set_drawing(False)
 
     def _show_focus(self) -> None:
         """Paint the canvas at once: the panels, the index and saving the last image can wait."""
-        if self._reviewer.is_visible:
+        if self._cursor.is_visible:
             self.show_scene()
             self._reveal()
             self.canvas.repaint()
-            self._painted = self._reviewer.cursor
+            self._painted = self._cursor.view
 
     def _show_change(self) -> None:
         painted, self._painted = self._painted, None
-        if painted is not self._reviewer.cursor:
+        if painted is not self._cursor.view:
             self.show_scene()
         self._show_hints()
 
     def _connect_canvas(self) -> None:
-        canvas, reviewer, lists = self.canvas, self._reviewer, self.findings.lists
-        guarded, do = self._dispatcher.guarded, self._controller.handler
-        canvas.proposal_clicked.connect(do(reviewer.drop_proposed_box))
+        canvas, cursor, lists = self.canvas, self._cursor, self.findings.lists
+        guarded, do, editor = self._dispatcher.guarded, self._controller.handler, self._editor
+        canvas.proposal_clicked.connect(do(proposals.drop_proposed_box, cursor))
         for source in (canvas, lists):
             source.menu_wanted.connect(self._show_menu)
         for double_clicked in (canvas.double_clicked, lists.boxes.doubleClicked):
             double_clicked.connect(lambda *_: self._dispatcher.run("pick_class"))
         self.hint_line.menu_open.connect(self._controller.hold_still)
-        canvas.selected.connect(do(reviewer.select))
-        canvas.drawn.connect(lambda corners, outline: guarded(do(reviewer.draw), corners, None, outline))
+        canvas.selected.connect(do(cursor.select))
+        canvas.drawn.connect(lambda corners, outline: guarded(do(editor.draw), corners, None, outline))
         canvas.refused.connect(self._dispatcher.refused)
-        canvas.reshaped.connect(lambda shapes, boxes: guarded(do(reviewer.reshape), shapes, boxes))
+        canvas.reshaped.connect(lambda shapes, boxes: guarded(do(editor.reshape), shapes, boxes))
         canvas.dragged.connect(self._dragged)
         canvas.drawing_changed.connect(self._drawing_changed)
         canvas.view_changed.connect(self._tell_loader)
         for clicked in (canvas.pressed, self.images.rows.chosen, lists.findings.chosen, lists.boxes.chosen):
-            clicked.connect(lambda *_: reviewer.stay())
+            clicked.connect(lambda *_: cursor.stay())
         self.images.search_ended.connect(canvas.setFocus)
         self.hint_line.note_taken.connect(canvas.setFocus)
-        self.hint_line.note_taken.connect(do(reviewer.catch_up))
+        self.hint_line.note_taken.connect(do(cursor.catch_up))
         for pressed in (canvas.pressed, lists.findings.pressed, lists.boxes.pressed):
             pressed.connect(self.hint_line.end_note)
 
@@ -274,51 +277,51 @@ class ReviewPage(QSplitter):
         canvas.show_picture(*((picture, "") if isinstance(picture, Picture) else (None, picture)))
 
     def _reveal(self) -> None:
-        focus, follows = self._reviewer.cursor.focus(), self._dispatcher.actions["follow"].isChecked()
-        if self._reviewer.is_visible and not self.canvas.drag and not self.canvas.drawing:
+        focus, follows = self._cursor.view.focus(), self._dispatcher.actions["follow"].isChecked()
+        if self._cursor.is_visible and not self.canvas.drag and not self.canvas.drawing:
             if focus is not None:
                 self.canvas.reveal(focus, close_up=follows)
             elif follows:
                 self.canvas.fit()
 
     def _dragged(self) -> None:
-        self._reviewer.stay()
+        self._cursor.stay()
         self.findings.loupe.update()
         if not self.canvas.drag:
-            self._controller.show(self._reviewer.catch_up())
+            self._controller.run(self._cursor.catch_up)
 
     def _drawing_changed(self) -> None:
         self._dispatcher.actions["draw"].setChecked(self.canvas.drawing)
         self._show_hints()
 
     def _show_hints(self) -> None:
-        reviewer, cursor, has_corner = self._reviewer, self._reviewer.cursor, self.canvas.begun is not None
-        extras, findings = cursor.waiting_extras, reviewer.findings_to_decide()
-        several = (cursor.selection, findings) if len(cursor.selection) > 1 else ((), [])
+        cursor, view, has_corner = self._cursor, self._cursor.view, self.canvas.begun is not None
+        extras, findings = view.waiting_extras, cursor.findings_to_decide()
+        several = (view.selection, findings) if len(view.selection) > 1 else ((), [])
         # A refresh that changes nothing keeps its comparison, and so the counts.
-        subject = id(cursor.review.comparison), cursor.review.document.decisions, extras, several
+        subject = id(view.review.comparison), view.review.document.decisions, extras, several
         self.forecast.watch(subject, self._steps(), len(extras) + len(several[0]))
-        aside = [] if self.canvas.drawing else hints.whole_image_hints(reviewer, self.forecast)
-        if cursor.proposal:
-            self.hint_line.show_hints(*hints.proposal_hints(reviewer, has_corner), aside)
+        aside = [] if self.canvas.drawing else hints.whole_image_hints(self._controller, self.forecast)
+        if view.proposal:
+            self.hint_line.show_hints(*hints.proposal_hints(self._controller, has_corner), aside)
         elif self.canvas.drawing:
-            self.hint_line.show_hints(*hints.drawing_hints(reviewer, has_corner))
+            self.hint_line.show_hints(*hints.drawing_hints(self._controller, has_corner))
         else:
-            self.hint_line.show_hints(*hints.review_hints(reviewer, self.forecast), aside)
+            self.hint_line.show_hints(*hints.review_hints(self._controller, self.forecast), aside)
 
     def _show_menu(self, place: QPoint, on_box: bool) -> None:
-        reviewer, offer = self._reviewer, self.hint_line.offer
-        if self.canvas.drawing or reviewer.cursor.proposal:
+        cursor, offer = self._cursor, self.hint_line.offer
+        if self.canvas.drawing or cursor.view.proposal:
             offer(place, self.hint_line.hints)
-        elif on_box and reviewer.cursor.in_hand:
+        elif on_box and cursor.view.in_hand:
             answers = (
                 self.hint_line.hints
-                if reviewer.findings_to_decide()
-                else hints.box_hints(reviewer, self.forecast)
+                if cursor.findings_to_decide()
+                else hints.box_hints(self._controller, self.forecast)
             )
-            offer(place, answers, hints.copying_hints(reviewer))
+            offer(place, answers, hints.copying_hints(self._controller))
         else:
-            offer(place, hints.image_hints(reviewer), hints.MOVING_ON)
+            offer(place, hints.image_hints(self._controller), hints.MOVING_ON)
 
     def _tell_loader(self) -> None:
         loader = self._controller.loader

@@ -68,7 +68,7 @@ class Saving(QObject):
         except ReviewError as error:
             self._failure = None if asked else self._failure
             self._failed(str(error))
-            self._controller.show(self._controller.reviewer.saved(images))
+            self._controller.run(self._controller.cursor.saved, images)
         else:
             self._saved(images, written)
             if asked and not written:
@@ -82,7 +82,7 @@ class Saving(QObject):
             files = set(map(documents.file_of, images))
             controller.said.emit(f"Saved {files.pop() if len(files) == 1 else counted(written, 'file')}")
         if images:
-            controller.show(controller.reviewer.saved(images))
+            controller.run(controller.cursor.saved, images)
 
     def _failed(self, failure: str) -> None:
         if self._failure is None:
@@ -149,7 +149,7 @@ class Saving(QObject):
 
     def look_for_outside_changes(self) -> None:
         if not QApplication.activeModalWidget():
-            self._controller.show(self._controller.reviewer.look_for_outside_changes())
+            self._controller.run(self._controller.cursor.look_for_outside_changes)
 
     def _write(self, but: str | None, asked: bool) -> int:
         session, may_ask = self._session, asked or self._failure is None
@@ -174,7 +174,7 @@ class Saving(QObject):
                     continue
 
     def _image_left(self) -> None:
-        self.save_soon(asked=False, but=self._controller.reviewer.image)
+        self.save_soon(asked=False, but=self._controller.cursor.image)
         self.look_for_outside_changes()
 
     def _check_store(self) -> None:

@@ -1,4 +1,4 @@
-"""Ask a process of its own where objects are, and hand its answers to the reviewer as proposals."""
+"""Ask a process of its own where objects are, and hand its answers to the cursor as proposals."""
 
 from collections.abc import Callable
 from functools import partial
@@ -11,7 +11,7 @@ from hbb2obb_gui.core.errors import InputError, ReviewError
 from hbb2obb_gui.core.geometry import Floats
 from hbb2obb_gui.core.processes import Child
 from hbb2obb_gui.core.words import progress_text
-from hbb2obb_gui.review.reviewer.outcome import Outcome
+from hbb2obb_gui.review.cursor import proposals
 from hbb2obb_gui.tasks.orient.models import DOWNLOAD_BUTTON, model_for
 from hbb2obb_gui.tasks.orient.snapping import Prompt, Reply
 from hbb2obb_gui.ui.canvas.canvas import Canvas
@@ -20,13 +20,13 @@ from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.shell.banners import Banners
 
 _TOPIC = "snapping"
-_Taker = Callable[[list[Box | None]], Outcome]
+_Taker = Callable[[list[Box | None]], None]
 
 
 class Snapping(Listener):
     def __init__(self, parent: QObject, controller: Controller, canvas: Canvas, banners: Banners) -> None:
         super().__init__(parent)
-        self._controller, self._reviewer = controller, controller.reviewer
+        self._controller, self._cursor = controller, controller.cursor
         self._canvas, self._banners = canvas, banners
         self._child: Child | None = None
         self._serial = 0
@@ -39,15 +39,15 @@ class Snapping(Listener):
         return bool(self._child and self._waiting)
 
     def snap(self) -> None:
-        cursor = self._reviewer.cursor
+        view = self._cursor.view
         if self._canvas.begun:
             return self._box_at(self._canvas.begun.start)
-        if not cursor.in_hand or not self._reviewer.is_visible:
+        if not view.in_hand or not self._cursor.is_visible:
             return self._controller.said.emit("That snaps the selection: click a box, or press Tab")
-        boxes = cursor.shapes.of(cursor.in_hand)
+        boxes = view.shapes.of(view.in_hand)
         if any(box.form is Form.POLYGON for box in boxes):
             raise InputError(NO_RESHAPING)
-        self._ask(partial(self._reviewer.propose_snapped, cursor), boxes.bounds)
+        self._ask(partial(proposals.propose_snapped, self._cursor, view), boxes.bounds)
 
     def pointed(self, point: Floats) -> None:
         """The click may only be a box's first corner, so it is no reason to offer a download."""
@@ -55,15 +55,15 @@ class Snapping(Listener):
             self._box_at(point)
 
     def _box_at(self, point: Floats) -> None:
-        image = self._reviewer.image
-        if ((point >= 0) & (point < self._reviewer.review.document.size)).all():
-            self._ask(lambda found: self._reviewer.propose_new(image, found[0]), point[None])
+        image = self._cursor.image
+        if ((point >= 0) & (point < self._cursor.review.document.size)).all():
+            self._ask(lambda found: proposals.propose_new(self._cursor, image, found[0]), point[None])
 
     def forget(self) -> bool:
         """Drop the proposal, or the wait for one. Gives whether there was either."""
         waiting, self._waiting = self._waiting, None
-        if proposal := self._reviewer.cursor.proposal:
-            self._controller.show(self._reviewer.drop_proposal())
+        if proposal := self._cursor.view.proposal:
+            self._controller.run(self._controller.editor.drop_proposal)
         if waiting:
             self._controller.said.emit("")
         return bool(waiting or proposal)
@@ -74,9 +74,9 @@ class Snapping(Listener):
             self._child.stop()
 
     def _ask(self, take: _Taker, places: Floats) -> None:
-        if locked := self._reviewer.review.document.locked:
+        if locked := self._cursor.review.document.locked:
             raise ReviewError(locked)
-        path = self._controller.session.dataset.image_path(self._reviewer.image)
+        path = self._controller.session.dataset.image_path(self._cursor.image)
         self._serial += 1
         self._waiting = Prompt(self._serial, path, places), take
         self._send(may_download=False)
@@ -112,7 +112,7 @@ class Snapping(Listener):
             take, self._waiting = self._waiting[1], None
             self._controller.said.emit("")
             if not self._controller.is_mid_edit():
-                self._controller.show(take(news.boxes))
+                self._controller.run(take, news.boxes)
 
     def _ended(self) -> None:
         assert self._child

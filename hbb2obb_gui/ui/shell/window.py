@@ -196,7 +196,7 @@ class MainWindow(QMainWindow):
         self.setWindowTitle(title.replace("[*]", "[*][*]"))  # Qt's own placeholder.
 
     def _show_refusal(self, text: str) -> None:
-        if self.workspace and text == self.workspace.controller.reviewer.review.document.locked:
+        if self.workspace and text == self.workspace.controller.cursor.review.document.locked:
             self.workspace.status.say("Nothing can be changed on this image")  # A banner says why.
         else:
             self.banners.announce(text)

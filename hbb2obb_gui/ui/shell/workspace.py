@@ -29,7 +29,7 @@ from hbb2obb_gui.ui.shell.opener import Opened
 from hbb2obb_gui.ui.style.class_look import ClassLook
 
 if TYPE_CHECKING:
-    from hbb2obb_gui.review.reviewer.gallery_items import Choice
+    from hbb2obb_gui.review.gallery_items import Choice
     from hbb2obb_gui.ui.gallery.page import GalleryPage
     from hbb2obb_gui.ui.statistics.page import StatisticsPage
 
@@ -91,14 +91,14 @@ class Workspace(QStackedWidget):
         controller.opened.connect(self._starter.start)  # Not to slow the first picture.
         if opened.is_scratch:
             controller.opened.connect(partial(self._show_tip, banners))
-        dispatcher.commanded.connect(controller.reviewer.stay)
-        controller.show(controller.reviewer.set_filters(hidden_classes=self.look.hidden))
+        dispatcher.commanded.connect(controller.cursor.stay)
+        controller.run(controller.cursor.set_filters, hidden_classes=self.look.hidden)
         self._bind()
 
     @property
     def title(self) -> str:
         unsaved = "*" if self.session.documents.dirty else ""
-        name = PurePosixPath(self.controller.reviewer.image).name
+        name = PurePosixPath(self.controller.cursor.image).name
         return f"{name}{unsaved} – {self.session.dataset.root.name}"
 
     @property
@@ -112,7 +112,7 @@ class Workspace(QStackedWidget):
 
     def shut(self) -> None:
         self._starter.stop()
-        self._dispatcher.commanded.disconnect(self.controller.reviewer.stay)
+        self._dispatcher.commanded.disconnect(self.controller.cursor.stay)
         models = self.detecting, self.appearance, self.snapping, self.page.findings.alike, self.page.forecast
         for part in (*models, self.dialogs, self.notices, self.saving, self.controller):
             part.stop()
@@ -157,27 +157,27 @@ class Workspace(QStackedWidget):
             return command.name in _DURING_A_DRAG
         if command.name != "escape" and self.page.hint_line.is_taking_note:
             self.page.hint_line.end_note()
-            self.controller.reviewer.rest()  # That has made another finding current.
+            self.controller.cursor.rest()  # That has made another finding current.
         if Trait.DECIDES not in command.traits:
             return True
         if shown := self._shown_gallery:
             return shown.may_decide()
         if self.snapping.is_busy and command.name == "accept":  # Meant for the proposal, which is late.
             return False
-        takes_proposal = command.name in ("accept", "reject") and self.controller.reviewer.cursor.proposal
+        takes_proposal = command.name in ("accept", "reject") and self.controller.cursor.view.proposal
         if self.page.canvas.drawing and not takes_proposal:  # The hint line offers the class keys alone.
             return command.name == "pick_class" or command.name.startswith("class_")
-        return not self.controller.reviewer.is_resting
+        return not self.controller.cursor.is_resting
 
     def _press_digit(self, digit: int) -> None:
-        reviewer = self.controller.reviewer
-        if reviewer.cursor.dispute and not (self._shown_gallery or self.page.canvas.drawing):
-            self.controller.show(reviewer.pick(digit))
+        cursor = self.controller.cursor
+        if cursor.view.dispute and not (self._shown_gallery or self.page.canvas.drawing):
+            self.controller.run(self.controller.editor.pick, digit)
         else:
             self._set_class(digit)
 
     def _set_class(self, class_id: int) -> None:
-        if not self.controller.reviewer.has_class(class_id):
+        if not self.controller.session.has_class(class_id):
             self.controller.said.emit(f"There is no class {class_id}. Add it in Edit → Classes")
         else:
             (self._shown_gallery or self.page).set_class(class_id)
@@ -220,13 +220,11 @@ class Workspace(QStackedWidget):
 
     def _gather_alike(self) -> None:
         """Search all the boxes of the class, not only the findings: a repeated mistake may have none."""
-        from hbb2obb_gui.review.reviewer.gallery_items import BOXES, Choice
+        from hbb2obb_gui.review.gallery_items import BOXES, Choice
 
-        shown, reviewer = self._shown_gallery, self.controller.reviewer
+        shown, cursor = self._shown_gallery, self.controller.cursor
         look, is_extra = (
-            shown.gallery.current_look()
-            if shown
-            else (reviewer.look, min(reviewer.cursor.in_hand, default=0) < 0)
+            shown.gallery.current_look() if shown else (cursor.look, min(cursor.view.in_hand, default=0) < 0)
         )
         if look is None:
             unjudged = "This box has not been judged by its appearance"
@@ -246,9 +244,9 @@ class Workspace(QStackedWidget):
         likely = self._dispatcher.actions["likely"]
         if likely.isChecked():  # The queue would lead out of the sample.
             likely.setChecked(False)
-            self.controller.show(self.controller.reviewer.set_likely(False))
+            self.controller.run(self.controller.cursor.set_likely, False)
         self.page.images.show_only(AUDIT_SAMPLE)
-        self.controller.show(self.controller.reviewer.go_on_auditing())
+        self.controller.run(self.controller.cursor.go_on_auditing)
 
     def _leave_gallery(self) -> None:
         """Its crops show proposals that no longer hold."""
@@ -257,18 +255,18 @@ class Workspace(QStackedWidget):
 
     def _open_crop(self, target: Target) -> None:
         self._show_gallery(False)
-        self.controller.show(self.controller.reviewer.open(target.image, target))
+        self.controller.run(self.controller.cursor.open, target.image, target)
 
     def _classes_changed(self) -> None:
         self.page.images.list_classes()
-        self.controller.show(self.controller.reviewer.set_filters(hidden_classes=self.look.hidden))
+        self.controller.run(self.controller.cursor.set_filters, hidden_classes=self.look.hidden)
         self.detecting.classes_changed()
 
     def _show_tip(self, banners: Banners) -> None:
         from hbb2obb_gui.tasks.demo.tour import ON_OTHER_LABELS, TIPS
 
         keymap, actions = self._dispatcher.keymap, self._dispatcher.actions
-        tip = TIPS.get(PurePosixPath(self.controller.reviewer.image).stem)
+        tip = TIPS.get(PurePosixPath(self.controller.cursor.image).stem)
         if tip := tip if self.session.dataset.label_set == USUAL_LABELS else ON_OTHER_LABELS:
             text = tip.text.format_map({name: keymap.shown(name) for name in COMMANDS})
             banners.post(

@@ -7,8 +7,8 @@ from PySide6.QtCore import QEvent, QLineF, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QPen, QResizeEvent
 from PySide6.QtWidgets import QAbstractScrollArea, QFrame, QToolTip
 
-from hbb2obb_gui.review.reviewer.box_counts import CELLS_ACROSS
-from hbb2obb_gui.review.reviewer.gallery_items import Choice
+from hbb2obb_gui.review.box_counts import CELLS_ACROSS
+from hbb2obb_gui.review.gallery_items import Choice
 from hbb2obb_gui.ui.inspector.charts import blue_on, draw_bar, draw_legend, faded
 from hbb2obb_gui.ui.style.theme import colours
 from hbb2obb_gui.ui.widgets import plain_tooltip

@@ -8,7 +8,7 @@ from PySide6.QtGui import QColor, QHideEvent
 from PySide6.QtWidgets import QGridLayout, QWidget
 
 from hbb2obb_gui.core.words import counted
-from hbb2obb_gui.review.reviewer.box_counts import (
+from hbb2obb_gui.review.box_counts import (
     CELLS_ACROSS,
     SHAPE_EDGES,
     SIZE_EDGES,
@@ -18,7 +18,7 @@ from hbb2obb_gui.review.reviewer.box_counts import (
     Measure,
     shape_ratio,
 )
-from hbb2obb_gui.review.reviewer.gallery_items import BOXES, Choice
+from hbb2obb_gui.review.gallery_items import BOXES, Choice
 from hbb2obb_gui.ui.commands.dispatcher import Handlers
 from hbb2obb_gui.ui.gallery.choosers import Chooser
 from hbb2obb_gui.ui.inspector.charts import GREEN, ORANGE, SKY

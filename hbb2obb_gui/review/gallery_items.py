@@ -14,13 +14,13 @@ from hbb2obb_gui.dataset.labels.diff import match_boxes
 from hbb2obb_gui.findings.compare import NONE, Kind
 from hbb2obb_gui.findings.crops import Window, window_around
 from hbb2obb_gui.findings.looks import LOOK, Looks, looks_of
+from hbb2obb_gui.review.box_counts import BoxBin, binned_boxes, box_batches
 from hbb2obb_gui.review.image_review import SAME_FINDING_IOU, ImageReview
 from hbb2obb_gui.review.index.entries import BOX, FINDING, FLAGGED, UNDECIDED
 from hbb2obb_gui.review.index.index import FindingIndex
 from hbb2obb_gui.review.index.outlines import Outlined
 from hbb2obb_gui.review.index.queue import Target
 from hbb2obb_gui.review.index.table import DEAD, Rows, select
-from hbb2obb_gui.review.reviewer.box_counts import BoxBin, binned_boxes, box_batches
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.store.changes import Verdict
 

@@ -12,10 +12,10 @@ from hbb2obb_gui.core.boxes import same_place
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.findings.compare import NONE, Kind
+from hbb2obb_gui.review.acts import Act
 from hbb2obb_gui.review.draft import Draft
 from hbb2obb_gui.review.image_review import ImageReview
 from hbb2obb_gui.review.index.queue import Target
-from hbb2obb_gui.review.reviewer.acts import Act
 from hbb2obb_gui.store.changes import Verdict
 
 
@@ -137,3 +137,11 @@ def of_any_class(effects: Effects) -> str:
 
 def _joined(parts: list[str]) -> str:
     return ", ".join([*parts[:-1], f"and {parts[-1]}"] if len(parts) > 1 else parts)
+
+
+def open_finding(review: ImageReview, target: Target) -> int | None:
+    """The target's finding, if that is still undecided and its image can be changed."""
+    finding = target.finding_in(review)
+    return (
+        finding if finding is not None and review.undecided[finding] and not review.document.locked else None
+    )

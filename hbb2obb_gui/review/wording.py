@@ -8,13 +8,15 @@ from hbb2obb_gui.core.boxes import Box, Boxes, Form
 from hbb2obb_gui.core.words import counted, naming
 from hbb2obb_gui.findings.compare import CLUSTER_IOU, NONE, Kind
 from hbb2obb_gui.findings.disputes import Dispute, Version
+from hbb2obb_gui.review.cursor.view import View
 from hbb2obb_gui.review.draft import can_accept, proposed_version
 from hbb2obb_gui.review.image_review import ImageReview
-from hbb2obb_gui.review.reviewer.cursor import Cursor
 from hbb2obb_gui.store.changes import Decision, Verdict
 
 Names = Callable[[int], str]
 
+MOVED_OUTSIDE = "That leaves the box outside the image: delete it, or draw it again"
+DRAWN_OUTSIDE = "That box lies outside the image"
 MEANINGS = {
     Kind.MATCHED: "The box and a detection agree",
     Kind.EXTRA: "The detector sees an object with no box",
@@ -76,12 +78,12 @@ def meaning(review: ImageReview, finding: int, names: Names) -> str:
     return f"{kind.title}: {text}"
 
 
-def about_fix(cursor: Cursor, fix: Decision, names: Names) -> tuple[Kind, str, str]:
+def about_fix(view: View, fix: Decision, names: Names) -> tuple[Kind, str, str]:
     """For a finding that a change of the label has ended: its kind, its caption, and what was done."""
     assert fix.answer
     kind, text = Kind[fix.answer.kind.upper()], names(fix.class_id)
     done = {Kind.EXTRA: "added", Kind.MISPLACED: "moved"}.get(kind, "changed")
-    box, classes = cursor.box_after(fix), cursor.review.comparison.boxes.classes
+    box, classes = view.box_after(fix), view.review.comparison.boxes.classes
     if box is not None and classes[box] != fix.class_id:
         text += f" → {names(int(classes[box]))}"
     done = {Verdict.DELETE: "deleted", Verdict.EDIT: "edited"}.get(fix.verdict, done)

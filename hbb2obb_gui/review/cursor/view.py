@@ -13,6 +13,7 @@ import numpy as np
 
 from hbb2obb_gui.core.boxes import NO_BOXES, Box, Boxes
 from hbb2obb_gui.core.geometry import Floats, Indices, Mask, hull, iou, to_corners
+from hbb2obb_gui.dataset.labels.objects import LabelObject
 from hbb2obb_gui.findings.compare import MISPLACED_IOU, NONE, Kind
 from hbb2obb_gui.findings.disputes import Dispute
 from hbb2obb_gui.findings.fits import BoxConversion
@@ -20,7 +21,7 @@ from hbb2obb_gui.findings.looks import Looks, look_at
 from hbb2obb_gui.review.image_review import ImageReview
 from hbb2obb_gui.review.index.index import Ranks
 from hbb2obb_gui.review.index.queue import Target
-from hbb2obb_gui.store.changes import Decision, Verdict
+from hbb2obb_gui.store.changes import AUDITED, LEFT_OUT, SAMPLED, Decision, Verdict
 
 SAME_PLACE_IOU = 0.98  # Writing a box rounds its numbers.
 
@@ -64,12 +65,12 @@ class Proposal(NamedTuple):
     shapes: tuple[int, ...]  # Whose places they take; none for a new box.
     boxes: Boxes
     title: str
-    is_copy: bool = False  # New boxes from another image, which keep their classes.
+    originals: tuple[LabelObject, ...] = ()  # Where the boxes are copies of another image's objects.
 
 
 @dataclass(frozen=True, eq=False)
-class Cursor:
-    """It is immutable: each move gives a new cursor."""
+class View:
+    """It is immutable: each move gives a new view."""
 
     review: ImageReview
     ranks: Ranks
@@ -84,11 +85,11 @@ class Cursor:
     recalled: Decision | None = None  # The fix that is being looked at again. Any move drops it.
 
     @classmethod
-    def entering(cls, review: ImageReview, ranks: Ranks, filters: Filters) -> "Cursor":
+    def entering(cls, review: ImageReview, ranks: Ranks, filters: Filters) -> "View":
         """At the first undecided finding, else the first flagged one."""
-        cursor = cls(review, ranks, filters, *_filtered(review, ranks, filters))
-        first, flagged = cursor.first_waiting, cursor.shown[review.flagged[cursor.shown]].tolist()
-        return cursor.at(next(iter(flagged), None) if first is None else first)
+        view = cls(review, ranks, filters, *_filtered(review, ranks, filters))
+        first, flagged = view.first_waiting, view.shown[review.flagged[view.shown]].tolist()
+        return view.at(next(iter(flagged), None) if first is None else first)
 
     @property
     def waiting(self) -> Indices:
@@ -105,6 +106,16 @@ class Cursor:
     def to_check_off(self) -> list[int]:
         """What marking the image as checked decides."""
         return [each for each in self.waiting.tolist() if each not in self.review.comparison.disputes]
+
+    @property
+    def is_to_audit(self) -> bool:
+        mark = self.review.document.mark
+        return bool(mark(SAMPLED) and not mark(AUDITED) and not mark(LEFT_OUT))
+
+    @property
+    def can_be_checked(self) -> bool:
+        """If not, the key takes the check mark off."""
+        return bool(self.to_check_off) or not self.review.document.checked or self.is_to_audit
 
     @property
     def first_waiting(self) -> int | None:
@@ -161,13 +172,13 @@ class Cursor:
             return Boxes.of([Box(self.recalled.class_id, np.array(self.recalled.box))])
         return Boxes.of([each.upright for each in self.conversions])
 
-    def holds_as(self, other: "Cursor") -> bool:
+    def holds_as(self, other: "View") -> bool:
         """Whether the same boxes are in hand, in the same places."""
         held = self.in_hand
         same_shapes = (self.review.image, held) == (other.review.image, other.in_hand)
         return same_shapes and self.shapes.of(held).equals(other.shapes.of(held))
 
-    def updated(self, review: ImageReview, ranks: Ranks, filters: Filters) -> "Cursor":
+    def updated(self, review: ImageReview, ranks: Ranks, filters: Filters) -> "View":
         """Follow a change of the same image, keeping the place in it as far as that still exists."""
         current = target.finding_in(review) if (target := self.target) else None
         shown, shapes = _filtered(review, ranks, filters, current)
@@ -183,18 +194,29 @@ class Cursor:
             if each in visible and (same_boxes if each >= 0 else same_detections)
         )
         current = current if current is not None and current in shown else None
-        cursor = Cursor(review, ranks, filters, shown, shapes, current, tuple(kept), self.at_end)
+        view = View(review, ranks, filters, shown, shapes, current, tuple(kept), self.at_end)
         has_more = self.proposal or self.recalled or self.is_fresh
-        if has_more and after.boxes.equals(before.boxes) and cursor.holds_as(self):
-            return replace(cursor, proposal=self.proposal, recalled=self.recalled, is_fresh=self.is_fresh)
-        return cursor
+        if has_more and after.boxes.equals(before.boxes) and view.holds_as(self):
+            return replace(view, proposal=self.proposal, recalled=self.recalled, is_fresh=self.is_fresh)
+        return view
 
-    def at(self, finding: int | None) -> "Cursor":
+    def at(self, finding: int | None) -> "View":
         moved = self._moved(finding, (), at_end=finding is None)
         if finding is None or finding in self.shown:
             return moved
         shown, shapes = _filtered(self.review, self.ranks, self.filters, finding, despite_filters=True)
         return replace(moved, shown=shown, shapes=shapes)
+
+    def at_target(self, target: Target) -> "View":
+        """At its finding, or else with its box selected."""
+        finding = target.finding_in(self.review)
+        if finding is not None:
+            return self.at(finding)
+        box = target.box_in(self.review)
+        return self.selecting([box]) if box is not None and box in self.shapes.ids else self
+
+    def let_go(self) -> "View":
+        return self._moved(None, (), self.at_end)
 
     def following(self) -> list[Target]:
         """The next few undecided findings. Ask before a change, and pass them to `advanced` after it."""
@@ -202,12 +224,12 @@ class Cursor:
         later = waiting if self.current is None else waiting[waiting > self.current]
         return [Target.of(self.review, finding) for finding in later[:8].tolist()]
 
-    def advanced(self, following: Iterable[Target]) -> "Cursor":
+    def advanced(self, following: Iterable[Target]) -> "View":
         found = (target.finding_in(self.review) for target in following)
         undecided = (each for each in found if each is not None and self.review.undecided[each])
         return self.at(next(undecided, self.first_waiting))
 
-    def stepped(self, direction: int) -> "Cursor":
+    def stepped(self, direction: int) -> "View":
         """At the next or previous finding, decided or not."""
         shown = self.shown.tolist()
         if self.current is not None:
@@ -218,7 +240,7 @@ class Cursor:
             position = len(shown) - (direction < 0)
         return self.at(shown[position] if 0 <= position < len(shown) else None)
 
-    def selecting(self, shapes: Iterable[int]) -> "Cursor":
+    def selecting(self, shapes: Iterable[int]) -> "View":
         """A lone shape's finding becomes the current one."""
         selection, current = tuple(dict.fromkeys(shapes)), self.current
         findings = self.findings_of(selection) if len(selection) == 1 else []
@@ -227,7 +249,7 @@ class Cursor:
             current = next(iter(undecided or findings), None)
         return self._moved(current, selection)
 
-    def recalling(self, fix: Decision) -> "Cursor":
+    def recalling(self, fix: Decision) -> "View":
         """At a finding that a change of the label has ended, with the box that came of it selected."""
         box = self.box_after(fix)
         return replace(self._moved(None, () if box is None else (box,)), recalled=fix)
@@ -241,12 +263,12 @@ class Cursor:
             return None
         return int(self.shapes.ids[overlap.argmax()])
 
-    def deselected(self) -> "Cursor":
+    def deselected(self) -> "View":
         """An edited box's finding doesn't stay current: Enter would take the edit back."""
         stays = self.current is not None and not self.review.is_edited(self.current)
         return self.at(self.current if stays else self.first_waiting)
 
-    def stepped_to_shape(self, direction: int) -> "Cursor":
+    def stepped_to_shape(self, direction: int) -> "View":
         """At the next or previous box, matched ones too."""
         if not (ids := self.shapes.ids.tolist()):
             return self
@@ -287,12 +309,18 @@ class Cursor:
             Target.of_box(self.review, s) if s >= 0 else Target.of(self.review, extras[s]) for s in shapes
         ]
 
+    def targets_of_findings(self, findings: Iterable[int]) -> list[Target]:
+        return [Target.of(self.review, each) for each in findings]
+
     def findings_to_decide(self) -> list[int]:
+        """A selected box that has been edited is left out: a habitual Enter would take the edit back."""
         if self.is_fresh:
             return []
         if len(self.selection) > 1:
             return [each for each in self.findings_of(self.selection) if self.review.undecided[each]]
-        return [] if self.current is None else [self.current]
+        if self.current is None or (self.selection and self.review.is_edited(self.current)):
+            return []
+        return [self.current]
 
     def counterpart(self) -> Box | None:
         """What the current finding proposes in its box's place, or a duplicate's twin."""
@@ -320,8 +348,8 @@ class Cursor:
         other = self.counterpart()
         return around if other is None else hull(around, other.corners)
 
-    def _moved(self, current: int | None, selection: tuple[int, ...], at_end: bool = False) -> "Cursor":
-        return Cursor(
+    def _moved(self, current: int | None, selection: tuple[int, ...], at_end: bool = False) -> "View":
+        return View(
             self.review, self.ranks, self.filters, self.shown, self.shapes, current, selection, at_end
         )
 

@@ -1,0 +1,405 @@
+"""The annotator's place in a review: the current image and finding, and the ways of moving on."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+from hbb2obb_gui.core.errors import ReviewError
+from hbb2obb_gui.core.words import counted
+from hbb2obb_gui.findings.looks import Looks
+from hbb2obb_gui.review.cursor.events import Event, Inputs, Outcome
+from hbb2obb_gui.review.cursor.order import ImageOrder
+from hbb2obb_gui.review.cursor.view import Filters, View
+from hbb2obb_gui.review.image_review import ImageReview
+from hbb2obb_gui.review.index.index import Listed, News
+from hbb2obb_gui.review.index.indexer import Fitted
+from hbb2obb_gui.review.index.queue import Queue, Target
+from hbb2obb_gui.review.outside import Replaced
+from hbb2obb_gui.review.review import Review
+from hbb2obb_gui.review.steps import open_finding
+
+REST_SECONDS = 0.2
+MOST_LOOKED_AT = 30  # Images read in one key press, where the index lags behind.
+NEAREST = 20  # This many of the next images are read, even where the index has no detections for them.
+IMAGES_AHEAD = 3
+ENOUGH_FOR_A_QUEUE = 200  # Images with detections.
+
+
+class Cursor:
+    """It changes no label. It collects events and messages, until `take_outcome` hands them over."""
+
+    def __init__(self, session: Review, image: str, inputs: Inputs) -> None:
+        self.session, self.inputs = session, inputs
+        self._index, self._upkeep = session.index, session.upkeep
+        self.order = ImageOrder(self._index)
+        self.in_queue = False  # Findings come likeliest first, and not image by image.
+        self._queue, self._filters = Queue(self._index), Filters()
+        self._awaits_queue = False  # The cursor jumps to the head of the queue once that is ready.
+        self._outdated = False  # Something arrived during an edit, and isn't shown yet.
+        self._expects_detections = True
+        self._direction = 1
+        self._rests_from = -REST_SECONDS
+        self._events, self._messages = Event(0), list[str]()
+        self.view = self._entering(image)
+
+    # What is on screen
+
+    @property
+    def review(self) -> ImageReview:
+        return self.view.review
+
+    @property
+    def image(self) -> str:
+        return self.review.image
+
+    @property
+    def is_visible(self) -> bool:
+        return bool(self.inputs.shows(self.image))
+
+    @property
+    def is_loading(self) -> bool:
+        return self.inputs.shows(self.image) is None
+
+    @property
+    def is_resting(self) -> bool:
+        return self.is_loading or self.inputs.clock() < self._rests_from + REST_SECONDS
+
+    @property
+    def awaits_detections(self) -> bool:
+        return self.review.detected is None and self._expects_detections and self.is_visible
+
+    @property
+    def is_last_image(self) -> bool:
+        return self._index.is_listed and next(self.order.neighbours(self.image, 1), None) is None
+
+    @property
+    def previous_image(self) -> str | None:
+        """By name, as the frames of a video follow each other, whatever the list's order and filters."""
+        number = self._index.numbers.get(self.image)
+        return self._index.images[number - 1] if number else None
+
+    @property
+    def has_next_in_queue(self) -> bool:
+        return self.in_queue and next(self._upcoming(), None) is not None
+
+    @property
+    def look(self) -> Looks | None:
+        known = self.session.looks.of(self.image)
+        return self.view.look_among(known) if len(known) else None
+
+    def findings_to_decide(self) -> list[int]:
+        return self.view.findings_to_decide() if self.is_visible else []
+
+    def images_ahead(self) -> list[str]:
+        """The images to decode and detect ahead, most urgent first."""
+        ahead = [target.image for target in islice(self._upcoming(), 12)] if self.in_queue else []
+        if not ahead:
+            ahead = list(islice(self.order.neighbours(self.image, self._direction), IMAGES_AHEAD))
+            ahead[1:1] = islice(self.order.neighbours(self.image, -self._direction), 1)
+        return list(dict.fromkeys([self.image, *ahead]))[: 2 + IMAGES_AHEAD]
+
+    # Telling the window
+
+    def note(self, events: Event) -> None:
+        self._events |= events
+
+    def say(self, message: str) -> None:
+        self._messages.append(message)
+
+    def take_outcome(self) -> Outcome:
+        outcome = Outcome(self._events, self._messages)
+        self._events, self._messages = Event(0), []
+        return outcome
+
+    def show(self, view: View) -> None:
+        self.view = view
+        self.note(Event.CHANGED)
+
+    def focus(self, view: View) -> None:
+        """Show it, and bring what is current there into sight."""
+        self.show(view)
+        self.note(Event.FOCUSED)
+        if self.in_queue and view.target:
+            self._queue.visit(view.target)
+
+    def rest(self) -> None:
+        """Something new is on screen: ignore deciding keys for a moment, so that it is seen first."""
+        self._rests_from = self.inputs.clock()
+
+    # Moving
+
+    def open(self, image: str, target: Target | None = None) -> None:
+        """Show an image at its first undecided finding, or at `target`."""
+        if image != self.image:
+            if self._outdated:
+                self._upkeep.look_again([self.image])
+            self.view, self._outdated = self._entering(image), False
+            self.note(Event.OPENED)
+            self.rest()
+        self.focus(self.view.at_target(target) if target else self.view)
+
+    def select(self, shapes: Sequence[int]) -> None:
+        self.show(self.view.selecting(shapes) if shapes else self.view.deselected())
+
+    def go_to_shapes(self, shapes: Sequence[int]) -> None:
+        self.select(shapes)
+        self.focus(self.view)
+
+    def select_all(self) -> None:
+        """The hand-drawn boxes that the filters show."""
+        ids = self.view.shapes.ids
+        self.go_to_shapes(ids[ids >= 0].tolist())
+
+    def go_on(self) -> None:
+        """Enter or Space, with no finding to decide."""
+        if self.in_queue and self._follow_queue():
+            return
+        if not self.view.at_end and self.is_visible:
+            self.focus(self.view.at(self.view.first_waiting))
+        elif self.awaits_detections:
+            self.say("The detector hasn't finished this image yet")
+        elif not self.is_resting:
+            self.step_image(1)
+
+    def after_decision(self, following: list[Target]) -> None:
+        if not (self.in_queue and self._follow_queue()):
+            self.focus(self.view.advanced(following))
+
+    def step_finding(self, direction: int) -> None:
+        if self.in_queue and direction < 0:
+            if target := self._queue.step_back(self.view.target):
+                self.open(target.image, target)
+        elif self.in_queue and self._follow_queue():
+            pass
+        elif direction > 0 and (self.view.at_end or not self.is_visible):
+            self.go_on()
+        else:
+            self.focus(self.view.stepped(direction))
+
+    def step_box(self, direction: int) -> None:
+        self.focus(self.view.stepped_to_shape(direction))
+
+    def step_image(self, direction: int) -> None:
+        if image := next(self.order.neighbours(self.image, direction), None):
+            self._direction = direction
+            self.open(image)
+        elif not self._index.is_listed:
+            self.say("The images are still being listed")
+        else:
+            among = "" if self.order.listed is None else " that the list's filters show"
+            self.say(f"This is the {'last' if direction > 0 else 'first'} image{among}")
+
+    def next_undecided(self) -> None:
+        summaries, numbers = self._index.summaries, self.order.others_from(self.image)
+        promising = (summaries["undecided"] > 0)[numbers]
+        promising[:NEAREST] |= ~summaries["detected"][numbers[:NEAREST]]
+        for number in numbers[promising][:MOST_LOOKED_AT].tolist():
+            review = self.session.as_seen(self._index.images[number])
+            found = review.comparison
+            allowed = self._filters.allow(found.kind, found.subjects.classes)
+            if (review.undecided & ~found.weak & allowed).any():
+                return self.open(review.image)
+        totals = self._index.totals
+        unknown = len(summaries) - totals["indexed"] + totals["readable"] - totals["detected"]
+        pending = f" so far; {counted(unknown, 'image')} not compared yet" if unknown else ""
+        self.say(f"No other image has undecided findings{pending}")
+
+    def go_on_auditing(self) -> None:
+        self._index_image()
+        waiting = [self.image] if self.view.is_to_audit else self.session.images_to_audit
+        if waiting:
+            self.open(waiting[0])
+        else:
+            self.note(Event.AUDITED)
+
+    def set_likely(self, likely: bool) -> None:
+        self.in_queue = self._awaits_queue = likely
+        self.set_filters(weak=likely)
+        if likely:
+            self.note(Event.QUEUE_ENTERED)
+        self._enter_queue()
+
+    def stay(self) -> None:
+        """The annotator has begun work here: don't jump to the head of the queue when that is ready."""
+        self._awaits_queue = False
+
+    def set_filters(self, /, **changes: Any) -> None:
+        """`changes` are fields of `Filters`."""
+        self._filters = replace(self._filters, **changes)
+        self._judge_again()
+
+    def start_afresh(self) -> None:
+        """After changes made elsewhere: the image's first undecided finding becomes current."""
+        self.view = self.view.let_go()
+        self._judge_again()
+        self.rest()
+        self._upkeep.put_off(self.image)
+
+    # Following what happens meanwhile
+
+    def follow_step(self) -> None:
+        """A step was done, undone or redone."""
+        shown = self.session.as_seen(self.image)
+        if shown is not self.review:
+            self.view = self._updated(shown)
+        self.note(Event.COMMITTED | Event.CHANGED | Event.INDEXED)
+
+    def picture_arrived(self) -> None:
+        self.rest()
+        self.focus(self.view)
+
+    def expect_detections(self, expected: bool) -> None:
+        self._expects_detections = expected
+        self._refresh()
+
+    def detections_arrived(self, image: str) -> None:
+        self._upkeep.detections_arrived(image)
+        if image == self.image:
+            self._refresh()
+
+    def rules_changed(self) -> None:
+        """The current image follows at once, and the others when the index is filled again."""
+        self._index.is_complete = False
+        self._judge_again()
+
+    def catch_up(self) -> None:
+        """Take in what arrived during an edit."""
+        if self._outdated:
+            self._refresh()
+            self._upkeep.look_again([self.image])
+
+    def saved(self, images: list[str]) -> None:
+        """Saving may have taken another program's changes in."""
+        self._upkeep.look_again(image for image in images if image != self.image)
+        self.note(Event.CHANGED)
+        if self.image in images:
+            self._refresh()
+            self._upkeep.put_off(self.image)
+
+    def work(self) -> None:
+        """One piece of the indexing that was put off. The current image comes first."""
+        if self.image in self._upkeep.waiting:
+            if self._upkeep.waiting.pop(self.image):
+                self.look_for_outside_changes()
+                self._refresh()
+            self._index_image()
+        else:
+            self._upkeep.work()
+        self.note(Event.INDEXED)
+        self._enter_queue()
+
+    def take(self, news: News) -> None:
+        """Take in news from the process that fills the index."""
+        index = self._index
+        self._upkeep.take(news)
+        self.note(Event.LISTED if isinstance(news, Listed) else Event.INDEXED)
+        if isinstance(news, Fitted):
+            self._refresh()
+        elif not isinstance(news, Listed):
+            self._enter_queue()
+        elif index.is_listed and index.images and self.image not in index.numbers:
+            self.open(index.images[0])  # The remembered image lies outside the part under review.
+
+    def look_for_outside_changes(self) -> None:
+        """Look at the current image's files and decisions, and at the files that all images share."""
+        documents, shown = self.session.documents, self.review.document
+        if self.inputs.is_mid_edit() or self.follow_shared_files():
+            return
+        try:
+            now = documents.sync(self.image)
+        except ReviewError:  # Saving meets the error again, and then tells or asks.
+            return
+        if (now.saved, now.decisions, now.locked) != (shown.saved, shown.decisions, shown.locked):
+            self.start_afresh()
+            if now.saved != shown.saved and not shown.dirty:
+                self.say(f"Reloaded {documents.file_of(self.image)}, which another program changed")
+
+    def follow_shared_files(self) -> bool:
+        """Take in other programs' changes. Gives whether they have outdated what is on screen."""
+        replaced = self.session.outside.take_news()
+        for each in replaced:
+            self.note(Event[f"{each.name}_REPLACED"])
+        if not replaced & ~Replaced.STORE:
+            return False
+        with suppress(ReviewError):  # Saving meets the error again, and then tells or asks.
+            self.session.documents.sync(self.image)
+        self.start_afresh()
+        what = str(next(iter(replaced & ~Replaced.STORE)).name).lower()
+        self.say(f"Another program changed the {what}: look again")
+        return True
+
+    def _entering(self, image: str) -> View:
+        review = self.session.show(image)
+        return View.entering(review, self._index.rank(review), self._filters)
+
+    def _updated(self, review: ImageReview) -> View:
+        return self.view.updated(review, self._index.rank(review), self._filters)
+
+    def _judge_again(self) -> None:
+        self.view = replace(self.view, at_end=False)
+        self._refresh(go_on=True)
+
+    def _refresh(self, go_on: bool = False) -> None:
+        """Compare the image anew, keeping the place in it. `go_on` finds a place where there is none."""
+        self._outdated = self.inputs.is_mid_edit()
+        if self._outdated:
+            return
+        before, review = self.view, self.session.show(self.image)
+        arrived = review.detected is not None and before.review.detected is None
+        view = self._updated(review)
+        is_lost = view.current is None and not view.at_end and (go_on or before.current is not None)
+        is_busy = view.selection or view.proposal or view.recalled
+        if not is_busy and (arrived or is_lost):
+            view = view.at(view.first_waiting)
+        self.show(view)
+        if arrived or view.target != before.target:
+            self.rest()
+            if not is_busy:
+                self.focus(view)
+
+    def _index_image(self) -> None:
+        if not self._outdated:
+            self._upkeep.put(self.image)
+        if not self._upkeep.waiting.get(self.image):
+            self._upkeep.waiting.pop(self.image, None)
+
+    def _enter_queue(self) -> None:
+        """Jump to the head of the queue, once enough images are compared for its order to mean much."""
+        compared = self._index.totals["detected"]
+        is_whole = self._index.is_complete and (compared or not self._expects_detections)
+        if self._awaits_queue and not self._upkeep.waiting and (compared >= ENOUGH_FOR_A_QUEUE or is_whole):
+            self._queue.start_over()
+            self._follow_queue()
+
+    def _follow_queue(self) -> bool:
+        """Go to the next finding of the queue. Gives whether there was one within reach."""
+        if self.image in self._upkeep.waiting:
+            self._index_image()
+        if self._index.has_more_to_learn:
+            self._index.learn()
+        reviews = {self.image: self.review}
+        for takes_skipped in (False, True):
+            if takes_skipped:
+                self._queue.start_over()
+            for target in self._upcoming():
+                if target.image not in reviews:
+                    if len(reviews) > MOST_LOOKED_AT:
+                        return False  # The next key goes on from here.
+                    reviews[target.image] = self.session.as_seen(target.image)
+                finding = open_finding(reviews[target.image], target)
+                is_current = target.image == self.image and finding == self.view.current
+                if finding is not None and (self._awaits_queue or not is_current):
+                    if self._awaits_queue:  # Stepping back must not lead to what was on screen before.
+                        self._awaits_queue = False
+                        self._queue.trail.clear()
+                    self._queue.visit(target)
+                    self.open(target.image, target)
+                    return True
+                self._queue.pass_over(target)
+        return False
+
+    def _upcoming(self) -> Iterator[Target]:
+        filters = self._filters
+        return self._queue.upcoming(filters.hidden_kinds, filters.hidden_classes, self.order.listed)

@@ -1,0 +1,290 @@
+"""The keys and gestures that decide and edit: each applies an act of the review to what the cursor holds."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from hbb2obb_gui.core.boxes import Box, Boxes, Form, Outline, same_shape
+from hbb2obb_gui.core.geometry import Floats, Size, clip, to_centres
+from hbb2obb_gui.core.words import counted, naming
+from hbb2obb_gui.dataset.labels.objects import LabelObject, Role
+from hbb2obb_gui.review import acts, wording
+from hbb2obb_gui.review.cursor.committing import commit
+from hbb2obb_gui.review.cursor.cursor import Cursor
+from hbb2obb_gui.review.cursor.events import Event
+from hbb2obb_gui.review.cursor.view import View
+from hbb2obb_gui.review.index.queue import Target
+from hbb2obb_gui.review.steps import Step
+from hbb2obb_gui.store.changes import LEFT_OUT, Operation
+
+
+class Editor:
+    def __init__(self, cursor: Cursor) -> None:
+        self.cursor, self._session = cursor, cursor.session
+        self._chosen_class: int | None = None
+        self._last_nudge: tuple[Operation, tuple[int, ...]] | None = None
+        self._awaited_note: tuple[str, Callable[[str], str]] | None = None  # With its image.
+
+    @property
+    def _view(self) -> View:
+        return self.cursor.view
+
+    @property
+    def drawing_class(self) -> int:
+        """The class that was last set, else the commonest in the image, else the first."""
+        if self._chosen_class is not None:
+            return self._chosen_class
+        classes, counts = np.unique(self._view.review.comparison.boxes.classes, return_counts=True)
+        names = self._session.dataset.names.by_id
+        return int(classes[counts.argmax()]) if len(classes) else min(names, default=0)
+
+    # Deciding
+
+    def accept(self) -> None:
+        if self._view.proposal:
+            self._take_proposal()
+        elif findings := self.cursor.findings_to_decide():
+            self._answer(findings, self._session.accept)
+        else:
+            self.cursor.go_on()
+
+    def reject(self) -> None:
+        if self._view.proposal:
+            self.drop_proposal()
+        else:
+            self._answer(self.cursor.findings_to_decide(), self._session.reject)
+
+    def decide_extras(self, accept: bool) -> None:
+        act = self._session.accept if accept else self._session.reject
+        if extras := self._view.waiting_extras:
+            self._answer(extras, partial(act, noun="extra"))
+        else:
+            self.cursor.say("There are no undecided extras here")
+
+    def flag(self) -> None:
+        """Flags at once. `finish_note` takes the note, empty or not, and goes on."""
+        if targets := self._view.targets_of_findings(self.cursor.findings_to_decide()):
+            self._do(partial(self._session.flag, targets))
+            self._ask_for_note(partial(self._session.flag, targets, continues=True))
+
+    def toggle_left_out(self) -> None:
+        """Leaves the image out at once. `finish_note` takes the reason."""
+        image, was_out = self.cursor.image, bool(self._view.review.document.mark(LEFT_OUT))
+        self._do(partial(self._session.leave_out, image, None if was_out else ""))
+        self.cursor.focus(self._view.at(self._view.first_waiting))
+        if not was_out:
+            self._ask_for_note(partial(self._session.leave_out, image, continues=True))
+
+    def finish_note(self, note: str) -> None:
+        if not self._awaited_note:
+            return
+        (image, act), self._awaited_note = self._awaited_note, None
+        if note:
+            self._do(partial(act, note))
+        if image == self.cursor.image:
+            self.cursor.after_decision(self._view.following())
+
+    def pick(self, number: int) -> None:
+        """Settle the current dispute with that version, counted from 1."""
+        view, dispute = self._view, self._view.dispute
+        if not (dispute and view.target and self.cursor.is_visible and 1 <= number <= len(dispute.versions)):
+            return self.cursor.say(f"There is no version {number} here")
+        self._do(partial(self._session.pick, view.target, dispute.versions[number - 1]))
+        self.cursor.after_decision(view.following())
+
+    def toggle_checked(self) -> None:
+        view = self._view
+        self._do(
+            partial(self._session.mark_checked, view.review.image, view.to_check_off, view.can_be_checked)
+        )
+        self.cursor.focus(self._view.at(self._view.first_waiting))
+        if view.is_to_audit:
+            self.cursor.go_on_auditing()
+
+    # Editing
+
+    def delete(self) -> None:
+        view = self._view
+        boxes = [shape for shape in view.in_hand if shape >= 0] if self.cursor.is_visible else []
+        if not boxes:
+            return self.cursor.say("There is no hand-drawn box to delete: select one first")
+        stays = bool(view.selection) and self.cursor.in_queue and view.current is None
+        self._edit(partial(self._session.delete, view.targets_of(boxes)), stays)
+
+    def set_class(self, class_id: int, for_drawing: bool = False) -> None:
+        self._chosen_class, view = class_id, self._view
+        shapes = () if for_drawing or not self.cursor.is_visible else view.in_hand
+        if not shapes:
+            self.cursor.note(Event.CHANGED)
+            return self.cursor.say(f"New boxes will be {self._session.class_name(class_id)}")
+        stays = bool(view.selection) and min(shapes) >= 0
+        self._edit(partial(self._session.set_class, view.targets_of(shapes), class_id), stays)
+
+    def draw(self, corners: Floats, class_id: int | None = None, outline: Outline | None = None) -> None:
+        box = Box(self.drawing_class if class_id is None else class_id, to_centres(corners), outline=outline)
+        self._add(partial(self._session.add, self.cursor.image, box))
+
+    def add_copies(
+        self, originals: Sequence[LabelObject], boxes: Boxes, verb: str, remarks: str = ""
+    ) -> None:
+        labels, size = self._view.review.document.labels, self._view.review.document.size
+        lost = reshaped = 0
+        for original, box in zip(originals, boxes, strict=True):
+            if box.outline or original.keys_of(Role.ATTACHED):
+                copy = labels.object_of(labels.copied_line(original, box, size), size)
+                reshaped += bool(box.outline and copy.box and copy.box.form is not box.form)
+                lost += not original.keys_of(Role.ATTACHED) <= copy.keys_of(Role.ATTACHED) and not box.outline
+        if reshaped:
+            remarks += f"; {reshaped:,} changed shape, as this file's boxes are of the form “{labels.form}”"
+        if lost:
+            remarks += f"; {lost:,} without the mask, which can't follow"
+        step = Step([Target.of_image(self.cursor.image)], partial(acts.copy_in, originals, boxes))
+        named = wording.boxes_named(boxes, self._session.class_name)
+        self._add(partial(self._session.decide, step, f"{verb} {named}{remarks}"))
+        self.cursor.focus(self._view)
+
+    def take_detections(self) -> None:
+        """Give the boxes in hand the geometry of their detections. Their classes stay."""
+        cursor, view = self.cursor, self._view
+        other, matches = view.review.comparison.other, view.matches_to_take if cursor.is_visible else {}
+        if not matches:
+            return cursor.say(naming(other, "Select a box that differs from its detection first"))
+
+        def describe(applied: int, refused: int) -> str:
+            moved = counted(applied, "box", "boxes")
+            if len(matches) == 1:
+                moved = wording.boxes_named(view.shapes.of(list(matches)), self._session.class_name)
+            return f"Moved {moved} {naming(other, 'to the detection')}"
+
+        cursor.select(view.in_hand)
+        step = Step(view.targets_of(matches), partial(acts.take_detection, matches))
+        if self._do(partial(self._session.decide, step, describe)):
+            cursor.select(self._view.selection)
+        else:
+            cursor.say("It is there already, as nearly as its file can say")
+
+    def reshape(self, shapes: Sequence[int], boxes: Boxes, continues: bool = False) -> None:
+        if self._do(partial(self._session.move, self._view.targets_of(shapes), boxes, continues=continues)):
+            self.cursor.show(self._view.selecting(self._view.selection))
+        else:
+            self.cursor.say(wording.MOVED_OUTSIDE)
+
+    def nudge(self, dx: int, dy: int, resize: bool) -> None:
+        """By one pixel. Resizing moves the right and bottom edges."""
+        if not self._take_hold():
+            return self.cursor.say("The arrows move the selection: click a box, or press Tab")
+        before, size = self._view.shapes.of(self._view.selection), self._view.review.document.size
+        if resize:
+            step = 1 if self._holds_half_pixels() else 2  # One pixel would move the centre by a half.
+            self._step(before, Boxes.of([_resized(box, dx, dy, step, size) for box in before]))
+        else:
+            self._step(before, before.moved_within(np.array([dx, dy], dtype=float), size))
+
+    def rotate(self, degrees: float) -> None:
+        """Clockwise, each box about its own centre."""
+        if not self._take_hold():
+            return self.cursor.say("That rotates the selection: click an oriented box, or press Tab")
+        before, angle = self._view.shapes.of(self._view.selection), math.radians(degrees)
+        self._step(before, Boxes.of([box.reframed(box.frame.turned(angle)) for box in before]))
+
+    def drop_proposal(self) -> None:
+        self.cursor.show(replace(self._view, proposal=None))
+
+    def _take_proposal(self) -> None:
+        proposal, selection = self._view.proposal, self._view.selection
+        assert proposal
+        self.drop_proposal()
+        if proposal.shapes:
+            self.cursor.select(selection or proposal.shapes)  # It stays in hand, to be mended further.
+            self.reshape(proposal.shapes, proposal.boxes)
+        elif proposal.originals:
+            self.add_copies(proposal.originals, proposal.boxes, "Added", " from the previous image")
+        else:
+            self.draw(proposal.boxes.corners[0], None, proposal.boxes.at(0).outline)
+
+    def _do(self, act: Callable[[], str]) -> str:
+        return commit(self.cursor, lambda progress: act())
+
+    def _answer(self, findings: list[int], act: Callable[[list[Target]], str]) -> None:
+        if findings and self.cursor.is_visible:
+            view = self._view
+            unanswered = [view.target] if view.target and view.current not in findings else []
+            self._do(partial(act, view.targets_of_findings(findings)))
+            self.cursor.after_decision([*unanswered, *view.following()])
+
+    def _ask_for_note(self, act: Callable[[str], str]) -> None:
+        self._awaited_note = self.cursor.image, act
+        self.cursor.note(Event.NOTE_WANTED)
+
+    def _edit(self, act: Callable[[], str], stays: bool) -> None:
+        before = self._view
+        self._do(act)
+        if stays:
+            self.cursor.show(self._view.selecting(self._view.selection))
+        else:
+            self.cursor.after_decision(before.following())
+
+    def _add(self, act: Callable[[], str]) -> None:
+        """Add boxes in one step, and select them."""
+        first = len(self._view.review.comparison.boxes)
+        done = self._do(act)
+        if not done:
+            return self.cursor.say(wording.DRAWN_OUTSIDE)
+        ids = self._view.shapes.ids
+        if shown := ids[ids >= first].tolist():
+            self.cursor.show(replace(self._view.selecting(shown), is_fresh=True))
+        if hidden := len(self._view.review.comparison.boxes) - first - len(shown):
+            self.cursor.say(
+                f"{done}, but the legend or the class list hides {counted(hidden, 'box', 'boxes')}"
+            )
+
+    def _take_hold(self) -> bool:
+        """Gives whether there is a selection to edit. A current fit is selected without a click."""
+        view = self._view
+        if self.cursor.is_visible and not view.selection and view.conversions:
+            self.cursor.show(view.selecting(view.in_hand))
+        return bool(self._view.selection) and self.cursor.is_visible
+
+    def _step(self, before: Boxes, after: Boxes) -> None:
+        """Consecutive nudges of one selection join into one undo step."""
+        shapes, done = self._view.selection, self._session.steps.done
+        if not all(map(same_shape, before, after)):
+            self.reshape(shapes, after, continues=bool(done) and self._last_nudge == (done[-1], shapes))
+            self._last_nudge = (done[-1], shapes) if done else None
+
+    def _holds_half_pixels(self) -> bool:
+        labels, size = self._view.review.document.labels, self._view.review.document.size
+        written = labels.box_of(labels.new_line(Box(0, np.array([2.5, 2.5, 1, 1])), size), size)
+        return written is not None and bool(abs(written.bounds[0] - 2.5) < 0.25)
+
+
+def steps_on_many(view: View, findings: list[int], class_id: int) -> dict[str, Step]:
+    """By command, for the keys that would act on several things. `findings` are those to decide."""
+    steps = {}
+    for suffix, several in (("", findings), ("_extras", view.waiting_extras)):
+        if len(several) > 1:
+            targets = view.targets_of_findings(several)
+            steps[f"accept{suffix}"] = Step(targets, acts.accept)
+            steps[f"reject{suffix}"] = Step(targets, acts.reject)
+    if len(view.selection) > 1:
+        steps["pick_class"] = Step(view.targets_of(view.selection), partial(acts.set_class, class_id))
+        matches = view.matches_to_take
+        steps["take_detection"] = Step(view.targets_of(matches), partial(acts.take_detection, matches))
+    return steps
+
+
+def _resized(box: Box, dx: int, dy: int, step: int, size: Size) -> Box:
+    """In an oriented box, the side that faces most nearly right or down moves."""
+    if box.form is not Form.ORIENTED:
+        corners = clip(np.add(box.corners, (0, 0, dx * step, dy * step)), size)
+        corners[2:] = np.maximum(corners[2:], corners[:2] + 1)
+        return Box(box.class_id, to_centres(corners))
+    frame = box.frame
+    across = int(abs(frame.axes[1, 0]) > abs(frame.axes[0, 0]))
+    axis, corners = 1 - across if dy else across, frame.corners
+    way = int(np.sign(frame.axes[axis, int(bool(dy))]))
+    corners[axis + 1 + way] += way * max(dx + dy, 1 - 2 * corners[axis + 2])
+    return box.reframed(frame.with_corners(corners))

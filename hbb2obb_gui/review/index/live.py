@@ -1,0 +1,84 @@
+"""Keep the index in step with a review's own edits, and with the process that fills it."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from hbb2obb_gui.core.errors import ReviewError
+from hbb2obb_gui.core.progress import Progress
+from hbb2obb_gui.review.index.entries import Entries
+from hbb2obb_gui.review.index.index import Listed, News
+
+if TYPE_CHECKING:
+    from hbb2obb_gui.review.review import Review
+
+
+class IndexUpkeep:
+    """Indexing is put off so that a key's result shows at once. `work` then does it, a piece at a time."""
+
+    def __init__(self, session: "Review") -> None:
+        self._session, self._index = session, session.index
+        self.waiting: dict[str, bool] = {}  # By image: whether its files may have changed too.
+        self._changed: set[str] = set()  # Another process can't see these images as they are here.
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self.waiting) or self._index.has_more_to_learn
+
+    def put_off(self, image: str) -> None:
+        self.waiting.setdefault(image, False)
+
+    def look_again(self, images: Iterable[str]) -> None:
+        """Their files may have changed."""
+        self.waiting |= dict.fromkeys(images, True)
+
+    def work(self) -> None:
+        if not self.waiting:
+            return self._index.learn()
+        image, may_have_changed = self.waiting.popitem()
+        session = self._session
+        if image in session.documents.held and (may_have_changed or not self._is_shown(image)):
+            with suppress(ReviewError):  # Saving meets the error again, and then tells or asks.
+                session.documents.sync(image)
+            if self._is_shown(image):
+                session.show(image)
+        self.put(image)
+
+    def put(self, image: str) -> None:
+        """Index the image now."""
+        self._index.put_review(self._session.as_seen(image), self._session.rules.conf)
+
+    def changed(self, images: Sequence[str], progress: Progress) -> None:
+        """A step has changed these images, or these label files with no image."""
+        self._changed.update(images)
+        for done, image in enumerate(images):
+            progress("Updating", done, len(images))
+            if image in self._index.orphans:
+                self._index.orphans[image] = bool(self._session.documents.get(image).decisions)
+            elif self._is_shown(image):
+                self.put_off(image)
+            elif image in self._index.numbers:
+                self.put(image)
+
+    def detections_arrived(self, image: str) -> None:
+        store = self._session.store
+        if not store.folder or store.cache.failure:  # No other process can see them.
+            self._changed.add(image)
+            self.look_again([image])
+
+    def take(self, news: News) -> None:
+        """Take in news from the loop that fills the index."""
+        dataset = self._session.dataset
+        if isinstance(news, Listed):
+            self._changed.update(self._session.documents.unsaved_images())  # Recovered edits.
+            dataset.adopt_places(news.places)
+            if self._index.is_complete and news.images:
+                dataset.list_again()  # A new image may share another's label file.
+                dataset.take_new_images()
+        self._index.take(news, self._changed)
+        if isinstance(news, Entries):
+            self.look_again(each for each in news.images if each in self._changed or self._is_shown(each))
+
+    def _is_shown(self, image: str) -> bool:
+        shown = self._session.shown
+        return shown is not None and shown.image == image

@@ -1,0 +1,249 @@
+"""One open dataset, and the acts that change it. The window's keys, the gallery and scripts call these."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from itertools import chain
+
+import numpy as np
+
+from hbb2obb_gui.core.boxes import Box
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.progress import SILENT, Progress, tracked
+from hbb2obb_gui.core.words import counted
+from hbb2obb_gui.dataset.dataset import Dataset
+from hbb2obb_gui.dataset.labels.merge import Clash
+from hbb2obb_gui.findings.compare import NONE
+from hbb2obb_gui.findings.disputes import Version
+from hbb2obb_gui.review import acts, wording
+from hbb2obb_gui.review.audit_sample import sample_changes
+from hbb2obb_gui.review.image_review import ImageReview
+from hbb2obb_gui.review.index.answers import answered_change
+from hbb2obb_gui.review.index.index import FindingIndex
+from hbb2obb_gui.review.index.live import IndexUpkeep
+from hbb2obb_gui.review.index.queue import Target
+from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.settings import ReviewSettings, remember_thresholds
+from hbb2obb_gui.review.steps import Attempt, Effect, Effects, Step, by_image, located
+from hbb2obb_gui.store import Store
+from hbb2obb_gui.store.changes import (
+    AUDITED,
+    LEFT_OUT,
+    ORPHAN,
+    SAMPLED,
+    WHOLE_IMAGE,
+    Change,
+    Decision,
+    Operation,
+    Verdict,
+)
+
+# Words a step, from the number of targets that it applied to, and the number that refused it.
+Describe = Callable[[int, int], str]
+
+
+class Review(Session):
+    """Each act is one undo step. It gives a sentence that says what it did, or "" if it changed nothing."""
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        store: Store,
+        settings: ReviewSettings,
+        notify: Callable[[str], None],
+        write_scores: bool = False,
+    ) -> None:
+        super().__init__(dataset, store, settings, notify, write_scores)
+        self.index = FindingIndex()
+        self.upkeep = IndexUpkeep(self)
+        self.shown: ImageReview | None = None
+
+    def class_name(self, class_id: int) -> str:
+        return self.dataset.names.label(class_id)
+
+    def has_class(self, class_id: int) -> bool:
+        """A dataset without names has every id."""
+        names = self.dataset.names.by_id
+        return class_id in names if names else 0 <= class_id < 10**9
+
+    @property
+    def images_to_audit(self) -> list[str]:
+        summaries = self.index.summaries
+        waiting = np.flatnonzero(summaries[SAMPLED] & ~summaries[AUDITED] & ~summaries[LEFT_OUT])
+        return [self.index.images[number] for number in waiting.tolist()]
+
+    def set_thresholds(self, conf: float, merge_iou: float) -> None:
+        super().set_thresholds(conf, merge_iou)
+        remember_thresholds(self.store, self.settings)
+
+    def show(self, image: str) -> ImageReview:
+        """Compare the image anew. Acts then apply to it as it is now, whatever arrives later."""
+        if not self.shown or self.shown.image != image:
+            self.documents.visit(image)
+            self.outside.watch_picture(image)
+            self.upkeep.put_off(image)
+        self.shown = self.review(image, quick=True)
+        return self.shown
+
+    def as_seen(self, image: str) -> ImageReview:
+        shown = self.shown
+        return shown if shown and shown.image == image else self.review(image, quick=True)
+
+    def accept(self, targets: Sequence[Target], noun: str = "finding") -> str:
+        return self.decide(Step(targets, acts.accept), self._describing(targets, True, noun))
+
+    def reject(self, targets: Sequence[Target], noun: str = "finding") -> str:
+        return self.decide(Step(targets, acts.reject), self._describing(targets, False, noun))
+
+    def flag(self, targets: Sequence[Target], note: str = "", *, continues: bool = False) -> str:
+        what = counted(len(targets), "finding")
+        if found := self._only_finding(targets):
+            what = wording.subject(*found, self.class_name)
+        return self.decide(Step(targets, partial(acts.flag, note)), f"Flagged {what}", continues=continues)
+
+    def pick(self, target: Target, version: Version) -> str:
+        return self.decide(Step([target], partial(acts.take_version, version)), wording.picked(version))
+
+    def delete(self, targets: Sequence[Target]) -> str:
+        return self.decide(Step(targets, acts.delete), f"Deleted {self._named(targets)}")
+
+    def set_class(self, targets: Sequence[Target], class_id: int) -> str:
+        """An extra is added with that class."""
+        name = self.class_name(class_id)
+        first = targets[0]
+        is_extra = len(targets) == 1 and first.box_in(self.as_seen(first.image)) is None
+        description = f"Added {name}" if is_extra else f"Set {self._named(targets)} to {name}"
+        return self.decide(Step(targets, partial(acts.set_class, class_id)), description)
+
+    def move(self, targets: Sequence[Target], places: Iterable[Box], *, continues: bool = False) -> str:
+        """Give each the bounds of its place or, if that is oriented, its corners."""
+        by_target = {(each, each.hint): place for each, place in zip(targets, places, strict=True)}
+        step = Step(targets, partial(acts.move, by_target))
+        return self.decide(step, f"Adjusted {self._named(targets)}", continues=continues)
+
+    def add(self, image: str, box: Box) -> str:
+        lacking = wording.lacking(box, self.as_seen(image).document.labels.form)
+        step = Step([Target.of_image(image)], partial(acts.draw, box))
+        return self.decide(step, f"Drew {self.class_name(box.class_id)}{lacking}")
+
+    def mark_checked(self, image: str, findings: list[int], checked: bool = True) -> str:
+        step = Step([Target.of_image(image)], partial(acts.mark_checked, checked, findings))
+        return self.decide(
+            step, "Marked the image as checked" if checked else "Took the image's check mark off"
+        )
+
+    def leave_out(self, image: str, reason: str | None = "", *, continues: bool = False) -> str:
+        """A `reason` of None takes it in again. No draft is used: a locked image can be left out too."""
+        description = "Took the image in again" if reason is None else "Left the image out"
+        marks = tuple(each for each in self.documents.get(image).decisions if each.subject == LEFT_OUT)
+        new = () if reason is None else (Decision(LEFT_OUT, Verdict.REJECT, WHOLE_IMAGE, NONE, reason),)
+        return self._record(description, [Change(image, (), new, marks)], continues=continues)
+
+    def keep_orphans(self, progress: Progress = SILENT) -> str:
+        files, kept = self.index.undecided_orphans, (Decision(ORPHAN, Verdict.REJECT, WHOLE_IMAGE, NONE),)
+        description = f"Kept {counted(len(files), 'label file')} with no image"
+        return self._record(description, [Change(file, added=kept) for file in files], progress)
+
+    def draw_sample(self, size: int, seed: int, progress: Progress = SILENT) -> str:
+        """With the seed of the present audit, this enlarges its sample."""
+        changes = sample_changes(self, list(self.index.images), size, seed)
+        return self._record("Drew the audit's sample", changes, progress)
+
+    def decide(
+        self,
+        step: Step,
+        describe: str | Describe,
+        progress: Progress = SILENT,
+        *,
+        continues: bool = False,
+        expected: Effects | None = None,
+    ) -> str:
+        """The one path of every act. It is refused if its effects are no longer the `expected` ones."""
+        groups, changes = by_image(step.targets), []
+        applied, refusals, effects = 0, list[InputError](), Effects()
+        for image in tracked(list(groups), "Deciding", progress):
+            review = self.as_seen(image)
+            if review.document.locked and len(groups) > 1:  # A lone locked image raises.
+                effects[Effect.REFUSED] += len(groups[image])
+                continue
+            attempt = Attempt(review, self.settings.merge_iou, groups[image], step.act)
+            applied += len(attempt.applied)
+            refusals += attempt.refusals
+            if expected is not None:
+                effects += attempt.effects()
+            ranks = self.index.rank(review)
+            changes.append(answered_change(attempt.draft, ranks.evidence, ranks.listed, self.detector_key))
+        if expected is not None and effects != expected:
+            raise InputError("The labels have changed meanwhile, so nothing was done: look again.")
+        if refusals and not applied:
+            raise refusals[0]
+        description = describe if isinstance(describe, str) else describe(applied, len(refusals))
+        done = self._record(description, changes, progress, continues=continues)
+        return f"{done}; {len(refusals):,} left unchanged. {refusals[0]}" if done and refusals else done
+
+    def foresee(self, steps: Mapping[str, Step], progress: Progress = SILENT) -> dict[str, Effects]:
+        """What each step would do. It changes nothing, and any thread may call it."""
+        groups = {name: by_image(step.targets) for name, step in steps.items()}
+        effects = {name: Effects() for name in steps}
+        for image in tracked(list(dict.fromkeys(chain(*groups.values()))), "Counting", progress):
+            review, latest, targets = self.as_seen(image), None, []
+            for name, step in steps.items():
+                progress.check()
+                if step.targets is not latest:  # Most keys have the same targets.
+                    latest, targets = step.targets, located(review, groups[name].get(image, []))
+                if targets and review.document.locked:
+                    effects[name][Effect.REFUSED] += len(targets)
+                elif targets:
+                    effects[name] += Attempt(review, self.settings.merge_iou, targets, step.act).effects()
+        return effects
+
+    def undo(
+        self, keep_ours: Mapping[Clash, bool] | None = None, progress: Progress = SILENT
+    ) -> Operation | None:
+        return self._indexed(super().undo(keep_ours), progress)
+
+    def redo(
+        self, keep_ours: Mapping[Clash, bool] | None = None, progress: Progress = SILENT
+    ) -> Operation | None:
+        return self._indexed(super().redo(keep_ours), progress)
+
+    def _record(
+        self,
+        description: str,
+        changes: Iterable[Change],
+        progress: Progress = SILENT,
+        *,
+        continues: bool = False,
+    ) -> str:
+        operation = self._indexed(self.commit(description, changes, continues=continues), progress)
+        return description if operation else ""
+
+    def _indexed(self, operation: Operation | None, progress: Progress) -> Operation | None:
+        changed = list(dict.fromkeys(change.image for change in operation.changes)) if operation else []
+        if self.shown and self.shown.image in changed:
+            self.shown = self.review_of(self.documents.get(self.shown.image), self.shown.detected)
+        self.upkeep.changed(changed, progress)
+        return operation
+
+    def _describing(self, targets: Sequence[Target], accept: bool, noun: str) -> Describe:
+        def describe(applied: int, refused: int) -> str:
+            if found := self._only_finding(targets):
+                told = wording.effect(*found, accept, self.class_name)[1]
+                return told if applied else "Not added: there is a box there already"
+            told = f"{'Accepted' if accept else 'Rejected'} {counted(applied, noun)}"
+            doubles = len(targets) - applied - refused
+            return f"{told}; {doubles:,} more would have doubled a box" if doubles else told
+
+        return describe
+
+    def _only_finding(self, targets: Sequence[Target]) -> tuple[ImageReview, int] | None:
+        if len(targets) != 1:
+            return None
+        review = self.as_seen(targets[0].image)
+        finding = targets[0].finding_in(review)
+        return None if finding is None else (review, finding)
+
+    def _named(self, targets: Sequence[Target]) -> str:
+        """One box by its class, and several by their number."""
+        if len(targets) == 1:
+            return self.class_name(targets[0].class_id)
+        return counted(len(targets), "box", "boxes")

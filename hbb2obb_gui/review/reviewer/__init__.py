@@ -1,1 +1,0 @@
-"""Working through findings: the rules behind the keys and the Python API."""
