@@ -6,8 +6,10 @@ import pytest
 from hbb2obb_gui.core.boxes import Box, Boxes, Outline
 from hbb2obb_gui.core.geometry import iou, to_corners
 from hbb2obb_gui.detector import merge_detections
+from hbb2obb_gui.findings.checks import compare
 from hbb2obb_gui.findings.class_match import match_classes
-from hbb2obb_gui.findings.compare import NONE, ImageBoxes, Kind, Rules, compare
+from hbb2obb_gui.findings.compare import NONE, ImageBoxes, Rules
+from hbb2obb_gui.findings.kinds import EXTRA, MISPLACED, MISSED, UNCHECKED, Kind
 from hbb2obb_gui.findings.ranking.evidence import describe_findings
 from tests.support import image_of
 
@@ -17,7 +19,7 @@ def found_in(boxes, detections, **rules):
 
 
 def kinds(found):
-    return [Kind(kind).key for kind in found.kind[~found.weak]]
+    return [Kind.of(kind).key for kind in found.kind[~found.weak]]
 
 
 BOX = [0, 100, 100, 40, 20]
@@ -54,13 +56,13 @@ def test_kinds_and_counts(boxes, detections, expected, counts):
 
 
 def test_boxes_are_unchecked_until_there_are_detections():
-    assert found_in([BOX], None).box_kind.tolist() == [Kind.UNCHECKED]
-    assert found_in([BOX], []).box_kind.tolist() == [Kind.MISSED]
+    assert found_in([BOX], None).box_kind.tolist() == [UNCHECKED]
+    assert found_in([BOX], []).box_kind.tolist() == [MISSED]
 
 
 def test_a_class_that_the_detector_lacks_is_no_finding_and_gets_no_second_box():
     found = found_in([[2, *BOX[1:]], [2, 200, 200, 9, 9]], [[*BOX, 0.9]], detectable=frozenset({0}))
-    assert (len(found), found.box_kind.tolist()) == (0, [Kind.UNCHECKED] * 2)
+    assert (len(found), found.box_kind.tolist()) == (0, [UNCHECKED] * 2)
 
 
 def test_an_id_without_a_name_is_flagged():
@@ -79,14 +81,14 @@ def test_counts_and_scores_are_those_of_merge_detections(seed):
     report = merge_detections(boxes, detections[detections[:, 5] >= 0.3], threshold)
     assert tuple(found.counts[0]) == tuple(map(len, astuple(report)[1:]))
     assert np.array_equal(found.scores, report.scores)
-    proposing = np.isin(found.kind, (Kind.EXTRA, Kind.MISPLACED)) & ~found.weak
+    proposing = np.isin(found.kind, (EXTRA, MISPLACED)) & ~found.weak
     extras = to_corners(detections[detections[:, 5] >= 0.3][report.extra, 1:5])
     best = iou(extras[:, None], to_corners(boxes[:, 1:5])[None]).max(axis=1, initial=0)
     second_detections = (best > 0) & (best >= threshold)
     joined = (found.asked_with != NONE) & (found.detections.scores >= 0.3)
     assert proposing.sum() + second_detections.sum() + joined.sum() == len(report.extra)
     assert (np.diff(found.kind) >= 0).all()
-    assert (np.diff(found.proposals.scores[found.kind == Kind.EXTRA]) <= 0).all()
+    assert (np.diff(found.proposals.scores[found.kind == EXTRA]) <= 0).all()
 
 
 @pytest.mark.parametrize("seed", range(20))

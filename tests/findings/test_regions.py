@@ -4,14 +4,16 @@ import numpy as np
 import pytest
 
 from hbb2obb_gui.core.boxes import Box, Boxes, Outline
-from hbb2obb_gui.findings.compare import Kind, Rules, compare
+from hbb2obb_gui.findings.checks import compare
+from hbb2obb_gui.findings.compare import Rules
+from hbb2obb_gui.findings.kinds import Kind
 from tests.support import image_of
 
 REGION, RULES = [9, 100, 100, 100, 100], Rules(ignored=frozenset({9}))
 
 
 def kinds(found):
-    return [Kind(kind).key for kind in found.kind]
+    return [Kind.of(kind).key for kind in found.kind]
 
 
 @pytest.mark.parametrize("as_class", [True, False])

@@ -5,7 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hbb2obb_gui.findings.compare import NONE, Kind, Rules, compare
+from hbb2obb_gui.findings.checks import compare
+from hbb2obb_gui.findings.compare import NONE, Rules
+from hbb2obb_gui.findings.kinds import EXTRA, MISSED
 from hbb2obb_gui.findings.ranking import reasons
 from hbb2obb_gui.findings.ranking.evidence import NO_EVIDENCE, Facts, describe_findings, describe_outcomes
 from hbb2obb_gui.findings.ranking.ranker import Ranker, image_priorities, is_listed
@@ -103,8 +105,8 @@ def test_labels_that_lack_half_of_a_class_dont_teach_distrust_of_the_detector():
     ranker = fit(sample, RULES)
     evidence = np.concatenate([describe_findings(each) for each in sample])
     facts, priority = Facts.of(evidence), priority_of(ranker, evidence)
-    cars = (facts.kind == Kind.EXTRA) & (facts.detected == CAR)
-    assert priority[cars].min() > priority[(facts.kind == Kind.EXTRA) & ~cars].max()
+    cars = (facts.kind == EXTRA) & (facts.detected == CAR)
+    assert priority[cars].min() > priority[(facts.kind == EXTRA) & ~cars].max()
     assert priority[cars].mean() > 0.6  # "Likely", and no more: it might yet be the detector.
     assert ranker.reason(evidence[cars][0], NAMES).endswith("this class is often left unlabelled")
 
@@ -203,7 +205,7 @@ def test_evidence_measures_the_subject_against_its_neighbours(ranker):
     boxes = [[CAR, 100, 100, 100, 100], [BUS, 500, 500, 100, 100]]
     detections = [[CAR, 100, 100, 100, 100, 0.9], [CAR, 75, 100, 50, 50, 0.5], [BUS, 550, 500, 100, 100, 0.1]]
     facts = Facts.of(describe_findings(image(boxes, detections)))
-    assert facts.kind.tolist() == [Kind.EXTRA, Kind.EXTRA, Kind.MISSED]
+    assert facts.kind.tolist() == [EXTRA, EXTRA, MISSED]
     assert facts.labelled.tolist() == [NONE, NONE, BUS]
     assert facts.same_class_as_detection.tolist() == [1, 1, 0]
     assert np.flatnonzero(facts.classes_in_image[0]).tolist() == [CAR, BUS]

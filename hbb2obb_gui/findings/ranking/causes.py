@@ -10,7 +10,8 @@ from enum import IntEnum
 import numpy as np
 
 from hbb2obb_gui.core.geometry import Floats, Mask
-from hbb2obb_gui.findings.compare import DUPLICATE_IOU, INSIDE, Kind
+from hbb2obb_gui.findings.checks import INSIDE
+from hbb2obb_gui.findings.kinds import CONFLICT, EXTRA, MISPLACED, MISSED, UNLIKE, Kind, has_prior
 from hbb2obb_gui.findings.ranking.evidence import Facts
 from hbb2obb_gui.findings.ranking.regression import logit
 from hbb2obb_gui.findings.ranking.reliability import Reliability, slide
@@ -57,7 +58,7 @@ def odds_by_cause(facts: Facts, detector: Reliability) -> Floats:
 def gather_clues(facts: Facts, detector: Reliability) -> Iterator[tuple[Cause, Mask, Clues]]:
     """For each cause, the findings that it could explain, and their clues."""
     extra, missed, conflict, misplaced, unlike = (
-        facts.kind == kind for kind in (Kind.EXTRA, Kind.MISSED, Kind.CONFLICT, Kind.MISPLACED, Kind.UNLIKE)
+        facts.kind == kind for kind in (EXTRA, MISSED, CONFLICT, MISPLACED, UNLIKE)
     )
     paired = detector.paired(facts) | conflict
     other_class = paired & ~facts.agrees
@@ -67,7 +68,7 @@ def gather_clues(facts: Facts, detector: Reliability) -> Iterator[tuple[Cause, M
         ((misplaced | missed) & ~other_class & (facts.iou > 0.05), _wrong_place),
         (missed | (misplaced & ~paired), _stray),
         (unlike, _unlike),
-        (~(extra | missed | conflict | misplaced | unlike), _failed_check),
+        (has_prior(facts.kind), _failed_check),
         ((extra | (misplaced & ~paired)) & detector.gaps.any(), _habit),
     ]
     for cause, (rows, gather) in zip(Cause, causes, strict=True):
@@ -92,7 +93,7 @@ def _habit(facts: Facts, detector: Reliability) -> Clues:
 
 
 def _signs_of_an_object(facts: Facts) -> Clues:
-    is_fragment = (facts.nesting > INSIDE) & (facts.kind == Kind.EXTRA)
+    is_fragment = (facts.nesting > INSIDE) & (facts.kind == EXTRA)
     return {"fragment": np.where(is_fragment, -2.0, 0), "look": -0.1 * _look(facts.detection_doubt)}
 
 
@@ -146,15 +147,10 @@ def _unlike(facts: Facts, detector: Reliability) -> Clues:
 
 
 def _failed_check(facts: Facts, detector: Reliability) -> Clues:
-    chance = np.select(
-        [facts.kind == Kind.DUPLICATE, facts.kind == Kind.OUTSIDE],
-        # Two objects in a crowd can overlap this much, and many tools let a box run a little over the edge.
-        [
-            np.interp(facts.iou, (DUPLICATE_IOU, 0.9, 1), (0.15, 0.4, 0.95)),
-            np.interp(-facts.margin, (0, 1), (0.1, 0.97)),
-        ],
-        default=0.97,
-    )
+    chance = np.zeros(len(facts.kind))
+    for kind in map(Kind.of, set(facts.kind.tolist())):
+        rows = facts.kind == kind
+        chance[rows] = kind.prior(facts.take(rows)) if callable(kind.prior) else kind.prior
     return {"check": logit(chance)}
 
 

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from hbb2obb_gui.core.boxes import Box, Boxes
 from hbb2obb_gui.core.geometry import Floats, Indices, Mask, overlapping_pairs
-from hbb2obb_gui.findings.compare import NONE, Comparison, Kind
+from hbb2obb_gui.findings.compare import NONE, Comparison
+from hbb2obb_gui.findings.kinds import EXTRA, MATCHED, MISPLACED, MISSED, Accept, accepting
 
 Evidence = NDArray[np.float32]
 SAME_OBJECT_IOU = 0.5
@@ -42,7 +43,7 @@ class Facts(NamedTuple):
     high_classes: Floats
     box_doubt: Floats  # The "doubt" of the box's `LOOK`.
     detection_doubt: Floats  # The same for the detection.
-    fit_doubt: Floats  # The `doubt` of the box's `BoxConversion`.
+    fit_doubt: Floats  # As `Found.doubt`.
 
     @classmethod
     def of(cls, evidence: Evidence) -> "Facts":
@@ -83,23 +84,23 @@ def describe_findings(comparison: Comparison) -> Evidence:
     facts = _describe(comparison, comparison.kind, comparison.box, comparison.detection)
     facts.weak[:] = comparison.weak
     np.copyto(facts.iou, comparison.iou, where=comparison.twin != NONE)
-    if (unlike := comparison.kind == Kind.UNLIKE).any():
-        proposals = comparison.proposals[unlike]
-        facts.detected[unlike], facts.confidence[unlike] = proposals.classes, np.nan_to_num(proposals.scores)
-        facts.support[unlike] = np.append(comparison.detections.scores, 0)[
-            comparison.box_match[comparison.box[unlike]]
-        ]
-    for finding in np.flatnonzero(comparison.kind == Kind.FIT).tolist():
-        facts.fit_doubt[finding] = comparison.fits[comparison.box[finding]].conversion.doubt
+    facts.fit_doubt[:] = comparison.doubt
+    # A check's own suggestion takes the place of a detection, and the box's match speaks against it.
+    own = ~comparison.suggests_detection & (comparison.box != NONE)
+    own &= accepting(comparison.kind, Accept.RECLASS) | (comparison.proposals.classes != NONE)
+    if own.any():
+        suggestions, match = comparison.proposals[own], comparison.box_match[comparison.box[own]]
+        facts.detected[own], facts.confidence[own] = suggestions.classes, np.nan_to_num(suggestions.scores)
+        facts.support[own] = np.append(comparison.detections.scores, 0)[match]
     return _pack(facts)
 
 
 def describe_outcomes(comparison: Comparison, limit: int) -> Evidence:
     """What one image teaches: up to `limit` rows of matches, extras, and missed or misplaced boxes."""
     matched = np.flatnonzero(comparison.box_match != NONE)
-    unmatched = (comparison.kind == Kind.EXTRA) | (comparison.kind == Kind.MISSED)
-    unmatched |= (comparison.kind == Kind.MISPLACED) & ~comparison.weak
-    kind = np.concatenate([np.full(len(matched), Kind.MATCHED), comparison.kind[unmatched]])
+    unmatched = (comparison.kind == EXTRA) | (comparison.kind == MISSED)
+    unmatched |= (comparison.kind == MISPLACED) & ~comparison.weak
+    kind = np.concatenate([np.full(len(matched), MATCHED), comparison.kind[unmatched]])
     box = np.concatenate([matched, comparison.box[unmatched]])
     detection = np.concatenate([comparison.box_match[matched], comparison.detection[unmatched]])
     taken = min(len(kind), limit)
@@ -132,11 +133,11 @@ def _describe(comparison: Comparison, kind: Indices, box: Indices, detection: In
     own, own_box, other_class, is_box = subject[row], box[row], classes[other], other < boxes
     as_labelled = other_class == classes[own_box]
 
-    near = np.flatnonzero((kind[row] == Kind.MISSED) & ~is_box)
+    near = np.flatnonzero((kind[row] == MISSED) & ~is_box)
     if len(near):  # Give each missed box the detection that overlaps it best.
         # Leave out the detections that other boxes account for.
         needed = np.full(len(comparison.detections) + 1, SAME_OBJECT_IOU)
-        needed[comparison.detection[comparison.kind == Kind.EXTRA]] = 0
+        needed[comparison.detection[comparison.kind == EXTRA]] = 0
         needed[comparison.box_match] = np.inf
         near = near[overlap[near] >= needed[other[near] - boxes]]
         near = near[np.lexsort((other[near], -overlap[near] * (1 + as_labelled[near])))]

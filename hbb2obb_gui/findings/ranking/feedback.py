@@ -5,7 +5,8 @@ from collections import Counter
 import numpy as np
 
 from hbb2obb_gui.core.geometry import Floats, Mask
-from hbb2obb_gui.findings.compare import NONE, Kind
+from hbb2obb_gui.findings.compare import NONE
+from hbb2obb_gui.findings.kinds import has_prior
 from hbb2obb_gui.findings.ranking.evidence import Facts
 from hbb2obb_gui.findings.ranking.regression import ClassIndex, Linear, Posterior, design, fit_logistic, logit
 
@@ -13,7 +14,6 @@ from hbb2obb_gui.findings.ranking.regression import ClassIndex, Linear, Posterio
 _KIND_SPREAD, _CLASS_SPREAD, _FEATURE_SPREAD = 1.2, 0.6, 0.55
 _LEAST_STEP = 0.1
 _SUREST = 5.0  # As a feature, log-odds stop here, so that no one finding sets their weight.
-_CHECKS = (Kind.DUPLICATE, Kind.EMPTY, Kind.OUTSIDE, Kind.UNKNOWN_CLASS)
 
 
 class Standardiser:
@@ -27,7 +27,7 @@ class Standardiser:
 
     def design(self, facts: Facts, log_odds: Floats) -> Floats:
         standard = ((_features(facts) - self._mean) / self._step).clip(-3, 3)
-        standard[:, np.isin(facts.kind, _CHECKS)] = 0
+        standard[:, has_prior(facts.kind)] = 0  # These features describe the detector's mistakes.
         standard[0, facts.detected == NONE] = 0  # With no detection, there is no confidence.
         standard[1, facts.iou == 0] = 0  # With no partner, there is no IoU.
         return design(log_odds.clip(-_SUREST, _SUREST) / 3, *standard)

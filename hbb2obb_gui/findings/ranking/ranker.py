@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hbb2obb_gui.core.geometry import Floats, Indices, Mask
-from hbb2obb_gui.findings.compare import TRUSTED, Kind, Rules
+from hbb2obb_gui.findings.compare import TRUSTED, Rules
+from hbb2obb_gui.findings.kinds import CONFLICT, EXTRA, MATCHED, MISPLACED, MISSED, Priority, column
 from hbb2obb_gui.findings.ranking.causes import odds_by_cause
 from hbb2obb_gui.findings.ranking.evidence import NO_EVIDENCE, Evidence, Facts
 from hbb2obb_gui.findings.ranking.feedback import Feedback, Standardiser
@@ -31,7 +32,7 @@ ESTIMATE = np.dtype(
         ("low", "<f4"),
         ("high", "<f4"),
         ("backed", "?"),  # Answers have shown that chance, so it may be given as a percentage.
-        ("is_doubt", "?"),  # The priority is a fit's doubt, which is no chance, and has no range.
+        ("is_doubt", "?"),  # The priority is a check's doubt, which is no chance, and has no range.
     ]
 )
 # Real labels go wrong in ways that no clue foresees, and nothing but answers makes a finding certain.
@@ -86,13 +87,13 @@ class Ranker:
     def fit(cls, outcomes: Evidence, rules: Rules) -> "Ranker":
         """Learn from the labels and detections alone: from `describe_outcomes` of some images."""
         facts = Facts.of(outcomes)
-        matched = facts.kind == Kind.MATCHED
+        matched = facts.kind == MATCHED
         boxes, matches, agreeing = (
-            int(each.sum()) for each in (facts.kind != Kind.EXTRA, matched, matched & facts.agrees)
+            int(each.sum()) for each in (facts.kind != EXTRA, matched, matched & facts.agrees)
         )
         classes, sizes = np.unique(facts.labelled[matched], return_counts=True)
         common = len(classes[sizes >= _NEXT_TO_NOTHING * sizes.sum()])
-        detections = int(((facts.kind != Kind.MISSED) & (facts.confidence >= rules.conf)).sum())
+        detections = int(((facts.kind != MISSED) & (facts.confidence >= rules.conf)).sum())
         agreement = Agreement(boxes, matches, agreeing, max(1, detections), common)
         scale = Standardiser(facts)
         unanswered = Feedback(Facts.of(NO_EVIDENCE), np.zeros(0), np.zeros(0, bool), scale)
@@ -100,8 +101,8 @@ class Ranker:
 
     def mutes(self, kinds: Indices) -> Mask:
         """Which findings to hide, because they point to a wrongly set up detector and not to the labels."""
-        unseen = ((kinds == Kind.MISSED) | (kinds == Kind.MISPLACED)) & self.agreement.would_flood
-        return np.asarray(unseen | ((kinds == Kind.CONFLICT) & self.agreement.conflicts_would_flood))
+        unseen = ((kinds == MISSED) | (kinds == MISPLACED)) & self.agreement.would_flood
+        return np.asarray(unseen | ((kinds == CONFLICT) & self.agreement.conflicts_would_flood))
 
     def log_odds(self, evidence: Evidence) -> Floats:
         """Each row's log-odds before any answer. One row costs as much as a few hundred, so batch them."""
@@ -117,17 +118,17 @@ class Ranker:
         log_odds = self.log_odds(evidence) if log_odds is None else log_odds
         estimates, answers = np.zeros(len(evidence), ESTIMATE), self._feedback.answers
         optimism = _OPTIMISM * min(1, answers.total() / _ANSWERS_FOR_FULL_OPTIMISM)
-        is_asked = np.array([answers[kind] >= _ANSWERS_FOR_A_PERCENTAGE for kind in Kind])
         for rows in _chunks(len(evidence)):
             facts, part = Facts.of(evidence[rows]), estimates[rows]
             mean, deviation = self._feedback.corrected(facts, log_odds[rows])
             part["priority"] = sigmoid(mean + optimism * np.maximum(deviation - _WELL_KNOWN, 0))
             part["low"], part["high"] = sigmoid(mean - _RANGE * deviation), sigmoid(mean + _RANGE * deviation)
-            part["backed"] = is_asked[facts.kind.astype(np.intp)] & (deviation <= _WELL_KNOWN)
-            fits = facts.kind == Kind.FIT
-            part[fits] = 0, 0, 0, False, True
-            part["priority"][fits] = facts.fit_doubt[fits]
-            part[facts.kind == Kind.DISPUTED] = 1, 0, 1, False, False  # First, with no claim either way.
+            is_asked = column(facts.kind, lambda kind: answers[kind] >= _ANSWERS_FOR_A_PERCENTAGE)
+            part["backed"] = is_asked & (deviation <= _WELL_KNOWN)
+            by_doubt = column(facts.kind, lambda kind: kind.priority is Priority.DOUBT)
+            part[by_doubt] = 0, 0, 0, False, True
+            part["priority"][by_doubt] = facts.fit_doubt[by_doubt]
+            part[column(facts.kind, lambda kind: kind.priority is Priority.FIRST)] = 1, 0, 1, False, False
         return estimates
 
     def claim(self, evidence_row: Evidence, estimate: NDArray[Any], names: Callable[[int], str]) -> str:

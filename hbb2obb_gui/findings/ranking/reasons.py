@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hbb2obb_gui.core.geometry import Indices
-from hbb2obb_gui.findings.compare import INSIDE, NONE, PLAINLY_UNLIKE, Kind
+from hbb2obb_gui.findings.checks import INSIDE, PLAINLY_UNLIKE
+from hbb2obb_gui.findings.compare import NONE
+from hbb2obb_gui.findings.kinds import Kind, Priority
 from hbb2obb_gui.findings.ranking.causes import Cause, odds_by_cause
 from hbb2obb_gui.findings.ranking.evidence import Facts
 from hbb2obb_gui.findings.ranking.regression import sigmoid
@@ -17,12 +19,6 @@ _ENOUGH_BOXES = 8  # With fewer boxes of a class in the sample, nothing is said 
 _ODD = 2.5  # Standard deviations.
 _LIKELY, _POSSIBLE = 0.6, 0.15
 _LEADS = {"likely": "Likely", "possible": "Possibly", "unlikely": "Unlikely to be"}
-_FAULTS = {
-    Kind.DUPLICATE: "a second box on one object",
-    Kind.EMPTY: "a box drawn by a slip",
-    Kind.OUTSIDE: "a box beyond its image",
-    Kind.UNKNOWN_CLASS: "a wrong class id",
-}
 
 
 def chance(estimate: NDArray[Any]) -> str:
@@ -45,18 +41,20 @@ def suspicion(
     """What may be wrong, and how likely that is, as in `Likely a missing Car`."""
     if estimate["is_doubt"]:
         return chance(estimate).capitalize()
-    if facts.kind[0] == Kind.DISPUTED:
-        return "The annotators differ"
-    explanation = _Explanation(facts, detector, names)
-    cause, kind = _cause(facts, detector), Kind(int(facts.kind[0]))
+    kind = Kind.of(facts.kind[0])
+    if kind.priority is Priority.FIRST:
+        return kind.suspicion
+    explanation, cause = _Explanation(facts, detector, names), _cause(facts, detector)
     if cause is Cause.UNLABELLED:
-        what = f"a missing {explanation.detected}"
+        what = f"a missing {explanation.suggested}"
     elif cause is Cause.WRONG_CLASS or (cause is Cause.UNLIKE and facts.detected[0] != NONE):
-        what = f"a mislabelled {explanation.detected}"
+        what = f"a mislabelled {explanation.suggested}"
     elif cause is Cause.WRONG_PLACE:
         what = f"a misplaced {explanation.labelled}"
+    elif cause is Cause.FAILED_CHECK:
+        what = kind.suspicion
     else:
-        what = _FAULTS.get(kind, f"a stray {explanation.labelled} box")
+        what = f"a stray {explanation.labelled} box"
     word = chance(estimate)
     return f"{_LEADS.get(word, f'{word} likely')} {what}"
 
@@ -64,26 +62,24 @@ def suspicion(
 def _cause(facts: Facts, detector: Reliability) -> Cause:
     cause = Cause(int(odds_by_cause(facts, detector).argmax()))
     if cause is Cause.HABIT:
-        return Cause.UNLABELLED if facts.kind[0] == Kind.EXTRA else Cause.WRONG_PLACE
+        return Cause.UNLABELLED if facts.labelled[0] == NONE else Cause.WRONG_PLACE
     return cause
 
 
 def reason(facts: Facts, detector: Reliability, names: Callable[[int], str], remark: str, other: str) -> str:
     """`facts` holds one finding. `remark` is what the segmenter said of a fit, or a dispute's versions."""
-    if facts.kind[0] == Kind.FIT:
-        return f"Fitted to an upright box{f': {remark}' if remark else ''}"
-    if facts.kind[0] == Kind.DISPUTED:
-        return remark
-    explanation = _Explanation(facts, detector, names)
-    if other and (told := explanation.beside(other)):
-        return told
+    kind, explanation = Kind.of(facts.kind[0]), _Explanation(facts, detector, names)
+    if kind.prior is not None:
+        text = kind.reason(facts) if callable(kind.reason) else kind.reason
+        return explanation.filled(text, other, remark) if text else kind.explain(other)
+    if other and kind.reason_beside_annotator:
+        return explanation.filled(kind.reason_beside_annotator, other, remark)
     writers = {
         Cause.UNLABELLED: explanation.unlabelled,
         Cause.UNLIKE: explanation.unlike,
         Cause.WRONG_CLASS: explanation.wrong_class,
         Cause.WRONG_PLACE: explanation.wrong_place,
         Cause.STRAY: explanation.stray,
-        Cause.FAILED_CHECK: explanation.failed_check,
     }
     return writers[_cause(facts, detector)]()
 
@@ -102,22 +98,19 @@ class _Explanation:
         return self.names(int(self.facts.labelled[0]))
 
     @property
-    def detected(self) -> str:
+    def suggested(self) -> str:
         return self.names(int(self.facts.detected[0]))
 
-    def beside(self, other: str) -> str | None:
-        """The reason where a second annotator's boxes, which have no confidence, stand in for detections."""
-        return {
-            Kind.EXTRA: f"{other} has a {self.detected} here, and these labels have no box",
-            Kind.CONFLICT: f"Labelled {self.labelled} here, and {self.detected} in {other}",
-            Kind.MISPLACED: f"Overlaps a {self.detected} in {other} at IoU {self.iou:.2f}",
-            Kind.MISSED: f"{other} has no box for this {self.labelled}",
-        }.get(Kind(int(self.facts.kind[0])))
+    def filled(self, template: str, other: str, remark: str) -> str:
+        """One of a kind's texts, for this finding."""
+        fields = {"detector": other or "the detector", "iou": self.iou, "remark": remark}
+        classes = {name: getattr(self, name) for name in ("labelled", "suggested") if name in template}
+        return template.format(**fields, **classes).removesuffix(": ")
 
     def unlabelled(self) -> str:
-        facts, start = self.facts, f"Detected as {self.detected} at {self.confidence}, with no box"
+        facts, start = self.facts, f"Detected as {self.suggested} at {self.confidence}, with no box"
         if facts.nesting[0] > INSIDE:
-            return f"{start}, but mostly overlaps another {self.detected} box"
+            return f"{start}, but mostly overlaps another {self.suggested} box"
         if facts.rival[0] > 0.4:
             return f"{start}, but overlaps a more confident detection"
         if facts.detection_doubt[0] > PLAINLY_UNLIKE:
@@ -134,11 +127,11 @@ class _Explanation:
         return f"{start}; such detections {often} have one"
 
     def unlike(self) -> str:
-        like = "no object" if self.facts.detected[0] == NONE else self.detected
+        like = "no object" if self.facts.detected[0] == NONE else self.suggested
         return f"Labelled {self.labelled}, looks like {like}"
 
     def wrong_class(self) -> str:
-        start = f"Labelled {self.labelled}, detected as {self.detected} at {self.confidence}"
+        start = f"Labelled {self.labelled}, detected as {self.suggested} at {self.confidence}"
         if self.facts.support[0] > 0:
             return f"{start}, but also as {self.labelled} at {self.facts.support[0]:.2f}"
         if odd := self._odd(self.labelled_slot):
@@ -151,7 +144,7 @@ class _Explanation:
         return f"{start}; the detector seldom confuses the two" if share < 0.03 else start
 
     def wrong_place(self) -> str:
-        what = "its detection" if self.facts.agrees[0] else f"a detected {self.detected}"
+        what = "its detection" if self.facts.agrees[0] else f"a detected {self.suggested}"
         start = f"Overlaps {what} ({self.confidence}) at IoU {self.iou:.2f}"
         if self.habits.found[self.detected_slot[0]] < _ENOUGH_BOXES:
             return start
@@ -172,16 +165,6 @@ class _Explanation:
         if self.facts.box_doubt[0] > PLAINLY_UNLIKE:
             parts.append("it doesn't look like one")
         return "; ".join(parts)
-
-    def failed_check(self) -> str:
-        kind, outside = self.facts.kind[0], -self.facts.margin[0]
-        if kind == Kind.DUPLICATE:
-            return f"Overlaps another box at IoU {self.iou:.2f}"
-        if kind == Kind.OUTSIDE:
-            return "Lies outside the image" if outside >= 1 else "Runs over the image's edge"
-        return (
-            "Has no width or no height" if kind == Kind.EMPTY else "Its class id is not among the class names"
-        )
 
     def _odd(self, slot: Indices) -> str | None:
         size, aspect = self.habits.deviation(self.facts, slot)[:, 0]

@@ -6,7 +6,8 @@ Each prior below is (expected weight, standard deviation), in the order of the f
 import numpy as np
 
 from hbb2obb_gui.core.geometry import Floats, Indices, Mask
-from hbb2obb_gui.findings.compare import Kind, Rules
+from hbb2obb_gui.findings.compare import Rules
+from hbb2obb_gui.findings.kinds import EXTRA, MISSED
 from hbb2obb_gui.findings.ranking.evidence import SAME_OBJECT_IOU, Facts
 from hbb2obb_gui.findings.ranking.habits import Habits
 from hbb2obb_gui.findings.ranking.regression import (
@@ -44,7 +45,7 @@ class Reliability:
         features, slots = self.detection_features(sample)
         paired = self.paired(sample)
 
-        rows = paired | (sample.kind == Kind.EXTRA)
+        rows = paired | (sample.kind == EXTRA)
         object_prior = Linear.prior([*_DETECTION_PRIORS[:, 0], _ERROR_RATE], classes, 1.2)
         self.is_object = fit_agreement(object_prior, features[rows], slots[rows], paired[rows])
         self._learn_gaps(slots[rows], object_prior(features[rows], slots[rows]) > 1.5, paired[rows])
@@ -57,9 +58,9 @@ class Reliability:
         np.add.at(self._confusions, cells, self._detectors_fault(conflicts))
         self._all_confusions = self._confusions.sum(axis=1)
 
-        boxes = sample.take(sample.kind != Kind.EXTRA)
+        boxes = sample.take(sample.kind != EXTRA)
         prior = Linear.prior([*_RECALL_PRIORS, _STRAY_RATE], classes, 1.5)
-        self.finds = fit_agreement(prior, *self.box_features(boxes), boxes.kind != Kind.MISSED)
+        self.finds = fit_agreement(prior, *self.box_features(boxes), boxes.kind != MISSED)
 
         rows = sample.agrees & (sample.iou > _SMALLEST_FIT)
         self._learn_fit(sample.take(rows), features[rows], slots[rows])

@@ -1,0 +1,253 @@
+"""The checks. Each is a function from the images' context to findings, and sees those of earlier checks."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from hbb2obb_gui.core.boxes import Boxes, rounded
+from hbb2obb_gui.core.geometry import Floats, Indices, Mask, Pairs, iou, solid
+from hbb2obb_gui.findings.compare import (
+    CLUSTER_IOU,
+    MISPLACED_IOU,
+    NO_SUGGESTION,
+    NONE,
+    Comparison,
+    ImageBoxes,
+    Rules,
+)
+from hbb2obb_gui.findings.context import Context, Found, among
+from hbb2obb_gui.findings.kinds import (
+    CONFLICT,
+    DISPUTED,
+    DUPLICATE,
+    DUPLICATE_IOU,
+    EMPTY,
+    EXTRA,
+    FIT,
+    MISPLACED,
+    MISSED,
+    OUTSIDE,
+    UNKNOWN_CLASS,
+    UNLIKE,
+)
+
+LOOSE_IOU = 0.8  # A match under this may be a badly placed box.
+INSIDE = 0.8  # A detection with this share of its area in a box of its class is a fragment of that box.
+NEARLY_AS_SURE = 0.8  # As a share of another detection's confidence.
+PLAINLY_UNLIKE = 2.0  # The log-odds that a box's appearance is not of its class: about seven to one.
+
+Check = Callable[[Context], Iterator[Found]]
+CHECKS: list[Check] = []
+
+
+def check(function: Check) -> Check:
+    """Checks run in the order in which they are defined."""
+    CHECKS.append(function)
+    return function
+
+
+def compare(images: Sequence[ImageBoxes], rules: Rules) -> Comparison:
+    """Run every check. One image costs nearly as much as dozens, so give many at once."""
+    context = Context(images, rules)
+    for each in CHECKS:
+        for found in each(context):
+            context.add(found)
+    return context.comparison()
+
+
+@check
+def faulty_boxes(context: Context) -> Iterator[Found]:
+    boxes, size = context.boxes, context.sizes[context.box_image]
+    corners, empty = boxes.corners, boxes.sides.min(axis=1) <= 0
+    # Rounding to three decimals, or to whole pixels, puts an edge just outside.
+    slack = np.maximum(1.0, 0.001 * size)
+    outside = ((corners[:, :2] < -slack) | (corners[:, 2:] > size + slack)).any(axis=1) & ~empty
+    # At the border an oriented box's corners jut out, which a trainer allows.
+    outside &= ~(boxes.oriented & (np.abs(boxes.bounds / np.tile(size, 2) - 0.5) <= 0.5).all(axis=1))
+    yield Found(EMPTY, np.flatnonzero(empty))
+    yield Found(OUTSIDE, np.flatnonzero(outside))
+    yield Found(UNKNOWN_CLASS, np.flatnonzero(~among(boxes.classes, context.rules.known)))
+
+
+@check
+def duplicates(context: Context) -> Iterator[Found]:
+    """The finding is about the later box, and its twin is the earlier one."""
+    image = context.box_image if len(context.images) > 1 else None
+    earlier, later, overlap = context.boxes.overlapping_each_other(DUPLICATE_IOU, image)
+    pairs = np.flatnonzero(~context.box_ignored[earlier] & ~context.box_ignored[later])
+    if len(pairs):
+        pairs = pairs[_best_per(later[pairs], earlier[pairs], overlap[pairs])]
+        yield Found(DUPLICATE, later[pairs], twin=earlier[pairs], iou=overlap[pairs])
+
+
+@check
+def conflicts(context: Context) -> Iterator[Found]:
+    """A match of another class, unless the detector sees the object in the box's own class as surely."""
+    classes, detections = context.boxes.classes, context.detections
+    box, detection, overlap = context.pairs
+    agrees = (overlap >= context.rules.match_iou) & (classes[box] == detections.classes[detection])
+    support = np.full(len(classes), -1.0)
+    np.maximum.at(support, box[agrees], detections.scores[detection[agrees]])
+    box, detection, overlap = context.matches
+    asked = context.differs & (support[box] < detections.scores[detection])
+    yield Found(CONFLICT, box[asked], detection[asked], iou=overlap[asked])
+
+
+@check
+def misplaced_boxes(context: Context) -> Iterator[Found]:
+    """A loose match, or an unmatched box and an unmatched detection that overlap each other best."""
+    box, detection, overlap = context.matches
+    loose = ~context.differs & (overlap < LOOSE_IOU) & ~_faulty(context)[box]
+    yield Found(MISPLACED, box[loose], detection[loose], iou=overlap[loose], weak=True)
+
+    box, detection, overlap = context.pairs
+    free = _free_detections(context) & context.confident
+    near = _unmatched_boxes(context)[box] & free[detection] & (overlap >= MISPLACED_IOU)
+    if near.any():
+        box, detection, overlap = box[near], detection[near], overlap[near]
+        mutual = np.intersect1d(_best_per(box, detection, overlap), _best_per(detection, box, overlap))
+        yield Found(MISPLACED, box[mutual], detection[mutual], iou=overlap[mutual])
+
+
+@check
+def missed_boxes(context: Context) -> Iterator[Found]:
+    yield Found(MISSED, np.flatnonzero(_unmatched_boxes(context) & ~context.boxes_with(MISPLACED)))
+
+
+@check
+def extras(context: Context) -> Iterator[Found]:
+    free = _free_detections(context) & ~context.in_region
+    if free.sum() > 1:
+        _join_detections_of_one_object(context, np.flatnonzero(free))
+        free &= context.asked_with == NONE
+    detections = np.flatnonzero(free)
+    yield Found(EXTRA, detection=detections, weak=~context.confident[detections])
+
+
+@check
+def unlike_boxes(context: Context) -> Iterator[Found]:
+    """For a box that has a finding already, its appearance is only evidence."""
+    if context.looks is None:
+        return
+    looks = context.looks[: len(context.boxes)]
+    likeliest = looks["other"].astype(np.intp)
+    odd = (looks["doubt"] > 0) & ~_explained(context) & ~context.boxes_with(CONFLICT, MISPLACED, MISSED)
+    odd &= (likeliest == NONE) | among(likeliest, context.rules.known)
+    plain = (looks["doubt"] >= PLAINLY_UNLIKE) & (context.box_match == NONE)
+    is_named = likeliest != NONE
+    suggestions = Boxes(
+        likeliest,
+        np.where(is_named[:, None], context.boxes.bounds, np.nan),
+        np.where(is_named, looks["other_chance"].astype(np.float64), np.nan),
+    )
+    yield Found(UNLIKE, np.flatnonzero(odd), weak=~plain[odd], suggestions=suggestions[odd])
+
+
+@check
+def fits(context: Context) -> Iterator[Found]:
+    """Each box that `orient` fitted is a finding until somebody has kept or corrected it."""
+    asked = [box for box, each in context.fits.items() if each.untouched and not context.box_ignored[box]]
+    doubts = [context.fits[box].conversion.doubt for box in asked]
+    yield Found(FIT, np.array(asked, np.intp), doubt=np.array(doubts))
+
+
+@check
+def disputes(context: Context) -> Iterator[Found]:
+    """A dispute takes the place of whatever else would be asked about its object, so this check is last."""
+    boxes = context.boxes
+    for image, each in enumerate(context.images):
+        for dispute in each.disputes:
+            corners, found = solid(np.array(dispute.place)), context.found
+            overlap = iou(solid(boxes.bounds), corners) * (context.box_image == image) * dispute.has_label
+            overlap[[box for box, _ in context.disputes if box != NONE]] = 0
+            overlap += 1e-3 * (boxes.classes == dispute.labelled)  # Two classes may share one box.
+            if overlap.max(initial=0) >= CLUSTER_IOU:
+                box, detection = int(overlap.argmax()), NONE
+                replaced = found["box"] == box
+            else:
+                near = iou(context.detections.corners, corners) >= CLUSTER_IOU
+                near &= context.detection_image == image
+                replaced = (found["kind"] == EXTRA) & np.isin(found["detection"], np.flatnonzero(near))
+                box, (detection,) = (
+                    NONE,
+                    context.placeholders(Boxes.of([dispute.first_box]), np.array([image])),
+                )
+            context.found, context.disputes[box, detection] = found[~replaced], dispute
+            yield Found(DISPUTED, np.array([box]), np.array([detection]), suggestions=NO_SUGGESTION)
+
+
+def _faulty(context: Context) -> Mask:
+    """Per box, whether a check that needs no detector has said what is wrong with it."""
+    return context.boxes_with(EMPTY, UNKNOWN_CLASS, DUPLICATE) | context.box_ignored
+
+
+def _explained(context: Context) -> Mask:
+    """As `_faulty`, with the twins of matched duplicates: one detection can match only one of two boxes."""
+    explained, found = _faulty(context), context.found[context.found["twin"] != NONE]
+    explained[found["twin"][context.box_match[found["box"]] != NONE]] = True
+    return explained
+
+
+def _unmatched_boxes(context: Context) -> Mask:
+    return np.asarray(context.box_compared & (context.box_match == NONE) & ~_explained(context))
+
+
+def _free_detections(context: Context) -> Mask:
+    """Per detection, whether no box and no finding accounts for it."""
+    box, detection, overlap = context.pairs
+    free, taken = np.ones(len(context.detections), dtype=bool), context.found["detection"]
+    free[detection[overlap * ~context.box_ignored[box] >= context.rules.match_iou]] = False
+    free[taken[taken != NONE]] = False
+    return free
+
+
+def _join_detections_of_one_object(context: Context, free: Indices) -> None:
+    """Set `asked_with`: the most confident stands for a cluster, or for the fragments in one box."""
+    free = free[np.argsort(-context.detections.scores[free], kind="stable")]
+    extras, image = context.detections[free], context.detection_image[free]
+    by_image = np.argsort(image, kind="stable")
+    many = len(context.images) > 1
+    a, b, overlap = extras[by_image].overlapping_each_other(0, image[by_image] if many else None)
+    a, b, overlap = by_image[np.append(a, b)], by_image[np.append(b, a)], np.tile(overlap, 2)
+    same = overlap >= max(context.rules.match_iou, CLUSTER_IOU)
+    nested = _is_fragment(extras, extras, (b, a, overlap)) & ~same
+    # Several that are nearly as sure may be the objects, and the one around them a loose box.
+    is_sure = nested & (extras.scores[b] >= NEARLY_AS_SURE * extras.scores[a])
+    same |= nested & ~(is_sure & (np.bincount(a[is_sure], minlength=len(free))[a] > 1))
+    leader, follower = np.sort([a[same], b[same]], axis=0)
+    stands_for = np.full(len(free), NONE)
+    while len(leader):  # As in non-maximum suppression, one that is suppressed suppresses no other.
+        leads = ~np.isin(leader, follower)
+        stands_for[follower[leads]] = leader[leads]
+        left = (stands_for[leader] == NONE) & (stands_for[follower] == NONE)
+        leader, follower = leader[left], follower[left]
+
+    box, b, overlap = context.overlapping(extras[by_image], image[by_image], 0)
+    b = by_image[b]
+    inside = np.flatnonzero(
+        _is_fragment(extras, context.as_drawn, (b, box, overlap)) & (stands_for[b] == NONE)
+    )
+    inside = inside[_best_per(b[inside], box[inside], overlap[inside])]
+    first = np.full(len(context.boxes), len(free))
+    np.minimum.at(first, box[inside], b[inside])
+    stands_for[b[inside]] = np.where(first[box[inside]] == b[inside], NONE, first[box[inside]])
+    context.asked_with[free] = np.append(free, NONE)[stands_for]
+
+    flagged = {(at, bounds) for at, each in enumerate(context.images) for bounds in each.flagged}
+    for each in free[stands_for != NONE].tolist() if flagged else ():
+        if (context.detection_image[each], rounded(context.detections.bounds[each])) in flagged:
+            context.asked_with[each] = NONE
+
+
+def _is_fragment(parts: Boxes, wholes: Boxes, pairs: Pairs) -> Mask:
+    """Per pair of a part and a whole, whether the part lies mostly inside the whole, and has its class."""
+    first, second, overlap = pairs
+    part, whole = parts.sides.prod(axis=1)[first], wholes.sides.prod(axis=1)[second]
+    shared = overlap / (1 + overlap) * (part + whole)
+    return np.asarray((parts.classes[first] == wholes.classes[second]) & (shared >= INSIDE * part))
+
+
+def _best_per(owner: Indices, partner: Indices, overlap: Floats) -> Indices:
+    """For each distinct owner, the position of its pair with the highest overlap, then the first partner."""
+    order = np.lexsort((partner, -overlap))
+    return order[np.unique(owner[order], return_index=True)[1]]
