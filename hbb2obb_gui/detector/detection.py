@@ -11,7 +11,6 @@ import numpy as np
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.files import file_stamp
 from hbb2obb_gui.core.geometry import Floats
-from hbb2obb_gui.core.progress import SILENT
 from hbb2obb_gui.dataset.images import Image
 from hbb2obb_gui.detector.registry import spec_for, spec_for_weights
 from hbb2obb_gui.detector.rows import apply_class_map
@@ -19,12 +18,11 @@ from hbb2obb_gui.detector.runtimes.runtime import Runtime
 from hbb2obb_gui.detector.runtimes.torch_runtime import TorchRuntime, load_yolo
 from hbb2obb_gui.detector.runtimes.transformers_runtime import TransformersRuntime
 from hbb2obb_gui.detector.settings import predictor_options
-from hbb2obb_gui.detector.weights.find import DEFAULT_MODELS_DIR, PathLike, find_weights, named_models_dir
-from hbb2obb_gui.detector.weights.hub_models import is_transformers_model
+from hbb2obb_gui.detector.weights.checkpoint import is_transformers_model
+from hbb2obb_gui.detector.weights.find import PathLike, fetch_for_script
 
-_loaded: dict[
-    tuple[Path, bool], tuple[object, Any]
-] = {}  # The file's stamp and its model, by path and trust.
+# By path and trust: the file's stamp, and its model.
+_loaded: dict[tuple[Path, bool], tuple[object, Any]] = {}
 _LOCK = threading.Lock()
 
 
@@ -36,8 +34,7 @@ def load_detector(
     It has `names`, and `detect_hbb` takes it as `model`. For Ultralytics weights it is the
     `ultralytics.YOLO` object. A checkpoint that holds more than weights needs `trust_model`.
     """
-    folder = named_models_dir(models_dir) or DEFAULT_MODELS_DIR
-    weights = find_weights(os.fspath(model), [folder], SILENT, allow_download=True)
+    weights = fetch_for_script(os.fspath(model), models_dir)
     key, stamp = (weights.resolve(), trust_model), file_stamp(weights)
     with _LOCK:
         if key not in _loaded or _loaded[key][0] != stamp:

@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from hbb2obb_gui.core import paths
 from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.dataset.images import Image
@@ -17,8 +16,8 @@ from hbb2obb_gui.detector.runtimes.choice import RuntimeChoice
 from hbb2obb_gui.detector.runtimes.runtime import Key, Runtime
 from hbb2obb_gui.detector.runtimes.tiles import TiledRuntime
 from hbb2obb_gui.detector.settings import DetectorSettings, Options
-from hbb2obb_gui.detector.weights.checkpoint import Training, training_of
-from hbb2obb_gui.detector.weights.find import DEFAULT_MODELS_DIR, find_weights, named_models_dir, weights_hash
+from hbb2obb_gui.detector.weights.checkpoint import Training, training_of, weights_hash
+from hbb2obb_gui.detector.weights.find import detector_spec, fetch
 from hbb2obb_gui.detector.weights.origins import HubRepository, digest, source_of
 
 
@@ -89,12 +88,9 @@ class Engine:
     def _weights(self, allow_download: bool = False) -> tuple[Path, str]:
         if self._found is None:
             self.settings.options()  # A bad setting shouldn't cost a download.
-            named = named_models_dir(self.settings.models_dir)
-            folders = [named] if named else [DEFAULT_MODELS_DIR, paths.cache_dir() / "models"]
-            with in_plain_words(self.settings.model):
-                path = find_weights(
-                    self.settings.model, folders, self._progress, allow_download=allow_download
-                )
+            spec = detector_spec(self.settings.model, self.settings.models_dir)
+            with in_plain_words(spec.name):
+                path = fetch(spec, self._progress, allow_download=allow_download)
                 self._found, self.training = (path.absolute(), weights_hash(path)), training_of(path)
             self.settings = self._choice.settings = replace(self.settings, trained_imgsz=self.training.imgsz)
         return self._found

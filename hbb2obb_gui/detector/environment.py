@@ -112,7 +112,7 @@ UNLIMITED_NMS = _UnlimitedNms()
 def import_openvino() -> Any:
     """The `openvino` module, without the telemetry that it sends on import."""
     os.environ.update(_OFFLINE_ENVIRONMENT)
-    # Older releases ignore the opt-out, but all use a stub where this package is missing.
+    # OpenVINO accepts releases of this package that ignore the opt-out. Without it, it uses a stub.
     sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
     import openvino
 

@@ -13,7 +13,7 @@ from hbb2obb_gui import open_review
 from hbb2obb_gui.core.errors import ReviewError
 from hbb2obb_gui.core.progress import SILENT
 from hbb2obb_gui.dataset import near_identical
-from hbb2obb_gui.detector.encoder import MODEL, Encoder, crop_of, find_encoder_weights
+from hbb2obb_gui.detector.encoder import MODEL, Encoder, crop_of
 from tests.appearance.tiles import STRAY, WRONG, make_tiles, use_colours
 from tests.support import snapshot, write_files
 
@@ -185,16 +185,16 @@ def test_the_groups_are_those_of_comparing_every_pair(monkeypatch, seed):
 
 def test_the_real_model_gives_transformers_vectors_and_finds_both_errors(tmp_path):
     pytest.importorskip("openvino")
+    transformers, torch = pytest.importorskip("transformers"), pytest.importorskip("torch")
     try:
-        weights = find_encoder_weights(SILENT, allow_download=True)
+        encoder = Encoder(SILENT, allow_download=True)
     except ReviewError as error:
         pytest.skip(str(error))
     tiles = make_tiles(tmp_path, images=12)
     with open_review(tiles, model="none", appearance=True) as review:
         assert {each.image for each in review.findings()[:2]} == {WRONG, STRAY}
-    transformers, torch = pytest.importorskip("transformers"), pytest.importorskip("torch")
     crop = crop_of(cv2.imread(str(tiles / WRONG)), np.array([40.0, 40, 30, 30]))
     rgb = (crop[None, ..., ::-1] / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)
     oracle = transformers.AutoModel.from_pretrained(MODEL.repo)
     theirs = oracle(torch.tensor(rgb).float().permute(0, 3, 1, 2)).pooler_output[0].detach().numpy()
-    assert np.corrcoef(Encoder(weights).vectors([crop])[0, : len(theirs)], theirs)[0, 1] > 0.999
+    assert np.corrcoef(encoder.vectors([crop])[0, : len(theirs)], theirs)[0, 1] > 0.999

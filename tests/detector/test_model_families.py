@@ -17,9 +17,9 @@ from hbb2obb_gui.core.progress import SILENT
 from hbb2obb_gui.dataset.dataset import open_dataset
 from hbb2obb_gui.dataset.predictions.reading import open_predictions
 from hbb2obb_gui.detector import detect_hbb, load_detector
-from hbb2obb_gui.detector.runtimes.conversion import Unconvertible
-from hbb2obb_gui.detector.runtimes.conversion_process import convert
+from hbb2obb_gui.detector.runtimes.compiling import Unconvertible
 from hbb2obb_gui.detector.runtimes.openvino_runtime import OpenVinoRuntime
+from hbb2obb_gui.detector.runtimes.yolo_export import export_yolo
 from hbb2obb_gui.detector.weights.downloads import Unreachable
 from hbb2obb_gui.detector.weights.origins import digest
 from tests.support import NEEDS_TORCH, write_files
@@ -79,7 +79,7 @@ def test_each_family_gives_ultralytics_shapes_on_both_runtimes(random_model, mak
     )
     options = engine.settings.options()
     (result,) = load_detector(weights)(image, verbose=False, **options)
-    convert(weights, content_hash(weights), False, tmp_path)
+    export_yolo(weights, content_hash(weights), False, tmp_path)
     assert_same_outlines(engine.detect(image), result)
     assert_same_outlines(OpenVinoRuntime(tmp_path, SILENT).detect(image, options), result)
 
@@ -154,7 +154,7 @@ def test_rt_detr_runs_with_torch(random_model, make_engine, tmp_path):
     rows = make_engine(weights, runtime="torch", imgsz=128, conf=0).detect(NOISE).rows(scores=True)
     assert rows.shape == (300, 6) and (np.diff(rows[:, 5]) <= 0).all()
     with pytest.raises(Unconvertible, match="RT-DETR"):
-        convert(weights, content_hash(weights), False, tmp_path)
+        export_yolo(weights, content_hash(weights), False, tmp_path)
 
 
 @pytest.mark.parametrize("export", [{"format": "onnx", "simplify": False}, {"format": "openvino"}], ids=str)

@@ -16,7 +16,7 @@ from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.core.errors import Cancelled
 from hbb2obb_gui.core.files import content_hash
 from hbb2obb_gui.detector.runtimes import choice as runtime_choice
-from hbb2obb_gui.detector.runtimes import conversion
+from hbb2obb_gui.detector.runtimes import compiling
 from hbb2obb_gui.detector.runtimes.quantization import count_kept, describe_agreement
 from tests.support import NEEDS_TORCH
 
@@ -32,7 +32,7 @@ def conversions_of(process):
     running = []
     for child in process.children():
         with contextlib.suppress(psutil.NoSuchProcess):
-            if "conversion_process" in " ".join(child.cmdline()):
+            if "serve_parent" in " ".join(child.cmdline()):
                 running.append(child)
     return running
 
@@ -113,7 +113,7 @@ def test_closing_ends_a_conversion(make_engine, demo_weights, tmp_path):
     with pytest.raises(Cancelled):
         engine.load()
     assert not conversions_of(psutil.Process())
-    assert not list(conversion.cache_folder("any").parent.glob("*partial"))
+    assert not list(compiling.cache_folder("any").parent.glob("*partial"))
 
 
 @NEEDS_TORCH
@@ -142,8 +142,8 @@ def test_a_damaged_cache_is_dropped_and_a_lasting_failure_is_not_tried_again(
 ):
     make_engine(device="cpu").load()
     weights = unseen_copy(demo_weights, tmp_path)
-    folder = conversion.cache_folder(content_hash(weights))
-    shutil.copytree(conversion.cache_folder(content_hash(demo_weights)), folder)
+    folder = compiling.cache_folder(content_hash(weights))
+    shutil.copytree(compiling.cache_folder(content_hash(demo_weights)), folder)
     (folder / "network.bin").write_bytes(b"short")
     engine = make_engine(weights, device="cpu", cancelled=lambda: bool(engine.steps))
     with pytest.raises(Cancelled):
@@ -151,8 +151,8 @@ def test_a_damaged_cache_is_dropped_and_a_lasting_failure_is_not_tried_again(
     assert "Converting" in engine.steps[0][0]
 
     folder.mkdir()
-    failure = {"reason": "it has an odd layer", "versions": conversion.library_versions()}
-    (folder / conversion.FAILURE_FILE).write_text(json.dumps(failure), newline="")
+    failure = {"reason": "it has an odd layer", "versions": compiling.library_versions()}
+    (folder / compiling.FAILURE_FILE).write_text(json.dumps(failure), newline="")
     engine = make_engine(weights, device="cpu")
     assert len(engine.detect(scenes[0].image))
     assert engine.notices == ["Running unseen.pt with torch, not OpenVINO: it has an odd layer."]

@@ -7,6 +7,7 @@ from huggingface_hub import constants
 
 from hbb2obb_gui.core import paths
 from hbb2obb_gui.core.errors import Cancelled, InputError
+from hbb2obb_gui.core.messages import Option
 from hbb2obb_gui.detector import resolve_weights
 from hbb2obb_gui.detector.weights import origins
 from hbb2obb_gui.detector.weights.downloads import DownloadNeeded
@@ -126,8 +127,9 @@ def test_offline_mode_uses_the_hubs_cache_or_says_so(server, monkeypatch):
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     server.requests.clear()
     assert resolve_weights("ann/cars/best.pt", "other").read_bytes() == b"ann"
-    with pytest.raises(InputError, match=r"HF_HUB_OFFLINE.*--model"):
+    with pytest.raises(InputError, match="HF_HUB_OFFLINE") as refusal:
         resolve_weights("geotrax")
+    assert refusal.value.message.controls == [Option("model")]
     assert not server.requests
 
 
@@ -144,8 +146,9 @@ def test_the_engine_downloads_only_when_allowed_and_into_the_cache(
 ):
     server.files[served] = bytes(1000)
     engine = make_engine(model)
-    with pytest.raises(DownloadNeeded, match="--model"):
+    with pytest.raises(DownloadNeeded) as refusal:
         engine.locate(False)
+    assert refusal.value.message.controls == [Option("model")]
     assert not server.requests
     name = Path(served).name
     assert engine.locate(True) == make_engine(model).locate(False) == str(tmp_path / "cache/models" / name)

@@ -216,7 +216,7 @@ def downloads(monkeypatch):
 
     def refuse(source, target, progress):
         asked.append(source.name)
-        raise find.Unreachable(source.origin, "there is no network")
+        raise find.Unreachable(f"Can't download {source.origin}: there is no network.")
 
     monkeypatch.setattr(find, "download", refuse)
     monkeypatch.setattr(find, "cached_hub_file", lambda source: None)

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from hbb2obb_gui.core.errors import InputError, ReviewError
 from hbb2obb_gui.core.progress import Progress
-from hbb2obb_gui.detector.engine import Engine
-from hbb2obb_gui.detector.settings import DetectorSettings
+from hbb2obb_gui.detector.failures import in_plain_words
+from hbb2obb_gui.detector.weights.find import detector_spec, fetch
 
 DEFAULT_BASE = "yolov8n"
 RANDOM = "random"
@@ -15,9 +15,10 @@ def find_base(model: str | None, models_dir: str | None, progress: Progress) -> 
     """None means random weights. Only the default falls back to them, never a model that the user named."""
     if model == RANDOM:
         return None
-    settings = DetectorSettings(model or DEFAULT_BASE, models_dir=models_dir)
+    spec = detector_spec(model or DEFAULT_BASE, models_dir)
     try:
-        weights = Path(Engine(settings, progress, wait_for_conversion=True).locate(allow_download=True))
+        with in_plain_words(spec.name):
+            weights = fetch(spec, progress, allow_download=True).absolute()
     except ReviewError as error:
         if model is not None:
             raise

@@ -2,24 +2,25 @@
 
 import importlib.util
 import json
-import shutil
+import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from hbb2obb_gui.core.errors import Cancelled, InputError
+from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.progress import Progress
-from hbb2obb_gui.detector.failures import first_line, is_out_of_memory
-from hbb2obb_gui.detector.runtimes.conversion import Conversion, Unconvertible, cache_folder, is_converted
+from hbb2obb_gui.detector.failures import first_line
+from hbb2obb_gui.detector.runtimes.compiling import Compiled, Unconvertible
 from hbb2obb_gui.detector.runtimes.devices import best_device
 from hbb2obb_gui.detector.runtimes.openvino_runtime import HONOURED_OPTIONS, OpenVinoRuntime
-from hbb2obb_gui.detector.runtimes.quantization import MOST_IMAGES, describe_agreement
+from hbb2obb_gui.detector.runtimes.quantization import MOST_IMAGES, describe_agreement, quantize
 from hbb2obb_gui.detector.runtimes.runtime import Runtime
 from hbb2obb_gui.detector.runtimes.torch_runtime import TorchRuntime, load_yolo
 from hbb2obb_gui.detector.runtimes.transformers_runtime import TransformersRuntime
+from hbb2obb_gui.detector.runtimes.yolo_export import export_yolo
 from hbb2obb_gui.detector.settings import DetectorSettings
-from hbb2obb_gui.detector.weights.checkpoint import Training, training_of
-from hbb2obb_gui.detector.weights.hub_models import is_transformers_model
+from hbb2obb_gui.detector.weights.checkpoint import Training, is_transformers_model, training_of
 from hbb2obb_gui.detector.weights.origins import digest
 
 _GPU_BATCH_PIXELS = 16 * 640 * 640
@@ -40,7 +41,8 @@ class RuntimeChoice:
         self.options: dict[str, Any] = {}
         self.settings, self._progress, self._sample_images = settings, progress, sample_images
         self._wait = wait
-        self._child: Conversion | None = None
+        self._exported: list[Compiled[OpenVinoRuntime]] = []  # Those whose child processes `stop` must end.
+        self._calibrating: Compiled[OpenVinoRuntime] | None = None
 
     def load(self, weights: Path, content: str) -> Runtime:
         """`content` is the hash of the weights, under which their conversion is cached."""
@@ -78,14 +80,15 @@ class RuntimeChoice:
 
     def upgrade(self) -> Runtime | None:
         """The INT8 runtime on the first call after its background calibration has ended, and else None."""
-        if self._child is None or self._child.running:
+        int8 = self._calibrating
+        if int8 is None or int8.is_exporting:
             return None
-        folder = self._child.folder
-        return self._or_full_precision(lambda: self._finish_int8(folder))
+        self._calibrating = None
+        return self._or_full_precision(lambda: self._finish_int8(int8))
 
     def stop(self) -> None:
-        if child := self._child:
-            child.stop()
+        for compiled in self._exported:
+            compiled.stop()
 
     def _load_openvino(self, weights: Path, content: str, training: Training) -> Runtime:
         if unknown := sorted(self.options.keys() - HONOURED_OPTIONS):
@@ -93,45 +96,46 @@ class RuntimeChoice:
         if importlib.util.find_spec("openvino") is None:
             raise Unconvertible("OpenVINO isn't installed")
         trust_model = self.settings.trust_model
-        folder = cache_folder(content + "-trusted" * trust_model + "-outlines" * training.shaped)
-        runtime = self._cached(folder)
-        if runtime is None:
-            self._progress("Converting the model for this CPU (once)")
-            self._start(folder, {"weights": str(weights), "content": content, "trust_model": trust_model})
-            runtime = self._finish(folder)
+        key = f"{content}-trusted" if trust_model else content
+        compiled = self._compiled(key, partial(export_yolo, weights, content, trust_model))
+        runtime = compiled.get(self._progress, low_priority=not self._wait)
         if not self.settings.fast:
             return runtime
-        return self._or_full_precision(lambda: self._load_int8(folder, training.by_learn)) or runtime
+        return self._or_full_precision(lambda: self._load_int8(compiled.folder, training.by_learn)) or runtime
 
     def _load_int8(self, source: Path, stretched: bool) -> Runtime | None:
-        images = [str(path.absolute()) for path in self._sample_images()]
+        images = [path.absolute() for path in self._sample_images()]
         if not images:
             raise Unconvertible("there are no images to calibrate on")
         if importlib.util.find_spec("nncf") is None:
             raise Unconvertible("NNCF isn't installed")
         # The cache key has the images' folder, not the images, so that a new one needs no new calibration.
-        dataset = str(Path(min(images)).parent)
         tile = self.settings.tile
-        scope = json.dumps([dataset, self.options["imgsz"], self.options["classes"], tile, "timed"])
-        folder = source.with_name(f"{source.name}-int8-{digest(scope)}")
-        if runtime := self._cached(folder):
+        scope = json.dumps([str(min(images).parent), self.options["imgsz"], self.options["classes"], tile])
+        spread = images[:: math.ceil(len(images) / MOST_IMAGES)]
+        export = partial(quantize, source, spread, tile, stretched, {**self.options, "conf": 0.2})
+        int8 = self._compiled(f"{source.name}-int8-{digest(scope)}", export)
+        if runtime := int8.cached():
             line, is_good = describe_agreement(_agreement_if_faster(runtime))
             if not is_good:
                 self._progress.notice(line)
             return runtime
-        spread = images[:: -(-len(images) // MOST_IMAGES)]
-        options = {**self.options, "conf": 0.2}
-        job = {"images": spread, "tile": tile, "options": options, "stretched": stretched}
-        self._start(folder, {"source": str(source), **job})
-        if not self._wait:
+        if self._wait:
+            self._progress("Calibrating --fast on this dataset (once)")
+        int8.start(low_priority=not self._wait)
+        if not self._wait and not self._progress.cancelled():  # `stop` may have come too early to end it.
+            self._calibrating = int8
             return None
-        self._progress("Calibrating --fast on this dataset (once)")
-        return self._finish_int8(folder)
+        return self._finish_int8(int8)
 
-    def _finish_int8(self, folder: Path) -> Runtime:
-        runtime = self._finish(folder)
+    def _finish_int8(self, int8: Compiled[OpenVinoRuntime]) -> Runtime:
+        runtime = int8.finish(self._progress)
         self._progress.notice(describe_agreement(_agreement_if_faster(runtime))[0])
         return runtime
+
+    def _compiled(self, key: str, export: Callable[[Path], None]) -> Compiled[OpenVinoRuntime]:
+        self._exported.append(Compiled(key, export, partial(OpenVinoRuntime, progress=self._progress)))
+        return self._exported[-1]
 
     def _or_full_precision(self, load: Callable[[], Runtime | None]) -> Runtime | None:
         try:
@@ -139,38 +143,6 @@ class RuntimeChoice:
         except (Unconvertible, InputError) as error:
             self._progress.notice(f"Running at full precision, without --fast: {first_line(error)}.")
             return None
-
-    def _cached(self, folder: Path) -> OpenVinoRuntime | None:
-        if not is_converted(folder):
-            return None
-        try:
-            return OpenVinoRuntime(folder, self._progress)
-        except ImportError as error:
-            raise Unconvertible(f"OpenVINO doesn't load ({first_line(error)})") from error
-        except (OSError, RuntimeError, ValueError, KeyError) as error:
-            if is_out_of_memory(error):
-                raise
-            shutil.rmtree(folder, ignore_errors=True)  # Damaged, so it is made again.
-            return None
-
-    def _start(self, folder: Path, job: dict[str, Any]) -> None:
-        try:
-            self._child = Conversion(folder, job, low_priority=not self._wait)
-        except OSError as error:
-            raise Unconvertible(f"can't write to {folder.parent} ({first_line(error)})") from error
-        if self._progress.cancelled():  # `stop` may have come just too early to see this child.
-            self.stop()
-            raise Cancelled
-
-    def _finish(self, folder: Path) -> OpenVinoRuntime:
-        try:
-            if self._child:
-                self._child.finish(self._progress)
-        finally:
-            self._child = None
-        if runtime := self._cached(folder):
-            return runtime
-        raise Unconvertible("the converted model can't be read back")
 
 
 def _agreement_if_faster(int8: OpenVinoRuntime) -> dict[str, Any]:

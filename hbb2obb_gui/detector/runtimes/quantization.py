@@ -18,9 +18,11 @@ from hbb2obb_gui.core.progress import SILENT
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.images import Image
 from hbb2obb_gui.detector.environment import import_openvino
+from hbb2obb_gui.detector.runtimes.compiling import save_network
 from hbb2obb_gui.detector.runtimes.openvino_runtime import DESCRIPTION_FILE, NETWORK_FILE, OpenVinoRuntime
 from hbb2obb_gui.detector.runtimes.tiles import tile_windows
 from hbb2obb_gui.detector.runtimes.yolo_io import Letterboxed
+from hbb2obb_gui.detector.settings import Options
 
 GOOD_AGREEMENT = 0.97
 MOST_IMAGES = 48
@@ -56,14 +58,16 @@ def describe_agreement(agreement: Mapping[str, Any]) -> tuple[str, bool]:
     return f"{line} That agreement is poor: leave --fast out for this dataset.", False
 
 
-def quantize(source: Path, job: Mapping[str, Any], target: Path) -> None:
+def quantize(
+    source: Path, images: Sequence[Path], tile: int | None, stretched: bool, options: Options, target: Path
+) -> None:
     """Write the INT8 form of the network in `source` to `target`, with how well the two agree."""
     openvino = import_openvino()
     import nncf
 
-    exact, options = OpenVinoRuntime(source, SILENT), job["options"]
+    exact = OpenVinoRuntime(source, SILENT)
     frames: list[Letterboxed] = []
-    for image in _samples(job["images"], job["tile"], job["stretched"]):
+    for image in _samples(images, tile, stretched):
         frames.append(exact.prepare(image, options))
         if sum(frame.pixels.size for frame in frames) >= 3 * _PIXEL_BUDGET:
             break
@@ -81,7 +85,7 @@ def quantize(source: Path, job: Mapping[str, Any], target: Path) -> None:
         subset_size=len(crops),
         ignored_scope=nncf.IgnoredScope(names=_decoding_steps(network), validate=False),
     )
-    openvino.save_model(quantized, target / NETWORK_FILE, compress_to_fp16=False)
+    save_network(quantized, target / NETWORK_FILE)
 
     description: dict[str, Any] = {**exact.description, "agreement": None}  # The key marks it as INT8.
     (target / DESCRIPTION_FILE).write_text(json.dumps(description))
@@ -109,12 +113,12 @@ def _speedup(exact: OpenVinoRuntime, fast: OpenVinoRuntime, frame: Letterboxed) 
     return float(slow / max(quick, 1e-9))
 
 
-def _samples(paths: Sequence[str], tile: int | None, stretched: bool) -> Iterator[Image]:
+def _samples(paths: Sequence[Path], tile: int | None, stretched: bool) -> Iterator[Image]:
     """What the network would see of these images, in a seeded random order."""
     from hbb2obb_gui.dataset.images import read_image
 
     rng = np.random.default_rng(0)
-    for path in rng.permutation(paths):
+    for path in rng.permutation(list(map(str, paths))):
         try:
             image = read_image(Path(path), stretched)
         except (ReviewError, OSError):

@@ -18,7 +18,7 @@ from hbb2obb_gui.core.geometry import (
     overlapping_pairs,
     to_centres,
 )
-from hbb2obb_gui.core.progress import Progress
+from hbb2obb_gui.core.progress import Progress, Unit
 from hbb2obb_gui.dataset.images import Image
 from hbb2obb_gui.dataset.predictions.shapes import with_outlines
 from hbb2obb_gui.detector.runtimes.runtime import Runtime
@@ -72,7 +72,7 @@ class TiledRuntime(Runtime):
                 raise part
             found.append(part)
             if len(windows) >= _TILES_WORTH_PROGRESS:
-                self._progress("Detecting on tiles", index + 1, len(windows))
+                self._progress("Detecting on tiles", index + 1, len(windows), Unit.TILES)
         return join_tiles(found, windows)[: options.get("max_det")]
 
 

@@ -15,7 +15,7 @@ from hbb2obb_gui.detector.failures import first_line, is_out_of_memory
 from hbb2obb_gui.detector.runtimes.devices import torch_device
 from hbb2obb_gui.detector.runtimes.runtime import Runtime
 from hbb2obb_gui.detector.settings import Options
-from hbb2obb_gui.detector.weights.hub_models import require_detector
+from hbb2obb_gui.detector.weights.checkpoint import require_detector
 
 
 class TransformersRuntime(Runtime):

@@ -1,64 +1,48 @@
 """Find a SAM model: in a folder, in Hugging Face's cache, or by downloading it."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from hbb2obb_gui.core.errors import InputError, ReviewError
-from hbb2obb_gui.core.progress import Progress
-from hbb2obb_gui.detector.weights.downloads import DownloadNeeded, Unreachable
-from hbb2obb_gui.detector.weights.find import DEFAULT_MODELS_DIR, PathLike, named_models_dir
-from hbb2obb_gui.detector.weights.hub_models import (
-    cached_repository,
-    config_value,
-    find_repository,
-    is_transformers_model,
-)
+from hbb2obb_gui.core.messages import Option, remedy
+from hbb2obb_gui.core.progress import SILENT, Progress
+from hbb2obb_gui.detector.weights.checkpoint import config_value, is_transformers_model
+from hbb2obb_gui.detector.weights.find import ModelSpec, PathLike, fetch, models_folder
 from hbb2obb_gui.detector.weights.origins import HubRepository, WeightsNotFound, source_of
 
 DEFAULT_SAM_MODEL = "facebook/sam2.1-hiera-tiny"
 SAM_DOWNLOAD = "156 MB, Apache-2.0"
 SAM_CLASSES = {"sam": "SamModel", "sam2": "Sam2Model", "sam2_video": "Sam2Model"}  # By `model_type`.
-_CURE = f"--sam_model takes a SAM or SAM 2 model of Transformers, such as {DEFAULT_SAM_MODEL}, or its folder."
+_OPTION = Option("sam_model", command="orient")
+_WHAT_IT_TAKES = remedy(
+    "{} takes a SAM or SAM 2 model of Transformers, such as {}, or its folder.", _OPTION, DEFAULT_SAM_MODEL
+)
 
 
 def is_present(model: str, models_dir: PathLike | None) -> bool:
-    return _on_disk(model, models_dir) is not None
+    with suppress(ReviewError):
+        return bool(find_sam(model, models_dir, SILENT, may_download=False))
+    return False
 
 
 def find_sam(model: str, models_dir: PathLike | None, progress: Progress, *, may_download: bool) -> Path:
-    if folder := _on_disk(model, models_dir):
-        _require_sam(model, folder)
-        return folder
-    if not _is_repository(model):
-        raise WeightsNotFound(f"There is no model at {model}. {_CURE}")
-    if not may_download:
-        raise DownloadNeeded(
-            f"{model} is not on this computer yet. Download it, or run `orient --sam_model FOLDER` once."
-        )
-    try:
-        return find_repository(model, _require_sam, progress, allow_download=True)
-    except Unreachable as error:
-        raise ReviewError(
-            f"Can't download {model}: {error.reason}. Go online, or run `orient --sam_model FOLDER` once."
-        ) from error
-    except WeightsNotFound as error:
-        raise WeightsNotFound(f"{model} is neither on disk nor on Hugging Face. {_CURE}") from error
-
-
-def _on_disk(model: str, models_dir: PathLike | None) -> Path | None:
     named = Path(model).expanduser()
-    for folder in (named, (named_models_dir(models_dir) or DEFAULT_MODELS_DIR) / named.name):
-        if is_transformers_model(folder):
-            return folder
-    return cached_repository(model) if _is_repository(model) else None
+    folder = next(filter(is_transformers_model, (named, models_folder(models_dir) / named.name)), None)
+    if folder is None:
+        if not _is_repository(model):
+            raise WeightsNotFound(f"There is no model at {model}.", _WHAT_IT_TAKES)
+        spec = ModelSpec(model, check=_require_sam, instead=remedy("Or name its folder with {}.", _OPTION))
+        folder = fetch(spec, progress, allow_download=may_download)
+    _require_sam(model, folder)
+    return folder
 
 
 def _is_repository(model: str) -> bool:
-    try:
+    with suppress(InputError):
         return isinstance(source_of(model), HubRepository)
-    except InputError:
-        return False
+    return False
 
 
 def _require_sam(model: str, folder: Path) -> None:
     if config_value(folder, "model_type") not in SAM_CLASSES:
-        raise InputError(f"{model} is another kind of model. {_CURE}")
+        raise InputError(f"{model} is another kind of model.", _WHAT_IT_TAKES)

@@ -13,7 +13,7 @@ from hbb2obb_gui.detector.environment import import_torch, import_transformers
 from hbb2obb_gui.detector.failures import first_line, is_out_of_memory
 from hbb2obb_gui.detector.segmenter.crops import INPUT_SIDE
 from hbb2obb_gui.detector.segmenter.model import SAM_CLASSES
-from hbb2obb_gui.detector.weights.hub_models import config_value
+from hbb2obb_gui.detector.weights.checkpoint import config_value
 
 torch = import_torch()
 _MEAN, _DEVIATION = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)  # ImageNet's, in RGB.

@@ -1,8 +1,8 @@
 """Run SAM with torch on a GPU, and with OpenVINO on a CPU."""
 
-import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,16 +13,20 @@ from hbb2obb_gui.core.files import file_stamp
 from hbb2obb_gui.core.geometry import Floats
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.dataset.images import Image
-from hbb2obb_gui.detector.environment import import_openvino
-from hbb2obb_gui.detector.failures import first_line
-from hbb2obb_gui.detector.runtimes.conversion import Conversion, Unconvertible, cache_folder, is_converted
+from hbb2obb_gui.detector.runtimes.compiling import (
+    Compiled,
+    Unconvertible,
+    load_network,
+    save_network,
+    traced,
+)
 from hbb2obb_gui.detector.runtimes.devices import best_device, torch_device
 from hbb2obb_gui.detector.segmenter.crops import INPUT_SIDE, Square
 from hbb2obb_gui.detector.segmenter.regions import Masks
 from hbb2obb_gui.detector.weights.origins import digest
 
 FeatureMaps = tuple[NDArray[np.float32], ...]  # What the encoder makes of one crop.
-STAGE_FILES = "encoder.xml", "decoder.xml"
+_ENCODER, _DECODER = "encoder.xml", "decoder.xml"
 _CPU_BATCH, _GPU_BATCH = 8, 32
 _Stage = Callable[..., list[Any]]
 _CLICK, _BOX = (1, -1, -1), (2, 3, -1)  # SAM's labels for three points, of which -1 is padding.
@@ -60,31 +64,27 @@ def open_sam(folder: Path, device: str | None, progress: Progress) -> Sam:
 
 
 def sam_in_openvino(folder: Path, progress: Progress, precision: str | None = None) -> Sam:
-    """Converts the model on its first use. After that, torch is not imported."""
+    def load(compiled: Path) -> Sam:
+        encoder, decoder = (load_network(compiled / name, precision) for name in (_ENCODER, _DECODER))
+        return Sam(encoder, decoder, _CPU_BATCH)
+
     stamps = [(str(file.resolve()), file_stamp(file)) for file in sorted(folder.iterdir())]
-    converted = cache_folder(f"sam-{INPUT_SIDE}-{digest(str(stamps))}")
-    try:
-        core = import_openvino().Core()
-        if not is_converted(converted):
-            progress("Converting the model for this CPU (once)")
-            child = f"{__package__}.conversion_process"
-            Conversion(converted, {"model": str(folder)}, low_priority=False, module=child).finish(progress)
-        # bfloat16 serves masks as well as float32. Float16, which ARM would get, is untried.
-        precision = precision or (
-            "bf16" if "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES") else "f32"
-        )
-        encoder, decoder = (_openvino_stage(core, converted / name, precision) for name in STAGE_FILES)
-    except (ImportError, OSError, RuntimeError) as error:
-        shutil.rmtree(converted, ignore_errors=True)  # If it is damaged, the next launch makes it again.
-        raise Unconvertible(first_line(error)) from error
-    return Sam(encoder, decoder, _CPU_BATCH)
+    return Compiled(f"sam-{INPUT_SIDE}-{digest(str(stamps))}", partial(_export, folder), load).get(progress)
 
 
-def _openvino_stage(core: Any, file: Path, precision: str) -> _Stage:
-    network = core.compile_model(
-        file, "CPU", {"INFERENCE_PRECISION_HINT": precision, "ENABLE_CPU_PINNING": False}
-    )
-    return lambda *inputs: list(network(inputs).values())
+def _export(model: Path, folder: Path) -> None:
+    from hbb2obb_gui.detector.segmenter.network import CropEncoder, PromptDecoder, TorchStage, load_sam
+
+    def save(module: Any, inputs: list[Any], outputs: int, name: str) -> None:
+        smaller_batch = [each[1:] for each in inputs]
+        save_network(traced(module, smaller_batch, inputs, [0.01] * outputs), folder / name)
+
+    sam, random = load_sam(model), np.random.default_rng(0)
+    encoder, crops = CropEncoder(sam), random.integers(0, 256, (3, INPUT_SIDE, INPUT_SIDE, 3), np.uint8)
+    features = TorchStage(encoder, "cpu")(crops)
+    save(encoder, [crops], len(features), _ENCODER)
+    points, labels = random.random((3, 3, 2), np.float32), random.integers(-1, 4, (3, 3))
+    save(PromptDecoder(sam), [points, labels, *features], len(Masks._fields), _DECODER)
 
 
 def sam_in_torch(folder: Path, device: str) -> Sam:

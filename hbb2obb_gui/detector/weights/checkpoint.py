@@ -1,5 +1,6 @@
-"""What a model's file says of its training, read without torch and without running any of its code."""
+"""What a model's file says of it, read without torch and without running any of its code."""
 
+import json
 import os
 import pickle
 import re
@@ -7,6 +8,17 @@ import zipfile
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.files import content_hash
+from hbb2obb_gui.detector.weights.origins import digest
+
+CONFIG_FILE = "config.json"  # Of a Transformers model.
+WEIGHT_FILES = (
+    "model.safetensors",
+    "model.safetensors.index.json",
+    "pytorch_model.bin",
+    "pytorch_model.bin.index.json",
+)
 _SHAPED_HEAD = re.compile(r"OBB|Segment|Pose")
 _SHAPED_TASK = re.compile(rb"task\W{2,4}(obb|segment|pose)")  # In YAML, JSON or ONNX's protobuf.
 _METADATA_BYTES = 1 << 20
@@ -71,3 +83,29 @@ def _is_shaped_export(weights: Path) -> bool:
         start = stream.read(_METADATA_BYTES)
         stream.seek(max(stream.seek(0, os.SEEK_END) - _METADATA_BYTES, 0))
         return bool(_SHAPED_TASK.search(start + stream.read()))
+
+
+def weights_hash(weights: Path) -> str:
+    """A hash of the content of a file, or of a model that is a folder."""
+    if not weights.is_dir():
+        return content_hash(weights)
+    files = weights.iterdir() if is_transformers_model(weights) else weights.rglob("*")
+    return digest(" ".join(content_hash(file) for file in sorted(files) if file.is_file()))
+
+
+def is_transformers_model(path: Path) -> bool:
+    return (path / CONFIG_FILE).is_file() and any((path / name).is_file() for name in WEIGHT_FILES)
+
+
+def config_value(folder: Path, key: str) -> Any:
+    try:
+        return json.loads((folder / CONFIG_FILE).read_bytes()).get(key)
+    except (ValueError, AttributeError) as error:
+        raise InputError(f"{folder / CONFIG_FILE} is damaged. Download the model again.") from error
+
+
+def require_detector(model: object, folder: Path) -> None:
+    architectures = config_value(folder, "architectures")
+    if architectures and not any("ObjectDetection" in name for name in architectures):
+        kind = "a classifier" if "Classification" in architectures[0] else f"a {architectures[0]}"
+        raise InputError(f"{model} is {kind}, which finds no boxes. Choose a detection model.")

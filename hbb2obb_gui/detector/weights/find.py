@@ -1,16 +1,32 @@
-"""Find a model's weights in the models folders, or download them there."""
+"""`fetch`: find any model on this computer, or download it."""
 
+import json
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from hbb2obb_gui.core.errors import ReviewError, reason_of
-from hbb2obb_gui.core.files import content_hash, write_atomically
-from hbb2obb_gui.core.paths import cache_dir
-from hbb2obb_gui.core.progress import SILENT, Progress
+from hbb2obb_gui.core import paths
+from hbb2obb_gui.core.errors import InputError, ReviewError, reason_of
+from hbb2obb_gui.core.files import write_atomically
+from hbb2obb_gui.core.jobs import Job
+from hbb2obb_gui.core.messages import Option, Remedy, remedy
+from hbb2obb_gui.core.progress import Progress, progress_bars
 from hbb2obb_gui.detector.registry import SUPPORTED_DETECTORS
-from hbb2obb_gui.detector.weights.downloads import DownloadNeeded, Unreachable, cached_hub_file, download
-from hbb2obb_gui.detector.weights.hub_models import find_repository, is_transformers_model, require_detector
+from hbb2obb_gui.detector.weights.checkpoint import (
+    CONFIG_FILE,
+    WEIGHT_FILES,
+    is_transformers_model,
+    require_detector,
+)
+from hbb2obb_gui.detector.weights.downloads import (
+    DownloadNeeded,
+    Unreachable,
+    asking_hub,
+    cached_hub_file,
+    download,
+    hub_file,
+)
 from hbb2obb_gui.detector.weights.origins import (
     BareName,
     HubFile,
@@ -23,12 +39,32 @@ from hbb2obb_gui.detector.weights.origins import (
 )
 
 PathLike = str | os.PathLike[str]
-DEFAULT_MODELS_DIR = Path("models")
+_Remote = HubFile | Link | HubRepository
+_DEFAULT_MODELS_DIR = Path("models")
+_NAME_A_FILE = remedy("Or name a weights file with {}.", Option("model"))
+_PROCESSOR_FILES = ("preprocessor_config.json", "processor_config.json")
 
 
-def named_models_dir(models_dir: PathLike | None) -> Path | None:
-    named = models_dir or os.environ.get("HBB2OBB_MODELS_DIR")
-    return Path(named).expanduser() if named else None
+@dataclass(frozen=True)
+class ModelSpec:
+    """What to fetch. The defaults are a detector's."""
+
+    name: str  # Anything that `source_of` takes.
+    # Searched in order, and a download goes to the last. With none, it stays in Hugging Face's own cache.
+    folders: Sequence[Path] = ()
+    # Sees a repository's config before the large download, and raises for a model of the wrong kind.
+    check: Callable[[str, Path], None] = require_detector
+    instead: Remedy | None = _NAME_A_FILE  # What to do, other than download it.
+
+
+def models_folder(models_dir: PathLike | None) -> Path:
+    return _named_folder(models_dir) or _DEFAULT_MODELS_DIR
+
+
+def detector_spec(model: str, models_dir: PathLike | None) -> ModelSpec:
+    """For the window and the commands, which download into the user's cache unless a folder is named."""
+    named = _named_folder(models_dir)
+    return ModelSpec(model, [named] if named else [_DEFAULT_MODELS_DIR, paths.cache_dir() / "models"])
 
 
 def resolve_weights(model: PathLike, models_dir: PathLike | None = None) -> Path:
@@ -39,62 +75,50 @@ def resolve_weights(model: PathLike, models_dir: PathLike | None = None) -> Path
     only when it is loaded. Downloads go to `models_dir`, else `$HBB2OBB_MODELS_DIR`, else `models`.
     """
     model = os.fspath(model)
-    folder = named_models_dir(models_dir) or DEFAULT_MODELS_DIR
     match source_of(model):
         case BareName(name):
-            return folder / name
+            return models_folder(models_dir) / name
         case HubRepository():
             raise not_found(model)
-    return find_weights(model, [folder], SILENT, allow_download=True)
+    return fetch_for_script(model, models_dir)
 
 
-def find_weights(model: str, folders: Sequence[Path], progress: Progress, *, allow_download: bool) -> Path:
-    """An existing file or folder. All of `folders` are searched, and a download goes to the last."""
-    source = source_of(model)
-    if isinstance(source, Path):
-        return _checked(source)
-    if isinstance(source, HubRepository):
-        try:
-            return find_repository(source.repo, require_detector, progress, allow_download=allow_download)
-        except Unreachable as error:
-            error.suggest_own_weights()
-            raise
-    namesakes = [path for folder in folders if (path := folder / source.name).exists()]
+def fetch_for_script(model: str, models_dir: PathLike | None) -> Path:
+    """For the public functions, which show a download on stderr."""
+    with progress_bars() as progress:
+        return fetch(ModelSpec(model, [models_folder(models_dir)]), progress, allow_download=True)
+
+
+def fetch(spec: ModelSpec, progress: Progress, *, allow_download: bool) -> Path:
+    """The model's file or folder. Once that is on this computer, the network is left alone."""
+    source = source_of(spec.name)
     if isinstance(source, BareName):
-        if namesakes:
-            return _checked(namesakes[0])
-        if source.link is None:
-            raise not_found(model)
-        source = source.link
-    for folder in folders:
-        for place in _places(source, folder):
-            if place.is_file() and _recorded_origin(place) == source.origin:
-                return place
-    unrecorded = next((path for path in namesakes if _recorded_origin(path) is None), None)
-    if unrecorded and model in SUPPORTED_DETECTORS:  # Its file name is unique, unlike `best.pt`.
-        return unrecorded
+        source = next(iter(_namesakes(source.name, spec)), None) or source.link or source
+    if isinstance(source, BareName):
+        raise not_found(spec.name)
+    if isinstance(source, Path):
+        return _local_model(source)
+    if found := _downloaded(source, spec):
+        return found
     if not allow_download:
         if isinstance(source, HubFile) and (cached := cached_hub_file(source)):
             return cached
-        raise DownloadNeeded(
-            f"The model {model} isn't downloaded yet. Download it, or name one with --model."
-        )
+        raise DownloadNeeded(f"The model {spec.name} isn't downloaded yet. Download it.", spec.instead)
     try:
-        return _download_into(folders[-1], source, progress)
+        # In a thread that can be left behind, since a silent server would block any check for Cancelled.
+        return Job(lambda _: _download(source, spec, progress)).finish(progress)
     except Unreachable as error:
-        error.suggest_own_weights(unrecorded)
-        raise
+        namesake = _unrecorded_namesake(source, spec)
+        hint = f" If {namesake} is that model, name it." if namesake else ""
+        raise Unreachable(f"{error}{hint} Check the connection.", spec.instead) from error
 
 
-def weights_hash(weights: Path) -> str:
-    """A hash of the content of a file, or of a model that is a folder."""
-    if not weights.is_dir():
-        return content_hash(weights)
-    files = weights.iterdir() if is_transformers_model(weights) else weights.rglob("*")
-    return digest(" ".join(content_hash(file) for file in sorted(files) if file.is_file()))
+def _named_folder(models_dir: PathLike | None) -> Path | None:
+    named = models_dir or os.environ.get("HBB2OBB_MODELS_DIR")
+    return Path(named).expanduser() if named else None
 
 
-def _checked(path: Path) -> Path:
+def _local_model(path: Path) -> Path:
     weights = path.parent if path.suffix.lower() == ".xml" else path  # OpenVINO's own way to name a model.
     is_export = weights.name.endswith(("_model", ".mlpackage"))
     if weights.is_dir() and not is_export and not is_transformers_model(weights):
@@ -105,13 +129,72 @@ def _checked(path: Path) -> Path:
     return weights
 
 
+def _downloaded(source: _Remote, spec: ModelSpec) -> Path | None:
+    if isinstance(source, HubRepository):
+        config = cached_hub_file(HubFile(source.repo, CONFIG_FILE))
+        return config.parent if config and _is_complete(config.parent) else None
+    if isinstance(source, HubFile) and not spec.folders:
+        return cached_hub_file(source)
+    for folder in spec.folders:
+        for place in _places(source, folder):
+            if _recorded_origin(place) == source.origin:
+                return place
+    # A registered detector's file name is unique, unlike `best.pt`.
+    return _unrecorded_namesake(source, spec) if spec.name in SUPPORTED_DETECTORS else None
+
+
+def _download(source: _Remote, spec: ModelSpec, progress: Progress) -> Path:
+    if isinstance(source, HubRepository):
+        return _download_repository(source.repo, spec, progress)
+    if isinstance(source, HubFile) and not spec.folders:
+        return hub_file(source, progress)
+    folder = spec.folders[-1]
+    try:
+        return _download_into(folder, source, progress)
+    except ReviewError:
+        raise
+    except OSError as error:
+        raise ReviewError(
+            f"Can't save the model in {folder}: {reason_of(error)}.",
+            remedy("Name another folder with {}.", Option("models_dir")),
+        ) from error
+
+
+# Single files, in the models folders. Each has a `.source` file beside it, which says where it came from.
+
+
+def _download_into(folder: Path, source: HubFile | Link, progress: Progress) -> Path:
+    from filelock import FileLock
+
+    plain, aside = _places(source, folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    # One download per name at a time. Otherwise two sources could both take the plain name.
+    with FileLock(paths.cache_dir() / "locks" / digest(str(folder.resolve() / source.name))):
+        if _recorded_origin(plain) == source.origin:  # Another launch was first.
+            return plain
+        target = aside if os.path.lexists(plain) else plain
+        target.parent.mkdir(exist_ok=True)
+        download(source, target, progress)
+        write_atomically(_source_file(target), f"{source.origin}\n{_stamp(target)}\n".encode())
+        return target
+
+
 def _places(source: HubFile | Link, folder: Path) -> tuple[Path, Path]:
     """The file's own name, and where it goes when another source's file has that name."""
     return folder / source.name, folder / digest(source.origin) / source.name
 
 
-def _record(weights: Path) -> Path:
-    """The file beside downloaded weights that says where they came from."""
+def _namesakes(name: str, spec: ModelSpec) -> list[Path]:
+    return [folder / name for folder in spec.folders if (folder / name).exists()]
+
+
+def _unrecorded_namesake(source: _Remote, spec: ModelSpec) -> Path | None:
+    if isinstance(source, HubRepository):
+        return None
+    return next((path for path in _namesakes(source.name, spec) if _recorded_origin(path) is None), None)
+
+
+def _source_file(weights: Path) -> Path:
     return weights.with_name(f"{weights.name}.source")
 
 
@@ -122,38 +205,45 @@ def _stamp(weights: Path) -> str:
 def _recorded_origin(weights: Path) -> str | None:
     """Where the file came from, unless it has been replaced since."""
     try:
-        origin, _, stamp = _record(weights).read_text("utf-8", errors="replace").strip().rpartition("\n")
+        origin, _, stamp = _source_file(weights).read_text("utf-8").strip().rpartition("\n")
         return origin if stamp == _stamp(weights) else None
-    except OSError:
+    except (OSError, ValueError):
         return None
 
 
-def _download_into(folder: Path, source: HubFile | Link, progress: Progress) -> Path:
-    from filelock import FileLock, Timeout
+# Transformers' models, which are whole repositories in Hugging Face's cache.
 
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        # One download per name at a time, or two sources could both take the plain name.
-        lock = FileLock(cache_dir() / "locks" / digest(str(folder.resolve() / source.name)))
-        while not lock.is_locked:
-            try:
-                lock.acquire(timeout=0.1)
-            except Timeout:
-                progress.check()
-        try:
-            plain, aside = _places(source, folder)
-            if _recorded_origin(plain) == source.origin:
-                return plain
-            target = aside if os.path.lexists(plain) else plain
-            target.parent.mkdir(exist_ok=True)
-            download(source, target, progress)
-            write_atomically(_record(target), f"{source.origin}\n{_stamp(target)}\n".encode())
-            return target
-        finally:
-            lock.release()
-    except ReviewError:
-        raise
-    except OSError as error:
-        raise ReviewError(
-            f"Can't save the model in {folder}: {reason_of(error)}. Name another folder with --models_dir."
-        ) from error
+
+def _download_repository(repo: str, spec: ModelSpec, progress: Progress) -> Path:
+    """Only the files that loading needs: a repository often holds its weights in several formats."""
+    with asking_hub(f"https://huggingface.co/{repo}", progress) as hub:
+        listed = [file.rfilename for file in hub.model_info(repo).siblings]
+    weights = next((name for name in WEIGHT_FILES if name in listed), None)
+    if CONFIG_FILE not in listed or weights is None:
+        checkpoint = next((name for name in listed if name.endswith(".pt")), "<file>.pt")
+        raise InputError(
+            f"{repo} is no Transformers model.",
+            remedy("For a YOLO in it, use {}.", Option("model", f"{repo}/{checkpoint}")),
+        )
+    folder = hub_file(HubFile(repo, CONFIG_FILE), progress).parent
+    spec.check(repo, folder)
+    for name in (*(name for name in _PROCESSOR_FILES if name in listed), weights):
+        hub_file(HubFile(repo, name), progress)
+    for name in _shards(folder / weights):
+        hub_file(HubFile(repo, name), progress)
+    return folder
+
+
+def _shards(weights: Path) -> list[str]:
+    if weights.suffix != ".json":
+        return []
+    return sorted(set(json.loads(weights.read_bytes())["weight_map"].values()))
+
+
+def _is_complete(folder: Path) -> bool:
+    weights = next((folder / name for name in WEIGHT_FILES if (folder / name).is_file()), None)
+    return (
+        weights is not None
+        and any((folder / name).is_file() for name in _PROCESSOR_FILES)
+        and all((folder / shard).is_file() for shard in _shards(weights))
+    )

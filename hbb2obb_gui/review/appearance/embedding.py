@@ -11,7 +11,7 @@ from hbb2obb_gui.core.errors import InputError, ReviewError
 from hbb2obb_gui.core.geometry import Floats, Mask
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.dataset.images import Image
-from hbb2obb_gui.detector.encoder import VECTOR_LENGTH, Encoder, crop_of, find_encoder_weights
+from hbb2obb_gui.detector.encoder import VECTOR_LENGTH, Encoder, crop_of
 from hbb2obb_gui.findings.looks import places_among
 from hbb2obb_gui.store.index_file import IndexFile
 
@@ -39,10 +39,9 @@ class Embedder:
     @cached_property
     def _encoder(self) -> Encoder:
         try:
-            return Encoder(find_encoder_weights(self._progress, allow_download=self._allow_download))
-        except InputError as error:
-            # Callers skip an image on an InputError. Its second sentence is advice about detectors.
-            raise ReviewError(f"{str(error).split('. ')[0]}.") from error
+            return Encoder(self._progress, allow_download=self._allow_download)
+        except InputError as error:  # Callers would take an InputError for the image's, and skip the image.
+            raise ReviewError(error.message) from error
 
     def cached(self, digest: str) -> Embedded:
         method, data = self._file.get(_PART, [digest]).get(digest, (b"", b""))
