@@ -9,7 +9,8 @@ from hbb2obb_gui.review.audit_sample import left_out_images
 from hbb2obb_gui.review.document import boxes_hash
 from hbb2obb_gui.review.label_sets import LAST_OPENED, label_set_of_key
 from hbb2obb_gui.review.session import Session
-from hbb2obb_gui.store.changes import COLLECTED, IMAGE, LEFT_OUT, OperationKind
+from hbb2obb_gui.store.changes import OperationKind
+from hbb2obb_gui.store.records import CheckMark, LeftOut, Topic
 from hbb2obb_gui.store.journal import Journal
 
 
@@ -18,11 +19,11 @@ def as_reviewed(session: Session) -> Dataset:
     journal, dataset, no_boxes = session.store.journal, copy.copy(session.dataset), boxes_hash(NO_BOXES)
     dataset.left_out = frozenset(left_out_images(session.store))
     if session.uprights:  # Unless it has been left out or taken in again among the fits themselves.
-        upright = {image for image, _ in session.uprights.journal.standing(LEFT_OUT)}
-        dataset.left_out |= upright.difference(journal.mentioning(LEFT_OUT))
-    marks = dict(journal.standing(IMAGE))
-    dataset.checked_empty = frozenset(image for image, mark in marks.items() if mark.note == no_boxes)
-    dataset.decided_images = sum(bool(journal.decisions(image)) for image in journal.images())
+        upright = {image for image, _ in session.uprights.journal.standing(LeftOut)}
+        dataset.left_out |= upright.difference(journal.images_with(Topic.LEFT_OUT))
+    marks = dict(journal.standing(CheckMark))
+    dataset.checked_empty = frozenset(image for image, mark in marks.items() if mark.boxes_hash == no_boxes)
+    dataset.decided_images = sum(bool(journal.records(image)) for image in journal.images())
     return dataset
 
 
@@ -57,9 +58,8 @@ def reviewed_image(journal: Journal) -> str | None:
     by_hand = dict[str, None]()
     for entry in journal.entries():
         for change in entry.operation.changes:
-            is_collected = any(each.subject == COLLECTED for each in change.added)
-            if entry.operation.kind is not OperationKind.BATCH or is_collected:
-                if journal.decisions(change.image):  # Not if it was undone or restored.
+            if entry.operation.kind is not OperationKind.BATCH:
+                if journal.records(change.image):  # Not if it was undone or restored.
                     return change.image
                 by_hand[change.image] = None
             lines[change.image].update(edit.new for edit in change.edits)

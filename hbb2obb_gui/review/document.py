@@ -15,7 +15,8 @@ from hbb2obb_gui.dataset.labels.diff import LineEdit, match_objects
 from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.dataset.labels.merge import Clash, merge_edits
 from hbb2obb_gui.dataset.labels.objects import LabelObject
-from hbb2obb_gui.store.changes import IMAGE, Change, Decision, decisions_after
+from hbb2obb_gui.store.changes import Change, records_after
+from hbb2obb_gui.store.records import AnyRecord, CheckMark, Decision, Record, of_type
 
 
 class StaleChange(InputError):
@@ -39,7 +40,7 @@ class Document:
     labels: Labels
     saved: bytes | None  # The file as it was last read or written; None where there was none.
     exists: bool
-    decisions: tuple[Decision, ...] = ()
+    records: tuple[Record, ...] = ()
     pending: tuple[LineEdit, ...] = ()  # The edits since `saved`.
     unsaved: bool = False  # The store lists the image as having such edits.
     locked: str | None = None  # Why nothing can be changed here.
@@ -62,15 +63,18 @@ class Document:
         """Not if it has shapes that aren't read, since their objects would all seem unlabelled."""
         return self.readable and not self.labels.unread_shapes
 
+    @cached_property
+    def decisions(self) -> tuple[Decision, ...]:
+        return of_type(self.records, Decision)
+
     @property
     def checked(self) -> bool:
         """Whether it was marked as checked with its present boxes. A mark of store format 1 always holds."""
-        marks = [decision.note for decision in self.decisions if decision.subject == IMAGE]
-        return bool(marks) and marks[-1] in ("", boxes_hash(self.boxes))
+        mark = self.latest(CheckMark)
+        return mark is not None and mark.boxes_hash in ("", boxes_hash(self.boxes))
 
-    def mark(self, subject: str) -> Decision | None:
-        """The latest decision of a subject that is about the whole image."""
-        return next((each for each in reversed(self.decisions) if each.subject == subject), None)
+    def latest(self, record_type: type[AnyRecord]) -> AnyRecord | None:
+        return next((each for each in reversed(self.records) if isinstance(each, record_type)), None)
 
     def line_of(self, box: int) -> tuple[int, str]:
         position = int(self.labels.box_lines[box])
@@ -84,9 +88,9 @@ class Document:
 
         A change that was made for other lines is merged with them, and may raise BothChanged.
         """
-        decisions = decisions_after(self.decisions, change)
+        records = records_after(self.records, change)
         if not change.touches_labels:
-            return replace(self, decisions=decisions), change
+            return replace(self, records=records), change
         if self.locked:
             raise ReviewError(self.locked)
         if change.base is None:
@@ -105,7 +109,7 @@ class Document:
             self,
             labels=labels,
             exists=exists,
-            decisions=decisions,
+            records=records,
             pending=self.pending + change.edits,
             unsaved=True,
         )

@@ -3,10 +3,11 @@
 Accept never deletes a box, and reject never changes one.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
+from msgspec import structs
 
 from hbb2obb_gui.core.boxes import Bounds, Box, Boxes, Form, Outline, rounded
 from hbb2obb_gui.core.errors import InputError, ReviewError
@@ -17,19 +18,9 @@ from hbb2obb_gui.dataset.labels.objects import CLASS, SHAPE, LabelObject, Role, 
 from hbb2obb_gui.findings.compare import NONE, Kind
 from hbb2obb_gui.findings.disputes import Version
 from hbb2obb_gui.review.document import boxes_hash
-from hbb2obb_gui.review.image_review import ImageReview, points_note
-from hbb2obb_gui.review.stored_disputes import versions_among
-from hbb2obb_gui.store.changes import (
-    AUDITED,
-    COVERED,
-    EDITED_BOX,
-    IMAGE,
-    SAMPLED,
-    WHOLE_IMAGE,
-    Change,
-    Decision,
-    Verdict,
-)
+from hbb2obb_gui.review.image_review import ImageReview
+from hbb2obb_gui.store.changes import Change
+from hbb2obb_gui.store.records import Answer, AuditDraw, Audited, CheckMark, Decision, OpenDispute, Record, Verdict, of_type
 
 _SIMILAR_SIDES = 1.25  # Up to this ratio, a box that can't be resized is still mended by moving it.
 
@@ -49,8 +40,9 @@ class Draft:
         self._lines: dict[int, str | None] = {}  # By box: its new line, or None once deleted.
         self._new_lines: list[str] = []
         self._boxes_so_far = self._found.boxes  # The boxes, with the extras that this draft has accepted.
-        self._added: list[Decision] = []
-        self._removed: list[Decision] = []
+        self._added: list[Record] = []
+        self._removed: list[Record] = []
+        self._decided: dict[int, int] = {}  # By finding: where its decision is in `_added`.
         self._checks = self._rejects = False
         # By finding: the verdict, and whether the label proved wrong.
         self.answers: dict[int, tuple[Verdict, bool]] = {}
@@ -65,16 +57,17 @@ class Draft:
             added = self._add_proposal(subject if class_id is None else subject._replace(class_id=class_id))
             if added is None:
                 self.covered.add(finding)
-                return self._added.append(_about(self._found.subjects.at(finding), COVERED, Verdict.ACCEPT))
+                return self._decide(finding, Verdict.COVERED)
             self._decide(finding, Verdict.ACCEPT, class_id=added.class_id, moved_to=rounded(added.bounds))
             self._cover_the_rest_of(int(self._found.detection[finding]), added)
         else:
             if kind in (Kind.CONFLICT, Kind.UNLIKE) and proposal.class_id != NONE:
                 subject = self._rewrite(box, class_id=proposal.class_id)
                 if kind is Kind.UNLIKE:  # Or a detection of the old class would ask to change it back.
-                    self._added.append(_about(subject, EDITED_BOX, Verdict.EDIT))
+                    self._added.append(_about(subject, None, Verdict.EDIT))
             elif kind is Kind.MISPLACED:
                 subject = self._move_onto(box, proposal)
+            self._decided[finding] = len(self._added)
             self._added.append(_about(subject, kind.key, Verdict.ACCEPT))
         self.answers[finding] = Verdict.ACCEPT, proposal.class_id != NONE
 
@@ -89,7 +82,7 @@ class Draft:
             else:
                 self._lines[box] = line
             wanted = self._box_of(line)
-            self._added.append(_about(wanted, EDITED_BOX, Verdict.EDIT))
+            self._added.append(_about(wanted, None, Verdict.EDIT))
         elif version and box != NONE:
             self.delete(box)
         elif box == NONE:  # Or the detector would offer it again.
@@ -114,7 +107,7 @@ class Draft:
         extra = self.review.subjects.at(finding)
         moved = extra.turned_to(outline) if outline else extra.placed(bounds)
         if self._is_visible(bounds):
-            self._decide(finding, Verdict.ADJUST, note=points_note(moved), moved_to=rounded(moved.bounds))
+            self._decide(finding, Verdict.ADJUST, points=_own_points(moved), moved_to=rounded(moved.bounds))
 
     def draw(self, box: Box) -> None:
         if self._is_visible(box.bounds):
@@ -147,20 +140,21 @@ class Draft:
 
     def mark_checked(self, checked: bool, findings: Iterable[int] = ()) -> None:
         """The mark covers the boxes as they are and these findings, and nothing that comes later."""
-        marks = (each for each in self._document.decisions if each.verdict is Verdict.CHECKED)
-        self._removed += [each for each in marks if each.subject == IMAGE or not checked]
-        if checked:
-            self._added.append(
-                Decision(IMAGE, Verdict.CHECKED, WHOLE_IMAGE, NONE, boxes_hash(self._document.boxes))
-            )
+        self._removed += of_type(self._document.records, CheckMark)
+        if not checked:
+            self._removed += of_type(self._document.records, Audited)
+            self._removed += [each for each in self._document.decisions if each.verdict is Verdict.CHECKED]
+        else:
+            self._added.append(CheckMark(boxes_hash(self._document.boxes)))
             for finding in findings:
                 if finding not in self._found.disputes:
                     self._decide(finding, Verdict.CHECKED)
-            if self._document.mark(SAMPLED) and not (self._document.mark(AUDITED) or self._found.disputes):
-                self._added.append(Decision(AUDITED, Verdict.CHECKED, WHOLE_IMAGE, NONE))
+            if self._document.latest(AuditDraw) and not (self._document.latest(Audited) or self._found.disputes):
+                self._added.append(Audited())
             self._checks = True
 
-    def change(self) -> Change:
+    def change(self, answers: Mapping[int, Answer] = {}) -> Change:
+        """`answers` are put on record with the decisions on those findings."""
         edits = []
         for box in sorted(self._lines, reverse=True):  # From the end, so that positions hold.
             position, old = self._document.line_of(box)
@@ -170,12 +164,20 @@ class Draft:
         edits += [LineEdit(end + offset, None, line) for offset, line in enumerate(self._new_lines)]
         empty_on_purpose = not self._document.exists and (self._checks or self._rejects_all_that_was_open())
         exists = True if empty_on_purpose else None
-        added = (*self._added, *self._orphaned_detections())
-        settled = (each for finding, each in self._found.disputes.items() if finding in self.answers)
-        versions = (each for dispute in settled for each in versions_among(self._document.decisions, dispute))
-        removed = (*self._removed, *versions)
+        added = [*self._added, *self._orphaned_detections()]
+        for finding, answer in answers.items():
+            verdict, at = self.answers[finding][0], self._decided.get(finding)
+            if at is None or verdict in (Verdict.EDIT, Verdict.DELETE):
+                kind = self.review.kind_of(finding).key
+                added.append(Decision(kind, verdict, answer.box, answer.class_id, answer=answer))
+            else:
+                added[at] = structs.replace(added[at], answer=answer)
+        disputes = self._found.disputes
+        settled = {(each.key, each.place) for finding, each in disputes.items() if finding in self.answers}
+        ended = (each for each in of_type(self._document.records, OpenDispute) if (each.key, each.box) in settled)
+        removed = (*self._removed, *ended)
         return Change(
-            self.review.image, tuple(edits), added, removed, exists, self._labels.units, self._labels.lines
+            self.review.image, tuple(edits), tuple(added), removed, exists, self._labels.units, self._labels.lines
         )
 
     def _line_of_version(self, finding: int, version: Version) -> str:
@@ -209,7 +211,7 @@ class Draft:
         """Whether the draft's rejections leave no finding open. One rejection may answer several."""
         if not self._rejects:
             return False
-        document = replace(self._document, decisions=(*self._document.decisions, *self._added))
+        document = replace(self._document, records=(*self._document.records, *self._added))
         after = replace(self.review, document=document)
         return not ((after.undecided | after.flagged) & ~self._found.weak).any()
 
@@ -225,7 +227,7 @@ class Draft:
         rest = self._found.detections[self._found.asked_with == detection]
         overlap = rest.iou(Boxes.of([added] * len(rest)))
         for each in np.flatnonzero((overlap > 0) & (overlap < self._match_iou)).tolist():
-            self._added.append(_about(rest.at(each), COVERED, Verdict.ACCEPT))
+            self._added.append(_about(rest.at(each), Kind.EXTRA.key, Verdict.COVERED))
 
     def _add_proposal(self, proposal: Box) -> Box | None:
         """Gives the box as it is written. None if it is off the image, or its object has a box already."""
@@ -256,7 +258,7 @@ class Draft:
     def _append(self, box: Box) -> Box:
         self._new_lines.append(self._labels.new_line(box, self._document.size))
         written = self._box_of(self._new_lines[-1])
-        self._added.append(_about(written, EDITED_BOX, Verdict.EDIT))
+        self._added.append(_about(written, None, Verdict.EDIT))
         return written
 
     def _rewrite(
@@ -273,8 +275,8 @@ class Draft:
 
     def _edited(self, box: int, written: Box) -> None:
         before = rounded(self._found.boxes.bounds[box])
-        self._removed += [d for d in self._document.decisions if d.subject == EDITED_BOX and d.box == before]
-        self._added.append(_about(written, EDITED_BOX, Verdict.EDIT))
+        self._removed += [d for d in self._document.decisions if d.kind is None and d.box == before]
+        self._added.append(_about(written, None, Verdict.EDIT))
         self._answer_for(box, Verdict.EDIT, self._lines[box] != self._document.line_of(box)[1])
 
     def _answer_for(self, box: int, verdict: Verdict, was_wrong: bool) -> None:
@@ -292,10 +294,12 @@ class Draft:
         class_id: int | None = None,
         note: str = "",
         moved_to: Bounds | None = None,
+        points: tuple[tuple[float, float], ...] = (),
     ) -> None:
-        decision = _about(self._found.subjects.at(finding), self.review.kind_of(finding).key, verdict)
-        class_id = decision.class_id if class_id is None else class_id
-        self._added.append(decision._replace(class_id=class_id, note=note, moved_to=moved_to))
+        subject, kind = self._found.subjects.at(finding), self.review.kind_of(finding).key
+        class_id = subject.class_id if class_id is None else class_id
+        self._decided[finding] = len(self._added)
+        self._added.append(Decision(kind, verdict, rounded(subject.bounds), class_id, note, moved_to, points))
 
     def _box_of(self, line: str) -> Box:
         box = self._labels.object_of(line, self._document.size).box
@@ -323,5 +327,11 @@ def can_accept(review: ImageReview, finding: int) -> bool:
     return True
 
 
-def _about(box: Box, subject: str, verdict: Verdict) -> Decision:
-    return Decision(subject, verdict, rounded(box.bounds), box.class_id)
+def _about(box: Box, kind: str | None, verdict: Verdict) -> Decision:
+    return Decision(kind, verdict, rounded(box.bounds), box.class_id)
+
+
+def _own_points(box: Box) -> tuple[tuple[float, float], ...]:
+    """A polygon needs none on record: it moves with its bounds."""
+    points = box.outline.points if box.outline and box.form is not Form.POLYGON else ()
+    return tuple((round(float(x), 3), round(float(y), 3)) for x, y in points)

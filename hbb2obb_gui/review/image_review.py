@@ -14,13 +14,12 @@ from hbb2obb_gui.dataset.labels.diff import SAME_OBJECT
 from hbb2obb_gui.findings.compare import NONE, Comparison, Kind
 from hbb2obb_gui.review.detections import Detected
 from hbb2obb_gui.review.document import Document
-from hbb2obb_gui.store.changes import ANSWER, COVERED, EDITED_BOX, IMAGE, WHOLE_IMAGE, Decision, Verdict
+from hbb2obb_gui.store.records import WHOLE_IMAGE, CheckMark, Decision, Record, Verdict, of_type, standing_answers
 
 SAME_FINDING_IOU = 0.7
 # Editing a box answers these. The others, such as a box outside the image, stay until they are mended.
 SETTLED_BY_EDIT = (Kind.CONFLICT, Kind.MISPLACED, Kind.DUPLICATE, Kind.MISSED, Kind.UNLIKE, Kind.FIT)
-_KINDS = {kind.key: kind for kind in Kind}
-_BOX_SUBJECTS = {EDITED_BOX, *_KINDS}
+_KINDS: dict[str | None, Kind] = {kind.key: kind for kind in Kind}
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,11 +41,9 @@ class ImageReview:
             if decision.verdict is not Verdict.ADJUST:
                 applying[finding] = decision
         # A mark of store format 1 doesn't say which findings it was for.
-        checked = next(
-            (each for each in self.document.decisions if each.subject == IMAGE and not each.note), None
-        )
-        if checked is None:
+        if all(each.boxes_hash for each in of_type(self.document.records, CheckMark)):
             return applying
+        checked = Decision(None, Verdict.CHECKED, WHOLE_IMAGE, NONE)
         disputes = self.comparison.disputes
         return [each if at in disputes else each or checked for at, each in enumerate(applying)]
 
@@ -64,7 +61,7 @@ class ImageReview:
         """The findings that aren't listed, being covered by an accept or decided on the upright boxes."""
         inherited = set(self.inherited)
         decided = ((at, each) for at, each in enumerate(self.decisions) if each)
-        hidden = [at for at, each in decided if each.subject == COVERED or (inherited and each in inherited)]
+        hidden = [at for at, each in decided if each.verdict is Verdict.COVERED or (inherited and each in inherited)]
         return np.array(hidden, np.intp)
 
     @cached_property
@@ -98,7 +95,7 @@ class ImageReview:
     def fixed(self) -> list[Decision]:
         """The answers whose finding has vanished, because they changed the label."""
         fixes = {  # Two annotators may have made the same one.
-            (each.answer.kind, each.box): each
+            (each.kind, each.box): each
             for each in self._answers[1]
             if each.answer and each.answer.was_error
         }
@@ -125,7 +122,7 @@ class ImageReview:
 
     def decisions_on(self, bounds: Floats) -> list[Decision]:
         """What people have said of the object there, oldest first."""
-        said = [each for each in self.document.decisions if each.subject in _BOX_SUBJECTS]
+        said = [each for each in self.document.decisions if each.verdict is not Verdict.COVERED and not each.is_answer_by_edit]
         overlap = iou(solid(np.reshape([each.box for each in said], (-1, 4))), solid(bounds))
         return list(compress(said, overlap >= SAME_FINDING_IOU))
 
@@ -147,7 +144,7 @@ class ImageReview:
     @cached_property
     def _pairs(self) -> list[tuple[int, Decision]]:
         """Each finding with its latest answer and its latest move, oldest decision first."""
-        decisions = [each for each in (*self.inherited, *self.document.decisions) if not each.answer]
+        decisions = [each for each in (*self.inherited, *self.document.decisions) if not each.is_answer_by_edit]
         if not decisions or not len(self.comparison):
             return []
         findings, at = _overlapping(self.comparison.subjects, np.array([each.box for each in decisions]))
@@ -163,12 +160,12 @@ class ImageReview:
     @cached_property
     def _answers(self) -> tuple[dict[int, list[Decision]], list[Decision]]:
         """The stored answers by finding, and the answers whose finding is gone."""
-        answers = [each for each in self.document.decisions if each.answer]
+        answers = list(standing_answers(self.document.decisions))
         by_finding, is_spare = dict[int, list[Decision]](), np.ones(len(answers), dtype=bool)
         if answers:
             subjects = self.comparison.subjects
             findings, at = _overlapping(subjects, np.array([each.box for each in answers]))
-            kinds = np.array([_KINDS.get(each.answer.kind, NONE) for each in answers if each.answer])
+            kinds = np.array([_KINDS.get(each.kind, NONE) for each in answers])
             classes = np.array([each.class_id for each in answers])
             same = (kinds[at] == self.comparison.kind[findings]) & (classes[at] == subjects.classes[findings])
             for finding, number in zip(findings[same].tolist(), at[same].tolist(), strict=True):
@@ -183,10 +180,8 @@ class ImageReview:
         def has(verdict: Verdict) -> Mask:
             return np.asarray(np.array([each.verdict is verdict for each in decisions])[at])
 
-        is_edit = np.array([each.subject == EDITED_BOX for each in decisions])[at]
-        applies = np.array([_KINDS.get(each.subject, NONE) for each in decisions])[at] == kind
-        is_covered = np.array([each.subject == COVERED for each in decisions])[at]
-        applies |= is_covered & (kind == Kind.EXTRA)
+        is_edit = np.array([each.kind is None for each in decisions])[at]
+        applies = np.array([_KINDS.get(each.kind, NONE) for each in decisions])[at] == kind
         applies |= is_edit & np.isin(kind, SETTLED_BY_EDIT) & (found.box[findings] != NONE)
         # Settling a dispute removes it, so any answer but a flag was about an earlier one.
         applies &= (kind != Kind.DISPUTED) | has(Verdict.FLAG)
@@ -194,7 +189,7 @@ class ImageReview:
         took_class = has(Verdict.ACCEPT) & np.isin(kind, (Kind.CONFLICT, Kind.UNLIKE))
         same_class = np.array([each.class_id for each in decisions])[at] == found.subjects.classes[findings]
         applies &= same_class | ~(is_edit | has(Verdict.CHECKED) | took_class)
-        if (added := applies & has(Verdict.ACCEPT) & (kind == Kind.EXTRA) & ~is_covered).any():
+        if (added := applies & has(Verdict.ACCEPT) & (kind == Kind.EXTRA)).any():
             places = solid(np.array([each.moved_to or each.box for each in decisions]))
             still_there, _, _ = overlapping_pairs(places, found.boxes.corners, SAME_FINDING_IOU)
             applies[added] = np.isin(at[added], still_there)
@@ -209,18 +204,24 @@ def at_same_place(a: Decision, b: Decision) -> bool:
     return bool(iou(solid(np.array(a.box)), solid(np.array(b.box))) >= SAME_FINDING_IOU)
 
 
-def open_flags(decisions: Sequence[Decision]) -> list[Decision]:
+def open_flags(records: Sequence[Record]) -> list[Decision]:
     """The flags that no later answer or check mark has ended, even if their finding is gone."""
 
-    def ends(later: Decision, flag: Decision) -> bool:
-        if later.subject == IMAGE:
-            return True
-        is_about_a_box = later.subject in _BOX_SUBJECTS or later.subject == ANSWER
+    def ends(later: Record, flag: Decision) -> bool:
+        if not isinstance(later, Decision):
+            return isinstance(later, CheckMark)
+        if later.verdict is Verdict.COVERED or flag.box == WHOLE_IMAGE:
+            return False
         is_answer = later.verdict.settles or (later.verdict, later.author) == (flag.verdict, flag.author)
-        return is_about_a_box and is_answer and flag.box != WHOLE_IMAGE and at_same_place(later, flag)
+        return is_answer and (at_same_place(later, flag) or at_same_place(later.as_asked(), flag))
 
-    flags = ((at, each) for at, each in enumerate(decisions) if each.verdict is Verdict.FLAG)
-    return [flag for at, flag in flags if not any(ends(later, flag) for later in decisions[at + 1 :])]
+    return [
+        each
+        for at, each in enumerate(records)
+        if isinstance(each, Decision)
+        and each.verdict is Verdict.FLAG
+        and not any(ends(later, each) for later in records[at + 1 :])
+    ]
 
 
 def problems_of(document: Document, detected: Detected | None) -> list[Problem]:
@@ -251,18 +252,11 @@ def _centred_in(subjects: Boxes, which: Indices, centres: Floats) -> Mask:
     return inside
 
 
-def points_note(box: Box) -> str:
-    """An adjusted extra's points, as a decision's note. A polygon needs none: it moves with its bounds."""
-    points = box.outline.points if box.outline and box.form is not Form.POLYGON else ()
-    return " ".join(f"{value:.3f}" for point in points for value in point)
-
-
 def _adjusted(box: Box, decision: Decision) -> Box:
     """The extra as the decision moved it. That may have been under a detector with other outlines."""
-    bounds, numbers = np.array(decision.moved_to), decision.note.split()
-    if box.outline and len(numbers) == 2 * len(box.outline.points):
-        points = Outline.of(list(map(float, numbers)), oriented=False).points
-        return box._replace(bounds=bounds, outline=replace(box.outline, points=points))
+    bounds = np.array(decision.moved_to)
+    if box.outline and len(decision.points) == len(box.outline.points):
+        return box._replace(bounds=bounds, outline=replace(box.outline, points=decision.points))
     try:
         return box.placed(bounds)
     except InputError:

@@ -10,8 +10,6 @@ from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.store.changes import OperationKind
 from hbb2obb_gui.store.journal import Journal
 
-COLLECTING = "Collect the work of "  # Starts the description of each operation that `collect` makes.
-
 
 class SignedEdit(NamedTuple):
     edit: LineEdit
@@ -26,7 +24,7 @@ def journalled_edits(journal: Journal) -> defaultdict[str, list[SignedEdit]]:
     """By image, oldest first."""
     edits = defaultdict[str, list[SignedEdit]](list)
     for its_id, _, author, operation in journal.entries():
-        is_collected = operation.kind is OperationKind.BATCH and operation.description.startswith(COLLECTING)
+        is_collected = operation.kind is OperationKind.COLLECT
         is_work = is_collected or operation.kind in (OperationKind.DO, OperationKind.CONTINUE)
         for change in operation.changes:
             edits[change.image] += [

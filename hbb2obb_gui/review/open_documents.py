@@ -72,7 +72,7 @@ class OpenDocuments:
     def file_of(self, image: str) -> str:
         return self._dataset.relative(self._dataset.label_path(image))
 
-    def read(self, image: str, may_have_decisions: bool = True) -> Document:
+    def read(self, image: str, may_have_records: bool = True) -> Document:
         """As the disk and the store have it. What can't be read gives a locked document, never an error."""
         dataset, size, locked, content = self._dataset, UNKNOWN_SIZE, None, None
         try:
@@ -97,9 +97,9 @@ class OpenDocuments:
                 f"{image} shares the label file {self.file_of(image)} with {', '.join(others)}, "
                 "so its boxes can't be changed. Rename one of the images."
             )
-        decisions = self._store.journal.decisions(image) if may_have_decisions else ()
+        records = self._store.journal.records(image) if may_have_records else ()
         return Document(
-            image, size, labels, content, content is not None, decisions, (), False, locked, readable
+            image, size, labels, content, content is not None, records, (), False, locked, readable
         )
 
     def sync(self, image: str, keep_ours: Mapping[Clash, bool] | None = None) -> Document:
@@ -110,14 +110,14 @@ class OpenDocuments:
             return self.read(image)
         disk = self.read(image)
         if self._store.database.failure:
-            disk = replace(disk, decisions=ours.decisions)
+            disk = replace(disk, records=ours.records)
         if not disk.readable:
             if ours.dirty:
                 raise SaveFailed(str(disk.locked))
             return ours if disk.locked == ours.locked else self._settle(ours, disk)
         if disk.saved == ours.saved and (ours.dirty or (disk.size, disk.locked) == (ours.size, ours.locked)):
-            same = (disk.decisions, disk.size) == (ours.decisions, ours.size)
-            return ours if same else self.hold(replace(ours, decisions=disk.decisions, size=disk.size))
+            same = (disk.records, disk.size) == (ours.records, ours.size)
+            return ours if same else self.hold(replace(ours, records=disk.records, size=disk.size))
         if not ours.dirty or disk.saved == ours.content:
             return self._settle(ours, disk)
         if disk.saved is None and not self._dataset.coco:  # The file has gone, and ours may be the last copy.
@@ -240,7 +240,7 @@ class OpenDocuments:
             raise ReviewError(document.locked)
         try:
             base, changes = self._store.journal.unsaved_work(unsaved)
-            labels, decisions = self._dataset.parse(unsaved.image, base), document.decisions
+            labels, records = self._dataset.parse(unsaved.image, base), document.records
             document = replace(document, labels=labels, saved=base, exists=base is not None, unsaved=True)
             for change in changes:
                 # They were made for these very lines, whatever `--units` says today.
@@ -251,7 +251,7 @@ class OpenDocuments:
                 raise
             self._store.journal.mark_saved(unsaved.image, unsaved.launch)
             raise LostWork(f"The store's record of unsaved changes to {unsaved.image} is damaged.") from error
-        self.restate(replace(document, decisions=decisions), taken_from=unsaved.launch)
+        self.restate(replace(document, records=records), taken_from=unsaved.launch)
 
     def _to_save(self, image: str) -> Document:
         return self.sync(image) if self.held[image].dirty else self.held[image]
@@ -315,7 +315,7 @@ class OpenDocuments:
         change = Change(document.image, document.pending, exists=document.exists, units=document.labels.units)
         self._store.locks.announce()
         self._store.journal.append(
-            Operation(taken_from or "", (change,), OperationKind.REBASE),
+            Operation("", (change,), OperationKind.REBASE),
             {document.image: Base(self.file_of(document.image), document.saved)},
             taken_from,
         )

@@ -194,7 +194,7 @@ class Outside:
             now = self._session.documents.get(document.image)
             is_untouched = now.unsaved and now.pending == pending
             if is_untouched and not self._restate_if_rewritten(
-                replace(document, decisions=now.decisions), moved
+                replace(document, records=now.records), moved
             ):
                 self._awaited.append((document, pending, moved))
 

@@ -23,9 +23,10 @@ from hbb2obb_gui.findings.compare import NONE
 from hbb2obb_gui.review.batch import NUMBERING_FILE, numbering, remapped_ids
 from hbb2obb_gui.review.document import Document, boxes_hash
 from hbb2obb_gui.review.label_sets import NAMES_OF_DECISIONS, RENUMBERINGS
-from hbb2obb_gui.review.stored_answers import renumbered_boxes, renumbered_decisions, renumbered_marks
+from hbb2obb_gui.review.records import renumbered_boxes, renumbered_records, renumbered_hashes
 from hbb2obb_gui.store import set_setting
-from hbb2obb_gui.store.changes import IMAGE, VERSION, Operation, OperationKind, decision_change
+from hbb2obb_gui.store.changes import Operation, OperationKind, record_change
+from hbb2obb_gui.store.records import CheckMark, of_type
 from hbb2obb_gui.store.ids import AFTER_ALL
 
 if TYPE_CHECKING:
@@ -63,8 +64,7 @@ def _votes_for(new_ids: Mapping[int, int], before: Boxes, after: Boxes) -> int:
 
 def _decided_boxes(document: Document) -> Boxes:
     """Each with the class that it had at its latest decision."""
-    on_boxes = (each for each in document.decisions if not each.answer and each.subject != VERSION)
-    latest = {each.box: each.class_id for each in on_boxes if each.class_id != NONE}
+    latest = {box: class_id for each in document.records for class_id, box in each.boxes_seen()}
     return Boxes.of([Box(class_id, np.array(bounds)) for bounds, class_id in latest.items()])
 
 
@@ -151,9 +151,9 @@ class Renumberings:
         session, document = self._session, self._session.documents.read(image)
         boxes = Boxes.from_rows(document.boxes.rows())
         votes = _votes_for(new_ids, _decided_boxes(document), boxes)
-        if mark := document.mark(IMAGE):
+        if mark := document.latest(CheckMark):
             earlier = renumbered_boxes(document.boxes, {new: old for old, new in new_ids.items()})
-            votes += len(boxes) * ((mark.note == boxes_hash(earlier)) - document.checked)
+            votes += len(boxes) * ((mark.boxes_hash == boxes_hash(earlier)) - document.checked)
         for write in self._store.history.writes_of(session.documents.file_of(image))[-1:]:
             with suppress(ReviewError):
                 kept = session.dataset.parse(image, self._store.history.content(write.before)).boxes(
@@ -167,10 +167,10 @@ class Renumberings:
     def _renumber(self, new_ids: Mapping[int, int]) -> None:
         session, store, journal, changes = self._session, self._store, self._store.journal, []
         for image in journal.images():
-            now = journal.decisions(image)
-            is_marked = any(each.subject == IMAGE for each in now)
-            marks = renumbered_marks(session.documents.get(image).boxes, new_ids) if is_marked else {}
-            changes.append(decision_change(image, now, renumbered_decisions(now, new_ids, marks)))
+            now = journal.records(image)
+            is_marked = of_type(now, CheckMark)
+            marks = renumbered_hashes(session.documents.get(image).boxes, new_ids) if is_marked else {}
+            changes.append(record_change(image, now, renumbered_records(now, new_ids, marks)))
         description = "Follow the classes that another program has renumbered"
         operation = Operation(description, tuple(filter(None, changes)), OperationKind.BATCH)
         pairs = [(key, new_ids.get(key, key)) for key in sorted({*session.dataset.names.by_id, *new_ids})]
@@ -184,5 +184,5 @@ class Renumberings:
 
         if store.database.write(transaction):
             for image, document in list(session.documents.held.items()):
-                session.documents.hold(replace(document, decisions=journal.decisions(image)))
+                session.documents.hold(replace(document, records=journal.records(image)))
             session.steps.clear()  # They would bring the old ids back.

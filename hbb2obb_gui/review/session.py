@@ -28,13 +28,14 @@ from hbb2obb_gui.review.settings import (
     remember_model_name,
     remember_settings,
 )
-from hbb2obb_gui.review.stored_disputes import disputes_of
-from hbb2obb_gui.review.stored_fits import conversions_of
+from hbb2obb_gui.review.records import disputes_of
+from hbb2obb_gui.review.records import conversions_of
 from hbb2obb_gui.review.stored_looks import APPEARANCE, Judged, StoredLooks
 from hbb2obb_gui.review.undo import UndoStack, inverse
 from hbb2obb_gui.review.upright_decisions import UprightDecisions
 from hbb2obb_gui.store import Store
-from hbb2obb_gui.store.changes import COVERED, LEFT_OUT, Change, Decision, Operation, OperationKind, Verdict
+from hbb2obb_gui.store.changes import Change, Operation, OperationKind
+from hbb2obb_gui.store.records import LeftOut, Verdict
 from hbb2obb_gui.store.journal import Base, Unsaved
 
 MATCHED_BY_ID = "matched_by_id"  # The setting that tells `remap` to give the source a class map.
@@ -186,7 +187,7 @@ class Session:
             document.labels.regions(document.size),
             conversions_of(document, self.store) or (),
             disputes_of(document),
-            bool(document.mark(LEFT_OUT)),
+            bool(document.latest(LeftOut)),
         )
 
     def review_of(self, document: Document, detected: Detected | None) -> ImageReview:
@@ -205,11 +206,10 @@ class Session:
         """Apply and store the changes as one undo step. Gives None where they are empty."""
         kind = OperationKind.CONTINUE if continues else OperationKind.DO
         author, now = self.store.journal.author, time.time()
-
-        def sign(decision: Decision) -> Decision:
-            return decision._replace(author="" if decision.subject == COVERED else author, time=now)
-
-        signed = (replace(change, added=tuple(map(sign, change.added))) for change in filter(None, changes))
+        signed = (
+            replace(change, added=tuple(each.signed(author, now) for each in change.added))
+            for change in filter(None, changes)
+        )
         operation = Operation(description, tuple(signed), kind)
         return self._apply(operation) if operation.changes else None
 
@@ -267,7 +267,7 @@ class Session:
             for entry in journal.entries(launch=launch):
                 # Earlier steps are in the classes of before a remap or a renumbering.
                 is_outdated = is_renumbered or self.outside.renumberings.since(entry.id)
-                if is_outdated or entry.operation.kind is OperationKind.BATCH:
+                if is_outdated or entry.operation.kind.is_batch:
                     self.steps.clear()
                 else:
                     self.steps.record(entry.operation)

@@ -3,16 +3,17 @@
 from collections.abc import Sequence
 
 import numpy as np
+from msgspec.structs import replace
 
 from hbb2obb_gui.core.boxes import rounded
 from hbb2obb_gui.core.geometry import iou, solid
 from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.findings.fits import BoxConversion
 from hbb2obb_gui.review.image_review import SAME_FINDING_IOU, SETTLED_BY_EDIT
-from hbb2obb_gui.store.changes import COVERED, EDITED_BOX, Decision
+from hbb2obb_gui.store.records import Decision, of_type
 from hbb2obb_gui.store.journal import Journal
 
-_SHARED_KINDS = {COVERED, *(kind.key for kind in Kind if kind not in (Kind.FIT, Kind.DISPUTED))}
+_SHARED_KINDS = {kind.key for kind in Kind if kind not in (Kind.FIT, Kind.DISPUTED)}
 
 
 class UprightDecisions:
@@ -32,20 +33,20 @@ class UprightDecisions:
         for decision in self._answers(image):
             overlap = iou(uprights, solid(np.array(decision.box)))
             if (
-                decision.subject not in (Kind.EXTRA.key, COVERED)
+                decision.kind != Kind.EXTRA.key
                 and overlap.max(initial=0) >= SAME_FINDING_IOU
             ):
-                moved.append(decision._replace(box=rounded(places[overlap.argmax()])))
+                moved.append(replace(decision, box=rounded(places[overlap.argmax()])))
             else:
                 moved.append(decision)
         return tuple(moved)
 
     def _answers(self, image: str) -> list[Decision]:
         answers = []
-        for decision in self.journal.decisions(image):
-            if decision.subject == EDITED_BOX:  # As it stands, it would settle the fit too.
+        for decision in of_type(self.journal.records(image), Decision):
+            if decision.kind is None:  # An edit. As it stands, it would settle the fit too.
                 kinds = (kind.key for kind in SETTLED_BY_EDIT if kind is not Kind.FIT)
-                answers += [decision._replace(subject=kind) for kind in kinds]
-            elif decision.subject in _SHARED_KINDS and decision.verdict.settles:
-                answers.append(decision)
+                answers += [replace(decision, kind=kind) for kind in kinds]
+            elif decision.kind in _SHARED_KINDS and decision.verdict.settles and not decision.is_answer_by_edit:
+                answers.append(replace(decision, answer=None))
         return answers

@@ -22,7 +22,7 @@ from hbb2obb_gui.core.paths import STORE_FOLDER
 from hbb2obb_gui.store import location
 from hbb2obb_gui.store.backup import backed_up, move_backups
 from hbb2obb_gui.store.cache import DetectionCache
-from hbb2obb_gui.store.columns import BadRecord, json_from
+from hbb2obb_gui.store.database import BadRecord, from_json
 from hbb2obb_gui.store.database import OPENING_FAILURES, Database, Migration, NewerStore, peek_version
 from hbb2obb_gui.store.history import History
 from hbb2obb_gui.store.journal import Journal
@@ -75,7 +75,7 @@ class Store:
     def setting(self, name: str, default: Any = None) -> Any:
         rows = self.database.read("SELECT value FROM settings WHERE name = ?", name)
         try:
-            value = json_from(rows[0][0]) if rows else default
+            value = from_json(rows[0][0], object) if rows else default
         except BadRecord as error:
             self.database.report_damage(error)
             return default

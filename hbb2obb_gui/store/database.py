@@ -1,19 +1,23 @@
 """One SQLite file that survives a full disk, damage and other processes."""
 
 import contextlib
+import json
 import re
 import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence, Sized
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+import msgspec
 
 from hbb2obb_gui.core.errors import ReviewError
 from hbb2obb_gui.core.files import file_stamp
 from hbb2obb_gui.store.damage import FAILURES, is_damage, marker_of, set_aside
 from hbb2obb_gui.store.locks import held
 
+_T = TypeVar("_T")
 Transaction = Callable[[sqlite3.Connection], object]
 Migration = str | Transaction  # Statements, or a function.
 
@@ -26,6 +30,13 @@ _SUFFIXES = ("", "-wal", "-shm")
 
 class NewerStore(ReviewError):
     pass
+
+
+class BadRecord(ReviewError):
+    """SQLite doesn't notice damage inside a value, so reading validates it."""
+
+    def __init__(self) -> None:
+        super().__init__("a record can't be read")
 
 
 OPENING_FAILURES = (NewerStore, OSError, sqlite3.Error)
@@ -274,6 +285,18 @@ def connect_read_only(path: Path, option: str = "") -> sqlite3.Connection:
     # SQLite refuses a server's name in the URI's authority, and takes it in the path.
     uri = re.sub("^file://(?!/)", "file:////", path.as_uri())
     return sqlite3.connect(f"{uri}?mode=ro&{option}", uri=True)
+
+
+def to_json(value: object) -> str:
+    """File names and label lines may hold lone surrogates, which `json` escapes and `msgspec.json` refuses."""
+    return json.dumps(msgspec.to_builtins(value), separators=(",", ":"))
+
+
+def from_json(stored: str | bytes, value_type: type[_T]) -> _T:
+    try:
+        return msgspec.convert(json.loads(stored), value_type, str_keys=True)
+    except (ValueError, TypeError, msgspec.ValidationError) as error:
+        raise BadRecord from error
 
 
 def storable(text: str) -> str | bytes:

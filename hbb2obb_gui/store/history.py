@@ -26,6 +26,7 @@ class RestorePoint(NamedTuple):
 
 ORIGINALS = RestorePoint(0, 0.0, "the originals", "", "")
 SETTING_MARK = ":"  # Starts the name under which a setting is kept as if it were a file.
+_BATCH_KINDS = OperationKind.BATCH.value, OperationKind.COLLECT.value
 _BATCH = "batch-"  # Starts the `launch` of a batch's restore point.
 
 
@@ -97,8 +98,8 @@ class History:
 
     def unreviewed_keys(self, files: Iterable[str]) -> dict[str, str | None]:
         """For each of the files written since the last batch, the key of its content after that batch."""
-        query = "SELECT coalesce(max(id), '') FROM operations WHERE kind = ?"
-        ((batch,),) = self._database.read(query, OperationKind.BATCH.value) or [("",)]
+        query = "SELECT coalesce(max(id), '') FROM operations WHERE kind IN (?, ?)"
+        ((batch,),) = self._database.read(query, *_BATCH_KINDS) or [("",)]
         query = "SELECT before FROM writes WHERE file = ? AND id > ? ORDER BY id LIMIT 1"
         return {file: key for file in files for (key,) in self._database.read(query, storable(file), batch)}
 
@@ -173,10 +174,10 @@ class History:
         # It can't lie before the latest batch, though: going back to it would then give decisions with the
         # class ids of before a remap, and files with those of after.
         query = (
-            "SELECT coalesce(min(id), '') FROM operations WHERE kind = ? AND id > "
+            "SELECT coalesce(min(id), '') FROM operations WHERE kind IN (?, ?) AND id > "
             "(SELECT max(last_operation) FROM restore_points WHERE launch LIKE ?)"
         )
-        (batch,) = connection.execute(query, (OperationKind.BATCH.value, f"{_BATCH}%")).fetchone()
+        (batch,) = connection.execute(query, (*_BATCH_KINDS, f"{_BATCH}%")).fetchone()
         query = "SELECT min(id) FROM operations WHERE launch = ? AND id > ?"
         (first_operation,) = connection.execute(query, (self._launch, batch)).fetchone()
         _make_point(connection, f"{self._launch}-{batch}", self._description, now, first_operation)

@@ -1,21 +1,24 @@
 """The append-only journal of operations, and the record of which edits are not yet in a label file."""
 
-import json
 import sqlite3
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import groupby
+from operator import or_
 from typing import Any, NamedTuple
 
 from hbb2obb_gui.store import contents
-from hbb2obb_gui.store.changes import ANSWER, Change, Decision, Operation, OperationKind, withdraw
-from hbb2obb_gui.store.columns import BadRecord, change_from, decisions_from, decisions_text, kind_from
-from hbb2obb_gui.store.database import Database, insert, placeholders, storable, text_of
+from hbb2obb_gui.store.changes import Change, Operation, OperationKind, withdraw
+from hbb2obb_gui.store.database import BadRecord, Database, from_json, insert, placeholders, storable, text_of, to_json
+from hbb2obb_gui.store.records import AnyRecord, Decision, Record, Topic, of_type, standing_answers
+from hbb2obb_gui.dataset.labels.diff import LineEdit
 from hbb2obb_gui.store.ids import AFTER_ALL, new_id
 from hbb2obb_gui.store.location import stays_inside
 
 _CHANGE = "image, edits, added, removed, file_exists, units"
+_RECORDS = tuple[Record, ...]
 _IN_ORDER = "ORDER BY operation, position"
 
 
@@ -69,7 +72,7 @@ class Journal:
         now = time.time()
 
         def transaction(connection: sqlite3.Connection) -> None:
-            since = self.insert(connection, operation, now)
+            since = self.insert(connection, operation, now, taken_from)
             for image, (file, content) in bases.items():
                 _forget(connection, taken_from, image)
                 row = {"launch": self._launch, "image": image, "file": file, "since": since}
@@ -77,10 +80,10 @@ class Journal:
 
         self._database.write_eventually(transaction)
 
-    def insert(self, connection: sqlite3.Connection, operation: Operation, now: float) -> str:
+    def insert(self, connection: sqlite3.Connection, operation: Operation, now: float, taken_from: str | None = None) -> str:
         """Gives the operation's id."""
         its_id = new_id(connection, now)
-        origin = {"author": operation.author or self.author, "launch": self._launch}
+        origin = {"author": operation.author or self.author, "launch": self._launch, "taken_from": taken_from}
         what = {"kind": operation.kind.value, "description": operation.description}
         insert(connection, "operations", id=its_id, time=now, **origin, **what)
         for position, change in enumerate(operation.changes):
@@ -91,9 +94,10 @@ class Journal:
                 position=position,
                 image=change.image,
                 label_set=self.label_set if operation.label_set is None else operation.label_set,
-                edits=json.dumps(change.edits),
-                added=decisions_text(change.added),
-                removed=decisions_text(change.removed),
+                edits=to_json(change.edits),
+                added=to_json(change.added),
+                removed=to_json(change.removed),
+                topics=int(reduce(or_, (each.topics for each in change.added), 0)),
                 file_exists=change.exists,
                 units=change.units,
             )
@@ -106,17 +110,17 @@ class Journal:
     def label_sets(self) -> set[str]:
         return {text_of(name) for (name,) in self._database.read("SELECT DISTINCT label_set FROM changes")}
 
-    def decisions(self, image: str, up_to: str = AFTER_ALL) -> tuple[Decision, ...]:
-        """The image's decisions, oldest first, as they stood after operation `up_to`."""
-        decisions: list[Decision] = []
+    def records(self, image: str, up_to: str = AFTER_ALL) -> tuple[Record, ...]:
+        """The image's records, oldest first, as they stood after operation `up_to`."""
+        records: list[Record] = []
         query = "SELECT added, removed FROM changes WHERE label_set = ? AND image = ? AND operation <= ?"
         for added, removed in self._read(f"{query} {_IN_ORDER}", storable(image), up_to):
             try:
-                withdraw(decisions, decisions_from(removed))
-                decisions += decisions_from(added)
+                withdraw(records, _records_from(removed))
+                records += _records_from(added)
             except BadRecord as error:
                 self._database.report_damage(error)
-        return tuple(decisions)
+        return tuple(records)
 
     def images(self, after: str = "", edited: bool = False) -> list[str]:
         """The images touched by operations later than `after`. With `edited`, only where labels changed."""
@@ -151,21 +155,18 @@ class Journal:
         return {text_of(image): rest for image, *rest in rows}
 
     def answers(self) -> list[tuple[str, Decision]]:
-        """The answers that haven't been undone, each with its image."""
-        return self.standing(ANSWER)
+        """The answers that haven't been undone or replaced, each with its image."""
+        images = self.images_with(Topic.ANSWER)
+        return [(image, each) for image in images for each in standing_answers(self.records(image))]
 
-    def standing(self, subject: str) -> list[tuple[str, Decision]]:
-        """The decisions of one subject that haven't been undone, each with its image."""
-        images = self.mentioning(subject)
-        return [
-            (image, each) for image in images for each in self.decisions(image) if each.subject == subject
-        ]
+    def standing(self, record_type: type[AnyRecord]) -> list[tuple[str, AnyRecord]]:
+        """The records of one type that haven't been undone, each with its image."""
+        images = self.images_with(record_type.TOPIC)
+        return [(image, each) for image in images for each in of_type(self.records(image), record_type)]
 
-    def mentioning(self, word: str) -> list[str]:
-        """The images with a decision, standing or not, that has this subject, verdict or field."""
-        rows = self._read(
-            "SELECT DISTINCT image FROM changes WHERE label_set = ? AND instr(added, ?)", f'"{word}"'
-        )
+    def images_with(self, topics: Topic) -> list[str]:
+        """The images that have ever had a record on one of the topics."""
+        rows = self._read("SELECT DISTINCT image FROM changes WHERE label_set = ? AND topics & ?", int(topics))
         return [text_of(image) for (image,) in rows]
 
     def authors(self) -> list[str]:
@@ -191,10 +192,10 @@ class Journal:
     def lineage(self, launch: str) -> list[str]:
         """The launch and the dead ones whose work it took over, directly or not, oldest first."""
         rows = self._database.read(
-            "WITH RECURSIVE line(launch) AS (SELECT ?1 UNION SELECT description FROM operations "
-            "JOIN line USING (launch) WHERE kind = ?2 AND description != '') "
+            "WITH RECURSIVE line(launch) AS (SELECT ?1 UNION SELECT taken_from FROM operations "
+            "JOIN line USING (launch) WHERE taken_from IS NOT NULL) "
             "SELECT launch FROM operations JOIN line USING (launch) GROUP BY launch ORDER BY min(id)",
-            *(launch, OperationKind.REBASE.value),
+            launch,
         )
         return [launch for (launch,) in rows]
 
@@ -219,8 +220,8 @@ class Journal:
         """The file's content when the edits began, and the changes made since."""
         rows = self._database.read(
             f"SELECT {_CHANGE} FROM changes JOIN operations ON operation = id "
-            "WHERE image = ? AND launch = ? AND operation >= ? AND kind != ? ORDER BY id, position",
-            *(storable(unsaved.image), unsaved.launch, unsaved.since, OperationKind.BATCH.value),
+            "WHERE image = ? AND launch = ? AND operation >= ? AND kind NOT IN (?, ?) ORDER BY id, position",
+            *(storable(unsaved.image), unsaved.launch, unsaved.since, OperationKind.BATCH.value, OperationKind.COLLECT.value),
         )
         if not rows:
             raise BadRecord
@@ -229,6 +230,27 @@ class Journal:
     def _read(self, query: str, *parameters: object) -> list[Any]:
         """The query's first parameter is the label set."""
         return self._database.read(query, storable(self.label_set), *parameters)
+
+
+def kind_from(stored: str) -> OperationKind:
+    try:
+        return OperationKind(stored)
+    except ValueError as error:
+        raise BadRecord from error
+
+
+def change_from(image: str | bytes, edits: str, added: str, removed: str, exists: Any, units: str) -> Change:
+    try:
+        name = text_of(image)
+    except (UnicodeError, AttributeError) as error:
+        raise BadRecord from error
+    exists = None if exists is None else bool(exists)
+    line_edits = from_json(edits, tuple[LineEdit, ...])
+    return Change(name, line_edits, _records_from(added), _records_from(removed), exists, units)
+
+
+def _records_from(stored: str) -> tuple[Record, ...]:
+    return () if stored == "[]" else from_json(stored, _RECORDS)
 
 
 def _forget(connection: sqlite3.Connection, launch: str | None, image: str) -> None:

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from hbb2obb_gui.core.words import listed
-from hbb2obb_gui.store.columns import BadRecord, change_from, json_from, kind_from
+from hbb2obb_gui.store.journal import change_from, kind_from
 from hbb2obb_gui.store.damage import FAILURES
-from hbb2obb_gui.store.database import Migration, connect_read_only, insert, migrate, peek_version
+from hbb2obb_gui.store.database import BadRecord, from_json, Migration, connect_read_only, insert, migrate, peek_version
 from hbb2obb_gui.store.ids import just_before
 
 Row = dict[str, Any]
@@ -127,7 +127,7 @@ def absorb_review(other: OtherStore, into: sqlite3.Connection) -> None:
     into.executemany(
         "INSERT INTO settings (name, value, time) VALUES (:name, :value, :time) "
         "ON CONFLICT (name) DO UPDATE SET value = :value, time = :time WHERE :time >= time",
-        (row for row in other.rows("settings", lambda row: json_from(row["value"])) if row["name"] != HOME),
+        (row for row in other.rows("settings", lambda row: from_json(row["value"], object)) if row["name"] != HOME),
     )
 
 

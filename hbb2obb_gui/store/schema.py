@@ -2,6 +2,7 @@
 
 from hbb2obb_gui.store.database import Migration
 from hbb2obb_gui.store.format_2 import migrate_review
+from hbb2obb_gui.store.format_3 import to_format_3
 
 REVIEW_FILE = "review.sqlite"
 REVIEW_MIGRATIONS: tuple[Migration, ...] = (
@@ -31,6 +32,7 @@ REVIEW_MIGRATIONS: tuple[Migration, ...] = (
     CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)
     """,
     migrate_review,
+    to_format_3,
 )
 
 CACHE_FILE = "detections.sqlite"

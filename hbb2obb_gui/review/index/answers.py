@@ -5,14 +5,16 @@ from collections.abc import Container, Iterable
 from dataclasses import replace
 
 import numpy as np
+from msgspec import structs
 
-from hbb2obb_gui.core.boxes import rounded
+from hbb2obb_gui.core.boxes import Bounds, rounded
 from hbb2obb_gui.core.geometry import Mask
 from hbb2obb_gui.findings.compare import NONE, Kind
 from hbb2obb_gui.findings.ranking.evidence import NO_EVIDENCE, Evidence, Facts
 from hbb2obb_gui.review.draft import Draft
-from hbb2obb_gui.review.stored_answers import evidence_of
-from hbb2obb_gui.store.changes import ANSWER, Answer, Change, Decision, Verdict
+from hbb2obb_gui.review.records import evidence_of
+from hbb2obb_gui.store.changes import Change
+from hbb2obb_gui.store.records import Answer, Decision, Record, Verdict, of_type, standing_answers
 
 MOST_TEACHING = 3_000  # Only the latest teach, since the ranking is fitted again after every answer.
 RECENT_ANSWERS = 30
@@ -22,38 +24,44 @@ _DISMISSAL = Kind.EXTRA.key, Verdict.DELETE
 
 def answered_change(draft: Draft, evidence: Evidence, listed: Mask, detector: str) -> Change:
     """The draft's change, with its answers on record. They take the place of a finding's earlier ones."""
-    review, change = draft.review, draft.change()
-    added, removed = [], dict[Decision, None]()
-    for finding, (verdict, was_error) in draft.answers.items():
+    review, answers, removed = draft.review, {}, dict[Decision, None]()
+    for finding, (_, was_error) in draft.answers.items():
         if not listed[finding]:  # Nobody asked: the annotator has edited a box that was never in doubt.
             continue
         subject, proposal = review.comparison.subjects.at(finding), review.comparison.proposals.at(finding)
-        proposed = proposal.class_id != NONE
-        answer = Answer(
-            review.kind_of(finding).key,
+        proposed, earlier = proposal.class_id != NONE, review.answers_to(finding)
+        answers[finding] = Answer(
+            rounded(subject.bounds),
+            subject.class_id,
             was_error,
             detector,
+            tuple(round(each, 5) if math.isfinite(each) else 0.0 for each in evidence[finding].tolist()),
             proposal.class_id if proposed else None,
             rounded(proposal.bounds) if proposed else None,
             round(proposal.score, 4) if proposed else None,
-            Facts._fields,
-            tuple(round(each, 5) if math.isfinite(each) else 0.0 for each in evidence[finding].tolist()),
+            _replaced_ids(earlier),
         )
-        added.append(Decision(ANSWER, verdict, rounded(subject.bounds), subject.class_id, answer=answer))
-        removed |= dict.fromkeys(review.answers_to(finding))
-    dismissed = {each.box for each in change.added if (each.subject, each.verdict) == _DISMISSAL}
-    for earlier in review.fixed if dismissed else ():  # Deleting an accepted extra's box takes that back.
-        if earlier.answer and earlier.answer.kind == Kind.EXTRA.key and earlier.box in dismissed:
-            removed[earlier] = None
-            added.append(
-                earlier._replace(verdict=Verdict.DELETE, answer=earlier.answer._replace(was_error=False))
-            )
-    return replace(change, added=(*change.added, *added), removed=(*change.removed, *removed))
+        removed |= dict.fromkeys(each for each in earlier if each.is_answer_by_edit)
+    change, taken_back = draft.change(answers), []
+    dismissed = {each.box for each in of_type(change.added, Decision) if (each.kind, each.verdict) == _DISMISSAL}
+    for fix in review.fixed if dismissed else ():  # Deleting an accepted extra's box takes that back.
+        if fix.answer and fix.kind == Kind.EXTRA.key and fix.box in dismissed:
+            answer = structs.replace(fix.answer, was_error=False, replaces=(fix.answer_id,))
+            taken_back.append(Decision(fix.kind, Verdict.DELETE, fix.box, fix.class_id, answer=answer))
+    return replace(change, added=(*change.added, *taken_back), removed=(*change.removed, *removed))
+
+
+def _replaced_ids(earlier: Iterable[Decision]) -> tuple[tuple[float, Bounds], ...]:
+    """A decision stays on record when its answer is replaced. An answer by an edit goes, as nudges make many."""
+    ids = list[tuple[float, Bounds]]()
+    for each in earlier:
+        ids += each.answer.replaces if each.answer and each.is_answer_by_edit else [each.answer_id]
+    return tuple(ids)
 
 
 def in_order(answers: Iterable[tuple[str, Decision]]) -> list[tuple[str, Decision]]:
     """Oldest first. Those of one step have one time, and get an order that every launch agrees on."""
-    return sorted(answers, key=lambda pair: (pair[1].time or 0, pair[1].box, pair[0]))
+    return sorted(answers, key=lambda pair: (pair[1].time, pair[1].box, pair[0]))
 
 
 class Answers:
@@ -69,13 +77,13 @@ class Answers:
     def add(self, answers: Iterable[tuple[str, Decision]]) -> None:
         for image, decision in answers:
             answer = decision.answer
-            if answer and answer.detector == self.detector and answer.kind not in _UNRANKED:
+            if answer and answer.detector == self.detector and decision.kind not in _UNRANKED:
                 self._by_image.setdefault(image, set()).add(decision)
                 self._rows[image, decision] = evidence_of(answer), answer.was_error
                 self.changed, self._ordered = True, None
 
-    def update(self, image: str, decisions: Iterable[Decision]) -> None:
-        now = dict.fromkeys(each for each in decisions if each.answer)
+    def update(self, image: str, records: Iterable[Record]) -> None:
+        now = dict.fromkeys(standing_answers(records))
         before = self._by_image.get(image, set())
         for withdrawn in before.difference(now):
             before.remove(withdrawn)

@@ -103,7 +103,7 @@ def index_all(
 def completion(session: Session, images: Sequence[str]) -> Complete:
     dataset, source = session.dataset, session.source
     likely = {dataset.relative(path): dataset.likely_image(path) for path in dataset.orphan_labels()}
-    orphans = {file: bool(session.store.journal.decisions(file)) for file in likely}
+    orphans = {file: bool(session.store.journal.records(file)) for file in likely}
     remarks = dataset.remarks()
     if source and (strays := source.unmatched(images)):
         remarks.append(f"Some predictions name no image of this dataset: {listed(strays, 3)}.")

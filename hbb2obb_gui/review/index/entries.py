@@ -17,13 +17,13 @@ from hbb2obb_gui.review.detections import Detected
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.image_review import ImageReview, problems_of
 from hbb2obb_gui.review.index.table import Rows, select
-from hbb2obb_gui.review.stored_answers import evidence_of
-from hbb2obb_gui.store.changes import AUDITED, CONVERSIONS, LEFT_OUT, SAMPLED, Decision, Verdict
+from hbb2obb_gui.review.records import evidence_of
+from hbb2obb_gui.store.records import AuditDraw, Audited, BaseRecord, Decision, LeftOut, OrientResult, Verdict
 
 VERDICTS = (None, *Verdict)  # A finding's `verdict` field indexes this.
 UNDECIDED, FLAGGED, CHECKED = 0, VERDICTS.index(Verdict.FLAG), VERDICTS.index(Verdict.CHECKED)
 NOT_COMPARED = -2
-IMAGE_MARKS = LEFT_OUT, SAMPLED, AUDITED, CONVERSIONS
+IMAGE_MARKS: dict[str, type[BaseRecord]] = {"left_out": LeftOut, "sampled": AuditDraw, "audited": Audited, "oriented": OrientResult}
 BINS = 20
 EDGES = np.arange(BINS + 1) / BINS
 
@@ -65,7 +65,7 @@ PAIR = np.dtype(
 
 _ARRAYS = (SUMMARY, FINDING, BOX, PAIR)
 _LENGTHS = struct.Struct(f"<{len(_ARRAYS)}I")
-_KINDS = {kind.key: kind for kind in Kind}
+_KINDS: dict[str | None, Kind] = {kind.key: kind for kind in Kind}
 
 
 @dataclass(frozen=True)
@@ -128,8 +128,8 @@ def pack(
         summaries[name] = column
     for place, review in decided.items():
         parts[0][place]["verdict"] = [VERDICTS.index(each and each.verdict) for each in review.decisions]
-        for name in IMAGE_MARKS:
-            summaries[name][place] = bool(review.document.mark(name))
+        for name, record_type in IMAGE_MARKS.items():
+            summaries[name][place] = bool(review.document.latest(record_type))
     summaries["agreeing"] = np.bincount(found.box_image[found.box_kind == Kind.MATCHED], minlength=len(sides))
     for name, verdict in (("undecided", UNDECIDED), ("flagged", FLAGGED)):
         counted = (findings["verdict"] == verdict) & ~found.weak
@@ -173,11 +173,11 @@ def _finding_rows(found: Comparison, evidence: Evidence) -> Rows:
 
 
 def _fixed_rows(answers: list[Decision]) -> Rows:
-    known = [(each, each.answer) for each in answers if each.answer and each.answer.kind in _KINDS]
+    known = [(each, each.answer) for each in answers if each.answer and each.kind in _KINDS]
     return np.array(
         [
             (
-                *(0, _KINDS[answer.kind], False, VERDICTS.index(decision.verdict), True, False),
+                *(0, _KINDS[decision.kind], False, VERDICTS.index(decision.verdict), True, False),
                 *(decision.class_id, decision.box),
                 NONE if answer.detected_class is None else answer.detected_class,
                 answer.detected_box or (np.nan,) * 4,

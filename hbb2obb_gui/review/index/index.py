@@ -26,7 +26,7 @@ from hbb2obb_gui.review.index.answers import Answers
 from hbb2obb_gui.review.index.entries import FINDING, IMAGE_MARKS, SUMMARY, UNDECIDED, Entries, pack
 from hbb2obb_gui.review.index.indexer import Fitted
 from hbb2obb_gui.review.index.table import DEAD, ImageRows, Rows, grown, select
-from hbb2obb_gui.store.changes import CONVERSIONS, LEFT_OUT, Verdict
+from hbb2obb_gui.store.records import Verdict
 
 RERANKED_AT_ONCE = 20_000
 _CLASS_COUNT = np.dtype([("image", "i4"), ("class_id", "i4"), ("count", "i4")])
@@ -341,11 +341,11 @@ def is_vouched_for(summaries: Rows) -> Any:
     Each of `orient`'s fits is a finding, so an image of them needs no detector.
     """
     by_detector = summaries["detected"] & (summaries["unchecked"] == 0)
-    return summaries["checked"] | by_detector | (summaries[CONVERSIONS] & ~summaries["detected"])
+    return summaries["checked"] | by_detector | (summaries["oriented"] & ~summaries["detected"])
 
 
 def is_done(summaries: Rows) -> Any:
-    clear = (summaries["undecided"] == 0) & (summaries["flagged"] == 0) & ~summaries[LEFT_OUT]
+    clear = (summaries["undecided"] == 0) & (summaries["flagged"] == 0) & ~summaries["left_out"]
     return is_vouched_for(summaries) & clear
 
 
@@ -354,7 +354,7 @@ def images_done(summaries: Rows) -> str:
 
 
 def done_text(totals: Mapping[str, int], images: int) -> str:
-    left_out = f", {totals[LEFT_OUT]:,} left out" * bool(totals[LEFT_OUT])
+    left_out = f", {totals['left_out']:,} left out" * bool(totals["left_out"])
     return f"{totals['done']:,} of {counted(images, 'image')} done{left_out}"
 
 

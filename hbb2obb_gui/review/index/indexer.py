@@ -23,7 +23,7 @@ from hbb2obb_gui.review.index.answers import MOST_TEACHING, in_order
 from hbb2obb_gui.review.index.entries import Entries, pack
 from hbb2obb_gui.review.index.table import Rows
 from hbb2obb_gui.review.session import Session
-from hbb2obb_gui.store.changes import Decision
+from hbb2obb_gui.store.records import Decision
 from hbb2obb_gui.store.index_file import IndexFile
 
 IMAGES_AT_ONCE = 250
@@ -237,7 +237,7 @@ class Indexer:
                 decided = {
                     at: session.review_of(*each)
                     for at, each in enumerate(sides)
-                    if each[0].decisions or session.uprights
+                    if each[0].records or session.uprights
                 }
                 records = pack(sides, found, describe_findings(found), session.rules.conf, decided)
                 for (document, detected), record in zip(sides, records, strict=True):

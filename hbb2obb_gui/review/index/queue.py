@@ -12,7 +12,7 @@ from hbb2obb_gui.review.document import same_boxes
 from hbb2obb_gui.review.image_review import ImageReview
 from hbb2obb_gui.review.index.index import FindingIndex
 from hbb2obb_gui.review.index.table import Rows
-from hbb2obb_gui.store.changes import WHOLE_IMAGE
+from hbb2obb_gui.store.records import WHOLE_IMAGE
 
 
 @dataclass(frozen=True, slots=True)

@@ -24,10 +24,11 @@ from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.label_sets import known_label_sets, label_set_of, stored_key
 from hbb2obb_gui.review.renames.moves import exists
 from hbb2obb_gui.review.renames.samples import FILES_PER_FOLDER, SampledFile, label_file_of
-from hbb2obb_gui.review.stored_fits import conversions_of
+from hbb2obb_gui.review.records import conversions_of
 from hbb2obb_gui.store import Store
 from hbb2obb_gui.store.contents import key_of
 from hbb2obb_gui.store.journal import Journal
+from hbb2obb_gui.store.records import Decision, of_type
 
 _MOST_IMAGES, _MOST_FILES = 500, 20
 _ABOUT_A_LABEL = {kind.key for kind in (Kind.MISSED, Kind.CONFLICT, Kind.MISPLACED, Kind.DUPLICATE)}
@@ -129,7 +130,7 @@ class Likeness:
             return None
         labels = new if boxes[1] else old
         edited = [labels.box_of(line, size) for line in self._edited_lines.get(image, ())]
-        document = Document(image, size, new, after, True, self._journal.decisions(image))
+        document = Document(image, size, new, after, True, self._journal.records(image))
         edited += [each.written for each in conversions_of(document, self._store) or ()]
         known = np.array([box.bounds for box in edited if box]).reshape(-1, 4)
         differing: set[Bounds] = removed ^ added if self._was_remapped else removed | added
@@ -143,7 +144,8 @@ class Likeness:
             new = label_file_of(dataset, image)
             yield new is not None and key_of(dataset.read_file(dataset.path_of(new))) == hashes[old]
         for image in self._journal.images()[:_MOST_IMAGES]:
-            decided = [each.box for each in self._journal.decisions(image) if each.subject in _ABOUT_A_LABEL]
+            decisions = of_type(self._journal.records(image), Decision)
+            decided = [each.box for each in decisions if each.kind in _ABOUT_A_LABEL and not each.is_answer_by_edit]
             if decided and not self._edited_lines.get(image):
                 bounds = dataset.read_labels(image).boxes(self._store.cache.size_of(image)).bounds
                 yield all(same_place(bounds, np.array(box)).any() for box in decided)

@@ -10,7 +10,7 @@ from hbb2obb_gui.core.geometry import Floats
 from hbb2obb_gui.dataset.labels.objects import LabelObject
 from hbb2obb_gui.findings.disputes import Dispute, Version
 from hbb2obb_gui.review.opening import Request, open_session
-from hbb2obb_gui.review.stored_disputes import version_decisions
+from hbb2obb_gui.review.records import dispute_record
 from hbb2obb_gui.store.changes import Change
 from hbb2obb_gui.tasks.demo.dataset import DemoDataset, clear_vehicles, scene_name, write_picture, write_rows
 from hbb2obb_gui.tasks.demo.vehicles import CAR, TRUCK
@@ -92,11 +92,9 @@ def _add_dispute(demo: DemoDataset) -> None:
     bounds = _sound_car(demo, _DISPUTED)[1:]
     versions = Version(("script A",), LabelObject.of_box(Box(TRUCK, bounds))), Version(("script B",), None)
     with open_session(Request(demo.root), lambda notice: None) as session:
-        for decision in version_decisions(Dispute(rounded(bounds), CAR, versions, "demo")):
-            session.store.journal.author = decision.author or "script A"
-            session.commit(
-                "Generated a dispute", [Change(f"images/{scene_name(_DISPUTED)}.jpg", added=(decision,))]
-            )
+        session.store.journal.author = "script A"
+        dispute = dispute_record(Dispute(rounded(bounds), CAR, versions, "demo"))
+        session.commit("Generated a dispute", [Change(f"images/{scene_name(_DISPUTED)}.jpg", added=(dispute,))])
 
 
 def _sound_car(demo: DemoDataset, index: int) -> Floats:

@@ -28,8 +28,9 @@ from hbb2obb_gui.review.label_sets import key_of_label_set
 from hbb2obb_gui.review.open_documents import OpenDocuments
 from hbb2obb_gui.review.opening import Request, open_session
 from hbb2obb_gui.review.session import Session
-from hbb2obb_gui.review.stored_fits import conversions_of, recording
-from hbb2obb_gui.store.changes import LEFT_OUT, Change, Decision, Operation, OperationKind
+from hbb2obb_gui.review.records import conversions_of, recording
+from hbb2obb_gui.store.changes import Change, Operation, OperationKind
+from hbb2obb_gui.store.records import LeftOut, of_type
 from hbb2obb_gui.store.history import Rewrite
 from hbb2obb_gui.tasks.orient import folders
 from hbb2obb_gui.tasks.orient.fitting import Fitter
@@ -103,7 +104,7 @@ class OrientRun:
         self._remaps = numbering(store).get("remaps", [])
         store.journal.label_set = key_of_label_set(source, store)
         self._inherited = {  # Decisions on the upright labels that hold for the oriented ones too.
-            image: tuple(filter(_holds_for_any_form, store.journal.decisions(image)))
+            image: of_type(store.journal.records(image), LeftOut)
             for image in store.journal.images()
         }
         store.journal.label_set = key_of_label_set(target, store)
@@ -206,7 +207,7 @@ class OrientRun:
             if content != document.saved:
                 rewrites.append(Rewrite(file, document.saved, content))
             conversions = [each._replace(remaps=len(self._remaps)) for each in rows.conversions]
-            inherited = () if document.decisions else self._inherited.get(document.image, ())
+            inherited = () if document.records else self._inherited.get(document.image, ())
             changes += filter(
                 None, [recording(document, conversions, store), Change(document.image, added=inherited)]
             )
@@ -248,10 +249,6 @@ def _with_doubts(plans: list[_Plan]) -> Iterator[BoxConversion]:
     fits = [Fit(each.candidates, each.evidence) for each in (*new, *known)]
     for each, doubt in zip(new, doubts(classes, fits), strict=False):
         yield each._replace(doubt=doubt.level, reason=doubt.reason)
-
-
-def _holds_for_any_form(decision: Decision) -> bool:
-    return decision.subject == LEFT_OUT
 
 
 def _remove_if_empty(folder: Path) -> None:

@@ -10,9 +10,9 @@ from hbb2obb_gui.review.journalled import journalled_edits, steps_of
 from hbb2obb_gui.review.label_sets import key_of_label_set, settle_label_set, upright_source
 from hbb2obb_gui.review.open_documents import OpenDocuments
 from hbb2obb_gui.review.session import Session
-from hbb2obb_gui.review.stored_fits import conversions_of
+from hbb2obb_gui.review.records import conversions_of
 from hbb2obb_gui.store import GuestStore
-from hbb2obb_gui.store.changes import CONVERSIONS
+from hbb2obb_gui.store.records import OrientResult
 from hbb2obb_gui.tasks.orient.job import OrientRun
 
 
@@ -76,6 +76,6 @@ def contradicted_fits(session: Session) -> set[str]:
             for a, b in partners.items()
             if oriented.boxes.classes[a] != upright.boxes.classes[b]
         ]
-        if not oriented.mark(CONVERSIONS) and match_boxes(differing, reclassed):
+        if not oriented.latest(OrientResult) and match_boxes(differing, reclassed):
             found.add(image)
     return found

@@ -8,7 +8,7 @@ from hbb2obb_gui.store.changes import Change, OperationKind
 from hbb2obb_gui.store.ids import AFTER_ALL
 from hbb2obb_gui.store.journal import Entry, Journal
 
-_STEPS = {OperationKind.UNDO: "undo", OperationKind.REDO: "redo", OperationKind.BATCH: "command"}
+_STEPS = {OperationKind.UNDO: "undo", OperationKind.REDO: "redo", OperationKind.BATCH: "command", OperationKind.COLLECT: "command"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,7 +75,7 @@ def _edit(labels: Labels, before: str, after: str) -> str:
 def _changes_of(entry: Entry, unsaved_since: dict[str, str]) -> list[LabelChange]:
     operation = entry.operation
     whole = LabelChange(entry.time, _STEPS.get(operation.kind, "edit"), operation.description, entry.author)
-    is_command = operation.kind is OperationKind.BATCH
+    is_command = operation.kind.is_batch
     changes = []
     for change in operation.changes:
         saved = is_command or entry.id < unsaved_since.get(change.image, AFTER_ALL)

@@ -10,7 +10,7 @@ from hbb2obb_gui.core.words import counted, listed, minute, naming, span
 from hbb2obb_gui.findings.compare import NONE, Kind
 from hbb2obb_gui.review.index.entries import FLAGGED, UNDECIDED
 from hbb2obb_gui.review.index.index import images_done
-from hbb2obb_gui.store.changes import Decision
+from hbb2obb_gui.store.records import Decision
 from hbb2obb_gui.tasks.report import records
 from hbb2obb_gui.tasks.report.detector_sections import (
     classes_section,

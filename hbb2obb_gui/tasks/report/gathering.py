@@ -25,7 +25,7 @@ from hbb2obb_gui.review.index.outlines import Outlined
 from hbb2obb_gui.review.index.queue import Target
 from hbb2obb_gui.review.index.table import Rows
 from hbb2obb_gui.review.session import Session
-from hbb2obb_gui.store.changes import LEFT_OUT, Decision
+from hbb2obb_gui.store.records import Decision
 from hbb2obb_gui.tasks.report.changes import LabelChange, label_changes
 from hbb2obb_gui.tasks.report.tally import Tally
 from hbb2obb_gui.tasks.team.audit import Audit, audit_of
@@ -73,7 +73,7 @@ class Report:
     def progress(self) -> dict[str, int]:
         findings = len(self.findings) + len(self.orphans)
         undecided = int(self.waiting.sum()) + list(self.orphans.values()).count(False)
-        done = is_vouched_for(self.summaries) & (self.undecided_by_image == 0) & ~self.summaries[LEFT_OUT]
+        done = is_vouched_for(self.summaries) & (self.undecided_by_image == 0) & ~self.summaries["left_out"]
         return {
             "findings": findings,
             "decided": findings - undecided,

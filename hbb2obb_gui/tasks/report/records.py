@@ -13,7 +13,7 @@ from hbb2obb_gui.core.boxes import rounded
 from hbb2obb_gui.findings.compare import NONE
 from hbb2obb_gui.review.index.entries import EDGES, VERDICTS
 from hbb2obb_gui.review.open_documents import UNKNOWN_SIZE
-from hbb2obb_gui.store.changes import ORPHAN, Verdict
+from hbb2obb_gui.store.records import Verdict
 from hbb2obb_gui.tasks.report.gathering import COUNTS, KINDS, Report
 
 Fields = dict[str, Any]
@@ -47,7 +47,7 @@ def images(report: Report) -> Iterator[Fields]:
         yield record | {
             "undecided": int(report.undecided_by_image[number]),
             "findings": dict(zip(keys, report.kinds_by_image[number, kinds].tolist(), strict=True)),
-            "left_out": (mark := report.work.left_out.get(report.images[number])) and mark.note,
+            "left_out": (mark := report.work.left_out.get(report.images[number])) and mark.reason,
         }
 
 
@@ -68,7 +68,7 @@ def findings(report: Report) -> Iterator[Fields]:
     for file, dismissed in report.orphans.items():
         yield {
             "image": None,
-            "kind": ORPHAN,
+            "kind": "orphan",
             "box": None,
             "class": None,
             "confidence": None,

@@ -19,27 +19,10 @@ from hbb2obb_gui.review import batch
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.label_sets import of_other_sets
 from hbb2obb_gui.review.session import Session
-from hbb2obb_gui.review.stored_answers import renumbered_decisions, renumbered_marks
+from hbb2obb_gui.review.records import renumbered_records, renumbered_hashes
 from hbb2obb_gui.store import Store
-from hbb2obb_gui.store.changes import (
-    ANSWER,
-    COLLECTED,
-    CONVERSIONS,
-    COVERED,
-    DISPUTE,
-    DISPUTED_LABEL,
-    EDITED_BOX,
-    IMAGE,
-    SAMPLED,
-    SAMPLED_BOX,
-    VERSION,
-    Change,
-    Decision,
-    Operation,
-    OperationKind,
-    Verdict,
-    decision_change,
-)
+from hbb2obb_gui.store.changes import Change, Operation, OperationKind, record_change
+from hbb2obb_gui.store.records import CheckMark, Decision, KeptOrphan, LeftOut, Record, Verdict
 from hbb2obb_gui.store.contents import key_of
 from hbb2obb_gui.store.history import ORIGINALS, RestorePoint, Rewrite
 from hbb2obb_gui.store.ids import AFTER_ALL
@@ -50,18 +33,6 @@ from hbb2obb_gui.tasks.rewrite.remap.following import Following, follow_restore
 MOST_JOURNALLED_EDITS = 100_000  # Going back across a remap can change millions of lines.
 _ANY_SIZE = (1000, 1000)  # For telling which normalised box became which, without reading the image.
 _Parts = dict[str, tuple[bytes | None, bytes | None]]  # By image: its labels now, and at the point.
-_UNCOUNTED = (
-    COVERED,
-    DISPUTED_LABEL,
-    EDITED_BOX,
-    ANSWER,
-    CONVERSIONS,
-    COLLECTED,
-    VERSION,
-    DISPUTE,
-    SAMPLED,
-    SAMPLED_BOX,
-)
 
 
 @dataclass
@@ -198,11 +169,11 @@ def _plan_decisions(session: Session, plan: RestorePlan) -> None:
     journal, moment = session.store.journal, plan.point.last_operation
     new_ids = _renumbered_since(session, plan, moment)
     for image in plan.images or journal.images(after=moment):
-        then = journal.decisions(image, moment)
+        then = journal.records(image, moment)
         if new_ids:
             boxes = _boxes_at(session, plan.point, image)
-            then = tuple(renumbered_decisions(then, new_ids, renumbered_marks(boxes, new_ids)))
-        change = decision_change(image, journal.decisions(image), then)
+            then = tuple(renumbered_records(then, new_ids, renumbered_hashes(boxes, new_ids)))
+        change = record_change(image, journal.records(image), then)
         if change:
             plan.changes[image] = change
             added, removed = (
@@ -247,11 +218,12 @@ def _content_at(session: Session, plan: RestorePlan, file: str, key: str | None)
     return content
 
 
-def _is_counted(decision: Decision) -> bool:
-    """An edited box counts as its line, an answer repeats a decision, and an image's check mark is one."""
-    if decision.verdict is Verdict.CHECKED:
-        return decision.subject == IMAGE
-    return decision.subject not in _UNCOUNTED
+def _is_counted(record: Record) -> bool:
+    """An edited box counts as its line, and a check mark as one, however many findings it covers."""
+    if not isinstance(record, Decision):
+        return isinstance(record, CheckMark | LeftOut | KeptOrphan)
+    is_implied = record.verdict in (Verdict.CHECKED, Verdict.COVERED) or record.is_answer_by_edit
+    return record.kind is not None and not is_implied
 
 
 def _plan_files(

@@ -1,6 +1,5 @@
 """The result of an audit: what was changed in the images of its sample."""
 
-import json
 import math
 from typing import NamedTuple
 
@@ -11,7 +10,7 @@ from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.labels.diff import match_boxes
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.session import Session
-from hbb2obb_gui.store.changes import AUDITED, LEFT_OUT, SAMPLED, SAMPLED_BOX
+from hbb2obb_gui.store.records import AuditDraw, Audited, LeftOut
 from hbb2obb_gui.tasks.team.error_rate import images_needed, rate_interval
 
 WANTED_BOUND, USUAL_BOUND = "audit_bound", 0.05  # A setting, and its default.
@@ -61,16 +60,16 @@ class Audit(NamedTuple):
 
 
 def audit_of(session: Session) -> Audit | None:
-    marks = session.store.journal.standing(SAMPLED)
-    documents = [each for image, _ in marks if not (each := session.documents.get(image)).mark(LEFT_OUT)]
+    draws = dict(session.store.journal.standing(AuditDraw))
+    documents = [each for each in map(session.documents.get, draws) if not each.latest(LeftOut)]
     if not documents:
         return None
-    drawn = json.loads(max(marks, key=lambda pair: pair[1].time or 0)[1].note)
-    done = {each: mark.author for each in documents if each.readable and (mark := each.mark(AUDITED))}
-    errors, objects = np.array(list(map(_counts, done)), np.intp).reshape(-1, 2).T
-    population, bound = max(drawn["images"], len(documents)), session.store.setting(WANTED_BOUND, USUAL_BOUND)
+    drawn = max(draws.values(), key=lambda draw: draw.time)
+    done = {each: mark.author for each in documents if each.readable and (mark := each.latest(Audited))}
+    errors, objects = np.array([_counts(each, draws[each.image]) for each in done], np.intp).reshape(-1, 2).T
+    population, bound = max(drawn.population, len(documents)), session.store.setting(WANTED_BOUND, USUAL_BOUND)
     names, totals = sorted(set(done.values())), (int(objects.sum()), int(errors.sum()))
-    audit = Audit(drawn["seed"], population, len(documents), len(done), names, *totals, bound)
+    audit = Audit(drawn.seed, population, len(documents), len(done), names, *totals, bound)
     if not done:
         return audit
     low, high = rate_interval(errors, objects, population)
@@ -78,11 +77,9 @@ def audit_of(session: Session) -> Audit | None:
     return audit._replace(rate=audit.errors / max(audit.objects, 1), low=low, high=high, more_images=more)
 
 
-def _counts(document: Document) -> tuple[int, int]:
+def _counts(document: Document, draw: AuditDraw) -> tuple[int, int]:
     """The image's numbers of errors and of objects. Objects are the boxes it had, and those added since."""
-    had = Boxes.from_rows(
-        [(each.class_id, *each.box) for each in document.decisions if each.subject == SAMPLED_BOX]
-    )
+    had = Boxes.from_rows([(class_id, *box) for class_id, box in draw.boxes])
     has = Boxes.from_rows(document.boxes.rows())  # The sample holds bounds alone.
     matches = match_boxes(had, has)
     old, new = had[list(matches)], has[list(matches.values())]

@@ -21,37 +21,21 @@ from hbb2obb_gui.findings.compare import NONE
 from hbb2obb_gui.review.batch import read_file, rewrite_files
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.image_review import open_flags
-from hbb2obb_gui.review.journalled import COLLECTING, SignedEdit, journalled_edits, steps_of
+from hbb2obb_gui.review.journalled import SignedEdit, journalled_edits, steps_of
 from hbb2obb_gui.review.session import Session
-from hbb2obb_gui.store.changes import (
-    COLLECTED,
-    IMAGE,
-    LEFT_OUT,
-    WHOLE_IMAGE,
-    Change,
-    Decision,
-    Operation,
-    OperationKind,
-    Verdict,
-    decision_change,
-)
+from hbb2obb_gui.store.changes import Change, Operation, OperationKind, record_change
+from hbb2obb_gui.store.records import CheckMark, CollectedWork, LeftOut, standing_answers
+from hbb2obb_gui.store.database import to_json
 from hbb2obb_gui.store.history import Rewrite
 from hbb2obb_gui.tasks.rewrite.preparation import start_afresh
 from hbb2obb_gui.tasks.team.joining import Joined, join
 from hbb2obb_gui.tasks.team.opinions import Ballot
 from hbb2obb_gui.tasks.team.package import SPLITS_MADE, Original, handed_over, with_detector
-from hbb2obb_gui.tasks.team.record import (
-    COLLECTED_FROM,
-    Collected,
-    Voice,
-    records_content,
-    records_from,
-    records_of,
-)
+from hbb2obb_gui.tasks.team.record import COLLECTED_FROM, Collected, Voice, collected_of
 from hbb2obb_gui.tasks.team.returned import Returned, read_package, split_ids
 from hbb2obb_gui.tasks.team.split_ids import SplitIds
 
-_MARKS = {IMAGE: "checked", LEFT_OUT: "left out"}
+_MARKS: dict[type, str] = {CheckMark: "checked", LeftOut: "left out"}
 _COLUMNS = "decisions", "added", "deleted", "changed", "disputed"
 
 
@@ -62,7 +46,7 @@ class CollectPlan:
     names: list[str]
     splits: set[str]
     documents: dict[str, tuple[Document, Document]] = field(default_factory=dict)  # Before and after.
-    records: dict[str, bytes] = field(default_factory=dict)
+    collected: dict[str, dict[str, Collected]] = field(default_factory=dict)  # By image and split.
     edits: list[tuple[str, Change]] = field(default_factory=list)  # With the annotator.
     counts: Counter[tuple[str, str]] = field(default_factory=Counter)  # By annotator and column.
     lines: list[str] = field(default_factory=list)  # What happens to each image.
@@ -124,12 +108,12 @@ def apply_collect(session: Session, plan: CollectPlan, progress: Progress) -> No
     dataset, store, changes = session.dataset, session.store, []
     parts = defaultdict[str, dict[str, bytes | None]](dict)
     for image, (old, new) in plan.documents.items():
-        mark = Decision(COLLECTED, Verdict.EDIT, WHOLE_IMAGE, NONE, store.history.keep(plan.records[image]))
-        others = [each for each in new.decisions if each.subject != COLLECTED]
-        changes.append(decision_change(image, old.decisions, [*others, mark]))
+        mark = CollectedWork(store.history.keep(to_json(plan.collected[image]).encode()))
+        others = [each for each in new.records if not isinstance(each, CollectedWork)]
+        changes.append(record_change(image, old.records, [*others, mark]))
         if old.content != new.content:
             parts[session.documents.file_of(image)][image] = new.content
-        if (now := session.documents.read(image)).saved != old.saved or now.decisions != old.decisions:
+        if (now := session.documents.read(image)).saved != old.saved or now.records != old.records:
             raise ReviewError(f"Nothing was collected: {image} has just been changed here. Try again.")
     rewrites = []
     for file, contents in parts.items():
@@ -144,9 +128,9 @@ def apply_collect(session: Session, plan: CollectPlan, progress: Progress) -> No
             ]
     by_author = []
     for name, run in groupby(plan.edits, itemgetter(0)):
-        description = f"{COLLECTING}{name or 'others, which differs'}"
-        by_author.append(Operation(description, tuple(each for _, each in run), OperationKind.BATCH, name))
-    operation = Operation(f"{COLLECTING}{listed(plan.names)}", tuple(changes), OperationKind.BATCH)
+        description = f"Collect the work of {name or 'others, which differs'}"
+        by_author.append(Operation(description, tuple(each for _, each in run), OperationKind.COLLECT, name))
+    operation = Operation(f"Collect the work of {listed(plan.names)}", tuple(changes), OperationKind.COLLECT)
     rewrite_files(dataset, store, rewrites, operation, progress, by_author)
     store.remember(SPLITS_MADE, sorted({*store.setting(SPLITS_MADE, []), *plan.splits}))
     store.remember(COLLECTED_FROM, sorted({*store.setting(COLLECTED_FROM, []), *plan.names}))
@@ -168,17 +152,13 @@ def _plan_image(
     image, manifest = present.image, packages[0].manifest
     # The packages of an earlier split may have planned changes to the image already.
     first, document = plan.documents.get(image, (present, present))
-    records = (
-        records_from(plan.records[image])
-        if image in plan.records
-        else records_of(first.decisions, session.store)
-    )
+    records = plan.collected.get(image) or collected_of(first.records, session.store)
     record, original = records.get(manifest.split, Collected()), manifest.images[image]
     base, new_ids = session.dataset.parse(image, original.labels), split_ids(manifest, session.dataset)
     if session.dataset.format.labels:  # Its lines hold names, which have just been read as today's ids.
         base = base.with_class_ids(new_ids)
     ballot = Ballot(base, document.size, manifest.split)
-    known = [*original.decisions, *(each for voice in record.voices.values() for each in voice.added)]
+    known = [*original.records, *(each for voice in record.voices.values() for each in voice.added)]
     voices, stamps = {}, dict(record.stamps)
     for package in packages:
         name, stamp = package.manifest.annotator, package.stamps.get(image, "")
@@ -191,9 +171,8 @@ def _plan_image(
         theirs = SplitIds(package.new_ids, known).there(package.documents[image])
         if (voice := _voice(package, theirs, ballot, earlier, stamps.get(name, ""))) != earlier:
             voices[name], stamps[name] = voice, max(stamp, stamps.get(name, ""))
-            plan.counts[name, "decisions"] += sum(
-                bool(each.answer) for each in set(voice.added) - set(earlier.added)
-            )
+            news = set(standing_answers(voice.added)).difference(standing_answers(earlier.added))
+            plan.counts[name, "decisions"] += len(news)
     # Release 1.1.0 took a reformatted line for the dataset's own change, and passed over fixes for it.
     if not voices and not (record.is_by_whole_lines and record.here):
         return
@@ -214,7 +193,7 @@ def _plan_image(
     ]
     plan.documents[image] = first, joined.document
     record = replace(joined.record, latest=max(since, session.store.journal.latest(image)))
-    plan.records[image] = records_content(records | {manifest.split: record})
+    plan.collected[image] = records | {manifest.split: record}
     plan.edits += [(name, Change(image, (edit,), units=document.labels.units)) for name, edit in joined.edits]
     _add_to_summary(plan, document, joined)
 
@@ -230,11 +209,11 @@ def _add_to_summary(plan: CollectPlan, document: Document, joined: Joined) -> No
     plan.counts.update(
         (name, "disputed") for each in joined.disputes for version in each.versions for name in version.names
     )
-    news = set(joined.document.decisions).difference(document.decisions)
-    flags = (each for each in open_flags(joined.document.decisions) if each in news)
+    news = set(joined.document.records).difference(document.records)
+    flags = (each for each in open_flags(joined.document.records) if each in news)
     told.update(f"flagged by {each.author}" if each.author else "flagged" for each in flags)
     parts = [f"{count:,} {what}" for what, count in told.items()]
-    parts += sorted(f"{_MARKS[each.subject]} by {each.author}" for each in news if each.subject in _MARKS)
+    parts += sorted(f"{_MARKS[type(each)]} by {each.author}" for each in news if type(each) in _MARKS)
     plan.lines += [f"{document.image}: {', '.join(parts)}"] * bool(parts)
 
 
@@ -242,9 +221,9 @@ def _voice(package: Returned, document: Document, ballot: Ballot, earlier: Voice
     manifest, image = package.manifest, document.image
     original, added, removed = manifest.images[image], earlier.added, earlier.removed
     if package.has_store:
-        decisions = with_detector(handed_over(document.decisions), *manifest.detectors[::-1])
-        added = tuple(each for each in decisions if each not in original.decisions)
-        removed = tuple(each for each in original.decisions if each not in decisions)
+        records = with_detector(handed_over(document.records), *manifest.detectors[::-1])
+        added = tuple(each for each in records if each not in original.records)
+        removed = tuple(each for each in original.records if each not in records)
     name, old, new = manifest.annotator, ballot.base.image_fields, document.labels.image_fields
     steps = steps_of(package.edits[image], ballot.base, ballot.size)
     since = [

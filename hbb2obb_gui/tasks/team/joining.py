@@ -25,14 +25,8 @@ from hbb2obb_gui.findings.compare import NONE
 from hbb2obb_gui.findings.disputes import Dispute
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.image_review import at_same_place
-from hbb2obb_gui.review.stored_disputes import DISPUTE_SUBJECTS, version_decisions, versions_among
-from hbb2obb_gui.store.changes import (
-    DISPUTE,
-    EDITED_BOX,
-    WHOLE_IMAGE,
-    Decision,
-    Verdict,
-)
+from hbb2obb_gui.review.records import dispute_record
+from hbb2obb_gui.store.records import WHOLE_IMAGE, Decision, OpenDispute, Record, Verdict, of_type
 from hbb2obb_gui.tasks.team.changes_here import with_changes_here
 from hbb2obb_gui.tasks.team.opinions import HERE, Ballot
 from hbb2obb_gui.tasks.team.package import Original
@@ -63,8 +57,8 @@ def join(
     """
     now, before = ballot.objects_in(document.labels), rulings_of(ballot, record)
     collected = {each for voice in record.voices.values() for each in voice.added}
-    own = [each for each in document.decisions if each not in collected and each not in original.decisions]
-    stored = _stored_disputes(ballot, before, document.decisions)
+    own = [each for each in document.records if each not in collected and each not in original.records]
+    stored = _stored_disputes(ballot, before, document.records)
     after, places = with_changes_here(ballot, record, before, stored, now, steps)
     stances = [each for each in ballot.stances(HERE, document, own, after.here) if each not in after.here]
     after = replace(after, here=(*after.here, *stances), voices=record.voices | voices)
@@ -74,46 +68,41 @@ def join(
     if name in after.voices:
         name += " (here)"
     new = [_named(each.dispute, name) for each in rulings if each.dispute]
-    shown = {each for decisions in stored.values() for each in decisions}
-    decisions = _decisions(
-        [each for each in document.decisions if each not in shown], original, record, after
-    )
-    decisions += [each for dispute in new for each in version_decisions(dispute)]
+    shown = {each for disputes in stored.values() for each in disputes}
+    records = _joined_records([each for each in document.records if each not in shown], original, record, after)
+    records += map(dispute_record, new)
 
     lines, edits = _lines(document.labels, ballot, now, places, rulings)
     labels, unsettled = _with_image_fields(document.labels.with_lines(lines), ballot, record, voices)
     told = {each.unsettled for each in before}
     unsettled += [each.unsettled for each in rulings if each.unsettled and each.unsettled not in told]
-    decisions += [Decision(EDITED_BOX, Verdict.FLAG, WHOLE_IMAGE, NONE, each) for each in unsettled]
+    records += [Decision(None, Verdict.FLAG, WHOLE_IMAGE, NONE, each) for each in unsettled]
 
     was_there = document.exists and not record.made_file
     is_wanted = any(each.made_file for each in after.voices.values()) and not new
     exists = labels.holds_anything(lines) or was_there or is_wanted
-    joined = replace(document, labels=labels, exists=exists, decisions=tuple(decisions))
+    joined = replace(document, labels=labels, exists=exists, records=tuple(records))
     after = replace(
         after,
         made_file=exists and not was_there,
         credits=tuple(_credits(ballot, rulings)),
         agreement=_agreement(ballot, after),
     )
-    known = {(each.box, each.note) for each in shown if each.subject == DISPUTE}
+    known = {(each.box, each.key) for each in shown}
     fresh = [each for each in new if (each.place, each.key) not in known]
     return Joined(joined, after, edits, fresh, unsettled)
 
 
-def _stored_disputes(
-    ballot: Ballot, rulings: list[Ruling], decisions: Sequence[Decision]
-) -> dict[int, list[Decision]]:
-    """By the position of its ruling, the decisions that store each dispute that is still open."""
-    by_key, found = defaultdict[str, list[Decision]](list), {}
-    for each in decisions:
-        if each.subject in DISPUTE_SUBJECTS:
-            by_key[each.note.partition(" ")[0]].append(each)
+def _stored_disputes(ballot: Ballot, rulings: list[Ruling], records: Sequence[Record]) -> dict[int, list[OpenDispute]]:
+    """By the position of its ruling, the record of each dispute that is still open."""
+    by_key, found = defaultdict[str, list[OpenDispute]](list), {}
+    for each in of_type(records, OpenDispute):
+        by_key[each.key].append(each)
     for at, ruling in enumerate(rulings):
         stored = by_key[ballot.dispute_key(ruling.origin)]
         if ruling.origin is None:  # All new objects have one key.
-            stored = versions_among(stored, ruling.dispute) if ruling.dispute else []
-        if any(each.subject == DISPUTE for each in stored):
+            stored = [each for each in stored if ruling.dispute and each.box == ruling.dispute.place]
+        if stored:
             found[at] = stored
     return found
 
@@ -197,27 +186,27 @@ def _with_image_fields(
     return labels, unsettled
 
 
-def _decisions(
-    present: list[Decision], original: Original, before: Collected, after: Collected
-) -> list[Decision]:
-    """The joined decisions, by time and with open flags last, since the latest about a finding applies."""
+def _joined_records(present: list[Record], original: Original, before: Collected, after: Collected) -> list[Record]:
+    """By time and with open flags last, since the latest decision about a finding applies."""
     had, has = (
         [each for _, voice in sorted(r.voices.items()) for each in voice.added] for r in (before, after)
     )
     gone = set(had).difference(has).union(*(voice.removed for voice in after.voices.values()))
-    decisions = [each for each in present if each not in gone] + [each for each in has if each not in had]
-    later = [each for each in decisions if each not in original.decisions]
+    records = [each for each in present if each not in gone] + [each for each in has if each not in had]
+    later = [each for each in records if each not in original.records]
     whose = {each: name for name, voice in after.voices.items() for each in voice.added}
 
-    def is_open_flag(flag: Decision) -> bool:
+    def is_open_flag(flag: Record) -> bool:
         """Only somebody who could see a flag closes it: its annotator, or one working in the dataset."""
-        return flag.verdict is Verdict.FLAG and not any(
-            each.verdict.settles and whose.get(each) in (None, whose.get(flag)) and at_same_place(each, flag)
-            for each in later[later.index(flag) :]
+        if not isinstance(flag, Decision) or flag.verdict is not Verdict.FLAG:
+            return False
+        return not any(
+            each.verdict.settles and whose.get(each) in (None, whose.get(flag)) and (at_same_place(each, flag) or at_same_place(each.as_asked(), flag))
+            for each in of_type(later[later.index(flag) :], Decision)
         )
 
-    in_order = sorted(later, key=lambda each: (is_open_flag(each), each.time or 0, each.author))
-    return [each for each in decisions if each in original.decisions] + in_order
+    in_order = sorted(later, key=lambda each: (is_open_flag(each), each.time, each.author))
+    return [each for each in records if each in original.records] + in_order
 
 
 def _credits(ballot: Ballot, rulings: list[Ruling]) -> Iterator[Credit]:

@@ -15,7 +15,7 @@ from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.dataset.labels.objects import CLASS, SHAPE, Key, LabelObject, differences
 from hbb2obb_gui.findings.compare import DUPLICATE_IOU, Kind
 from hbb2obb_gui.review.document import Document, same_boxes
-from hbb2obb_gui.store.changes import IMAGE, Decision, Verdict
+from hbb2obb_gui.store.records import CheckMark, Decision, Record, Verdict, of_type
 
 HERE = ""  # Stands for an annotator's name in what was done in the dataset itself.
 EVERY_KEY = "*"  # Insisted on by a move that may be another object, with which no field can be joined.
@@ -102,26 +102,28 @@ class Ballot:
         return [*opinions, *(Opinion(name, Stance.KEEPS, boxed[at]) for at in twins)]
 
     def stances(
-        self, name: str, document: Document, decisions: Sequence[Decision], edits: Iterable[Opinion]
+        self, name: str, document: Document, records: Sequence[Record], edits: Iterable[Opinion]
     ) -> list[Opinion]:
         """The opinions in decisions, which are about the objects as that annotator's `edits` leave them."""
         found, own = list[Opinion](), list(self.objects)
         for edit in edits:
             if edit.origin is not None and edit.line:
                 own[edit.origin] = self.read(edit.line)
-        if document.checked and document.mark(IMAGE) in decisions:  # It keeps every box.
+        if document.checked and document.latest(CheckMark) in records:  # It keeps every box.
             now = self.objects_in(document.labels)
             for at, present in sorted(match_objects(own, now, None).items()):
                 if own[at].box and CLASS not in differences(own[at], now[present]):
                     found.append(Opinion(name, Stance.KEEPS_BOTH, at))
         boxed = [(at, each.box) for side in (self.objects, own) for at, each in enumerate(side) if each.box]
         boxes = Boxes.of([box for _, box in boxed])
-        for each in decisions:
-            if each.subject == Kind.EXTRA.key and each.verdict in _DISMISSING:
+        for each in of_type(records, Decision):
+            if each.kind is None or each.is_answer_by_edit:
+                continue
+            if each.kind == Kind.EXTRA.key and each.verdict in _DISMISSING:
                 found.append(Opinion(name, Stance.DISMISSES, None, dismissed=each.box))
-            elif each.subject in _KEEPS and each.verdict.settles:
+            elif each.kind in _KEEPS and each.verdict.settles:
                 kept = np.flatnonzero(same_boxes(boxes, Box(each.class_id, np.array(each.box))))
-                found += [Opinion(name, _KEEPS[each.subject], boxed[at][0]) for at in kept[:1].tolist()]
+                found += [Opinion(name, _KEEPS[each.kind], boxed[at][0]) for at in kept[:1].tolist()]
         return list(dict.fromkeys(found))
 
     def continued(

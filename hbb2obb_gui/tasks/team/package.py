@@ -1,6 +1,5 @@
 """The file that makes a folder one annotator's package: what its images and labels were at the split."""
 
-import base64
 import gzip
 import json
 import zlib
@@ -8,15 +7,18 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
+from msgspec.structs import replace
+
 from hbb2obb_gui.core.errors import InputError
-from hbb2obb_gui.store.changes import AUDITED, COLLECTED, SAMPLED, SAMPLED_BOX, Decision
-from hbb2obb_gui.store.columns import BadRecord, decisions_from, decisions_text
+from hbb2obb_gui.store.database import to_json
+from hbb2obb_gui.store.format_3 import upgraded_package
+from hbb2obb_gui.store.records import AuditDraw, Audited, CollectedWork, Decision, Record
 
 PACKAGE_FILE = "package.hbb2obb"
 SPLITS_MADE = "splits"  # The dataset's setting with the ids of the splits made from it.
-_FORMAT = 1
-_NOT_HANDED_OVER = COLLECTED, SAMPLED, SAMPLED_BOX, AUDITED  # They are about the dataset as a whole.
-_DAMAGE = OSError, EOFError, zlib.error, ValueError, TypeError, KeyError, AttributeError, BadRecord
+_FORMAT = 2
+_DAMAGE = OSError, EOFError, zlib.error, ValueError, TypeError, KeyError, AttributeError, msgspec.ValidationError
 
 
 class Original(NamedTuple):
@@ -24,10 +26,10 @@ class Original(NamedTuple):
 
     digest: str  # The hash of the image file.
     labels: bytes | None
-    decisions: tuple[Decision, ...]
+    records: tuple[Record, ...]
 
 
-class Manifest(NamedTuple):
+class Manifest(msgspec.Struct, frozen=True):
     split: str  # An id that the packages of one split share.
     annotator: str
     dataset: str
@@ -38,18 +40,10 @@ class Manifest(NamedTuple):
     detectors: tuple[str, str]  # The keys by which answers name the dataset's detector, and the package's.
     images: dict[str, Original]
     has_image_entries: bool = True  # A COCO image's `labels` include its own fields. Those of 1.1.0 don't.
+    format: int = _FORMAT
 
     def write(self, folder: Path) -> None:
-        images = {
-            image: (
-                digest,
-                None if labels is None else base64.b64encode(labels).decode(),
-                decisions_text(decisions),
-            )
-            for image, (digest, labels, decisions) in self.images.items()
-        }
-        fields = self._asdict() | {"format": _FORMAT, "images": images}
-        (folder / PACKAGE_FILE).write_bytes(gzip.compress(json.dumps(fields).encode()))
+        (folder / PACKAGE_FILE).write_bytes(gzip.compress(to_json(self).encode()))
 
 
 def packages_in(folder: Path) -> list[Path]:
@@ -63,33 +57,24 @@ def read_manifest(folder: Path) -> Manifest:
             f"{folder} has no {PACKAGE_FILE}. Name a folder that `split` made for one annotator."
         )
     try:
-        fields = json.loads(gzip.decompress(path.read_bytes()))
+        fields = upgraded_package(json.loads(gzip.decompress(path.read_bytes())))
         if fields["format"] == _FORMAT:
-            fields.setdefault("has_image_entries", False)
-            manifest = Manifest._make(fields[name] for name in Manifest._fields)
-            images = {
-                image: Original(
-                    digest, None if labels is None else base64.b64decode(labels), decisions_from(decisions)
-                )
-                for image, (digest, labels, decisions) in fields["images"].items()
-            }
-            return manifest._replace(
-                names={int(key): name for key, name in fields["names"].items()}, images=images
-            )
+            return msgspec.convert(fields, Manifest, str_keys=True)
     except _DAMAGE as error:
         raise InputError(f"{path} is damaged. Copy it again from the folder that `split` wrote.") from error
     raise InputError(f"{folder} was made by a newer version of this program. Upgrade to collect it.")
 
 
-def handed_over(decisions: Iterable[Decision]) -> tuple[Decision, ...]:
-    return tuple(each for each in decisions if each.subject not in _NOT_HANDED_OVER)
+def handed_over(records: Iterable[Record]) -> tuple[Record, ...]:
+    """Without those that are about the dataset as a whole."""
+    return tuple(each for each in records if not isinstance(each, CollectedWork | AuditDraw | Audited))
 
 
-def with_detector(decisions: Iterable[Decision], old: str, new: str) -> tuple[Decision, ...]:
+def with_detector(records: Iterable[Record], old: str, new: str) -> tuple[Record, ...]:
     """Make answers to detector `old` name `new`. A package has the dataset's detections under another key."""
     return tuple(
-        each._replace(answer=each.answer._replace(detector=new))
-        if each.answer and each.answer.detector == old
+        replace(each, answer=replace(each.answer, detector=new))
+        if isinstance(each, Decision) and each.answer and each.answer.detector == old
         else each
-        for each in decisions
+        for each in records
     )

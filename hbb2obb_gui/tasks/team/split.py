@@ -30,8 +30,9 @@ from hbb2obb_gui.review.index.index import FindingIndex
 from hbb2obb_gui.review.opening import OWN_ANNOTATOR, Request, open_session, prepare_source
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.settings import NO_MODEL
-from hbb2obb_gui.review.stored_fits import conversions_of
-from hbb2obb_gui.store.changes import CONVERSIONS, LEFT_OUT, Change, Operation, OperationKind
+from hbb2obb_gui.review.records import conversions_of
+from hbb2obb_gui.store.changes import Change, Operation, OperationKind
+from hbb2obb_gui.store.records import LeftOut, OrientResult
 from hbb2obb_gui.store.ids import id_at
 from hbb2obb_gui.tasks.prediction_folder import PredictionFolder
 from hbb2obb_gui.tasks.rewrite.preparation import unsaved_warnings
@@ -56,8 +57,8 @@ def split_dataset(
     documents = {
         image: _with_all_decisions(session, image) for image in tracked(index.images, "Reading", progress)
     }
-    left_out = [image for image, each in documents.items() if each.mark(LEFT_OUT)]
-    locked = [image for image, each in documents.items() if each.locked and not each.mark(LEFT_OUT)]
+    left_out = [image for image, each in documents.items() if each.latest(LeftOut)]
+    locked = [image for image, each in documents.items() if each.locked and not each.latest(LeftOut)]
     for why, images in (("Left out", left_out), ("Can't be changed", locked)):
         warnings += [f"{why}, and so given to nobody: {listed(images)}."] * bool(images)
         for image in images:
@@ -88,7 +89,7 @@ def _with_all_decisions(session: Session, image: str) -> Document:
     if not session.uprights:
         return document
     inherited = session.uprights.on_fits(image, conversions_of(document, session.store) or ())
-    return replace(document, decisions=(*inherited, *document.decisions))
+    return replace(document, records=(*inherited, *document.records))
 
 
 class _Packer:
@@ -127,7 +128,7 @@ class _Packer:
             detectors = session.detector_key, package.detector_key
         originals = {
             each.image: Original(
-                session.store.cache.hash_of(each.image), each.saved, handed_over(each.decisions)
+                session.store.cache.hash_of(each.image), each.saved, handed_over(each.records)
             )
             for each in self._documents
         }
@@ -204,12 +205,12 @@ class _Packer:
                     f"The labels of {document.image} would read differently for {self._folder.name}. "
                     "Split among fewer annotators, or export the dataset and split that."
                 )
-            if mark := document.mark(CONVERSIONS):
-                theirs.history.keep(ours.history.content(mark.note) or b"")
-            decisions = with_detector(
-                handed_over(document.decisions), self._session.detector_key, package.detector_key
+            if mark := document.latest(OrientResult):
+                theirs.history.keep(ours.history.content(mark.content) or b"")
+            records = with_detector(
+                handed_over(document.records), self._session.detector_key, package.detector_key
             )
-            changes += filter(None, [Change(document.image, added=decisions)])
+            changes += filter(None, [Change(document.image, added=records)])
         if changes:
             theirs.journal.append(
                 Operation("Split from the dataset", tuple(changes), OperationKind.BATCH), {}

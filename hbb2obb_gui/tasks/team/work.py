@@ -9,6 +9,8 @@ from itertools import chain
 from operator import itemgetter
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from hbb2obb_gui.core.boxes import Bounds, Box, rounded, same_shape
 from hbb2obb_gui.core.errors import InputError, ReviewError
 from hbb2obb_gui.core.progress import Progress, tracked
@@ -22,13 +24,12 @@ from hbb2obb_gui.review.image_review import open_flags
 from hbb2obb_gui.review.journalled import SignedEdit, journalled_edits, steps_of
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.store import Store
-from hbb2obb_gui.store.changes import ANSWER, IMAGE, LEFT_OUT, Decision, Verdict
+from hbb2obb_gui.store.records import CheckMark, Decision, LeftOut, Record, Topic, Verdict, of_type, standing_answers
 from hbb2obb_gui.store.history import ORIGINALS
-from hbb2obb_gui.tasks.team.record import COLLECTED_FROM, Collected, records_of
+from hbb2obb_gui.tasks.team.record import COLLECTED_FROM, Collected, collected_of
 from hbb2obb_gui.tasks.team.rulings import EXISTENCE
 
 ACTIONS = "added", "deleted", "reclassed", "moved"
-_KINDS = {kind.key for kind in Kind}
 _CHANGES: dict[str, tuple[str, Callable[[Box, Box], bool]]] = {
     "reclassed": (CLASS, lambda a, b: a.class_id == b.class_id),
     "moved": (SHAPE, same_shape),
@@ -59,7 +60,7 @@ class Work:
     fixes: list[Fix] = field(default_factory=list)
     decisions: Counter[str] = field(default_factory=Counter)  # By annotator.
     images: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))  # By annotator.
-    left_out: dict[str, Decision] = field(default_factory=dict)  # By image.
+    left_out: dict[str, LeftOut] = field(default_factory=dict)  # By image.
     flags: list[tuple[str, Decision]] = field(default_factory=list)  # The open ones, with their images.
     agreement: defaultdict[tuple[str, str], Counter[str]] = field(
         default_factory=lambda: defaultdict(Counter)
@@ -85,15 +86,12 @@ def annotators_of(store: Store) -> list[str]:
 
 def notes_of(store: Store) -> dict[str, str]:
     """By image, the texts of its flags and the reason for leaving it out."""
-    journal = store.journal
-    return {
-        image: "\n".join(
-            each.note
-            for each in journal.decisions(image)
-            if each.verdict is Verdict.FLAG or each.subject == LEFT_OUT
-        )
-        for image in {*journal.mentioning(Verdict.FLAG), *journal.mentioning(LEFT_OUT)}
-    }
+    notes = {}
+    for image in store.journal.images_with(Topic.FLAG | Topic.LEFT_OUT):
+        records = store.journal.records(image)
+        flags = [each.note for each in of_type(records, Decision) if each.verdict is Verdict.FLAG]
+        notes[image] = "\n".join([*flags, *(each.reason for each in of_type(records, LeftOut))])
+    return notes
 
 
 def work_of(session: Session, progress: Progress) -> Work:
@@ -102,14 +100,13 @@ def work_of(session: Session, progress: Progress) -> Work:
     originals = _originals(session, [image for image, each in edits.items() if each])
     ids_since = cache(session.outside.renumberings.ids_in_lines_since)
     for image in tracked(sorted(session.store.journal.images()), "Counting the work", progress):
-        decisions = session.store.journal.decisions(image)
-        records = list[Collected]()
+        records, collected = session.store.journal.records(image), list[Collected]()
         with suppress(ReviewError):  # The store has reported its damage.
-            records += records_of(decisions, session.store).values()
-        _count_decisions(work, image, decisions)
-        _count_agreement(work, records)
+            collected += collected_of(records, session.store).values()
+        _count_decisions(work, image, records)
+        _count_agreement(work, collected)
         if edits[image] and (document := session.documents.get(image)).readable:
-            credits = {(each.bounds, each.key): each.names for record in records for each in record.credits}
+            credits = {(each.bounds, each.key): each.names for split in collected for each in split.credits}
             original = document.labels
             with suppress(InputError):
                 original = session.dataset.parse(image, originals.get(image, document.saved))
@@ -120,18 +117,17 @@ def work_of(session: Session, progress: Progress) -> Work:
     return work
 
 
-def _count_decisions(work: Work, image: str, decisions: Sequence[Decision]) -> None:
-    for each in decisions:
-        # Answers are what is counted, but store format 1 kept none.
-        is_of_format_1 = each.time is None and each.subject in _KINDS and each.verdict.settles
-        work.decisions.update([each.author] * bool(each.answer or is_of_format_1))
-        if each.subject in (*_KINDS, ANSWER, IMAGE, LEFT_OUT):
+def _count_decisions(work: Work, image: str, records: Sequence[Record]) -> None:
+    work.decisions.update(each.author for each in standing_answers(records))
+    for each in records:
+        is_about_a_finding = isinstance(each, Decision) and each.kind and each.verdict is not Verdict.COVERED
+        if is_about_a_finding or isinstance(each, CheckMark | LeftOut):
             work.images[each.author].add(image)
-    if marks := [each for each in decisions if each.subject == LEFT_OUT]:
-        reasons = dict.fromkeys(each.note for each in marks if each.note)
+    if marks := of_type(records, LeftOut):
+        reasons = dict.fromkeys(each.reason for each in marks if each.reason)
         names = dict.fromkeys(each.author for each in marks if each.author)
-        work.left_out[image] = marks[-1]._replace(note="; ".join(reasons), author=", ".join(names))
-    work.flags += [(image, each) for each in open_flags(decisions)]
+        work.left_out[image] = replace(marks[-1], reason="; ".join(reasons), author=", ".join(names))
+    work.flags += [(image, each) for each in open_flags(records)]
 
 
 def _count_agreement(work: Work, records: list[Collected]) -> None:

@@ -16,22 +16,22 @@ from hbb2obb_gui.review.document import boxes_hash
 from hbb2obb_gui.review.label_sets import label_sets_in_store, settle_label_set, upright_source
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.settings import ReviewSettings
-from hbb2obb_gui.review.stored_answers import renumbered_boxes, renumbered_decisions
-from hbb2obb_gui.review.stored_fits import conversions_of, recording
-from hbb2obb_gui.store.changes import CONVERSIONS, IMAGE, Change, Operation, OperationKind, decision_change
+from hbb2obb_gui.review.records import renumbered_boxes, renumbered_records
+from hbb2obb_gui.review.records import conversions_of, recording
+from hbb2obb_gui.store.changes import Change, Operation, OperationKind, record_change
+from hbb2obb_gui.store.records import CheckMark, Topic, of_type
 
 
 def decision_changes(session: Session, mapping: Mapping[int, int], drop: bool) -> tuple[Change, ...]:
     journal, changes = session.store.journal, []
     for image in journal.images():
-        now = journal.decisions(image)
-        kept = [each for each in now if each.class_id in mapping or each.class_id == NONE or not drop]
+        now = journal.records(image)
         marks = {}
-        if any(each.subject == IMAGE for each in now):
+        if of_type(now, CheckMark):
             boxes = session.documents.read(image).boxes
             left = boxes[np.isin(boxes.classes, list(mapping))] if drop else boxes
             marks[boxes_hash(boxes)] = boxes_hash(renumbered_boxes(left, mapping))
-        changes.append(decision_change(image, now, renumbered_decisions(kept, mapping, marks)))
+        changes.append(record_change(image, now, renumbered_records(now, mapping, marks, drop)))
     return tuple(filter(None, changes))
 
 
@@ -75,7 +75,7 @@ def conversion_changes(session: Session, ids: Mapping[int, int], remaps: int) ->
     """Tell `orient` that these fits have followed the remap, or it would renumber them once more."""
     dataset, store, changes = session.dataset, session.store, []
     earlier, source = batch.numbering(store).get("remaps", []), upright_source(dataset, store)
-    for image in store.journal.mentioning(CONVERSIONS):
+    for image in store.journal.images_with(Topic.ORIENT_RESULT):
         document = session.documents.read(image)
         conversions = conversions_of(document, store) or []
         since = earlier[conversions[0].remaps :] if conversions else []

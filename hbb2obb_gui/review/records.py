@@ -1,0 +1,150 @@
+"""Between the journal's records and the findings' own types, which the store knows nothing of."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from typing import Annotated
+
+import numpy as np
+from msgspec import Meta, Struct
+from numpy.typing import ArrayLike
+
+from hbb2obb_gui.core.boxes import Bounds, Box, Boxes, Outline, rounded, same_place
+from hbb2obb_gui.core.errors import InputError, ReviewError
+from hbb2obb_gui.dataset.labels.notation import Units
+from hbb2obb_gui.dataset.labels.objects import LabelObject
+from hbb2obb_gui.findings.disputes import Dispute, Version
+from hbb2obb_gui.findings.fits import BoxConversion
+from hbb2obb_gui.findings.ranking.evidence import Evidence, Facts
+from hbb2obb_gui.review.document import Document, boxes_hash
+from hbb2obb_gui.store import Store
+from hbb2obb_gui.store.changes import Change
+from hbb2obb_gui.store.database import from_json, to_json
+from hbb2obb_gui.store.records import Answer, NewIds, OpenDispute, OrientResult, Record, WantedLabel, of_type
+
+_Corners = Annotated[list[float], Meta(min_length=8, max_length=8)]
+
+
+def evidence_of(answer: Answer) -> Evidence:
+    return np.array(answer.facts, dtype=np.float32)
+
+
+def renumbered_records(
+    records: Iterable[Record], new_ids: Mapping[int, int], hashes: Mapping[str, str], drop: bool = False
+) -> list[Record]:
+    """`hashes` has the new hash of the image's boxes by the old. `drop` drops the classes with no new id."""
+
+    def renumbered_facts(facts: Sequence[float]) -> tuple[float, ...]:
+        columns = Facts.of(np.array([facts], dtype=np.float32)).renumbered(new_ids)
+        return tuple(round(float(column[0]), 5) for column in columns)
+
+    ids = NewIds(new_ids, hashes, renumbered_facts, drop)
+    return list(filter(None, (each.renumbered(ids) for each in records)))
+
+
+def renumbered_boxes(boxes: Boxes, new_ids: Mapping[int, int]) -> Boxes:
+    return boxes.with_classes([new_ids.get(each, each) for each in boxes.classes.tolist()])
+
+
+def renumbered_hashes(boxes: Boxes, new_ids: Mapping[int, int]) -> dict[str, str]:
+    """For `renumbered_records`, whether these boxes have their new ids yet or not."""
+    earlier = renumbered_boxes(boxes, {new: old for old, new in new_ids.items()})
+    later = renumbered_boxes(boxes, new_ids)
+    return {boxes_hash(boxes): boxes_hash(later), boxes_hash(earlier): boxes_hash(boxes)}
+
+
+def dispute_record(dispute: Dispute) -> OpenDispute:
+    versions = []
+    for names, wanted in dispute.versions:
+        if wanted and wanted.box:
+            versions.append(WantedLabel(names, wanted.box.class_id, rounded(wanted.box.bounds), wanted.line))
+        else:
+            versions.append(WantedLabel(names))
+    line = dispute.label.line if dispute.label else None
+    return OpenDispute(dispute.key, dispute.place, dispute.labelled, tuple(versions), line)
+
+
+def disputes_of(document: Document) -> list[Dispute]:
+    disputes = []
+    for record in of_type(document.records, OpenDispute):
+        versions = tuple(
+            Version(each.names, each.box and _stored_object(document, each.line, each.class_id, each.box))
+            for each in record.versions
+        )
+        label = None
+        if record.line is not None:
+            label = _stored_object(document, record.line, record.class_id, record.box)
+        disputes.append(Dispute(record.box, record.class_id, versions, record.key, label))
+    return disputes
+
+
+def _stored_object(document: Document, line: str, class_id: int, bounds: Bounds) -> LabelObject:
+    """The line may be in other units than the file is now, and have the class id of before a remap."""
+    size = document.size
+    for labels in (document.labels, *map(document.labels.in_units, Units)):
+        box = labels.object_of(line, size).box
+        if box and same_place(box.bounds, np.array(bounds)):
+            with suppress(InputError):
+                line = labels.changed_line(line, size, class_id=class_id)
+            return labels.object_of(line, size)
+    line = document.labels.new_line(Box(class_id, np.array(bounds)), size)
+    return document.labels.object_of(line, size)
+
+
+class _StoredFit(Struct):
+    """A `BoxConversion`, in plain numbers."""
+
+    upright: tuple[int, Bounds]
+    written: _Corners | None
+    candidates: list[_Corners]
+    evidence: tuple[float, ...]
+    doubt: float
+    reason: str
+    remaps: int
+
+
+def conversions_of(document: Document, store: Store) -> list[BoxConversion] | None:
+    """None where `orient` didn't write the file, or the store no longer knows."""
+    result = document.latest(OrientResult)
+    try:
+        fits = result and from_json(store.history.content(result.content) or b"", list[_StoredFit])
+    except ReviewError:
+        return None
+    return None if fits is None else list(map(_conversion, fits))
+
+
+def recording(document: Document, conversions: Sequence[BoxConversion], store: Store) -> Change:
+    """The change that stores these as the image's conversions. It is empty if they are stored already."""
+    key = store.history.keep(to_json(list(map(_stored_fit, conversions))).encode())
+    earlier = of_type(document.records, OrientResult)
+    if [each.content for each in earlier] == [key]:
+        return Change(document.image)
+    return Change(document.image, added=(OrientResult(key),), removed=earlier)
+
+
+def _stored_fit(conversion: BoxConversion) -> _StoredFit:
+    upright, written = conversion.upright, conversion.written
+    xc, yc, width, height = _flat_rounded(upright.bounds)
+    return _StoredFit(
+        (upright.class_id, (xc, yc, width, height)),
+        _flat_rounded(written.outline.points) if written and written.outline else None,
+        [_flat_rounded(each.points) for each in conversion.candidates],
+        tuple(_flat_rounded(conversion.evidence)),
+        float(conversion.doubt),
+        conversion.reason,
+        conversion.remaps,
+    )
+
+
+def _conversion(fit: _StoredFit) -> BoxConversion:
+    upright = Box(fit.upright[0], np.array(fit.upright[1]))
+    written = upright.with_outline(_outline(fit.written)) if fit.written else None
+    candidates = tuple(map(_outline, fit.candidates))
+    return BoxConversion(upright, written, candidates, fit.evidence, fit.doubt, fit.reason, fit.remaps)
+
+
+def _outline(corners: list[float]) -> Outline:
+    return Outline.of(np.reshape(corners, (4, 2)), oriented=True)
+
+
+def _flat_rounded(numbers: ArrayLike) -> list[float]:
+    return list(np.ravel(numbers).astype(np.float64).round(3).tolist())
