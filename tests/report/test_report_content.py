@@ -8,7 +8,8 @@ import pytest
 from hbb2obb_gui.detector import merge_detections
 from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.review.index import indexer
-from hbb2obb_gui.store.changes import ORPHAN, WHOLE_IMAGE, Change, Decision, Operation, Verdict
+from hbb2obb_gui.store.changes import Change, Operation
+from hbb2obb_gui.store.records import KeptOrphan
 from tests.report.street import decide, edit, open_street
 from tests.support import full_index, snapshot, write_files
 
@@ -132,7 +133,7 @@ def test_fail_over_counts_flags_and_orphans_but_not_decisions(report, report_jso
     with open_street(street) as session:
         decide(session, A, Kind.EXTRA, "reject")
         decide(session, A, Kind.MISSED, "flag", "ask about it")
-        dismissal = Decision(ORPHAN, Verdict.REJECT, WHOLE_IMAGE, -1)
+        dismissal = KeptOrphan()
         session.store.journal.append(
             Operation("Dismiss", (Change("labels_hbb/gone.txt", added=(dismissal,)),)), {}
         )

@@ -49,7 +49,7 @@ def held_by(session, document):
 def state_of(session):
     documents = [session.documents.get(image) for image in (A, B)]
     return [
-        (held_by(session, document), [each._replace(time=None) for each in document.decisions])
+        (held_by(session, document), [each.signed(each.author, 0.0) for each in document.records])
         for document in documents
     ]
 

@@ -114,7 +114,7 @@ def test_restore_gives_the_bytes_back(root, images):
         session.save()
     with launch(root) as session:
         apply_restore(session, plan_restore(session, ORIGINALS, images))
-        assert rows(session) == ROWS and not session.store.journal.decisions(B)
+        assert rows(session) == ROWS and not session.store.journal.records(B)
     assert snapshot(root) == before
 
 
@@ -500,7 +500,7 @@ def test_a_folder_of_oriented_boxes_takes_neither_the_place_nor_the_decisions_of
     assert on_disk(write_files(root, {"labels_obb/a.txt": "0 1 1 9 1 9 9 1 9\n"})) == ROWS
     shutil.rmtree(root / "Annotations")
     with launch(root) as session:
-        assert len(rows(session)) == 1 and not session.store.journal.decisions(A)
+        assert len(rows(session)) == 1 and not session.store.journal.records(A)
 
 
 @pytest.mark.parametrize("saved_elsewhere", [False, True])
@@ -512,7 +512,7 @@ def test_decisions_from_before_label_sets_go_to_the_folder_that_was_named(tmp_pa
         session.store.remember("hbb_dir", "second")
         session.store.remember("first_label_set", None)
     with launch(root, notices := []) as usual, launch(root, hbb_dir=root / "second") as second:
-        assert [bool(each.store.journal.decisions(A)) for each in (usual, second)] == [
+        assert [bool(each.store.journal.records(A)) for each in (usual, second)] == [
             saved_elsewhere,
             not saved_elsewhere,
         ]

@@ -61,5 +61,5 @@ def remembered(root):
     """What the store holds that a remap or a restore must keep in step."""
     with open_session(Request(root), lambda message: None) as session:
         journal = session.store.journal
-        decisions = {image: found for image in journal.images() if (found := journal.decisions(image))}
+        decisions = {image: found for image in journal.images() if (found := journal.records(image))}
         return decisions, session.settings.class_map, session.store.setting("class_look", {})

@@ -33,7 +33,7 @@ def test_a_revert_can_be_undone_and_redone_byte_for_byte(tmp_path_factory, conte
             session.save()
             document = session.documents.get(A)
             assert document.content == snapshot(root).get("labels_hbb/a.txt")
-            return snapshot(root), document.decisions, session.store.journal.decisions(A)
+            return snapshot(root), document.decisions, session.store.journal.records(A)
 
         for each in ["draw", *acts]:
             if each == "draw":
