@@ -10,8 +10,8 @@ from hbb2obb_gui.review.document import boxes_hash
 from hbb2obb_gui.review.label_sets import LAST_OPENED, label_set_of_key
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.store.changes import OperationKind
-from hbb2obb_gui.store.records import CheckMark, LeftOut, Topic
 from hbb2obb_gui.store.journal import Journal
+from hbb2obb_gui.store.records import CheckMark, LeftOut, Topic
 
 
 def as_reviewed(session: Session) -> Dataset:

@@ -27,7 +27,11 @@ def sample_changes(session: Session, images: Sequence[str], size: int, seed: int
     for image, its_seed in seeds.items():
         if its_seed != seed:
             records = session.documents.get(image).records
-            changes.append(Change(image, removed=tuple(each for each in records if isinstance(each, AuditDraw | Audited))))
+            changes.append(
+                Change(
+                    image, removed=tuple(each for each in records if isinstance(each, AuditDraw | Audited))
+                )
+            )
     population = set(images) - left_out_images(session.store)
     documents = (each for each in map(session.documents.get, shuffled(population, seed)) if not each.locked)
     for document in islice(documents, size):

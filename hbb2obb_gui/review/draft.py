@@ -20,7 +20,17 @@ from hbb2obb_gui.findings.disputes import Version
 from hbb2obb_gui.review.document import boxes_hash
 from hbb2obb_gui.review.image_review import ImageReview
 from hbb2obb_gui.store.changes import Change
-from hbb2obb_gui.store.records import Answer, AuditDraw, Audited, CheckMark, Decision, OpenDispute, Record, Verdict, of_type
+from hbb2obb_gui.store.records import (
+    Answer,
+    AuditDraw,
+    Audited,
+    CheckMark,
+    Decision,
+    OpenDispute,
+    Record,
+    Verdict,
+    of_type,
+)
 
 _SIMILAR_SIDES = 1.25  # Up to this ratio, a box that can't be resized is still mended by moving it.
 
@@ -149,7 +159,9 @@ class Draft:
             for finding in findings:
                 if finding not in self._found.disputes:
                     self._decide(finding, Verdict.CHECKED)
-            if self._document.latest(AuditDraw) and not (self._document.latest(Audited) or self._found.disputes):
+            if self._document.latest(AuditDraw) and not (
+                self._document.latest(Audited) or self._found.disputes
+            ):
                 self._added.append(Audited())
             self._checks = True
 
@@ -174,10 +186,18 @@ class Draft:
                 added[at] = structs.replace(added[at], answer=answer)
         disputes = self._found.disputes
         settled = {(each.key, each.place) for finding, each in disputes.items() if finding in self.answers}
-        ended = (each for each in of_type(self._document.records, OpenDispute) if (each.key, each.box) in settled)
+        ended = (
+            each for each in of_type(self._document.records, OpenDispute) if (each.key, each.box) in settled
+        )
         removed = (*self._removed, *ended)
         return Change(
-            self.review.image, tuple(edits), tuple(added), removed, exists, self._labels.units, self._labels.lines
+            self.review.image,
+            tuple(edits),
+            tuple(added),
+            removed,
+            exists,
+            self._labels.units,
+            self._labels.lines,
         )
 
     def _line_of_version(self, finding: int, version: Version) -> str:

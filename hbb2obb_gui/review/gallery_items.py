@@ -22,7 +22,7 @@ from hbb2obb_gui.review.index.outlines import Outlined
 from hbb2obb_gui.review.index.queue import Target
 from hbb2obb_gui.review.index.table import DEAD, Rows, select
 from hbb2obb_gui.review.session import Session
-from hbb2obb_gui.store.changes import Verdict
+from hbb2obb_gui.store.records import Verdict
 
 ALL, ONLY_FLAGGED, BOXES = -1, -2, -3  # A choice's `what` is one of these, or a Kind.
 
@@ -60,6 +60,7 @@ class State(IntEnum):
 _STATES = {
     Verdict.FLAG: State.FLAGGED,
     Verdict.ACCEPT: State.ACCEPTED,
+    Verdict.COVERED: State.ACCEPTED,
     Verdict.REJECT: State.REJECTED,
     Verdict.CHECKED: State.CHECKED,
     Verdict.EDIT: State.CHANGED,

@@ -7,14 +7,22 @@ from itertools import compress
 
 import numpy as np
 
-from hbb2obb_gui.core.boxes import Box, Boxes, Form, Outline, same_place
+from hbb2obb_gui.core.boxes import Box, Boxes, Form, same_place
 from hbb2obb_gui.core.errors import InputError, Problem
 from hbb2obb_gui.core.geometry import Floats, Indices, Mask, iou, match_greedily, overlapping_pairs, solid
 from hbb2obb_gui.dataset.labels.diff import SAME_OBJECT
 from hbb2obb_gui.findings.compare import NONE, Comparison, Kind
 from hbb2obb_gui.review.detections import Detected
 from hbb2obb_gui.review.document import Document
-from hbb2obb_gui.store.records import WHOLE_IMAGE, CheckMark, Decision, Record, Verdict, of_type, standing_answers
+from hbb2obb_gui.store.records import (
+    WHOLE_IMAGE,
+    CheckMark,
+    Decision,
+    Record,
+    Verdict,
+    of_type,
+    standing_answers,
+)
 
 SAME_FINDING_IOU = 0.7
 # Editing a box answers these. The others, such as a box outside the image, stay until they are mended.
@@ -61,7 +69,9 @@ class ImageReview:
         """The findings that aren't listed, being covered by an accept or decided on the upright boxes."""
         inherited = set(self.inherited)
         decided = ((at, each) for at, each in enumerate(self.decisions) if each)
-        hidden = [at for at, each in decided if each.verdict is Verdict.COVERED or (inherited and each in inherited)]
+        hidden = [
+            at for at, each in decided if each.verdict is Verdict.COVERED or (inherited and each in inherited)
+        ]
         return np.array(hidden, np.intp)
 
     @cached_property
@@ -95,9 +105,7 @@ class ImageReview:
     def fixed(self) -> list[Decision]:
         """The answers whose finding has vanished, because they changed the label."""
         fixes = {  # Two annotators may have made the same one.
-            (each.kind, each.box): each
-            for each in self._answers[1]
-            if each.answer and each.answer.was_error
+            (each.kind, each.box): each for each in self._answers[1] if each.answer and each.answer.was_error
         }
         places = solid(np.reshape([each.place for each in self.comparison.disputes.values()], (-1, 4)))
         return [
@@ -122,7 +130,11 @@ class ImageReview:
 
     def decisions_on(self, bounds: Floats) -> list[Decision]:
         """What people have said of the object there, oldest first."""
-        said = [each for each in self.document.decisions if each.verdict is not Verdict.COVERED and not each.is_answer_by_edit]
+        said = [
+            each
+            for each in self.document.decisions
+            if each.verdict is not Verdict.COVERED and not each.is_answer_by_edit
+        ]
         overlap = iou(solid(np.reshape([each.box for each in said], (-1, 4))), solid(bounds))
         return list(compress(said, overlap >= SAME_FINDING_IOU))
 
@@ -144,7 +156,9 @@ class ImageReview:
     @cached_property
     def _pairs(self) -> list[tuple[int, Decision]]:
         """Each finding with its latest answer and its latest move, oldest decision first."""
-        decisions = [each for each in (*self.inherited, *self.document.decisions) if not each.is_answer_by_edit]
+        decisions = [
+            each for each in (*self.inherited, *self.document.decisions) if not each.is_answer_by_edit
+        ]
         if not decisions or not len(self.comparison):
             return []
         findings, at = _overlapping(self.comparison.subjects, np.array([each.box for each in decisions]))

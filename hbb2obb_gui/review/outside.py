@@ -193,9 +193,7 @@ class Outside:
         for document, pending, moved in awaited:
             now = self._session.documents.get(document.image)
             is_untouched = now.unsaved and now.pending == pending
-            if is_untouched and not self._restate_if_rewritten(
-                replace(document, records=now.records), moved
-            ):
+            if is_untouched and not self._restate_if_rewritten(replace(document, records=now.records), moved):
                 self._awaited.append((document, pending, moved))
 
     def _restate_if_rewritten(self, document: Document, new_ids: Mapping[int, int]) -> bool:

@@ -104,12 +104,11 @@ class _StoredFit(Struct):
 
 def conversions_of(document: Document, store: Store) -> list[BoxConversion] | None:
     """None where `orient` didn't write the file, or the store no longer knows."""
-    result = document.latest(OrientResult)
-    try:
-        fits = result and from_json(store.history.content(result.content) or b"", list[_StoredFit])
-    except ReviewError:
-        return None
-    return None if fits is None else list(map(_conversion, fits))
+    if result := document.latest(OrientResult):
+        with suppress(ReviewError):
+            fits = from_json(store.history.content(result.content) or b"", list[_StoredFit])
+            return list(map(_conversion, fits))
+    return None
 
 
 def recording(document: Document, conversions: Sequence[BoxConversion], store: Store) -> Change:

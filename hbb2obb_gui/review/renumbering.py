@@ -19,15 +19,14 @@ from hbb2obb_gui.core.boxes import Box, Boxes
 from hbb2obb_gui.core.errors import ReviewError
 from hbb2obb_gui.dataset.labels.diff import match_boxes
 from hbb2obb_gui.dataset.labels.named import class_name
-from hbb2obb_gui.findings.compare import NONE
 from hbb2obb_gui.review.batch import NUMBERING_FILE, numbering, remapped_ids
 from hbb2obb_gui.review.document import Document, boxes_hash
 from hbb2obb_gui.review.label_sets import NAMES_OF_DECISIONS, RENUMBERINGS
-from hbb2obb_gui.review.records import renumbered_boxes, renumbered_records, renumbered_hashes
+from hbb2obb_gui.review.records import renumbered_boxes, renumbered_hashes, renumbered_records
 from hbb2obb_gui.store import set_setting
 from hbb2obb_gui.store.changes import Operation, OperationKind, record_change
-from hbb2obb_gui.store.records import CheckMark, of_type
 from hbb2obb_gui.store.ids import AFTER_ALL
+from hbb2obb_gui.store.records import CheckMark, of_type
 
 if TYPE_CHECKING:
     from hbb2obb_gui.review.session import Session

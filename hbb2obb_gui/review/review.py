@@ -12,7 +12,6 @@ from hbb2obb_gui.core.progress import SILENT, Progress, tracked
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.labels.merge import Clash
-from hbb2obb_gui.findings.compare import NONE
 from hbb2obb_gui.findings.disputes import Version
 from hbb2obb_gui.review import acts, wording
 from hbb2obb_gui.review.audit_sample import sample_changes
@@ -25,17 +24,8 @@ from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.settings import ReviewSettings, remember_thresholds
 from hbb2obb_gui.review.steps import Attempt, Effect, Effects, Step, by_image, located
 from hbb2obb_gui.store import Store
-from hbb2obb_gui.store.changes import (
-    AUDITED,
-    LEFT_OUT,
-    ORPHAN,
-    SAMPLED,
-    WHOLE_IMAGE,
-    Change,
-    Decision,
-    Operation,
-    Verdict,
-)
+from hbb2obb_gui.store.changes import Change, Operation
+from hbb2obb_gui.store.records import KeptOrphan, LeftOut, of_type
 
 # Words a step, from the number of targets that it applied to, and the number that refused it.
 Describe = Callable[[int, int], str]
@@ -68,7 +58,7 @@ class Review(Session):
     @property
     def images_to_audit(self) -> list[str]:
         summaries = self.index.summaries
-        waiting = np.flatnonzero(summaries[SAMPLED] & ~summaries[AUDITED] & ~summaries[LEFT_OUT])
+        waiting = np.flatnonzero(summaries["sampled"] & ~summaries["audited"] & ~summaries["left_out"])
         return [self.index.images[number] for number in waiting.tolist()]
 
     def set_thresholds(self, conf: float, merge_iou: float) -> None:
@@ -134,12 +124,12 @@ class Review(Session):
     def leave_out(self, image: str, reason: str | None = "", *, continues: bool = False) -> str:
         """A `reason` of None takes it in again. No draft is used: a locked image can be left out too."""
         description = "Took the image in again" if reason is None else "Left the image out"
-        marks = tuple(each for each in self.documents.get(image).decisions if each.subject == LEFT_OUT)
-        new = () if reason is None else (Decision(LEFT_OUT, Verdict.REJECT, WHOLE_IMAGE, NONE, reason),)
+        marks = of_type(self.documents.get(image).records, LeftOut)
+        new = () if reason is None else (LeftOut(reason),)
         return self._record(description, [Change(image, (), new, marks)], continues=continues)
 
     def keep_orphans(self, progress: Progress = SILENT) -> str:
-        files, kept = self.index.undecided_orphans, (Decision(ORPHAN, Verdict.REJECT, WHOLE_IMAGE, NONE),)
+        files, kept = self.index.undecided_orphans, (KeptOrphan(),)
         description = f"Kept {counted(len(files), 'label file')} with no image"
         return self._record(description, [Change(file, added=kept) for file in files], progress)
 

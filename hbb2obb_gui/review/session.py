@@ -22,21 +22,20 @@ from hbb2obb_gui.review.image_review import ImageReview
 from hbb2obb_gui.review.label_sets import key_of_label_set, stored_key, upright_source
 from hbb2obb_gui.review.open_documents import LostWork, OpenDocuments
 from hbb2obb_gui.review.outside import Outside
+from hbb2obb_gui.review.records import conversions_of, disputes_of
 from hbb2obb_gui.review.settings import (
     NO_MODEL,
     ReviewSettings,
     remember_model_name,
     remember_settings,
 )
-from hbb2obb_gui.review.records import disputes_of
-from hbb2obb_gui.review.records import conversions_of
 from hbb2obb_gui.review.stored_looks import APPEARANCE, Judged, StoredLooks
 from hbb2obb_gui.review.undo import UndoStack, inverse
 from hbb2obb_gui.review.upright_decisions import UprightDecisions
 from hbb2obb_gui.store import Store
 from hbb2obb_gui.store.changes import Change, Operation, OperationKind
-from hbb2obb_gui.store.records import LeftOut, Verdict
 from hbb2obb_gui.store.journal import Base, Unsaved
+from hbb2obb_gui.store.records import LeftOut, Verdict
 
 MATCHED_BY_ID = "matched_by_id"  # The setting that tells `remap` to give the source a class map.
 

@@ -16,7 +16,7 @@ from hbb2obb_gui.review.acts import Act
 from hbb2obb_gui.review.draft import Draft
 from hbb2obb_gui.review.image_review import ImageReview
 from hbb2obb_gui.review.index.queue import Target
-from hbb2obb_gui.store.changes import Verdict
+from hbb2obb_gui.store.records import Decision, Verdict, of_type
 
 
 class Effect(Enum):
@@ -70,7 +70,9 @@ class Attempt:
     def effects(self) -> Effects:
         review, change = self.draft.review, self.draft.change()
         found, effects = review.comparison, Effects({Effect.REFUSED: len(self.refusals)})
-        effects[Effect.FLAGGED] = sum(each.verdict is Verdict.FLAG for each in change.added)
+        effects[Effect.FLAGGED] = sum(
+            each.verdict is Verdict.FLAG for each in of_type(change.added, Decision)
+        )
         if effects[Effect.FLAGGED]:
             return +effects
         for _, old, new in change.edits:

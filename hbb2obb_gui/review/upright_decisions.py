@@ -10,8 +10,8 @@ from hbb2obb_gui.core.geometry import iou, solid
 from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.findings.fits import BoxConversion
 from hbb2obb_gui.review.image_review import SAME_FINDING_IOU, SETTLED_BY_EDIT
-from hbb2obb_gui.store.records import Decision, of_type
 from hbb2obb_gui.store.journal import Journal
+from hbb2obb_gui.store.records import Decision, of_type
 
 _SHARED_KINDS = {kind.key for kind in Kind if kind not in (Kind.FIT, Kind.DISPUTED)}
 
@@ -32,10 +32,7 @@ class UprightDecisions:
         moved = []
         for decision in self._answers(image):
             overlap = iou(uprights, solid(np.array(decision.box)))
-            if (
-                decision.kind != Kind.EXTRA.key
-                and overlap.max(initial=0) >= SAME_FINDING_IOU
-            ):
+            if decision.kind != Kind.EXTRA.key and overlap.max(initial=0) >= SAME_FINDING_IOU:
                 moved.append(replace(decision, box=rounded(places[overlap.argmax()])))
             else:
                 moved.append(decision)
@@ -47,6 +44,8 @@ class UprightDecisions:
             if decision.kind is None:  # An edit. As it stands, it would settle the fit too.
                 kinds = (kind.key for kind in SETTLED_BY_EDIT if kind is not Kind.FIT)
                 answers += [replace(decision, kind=kind) for kind in kinds]
-            elif decision.kind in _SHARED_KINDS and decision.verdict.settles and not decision.is_answer_by_edit:
+            elif (
+                decision.kind in _SHARED_KINDS and decision.verdict.settles and not decision.is_answer_by_edit
+            ):
                 answers.append(replace(decision, answer=None))
         return answers

@@ -11,7 +11,7 @@ from hbb2obb_gui.findings.disputes import Dispute, Version
 from hbb2obb_gui.review.cursor.view import View
 from hbb2obb_gui.review.draft import can_accept, proposed_version
 from hbb2obb_gui.review.image_review import ImageReview
-from hbb2obb_gui.store.changes import Decision, Verdict
+from hbb2obb_gui.store.records import Decision, Verdict
 
 Names = Callable[[int], str]
 
@@ -80,8 +80,8 @@ def meaning(review: ImageReview, finding: int, names: Names) -> str:
 
 def about_fix(view: View, fix: Decision, names: Names) -> tuple[Kind, str, str]:
     """For a finding that a change of the label has ended: its kind, its caption, and what was done."""
-    assert fix.answer
-    kind, text = Kind[fix.answer.kind.upper()], names(fix.class_id)
+    assert fix.kind
+    kind, text = Kind[fix.kind.upper()], names(fix.class_id)
     done = {Kind.EXTRA: "added", Kind.MISPLACED: "moved"}.get(kind, "changed")
     box, classes = view.box_after(fix), view.review.comparison.boxes.classes
     if box is not None and classes[box] != fix.class_id:

@@ -22,8 +22,15 @@ from hbb2obb_gui.core.paths import STORE_FOLDER
 from hbb2obb_gui.store import location
 from hbb2obb_gui.store.backup import backed_up, move_backups
 from hbb2obb_gui.store.cache import DetectionCache
-from hbb2obb_gui.store.database import BadRecord, from_json
-from hbb2obb_gui.store.database import OPENING_FAILURES, Database, Migration, NewerStore, peek_version
+from hbb2obb_gui.store.database import (
+    OPENING_FAILURES,
+    BadRecord,
+    Database,
+    Migration,
+    NewerStore,
+    from_json,
+    peek_version,
+)
 from hbb2obb_gui.store.history import History
 from hbb2obb_gui.store.journal import Journal
 from hbb2obb_gui.store.locks import Locks

@@ -288,7 +288,7 @@ def connect_read_only(path: Path, option: str = "") -> sqlite3.Connection:
 
 
 def to_json(value: object) -> str:
-    """File names and label lines may hold lone surrogates, which `json` escapes and `msgspec.json` refuses."""
+    """Names and label lines may hold lone surrogates, which `json` escapes and `msgspec.json` refuses."""
     return json.dumps(msgspec.to_builtins(value), separators=(",", ":"))
 
 

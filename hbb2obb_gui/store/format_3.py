@@ -74,7 +74,9 @@ def _convert_changes(connection: sqlite3.Connection) -> None:
     for _, rows in groupby(connection.execute(query).fetchall(), lambda row: row[1:]):
         image = _ImageRecords()
         for rowid, _, _ in rows:
-            old = connection.execute("SELECT added, removed FROM changes WHERE rowid = ?", (rowid,)).fetchone()
+            old = connection.execute(
+                "SELECT added, removed FROM changes WHERE rowid = ?", (rowid,)
+            ).fetchone()
             with suppress(*_MALFORMED):  # A damaged row stays as it is, and is reported when it is read.
                 added, removed = (
                     [_with_new_content(connection, each) for each in side]
@@ -93,8 +95,8 @@ def _converted(decisions: str) -> list[Fields]:
 class _ImageRecords:
     """Replays one image's changes.
 
-    The old decisions that make up one record may be added and removed apart, so they are kept in groups, and a
-    group is converted again whenever a change touches it. A record is known by its group's leading decision.
+    The old decisions that make up one record may be added and removed apart. So they are kept in groups,
+    and a group is converted again whenever a change touches it. A record is known by its leading decision.
     """
 
     def __init__(self) -> None:
@@ -149,19 +151,24 @@ class _ImageRecords:
                 self._answers[key] = answers[at]
             elif key in self._answers:
                 self._replaced[group].append(self._answers[key])
-            answer = answers.get(at) or self._answers.get(key)
-            pairs.append((decision, [answer] if answer else []))
+            latest = answers.get(at) or self._answers.get(key)
+            pairs.append((decision, [latest] if latest else []))
         return pairs
 
     def _record(self, old: Fields, rest: list[Fields]) -> Fields:
         subject, note = old["subject"], old.get("note", "")
-        signature = {name: old[name] for name in ("author", "time") if name in old}
+        signature: Fields = {name: old[name] for name in ("author", "time") if name in old}
         if subject in _MARKS:
             record_type, field = _MARKS[subject]
             return {"type": record_type, **({field: note} if field else {}), **signature}
         if subject == "sampled":
             draw, boxes = json.loads(note), [(each["class"], each["box"]) for each in rest]
-            return {"type": "audit_draw", "seed": draw["seed"], "population": draw["images"], "boxes": boxes} | signature
+            return {
+                "type": "audit_draw",
+                "seed": draw["seed"],
+                "population": draw["images"],
+                "boxes": boxes,
+            } | signature
         if subject == "dispute":
             return _dispute(old, rest)
         record = _decision(old) | signature
@@ -180,7 +187,9 @@ class _ImageRecords:
                 (each.get("time", 0), each["box"])
                 for answers in self._replaced.values()
                 for each in answers
-                if each["answer"]["kind"] == fields["kind"] and each is not old and _overlap(each["box"], old["box"])
+                if each["answer"]["kind"] == fields["kind"]
+                and each is not old
+                and _overlap(each["box"], old["box"])
             ]
         kept = ("was_error", "detector", "detected_class", "detected_box", "confidence")
         return {
@@ -205,7 +214,13 @@ def _group_of(old: Fields) -> Hashable:
 
 def _decision(old: Fields) -> Fields:
     subject = old["subject"]
-    record = {"type": "decision", "kind": subject, "verdict": old["verdict"], "box": old["box"], "class_id": old["class"]}
+    record = {
+        "type": "decision",
+        "kind": subject,
+        "verdict": old["verdict"],
+        "box": old["box"],
+        "class_id": old["class"],
+    }
     if subject == "edited":
         record["kind"] = None
     elif subject == "covered":
@@ -244,7 +259,9 @@ def _with_new_content(connection: sqlite3.Connection, record: Fields) -> Fields:
                 split["voices"] = {name: _voice(*each) for name, each in split["voices"].items()}
             content = _text(splits).encode()
             key = bytes_hash(content)
-            connection.execute("INSERT OR IGNORE INTO contents VALUES (?, ?)", (key, zlib.compress(content, 1)))
+            connection.execute(
+                "INSERT OR IGNORE INTO contents VALUES (?, ?)", (key, zlib.compress(content, 1))
+            )
             return record | {"content": key}
     return record
 

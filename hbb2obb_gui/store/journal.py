@@ -9,13 +9,22 @@ from itertools import groupby
 from operator import or_
 from typing import Any, NamedTuple
 
+from hbb2obb_gui.dataset.labels.diff import LineEdit
 from hbb2obb_gui.store import contents
 from hbb2obb_gui.store.changes import Change, Operation, OperationKind, withdraw
-from hbb2obb_gui.store.database import BadRecord, Database, from_json, insert, placeholders, storable, text_of, to_json
-from hbb2obb_gui.store.records import AnyRecord, Decision, Record, Topic, of_type, standing_answers
-from hbb2obb_gui.dataset.labels.diff import LineEdit
+from hbb2obb_gui.store.database import (
+    BadRecord,
+    Database,
+    from_json,
+    insert,
+    placeholders,
+    storable,
+    text_of,
+    to_json,
+)
 from hbb2obb_gui.store.ids import AFTER_ALL, new_id
 from hbb2obb_gui.store.location import stays_inside
+from hbb2obb_gui.store.records import AnyRecord, Decision, Record, Topic, of_type, standing_answers
 
 _CHANGE = "image, edits, added, removed, file_exists, units"
 _RECORDS = tuple[Record, ...]
@@ -80,7 +89,9 @@ class Journal:
 
         self._database.write_eventually(transaction)
 
-    def insert(self, connection: sqlite3.Connection, operation: Operation, now: float, taken_from: str | None = None) -> str:
+    def insert(
+        self, connection: sqlite3.Connection, operation: Operation, now: float, taken_from: str | None = None
+    ) -> str:
         """Gives the operation's id."""
         its_id = new_id(connection, now)
         origin = {"author": operation.author or self.author, "launch": self._launch, "taken_from": taken_from}
@@ -166,7 +177,9 @@ class Journal:
 
     def images_with(self, topics: Topic) -> list[str]:
         """The images that have ever had a record on one of the topics."""
-        rows = self._read("SELECT DISTINCT image FROM changes WHERE label_set = ? AND topics & ?", int(topics))
+        rows = self._read(
+            "SELECT DISTINCT image FROM changes WHERE label_set = ? AND topics & ?", int(topics)
+        )
         return [text_of(image) for (image,) in rows]
 
     def authors(self) -> list[str]:
@@ -221,7 +234,13 @@ class Journal:
         rows = self._database.read(
             f"SELECT {_CHANGE} FROM changes JOIN operations ON operation = id "
             "WHERE image = ? AND launch = ? AND operation >= ? AND kind NOT IN (?, ?) ORDER BY id, position",
-            *(storable(unsaved.image), unsaved.launch, unsaved.since, OperationKind.BATCH.value, OperationKind.COLLECT.value),
+            *(
+                storable(unsaved.image),
+                unsaved.launch,
+                unsaved.since,
+                OperationKind.BATCH.value,
+                OperationKind.COLLECT.value,
+            ),
         )
         if not rows:
             raise BadRecord

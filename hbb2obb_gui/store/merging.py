@@ -11,10 +11,18 @@ from pathlib import Path
 from typing import Any
 
 from hbb2obb_gui.core.words import listed
-from hbb2obb_gui.store.journal import change_from, kind_from
 from hbb2obb_gui.store.damage import FAILURES
-from hbb2obb_gui.store.database import BadRecord, from_json, Migration, connect_read_only, insert, migrate, peek_version
+from hbb2obb_gui.store.database import (
+    BadRecord,
+    Migration,
+    connect_read_only,
+    from_json,
+    insert,
+    migrate,
+    peek_version,
+)
 from hbb2obb_gui.store.ids import just_before
+from hbb2obb_gui.store.journal import change_from, kind_from
 
 Row = dict[str, Any]
 HISTORY_IS_TORN = "history_is_torn"  # Set once damage has cost earlier versions of files.
@@ -127,7 +135,11 @@ def absorb_review(other: OtherStore, into: sqlite3.Connection) -> None:
     into.executemany(
         "INSERT INTO settings (name, value, time) VALUES (:name, :value, :time) "
         "ON CONFLICT (name) DO UPDATE SET value = :value, time = :time WHERE :time >= time",
-        (row for row in other.rows("settings", lambda row: from_json(row["value"], object)) if row["name"] != HOME),
+        (
+            row
+            for row in other.rows("settings", lambda row: from_json(row["value"], object))
+            if row["name"] != HOME
+        ),
     )
 
 

@@ -248,7 +248,15 @@ class CollectedWork(BaseRecord, frozen=True, tag="collected"):
 
 
 Record = (
-    Decision | CheckMark | LeftOut | KeptOrphan | AuditDraw | Audited | OpenDispute | OrientResult | CollectedWork
+    Decision
+    | CheckMark
+    | LeftOut
+    | KeptOrphan
+    | AuditDraw
+    | Audited
+    | OpenDispute
+    | OrientResult
+    | CollectedWork
 )
 AnyRecord = TypeVar("AnyRecord", bound=BaseRecord)
 

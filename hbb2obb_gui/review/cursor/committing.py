@@ -13,7 +13,8 @@ from hbb2obb_gui.review.cursor.events import StaleView
 from hbb2obb_gui.review.document import BothChanged
 from hbb2obb_gui.review.image_review import ImageReview
 from hbb2obb_gui.review.index.queue import Target
-from hbb2obb_gui.store.changes import EDITED_BOX, Operation
+from hbb2obb_gui.store.changes import Operation
+from hbb2obb_gui.store.records import Decision
 
 QUICK_STEP_IMAGES = 8  # A step that spans more goes through `Inputs.wait_for`.
 _Result = TypeVar("_Result")
@@ -77,7 +78,7 @@ def _show_effect(cursor: Cursor, before: ImageReview, operation: Operation, is_u
     image, view = before.image, cursor.view
     here, after, was_open = image == cursor.image, cursor.session.as_seen(image), _open_findings(before)
     answered = any(
-        each.subject != EDITED_BOX and not each.answer
+        not isinstance(each, Decision) or (each.kind and not each.is_answer_by_edit)
         for change in operation.changes
         for each in change.removed
     )

@@ -311,7 +311,7 @@ class Cursor:
             now = documents.sync(self.image)
         except ReviewError:  # Saving meets the error again, and then tells or asks.
             return
-        if (now.saved, now.decisions, now.locked) != (shown.saved, shown.decisions, shown.locked):
+        if (now.saved, now.records, now.locked) != (shown.saved, shown.records, shown.locked):
             self.start_afresh()
             if now.saved != shown.saved and not shown.dirty:
                 self.say(f"Reloaded {documents.file_of(self.image)}, which another program changed")

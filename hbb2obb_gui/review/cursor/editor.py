@@ -18,7 +18,8 @@ from hbb2obb_gui.review.cursor.events import Event
 from hbb2obb_gui.review.cursor.view import View
 from hbb2obb_gui.review.index.queue import Target
 from hbb2obb_gui.review.steps import Step
-from hbb2obb_gui.store.changes import LEFT_OUT, Operation
+from hbb2obb_gui.store.changes import Operation
+from hbb2obb_gui.store.records import LeftOut
 
 
 class Editor:
@@ -72,7 +73,7 @@ class Editor:
 
     def toggle_left_out(self) -> None:
         """Leaves the image out at once. `finish_note` takes the reason."""
-        image, was_out = self.cursor.image, bool(self._view.review.document.mark(LEFT_OUT))
+        image, was_out = self.cursor.image, bool(self._view.review.document.latest(LeftOut))
         self._do(partial(self._session.leave_out, image, None if was_out else ""))
         self.cursor.focus(self._view.at(self._view.first_waiting))
         if not was_out:

@@ -21,7 +21,7 @@ from hbb2obb_gui.findings.looks import Looks, look_at
 from hbb2obb_gui.review.image_review import ImageReview
 from hbb2obb_gui.review.index.index import Ranks
 from hbb2obb_gui.review.index.queue import Target
-from hbb2obb_gui.store.changes import AUDITED, LEFT_OUT, SAMPLED, Decision, Verdict
+from hbb2obb_gui.store.records import AuditDraw, Audited, Decision, LeftOut, Verdict
 
 SAME_PLACE_IOU = 0.98  # Writing a box rounds its numbers.
 
@@ -109,8 +109,8 @@ class View:
 
     @property
     def is_to_audit(self) -> bool:
-        mark = self.review.document.mark
-        return bool(mark(SAMPLED) and not mark(AUDITED) and not mark(LEFT_OUT))
+        latest = self.review.document.latest
+        return bool(latest(AuditDraw) and not latest(Audited) and not latest(LeftOut))
 
     @property
     def can_be_checked(self) -> bool:
@@ -281,7 +281,7 @@ class View:
         list stay where they are while the annotator goes down it."""
         shown = self.shown[~np.isin(self.shown, self.review.left_by_fixes) | (self.shown == self.current)]
         entries: list[int | Decision] = shown.tolist()
-        fixes = [(Kind[fix.answer.kind.upper()], fix) for fix in self.review.fixed if fix.answer]
+        fixes = [(Kind[fix.kind.upper()], fix) for fix in self.review.fixed if fix.kind]
         kinds = self.review.comparison.kind[shown]
         for kind, fix in sorted(fixes, key=lambda pair: pair[0])[::-1]:
             if kind not in self.filters.hidden_kinds and fix.class_id not in self.filters.hidden_classes:

@@ -10,7 +10,7 @@ from msgspec import structs
 from hbb2obb_gui.core.boxes import Bounds, rounded
 from hbb2obb_gui.core.geometry import Mask
 from hbb2obb_gui.findings.compare import NONE, Kind
-from hbb2obb_gui.findings.ranking.evidence import NO_EVIDENCE, Evidence, Facts
+from hbb2obb_gui.findings.ranking.evidence import NO_EVIDENCE, Evidence
 from hbb2obb_gui.review.draft import Draft
 from hbb2obb_gui.review.records import evidence_of
 from hbb2obb_gui.store.changes import Change
@@ -43,7 +43,9 @@ def answered_change(draft: Draft, evidence: Evidence, listed: Mask, detector: st
         )
         removed |= dict.fromkeys(each for each in earlier if each.is_answer_by_edit)
     change, taken_back = draft.change(answers), []
-    dismissed = {each.box for each in of_type(change.added, Decision) if (each.kind, each.verdict) == _DISMISSAL}
+    dismissed = {
+        each.box for each in of_type(change.added, Decision) if (each.kind, each.verdict) == _DISMISSAL
+    }
     for fix in review.fixed if dismissed else ():  # Deleting an accepted extra's box takes that back.
         if fix.answer and fix.kind == Kind.EXTRA.key and fix.box in dismissed:
             answer = structs.replace(fix.answer, was_error=False, replaces=(fix.answer_id,))
@@ -52,7 +54,7 @@ def answered_change(draft: Draft, evidence: Evidence, listed: Mask, detector: st
 
 
 def _replaced_ids(earlier: Iterable[Decision]) -> tuple[tuple[float, Bounds], ...]:
-    """A decision stays on record when its answer is replaced. An answer by an edit goes, as nudges make many."""
+    """A decision stays when its answer is replaced. An answer by an edit is removed: nudges make many."""
     ids = list[tuple[float, Bounds]]()
     for each in earlier:
         ids += each.answer.replaces if each.answer and each.is_answer_by_edit else [each.answer_id]

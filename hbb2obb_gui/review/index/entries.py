@@ -23,7 +23,12 @@ from hbb2obb_gui.store.records import AuditDraw, Audited, BaseRecord, Decision, 
 VERDICTS = (None, *Verdict)  # A finding's `verdict` field indexes this.
 UNDECIDED, FLAGGED, CHECKED = 0, VERDICTS.index(Verdict.FLAG), VERDICTS.index(Verdict.CHECKED)
 NOT_COMPARED = -2
-IMAGE_MARKS: dict[str, type[BaseRecord]] = {"left_out": LeftOut, "sampled": AuditDraw, "audited": Audited, "oriented": OrientResult}
+IMAGE_MARKS: dict[str, type[BaseRecord]] = {
+    "left_out": LeftOut,
+    "sampled": AuditDraw,
+    "audited": Audited,
+    "oriented": OrientResult,
+}
 BINS = 20
 EDGES = np.arange(BINS + 1) / BINS
 

@@ -23,8 +23,8 @@ from hbb2obb_gui.review.index.answers import MOST_TEACHING, in_order
 from hbb2obb_gui.review.index.entries import Entries, pack
 from hbb2obb_gui.review.index.table import Rows
 from hbb2obb_gui.review.session import Session
-from hbb2obb_gui.store.records import Decision
 from hbb2obb_gui.store.index_file import IndexFile
+from hbb2obb_gui.store.records import Decision
 
 IMAGES_AT_ONCE = 250
 _PAIRS_AT_ONCE = 1_000_000  # Pairs of boxes that might overlap. It bounds the memory of one comparison.

@@ -54,7 +54,7 @@ class IndexUpkeep:
         for done, image in enumerate(images):
             progress("Updating", done, len(images))
             if image in self._index.orphans:
-                self._index.orphans[image] = bool(self._session.documents.get(image).decisions)
+                self._index.orphans[image] = bool(self._session.documents.get(image).records)
             elif self._is_shown(image):
                 self.put_off(image)
             elif image in self._index.numbers:

@@ -11,9 +11,8 @@ from hbb2obb_gui.findings.disputes import Dispute
 from hbb2obb_gui.findings.fits import BoxConversion, Descent, descents
 from hbb2obb_gui.review.index.entries import BOX
 from hbb2obb_gui.review.index.table import Rows
+from hbb2obb_gui.review.records import conversions_of, disputes_of
 from hbb2obb_gui.review.session import Session
-from hbb2obb_gui.review.records import disputes_of
-from hbb2obb_gui.review.records import conversions_of
 
 
 class Outlined:

@@ -22,9 +22,9 @@ from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.review.batch import SETTING_FILES, holds_names, numbering
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.label_sets import known_label_sets, label_set_of, stored_key
+from hbb2obb_gui.review.records import conversions_of
 from hbb2obb_gui.review.renames.moves import exists
 from hbb2obb_gui.review.renames.samples import FILES_PER_FOLDER, SampledFile, label_file_of
-from hbb2obb_gui.review.records import conversions_of
 from hbb2obb_gui.store import Store
 from hbb2obb_gui.store.contents import key_of
 from hbb2obb_gui.store.journal import Journal
@@ -145,7 +145,9 @@ class Likeness:
             yield new is not None and key_of(dataset.read_file(dataset.path_of(new))) == hashes[old]
         for image in self._journal.images()[:_MOST_IMAGES]:
             decisions = of_type(self._journal.records(image), Decision)
-            decided = [each.box for each in decisions if each.kind in _ABOUT_A_LABEL and not each.is_answer_by_edit]
+            decided = [
+                each.box for each in decisions if each.kind in _ABOUT_A_LABEL and not each.is_answer_by_edit
+            ]
             if decided and not self._edited_lines.get(image):
                 bounds = dataset.read_labels(image).boxes(self._store.cache.size_of(image)).bounds
                 yield all(same_place(bounds, np.array(box)).any() for box in decided)

@@ -94,7 +94,9 @@ def _add_dispute(demo: DemoDataset) -> None:
     with open_session(Request(demo.root), lambda notice: None) as session:
         session.store.journal.author = "script A"
         dispute = dispute_record(Dispute(rounded(bounds), CAR, versions, "demo"))
-        session.commit("Generated a dispute", [Change(f"images/{scene_name(_DISPUTED)}.jpg", added=(dispute,))])
+        session.commit(
+            "Generated a dispute", [Change(f"images/{scene_name(_DISPUTED)}.jpg", added=(dispute,))]
+        )
 
 
 def _sound_car(demo: DemoDataset, index: int) -> Floats:

@@ -27,11 +27,11 @@ from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.label_sets import key_of_label_set
 from hbb2obb_gui.review.open_documents import OpenDocuments
 from hbb2obb_gui.review.opening import Request, open_session
-from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.records import conversions_of, recording
+from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.store.changes import Change, Operation, OperationKind
-from hbb2obb_gui.store.records import LeftOut, of_type
 from hbb2obb_gui.store.history import Rewrite
+from hbb2obb_gui.store.records import LeftOut, of_type
 from hbb2obb_gui.tasks.orient import folders
 from hbb2obb_gui.tasks.orient.fitting import Fitter
 from hbb2obb_gui.tasks.orient.models import SamChoice
@@ -104,8 +104,7 @@ class OrientRun:
         self._remaps = numbering(store).get("remaps", [])
         store.journal.label_set = key_of_label_set(source, store)
         self._inherited = {  # Decisions on the upright labels that hold for the oriented ones too.
-            image: of_type(store.journal.records(image), LeftOut)
-            for image in store.journal.images()
+            image: of_type(store.journal.records(image), LeftOut) for image in store.journal.images()
         }
         store.journal.label_set = key_of_label_set(target, store)
         self._uprights, self._oriented = (

@@ -9,8 +9,8 @@ from hbb2obb_gui.dataset.labels.objects import CLASS, differences
 from hbb2obb_gui.review.journalled import journalled_edits, steps_of
 from hbb2obb_gui.review.label_sets import key_of_label_set, settle_label_set, upright_source
 from hbb2obb_gui.review.open_documents import OpenDocuments
-from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.records import conversions_of
+from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.store import GuestStore
 from hbb2obb_gui.store.records import OrientResult
 from hbb2obb_gui.tasks.orient.job import OrientRun

@@ -8,7 +8,12 @@ from hbb2obb_gui.store.changes import Change, OperationKind
 from hbb2obb_gui.store.ids import AFTER_ALL
 from hbb2obb_gui.store.journal import Entry, Journal
 
-_STEPS = {OperationKind.UNDO: "undo", OperationKind.REDO: "redo", OperationKind.BATCH: "command", OperationKind.COLLECT: "command"}
+_STEPS = {
+    OperationKind.UNDO: "undo",
+    OperationKind.REDO: "redo",
+    OperationKind.BATCH: "command",
+    OperationKind.COLLECT: "command",
+}
 
 
 @dataclass(frozen=True, slots=True)

@@ -216,7 +216,7 @@ def _agreement(report: Report) -> Section:
 
 def _left_out(report: Report) -> Section:
     marks = report.work.left_out
-    rows = ([image, each.note, each.author] for image, each in marks.items())
+    rows = ([image, each.reason, each.author] for image, each in marks.items())
     return listing(
         "Images left out",
         "They are kept, but neither reviewed nor exported.",

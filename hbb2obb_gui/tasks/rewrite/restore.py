@@ -18,15 +18,15 @@ from hbb2obb_gui.dataset.whole_files import parts_of, with_parts
 from hbb2obb_gui.review import batch
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.label_sets import of_other_sets
+from hbb2obb_gui.review.records import renumbered_hashes, renumbered_records
 from hbb2obb_gui.review.session import Session
-from hbb2obb_gui.review.records import renumbered_records, renumbered_hashes
 from hbb2obb_gui.store import Store
 from hbb2obb_gui.store.changes import Change, Operation, OperationKind, record_change
-from hbb2obb_gui.store.records import CheckMark, Decision, KeptOrphan, LeftOut, Record, Verdict
 from hbb2obb_gui.store.contents import key_of
 from hbb2obb_gui.store.history import ORIGINALS, RestorePoint, Rewrite
 from hbb2obb_gui.store.ids import AFTER_ALL
 from hbb2obb_gui.store.merging import HISTORY_IS_TORN
+from hbb2obb_gui.store.records import CheckMark, Decision, KeptOrphan, LeftOut, Record, Verdict
 from hbb2obb_gui.tasks.rewrite import preparation
 from hbb2obb_gui.tasks.rewrite.remap.following import Following, follow_restore
 

@@ -17,16 +17,15 @@ from hbb2obb_gui.dataset.exchange.collection import Summary
 from hbb2obb_gui.dataset.labels.coco import CocoLabels
 from hbb2obb_gui.dataset.labels.objects import differing_fields
 from hbb2obb_gui.dataset.whole_files import with_parts
-from hbb2obb_gui.findings.compare import NONE
 from hbb2obb_gui.review.batch import read_file, rewrite_files
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.image_review import open_flags
 from hbb2obb_gui.review.journalled import SignedEdit, journalled_edits, steps_of
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.store.changes import Change, Operation, OperationKind, record_change
-from hbb2obb_gui.store.records import CheckMark, CollectedWork, LeftOut, standing_answers
 from hbb2obb_gui.store.database import to_json
 from hbb2obb_gui.store.history import Rewrite
+from hbb2obb_gui.store.records import CheckMark, CollectedWork, LeftOut, standing_answers
 from hbb2obb_gui.tasks.rewrite.preparation import start_afresh
 from hbb2obb_gui.tasks.team.joining import Joined, join
 from hbb2obb_gui.tasks.team.opinions import Ballot

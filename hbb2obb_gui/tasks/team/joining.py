@@ -69,7 +69,9 @@ def join(
         name += " (here)"
     new = [_named(each.dispute, name) for each in rulings if each.dispute]
     shown = {each for disputes in stored.values() for each in disputes}
-    records = _joined_records([each for each in document.records if each not in shown], original, record, after)
+    records = _joined_records(
+        [each for each in document.records if each not in shown], original, record, after
+    )
     records += map(dispute_record, new)
 
     lines, edits = _lines(document.labels, ballot, now, places, rulings)
@@ -93,7 +95,9 @@ def join(
     return Joined(joined, after, edits, fresh, unsettled)
 
 
-def _stored_disputes(ballot: Ballot, rulings: list[Ruling], records: Sequence[Record]) -> dict[int, list[OpenDispute]]:
+def _stored_disputes(
+    ballot: Ballot, rulings: list[Ruling], records: Sequence[Record]
+) -> dict[int, list[OpenDispute]]:
     """By the position of its ruling, the record of each dispute that is still open."""
     by_key, found = defaultdict[str, list[OpenDispute]](list), {}
     for each in of_type(records, OpenDispute):
@@ -186,7 +190,9 @@ def _with_image_fields(
     return labels, unsettled
 
 
-def _joined_records(present: list[Record], original: Original, before: Collected, after: Collected) -> list[Record]:
+def _joined_records(
+    present: list[Record], original: Original, before: Collected, after: Collected
+) -> list[Record]:
     """By time and with open flags last, since the latest decision about a finding applies."""
     had, has = (
         [each for _, voice in sorted(r.voices.items()) for each in voice.added] for r in (before, after)
@@ -201,7 +207,9 @@ def _joined_records(present: list[Record], original: Original, before: Collected
         if not isinstance(flag, Decision) or flag.verdict is not Verdict.FLAG:
             return False
         return not any(
-            each.verdict.settles and whose.get(each) in (None, whose.get(flag)) and (at_same_place(each, flag) or at_same_place(each.as_asked(), flag))
+            each.verdict.settles
+            and whose.get(each) in (None, whose.get(flag))
+            and (at_same_place(each, flag) or at_same_place(each.as_asked(), flag))
             for each in of_type(later[later.index(flag) :], Decision)
         )
 

@@ -18,7 +18,16 @@ from hbb2obb_gui.store.records import AuditDraw, Audited, CollectedWork, Decisio
 PACKAGE_FILE = "package.hbb2obb"
 SPLITS_MADE = "splits"  # The dataset's setting with the ids of the splits made from it.
 _FORMAT = 2
-_DAMAGE = OSError, EOFError, zlib.error, ValueError, TypeError, KeyError, AttributeError, msgspec.ValidationError
+_DAMAGE = (
+    OSError,
+    EOFError,
+    zlib.error,
+    ValueError,
+    TypeError,
+    KeyError,
+    AttributeError,
+    msgspec.ValidationError,
+)
 
 
 class Original(NamedTuple):

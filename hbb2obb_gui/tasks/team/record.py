@@ -1,6 +1,6 @@
 """What `collect` remembers of an image, so that a later package is joined as if all had come together.
 
-It lies among the store's contents, and a `CollectedWork` record holds its key. So a restore takes it back too.
+It lies among the store's contents, and a `CollectedWork` record holds its key. So a restore reaches it too.
 """
 
 from collections.abc import Sequence

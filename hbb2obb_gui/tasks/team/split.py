@@ -28,12 +28,12 @@ from hbb2obb_gui.review.index.build import detect_missing, fill_index, list_imag
 from hbb2obb_gui.review.index.entries import FLAGGED, UNDECIDED
 from hbb2obb_gui.review.index.index import FindingIndex
 from hbb2obb_gui.review.opening import OWN_ANNOTATOR, Request, open_session, prepare_source
+from hbb2obb_gui.review.records import conversions_of
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.settings import NO_MODEL
-from hbb2obb_gui.review.records import conversions_of
 from hbb2obb_gui.store.changes import Change, Operation, OperationKind
-from hbb2obb_gui.store.records import LeftOut, OrientResult
 from hbb2obb_gui.store.ids import id_at
+from hbb2obb_gui.store.records import LeftOut, OrientResult
 from hbb2obb_gui.tasks.prediction_folder import PredictionFolder
 from hbb2obb_gui.tasks.rewrite.preparation import unsaved_warnings
 from hbb2obb_gui.tasks.team.package import SPLITS_MADE, Manifest, Original, handed_over, with_detector

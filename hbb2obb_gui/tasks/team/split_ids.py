@@ -8,7 +8,7 @@ from msgspec import structs
 from hbb2obb_gui.dataset.labels.diff import LineEdit
 from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.review.document import Document
-from hbb2obb_gui.review.records import renumbered_records, renumbered_hashes
+from hbb2obb_gui.review.records import renumbered_hashes, renumbered_records
 from hbb2obb_gui.store.records import CheckMark, Decision, Record
 
 

@@ -18,14 +18,23 @@ from hbb2obb_gui.dataset.labels.diff import diff
 from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.dataset.labels.objects import CLASS, SHAPE, LabelObject
 from hbb2obb_gui.dataset.whole_files import parts_of
-from hbb2obb_gui.findings.compare import NONE, Kind
+from hbb2obb_gui.findings.compare import NONE
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.image_review import open_flags
 from hbb2obb_gui.review.journalled import SignedEdit, journalled_edits, steps_of
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.store import Store
-from hbb2obb_gui.store.records import CheckMark, Decision, LeftOut, Record, Topic, Verdict, of_type, standing_answers
 from hbb2obb_gui.store.history import ORIGINALS
+from hbb2obb_gui.store.records import (
+    CheckMark,
+    Decision,
+    LeftOut,
+    Record,
+    Topic,
+    Verdict,
+    of_type,
+    standing_answers,
+)
 from hbb2obb_gui.tasks.team.record import COLLECTED_FROM, Collected, collected_of
 from hbb2obb_gui.tasks.team.rulings import EXISTENCE
 

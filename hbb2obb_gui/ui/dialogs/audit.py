@@ -5,7 +5,6 @@ from functools import partial
 from PySide6.QtWidgets import QDialog, QDoubleSpinBox, QSpinBox, QWidget
 
 from hbb2obb_gui.review.cursor.committing import commit
-from hbb2obb_gui.store.changes import LEFT_OUT
 from hbb2obb_gui.tasks.team.audit import USUAL_BOUND, WANTED_BOUND, audit_of
 from hbb2obb_gui.ui.dialogs.forms import form
 from hbb2obb_gui.ui.review.controller import Controller
@@ -25,7 +24,7 @@ class AuditDialog(QDialog):
         self._controller, store = controller, controller.session.store
         self._audit = audit = controller.wait_for(lambda progress: audit_of(controller.session))
         self.images = QSpinBox(
-            minimum=1, maximum=len(controller.index.images) - controller.index.totals[LEFT_OUT]
+            minimum=1, maximum=len(controller.index.images) - controller.index.totals["left_out"]
         )
         self.images.setValue(audit.sampled if audit else _USUAL_SIZE)
         self.seed = QSpinBox(maximum=999_999)

@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QWidget
 
 from hbb2obb_gui.review import wording
 from hbb2obb_gui.review.image_review import open_flags
-from hbb2obb_gui.store.changes import IMAGE, LEFT_OUT
+from hbb2obb_gui.store.records import CheckMark, LeftOut
 from hbb2obb_gui.ui.canvas.display import ImageDisplay
 from hbb2obb_gui.ui.canvas.loupe import Loupe
 from hbb2obb_gui.ui.panels.alike import Alike
@@ -74,8 +74,8 @@ class FindingsPanel(QWidget):
             title, line = wording.about_box(review, view.selection[0], names)
             said = review.decisions_on(review.comparison.boxes.bounds[view.selection[0]])
             return title, " · ".join(filter(None, (wording.who_and_when(said), line)))
-        if mark := review.document.mark(LEFT_OUT):
-            return wording.contents(review), f"Left out{mark.signature}"
-        mark = review.document.mark(IMAGE) if review.document.checked else None
-        flags = wording.who_and_when(open_flags(review.document.decisions))
+        if left_out := review.document.latest(LeftOut):
+            return wording.contents(review), f"Left out{left_out.signature}"
+        mark = review.document.latest(CheckMark) if review.document.checked else None
+        flags = wording.who_and_when(open_flags(review.document.records))
         return wording.contents(review), flags or (f"Checked{mark.signature}" if mark else "")

@@ -17,7 +17,6 @@ from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.review.index.index import done_text, is_done
 from hbb2obb_gui.review.index.table import Rows
 from hbb2obb_gui.review.wording import kind_title
-from hbb2obb_gui.store.changes import AUDITED, LEFT_OUT, SAMPLED
 from hbb2obb_gui.tasks.team.work import Work, annotators_of, notes_of, work_of
 from hbb2obb_gui.ui.panels.rows import RowList
 from hbb2obb_gui.ui.review.controller import Controller
@@ -29,8 +28,8 @@ _STATES: dict[str, Callable[[Rows], Any]] = {
     "Undecided": lambda images: images["undecided"] > 0,
     "Flagged": lambda images: images["flagged"] > 0,
     "Done": is_done,
-    "Left out": lambda images: images[LEFT_OUT],
-    AUDIT_SAMPLE: lambda images: images[SAMPLED],
+    "Left out": lambda images: images["left_out"],
+    AUDIT_SAMPLE: lambda images: images["sampled"],
     "No label file": lambda images: images["indexed"] & ~images["labelled"],
     "File problems": lambda images: images["problems"] > 0,
 }
@@ -244,13 +243,13 @@ def _state(summary: Any) -> tuple[str, str]:
     undecided, flagged, problems = (int(summary[name]) for name in ("undecided", "flagged", "problems"))
     if not summary["indexed"]:
         return "", "not compared yet"
-    if summary[LEFT_OUT]:
+    if summary["left_out"]:
         return "⊘", "left out"
     if not summary["readable"]:
         return "⚠", "can't be read"
     parts = [
         *([("⚠", f"{counted(problems, 'problem')} in its files")] if problems else []),
-        *([("◎", "to be audited")] if summary[SAMPLED] and not summary[AUDITED] else []),
+        *([("◎", "to be audited")] if summary["sampled"] and not summary["audited"] else []),
         *([("⚑", f"{flagged} flagged")] if flagged else []),
         *([(str(undecided), f"{undecided} undecided")] if undecided else []),
     ]

@@ -8,7 +8,7 @@ from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.findings.ranking.reasons import chance
 from hbb2obb_gui.review import wording
 from hbb2obb_gui.review.cursor.view import View
-from hbb2obb_gui.store.changes import Decision
+from hbb2obb_gui.store.records import Decision
 from hbb2obb_gui.ui.panels.rows import RowList
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.style.kind_style import paint_swatch

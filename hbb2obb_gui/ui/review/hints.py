@@ -5,7 +5,7 @@ from hbb2obb_gui.core.words import counted, naming
 from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.review import wording
 from hbb2obb_gui.review.cursor.cursor import Cursor
-from hbb2obb_gui.store.changes import LEFT_OUT
+from hbb2obb_gui.store.records import LeftOut
 from hbb2obb_gui.ui.panels.hint_line import Hint, applying
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.review.forecast import BulkForecast
@@ -119,7 +119,7 @@ def image_hints(controller: Controller) -> list[Hint]:
         Hint("mark_checked", "mark as checked"): can_edit
         and cursor.view.can_be_checked
         and not cursor.view.is_to_audit,
-        Hint("leave_out", "take it in again"): document.mark(LEFT_OUT),
+        Hint("leave_out", "take it in again"): document.latest(LeftOut),
     }
     return applying(offers)
 
@@ -127,8 +127,8 @@ def image_hints(controller: Controller) -> list[Hint]:
 def standing(cursor: Cursor) -> str:
     """How far the image is, for when no finding is current."""
     review, waiting = cursor.review, len(cursor.view.waiting)
-    if mark := review.document.mark(LEFT_OUT):
-        return "This image is left out" + f": {mark.note}" * bool(mark.note)
+    if mark := review.document.latest(LeftOut):
+        return f"This image is left out: {mark.reason}" if mark.reason else "This image is left out"
     if not cursor.is_visible or not review.document.readable:
         return "" if cursor.is_loading else "Nothing can be decided here"
     if waiting:

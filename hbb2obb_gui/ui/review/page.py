@@ -299,7 +299,7 @@ class ReviewPage(QSplitter):
         extras, findings = view.waiting_extras, cursor.findings_to_decide()
         several = (view.selection, findings) if len(view.selection) > 1 else ((), [])
         # A refresh that changes nothing keeps its comparison, and so the counts.
-        subject = id(view.review.comparison), view.review.document.decisions, extras, several
+        subject = id(view.review.comparison), view.review.document.records, extras, several
         self.forecast.watch(subject, self._steps(), len(extras) + len(several[0]))
         aside = [] if self.canvas.drawing else hints.whole_image_hints(self._controller, self.forecast)
         if view.proposal:

@@ -10,14 +10,12 @@ import numpy as np
 
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.dataset import USUAL_LABELS, open_dataset
-from hbb2obb_gui.findings.compare import NONE
 from hbb2obb_gui.review import batch
 from hbb2obb_gui.review.document import boxes_hash
 from hbb2obb_gui.review.label_sets import label_sets_in_store, settle_label_set, upright_source
+from hbb2obb_gui.review.records import conversions_of, recording, renumbered_boxes, renumbered_records
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.settings import ReviewSettings
-from hbb2obb_gui.review.records import renumbered_boxes, renumbered_records
-from hbb2obb_gui.review.records import conversions_of, recording
 from hbb2obb_gui.store.changes import Change, Operation, OperationKind, record_change
 from hbb2obb_gui.store.records import CheckMark, Topic, of_type
 
