@@ -38,7 +38,7 @@ def test_both_files_are_copied_once_and_the_user_is_told_where(old, cli):
     assert f"it was copied to {old / 'backup-1'}." in cli("report", old.parent)[2]
     assert "copied" not in cli("report", old.parent)[2]
     assert (backups(old), dump(old / "backup-1")) == (["backup-1"], before)
-    assert [version for version, _ in dump(old)] == [2, 2]
+    assert [version for version, _ in dump(old)] == [3, 2]
 
 
 def test_a_new_store_has_no_backup(session):

@@ -6,6 +6,7 @@ import sys
 import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from hbb2obb_gui import open_review
 from hbb2obb_gui.review.opening import Request, open_session
@@ -308,7 +309,7 @@ def three_packages(ann):
     packages = {"ann": ann}
     for name in ("bo", "cy"):
         packages[name] = shutil.copytree(ann, ann.with_name(name))
-        read_manifest(ann)._replace(annotator=name).write(packages[name])
+        replace(read_manifest(ann), annotator=name).write(packages[name])
         with open_session(Request(packages[name]), print) as session:
             session.store.remember("annotator", name)
     return packages
