@@ -17,7 +17,7 @@ from hbb2obb_gui.dataset.exchange.merging import folders_of, parse_renames, plan
 from hbb2obb_gui.dataset.exchange.selection import TrainingSelection
 from hbb2obb_gui.dataset.exchange.staging import check_out
 from hbb2obb_gui.review.opening import Request
-from hbb2obb_gui.tasks.options import ExportOptions, ImportOptions, MergeOptions, SplitOptions
+from hbb2obb_gui.tasks.options import FOR_ONE_FORMAT, ExportOptions, ImportOptions, MergeOptions, SplitOptions
 from hbb2obb_gui.tasks.report.text_table import table_lines
 from hbb2obb_gui.tasks.rewrite.preparation import RECOVERY, save_everything
 from hbb2obb_gui.tasks.team.shares import check_names
@@ -27,13 +27,10 @@ from hbb2obb_gui.tasks.training_data import training_dataset
 
 def run_export(options: ExportOptions, selection: TrainingSelection, request: DetectorRequest) -> None:
     """The detector's options decide which images are done."""
-    for flag, is_given, its_format in (
-        ("--by_split", options.by_split, "coco"),
-        ("--voc_inclusive", options.voc_inclusive, "voc"),
-        ("--task", selection.task, "yolo"),
-    ):
-        if is_given and options.format != its_format:
-            warn(f"{flag} applies only to --format {its_format}.")
+    given = vars(options) | vars(selection)
+    for name, its_format in FOR_ONE_FORMAT.items():
+        if given[name] and options.format != its_format:
+            warn(f"--{name} applies only to --format {its_format}.")
     check_out(options.out)  # Before a detector runs.
     with progress_bars() as progress:
         outcome = export_dataset(

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from hbb2obb_gui.cli.flags import Flags
 from hbb2obb_gui.core.errors import InputError
@@ -47,20 +47,12 @@ def run_window(options: _Options, request: Annotated[Request, _REQUEST]) -> int:
     return app.run_window(*page)
 
 
-def add_arguments(parser: Any) -> None:
-    from hbb2obb_gui.cli.main import parse_command
-
-    parser.parse_args = lambda words: parse_command(words)[1]
-
-
 def first_page(
-    options: Any, request: Any = None
+    options: _Options, request: Request
 ) -> "tuple[Request, Opened | NeedsImport | Path | None, bool]":
     """The options, the dataset or its path if one is named, and whether the likeliest errors come first."""
     from hbb2obb_gui.ui.shell.opener import open_or_recognise
 
-    if request is None:
-        options, request = options
     likely = options.order == "likely"
     if options.demo:
         from hbb2obb_gui.tasks.demo.scratch import demo_request

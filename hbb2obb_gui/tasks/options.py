@@ -33,11 +33,15 @@ _ONLY = Spec(
 )
 
 
+# The export's options that apply to one format alone.
+FOR_ONE_FORMAT = {"by_split": "coco", "voc_inclusive": "voc", "task": "yolo"}
+
+
 @dataclass(frozen=True)
 class ExportOptions:
     format: str = option(REQUIRED, Choice(EXPORT_FORMATS), "what to write", label="Format")
     out: Path = declared(OUT)
-    by_split: bool = option(False, Switch(), "COCO: one annotations.json for each split", label="By split")
+    by_split: bool = option(False, Switch(), "one COCO annotations.json for each split", label="By split")
     voc_inclusive: bool = declared(_VOC_INCLUSIVE)
     only: str | None = declared(_ONLY)
 

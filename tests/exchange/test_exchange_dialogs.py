@@ -5,7 +5,7 @@ from contextlib import ExitStack
 
 import pytest
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QAbstractButton, QComboBox, QLineEdit, QPlainTextEdit, QSpinBox, QWidget
+from PySide6.QtWidgets import QAbstractButton, QAbstractSpinBox, QComboBox, QLineEdit, QPlainTextEdit, QWidget
 
 from hbb2obb_gui import open_review
 from hbb2obb_gui.dataset.dataset import open_dataset
@@ -25,7 +25,9 @@ def opened(qtbot):
         kinds = QAbstractButton | QComboBox | QLineEdit | QPlainTextEdit
         controls = [w for w in dialog.findChildren(QWidget) if isinstance(w, kinds) and w.isVisible()]
         # A spin box's own text field goes by the spin box's name.
-        assert all((w.parent() if isinstance(w.parent(), QSpinBox) else w).accessibleName() for w in controls)
+        assert all(
+            (w.parent() if isinstance(w.parent(), QAbstractSpinBox) else w).accessibleName() for w in controls
+        )
         return dialog
 
     yield show
@@ -41,7 +43,7 @@ def session_of():
 
 
 def press_enter(qtbot, dialog):
-    qtbot.keyClick(dialog.out.field, Qt.Key.Key_Return)
+    qtbot.keyClick(dialog.fields["out"].field, Qt.Key.Key_Return)
     qtbot.waitUntil(lambda: not dialog.bar.isVisible(), timeout=20_000)
 
 
@@ -57,12 +59,12 @@ def test_merge_shows_the_mapping_before_it_writes(session_of, opened, qtbot, tmp
     qtbot.keyClicks(dialog.sources[1].field, str(second))
     press_enter(qtbot, dialog)
     assert "same name" in dialog.error.text() and "tick “Prefix”" in dialog.details.toPlainText()
-    qtbot.keyClick(dialog.prefix, Qt.Key.Key_Space)
+    qtbot.keyClick(dialog.fields["prefix"], Qt.Key.Key_Space)
     press_enter(qtbot, dialog)
     assert classes_shown(dialog) == ["<b>cat", "Dog", "dog", "person"] and not dialog.error.isVisible()
     assert "OLD=NEW under “Renames”" in dialog.details.toPlainText()
 
-    qtbot.keyClicks(dialog.renames, "Dog=dog")
+    qtbot.keyClicks(dialog.fields["rename"], "Dog=dog")
     press_enter(qtbot, dialog)  # The change calls for another check.
     assert classes_shown(dialog) == ["<b>cat", "dog", "person"] and not (tmp_path / "merged").exists()
     press_enter(qtbot, dialog)
@@ -87,8 +89,8 @@ def test_import_shows_its_error_and_then_its_summary(opened, qtbot, tmp_path):
     dialog = opened(ImportDialog(None, tmp_path / "<b>nowhere"))
     press_enter(qtbot, dialog)
     assert "<b>nowhere doesn't exist" in dialog.error.text() and not dialog.open_button.isVisible()
-    dialog.source.field.selectAll()
-    qtbot.keyClicks(dialog.source.field, str(source))
+    dialog.fields["source"].field.selectAll()
+    qtbot.keyClicks(dialog.fields["source"].field, str(source))
     press_enter(qtbot, dialog)
     assert "1 image (train 1), 1 box" in dialog.status.text() and "iscrowd" in dialog.details.toPlainText()
     assert dialog.open_button.isVisible() and list(boxes_of(tmp_path / "coco-yolo")) == ["a.jpg"]
@@ -100,7 +102,7 @@ def test_import_takes_an_encoding(opened, qtbot, tmp_path):
     source = write_files(tmp_path / "coco", {"a.jpg": None})
     (source / "x.json").write_bytes(json.dumps(document, ensure_ascii=False).encode("cp1252"))
     dialog = opened(ImportDialog(None, source))
-    dialog.encoding.setCurrentText("Cyrillic (cp1251)")
+    dialog.fields["encoding"].setCurrentText("Cyrillic (cp1251)")
     press_enter(qtbot, dialog)
     assert "cafй" in open_dataset(tmp_path / "coco-yolo").names.by_id.values()
 
@@ -108,7 +110,7 @@ def test_import_takes_an_encoding(opened, qtbot, tmp_path):
 def test_export_in_two_formats(session_of, opened, qtbot, tmp_path):
     dialog = opened(ExportDialog(None, session_of(pets(tmp_path / "data"))))
     for expected in ("data-coco/annotations.json", "data-voc/Annotations/a.xml"):
-        qtbot.keyClick(dialog.kind, Qt.Key.Key_Down)
+        qtbot.keyClick(dialog.fields["format"], Qt.Key.Key_Down)
         press_enter(qtbot, dialog)
         assert (tmp_path / expected).is_file() and not dialog.open_button.isVisible()
 
@@ -129,7 +131,7 @@ def test_work_runs_off_the_gui_thread_and_can_be_stopped(
     dialog = opened(ExportDialog(None, session_of(root)))
     qtbot.mouseClick(dialog.start_button, Qt.MouseButton.LeftButton)
     qtbot.waitUntil(copying.is_set, timeout=20_000)
-    assert dialog.bar.isVisible() and not dialog.kind.isEnabled()
+    assert dialog.bar.isVisible() and not dialog.fields["format"].isEnabled()
     if way == "cancel":
         qtbot.mouseClick(dialog.cancel_button, Qt.MouseButton.LeftButton)
     else:
@@ -161,11 +163,11 @@ def test_export_holds_out_and_takes_the_done_or_the_unlabelled(opened, qtbot, tm
         press_enter(qtbot, dialog)
         assert "10 images (train 8, val 2)" in dialog.status.text()
         assert "unless you tick “Unlabelled images too”" in dialog.details.toPlainText()
-        qtbot.keyClick(dialog.training.only_done, Qt.Key.Key_Space)
-        dialog.training.val.setValue(50)
+        qtbot.keyClick(dialog.fields["only"], Qt.Key.Key_Space)
+        dialog.fields["val"].setValue(50)
         press_enter(qtbot, dialog)
         assert "4 images (train 2, val 2)" in dialog.status.text()
-        for box in (dialog.training.only_done, dialog.training.unlabelled):
+        for box in (dialog.fields["only"], dialog.fields["unlabelled"]):
             qtbot.keyClick(box, Qt.Key.Key_Space)
         press_enter(qtbot, dialog)
         assert "11 images" in dialog.status.text()
@@ -174,7 +176,7 @@ def test_export_holds_out_and_takes_the_done_or_the_unlabelled(opened, qtbot, tm
 def test_merge_and_import_hold_out_the_chosen_share(session_of, opened, qtbot, tmp_path):
     dialog = opened(MergeDialog(None, session_of(stills(tmp_path / "A", 10))))
     dialog.sources[1].field.setText(str(pets(tmp_path / "B")))
-    dialog.training.val.setValue(0)
+    dialog.fields["val"].setValue(0)
     press_enter(qtbot, dialog)
     assert "11 images (train 11)" in dialog.status.text()
     names = [f"{number}.jpg" for number in range(10)]
@@ -182,7 +184,7 @@ def test_merge_and_import_hold_out_the_chosen_share(session_of, opened, qtbot, t
     dialog = opened(
         ImportDialog(None, write_files(tmp_path / "coco", dict.fromkeys(names) | {"x.json": text}))
     )
-    dialog.training.val.setValue(30)
+    dialog.fields["val"].setValue(30)
     press_enter(qtbot, dialog)
     assert len(names_in(tmp_path / "coco-yolo", "val")) == 3
 

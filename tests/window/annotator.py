@@ -1,6 +1,5 @@
 """Drive the real window with key and mouse events."""
 
-import argparse
 import time
 
 import numpy as np
@@ -9,7 +8,8 @@ from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QDialog
 
-from hbb2obb_gui.cli import window as command
+from hbb2obb_gui.cli.main import parse_command
+from hbb2obb_gui.cli.window import first_page
 from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.review.cursor.cursor import REST_SECONDS
 from hbb2obb_gui.ui.app import make_window
@@ -20,9 +20,8 @@ LEFT, NO_KEY = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 class Annotator:
     def __init__(self, qtbot, arguments):
         self.qtbot = qtbot
-        parser = argparse.ArgumentParser()
-        command.add_arguments(parser)
-        self.window = make_window(*command.first_page(parser.parse_args(list(map(str, arguments)))))
+        _, records = parse_command(list(map(str, arguments)))
+        self.window = make_window(*first_page(*records))
 
     def activate(self):
         self.window.activateWindow()

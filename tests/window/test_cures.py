@@ -135,7 +135,7 @@ def test_an_encoding_is_chosen_remembered_and_forgotten(launch, data):
     assert "choose another encoding" in me.banners
     me.push("Dataset options")
     dialog = me.dialog()
-    dialog.encoding.setCurrentText("Cyrillic (cp1251)")
+    dialog.fields["encoding"].setCurrentText("Cyrillic (cp1251)")
     reopened(me, lambda: me.push("Open it again", dialog))
     assert me.controller.session.dataset.names.by_id[0] == "cafй" and "encoding" not in me.banners
     me.quit()
@@ -143,8 +143,8 @@ def test_an_encoding_is_chosen_remembered_and_forgotten(launch, data):
     me = launch(data)
     me.menu("dataset_options")
     dialog = me.dialog()
-    assert dialog.encoding.currentData() == "cp1251"
-    dialog.encoding.setCurrentIndex(0)
+    assert dialog.fields["encoding"].currentData() == "cp1251"
+    dialog.fields["encoding"].setCurrentIndex(0)
     reopened(me, dialog.accept)
     assert "choose another encoding" in me.banners
 
@@ -155,8 +155,8 @@ def test_a_names_file_and_classes_to_ignore_are_chosen_and_edits_are_saved_first
     me.press("Del")
     me.push("Dataset options")
     dialog = me.dialog()
-    dialog.names.field.setText(str(data / "more/mine.txt"))
-    dialog.ignored.setText("crowd")
+    dialog.fields["map_path"].field.setText(str(data / "more/mine.txt"))
+    dialog.fields["ignore_classes"].setText("crowd")
     reopened(me, dialog.accept)
     session = me.controller.session
     assert session.settings.ignored_among(session.dataset.names.by_id) == {2}
@@ -171,7 +171,7 @@ def test_the_units_are_set_from_the_list_of_problems(launch, data):
     assert any(text.endswith("set the units") for text in problems.list.model().stringList())
     me.push("Dataset options", problems)
     dialog = me.dialog()
-    dialog.units.setCurrentText("Pixels")
+    dialog.fields["units"].setCurrentText("Pixels")
     reopened(me, dialog.accept)
     assert not any("misread" in str(problem) for _, problem in me.index.problems())
 
@@ -183,8 +183,8 @@ def test_the_button_works_when_opening_has_failed(launch, data):
     me.until(lambda: "The labels must be a folder" in me.banners)
     me.push("Dataset options")
     dialog = me.dialog()
-    assert (me.window.workspace, dialog.data.path()) == (None, data)
-    dialog.labels.field.setText(str(data / "mine"))
+    assert (me.window.workspace, dialog.fields["data"].path()) == (None, data)
+    dialog.fields["hbb_dir"].field.setText(str(data / "mine"))
     reopened(me, dialog.accept)
     assert me.lines == A_LINES[:1]
 
@@ -253,7 +253,7 @@ def test_the_default_model_says_what_it_is_for_and_the_limit_is_raised(launch, t
     me.until(lambda: "Raise “Most detections”" in me.banners)
     me.push("Model and settings")
     dialog = me.dialog()
-    dialog.max_det.setValue(500)
+    dialog.fields["max_det"].setValue(500)
     dialog.accept()
     me.until(lambda: me.legend.get("matched", 0) > 5 and "Most detections" not in me.banners)
 
@@ -261,17 +261,19 @@ def test_the_default_model_says_what_it_is_for_and_the_limit_is_raised(launch, t
 def test_a_failure_of_learning_leads_to_its_own_dialog(launch, data):
     me = launch(data, "--model", "none")
     me.menu("learn")
-    me.dialog().base.field.setText("nowhere/best.pt")
+    me.dialog().fields["model"].field.setText("nowhere/best.pt")
     me.push("Start", me.dialog())
     me.until(lambda: "Learning failed" in me.banners)
     assert list(me.window.banners.notices["learning"].choices) == ["Learn from these labels…"]
 
 
 def test_a_folder_is_chosen_as_the_model_for_snapping(me, tmp_path):
-    sam = write_files(tmp_path / "sam", {"config.json": "{}", "model.safetensors": "weights"})
+    sam = write_files(
+        tmp_path / "sam", {"config.json": '{"model_type": "sam"}', "model.safetensors": "weights"}
+    )
     me.window.banners.announce("Go online, or run `orient --sam_model FOLDER` once.")
     me.push("Make oriented boxes")
-    me.dialog().model.field.setText(str(sam))
+    me.dialog().fields["sam_model"].field.setText(str(sam))
     me.push("Only snap", me.dialog())
     assert model_for(me.controller.session).name == str(sam.resolve()) and "Go online" not in me.banners
 

@@ -216,10 +216,10 @@ def test_a_number_can_be_typed_over_a_fields_words(me):
     me.menu("model")
     dialog = me.dialog()
     dialog.use_model.click()
-    dialog.imgsz.setFocus()
-    dialog.imgsz.lineEdit().setCursorPosition(3)
+    dialog.fields["imgsz"].setFocus()
+    dialog.fields["imgsz"].lineEdit().setCursorPosition(3)
     me.type("1920")
-    assert dialog.imgsz.number() == 1920
+    assert dialog.fields["imgsz"].number() == 1920
 
 
 def test_a_stated_encoding_that_does_not_fit_is_told(launch, data):

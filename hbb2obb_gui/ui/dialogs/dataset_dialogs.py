@@ -196,12 +196,12 @@ class DatasetDialogs(QObject):
         open_dialog(ExportDialog(self._parent, self._session)).open_requested.connect(self.open_requested)
 
     def _split(self) -> None:
-        from hbb2obb_gui.ui.dialogs.exchange.team import SplitDialog
+        from hbb2obb_gui.ui.dialogs.exchange import SplitDialog
 
         open_dialog(SplitDialog(self._parent, self._session))
 
     def _collect(self) -> None:
-        from hbb2obb_gui.ui.dialogs.exchange.team import CollectDialog
+        from hbb2obb_gui.ui.dialogs.exchange import CollectDialog
 
         open_dialog(CollectDialog(self._parent, self._controller)).collected.connect(
             self.rewritten, Qt.ConnectionType.QueuedConnection
@@ -241,7 +241,7 @@ class DatasetDialogs(QObject):
             self._controller.said.emit("Learning is under way already")
         else:
             dialog = LearnDialog(self._parent, self._session.settings.detector.models_dir)
-            open_dialog(dialog).chosen.connect(self.learning.start)
+            open_dialog(dialog).chosen.connect(lambda options: self.learning.start(options, options.minutes))
 
     def _orient(self) -> None:
         from hbb2obb_gui.ui.dialogs.orient import OrientDialog
@@ -254,7 +254,8 @@ class DatasetDialogs(QObject):
         if self.orienting.is_running:
             self._controller.said.emit("Oriented boxes are being made already")
         else:
-            open_dialog(OrientDialog(self._parent, self._session)).chosen.connect(self.orienting.start)
+            dialog = open_dialog(OrientDialog(self._parent, self._session))
+            dialog.chosen.connect(lambda choice: self.orienting.start(*choice))
 
     def _use_learnt(self) -> None:
         session = self._session

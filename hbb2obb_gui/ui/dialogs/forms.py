@@ -1,10 +1,10 @@
-"""The fields that several dialogs share, and what keeps a dialog within a small screen."""
+"""The widgets that several dialogs share, and what keeps a dialog within a small screen."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import QSize, Qt
-from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import (
     QAbstractButton,
     QCheckBox,
@@ -16,58 +16,20 @@ from PySide6.QtWidgets import (
     QLayout,
     QProgressBar,
     QScrollArea,
-    QSpinBox,
     QWidget,
 )
 
 from hbb2obb_gui.ui.widgets import PathPicker, button, holding, named, without_mnemonics
 
-TRUST_FILE = "Trust this file: let the checkpoint run its own code"
 _FRAME_HEIGHT = 40  # Room for the title bar.
-_ENCODINGS = {
-    "cp1252": "Western European",
-    "cp1250": "Central European",
-    "cp1251": "Cyrillic",
-    "koi8-r": "Cyrillic",
-    "cp1253": "Greek",
-    "cp1254": "Turkish",
-    "cp1255": "Hebrew",
-    "cp1256": "Arabic",
-    "cp1257": "Baltic",
-    "cp1258": "Vietnamese",
-    "cp874": "Thai",
-    "gbk": "Simplified Chinese",
-    "big5": "Traditional Chinese",
-    "cp932": "Japanese, Shift JIS",
-    "euc_jp": "Japanese",
-    "cp949": "Korean",
-}
-
-
-class OptionalNumber(QSpinBox):
-    """One step below its range it shows the words `unset`, and means None."""
-
-    def __init__(self, value: int | None, low: int, high: int, unset: str, step: int = 1) -> None:
-        super().__init__(minimum=low - step, maximum=high, singleStep=step)
-        self.setSpecialValueText(unset)
-        self.setValue(self.minimum() if value is None else value)
-
-    def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.text().isdecimal() and self.text() == self.specialValueText():
-            self.selectAll()  # A digit among the words would be refused.
-        super().keyPressEvent(event)
-
-    def number(self) -> int | None:
-        return None if self.value() == self.minimum() else self.value()
 
 
 class FolderOrFilePicker(PathPicker):
     """It has a second button, since the system's dialogs pick either folders or files."""
 
-    def __init__(self, name: str, path: object, files: str, placeholder: str) -> None:
-        super().__init__(name, str(path or ""))
+    def __init__(self, name: str, path: Path | str | None, files: str) -> None:
+        super().__init__(name, path)
         self._files = files
-        self.field.setPlaceholderText(placeholder)
         layout = self.layout()
         assert layout
         layout.addWidget(named(button("File…", self._pick_file), f"Choose a file for {name}"))
@@ -75,15 +37,6 @@ class FolderOrFilePicker(PathPicker):
     def _pick_file(self) -> None:
         if chosen := QFileDialog.getOpenFileName(self, self._name, self.field.text(), self._files)[0]:
             self.field.setText(chosen)
-
-
-class ModelsFolderPicker(PathPicker):
-    def __init__(self, folder: str | None) -> None:
-        super().__init__("Folder of downloaded models", folder)
-        self.field.setPlaceholderText("The usual folder")
-
-    def folder(self) -> str | None:
-        return str(path.absolute()) if (path := self.path()) else None
 
 
 class Scrolling(QScrollArea):
@@ -133,13 +86,6 @@ def drop_down(name: str, texts: Mapping[Any, str], current: object = None) -> QC
         box.addItem(text, key)
     box.setCurrentIndex(max(box.findData(current), 0))
     return box
-
-
-def encoding_field(current: str | None = None) -> QComboBox:
-    texts = {None: "Guess it, for files that aren't UTF-8"} | ({current: current} if current else {})
-    return drop_down(
-        "Encoding", texts | {key: f"{name} ({key})" for key, name in _ENCODINGS.items()}, current
-    )
 
 
 def progress_bar() -> QProgressBar:

@@ -1,16 +1,17 @@
-"""Show the package's messages in a dialog, in the window's words and with buttons for their cures."""
+"""Show the package's messages in a dialog, in the window's words and with buttons for their remedies."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import partial
 
 from PySide6.QtGui import QAction, QFontDatabase
 from PySide6.QtWidgets import QDialog, QLabel, QPlainTextEdit, QWidget
 
-from hbb2obb_gui.ui.cures import CURE_BUTTONS, for_window
+from hbb2obb_gui.core.messages import Message
+from hbb2obb_gui.ui.remedies import BUTTONS, commands_for, for_window
 from hbb2obb_gui.ui.widgets import button, column, dialog_buttons, named, open_dialog, plain_label, row
 
 
-class CureButtons(QWidget):
+class RemedyButtons(QWidget):
     """Each closes the dialog and runs a command of the window."""
 
     def __init__(self, dialog: QDialog, own_command: str = "") -> None:
@@ -18,25 +19,27 @@ class CureButtons(QWidget):
         super().__init__()
         self._buttons = {
             command: button(text, partial(run_instead, dialog, command))
-            for command, text in CURE_BUTTONS.items()
+            for command, text in BUTTONS.items()
             if command != own_command
         }
         self.setLayout(row(*self._buttons.values(), None))
         self.offer_for([])
 
-    def offer_for(self, messages: Iterable[str]) -> list[str]:
+    def offer_for(self, messages: Sequence[Message | str]) -> list[str]:
         """Show the buttons that these messages call for, and give the messages' texts for the window."""
-        worded = list(map(for_window, messages))
-        cures = self._buttons.keys() & {cure for each in worded for cure in each.cures}
+        wanted = self._buttons.keys() & {command for each in messages for command in commands_for(each)}
         for command, each in self._buttons.items():
-            each.setVisible(command in cures)
-        self.setHidden(not cures)
-        return [each.text for each in worded]
+            each.setVisible(command in wanted)
+        self.setHidden(not wanted)
+        return list(map(for_window, messages))
 
-    def show_in(self, label: QLabel, message: str) -> None:
-        """An empty message hides the label."""
+    def show_in(self, label: QLabel, message: Message | str) -> None:
+        """An empty string hides the label."""
         label.setText(self.offer_for([message])[0])
         label.setVisible(bool(message))
+
+
+CureButtons = RemedyButtons
 
 
 def error_label() -> QLabel:
@@ -58,7 +61,7 @@ def show_text(parent: QWidget, title: str, text: str) -> None:
     """A command's output, whose columns need a fixed-width font."""
     dialog = QDialog(parent)
     dialog.setWindowTitle(title)
-    view, cures = named(QPlainTextEdit(readOnly=True), title), CureButtons(dialog)
+    view, cures = named(QPlainTextEdit(readOnly=True), title), RemedyButtons(dialog)
     view.setPlainText(cures.offer_for([text])[0])
     view.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
     dialog.setLayout(column(view, cures, dialog_buttons(dialog, "", "Close"), margin=14))

@@ -3,31 +3,23 @@
 from dataclasses import replace
 from functools import partial
 
-from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QDialog, QDoubleSpinBox, QLineEdit, QRadioButton, QWidget
+from PySide6.QtWidgets import QRadioButton, QWidget
 
 from hbb2obb_gui.core.errors import InputError
-from hbb2obb_gui.detector.settings import DetectorSettings, parse_model_kwargs
+from hbb2obb_gui.core.options import Choice, Number, options_of
+from hbb2obb_gui.detector.settings import DetectorSettings
 from hbb2obb_gui.detector.weights.general import GENERAL_MODELS
+from hbb2obb_gui.review.opening import Request
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.settings import NO_MODEL, ReviewSettings, anchored_model, remembered_class_map
 from hbb2obb_gui.ui.commands.table import COMMANDS
-from hbb2obb_gui.ui.dialogs.forms import (
-    TRUST_FILE,
-    FolderOrFilePicker,
-    ModelsFolderPicker,
-    OptionalNumber,
-    Scrolling,
-    check_box,
-    drop_down,
-    form,
-    resize_within_screen,
-    retitle,
-)
-from hbb2obb_gui.ui.dialogs.messages import CureButtons, error_label, run_instead
-from hbb2obb_gui.ui.widgets import PathPicker, button, column, dialog_buttons, holding, named, row
+from hbb2obb_gui.ui.dialogs.fields import Fields, OptionsDialog
+from hbb2obb_gui.ui.dialogs.forms import Scrolling, drop_down, resize_within_screen, retitle
+from hbb2obb_gui.ui.dialogs.messages import run_instead
+from hbb2obb_gui.ui.widgets import PathPicker, button, column, holding, named, row
 
-_OWN = "The model's own"
+# The model has a field of its own, with a list of purposes beside it.
+_SETTINGS = {name: spec for name, spec in options_of(DetectorSettings).items() if name != "model"}
 _PURPOSES = {
     "": "Your own weights",
     **{name: f"{model.purpose} ({name})" for name, model in GENERAL_MODELS.items()},
@@ -35,14 +27,14 @@ _PURPOSES = {
 }
 
 
-class ModelDialog(QDialog):
-    chosen = Signal(object)  # ReviewSettings.
-
+class ModelDialog(OptionsDialog):
     def __init__(self, parent: QWidget, session: Session, model: str | None = None) -> None:
         """`model` is filled in, in place of the present one."""
-        super().__init__(parent)
-        self.setWindowTitle("Model and settings")
-        self._session, settings = session, session.settings
+        settings = session.settings
+        specs = _SETTINGS | {"predictions": options_of(Request)["predictions"]}
+        fields = Fields(specs, vars(settings.detector) | {"predictions": settings.predictions})
+        super().__init__(parent, "Model and settings", "model", fields, "Detect")
+        self._session, self.predictions = session, fields["predictions"]
         if model is None:
             is_unchosen = replace(settings, predictions=None, learned=None).has_default_model
             model = "" if is_unchosen else settings.detector.model
@@ -54,14 +46,8 @@ class ModelDialog(QDialog):
         self.purpose = drop_down("What the model is for", _PURPOSES)
         self.model = PathPicker("Model", model, "Models (*.pt *.onnx *.xml);;All files (*)")
         self.model.field.setPlaceholderText("A file, a link, or user/repository/file.pt")
-        self.predictions = FolderOrFilePicker(
-            "Predictions",
-            settings.predictions,
-            "COCO (*.json)",
-            "A folder of text files, or a COCO results file",
-        )
-        self.error, self._cures = error_label(), CureButtons(self, "model")
-        model_part = holding(column(row(self.purpose, self.model), self._detector_fields(settings.detector)))
+        self.model.changed.connect(lambda: fields["trust_model"].setChecked(False))
+        model_part = holding(column(row(self.purpose, self.model), self._settings_form()))
         sources = self.use_model, model_part, self.use_predictions, self.predictions, self.use_learned
         offered = {"learn": True, "appearance": not session.looks.is_wanted}
         other_ways = [
@@ -69,10 +55,7 @@ class ModelDialog(QDialog):
             for name, is_offered in offered.items()
             if is_offered and session.dataset.has_labels
         ]
-        buttons = dialog_buttons(self, "Detect")
-        self._detect = buttons.buttons()[0]
-        body = Scrolling(column(*sources, row(*other_ways, None), None))
-        self.setLayout(column(body, self.error, self._cures, buttons, margin=14, spacing=10))
+        self.lay_out(Scrolling(column(*sources, row(*other_ways, None), None)))
         for choice, part in ((self.use_model, model_part), (self.use_predictions, self.predictions)):
             part.setContentsMargins(22, 0, 0, 0)
             part.setEnabled(choice.isChecked())
@@ -86,59 +69,22 @@ class ModelDialog(QDialog):
         self.model.field.selectAll()
         resize_within_screen(self, max(760, self.sizeHint().width()), self.sizeHint().height())
 
-    def accept(self) -> None:
-        try:
-            settings = self._settings()
-        except InputError as error:
-            self._cures.show_in(self.error, str(error))
-        else:
-            super().accept()
-            self.chosen.emit(settings)
-
     def _show_model(self) -> None:
         name = self.model.field.text().strip()
         self.purpose.setCurrentIndex(max(self.purpose.findData(name), 0))
         general = GENERAL_MODELS.get(name) if self.use_model.isChecked() else None
-        retitle(self._detect, f"Detect (downloads {name} once: {general.download})" if general else "Detect")
+        retitle(
+            self.accept_button, f"Detect (downloads {name} once: {general.download})" if general else "Detect"
+        )
 
-    def _detector_fields(self, detector: DetectorSettings) -> QWidget:
-        self.imgsz = OptionalNumber(detector.imgsz, 32, 16_384, _OWN, step=32)
-        self.iou = QDoubleSpinBox(maximum=1, singleStep=0.05, value=detector.iou or 0)
-        self.iou.setSpecialValueText(_OWN)
-        self.max_det = OptionalNumber(detector.max_det, 1, 1_000_000, "A high limit")
-        self.classes = QLineEdit(
-            " ".join(map(str, detector.classes or ())), placeholderText="All, or ids: 0 2 5"
-        )
-        self.tile = OptionalNumber(detector.tile, 64, 16_384, "No tiles", step=32)
-        self.tile_overlap = QDoubleSpinBox(maximum=0.9, singleStep=0.05, value=detector.tile_overlap)
-        self.device = QLineEdit(detector.device or "", placeholderText="A GPU where there is one")
-        self.runtime = drop_down(
-            "Runtime", {name: name for name in ("auto", "torch", "openvino")}, detector.runtime
-        )
-        self.models_dir = ModelsFolderPicker(detector.models_dir)
-        arguments = ",".join(f"{key}={value!r}" for key, value in detector.model_kwargs.items())
-        self.arguments = QLineEdit(
-            arguments, placeholderText="For Ultralytics, as agnostic_nms=True,augment=True"
-        )
-        self.fast = check_box("Fast: INT8 on the CPU, calibrated on this dataset", detector.fast)
-        self.trust = check_box(TRUST_FILE, detector.trust_model)
-        self.model.changed.connect(lambda: self.trust.setChecked(False))
-        left = {
-            "Image size": self.imgsz,
-            "NMS IoU": self.iou,
-            "Most detections": self.max_det,
-            "Classes": self.classes,
-        }
-        right = {
-            "Tile size": self.tile,
-            "Tile overlap": self.tile_overlap,
-            "Device": self.device,
-            "Runtime": self.runtime,
-        }
-        wide = form({"More arguments": self.arguments, "Download into": self.models_dir})
-        return holding(column(row(form(left), form(right), spacing=18), wide, self.fast, self.trust))
+    def _settings_form(self) -> QWidget:
+        """Numbers and choices go in two columns, above the fields that need the whole width."""
+        narrow = [name for name, spec in _SETTINGS.items() if isinstance(spec.type, Number | Choice)]
+        wide = [name for name in _SETTINGS if name not in narrow]
+        half, form = (len(narrow) + 1) // 2, self.fields.form
+        return holding(column(row(form(*narrow[:half]), form(*narrow[half:]), spacing=18), form(*wide)))
 
-    def _settings(self) -> ReviewSettings:
+    def choice(self) -> ReviewSettings:
         session = self._session
         settings = session.settings
         if self.use_predictions.isChecked():
@@ -156,27 +102,11 @@ class ModelDialog(QDialog):
         )
 
     def _detector(self) -> DetectorSettings:
-        model, classes = self.model.field.text().strip(), self.classes.text().replace(",", " ").split()
+        model = self.model.field.text().strip()
         if not model:
             raise InputError("Choose what the model is for, or browse for your own weights.")
-        if not all(each.isdecimal() for each in classes):
-            raise InputError("Classes are the detector's ids, with spaces between them: 0 2 5.")
-        detector = replace(
-            self._session.settings.detector,
-            model=anchored_model(model),
-            imgsz=self.imgsz.number(),
-            iou=self.iou.value() or None,
-            max_det=self.max_det.number(),
-            classes=tuple(map(int, classes)) or None,
-            tile=self.tile.number(),
-            tile_overlap=self.tile_overlap.value(),
-            device=self.device.text().strip() or None,
-            runtime=self.runtime.currentText(),
-            models_dir=self.models_dir.folder(),
-            model_kwargs=parse_model_kwargs(self.arguments.text()),
-            fast=self.fast.isChecked(),
-            trust_model=self.trust.isChecked(),
-        )
+        values = self.fields.values(_SETTINGS)
+        detector = replace(self._session.settings.detector, model=anchored_model(model), **values)
         detector.options()  # Raises for what no detector could use.
         return detector
 

@@ -2,16 +2,23 @@
 
 from pathlib import Path
 
-from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QDialog, QLineEdit, QWidget
+from PySide6.QtWidgets import QWidget
 
+from hbb2obb_gui.core.options import options_of
 from hbb2obb_gui.detector.segmenter.model import DEFAULT_SAM_MODEL
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.settings import anchored_model
 from hbb2obb_gui.tasks.orient.folders import usual_out
-from hbb2obb_gui.tasks.orient.models import DOWNLOAD_BUTTON, LAST_SAM_MODEL, SamChoice, model_for
-from hbb2obb_gui.ui.dialogs.forms import form, retitle
-from hbb2obb_gui.ui.widgets import PathPicker, button, column, dialog_buttons, plain_label, row
+from hbb2obb_gui.tasks.orient.models import (
+    DOWNLOAD_BUTTON,
+    LAST_SAM_MODEL,
+    OrientOptions,
+    SamChoice,
+    model_for,
+)
+from hbb2obb_gui.ui.dialogs.fields import Fields, OptionsDialog
+from hbb2obb_gui.ui.dialogs.forms import retitle
+from hbb2obb_gui.ui.widgets import button, plain_label
 
 _WHAT = (
     "Fits an oriented box to the object in each upright one, and writes them into a folder of their own. "
@@ -20,44 +27,34 @@ _WHAT = (
 )
 
 
-class OrientDialog(QDialog):
-    chosen = Signal(Path, object)  # The folder, and a SamChoice.
-
+class OrientDialog(OptionsDialog):
     def __init__(self, parent: QWidget, session: Session) -> None:
-        super().__init__(parent)
-        self.setWindowTitle("Make oriented boxes")
-        self._session, self._earlier = session, model_for(session)
-        self._usual = usual_out(session.dataset, session.store)
-        self.out = PathPicker("Folder of the oriented boxes", self._usual)
-        self.model = PathPicker("SAM model", self._earlier.name)
-        self.model.field.setPlaceholderText("A folder, or a SAM or SAM 2 repository on Hugging Face")
-        self.device = QLineEdit(self._earlier.device or "", placeholderText="A GPU where there is one")
-        fields = form({"Write into": self.out, "Model": self.model, "Device": self.device})
+        earlier, usual = model_for(session), usual_out(session.dataset, session.store)
+        values = OrientOptions(usual, earlier.name, earlier.device, earlier.models_dir)
+        fields = Fields(options_of(OrientOptions), vars(values))
+        super().__init__(parent, "Make oriented boxes", "orient", fields, "Start")
+        self._session, self._earlier, self._usual = session, earlier, usual
         self._snap_only = button("Only snap with this model", self._keep_for_snapping)
-        buttons = dialog_buttons(self, "Start")
-        self._start = buttons.buttons()[0]
-        parts = plain_label(_WHAT, "muted", wrap=True), fields, row(self._snap_only, None, buttons)
-        self.setLayout(column(*parts, margin=14, spacing=12))
+        self.lay_out(plain_label(_WHAT, "muted", wrap=True), fields.form(), beside_buttons=self._snap_only)
         self.setMinimumWidth(720)
-        self.model.changed.connect(self._show_buttons)
+        fields.changed.connect(self._show_buttons)
         self._show_buttons()
 
-    def accept(self) -> None:
-        self.chosen.emit(self._session.dataset.root / (self.out.path() or self._usual), self._choice())
-        super().accept()
+    def choice(self) -> tuple[Path, SamChoice]:
+        return self._session.dataset.root / (self.fields.value("out") or self._usual), self._model()
 
-    def _choice(self) -> SamChoice:
-        name = anchored_model(self.model.field.text().strip() or DEFAULT_SAM_MODEL)
-        model = self._earlier._replace(name=name, device=self.device.text().strip() or None)
+    def _model(self) -> SamChoice:
+        options = self.fields.record(OrientOptions)
+        model = SamChoice(anchored_model(options.sam_model), options.models_dir, options.device)
         return model._replace(may_download=not model.is_present)
 
     def _show_buttons(self) -> None:
-        model = self._choice()
+        model = self._model()
         download = DOWNLOAD_BUTTON if model.name == DEFAULT_SAM_MODEL else "Download it"
-        retitle(self._start, f"{download} and start" if model.may_download else "Start")
+        retitle(self.accept_button, f"{download} and start" if model.may_download else "Start")
         self._snap_only.setEnabled(not model.may_download and model.name != self._earlier.name)
 
     def _keep_for_snapping(self) -> None:
-        model = self._choice()
+        model = self._model()
         self._session.store.remember(LAST_SAM_MODEL, [model.name, model.models_dir or ""])
         self.reject()

@@ -29,7 +29,7 @@ class ProblemsDialog(QDialog):
         self.list.setEditTriggers(QListView.EditTrigger.NoEditTriggers)
         self.list.setResizeMode(QListView.ResizeMode.Adjust)
         cures = CureButtons(self)
-        self.list.setModel(QStringListModel(cures.offer_for(text for _, text in self._entries), self))
+        self.list.setModel(QStringListModel(cures.offer_for([text for _, text in self._entries]), self))
         self.list.activated.connect(self._choose)
         parts = plain_label(heading, wrap=True), self.list, cures, dialog_buttons(self, "", "Close")
         self.setLayout(column(*parts, margin=14))

@@ -8,7 +8,8 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QFrame, QToolButton, QWidget
 
-from hbb2obb_gui.ui.cures import CURE_BUTTONS, for_window
+from hbb2obb_gui.core.messages import Message
+from hbb2obb_gui.ui.remedies import BUTTONS, commands_for, for_window
 from hbb2obb_gui.ui.widgets import button, named, plain_label, plain_tooltip
 
 MOST_SHOWN = 3  # The rest wait for their turn.
@@ -30,7 +31,7 @@ class Notice:
 class Banners(QWidget):
     """It has no layout, which would let a row of buttons widen the window."""
 
-    announced = Signal(str)  # Any thread may emit it.
+    announced = Signal(object)  # A Message. Any thread may emit it.
     cure_chosen = Signal(str)  # The name of a command.
 
     def __init__(self) -> None:
@@ -42,13 +43,13 @@ class Banners(QWidget):
         self.setAccessibleName("Notices")
         self.announced.connect(self.announce)
 
-    def announce(self, text: str) -> None:
-        self.post(text, text)
+    def announce(self, message: Message | str) -> None:
+        self.post(str(message), message)
 
     def post(
         self,
         topic: str,
-        text: str,
+        message: Message | str,
         level: str = "warning",
         choices: Choices | None = None,
         *,
@@ -58,11 +59,11 @@ class Banners(QWidget):
 
         `model_command` opens the dialog in which the model that the text speaks of is chosen.
         """
-        worded, buttons = for_window(text), dict(choices or {})
-        for cure in worded.cures:
-            command = model_command if cure == "model" else cure
-            buttons.setdefault(CURE_BUTTONS[command], partial(self._cure, command, text))
-        self.notices[topic] = Notice(worded.text, level, buttons)
+        buttons = dict(choices or {})
+        for each in commands_for(message):
+            command = model_command if each == "model" else each
+            buttons.setdefault(BUTTONS[command], partial(self._cure, command, str(message)))
+        self.notices[topic] = Notice(for_window(message), level, buttons)
         self._arrange()
 
     def clear(self, *topics: str) -> None:

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QShowEvent
@@ -20,33 +20,38 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from hbb2obb_gui.core.errors import InputError, ReviewError
+from hbb2obb_gui.core.errors import ReviewError
+from hbb2obb_gui.core.messages import Message
+from hbb2obb_gui.core.options import Specs
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.core.words import counted, progress_text
 from hbb2obb_gui.dataset.exchange.collection import Summary
-from hbb2obb_gui.ui.dialogs.forms import Scrolling, form, progress_bar, resize_within_screen, show_progress
-from hbb2obb_gui.ui.dialogs.messages import CureButtons, error_label
+from hbb2obb_gui.ui.dialogs.fields import Fields
+from hbb2obb_gui.ui.dialogs.forms import Scrolling, progress_bar, resize_within_screen, show_progress
+from hbb2obb_gui.ui.dialogs.messages import RemedyButtons, error_label
 from hbb2obb_gui.ui.jobs import Job
 from hbb2obb_gui.ui.widgets import PathPicker, button, column, holding, named, plain_label, row
 
 _LEAST_FORM_HEIGHT, _MOST_HEIGHT = 100, 660
 
 
-class ExchangeDialog(QDialog):
+class JobDialog(QDialog):
     open_requested = Signal(Path)
-    COMMAND: ClassVar[str]  # The one that opens this dialog.
 
-    def __init__(self, parent: QWidget | None, title: str, introduction: str, verb: str) -> None:
+    def __init__(
+        self, parent: QWidget | None, title: str, command: str, introduction: str, verb: str, specs: Specs
+    ) -> None:
+        """`command` is the one that opens this dialog. The form has a field for each of `specs`."""
         super().__init__(parent)
         self.setWindowTitle(title)
         self._job: Job | None = None
         self._written: Path | None = None
         self._suggested = ""
-        self.form = form({})
+        self.fields = Fields(specs)
+        self.form = self.fields.form(*sorted(specs, key=lambda name: name == "out"))
         self._inputs = holding(self.form)
-        self.out = PathPicker("New folder")
         self.status, self.error = plain_label(role="heading", wrap=True), error_label()
-        self.bar, self._cures = progress_bar(), CureButtons(self, self.COMMAND)
+        self.bar, self._remedies = progress_bar(), RemedyButtons(self, command)
         self.table = named(QTableWidget(), "Classes")
         self.table.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
         self.table.setTabKeyNavigation(False)
@@ -67,7 +72,7 @@ class ExchangeDialog(QDialog):
             column(plain_label(introduction, "muted", wrap=True), self._inputs, None, spacing=10)
         )
         self._top.setMinimumHeight(_LEAST_FORM_HEIGHT)
-        parts = self._top, self.status, self.bar, self.error, self.table, self.details, self._cures
+        parts = self._top, self.status, self.bar, self.error, self.table, self.details, self._remedies
         layout = column(*parts, buttons, margin=14, spacing=8)
         layout.setStretchFactor(self.table, 3)
         layout.setStretchFactor(self.details, 2)
@@ -75,6 +80,8 @@ class ExchangeDialog(QDialog):
         self.setMinimumWidth(720)
         self.clear_result()
         self._set_job(None)
+        self.order_tabs()
+        self.fields.changed.connect(self.form_changed)
 
     def start(self) -> None:
         """Read the form and call `run` or `write`. An InputError is shown."""
@@ -94,7 +101,7 @@ class ExchangeDialog(QDialog):
         job.start()
 
     def write(self, task: Callable[[Path, Progress], Summary], *, openable: bool = True) -> None:
-        out = required(self.out, "a new or empty folder to write").absolute()
+        out = self.fields.value("out").absolute()
 
         def finish(outcome: Summary) -> None:
             self.show_outcome(outcome, f"Wrote {outcome.summary} to {out}")
@@ -106,11 +113,6 @@ class ExchangeDialog(QDialog):
             following.setFocus()
 
         self.run(partial(task, out), finish)
-
-    def finish_form(self) -> None:
-        self.form.addRow("New folder", self.out)
-        self.out.changed.connect(self.offer_again)
-        self.order_tabs()
 
     def order_tabs(self) -> None:
         """Make Tab go from top to bottom, in whatever order the rows were added."""
@@ -124,17 +126,19 @@ class ExchangeDialog(QDialog):
 
     def suggest_out(self, wanted: Path) -> None:
         """Fill in a folder that doesn't exist yet, unless the user has chosen one."""
-        if self.out.field.text() == self._suggested:
+        field = self.fields["out"].field
+        if field.text() == self._suggested:
             numbered = (f"{wanted}-{number}" for number in itertools.count(2))
             names = itertools.chain([str(wanted)], numbered)
             self._suggested = next(name for name in names if not os.path.lexists(name))
-            self.out.field.setText(self._suggested)
+            field.setText(self._suggested)
 
     def show_outcome(self, outcome: Summary, headline: str, details: Sequence[str] = ()) -> None:
         self._say(headline)
-        lines = [counted(len(outcome.warnings), "warning"), *outcome.warnings]
-        warnings = ["\n• ".join(lines)] if outcome.warnings else []
-        self._show_details(self._cures.offer_for(["\n".join([*warnings, *details])])[0])
+        lines = [f"• {text}" for text in self._remedies.offer_for(outcome.warnings)]
+        if lines:
+            lines.insert(0, counted(len(lines), "warning"))
+        self._show_details("\n".join([*lines, *details]))
         if outcome.table:
             heading, *rows = outcome.table
             self.table.setColumnCount(len(heading))
@@ -150,7 +154,7 @@ class ExchangeDialog(QDialog):
         self.grow()
 
     def clear_result(self) -> None:
-        for part in (self.status, self.error, self.table, self.details, self._cures, self.open_button):
+        for part in (self.status, self.error, self.table, self.details, self._remedies, self.open_button):
             part.hide()
         self._written = None
         self.start_button.show()
@@ -160,8 +164,8 @@ class ExchangeDialog(QDialog):
         self._cancel()
         super().reject()
 
-    def offer_again(self) -> None:
-        """After a change to the form, a finished job can be run again."""
+    def form_changed(self, name: str) -> None:
+        """A finished job can then be run again."""
         if self._written:
             self.clear_result()
 
@@ -170,7 +174,7 @@ class ExchangeDialog(QDialog):
             self.start()
         except ReviewError as error:
             self.clear_result()
-            self._show_error(str(error))
+            self._show_error(error.message)
 
     def _cancel(self) -> None:
         if self._job:
@@ -202,9 +206,9 @@ class ExchangeDialog(QDialog):
         self.status.setText(text)
         self.status.show()
 
-    def _show_error(self, message: str) -> None:
+    def _show_error(self, message: Message | str) -> None:
         """A long list of files scrolls, below its first line."""
-        headline, _, rest = self._cures.offer_for([message])[0].partition("\n")
+        headline, _, rest = self._remedies.offer_for([message])[0].partition("\n")
         self.error.setText(headline)
         self.error.show()
         self._show_details(rest)
@@ -232,10 +236,3 @@ def _controls(item: QLayoutItem | None) -> list[QWidget]:
     if layout := widget.layout() if isinstance(widget, PathPicker) else item.layout():
         return [control for index in range(layout.count()) for control in _controls(layout.itemAt(index))]
     return [widget] if widget else []
-
-
-def required(picker: PathPicker, what: str) -> Path:
-    if path := picker.path():
-        return path
-    picker.setFocus()
-    raise InputError(f"Choose {what}.")

@@ -1,0 +1,259 @@
+"""The dialogs that import, export and merge datasets, and that split one among annotators and collect it."""
+
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QTimer, Signal
+from PySide6.QtWidgets import QWidget
+
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.options import REQUIRED, Location, Spec, options_of
+from hbb2obb_gui.core.progress import Progress
+from hbb2obb_gui.core.words import counted
+from hbb2obb_gui.dataset.discovery.roots import absolute
+from hbb2obb_gui.dataset.exchange.collection import Summary
+from hbb2obb_gui.dataset.exchange.exporting import export_dataset
+from hbb2obb_gui.dataset.exchange.importing import import_dataset
+from hbb2obb_gui.dataset.exchange.merging import MergePlan, parse_renames, plan_merge
+from hbb2obb_gui.dataset.exchange.recognise import ANNOTATION_SUFFIXES, FORMAT_NAMES
+from hbb2obb_gui.dataset.exchange.selection import TrainingSelection
+from hbb2obb_gui.dataset.names.choice import YAML_SUFFIXES
+from hbb2obb_gui.review.opening import Request
+from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.tasks.options import FOR_ONE_FORMAT, ExportOptions, ImportOptions, MergeOptions, SplitOptions
+from hbb2obb_gui.tasks.team.collect import CollectPlan, apply_collect, plan_collect
+from hbb2obb_gui.tasks.team.package import packages_in
+from hbb2obb_gui.tasks.team.split import split_dataset
+from hbb2obb_gui.tasks.training_data import training_dataset, training_dataset_of
+from hbb2obb_gui.ui.dialogs.forms import retitle
+from hbb2obb_gui.ui.dialogs.job_dialog import JobDialog
+from hbb2obb_gui.ui.review.controller import Controller
+from hbb2obb_gui.ui.widgets import PathPicker, button, row
+
+_TRAINING = options_of(TrainingSelection)
+_PACKAGES = Spec(REQUIRED, Location(), "a package, or the folder that holds the packages", "Packages")
+
+
+class ImportDialog(JobDialog):
+    def __init__(self, parent: QWidget | None, source: Path | None = None) -> None:
+        introduction = (
+            f"Make a YOLO dataset from any of {', '.join(FORMAT_NAMES.values())}. The source is not changed."
+        )
+        super().__init__(
+            parent, "Import", "import", introduction, "Import", options_of(ImportOptions) | _TRAINING
+        )
+        self.fields["source"].field.setText(str(source or ""))
+
+    def start(self) -> None:
+        options, selection = self.fields.record(ImportOptions), self.fields.record(TrainingSelection)
+        self.write(
+            lambda out, progress: import_dataset(
+                options.source,
+                out,
+                kind=options.format,
+                images=options.images,
+                selection=selection,
+                voc_inclusive=options.voc_inclusive,
+                encoding=options.encoding,
+                progress=progress,
+            )
+        )
+
+    def form_changed(self, name: str) -> None:
+        super().form_changed(name)
+        text = self.fields["source"].field.text().strip()
+        if text and name != "out":
+            source = absolute(Path(text))
+            name = source.stem if source.suffix.lower() in ANNOTATION_SUFFIXES else source.name
+            self.suggest_out(source.parent / f"{name}-yolo")
+
+
+class ExportDialog(JobDialog):
+    """It reads the label files, so the window saves first."""
+
+    def __init__(self, parent: QWidget | None, session: Session) -> None:
+        dataset = session.dataset
+        labels = f"the labels in {dataset.relative(dataset.chosen)}" if dataset.chosen else "labels"
+        introduction = (
+            f"Write a copy of {dataset.root.name}: images and {labels}. The dataset is not changed."
+        )
+        super().__init__(
+            parent, "Export", "export", introduction, "Export", options_of(ExportOptions) | _TRAINING
+        )
+        self._session = session
+        self._show_format()
+
+    def start(self) -> None:
+        session = self._session
+        options, selection = self.fields.record(ExportOptions), self.fields.record(TrainingSelection)
+
+        def export(out: Path, progress: Progress) -> Summary:
+            return export_dataset(
+                training_dataset_of(session, progress, only_done=bool(options.only)),
+                options.format,
+                out,
+                selection=selection,
+                by_split=options.by_split,
+                voc_inclusive=options.voc_inclusive,
+                progress=progress,
+            )
+
+        self.write(export, openable=options.format == "yolo")
+
+    def form_changed(self, name: str) -> None:
+        super().form_changed(name)
+        if name != "out":
+            self._show_format()
+
+    def _show_format(self) -> None:
+        chosen, root = self.fields.value("format"), self._session.dataset.root
+        for name, its_format in FOR_ONE_FORMAT.items():
+            self.form.setRowVisible(self.fields[name], its_format == chosen)
+        self.suggest_out(root.parent / f"{root.name}-{chosen}")
+        self.grow()
+
+
+class MergeDialog(JobDialog):
+    """It shows the mapping and the warnings first, and then writes."""
+
+    def __init__(self, parent: QWidget | None, first: Session | None) -> None:
+        """The open dataset is the `first`, with the label folder and names file that it is open with."""
+        introduction = "Join datasets into a new one, matching classes by name. The datasets are not changed."
+        super().__init__(
+            parent, "Merge datasets", "merge", introduction, "Check", options_of(MergeOptions) | _TRAINING
+        )
+        self._plan: MergePlan | None = None
+        self._opened = {first.dataset.root: first} if first else {}
+        self.sources: list[PathPicker] = []
+        self.add_button = button("Add a dataset", lambda: self._add_source().setFocus())
+        self.form.insertRow(0, "", row(self.add_button, None))
+        leading, _ = self._add_source(), self._add_source()
+        leading.changed.connect(self._suggest)
+        leading.field.setText(str(first.dataset.root) if first else "")
+        self.sources[first is not None].setFocus()
+
+    def start(self) -> None:
+        if self._plan:
+            self.write(self._plan.write)
+            return
+        paths = [path for source in self.sources if (path := source.path())]
+        if len(paths) < 2:
+            raise InputError("Choose two or more datasets.")
+        options, selection = self.fields.record(MergeOptions), self.fields.record(TrainingSelection)
+        renames, opened, only_done = parse_renames(options.rename), self._opened, bool(options.only)
+
+        def check(progress: Progress) -> MergePlan:
+            notices: list[str] = []
+            datasets = [
+                training_dataset_of(opened[path], progress, only_done=only_done)
+                if path in opened
+                else training_dataset(Request(path), notices.append, progress, only_done=only_done)
+                for path in paths
+            ]
+            plan = plan_merge(datasets, renames, options.prefix, progress, options.keep_order, selection)
+            plan.outcome.warnings.extend(notices)
+            return plan
+
+        self.run(check, self._show_plan)
+
+    def _show_plan(self, plan: MergePlan) -> None:
+        self._set_plan(plan)
+        self.show_outcome(plan.outcome, f"Ready to write {plan.outcome.summary}.")
+
+    def form_changed(self, name: str) -> None:
+        if name != "out":
+            self._drop_plan()
+        super().form_changed(name)
+
+    def _drop_plan(self) -> None:
+        """The table and the warnings stay in sight, greyed, to type renames from."""
+        self._set_plan(None)
+        self.status.hide()
+
+    def _set_plan(self, plan: MergePlan | None) -> None:
+        self._plan = plan
+        self.table.setEnabled(plan is not None)
+        retitle(self.start_button, "Merge" if plan else "Check")
+
+    def _add_source(self) -> PathPicker:
+        name = f"Dataset {len(self.sources) + 1}"
+        source = PathPicker(name)
+        source.changed.connect(partial(self.form_changed, name))
+        self.form.insertRow(len(self.sources), name, source)
+        self.sources.append(source)
+        self.order_tabs()
+        QTimer.singleShot(0, self, self.grow)  # Once the new row has its size.
+        return source
+
+    def _suggest(self) -> None:
+        if text := self.sources[0].field.text().strip():
+            first = absolute(Path(text))
+            self.suggest_out((first.parent if first.suffix in YAML_SUFFIXES else first).parent / "merged")
+
+
+class SplitDialog(JobDialog):
+    """It reads the label files, so the window saves first."""
+
+    def __init__(self, parent: QWidget | None, session: Session) -> None:
+        introduction = (
+            "Make a folder for each annotator, with their images, labels and detections, and about as many "
+            "findings as the others'. The dataset is not changed."
+        )
+        super().__init__(
+            parent, "Split among annotators", "split", introduction, "Split", options_of(SplitOptions)
+        )
+        self._session, root = session, session.dataset.root
+        self.suggest_out(root.parent / f"{root.name}-packages")
+        self.fields["among"].setFocus()
+
+    def start(self) -> None:
+        options = self.fields.record(SplitOptions)
+        self.write(
+            partial(split_dataset, self._session, options.among, options.overlap, detect=False),
+            openable=False,
+        )
+
+
+class CollectDialog(JobDialog):
+    collected = Signal(str)  # A sentence on the disputes that are left, if any.
+
+    def __init__(self, parent: QWidget | None, controller: Controller) -> None:
+        introduction = (
+            "Join the annotators' labels, decisions and notes into this dataset. Where they differ, "
+            "the label stays as it is, and becomes a disputed finding."
+        )
+        super().__init__(
+            parent, "Collect annotators' work", "collect", introduction, "Check", {"packages": _PACKAGES}
+        )
+        self._controller = controller
+        self._plan: CollectPlan | None = None
+        self.fields["packages"].setFocus()
+
+    def form_changed(self, name: str) -> None:
+        self._set_plan(None)
+
+    def start(self) -> None:
+        session, plan = self._controller.session, self._plan
+        if not plan:
+            folder = self.fields.value("packages")
+            return self.run(partial(plan_collect, session, packages_in(folder)), self._show_plan)
+        self._set_plan(None)
+        self._controller.wait_for(partial(apply_collect, session, plan))
+        self.collected.emit(
+            f"The queue starts with {counted(plan.disputes, 'dispute')}. " if plan.disputes else ""
+        )
+        self.accept()
+
+    def _show_plan(self, plan: CollectPlan) -> None:
+        self._set_plan(plan)
+        outcome = plan.outcome
+        self.show_outcome(
+            outcome,
+            f"Ready to collect {outcome.summary}." if plan else "There is nothing new to collect.",
+            plan.lines,
+        )
+
+    def _set_plan(self, plan: CollectPlan | None) -> None:
+        self._plan = plan
+        self.clear_result()
+        retitle(self.start_button, "Collect" if plan else "Check")

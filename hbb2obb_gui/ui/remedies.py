@@ -1,0 +1,84 @@
+"""The window's words for a message: an option is named by its field, and gets a button to its dialog."""
+
+from typing import Any
+
+from hbb2obb_gui.core.messages import Command, Message, Option
+from hbb2obb_gui.core.options import options_of
+from hbb2obb_gui.detector.settings import DETECTOR
+from hbb2obb_gui.review.opening import request_options
+
+# The window's commands that a remedy can lead to, with the text of their buttons.
+BUTTONS = {
+    "open": "Open a dataset…",
+    "collect": "Collect annotators' work…",
+    "split": "Split among annotators…",
+    "dataset_options": "Dataset options…",
+    "restore": "Restore the dataset…",
+    "import": "Import it…",
+    "export": "Export…",
+    "merge": "Merge datasets…",
+    "remap": "Remap classes…",
+    "model": "Model and settings…",
+    "class_map": "Class map…",
+    "learn": "Learn from these labels…",
+    "orient": "Make oriented boxes…",
+}
+# The options of the review that aren't set where their group is.
+_SET_ELSEWHERE = {"class_map": "class_map", "ignore_classes": "dataset_options"}
+
+
+def for_window(message: Message | str) -> str:
+    if isinstance(message, str) or not message.remedy:
+        from hbb2obb_gui.ui import cures
+
+        return cures.for_window(str(message)).text
+    return message.worded(_as_label)
+
+
+def commands_for(message: Message | str) -> list[str]:
+    """The keys of `BUTTONS` that its remedy calls for."""
+    if isinstance(message, str) or not message.remedy:
+        from hbb2obb_gui.ui import cures
+
+        return list(cures.for_window(str(message)).cures)
+    return list(dict.fromkeys(map(_command_of, message.controls)))
+
+
+def _command_of(control: Option | Command) -> str:
+    if isinstance(control, Command):
+        return control.name
+    if control.command:
+        return control.command
+    if control.name in _SET_ELSEWHERE:
+        return _SET_ELSEWHERE[control.name]
+    return "model" if request_options()[control.name].group == DETECTOR else "dataset_options"
+
+
+def _as_label(control: Option | Command) -> str:
+    if isinstance(control, Command):
+        return f"“{BUTTONS[control.name].removesuffix('…')}”"
+    specs = request_options()
+    for record in _records_of(control.command):
+        specs |= options_of(record)
+    label = specs[control.name].label if control.name in specs else control.name.replace("_", " ")
+    return f"“{label}: {control.value}”" if control.value else f"“{label}”"
+
+
+def _records_of(command: str) -> list[type[Any]]:
+    if not command:
+        return []
+    # These take long to import, and most launches never need them.
+    from hbb2obb_gui.dataset.exchange.selection import TrainingSelection
+    from hbb2obb_gui.tasks import options
+    from hbb2obb_gui.tasks.learn.run import LearnOptions
+    from hbb2obb_gui.tasks.orient.models import OrientOptions
+
+    records: dict[str, list[type[Any]]] = {
+        "export": [options.ExportOptions, TrainingSelection],
+        "import": [options.ImportOptions, TrainingSelection],
+        "merge": [options.MergeOptions, TrainingSelection],
+        "split": [options.SplitOptions],
+        "learn": [LearnOptions],
+        "orient": [OrientOptions],
+    }
+    return records.get(command, [])
