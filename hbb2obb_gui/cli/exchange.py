@@ -18,7 +18,7 @@ from hbb2obb_gui.dataset.exchange.selection import TrainingSelection
 from hbb2obb_gui.dataset.exchange.staging import check_out
 from hbb2obb_gui.review.opening import Request
 from hbb2obb_gui.tasks.options import FOR_ONE_FORMAT, ExportOptions, ImportOptions, MergeOptions, SplitOptions
-from hbb2obb_gui.tasks.report.text_table import table_lines
+from hbb2obb_gui.tasks.report.rendering import text_table
 from hbb2obb_gui.tasks.rewrite.preparation import RECOVERY, save_everything
 from hbb2obb_gui.tasks.team.shares import check_names
 from hbb2obb_gui.tasks.team.split import split_dataset
@@ -118,4 +118,4 @@ def run_split(options: SplitOptions, request: DetectorRequest) -> None:
 def _print_written(outcome: Summary, out: Path, verb: str = "Wrote") -> None:
     for warning in outcome.warnings:
         warn(warning)
-    print(*table_lines(outcome.table), f"{verb} {outcome.summary} to {out}", sep="\n")
+    print(text_table(outcome.table), f"{verb} {outcome.summary} to {out}", sep="\n")

@@ -1,16 +1,23 @@
 """`hbb2obb-review iou`: measure the overlap of two boxes."""
 
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.files import write_atomically
 from hbb2obb_gui.core.options import REQUIRED, Choice, Location, Text, option
-from hbb2obb_gui.findings.overlap import fields, output
+from hbb2obb_gui.findings.overlap import fields
 from hbb2obb_gui.findings.overlap.measures import Overlap, Pair
+from hbb2obb_gui.tasks.report import overlap
+from hbb2obb_gui.tasks.report.rendering import text_pieces
 
-WRITERS = {"text": output.as_text, "json": output.as_json, "csv": output.as_csv}
+WRITERS: dict[str, Callable[[Overlap], str]] = {
+    "text": lambda comparison: "".join(text_pieces(overlap.described(comparison, pictures=False))),
+    "json": overlap.as_json,
+    "csv": overlap.as_csv,
+}
 FORMATS = (*WRITERS, "pdf")
 
 
@@ -49,9 +56,9 @@ def run_iou(options: _Options) -> None:
     if options.out.is_dir():
         raise InputError(f"--out {options.out} is a folder: name a file.")
     if chosen == "pdf":
-        from hbb2obb_gui.ui.pdf.overlap import write_overlap_pdf
+        from hbb2obb_gui.ui.pdf import write_pdf
 
-        write_overlap_pdf(options.out, comparison)
+        write_pdf(overlap.described(comparison), options.out)
     else:
         write_atomically(options.out, WRITERS[chosen](comparison).encode(errors="backslashreplace"))
     print(f"Wrote {options.out}", file=sys.stderr)

@@ -12,6 +12,7 @@ from hbb2obb_gui.core.progress import SILENT
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.tasks.report import output
 from hbb2obb_gui.tasks.report.as_csv import COLUMNS
+from hbb2obb_gui.tasks.report.content import described
 from hbb2obb_gui.tasks.report.gathering import Report, gather
 from hbb2obb_gui.tasks.report.sections import IN_FULL, shown
 
@@ -73,9 +74,9 @@ def _form(options: _Options, out: Path | None) -> str:
 def _write(report: Report, form: str, out: Path, table: str | None) -> None:
     with progress_bars() as progress:
         if form == "pdf":
-            from hbb2obb_gui.ui.pdf.report import write_report_pdf
+            from hbb2obb_gui.ui.pdf import write_pdf
 
-            write_report_pdf(report, out, progress)
+            write_pdf(described(report), out, progress)
         else:
             output.write_report(report, form, out, progress, table)
 

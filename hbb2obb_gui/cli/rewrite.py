@@ -14,8 +14,8 @@ from hbb2obb_gui.dataset.image_index import Ambiguous, ImageIndex
 from hbb2obb_gui.review.opening import Request, storeless_session
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.store import location
+from hbb2obb_gui.tasks.report.rendering import text_table
 from hbb2obb_gui.tasks.report.sections import shown
-from hbb2obb_gui.tasks.report.text_table import table_lines
 from hbb2obb_gui.tasks.rewrite.preparation import RECOVERY, refuse_beside_other_windows, save_everything
 from hbb2obb_gui.tasks.rewrite.remap.census import take_census
 from hbb2obb_gui.tasks.rewrite.remap.plan import RemapPlan, apply_remap, plan_remap, prepare_remap
@@ -166,7 +166,7 @@ def _show_remap(plan: RemapPlan) -> None:
         (f"{old} {old_name}", boxes, "(dropped)" if new is None else f"{new} {new_name}")
         for old, old_name, new, new_name, boxes in plan.moves
     )
-    print(*table_lines([("Class", "Boxes", "Becomes"), *rows]), plan.summary, sep="\n")
+    print(text_table([("Class", "Boxes", "Becomes"), *rows]), plan.summary, sep="\n")
     sys.stdout.flush()
     for warning in plan.warnings if plan else ():
         warn(warning)
@@ -202,7 +202,7 @@ def run_collect(request: DatasetRequest, options: _CollectOptions) -> None:
             print("There is nothing new to collect.")
             return
         verb = "Would collect" if options.dry_run else "Collecting"
-        print(*table_lines(plan.outcome.table), f"{verb} {plan.outcome.summary}.", sep="\n")
+        print(text_table(plan.outcome.table), f"{verb} {plan.outcome.summary}.", sep="\n")
         if not options.dry_run:
             with progress_bars() as progress:
                 apply_collect(session, plan, progress)

@@ -51,3 +51,14 @@ def naming(other: str, text: str) -> str:
 
 def minute(moment: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M", time.localtime(moment))
+
+
+def printable(text: str) -> str:
+    """Control characters are spelled out, so that a name can't act on a terminal or hide text."""
+    return text if text.isprintable() else "".join(map(_printable_character, text))
+
+
+def _printable_character(character: str) -> str:
+    if character.isprintable() or character in "\u200c\u200d":  # Joiners are part of Persian and of emoji.
+        return character
+    return " " if character in "\t\xa0\u3000" else ascii(character)[1:-1]

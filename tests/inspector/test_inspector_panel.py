@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QFileDialog, QHBoxLayout, QLabel, QLineEdit, QWidg
 
 from hbb2obb_gui.findings.overlap.measures import Pair
 from hbb2obb_gui.ui.inspector.panel import InspectorPanel
-from hbb2obb_gui.ui.pdf.writer import write_pdf
+from hbb2obb_gui.ui.pdf import print_html
 from tests.support import write_image
 
 
@@ -138,7 +138,7 @@ def test_exports(panel, qtbot, tmp_path):
 def test_a_long_pdf_is_paginated_and_takes_in_no_file(qapp, tmp_path):
     rows = "".join(f"<tr><td>row{number}</td></tr>" for number in range(150))
     private = write_image(tmp_path / "private.png")
-    write_pdf(tmp_path / "long.pdf", f'<img src="{private}"><table>{rows}</table>', {}, "Long")
+    print_html(tmp_path / "long.pdf", f'<img src="{private}"><table>{rows}</table>', {}, "Long")
     pages = subprocess.check_output(["pdftotext", tmp_path / "long.pdf", "-"], text=True).split("\f")[:-1]
     assert len(pages) > 1
     assert [word for page in pages for word in page.split() if "row" in word] == [

@@ -120,7 +120,7 @@ def test_bars_lead_to_the_gallery_which_can_drop_the_filter(open_page):
     me.press("End", "Return")
     assert page.isVisible() and page.detail.text().startswith("unused: 0 boxes")
 
-    tallest = [each.boxes for each in page.sizes.marks].index(3)
+    tallest = [each.value for each in page.sizes.marks].index(3)
     QTest.mouseClick(page.sizes.viewport(), LEFT, pos=middle(page.sizes, tallest))
     gallery = shown(me)
     assert Counter(gallery.grid.items.classes.tolist()) == {0: 2, 1: 1}

@@ -12,6 +12,7 @@ from hbb2obb_gui.review.index.entries import FLAGGED, UNDECIDED
 from hbb2obb_gui.review.index.index import images_done
 from hbb2obb_gui.store.records import Decision
 from hbb2obb_gui.tasks.report import records
+from hbb2obb_gui.tasks.report.crops import Crop
 from hbb2obb_gui.tasks.report.detector_sections import (
     classes_section,
     confusion_section,
@@ -19,7 +20,6 @@ from hbb2obb_gui.tasks.report.detector_sections import (
     images_section,
     meaning_of,
 )
-from hbb2obb_gui.tasks.report.figures import Crop
 from hbb2obb_gui.tasks.report.gathering import MOST_CROPS, Report
 from hbb2obb_gui.tasks.report.sections import IN_FULL, Card, Cell, Content, Section, listing
 from hbb2obb_gui.tasks.team.work import ACTIONS, Fix
@@ -69,7 +69,7 @@ def described(report: Report, *, pictures: bool = True) -> Content:
     lists = [_fix_list(report), images_section(report), _problems(report)]
     sections = [*first_page, *_from_new_page(evidence), *detector, *_from_new_page(lists)]
     subtitle = f"{report.dataset.root.name}, as of {minute(report.time)}"
-    return Content(report.title, subtitle, tiles, report.warnings, sections)
+    return Content(report.title, sections, subtitle, tiles, report.warnings, progress_line(report))
 
 
 def _from_new_page(sections: list[Section]) -> list[Section]:
@@ -163,10 +163,11 @@ def _fix_crops(report: Report, key: str) -> Section:
         by_kind[*fix.actions].append(fix)
     cards, total = [], len(report.work.fixes)
     for fix in islice(filter(None, chain(*zip_longest(*by_kind.values()))), _MOST_FIXES):
+        path = report.dataset.image_path(fix.image)
         around = [each for each in (fix.before, fix.after) if each]
         pair = (
-            Crop(fix.image, around, fix.before, Kind.MISSED),
-            Crop(fix.image, around, fix.after, Kind.MATCHED),
+            Crop(path, around, fix.before, Kind.MISSED),
+            Crop(path, around, fix.after, Kind.MATCHED),
         )
         cards.append(Card(pair, _fix_words(report, fix), f"By {_fixers(fix)}", fix.image))
     more = f"These are {len(cards)} of {total:,}, which are listed further on." * (total > len(cards))
@@ -182,7 +183,14 @@ def _flags(report: Report, key: str) -> Section:
     for image, flag in report.further_flags[: MOST_CROPS - len(cards)]:
         box = Box(flag.class_id, np.array(flag.box))
         heading = f"Also flagged: {report.dataset.names.label(flag.class_id)}"
-        cards.append(Card([Crop(image, [box], box, Kind.UNCHECKED)], heading, _flag_words(flag), image))
+        cards.append(
+            Card(
+                [Crop(report.dataset.image_path(image), [box], box, Kind.UNCHECKED)],
+                heading,
+                _flag_words(flag),
+                image,
+            )
+        )
     more = len(report.flags) + len(report.further_flags) - len(cards)
     rest = f"{counted(more, 'more flag is', 'more flags are')} open. {IN_FULL}" * bool(more)
     return _of_cards("Open flags", f"{key} {rest}", cards)
@@ -258,7 +266,7 @@ def _finding_card(report: Report, finding: int, text: str) -> Card:
     elif row["proposed_class"] not in (NONE, row["class_id"]):
         subject += f" → {label(row['proposed_class'])}"
     return Card(
-        [Crop(image, [box, thin] if thin else [box], box, kind, thin)],
+        [Crop(report.dataset.image_path(image), [box, thin] if thin else [box], box, kind, thin)],
         f"{kind.title}: {subject}",
         text,
         image,

@@ -4,11 +4,14 @@ from collections import Counter
 
 import numpy as np
 
+from hbb2obb_gui.core.charts import Mark, draw_histogram
+from hbb2obb_gui.core.drawing import BLUE, GREEN, SKY, Drawing
+from hbb2obb_gui.core.geometry import Indices
 from hbb2obb_gui.core.words import naming
 from hbb2obb_gui.findings.compare import NONE, Kind
 from hbb2obb_gui.review.index.entries import BINS, EDGES
 from hbb2obb_gui.review.index.table import Rows
-from hbb2obb_gui.tasks.report import figures, records
+from hbb2obb_gui.tasks.report import records
 from hbb2obb_gui.tasks.report.gathering import Report
 from hbb2obb_gui.tasks.report.sections import Cell, Section, listing
 
@@ -60,17 +63,28 @@ def classes_section(report: Report) -> Section:
 
 def histograms_section(report: Report) -> Section:
     tally = report.tally
-    series = (tally.iou, tally.matched_confidence, tally.extra_confidence)
-    rows: list[list[Cell]] = []
-    for step in range(BINS):
-        if rows or any(counts[step] for counts in series):
-            rows.append(
-                [f"{EDGES[step]:.2f}-{EDGES[step + 1]:.2f}", *(int(counts[step]) for counts in series)]
-            )
-    plots = figures.plots(tally) if rows else {}
-    return Section(
-        "Histograms", "" if rows else "There is nothing to compare.", ["Range", *plots], rows, plots=plots
-    )
+    series = {
+        "IoU of the matches": (tally.iou, BLUE),
+        "Confidence of the matches": (tally.matched_confidence, GREEN),
+        "Confidence, with no box": (tally.extra_confidence, SKY),
+    }
+    table = np.column_stack([counts for counts, _ in series.values()])
+    if not table.any():
+        return Section("Histograms", "There is nothing to compare.")
+    first = int(table.any(axis=1).argmax())
+    rows = [[f"{EDGES[at]:.2f}-{EDGES[at + 1]:.2f}", *table[at].tolist()] for at in range(first, BINS)]
+    plots = {caption: _histogram(caption, counts, colour) for caption, (counts, colour) in series.items()}
+    return Section("Histograms", "", ["Range", *series], rows, plots=plots)
+
+
+def _histogram(caption: str, counts: Indices, colour: str) -> str:
+    marks = []
+    for at, count in enumerate(counts.tolist()):
+        label = f"{at / BINS:g}" if at % (BINS // 4) == 0 else ""
+        marks.append(Mark(count, f"{EDGES[at]:.2f} to {EDGES[at + 1]:.2f}: {count:,}", label))
+    drawing = Drawing(320, 190)
+    draw_histogram(drawing, marks, colour=colour, last_edge="1")
+    return drawing.svg(f"Histogram: {caption}")
 
 
 def confusion_section(report: Report) -> Section:

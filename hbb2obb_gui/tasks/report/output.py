@@ -13,10 +13,10 @@ from hbb2obb_gui.dataset.labels.sample import is_annotation_file
 from hbb2obb_gui.dataset.names.choice import YAML_SUFFIXES, is_names_file
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.tasks.report.as_csv import csv_pieces
-from hbb2obb_gui.tasks.report.as_html import html_pieces
 from hbb2obb_gui.tasks.report.as_json import json_pieces
-from hbb2obb_gui.tasks.report.as_text import text_pieces
+from hbb2obb_gui.tasks.report.content import described
 from hbb2obb_gui.tasks.report.gathering import Report
+from hbb2obb_gui.tasks.report.rendering import html_pieces, text_pieces
 
 SUFFIXES = {"text": ".txt", "json": ".json", "csv": ".csv", "html": ".html", "pdf": ".pdf"}
 _OTHERS_SUFFIXES = (*IMAGE_SUFFIXES, *YAML_SUFFIXES, ".pt", ".onnx", ".xml")
@@ -52,10 +52,10 @@ def check_target(session: Session, path: Path, form: str) -> None:
 def pieces(report: Report, form: str, progress: Progress, table: str | None = None) -> Iterator[str]:
     """Every form but PDF, which needs Qt."""
     if form == "html":
-        return html_pieces(report, progress)
+        return html_pieces(described(report), progress)
     if form == "csv":
         return csv_pieces(report, table)
-    return json_pieces(report) if form == "json" else text_pieces(report)
+    return json_pieces(report) if form == "json" else text_pieces(described(report, pictures=False))
 
 
 def encoded(piece: str) -> bytes:

@@ -1,16 +1,18 @@
-"""The parts that a report for people is made of. `content` describes one, which text, HTML and PDF show."""
+"""The parts that any report for people is made of. `rendering` shows them as text, HTML or PDF."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
 from hbb2obb_gui.core.progress import Progress
-from hbb2obb_gui.dataset.dataset import Dataset
-from hbb2obb_gui.tasks.report.figures import Crop, crops
+from hbb2obb_gui.core.words import printable
+from hbb2obb_gui.tasks.report.crops import Crop, crop_svgs
 
 Cell = str | int  # Whole numbers are counts, and stand to the right.
 LISTED_ROWS = 1_000
 IN_FULL = "The JSON and CSV forms list them all."
+_AGREES, _DIFFERS = "0, 158, 115", "213, 94, 0"
 
 
 class Card(NamedTuple):
@@ -33,28 +35,43 @@ class Section(NamedTuple):
     starts_page: bool = False
 
     @property
-    def count_columns(self) -> list[bool]:
-        return [any(isinstance(cell, int) for cell in cells) for cells in zip(*self.rows, strict=True)]
+    def alignments(self) -> list[str]:
+        columns = zip(*self.rows, strict=True)
+        return ["right" if any(isinstance(cell, int) for cell in cells) else "left" for cells in columns]
 
-    def pictures(self, dataset: Dataset, progress: Progress) -> list[list[str]]:
-        """Each card's crops, as SVG."""
-        made = iter(crops(dataset, [crop for card in self.cards for crop in card.crops], progress))
-        return [list(islice(made, len(card.crops))) for card in self.cards]
+    @property
+    def shades(self) -> dict[tuple[int, int], str]:
+        """A CSS colour for each count of a matrix, by row and column. The first column holds the names."""
+        if not self.is_matrix:
+            return {}
+        counts = {
+            (row, column): cell
+            for row, cells in enumerate(self.rows)
+            for column, cell in enumerate(cells)
+            if isinstance(cell, int) and cell
+        }
+        shades, highest = {}, max(counts.values(), default=1)
+        for (row, column), count in counts.items():
+            strength = 0.12 + 0.43 * math.log1p(count) / math.log1p(highest)
+            shades[row, column] = f"rgba({_AGREES if row == column - 1 else _DIFFERS}, {strength:.2f})"
+        return shades
+
+    def cards_with_pictures(self, progress: Progress) -> list[tuple[Card, list[str]]]:
+        svgs = iter(crop_svgs([crop for card in self.cards for crop in card.crops], progress))
+        return [(card, list(islice(svgs, len(card.crops)))) for card in self.cards]
 
 
 class Content(NamedTuple):
     title: str
-    subtitle: str
-    tiles: dict[str, int]
-    warnings: list[str]
-    sections: list[Section]
+    sections: Sequence[Section]
+    subtitle: str = ""
+    tiles: Mapping[str, int] = {}
+    warnings: Sequence[str] = ()
+    last_line: str = ""  # Only in text: in a terminal, it is the line that stays in sight.
 
 
 def shown(cell: Cell) -> str:
-    """Control characters in a name are spelled out, so that they can't act on a terminal or hide text."""
-    if isinstance(cell, int):
-        return f"{cell:,}"
-    return cell if cell.isprintable() else "".join(map(_visible, cell))
+    return f"{cell:,}" if isinstance(cell, int) else printable(cell)
 
 
 def listing(title: str, note: str, head: list[str], rows: Iterable[Sequence[object]], total: int) -> Section:
@@ -62,9 +79,3 @@ def listing(title: str, note: str, head: list[str], rows: Iterable[Sequence[obje
         note = f"{note} These are {LISTED_ROWS:,} of {total:,}. {IN_FULL}".strip()
     listed = [[c if isinstance(c, int) else str(c) for c in row] for row in islice(rows, LISTED_ROWS)]
     return Section(title, note, head, listed)
-
-
-def _visible(character: str) -> str:
-    if character.isprintable() or character in "\u200c\u200d":  # Joiners are part of Persian and of emoji.
-        return character
-    return " " if character in "\t\xa0\u3000" else ascii(character)[1:-1]

@@ -10,12 +10,12 @@ from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.core.words import progress_text
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.tasks.report import output
-from hbb2obb_gui.tasks.report.content import progress_line
+from hbb2obb_gui.tasks.report.content import described, progress_line
 from hbb2obb_gui.tasks.report.gathering import default_title, gather
 from hbb2obb_gui.ui.dialogs.forms import Scrolling, drop_down, progress_bar, retitle, show_progress
 from hbb2obb_gui.ui.dialogs.messages import CureButtons, error_label
 from hbb2obb_gui.ui.jobs import Job
-from hbb2obb_gui.ui.pdf.report import write_report_pdf
+from hbb2obb_gui.ui.pdf import write_pdf
 from hbb2obb_gui.ui.widgets import ask, button, column, holding, named, plain_label, row
 
 _FORMS = {
@@ -109,7 +109,7 @@ class ReportDialog(QDialog):
             output.check_target(session, path, form)
             report = gather(session, progress, detect=False, title=title)
             if form == "pdf":
-                write_report_pdf(report, path, progress)
+                write_pdf(described(report), path, progress)
             else:
                 output.write_report(report, form, path, progress)
             return path, [f"Wrote {path.name}. {progress_line(report)}", *report.warnings]

@@ -9,10 +9,10 @@ from PySide6.QtWidgets import QFileDialog, QFrame, QScrollArea, QTabBar, QWidget
 from hbb2obb_gui.core.errors import InputError, reason_of
 from hbb2obb_gui.core.files import write_atomically
 from hbb2obb_gui.findings.overlap.measures import Overlap, Pair
-from hbb2obb_gui.findings.overlap.output import as_csv
+from hbb2obb_gui.tasks.report.overlap import as_csv, described
 from hbb2obb_gui.ui.inspector.calculator import Calculator
 from hbb2obb_gui.ui.inspector.results import Results
-from hbb2obb_gui.ui.pdf.overlap import write_overlap_pdf
+from hbb2obb_gui.ui.pdf import write_pdf
 from hbb2obb_gui.ui.widgets import button, column, holding, named, plain_label, row
 
 LIVE, CALCULATOR = 0, 1
@@ -112,7 +112,7 @@ class InspectorPanel(QWidget):
     def _export(self, comparison: Overlap, kind: str, path: Path) -> None:
         try:
             if kind == "pdf":
-                write_overlap_pdf(path, comparison)
+                write_pdf(described(comparison), path)
             else:
                 write_atomically(path, as_csv(comparison).encode(errors="backslashreplace"))
             self.status.setText(f"Wrote {path.name}")

@@ -4,8 +4,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QGridLayout, QLabel, QSizePolicy, QWidget
 
 from hbb2obb_gui.findings.overlap.measures import Overlap, number_text
-from hbb2obb_gui.findings.overlap.output import OVER_THE_EDGE
-from hbb2obb_gui.ui.inspector.charts import Chart, draw_boxes, draw_scores
+from hbb2obb_gui.tasks.report.overlap import OVER_THE_EDGE, draw_boxes, draw_scores
+from hbb2obb_gui.ui.chart_view import ChartView
 from hbb2obb_gui.ui.widgets import column, plain_label
 
 
@@ -16,8 +16,8 @@ class Results(QWidget):
         super().__init__()
         self.result, self.subject = _steady_label("heading"), _steady_label("muted", lines=2)
         self.verdict = _steady_label(lines=2)
-        self.drawing = Chart(draw_boxes, "The two boxes", lines=12)
-        self.bars = Chart(draw_scores, "IoU, GIoU and Dice", lines=4.8)
+        self.drawing = _steady_chart("The two boxes", lines=12)
+        self.bars = _steady_chart("IoU, GIoU and Dice", lines=4.8)
         self._edge_note = plain_label(OVER_THE_EDGE, "muted", wrap=True)
         self._rows: list[tuple[QLabel, QLabel]] = []
         self._table = QGridLayout()
@@ -34,8 +34,8 @@ class Results(QWidget):
         self.subject.setText(", ".join(filter(None, (pair.class_name, confidence))))
         self.subject.setVisible(bool(self.subject.text()))
         self.verdict.setText(comparison.verdict)
-        self.drawing.show_comparison(comparison)
-        self.bars.show_comparison(comparison)
+        self.drawing.show_chart(lambda drawing: draw_boxes(drawing, comparison))
+        self.bars.show_chart(lambda drawing: draw_scores(drawing, comparison))
         self.bars.setAccessibleDescription(", ".join(f"{s.label} {s.text}" for s in comparison.scores()))
         for index, figure in enumerate(comparison.measures()):
             if index == len(self._rows):
@@ -59,3 +59,11 @@ def _steady_label(role: str = "", lines: int = 1) -> QLabel:
     label.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
     label.setFixedHeight(lines * label.fontMetrics().lineSpacing() + 1)
     return label
+
+
+def _steady_chart(name: str, lines: float) -> ChartView:
+    chart = ChartView(name)
+    chart.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    chart.viewport().setAutoFillBackground(False)
+    chart.setFixedHeight(round(lines * chart.fontMetrics().height()))
+    return chart

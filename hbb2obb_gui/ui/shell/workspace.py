@@ -31,7 +31,7 @@ from hbb2obb_gui.ui.style.class_look import ClassLook
 if TYPE_CHECKING:
     from hbb2obb_gui.review.gallery_items import Choice
     from hbb2obb_gui.ui.gallery.page import GalleryPage
-    from hbb2obb_gui.ui.statistics.page import StatisticsPage
+    from hbb2obb_gui.ui.statistics import StatisticsPage
 
     _Page = ReviewPage | GalleryPage | StatisticsPage
 
@@ -193,7 +193,7 @@ class Workspace(QStackedWidget):
 
     def _show_statistics(self, shown: bool) -> None:
         if shown and self.statistics_page is None:
-            from hbb2obb_gui.ui.statistics.page import StatisticsPage
+            from hbb2obb_gui.ui.statistics import StatisticsPage
 
             self.statistics_page = StatisticsPage(self.controller, self.look)
             self.statistics_page.chosen.connect(self._show_in_gallery)

@@ -1,12 +1,16 @@
 """The statistics page: it counts the boxes on another thread, and turns the counts into charts."""
 
 import time
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 from PySide6.QtCore import QTimer, Signal
-from PySide6.QtGui import QColor, QHideEvent
+from PySide6.QtGui import QHideEvent
 from PySide6.QtWidgets import QGridLayout, QWidget
 
+from hbb2obb_gui.core.charts import Mark, draw_bars, draw_heat_map, draw_histogram
+from hbb2obb_gui.core.drawing import GREEN, ORANGE, SKY, Drawing
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.review.box_counts import (
     CELLS_ACROSS,
@@ -19,16 +23,15 @@ from hbb2obb_gui.review.box_counts import (
     shape_ratio,
 )
 from hbb2obb_gui.review.gallery_items import BOXES, Choice
+from hbb2obb_gui.ui.chart_view import ChartView
 from hbb2obb_gui.ui.commands.dispatcher import Handlers
 from hbb2obb_gui.ui.gallery.choosers import Chooser
-from hbb2obb_gui.ui.inspector.charts import GREEN, ORANGE, SKY
 from hbb2obb_gui.ui.jobs import Job
 from hbb2obb_gui.ui.review.controller import Controller
-from hbb2obb_gui.ui.statistics.charts import CountBars, CountChart, CountHistogram, CountMap, CountMark
 from hbb2obb_gui.ui.style.class_look import ClassLook
 from hbb2obb_gui.ui.widgets import ElidedLabel, column, row
 
-_SPLIT_COLOURS = SKY, ORANGE, GREEN, QColor("#8b93a1")
+_SPLIT_COLOURS = SKY, ORANGE, GREEN, "#8b93a1"
 _KEYS = "A click or Enter opens a bar's boxes in the gallery · Tab and the arrows move"
 _COUNTING_SHARE = 0.2  # Of the time, at most, goes into counting again while the index changes.
 
@@ -47,10 +50,10 @@ class StatisticsPage(QWidget):
         self.summary, self.detail = ElidedLabel(), ElidedLabel("muted")
         self.chooser = Chooser("Class")
         self.chooser.currentIndexChanged.connect(self._class_chosen)
-        self.classes, self.splits = CountBars("Boxes per class"), CountBars("Boxes per split")
-        self.sizes, self.shapes = CountHistogram("Boxes by size"), CountHistogram("Boxes by shape")
-        self.positions = CountMap("Box centres in the image")
-        self._titles: dict[CountChart, ElidedLabel] = {}
+        self.classes, self.splits = ChartView("Boxes per class"), ChartView("Boxes per split")
+        self.sizes, self.shapes = ChartView("Boxes by size"), ChartView("Boxes by shape")
+        self.positions = ChartView("Box centres in the image")
+        self._titles: dict[ChartView, ElidedLabel] = {}
         self._lay_out()
         controller.indexed.connect(self._note_change)
         controller.changed.connect(self._note_change)
@@ -125,17 +128,19 @@ class StatisticsPage(QWidget):
         for class_id in sorted({*names.by_id, *counts.classes}):
             by_split = counts.of(class_id)[Measure.SPLIT, : len(SPLIT_TITLES)].tolist()
             name, total = names.label(class_id), sum(by_split)
-            text, parts = f"{name}: {_boxes(total)}", [(total, self._look.colour(class_id))]
+            text, parts = f"{name}: {_boxes(total)}", [(total, self._look.colour(class_id).name())]
             if has_splits and total:
                 text += "".join(f", {by_split[each]:,} in {SPLIT_TITLES[each]}" for each in counts.splits)
                 parts = [(by_split[each], _SPLIT_COLOURS[each]) for each in counts.splits]
-            marks.append(CountMark(Choice(BOXES, class_id), total, text, name, parts))
-        total = sum(each.boxes for each in marks)
+            marks.append(Mark(total, text, name, parts, Choice(BOXES, class_id)))
+        total = sum(each.value for each in marks)
         if not self.chooser.view().isVisible():  # Filling an open list would move its cursor.
-            entries = [(each.choice.class_id, each.label, each.boxes) for each in marks]
+            entries = [(each.subject.class_id, each.label, each.value) for each in marks]
             self.chooser.fill([(None, "All classes", total), *entries], self.chooser.currentData())
-        self.classes.show_marks(sorted(marks, key=lambda each: -each.boxes))
-        self._titles[self.classes].show_text("Boxes per class" + ", coloured by split" * has_splits)
+        _show(self.classes, draw_bars, sorted(marks, key=lambda each: -each.value))
+        self._titles[self.classes].show_text(
+            "Boxes per class, coloured by split" if has_splits else "Boxes per class"
+        )
         self.summary.show_text(self._summary(counts, total))
 
     def _summary(self, counts: BoxCounts, total: int) -> str:
@@ -150,7 +155,7 @@ class StatisticsPage(QWidget):
     def _class_chosen(self) -> None:
         self._show_bins()
         for place, mark in enumerate(self.classes.marks):
-            if mark.choice.class_id == self.chooser.currentData():
+            if mark.subject.class_id == self.chooser.currentData():
                 self.classes.go_to(place)
 
     def _show_bins(self) -> None:
@@ -159,15 +164,19 @@ class StatisticsPage(QWidget):
         name = "All classes" if class_id is None else self._session.dataset.names.label(class_id)
         table, of_all = counts.of(class_id), counts.of(None)
 
-        def mark(measure: Measure, number: int, label: str = "") -> CountMark:
+        def mark(measure: Measure, number: int, label: str = "") -> Mark:
             own_sides = counts.own_sides and measure in (Measure.SIZE, Measure.SHAPE)
             within, boxes = BoxBin(measure, number, own_sides), int(table[measure, number])
             parts = [(boxes, _SPLIT_COLOURS[number])] if measure is Measure.SPLIT else []
             text = f"{name}, {within.text}: {_boxes(boxes)}"
-            return CountMark(Choice(BOXES, class_id, within=within), boxes, text, label, parts)
+            return Mark(boxes, text, label, parts, Choice(BOXES, class_id, within=within))
 
-        self.splits.show_marks([mark(Measure.SPLIT, each, SPLIT_TITLES[each]) for each in counts.splits])
-        self.positions.show_marks([mark(Measure.POSITION, each) for each in range(CELLS_ACROSS**2)])
+        _show(
+            self.splits, draw_bars, [mark(Measure.SPLIT, each, SPLIT_TITLES[each]) for each in counts.splits]
+        )
+        _show(
+            self.positions, draw_heat_map, [mark(Measure.POSITION, each) for each in range(CELLS_ACROSS**2)]
+        )
         for chart, measure, edges, axis in (
             (self.sizes, Measure.SIZE, SIZE_EDGES, "√area, in pixels"),
             (self.shapes, Measure.SHAPE, SHAPE_EDGES, shape_ratio(counts.own_sides)),
@@ -175,9 +184,15 @@ class StatisticsPage(QWidget):
             # All classes share one axis, so that they can be compared.
             used, starts = np.flatnonzero(of_all[measure]).tolist(), [0, *edges]
             numbers = range(used[0], used[-1] + 1) if used else ()
-            chart.show_marks([mark(measure, each, f"{starts[each]:g}") for each in numbers], axis)
+            marks = [mark(measure, each, f"{starts[each]:g}") for each in numbers]
+            _show(chart, partial(draw_histogram, axis=axis), marks)
         for each in (self.splits, self.positions, self.sizes, self.shapes):
-            self._titles[each].show_text(each.accessibleName() + f": {name}" * (class_id is not None))
+            title = each.accessibleName()
+            self._titles[each].show_text(title if class_id is None else f"{title}: {name}")
+
+
+def _show(chart: ChartView, draw: Callable[[Drawing, Sequence[Mark]], None], marks: list[Mark]) -> None:
+    chart.show_chart((lambda drawing: draw(drawing, marks)) if marks else None, marks)
 
 
 def _boxes(count: int) -> str:

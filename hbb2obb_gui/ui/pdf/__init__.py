@@ -1,1 +1,0 @@
-"""PDF output, which needs Qt."""

@@ -1,1 +1,0 @@
-"""Counts of the hand-drawn boxes, as charts that lead into the gallery."""
