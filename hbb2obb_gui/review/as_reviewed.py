@@ -7,11 +7,12 @@ from hbb2obb_gui.core.boxes import NO_BOXES
 from hbb2obb_gui.dataset.dataset import USUAL_LABELS, Dataset
 from hbb2obb_gui.review.audit_sample import left_out_images
 from hbb2obb_gui.review.document import boxes_hash
-from hbb2obb_gui.review.label_sets import LAST_OPENED, label_set_of_key
+from hbb2obb_gui.review.label_sets import label_set_of_key
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.store.changes import OperationKind
 from hbb2obb_gui.store.journal import Journal
 from hbb2obb_gui.store.records import CheckMark, LeftOut, Topic
+from hbb2obb_gui.store.settings import LAST_OPENED
 
 
 def as_reviewed(session: Session) -> Dataset:
@@ -44,7 +45,7 @@ def opened_elsewhere(session: Session) -> list[str]:
     store, dataset = session.store, session.dataset
     reviewed = (key for key in sorted(store.journal.label_sets()) if reviewed_image(store.journal.of(key)))
     names = [name for key in reviewed if _has_gone(dataset, name := label_set_of_key(store, key))]
-    last = store.setting(LAST_OPENED, USUAL_LABELS)
+    last = LAST_OPENED.get(store) or USUAL_LABELS
     # A COCO file may have been opened alone, and now be read among the dataset's others.
     is_among_ours = dataset.coco and dataset.path_of(last) in dataset.coco.paths
     if last not in (USUAL_LABELS, dataset.label_set, *names) and not is_among_ours:

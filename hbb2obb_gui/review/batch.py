@@ -13,17 +13,16 @@ from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.folders import is_folder
 from hbb2obb_gui.dataset.names.choice import is_names_file
-from hbb2obb_gui.review.class_colours import CLASS_LOOK
 from hbb2obb_gui.review.renames.samples import take_samples
-from hbb2obb_gui.review.settings import CLASS_MAPS
 from hbb2obb_gui.store import Store
 from hbb2obb_gui.store.changes import Operation
 from hbb2obb_gui.store.contents import key_of
 from hbb2obb_gui.store.history import SETTING_MARK, Rewrite
+from hbb2obb_gui.store.settings import CLASS_MAPS, CLASS_STYLES
 
 # Settings that change with the class ids count as files, so that they change and go back with the labels.
-CLASS_MAPS_FILE = SETTING_MARK + CLASS_MAPS
-CLASS_LOOK_FILE = SETTING_MARK + CLASS_LOOK
+CLASS_MAPS_FILE = SETTING_MARK + CLASS_MAPS.name
+CLASS_LOOK_FILE = SETTING_MARK + CLASS_STYLES.name
 NUMBERING = "numbering"
 NUMBERING_FILE = SETTING_MARK + NUMBERING  # Every remap, and nothing else, gives it a new content.
 SETTING_FILES = (CLASS_MAPS_FILE, CLASS_LOOK_FILE, NUMBERING_FILE)

@@ -4,6 +4,8 @@ import colorsys
 from collections.abc import Mapping
 from typing import Any
 
+from hbb2obb_gui.store.settings import ClassStyles
+
 CLASS_LOOK = "class_look"  # The setting: {"colours": {id: "#rrggbb"}, "hidden": [id]}.
 
 # Bright enough to show on photographs, and ordered so that the first few differ most.
@@ -22,11 +24,11 @@ def default_colour(class_id: int) -> str:
     return "#" + "".join(f"{round(255 * part):02x}" for part in parts)
 
 
-def remapped_look(look: Mapping[str, Any], mapping: Mapping[int, int]) -> dict[str, Any]:
+def remapped_look(look: ClassStyles, mapping: Mapping[int, int]) -> dict[str, Any]:
     """Each class takes its colour along. Joined classes are hidden only if all of them were."""
     colours, hidden = look.get("colours", {}), look.get("hidden", [])
     lowest = {new: old for old, new in sorted(mapping.items(), reverse=True)}
-    taken = {new: colours.get(str(old), default_colour(old)) for new, old in lowest.items()}
+    taken = {new: colours.get(old, default_colour(old)) for new, old in lowest.items()}
     return {
         "colours": {str(new): colour for new, colour in taken.items() if colour != default_colour(new)},
         "hidden": sorted(lowest.keys() - {new for old, new in mapping.items() if old not in hidden}),

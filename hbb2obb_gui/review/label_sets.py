@@ -10,10 +10,8 @@ from hbb2obb_gui.review.renames.samples import stored_samples
 from hbb2obb_gui.store import Store
 from hbb2obb_gui.store.history import ORIGINALS
 from hbb2obb_gui.store.ids import id_at
+from hbb2obb_gui.store.settings import LAST_OPENED, NAMES_OF_EDITS, ORIENTED_FROM
 
-NAMES_OF_EDITS = "names_of_edits"  # The setting with the class names at the latest edit.
-ORIENTED_FROM = "oriented_from"  # The setting with each oriented folder's `--hbb_dir` of the upright boxes.
-LAST_OPENED = "last_label_set"  # Of upright boxes, and not by an export.
 # These two are by the journal's key of the label set. See `renumbering`.
 NAMES_OF_DECISIONS = "names_of_decisions"  # The id of the latest remap, and the names that the ids stand for.
 RENUMBERINGS = "renumberings"
@@ -54,7 +52,7 @@ def stored_key(store: Store, label_set: str) -> str:
 def label_sets_in_store(store: Store) -> set[str]:
     """Those that have been worked on, or converted."""
     worked_on = {label_set_of_key(store, key) for key in store.journal.label_sets()}
-    return worked_on | {str(source or USUAL_LABELS) for source in store.setting(ORIENTED_FROM, {}).values()}
+    return worked_on | {source or USUAL_LABELS for source in ORIENTED_FROM.get(store).values()}
 
 
 def name_today(store: Store, label_set: str, since: str) -> str:
@@ -70,7 +68,7 @@ def renamed_settings(
 ) -> dict[str, object]:
     """This module's settings, once label sets have these new names, and folders these new paths."""
     oriented, class_ids = {}, dict[str, object]()
-    for folder, source in store.setting(ORIENTED_FROM, {}).items():
+    for folder, source in ORIENTED_FROM.get(store).items():
         source = new_names.get(source or USUAL_LABELS, source)
         oriented[new_path(folder)] = "" if source == USUAL_LABELS else source
     for slot, ids in store.setting(_CLASS_IDS, {}).items():
@@ -79,9 +77,9 @@ def renamed_settings(
     renamed = store.setting(_RENAMED, [])
     if new_names:
         renamed.append([id_at(time.time_ns() // 1000, ""), new_names])
-    settings: dict[str, object] = {ORIENTED_FROM: oriented, _CLASS_IDS: class_ids, _RENAMED: renamed}
-    if last := store.setting(LAST_OPENED, ""):
-        settings[LAST_OPENED] = new_names.get(last, last)
+    settings: dict[str, object] = {ORIENTED_FROM.name: oriented, _CLASS_IDS: class_ids, _RENAMED: renamed}
+    if last := LAST_OPENED.get(store):
+        settings[LAST_OPENED.name] = new_names.get(last, last)
     new_keys = {stored_key(store, old): stored_key(store, new) for old, new in new_names.items()}
     for name in (NAMES_OF_DECISIONS, RENUMBERINGS):
         stored = store.setting(name, {})
@@ -92,8 +90,7 @@ def renamed_settings(
 
 def upright_source(dataset: Dataset, store: Store) -> str | None:
     """The `--hbb_dir` from which `orient` made these labels. None if it didn't make them."""
-    source = store.setting(ORIENTED_FROM, {}).get(dataset.relative(dataset.label_folder))
-    return source if isinstance(source, str) else None
+    return ORIENTED_FROM.get(store).get(dataset.relative(dataset.label_folder))
 
 
 def of_other_sets(dataset: Dataset, store: Store, files: list[str]) -> set[str]:
@@ -146,8 +143,8 @@ def _settle_class_ids(dataset: Dataset, store: Store) -> None:
     slot, remembered = f"{dataset.label_set}:{bool(dataset.names.path)}", store.setting(_CLASS_IDS, {})
     pairs = stored.items() if isinstance(stored := remembered.get(slot), dict) else ()
     earlier = {int(key): str(name) for key, name in pairs if key.isdecimal()}
-    unsaved = store.setting(NAMES_OF_EDITS, {}).values() if store.journal.unsaved() else ()
-    dataset.recall_names(earlier, map(str, unsaved))
+    unsaved = NAMES_OF_EDITS.get(store).values() if store.journal.unsaved() else ()
+    dataset.recall_names(earlier, unsaved)
     if unlisted := {key: dataset.names.by_id[key] for key in dataset.names.unlisted}:
         kept = {key: name for key, name in earlier.items() if name not in unlisted.values()}
         store.remember(_CLASS_IDS, remembered | {slot: dict(sorted((kept | unlisted).items()))})

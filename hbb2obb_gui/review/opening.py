@@ -35,7 +35,6 @@ from hbb2obb_gui.detector.settings import DETECTOR, DetectorSettings
 from hbb2obb_gui.review.batch import take_back_unfinished_batch
 from hbb2obb_gui.review.detections import make_source
 from hbb2obb_gui.review.label_sets import (
-    LAST_OPENED,
     settle_first_label_set,
     settle_label_set,
     upright_source,
@@ -54,6 +53,7 @@ from hbb2obb_gui.review.settings import (
 )
 from hbb2obb_gui.review.stored_looks import DOWNLOAD
 from hbb2obb_gui.store import GuestStore, Store
+from hbb2obb_gui.store.settings import ENCODING, HBB_DIR, IGNORED_CLASSES, LAST_OPENED, MAP_PATH, Setting
 
 OWN_ANNOTATOR = "annotator"  # The setting with the name of the person whom a package was split for.
 
@@ -94,7 +94,7 @@ def _name(text: str) -> str:
     return text.strip()
 
 
-ENCODING = Spec(
+ENCODING_OPTION = Spec(
     None,
     Text(_codec, suggestions=_ENCODINGS),
     "the encoding of text files that aren't UTF-8",
@@ -142,7 +142,7 @@ class Request:
         label="Units",
         unset="guess them",
     )
-    encoding: str | None = declared(ENCODING, DATASET)
+    encoding: str | None = declared(ENCODING_OPTION, DATASET)
     annotator: str | None = _dataset(
         None, Text(_name), "who decides; it is remembered", unset="your login", metavar="NAME"
     )
@@ -224,7 +224,7 @@ def open_session(request: Request, notify: Callable[[str], None], purpose: str =
     try:
         store.journal.author = request.annotator or store.setting(OWN_ANNOTATOR, store.journal.author)
         forget_foreign_paths(dataset, store)
-        last_named = store.setting("hbb_dir", "")
+        last_named = HBB_DIR.get(store)
         dataset = _with_remembered_folders(request, dataset, store)
         settle_first_label_set(dataset, store, last_named)
         if follow_renames(dataset, store, lambda labels: replace(request, hbb_dir=labels).dataset()):
@@ -237,7 +237,7 @@ def open_session(request: Request, notify: Callable[[str], None], purpose: str =
         ignored = _ignored_classes(request, dataset, store)
         of_fits = upright_source(dataset, store) is not None
         if purpose != "export" and dataset.label_set != ORIENTED_FOLDER and not of_fits:
-            store.remember(LAST_OPENED, dataset.label_set)
+            LAST_OPENED.set(store, dataset.label_set)
         settings = replace(_settings(request, dataset.root, store, of_fits), ignore_classes=ignored)
         session = Review(dataset, store, settings, notify, request.write_scores)
         session.outside.renumberings.follow()
@@ -252,7 +252,7 @@ def open_session(request: Request, notify: Callable[[str], None], purpose: str =
 def options_in_use(request: Request, session: Session) -> Request:
     """`request`, with what the dataset has filled in from its remembered options."""
     dataset, names = session.dataset, session.dataset.names.path
-    is_remembered = names and dataset.relative(names) == session.store.setting("map_path")
+    is_remembered = names and dataset.relative(names) == MAP_PATH.get(session.store)
     return replace(
         request,
         hbb_dir=dataset.chosen,
@@ -264,9 +264,9 @@ def options_in_use(request: Request, session: Session) -> Request:
 
 def forget_unset_options(request: Request, store: Store) -> None:
     """So that the next opening doesn't fill them in again."""
-    for name in ("hbb_dir", "map_path", "encoding"):
-        if not getattr(request, name):
-            store.remember(name, "")
+    for setting in (HBB_DIR, MAP_PATH, ENCODING):
+        if not getattr(request, setting.name):
+            setting.set(store, "")
 
 
 def prepare_source(session: Session, progress: Progress) -> None:
@@ -323,35 +323,35 @@ def _clear_leftovers(dataset: Dataset, store: Store) -> None:
 def _with_remembered_folders(request: Request, dataset: Dataset, store: Store) -> Dataset:
     """A remembered label folder or names file is used only where the dataset finds none by itself."""
 
-    def remembered(name: str, given: Path | None, used: Path | None, found: bool) -> Path | None:
+    def remembered(setting: Setting[str], given: Path | None, used: Path | None, found: bool) -> Path | None:
         if given:
-            store.remember(name, dataset.relative(used or given.absolute()))
-        elif not found and (stored := store.setting(name, "")) and (dataset.root / stored).exists():
+            setting.set(store, dataset.relative(used or given.absolute()))
+        elif not found and (stored := setting.get(store)) and (dataset.root / stored).exists():
             return Path(dataset.root / stored)
         return given
 
     if request.encoding:
-        store.remember("encoding", request.encoding)
+        ENCODING.set(store, request.encoding)
     is_yolo = not dataset.format.labels
     complete = replace(
         request,
         encoding=request.encoding or _remembered_encoding(store),
-        hbb_dir=remembered("hbb_dir", request.hbb_dir, dataset.chosen, dataset.has_labels and is_yolo),
-        map_path=remembered("map_path", request.map_path, dataset.names.path, bool(dataset.names.path)),
+        hbb_dir=remembered(HBB_DIR, request.hbb_dir, dataset.chosen, dataset.has_labels and is_yolo),
+        map_path=remembered(MAP_PATH, request.map_path, dataset.names.path, bool(dataset.names.path)),
     )
     return dataset if complete == request else complete.dataset()
 
 
 def _remembered_encoding(store: Store) -> str | None:
     try:
-        return _codec(store.setting("encoding", ""))
+        return _codec(ENCODING.get(store))
     except ValueError:
         return None
 
 
 def _ignored_classes(request: Request, dataset: Dataset, store: Store) -> tuple[str, ...]:
     if request.ignore_classes is None:
-        return tuple(map(str, store.setting("ignore_classes", [])))
+        return tuple(IGNORED_CLASSES.get(store))
     names = list(dataset.names.by_id.values())
     for name in request.ignore_classes:
         if not name.isdecimal() and name.casefold() not in map(str.casefold, names):
@@ -364,7 +364,7 @@ def _ignored_classes(request: Request, dataset: Dataset, store: Store) -> tuple[
         dataset.names.label(int(each)) if each.isdecimal() and each not in names else each
         for each in request.ignore_classes
     )
-    store.remember("ignore_classes", chosen)
+    IGNORED_CLASSES.set(store, list(chosen))
     return chosen
 
 

@@ -17,9 +17,9 @@ from hbb2obb_gui.dataset.names.choice import USUAL_NAMES_FILES
 from hbb2obb_gui.dataset.predictions.layouts import closeness, labelled_sample
 from hbb2obb_gui.review.detections import Detected
 from hbb2obb_gui.review.document import Document
-from hbb2obb_gui.review.label_sets import NAMES_OF_EDITS
 from hbb2obb_gui.review.renumbering import Renumberings, ids_by_name
 from hbb2obb_gui.store.changes import Change
+from hbb2obb_gui.store.settings import NAMES_OF_EDITS
 
 if TYPE_CHECKING:
     from hbb2obb_gui.review.session import Session
@@ -75,13 +75,13 @@ class Outside:
     def note_names(self) -> None:
         """Remember the names that an edit was made under. The file may change before it is recovered."""
         if (names := self._session.dataset.names.by_id) != self._noted_names:
-            self._session.store.remember(NAMES_OF_EDITS, names)
+            NAMES_OF_EDITS.set(self._session.store, names)
             self.renumberings.settle()
             self._noted_names = names
 
     def follow_names_since_recovered_edits(self) -> bool:
         """Gives whether their ids have changed."""
-        noted = {int(key): name for key, name in self._session.store.setting(NAMES_OF_EDITS, {}).items()}
+        noted = NAMES_OF_EDITS.get(self._session.store)
         dataset = self._session.dataset
         return bool(dataset.names.by_id) and not dataset.format.labels and self._renumber_unsaved(noted)
 
@@ -183,7 +183,7 @@ class Outside:
             )
         self._awaited = [(each, session.documents.get(each.image).pending, moved) for each in waiting]
         if chosen:
-            session.store.remember(NAMES_OF_EDITS, dataset.names.by_id)
+            NAMES_OF_EDITS.set(session.store, dataset.names.by_id)
         session.steps.clear()  # They would bring the old ids back.
         return True
 

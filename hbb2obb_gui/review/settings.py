@@ -2,22 +2,22 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from hbb2obb_gui.core.errors import reason_of
+import msgspec
+
+from hbb2obb_gui.core.errors import message_of
 from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.dataset.names.choice import REGION_NAMES
 from hbb2obb_gui.detector.registry import SUPPORTED_DETECTORS
 from hbb2obb_gui.detector.settings import CACHED_CONFIDENCE, DetectorSettings, is_harmless
 from hbb2obb_gui.store import Store
+from hbb2obb_gui.store.settings import CLASS_MAPS, DETECTOR, LEARNED, MODEL_NAME, PREDICTIONS, THRESHOLDS
 
 NO_MODEL = "none"
-CLASS_MAPS = "class_maps"  # The setting that holds each source's class map.
-MODEL_NAME = "model_name"  # The setting that holds a name such as `geotrax`, and the file that it led to.
-_FITS = "fits_"
-DETECTOR_SETTINGS = "detector", f"{_FITS}detector"
-_MALFORMED = (ValueError, TypeError, AttributeError)
+# A store can come from a stranger, along with a dataset, so it never says that a model is trusted.
+_NOT_REMEMBERED = {"trust_model", "trained_imgsz"}
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class ReviewSettings:
 
     def slot(self, setting: str) -> str:
         """The name in the store of a setting that the fits don't share with the dataset's other labels."""
-        return _FITS + setting if self.of_fits else setting
+        return f"fits_{setting}" if self.of_fits else setting
 
     def with_conf(self, conf: float) -> "ReviewSettings":
         return replace(self, conf=conf, detector=replace(self.detector, conf=min(conf, CACHED_CONFIDENCE)))
@@ -64,43 +64,47 @@ class ReviewSettings:
 
 
 def remember_settings(store: Store, root: Path, settings: ReviewSettings) -> None:
-    detector = asdict(settings.detector) | {"model": _portable(settings.detector.model, root)}
-    del detector["trained_imgsz"]
-    del detector["trust_model"]  # A store can come from a stranger, along with a dataset.
+    detector = {name: value for name, value in vars(settings.detector).items() if name not in _NOT_REMEMBERED}
+    detector["model"] = _portable(settings.detector.model, root)
+    of_fits = settings.of_fits
     try:
-        store.remember(settings.slot("detector"), detector)
+        DETECTOR.of_fits(of_fits).set(store, detector)
     except TypeError:  # A model argument that JSON can't hold, such as a set.
-        store.remember(settings.slot("detector"), detector | {"model_kwargs": {}})
-    store.remember(
-        settings.slot("predictions"), settings.predictions and _portable(settings.predictions, root)
-    )
-    store.remember(settings.slot("learned"), settings.learned)
-    maps = store.setting(CLASS_MAPS, {}) | {settings.source_key(root): settings.class_map}
-    store.remember(CLASS_MAPS, {source: mapping for source, mapping in maps.items() if mapping})
+        DETECTOR.of_fits(of_fits).set(store, detector | {"model_kwargs": {}})
+    PREDICTIONS.of_fits(of_fits).set(store, _portable(settings.predictions or "", root))
+    LEARNED.of_fits(of_fits).set(store, settings.learned or "")
+    maps = CLASS_MAPS.get(store) | {settings.source_key(root): settings.class_map}
+    CLASS_MAPS.set(store, {source: mapping for source, mapping in maps.items() if mapping})
     remember_thresholds(store, settings)
 
 
 def remember_thresholds(store: Store, settings: ReviewSettings) -> None:
-    store.remember("thresholds", {"conf": settings.conf, "merge_iou": settings.merge_iou})
+    THRESHOLDS.set(store, {"conf": settings.conf, "merge_iou": settings.merge_iou})
 
 
 def remember_model_name(store: Store, root: Path, name: str, model: str) -> None:
     if name != model:
-        store.remember(MODEL_NAME, [name, _portable(model, root)])
+        MODEL_NAME.set(store, [name, _portable(model, root)])
 
 
 def names_model(store: Store, root: Path, name: str, model: str) -> bool:
-    """Whether `--model name` asks for `model` again."""
-    return name == model or store.setting(MODEL_NAME) == [name, _portable(model, root)]
+    """Whether naming `name` asks for `model` again."""
+    return name == model or MODEL_NAME.get(store) == [name, _portable(model, root)]
 
 
 def remembered_settings(store: Store, root: Path, of_fits: bool = False) -> ReviewSettings:
     """Fits have no detector until one is named for them. The dataset's model then keeps its options."""
-    has_own = of_fits and bool(store.setting(_FITS + "detector"))
+    has_own = of_fits and bool(DETECTOR.of_fits().get(store))
     try:
-        settings = _stored_settings(store, root, _FITS if has_own else "")
-    except _MALFORMED as error:
-        store.notify(f"The remembered settings can't be used, so the usual ones are: {reason_of(error)}")
+        settings = ReviewSettings(
+            _remembered_detector(store, root, has_own),
+            _located(PREDICTIONS.of_fits(has_own).get(store), root) or None,
+            LEARNED.of_fits(has_own).get(store) or None,
+            **THRESHOLDS.checked(store),
+        )
+    except (ValueError, msgspec.ValidationError) as error:
+        cause = message_of(error)
+        store.notify(str(cause.after("The remembered settings can't be used, so the usual ones are: ")))
         settings, has_own = ReviewSettings(), False
     if of_fits and not has_own:
         settings = replace(settings, predictions=None, learned=None, needs_no_model=True)
@@ -109,44 +113,27 @@ def remembered_settings(store: Store, root: Path, of_fits: bool = False) -> Revi
 
 
 def remembered_class_map(store: Store, root: Path, settings: ReviewSettings) -> dict[int, int] | None:
-    mapping = store.setting(CLASS_MAPS, {}).get(settings.source_key(root)) or {}
     try:
-        return {int(source): int(target) for source, target in mapping.items()} or None
-    except _MALFORMED:
+        return CLASS_MAPS.checked(store).get(settings.source_key(root)) or None
+    except ValueError:
         store.notify("The remembered class map is damaged, so classes are matched by name.")
         return None
 
 
-def _stored_settings(store: Store, root: Path, prefix: str) -> ReviewSettings:
-    known = {each.name for each in fields(DetectorSettings)} - {"trust_model"}
-    detector = DetectorSettings(
-        **{k: v for k, v in store.setting(prefix + "detector", {}).items() if k in known}
-    )
-    classes = None if detector.classes is None else tuple(detector.classes)
-    # A store can come from a stranger, along with a dataset.
+def _remembered_detector(store: Store, root: Path, of_fits: bool) -> DetectorSettings:
+    setting = DETECTOR.of_fits(of_fits)
+    stored = {name: value for name, value in setting.get(store).items() if name not in _NOT_REMEMBERED}
+    detector = msgspec.convert(stored, DetectorSettings)
     arguments = {name: value for name, value in detector.model_kwargs.items() if is_harmless(name, value)}
     if passed_over := sorted(detector.model_kwargs.keys() - arguments.keys()):
         store.notify(
             "Remembered model arguments that might write files or run code are passed over: "
             f"{listed(passed_over, 20)}. To use them, give them with --model_kwargs."
         )
-        store.remember(prefix + "detector", store.setting(prefix + "detector") | {"model_kwargs": arguments})
-    detector = replace(
-        detector, model=_located(detector.model, root), classes=classes, model_kwargs=arguments
-    )
-    detector.options()
-    thresholds = store.setting("thresholds", {})
-    conf, merge_iou = (thresholds.get(name, getattr(ReviewSettings, name)) for name in ("conf", "merge_iou"))
-    if not (0 <= conf <= 1 and 0 <= merge_iou <= 1):
-        raise ValueError("a threshold is not between 0 and 1.")
-    predictions = _located(store.setting(prefix + "predictions", ""), root)
-    return ReviewSettings(
-        detector,
-        predictions or None,
-        store.setting(prefix + "learned", "") or None,
-        conf=conf,
-        merge_iou=merge_iou,
-    )
+        setting.set(store, stored | {"model_kwargs": arguments})
+    detector = replace(detector, model=_located(detector.model, root), model_kwargs=arguments)
+    detector.options()  # Raises for what no detector could use.
+    return detector
 
 
 def anchored_model(model: str) -> str:

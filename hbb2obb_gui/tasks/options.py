@@ -18,7 +18,7 @@ from hbb2obb_gui.core.options import (
 from hbb2obb_gui.dataset.exchange.exporting import EXPORT_FORMATS
 from hbb2obb_gui.dataset.exchange.recognise import ANNOTATION_SUFFIXES, FORMAT_NAMES
 from hbb2obb_gui.dataset.exchange.selection import TRAINING
-from hbb2obb_gui.review.opening import ENCODING
+from hbb2obb_gui.review.opening import ENCODING_OPTION
 
 OUT = Spec(REQUIRED, Location(), "a new or empty folder", "New folder", metavar="DIR")
 _VOC_INCLUSIVE = Spec(
@@ -63,7 +63,7 @@ class ImportOptions:
     format: str | None = option(
         None, Choice(FORMAT_NAMES), "which to read, where SRC holds several", label="Format", unset="find out"
     )
-    encoding: str | None = declared(ENCODING)
+    encoding: str | None = declared(ENCODING_OPTION)
     voc_inclusive: bool = declared(_VOC_INCLUSIVE)
 
 

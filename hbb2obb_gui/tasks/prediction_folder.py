@@ -19,6 +19,7 @@ from hbb2obb_gui.dataset.labels.sample import is_annotation_file
 from hbb2obb_gui.dataset.names.choice import is_names_file
 from hbb2obb_gui.dataset.text import yaml_string
 from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.store.settings import HBB_DIR
 
 _NAMES_FILE = "classes.yaml"
 _SIGNATURE = f"# The classes of these detections, written by {APP_NAME} detect.".encode()
@@ -82,7 +83,7 @@ class PredictionFolder:
 
     def _is_for_labels(self) -> bool:
         dataset, real = self._dataset, self.path.resolve()
-        chosen = self._session.store.setting("hbb_dir")
+        chosen = HBB_DIR.get(self._session.store)
         # A new `labels_hbb` in the dataset would take the place of its `labels`.
         would_be_read = fold(real.name) in LABEL_FOLDERS and real.parent == dataset.root.resolve()
         was_reviewed = chosen not in (None, ".") and real.is_relative_to((dataset.root / chosen).resolve())

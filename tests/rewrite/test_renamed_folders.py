@@ -8,8 +8,8 @@ import pytest
 from hbb2obb_gui import open_review
 from hbb2obb_gui.core.paths import STORE_FOLDER
 from hbb2obb_gui.review import batch
-from hbb2obb_gui.review.label_sets import ORIENTED_FROM, upright_source
 from hbb2obb_gui.store.history import Rewrite
+from hbb2obb_gui.store.settings import ORIENTED_FROM, upright_source
 from tests.review.reviewing import waiting
 from tests.rewrite.rig import delete, opened
 from tests.store.releases import python_of
@@ -371,7 +371,7 @@ def test_the_ids_of_named_classes_follow(tmp_path):
 def test_the_record_of_orient_follows_both_folders(root):
     write_files(root, {"labels_obb/a.txt": "0 40 40 60 40 60 60 40 60\n"})
     with opened(root, hbb_dir=root / "labels_obb") as session:
-        session.store.remember(ORIENTED_FROM, {"labels_obb": ""})
+        ORIENTED_FROM.set(session.store, {"labels_obb": ""})
     move(root, "labels", "upright")
     move(root, "labels_obb", "labels")
     with opened(root) as session:

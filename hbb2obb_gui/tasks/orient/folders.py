@@ -11,11 +11,12 @@ from hbb2obb_gui.dataset.exchange.yolo import yaml_names
 from hbb2obb_gui.dataset.folders import same_file
 from hbb2obb_gui.dataset.labels.formats import LABEL_FOLDERS, ORIENTED_FOLDER, YOLO
 from hbb2obb_gui.review.batch import read_file, take_back_unfinished_batch
-from hbb2obb_gui.review.label_sets import ORIENTED_FROM, settle_label_set, upright_source
+from hbb2obb_gui.review.label_sets import settle_label_set, upright_source
 from hbb2obb_gui.review.opening import Request
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.store import Store, location
 from hbb2obb_gui.store.history import Rewrite
+from hbb2obb_gui.store.settings import ORIENTED_FROM
 
 
 def usual_out(dataset: Dataset, store: Store) -> Path:
@@ -74,9 +75,7 @@ def oriented_dataset(source: Dataset, store: Store, request: Request, out: Path)
             f"{out} was made from {earlier or 'the usual labels'}, and not these. "
             "Give that as --hbb_dir, or give another --out."
         )
-    store.remember(
-        ORIENTED_FROM, store.setting(ORIENTED_FROM, {}) | {target.relative(target.label_folder): chosen}
-    )
+    ORIENTED_FROM.set(store, ORIENTED_FROM.get(store) | {target.relative(target.label_folder): chosen})
     return target
 
 

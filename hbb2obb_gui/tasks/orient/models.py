@@ -9,6 +9,7 @@ from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.detector.segmenter.model import DEFAULT_SAM_MODEL, SAM_DOWNLOAD, find_sam, is_present
 from hbb2obb_gui.detector.settings import DEVICE, MODELS_DIR
 from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.store.settings import SAM_MODEL
 
 if TYPE_CHECKING:
     from hbb2obb_gui.detector.segmenter.segmenter import Segmenter
@@ -62,8 +63,8 @@ class SamChoice(NamedTuple):
 
 def model_for(session: Session) -> SamChoice:
     """The latest run's model if it is on disk, else the default: the only one that the window downloads."""
-    detector, last = session.settings.detector, session.store.setting(LAST_SAM_MODEL, [])
+    detector, last = session.settings.detector, SAM_MODEL.get(session.store)
     usual = SamChoice(DEFAULT_SAM_MODEL, detector.models_dir, detector.device)
-    if len(last) == 2 and (named := SamChoice(str(last[0]), str(last[1]) or None, usual.device)).is_present:
+    if len(last) == 2 and (named := SamChoice(last[0], last[1] or None, usual.device)).is_present:
         return named
     return usual

@@ -23,6 +23,7 @@ from hbb2obb_gui.dataset.labels.yolo import NewFileStyle, Units, YoloLabels, par
 from hbb2obb_gui.dataset.names.choice import YAML_SUFFIXES, names_files_in, read_names
 from hbb2obb_gui.review.label_sets import label_sets_in_store
 from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.store.settings import MAP_PATH
 
 _FOLDERS_OUTSIDE = 2_000  # A names file outside the dataset may lie in somebody's home folder.
 _SAMPLED_FILES = 10
@@ -129,7 +130,7 @@ class _Search:
         if (
             theirs is None
         ):  # They get a file that was named on the command line, but not one among our labels.
-            is_remembered = self._session.store.setting("map_path") == dataset.relative(ours)
+            is_remembered = MAP_PATH.get(self._session.store) == dataset.relative(ours)
             return (
                 is_remembered
                 or dataset.label_folder == dataset.root

@@ -11,9 +11,9 @@ from hbb2obb_gui.dataset.labels.diff import match_boxes
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.store.records import AuditDraw, Audited, LeftOut
+from hbb2obb_gui.store.settings import AUDIT_BOUND
 from hbb2obb_gui.tasks.team.error_rate import images_needed, rate_interval
 
-WANTED_BOUND, USUAL_BOUND = "audit_bound", 0.05  # A setting, and its default.
 _WELL_PLACED_IOU = 0.9
 
 
@@ -69,7 +69,7 @@ def audit_of(session: Session) -> Audit | None:
     errors, objects = np.array([_counts(each, draws[each.image]) for each in done], np.intp).reshape(-1, 2).T
     population, bound = (
         max(drawn.population, len(documents)),
-        session.store.setting(WANTED_BOUND, USUAL_BOUND),
+        AUDIT_BOUND.get(session.store),
     )
     names, totals = sorted(set(done.values())), (int(objects.sum()), int(errors.sum()))
     audit = Audit(drawn.seed, population, len(documents), len(done), names, *totals, bound)

@@ -26,11 +26,12 @@ from hbb2obb_gui.store.changes import Change, Operation, OperationKind, record_c
 from hbb2obb_gui.store.database import to_json
 from hbb2obb_gui.store.history import Rewrite
 from hbb2obb_gui.store.records import CheckMark, CollectedWork, LeftOut, standing_answers
+from hbb2obb_gui.store.settings import COLLECTED_FROM, SPLITS_MADE
 from hbb2obb_gui.tasks.rewrite.preparation import start_afresh
 from hbb2obb_gui.tasks.team.joining import Joined, join
 from hbb2obb_gui.tasks.team.opinions import Ballot
-from hbb2obb_gui.tasks.team.package import SPLITS_MADE, Original, handed_over, with_detector
-from hbb2obb_gui.tasks.team.record import COLLECTED_FROM, Collected, Voice, collected_of
+from hbb2obb_gui.tasks.team.package import Original, handed_over, with_detector
+from hbb2obb_gui.tasks.team.record import Collected, Voice, collected_of
 from hbb2obb_gui.tasks.team.returned import Returned, read_package, split_ids
 from hbb2obb_gui.tasks.team.split_ids import SplitIds
 
@@ -131,8 +132,8 @@ def apply_collect(session: Session, plan: CollectPlan, progress: Progress) -> No
         by_author.append(Operation(description, tuple(each for _, each in run), OperationKind.COLLECT, name))
     operation = Operation(f"Collect the work of {listed(plan.names)}", tuple(changes), OperationKind.COLLECT)
     rewrite_files(dataset, store, rewrites, operation, progress, by_author)
-    store.remember(SPLITS_MADE, sorted({*store.setting(SPLITS_MADE, []), *plan.splits}))
-    store.remember(COLLECTED_FROM, sorted({*store.setting(COLLECTED_FROM, []), *plan.names}))
+    SPLITS_MADE.set(store, sorted({*SPLITS_MADE.get(store), *plan.splits}))
+    COLLECTED_FROM.set(store, sorted({*COLLECTED_FROM.get(store), *plan.names}))
     start_afresh(session)
 
 

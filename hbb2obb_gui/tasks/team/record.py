@@ -14,8 +14,6 @@ from hbb2obb_gui.store.database import from_json
 from hbb2obb_gui.store.records import CollectedWork, Record, of_type
 from hbb2obb_gui.tasks.team.opinions import Opinion
 
-COLLECTED_FROM = "collected_from"  # The setting with the annotators' names.
-
 
 class Voice(NamedTuple):
     """One annotator's work on one image since the split."""

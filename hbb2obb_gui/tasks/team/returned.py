@@ -21,8 +21,9 @@ from hbb2obb_gui.review.opening import Request, open_session, storeless_session
 from hbb2obb_gui.review.renumbering import ids_by_name
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.store import location
+from hbb2obb_gui.store.settings import SPLITS_MADE
 from hbb2obb_gui.tasks.rewrite.restore import refuse_damaged
-from hbb2obb_gui.tasks.team.package import SPLITS_MADE, Manifest, Original, read_manifest
+from hbb2obb_gui.tasks.team.package import Manifest, Original, read_manifest
 
 
 class Returned(NamedTuple):
@@ -87,7 +88,7 @@ def _check_origin(folder: Path, manifest: Manifest, session: Session) -> None:
         raise InputError(
             f"{folder} was split from other labels of {manifest.dataset}. Collect it with {which}."
         )
-    if manifest.split not in store.setting(SPLITS_MADE, []):
+    if manifest.split not in SPLITS_MADE.get(store):
         # The store may have been lost. The package fits if its images and labels are unchanged here.
         ours = set(dataset.iter_images())
         for image, (digest, labels, _) in manifest.images.items():

@@ -35,7 +35,8 @@ from hbb2obb_gui.store.records import (
     of_type,
     standing_answers,
 )
-from hbb2obb_gui.tasks.team.record import COLLECTED_FROM, Collected, collected_of
+from hbb2obb_gui.store.settings import COLLECTED_FROM
+from hbb2obb_gui.tasks.team.record import Collected, collected_of
 from hbb2obb_gui.tasks.team.rulings import EXISTENCE
 
 ACTIONS = "added", "deleted", "reclassed", "moved"
@@ -90,7 +91,7 @@ class Work:
 
 def annotators_of(store: Store) -> list[str]:
     """Everybody who has worked here. Unlike `work_of` it is quick, and counts work that has been undone."""
-    return sorted({*store.journal.authors(), *map(str, store.setting(COLLECTED_FROM, []))} - {""})
+    return sorted({*store.journal.authors(), *COLLECTED_FROM.get(store)} - {""})
 
 
 def notes_of(store: Store) -> dict[str, str]:

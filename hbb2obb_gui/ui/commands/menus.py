@@ -81,9 +81,9 @@ def paint_icons(window: QMainWindow, dispatcher: Dispatcher) -> None:
 
 def _list_recent(menu: QMenu, preferences: Preferences, open_folder: Callable[[Path], None]) -> None:
     menu.clear()
-    for folder in preferences.recent:
+    for folder in preferences.values.recent:
         menu.addAction(without_mnemonics(folder), partial(open_folder, Path(folder)))
-    if not preferences.recent:
+    if not preferences.values.recent:
         menu.addAction("None yet").setEnabled(False)
 
 

@@ -5,7 +5,8 @@ from functools import partial
 from PySide6.QtWidgets import QDialog, QDoubleSpinBox, QSpinBox, QWidget
 
 from hbb2obb_gui.review.cursor.committing import commit
-from hbb2obb_gui.tasks.team.audit import USUAL_BOUND, WANTED_BOUND, audit_of
+from hbb2obb_gui.store.settings import AUDIT_BOUND
+from hbb2obb_gui.tasks.team.audit import audit_of
 from hbb2obb_gui.ui.dialogs.forms import form
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.widgets import column, dialog_buttons, plain_label
@@ -31,7 +32,7 @@ class AuditDialog(QDialog):
         self.seed.setValue(audit.seed if audit else 0)
         self.bound = QDoubleSpinBox(minimum=0.1, maximum=50, decimals=1, suffix="%")
         self.bound.setKeyboardTracking(False)
-        self.bound.setValue(100 * store.setting(WANTED_BOUND, USUAL_BOUND))
+        self.bound.setValue(100 * AUDIT_BOUND.get(store))
         self.result_text = plain_label(audit.text if audit else "", "heading", wrap=True)
         self.result_text.setVisible(bool(audit))
         fields = form(
@@ -73,6 +74,6 @@ class AuditDialog(QDialog):
 
     def _set_bound(self, percent: float) -> None:
         session = self._controller.session
-        session.store.remember(WANTED_BOUND, round(percent / 100, 3))
+        AUDIT_BOUND.set(session.store, round(percent / 100, 3))
         if self._audit and (audit := audit_of(session)):
             self.result_text.setText(audit.text)

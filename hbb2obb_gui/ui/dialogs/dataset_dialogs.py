@@ -10,8 +10,9 @@ from PySide6.QtWidgets import QInputDialog, QWidget
 
 from hbb2obb_gui.core.preferences import Preferences
 from hbb2obb_gui.core.words import counted
-from hbb2obb_gui.review.opening import OWN_ANNOTATOR, Request
+from hbb2obb_gui.review.opening import Request
 from hbb2obb_gui.review.settings import remembered_settings
+from hbb2obb_gui.store.settings import OWN_ANNOTATOR
 from hbb2obb_gui.ui.commands.dispatcher import Handlers
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.review.detecting import Detecting
@@ -226,8 +227,8 @@ class DatasetDialogs(QObject):
             store = self._session.store
             store.journal.author = name
             Preferences().set(annotator=name)
-            if store.setting(OWN_ANNOTATOR):
-                store.remember(OWN_ANNOTATOR, name)
+            if OWN_ANNOTATOR.get(store):
+                OWN_ANNOTATOR.set(store, name)
             self.renamed.emit()
 
     def _learn(self) -> None:

@@ -8,10 +8,10 @@ from hbb2obb_gui.core.options import options_of
 from hbb2obb_gui.detector.segmenter.model import DEFAULT_SAM_MODEL
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.settings import anchored_model
+from hbb2obb_gui.store.settings import SAM_MODEL
 from hbb2obb_gui.tasks.orient.folders import usual_out
 from hbb2obb_gui.tasks.orient.models import (
     DOWNLOAD_BUTTON,
-    LAST_SAM_MODEL,
     OrientOptions,
     SamChoice,
     model_for,
@@ -56,5 +56,5 @@ class OrientDialog(OptionsDialog):
 
     def _keep_for_snapping(self) -> None:
         model = self._model()
-        self._session.store.remember(LAST_SAM_MODEL, [model.name, model.models_dir or ""])
+        SAM_MODEL.set(self._session.store, [model.name, model.models_dir or ""])
         self.reject()

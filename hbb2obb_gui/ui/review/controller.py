@@ -14,6 +14,7 @@ from hbb2obb_gui.review.cursor.cursor import Cursor
 from hbb2obb_gui.review.cursor.editor import Editor
 from hbb2obb_gui.review.cursor.events import Event, Inputs, Outcome, StaleView
 from hbb2obb_gui.review.document import BothChanged
+from hbb2obb_gui.store.settings import POSITION
 from hbb2obb_gui.ui.canvas.loader import PictureLoader
 from hbb2obb_gui.ui.canvas.picture import Picture
 from hbb2obb_gui.ui.dialogs.waiting import wait_for
@@ -114,7 +115,7 @@ class Controller(QObject):
         for message in outcome.messages:
             self.said.emit(message)
         if Event.OPENED in events:
-            self.session.store.remember("position", image)
+            POSITION.set(self.session.store, image)
         if Event.STORE_REPLACED in events:
             self.indexing.restart()
         if events & (Event.COMMITTED | Event.OPENED) == Event.COMMITTED:  # The next key may read the index.

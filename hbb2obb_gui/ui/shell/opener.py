@@ -15,6 +15,7 @@ from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.review.index.index import Listed
 from hbb2obb_gui.review.opening import Request, forget_unset_options, open_session, options_in_use
 from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.store.settings import HBB_DIR, POSITION
 from hbb2obb_gui.ui.canvas.decoding import Decoding
 from hbb2obb_gui.ui.cures import CURE_BUTTONS
 from hbb2obb_gui.ui.jobs import Job
@@ -59,7 +60,7 @@ class Opened:
         )
 
     def _first_image(self) -> str:
-        dataset, remembered = self.session.dataset, self.session.store.setting("position")
+        dataset, remembered = self.session.dataset, POSITION.get(self.session.store)
         if not dataset.start_image and remembered and dataset.image_path(remembered).is_file():
             return str(remembered)
         return dataset.start_image or self.first_listed.images[0]
@@ -108,7 +109,7 @@ class Opener(QObject):
 
     def open_label_set(self, opened: Opened, hbb_dir: Path | None) -> None:
         if hbb_dir is None:
-            opened.session.store.remember("hbb_dir", "")
+            HBB_DIR.set(opened.session.store, "")
         self._open(replace(opened.request_again(), hbb_dir=hbb_dir), opened.is_scratch)
 
     def reopen_rewritten(self, opened: Opened, more: str) -> None:

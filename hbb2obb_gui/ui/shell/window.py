@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 LEAST_PAGE_HEIGHT = 200  # Banners take their room from the page, and never make the window higher.
 FIRST_SIZE, TITLE_BAR = QSize(1600, 900), 30
-_REMEMBERED_TOGGLES = {"follow": False, "tags": True, "by_class": False}
+_REMEMBERED_TOGGLES = "follow", "tags", "by_class"
 _PANELS = [215, 850, 300]
 
 
@@ -41,8 +41,8 @@ class MainWindow(QMainWindow):
         self._opened: Opened | None = None
         self.inspector: InspectorDock | None = None
         self._start_page: StartPage | None = None
-        self.dispatcher = Dispatcher(self, Keymap(self.preferences.get("keys", {})))
-        self._set_theme(self.preferences.get("theme", "system"))
+        self.dispatcher = Dispatcher(self, Keymap(self.preferences.values.keys))
+        self._set_theme(self.preferences.values.theme)
         self.banners, self._pages = Banners(), QStackedWidget()
         self.opener = Opener(self, self.banners, self._may_close_dataset)
         layout = column(self.banners, self._pages, spacing=0)
@@ -53,8 +53,8 @@ class MainWindow(QMainWindow):
         self.toolbar = build_toolbar(self, self.dispatcher)
         named(self.statusBar(), "Status").setSizeGripEnabled(False)
         self.help = HelpOverlay(self, self.dispatcher.keymap)
-        for name, default in _REMEMBERED_TOGGLES.items():
-            self.dispatcher.actions[name].setChecked(self.preferences.get(name, default))
+        for name in _REMEMBERED_TOGGLES:
+            self.dispatcher.actions[name].setChecked(getattr(self.preferences.values, name))
         self.dispatcher.set_window_handlers(self._handlers(), self._may_run)
         self.dispatcher.refused.connect(self._show_refusal)
         self.opener.opened.connect(self._show_dataset)
@@ -64,7 +64,7 @@ class MainWindow(QMainWindow):
         self.banners.cure_chosen.connect(self._cure)
         QApplication.styleHints().colorSchemeChanged.connect(self._follow_system_theme)
         self.setAcceptDrops(True)
-        if not self.restoreGeometry(QByteArray.fromHex(self.preferences.get("geometry", "").encode())):
+        if not self.restoreGeometry(QByteArray.fromHex(self.preferences.values.geometry.encode())):
             room = self.screen().availableSize() - QSize(0, TITLE_BAR)
             self.resize(room.boundedTo(FIRST_SIZE))
             if self.size() != FIRST_SIZE:
@@ -76,7 +76,7 @@ class MainWindow(QMainWindow):
             self._start_page = StartPage(self.dispatcher)
             self._start_page.recent_chosen.connect(self.opener.open_folder)
             self._pages.addWidget(self._start_page)
-        self._start_page.show_recent(self.preferences.recent)
+        self._start_page.show_recent(self.preferences.values.recent)
         self._show_title()
 
     def _show_dataset(self, opened: Opened) -> None:
@@ -89,7 +89,7 @@ class MainWindow(QMainWindow):
         self._pages.addWidget(workspace)
         self._pages.setCurrentWidget(workspace)
         self.statusBar().addPermanentWidget(workspace.status, 1)
-        workspace.page.setSizes(self.preferences.get("panels", _PANELS))
+        workspace.page.setSizes(self.preferences.values.panels or _PANELS)
         workspace.title_changed.connect(self._show_title)
         workspace.dialogs.open_requested.connect(self.opener.open_folder)
         workspace.dialogs.rewritten.connect(partial(self.opener.reopen_rewritten, opened))
@@ -246,7 +246,7 @@ class MainWindow(QMainWindow):
         self._set_theme(theme)
 
     def _follow_system_theme(self) -> None:
-        self._set_theme(self.preferences.get("theme", "system"))
+        self._set_theme(self.preferences.values.theme)
 
     def _set_theme(self, theme: str) -> None:
         theme = theme if theme in THEMES else "system"

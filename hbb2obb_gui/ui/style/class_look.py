@@ -2,15 +2,16 @@
 
 from PySide6.QtGui import QColor
 
-from hbb2obb_gui.review.class_colours import CLASS_LOOK, default_colour
+from hbb2obb_gui.review.class_colours import default_colour
 from hbb2obb_gui.store import Store
+from hbb2obb_gui.store.settings import CLASS_STYLES
 
 
 class ClassLook:
     def __init__(self, store: Store) -> None:
         self._store = store
-        stored = store.setting(CLASS_LOOK, {})
-        self._chosen: dict[int, str] = {int(key): name for key, name in stored.get("colours", {}).items()}
+        stored = CLASS_STYLES.get(store)
+        self._chosen = stored.get("colours", {})
         self.hidden: frozenset[int] = frozenset(stored.get("hidden", ()))
 
     def colour(self, class_id: int) -> QColor:
@@ -25,4 +26,4 @@ class ClassLook:
         self._remember()
 
     def _remember(self) -> None:
-        self._store.remember(CLASS_LOOK, {"colours": self._chosen, "hidden": sorted(self.hidden)})
+        CLASS_STYLES.set(self._store, {"colours": self._chosen, "hidden": sorted(self.hidden)})

@@ -9,7 +9,7 @@ from hbb2obb_gui.core.progress import SILENT
 from hbb2obb_gui.findings.class_match import match_classes
 from hbb2obb_gui.review.detections import make_source
 from hbb2obb_gui.review.session import MATCHED_BY_ID, Session
-from hbb2obb_gui.review.settings import CLASS_MAPS
+from hbb2obb_gui.store.settings import CLASS_MAPS
 from hbb2obb_gui.tasks.rewrite.remap.following import Following
 
 NOTHING_KEPT = {-1: -1}  # An empty class map would mean matching by name, or by id, again.
@@ -44,10 +44,7 @@ def remapped_class_maps(
     following: Following,
 ) -> tuple[dict[str, dict[int, int]], list[str]]:
     """Each source's class map once the dataset has these `names`, and what to warn of."""
-    maps = {
-        key: _composed({int(each): target for each, target in stored.items()}, mapping)
-        for key, stored in session.store.setting(CLASS_MAPS, {}).items()
-    }
+    maps = {key: _composed(stored, mapping) for key, stored in CLASS_MAPS.get(session.store).items()}
     key, old_names = session.settings.source_key(session.dataset.root), session.dataset.names.by_id
     if key not in maps and _follows(session, key, following):
         if any(new != mapping.get(old) for old, new in following.ids.items()):

@@ -12,11 +12,12 @@ from hbb2obb_gui.dataset.dataset import USUAL_LABELS
 from hbb2obb_gui.dataset.labels.named import names_after
 from hbb2obb_gui.dataset.whole_files import renumbered
 from hbb2obb_gui.review import batch
-from hbb2obb_gui.review.class_colours import CLASS_LOOK, remapped_look
+from hbb2obb_gui.review.class_colours import remapped_look
 from hbb2obb_gui.review.label_sets import upright_source
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.store.changes import Change, Operation, OperationKind
 from hbb2obb_gui.store.history import Rewrite
+from hbb2obb_gui.store.settings import CLASS_STYLES
 from hbb2obb_gui.tasks.rewrite import preparation
 from hbb2obb_gui.tasks.rewrite.names_files import names_path, renumbered_names_files
 from hbb2obb_gui.tasks.rewrite.other_labels import CountedFile
@@ -104,7 +105,7 @@ def plan_remap(
     maps, map_warnings = remapped_class_maps(session, census.source, mapping, all_names, following)
     settings = {
         batch.CLASS_MAPS_FILE: maps,
-        batch.CLASS_LOOK_FILE: remapped_look(store.setting(CLASS_LOOK, {}), mapping),
+        batch.CLASS_LOOK_FILE: remapped_look(CLASS_STYLES.get(store), mapping),
     }
     moves = [
         Move(old, old_names.get(old, ""), new, "" if new is None else names.get(new, ""), census.counts[old])
