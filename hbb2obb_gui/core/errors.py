@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
-from hbb2obb_gui.core.messages import Message, Remedy
+from hbb2obb_gui.core.messages import Message, Remedy, as_message
 
 
 class ReviewError(Exception):
     """A failure whose message names the cause and the remedy. Commands exit 1."""
 
-    def __init__(self, cause: str | Message = "", remedy: Remedy | None = None) -> None:
-        self.message = cause if isinstance(cause, Message) else Message(cause, remedy=remedy)
+    def __init__(self, cause: str = "", remedy: Remedy | None = None) -> None:
+        self.message = Message(cause, remedy=remedy) if remedy else as_message(cause)
         super().__init__(str(self.message))
 
 

@@ -4,7 +4,7 @@ A remedy names options and commands as data, because each front end has its own 
 command line, a keyword in Python, a field and a button in the window.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from msgspec import Struct
 
@@ -52,15 +52,33 @@ class Place(Struct, frozen=True):
         return self.file if self.line is None else f"{self.file}, line {self.line}"
 
 
-class Message(Struct, frozen=True):
-    """An error's content, a warning, or a problem in a file. `str` words it for a Python script."""
+NOWHERE = Place()
 
+
+class Message(str):
+    """An error's content, a warning, or a problem in a file.
+
+    It is a string, worded for a Python script, so plain text is a message too: one with no place and no
+    remedy. Formatting it into a longer string loses the data: use `after` or `joined` for that.
+    """
+
+    __slots__ = ("remedy", "text", "where")
     text: str
-    where: Place = Place()
-    remedy: Remedy | None = None
+    where: Place
+    remedy: Remedy | None
 
-    def __str__(self) -> str:
-        return self.worded(as_keyword)
+    def __new__(cls, text: str, where: Place = NOWHERE, remedy: Remedy | None = None) -> "Message":
+        self = super().__new__(cls, _sentence(text, where, remedy, as_keyword))
+        self.text, self.where, self.remedy = text, where, remedy
+        return self
+
+    def __reduce__(self) -> tuple[type["Message"], "Fields"]:
+        return Message, self.fields
+
+    @property
+    def fields(self) -> "Fields":
+        """For storing it: `Message(*fields)` gives it back."""
+        return str(self.text), self.where, self.remedy
 
     @property
     def controls(self) -> list[Option | Command]:
@@ -68,25 +86,56 @@ class Message(Struct, frozen=True):
         return [each for each in self.remedy.parts if not isinstance(each, str)] if self.remedy else []
 
     def worded(self, wording: Wording) -> str:
-        body, place = self.body(wording), str(self.where)
-        return f"{place}: {body}" if place and not body.startswith(f"{place} ") else body
+        return _sentence(self.text, self.where, self.remedy, wording)
 
     def body(self, wording: Wording) -> str:
         """The text and the remedy, without the place."""
-        if not self.remedy:
-            return self.text
-        gap = " " if self.text and not self.text[-1].isspace() else ""
-        return self.text + gap + self.remedy.worded(wording)
+        return _sentence(self.text, NOWHERE, self.remedy, wording)
 
     def at(self, file: str, line: int | None = None) -> "Message":
         return Message(self.text, Place(file, line), self.remedy)
 
     def after(self, prefix: str) -> "Message":
-        """With words in front, as in `message.after("Learning failed: ")`. It keeps its remedy."""
-        return Message(prefix + str(Message(self.text, self.where)), remedy=self.remedy)
+        """With words in front, as in `message.after("Learning failed: ")`."""
+        return Message(prefix + Message(self.text, self.where), remedy=self.remedy)
 
 
-Notify = Callable[[Message], None]
+Fields = tuple[str, Place, Remedy | None]
+
+
+def problem(file: str, line: int | None, text: str, remedy: Remedy | None = None) -> Message:
+    """Something wrong in a file that doesn't stop the work."""
+    message = as_message(text)
+    return Message(message.text, Place(file, line), remedy or message.remedy)
+
+
+def advice(text: str, sentence: str, *parts: str | Option | Command) -> Message:
+    """A message with a remedy: `advice("There are too many.", "Raise {}.", Option("max_det"))`."""
+    return Message(text, remedy=Remedy(sentence, parts))
+
+
+def as_message(text: str) -> Message:
+    return text if isinstance(text, Message) else Message(text)
+
+
+def joined(separator: str, texts: Iterable[str]) -> Message:
+    """As `separator.join(texts)`, but it keeps all their remedies."""
+    sentences, parts = [], list[str | Option | Command]()
+    for each in map(as_message, texts):
+        own = each.remedy or Remedy("")
+        lead = _sentence(each.text, each.where, each.remedy and Remedy(""), as_keyword)
+        sentences.append("{}" + own.sentence)
+        parts += [lead, *own.parts]
+    return Message("", remedy=Remedy(separator.join(sentences), tuple(parts)))
+
+
+def _sentence(text: str, where: Place, remedy: Remedy | None, wording: Wording) -> str:
+    if remedy:
+        gap = " " if text and not text[-1].isspace() else ""
+        text += gap + remedy.worded(wording)
+    if where.file and not text.startswith(f"{where} "):
+        return f"{where}: {text}"
+    return text
 
 
 def as_keyword(control: Option | Command) -> str:
