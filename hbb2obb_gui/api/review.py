@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache, partial
 from numbers import Integral
 from pathlib import Path
@@ -10,24 +11,22 @@ from typing import Any, Self
 
 import numpy as np
 
-from hbb2obb_gui.api.finding import Finding
-from hbb2obb_gui.core.boxes import Bounds, Box, Outline, rounded
+from hbb2obb_gui.core.boxes import Box, Outline
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.progress import Progress
-from hbb2obb_gui.core.words import counted, naming
+from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.exchange.elsewhere import labels_elsewhere
-from hbb2obb_gui.findings.compare import NONE, Kind
+from hbb2obb_gui.findings.compare import NONE
+from hbb2obb_gui.findings.finding import Finding, Rows
+from hbb2obb_gui.findings.kinds import Kind
 from hbb2obb_gui.review import wording
 from hbb2obb_gui.review.appearance.judging import judge_here
 from hbb2obb_gui.review.cursor.view import Filters, View
-from hbb2obb_gui.review.document import same_boxes
 from hbb2obb_gui.review.index.build import detect_missing, index_all, list_images
 from hbb2obb_gui.review.index.entries import FLAGGED, UNDECIDED
 from hbb2obb_gui.review.index.index import Listed
 from hbb2obb_gui.review.index.indexer import Indexer
-from hbb2obb_gui.review.index.outlines import Outlined
-from hbb2obb_gui.review.index.queue import Queue, Target
-from hbb2obb_gui.review.index.table import Rows
+from hbb2obb_gui.review.index.queue import Queue
 from hbb2obb_gui.review.opening import prepare_source
 from hbb2obb_gui.review.outside import Replaced
 from hbb2obb_gui.review.review import Review as Session
@@ -177,9 +176,7 @@ class Review:
             if target is None:
                 return None
             self._view(target.image)
-            if found := [
-                each for each in self._findings_of(target.image, UNDECIDED) if each._target == target
-            ]:
+            if found := [each for each in self._findings_of(target.image, UNDECIDED) if each.id == target.id]:
                 return found[0]
 
     def _index_everything(self) -> None:
@@ -232,17 +229,19 @@ class Review:
         if not isinstance(finding, Finding):
             raise InputError(f"Expected a Finding, from next(), findings() or boxes(), and got {finding!r}.")
         view = self._view(finding.image, to_change=True)
-        if finding._target.kind is not None:
-            applies = finding in self._findings_of(finding.image, UNDECIDED, FLAGGED)
+        if finding.is_box:
+            applies = finding.box_in(view.review) is not None
         else:
-            applies = _copies(view, finding.class_id, finding.box) == finding._copies
+            rows = self._index.findings_of(finding.image)
+            rows = rows[(rows["id"] == finding.id) & np.isin(rows["verdict"], (UNDECIDED, FLAGGED))]
+            applies = any(Finding(finding.image, row) == finding for row in rows)
         if not applies:
             raise InputError(
                 f"That {finding.kind} box of {finding.image} no longer applies: it was decided or changed."
             )
-        return view.at_target(finding._target)
+        return view.at_target(finding)
 
-    def _to_decide(self, finding: Finding) -> list[Target]:
+    def _to_decide(self, finding: Finding) -> list[Finding]:
         view = self._view_at(finding)
         findings = view.findings_to_decide()
         if not (view.review.undecided | view.review.flagged)[findings].any():
@@ -259,55 +258,17 @@ class Review:
         return self._findings(rows[np.isin(rows["verdict"], verdicts)])
 
     def _findings(self, rows: Rows) -> list[Finding]:
-        """An image is read only where one of its findings has an outline, and then only once."""
-        outlined = lru_cache(1)(lambda image: Outlined(self._session, self._index.images[image]))
-        places = sorted(np.flatnonzero(rows["outlined"]).tolist(), key=lambda place: rows["image"][place])
-        read = ((place, outlined(rows["image"][place])) for place in places)
-        details = {at: (each.subject(rows[at]).border, each.remark(rows[at])) for at, each in read}
-        return [self._finding(row, *details.get(place, ())) for place, row in enumerate(rows)]
-
-    def _finding(self, row: Rows, border: Outline | None = None, remark: str = "") -> Finding:
-        image, proposed = self._index.images[row["image"]], row["proposed_class"] != NONE
-        return Finding(
-            image,
-            Kind(int(row["kind"])).key,
-            rounded(row["box"]),
-            int(row["class_id"]),
-            rounded(row["proposed_box"]) if proposed else None,
-            int(row["proposed_class"]) if proposed else None,
-            round(float(row["confidence"]), 4) if proposed else None,
-            round(float(row["priority"]), 4),
-            border.points if border else None,
-            Target.of_row(image, row),
-            partial(self._index.ranker.reason, row["evidence"], self._session.dataset.names.label, remark),
-        )
+        return self._index.whole(rows, self._session.as_seen, self._session.class_name)
 
 
 def _box(view: View, number: int) -> Finding:
-    review = view.review
-    found, kind = review.comparison, Kind(review.comparison.box_kind[number])
-    box, match = found.boxes.at(number), int(found.box_match[number])
-    detection = None if match == NONE else found.detections.at(match)
-    waiting = (found.box == number) & review.undecided & view.ranks.listed
-    return Finding(
-        review.image,
-        kind.key,
-        rounded(box.bounds),
-        box.class_id,
-        detection and rounded(detection.bounds),
-        detection and detection.class_id,
-        detection and round(detection.score, 4),
-        round(float(view.ranks.estimates["priority"][waiting].max(initial=0)), 4),
-        box.border.points if box.border else None,
-        Target.of_box(review, number),
-        partial(naming, found.other, wording.MEANINGS[kind]),
-        _copies(view, box.class_id, rounded(box.bounds)),
+    found = view.review.comparison
+    waiting = (found.box == number) & view.review.undecided & view.ranks.listed
+    return replace(
+        Finding.of_box(view.review, number),
+        priority=round(float(view.ranks.estimates["priority"][waiting].max(initial=0)), 4),
+        explain=partial(Kind.of(found.box_kind[number]).explain, found.other),
     )
-
-
-def _copies(view: View, class_id: int, bounds: Bounds) -> int:
-    """How many such boxes the image has. It tells when one of two equal boxes has been deleted."""
-    return int(same_boxes(view.review.comparison.boxes, Box(class_id, np.array(bounds))).sum())
 
 
 def _box_at(place: _Place) -> Box:

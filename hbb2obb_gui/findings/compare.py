@@ -10,10 +10,10 @@ import numpy as np
 from hbb2obb_gui.core.boxes import NO_BOXES, Bounds, Box, Boxes, Form, same_shape
 from hbb2obb_gui.core.geometry import Floats, Indices, Mask, Size
 from hbb2obb_gui.findings.disputes import Dispute
-from hbb2obb_gui.findings.finding import Rows, box_ids, finding_ids, finding_rows
+from hbb2obb_gui.findings.finding import Rows, box_beside, box_ids, finding_ids, finding_rows
 from hbb2obb_gui.findings.fits import BoxConversion, Descent
 from hbb2obb_gui.findings.kinds import DUPLICATE_IOU as DUPLICATE_IOU  # TEMPORARY
-from hbb2obb_gui.findings.kinds import Accept
+from hbb2obb_gui.findings.kinds import Accept, accepting
 from hbb2obb_gui.findings.kinds import Kind as Kind  # TEMPORARY
 from hbb2obb_gui.findings.looks import NO_LOOKS, Looks
 
@@ -123,6 +123,11 @@ class Comparison:
         """Per finding, whether its suggestion is a detection, and not the check's own."""
         return np.asarray((self.detection != NONE) & (self.detection < self.real_detections))
 
+    @property
+    def moves_to_detection(self) -> Mask:
+        """Per finding, whether accepting it moves its box onto a detection."""
+        return accepting(self.kind, Accept.MOVE) & self.suggests_detection
+
     @cached_property
     def rows(self) -> Rows:
         """The findings, as FINDING rows."""
@@ -160,7 +165,7 @@ class Comparison:
             return subject.as_new(form), None
         if kind.is_exact and self.box[finding] in self.fits:
             return subject, self.fits[self.box[finding]].conversion.upright
-        if self.suggests_detection[finding] or kind.accept is Accept.MOVE:
+        if box_beside(self.rows[finding]) is not None:
             return subject, self.proposals.at(finding).beside(subject)
         return subject, None
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from hbb2obb_gui.core.boxes import Bounds, Box, Boxes, rounded, same_place
 from hbb2obb_gui.core.geometry import Indices
-from hbb2obb_gui.findings.kinds import Kind
+from hbb2obb_gui.findings.kinds import Accept, Kind
 
 if TYPE_CHECKING:
     from hbb2obb_gui.findings.compare import Comparison
@@ -54,8 +54,10 @@ class Finding:
     image: str
     row: Rows  # It has at least the columns of FINDING.
     subject: Box | None = None  # With its outline. None where the row's bounds are all that is known.
-    priority: float = math.nan  # This and the reason come from the index, which ranks.
+    # These are set by the index:
+    priority: float = math.nan
     explain: Callable[[], str] = str
+    outlines: tuple[Box, Box | None] | None = None  # As `drawn`, where the row's bounds won't do.
 
     @classmethod
     def of(cls, review: Compared, position: int) -> "Finding":
@@ -109,6 +111,14 @@ class Finding:
     def reason(self) -> str:
         return self.explain()
 
+    @property
+    def drawn(self) -> tuple[Box, Box | None]:
+        """For a crop: the subject, and what to draw beside it."""
+        if self.outlines:
+            return self.outlines
+        subject, beside = Box(self.class_id, self.row["box"].astype(np.float64)), box_beside(self.row)
+        return subject, None if beside is None else Box(self.class_id, beside.astype(np.float64))
+
     def index_in(self, review: Compared) -> int | None:
         """Its position among the review's findings. None if it is gone, or if it is a box."""
         return review.comparison.positions.get(self.id)
@@ -137,6 +147,13 @@ class Finding:
 
 
 _COMPARED = "kind", "detected_box", "detected_class", "confidence"
+
+
+def box_beside(row: Rows) -> Rows | None:
+    """The bounds of a row's suggestion, where that is a second box to look at."""
+    accept = Kind.of(row["kind"]).accept
+    is_second_box = accept is Accept.MOVE or (row["detected"] and accept is not Accept.ADD)
+    return np.asarray(row["proposed_box"]) if is_second_box else None
 
 
 def finding_rows(kinds: ArrayLike, subjects: Boxes, suggestions: Boxes) -> Rows:

@@ -82,6 +82,7 @@ class Kind(int, metaclass=_Old):
     accept: Accept = Accept.KEEP
     doubts: Aspect = Aspect(0)
     settled_by_edit: bool = False  # Otherwise it stays open until the box is mended.
+    has_twin: bool = False  # It is about two boxes, of which the keys act on the later.
     is_exact: bool = False  # A decision holds for this very box, and not for a later one near it.
 
     # Ranking
@@ -171,6 +172,17 @@ class Kind(int, metaclass=_Old):
         )
         return f"{self.title}: {text}"
 
+    def what_is_seen(self, annotator: str, labelled: str = "") -> str:
+        """For the report: in general, or of one finding with that class. Empty where the title will do."""
+        if not self.seen:
+            return ""
+        return f"{annotator or 'the detector'} sees {self.seen[bool(labelled)].format(labelled=labelled)}"
+
+    @property
+    def is_about_a_box(self) -> bool:
+        """Whether its subject is always a hand-drawn box."""
+        return self.accept not in (Accept.ADD, Accept.PICK)
+
     def effect(self, accepted: bool, labelled: str, suggested: str | None, annotator: str) -> tuple[str, str]:
         """What an answer will do, and how that is told afterwards. The taking of a version is told by it."""
         words = self.keeping
@@ -214,6 +226,10 @@ def column(codes: ArrayLike, field: Callable[[Kind], Any]) -> NDArray[Any]:
 def accepting(codes: ArrayLike, accept: Accept) -> Mask:
     """Which codes are of kinds that are accepted in this way."""
     return column(codes, lambda kind: kind.accept is accept)
+
+
+def are_findings(codes: ArrayLike) -> Mask:
+    return column(codes, lambda kind: kind.is_finding)
 
 
 def has_prior(codes: ArrayLike) -> Mask:
@@ -277,6 +293,7 @@ DUPLICATE = Kind(
     "duplicate",
     Style("#e69f00", (7, 1.5)),
     "Two boxes on one object",
+    has_twin=True,
     settled_by_edit=True,
     # Two objects in a crowd can overlap by the threshold, too.
     prior=lambda facts: np.interp(facts.iou, (DUPLICATE_IOU, 0.9, 1), (0.15, 0.4, 0.95)),
@@ -406,6 +423,7 @@ ORPHAN = Kind(
 )
 
 DETECTION = EXTRA  # Any detection is drawn as this kind, and dismissed as this kind when its box is deleted.
+FORMER_BOX = MISSED  # A box as it was before a fix is drawn as this kind.
 MAIN_KINDS = MISSED, EXTRA, CONFLICT  # With matched, the counts of `merge_detections`.
 
 for _kind in Kind:  # TEMPORARY

@@ -15,8 +15,9 @@ from hbb2obb_gui.core.geometry import Floats, area, clip, to_corners
 from hbb2obb_gui.dataset.labels.diff import LineEdit
 from hbb2obb_gui.dataset.labels.merge import clashing_keys
 from hbb2obb_gui.dataset.labels.objects import CLASS, SHAPE, LabelObject, Role, differences, real_differences
-from hbb2obb_gui.findings.compare import NONE, Kind
+from hbb2obb_gui.findings.compare import NONE
 from hbb2obb_gui.findings.disputes import Version
+from hbb2obb_gui.findings.kinds import DETECTION, Accept
 from hbb2obb_gui.review.document import boxes_hash
 from hbb2obb_gui.review.image_review import ImageReview
 from hbb2obb_gui.store.changes import Change
@@ -61,9 +62,9 @@ class Draft:
     def accept(self, finding: int, class_id: int | None = None) -> None:
         kind, box = self.review.kind_of(finding), int(self._found.box[finding])
         subject, proposal = self.review.subjects.at(finding), self._found.proposals.at(finding)
-        if kind is Kind.DISPUTED:
+        if kind.accept is Accept.PICK:
             return self.pick(finding, proposed_version(self.review, finding), class_id)
-        if kind is Kind.EXTRA:
+        if kind.accept is Accept.ADD:
             added = self._add_proposal(subject if class_id is None else subject._replace(class_id=class_id))
             if added is None:
                 self.covered.add(finding)
@@ -71,11 +72,12 @@ class Draft:
             self._decide(finding, Verdict.ACCEPT, class_id=added.class_id, moved_to=rounded(added.bounds))
             self._cover_the_rest_of(int(self._found.detection[finding]), added)
         else:
-            if kind in (Kind.CONFLICT, Kind.UNLIKE) and proposal.class_id != NONE:
+            if kind.accept is Accept.RECLASS and proposal.class_id != NONE:
                 subject = self._rewrite(box, class_id=proposal.class_id)
-                if kind is Kind.UNLIKE:  # Or a detection of the old class would ask to change it back.
+                if not self._found.suggests_detection[finding]:
+                    # It counts as edited, so that a detection of the old class doesn't ask to change it back.
                     self._added.append(_about(subject, None, Verdict.EDIT))
-            elif kind is Kind.MISPLACED:
+            elif kind.accept is Accept.MOVE:
                 subject = self._move_onto(box, proposal)
             self._decided[finding] = len(self._added)
             self._added.append(_about(subject, kind.key, Verdict.ACCEPT))
@@ -96,7 +98,7 @@ class Draft:
         elif version and box != NONE:
             self.delete(box)
         elif box == NONE:  # Or the detector would offer it again.
-            self._added.append(_about(self._found.subjects.at(finding), Kind.EXTRA.key, Verdict.REJECT))
+            self._added.append(_about(self._found.subjects.at(finding), DETECTION.key, Verdict.REJECT))
         self._decide(finding, Verdict.ACCEPT if version else Verdict.REJECT)
         self.answers[finding] = Verdict.ACCEPT if version else Verdict.REJECT, True
 
@@ -130,7 +132,7 @@ class Draft:
 
     def take_detection(self, box: int, detection: Box) -> None:
         """It answers where the box lies, and nothing else: a conflict over its class stays open."""
-        misplaced = (self._found.box == box) & (self._found.kind == Kind.MISPLACED)
+        misplaced = (self._found.box == box) & self._found.moves_to_detection
         if misplaced.any():
             self.accept(int(misplaced.argmax()))
         else:
@@ -240,14 +242,14 @@ class Draft:
         deleted = [box for box, line in self._lines.items() if line is None]
         for detection in self._found.box_match[deleted].tolist():
             if detection != NONE:
-                yield _about(self._found.detections.at(detection), Kind.EXTRA.key, Verdict.DELETE)
+                yield _about(self._found.detections.at(detection), DETECTION.key, Verdict.DELETE)
 
     def _cover_the_rest_of(self, detection: int, added: Box) -> None:
         """Hide an accepted object's other detections, where its new box won't match them."""
         rest = self._found.detections[self._found.asked_with == detection]
         overlap = rest.iou(Boxes.of([added] * len(rest)))
         for each in np.flatnonzero((overlap > 0) & (overlap < self._match_iou)).tolist():
-            self._added.append(_about(rest.at(each), Kind.EXTRA.key, Verdict.COVERED))
+            self._added.append(_about(rest.at(each), DETECTION.key, Verdict.COVERED))
 
     def _add_proposal(self, proposal: Box) -> Box | None:
         """Gives the box as it is written. None if it is off the image, or its object has a box already."""

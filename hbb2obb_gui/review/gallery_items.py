@@ -1,8 +1,8 @@
 """What the gallery shows: a snapshot of the index, whose order never changes, and each item's state."""
 
 from collections import Counter
-from dataclasses import replace
 from enum import IntEnum
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,16 +11,16 @@ from hbb2obb_gui.core.boxes import Box, Boxes, same_place
 from hbb2obb_gui.core.geometry import Indices, Mask, iou, to_corners
 from hbb2obb_gui.core.progress import SILENT, Progress
 from hbb2obb_gui.dataset.labels.diff import match_boxes
-from hbb2obb_gui.findings.compare import NONE, Kind
+from hbb2obb_gui.findings.compare import NONE
 from hbb2obb_gui.findings.crops import Window, window_around
+from hbb2obb_gui.findings.finding import FINDING, Finding, Rows, box_beside, box_ids
+from hbb2obb_gui.findings.kinds import UNCHECKED, Accept, Kind, accepting
 from hbb2obb_gui.findings.looks import LOOK, Looks, looks_of
 from hbb2obb_gui.review.box_counts import BoxBin, binned_boxes, box_batches
 from hbb2obb_gui.review.image_review import SAME_FINDING_IOU, ImageReview
-from hbb2obb_gui.review.index.entries import BOX, FINDING, FLAGGED, UNDECIDED
+from hbb2obb_gui.review.index.entries import BOX, ENTRY, FLAGGED, UNDECIDED
 from hbb2obb_gui.review.index.index import FindingIndex
-from hbb2obb_gui.review.index.outlines import Outlined
-from hbb2obb_gui.review.index.queue import Target
-from hbb2obb_gui.review.index.table import DEAD, Rows, select
+from hbb2obb_gui.review.index.table import DEAD, select
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.store.records import Verdict
 
@@ -69,7 +69,7 @@ _STATES = {
 
 
 class GalleryItems:
-    """An item is known by its place in `rows`, which are FINDING rows or, for BOXES, BOX rows."""
+    """An item is known by its place in `rows`, which are ENTRY rows or, for BOXES, BOX rows."""
 
     def __init__(
         self,
@@ -82,14 +82,18 @@ class GalleryItems:
     ) -> None:
         self._session, self._index, self.choice = session, index, choice
         self._seen = session.documents.held.copy()  # To notice changes, each of which replaces a document.
-        self._latest: Outlined | None = None
+        # Neighbouring crops are often of one image.
+        self._document_of = lru_cache(1)(session.documents.get)
+        self._review_of = lru_cache(1)(partial(session.review, quick=True))
         self.coverage = coverage(index)
         self.counts: dict[int, int] = {}  # How many items each `what` would show.
         self.class_counts = Counter[int]()
-        self.rows: Rows = np.zeros(0, FINDING) if empty else self._sorted(self._take(progress))
+        self.rows: Rows = np.zeros(0, ENTRY) if empty else self._sorted(self._take(progress))
         self._waiting = State.FLAGGED if choice.what == ONLY_FLAGGED else State.OPEN
         self.states = np.full(len(self.rows), self._waiting, np.int8)
         self.classes = self.rows["class_id"].copy()  # As they are now.
+        # Also as they are now. Boxes get theirs when they are first needed, as there may be millions.
+        self._ids = np.zeros(len(self.rows), np.int64) if self.rows.dtype == BOX else self.rows["id"].copy()
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -113,13 +117,18 @@ class GalleryItems:
         return self._session.dataset.names.label(class_id)
 
     def kind(self, place: int) -> Kind | None:
-        return None if self.of_boxes else Kind(self.rows["kind"][place])
+        return None if self.of_boxes else Kind.of(self.rows["kind"][place])
+
+    def has_versions(self, places: Indices) -> bool:
+        """Whether any of them is settled by picking a version."""
+        return not self.of_boxes and bool(accepting(self.rows["kind"][places], Accept.PICK).any())
+
+    def is_extra(self, place: int) -> bool:
+        return not self.of_boxes and Kind.of(self.rows["kind"][place]).accept is Accept.ADD
 
     def proposal(self, place: int) -> Rows | None:
         """The detector's box, where that isn't the item itself."""
-        if self.kind(place) in (None, Kind.EXTRA, Kind.UNLIKE) or self.rows["proposed_class"][place] == NONE:
-            return None
-        return np.asarray(self.rows["proposed_box"][place])
+        return None if self.of_boxes else box_beside(self.rows[place])
 
     def window(self, place: int, size: tuple[int, int]) -> Window:
         box, proposal = self.rows["box"][place], self.proposal(place)
@@ -127,8 +136,16 @@ class GalleryItems:
 
     def drawn(self, place: int) -> tuple[Box, Box | None, Boxes]:
         """The item, its proposal, and its image's other hand-drawn boxes. For any thread."""
-        latest, row = self._outlined(place), self.rows[place]
-        return *latest.drawn(row), latest.boxes[~same_place(latest.boxes.bounds, row["box"])]
+        boxes, bounds = self._document_of(self.image(place)).boxes, self.rows["box"][place]
+        is_own = same_place(boxes.bounds, bounds)
+        finding = None if self.of_boxes else self._whole(place)
+        subject, beside = finding.drawn if finding else (Box(NONE, bounds.astype(np.float64)), None)
+        if is_own.any() and not (finding and finding.outlines):
+            subject = boxes.at(int(is_own.argmax()))
+        return subject, beside, boxes[~is_own]
+
+    def _whole(self, place: int) -> Finding:
+        return self._index.whole(self.rows[[place]], self._review_of, self.class_name)[0]
 
     def _looks(self, rows: Rows) -> Looks:
         """The look of each row's box, or zeros where it has none."""
@@ -142,29 +159,29 @@ class GalleryItems:
 
     def reason(self, place: int) -> str:
         if self.of_boxes:
-            width, height = self._outlined(place).subject(self.rows[place]).frame[2:4]
+            width, height = self.drawn(place)[0].frame[2:4]
             return f"{self.class_name(self.classes[place])}, {width:.0f} × {height:.0f} pixels"
-        remark = (
-            self._outlined(place).remark(self.rows[place])
-            if self.kind(place) in (Kind.FIT, Kind.DISPUTED)
-            else ""
-        )
-        return self._index.ranker.reason(self.rows["evidence"][place], self.class_name, remark)
+        return self._whole(place).reason
 
     def claim(self, place: int) -> str:
         return self._index.ranker.claim(self.rows["evidence"][place], self.rows[place], self.class_name)
 
-    def targets(self, places: Indices) -> list[Target]:
-        images = map(self._index.images.__getitem__, self.rows["image"][places].tolist())
-        kinds = [None] * len(places) if self.of_boxes else map(Kind, self.rows["kind"][places].tolist())
-        boxes = map(tuple, self.rows["box"][places].tolist())
-        targets = list(map(Target, images, kinds, boxes, self.classes[places].tolist()))
-        return [
-            replace(each, suggested=int(self.rows["proposed_class"][place]))
-            if each.kind is Kind.UNLIKE
-            else each
-            for each, place in zip(targets, places.tolist(), strict=True)
-        ]
+    def targets(self, places: Indices) -> list[Finding]:
+        shown = select(self.rows, places)
+        rows = self._box_rows(places) if self.of_boxes else shown
+        rows["id"], rows["class_id"] = self._ids[places], self.classes[places]
+        return list(map(Finding, map(self._index.images.__getitem__, shown["image"].tolist()), rows))
+
+    def _box_rows(self, places: Indices) -> Rows:
+        """FINDING rows for hand-drawn boxes. An id depends on its image's other boxes."""
+        images = self.rows["image"]
+        if not self._ids[places].all():
+            unnamed = np.flatnonzero(np.isin(images, images[places]) & (self._ids == 0))
+            self._ids[unnamed] = box_ids(select(self.rows, unnamed), images[unnamed])
+        rows = np.zeros(len(places), FINDING)
+        rows["kind"], rows["is_box"], rows["box"] = UNCHECKED, True, self.rows["box"][places]
+        rows["proposed_class"], rows["confidence"] = NONE, np.nan
+        return rows
 
     def place_of(self, other: "GalleryItems", place: int) -> int | None:
         """Where an item of another snapshot is in this one."""
@@ -179,6 +196,8 @@ class GalleryItems:
         changed = (image for image in held.keys() | seen.keys() if held.get(image) is not seen.get(image))
         numbers = [self._index.numbers[image] for image in changed if image in self._index.numbers]
         self._seen = held
+        self._document_of.cache_clear()
+        self._review_of.cache_clear()
         is_changed = np.zeros(len(self._index.images), dtype=bool)
         is_changed[numbers] = True
         for of_image in _by_image(self.rows, np.flatnonzero(is_changed[self.rows["image"]])):
@@ -186,40 +205,44 @@ class GalleryItems:
             (self._read_boxes if self.of_boxes else self._read_findings)(review, of_image)
         return np.flatnonzero(self.waiting & ~was_waiting)
 
-    def _outlined(self, place: int) -> Outlined:
-        latest = self._latest
-        if latest is None or latest.image != self.image(place):
-            latest = self._latest = Outlined(self._session, self.image(place))
-        return latest
-
     def _read_boxes(self, review: ImageReview, places: Indices) -> None:
         boxes, rows = review.comparison.boxes, self.rows[places]
         shown = Boxes.from_rows(np.column_stack([rows["class_id"], rows["box"]]))
         found = match_boxes(shown, Boxes.from_rows(boxes.rows()), None)  # The rows hold bounds alone.
-        self.states[places] = State.DELETED
+        self.states[places], self._ids[places] = State.DELETED, NONE
         for row, box in found.items():
+            self._ids[places[row]] = review.comparison.box_rows["id"][box]
             self.classes[places[row]] = boxes.classes[box]
             self.states[places[row]] = (
                 State.OPEN if boxes.classes[box] == shown.classes[row] else State.CHANGED
             )
 
     def _read_findings(self, review: ImageReview, places: Indices) -> None:
-        boxes = review.comparison.boxes
-        for place, item in zip(places.tolist(), self.targets(places), strict=True):
-            if (finding := item.finding_in(review)) is not None:
+        found = review.comparison
+        for place in places.tolist():
+            row, finding = self.rows[place], found.positions.get(int(self._ids[place]))
+            if finding is None:  # A box that was given another class has a new id.
+                reclassed = (found.kind == row["kind"]) & (found.subjects.classes != self.classes[place])
+                reclassed &= same_place(found.subjects.bounds, row["box"]) & (found.box != NONE)
+                finding = int(reclassed.argmax()) if reclassed.any() else None
+            if finding is None:
+                self._read_fix(found.boxes, place)
+            else:
                 decision = review.decisions[finding]
                 self.states[place] = _STATES[decision.verdict] if decision else State.OPEN
-                self.classes[place] = review.comparison.subjects.classes[finding]
-                continue
-            # The labels have changed so that the finding is gone. Look for what became of its box.
-            proposal = self.proposal(place)
-            former = to_corners([item.box, item.box if proposal is None else proposal.tolist()])
-            overlap = iou(boxes.corners[:, None], former[None]).max(axis=1)
-            if item.kind is not Kind.DUPLICATE and overlap.max(initial=0) >= SAME_FINDING_IOU:
-                self.classes[place] = boxes.classes[overlap.argmax()]
-                self.states[place] = State.ACCEPTED if item.kind is Kind.EXTRA else State.CHANGED
-            else:
-                self.states[place] = State.CHANGED if item.kind is Kind.EXTRA else State.DELETED
+                self._ids[place], self.classes[place] = found.rows[finding][["id", "class_id"]].item()
+
+    def _read_fix(self, boxes: Boxes, place: int) -> None:
+        """The labels have changed so that the finding is gone. Look for what became of its box."""
+        row, proposal = self.rows[place], self.proposal(place)
+        kind = Kind.of(row["kind"])
+        former = to_corners([row["box"], row["box"] if proposal is None else proposal])
+        overlap = iou(boxes.corners[:, None], former[None]).max(axis=1)
+        if not kind.has_twin and overlap.max(initial=0) >= SAME_FINDING_IOU:
+            self.classes[place] = boxes.classes[overlap.argmax()]
+            self.states[place] = State.ACCEPTED if kind.accept is Accept.ADD else State.CHANGED
+        else:
+            self.states[place] = State.CHANGED if kind.accept is Accept.ADD else State.DELETED
 
     def _sorted(self, rows: Rows) -> Rows:
         (width, height), order = np.maximum(rows["box"][:, 2:], 1e-3).T, self.choice.order

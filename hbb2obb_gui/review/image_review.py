@@ -11,7 +11,8 @@ from hbb2obb_gui.core.boxes import Box, Boxes, Form, same_place
 from hbb2obb_gui.core.errors import InputError, Problem
 from hbb2obb_gui.core.geometry import Floats, Indices, Mask, iou, match_greedily, overlapping_pairs, solid
 from hbb2obb_gui.dataset.labels.diff import SAME_OBJECT
-from hbb2obb_gui.findings.compare import NONE, Comparison, Kind
+from hbb2obb_gui.findings.compare import NONE, Comparison
+from hbb2obb_gui.findings.kinds import BY_KEY, Accept, Kind, accepting, column
 from hbb2obb_gui.review.detections import Detected
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.store.records import (
@@ -25,9 +26,6 @@ from hbb2obb_gui.store.records import (
 )
 
 SAME_FINDING_IOU = 0.7
-# Editing a box answers these. The others, such as a box outside the image, stay until they are mended.
-SETTLED_BY_EDIT = (Kind.CONFLICT, Kind.MISPLACED, Kind.DUPLICATE, Kind.MISSED, Kind.UNLIKE, Kind.FIT)
-_KINDS: dict[str | None, Kind] = {kind.key: kind for kind in Kind}
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +93,7 @@ class ImageReview:
         return problems_of(self.document, self.detected)
 
     def kind_of(self, finding: int) -> Kind:
-        return Kind(self.comparison.kind[finding])
+        return Kind.of(self.comparison.kind[finding])
 
     def answers_to(self, finding: int) -> list[Decision]:
         """The finding's stored answers, whichever detector they were about."""
@@ -105,7 +103,9 @@ class ImageReview:
     def fixed(self) -> list[Decision]:
         """The answers whose finding has vanished, because they changed the label."""
         fixes = {  # Two annotators may have made the same one.
-            (each.kind, each.box): each for each in self._answers[1] if each.answer and each.answer.was_error
+            (each.kind, each.box): each
+            for each in self._answers[1]
+            if each.answer and each.answer.was_error and each.kind in BY_KEY
         }
         places = solid(np.reshape([each.place for each in self.comparison.disputes.values()], (-1, 4)))
         return [
@@ -142,17 +142,6 @@ class ImageReview:
         decision = self.decisions[finding]
         return decision is not None and decision.verdict is Verdict.EDIT
 
-    def find(self, kind: int, box: Floats, class_id: int | None = None) -> int | None:
-        """The finding of this kind that is about `box` (xc yc w h), as after a change of the labels."""
-        candidates = np.flatnonzero(self.comparison.kind == kind)
-        subjects = self.comparison.subjects[candidates]
-        overlap = iou(solid(subjects.bounds), solid(box))
-        near = np.flatnonzero(overlap >= SAME_FINDING_IOU)
-        # The best first, so that a pile needn't be gone through. Two classes may share one box.
-        near = near[np.argsort(-overlap[near] - 1e-6 * (subjects.classes[near] == class_id), kind="stable")]
-        centred = (at for at in near.tolist() if _centred_in(subjects[[at]], np.array([0]), box[None, :2])[0])
-        return next((int(candidates[at]) for at in centred), None)
-
     @cached_property
     def _pairs(self) -> list[tuple[int, Decision]]:
         """Each finding with its latest answer and its latest move, oldest decision first."""
@@ -179,7 +168,7 @@ class ImageReview:
         if answers:
             subjects = self.comparison.subjects
             findings, at = _overlapping(subjects, np.array([each.box for each in answers]))
-            kinds = np.array([_KINDS.get(each.kind, NONE) for each in answers])
+            kinds = _codes(answers)
             classes = np.array([each.class_id for each in answers])
             same = (kinds[at] == self.comparison.kind[findings]) & (classes[at] == subjects.classes[findings])
             for finding, number in zip(findings[same].tolist(), at[same].tolist(), strict=True):
@@ -195,23 +184,28 @@ class ImageReview:
             return np.asarray(np.array([each.verdict is verdict for each in decisions])[at])
 
         is_edit = np.array([each.kind is None for each in decisions])[at]
-        applies = np.array([_KINDS.get(each.kind, NONE) for each in decisions])[at] == kind
-        applies |= is_edit & np.isin(kind, SETTLED_BY_EDIT) & (found.box[findings] != NONE)
+        applies = _codes(decisions)[at] == kind
+        applies |= is_edit & column(kind, lambda row: row.settled_by_edit) & (found.box[findings] != NONE)
         # Settling a dispute removes it, so any answer but a flag was about an earlier one.
-        applies &= (kind != Kind.DISPUTED) | has(Verdict.FLAG)
+        applies &= ~accepting(kind, Accept.PICK) | has(Verdict.FLAG)
         # The label files are the truth: an accept that they no longer show has to be asked again.
-        took_class = has(Verdict.ACCEPT) & np.isin(kind, (Kind.CONFLICT, Kind.UNLIKE))
+        took_class = has(Verdict.ACCEPT) & accepting(kind, Accept.RECLASS)
         same_class = np.array([each.class_id for each in decisions])[at] == found.subjects.classes[findings]
         applies &= same_class | ~(is_edit | has(Verdict.CHECKED) | took_class)
-        if (added := applies & has(Verdict.ACCEPT) & (kind == Kind.EXTRA)).any():
+        if (added := applies & has(Verdict.ACCEPT) & accepting(kind, Accept.ADD)).any():
             places = solid(np.array([each.moved_to or each.box for each in decisions]))
             still_there, _, _ = overlapping_pairs(places, found.boxes.corners, SAME_FINDING_IOU)
             applies[added] = np.isin(at[added], still_there)
         # A decision that is only near a fit was about an earlier fit of this object.
-        if (fits := applies & (kind == Kind.FIT)).any():
+        if (fits := applies & column(kind, lambda row: row.is_exact)).any():
             places = np.array([each.box for each in decisions])
             applies[fits] = same_place(found.subjects.bounds[findings[fits]], places[at[fits]])
         return np.asarray(applies)
+
+
+def _codes(decisions: Sequence[Decision]) -> Indices:
+    """Each decision's kind. NONE for an edit, and for a kind of a later release."""
+    return np.array([BY_KEY.get(each.kind or "", NONE) for each in decisions])
 
 
 def at_same_place(a: Decision, b: Decision) -> bool:

@@ -13,16 +13,17 @@ from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.labels.merge import Clash
 from hbb2obb_gui.findings.disputes import Version
+from hbb2obb_gui.findings.finding import Finding
 from hbb2obb_gui.review import acts, wording
 from hbb2obb_gui.review.audit_sample import sample_changes
+from hbb2obb_gui.review.draft import Draft
 from hbb2obb_gui.review.image_review import ImageReview
 from hbb2obb_gui.review.index.answers import answered_change
 from hbb2obb_gui.review.index.index import FindingIndex
 from hbb2obb_gui.review.index.live import IndexUpkeep
-from hbb2obb_gui.review.index.queue import Target
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.settings import ReviewSettings, remember_thresholds
-from hbb2obb_gui.review.steps import Attempt, Effect, Effects, Step, by_image, located
+from hbb2obb_gui.review.steps import Attempt, Effect, Effects, Step, by_image
 from hbb2obb_gui.store import Store
 from hbb2obb_gui.store.changes import Change, Operation
 from hbb2obb_gui.store.records import KeptOrphan, LeftOut, of_type
@@ -78,25 +79,25 @@ class Review(Session):
         shown = self.shown
         return shown if shown and shown.image == image else self.review(image, quick=True)
 
-    def accept(self, targets: Sequence[Target], noun: str = "finding") -> str:
+    def accept(self, targets: Sequence[Finding], noun: str = "finding") -> str:
         return self.decide(Step(targets, acts.accept), self._describing(targets, True, noun))
 
-    def reject(self, targets: Sequence[Target], noun: str = "finding") -> str:
+    def reject(self, targets: Sequence[Finding], noun: str = "finding") -> str:
         return self.decide(Step(targets, acts.reject), self._describing(targets, False, noun))
 
-    def flag(self, targets: Sequence[Target], note: str = "", *, continues: bool = False) -> str:
+    def flag(self, targets: Sequence[Finding], note: str = "", *, continues: bool = False) -> str:
         what = counted(len(targets), "finding")
         if found := self._only_finding(targets):
             what = wording.subject(*found, self.class_name)
         return self.decide(Step(targets, partial(acts.flag, note)), f"Flagged {what}", continues=continues)
 
-    def pick(self, target: Target, version: Version) -> str:
+    def pick(self, target: Finding, version: Version) -> str:
         return self.decide(Step([target], partial(acts.take_version, version)), wording.picked(version))
 
-    def delete(self, targets: Sequence[Target]) -> str:
+    def delete(self, targets: Sequence[Finding]) -> str:
         return self.decide(Step(targets, acts.delete), f"Deleted {self._named(targets)}")
 
-    def set_class(self, targets: Sequence[Target], class_id: int) -> str:
+    def set_class(self, targets: Sequence[Finding], class_id: int) -> str:
         """An extra is added with that class."""
         name = self.class_name(class_id)
         first = targets[0]
@@ -104,22 +105,26 @@ class Review(Session):
         description = f"Added {name}" if is_extra else f"Set {self._named(targets)} to {name}"
         return self.decide(Step(targets, partial(acts.set_class, class_id)), description)
 
-    def move(self, targets: Sequence[Target], places: Iterable[Box], *, continues: bool = False) -> str:
+    def move(self, targets: Sequence[Finding], places: Iterable[Box], *, continues: bool = False) -> str:
         """Give each the bounds of its place or, if that is oriented, its corners."""
-        by_target = {(each, each.hint): place for each, place in zip(targets, places, strict=True)}
-        step = Step(targets, partial(acts.move, by_target))
+        step = Step(targets, partial(acts.move, dict(zip(targets, places, strict=True))))
         return self.decide(step, f"Adjusted {self._named(targets)}", continues=continues)
 
     def add(self, image: str, box: Box) -> str:
         lacking = wording.lacking(box, self.as_seen(image).document.labels.form)
-        step = Step([Target.of_image(image)], partial(acts.draw, box))
-        return self.decide(step, f"Drew {self.class_name(box.class_id)}{lacking}")
+        return self.edit(
+            image, lambda draft: draft.draw(box), f"Drew {self.class_name(box.class_id)}{lacking}"
+        )
 
     def mark_checked(self, image: str, findings: list[int], checked: bool = True) -> str:
-        step = Step([Target.of_image(image)], partial(acts.mark_checked, checked, findings))
-        return self.decide(
-            step, "Marked the image as checked" if checked else "Took the image's check mark off"
-        )
+        description = "Marked the image as checked" if checked else "Took the image's check mark off"
+        return self.edit(image, lambda draft: draft.mark_checked(checked, findings), description)
+
+    def edit(self, image: str, act: Callable[[Draft], None], description: str) -> str:
+        """An act on the image itself, which answers no finding."""
+        draft = Draft(self.as_seen(image), self.settings.merge_iou)
+        act(draft)
+        return self._record(description, [draft.change()])
 
     def leave_out(self, image: str, reason: str | None = "", *, continues: bool = False) -> str:
         """A `reason` of None takes it in again. No draft is used: a locked image can be left out too."""
@@ -175,11 +180,10 @@ class Review(Session):
         groups = {name: by_image(step.targets) for name, step in steps.items()}
         effects = {name: Effects() for name in steps}
         for image in tracked(list(dict.fromkeys(chain(*groups.values()))), "Counting", progress):
-            review, latest, targets = self.as_seen(image), None, []
+            review = self.as_seen(image)
             for name, step in steps.items():
                 progress.check()
-                if step.targets is not latest:  # Most keys have the same targets.
-                    latest, targets = step.targets, located(review, groups[name].get(image, []))
+                targets = groups[name].get(image, [])
                 if targets and review.document.locked:
                     effects[name][Effect.REFUSED] += len(targets)
                 elif targets:
@@ -214,7 +218,7 @@ class Review(Session):
         self.upkeep.changed(changed, progress)
         return operation
 
-    def _describing(self, targets: Sequence[Target], accept: bool, noun: str) -> Describe:
+    def _describing(self, targets: Sequence[Finding], accept: bool, noun: str) -> Describe:
         def describe(applied: int, refused: int) -> str:
             if found := self._only_finding(targets):
                 told = wording.effect(*found, accept, self.class_name)[1]
@@ -225,14 +229,14 @@ class Review(Session):
 
         return describe
 
-    def _only_finding(self, targets: Sequence[Target]) -> tuple[ImageReview, int] | None:
+    def _only_finding(self, targets: Sequence[Finding]) -> tuple[ImageReview, int] | None:
         if len(targets) != 1:
             return None
         review = self.as_seen(targets[0].image)
-        finding = targets[0].finding_in(review)
+        finding = targets[0].index_in(review)
         return None if finding is None else (review, finding)
 
-    def _named(self, targets: Sequence[Target]) -> str:
+    def _named(self, targets: Sequence[Finding]) -> str:
         """One box by its class, and several by their number."""
         if len(targets) == 1:
             return self.class_name(targets[0].class_id)

@@ -2,20 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from enum import Enum, auto
 from typing import NamedTuple
 
-import numpy as np
-
-from hbb2obb_gui.core.boxes import same_place
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.words import counted
-from hbb2obb_gui.findings.compare import NONE, Kind
+from hbb2obb_gui.findings.compare import NONE
+from hbb2obb_gui.findings.finding import Finding
 from hbb2obb_gui.review.acts import Act
 from hbb2obb_gui.review.draft import Draft
 from hbb2obb_gui.review.image_review import ImageReview
-from hbb2obb_gui.review.index.queue import Target
 from hbb2obb_gui.store.records import Decision, Verdict, of_type
 
 
@@ -49,18 +45,18 @@ _WORDS = {
 class Step(NamedTuple):
     """What one key would do."""
 
-    targets: Sequence[Target]
+    targets: Sequence[Finding]
     act: Act
 
 
 class Attempt:
     """An act, tried on one image's targets. Nothing changes until its draft is committed."""
 
-    def __init__(self, review: ImageReview, match_iou: float, targets: Sequence[Target], act: Act) -> None:
+    def __init__(self, review: ImageReview, match_iou: float, targets: Sequence[Finding], act: Act) -> None:
         self.draft = Draft(review, match_iou)
-        self.applied: list[Target] = []
+        self.applied: list[Finding] = []
         self.refusals: list[InputError] = []
-        for target in located(review, targets):
+        for target in targets:
             try:
                 if act(self.draft, target):
                     self.applied.append(target)
@@ -78,9 +74,9 @@ class Attempt:
         for _, old, new in change.edits:
             effects[Effect.ADDED if old is None else Effect.DELETED if new is None else Effect.CHANGED] += 1
         edited = {edit.position for edit in change.edits if edit.old is not None}
-        fits = {int(found.box[each]) for each in self.draft.answers if found.kind[each] == Kind.FIT}
+        fits = {int(found.box[each]) for each in self.draft.answers if review.kind_of(each).is_exact}
         boxes = {int(found.box[each]) for each in self.draft.answers} - {NONE}
-        for box in boxes.union(each.box_in(review) for each in self.applied if each.kind is None):
+        for box in boxes.union(each.box_in(review) for each in self.applied if each.is_box):
             if box is not None and review.document.line_of(box)[0] not in edited:
                 effects[Effect.KEPT_FIT if box in fits else Effect.KEPT] += 1
         effects[Effect.DISMISSED] = len(self.draft.covered) + sum(
@@ -90,26 +86,8 @@ class Attempt:
         return +effects
 
 
-def located(review: ImageReview, targets: Sequence[Target]) -> list[Target]:
-    """Give the gallery's targets their hints, so that each is looked for once.
-
-    The crops of two equal boxes give equal targets, and the second must mean the second box.
-    """
-    found, earlier, result = review.comparison, Counter[Target](), []
-    for target in targets:
-        hint = target.hint
-        if hint == NONE:
-            boxes = found.boxes if target.kind is None else found.subjects
-            equal = same_place(boxes.bounds, np.array(target.box)) & (boxes.classes == target.class_id)
-            places = np.flatnonzero(equal if target.kind is None else equal & (found.kind == target.kind))
-            hint = int(places[earlier[target]]) if earlier[target] < len(places) else NONE
-            earlier[target] += 1
-        result.append(target if hint == target.hint else replace(target, hint=hint))
-    return result
-
-
-def by_image(targets: Iterable[Target]) -> dict[str, list[Target]]:
-    groups: dict[str, list[Target]] = {}
+def by_image(targets: Iterable[Finding]) -> dict[str, list[Finding]]:
+    groups: dict[str, list[Finding]] = {}
     for target in targets:
         groups.setdefault(target.image, []).append(target)
     return groups
@@ -141,9 +119,9 @@ def _joined(parts: list[str]) -> str:
     return ", ".join([*parts[:-1], f"and {parts[-1]}"] if len(parts) > 1 else parts)
 
 
-def open_finding(review: ImageReview, target: Target) -> int | None:
+def open_finding(review: ImageReview, target: Finding) -> int | None:
     """The target's finding, if that is still undecided and its image can be changed."""
-    finding = target.finding_in(review)
+    finding = target.index_in(review)
     return (
         finding if finding is not None and review.undecided[finding] and not review.document.locked else None
     )

@@ -7,13 +7,11 @@ from msgspec.structs import replace
 
 from hbb2obb_gui.core.boxes import rounded
 from hbb2obb_gui.core.geometry import iou, solid
-from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.findings.fits import BoxConversion
-from hbb2obb_gui.review.image_review import SAME_FINDING_IOU, SETTLED_BY_EDIT
+from hbb2obb_gui.findings.kinds import Accept, Kind, finding_kinds
+from hbb2obb_gui.review.image_review import SAME_FINDING_IOU
 from hbb2obb_gui.store.journal import Journal
 from hbb2obb_gui.store.records import Decision, of_type
-
-_SHARED_KINDS = {kind.key for kind in Kind if kind not in (Kind.FIT, Kind.DISPUTED)}
 
 
 class UprightDecisions:
@@ -32,20 +30,21 @@ class UprightDecisions:
         moved = []
         for decision in self._answers(image):
             overlap = iou(uprights, solid(np.array(decision.box)))
-            if decision.kind != Kind.EXTRA.key and overlap.max(initial=0) >= SAME_FINDING_IOU:
+            if Kind.named(decision.kind or "").is_about_a_box and overlap.max(initial=0) >= SAME_FINDING_IOU:
                 moved.append(replace(decision, box=rounded(places[overlap.argmax()])))
             else:
                 moved.append(decision)
         return tuple(moved)
 
     def _answers(self, image: str) -> list[Decision]:
+        shared = {
+            kind.key: kind for kind in finding_kinds() if not kind.is_exact and kind.accept is not Accept.PICK
+        }
         answers = []
         for decision in of_type(self.journal.records(image), Decision):
             if decision.kind is None:  # An edit. As it stands, it would settle the fit too.
-                kinds = (kind.key for kind in SETTLED_BY_EDIT if kind is not Kind.FIT)
+                kinds = (key for key, kind in shared.items() if kind.settled_by_edit)
                 answers += [replace(decision, kind=kind) for kind in kinds]
-            elif (
-                decision.kind in _SHARED_KINDS and decision.verdict.settles and not decision.is_answer_by_edit
-            ):
+            elif decision.kind in shared and decision.verdict.settles and not decision.is_answer_by_edit:
                 answers.append(replace(decision, answer=None))
         return answers

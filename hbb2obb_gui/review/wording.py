@@ -5,9 +5,10 @@ import re
 from collections.abc import Callable, Sequence
 
 from hbb2obb_gui.core.boxes import Box, Boxes, Form
-from hbb2obb_gui.core.words import counted, naming
-from hbb2obb_gui.findings.compare import CLUSTER_IOU, NONE, Kind
+from hbb2obb_gui.core.words import counted
+from hbb2obb_gui.findings.compare import CLUSTER_IOU, NONE
 from hbb2obb_gui.findings.disputes import Dispute, Version
+from hbb2obb_gui.findings.kinds import Accept, Kind
 from hbb2obb_gui.review.cursor.view import View
 from hbb2obb_gui.review.draft import can_accept, proposed_version
 from hbb2obb_gui.review.image_review import ImageReview
@@ -17,42 +18,17 @@ Names = Callable[[int], str]
 
 MOVED_OUTSIDE = "That leaves the box outside the image: delete it, or draw it again"
 DRAWN_OUTSIDE = "That box lies outside the image"
-MEANINGS = {
-    Kind.MATCHED: "The box and a detection agree",
-    Kind.EXTRA: "The detector sees an object with no box",
-    Kind.CONFLICT: "The detector gives your box another class",
-    Kind.MISPLACED: "The detector puts your box elsewhere",
-    Kind.DUPLICATE: "Two boxes on one object",
-    Kind.MISSED: "The detector sees nothing in your box",
-    Kind.EMPTY: "A box of no area",
-    Kind.OUTSIDE: "A box that reaches outside the image",
-    Kind.UNKNOWN_CLASS: "A class id that has no name",
-    Kind.UNLIKE: "A box that doesn't look like its class",
-    Kind.FIT: "An oriented box that was fitted to an upright one",
-    Kind.DISPUTED: "An object on which annotators differ",
-    Kind.UNCHECKED: "No detections yet, or the detector lacks this class",
-}
 # After a new box's name, where the labels are of a form that it isn't.
 LACKING = {Form.POLYGON: " as a four-point polygon", Form.POSE: " with unlabelled keypoints"}
-
-
-def kind_title(kind: Kind, other: str = "") -> str:
-    """For legends and choosers. `other` is as in `naming`."""
-    plain = {Kind.EXTRA: ": a detection with no box", Kind.MISSED: ": a box with no detection"}
-    if other:
-        plain = {Kind.EXTRA: ": their box, and none of yours", Kind.MISSED: ": your box, and none of theirs"}
-    return kind.title + plain.get(kind, "")
 
 
 def subject(review: ImageReview, finding: int, names: Names) -> str:
     """Such as `Car 0.91` or `Car → Truck 0.77`."""
     found = review.comparison
     text = names(int(found.subjects.classes[finding]))
-    if _proposes_class(review, finding):
-        text += f" → {_proposed(review, finding, names)}"
-    elif found.kind[finding] == Kind.UNLIKE:
-        text += " → no object"
-    is_scored = found.detection[finding] != NONE and not (found.other or finding in found.disputes)
+    if review.kind_of(finding).accept is Accept.RECLASS:
+        text += f" → {_suggested(review, finding, names) or 'no object'}"
+    is_scored = found.suggests_detection[finding] and not found.other
     return f"{text} {found.proposals.scores[finding]:.2f}" if is_scored else text
 
 
@@ -67,26 +43,19 @@ def meaning(review: ImageReview, finding: int, names: Names) -> str:
     found, kind = review.comparison, review.kind_of(finding)
     if review.is_edited(finding):
         return caption(review, finding, names)
-    sees, text = naming(found.other, "the detector sees"), naming(found.other, _uncapitalised(MEANINGS[kind]))
-    labelled = _one(names(int(found.subjects.classes[finding])))
-    if kind is Kind.EXTRA:
-        text = f"{sees} {labelled} with no box"
-    elif kind is Kind.CONFLICT:
-        text = f"{sees} {_one(_proposed(review, finding, names))} where you have {labelled}"
-    elif kind is Kind.MISSED and len(found.subjects[[finding]].overlapping(found.detections, CLUSTER_IOU)[0]):
-        text += " for sure"
-    return f"{kind.title}: {text}"
+    labelled, suggested = names(int(found.subjects.classes[finding])), _suggested(review, finding, names)
+    is_detected = len(found.subjects[[finding]].overlapping(found.detections, CLUSTER_IOU)[0]) > 0
+    return kind.explain_one(found.other, _one(labelled), _one(suggested or ""), is_detected)
 
 
 def about_fix(view: View, fix: Decision, names: Names) -> tuple[Kind, str, str]:
     """For a finding that a change of the label has ended: its kind, its caption, and what was done."""
     assert fix.kind
-    kind, text = Kind[fix.kind.upper()], names(fix.class_id)
-    done = {Kind.EXTRA: "added", Kind.MISPLACED: "moved"}.get(kind, "changed")
+    kind, text = Kind.named(fix.kind), names(fix.class_id)
     box, classes = view.box_after(fix), view.review.comparison.boxes.classes
     if box is not None and classes[box] != fix.class_id:
         text += f" → {names(int(classes[box]))}"
-    done = {Verdict.DELETE: "deleted", Verdict.EDIT: "edited"}.get(fix.verdict, done)
+    done = {Verdict.DELETE: "deleted", Verdict.EDIT: "edited"}.get(fix.verdict, kind.fixed_as)
     return kind, f"{kind.title}: {text}", done
 
 
@@ -100,7 +69,7 @@ def state(review: ImageReview, finding: int) -> str:
     decision = review.decisions[finding]
     if decision is None:
         return ""
-    if decision.verdict in (Verdict.REJECT, Verdict.DELETE) and review.kind_of(finding) is Kind.EXTRA:
+    if decision.verdict in (Verdict.REJECT, Verdict.DELETE) and review.kind_of(finding).accept is Accept.ADD:
         return "dismissed"
     words = {Verdict.FLAG: "flagged", Verdict.EDIT: "edited", Verdict.CHECKED: "checked"}
     return words.get(decision.verdict, "kept")
@@ -109,26 +78,11 @@ def state(review: ImageReview, finding: int) -> str:
 def effect(review: ImageReview, finding: int, accept: bool, names: Names) -> tuple[str, str]:
     """What accepting or rejecting will do, and how that is told afterwards."""
     name, kind = names(int(review.comparison.subjects.classes[finding])), review.kind_of(finding)
-    if kind is Kind.DISPUTED:
-        if version := proposed_version(review, finding) if accept else None:
-            return f"take {version.names[0]}'s", picked(version)
-        return "leave it as it is", "Left the disputed label as it is"
-    if kind is Kind.EXTRA:
-        name += lacking(review.subjects.at(finding), review.document.labels.form) * accept
-        return (f"add this {name}", f"Added {name}") if accept else ("dismiss it", f"Dismissed {name}")
-    if _proposes_class(review, finding) and accept:
-        proposed = _proposed(review, finding, names)
-        return f"change to {proposed}", f"Changed {name} to {proposed}"
-    if _proposes_class(review, finding):
-        return f"keep {name}", f"Kept the class {name}"
-    if kind is Kind.MISPLACED and accept:
-        return (
-            "move it to the blue box",
-            f"Moved {name} {naming(review.comparison.other, 'to its detection')}",
-        )
-    if kind is Kind.DUPLICATE:
-        return "keep both", f"Kept both boxes of {name}"
-    return f"keep the {'fit' if kind is Kind.FIT else 'box'}", f"Kept {name}"
+    if accept and kind.accept is Accept.PICK and (version := proposed_version(review, finding)):
+        return f"take {version.names[0]}'s", picked(version)
+    if accept and kind.accept is Accept.ADD:
+        name += lacking(review.subjects.at(finding), review.document.labels.form)
+    return kind.effect(accept, name, _suggested(review, finding, names), review.comparison.other)
 
 
 def numbered_versions(dispute: Dispute | None, names: Names) -> list[tuple[Box | None, str]]:
@@ -182,7 +136,7 @@ def about_box(review: ImageReview, box: int, names: Names) -> tuple[str, str]:
             else f"Detected at confidence {found.detections.scores[match]:.2f}"
         )
         line += f" {seen}, IoU {found.box_iou[box]:.2f}."
-    title = "Region to ignore" if found.box_ignored[box] else Kind(found.box_kind[box]).title
+    title = "Region to ignore" if found.box_ignored[box] else Kind.of(found.box_kind[box]).title
     title = "Corrected fit" if box in found.fits and not found.fits[box].untouched else title
     return f"{title}: {names(subject.class_id)}", line
 
@@ -198,14 +152,6 @@ def _one(name: str) -> str:
     return f"{'an' if re.match(r'[aeiouAEIOU]|[FHLMNRSX][^AEIOUa-z]*$', name) else 'a'} {name}"
 
 
-def _uncapitalised(text: str) -> str:
-    return text[:1].lower() + text[1:]
-
-
-def _proposes_class(review: ImageReview, finding: int) -> bool:
-    found = review.comparison
-    return found.kind[finding] in (Kind.CONFLICT, Kind.UNLIKE) and found.proposals.classes[finding] != NONE
-
-
-def _proposed(review: ImageReview, finding: int, names: Names) -> str:
-    return names(int(review.comparison.proposals.classes[finding]))
+def _suggested(review: ImageReview, finding: int, names: Names) -> str | None:
+    class_id = int(review.comparison.proposals.classes[finding])
+    return None if class_id == NONE else names(class_id)

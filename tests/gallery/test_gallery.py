@@ -6,10 +6,9 @@ from PIL import Image
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QImage
 
-from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.findings.kinds import CONFLICT, DUPLICATE, EXTRA, MISPLACED, MISSED
 from hbb2obb_gui.review import acts
 from hbb2obb_gui.review.gallery_items import ALL, BOXES, ONLY_FLAGGED, State
-from hbb2obb_gui.review.index.queue import Target
 from hbb2obb_gui.review.steps import Step
 from hbb2obb_gui.ui.gallery import Gallery, loader
 from hbb2obb_gui.ui.gallery import gallery as gallery_module
@@ -42,6 +41,11 @@ class Driver:
     @property
     def places(self):
         return self.grid.selection.places.tolist()
+
+    @property
+    def selected(self):
+        chosen = self.gallery.selected()
+        return [(each.image, None if each.is_box else each.kind, each.box, each.class_id) for each in chosen]
 
     @property
     def states(self):
@@ -115,11 +119,11 @@ def test_choosers_filter_by_kind_and_class(open_driver):
     assert driver.grid.items.rows["priority"].tolist() == sorted(
         driver.index.findings()["priority"], reverse=True
     )
-    driver.choose(int(Kind.EXTRA), 1)
+    driver.choose(int(EXTRA), 1)
     assert entries(driver.gallery.classes) == ["All classes (2)", "Car (1)", "Bus (1)"]
-    assert driver.gallery.selected() == [Target("images/night/c.png", Kind.EXTRA, (200, 150, 80, 40), 1)]
+    assert driver.selected == [("images/night/c.png", "extra", (200, 150, 80, 40), 1)]
     assert "Detected as Bus at 0.52" in driver.gallery.reason.text()
-    driver.choose(int(Kind.CONFLICT))
+    driver.choose(int(CONFLICT))
     for key in (Key.Key_Right, Key.Key_End, Key.Key_PageDown, Key.Key_Space):
         driver.press(key)
     driver.gallery.advance()
@@ -217,13 +221,13 @@ def test_a_class_of_hand_drawn_boxes_can_be_corrected(open_driver):
     driver.click(1)
     assert driver.gallery.selected() == []
     driver.click(0)
-    assert driver.gallery.selected() == [Target("images/a.png", None, (50, 50, 40, 20), 2)]
+    assert driver.selected == [("images/a.png", None, (50, 50, 40, 20), 2)]
     driver.undo()
     driver.undo()
     assert driver.states == [0] * 4 and driver.places == [0]
 
 
-@pytest.mark.parametrize("kind", [Kind.MISSED, Kind.DUPLICATE, Kind.CONFLICT, Kind.MISPLACED])
+@pytest.mark.parametrize("kind", [MISSED, DUPLICATE, CONFLICT, MISPLACED])
 def test_deleting_a_findings_box_is_shown(open_driver, kind):
     driver = open_driver()
     driver.choose(int(kind))
@@ -247,20 +251,20 @@ def test_a_large_dataset_is_sorted_on_another_thread(open_driver, qtbot, monkeyp
     monkeypatch.setattr(gallery_module, "SORTED_AT_ONCE", 0)
     driver.choose(BOXES)
     assert driver.gallery.selected() == []
-    driver.choose(int(Kind.EXTRA))
+    driver.choose(int(EXTRA))
     qtbot.waitUntil(lambda: len(driver.grid.items) > 0)
-    assert driver.grid.items.choice.what == Kind.EXTRA and len(driver.grid.items) == 2
+    assert driver.grid.items.choice.what == EXTRA and len(driver.grid.items) == 2
 
 
 def test_a_crop_shows_its_own_image_and_an_unreadable_one_says_so(open_driver, tmp_path):
     driver = open_driver()
     Image.new("RGB", (400, 300), (200, 30, 30)).save(tmp_path / "data/images/night/c.png")
     (tmp_path / "data/images/b.png").write_text("no image", newline="")
-    driver.choose(int(Kind.EXTRA), 1)
+    driver.choose(int(EXTRA), 1)
     driver.loaded()
     assert driver.gallery.is_ready()
     assert driver.grid.viewport().grab().toImage().pixelColor(driver.middle(0)).getRgb()[:3] == (200, 30, 30)
-    driver.choose(int(Kind.DUPLICATE), 0)
+    driver.choose(int(DUPLICATE), 0)
     driver.loaded()
     assert driver.grid.loader.get(0).isNull()
 
@@ -275,7 +279,7 @@ def test_crops_load_lazily_elsewhere_from_one_decode_into_a_bounded_cache(open_d
     )
     driver.choose(BOXES, 2)
     driver.choose(ALL)
-    driver.choose(int(Kind.EXTRA))
+    driver.choose(int(EXTRA))
     driver.loaded()
     assert len(decodes) == 1 and decodes[0] != threading.get_ident()
     assert driver.grid.loader.get(100) is None

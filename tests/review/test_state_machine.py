@@ -11,7 +11,8 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
-from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.core.boxes import same_place
+from hbb2obb_gui.findings.kinds import EXTRA
 from tests.review.other_formats import FORMATS, make_in_format
 from tests.review.reviewing import SIZE, A, B, act, label_file, launch, make_dataset
 
@@ -76,7 +77,8 @@ class Review(RuleBasedStateMachine):
         labels = self.now[image]
         if proposal in labels.answered:
             return
-        finding = self.session.review(image).find(Kind.EXTRA, np.array(proposal[1:], float))
+        found = self.session.review(image).comparison
+        (finding,) = np.flatnonzero((found.kind == EXTRA) & same_place(found.subjects.bounds, proposal[1:]))
         act(self.session, image, "accept" if accept else "reject", finding)
         answered = labels.answered | {proposal}
         exists = labels.exists or accept or len(answered) == len(PROPOSALS)
@@ -147,7 +149,7 @@ class Review(RuleBasedStateMachine):
         for image, labels in self.now.items():
             review = self.session.review(image)
             assert self.in_order(rounded(review.document.boxes.rows())) == self.in_order(labels.boxes)
-            extras = review.subjects.rows()[(review.comparison.kind == Kind.EXTRA) & review.undecided]
+            extras = review.subjects.rows()[(review.comparison.kind == EXTRA) & review.undecided]
             assert set(rounded(extras)) == set(PROPOSALS) - labels.answered
             on_disk = rounded(self.session.dataset.read_labels(image).boxes(SIZE).rows())
             assert self.in_order(on_disk) == self.in_order(self.saved[image].boxes)

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from hbb2obb_gui.core.progress import SILENT
+from hbb2obb_gui.findings.kinds import Kind
 from hbb2obb_gui.review.cursor import committing, proposals
 from hbb2obb_gui.review.cursor.clipboard import Clipboard
 from hbb2obb_gui.review.cursor.cursor import Cursor
@@ -69,7 +70,7 @@ class Driver:
 
     @property
     def kind(self):
-        return self.view.target and self.view.target.kind
+        return self.view.target and Kind.named(self.view.target.kind)
 
     @property
     def lines(self):

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from hbb2obb_gui.core.boxes import Boxes
-from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.findings.finding import Finding
+from hbb2obb_gui.findings.kinds import EXTRA
 from hbb2obb_gui.review.cursor.events import Event
-from hbb2obb_gui.review.index.queue import Target
 from tests.every_kind import A_LINES, B
 from tests.support import write_files
 
@@ -30,7 +30,7 @@ def test_accepting_the_extras_is_one_step_and_obeys_the_filters(me):
     me.do(("set_thresholds", 0.5, 0.5), ("decide_extras", True))
     assert me.lines == [*A_LINES, "0 250 250 40 40\n"]
     me.do("undo", ("set_thresholds", 0.25, 0.5))
-    me.cursor.set_filters(hidden_kinds=frozenset([Kind.EXTRA]))
+    me.cursor.set_filters(hidden_kinds=frozenset([EXTRA]))
     me.do(("decide_extras", True))
     assert me.lines == A_LINES
     me.cursor.set_filters(hidden_kinds=frozenset())
@@ -45,7 +45,7 @@ def test_rejecting_every_proposal_of_an_unlabelled_image_leaves_an_empty_file(me
     me.session.save()
     assert not (data / "labels_hbb/c.txt").exists()
     me.do(NEXT_IMAGE)
-    assert (me.kind, len(me.view.shown)) == (Kind.EXTRA, 1)
+    assert (me.kind, len(me.view.shown)) == (EXTRA, 1)
     me.do(("decide_extras", False))
     me.session.save()
     assert (data / "labels_hbb/c.txt").read_bytes() == b""
@@ -122,7 +122,7 @@ def test_editing_a_drawn_box_is_no_answer_to_the_queue(me):
 def test_of_two_detections_with_one_box_the_surer_is_offered_and_takes_any_class(start, data):
     (data / "predictions/a.txt").write_text("0 250 250 40 40 0.9\n2 250 250 40 40 0.8\n", newline="")
     me = start()
-    assert (me.view.target.class_id, me.view.shapes.kinds.tolist().count(Kind.EXTRA)) == (0, 1)
+    assert (me.view.target.class_id, me.view.shapes.kinds.tolist().count(EXTRA)) == (0, 1)
     me.do(("set_class", 2), "accept")
     assert me.lines[6:] == ["2 250 250 40 40\n"]
 
@@ -137,7 +137,7 @@ def test_an_extra_can_be_adjusted_before_it_is_accepted(me):
 def test_accept_after_an_edit_goes_on_and_keeps_the_edit(me):
     me.do(("select", [0]), ("set_class", 2), "accept")
     assert me.lines == ["2 50 50 40 40\n", *A_LINES[1:]]
-    assert me.kind is Kind.EXTRA
+    assert me.kind is EXTRA
 
 
 def test_an_extra_that_was_moved_away_is_not_added_twice(me):
@@ -163,7 +163,7 @@ def test_nudging_a_box_that_lies_outside_the_image_says_so(start, data):
 
 def test_one_step_spans_images_and_leaves_the_current_one_on_screen(me):
     rows = me.index.findings()
-    targets = [Target.of_row(me.index.images[row["image"]], row) for row in rows[rows["kind"] == Kind.EXTRA]]
+    targets = [Finding(me.index.images[row["image"]], row) for row in rows[rows["kind"] == EXTRA]]
     me.do(("commit", lambda progress: me.session.set_class(targets, 1)))
     assert (me.said, me.name, me.index.totals["boxes"]) == ("Set 4 boxes to bus", "a.png", 11)
     me.do(("undo", False))

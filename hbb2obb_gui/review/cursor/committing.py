@@ -4,15 +4,13 @@ from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
 
-import numpy as np
-
 from hbb2obb_gui.core.progress import SILENT, Progress
 from hbb2obb_gui.dataset.labels.merge import Clash
+from hbb2obb_gui.findings.finding import Finding
 from hbb2obb_gui.review.cursor.cursor import Cursor
 from hbb2obb_gui.review.cursor.events import StaleView
 from hbb2obb_gui.review.document import BothChanged
 from hbb2obb_gui.review.image_review import ImageReview
-from hbb2obb_gui.review.index.queue import Target
 from hbb2obb_gui.store.changes import Operation
 from hbb2obb_gui.store.records import Decision
 
@@ -84,8 +82,8 @@ def _show_effect(cursor: Cursor, before: ImageReview, operation: Operation, is_u
     )
     reopened = [
         (bool(after.comparison.weak[finding]), finding)
-        for target, finding in _open_findings(after).items()
-        if target not in was_open and (answered or not after.comparison.weak[finding])
+        for its_id, finding in _open_findings(after).items()
+        if its_id not in was_open and (answered or not after.comparison.weak[finding])
     ]
     old_rows = set(map(tuple, before.comparison.boxes.rows().tolist()))
     rows = map(tuple, after.comparison.boxes.rows().tolist())
@@ -93,13 +91,14 @@ def _show_effect(cursor: Cursor, before: ImageReview, operation: Operation, is_u
     if here and moved and set(moved) <= set(view.selection):
         cursor.show(view.selecting(view.selection))  # The annotator is still at work on these.
     elif is_undo and reopened:
-        target = Target.of(after, min(reopened)[1])
+        target = Finding.of(after, min(reopened)[1])
     elif is_undo and len(moved) == 1:
-        target = Target.of_box(after, moved[0])
+        target = Finding.of_box(after, moved[0])
     elif here and not view.selection and (view.current is None or not after.undecided[view.current]):
         cursor.show(view.advanced(view.following()))
     cursor.open(image, target)
 
 
-def _open_findings(review: ImageReview) -> dict[Target, int]:
-    return {Target.of(review, finding): finding for finding in np.flatnonzero(review.undecided).tolist()}
+def _open_findings(review: ImageReview) -> dict[int, int]:
+    """Their positions, by id."""
+    return {its_id: at for its_id, at in review.comparison.positions.items() if review.undecided[at]}

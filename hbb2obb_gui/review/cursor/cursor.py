@@ -8,6 +8,7 @@ from typing import Any
 
 from hbb2obb_gui.core.errors import ReviewError
 from hbb2obb_gui.core.words import counted
+from hbb2obb_gui.findings.finding import Finding
 from hbb2obb_gui.findings.looks import Looks
 from hbb2obb_gui.review.cursor.events import Event, Inputs, Outcome
 from hbb2obb_gui.review.cursor.order import ImageOrder
@@ -15,7 +16,7 @@ from hbb2obb_gui.review.cursor.view import Filters, View
 from hbb2obb_gui.review.image_review import ImageReview
 from hbb2obb_gui.review.index.index import Listed, News
 from hbb2obb_gui.review.index.indexer import Fitted
-from hbb2obb_gui.review.index.queue import Queue, Target
+from hbb2obb_gui.review.index.queue import Queue
 from hbb2obb_gui.review.outside import Replaced
 from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.review.steps import open_finding
@@ -130,7 +131,7 @@ class Cursor:
 
     # Moving
 
-    def open(self, image: str, target: Target | None = None) -> None:
+    def open(self, image: str, target: Finding | None = None) -> None:
         """Show an image at its first undecided finding, or at `target`."""
         if image != self.image:
             if self._outdated:
@@ -163,7 +164,7 @@ class Cursor:
         elif not self.is_resting:
             self.step_image(1)
 
-    def after_decision(self, following: list[Target]) -> None:
+    def after_decision(self, following: list[Finding]) -> None:
         if not (self.in_queue and self._follow_queue()):
             self.focus(self.view.advanced(following))
 
@@ -400,6 +401,6 @@ class Cursor:
                 self._queue.pass_over(target)
         return False
 
-    def _upcoming(self) -> Iterator[Target]:
+    def _upcoming(self) -> Iterator[Finding]:
         filters = self._filters
         return self._queue.upcoming(filters.hidden_kinds, filters.hidden_classes, self.order.listed)

@@ -11,12 +11,13 @@ from hbb2obb_gui.core.boxes import Box, Boxes, Form, Outline, same_shape
 from hbb2obb_gui.core.geometry import Floats, Size, clip, to_centres
 from hbb2obb_gui.core.words import counted, naming
 from hbb2obb_gui.dataset.labels.objects import LabelObject, Role
+from hbb2obb_gui.findings.finding import Finding
 from hbb2obb_gui.review import acts, wording
 from hbb2obb_gui.review.cursor.committing import commit
 from hbb2obb_gui.review.cursor.cursor import Cursor
 from hbb2obb_gui.review.cursor.events import Event
 from hbb2obb_gui.review.cursor.view import View
-from hbb2obb_gui.review.index.queue import Target
+from hbb2obb_gui.review.draft import Draft
 from hbb2obb_gui.review.steps import Step
 from hbb2obb_gui.store.changes import Operation
 from hbb2obb_gui.store.records import LeftOut
@@ -142,9 +143,13 @@ class Editor:
             remarks += f"; {reshaped:,} changed shape, as this file's boxes are of the form “{labels.form}”"
         if lost:
             remarks += f"; {lost:,} without the mask, which can't follow"
-        step = Step([Target.of_image(self.cursor.image)], partial(acts.copy_in, originals, boxes))
+
+        def copy_in(draft: Draft) -> None:
+            for original, box in zip(originals, boxes, strict=True):
+                draft.copy_in(original, box)
+
         named = wording.boxes_named(boxes, self._session.class_name)
-        self._add(partial(self._session.decide, step, f"{verb} {named}{remarks}"))
+        self._add(partial(self._session.edit, self.cursor.image, copy_in, f"{verb} {named}{remarks}"))
         self.cursor.focus(self._view)
 
     def take_detections(self) -> None:
@@ -209,7 +214,7 @@ class Editor:
     def _do(self, act: Callable[[], str]) -> str:
         return commit(self.cursor, lambda progress: act())
 
-    def _answer(self, findings: list[int], act: Callable[[list[Target]], str]) -> None:
+    def _answer(self, findings: list[int], act: Callable[[list[Finding]], str]) -> None:
         if findings and self.cursor.is_visible:
             view = self._view
             unanswered = [view.target] if view.target and view.current not in findings else []

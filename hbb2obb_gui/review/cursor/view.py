@@ -14,13 +14,14 @@ import numpy as np
 from hbb2obb_gui.core.boxes import NO_BOXES, Box, Boxes
 from hbb2obb_gui.core.geometry import Floats, Indices, Mask, hull, iou, to_corners
 from hbb2obb_gui.dataset.labels.objects import LabelObject
-from hbb2obb_gui.findings.compare import MISPLACED_IOU, NONE, Kind
+from hbb2obb_gui.findings.compare import MISPLACED_IOU, NONE
 from hbb2obb_gui.findings.disputes import Dispute
+from hbb2obb_gui.findings.finding import Finding, box_beside
 from hbb2obb_gui.findings.fits import BoxConversion
+from hbb2obb_gui.findings.kinds import UNCHECKED, Accept, Kind, accepting, are_findings, review_order
 from hbb2obb_gui.findings.looks import Looks, look_at
 from hbb2obb_gui.review.image_review import ImageReview
 from hbb2obb_gui.review.index.index import Ranks
-from hbb2obb_gui.review.index.queue import Target
 from hbb2obb_gui.store.records import AuditDraw, Audited, Decision, LeftOut, Verdict
 
 SAME_PLACE_IOU = 0.98  # Writing a box rounds its numbers.
@@ -100,7 +101,7 @@ class View:
     def waiting_extras(self) -> list[int]:
         """What Shift+Enter and Shift+X decide."""
         found, waiting = self.review.comparison, self.waiting
-        return list(waiting[(found.kind[waiting] == Kind.EXTRA) & ~found.weak[waiting]].tolist())
+        return list(waiting[accepting(found.kind[waiting], Accept.ADD) & ~found.weak[waiting]].tolist())
 
     @property
     def to_check_off(self) -> list[int]:
@@ -127,8 +128,8 @@ class View:
         return int(self.review.comparison.unchecked.sum() + self.ranks.muted.sum())
 
     @property
-    def target(self) -> Target | None:
-        return None if self.current is None else Target.of(self.review, self.current)
+    def target(self) -> Finding | None:
+        return None if self.current is None else Finding.of(self.review, self.current)
 
     @property
     def in_hand(self) -> tuple[int, ...]:
@@ -149,7 +150,7 @@ class View:
     def matches(self) -> dict[int, Box]:
         """The detection of each hand-drawn box in hand that has one."""
         found = self.review.comparison
-        match, misplaced = found.box_match.copy(), found.kind == Kind.MISPLACED
+        match, misplaced = found.box_match.copy(), found.moves_to_detection
         match[found.box[misplaced]] = found.detection[misplaced]
         return {
             box: found.detections.at(match[box]).beside(found.boxes.at(box))
@@ -180,7 +181,7 @@ class View:
 
     def updated(self, review: ImageReview, ranks: Ranks, filters: Filters) -> "View":
         """Follow a change of the same image, keeping the place in it as far as that still exists."""
-        current = target.finding_in(review) if (target := self.target) else None
+        current = target.index_in(review) if (target := self.target) else None
         shown, shapes = _filtered(review, ranks, filters, current)
         before, after = self.review.comparison, review.comparison
         visible = set(shapes.ids.tolist()) if self.selection else set()
@@ -207,9 +208,9 @@ class View:
         shown, shapes = _filtered(self.review, self.ranks, self.filters, finding, despite_filters=True)
         return replace(moved, shown=shown, shapes=shapes)
 
-    def at_target(self, target: Target) -> "View":
+    def at_target(self, target: Finding) -> "View":
         """At its finding, or else with its box selected."""
-        finding = target.finding_in(self.review)
+        finding = target.index_in(self.review)
         if finding is not None:
             return self.at(finding)
         box = target.box_in(self.review)
@@ -218,14 +219,14 @@ class View:
     def let_go(self) -> "View":
         return self._moved(None, (), self.at_end)
 
-    def following(self) -> list[Target]:
+    def following(self) -> list[Finding]:
         """The next few undecided findings. Ask before a change, and pass them to `advanced` after it."""
         waiting = self.waiting
         later = waiting if self.current is None else waiting[waiting > self.current]
-        return [Target.of(self.review, finding) for finding in later[:8].tolist()]
+        return [Finding.of(self.review, finding) for finding in later[:8].tolist()]
 
-    def advanced(self, following: Iterable[Target]) -> "View":
-        found = (target.finding_in(self.review) for target in following)
+    def advanced(self, following: Iterable[Finding]) -> "View":
+        found = (target.index_in(self.review) for target in following)
         undecided = (each for each in found if each is not None and self.review.undecided[each])
         return self.at(next(undecided, self.first_waiting))
 
@@ -281,11 +282,11 @@ class View:
         list stay where they are while the annotator goes down it."""
         shown = self.shown[~np.isin(self.shown, self.review.left_by_fixes) | (self.shown == self.current)]
         entries: list[int | Decision] = shown.tolist()
-        fixes = [(Kind[fix.kind.upper()], fix) for fix in self.review.fixed if fix.kind]
-        kinds = self.review.comparison.kind[shown]
-        for kind, fix in sorted(fixes, key=lambda pair: pair[0])[::-1]:
+        fixes = [(Kind.named(fix.kind), fix) for fix in self.review.fixed if fix.kind]
+        order = review_order(self.review.comparison.kind[shown])
+        for kind, fix in sorted(fixes, key=lambda pair: int(review_order(pair[0])))[::-1]:
             if kind not in self.filters.hidden_kinds and fix.class_id not in self.filters.hidden_classes:
-                entries.insert(int(((kinds < kind) | (kinds == Kind.DISPUTED)).sum()), fix)
+                entries.insert(int((order < review_order(kind)).sum()), fix)
         return entries
 
     def findings_of(self, shapes: Sequence[int]) -> list[int]:
@@ -303,14 +304,14 @@ class View:
     def shape_of(self, finding: int) -> int:
         return int(_shapes_of(self.review)[finding])
 
-    def targets_of(self, shapes: Iterable[int]) -> list[Target]:
+    def targets_of(self, shapes: Iterable[int]) -> list[Finding]:
         extras = dict(zip(_shapes_of(self.review)[self.shown].tolist(), self.shown.tolist(), strict=True))
         return [
-            Target.of_box(self.review, s) if s >= 0 else Target.of(self.review, extras[s]) for s in shapes
+            Finding.of_box(self.review, s) if s >= 0 else Finding.of(self.review, extras[s]) for s in shapes
         ]
 
-    def targets_of_findings(self, findings: Iterable[int]) -> list[Target]:
-        return [Target.of(self.review, each) for each in findings]
+    def targets_of_findings(self, findings: Iterable[int]) -> list[Finding]:
+        return [Finding.of(self.review, each) for each in findings]
 
     def findings_to_decide(self) -> list[int]:
         """A selected box that has been edited is left out: a habitual Enter would take the edit back."""
@@ -329,10 +330,9 @@ class View:
             return None
         if found.twin[finding] != NONE:
             return found.boxes.at(found.twin[finding])
-        detection = found.detection[finding]
-        return (
-            None if detection == NONE else found.detections.at(detection).beside(found.subjects.at(finding))
-        )
+        if box_beside(found.rows[finding]) is None:
+            return None
+        return found.proposals.at(finding).beside(found.subjects.at(finding))
 
     def focus(self) -> Floats | None:
         """The corners of all that the annotator has to see in order to judge."""
@@ -380,10 +380,10 @@ def _filtered(
 
     on_box = shown & (found.box != NONE)
     kinds = found.box_kind.copy()
-    kinds[found.box[ranks.muted]] = Kind.UNCHECKED
+    kinds[found.box[ranks.muted]] = UNCHECKED
     kinds[found.box[on_box][::-1]] = found.kind[on_box][::-1]
     open_ = review.undecided | review.flagged
-    settled = kinds < Kind.MATCHED
+    settled = are_findings(kinds)
     settled[found.box[on_box & open_]] = False
     settled[found.twin[on_box & open_ & (found.twin != NONE)]] = False
     visible = filters.allow(kinds, found.boxes.classes)

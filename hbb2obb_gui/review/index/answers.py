@@ -9,7 +9,8 @@ from msgspec import structs
 
 from hbb2obb_gui.core.boxes import Bounds, rounded
 from hbb2obb_gui.core.geometry import Mask
-from hbb2obb_gui.findings.compare import NONE, Kind
+from hbb2obb_gui.findings.compare import NONE
+from hbb2obb_gui.findings.kinds import BY_KEY, DETECTION, Priority
 from hbb2obb_gui.findings.ranking.evidence import NO_EVIDENCE, Evidence
 from hbb2obb_gui.review.draft import Draft
 from hbb2obb_gui.review.records import evidence_of
@@ -18,8 +19,7 @@ from hbb2obb_gui.store.records import Answer, Decision, Record, Verdict, of_type
 
 MOST_TEACHING = 3_000  # Only the latest teach, since the ranking is fitted again after every answer.
 RECENT_ANSWERS = 30
-_UNRANKED = Kind.FIT.key, Kind.DISPUTED.key  # Their answers say nothing of the detector.
-_DISMISSAL = Kind.EXTRA.key, Verdict.DELETE
+_DISMISSAL = DETECTION.key, Verdict.DELETE
 
 
 def answered_change(draft: Draft, evidence: Evidence, listed: Mask, detector: str) -> Change:
@@ -47,7 +47,7 @@ def answered_change(draft: Draft, evidence: Evidence, listed: Mask, detector: st
         each.box for each in of_type(change.added, Decision) if (each.kind, each.verdict) == _DISMISSAL
     }
     for fix in review.fixed if dismissed else ():  # Deleting an accepted extra's box takes that back.
-        if fix.answer and fix.kind == Kind.EXTRA.key and fix.box in dismissed:
+        if fix.answer and fix.kind == DETECTION.key and fix.box in dismissed:
             answer = structs.replace(fix.answer, was_error=False, replaces=(fix.answer_id,))
             taken_back.append(Decision(fix.kind, Verdict.DELETE, fix.box, fix.class_id, answer=answer))
     return replace(change, added=(*change.added, *taken_back), removed=(*change.removed, *removed))
@@ -59,6 +59,11 @@ def _replaced_ids(earlier: Iterable[Decision]) -> tuple[tuple[float, Bounds], ..
     for each in earlier:
         ids += each.answer.replaces if each.answer and each.is_answer_by_edit else [each.answer_id]
     return tuple(ids)
+
+
+def _teaches(decision: Decision) -> bool:
+    kind = BY_KEY.get(decision.kind or "")
+    return kind is not None and kind.priority is Priority.CHANCE
 
 
 def in_order(answers: Iterable[tuple[str, Decision]]) -> list[tuple[str, Decision]]:
@@ -79,7 +84,7 @@ class Answers:
     def add(self, answers: Iterable[tuple[str, Decision]]) -> None:
         for image, decision in answers:
             answer = decision.answer
-            if answer and answer.detector == self.detector and decision.kind not in _UNRANKED:
+            if answer and answer.detector == self.detector and _teaches(decision):
                 self._by_image.setdefault(image, set()).add(decision)
                 self._rows[image, decision] = evidence_of(answer), answer.was_error
                 self.changed, self._ordered = True, None

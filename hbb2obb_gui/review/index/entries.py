@@ -10,13 +10,15 @@ import numpy as np
 
 from hbb2obb_gui.core.errors import Problem
 from hbb2obb_gui.core.geometry import Floats, Indices
-from hbb2obb_gui.findings.compare import COUNTED, NONE, Comparison, Kind
+from hbb2obb_gui.findings.compare import COUNTED, NONE, Comparison
+from hbb2obb_gui.findings.finding import FINDING, Rows
+from hbb2obb_gui.findings.kinds import MATCHED, Kind
 from hbb2obb_gui.findings.ranking.evidence import NO_EVIDENCE, Evidence
 from hbb2obb_gui.findings.ranking.ranker import ESTIMATE, Ranker, is_listed
 from hbb2obb_gui.review.detections import Detected
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.image_review import ImageReview, problems_of
-from hbb2obb_gui.review.index.table import Rows, select
+from hbb2obb_gui.review.index.table import select
 from hbb2obb_gui.review.records import evidence_of
 from hbb2obb_gui.store.records import AuditDraw, Audited, BaseRecord, Decision, LeftOut, OrientResult, Verdict
 
@@ -44,19 +46,14 @@ SUMMARY = np.dtype(
         ("problems", "<i4"),
     ]
 )
-FINDING = np.dtype(
+# The columns of FINDING, and what the review adds to them.
+ENTRY = np.dtype(
     [
+        *FINDING.descr,
         ("image", "<i4"),
-        ("kind", "i1"),
         ("weak", "?"),
         ("verdict", "i1"),
         ("fixed", "?"),  # The finding is gone, since its answer changed the label.
-        ("outlined", "?"),  # Drawing it takes more than bounds: it has an outline, or is a dispute.
-        ("class_id", "<i4"),
-        ("box", "<f4", 4),  # The bounds of `Comparison.subjects`.
-        ("proposed_class", "<i4"),  # The detection's, or NONE.
-        ("proposed_box", "<f4", 4),
-        ("confidence", "<f4"),  # NaN without a detection.
         ("log_odds", "<f4"),  # This and the estimate are set after loading, so a new fit outdates no record.
         *ESTIMATE.descr,
         ("evidence", "<f4", NO_EVIDENCE.shape[1:]),
@@ -68,9 +65,8 @@ PAIR = np.dtype(
     [("labelled", "<i4"), ("detected", "<i4"), ("iou_bin", "i1"), ("confidence_bin", "i1"), ("agrees", "?")]
 )
 
-_ARRAYS = (SUMMARY, FINDING, BOX, PAIR)
+_ARRAYS = (SUMMARY, ENTRY, BOX, PAIR)
 _LENGTHS = struct.Struct(f"<{len(_ARRAYS)}I")
-_KINDS: dict[str | None, Kind] = {kind.key: kind for kind in Kind}
 
 
 @dataclass(frozen=True)
@@ -122,7 +118,8 @@ def pack(
     decided: dict[int, ImageReview],
 ) -> list[bytes]:
     """A record for each image of `found`. `decided` has, by place, the reviews of those with decisions."""
-    findings, boxes = _finding_rows(found, evidence), np.zeros(len(found.boxes), BOX)
+    findings, boxes = _entry_rows(found.rows), np.zeros(len(found.boxes), BOX)
+    findings["weak"], findings["evidence"] = found.weak, evidence
     boxes["class_id"], boxes["box"] = found.boxes.classes, found.boxes.bounds
     pairs, pair_image = _pair_rows(found, conf)
     tables = ((findings, found.image), (boxes, found.box_image), (pairs, pair_image))
@@ -135,7 +132,7 @@ def pack(
         parts[0][place]["verdict"] = [VERDICTS.index(each and each.verdict) for each in review.decisions]
         for name, record_type in IMAGE_MARKS.items():
             summaries[name][place] = bool(review.document.latest(record_type))
-    summaries["agreeing"] = np.bincount(found.box_image[found.box_kind == Kind.MATCHED], minlength=len(sides))
+    summaries["agreeing"] = np.bincount(found.box_image[found.box_kind == MATCHED], minlength=len(sides))
     for name, verdict in (("undecided", UNDECIDED), ("flagged", FLAGGED)):
         counted = (findings["verdict"] == verdict) & ~found.weak
         summaries[name] = np.bincount(found.image[counted], minlength=len(sides))
@@ -165,47 +162,37 @@ def _split(rows: Rows, image: Indices, images: int) -> list[Rows]:
     return [rows[start:end] for start, end in pairwise(ends)]
 
 
-def _finding_rows(found: Comparison, evidence: Evidence) -> Rows:
-    rows, subjects, proposals = np.zeros(len(found), FINDING), found.subjects, found.proposals
-    rows["kind"], rows["weak"], rows["evidence"] = found.kind, found.weak, evidence
-    rows["class_id"], rows["box"] = subjects.classes, subjects.bounds
-    rows["proposed_class"], rows["proposed_box"] = proposals.classes, proposals.bounds
-    rows["confidence"] = proposals.scores
-    for outlines in (subjects.outlines, proposals.outlines):
-        rows["outlined"] |= outlines is not None and outlines.astype(bool)
-    rows["outlined"] |= found.kind == Kind.DISPUTED
+def _entry_rows(findings: Rows) -> Rows:
+    rows = np.zeros(len(findings), ENTRY)
+    rows[list(FINDING.names or ())] = findings
     return rows
 
 
-def _fixed_rows(answers: list[Decision]) -> Rows:
-    known = [(each, each.answer) for each in answers if each.answer and each.kind in _KINDS]
-    return np.array(
-        [
-            (
-                *(0, _KINDS[decision.kind], False, VERDICTS.index(decision.verdict), True, False),
-                *(decision.class_id, decision.box),
-                NONE if answer.detected_class is None else answer.detected_class,
-                answer.detected_box or (np.nan,) * 4,
-                np.nan if answer.confidence is None else answer.confidence,
-                *(0, *np.zeros((), ESTIMATE).item(), evidence_of(answer)),
-            )
-            for decision, answer in known
-        ],
-        FINDING,
-    )
+def _fixed_rows(fixes: list[Decision]) -> Rows:
+    """Each finding that a fix has ended, as it was when it was answered."""
+    rows = np.zeros(len(fixes), ENTRY)
+    rows["fixed"], rows["proposed_class"] = True, NONE
+    rows["proposed_box"] = rows["confidence"] = np.nan
+    for row, fix in zip(rows, fixes, strict=True):
+        assert fix.kind and fix.answer
+        row["kind"], row["verdict"] = Kind.named(fix.kind), VERDICTS.index(fix.verdict)
+        row["class_id"], row["box"], row["evidence"] = fix.class_id, fix.box, evidence_of(fix.answer)
+        if fix.answer.detected_box and fix.answer.detected_class is not None:
+            row["proposed_class"], row["proposed_box"] = fix.answer.detected_class, fix.answer.detected_box
+            row["confidence"] = np.nan if fix.answer.confidence is None else fix.answer.confidence
+    return rows
 
 
 def _pair_rows(found: Comparison, conf: float) -> tuple[Rows, Indices]:
     boxes, matched = len(found.boxes), found.box_match != NONE
     extra = found.detections.scores >= conf
-    placeholders = found.detection[(found.kind == Kind.DISPUTED) & (found.box == NONE)]
-    extra[found.box_match[matched]] = extra[placeholders] = False
+    extra[found.box_match[matched]] = extra[found.real_detections :] = False
     detection = np.concatenate([found.box_match, np.flatnonzero(extra)])
     rows = np.zeros(len(detection), PAIR)
     rows["labelled"][:boxes], rows["labelled"][boxes:] = found.boxes.classes, NONE
     rows["detected"] = np.append(found.detections.classes, NONE)[detection]
     rows["detected"][:boxes][~found.box_compared] = NOT_COMPARED
-    rows["iou_bin"][:boxes], rows["agrees"][:boxes] = _bins(found.box_iou), found.box_kind == Kind.MATCHED
+    rows["iou_bin"][:boxes], rows["agrees"][:boxes] = _bins(found.box_iou), found.box_kind == MATCHED
     rows["confidence_bin"] = _bins(np.append(found.detections.scores, 0)[detection])
     image = np.concatenate([found.box_image, found.detection_image[extra]])
     order = np.argsort(image, kind="stable")

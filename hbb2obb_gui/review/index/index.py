@@ -1,7 +1,7 @@
 """What is known of every image of the dataset: its counts, its classes and its ranked findings."""
 
-from collections.abc import Container, Iterable, Iterator, Mapping
-from functools import cached_property
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from functools import cached_property, lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from hbb2obb_gui.core.words import counted, naming
 from hbb2obb_gui.dataset.discovery.image_tree import Parts
 from hbb2obb_gui.dataset.discovery.label_places import Place
 from hbb2obb_gui.findings.compare import TRUSTED, Comparison, Rules
+from hbb2obb_gui.findings.finding import Finding, Rows
 from hbb2obb_gui.findings.ranking.evidence import NO_EVIDENCE, Evidence, describe_findings
 from hbb2obb_gui.findings.ranking.ranker import (
     ESTIMATE,
@@ -23,9 +24,9 @@ from hbb2obb_gui.findings.ranking.ranker import (
 )
 from hbb2obb_gui.review.image_review import ImageReview
 from hbb2obb_gui.review.index.answers import Answers
-from hbb2obb_gui.review.index.entries import FINDING, IMAGE_MARKS, SUMMARY, UNDECIDED, Entries, pack
+from hbb2obb_gui.review.index.entries import ENTRY, IMAGE_MARKS, SUMMARY, UNDECIDED, Entries, pack
 from hbb2obb_gui.review.index.indexer import Fitted
-from hbb2obb_gui.review.index.table import DEAD, ImageRows, Rows, grown, select
+from hbb2obb_gui.review.index.table import DEAD, ImageRows, grown, select
 from hbb2obb_gui.store.records import Verdict
 
 RERANKED_AT_ONCE = 20_000
@@ -110,7 +111,7 @@ class FindingIndex:
         self._complete = Complete({}, {}, [], False)
         self.ranker, self.answers = Ranker.fit(NO_EVIDENCE, Rules()), Answers()
         self._summaries: Rows = np.zeros(0, SUMMARY)
-        self._findings, self._classes = ImageRows(FINDING), ImageRows(_CLASS_COUNT)
+        self._findings, self._classes = ImageRows(ENTRY), ImageRows(_CLASS_COUNT)
         # Per row of findings, its priority and the ends of its range if it is undecided, else 0.
         # They are arrays of their own, since those are quicker to search than a field of the rows.
         self._waiting, self._low, self._high = (np.zeros(0, np.float32) for _ in range(3))
@@ -269,13 +270,36 @@ class FindingIndex:
             high, count = low, 8 * count
 
     def findings(self, *verdicts: int) -> Rows:
-        """A copy of the FINDING rows with these verdicts (default: all), by falling priority."""
+        """A copy of the ENTRY rows with these verdicts (default: all), by falling priority."""
         rows = self._findings.all
         chosen = np.isin(rows["verdict"], verdicts) if verdicts else True
         return _by_priority(rows, np.flatnonzero((rows["image"] != DEAD) & chosen))
 
     def findings_of(self, image: str) -> Rows:
         return _by_priority(self._findings.of(self.numbers[image]))
+
+    def whole(
+        self, rows: Rows, review_of: Callable[[str], ImageReview], names: Callable[[int], str]
+    ) -> list[Finding]:
+        """The rows as findings, with their reasons and outlines.
+
+        The rows hold only bounds, so a finding with an outline is looked up in its image, which is read once.
+        """
+        findings, review_of = {}, lru_cache(1)(review_of)
+        for place in np.argsort(rows["image"], kind="stable").tolist():
+            row, remark = rows[place], ""
+            image, subject, outlines = self.images[row["image"]], None, None
+            if row["outlined"]:
+                review = review_of(image)
+                found = review.comparison
+                if (at := found.positions.get(int(row["id"]))) is not None:
+                    subject, remark = found.subjects.at(at), found.remark(at, names)
+                    outlines = found.drawn(at, review.document.labels.form)
+            explain = partial(self.ranker.reason, row["evidence"], names, remark)
+            findings[place] = Finding(
+                image, row, subject, round(float(row["priority"]), 4), explain, outlines
+            )
+        return [findings[place] for place in range(len(rows))]
 
     def image_priorities(self) -> Floats:
         rows = self._findings.all

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hbb2obb_gui.core.geometry import Indices, ranges
+from hbb2obb_gui.findings.finding import Rows as Rows  # TEMPORARY
 
-Rows = NDArray[Any]  # A structured array.
 DEAD = -1
 
 

@@ -4,23 +4,22 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
 from hbb2obb_gui.core.csv_text import csv_text
-from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.tasks.report import records
-from hbb2obb_gui.tasks.report.gathering import COUNTS, KINDS, Report
+from hbb2obb_gui.tasks.report.gathering import COUNTS, Report
 from hbb2obb_gui.tasks.report.records import Fields
 from hbb2obb_gui.tasks.team.work import ACTIONS
 
 _BOX = ("xc", "yc", "w", "h")
 _DETECTED_BOX = tuple(f"detected_{name}" for name in _BOX)
 _OLD_BOX = tuple(f"old_{name}" for name in _BOX)
-_KIND_COUNTS = tuple(f"{kind.key}_findings" for kind in KINDS)
+_BY_KIND = "findings by kind"  # Stands for a column for each kind that the report lists.
 COLUMNS = {
     "summary": ("name", "value"),
     "images": (
         *("image", "width", "height", *COUNTS),
-        *("detected", "checked", "undecided", *_KIND_COUNTS, "left_out"),
+        *("detected", "checked", "undecided", _BY_KIND, "left_out"),
     ),
-    "classes": ("class", "name", *COUNTS, "detectable", *_KIND_COUNTS),
+    "classes": ("class", "name", *COUNTS, "detectable", _BY_KIND),
     "findings": (
         *("image", "kind", "class", "name", *_BOX, "confidence", "priority", "decision"),
         *("detected_class", *_DETECTED_BOX, "weak", "note", "file", "fixed"),
@@ -36,20 +35,15 @@ COLUMNS = {
     "annotators": ("name", "decisions", *ACTIONS),
     "fixes": ("image", "action", "annotator", "class", *_BOX, "old_class", *_OLD_BOX),
 }
-# These come last in the header of all tables, so that the columns of release 1.0.0 keep their places.
-_LAST = (
-    *("fixed", "left_out", "annotator", *_KIND_COUNTS[Kind.UNLIKE :]),
-    *("decisions", *ACTIONS, "old_class", *_OLD_BOX),
-)
 _ROWS_AT_ONCE = 1_000
 
 
 def csv_pieces(report: Report, table: str | None = None) -> Iterator[str]:
     """With no `table`, the first column says which table each row is from."""
-    joined = sorted(dict.fromkeys(chain(*COLUMNS.values())), key=_LAST.__contains__)
-    columns = COLUMNS[table] if table else ("table", *joined)
-    unlisted = [_KIND_COUNTS[kind] for kind in KINDS if kind not in report.listed_kinds]
-    columns = tuple(name for name in columns if name not in unlisted)
+    columns = list(COLUMNS[table] if table else ("table", *dict.fromkeys(chain(*COLUMNS.values()))))
+    if _BY_KIND in columns:
+        at = columns.index(_BY_KIND)
+        columns[at : at + 1] = [f"{kind.key}_findings" for kind in report.listed_kinds]
     yield csv_text([columns])
     for name in [table] if table else COLUMNS:
         rows = ([*map((record | {"table": name}).get, columns)] for record in _records(report, name))

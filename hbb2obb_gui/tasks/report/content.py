@@ -7,7 +7,7 @@ import numpy as np
 
 from hbb2obb_gui.core.boxes import Box
 from hbb2obb_gui.core.words import counted, listed, minute, naming, span
-from hbb2obb_gui.findings.compare import NONE, Kind
+from hbb2obb_gui.findings.kinds import FORMER_BOX, MATCHED, ORPHAN, UNCHECKED, Kind, finding_kinds
 from hbb2obb_gui.review.index.entries import FLAGGED, UNDECIDED
 from hbb2obb_gui.review.index.index import images_done
 from hbb2obb_gui.store.records import Decision
@@ -18,7 +18,6 @@ from hbb2obb_gui.tasks.report.detector_sections import (
     confusion_section,
     histograms_section,
     images_section,
-    meaning_of,
 )
 from hbb2obb_gui.tasks.report.gathering import MOST_CROPS, Report
 from hbb2obb_gui.tasks.report.sections import IN_FULL, Card, Cell, Content, Section, listing
@@ -26,16 +25,6 @@ from hbb2obb_gui.tasks.team.work import ACTIONS, Fix
 
 _MOST_CLASSES, _MOST_NAMES = 8, 6  # On the first page.
 _MOST_FIXES = 32
-# The first page counts fixed findings too. It avoids the kinds' names, as their later counts leave those out.
-_QUESTIONS = {
-    "An object with no box?": (Kind.EXTRA,),
-    "A box with no object?": (Kind.MISSED,),
-    "A wrong class?": (Kind.CONFLICT, Kind.UNLIKE),
-    "A badly placed box?": (Kind.MISPLACED, Kind.FIT),
-    "Two boxes on one object?": (Kind.DUPLICATE,),
-    "A faulty box?": (Kind.EMPTY, Kind.OUTSIDE, Kind.UNKNOWN_CLASS),
-    "Which annotator is right?": (Kind.DISPUTED,),
-}
 
 
 def described(report: Report, *, pictures: bool = True) -> Content:
@@ -129,15 +118,21 @@ def _fixed(report: Report) -> Section:
 
 
 def _open(report: Report) -> Section:
+    """It counts fixed findings too. So it avoids the kinds' names, whose later counts leave those out."""
+    questions = defaultdict(list)
+    for kind in sorted(finding_kinds(), key=lambda kind: not kind.gloss):
+        questions[kind.question or f"{kind.explain(report.rules.other)}?"].append(kind)
     kinds, verdicts, rows = report.findings["kind"], report.findings["verdict"], list[list[Cell]]()
-    for question, its_kinds in _QUESTIONS.items():
+    for question, its_kinds in questions.items():
         asked = verdicts[np.isin(kinds, its_kinds)]
         waiting, flagged = (int((asked == each).sum()) for each in (UNDECIDED, FLAGGED))
-        rows += [[question, len(asked) - waiting - flagged, waiting, flagged]] * bool(len(asked))
+        if len(asked):
+            rows.append([question, len(asked) - waiting - flagged, waiting, flagged])
     if orphans := list(report.orphans.values()):
-        rows.append(["A label file with no image?", sum(orphans), orphans.count(False), 0])
+        rows.append([ORPHAN.question, sum(orphans), orphans.count(False), 0])
     note = f"{_decided(report)}. The queue probably holds {span(*report.errors_left, 'error')}"
-    note += ", apart from any among the fits." if (report.waiting & (kinds == Kind.FIT)).any() else "."
+    has_doubts = (report.waiting & report.findings["is_doubt"]).any()
+    note += ", apart from any among the fits." if has_doubts else "."
     note += " Errors that raised no doubt are not in the queue."
     return Section(
         "What is still open",
@@ -166,8 +161,8 @@ def _fix_crops(report: Report, key: str) -> Section:
         path = report.dataset.image_path(fix.image)
         around = [each for each in (fix.before, fix.after) if each]
         pair = (
-            Crop(path, around, fix.before, Kind.MISSED),
-            Crop(path, around, fix.after, Kind.MATCHED),
+            Crop(path, around, fix.before, FORMER_BOX),
+            Crop(path, around, fix.after, MATCHED),
         )
         cards.append(Card(pair, _fix_words(report, fix), f"By {_fixers(fix)}", fix.image))
     more = f"These are {len(cards)} of {total:,}, which are listed further on." * (total > len(cards))
@@ -178,14 +173,14 @@ def _flags(report: Report, key: str) -> Section:
     cards = [
         _finding_card(report, at, _flag_words(flag))
         for at, flag in report.flags.items()
-        if at in report.drawn
+        if at in report.pictured
     ]
     for image, flag in report.further_flags[: MOST_CROPS - len(cards)]:
         box = Box(flag.class_id, np.array(flag.box))
         heading = f"Also flagged: {report.dataset.names.label(flag.class_id)}"
         cards.append(
             Card(
-                [Crop(report.dataset.image_path(image), [box], box, Kind.UNCHECKED)],
+                [Crop(report.dataset.image_path(image), [box], box, UNCHECKED)],
                 heading,
                 _flag_words(flag),
                 image,
@@ -236,10 +231,10 @@ def _left_out(report: Report) -> Section:
 
 def _likeliest(report: Report, key: str) -> Section:
     cards = []
-    for at in (at for at in report.drawn if at not in report.flags):
+    for at in (at for at in report.pictured if at not in report.flags):
         row = report.findings[at]
         claim = report.ranker.claim(row["evidence"], row, report.dataset.names.label)
-        cards.append(_finding_card(report, at, f"{claim}. {report.reason(at)}"))
+        cards.append(_finding_card(report, at, f"{claim}. {report.pictured[at].reason}"))
     section = _of_cards("Likeliest errors", key if cards else "The queue is empty.", cards)
     return section._replace(starts_page=bool(cards))
 
@@ -258,13 +253,14 @@ def _problems(report: Report) -> Section:
     return listing("Problems in the data", "", ["File", "Line", "Problem"], rows, len(report.problems))
 
 
-def _finding_card(report: Report, finding: int, text: str) -> Card:
-    row, (box, thin), label = report.findings[finding], report.drawn[finding], report.dataset.names.label
-    kind, image, subject = Kind(row["kind"]), report.images[row["image"]], label(row["class_id"])
-    if kind in (Kind.MISSED, Kind.EXTRA):
-        subject = meaning_of(kind, report.rules.other, subject)
-    elif row["proposed_class"] not in (NONE, row["class_id"]):
-        subject += f" → {label(row['proposed_class'])}"
+def _finding_card(report: Report, at: int, text: str) -> Card:
+    finding, label = report.pictured[at], report.dataset.names.label
+    kind, image, (box, thin) = Kind.named(finding.kind), finding.image, finding.drawn
+    subject = label(finding.class_id)
+    if kind.seen:
+        subject = kind.what_is_seen(report.rules.other, subject)
+    elif finding.detected_class is not None and finding.detected_class != finding.class_id:
+        subject += f" → {label(finding.detected_class)}"
     return Card(
         [Crop(report.dataset.image_path(image), [box, thin] if thin else [box], box, kind, thin)],
         f"{kind.title}: {subject}",

@@ -7,8 +7,8 @@ import numpy as np
 from hbb2obb_gui.core.charts import Mark, draw_histogram
 from hbb2obb_gui.core.drawing import BLUE, GREEN, SKY, Drawing
 from hbb2obb_gui.core.geometry import Indices
-from hbb2obb_gui.core.words import naming
-from hbb2obb_gui.findings.compare import NONE, Kind
+from hbb2obb_gui.findings.compare import NONE
+from hbb2obb_gui.findings.kinds import MAIN_KINDS, Kind, finding_kinds
 from hbb2obb_gui.review.index.entries import BINS, EDGES
 from hbb2obb_gui.review.index.table import Rows
 from hbb2obb_gui.tasks.report import records
@@ -16,15 +16,6 @@ from hbb2obb_gui.tasks.report.gathering import Report
 from hbb2obb_gui.tasks.report.sections import Cell, Section, listing
 
 MATRIX_CLASSES = 10
-
-
-def meaning_of(kind: Kind, other: str, class_name: str = "") -> str:
-    """What missed or extra means. Both are the detector's view, and annotators read them backwards."""
-    if kind is Kind.MISSED:
-        seen = f"nothing in this {class_name} box" if class_name else "nothing in a box that was drawn"
-    else:
-        seen = f"this {class_name}, which has no box" if class_name else "an object that has no box"
-    return f"{naming(other, 'the detector')} sees {seen}"
 
 
 def classes_section(report: Report) -> Section:
@@ -135,12 +126,14 @@ def images_section(report: Report) -> Section:
 
 
 def _meanings(report: Report) -> str:
-    kinds = Kind.MISSED, Kind.EXTRA
-    return " ".join(f"{kind.title}: {meaning_of(kind, report.rules.other)}." for kind in kinds)
+    """Missed and extra are the detector's view, and annotators read them backwards."""
+    return " ".join(
+        f"{kind.title}: {kind.what_is_seen(report.rules.other)}." for kind in MAIN_KINDS if kind.seen
+    )
 
 
 def _legend(report: Report) -> tuple[list[Kind], Rows]:
     """The kinds that get a column, and the findings that count."""
     rows = report.findings[~report.findings["weak"] & ~report.findings["fixed"]]
-    usual = [Kind.MISSED, Kind.EXTRA, Kind.CONFLICT]
-    return [*usual, *(Kind(each) for each in np.unique(rows["kind"]).tolist() if each not in usual)], rows
+    others = set(np.unique(rows["kind"]).tolist()).difference(MAIN_KINDS)
+    return [*MAIN_KINDS, *(kind for kind in finding_kinds() if kind in others)], rows

@@ -8,22 +8,20 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from hbb2obb_gui.core.boxes import Box
 from hbb2obb_gui.core.errors import Problem
 from hbb2obb_gui.core.geometry import Indices, Mask
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.exchange.elsewhere import labels_elsewhere
-from hbb2obb_gui.findings.compare import COUNTED, Kind, Rules
+from hbb2obb_gui.findings.compare import COUNTED, Rules
+from hbb2obb_gui.findings.finding import Finding, Rows
+from hbb2obb_gui.findings.kinds import Kind, finding_kinds
 from hbb2obb_gui.findings.ranking.ranker import Ranker
 from hbb2obb_gui.review.appearance.judging import judge_here
 from hbb2obb_gui.review.index.build import detect_missing, fill_index, list_images
 from hbb2obb_gui.review.index.entries import FLAGGED, UNDECIDED
 from hbb2obb_gui.review.index.index import FindingIndex, is_vouched_for
-from hbb2obb_gui.review.index.outlines import Outlined
-from hbb2obb_gui.review.index.queue import Target
-from hbb2obb_gui.review.index.table import Rows
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.store.records import Decision
 from hbb2obb_gui.tasks.report.changes import LabelChange, label_changes
@@ -33,7 +31,6 @@ from hbb2obb_gui.tasks.team.work import Work, work_of
 
 MOST_CROPS = 32
 COUNTS = ("boxes", *COUNTED)
-KINDS = tuple(kind for kind in Kind if kind < Kind.MATCHED)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,9 +41,8 @@ class Report:
     rules: Rules
     images: list[str]
     summaries: Rows  # One SUMMARY row of the index for each image.
-    findings: Rows  # The index's FINDING rows, by falling priority. The dicts' keys are positions in it.
-    drawn: dict[int, tuple[Box, Box | None]]  # The boxes to draw, for the findings that get a crop.
-    remarks: dict[int, str]  # What there is to say of the fits and the disputes among those.
+    findings: Rows  # The index's ENTRY rows, by falling priority. The dicts' keys are positions in it.
+    pictured: dict[int, Finding]  # The findings that get a crop.
     orphans: dict[str, bool]  # Label files with no image, and whether each has been dismissed.
     tally: Tally
     changes: list[LabelChange]
@@ -98,22 +94,19 @@ class Report:
 
     @cached_property
     def listed_kinds(self) -> tuple[Kind, ...]:
-        """Fits and disputes are listed only where there are some."""
-        return tuple(kind for kind in KINDS if kind < Kind.FIT or (self.findings["kind"] == kind).any())
+        present = set(np.unique(self.findings["kind"]).tolist())
+        return tuple(kind for kind in finding_kinds() if kind.always_in_report or kind in present)
 
     @cached_property
     def kinds_by_image(self) -> Indices:
-        """The numbers of findings, with a row for each image and a column for each of KINDS."""
-        cells = self.findings["image"].astype(np.intp) * len(KINDS) + self.findings["kind"]
-        return np.bincount(cells, minlength=len(self.images) * len(KINDS)).reshape(-1, len(KINDS))
+        """The numbers of findings, with a row for each image and a column for each of `listed_kinds`."""
+        image, kinds = self.findings["image"], self.findings["kind"]
+        counts = [np.bincount(image[kinds == kind], minlength=len(self.images)) for kind in self.listed_kinds]
+        return np.column_stack(counts)
 
     @cached_property
     def kinds_by_class(self) -> Counter[tuple[int, int]]:
         return Counter(zip(self.findings["class_id"].tolist(), self.findings["kind"].tolist(), strict=True))
-
-    def reason(self, finding: int) -> str:
-        evidence, remark = self.findings["evidence"][finding], self.remarks.get(finding, "")
-        return self.ranker.reason(evidence, self.dataset.names.label, remark)
 
 
 def gather(session: Session, progress: Progress, *, detect: bool, title: str = "") -> Report:
@@ -136,10 +129,10 @@ def gather(session: Session, progress: Progress, *, detect: bool, title: str = "
     flags = {}
     for at in sorted(flagged, key=findings["image"].__getitem__):  # By image, so that each is read once.
         review = review_of(index.images[findings["image"][at]])
-        finding = Target.of_row(review.image, findings[at]).finding_in(review)
+        finding = Finding(review.image, findings[at]).index_in(review)
         if finding is not None and (flag := review.decisions[finding]):
             flags[at] = flag
-    outlined = {at: Outlined(session, index.images[findings["image"][at]]) for at in first}
+    pictured = index.whole(findings[first], session.review, session.dataset.names.label)
     return Report(
         dataset=session.dataset,
         time=time.time(),
@@ -148,8 +141,7 @@ def gather(session: Session, progress: Progress, *, detect: bool, title: str = "
         images=index.images,
         summaries=summaries,
         findings=findings,
-        drawn={at: each.drawn(findings[at]) for at, each in outlined.items()},
-        remarks={at: each.remark(findings[at]) for at, each in outlined.items()},
+        pictured=dict(zip(first, pictured, strict=True)),
         orphans=orphans,
         tally=tally,
         changes=changes,

@@ -11,14 +11,14 @@ import numpy as np
 from hbb2obb_gui import __version__
 from hbb2obb_gui.core.boxes import rounded
 from hbb2obb_gui.findings.compare import NONE
+from hbb2obb_gui.findings.kinds import BY_CODE, ORPHAN
 from hbb2obb_gui.review.index.entries import EDGES, VERDICTS
 from hbb2obb_gui.review.open_documents import UNKNOWN_SIZE
 from hbb2obb_gui.store.records import Verdict
-from hbb2obb_gui.tasks.report.gathering import COUNTS, KINDS, Report
+from hbb2obb_gui.tasks.report.gathering import COUNTS, Report
 
 Fields = dict[str, Any]
 _ROWS_AT_ONCE = 5_000
-_KEYS = [kind.key for kind in KINDS]
 
 
 def timestamp(moment: float) -> str:
@@ -39,14 +39,13 @@ def about(report: Report) -> Fields:
 def images(report: Report) -> Iterator[Fields]:
     fields = ["width", "height", *COUNTS, "detected", "checked"]
     table, keys = report.summaries[fields], [kind.key for kind in report.listed_kinds]
-    kinds = np.array(report.listed_kinds)
     for number in range(len(table)):
         record = {"image": report.images[number]} | dict(zip(fields, table[number].item(), strict=True))
         if (record["width"], record["height"]) == UNKNOWN_SIZE and not report.summaries["readable"][number]:
             record |= {"width": None, "height": None}
         yield record | {
             "undecided": int(report.undecided_by_image[number]),
-            "findings": dict(zip(keys, report.kinds_by_image[number, kinds].tolist(), strict=True)),
+            "findings": dict(zip(keys, report.kinds_by_image[number].tolist(), strict=True)),
             "left_out": (mark := report.work.left_out.get(report.images[number])) and mark.reason,
         }
 
@@ -68,7 +67,7 @@ def findings(report: Report) -> Iterator[Fields]:
     for file, dismissed in report.orphans.items():
         yield {
             "image": None,
-            "kind": "orphan",
+            "kind": ORPHAN.key,
             "box": None,
             "class": None,
             "confidence": None,
@@ -93,7 +92,7 @@ def findings(report: Report) -> Iterator[Fields]:
             )
             yield {
                 "image": report.images[image],
-                "kind": _KEYS[kind],
+                "kind": BY_CODE[kind].key,
                 "box": box,
                 "class": class_id,
                 "confidence": None if math.isnan(confidence) else confidence,

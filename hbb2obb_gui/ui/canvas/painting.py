@@ -13,7 +13,7 @@ from PySide6.QtGui import QBrush, QColor, QFont, QImage, QPainter, QPen
 
 from hbb2obb_gui.core.boxes import NO_BOXES, Box, Boxes, Form
 from hbb2obb_gui.core.geometry import Floats, Indices, Size
-from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.findings.kinds import DETECTION, MATCHED, Accept, Kind, are_findings
 from hbb2obb_gui.review.cursor.view import Proposal, Shapes
 from hbb2obb_gui.ui.canvas.drag import KNOB_DISTANCE, knob_of
 from hbb2obb_gui.ui.canvas.strokes import Strokes, device_corners
@@ -31,6 +31,7 @@ _HATCHING = QColor(255, 255, 255, 170)
 _HANDLES = np.array([(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1) if x or y])
 _MIXING = np.array([2**49, 2**35, 2**21, 2**7])  # Packs a box and its group into one number.
 _NOTHING = np.empty(0, dtype=np.intp)
+_CODES = 32  # More than any kind's code.
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +41,7 @@ class Scene:
     shapes: Shapes = field(default_factory=lambda: Shapes(_NOTHING, NO_BOXES, _NOTHING, np.empty(0, bool)))
     selection: tuple[int, ...] = ()
     current: int | None = None  # The shape of the current finding.
-    kind: int = Kind.MATCHED
+    kind: int = MATCHED
     counterpart: Box | None = None
     focus: Floats | None = None
     caption: str = ""
@@ -78,6 +79,10 @@ class Placed(NamedTuple):
         return QRect(left - 1, top - 1, right - left + 5, bottom - top + 5)
 
 
+def _layer(group: int) -> tuple[bool, int]:
+    return Kind.of(group // 4 % _CODES).is_finding, -group
+
+
 class BoxPainter:
     def __init__(self, painter: QPainter, view: View, ratio: float, font: QFont) -> None:
         self._painter, self._view, self._ratio = painter, view, ratio
@@ -96,7 +101,7 @@ class BoxPainter:
         boxes, classes = self._pixels(shapes.corners[shown]), shapes.boxes.classes[shown] * scene.by_class
         crowded, outlines = len(shown) > CROWD, shapes.boxes.outlines
         tiny = ((boxes[:, 2:] - boxes[:, :2]).min(axis=1) < self.px(THIN_UNDER)) & (not crowded)
-        groups = (classes * len(Kind) + shapes.kinds[shown]) * 4 + 2 * shapes.settled[shown] + tiny
+        groups = (classes * _CODES + shapes.kinds[shown]) * 4 + 2 * shapes.settled[shown] + tiny
         hashes = np.array(list(map(hash, outlines[shown]))) if crowded and outlines is not None else 0
         return Placed(shown, boxes, groups, crowded, hashes)
 
@@ -110,10 +115,10 @@ class BoxPainter:
         if len(shapes.regions):
             self._hatch(Strokes(self._view, shapes.regions))
         # Findings last, so that they lie on top. `np.unique` would import numpy.ma before the first picture.
-        for group in sorted(set(groups.tolist()), reverse=True):
-            (class_id, kind), (done, tiny) = divmod(group // 4, len(Kind)), divmod(group % 4, 2)
+        for group in sorted(set(groups.tolist()), key=_layer):
+            (class_id, kind), (done, tiny) = divmod(group // 4, _CODES), divmod(group % 4, 2)
             strokes = Strokes(self._view, shapes.boxes[shown[groups == group]])
-            thin = faint or tiny or (done and kind == Kind.EXTRA)
+            thin = faint or tiny or (done and Kind.of(kind).accept is Accept.ADD)
             pen = pen_for(kind, 1 if crowded else self.px(1 if thin else 2), bool(done))
             colour = scene.class_colour(class_id) if scene.by_class else colour_of(kind)
             pen.setColor(colour)
@@ -132,7 +137,7 @@ class BoxPainter:
         shapes, shown = scene.shapes, placed.shown
         is_dismissed = shapes.settled[shown] & (shapes.ids[shown] < 0)
         shown = shown[~is_dismissed & (shapes.ids[shown] != scene.current)]
-        boxes, is_finding = shapes.boxes[shown], (shapes.kinds[shown] < Kind.MATCHED) & ~shapes.settled[shown]
+        boxes, is_finding = shapes.boxes[shown], are_findings(shapes.kinds[shown]) & ~shapes.settled[shown]
         if scene.proposal and scene.proposal.originals:
             boxes, is_finding = scene.proposal.boxes, np.zeros(len(scene.proposal.boxes), dtype=bool)
         corners, classes = self._pixels(boxes.corners), boxes.classes
@@ -145,7 +150,7 @@ class BoxPainter:
 
     def finding(self, scene: Scene, shape: int) -> None:
         if scene.counterpart is not None:
-            kind = Kind.DUPLICATE if scene.kind == Kind.DUPLICATE else Kind.EXTRA
+            kind = scene.kind if Kind.of(scene.kind).has_twin else DETECTION
             self.outline(Boxes.of([scene.counterpart]), pen_for(kind, self.px(2)))
         settled = bool(scene.shapes.settled[scene.shapes.ids == shape].any())
         self.outline(scene.shapes.of([shape]), pen_for(scene.kind, self.px(2), settled))
@@ -163,7 +168,7 @@ class BoxPainter:
     def behind(self, scene: Scene) -> None:
         dotted = solid_pen(WHITE, self.px(1))
         dotted.setDashPattern([2, 2])
-        for boxes, pen in ((scene.earlier_places, dotted), (scene.matches, pen_for(Kind.EXTRA, self.px(2)))):
+        for boxes, pen in ((scene.earlier_places, dotted), (scene.matches, pen_for(DETECTION, self.px(2)))):
             if 0 < len(boxes) <= CROWD:
                 self.outline(boxes, pen)
 

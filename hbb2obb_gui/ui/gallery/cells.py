@@ -7,8 +7,9 @@ from PySide6.QtGui import QColor, QFont, QFontMetrics, QImage, QPainter
 from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.core.geometry import intersection
 from hbb2obb_gui.dataset.images import Image
-from hbb2obb_gui.findings.compare import NONE, Kind
+from hbb2obb_gui.findings.compare import NONE
 from hbb2obb_gui.findings.crops import cut
+from hbb2obb_gui.findings.kinds import DETECTION, MATCHED
 from hbb2obb_gui.findings.ranking.reasons import chance
 from hbb2obb_gui.review.gallery_items import GalleryItems, State
 from hbb2obb_gui.ui.canvas.strokes import Strokes
@@ -38,11 +39,11 @@ def crop_picture(pixels: Image, place: int, items: GalleryItems, side: int, rati
     picture = picture.convertToFormat(QImage.Format.Format_RGB32)
     kind, (subject, proposal, others), scale = items.kind(place), items.drawn(place), side / window.side
     view = View((side, side), scale, -window.left * scale, -window.top * scale)
-    pens = [] if proposal is None else [(proposal, pen_for(Kind.EXTRA, 2 * ratio))]
-    pens.append((subject, pen_for(Kind.MATCHED if kind is None else kind, 2 * ratio)))
+    pens = [] if proposal is None else [(proposal, pen_for(DETECTION, 2 * ratio))]
+    pens.append((subject, pen_for(MATCHED if kind is None else kind, 2 * ratio)))
     with QPainter(picture) as painter:
         near = intersection(view.to_screen(others.corners), np.array([0, 0, side, side])) > 0
-        Strokes(view, others[near]).draw(painter, solid_pen(colour_of(Kind.MATCHED), ratio))
+        Strokes(view, others[near]).draw(painter, solid_pen(colour_of(MATCHED), ratio))
         for box, pen in pens:
             strokes = Strokes(view, Boxes.of([box]))
             strokes.draw(painter, solid_pen(HALO, pen.widthF() + 2 * ratio))
@@ -67,7 +68,7 @@ def subject_of(items: GalleryItems, place: int) -> str:
 
 def mark_of(items: GalleryItems, place: int) -> str:
     state = State(items.states[place])
-    if state is State.REJECTED and items.kind(place) is Kind.EXTRA:
+    if state is State.REJECTED and items.is_extra(place):
         return "✕ Dismissed"
     return "" if items.is_waiting(place) else _MARKS[state]
 
@@ -129,12 +130,7 @@ class CellPainter:
             self._write(line, subject, ink)
             return
         row = items.rows[place]
-        self._write(
-            line,
-            subject,
-            ink,
-            "" if row["proposed_class"] == NONE or kind is Kind.UNLIKE else f"{row['confidence']:.2f}",
-        )
+        self._write(line, subject, ink, f"{row['confidence']:.2f}" if row["detected"] else "")
         line.translate(0, height)
         self._painter.fillRect(QRect(line.left(), line.center().y() - 3, 8, 8), colour_of(kind))
         self._write(line.adjusted(12, 0, 0, 0), kind.title, "muted", chance(row))

@@ -8,7 +8,8 @@ from PySide6.QtWidgets import QWidget
 from hbb2obb_gui.core.boxes import Box
 from hbb2obb_gui.core.geometry import Indices
 from hbb2obb_gui.core.words import counted
-from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.findings.finding import Finding
+from hbb2obb_gui.findings.kinds import finding_kinds
 from hbb2obb_gui.findings.looks import Looks, look_at
 from hbb2obb_gui.review.gallery_items import (
     ALL,
@@ -21,9 +22,7 @@ from hbb2obb_gui.review.gallery_items import (
     coverage,
 )
 from hbb2obb_gui.review.index.index import FindingIndex
-from hbb2obb_gui.review.index.queue import Target
 from hbb2obb_gui.review.session import Session
-from hbb2obb_gui.review.wording import kind_title
 from hbb2obb_gui.ui.gallery.cells import mark_of, subject_of
 from hbb2obb_gui.ui.gallery.choosers import Chooser
 from hbb2obb_gui.ui.gallery.grid import CropGrid
@@ -31,12 +30,6 @@ from hbb2obb_gui.ui.jobs import Job
 from hbb2obb_gui.ui.widgets import ElidedLabel, button, column, holding, plain_label, row
 
 SORTED_AT_ONCE = 200_000  # With more work than this, in boxes, another thread takes the snapshot.
-_TITLES = {
-    ALL: "All findings",
-    **{int(kind): kind_title(kind) for kind in Kind if kind < Kind.MATCHED},
-    ONLY_FLAGGED: "Flagged",
-    BOXES: "Hand-drawn boxes",
-}
 _ORDERS = {
     Order.ODDEST: "Oddest first",
     Order.SIZE: "Smallest first",
@@ -47,7 +40,7 @@ _KEYS = "Shift, Ctrl+A or a drag selects · + and − resize"
 
 
 class Gallery(QWidget):
-    open_requested = Signal(object)  # A Target.
+    open_requested = Signal(object)  # A Finding.
     selection_changed = Signal()
 
     def __init__(self, session: Session, index: FindingIndex) -> None:
@@ -119,7 +112,7 @@ class Gallery(QWidget):
         if not len(items):
             return None, False
         row, known = items.rows[cursor], self._session.looks.of(items.image(cursor))
-        return look_at(Box(int(row["class_id"]), row["box"]), known), items.kind(cursor) is Kind.EXTRA
+        return look_at(Box(int(row["class_id"]), row["box"]), known), items.is_extra(cursor)
 
     def gather_alike(self, look: Looks, choice: Choice) -> None:
         self.choose(choice._replace(order=Order.ALIKE, alike_to=tuple(look["vector"].tolist())))
@@ -144,7 +137,7 @@ class Gallery(QWidget):
         places = self.grid.selection.places
         return np.asarray(places[self.grid.items.states[places] != State.DELETED])
 
-    def selected(self) -> list[Target]:
+    def selected(self) -> list[Finding]:
         return self.grid.items.targets(self.selected_places())
 
     def is_ready(self) -> bool:
@@ -202,8 +195,8 @@ class Gallery(QWidget):
 
     def _fill_choosers(self, items: GalleryItems) -> None:
         what, class_id, order, _, within = items.choice
-        kinds = [each for each in _TITLES if each < 0 or each == what or each in items.counts]
-        self.kinds.fill([(each, _TITLES[each], items.counts.get(each, 0)) for each in kinds], what)
+        kinds = [each for each in _titles() if each < 0 or each == what or each in items.counts]
+        self.kinds.fill([(each, _titles()[each], items.counts.get(each, 0)) for each in kinds], what)
         counts = items.class_counts if class_id is None else {class_id: 0} | items.class_counts
         classes: list[tuple[int | None, str, int]] = [
             (each, items.class_name(each), count) for each, count in sorted(counts.items())
@@ -255,3 +248,8 @@ class Gallery(QWidget):
         if self._job:
             self._job.stop()
             self._job = None
+
+
+def _titles() -> dict[int, str]:
+    kinds = {int(kind): kind.label() for kind in finding_kinds()}
+    return {ALL: "All findings", **kinds, ONLY_FLAGGED: "Flagged", BOXES: "Hand-drawn boxes"}

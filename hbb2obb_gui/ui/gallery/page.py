@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QWidget
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import Indices
 from hbb2obb_gui.core.words import counted
-from hbb2obb_gui.findings.compare import NONE, Kind
+from hbb2obb_gui.findings.compare import NONE
 from hbb2obb_gui.review import acts, wording
 from hbb2obb_gui.review.acts import Act
 from hbb2obb_gui.review.cursor.committing import commit, redo, undo
@@ -84,7 +84,7 @@ class GalleryPage(QWidget):
         return int(grid.items.classes[grid.selection.cursor]) if len(grid.items) else NONE
 
     def set_class(self, class_id: int) -> None:
-        if any(each.kind is Kind.DISPUTED for each in self.gallery.selected()):  # A digit means a version.
+        if self.gallery.grid.items.has_versions(self.gallery.selected_places()):  # A digit means a version.
             return self._controller.said.emit("Press O to see the dispute's versions, and pick one there")
         name = self._controller.session.class_name(class_id)
         step = Step(self.gallery.selected(), partial(acts.set_class, class_id))
@@ -104,10 +104,9 @@ class GalleryPage(QWidget):
         self._watch(items, places)
         meaning, answers, changes = self._for_many(places) if len(places) > 1 else self._for_one(places)
         pick_class, delete, flag = changes
-        has_dispute = not items.of_boxes and Kind.DISPUTED in items.rows["kind"][places]
         offers = {
             **dict.fromkeys(answers, True),
-            Hint("pick_class", pick_class): pick_class and not has_dispute,
+            Hint("pick_class", pick_class): pick_class and not items.has_versions(places),
             Hint("select_all", "select all"): items.waiting.sum() > len(places),
             Hint("delete", delete): delete,
             Hint("flag", flag): flag,
@@ -143,7 +142,7 @@ class GalleryPage(QWidget):
         if items.of_boxes:
             return "", [], ("set the class", "delete 1 box", "")
         review = cursor.session.as_seen(target.image)
-        if (finding := target.finding_in(review)) is None:
+        if (finding := target.index_in(review)) is None:
             return "", [], ("", "", "")
         delete = "" if review.comparison.box[finding] == NONE else "delete 1 box"
         answers = answer_hints(*wording.effects(review, finding, cursor.session.class_name))

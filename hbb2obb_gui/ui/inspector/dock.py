@@ -3,7 +3,7 @@
 from PySide6.QtWidgets import QDockWidget, QWidget
 
 from hbb2obb_gui.core.boxes import Box, Boxes
-from hbb2obb_gui.findings.compare import NONE, Kind
+from hbb2obb_gui.findings.compare import NONE
 from hbb2obb_gui.findings.overlap.measures import Corners, Pair
 from hbb2obb_gui.ui.canvas.canvas import Canvas
 from hbb2obb_gui.ui.inspector.panel import InspectorPanel
@@ -34,7 +34,7 @@ class InspectorDock(QDockWidget):
         name, confidence = names.label(own.class_id), None
         if len(shapes) == 2:
             pair, titles = (held, others[0]), ("First box", "Second box")
-        elif view.current is not None and review.kind_of(view.current) is Kind.DUPLICATE:
+        elif view.current is not None and review.kind_of(view.current).has_twin:
             pair, titles = (held, found.boxes.at(found.twin[view.current])), ("Later box", "Earlier box")
         elif first < 0:
             if (box := _nearest(found.boxes, held)) is None:

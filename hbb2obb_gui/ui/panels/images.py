@@ -13,10 +13,9 @@ from PySide6.QtWidgets import QComboBox, QLineEdit, QProgressBar, QWidget
 from hbb2obb_gui.core.geometry import Mask
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.folders import fold
-from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.findings.finding import Rows
+from hbb2obb_gui.findings.kinds import finding_kinds
 from hbb2obb_gui.review.index.index import done_text, is_done
-from hbb2obb_gui.review.index.table import Rows
-from hbb2obb_gui.review.wording import kind_title
 from hbb2obb_gui.tasks.team.work import Work, annotators_of, notes_of, work_of
 from hbb2obb_gui.ui.panels.rows import RowList
 from hbb2obb_gui.ui.review.controller import Controller
@@ -34,7 +33,6 @@ _STATES: dict[str, Callable[[Rows], Any]] = {
     "File problems": lambda images: images["problems"] > 0,
 }
 _IMAGES_FOLDER = re.compile(r"\b(JPEG)?[iI]mages/")  # It says nothing, and the list is narrow.
-_FAULTS = {Kind.EMPTY: "Box of no area", Kind.OUTSIDE: "Box outside"}
 
 
 class ImageList(RowList):
@@ -92,7 +90,7 @@ class ImagePanel(QWidget):
         self.sorting = self._chooser("Sort the images", {"By name": False, "By likely errors": True})
         states = {title: title for title in (*_STATES, _CHANGED)}
         self.people = self._chooser("Filter the images by annotator", {"Anyone": None})
-        kinds = {_FAULTS.get(kind, kind_title(kind)): int(kind) for kind in Kind if kind < Kind.MATCHED}
+        kinds = {kind.filter_title or kind.label(): int(kind) for kind in finding_kinds()}
         self.kinds = self._chooser(
             "Filter the images by state or kind", {"All images": None} | states | kinds
         )

@@ -5,9 +5,7 @@ from PySide6.QtCore import QRectF, QSize, Qt, QTimer
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QAbstractButton, QGridLayout, QSlider, QWidget
 
-from hbb2obb_gui.core.words import naming
-from hbb2obb_gui.findings.compare import Kind
-from hbb2obb_gui.review.wording import MEANINGS, kind_title
+from hbb2obb_gui.findings.kinds import BY_CODE, MATCHED, UNCHECKED, Kind, are_findings
 from hbb2obb_gui.ui.panels.rows import LEFT, RIGHT
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.style.kind_style import paint_swatch
@@ -15,22 +13,13 @@ from hbb2obb_gui.ui.style.theme import colours
 from hbb2obb_gui.ui.widgets import named, plain_label, plain_tooltip
 
 SETTLE_MS = 300
-_CHECKS = (Kind.EMPTY, Kind.OUTSIDE, Kind.UNKNOWN_CLASS)
-_ENTRIES = (
-    *(
-        (kind,)
-        for kind in (Kind.EXTRA, Kind.MISSED, Kind.MATCHED, Kind.CONFLICT, Kind.MISPLACED, Kind.DUPLICATE)
-    ),
-    _CHECKS,
-    *((kind,) for kind in (Kind.UNCHECKED, Kind.UNLIKE, Kind.FIT, Kind.DISPUTED)),
-)
 
 
 class LegendEntry(QAbstractButton):
-    def __init__(self, kinds: tuple[Kind, ...]) -> None:
+    def __init__(self, kinds: list[Kind]) -> None:
         super().__init__(checkable=True, checked=True)
         self.kinds, self.count = kinds, -1
-        self._title = "Faulty" if kinds is _CHECKS else kinds[0].title
+        self._title = kinds[0].group or kinds[0].title
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         self.setAccessibleName(f"Show {self._title.lower()} boxes")
@@ -38,9 +27,9 @@ class LegendEntry(QAbstractButton):
 
     def explain(self, other: str) -> None:
         if other != self._other:
-            self._other, meaning = other, ". ".join(MEANINGS[kind] for kind in self.kinds)
-            self._title = self._title if self.kinds is _CHECKS else kind_title(self.kinds[0], other)
-            self.setToolTip(plain_tooltip(f"{naming(other, meaning)}. Click to hide or show."))
+            self._other, meaning = other, ". ".join(kind.explain(other) for kind in self.kinds)
+            self._title = self.kinds[0].group or self.kinds[0].label(other)
+            self.setToolTip(plain_tooltip(f"{meaning}. Click to hide or show."))
 
     def show_count(self, count: int) -> None:
         if count != self.count:
@@ -68,37 +57,46 @@ class Legend(QWidget):
     def __init__(self, controller: Controller) -> None:
         super().__init__()
         self._controller = controller
-        self.entries = {kinds[0]: LegendEntry(kinds) for kinds in _ENTRIES}
-        grid = _grid(self, across=14, down=0)
-        for position, entry in enumerate(self.entries.values()):
-            if position < 2:  # These two have a line each, for their plain words.
-                grid.addWidget(entry, position, 0, 1, 2)
-            else:
-                grid.addWidget(entry, *divmod(position + 2, 2))
+        self.entries = {kinds[0]: LegendEntry(kinds) for kinds in _lines()}
+        grid, cell = _grid(self, across=14, down=0), 0
+        for kind, entry in self.entries.items():
+            width = 2 if kind.gloss else 1
+            grid.addWidget(entry, *divmod(cell, 2), 1, width)
+            cell += width
             entry.toggled.connect(self._filter)
-        for kind in (Kind.UNLIKE, Kind.FIT, Kind.DISPUTED):
-            self.entries[kind].hide()
+            if not kind.always_in_legend:
+                entry.hide()
         self.setAccessibleName("Legend")
         controller.changed.connect(self._count)
 
     def _count(self) -> None:
-        found = self._controller.cursor.review.comparison
-        plain = found.box_kind[(found.box_kind >= Kind.MATCHED) & ~found.box_ignored]
-        kinds = np.where(self._controller.cursor.view.ranks.muted, Kind.UNCHECKED, found.kind)
-        kinds = np.delete(
-            kinds, [*np.flatnonzero(found.weak).tolist(), *self._controller.cursor.review.unlisted]
-        )
-        counts = np.bincount(np.concatenate([kinds, plain]), minlength=len(Kind)).tolist()
-        self.entries[Kind.UNLIKE].setVisible(bool(self._controller.session.looks.key))
-        self.entries[Kind.FIT].setVisible(bool(found.fits))
-        self.entries[Kind.DISPUTED].setVisible(bool(found.disputes))
+        view = self._controller.cursor.view
+        found = view.review.comparison
+        plain = found.box_kind[~are_findings(found.box_kind) & ~found.box_ignored]
+        kinds = np.where(view.ranks.muted, UNCHECKED, found.kind)
+        kinds = np.delete(kinds, [*np.flatnonzero(found.weak).tolist(), *view.review.unlisted])
+        counts = np.bincount(np.concatenate([kinds, plain]), minlength=max(BY_CODE) + 1).tolist()
+        present = set(found.kind.tolist())
         for entry in self.entries.values():
+            if present.intersection(entry.kinds):  # It then stays, so that the lines don't jump about.
+                entry.show()
             entry.explain(found.other)
             entry.show_count(sum(counts[kind] for kind in entry.kinds))
 
     def _filter(self) -> None:
         hidden = (kind for entry in self.entries.values() if not entry.isChecked() for kind in entry.kinds)
         self._controller.run(self._controller.cursor.set_filters, hidden_kinds=frozenset(hidden))
+
+
+def _lines() -> list[list[Kind]]:
+    """The kinds of each entry: those with a gloss first, then matched, and the rare ones last."""
+    lines: dict[str, list[Kind]] = {}
+    kinds = [kind for kind in BY_CODE.values() if kind.is_finding or kind.always_in_legend]
+    for kind in sorted(
+        kinds, key=lambda kind: (not kind.gloss, kind is not MATCHED, not kind.always_in_legend)
+    ):
+        lines.setdefault(kind.group or kind.key, []).append(kind)
+    return list(lines.values())
 
 
 class Thresholds(QWidget):

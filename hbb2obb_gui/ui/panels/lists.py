@@ -4,7 +4,7 @@ from PySide6.QtCore import QPoint, QRect, QRectF, Qt, Signal
 from PySide6.QtGui import QPainter
 from PySide6.QtWidgets import QApplication, QTabWidget
 
-from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.findings.kinds import Kind
 from hbb2obb_gui.findings.ranking.reasons import chance
 from hbb2obb_gui.review import wording
 from hbb2obb_gui.review.cursor.view import View
@@ -84,7 +84,7 @@ class BoxRows(_CursorRows):
         return self._view.shapes.ids[row] in self._view.in_hand
 
     def describe(self, row: int) -> tuple[int, str, str, bool]:
-        box, kind = self._view.shapes.boxes.at(row), Kind(self._view.shapes.kinds[row])
+        box, kind = self._view.shapes.boxes.at(row), Kind.of(self._view.shapes.kinds[row])
         sides = f"{box.frame.width:.0f} × {box.frame.height:.0f}"
         return (
             kind,

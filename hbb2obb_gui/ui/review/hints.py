@@ -2,7 +2,6 @@
 
 from hbb2obb_gui.core.boxes import Form
 from hbb2obb_gui.core.words import counted, naming
-from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.review import wording
 from hbb2obb_gui.review.cursor.cursor import Cursor
 from hbb2obb_gui.store.records import LeftOut
@@ -79,7 +78,7 @@ def box_hints(controller: Controller, forecast: BulkForecast) -> list[Hint]:
     if review.document.locked:
         return []
     what = "the box"
-    if not view.selection and view.current is not None and review.kind_of(view.current) is Kind.DUPLICATE:
+    if not view.selection and view.current is not None and review.kind_of(view.current).has_twin:
         what = "the later box"
     shapes, is_editing = view.shapes.of(view.in_hand), bool(view.selection or view.conversions)
     can_reshape = is_editing and not any(box.form is Form.POLYGON for box in shapes[:50])

@@ -8,7 +8,7 @@ from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QFrame, QScrollArea, QSplitter, QWidget
 
 from hbb2obb_gui.core.boxes import Boxes, Form
-from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.findings.kinds import MATCHED
 from hbb2obb_gui.review import wording
 from hbb2obb_gui.review.cursor import proposals
 from hbb2obb_gui.review.cursor.committing import redo, undo
@@ -177,7 +177,7 @@ class ReviewPage(QSplitter):
         if not cursor.is_visible:
             return
         self.canvas.draws_oriented = cursor.review.document.labels.form is Form.ORIENTED
-        kind, caption = Kind.MATCHED, ""
+        kind, caption = MATCHED, ""
         if view.recalled:
             kind, caption, done = wording.about_fix(view, view.recalled, names)
             caption += f", {done}"

@@ -10,8 +10,8 @@ from PySide6.QtWidgets import QStackedWidget
 
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.dataset import USUAL_LABELS
-from hbb2obb_gui.findings.compare import Kind
-from hbb2obb_gui.review.index.queue import Target
+from hbb2obb_gui.findings.finding import Finding
+from hbb2obb_gui.findings.kinds import DETECTION
 from hbb2obb_gui.ui.commands.dispatcher import Dispatcher, Handlers
 from hbb2obb_gui.ui.commands.table import COMMANDS, Command, Trait
 from hbb2obb_gui.ui.dialogs.dataset_dialogs import DatasetDialogs
@@ -235,7 +235,7 @@ class Workspace(QStackedWidget):
             self._show_gallery(True)
         assert self.gallery_page
         self.gallery_page.gallery.gather_alike(
-            look, Choice(Kind.EXTRA) if is_extra else Choice(BOXES, int(look["class_id"]))
+            look, Choice(DETECTION) if is_extra else Choice(BOXES, int(look["class_id"]))
         )
 
     def _go_on_auditing(self) -> None:
@@ -253,7 +253,7 @@ class Workspace(QStackedWidget):
         if self._shown_gallery:
             self._show_page(self.page)
 
-    def _open_crop(self, target: Target) -> None:
+    def _open_crop(self, target: Finding) -> None:
         self._show_gallery(False)
         self.controller.run(self.controller.cursor.open, target.image, target)
 

@@ -3,22 +3,21 @@
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
-from hbb2obb_gui.findings.colours import LOOKS
-from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.findings.kinds import Accept, Kind
 from hbb2obb_gui.ui.style.theme import LIGHT, colours
 
 HALO = QColor(0, 0, 0, 190)  # Around every line, so that it shows on pale pictures as well as dark ones.
 
 
 def colour_of(kind: int) -> QColor:
-    return QColor(LOOKS[kind][0])
+    return QColor(Kind.of(kind).style.colour)
 
 
 def pen_for(kind: int, width: float, settled: bool = False) -> QPen:
     """A box that has been kept or edited is solid, like a matched one."""
-    pen = solid_pen(colour_of(kind), width)
-    if (dashes := LOOKS[kind][1]) and (kind == Kind.EXTRA or not settled):
-        pen.setDashPattern(list(dashes))
+    pen, row = solid_pen(colour_of(kind), width), Kind.of(kind)
+    if row.style.dashes and (row.accept is Accept.ADD or not settled):
+        pen.setDashPattern(list(row.style.dashes))
     return pen
 
 
