@@ -10,10 +10,11 @@ import numpy as np
 from hbb2obb_gui.core.geometry import Floats, Indices
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.dataset.exchange.voc import split_finder
+from hbb2obb_gui.findings.finding import Rows
 from hbb2obb_gui.review.index.entries import BOX
 from hbb2obb_gui.review.index.index import FindingIndex
 from hbb2obb_gui.review.index.indexer import IMAGES_AT_ONCE, Indexer
-from hbb2obb_gui.review.index.table import Rows, select
+from hbb2obb_gui.review.index.table import select
 from hbb2obb_gui.review.session import Session
 
 SPLIT_TITLES = ("train", "val", "test", "no split")

@@ -5,7 +5,9 @@ import pytest
 from hbb2obb_gui import open_review
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import iou, to_corners
-from hbb2obb_gui.findings.compare import Kind, Rules, compare
+from hbb2obb_gui.findings.checks import compare
+from hbb2obb_gui.findings.compare import Rules
+from hbb2obb_gui.findings.kinds import CONFLICT, DUPLICATE, EXTRA, MISPLACED, MISSED
 from hbb2obb_gui.tasks.demo.dataset import make_demo_dataset, scene_name, write_rows
 from hbb2obb_gui.tasks.demo.scenes import SCENE_SIZE, make_scene
 from hbb2obb_gui.tasks.demo.tour import ORIENTED_LABELS, TIPS, add_tour
@@ -37,7 +39,7 @@ def test_it_is_in_hbb2obbs_layout_and_starts_with_every_kind(demo):
     assert sorted(path.stem for path in (demo.root / "labels_hbb").iterdir()) == [i.stem for i in images]
     assert (demo.root / "classes.yaml").read_text() == "0: Car\n1: Bus\n2: Truck\n3: Motorcycle\n"
     first = {error.kind for error in demo.planted if error.image == images[0].name}
-    assert first == {Kind.EXTRA, Kind.CONFLICT, Kind.MISPLACED, Kind.DUPLICATE, Kind.MISSED}
+    assert first == {EXTRA, CONFLICT, MISPLACED, DUPLICATE, MISSED}
 
 
 def test_a_perfect_detector_finds_the_planted_errors_alone(demo):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from hbb2obb_gui.detector import merge_detections
-from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.findings.kinds import CONFLICT, EXTRA, MISSED
 from hbb2obb_gui.review.index import indexer
 from hbb2obb_gui.store.changes import Change, Operation
 from hbb2obb_gui.store.records import KeptOrphan
@@ -92,7 +92,7 @@ def test_real_counts_are_those_of_merge_detections(cli, shared_copy):
 def test_ranking_in_batches_changes_nothing(street, monkeypatch):
     monkeypatch.setattr(indexer, "_PAIRS_AT_ONCE", 150)
     with open_street(street) as session:
-        decide(session, "images/night/c.png", Kind.EXTRA, "reject")
+        decide(session, "images/night/c.png", EXTRA, "reject")
         index = full_index(session)
         together = index.findings()
         for image in index.images:
@@ -131,8 +131,8 @@ def test_fail_over_counts_flags_and_orphans_but_not_decisions(report, report_jso
     write_files(street, {"labels_hbb/gone.txt": "0 10 10 5 5\n"})
     assert [report("--fail_over", limit)[0] for limit in (0, 6, 7)] == [1, 1, 0]
     with open_street(street) as session:
-        decide(session, A, Kind.EXTRA, "reject")
-        decide(session, A, Kind.MISSED, "flag", "ask about it")
+        decide(session, A, EXTRA, "reject")
+        decide(session, A, MISSED, "flag", "ask about it")
         dismissal = KeptOrphan()
         session.store.journal.append(
             Operation("Dismiss", (Change("labels_hbb/gone.txt", added=(dismissal,)),)), {}
@@ -147,15 +147,15 @@ def test_fail_over_counts_flags_and_orphans_but_not_decisions(report, report_jso
 def test_every_change_is_listed_with_its_time(report_json, street):
     start = time.time()
     with open_street(street) as session:
-        decide(session, A, Kind.CONFLICT, "accept")
-        decide(session, A, Kind.MISSED, "reject")  # It changes no label.
+        decide(session, A, CONFLICT, "accept")
+        decide(session, A, MISSED, "reject")  # It changes no label.
         for step in (1, 2, 3):
             edit(session, A, "move", 0, np.array([50.0 + step, 50, 40, 20]), continues=step > 1)
         edit(session, A, "delete", 2)
         session.undo()
         session.redo()
         session.save()
-        decide(session, A, Kind.EXTRA, "accept")
+        decide(session, A, EXTRA, "accept")
     before = snapshot(street)
     report = report_json()
     bus = "1 250 50 40 20"

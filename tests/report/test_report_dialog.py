@@ -5,7 +5,7 @@ import pytest
 from PySide6.QtCore import Qt
 from shiboken6 import isValid
 
-from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.findings.kinds import EXTRA
 from hbb2obb_gui.ui.dialogs import report as report_dialog
 from hbb2obb_gui.ui.jobs import wait_for_workers
 from tests.report.street import decide, open_street
@@ -34,7 +34,7 @@ def write(qtbot, dialog):
 
 
 def test_it_reports_the_windows_unsaved_state_and_saves_nothing(qtbot, dialog, session, street):
-    decide(session, "images/a.png", Kind.EXTRA, "accept")
+    decide(session, "images/a.png", EXTRA, "accept")
     labels = snapshot(street / "labels_hbb")
     dialog.form.setCurrentIndex(dialog.form.findData("json"))
     write(qtbot, dialog)

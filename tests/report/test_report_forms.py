@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.findings.kinds import CONFLICT, EXTRA, MISSED
 from hbb2obb_gui.tasks.report import detector_sections, gathering, sections
 from hbb2obb_gui.tasks.report.as_csv import COLUMNS
 from tests.report.street import decide, open_street
@@ -42,7 +42,7 @@ def odd_names(street):
 
 def test_text_has_every_part(report, street):
     with open_street(street) as session:
-        decide(session, "images/a.png", Kind.CONFLICT, "accept")
+        decide(session, "images/a.png", CONFLICT, "accept")
         session.save()
         session.undo()
         session.save()
@@ -55,7 +55,7 @@ def test_text_has_every_part(report, street):
 
 def test_missed_and_extra_are_explained_wherever_they_are_shown(report, street):
     with open_street(street) as session:
-        decide(session, "images/a.png", Kind.MISSED, "flag")
+        decide(session, "images/a.png", MISSED, "flag")
     parts = [part for part in report()[1].split("\n\n") if "Missed" in part or "Extra" in part]
     flags, detector, likeliest, images = parts
     assert "Missed: the detector sees nothing in this Bus box" in flags
@@ -68,7 +68,7 @@ def test_missed_and_extra_are_explained_wherever_they_are_shown(report, street):
 def test_text_says_that_flags_are_cut_but_nothing_of_pictures(report, street, monkeypatch):
     monkeypatch.setattr(gathering, "MOST_CROPS", 1)
     with open_street(street) as session:
-        for kind in (Kind.MISSED, Kind.EXTRA):
+        for kind in (MISSED, EXTRA):
             decide(session, "images/a.png", kind, "flag")
     out = report()[1]
     assert "\n1 more flag is open." in out and "dashed" not in out

@@ -10,7 +10,7 @@ import numpy as np
 
 from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.core.progress import SILENT
-from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.findings.kinds import Kind
 from hbb2obb_gui.review.detections import make_source
 from hbb2obb_gui.review.draft import Draft
 from hbb2obb_gui.review.opening import Request, open_session
@@ -68,7 +68,7 @@ def first(review, kind):
 def waiting(session, image=A):
     """The kinds of the undecided findings, in their order."""
     review = session.review(image)
-    return [Kind(kind).key for kind in review.comparison.kind[review.undecided & ~review.comparison.weak]]
+    return [Kind.of(kind).key for kind in review.comparison.kind[review.undecided & ~review.comparison.weak]]
 
 
 def label_file(session, image=A):

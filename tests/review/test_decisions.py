@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from hbb2obb_gui.core.errors import ReviewError
-from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.findings.kinds import CONFLICT, DUPLICATE, EXTRA, MISPLACED, MISSED
 from hbb2obb_gui.review.draft import Draft
 from tests.review.reviewing import (
     BEST_EXTRA,
@@ -20,11 +20,11 @@ from tests.support import snapshot, write_files
 
 ALL = ["extra", "extra", "conflict", "misplaced", "duplicate", "missed"]
 ACCEPTED = {
-    Kind.EXTRA: LABELS + BEST_EXTRA,
-    Kind.CONFLICT: LABELS.replace("0 150 50 ", "1 150 50 "),
-    Kind.MISPLACED: LABELS.replace("0 50 150 ", "0 68 150 "),
-    Kind.DUPLICATE: LABELS,
-    Kind.MISSED: LABELS,
+    EXTRA: LABELS + BEST_EXTRA,
+    CONFLICT: LABELS.replace("0 150 50 ", "1 150 50 "),
+    MISPLACED: LABELS.replace("0 50 150 ", "0 68 150 "),
+    DUPLICATE: LABELS,
+    MISSED: LABELS,
 }
 
 
@@ -46,7 +46,7 @@ def test_each_decision_its_undo_and_its_redo(root, kind, verb):
 
 def test_a_decision_outlives_a_change_of_model_and_threshold(root):
     with launch(root) as session:
-        act(session, A, "reject", Kind.EXTRA)
+        act(session, A, "reject", EXTRA)
     for shift, extras in ((5, 0), (6, 1)):  # IoU 0.71 and 0.67
         write_files(root, {"other/a.txt": f"2 {200 + shift} 250 30 30 0.2\n"})
         with launch(root, predictions=root / "other", conf=0.1, merge_iou=0.6) as session:
@@ -54,7 +54,7 @@ def test_a_decision_outlives_a_change_of_model_and_threshold(root):
 
 
 def test_an_accept_that_the_file_no_longer_shows_is_asked_again(session):
-    for kind in (Kind.EXTRA, Kind.CONFLICT, Kind.MISPLACED):
+    for kind in (EXTRA, CONFLICT, MISPLACED):
         act(session, A, "accept", kind)
     session.save()
     label_file(session).write_text(LABELS, newline="")
@@ -82,9 +82,9 @@ def test_a_deleted_box_does_not_come_back_as_an_extra(session):
 
 
 def test_an_extra_is_accepted_as_adjusted_and_with_the_chosen_class(session):
-    act(session, A, "adjust", Kind.EXTRA, (230, 200, 20, 24))
+    act(session, A, "adjust", EXTRA, (230, 200, 20, 24))
     assert (waiting(session), session.documents.dirty) == (ALL, False)
-    act(session, A, "accept", Kind.EXTRA, 2)
+    act(session, A, "accept", EXTRA, 2)
     assert (saved_text(session), waiting(session)) == (LABELS + "2 230 200 20 24\n", ALL[1:])
 
 
@@ -121,17 +121,17 @@ def test_nudges_are_one_undo_step(session):
 def test_browsing_and_a_partial_answer_create_no_file(root, session):
     before = snapshot(root)
     assert waiting(session, B) == ["extra"] * 6
-    act(session, B, "reject", Kind.EXTRA)
-    act(session, B, "flag", Kind.EXTRA, note="ask")
+    act(session, B, "reject", EXTRA)
+    act(session, B, "flag", EXTRA, note="ask")
     while waiting(session, B):
-        act(session, B, "reject", Kind.EXTRA)
+        act(session, B, "reject", EXTRA)
     assert (session.save(), snapshot(root)) == (0, before)
 
 
 @pytest.mark.parametrize("predictions", ["0 99 99 40 20 0.9\n", "0 99 99 40 20 0.9\n1 99 99 40 20 0.8\n"])
 def test_rejecting_every_proposal_leaves_an_empty_file(tmp_path, predictions):
     with launch(make_dataset(tmp_path, predictions=predictions + "0 9 9 9 9 0.1\n")) as session:
-        act(session, B, "reject", Kind.EXTRA)
+        act(session, B, "reject", EXTRA)
         assert (waiting(session, B), saved_text(session, B)) == ([], "")
 
 

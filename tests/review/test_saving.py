@@ -5,7 +5,7 @@ import struct
 import numpy as np
 import pytest
 
-from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.findings.kinds import EXTRA, MISSED
 from tests.review.reviewing import (
     BEST_EXTRA,
     LABELS,
@@ -40,7 +40,7 @@ NORMALISED = "0 0.125000 0.166667 0.100000 0.066667\n"
 )
 def test_old_bytes_stay_and_a_new_line_follows_them_in_their_form(tmp_path, before, added):
     with launch(make_dataset(tmp_path, before), normalize=True, precision=1) as session:
-        act(session, A, "accept", Kind.EXTRA)
+        act(session, A, "accept", EXTRA)
         session.save()
         assert label_file(session).read_bytes() == before + added
         for _ in range(2):
@@ -55,8 +55,8 @@ def test_old_bytes_stay_and_a_new_line_follows_them_in_their_form(tmp_path, befo
 def test_an_untouched_file_is_not_rewritten(root):
     with launch(root, write_scores=True) as session:
         before = label_file(session).stat()
-        act(session, A, "reject", Kind.EXTRA)
-        act(session, A, "accept", Kind.MISSED)
+        act(session, A, "reject", EXTRA)
+        act(session, A, "accept", MISSED)
         act(session, A, "delete", 0)
         assert session.documents.dirty
         session.undo()
@@ -73,7 +73,7 @@ def test_a_drawn_box_is_clipped_and_scores_one(tmp_path):
 
 def test_write_scores_gives_every_box_its_score_and_undo_still_works(tmp_path):
     with launch(make_dataset(tmp_path, "0 50 50 40 20\n0 250.50 50 40 20\n"), write_scores=True) as session:
-        act(session, A, "accept", Kind.EXTRA)
+        act(session, A, "accept", EXTRA)
         scored = "0 50 50 40 20 0.9000\n0 250.50 50 40 20 1.0000\n"
         assert saved_text(session).replace(".00 ", " ") == scored + "0 200 250 30 30 0.9500\n"
         session.undo()
@@ -96,7 +96,7 @@ def test_write_scores_gives_every_box_its_score_and_undo_still_works(tmp_path):
 def test_new_and_empty_files_follow_the_dataset_or_the_options(tmp_path, content, labels, options, line):
     root = make_dataset(tmp_path, labels, **({} if content is None else {"labels_hbb/b.txt": content}))
     with launch(root, **options) as session:
-        act(session, B, "accept", Kind.EXTRA)
+        act(session, B, "accept", EXTRA)
         assert saved_text(session, B) == line
 
 
@@ -105,7 +105,7 @@ def test_undo_into_an_emptied_file_keeps_the_units_of_its_boxes(tmp_path):
     with launch(root, normalize=True) as session:
         act(session, A, "delete", 0)
         session.save()
-        act(session, B, "accept", Kind.EXTRA)
+        act(session, B, "accept", EXTRA)
     with launch(root, normalize=True) as session:
         session.recover()
         session.undo()
@@ -117,7 +117,7 @@ def test_undo_into_an_emptied_file_keeps_the_units_of_its_boxes(tmp_path):
 def test_hbb2obb_reads_what_was_saved(tmp_path, labels):
     converter = pytest.importorskip("hbb2obb.converter")
     with launch(make_dataset(tmp_path, labels)) as session:
-        act(session, A, "accept", Kind.EXTRA)
+        act(session, A, "accept", EXTRA)
         session.save()
         read = converter.Annotations(label_file(session), np.zeros((*SIZE[::-1], 3), np.uint8)).hbb_xywh
         assert read[-1, :5] == pytest.approx([0, 200, 250, 30, 30], abs=0.01)
@@ -130,8 +130,8 @@ def test_ultralytics_loads_a_reviewed_labels_folder(tmp_path):
 
     root = make_dataset(tmp_path, NORMALISED, "0 395 295 31 31 0.9\n", folder="labels")
     with launch(root) as session:
-        act(session, A, "accept", Kind.EXTRA)
-        act(session, B, "reject", Kind.EXTRA)
+        act(session, A, "accept", EXTRA)
+        act(session, B, "reject", EXTRA)
         session.save()
         boxes = session.review(A).document.boxes.rows()
     loaded = YOLODataset(
@@ -152,7 +152,7 @@ def test_saving_keeps_permissions_and_writes_through_a_symlink(root, tmp_path):
         os.chown(target, 1234, 5678)
     before = target.stat()
     with launch(root) as session:
-        act(session, A, "accept", Kind.EXTRA)
+        act(session, A, "accept", EXTRA)
         session.save()
     after = target.stat()
     assert link.is_symlink() and target.read_text() == LABELS + BEST_EXTRA
@@ -167,7 +167,7 @@ def test_saving_keeps_an_access_control_list(session):
         os.setxattr(label_file(session), "system.posix_acl_access", acl)
     except (AttributeError, OSError):
         pytest.skip("no POSIX access control lists here")
-    act(session, A, "accept", Kind.EXTRA)
+    act(session, A, "accept", EXTRA)
     session.save()
     assert os.getxattr(label_file(session), "system.posix_acl_access") == acl
 
@@ -177,11 +177,9 @@ def test_a_review_of_real_labels_changes_only_the_decided_lines(shared_copy):
     before = snapshot(root / "labels")
     with launch(root, predictions=shared_copy("txl-pbc-predictions")) as session:
         extras = [i for i in session.dataset.iter_images() if session.review(i).comparison.counts[0, 2]][:20]
-        chosen = [
-            i for i in extras if ((c := session.review(i).comparison).kind[~c.weak] == Kind.EXTRA).any()
-        ]
+        chosen = [i for i in extras if ((c := session.review(i).comparison).kind[~c.weak] == EXTRA).any()]
         for image in chosen:
-            act(session, image, "accept", Kind.EXTRA)
+            act(session, image, "accept", EXTRA)
         assert session.save() == len(chosen) > 5
     after = snapshot(root / "labels")
     grown = [len(after[name].splitlines()) - len(old.splitlines()) for name, old in before.items()]

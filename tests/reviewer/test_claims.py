@@ -5,13 +5,13 @@ import json
 import numpy as np
 
 from hbb2obb_gui import open_review
-from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.findings.kinds import CONFLICT, MISSED
 from tests.every_kind import A, B
 from tests.support import NEEDS_TORCH, write_files
 
 
 def test_a_check_mark_is_for_the_labels_and_findings_that_were_on_screen(me, data):
-    me.cursor.set_filters(hidden_kinds=frozenset([Kind.MISSED]))
+    me.cursor.set_filters(hidden_kinds=frozenset([MISSED]))
     me.do("toggle_checked")
     assert (me.index.summaries["checked"][0], me.index.summaries["undecided"][0]) == (True, 1)
     with (data / "predictions/a.txt").open("a") as file:
@@ -68,7 +68,7 @@ def test_a_detector_that_matches_next_to_nothing_gives_one_warning_and_no_missed
     )
     me = start()
     me.do(("open", "images/c.png"))
-    assert Kind.MISSED not in (*me.index.findings()["kind"], *me.view.shapes.kinds)
+    assert MISSED not in (*me.index.findings()["kind"], *me.view.shapes.kinds)
     me.do("reject")
     assert me.index.totals["done"] == 0
     (warning,) = me.index.warnings
@@ -88,7 +88,7 @@ def test_classes_that_are_numbered_differently_give_one_warning_and_no_conflicts
         rows = (f"{(n + shift) % 3} {place}\n" for n, place in enumerate(places))
         write_files(data, {f"{folder}/c.txt": "".join(rows)})
     me = start()
-    assert Kind.CONFLICT not in me.index.findings()["kind"]
+    assert CONFLICT not in me.index.findings()["kind"]
     (warning,) = me.index.warnings
     assert "--class_map" in warning
 

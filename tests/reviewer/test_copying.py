@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.findings.kinds import CONFLICT, DUPLICATE, EXTRA, MATCHED, MISPLACED, MISSED
 from hbb2obb_gui.review import wording
 from tests.every_kind import A_LINES, B
 
@@ -36,7 +36,7 @@ def test_pasting_leaves_out_the_boxes_that_are_there_already(me):
 
 @pytest.mark.parametrize("key", ["copy", "duplicate", "take_detections"])
 def test_an_extra_is_no_box_for_these_keys(me, key):
-    assert me.kind is Kind.EXTRA
+    assert me.kind is EXTRA
     me.do(key)
     assert me.lines == A_LINES and "first" in me.said
 
@@ -65,7 +65,7 @@ def test_a_matched_box_that_is_too_large_takes_its_detection(start, data):
     (data / "labels_hbb/a.txt").write_text("0 50 50 70 40\n0 150 50 50 40\n2 150 150 40 40\n", newline="")
     me = start()
     me.do(("select", [0]))
-    assert me.view.shapes.kinds[0] == Kind.MATCHED and me.view.matches[0].bounds.tolist() == [
+    assert me.view.shapes.kinds[0] == MATCHED and me.view.matches[0].bounds.tolist() == [
         50,
         50,
         40,
@@ -81,7 +81,7 @@ def test_taking_a_detection_answers_no_conflict_and_claims_no_move_that_is_none(
     me = start()
     for said in ("Moved car to the detection", "Select a box that differs from its detection first"):
         me.do(("select", [0]), "take_detections")
-        assert (me.said, me.lines, me.kind) == (said, [A_LINES[1]], Kind.CONFLICT)
+        assert (me.said, me.lines, me.kind) == (said, [A_LINES[1]], CONFLICT)
         assert me.cursor.review.undecided[me.view.current]
 
 
@@ -91,8 +91,8 @@ def test_copies_are_still_compared_and_a_second_enter_decides_none_of_them(start
     me = start()
     me.do(("step_image", 1), "propose_previous", "accept", "accept")
     waiting = {me.cursor.review.kind_of(each) for each in me.view.waiting}
-    assert me.lines == A_LINES and waiting == {Kind.CONFLICT, Kind.MISPLACED, Kind.MISSED, Kind.DUPLICATE}
-    assert me.kind is Kind.CONFLICT and not me.view.selection
+    assert me.lines == A_LINES and waiting == {CONFLICT, MISPLACED, MISSED, DUPLICATE}
+    assert me.kind is CONFLICT and not me.view.selection
 
 
 def test_a_paste_never_doubles_a_box_that_is_nearly_the_same(start, data):
@@ -134,7 +134,7 @@ def test_fixed_findings_keep_their_rows_and_lead_to_their_boxes(me):
         assert me.view.focus() is not None
     assert selected == [(4,), (5,), (1,), (2,), (), ()]
     me.do("undo")
-    assert me.kind is Kind.MISSED and not me.view.recalled and len(me.view.findings_and_fixes()) == 6
+    assert me.kind is MISSED and not me.view.recalled and len(me.view.findings_and_fixes()) == 6
 
 
 def test_a_faint_detection_is_not_called_nothing(start, data):

@@ -4,7 +4,7 @@ import numpy as np
 
 from hbb2obb_gui.core.boxes import Box
 from hbb2obb_gui.core.progress import SILENT
-from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.findings.kinds import EXTRA
 from hbb2obb_gui.review.detections import make_source
 from hbb2obb_gui.review.draft import Draft
 from hbb2obb_gui.review.opening import Request, open_session
@@ -53,7 +53,7 @@ def delete(session, image, box=0):
 
 
 def answer_extra(session, image, verdict):
-    extra = session.review(image).comparison.kind.tolist().index(Kind.EXTRA)
+    extra = session.review(image).comparison.kind.tolist().index(EXTRA)
     act(session, image, lambda draft: getattr(draft, verdict)(extra))
 
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hbb2obb_gui.core.paths import STORE_FOLDER
-from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.findings.kinds import EXTRA
 from hbb2obb_gui.store.merging import OtherStore, absorb_review
 from hbb2obb_gui.store.schema import REVIEW_FILE, REVIEW_MIGRATIONS
 from tests.review.reviewing import A, B, act, launch, make_dataset
@@ -51,10 +51,10 @@ def test_the_latest_decision_wins_whichever_store_has_it(tmp_path_factory, acts)
 
 def test_an_older_copy_takes_no_unsaved_work_away_and_brings_none_back(root, tmp_path):
     with launch(root) as session:
-        act(session, A, "accept", Kind.EXTRA)
+        act(session, A, "accept", EXTRA)
         older = shutil.copytree(root, tmp_path / "older")
         session.save()
-        act(session, B, "accept", Kind.EXTRA)
+        act(session, B, "accept", EXTRA)
     merge(older, root)
     with launch(root) as session:
         assert [each.image for each in session.store.journal.unsaved()] == [B]

@@ -1,5 +1,5 @@
 from hbb2obb_gui.core.preferences import Preferences
-from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.findings.kinds import DISPUTED, EXTRA
 from tests.team.street import LABELS, A, B, act, labels, report
 
 
@@ -30,7 +30,7 @@ def test_the_window_splits_collects_and_settles_a_dispute_by_one_key(launch, str
     me.push("Check", dialog)
     me.until(lambda: "1 new dispute" in dialog.status.text())
     me.push("Collect", dialog)
-    me.until(lambda: "To undo it" in me.banners and me.kind is Kind.DISPUTED and me.index.is_complete)
+    me.until(lambda: "To undo it" in me.banners and me.kind is DISPUTED and me.index.is_complete)
     me.activate()
     assert "1: ann: Car" in me.hint and "2: bo: Bus" in me.hint and len(me.canvas.scene.versions) == 2
     me.press("G")
@@ -70,7 +70,7 @@ def test_one_key_leaves_an_image_out_with_a_reason(launch, street):
     assert "left out: blurred" in me.hint and me.kind is None and labels(street) == LABELS
     me.until(lambda: me.index.queue_length == 4 and "1 left out" in me.page.images.summary.text())
     me.press("Ctrl+Z")
-    assert me.kind is Kind.EXTRA
+    assert me.kind is EXTRA
 
 
 def test_an_audit_leads_through_its_sample_to_the_result(launch, street):

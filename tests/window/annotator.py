@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QDialog
 
 from hbb2obb_gui.cli.main import parse_command
 from hbb2obb_gui.cli.window import first_page
-from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.findings.kinds import Kind
 from hbb2obb_gui.review.cursor.cursor import REST_SECONDS
 from hbb2obb_gui.ui.app import make_window
 
@@ -75,7 +75,7 @@ class Annotator:
     @property
     def legend(self):
         entries = self.page.legend.entries
-        return {Kind(kind).key: entry.count for kind, entry in entries.items() if entry.count}
+        return {Kind.of(kind).key: entry.count for kind, entry in entries.items() if entry.count}
 
     def until(self, condition, seconds=40):
         self.qtbot.waitUntil(lambda: bool(condition()), timeout=1000 * seconds)

@@ -3,7 +3,7 @@
 import pytest
 
 from hbb2obb_gui import open_review
-from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.findings.kinds import UNLIKE
 from tests.appearance.tiles import WRONG, make_tiles, use_colours
 from tests.support import write_files
 
@@ -23,7 +23,7 @@ def test_an_unlike_box_shows_its_neighbours_and_enter_takes_their_class(judged):
     me = judged
     me.controller.run(me.cursor.open, WRONG)
     me.until(lambda: len(me.page.findings.alike.crops) == 4)
-    assert (me.kind, me.page.findings.title.text()) == (Kind.UNLIKE, "Unlike: red → blue")
+    assert (me.kind, me.page.findings.title.text()) == (UNLIKE, "Unlike: red → blue")
     assert [name for name, _ in me.page.findings.alike.crops] == ["blue"] * 4
     assert "Enter: change to blue" in me.hint
     me.press("Return")

@@ -8,7 +8,7 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.findings.kinds import CONFLICT, EXTRA, MISSED
 from tests.every_kind import A_LINES, A, B
 from tests.support import snapshot
 
@@ -29,7 +29,7 @@ def test_findings_come_in_the_designed_order(me):
     ]
     assert "6 findings still undecided" in me.hint
     me.press("Shift+Space")
-    assert me.kind is Kind.MISSED
+    assert me.kind is MISSED
 
 
 def test_accepting_everything_deletes_nothing(me, data):
@@ -85,9 +85,9 @@ def test_each_key_reaches_its_rule(me):
 
 
 def test_the_legend_hides_a_kind_from_the_keys(me):
-    me.page.legend.entries[Kind.EXTRA].click()
+    me.page.legend.entries[EXTRA].click()
     me.press("Shift+Return")
-    assert (me.lines, me.kind) == (A_LINES, Kind.CONFLICT)
+    assert (me.lines, me.kind) == (A_LINES, CONFLICT)
 
 
 def test_the_status_bar_follows_the_queue_to_its_end(launch, data):
@@ -99,7 +99,7 @@ def test_the_status_bar_follows_the_queue_to_its_end(launch, data):
 
 def test_undo_and_redo_reach_across_saves_and_images(me, data):
     me.press("Return", "Ctrl+S", "D", "Return", "D", "Ctrl+Z")
-    assert (me.title, me.kind, me.lines) == ("b.png*", Kind.EXTRA, [B])
+    assert (me.title, me.kind, me.lines) == ("b.png*", EXTRA, [B])
     me.press("Ctrl+Z", "Ctrl+S")
     assert me.title == "a.png"
     assert [(data / f"labels_hbb/{name}.txt").read_text() for name in "ab"] == [A, B]
@@ -170,7 +170,7 @@ def test_the_gallery_decides_its_selection_as_one_step(me, data):
     me.until(lambda: me.index.queue_length == 8)
     me.press("G")
     gallery = me.window.workspace.gallery_page.gallery
-    gallery.kinds.setCurrentIndex(gallery.kinds.findData(int(Kind.EXTRA)))
+    gallery.kinds.setCurrentIndex(gallery.kinds.findData(int(EXTRA)))
     me.until(gallery.is_ready)
     assert "Enter: add this" in me.window.workspace.gallery_page.hints.text()
     me.press("Ctrl+A", "Return", "Ctrl+S")
@@ -180,7 +180,7 @@ def test_the_gallery_decides_its_selection_as_one_step(me, data):
     assert counts() == [6, 1]
     me.press("End", "O")
     assert me.canvas.isVisible()
-    assert me.kind is Kind.EXTRA
+    assert me.kind is EXTRA
 
 
 def test_enter_in_the_search_field_decides_nothing(me):
@@ -235,7 +235,7 @@ def test_a_note_stays_with_its_image(me):
     me.type("why")
     me.page.images.rows.chosen.emit(1)
     me.press("Return")
-    assert (me.title, me.kind) == ("b.png", Kind.EXTRA)
+    assert (me.title, me.kind) == ("b.png", EXTRA)
     assert me.controller.session.review("images/a.png").decisions[0].note == "why"
 
 

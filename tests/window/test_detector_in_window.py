@@ -9,7 +9,7 @@ from PySide6.QtTest import QTest
 
 from hbb2obb_gui.dataset.images import read_image
 from hbb2obb_gui.detector.engine import Engine
-from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.findings.kinds import CONFLICT, EXTRA
 from hbb2obb_gui.tasks.demo.dataset import make_demo_dataset
 from tests.every_kind import A_LINES
 from tests.support import NEEDS_TORCH, make_link, snapshot, write_files, write_image
@@ -49,7 +49,7 @@ def test_a_real_model_finds_the_planted_errors_and_a_second_launch_needs_none(la
     assert {"matched", "extra", "conflict", "misplaced", "duplicate", "missed"} == set(me.legend)
     me.press("Return", "X", "Ctrl+S")
     added = [float(field) for field in labels.read_bytes().removeprefix(before).split()]
-    left_out = [error.box for error in demo.planted if error.kind is Kind.EXTRA]
+    left_out = [error.box for error in demo.planted if error.kind is EXTRA]
     assert any(added == pytest.approx(box, abs=4) for box in left_out)
     me.until(lambda: me.index.summaries["detected"].all())
     legend = me.legend
@@ -57,7 +57,7 @@ def test_a_real_model_finds_the_planted_errors_and_a_second_launch_needs_none(la
 
     monkeypatch.setattr(Engine, "load", lambda engine: pytest.fail("the model was loaded"))
     again = launch(demo.root)
-    assert (again.legend, again.kind) == (legend, Kind.CONFLICT)
+    assert (again.legend, again.kind) == (legend, CONFLICT)
     again.until(lambda: again.index.summaries["detected"].all())
 
 

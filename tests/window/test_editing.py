@@ -9,7 +9,7 @@ from PySide6.QtGui import QWheelEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.findings.kinds import MATCHED
 from hbb2obb_gui.ui.canvas.picture import Picture
 from hbb2obb_gui.ui.canvas.view import View
 from hbb2obb_gui.ui.style.kind_style import colour_of
@@ -101,7 +101,7 @@ def test_h_hides_the_boxes_while_held_and_brightness_changes_no_pixel(me):
         image, at = me.canvas.grab().toImage(), me.point(50, 70)
         return {image.pixelColor(at.x(), at.y() + offset).name() for offset in (-1, 0, 1)}
 
-    green = colour_of(Kind.MATCHED).name()
+    green = colour_of(MATCHED).name()
     assert green in edge()
     QTest.keyPress(me.canvas, Qt.Key.Key_H)
     bare = edge()

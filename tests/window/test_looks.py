@@ -5,7 +5,7 @@ import pytest
 from PySide6.QtGui import QColor, QFont, QImage, QPainter
 
 from hbb2obb_gui.core.boxes import Boxes
-from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.findings.kinds import BY_CODE
 from hbb2obb_gui.review.cursor.view import Shapes
 from hbb2obb_gui.ui.canvas.painting import CROWD, BoxPainter, Scene
 from hbb2obb_gui.ui.canvas.tags import SHARE_OF_IMAGE, tagged_boxes
@@ -26,7 +26,7 @@ def luminance(image):
 @pytest.mark.parametrize("count", [1, CROWD + 1], ids=["alone", "crowd"])
 @pytest.mark.parametrize("background", ["#ffffff", "#fde8cf", "#cc8fae", "#b0b0b0", "#101010", "#000000"])
 def test_every_kind_of_line_stands_out(qapp, background, count):
-    for kind in Kind:
+    for kind in BY_CODE.values():
         image = QImage(120, 120, QImage.Format.Format_RGB32)
         image.fill(QColor(background))
         boxes = Boxes.from_rows([[0, 60, 60, 80, 80]] + [[0, 4, 4, 2, 2]] * (count - 1))

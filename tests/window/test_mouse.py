@@ -5,7 +5,7 @@ from PySide6.QtGui import QDropEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.findings.kinds import CONFLICT, EXTRA, MISSED
 from hbb2obb_gui.review.gallery_items import BOXES, ONLY_FLAGGED, Choice
 from hbb2obb_gui.ui.panels.hint_line import HintButton
 from tests.every_kind import A_LINES, B
@@ -176,7 +176,7 @@ def test_the_lists_lead_back_to_a_fix_and_to_any_box(me):
     assert me.cursor.view.selection == (6,) and me.page.findings.reason.text().startswith("Added by")
     lists.setCurrentIndex(1)
     click_row(lists.boxes, 1)
-    assert me.kind is Kind.CONFLICT
+    assert me.kind is CONFLICT
     click_row(lists.boxes, 0, Qt.KeyboardModifier.ControlModifier)
     assert me.cursor.view.selection == (1, 0)
 
@@ -196,7 +196,7 @@ def test_the_gallery_offers_only_what_does_something(me):
         page.gallery.choose(Choice(what))
         return [each.command for each in page.hints.hints]
 
-    assert offered(Kind.EXTRA) == [
+    assert offered(EXTRA) == [
         "accept",
         "reject",
         "pick_class",
@@ -207,9 +207,9 @@ def test_the_gallery_offers_only_what_does_something(me):
     ]
     assert offered(BOXES) == ["pick_class", "select_all", "delete", "open_crop", "gallery"]
     assert offered(ONLY_FLAGGED) == ["gallery"]
-    assert "delete" in offered(Kind.MISSED) and "sees nothing in your box" in page.hints.text()
+    assert "delete" in offered(MISSED) and "sees nothing in your box" in page.hints.text()
     click_hints(me, "open its image")
-    assert me.kind is Kind.MISSED and me.page.isVisible()
+    assert me.kind is MISSED and me.page.isVisible()
 
 
 def test_a_number_can_be_typed_over_a_fields_words(me):

@@ -6,7 +6,7 @@ import pytest
 from PySide6.QtWidgets import QFileDialog, QRadioButton
 
 from hbb2obb_gui.core.paths import log_file
-from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.findings.kinds import CONFLICT
 from hbb2obb_gui.tasks.report.changes import label_changes
 from hbb2obb_gui.ui.app import ExceptionReporter
 from tests.every_kind import A_LINES, A, B
@@ -28,7 +28,7 @@ def test_a_crash_brings_the_unsaved_work_back_with_its_undo(me, launch, data):
     assert (data / "labels_hbb/a.txt").read_text() == A
     again = launch(data)
     assert "are back" in again.banners
-    assert (again.title, again.kind, again.lines[-1]) == ("a.png*", Kind.CONFLICT, ADDED)
+    assert (again.title, again.kind, again.lines[-1]) == ("a.png*", CONFLICT, ADDED)
     assert [change.saved for change in label_changes(again.controller.session)] == [False]
     again.press("Ctrl+Z", "Ctrl+Z")
     assert (again.title, again.lines) == ("a.png", A_LINES)

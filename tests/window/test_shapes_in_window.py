@@ -7,7 +7,7 @@ import pytest
 from PySide6.QtCore import Qt
 
 from hbb2obb_gui.core.boxes import Frame
-from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.findings.kinds import EXTRA, MATCHED, MISPLACED
 from hbb2obb_gui.ui.canvas.drag import KNOB_DISTANCE, knob_of
 from hbb2obb_gui.ui.gallery.cells import crop_picture
 from hbb2obb_gui.ui.style.kind_style import colour_of
@@ -59,8 +59,8 @@ def test_an_oriented_box_is_painted_picked_and_changed_along_its_own_axes(review
     me = review(row(SLANTED), row(SLANTED, 0.9))
     me.press("F9")  # In a small canvas, one pixel of the mouse is several of the image.
     me.until(lambda: me.canvas.width() == me.page.width())
-    assert is_painted(me, *SLANTED.to_image((0, 20)), Kind.MATCHED)
-    assert not is_painted(me, *SLANTED.outline.bounds[:2] - SLANTED.outline.bounds[2:] / 2, Kind.MATCHED)
+    assert is_painted(me, *SLANTED.to_image((0, 20)), MATCHED)
+    assert not is_painted(me, *SLANTED.outline.bounds[:2] - SLANTED.outline.bounds[2:] / 2, MATCHED)
     me.click(200, 110)
     assert me.cursor.view.selection == ()
     me.click(150, 150)
@@ -104,14 +104,14 @@ def test_the_gallery_shows_an_extras_angle(review):
         crop_picture(np.zeros((300, 400, 3), np.uint8), 0, items, 200, 1),
         items.window(0, (400, 300)),
     )
-    assert has_colour(crop, *window.place(SLANTED.to_image((0, 20)), 200), Kind.EXTRA)
+    assert has_colour(crop, *window.place(SLANTED.to_image((0, 20)), 200), EXTRA)
 
 
 def test_a_polygon_moves_but_is_not_reshaped(review):
     me = review(PENTAGON, "0 80 70 160 130 0.9\n0 300 200 40 20 0.8\n")
     assert "Enter: add this Car as a four-point polygon" in me.hint
     me.press("Space")
-    assert me.kind is Kind.MISPLACED and "Enter" not in me.hint
+    assert me.kind is MISPLACED and "Enter" not in me.hint
     me.click(90, 60)
     for attempt in (
         lambda: me.press("Return"),
@@ -133,7 +133,7 @@ def test_a_polygon_moves_but_is_not_reshaped(review):
 
 def test_keypoints_are_painted_but_not_placed(review):
     me = review(pose := "0 150 150 120 120 130 140 2 0 0 0\n", "0 150 150 120 120 0.9\n0 300 60 40 20 0.8\n")
-    assert is_painted(me, 130, 140, Kind.MATCHED)
+    assert is_painted(me, 130, 140, MATCHED)
     assert "with unlabelled keypoints" in me.hint
     me.click(160, 160)
     me.drag((130, 140), (170, 170))

@@ -9,7 +9,7 @@ import numpy as np
 from hbb2obb_gui.core.boxes import NO_BOXES, Boxes
 from hbb2obb_gui.core.geometry import Mask, Size, area, clip, to_centres
 from hbb2obb_gui.dataset.labels.objects import LabelObject
-from hbb2obb_gui.findings.compare import DUPLICATE_IOU
+from hbb2obb_gui.findings.kinds import DUPLICATE_IOU
 from hbb2obb_gui.review import wording
 from hbb2obb_gui.review.cursor.editor import Editor
 from hbb2obb_gui.review.cursor.events import Event

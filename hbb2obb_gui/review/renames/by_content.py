@@ -18,7 +18,7 @@ from hbb2obb_gui.core.errors import ReviewError
 from hbb2obb_gui.core.files import file_stamp
 from hbb2obb_gui.dataset.dataset import USUAL_LABELS, Dataset
 from hbb2obb_gui.dataset.whole_files import parts_of
-from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.findings.kinds import finding_kinds
 from hbb2obb_gui.review.batch import SETTING_FILES, holds_names, numbering
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.label_sets import known_label_sets, label_set_of, stored_key
@@ -31,7 +31,7 @@ from hbb2obb_gui.store.journal import Journal
 from hbb2obb_gui.store.records import Decision, of_type
 
 _MOST_IMAGES, _MOST_FILES = 500, 20
-_ABOUT_A_LABEL = {kind.key for kind in (Kind.MISSED, Kind.CONFLICT, Kind.MISPLACED, Kind.DUPLICATE)}
+_ABOUT_A_LABEL = {kind.key for kind in finding_kinds() if kind.settled_by_edit and not kind.is_exact}
 _CLOCK_TICK = 0.01  # Seconds by which a file system's times may lag behind the clock.
 
 

@@ -11,13 +11,13 @@ import numpy as np
 from hbb2obb_gui.core import paths
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import Floats, intersection, to_corners
-from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.findings.kinds import CONFLICT, DUPLICATE, EXTRA, MISPLACED, MISSED, Kind
 from hbb2obb_gui.tasks.demo.painter import Pixels
 from hbb2obb_gui.tasks.demo.scenes import SCENE_SIZE, Junction, make_scene
 from hbb2obb_gui.tasks.demo.vehicles import BUS, CAR, CLASS_NAMES, MOTORCYCLE, TRUCK
 
 DEMO_IMGSZ = 960
-_KINDS = (Kind.EXTRA, Kind.CONFLICT, Kind.MISPLACED, Kind.DUPLICATE, Kind.MISSED)
+_KINDS = (EXTRA, CONFLICT, MISPLACED, DUPLICATE, MISSED)
 _MISTAKEN_FOR = {CAR: TRUCK, BUS: TRUCK, TRUCK: BUS}
 _FEWEST_CLEAR_VEHICLES = 8
 
@@ -74,16 +74,16 @@ def _write_scene(folder: Path, index: int, seed: int) -> tuple[Junction, list[Pl
     while len(clear := clear_vehicles(scene.boxes)) < _FEWEST_CLEAR_VEHICLES:
         scene = make_scene(rng)
     others = [_KINDS[number] for number in rng.choice(len(_KINDS), rng.integers(1, 4), replace=False)]
-    kinds = [Kind.EXTRA, *(others if index else _KINDS)]
+    kinds = [EXTRA, *(others if index else _KINDS)]
     name = f"{scene_name(index)}.jpg"
     labels = dict(enumerate(scene.boxes))
     planted = []
     for kind, vehicle in zip(kinds, rng.permutation(clear).tolist(), strict=False):
         box = _wrong_box(kind, scene.boxes[vehicle], scene.boxes, rng)
-        if kind == Kind.EXTRA:
+        if kind == EXTRA:
             del labels[vehicle]
         else:
-            labels[vehicle if kind in (Kind.CONFLICT, Kind.MISPLACED) else -1 - vehicle] = box
+            labels[vehicle if kind in (CONFLICT, MISPLACED) else -1 - vehicle] = box
         planted.append(PlantedError(name, kind, tuple(box.round(1).tolist())))
     write_rows((folder / "labels_hbb" / name).with_suffix(".txt"), labels.values())
     write_picture(folder / "images" / name, scene.image)
@@ -100,13 +100,13 @@ def clear_vehicles(boxes: Floats) -> list[int]:
 
 def _wrong_box(kind: Kind, true: Floats, everything: Floats, rng: np.random.Generator) -> Floats:
     box = true.copy()
-    if kind == Kind.CONFLICT:
+    if kind == CONFLICT:
         box[0] = _MISTAKEN_FOR[int(box[0])]
-    elif kind == Kind.MISPLACED:
+    elif kind == MISPLACED:
         box[1:3] += rng.choice((-1, 1), 2) * 0.27 * box[3:5]  # An IoU of 0.36 with the true box.
-    elif kind == Kind.DUPLICATE:
+    elif kind == DUPLICATE:
         box[1:3] += 0.03 * box[3:5]
-    elif kind == Kind.MISSED:
+    elif kind == MISSED:
         places = rng.uniform(100, np.subtract(SCENE_SIZE, 100), (64, 2))
         clearance = np.linalg.norm(places[:, None] - everything[:, 1:3], axis=2).min(axis=1)
         box[1:3] = places[np.argmin(np.abs(clearance - 140))]  # Near the traffic, but on no vehicle.

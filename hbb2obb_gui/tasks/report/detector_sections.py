@@ -8,9 +8,9 @@ from hbb2obb_gui.core.charts import Mark, draw_histogram
 from hbb2obb_gui.core.drawing import BLUE, GREEN, SKY, Drawing
 from hbb2obb_gui.core.geometry import Indices
 from hbb2obb_gui.findings.compare import NONE
+from hbb2obb_gui.findings.finding import Rows
 from hbb2obb_gui.findings.kinds import MAIN_KINDS, Kind, finding_kinds
 from hbb2obb_gui.review.index.entries import BINS, EDGES
-from hbb2obb_gui.review.index.table import Rows
 from hbb2obb_gui.tasks.report import records
 from hbb2obb_gui.tasks.report.gathering import Report
 from hbb2obb_gui.tasks.report.sections import Cell, Section, listing

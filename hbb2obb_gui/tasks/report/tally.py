@@ -5,8 +5,8 @@ from collections import Counter
 import numpy as np
 
 from hbb2obb_gui.findings.compare import NONE
+from hbb2obb_gui.findings.finding import Rows
 from hbb2obb_gui.review.index.entries import BINS, NOT_COMPARED
-from hbb2obb_gui.review.index.table import Rows
 
 
 class Tally:

@@ -13,7 +13,7 @@ from hbb2obb_gui.core.geometry import Size
 from hbb2obb_gui.dataset.labels.diff import Step, diff, match_objects
 from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.dataset.labels.objects import CLASS, SHAPE, Key, LabelObject, differences
-from hbb2obb_gui.findings.compare import DUPLICATE_IOU, Kind
+from hbb2obb_gui.findings.kinds import BY_KEY, DUPLICATE_IOU, Accept, Aspect
 from hbb2obb_gui.review.document import Document, same_boxes
 from hbb2obb_gui.store.records import CheckMark, Decision, Record, Verdict, of_type
 
@@ -31,13 +31,11 @@ class Stance(StrEnum):
     DISMISSES = "dismisses"  # Wants no box at an extra.
 
 
-_KEEPS = {
-    **{kind.key: Stance.KEEPS for kind in Kind if kind is not Kind.EXTRA},
-    Kind.CONFLICT.key: Stance.KEEPS_CLASS,
-    Kind.UNLIKE.key: Stance.KEEPS_CLASS,
-    Kind.MISPLACED.key: Stance.KEEPS_PLACE,
-    Kind.FIT.key: Stance.KEEPS_PLACE,
-    Kind.DISPUTED.key: Stance.KEEPS_BOTH,
+_KEEPS = {  # What keeping a box says, by what its finding doubted.
+    Aspect(0): Stance.KEEPS,
+    Aspect.CLASS: Stance.KEEPS_CLASS,
+    Aspect.PLACE: Stance.KEEPS_PLACE,
+    Aspect.CLASS | Aspect.PLACE: Stance.KEEPS_BOTH,
 }
 _DISMISSING = Verdict.REJECT, Verdict.CHECKED, Verdict.DELETE
 
@@ -119,11 +117,14 @@ class Ballot:
         for each in of_type(records, Decision):
             if each.kind is None or each.is_answer_by_edit:
                 continue
-            if each.kind == Kind.EXTRA.key and each.verdict in _DISMISSING:
+            kind = BY_KEY.get(each.kind or "")
+            if kind is None:
+                continue
+            if kind.accept is Accept.ADD and each.verdict in _DISMISSING:
                 found.append(Opinion(name, Stance.DISMISSES, None, dismissed=each.box))
-            elif each.kind in _KEEPS and each.verdict.settles:
+            elif kind.accept is not Accept.ADD and each.verdict.settles:
                 kept = np.flatnonzero(same_boxes(boxes, Box(each.class_id, np.array(each.box))))
-                found += [Opinion(name, _KEEPS[each.kind], boxed[at][0]) for at in kept[:1].tolist()]
+                found += [Opinion(name, _KEEPS[kind.doubts], boxed[at][0]) for at in kept[:1].tolist()]
         return list(dict.fromkeys(found))
 
     def continued(
