@@ -1,8 +1,13 @@
-"""The scrolling grid. It paints only what is in sight, so its cost doesn't depend on the number of items."""
+"""The scrolling grid of crops, and which of them are selected.
+
+It is no QListView, which lays out every item again at each opening and resize: up to 0.2 s for a million.
+This grid's cost depends only on what is in sight.
+"""
 
 from collections.abc import Iterable
 from itertools import chain
 
+import numpy as np
 from PySide6.QtCore import QPoint, QRect, Qt, Signal
 from PySide6.QtGui import (
     QColor,
@@ -16,11 +21,11 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QAbstractScrollArea, QFrame
 
+from hbb2obb_gui.core.geometry import Indices
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.review.gallery_items import GalleryItems
 from hbb2obb_gui.ui.gallery.cells import PADDING, CellPainter, caption_height
 from hbb2obb_gui.ui.gallery.loader import CropLoader
-from hbb2obb_gui.ui.gallery.selection import Selection
 from hbb2obb_gui.ui.style.theme import colours
 
 SIDES = (64, 88, 120, 152, 200, 264, 352)
@@ -28,6 +33,55 @@ _GAP = 4
 _PAGES_AHEAD, _PAGES_BEHIND = 2, 1
 _WHEEL_NOTCH = 120
 _Key, _Modifier = Qt.Key, Qt.KeyboardModifier
+
+
+class Selection:
+    """A range leaves out what has been decided, so "reject a few, then accept all" keeps the rejections."""
+
+    def __init__(self, items: GalleryItems) -> None:
+        self._items = items
+        self.mask = np.zeros(len(items), dtype=bool)
+        self.cursor = self._anchor = 0
+        self.go_to(0)
+
+    @property
+    def places(self) -> Indices:
+        return np.flatnonzero(self.mask)
+
+    def go_to(self, place: int) -> None:
+        self.cursor = self._anchor = self._within(place)
+        self.mask[:] = False
+        self.mask[self.cursor : self.cursor + 1] = True
+
+    def extend_to(self, place: int) -> None:
+        self.cursor = self._within(place)
+        low, high = sorted((self._anchor, self.cursor))
+        waiting = self._items.waiting[low : high + 1]
+        self.mask[:] = False
+        self.mask[low : high + 1] = waiting if waiting.any() else True
+
+    def toggle(self, place: int) -> None:
+        self.cursor = self._anchor = place
+        self.mask[place] = not self.mask[place]
+
+    def select_all(self) -> None:
+        self.mask = self._items.waiting
+
+    def select(self, places: Indices) -> None:
+        self.go_to(int(places[0]))
+        self.mask[places] = True
+
+    def advance(self) -> None:
+        """Go to the first waiting item after the selection. Among findings, start over at the end."""
+        waiting, places = self._items.waiting, self.places
+        after = (int(places[-1]) if len(places) else self.cursor) + 1
+        if waiting[after:].any():
+            self.go_to(after + int(waiting[after:].argmax()))
+        else:
+            self.go_to(int(waiting.argmax()) if waiting.any() and not self._items.of_boxes else self.cursor)
+
+    def _within(self, place: int) -> int:
+        return max(0, min(place, len(self.mask) - 1))
 
 
 class CropGrid(QAbstractScrollArea):

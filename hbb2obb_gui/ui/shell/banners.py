@@ -6,17 +6,17 @@ from functools import partial
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QResizeEvent
-from PySide6.QtWidgets import QFrame, QToolButton, QWidget
+from PySide6.QtWidgets import QBoxLayout, QFrame, QSizePolicy, QToolButton, QWidget
 
 from hbb2obb_gui.core.messages import Message
 from hbb2obb_gui.ui.remedies import BUTTONS, commands_for, for_window
-from hbb2obb_gui.ui.widgets import button, named, plain_label, plain_tooltip
+from hbb2obb_gui.ui.widgets import button, column, named, plain_label, plain_tooltip, row
 
 MOST_SHOWN = 3  # The rest wait for their turn.
 MOST_OF_HEIGHT = 0.3  # The share of the window's height beyond which further banners wait too.
 LONGEST_TEXT = 420
 _LEVELS = ("error", "warning", "info")
-_INDENT, _GAP, _MARGIN = 12, 6, 4
+_GAP = 6
 
 Choices = Mapping[str, Callable[[], object]]  # What each button does, by its text.
 
@@ -29,8 +29,6 @@ class Notice:
 
 
 class Banners(QWidget):
-    """It has no layout, which would let a row of buttons widen the window."""
-
     announced = Signal(object)  # A Message. Any thread may emit it.
     cure_chosen = Signal(str)  # The name of a command.
 
@@ -39,6 +37,9 @@ class Banners(QWidget):
         self.notices: dict[str, Notice] = {}
         self._banners: dict[str, _Banner] = {}
         self._frozen = False
+        self._column = column(spacing=0)
+        self.setLayout(self._column)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)  # Never widen the window.
         self.setFixedHeight(0)
         self.setAccessibleName("Notices")
         self.announced.connect(self.announce)
@@ -99,20 +100,22 @@ class Banners(QWidget):
                 banner.hide()
                 banner.deleteLater()
                 del self._banners[topic]
-        top, room, shown = 0, MOST_OF_HEIGHT * self.window().height(), list[_Banner]()
+        height, room = 0, MOST_OF_HEIGHT * self.window().height()
+        shown: list[_Banner] = []
         for position, topic in enumerate(due):
             if topic not in self._banners:
                 self._banners[topic] = _Banner(self, self.notices[topic], partial(self.clear, topic))
             banner = self._banners[topic]
-            banner.place(top, self.width())
-            fits = not shown or (len(shown) == position and top + banner.height() <= room)
+            self._column.addWidget(banner)  # One that is there already moves to the end.
+            banner.fit_to(self.width())
+            fits = not shown or (len(shown) == position and height + banner.height() <= room)
             banner.setVisible(fits)
             if fits:
-                top += banner.height()
+                height += banner.height()
                 shown.append(banner)
         for banner in shown:
-            banner.show_waiting((len(self.notices) - len(shown)) * (banner is shown[-1]))
-        self.setFixedHeight(top)
+            banner.show_waiting(len(self.notices) - len(shown) if banner is shown[-1] else 0)
+        self.setFixedHeight(height)
 
 
 class _Banner(QFrame):
@@ -121,39 +124,43 @@ class _Banner(QFrame):
         self.notice = notice
         self.setAccessibleName(notice.text)
         self.setProperty("banner", notice.level)
-        is_long = len(notice.text) > LONGEST_TEXT
-        self._label = plain_label(notice.text[:LONGEST_TEXT].replace("\n", " ") + "…" * is_long, wrap=True)
-        self._label.setToolTip(plain_tooltip(notice.text) if is_long else "")
-        self._buttons = [button(text, act, focus=False) for text, act in notice.choices.items()]
+        label = plain_label(notice.text[:LONGEST_TEXT].replace("\n", " "), wrap=True)
+        label.setMinimumWidth(1)  # A long path must not push the buttons out of sight.
+        if len(notice.text) > LONGEST_TEXT:
+            label.setText(f"{label.text()}…")
+            label.setToolTip(plain_tooltip(notice.text))
         self._close = named(QToolButton(), "Dismiss the notice")
         self._close.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._close.clicked.connect(lambda: dismiss())
-        for part in (self._label, *self._buttons, self._close):
-            part.setParent(self)
+        self._buttons = [button(text, act, focus=False) for text, act in notice.choices.items()]
+        # Qt has no layout that wraps, so there are as many rows as the buttons could need.
+        self._rows = [row(each, None) for each in self._buttons]
+        self._body = row(label, column(*self._rows, spacing=4))
+        self._body.setStretch(0, 1)
+        layout = row(self._body, self._close)
+        layout.setContentsMargins(12, 4, 4, 4)
+        self.setLayout(layout)
         self.ensurePolished()
-        self.show_waiting(99)
-        self._close.resize(self._close.sizeHint())
+        self.show_waiting(99)  # Keep room for the count, so that the text doesn't wrap anew when it appears.
+        self._close.setFixedSize(self._close.sizeHint())
 
     def show_waiting(self, count: int) -> None:
         self._close.setText(f"+{count} ✕" if count else "✕")
         self._close.setToolTip(f"Dismiss it. {count} more waiting" if count else "")
 
-    def place(self, top: int, width: int) -> None:
+    def fit_to(self, width: int) -> None:
         """The buttons stand beside the text if they leave it half of the width, and else in rows below it."""
-        right = width - self._close.width() - _MARGIN
-        sizes = [each.sizeHint() for each in self._buttons]
-        row_height = max(size.height() for size in (*sizes, self._close.size()))
-        beside = right - sum(size.width() + _GAP for size in sizes)
-        are_beside = not sizes or beside >= width / 2
-        text_width = (beside if are_beside else right) - _INDENT - _GAP
-        text_height = max(self._label.heightForWidth(text_width), row_height)
-        self._label.setGeometry(_INDENT, _MARGIN, text_width, text_height)
-        middle = _MARGIN + (text_height - row_height) // 2
-        self._close.move(right, middle)
-        x, y = (beside, middle) if are_beside else (_INDENT, _MARGIN + text_height)
-        for each, size in zip(self._buttons, sizes, strict=True):
-            if x > _INDENT and x + size.width() > width - _GAP:
-                x, y = _INDENT, y + row_height + _MARGIN
-            each.setGeometry(x, y, size.width(), row_height)
-            x += size.width() + _GAP
-        self.setGeometry(0, top, width, max(_MARGIN + text_height, y + row_height) + _MARGIN + 1)
+        room = width - self._close.width() - 3 * _GAP
+        widths = [each.sizeHint().width() + _GAP for each in self._buttons]
+        are_beside = room - sum(widths) >= width / 2
+        direction = QBoxLayout.Direction
+        self._body.setDirection(direction.LeftToRight if are_beside else direction.TopToBottom)
+        line, used = 0, 0
+        for each, its_width in zip(self._buttons, widths, strict=True):
+            if used and used + its_width > room:
+                line, used = line + 1, 0
+            for other in self._rows:
+                other.removeWidget(each)
+            self._rows[line].insertWidget(self._rows[line].count() - 1, each)
+            used += its_width
+        self.setFixedHeight(self.heightForWidth(width))

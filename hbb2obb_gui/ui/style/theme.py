@@ -86,6 +86,9 @@ QToolTip {{ background: {c.raised}; color: {c.text}; border: 1px solid {c.line};
 QLabel[role="muted"] {{ color: {c.muted}; }}
 QLabel[role="accent"] {{ color: {c.accent}; }}
 QLabel[role="heading"] {{ font-weight: 600; }}
+QLabel[role="section"] {{ color: {c.accent}; font-weight: bold; padding: 3px 0; }}
+QLabel[role="key"] {{ background: {c.base}; border: 1px solid {c.line}; border-radius: 4px;
+                      padding: 1px 2px; }}
 QLabel[role="title"] {{ font-size: 22pt; font-weight: 600; }}
 QLabel[role="error"] {{ background: {c.error}; border-radius: 5px; padding: 6px; }}
 QFrame[role="card"] {{ background: {c.window}; border: 1px solid {c.line}; border-radius: 10px; }}
