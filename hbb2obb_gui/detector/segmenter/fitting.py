@@ -3,13 +3,18 @@
 import numpy as np
 
 from hbb2obb_gui.core.boxes import Box, Frame, Outline
-from hbb2obb_gui.core.geometry import Floats, iou, polygon_iou, to_centres, to_corners
+from hbb2obb_gui.core.geometry import Floats, hull, iou, polygon_iou, to_centres, to_corners
 from hbb2obb_gui.dataset.images import Image
-from hbb2obb_gui.detector.segmenter.crops import Square
-from hbb2obb_gui.detector.segmenter.directions import ANGLES, border_votes, pixel_votes
+from hbb2obb_gui.detector.segmenter.crops import (
+    ANGLES,
+    Masks,
+    Region,
+    Square,
+    border_votes,
+    pixel_votes,
+    region_of,
+)
 from hbb2obb_gui.detector.segmenter.fits import Fit, FitEvidence
-from hbb2obb_gui.detector.segmenter.rectangles import inscribed, reaching, rectangle_around
-from hbb2obb_gui.detector.segmenter.regions import Masks, Region, region_of
 
 INNER_PROMPT = 0.8  # Of a box's sides. SAM fills a loose box, but finds the object from a smaller one.
 _SLACK = 0.02  # Of a box's longer side: how far outside a mask people draw, or inside it.
@@ -17,6 +22,9 @@ _CLEAR_MASK, _CLEAR_TURN = 0.45, 0.25  # The scores from which `traced` and `tur
 _LONGEST = 2.5  # Length over width. A longer shape shows its direction no better.
 _SHARP = 0.97  # The share of its tightest rectangle that a mask with corners fills.
 _SAME_IOU = 0.9
+_TRIMMED_PERCENT = 1  # Of the border's points, on each side. It cuts off cars' mirrors and stray pixels.
+_MARGIN = 0.04  # Of the object's extent. People draw a little wider than the trimmed mask.
+_PULL = 0.05  # How much a rectangle's own proportions count, against its upright bounds.
 
 
 def fit_box(bounds: Floats, square: Square, crop: Image, outer: Masks, inner: Masks) -> Fit:
@@ -84,3 +92,27 @@ def _area(rectangle: Frame) -> float:
 
 def _overlap(a: Frame, b: Frame) -> float:
     return float(polygon_iou(np.array([a.outline.points]), np.array([b.outline.points]))[0])
+
+
+def rectangle_around(border: Floats, angle: float) -> Frame:
+    axes = Frame(0, 0, 0, 0, angle)
+    low, high = np.percentile(axes.to_own(border), [_TRIMMED_PERCENT, 100 - _TRIMMED_PERCENT], axis=0)
+    margin = _MARGIN / 2 * np.ptp(border, axis=0).max()
+    return axes.with_corners(np.concatenate([low - margin, high + margin]))
+
+
+def inscribed(like: Frame, bounds: Floats) -> Frame:
+    """The rectangle at the angle of `like` whose upright bounds come closest to these.
+
+    Towards 45° the bounds say ever less of its proportions, so those of `like` take over.
+    """
+    spans = np.abs(like.axes)
+    sides = np.array([like.width, like.height])
+    sides *= (bounds[2:] / (spans @ sides)).mean()
+    change = np.linalg.solve(spans @ spans + _PULL * np.eye(2), spans @ (bounds[2:] - spans @ sides))
+    return Frame._make([*bounds[:2].tolist(), *np.maximum(sides + change, sides / 2).tolist(), like.angle])
+
+
+def reaching(rectangle: Frame, corners: Floats) -> Frame:
+    """The rectangle, grown at its angle until its upright bounds take in these corners."""
+    return inscribed(rectangle, to_centres(hull(to_corners(rectangle.outline.bounds), corners)))

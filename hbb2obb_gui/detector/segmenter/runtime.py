@@ -21,8 +21,7 @@ from hbb2obb_gui.detector.runtimes.compiling import (
     traced,
 )
 from hbb2obb_gui.detector.runtimes.devices import best_device, torch_device
-from hbb2obb_gui.detector.segmenter.crops import INPUT_SIDE, Square
-from hbb2obb_gui.detector.segmenter.regions import Masks
+from hbb2obb_gui.detector.segmenter.crops import INPUT_SIDE, Masks, Square
 from hbb2obb_gui.detector.weights.origins import digest
 
 FeatureMaps = tuple[NDArray[np.float32], ...]  # What the encoder makes of one crop.

@@ -9,10 +9,9 @@ from hbb2obb_gui.core.boxes import Box
 from hbb2obb_gui.core.geometry import Floats, area, clip, iou, to_centres, to_corners
 from hbb2obb_gui.core.progress import SILENT, Progress
 from hbb2obb_gui.dataset.images import Image
-from hbb2obb_gui.detector.segmenter.crops import LEAST_SIDE, Square
+from hbb2obb_gui.detector.segmenter.crops import LEAST_SIDE, Masks, Square, region_of
 from hbb2obb_gui.detector.segmenter.fits import Fit
 from hbb2obb_gui.detector.segmenter.fitting import INNER_PROMPT, fit_box, snapped_box
-from hbb2obb_gui.detector.segmenter.regions import Masks, region_of
 from hbb2obb_gui.detector.segmenter.runtime import Sam
 
 _CONTEXT = 1.4  # A crop's side, in its box's longer sides.
