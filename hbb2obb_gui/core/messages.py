@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterable
 
 from msgspec import Struct
 
+from hbb2obb_gui.core.paths import APP_NAME
+
 
 class Option(Struct, frozen=True, tag=True):
     """An option by its keyword, such as `max_det`, with the value to give it, if the remedy has one."""
@@ -149,4 +151,4 @@ def as_flag(control: Option | Command) -> str:
     """The wording for the command line and for the files that it writes: `--max_det`, or `--model none`."""
     if isinstance(control, Option):
         return f"--{control.name} {control.value}".rstrip()
-    return f"`{control.name} {control.arguments}`" if control.arguments else f"`{control.name}`"
+    return "`" + f"{APP_NAME} {control.name} {control.arguments}".rstrip() + "`"

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 
 from hbb2obb_gui.core.errors import Cancelled, InputError, ReviewError, reason_of
+from hbb2obb_gui.core.messages import Option, remedy
 
 _NO_MEMORY = (
     "out of memory",
@@ -34,7 +35,8 @@ def in_plain_words(model: str) -> Iterator[None]:
     except Exception as error:
         if is_out_of_memory(error):
             raise ReviewError(
-                f"The model {model} ran out of memory. Try a smaller --imgsz, --tile, or a smaller model."
+                f"The model {model} ran out of memory.",
+                remedy("Try a smaller {}, {}, or a smaller model.", Option("imgsz"), Option("tile")),
             ) from error
         if isinstance(error, OSError):
             raise ReviewError(f"Can't read {error.filename or model}: {reason_of(error)}.") from error

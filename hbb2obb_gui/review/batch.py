@@ -8,6 +8,7 @@ from typing import Any
 
 from hbb2obb_gui.core.errors import InputError, ReviewError, reason_of
 from hbb2obb_gui.core.files import clear_partials, write_or_remove
+from hbb2obb_gui.core.messages import Option, remedy
 from hbb2obb_gui.core.progress import SILENT, Progress
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.dataset import Dataset
@@ -177,7 +178,7 @@ def _encoded(value: object) -> bytes:
 def _path(dataset: Dataset, file: str) -> Path:
     if not is_ours(dataset, file):
         raise InputError(
-            f"The store has a record of {file}, which is outside the dataset. "
-            "Run again with the --hbb_dir and --map_path that were used then."
+            f"The store has a record of {file}, which is outside the dataset.",
+            remedy("Use the {} and {} that were used then.", Option("hbb_dir"), Option("map_path")),
         )
     return dataset.path_of(file)

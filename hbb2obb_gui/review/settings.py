@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 
 from hbb2obb_gui.core.errors import message_of
+from hbb2obb_gui.core.messages import Option, advice
 from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.dataset.names.choice import REGION_NAMES
 from hbb2obb_gui.detector.registry import SUPPORTED_DETECTORS
@@ -127,8 +128,12 @@ def _remembered_detector(store: Store, root: Path, of_fits: bool) -> DetectorSet
     arguments = {name: value for name, value in detector.model_kwargs.items() if is_harmless(name, value)}
     if passed_over := sorted(detector.model_kwargs.keys() - arguments.keys()):
         store.notify(
-            "Remembered model arguments that might write files or run code are passed over: "
-            f"{listed(passed_over, 20)}. To use them, give them with --model_kwargs."
+            advice(
+                "Remembered model arguments that might write files or run code are passed over: "
+                f"{listed(passed_over, 20)}.",
+                "To use them, give them with {}.",
+                Option("model_kwargs"),
+            )
         )
         setting.set(store, stored | {"model_kwargs": arguments})
     detector = replace(detector, model=_located(detector.model, root), model_kwargs=arguments)

@@ -166,7 +166,7 @@ def test_torch_steps_in_with_a_line(make_engine, scenes, monkeypatch):
     monkeypatch.setitem(sys.modules, "openvino", None)
     engine = make_engine(runtime="openvino", fast=True)
     assert len(engine.detect(scenes[0].image))
-    assert "without --fast, not OpenVINO: OpenVINO isn't installed" in engine.notices[0]
+    assert "without INT8, not OpenVINO: OpenVINO isn't installed" in engine.notices[0]
 
 
 @NEEDS_TORCH
@@ -195,7 +195,7 @@ def test_fast_calibrates_once_in_the_background_and_says_what_it_keeps(
     assert engine.detect(image).equals(exact)
     wait_until(lambda: not conversions_of(psutil.Process()))
     wait_until(lambda: len(engine.detect(image)) and engine.notices)
-    assert "--fast kept" in engine.notices[0] and "in 2 images" in engine.notices[0]
+    assert "INT8 kept" in engine.notices[0] and "in 2 images" in engine.notices[0]
 
     later = make_engine(fast=True, device="cpu", samples=samples[:1])
     fast = later.detect(image)
@@ -207,16 +207,14 @@ def test_fast_calibrates_once_in_the_background_and_says_what_it_keeps(
     monkeypatch.setattr(runtime_choice, "LEAST_SPEEDUP", 1_000)
     no_gain = make_engine(fast=True, device="cpu", samples=samples)
     assert no_gain.detect(image).equals(exact)
-    assert "without --fast: on this CPU it runs at" in no_gain.notices[0]
+    assert "without INT8: on this CPU it runs at" in no_gain.notices[0]
 
 
 @NEEDS_TORCH
 def test_fast_with_no_images_runs_at_full_precision(make_engine):
     engine = make_engine(fast=True, device="cpu")
     engine.load()
-    assert engine.notices == [
-        "Running at full precision, without --fast: there are no images to calibrate on."
-    ]
+    assert engine.notices == ["Running at full precision, without INT8: there are no images to calibrate on."]
 
 
 def test_agreement_counts_class_place_and_confidence():

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.messages import Option, advice
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.detector.failures import first_line
 from hbb2obb_gui.detector.runtimes.compiling import Compiled, Unconvertible
@@ -60,11 +61,13 @@ class RuntimeChoice:
             try:
                 return self._load_openvino(weights, content, training)
             except Unconvertible as error:
-                without = ", and without --fast" if settings.fast else ""
+                without = ", and without INT8" if settings.fast else ""
                 self._progress.notice(f"Running {weights.name} with torch{without}, not OpenVINO: {error}.")
         elif settings.fast or (settings.runtime == "openvino" and (is_checkpoint or is_transformers)):
-            option = "--fast" if settings.fast else "--runtime openvino"
-            self._progress.notice(f"{option} is ignored: it is for a .pt model on a CPU, run with OpenVINO.")
+            option = Option("fast") if settings.fast else Option("runtime", "openvino")
+            self._progress.notice(
+                advice("", "{} is ignored: it is for a .pt model on a CPU, run with OpenVINO.", option)
+            )
 
         self._progress("Loading the model")
         batch_size = 1 if on_cpu else min(max(_GPU_BATCH_PIXELS // settings.effective_imgsz**2, 1), 16)
@@ -121,7 +124,7 @@ class RuntimeChoice:
                 self._progress.notice(line)
             return runtime
         if self._wait:
-            self._progress("Calibrating --fast on this dataset (once)")
+            self._progress("Calibrating INT8 on this dataset (once)")
         int8.start(low_priority=not self._wait)
         if not self._wait and not self._progress.cancelled():  # `stop` may have come too early to end it.
             self._calibrating = int8
@@ -141,7 +144,7 @@ class RuntimeChoice:
         try:
             return load()
         except (Unconvertible, InputError) as error:
-            self._progress.notice(f"Running at full precision, without --fast: {first_line(error)}.")
+            self._progress.notice(f"Running at full precision, without INT8: {first_line(error)}.")
             return None
 
 

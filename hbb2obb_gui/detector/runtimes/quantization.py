@@ -14,6 +14,7 @@ import numpy as np
 from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.core.errors import ReviewError
 from hbb2obb_gui.core.geometry import match_greedily
+from hbb2obb_gui.core.messages import Option, advice
 from hbb2obb_gui.core.progress import SILENT
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.images import Image
@@ -47,15 +48,15 @@ def describe_agreement(agreement: Mapping[str, Any]) -> tuple[str, bool]:
     kept, total, images = agreement["kept"], agreement["total"], counted(agreement["images"], "image")
     if not total:
         return (
-            f"--fast couldn't be checked: the model found nothing above confidence {_SURE} in {images},"
+            f"INT8 couldn't be checked: the model found nothing above confidence {_SURE} in {images},"
             " so its agreement with full precision is unknown."
         ), False
     share = math.floor(1000 * kept / total) / 10
-    line = f"--fast kept {kept:,} of {total:,} detections above confidence {_SURE} ({share:g}%) in {images}."
+    line = f"INT8 kept {kept:,} of {total:,} detections above confidence {_SURE} ({share:g}%) in {images}."
     line += f" It is {agreement['speedup']:.1f} times as fast on this CPU."
     if kept / total >= GOOD_AGREEMENT:
         return line, True
-    return f"{line} That agreement is poor: leave --fast out for this dataset.", False
+    return advice(line, "That agreement is poor: leave {} out for this dataset.", Option("fast")), False
 
 
 def quantize(

@@ -15,6 +15,7 @@ import numpy as np
 from hbb2obb_gui.core.boxes import NO_BOXES, Boxes
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import clip, to_centres
+from hbb2obb_gui.core.messages import Option, remedy
 from hbb2obb_gui.dataset.images import Image
 from hbb2obb_gui.detector.environment import UNLIMITED_NMS, import_ultralytics
 from hbb2obb_gui.detector.failures import first_line, is_out_of_memory
@@ -32,13 +33,19 @@ def load_yolo(weights: Path, *, trust_model: bool) -> Any:
     holds_only_data = weights.suffix.lower() in (".pt", ".onnx") or weights.name.endswith("_openvino_model")
     if not holds_only_data and not trust_model:
         raise InputError(
-            f"{weights} is not a .pt file, an .onnx file or an OpenVINO folder. Ultralytics' other formats"
-            " can run code as they load, so they need --trust_model."
+            f"{weights} is not a .pt file, an .onnx file or an OpenVINO folder.",
+            remedy(
+                "Ultralytics' other formats can run code as they load, so they need {}.",
+                Option("trust_model"),
+            ),
         )
     if training_of(weights).is_original_yolov5:
         raise InputError(
-            f"{weights} is from the original YOLOv5 repository, whose models Ultralytics can't load. Run "
-            "its detect.py with --save-txt --save-conf, and pass the output with --predictions."
+            f"{weights} is from the original YOLOv5 repository, whose models Ultralytics can't load.",
+            remedy(
+                "Have its detect.py save text files with confidences, and give those as {}.",
+                Option("predictions"),
+            ),
         )
     ultralytics = import_ultralytics()
     try:
@@ -59,8 +66,8 @@ def load_yolo(weights: Path, *, trust_model: bool) -> Any:
         raise InputError(f"{weights} is {kind}, which finds no boxes. Choose a detection model.")
     if (channels := getattr(model.model, "yaml", {}).get("channels", 3)) not in (1, 3):
         raise InputError(
-            f"{weights} takes {channels} channels, and images are given to a model as three colours. "
-            "Run it with Ultralytics itself, and pass its output with --predictions."
+            f"{weights} takes {channels} channels, and images are given to a model as three colours.",
+            remedy("Run it with Ultralytics itself, and give its output as {}.", Option("predictions")),
         )
     return model
 
@@ -85,8 +92,8 @@ def _loading(trust_model: bool) -> Iterator[None]:
 def _loading_error(weights: Path, error: Exception, trust_model: bool) -> InputError:
     if not trust_model and isinstance(error.__cause__, pickle.UnpicklingError) and _is_checkpoint(weights):
         return InputError(
-            f"{weights} holds more than weights, so loading it could run any code. If you trust where it"
-            " came from, pass --trust_model."
+            f"{weights} holds more than weights, so loading it could run any code.",
+            remedy("If you trust where it came from, allow that with {}.", Option("trust_model")),
         )
     if isinstance(error, ImportError):
         return InputError(f"{weights} needs a package that isn't installed ({first_line(error)}).")

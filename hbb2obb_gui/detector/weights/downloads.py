@@ -57,7 +57,8 @@ def asking_hub(origin: str, progress: Progress) -> Iterator[Any]:
         raise
     except errors.GatedRepoError as error:
         raise InputError(
-            f"{origin} is gated. Accept its terms on Hugging Face, then run `hf auth login` or set HF_TOKEN."
+            f"{origin} is gated. Accept its terms on Hugging Face, then log in with its hf tool, or "
+            "set HF_TOKEN."
         ) from error
     except (errors.LocalEntryNotFoundError, errors.OfflineModeIsEnabled) as error:
         reason = "HF_HUB_OFFLINE is set" if hub.constants.HF_HUB_OFFLINE else "Hugging Face can't be reached"

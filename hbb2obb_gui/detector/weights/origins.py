@@ -7,6 +7,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.messages import Option, remedy
 from hbb2obb_gui.detector.registry import SUPPORTED_DETECTORS
 
 _HUB_LINK = re.compile(
@@ -84,7 +85,9 @@ def source_of(model: str) -> Origin:
     if model.lower().startswith(("http://", "https://")):
         return Link(model)
     if not model.strip():
-        raise InputError("The model's name is empty. Name a weights file with --model.")
+        raise InputError(
+            "The model's name is empty.", remedy("Name a weights file with {}.", Option("model"))
+        )
     path = Path(model).expanduser() if model.startswith(("~/", "~\\")) else Path(model)
     if path.exists():
         return path
@@ -100,8 +103,12 @@ def source_of(model: str) -> Origin:
 
 def not_found(model: str) -> WeightsNotFound:
     return WeightsNotFound(
-        f"The model {model} doesn't exist. --model takes a weights file, a link, a Hugging Face file"
-        " (user/repo/file.pt) or a name such as geotrax or yolo11s."
+        f"The model {model} doesn't exist.",
+        remedy(
+            "{} takes a weights file, a link, a Hugging Face file (user/repo/file.pt) or a name such "
+            "as geotrax or yolo11s.",
+            Option("model"),
+        ),
     )
 
 

@@ -10,6 +10,7 @@ from operator import ne
 
 from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.core.errors import InputError, ReviewError
+from hbb2obb_gui.core.messages import Option, advice, remedy
 from hbb2obb_gui.core.progress import SILENT, Progress, tracked
 from hbb2obb_gui.core.words import counted, listed
 from hbb2obb_gui.dataset.labels.diff import edits_between
@@ -88,7 +89,10 @@ def _title_of(point: RestorePoint) -> str:
 def point_numbered(session: Session, number: int) -> RestorePoint:
     points = {point.number: point for point in (ORIGINALS, *session.store.history.points())}
     if number not in points:
-        raise InputError(f"There is no restore point {number}; the last is {max(points)}. See --list.")
+        raise InputError(
+            f"There is no restore point {number}; the last is {max(points)}.",
+            remedy("See {}.", Option("list", command="restore")),
+        )
     return points[number]
 
 
@@ -123,7 +127,11 @@ def plan_restore(
     following = [] if plan.images else _plan_following(session, plan, keys, progress)
     if others := others - {each.file for each in following}:
         plan.warnings.append(
-            f"Left as they are, being another label folder's: {listed(sorted(others))}. See --hbb_dir."
+            advice(
+                f"Left as they are, being another label folder's: {listed(sorted(others))}.",
+                "To restore them, give that folder as {}.",
+                Option("hbb_dir"),
+            )
         )
     parts = _plan_lines(session, plan, owners, progress)
     plan.rewrites += following
@@ -259,8 +267,12 @@ def _plan_files(
         plan.warnings.append(f"{listed(gone)} can't go back: {why}")
     if outside:
         plan.warnings.append(
-            f"Left as they are, being outside the dataset: {listed(outside)}. "
-            "To restore them, run again with the --hbb_dir and --map_path that were used then."
+            advice(
+                f"Left as they are, being outside the dataset: {listed(outside)}.",
+                "To restore them, use the {} and {} that were used then.",
+                Option("hbb_dir"),
+                Option("map_path"),
+            )
         )
 
 

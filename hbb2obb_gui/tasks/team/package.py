@@ -63,14 +63,14 @@ def packages_in(folder: Path) -> list[Path]:
 def read_manifest(folder: Path) -> Manifest:
     if not (path := folder / PACKAGE_FILE).is_file():
         raise InputError(
-            f"{folder} has no {PACKAGE_FILE}. Name a folder that `split` made for one annotator."
+            f"{folder} has no {PACKAGE_FILE}. Name a folder that the split made for one annotator."
         )
     try:
         fields = upgraded_package(json.loads(gzip.decompress(path.read_bytes())))
         if fields["format"] == _FORMAT:
             return msgspec.convert(fields, Manifest, str_keys=True)
     except _DAMAGE as error:
-        raise InputError(f"{path} is damaged. Copy it again from the folder that `split` wrote.") from error
+        raise InputError(f"{path} is damaged. Copy it again from the folder that the split wrote.") from error
     raise InputError(f"{folder} was made by a newer version of this program. Upgrade to collect it.")
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.messages import Command, Option, remedy
 from hbb2obb_gui.core.paths import STORE_FOLDER
 from hbb2obb_gui.core.progress import Progress, tracked
 from hbb2obb_gui.core.words import counted, listed
@@ -54,7 +55,7 @@ def read_package(folder: Path, session: Session, warn: Callable[[str], None], pr
     ):
         if package.dataset.chosen != hbb_dir and package.dataset.label_set != USUAL_LABELS:
             raise InputError(
-                f"{folder} was reviewed with --hbb_dir {package.dataset.label_set}, which isn't its labels."
+                f"{folder} was reviewed in {package.dataset.label_set}, which isn't its label folder."
             )
         new_ids = _checked_classes(folder, manifest, package, session.dataset)
         if recovered := package.recover():
@@ -84,10 +85,11 @@ def _check_origin(folder: Path, manifest: Manifest, session: Session) -> None:
     dataset, store = session.dataset, session.store
     label_set = name_today(store, manifest.label_set, since=manifest.split)
     if label_set != dataset.label_set:
-        which = "no --hbb_dir" if label_set == USUAL_LABELS else f"--hbb_dir {label_set}"
-        raise InputError(
-            f"{folder} was split from other labels of {manifest.dataset}. Collect it with {which}."
-        )
+        if label_set == USUAL_LABELS:
+            how = remedy("Collect it with no {}.", Option("hbb_dir"))
+        else:
+            how = remedy("Collect it with {}.", Option("hbb_dir", label_set))
+        raise InputError(f"{folder} was split from other labels of {manifest.dataset}.", how)
     if manifest.split not in SPLITS_MADE.get(store):
         # The store may have been lost. The package fits if its images and labels are unchanged here.
         ours = set(dataset.iter_images())
@@ -104,8 +106,8 @@ def _check_origin(folder: Path, manifest: Manifest, session: Session) -> None:
         dataset.format.labels or key in moved for key in gone
     ):
         raise InputError(
-            f"{folder} is from before a remap or a renaming of the classes here, so its ids would be wrong. "
-            "Take that back (see `restore --list`), collect, and then do it again."
+            f"{folder} is from before a remap or a renaming of the classes here, so its ids would be wrong.",
+            remedy("Take that back with {}, collect, and then do it again.", Command("restore")),
         )
 
 
@@ -129,7 +131,7 @@ def _checked_classes(folder: Path, manifest: Manifest, package: Session, dataset
     """Gives the split's ids by the package's."""
     if numbering(package.store):
         raise InputError(
-            f"The classes of {folder} were remapped after the split. Take that back with `restore`."
+            f"The classes of {folder} were remapped after the split. Restore that folder to before the remap."
         )
     moved = split_ids(manifest, dataset)
     known = [

@@ -21,12 +21,12 @@ def parse_remap(spec: str, names: Mapping[int, str]) -> dict[int, int]:
         entry = _ENTRY.match(spec, position)
         if not entry or not all(entry.groups()):
             raise InputError(
-                f"--class_map can't be read at {excerpt(spec[position:])}: expected OLD=NEW ids or names "
+                f"The class map can't be read at {excerpt(spec[position:])}: expected OLD=NEW ids or names "
                 "with commas between, as in 2=0,truck=1."
             )
         source, target = (_class_id(side, names) for side in entry.groups())
         if mapping.setdefault(source, target) != target:
-            raise InputError(f"--class_map sends class {source} to both {mapping[source]} and {target}.")
+            raise InputError(f"The class map sends class {source} to both {mapping[source]} and {target}.")
         position = entry.end()
     return mapping
 
