@@ -35,7 +35,7 @@ def to_centres(corners: ArrayLike) -> Floats:
     return np.concatenate([(low + high) / 2, high - low], axis=-1)
 
 
-def solid(centres: Floats) -> Floats:
+def at_least_a_pixel(centres: Floats) -> Floats:
     """Corners at least a pixel apart, so that a box of no area still overlaps itself."""
     return to_corners(np.concatenate([centres[..., :2], np.maximum(centres[..., 2:4], 1)], axis=-1))
 

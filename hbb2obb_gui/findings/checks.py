@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from hbb2obb_gui.core.boxes import Boxes, rounded
-from hbb2obb_gui.core.geometry import Floats, Indices, Mask, Pairs, iou, solid
+from hbb2obb_gui.core.geometry import Floats, Indices, Mask, Pairs, at_least_a_pixel, iou
 from hbb2obb_gui.findings.compare import (
     CLUSTER_IOU,
     MISPLACED_IOU,
@@ -157,8 +157,12 @@ def disputes(context: Context) -> Iterator[Found]:
     boxes = context.boxes
     for image, each in enumerate(context.images):
         for dispute in each.disputes:
-            corners, found = solid(np.array(dispute.place)), context.found
-            overlap = iou(solid(boxes.bounds), corners) * (context.box_image == image) * dispute.has_label
+            corners, found = at_least_a_pixel(np.array(dispute.place)), context.found
+            overlap = (
+                iou(at_least_a_pixel(boxes.bounds), corners)
+                * (context.box_image == image)
+                * dispute.has_label
+            )
             overlap[[box for box, _ in context.disputes if box != NONE]] = 0
             overlap += 1e-3 * (boxes.classes == dispute.labelled)  # Two classes may share one box.
             if overlap.max(initial=0) >= CLUSTER_IOU:

@@ -9,7 +9,15 @@ import numpy as np
 
 from hbb2obb_gui.core.boxes import Box, Boxes, Form, same_place
 from hbb2obb_gui.core.errors import InputError, Problem
-from hbb2obb_gui.core.geometry import Floats, Indices, Mask, iou, match_greedily, overlapping_pairs, solid
+from hbb2obb_gui.core.geometry import (
+    Floats,
+    Indices,
+    Mask,
+    at_least_a_pixel,
+    iou,
+    match_greedily,
+    overlapping_pairs,
+)
 from hbb2obb_gui.dataset.labels.diff import SAME_OBJECT
 from hbb2obb_gui.findings.compare import NONE, Comparison
 from hbb2obb_gui.findings.kinds import BY_KEY, Accept, Kind, accepting, column
@@ -107,11 +115,13 @@ class ImageReview:
             for each in self._answers[1]
             if each.answer and each.answer.was_error and each.kind in BY_KEY
         }
-        places = solid(np.reshape([each.place for each in self.comparison.disputes.values()], (-1, 4)))
+        places = at_least_a_pixel(
+            np.reshape([each.place for each in self.comparison.disputes.values()], (-1, 4))
+        )
         return [
             each
             for each in fixes.values()
-            if not len(places) or iou(places, solid(np.array(each.box))).max() < SAME_OBJECT
+            if not len(places) or iou(places, at_least_a_pixel(np.array(each.box))).max() < SAME_OBJECT
         ]
 
     @cached_property
@@ -121,7 +131,10 @@ class ImageReview:
         if not edited or not (fixed := self.fixed):
             return []
         now, before = self.comparison.subjects.bounds[edited], np.array([each.box for each in fixed])
-        return [edited[at] for at in match_greedily(solid(now), solid(before), 0)[0].tolist()]
+        return [
+            edited[at]
+            for at in match_greedily(at_least_a_pixel(now), at_least_a_pixel(before), 0)[0].tolist()
+        ]
 
     @property
     def unlisted(self) -> list[int]:
@@ -135,7 +148,9 @@ class ImageReview:
             for each in self.document.decisions
             if each.verdict is not Verdict.COVERED and not each.is_answer_by_edit
         ]
-        overlap = iou(solid(np.reshape([each.box for each in said], (-1, 4))), solid(bounds))
+        overlap = iou(
+            at_least_a_pixel(np.reshape([each.box for each in said], (-1, 4))), at_least_a_pixel(bounds)
+        )
         return list(compress(said, overlap >= SAME_FINDING_IOU))
 
     def is_edited(self, finding: int) -> bool:
@@ -193,7 +208,7 @@ class ImageReview:
         same_class = np.array([each.class_id for each in decisions])[at] == found.subjects.classes[findings]
         applies &= same_class | ~(is_edit | has(Verdict.CHECKED) | took_class)
         if (added := applies & has(Verdict.ACCEPT) & accepting(kind, Accept.ADD)).any():
-            places = solid(np.array([each.moved_to or each.box for each in decisions]))
+            places = at_least_a_pixel(np.array([each.moved_to or each.box for each in decisions]))
             still_there, _, _ = overlapping_pairs(places, found.boxes.corners, SAME_FINDING_IOU)
             applies[added] = np.isin(at[added], still_there)
         # A decision that is only near a fit was about an earlier fit of this object.
@@ -209,7 +224,7 @@ def _codes(decisions: Sequence[Decision]) -> Indices:
 
 
 def at_same_place(a: Decision, b: Decision) -> bool:
-    return bool(iou(solid(np.array(a.box)), solid(np.array(b.box))) >= SAME_FINDING_IOU)
+    return bool(iou(at_least_a_pixel(np.array(a.box)), at_least_a_pixel(np.array(b.box))) >= SAME_FINDING_IOU)
 
 
 def open_flags(records: Sequence[Record]) -> list[Decision]:
@@ -238,7 +253,9 @@ def problems_of(document: Document, detected: Detected | None) -> list[Problem]:
 
 
 def _overlapping(subjects: Boxes, bounds: Floats) -> tuple[Indices, Indices]:
-    first, second, _ = overlapping_pairs(solid(subjects.bounds), solid(bounds), SAME_FINDING_IOU)
+    first, second, _ = overlapping_pairs(
+        at_least_a_pixel(subjects.bounds), at_least_a_pixel(bounds), SAME_FINDING_IOU
+    )
     same = _centred_in(subjects, first, bounds[second, :2])
     return first[same], second[same]
 

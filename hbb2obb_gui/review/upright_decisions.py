@@ -6,7 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from hbb2obb_gui.core.boxes import rounded
-from hbb2obb_gui.core.geometry import iou, solid
+from hbb2obb_gui.core.geometry import at_least_a_pixel, iou
 from hbb2obb_gui.findings.fits import BoxConversion
 from hbb2obb_gui.findings.kinds import Accept, Kind, finding_kinds
 from hbb2obb_gui.review.image_review import SAME_FINDING_IOU
@@ -26,10 +26,12 @@ class UprightDecisions:
     def on_fits(self, image: str, conversions: Sequence[BoxConversion]) -> tuple[Decision, ...]:
         """The answers about an upright box are moved to its fit. Those about an extra stay where they are."""
         places = [each.written.bounds for each in conversions if each.written]
-        uprights = solid(np.reshape([each.upright.bounds for each in conversions if each.written], (-1, 4)))
+        uprights = at_least_a_pixel(
+            np.reshape([each.upright.bounds for each in conversions if each.written], (-1, 4))
+        )
         moved = []
         for decision in self._answers(image):
-            overlap = iou(uprights, solid(np.array(decision.box)))
+            overlap = iou(uprights, at_least_a_pixel(np.array(decision.box)))
             if Kind.named(decision.kind or "").is_about_a_box and overlap.max(initial=0) >= SAME_FINDING_IOU:
                 moved.append(replace(decision, box=rounded(places[overlap.argmax()])))
             else:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hbb2obb_gui.core.boxes import Box, Boxes, same_place
-from hbb2obb_gui.core.geometry import Floats, iou, overlapping_pairs, solid
+from hbb2obb_gui.core.geometry import Floats, at_least_a_pixel, iou, overlapping_pairs
 from hbb2obb_gui.dataset.labels.objects import (
     CLASS,
     Key,
@@ -104,7 +104,7 @@ def may_be_another(before: LabelObject, partner: LabelObject, moved: Iterable[La
         return True
     rivals = [each for each in moved if each.box and each is not partner]
     bounds = np.reshape([each.box.bounds for each in rivals if each.box], (-1, 4))
-    near = compress(rivals, iou(solid(bounds), solid(before.box.bounds)) >= SAME_OBJECT)
+    near = compress(rivals, iou(at_least_a_pixel(bounds), at_least_a_pixel(before.box.bounds)) >= SAME_OBJECT)
     return any(_other_differences(before, each) <= _other_differences(before, partner) for each in near)
 
 
@@ -150,7 +150,7 @@ def match_objects(
         return matches
 
     old_at, old_bounds, new_at, new_bounds = with_boxes()
-    first, second, _ = overlapping_pairs(solid(old_bounds), solid(new_bounds), _RESPELT)
+    first, second, _ = overlapping_pairs(at_least_a_pixel(old_bounds), at_least_a_pixel(new_bounds), _RESPELT)
     order = np.lexsort((second, first))
     order = order[same_place(old_bounds[first[order]], new_bounds[second[order]])]
     in_place = [(old_at[a], new_at[b]) for a, b in zip(first[order], second[order], strict=True)]
@@ -167,7 +167,9 @@ def match_objects(
         return matches
 
     old_at, old_bounds, new_at, new_bounds = with_boxes()
-    first, second, overlap = overlapping_pairs(solid(old_bounds), solid(new_bounds), least_iou)
+    first, second, overlap = overlapping_pairs(
+        at_least_a_pixel(old_bounds), at_least_a_pixel(new_bounds), least_iou
+    )
     order = np.lexsort((second, first, -overlap))
     near = [(old_at[a], new_at[b]) for a, b in zip(first[order], second[order], strict=True)]
     # Neighbours that have both moved may each overlap the other's old place more than their own.
@@ -219,7 +221,7 @@ def replayed(lines: Sequence[str], edits: Iterable[LineEdit]) -> list[str]:
 
 
 def overlap_of(a: LabelObject, b: LabelObject) -> float:
-    if not (a.box and b.box) or not iou(solid(a.box.bounds), solid(b.box.bounds)):
+    if not (a.box and b.box) or not iou(at_least_a_pixel(a.box.bounds), at_least_a_pixel(b.box.bounds)):
         return 0.0
     return 1.0 if is_in_place(a, b) else float(Boxes.of([a.box]).iou(Boxes.of([b.box]))[0])
 
