@@ -2,6 +2,7 @@
 
 import re
 
+from hbb2obb_gui.findings.kinds import finding_kinds
 from tests.support import REPOSITORY
 
 SOURCES = {path: path.read_text("utf-8") for path in (REPOSITORY / "hbb2obb_gui").rglob("*.py")}
@@ -10,3 +11,20 @@ SOURCES = {path: path.read_text("utf-8") for path in (REPOSITORY / "hbb2obb_gui"
 def test_nothing_reaches_through_the_cursor_or_assigns_to_its_view():
     pattern = re.compile(r"\bcursor\._.*|(?<!self\.)\bcursor(?:\.\w+)+ [-+|]?= .*")
     assert [line for source in SOURCES.values() for line in pattern.findall(source)] == []
+
+
+def test_only_the_table_of_kinds_says_what_a_kind_is():
+    """The checks and the demo make findings of each kind, and the ranker models the detector's outcomes."""
+    ranker = (
+        f"findings/ranking/{name}.py" for name in ("causes", "evidence", "habits", "ranker", "reliability")
+    )
+    allowed = ("findings/kinds.py", "findings/checks.py", "findings/context.py", "demo/dataset.py", *ranker)
+    keys = [kind.key for kind in finding_kinds()]
+    by_row = rf"findings\.kinds import (?:\([^)]*|.*)\b(?:{'|'.join(keys).upper()})\b"
+    by_key = rf"""(?:kind|key)\b\S* (?:[=!]=|(?:not )?in) \(?["'](?:{"|".join(keys)})["']"""
+    asking = [
+        path.name
+        for path, source in SOURCES.items()
+        if not path.as_posix().endswith(allowed) and re.search(f"{by_row}|{by_key}", source)
+    ]
+    assert asking == []

@@ -174,6 +174,9 @@ class Context:
         )
         suggestions = Boxes.joined([self.detections, *self._suggestions, NO_SUGGESTION])
         suggestions = suggestions[np.where(suggestion == NONE, detection, len(self.detections) + suggestion)]
+        suggestions.scores[(suggestion == NONE) & (detection >= len(self.confident))] = (
+            np.nan
+        )  # Placeholders.
 
         box_kind = np.where(self.box_match != NONE, MATCHED, np.where(self.box_compared, MISSED, UNCHECKED))
         box_kind[twin[twin != NONE]] = kind[twin != NONE]

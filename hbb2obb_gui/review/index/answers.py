@@ -9,7 +9,7 @@ from msgspec import structs
 
 from hbb2obb_gui.core.boxes import Bounds, rounded
 from hbb2obb_gui.core.geometry import Mask
-from hbb2obb_gui.findings.compare import NONE
+from hbb2obb_gui.findings.finding import Finding
 from hbb2obb_gui.findings.kinds import BY_KEY, DETECTION, Priority
 from hbb2obb_gui.findings.ranking.evidence import NO_EVIDENCE, Evidence
 from hbb2obb_gui.review.draft import Draft
@@ -28,17 +28,16 @@ def answered_change(draft: Draft, evidence: Evidence, listed: Mask, detector: st
     for finding, (_, was_error) in draft.answers.items():
         if not listed[finding]:  # Nobody asked: the annotator has edited a box that was never in doubt.
             continue
-        subject, proposal = review.comparison.subjects.at(finding), review.comparison.proposals.at(finding)
-        proposed, earlier = proposal.class_id != NONE, review.answers_to(finding)
+        asked, earlier = Finding.of(review, finding), review.answers_to(finding)
         answers[finding] = Answer(
-            rounded(subject.bounds),
-            subject.class_id,
+            rounded(review.comparison.subjects.bounds[finding]),
+            asked.class_id,
             was_error,
             detector,
             tuple(round(each, 5) if math.isfinite(each) else 0.0 for each in evidence[finding].tolist()),
-            proposal.class_id if proposed else None,
-            rounded(proposal.bounds) if proposed else None,
-            round(proposal.score, 4) if proposed else None,
+            asked.detected_class,
+            asked.detected_box,
+            asked.confidence,
             _replaced_ids(earlier),
         )
         removed |= dict.fromkeys(each for each in earlier if each.is_answer_by_edit)
