@@ -13,11 +13,11 @@ import numpy as np
 from hbb2obb_gui.core.geometry import Mask
 from hbb2obb_gui.core.progress import SILENT
 from hbb2obb_gui.dataset.dataset import open_dataset
-from hbb2obb_gui.dataset.exchange.collection import Collection, LabelledImage, Notes
-from hbb2obb_gui.dataset.exchange.reading import read_items
-from hbb2obb_gui.dataset.exchange.validation import with_validation
+from hbb2obb_gui.dataset.formats.collection import Collection, LabelledImage, Notes
 from hbb2obb_gui.dataset.images import read_image
 from hbb2obb_gui.dataset.near_identical import NEAR_IDENTICAL, fingerprint
+from hbb2obb_gui.tasks.exchange.reading import read_items
+from hbb2obb_gui.tasks.exchange.validation import with_validation
 
 VIDEOS = ("pets09-s2l1", "kitti-track-0000")
 STILLS = ("aquarium", "hit-uav", "bccd-voc", "songdo")

@@ -13,9 +13,9 @@ from PIL import Image
 
 from hbb2obb_gui import ReviewError, open_review
 from hbb2obb_gui.dataset.dataset import open_dataset
-from hbb2obb_gui.dataset.exchange.exporting import export_dataset
-from hbb2obb_gui.dataset.exchange.importing import import_dataset
 from hbb2obb_gui.dataset.images import image_size, read_image
+from hbb2obb_gui.tasks.exchange.exporting import export_dataset
+from hbb2obb_gui.tasks.exchange.importing import import_dataset
 from tests.exchange.helpers import voc_text
 from tests.support import SHARED, write_files
 

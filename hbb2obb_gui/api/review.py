@@ -15,7 +15,7 @@ from hbb2obb_gui.core.boxes import Box, Outline
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.core.words import counted
-from hbb2obb_gui.dataset.exchange.elsewhere import labels_elsewhere
+from hbb2obb_gui.dataset.unread_labels import labels_elsewhere
 from hbb2obb_gui.findings.compare import NONE
 from hbb2obb_gui.findings.finding import Finding, Rows
 from hbb2obb_gui.findings.kinds import Kind

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from hbb2obb_gui.dataset.exchange.class_lists import (
+from hbb2obb_gui.dataset.labels.classes import (
     build_class_index_mapping,
     map_class_ids,
     merge_class_lists,
@@ -34,9 +34,9 @@ def merge_datasets(
     """
     # Every launch imports this package, and few of them merge.
     from hbb2obb_gui.core.progress import SILENT
-    from hbb2obb_gui.dataset.exchange.merging import plan_merge
-    from hbb2obb_gui.dataset.exchange.selection import TrainingSelection
     from hbb2obb_gui.review.opening import Request
+    from hbb2obb_gui.tasks.exchange.merging import plan_merge
+    from hbb2obb_gui.tasks.exchange.selection import TrainingSelection
     from hbb2obb_gui.tasks.training_data import training_dataset
 
     if isinstance(sources, str | os.PathLike):

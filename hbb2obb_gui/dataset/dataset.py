@@ -7,32 +7,32 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.words import counted, listed
-from hbb2obb_gui.dataset.coco_files import CocoFiles
 from hbb2obb_gui.dataset.discovery import roots
+from hbb2obb_gui.dataset.discovery.image_sets import listed_splits
 from hbb2obb_gui.dataset.discovery.image_tree import ImageTree, Parts
 from hbb2obb_gui.dataset.discovery.label_choice import LabelChoice
 from hbb2obb_gui.dataset.discovery.label_places import Place
-from hbb2obb_gui.dataset.folders import Folders, fold, glance, is_folder, same_file, stem
+from hbb2obb_gui.dataset.folders import Folders, fold, glance, is_folder, stem
+from hbb2obb_gui.dataset.formats.base import ORIENTED_FOLDER, Context, EditableFormat, ImageFacts
+from hbb2obb_gui.dataset.formats.registry import shared_format, shared_formats
+from hbb2obb_gui.dataset.formats.yolo.data_file import stated_task
+from hbb2obb_gui.dataset.formats.yolo.sample import SAMPLED_FILES, LabelSample
+from hbb2obb_gui.dataset.formats.yolo.shapes import UNSTATED
 from hbb2obb_gui.dataset.image_index import ImageIndex
 from hbb2obb_gui.dataset.images import IMAGE_FORMATS, UNREAD_SUFFIXES, image_size
-from hbb2obb_gui.dataset.labels.coco import CocoLabels, part_of
-from hbb2obb_gui.dataset.labels.coco_file import MAX_COCO_BYTES
-from hbb2obb_gui.dataset.labels.data_file import stated_task
-from hbb2obb_gui.dataset.labels.formats import COCO, ORIENTED_FOLDER, YOLO, Format
-from hbb2obb_gui.dataset.labels.interface import Labels
-from hbb2obb_gui.dataset.labels.named import ClassIds, ImageFacts, NamedLabels, Source, class_name
-from hbb2obb_gui.dataset.labels.sample import SAMPLED_FILES, LabelSample
-from hbb2obb_gui.dataset.labels.shapes import UNSTATED
-from hbb2obb_gui.dataset.labels.yolo import Units, parse_labels, read_label_bytes
+from hbb2obb_gui.dataset.label_files import LabelFiles, split_image
+from hbb2obb_gui.dataset.labels.classes import ClassIds, class_name
+from hbb2obb_gui.dataset.labels.interface import Labels, Units
 from hbb2obb_gui.dataset.names.choice import YAML_SUFFIXES, ClassNames, choose_names, names_files_in
 from hbb2obb_gui.dataset.names.of_labels import with_names
-from hbb2obb_gui.dataset.text import MEGABYTE, read_bytes
+from hbb2obb_gui.dataset.shared_files import SharedFiles
+from hbb2obb_gui.dataset.text import MEGABYTE
 
 USUAL_LABELS = "*"  # The label set that is found with no --hbb_dir.
-_TEMPLATES_TRIED = 10
 _QUICK_BYTES = 10 * MEGABYTE
 _BYTES_AN_IMAGE = 5_000  # Opening one image's label file takes as long as reading this much.
 
@@ -109,26 +109,30 @@ class Dataset:
         if self.chosen and not is_folder(self.chosen):
             if not os.path.lexists(self.chosen):
                 self._notices.append(f"{self.chosen} doesn't exist yet. New labels will be saved there.")
-            elif not COCO.recognises(self.chosen):
-                raise InputError(f"--hbb_dir must name a folder of labels or a COCO file, not {self.chosen}.")
+            elif not shared_format(self.chosen):
+                titles = " or ".join(each.title for each in shared_formats())
+                raise InputError(
+                    f"--hbb_dir must name a folder of labels or a {titles} file, not {self.chosen}."
+                )
         self.choice = LabelChoice(location, folders, self._tree, self._map_path)
         self.format, self._search, files = self.choice.find(self.chosen)
         self._places, self._sampled = self._search.places, self._search.sampled
-        self.coco = CocoFiles(self._search.tree, files, encoding) if self.format == COCO else None
+        is_shared = self.format.many_images
+        self.files = (SharedFiles if is_shared else LabelFiles)(self, self._tree, self._search, files)
         sampled_images = sum(len(self._tree.listing(parts).images) for parts in self._sampled)
-        size = sum(path.stat().st_size for path in files) if self.coco else sampled_images * _BYTES_AN_IMAGE
-        if only_if_quick and self.format.labels and size > _QUICK_BYTES:
+        size = sum(path.stat().st_size for path in files) if is_shared else sampled_images * _BYTES_AN_IMAGE
+        if only_if_quick and self.format.names_classes and size > _QUICK_BYTES:
             raise TakesLong
         self.label_set = self.label_set_at(self.chosen)
         self.yaml_files = [location.data_file, self._map_path, *self._root_names_files()]
         is_oriented = self.label_set != USUAL_LABELS and fold(Path(self.label_set).name) == ORIENTED_FOLDER
         # The task in data.yaml describes the usual labels, not the oriented ones made from them.
         stated = UNSTATED if is_oriented else stated_task(self.yaml_files, encoding)
-        sample = LabelSample.of(files if self.format == YOLO else [], stated)
+        sample = LabelSample.of([] if self.format.names_classes else files, stated)
         places = [self._places[parts] for parts in self._sampled]
         place = next((place for place in places if is_folder(place.top)), places[0])
         top = place.folder if place.beside and len(places) == 1 else place.top
-        self.label_folder = files[0].parent if self.coco else top
+        self.label_folder = files[0].parent if is_shared else top
         self.has_labels = bool(files)
         ultralytics = (
             place.beside or fold(place.top.name) == "labels" or fold(place.top.parent.name) == "labels"
@@ -136,12 +140,11 @@ class Dataset:
         fallback = Units.NORMALIZED if ultralytics else Units.PIXELS
         self.style = replace(sample.style(fallback, units, normalize, precision), codec=encoding)
         # Whether most of the sampled images have no label file.
-        self.lacks_labels = not self.coco and 2 * len(files) < min(SAMPLED_FILES, sampled_images)
+        self.lacks_labels = not is_shared and 2 * len(files) < min(SAMPLED_FILES, sampled_images)
         self._notices += sample.notices(
             self.root.name if self.label_folder == self.root else self.relative(self.label_folder)
         )
         self.classes, self._earlier_names = ClassIds({}), dict[int, str]()
-        self._template_files = files[:_TEMPLATES_TRIED]
         self.names = self._read_names()
 
     def __getstate__(self) -> dict[str, object]:
@@ -165,11 +168,15 @@ class Dataset:
     @property
     def notices(self) -> list[str]:
         unreadable = (f"{path} can't be read: {cause}." for path, cause in self._folders.errors(self.root))
-        return [*self._notices, *(self.coco.notices if self.coco else ()), *self.names.notices, *unreadable]
+        return [*self._notices, *self.files.notices, *self.names.notices, *unreadable]
+
+    @property
+    def coco(self) -> "_Old | None":  # TEMPORARY
+        return _Old(self.files) if isinstance(self.files, SharedFiles) else None
 
     @property
     def has_large_files(self) -> bool:
-        return bool(self.coco and self.coco.is_large)
+        return self.files.is_large
 
     def remarks(self) -> list[str]:
         """Further notices, which are slow to find, since the dataset's folders must be walked."""
@@ -183,12 +190,12 @@ class Dataset:
         if unread := [name for name in others if name.lower().endswith(UNREAD_SUFFIXES)]:
             images = counted(len(unread), "image is", "images are")
             remarks.append(f"{images} passed over, being no {IMAGE_FORMATS}: {listed(unread, 3)}.")
-        for form, _, files in () if self.chosen else self.choice.by_format(None):
-            if files and form != self.format:
-                place = self.relative(files[0] if form == COCO else files[0].parent)
+        for other, _, files in () if self.chosen else self.choice.by_format(None):
+            if files and other != self.format:
+                place = self.relative(files[0] if other.many_images else files[0].parent)
                 remarks.append(
-                    f"The labels under review are {self.format.title}. There are {form.title} labels too, in "
-                    f"{self.root.name if place == '.' else place}, which stay as they are."
+                    f"The labels under review are {self.format.title}. There are {other.title} labels too, "
+                    f"in {self.root.name if place == '.' else place}, which stay as they are."
                 )
         return remarks
 
@@ -216,45 +223,22 @@ class Dataset:
 
     def label_path(self, image: str) -> Path:
         """The image's label file, in whatever case or Unicode form it exists, else where a new one goes."""
-        return self.coco.path_of(image) if self.coco else Path(self._places.label_path(*_split(image)))
+        return self.files.path_of(image)
 
     def label_content(self, image: str) -> tuple[str, bytes | None]:
-        """The label file's path from the root, and its bytes. For COCO, they are only the image's part."""
-        if self.coco:
-            return self.relative(self.coco.path_of(image)), self.coco.content(image)
-        parts, name = _split(image)
-        path, place = self._places.label_path(parts, name), self._places[parts]
-        content = read_label_bytes(path)
-        if content is not None:
-            self.note_label_folder(image)
-        elif not is_folder(place.folder):
-            # Saving would create the folder again: without the image's boxes, or on an unmounted share.
-            folder = self.relative(place.folder)
-            if moved := self._places.stray_label_folder(parts, name):
-                raise InputError(
-                    f"The label folder {folder} is missing, and {self.relative(moved)} has this image's "
-                    "labels. Give that its name back, or move it away."
-                )
-            if place.existed or (self.has_labels and not is_folder(self.label_folder)):
-                raise InputError(f"The label folder {folder} has gone. Bring it back.")
-        return self.relative(path), content
+        """The label file's path from the root, and the image's part of it. None if it is unlabelled."""
+        return self.files.part_of(image)
 
     def read_file(self, path: Path) -> bytes | None:
-        is_coco = self.coco and path in self.coco.paths
-        return read_bytes(path, MAX_COCO_BYTES, "a COCO file") if is_coco else read_label_bytes(path)
+        return self.format.read_bytes(path)
 
     def path_of(self, file: str) -> Path:
         """The inverse of `relative`."""
         return Path(os.path.normpath(self.root / file))
 
-    def note_label_folder(self, image: str) -> None:
-        """Remember that the image's label folder exists, so that it isn't created again if it disappears."""
-        if not (place := self._places[parts := _split(image)[0]]).existed:
-            self._places.known[parts] = place._replace(existed=True)
-
     def places_of(self, images: Iterable[str]) -> dict[Parts, Place]:
         folders = {image.rpartition("/")[0]: image for image in images}
-        return {(parts := _split(image)[0]): self._places[parts] for image in folders.values()}
+        return {(parts := split_image(image)[0]): self._places[parts] for image in folders.values()}
 
     def adopt_places(self, places: Mapping[Parts, Place]) -> None:
         """Take the label folders that another process found, perhaps before one of them was moved away."""
@@ -265,8 +249,7 @@ class Dataset:
         return self._folders.forget_changed()
 
     def take_new_images(self) -> None:
-        if self.coco:
-            self.coco.is_matched = False
+        self.files.take_new_images()
 
     def relative(self, path: Path | str) -> str:
         """`path` from the root, through `..` if need be; absolute only on another drive."""
@@ -278,7 +261,7 @@ class Dataset:
 
     def mirrored(self, image: str) -> str:
         """The image's text file inside a folder that mirrors the dataset, such as `train/x.txt`."""
-        parts, name = _split(image)
+        parts, name = split_image(image)
         return "/".join((*self._tree.mirror(parts), f"{stem(name)}.txt"))
 
     def split_of(self, image: str) -> str | None:
@@ -290,26 +273,12 @@ class Dataset:
         list_name = self._split_lists.get(image, "")
         # A list that no YAML file names overrules only a train folder, and only with a name like val.txt.
         may_overrule = by_folder is None or (by_folder == "train" and roots.split_named(list_name))
-        by_folder = by_folder or (self.coco.split_of(image) if self.coco else None)
+        by_folder = by_folder or self.files.split_of(image) or self._image_sets.get(fold(stem(parts[-1])))
         return next(filter(None, stated), None) or (may_overrule and roots.split_in(list_name)) or by_folder
 
     def clash(self, image: str) -> list[str]:
         """The other images that share its label file, and the names file if that has the same name."""
-        if self.coco:
-            return []
-        parts, name = _split(image)
-        others = [
-            other
-            for folder in self._places.sharing(parts)
-            for namesake in self._tree.listing(folder).images_called(stem(name))
-            if (other := "/".join((*folder, namesake))) != image
-            and same_file(self.label_path(other), self.label_path(image))
-        ]
-        if self._search.is_reserved(stem(name) + self.format.suffix):
-            path = self.label_path(image)
-            if os.path.lexists(path) and not self.format.recognises(path, or_empty=True):
-                others.append(self.relative(path))
-        return others
+        return self.files.clash(image)
 
     def read_labels(self, image: str) -> Labels:
         return self.parse_file(*self.label_content(image), image)
@@ -318,13 +287,17 @@ class Dataset:
         return self.parse_file(self.relative(self.label_path(image)), content, image)
 
     def parse_file(self, file: str, content: bytes | None, image: str | None = None) -> Labels:
-        """The one place that chooses a format. No content gives the labels of a file yet to be made."""
-        if not self.format.labels:
-            return parse_labels(content, file, self.style)
-        picture = self._image_facts(image, file) if image else None
-        return self.format.labels(
-            content, Source(file, self.style.codec, self.classes, picture, self._template)
-        )
+        """No content gives the labels of an unlabelled image."""
+        if not self.format.names_classes:  # Its files don't name their image either, and need no template.
+            return self.format.parse(content, Context(file, self.style.codec, style=self.style))
+        picture = self.image_facts(image, file) if image else None
+        context = Context(file, self.style.codec, self.classes, picture, self._template, self.style)
+        return self.format.parse(content, context)
+
+    def image_facts(self, image: str, file: str) -> ImageFacts | None:
+        with contextlib.suppress(InputError):  # An unreadable image is locked, with that message.
+            return self.files.image_facts(image, file, image_size(self.image_path(image)))
+        return None
 
     def remove_training_caches(self, label_files: Iterable[Path]) -> None:
         """Older Ultralytics releases key a cache on the files' paths and total size, and so miss a reclass.
@@ -352,17 +325,17 @@ class Dataset:
 
     def iter_label_files(self) -> Iterator[Path]:
         """Every label file of the dataset, also those of other splits and those without an image."""
-        return iter(self.coco.paths) if self.coco else self._search.label_files()
+        return self.files.paths()
 
     def orphan_labels(self) -> list[Path]:
         """Label files that belong to no image, whether it is under review or not."""
-        return [] if self.coco else list(self._search.label_files(orphans=True))
+        return list(self.files.paths(orphans=True))
 
-    def other_label_sets(self) -> dict[Path, Format]:
-        """The folders and COCO files that could be given as `--hbb_dir`, the likeliest first."""
+    def other_label_sets(self) -> dict[Path, EditableFormat]:
+        """The folders and files that could be given as `--hbb_dir`, the likeliest first."""
         places = [self._places[parts] for parts in self._sampled] if self.has_labels else []
-        ours = self.coco.paths if self.coco else [each for place in places for each in place[:2]]
-        return {path: form for path, form in self._search.label_sets().items() if path not in ours}
+        ours = self.files.shared or [each for place in places for each in place[:2]]
+        return {path: format for path, format in self._search.label_sets().items() if path not in ours}
 
     def holds_labels(self, folder: Path) -> bool:
         """Whether files written into `folder`, mirroring the dataset, could land among hand-drawn labels."""
@@ -408,37 +381,19 @@ class Dataset:
         oriented = self.root / ORIENTED_FOLDER
         if chosen == oriented or (
             not chosen
-            and self.format == YOLO
+            and not self.format.names_classes
             and any(self._places[parts].top == oriented for parts in self._sampled)
         ):
             return ORIENTED_FOLDER
         return self.relative(chosen) if chosen and not self.choice.is_usual(chosen) else USUAL_LABELS
 
-    def _image_facts(self, image: str, file: str) -> ImageFacts | None:
-        with contextlib.suppress(InputError):  # An unreadable image is locked, with that message.
-            size = image_size(self.image_path(image))
-            if self.coco:
-                entry = self.coco.entry_of(image)
-                keypoints = self.coco.place_of(image)[0].keypoint_counts
-                return ImageFacts(self.coco.name_for(image), size, entry.size if entry else None, keypoints)
-            return ImageFacts(
-                Path(os.path.relpath(self.image_path(image), self.path_of(file).parent)).as_posix(), size
-            )
-        return None
+    @cached_property
+    def _template(self) -> Labels | None:
+        return self.files.template()
 
     @cached_property
-    def _template(self) -> NamedLabels | None:
-        """Some existing labels with a box, whose layout new files and objects copy."""
-        if self.coco:
-            return CocoLabels(
-                part_of([line for each in self.coco.readable() for line in each.example()]), Source("")
-            )
-        for path in self._template_files:
-            with contextlib.suppress(InputError):
-                assert self.format.labels
-                if (labels := self.format.labels(read_label_bytes(path), Source("", self.style.codec))).names:
-                    return labels
-        return None
+    def _image_sets(self) -> dict[str, str]:
+        return listed_splits(self.root, self._folders, self.style.codec)
 
     def _root_names_files(self) -> list[Path]:
         return names_files_in(self.root, self._folders[self.root].others)
@@ -467,19 +422,16 @@ class Dataset:
         names = choose_names(named, found, self.root, self.style.codec)
         if self._map_path and names.path != self._map_path:
             raise InputError(f"{self._map_path} holds no class names. Write one a line, or a YAML list.")
-        if not self.format.labels:
+        if not self.format.names_classes:
             return names
-        if self.coco:
-            self._found_names = [
-                each.name for coco in self.coco.readable() for each in coco.categories.values()
-            ]
-        else:
-            self._found_names = sorted(self.format.names_in(self.iter_label_files(), self.style.codec))
+        self._found_names = self.files.class_names()
         self._listed_names = names
         self.classes.spellings = {class_name(name): name for name in reversed(self._found_names)}
         return with_names(names, self._found_names, self._earlier_names)
 
 
-def _split(image: str) -> tuple[Parts, str]:
-    folder, _, name = image.rpartition("/")
-    return tuple(folder.split("/")) if folder else (), name
+class _Old:  # TEMPORARY
+    def __init__(self, files: SharedFiles) -> None:
+        self.paths, self.place_of, self.entry_of = files.shared, files._place_of, files.lists
+        self.skeletons: Any = lambda: dict(files.declared_skeletons())
+        self.readable: Any = lambda: [self]

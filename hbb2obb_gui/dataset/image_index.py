@@ -15,9 +15,9 @@ from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.dataset.discovery.roots import IMAGE_FOLDERS, split_named
 from hbb2obb_gui.dataset.folders import fold, naturally_sorted, stem
+from hbb2obb_gui.dataset.formats.base import ANNOTATION_FOLDERS, LABEL_FOLDERS
 from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
-from hbb2obb_gui.dataset.labels.formats import ANNOTATION_FOLDERS, LABEL_FOLDERS
-from hbb2obb_gui.dataset.labels.named import path_parts
+from hbb2obb_gui.dataset.text import path_parts
 
 KITTI_IMAGES = "image_2"  # The camera that KITTI labels.
 # These say what a folder holds, not which images: Annotations/a/ and JPEGImages/a/ mean the same ones.

@@ -1,6 +1,6 @@
 """Text files as people save them, read so that they can be written back byte for byte."""
 
-import contextlib
+import codecs
 import io
 import json
 import os
@@ -9,64 +9,74 @@ import stat
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import parse_qs, unquote
 
 from hbb2obb_gui.core.errors import InputError, reason_of
+from hbb2obb_gui.core.messages import Option, remedy
 
 MEGABYTE = 1 << 20
+MAX_LABEL_BYTES = 64 * MEGABYTE
+STATE_ENCODING = remedy("Save it as UTF-8, or pass {}.", Option("encoding"))
 _SNIFFED_BYTES = 32_768
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _MARK = "\ufeff"
+_NO_TEXT = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 
 
 class Encoding(NamedTuple):
     codec: str = "utf-8"
-    mark: str = ""
+    mark: str = ""  # The byte-order mark, if the file starts with one.
 
     @property
     def is_unicode(self) -> bool:
         """A Unicode encoding is certain from the bytes. Any other is a guess."""
         return self.codec.startswith("utf")
 
-    def encode(self, text: str) -> bytes:
+    def encode(self, text: str, errors: str = "strict") -> bytes:
         try:
-            return (self.mark + text).encode(self.codec, "surrogateescape")
-        except UnicodeEncodeError:  # New text that the file's old code page can't hold.
-            return text.encode(errors="surrogateescape")
+            return (self.mark + text).encode(self.codec, errors)
+        except UnicodeEncodeError as error:
+            letters = excerpt(error.object[error.start : error.end])
+            raise InputError(f"A file in {self.codec} can't hold {letters}. Save it as UTF-8.") from None
 
 
 def decode(content: bytes, name: str, stated: str | None = None) -> tuple[str, Encoding]:
-    """`stated` is `--encoding`: it takes the place of the guess, for a file that isn't Unicode."""
-    codec = "utf-8" if content.isascii() and 0 not in content else _detected(content)
-    if stated and not codec.startswith("utf"):
-        codec = stated
-    with contextlib.suppress(UnicodeDecodeError):
-        if "\0" not in (text := content.decode(codec, "surrogateescape")):
-            return text.removeprefix(_MARK), Encoding(codec, _MARK * text.startswith(_MARK))
-    raise InputError(
+    """`stated` is the `encoding` option: it takes the place of the guess, for a file that isn't Unicode."""
+    import chardet
+
+    era = chardet.EncodingEra.MODERN_WEB
+    guess = chardet.detect(content, encoding_era=era, max_bytes=len(content) or 1, compat_names=False)
+    codec = guess["encoding"]
+    if codec is None:
+        raise _not_text(name)
+    if codec == "ascii":  # New text may have any letter.
+        codec = "utf-8"
+    return decode_as(content, name, stated if stated and not codec.startswith("utf") else codec)
+
+
+def decode_as(content: bytes, name: str, codec: str) -> tuple[str, Encoding]:
+    """The text, and the encoding that gives the same bytes back."""
+    codec = codecs.lookup(codec).name.removesuffix("-sig")
+    if codec in ("utf-16", "utf-32"):  # These codecs would write every file in this machine's byte order.
+        codec += "-le" if content.startswith(codecs.BOM_UTF16_LE) else "-be"
+    try:
+        text = content.decode(codec)
+    except UnicodeDecodeError:
+        if codec.startswith(("utf-16", "utf-32")):
+            raise _not_text(name) from None
+        raise InputError(f"{name} is not all {codec}.", STATE_ENCODING) from None
+    return text.removeprefix(_MARK), Encoding(codec, _MARK if text.startswith(_MARK) else "")
+
+
+def _not_text(name: str) -> InputError:
+    return InputError(
         f"{name} is not text: it is damaged, or another kind of file. Restore it or move it away."
     )
 
 
-def _detected(content: bytes) -> str:
-    """This takes as long as comparing an image, so `decode` skips it for plain ASCII."""
-    import chardet
-
-    era = chardet.EncodingEra.MODERN_WEB
-    found = chardet.detect(
-        content, encoding_era=era, max_bytes=len(content), prefer_superset=True, compat_names=False
-    )
-    codec = found["encoding"] or "utf-8"
-    if codec in ("utf-16", "utf-32"):  # Writing the file back needs its byte order.
-        return f"{codec}-{'le' if content[0] == 0xFF else 'be'}"
-    return codec.removesuffix("-sig")
-
-
 def guess_notices(name: str, encoding: Encoding, stated: str | None, names: Iterable[str] = ()) -> list[str]:
-    if encoding.is_unicode:
+    if encoding.is_unicode or stated:
         return []
-    if stated:
-        fits = not any("\udc80" <= letter <= "\udcff" for each in names for letter in each)
-        return [] if fits else [f"{name} is not all {stated}. If its names look wrong, pass --encoding."]
     example = next((f", such as {excerpt(each)}," for each in names if not each.isascii()), "")
     advice = f"If its names{example} look wrong, pass --encoding."
     return [f"{name} is not UTF-8, and is read as {encoding.codec}. {advice}"]
@@ -133,3 +143,17 @@ def yaml_string(text: str) -> str:
     """YAML reads JSON's strings, except for the surrogate pairs with which JSON escapes an emoji."""
     quoted = json.dumps(text, ensure_ascii=False)
     return "".join(letter if letter.isprintable() else f"\\U{ord(letter):08x}" for letter in quoted)
+
+
+def path_parts(stated: str) -> list[str]:
+    """The folders and the name in a path or URL from any system."""
+    if link := re.fullmatch(r"\w+://.*|.*/\?d=.*", stated.strip()):
+        path, _, query = link[0].partition("?")
+        path = unquote(re.sub(r"^\w+://[^/]*", "", path))
+        stated = parse_qs(query).get("d", [path])[0]  # Label Studio's files are in `d`.
+    return [part for part in re.split(r"[\\/]", stated.strip()) if part.strip(".")] or ["_"]
+
+
+def one_line(text: str) -> str:
+    """With `_` for each character that one line of XML or YAML can't hold."""
+    return _NO_TEXT.sub("_", text)

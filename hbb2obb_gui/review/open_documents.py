@@ -2,28 +2,24 @@
 
 import os
 from collections.abc import Callable, Mapping
-from contextlib import nullcontext
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from hbb2obb_gui.core.errors import InputError, ReviewError
-from hbb2obb_gui.core.files import bytes_hash, content_hash, write_atomically, write_or_remove
+from hbb2obb_gui.core.files import bytes_hash, content_hash, write_atomically
 from hbb2obb_gui.core.geometry import FEWEST_IN_A_HEAP, HEAP, Floats, is_heap
-from hbb2obb_gui.dataset import whole_files
+from hbb2obb_gui.core.progress import SILENT, Progress
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.labels.merge import Clash, merge_edits
-from hbb2obb_gui.review.coco_saving import CocoSave
 from hbb2obb_gui.review.document import BothChanged, Document
-from hbb2obb_gui.review.writing import ChangedMeanwhile, SaveFailed, failing_to_save, keep_original
+from hbb2obb_gui.review.saving import Save, SaveFailed, failing_to_save
 from hbb2obb_gui.store import Store
 from hbb2obb_gui.store.changes import Change, Operation, OperationKind
-from hbb2obb_gui.store.contents import key_of
 from hbb2obb_gui.store.journal import Base, Unsaved
 
 UNKNOWN_SIZE = (1, 1)
 SAVE_ATTEMPTS = 3
-_BUSY = "another program keeps changing it."
+ScoresOf = Callable[[Document], Floats | None]  # The scores to write after its boxes, if any.
 
 
 class LostWork(ReviewError):
@@ -39,7 +35,7 @@ class OpenDocuments:
         self._unsaved: dict[str, None] = {}  # An ordered set.
         self._copies: dict[Path, str] = {}
         self._held_for_display: str | None = None  # Held only because it is on screen.
-        self._coco_save: CocoSave | None = None
+        self._save: Save | None = None  # The one that may be running on another thread.
 
     def get(self, image: str) -> Document:
         return self.held.get(image) or self.read(image)
@@ -104,7 +100,7 @@ class OpenDocuments:
 
     def sync(self, image: str, keep_ours: Mapping[Clash, bool] | None = None) -> Document:
         """Take in what others did to the file. Raises BothChanged where the annotator has to choose."""
-        self.meet_coco_save(image)
+        self.take_saved(image)
         ours = self.held.get(image)
         if ours is None:
             return self.read(image)
@@ -120,98 +116,84 @@ class OpenDocuments:
             return ours if same else self.hold(replace(ours, records=disk.records, size=disk.size))
         if not ours.dirty or disk.saved == ours.content:
             return self._settle(ours, disk)
-        if disk.saved is None and not self._dataset.coco:  # The file has gone, and ours may be the last copy.
-            return ours
+        if disk.saved is None and not self._dataset.label_path(image).exists():
+            return ours  # The file has gone, and ours may be the last copy.
         return self._rebase(ours, disk, keep_ours or {})
 
-    def save(self, image: str, scores_of: Callable[[Document], Floats | None]) -> bool:
-        """Gives whether the file was written."""
-        if self._dataset.coco:
-            return bool(self.save_coco([image]))
-        file, path = self.file_of(image), self._dataset.label_path(image)
-        with self._store.locks.writing():
-            for _ in range(SAVE_ATTEMPTS):
-                document = self._to_save(image)
-                scores = scores_of(document) if document.dirty else None
-                document = _scored(document, scores)
-                if written := document.dirty:
-                    try:
-                        with failing_to_save(file):
-                            write_or_remove(
-                                path, document.content, when_ready=partial(self._before_replacing, document)
-                            )
-                    except ChangedMeanwhile:
-                        continue
-                    self._store.history.written[file] = key_of(document.content)
-                    self._dataset.remove_training_caches([path])
-                    self._dataset.note_label_folder(image)
-                self._settle_as_saved(document, rescored=scores is not None)
-                return written
-        raise SaveFailed(f"{file} can't be saved: {_BUSY}")
-
-    def save_coco(self, images: list[str]) -> int:
-        """Writes what can be written, then raises the first failure. Gives the number of files."""
-        written = 0
-        for _ in range(SAVE_ATTEMPTS):
-            # Locked from the merge on, so that no other launch can write between that and this save.
-            with self._store.locks.writing() if images else nullcontext():
-                save, failures = self.begin_coco_save(images)
-                try:
-                    if save.documents:
-                        save.run()
-                finally:
-                    self.end_coco_save()
-            written += save.files_written
-            if not (left := [image for image in save.documents if image in self._unsaved]):
-                break
-        if failures or left:
-            raise next(iter(failures), None) or SaveFailed(f"{self.file_of(left[0])} can't be saved: {_BUSY}")
+    def save_all(self, images: list[str], scores_of: ScoresOf, progress: Progress = SILENT) -> int:
+        """Write every file that can be written, then raise the first failure. Gives their number."""
+        self.end_save()
+        by_file, written, failures = self._by_file(images), 0, list[ReviewError]()
+        for done, its_images in enumerate(by_file.values()):
+            progress("Saving", done, len(by_file))
+            try:
+                written += self._save_file(its_images, scores_of)
+            except ReviewError as error:
+                failures.append(error)
+        self._store.database.catch_up()
+        if failures:
+            raise failures[0]
         return written
 
-    def begin_coco_save(self, images: list[str]) -> tuple[CocoSave, list[ReviewError]]:
-        """Gives a save for the caller to run, and the errors of the images that it has to leave out."""
-        self.end_coco_save()
+    def begin_save(
+        self, images: list[str], scores_of: ScoresOf = lambda _: None
+    ) -> tuple[Save, list[ReviewError]]:
+        """Gives a save for the caller to run and end, and the errors of the images that it leaves out."""
+        self.end_save()
         documents, failures = [], list[ReviewError]()
         for image in filter(self._unsaved.__contains__, images):
             try:
-                document = self._to_save(image)
+                document = self.sync(image) if self.held[image].dirty else self.held[image]
             except ReviewError as error:
                 failures.append(error)
+                continue
+            if document.dirty:
+                document = _scored(document, scores_of(document))
+            if document.dirty:
+                documents.append(document)
             else:
-                if document.dirty:
-                    documents.append(document)
-                else:
-                    self._settle_as_saved(document)
-        self._coco_save = CocoSave(self._dataset, self._store, documents)
-        return self._coco_save, failures
+                self._settle_as_saved(image, document.content)
+        self._save = Save(self._dataset, self._store, documents)
+        return self._save, failures
 
-    def meet_coco_save(self, image: str, *, to_edit: bool = False) -> None:
-        """If the image is in a running save, take in what that has written.
+    def take_saved(self, image: str, *, to_edit: bool = False) -> None:
+        """If a running save includes the image, mark the documents that it has written so far as saved.
 
-        `to_edit` calls the rest of the save off, since edits count from what is on disk.
+        `to_edit` cancels the rest of that save, since the journal counts edits from what is on disk.
         """
-        if (save := self._coco_save) and image in save.documents:
-            for each, part in save.take_written(cancel=to_edit).items():
-                self._settle_as_saved(replace(self.held[each], labels=self._dataset.parse(each, part)))
+        if self._save and image in self._save.documents:
+            for each, part in self._save.take_written(cancel=to_edit).items():
+                self._settle_as_saved(each, part)
 
-    def end_coco_save(self) -> None:
-        if save := self._coco_save:
-            self.meet_coco_save(next(iter(save.documents), ""), to_edit=True)
+    def end_save(self) -> None:
+        if save := self._save:
+            self.take_saved(next(iter(save.documents), ""), to_edit=True)
             save.wait()
-            self._coco_save = None
+            self._save = None
+            for file in save.made_again:
+                self._notify(f"Another program removed {file}. It is saved again, with your changes.")
 
-    def save_copies(self, folder: Path, scores_of: Callable[[Document], Floats | None]) -> int:
+    # TEMPORARY
+    end_coco_save, meet_coco_save = end_save, take_saved
+
+    def save_coco(self, images: list[str]) -> int:
+        return self.save_all(images, lambda _: None)
+
+    def save(self, image: str, scores_of: ScoresOf) -> int:
+        return self._save_file([image], scores_of)
+
+    # END TEMPORARY
+    def save_copies(self, folder: Path, scores_of: ScoresOf) -> int:
         dataset, copies = self._dataset, dict[Path, bytes]()
-        changed = [document for image in self._unsaved if (document := self.held[image]).dirty]
-        for document in changed:
-            path = (folder / dataset.mirrored(document.image)).with_suffix(dataset.format.suffix)
-            if not dataset.coco and (content := _scored(document, scores_of(document)).content) is not None:
+        changed = [image for image in self._unsaved if self.held[image].dirty]
+        for file, images in self._by_file(changed).items():
+            parts = {each: _scored(self.held[each], scores_of(self.held[each])).content for each in images}
+            if dataset.format.many_images:
+                path = folder / file.replace("../", "").lstrip("/")
+            else:
+                path = (folder / dataset.mirrored(images[0])).with_suffix(dataset.format.suffix)
+            if (content := dataset.files.last_read_with(file, parts)) is not None:
                 copies[path] = content
-        for file in {self.file_of(document.image) for document in changed} if dataset.coco else ():
-            parts = {each.image: each.content for each in changed if self.file_of(each.image) == file}
-            copies[folder / file.replace("../", "").lstrip("/")] = whole_files.last_read_with(
-                dataset, file, parts
-            )
         for path, content in copies.items():
             if os.path.lexists(path) and content_hash(path) not in (
                 bytes_hash(content),
@@ -253,26 +235,39 @@ class OpenDocuments:
             raise LostWork(f"The store's record of unsaved changes to {unsaved.image} is damaged.") from error
         self.restate(replace(document, records=records), taken_from=unsaved.launch)
 
-    def _to_save(self, image: str) -> Document:
-        return self.sync(image) if self.held[image].dirty else self.held[image]
+    def _by_file(self, images: list[str]) -> dict[str, list[str]]:
+        by_file: dict[str, list[str]] = {}
+        for image in images:
+            by_file.setdefault(self.file_of(image), []).append(image)
+        return by_file
 
-    def _before_replacing(self, document: Document) -> None:
-        file, path = self.file_of(document.image), self._dataset.label_path(document.image)
-        before = self._dataset.read_file(path)
-        if before not in (document.saved, None):
-            raise ChangedMeanwhile
-        keep_original(self._dataset, self._store, path, before)
-        if before != document.saved:
-            self._notify(f"Another program removed {file}. It is saved again, with your changes.")
+    def _save_file(self, images: list[str], scores_of: ScoresOf) -> bool:
+        """For images of one file. Gives whether it was written."""
+        is_written = False
+        # Locked from the merge on, so that no other launch can write between that and this save.
+        with self._store.locks.writing():
+            for _ in range(SAVE_ATTEMPTS):
+                save, failures = self.begin_save(images, scores_of)
+                try:
+                    save.run()
+                finally:
+                    self.end_save()
+                is_written |= bool(save.files_written)
+                if self._unsaved.keys().isdisjoint(save.documents):
+                    break
+            else:
+                file = self.file_of(images[0])
+                failures.append(SaveFailed(f"{file} can't be saved: another program keeps changing it."))
+        if failures:
+            raise failures[0]
+        return is_written
 
-    def _settle_as_saved(self, document: Document, *, rescored: bool = False) -> None:
+    def _settle_as_saved(self, image: str, part: bytes | None) -> None:
         """Later edits are counted from the saved bytes, so the lines must be those that they read as."""
-        labels = self._dataset.parse(document.image, document.content)
-        if not rescored and len(labels.lines) == len(document.labels.lines):
+        document, labels = self.held[image], self._dataset.parse(image, part)
+        if part == document.content and len(labels.lines) == len(document.labels.lines):
             labels = document.labels  # It remembers the file's form, even once the last line has gone.
-        self._settle(
-            document, replace(document, labels=labels, saved=document.content, pending=(), unsaved=False)
-        )
+        self._settle(document, replace(document, labels=labels, saved=part, pending=(), unsaved=False))
 
     def _rebase(self, ours: Document, disk: Document, keep_ours: Mapping[Clash, bool]) -> Document:
         image, file = ours.image, self.file_of(ours.image)
@@ -304,9 +299,8 @@ class OpenDocuments:
 
     def _keep_version(self, ours: Document) -> None:
         """The annotator has taken another program's change over their own, which a restore can bring back."""
-        dataset, file, version = self._dataset, self.file_of(ours.image), ours.content
-        if dataset.coco:
-            version = whole_files.last_read_with(dataset, file, {ours.image: version})
+        dataset, file = self._dataset, self.file_of(ours.image)
+        version = dataset.files.last_read_with(file, {ours.image: ours.content})
         description = f"taking another program's change to {file} over your own"
         self._store.history.keep_version(file, dataset.read_file(dataset.path_of(file)), version, description)
 

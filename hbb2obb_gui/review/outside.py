@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING
 from hbb2obb_gui.core.errors import ReviewError
 from hbb2obb_gui.core.files import file_stamp
 from hbb2obb_gui.core.words import listed
+from hbb2obb_gui.dataset.formats.predictions.layouts import closeness, labelled_sample
 from hbb2obb_gui.dataset.labels.diff import LineEdit
 from hbb2obb_gui.dataset.names.choice import USUAL_NAMES_FILES
-from hbb2obb_gui.dataset.predictions.layouts import closeness, labelled_sample
 from hbb2obb_gui.review.detections import Detected
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.renumbering import Renumberings, ids_by_name

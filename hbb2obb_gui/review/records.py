@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from hbb2obb_gui.core.boxes import Bounds, Box, Boxes, Outline, rounded, same_place
 from hbb2obb_gui.core.errors import InputError, ReviewError
-from hbb2obb_gui.dataset.labels.notation import Units
+from hbb2obb_gui.dataset.labels.interface import Units
 from hbb2obb_gui.dataset.labels.objects import LabelObject
 from hbb2obb_gui.findings.disputes import Dispute, Version
 from hbb2obb_gui.findings.fits import BoxConversion

@@ -17,8 +17,8 @@ import numpy as np
 
 from hbb2obb_gui.core.boxes import Box, Boxes
 from hbb2obb_gui.core.errors import ReviewError
+from hbb2obb_gui.dataset.labels.classes import class_name
 from hbb2obb_gui.dataset.labels.diff import match_boxes
-from hbb2obb_gui.dataset.labels.named import class_name
 from hbb2obb_gui.review.batch import NUMBERING_FILE, numbering, remapped_ids
 from hbb2obb_gui.review.document import Document, boxes_hash
 from hbb2obb_gui.review.label_sets import NAMES_OF_DECISIONS, RENUMBERINGS

@@ -15,10 +15,9 @@ from hbb2obb_gui.core.options import (
     declared,
     option,
 )
-from hbb2obb_gui.dataset.exchange.exporting import EXPORT_FORMATS
-from hbb2obb_gui.dataset.exchange.recognise import ANNOTATION_SUFFIXES, FORMAT_NAMES
-from hbb2obb_gui.dataset.exchange.selection import TRAINING
+from hbb2obb_gui.dataset.formats.registry import annotation_suffixes, export_formats, import_formats
 from hbb2obb_gui.review.opening import ENCODING_OPTION
+from hbb2obb_gui.tasks.exchange.selection import TRAINING
 
 OUT = Spec(REQUIRED, Location(), "a new or empty folder", "New folder", metavar="DIR")
 _VOC_INCLUSIVE = Spec(
@@ -34,12 +33,14 @@ _ONLY = Spec(
 
 
 # The export's options that apply to one format alone.
-FOR_ONE_FORMAT = {"by_split": "coco", "voc_inclusive": "voc", "task": "yolo"}
+FOR_ONE_FORMAT = {name: key for key, format in export_formats().items() for name in format.own_options}
+_EXPORTED = {key: format.export_title for key, format in export_formats().items()}
+_IMPORTED = {key: format.title for key, format in import_formats().items()}
 
 
 @dataclass(frozen=True)
 class ExportOptions:
-    format: str = option(REQUIRED, Choice(EXPORT_FORMATS), "what to write", label="Format")
+    format: str = option(REQUIRED, Choice(_EXPORTED), "what to write", label="Format")
     out: Path = declared(OUT)
     by_split: bool = option(False, Switch(), "one COCO annotations.json for each split", label="By split")
     voc_inclusive: bool = declared(_VOC_INCLUSIVE)
@@ -50,7 +51,7 @@ class ExportOptions:
 class ImportOptions:
     source: Path = option(
         REQUIRED,
-        Location(f"Annotations (*{' *'.join(ANNOTATION_SUFFIXES)})"),
+        Location(f"Annotations (*{' *'.join(annotation_suffixes())})"),
         "a file or folder of annotations",
         label="Source",
         metavar="SRC",
@@ -61,7 +62,7 @@ class ImportOptions:
         None, Location(), "where the images are", label="Images", unset="near the annotations", metavar="DIR"
     )
     format: str | None = option(
-        None, Choice(FORMAT_NAMES), "which to read, where SRC holds several", label="Format", unset="find out"
+        None, Choice(_IMPORTED), "which to read, where SRC holds several", label="Format", unset="find out"
     )
     encoding: str | None = declared(ENCODING_OPTION)
     voc_inclusive: bool = declared(_VOC_INCLUSIVE)

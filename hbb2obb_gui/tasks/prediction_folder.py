@@ -15,7 +15,7 @@ from hbb2obb_gui.core.files import write_atomically
 from hbb2obb_gui.core.paths import APP_NAME
 from hbb2obb_gui.dataset.discovery.roots import LABEL_FOLDERS, absolute
 from hbb2obb_gui.dataset.folders import fold, walk
-from hbb2obb_gui.dataset.labels.sample import is_annotation_file
+from hbb2obb_gui.dataset.formats.yolo.sample import is_annotation_file
 from hbb2obb_gui.dataset.names.choice import is_names_file
 from hbb2obb_gui.dataset.text import yaml_string
 from hbb2obb_gui.review.session import Session

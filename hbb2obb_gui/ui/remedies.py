@@ -68,8 +68,8 @@ def _records_of(command: str) -> list[type[Any]]:
     if not command:
         return []
     # These take long to import, and most launches never need them.
-    from hbb2obb_gui.dataset.exchange.selection import TrainingSelection
     from hbb2obb_gui.tasks import options
+    from hbb2obb_gui.tasks.exchange.selection import TrainingSelection
     from hbb2obb_gui.tasks.learn.run import LearnOptions
     from hbb2obb_gui.tasks.orient.models import OrientOptions
 

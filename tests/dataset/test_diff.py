@@ -6,12 +6,14 @@ import random
 import pytest
 
 from hbb2obb_gui.dataset.dataset import open_dataset
+from hbb2obb_gui.dataset.formats.base import Context
+from hbb2obb_gui.dataset.formats.json_text import ABSENT, with_member
+from hbb2obb_gui.dataset.formats.voc.labels import VocLabels
+from hbb2obb_gui.dataset.formats.yolo.labels import NewFileStyle, parse_labels
 from hbb2obb_gui.dataset.images import image_size
-from hbb2obb_gui.dataset.labels.json_text import ABSENT, with_member
-from hbb2obb_gui.dataset.labels.named import ClassIds, Source
+from hbb2obb_gui.dataset.labels.classes import ClassIds
+from hbb2obb_gui.dataset.labels.interface import Units
 from hbb2obb_gui.dataset.labels.objects import SHAPE, differences, shape_keys
-from hbb2obb_gui.dataset.labels.voc import VocLabels
-from hbb2obb_gui.dataset.labels.yolo import NewFileStyle, Units, parse_labels
 from tests.support import SHARED
 
 SIZE = (400, 200)
@@ -44,7 +46,7 @@ def assert_fields_can_be_taken(labels, size, target, source, rng):
 def test_any_voc_field_can_be_taken_from_another_object():
     objects = "".join(f"\n <object><name>car</name>{each}</object>" for each in VOC_FIELDS)
     labels = VocLabels(
-        f"<annotation>{objects}</annotation>".encode(), Source("", classes=ClassIds({0: "car"}))
+        f"<annotation>{objects}</annotation>".encode(), Context("", classes=ClassIds({0: "car"}))
     )
     rng = random.Random(0)
     for _ in range(200):

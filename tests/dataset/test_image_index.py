@@ -9,8 +9,8 @@ import pytest
 
 from hbb2obb_gui import open_review
 from hbb2obb_gui.dataset.dataset import open_dataset
+from hbb2obb_gui.dataset.formats.predictions.opening import open_predictions
 from hbb2obb_gui.dataset.image_index import Ambiguous, ImageIndex, NamesByImage, StatedIn
-from hbb2obb_gui.dataset.predictions.reading import open_predictions
 from tests.exchange.helpers import coco_text
 from tests.support import snapshot, write_files
 

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from hbb2obb_gui.core.boxes import Box
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import clip, to_corners
-from hbb2obb_gui.dataset.labels.grammar import class_of, read_line, with_class
-from hbb2obb_gui.dataset.labels.shapes import Task
-from hbb2obb_gui.dataset.labels.table import plain_table, table_of
-from hbb2obb_gui.dataset.labels.yolo import NewFileStyle, Units, parse_labels, read_label_bytes
+from hbb2obb_gui.dataset.formats.yolo.grammar import class_of, read_line, with_class
+from hbb2obb_gui.dataset.formats.yolo.labels import NewFileStyle, parse_labels, read_label_bytes
+from hbb2obb_gui.dataset.formats.yolo.shapes import Task, plain_table, table_of
+from hbb2obb_gui.dataset.labels.interface import Units
 from hbb2obb_gui.dataset.text import split_lines
 from tests.support import make_link
 
@@ -256,7 +256,8 @@ def test_anything_is_refused_or_kept_byte_for_byte(content):
     try:
         labels = parse(content)
     except InputError:
-        assert b"\0" in content or content[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+        has_control_codes = min(content.translate(None, b"\t\r\n"), default=32) < 32
+        assert has_control_codes or content[:1] == b"\xff" or content[:2] == codecs.BOM_UTF16_BE
         return
     assert labels.to_bytes() == labels.with_lines(labels.lines).to_bytes() == content
     assert len(labels.problems) <= len(labels.lines)
@@ -275,7 +276,7 @@ def test_the_quick_parser_agrees_with_the_thorough_one(rows):
     text = "".join(" ".join(fields) + "\n" for fields in rows)
     table = table_of(list(map(read_line, split_lines(text))), Task())
     np.testing.assert_array_equal(parse(text).numbers, table.numbers[table.box_lines])
-    assert plain_table("0 1 2 3 4\r\n1 1e-3 2 3 4\n") is not None
+    assert plain_table(b"0 1 2 3 4\r\n1 1e-3 2 3 4\n") is not None
 
 
 @given(

@@ -9,7 +9,7 @@ from hbb2obb_gui.core.boxes import Box
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.dataset import open_dataset
 from hbb2obb_gui.dataset.folders import naturally_sorted
-from hbb2obb_gui.dataset.labels.yolo import Units
+from hbb2obb_gui.dataset.labels.interface import Units
 from tests.support import WINDOWS, make_link, snapshot, write_files
 
 PIXEL_BOX, BOX = "0 50 60 20 10\n", "0 0.5 0.5 0.1 0.1\n"

@@ -6,8 +6,8 @@ import pytest
 from hbb2obb_gui.core.boxes import Form
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.dataset import open_dataset
+from hbb2obb_gui.dataset.formats.predictions.opening import open_predictions
 from hbb2obb_gui.dataset.images import image_size
-from hbb2obb_gui.dataset.predictions.reading import open_predictions
 from tests.support import write_files
 
 SIZE = (400, 200)

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from hbb2obb_gui.core.boxes import Box, Form, Frame, Outline
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.dataset import open_dataset
-from hbb2obb_gui.dataset.labels.yolo import NewFileStyle, Units, parse_labels
+from hbb2obb_gui.dataset.formats.yolo.labels import NewFileStyle, parse_labels
+from hbb2obb_gui.dataset.labels.interface import Units
 from tests.support import write_files
 
 SIZE = (400, 200)

@@ -6,8 +6,8 @@ from PIL import Image
 
 from hbb2obb_gui.core.geometry import to_corners
 from hbb2obb_gui.dataset.dataset import open_dataset
-from hbb2obb_gui.dataset.exchange.selection import TrainingSelection
 from hbb2obb_gui.dataset.images import image_size
+from hbb2obb_gui.tasks.exchange.selection import TrainingSelection
 from tests.support import write_files
 
 EVERYTHING = TrainingSelection(val=0, unlabelled=True)  # Each image goes out, in the split that it has.

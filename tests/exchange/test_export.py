@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hbb2obb_gui.dataset.dataset import open_dataset
-from hbb2obb_gui.dataset.exchange.exporting import export_dataset
-from hbb2obb_gui.dataset.exchange.importing import import_dataset
+from hbb2obb_gui.tasks.exchange.exporting import export_dataset
+from hbb2obb_gui.tasks.exchange.importing import import_dataset
 from tests.exchange.helpers import (
     EVERYTHING,
     assert_same_boxes,

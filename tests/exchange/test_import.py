@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hbb2obb_gui.core.errors import InputError
-from hbb2obb_gui.dataset.exchange.file_names import inner_name
-from hbb2obb_gui.dataset.exchange.importing import import_dataset
-from hbb2obb_gui.dataset.exchange.recognise import foreign_format
-from hbb2obb_gui.dataset.labels.named import path_parts
+from hbb2obb_gui.dataset.text import path_parts
+from hbb2obb_gui.dataset.unread_labels import foreign_format
+from hbb2obb_gui.tasks.exchange.importing import import_dataset
+from hbb2obb_gui.tasks.exchange.reading import inner_name
 from tests.exchange.helpers import (
     assert_same_boxes,
     boxes_of,
@@ -186,7 +186,11 @@ def test_files_as_editors_save_them(tmp_path, encoding):
     }
     for name, text in texts.items():
         source = write_files(tmp_path / f"in-{name}", {name: text.encode(encoding), "a.jpg": None})
-        import_dataset(source, tmp_path / name)
+        stated = None if encoding.startswith("utf") else encoding
+        if stated:  # Neither XML nor JSON allows it undeclared.
+            with pytest.raises(InputError, match="Save it as UTF-8, or pass"):
+                import_dataset(source, tmp_path / name)
+        import_dataset(source, tmp_path / name, encoding=stated)
         assert rounded(boxes_of(tmp_path / name)) == {"a.jpg": [("café", *CAT[1:])]}
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import hbb2obb_gui.dataset as public
 from hbb2obb_gui.dataset import build_class_index_mapping, map_class_ids, merge_class_lists, merge_datasets
-from hbb2obb_gui.dataset.exchange import class_lists
+from hbb2obb_gui.dataset.labels import classes
 from tests.exchange.helpers import assert_same_boxes, boxes_of, pets, rounded, supervision_boxes
 from tests.support import snapshot, write_files
 
@@ -35,7 +35,7 @@ def test_the_public_names_and_their_examples():
         "merge_class_lists",
         "merge_datasets",
     ]
-    assert tuple(doctest.testmod(class_lists)) == (0, 3)
+    assert tuple(doctest.testmod(classes)) == (0, 3)
 
 
 def test_missing_names_and_ids_are_listed():

@@ -11,9 +11,8 @@ from hypothesis import strategies as st
 
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.dataset import open_dataset
-from hbb2obb_gui.dataset.exchange.elsewhere import labels_elsewhere
-from hbb2obb_gui.dataset.exchange.importing import import_dataset
-from hbb2obb_gui.dataset.exchange.recognise import foreign_format
+from hbb2obb_gui.dataset.unread_labels import foreign_format, labels_elsewhere
+from hbb2obb_gui.tasks.exchange.importing import import_dataset
 from tests.exchange.helpers import EVERYTHING, boxes_of, coco_text, rounded, rows_of, voc_text
 from tests.support import snapshot, write_files
 

@@ -8,8 +8,8 @@ import pytest
 
 from hbb2obb_gui.dataset import merge_datasets
 from hbb2obb_gui.dataset.dataset import open_dataset
-from hbb2obb_gui.dataset.exchange.exporting import export_dataset
-from hbb2obb_gui.dataset.exchange.importing import import_dataset
+from hbb2obb_gui.tasks.exchange.exporting import export_dataset
+from hbb2obb_gui.tasks.exchange.importing import import_dataset
 from tests.exchange.helpers import EVERYTHING, as_ultralytics_loads, coco_text, pets, rows_of, voc_text
 from tests.support import write_files
 

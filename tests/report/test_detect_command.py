@@ -13,7 +13,7 @@ from PIL import Image
 from hbb2obb_gui.core.boxes import Box, Boxes, Frame, Outline
 from hbb2obb_gui.core.paths import bundled
 from hbb2obb_gui.core.progress import SILENT
-from hbb2obb_gui.dataset.predictions.reading import open_predictions
+from hbb2obb_gui.dataset.formats.predictions.opening import open_predictions
 from hbb2obb_gui.review.detections import remember_learned
 from hbb2obb_gui.review.opening import Request, open_session, prepare_source
 from hbb2obb_gui.tasks.demo.dataset import make_demo_dataset

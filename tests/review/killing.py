@@ -41,7 +41,7 @@ def held_by(session, document):
     """A COCO annotation's id and place depend on when it was saved."""
     return (
         (sorted(document.boxes.rows().tolist()), document.exists)
-        if session.dataset.coco
+        if session.dataset.format.many_images
         else document.content
     )
 

@@ -6,7 +6,7 @@ import pytest
 
 from hbb2obb_gui.core.paths import STORE_FOLDER
 from hbb2obb_gui.findings.compare import Kind
-from hbb2obb_gui.review.writing import SaveFailed
+from hbb2obb_gui.review.saving import SaveFailed
 from hbb2obb_gui.store import location
 from tests.review.reviewing import (
     BEST_EXTRA,
@@ -145,7 +145,7 @@ def test_a_mere_sql_error_is_no_damage(root, notices):
 
 
 FULL_DISK = """
-    from hbb2obb_gui.review.writing import SaveFailed
+    from hbb2obb_gui.review.saving import SaveFailed
     from tests.support import snapshot
     root, notices = make_dataset(root), []
     before = snapshot(root)

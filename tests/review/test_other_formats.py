@@ -281,7 +281,7 @@ def test_nothing_in_a_crowd_is_an_extra(tmp_path):
 @pytest.mark.parametrize("form", ["coco"])
 def test_an_edit_calls_off_the_background_save_of_its_image_and_no_other(root, session, monkeypatch):
     def save_while(edit):
-        save, _ = session.documents.begin_coco_save([A])
+        save, _ = session.documents.begin_save([A])
         keep, reached, go_on = session.store.keep_original, threading.Event(), threading.Event()
         with monkeypatch.context() as patch:
             patch.setattr(

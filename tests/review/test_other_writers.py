@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 
 from hbb2obb_gui.core.boxes import Box
 from hbb2obb_gui.core.errors import ReviewError
+from hbb2obb_gui.dataset.formats.yolo.labels import NewFileStyle, parse_labels
 from hbb2obb_gui.dataset.labels.diff import LineEdit, replayed
+from hbb2obb_gui.dataset.labels.interface import Units
 from hbb2obb_gui.dataset.labels.merge import merge_edits
-from hbb2obb_gui.dataset.labels.yolo import NewFileStyle, Units, parse_labels
 from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.review.document import BothChanged, Document, StaleChange
 from hbb2obb_gui.store import locks

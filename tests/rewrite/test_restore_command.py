@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 from hbb2obb_gui import open_review
 from hbb2obb_gui.core.errors import ReviewError
 from hbb2obb_gui.core.paths import STORE_FOLDER
+from hbb2obb_gui.dataset.formats.yolo.labels import NewFileStyle, parse_labels
 from hbb2obb_gui.dataset.labels.diff import edits_between, replayed
-from hbb2obb_gui.dataset.labels.yolo import NewFileStyle, Units, parse_labels
+from hbb2obb_gui.dataset.labels.interface import Units
 from hbb2obb_gui.review import batch
 from hbb2obb_gui.store.changes import OperationKind
 from hbb2obb_gui.store.history import ORIGINALS

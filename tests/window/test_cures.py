@@ -7,9 +7,9 @@ import re
 import pytest
 from PySide6.QtWidgets import QApplication, QLabel, QPushButton
 
-from hbb2obb_gui.dataset.exchange.collection import Summary
 from hbb2obb_gui.detector.weights import find
 from hbb2obb_gui.tasks.demo.dataset import make_demo_dataset
+from hbb2obb_gui.tasks.exchange.staging import Summary
 from hbb2obb_gui.tasks.orient.models import model_for
 from hbb2obb_gui.ui.commands.table import COMMANDS
 from hbb2obb_gui.ui.cures import CURE_BUTTONS, PHRASES, for_window

@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from hbb2obb_gui.dataset import coco_files, dataset
-from hbb2obb_gui.review import coco_saving
+from hbb2obb_gui.review import saving
 from tests.review.other_formats import FILES, make_in_format
 from tests.review.reviewing import LABELS, make_dataset
 
@@ -31,8 +31,8 @@ def boxes_in(file):
 
 
 def test_keys_work_while_a_large_file_is_saved_and_quitting_saves_the_rest(launch, large, monkeypatch):
-    write, go_on = coco_saving.write_atomically, threading.Event()
-    monkeypatch.setattr(coco_saving, "write_atomically", lambda *a, **k: (go_on.wait(30), write(*a, **k)))
+    write, go_on = saving.write_or_remove, threading.Event()
+    monkeypatch.setattr(saving, "write_or_remove", lambda *a, **k: (go_on.wait(30), write(*a, **k)))
     me = opened(launch, large)
     me.press("Return", "Ctrl+S", "D", "Return")
     assert (me.title, boxes_in(large)) == ("b.png*", 7)

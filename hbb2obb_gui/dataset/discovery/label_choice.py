@@ -5,19 +5,19 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from hbb2obb_gui.dataset.coco_files import split_of_coco
 from hbb2obb_gui.dataset.discovery.image_tree import ImageTree
 from hbb2obb_gui.dataset.discovery.label_places import LabelPlaces
-from hbb2obb_gui.dataset.discovery.label_search import LabelSearch
+from hbb2obb_gui.dataset.discovery.label_search import LabelSearch, split_of_file
 from hbb2obb_gui.dataset.discovery.roots import Location
 from hbb2obb_gui.dataset.folders import Folders
-from hbb2obb_gui.dataset.labels.formats import COCO, ONE_FILE_AN_IMAGE, ORIENTED_FOLDER, Format
+from hbb2obb_gui.dataset.formats.base import ORIENTED_FOLDER, EditableFormat
+from hbb2obb_gui.dataset.formats.registry import per_image_formats, shared_formats
 
 
 class FoundLabels(NamedTuple):
-    format: Format
+    format: EditableFormat
     search: LabelSearch
-    files: list[Path]  # A sample of them; for COCO, all.
+    files: list[Path]  # A sample of them; of those that hold many images, all.
 
 
 class LabelChoice:
@@ -29,19 +29,20 @@ class LabelChoice:
     def by_format(self, chosen: Path | None) -> Iterator[FoundLabels]:
         whole, searches = ImageTree(self._location.widened(), self._folders), []
         for_training = bool(self._location.data_file)
-        for form in ONE_FILE_AN_IMAGE:
-            places = LabelPlaces(whole, self._folders, chosen, form, for_training=for_training)
+        for format in per_image_formats():
+            places = LabelPlaces(whole, self._folders, chosen, format, for_training=for_training)
             searches.append(search := LabelSearch(whole, places, self._folders, self._map_path))
-            yield FoundLabels(form, search, search.sample(self._tree))
-        yield FoundLabels(COCO, searches[0], searches[0].coco_files(chosen))
+            yield FoundLabels(format, search, search.sample(self._tree))
+        for shared in shared_formats():
+            yield FoundLabels(shared, searches[0], searches[0].shared_files(shared, chosen))
 
     def find(self, chosen: Path | None) -> FoundLabels:
         """The labels of the first format that has any. `labels_obb` is made from others, so it comes last."""
         found = self.by_format(chosen)
-        yolo = next(found)
-        if yolo.files and (chosen or not yolo.files[0].is_relative_to(self._tree.root / ORIENTED_FOLDER)):
-            return yolo
-        return next((each for each in found if each.files), yolo)
+        first = next(found)
+        if first.files and (chosen or not first.files[0].is_relative_to(self._tree.root / ORIENTED_FOLDER)):
+            return first
+        return next((each for each in found if each.files), first)
 
     @cached_property
     def usual(self) -> FoundLabels:
@@ -49,8 +50,8 @@ class LabelChoice:
 
     def is_usual(self, chosen: Path) -> bool:
         """Whether `chosen` is all or part of the labels that would be found without --hbb_dir."""
-        form, search, files = self.usual
-        if form != COCO:
+        format, search, files = self.usual
+        if not format.many_images:
             return any(chosen in search.places[parts][:2] for parts in search.sampled)
-        first_of_splits = {split_of_coco(path): path for path in reversed(files) if split_of_coco(path)}
+        first_of_splits = {split_of_file(path): path for path in reversed(files) if split_of_file(path)}
         return chosen in (files[0], files[0].parent, *first_of_splits.values())

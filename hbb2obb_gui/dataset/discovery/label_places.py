@@ -15,7 +15,7 @@ from hbb2obb_gui.dataset.discovery.roots import (
     split_named,
 )
 from hbb2obb_gui.dataset.folders import Folders, Listing, fold, glance, inside, is_folder, is_text, stem, walk
-from hbb2obb_gui.dataset.labels.formats import ORIENTED_FOLDER, YOLO, Format
+from hbb2obb_gui.dataset.formats.base import ORIENTED_FOLDER, EditableFormat
 from hbb2obb_gui.dataset.names.choice import TEXT_NAMES_FILES
 
 
@@ -29,9 +29,15 @@ class Place(NamedTuple):
 
 class LabelPlaces:
     def __init__(
-        self, tree: ImageTree, folders: Folders, chosen: Path | None, form: Format, *, for_training: bool
+        self,
+        tree: ImageTree,
+        folders: Folders,
+        chosen: Path | None,
+        format: EditableFormat,
+        *,
+        for_training: bool,
     ) -> None:
-        self.format, self._suffix = form, form.suffix
+        self.format, self._suffix = format, format.suffix
         self._tree, self._folders, self._root, self._chosen = tree, folders, tree.root, chosen
         self._for_training = for_training
         self.known: dict[Parts, Place] = {}
@@ -120,7 +126,7 @@ class LabelPlaces:
 
     def _label_folder_in(self, parts: Parts) -> Path | None:
         home = self._root.joinpath(*parts)
-        if self.format == YOLO:
+        if not self.format.is_recognisable:
             return label_folder_in(home, self._folders)
         tops = filter(None, (self._folders.child(home, name) for name in self.format.folders))
         top = next((top for top in tops if self._has_files(top) or self._has_files_below(top)), None)
@@ -150,7 +156,7 @@ class LabelPlaces:
         training = (
             self._for_training or data_file_in(self._root, self._folders) or any(map(split_named, parts))
         )
-        if training and index is None and self.format == YOLO:  # Where Ultralytics looks for them.
+        if training and index is None and not self.format.names_classes:  # Where Ultralytics looks for them.
             return Place(images, self._root, beside=True)
         name = self._precedent or ("labels" if training else "labels_hbb")
         top = self._root.joinpath(*parts[: index or 0], name)
@@ -168,7 +174,9 @@ class LabelPlaces:
 
     def _has_files(self, folder: Path) -> bool:
         names = [n for n in glance(folder) if self.format.has_suffix(n) and fold(n) not in TEXT_NAMES_FILES]
-        return any(self.format == YOLO or self.format.recognises(folder / name) for name in names[:10])
+        return any(
+            not self.format.is_recognisable or self.format.recognises(folder / name) for name in names[:10]
+        )
 
     def _has_files_below(self, top: Path) -> bool:
         if any(map(is_text, glance(top))):  # Listing all of a folder of YOLO text would be slow.

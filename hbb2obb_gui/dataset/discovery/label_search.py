@@ -11,7 +11,7 @@ from pathlib import Path
 from hbb2obb_gui.core.files import real_path
 from hbb2obb_gui.dataset.discovery.image_tree import ImageTree, Parts
 from hbb2obb_gui.dataset.discovery.label_places import LabelPlaces
-from hbb2obb_gui.dataset.discovery.roots import split_in
+from hbb2obb_gui.dataset.discovery.roots import split_in, split_named
 from hbb2obb_gui.dataset.folders import (
     Folders,
     Listing,
@@ -24,9 +24,10 @@ from hbb2obb_gui.dataset.folders import (
     stem,
     walk,
 )
+from hbb2obb_gui.dataset.formats.base import EditableFormat
+from hbb2obb_gui.dataset.formats.registry import per_image_formats, shared_formats
+from hbb2obb_gui.dataset.formats.yolo.sample import SAMPLED_FILES, LabelSample
 from hbb2obb_gui.dataset.image_index import ImageIndex
-from hbb2obb_gui.dataset.labels.formats import COCO, ONE_FILE_AN_IMAGE, YOLO, Format, is_coco_labels
-from hbb2obb_gui.dataset.labels.sample import SAMPLED_FILES, LabelSample
 from hbb2obb_gui.dataset.names.choice import OTHERS_NAMES_FILES, TEXT_NAMES_FILES
 
 _SEARCHED_FOLDERS, _SAMPLED_FOLDERS = 2_000, 200
@@ -55,7 +56,7 @@ class LabelSearch:
     def sample(self, part: ImageTree) -> list[Path]:
         """Label files of the part under review, then of the rest, which a new split should follow."""
         paths = list(itertools.islice(self._from_each_folder(part), SAMPLED_FILES))
-        is_ours = self.format == YOLO or any(map(self.format.recognises, paths[:_OPENED_FILES]))
+        is_ours = not self.format.is_recognisable or any(map(self.format.recognises, paths[:_OPENED_FILES]))
         return paths if is_ours else []
 
     def _from_each_folder(self, part: ImageTree) -> Iterator[Path]:
@@ -72,24 +73,26 @@ class LabelSearch:
                 )
                 yield from self.labels_among(place.folder, names, [images])
 
-    def coco_files(self, chosen: Path | None) -> list[Path]:
+    def shared_files(self, format: EditableFormat, chosen: Path | None) -> list[Path]:
         """Those in or above the sampled images' folders, or in `annotations` there. Splits' come first."""
         if chosen and not is_folder(chosen):
-            return [chosen] if os.path.lexists(chosen) else []
+            return [chosen] if format.recognises(chosen) else []
         homes = dict.fromkeys(
             self.tree.root.joinpath(*parts[:n]) for parts in self.sampled for n in range(len(parts) + 1)
         )
-        beside = filter(None, (self._folders.child(home, name) for home in homes for name in COCO.folders))
+        beside = filter(None, (self._folders.child(home, name) for home in homes for name in format.folders))
         files = [
-            path for folder in ([chosen] if chosen else [*beside, *homes]) for path in self._coco_in(folder)
+            path
+            for folder in ([chosen] if chosen else [*beside, *homes])
+            for path in self._shared_in(format, folder)
         ]
         return sorted(files, key=lambda path: not split_in(path.stem))
 
-    def _coco_in(self, folder: Path) -> list[Path]:
+    def _shared_in(self, format: EditableFormat, folder: Path) -> list[Path]:
         listing = self._folders[folder]
-        names = (n for n in listing.ending_in(COCO.suffix) if not listing.images_called(stem(n)))
+        names = (n for n in listing.ending_in(format.suffix) if not listing.images_called(stem(n)))
         paths = (folder / name for name in sorted(itertools.islice(names, 2 * _OPENED_FILES)))
-        return list(filter(is_coco_labels, paths))
+        return list(filter(format.holds_labels, paths))
 
     def label_files(self, orphans: bool = False) -> Iterator[Path]:
         owners: dict[Path, list[Parts]] = {}
@@ -141,18 +144,19 @@ class LabelSearch:
     def _images(self) -> ImageIndex:
         return ImageIndex(self.tree.root, itertools.islice(self.tree.images(), _SEARCHED_IMAGES))
 
-    def label_sets(self) -> dict[Path, Format]:
-        """Under the root, each COCO file and each folder of files named like images, the likeliest first."""
+    def label_sets(self) -> dict[Path, EditableFormat]:
+        """Each file of many images, and each folder of files named like images, the likeliest first."""
         mirrors: dict[str, Parts] = {}
         for parts in itertools.islice(self.tree.image_folders(), _SEARCHED_FOLDERS):
             names = self.tree.listing(parts).images
             mirrors |= dict.fromkeys((fold(stem(name)) for name in names), self.tree.mirror(parts))
-        counts, formats = Counter[Path](), dict[Path, Format]()
+        counts, formats = Counter[Path](), dict[Path, EditableFormat]()
         for folder, listing in itertools.islice(walk(self.tree.root), _SEARCHED_FOLDERS):
-            formats |= dict.fromkeys(self._coco_in(folder), COCO)
-            for form in ONE_FILE_AN_IMAGE:
-                names = [name for name in listing.ending_in(form.suffix) if fold(stem(name)) in mirrors]
-                if any(map(form.recognises, paths := [folder / name for name in names[:_OPENED_FILES]])):
+            for shared in shared_formats():
+                formats |= dict.fromkeys(self._shared_in(shared, folder), shared)
+            for format in per_image_formats():
+                names = [name for name in listing.ending_in(format.suffix) if fold(stem(name)) in mirrors]
+                if any(map(format.recognises, paths := [folder / name for name in names[:_OPENED_FILES]])):
                     inner = mirrors[fold(stem(names[0]))]
                     top = (
                         folder.parents[len(inner) - 1]
@@ -160,10 +164,10 @@ class LabelSearch:
                         else folder
                     )
                     # Files with a sixth field are likelier to be a detector's than a person's.
-                    weight = 1 if form == YOLO and LabelSample.of(paths).has_sixth_field else 10
+                    weight = 1 if not format.names_classes and LabelSample.of(paths).has_sixth_field else 10
                     counts[top] += len(names) * weight
-                    formats.setdefault(top, form)
-        return dict(sorted(formats.items(), key=lambda pair: (-counts[pair[0]], pair[1] != YOLO)))
+                    formats.setdefault(top, format)
+        return dict(sorted(formats.items(), key=lambda pair: (-counts[pair[0]], pair[1].names_classes)))
 
     def holds_labels(self, folder: Path) -> bool:
         root, folder = real_path(self.tree.root), real_path(folder)
@@ -178,6 +182,11 @@ class LabelSearch:
             if _looks_hand_drawn(target):
                 return True
         return False
+
+
+def split_of_file(path: Path) -> str | None:
+    """For a file of many images."""
+    return split_in(path.stem) or split_named(path.parent.name)
 
 
 def _looks_hand_drawn(folder: Path) -> bool:

@@ -8,9 +8,10 @@ from pathlib import Path
 
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.folders import Folders, fold, glance, is_folder, is_text, same_file, stem
+from hbb2obb_gui.dataset.formats.base import ANNOTATION_FOLDERS
+from hbb2obb_gui.dataset.formats.base import LABEL_FOLDERS as LABEL_FOLDERS
+from hbb2obb_gui.dataset.formats.registry import shared_format
 from hbb2obb_gui.dataset.images import IMAGE_FORMATS, IMAGE_SUFFIXES
-from hbb2obb_gui.dataset.labels.formats import COCO, VOC
-from hbb2obb_gui.dataset.labels.formats import LABEL_FOLDERS as LABEL_FOLDERS
 from hbb2obb_gui.dataset.names.choice import DATA_FILES, YAML_SUFFIXES, read_names_text
 from hbb2obb_gui.dataset.text import MEGABYTE, decode, read_bytes
 
@@ -74,7 +75,9 @@ def locate(data: Path, folders: Folders, codec: str | None = None) -> Location:
 
 def _locate(data: Path, folders: Folders, codec: str | None) -> Location:
     if is_folder(data):
-        if fold(data.name) in VOC.folders and (images := image_folder_in(data.parent, folders)):
+        if fold(data.name) in (*ANNOTATION_FOLDERS, *LABEL_FOLDERS) and (
+            images := image_folder_in(data.parent, folders)
+        ):
             return Location(_root_of(images, folders), (images,), label_folder=data)
         return Location(_root_of(data, folders), (data,))
     if not os.path.lexists(data):
@@ -83,8 +86,9 @@ def _locate(data: Path, folders: Folders, codec: str | None) -> Location:
         )
     if data.suffix.lower() in YAML_SUFFIXES:
         return locate_by_yaml(data, folders, codec)
-    if COCO.has_suffix(data.name) and COCO.recognises(data):
-        near = data.parent.parent if fold(data.parent.name) in COCO.folders else data.parent
+    format = shared_format(data)
+    if format and format.has_suffix(data.name):
+        near = data.parent.parent if fold(data.parent.name) in format.folders else data.parent
         above = (each for each in data.parents[:3] if image_folder_in(each, folders))
         home = (
             near

@@ -1,1 +1,1 @@
-"""Merging, importing and exporting. Each job reads and checks everything, and only then writes."""
+"""Temporary: old names."""

@@ -1,1 +1,1 @@
-"""The labels of an image, and their formats."""
+"""An image's labels in any format: their objects and classes, their diff, and their three-way merge."""

@@ -2,14 +2,19 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping
+from enum import StrEnum
 from typing import Any, Self
 
 from hbb2obb_gui.core.boxes import NO_BOXES, Box, Boxes, Form, Outline
 from hbb2obb_gui.core.errors import Problem
 from hbb2obb_gui.core.geometry import Floats, Indices, Size
 from hbb2obb_gui.dataset.labels.diff import LineEdit, Step, replayed
-from hbb2obb_gui.dataset.labels.notation import Units
 from hbb2obb_gui.dataset.labels.objects import FieldPath, Fields, Key, LabelObject
+
+
+class Units(StrEnum):
+    PIXELS = "pixels"
+    NORMALIZED = "normalized"
 
 
 class Labels(ABC):

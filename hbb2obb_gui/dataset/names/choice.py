@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.dataset.folders import glance, is_text, shown_from
-from hbb2obb_gui.dataset.labels.sample import is_annotation_file
+from hbb2obb_gui.dataset.formats.yolo.sample import is_annotation_file
 from hbb2obb_gui.dataset.names.plain import TextNames, quoted
 from hbb2obb_gui.dataset.text import MEGABYTE, Encoding, decode, excerpt, guess_notices, read_bytes
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from hbb2obb_gui.dataset.labels.named import class_name
+from hbb2obb_gui.dataset.labels.classes import class_name
 from hbb2obb_gui.dataset.names.choice import ClassNames
 
 

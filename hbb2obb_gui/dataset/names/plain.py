@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from hbb2obb_gui.core.errors import InputError
-from hbb2obb_gui.dataset.labels.grammar import LineKind, read_line
+from hbb2obb_gui.dataset.formats.yolo.grammar import RowKind, read_line
 from hbb2obb_gui.dataset.text import excerpt, split_lines, usual_line_end
 
 _NUMBERED = re.compile(r'(?:"(?=[0-9]+"))?([0-9]{1,9})"?(\s*[:=,;]\s*|[.)]?\s+)(\S.*)')
@@ -30,7 +30,7 @@ class TextNames:
     def _read(self, file: str) -> dict[int, _Entry]:
         cells = {index: cell for index, line in enumerate(self._lines) if (cell := _cell(line))}
         for index, cell in cells.items():
-            if read_line(cell).shape is LineKind.BOX:
+            if read_line(cell).kind is RowKind.BOX:
                 raise InputError(f"{file}, line {index + 1}: {excerpt(cell)} is a box, not a class name.")
         numbered = {index: found for index, cell in cells.items() if (found := _NUMBERED.fullmatch(cell))}
         ids = [int(found[1]) for found in numbered.values()]

@@ -1,1 +1,1 @@
-"""Ready-made detections."""
+"""Temporary: old names."""

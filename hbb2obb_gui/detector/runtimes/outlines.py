@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from hbb2obb_gui.core.boxes import Boxes, Frame, Outline
 from hbb2obb_gui.core.geometry import Floats
-from hbb2obb_gui.dataset.predictions.shapes import bridged, polygon_outline, pose_outline, with_outlines
+from hbb2obb_gui.core.outlines import bridged, polygon_outline, pose_outline, with_outlines
 
 DECIMALS = 2  # As `detect --out` writes them, so that its files hold what the cache does.
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from hbb2obb_gui.core.boxes import Boxes, Form, Outline
 from hbb2obb_gui.core.geometry import Floats
-from hbb2obb_gui.dataset.predictions.shapes import bridged, pose_outline
+from hbb2obb_gui.core.outlines import bridged, pose_outline
 from hbb2obb_gui.detector.runtimes.outlines import DECIMALS
 
 Areas = NDArray[Any]  # Of Shapely's polygons.

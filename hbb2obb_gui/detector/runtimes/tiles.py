@@ -18,9 +18,9 @@ from hbb2obb_gui.core.geometry import (
     overlapping_pairs,
     to_centres,
 )
+from hbb2obb_gui.core.outlines import with_outlines
 from hbb2obb_gui.core.progress import Progress, Unit
 from hbb2obb_gui.dataset.images import Image
-from hbb2obb_gui.dataset.predictions.shapes import with_outlines
 from hbb2obb_gui.detector.runtimes.runtime import Runtime
 from hbb2obb_gui.detector.runtimes.tile_outlines import areas_of, iou_within, pieced_together
 from hbb2obb_gui.detector.settings import Options

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import Size
-from hbb2obb_gui.dataset.labels.grammar import LARGEST
+from hbb2obb_gui.dataset.formats.numbers import LARGEST
 from hbb2obb_gui.findings.overlap.measures import Corners, Pair
 
 BOX_FIELDS = {

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from hbb2obb_gui.core.errors import InputError, reason_of
 from hbb2obb_gui.dataset.dataset import USUAL_LABELS, Dataset
-from hbb2obb_gui.dataset.exchange.elsewhere import labels_elsewhere
-from hbb2obb_gui.dataset.exchange.yolo import yaml_names
 from hbb2obb_gui.dataset.folders import same_file
-from hbb2obb_gui.dataset.labels.formats import LABEL_FOLDERS, ORIENTED_FOLDER, YOLO
+from hbb2obb_gui.dataset.formats.base import LABEL_FOLDERS, ORIENTED_FOLDER
+from hbb2obb_gui.dataset.formats.registry import YOLO
+from hbb2obb_gui.dataset.formats.yolo.data_file import yaml_names
+from hbb2obb_gui.dataset.unread_labels import labels_elsewhere
 from hbb2obb_gui.review.batch import read_file, take_back_unfinished_batch
 from hbb2obb_gui.review.label_sets import settle_label_set, upright_source
 from hbb2obb_gui.review.opening import Request

@@ -13,7 +13,7 @@ from hbb2obb_gui.core.geometry import Indices, Mask
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.dataset import Dataset
-from hbb2obb_gui.dataset.exchange.elsewhere import labels_elsewhere
+from hbb2obb_gui.dataset.unread_labels import labels_elsewhere
 from hbb2obb_gui.findings.compare import COUNTED, Rules
 from hbb2obb_gui.findings.finding import Finding, Rows
 from hbb2obb_gui.findings.kinds import Kind, finding_kinds

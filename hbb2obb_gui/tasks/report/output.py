@@ -8,8 +8,8 @@ from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.files import real_path, write_atomically
 from hbb2obb_gui.core.paths import STORE_FOLDER
 from hbb2obb_gui.core.progress import Progress
+from hbb2obb_gui.dataset.formats.yolo.sample import is_annotation_file
 from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
-from hbb2obb_gui.dataset.labels.sample import is_annotation_file
 from hbb2obb_gui.dataset.names.choice import YAML_SUFFIXES, is_names_file
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.tasks.report.as_csv import csv_pieces

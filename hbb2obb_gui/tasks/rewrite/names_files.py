@@ -9,9 +9,8 @@ from pathlib import Path
 from hbb2obb_gui.core.errors import ReviewError
 from hbb2obb_gui.core.progress import SILENT, Progress
 from hbb2obb_gui.core.words import listed
-from hbb2obb_gui.dataset import whole_files
 from hbb2obb_gui.dataset.dataset import Dataset
-from hbb2obb_gui.dataset.labels.yolo import read_label_bytes
+from hbb2obb_gui.dataset.formats.yolo.labels import read_label_bytes
 from hbb2obb_gui.dataset.names.choice import names_files_in, read_names, renamed_bytes
 from hbb2obb_gui.review import batch
 from hbb2obb_gui.review.session import Session
@@ -83,12 +82,12 @@ def _refuse_to_rename_others(session: Session, progress: Progress) -> None:
 def _renamed_label_files(session: Session) -> list[Rewrite]:
     """The label files to rewrite, in formats such as VOC, which hold class names in place of ids."""
     dataset, rewrites = session.dataset, []
-    if dataset.format.labels and (names := dataset.classes.outdated(dataset.names.by_id)):
+    if dataset.format.names_classes and (names := dataset.classes.outdated(dataset.names.by_id)):
         preparation.refuse_beside_other_windows(session)
         distinct = {os.path.realpath(path): path for path in dataset.iter_label_files()}
         for file in map(dataset.relative, distinct.values()):
             before = batch.read_file(dataset, session.store, file) or b""
-            rewrites.append(Rewrite(file, before, whole_files.renamed(dataset, file, before, names)))
+            rewrites.append(Rewrite(file, before, dataset.files.renamed(file, before, names)))
     return [each for each in rewrites if each.before != each.after]
 
 

@@ -16,10 +16,11 @@ from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.files import real_path
 from hbb2obb_gui.core.progress import Progress, tracked
 from hbb2obb_gui.dataset.dataset import USUAL_LABELS, Dataset, open_dataset
-from hbb2obb_gui.dataset.exchange.recognise import sniffed
 from hbb2obb_gui.dataset.folders import fold, stem, walk
-from hbb2obb_gui.dataset.labels.sample import LabelSample, is_annotation_file
-from hbb2obb_gui.dataset.labels.yolo import NewFileStyle, Units, YoloLabels, parse_labels, read_label_bytes
+from hbb2obb_gui.dataset.formats.registry import imported_format
+from hbb2obb_gui.dataset.formats.yolo.labels import NewFileStyle, YoloLabels, parse_labels, read_label_bytes
+from hbb2obb_gui.dataset.formats.yolo.sample import LabelSample, is_annotation_file
+from hbb2obb_gui.dataset.labels.interface import Units
 from hbb2obb_gui.dataset.names.choice import YAML_SUFFIXES, names_files_in, read_names
 from hbb2obb_gui.review.label_sets import label_sets_in_store
 from hbb2obb_gui.review.session import Session
@@ -89,7 +90,9 @@ class _Search:
             seen.update(paths)
             of_images = (path for path in fresh if fold(stem(path.name)) in stems)
             first = next(filter(is_annotation_file, of_images), None)
-            if first and not sniffed(first):  # VisDrone's lines start with a number too, but with no class.
+            if first and not imported_format(
+                first
+            ):  # VisDrone's lines start with a number too, but with no class.
                 yield (
                     folder,
                     [path for path in fresh if fold(stem(path.name)) in stems or is_annotation_file(path)],

@@ -13,8 +13,7 @@ from hbb2obb_gui.core.paths import STORE_FOLDER
 from hbb2obb_gui.core.progress import Progress, tracked
 from hbb2obb_gui.core.words import counted, listed
 from hbb2obb_gui.dataset.discovery.roots import absolute
-from hbb2obb_gui.dataset.exchange.collection import Summary
-from hbb2obb_gui.dataset.labels.coco import CocoLabels
+from hbb2obb_gui.dataset.formats.coco.labels import CocoLabels
 from hbb2obb_gui.dataset.labels.objects import differing_fields
 from hbb2obb_gui.dataset.whole_files import with_parts
 from hbb2obb_gui.review.batch import read_file, rewrite_files
@@ -27,6 +26,7 @@ from hbb2obb_gui.store.database import to_json
 from hbb2obb_gui.store.history import Rewrite
 from hbb2obb_gui.store.records import CheckMark, CollectedWork, LeftOut, standing_answers
 from hbb2obb_gui.store.settings import COLLECTED_FROM, SPLITS_MADE
+from hbb2obb_gui.tasks.exchange.staging import Summary
 from hbb2obb_gui.tasks.rewrite.preparation import start_afresh
 from hbb2obb_gui.tasks.team.joining import Joined, join
 from hbb2obb_gui.tasks.team.opinions import Ballot

@@ -11,15 +11,15 @@ from hbb2obb_gui.core.options import REQUIRED, Location, Spec, options_of
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.discovery.roots import absolute
-from hbb2obb_gui.dataset.exchange.collection import Summary
-from hbb2obb_gui.dataset.exchange.exporting import export_dataset
-from hbb2obb_gui.dataset.exchange.importing import import_dataset
-from hbb2obb_gui.dataset.exchange.merging import MergePlan, parse_renames, plan_merge
-from hbb2obb_gui.dataset.exchange.recognise import ANNOTATION_SUFFIXES, FORMAT_NAMES
-from hbb2obb_gui.dataset.exchange.selection import TrainingSelection
+from hbb2obb_gui.dataset.formats.registry import annotation_suffixes, import_formats
 from hbb2obb_gui.dataset.names.choice import YAML_SUFFIXES
 from hbb2obb_gui.review.opening import Request
 from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.tasks.exchange.exporting import export_dataset
+from hbb2obb_gui.tasks.exchange.importing import import_dataset
+from hbb2obb_gui.tasks.exchange.merging import MergePlan, parse_renames, plan_merge
+from hbb2obb_gui.tasks.exchange.selection import TrainingSelection
+from hbb2obb_gui.tasks.exchange.staging import Summary
 from hbb2obb_gui.tasks.options import FOR_ONE_FORMAT, ExportOptions, ImportOptions, MergeOptions, SplitOptions
 from hbb2obb_gui.tasks.team.collect import CollectPlan, apply_collect, plan_collect
 from hbb2obb_gui.tasks.team.package import packages_in
@@ -37,7 +37,8 @@ _PACKAGES = Spec(REQUIRED, Location(), "a package, or the folder that holds the 
 class ImportDialog(JobDialog):
     def __init__(self, parent: QWidget | None, source: Path | None = None) -> None:
         introduction = (
-            f"Make a YOLO dataset from any of {', '.join(FORMAT_NAMES.values())}. The source is not changed."
+            f"Make a YOLO dataset from any of {', '.join(each.title for each in import_formats().values())}. "
+            "The source is not changed."
         )
         super().__init__(
             parent, "Import", "import", introduction, "Import", options_of(ImportOptions) | _TRAINING
@@ -64,7 +65,7 @@ class ImportDialog(JobDialog):
         text = self.fields["source"].field.text().strip()
         if text and name != "out":
             source = absolute(Path(text))
-            name = source.stem if source.suffix.lower() in ANNOTATION_SUFFIXES else source.name
+            name = source.stem if source.suffix.lower() in annotation_suffixes() else source.name
             self.suggest_out(source.parent / f"{name}-yolo")
 
 

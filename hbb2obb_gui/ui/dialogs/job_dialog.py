@@ -25,7 +25,7 @@ from hbb2obb_gui.core.messages import Message
 from hbb2obb_gui.core.options import Specs
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.core.words import counted, progress_text
-from hbb2obb_gui.dataset.exchange.collection import Summary
+from hbb2obb_gui.tasks.exchange.staging import Summary
 from hbb2obb_gui.ui.dialogs.fields import Fields
 from hbb2obb_gui.ui.dialogs.forms import Scrolling, progress_bar, resize_within_screen, show_progress
 from hbb2obb_gui.ui.dialogs.messages import RemedyButtons, error_label

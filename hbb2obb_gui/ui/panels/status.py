@@ -5,7 +5,7 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QProgressBar, QToolButton, QWidget
 
 from hbb2obb_gui.core.words import span
-from hbb2obb_gui.dataset.labels.yolo import Units
+from hbb2obb_gui.dataset.labels.interface import Units
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.widgets import ElidedLabel, named, row
 
@@ -54,10 +54,12 @@ class Status(QWidget):
         units = "pixels" if document.labels.units is Units.PIXELS else "normalised"
         folder = dataset.relative(path.parent)
         place = (
-            dataset.relative(path) if dataset.coco else f"{dataset.root.name if folder == '.' else folder}/"
+            dataset.relative(path)
+            if dataset.format.many_images
+            else f"{dataset.root.name if folder == '.' else folder}/"
         )
         self.labels.show_text(
-            f"Labels: {place}, {dataset.format.title if dataset.format.labels else units}", str(path)
+            f"Labels: {place}, {dataset.format.title if dataset.format.names_classes else units}", str(path)
         )
 
     def _show_queue(self) -> None:

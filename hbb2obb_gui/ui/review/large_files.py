@@ -1,4 +1,4 @@
-"""Write large COCO files, and read them again after another program has, while the annotator goes on."""
+"""Write large label files, and read them again after another program has, while the annotator goes on."""
 
 import threading
 import time
@@ -22,16 +22,16 @@ class LargeFiles(QObject):
 
     def __init__(self, parent: QObject, controller: Controller) -> None:
         super().__init__(parent)
-        self._controller, self._files = controller, controller.session.dataset.coco
+        self._controller, self._files = controller, controller.session.dataset.files
         self._job: Job | None = None
         self._next_step: Callable[[], object] | None = None  # Once the job has ended.
         self._is_wanted = self._was_asked = False
         self._not_before = 0.0
-        if self._files:
-            self._files.impatient = threading.get_ident()
+        self._is_stopped = False
+        self._files.gui_thread = threading.get_ident()
 
     def stop(self) -> None:
-        self._files = None
+        self._is_stopped = True
         if self._job:
             self._job.stop()
 
@@ -42,7 +42,7 @@ class LargeFiles(QObject):
 
     def go_on(self) -> None:
         """Not behind a dialog, whose own thread may be changing the review."""
-        if QApplication.activeModalWidget() or not self._files:
+        if QApplication.activeModalWidget() or self._is_stopped:
             return
         if then := self._next_step:
             self._job = self._next_step = None
@@ -61,10 +61,10 @@ class LargeFiles(QObject):
         self._is_wanted = self._was_asked = False
         session.outside.look()
         images = [image for image in session.documents.unsaved_images() if image != but]
-        save, failures = session.documents.begin_coco_save(images)
+        save, failures = session.documents.begin_save(images)
 
         def ended(failure: str | None) -> None:
-            session.documents.end_coco_save()
+            session.documents.end_save()
             self._not_before = time.monotonic() + REST * (time.monotonic() - began)
             if failure:
                 return self.failed.emit(failure)

@@ -18,7 +18,7 @@ from hbb2obb_gui.ui.shell.banners import Banners, Choices
 from hbb2obb_gui.ui.widgets import open_dialog
 
 if TYPE_CHECKING:
-    from hbb2obb_gui.dataset.exchange.elsewhere import Elsewhere
+    from hbb2obb_gui.dataset.unread_labels import UnreadLabels
 
 _IMAGE, _ORPHANS, _LABELS, _INDEX = "this image", "orphans", "no labels", "index"
 
@@ -104,7 +104,7 @@ class Notices(QObject):
             CURE_BUTTONS["import"]: lambda: self.import_chosen.emit(self._controller.session.dataset.root)
         }
 
-    def _offer_labels(self, found: "Elsewhere") -> None:
+    def _offer_labels(self, found: "UnreadLabels") -> None:
         relative, choose = self._controller.session.dataset.relative, self.label_folder_chosen.emit
         choices: Choices = {
             **{
@@ -117,7 +117,7 @@ class Notices(QObject):
             self._banners.post(_LABELS, found.text, "warning", choices)
 
 
-def _labels_elsewhere(dataset: Dataset) -> "Elsewhere":
-    from hbb2obb_gui.dataset.exchange.elsewhere import labels_elsewhere
+def _labels_elsewhere(dataset: Dataset) -> "UnreadLabels":
+    from hbb2obb_gui.dataset.unread_labels import labels_elsewhere
 
     return labels_elsewhere(dataset)

@@ -134,7 +134,7 @@ class Saving(QObject):
         if dataset.names.by_id == dataset.names.written:
             return True
         file, answers = dataset.relative(names_path(dataset)), ["Write them", "Drop them", "Cancel"]
-        renames = bool(dataset.format.labels and dataset.classes.outdated(dataset.names.by_id))
+        renames = bool(dataset.format.names_classes and dataset.classes.outdated(dataset.names.by_id))
         also = f" Writing them rewrites the {dataset.format.title} files too." * renames
         answer = ask(
             self._parent, "New class names", f"Your class names are not in {file} yet.{also}", answers

@@ -77,7 +77,7 @@ def open_or_recognise(request: Request, is_scratch: bool = False) -> Opened | Ne
     try:
         return Opened(request, is_scratch)
     except InputError:
-        from hbb2obb_gui.dataset.exchange.recognise import foreign_format
+        from hbb2obb_gui.dataset.unread_labels import foreign_format
 
         if found := foreign_format(request.data):
             return NeedsImport(request.data, found)

@@ -8,8 +8,7 @@ from pathlib import Path
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.progress import SILENT, Progress, tracked
 from hbb2obb_gui.core.words import listed
-from hbb2obb_gui.dataset.labels.grammar import LineKind, read_line
-from hbb2obb_gui.dataset.whole_files import classes_in
+from hbb2obb_gui.dataset.formats.yolo.grammar import RowKind, read_line
 from hbb2obb_gui.review import batch
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.tasks.rewrite.names_files import names_file_and_copies
@@ -35,28 +34,28 @@ def take_census(session: Session, progress: Progress = SILENT) -> Census:
     for path in dataset.iter_label_files():
         progress("Listing", len(paths), 0)
         paths.setdefault(os.path.realpath(path), path)  # Two links to one file must renumber it once.
-    classless, is_named = [], bool(dataset.format.labels)
+    classless, is_named = [], dataset.format.names_classes
     for path in tracked(list(paths.values()), "Reading", progress):
         file = dataset.relative(path)
         try:
             content = batch.read_file(dataset, session.store, file) or b""
-            classes = classes_in(dataset, file, content)
+            classes = dataset.files.classes_in(file, content)
         except InputError as error:
             raise InputError(f"Nothing was changed, as a label file can't be renumbered: {error}") from error
         counts = Counter(class_id for class_id in classes if class_id is not None)
         for class_id in counts.keys() - census.first_seen.keys():
             census.first_seen[class_id] = file if is_named else f"{file}, line {classes.index(class_id) + 1}"
         census.counts.update(counts)
-        # A COCO file lists categories that have no boxes too.
+        # A file of many images may list classes that have no boxes too.
         census.files.append(
-            CountedFile(file, content, tuple(dataset.names.by_id if dataset.coco else counts))
+            CountedFile(file, content, tuple(dataset.names.by_id if dataset.format.many_images else counts))
         )
         if None in classes and not is_named:
             lines = enumerate(zip(dataset.parse_file(file, content).lines, classes, strict=True), start=1)
             classless += [
                 f"{file}, line {n}"
                 for n, (line, key) in lines
-                if key is None and read_line(line).shape is LineKind.FAULT
+                if key is None and read_line(line).kind is RowKind.FAULT
             ]
     census.folders = list(dict.fromkeys(path.parent for path in paths.values()))
     if is_named:

@@ -9,7 +9,7 @@ from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.progress import SILENT, Progress, tracked
 from hbb2obb_gui.core.words import counted, listed
 from hbb2obb_gui.dataset.dataset import USUAL_LABELS
-from hbb2obb_gui.dataset.labels.named import names_after
+from hbb2obb_gui.dataset.labels.classes import names_after
 from hbb2obb_gui.dataset.whole_files import renumbered
 from hbb2obb_gui.review import batch
 from hbb2obb_gui.review.class_colours import remapped_look

@@ -1,0 +1,91 @@
+"""One object as a label file states it, whatever the format."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hbb2obb_gui.core.boxes import Box, Frame, Outline
+from hbb2obb_gui.dataset.formats.masks import Segmentation
+from hbb2obb_gui.dataset.formats.skeletons import Skeleton
+from hbb2obb_gui.dataset.labels.classes import class_name
+from hbb2obb_gui.dataset.labels.objects import says_something
+
+IS_CROWD = "iscrowd"
+MARKS = ("difficult", "truncated", "occluded", IS_CROWD)
+OWN_ID = "class_id"  # Our own field, which an export adds where a class's name is ambiguous.
+BAD_NUMBER, NEGATIVE, NO_NAME = "has a missing or faulty number", "has a negative size", "has no class"
+NO_SHAPE = "has no box"
+
+
+class Details(NamedTuple):
+    """What an export can keep of an object, besides its class and its `Box`."""
+
+    marks: Mapping[str, bool] = MappingProxyType({})  # Those of MARKS that are stated.
+    mask: Segmentation | None = None
+    skeleton: Skeleton | None = None  # That of the box's keypoints, as its own source has it.
+    area: float = math.nan  # Of an object with a mask or keypoints, as COCO states it.
+    view: str = ""  # VOC's <pose>, such as Left.
+
+
+NO_DETAILS = Details()
+
+
+class Annotation(NamedTuple):
+    """With no box and no fault, it is a point or a line."""
+
+    name: str
+    box: Box | None  # Its class is 0.
+    fault: str = ""
+    details: Details = NO_DETAILS
+    others: tuple[str, ...] = ()  # The names of its other fields that aren't empty.
+    own_id: object = None
+    place: str = ""  # Words for where it is in its file, for an import's notes.
+
+    @property
+    def is_crowd(self) -> bool:
+        return self.details.marks.get(IS_CROWD, False)
+
+    def straightened(self) -> "Annotation":
+        """A quarter turn leaves an upright box, which shouldn't make its dataset an oriented one."""
+        outline = self.box and self.box.outline
+        if outline and outline.oriented and abs(math.remainder(outline.frame.angle, math.pi / 2)) < 1e-9:
+            return self._replace(box=Box(0, outline.bounds))
+        return self
+
+
+def annotation_of(
+    name: object, shape: Frame | Outline | None, fields: Mapping[str, Any], oriented: bool = False
+) -> Annotation:
+    """`fields` are those besides the name and the shape. A frame with an angle is always `oriented`."""
+    marks = {key: says_something(fields[key]) for key in MARKS if fields.get(key) not in (None, "")}
+    others = tuple(key for key in fields if key not in (*MARKS, OWN_ID) and says_something(fields[key]))
+    box, fault = None, ""
+    if not class_name(name):
+        fault = NO_NAME
+    elif shape is None:
+        fault = NO_SHAPE
+    elif not np.isfinite(shape.points if isinstance(shape, Outline) else shape).all():
+        fault = BAD_NUMBER
+    elif isinstance(shape, Outline):
+        box = Box(0, shape.bounds, outline=shape)
+    elif min(shape.width, shape.height) < 0:
+        fault = NEGATIVE
+    else:
+        box = Box(0, np.array(shape[:4]))
+        if oriented or shape.angle:
+            box = box.with_outline(shape.outline)
+    details = Details(marks) if marks else NO_DETAILS
+    return Annotation("" if name is None else str(name), box, fault, details, others, fields.get(OWN_ID))
+
+
+def frame_between(edges: Iterable[float], degrees: float = 0) -> Frame:
+    x1, y1, x2, y2 = edges
+    return Frame((x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1, math.radians(degrees))
+
+
+def polygon(values: Sequence[float]) -> Outline:
+    """From x y x y …. Too few values give NaN, which `annotation_of` reports as a fault."""
+    return Outline.of(values if len(values) >= 6 and len(values) % 2 == 0 else [math.nan] * 2, oriented=False)

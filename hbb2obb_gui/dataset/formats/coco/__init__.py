@@ -1,0 +1,1 @@
+"""COCO JSON. A `bbox` is left, top, width and height in pixels."""

@@ -1,0 +1,362 @@
+"""What the editable formats but YOLO share: objects that name their class, and are edited as text."""
+
+import copy
+import re
+from abc import abstractmethod
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import ClassVar, Self
+
+import numpy as np
+
+from hbb2obb_gui.core.boxes import Box, Boxes, Form, Outline
+from hbb2obb_gui.core.errors import InputError, Problem
+from hbb2obb_gui.core.geometry import Floats, Size, clip, to_centres
+from hbb2obb_gui.dataset.formats.annotation import Annotation
+from hbb2obb_gui.dataset.formats.base import (
+    Contents,
+    Context,
+    EditableFormat,
+    Exported,
+    ImageEntry,
+    Input,
+    SkeletonOf,
+)
+from hbb2obb_gui.dataset.formats.collection import Notes
+from hbb2obb_gui.dataset.labels.classes import UNLISTED, class_name, names_after
+from hbb2obb_gui.dataset.labels.interface import Labels, Units
+from hbb2obb_gui.dataset.labels.objects import (
+    CLASS,
+    SHAPE,
+    Field,
+    FieldPath,
+    Fields,
+    Key,
+    LabelObject,
+    Role,
+    says_something,
+)
+from hbb2obb_gui.dataset.text import excerpt
+
+MASKED = "This box has a mask, which wouldn't follow. Change both in the tool that drew them."
+KEYFRAME = ("attributes", "keyframe")  # On import, CVAT drops a track's boxes that aren't keyframes.
+_SHARED_IDS = ("track_id", "group_id")  # Objects of one image that share one are parts of one thing.
+
+
+class NamedLabels(Labels):
+    image_name = ""  # As the file states it, if it does.
+    stated_size: Size | None = None
+
+    def __init__(self, content: bytes | None, context: Context) -> None:
+        """No content gives the labels of a file yet to be made."""
+        self.context, self._known = context, dict[str, Annotation | None]()
+        self._as_read = self._read(content)
+        self._take(self._as_read)
+
+    @abstractmethod
+    def _read(self, content: bytes | None) -> tuple[str, ...]: ...
+
+    @abstractmethod
+    def _annotation(self, line: str) -> Annotation | None:
+        """None for a line that is no object."""
+
+    @abstractmethod
+    def _named(self, line: str, name: str) -> str: ...
+
+    @abstractmethod
+    def _placed(self, line: str, old: Box, new: Box) -> str: ...
+
+    @abstractmethod
+    def _new(self, like: str | None, box: Box) -> str:
+        """An object with the fields of `like`, but none of their values. The caller sets its name."""
+
+    @abstractmethod
+    def _details(self, line: str) -> dict[Key, Field]:
+        """The line's fields besides its class."""
+
+    @abstractmethod
+    def _with_field(self, line: str, source: str | None, path: FieldPath) -> str:
+        """With that field as the line `source` has it. With no source, the field is removed."""
+
+    def _classed(self, line: str, name: str) -> str:
+        """As an object of another class. Unlike a new name for its class, that may change more."""
+        return self._named(line, name)
+
+    def _with_movable_shape(self, line: str, box: Box) -> str:
+        """With `box`, which is its own, in place of a mask that can't follow it."""
+        return line
+
+    def detailed(self) -> Iterator[Annotation]:
+        """Its annotations for an import or an export, also with the details that a review doesn't need."""
+        return filter(None, self.annotations)
+
+    def _fits_image(self, line: str, size: Size) -> bool:
+        """False if it has a mask that is for an image of another size."""
+        return True
+
+    def _as_new(self, line: str) -> str:
+        """Without its own id."""
+        for path in self.object_of(line, (1, 1)).keys_of(Role.ID):
+            assert isinstance(path, tuple)
+            line = self._with_field(line, None, path)
+        return line
+
+    @property
+    def units(self) -> Units:
+        return Units.PIXELS
+
+    @property
+    def unread_shapes(self) -> str | None:
+        return None
+
+    @property
+    def form(self) -> Form:
+        forms = Counter(box.form for _, box in self._examples())
+        return max(forms, key=forms.__getitem__, default=Form.UPRIGHT)
+
+    @property
+    def problems(self) -> list[Problem]:
+        context, found = self.context, []
+        if context.picture and self.stated_size and self.stated_size != context.picture.size:
+            stated, real = ("×".join(map(str, size)) for size in (self.stated_size, context.picture.size))
+            found.append(f"it says {stated} for an image of {real}. Check that the boxes fit.")
+        for line, annotation in enumerate(self.annotations):
+            if annotation and annotation.fault:
+                found.append(f"{self.place_of(line)} {annotation.fault}. It is kept as it is.")
+            elif annotation and annotation.box and context.classes.id_of(annotation.name) == UNLISTED:
+                found.append(
+                    f"the class {excerpt(annotation.name)} is new. Open the dataset again to list it."
+                )
+        return [Problem(context.file, None, text) for text in dict.fromkeys(found)]
+
+    def boxes(self, size: Size) -> Boxes:
+        return Boxes.of([box for annotation in self.annotations if (box := self._box(annotation))])
+
+    def regions(self, size: Size) -> Boxes:
+        return Boxes.of(
+            [box for annotation in self.annotations if (box := self._box(annotation, crowd=True))]
+        )
+
+    def box_of(self, line: str, size: Size) -> Box | None:
+        return self._box(self._annotation_of(line))
+
+    def object_of(self, line: str, size: Size) -> LabelObject:
+        annotation = self._annotation_of(line)
+        return LabelObject(line, self._box(annotation) or self._box(annotation, crowd=True), self._fields)
+
+    def with_fields(self, line: str, source: LabelObject, keys: Collection[Key], size: Size) -> str:
+        own, paths = self._fields(line), {key for key in keys if isinstance(key, tuple)}
+        if CLASS in keys:
+            annotation = self._annotation_of(source.line)
+            if not (annotation and CLASS in own and CLASS in source.fields):
+                return source.line  # One of them is faulty.
+            line = self._named(line, annotation.name)
+        if SHAPE in keys:
+            paths |= {
+                path
+                for path, each in (*own.items(), *source.fields.items())
+                if isinstance(path, tuple)
+                and each.role is Role.BOX
+                and own.get(path) != source.fields.get(path)
+            }
+        # In the source's order, which the fields that are new here then keep.
+        for path in (
+            *sorted(paths - source.fields.keys()),
+            *(each for each in source.fields if each in paths),
+        ):
+            assert isinstance(path, tuple)
+            line = self._with_field(line, source.line, path)
+        return line
+
+    def copied_line(self, original: LabelObject, box: Box, size: Size) -> str:
+        assert original.box
+        line = self._as_new(original.line)
+        for path, field in original.fields.items():
+            is_shared_id = isinstance(path, tuple) and path[-1] in _SHARED_IDS
+            if is_shared_id and any(self._fields(each).get(path) == field for each in self.lines):
+                assert isinstance(path, tuple)
+                line = self._with_field(line, self._new(original.line, original.box), path)
+        inside = box.bounds if box.outline else to_centres(clip(box.corners, size))
+
+        def placed(line: str, old: Box) -> str:
+            return self.changed_line(self._placed(line, old, box), size, bounds=inside)
+
+        with suppress(InputError):
+            if self._fits_image(line, size):
+                return placed(line, original.box)
+        return placed(self._with_movable_shape(line, original.box), original.box)
+
+    def with_class_ids(self, new_ids: Mapping[int, int]) -> Self:
+        changed = copy.copy(self)
+        changed.context = self.context._replace(classes=self.context.classes.renumbered(new_ids))
+        return changed
+
+    def line_classes(self) -> list[int | None]:
+        """Points and lines have one too, if their name is a class."""
+        ids = (
+            self.context.classes.id_of(annotation.name) if annotation else UNLISTED
+            for annotation in self.annotations
+        )
+        return [None if each == UNLISTED else each for each in ids]
+
+    def with_lines(self, lines: Iterable[str]) -> Self:
+        changed = copy.copy(self)
+        changed._take(tuple(lines))
+        return changed
+
+    def renamed(self, names: Mapping[int, str | None]) -> Self:
+        """The objects of a class whose new name is None are deleted."""
+        lines = []
+        for line, class_id in zip(self.lines, self.line_classes(), strict=True):
+            if class_id is None or class_id not in names:
+                lines.append(line)
+            elif name := names[class_id]:
+                lines.append(self._named(line, name))
+        return self.with_lines(lines)
+
+    def renumbered(self, mapping: Mapping[int, int]) -> Self:
+        return self.renamed(names_after(self.context.classes, mapping))
+
+    def new_line(self, box: Box, size: Size) -> str:
+        like = {each.form: line for line, each in self._examples()}
+        form = box.form if box.form in like and box.form is not Form.UPRIGHT else self.form
+        if form in (Form.UPRIGHT, Form.POSE):
+            box = Box(box.class_id, to_centres(clip(box.corners, size)))
+        else:
+            box = box.outlined(form)
+        return self._classed(self._new(like.get(form), box), self.context.classes.name_of(box.class_id))
+
+    def changed_line(
+        self,
+        line: str,
+        size: Size | None,
+        *,
+        class_id: int | None = None,
+        bounds: Floats | None = None,
+        outline: Outline | None = None,
+    ) -> str:
+        old = self.object_of(line, (1, 1)).box
+        assert old
+        if class_id is not None and class_id != old.class_id:
+            line = self._classed(line, self.context.classes.name_of(class_id))
+        if outline:
+            return self._placed(line, old, old.turned_to(outline))
+        if bounds is None or np.allclose(bounds, old.bounds, rtol=0, atol=1e-6):
+            return line
+        new = old.placed(np.asarray(bounds, np.float64))
+        if size and not old.outline and old.shift_to(new.bounds) is None:
+            new = new._replace(bounds=to_centres(clip(new.corners, size)))
+        return self._placed(line, old, new)
+
+    def scored_line(self, line: str, score: float) -> str:
+        return line
+
+    def place_of(self, line: int) -> str:
+        return f"object {sum(map(bool, self.annotations[: line + 1]))}"
+
+    def holds_anything(self, lines: Iterable[str]) -> bool:
+        return any(map(self._annotation_of, lines)) or any(
+            says_something(each.value) for each in self.image_fields.values()
+        )
+
+    def _fields(self, line: str) -> Fields:
+        annotation, fields = self._annotation_of(line), self._details(line)
+        if not (annotation and annotation.box):  # There is no shape to compare in their place.
+            fields |= {key: Field(each.value) for key, each in fields.items() if each.role is Role.BOX}
+        if annotation and class_name(annotation.name):
+            class_id = self.context.classes.id_of(annotation.name)
+            fields[CLASS] = Field(class_name(annotation.name) if class_id == UNLISTED else class_id)
+        return fields
+
+    def _take(self, lines: tuple[str, ...]) -> None:
+        self.lines, self.annotations = lines, list(map(self._annotation_of, lines))
+        self.box_lines = np.flatnonzero(
+            [annotation is not None and _is_box(annotation) for annotation in self.annotations]
+        )
+
+    def _annotation_of(self, line: str) -> Annotation | None:
+        if line not in self._known:
+            self._known[line] = self._annotation(line)
+        return self._known[line]
+
+    def _box(self, annotation: Annotation | None, crowd: bool = False) -> Box | None:
+        if annotation and annotation.box and _is_box(annotation) != crowd:
+            return annotation.box._replace(class_id=self.context.classes.id_of(annotation.name))
+        return None
+
+    def _examples(self) -> list[tuple[str, Box]]:
+        """The boxes as they were read, else those of the template."""
+        own = [(line, box) for line in self._as_read if (box := self._box(self._annotation_of(line)))]
+        template = self.context.template
+        return own or (template._examples() if isinstance(template, NamedLabels) else [])
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The boxes' class names, as they were read."""
+        return [
+            annotation.name
+            for annotation in map(self._annotation_of, self._as_read)
+            if annotation and annotation.box
+        ]
+
+
+def _is_box(annotation: Annotation) -> bool:
+    return annotation.box is not None and not annotation.is_crowd
+
+
+class NamedFormat(EditableFormat):
+    labels: ClassVar[type[NamedLabels]]
+    name_pattern: ClassVar[bytes] = b""  # It finds every class name in a file, and perhaps more.
+    object_noun: ClassVar[str] = "object"
+
+    def parse(self, content: bytes | None, context: Context) -> NamedLabels:
+        return self.labels(content, context)
+
+    def read(self, content: bytes, given: Input) -> Contents:
+        return Contents([self._entry_of(self.parse(content, given.context), given)])
+
+    def _entry_of(self, labels: NamedLabels, given: Input) -> ImageEntry:
+        annotations = [
+            each._replace(place=f"{given.file}, {self.object_noun} {count}")
+            for count, each in enumerate(labels.detailed(), 1)
+        ]
+        return ImageEntry(labels.image_name, labels.stated_size, annotations=annotations)
+
+    def exported(
+        self, labels: Labels, size: Size, file: str, notes: Notes, skeleton_of: SkeletonOf
+    ) -> Exported:
+        assert isinstance(labels, NamedLabels)
+        boxes, details, unboxed = [], [], 0
+        for each in sorted(labels.detailed(), key=lambda each: each.is_crowd):
+            if each.box is None:
+                unboxed += 1
+                continue
+            boxes.append(each.box._replace(class_id=labels.context.classes.id_of(each.name)))
+            details.append(each.details)
+            has_others = any(key != "pose" or not each.details.view for key in each.others)
+            notes.add("Boxes with further fields, written without them", file, has_others)
+        notes.add("Points, lines and faulty objects, left out", file, unboxed)
+        for problem in labels.problems:
+            notes.add("Problems in the label files", str(problem).rstrip("."))
+        return Exported(Boxes.of(boxes), details, not unboxed)
+
+    def names_in(self, paths: Iterable[Path], codec: str | None) -> set[str]:
+        """For speed, only a file that seems to have a new name is parsed."""
+        names, spellings, finder = set[str](), set[bytes](), re.compile(self.name_pattern or b"$")
+        for path in paths:
+            with suppress(InputError):  # It is reported with its image.
+                content = self.read_bytes(path) or b""
+                found = set(finder.findall(content)) - {b""}
+                if not found or not found <= spellings:
+                    own = set(self.parse(content, Context(path.name, codec)).names)
+                    names |= own
+                    if len(found) == len(own):
+                        spellings |= found
+        return names
+
+    def renamed(self, labels: Labels, names: Mapping[int, str | None]) -> Labels:
+        assert isinstance(labels, NamedLabels)
+        return labels.renamed(names)

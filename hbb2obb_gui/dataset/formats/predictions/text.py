@@ -1,0 +1,232 @@
+"""Predictions in a folder of text files, as `yolo predict`, `detect` and other tools write them."""
+
+import contextlib
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from hbb2obb_gui.core.boxes import Boxes, Form
+from hbb2obb_gui.core.errors import InputError, Problem
+from hbb2obb_gui.core.geometry import Floats, Size, to_corners
+from hbb2obb_gui.core.outlines import with_flags
+from hbb2obb_gui.dataset.dataset import Dataset
+from hbb2obb_gui.dataset.discovery.roots import IMAGE_FOLDERS
+from hbb2obb_gui.dataset.folders import (
+    Listing,
+    fold,
+    glance,
+    inside,
+    is_folder,
+    is_text,
+    naturally_sorted,
+    stem,
+    walk,
+)
+from hbb2obb_gui.dataset.formats.predictions.layouts import (
+    OTHER_LAYOUTS,
+    USUAL,
+    Layout,
+)
+from hbb2obb_gui.dataset.formats.yolo.data_file import stated_task
+from hbb2obb_gui.dataset.formats.yolo.grammar import RowKind, line_fields, number_in, read_line
+from hbb2obb_gui.dataset.formats.yolo.labels import (
+    LARGEST_NORMALIZED,
+    MAX_LISTED_PROBLEMS,
+    YoloLabels,
+    read_label_bytes,
+)
+from hbb2obb_gui.dataset.formats.yolo.sample import is_annotation_file
+from hbb2obb_gui.dataset.image_index import NamesByImage
+from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
+from hbb2obb_gui.dataset.names.choice import choose_names, is_names_file, names_files_in
+
+_FORM = "class xc yc w h conf"
+_SAMPLED_FILES = 30
+_OTHER_LABELS = re.compile(r"labels(?!_hbb$).*")  # In a whole dataset, labels_hbb wins over these.
+_RUN_NAME = re.compile(r"(predict|exp|track)-?\d*")
+
+
+class FolderPredictions:
+    layout = USUAL
+    layouts: Sequence[Layout] = OTHER_LAYOUTS
+
+    def __init__(self, folder: Path, dataset: Dataset, *, scored: bool) -> None:
+        self._dataset = dataset
+        self._run = _prediction_run(folder, scored)
+        self.is_unscored = not (scored or self._run)
+        self._folder = self._run / "labels" if self._run else folder
+        names = choose_names([], _names_files(folder), folder.parent, dataset.style.codec)
+        self.names, self.notices = names.by_id, names.notices
+        self.read_once = [names.path] if names.path else []
+
+    def read(self, image: str, size: Size, stamp: object = None) -> tuple[Boxes | None, list[Problem]]:
+        try:
+            name, content = stamp if isinstance(stamp, tuple) else self._content(image)
+            if content is None:
+                return None, []
+            labels = self.layout.parse(content, name)
+        except InputError as error:
+            return None, [Problem(image, None, f"its predictions are not used: {error}")]
+        if not self.layout.is_usual:
+            return self._laid_out(labels.lines, name, size)
+        if labels.problems and not len(labels.box_lines):
+            return None, labels.problems
+        if (odd := labels.first_odd_sixth) is not None:
+            message = f"the sixth field is no confidence from 0 to 1, so the file is not used; write {_FORM}"
+            return None, [Problem(name, odd + 1, message)]
+        found = with_flags(labels.boxes(size))
+        return replace(found, scores=np.fmin(found.scores, 1.0)).by_falling_score(), labels.problems
+
+    def _laid_out(self, lines: Sequence[str], name: str, size: Size) -> tuple[Boxes | None, list[Problem]]:
+        boxes, problems = [], []
+        for number, line in enumerate(lines, start=1):
+            fields = map(number_in, line_fields(line))
+            row = [field or 0.0 for field in itertools.takewhile(lambda field: field is not None, fields)]
+            if box := self.layout.box(row):
+                boxes.append(box)
+            elif read_line(line).kind is not RowKind.NOTHING:
+                problems.append(Problem(name, number, f"this is not “{self.layout}”, as the other lines are"))
+        found = self.layout.in_pixels(boxes, size).by_falling_score()
+        return None if problems and not boxes else found, problems[:MAX_LISTED_PROBLEMS]
+
+    def stamp(self, image: str) -> object:
+        try:
+            name, content = self._content(image)
+        except InputError as error:
+            return str(error)
+        return None if content is None else (name, content)
+
+    def unmatched(self, images: Sequence[str]) -> list[str]:
+        strays = set(self._entries()).difference(map(self._dataset.mirrored, images))
+        if strays:
+            stems = set(map(_folded_stem, strays))
+            strays -= self._files.names_of(image for image in images if _folded_stem(image) in stems)
+        return [
+            self._shown(each)
+            for each in naturally_sorted(list(strays))
+            if is_annotation_file(self._folder / each, or_empty=True)
+        ]
+
+    def _content(self, image: str) -> tuple[str, bytes | None]:
+        entry = self._dataset.mirrored(image)
+        content = read_label_bytes(inside(self._folder, entry))
+        if content is None and (other := self._files.name_of(image)):
+            content = read_label_bytes(inside(self._folder, entry := other))
+        return self._shown(entry), b"" if content is None and self._was_run_on(image) else content
+
+    def _shown(self, entry: str) -> str:
+        return f"{self._shown_folder}/{entry}".removeprefix("./")
+
+    @cached_property
+    def _shown_folder(self) -> str:
+        relative = self._dataset.relative(self._folder)
+        return self._folder.as_posix() if relative.split("/")[0] == ".." else relative
+
+    @cached_property
+    def _files(self) -> NamesByImage:
+        return NamesByImage(self._entries(), self._dataset.index_images)
+
+    def _entries(self) -> list[str]:
+        start = len(self._folder.parts)
+        entries = []
+        for folder, listing in walk(self._folder):
+            inner = folder.parts[start:]
+            other = next((at for at, name in enumerate(inner) if _OTHER_LABELS.fullmatch(name)), None)
+            if other is None or not is_folder(self._folder.joinpath(*inner[:other], "labels_hbb")):
+                entries += ["/".join((*inner, name)) for name in listing.texts if not is_names_file(name)]
+        return entries
+
+    def _was_run_on(self, image: str) -> bool:
+        """`yolo predict` writes no file for an image with no detections, nor for one it never saw."""
+        if self._run is None:
+            return False
+        if self._pictures:
+            return _folded_stem(image) in self._pictures
+        return image.rpartition("/")[0] in self._covered_folders
+
+    @cached_property
+    def _pictures(self) -> set[str]:
+        """The run's pictures of its results, one for every image that it saw."""
+        pictures = {fold(stem(name)) for name in Listing(self._run or self._folder).images}
+        written = {fold(stem(name)) for name in Listing(self._folder).texts if not is_names_file(name)}
+        return pictures if written <= pictures else set()
+
+    @cached_property
+    def _covered_folders(self) -> set[str]:
+        written = {fold(stem(name)) for name in Listing(self._folder).texts}
+        places = [image.rpartition("/") for image in self._dataset.iter_images()]
+        return {folder for folder, _, name in places if not written or fold(stem(name)) in written}
+
+
+def _folded_stem(path: str) -> str:
+    return fold(stem(path.rpartition("/")[2]))
+
+
+def _prediction_run(folder: Path, scored: bool) -> Path | None:
+    """The output folder of `yolo predict`, given it or its `labels`. A dataset has `images` as well."""
+    run = folder.parent if folder.name == "labels" else folder
+    if not is_folder(run / "labels") or any(is_folder(run / name) for name in IMAGE_FOLDERS):
+        return None
+    if any(is_folder(run / "labels" / name) for name in glance(run / "labels") if not is_text(name)):
+        return None
+    return run if scored or _RUN_NAME.fullmatch(run.name) else None
+
+
+def _names_files(folder: Path) -> list[Path]:
+    homes = [folder, folder / "labels_hbb", folder / "labels"]
+    if fold(folder.name) in ("labels", "labels_hbb"):
+        homes.append(folder.parent)
+    return [file for home in homes for file in names_files_in(home)]
+
+
+def sample_files(top: Path, dataset: Dataset) -> tuple[Layout, list[YoloLabels]]:
+    """Some of the files, and the usual layout with the shapes and track ids that they show."""
+
+    def paths(folder: Path, depth: int) -> Iterator[Path]:
+        names = [name for name in glance(folder) if not name.lower().endswith(IMAGE_SUFFIXES)]
+        yield from (folder / name for name in names if is_text(name) and not is_names_file(name))
+        for name in [name for name in names if depth and not is_text(name)][:20]:
+            yield from paths(folder / name, depth - 1)
+
+    def parsed(layout: Layout) -> Iterator[YoloLabels]:
+        for path in itertools.islice(paths(top, 2), _SAMPLED_FILES):
+            with contextlib.suppress(InputError):  # It is reported when its image is read.
+                yield layout.parse(read_label_bytes(path), str(path))
+
+    sample, stated = list(parsed(USUAL)), stated_task(_names_files(top), dataset.style.codec)
+    of_a_tracker = any(name.startswith("track") for name in top.parts[-2:])
+    layout = Layout.seen_in(sample, stated, dataset.style.task, of_a_tracker=of_a_tracker)
+    return layout, sample if layout == USUAL else list(parsed(layout))
+
+
+def check_form(folder: Path, sample: list[YoloLabels]) -> None:
+    """Refuse a whole folder in another tool's format, where every line would be misread."""
+    rows = np.concatenate([np.empty((0, 6)), *(labels.numbers for labels in sample)])
+    faults = [labels.problems[0] for labels in sample if labels.problems]
+    if not len(rows) and len(faults) > max(2, len(sample) / 2):
+        raise InputError(f"{folder} holds no lines of {_FORM}. For example, {faults[0]}")
+    if any(len(labels.box_lines) and labels.form is not Form.UPRIGHT for labels in sample):
+        return
+    rows = rows[np.isfinite(rows[:, 5])]
+    if not len(rows) or not ((rows[:, 1] >= 0) & (rows[:, 1] <= 1)).all():
+        return
+    if rows[:, 2:].max() > LARGEST_NORMALIZED:
+        second = rows[:, 5].max() > 1
+    else:  # Normalised, so any field could be a confidence: see which reading stays inside the image.
+        as_written, shifted = _overshoots(rows[:, 1:5]), _overshoots(rows[:, 2:6])
+        second = as_written >= max(2, 0.2 * len(rows)) and shifted <= 0.02 * len(rows)
+    if second:
+        raise InputError(
+            f"The files in {folder} have the confidence second (class conf …), and fit no labels. "
+            f"Rewrite them as {_FORM}, "
+            "with the box's centre and size, or pass a COCO results file."
+        )
+
+
+def _overshoots(boxes: Floats) -> int:
+    return int((np.abs(to_corners(boxes) - 0.5) > 0.52).any(axis=1).sum())

@@ -1,0 +1,58 @@
+"""The one list of formats, and finding out which of them a file has."""
+
+from pathlib import Path
+
+from hbb2obb_gui.dataset.formats.base import EditableFormat, Format
+from hbb2obb_gui.dataset.formats.coco.format import Coco
+from hbb2obb_gui.dataset.formats.cvat import Cvat
+from hbb2obb_gui.dataset.formats.label_studio import LabelStudio
+from hbb2obb_gui.dataset.formats.labelme import Labelme
+from hbb2obb_gui.dataset.formats.rows import Dota, Kitti, VisDrone
+from hbb2obb_gui.dataset.formats.shared import SharedFormat
+from hbb2obb_gui.dataset.formats.voc.format import Voc
+from hbb2obb_gui.dataset.formats.yolo.format import Yolo
+
+YOLO = Yolo()  # What a dataset with no labels gets, and what `import`, `merge` and `orient` write.
+FORMATS: list[Format] = [
+    YOLO,
+    Coco(),
+    Voc(),
+    Labelme(),
+    Cvat(),
+    LabelStudio(),
+    Dota(),
+    Kitti(),
+    VisDrone(),
+]
+
+
+def per_image_formats() -> list[EditableFormat]:
+    """The editable ones with a file for each image, by precedence. `shared_formats` come after them."""
+    return [each for each in FORMATS if isinstance(each, EditableFormat) and not each.many_images]
+
+
+def shared_formats() -> list[SharedFormat]:
+    return [each for each in FORMATS if isinstance(each, SharedFormat)]
+
+
+def import_formats() -> dict[str, Format]:
+    return {each.key: each for each in FORMATS if each.can_import}
+
+
+def export_formats() -> dict[str, Format]:
+    return {each.key: each for each in FORMATS if each.export_title}
+
+
+def annotation_suffixes() -> tuple[str, ...]:
+    """Those of the files that can be imported."""
+    return tuple(dict.fromkeys(suffix for each in import_formats().values() for suffix in each.suffixes))
+
+
+def imported_format(path: Path) -> Format | None:
+    """The format that a file looks like, of those that can be imported. A detector's results are of none."""
+    return next((each for each in import_formats().values() if each.holds_labels(path)), None)
+
+
+def shared_format(path: Path) -> SharedFormat | None:
+    """For a file that the user has named."""
+    return next((each for each in shared_formats() if each.recognises(path)), None)

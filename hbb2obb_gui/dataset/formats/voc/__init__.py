@@ -1,0 +1,1 @@
+"""Pascal VOC XML. A box's numbers are its edges, counted from 0, so its width is `xmax - xmin`."""

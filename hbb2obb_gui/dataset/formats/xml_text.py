@@ -1,0 +1,165 @@
+"""XML through lxml. A file is also cut into the text of its root's children, so an edit changes one alone.
+
+lxml writes every changed child. Only the cutting is ours: lxml keeps neither line ends, nor the difference
+between `<a></a>` and `<a/>`, nor the quotes in a declaration, so a whole file wouldn't come back as it was.
+"""
+
+import codecs
+import re
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.dataset.text import STATE_ENCODING, Encoding, decode, decode_as, usual_line_end
+
+if TYPE_CHECKING:
+    from lxml.etree import _Element
+
+    Element = _Element
+else:
+    Element = object  # lxml is imported only once there is XML to read.
+
+_DEEPEST = 100
+_MARKUP = re.compile(
+    r"""<!--.*?-->|<!\[CDATA\[.*?]]>|<\?.*?\?>|<!DOCTYPE[^>\[]*(?:\[.*?]\s*)?>"""
+    r"""|<[^>"']*(?:(?:"[^"]*"|'[^']*')[^>"']*)*>""",
+    re.DOTALL,
+)
+
+
+def parse_xml(content: bytes, name: str, codec: str | None) -> Element:
+    """The root, with no namespaces in its tags. `codec` is the encoding that the user has stated, if any."""
+    from lxml import etree
+
+    if codec:
+        content = decode(content, name, codec)[0].encode()
+    parser = etree.XMLParser(resolve_entities=False, encoding="utf-8" if codec else None)
+    try:
+        root = etree.fromstring(content.lstrip(), parser)  # A declaration must come first.
+    except etree.XMLSyntaxError as error:
+        place, cause = f"{name}, line {error.lineno}", re.sub(r", line \d+, column \d+$", "", error.msg)
+        if "encoding" in cause.lower():
+            raise InputError(f"{place}: its encoding can't be read ({cause}).", STATE_ENCODING) from None
+        raise InputError(f"{place}: this is not valid XML ({cause}). Mend it, or move it away.") from None
+    declarations = root.getroottree().docinfo.internalDTD
+    if declarations is not None and declarations.entities():  # type: ignore[union-attr]
+        raise InputError(
+            f"{name} declares an XML entity. Entities can read other files or fill the memory, so they "
+            "are refused. Remove its <!DOCTYPE …> and write the text out."
+        )
+    for element in root.iter("{*}*") if root.nsmap else ():
+        element.tag = etree.QName(element).localname
+    return root
+
+
+def xml_text(content: bytes, name: str, codec: str | None, root: Element) -> tuple[str, Encoding]:
+    """The text from which `parse_xml` made `root`."""
+    if codec:
+        return decode(content, name, codec)
+    is_utf_16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # lxml reports it as UTF-8.
+    try:
+        return decode_as(
+            content, name, "utf-16" if is_utf_16 else root.getroottree().docinfo.encoding or "utf-8"
+        )
+    except LookupError as error:
+        raise InputError(f"{name}: its encoding can't be read ({error}).", STATE_ENCODING) from None
+
+
+def cut_children(text: str, name: str) -> tuple[str, tuple[str, ...], str]:
+    """Valid XML up to its root's start tag; each child or comment, with the space before it; the rest."""
+    cuts, depth = [], 0
+    for markup in _MARKUP.finditer(text):
+        tag = markup[0]
+        if tag[1] in "!?":
+            if depth == 1 and tag.startswith("<!--"):
+                cuts.append(markup.end())
+            continue
+        if tag[1] == "/":
+            depth -= 1
+        elif tag[-2] != "/":
+            depth += 1
+        if depth == 1 or not cuts:
+            cuts.append(markup.end())
+        elif depth > _DEEPEST:
+            raise InputError(f"{name} is nested too deeply. Export it again.")
+    lines = tuple(text[start:end] for start, end in pairwise(cuts))
+    return text[: cuts[0]], lines, text[cuts[-1] :]
+
+
+def parse_piece(text: str) -> Element:
+    """An element around a piece of a valid file, which may start with stray text."""
+    from lxml import etree
+
+    # `recover` lets it use a namespace prefix that the file's root declares.
+    parser = etree.XMLParser(resolve_entities=False, strip_cdata=False, recover=True)
+    return etree.fromstring(f"<_>{text}</_>".encode(errors="replace"), parser)
+
+
+def piece_text(wrapper: Element, like: str) -> str:
+    """The inverse of `parse_piece`, with the line ends and the form of empty elements that `like` has."""
+    from lxml import etree
+
+    if "/>" not in like:
+        for element in wrapper.iter("*"):
+            element.text = element.text or ""
+    text = etree.tostring(wrapper, encoding="unicode").removeprefix("<_>").removesuffix("</_>")
+    return text.replace("\n", usual_line_end(like))
+
+
+def elements(parent: Element) -> list[Element]:
+    """Its children, without comments."""
+    return [child for child in parent if isinstance(child.tag, str)]
+
+
+def text_of(element: Element | None) -> str:
+    """Its own text, without that of its children or the space around it."""
+    if element is None:
+        return ""
+    return ((element.text or "") + "".join(child.tail or "" for child in element)).strip()
+
+
+def text_at(parent: Element, path: str) -> str:
+    return text_of(parent.find(path))
+
+
+def set_text(element: Element, text: str) -> None:
+    """The space around its old text stays."""
+    old = element.text or ""
+    element.text = old.replace(old.strip(), text) if old.strip() else text
+    for child in element:
+        child.tail = None
+
+
+def add_children(parent: Element, **texts: object) -> None:
+    for tag, text in texts.items():
+        new_child(parent, tag).text = str(text)
+
+
+def new_child(parent: Element, tag: str) -> Element:
+    return append(parent, parent.makeelement(tag))
+
+
+def append(parent: Element, child: Element) -> Element:
+    """It comes last, after the same space as the child before it."""
+    child.tail = None
+    if len(parent):
+        last = parent[-1]
+        before = _text_before(parent, last)
+        child.tail, last.tail = last.tail, before[len(before.rstrip()) :]
+    parent.append(child)
+    return child
+
+
+def remove(parent: Element, child: Element) -> None:
+    """With the space before it."""
+    previous, kept = child.getprevious(), _text_before(parent, child).rstrip() + (child.tail or "")
+    if previous is None:
+        parent.text = kept
+    else:
+        previous.tail = kept
+    parent.remove(child)
+
+
+def _text_before(parent: Element, child: Element) -> str:
+    previous = child.getprevious()
+    return (parent.text if previous is None else previous.tail) or ""

@@ -1,0 +1,1 @@
+"""YOLO text: one row for each box, in a file for each image."""

@@ -1,0 +1,158 @@
+"""The one writer of YOLO's rows, in a notation that can be taken from a file."""
+
+import itertools
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hbb2obb_gui.core.boxes import Box, Form
+from hbb2obb_gui.core.geometry import Size, clip, to_corners
+from hbb2obb_gui.dataset.formats.yolo.grammar import field_spans, is_punctuated
+from hbb2obb_gui.dataset.labels.interface import Units
+
+SCORE_DECIMALS = 4
+# Ultralytics takes a keypoint without a flag as unlabelled if it is negative, but refuses any under -0.01.
+_UNLABELLED_COORDINATE = "-0.001"
+USUAL_DECIMALS = {Units.PIXELS: 2, Units.NORMALIZED: 6}
+_MOST_DECIMALS = {Units.PIXELS: 10, Units.NORMALIZED: 16}  # Beyond these, a float holds only noise.
+
+
+@dataclass(frozen=True)
+class Notation:
+    decimals: int
+    trimmed: bool  # Trailing zeros are dropped, …
+    fewest_decimals: int = 0  # … down to this many: 1 where a whole number is written "12.0".
+    separator: str = " "
+    point: str = "."
+    quote: str = ""
+    class_tail: str = ""  # ".0" where classes are written "3.0".
+    score_decimals: int = SCORE_DECIMALS
+
+    @classmethod
+    def usual(cls, units: Units) -> "Notation":
+        return cls(USUAL_DECIMALS[units], trimmed=units is Units.PIXELS)
+
+    @classmethod
+    def of(cls, box_lines: Sequence[str]) -> "Notation":
+        """The notation of some lines, each of which is a box. Those that a trainer can read come first."""
+        box_lines = [line for line in box_lines if not is_punctuated(line)] or box_lines
+        places: list[int] = []
+        score_places: list[int] = []
+        separators: Counter[str] = Counter()
+        padded = commas = False
+        for line in box_lines:
+            spans = field_spans(line)
+            fields = [line[start:end].strip() for start, end in spans]
+            places += map(_decimals, fields[1:5])
+            if len(fields) in (6, 10):
+                score_places += map(len, re.findall(r"[.,](\d+)$", fields[-1]))
+            separators.update(line[spans[i][1] : spans[i + 1][0]].replace('"', "") for i in range(4))
+            padded = padded or any(re.search(r"[.,]\d+0$", field) for field in fields[1:5])
+            commas = commas or any("," in field for field in fields[1:5])
+        separator = separators.most_common(1)[0][0] or " "
+        tail = re.search(r"[.,]0+$", fields[0])
+        quoted = line.lstrip().startswith('"') or (commas and separator == ",")
+        return cls(
+            decimals=max(places),
+            trimmed=not padded and min(places) < max(places),
+            fewest_decimals=min(*places, 1),
+            separator=separator,
+            point="," if commas else ".",
+            quote='"' if quoted else "",
+            class_tail=tail.group() if tail else "",
+            score_decimals=min(max(*score_places, 2), 16) if score_places else SCORE_DECIMALS,
+        )
+
+    def row(self, box: Box, scale: Size = (1, 1), *, flags: bool = True, scored: bool = False) -> str:
+        """The box as it is, with no line end. Its coordinates are divided by `scale`."""
+        fields = [f"{box.class_id}{self.class_tail}", *self.shape_fields(box, scale, flags=flags)]
+        return self.joined([*fields, self.score_field(box.score)] if scored else fields)
+
+    def shape_fields(self, box: Box, scale: Size, *, flags: bool = True) -> list[str]:
+        """With `flags`, each keypoint has its visibility."""
+        fields = []
+        if box.form in (Form.UPRIGHT, Form.POSE):
+            fields += self._pairs(box.bounds.tolist(), scale)
+        if box.border:
+            fields += self._pairs(itertools.chain(*box.border.points), scale)
+        elif box.outline and box.outline.visibility:
+            for point, seen in zip(box.outline.points, box.outline.visibility, strict=True):
+                if flags:
+                    fields += [*(self._pairs(point, scale) if seen else ("0", "0")), f"{seen:g}"]
+                else:
+                    unlabelled = _UNLABELLED_COORDINATE.replace(".", self.point)
+                    fields += self._pairs(point, scale) if seen else (unlabelled, unlabelled)
+        return fields
+
+    def for_image(self, size: Size, units: Units) -> tuple["Notation", Size]:
+        """With enough decimals for that image, and the scale that gives those units."""
+        return replace(self, decimals=self._decimals(size, units)), size if units is Units.NORMALIZED else (
+            1,
+            1,
+        )
+
+    def box_fields(self, box: ArrayLike, size: Size, units: Units) -> list[str]:
+        """The text of xc yc w h for a box in pixels, clipped so that rounding leaves its edges inside."""
+        decimals = self._decimals(size, units)
+        x1, y1, x2, y2 = clip(to_corners(np.asarray(box)), size).tolist()
+        xc, w = _steps(x1, x2, size[0], units, decimals)
+        yc, h = _steps(y1, y2, size[1], units, decimals)
+        return [self._spelt(f"{Decimal(steps).scaleb(-decimals):f}") for steps in (xc, yc, w, h)]
+
+    def point_fields(self, points: ArrayLike, size: Size, units: Units) -> list[str]:
+        """The text of x y x y … for points in pixels."""
+        notation, scale = self.for_image(size, units)
+        return notation._pairs(np.ravel(points).tolist(), scale)
+
+    def finer(self, size: Size, units: Units) -> "Notation":
+        """With decimals for a hundredth of a pixel. In whole pixels, a small rotation would bend a box."""
+        decimals = 2 + math.ceil(math.log10(max(size))) if units is Units.NORMALIZED else 2
+        return self if self.decimals >= decimals else replace(self, decimals=decimals, trimmed=True)
+
+    def score_field(self, score: float) -> str:
+        return f"{min(max(score, 0.0), 1.0):.{self.score_decimals}f}".replace(".", self.point)
+
+    def joined(self, fields: Sequence[str]) -> str:
+        return self.separator.join(f"{self.quote}{field}{self.quote}" for field in fields)
+
+    def _decimals(self, size: Size, units: Units) -> int:
+        decimals = min(self.decimals, _MOST_DECIMALS[units])
+        if units is Units.NORMALIZED:
+            return max(decimals, math.ceil(math.log10(max(size) * 10)))  # A tenth of a pixel.
+        return decimals
+
+    def _pairs(self, numbers: Iterable[float], scale: Size) -> list[str]:
+        """From x y x y …."""
+        scaled = zip(numbers, itertools.cycle(scale))
+        return [self._spelt(f"{number / side:z.{self.decimals}f}") for number, side in scaled]
+
+    def _spelt(self, plain: str) -> str:
+        if not self.trimmed and self.point == ".":
+            return plain
+        whole, _, fraction = plain.partition(".")
+        if self.trimmed:
+            fraction = fraction.rstrip("0").ljust(min(self.fewest_decimals, len(fraction)), "0")
+        if self.point == "," and len(fraction) == 3 and whole != "0":
+            fraction += "0"  # "1,234" could be read as a thousand and more.
+        return f"{whole}{self.point}{fraction}" if fraction else whole
+
+
+def _decimals(field: str) -> int:
+    mantissa, _, exponent = field.lower().replace(",", ".").partition("e")
+    return max(len(mantissa.partition(".")[2]) - int(exponent[:6] or 0), 0)
+
+
+def _steps(low: float, high: float, side: int, units: Units, decimals: int) -> tuple[int, int]:
+    """Centre and length in whole steps of the last decimal, where edges can be compared exactly."""
+    limit = 10**decimals * (side if units is Units.PIXELS else 1)
+    scale = limit / side
+    centre, length = min(round((low + high) / 2 * scale), limit), round((high - low) * scale)
+    if high > low and limit > 1:  # Rounding must not make a sliver vanish.
+        centre, length = min(max(centre, 1), limit - 1), max(length, 1)
+    return centre, min(length, 2 * centre, 2 * (limit - centre))

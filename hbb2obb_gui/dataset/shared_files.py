@@ -1,0 +1,341 @@
+"""A dataset's label files that hold many images, as they are on disk, and which image each entry means."""
+
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.files import bytes_hash, file_stamp
+from hbb2obb_gui.core.geometry import Size
+from hbb2obb_gui.core.words import counted, listed
+from hbb2obb_gui.dataset.discovery.image_tree import ImageTree
+from hbb2obb_gui.dataset.discovery.label_search import LabelSearch, split_of_file
+from hbb2obb_gui.dataset.folders import shown_from
+from hbb2obb_gui.dataset.formats.base import Context, ImageFacts
+from hbb2obb_gui.dataset.formats.shared import Part, SharedFile, SharedFormat
+from hbb2obb_gui.dataset.formats.skeletons import Skeleton
+from hbb2obb_gui.dataset.image_index import ImageIndex, Score, StatedIn
+from hbb2obb_gui.dataset.label_files import ImageParts, LabelFiles, Update
+from hbb2obb_gui.dataset.labels.classes import names_after
+from hbb2obb_gui.dataset.labels.interface import Labels
+from hbb2obb_gui.dataset.text import MEGABYTE
+
+if TYPE_CHECKING:
+    from hbb2obb_gui.dataset.dataset import Dataset
+
+LARGE_BYTES = MEGABYTE
+_TEMPLATE_IMAGES, _TEMPLATE_LINES = 20, 50  # Of each file.
+
+
+class _Loaded(NamedTuple):
+    stamp: tuple[int, ...] | None
+    key: str | None  # The hash of its content.
+    file: SharedFile | str  # Or why it can't be read.
+
+
+class _Claim(NamedTuple):
+    """An entry in a file that may mean one of the dataset's images. The greatest score wins."""
+
+    score: Score
+    path: Path
+    image_id: str
+
+
+@dataclass
+class _State:
+    files: dict[Path, _Loaded] = field(default_factory=dict)
+    claims: dict[str, _Claim] = field(default_factory=dict)  # By image.
+    homes: dict[str, _Claim] = field(default_factory=dict)  # By folder: a claim to one of its images.
+    doubts: dict[str, str] = field(default_factory=dict)  # By image: why its labels can't be read.
+    notices: list[str] = field(default_factory=list)
+
+
+class SharedFiles(LabelFiles):
+    """They are kept in memory. A changed file is read again when it is next needed."""
+
+    def __init__(self, dataset: "Dataset", tree: ImageTree, search: LabelSearch, found: list[Path]) -> None:
+        super().__init__(dataset, tree, search, found)
+        self.shared = found
+        self._state, self._lock = _State(), threading.RLock()
+        self._is_matched = False  # Whether the entries are matched with the images that the dataset has now.
+        self._last_read: dict[Path, SharedFile] = {}
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        """A child process reads the files for itself."""
+        return self._dataset, self._tree, self._search, self.shared
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        SharedFiles.__init__(self, *state)
+
+    @property
+    def is_large(self) -> bool:
+        return sum(each.stamp[0] for each in self._state.files.values() if each.stamp) > LARGE_BYTES
+
+    @property
+    def is_outdated(self) -> bool:
+        files = self._state.files
+        return not self._is_matched or any(file_stamp(path) != each.stamp for path, each in files.items())
+
+    @property
+    def notices(self) -> list[str]:
+        return self._current().notices
+
+    def refresh(self) -> None:
+        with self._lock:
+            old = self._state.files
+            stale = [path for path in self.shared if path not in old or old[path].stamp != file_stamp(path)]
+            if stale or not self._is_matched:
+                self._take({path: self._load(path)[0] for path in stale})
+
+    def take_new_images(self) -> None:
+        self._is_matched = False
+
+    def paths(self, *, orphans: bool = False) -> Iterator[Path]:
+        return iter(() if orphans else self.shared)
+
+    def path_of(self, image: str) -> Path:
+        """The file that lists the image, else the one that lists others in its folder."""
+        state = self._state if self._state.files else self._current()
+        claim = state.claims.get(image) or state.homes.get(_folder(image))
+        return claim.path if claim else self.shared[0]
+
+    def covers(self, image: str) -> bool:
+        """False for an image of a folder that no file has labels for, such as COCO's test2017."""
+        state = self._current()
+        all_read = len(self._readable()) == len(state.files)
+        return not (all_read and state.claims) or _folder(image) in state.homes
+
+    def lists(self, image: str) -> bool:
+        return self._place_of(image)[1] is not None
+
+    def split_of(self, image: str) -> str | None:
+        claim = self._current().claims.get(image)
+        return split_of_file(claim.path) if claim else None
+
+    def part_of(self, image: str) -> tuple[str, bytes | None]:
+        return self._dataset.relative(self.path_of(image)), _part(*self._place_of(image))
+
+    def clash(self, image: str) -> list[str]:
+        return []
+
+    def image_facts(self, image: str, file: str, size: Size) -> ImageFacts:
+        parsed, image_id = self._place_of(image)
+        stated_size = None if image_id is None else parsed.images[image_id].size
+        return ImageFacts(self._name_for(image), size, stated_size, parsed.skeletons)
+
+    def class_names(self) -> list[str]:
+        return [name for each in self._readable() for name in each.class_names()]
+
+    def declared_skeletons(self) -> list[tuple[str, Skeleton]]:
+        return [pair for each in self._readable() for pair in each.declared_skeletons()]
+
+    def template(self) -> Labels:
+        lines: list[str] = []
+        for each in self._readable():
+            first = map(each.labels, islice(each.annotated_images(), _TEMPLATE_IMAGES))
+            lines += islice((line for labels in first for line in labels.lines), _TEMPLATE_LINES)
+        empty = self._format.parse(None, Context(""))
+        return self._format.parse(empty.with_lines(lines).to_bytes(), Context(""))
+
+    def parts_in(self, file: str, content: bytes | None, images: Iterable[str]) -> dict[str, bytes | None]:
+        if content is None:
+            return dict.fromkeys(images)
+        parsed = self._parse(self._dataset.path_of(file), content)
+        return {image: _part(parsed, image_id) for image, image_id in self._ids_in(parsed, images).items()}
+
+    def with_parts(
+        self, file: str, content: bytes | None, parts: ImageParts, skeletons: Mapping[str, Skeleton] = {}
+    ) -> bytes:
+        parsed = self._parse(self._dataset.path_of(file), content or b"").with_skeletons(skeletons)
+        return self._changed(parsed, self._ids_in(parsed, parts), parts)[0].to_bytes()
+
+    def last_read_with(self, file: str, parts: ImageParts) -> bytes:
+        parsed = self._last_read[self._dataset.path_of(file)]
+        return self._changed(parsed, self._ids_in(parsed, parts), parts)[0].to_bytes()
+
+    def only(self, parts: ImageParts) -> bytes:
+        places = list(map(self._place_of, parts))
+        return places[0][0].only({image_id for _, image_id in places})
+
+    def classes_in(self, file: str, content: bytes) -> list[int | None]:
+        names = self._parse(self._dataset.path_of(file), content).names_in_use()
+        ids = {name: self._dataset.classes.id_of(name) if name else None for name in set(names)}
+        return [ids[name] for name in names]
+
+    def renumbered(self, file: str, content: bytes, mapping: Mapping[int, int]) -> bytes:
+        return self.renamed(file, content, names_after(self._dataset.classes, mapping))
+
+    def renamed(self, file: str, content: bytes, names: Mapping[int, str | None]) -> bytes:
+        parsed = self._parse(self._dataset.path_of(file), content)
+        return parsed.renamed(names, parsed.context._replace(classes=self._dataset.classes)).to_bytes()
+
+    def update(self, path: Path, saved: ImageParts, parts: ImageParts) -> Update:
+        with self._lock:  # It is read even if its stamp is the same, since those can be too coarse.
+            loaded, before = self._load(path)
+            self._take({path: loaded})
+        places = {image: self._place_of(image) for image in parts if self.path_of(image) == path}
+        ids = {image: place[1] for image, place in places.items() if _part(*place) == saved[image]}
+        if not ids:
+            return Update(before, before, {})
+        # If yet another version has been read meanwhile, the save finds that `before` is gone, and stops.
+        parsed = next(iter(places.values()))[0]
+        new, new_ids = self._changed(parsed, ids, parts)
+        written = {image: _part(new, image_id) for image, image_id in zip(ids, new_ids, strict=True)}
+        return Update(before, new.to_bytes(), written, new)
+
+    def note_written(self, path: Path, update: Update) -> None:
+        """Takes the new version in without reading it back."""
+        assert update.parsed and update.after is not None
+        loaded = _Loaded(file_stamp(path), bytes_hash(update.after), update.parsed)
+        with self._lock:
+            self._take({path: loaded})
+
+    @property
+    def _format(self) -> SharedFormat:
+        assert isinstance(self._dataset.format, SharedFormat)
+        return self._dataset.format
+
+    def _readable(self) -> list[SharedFile]:
+        return [each.file for each in self._current().files.values() if isinstance(each.file, SharedFile)]
+
+    def _place_of(self, image: str) -> tuple[SharedFile, str | None]:
+        """The image's file, and its id there. The id is None if the file doesn't list it yet."""
+        state = self._current()
+        claim = state.claims.get(image)
+        faults = (each.file for each in state.files.values() if isinstance(each.file, str))
+        if fault := state.doubts.get(image) or (not claim and next(faults, None)):
+            raise InputError(fault)
+        home = claim or state.homes.get(_folder(image))
+        if not home and state.claims:
+            raise InputError(
+                f"No {self._format.title} file lists an image of {_folder(image) or 'this folder'}, so there "
+                "is nowhere to keep its boxes. Name its own file with --hbb_dir."
+            )
+        parsed = state.files[home.path if home else self.shared[0]].file
+        assert isinstance(parsed, SharedFile)
+        return parsed, claim.image_id if claim else None
+
+    def _name_for(self, image: str) -> str:
+        """As its file names the image. A new name has as many folders as those of the images beside it."""
+        claim = self._state.claims.get(image)
+        entry = self._last_read[claim.path].images.get(claim.image_id) if claim else None
+        if entry and entry.name:
+            return entry.name
+        home = self._state.homes.get(_folder(image))
+        return "/".join(image.split("/")[-(home.score.literal_folders + 1 if home else 1) :])
+
+    def _ids_in(self, parsed: SharedFile, images: Iterable[str]) -> dict[str, str | None]:
+        """The images' ids in this version, found by name, since another program may renumber them."""
+        by_name = {entry.name: key for key, entry in parsed.images.items()}
+        return {image: by_name.get(self._name_for(image)) for image in images}
+
+    def _changed(
+        self, parsed: SharedFile, ids: Mapping[str, str | None], parts: ImageParts
+    ) -> tuple[SharedFile, list[str]]:
+        file, facts = parsed.context.file, self._dataset.image_facts
+        new_parts = [Part(image_id, parts[image], facts(image, file)) for image, image_id in ids.items()]
+        return parsed.with_parts(new_parts, list(self._last_read.values()))
+
+    def _parse(self, path: Path, content: bytes) -> SharedFile:
+        """The loaded version isn't parsed again."""
+        known = self._state.files.get(path)
+        if known and isinstance(known.file, SharedFile) and known.key == bytes_hash(content):
+            return known.file
+        return self._format.open(content, Context(self._shown(path), self._dataset.style.codec))
+
+    def _current(self) -> _State:
+        if not (threading.get_ident() == self.gui_thread and self.is_large) and self.is_outdated:
+            self.refresh()
+        return self._state
+
+    def _load(self, path: Path) -> tuple[_Loaded, bytes | None]:
+        stamp, content = file_stamp(path), None
+        try:
+            content = self._format.read_bytes(path)
+            if content is None:
+                raise InputError(f"{self._shown(path)} has gone. Bring it back.")
+            return _Loaded(stamp, bytes_hash(content), self._parse(path, content)), content
+        except InputError as error:
+            return _Loaded(stamp, None, str(error)), content
+
+    def _take(self, changed: dict[Path, _Loaded]) -> None:
+        old = self._state
+        files = old.files | changed
+        for path, (_, _, parsed) in changed.items():
+            if isinstance(parsed, SharedFile):
+                parsed.follow_renames(self._last_read.get(path, parsed))
+                self._last_read[path] = parsed
+        if not self._is_matched or any(
+            _listed(old.files[path]) != _listed(each) for path, each in changed.items()
+        ):
+            self._state, self._is_matched = self._matched(files), True
+        else:
+            self._state = _State(files, old.claims, old.homes, old.doubts, old.notices)
+
+    def _matched(self, files: dict[Path, _Loaded]) -> _State:
+        state, index = _State(files), ImageIndex(self._tree.root, self._search.tree.images())
+        for path, (_, _, parsed) in files.items():
+            if isinstance(parsed, str):  # Its images stay its own, so that they say why they are locked.
+                own = {image: claim for image, claim in self._state.claims.items() if claim.path == path}
+                state.claims |= own
+                state.doubts |= dict.fromkeys(own, parsed)
+                continue
+            shown, stated_in = parsed.context.file, StatedIn(path, split_of_file(path))
+            found = {
+                key: index.best_matches(entry.name or "", stated_in) for key, entry in parsed.images.items()
+            }
+            rivals = [(state.claims.get(each[0].image), each[0]) for each in found.values() if each]
+            if 2 * sum(bool(old and old.score[:4] >= new.score[:4]) for old, new in rivals) > len(rivals):
+                state.notices.append(
+                    f"{shown} labels the same images, and is not used. Pass it as --hbb_dir to review it."
+                )
+                continue
+            absent, converted = [], []
+            for key, matches in found.items():
+                name, doubt = parsed.images[key].name, ""
+                if not matches:
+                    absent.append(name or "one with no file_name")
+                elif len(matches) > 1:
+                    images = [match.image for match in matches]
+                    doubt = f"{shown} lists {name}, which could be {listed(images, 3)}"
+                elif not matches[0].score.same_suffix:
+                    converted.append(f"{name} → {matches[0].image}")
+                for image, score in matches:
+                    self._claim(state, image, _Claim(score, path, key), doubt)
+            if converted:
+                text = f"{shown} lists {counted(len(converted), 'image')} with another suffix"
+                state.notices.append(f"{text}: {listed(converted, 3)}.")
+            if absent:
+                text = f"{shown} lists {counted(len(absent), 'image')} that can't be found"
+                state.notices.append(f"{text}: {listed(absent, 3)}. Their annotations stay as they are.")
+        state.homes = {_folder(image): claim for image, claim in state.claims.items()}
+        return state
+
+    def _claim(self, state: _State, image: str, claim: _Claim, doubt: str) -> None:
+        old = state.claims.get(image)
+        if old and old.score == claim.score:
+            files = listed(list(dict.fromkeys(map(self._shown, (old.path, claim.path)))))
+            state.doubts[image] = f"{image} is listed twice, in {files}. Remove one of the entries."
+        elif not old or old.score < claim.score:
+            state.claims[image] = claim
+            state.doubts.pop(image, None)
+            if doubt:
+                state.doubts[image] = f"{doubt}. Give the file_name its folder."
+
+    def _shown(self, path: Path) -> str:
+        return shown_from(self._tree.root, path)
+
+
+def _part(parsed: SharedFile, image_id: str | None) -> bytes | None:
+    return parsed.part(image_id) if image_id is not None and image_id in parsed.images else None
+
+
+def _folder(image: str) -> str:
+    return image.rpartition("/")[0]
+
+
+def _listed(loaded: _Loaded) -> object:
+    return loaded.file if isinstance(loaded.file, str) else loaded.file.images

@@ -1,0 +1,1 @@
+"""Import, export and merge: each reads with one format, and writes a new dataset with another."""

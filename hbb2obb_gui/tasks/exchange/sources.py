@@ -1,0 +1,271 @@
+"""Find and read the annotation files that are to be imported."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+from hbb2obb_gui.core.boxes import Boxes
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.progress import tracked
+from hbb2obb_gui.dataset.discovery.image_sets import listed_splits
+from hbb2obb_gui.dataset.discovery.roots import image_folder_in, split_in, split_named
+from hbb2obb_gui.dataset.folders import Folders, fold, is_folder, naturally_sorted, walk
+from hbb2obb_gui.dataset.formats import annotation
+from hbb2obb_gui.dataset.formats.annotation import NO_DETAILS, Details
+from hbb2obb_gui.dataset.formats.base import Format, ImageEntry, Input
+from hbb2obb_gui.dataset.formats.collection import NO_AREA, Notes, class_key
+from hbb2obb_gui.dataset.formats.registry import annotation_suffixes, import_formats, imported_format
+from hbb2obb_gui.dataset.image_index import KITTI_IMAGES, ImageIndex
+from hbb2obb_gui.dataset.names.choice import REGION_NAMES, ClassNames, choose_names, names_files_in
+from hbb2obb_gui.dataset.names.plain import without_gaps
+from hbb2obb_gui.dataset.text import one_line, path_parts
+from hbb2obb_gui.tasks.exchange.staging import as_lines
+
+_LABEL_FOLDER = re.compile(r"label|annot", re.IGNORECASE)
+_FAULTS = {
+    annotation.BAD_NUMBER: "Boxes with a missing or faulty number, left out",
+    annotation.NEGATIVE: "Boxes of negative size, left out",
+    annotation.NO_NAME: "Boxes with no category, left out",
+    annotation.NO_SHAPE: "Objects without a box, left out",
+    "": "Points and lines, left out",
+}
+
+
+@dataclass(slots=True)
+class Wanted:
+    """An entry whose image is yet to be found, with the boxes that can be imported."""
+
+    file: Path
+    origin: str  # What messages call it.
+    paths: list[list[str]]  # The image's possible paths, in parts, likeliest first. They are never opened.
+    split: str
+    entry: ImageEntry
+    boxes: Boxes = field(default_factory=lambda: Boxes.of([]))  # Their classes are places in `Sources.used`.
+    details: list[Details] = field(default_factory=list)
+
+
+@dataclass
+class Sources:
+    format: Format
+    wanted: list[Wanted] = field(default_factory=list)
+    names: list[str] = field(default_factory=list)  # The new dataset's classes, as `class_key` gives them.
+    used: dict[str, int] = field(default_factory=dict)  # Those that have boxes, numbered as they were met.
+    own_ids: dict[str, list[str]] = field(default_factory=dict)  # The files' ids for the classes they list.
+    splits: dict[str, str] = field(default_factory=dict)  # From ImageSets, by folded stem.
+
+
+def read_sources(path: Path, given: Input, kind: str | None, images: ImageIndex) -> Sources:
+    """`path` is absolute: one file, or a folder that is searched. `kind` is a format's key."""
+    notes, format = given.notes, import_formats()[kind] if kind else None
+    if is_folder(path):
+        top, (format, files) = path, _files_in(path, given, format, images)
+    else:
+        top, format, files = path.parent, format or _format_of(path), [path]
+    if format.many_images:
+        files.sort(key=lambda file: _split_of_file(file) != "train")
+    sources, errors = Sources(format), []
+    for file in tracked(files, "Reading", given.progress):
+        try:
+            _read(sources, file, given._replace(file=file.relative_to(top).as_posix()))
+        except InputError as error:
+            errors.append(error)
+            notes.add("Files that can't be read, whose labels are left out", str(error).rstrip("."))
+    if errors and len(errors) == len(files):
+        raise errors[0]
+    for name, ids in sources.own_ids.items():
+        notes.add(
+            "Names with several category ids, made one class", f"{name}: {', '.join(ids)}", len(ids) > 1
+        )
+    around = [] if format.many_images else _take_listed_splits(sources, top, given.codec)
+    known = list(sources.own_ids) or _stated_names(around, set(sources.used), top, given)
+    # Regions come last, so that dropping them changes no other id.
+    sources.names = known + sorted(sources.used.keys() - known, key=lambda name: (name in REGION_NAMES, name))
+    return sources
+
+
+def first_split(folders: Iterable[str]) -> str:
+    return next(filter(None, map(split_named, folders)), "")
+
+
+def _read(sources: Sources, file: Path, given: Input) -> None:
+    """A file that fails part of the way adds nothing."""
+    format, used, found = sources.format, dict[str, int](), []
+    entries, classes = format.read(format.read_bytes(file) or b"", given)
+    for entry in entries:
+        wanted = _listed(file, entry) if format.many_images else _named_like(file, given.file, entry)
+        _take_boxes(wanted, format, sources.used, used, given.notes)
+        found.append(wanted)
+    sources.wanted += found
+    sources.used |= used
+    for own_id, name in classes.items():
+        if own_id not in sources.own_ids.setdefault(name, []):
+            sources.own_ids[name].append(own_id)
+
+
+def _listed(file: Path, entry: ImageEntry) -> Wanted:
+    """For one of many images in a file."""
+    paths = [path_parts(name) for name in (entry.name or "_", entry.other_name) if name]
+    split = first_split([entry.split]) or _split_of_file(file, paths[0][:-1])
+    return Wanted(file, one_line(entry.name or ""), paths, split, entry)
+
+
+def _named_like(file: Path, shown: str, entry: ImageEntry) -> Wanted:
+    """For a file of one image. The file's name is tried first, as renaming outdates the path in it."""
+    own = PurePosixPath(shown)
+    folders = list(own.parts[:-1])
+    if entry.name is None:
+        folders = [part for part in folders if not _LABEL_FOLDER.match(part)]
+        paths = [[*folders, own.stem]]
+    else:
+        stated = path_parts(entry.name)
+        paths = [[*folders, own.stem + (PurePosixPath(stated[-1]).suffix or ".jpg")], stated]
+    above = file.parts[-3 if _LABEL_FOLDER.match(file.parent.name) else -2 : -1]
+    split = next(filter(None, map(split_of_folder, (*folders, *above))), "")
+    return Wanted(file, shown, paths, split, entry)
+
+
+def _take_boxes(
+    wanted: Wanted, format: Format, known: dict[str, int], new: dict[str, int], notes: Notes
+) -> None:
+    """A class that isn't `known` gets its number in `new`."""
+    boxes, labelled = [], wanted.entry.labelled
+    for each in wanted.entry.annotations:
+        if each.box is None or not all(each.box.bounds[2:].tolist()):
+            fault = NO_AREA if each.box else _FAULTS.get(each.fault, "Shapes of an unknown type, left out")
+            notes.add(fault, each.place)
+            labelled = False
+            continue
+        name = class_key(each.name, each.own_id)
+        number = known[name] if name in known else new.setdefault(name, len(known) + len(new))
+        boxes.append(each.box._replace(class_id=number))
+        has_shape = each.details.mask or each.details.skeleton
+        wanted.details.append(each.details._replace(marks=NO_DETAILS.marks) if has_shape else NO_DETAILS)
+        notes.lose_marks(each.details.marks, each.place)
+        for key in each.others:
+            notes.add(f"Values of {format.field_quotes.format(one_line(key))}, left out", each.place)
+    wanted.boxes = Boxes.of(boxes)
+    wanted.entry = wanted.entry._replace(annotations=(), labelled=labelled)
+
+
+def split_of_folder(name: str) -> str | None:
+    return split_in(name) if name.lower().startswith("visdrone") else split_named(name)
+
+
+def _split_of_file(file: Path, image_folders: Iterable[str] = ()) -> str:
+    """By the file's name (`instances_val2017.json`), else its image's folders, else its own (`valid/`)."""
+    words = re.findall(r"[a-z]+", file.stem.lower().replace("trainval", "train"))
+    return first_split([*words, *image_folders, file.parent.name])
+
+
+def image_folders(given: Path) -> list[Path]:
+    """The source's own folder, and the usual places around a folder of annotations."""
+    top, folders = given if is_folder(given) else given.parent, Folders()
+    if image_folder_in(top, folders):
+        return [top]
+    beside = [top.parent / name for name in folders[top.parent].folders if split_named(name)]
+    if KITTI_IMAGES in folders[top.parent].folders:
+        return [top, top.parent / KITTI_IMAGES]
+    above = (image_folder_in(parent, folders) for parent in top.parents[:2])
+    found = next(filter(None, above), None)
+    return [top, *([found] if found else []), *(beside if fold(top.name).startswith("annot") else [])]
+
+
+def _format_of(file: Path) -> Format:
+    by_suffix = (
+        each
+        for each in import_formats().values()
+        if each.is_default_for_suffix and each.has_suffix(file.name)
+    )
+    if format := imported_format(file) or next(by_suffix, None):
+        return format
+    raise InputError(f"{file} is in no format that is imported. Unpack it, or choose with --format.")
+
+
+def _files_in(top: Path, given: Input, asked: Format | None, images: ImageIndex) -> tuple[Format, list[Path]]:
+    files, suffixes = list[Path](), annotation_suffixes()
+    for folder, listing in walk(top):
+        given.progress("Looking for annotations")
+        if listing.error:
+            given.notes.add("Folders that can't be read", f"{folder}: {listing.error}")
+        files += [
+            folder / name for name in naturally_sorted(listing.others) if name.lower().endswith(suffixes)
+        ]
+    formats = {
+        file: imported_format(file) for file in tracked(files, "Looking for annotations", given.progress)
+    }
+    format, chosen = _chosen_format(top, asked, formats, given.notes), []
+    homes = {(file.parent, file.suffix.lower()) for file in files if formats[file] == format}
+    own_suffixes = {suffix for _, suffix in homes} - {".txt"}  # Text files elsewhere are lists and notes.
+    for file in files:
+        is_among = (file.parent, file.suffix.lower()) in homes
+        # An empty or damaged file looks like nothing, but is still some image's.
+        may_be_damaged = is_among and not format.many_images and not formats[file]
+        if formats[file] == format or (may_be_damaged and images.ending_like(f"{file.stem}.txt")):
+            chosen.append(file)
+        elif is_among or file.suffix.lower() in own_suffixes:
+            given.notes.add(f"Files passed over, as they hold no {format.title} boxes", file.relative_to(top))
+    return format, chosen
+
+
+def _chosen_format(
+    top: Path, asked: Format | None, formats: dict[Path, Format | None], notes: Notes
+) -> Format:
+    examples = {format: file.relative_to(top) for file, format in reversed(formats.items())}
+    allowed = [asked] if asked else list(import_formats().values())
+    found = [each for each in allowed if each in examples]
+    best = [each for each in found if each.is_default_for_suffix] or found
+    if not best:
+        cure = "Name the file, or the folder that holds them."
+        if formats:
+            cure = f"These don't look like any; name one to see why:{as_lines(list(formats), 3)}"
+        raise InputError(
+            f"Found no {' or '.join(each.title for each in allowed)} annotations in {top}. {cure}"
+        )
+    if len(best) > 1:
+        several = as_lines([f"{examples[each]} ({each.title})" for each in best])
+        cure = "Choose with --format, or name one file or folder."
+        raise InputError(f"{top} holds annotations in several formats:{several}\n{cure}")
+    for each in found:
+        if each != best[0]:
+            notes.say(f"{examples[each]} holds {each.title} annotations, which --format can choose.")
+    return best[0]
+
+
+def _take_listed_splits(sources: Sources, top: Path, codec: str | None) -> list[Path]:
+    """Set the splits from ImageSets. Gives the folders in which a names file may lie."""
+    folders = Folders()
+    homes = {
+        folder: _home(folder, top) for folder in dict.fromkeys(each.file.parent for each in sources.wanted)
+    }
+    lists = {home: listed_splits(home, folders, codec) for home in dict.fromkeys(homes.values())}
+    for wanted in sources.wanted:
+        splits = lists[homes[wanted.file.parent]]
+        keys = wanted.file.stem, wanted.paths[0][-1]  # Some lists give the suffix too.
+        wanted.split = next(filter(None, (splits.get(fold(key)) for key in keys)), wanted.split)
+    sources.splits = {key: split for each in lists.values() for key, split in each.items()}
+    holds_images = folders[top].images or image_folder_in(top, folders)
+    return list(dict.fromkeys([*homes, *lists, top, *([] if holds_images else [top.parent])]))
+
+
+def _stated_names(around: list[Path], used: set[str], top: Path, given: Input) -> list[str]:
+    stated = choose_names(
+        [], [file for each in around[:20] for file in names_files_in(each)], top, given.codec
+    )
+    if stated.path and not stated.path.is_relative_to(top) and used.isdisjoint(stated.by_id.values()):
+        stated = ClassNames()  # That names file belongs to another dataset.
+    for notice in stated.notices:
+        given.notes.say(notice)
+    names = list(without_gaps(stated.by_id).values()) if max(stated.by_id, default=0) < 100_000 else []
+    # Of two classes with one name, an object without an id of its own has the first.
+    known: list[str] = []
+    for class_id, name in enumerate(names):
+        has_id = class_key(name, class_id) in used or class_key(name) in known
+        known.append(class_key(name, class_id if has_id or class_key(name) not in used else None))
+    return known
+
+
+def _home(folder: Path, top: Path) -> Path:
+    """Where ImageSets and the names would be: above `Annotations`, else the source's folder."""
+    within = (each for each in (folder, *folder.parents) if each.is_relative_to(top))
+    return next((each.parent for each in within if fold(each.name) == "annotations"), top)
