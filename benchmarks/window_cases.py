@@ -28,7 +28,7 @@ def frames(probe):
         probe.note("next", _next_image(probe))
         probe.pause(READING_PAUSE)
     probe.note("peak", _memory("VmHWM"))
-    probe.note("child", _memory("RssAnon", probe.controller.indexing.child.pid))
+    probe.note("child", _memory("RssAnon", probe.controller.indexing.job.pid))
     for image in probe.controller.index.images:
         start = time.monotonic()
         cv2.imread(str(probe.controller.session.dataset.image_path(image)))
@@ -109,7 +109,7 @@ def scale(probe, images):
         panel.search.setText(text)
         probe.pause(0.2)
     probe.note("stall", probe.longest_stall)
-    probe.note("peak", _memory("VmHWM") + _memory("VmHWM", controller.indexing.child.pid))
+    probe.note("peak", _memory("VmHWM") + _memory("VmHWM", controller.indexing.job.pid))
 
 
 def saving(probe, images):
@@ -132,7 +132,7 @@ def saving(probe, images):
         probe.note("kept", session.store.database.read("SELECT sum(length(zlib)) FROM contents")[0][0] / 1000)
     assert len(session.steps.done) >= 25, "the keys decided too little"
     probe.note("stall", probe.longest_stall)
-    probe.note("peak", _memory("VmHWM") + _memory("VmHWM", controller.indexing.child.pid))
+    probe.note("peak", _memory("VmHWM") + _memory("VmHWM", controller.indexing.job.pid))
 
 
 def _listed(probe):

@@ -10,10 +10,18 @@ from hbb2obb_gui.cli.flags import Flags
 from hbb2obb_gui.core.messages import Message, as_flag
 from hbb2obb_gui.core.options import Spec, Switch
 from hbb2obb_gui.core.paths import APP_NAME
+from hbb2obb_gui.core.progress import progress_bars
 from hbb2obb_gui.core.words import command_line
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.detector.settings import DETECTOR
-from hbb2obb_gui.review.opening import DATASET, Request, make_request, open_session, request_options
+from hbb2obb_gui.review.opening import (
+    DATASET,
+    Request,
+    make_request,
+    open_session,
+    prepare_source,
+    request_options,
+)
 from hbb2obb_gui.review.session import Session
 
 DatasetRequest = Annotated[Request, Flags(request_options(DATASET), make_request)]
@@ -59,3 +67,9 @@ def undo_hint(request: Request, dataset: Dataset, point: int) -> str:
         if path:
             words += [flag, path]
     return f"To undo it: {command_line([*words, '--to', point])}"
+
+
+def prepare_detections(session: Session) -> None:
+    """Load the model or the predictions. A model goes on reporting its steps here for as long as it runs."""
+    with progress_bars() as progress:
+        prepare_source(session, progress)

@@ -5,16 +5,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated
 
-from hbb2obb_gui.cli.common import note, resumable, session_from, warn
+from hbb2obb_gui.cli.common import note, prepare_detections, resumable, session_from, warn
 from hbb2obb_gui.cli.flags import Flags
-from hbb2obb_gui.cli.progress_bar import prepare_detections, progress_bars
 from hbb2obb_gui.core.errors import InputError, Problem
 from hbb2obb_gui.core.options import Location, Text, option
+from hbb2obb_gui.core.progress import progress_bars
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.exchange.elsewhere import labels_elsewhere
 from hbb2obb_gui.detector.settings import DETECTOR
-from hbb2obb_gui.review.index.build import detect_missing, list_images
+from hbb2obb_gui.review.index.build import list_images
 from hbb2obb_gui.review.opening import DATASET, Request, make_request, request_options
+from hbb2obb_gui.review.scan import detect_missing
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.settings import remembered_class_map
 from hbb2obb_gui.tasks.prediction_folder import PredictionFolder

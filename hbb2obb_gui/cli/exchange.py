@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from hbb2obb_gui.cli.common import DRY_RUN, DetectorRequest, session_from, warn
-from hbb2obb_gui.cli.progress_bar import prepare_detections, progress_bars
+from hbb2obb_gui.cli.common import DRY_RUN, DetectorRequest, prepare_detections, session_from, warn
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.options import REQUIRED, Location, Several, Text, declared, option
 from hbb2obb_gui.core.paths import APP_NAME
+from hbb2obb_gui.core.progress import progress_bars
 from hbb2obb_gui.core.words import command_line
 from hbb2obb_gui.dataset.discovery.roots import absolute
 from hbb2obb_gui.dataset.exchange.collection import Summary

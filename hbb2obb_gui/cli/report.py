@@ -4,11 +4,10 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from hbb2obb_gui.cli.common import DetectorRequest, note, session_from, warn
-from hbb2obb_gui.cli.progress_bar import prepare_detections, progress_bars
+from hbb2obb_gui.cli.common import DetectorRequest, note, prepare_detections, session_from, warn
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.options import Choice, Location, Number, Text, option
-from hbb2obb_gui.core.progress import SILENT
+from hbb2obb_gui.core.progress import SILENT, progress_bars
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.tasks.report import output
 from hbb2obb_gui.tasks.report.as_csv import COLUMNS

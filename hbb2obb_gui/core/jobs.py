@@ -193,7 +193,7 @@ def _channel(send: Callable[[Any], None], inbox: SimpleQueue[Any], cancelled: th
             stage, shown_at = step.stage, now
             send(step)
 
-    return Channel(show, lambda content: send(_Notice(content)), cancelled.is_set, True, send, inbox)
+    return Channel(show, lambda content: send(_Notice(content)), cancelled.is_set, send, inbox)
 
 
 def _spawn(child: ChildProcess) -> "subprocess.Popen[bytes]":

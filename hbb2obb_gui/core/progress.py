@@ -52,10 +52,9 @@ class Step(NamedTuple):
 class Progress:
     """The work calls it with the fields of a `Step`, from any thread. It may raise Cancelled."""
 
-    show: Callable[..., None] = lambda *step: None
+    show: Callable[[Step], None] = lambda step: None
     notice: Callable[[str], None] = lambda text: None
     cancelled: Callable[[], bool] = lambda: False
-    whole_steps: bool = False
 
     def __call__(
         self,
@@ -66,8 +65,7 @@ class Progress:
         seconds_left: float | None = None,
     ) -> None:
         self.check()
-        step = Step(stage, done, total, unit, seconds_left)
-        self.show(step) if self.whole_steps else self.show(*step[:3])
+        self.show(Step(stage, done, total, unit, seconds_left))
 
     def check(self) -> None:
         if self.cancelled():
@@ -126,7 +124,7 @@ _BARS = _Bars()  # There is one stderr.
 def progress_bars() -> Iterator[Progress]:
     """A Progress that draws on stderr."""
     try:
-        yield Progress(_BARS.show, _BARS.note, whole_steps=True)
+        yield Progress(_BARS.show, _BARS.note)
     finally:
         _BARS.close()
 

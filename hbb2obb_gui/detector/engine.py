@@ -2,7 +2,7 @@
 
 import json
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -60,8 +60,12 @@ class Engine:
         }
         options["classes"] = options["classes"] and sorted(set(options["classes"]))
         tiling = settings.tile and (settings.tile, settings.tile_overlap)
-        shaped = ["outlines"] * self.training.shaped  # Version 1.0.0 cached such a model's boxes alone.
-        return digest(json.dumps([content, options, tiling, settings.fast, *shaped], sort_keys=True))
+        gives = "outlines" if self.training.shaped else "boxes"
+        return f"{gives}-{digest(json.dumps([content, options, tiling, settings.fast], sort_keys=True))}"
+
+    @property
+    def is_loaded(self) -> bool:
+        return self._runtime is not None
 
     def load(self) -> None:
         self._loaded()
@@ -76,7 +80,7 @@ class Engine:
 
     def detect_many(
         self, jobs: Iterable[tuple[Key, Callable[[], Image]]]
-    ) -> Iterator[tuple[Key, Boxes | Exception]]:
+    ) -> Generator[tuple[Key, Boxes | Exception], None, None]:
         """Results in order, lazily, while other threads load what follows. A loader's error is a result."""
         yield from self._loaded().detect_many(jobs, self._choice.options)
 

@@ -1,8 +1,8 @@
 """Where an image's detections come from: a model, ready-made predictions, or learnt, held-out results."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -15,14 +15,12 @@ from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.discovery.roots import LABEL_FOLDERS
 from hbb2obb_gui.dataset.folders import fold
-from hbb2obb_gui.dataset.images import Image, image_header, read_image
 from hbb2obb_gui.dataset.labels.formats import VOC
 from hbb2obb_gui.dataset.predictions.layouts import Layout
 from hbb2obb_gui.dataset.predictions.reading import Predictions, counts_from_one, open_predictions
 from hbb2obb_gui.review.label_sets import upright_source
 from hbb2obb_gui.review.settings import ReviewSettings, remember_settings, remembered_settings
 from hbb2obb_gui.store import Store
-from hbb2obb_gui.store.cache import DetectionCache
 
 SAMPLED_AMONG = 5_000
 CALIBRATION_IMAGES = 100
@@ -178,60 +176,27 @@ class ModelSource(_CachedSource):
         from hbb2obb_gui.detector.engine import Engine
 
         super().__init__(settings, dataset, store)
-        self._engine = Engine(
+        self.engine = Engine(
             settings.detector, progress, wait_for_conversion=not interactive, sample_images=self._sample
         )
 
     def prepare(self, allow_download: bool) -> None:
         """Loads the model only if its class names aren't in the cache."""
         detector = self.settings.detector
-        model = self._engine.locate(allow_download)
-        self.settings = replace(self.settings, detector=replace(self._engine.settings, model=model))
+        model = self.engine.locate(allow_download)
+        self.settings = replace(self.settings, detector=replace(self.engine.settings, model=model))
         self.title = Path(self.settings.detector.model).name
         self.kept_classes = detector.effective_classes
-        self.fingerprint = self._engine.fingerprint()
+        self.fingerprint = self.engine.fingerprint()
         names = self._cache.names(self.fingerprint)
         if names is None:
-            self.load()
-            names = self._engine.names
+            self.engine.load()
+            names = self.engine.names
             self._cache.put_names(self.fingerprint, names)
         self.names = names
 
-    def load(self) -> None:
-        self._engine.load()
-
-    def pixels(self, image: str, on_screen: Callable[[str], Image] | None = None) -> Image:
-        """The image, decoded as for the model's training. `on_screen` is used where it gives the same."""
-        path, stretched = self._dataset.image_path(image), self._engine.training.by_learn
-        if on_screen and (stretched or not image_header(path).deep):
-            return on_screen(image)
-        return read_image(path, stretched)
-
-    def detect(self, image: str, pixels: Callable[[], Image]) -> None:
-        """Detect into the cache."""
-        digest = self._cache.hash_of(image)
-        self._cache.put_detections(self.fingerprint, digest, self._engine.detect(pixels()))
-
-    def detect_many(self, images: Iterable[str]) -> Iterator[tuple[str, ReviewError | None]]:
-        """Detect into the cache. Gives each image with the reason why it can't be read, if any."""
-        digests: dict[str, str] = {}
-
-        def load(image: str) -> Image:
-            digests[image] = self._cache.hash_of(image)
-            return self.pixels(image)
-
-        for image, result in self._engine.detect_many((image, partial(load, image)) for image in images):
-            digest = digests.pop(image, "")
-            if isinstance(result, ReviewError):
-                yield image, result
-            elif isinstance(result, Exception):
-                raise result
-            else:
-                _store_or_raise(self._cache, self.fingerprint, digest, result)
-                yield image, None
-
     def close(self) -> None:
-        self._engine.close()
+        self.engine.close()
 
     def _sample(self) -> list[Path]:
         images = list(islice(self._dataset.iter_images(), SAMPLED_AMONG))
@@ -268,7 +233,8 @@ def remember_learned(
 ) -> None:
     """Cache held-out detections under a new `fingerprint`, and make them the dataset's detector."""
     for image, found in detections:
-        _store_or_raise(store.cache, fingerprint, store.cache.hash_of(image), found)
+        if not store.cache.put_detections(fingerprint, store.cache.hash_of(image), found):
+            raise ReviewError(f"Detections can't be stored: {store.cache.failure}. Is the disk full?")
     store.cache.put_names(fingerprint, dict(names))
     before = remembered_settings(store, dataset.root, upright_source(dataset, store) is not None)
     learnt = ReviewSettings(
@@ -278,8 +244,3 @@ def remember_learned(
         of_fits=before.of_fits,
     )
     remember_settings(store, dataset.root, learnt)
-
-
-def _store_or_raise(cache: DetectionCache, fingerprint: str, digest: str, found: Boxes) -> None:
-    if not cache.put_detections(fingerprint, digest, found):
-        raise ReviewError(f"Detections can't be stored: {cache.failure}. Is the disk full?")

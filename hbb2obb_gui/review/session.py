@@ -32,7 +32,7 @@ from hbb2obb_gui.review.settings import (
 from hbb2obb_gui.review.stored_looks import APPEARANCE, Judged, StoredLooks
 from hbb2obb_gui.review.undo import UndoStack, inverse
 from hbb2obb_gui.review.upright_decisions import UprightDecisions
-from hbb2obb_gui.store import Store
+from hbb2obb_gui.store import GuestStore, Store
 from hbb2obb_gui.store.changes import Change, Operation, OperationKind
 from hbb2obb_gui.store.journal import Base, Unsaved
 from hbb2obb_gui.store.records import LeftOut, Verdict
@@ -48,6 +48,20 @@ class Criteria(NamedTuple):
     rules: Rules
     judged: str  # As `StoredLooks.key`.
     names: dict[int, str]  # Where the label files name their classes.
+
+
+class Guest(NamedTuple):
+    """What a child process needs in order to read a dataset that its parent has open."""
+
+    dataset: Dataset
+    store_folder: Path | None
+
+    def open(self, criteria: Criteria | None = None) -> "Session":
+        store = GuestStore(self.dataset.root, self.store_folder)
+        session = Session(self.dataset, store, ReviewSettings(), store.notify)
+        if criteria:
+            session.follow(criteria)
+        return session
 
 
 class Session:
@@ -88,7 +102,6 @@ class Session:
         self.documents.end_coco_save()
         if self.source:
             self.source.close()
-        self.looks.close()
         self.store.close()
 
     def use(self, source: DetectionSource | None) -> None:
@@ -121,6 +134,10 @@ class Session:
         return Criteria(
             self.source.recipe if self.source else None, self.classes, self.rules, self.looks.key, names
         )
+
+    @property
+    def guest(self) -> Guest:
+        return Guest(self.dataset, self.store.folder)
 
     def follow(self, criteria: Criteria) -> None:
         """Take over the criteria of another process's session. Nothing is written to the store."""

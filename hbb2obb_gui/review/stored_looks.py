@@ -1,6 +1,5 @@
-"""The looks that `appearance` has left in the index's file."""
+"""The looks that `appearance` has left in the cache."""
 
-import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -10,10 +9,11 @@ import numpy as np
 from hbb2obb_gui.core.errors import InputError, Problem
 from hbb2obb_gui.findings.looks import LOOK, NO_LOOKS, Looks
 from hbb2obb_gui.store import Store
-from hbb2obb_gui.store.index_file import IndexFile
+from hbb2obb_gui.store.cache import CacheKind
 
 DOWNLOAD = "downloads DINOv2-small: 88 MB, Apache-2.0"
-PART = "looks"
+VERSION = 1  # Of the method. Raise it when the same crops would be judged otherwise.
+LOOKS = CacheKind("looks", VERSION)
 APPEARANCE = "appearance"  # The setting that turns it on.
 
 
@@ -32,8 +32,7 @@ class StoredLooks:
     """Gives each image's looks, to any thread. There are none until `judged` is set."""
 
     def __init__(self, store: Store, setting: str) -> None:
-        self._store, self._setting, self._opening = store, setting, threading.Lock()
-        self._file: IndexFile | None = None
+        self._store, self._setting = store, setting
         self.judged = Judged()
         self.may_download = False  # The user has turned appearance on in this launch.
 
@@ -49,23 +48,10 @@ class StoredLooks:
         self._store.remember(self._setting, wanted)
         self.may_download = wanted
 
-    @property
-    def file(self) -> IndexFile:
-        with self._opening:
-            self._file = self._file or IndexFile(self._store.folder)
-            return self._file
-
     def of(self, image: str) -> Looks:
         """The image's looks, unless its file has changed since they were made."""
-        with suppress(InputError, KeyError):
-            if self.key:
-                digest, data = self.file.get(PART, [image])[image]
-                if digest.decode() == self._store.cache.known_hash(image):
-                    return np.frombuffer(data, LOOK)
+        cache = self._store.cache
+        with suppress(InputError):
+            if self.key and (digest := cache.known_hash(image)):
+                return np.frombuffer(cache.get(LOOKS, image, digest.encode()) or b"", LOOK)
         return NO_LOOKS
-
-    def close(self) -> None:
-        """The file is opened again when it is next needed."""
-        if file := self._file:
-            self._file = None
-            file.close()

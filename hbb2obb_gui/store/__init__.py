@@ -21,7 +21,8 @@ from hbb2obb_gui.core.errors import ReviewError, reason_of
 from hbb2obb_gui.core.paths import STORE_FOLDER
 from hbb2obb_gui.store import location
 from hbb2obb_gui.store.backup import backed_up, move_backups
-from hbb2obb_gui.store.cache import DetectionCache
+from hbb2obb_gui.store.cache import DatasetCache
+from hbb2obb_gui.store.cache_schema import CACHE_FILE, CACHE_MIGRATIONS
 from hbb2obb_gui.store.database import (
     OPENING_FAILURES,
     BadRecord,
@@ -35,7 +36,7 @@ from hbb2obb_gui.store.history import History
 from hbb2obb_gui.store.journal import Journal
 from hbb2obb_gui.store.locks import Locks
 from hbb2obb_gui.store.merging import OtherStore, absorb_cache, absorb_review, losses
-from hbb2obb_gui.store.schema import CACHE_FILE, CACHE_MIGRATIONS, REVIEW_FILE, REVIEW_MIGRATIONS
+from hbb2obb_gui.store.schema import REVIEW_FILE, REVIEW_MIGRATIONS
 
 
 class _File(NamedTuple):
@@ -71,11 +72,11 @@ class Store:
         self.before_closing: Callable[[], None] = lambda: None
         self.notify, self._root, self._purpose = notify, root, purpose
         self.folder, databases = self._open(root)
-        self.database, self._detections = databases
+        self.database, detections = databases
         self._databases = list(zip(_FILES, databases, strict=True))
         self.journal = Journal(self.database, self.launch, author)
         self.history = History(self.database, self.launch, purpose)
-        self.cache = DetectionCache(self._detections, root)
+        self.cache = DatasetCache(detections, self.folder, root)
         self.locks = Locks(self.folder, self.launch)
         self._after_opening(root)
 
@@ -157,10 +158,9 @@ class Store:
         self.rejoin()
         last_task, self.before_closing = self.before_closing, lambda: None
         last_task()
-        self.cache.flush()
         if not self.database.catch_up():
             self.notify(f"The latest decisions could not be stored ({self.database.failure}).")
-        self._detections.close()
+        self.cache.close()
         self.database.close()
         self.locks.close()
 

@@ -1,18 +1,17 @@
-"""Detections by image content and detector, and each image's size and hash while the file is unchanged."""
+"""All that was worked out from a dataset and can be worked out again, by kind and key."""
 
-import json
+import contextlib
 import os
-import sqlite3
+import struct
 import threading
 import zlib
-from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from hbb2obb_gui.core.boxes import Boxes, Outline
 from hbb2obb_gui.core.errors import InputError, ReviewError, reason_of
@@ -20,189 +19,236 @@ from hbb2obb_gui.core.files import content_hash, file_stamp
 from hbb2obb_gui.core.geometry import Size
 from hbb2obb_gui.dataset.folders import inside
 from hbb2obb_gui.dataset.images import image_size
-from hbb2obb_gui.store.database import Database, insert, placeholders, storable, text_of
+from hbb2obb_gui.store import location
+from hbb2obb_gui.store.cache_schema import INDEX_FILE, INDEX_MIGRATIONS
+from hbb2obb_gui.store.database import OPENING_FAILURES, Database, placeholders, storable, text_of
 
-FACTS_PER_COMMIT = 200
-RECENT_DETECTIONS = 64
-
-
-class _Facts(NamedTuple):
-    """A row of the table `images`. The rest holds only while the file still has the first two fields."""
-
-    bytes: int
-    changed_ns: int
-    width: int
-    height: int
-    hash: str | None
-
-    @property
-    def has_a_size(self) -> bool:
-        """A damaged row may hold anything."""
-        return type(self.width) is type(self.height) is int and min(self.width, self.height) > 0
+MOST_PENDING = 200
 
 
-_FACTS = ", ".join(_Facts._fields)
+class CacheKind(NamedTuple):
+    name: str
+    version: int  # Raise it when the same inputs would give other data. Older entries then count as missing.
+    # It goes into `detections.sqlite`, which is backed up and salvaged, and not into `index.sqlite`.
+    is_lasting: bool = False
 
 
-class DetectionCache:
-    def __init__(self, database: Database, root: Path) -> None:
-        self._database, self._root = database, root
-        self._lock = threading.Lock()
-        self._new_facts: dict[str, _Facts] = {}
-        self._read_ahead: dict[str, _Facts] = {}
-        self._recent: OrderedDict[tuple[str, str], Boxes] = OrderedDict()  # For when the disk is full.
+class Entry(NamedTuple):
+    data: bytes
+    stamp: bytes = b""  # Stands for what it was made from, where that can change under the same key.
+
+
+class Cache:
+    """An entry that is damaged counts as missing. Any thread may call any method."""
+
+    def __init__(self, lasting: Database, folder: Path | None) -> None:
+        self._lasting, self._folder = lasting, folder
+        self._index: Database | None = None
+        self._opening, self._flushing = threading.Lock(), threading.Lock()
+        self._pending: dict[tuple[CacheKind, str], Entry] = {}
 
     @property
     def failure(self) -> str | None:
-        return self._database.failure
+        """Why the latest lasting entries could not be written."""
+        return self._lasting.failure
+
+    def get(self, kind: CacheKind, key: str, stamp: bytes | None = None) -> bytes | None:
+        """With a `stamp`, only an entry that has it counts."""
+        entry = self._pending.get((kind, key))
+        if entry is None or stamp not in (None, entry.stamp):
+            entry = self.get_many(kind, [key]).get(key)
+        return entry.data if entry and stamp in (None, entry.stamp) else None
+
+    def get_many(self, kind: CacheKind, keys: Sequence[str]) -> dict[str, Entry]:
+        """What is on disk for a few hundred keys at most."""
+        database = self._database_for(kind)
+        query = (
+            "SELECT key, data, stamp, checksum FROM cache "
+            f"WHERE kind = ? AND version = ? AND key IN ({placeholders(keys)})"
+        )
+        rows = database.read(query, kind.name, kind.version, *map(storable, keys)) if database else []
+        return {
+            text_of(key): Entry(data, stamp)
+            for key, data, stamp, checksum in rows
+            if isinstance(data, bytes) and zlib.crc32(data) == checksum
+        }
+
+    def put(self, kind: CacheKind, key: str, data: bytes, stamp: bytes = b"") -> None:
+        self.put_many(kind, {key: Entry(data, stamp)})
+
+    def put_many(self, kind: CacheKind, entries: dict[str, Entry]) -> None:
+        """In one transaction."""
+        if database := self._database_for(kind):
+            _write(database, (((kind, key), entry) for key, entry in entries.items()))
+
+    def put_later(self, kind: CacheKind, key: str, data: bytes, stamp: bytes = b"") -> None:
+        """For a lasting kind. `get` sees the entry at once, and other processes after `flush`."""
+        if len(self._pending) >= MOST_PENDING:
+            self.flush()
+        with self._flushing:
+            if len(self._pending) >= MOST_PENDING and self.failure:  # Memory must not fill up like the disk.
+                self._pending.clear()
+            self._pending[kind, key] = Entry(data, stamp)
+
+    def flush(self) -> bool:
+        """Gives whether all is written."""
+        with self._flushing:
+            if _write(self._lasting, self._pending.items()):
+                self._pending.clear()
+            return not self._pending
+
+    def close(self) -> None:
+        self.flush()
+        self._lasting.close()
+        with self._opening:
+            self._folder = None
+            if self._index:
+                self._index.close()
+
+    def _database_for(self, kind: CacheKind) -> Database | None:
+        """`index.sqlite` is opened when it is first needed, and again if another program has removed it."""
+        if kind.is_lasting:
+            return self._lasting
+        with self._opening:
+            if self._folder and (self._index is None or self._index.is_detached):
+                if self._index:
+                    self._index.close()
+                self._index = _open_index(self._folder)
+            return self._index
+
+
+def _open_index(folder: Path) -> Database | None:
+    index = None
+    with contextlib.suppress(*OPENING_FAILURES):
+        wal = location.is_local(folder)
+        index = Database(folder / INDEX_FILE, INDEX_MIGRATIONS, wal=wal, notify=lambda text: None)
+        for damaged in folder.glob(f"{INDEX_FILE}.damaged-*"):
+            damaged.unlink()
+    return index
+
+
+def _write(database: Database, entries: Iterable[tuple[tuple[CacheKind, str], Entry]]) -> bool:
+    statement = "REPLACE INTO cache (kind, key, version, stamp, data, checksum) VALUES (?, ?, ?, ?, ?, ?)"
+    rows = [
+        (kind.name, storable(key), kind.version, stamp, data, zlib.crc32(data))
+        for (kind, key), (data, stamp) in entries
+    ]
+    return not rows or database.write(lambda connection: connection.executemany(statement, rows))
+
+
+_SIZES = CacheKind("size", 1, is_lasting=True)  # By image, under the stamp of its file.
+_HASHES = CacheKind("hash", 1, is_lasting=True)  # Likewise.
+_NAMES = CacheKind("names", 1, is_lasting=True)  # By the fingerprint of a detector.
+_TWO_NUMBERS = struct.Struct("<2q")
+_DETECTIONS = msgspec.msgpack.Decoder(tuple[bytes, bytes | None])  # The rows, and the outlines if any.
+
+
+def _detections_by(fingerprint: str) -> CacheKind:
+    """By the image's hash. `learn`'s results are among them, so a new version needs a migration."""
+    return CacheKind(f"detections/{fingerprint}", 1, is_lasting=True)
+
+
+class DatasetCache(Cache):
+    """With the lasting kinds as their own types: each image's size and hash, and each detector's results."""
+
+    def __init__(self, lasting: Database, folder: Path | None, root: Path) -> None:
+        super().__init__(lasting, folder)
+        self._root = root
+        self._sizes_ahead: dict[str, Entry] = {}
 
     def size_of(self, image: str) -> Size:
-        facts = self._facts(image, self._read_ahead.get(image))
-        return facts.width, facts.height
-
-    def has_seen(self, image: str) -> bool:
-        """Whether this very file is on record. No copy can be given its time of change."""
-        stored, stamp = self._stored(image), file_stamp(self._root / image)
-        return bool(stored and stamp and stored.changed_ns == stamp[2])
+        stamp, ahead = self._stamp(image), self._sizes_ahead.get(image)
+        data = ahead.data if ahead and ahead.stamp == stamp else self.get(_SIZES, image, stamp)
+        if data is None or len(data) != _TWO_NUMBERS.size:
+            data = _TWO_NUMBERS.pack(*image_size(self._root / image))
+            self.put_later(_SIZES, image, data, stamp)
+        return _TWO_NUMBERS.unpack(data)
 
     def read_ahead(self, images: Sequence[str]) -> None:
         """One query for a few hundred images, whose sizes are about to be asked for."""
-        query = f"SELECT image, {_FACTS} FROM images WHERE image IN ({placeholders(images)})"
-        rows = self._database.read(query, *map(storable, images))
-        self._read_ahead = {text_of(image): _Facts(*facts) for image, *facts in rows}
+        self._sizes_ahead = self.get_many(_SIZES, images)
+
+    def has_seen(self, image: str) -> bool:
+        """Whether this very file is on record. No copy can be given its time of change."""
+        stored, stamp = self.get_many(_SIZES, [image]).get(image), file_stamp(self._root / image)
+        return bool(stored and stamp and stored.stamp == _TWO_NUMBERS.pack(stamp[0], stamp[2]))
 
     def known_hash(self, image: str) -> str | None:
-        """The hash where it is on record; never reads the whole file."""
-        facts = self._facts(image)
-        stored = self._stored(image) if not facts.hash and image in self._new_facts else None
-        return stored.hash if stored and stored[:2] == facts[:2] else facts.hash
+        """The hash where it is on record. It never reads the whole file."""
+        digest = self.get(_HASHES, image, self._stamp(image))
+        if digest is None:
+            self.size_of(image)  # Raises InputError for a file that is no image.
+        return digest.decode("latin-1") if digest else None
 
     def hash_of(self, image: str) -> str:
-        facts = self._facts(image)
-        if facts.hash:
-            return facts.hash
+        if known := self.known_hash(image):
+            return known
+        stamp = self._stamp(image)
         try:
             digest = content_hash(self._root / image)
         except OSError as error:
             raise InputError(f"{image} can't be read: {reason_of(error)}") from error
-        self._note(image, facts._replace(hash=digest))
+        self.put_later(_HASHES, image, digest.encode(), stamp)
         return digest
 
     def names(self, fingerprint: str) -> dict[int, str] | None:
-        rows = self._database.read("SELECT names FROM detectors WHERE fingerprint = ?", fingerprint)
         try:
-            return {int(number): str(name) for number, name in json.loads(rows[0][0]).items()}
-        except (IndexError, ValueError, TypeError, AttributeError):  # Absent or damaged: made anew.
+            return msgspec.json.decode(self.get(_NAMES, fingerprint) or b"", type=dict[int, str])
+        except (msgspec.DecodeError, ValueError):
             return None
 
     def put_names(self, fingerprint: str, names: dict[int, str]) -> None:
-        row = {"fingerprint": fingerprint, "names": json.dumps(names)}
-        self._database.write(lambda db: insert(db, "detectors", "REPLACE", **row))
+        self.put(_NAMES, fingerprint, msgspec.json.encode(names))
 
     def detections(self, fingerprint: str, digest: str) -> Boxes | None:
-        if (recent := self._recent.get((fingerprint, digest))) is not None:
-            return recent
-        query = "SELECT rows, outlines FROM detections WHERE fingerprint = ? AND hash = ?"
-        rows = self._database.read(query, fingerprint, digest)
-        try:
-            found = np.frombuffer(rows[0][0], "<f8").reshape(-1, 6)
-            outlines = _outlines_from(rows[0][1], len(found))
-        except (IndexError, ValueError, TypeError, KeyError, zlib.error):  # Absent or damaged: detected anew.
+        data = self.get(_detections_by(fingerprint), digest)
+        if data is None:
             return None
-        return replace(Boxes.from_rows(found), outlines=outlines) if np.isfinite(found).all() else None
+        try:
+            packed_rows, packed_outlines = _DETECTIONS.decode(data)
+            rows = np.frombuffer(packed_rows, "<f8").reshape(-1, 6)
+            if not np.isfinite(rows).all():
+                return None
+            if packed_outlines is None:
+                return Boxes.from_rows(rows)
+            outlines = msgspec.json.decode(zlib.decompress(packed_outlines), type=list[Outline | None])
+            return replace(Boxes.from_rows(rows), outlines=np.array(outlines, object).reshape(len(rows)))
+        except (msgspec.DecodeError, ValueError, zlib.error):
+            return None
 
     def put_detections(self, fingerprint: str, digest: str, found: Boxes) -> bool:
-        with self._lock:
-            self._recent[fingerprint, digest] = found
-            if len(self._recent) > RECENT_DETECTIONS:
-                self._recent.popitem(last=False)
-        self.flush()
-        row = {
-            "rows": found.rows(scores=True).astype("<f8").tobytes(),
-            "outlines": None if found.outlines is None else _packed(found.outlines),
-        }
-        return self._database.write(
-            lambda db: insert(db, "detections", "REPLACE", fingerprint=fingerprint, hash=digest, **row)
-        )
+        """Gives whether they are on disk. If not, they stay in memory for a while."""
+        outlines = None
+        if found.outlines is not None:  # Compressed, since a mask's polygon has hundreds of points.
+            outlines = zlib.compress(msgspec.json.encode(list(found.outlines), enc_hook=float))
+        rows = found.rows(scores=True).astype("<f8").tobytes()
+        self.put_later(_detections_by(fingerprint), digest, msgspec.msgpack.encode((rows, outlines)))
+        return self.flush()
 
     def unused(self, in_use: str) -> tuple[int, int]:
         """The number of other detectors that have detections here, and the bytes that those take."""
         query = (
-            "SELECT count(DISTINCT fingerprint), total(length(rows)) + total(length(outlines)) "
-            "FROM detections WHERE fingerprint != ?"
+            "SELECT count(DISTINCT kind), total(length(data)) FROM cache "
+            "WHERE kind GLOB 'detections/*' AND kind != ?"
         )
-        count, size = next(iter(self._database.read(query, in_use)), (0, 0))
+        count, size = next(iter(self._lasting.read(query, _detections_by(in_use).name)), (0, 0))
         return count, int(size)
 
     def remove_unused(self, in_use: str) -> None:
-        def transaction(connection: sqlite3.Connection) -> None:
-            for table in ("detections", "detectors"):
-                connection.execute(f"DELETE FROM {table} WHERE fingerprint != ?", (in_use,))
-
-        if not self._database.write(transaction):
+        statement = (
+            "DELETE FROM cache "
+            "WHERE (kind GLOB 'detections/*' AND kind != ?) OR (kind = 'names' AND key != ?)"
+        )
+        kept = _detections_by(in_use).name, in_use
+        if not self._lasting.write(lambda connection: connection.execute(statement, kept)):
             raise ReviewError(f"The detections can't be removed: {self.failure}.")
-        self._recent.clear()
-        self._database.read("VACUUM")
-        self._database.read("PRAGMA wal_checkpoint(TRUNCATE)")
+        self._lasting.read("VACUUM")
+        self._lasting.read("PRAGMA wal_checkpoint(TRUNCATE)")
 
-    def flush(self) -> None:
-        def transaction(connection: sqlite3.Connection) -> None:
-            # Another process may have hashed the same file meanwhile.
-            statement = (
-                f"INSERT INTO images (image, {_FACTS}) VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (image) "
-                f"DO UPDATE SET ({_FACTS}) = (?2, ?3, ?4, ?5, ?6) "
-                "WHERE ?6 NOT NULL OR hash IS NULL "
-                "OR (bytes, changed_ns, width, height) IS NOT (?2, ?3, ?4, ?5)"
-            )
-            connection.executemany(statement, rows)
-
-        with self._lock:
-            rows = [(storable(image), *facts) for image, facts in self._new_facts.items()]
-            if rows and (self._database.write(transaction) or len(rows) >= FACTS_PER_COMMIT):
-                self._new_facts.clear()
-
-    def _facts(self, image: str, likely: _Facts | None = None) -> _Facts:
+    def _stamp(self, image: str) -> bytes:
         try:
             status = os.stat(inside(self._root, image))  # noqa: PTH116
         except OSError as error:
             raise InputError(f"{image} can't be read: {reason_of(error)}") from error
         # A program that replaces a file can keep its time of writing, but on POSIX not its time of change.
-        stamp = (status.st_size, max(status.st_mtime_ns, status.st_ctime_ns))
-        facts = likely if likely and likely[:2] == stamp else self._new_facts.get(image)
-        facts = facts or self._stored(image)
-        if facts is None or facts[:2] != stamp or not facts.has_a_size:
-            facts = _Facts(*stamp, *image_size(self._root / image), None)
-            self._note(image, facts)
-        return facts
-
-    def _stored(self, image: str) -> _Facts | None:
-        rows = self._database.read(f"SELECT {_FACTS} FROM images WHERE image = ?", storable(image))
-        return _Facts(*rows[0]) if rows else None
-
-    def _note(self, image: str, facts: _Facts) -> None:
-        with self._lock:
-            known = self._new_facts.get(image)
-            if not (known and known.hash and known[:2] == facts[:2]):  # Keep another thread's hash.
-                self._new_facts[image] = facts
-        if len(self._new_facts) >= FACTS_PER_COMMIT:
-            self.flush()
-
-
-def _packed(outlines: NDArray[Any]) -> bytes:
-    """Compressed, since a mask's polygon has hundreds of points."""
-    return zlib.compress(json.dumps([each and vars(each) for each in outlines]).encode())
-
-
-def _outlines_from(stored: bytes | None, count: int) -> NDArray[Any] | None:
-    if not stored:
-        return None
-    outlines = [
-        each
-        and Outline(
-            tuple((float(x), float(y)) for x, y in each["points"]),
-            bool(each["oriented"]),
-            each["visibility"] and tuple(map(float, each["visibility"])),
-        )
-        for each in json.loads(zlib.decompress(stored))
-    ]
-    return np.array(outlines, object).reshape(count)
+        return _TWO_NUMBERS.pack(status.st_size, max(status.st_mtime_ns, status.st_ctime_ns))

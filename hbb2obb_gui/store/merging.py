@@ -34,7 +34,7 @@ _WHAT_TABLES_HOLD = {
     **dict.fromkeys(("contents", "writes"), "earlier versions of files"),
     "restore_points": "restore points",
     "settings": "settings",
-    "detections": "cached detections",
+    **dict.fromkeys(("detections", "cache"), "cached detections"),
 }
 
 
@@ -144,9 +144,10 @@ def absorb_review(other: OtherStore, into: sqlite3.Connection) -> None:
 
 
 def absorb_cache(other: OtherStore, into: sqlite3.Connection) -> None:
-    for table in ("detectors", "detections"):
-        for row in other.rows(table):
-            insert(into, table, "IGNORE", **row)
+    """Not the images' sizes: they would vouch for a store that has come from elsewhere."""
+    for row in other.rows("cache"):
+        if row["kind"] not in ("size", "hash"):
+            insert(into, "cache", "IGNORE", **row)
 
 
 def _check_change(row: Row) -> None:

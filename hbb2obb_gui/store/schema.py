@@ -34,25 +34,3 @@ REVIEW_MIGRATIONS: tuple[Migration, ...] = (
     migrate_review,
     to_format_3,
 )
-
-CACHE_FILE = "detections.sqlite"
-CACHE_MIGRATIONS = (
-    """
-    CREATE TABLE images (
-        image TEXT PRIMARY KEY, bytes INTEGER NOT NULL, changed_ns INTEGER NOT NULL,
-        width INTEGER NOT NULL, height INTEGER NOT NULL, hash TEXT);
-    CREATE TABLE detectors (fingerprint TEXT PRIMARY KEY, names TEXT NOT NULL);
-    CREATE TABLE detections (
-        fingerprint TEXT NOT NULL, hash TEXT NOT NULL, rows BLOB NOT NULL, PRIMARY KEY (fingerprint, hash))
-    """,
-    "ALTER TABLE detections ADD COLUMN outlines TEXT",
-)
-
-INDEX_FILE = "index.sqlite"
-INDEX_MIGRATIONS = (
-    """
-    CREATE TABLE records (
-        part TEXT NOT NULL, image TEXT NOT NULL, stamp BLOB NOT NULL, data BLOB NOT NULL,
-        checksum INTEGER NOT NULL, PRIMARY KEY (part, image))
-    """,
-)

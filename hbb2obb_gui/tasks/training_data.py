@@ -11,9 +11,10 @@ from hbb2obb_gui.core.words import counted, listed
 from hbb2obb_gui.dataset.dataset import USUAL_LABELS, Dataset
 from hbb2obb_gui.review.appearance.judging import judge_here
 from hbb2obb_gui.review.as_reviewed import as_reviewed, opened_elsewhere, other_reviewed_sets, reviewed_image
-from hbb2obb_gui.review.index.build import detect_missing, fill_index, list_images
+from hbb2obb_gui.review.index.build import fill_index, list_images
 from hbb2obb_gui.review.index.index import FindingIndex, is_done
 from hbb2obb_gui.review.opening import Request, open_session, prepare_source
+from hbb2obb_gui.review.scan import detect_missing
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.store import location
 from hbb2obb_gui.tasks.orient.outdated import contradicted_fits, outdated_fits

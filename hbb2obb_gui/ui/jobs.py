@@ -1,38 +1,75 @@
-"""Work off the GUI thread.
-
-Threads are daemons, so one that is deep in a model can't keep the process alive after the window has closed.
-"""
+"""Background work as the window sees it: a job whose news arrives as signals, on the GUI thread."""
 
 import contextlib
 import threading
-import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from PySide6.QtCore import QObject, Qt, Signal
 
-from hbb2obb_gui.core.crash_log import explained
+from hbb2obb_gui.core import jobs
+from hbb2obb_gui.core.crash_log import explained, explanation
 from hbb2obb_gui.core.errors import Cancelled
-from hbb2obb_gui.core.progress import Progress
+from hbb2obb_gui.core.jobs import Channel, ChildProcess
+from hbb2obb_gui.core.progress import Progress, Step
 
-THREAD_PREFIX = "hbb2obb-"
 
+class QtJob(QObject):
+    """Runs `function(channel)` once. It emits `ended`, and then `succeeded`, `failed` or `cancelled`."""
 
-class Listener(QObject):
-    """Takes calls from other threads, and makes them on the GUI thread until it is stopped."""
-
+    progressed = Signal(object)  # A Step.
+    noticed = Signal(object)
+    heard = Signal(object)  # What the function has sent.
+    ended = Signal()
+    succeeded = Signal(object)
+    failed = Signal(object)  # A Message.
+    cancelled = Signal()
     _posted = Signal(object)
 
-    def __init__(self, parent: QObject) -> None:
+    def __init__(
+        self, parent: QObject, function: Callable[[Channel], Any], child: ChildProcess | None = None
+    ) -> None:
         super().__init__(parent)
+        self._function, self._child = function, child
+        self.job: jobs.Job[Any] | None = None
         self.stopping = threading.Event()
+        self.is_running = False
         self._posted.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
 
+    @property
+    def pid(self) -> int | None:
+        return self.job.process.pid if self.job and self.job.process else None
+
+    def start(self) -> None:
+        progress = Progress(partial(self.post, self._show), partial(self.post, self.noticed.emit))
+        hear, ended = partial(self.post, self.heard.emit), partial(self.post, self._end)
+        self.is_running = True
+        try:
+            self.job = jobs.Job(self._function, self._child, progress=progress, hear=hear, ended=ended)
+        except OSError as error:
+            self.post(self._end, error)
+        else:
+            self.destroyed.connect(self.job.cancel)
+
+    def send(self, message: object) -> None:
+        if self.job:
+            self.job.send(message)
+
+    def cancel(self) -> None:
+        """Ask it to stop. Its signals go on until it has."""
+        if self.job:
+            self.job.cancel()
+
     def stop(self) -> None:
+        """No signal follows."""
+        self.is_running = False
         self.stopping.set()
+        if self.job:
+            self.job.stop()
 
     def post(self, function: Callable[..., object], *arguments: object) -> None:
+        """From any thread: make a call on the GUI thread, unless the job is stopped first."""
         if not self.stopping.is_set():
             with contextlib.suppress(RuntimeError):  # The owner may have been deleted meanwhile.
                 self._posted.emit(partial(function, *arguments))
@@ -41,22 +78,47 @@ class Listener(QObject):
         if not self.stopping.is_set():
             call()
 
+    def _show(self, step: Step) -> None:
+        self.progressed.emit(step)
 
-class Worker(Listener):
-    """One background thread that runs `work`."""
+    def _end(self, start_failure: OSError | None = None) -> None:
+        self.is_running = False
+        self.ended.emit()
+        try:
+            if start_failure:
+                raise start_failure
+            assert self.job
+            result = self.job.result()
+        except Cancelled:
+            self.cancelled.emit()
+        except Exception as error:
+            self._fail(error)
+        else:
+            self.succeeded.emit(result)
+
+    def _fail(self, error: Exception) -> None:
+        self.failed.emit(explanation(error))
+
+
+class Job(QtJob):
+    progressed = Signal(str, int, int)
+
+    def _show(self, step: Step) -> None:
+        self.progressed.emit(*step[:3])
+
+    def _fail(self, error: Exception) -> None:
+        self.failed.emit(explained(error))
+
+
+class Worker(QtJob):
+    """A job whose `work` goes on until it is stopped, such as loading pictures. Any error in it is a bug."""
 
     def __init__(self, parent: QObject) -> None:
-        super().__init__(parent)
+        super().__init__(parent, lambda channel: self.work())
         self.wake = threading.Event()
-        self._thread = threading.Thread(
-            target=self._run, name=THREAD_PREFIX + type(self).__name__, daemon=True
-        )
 
     def work(self) -> None:
         raise NotImplementedError
-
-    def start(self) -> None:
-        self._thread.start()
 
     def stop(self) -> None:
         super().stop()
@@ -72,60 +134,8 @@ class Worker(Listener):
         self.wake.clear()
         self.check()
 
-    def _run(self) -> None:
-        try:
-            self.work()
-        except Cancelled:
-            pass
-        except Exception as error:
-            self.post(_raise, error)
+    def _fail(self, error: Exception) -> None:
+        raise error
 
 
-class Job(Worker):
-    """Run `task(progress)` once. `progress` raises Cancelled after `cancel`.
-
-    Exactly one of `succeeded(result)`, `failed(message)` and `cancelled()` follows.
-    """
-
-    progressed = Signal(str, int, int)
-    succeeded = Signal(object)
-    failed = Signal(str)
-    cancelled = Signal()
-
-    def __init__(self, parent: QObject, task: Callable[[Progress], Any]) -> None:
-        super().__init__(parent)
-        self._task = task
-        self._cancelling = False
-        self._reported = 0.0
-
-    def cancel(self) -> None:
-        self._cancelling = True
-
-    def work(self) -> None:
-        try:
-            self.post(self.succeeded.emit, self._task(Progress(self._show, cancelled=self._should_stop)))
-        except Cancelled:
-            self.post(self.cancelled.emit)
-        except Exception as error:
-            self.post(self.failed.emit, explained(error))
-
-    def _should_stop(self) -> bool:
-        return self._cancelling or self.stopping.is_set()
-
-    def _show(self, text: str, done: int, total: int) -> None:
-        if time.monotonic() - self._reported > 0.05:
-            self._reported = time.monotonic()
-            self.post(self.progressed.emit, text, done, total)
-
-
-def wait_for_workers(seconds: float) -> bool:
-    """Whether every background thread has ended in time."""
-    deadline = time.monotonic() + seconds
-    threads = [thread for thread in threading.enumerate() if thread.name.startswith(THREAD_PREFIX)]
-    for thread in threads:
-        thread.join(max(0.0, deadline - time.monotonic()))
-    return not any(thread.is_alive() for thread in threads)
-
-
-def _raise(error: Exception) -> None:
-    raise error
+wait_for_workers = jobs.wait_for_threads

@@ -138,7 +138,7 @@ def test_a_class_with_no_name_is_never_suggested(tiles, embedded):
 def test_damaged_looks_are_made_anew(tiles, embedded):
     open_review(tiles, model="none", appearance=True).close()
     with closing(sqlite3.connect(next(tiles.rglob("index.sqlite")))) as index, index:
-        index.execute("UPDATE records SET checksum = checksum + 1 WHERE part = 'looks'")
+        index.execute("UPDATE cache SET checksum = checksum + 1 WHERE kind = 'looks'")
     with open_review(tiles) as review:
         assert [each.kind for each in review.findings(WRONG)] == ["unlike"]
 

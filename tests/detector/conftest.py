@@ -37,7 +37,7 @@ def make_engine(demo_weights):
 
     def make(model=demo_weights, *, wait=True, samples=(), cancelled=lambda: False, **choices):
         notices, steps = [], []
-        progress = Progress(lambda *step: steps.append(step), notices.append, cancelled)
+        progress = Progress(steps.append, notices.append, cancelled)
         settings = DetectorSettings(str(model), **{"imgsz": 960} | choices)
         engine = Engine(settings, progress, wait_for_conversion=wait, sample_images=lambda: samples)
         engine.notices, engine.steps = notices, steps

@@ -17,8 +17,8 @@ from hbb2obb_gui.dataset.exchange.exporting import export_dataset
 from hbb2obb_gui.dataset.dataset import open_dataset
 
 from hbb2obb_gui.core.progress import Progress
-def progress(stage, done, total):
-    if (stage, done) == ("Writing", 1):
+def progress(step):
+    if (step.stage, step.done) == ("Writing", 1):
         os._exit(9)
 
 export_dataset(open_dataset(Path(sys.argv[1])), "yolo", Path(sys.argv[2]), progress=Progress(progress))

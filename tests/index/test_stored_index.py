@@ -7,8 +7,8 @@ import shutil
 import pytest
 
 from hbb2obb_gui import open_review
+from hbb2obb_gui.core.jobs import Job
 from hbb2obb_gui.core.paths import STORE_FOLDER
-from hbb2obb_gui.core.processes import Child
 from hbb2obb_gui.review.index import build, indexer
 from tests.every_kind import B
 from tests.support import write_image
@@ -135,7 +135,5 @@ def test_what_a_helper_has_compared_is_taken_as_it_is(report, data, monkeypatch)
     monkeypatch.setattr(build, "HELPED_AFTER", 1)
     monkeypatch.setattr(build, "IMAGES_FOR_A_HELPER", 2)
     monkeypatch.setattr(os, "cpu_count", lambda: 2)
-    monkeypatch.setattr(
-        build, "Child", lambda *args, **more: (child := Child(*args, **more)).wait() and child
-    )
+    monkeypatch.setattr(build, "Job", lambda *args: (job := Job(*args)).wait() and job)
     assert report() == (alone, ["a"])

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 
 import cv2
@@ -13,6 +14,7 @@ import psutil
 import pytest
 
 from hbb2obb_gui.core import paths
+from hbb2obb_gui.core import progress as bars
 from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.progress import SILENT, Progress
@@ -23,7 +25,6 @@ from hbb2obb_gui.detector.learn.base import find_base
 from hbb2obb_gui.detector.learn.crops import Crops
 from hbb2obb_gui.detector.learn.loop import RATE_FROM_RANDOM, new_model, save_model, train
 from hbb2obb_gui.detector.learn.plan import FoldFiles, load_plan
-from hbb2obb_gui.detector.learn.supervisor import FoldStatus
 from hbb2obb_gui.detector.weights import origins
 from hbb2obb_gui.tasks.demo.dataset import make_demo_dataset
 from hbb2obb_gui.tasks.learn import run
@@ -63,7 +64,9 @@ def test_a_real_training_from_end_to_end(tmp_path, cli, monkeypatch):
     (root / "labels_hbb/junction_03.txt").unlink()
     before = snapshot(tmp_path)
     monkeypatch.chdir(tmp_path)
-    options = ("--model", DEMO_WEIGHTS, "--imgsz", 1056, "--minutes", 0.01, "--folds", 2, "--progress_lines")
+    options = ("--model", DEMO_WEIGHTS, "--imgsz", 1056, "--minutes", 0.01, "--folds", 2)
+    steps = []
+    monkeypatch.setattr(bars._BARS, "show", steps.append)
     status, summary, progress = cli("learn", root, *options)
     assert status == 0, progress
 
@@ -72,9 +75,8 @@ def test_a_real_training_from_end_to_end(tmp_path, cli, monkeypatch):
     assert "The labels are too few: 2 images" in summary
     car = next(line.split() for line in summary.splitlines() if line.startswith("Car"))
     assert min(int(figure.rstrip("%")) for figure in car[2:]) > 75
-    lines = [json.loads(line) for line in progress.splitlines()]
-    assert [line["done"] for line in lines] == sorted(line["done"] for line in lines)
-    assert lines[-1] == {"done": 1, "seconds_left": 0, "text": "Done"}
+    assert [step.done for step in steps] == sorted(step.done for step in steps)
+    assert str(steps[-1]) == "Done: 100%"
     assert snapshot(tmp_path) == before
     assert not scratch_of(root).exists()
 
@@ -108,7 +110,7 @@ class InProcess:
     def __call__(self, jobs, watch):
         self.plan = load_plan(Path(jobs[0].folder))
         for job in jobs:
-            fold_process.run_job(job, FoldStatus())
+            fold_process.run_job(job, SILENT)
             self.folds += job.folds
             if self.stop_early:
                 raise KeyboardInterrupt
@@ -179,12 +181,13 @@ def test_a_run_starts_again_once_the_labels_are_others(small, cli, trainers):
 
 @pytest.mark.parametrize("stop", ["terminate", "kill"])
 def test_no_trainer_outlives_the_command(small, cli, stop):
-    line = [sys.executable, "-m", "hbb2obb_gui", "learn", small, "--model", "random", "--progress_lines"]
+    line = [sys.executable, "-m", "hbb2obb_gui", "learn", small, "--model", "random"]
     with subprocess.Popen(line, stderr=subprocess.PIPE, text=True, cwd=REPOSITORY) as command:
         try:
-            next(each for each in command.stderr if "Starting" in each)
-            children = psutil.Process(command.pid).children(recursive=True)
+            while command.poll() is None and not list(scratch_of(small).glob("trainer-*.log")):
+                time.sleep(0.05)
             status, _, errors = cli("learn", small, *QUICK)
+            children = psutil.Process(command.pid).children(recursive=True)
         finally:
             getattr(command, stop)()
         command.communicate()

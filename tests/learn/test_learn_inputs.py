@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.core.geometry import to_corners
+from hbb2obb_gui.core.progress import SILENT, Progress
 from hbb2obb_gui.dataset.dataset import open_dataset
 from hbb2obb_gui.detector.learn import training_set
 from hbb2obb_gui.detector.learn.crops import Crops
@@ -17,7 +18,7 @@ from tests.support import write_files
 
 def examples_of(root, files):
     warnings = []
-    examples = read_examples(open_dataset(write_files(root, files)), warnings.append, lambda: None)
+    examples = read_examples(open_dataset(write_files(root, files)), Progress(notice=warnings.append))
     return examples, "\n".join(warnings)
 
 
@@ -47,9 +48,7 @@ def test_the_training_set_holds_shrunk_images_up_to_its_capacity(tmp_path, monke
     files = {f"images/{number}.png": None for number in range(9)}
     files |= {f"labels/{number}.txt": "7 0.25 0.5 0.1 0.2\n" * (number + 1) for number in range(8)}
     examples, _ = examples_of(tmp_path / "data", files)
-    written = training_set.write_training_set(
-        tmp_path, tmp_path / "data", examples, [3, 7], 200, 2, lambda _: None
-    )
+    written = training_set.write_training_set(tmp_path, tmp_path / "data", examples, [3, 7], 200, 2, SILENT)
     assert (list(written.fingerprints), len(written.kept)) == (list(range(8)), kept)
     wanted = sorted(written.kept)[1:]
     images, boxes = training_set.read_training_set(tmp_path, [*wanted, 8])

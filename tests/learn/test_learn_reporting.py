@@ -1,15 +1,14 @@
 """The budget, the progress and the verdict."""
 
 import itertools
-import time
 
 import numpy as np
 import pytest
 
 from hbb2obb_gui.core.boxes import Boxes
+from hbb2obb_gui.core.progress import Progress, Step
 from hbb2obb_gui.detector.learn.budget import by_the_clock, default_folds, share_cores, training_seconds
-from hbb2obb_gui.detector.learn.supervisor import FoldStatus
-from hbb2obb_gui.tasks.learn.progress import Reporter
+from hbb2obb_gui.tasks.learn.progress import TimeBudget
 from hbb2obb_gui.tasks.learn.quality import Quality
 
 NAMES = ["Car", "Bus"].__getitem__
@@ -41,18 +40,16 @@ def test_detection_is_paid_from_the_budget_but_never_starves_training():
 
 def test_an_overrun_is_announced_once_and_counted_in_the_time_left():
     shown, warnings = [], []
-    reporter = Reporter(600, shown.append, warnings.append)
+    budget = TimeBudget(600, Progress(shown.append, warnings.append))
     for _ in range(2):
-        reporter.watch([FoldStatus("Training", 1, time.monotonic() + 1800), FoldStatus("Starting")], 3)
-    assert (shown[0].text, shown[0].seconds_left) == ("Training: fold 2 of 3", pytest.approx(1800, abs=30))
+        budget.watch([Step("Training", 2, 3, seconds_left=1800), Step("Starting")])
+    assert (shown[0].stage, shown[0].seconds_left) == ("Training: fold 2 of 3", pytest.approx(1800, abs=30))
     assert ["20 minutes more than the budget" in warning for warning in warnings] == [True]
 
 
 def test_a_slow_first_detection_is_no_overrun():
     warnings = []
-    Reporter(600, lambda _: None, warnings.append).watch(
-        [FoldStatus("Detecting", 0, time.monotonic() + 1800)], 2
-    )
+    TimeBudget(600, Progress(notice=warnings.append)).watch([Step("Detecting", 1, 2, seconds_left=1800)])
     assert warnings == []
 
 

@@ -2,6 +2,7 @@ from functools import partial
 
 import pytest
 
+from hbb2obb_gui.core.jobs import Job
 from tests.orient import stand_in
 from tests.window.conftest import launch as launch
 
@@ -26,7 +27,7 @@ def orient(cli, cars):
 
 @pytest.fixture
 def children(monkeypatch):
-    from hbb2obb_gui.core.processes import Child
+    def with_stand_in(function, child=None, **more):
+        return Job(partial(stand_in.run, function) if child else function, child, **more)
 
-    for module in ("long_job", "snapping"):
-        monkeypatch.setattr(f"hbb2obb_gui.ui.review.{module}.Child", partial(Child, stand_in.__name__))
+    monkeypatch.setattr("hbb2obb_gui.ui.jobs.jobs.Job", with_stand_in)

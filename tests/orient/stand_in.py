@@ -3,7 +3,6 @@
 import os
 import time
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -102,7 +101,7 @@ def stand_in(assign):
     )
 
 
-def main(parent, module, *arguments):
+def run(function, channel):
     """A child process of the window, with the stand-in."""
     stand_in(setattr)
-    return import_module(module).main(parent, *arguments)
+    return function(channel)

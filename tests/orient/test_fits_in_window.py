@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from hbb2obb_gui.core.processes import Child
+from hbb2obb_gui.core.jobs import Job
 from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.tasks.orient import models
 from tests.orient.stand_in import CARS, NOTHING, ROWS, overlap, prompts, row
@@ -116,7 +116,7 @@ def test_a_late_answer_lands_nowhere(launch, cars, tmp_path, key):
     me.until(prompts)
     me.press(key, *["Tab"] * (key == "D"))  # The next image has the same box in the same place.
     snapping, heard = me.window.workspace.snapping, []
-    snapping._posted.connect(heard.append)
+    snapping.job.heard.connect(heard.append)
     hold.unlink()
     me.until(lambda: heard)
     me.qtbot.wait(30)
@@ -137,14 +137,14 @@ def test_without_the_model_nothing_is_downloaded_unasked(launch, cars, monkeypat
     monkeypatch.setattr(models, "is_present", lambda *_: False)
     me = launch(cars, "--model", "none")
     me.press("Tab", "B")
-    assert "needs a model" in me.banners and not me.window.workspace.snapping._child
+    assert "needs a model" in me.banners and not me.window.workspace.snapping.job
     me.push("Download SAM 2.1 tiny (156 MB, Apache-2.0)")
     me.until(lambda: proposal(me))
     assert "needs a model" not in me.banners
 
 
 def test_offline_the_download_says_so_and_editing_goes_on(launch, cars, monkeypatch, tmp_path):
-    monkeypatch.setattr("hbb2obb_gui.ui.review.snapping.Child", Child)
+    monkeypatch.setattr("hbb2obb_gui.ui.jobs.jobs.Job", Job)
     for name, value in {"HF_HUB_OFFLINE": "1", "HF_HOME": tmp_path}.items():
         monkeypatch.setenv(name, str(value))
     monkeypatch.setattr(models, "is_present", lambda *_: False)

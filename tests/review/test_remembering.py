@@ -5,8 +5,10 @@ import pytest
 
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.paths import bundled
+from hbb2obb_gui.core.progress import SILENT
 from hbb2obb_gui.findings.compare import Kind
 from hbb2obb_gui.review.opening import Request, open_session
+from hbb2obb_gui.review.scan import detect_missing
 from tests.review.reviewing import A, B, act, launch, waiting
 from tests.support import NEEDS_TORCH, make_link, write_files, write_image
 
@@ -75,7 +77,7 @@ def test_the_cache_serves_only_the_same_image_model_and_settings(root, tmp_path,
 
     with launch(root, detector=detector) as session:
         assert session.detected(A) is None
-        assert list(session.source.detect_many([A])) == [(A, None)]
+        assert detect_missing(session, [A], SILENT) == (1, [])
     root = root.rename(tmp_path / "moved")
     assert cached(root) and not cached(root, B)
     assert not cached(root, iou=0.3) and cached(root, iou=None)

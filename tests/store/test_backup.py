@@ -38,7 +38,7 @@ def test_both_files_are_copied_once_and_the_user_is_told_where(old, cli):
     assert f"it was copied to {old / 'backup-1'}." in cli("report", old.parent)[2]
     assert "copied" not in cli("report", old.parent)[2]
     assert (backups(old), dump(old / "backup-1")) == (["backup-1"], before)
-    assert [version for version, _ in dump(old)] == [3, 2]
+    assert [version for version, _ in dump(old)] == [3, 3]
 
 
 def test_a_new_store_has_no_backup(session):
@@ -50,12 +50,12 @@ def test_a_later_migration_gets_a_backup_of_its_own(old, monkeypatch):
     launch(old.parent).close()
     second = dump(old, FILES[1:])
     review, cache = store._FILES
-    cache = cache._replace(migrations=(*cache.migrations, "DELETE FROM detections"))
+    cache = cache._replace(migrations=(*cache.migrations, "DELETE FROM cache"))
     monkeypatch.setattr(store, "_FILES", (review, cache))
-    monkeypatch.setitem(store._FORMATS, cache.name, 3)
+    monkeypatch.setitem(store._FORMATS, cache.name, 4)
     launch(old.parent).close()
     assert (dump(old / "backup-1"), dump(old / "backup-2", FILES[1:])) == (first, second)
-    assert peek_version(old / cache.name) == 3
+    assert peek_version(old / cache.name) == 4
 
 
 def test_without_a_backup_nothing_is_upgraded(old, monkeypatch, notices):

@@ -69,7 +69,7 @@ def test_a_damaged_store_is_set_aside_with_a_message(used, name, spoil):
     assert [path.read_bytes() for path in path.parent.glob(f"{name}.damaged-*-1")] == [damaged]
 
 
-@pytest.mark.parametrize("text", [b"CREATE TABLE", b"images/b.png", b"rows BLOB", b"launch TEXT"])
+@pytest.mark.parametrize("text", [b"CREATE TABLE", b"images/b.png", b"data BLOB", b"launch TEXT"])
 def test_one_wrong_byte_in_the_schema_or_an_index_is_noticed(used, text):
     for path in (used / STORE_FOLDER).glob("*.sqlite"):
         path.write_bytes(path.read_bytes().replace(text, b"\xc3" + text[1:], 1))

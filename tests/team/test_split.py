@@ -109,7 +109,7 @@ def test_an_image_that_is_left_out_leaves_the_queue_the_split_and_exports(street
         "b.png"
     ] * 2
     dataset = training_dataset(Request(street), print, SILENT)
-    assert [each.image for each in read_examples(dataset, print, tuple)] == [B]
+    assert [each.image for each in read_examples(dataset, SILENT)] == [B]
     with open_review(street) as review:
         review.leave_out(A, None)
         assert len(review.findings(A)) == 4

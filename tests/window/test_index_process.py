@@ -27,7 +27,7 @@ def test_new_predictions_for_the_image_on_screen_are_shown(me, data):
 
 def test_a_dead_child_is_told_of_and_replaced(me, data):
     me.press("Return")
-    psutil.Process(me.controller.indexing.child.pid).kill()
+    psutil.Process(me.controller.indexing.job.pid).kill()
     me.until(lambda: "is restarted" in me.banners)
     (data / "predictions/c.txt").write_text("", newline="")
     me.press("X")

@@ -7,6 +7,7 @@ from itertools import filterfalse
 from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import Size, clip, to_centres
+from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.images import image_size
@@ -21,11 +22,11 @@ class Example:
     boxes: Boxes | None  # None where it has no usable labels: it is detected on, but not learnt from.
 
 
-def read_examples(dataset: Dataset, warn: Callable[[str], None], tick: Callable[[], None]) -> list[Example]:
+def read_examples(dataset: Dataset, progress: Progress) -> list[Example]:
     """Every image that can be read. One without a label file is unlabelled; an empty file is background."""
     examples, unreadable, faulty = [], [], []
     for image in filterfalse(dataset.left_out.__contains__, dataset.iter_images()):
-        tick()
+        progress("Reading the labels")
         try:
             size = image_size(dataset.image_path(image))
         except InputError as error:
@@ -37,8 +38,8 @@ def read_examples(dataset: Dataset, warn: Callable[[str], None], tick: Callable[
             faulty.append(str(error))
             boxes = None
         examples.append(Example(image, size, boxes))
-    warn_of(unreadable, "left out", warn)
-    warn_of(faulty, "not learnt from, as the labels are in doubt", warn)
+    warn_of(unreadable, "left out", progress.notice)
+    warn_of(faulty, "not learnt from, as the labels are in doubt", progress.notice)
     return examples
 
 

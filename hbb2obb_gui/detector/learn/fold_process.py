@@ -1,7 +1,6 @@
 """The child process that trains some folds' models, and detects on the images that each never saw."""
 
 import os
-import threading
 import time
 from collections.abc import Iterator
 from dataclasses import replace
@@ -13,9 +12,8 @@ import numpy as np
 
 from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.core.errors import InputError, ReviewError
-from hbb2obb_gui.core.processes import Parent
-from hbb2obb_gui.core.progress import SILENT
-from hbb2obb_gui.dataset.images import read_image
+from hbb2obb_gui.core.progress import SILENT, Progress
+from hbb2obb_gui.dataset.images import Image, read_image
 from hbb2obb_gui.detector.engine import Engine
 from hbb2obb_gui.detector.environment import import_torch, import_ultralytics
 from hbb2obb_gui.detector.failures import is_out_of_memory
@@ -32,9 +30,10 @@ from hbb2obb_gui.detector.learn.loop import (
 )
 from hbb2obb_gui.detector.learn.plan import FoldFiles, FoldState, TrainingPlan, load_plan
 from hbb2obb_gui.detector.learn.scale import tile_for
-from hbb2obb_gui.detector.learn.supervisor import HEARTBEAT_SECONDS, FoldJob, FoldStatus
-from hbb2obb_gui.detector.learn.training_set import read_training_set, rescaled, scaled
+from hbb2obb_gui.detector.learn.supervisor import DETECTING, TRAINING, FoldJob
+from hbb2obb_gui.detector.learn.training_set import read_training_set, rescaled, scaled, scaled_size
 from hbb2obb_gui.detector.runtimes.torch_runtime import load_yolo
+from hbb2obb_gui.detector.scan import Scan
 from hbb2obb_gui.detector.settings import DetectorSettings
 
 _SAVE_SECONDS = 15
@@ -43,20 +42,11 @@ _TIMED_IMAGES, _TIMING_SECONDS = 8, 0.5
 _DETECTION_MARGIN = 1.4  # Detection is timed before training, when the model gives NMS nothing to do.
 
 
-def main(parent: Parent, job: FoldJob) -> None:
-    parent.listen()
+def train_in_child(job: FoldJob, progress: Progress) -> None:
     os.chdir(job.folder)  # For whatever Ultralytics writes.
-    status = FoldStatus()
-
-    def keep_reporting() -> None:
-        while True:
-            parent.send(status)
-            time.sleep(HEARTBEAT_SECONDS)
-
-    threading.Thread(target=keep_reporting, daemon=True).start()
     try:
         import_torch().set_flush_denormal(True)  # Vanishing gradients are slow to compute on some CPUs.
-        run_job(job, status)
+        run_job(job, progress)
     except Exception as error:
         if is_out_of_memory(error):
             raise ReviewError(
@@ -65,12 +55,12 @@ def main(parent: Parent, job: FoldJob) -> None:
         raise
 
 
-def run_job(job: FoldJob, status: FoldStatus) -> None:
+def run_job(job: FoldJob, progress: Progress) -> None:
     plan = load_plan(Path(job.folder))
     if plan is None:
         raise ReviewError(f"The scratch folder {job.folder} was emptied. Run the command again.")
     cv2.setNumThreads(job.threads)
-    folds = [_Fold(job, plan, number, status) for number in job.folds]
+    folds = [_Fold(job, plan, number, progress) for number in job.folds]
     while folds:
         shares = [max(1 - fold.files.state.trained, 0.05) for fold in folds]
         now = time.monotonic()
@@ -78,24 +68,25 @@ def run_job(job: FoldJob, status: FoldStatus) -> None:
 
 
 class _Fold:
-    def __init__(self, job: FoldJob, plan: TrainingPlan, number: int, status: FoldStatus) -> None:
+    def __init__(self, job: FoldJob, plan: TrainingPlan, number: int, progress: Progress) -> None:
         self.files = FoldFiles(Path(job.folder), number)
-        self._job, self._plan, self._number, self._status = job, plan, number, status
+        self._job, self._plan, self._number, self._progress = job, plan, number, progress
         self._device = _torch_device(job.device)
         self._folds_left = len(job.folds) - job.folds.index(number)  # Including this one.
 
     def run(self, until: float) -> None:
         if self.files.state.trained < 1:
             self._train(until)
-        self._status.stage, self._status.fold = "Detecting", self._number
+        self._report(DETECTING, 0)
         held_out, began = self._plan.held_out(self._number), time.monotonic()
         found, faults = {}, []
         for done, (image, rows) in enumerate(self._detect(self._engine(), held_out), start=1):
-            if isinstance(rows, InputError):
+            if isinstance(rows, ReviewError):
                 faults.append(str(rows))
             else:
                 found[image] = rows
-            self._status.end = began + (time.monotonic() - began) * self._folds_left * len(held_out) / done
+            images_left = self._folds_left * len(held_out) - done
+            self._report(DETECTING, (time.monotonic() - began) / done * images_left)
         self.files.save_detections(found)
         self.files.save_state(replace(self.files.state, finished=True, faults=tuple(faults)))
 
@@ -113,8 +104,7 @@ class _Fold:
         )
         detecting = self._detection_seconds()
         seconds = training_seconds(until - time.monotonic(), detecting)
-        self._status.end = time.monotonic() + seconds + detecting * self._folds_left
-        self._status.stage, self._status.fold = "Training", self._number
+        self._report(TRAINING, seconds + detecting * self._folds_left)
 
         def schedule() -> Iterator[float]:
             saved = time.monotonic()
@@ -168,16 +158,23 @@ class _Fold:
         engine.detect(np.zeros((64, 64, 3), np.uint8))  # The first detection sets everything up.
         return engine
 
-    def _detect(self, engine: Engine, images: list[int]) -> Iterator[tuple[int, Boxes | InputError]]:
-        for number in images:
-            try:
-                image = read_image(Path(self._plan.root, self._plan.images[number]))
-            except InputError as error:
-                yield number, error
-                continue
-            small = scaled(image, self._plan.imgsz)
-            sizes = [(pixels.shape[1], pixels.shape[0]) for pixels in (small, image)]
-            yield number, rescaled(engine.detect(small), *sizes)
+    def _detect(self, engine: Engine, images: list[int]) -> Iterator[tuple[int, Boxes | ReviewError]]:
+        plan, sizes = self._plan, {}
+        numbers = {plan.images[number]: number for number in images}
+
+        def pixels(image: str) -> Image:
+            whole = read_image(Path(plan.root, image))
+            sizes[image] = whole.shape[1], whole.shape[0]
+            return scaled(whole, plan.imgsz)
+
+        for image, found in Scan(list(numbers)).run(engine, pixels, SILENT):
+            if isinstance(found, Boxes):
+                found = rescaled(found, scaled_size(sizes[image], plan.imgsz), sizes[image])
+            yield numbers[image], found
+
+    def _report(self, stage: str, seconds_left: float) -> None:
+        """`seconds_left` is the least that this trainer needs for all its folds."""
+        self._progress(stage, self._number + 1, self._plan.fold_count, seconds_left=seconds_left)
 
 
 def _torch_device(name: str) -> Any:

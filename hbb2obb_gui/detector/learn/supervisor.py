@@ -4,12 +4,15 @@ import contextlib
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from hbb2obb_gui.core.errors import ReviewError
-from hbb2obb_gui.core.processes import Child, ChildDied
+from hbb2obb_gui.core.jobs import ChildDied, ChildProcess, Job
+from hbb2obb_gui.core.progress import Progress, Step
 
-HEARTBEAT_SECONDS = 0.2
+STARTING, TRAINING, DETECTING = "Starting", "Training", "Detecting"  # A trainer's stages.
+_WATCHED_EVERY_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
@@ -22,56 +25,53 @@ class FoldJob:
     trust_model: bool
 
 
-@dataclass
-class FoldStatus:
-    """A trainer's progress, which it sends several times a second."""
-
-    stage: str = "Starting"
-    fold: int | None = None
-    end: float = 0.0  # The earliest that it can be done with all its folds.
-
-
-def run_trainers(jobs: Sequence[FoldJob], watch: Callable[[list[FoldStatus]], None]) -> None:
-    """`watch` gets the statuses of those still at work. Whatever it raises stops them all."""
+def run_trainers(jobs: Sequence[FoldJob], watch: Callable[[list[Step]], None]) -> None:
+    """`watch` gets the latest steps of those still at work. Whatever it raises stops them all."""
     with contextlib.ExitStack() as stack:
         working = []
         for job in jobs:
             working.append(_Trainer(job))
-            stack.callback(working[-1].child.stop)
+            stack.callback(working[-1].job.stop)
         while working := [trainer for trainer in working if not trainer.has_finished()]:
-            watch([trainer.status for trainer in working])
-            time.sleep(HEARTBEAT_SECONDS)
+            watch([trainer.step for trainer in working])
+            time.sleep(_WATCHED_EVERY_SECONDS)
 
 
 class _Trainer:
     def __init__(self, job: FoldJob) -> None:
-        self.status = FoldStatus()
+        self._hear(Step(STARTING))
         self._log = Path(job.folder) / f"trainer-{job.folds[0] + 1}.log"
         environment = {
             **dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(job.threads)),
             # Without these, glibc hands each step's tensors back to the system, and faults them in again.
             **dict.fromkeys(("MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"), str(1 << 30)),
         }
-        self.child = Child(
-            "hbb2obb_gui.detector.learn.fold_process",
-            job,
-            hear=self._hear,
-            log=self._log,
-            environment=environment,
-        )
+        child = ChildProcess(environment=environment, log=self._log)
+        self.job = Job(partial(_train, job), child, progress=Progress(self._hear))
 
-    def _hear(self, status: FoldStatus) -> None:
-        self.status = status
+    @property
+    def step(self) -> Step:
+        step, end = self._latest
+        return step._replace(seconds_left=end - time.monotonic())
+
+    def _hear(self, step: Step) -> None:
+        self._latest = step, time.monotonic() + (step.seconds_left or 0)
 
     def has_finished(self) -> bool:
         """Raises the trainer's error if it has failed."""
-        if self.child.running:
+        if self.job.running:
             return False
         try:
-            self.child.result()
+            self.job.result()
         except ChildDied as error:
             raise ReviewError(
                 f"A trainer ended with status {error.status}; see {self._log}. If memory ran out, try fewer "
                 "--folds or a smaller --imgsz."
             ) from error
         return True
+
+
+def _train(job: FoldJob, progress: Progress) -> None:
+    from hbb2obb_gui.detector.learn.fold_process import train_in_child  # Only the child needs its imports.
+
+    train_in_child(job, progress)

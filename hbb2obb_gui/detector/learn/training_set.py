@@ -1,6 +1,6 @@
 """The training set: images decoded and shrunk once, into one file that all the trainers map."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,6 +11,7 @@ import numpy as np
 from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import Size
+from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.dataset.images import Image, read_image
 from hbb2obb_gui.dataset.near_identical import Fingerprint, fingerprint
 from hbb2obb_gui.detector.learn.examples import Example
@@ -52,7 +53,7 @@ def write_training_set(
     classes: Sequence[int],
     imgsz: int,
     threads: int,
-    tick: Callable[[float], None],
+    progress: Progress,
 ) -> Written:
     """Boxes are numbered by their class's position in `classes`, which is sorted."""
     labelled = {number: each.boxes for number, each in enumerate(examples) if each.boxes is not None}
@@ -70,7 +71,7 @@ def write_training_set(
     try:
         with (folder / _PIXELS).open("wb") as stream:
             for done, (number, loaded) in enumerate(zip(labelled, pool.map(load, labelled), strict=True)):
-                tick(done / len(labelled))
+                progress(f"Reading the images ({done / len(labelled):.0%})")
                 if isinstance(loaded, InputError):
                     faults.append(str(loaded))
                     continue

@@ -13,10 +13,10 @@ from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.dataset.images import Image
 from hbb2obb_gui.detector.encoder import VECTOR_LENGTH, Encoder, crop_of
 from hbb2obb_gui.findings.looks import places_among
-from hbb2obb_gui.store.index_file import IndexFile
+from hbb2obb_gui.store.cache import Cache, CacheKind
 
 CROP = np.dtype([("box", "<f4", 4), ("is_background", "?"), ("vector", "<f2", VECTOR_LENGTH)])
-_PART, _METHOD = "crops", b"dinov2-small, 84 px, 1.3"
+_CROPS = CacheKind("crops", 1)
 _AT_ONCE = 32
 
 
@@ -33,8 +33,8 @@ class Embedded(NamedTuple):
 class Embedder:
     """Turns crops into vectors. The model is loaded only once a crop is missing from the cache."""
 
-    def __init__(self, file: IndexFile, progress: Progress, *, allow_download: bool) -> None:
-        self._file, self._progress, self._allow_download = file, progress, allow_download
+    def __init__(self, cache: Cache, progress: Progress, *, allow_download: bool) -> None:
+        self._cache, self._progress, self._allow_download = cache, progress, allow_download
 
     @cached_property
     def _encoder(self) -> Encoder:
@@ -44,8 +44,7 @@ class Embedder:
             raise ReviewError(error.message) from error
 
     def cached(self, digest: str) -> Embedded:
-        method, data = self._file.get(_PART, [digest]).get(digest, (b"", b""))
-        return Embedded(np.frombuffer(data if method == _METHOD else b"", CROP))
+        return Embedded(np.frombuffer(self._cache.get(_CROPS, digest) or b"", CROP))
 
     def embed(self, digest: str, bounds: Floats, background: Floats, pixels: Callable[[], Image]) -> None:
         """Cache the vectors of `bounds`. An image keeps the `background` places that it was first given."""
@@ -60,4 +59,4 @@ class Embedder:
             self._progress.check()
             part = new[start : start + _AT_ONCE]
             part["vector"] = self._encoder.vectors([crop_of(picture, each) for each in part["box"]])
-        self._file.put(_PART, [(digest, _METHOD, crops.tobytes() + new.tobytes())])
+        self._cache.put(_CROPS, digest, crops.tobytes() + new.tobytes())

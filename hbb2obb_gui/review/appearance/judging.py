@@ -1,11 +1,9 @@
 """One pass over a dataset: embed what is new, learn what the classes look like, and judge each crop."""
 
 import hashlib
-import time
 from collections.abc import Sequence
 from functools import partial
 from itertools import islice
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -13,30 +11,24 @@ import numpy as np
 from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.core.errors import InputError, ReviewError
 from hbb2obb_gui.core.geometry import Floats, Indices, Size, intersection, to_corners
-from hbb2obb_gui.core.processes import Parent
 from hbb2obb_gui.core.progress import Progress
-from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.images import read_image
 from hbb2obb_gui.detector.weights.downloads import DownloadNeeded
-from hbb2obb_gui.findings import classifier
 from hbb2obb_gui.findings.classifier import BACKGROUND, Judge, Subjects, commonest, company_of
 from hbb2obb_gui.findings.compare import NONE, Kind, compare
 from hbb2obb_gui.findings.looks import NO_LOOKS
 from hbb2obb_gui.review.appearance.embedding import Embedded, Embedder
 from hbb2obb_gui.review.appearance.neighbours import Examples, store_examples
 from hbb2obb_gui.review.appearance.twins import MOST_UNASKED, find_twins, is_worth_checking
-from hbb2obb_gui.review.session import Criteria, Session
-from hbb2obb_gui.review.settings import ReviewSettings
-from hbb2obb_gui.review.stored_looks import PART, Judged
-from hbb2obb_gui.store import GuestStore
-from hbb2obb_gui.store.index_file import IndexFile
+from hbb2obb_gui.review.session import Criteria, Guest, Session
+from hbb2obb_gui.review.stored_looks import LOOKS, VERSION, Judged
+from hbb2obb_gui.store.cache import Cache, CacheKind, Entry
 
 _JUDGING = "Judging the boxes"
 _MOST_EXAMPLES = 12_000  # Labelled crops to learn from, which keeps the work linear in the boxes.
 _BOXES_FOR_A_BACKGROUND = 4
 _IMAGES_AT_ONCE = 200
-_TOLD_EVERY_SECONDS = 0.2
-_RESULT = "judged"
+_JUDGED = CacheKind("judged", VERSION)  # One entry: the notice of the latest whole pass, under its key.
 
 
 class _Seen(NamedTuple):
@@ -55,30 +47,14 @@ def judge_here(session: Session, images: Sequence[str], progress: Progress) -> N
     session.use_looks(_judge(session, images, progress, session.looks.is_wanted))
 
 
-def main(
-    parent: Parent,
-    dataset: Dataset,
-    store_folder: Path | None,
-    criteria: Criteria,
-    is_wanted: bool,
-    may_download: bool,
+def judge_as_guest(
+    guest: Guest, criteria: Criteria, is_wanted: bool, may_download: bool, progress: Progress
 ) -> Judged:
-    """Run as the window's child process. Sends each stage with its steps."""
-    parent.listen()
-    store = GuestStore(dataset.root, store_folder)
-    session = Session(dataset, store, ReviewSettings(), lambda text: None)
-    session.follow(criteria)
+    """Judge in the window's child process."""
+    session = guest.open(criteria)
     session.looks.may_download = may_download
-    told = 0.0
-
-    def tell(*step: object) -> None:
-        nonlocal told
-        if is_wanted and time.monotonic() > told + _TOLD_EVERY_SECONDS:
-            told = time.monotonic()
-            parent.send(step)
-
-    images = list(islice(dataset.iter_images(), None if is_wanted else MOST_UNASKED + 1))
-    return _judge(session, images, Progress(tell), is_wanted)
+    images = list(islice(session.dataset.iter_images(), None if is_wanted else MOST_UNASKED + 1))
+    return _judge(session, images, progress, is_wanted)
 
 
 def _judge(session: Session, images: Sequence[str], progress: Progress, is_wanted: bool) -> Judged:
@@ -94,33 +70,31 @@ def _judge(session: Session, images: Sequence[str], progress: Progress, is_wante
 
 
 def _judge_looks(session: Session, groups: dict[str, int], progress: Progress) -> Judged:
-    file = session.looks.file
-    embedder = Embedder(file, progress, allow_download=session.looks.may_download)
+    cache = session.store.cache
+    embedder = Embedder(cache, progress, allow_download=session.looks.may_download)
     seen = []
     for done, (image, group) in enumerate(groups.items()):
         progress("Looking at the boxes", done, len(groups))
         if each := _look_at(session, embedder, image, group):
             seen.append(each)
-    session.store.cache.flush()
-    # The code is part of the key, so that a change to the method judges everything again.
-    code = Path(classifier.__file__).read_bytes() + Path(__file__).read_bytes()
-    inputs = hashlib.blake2b(code, digest_size=8)
+    cache.flush()
+    inputs = hashlib.blake2b(str(VERSION).encode(), digest_size=8)
     for each in seen:
         inputs.update(ascii(each[:3]).encode() + each.subjects.to_bytes())
     key = inputs.hexdigest()
-    stamp, data = file.get(_RESULT, [""]).get("", (b"", b""))
-    if stamp != key.encode() or not _are_stored(file, seen):
-        file.put(_RESULT, [("", b"", b"")])  # Cleared first: a kill would leave a mix of old and new looks.
-        data = _judge_anew(session, embedder, seen, progress).encode()
-        file.put(_RESULT, [("", key.encode(), data)])
+    notice = cache.get(_JUDGED, "", key.encode())
+    if notice is None or not _are_stored(cache, seen):
+        cache.put(_JUDGED, "", b"")  # Cleared first: a kill would leave a mix of old and new looks.
+        notice = _judge_anew(session, embedder, seen, progress).encode()
+        cache.put(_JUDGED, "", notice, key.encode())
     names = frozenset(session.dataset.names.by_id.items())
-    return Judged(key, notice=data.decode(), names=names)
+    return Judged(key, notice=notice.decode(), names=names)
 
 
-def _are_stored(file: IndexFile, seen: list[_Seen]) -> bool:
+def _are_stored(cache: Cache, seen: list[_Seen]) -> bool:
     images = [each.image for each in seen]
     batches = (images[start : start + _IMAGES_AT_ONCE] for start in range(0, len(images), _IMAGES_AT_ONCE))
-    return bool(Examples(file)) and all(len(file.get(PART, batch)) == len(batch) for batch in batches)
+    return bool(Examples(cache)) and all(len(cache.get_many(LOOKS, batch)) == len(batch) for batch in batches)
 
 
 def _look_at(session: Session, embedder: Embedder, image: str, group: int) -> _Seen | None:
@@ -184,7 +158,7 @@ def _judge_anew(session: Session, embedder: Embedder, seen: list[_Seen], progres
             origins += [each.image] * len(subjects)
     sample = Subjects.joined(examples)
     model, unjudged = Judge(sample, learnt, progress), 0
-    store_examples(session.looks.file, model.looks(sample), origins)
+    store_examples(session.store.cache, model.looks(sample), origins)
     for start in range(0, len(seen), _IMAGES_AT_ONCE):
         progress(_JUDGING, start, len(seen))
         batch = seen[start : start + _IMAGES_AT_ONCE]
@@ -194,8 +168,8 @@ def _judge_anew(session: Session, embedder: Embedder, seen: list[_Seen], progres
         )
         pairs = list(zip(batch, parts, strict=True))
         unjudged += sum(int((looks["doubt"][: each.labelled] == 0).sum()) for each, looks in pairs)
-        session.looks.file.put(
-            PART, [(each.image, each.digest.encode(), looks.tobytes()) for each, looks in pairs]
+        session.store.cache.put_many(
+            LOOKS, {each.image: Entry(looks.tobytes(), each.digest.encode()) for each, looks in pairs}
         )
     notice = (
         f"{unjudged:,} of the boxes can't be judged by their appearance: their class has too few "

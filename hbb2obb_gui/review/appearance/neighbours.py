@@ -7,23 +7,24 @@ import numpy as np
 
 from hbb2obb_gui.core.boxes import Box
 from hbb2obb_gui.findings.looks import LOOK, Looks
-from hbb2obb_gui.store.index_file import IndexFile
+from hbb2obb_gui.review.stored_looks import VERSION
+from hbb2obb_gui.store.cache import Cache, CacheKind, Entry
 
-_PART = "examples"
+_EXAMPLES = CacheKind("examples", VERSION)
 
 
-def store_examples(file: IndexFile, looks: Looks, images: Sequence[str]) -> None:
+def store_examples(cache: Cache, looks: Looks, images: Sequence[str]) -> None:
     labelled = np.flatnonzero(looks["class_id"] >= 0)
     names = json.dumps([images[each] for each in labelled.tolist()]).encode()
-    file.put(_PART, [("looks", b"", looks[labelled].tobytes()), ("images", b"", names)])
+    cache.put_many(_EXAMPLES, {"looks": Entry(looks[labelled].tobytes()), "images": Entry(names)})
 
 
 class Examples:
-    def __init__(self, file: IndexFile) -> None:
-        records = file.get(_PART, ["looks", "images"])
+    def __init__(self, cache: Cache) -> None:
+        records = cache.get_many(_EXAMPLES, ["looks", "images"])
         is_whole = len(records) == 2
-        self._looks = np.frombuffer(records["looks"][1] if is_whole else b"", LOOK)
-        self._images: list[str] = json.loads(records["images"][1]) if is_whole else []
+        self._looks = np.frombuffer(records["looks"].data if is_whole else b"", LOOK)
+        self._images: list[str] = json.loads(records["images"].data) if is_whole else []
         self._vectors = self._looks["vector"].astype(np.float32)
 
     def __len__(self) -> int:

@@ -19,9 +19,10 @@ from hbb2obb_gui.dataset.near_identical import (
     group_near_identical,
 )
 from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.store.cache import CacheKind, Entry
 
 MOST_UNASKED = 10_000  # The check decodes every image, so with more images it needs --appearance.
-_PART = "fingerprints"
+_FINGERPRINTS = CacheKind("fingerprints", 1)
 _AT_ONCE = 200
 _MOST_SEARCHED = 2_000  # How many of a group's training images are searched for a held-out image's twin.
 
@@ -39,18 +40,18 @@ def is_worth_checking(dataset: Dataset, images: Sequence[str]) -> bool:
 def find_twins(session: Session, images: Sequence[str], progress: Progress) -> Twins:
     fingerprints = np.zeros((len(images), FINGERPRINT_LENGTH), np.float32)
     for start in range(0, len(images), _AT_ONCE):
-        batch, new = images[start : start + _AT_ONCE], []
-        cached = session.looks.file.get(_PART, batch)
+        batch, new = images[start : start + _AT_ONCE], {}
+        cached = session.store.cache.get_many(_FINGERPRINTS, batch)
         for number, image in enumerate(batch, start):
             progress("Looking for near-identical images", number, len(images))
             with suppress(InputError):  # The index reports an unreadable image.
                 digest = session.store.cache.hash_of(image).encode()
-                stamp, data = cached.get(image, (b"", b""))
+                data, stamp = cached.get(image, Entry(b""))
                 if stamp != digest:
                     data = fingerprint(read_image(session.dataset.image_path(image))).astype("<f2").tobytes()
-                    new.append((image, digest, data))
+                    new[image] = Entry(data, digest)
                 fingerprints[number] = np.frombuffer(data, "<f2")
-        session.looks.file.put(_PART, new)
+        session.store.cache.put_many(_FINGERPRINTS, new)
     session.store.cache.flush()
     groups = group_near_identical(fingerprints)
     return Twins(

@@ -1,21 +1,19 @@
 """Work through a whole dataset from start to end, as the commands do."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
+from functools import partial
 
-from hbb2obb_gui.core.errors import InputError, Problem
-from hbb2obb_gui.core.processes import Child
+from hbb2obb_gui.core.jobs import ChildProcess, Job
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.core.words import listed
-from hbb2obb_gui.review.detections import ModelSource, PredictionSource
-from hbb2obb_gui.review.index import helper
 from hbb2obb_gui.review.index.entries import Entries
 from hbb2obb_gui.review.index.index import Complete, FindingIndex
 from hbb2obb_gui.review.index.indexer import IMAGES_AT_ONCE, Fitted, Indexer, in_batches
-from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.scan import detect_missing as detect_missing
+from hbb2obb_gui.review.session import Criteria, Guest, Session
 
-DETECTING = "Detecting"
 HELPED_AFTER = 200  # Helpers start once this many images have lacked a stored record.
 IMAGES_FOR_A_HELPER, MOST_HELPERS = 4_000, 3
 ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1"}  # For a child process. BLAS's idle threads spin on every core.
@@ -28,42 +26,6 @@ def list_images(session: Session, progress: Progress) -> list[str]:
             progress("Listing the images", len(images), 0)
         images.append(image)
     return images
-
-
-def detect_missing(
-    session: Session,
-    images: Sequence[str],
-    progress: Progress,
-    ready: Callable[[str], None] = lambda image: None,
-) -> tuple[int, list[Problem]]:
-    """Run the model on the images that the cache lacks. Gives how many it detected on, and the unreadable.
-
-    `ready` gets each of the other images, as soon as its detections can be looked up.
-    """
-    source = session.source
-    if source is None or isinstance(source, PredictionSource):
-        return 0, []
-    missing, problems = list[str](), []
-    for done, image in enumerate(images, start=1):
-        try:
-            cached = source.lookup(image) is not None
-        except InputError as error:
-            problems.append(Problem(image, None, str(error)))
-        else:
-            (ready if cached else missing.append)(image)
-        progress("Checking the cache", done, len(images))
-    detected = 0
-    if missing and isinstance(source, ModelSource):
-        source.load()
-        progress(DETECTING, 0, len(missing))
-        for done, (image, failure) in enumerate(source.detect_many(missing), start=1):
-            if failure:
-                problems.append(Problem(image, None, str(failure)))
-            else:
-                detected += 1
-                ready(image)
-            progress(DETECTING, done, len(missing))
-    return detected, problems
 
 
 def fill_index(session: Session, index: FindingIndex, progress: Progress) -> Iterator[Entries]:
@@ -86,8 +48,14 @@ def _start_helpers(session: Session, images: list[str], started: ExitStack) -> N
     count = min(MOST_HELPERS, (os.cpu_count() or 1) - 1, len(images) // IMAGES_FOR_A_HELPER)
     for number in range(count if session.store.folder else 0):
         with suppress(OSError):  # They only save time.
-            arguments = session.dataset, session.store.folder, session.criteria, images[::-1][number::count]
-            started.callback(Child(helper.__name__, *arguments, environment=ONE_THREAD).stop)
+            share = partial(_compare_ahead, session.guest, session.criteria, images[::-1][number::count])
+            started.callback(Job(share, ChildProcess(environment=ONE_THREAD)).stop)
+
+
+def _compare_ahead(guest: Guest, criteria: Criteria, images: list[str], progress: Progress) -> None:
+    with Indexer(guest.open(criteria)) as indexer:
+        for batch in in_batches(images):
+            indexer.records(batch)
 
 
 def index_all(

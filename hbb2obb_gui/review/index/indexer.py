@@ -1,12 +1,10 @@
 """Compare and rank a dataset's images, taking from the store whatever hasn't changed."""
 
-import functools
 import hashlib
 import marshal
 from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -23,20 +21,13 @@ from hbb2obb_gui.review.index.answers import MOST_TEACHING, in_order
 from hbb2obb_gui.review.index.entries import Entries, pack
 from hbb2obb_gui.review.index.table import Rows
 from hbb2obb_gui.review.session import Session
-from hbb2obb_gui.store.index_file import IndexFile
+from hbb2obb_gui.store.cache import CacheKind, Entry
 from hbb2obb_gui.store.records import Decision
 
 IMAGES_AT_ONCE = 250
 _PAIRS_AT_ONCE = 1_000_000  # Pairs of boxes that might overlap. It bounds the memory of one comparison.
-_SOURCE_CODE = (
-    "core/*.py",
-    "dataset/**/*.py",
-    "findings/*.py",
-    "review/index/*.py",
-    "findings/ranking/*.py",
-    "review/*.py",
-    "store/changes.py",
-)
+VERSION = 1  # Of the cached records. Raise it when the same labels and detections would give other ones.
+_COMPARED, _CHECKED, _SAMPLED = (CacheKind(name, VERSION) for name in ("compared", "checked", "sampled"))
 
 
 class Fitted(NamedTuple):
@@ -57,9 +48,9 @@ class Indexer:
         self.compared = 0  # How many images had no up-to-date record.
         # The labels as they were before the review, by their key in the history and their image.
         self._earlier: dict[tuple[str | None, str], bytes | None] = {}
-        self._file = IndexFile(session.store.folder)
+        self._cache = session.store.cache
         # A launch begins with no detections. Those records are kept apart, so they replace no others.
-        self._part = "compared" if session.source or session.looks.key else "checked"
+        self._kind = _COMPARED if session.source or session.looks.key else _CHECKED
         self._quick = not session.source or session.source.can_detect  # The detector will hash the images.
         style, rules = session.dataset.style, session.rules
         sets = (
@@ -82,13 +73,12 @@ class Indexer:
             self._source and self._source.layout,
             session.looks.key,
         )
-        self._settings = _digest(_code(), ascii(settings))
+        self._settings = _digest(ascii(settings))
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._file.close()
         self._session.store.cache.flush()
 
     def fit(self, images: Sequence[str]) -> Fitted:
@@ -124,7 +114,7 @@ class Indexer:
                 stamp = None if document.locked else _digest(self._inputs_of(document, detected), limit)
                 yield stamp, describe_outcomes(found, limit * found.detected).astype("<f4").tobytes()
 
-        records = self._stored("sampled", sample, stamps, outcomes)[0]
+        records = self._stored(_SAMPLED, sample, stamps, outcomes)[0]
         rows = np.frombuffer(b"".join(records), "<f4").reshape(-1, NO_EVIDENCE.shape[1])
         return Fitted(
             Ranker.fit(rows, session.rules), detector, in_order(answers)[-MOST_TEACHING:], _digest(records)
@@ -139,13 +129,13 @@ class Indexer:
 
     def records(self, images: Sequence[str]) -> tuple[list[bytes], list[bytes]]:
         """The images' records and their stamps. New records are stored."""
-        return self._stored(self._part, images, self.stamps, self._compared, self._session.documents.held)
+        return self._stored(self._kind, images, self.stamps, self._compared, self._session.documents.held)
 
     def stored_boxes(self, images: Sequence[str], stamps: Sequence[bytes]) -> dict[str, Rows]:
         """The BOX rows of those images whose stored record has its stamp, and that have no open document."""
-        stored, wanted = self._file.get(self._part, images), dict(zip(images, stamps, strict=True))
+        stored, wanted = self._cache.get_many(self._kind, images), dict(zip(images, stamps, strict=True))
         held = self._session.documents.held
-        records = {i: data for i, (stamp, data) in stored.items() if stamp == wanted[i] and i not in held}
+        records = {i: data for i, (data, stamp) in stored.items() if stamp == wanted[i] and i not in held}
         boxes = Entries.unpack(list(records), list(records.values())).boxes
         starts = boxes["image"].searchsorted(np.arange(len(records) + 1)).tolist()
         return {image: boxes[starts[at] : starts[at + 1]] for at, image in enumerate(records)}
@@ -201,25 +191,25 @@ class Indexer:
 
     def _stored(
         self,
-        part: str,
+        kind: CacheKind,
         images: Sequence[str],
         stamps_of: Callable[[Sequence[str]], list[bytes]],
         make: Callable[[Sequence[str]], Iterator[tuple[bytes | None, bytes]]],
         unstored: Container[str] = (),
     ) -> tuple[list[bytes], list[bytes]]:
         """Each image's record and stamp. `make` gives no stamp for a record that is not to be stored."""
-        stored = self._file.get(part, [image for image in images if image not in unstored])
+        stored = self._cache.get_many(kind, [image for image in images if image not in unstored])
         stamps = dict(zip(stored, stamps_of(list(stored)), strict=True))
-        records = {image: data for image, (stamp, data) in stored.items() if stamp == stamps[image]}
-        missing, new = [image for image in images if image not in records], []
+        records = {image: data for image, (data, stamp) in stored.items() if stamp == stamps[image]}
+        missing, new = [image for image in images if image not in records], {}
         for image, (stamp, record) in zip(missing, make(missing), strict=True):
             records[image] = record
             if stamp and image not in unstored:
-                new.append((image, stamp, record))
+                new[image] = Entry(record, stamp)
                 stamps[image] = stamp
             else:
                 (stamps[image],) = stamps_of([image])
-        self._file.put(part, new)
+        self._cache.put_many(kind, new)
         return [records[image] for image in images], [stamps[image] for image in images]
 
     def _compared(self, images: Sequence[str]) -> Iterator[tuple[bytes | None, bytes]]:
@@ -264,10 +254,3 @@ def _or_error(read: Callable[[str], object], image: str) -> object:
 def _digest(*values: Any) -> bytes:
     # Later versions of marshal give equal values different bytes, depending on their identity.
     return hashlib.blake2b(marshal.dumps(values, 2), digest_size=8).digest()
-
-
-@functools.cache
-def _code() -> bytes:
-    """Any change to the code that makes records outdates them, with no number to remember to raise."""
-    package = Path(__file__).parents[2]
-    return _digest(*(path.read_bytes() for pattern in _SOURCE_CODE for path in sorted(package.glob(pattern))))

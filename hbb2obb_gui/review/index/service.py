@@ -4,22 +4,18 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
-from pathlib import Path
 from queue import Empty
 from typing import NamedTuple
 
 import numpy as np
 
-from hbb2obb_gui.core.processes import Parent
-from hbb2obb_gui.dataset.dataset import Dataset
+from hbb2obb_gui.core.jobs import Channel
 from hbb2obb_gui.findings.ranking.ranker import Ranker
 from hbb2obb_gui.review.index.build import completion, index_all
 from hbb2obb_gui.review.index.entries import Entries
 from hbb2obb_gui.review.index.index import Listed
 from hbb2obb_gui.review.index.indexer import Fitted, Indexer, in_batches
-from hbb2obb_gui.review.session import Criteria, Session
-from hbb2obb_gui.review.settings import ReviewSettings
-from hbb2obb_gui.store import GuestStore
+from hbb2obb_gui.review.session import Criteria, Guest, Session
 
 LISTED_AT_ONCE = 5_000
 REFIT_AT_GROWTH = 3  # The ranking is fitted again each time the scan has detected this many times more.
@@ -42,16 +38,14 @@ class ScanEnded(NamedTuple):
     pass
 
 
-def main(parent: Parent, dataset: Dataset, store_folder: Path | None) -> None:
+def keep_indexing(guest: Guest, channel: Channel) -> None:
     """Takes the three messages above, and sends (serial, News)."""
-    parent.listen()
-    store = GuestStore(dataset.root, store_folder)
-    _Service(parent, Session(dataset, store, ReviewSettings(), store.notify)).serve()
+    _Service(channel, guest.open()).serve()
 
 
 class _Service:
-    def __init__(self, parent: Parent, session: Session) -> None:
-        self._parent, self._session, self._images = parent, session, list[str]()
+    def __init__(self, channel: Channel, session: Session) -> None:
+        self._channel, self._session, self._images = channel, session, list[str]()
         self._latest_start: StartOver | None = None
         self._must_restart = False
         self._arrived: dict[str, None] = {}
@@ -76,7 +70,7 @@ class _Service:
         dataset, batch = self._session.dataset, None
         while batch is None or len(batch) == LISTED_AT_ONCE:
             self._images += (batch := list(islice(images, LISTED_AT_ONCE)))
-            self._parent.send(
+            self._channel.send(
                 (0, Listed(batch, len(batch) < LISTED_AT_ONCE, dataset.notices, dataset.places_of(batch)))
             )
 
@@ -95,7 +89,7 @@ class _Service:
     def _receive(self, seconds: float | None) -> None:
         """Wait that long for a message, and take all that have come."""
         with suppress(Empty):
-            message = self._parent.inbox.get(timeout=seconds)
+            message = self._channel.inbox.get(timeout=seconds)
             while True:
                 if isinstance(message, StartOver):
                     self._latest_start, self._must_restart = message, True
@@ -105,13 +99,13 @@ class _Service:
                     self._must_restart |= self._detected >= REFIT_AT_GROWTH * (self._detected_when_fitted + 2)
                 else:
                     self._must_restart |= self._detected > self._detected_when_fitted
-                message = self._parent.inbox.get_nowait()
+                message = self._channel.inbox.get_nowait()
 
     def _work(self, serial: int, indexer: Indexer) -> Iterator[float]:
         """Fill the index, then watch the files for ever. Between its steps, it yields the seconds to rest."""
         session, stamps, sample = self._session, [], b""  # The stamps are by batch.
         for news in index_all(session, indexer, self._images):
-            self._parent.send((serial, news))
+            self._channel.send((serial, news))
             if isinstance(news, Fitted):
                 self._ranker, sample = news.ranker, news.sample
             elif isinstance(news, Entries):
@@ -135,7 +129,7 @@ class _Service:
                     self._list(iter(added))
                 del known
                 self._must_restart = bool(added)
-                self._parent.send((serial, completion(session, self._images)))
+                self._channel.send((serial, completion(session, self._images)))
             # Fit again if the sample has changed, or the next launch would expect another number of errors.
             if any_changed and not self._must_restart:
                 self._must_restart = indexer.fit(self._images).sample != sample
@@ -143,4 +137,4 @@ class _Service:
 
     def _send(self, serial: int, indexer: Indexer, images: Sequence[str]) -> None:
         assert self._ranker
-        self._parent.send((serial, indexer.entries(images, self._ranker)))
+        self._channel.send((serial, indexer.entries(images, self._ranker)))

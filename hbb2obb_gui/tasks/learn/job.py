@@ -4,13 +4,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from hbb2obb_gui.core.errors import Cancelled
-from hbb2obb_gui.core.processes import Parent
+from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.detector.learn.scale import tile_for
 from hbb2obb_gui.review.as_reviewed import as_reviewed
 from hbb2obb_gui.review.opening import Request, open_session
-from hbb2obb_gui.tasks.learn.progress import Forecast, Reporter
+from hbb2obb_gui.tasks.learn.progress import TimeBudget
 from hbb2obb_gui.tasks.learn.run import LearnOptions, Learnt, learn
 
 TIDYING_SECONDS = 3  # How long a stopped run gets to remove its training set.
@@ -21,30 +20,16 @@ class LearningSummary(NamedTuple):
     trusted: bool  # False where the model is too weak, or the labels too few, for some class.
 
 
-def learn_dataset(request: Request, options: LearnOptions, reporter: Reporter) -> LearningSummary:
-    with open_session(request, reporter.warn, "learn") as session:
+def learn_dataset(request: Request, options: LearnOptions, progress: Progress) -> LearningSummary:
+    time_budget = TimeBudget(60 * options.minutes, progress)
+    with open_session(request, progress.notice, "learn") as session:
         for notice in session.dataset.notices:
-            reporter.warn(notice)
-        outcome = learn(as_reviewed(session), session.store, options, reporter)
+            progress.notice(notice)
+        outcome = learn(as_reviewed(session), session.store, options, time_budget)
     name = session.dataset.names.label
     doubts = outcome.quality.doubts(name)
-    text = "\n".join(_summary(outcome, name, doubts, reporter.seconds_taken))
+    text = "\n".join(_summary(outcome, name, doubts, time_budget.seconds_taken))
     return LearningSummary(text, trusted=not doubts)
-
-
-def main(parent: Parent, request: Request, options: LearnOptions, minutes: float) -> LearningSummary | None:
-    """Run as the window's child process. Sends each Forecast, and each warning as text."""
-    is_stopped = parent.listen_for_stop(TIDYING_SECONDS)
-
-    def show(forecast: Forecast) -> None:
-        if is_stopped():
-            raise Cancelled
-        parent.send(forecast)
-
-    try:
-        return learn_dataset(request, options, Reporter(60 * minutes, show, parent.send))
-    except Cancelled:
-        return None
 
 
 def _summary(outcome: Learnt, name: Callable[[int], str], doubts: list[str], seconds: float) -> Iterator[str]:

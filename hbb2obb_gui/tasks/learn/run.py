@@ -16,7 +16,6 @@ from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.core.errors import InputError, ReviewError
 from hbb2obb_gui.core.files import content_hash, write_atomically
 from hbb2obb_gui.core.options import Location, Number, declared, option
-from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.near_identical import group_near_identical
 from hbb2obb_gui.detector.learn import budget
@@ -32,7 +31,7 @@ from hbb2obb_gui.detector.weights.origins import digest
 from hbb2obb_gui.review.detections import remember_learned
 from hbb2obb_gui.store import Store
 from hbb2obb_gui.tasks.learn.folds import require_two_images, split_into_folds
-from hbb2obb_gui.tasks.learn.progress import Reporter
+from hbb2obb_gui.tasks.learn.progress import TimeBudget
 from hbb2obb_gui.tasks.learn.quality import Quality
 
 MODELS_FOLDER = "learned"  # In the store.
@@ -82,16 +81,16 @@ class Learnt:
     models: Path
 
 
-def learn(dataset: Dataset, store: Store, options: LearnOptions, reporter: Reporter) -> Learnt:
+def learn(dataset: Dataset, store: Store, options: LearnOptions, time_budget: TimeBudget) -> Learnt:
     if store.folder is None:
         raise ReviewError("There is nowhere to keep the results. Make the dataset's folder writable.")
     with _scratch_folder(dataset.root) as folder:
-        run = _Run(dataset, options, reporter, folder)
+        run = _Run(dataset, options, time_budget, folder)
         plan = run.prepare()
         run.train(plan)
         outcome = run.remember(plan, store, store.folder / MODELS_FOLDER)
         shutil.rmtree(folder, ignore_errors=True)
-    reporter.finish()
+    time_budget.finish()
     return outcome
 
 
@@ -112,9 +111,12 @@ def _scratch_folder(root: Path) -> Iterator[Path]:
 
 
 class _Run:
-    def __init__(self, dataset: Dataset, options: LearnOptions, reporter: Reporter, folder: Path) -> None:
-        self._dataset, self._options, self._reporter, self._folder = dataset, options, reporter, folder
-        self._examples = read_examples(dataset, reporter.warn, lambda: reporter.say("Reading the labels"))
+    def __init__(
+        self, dataset: Dataset, options: LearnOptions, time_budget: TimeBudget, folder: Path
+    ) -> None:
+        self._dataset, self._options, self._time_budget, self._folder = dataset, options, time_budget, folder
+        self._progress = time_budget.progress
+        self._examples = read_examples(dataset, self._progress)
         self._labelled = [(each.size, each.boxes) for each in self._examples if each.boxes is not None]
         require_two_images(sum(len(boxes) > 0 for _, boxes in self._labelled))
         self._classes = sorted({each for _, boxes in self._labelled for each in boxes.classes.tolist()})
@@ -124,18 +126,17 @@ class _Run:
 
     def prepare(self) -> TrainingPlan:
         """Write the training set, and decide on the folds unless a stopped run has."""
-        options, reporter, examples = self._options, self._reporter, self._examples
-        progress = Progress(lambda text, done, total: reporter.say(text), reporter.warn)
-        base = find_base(options.model, options.models_dir, progress)
+        options, examples = self._options, self._examples
+        base = find_base(options.model, options.models_dir, self._progress)
         key, stamps = self._key(base), [_stamp(example) for example in examples]
         plan = load_plan(self._folder)
         if plan and plan.suits(key, stamps):
             states = [FoldFiles(self._folder, fold).state for fold in range(plan.fold_count)]
             if share := sum(state.trained for state in states) / len(states):
-                reporter.warn(
+                self._progress.notice(
                     f"Going on from the run that was stopped, with {share:.0%} of the training done."
                 )
-                reporter.go_on_from(share, _STARTING_SECONDS)
+                self._time_budget.go_on_from(share, _STARTING_SECONDS)
             self._write_training_set(plan.imgsz)
         else:
             shutil.rmtree(self._folder, ignore_errors=True)
@@ -162,12 +163,14 @@ class _Run:
         if not left:
             return
         shares, threads = budget.share_cores(left, self._cores if self._on_cpu else 1)
-        deadline = self._reporter.deadline - _STORING_SECONDS - _STORING_SECONDS_PER_IMAGE * len(plan.images)
+        deadline = (
+            self._time_budget.deadline - _STORING_SECONDS - _STORING_SECONDS_PER_IMAGE * len(plan.images)
+        )
         jobs = [
             FoldJob(str(self._folder), folds, deadline, threads, self._device, self._options.trust_model)
             for folds in shares
         ]
-        run_trainers(jobs, lambda statuses: self._reporter.watch(statuses, plan.fold_count))
+        run_trainers(jobs, self._time_budget.watch)
 
     def remember(self, plan: TrainingPlan, store: Store, models: Path) -> Learnt:
         """Store the held-out detections as those that the dataset is reviewed with, and keep the models."""
@@ -177,7 +180,7 @@ class _Run:
 
         def detections() -> Iterator[tuple[str, Boxes]]:
             for number, found in (each for fold in folds for each in fold.detections()):
-                self._reporter.say("Storing the detections")
+                self._progress("Storing the detections")
                 example = self._examples[number]
                 try:
                     store.cache.hash_of(example.image)
@@ -193,7 +196,7 @@ class _Run:
 
         names = dict(zip(self._classes, plan.names, strict=True))
         remember_learned(store, self._dataset, f"learned-{uuid.uuid4().hex}", names, detections())
-        warn_of(faults, "left out", self._reporter.warn)
+        warn_of(faults, "left out", self._progress.notice)
         for old in models.glob("fold-*.pt"):
             old.unlink()
         for fold in folds:
@@ -220,11 +223,10 @@ class _Run:
         return choose_scale(Boxes.joined(shapes), long_side, self._options.imgsz, 1 if self._on_cpu else 2)
 
     def _write_training_set(self, imgsz: int) -> Written:
-        def tick(share: float) -> None:
-            self._reporter.say(f"Reading the images ({share:.0%})")
-
-        root = self._dataset.root
-        return write_training_set(self._folder, root, self._examples, self._classes, imgsz, self._cores, tick)
+        root, examples = self._dataset.root, self._examples
+        return write_training_set(
+            self._folder, root, examples, self._classes, imgsz, self._cores, self._progress
+        )
 
     def _split(self, written: Written) -> tuple[list[int], list[str]]:
         numbers = list(written.fingerprints)
@@ -234,10 +236,10 @@ class _Run:
                 np.add.at(row, np.searchsorted(self._classes, boxes.classes), 1)
         if (with_boxes := int(counts.any(axis=1).sum())) < 2:
             # Detection would report the broken images, but the run ends before it.
-            warn_of(written.faults, "left out", self._reporter.warn)
+            warn_of(written.faults, "left out", self._progress.notice)
             require_two_images(with_boxes)
         groups = group_near_identical(np.array(list(written.fingerprints.values())))
-        wanted = self._options.folds or budget.default_folds(self._cores, self._reporter.budget)
+        wanted = self._options.folds or budget.default_folds(self._cores, self._time_budget.seconds)
         split = split_into_folds(groups, counts, wanted)
         folds = np.arange(len(self._examples)) % (split.folds.max() + 1)  # Any fold suits the unlabelled.
         folds[numbers] = split.folds

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -10,9 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hbb2obb_gui.core.boxes import Boxes, Form
-from hbb2obb_gui.core.errors import Cancelled, InputError
-from hbb2obb_gui.core.processes import Parent
-from hbb2obb_gui.core.progress import Progress
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.progress import Progress, Step
 from hbb2obb_gui.core.words import counted, listed
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.discovery.roots import absolute
@@ -81,20 +80,8 @@ def orient_dataset(request: Request, out: Path | None, model: SamChoice, progres
             stack.callback(_remove_if_empty, out)
         run = OrientRun(session, source, folders.oriented_dataset(source, store, request, out), progress)
         plans = list(run.plans())
-        with closing(Fitter(source.root, store, model, progress)) as fitter:
-            run.fit(plans, fitter)
+        run.fit(plans, Fitter(source.root, store, model, progress))
         return run.write([plan for plan in plans if len(plan.fits) == len(plan.rows.wanted)])
-
-
-def main(parent: Parent, request: Request, out: Path, model: SamChoice) -> Oriented:
-    """Run as the window's child process. Sends each step, and each notice as text."""
-    is_stopped = parent.listen_for_stop(WRITING_SECONDS)
-    try:
-        return orient_dataset(
-            request, out, model, Progress(lambda *step: parent.send(step), parent.send, is_stopped)
-        )
-    except Cancelled:
-        raise InputError("It was stopped.") from None
 
 
 class OrientRun:
@@ -172,8 +159,10 @@ class OrientRun:
     def fit(self, plans: list[_Plan], fitter: Fitter) -> None:
         done, total = 0, sum(len(plan.rows.wanted) for plan in plans)
 
-        def show(stage: str = "", within: int = 0, of: int = 1) -> None:
-            self._progress("Fitting boxes", done + within * len(plan.rows.wanted) // max(of, 1), total)
+        def show(within_image: Step) -> None:
+            self._progress(
+                "Fitting boxes", done + int((within_image.share or 0) * len(plan.rows.wanted)), total
+            )
 
         for plan in (each for each in plans if each.rows.wanted):
             image, boxes = plan.document.image, plan.uprights
@@ -189,7 +178,7 @@ class OrientRun:
                 found = dict(zip(asked, fits, strict=True))
                 plan.fits.extend(found.get(row, Fit()) for row in range(len(boxes)))
             done += len(boxes)
-            show()
+            show(Step())
 
     def write(self, plans: list[_Plan]) -> Oriented:
         target, store, fitted = self._target, self._store, _with_doubts(plans)

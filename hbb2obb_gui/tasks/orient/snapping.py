@@ -7,8 +7,7 @@ from typing import NamedTuple
 from hbb2obb_gui.core.boxes import Box
 from hbb2obb_gui.core.files import file_stamp
 from hbb2obb_gui.core.geometry import Floats
-from hbb2obb_gui.core.processes import Parent
-from hbb2obb_gui.core.progress import Progress
+from hbb2obb_gui.core.jobs import Channel
 from hbb2obb_gui.dataset.images import read_image
 from hbb2obb_gui.tasks.orient.models import SamChoice
 
@@ -24,18 +23,17 @@ class Reply(NamedTuple):
     boxes: list[Box | None]  # Each with the object's own bounds, and its oriented outline.
 
 
-def main(parent: Parent, model: SamChoice) -> None:
-    """Sends the steps of loading the model, and then a Reply to each Prompt that is still the latest."""
-    parent.listen()
-    segmenter = model.load(Progress(lambda *step: parent.send(step)))
+def answer_prompts(model: SamChoice, channel: Channel) -> None:
+    """Sends a Reply to each Prompt that is still the latest."""
+    segmenter = model.load(channel)
     snapper_of = lru_cache(1)(lambda path, stamp: segmenter.snapper(read_image(path)))
     while True:
-        prompt: Prompt = parent.inbox.get()
+        prompt: Prompt = channel.inbox.get()
         found: list[Box | None] = []
         for place in prompt.places:
-            if not parent.inbox.empty():  # The annotator has asked for something else meanwhile.
+            if not channel.inbox.empty():  # The annotator has asked for something else meanwhile.
                 break
             snapper = snapper_of(prompt.image, file_stamp(prompt.image))
             found.append(snapper.at_point(place) if len(place) == 2 else snapper.in_box(place))
         else:
-            parent.send(Reply(prompt.serial, found))
+            channel.send(Reply(prompt.serial, found))

@@ -24,11 +24,12 @@ from hbb2obb_gui.dataset.text import yaml_string
 from hbb2obb_gui.review.batch import numbering
 from hbb2obb_gui.review.class_colours import CLASS_LOOK
 from hbb2obb_gui.review.document import Document
-from hbb2obb_gui.review.index.build import detect_missing, fill_index, list_images
+from hbb2obb_gui.review.index.build import fill_index, list_images
 from hbb2obb_gui.review.index.entries import FLAGGED, UNDECIDED
 from hbb2obb_gui.review.index.index import FindingIndex
 from hbb2obb_gui.review.opening import OWN_ANNOTATOR, Request, open_session, prepare_source
 from hbb2obb_gui.review.records import conversions_of
+from hbb2obb_gui.review.scan import detect_missing
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.settings import NO_MODEL
 from hbb2obb_gui.store.changes import Change, Operation, OperationKind

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.files import file_stamp
+from hbb2obb_gui.core.jobs import Job
 from hbb2obb_gui.dataset.images import read_image
 from hbb2obb_gui.ui.canvas.picture import Picture
-from hbb2obb_gui.ui.jobs import THREAD_PREFIX
 
 
 class Decoding:
@@ -19,7 +19,7 @@ class Decoding:
 
     def start(self) -> None:
         """Get a head start in a thread of its own. It needs no Qt application yet."""
-        threading.Thread(target=self.result, name=f"{THREAD_PREFIX}Decoding", daemon=True).start()
+        Job(lambda channel: self.result())
 
     def result(self) -> Picture | str:
         """The picture, or why there is none."""

@@ -41,7 +41,7 @@ class _Finder(Worker):
         while True:
             if (look := self.wanted) is not None:
                 if not self._examples or self._examples[0] != looks.key:
-                    self._examples = looks.key, Examples(looks.file)
+                    self._examples = looks.key, Examples(self._session.store.cache)
                 self._serve(look, self._examples[1])
             self.rest()
 

@@ -4,13 +4,13 @@ from functools import partial
 
 from PySide6.QtCore import QObject, Signal
 
-from hbb2obb_gui.core.errors import ReviewError
-from hbb2obb_gui.core.processes import Child
+from hbb2obb_gui.core.jobs import ChildProcess
+from hbb2obb_gui.core.progress import Step
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.review.stored_looks import Judged
 from hbb2obb_gui.ui.commands.dispatcher import Dispatcher
 from hbb2obb_gui.ui.commands.table import COMMANDS
-from hbb2obb_gui.ui.jobs import Listener
+from hbb2obb_gui.ui.jobs import QtJob
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.shell.banners import Banners
 
@@ -18,8 +18,8 @@ JUDGE_BY_APPEARANCE = COMMANDS["appearance"].title
 _TOPIC, _TWINS = "appearance", "near-identical images"
 
 
-class Appearance(Listener):
-    progressed = Signal(str, int, int)  # The stage, and its steps; no stage once it is over.
+class Appearance(QObject):
+    progressed = Signal(object)  # A Step.
 
     def __init__(
         self, parent: QObject, controller: Controller, banners: Banners, dispatcher: Dispatcher
@@ -27,7 +27,8 @@ class Appearance(Listener):
         super().__init__(parent)
         self._controller, self._session, self._banners = controller, controller.session, banners
         self._actions = dispatcher.actions
-        self._child: Child | None = None
+        self._job: QtJob | None = None
+        self._is_stopped = False
         self._has_run = False  # One pass seeks near-identical images, even with appearance turned off.
         self._is_outdated = False  # The detections or the classes have changed since the running pass began.
 
@@ -35,58 +36,44 @@ class Appearance(Listener):
         self._session.looks.want(wanted)
         self._banners.clear(_TOPIC)
         if not wanted:
-            self._end_child()
+            self._end_job()
             self._use(Judged(problems=self._session.looks.judged.problems))
         self.start()
 
     def start(self) -> None:
         """Call it again whenever the detections or the classes change. Only new crops cost time."""
-        session = self._session
-        self._actions["appearance"].setChecked(wanted := session.looks.is_wanted)
-        self._is_outdated = self._child is not None
+        session, wanted = self._session, self._session.looks.is_wanted
+        self._actions["appearance"].setChecked(wanted)
+        self._is_outdated = self._job is not None
         seeks_twins = not self._has_run and session.dataset.split_of(self._controller.cursor.image)
-        if (wanted or seeks_twins) and not self._child and not self.stopping.is_set():
-            self._has_run = True
-            arguments = (
-                session.dataset,
-                session.store.folder,
-                session.criteria,
-                wanted,
-                session.looks.may_download,
-            )
-            try:
-                self._child = Child(
-                    "hbb2obb_gui.review.appearance.judging",
-                    *arguments,
-                    hear=partial(self.post, self._hear),
-                    ended=partial(self.post, self._ended),
-                    low_priority=True,
-                )
-            except OSError as error:
-                self._use(Judged.failure(f"{error}."))
+        if self._job or self._is_stopped or not (wanted or seeks_twins):
+            return
+        from hbb2obb_gui.review.appearance.judging import judge_as_guest  # Not needed by most launches.
+
+        self._has_run = True
+        function = partial(
+            judge_as_guest, session.guest, session.criteria, wanted, session.looks.may_download
+        )
+        self._job = QtJob(self, function, ChildProcess(low_priority=True))
+        if wanted:
+            self._job.progressed.connect(self.progressed)
+        self._job.ended.connect(self._end_job)
+        self._job.succeeded.connect(self._succeeded)
+        self._job.failed.connect(lambda message: self._use(Judged.failure(message)))
+        self._job.start()
 
     def stop(self) -> None:
-        super().stop()
-        self._end_child()
+        self._is_stopped = True
+        self._end_job()
 
-    def _end_child(self) -> None:
-        child, self._child = self._child, None
-        if child:
-            child.stop()
-            self.progressed.emit("", 0, 0)
+    def _end_job(self) -> None:
+        job, self._job = self._job, None
+        if job:
+            job.stop()
+            self.progressed.emit(Step())
 
-    def _hear(self, news: tuple[str, int, int]) -> None:
-        if self._child:
-            self.progressed.emit(*news)
-
-    def _ended(self) -> None:
-        if not (child := self._child) or child.running:
-            return
-        self._end_child()
-        try:
-            self._use(child.result())
-        except ReviewError as error:
-            return self._use(Judged.failure(error))
+    def _succeeded(self, judged: Judged) -> None:
+        self._use(judged)
         if self._is_outdated:
             self.start()
 

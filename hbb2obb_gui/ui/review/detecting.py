@@ -7,21 +7,24 @@ from functools import partial
 
 from PySide6.QtCore import QObject, Signal
 
+from hbb2obb_gui.core.messages import Message
+from hbb2obb_gui.core.progress import Step
 from hbb2obb_gui.core.words import duration
 from hbb2obb_gui.detector.runtimes.tiles import suggest_tile
+from hbb2obb_gui.detector.scan import Scan, is_of_scan
 from hbb2obb_gui.detector.weights.general import GENERAL_MODELS
 from hbb2obb_gui.review.detections import DetectionSource, ModelSource
+from hbb2obb_gui.review.scan import keep_scanning
 from hbb2obb_gui.review.settings import ReviewSettings
 from hbb2obb_gui.ui.commands.dispatcher import Dispatcher
 from hbb2obb_gui.ui.cures import CURE_BUTTONS, for_window
+from hbb2obb_gui.ui.jobs import QtJob
 from hbb2obb_gui.ui.panels.status import Status
 from hbb2obb_gui.ui.review.appearance import JUDGE_BY_APPEARANCE
 from hbb2obb_gui.ui.review.controller import Controller
-from hbb2obb_gui.ui.review.detection_worker import DetectionWorker, ScanProgress
 from hbb2obb_gui.ui.shell.banners import Banners, Choices
 
 _DETECTOR, _CLASSES, _TILES, _COVERAGE = "detector", "detector's classes", "tiles", "coverage"
-_IDLE = ("", 0, 0)  # Work is its name, the steps done and their total.
 
 
 class Detecting(QObject):
@@ -40,9 +43,9 @@ class Detecting(QObject):
         super().__init__(parent)
         self._controller, self._session = controller, controller.session
         self._banners, self._status, self._dispatcher = banners, status, dispatcher
-        self._worker: DetectionWorker | None = None
-        self._busy = self._other_work = _IDLE
-        self._scan: ScanProgress | None = None
+        self._job: QtJob | None = None
+        self._scan = Scan([])
+        self._scanned = self._busy = self._other_work = Step()  # Of the scan, the model, and other jobs.
         self._warned: list[str] = []
         self._lapses = 0
         self._paused = self._failed = self._needs_download = self._tiles_considered = False
@@ -56,7 +59,7 @@ class Detecting(QObject):
         session.settings = settings or session.settings
         session.use(None)
         self._banners.clear(_DETECTOR, _CLASSES, _TILES, _COVERAGE)
-        self._scan, self._warned = None, []
+        self._scanned, self._warned = Step(), []
         self._failed = self._needs_download = self._tiles_considered = False
         controller.run(controller.cursor.expect_detections, session.settings.has_detector)
         if not session.settings.has_detector:
@@ -67,25 +70,24 @@ class Detecting(QObject):
             self._show_status()
             self.settled.emit()
             return controller.rules_changed()
-        worker = self._worker = DetectionWorker(
-            self, session, controller.index.images, controller.loader.pixels
-        )
-        worker.paused = self._paused
-        worker.prepared.connect(self._prepared)
-        worker.detected.connect(controller.detections_arrived)
-        worker.busy.connect(self._show_busy)
-        worker.scanned.connect(self._show_scan)
-        worker.noticed.connect(lambda text: self._banners.post(text, text, "info"))
-        worker.needs_download.connect(self._offer_download)
-        worker.failed.connect(self._show_failure)
+        self._scan = Scan(controller.index.images)
+        self._scan.pause(self._paused)
+        function = partial(keep_scanning, session, session.settings, self._scan, controller.loader.pixels)
+        job = self._job = QtJob(self, function)
+        job.heard.connect(self._hear)
+        job.progressed.connect(self._progressed)
+        job.noticed.connect(lambda text: self._banners.post(text, text, "info"))
+        job.succeeded.connect(self._offer_download)
+        job.failed.connect(self._show_failure)
         controller.look_ahead()
-        worker.start()
+        job.start()
         controller.rules_changed()
 
     def stop(self) -> None:
-        if self._worker:
-            self._worker.stop()
-            self._worker = None
+        if self._job:
+            self._job.stop()
+            self._job = None
+            self._scan.changed.set()  # Wakes its thread, which then ends.
 
     def retry(self) -> None:
         """A download is left to the model dialog, whose button says what it fetches."""
@@ -96,14 +98,12 @@ class Detecting(QObject):
 
     def pause(self, paused: bool) -> None:
         self._paused = paused
-        if self._worker:
-            self._worker.paused = paused
-            self._worker.wake.set()
+        self._scan.pause(paused)
         self._show_status()
 
-    def show_other_work(self, text: str, done: int, total: int) -> None:
+    def show_other_work(self, step: Step) -> None:
         """In the status bar, whenever the detector doesn't need it."""
-        self._other_work = (text, done, total)
+        self._other_work = step
         self._show_status()
 
     def classes_changed(self) -> None:
@@ -121,8 +121,13 @@ class Detecting(QObject):
         self.settled.emit()
 
     def _want(self, images: list[str]) -> None:
-        if self._worker:
-            self._worker.want(images)
+        self._scan.want(images)
+
+    def _hear(self, news: DetectionSource | str) -> None:
+        if isinstance(news, str):
+            self._controller.detections_arrived(news)
+        else:
+            self._prepared(news)
 
     def _prepared(self, source: DetectionSource) -> None:
         settings = self._session.settings
@@ -148,9 +153,9 @@ class Detecting(QObject):
             text = f"The model “{model}” is not on this computer. You can edit boxes without it."
             self._give_up(text, "info", {"Download it…": self.retry, **self._without_a_model()})
 
-    def _show_failure(self, message: str) -> None:
+    def _show_failure(self, message: Message) -> None:
         choices = {"Try again": self.retry, CURE_BUTTONS["model"]: self._command("model")}
-        self._give_up(f"No detector. {message}", "error", {**choices, **self._without_a_model()})
+        self._give_up(message.after("No detector. "), "error", {**choices, **self._without_a_model()})
 
     def _by_purpose(self, besides: str = "") -> Choices:
         general = {
@@ -172,38 +177,37 @@ class Detecting(QObject):
             else {**learn, JUDGE_BY_APPEARANCE: self._judge_by_appearance}
         )
 
-    def _give_up(self, text: str, level: str, choices: Choices) -> None:
+    def _give_up(self, text: Message | str, level: str, choices: Choices) -> None:
         self.stop()
-        self._failed, self._busy, self._scan = True, _IDLE, None
+        self._failed, self._busy, self._scanned = True, Step(), Step()
         self._banners.post(_DETECTOR, text, level, choices)
         self._controller.run(self._controller.cursor.expect_detections, False)
         self._show_status()
         self.settled.emit()
 
-    def _show_busy(self, text: str, done: int, total: int) -> None:
-        self._busy = (for_window(text).text, done, total)
-        self._show_status()
-
-    def _show_scan(self, scan: ScanProgress) -> None:
-        is_news, self._scan, self._busy = scan != self._scan, scan, _IDLE
-        if scan.done == scan.total and self._controller.index.is_listed:
-            self._controller.indexing.scan_ended()
-            if is_news:
-                self.settled.emit()
+    def _progressed(self, step: Step) -> None:
+        if is_of_scan(step):
+            is_news = (step.done, step.total) != (self._scanned.done, self._scanned.total)
+            self._scanned, self._busy = step, Step()
+            if step.done == step.total and self._controller.index.is_listed:
+                self._controller.indexing.scan_ended()
+                if is_news:
+                    self.settled.emit()
+        else:
+            self._busy = step._replace(stage=for_window(step.stage).text)
         self._show_status()
 
     def _show_status(self) -> None:
-        (text, done, total), scan, source = self._busy, self._scan, self._session.source
-        scanning = scan is not None and scan.done < scan.total
-        if not (text or scanning):
-            text, done, total = self._other_work
+        scan, source = self._scanned, self._session.source
+        scanning = scan.done < scan.total
+        step = self._busy if self._busy.stage or scanning else self._other_work
         paused = self._paused if scanning else None
-        if text:
-            self._status.show_detector(f"{text}…", done / total if total else -1, paused)
-        elif scan and scanning:
+        if step.stage:
+            self._status.show_detector(f"{step.stage}…", -1 if step.share is None else step.share, paused)
+        elif scanning:
             left = f", {duration(scan.seconds_left)} left" if scan.seconds_left and not paused else ""
             words = f"{'Paused at' if paused else 'Scanned'} {scan.done:,} of {scan.total:,}{left}"
-            self._status.show_detector(words, scan.done / scan.total, paused)
+            self._status.show_detector(words, scan.share, paused)
         else:
             self._status.show_detector(source.title if source and not self._failed else "No detector")
 
@@ -216,9 +220,9 @@ class Detecting(QObject):
                 self._banners.clear(_COVERAGE)
             elif is_news or _COVERAGE in self._banners.notices:  # A dismissed one stays away.
                 self._banners.post(_COVERAGE, " ".join(warnings))
-        if index.lapses != self._lapses and self._worker:
+        if index.lapses != self._lapses and self._job:
             self._lapses = index.lapses
-            self._worker.scan_again()
+            self._scan.rewind()
 
     def _consider_tiles(self) -> None:
         found, settings = self._controller.cursor.review.comparison, self._session.settings

@@ -7,27 +7,27 @@ from functools import partial
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from hbb2obb_gui.core.crash_log import explained
-from hbb2obb_gui.core.errors import ReviewError
-from hbb2obb_gui.core.processes import Child
+from hbb2obb_gui.core.jobs import ChildProcess
+from hbb2obb_gui.core.messages import Message
 from hbb2obb_gui.review.cursor.cursor import Cursor
 from hbb2obb_gui.review.index.build import ONE_THREAD
 from hbb2obb_gui.review.index.index import News
-from hbb2obb_gui.review.index.service import NewDetections, ScanEnded, StartOver
-from hbb2obb_gui.ui.jobs import Listener
+from hbb2obb_gui.review.index.service import NewDetections, ScanEnded, StartOver, keep_indexing
+from hbb2obb_gui.ui.jobs import QtJob
 
 WORK_SECONDS, BREAK_MS = 0.006, 4  # The window takes news in for so long, then sees to keys and painting.
 FIRST_RESTART_MS, LAST_RESTART_MS = 200, 60_000
 STEADY_SECONDS = 60  # A child that lived so long is restarted at once.
 
 
-class Indexing(Listener):
+class Indexing(QObject):
     failed = Signal(str)
 
     def __init__(self, parent: QObject, cursor: Cursor, run: Callable[..., object]) -> None:
         super().__init__(parent)
         self._session, self._cursor, self._run = cursor.session, cursor, run
-        self.child: Child | None = None
+        self.job: QtJob | None = None
+        self._is_stopped = False
         self.is_held = False  # Another thread is changing the review.
         self._inbox: deque[tuple[int, News]] = deque()
         self._serial, self._started, self._restart_ms = 0, 0.0, FIRST_RESTART_MS
@@ -43,26 +43,20 @@ class Indexing(Listener):
         return not self._inbox and not self._session.upkeep.has_work
 
     def start(self) -> None:
-        session, self._started = self._session, time.monotonic()
-        try:
-            self.child = Child(
-                StartOver.__module__,
-                *(session.dataset, session.store.folder),
-                hear=self._hear,
-                ended=partial(self.post, self._ended),
-                environment=ONE_THREAD,
-                low_priority=True,
-            )
-        except OSError as error:
-            return self._try_again(explained(error))
+        self._started = time.monotonic()
+        child = ChildProcess(low_priority=True, environment=ONE_THREAD)
+        self.job = QtJob(self, partial(keep_indexing, self._session.guest), child)
+        self.job.heard.connect(self._hear)
+        self.job.failed.connect(self._try_again)
+        self.job.start()
         self.start_over()
 
     def stop(self) -> None:
-        super().stop()
+        self._is_stopped = True
         self._timer.stop()
         self._restart.stop()
-        if self.child:
-            self.child.stop()
+        if self.job:
+            self.job.stop()
 
     def start_over(self) -> None:
         """By the session's criteria as they are now."""
@@ -80,22 +74,21 @@ class Indexing(Listener):
         self.wake()
 
     def restart(self) -> None:
-        if child := self.child:
-            self.child = None
-            child.stop()
+        if self.job and self.job.is_running:
+            self.job.stop()
             self.start()
 
     def wake(self) -> None:
-        if not (self.is_idle or self.is_held or self._timer.isActive() or self.stopping.is_set()):
+        if not (self.is_idle or self.is_held or self._timer.isActive() or self._is_stopped):
             self._timer.start()
 
     def _send(self, message: object) -> None:
-        if self.child:
-            self.child.send(message)
+        if self.job and self.job.is_running:
+            self.job.send(message)
 
     def _hear(self, message: tuple[int, News]) -> None:
         self._inbox.append(message)
-        self.post(self.wake)
+        self.wake()
 
     def _work(self) -> None:
         until = time.monotonic() + WORK_SECONDS
@@ -106,16 +99,7 @@ class Indexing(Listener):
                 self._run(self._cursor.take, message[1])
         self.wake()
 
-    def _ended(self) -> None:
-        if not (child := self.child) or child.running:  # It was replaced on purpose.
-            return
-        self.child = None
-        try:
-            child.result()
-        except ReviewError as error:
-            self._try_again(str(error))
-
-    def _try_again(self, cause: str) -> None:
+    def _try_again(self, cause: Message) -> None:
         if time.monotonic() > self._started + STEADY_SECONDS:
             self._restart_ms = FIRST_RESTART_MS
         self._restart.start(self._restart_ms)

@@ -6,16 +6,15 @@ from functools import partial
 from PySide6.QtCore import QObject
 
 from hbb2obb_gui.core.boxes import NO_RESHAPING, Box, Form
-from hbb2obb_gui.core.crash_log import explained
 from hbb2obb_gui.core.errors import InputError, ReviewError
 from hbb2obb_gui.core.geometry import Floats
-from hbb2obb_gui.core.processes import Child
-from hbb2obb_gui.core.words import progress_text
+from hbb2obb_gui.core.jobs import ChildProcess
+from hbb2obb_gui.core.messages import Message
 from hbb2obb_gui.review.cursor import proposals
 from hbb2obb_gui.tasks.orient.models import DOWNLOAD_BUTTON, model_for
-from hbb2obb_gui.tasks.orient.snapping import Prompt, Reply
+from hbb2obb_gui.tasks.orient.snapping import Prompt, Reply, answer_prompts
 from hbb2obb_gui.ui.canvas.canvas import Canvas
-from hbb2obb_gui.ui.jobs import Listener
+from hbb2obb_gui.ui.jobs import QtJob
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.shell.banners import Banners
 
@@ -23,12 +22,12 @@ _TOPIC = "snapping"
 _Taker = Callable[[list[Box | None]], None]
 
 
-class Snapping(Listener):
+class Snapping(QObject):
     def __init__(self, parent: QObject, controller: Controller, canvas: Canvas, banners: Banners) -> None:
         super().__init__(parent)
         self._controller, self._cursor = controller, controller.cursor
         self._canvas, self._banners = canvas, banners
-        self._child: Child | None = None
+        self.job: QtJob | None = None
         self._serial = 0
         self._waiting: tuple[Prompt, _Taker] | None = None  # Only the latest prompt's answer is wanted.
         controller.left.connect(self.forget)
@@ -36,7 +35,7 @@ class Snapping(Listener):
 
     @property
     def is_busy(self) -> bool:
-        return bool(self._child and self._waiting)
+        return bool(self.job and self._waiting)
 
     def snap(self) -> None:
         view = self._cursor.view
@@ -51,7 +50,7 @@ class Snapping(Listener):
 
     def pointed(self, point: Floats) -> None:
         """The click may only be a box's first corner, so it is no reason to offer a download."""
-        if self._child or model_for(self._controller.session).is_present:
+        if self.job or model_for(self._controller.session).is_present:
             self._box_at(point)
 
     def _box_at(self, point: Floats) -> None:
@@ -69,9 +68,8 @@ class Snapping(Listener):
         return bool(waiting or proposal)
 
     def stop(self) -> None:
-        super().stop()
-        if self._child:
-            self._child.stop()
+        if self.job:
+            self.job.stop()
 
     def _ask(self, take: _Taker, places: Floats) -> None:
         if locked := self._cursor.review.document.locked:
@@ -82,43 +80,33 @@ class Snapping(Listener):
         self._send(may_download=False)
 
     def _send(self, may_download: bool) -> None:
-        if not self._child:
+        if not self.job:
             model = model_for(self._controller.session)._replace(may_download=may_download)
             if not (may_download or model.is_present):
                 return self._offer("Snapping a box to its object needs a model that isn't here yet.", "info")
             self._banners.clear(_TOPIC)
-            try:
-                self._child = Child(
-                    Prompt.__module__,
-                    model,
-                    hear=partial(self.post, self._hear),
-                    ended=partial(self.post, self._ended),
-                )
-            except OSError as error:
-                return self._offer(f"Snapping could not start: {explained(error)}", "error")
+            self.job = QtJob(self, partial(answer_prompts, model), ChildProcess())
+            self.job.progressed.connect(lambda step: self._controller.said.emit(str(step)))
+            self.job.heard.connect(self._hear)
+            self.job.failed.connect(self._failed)
+            self.job.start()
         if self._waiting:
-            self._child.send(self._waiting[0])
+            self.job.send(self._waiting[0])
             self._controller.said.emit("Looking for the object…")
 
-    def _offer(self, text: str, level: str) -> None:
+    def _offer(self, text: Message | str, level: str) -> None:
         is_present = model_for(self._controller.session).is_present
         choices = {"Try again" if is_present else DOWNLOAD_BUTTON: partial(self._send, not is_present)}
         self._banners.post(_TOPIC, text, level, choices)
 
-    def _hear(self, news: Reply | tuple[str, int, int]) -> None:
-        if not isinstance(news, Reply):
-            self._controller.said.emit(progress_text(*news))
-        elif self._waiting and news.serial == self._serial:
+    def _hear(self, reply: Reply) -> None:
+        if self._waiting and reply.serial == self._serial:
             take, self._waiting = self._waiting[1], None
             self._controller.said.emit("")
             if not self._controller.is_mid_edit():
-                self._controller.run(take, news.boxes)
+                self._controller.run(take, reply.boxes)
 
-    def _ended(self) -> None:
-        assert self._child
-        child, self._child = self._child, None
+    def _failed(self, message: Message) -> None:
+        self.job = None
         self._controller.said.emit("")
-        try:
-            child.result()
-        except ReviewError as error:
-            self._offer(f"Boxes can't be snapped. {error} Everything else works.", "error")
+        self._offer(message.after("Boxes can't be snapped, but everything else works. "), "error")

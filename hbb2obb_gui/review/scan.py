@@ -1,0 +1,130 @@
+"""Fill the cache with a model's detections: once through for a command, or while a window is open."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+
+from hbb2obb_gui.core.errors import InputError, Problem, ReviewError
+from hbb2obb_gui.core.jobs import NICENESS, Channel
+from hbb2obb_gui.core.progress import Progress, tracked
+from hbb2obb_gui.dataset.images import Image, image_header, read_image
+from hbb2obb_gui.detector.scan import CHECKING, Scan
+from hbb2obb_gui.review.detections import DetectionSource, ModelSource, PredictionSource, make_source
+from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.settings import ReviewSettings
+
+
+def detect_missing(
+    session: Session,
+    images: Sequence[str],
+    progress: Progress,
+    ready: Callable[[str], None] = lambda image: None,
+) -> tuple[int, list[Problem]]:
+    """Run the model on the images that the cache lacks. Gives how many it detected on, and the unreadable.
+
+    `ready` gets each of the other images, as soon as its detections can be looked up.
+    """
+    source, detected, problems = session.source, 0, []
+    if source is None or isinstance(source, PredictionSource):
+        return 0, []
+
+    def is_missing(image: str) -> bool:
+        try:
+            if source.lookup(image) is None:
+                return True
+        except InputError as error:
+            problems.append(Problem(image, None, str(error)))
+        else:
+            ready(image)
+        return False
+
+    for image, failure in _scan_into_cache(session, source, Scan(images), progress, is_missing):
+        if failure:
+            problems.append(Problem(image, None, str(failure)))
+        else:
+            detected += 1
+            ready(image)
+    return detected, problems
+
+
+def keep_scanning(
+    session: Session,
+    settings: ReviewSettings,
+    scan: Scan,
+    on_screen: Callable[[str], Image],
+    channel: Channel,
+) -> None:
+    """The window's job. It ends only if the model would have to be downloaded.
+
+    It sends the source once that is prepared, and then the name of each image that has got detections.
+    Those go into the cache under the image's content, so a late result can't land on another image.
+    """
+    from hbb2obb_gui.detector.weights.downloads import DownloadNeeded  # Not needed to show the first image.
+
+    if sys.platform == "linux":  # Only there has a thread a priority, which those it starts inherit.
+        with contextlib.suppress(OSError):
+            os.nice(NICENESS)
+    source = make_source(settings, session.dataset, session.store, channel, interactive=True)
+    unreadable: set[str] = set()
+
+    def is_missing(image: str) -> bool:
+        try:
+            if source.lookup(image, quick=True) is not None:
+                return False
+            if source.lookup(image) is None:
+                return True
+        except InputError:
+            if image in unreadable:
+                return False
+            unreadable.add(image)
+        session.store.cache.flush()  # For the index's process.
+        channel.send(image)  # Hashing it has found its cached detections, or has shown that it can't be read.
+        return False
+
+    with contextlib.closing(source), contextlib.suppress(DownloadNeeded):
+        channel("Preparing the detector")
+        source.prepare(settings.model_was_named)
+        channel("")
+        channel.send(source)
+        while True:
+            for image, _ in _scan_into_cache(session, source, scan, channel, is_missing, on_screen):
+                channel.send(image)
+            scan.changed.wait()
+            channel.check()
+
+
+def _scan_into_cache(
+    session: Session,
+    source: DetectionSource,
+    scan: Scan,
+    progress: Progress,
+    is_missing: Callable[[str], bool],
+    on_screen: Callable[[str], Image] | None = None,
+) -> Iterator[tuple[str, ReviewError | None]]:
+    """Gives each image that the model was run on, with the reason why it can't be read, if any."""
+    cache, digests = session.store.cache, {}
+    if not isinstance(source, ModelSource):  # Nothing can be detected, but `is_missing` hashes the images.
+        scan.changed.clear()
+        for image in scan.wanted if on_screen else tracked(scan.images, CHECKING, progress):
+            is_missing(image)
+        return
+    engine = source.engine
+
+    def pixels(image: str) -> Image:
+        """The image, decoded as for the model's training."""
+        digests[image] = cache.hash_of(image)  # Before it is read, in case the file is replaced meanwhile.
+        path, stretched = session.dataset.image_path(image), engine.training.by_learn
+        if on_screen and image in scan.wanted and (stretched or not image_header(path).deep):
+            return on_screen(image)
+        return read_image(path, stretched)
+
+    for image, found in scan.run(engine, pixels, progress, is_missing):
+        digest = digests.pop(image, "")
+        if isinstance(found, ReviewError):
+            yield image, found
+        # On a full disk the latest detections stay in memory, which is enough for the image on screen.
+        elif cache.put_detections(source.fingerprint, digest, found) or image in scan.wanted:
+            yield image, None
+        else:
+            raise ReviewError(f"Detections can't be stored: {cache.failure}. Is the disk full?")
