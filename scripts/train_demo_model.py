@@ -9,9 +9,9 @@ from tqdm import tqdm
 
 from hbb2obb_gui.detector.learn.crops import Crops
 from hbb2obb_gui.detector.learn.loop import RATE_FROM_RANDOM, new_model, save_model, train
-from hbb2obb_gui.tasks.demo.dataset import DEMO_IMGSZ
-from hbb2obb_gui.tasks.demo.scenes import SCENE_SIZE, make_scene
-from hbb2obb_gui.tasks.demo.vehicles import CLASS_NAMES
+from hbb2obb_gui.tasks.demo import DEMO_IMGSZ
+from scripts.demo.scenes import SCENE_SIZE, make_scene
+from scripts.demo.vehicles import CLASS_NAMES
 
 CROP = 160
 TRAINING_SCENES = 1_000_000  # Their numbers start here, far from those of any demo dataset.

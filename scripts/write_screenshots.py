@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QApplication
 from pytestqt.qt_compat import qt_api
 from pytestqt.qtbot import QtBot
 
-from hbb2obb_gui.tasks.demo.dataset import make_demo_dataset
+from scripts.demo.dataset import make_demo_dataset
 from tests.window.annotator import Annotator
 
 IMAGES = Path(__file__).resolve().parent.parent / "docs/images"

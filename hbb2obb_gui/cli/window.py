@@ -55,7 +55,7 @@ def first_page(
 
     likely = options.order == "likely"
     if options.demo:
-        from hbb2obb_gui.tasks.demo.scratch import demo_request
+        from hbb2obb_gui.tasks.demo import demo_request
 
         request = demo_request(request)
     elif options.data:

@@ -5,12 +5,14 @@ import pytest
 from hbb2obb_gui import open_review
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import iou, to_corners
+from hbb2obb_gui.core.paths import bundled
 from hbb2obb_gui.findings.checks import compare
 from hbb2obb_gui.findings.compare import Rules
 from hbb2obb_gui.findings.kinds import CONFLICT, DUPLICATE, EXTRA, MISPLACED, MISSED
-from hbb2obb_gui.tasks.demo.dataset import make_demo_dataset, scene_name, write_rows
-from hbb2obb_gui.tasks.demo.scenes import SCENE_SIZE, make_scene
-from hbb2obb_gui.tasks.demo.tour import ORIENTED_LABELS, TIPS, add_tour
+from hbb2obb_gui.tasks.demo import ORIENTED_LABELS, TIPS, demo_request
+from scripts.demo.dataset import make_demo_dataset, scene_name, write_rows
+from scripts.demo.scenes import SCENE_SIZE, make_scene
+from scripts.demo.tour import write_tour
 from tests.support import NEEDS_TORCH, image_of, snapshot
 
 
@@ -53,8 +55,11 @@ def test_a_perfect_detector_finds_the_planted_errors_alone(demo):
 def test_the_shipped_model_finds_the_planted_errors_and_little_else(demo):
     from hbb2obb_gui.detector import detect_hbb
 
+    shipped = bundled("resources/demo/images")
     results = [
-        findings(demo, path.name, detect_hbb(cv2.imread(str(path)), str(demo.weights), demo.imgsz))
+        findings(
+            demo, path.name, detect_hbb(cv2.imread(str(shipped / path.name)), str(demo.weights), demo.imgsz)
+        )
         for path in sorted((demo.root / "images").iterdir())
     ]
     assert [error for planted, _ in results for error in planted] == demo.planted
@@ -81,14 +86,26 @@ def test_it_never_writes_over_a_dataset(demo):
     assert snapshot(demo.root) == before
 
 
-def test_the_tour_shows_what_its_tips_say(tmp_path):
-    demo = make_demo_dataset(tmp_path / "demo")
-    add_tour(demo)
-    assert TIPS.keys() == {path.stem for path in (demo.root / "images").iterdir()}
+def test_the_shipped_scenes_are_what_the_painter_makes(tmp_path):
+    made, shipped = snapshot(write_tour(tmp_path).root), snapshot(bundled("resources/demo"))
+    assert made.keys() == shipped.keys() and sum(map(len, shipped.values())) < 1_400_000
+    for name, content in made.items():
+        if name.endswith(".jpg"):  # Another release of OpenCV may round differently.
+            ours, theirs = (
+                cv2.imdecode(np.frombuffer(each, np.uint8), 1) for each in (content, shipped[name])
+            )
+            assert cv2.absdiff(ours, theirs).mean() < 2
+        else:
+            assert content == shipped[name]
+
+
+def test_the_tour_shows_what_its_tips_say(demo, tmp_path):
+    root = demo_request().data
+    assert TIPS.keys() == {path.stem for path in (root / "images").iterdir()}
     (tmp_path / "truth").mkdir()
     for index, scene in enumerate(demo.scenes):
         write_rows(tmp_path / f"truth/{scene_name(index)}.txt", np.insert(scene.boxes, 5, 0.9, axis=1))
-    with open_review(demo.root, predictions=tmp_path / "truth") as review:
+    with open_review(root, predictions=tmp_path / "truth") as review:
         matched = [each for each in review.boxes("images/junction_02.jpg") if each.kind == "matched"]
         excess = sorted(np.prod(each.box[2:]) / np.prod(each.detected_box[2:]) for each in matched)
         assert excess[-2:] == pytest.approx([1, 1.75], abs=0.02)
@@ -96,7 +113,7 @@ def test_the_tour_shows_what_its_tips_say(tmp_path):
         assert dispute.reason == "script A: Truck; script B: no box"
         view = review._view_at(dispute)
         assert view.matches and not view.matches_to_take
-    with open_review(demo.root, hbb_dir=ORIENTED_LABELS, predictions=tmp_path / "truth") as review:
+    with open_review(root, hbb_dir=ORIENTED_LABELS, predictions=tmp_path / "truth") as review:
         assert {(each.kind, len(each.points)) for each in review.boxes("images/junction_07.jpg")} == {
             ("matched", 4)
         }

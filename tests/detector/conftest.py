@@ -14,7 +14,7 @@ from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.detector.engine import Engine
 from hbb2obb_gui.detector.environment import import_ultralytics
 from hbb2obb_gui.detector.settings import DetectorSettings
-from hbb2obb_gui.tasks.demo.scenes import make_scene
+from scripts.demo.scenes import make_scene
 
 # The product sets this before it imports torch, but here the oracle imports torch first.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")

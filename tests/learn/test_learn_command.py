@@ -26,8 +26,8 @@ from hbb2obb_gui.detector.learn.crops import Crops
 from hbb2obb_gui.detector.learn.loop import RATE_FROM_RANDOM, new_model, save_model, train
 from hbb2obb_gui.detector.learn.plan import FoldFiles, load_plan
 from hbb2obb_gui.detector.weights import origins
-from hbb2obb_gui.tasks.demo.dataset import make_demo_dataset
 from hbb2obb_gui.tasks.learn import run
+from scripts.demo.dataset import make_demo_dataset
 from tests.support import NEEDS_TORCH, REPOSITORY, snapshot, write_files
 
 pytestmark = NEEDS_TORCH

@@ -16,8 +16,8 @@ from hbb2obb_gui.core.progress import SILENT
 from hbb2obb_gui.dataset.formats.predictions.opening import open_predictions
 from hbb2obb_gui.review.detections import remember_learned
 from hbb2obb_gui.review.opening import Request, open_session, prepare_source
-from hbb2obb_gui.tasks.demo.dataset import make_demo_dataset
 from hbb2obb_gui.tasks.report.gathering import gather
+from scripts.demo.dataset import make_demo_dataset
 from tests.report.street import open_street
 from tests.support import NEEDS_TORCH, REPOSITORY, make_link, snapshot, write_files
 

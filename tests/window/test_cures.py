@@ -8,12 +8,12 @@ import pytest
 from PySide6.QtWidgets import QApplication, QLabel, QPushButton
 
 from hbb2obb_gui.detector.weights import find
-from hbb2obb_gui.tasks.demo.dataset import make_demo_dataset
 from hbb2obb_gui.tasks.exchange.staging import Summary
 from hbb2obb_gui.tasks.orient.models import model_for
 from hbb2obb_gui.ui.commands.table import COMMANDS
 from hbb2obb_gui.ui.cures import CURE_BUTTONS, PHRASES, for_window
 from hbb2obb_gui.ui.shell.banners import Banners
+from scripts.demo.dataset import make_demo_dataset
 from tests.every_kind import A_LINES, A
 from tests.support import NEEDS_TORCH, REPOSITORY, snapshot, write_files
 

@@ -10,7 +10,7 @@ from PySide6.QtTest import QTest
 from hbb2obb_gui.dataset.images import read_image
 from hbb2obb_gui.detector.engine import Engine
 from hbb2obb_gui.findings.kinds import CONFLICT, EXTRA
-from hbb2obb_gui.tasks.demo.dataset import make_demo_dataset
+from scripts.demo.dataset import make_demo_dataset
 from tests.every_kind import A_LINES
 from tests.support import NEEDS_TORCH, make_link, snapshot, write_files, write_image
 from tests.window.annotator import LEFT, NO_KEY

@@ -133,7 +133,7 @@ class Opener(QObject):
         dialog.chosen.connect(partial(self._open_with_options, opened))
 
     def open_demo(self) -> None:
-        from hbb2obb_gui.tasks.demo.scratch import demo_request
+        from hbb2obb_gui.tasks.demo import demo_request
 
         self._start("the demo", lambda: open_or_recognise(demo_request(), is_scratch=True))
 

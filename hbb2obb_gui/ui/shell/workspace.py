@@ -263,7 +263,7 @@ class Workspace(QStackedWidget):
         self.detecting.classes_changed()
 
     def _show_tip(self, banners: Banners) -> None:
-        from hbb2obb_gui.tasks.demo.tour import ON_OTHER_LABELS, TIPS
+        from hbb2obb_gui.tasks.demo import ON_OTHER_LABELS, TIPS
 
         keymap, actions = self._dispatcher.keymap, self._dispatcher.actions
         tip = TIPS.get(PurePosixPath(self.controller.cursor.image).stem)

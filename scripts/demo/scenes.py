@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from hbb2obb_gui.core.geometry import Floats, to_centres
-from hbb2obb_gui.tasks.demo.painter import (
+from scripts.demo.painter import (
     Painter,
     Pixels,
     around,
@@ -17,9 +17,9 @@ from hbb2obb_gui.tasks.demo.painter import (
     rotation,
     shaded,
 )
-from hbb2obb_gui.tasks.demo.plots import PAINT, PAVING, car_park, houses, offices, park
-from hbb2obb_gui.tasks.demo.site import Site
-from hbb2obb_gui.tasks.demo.vehicles import BUS, CAR, MOTORCYCLE, TRUCK, Vehicle, random_length
+from scripts.demo.plots import PAINT, PAVING, car_park, houses, offices, park
+from scripts.demo.site import Site
+from scripts.demo.vehicles import BUS, CAR, MOTORCYCLE, TRUCK, Vehicle, random_length
 
 SCENE_SIZE = (1280, 720)
 _LANE, _PAVEMENT, _CORNER = 3.5, 4.6, 6.5  # Widths, and the kerb's radius, in metres.

@@ -12,11 +12,11 @@ from hbb2obb_gui.core import paths
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import Floats, intersection, to_corners
 from hbb2obb_gui.findings.kinds import CONFLICT, DUPLICATE, EXTRA, MISPLACED, MISSED, Kind
-from hbb2obb_gui.tasks.demo.painter import Pixels
-from hbb2obb_gui.tasks.demo.scenes import SCENE_SIZE, Junction, make_scene
-from hbb2obb_gui.tasks.demo.vehicles import BUS, CAR, CLASS_NAMES, MOTORCYCLE, TRUCK
+from hbb2obb_gui.tasks.demo import DEMO_IMGSZ
+from scripts.demo.painter import Pixels
+from scripts.demo.scenes import SCENE_SIZE, Junction, make_scene
+from scripts.demo.vehicles import BUS, CAR, CLASS_NAMES, MOTORCYCLE, TRUCK
 
-DEMO_IMGSZ = 960
 _KINDS = (EXTRA, CONFLICT, MISPLACED, DUPLICATE, MISSED)
 _MISTAKEN_FOR = {CAR: TRUCK, BUS: TRUCK, TRUCK: BUS}
 _FEWEST_CLEAR_VEHICLES = 8
@@ -38,7 +38,7 @@ class DemoDataset:
     scenes: list[Junction]
 
 
-def make_demo_dataset(folder: Path, images: int = 8, seed: int = 0) -> DemoDataset:
+def make_demo_dataset(folder: Path, images: int = 8, seed: int = 0, quality: int = 92) -> DemoDataset:
     """Fill `folder`, in hbb2obb's layout. The first image has an error of every kind."""
     for name in ("images", "labels_hbb", "classes.yaml"):
         if (folder / name).exists():
@@ -48,7 +48,7 @@ def make_demo_dataset(folder: Path, images: int = 8, seed: int = 0) -> DemoDatas
     names = "".join(f"{number}: {name}\n" for number, name in enumerate(CLASS_NAMES))
     (folder / "classes.yaml").write_bytes(names.encode())
     with ThreadPoolExecutor(2) as pool:
-        made = list(pool.map(lambda index: _write_scene(folder, index, seed), range(images)))
+        made = list(pool.map(lambda index: _write_scene(folder, index, seed, quality), range(images)))
     errors = [error for _, planted in made for error in planted]
     return DemoDataset(
         folder, paths.bundled("models/demo.pt"), DEMO_IMGSZ, errors, [scene for scene, _ in made]
@@ -64,11 +64,13 @@ def write_rows(path: Path, rows: Iterable[Floats]) -> None:
     path.write_bytes("".join(lines).encode())
 
 
-def write_picture(path: Path, pixels: Pixels) -> None:
-    cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, 92])[1].tofile(path)
+def write_picture(path: Path, pixels: Pixels, quality: int) -> None:
+    cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_OPTIMIZE, 1])[1].tofile(
+        path
+    )
 
 
-def _write_scene(folder: Path, index: int, seed: int) -> tuple[Junction, list[PlantedError]]:
+def _write_scene(folder: Path, index: int, seed: int, quality: int) -> tuple[Junction, list[PlantedError]]:
     rng = np.random.default_rng([seed, index])
     scene = make_scene(rng)
     while len(clear := clear_vehicles(scene.boxes)) < _FEWEST_CLEAR_VEHICLES:
@@ -86,7 +88,7 @@ def _write_scene(folder: Path, index: int, seed: int) -> tuple[Junction, list[Pl
             labels[vehicle if kind in (CONFLICT, MISPLACED) else -1 - vehicle] = box
         planted.append(PlantedError(name, kind, tuple(box.round(1).tolist())))
     write_rows((folder / "labels_hbb" / name).with_suffix(".txt"), labels.values())
-    write_picture(folder / "images" / name, scene.image)
+    write_picture(folder / "images" / name, scene.image, quality)
     return scene, planted
 
 

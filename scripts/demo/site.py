@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from hbb2obb_gui.core.geometry import Floats
-from hbb2obb_gui.tasks.demo.painter import SHADOW, Painter, Pixels, around, noise, paste, pick
-from hbb2obb_gui.tasks.demo.vehicles import Vehicle
+from scripts.demo.painter import SHADOW, Painter, Pixels, around, noise, paste, pick
+from scripts.demo.vehicles import Vehicle
 
 _LEAVES = ((74, 108, 48), (60, 94, 50), (92, 120, 52), (52, 84, 46), (106, 122, 54), (70, 104, 58))
 _SHADE_DEPTH = (0.54, 0.5, 0.41)  # Shade is lit by the sky, so it keeps more of its blue.

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from hbb2obb_gui.tasks.demo.painter import Painter, Rect, around, inset, outline, pick, shaded
-from hbb2obb_gui.tasks.demo.site import Site
-from hbb2obb_gui.tasks.demo.vehicles import CAR, Vehicle, random_length
+from scripts.demo.painter import Painter, Rect, around, inset, outline, pick, shaded
+from scripts.demo.site import Site
+from scripts.demo.vehicles import CAR, Vehicle, random_length
 
 PAINT = (222, 222, 216)
 PAVING = (172, 167, 158)

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from hbb2obb_gui.core.geometry import Floats
-from hbb2obb_gui.tasks.demo.painter import SHADOW, Painter, around, inset, outline, paste, pick, shaded
+from scripts.demo.painter import SHADOW, Painter, around, inset, outline, paste, pick, shaded
 
 CLASS_NAMES = ("Car", "Bus", "Truck", "Motorcycle")
 CAR, BUS, TRUCK, MOTORCYCLE = range(4)
