@@ -18,6 +18,7 @@ MOST_PAIRS = 1_000_000
 FEWEST_IN_A_HEAP = 1_400  # Fewer boxes can't make that many pairs.
 HEAP = f"has over {MOST_PAIRS:,} pairs of overlapping boxes, too many to compare. Look for repeated lines."
 _FEW_PAIRS = 4096  # Up to here, comparing every pair is quicker than searching.
+_MOST_SWEPT = 60_000  # Up to this many candidates, one sweep is quicker than cutting the plane into strips.
 _NO_PAIRS: Pairs = np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0)
 _PAIRS_AT_ONCE = 1 << 15  # Bounds the search's memory, and keeps its arrays in the CPU's cache.
 _POLYGON_PAIRS_AT_ONCE = 1 << 9  # The same, with 16 pairs of edges for each.
@@ -155,6 +156,8 @@ def overlapping_pairs(
         overlap = iou(a[:, None], b[None])
         first, second = np.nonzero((overlap > 0) & (overlap >= min_iou))
         return first, second, overlap[first, second]
+    if (swept := _swept_pairs(a, b, min_iou)) is not None:
+        return swept
     boxes = np.concatenate([a[:, :4], b[:, :4]], dtype=np.float64)
     columns = np.ascontiguousarray(boxes.T)
     found = [_NO_PAIRS]
@@ -212,6 +215,23 @@ def among(pairs: Pairs, kept: Mask) -> Pairs:
 def _joined(found: list[Pairs]) -> Pairs:
     firsts, seconds, overlaps = zip(*found, strict=True)
     return np.concatenate(firsts), np.concatenate(seconds), np.concatenate(overlaps)
+
+
+def _swept_pairs(a: Floats, b: Floats, min_iou: float) -> Pairs | None:
+    """One sweep from left to right, which is quickest for scattered boxes. None if it would try too many."""
+    if not (np.isfinite(a).all() and np.isfinite(b).all()):
+        return None
+    order, share = np.argsort(b[:, 0]), min(max(min_iou - 1e-6, 0), 1 - 1e-6)  # The slack is for rounding.
+    left, top, right, bottom = b[order, :4].T.copy()
+    starts = left.searchsorted(a[:, 0] - (right - left).max() * (1 - share))
+    counts = np.maximum(left.searchsorted(a[:, 2] - (a[:, 2] - a[:, 0]) * share, "right") - starts, 0)
+    if counts.sum() > _MOST_SWEPT:
+        return None
+    first, second = ranges(starts, counts)
+    near = np.flatnonzero((top[second] < a[:, 3].repeat(counts)) & (bottom[second] > a[:, 1].repeat(counts)))
+    first, second = first[near], order[second[near]]
+    overlap = iou(a[first], b[second])
+    return among((first, second, overlap), (overlap > 0) & (overlap >= min_iou))
 
 
 def _nearby_pairs(boxes: Floats, split: int, min_iou: float) -> Iterator[tuple[Indices, Indices]]:

@@ -15,7 +15,7 @@ from hbb2obb_gui.findings.compare import (
     ImageBoxes,
     Rules,
 )
-from hbb2obb_gui.findings.context import Context, Found, among
+from hbb2obb_gui.findings.context import Context, Found, is_among
 from hbb2obb_gui.findings.kinds import (
     CONFLICT,
     DISPUTED,
@@ -66,7 +66,7 @@ def faulty_boxes(context: Context) -> Iterator[Found]:
     outside &= ~(boxes.oriented & (np.abs(boxes.bounds / np.tile(size, 2) - 0.5) <= 0.5).all(axis=1))
     yield Found(EMPTY, np.flatnonzero(empty))
     yield Found(OUTSIDE, np.flatnonzero(outside))
-    yield Found(UNKNOWN_CLASS, np.flatnonzero(~among(boxes.classes, context.rules.known)))
+    yield Found(UNKNOWN_CLASS, np.flatnonzero(~is_among(boxes.classes, context.rules.known)))
 
 
 @check
@@ -132,7 +132,7 @@ def unlike_boxes(context: Context) -> Iterator[Found]:
     looks = context.looks[: len(context.boxes)]
     likeliest = looks["other"].astype(np.intp)
     odd = (looks["doubt"] > 0) & ~_explained(context) & ~context.boxes_with(CONFLICT, MISPLACED, MISSED)
-    odd &= (likeliest == NONE) | among(likeliest, context.rules.known)
+    odd &= (likeliest == NONE) | is_among(likeliest, context.rules.known)
     plain = (looks["doubt"] >= PLAINLY_UNLIKE) & (context.box_match == NONE)
     is_named = likeliest != NONE
     suggestions = Boxes(

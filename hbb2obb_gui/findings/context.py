@@ -22,7 +22,7 @@ from hbb2obb_gui.core.geometry import (
 from hbb2obb_gui.findings.compare import MISPLACED_IOU, NO_SUGGESTION, NONE, Comparison, ImageBoxes, Rules
 from hbb2obb_gui.findings.disputes import Dispute
 from hbb2obb_gui.findings.fits import Descent, descents
-from hbb2obb_gui.findings.kinds import MATCHED, MISSED, UNCHECKED, Kind, column, review_order
+from hbb2obb_gui.findings.kinds import MATCHED, MISSED, UNCHECKED, Kind, column
 from hbb2obb_gui.findings.looks import NO_LOOKS, looks_of
 
 IN_REGION = 0.5  # With this share of its area in a region to ignore, a detection is no extra.
@@ -62,7 +62,7 @@ class Context:
         self.detections, self.detection_image = _joined([each.detections or NO_BOXES for each in images])
         self.regions, self._region_image = _joined([each.regions for each in images])
         self.box_ignored = np.isin(self.boxes.classes, list(rules.ignored))
-        self.box_compared = among(self.boxes.classes, rules.detectable) & ~self.box_ignored
+        self.box_compared = is_among(self.boxes.classes, rules.detectable) & ~self.box_ignored
         self.box_compared &= self.has_detections[self.box_image]
         self.asked_with = np.full(len(self.detections), NONE, dtype=np.intp)
         self.disputes: dict[tuple[int, int], Dispute] = {}  # By box and detection.
@@ -167,7 +167,7 @@ class Context:
             np.append(self.box_image, 0)[found["box"]], np.append(self.detection_image, 0)[found["detection"]]
         )
         urgency = np.append(self.detections.scores, 0.0)[found["detection"]] + found["doubt"]
-        order = np.lexsort((found["box"], -urgency, review_order(found["kind"]), image))
+        order = np.lexsort((found["box"], -urgency, column(found["kind"], lambda kind: kind.order), image))
         order = order[~left_out[image[order]]]
         kind, box, detection, twin, suggestion, weak = (
             found[name][order] for name in ("kind", "box", "detection", "twin", "suggestion", "weak")
@@ -217,7 +217,7 @@ class Context:
         )
 
 
-def among(classes: Indices, allowed: frozenset[int] | None) -> Mask:
+def is_among(classes: Indices, allowed: frozenset[int] | None) -> Mask:
     """Which classes are allowed. None allows all."""
     if allowed is None:
         return np.ones(len(classes), dtype=bool)

@@ -7,6 +7,7 @@ kind it is.
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, Flag, auto
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -141,6 +142,11 @@ class Kind(int, metaclass=_Old):
     def named(key: str) -> "Kind":
         return BY_KEY[key]
 
+    @cached_property
+    def order(self) -> int:
+        """Its place among an image's findings."""
+        return -1 if self.priority is Priority.FIRST else list(BY_CODE).index(self.code)
+
     @property
     def title(self) -> str:
         return self.key.replace("_", " ").capitalize()
@@ -234,12 +240,6 @@ def are_findings(codes: ArrayLike) -> Mask:
 
 def has_prior(codes: ArrayLike) -> Mask:
     return column(codes, lambda kind: kind.prior is not None)
-
-
-def review_order(codes: ArrayLike) -> NDArray[Any]:
-    """Keys by which to sort an image's findings."""
-    positions = {code: position for position, code in enumerate(BY_CODE)}
-    return column(codes, lambda kind: -1 if kind.priority is Priority.FIRST else positions[kind])
 
 
 EXTRA = Kind(

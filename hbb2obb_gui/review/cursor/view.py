@@ -18,7 +18,7 @@ from hbb2obb_gui.findings.compare import MISPLACED_IOU, NONE
 from hbb2obb_gui.findings.disputes import Dispute
 from hbb2obb_gui.findings.finding import Finding, box_beside
 from hbb2obb_gui.findings.fits import BoxConversion
-from hbb2obb_gui.findings.kinds import UNCHECKED, Accept, Kind, accepting, are_findings, review_order
+from hbb2obb_gui.findings.kinds import UNCHECKED, Accept, Kind, accepting, are_findings, column
 from hbb2obb_gui.findings.looks import Looks, look_at
 from hbb2obb_gui.review.image_review import ImageReview
 from hbb2obb_gui.review.index.index import Ranks
@@ -283,10 +283,10 @@ class View:
         shown = self.shown[~np.isin(self.shown, self.review.left_by_fixes) | (self.shown == self.current)]
         entries: list[int | Decision] = shown.tolist()
         fixes = [(Kind.named(fix.kind), fix) for fix in self.review.fixed if fix.kind]
-        order = review_order(self.review.comparison.kind[shown])
-        for kind, fix in sorted(fixes, key=lambda pair: int(review_order(pair[0])))[::-1]:
+        order = column(self.review.comparison.kind[shown], lambda kind: kind.order)
+        for kind, fix in sorted(fixes, key=lambda pair: pair[0].order)[::-1]:
             if kind not in self.filters.hidden_kinds and fix.class_id not in self.filters.hidden_classes:
-                entries.insert(int((order < review_order(kind)).sum()), fix)
+                entries.insert(int((order < kind.order).sum()), fix)
         return entries
 
     def findings_of(self, shapes: Sequence[int]) -> list[int]:
