@@ -22,7 +22,7 @@ from hbb2obb_gui.findings.kinds import Kind
 from hbb2obb_gui.review import wording
 from hbb2obb_gui.review.appearance.judging import judge_here
 from hbb2obb_gui.review.cursor.view import Filters, View
-from hbb2obb_gui.review.index.build import detect_missing, index_all, list_images
+from hbb2obb_gui.review.index.build import index_all, list_images
 from hbb2obb_gui.review.index.entries import FLAGGED, UNDECIDED
 from hbb2obb_gui.review.index.index import Listed
 from hbb2obb_gui.review.index.indexer import Indexer
@@ -30,6 +30,7 @@ from hbb2obb_gui.review.index.queue import Queue
 from hbb2obb_gui.review.opening import prepare_source
 from hbb2obb_gui.review.outside import Replaced
 from hbb2obb_gui.review.review import Review as Session
+from hbb2obb_gui.review.scan import detect_missing
 from hbb2obb_gui.review.steps import open_finding
 from hbb2obb_gui.review.stored_looks import Judged
 from hbb2obb_gui.tasks.report.as_json import json_pieces

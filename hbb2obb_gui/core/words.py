@@ -27,12 +27,6 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 5_400 else f"{seconds / 3_600:.1f} h"
 
 
-def progress_text(stage: str, done: int, total: int) -> str:
-    if total >= 10_000_000:  # The bytes of a download.
-        return f"{stage}: {done / total:.0%}"
-    return f"{stage}: {done:,} of {total:,}" if total else f"{stage}…"
-
-
 def command_line(words: Iterable[object]) -> str:
     """Quoted for this system's shell."""
     import shlex

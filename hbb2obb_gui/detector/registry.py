@@ -1,6 +1,7 @@
 """The detectors that are known by name, with the settings that they were validated at."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 
 @dataclass(frozen=True)
@@ -36,3 +37,17 @@ def spec_for_weights(model: str) -> DetectorSpec:
     """Like `spec_for`, but it also knows a registered detector by its file, which datasets remember."""
     name = model.replace("\\", "/").rpartition("/")[2]
     return next((spec for spec in SUPPORTED_DETECTORS.values() if spec.filename == name), spec_for(model))
+
+
+class GeneralModel(NamedTuple):
+    """A ready-trained model that the window offers."""
+
+    purpose: str
+    download: str  # Its size and licence, for the button that fetches it.
+
+
+GENERAL_MODELS = {
+    "yolov8s": GeneralModel("Everyday objects", "23 MB, AGPL-3.0"),
+    # Its size is that of any YOLOv8s. Its publisher states the licence, on the model's page.
+    "geotrax": GeneralModel("Traffic seen from a drone", "about 23 MB, licence at hf.co/rfonod/geo-trax"),
+}

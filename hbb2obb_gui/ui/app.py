@@ -14,9 +14,9 @@ from PySide6.QtWidgets import QApplication
 from hbb2obb_gui import __version__
 from hbb2obb_gui.core.crash_log import log_exception
 from hbb2obb_gui.core.errors import ReviewError, reason_of
+from hbb2obb_gui.core.jobs import wait_for_threads
 from hbb2obb_gui.core.paths import APP_NAME, bundled
 from hbb2obb_gui.review.opening import Request
-from hbb2obb_gui.ui.jobs import wait_for_workers
 from hbb2obb_gui.ui.shell.opener import NeedsImport, Opened
 from hbb2obb_gui.ui.shell.start_page import ICON
 from hbb2obb_gui.ui.shell.window import MainWindow
@@ -57,7 +57,7 @@ def run_window(request: Request, first: Opened | NeedsImport | Path | None, like
     ticker.timeout.connect(lambda: None)
     ticker.start()
     status = app.exec()
-    if not wait_for_workers(WORKER_GRACE_SECONDS):
+    if not wait_for_threads(WORKER_GRACE_SECONDS):
         _leave_at_once(status)
     return status
 

@@ -8,11 +8,10 @@ from typing import Any
 
 from PySide6.QtCore import QObject, Qt, Signal
 
-from hbb2obb_gui.core import jobs
-from hbb2obb_gui.core.crash_log import explained, explanation
+from hbb2obb_gui.core.crash_log import explanation
 from hbb2obb_gui.core.errors import Cancelled
-from hbb2obb_gui.core.jobs import Channel, ChildProcess
-from hbb2obb_gui.core.progress import Progress, Step
+from hbb2obb_gui.core.jobs import Channel, ChildProcess, Job
+from hbb2obb_gui.core.progress import Progress
 
 
 class QtJob(QObject):
@@ -32,9 +31,10 @@ class QtJob(QObject):
     ) -> None:
         super().__init__(parent)
         self._function, self._child = function, child
-        self.job: jobs.Job[Any] | None = None
+        self.job: Job[Any] | None = None
         self.stopping = threading.Event()
         self.is_running = False
+        self._start_failure = OSError()
         self._posted.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
 
     @property
@@ -42,13 +42,14 @@ class QtJob(QObject):
         return self.job.process.pid if self.job and self.job.process else None
 
     def start(self) -> None:
-        progress = Progress(partial(self.post, self._show), partial(self.post, self.noticed.emit))
+        progress = Progress(partial(self.post, self.progressed.emit), partial(self.post, self.noticed.emit))
         hear, ended = partial(self.post, self.heard.emit), partial(self.post, self._end)
         self.is_running = True
         try:
-            self.job = jobs.Job(self._function, self._child, progress=progress, hear=hear, ended=ended)
+            self.job = Job(self._function, self._child, progress=progress, hear=hear, ended=ended)
         except OSError as error:
-            self.post(self._end, error)
+            self._start_failure = error
+            ended()
         else:
             self.destroyed.connect(self.job.cancel)
 
@@ -68,6 +69,12 @@ class QtJob(QObject):
         if self.job:
             self.job.stop()
 
+    def result(self) -> Any:
+        """What the ended function gave, or its error, raised."""
+        if self.job is None:
+            raise self._start_failure
+        return self.job.result()
+
     def post(self, function: Callable[..., object], *arguments: object) -> None:
         """From any thread: make a call on the GUI thread, unless the job is stopped first."""
         if not self.stopping.is_set():
@@ -78,17 +85,11 @@ class QtJob(QObject):
         if not self.stopping.is_set():
             call()
 
-    def _show(self, step: Step) -> None:
-        self.progressed.emit(step)
-
-    def _end(self, start_failure: OSError | None = None) -> None:
+    def _end(self) -> None:
         self.is_running = False
         self.ended.emit()
         try:
-            if start_failure:
-                raise start_failure
-            assert self.job
-            result = self.job.result()
+            result = self.result()
         except Cancelled:
             self.cancelled.emit()
         except Exception as error:
@@ -98,16 +99,6 @@ class QtJob(QObject):
 
     def _fail(self, error: Exception) -> None:
         self.failed.emit(explanation(error))
-
-
-class Job(QtJob):
-    progressed = Signal(str, int, int)
-
-    def _show(self, step: Step) -> None:
-        self.progressed.emit(*step[:3])
-
-    def _fail(self, error: Exception) -> None:
-        self.failed.emit(explained(error))
 
 
 class Worker(QtJob):
@@ -136,6 +127,3 @@ class Worker(QtJob):
 
     def _fail(self, error: Exception) -> None:
         raise error
-
-
-wait_for_workers = jobs.wait_for_threads

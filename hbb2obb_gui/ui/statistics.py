@@ -26,7 +26,7 @@ from hbb2obb_gui.review.gallery_items import BOXES, Choice
 from hbb2obb_gui.ui.chart_view import ChartView
 from hbb2obb_gui.ui.commands.dispatcher import Handlers
 from hbb2obb_gui.ui.gallery.choosers import Chooser
-from hbb2obb_gui.ui.jobs import Job
+from hbb2obb_gui.ui.jobs import QtJob
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.style.class_look import ClassLook
 from hbb2obb_gui.ui.widgets import ElidedLabel, column, row
@@ -43,7 +43,7 @@ class StatisticsPage(QWidget):
         super().__init__()
         self._session, self._index, self._look = controller.session, controller.index, look
         self._counts: BoxCounts | None = None
-        self._job: Job | None = None
+        self._job: QtJob | None = None
         self._is_outdated = False
         self._recount = QTimer(self, singleShot=True)
         self._recount.timeout.connect(self._count_if_outdated)
@@ -117,7 +117,7 @@ class StatisticsPage(QWidget):
             self._show_bins()
 
         self._is_outdated = False
-        self._job = Job(self, lambda progress: BoxCounts(session, index, progress))
+        self._job = QtJob(self, lambda progress: BoxCounts(session, index, progress))
         self._job.succeeded.connect(show)
         self._job.failed.connect(self.summary.show_text)
         self._job.start()

@@ -8,10 +8,10 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QAbstractButton, QAbstractSpinBox, QComboBox, QLineEdit, QPlainTextEdit, QWidget
 
 from hbb2obb_gui import open_review
+from hbb2obb_gui.core.jobs import wait_for_threads
 from hbb2obb_gui.dataset.dataset import open_dataset
 from hbb2obb_gui.review.opening import Request, open_session, storeless_session
 from hbb2obb_gui.ui.dialogs.exchange import ExportDialog, ImportDialog, MergeDialog
-from hbb2obb_gui.ui.jobs import wait_for_workers
 from tests.exchange.helpers import boxes_of, coco_text, names_in, pets, stills
 from tests.support import write_files
 
@@ -31,7 +31,7 @@ def opened(qtbot):
         return dialog
 
     yield show
-    assert wait_for_workers(10)
+    assert wait_for_threads(10)
 
 
 @pytest.fixture

@@ -6,13 +6,13 @@ from PIL import Image
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QImage
 
+from hbb2obb_gui.core.jobs import wait_for_threads
 from hbb2obb_gui.findings.kinds import CONFLICT, DUPLICATE, EXTRA, MISPLACED, MISSED
 from hbb2obb_gui.review import acts
 from hbb2obb_gui.review.gallery_items import ALL, BOXES, ONLY_FLAGGED, State
 from hbb2obb_gui.review.steps import Step
 from hbb2obb_gui.ui.gallery import Gallery, loader
 from hbb2obb_gui.ui.gallery import gallery as gallery_module
-from hbb2obb_gui.ui.jobs import wait_for_workers
 from tests.report.street import make_street, open_street
 from tests.support import full_index, write_files
 
@@ -93,7 +93,7 @@ def open_driver(qtbot, tmp_path):
     yield make
     for driver in drivers:
         driver.gallery.stop()
-        assert wait_for_workers(10)
+        assert wait_for_threads(10)
         driver.session.close()
 
 
@@ -272,7 +272,7 @@ def test_a_crop_shows_its_own_image_and_an_unreadable_one_says_so(open_driver, t
 def test_crops_load_lazily_elsewhere_from_one_decode_into_a_bounded_cache(open_driver, qtbot, monkeypatch):
     driver, decodes, read = open_driver(CROWD), [], loader.read_image
     driver.gallery.stop()
-    assert wait_for_workers(10)
+    assert wait_for_threads(10)
     monkeypatch.setattr(loader, "CACHE_BYTES", 30 * 4 * driver.grid.side**2)
     monkeypatch.setattr(
         loader, "read_image", lambda path: decodes.append(threading.get_ident()) or read(path)

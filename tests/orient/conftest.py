@@ -30,4 +30,4 @@ def children(monkeypatch):
     def with_stand_in(function, child=None, **more):
         return Job(partial(stand_in.run, function) if child else function, child, **more)
 
-    monkeypatch.setattr("hbb2obb_gui.ui.jobs.jobs.Job", with_stand_in)
+    monkeypatch.setattr("hbb2obb_gui.ui.jobs.Job", with_stand_in)

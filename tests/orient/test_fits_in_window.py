@@ -144,7 +144,7 @@ def test_without_the_model_nothing_is_downloaded_unasked(launch, cars, monkeypat
 
 
 def test_offline_the_download_says_so_and_editing_goes_on(launch, cars, monkeypatch, tmp_path):
-    monkeypatch.setattr("hbb2obb_gui.ui.jobs.jobs.Job", Job)
+    monkeypatch.setattr("hbb2obb_gui.ui.jobs.Job", Job)
     for name, value in {"HF_HUB_OFFLINE": "1", "HF_HOME": tmp_path}.items():
         monkeypatch.setenv(name, str(value))
     monkeypatch.setattr(models, "is_present", lambda *_: False)

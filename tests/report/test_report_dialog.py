@@ -5,9 +5,9 @@ import pytest
 from PySide6.QtCore import Qt
 from shiboken6 import isValid
 
+from hbb2obb_gui.core.jobs import wait_for_threads
 from hbb2obb_gui.findings.kinds import EXTRA
 from hbb2obb_gui.ui.dialogs import report as report_dialog
-from hbb2obb_gui.ui.jobs import wait_for_workers
 from tests.report.street import decide, open_street
 from tests.support import snapshot
 
@@ -16,7 +16,7 @@ from tests.support import snapshot
 def session(street):
     with open_street(street) as session:
         yield session
-        assert wait_for_workers(10)
+        assert wait_for_threads(10)
 
 
 @pytest.fixture
@@ -69,6 +69,6 @@ def test_cancelling_writes_nothing(qtbot, dialog, session, street, monkeypatch):
     qtbot.keyClick(dialog, Qt.Key.Key_Return)
     qtbot.keyClick(dialog, Qt.Key.Key_Escape)
     go_on.set()
-    assert wait_for_workers(10)
+    assert wait_for_threads(10)
     assert dialog.isVisible() and dialog.status.text() == "Cancelled."
     assert not (street / "report.html").exists()

@@ -3,7 +3,7 @@ from PySide6.QtCore import QEvent
 from PySide6.QtGui import QFontDatabase
 from PySide6.QtWidgets import QApplication
 
-from hbb2obb_gui.ui.jobs import wait_for_workers
+from hbb2obb_gui.core.jobs import wait_for_threads
 from tests.window.annotator import Annotator
 
 
@@ -25,7 +25,7 @@ def launch(qtbot, tmp_path, monkeypatch):
     yield start
     for annotator in annotators:
         annotator.vanish()
-    assert wait_for_workers(60)
+    assert wait_for_threads(60)
     QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
 
 

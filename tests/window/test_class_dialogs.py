@@ -5,6 +5,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QApplication, QColorDialog, QComboBox, QLineEdit, QPushButton, QTableWidget
 
+from hbb2obb_gui.core.jobs import wait_for_threads
 from hbb2obb_gui.review import batch
 from hbb2obb_gui.ui.dialogs.class_editor import NAME, SHOWN, ClassEditor
 from hbb2obb_gui.ui.dialogs.class_map_editor import (
@@ -16,7 +17,6 @@ from hbb2obb_gui.ui.dialogs.class_map_editor import (
     ClassMapEditor,
 )
 from hbb2obb_gui.ui.dialogs.remap import RemapDialog
-from hbb2obb_gui.ui.jobs import wait_for_workers
 from hbb2obb_gui.ui.style.class_look import ClassLook
 from tests.rewrite.rig import A, B, dataset_in, draw, opened
 from tests.support import full_index, snapshot
@@ -44,7 +44,7 @@ def launch(qtbot, tmp_path):
         return dialog, session, root
 
     yield start
-    assert wait_for_workers(5)
+    assert wait_for_threads(5)
     for session in sessions:
         session.close()
 

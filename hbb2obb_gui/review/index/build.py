@@ -11,7 +11,6 @@ from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.review.index.entries import Entries
 from hbb2obb_gui.review.index.index import Complete, FindingIndex
 from hbb2obb_gui.review.index.indexer import IMAGES_AT_ONCE, Fitted, Indexer, in_batches
-from hbb2obb_gui.review.scan import detect_missing as detect_missing
 from hbb2obb_gui.review.session import Criteria, Guest, Session
 
 HELPED_AFTER = 200  # Helpers start once this many images have lacked a stored record.

@@ -19,9 +19,10 @@ from hbb2obb_gui.findings.finding import Finding, Rows
 from hbb2obb_gui.findings.kinds import Kind, finding_kinds
 from hbb2obb_gui.findings.ranking.ranker import Ranker
 from hbb2obb_gui.review.appearance.judging import judge_here
-from hbb2obb_gui.review.index.build import detect_missing, fill_index, list_images
+from hbb2obb_gui.review.index.build import fill_index, list_images
 from hbb2obb_gui.review.index.entries import FLAGGED, UNDECIDED
 from hbb2obb_gui.review.index.index import FindingIndex, is_vouched_for
+from hbb2obb_gui.review.scan import detect_missing
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.store.records import Decision
 from hbb2obb_gui.tasks.report.changes import LabelChange, label_changes

@@ -22,8 +22,7 @@ from hbb2obb_gui.ui.style.class_look import ClassLook
 from hbb2obb_gui.ui.widgets import ask, open_dialog
 
 if TYPE_CHECKING:
-    from hbb2obb_gui.ui.review.learning import Learning
-    from hbb2obb_gui.ui.review.orienting import Orienting
+    from hbb2obb_gui.ui.review.long_jobs import Learning, Orienting
 
 
 class DatasetDialogs(QObject):
@@ -233,7 +232,7 @@ class DatasetDialogs(QObject):
 
     def _learn(self) -> None:
         from hbb2obb_gui.ui.dialogs.learn import LearnDialog
-        from hbb2obb_gui.ui.review.learning import Learning
+        from hbb2obb_gui.ui.review.long_jobs import Learning
 
         if self.learning is None:
             self.learning = Learning(self, self._request, self._banners)
@@ -242,11 +241,11 @@ class DatasetDialogs(QObject):
             self._controller.said.emit("Learning is under way already")
         else:
             dialog = LearnDialog(self._parent, self._session.settings.detector.models_dir)
-            open_dialog(dialog).chosen.connect(lambda options: self.learning.start(options, options.minutes))
+            open_dialog(dialog).chosen.connect(self.learning.start)
 
     def _orient(self) -> None:
         from hbb2obb_gui.ui.dialogs.orient import OrientDialog
-        from hbb2obb_gui.ui.review.orienting import Orienting
+        from hbb2obb_gui.ui.review.long_jobs import Orienting
 
         if self.orienting is None:
             self.orienting = Orienting(self, self._request, self._banners)

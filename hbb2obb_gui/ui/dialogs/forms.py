@@ -19,6 +19,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from hbb2obb_gui.core.progress import Step
 from hbb2obb_gui.ui.widgets import PathPicker, button, holding, named, without_mnemonics
 
 _FRAME_HEIGHT = 40  # Room for the title bar.
@@ -92,10 +93,10 @@ def progress_bar() -> QProgressBar:
     return named(QProgressBar(maximum=0, textVisible=False), "Progress")
 
 
-def show_progress(bar: QProgressBar, done: int, total: int) -> None:
+def show_progress(bar: QProgressBar, step: Step) -> None:
     """With no total, the bar only shows that work is going on."""
-    bar.setRange(0, total)
-    bar.setValue(done)
+    bar.setRange(0, 1_000 if step.total else 0)
+    bar.setValue(round(1_000 * (step.share or 0)))
     bar.show()
 
 

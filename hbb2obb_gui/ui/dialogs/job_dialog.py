@@ -23,13 +23,13 @@ from PySide6.QtWidgets import (
 from hbb2obb_gui.core.errors import ReviewError
 from hbb2obb_gui.core.messages import Message
 from hbb2obb_gui.core.options import Specs
-from hbb2obb_gui.core.progress import Progress
-from hbb2obb_gui.core.words import counted, progress_text
+from hbb2obb_gui.core.progress import Progress, Step
+from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.tasks.exchange.staging import Summary
 from hbb2obb_gui.ui.dialogs.fields import Fields
 from hbb2obb_gui.ui.dialogs.forms import Scrolling, progress_bar, resize_within_screen, show_progress
 from hbb2obb_gui.ui.dialogs.messages import RemedyButtons, error_label
-from hbb2obb_gui.ui.jobs import Job
+from hbb2obb_gui.ui.jobs import QtJob
 from hbb2obb_gui.ui.widgets import PathPicker, button, column, holding, named, plain_label, row
 
 _LEAST_FORM_HEIGHT, _MOST_HEIGHT = 100, 660
@@ -44,7 +44,7 @@ class JobDialog(QDialog):
         """`command` is the one that opens this dialog. The form has a field for each of `specs`."""
         super().__init__(parent)
         self.setWindowTitle(title)
-        self._job: Job | None = None
+        self._job: QtJob | None = None
         self._written: Path | None = None
         self._suggested = ""
         self.fields = Fields(specs)
@@ -89,7 +89,7 @@ class JobDialog(QDialog):
 
     def run(self, task: Callable[[Progress], Any], then: Callable[[Any], None]) -> None:
         self.clear_result()
-        job = Job(self, task)
+        job = QtJob(self, task)
         for signal in (job.succeeded, job.failed, job.cancelled):
             signal.connect(self._end_job)
         job.progressed.connect(self._show_progress)
@@ -97,7 +97,7 @@ class JobDialog(QDialog):
         job.failed.connect(self._show_error)
         job.cancelled.connect(partial(self._say, "Cancelled. Nothing was written."))
         self._set_job(job)
-        self._show_progress("Starting", 0, 0)
+        self._show_progress(Step("Starting"))
         job.start()
 
     def write(self, task: Callable[[Path, Progress], Summary], *, openable: bool = True) -> None:
@@ -190,7 +190,7 @@ class JobDialog(QDialog):
         self._set_job(None)
         self.start_button.setFocus()
 
-    def _set_job(self, job: Job | None) -> None:
+    def _set_job(self, job: QtJob | None) -> None:
         self._job, busy = job, job is not None
         self.bar.setVisible(busy)
         self.cancel_button.setVisible(busy)
@@ -198,9 +198,9 @@ class JobDialog(QDialog):
         self._inputs.setEnabled(not busy)
         self.start_button.setEnabled(not busy)
 
-    def _show_progress(self, text: str, done: int, total: int) -> None:
-        self._say(progress_text(text, done, total))
-        show_progress(self.bar, done, total)
+    def _show_progress(self, step: Step) -> None:
+        self._say(str(step))
+        show_progress(self.bar, step)
 
     def _say(self, text: str) -> None:
         self.status.setText(text)

@@ -7,8 +7,8 @@ from PySide6.QtWidgets import QRadioButton, QWidget
 
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.options import Choice, Number, options_of
+from hbb2obb_gui.detector.registry import GENERAL_MODELS
 from hbb2obb_gui.detector.settings import DetectorSettings
-from hbb2obb_gui.detector.weights.general import GENERAL_MODELS
 from hbb2obb_gui.review.opening import Request
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.settings import NO_MODEL, ReviewSettings, anchored_model, remembered_class_map

@@ -18,7 +18,7 @@ from hbb2obb_gui.ui.cures import for_window
 from hbb2obb_gui.ui.dialogs.class_tables import MappingTable, class_title
 from hbb2obb_gui.ui.dialogs.forms import progress_bar, resize_within_screen, retitle, show_progress
 from hbb2obb_gui.ui.dialogs.messages import CureButtons, error_label
-from hbb2obb_gui.ui.jobs import Job
+from hbb2obb_gui.ui.jobs import QtJob
 from hbb2obb_gui.ui.widgets import button, column, named, plain_label, row
 
 _INTRO = (
@@ -36,7 +36,7 @@ class RemapDialog(QDialog):
         super().__init__(parent)
         self._session, self._names = session, session.dataset.names.by_id
         self._census: Census | None = None
-        self._job: Job | None = None
+        self._job: QtJob | None = None
         self._applying = False
 
         self.setWindowTitle("Remap classes")
@@ -75,8 +75,8 @@ class RemapDialog(QDialog):
         self.apply.setEnabled(False)
         self._cures.show_in(self.error, "")
         self.bar.hide()
-        job = self._job = Job(self, task)
-        job.progressed.connect(lambda stage, done, total: show_progress(self.bar, done, total))
+        job = self._job = QtJob(self, task)
+        job.progressed.connect(lambda step: show_progress(self.bar, step))
         job.succeeded.connect(then)
         job.failed.connect(self._fail)
         job.cancelled.connect(lambda: self._fail("Stopped. Nothing was changed."))

@@ -6,15 +6,14 @@ from PySide6.QtCore import Qt, QUrl
 from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QDialog, QFileDialog, QFormLayout, QLineEdit, QWidget
 
-from hbb2obb_gui.core.progress import Progress
-from hbb2obb_gui.core.words import progress_text
+from hbb2obb_gui.core.progress import Progress, Step
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.tasks.report import output
 from hbb2obb_gui.tasks.report.content import described, progress_line
 from hbb2obb_gui.tasks.report.gathering import default_title, gather
 from hbb2obb_gui.ui.dialogs.forms import Scrolling, drop_down, progress_bar, retitle, show_progress
 from hbb2obb_gui.ui.dialogs.messages import CureButtons, error_label
-from hbb2obb_gui.ui.jobs import Job
+from hbb2obb_gui.ui.jobs import QtJob
 from hbb2obb_gui.ui.pdf import write_pdf
 from hbb2obb_gui.ui.widgets import ask, button, column, holding, named, plain_label, row
 
@@ -35,7 +34,7 @@ class ReportDialog(QDialog):
         self.setWindowTitle("Report")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._session = session
-        self._job: Job | None = None
+        self._job: QtJob | None = None
         self._may_replace: Path | None = None
         self._written: Path | None = None
 
@@ -114,17 +113,16 @@ class ReportDialog(QDialog):
                 output.write_report(report, form, path, progress)
             return path, [f"Wrote {path.name}. {progress_line(report)}", *report.warnings]
 
-        job = Job(self, task)
+        job = QtJob(self, task)
         job.progressed.connect(self._progressed)
         job.succeeded.connect(self._succeeded)
         job.failed.connect(self._failed)
-        self.destroyed.connect(job.stopping.set)
         self._written = None
         self._set_job(job)
-        self._progressed("Starting", 0, 0)
+        self._progressed(Step("Starting"))
         job.start()
 
-    def _set_job(self, job: Job | None) -> None:
+    def _set_job(self, job: QtJob | None) -> None:
         self._job = job
         self._fields.setEnabled(not job)
         self._write.setEnabled(not job)
@@ -133,9 +131,9 @@ class ReportDialog(QDialog):
         self._cures.show_in(self.error, "")
         retitle(self._close, "Cancel" if job else "Close")
 
-    def _progressed(self, stage: str, done: int, total: int) -> None:
-        self.status.setText(progress_text(stage, done, total))
-        show_progress(self._bar, done, total)
+    def _progressed(self, step: Step) -> None:
+        self.status.setText(str(step))
+        show_progress(self._bar, step)
 
     def _succeeded(self, result: tuple[Path, list[str]]) -> None:
         self._written = self._may_replace = result[0]

@@ -26,7 +26,7 @@ from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.ui.gallery.cells import mark_of, subject_of
 from hbb2obb_gui.ui.gallery.choosers import Chooser
 from hbb2obb_gui.ui.gallery.grid import CropGrid
-from hbb2obb_gui.ui.jobs import Job
+from hbb2obb_gui.ui.jobs import QtJob
 from hbb2obb_gui.ui.widgets import ElidedLabel, button, column, holding, plain_label, row
 
 SORTED_AT_ONCE = 200_000  # With more work than this, in boxes, another thread takes the snapshot.
@@ -47,7 +47,7 @@ class Gallery(QWidget):
         super().__init__()
         self.setObjectName("gallery")
         self._session, self._index = session, index
-        self._job: Job | None = None
+        self._job: QtJob | None = None
         self._undone = False  # The last change was an undo that brought items back.
         self.grid = CropGrid(session.dataset, GalleryItems(session, index, Choice(), empty=True))
         self.grid.moved.connect(self._describe)
@@ -97,7 +97,7 @@ class Gallery(QWidget):
         if work <= SORTED_AT_ONCE and not choice.within:  # A bin may need every label file read.
             return show(GalleryItems(session, index, choice))
         self._show(GalleryItems(session, index, choice, empty=True), 0, "Sorting…")
-        self._job = Job(self, lambda progress: GalleryItems(session, index, choice, progress))
+        self._job = QtJob(self, lambda progress: GalleryItems(session, index, choice, progress))
         self._job.succeeded.connect(show)
         self._job.failed.connect(self.reason.show_text)
         self._job.start()

@@ -10,9 +10,9 @@ from PySide6.QtCore import QObject, Signal
 from hbb2obb_gui.core.messages import Message
 from hbb2obb_gui.core.progress import Step
 from hbb2obb_gui.core.words import duration
+from hbb2obb_gui.detector.registry import GENERAL_MODELS
 from hbb2obb_gui.detector.runtimes.tiles import suggest_tile
 from hbb2obb_gui.detector.scan import Scan, is_of_scan
-from hbb2obb_gui.detector.weights.general import GENERAL_MODELS
 from hbb2obb_gui.review.detections import DetectionSource, ModelSource
 from hbb2obb_gui.review.scan import keep_scanning
 from hbb2obb_gui.review.settings import ReviewSettings
@@ -177,7 +177,7 @@ class Detecting(QObject):
             else {**learn, JUDGE_BY_APPEARANCE: self._judge_by_appearance}
         )
 
-    def _give_up(self, text: Message | str, level: str, choices: Choices) -> None:
+    def _give_up(self, text: str, level: str, choices: Choices) -> None:
         self.stop()
         self._failed, self._busy, self._scanned = True, Step(), Step()
         self._banners.post(_DETECTOR, text, level, choices)

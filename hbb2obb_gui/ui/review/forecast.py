@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QWidget
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.review.cursor.committing import QUICK_STEP_IMAGES
 from hbb2obb_gui.review.steps import Effect, Effects, Step, changes_labels, in_words, of_any_class
-from hbb2obb_gui.ui.jobs import Job
+from hbb2obb_gui.ui.jobs import QtJob
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.widgets import ask
 
@@ -28,7 +28,7 @@ class BulkForecast(QObject):
         self._subject: object = None
         self._steps: Callable[[], Mapping[str, Step]] = dict
         self._is_small = True
-        self._job: Job | None = None
+        self._job: QtJob | None = None
         self._pause = QTimer(self, singleShot=True, interval=PAUSE_MS)
         self._pause.timeout.connect(self._count_in_thread)
 
@@ -85,9 +85,9 @@ class BulkForecast(QObject):
 
     def _count_in_thread(self) -> None:
         steps, cursor = self._steps, self._controller.cursor
-        self._job = Job(self, lambda progress: cursor.session.foresee(steps(), progress))
+        self._job = QtJob(self, lambda progress: cursor.session.foresee(steps(), progress))
         self._job.succeeded.connect(self._take)
-        self._job.failed.connect(self._controller.said)
+        self._job.failed.connect(self._controller.said.emit)
         self._job.start()
 
     def _take(self, effects: dict[str, Effects]) -> None:

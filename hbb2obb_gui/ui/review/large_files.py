@@ -9,7 +9,7 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QApplication
 
 from hbb2obb_gui.core.progress import Progress
-from hbb2obb_gui.ui.jobs import Job
+from hbb2obb_gui.ui.jobs import QtJob
 from hbb2obb_gui.ui.review.controller import Controller
 
 REST = 10  # After a save, the next one that nobody asked for waits this many times as long as it took.
@@ -23,7 +23,7 @@ class LargeFiles(QObject):
     def __init__(self, parent: QObject, controller: Controller) -> None:
         super().__init__(parent)
         self._controller, self._files = controller, controller.session.dataset.files
-        self._job: Job | None = None
+        self._job: QtJob | None = None
         self._next_step: Callable[[], object] | None = None  # Once the job has ended.
         self._is_wanted = self._was_asked = False
         self._not_before = 0.0
@@ -84,7 +84,7 @@ class LargeFiles(QObject):
             self._next_step = partial(then, failure)
             self.go_on()
 
-        self._job = job = Job(self, task)
+        self._job = job = QtJob(self, task)
         job.succeeded.connect(lambda _: end(None))
         job.failed.connect(end)
         job.start()

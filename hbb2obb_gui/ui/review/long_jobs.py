@@ -8,7 +8,6 @@ from typing import Any, ClassVar
 from PySide6.QtCore import QObject, Signal
 
 from hbb2obb_gui.core.jobs import ChildProcess
-from hbb2obb_gui.core.messages import Message
 from hbb2obb_gui.core.progress import Progress, Step
 from hbb2obb_gui.core.words import duration
 from hbb2obb_gui.review.opening import Request
@@ -48,7 +47,7 @@ class _LongJob(QObject):
         self._show(text)
         return job
 
-    def _notice(self, text: Message | str) -> None:
+    def _notice(self, text: str) -> None:
         self._banners.post(str(text), text, "info", model_command=self.COMMAND)
 
     def _show(self, text: str) -> None:
@@ -58,7 +57,7 @@ class _LongJob(QObject):
         if self._job:
             self._job.cancel()
 
-    def _tell(self, text: Message | str, level: str, choices: Choices | None = None) -> None:
+    def _tell(self, text: str, level: str, choices: Choices | None = None) -> None:
         self._banners.post(self.TITLE.lower(), text, level, choices, model_command=self.COMMAND)
 
 

@@ -12,7 +12,7 @@ from hbb2obb_gui.core.words import counted, listed
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.review.cursor.committing import commit
 from hbb2obb_gui.ui.cures import CURE_BUTTONS, for_window
-from hbb2obb_gui.ui.jobs import Job
+from hbb2obb_gui.ui.jobs import QtJob
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.shell.banners import Banners, Choices
 from hbb2obb_gui.ui.widgets import open_dialog
@@ -33,7 +33,7 @@ class Notices(QObject):
         self._shown: list[Problem] = []
         self._orphans: list[str] = []
         self._told: set[str] = set()
-        self._search = Job(self, lambda progress: _labels_elsewhere(controller.session.dataset))
+        self._search = QtJob(self, lambda progress: _labels_elsewhere(controller.session.dataset))
         self._search.succeeded.connect(self._offer_labels)
         controller.changed.connect(self._show_image_problems)
         controller.indexed.connect(self._look_for_orphans)

@@ -94,7 +94,7 @@ class Snapping(QObject):
             self.job.send(self._waiting[0])
             self._controller.said.emit("Looking for the object…")
 
-    def _offer(self, text: Message | str, level: str) -> None:
+    def _offer(self, text: str, level: str) -> None:
         is_present = model_for(self._controller.session).is_present
         choices = {"Try again" if is_present else DOWNLOAD_BUTTON: partial(self._send, not is_present)}
         self._banners.post(_TOPIC, text, level, choices)

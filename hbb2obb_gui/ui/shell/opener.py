@@ -18,7 +18,7 @@ from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.store.settings import HBB_DIR, POSITION
 from hbb2obb_gui.ui.canvas.decoding import Decoding
 from hbb2obb_gui.ui.cures import CURE_BUTTONS
-from hbb2obb_gui.ui.jobs import Job
+from hbb2obb_gui.ui.jobs import QtJob
 from hbb2obb_gui.ui.shell.banners import Banners
 from hbb2obb_gui.ui.widgets import open_dialog
 
@@ -91,7 +91,7 @@ class Opener(QObject):
     def __init__(self, window: QWidget, banners: Banners, may_leave: Callable[[], bool]) -> None:
         super().__init__(window)
         self._window, self._banners, self._may_leave = window, banners, may_leave
-        self._job: Job | None = None
+        self._job: QtJob | None = None
         self._failed: Request | None = None
         self.options = Request(Path())  # From a command line that named no dataset: for the next one opened.
 
@@ -181,7 +181,7 @@ class Opener(QObject):
     ) -> None:
         self.stop()
         self._banners.post(_TOPIC, f"Opening {name}…", "info")
-        self._job = Job(self, lambda progress: read())
+        self._job = QtJob(self, lambda progress: read())
         self._job.succeeded.connect(lambda result: self.take(result, then))
         self._job.failed.connect(partial(self._show_failure, request))
         self._job.start()
