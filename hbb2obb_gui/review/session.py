@@ -14,8 +14,9 @@ from hbb2obb_gui.core.progress import SILENT, Progress
 from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.dataset.dataset import USUAL_LABELS, Dataset
 from hbb2obb_gui.dataset.labels.merge import Clash
+from hbb2obb_gui.findings.checks import compare
 from hbb2obb_gui.findings.class_match import ClassMatch, match_classes
-from hbb2obb_gui.findings.compare import Comparison, ImageBoxes, Rules, compare
+from hbb2obb_gui.findings.compare import Comparison, ImageBoxes, Rules
 from hbb2obb_gui.review.detections import Detected, DetectionSource, Recipe, source_from
 from hbb2obb_gui.review.document import BothChanged, Document, StaleChange, too_many_to_compare
 from hbb2obb_gui.review.image_review import ImageReview

@@ -11,7 +11,7 @@ import traceback
 from collections import Counter
 
 from hbb2obb_gui.core.files import PARTIAL_SUFFIX
-from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.findings.kinds import CONFLICT, EXTRA
 from hbb2obb_gui.store.history import ORIGINALS
 from tests.review.other_formats import make_in_format
 from tests.review.reviewing import A, B, act, launch, make_dataset
@@ -19,14 +19,14 @@ from tests.support import snapshot
 
 SAVE, UNDO, REDO = (lambda s: s.save()), (lambda s: s.undo()), (lambda s: s.redo())
 SCRIPT = [
-    lambda s: act(s, A, "accept", Kind.EXTRA),
-    lambda s: act(s, A, "reject", Kind.EXTRA),
-    lambda s: act(s, B, "accept", Kind.EXTRA),
+    lambda s: act(s, A, "accept", EXTRA),
+    lambda s: act(s, A, "reject", EXTRA),
+    lambda s: act(s, B, "accept", EXTRA),
     lambda s: act(s, A, "delete", 4),
     SAVE,
     UNDO,
     UNDO,
-    lambda s: act(s, A, "accept", Kind.CONFLICT),
+    lambda s: act(s, A, "accept", CONFLICT),
     SAVE,
     UNDO,
     REDO,

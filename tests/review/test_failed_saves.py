@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from hbb2obb_gui.core.paths import STORE_FOLDER
-from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.findings.kinds import CONFLICT, EXTRA, MISSED
 from hbb2obb_gui.review.saving import SaveFailed
 from hbb2obb_gui.store import location
 from tests.review.reviewing import (
@@ -40,7 +40,7 @@ def read_only(*paths):
 @pytest.mark.parametrize("protected", ["labels_hbb", "labels_hbb/a.txt"])
 def test_a_refused_save_changes_nothing_and_can_be_repeated(root, session, protected):
     before = snapshot(root)
-    act(session, A, "accept", Kind.EXTRA)
+    act(session, A, "accept", EXTRA)
     with read_only(root / protected), pytest.raises(SaveFailed, match=r"labels_hbb/a.txt can't be saved"):
         session.save()
     assert (session.documents.dirty, snapshot(root), session.store.history.points()) == (True, before, [])
@@ -48,8 +48,8 @@ def test_a_refused_save_changes_nothing_and_can_be_repeated(root, session, prote
 
 
 def test_one_failure_does_not_hold_up_other_files_nor_overwrite_an_unreadable_one(session):
-    act(session, A, "accept", Kind.EXTRA)
-    act(session, B, "accept", Kind.EXTRA)
+    act(session, A, "accept", EXTRA)
+    act(session, B, "accept", EXTRA)
     label_file(session).chmod(0o200)
     with ordinary_rights(), pytest.raises(SaveFailed, match="can't be read"):
         session.save()
@@ -60,7 +60,7 @@ def test_one_failure_does_not_hold_up_other_files_nor_overwrite_an_unreadable_on
 @pytest.mark.parametrize("image", [A, B])
 @pytest.mark.parametrize("gone", ["labels_hbb", ""])
 def test_a_folder_that_went_away_is_not_made_anew(root, tmp_path, session, gone, image):
-    act(session, image, "accept", Kind.EXTRA)
+    act(session, image, "accept", EXTRA)
     (root / gone).rename(tmp_path / "away")
     with pytest.raises(SaveFailed):
         session.save()
@@ -73,8 +73,8 @@ def test_a_store_on_a_share_that_came_back_catches_up(root, tmp_path, monkeypatc
     monkeypatch.setattr(location, "LOCAL_FILE_SYSTEMS", frozenset())
     with launch(root, notices) as session:
         (root / STORE_FOLDER).rename(tmp_path / "away")
-        act(session, A, "reject", Kind.EXTRA)
-        act(session, A, "reject", Kind.EXTRA)
+        act(session, A, "reject", EXTRA)
+        act(session, A, "reject", EXTRA)
         assert session.store.database.is_behind
         shutil.copytree(tmp_path / "away", root / STORE_FOLDER)  # The old handle leads nowhere.
     assert len(notices) == 1 and "are back in it" in notices[0]
@@ -83,7 +83,7 @@ def test_a_store_on_a_share_that_came_back_catches_up(root, tmp_path, monkeypatc
 
 
 def test_copies_go_elsewhere_and_overwrite_nobody_else(root, tmp_path, session):
-    act(session, A, "accept", Kind.EXTRA)
+    act(session, A, "accept", EXTRA)
     act(session, B, "mark_checked", True)
     assert session.save_copies(tmp_path / "out") == 2
     act(session, A, "delete", 0)
@@ -100,13 +100,13 @@ def test_copies_go_elsewhere_and_overwrite_nobody_else(root, tmp_path, session):
 def test_a_read_only_dataset_is_reviewed_and_its_work_comes_home(root, notices, had_store):
     if had_store:
         with launch(root) as session:
-            act(session, A, "reject", Kind.MISSED)
-            act(session, A, "accept", Kind.CONFLICT)
+            act(session, A, "reject", MISSED)
+            act(session, A, "accept", CONFLICT)
     with read_only(root, *root.rglob("*")):
         for verb in ("accept", "reject"):
             with launch(root, notices, conf=0.3) as session:
                 session.recover()
-                act(session, A, verb, Kind.EXTRA)
+                act(session, A, verb, EXTRA)
                 left = waiting(session)
         assert f"Decisions are kept in {location.side_folder(root)}" in notices[0]
     assert ("missed" in left, "extra" in left) == (not had_store, False)
@@ -121,7 +121,7 @@ def test_with_nowhere_to_keep_the_original_a_file_is_not_written(root, tmp_path,
     (root / STORE_FOLDER).write_text("a file in the way", newline="")
     monkeypatch.setattr(location, "data_dir", lambda: root / STORE_FOLDER)
     with launch(root, notices) as session:
-        act(session, A, "accept", Kind.EXTRA)
+        act(session, A, "accept", EXTRA)
         with pytest.raises(SaveFailed, match="nowhere to keep its present content"):
             session.save()
         assert session.save_copies(tmp_path / "copies") == 1
@@ -132,7 +132,7 @@ def test_with_nowhere_to_keep_the_original_a_file_is_not_written(root, tmp_path,
 def test_an_original_that_the_store_cannot_take_is_kept_elsewhere_for_restore(root, cli):
     with launch(root) as session:
         session.store.database.read("PRAGMA query_only = ON")
-        act(session, A, "accept", Kind.EXTRA)
+        act(session, A, "accept", EXTRA)
         assert saved_text(session) == LABELS + BEST_EXTRA
     assert cli("restore", root, "--yes")[0] == 0
     assert (root / "labels_hbb/a.txt").read_text() == LABELS
@@ -151,8 +151,8 @@ FULL_DISK = """
     before = snapshot(root)
     with launch(root, notices) as session:
         fill()
-        act(session, A, "accept", Kind.EXTRA)
-        act(session, A, "reject", Kind.EXTRA)
+        act(session, A, "accept", EXTRA)
+        act(session, A, "reject", EXTRA)
         try:
             session.save()
         except SaveFailed as error:

@@ -11,7 +11,7 @@ from hbb2obb_gui.dataset.formats.yolo.labels import NewFileStyle, parse_labels
 from hbb2obb_gui.dataset.labels.diff import LineEdit, replayed
 from hbb2obb_gui.dataset.labels.interface import Units
 from hbb2obb_gui.dataset.labels.merge import merge_edits
-from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.findings.kinds import CONFLICT, EXTRA, MISSED
 from hbb2obb_gui.review.document import BothChanged, Document, StaleChange
 from hbb2obb_gui.store import locks
 from hbb2obb_gui.store.changes import Change, Operation, OperationKind
@@ -35,15 +35,15 @@ THEIRS = "2 350 20 10 10\n"
 
 
 def test_a_changed_file_is_reloaded_where_we_have_no_changes(session, notices):
-    act(session, A, "reject", Kind.EXTRA)
+    act(session, A, "reject", EXTRA)
     label_file(session).write_text(THEIRS, newline="")
     assert session.documents.sync(A).boxes.rows().tolist() == [[2, 350, 20, 10, 10]]
     assert (session.save(), notices) == (0, [])
 
 
 def test_both_sets_of_changes_are_kept_and_undo_takes_back_only_ours(session, notices):
-    act(session, A, "accept", Kind.EXTRA)
-    act(session, A, "accept", Kind.CONFLICT)
+    act(session, A, "accept", EXTRA)
+    act(session, A, "accept", CONFLICT)
     theirs = LABELS.partition("\n")[2] + THEIRS
     label_file(session).write_text(theirs, newline="")
     assert saved_text(session) == theirs.replace("0 150 50", "1 150 50") + BEST_EXTRA
@@ -57,8 +57,8 @@ def test_both_sets_of_changes_are_kept_and_undo_takes_back_only_ours(session, no
 def test_the_annotator_chooses_where_both_changed_one_line(root, keep_ours):
     theirs = LABELS.replace("0 150 50", "2 150 50")
     with launch(root) as session:
-        act(session, A, "accept", Kind.CONFLICT)
-        act(session, A, "accept", Kind.EXTRA)
+        act(session, A, "accept", CONFLICT)
+        act(session, A, "accept", EXTRA)
     label_file(session).write_text(theirs, newline="")
     with launch(root) as session:
         assert session.recover() == [A]
@@ -84,7 +84,7 @@ def test_a_write_during_our_save_is_not_overwritten(session, monkeypatch):
         monkeypatch.undo()
         label_file(session).write_text(LABELS + THEIRS, newline="")
 
-    act(session, A, "accept", Kind.EXTRA)
+    act(session, A, "accept", EXTRA)
     monkeypatch.setattr(os, "fsync", flush_slowly)
     assert saved_text(session) == LABELS + THEIRS + BEST_EXTRA
 
@@ -102,7 +102,7 @@ def test_a_file_that_vanished_takes_none_of_our_work_along(session, notices, com
 def test_a_stale_step_is_dropped_and_no_step_is_undone_twice_after_a_crash(root):
     with launch(root) as session:
         act(session, A, "delete", 0)
-        act(session, A, "accept", Kind.EXTRA)
+        act(session, A, "accept", EXTRA)
         theirs = BEST_EXTRA.replace("0 200", "2 200")
         label_file(session).write_text(saved_text(session).replace(BEST_EXTRA, theirs), newline="")
         session.documents.sync(A)
@@ -187,14 +187,14 @@ def test_a_living_windows_work_is_left_alone_and_its_locks_die_with_it(root, ses
     monkeypatch.setattr(locks, "WAIT_SECONDS", 0.1)
     script = """
     session = launch(root)
-    act(session, A, "accept", Kind.EXTRA)
+    act(session, A, "accept", EXTRA)
     with session.store.locks.writing():
         print(flush=True), input()
     """
     with start_child(script, root) as child:
         child.stdout.readline()
         assert (session.recover(), session.store.locks.others_alive()) == ([], True)
-        act(session, B, "accept", Kind.EXTRA)
+        act(session, B, "accept", EXTRA)
         with pytest.raises(ReviewError, match="Another window or command is writing"):
             session.save()
         child.kill()
@@ -204,9 +204,9 @@ def test_a_living_windows_work_is_left_alone_and_its_locks_die_with_it(root, ses
 
 def test_two_windows_that_died_on_one_image_are_both_recovered(root):
     with launch(root) as one, launch(root) as other:
-        act(one, A, "accept", Kind.EXTRA)
-        act(other, A, "accept", Kind.CONFLICT)
-        act(other, A, "reject", Kind.MISSED)
+        act(one, A, "accept", EXTRA)
+        act(other, A, "accept", CONFLICT)
+        act(other, A, "reject", MISSED)
         one.documents.sync(A)
         assert "missed" not in waiting(one)
     with launch(root) as session:
@@ -219,7 +219,7 @@ def test_undo_after_a_crash_does_not_reach_back_past_a_batch(root):
         act(session, A, "delete", 0)
         session.save()
         session.store.journal.append(Operation("remap", (), OperationKind.BATCH), {})
-        act(session, A, "accept", Kind.EXTRA)
+        act(session, A, "accept", EXTRA)
     with launch(root) as session:
         session.recover()
         assert [step.description for step in session.steps.done] == ["accept"]
@@ -227,7 +227,7 @@ def test_undo_after_a_crash_does_not_reach_back_past_a_batch(root):
 
 def test_unsaved_work_waits_while_its_image_cant_be_read(root, tmp_path, notices):
     with launch(root) as session:
-        act(session, A, "accept", Kind.EXTRA)
+        act(session, A, "accept", EXTRA)
     (root / A).rename(tmp_path / "away")
     with launch(root, notices) as session:
         assert (session.recover(), session.save()) == ([], 0)

@@ -6,7 +6,7 @@ import pytest
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.paths import bundled
 from hbb2obb_gui.core.progress import SILENT
-from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.findings.kinds import EXTRA
 from hbb2obb_gui.review.opening import Request, open_session
 from hbb2obb_gui.review.scan import detect_missing
 from tests.review.reviewing import A, B, act, launch, waiting
@@ -21,7 +21,7 @@ def settings_of(root, notices=None, **options):
 def test_settings_and_decisions_move_with_the_dataset(root, tmp_path):
     make_link(tmp_path / "link", root)
     with launch(tmp_path / "link", conf=0.65, merge_iou=0.4, class_map={0: 0, 1: 2}) as session:
-        act(session, A, "reject", Kind.EXTRA)
+        act(session, A, "reject", EXTRA)
     moved = root.rename(tmp_path / "moved")
     with launch(moved, predictions=None) as session:
         settings = session.settings

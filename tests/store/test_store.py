@@ -13,7 +13,7 @@ import pytest
 from hbb2obb_gui.core.boxes import Box, Boxes, Outline
 from hbb2obb_gui.core.errors import ReviewError
 from hbb2obb_gui.core.paths import STORE_FOLDER
-from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.findings.kinds import CONFLICT, EXTRA, MISPLACED, MISSED
 from hbb2obb_gui.store import database
 from hbb2obb_gui.store.history import ORIGINALS
 from tests.review.reviewing import BEST_EXTRA, LABELS, A, B, act, launch, saved_text, waiting
@@ -32,10 +32,10 @@ def store_bytes(root):
 def used(root):
     """A's best extra is saved, its other is rejected, and B has one unsaved."""
     with launch(root) as session:
-        act(session, A, "accept", Kind.EXTRA)
-        act(session, A, "reject", Kind.EXTRA)
+        act(session, A, "accept", EXTRA)
+        act(session, A, "reject", EXTRA)
         session.save()
-        act(session, B, "accept", Kind.EXTRA)
+        act(session, B, "accept", EXTRA)
     return root
 
 
@@ -49,7 +49,7 @@ def work_goes_on(root):
             with contextlib.suppress(ReviewError):
                 list(map(session.store.history.content, session.store.history.keys_at(ORIGINALS).values()))
     with launch(root) as session:
-        act(session, A, "reject", Kind.CONFLICT)
+        act(session, A, "reject", CONFLICT)
     later = []
     with launch(root, later) as session:
         session.recover()
@@ -83,7 +83,7 @@ def test_launches_that_meet_one_damaged_store_at_once_set_it_aside_once(used):
 
     (used / STORE_FOLDER / "review.sqlite").write_bytes(b"garbage " * 999)
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(reject, (Kind.EXTRA, Kind.CONFLICT, Kind.MISPLACED, Kind.MISSED)))
+        list(pool.map(reject, (EXTRA, CONFLICT, MISPLACED, MISSED)))
     with launch(used) as session:
         assert waiting(session) == ["duplicate"]
         assert len(list(session.store.folder.glob("*.damaged-*[0-9]"))) == 1
@@ -145,7 +145,7 @@ def test_no_write_ahead_log_on_a_share(used, monkeypatch, system, mode):
     mounts.append(SimpleNamespace(mountpoint=str(used.resolve()), fstype=system, opts="rw"))
     monkeypatch.setattr(psutil, "disk_partitions", lambda all: mounts)
     with launch(used) as session:
-        act(session, A, "reject", Kind.CONFLICT)
+        act(session, A, "reject", CONFLICT)
         assert session.store.database.read("PRAGMA journal_mode") == [(mode,)]
         assert len(list(session.store.folder.glob("*-wal"))) == (2 if mode == "wal" else 0)
 
@@ -159,7 +159,7 @@ def test_deleting_the_store_loses_no_saved_label(used):
 
 def test_every_operation_and_decision_has_its_author_and_time(root):
     began = time.time()
-    for name, kind in (("ann", Kind.EXTRA), ("bö'; --", Kind.CONFLICT)):
+    for name, kind in (("ann", EXTRA), ("bö'; --", CONFLICT)):
         with launch(root, annotator=name) as session:
             act(session, A, "reject", kind)
     with launch(root) as session:

@@ -12,14 +12,15 @@ import numpy as np
 from hbb2obb_gui.core.errors import InputError, ReviewError
 from hbb2obb_gui.core.progress import SILENT, Progress
 from hbb2obb_gui.dataset.whole_files import parts_of
-from hbb2obb_gui.findings.compare import compare
+from hbb2obb_gui.findings.checks import compare
+from hbb2obb_gui.findings.finding import Rows
+from hbb2obb_gui.findings.kinds import BY_KEY
 from hbb2obb_gui.findings.ranking.evidence import NO_EVIDENCE, describe_findings, describe_outcomes
 from hbb2obb_gui.findings.ranking.ranker import SAMPLE_IMAGES, SAMPLE_ROWS, Ranker
 from hbb2obb_gui.review.detections import Detected
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.index.answers import MOST_TEACHING, in_order
 from hbb2obb_gui.review.index.entries import Entries, pack
-from hbb2obb_gui.review.index.table import Rows
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.store.cache import CacheKind, Entry
 from hbb2obb_gui.store.records import Decision
@@ -60,6 +61,7 @@ class Indexer:
         # The problems in the records name the label folder.
         folder = session.dataset.relative(session.dataset.label_folder), session.dataset.label_set
         settings = (
+            list(BY_KEY),  # So a new kind of finding needs no new VERSION.
             rules.conf,
             rules.match_iou,
             *sets,
