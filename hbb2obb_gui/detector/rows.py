@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +12,7 @@ from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.files import write_atomically
 from hbb2obb_gui.core.geometry import Floats, Size, match_greedily
+from hbb2obb_gui.dataset.formats.yolo.notation import Notation
 
 
 def parse_class_map(spec: str | None) -> dict[int, int]:
@@ -96,20 +97,16 @@ def save_hbb_annotations(
     column is ignored. `normalize` divides by `img_shape`, which is (width, height).
     """
     boxes = _checked(hbb_annotations, 5, "hbb_annotations")
-    coordinates = boxes.bounds
-    if normalize:
-        if img_shape is None or len(img_shape) != 2 or min(img_shape) <= 0:
-            raise InputError("normalize needs img_shape=(width, height).")
-        coordinates = coordinates / np.tile(img_shape, 2)
-    lines = [
-        " ".join([str(label), *(_trimmed(value, precision) for value in box)])
-        for label, box in zip(boxes.classes.tolist(), coordinates.tolist(), strict=True)
-    ]
+    if normalize and (img_shape is None or len(img_shape) != 2 or min(img_shape) <= 0):
+        raise InputError("normalize needs img_shape=(width, height).")
     if scores is not None:
-        values = list(scores)
-        if len(values) != len(lines):
-            raise InputError(f"scores needs one value per box: got {len(values)} for {len(lines)}.")
-        lines = [f"{line} {score:.4f}" for line, score in zip(lines, values, strict=True)]
+        values = np.array(list(scores), np.float64)
+        if len(values) != len(boxes):
+            raise InputError(f"scores needs one value per box: got {len(values)} for {len(boxes)}.")
+        boxes = replace(boxes, scores=values)
+    notation = Notation(precision, trimmed=True, signed_zero=True)
+    scale = img_shape if normalize and img_shape is not None else (1, 1)
+    lines = [notation.row(box, scale, scored=scores is not None) for box in boxes]
     image = Path(img_path)
     if hbb_dir is None:
         located = image if image.parent.name not in ("", "..") else Path(os.path.normpath(image.absolute()))
@@ -117,11 +114,6 @@ def save_hbb_annotations(
     path = Path(hbb_dir) / f"{image.stem}.txt"
     write_atomically(path, "".join(line + os.linesep for line in lines).encode())
     return path
-
-
-def _trimmed(value: float, precision: int) -> str:
-    whole, _, fraction = f"{value:.{precision}f}".partition(".")
-    return f"{whole}.{fraction.rstrip('0')}".removesuffix(".")
 
 
 def _checked(rows: ArrayLike, columns: int, name: str) -> Boxes:

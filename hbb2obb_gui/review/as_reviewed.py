@@ -47,7 +47,7 @@ def opened_elsewhere(session: Session) -> list[str]:
     names = [name for key in reviewed if _has_gone(dataset, name := label_set_of_key(store, key))]
     last = LAST_OPENED.get(store) or USUAL_LABELS
     # A COCO file may have been opened alone, and now be read among the dataset's others.
-    is_among_ours = dataset.coco and dataset.path_of(last) in dataset.coco.paths
+    is_among_ours = dataset.path_of(last) in dataset.files.shared
     if last not in (USUAL_LABELS, dataset.label_set, *names) and not is_among_ours:
         names.append(last)
     return names

@@ -57,8 +57,8 @@ def is_ours(dataset: Dataset, file: str) -> bool:
     """A store can come from a stranger, so it may name only this dataset's label and names files."""
     path = dataset.path_of(file)
     inside = path.is_relative_to(dataset.root) or path.is_relative_to(dataset.label_folder)
-    if dataset.coco and path.suffix.lower() not in _SUFFIXES:
-        return path in dataset.coco.paths
+    if dataset.format.many_images and path.suffix.lower() not in _SUFFIXES:
+        return path in dataset.files.shared
     return path == dataset.names.path or (
         inside and path.suffix.lower() in (*_SUFFIXES, dataset.format.suffix)
     )

@@ -9,7 +9,6 @@ import numpy as np
 
 from hbb2obb_gui.core.geometry import Floats, Indices
 from hbb2obb_gui.core.progress import Progress
-from hbb2obb_gui.dataset.exchange.voc import split_finder
 from hbb2obb_gui.findings.finding import Rows
 from hbb2obb_gui.review.index.entries import BOX
 from hbb2obb_gui.review.index.index import FindingIndex
@@ -84,12 +83,11 @@ def binned_boxes(
     session: Session, index: FindingIndex, numbers: Indices, own_sides: bool, progress: Progress
 ) -> Iterator[tuple[Rows, Indices, Indices]]:
     """For each batch: its BOX rows, their bins (a row for each measure), and its images' splits."""
-    split_of = split_finder(session.dataset)
     for batch, boxes, sides in box_batches(session, index, numbers, own_sides, progress):
         places, summaries = batch.searchsorted(boxes["image"]), select(index.summaries, batch)
         sizes = np.column_stack([summaries["width"], summaries["height"]])[places]
         bins = _bins(sides, 100.0 * boxes["box"][:, :2] / sizes, own_sides)
-        splits = _splits(split_of, index, batch)
+        splits = _splits(session.dataset.split_of, index, batch)
         yield boxes, np.array([splits[places], *bins]), splits
 
 
@@ -150,7 +148,7 @@ def _has_oriented_boxes(session: Session, index: FindingIndex) -> bool:
     return any(session.documents.get(index.images[each]).boxes.oriented.any() for each in sample)
 
 
-def _splits(split_of: Callable[[str], str], index: FindingIndex, numbers: Indices) -> Indices:
+def _splits(split_of: Callable[[str], str | None], index: FindingIndex, numbers: Indices) -> Indices:
     names = (split_of(index.images[each]) or SPLIT_TITLES[-1] for each in numbers.tolist())
     return np.fromiter(map(SPLIT_TITLES.index, names), np.intp)
 

@@ -26,7 +26,7 @@ def settle_label_set(dataset: Dataset, store: Store, last_named: str) -> None:
     `last_named` is the `--hbb_dir` of an earlier launch.
     """
     settle_first_label_set(dataset, store, last_named)
-    if dataset.format.labels:
+    if dataset.format.names_classes:
         _settle_class_ids(dataset, store)
 
 

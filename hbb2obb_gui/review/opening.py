@@ -332,11 +332,11 @@ def _with_remembered_folders(request: Request, dataset: Dataset, store: Store) -
 
     if request.encoding:
         ENCODING.set(store, request.encoding)
-    is_yolo = not dataset.format.labels
+    has_rows = dataset.has_labels and not dataset.format.names_classes
     complete = replace(
         request,
         encoding=request.encoding or _remembered_encoding(store),
-        hbb_dir=remembered(HBB_DIR, request.hbb_dir, dataset.chosen, dataset.has_labels and is_yolo),
+        hbb_dir=remembered(HBB_DIR, request.hbb_dir, dataset.chosen, has_rows),
         map_path=remembered(MAP_PATH, request.map_path, dataset.names.path, bool(dataset.names.path)),
     )
     return dataset if complete == request else complete.dataset()

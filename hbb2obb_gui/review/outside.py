@@ -83,14 +83,18 @@ class Outside:
         """Gives whether their ids have changed."""
         noted = NAMES_OF_EDITS.get(self._session.store)
         dataset = self._session.dataset
-        return bool(dataset.names.by_id) and not dataset.format.labels and self._renumber_unsaved(noted)
+        return (
+            bool(dataset.names.by_id) and not dataset.format.names_classes and self._renumber_unsaved(noted)
+        )
 
     def _watch_names(self) -> None:
         """Watch the names file, and those that would be read in its place if they appeared."""
         dataset = self._session.dataset
         present = [dataset.names.path] if dataset.names.path else []
         files = [*present, *(dataset.root / name for name in USUAL_NAMES_FILES)]
-        if files != self._names_files and not dataset.format.labels:  # The others hold their own names.
+        if (
+            files != self._names_files and not dataset.format.names_classes
+        ):  # The others hold their own names.
             self._names_files = files
             self._has_changed(Replaced.NAMES, files)
 

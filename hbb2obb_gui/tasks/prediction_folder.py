@@ -4,18 +4,19 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-import numpy as np
-
-from hbb2obb_gui.core.boxes import Box, Boxes, Form, rounded
+from hbb2obb_gui.core.boxes import Box, Boxes, Form
 from hbb2obb_gui.core.errors import InputError, Problem
 from hbb2obb_gui.core.files import write_atomically
 from hbb2obb_gui.core.paths import APP_NAME
 from hbb2obb_gui.dataset.discovery.roots import LABEL_FOLDERS, absolute
 from hbb2obb_gui.dataset.folders import fold, walk
+from hbb2obb_gui.dataset.formats.yolo.notation import Notation
 from hbb2obb_gui.dataset.formats.yolo.sample import is_annotation_file
+from hbb2obb_gui.dataset.labels.interface import Units
 from hbb2obb_gui.dataset.names.choice import is_names_file
 from hbb2obb_gui.dataset.text import yaml_string
 from hbb2obb_gui.review.session import Session
@@ -103,10 +104,7 @@ class PredictionFolder:
 
 
 def _line(box: Box) -> str:
-    numbers = list(rounded(box.bounds)) if box.form in (Form.UPRIGHT, Form.POSE) else []
-    if outline := box.outline:
-        # Four points would be read as an oriented box.
-        points = outline.points + outline.points[: box.form is Form.POLYGON and len(outline.points) == 4]
-        flags = [outline.visibility] if outline.visibility else []
-        numbers += np.column_stack([points, *flags]).round(2).ravel().tolist()
-    return f"{box.class_id} {' '.join(f'{value:.10g}' for value in numbers)} {box.score:.4f}\n"
+    if box.outline and box.form is Form.POLYGON and len(box.outline.points) == 4:
+        closed = (*box.outline.points, box.outline.points[0])  # Four points would be read as an oriented box.
+        box = box._replace(outline=replace(box.outline, points=closed))
+    return Notation.usual(Units.PIXELS).row(box, scored=True) + "\n"

@@ -17,7 +17,6 @@ from hbb2obb_gui.core.boxes import Bounds, rounded, same_place
 from hbb2obb_gui.core.errors import ReviewError
 from hbb2obb_gui.core.files import file_stamp
 from hbb2obb_gui.dataset.dataset import USUAL_LABELS, Dataset
-from hbb2obb_gui.dataset.whole_files import parts_of
 from hbb2obb_gui.findings.kinds import finding_kinds
 from hbb2obb_gui.review.batch import SETTING_FILES, holds_names, numbering
 from hbb2obb_gui.review.document import Document
@@ -56,7 +55,7 @@ def samples_from_history(dataset: Dataset, store: Store) -> Iterator[SampledFile
                 image = max(namesakes, key=lambda each: len(set(parts) & set(each.split("/"))))
                 counts[folder] += 1
                 yield SampledFile(label_set, image, file, _top_of(folder, image))
-            elif dataset.coco and file.lower().endswith(".json"):
+            elif dataset.format.many_images and dataset.format.has_suffix(file):
                 for image in _listed_in(dataset, store, file, images)[:FILES_PER_FOLDER]:
                     yield SampledFile(label_set, image, file, file)
 
@@ -66,7 +65,9 @@ def samples_of_unwritten(dataset: Dataset, store: Store, label_set: str) -> list
     if dataset.choice.usual.files if label_set == USUAL_LABELS else exists(dataset, label_set):
         return []
     return [
-        SampledFile(label_set, image, label_set if dataset.coco else f"{label_set}/{image}", label_set)
+        SampledFile(
+            label_set, image, label_set if dataset.format.many_images else f"{label_set}/{image}", label_set
+        )
         for image in _journal_of(store, label_set).images()[:_MOST_FILES]
     ]
 
@@ -108,10 +109,10 @@ class Likeness:
             later = next((each for each in history.writes_of(new) if each.id > writes[-1].id), None)
             content = history.content(later.before) if later else dataset.read_file(dataset.path_of(new))
             images = [image]
-            if dataset.coco:
+            if dataset.format.many_images:
                 images += [each for each in self._edited_lines if label_file_of(dataset, each) == new]
-            before = parts_of(dataset, new, history.content(writes[-1].before), images)
-            after = parts_of(dataset, new, content, images)
+            before = dataset.files.parts_in(new, history.content(writes[-1].before), images)
+            after = dataset.files.parts_in(new, content, images)
             changed = [each for each in before if before[each] != after[each]]
             verdicts = [self._is_our_edit(dataset, each, before[each], after[each]) for each in changed]
             yield True in verdicts and False not in verdicts
@@ -187,6 +188,6 @@ def _listed_in(dataset: Dataset, store: Store, file: str, images: list[str]) -> 
         return listed
     if writes := store.history.writes_of(file):
         with suppress(ReviewError):
-            parts = parts_of(dataset, file, store.history.content(writes[-1].before), images)
+            parts = dataset.files.parts_in(file, store.history.content(writes[-1].before), images)
             return [image for image, part in parts.items() if part is not None]
     return [each.image for each in store.journal.unsaved() if each.file == file]

@@ -58,15 +58,14 @@ def by_folder(samples: Iterable[SampledFile]) -> list[list[SampledFile]]:
 def label_file_of(dataset: Dataset, image: str) -> str | None:
     """The file that holds the image's labels, if there is one."""
     with suppress(InputError, OSError):
-        path = dataset.label_path(image)
-        if dataset.coco.entry_of(image) if dataset.coco else path.is_file():
-            return dataset.relative(path)
+        if dataset.files.lists(image):
+            return dataset.relative(dataset.label_path(image))
     return None
 
 
 def is_open(dataset: Dataset, sample: SampledFile) -> bool:
     """Whether the dataset keeps that image's labels in that file, or would."""
-    if dataset.coco:
+    if dataset.format.many_images:
         return label_file_of(dataset, sample.image) == sample.file
     return dataset.relative(dataset.label_path(sample.image)) == sample.file
 
@@ -105,6 +104,8 @@ def _sample(dataset: Dataset, image: str, hashes: dict[str, str]) -> SampledFile
     except OSError:
         return None
     (place,) = dataset.places_of([image]).values()
-    top = file if dataset.coco else dataset.relative(place.folder if place.beside else place.top)
+    top = (
+        file if dataset.format.many_images else dataset.relative(place.folder if place.beside else place.top)
+    )
     image_identity = identity_of(dataset.image_path(image))
     return SampledFile(dataset.label_set, image, file, top, identity, image_identity, hashes[identity])

@@ -8,7 +8,6 @@ from hbb2obb_gui.core.errors import InputError, reason_of
 from hbb2obb_gui.dataset.dataset import USUAL_LABELS, Dataset
 from hbb2obb_gui.dataset.folders import same_file
 from hbb2obb_gui.dataset.formats.base import LABEL_FOLDERS, ORIENTED_FOLDER
-from hbb2obb_gui.dataset.formats.registry import YOLO
 from hbb2obb_gui.dataset.formats.yolo.data_file import yaml_names
 from hbb2obb_gui.dataset.unread_labels import labels_elsewhere
 from hbb2obb_gui.review.batch import read_file, take_back_unfinished_batch
@@ -68,7 +67,7 @@ def oriented_dataset(source: Dataset, store: Store, request: Request, out: Path)
             f"{out} holds the images, or the labels to convert, which are never changed. "
             "Give another --out, or the upright boxes' folder as --hbb_dir."
         )
-    if target.format != YOLO:
+    if target.format.names_classes:  # The oriented boxes are written with class ids.
         raise InputError(f"{out} holds {target.format.title} labels. Give another --out.")
     chosen = source.relative(source.chosen) if source.chosen and source.label_set != USUAL_LABELS else ""
     if (earlier := upright_source(target, store)) not in (None, chosen) and target.has_labels:

@@ -15,7 +15,6 @@ from hbb2obb_gui.core.progress import SILENT, Progress, tracked
 from hbb2obb_gui.core.words import counted, listed
 from hbb2obb_gui.dataset.labels.diff import edits_between
 from hbb2obb_gui.dataset.labels.interface import Labels
-from hbb2obb_gui.dataset.whole_files import parts_of, with_parts
 from hbb2obb_gui.review import batch
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.label_sets import of_other_sets
@@ -208,7 +207,7 @@ def _boxes_at(session: Session, point: RestorePoint, image: str) -> Boxes:
     document, file = session.documents.read(image), session.documents.file_of(image)
     for key in session.store.history.keys_at(point, file).values():
         with suppress(ReviewError):
-            content = parts_of(session.dataset, file, session.store.history.content(key), [image])[image]
+            content = session.dataset.files.parts_in(file, session.store.history.content(key), [image])[image]
             return _parsed(session, image, content).boxes(document.size)
     return document.boxes
 
@@ -216,8 +215,8 @@ def _boxes_at(session: Session, point: RestorePoint, image: str) -> Boxes:
 def _content_at(session: Session, plan: RestorePlan, file: str, key: str | None) -> bytes | None:
     """YOLO text that was kept before another program renumbered the classes gets the new ids."""
     dataset, content = session.dataset, session.store.history.content(key)
-    is_yolo = not (dataset.format.labels or batch.holds_names(dataset, file))
-    if content and is_yolo and session.outside.renumberings.since(plan.point.last_write):
+    holds_ids = not (dataset.format.names_classes or batch.holds_names(dataset, file))
+    if content and holds_ids and session.outside.renumberings.since(plan.point.last_write):
         kept_at = next(
             each.id for each in session.store.history.writes_of(file) if each.id > plan.point.last_write
         )
@@ -317,7 +316,7 @@ def _plan_lines(
         edited += count
         if plan.images:
             parts |= own
-            if session.dataset.coco:
+            if session.dataset.format.many_images:
                 _narrow(session, plan, rewrite, own)
     if others := [rewrite.file for rewrite in labels if rewrite.file not in owners]:
         plan.warnings.append(f"These belong to no image under review, and go back too: {listed(others)}.")
@@ -326,24 +325,24 @@ def _plan_lines(
 
 def _differing_parts(session: Session, rewrite: Rewrite, images: list[str]) -> _Parts:
     file, before, after = rewrite
-    if not session.dataset.coco:
+    if not session.dataset.format.many_images:
         return {next(iter(images), ""): (before, after)}
     try:
-        now, then = (parts_of(session.dataset, file, content, images) for content in (before, after))
+        now, then = (session.dataset.files.parts_in(file, content, images) for content in (before, after))
     except InputError:  # A damaged file can be restored all the same.
         return {}
     return {image: (now[image], then[image]) for image in images if now[image] != then[image]}
 
 
 def _narrow(session: Session, plan: RestorePlan, rewrite: Rewrite, parts: _Parts) -> None:
-    """Limit a COCO file's rewrite to the chosen images. If no other has changed, the old bytes come back."""
+    """Limit a shared file's rewrite to the chosen images. If no other changed, the old bytes come back."""
     dataset, (file, before, after) = session.dataset, rewrite
     plan.rewrites.remove(rewrite)
     if not (parts and before and after):
         del plan.changes_by_file[file]
         return
-    if with_parts(dataset, file, after, {image: now for image, (now, _) in parts.items()}) != before:
-        after = with_parts(dataset, file, before, {image: then for image, (_, then) in parts.items()})
+    if dataset.files.with_parts(file, after, {image: now for image, (now, _) in parts.items()}) != before:
+        after = dataset.files.with_parts(file, before, {image: then for image, (_, then) in parts.items()})
     plan.rewrites.append(Rewrite(file, before, after))
 
 

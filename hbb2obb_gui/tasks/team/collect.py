@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby, pairwise
 from operator import attrgetter, itemgetter
 from pathlib import Path
-from typing import Any
 
 from hbb2obb_gui.core.errors import InputError, ReviewError
 from hbb2obb_gui.core.paths import STORE_FOLDER
@@ -14,8 +13,8 @@ from hbb2obb_gui.core.progress import Progress, tracked
 from hbb2obb_gui.core.words import counted, listed
 from hbb2obb_gui.dataset.discovery.roots import absolute
 from hbb2obb_gui.dataset.formats.coco.labels import CocoLabels
+from hbb2obb_gui.dataset.formats.skeletons import Skeleton
 from hbb2obb_gui.dataset.labels.objects import differing_fields
-from hbb2obb_gui.dataset.whole_files import with_parts
 from hbb2obb_gui.review.batch import read_file, rewrite_files
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.image_review import open_flags
@@ -51,7 +50,7 @@ class CollectPlan:
     counts: Counter[tuple[str, str]] = field(default_factory=Counter)  # By annotator and column.
     lines: list[str] = field(default_factory=list)  # What happens to each image.
     disputes: int = 0
-    skeletons: dict[str, dict[str, Any]] = field(default_factory=dict)  # As in `Returned`.
+    skeletons: dict[str, Skeleton] = field(default_factory=dict)  # As in `Returned`.
     warnings: list[str] = field(default_factory=list)
 
     def __bool__(self) -> bool:
@@ -107,25 +106,22 @@ def plan_collect(session: Session, folders: Sequence[Path], progress: Progress) 
 def apply_collect(session: Session, plan: CollectPlan, progress: Progress) -> None:
     dataset, store, changes = session.dataset, session.store, []
     parts = defaultdict[str, dict[str, bytes | None]](dict)
+    before: dict[str, bytes | None] = {}  # By file.
     for image, (old, new) in plan.documents.items():
         mark = CollectedWork(store.history.keep(to_json(plan.collected[image]).encode()))
         others = [each for each in new.records if not isinstance(each, CollectedWork)]
         changes.append(record_change(image, old.records, [*others, mark]))
         if old.content != new.content:
-            parts[session.documents.file_of(image)][image] = new.content
+            file = session.documents.file_of(image)
+            parts[file][image] = new.content
+            if file not in before:
+                before[file] = read_file(dataset, store, file)
         if (now := session.documents.read(image)).saved != old.saved or now.records != old.records:
             raise ReviewError(f"Nothing was collected: {image} has just been changed here. Try again.")
-    rewrites = []
-    for file, contents in parts.items():
-        if dataset.coco:
-            before = read_file(dataset, store, file) or b""
-            rewrites.append(
-                Rewrite(file, before, with_parts(dataset, file, before, contents, plan.skeletons))
-            )
-        else:
-            rewrites += [
-                Rewrite(file, plan.documents[image][0].saved, each) for image, each in contents.items()
-            ]
+    rewrites = [
+        Rewrite(file, before[file], dataset.files.with_parts(file, before[file], contents, plan.skeletons))
+        for file, contents in parts.items()
+    ]
     by_author = []
     for name, run in groupby(plan.edits, itemgetter(0)):
         description = f"Collect the work of {name or 'others, which differs'}"
@@ -155,7 +151,9 @@ def _plan_image(
     records = plan.collected.get(image) or collected_of(first.records, session.store)
     record, original = records.get(manifest.split, Collected()), manifest.images[image]
     base, new_ids = session.dataset.parse(image, original.labels), split_ids(manifest, session.dataset)
-    if session.dataset.format.labels:  # Its lines hold names, which have just been read as today's ids.
+    if (
+        session.dataset.format.names_classes
+    ):  # Its lines hold names, which have just been read as today's ids.
         base = base.with_class_ids(new_ids)
     ballot = Ballot(base, document.size, manifest.split)
     known = [*original.records, *(each for voice in record.voices.values() for each in voice.added)]

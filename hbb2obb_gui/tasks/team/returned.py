@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.messages import Command, Option, remedy
@@ -12,6 +12,7 @@ from hbb2obb_gui.core.progress import Progress, tracked
 from hbb2obb_gui.core.words import counted, listed
 from hbb2obb_gui.dataset.dataset import USUAL_LABELS, Dataset
 from hbb2obb_gui.dataset.discovery.roots import absolute
+from hbb2obb_gui.dataset.formats.skeletons import Skeleton
 from hbb2obb_gui.dataset.labels.diff import match_objects
 from hbb2obb_gui.dataset.labels.objects import real_differences
 from hbb2obb_gui.review.batch import numbering
@@ -35,7 +36,7 @@ class Returned(NamedTuple):
     edits: dict[str, list[SignedEdit]]  # By image.
     has_store: bool
     new_ids: dict[int, int]  # The split's class ids by its own, where another program has renumbered them.
-    skeletons: dict[str, dict[str, Any]]  # Its COCO categories' `keypoints` and `skeleton`, by their names.
+    skeletons: dict[str, Skeleton]  # Those that its label files state, by class name.
 
 
 def read_package(folder: Path, session: Session, warn: Callable[[str], None], progress: Progress) -> Returned:
@@ -73,8 +74,7 @@ def read_package(folder: Path, session: Session, warn: Callable[[str], None], pr
         if gained := [each for each in package.dataset.iter_images() if each not in documents]:
             warn(f"{folder} has gained images, which are not collected: {listed(gained)}.")
         edits = journalled_edits(package.store.journal)
-        files = package.dataset.coco.readable() if package.dataset.coco else []
-        skeletons = {name: each for file in files for name, each in file.skeletons().items()}
+        skeletons = dict(package.dataset.files.declared_skeletons())
         refuse_damaged(package.store)
     if not has_store:
         warn(f"{folder} lacks its {STORE_FOLDER} folder, so its decisions and notes are not collected.")
@@ -103,7 +103,7 @@ def _check_origin(folder: Path, manifest: Manifest, session: Session) -> None:
     gone = (key for key, name in manifest.names.items() if name not in names.values())
     # A YOLO class may have a new name, as long as it has kept its id.
     if manifest.remap != numbering(store).get("remap", "") or any(
-        dataset.format.labels or key in moved for key in gone
+        dataset.format.names_classes or key in moved for key in gone
     ):
         raise InputError(
             f"{folder} is from before a remap or a renaming of the classes here, so its ids would be wrong.",

@@ -17,7 +17,6 @@ from hbb2obb_gui.core.progress import Progress, tracked
 from hbb2obb_gui.dataset.labels.diff import diff
 from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.dataset.labels.objects import CLASS, SHAPE, LabelObject
-from hbb2obb_gui.dataset.whole_files import parts_of
 from hbb2obb_gui.findings.compare import NONE
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.image_review import open_flags
@@ -155,8 +154,8 @@ def _originals(session: Session, images: list[str]) -> dict[str, bytes | None]:
         by_file[session.documents.file_of(image)].append(image)
     for file in by_file.keys() & keys.keys():
         with suppress(ReviewError):
-            contents |= parts_of(
-                session.dataset, file, session.store.history.content(keys[file]), by_file[file]
+            contents |= session.dataset.files.parts_in(
+                file, session.store.history.content(keys[file]), by_file[file]
             )
     return contents
 

@@ -90,7 +90,7 @@ class ClassEditor(QDialog):
         self.discard.setEnabled(unwritten)
         if unwritten:
             status += f" The new names are not in {file} yet."
-            if dataset.format.labels and dataset.classes.outdated(self._names):
+            if dataset.format.names_classes and dataset.classes.outdated(self._names):
                 status += f" Writing them rewrites the {dataset.format.title} files too, and ends undo."
         elif not dataset.names.path:
             status += f" This dataset has no names file. Name a class, and you can create {file}."

@@ -33,6 +33,7 @@ class Notation:
     quote: str = ""
     class_tail: str = ""  # ".0" where classes are written "3.0".
     score_decimals: int = SCORE_DECIMALS
+    signed_zero: bool = False  # A small negative number rounds to "-0", as hbb2obb writes it.
 
     @classmethod
     def usual(cls, units: Units) -> "Notation":
@@ -72,7 +73,7 @@ class Notation:
     def row(self, box: Box, scale: Size = (1, 1), *, flags: bool = True, scored: bool = False) -> str:
         """The box as it is, with no line end. Its coordinates are divided by `scale`."""
         fields = [f"{box.class_id}{self.class_tail}", *self.shape_fields(box, scale, flags=flags)]
-        return self.joined([*fields, self.score_field(box.score)] if scored else fields)
+        return self.joined([*fields, self._spelt_score(box.score)] if scored else fields)
 
     def shape_fields(self, box: Box, scale: Size, *, flags: bool = True) -> list[str]:
         """With `flags`, each keypoint has its visibility."""
@@ -116,7 +117,7 @@ class Notation:
         return self if self.decimals >= decimals else replace(self, decimals=decimals, trimmed=True)
 
     def score_field(self, score: float) -> str:
-        return f"{min(max(score, 0.0), 1.0):.{self.score_decimals}f}".replace(".", self.point)
+        return self._spelt_score(min(max(score, 0.0), 1.0))
 
     def joined(self, fields: Sequence[str]) -> str:
         return self.separator.join(f"{self.quote}{field}{self.quote}" for field in fields)
@@ -127,10 +128,14 @@ class Notation:
             return max(decimals, math.ceil(math.log10(max(size) * 10)))  # A tenth of a pixel.
         return decimals
 
+    def _spelt_score(self, score: float) -> str:
+        return f"{score:.{self.score_decimals}f}".replace(".", self.point)
+
     def _pairs(self, numbers: Iterable[float], scale: Size) -> list[str]:
         """From x y x y …."""
         scaled = zip(numbers, itertools.cycle(scale))
-        return [self._spelt(f"{number / side:z.{self.decimals}f}") for number, side in scaled]
+        spec = f".{self.decimals}f" if self.signed_zero else f"z.{self.decimals}f"
+        return [self._spelt(format(number / side, spec)) for number, side in scaled]
 
     def _spelt(self, plain: str) -> str:
         if not self.trimmed and self.point == ".":

@@ -44,7 +44,7 @@ def sharing_sets(session: Session, folders: Collection[Path]) -> list[Session]:
         with suppress(InputError):  # It has gone, or can't be read.
             chosen = None if name == USUAL_LABELS else dataset.path_of(name)
             other = open_dataset(dataset.root, hbb_dir=chosen, encoding=dataset.style.codec)
-            if other.format.labels:
+            if other.format.names_classes:
                 shares = other.names.path == dataset.names.path and dataset.names.path is not None
             else:
                 shares = any(path.parent in folders for path in islice(other.iter_label_files(), 1))

@@ -10,7 +10,6 @@ from hbb2obb_gui.core.progress import SILENT, Progress, tracked
 from hbb2obb_gui.core.words import counted, listed
 from hbb2obb_gui.dataset.dataset import USUAL_LABELS
 from hbb2obb_gui.dataset.labels.classes import names_after
-from hbb2obb_gui.dataset.whole_files import renumbered
 from hbb2obb_gui.review import batch
 from hbb2obb_gui.review.class_colours import remapped_look
 from hbb2obb_gui.review.label_sets import upright_source
@@ -114,7 +113,7 @@ def plan_remap(
     warnings = [*_map_warnings(given, moves), *following.warnings(dataset), *names_warnings]
     warnings += map_warnings + census.warnings
     changed = {old for old in classes if mapping.get(old) != old}
-    if dataset.format.labels:
+    if dataset.format.names_classes:
         changed = set(names_after(dataset.classes, mapping))
     if any(
         each.isdecimal() or each.casefold() not in map(str.casefold, names.values())
@@ -129,7 +128,7 @@ def plan_remap(
         [batch.setting_rewrite(dataset, store, file, value) for file, value in settings.items()],
         decision_changes(session, mapping, drop_unlisted),
         warnings + preparation.unsaved_warnings(session),
-        bool(dataset.format.labels),
+        dataset.format.names_classes,
         following,
     )
 
@@ -146,7 +145,7 @@ def prepare_remap(
 def apply_remap(session: Session, plan: RemapPlan, progress: Progress = SILENT) -> Operation:
     rewrites = []
     for each in tracked(plan.label_files, "Renumbering", progress):
-        if (after := renumbered(session.dataset, each.file, each.content, plan.mapping)) != each.content:
+        if (after := session.dataset.files.renumbered(each.file, each.content, plan.mapping)) != each.content:
             rewrites.append(Rewrite(each.file, each.content, after))
     moved = [f"{m.old}={'none' if m.new is None else m.new}" for m in plan.moves if m.new != m.old]
     description = f"Remap classes {listed(moved, 8)}: {plan.counts}"
