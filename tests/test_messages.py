@@ -3,7 +3,7 @@ import pickle
 import msgspec
 
 from hbb2obb_gui.core.errors import InputError
-from hbb2obb_gui.core.messages import Command, Fields, Message, Option, advice, as_flag, joined, remedy
+from hbb2obb_gui.core.messages import Command, Message, Option, StoredMessage, advice, as_flag, joined, remedy
 
 LIMIT = advice("too many {boxes}.", "Raise {} in {}.", Option("max_det"), "a{0}").at("a.txt", 3)
 
@@ -23,5 +23,5 @@ def test_a_remedy_crosses_a_process_and_is_stored():
     error = pickle.loads(pickle.dumps(InputError("No model.", remedy("Give {}.", Option("model", "none")))))
     assert str(error) == 'No model. Give model="none".'
     assert error.message.worded(as_flag) == "No model. Give --model none."
-    stored = Message(*msgspec.json.decode(msgspec.json.encode(LIMIT.fields), type=Fields))
+    stored = Message(*msgspec.json.decode(msgspec.json.encode(LIMIT.fields), type=StoredMessage))
     assert (stored.where, stored.controls) == (LIMIT.where, LIMIT.controls)

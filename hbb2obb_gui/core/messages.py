@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable
 from msgspec import Struct
 
 from hbb2obb_gui.core.paths import APP_NAME
+from hbb2obb_gui.core.words import command_line
 
 
 class Option(Struct, frozen=True, tag=True):
@@ -20,10 +21,10 @@ class Option(Struct, frozen=True, tag=True):
 
 
 class Command(Struct, frozen=True, tag=True):
-    """A command such as `restore`. `arguments` are as one would type them after its name."""
+    """A command such as `restore`. With `arguments` it is a whole line to run, perhaps on another dataset."""
 
     name: str
-    arguments: str = ""
+    arguments: tuple[str | Option, ...] = ()
 
 
 Wording = Callable[[Option | Command], str]
@@ -74,11 +75,11 @@ class Message(str):
         self.text, self.where, self.remedy = text, where, remedy
         return self
 
-    def __reduce__(self) -> tuple[type["Message"], "Fields"]:
+    def __reduce__(self) -> tuple[type["Message"], "StoredMessage"]:
         return Message, self.fields
 
     @property
-    def fields(self) -> "Fields":
+    def fields(self) -> "StoredMessage":
         """For storing it: `Message(*fields)` gives it back."""
         return str(self.text), self.where, self.remedy
 
@@ -102,7 +103,7 @@ class Message(str):
         return Message(prefix + Message(self.text, self.where), remedy=self.remedy)
 
 
-Fields = tuple[str, Place, Remedy | None]
+StoredMessage = tuple[str, Place, Remedy | None]
 
 
 def problem(file: str, line: int | None, text: str, remedy: Remedy | None = None) -> Message:
@@ -150,5 +151,10 @@ def as_keyword(control: Option | Command) -> str:
 def as_flag(control: Option | Command) -> str:
     """The wording for the command line and for the files that it writes: `--max_det`, or `--model none`."""
     if isinstance(control, Option):
-        return f"--{control.name} {control.value}".rstrip()
-    return "`" + f"{APP_NAME} {control.name} {control.arguments}".rstrip() + "`"
+        return f"--{control.name} {command_line([control.value])}" if control.value else f"--{control.name}"
+    if control.arguments:
+        words = (
+            command_line([each]) if isinstance(each, str) else as_flag(each) for each in control.arguments
+        )
+        return " ".join([APP_NAME, control.name, *words])
+    return f"`{APP_NAME} {control.name}`"

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.files import bytes_hash, file_stamp
 from hbb2obb_gui.core.geometry import Size
+from hbb2obb_gui.core.messages import Option, advice, remedy
 from hbb2obb_gui.core.words import counted, listed
 from hbb2obb_gui.dataset.discovery.image_tree import ImageTree
 from hbb2obb_gui.dataset.discovery.label_search import LabelSearch, split_of_file
@@ -211,8 +212,9 @@ class SharedFiles(LabelFiles):
         home = claim or state.homes.get(_folder(image))
         if not home and state.claims:
             raise InputError(
-                f"No {self._format.title} file lists an image of {_folder(image) or 'this folder'}, so there "
-                "is nowhere to keep its boxes. Name its own file with --hbb_dir."
+                f"No {self._format.title} file lists an image of {_folder(image) or 'this folder'}, so "
+                "there is nowhere to keep its boxes.",
+                remedy("Name its own file with {}.", Option("hbb_dir")),
             )
         parsed = state.files[home.path if home else self.shared[0]].file
         assert isinstance(parsed, SharedFile)
@@ -290,7 +292,11 @@ class SharedFiles(LabelFiles):
             rivals = [(state.claims.get(each[0].image), each[0]) for each in found.values() if each]
             if 2 * sum(bool(old and old.score[:4] >= new.score[:4]) for old, new in rivals) > len(rivals):
                 state.notices.append(
-                    f"{shown} labels the same images, and is not used. Pass it as --hbb_dir to review it."
+                    advice(
+                        f"{shown} labels the same images, and is not used.",
+                        "To review it, give it as {}.",
+                        Option("hbb_dir"),
+                    )
                 )
                 continue
             absent, converted = [], []

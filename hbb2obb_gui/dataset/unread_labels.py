@@ -7,6 +7,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from hbb2obb_gui.core.messages import (
+    Command,
+    Option,
+    advice,
+    joined,
+)
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.folders import fold, glance, is_folder, is_text, stem, walk
 from hbb2obb_gui.dataset.formats.base import EditableFormat, Format
@@ -16,14 +22,13 @@ from hbb2obb_gui.dataset.text import ends_of
 _GLANCED_FOLDERS, _GLANCED_FILES = 40, 5
 _SAMPLED_IMAGES, _SEARCHED_FOLDERS, _OPENED_FILES = 2_000, 500, 3
 _GLANCED_IMAGES, _NAMED_SETS = 100, 3
-_IMPORT = "run `hbb2obb-review import`"
 _SUFFIXES = (".json", ".jsonl", ".xml", ".csv", ".txt", ".geojson")
 _FOUR_NUMBERS = re.compile(r"(?:(?<![\w./-])\d+(?:\.\d+)?(?![\w./-])\D{1,24}){4}")
 
 
 class UnreadLabels(NamedTuple):
     text: str = ""  # Empty where nothing was found.
-    folders: tuple[Path, ...] = ()  # What to pass as --hbb_dir: folders of labels, or COCO files.
+    folders: tuple[Path, ...] = ()  # What could be the `hbb_dir`: folders of labels, or COCO files.
     can_import: bool = False
     # All the labels are elsewhere. A file of unknown form never sets this: it may be a flight log, or EXIF.
     hides_all: bool = False
@@ -32,8 +37,10 @@ class UnreadLabels(NamedTuple):
 def labels_elsewhere(dataset: Dataset) -> UnreadLabels:
     root = dataset.root
     if own := _format_of_own_files(dataset):
-        text = f"The label files are {own.title}'s, not YOLO's: {_IMPORT} on {root.name}."
-        return UnreadLabels(text, can_import=True, hides_all=True)
+        cause = f"The label files are {own.title}'s, not YOLO's:"
+        return UnreadLabels(
+            advice(cause, "run {} on {}.", Command("import"), root.name), can_import=True, hides_all=True
+        )
     if not dataset.lacks_labels:
         return UnreadLabels()
     sets = {} if dataset.has_labels else dataset.other_label_sets()
@@ -41,15 +48,16 @@ def labels_elsewhere(dataset: Dataset) -> UnreadLabels:
     format, file = next((each for each in _glanced(root) if each[1].suffix != in_use), (None, None))
     if isinstance(format, EditableFormat) and file and format not in sets.values():
         sets[file if format.many_images else file.parent] = format
-    found, folders = [], tuple(sets)[:_NAMED_SETS]
+    found, folders = list[str](), tuple(sets)[:_NAMED_SETS]
     for path in folders:
         what = f"{sets[path].title} annotations" if sets[path].names_classes else "box files named like them"
-        found.append(
-            f"{root if path == root else dataset.relative(path)} holds {what}: pass it as --hbb_dir."
-        )
+        place = root if path == root else dataset.relative(path)
+        found.append(advice(f"{place} holds {what}:", "pass it as {}.", Option("hbb_dir")))
     needs_import = format is not None and not isinstance(format, EditableFormat)
     if format and needs_import:
-        found.append(f"{root.name} holds {format.title} annotations: {_IMPORT} on it.")
+        found.append(
+            advice(f"{root.name} holds {format.title} annotations:", "run {} on it.", Command("import"))
+        )
     elif not (format or in_use) and (file := _unread_file(dataset)):
         found.append(f"{dataset.relative(file)} may hold labels in another form, which isn't read.")
     lead = (
@@ -57,7 +65,7 @@ def labels_elsewhere(dataset: Dataset) -> UnreadLabels:
         if dataset.has_labels
         else "No labels were found for these images."
     )
-    text = " ".join([lead, *found]) if found else ""
+    text = joined(" ", [lead, *found]) if found else ""
     return UnreadLabels(text, folders, needs_import, bool(folders or format) and not dataset.has_labels)
 
 

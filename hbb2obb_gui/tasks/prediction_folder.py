@@ -11,6 +11,10 @@ from pathlib import Path
 from hbb2obb_gui.core.boxes import Box, Boxes, Form
 from hbb2obb_gui.core.errors import InputError, Problem
 from hbb2obb_gui.core.files import write_atomically
+from hbb2obb_gui.core.messages import (
+    Option,
+    remedy,
+)
 from hbb2obb_gui.core.paths import APP_NAME
 from hbb2obb_gui.dataset.discovery.roots import LABEL_FOLDERS, absolute
 from hbb2obb_gui.dataset.folders import fold, walk
@@ -26,7 +30,7 @@ _NAMES_FILE = "classes.yaml"
 _SIGNATURE = f"# The classes of these detections, written by {APP_NAME} detect.".encode()
 _OUR_LINE = re.compile(rb"\s*(?:(?:\S+\s+){5}\S+|(?:\S+ ){7,}[01]\.[0-9]{4})?\s*")  # Blank, a box or a shape.
 _SEARCHED_FOLDERS = 2_000
-_CURE = "Give --out a new or empty folder."
+_CURE = remedy("Give {} a new or empty folder.", Option("out", command="detect"))
 
 
 class PredictionFolder:
@@ -37,12 +41,12 @@ class PredictionFolder:
         self._session, self._dataset, self.path = session, session.dataset, absolute(folder)
         self._shared: dict[str, list[str]] = {}
         if os.path.lexists(self.path) and not self.path.is_dir():
-            raise InputError(f"{self.path} is not a folder. {_CURE}")
+            raise InputError(f"{self.path} is not a folder.", _CURE)
         if self._is_for_labels():
-            raise InputError(f"{self.path} is a place for the hand-drawn labels. {_CURE}")
+            raise InputError(f"{self.path} is a place for the hand-drawn labels.", _CURE)
         # In this order: another shard signs the folder before it writes its first file.
         if (found := self._first_data_file()) and not self._is_signed():
-            raise InputError(f"{self.path} holds {found}, which detect didn't write. {_CURE}")
+            raise InputError(f"{self.path} holds {found}, which detect didn't write.", _CURE)
 
     def begin(self, images: Iterable[str]) -> None:
         """Write the names file. `images` are those of every shard, to find any that would share a file."""

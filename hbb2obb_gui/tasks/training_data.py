@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.messages import Command, Option, remedy
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.core.words import counted, listed
 from hbb2obb_gui.dataset.dataset import USUAL_LABELS, Dataset
@@ -48,8 +49,13 @@ def training_dataset_of(session: Session, progress: Progress, *, only_done: bool
     others = [] if session.dataset.chosen else other_reviewed_sets(session)
     if others and not reviewed_image(session.store.journal):
         raise InputError(
-            f"Nobody has reviewed the open labels. The review was of {_folder_name(others[0])}: pass it as "
-            f"--hbb_dir. To use the open ones all the same, choose {_folder_name(session.dataset)}."
+            "Nobody has reviewed the open labels.",
+            remedy(
+                "The review was of {}: pass it as {}. To use the open ones all the same, choose {}.",
+                str(_folder_name(others[0])),
+                Option("hbb_dir"),
+                str(_folder_name(session.dataset)),
+            ),
         )
     return _current(session, progress, only_done, detect=False)
 
@@ -69,8 +75,12 @@ def _current(session: Session, progress: Progress, only_done: bool, *, detect: b
     if outdated and (images := [image for image in dataset.iter_images() if image in outdated]):
         raise InputError(
             f"The upright boxes of {counted(len(images), 'image')} have changed since "
-            f"{_folder_name(dataset)} was made from them: {listed(images, 3)}. "
-            f"Run `hbb2obb-review orient` again into {_folder_name(dataset)}, which keeps the corrections."
+            f"{_folder_name(dataset)} was made from them: {listed(images, 3)}.",
+            remedy(
+                "Run {} again into {}, which keeps the corrections.",
+                Command("orient"),
+                str(_folder_name(dataset)),
+            ),
         )
     if images := sorted(contradicted_fits(session) - dataset.left_out - dataset.unfinished):
         raise InputError(
@@ -86,8 +96,8 @@ def _reviewed_labels(session: Session) -> Dataset:
     is_reviewed = bool(reviewed_image(session.store.journal))
     if not (others or is_reviewed) and (elsewhere := opened_elsewhere(session)):
         raise InputError(
-            f"Nobody has reviewed {_folder_name(dataset)}, and the work was on {listed(elsewhere)}. "
-            "Name the one to use with --hbb_dir."
+            f"Nobody has reviewed {_folder_name(dataset)}, and the work was on {listed(elsewhere)}.",
+            remedy("Name the one to use with {}.", Option("hbb_dir")),
         )
     if not others:
         return dataset
@@ -95,8 +105,8 @@ def _reviewed_labels(session: Session) -> Dataset:
     if len(reviewed) > 1:
         names = ", ".join(map(_folder_name, reviewed))
         raise InputError(
-            f"Several label folders of {dataset.root} were reviewed: {names}. "
-            "Name the one to use with --hbb_dir."
+            f"Several label folders of {dataset.root} were reviewed: {names}.",
+            remedy("Name the one to use with {}.", Option("hbb_dir")),
         )
     session.notify(f"The labels are those of {_folder_name(others[0])}, since that is what was reviewed.")
     return others[0]

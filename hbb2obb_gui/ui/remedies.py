@@ -1,5 +1,6 @@
 """The window's words for a message: an option is named by its field, and gets a button to its dialog."""
 
+from collections.abc import Container
 from typing import Any
 
 from hbb2obb_gui.core.messages import Command, Message, Option
@@ -27,21 +28,26 @@ BUTTONS = {
 _SET_ELSEWHERE = {"class_map": "class_map", "ignore_classes": "dataset_options"}
 
 
-def for_window(message: Message | str) -> str:
-    if isinstance(message, str) or not message.remedy:
+def for_window(message: str) -> str:
+    if not isinstance(message, Message) or not message.remedy:
         from hbb2obb_gui.ui import cures
 
         return cures.for_window(str(message)).text
     return message.worded(_as_label)
 
 
-def commands_for(message: Message | str) -> list[str]:
-    """The keys of `BUTTONS` that its remedy calls for."""
-    if isinstance(message, str) or not message.remedy:
+def commands_for(message: str, in_sight: Container[str] = ()) -> list[str]:
+    """The keys of `BUTTONS` that its remedy calls for. Options that are `in_sight` need no button."""
+    if not isinstance(message, Message) or not message.remedy:
         from hbb2obb_gui.ui import cures
 
         return list(cures.for_window(str(message)).cures)
-    return list(dict.fromkeys(map(_command_of, message.controls)))
+    wanted = [
+        each
+        for each in message.controls
+        if (each.name not in in_sight if isinstance(each, Option) else not each.arguments)
+    ]
+    return [command for command in dict.fromkeys(map(_command_of, wanted)) if command in BUTTONS]
 
 
 def _command_of(control: Option | Command) -> str:

@@ -9,6 +9,9 @@ from pathlib import Path, PurePosixPath
 
 from hbb2obb_gui.core.boxes import Box, Boxes, Form
 from hbb2obb_gui.core.geometry import Mask, Size
+from hbb2obb_gui.core.messages import (
+    joined,
+)
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.folders import fold
 from hbb2obb_gui.dataset.formats.annotation import IS_CROWD, NO_DETAILS, Details
@@ -55,7 +58,7 @@ class Notes:
         lines = []
         for kind, places in self._places.items():
             shown = "; ".join(places if len(places) <= EXAMPLES else [*places[:EXAMPLES], "…"])
-            lines.append(f"{kind}: {self._counts[kind]:,} ({shown})" if places else kind)
+            lines.append(joined(": ", [kind, f"{self._counts[kind]:,} ({shown})"]) if places else kind)
         return lines
 
 

@@ -11,6 +11,10 @@ from typing import ClassVar
 
 from hbb2obb_gui.core.boxes import Outline
 from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.messages import (
+    Option,
+    advice,
+)
 from hbb2obb_gui.dataset.formats.annotation import Annotation, annotation_of, frame_between
 from hbb2obb_gui.dataset.formats.base import Contents, Format, ImageEntry, Input
 from hbb2obb_gui.dataset.formats.numbers import number
@@ -40,7 +44,11 @@ class RowFormat(Format, ABC):
 
     def read(self, content: bytes, given: Input) -> Contents:
         text, encoding = decode(content, given.file, given.codec)
-        guessed = f"Files that aren't UTF-8, read as {encoding.codec}; if names look wrong, pass --encoding"
+        guessed = advice(
+            f"Files that aren't UTF-8, read as {encoding.codec};",
+            "if names look wrong, choose another encoding ({})",
+            Option("encoding"),
+        )
         given.notes.add(guessed, given.file, not (given.codec or encoding.is_unicode))
         annotations, is_whole = [], True
         for index, line in enumerate(split_lines(text), 1):

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from hbb2obb_gui.core.errors import InputError, ReviewError
+from hbb2obb_gui.core.messages import Option, remedy
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.detector.failures import in_plain_words
 from hbb2obb_gui.detector.weights.find import detector_spec, fetch
@@ -34,6 +35,11 @@ def find_base(model: str | None, models_dir: str | None, progress: Progress) -> 
 
 def unsuitable(weights: Path) -> InputError:
     return InputError(
-        f"{weights} can't be trained on boxes. Give --model the .pt file of a YOLO detection model, "
-        f"a name such as {DEFAULT_BASE}, or {RANDOM}."
+        f"{weights} can't be trained on boxes.",
+        remedy(
+            "Start from the .pt file of a YOLO detection model ({}), a name such as {}, or {}.",
+            Option("model", command="learn"),
+            str(DEFAULT_BASE),
+            str(RANDOM),
+        ),
     )

@@ -12,6 +12,7 @@ import numpy as np
 
 from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.core.errors import InputError, ReviewError
+from hbb2obb_gui.core.messages import Option, remedy
 from hbb2obb_gui.core.progress import SILENT, Progress
 from hbb2obb_gui.dataset.images import Image, read_image
 from hbb2obb_gui.detector.engine import Engine
@@ -50,7 +51,13 @@ def train_in_child(job: FoldJob, progress: Progress) -> None:
     except Exception as error:
         if is_out_of_memory(error):
             raise ReviewError(
-                "The training ran out of memory. Try fewer --folds, a smaller --imgsz or a smaller --model."
+                "The training ran out of memory.",
+                remedy(
+                    "Try fewer {}, a smaller {} or a smaller model ({}).",
+                    Option("folds", command="learn"),
+                    Option("imgsz", command="learn"),
+                    Option("model", command="learn"),
+                ),
             ) from error
         raise
 
@@ -185,5 +192,6 @@ def _torch_device(name: str) -> Any:
         return select_device(name, verbose=False)
     except (ValueError, RuntimeError, AssertionError) as error:
         raise InputError(
-            f"There is no device {name!r} here. Give --device cpu, mps or a CUDA index."
+            f"There is no device {name!r} here.",
+            remedy("{} can be cpu, mps or a CUDA index.", Option("device", command="learn")),
         ) from error

@@ -13,6 +13,7 @@ from typing import Any
 
 from hbb2obb_gui.core.errors import ReviewError
 from hbb2obb_gui.core.files import write_atomically
+from hbb2obb_gui.core.messages import Option, remedy
 from hbb2obb_gui.detector.environment import import_ultralytics
 from hbb2obb_gui.detector.learn.crops import Batch, Crops
 from hbb2obb_gui.detector.learn.optimiser import Optimiser
@@ -90,7 +91,14 @@ def train(
         inputs = _tensors(crops.batch(batch), device)
         loss = criterion(model(inputs["img"]), inputs)[0].sum() / batch
         if not loss.isfinite():
-            raise ReviewError("The training diverged. Try another --model, or another --imgsz.")
+            raise ReviewError(
+                "The training diverged.",
+                remedy(
+                    "Try another model ({}), or another size ({}).",
+                    Option("model", command="learn"),
+                    Option("imgsz", command="learn"),
+                ),
+            )
         model.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 10.0, foreach=not loss.is_mps)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from hbb2obb_gui.core.errors import ReviewError
 from hbb2obb_gui.core.jobs import ChildDied, ChildProcess, Job
+from hbb2obb_gui.core.messages import Option, remedy
 from hbb2obb_gui.core.progress import Progress, Step
 
 STARTING, TRAINING, DETECTING = "Starting", "Training", "Detecting"  # A trainer's stages.
@@ -65,8 +66,12 @@ class _Trainer:
             self.job.result()
         except ChildDied as error:
             raise ReviewError(
-                f"A trainer ended with status {error.status}; see {self._log}. If memory ran out, try fewer "
-                "--folds or a smaller --imgsz."
+                f"A trainer ended with status {error.status}; see {self._log}.",
+                remedy(
+                    "If memory ran out, try fewer {} or a smaller {}.",
+                    Option("folds", command="learn"),
+                    Option("imgsz", command="learn"),
+                ),
             ) from error
         return True
 

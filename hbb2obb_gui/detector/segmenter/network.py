@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.messages import Option, remedy
 from hbb2obb_gui.detector.environment import import_torch, import_transformers
 from hbb2obb_gui.detector.failures import first_line, is_out_of_memory
 from hbb2obb_gui.detector.segmenter.crops import INPUT_SIDE
@@ -101,7 +102,8 @@ class TorchStage:
             self._module, self._device = module.to(device), device
         except (RuntimeError, AssertionError) as error:
             raise InputError(
-                f"The device {device} can't be used ({first_line(error)}). Try --device cpu."
+                f"The device {device} can't be used ({first_line(error)}).",
+                remedy("Try {}.", Option("device", "cpu", command="orient")),
             ) from error
 
     def __call__(self, *inputs: Any) -> list[Any]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from hbb2obb_gui.core.boxes import Box, Boxes, Form, Outline, same_shape
 from hbb2obb_gui.core.geometry import Floats, Size, clip, to_centres
-from hbb2obb_gui.core.words import counted, naming
+from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.labels.objects import LabelObject, Role
 from hbb2obb_gui.findings.finding import Finding
 from hbb2obb_gui.review import acts, wording
@@ -156,14 +156,15 @@ class Editor:
         """Give the boxes in hand the geometry of their detections. Their classes stay."""
         cursor, view = self.cursor, self._view
         other, matches = view.review.comparison.other, view.matches_to_take if cursor.is_visible else {}
+        detection = f"box in {other}" if other else "detection"
         if not matches:
-            return cursor.say(naming(other, "Select a box that differs from its detection first"))
+            return cursor.say(f"Select a box that differs from its {detection} first")
 
         def describe(applied: int, refused: int) -> str:
             moved = counted(applied, "box", "boxes")
             if len(matches) == 1:
                 moved = wording.boxes_named(view.shapes.of(list(matches)), self._session.class_name)
-            return f"Moved {moved} {naming(other, 'to the detection')}"
+            return f"Moved {moved} to the {detection}"
 
         cursor.select(view.in_hand)
         step = Step(view.targets_of(matches), partial(acts.take_detection, matches))

@@ -8,10 +8,11 @@ import numpy as np
 
 from hbb2obb_gui.core.errors import Problem
 from hbb2obb_gui.core.geometry import Floats, Indices, Mask
-from hbb2obb_gui.core.words import counted, naming
+from hbb2obb_gui.core.messages import Option, advice, joined
+from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.discovery.image_tree import Parts
 from hbb2obb_gui.dataset.discovery.label_places import Place
-from hbb2obb_gui.findings.compare import TRUSTED, Comparison, Rules
+from hbb2obb_gui.findings.compare import Comparison, Rules
 from hbb2obb_gui.findings.finding import Finding, Rows
 from hbb2obb_gui.findings.ranking.evidence import NO_EVIDENCE, Evidence, describe_findings
 from hbb2obb_gui.findings.ranking.ranker import (
@@ -227,8 +228,8 @@ class FindingIndex:
         if is_ready_made and detected < readable:
             partial = f"The predictions are partial: they cover {detected:,} of {readable:,} images."
             warnings.insert(0, f"{partial} The boxes of the others are unchecked.")
-        doubts = _detector_warnings(self.ranker.agreement, is_ready_made)
-        return [*(naming(self.ranker.other, each) for each in doubts), *warnings]
+        source = self.ranker.other or "The detector"
+        return [*_detector_warnings(source, self.ranker.agreement, is_ready_made), *warnings]
 
     @property
     def orphan_problems(self) -> list[Problem]:
@@ -335,27 +336,25 @@ class FindingIndex:
         return [(image, problem) for image in images for problem in self._problems[image]]
 
 
-def _detector_warnings(agreement: Agreement, is_ready_made: bool) -> Iterator[str]:
+def _detector_warnings(source: str, agreement: Agreement, is_ready_made: bool) -> Iterator[str]:
     if agreement.is_blind:
+        cause = f"{source} matches only {agreement.matched:,} of {agreement.boxes:,} boxes tried"
+        cause += (
+            ", so the others are left unchecked, and not listed as missed." if agreement.would_flood else "."
+        )
         cure = "Check that the predictions are for these images, at their present size."
         if not is_ready_made:
-            cure = "Try its training size (--imgsz), tiles for small objects (--tile), or --class_map."
-        effect = ", so the others are left unchecked, and not listed as missed" * agreement.would_flood
-        share = f"only {agreement.matched:,} of {agreement.boxes:,} boxes tried"
-        cure += " If it knows only some classes, give --classes."
-        yield f"The detector matches {share}{effect}. {cure}"
+            sizes = "Try its training size ({}), tiles for small objects ({}), or {}."
+            cure = advice("", sizes, Option("imgsz"), Option("tile"), Option("class_map"))
+        some = advice("", "If it knows only some classes, list them with {}.", Option("classes"))
+        yield joined(" ", [cause, cure, some])
     elif agreement.mixes_classes:
-        effect = ", so those are left unchecked" * agreement.conflicts_would_flood
-        yield (
-            f"The detector gives another class to {1 - agreement.same_class / agreement.matched:.0%} of the "
-            f"boxes that it matches{effect}. If its classes are numbered differently, give --class_map."
-        )
-    elif agreement.is_weak:
-        recall, precision = (agreement.same_class / each for each in (agreement.boxes, agreement.detections))
-        either = ", or else many boxes are missing" * (recall >= TRUSTED)
-        yield (
-            f"The detector is weak{either}: it finds {recall:.0%} of the boxes, and {precision:.0%} of its "
-            "detections have one. Many findings may be its own mistakes."
+        effect = ", so those are left unchecked" if agreement.conflicts_would_flood else ""
+        share = 1 - agreement.same_class / agreement.matched
+        yield advice(
+            f"{source} gives another class to {share:.0%} of the boxes that it matches{effect}.",
+            "If its classes are numbered differently, pair them with {}.",
+            Option("class_map"),
         )
 
 

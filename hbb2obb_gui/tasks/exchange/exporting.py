@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.messages import Command, remedy
 from hbb2obb_gui.core.progress import SILENT, Progress
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.formats.base import WriteOptions
@@ -50,7 +51,7 @@ def _read(dataset: Dataset, progress: Progress) -> Collection:
         if highest >= _MOST_CLASSES:
             place = item.origin if highest in ids else names.path
             raise InputError(
-                f"{place} has the class id {highest:,}. Renumber it with `hbb2obb-review remap`."
+                f"{place} has the class id {highest:,}.", remedy("Renumber it with {}.", Command("remap"))
             )
         items.append(without_empty_boxes(item, notes))
     if not items:

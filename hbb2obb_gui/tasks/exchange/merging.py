@@ -8,8 +8,14 @@ from itertools import chain, zip_longest
 from pathlib import Path
 
 from hbb2obb_gui.core.errors import InputError, Problem
+from hbb2obb_gui.core.messages import (
+    Option,
+    advice,
+    joined,
+    remedy,
+)
 from hbb2obb_gui.core.progress import SILENT, Progress
-from hbb2obb_gui.core.words import command_line, counted
+from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.folders import fold, is_text
 from hbb2obb_gui.dataset.formats.base import WriteOptions
@@ -62,7 +68,11 @@ def plan_merge(
         names = list(dict.fromkeys(chain(first, *lists)))
     elif names != lists[0] and lists.count(lists[0]) == len(lists):
         notes.say(
-            "All datasets have the same classes, which get new ids here. To keep theirs, use --keep_order."
+            advice(
+                "All datasets have the same classes, which get new ids here.",
+                "To keep theirs, use {}.",
+                Option("keep_order", command="merge"),
+            )
         )
     for dataset, title in zip(datasets, titles, strict=True):
         if dataset.decided_images:
@@ -85,7 +95,7 @@ def plan_merge(
         _check_clashes(groups)
     items = [item for group in groups for item in group]
     if not items:
-        raise InputError("\n".join(["The datasets have no image to merge.", *notes.lines()]))
+        raise InputError(joined("\n", ["The datasets have no image to merge.", *notes.lines()]))
     collection = prepared(with_joined_skeletons(Collection(names, items, notes)), YOLO, selection, progress)
     table = _mapping_table(collection, datasets, titles, mappings)
     return MergePlan(collection, Summary(collection.summary(), notes.lines(), table), folders_of(datasets))
@@ -135,11 +145,10 @@ def _note_lookalikes(names: list[str], notes: Notes) -> None:
         groups.setdefault(re.sub(r"[\s_-]+", "", fold(name)), []).append(name)
     for *others, last in groups.values():
         if others:
-            cure = " ".join(command_line(["--rename", f"{name.strip()}={last.strip()}"]) for name in others)
+            renames = [Option("rename", f"{name.strip()}={last.strip()}", "merge") for name in others]
             quoted = f"{', '.join(map(repr, others))} and {last!r}"
-            notes.say(
-                f"{quoted} differ only in case or spaces, and stay separate classes. To join them: {cure}"
-            )
+            text = f"{quoted} differ only in case or spaces, and stay separate classes. To join them:"
+            notes.say(advice(text, " ".join("{}" for _ in renames), *renames))
 
 
 def _read(
@@ -163,8 +172,10 @@ def _read(
         raise InputError(f"{fault}{as_lines(unknown)}\nAdd the names there, or mend the lines.")
     if unknown:
         fault = f"Classes are merged by name, and {dataset.root} has no names for its class ids:"
-        cure = "Give it a classes.txt with one name a line, or name its names file with --map_path."
-        raise InputError(f"{fault}{as_lines(unknown, 3)}\n{cure}")
+        cure = remedy(
+            "Give it a classes.txt with one name a line, or name its file with {}.", Option("map_path")
+        )
+        raise InputError(f"{fault}{as_lines(unknown, 3)}\n", cure)
     return items
 
 
@@ -184,8 +195,11 @@ def _check_clashes(groups: list[list[LabelledImage]]) -> None:
         if len({index for index, _ in group}) > 1 or len({item.split for _, item in group}) < len(group)
     ]
     if clashes:
-        cure = "Rename them, or use --prefix to start every name with its dataset's."
-        raise InputError(f"These images have the same name or stem:{as_lines(clashes)}\n{cure}")
+        cure = remedy(
+            "Rename them, or use {} to start every name with its dataset's.",
+            Option("prefix", command="merge"),
+        )
+        raise InputError(f"These images have the same name or stem:{as_lines(clashes)}\n", cure)
 
 
 def _mapping_table(

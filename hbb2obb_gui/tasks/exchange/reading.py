@@ -6,6 +6,9 @@ from pathlib import Path, PurePosixPath
 
 from hbb2obb_gui.core import geometry
 from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.messages import (
+    joined,
+)
 from hbb2obb_gui.core.progress import Progress, tracked
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.discovery.roots import IMAGE_FOLDERS, split_named
@@ -48,7 +51,7 @@ def read_items(
     """
     elsewhere = labels_elsewhere(dataset)
     if elsewhere.hides_all:  # The copy would have none of the dataset's labels.
-        raise InputError(f"{dataset.root}: {elsewhere.text}")
+        raise InputError(joined(": ", [str(dataset.root), elsewhere.text]))
     if elsewhere.text:
         notes.say(elsewhere.text)
     lead = f"{title}/" if title else ""

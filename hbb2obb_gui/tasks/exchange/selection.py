@@ -5,6 +5,11 @@ from dataclasses import dataclass, replace
 
 from hbb2obb_gui.core.boxes import Box, Boxes, Form
 from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.messages import (
+    Option,
+    advice,
+    joined,
+)
 from hbb2obb_gui.core.options import Choice, Number, Switch, check_options, option
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.dataset.formats.base import Format
@@ -59,7 +64,7 @@ def prepared(
     collection = format.fitted(collection, selection.task, progress)
     items = wanted_items(collection.items, selection, collection.notes)
     if not items:
-        raise InputError("\n".join(["There is no labelled image to write.", *collection.notes.lines()]))
+        raise InputError(joined("\n", ["There is no labelled image to write.", *collection.notes.lines()]))
     share = format.usual_val if selection.val is None else selection.val
     return format.arranged(with_validation(replace(collection, items=items), share, progress))
 
@@ -71,9 +76,8 @@ def wanted_items(
         return items
     if selection.sets_aside:
         return [item if item.labelled else _set_aside(item, notes) for item in items]
-    kind = (
-        "Unlabelled images, left out unless you give --unlabelled, since they would be learnt as background"
-    )
+    sentence = "left out unless you choose {}, since they would be learnt as background"
+    kind = advice("Unlabelled images,", sentence, Option("unlabelled", command="export"))
     for item in items:
         notes.add(kind, item.origin, not item.labelled)
     return [item for item in items if item.labelled]

@@ -6,7 +6,7 @@ from itertools import chain, islice, zip_longest
 import numpy as np
 
 from hbb2obb_gui.core.boxes import Box
-from hbb2obb_gui.core.words import counted, listed, minute, naming, span
+from hbb2obb_gui.core.words import counted, listed, minute, span
 from hbb2obb_gui.findings.kinds import FORMER_BOX, MATCHED, ORPHAN, UNCHECKED, Kind, finding_kinds
 from hbb2obb_gui.review.index.entries import FLAGGED, UNDECIDED
 from hbb2obb_gui.review.index.index import images_done
@@ -39,8 +39,9 @@ def described(report: Report, *, pictures: bool = True) -> Content:
     }
     first_page = [_checked(report), _fixed(report), _open(report), _audit(report)]
     key_to_fixes = "Before on the left, and after on the right." * pictures
-    key_to_findings = pictures * naming(
-        report.rules.other, "The dashed box is the finding. A white one is where the detector puts it."
+    source = report.rules.other or "the detector"
+    key_to_findings = (
+        f"The dashed box is the finding. A white one is where {source} puts it." if pictures else ""
     )
     evidence = [
         _fix_crops(report, key_to_fixes),

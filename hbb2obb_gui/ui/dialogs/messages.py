@@ -1,12 +1,11 @@
 """Show the package's messages in a dialog, in the window's words and with buttons for their remedies."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from functools import partial
 
 from PySide6.QtGui import QAction, QFontDatabase
 from PySide6.QtWidgets import QDialog, QLabel, QPlainTextEdit, QWidget
 
-from hbb2obb_gui.core.messages import Message
 from hbb2obb_gui.ui.remedies import BUTTONS, commands_for, for_window
 from hbb2obb_gui.ui.widgets import button, column, dialog_buttons, named, open_dialog, plain_label, row
 
@@ -14,9 +13,10 @@ from hbb2obb_gui.ui.widgets import button, column, dialog_buttons, named, open_d
 class RemedyButtons(QWidget):
     """Each closes the dialog and runs a command of the window."""
 
-    def __init__(self, dialog: QDialog, own_command: str = "") -> None:
-        """`own_command` opened this dialog. It needs no button, since its controls are in sight."""
+    def __init__(self, dialog: QDialog, own_command: str = "", own_options: Container[str] = ()) -> None:
+        """`own_command` opened this dialog. It needs no button, and nor do the dialog's `own_options`."""
         super().__init__()
+        self._own_options = own_options
         self._buttons = {
             command: button(text, partial(run_instead, dialog, command))
             for command, text in BUTTONS.items()
@@ -25,15 +25,17 @@ class RemedyButtons(QWidget):
         self.setLayout(row(*self._buttons.values(), None))
         self.offer_for([])
 
-    def offer_for(self, messages: Sequence[Message | str]) -> list[str]:
+    def offer_for(self, messages: Sequence[str]) -> list[str]:
         """Show the buttons that these messages call for, and give the messages' texts for the window."""
-        wanted = self._buttons.keys() & {command for each in messages for command in commands_for(each)}
+        wanted = self._buttons.keys() & {
+            command for each in messages for command in commands_for(each, self._own_options)
+        }
         for command, each in self._buttons.items():
             each.setVisible(command in wanted)
         self.setHidden(not wanted)
         return list(map(for_window, messages))
 
-    def show_in(self, label: QLabel, message: Message | str) -> None:
+    def show_in(self, label: QLabel, message: str) -> None:
         """An empty string hides the label."""
         label.setText(self.offer_for([message])[0])
         label.setVisible(bool(message))

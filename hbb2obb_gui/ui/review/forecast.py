@@ -62,9 +62,9 @@ class BulkForecast(QObject):
         effects = self.effects.get(command, Effects())
         if command == "take_detection":
             moved = effects[Effect.CHANGED]
-            return (
-                f"move {counted(moved, 'box to its detection', 'boxes to their detections')}" if moved else ""
-            )
+            other = self._controller.cursor.view.review.comparison.other
+            one, several = (f"box in {other}", f"boxes in {other}") if other else ("detection", "detections")
+            return f"move {counted(moved, f'box to its {one}', f'boxes to their {several}')}" if moved else ""
         return of_any_class(effects) if command == "pick_class" else in_words(effects)
 
     def ask_then(self, step: Step, do: Callable[[Effects], None], remark: str = "") -> None:

@@ -1,7 +1,7 @@
 """What can be done in the present state of the review, for the buttons under the canvas and its menu."""
 
 from hbb2obb_gui.core.boxes import Form
-from hbb2obb_gui.core.words import counted, naming
+from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.review import wording
 from hbb2obb_gui.review.cursor.cursor import Cursor
 from hbb2obb_gui.store.records import LeftOut
@@ -82,15 +82,15 @@ def box_hints(controller: Controller, forecast: BulkForecast) -> list[Hint]:
         what = "the later box"
     shapes, is_editing = view.shapes.of(view.in_hand), bool(view.selection or view.conversions)
     can_reshape = is_editing and not any(box.form is Form.POLYGON for box in shapes[:50])
-    moving, set_class = "move to the detection", "set the class" if boxes else "add as another class"
+    other = review.comparison.other
+    moving = f"move to the box in {other}" if other else "move to the detection"
+    set_class = "set the class" if boxes else "add as another class"
     if len(view.selection) > 1:
         moving, set_class = forecast.text("take_detection", moving), forecast.text("pick_class", set_class)
         what = counted(len(boxes), "box", "boxes")
     offers = {
         Hint("candidate", "next candidate"): len(boxes) == 1 and view.conversions,
-        Hint("take_detection", naming(review.comparison.other, moving)): can_reshape
-        and moving
-        and view.matches_to_take,
+        Hint("take_detection", moving): can_reshape and moving and view.matches_to_take,
         Hint("pick_class", set_class): set_class,
         Hint("delete", f"delete {what}"): boxes,
         Hint("rotate_right", "rotate"): is_editing and shapes.oriented.all(),

@@ -13,6 +13,7 @@ import numpy as np
 from hbb2obb_gui.core.boxes import NO_BOXES, Boxes, Form, Outline
 from hbb2obb_gui.core.errors import InputError, Problem
 from hbb2obb_gui.core.geometry import Floats, Size
+from hbb2obb_gui.core.messages import Option, advice
 from hbb2obb_gui.core.outlines import bridged, polygon_outline, pose_outline, with_outlines
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.dataset import Dataset
@@ -308,8 +309,12 @@ class CocoPredictions:
             )
         elif not known or not ids <= known.keys():
             self.notices.append(
-                f"{self._path.name} has no class names, and its ids may count from 1. They are used as they "
-                "are: put its annotations file beside it, or pass --class_map."
+                advice(
+                    f"{self._path.name} has no class names, and its ids may count from 1.",
+                    "They are used as they are: put its annotations file beside it, or pair the classes with "
+                    "{}.",
+                    Option("class_map"),
+                )
             )
 
 

@@ -14,6 +14,7 @@ import numpy as np
 from hbb2obb_gui.core.boxes import Box, Boxes, Form, Outline, same_shape
 from hbb2obb_gui.core.errors import InputError, Problem
 from hbb2obb_gui.core.geometry import Floats, Indices, Size, clip, to_centres
+from hbb2obb_gui.core.messages import Option, advice
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.formats.yolo.fields import LAST_FIELD, row_fields, row_with_fields, shape_fields
 from hbb2obb_gui.dataset.formats.yolo.grammar import (
@@ -412,9 +413,11 @@ class YoloLabels(Labels):
             return []
         problems = []
         if style.usual_units not in (None, self.units) and len(self._origin.box_lines):
-            message = (
+            message: str = advice(
                 f"this file is {_UNITS_IN_WORDS[self.units]}, but the dataset's other files are "
-                f"{_UNITS_IN_WORDS[style.usual_units or self.units]}; if it is misread, pass --units"
+                f"{_UNITS_IN_WORDS[style.usual_units or self.units]};",
+                "if it is misread, set the units ({})",
+                Option("units"),
             )
             problems.append(Problem(name, None, message))
         if self.units is Units.PIXELS and np.fmin.reduce(self._table[:, 3]) <= 1:

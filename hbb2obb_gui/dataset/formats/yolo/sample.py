@@ -10,6 +10,7 @@ from pathlib import Path
 
 from hbb2obb_gui.core.boxes import Form
 from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.messages import Command, Option, advice
 from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.dataset.formats.yolo.grammar import LONGEST_LINE, UNREAD, RowKind, read_line
 from hbb2obb_gui.dataset.formats.yolo.labels import NewFileStyle, parse_labels
@@ -107,16 +108,24 @@ class LabelSample:
         return next(map(UNREAD.__getitem__, usual), None)
 
     def notices(self, folder: str) -> list[str]:
-        notices = []
+        notices: list[str] = []
         if self.usual_shapes:
             notices.append(
-                f"{folder} holds {self.usual_shapes}. They are kept as they are, but not shown. "
-                "Import them, or pass another folder as --hbb_dir."
+                advice(
+                    f"{folder} holds {self.usual_shapes}. They are kept as they are, but not shown.",
+                    "Import them ({}), or give another folder as {}.",
+                    Command("import"),
+                    Option("hbb_dir"),
+                )
             )
         if self.mixed:
             notices.append(
-                f"Some files mix plain boxes with other shapes, such as {listed(self.mixed, 3)}. "
-                "Ultralytics drops their images; `export --format yolo` gives all one form."
+                advice(
+                    f"Some files mix plain boxes with other shapes, such as {listed(self.mixed, 3)}. "
+                    "Ultralytics drops their images.",
+                    "Write them as YOLO with {}, which gives all one form.",
+                    Command("export"),
+                )
             )
         return notices
 
