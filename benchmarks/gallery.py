@@ -23,7 +23,7 @@ from hbb2obb_gui.core.progress import SILENT
 from hbb2obb_gui.review.index.build import fill_index, list_images
 from hbb2obb_gui.review.index.index import FindingIndex
 from hbb2obb_gui.review.opening import Request, open_session, prepare_source
-from hbb2obb_gui.ui.gallery import Gallery
+from hbb2obb_gui.ui.gallery.gallery import Gallery
 from hbb2obb_gui.ui.platform import prepare_qt
 from hbb2obb_gui.ui.style.theme import apply_theme
 

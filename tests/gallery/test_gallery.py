@@ -11,8 +11,9 @@ from hbb2obb_gui.findings.kinds import CONFLICT, DUPLICATE, EXTRA, MISPLACED, MI
 from hbb2obb_gui.review import acts
 from hbb2obb_gui.review.gallery_items import ALL, BOXES, ONLY_FLAGGED, State
 from hbb2obb_gui.review.steps import Step
-from hbb2obb_gui.ui.gallery import Gallery, loader
 from hbb2obb_gui.ui.gallery import gallery as gallery_module
+from hbb2obb_gui.ui.gallery import loader
+from hbb2obb_gui.ui.gallery.gallery import Gallery
 from tests.report.street import make_street, open_street
 from tests.support import full_index, write_files
 

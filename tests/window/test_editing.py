@@ -10,8 +10,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from hbb2obb_gui.findings.kinds import MATCHED
-from hbb2obb_gui.ui.canvas.picture import Picture
-from hbb2obb_gui.ui.canvas.view import View
+from hbb2obb_gui.ui.canvas.picture import Picture, Viewport
 from hbb2obb_gui.ui.style.kind_style import colour_of
 from tests.every_kind import A_LINES
 from tests.window.annotator import LEFT, NO_KEY
@@ -138,7 +137,7 @@ def test_the_inspector_follows_a_drag(me):
 def test_the_picture_lies_exactly_under_its_boxes(scale, dx, dy):
     pixels = np.zeros((1501, 2203, 3), np.uint8)
     pixels[700:, 1100:] = 255
-    view = View((200, 200), scale, 100 + dx - 1100 * scale, 100 + dy - 700 * scale)
+    view = Viewport((200, 200), scale, 100 + dx - 1100 * scale, 100 + dy - 700 * scale)
     shown = Picture(pixels).render(view, 0)
     rows, columns = np.nonzero(shown.pixels[..., 0] > 127)
     assert columns.min() + shown.left == pytest.approx(100 + dx, abs=1)

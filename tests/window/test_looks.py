@@ -7,9 +7,8 @@ from PySide6.QtGui import QColor, QFont, QImage, QPainter
 from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.findings.kinds import BY_CODE
 from hbb2obb_gui.review.cursor.view import Shapes
-from hbb2obb_gui.ui.canvas.painting import CROWD, BoxPainter, Scene
-from hbb2obb_gui.ui.canvas.tags import SHARE_OF_IMAGE, tagged_boxes
-from hbb2obb_gui.ui.canvas.view import View
+from hbb2obb_gui.ui.canvas.painting import CROWD, SHARE_OF_IMAGE, BoxPainter, Scene, tagged_boxes
+from hbb2obb_gui.ui.canvas.picture import Viewport
 from hbb2obb_gui.ui.panels.hint_line import HintButton
 
 
@@ -32,7 +31,7 @@ def test_every_kind_of_line_stands_out(qapp, background, count):
         boxes = Boxes.from_rows([[0, 60, 60, 80, 80]] + [[0, 4, 4, 2, 2]] * (count - 1))
         scene = Scene(Shapes(np.arange(count), boxes, np.full(count, kind), np.zeros(count, bool)))
         with QPainter(image) as painter:
-            box_painter = BoxPainter(painter, View((120, 120)), 1, QFont())
+            box_painter = BoxPainter(painter, Viewport((120, 120)), 1, QFont())
             box_painter.shapes(scene, box_painter.place(scene, ()))
         light = luminance(image) + 0.05
         edge = light[16:25, 25:95] / light[60, 60]

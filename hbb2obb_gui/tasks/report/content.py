@@ -38,11 +38,11 @@ def described(report: Report, *, pictures: bool = True) -> Content:
         "Findings open": progress["undecided"],
     }
     first_page = [_checked(report), _fixed(report), _open(report), _audit(report)]
-    key_to_fixes = "Before on the left, and after on the right." * pictures
-    source = report.rules.other or "the detector"
-    key_to_findings = (
-        f"The dashed box is the finding. A white one is where {source} puts it." if pictures else ""
-    )
+    key_to_fixes = key_to_findings = ""
+    if pictures:
+        key_to_fixes = "Before on the left, and after on the right."
+        source = report.rules.other or "the detector"
+        key_to_findings = f"The dashed box is the finding. A white one is where {source} puts it."
     evidence = [
         _fix_crops(report, key_to_fixes),
         _flags(report, key_to_findings),
@@ -79,20 +79,22 @@ def _decided(report: Report) -> str:
 
 
 def _checked(report: Report) -> Section:
-    means = [f"compared with {report.detector}"] * bool(report.detector)
-    means += ["judged by their appearance"] * report.by_appearance
-    names, checked = sorted(report.work.images), report.progress["images_checked"]
-    sentences = [
-        f"The boxes were {' and '.join([*means, 'tested for faults'])}.",
-        "Each doubt is a finding, for a person to decide.",
-        f"The work is by {listed(list(map(_name, names)), _MOST_NAMES)}."
-        if names
-        else "Nobody has decided any yet.",
-        f"{images_done(report.summaries)}.",
-        "An image is done when every box was compared or looked at, and no clear doubt is open.",
-        f"A person has marked {checked:,} as checked in full." * bool(checked),
-    ]
-    return Section("What was checked", " ".join(filter(None, sentences)))
+    means = []
+    if report.detector:
+        means.append(f"compared with {report.detector}")
+    if report.by_appearance:
+        means.append("judged by their appearance")
+    means.append("tested for faults")
+    names = [_name(each) for each in sorted(report.work.images)]
+    who = f"The work is by {listed(names, _MOST_NAMES)}." if names else "Nobody has decided any yet."
+    note = (
+        f"The boxes were {' and '.join(means)}. Each doubt is a finding, for a person to decide. {who} "
+        f"{images_done(report.summaries)}. "
+        "An image is done when every box was compared or looked at, and no clear doubt is open."
+    )
+    if checked := report.progress["images_checked"]:
+        note += f" A person has marked {checked:,} as checked in full."
+    return Section("What was checked", note)
 
 
 def _fixed(report: Report) -> Section:
@@ -107,9 +109,8 @@ def _fixed(report: Report) -> Section:
         if group
     ]
     note = "Boxes that differ from the originals, by their present class. Moved includes resized."
-    note += " One that was reclassed and moved is in both columns." * any(
-        len(each.actions) > 1 for each in fixes
-    )
+    if any(len(each.actions) > 1 for each in fixes):
+        note += " One that was reclassed and moved is in both columns."
     return Section(
         "What was fixed",
         note if fixes else "No label has been changed.",
@@ -144,12 +145,11 @@ def _open(report: Report) -> Section:
 
 
 def _audit(report: Report) -> Section:
-    if not (audit := report.audit):
+    audit = report.audit
+    if not audit:
         return Section("The audit", "None was made, so this report can't say how many errors are left.")
-    return Section(
-        "The audit",
-        audit.text + f" Audited by {listed(audit.annotators, _MOST_NAMES)}." * bool(audit.annotators),
-    )
+    auditors = f" Audited by {listed(audit.annotators, _MOST_NAMES)}." if audit.annotators else ""
+    return Section("The audit", audit.text + auditors)
 
 
 def _fix_crops(report: Report, key: str) -> Section:
@@ -166,8 +166,9 @@ def _fix_crops(report: Report, key: str) -> Section:
             Crop(path, around, fix.after, MATCHED),
         )
         cards.append(Card(pair, _fix_words(report, fix), f"By {_fixers(fix)}", fix.image))
-    more = f"These are {len(cards)} of {total:,}, which are listed further on." * (total > len(cards))
-    return _of_cards("The fixes", f"{key} {more}", cards)
+    if total > len(cards):
+        key += f" These are {len(cards)} of {total:,}, which are listed further on."
+    return _of_cards("The fixes", key, cards)
 
 
 def _flags(report: Report, key: str) -> Section:
@@ -179,17 +180,11 @@ def _flags(report: Report, key: str) -> Section:
     for image, flag in report.further_flags[: MOST_CROPS - len(cards)]:
         box = Box(flag.class_id, np.array(flag.box))
         heading = f"Also flagged: {report.dataset.names.label(flag.class_id)}"
-        cards.append(
-            Card(
-                [Crop(report.dataset.image_path(image), [box], box, UNCHECKED)],
-                heading,
-                _flag_words(flag),
-                image,
-            )
-        )
-    more = len(report.flags) + len(report.further_flags) - len(cards)
-    rest = f"{counted(more, 'more flag is', 'more flags are')} open. {IN_FULL}" * bool(more)
-    return _of_cards("Open flags", f"{key} {rest}", cards)
+        crop = Crop(report.dataset.image_path(image), [box], box, UNCHECKED)
+        cards.append(Card([crop], heading, _flag_words(flag), image))
+    if more := len(report.flags) + len(report.further_flags) - len(cards):
+        key += f" {counted(more, 'more flag is', 'more flags are')} open. {IN_FULL}"
+    return _of_cards("Open flags", key, cards)
 
 
 def _annotators(report: Report) -> Section:
@@ -280,12 +275,12 @@ def _fix_words(report: Report, fix: Fix) -> str:
     name = report.dataset.names.label(fix.class_id)
     if fix.before and "reclassed" in fix.actions:
         old_name = report.dataset.names.label(fix.before.class_id)
-        return f"{old_name} → {name}" + ", and moved" * ("moved" in fix.actions)
+        return f"{old_name} → {name}, and moved" if "moved" in fix.actions else f"{old_name} → {name}"
     return f"{name} {next(iter(fix.actions))}"
 
 
 def _flag_words(flag: Decision) -> str:
-    return f"Flagged{flag.signature}" + f": {flag.note}" * bool(flag.note)
+    return f"Flagged{flag.signature}: {flag.note}" if flag.note else f"Flagged{flag.signature}"
 
 
 def _fixers(fix: Fix) -> str:

@@ -22,15 +22,14 @@ def classes_section(report: Report) -> Section:
     listed, label, rules = list(records.classes(report)), report.dataset.names.label, report.rules
     kinds, rows = _legend(report)
     counts = Counter(zip(rows["class_id"].tolist(), rows["kind"].tolist(), strict=True))
-    table = [
-        [
-            each["boxes"],
-            report.tally.agreeing[each["class"]],
-            *(counts[each["class"], kind] for kind in kinds),
-        ]
-        for each in listed
-    ]
-    names = [*(label(each["class"]) for each in listed), "All"]
+    table: list[list[Cell]] = []
+    for each in listed:
+        class_id = each["class"]
+        findings = (counts[class_id, kind] for kind in kinds)
+        table.append([label(class_id), each["boxes"], report.tally.agreeing[class_id], *findings])
+    if table:
+        _, *columns = zip(*table, strict=True)
+        table.append(["All", *map(sum, columns)])
     note = "No detector was used."
     if report.detector:
         note = (
@@ -39,17 +38,8 @@ def classes_section(report: Report) -> Section:
         )
     if unchecked := [label(each["class"]) for each in listed if each["boxes"] and not each["detectable"]]:
         note += f" Unchecked, as the detector has no such class: {', '.join(unchecked)}."
-    cells = [
-        [name, *row]
-        for name, row in zip(names, [*table, list(map(sum, zip(*table, strict=True)))], strict=True)
-    ]
-    return Section(
-        "The detector",
-        note,
-        ["Class", "Boxes", "Matched", *(kind.title for kind in kinds)],
-        cells * bool(table),
-        starts_page=True,
-    )
+    head = ["Class", "Boxes", "Matched", *(kind.title for kind in kinds)]
+    return Section("The detector", note, head, table, starts_page=True)
 
 
 def histograms_section(report: Report) -> Section:
@@ -120,7 +110,8 @@ def images_section(report: Report) -> Section:
         for at in np.argsort(-summaries["undecided"], kind="stable").tolist()
     )
     note = f"Most to decide first. {_meanings(report)} “To decide” leaves out weak and flagged findings."
-    note += " A dash means no predictions." * (not summaries["detected"].all())
+    if not summaries["detected"].all():
+        note += " A dash means no predictions."
     head = ["Image", "Boxes", "Matched", *(kind.title for kind in kinds), "To decide"]
     return listing("Images", note, head, rows, len(report.images))
 

@@ -1,4 +1,4 @@
-"""The canvas without its mouse: what it shows, and at which zoom."""
+"""The canvas without its mouse: what it shows, and at which zoom. The loupe shows a part of the same."""
 
 import numpy as np
 from PySide6.QtCore import QEvent, Qt, Signal
@@ -8,12 +8,13 @@ from PySide6.QtWidgets import QWidget
 from hbb2obb_gui.core.boxes import NO_BOXES, Boxes
 from hbb2obb_gui.core.geometry import Floats, Size
 from hbb2obb_gui.ui.canvas.painting import PROPOSED, BoxPainter, Placed, Scene
-from hbb2obb_gui.ui.canvas.picture import Picture
-from hbb2obb_gui.ui.canvas.view import MAX_SCALE, View
+from hbb2obb_gui.ui.canvas.picture import MAX_SCALE, Picture, Viewport
 from hbb2obb_gui.ui.style.kind_style import colour_of
 from hbb2obb_gui.ui.style.theme import colours
 
 MOST_BRIGHTNESS_STEPS = 6
+LOUPE_SHARE = 0.55  # How much of the loupe the finding fills. The rest is context.
+LOUPE_MAX_ZOOM = 10
 
 
 def device_size(widget: QWidget) -> Size:
@@ -29,7 +30,7 @@ class ImageDisplay(QWidget):
         self.picture: Picture | None = None
         self.message = ""  # Shown in place of a picture.
         self.scene = Scene()
-        self.view = View((1, 1))
+        self.view = Viewport((1, 1))
         self.brightness = 0
         self.boxes_hidden = False
         self._fitted = True
@@ -49,19 +50,19 @@ class ImageDisplay(QWidget):
         self.scene = scene
         self.update()
 
-    def set_view(self, view: View, fitted: bool = False) -> None:
+    def set_view(self, view: Viewport, fitted: bool = False) -> None:
         self.view, self._fitted = view, fitted
         self.update()
         self.view_changed.emit()
 
     def fit(self) -> None:
         self.set_view(
-            View.fitting(device_size(self), self.picture.size if self.picture else (1, 1)), fitted=True
+            Viewport.fitting(device_size(self), self.picture.size if self.picture else (1, 1)), fitted=True
         )
 
     def zoom(self, factor: float, anchor: Floats) -> None:
         if self.picture:
-            smallest = min(1.0, View.fitting(self.view.screen, self.picture.size).scale / 2)
+            smallest = min(1.0, Viewport.fitting(self.view.screen, self.picture.size).scale / 2)
             view = self.view.zoomed(min(max(self.view.scale * factor, smallest), MAX_SCALE), anchor)
             self.set_view(view.panned(np.zeros(2), self.picture.size))
 
@@ -69,12 +70,12 @@ class ImageDisplay(QWidget):
         """Bring the corners into sight, moving the view no more than that takes."""
         if not self.picture:
             return
-        screen, whole = self.view.screen, View.fitting(self.view.screen, self.picture.size)
+        screen, whole = self.view.screen, Viewport.fitting(self.view.screen, self.picture.size)
         if close_up:
-            near = View.showing(screen, corners, share=0.25, max_scale=4 * self.devicePixelRatioF())
+            near = Viewport.showing(screen, corners, share=0.25, max_scale=4 * self.devicePixelRatioF())
             self.set_view(*((near, False) if near.scale > whole.scale else (whole, True)))
         elif not self._fitted and not self.view.contains(corners):
-            self.set_view(View.showing(screen, corners, share=0.9, max_scale=self.view.scale))
+            self.set_view(Viewport.showing(screen, corners, share=0.9, max_scale=self.view.scale))
 
     def brighten(self, steps: int) -> None:
         self.brightness = min(max(self.brightness + steps, -MOST_BRIGHTNESS_STEPS), MOST_BRIGHTNESS_STEPS)
@@ -121,7 +122,7 @@ class ImageDisplay(QWidget):
         if self._fitted:
             self.fit()
         else:
-            self.set_view(View(device_size(self), self.view.scale, self.view.left, self.view.top))
+            self.set_view(Viewport(device_size(self), self.view.scale, self.view.left, self.view.top))
 
     def _composed(self, picture: Picture) -> QPixmap:
         scene, lifted = self.scene, self.lifted()[0]
@@ -133,7 +134,7 @@ class ImageDisplay(QWidget):
         with QPainter(self._layer) as painter:
             boxes = BoxPainter(painter, self.view, self.devicePixelRatioF(), self.font())
             placed = boxes.place(scene, lifted)
-            # Among thousands of boxes, repaint only where they changed, unless colours go by class.
+            # In a crowd, repaint only where boxes changed. A class's colour may have changed anywhere.
             may_keep = key == self._layer_key and not (scene.by_class or self._layer_scene.by_class)
             may_keep = may_keep and scene.shapes.regions.equals(self._layer_scene.shapes.regions)
             if may_keep and self._placed and (area := placed.changed_area(self._placed)) is not None:
@@ -163,3 +164,43 @@ class ImageDisplay(QWidget):
         if scene.selection:
             chosen = moved if lifted else scene.shapes.of(scene.selection)
             boxes.selected(chosen, handles=len(chosen) == 1)
+
+
+class Loupe(QWidget):
+    """The current finding, large enough to judge while the canvas shows the whole image."""
+
+    def __init__(self, display: ImageDisplay) -> None:
+        super().__init__()
+        self._display = display
+        self.message = ""
+        self.setAccessibleName("Close-up of the current finding")
+        self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
+        self.setMinimumHeight(90)
+        display.view_changed.connect(self.update)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        display, ratio = self._display, self.devicePixelRatioF()
+        scene = display.scene
+        with QPainter(self) as painter:
+            painter.fillRect(self.rect(), QColor(colours().backdrop))
+            if display.picture is None or scene.focus is None:
+                painter.setPen(QColor(colours().muted))
+                painter.drawText(
+                    self.rect(), Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap, self.message
+                )
+                return
+            view = Viewport.showing(device_size(self), scene.focus, LOUPE_SHARE, LOUPE_MAX_ZOOM * ratio)
+            painter.scale(1 / ratio, 1 / ratio)
+            display.picture.render(view, display.brightness, smooth=True).paint(painter)
+            if display.boxes_hidden:
+                return
+            boxes = BoxPainter(painter, view, ratio, self.font())
+            lifted, moved = display.lifted()
+            boxes.shapes(scene, boxes.place(scene, lifted), faint=True)
+            boxes.behind(scene)
+            if scene.proposal and not lifted:
+                boxes.proposed(scene.proposal)
+            elif scene.current is not None and not lifted:
+                boxes.finding(scene, scene.current)
+            elif scene.selection:
+                boxes.selected(moved if lifted else scene.shapes.of(scene.selection), handles=False)

@@ -2,20 +2,53 @@
 
 import threading
 from collections.abc import Sequence
+from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
 from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.files import file_stamp
 from hbb2obb_gui.core.geometry import Size
+from hbb2obb_gui.core.jobs import Job
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.images import Image, image_size, read_image
-from hbb2obb_gui.ui.canvas.decoding import Decoding
-from hbb2obb_gui.ui.canvas.picture import Picture
-from hbb2obb_gui.ui.canvas.view import View
+from hbb2obb_gui.ui.canvas.picture import Picture, Viewport
 from hbb2obb_gui.ui.jobs import Worker
 
 PIXEL_BUDGET = 26_000_000  # Three 4K frames. The next image is decoded whatever it takes of this…
 LARGEST_AHEAD = 120_000_000  # …unless it and the current one are larger than this.
+
+
+class Decoding:
+    """Decodes one image, and knows afterwards whether its file is still the same."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._lock = threading.Lock()
+        self._stamp: object = None
+        self._result: Picture | str | None = None
+
+    def start(self) -> None:
+        """Get a head start in a thread of its own. It needs no Qt application yet."""
+        Job(lambda channel: self.result())
+
+    def result(self) -> Picture | str:
+        """The picture, or why there is none."""
+        with self._lock:
+            if self._result is None:
+                self._stamp, self._result = file_stamp(self._path), self._decoded()
+            return self._result
+
+    def is_current(self) -> bool:
+        return self._stamp == file_stamp(self._path)
+
+    def _decoded(self) -> Picture | str:
+        try:
+            return Picture(read_image(self._path))
+        except InputError as error:
+            return str(error)
+        except MemoryError:
+            return f"{self._path} doesn't fit in the free memory. Close other programs, and open it again."
 
 
 class PictureLoader(Worker):
@@ -99,7 +132,7 @@ class PictureLoader(Worker):
 
     def _render(self, picture: Picture) -> None:
         if self.screen:
-            picture.rendering(View.fitting(self.screen, picture.size), self.brightness)
+            picture.rendering(Viewport.fitting(self.screen, picture.size), self.brightness)
 
     def _pixel_count(self, image: str) -> int:
         picture = self.get(image)

@@ -12,13 +12,12 @@ from PySide6.QtCore import QLine, QPointF, QRect, Qt
 from PySide6.QtGui import QBrush, QColor, QFont, QImage, QPainter, QPen
 
 from hbb2obb_gui.core.boxes import NO_BOXES, Box, Boxes, Form
-from hbb2obb_gui.core.geometry import Floats, Indices, Size
+from hbb2obb_gui.core.geometry import Floats, Indices, Mask, Size, area, intersection, overlapping_pairs
 from hbb2obb_gui.findings.kinds import DETECTION, MATCHED, Accept, Kind, are_findings
 from hbb2obb_gui.review.cursor.view import Proposal, Shapes
 from hbb2obb_gui.ui.canvas.drag import KNOB_DISTANCE, knob_of
+from hbb2obb_gui.ui.canvas.picture import Viewport
 from hbb2obb_gui.ui.canvas.strokes import Strokes, device_corners
-from hbb2obb_gui.ui.canvas.tags import tagged_boxes
-from hbb2obb_gui.ui.canvas.view import View
 from hbb2obb_gui.ui.style.kind_style import HALO, colour_of, pen_for, solid_pen
 
 CROWD = 300  # More boxes than this get hairlines: easier to see through, and far quicker to paint.
@@ -29,9 +28,12 @@ _VERSIONS = PROPOSED, QColor("#8cff66"), WHITE, QColor("#ffe14d")
 _SHADOW = QColor("black")
 _HATCHING = QColor(255, 255, 255, 170)
 _HANDLES = np.array([(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1) if x or y])
-_MIXING = np.array([2**49, 2**35, 2**21, 2**7])  # Packs a box and its group into one number.
+_HASH_WEIGHTS = np.array([2**49, 2**35, 2**21, 2**7])  # Hash a box's four corners into one number.
 _NOTHING = np.empty(0, dtype=np.intp)
 _CODES = 32  # More than any kind's code.
+MOST_TAGS = 80
+SHARE_OF_IMAGE = 0.03  # How much of the image all the class tags may cover.
+SHARE_OF_A_BOX = 0.08  # How much of a box another box's tag may cover.
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +70,7 @@ class Placed(NamedTuple):
         """The area outside which the two look the same. Only crowds are compared; else it is None."""
         if not (self.crowded and before.crowded):
             return None
-        old, new = (each.boxes @ _MIXING + each.groups + each.outlines for each in (before, self))
+        old, new = (each.boxes @ _HASH_WEIGHTS + each.groups + each.outlines for each in (before, self))
         boxes = before.boxes[~np.isin(old, new, kind="sort")], self.boxes[~np.isin(new, old, kind="sort")]
         if not len(changed := np.concatenate(boxes)):
             return QRect()
@@ -79,12 +81,26 @@ class Placed(NamedTuple):
         return QRect(left - 1, top - 1, right - left + 5, bottom - top + 5)
 
 
-def _layer(group: int) -> tuple[bool, int]:
-    return Kind.of(group // 4 % _CODES).is_finding, -group
+class _Group(NamedTuple):
+    """What decides a box's pen. Packed into one number, it sorts thousands of boxes into batches."""
+
+    class_id: int
+    kind: Kind
+    settled: bool
+    tiny: bool
+
+    @staticmethod
+    def pack(classes: Indices, kinds: Indices, settled: Mask, tiny: Mask) -> Indices:
+        return np.asarray((classes * _CODES + kinds) * 4 + 2 * settled + tiny)
+
+    @staticmethod
+    def unpack(number: int) -> "_Group":
+        class_id, kind = divmod(number // 4, _CODES)
+        return _Group(class_id, Kind.of(kind), bool(number & 2), bool(number & 1))
 
 
 class BoxPainter:
-    def __init__(self, painter: QPainter, view: View, ratio: float, font: QFont) -> None:
+    def __init__(self, painter: QPainter, view: Viewport, ratio: float, font: QFont) -> None:
         self._painter, self._view, self._ratio = painter, view, ratio
         font = QFont(font)
         font.setPixelSize(round(11 * ratio))
@@ -98,10 +114,11 @@ class BoxPainter:
         corners = view.to_screen(shapes.corners)
         on_screen = (corners[:, 2:] >= 0).all(axis=1) & (corners[:, :2] <= view.screen).all(axis=1)
         shown = np.flatnonzero(on_screen & ~np.isin(shapes.ids, left_out) if left_out else on_screen)
-        boxes, classes = self._pixels(shapes.corners[shown]), shapes.boxes.classes[shown] * scene.by_class
+        boxes = self._pixels(shapes.corners[shown])
+        classes = shapes.boxes.classes[shown] if scene.by_class else np.zeros_like(shown)
         crowded, outlines = len(shown) > CROWD, shapes.boxes.outlines
         tiny = ((boxes[:, 2:] - boxes[:, :2]).min(axis=1) < self.px(THIN_UNDER)) & (not crowded)
-        groups = (classes * _CODES + shapes.kinds[shown]) * 4 + 2 * shapes.settled[shown] + tiny
+        groups = _Group.pack(classes, shapes.kinds[shown], shapes.settled[shown], tiny)
         hashes = np.array(list(map(hash, outlines[shown]))) if crowded and outlines is not None else 0
         return Placed(shown, boxes, groups, crowded, hashes)
 
@@ -114,12 +131,14 @@ class BoxPainter:
             shown, groups = shown[near], groups[near]
         if len(shapes.regions):
             self._hatch(Strokes(self._view, shapes.regions))
-        # Findings last, so that they lie on top. `np.unique` would import numpy.ma before the first picture.
-        for group in sorted(set(groups.tolist()), key=_layer):
-            (class_id, kind), (done, tiny) = divmod(group // 4, _CODES), divmod(group % 4, 2)
+        # Findings come last, so that they lie on top.
+        for group in sorted(
+            set(groups.tolist()), key=lambda each: (_Group.unpack(each).kind.is_finding, -each)
+        ):
+            class_id, kind, settled, tiny = _Group.unpack(group)
             strokes = Strokes(self._view, shapes.boxes[shown[groups == group]])
-            thin = faint or tiny or (done and Kind.of(kind).accept is Accept.ADD)
-            pen = pen_for(kind, 1 if crowded else self.px(1 if thin else 2), bool(done))
+            thin = faint or tiny or (settled and kind.accept is Accept.ADD)
+            pen = pen_for(kind, 1 if crowded else self.px(1 if thin else 2), settled)
             colour = scene.class_colour(class_id) if scene.by_class else colour_of(kind)
             pen.setColor(colour)
             if crowded:  # A shadow in place of the halo: wide lines are slow.
@@ -265,3 +284,33 @@ class BoxPainter:
 
     def _pixels(self, corners: Floats) -> Indices:
         return device_corners(self._view, corners)
+
+
+def tagged_boxes(
+    boxes: Indices, classes: Indices, is_finding: Mask, tag_size: Callable[[int], Size], image_area: float
+) -> Indices:
+    """Choose the boxes that show their class, so that the tags never bury the image.
+
+    The open findings come first, then whole classes, the rarest first, for as long as there is room.
+    `boxes` are corners on the screen. A tag is left out where it would cover another box or an earlier tag,
+    or where its box is small beside it. The rarer classes are tagged on smaller boxes.
+    """
+    ids, class_of, counts = np.unique(classes, return_inverse=True, return_counts=True)
+    width, height = np.array([tag_size(each) for each in ids.tolist()]).reshape(-1, 2)[class_of].T
+    corners = boxes.astype(float)
+    left, top, right, _ = corners.T
+    tags = np.column_stack([left, top - height, left + width, top])
+    fits = right - left >= height * np.where(counts[class_of] == counts.max(initial=0), 3, 1)
+    tag, box, _ = overlapping_pairs(tags, corners, 0)
+    fits[tag[intersection(tags[tag], corners[box]) > SHARE_OF_A_BOX * area(corners[box])]] = False
+
+    group = np.where(is_finding, -1, counts[class_of] * len(ids) + class_of)
+    order = np.argsort(group, kind="stable")
+    order = order[fits[order]]
+    has_room = np.cumsum(area(tags[order])) <= SHARE_OF_IMAGE * image_area
+    has_room[MOST_TAGS:] = False
+    if not has_room.all() and (unfinished := group[order[~has_room][0]]) >= 0:
+        has_room &= group[order] != unfinished
+    order = order[has_room]
+    earlier, later, _ = overlapping_pairs(tags[order], tags[order], 0)
+    return np.delete(order, later[earlier < later])

@@ -1,18 +1,70 @@
-"""A decoded image that can be drawn at any zoom, at a cost that depends on the screen's size alone."""
+"""A decoded image, and which part of it a widget shows.
+
+The cost of drawing depends on the screen's size alone. The screen is in device pixels, so lines stay sharp.
+"""
 
 import math
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 from PySide6.QtGui import QImage, QPainter
 
+from hbb2obb_gui.core.geometry import Floats, Size
 from hbb2obb_gui.dataset.images import Image
-from hbb2obb_gui.ui.canvas.view import View
 
 SMALLEST_LEVEL = 512
 SQUARE_PIXELS_FROM = 4.0  # From this zoom on, edges are placed pixel by pixel.
 GAMMA_PER_STEP = 0.8
+MAX_SCALE = 64.0
+
+
+@dataclass(frozen=True)
+class Viewport:
+    screen: Size
+    scale: float = 1.0
+    left: float = 0.0  # The screen position of the image's corner.
+    top: float = 0.0
+
+    @classmethod
+    def fitting(cls, screen: Size, image: Size) -> "Viewport":
+        return cls.showing(screen, np.array([0.0, 0.0, *image]), share=0.985)
+
+    @classmethod
+    def showing(cls, screen: Size, corners: Floats, share: float, max_scale: float = MAX_SCALE) -> "Viewport":
+        """Centred on the corners, which take up `share` of the screen."""
+        sides = np.maximum(corners[2:] - corners[:2], 1)
+        return cls(screen, min(float((share * np.array(screen) / sides).min()), max_scale)).centred_on(
+            corners
+        )
+
+    def centred_on(self, corners: Floats) -> "Viewport":
+        left, top = np.array(self.screen) / 2 - (corners[:2] + corners[2:]) / 2 * self.scale
+        return replace(self, left=round(left), top=round(top))
+
+    def to_screen(self, corners: Floats) -> Floats:
+        return corners * self.scale + (self.left, self.top, self.left, self.top)
+
+    def to_image(self, point: Floats) -> Floats:
+        return (point - (self.left, self.top)) / self.scale
+
+    def contains(self, corners: Floats) -> bool:
+        shown = self.to_screen(corners)
+        return bool((shown[:2] >= 0).all() and (shown[2:] <= self.screen).all())
+
+    def zoomed(self, scale: float, anchor: Floats) -> "Viewport":
+        """The image point under `anchor` stays there."""
+        left, top = anchor - self.to_image(anchor) * scale
+        return Viewport(self.screen, scale, float(left), float(top))
+
+    def panned(self, offset: Floats, image: Size) -> "Viewport":
+        """The image never leaves the middle of the screen."""
+        middle = np.array(self.screen) / 2
+        left, top = np.clip(
+            np.add(offset, (self.left, self.top)), middle - np.array(image) * self.scale, middle
+        )
+        return replace(self, left=float(left), top=float(top))
 
 
 class Rendering(NamedTuple):
@@ -37,16 +89,16 @@ class Picture:
             self._levels.append(
                 np.asarray(cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
             )
-        self._last: tuple[View, int, Rendering] | None = None
+        self._last: tuple[Viewport, int, Rendering] | None = None
 
-    def rendering(self, view: View, brightness: int) -> Rendering:
+    def rendering(self, view: Viewport, brightness: int) -> Rendering:
         """As `render`, but remembered: the loader has it ready before the image is shown."""
         last = self._last
         if last is None or last[:2] != (view, brightness):
             last = self._last = (view, brightness, self.render(view, brightness))
         return last[2]
 
-    def render(self, view: View, brightness: int, smooth: bool = False) -> Rendering:
+    def render(self, view: Viewport, brightness: int, smooth: bool = False) -> Rendering:
         covered = view.to_screen(np.array([0.0, 0.0, *self.size]))
         left, top, right, bottom = np.clip(covered.round(), 0, view.screen * 2).astype(int).tolist()
         if right <= left or bottom <= top:

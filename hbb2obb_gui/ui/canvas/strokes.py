@@ -6,21 +6,21 @@ from PySide6.QtGui import QBrush, QColor, QPainter, QPen, QPolygonF
 
 from hbb2obb_gui.core.boxes import Boxes, Outline
 from hbb2obb_gui.core.geometry import Floats, Indices
-from hbb2obb_gui.ui.canvas.view import View
+from hbb2obb_gui.ui.canvas.picture import Viewport
 
 _MARGIN = 40
 _OUTLINED_FROM = 5  # Device pixels. Any smaller outline looks like its bounds, which are quicker to paint.
 _KEYPOINT_RADIUS = 2.5
 
 
-def device_corners(view: View, corners: Floats) -> Indices:
+def device_corners(view: Viewport, corners: Floats) -> Indices:
     """Cut off just outside the screen: dashes along an edge that is miles long would take seconds."""
     limit = np.array(view.screen * 2) + _MARGIN
     return np.clip(view.to_screen(corners.reshape(-1, 4)), -_MARGIN, limit).round().astype(np.intp)
 
 
 class Strokes:
-    def __init__(self, view: View, boxes: Boxes) -> None:
+    def __init__(self, view: Viewport, boxes: Boxes) -> None:
         self._view, corners = view, device_corners(view, boxes.corners)
         sides = np.maximum(corners[:, 2:] - corners[:, :2], 1)
         self._polygons: list[QPolygonF] = []

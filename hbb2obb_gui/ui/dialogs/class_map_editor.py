@@ -208,14 +208,16 @@ class ClassMapEditor(QDialog):
         counts, images = self._counts.detections, self._counts.images
         keeps = sum(counts[each] for each in self.mapping)
         drops = sum(counts[each] for each in self.sources.classes) - keeps
-        self.totals.setText(
+        text = (
             f"Keeps {counted(keeps, 'detection')} and drops {drops:,}, at a confidence of "
             f"{self._session.settings.conf:g} or more, in {images:,} of "
             f"{counted(self._images, 'image')}{' so far' if self.counting else ''}."
-            + f" Suggestions count the boxes of {IMAGES_FOR_SUGGESTIONS:,}."
-            * (images > IMAGES_FOR_SUGGESTIONS)
-            + ("" if self.mapping or not self.sources.classes else " Keep at least one class.")
         )
+        if images > IMAGES_FOR_SUGGESTIONS:
+            text += f" Suggestions count the boxes of {IMAGES_FOR_SUGGESTIONS:,}."
+        if self.sources.classes and not self.mapping:
+            text += " Keep at least one class."
+        self.totals.setText(text)
         self.take_all.setEnabled(bool(self.suggestions))
         self.only_suggested.setText(f"Only suggestions ({len(self.suggestions):,})")
         # Only the count shows which classes nameless predictions have.
@@ -287,7 +289,8 @@ class _Counter(Worker):
                 if time.monotonic() - reported > 0.25:
                     reported = time.monotonic()
                     self._report(is_complete)
-            self._report(is_complete := True)
+            is_complete = True
+            self._report(is_complete)
             if not (waiting and self._source and self._source.can_detect):
                 return
             self.rest(1 + 10 * (time.monotonic() - began))  # The detector needs the processor more.

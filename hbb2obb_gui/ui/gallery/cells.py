@@ -12,8 +12,8 @@ from hbb2obb_gui.findings.crops import cut
 from hbb2obb_gui.findings.kinds import DETECTION, MATCHED
 from hbb2obb_gui.findings.ranking.reasons import chance
 from hbb2obb_gui.review.gallery_items import GalleryItems, State
+from hbb2obb_gui.ui.canvas.picture import Viewport
 from hbb2obb_gui.ui.canvas.strokes import Strokes
-from hbb2obb_gui.ui.canvas.view import View
 from hbb2obb_gui.ui.panels.rows import LEFT, RIGHT
 from hbb2obb_gui.ui.style.kind_style import HALO, colour_of, pen_for, solid_pen
 from hbb2obb_gui.ui.style.theme import colours
@@ -38,7 +38,7 @@ def crop_picture(pixels: Image, place: int, items: GalleryItems, side: int, rati
     picture = QImage(crop.data, side, side, 3 * side, QImage.Format.Format_BGR888)
     picture = picture.convertToFormat(QImage.Format.Format_RGB32)
     kind, (subject, proposal, others), scale = items.kind(place), items.drawn(place), side / window.side
-    view = View((side, side), scale, -window.left * scale, -window.top * scale)
+    view = Viewport((side, side), scale, -window.left * scale, -window.top * scale)
     pens = [] if proposal is None else [(proposal, pen_for(DETECTION, 2 * ratio))]
     pens.append((subject, pen_for(MATCHED if kind is None else kind, 2 * ratio)))
     with QPainter(picture) as painter:

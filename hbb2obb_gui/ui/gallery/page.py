@@ -18,7 +18,7 @@ from hbb2obb_gui.review.cursor.events import Event
 from hbb2obb_gui.review.gallery_items import GalleryItems
 from hbb2obb_gui.review.steps import Effects, Step, by_image
 from hbb2obb_gui.ui.commands.dispatcher import Dispatcher, Handlers
-from hbb2obb_gui.ui.gallery import Gallery
+from hbb2obb_gui.ui.gallery.gallery import Gallery
 from hbb2obb_gui.ui.panels.hint_line import Hint, Hints, applying
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.review.forecast import BulkForecast

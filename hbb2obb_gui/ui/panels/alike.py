@@ -85,7 +85,7 @@ class Alike(QWidget):
         with QPainter(self) as painter:
             painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
             painter.setPen(QColor(colours().muted))
-            painter.drawText(0, metrics.ascent(), "Looks most like" * bool(self.crops))
+            painter.drawText(0, metrics.ascent(), "Looks most like" if self.crops else "")
             painter.translate(0, metrics.height())
             for place, (name, picture) in enumerate(self.crops):
                 painter.drawImage(QRect(place * width, 0, side, side), picture)

@@ -6,8 +6,7 @@ from PySide6.QtWidgets import QWidget
 from hbb2obb_gui.review import wording
 from hbb2obb_gui.review.image_review import open_flags
 from hbb2obb_gui.store.records import CheckMark, LeftOut
-from hbb2obb_gui.ui.canvas.display import ImageDisplay
-from hbb2obb_gui.ui.canvas.loupe import Loupe
+from hbb2obb_gui.ui.canvas.display import ImageDisplay, Loupe
 from hbb2obb_gui.ui.panels.alike import Alike
 from hbb2obb_gui.ui.panels.lists import ImageLists
 from hbb2obb_gui.ui.review.controller import Controller

@@ -149,26 +149,27 @@ class Hints(QWidget):
 
     def _arrange(self) -> None:
         metrics, right = self.fontMetrics(), self.width() - _MARGIN
-        first, height, more = metrics.height() + 2 * _GAP, _button_height(metrics), 36
-        last = first + (height + _GAP) * (self.width() < _ONE_ROW_FROM * metrics.averageCharWidth())
-        self.setFixedHeight(last + height + _GAP)
+        first_top, height, more_width = metrics.height() + 2 * _GAP, _button_height(metrics), 36
+        has_two_rows = self.width() < _ONE_ROW_FROM * metrics.averageCharWidth()
+        last_top = first_top + height + _GAP if has_two_rows else first_top
+        self.setFixedHeight(last_top + height + _GAP)
         room, needed = right - _MARGIN, metrics.horizontalAdvance(self.statement.text()) + 3 * _MARGIN
-        said = min(needed, room * 3 // 5) if self.aside.text() else room
-        self.statement.setGeometry(_MARGIN + 2, 0, said, first)
-        self.aside.setGeometry(_MARGIN + said, 0, room - said, first)
-        x, y, fits = _MARGIN, first, True
+        statement_width = min(needed, room * 3 // 5) if self.aside.text() else room
+        self.statement.setGeometry(_MARGIN + 2, 0, statement_width, first_top)
+        self.aside.setGeometry(_MARGIN + statement_width, 0, room - statement_width, first_top)
+        x, y, fits = _MARGIN, first_top, True
         for spare in self._buttons[len(self.hints) :]:
             spare.hide()
         for number, each in enumerate(self._buttons[: len(self.hints)], 1):
             width = min(self._width_of(each), right - _MARGIN)
-            if x + width > right and y < last:
-                x, y = _MARGIN, last
-            reserved = (more + _GAP) * (y == last and number < len(self.hints))
+            if x + width > right and y < last_top:
+                x, y = _MARGIN, last_top
+            reserved = more_width + _GAP if y == last_top and number < len(self.hints) else 0
             fits = fits and x + width + reserved <= right
             each.setGeometry(x, y, width, height)
             each.setVisible(fits)
             x += width + _GAP
-        self._more.setGeometry(right - more, last, more, height)
+        self._more.setGeometry(right - more_width, last_top, more_width, height)
         self._more.setVisible(not fits)
 
     def _width_of(self, each: HintButton) -> int:

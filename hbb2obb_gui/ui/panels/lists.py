@@ -96,7 +96,7 @@ class BoxRows(_CursorRows):
     def _select(self, row: int) -> None:
         box, adding = int(self._view.shapes.ids[row]), Qt.KeyboardModifier.ControlModifier
         held = self._view.selection if QApplication.keyboardModifiers() & adding else ()
-        shapes = [each for each in held if each != box] + [box] * (box not in held)
+        shapes = [each for each in held if each != box] if box in held else [*held, box]
         self._controller.run(self._cursor.go_to_shapes, shapes)
 
 

@@ -69,8 +69,10 @@ class Status(QWidget):
         if totals["detected"] or self._controller.session.looks.key:
             is_whole = index.is_complete and totals["detected"] in (0, totals["readable"])
             parts.append(f"{span(*index.errors_left, 'error')} {'in the queue' if is_whole else 'so far'}")
-            parts[-1] += ", not counting fits" * bool(self._controller.cursor.review.comparison.fits)
-            parts += ["weak detector"] * (index.ranker.agreement.is_weak and not index.ranker.other)
+            if self._controller.cursor.review.comparison.fits:
+                parts[-1] += ", not counting fits"
+            if index.ranker.agreement.is_weak and not index.ranker.other:
+                parts.append("weak detector")
         text = " · ".join(parts)
         meaning = f"How many of your latest answers were real errors. The queue holds {index.queue_length:,}."
         self.queue.show_text(text[:1].upper() + text[1:], meaning)

@@ -16,7 +16,7 @@ from hbb2obb_gui.review.index.index import Listed
 from hbb2obb_gui.review.opening import Request, forget_unset_options, open_session, options_in_use
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.store.settings import HBB_DIR, POSITION
-from hbb2obb_gui.ui.canvas.decoding import Decoding
+from hbb2obb_gui.ui.canvas.loader import Decoding
 from hbb2obb_gui.ui.cures import CURE_BUTTONS
 from hbb2obb_gui.ui.jobs import QtJob
 from hbb2obb_gui.ui.shell.banners import Banners

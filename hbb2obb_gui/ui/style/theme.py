@@ -1,4 +1,4 @@
-"""The light and dark looks."""
+"""The light and dark themes."""
 
 from dataclasses import dataclass
 
@@ -27,12 +27,34 @@ class Colours:
 
 
 LIGHT = Colours(
-    *("#f4f5f7", "#ffffff", "#e9ebef", "#d3d7de", "#1b2028", "#5d6775", "#0a69b5", "#ffffff"),
-    *("#d6e8f9", "#d9dce2", "#dfeefb", "#fdf0cd", "#fbdfd9"),
+    window="#f4f5f7",
+    base="#ffffff",
+    raised="#e9ebef",
+    line="#d3d7de",
+    text="#1b2028",
+    muted="#5d6775",
+    accent="#0a69b5",
+    on_accent="#ffffff",
+    selection="#d6e8f9",
+    backdrop="#d9dce2",
+    info="#dfeefb",
+    warning="#fdf0cd",
+    error="#fbdfd9",
 )
 DARK = Colours(
-    *("#1e2127", "#17191e", "#2b2f38", "#363b46", "#e4e7ec", "#98a1b0", "#56b4e9", "#0b1720"),
-    *("#24415a", "#0f1013", "#1d3447", "#453a19", "#4d2622"),
+    window="#1e2127",
+    base="#17191e",
+    raised="#2b2f38",
+    line="#363b46",
+    text="#e4e7ec",
+    muted="#98a1b0",
+    accent="#56b4e9",
+    on_accent="#0b1720",
+    selection="#24415a",
+    backdrop="#0f1013",
+    info="#1d3447",
+    warning="#453a19",
+    error="#4d2622",
 )
 
 _STYLE = """
