@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated
 
 from hbb2obb_gui.cli.flags import Flags
-from hbb2obb_gui.core.messages import Message, as_flag
+from hbb2obb_gui.core.messages import with_flags
 from hbb2obb_gui.core.options import Spec, Switch
 from hbb2obb_gui.core.paths import APP_NAME
 from hbb2obb_gui.core.progress import progress_bars
@@ -29,16 +29,12 @@ DetectorRequest = Annotated[Request, Flags(request_options(DATASET, DETECTOR), m
 DRY_RUN = Spec(False, Switch(), "say what would change, and change nothing")
 
 
-def warn(message: object) -> None:
-    print(f"warning: {worded(message)}", file=sys.stderr)
+def warn(message: str) -> None:
+    print(f"warning: {with_flags(message)}", file=sys.stderr)
 
 
-def note(message: object) -> None:
-    print(worded(message), file=sys.stderr)
-
-
-def worded(message: object) -> str:
-    return message.worded(as_flag) if isinstance(message, Message) else str(message)
+def note(message: str) -> None:
+    print(with_flags(message), file=sys.stderr)
 
 
 @contextlib.contextmanager

@@ -69,7 +69,7 @@ def run_detect(options: _Options, request: Annotated[Request, _REQUEST]) -> None
                 images = images[options.shard]
             detected, unreadable = detect_missing(session, images, progress, results.take)
     for problem in (*unreadable, *results.problems):
-        warn(problem)
+        warn(str(problem))
     cached, skipped = results.images - detected, len(images) - results.images
     print(
         f"{counted(len(images), 'image')}: {detected:,} detected now, {cached:,} already cached, "

@@ -12,7 +12,7 @@ from hbb2obb_gui import __version__
 from hbb2obb_gui.core.crash_log import explanation
 from hbb2obb_gui.core.errors import Cancelled, InputError
 from hbb2obb_gui.core.garbage import built_to_last
-from hbb2obb_gui.core.messages import as_flag
+from hbb2obb_gui.core.messages import with_flags
 from hbb2obb_gui.core.paths import APP_NAME
 from hbb2obb_gui.core.preferences import Preferences
 
@@ -48,7 +48,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except Exception as error:
-        return _fail(explanation(error).worded(as_flag), 2 if isinstance(error, InputError) else 1)
+        return _fail(with_flags(explanation(error)), 2 if isinstance(error, InputError) else 1)
 
 
 def parse_command(arguments: list[str]) -> tuple[Callable[..., int | None], list[Any]]:

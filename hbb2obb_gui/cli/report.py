@@ -6,6 +6,7 @@ from pathlib import Path
 
 from hbb2obb_gui.cli.common import DetectorRequest, note, prepare_detections, session_from, warn
 from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.messages import with_flags
 from hbb2obb_gui.core.options import Choice, Location, Number, Text, option
 from hbb2obb_gui.core.progress import SILENT, progress_bars
 from hbb2obb_gui.core.words import counted
@@ -86,4 +87,4 @@ def _warn_of(report: Report) -> None:
     if (more := len(report.problems) - WARNED_PROBLEMS) > 0:
         warn(f"{counted(more, 'more problem')} in the data. {IN_FULL}")
     for warning in report.warnings:
-        warn(shown(warning))
+        warn(shown(with_flags(warning)))

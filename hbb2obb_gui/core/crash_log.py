@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hbb2obb_gui import __version__
 from hbb2obb_gui.core.errors import ReviewError, reason_of
-from hbb2obb_gui.core.messages import Message, as_flag
+from hbb2obb_gui.core.messages import Message
 from hbb2obb_gui.core.paths import log_file
 
 
@@ -35,7 +35,3 @@ def explanation(error: Exception) -> Message:
     if isinstance(error, OSError):
         return Message(f"{error.filename}: {reason_of(error)}" if error.filename else reason_of(error))
     return Message(f"Unexpected error: {reason_of(error)}. The details are in {log_exception(error)}")
-
-
-def explained(error: Exception) -> str:
-    return explanation(error).worded(as_flag)

@@ -158,3 +158,8 @@ def as_flag(control: Option | Command) -> str:
         )
         return " ".join([APP_NAME, control.name, *words])
     return f"`{APP_NAME} {control.name}`"
+
+
+def with_flags(text: str) -> str:
+    """The message as the command line words it."""
+    return as_message(text).worded(as_flag)

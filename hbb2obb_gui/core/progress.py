@@ -9,6 +9,7 @@ from enum import StrEnum
 from typing import Any, NamedTuple, TypeVar
 
 from hbb2obb_gui.core.errors import Cancelled
+from hbb2obb_gui.core.messages import with_flags
 from hbb2obb_gui.core.words import duration
 
 _T = TypeVar("_T")
@@ -108,7 +109,7 @@ class _Bars:
         """A line of its own, under the bar so far."""
         with self._lock:
             self.close()
-            print(message, file=sys.stderr)
+            print(with_flags(message), file=sys.stderr)
 
     def close(self) -> None:
         with self._lock:

@@ -1,6 +1,5 @@
 """Numbers and lists, as messages put them."""
 
-import re
 import sys
 import time
 from collections.abc import Iterable, Sequence
@@ -33,14 +32,6 @@ def command_line(words: Iterable[object]) -> str:
     import subprocess
 
     return (subprocess.list2cmdline if sys.platform == "win32" else shlex.join)(list(map(str, words)))
-
-
-def naming(other: str, text: str) -> str:
-    """Reword a text about the detector, if the detections are a second annotator's, in the folder `other`."""
-    if not other:
-        return text
-    terms = {"detection": f"box in {other}", "detections": f"boxes in {other}"}
-    return re.sub(r"[Tt]he detector|detections?", lambda found: terms.get(found[0], other), text)
 
 
 def minute(moment: float) -> str:

@@ -7,6 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from hbb2obb_gui.core.errors import InputError, Problem
+from hbb2obb_gui.core.messages import (
+    joined,
+)
 from hbb2obb_gui.findings.looks import LOOK, NO_LOOKS, Looks
 from hbb2obb_gui.store import Store
 from hbb2obb_gui.store.cache import CacheKind
@@ -24,8 +27,10 @@ class Judged(NamedTuple):
     names: frozenset[tuple[int, str]] = frozenset()  # What the suggested class ids meant.
 
     @classmethod
-    def failure(cls, cause: object) -> "Judged":
-        return cls(notice=f"The boxes' appearance is not judged. {cause} Everything else works.")
+    def failure(cls, cause: str) -> "Judged":
+        return cls(
+            notice=joined(" ", ["The boxes' appearance is not judged.", cause, "Everything else works."])
+        )
 
 
 class StoredLooks:

@@ -71,7 +71,7 @@ class ExceptionReporter:
 
     def __call__(self, kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
         if isinstance(error, ReviewError):
-            return self._window.banners.announced.emit(str(error))
+            return self._window.banners.announced.emit(error.message)
         if (
             cause := f"{kind.__name__}: {reason_of(error)}"
         ) not in self._told:  # It may recur at every repaint.

@@ -3,16 +3,13 @@
 from collections.abc import Container
 from typing import Any
 
-from hbb2obb_gui.core.messages import Command, Message, Option
+from hbb2obb_gui.core.messages import Command, Option, as_message
 from hbb2obb_gui.core.options import options_of
 from hbb2obb_gui.detector.settings import DETECTOR
 from hbb2obb_gui.review.opening import request_options
 
 # The window's commands that a remedy can lead to, with the text of their buttons.
 BUTTONS = {
-    "open": "Open a dataset…",
-    "collect": "Collect annotators' work…",
-    "split": "Split among annotators…",
     "dataset_options": "Dataset options…",
     "restore": "Restore the dataset…",
     "import": "Import it…",
@@ -24,27 +21,19 @@ BUTTONS = {
     "learn": "Learn from these labels…",
     "orient": "Make oriented boxes…",
 }
-# The options of the review that aren't set where their group is.
-_SET_ELSEWHERE = {"class_map": "class_map", "ignore_classes": "dataset_options"}
+# The options of the review that aren't set where their group is. Appearance's banner has its own button.
+_SET_ELSEWHERE = {"class_map": "class_map", "ignore_classes": "dataset_options", "appearance": ""}
 
 
 def for_window(message: str) -> str:
-    if not isinstance(message, Message) or not message.remedy:
-        from hbb2obb_gui.ui import cures
-
-        return cures.for_window(str(message)).text
-    return message.worded(_as_label)
+    return as_message(message).worded(_as_label)
 
 
 def commands_for(message: str, in_sight: Container[str] = ()) -> list[str]:
     """The keys of `BUTTONS` that its remedy calls for. Options that are `in_sight` need no button."""
-    if not isinstance(message, Message) or not message.remedy:
-        from hbb2obb_gui.ui import cures
-
-        return list(cures.for_window(str(message)).cures)
     wanted = [
         each
-        for each in message.controls
+        for each in as_message(message).controls
         if (each.name not in in_sight if isinstance(each, Option) else not each.arguments)
     ]
     return [command for command in dict.fromkeys(map(_command_of, wanted)) if command in BUTTONS]
@@ -83,7 +72,6 @@ def _records_of(command: str) -> list[type[Any]]:
         "export": [options.ExportOptions, TrainingSelection],
         "import": [options.ImportOptions, TrainingSelection],
         "merge": [options.MergeOptions, TrainingSelection],
-        "split": [options.SplitOptions],
         "learn": [LearnOptions],
         "orient": [OrientOptions],
     }

@@ -4,6 +4,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from hbb2obb_gui.core.messages import (
+    joined,
+)
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.detector.learn.scale import tile_for
@@ -28,7 +31,7 @@ def learn_dataset(request: Request, options: LearnOptions, progress: Progress) -
         outcome = learn(as_reviewed(session), session.store, options, time_budget)
     name = session.dataset.names.label
     doubts = outcome.quality.doubts(name)
-    text = "\n".join(_summary(outcome, name, doubts, time_budget.seconds_taken))
+    text = joined("\n", _summary(outcome, name, doubts, time_budget.seconds_taken))
     return LearningSummary(text, trusted=not doubts)
 
 

@@ -3,6 +3,7 @@
 import time
 from dataclasses import replace
 
+from hbb2obb_gui.core.messages import Option, advice
 from hbb2obb_gui.core.progress import Progress, Step, Unit
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.detector.learn.supervisor import DETECTING, STARTING, TRAINING
@@ -57,8 +58,12 @@ class TimeBudget:
         if seconds > 30 + _TOLERATED_OVERRUN * self.seconds and not self._warned_of_overrun:
             self._warned_of_overrun = True
             self._outer.notice(
-                f"This will take about {counted(round(seconds / 60), 'minute')} more than the budget: "
-                "reading and detecting leave little of it for training. Give more --minutes."
+                advice(
+                    f"This will take about {counted(round(seconds / 60), 'minute')} more than the budget: "
+                    "reading and detecting leave little of it for training.",
+                    "Give it more time ({}).",
+                    Option("minutes", command="learn"),
+                )
             )
 
 

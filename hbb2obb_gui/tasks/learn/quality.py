@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.core.geometry import match_greedily
+from hbb2obb_gui.core.messages import Option, advice
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.findings.compare import TRUSTED, Rules
 
@@ -49,7 +50,7 @@ class Quality:
 
     def doubts(self, name: Callable[[int], str]) -> list[str]:
         """The reasons not to trust the model, as sentences. There are none for a good one."""
-        lines = []
+        lines: list[str] = []
         few = [each for each in sorted(self.boxes) if self.boxes[each] < _FEW_BOXES]
         weak = [
             each
@@ -58,8 +59,12 @@ class Quality:
         ]
         if _is_weak(self.right.total(), self.boxes.total(), self.detections.total()):
             lines.append(
-                "The model is too weak to trust: most of its findings will be its own mistakes. "
-                "Give it more --minutes, more labelled images, or a pretrained --model."
+                advice(
+                    "The model is too weak to trust: most of its findings will be its own mistakes.",
+                    "Give it more time ({}), more labelled images, or a pretrained model ({}).",
+                    Option("minutes", command="learn"),
+                    Option("model", command="learn"),
+                )
             )
         elif weak:
             lines.append(f"The model is too weak to trust on {', '.join(map(name, weak))}.")

@@ -4,6 +4,9 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
 from hbb2obb_gui.core.csv_text import csv_text
+from hbb2obb_gui.core.messages import (
+    with_flags,
+)
 from hbb2obb_gui.tasks.report import records
 from hbb2obb_gui.tasks.report.gathering import COUNTS, Report
 from hbb2obb_gui.tasks.report.records import Fields
@@ -60,7 +63,7 @@ def _records(report: Report, table: str) -> Iterable[Fields]:
             for name, value in (each or {}).items()
             if not isinstance(value, list)
         }
-        pairs = (*figures.items(), *(("warning", warning) for warning in report.warnings))
+        pairs = (*figures.items(), *(("warning", with_flags(warning)) for warning in report.warnings))
         return ({"name": name, "value": value} for name, value in pairs)
     return (_flat(record, report) for record in records.LISTS[table](report))
 

@@ -3,6 +3,9 @@
 import json
 from collections.abc import Iterator
 
+from hbb2obb_gui.core.messages import (
+    with_flags,
+)
 from hbb2obb_gui.tasks.report import records
 from hbb2obb_gui.tasks.report.gathering import Report
 
@@ -16,7 +19,7 @@ def json_pieces(report: Report) -> Iterator[str]:
         "about": records.about(report),
         "totals": report.totals,
         "progress": report.progress,
-        "warnings": report.warnings,
+        "warnings": list(map(with_flags, report.warnings)),
         **records.team_figures(report),
     }
     yield "{" + ",\n ".join(f'"{name}": {encode(value)}' for name, value in head.items())

@@ -31,7 +31,7 @@ class Dispatcher(QObject):
     """Watches the widget that has the focus. Qt's shortcuts can't tell a held key, nor a key's position."""
 
     commanded = Signal()  # Before any command, whether by key, menu or button.
-    refused = Signal(str)  # A ReviewError's message.
+    refused = Signal(object)  # A ReviewError's message.
 
     def __init__(self, window: QMainWindow, keymap: Keymap) -> None:
         super().__init__(window)
@@ -81,7 +81,7 @@ class Dispatcher(QObject):
         try:
             function(*arguments)
         except ReviewError as error:
-            self.refused.emit(str(error))
+            self.refused.emit(error.message)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         kind = event.type()

@@ -17,7 +17,7 @@ from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.tasks.rewrite.names_files import SharedNames, names_path, use_names, write_names
 from hbb2obb_gui.ui.dialogs.class_tables import ClassTable
 from hbb2obb_gui.ui.dialogs.forms import retitle
-from hbb2obb_gui.ui.dialogs.messages import CureButtons, error_label
+from hbb2obb_gui.ui.dialogs.messages import RemedyButtons, error_label
 from hbb2obb_gui.ui.style.class_look import ClassLook
 from hbb2obb_gui.ui.widgets import button, column, named, plain_label, row
 
@@ -49,7 +49,7 @@ class ClassEditor(QDialog):
         add = button("Add", self._add)
         add.setDefault(True)
         self.status, self.error = plain_label(role="muted", wrap=True), error_label()
-        self._cures = CureButtons(self)
+        self._remedies = RemedyButtons(self)
         self.write = button("Write the names file", lambda: self._write(for_all=False))
         self.write_for_all = button("Write them for all those labels", lambda: self._write(for_all=True))
         self.discard = button("Discard name changes", self._discard)
@@ -60,7 +60,7 @@ class ClassEditor(QDialog):
                 self.error,
                 row(self.write_for_all, None),
                 self.status,
-                self._cures,
+                self._remedies,
                 row(self.write, self.discard, None, button("Close", self.accept)),
                 margin=14,
                 spacing=8,
@@ -94,7 +94,7 @@ class ClassEditor(QDialog):
                 status += f" Writing them rewrites the {dataset.format.title} files too, and ends undo."
         elif not dataset.names.path:
             status += f" This dataset has no names file. Name a class, and you can create {file}."
-        status, error = self._cures.offer_for([status.strip(), error])
+        status, error = self._remedies.offer_for([status.strip(), error])
         self.status.setText(status or f"The names come from {file}.")
         self.error.setText(error)
         self.error.setVisible(bool(error))
@@ -169,7 +169,7 @@ class ClassEditor(QDialog):
         try:
             files = self._wait_for(lambda progress: write_names(self._session, progress, for_all=for_all))
         except ReviewError as error:
-            self._show(error=str(error))
+            self._show(error=error.message)
             return self.write_for_all.setVisible(isinstance(error, SharedNames))
         also = f", and into {counted(files, 'label file')}" * bool(files)
         point, notices = self._session.store.history.points()[-1], self._session.dataset.names.notices

@@ -21,7 +21,6 @@ from PySide6.QtWidgets import (
 )
 
 from hbb2obb_gui.core.errors import ReviewError
-from hbb2obb_gui.core.messages import Message
 from hbb2obb_gui.core.options import Specs
 from hbb2obb_gui.core.progress import Progress, Step
 from hbb2obb_gui.core.words import counted
@@ -51,7 +50,7 @@ class JobDialog(QDialog):
         self.form = self.fields.form(*sorted(specs, key=lambda name: name == "out"))
         self._inputs = holding(self.form)
         self.status, self.error = plain_label(role="heading", wrap=True), error_label()
-        self.bar, self._remedies = progress_bar(), RemedyButtons(self, command)
+        self.bar, self._remedies = progress_bar(), RemedyButtons(self, command, specs)
         self.table = named(QTableWidget(), "Classes")
         self.table.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
         self.table.setTabKeyNavigation(False)
@@ -206,7 +205,7 @@ class JobDialog(QDialog):
         self.status.setText(text)
         self.status.show()
 
-    def _show_error(self, message: Message | str) -> None:
+    def _show_error(self, message: str) -> None:
         """A long list of files scrolls, below its first line."""
         headline, _, rest = self._remedies.offer_for([message])[0].partition("\n")
         self.error.setText(headline)

@@ -41,9 +41,6 @@ class RemedyButtons(QWidget):
         label.setVisible(bool(message))
 
 
-CureButtons = RemedyButtons
-
-
 def error_label() -> QLabel:
     """Hidden until it has something to say."""
     label = plain_label(role="error", wrap=True)
@@ -63,9 +60,9 @@ def show_text(parent: QWidget, title: str, text: str) -> None:
     """A command's output, whose columns need a fixed-width font."""
     dialog = QDialog(parent)
     dialog.setWindowTitle(title)
-    view, cures = named(QPlainTextEdit(readOnly=True), title), RemedyButtons(dialog)
-    view.setPlainText(cures.offer_for([text])[0])
+    view, remedies = named(QPlainTextEdit(readOnly=True), title), RemedyButtons(dialog)
+    view.setPlainText(remedies.offer_for([text])[0])
     view.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
-    dialog.setLayout(column(view, cures, dialog_buttons(dialog, "", "Close"), margin=14))
+    dialog.setLayout(column(view, remedies, dialog_buttons(dialog, "", "Close"), margin=14))
     dialog.resize(720, 420)
     open_dialog(dialog)

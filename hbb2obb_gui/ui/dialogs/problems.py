@@ -6,7 +6,7 @@ from PySide6.QtCore import QModelIndex, QStringListModel, Signal
 from PySide6.QtWidgets import QDialog, QListView, QWidget
 
 from hbb2obb_gui.core.words import counted
-from hbb2obb_gui.ui.dialogs.messages import CureButtons
+from hbb2obb_gui.ui.dialogs.messages import RemedyButtons
 from hbb2obb_gui.ui.widgets import column, dialog_buttons, named, plain_label
 
 _MOST_LISTED = 2_000
@@ -28,10 +28,10 @@ class ProblemsDialog(QDialog):
         self.list = named(QListView(wordWrap=True, spacing=3), "Problems")
         self.list.setEditTriggers(QListView.EditTrigger.NoEditTriggers)
         self.list.setResizeMode(QListView.ResizeMode.Adjust)
-        cures = CureButtons(self)
-        self.list.setModel(QStringListModel(cures.offer_for([text for _, text in self._entries]), self))
+        remedies = RemedyButtons(self)
+        self.list.setModel(QStringListModel(remedies.offer_for([text for _, text in self._entries]), self))
         self.list.activated.connect(self._choose)
-        parts = plain_label(heading, wrap=True), self.list, cures, dialog_buttons(self, "", "Close")
+        parts = plain_label(heading, wrap=True), self.list, remedies, dialog_buttons(self, "", "Close")
         self.setLayout(column(*parts, margin=14))
         self.resize(760, 420)
 

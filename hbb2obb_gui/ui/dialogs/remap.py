@@ -6,7 +6,7 @@ from typing import Any
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QDialog, QPlainTextEdit, QWidget
 
-from hbb2obb_gui.core.errors import ReviewError
+from hbb2obb_gui.core.errors import ReviewError, message_of
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.review.index.index import FindingIndex
@@ -14,11 +14,11 @@ from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.tasks.rewrite.preparation import save_everything
 from hbb2obb_gui.tasks.rewrite.remap.census import Census, take_census
 from hbb2obb_gui.tasks.rewrite.remap.plan import RemapPlan, apply_remap, plan_remap
-from hbb2obb_gui.ui.cures import for_window
 from hbb2obb_gui.ui.dialogs.class_tables import MappingTable, class_title
 from hbb2obb_gui.ui.dialogs.forms import progress_bar, resize_within_screen, retitle, show_progress
-from hbb2obb_gui.ui.dialogs.messages import CureButtons, error_label
+from hbb2obb_gui.ui.dialogs.messages import RemedyButtons, error_label
 from hbb2obb_gui.ui.jobs import QtJob
+from hbb2obb_gui.ui.remedies import for_window
 from hbb2obb_gui.ui.widgets import button, column, named, plain_label, row
 
 _INTRO = (
@@ -44,12 +44,12 @@ class RemapDialog(QDialog):
         self.table.edited.connect(self._plan)
         self.preview = named(QPlainTextEdit(readOnly=True, tabChangesFocus=True), "What will change")
         self.preview.setMaximumHeight(self.fontMetrics().lineSpacing() * 7)
-        self.error, self._cures, self.bar = error_label(), CureButtons(self, "remap"), progress_bar()
+        self.error, self._remedies, self.bar = error_label(), RemedyButtons(self, "remap"), progress_bar()
         self.close_gaps = button("Close the gaps", self._close_gaps)
         self.apply = button("Remap", self._apply)
         self.apply.setProperty("role", "primary")
         buttons = row(self.close_gaps, None, self.apply, button("Cancel", self.reject))
-        parts = plain_label(_INTRO, wrap=True), self.table, self.preview, self.error, self._cures, self.bar
+        parts = plain_label(_INTRO, wrap=True), self.table, self.preview, self.error, self._remedies, self.bar
         self.setLayout(column(*parts, buttons, margin=14, spacing=8))
         resize_within_screen(self, 680, 540)
 
@@ -58,7 +58,7 @@ class RemapDialog(QDialog):
         try:
             save_everything(session)
         except ReviewError as error:
-            self._fail(str(error))
+            self._fail(message_of(error))
         else:
             self._run(lambda progress: take_census(session, progress), self._counted)
 
@@ -73,7 +73,7 @@ class RemapDialog(QDialog):
         if self._job:
             self._job.stop()
         self.apply.setEnabled(False)
-        self._cures.show_in(self.error, "")
+        self._remedies.show_in(self.error, "")
         self.bar.hide()
         job = self._job = QtJob(self, task)
         job.progressed.connect(lambda step: show_progress(self.bar, step))
@@ -113,7 +113,7 @@ class RemapDialog(QDialog):
         for old, _, new, new_name, _ in plan.moves:
             outcome = "deleted" if new is None else f"{new}  {new_name}"
             table.show_text(table.classes.index(old), table.OUTCOME, outcome, muted=new == old)
-        warnings = [f"Warning: {for_window(warning).text}" for warning in plan.warnings] if plan else []
+        warnings = [f"Warning: {for_window(warning)}" for warning in plan.warnings] if plan else []
         self.preview.setPlainText("\n".join([plan.summary, *warnings]))
         deleted = sum(move.boxes for move in plan.moves if move.new is None)
         text = f"Remap and delete {counted(deleted, 'box', 'boxes')}" if deleted else "Remap"
@@ -136,7 +136,7 @@ class RemapDialog(QDialog):
         try:
             save_everything(session)
         except ReviewError as error:
-            return self._fail(str(error))
+            return self._fail(message_of(error))
         self._set_applying(True)
         self._run(task, self._applied)
 
@@ -145,7 +145,7 @@ class RemapDialog(QDialog):
         if other_census:  # The preview showed other counts, so it must be confirmed again.
             self._counted(other_census)
             changed = "The labels have changed meanwhile, so nothing was done. Check the new counts."
-            self._cures.show_in(self.error, changed)
+            self._remedies.show_in(self.error, changed)
         else:
             self.accept()
             self.remapped.emit()
@@ -156,7 +156,7 @@ class RemapDialog(QDialog):
             self.preview.clear()
         self._set_applying(False)
         self.bar.hide()
-        self._cures.show_in(self.error, message)
+        self._remedies.show_in(self.error, message)
 
     def _set_applying(self, applying: bool) -> None:
         self._applying = applying

@@ -12,7 +12,7 @@ from hbb2obb_gui.tasks.report import output
 from hbb2obb_gui.tasks.report.content import described, progress_line
 from hbb2obb_gui.tasks.report.gathering import default_title, gather
 from hbb2obb_gui.ui.dialogs.forms import Scrolling, drop_down, progress_bar, retitle, show_progress
-from hbb2obb_gui.ui.dialogs.messages import CureButtons, error_label
+from hbb2obb_gui.ui.dialogs.messages import RemedyButtons, error_label
 from hbb2obb_gui.ui.jobs import QtJob
 from hbb2obb_gui.ui.pdf import write_pdf
 from hbb2obb_gui.ui.widgets import ask, button, column, holding, named, plain_label, row
@@ -52,14 +52,14 @@ class ReportDialog(QDialog):
         self.status = plain_label(
             "It covers the detections that the scan has made so far.", "muted", wrap=True
         )
-        self.error, self._cures, self._bar = error_label(), CureButtons(self), progress_bar()
+        self.error, self._remedies, self._bar = error_label(), RemedyButtons(self), progress_bar()
         self._show, self._close = button("Open it", self._open_report), button("Close", self.reject)
         self._write = button("Write report", self._start)
         buttons = row(self._show, None, self._write, self._close)
         parts = (
             self._fields,
             Scrolling(column(self.status, self.error, None)),
-            self._cures,
+            self._remedies,
             self._bar,
             buttons,
         )
@@ -128,7 +128,7 @@ class ReportDialog(QDialog):
         self._write.setEnabled(not job)
         self._bar.setVisible(bool(job))
         self._show.setVisible(bool(self._written))
-        self._cures.show_in(self.error, "")
+        self._remedies.show_in(self.error, "")
         retitle(self._close, "Cancel" if job else "Close")
 
     def _progressed(self, step: Step) -> None:
@@ -138,13 +138,13 @@ class ReportDialog(QDialog):
     def _succeeded(self, result: tuple[Path, list[str]]) -> None:
         self._written = self._may_replace = result[0]
         self._set_job(None)
-        self.status.setText("\n".join(self._cures.offer_for(result[1])))
+        self.status.setText("\n".join(self._remedies.offer_for(result[1])))
         self._show.setFocus()
 
     def _failed(self, message: str) -> None:
         self._set_job(None)
         self.status.clear()
-        self._cures.show_in(self.error, message)
+        self._remedies.show_in(self.error, message)
 
     def _open_report(self) -> None:
         QDesktopServices.openUrl(QUrl.fromLocalFile(str(self._written)))

@@ -7,13 +7,16 @@ from typing import Any
 
 from PySide6.QtWidgets import QComboBox, QDialog, QWidget
 
-from hbb2obb_gui.core.errors import ReviewError
+from hbb2obb_gui.core.errors import ReviewError, message_of
+from hbb2obb_gui.core.messages import (
+    joined,
+)
 from hbb2obb_gui.core.words import listed, minute
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.store.history import ORIGINALS, RestorePoint
 from hbb2obb_gui.tasks.rewrite.restore import RestorePlan, apply_restore, plan_restore
 from hbb2obb_gui.ui.dialogs.forms import Scrolling
-from hbb2obb_gui.ui.dialogs.messages import CureButtons, error_label
+from hbb2obb_gui.ui.dialogs.messages import RemedyButtons, error_label
 from hbb2obb_gui.ui.widgets import ElidedLabel, button, column, named, plain_label, row
 
 
@@ -39,12 +42,12 @@ class RevertDialog(QDialog):
         self.point.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.point.addItem("The originals")
         self.summary, self.warning = plain_label(wrap=True), error_label()
-        self._cures = CureButtons(self, "restore")
+        self._remedies = RemedyButtons(self, "restore")
         self.revert = button("Revert" if image else "Restore", self._revert)
         self.revert.setDefault(bool(image))  # A stray Enter must not take the whole dataset back.
         buttons = row(None, self.revert, button("Cancel", self.reject))
         effects = Scrolling(column(self.summary, self.warning, None))
-        self.setLayout(column(heading, self.point, effects, self._cures, buttons, margin=14, spacing=8))
+        self.setLayout(column(heading, self.point, effects, self._remedies, buttons, margin=14, spacing=8))
         self.resize(600, 220 if image else 300)
         self._points = [ORIGINALS]
         if image:
@@ -71,14 +74,14 @@ class RevertDialog(QDialog):
         try:
             plan = self._with_files(partial(plan_restore, self._session, point, images))
         except ReviewError as error:
-            return self._show(None, "", str(error))
+            return self._show(None, "", message_of(error))
         summary = plan.summary
         if plan:
             summary += "" if self._image else self._what_goes_back(point)
             summary += (
                 " Undo brings it all back." if plan.undoable else " The present state becomes a point too."
             )
-        self._show(plan, summary, "\n".join(plan.warnings))
+        self._show(plan, summary, joined("\n", plan.warnings))
 
     def _what_goes_back(self, point: RestorePoint) -> str:
         undone = [f"“{each.description}”" for each in self._points[:0:-1] if each.number >= point.number]
@@ -88,7 +91,7 @@ class RevertDialog(QDialog):
     def _show(self, plan: RestorePlan | None, summary: str, warning: str) -> None:
         self._plan = plan
         self.summary.setText(summary)
-        self._cures.show_in(self.warning, warning)
+        self._remedies.show_in(self.warning, warning)
         self.revert.setEnabled(bool(plan))
 
     def _revert(self) -> None:
@@ -98,5 +101,5 @@ class RevertDialog(QDialog):
             self._with_files(partial(apply_restore, self._session, self._plan))
         except ReviewError as error:
             self._show_plan()
-            return self._show(self._plan, self.summary.text(), str(error))
+            return self._show(self._plan, self.summary.text(), message_of(error))
         self.accept()

@@ -17,7 +17,7 @@ REST = 10  # After a save, the next one that nobody asked for waits this many ti
 
 class LargeFiles(QObject):
     saved = Signal(list, int)  # The images, and the number of files.
-    failed = Signal(str)
+    failed = Signal(object)  # A Message.
     needs_answer = Signal(bool, object)  # As the arguments of `Saving.save`, which can ask.
 
     def __init__(self, parent: QObject, controller: Controller) -> None:

@@ -11,8 +11,8 @@ from hbb2obb_gui.core.errors import Problem
 from hbb2obb_gui.core.words import counted, listed
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.review.cursor.committing import commit
-from hbb2obb_gui.ui.cures import CURE_BUTTONS, for_window
 from hbb2obb_gui.ui.jobs import QtJob
+from hbb2obb_gui.ui.remedies import BUTTONS, commands_for
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.shell.banners import Banners, Choices
 from hbb2obb_gui.ui.widgets import open_dialog
@@ -65,7 +65,7 @@ class Notices(QObject):
         for notice in self._controller.index.notices:
             if notice not in self._told:
                 self._told.add(notice)
-                offer = self._import_offer() if "import" in for_window(notice).cures else {}
+                offer = self._import_offer() if "import" in commands_for(notice) else {}
                 self._banners.post(notice, notice, choices=offer)
 
     def _show_image_problems(self) -> None:
@@ -100,9 +100,7 @@ class Notices(QObject):
         self._banners.post(_ORPHANS, f"{files} no image: {listed(waiting, 3)}.", "warning", choices)
 
     def _import_offer(self) -> Choices:
-        return {
-            CURE_BUTTONS["import"]: lambda: self.import_chosen.emit(self._controller.session.dataset.root)
-        }
+        return {BUTTONS["import"]: lambda: self.import_chosen.emit(self._controller.session.dataset.root)}
 
     def _offer_labels(self, found: "UnreadLabels") -> None:
         relative, choose = self._controller.session.dataset.relative, self.label_folder_chosen.emit

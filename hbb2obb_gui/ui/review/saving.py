@@ -8,6 +8,9 @@ from PySide6.QtCore import QObject, QTimer
 from PySide6.QtWidgets import QApplication, QFileDialog, QWidget
 
 from hbb2obb_gui.core.errors import ReviewError, reason_of
+from hbb2obb_gui.core.messages import (
+    joined,
+)
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.review.document import BothChanged
 from hbb2obb_gui.store.locks import Busy
@@ -67,7 +70,7 @@ class Saving(QObject):
             written = self._write(but, asked)
         except ReviewError as error:
             self._failure = None if asked else self._failure
-            self._failed(str(error))
+            self._failed(error.message)
             self._controller.run(self._controller.cursor.saved, images)
         else:
             self._saved(images, written)
@@ -87,7 +90,7 @@ class Saving(QObject):
     def _failed(self, failure: str) -> None:
         if self._failure is None:
             choices = {"Try again": self.save, "Save copies elsewhere…": self.save_copies}
-            self._banners.post(_SAVE, f"{failure} Your changes are not lost.", "error", choices)
+            self._banners.post(_SAVE, joined(" ", [failure, "Your changes are not lost."]), "error", choices)
         self._failure = failure
 
     def save_copies(self) -> bool:
@@ -143,7 +146,7 @@ class Saving(QObject):
             try:
                 self._controller.wait_for(lambda progress: write_names(self._session, progress))
             except ReviewError as error:
-                self._banners.post(_SAVE, str(error), "error")
+                self._banners.post(_SAVE, error.message, "error")
                 return False
         return answer != "Cancel"
 

@@ -8,7 +8,6 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QBoxLayout, QFrame, QSizePolicy, QToolButton, QWidget
 
-from hbb2obb_gui.core.messages import Message
 from hbb2obb_gui.ui.remedies import BUTTONS, commands_for, for_window
 from hbb2obb_gui.ui.widgets import button, column, named, plain_label, plain_tooltip, row
 
@@ -44,13 +43,13 @@ class Banners(QWidget):
         self.setAccessibleName("Notices")
         self.announced.connect(self.announce)
 
-    def announce(self, message: Message | str) -> None:
+    def announce(self, message: str) -> None:
         self.post(str(message), message)
 
     def post(
         self,
         topic: str,
-        message: Message | str,
+        message: str,
         level: str = "warning",
         choices: Choices | None = None,
         *,

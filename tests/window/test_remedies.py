@@ -1,124 +1,56 @@
-"""Where a message names a command-line option, the window has plain words and a button that does the job."""
+"""Where a remedy names an option or a command, the window has plain words and a button that does the job."""
 
 import ast
-import itertools
 import re
 
 import pytest
 from PySide6.QtWidgets import QApplication, QLabel, QPushButton
 
+from hbb2obb_gui.core.messages import Command, Message, Option, advice, remedy
 from hbb2obb_gui.detector.weights import find
 from hbb2obb_gui.tasks.exchange.staging import Summary
 from hbb2obb_gui.tasks.orient.models import model_for
 from hbb2obb_gui.ui.commands.table import COMMANDS
-from hbb2obb_gui.ui.cures import CURE_BUTTONS, PHRASES, for_window
+from hbb2obb_gui.ui.remedies import BUTTONS, commands_for, for_window
 from hbb2obb_gui.ui.shell.banners import Banners
 from scripts.demo.dataset import make_demo_dataset
 from tests.every_kind import A_LINES, A
 from tests.support import NEEDS_TORCH, REPOSITORY, snapshot, write_files
 
-OPTION = re.compile(r"(?<![\w-])--[a-z]|hbb2obb-review [a-z]|`[a-z][^`]*`")
-# Messages that only a command or a script can cause, by their file or by a part of their text.
-NOT_IN_THE_WINDOW = (
-    "api/",
-    "cli/",
-    "ui/platform.py",  # There is no display.
-    "detector/rows.py",  # Checks the arrays that a script passes.
-    "review/prediction_folder.py",  # For `detect`.
-    "rewrite/remap/spec.py",  # The window's map is a table,
-    "--drop_unlisted to delete",  # and has every class.
-    "There is no restore point",  # The window lists them.
-    "--precision is a number",  # The argument parser has refused it.
-)
-HAS_ITS_OWN_BUTTON = re.compile("--appearance downloads it|unless you give --unlabelled")
+TOO_MANY = remedy("Raise {}.", Option("max_det"))
 
 
-def texts_of(node, values):
-    """Every text that an expression can give, with X for what only the running program knows."""
-
-    def joined(parts, glue=""):
-        return [glue.join(each) for each in itertools.product(*(texts_of(part, values) for part in parts))]
-
-    match node:
-        case ast.Constant(str(text)):
-            return [text]
-        case ast.JoinedStr(parts):
-            return joined(parts)
-        case ast.Call(ast.Name("command_line"), [ast.List(words)]):
-            return joined(words, " ")
-        case ast.IfExp(_, one, other):
-            return texts_of(one, values) + texts_of(other, values)
-        case ast.FormattedValue(inner) | ast.BinOp(inner, ast.Mult()):
-            return texts_of(inner, values)
-        case ast.Call(ast.Attribute(_, "join"), [ast.GeneratorExp(inner)]):
-            return texts_of(inner, values)
-        case ast.Name(name) if name in values:
-            others = {key: value for key, value in values.items() if key != name}
-            return [text for value in values[name] for text in texts_of(value, others)]
-    return ["X"]
+def controls_in_the_package():
+    """Each `Option(...)` and `Command(...)` that is written with a literal name, without its value."""
+    for path in (REPOSITORY / "hbb2obb_gui").rglob("*.py"):
+        source = path.read_text("utf-8")
+        for node in ast.walk(ast.parse(source)) if "core.messages" in source else ():
+            match node:
+                case ast.Call(ast.Name("Command"), [ast.Constant(name)]):
+                    yield Command(name)
+                case ast.Call(ast.Name("Option"), [ast.Constant(name), *others], keywords):
+                    commands = [*others[1:], *(each.value for each in keywords if each.arg == "command")]
+                    yield Option(name, command=commands[0].value if commands else "")
 
 
-def values_in(nodes):
-    values = {}
-    for node in nodes:
-        match node:
-            case ast.Assign([ast.Name(name)], value):
-                values.setdefault(name, []).append(value)
-            case ast.For(ast.Name(name), ast.Tuple(items)):
-                values.setdefault(name, []).extend(items)
-    return values
-
-
-def messages_in(source):
-    """Whole messages that name an option, without the parts that they are put together from."""
-    module, found = ast.parse(source), set()
-    for scope in (each for top in module.body for each in (top.body if type(top) is ast.ClassDef else [top])):
-        nodes = list(ast.walk(scope))
-        values = values_in(module.body) | values_in(nodes)
-        docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
-        strings = {node for node in nodes if isinstance(node, ast.Constant | ast.JoinedStr)} - docstrings
-        found |= {text for node in strings for text in texts_of(node, values)}
-    found = set(filter(OPTION.search, found))
-    return sorted(text for text in found if not any(text in other for other in found - {text}))
-
-
-@pytest.fixture(scope="module")
-def messages():
-    package = REPOSITORY / "hbb2obb_gui"
-    return [
-        message
-        for path in package.rglob("*.py")
-        if (file := path.relative_to(package).as_posix()) != "ui/cures.py"
-        if not file.startswith(NOT_IN_THE_WINDOW)
-        for message in messages_in(path.read_text("utf-8"))
-        if not any(part in message for part in NOT_IN_THE_WINDOW if "/" not in part)
-    ]
-
-
-def test_no_message_reaches_a_banner_with_an_option_or_without_a_button(qtbot, messages):
+def test_every_remedy_reaches_a_banner_with_a_button_and_without_a_flag(qtbot):
     qtbot.addWidget(banners := Banners())
-    faults = []
-    for message in messages:
-        banners.post("topic", message)
+    # The window never runs `detect`, and the banner about appearance has its own button.
+    controls = set(controls_in_the_package()) - {Option("out", command="detect"), Option("appearance")}
+    assert len(controls) > 25
+    for control in controls:
+        banners.post("topic", advice("", "{}", control))
         notice = banners.notices["topic"]
-        if OPTION.search(notice.text) or not (notice.choices or HAS_ITS_OWN_BUTTON.search(message)):
-            faults.append(notice.text)
-    assert faults == []
+        assert notice.choices and re.fullmatch("“[A-Za-z][A-Za-z ']+”", notice.text), control
+    assert BUTTONS.keys() <= COMMANDS.keys()
 
 
-def test_every_phrase_is_in_use_and_every_button_is_a_command(messages):
-    phrases = [phrase.removesuffix("…") for group in PHRASES.values() for phrase in group]
-    assert [phrase for phrase in phrases if not any(phrase in message for message in messages)] == []
-    assert {cure for cures in PHRASES for cure in cures} == CURE_BUTTONS.keys() <= COMMANDS.keys()
-
-
-@pytest.mark.parametrize("name", ["a--fast.jpg", "runs --model 2/a.jpg", "--hbb_dir", "`restore`.png"])
+@pytest.mark.parametrize("name", ["a--fast.jpg", "runs --model 2/a.jpg", "--hbb_dir", "`restore`.png", "{}"])
 def test_a_users_name_stays_whole(name):
-    assert for_window(f"{name} can't be read.") == (f"{name} can't be read.", ())
-    assert (
-        for_window(f"{name}: too many. Raise --max_det.").text
-        == f"{name}: too many. Raise “Most detections”."
-    )
+    text = f"{name} can't be read."
+    assert (for_window(text), commands_for(text)) == (text, [])
+    too_many = Message(f"{name}: too many.", remedy=TOO_MANY)
+    assert for_window(too_many) == f"{name}: too many. Raise “Most detections”."
 
 
 def reopened(me, act):
@@ -168,7 +100,7 @@ def test_the_units_are_set_from_the_list_of_problems(launch, data):
     me = launch(data, "--model", "none")
     me.menu("problems")
     problems = me.dialog()
-    assert any(text.endswith("set the units") for text in problems.list.model().stringList())
+    assert any(text.endswith("set the units (“Units”)") for text in problems.list.model().stringList())
     me.push("Dataset options", problems)
     dialog = me.dialog()
     dialog.fields["units"].setCurrentText("Pixels")
@@ -271,7 +203,7 @@ def test_a_folder_is_chosen_as_the_model_for_snapping(me, tmp_path):
     sam = write_files(
         tmp_path / "sam", {"config.json": '{"model_type": "sam"}', "model.safetensors": "weights"}
     )
-    me.window.banners.announce("Go online, or run `orient --sam_model FOLDER` once.")
+    me.window.banners.announce(advice("Go online,", "or name a {}.", Option("sam_model", command="orient")))
     me.push("Make oriented boxes")
     me.dialog().fields["sam_model"].field.setText(str(sam))
     me.push("Only snap", me.dialog())
@@ -290,7 +222,7 @@ def test_banners_fit_a_small_window_and_leave_room_for_the_image(launch, data):
     me.window.showNormal()
     me.window.resize(960, 510)
     for number in range(2):
-        banners.post(str(number), f"{'A long story. ' * 20}Raise --max_det.", "info")
+        banners.post(str(number), Message("A long story. " * 20, remedy=TOO_MANY), "info")
     while banners.notices:
         me.until(lambda: banners.width() == 960)
         QApplication.processEvents()
