@@ -1,0 +1,89 @@
+"""Stores and packages of release 1.1.0, as that release really writes them."""
+
+import contextlib
+import json
+import shutil
+import sqlite3
+from pathlib import Path
+
+import pytest
+
+from hbb2obb_gui.core.paths import STORE_FOLDER
+from hbb2obb_gui.findings.ranking.evidence import Facts
+from hbb2obb_gui.store import records
+from hbb2obb_gui.store.database import peek_version
+from hbb2obb_gui.store.upgrades.records import FACTS
+from tests.review.reviewing import launch, start_child
+from tests.store import everything
+from tests.store.releases import python_of
+from tests.support import write_files
+from tests.team.street import make_street
+
+SCRIPT = Path(everything.__file__).read_text("utf-8")
+
+
+@pytest.fixture(scope="module")
+def release(tmp_path_factory):
+    """A function that runs the release, and a folder with the dataset and the packages that it has left."""
+    released, top = python_of("02695b6", tmp_path_factory.mktemp("release")), tmp_path_factory.mktemp("work")
+    write_files(make_street(top / "data", "abcd"), {"labels_hbb/gone.txt": "0 5 5 4 4\n"})
+    released("-c", SCRIPT, "work", top)
+    return released, top
+
+
+@pytest.fixture
+def top(release, tmp_path):
+    return shutil.copytree(release[1], tmp_path / "ours")
+
+
+def all_bytes(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_the_review_goes_on_as_it_would_have_in_the_release(release, top, tmp_path):
+    expected = json.loads(release[0]("-c", SCRIPT, "go_on", shutil.copytree(top, tmp_path / "theirs")))
+    packages = all_bytes(top / "out")
+    for step, (ours, theirs) in enumerate(zip(everything.go_on(top), expected, strict=True)):
+        assert (step, ours) == (step, theirs)
+    assert all_bytes(top / "out") == packages
+
+
+def test_every_record_is_converted_and_an_answer_joins_its_decision(top, notices):
+    with launch(top / "data", notices, predictions=None) as session:
+        journal = session.store.journal
+        kinds = {type(each) for image in journal.images() for each in journal.records(image)}
+        answers = [(each.kind, each.verdict) for image, each in journal.answers() if image == everything.A]
+        assert len(list(journal.entries())) > 15 and not session.store.database.met_damage
+    assert kinds == set(records.Record.__args__) - {records.KeptOrphan, records.OrientResult}
+    assert answers == [("extra", "accept"), ("misplaced", "accept"), ("conflict", "edit")]
+
+
+def test_a_kill_during_the_upgrade_leaves_format_2(top):
+    code = """
+        from hbb2obb_gui.store.upgrades import format_3
+        format_3._log_remaps = lambda connection: os._exit(9)
+        launch(root)
+    """
+    path = top / "data" / STORE_FOLDER / "review.sqlite"
+    with start_child(code, top / "data") as child:
+        assert child.wait() == 9
+    with contextlib.closing(sqlite3.connect(path)) as store:
+        with contextlib.closing(sqlite3.connect(path.parent / "backup-1" / path.name)) as backup:
+            assert list(store.iterdump()) == list(backup.iterdump())
+    assert peek_version(path) == 2
+
+
+def test_an_upgraded_store_has_the_tables_of_a_new_one(top, root):
+    def tables(dataset):
+        query = """
+            SELECT t.name, c.name, c.type, c."notnull", c.pk FROM sqlite_master t, pragma_table_info(t.name) c
+            UNION SELECT t.name, c.name, c.seqno, 0, 0 FROM sqlite_master t, pragma_index_info(t.name) c
+            WHERE t.sql IS NOT NULL"""
+        with launch(dataset) as session:
+            return session.store.database.read(query)
+
+    assert tables(top / "data") == tables(root) != []
+
+
+def test_a_change_to_the_facts_needs_a_migration():
+    assert (Facts._fields, len(FACTS)) == (FACTS, records.FACT_COUNT)
