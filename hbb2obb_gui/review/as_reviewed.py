@@ -7,7 +7,6 @@ from hbb2obb_gui.core.boxes import NO_BOXES
 from hbb2obb_gui.dataset.dataset import USUAL_LABELS, Dataset
 from hbb2obb_gui.review.audit_sample import left_out_images
 from hbb2obb_gui.review.document import boxes_hash
-from hbb2obb_gui.review.label_sets import label_set_of_key
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.store.changes import OperationKind
 from hbb2obb_gui.store.journal import Journal
@@ -31,9 +30,9 @@ def as_reviewed(session: Session) -> Dataset:
 def other_reviewed_sets(session: Session) -> list[Dataset]:
     """The dataset with each other label folder or COCO file in which somebody has worked."""
     dataset, store, found = session.dataset, session.store, []
-    for key in sorted(store.journal.label_sets() - {store.journal.label_set}):
-        image = reviewed_image(store.journal.of(key))
-        other = _with_label_set(session, key) if image else None
+    for name in sorted(store.journal.label_sets() - {store.journal.label_set}):
+        image = reviewed_image(store.journal.of(name))
+        other = _with_label_set(session, name) if image else None
         # A COCO file may have been reviewed alone, and now be read among the dataset's others.
         if image and other and other.has_labels and other.label_path(image) != dataset.label_path(image):
             found.append(other)
@@ -43,8 +42,8 @@ def other_reviewed_sets(session: Session) -> list[Dataset]:
 def opened_elsewhere(session: Session) -> list[str]:
     """The other label sets that a review may have been of: the last one opened, and those that have gone."""
     store, dataset = session.store, session.dataset
-    reviewed = (key for key in sorted(store.journal.label_sets()) if reviewed_image(store.journal.of(key)))
-    names = [name for key in reviewed if _has_gone(dataset, name := label_set_of_key(store, key))]
+    reviewed = (name for name in sorted(store.journal.label_sets()) if reviewed_image(store.journal.of(name)))
+    names = [name for name in reviewed if _has_gone(dataset, name)]
     last = LAST_OPENED.get(store) or USUAL_LABELS
     # A COCO file may have been opened alone, and now be read among the dataset's others.
     is_among_ours = dataset.path_of(last) in dataset.files.shared
@@ -69,9 +68,9 @@ def reviewed_image(journal: Journal) -> str | None:
     return next((image for image in by_hand if any(lines[image].values())), None)
 
 
-def _with_label_set(session: Session, key: str) -> Dataset | None:
+def _with_label_set(session: Session, name: str) -> Dataset | None:
     """None if its folder has gone."""
-    dataset, name = session.dataset, label_set_of_key(session.store, key)
+    dataset = session.dataset
     if _has_gone(dataset, name):
         return None
     return dataset.with_label_folder(None if name == USUAL_LABELS else dataset.path_of(name))

@@ -1,10 +1,9 @@
 """Rewrite many files as one step: all of them or, even after a kill, none."""
 
-import json
+import sqlite3
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 from hbb2obb_gui.core.errors import InputError, ReviewError, reason_of
 from hbb2obb_gui.core.files import clear_partials, write_or_remove
@@ -15,42 +14,17 @@ from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.folders import is_folder
 from hbb2obb_gui.dataset.names.choice import is_names_file
 from hbb2obb_gui.review.renames.samples import take_samples
-from hbb2obb_gui.store import Store
+from hbb2obb_gui.store import Store, set_setting
 from hbb2obb_gui.store.changes import Operation
 from hbb2obb_gui.store.contents import key_of
-from hbb2obb_gui.store.history import SETTING_MARK, Rewrite
-from hbb2obb_gui.store.settings import CLASS_MAPS, CLASS_STYLES
+from hbb2obb_gui.store.history import Rewrite
+from hbb2obb_gui.store.renumberings import Renumbering, log_renumbering
 
-# Settings that change with the class ids count as files, so that they change and go back with the labels.
-CLASS_MAPS_FILE = SETTING_MARK + CLASS_MAPS.name
-CLASS_LOOK_FILE = SETTING_MARK + CLASS_STYLES.name
-NUMBERING = "numbering"
-NUMBERING_FILE = SETTING_MARK + NUMBERING  # Every remap, and nothing else, gives it a new content.
-SETTING_FILES = (CLASS_MAPS_FILE, CLASS_LOOK_FILE, NUMBERING_FILE)
 _SUFFIXES = (".txt", ".yaml", ".yml", ".names", ".labels")
 
 
-def read_file(dataset: Dataset, store: Store, file: str) -> bytes | None:
-    if file in SETTING_FILES:
-        return _encoded(store.setting(file.removeprefix(SETTING_MARK), {}))
+def read_file(dataset: Dataset, file: str) -> bytes | None:
     return dataset.read_file(_path(dataset, file))
-
-
-def setting_rewrite(dataset: Dataset, store: Store, file: str, value: object) -> Rewrite:
-    return Rewrite(file, read_file(dataset, store, file), _encoded(value))
-
-
-def numbering(store: Store) -> dict[str, Any]:
-    """What the latest remap stored, if any. Its `remaps` lists every remap's label set and class map."""
-    return dict(store.setting(NUMBERING, {}))
-
-
-def remapped_ids(remaps: Iterable[Any], label_set: str) -> dict[int, int] | None:
-    """Each class's id after all these remaps, without the dropped classes. None if there was no remap."""
-    ids = None
-    for step in (dict(pairs) for its_set, pairs in remaps if its_set == label_set):
-        ids = step if ids is None else {old: step[new] for old, new in ids.items() if new in step}
-    return ids
 
 
 def is_ours(dataset: Dataset, file: str) -> bool:
@@ -82,7 +56,18 @@ def rewrite_files(
     operation: Operation,
     progress: Progress = SILENT,
     more: Sequence[Operation] = (),
+    settings: Mapping[str, object] = {},
+    renumbering: Renumbering | None = None,
 ) -> None:
+    """The operations, the new `settings` and the `renumbering` are stored when the last file is written."""
+
+    def record(connection: sqlite3.Connection) -> None:
+        ids = [store.journal.insert(connection, each, time.time()) for each in (operation, *more)]
+        for name, value in settings.items():
+            set_setting(connection, name, value)
+        if renumbering:
+            log_renumbering(connection, ids[0], renumbering)
+
     if store.is_newer or store.folder is None:
         raise ReviewError(
             "Nothing was changed: the dataset's store can't be used, so there would be no way back."
@@ -94,24 +79,18 @@ def rewrite_files(
                 raise _store_failure(store)
             for done, (file, before, after) in enumerate(rewrites):
                 progress("Writing", done, len(rewrites))
-                if read_file(dataset, store, file) != before:
+                if read_file(dataset, file) != before:
                     raise ReviewError(f"another program has just changed {file}. Try again.")
-                _write(dataset, store, file, after)
-            if not store.history.commit_batch(
-                operation.description,
-                lambda connection: [
-                    store.journal.insert(connection, each, time.time()) for each in (operation, *more)
-                ],
-            ):
+                _write(dataset, file, after)
+            earlier = {name: store.setting(name, {}) for name in settings}
+            if not store.history.commit_batch(operation.description, earlier, record):
                 raise _store_failure(store)
         except BaseException as error:
             take_back_unfinished_batch(dataset, store, lambda message: None)
             if isinstance(error, ReviewError):
                 raise type(error)(f"Nothing was changed: {error}") from error
             raise
-    dataset.remove_training_caches(
-        _path(dataset, file) for file, _, _ in rewrites if file not in SETTING_FILES
-    )
+    dataset.remove_training_caches(_path(dataset, file) for file, _, _ in rewrites)
     take_samples(dataset, store)
     _reload_names(dataset, (rewrite.file for rewrite in rewrites))
 
@@ -123,24 +102,24 @@ def take_back_unfinished_batch(dataset: Dataset, store: Store, notify: Callable[
         batch, taken_back = store.history.unfinished_batch(), []
         try:
             for file, before, after in batch:
-                if _has_content(dataset, store, file, after) and not lacks_its_folder(dataset, file):
-                    _write(dataset, store, file, store.history.content(before))
+                if _has_content(dataset, file, after) and not lacks_its_folder(dataset, file):
+                    _write(dataset, file, store.history.content(before))
                     taken_back.append(file)
         except ReviewError as error:
             raise type(error)(
                 f"A command that rewrites labels was cut short, and can't be taken back yet: {error} "
                 "The next launch will try again."
             ) from error
-        clear_partials(_path(dataset, file) for file, _, _ in batch if file not in SETTING_FILES)
+        clear_partials(_path(dataset, file) for file, _, _ in batch)
         store.history.drop_batch()
     _reload_names(dataset, taken_back)
-    if files := sum(file not in SETTING_FILES for file in taken_back):
-        notify(f"A command that rewrites labels was cut short. {counted(files, 'file')} went back.")
+    if taken_back:
+        notify(f"A command that rewrites labels was cut short. {counted(len(taken_back), 'file')} went back.")
 
 
-def _has_content(dataset: Dataset, store: Store, file: str, key: str | None) -> bool:
+def _has_content(dataset: Dataset, file: str, key: str | None) -> bool:
     try:
-        return key_of(read_file(dataset, store, file)) == key
+        return key_of(read_file(dataset, file)) == key
     except InputError as error:
         # A folder or an oversized file in its place is another program's doing, and none of the batch's.
         if is_ours(dataset, file) and not isinstance(error.__cause__, OSError):
@@ -154,12 +133,7 @@ def _reload_names(dataset: Dataset, files: Iterable[str]) -> None:
         dataset.reload_names()
 
 
-def _write(dataset: Dataset, store: Store, file: str, content: bytes | None) -> None:
-    if file in SETTING_FILES:
-        store.remember(file.removeprefix(SETTING_MARK), json.loads(content or b"{}"))
-        if store.database.failure:
-            raise _store_failure(store)
-        return
+def _write(dataset: Dataset, file: str, content: bytes | None) -> None:
     try:
         write_or_remove(_path(dataset, file), content)
     except OSError as error:
@@ -168,11 +142,6 @@ def _write(dataset: Dataset, store: Store, file: str, content: bytes | None) -> 
 
 def _store_failure(store: Store) -> ReviewError:
     return ReviewError(f"the store can't be written ({store.database.failure}).")
-
-
-def _encoded(value: object) -> bytes:
-    """The keys are sorted as text, which is how they come back from the store."""
-    return json.dumps(json.loads(json.dumps(value)), sort_keys=True).encode()
 
 
 def _path(dataset: Dataset, file: str) -> Path:

@@ -6,8 +6,6 @@ from typing import Any
 
 from hbb2obb_gui.store.settings import ClassStyles
 
-CLASS_LOOK = "class_look"  # The setting: {"colours": {id: "#rrggbb"}, "hidden": [id]}.
-
 # Bright enough to show on photographs, and ordered so that the first few differ most.
 _PALETTE = (
     *("#3ddc84", "#ff5fa2", "#40c4ff", "#ffd21f", "#b388ff", "#ff7a29"),

@@ -69,9 +69,9 @@ class Document:
 
     @property
     def checked(self) -> bool:
-        """Whether it was marked as checked with its present boxes. A mark of store format 1 always holds."""
+        """Whether it was marked as checked with its present boxes."""
         mark = self.latest(CheckMark)
-        return mark is not None and mark.boxes_hash in ("", boxes_hash(self.boxes))
+        return mark is not None and mark.boxes_hash == boxes_hash(self.boxes)
 
     def latest(self, record_type: type[AnyRecord]) -> AnyRecord | None:
         return next((each for each in reversed(self.records) if isinstance(each, record_type)), None)

@@ -29,7 +29,6 @@ from hbb2obb_gui.store.records import (
     Decision,
     Record,
     Verdict,
-    of_type,
     standing_answers,
 )
 
@@ -54,8 +53,8 @@ class ImageReview:
         for finding, decision in self._pairs:
             if decision.verdict is not Verdict.ADJUST:
                 applying[finding] = decision
-        # A mark of store format 1 doesn't say which findings it was for.
-        if all(each.boxes_hash for each in of_type(self.document.records, CheckMark)):
+        mark = self.document.latest(CheckMark)
+        if not (mark and mark.covers_all and self.document.checked):
             return applying
         checked = Decision(None, Verdict.CHECKED, WHOLE_IMAGE, NONE)
         disputes = self.comparison.disputes

@@ -35,8 +35,7 @@ from hbb2obb_gui.detector.settings import DETECTOR, DetectorSettings
 from hbb2obb_gui.review.batch import take_back_unfinished_batch
 from hbb2obb_gui.review.detections import make_source
 from hbb2obb_gui.review.label_sets import (
-    settle_first_label_set,
-    settle_label_set,
+    recall_class_ids,
     upright_source,
 )
 from hbb2obb_gui.review.received import forget_foreign_paths
@@ -52,11 +51,17 @@ from hbb2obb_gui.review.settings import (
     remembered_settings,
 )
 from hbb2obb_gui.review.stored_looks import DOWNLOAD
+from hbb2obb_gui.review.upgrade import name_old_label_set, stamp_old_check_marks
 from hbb2obb_gui.store import GuestStore, Store
-from hbb2obb_gui.store.settings import ENCODING, HBB_DIR, IGNORED_CLASSES, LAST_OPENED, MAP_PATH, Setting
-
-OWN_ANNOTATOR = "annotator"  # The setting with the name of the person whom a package was split for.
-
+from hbb2obb_gui.store.settings import (
+    ENCODING,
+    HBB_DIR,
+    IGNORED_CLASSES,
+    LAST_OPENED,
+    MAP_PATH,
+    OWN_ANNOTATOR,
+    Setting,
+)
 
 DATASET, SAVING = "dataset", "saving"  # Groups of options, beside DETECTOR.
 _COCO = "COCO (*.json)"
@@ -218,20 +223,23 @@ def make_request(**values: Any) -> Request:
     return Request(**values, detector=detector)
 
 
-def open_session(request: Request, notify: Callable[[str], None], purpose: str = "review") -> Review:
+def open_session(
+    request: Request, notify: Callable[[str], None], purpose: str = "review", store_type: type[Store] = Store
+) -> Review:
     dataset = as_requested = request.dataset()
-    store = Store(dataset.root, notify, purpose, request.annotator or Preferences().annotator)
+    store = store_type(dataset.root, notify, purpose, request.annotator or Preferences().annotator)
     try:
-        store.journal.author = request.annotator or store.setting(OWN_ANNOTATOR, store.journal.author)
+        store.journal.author = request.annotator or OWN_ANNOTATOR.get(store) or store.journal.author
         forget_foreign_paths(dataset, store)
         last_named = HBB_DIR.get(store)
         dataset = _with_remembered_folders(request, dataset, store)
-        settle_first_label_set(dataset, store, last_named)
+        name_old_label_set(dataset, store, last_named)
         if follow_renames(dataset, store, lambda labels: replace(request, hbb_dir=labels).dataset()):
             dataset = _with_remembered_folders(request, as_requested, store)
         _clear_leftovers(dataset, store)
         take_back_unfinished_batch(dataset, store, notify)
-        settle_label_set(dataset, store, last_named)
+        recall_class_ids(dataset, store)
+        stamp_old_check_marks(dataset, store)
         take_samples(dataset, store)
         store.before_closing = partial(take_samples, dataset, store)  # Saving gives files a new identity.
         ignored = _ignored_classes(request, dataset, store)

@@ -8,8 +8,7 @@ from hbb2obb_gui.core.files import file_stamp
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.store import Store
 from hbb2obb_gui.store.location import stays_inside
-from hbb2obb_gui.store.merging import HOME
-from hbb2obb_gui.store.settings import DETECTOR, HBB_DIR, MAP_PATH, MODEL_NAME, POSITION, Setting
+from hbb2obb_gui.store.settings import DETECTOR, HBB_DIR, HOME, MAP_PATH, MODEL_NAME, POSITION, Setting
 
 _T = TypeVar("_T")
 _IMAGES_CHECKED = 20
@@ -18,12 +17,12 @@ _IMAGES_CHECKED = 20
 def forget_foreign_paths(dataset: Dataset, store: Store) -> None:
     """The first time that a store is opened where it is now. Call it before any image is read."""
     stamp = store.folder and file_stamp(store.folder / ".gitignore")
-    if not stamp or store.setting(HOME) == stamp[2]:
+    if not stamp or HOME.get(store) == stamp[2]:
         return
     # Earlier versions didn't note their home, but they did note the ctime of the images.
     if not any(map(store.cache.has_seen, islice(dataset.iter_images(), _IMAGES_CHECKED))):
         _forget_paths(store)
-    store.remember(HOME, stamp[2])
+    HOME.set(store, stamp[2])
 
 
 def _forget_paths(store: Store) -> None:

@@ -1,6 +1,6 @@
 """Between the journal's records and the findings' own types, which the store knows nothing of."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Annotated
 
@@ -19,7 +19,16 @@ from hbb2obb_gui.review.document import Document, boxes_hash
 from hbb2obb_gui.store import Store
 from hbb2obb_gui.store.changes import Change
 from hbb2obb_gui.store.database import from_json, to_json
-from hbb2obb_gui.store.records import Answer, NewIds, OpenDispute, OrientResult, Record, WantedLabel, of_type
+from hbb2obb_gui.store.records import (
+    Answer,
+    CheckMark,
+    NewIds,
+    OpenDispute,
+    OrientResult,
+    Record,
+    WantedLabel,
+    of_type,
+)
 
 _Corners = Annotated[list[float], Meta(min_length=8, max_length=8)]
 
@@ -29,14 +38,15 @@ def evidence_of(answer: Answer) -> Evidence:
 
 
 def renumbered_records(
-    records: Iterable[Record], new_ids: Mapping[int, int], hashes: Mapping[str, str], drop: bool = False
+    records: Sequence[Record], new_ids: Mapping[int, int], boxes: Callable[[], Boxes], drop: bool = False
 ) -> list[Record]:
-    """`hashes` has the new hash of the image's boxes by the old. `drop` drops the classes with no new id."""
+    """`boxes` gives the image's, in the old ids or the new. `drop` drops the classes with no new id."""
 
     def renumbered_facts(facts: Sequence[float]) -> tuple[float, ...]:
         columns = Facts.of(np.array([facts], dtype=np.float32)).renumbered(new_ids)
         return tuple(round(float(column[0]), 5) for column in columns)
 
+    hashes = _new_hashes(boxes(), new_ids, drop) if of_type(records, CheckMark) else {}
     ids = NewIds(new_ids, hashes, renumbered_facts, drop)
     return list(filter(None, (each.renumbered(ids) for each in records)))
 
@@ -45,11 +55,10 @@ def renumbered_boxes(boxes: Boxes, new_ids: Mapping[int, int]) -> Boxes:
     return boxes.with_classes([new_ids.get(each, each) for each in boxes.classes.tolist()])
 
 
-def renumbered_hashes(boxes: Boxes, new_ids: Mapping[int, int]) -> dict[str, str]:
-    """For `renumbered_records`, whether these boxes have their new ids yet or not."""
+def _new_hashes(boxes: Boxes, new_ids: Mapping[int, int], drop: bool) -> dict[str, str]:
     earlier = renumbered_boxes(boxes, {new: old for old, new in new_ids.items()})
-    later = renumbered_boxes(boxes, new_ids)
-    return {boxes_hash(boxes): boxes_hash(later), boxes_hash(earlier): boxes_hash(boxes)}
+    later = renumbered_boxes(boxes[np.isin(boxes.classes, list(new_ids))] if drop else boxes, new_ids)
+    return {boxes_hash(earlier): boxes_hash(boxes), boxes_hash(boxes): boxes_hash(later)}
 
 
 def dispute_record(dispute: Dispute) -> OpenDispute:

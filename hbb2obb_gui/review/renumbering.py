@@ -4,14 +4,14 @@ If it only reorders the names, YOLO labels keep their ids, and so do the decisio
 worked on tell which it was. Labels that hold names always follow them.
 """
 
-import json
 import sqlite3
 import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import islice
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -19,14 +19,14 @@ from hbb2obb_gui.core.boxes import Box, Boxes
 from hbb2obb_gui.core.errors import ReviewError
 from hbb2obb_gui.dataset.labels.classes import class_name
 from hbb2obb_gui.dataset.labels.diff import match_boxes
-from hbb2obb_gui.review.batch import NUMBERING_FILE, numbering, remapped_ids
 from hbb2obb_gui.review.document import Document, boxes_hash
-from hbb2obb_gui.review.label_sets import NAMES_OF_DECISIONS, RENUMBERINGS
-from hbb2obb_gui.review.records import renumbered_boxes, renumbered_hashes, renumbered_records
+from hbb2obb_gui.review.records import renumbered_boxes, renumbered_records
 from hbb2obb_gui.store import set_setting
-from hbb2obb_gui.store.changes import Operation, OperationKind, record_change
+from hbb2obb_gui.store.changes import Change, Operation, OperationKind, record_change
 from hbb2obb_gui.store.ids import AFTER_ALL
-from hbb2obb_gui.store.records import CheckMark, of_type
+from hbb2obb_gui.store.records import CheckMark
+from hbb2obb_gui.store.renumberings import Cause, Renumbering, log_renumbering
+from hbb2obb_gui.store.settings import NAMES_OF_DECISIONS
 
 if TYPE_CHECKING:
     from hbb2obb_gui.review.session import Session
@@ -34,10 +34,20 @@ if TYPE_CHECKING:
 _MOST_WITNESSES = 30
 
 
-class Renumbering(NamedTuple):
-    operation: str  # The id of the one that renumbered the decisions.
-    remaps: int  # How many of the program's own came before it.
-    pairs: list[tuple[int, int]]  # Each class's old and new id.
+def renumbering_changes(
+    session: "Session", new_ids: Mapping[int, int], drop: bool = False
+) -> tuple[Change, ...]:
+    """What gives all the label set's records their new ids."""
+    journal, changes = session.store.journal, []
+    for image in journal.images():
+        now = journal.records(image)
+        wanted = renumbered_records(now, new_ids, partial(_boxes_of, session, image), drop)
+        changes.append(record_change(image, now, wanted))
+    return tuple(filter(None, changes))
+
+
+def _boxes_of(session: "Session", image: str) -> Boxes:
+    return session.documents.get(image).boxes
 
 
 def ids_by_name(old: Mapping[int, str], new: Iterable[tuple[int, str]]) -> dict[int, int]:
@@ -96,35 +106,24 @@ class Renumberings:
     def settle(self) -> None:
         """From now on, the decisions' ids stand for today's names."""
         if self._session.dataset.names.by_id:
-            self._store.remember(NAMES_OF_DECISIONS, self._noted_today())
+            NAMES_OF_DECISIONS.set(self._store, self._noted_today())
         self._witnesses = []
 
     def since(self, moment: str, until: str = AFTER_ALL) -> list[Renumbering]:
-        stored = self._store.setting(RENUMBERINGS, {}).get(self._store.journal.label_set, [])
-        return [each for each in map(Renumbering._make, stored) if moment < each.operation < until]
+        return self._store.renumberings.outside(self._store.journal.label_set, moment, until)
 
     def ids_in_lines_since(self, moment: str) -> dict[int, int] | None:
         """Today's id of each class in the lines of that moment, remaps included. None if all are the same."""
-        dataset, history = self._session.dataset, self._store.history
+        dataset = self._session.dataset
         if dataset.format.names_classes:  # Their lines hold names.
             return None
-        remaps, done = numbering(self._store).get("remaps", []), None
-        for write in history.writes_of(NUMBERING_FILE) if remaps else ():
-            if done is None and write.id > moment:
-                done = len(json.loads(history.content(write.before) or b"{}").get("remaps", []))
-        done, steps = len(remaps) if done is None else done, []
-        for each in self.since(moment):
-            steps += [*remaps[done : each.remaps], (dataset.label_set, each.pairs)]
-            done = max(done, each.remaps)
-        return remapped_ids([*steps, *remaps[done:]], dataset.label_set)
+        return self._store.renumberings.ids_since(dataset.label_set, moment)
 
     def _moved_ids(self) -> dict[int, int]:
-        remap, names = self._store.setting(NAMES_OF_DECISIONS, {}).get(
-            self._store.journal.label_set, ("", {})
-        )
-        if remap != numbering(self._store).get("remap", ""):  # It has renumbered the decisions itself.
+        remap, noted = NAMES_OF_DECISIONS.get(self._store).get(self._store.journal.label_set, ("", {}))
+        if remap != self._store.renumberings.latest_key:  # `remap` has renumbered the decisions already.
             return {}
-        noted, dataset = {int(key): name for key, name in names.items()}, self._session.dataset
+        dataset = self._session.dataset
         return ids_by_name(noted | self._new_names(noted), dataset.names.by_id.items())
 
     def _new_names(self, noted: Mapping[int, str]) -> dict[int, str]:
@@ -141,9 +140,9 @@ class Renumberings:
                     renamed[int(was.classes[a])] = fresh[now.classes[b]]
         return renamed
 
-    def _noted_today(self) -> dict[str, object]:
-        today = numbering(self._store).get("remap", ""), self._session.dataset.names.by_id
-        return {**self._store.setting(NAMES_OF_DECISIONS, {}), self._store.journal.label_set: today}
+    def _noted_today(self) -> dict[str, tuple[str, dict[int, str]]]:
+        today = self._store.renumberings.latest_key, self._session.dataset.names.by_id
+        return {**NAMES_OF_DECISIONS.get(self._store), self._store.journal.label_set: today}
 
     def _votes(self, image: str, new_ids: Mapping[int, int]) -> int:
         """By the image's check mark, the boxes that were decided on, and the file as it was before a save."""
@@ -164,22 +163,16 @@ class Renumberings:
         return votes
 
     def _renumber(self, new_ids: Mapping[int, int]) -> None:
-        session, store, journal, changes = self._session, self._store, self._store.journal, []
-        for image in journal.images():
-            now = journal.records(image)
-            is_marked = of_type(now, CheckMark)
-            marks = renumbered_hashes(session.documents.get(image).boxes, new_ids) if is_marked else {}
-            changes.append(record_change(image, now, renumbered_records(now, new_ids, marks)))
+        session, store, journal = self._session, self._store, self._store.journal
         description = "Follow the classes that another program has renumbered"
-        operation = Operation(description, tuple(filter(None, changes)), OperationKind.BATCH)
-        pairs = [(key, new_ids.get(key, key)) for key in sorted({*session.dataset.names.by_id, *new_ids})]
-        earlier, noted = store.setting(RENUMBERINGS, {}), self._noted_today()
-        own, remaps = self.since(""), len(numbering(store).get("remaps", []))
+        operation = Operation(description, renumbering_changes(session, new_ids), OperationKind.BATCH)
+        all_ids = {key: key for key in session.dataset.names.by_id} | dict(new_ids)
+        renumbering = Renumbering(Cause.OUTSIDE, journal.label_set, {journal.label_set: all_ids})
+        noted = self._noted_today()
 
         def transaction(connection: sqlite3.Connection) -> None:
-            step = Renumbering(journal.insert(connection, operation, time.time()), remaps, pairs)
-            set_setting(connection, RENUMBERINGS, earlier | {journal.label_set: [*own, step]})
-            set_setting(connection, NAMES_OF_DECISIONS, noted)
+            log_renumbering(connection, journal.insert(connection, operation, time.time()), renumbering)
+            set_setting(connection, NAMES_OF_DECISIONS.name, noted)
 
         if store.database.write(transaction):
             for image, document in list(session.documents.held.items()):

@@ -20,7 +20,7 @@ from hbb2obb_gui.findings.compare import Comparison, ImageBoxes, Rules
 from hbb2obb_gui.review.detections import Detected, DetectionSource, Recipe, source_from
 from hbb2obb_gui.review.document import BothChanged, Document, StaleChange, too_many_to_compare
 from hbb2obb_gui.review.image_review import ImageReview
-from hbb2obb_gui.review.label_sets import key_of_label_set, stored_key, upright_source
+from hbb2obb_gui.review.label_sets import upright_source
 from hbb2obb_gui.review.open_documents import LostWork, OpenDocuments
 from hbb2obb_gui.review.outside import Outside
 from hbb2obb_gui.review.records import conversions_of, disputes_of
@@ -77,10 +77,10 @@ class Session:
         write_scores: bool = False,
     ) -> None:
         self.dataset, self.store, self.settings, self.notify = dataset, store, settings, notify
-        store.journal.label_set = key_of_label_set(dataset, store)
+        store.journal.label_set = dataset.label_set
         self.uprights: UprightDecisions | None = None  # Where the labels are `orient`'s.
         if (source := upright_source(dataset, store)) is not None:
-            self.uprights = UprightDecisions(store.journal, stored_key(store, source or USUAL_LABELS))
+            self.uprights = UprightDecisions(store.journal, source or USUAL_LABELS)
         self.documents = OpenDocuments(dataset, store, notify)
         self.steps = UndoStack()
         self.source: DetectionSource | None = None  # Set once it is prepared.

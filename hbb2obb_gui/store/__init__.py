@@ -11,7 +11,7 @@ import sqlite3
 import tempfile
 import time
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -22,13 +22,13 @@ from hbb2obb_gui.core.paths import STORE_FOLDER
 from hbb2obb_gui.store import location
 from hbb2obb_gui.store.backup import backed_up, move_backups
 from hbb2obb_gui.store.cache import DatasetCache
-from hbb2obb_gui.store.cache_schema import CACHE_FILE, CACHE_MIGRATIONS
+from hbb2obb_gui.store.cache_schema import CACHE_FILE, CACHE_SCHEMA
 from hbb2obb_gui.store.database import (
     OPENING_FAILURES,
     BadRecord,
     Database,
-    Migration,
     NewerStore,
+    Schema,
     from_json,
     peek_version,
 )
@@ -36,20 +36,21 @@ from hbb2obb_gui.store.history import History
 from hbb2obb_gui.store.journal import Journal
 from hbb2obb_gui.store.locks import Locks
 from hbb2obb_gui.store.merging import OtherStore, absorb_cache, absorb_review, losses
-from hbb2obb_gui.store.schema import REVIEW_FILE, REVIEW_MIGRATIONS
+from hbb2obb_gui.store.renumberings import RenumberingLog
+from hbb2obb_gui.store.schema import REVIEW_FILE, REVIEW_SCHEMA
 
 
 class _File(NamedTuple):
     name: str
-    migrations: Sequence[Migration]
+    schema: Schema
     absorb: Callable[[OtherStore, sqlite3.Connection], None]
 
 
 _FILES = (
-    _File(REVIEW_FILE, REVIEW_MIGRATIONS, absorb_review),
-    _File(CACHE_FILE, CACHE_MIGRATIONS, absorb_cache),
+    _File(REVIEW_FILE, REVIEW_SCHEMA, absorb_review),
+    _File(CACHE_FILE, CACHE_SCHEMA, absorb_cache),
 )
-_FORMATS = {file.name: len(file.migrations) for file in _FILES}
+_FORMATS = {file.name: file.schema.format for file in _FILES}
 
 
 def set_setting(connection: sqlite3.Connection, name: str, value: object) -> None:
@@ -75,6 +76,7 @@ class Store:
         self.database, detections = databases
         self._databases = list(zip(_FILES, databases, strict=True))
         self.journal = Journal(self.database, self.launch, author)
+        self.renumberings = RenumberingLog(self.database)
         self.history = History(self.database, self.launch, purpose)
         self.cache = DatasetCache(detections, self.folder, root)
         self.locks = Locks(self.folder, self.launch)
@@ -113,7 +115,7 @@ class Store:
             if self.folder != side:
                 location.claim(side)
                 with backed_up(side, _FORMATS, self.notify):
-                    spare = Database(side / REVIEW_FILE, REVIEW_MIGRATIONS, wal=False, notify=self.notify)
+                    spare = Database(side / REVIEW_FILE, REVIEW_SCHEMA, wal=False, notify=self.notify)
         try:
             yield spare
         finally:
@@ -136,7 +138,7 @@ class Store:
                     opening = backed_up(self.folder, {file.name: _FORMATS[file.name]}, self.notify)
                     database.move_to_new_file(copy, opening)
                     self._salvage(file, database)
-                    with closing(OtherStore(copy, file.migrations)) as other, database.durably():
+                    with closing(OtherStore(copy, file.schema)) as other, database.durably():
                         if not database.write(partial(file.absorb, other)) and database is self.database:
                             with self._side_database() as spare:
                                 kept = spare and spare.write(partial(file.absorb, other))
@@ -174,7 +176,8 @@ class Store:
                     "it for an older one. Pause it while you review, and review on one computer at a time."
                 )
         else:
-            self.locks.announce()  # Or a launch that can write the dataset would merge and delete this store.
+            # Hold the lock: without it, another launch could merge this side store and delete it.
+            self.locks.announce()
 
     def _open(self, root: Path) -> tuple[Path | None, list[Database]]:
         own, side = root / STORE_FOLDER, location.side_folder(root)
@@ -191,12 +194,12 @@ class Store:
         except OPENING_FAILURES as error:
             self.is_stand_in = os.path.lexists(own / REVIEW_FILE) or os.path.lexists(side / REVIEW_FILE)
             self.notify(f"{why} Nor can {side} be used ({reason_of(error)}): decisions last until you quit.")
-            return None, [Database(None, file.migrations, wal=False, notify=self.notify) for file in _FILES]
+            return None, [Database(None, file.schema, wal=False, notify=self.notify) for file in _FILES]
         self.notify(f"{why} Decisions are kept in {side}.")
         return side, databases
 
     def _open_in(self, folder: Path) -> list[Database]:
-        if any(peek_version(folder / file.name) > len(file.migrations) for file in _FILES):
+        if any(peek_version(folder / file.name) > file.schema.format for file in _FILES):
             raise NewerStore("it is from a newer version")
         location.claim(folder)
         self._refuse_beside_older_launch(folder)
@@ -204,7 +207,7 @@ class Store:
         databases = []
         with backed_up(folder, _FORMATS, self.notify), ExitStack() as opened:
             for file in _FILES:
-                databases.append(Database(folder / file.name, file.migrations, wal=wal, notify=self.notify))
+                databases.append(Database(folder / file.name, file.schema, wal=wal, notify=self.notify))
                 opened.callback(databases[-1].close)
             opened.pop_all()
         for file, database in zip(_FILES, databases, strict=True):
@@ -215,7 +218,7 @@ class Store:
         """Where opening has set a damaged file aside, copy what can be read of it into the new one."""
         aside, database.damaged_copy = database.damaged_copy, None
         if aside:
-            with closing(OtherStore(aside, file.migrations)) as other:
+            with closing(OtherStore(aside, file.schema)) as other:
                 database.write(partial(file.absorb, other))
             self.notify(
                 f"The store was damaged, and has been set aside as {aside}. "
@@ -223,10 +226,10 @@ class Store:
             )
 
     def _refuse_beside_older_launch(self, folder: Path) -> None:
-        """An older version that is still running could store nothing more once the store is upgraded."""
+        """An older version that is still running could store no further decision after the upgrade."""
 
         def is_older() -> bool:
-            return 0 < peek_version(folder / REVIEW_FILE) < len(REVIEW_MIGRATIONS)
+            return 0 < peek_version(folder / REVIEW_FILE) < REVIEW_SCHEMA.format
 
         # Asked twice, since the other launch may be of this version, and have upgraded it meanwhile.
         if is_older() and Locks(folder, self.launch).others_alive() and is_older():
@@ -243,13 +246,46 @@ class Store:
             for database in self._open_in(side):  # Mends it, and refuses a newer one.
                 database.close()
             for file, database in self._databases:
-                with closing(OtherStore(side / file.name, file.migrations)) as other, database.durably():
+                with closing(OtherStore(side / file.name, file.schema)) as other, database.durably():
                     if not database.write(partial(file.absorb, other)) or other.torn:
                         raise OSError(database.failure or "it is damaged")
             move_backups(side, self._root / STORE_FOLDER, self.notify)
             shutil.rmtree(side)
         except OPENING_FAILURES as error:
             self.notify(f"The decisions kept in {side} can't be moved to the dataset: {reason_of(error)}.")
+
+
+class StoreCopy(Store):
+    """For reading another folder's decisions, such as a package's, without changing its store."""
+
+    def close(self) -> None:
+        super().close()
+        self._scratch.cleanup()
+
+    def _open(self, root: Path) -> tuple[Path | None, list[Database]]:
+        self.originals = [each for each in (root / STORE_FOLDER, location.side_folder(root)) if each.is_dir()]
+        self._scratch = tempfile.TemporaryDirectory()
+        copies = [Path(self._scratch.name, str(number)) for number in range(len(self.originals))]
+        with ExitStack() as undo:
+            undo.callback(self._scratch.cleanup)
+            for copy, original in zip(copies, self.originals, strict=True):
+                if not location.seed_side_folder(copy, original):
+                    raise ReviewError(f"The store in {original} can't be read.")
+                if peek_version(copy / REVIEW_FILE) > REVIEW_SCHEMA.format:
+                    raise ReviewError(
+                        f"{original} is from a newer version of this program. Upgrade to read it."
+                    )
+            review = Database(copies[0] / REVIEW_FILE, REVIEW_SCHEMA, wal=True, notify=self.notify)
+            for path in filter(None, (review.damaged_copy, *(copy / REVIEW_FILE for copy in copies[1:]))):
+                with closing(OtherStore(path, REVIEW_SCHEMA)) as other:
+                    review.write(partial(absorb_review, other))
+                if other.torn or path == review.damaged_copy:
+                    self.notify(f"Its store is damaged. What can be read of it is used{losses(other.torn)}.")
+            undo.pop_all()
+        return copies[0], [review, Database(None, CACHE_SCHEMA, wal=False, notify=self.notify)]
+
+    def _after_opening(self, root: Path) -> None:
+        pass
 
 
 class GuestStore(Store):
@@ -269,6 +305,6 @@ class GuestStore(Store):
         folder = self.folder
         wal = folder is not None and location.is_local(folder)
         return folder, [
-            Database(folder and folder / file.name, file.migrations, wal=wal, notify=self.notify, guest=True)
+            Database(folder and folder / file.name, file.schema, wal=wal, notify=self.notify, guest=True)
             for file in _FILES
         ]

@@ -20,7 +20,7 @@ from hbb2obb_gui.core.geometry import Size
 from hbb2obb_gui.dataset.folders import inside
 from hbb2obb_gui.dataset.images import image_size
 from hbb2obb_gui.store import location
-from hbb2obb_gui.store.cache_schema import INDEX_FILE, INDEX_MIGRATIONS
+from hbb2obb_gui.store.cache_schema import INDEX_FILE, INDEX_SCHEMA
 from hbb2obb_gui.store.database import OPENING_FAILURES, Database, placeholders, storable, text_of
 
 MOST_PENDING = 200
@@ -121,7 +121,7 @@ def _open_index(folder: Path) -> Database | None:
     index = None
     with contextlib.suppress(*OPENING_FAILURES):
         wal = location.is_local(folder)
-        index = Database(folder / INDEX_FILE, INDEX_MIGRATIONS, wal=wal, notify=lambda text: None)
+        index = Database(folder / INDEX_FILE, INDEX_SCHEMA, wal=wal, notify=lambda text: None)
         for damaged in folder.glob(f"{INDEX_FILE}.damaged-*"):
             damaged.unlink()
     return index

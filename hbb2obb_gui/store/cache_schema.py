@@ -6,7 +6,7 @@ import zlib
 
 import msgspec
 
-from hbb2obb_gui.store.database import Migration
+from hbb2obb_gui.store.database import Migration, Schema
 
 CACHE_FILE, INDEX_FILE = "detections.sqlite", "index.sqlite"
 _TABLE = """
@@ -44,7 +44,7 @@ def _to_one_table(connection: sqlite3.Connection) -> None:
         connection.execute(f"DROP TABLE {table}")
 
 
-CACHE_MIGRATIONS: tuple[Migration, ...] = (
+_CACHE_MIGRATIONS: tuple[Migration, ...] = (
     """
     CREATE TABLE images (
         image TEXT PRIMARY KEY, bytes INTEGER NOT NULL, changed_ns INTEGER NOT NULL,
@@ -56,7 +56,7 @@ CACHE_MIGRATIONS: tuple[Migration, ...] = (
     "ALTER TABLE detections ADD COLUMN outlines TEXT",
     _to_one_table,
 )
-INDEX_MIGRATIONS: tuple[Migration, ...] = (
+_INDEX_MIGRATIONS: tuple[Migration, ...] = (
     """
     CREATE TABLE records (
         part TEXT NOT NULL, image TEXT NOT NULL, stamp BLOB NOT NULL, data BLOB NOT NULL,
@@ -68,3 +68,4 @@ INDEX_MIGRATIONS: tuple[Migration, ...] = (
     DROP TABLE records
     """,
 )
+CACHE_SCHEMA, INDEX_SCHEMA = Schema(_TABLE, _CACHE_MIGRATIONS), Schema(_TABLE, _INDEX_MIGRATIONS)

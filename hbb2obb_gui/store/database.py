@@ -8,9 +8,10 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence, Sized
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
+import numpy as np
 
 from hbb2obb_gui.core.errors import ReviewError
 from hbb2obb_gui.core.files import file_stamp
@@ -28,6 +29,15 @@ _MISSHAPEN = ("unsupported file format", "no such table", "no such column")  # O
 _SUFFIXES = ("", "-wal", "-shm")
 
 
+class Schema(NamedTuple):
+    tables: str  # The statements that make a new file.
+    migrations: Sequence[Migration]  # For an older file. Number n takes it from format n to n + 1.
+
+    @property
+    def format(self) -> int:
+        return len(self.migrations)
+
+
 class NewerStore(ReviewError):
     pass
 
@@ -43,7 +53,7 @@ OPENING_FAILURES = (NewerStore, OSError, sqlite3.Error)
 
 
 class Database:
-    """`migrations[n]` takes the file from version n to n + 1. Any thread may call any method.
+    """Any thread may call any method.
 
     A `guest` joins a process that has the file open already, and leaves checking and mending to it.
     """
@@ -51,13 +61,13 @@ class Database:
     def __init__(
         self,
         path: Path | None,
-        migrations: Sequence[Migration],
+        schema: Schema,
         *,
         wal: bool,
         notify: Callable[[str], None],
         guest: bool = False,
     ) -> None:
-        self._path, self._migrations, self._wal, self._notify = path, migrations, wal, notify
+        self._path, self._schema, self._wal, self._notify = path, schema, wal, notify
         self._lock = threading.RLock()
         self._closed = False
         self._backlog: list[Transaction] = []
@@ -199,14 +209,14 @@ class Database:
             path or ":memory:", timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
         )
         try:
-            if _version(connection) > len(self._migrations):
+            if _version(connection) > self._schema.format:
                 raise NewerStore(str(path))
             small = path and not self._guest and path.stat().st_size < CHECKED_UP_TO_BYTES
             if small and connection.execute("PRAGMA integrity_check(1)").fetchone()[0] != "ok":
                 raise sqlite3.DatabaseError("failed its integrity check")
             self._choose_journal_mode(connection)
-            if _version(connection) < len(self._migrations):
-                migrate(connection, self._migrations)
+            if _version(connection) < self._schema.format:
+                migrate(connection, self._schema)
             if not self._has_its_tables(connection):
                 raise sqlite3.DatabaseError("has other tables")
         except BaseException:
@@ -233,7 +243,7 @@ class Database:
             return False
         query = "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c"
         with contextlib.closing(sqlite3.connect(":memory:", isolation_level=None)) as model:
-            migrate(model, self._migrations)
+            migrate(model, self._schema)
             return set(model.execute(query)) <= set(connection.execute(query))
 
     def _failed(self, error: Exception) -> None:
@@ -242,17 +252,19 @@ class Database:
             self.report_damage(error)
 
 
-def migrate(connection: sqlite3.Connection, migrations: Sequence[Migration]) -> None:
-    """In one transaction, so that a kill leaves the file as it was."""
+def migrate(connection: sqlite3.Connection, schema: Schema, to_format: int = 0) -> None:
+    """To the current format, unless another is named. A kill leaves the file as it was."""
+    to_format = to_format or schema.format
     with connection:
         connection.execute("BEGIN IMMEDIATE")
-        for step in migrations[_version(connection) :]:
+        is_new = not _version(connection) and to_format == schema.format
+        for step in [schema.tables] if is_new else schema.migrations[_version(connection) : to_format]:
             if callable(step):
                 step(connection)
             else:
                 for statement in step.split(";"):
                     connection.execute(statement)
-        connection.execute(f"PRAGMA user_version = {len(migrations)}")
+        connection.execute(f"PRAGMA user_version = {to_format}")
 
 
 def insert(
@@ -289,7 +301,14 @@ def connect_read_only(path: Path, option: str = "") -> sqlite3.Connection:
 
 def to_json(value: object) -> str:
     """Names and label lines may hold lone surrogates, which `json` escapes and `msgspec.json` refuses."""
-    return json.dumps(msgspec.to_builtins(value), separators=(",", ":"))
+    return json.dumps(msgspec.to_builtins(value, enc_hook=_plain), separators=(",", ":"))
+
+
+def _plain(value: object) -> object:
+    """A script may give NumPy's numbers and texts."""
+    if not isinstance(value, np.generic):
+        raise NotImplementedError(type(value))
+    return value.item()
 
 
 def from_json(stored: str | bytes, value_type: type[_T]) -> _T:

@@ -4,13 +4,13 @@ import sqlite3
 import time
 import uuid
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from hbb2obb_gui.core.files import bytes_hash
 from hbb2obb_gui.store import contents
 from hbb2obb_gui.store.changes import OperationKind
-from hbb2obb_gui.store.database import Database, Transaction, insert, storable, text_of
+from hbb2obb_gui.store.database import Database, Transaction, from_json, insert, storable, text_of, to_json
 from hbb2obb_gui.store.ids import just_before, new_id
 
 
@@ -25,7 +25,6 @@ class RestorePoint(NamedTuple):
 
 
 ORIGINALS = RestorePoint(0, 0.0, "the originals", "", "")
-SETTING_MARK = ":"  # Starts the name under which a setting is kept as if it were a file.
 _BATCH_KINDS = OperationKind.BATCH.value, OperationKind.COLLECT.value
 _BATCH = "batch-"  # Starts the `launch` of a batch's restore point.
 
@@ -96,6 +95,14 @@ class History:
         rows = self._database.read(query, point.last_write, file and storable(file))
         return {text_of(name): key for name, key in rows}
 
+    def settings_at(self, point: RestorePoint) -> dict[str, object]:
+        """For each setting that a batch has changed since the point, its value then."""
+        query = "SELECT settings FROM restore_points WHERE last_write >= ? AND settings IS NOT NULL"
+        values: dict[str, object] = {}
+        for (stored,) in self._database.read(f"{query} ORDER BY last_write DESC", point.last_write):
+            values |= from_json(stored, dict[str, object])
+        return values
+
     def unreviewed_keys(self, files: Iterable[str]) -> dict[str, str | None]:
         """For each of the files written since the last batch, the key of its content after that batch."""
         query = "SELECT coalesce(max(id), '') FROM operations WHERE kind IN (?, ?)"
@@ -119,8 +126,7 @@ class History:
         written: dict[RestorePoint, set[str]] = {point: set() for point in points}
         query = "SELECT id, file FROM writes WHERE ?1 IS NULL OR file = ?1"
         for write, stored in self._database.read(query, file and storable(file)) if points else ():
-            if not (name := text_of(stored)).startswith(SETTING_MARK):
-                written[points[max(0, bisect_left(starts, write) - 1)]].add(name)
+            written[points[max(0, bisect_left(starts, write) - 1)]].add(text_of(stored))
         return written
 
     def content(self, key: str | None) -> bytes | None:
@@ -151,13 +157,16 @@ class History:
         rows = self._database.read("SELECT file, before, after FROM open_batch")
         return [(text_of(file), before, after) for file, before, after in rows]
 
-    def commit_batch(self, description: str, along: Transaction) -> bool:
-        """Make the open batch final and a restore point, in one transaction with `along`."""
+    def commit_batch(self, description: str, settings: Mapping[str, object], along: Transaction) -> bool:
+        """Make the open batch final and a restore point, in one transaction with `along`.
+
+        `settings` has the present values of those that `along` changes.
+        """
         self.written.clear()
         now = time.time()
 
         def transaction(connection: sqlite3.Connection) -> None:
-            _make_point(connection, f"{_BATCH}{uuid.uuid4().hex}", description, now, None)
+            _make_point(connection, f"{_BATCH}{uuid.uuid4().hex}", description, now, None, settings)
             for file, before in connection.execute("SELECT file, before FROM open_batch").fetchall():
                 _note_write(connection, now, file, before)
             connection.execute("DELETE FROM open_batch")
@@ -170,9 +179,8 @@ class History:
         return self._database.write(lambda connection: connection.execute("DELETE FROM open_batch"))
 
     def _make_launch_point(self, connection: sqlite3.Connection, now: float) -> None:
-        # The launch's decisions began before its first write, and the point lies before them too.
-        # It can't lie before the latest batch, though: going back to it would then give decisions with the
-        # class ids of before a remap, and files with those of after.
+        # The point lies before the launch's first decision, not just before its first write. It must not
+        # lie before the latest batch, or it would give decisions and files from the two sides of a remap.
         query = (
             "SELECT coalesce(min(id), '') FROM operations WHERE kind IN (?, ?) AND id > "
             "(SELECT max(last_operation) FROM restore_points WHERE launch LIKE ?)"
@@ -196,8 +204,22 @@ def _note_write(connection: sqlite3.Connection, now: float, file: str, before: s
 
 
 def _make_point(
-    connection: sqlite3.Connection, key: str, description: str, now: float, first_operation: str | None
+    connection: sqlite3.Connection,
+    key: str,
+    description: str,
+    now: float,
+    first_operation: str | None,
+    settings: Mapping[str, object] = {},
 ) -> None:
     present = new_id(connection, now)
     marks = {"last_operation": just_before(first_operation or present), "last_write": just_before(present)}
-    insert(connection, "restore_points", "IGNORE", time=now, launch=key, description=description, **marks)
+    insert(
+        connection,
+        "restore_points",
+        "IGNORE",
+        time=now,
+        launch=key,
+        description=description,
+        settings=to_json(settings) if settings else None,
+        **marks,
+    )

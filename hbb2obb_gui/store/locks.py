@@ -34,14 +34,16 @@ class Locks:
                 lock.acquire(timeout=WAIT_SECONDS)
                 self._presence = lock
 
-    def is_alive(self, launch: str) -> bool:
+    def is_alive(self, launch: str, *, clear: bool = True) -> bool:
+        """With `clear`, a dead launch's lock file is removed."""
         if not self._folder or not launch.isalnum():
             return False
         path = self._presence_file(launch)
         try:
             if path.exists():
                 with _lock(path).acquire(timeout=0):
-                    path.unlink()  # While it is held: a launch that is just announcing itself starts over.
+                    if clear:  # While it is held, so that a launch that is just starting tries again.
+                        path.unlink()
         except TimeoutError:
             return True
         except OSError:

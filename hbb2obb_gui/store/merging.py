@@ -6,7 +6,7 @@ Rows are matched by their ids, which also order them by time. So merging twice c
 import contextlib
 import sqlite3
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,25 +14,25 @@ from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.store.damage import FAILURES
 from hbb2obb_gui.store.database import (
     BadRecord,
-    Migration,
+    Schema,
     connect_read_only,
     from_json,
     insert,
     migrate,
     peek_version,
 )
-from hbb2obb_gui.store.ids import just_before
 from hbb2obb_gui.store.journal import change_from, kind_from
+from hbb2obb_gui.store.renumberings import Renumbering
+from hbb2obb_gui.store.settings import HISTORY_IS_TORN, HOME
 
 Row = dict[str, Any]
-HISTORY_IS_TORN = "history_is_torn"  # Set once damage has cost earlier versions of files.
-HOME = "home"  # The setting with the ctime of the store's .gitignore, which no copy of that file has.
 _FARTHEST_JUMP = 10**8
 _WHAT_TABLES_HOLD = {
     **dict.fromkeys(("operations", "changes"), "decisions"),
     "unsaved": "unsaved edits",
     **dict.fromkeys(("contents", "writes"), "earlier versions of files"),
     "restore_points": "restore points",
+    "renumberings": "record of remaps",
     "settings": "settings",
     **dict.fromkeys(("detections", "cache"), "cached detections"),
 }
@@ -41,16 +41,16 @@ _WHAT_TABLES_HOLD = {
 class OtherStore:
     """A copy of one file, in the current format. `torn` names the tables that couldn't be read in full."""
 
-    def __init__(self, path: Path, migrations: Sequence[Migration]) -> None:
+    def __init__(self, path: Path, schema: Schema) -> None:
         self.torn: set[str] = set()
         self._copy = sqlite3.connect("", isolation_level=None)  # A temporary file.
-        migrate(self._copy, migrations[: peek_version(path) or None])
+        migrate(self._copy, schema, peek_version(path))  # A damaged file could not be upgraded in place.
         tables = self._copy.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
         with self._copy:
             self._copy.execute("BEGIN")
             for (table,) in tables:
                 self._copy_table(path, table)
-        migrate(self._copy, migrations)
+        migrate(self._copy, schema)
 
     def close(self) -> None:
         self._copy.close()
@@ -122,15 +122,11 @@ def absorb_review(other: OtherStore, into: sqlite3.Connection) -> None:
             into.execute("DELETE FROM unsaved WHERE launch = ? AND image = ? AND since = ?", row)
     new = theirs - ours
     add("unsaved", (row for row in unsaved if row["since"] in new))
-    writes = list(other.rows("writes"))
-    add("writes", writes)
-    for point in other.rows("restore_points"):
-        # Format 1 has an empty mark for "before this store's first row". Here that must not mean ours too.
-        for mark, rows in (("last_operation", operations), ("last_write", writes)):
-            point[mark] = point[mark] or just_before(min((row["id"] for row in rows), default=""))
-        add("restore_points", [point | {"number": None}])
+    add("writes", other.rows("writes"))
+    add("restore_points", (point | {"number": None} for point in other.rows("restore_points")))
+    add("renumberings", other.rows("renumberings", lambda row: from_json(row["details"], Renumbering)))
     if "writes" in other.torn:
-        insert(into, "settings", "REPLACE", name=HISTORY_IS_TORN, value="true", time=time.time())
+        insert(into, "settings", "REPLACE", name=HISTORY_IS_TORN.name, value="true", time=time.time())
     add("open_batch", other.rows("open_batch"))
     into.executemany(
         "INSERT INTO settings (name, value, time) VALUES (:name, :value, :time) "
@@ -138,7 +134,7 @@ def absorb_review(other: OtherStore, into: sqlite3.Connection) -> None:
         (
             row
             for row in other.rows("settings", lambda row: from_json(row["value"], object))
-            if row["name"] != HOME
+            if row["name"] != HOME.name
         ),
     )
 

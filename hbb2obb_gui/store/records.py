@@ -164,6 +164,7 @@ class CheckMark(BaseRecord, frozen=True, tag="check_mark"):
     TOPIC = Topic.CHECK_MARK
 
     boxes_hash: str
+    covers_all: bool = False  # It stands for a CHECKED decision on every finding, whenever that is found.
 
     def renumbered(self, ids: NewIds) -> Self:
         return replace(self, boxes_hash=ids.hashes.get(self.boxes_hash, self.boxes_hash))

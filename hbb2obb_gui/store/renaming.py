@@ -23,12 +23,5 @@ def rename_in_rows(
     connection.execute("UPDATE OR IGNORE open_batch SET file = new_file(file)")
 
 
-def replace_version(connection: sqlite3.Connection, file: str, old_key: str, new_key: str | None) -> None:
-    """Give an earlier version of a file another content."""
-    for table, column in (("writes", "before"), ("open_batch", "before"), ("open_batch", "after")):
-        statement = f"UPDATE {table} SET {column} = ? WHERE file = ? AND {column} = ?"
-        connection.execute(statement, (new_key, file, old_key))
-
-
 def _on_stored_text(function: Callable[..., str]) -> Callable[..., str | bytes]:
     return lambda *stored: storable(function(*map(text_of, stored)))

@@ -1,36 +1,31 @@
-"""The store's tables. A released script is never edited: a new version appends one. See docs/store.md."""
+"""The tables of review.sqlite, which docs/store.md describes. A change needs a step in `upgrades` too."""
 
-from hbb2obb_gui.store.database import Migration
-from hbb2obb_gui.store.format_2 import migrate_review
-from hbb2obb_gui.store.format_3 import to_format_3
+from hbb2obb_gui.store.database import Schema
+from hbb2obb_gui.store.upgrades import format_2, format_3
 
-REVIEW_FILE = "review.sqlite"
-REVIEW_MIGRATIONS: tuple[Migration, ...] = (
-    """
+_TABLES = """
     CREATE TABLE operations (
-        id INTEGER PRIMARY KEY, time REAL NOT NULL, launch TEXT NOT NULL,
-        kind TEXT NOT NULL, description TEXT NOT NULL);
+        id TEXT PRIMARY KEY NOT NULL, time REAL NOT NULL, author TEXT NOT NULL, launch TEXT NOT NULL,
+        kind TEXT NOT NULL, description TEXT NOT NULL, taken_from TEXT);
     CREATE INDEX operations_by_launch ON operations (launch);
     CREATE TABLE changes (
-        id INTEGER PRIMARY KEY, operation INTEGER NOT NULL REFERENCES operations, image TEXT NOT NULL,
-        edits TEXT NOT NULL, added TEXT NOT NULL, removed TEXT NOT NULL,
-        file_exists INTEGER, units TEXT NOT NULL);
-    CREATE INDEX changes_by_image ON changes (image);
-    CREATE INDEX changes_by_operation ON changes (operation);
-    CREATE TABLE contents (hash TEXT PRIMARY KEY, zlib BLOB NOT NULL);
+        operation TEXT NOT NULL, position INTEGER NOT NULL, image TEXT NOT NULL, label_set TEXT NOT NULL,
+        edits TEXT NOT NULL, added TEXT NOT NULL, removed TEXT NOT NULL, file_exists INTEGER,
+        units TEXT NOT NULL, topics INTEGER NOT NULL, PRIMARY KEY (operation, position));
+    CREATE INDEX changes_by_image ON changes (label_set, image, operation, position);
     CREATE TABLE unsaved (
-        launch TEXT NOT NULL, image TEXT NOT NULL, file TEXT NOT NULL,
-        base TEXT REFERENCES contents, since INTEGER NOT NULL REFERENCES operations,
+        launch TEXT NOT NULL, image TEXT NOT NULL, file TEXT NOT NULL, base TEXT, since TEXT NOT NULL,
         PRIMARY KEY (launch, image));
-    CREATE TABLE writes (
-        id INTEGER PRIMARY KEY, time REAL NOT NULL, file TEXT NOT NULL, before TEXT REFERENCES contents);
+    CREATE TABLE contents (hash TEXT PRIMARY KEY, zlib BLOB NOT NULL);
+    CREATE TABLE writes (id TEXT PRIMARY KEY NOT NULL, time REAL NOT NULL, file TEXT NOT NULL, before TEXT);
+    CREATE INDEX writes_by_file ON writes (file, id);
     CREATE TABLE restore_points (
-        id INTEGER PRIMARY KEY, time REAL NOT NULL, launch TEXT NOT NULL UNIQUE, description TEXT NOT NULL,
-        last_operation INTEGER NOT NULL, last_write INTEGER NOT NULL);
-    CREATE TABLE open_batch (
-        file TEXT PRIMARY KEY, before TEXT REFERENCES contents, after TEXT);
-    CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)
-    """,
-    migrate_review,
-    to_format_3,
-)
+        number INTEGER PRIMARY KEY, time REAL NOT NULL, launch TEXT NOT NULL UNIQUE,
+        description TEXT NOT NULL, last_operation TEXT NOT NULL, last_write TEXT NOT NULL, settings TEXT);
+    CREATE TABLE open_batch (file TEXT PRIMARY KEY, before TEXT, after TEXT);
+    CREATE TABLE renumberings (id TEXT PRIMARY KEY NOT NULL, details TEXT NOT NULL);
+    CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL, time REAL NOT NULL)
+"""
+
+REVIEW_FILE = "review.sqlite"
+REVIEW_SCHEMA = Schema(_TABLES, (format_2.FORMAT_1, format_2.migrate_review, format_3.to_format_3))

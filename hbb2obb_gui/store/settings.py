@@ -84,6 +84,16 @@ CLASS_STYLES = Setting("class_look", ClassStyles, ClassStyles())
 LAST_OPENED = Setting("last_label_set", str, "")  # Of upright boxes, and not by an export.
 ORIENTED_FROM = Setting("oriented_from", dict[str, str], {})  # Each oriented folder's upright `hbb_dir`.
 NAMES_OF_EDITS = Setting("names_of_edits", dict[int, str], {})  # The class names at the latest edit.
+# By label set: the key of the latest remap, and the names that its decisions' ids stand for.
+NAMES_OF_DECISIONS = Setting("names_of_decisions", dict[str, tuple[str, dict[int, str]]], {})
+# The ids given to names that only label files hold, by "label set:whether there is a names file".
+CLASS_IDS = Setting("class_ids", dict[str, dict[int, str]], {})
+# Each time that label sets were renamed: an id of that moment, and the new names by the old.
+RENAMED_LABEL_SETS = Setting("renamed_label_sets", list[tuple[str, dict[str, str]]], [])
+
+# The store itself.
+HOME = Setting("home", int, 0)  # The ctime of its .gitignore, which no copy of that file has.
+HISTORY_IS_TORN = Setting("history_is_torn", bool, False)  # Damage has cost earlier versions of files.
 
 # The team.
 OWN_ANNOTATOR = Setting("annotator", str, "")  # The person whom a package was split for.

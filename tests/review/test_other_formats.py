@@ -510,7 +510,8 @@ def test_decisions_from_before_label_sets_go_to_the_folder_that_was_named(tmp_pa
         act(session, A, "accept" if saved_elsewhere else "reject", Kind.EXTRA)
         session.save()
         session.store.remember("hbb_dir", "second")
-        session.store.remember("first_label_set", None)
+        session.store.database.write(lambda store: store.execute("UPDATE changes SET label_set = ''"))
+        session.store.remember("upgrade_label_set", True)
     with launch(root, notices := []) as usual, launch(root, hbb_dir=root / "second") as second:
         assert [bool(each.store.journal.records(A)) for each in (usual, second)] == [
             saved_elsewhere,

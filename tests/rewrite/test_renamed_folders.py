@@ -7,7 +7,6 @@ import pytest
 
 from hbb2obb_gui import open_review
 from hbb2obb_gui.core.paths import STORE_FOLDER
-from hbb2obb_gui.review import batch
 from hbb2obb_gui.store.history import Rewrite
 from hbb2obb_gui.store.settings import ORIENTED_FROM, upright_source
 from tests.review.reviewing import waiting
@@ -353,7 +352,7 @@ def test_the_remembered_folder_and_a_names_file_in_it_follow_across_remaps(cli, 
     move(root, "ann", "done")
     assert "Restored." in restore(cli, root, None, "--to", 3)[1]
     with opened(root) as session:
-        assert batch.numbering(session.store)["remaps"] == [["done", [[0, 1], [1, 0]]]]
+        assert [each.new_ids for each in session.store.renumberings.remaps()] == [{"done": {0: 1, 1: 0}}]
     assert "Restored." in restore(cli, root)[1]
     assert (snapshot(root / "done"), (root / "ann").exists()) == (originals, False)
 

@@ -8,8 +8,9 @@ import pytest
 
 from hbb2obb_gui import store
 from hbb2obb_gui.core.paths import STORE_FOLDER
-from hbb2obb_gui.store import backup, format_2, location
+from hbb2obb_gui.store import backup, location
 from hbb2obb_gui.store.database import peek_version
+from hbb2obb_gui.store.upgrades import format_2
 from tests.review.reviewing import A, B, launch, start_child
 from tests.store.test_format_1 import format_1  # noqa: F401
 
@@ -50,7 +51,9 @@ def test_a_later_migration_gets_a_backup_of_its_own(old, monkeypatch):
     launch(old.parent).close()
     second = dump(old, FILES[1:])
     review, cache = store._FILES
-    cache = cache._replace(migrations=(*cache.migrations, "DELETE FROM cache"))
+    cache = cache._replace(
+        schema=cache.schema._replace(migrations=(*cache.schema.migrations, "DELETE FROM cache"))
+    )
     monkeypatch.setattr(store, "_FILES", (review, cache))
     monkeypatch.setitem(store._FORMATS, cache.name, 4)
     launch(old.parent).close()

@@ -73,7 +73,7 @@ def test_a_store_of_format_1_opens_whole(format_1, notices):
 
 def test_a_kill_during_the_upgrade_leaves_format_1(format_1, notices):
     code = """
-        from hbb2obb_gui.store import format_2
+        from hbb2obb_gui.store.upgrades import format_2
         format_2._with_names = lambda stored: os._exit(9)
         launch(root)
     """

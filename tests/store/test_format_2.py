@@ -1,9 +1,7 @@
 """Stores and packages of release 1.1.0, as that release really writes them."""
 
-import contextlib
 import json
 import shutil
-import sqlite3
 from pathlib import Path
 
 import pytest
@@ -16,6 +14,7 @@ from hbb2obb_gui.store.upgrades.records import FACTS
 from tests.review.reviewing import launch, start_child
 from tests.store import everything
 from tests.store.releases import python_of
+from tests.store.test_backup import dump
 from tests.support import write_files
 from tests.team.street import make_street
 
@@ -67,9 +66,7 @@ def test_a_kill_during_the_upgrade_leaves_format_2(top):
     path = top / "data" / STORE_FOLDER / "review.sqlite"
     with start_child(code, top / "data") as child:
         assert child.wait() == 9
-    with contextlib.closing(sqlite3.connect(path)) as store:
-        with contextlib.closing(sqlite3.connect(path.parent / "backup-1" / path.name)) as backup:
-            assert list(store.iterdump()) == list(backup.iterdump())
+    assert dump(path.parent, [path.name]) == dump(path.parent / "backup-1", [path.name])
     assert peek_version(path) == 2
 
 

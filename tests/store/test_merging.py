@@ -9,13 +9,13 @@ from hypothesis import strategies as st
 from hbb2obb_gui.core.paths import STORE_FOLDER
 from hbb2obb_gui.findings.kinds import EXTRA
 from hbb2obb_gui.store.merging import OtherStore, absorb_review
-from hbb2obb_gui.store.schema import REVIEW_FILE, REVIEW_MIGRATIONS
+from hbb2obb_gui.store.schema import REVIEW_FILE, REVIEW_SCHEMA
 from tests.review.reviewing import A, B, act, launch, make_dataset
 
 
 def merge(source, target):
     with (
-        contextlib.closing(OtherStore(source / STORE_FOLDER / REVIEW_FILE, REVIEW_MIGRATIONS)) as other,
+        contextlib.closing(OtherStore(source / STORE_FOLDER / REVIEW_FILE, REVIEW_SCHEMA)) as other,
         launch(target) as session,
     ):
         assert session.store.database.write(partial(absorb_review, other))

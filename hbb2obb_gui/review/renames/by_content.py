@@ -18,15 +18,14 @@ from hbb2obb_gui.core.errors import ReviewError
 from hbb2obb_gui.core.files import file_stamp
 from hbb2obb_gui.dataset.dataset import USUAL_LABELS, Dataset
 from hbb2obb_gui.findings.kinds import finding_kinds
-from hbb2obb_gui.review.batch import SETTING_FILES, holds_names, numbering
+from hbb2obb_gui.review.batch import holds_names
 from hbb2obb_gui.review.document import Document
-from hbb2obb_gui.review.label_sets import known_label_sets, label_set_of, stored_key
+from hbb2obb_gui.review.label_sets import known_label_sets, label_set_of
 from hbb2obb_gui.review.records import conversions_of
 from hbb2obb_gui.review.renames.moves import exists
 from hbb2obb_gui.review.renames.samples import FILES_PER_FOLDER, SampledFile, label_file_of
 from hbb2obb_gui.store import Store
 from hbb2obb_gui.store.contents import key_of
-from hbb2obb_gui.store.journal import Journal
 from hbb2obb_gui.store.records import Decision, of_type
 
 _MOST_IMAGES, _MOST_FILES = 500, 20
@@ -40,10 +39,9 @@ def samples_from_history(dataset: Dataset, store: Store) -> Iterator[SampledFile
     files += [file for file, *_ in store.history.unfinished_batch()] + store.history.latest_files()
     known, by_set = known_label_sets(dataset, store), defaultdict(list)
     for file in dict.fromkeys(files):
-        if file not in SETTING_FILES:
-            by_set[label_set_of(file, known)].append(file)
+        by_set[label_set_of(file, known)].append(file)
     for label_set, its_files in by_set.items():
-        images = _journal_of(store, label_set).images() + list(islice(dataset.iter_images(), _MOST_IMAGES))
+        images = store.journal.of(label_set).images() + list(islice(dataset.iter_images(), _MOST_IMAGES))
         by_stem, counts = defaultdict(list), Counter[str]()
         for image in images:
             by_stem[PurePosixPath(image).stem].append(image)
@@ -68,23 +66,23 @@ def samples_of_unwritten(dataset: Dataset, store: Store, label_set: str) -> list
         SampledFile(
             label_set, image, label_set if dataset.format.many_images else f"{label_set}/{image}", label_set
         )
-        for image in _journal_of(store, label_set).images()[:_MOST_FILES]
+        for image in store.journal.of(label_set).images()[:_MOST_FILES]
     ]
 
 
-class Likeness:
+class ContentMatcher:
     """Tells whether a dataset's labels are those of a label set whose own files have gone."""
 
     def __init__(self, store: Store, samples: Sequence[SampledFile]) -> None:
         self._store, self._samples, self._label_set = store, samples, samples[0].label_set
-        self._journal = _journal_of(store, self._label_set)
+        self._journal = store.journal.of(self._label_set)
         self._edited_lines = defaultdict[str, set[str]](set)
         for entry in self._journal.entries():
             for change in entry.operation.changes:
                 self._edited_lines[change.image].update(
                     line for _, *lines in change.edits for line in lines if line
                 )
-        self._was_remapped = any(each[0] == self._label_set for each in numbering(store).get("remaps", []))
+        self._was_remapped = any(self._label_set in each.new_ids for each in store.renumberings.remaps())
 
     def fits(self, dataset: Dataset) -> bool:
         try:
@@ -156,7 +154,7 @@ class Likeness:
     def _existed_beside_it(self, dataset: Dataset) -> bool:
         """Whether the dataset's folder was there while the label set was reviewed: then it is a copy."""
         ours = self._journal.period()
-        theirs = _journal_of(self._store, dataset.label_set).period()
+        theirs = self._store.journal.of(dataset.label_set).period()
         if not ours:
             return False
         if theirs and dataset.label_set != self._label_set and theirs.first < ours.last:
@@ -168,10 +166,6 @@ class Likeness:
         stamps = (file_stamp(each) for each in (new, *new.parents) if not old.is_relative_to(each))
         changed = max((stamp[2] / 1e9 for stamp in stamps if stamp), default=ours.last)
         return changed + _CLOCK_TICK < ours.start_of_last_launch
-
-
-def _journal_of(store: Store, label_set: str) -> Journal:
-    return store.journal.of(stored_key(store, label_set))
 
 
 def _top_of(folder: str, image: str) -> str:

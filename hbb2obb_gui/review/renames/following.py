@@ -11,9 +11,9 @@ from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.dataset.dataset import USUAL_LABELS, Dataset
 from hbb2obb_gui.review.label_sets import known_label_sets
 from hbb2obb_gui.review.renames.applying import Renames, apply_renames
-from hbb2obb_gui.review.renames.by_content import Likeness, samples_from_history, samples_of_unwritten
+from hbb2obb_gui.review.renames.by_content import ContentMatcher, samples_from_history, samples_of_unwritten
 from hbb2obb_gui.review.renames.moves import Moves, exists, find_labels, find_moved_images, folder_like
-from hbb2obb_gui.review.renames.samples import SampledFile, by_folder, is_open, label_file_of, stored_samples
+from hbb2obb_gui.review.renames.samples import LABEL_SAMPLES, SampledFile, by_folder, is_open, label_file_of
 from hbb2obb_gui.store import Store
 
 _REPLACED = " (replaced)"  # Ends the stored path of a deleted folder whose name another has taken.
@@ -24,7 +24,7 @@ def follow_renames(dataset: Dataset, store: Store, open_labels: Callable[[Path],
     search = _Search(dataset, store, open_labels)
     if search.renames:
         with store.locks.writing():
-            if stored_samples(store) != search.stored:  # Another launch was first.
+            if LABEL_SAMPLES.get(store) != search.stored:  # Another launch was first.
                 search = _Search(dataset, store, open_labels)
             apply_renames(store, search.renames, search.samples)
     for notice in search.notices:
@@ -39,7 +39,7 @@ class _Search:
         self._dataset, self._store, self._open_labels = dataset, store, open_labels
         self._files, self._images = Moves(dataset), Moves(dataset)
         self.renames = Renames(self._files, self._images)
-        self.stored, self.notices = stored_samples(store), list[str]()
+        self.stored, self.notices = LABEL_SAMPLES.get(store), list[str]()
         for samples in by_folder(self.stored):
             find_moved_images(dataset, samples, self._images)
         self.samples = [each._replace(image=self._images.new_path(each.image)) for each in self.stored]
@@ -91,11 +91,11 @@ class _Search:
             label_set = label_set_at.get(each.folder, each.label_set)
             self.samples.append(each._replace(label_set=label_set, image=self._images.new_path(each.image)))
         gone = self._gone_label_sets()
-        likenesses = {label_set: Likeness(self._store, samples) for label_set, samples in gone.items()}
-        alike = [label_set for label_set, likeness in likenesses.items() if likeness.fits(dataset)]
+        matchers = {label_set: ContentMatcher(self._store, samples) for label_set, samples in gone.items()}
+        alike = [label_set for label_set, matcher in matchers.items() if matcher.fits(dataset)]
         if own in alike:
             self._take_for_open(gone[own])
-        elif len(alike) == 1 and not self._has_a_twin(likenesses[alike[0]]):
+        elif len(alike) == 1 and not self._has_a_twin(matchers[alike[0]]):
             self._take_for_open(gone[alike[0]])
         elif gone and is_new:
             names = sorted({_in_words(samples[0].top) for samples in gone.values()})
@@ -125,11 +125,11 @@ class _Search:
         is_found = self._files.new_path(file) != file or exists(dataset, file)
         return not (is_found or _REPLACED in file or is_open(dataset, sample))
 
-    def _has_a_twin(self, likeness: Likeness) -> bool:
+    def _has_a_twin(self, matcher: ContentMatcher) -> bool:
         """Whether another folder fits as well, so that either may be the copy."""
         for path in self._dataset.other_label_sets():
             with suppress(ReviewError):
-                if likeness.fits(self._open_labels(path)):
+                if matcher.fits(self._open_labels(path)):
                     return True
         return False
 

@@ -12,8 +12,8 @@ from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.files import content_hash, file_stamp
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.store import Store
+from hbb2obb_gui.store.settings import Setting
 
-LABEL_SAMPLES = "label_samples"  # The setting that holds them.
 FILES_PER_FOLDER = 8
 _MOST_FOLDERS = 32
 
@@ -35,17 +35,15 @@ class SampledFile(NamedTuple):
         return self.file if self.file == self.top else posixpath.dirname(self.file)
 
 
+LABEL_SAMPLES = Setting("label_samples", list[SampledFile], [])
+
+
 def identity_of(path: Path) -> str:
     """A file keeps this when it is moved within its disk, and a copy gets another. Empty for no file."""
     if not (stamp := file_stamp(path)):
         return ""
     size, modified, _, inode = stamp
     return f"{inode}:{size}:{modified}"  # The inode alone is reused once its file is deleted.
-
-
-def stored_samples(store: Store) -> list[SampledFile]:
-    rows = (row for row in store.setting(LABEL_SAMPLES, []) if isinstance(row, list))
-    return [SampledFile(*map(str, row)) for row in rows if len(row) == len(SampledFile._fields)]
 
 
 def by_folder(samples: Iterable[SampledFile]) -> list[list[SampledFile]]:
@@ -72,7 +70,7 @@ def is_open(dataset: Dataset, sample: SampledFile) -> bool:
 
 def take_samples(dataset: Dataset, store: Store) -> None:
     """Of the images last worked on and the first ones, so that the cost is the same for any dataset."""
-    stored, label_set = stored_samples(store), dataset.label_set
+    stored, label_set = LABEL_SAMPLES.get(store), dataset.label_set
     ours = {each.image: each for each in stored if each.label_set == label_set}
     # Listing the first images sorts their whole folder, so that is done only once.
     first = islice(dataset.iter_images(), FILES_PER_FOLDER) if dataset.has_labels and not ours else ()
@@ -91,7 +89,7 @@ def take_samples(dataset: Dataset, store: Store) -> None:
         # Labels that are out of reach keep their samples, as they may have just been moved.
         samples += list(islice(found, FILES_PER_FOLDER)) or earlier
     if samples:
-        store.remember(LABEL_SAMPLES, samples + [each for each in stored if each.label_set != label_set])
+        LABEL_SAMPLES.set(store, samples + [each for each in stored if each.label_set != label_set])
 
 
 def _sample(dataset: Dataset, image: str, hashes: dict[str, str]) -> SampledFile | None:

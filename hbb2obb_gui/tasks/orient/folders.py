@@ -11,7 +11,7 @@ from hbb2obb_gui.dataset.formats.base import LABEL_FOLDERS, ORIENTED_FOLDER
 from hbb2obb_gui.dataset.formats.yolo.data_file import yaml_names
 from hbb2obb_gui.dataset.unread_labels import labels_elsewhere
 from hbb2obb_gui.review.batch import read_file, take_back_unfinished_batch
-from hbb2obb_gui.review.label_sets import settle_label_set, upright_source
+from hbb2obb_gui.review.label_sets import recall_class_ids, upright_source
 from hbb2obb_gui.review.opening import Request
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.store import Store, location
@@ -36,7 +36,7 @@ def upright_dataset(session: Session, request: Request) -> Dataset:
     dataset, store = session.dataset, session.store
     if (source := upright_source(dataset, store)) is not None:
         dataset = replace(request, hbb_dir=dataset.path_of(source) if source else None).dataset()
-        settle_label_set(dataset, store, "")
+        recall_class_ids(dataset, store)
     if not dataset.has_labels:
         raise InputError(f"{dataset.root} has no boxes to orient. {labels_elsewhere(dataset).text}".strip())
     return dataset
@@ -82,7 +82,7 @@ def oriented_dataset(source: Dataset, store: Store, request: Request, out: Path)
 def names_rewrites(source: Dataset, target: Dataset, store: Store) -> list[Rewrite]:
     """A names file, where the oriented folder wouldn't find the upright labels' names."""
     file = target.relative(target.label_folder / "classes.yaml")
-    before = read_file(target, store, file)
+    before = read_file(target, file)
     is_needed = source.names.by_id and source.names.by_id != target.names.by_id
     if is_needed and before in (None, _names_text(target)):  # A file that someone has edited stays.
         return [Rewrite(file, before, _names_text(source))]

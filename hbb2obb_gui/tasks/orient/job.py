@@ -21,9 +21,8 @@ from hbb2obb_gui.dataset.labels.yolo import NewFileStyle, parse_labels
 from hbb2obb_gui.detector.segmenter.doubt import doubts
 from hbb2obb_gui.detector.segmenter.fits import Fit
 from hbb2obb_gui.findings.fits import BoxConversion
-from hbb2obb_gui.review.batch import numbering, remapped_ids, rewrite_files
+from hbb2obb_gui.review.batch import rewrite_files
 from hbb2obb_gui.review.document import Document
-from hbb2obb_gui.review.label_sets import key_of_label_set
 from hbb2obb_gui.review.open_documents import OpenDocuments
 from hbb2obb_gui.review.opening import Request, open_session
 from hbb2obb_gui.review.records import conversions_of, recording
@@ -31,6 +30,7 @@ from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.store.changes import Change, Operation, OperationKind
 from hbb2obb_gui.store.history import Rewrite
 from hbb2obb_gui.store.records import LeftOut, of_type
+from hbb2obb_gui.store.renumberings import composed, steps_of
 from hbb2obb_gui.tasks.orient import folders
 from hbb2obb_gui.tasks.orient.fitting import Fitter
 from hbb2obb_gui.tasks.orient.models import SamChoice
@@ -88,12 +88,12 @@ class OrientRun:
     def __init__(self, session: Session, source: Dataset, target: Dataset, progress: Progress) -> None:
         self._source, self._target, self._progress = source, target, progress
         self._store = store = session.store
-        self._remaps = numbering(store).get("remaps", [])
-        store.journal.label_set = key_of_label_set(source, store)
+        self._remaps = steps_of(store.renumberings.remaps())
+        store.journal.label_set = source.label_set
         self._inherited = {  # Decisions on the upright labels that hold for the oriented ones too.
             image: of_type(store.journal.records(image), LeftOut) for image in store.journal.images()
         }
-        store.journal.label_set = key_of_label_set(target, store)
+        store.journal.label_set = target.label_set
         self._uprights, self._oriented = (
             OpenDocuments(each, store, store.notify) for each in (source, target)
         )
@@ -144,7 +144,7 @@ class OrientRun:
     ) -> tuple[Labels, list[BoxConversion]] | None:
         """Apply the upright labels' later remaps to the oriented ones. None if those had different remaps."""
         since = self._remaps[earlier[0].remaps :] if earlier else []
-        ids, own = (remapped_ids(since, each.label_set) for each in (self._source, self._target))
+        ids, own = (composed(since, each.label_set) for each in (self._source, self._target))
         if own not in (None, ids):
             return None
         if ids is None:

@@ -7,7 +7,7 @@ from hbb2obb_gui.dataset.labels.diff import match_boxes
 from hbb2obb_gui.dataset.labels.formats import ORIENTED_FOLDER
 from hbb2obb_gui.dataset.labels.objects import CLASS, differences
 from hbb2obb_gui.review.journalled import journalled_edits, steps_of
-from hbb2obb_gui.review.label_sets import key_of_label_set, settle_label_set, upright_source
+from hbb2obb_gui.review.label_sets import recall_class_ids, upright_source
 from hbb2obb_gui.review.open_documents import OpenDocuments
 from hbb2obb_gui.review.records import conversions_of
 from hbb2obb_gui.review.session import Session
@@ -31,7 +31,7 @@ def outdated_fits(session: Session, progress: Progress) -> set[str]:
     # A run switches its store from one label folder to the other, which the window's must not do.
     with closing(GuestStore(target.root, session.store.folder)) as store:
         own = Session(target, store, session.settings, session.notify)
-        settle_label_set(source, store, "")
+        recall_class_ids(source, store)
         run = OrientRun(own, source, target, Progress(progress.show, cancelled=progress.cancelled))
         is_current = {
             plan.document.image: not plan.rows.wanted
@@ -57,7 +57,7 @@ def contradicted_fits(session: Session) -> set[str]:
     if source.label_set == target.label_set:
         return set()
     uprights = OpenDocuments(source, store, session.notify)
-    for image, edits in journalled_edits(store.journal.of(key_of_label_set(source, store))).items():
+    for image, edits in journalled_edits(store.journal.of(source.label_set)).items():
         upright, oriented = uprights.read(image, False), session.documents.read(image)
         if not upright.readable or oriented.checked:
             continue

@@ -86,7 +86,7 @@ def _renamed_label_files(session: Session) -> list[Rewrite]:
         preparation.refuse_beside_other_windows(session)
         distinct = {os.path.realpath(path): path for path in dataset.iter_label_files()}
         for file in map(dataset.relative, distinct.values()):
-            before = batch.read_file(dataset, session.store, file) or b""
+            before = batch.read_file(dataset, file) or b""
             rewrites.append(Rewrite(file, before, dataset.files.renamed(file, before, names)))
     return [each for each in rewrites if each.before != each.after]
 

@@ -1,11 +1,11 @@
 """Go back to a restore point: labels, names file and decisions, of the whole dataset or of some images."""
 
-import json
 import posixpath
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from operator import ne
 
 from hbb2obb_gui.core.boxes import Boxes
@@ -18,15 +18,16 @@ from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.review import batch
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.label_sets import of_other_sets
-from hbb2obb_gui.review.records import renumbered_hashes, renumbered_records
+from hbb2obb_gui.review.records import renumbered_records
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.store import Store
 from hbb2obb_gui.store.changes import Change, Operation, OperationKind, record_change
 from hbb2obb_gui.store.contents import key_of
 from hbb2obb_gui.store.history import ORIGINALS, RestorePoint, Rewrite
 from hbb2obb_gui.store.ids import AFTER_ALL
-from hbb2obb_gui.store.merging import HISTORY_IS_TORN
 from hbb2obb_gui.store.records import CheckMark, Decision, KeptOrphan, LeftOut, Record, Verdict
+from hbb2obb_gui.store.renumberings import Cause, Renumbering, composed, steps_of
+from hbb2obb_gui.store.settings import HISTORY_IS_TORN
 from hbb2obb_gui.tasks.rewrite import preparation
 from hbb2obb_gui.tasks.rewrite.remap.following import Following, follow_restore
 
@@ -41,6 +42,7 @@ class RestorePlan:
 
     point: RestorePoint
     images: Sequence[str] | None  # None is the whole dataset.
+    remaps: list[Renumbering]  # Those that stood at the point.
     rewrites: list[Rewrite] = field(default_factory=list)
     changes: dict[str, Change] = field(default_factory=dict)  # By image.
     changes_by_file: dict[str, int] = field(default_factory=dict)  # The lines that differ; at least 1.
@@ -50,7 +52,8 @@ class RestorePlan:
     warnings: list[str] = field(default_factory=list)
     lost: list[str] = field(default_factory=list)  # What a damaged store can no longer give back.
     following: Following | None = None  # How other labels follow names that go back.
-    remaps: int = 0  # How many there had been at the point.
+    renumbering: Renumbering | None = None  # Where it goes back across a remap.
+    settings: dict[str, object] = field(default_factory=dict)  # The class maps and colours of before that.
     left: list[str] = field(default_factory=list)  # Files that are out of reach.
 
     def __bool__(self) -> bool:
@@ -107,14 +110,14 @@ def plan_restore(
     if not dry_run:
         preparation.save_everything(session)
     dataset, store = session.dataset, session.store
-    plan = RestorePlan(point, list(dict.fromkeys(images)) if images else None)
+    plan = RestorePlan(
+        point, list(dict.fromkeys(images)) if images else None, store.renumberings.remaps(point.last_write)
+    )
     plan.warnings += preparation.unsaved_warnings(session)
     owners = _by_file(session, plan.images or ())
     keys = store.history.keys_at(point, next(iter(owners)) if len(owners) == 1 else None)
     files = {file: key for file, key in keys.items() if file in owners or not owners}
-    labels = [
-        file for file in files if file not in batch.SETTING_FILES and not batch.holds_names(dataset, file)
-    ]
+    labels = [file for file in files if not batch.holds_names(dataset, file)]
     labels += (file for folder in store.journal.label_sets() if (file := f"{folder}/classes.yaml") in files)
     others = of_other_sets(dataset, store, labels)
     # A names file inside a label folder that has gone is that folder's.
@@ -123,7 +126,7 @@ def plan_restore(
     }
     _plan_decisions(session, plan)
     _plan_files(session, plan, {file: key for file, key in files.items() if file not in others}, progress)
-    following = [] if plan.images else _plan_following(session, plan, keys, progress)
+    following = [] if plan.images else _plan_following(session, plan, progress)
     if others := others - {each.file for each in following}:
         plan.warnings.append(
             advice(
@@ -136,10 +139,9 @@ def plan_restore(
     plan.rewrites += following
     for file, before, after in following:
         plan.changes_by_file[file] = sum(map(ne, (before or b"").splitlines(), (after or b"").splitlines()))
-    numbering = store.history.keys_at(point, batch.NUMBERING_FILE).values()
-    if set(numbering) - {key_of(batch.read_file(dataset, store, batch.NUMBERING_FILE))}:
-        _plan_across_remap(session, plan, keys)
-    if store.setting(HISTORY_IS_TORN):
+    if plan.remaps != store.renumberings.remaps():
+        _plan_across_remap(session, plan)
+    if HISTORY_IS_TORN.get(store):
         edited = map(session.documents.file_of, store.journal.images(after=point.last_operation, edited=True))
         plan.lost += [file for file in edited if file not in keys and (file in owners or not owners)]
         plan.lost = plan.lost or ["perhaps some files' earliest versions"]
@@ -161,8 +163,19 @@ def apply_restore(session: Session, plan: RestorePlan, progress: Progress = SILE
     what = listed(plan.images, 3) if plan.images else "the dataset"
     description = f"Restore {what} to {_title_of(plan.point)}: {plan.counts}"
     operation = Operation(description, tuple(plan.changes.values()), OperationKind.BATCH)
-    more = plan.following.operations(session, plan.remaps, description) if plan.following else []
-    batch.rewrite_files(session.dataset, session.store, plan.rewrites, operation, progress, more)
+    more = (
+        plan.following.operations(session, len(steps_of(plan.remaps)), description) if plan.following else []
+    )
+    batch.rewrite_files(
+        session.dataset,
+        session.store,
+        plan.rewrites,
+        operation,
+        progress,
+        more,
+        plan.settings,
+        plan.renumbering,
+    )
     if plan.images:
         preparation.read_again(session, plan.images)
     else:
@@ -178,8 +191,7 @@ def _plan_decisions(session: Session, plan: RestorePlan) -> None:
     for image in plan.images or journal.images(after=moment):
         then = journal.records(image, moment)
         if new_ids:
-            boxes = _boxes_at(session, plan.point, image)
-            then = tuple(renumbered_records(then, new_ids, renumbered_hashes(boxes, new_ids)))
+            then = tuple(renumbered_records(then, new_ids, partial(_boxes_at, session, plan.point, image)))
         change = record_change(image, journal.records(image), then)
         if change:
             plan.changes[image] = change
@@ -200,7 +212,7 @@ def _renumbered_since(session: Session, plan: RestorePlan, moment: str) -> dict[
         each.id for each in session.store.history.writes_of(names_file) if each.id > plan.point.last_write
     )
     steps = renumberings.since(moment, until=next(writes, AFTER_ALL))
-    return batch.remapped_ids([("", each.pairs) for each in steps], "")
+    return composed(steps_of(steps), dataset.label_set)
 
 
 def _boxes_at(session: Session, point: RestorePoint, image: str) -> Boxes:
@@ -236,16 +248,14 @@ def _is_counted(record: Record) -> bool:
 def _plan_files(
     session: Session, plan: RestorePlan, keys: Mapping[str, str | None], progress: Progress
 ) -> None:
-    dataset, store = session.dataset, session.store
-    files, outside = sorted(keys.keys() - set(batch.SETTING_FILES)), []
-    gone = []
-    for file in tracked(files, "Reading", progress):
+    dataset, outside, gone = session.dataset, [], []
+    for file in tracked(sorted(keys), "Reading", progress):
         if not batch.is_ours(dataset, file):
             outside.append(file)
         elif batch.lacks_its_folder(dataset, file):
             gone.append(file)
         else:
-            now = batch.read_file(dataset, store, file)
+            now = batch.read_file(dataset, file)
             try:
                 then = _content_at(session, plan, file, keys[file])
             except ReviewError:
@@ -275,16 +285,10 @@ def _plan_files(
         )
 
 
-def _plan_following(
-    session: Session, plan: RestorePlan, keys: Mapping[str, str | None], progress: Progress
-) -> list[Rewrite]:
+def _plan_following(session: Session, plan: RestorePlan, progress: Progress) -> list[Rewrite]:
     """Gives the rewrites that keep other labels' classes, if the names that they read go back."""
-    numbering = batch.numbering(session.store)
-    if batch.NUMBERING_FILE in keys:
-        numbering = json.loads(session.store.history.content(keys[batch.NUMBERING_FILE]) or b"{}")
-    plan.following, plan.rewrites = follow_restore(session, numbering, plan.rewrites, progress)
+    plan.following, plan.rewrites = follow_restore(session, plan.remaps, plan.rewrites, progress)
     plan.changes_by_file = {each.file: 1 for each in plan.rewrites}
-    plan.remaps = len(numbering.get("remaps", []))
     if plan.following is None:
         return []
     plan.warnings += plan.following.warnings(session.dataset)
@@ -353,21 +357,19 @@ def _by_file(session: Session, images: Iterable[str]) -> dict[str, list[str]]:
     return owners
 
 
-def _plan_across_remap(session: Session, plan: RestorePlan, keys: Mapping[str, str | None]) -> None:
+def _plan_across_remap(session: Session, plan: RestorePlan) -> None:
     dataset, store = session.dataset, session.store
-    remapped = batch.numbering(store).get("label_set", dataset.label_set)
-    if not plan.images and remapped != dataset.label_set:
+    if not plan.images and any(
+        each.label_set != dataset.label_set for each in store.renumberings.remaps()[-1:]
+    ):
         raise InputError(
             f"The classes of another label folder were renumbered after {_title_of(plan.point)}, and it "
             "would be left with the wrong names. Restore that folder first, or choose a later point."
         )
     if not plan.images:
         plan.changes_classes = True
-        plan.rewrites += [
-            Rewrite(file, batch.read_file(dataset, store, file), store.history.content(keys[file]))
-            for file in batch.SETTING_FILES
-            if file in keys
-        ]
+        plan.settings = store.history.settings_at(plan.point)
+        plan.renumbering = Renumbering(Cause.RESTORE, dataset.label_set, returns_to=plan.point.last_write)
     elif plan:
         plan.warnings.append(
             f"The classes were renumbered after {_title_of(plan.point)}. What goes back gets the old class "

@@ -10,13 +10,13 @@ from dataclasses import replace
 from hbb2obb_gui.core.boxes import rounded
 from hbb2obb_gui.dataset.labels.diff import Step, diff
 from hbb2obb_gui.dataset.labels.objects import Key, LabelObject, derived_keys, differences, shape_keys
-from hbb2obb_gui.tasks.team.opinions import EVERY_KEY, HERE, Ballot, Opinion, Stance
+from hbb2obb_gui.tasks.team.opinions import EVERY_KEY, HERE, Baseline, Opinion, Stance
 from hbb2obb_gui.tasks.team.record import Collected
 from hbb2obb_gui.tasks.team.rulings import Ruling
 
 
 def with_changes_here(
-    ballot: Ballot,
+    baseline: Baseline,
     record: Collected,
     rulings: list[Ruling],
     open_disputes: Container[int],
@@ -28,7 +28,7 @@ def with_changes_here(
     `rulings` are the record's, and `open_disputes` has the positions of those that wait to be settled.
     """
     if record.is_by_whole_lines:
-        rulings = [_as_written(ballot, each, at in open_disputes) for at, each in enumerate(rulings)]
+        rulings = [_as_written(baseline, each, at in open_disputes) for at, each in enumerate(rulings)]
     shown = [at for at, each in enumerate(rulings) if each.result]
     pairs = diff([each.result for each in rulings if each.result], now, steps)
     found = {shown[pair.old]: pair for pair in pairs if pair.old is not None and pair.new is not None}
@@ -37,7 +37,7 @@ def with_changes_here(
     for at, ruling in enumerate(rulings):
         is_open = at in open_disputes
         if at in places:
-            opinions, outdated = _edit(ballot, ruling, now[places[at]], is_open, found[at].is_doubtful)
+            opinions, outdated = _edit(baseline, ruling, now[places[at]], is_open, found[at].is_doubtful)
         else:
             opinions, outdated = _deletion(ruling, is_open)
         here += opinions
@@ -52,11 +52,11 @@ def with_changes_here(
     return after, {at: place for at, place in places.items() if rulings[at].origin is not None}
 
 
-def _as_written(ballot: Ballot, ruling: Ruling, is_open: bool) -> Ruling:
+def _as_written(baseline: Baseline, ruling: Ruling, is_open: bool) -> Ruling:
     if own := ruling.own:
         return ruling._replace(result=own.wanted)
     if is_open and ruling.origin is not None:
-        return ruling._replace(result=ballot.objects[ruling.origin])
+        return ruling._replace(result=baseline.objects[ruling.origin])
     return ruling
 
 
@@ -74,7 +74,7 @@ def _deletion(ruling: Ruling, is_open: bool) -> tuple[list[Opinion], list[Opinio
 
 
 def _edit(
-    ballot: Ballot, ruling: Ruling, present: LabelObject, is_open: bool, is_doubtful: bool
+    baseline: Baseline, ruling: Ruling, present: LabelObject, is_open: bool, is_doubtful: bool
 ) -> tuple[list[Opinion], list[Opinion]]:
     """As `_deletion`, for an object that is there."""
     origin, result, own = ruling.origin, ruling.result, ruling.own
@@ -98,7 +98,7 @@ def _edit(
 
     insisted = keys.union(own.said.keys if own else (), [EVERY_KEY] if is_doubtful else ())
     if origin is not None:
-        present = ballot.changed((own and own.wanted) or ballot.objects[origin], present, keys)
+        present = baseline.changed((own and own.wanted) or baseline.objects[origin], present, keys)
     is_own_addition = own and not own.said.tags
     tags = () if is_own_addition else _tags(ruling)
     return [Opinion(HERE, Stance.SETS, origin, present.line, keys=_sorted(insisted), tags=tags)], outdated

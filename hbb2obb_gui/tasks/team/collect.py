@@ -12,7 +12,6 @@ from hbb2obb_gui.core.paths import STORE_FOLDER
 from hbb2obb_gui.core.progress import Progress, tracked
 from hbb2obb_gui.core.words import counted, listed
 from hbb2obb_gui.dataset.discovery.roots import absolute
-from hbb2obb_gui.dataset.formats.coco.labels import CocoLabels
 from hbb2obb_gui.dataset.formats.skeletons import Skeleton
 from hbb2obb_gui.dataset.labels.objects import differing_fields
 from hbb2obb_gui.review.batch import read_file, rewrite_files
@@ -28,9 +27,9 @@ from hbb2obb_gui.store.settings import COLLECTED_FROM, SPLITS_MADE
 from hbb2obb_gui.tasks.exchange.staging import Summary
 from hbb2obb_gui.tasks.rewrite.preparation import start_afresh
 from hbb2obb_gui.tasks.team.joining import Joined, join
-from hbb2obb_gui.tasks.team.opinions import Ballot
+from hbb2obb_gui.tasks.team.opinions import Baseline
 from hbb2obb_gui.tasks.team.package import Original, handed_over, with_detector
-from hbb2obb_gui.tasks.team.record import Collected, Voice, collected_of
+from hbb2obb_gui.tasks.team.record import Collected, Contribution, collected_of
 from hbb2obb_gui.tasks.team.returned import Returned, read_package, split_ids
 from hbb2obb_gui.tasks.team.split_ids import SplitIds
 
@@ -115,7 +114,7 @@ def apply_collect(session: Session, plan: CollectPlan, progress: Progress) -> No
             file = session.documents.file_of(image)
             parts[file][image] = new.content
             if file not in before:
-                before[file] = read_file(dataset, store, file)
+                before[file] = read_file(dataset, file)
         if (now := session.documents.read(image)).saved != old.saved or now.records != old.records:
             raise ReviewError(f"Nothing was collected: {image} has just been changed here. Try again.")
     rewrites = [
@@ -155,9 +154,12 @@ def _plan_image(
         session.dataset.format.names_classes
     ):  # Its lines hold names, which have just been read as today's ids.
         base = base.with_class_ids(new_ids)
-    ballot = Ballot(base, document.size, manifest.split)
-    known = [*original.records, *(each for voice in record.voices.values() for each in voice.added)]
-    voices, stamps = {}, dict(record.stamps)
+    baseline = Baseline(base, document.size, manifest.split)
+    known = [
+        *original.records,
+        *(each for contribution in record.contributions.values() for each in contribution.added),
+    ]
+    contributions, stamps = {}, dict(record.stamps)
     for package in packages:
         name, stamp = package.manifest.annotator, package.stamps.get(image, "")
         if stamp < stamps.get(name, ""):
@@ -165,14 +167,16 @@ def _plan_image(
             raise InputError(
                 f"{package.folder} {why} than a copy that was collected. Name the latest, whole."
             )
-        earlier = record.voices.get(name, Voice())
+        earlier = record.contributions.get(name, Contribution())
         theirs = SplitIds(package.new_ids, known).there(package.documents[image])
-        if (voice := _voice(package, theirs, ballot, earlier, stamps.get(name, ""))) != earlier:
-            voices[name], stamps[name] = voice, max(stamp, stamps.get(name, ""))
-            news = set(standing_answers(voice.added)).difference(standing_answers(earlier.added))
+        if (
+            contribution := _contribution(package, theirs, baseline, earlier, stamps.get(name, ""))
+        ) != earlier:
+            contributions[name], stamps[name] = contribution, max(stamp, stamps.get(name, ""))
+            news = set(standing_answers(contribution.added)).difference(standing_answers(earlier.added))
             plan.counts[name, "decisions"] += len(news)
     # Release 1.1.0 took a reformatted line for the dataset's own change, and passed over fixes for it.
-    if not voices and not (record.is_by_whole_lines and record.here):
+    if not contributions and not (record.is_by_whole_lines and record.here):
         return
     # What this split's packages brought is in the record already, and so is what was done before that.
     since = record.latest or manifest.split
@@ -183,7 +187,9 @@ def _plan_image(
     )
     record = replace(record, stamps=stamps)
     ids = SplitIds(new_ids, known)
-    joined = join(ids.there(document), ballot, original, record, voices, session.dataset.root.name, steps)
+    joined = join(
+        ids.there(document), baseline, original, record, contributions, session.dataset.root.name, steps
+    )
     edits_made = [(name, ids.edit_back(edit, joined.document.labels)) for name, edit in joined.edits]
     joined = joined._replace(document=ids.back(joined.document), edits=edits_made)
     plan.warnings += [
@@ -215,24 +221,26 @@ def _add_to_summary(plan: CollectPlan, document: Document, joined: Joined) -> No
     plan.lines += [f"{document.image}: {', '.join(parts)}"] * bool(parts)
 
 
-def _voice(package: Returned, document: Document, ballot: Ballot, earlier: Voice, collected_at: str) -> Voice:
+def _contribution(
+    package: Returned, document: Document, baseline: Baseline, earlier: Contribution, collected_at: str
+) -> Contribution:
     manifest, image = package.manifest, document.image
     original, added, removed = manifest.images[image], earlier.added, earlier.removed
     if package.has_store:
         records = with_detector(handed_over(document.records), *manifest.detectors[::-1])
         added = tuple(each for each in records if each not in original.records)
         removed = tuple(each for each in original.records if each not in records)
-    name, old, new = manifest.annotator, ballot.base.image_fields, document.labels.image_fields
-    steps = steps_of(package.edits[image], ballot.base, ballot.size)
+    name, old, new = manifest.annotator, baseline.labels.image_fields, document.labels.image_fields
+    steps = steps_of(package.edits[image], baseline.labels, baseline.size)
     since = [
         step for step, each in zip(steps, package.edits[image], strict=True) if each.operation > collected_at
     ]
-    edits = ballot.continued(ballot.edits(name, document.labels, steps), earlier.opinions, since)
+    edits = baseline.continued(baseline.edits(name, document.labels, steps), earlier.opinions, since)
     paths = sorted(each for each in differing_fields(old, new) if isinstance(each, tuple))
-    if isinstance(ballot.base, CocoLabels) and not manifest.has_image_entries:
+    if not package.shows_image_fields:
         paths = []
-    return Voice(
-        (*edits, *ballot.stances(name, document, added, edits)),
+    return Contribution(
+        (*edits, *baseline.stances(name, document, added, edits)),
         added,
         removed,
         document.exists and original.labels is None,

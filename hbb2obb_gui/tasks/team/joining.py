@@ -1,6 +1,6 @@
 """Join annotators' work on one image with what the dataset has now.
 
-The result is worked out anew from every voice so far, so it doesn't depend on who came first.
+The result is worked out anew from every contribution so far, so it doesn't depend on who came first.
 """
 
 from collections import defaultdict
@@ -28,9 +28,9 @@ from hbb2obb_gui.review.image_review import at_same_place
 from hbb2obb_gui.review.records import dispute_record
 from hbb2obb_gui.store.records import WHOLE_IMAGE, Decision, OpenDispute, Record, Verdict, of_type
 from hbb2obb_gui.tasks.team.changes_here import with_changes_here
-from hbb2obb_gui.tasks.team.opinions import HERE, Ballot
+from hbb2obb_gui.tasks.team.opinions import HERE, Baseline
 from hbb2obb_gui.tasks.team.package import Original
-from hbb2obb_gui.tasks.team.record import Collected, Credit, Voice
+from hbb2obb_gui.tasks.team.record import Collected, Contribution, Credit
 from hbb2obb_gui.tasks.team.rulings import EXISTENCE, Ruling, rulings_of
 
 
@@ -44,28 +44,28 @@ class Joined(NamedTuple):
 
 def join(
     document: Document,
-    ballot: Ballot,
+    baseline: Baseline,
     original: Original,
     record: Collected,
-    voices: dict[str, Voice],
+    contributions: dict[str, Contribution],
     home: str,
     steps: Sequence[Step],
 ) -> Joined:
-    """Apply `voices`, which replace the same annotators' earlier ones in `record`, to the document.
+    """Apply `contributions`, which replace the same annotators' earlier ones in `record`, to the document.
 
     `home` names the dataset's own version in a dispute. `steps` are its edits since the last collection.
     """
-    now, before = ballot.objects_in(document.labels), rulings_of(ballot, record)
-    collected = {each for voice in record.voices.values() for each in voice.added}
+    now, before = baseline.objects_in(document.labels), rulings_of(baseline, record)
+    collected = {each for contribution in record.contributions.values() for each in contribution.added}
     own = [each for each in document.records if each not in collected and each not in original.records]
-    stored = _stored_disputes(ballot, before, document.records)
-    after, places = with_changes_here(ballot, record, before, stored, now, steps)
-    stances = [each for each in ballot.stances(HERE, document, own, after.here) if each not in after.here]
-    after = replace(after, here=(*after.here, *stances), voices=record.voices | voices)
-    rulings = rulings_of(ballot, after)
+    stored = _stored_disputes(baseline, before, document.records)
+    after, places = with_changes_here(baseline, record, before, stored, now, steps)
+    stances = [each for each in baseline.stances(HERE, document, own, after.here) if each not in after.here]
+    after = replace(after, here=(*after.here, *stances), contributions=record.contributions | contributions)
+    rulings = rulings_of(baseline, after)
 
     name = next((each.author for each in reversed(own) if each.time and each.author), home)
-    if name in after.voices:
+    if name in after.contributions:
         name += " (here)"
     new = [_named(each.dispute, name) for each in rulings if each.dispute]
     shown = {each for disputes in stored.values() for each in disputes}
@@ -74,21 +74,21 @@ def join(
     )
     records += map(dispute_record, new)
 
-    lines, edits = _lines(document.labels, ballot, now, places, rulings)
-    labels, unsettled = _with_image_fields(document.labels.with_lines(lines), ballot, record, voices)
+    lines, edits = _lines(document.labels, baseline, now, places, rulings)
+    labels, unsettled = _with_image_fields(document.labels.with_lines(lines), baseline, record, contributions)
     told = {each.unsettled for each in before}
     unsettled += [each.unsettled for each in rulings if each.unsettled and each.unsettled not in told]
     records += [Decision(None, Verdict.FLAG, WHOLE_IMAGE, NONE, each) for each in unsettled]
 
     was_there = document.exists and not record.made_file
-    is_wanted = any(each.made_file for each in after.voices.values()) and not new
+    is_wanted = any(each.made_file for each in after.contributions.values()) and not new
     exists = labels.holds_anything(lines) or was_there or is_wanted
     joined = replace(document, labels=labels, exists=exists, records=tuple(records))
     after = replace(
         after,
         made_file=exists and not was_there,
-        credits=tuple(_credits(ballot, rulings)),
-        agreement=_agreement(ballot, after),
+        credits=tuple(_credits(baseline, rulings)),
+        agreement=_agreement(baseline, after),
     )
     known = {(each.box, each.key) for each in shown}
     fresh = [each for each in new if (each.place, each.key) not in known]
@@ -96,14 +96,14 @@ def join(
 
 
 def _stored_disputes(
-    ballot: Ballot, rulings: list[Ruling], records: Sequence[Record]
+    baseline: Baseline, rulings: list[Ruling], records: Sequence[Record]
 ) -> dict[int, list[OpenDispute]]:
     """By the position of its ruling, the record of each dispute that is still open."""
     by_key, found = defaultdict[str, list[OpenDispute]](list), {}
     for each in of_type(records, OpenDispute):
         by_key[each.key].append(each)
     for at, ruling in enumerate(rulings):
-        stored = by_key[ballot.dispute_key(ruling.origin)]
+        stored = by_key[baseline.dispute_key(ruling.origin)]
         if ruling.origin is None:  # All new objects have one key.
             stored = [each for each in stored if ruling.dispute and each.box == ruling.dispute.place]
         if stored:
@@ -112,7 +112,7 @@ def _stored_disputes(
 
 
 def _lines(
-    labels: Labels, ballot: Ballot, now: list[LabelObject], places: dict[int, int], rulings: list[Ruling]
+    labels: Labels, baseline: Baseline, now: list[LabelObject], places: dict[int, int], rulings: list[Ruling]
 ) -> tuple[list[str], list[tuple[str, LineEdit]]]:
     """The file's lines, and the journal's edits that lead to them: one for each object and annotator."""
     lines, edits = list[str](), list[tuple[str, LineEdit]]()
@@ -125,8 +125,8 @@ def _lines(
         assert ruling.result
         position = len(lines) if at is None else at
         if at is None:
-            present = ruling.result if ruling.origin is None else ballot.objects[ruling.origin]
-            line = labels.adopted(present, ballot.size)
+            present = ruling.result if ruling.origin is None else baseline.objects[ruling.origin]
+            line = labels.adopted(present, baseline.size)
             edits.append(((*ruling.authors.get(EXISTENCE, ()), HERE)[0], LineEdit(position, None, line)))
         else:
             present, line = now[at], labels.lines[at]
@@ -135,7 +135,7 @@ def _lines(
             whose = SHAPE if key in derived and key not in ruling.authors else key
             by_author.setdefault(ruling.authors.get(whose, (HERE,))[0], []).append(key)
         for name, keys in by_author.items():
-            old, line = line, labels.with_fields(line, ruling.result, keys, ballot.size)
+            old, line = line, labels.with_fields(line, ruling.result, keys, baseline.size)
             if line != old:
                 edits.append((name, LineEdit(position, old, line)))
         lines.append(line)
@@ -170,13 +170,15 @@ def _in_order(
 
 
 def _with_image_fields(
-    labels: Labels, ballot: Ballot, record: Collected, voices: Mapping[str, Voice]
+    labels: Labels, baseline: Baseline, record: Collected, contributions: Mapping[str, Contribution]
 ) -> tuple[Labels, list[str]]:
     """Also gives words for the fields that somebody else has set otherwise. Those stay as they are."""
     unsettled = []
-    at_split: dict[Key, Any] = {path: each.value for path, each in ballot.base.image_fields.items()}
-    for name, voice in sorted(voices.items()):
-        earlier, latest = (dict(each.image_fields) for each in (record.voices.get(name, Voice()), voice))
+    at_split: dict[Key, Any] = {path: each.value for path, each in baseline.labels.image_fields.items()}
+    for name, contribution in sorted(contributions.items()):
+        earlier, latest = (
+            dict(each.image_fields) for each in (record.contributions.get(name, Contribution()), contribution)
+        )
         changes: dict[FieldPath, Any] = {}
         for path in earlier | latest:
             had, wants = (each.get(path, at_split.get(path)) for each in (earlier, latest))
@@ -195,12 +197,17 @@ def _joined_records(
 ) -> list[Record]:
     """By time and with open flags last, since the latest decision about a finding applies."""
     had, has = (
-        [each for _, voice in sorted(r.voices.items()) for each in voice.added] for r in (before, after)
+        [each for _, contribution in sorted(r.contributions.items()) for each in contribution.added]
+        for r in (before, after)
     )
-    gone = set(had).difference(has).union(*(voice.removed for voice in after.voices.values()))
+    gone = (
+        set(had)
+        .difference(has)
+        .union(*(contribution.removed for contribution in after.contributions.values()))
+    )
     records = [each for each in present if each not in gone] + [each for each in has if each not in had]
     later = [each for each in records if each not in original.records]
-    whose = {each: name for name, voice in after.voices.items() for each in voice.added}
+    whose = {each: name for name, contribution in after.contributions.items() for each in contribution.added}
 
     def is_open_flag(flag: Record) -> bool:
         """Only somebody who could see a flag closes it: its annotator, or one working in the dataset."""
@@ -217,19 +224,19 @@ def _joined_records(
     return [each for each in records if each in original.records] + in_order
 
 
-def _credits(ballot: Ballot, rulings: list[Ruling]) -> Iterator[Credit]:
+def _credits(baseline: Baseline, rulings: list[Ruling]) -> Iterator[Credit]:
     for ruling in rulings:
-        subject = ruling.result or (None if ruling.origin is None else ballot.objects[ruling.origin])
+        subject = ruling.result or (None if ruling.origin is None else baseline.objects[ruling.origin])
         for key in (EXISTENCE, CLASS, SHAPE):
             names = ruling.authors.get(key)
             if subject and subject.box and names and HERE not in names:
                 yield Credit(rounded(subject.box.bounds), names, key)
 
 
-def _agreement(ballot: Ballot, record: Collected) -> tuple[tuple[str, str, int, int], ...]:
+def _agreement(baseline: Baseline, record: Collected) -> tuple[tuple[str, str, int, int], ...]:
     pairs = []
-    for names in combinations(sorted(record.voices), 2):
-        rulings = rulings_of(ballot, Collected({name: record.voices[name] for name in names}))
+    for names in combinations(sorted(record.contributions), 2):
+        rulings = rulings_of(baseline, Collected({name: record.contributions[name] for name in names}))
         both = [each for each in rulings if len({opinion.name for opinion in each.opinions}) == 2]
         pairs.append((*names, len(both), sum(not each.dispute for each in both)))
     return tuple(pairs)

@@ -60,23 +60,23 @@ def tagged(opinion: Opinion, number: int) -> Opinion:
     )
 
 
-class Ballot:
-    """Turns work on one image into opinions. Their lines are in the units of the split."""
+class Baseline:
+    """One image's labels at the split. It turns work on them into opinions, whose lines are in its units."""
 
     def __init__(self, base: Labels, size: Size, split: str) -> None:
-        self.base, self.size, self.split, self.objects = base, size, split, base.objects(size)
+        self.labels, self.size, self.split, self.objects = base, size, split, base.objects(size)
         self.read = cache(lambda line: base.object_of(line, size))
 
     def dispute_key(self, origin: int | None) -> str:
         return f"{self.split}-{origin}"
 
     def objects_in(self, labels: Labels) -> list[LabelObject]:
-        if labels.units == self.base.units:
+        if labels.units == self.labels.units:
             return list(map(self.read, labels.lines))
         return [self.changed(each, each, {SHAPE}) for each in labels.objects(self.size)]
 
     def changed(self, target: LabelObject, source: LabelObject, keys: Collection[Key]) -> LabelObject:
-        return self.read(self.base.with_fields(target.line, source, keys, self.size)) if keys else target
+        return self.read(self.labels.with_fields(target.line, source, keys, self.size)) if keys else target
 
     def edits(self, name: str, labels: Labels, steps: Sequence[Step]) -> list[Opinion]:
         """The opinions that show in how an annotator's labels differ from those at the split."""

@@ -12,11 +12,10 @@ from msgspec.structs import replace
 
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.store.database import to_json
-from hbb2obb_gui.store.format_3 import upgraded_package
 from hbb2obb_gui.store.records import AuditDraw, Audited, CollectedWork, Decision, Record
+from hbb2obb_gui.store.upgrades.records import upgraded_package
 
 PACKAGE_FILE = "package.hbb2obb"
-SPLITS_MADE = "splits"  # The dataset's setting with the ids of the splits made from it.
 _FORMAT = 2
 _DAMAGE = (
     OSError,

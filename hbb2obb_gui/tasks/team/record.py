@@ -15,7 +15,7 @@ from hbb2obb_gui.store.records import CollectedWork, Record, of_type
 from hbb2obb_gui.tasks.team.opinions import Opinion
 
 
-class Voice(NamedTuple):
+class Contribution(NamedTuple):
     """One annotator's work on one image since the split."""
 
     opinions: tuple[Opinion, ...] = ()
@@ -37,7 +37,7 @@ class Credit(NamedTuple):
 class Collected:
     """The record of one image, for the packages of one split."""
 
-    voices: dict[str, Voice] = field(default_factory=dict)
+    contributions: dict[str, Contribution] = field(default_factory=dict)
     stamps: dict[str, str] = field(default_factory=dict)  # By annotator: the id of their latest operation.
     here: tuple[Opinion, ...] = ()  # What was done in the dataset itself.
     overruled: tuple[Opinion, ...] = ()  # By later work in the dataset: whole, or in their keys.
@@ -50,7 +50,7 @@ class Collected:
     @property
     def is_by_whole_lines(self) -> bool:
         """Release 1.1.0 kept the dataset's own line of an object whole, and a disputed one as it was."""
-        return bool(self.voices) and not self.latest
+        return bool(self.contributions) and not self.latest
 
 
 def collected_of(records: Sequence[Record], store: Store) -> dict[str, Collected]:

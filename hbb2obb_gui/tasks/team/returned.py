@@ -15,14 +15,14 @@ from hbb2obb_gui.dataset.discovery.roots import absolute
 from hbb2obb_gui.dataset.formats.skeletons import Skeleton
 from hbb2obb_gui.dataset.labels.diff import match_objects
 from hbb2obb_gui.dataset.labels.objects import real_differences
-from hbb2obb_gui.review.batch import numbering
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.journalled import SignedEdit, journalled_edits
 from hbb2obb_gui.review.label_sets import name_today
 from hbb2obb_gui.review.opening import Request, open_session, storeless_session
 from hbb2obb_gui.review.renumbering import ids_by_name
 from hbb2obb_gui.review.session import Session
-from hbb2obb_gui.store import location
+from hbb2obb_gui.store import StoreCopy, location
+from hbb2obb_gui.store.locks import Locks
 from hbb2obb_gui.store.settings import SPLITS_MADE
 from hbb2obb_gui.tasks.rewrite.restore import refuse_damaged
 from hbb2obb_gui.tasks.team.package import Manifest, Original, read_manifest
@@ -35,8 +35,25 @@ class Returned(NamedTuple):
     stamps: dict[str, str]  # By image: the id of its latest operation.
     edits: dict[str, list[SignedEdit]]  # By image.
     has_store: bool
+    shows_image_fields: bool  # Whether changes to an image's own fields can be told.
     new_ids: dict[int, int]  # The split's class ids by its own, where another program has renumbered them.
     skeletons: dict[str, Skeleton]  # Those that its label files state, by class name.
+
+
+class _PackageStore(StoreCopy):
+    def _after_opening(self, root: Path) -> None:
+        """Refuse a package whose label files are being written, or would have to be before they are read."""
+        unsaved, locks = self.journal.unsaved(), [Locks(each, self.launch) for each in self.originals]
+        held = [u.image for u in unsaved if any(each.is_alive(u.launch, clear=False) for each in locks)]
+        is_cut_short = self.history.unfinished_batch() or len({each.image for each in unsaved}) < len(unsaved)
+        if held or is_cut_short:
+            self.close()
+            raise InputError(
+                f"A window has unsaved changes to {listed(held, 3)} in {root}. "
+                "Save them there, and collect again."
+                if held
+                else f"Work in {root} was cut short. Open that folder, save, and collect again."
+            )
 
 
 def read_package(folder: Path, session: Session, warn: Callable[[str], None], progress: Progress) -> Returned:
@@ -50,7 +67,7 @@ def read_package(folder: Path, session: Session, warn: Callable[[str], None], pr
         warn(f"{folder}: {text}")
 
     with (
-        open_session(request, notify)
+        open_session(request, notify, store_type=_PackageStore)
         if has_store
         else storeless_session(request.dataset(), notify) as package
     ):
@@ -59,18 +76,18 @@ def read_package(folder: Path, session: Session, warn: Callable[[str], None], pr
                 f"{folder} was reviewed in {package.dataset.label_set}, which isn't its label folder."
             )
         new_ids = _checked_classes(folder, manifest, package, session.dataset)
+        stamps = {image: package.store.journal.latest(image) for image in package.store.journal.images()}
         if recovered := package.recover():
             warn(
                 f"{folder} had unsaved changes to {counted(len(recovered), 'image')}. They are collected too."
             )
         if unsaved := package.store.journal.unsaved():
+            lost = listed([each.image for each in unsaved], 3)
             raise InputError(
-                f"A window has unsaved changes to {listed([each.image for each in unsaved], 3)} in {folder}. "
-                "Save them there, and collect again."
+                f"{folder} has unsaved changes to {lost}. Open it, save them, and collect again."
             )
         images = tracked(list(manifest.images), f"Reading {folder.name}", progress)
         documents = {image: _checked(folder, package, image, manifest.images[image]) for image in images}
-        stamps = {image: package.store.journal.latest(image) for image in package.store.journal.images()}
         if gained := [each for each in package.dataset.iter_images() if each not in documents]:
             warn(f"{folder} has gained images, which are not collected: {listed(gained)}.")
         edits = journalled_edits(package.store.journal)
@@ -78,7 +95,8 @@ def read_package(folder: Path, session: Session, warn: Callable[[str], None], pr
         refuse_damaged(package.store)
     if not has_store:
         warn(f"{folder} lacks its {STORE_FOLDER} folder, so its decisions and notes are not collected.")
-    return Returned(folder, manifest, documents, stamps, edits, has_store, new_ids, skeletons)
+    shows_fields = manifest.has_image_entries or not session.dataset.format.many_images
+    return Returned(folder, manifest, documents, stamps, edits, has_store, shows_fields, new_ids, skeletons)
 
 
 def _check_origin(folder: Path, manifest: Manifest, session: Session) -> None:
@@ -102,7 +120,7 @@ def _check_origin(folder: Path, manifest: Manifest, session: Session) -> None:
     names, moved = dataset.names.by_id, split_ids(manifest, dataset)
     gone = (key for key, name in manifest.names.items() if name not in names.values())
     # A YOLO class may have a new name, as long as it has kept its id.
-    if manifest.remap != numbering(store).get("remap", "") or any(
+    if manifest.remap != store.renumberings.latest_key or any(
         dataset.format.names_classes or key in moved for key in gone
     ):
         raise InputError(
@@ -129,7 +147,7 @@ def _differs(session: Session, image: str, content: bytes | None) -> bool:
 
 def _checked_classes(folder: Path, manifest: Manifest, package: Session, dataset: Dataset) -> dict[int, int]:
     """Gives the split's ids by the package's."""
-    if numbering(package.store):
+    if package.store.renumberings.remaps():
         raise InputError(
             f"The classes of {folder} were remapped after the split. Restore that folder to before the remap."
         )

@@ -26,7 +26,7 @@ from hbb2obb_gui.dataset.labels.objects import (
 )
 from hbb2obb_gui.findings.compare import NONE
 from hbb2obb_gui.findings.disputes import Dispute, Version
-from hbb2obb_gui.tasks.team.opinions import EVERY_KEY, HERE, SAME_NEW_OBJECT_IOU, Ballot, Opinion, Stance
+from hbb2obb_gui.tasks.team.opinions import EVERY_KEY, HERE, SAME_NEW_OBJECT_IOU, Baseline, Opinion, Stance
 from hbb2obb_gui.tasks.team.record import Collected
 
 AGREEING_IOU = 0.8
@@ -72,15 +72,20 @@ class Ruling(NamedTuple):
         return next((each for each in self.wishes if each.name == HERE and each.acts), None)
 
 
-def rulings_of(ballot: Ballot, record: Collected) -> list[Ruling]:
+def rulings_of(baseline: Baseline, record: Collected) -> list[Ruling]:
     """One for each line of the split, and then the new objects. The opinions' order plays no part."""
-    said = [*record.here, *(each for _, voice in sorted(record.voices.items()) for each in voice.opinions)]
+    said = [
+        *record.here,
+        *(each for _, contribution in sorted(record.contributions.items()) for each in contribution.opinions),
+    ]
     overruled, by_origin = _Overruled(record.overruled), defaultdict(list)
-    for each in _without_false_moves(ballot, said):
+    for each in _without_false_moves(baseline, said):
         if each.name != HERE or not overruled.has(each):
             by_origin[each.origin].append(each)
-    old = [_ruling(ballot, at, by_origin[at], overruled) for at in range(len(ballot.objects))]
-    return old + [_ruling(ballot, None, group, overruled) for group in _new_objects(ballot, by_origin[None])]
+    old = [_ruling(baseline, at, by_origin[at], overruled) for at in range(len(baseline.objects))]
+    return old + [
+        _ruling(baseline, None, group, overruled) for group in _new_objects(baseline, by_origin[None])
+    ]
 
 
 class _Overruled:
@@ -93,10 +98,12 @@ class _Overruled:
     def has(self, opinion: Opinion) -> bool:
         return self._identity(opinion) in self._whole
 
-    def keys(self, ballot: Ballot, opinion: Opinion, wanted: LabelObject) -> set[Key]:
+    def keys(self, baseline: Baseline, opinion: Opinion, wanted: LabelObject) -> set[Key]:
         """Those that its annotator still has as they were when they were overruled."""
         entries = self._in_part.get((opinion.name, opinion.origin, opinion.tags), ())
-        left = (set(each.keys) - differences(ballot.read(each.line), wanted) for each in entries if each.line)
+        left = (
+            set(each.keys) - differences(baseline.read(each.line), wanted) for each in entries if each.line
+        )
         return set[Key]().union(*left)
 
     @staticmethod
@@ -104,30 +111,30 @@ class _Overruled:
         return opinion._replace(keys=(), tags=() if opinion.line else opinion.tags)
 
 
-def _without_false_moves(ballot: Ballot, opinions: Sequence[Opinion]) -> list[Opinion]:
+def _without_false_moves(baseline: Baseline, opinions: Sequence[Opinion]) -> list[Opinion]:
     """A seeming move onto a box that somebody else has added becomes a deletion and an addition."""
     added = [
         (each.name, box)
         for each in opinions
-        if each.origin is None and each.line and (box := ballot.read(each.line).box)
+        if each.origin is None and each.line and (box := baseline.read(each.line).box)
     ]
     names, boxes, result = np.array([name for name, _ in added]), Boxes.of([box for _, box in added]), []
     for each in opinions:
-        if added and each.origin is not None and each.line and (moved := ballot.read(each.line)).box:
+        if added and each.origin is not None and each.line and (moved := baseline.read(each.line)).box:
             _, near, overlap = Boxes.of([moved.box]).overlapping(boxes, SAME_NEW_OBJECT_IOU)
-            if (overlap[names[near] != each.name] > overlap_of(moved, ballot.objects[each.origin])).any():
+            if (overlap[names[near] != each.name] > overlap_of(moved, baseline.objects[each.origin])).any():
                 result += [each._replace(line=None, keys=()), each._replace(origin=None, keys=())]
                 continue
         result.append(each)
     return result
 
 
-def _new_objects(ballot: Ballot, opinions: list[Opinion]) -> list[list[Opinion]]:
+def _new_objects(baseline: Baseline, opinions: list[Opinion]) -> list[list[Opinion]]:
     """Group the additions and dismissals by the object that they are about."""
 
     def subject(opinion: Opinion) -> LabelObject:
         if opinion.line:
-            return ballot.read(opinion.line)
+            return baseline.read(opinion.line)
         return LabelObject.of_box(Box(NONE, np.array(opinion.dismissed)))
 
     def turn(opinion: Opinion) -> tuple[bool, str]:
@@ -157,14 +164,14 @@ def _new_objects(ballot: Ballot, opinions: list[Opinion]) -> list[list[Opinion]]
     return groups
 
 
-def _ruling(ballot: Ballot, origin: int | None, opinions: list[Opinion], overruled: _Overruled) -> Ruling:
-    base, by_name = None if origin is None else ballot.objects[origin], attrgetter("name")
+def _ruling(baseline: Baseline, origin: int | None, opinions: list[Opinion], overruled: _Overruled) -> Ruling:
+    base, by_name = None if origin is None else baseline.objects[origin], attrgetter("name")
     # A decision to keep an object is about its annotator's own version, and falls with that.
     fallen = {each.name for each in opinions if each.stance is Stance.SETS and overruled.has(each)}
     standing = [each for each in opinions if each.name not in fallen and not overruled.has(each)]
     # The dataset's own wish comes first, and so is preferred.
     by_person = groupby(sorted(standing, key=by_name), by_name)
-    wishes = [_wish(ballot, base, list(own), overruled) for _, own in by_person]
+    wishes = [_wish(baseline, base, list(own), overruled) for _, own in by_person]
     ruling = Ruling(origin, opinions, wishes, base)
     if not any(each.acts for each in wishes):
         return ruling
@@ -175,18 +182,20 @@ def _ruling(ballot: Ballot, origin: int | None, opinions: list[Opinion], overrul
             return ruling._replace(result=None, authors={EXISTENCE: names})
         every_key = {key for each in wishes for key in each.keys}
         ruling = ruling._replace(result=own.wanted if own else base, contested=every_key)
-        return _disputed(ballot, ruling, is_about_deleting=True)
-    contested = {key for a, b in combinations(wishes, 2) for key in _contested(ballot, base, a, b)}
+        return _disputed(baseline, ruling, is_about_deleting=True)
+    contested = {key for a, b in combinations(wishes, 2) for key in _contested(baseline, base, a, b)}
     ruling = ruling._replace(contested=contested)
     if base or own or not contested:
-        ruling = _joined(ballot, ruling)
-    return _disputed(ballot, ruling, is_about_deleting=False) if contested else ruling
+        ruling = _joined(baseline, ruling)
+    return _disputed(baseline, ruling, is_about_deleting=False) if contested else ruling
 
 
-def _wish(ballot: Ballot, base: LabelObject | None, opinions: list[Opinion], overruled: _Overruled) -> Wish:
+def _wish(
+    baseline: Baseline, base: LabelObject | None, opinions: list[Opinion], overruled: _Overruled
+) -> Wish:
     edits = [each for each in opinions if each.stance is Stance.SETS]
     said = edits[-1] if edits else opinions[0]
-    wanted = ballot.read(said.line) if said.line else None if edits else base
+    wanted = baseline.read(said.line) if said.line else None if edits else base
     if not wanted:
         return Wish(said, None, set(), set(), acts=bool(edits), minds_deletion=False)
     keeps = [_KEPT_KEYS[each.stance] for each in opinions if each.stance in _KEPT_KEYS]
@@ -195,13 +204,13 @@ def _wish(ballot: Ballot, base: LabelObject | None, opinions: list[Opinion], ove
     changed = changed_keys(base, wanted) if base or is_own_addition else kept - {EVERY_KEY}
     if base and SHAPE in changed and overlap_of(base, wanted) < SAME_OBJECT:
         kept.add(CLASS)  # It may lie on another object now, of which the others have said nothing.
-    lost = overruled.keys(ballot, said, wanted)
+    lost = overruled.keys(baseline, said, wanted)
     keys = (changed | kept) - lost
     minds = bool(keeps or keys - derived_keys(base or wanted, wanted))
     return Wish(said, wanted, changed - lost, keys, acts=bool(edits), minds_deletion=minds)
 
 
-def _contested(ballot: Ballot, base: LabelObject | None, first: Wish, second: Wish) -> set[Key]:
+def _contested(baseline: Baseline, base: LabelObject | None, first: Wish, second: Wish) -> set[Key]:
     assert first.wanted and second.wanted
     keys = clashing_keys(first.wanted, first.keys, second.wanted, second.keys)
     for doubtful, other in ((first, second), (second, first)):
@@ -211,12 +220,12 @@ def _contested(ballot: Ballot, base: LabelObject | None, first: Wish, second: Wi
         return keys
     # Two boxes that are nearly the same agree, unless work on points would go with the one not taken.
     passed_over = second if SHAPE in first.changed else first
-    if _has_own_points(ballot, base, passed_over, keys):
+    if _has_own_points(baseline, base, passed_over, keys):
         return keys
     return keys - shape_keys(first.wanted, second.wanted)
 
 
-def _has_own_points(ballot: Ballot, base: LabelObject | None, wish: Wish, among: set[Key]) -> bool:
+def _has_own_points(baseline: Baseline, base: LabelObject | None, wish: Wish, among: set[Key]) -> bool:
     """Whether it changes a mask, a polygon or keypoints, beyond moving them along with the box."""
     assert wish.wanted and wish.wanted.box
     box, keys = wish.wanted.box, wish.wanted.keys_of(Role.ATTACHED)
@@ -225,12 +234,12 @@ def _has_own_points(ballot: Ballot, base: LabelObject | None, wish: Wish, among:
     keys &= wish.changed & among
     if base and keys:
         with suppress(InputError):
-            moved = ballot.base.changed_line(base.line, ballot.size, bounds=box.bounds)
-            keys &= differences(ballot.read(moved), wish.wanted)
+            moved = baseline.labels.changed_line(base.line, baseline.size, bounds=box.bounds)
+            keys &= differences(baseline.read(moved), wish.wanted)
     return bool(keys)
 
 
-def _joined(ballot: Ballot, ruling: Ruling) -> Ruling:
+def _joined(baseline: Baseline, ruling: Ruling) -> Ruling:
     """With every change that nobody contests. The dataset's own are never taken back."""
     contested, authors = ruling.contested, dict[Key, tuple[str, ...]]()
     # A new object starts as the line of whoever added it. The dataset may only have edited that.
@@ -247,14 +256,14 @@ def _joined(ballot: Ballot, ruling: Ruling) -> Ruling:
             taken -= shape_keys(result, wanted) | derived_keys(wanted)  # They belong with another box.
         if name == HERE:  # What is disputed stays as the dataset has it.
             taken |= contested
-        result = ballot.changed(result, wanted, taken & differences(result, wanted))
+        result = baseline.changed(result, wanted, taken & differences(result, wanted))
         authors |= {key: (*authors.get(key, ()), name) for key in keys if key in taken or key in authors}
     if ruling.origin is None:
         authors[EXISTENCE] = tuple(each.name for each in adders)
     return ruling._replace(result=result, authors=authors)
 
 
-def _disputed(ballot: Ballot, ruling: Ruling, is_about_deleting: bool) -> Ruling:
+def _disputed(baseline: Baseline, ruling: Ruling, is_about_deleting: bool) -> Ruling:
     """Each version is the label with that annotator's changes."""
     label, contested, versions = ruling.result, ruling.contested, []
     for wish in ruling.wishes:
@@ -264,10 +273,10 @@ def _disputed(ballot: Ballot, ruling: Ruling, is_about_deleting: bool) -> Ruling
             continue
         if label and wanted:
             own = wish.keys if is_about_deleting else wish.changed | contested
-            wanted = ballot.changed(label, wanted, own & differences(label, wanted))
+            wanted = baseline.changed(label, wanted, own & differences(label, wanted))
         versions.append(Version((wish.name,), wanted))
     shown = label or next(each.wanted for each in versions if each.wanted)
-    if not (shown.box and ballot.base.box_of(shown.line, ballot.size)):
+    if not (shown.box and baseline.labels.box_of(shown.line, baseline.size)):
         told = (
             f"{each.names[0] or 'the dataset'} has {each.wanted.in_words(contested or each.wanted.fields)}"
             if each.wanted
@@ -276,5 +285,5 @@ def _disputed(ballot: Ballot, ruling: Ruling, is_about_deleting: bool) -> Ruling
         )
         first = shown if ruling.origin is None else None
         return ruling._replace(result=label or first, unsettled=", and ".join(told))
-    labelled, key = shown.box.class_id if label else NONE, ballot.dispute_key(ruling.origin)
+    labelled, key = shown.box.class_id if label else NONE, baseline.dispute_key(ruling.origin)
     return ruling._replace(dispute=Dispute(rounded(shown.box.bounds), labelled, tuple(versions), key, label))

@@ -21,13 +21,11 @@ from hbb2obb_gui.dataset.exchange.staging import check_out, staged, write_new
 from hbb2obb_gui.dataset.labels.data_file import TASK_FORMS
 from hbb2obb_gui.dataset.names.choice import TEXT_NAMES_FILES
 from hbb2obb_gui.dataset.text import yaml_string
-from hbb2obb_gui.review.batch import numbering
-from hbb2obb_gui.review.class_colours import CLASS_LOOK
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.index.build import fill_index, list_images
 from hbb2obb_gui.review.index.entries import FLAGGED, UNDECIDED
 from hbb2obb_gui.review.index.index import FindingIndex
-from hbb2obb_gui.review.opening import OWN_ANNOTATOR, Request, open_session, prepare_source
+from hbb2obb_gui.review.opening import Request, open_session, prepare_source
 from hbb2obb_gui.review.records import conversions_of
 from hbb2obb_gui.review.scan import detect_missing
 from hbb2obb_gui.review.session import Session
@@ -35,9 +33,10 @@ from hbb2obb_gui.review.settings import NO_MODEL
 from hbb2obb_gui.store.changes import Change, Operation, OperationKind
 from hbb2obb_gui.store.ids import id_at
 from hbb2obb_gui.store.records import LeftOut, OrientResult
+from hbb2obb_gui.store.settings import CLASS_STYLES, OWN_ANNOTATOR, SPLITS_MADE
 from hbb2obb_gui.tasks.prediction_folder import PredictionFolder
 from hbb2obb_gui.tasks.rewrite.preparation import unsaved_warnings
-from hbb2obb_gui.tasks.team.package import SPLITS_MADE, Manifest, Original, handed_over, with_detector
+from hbb2obb_gui.tasks.team.package import Manifest, Original, handed_over, with_detector
 from hbb2obb_gui.tasks.team.shares import check_names, share_out
 
 _PREDICTIONS = "predictions"
@@ -71,7 +70,7 @@ def split_dataset(
     with staged(out) as folder:
         for name, images in shares.items():
             _Packer(session, folder / name, [documents[each] for each in images], progress).pack(split)
-    session.store.remember(SPLITS_MADE, [*session.store.setting(SPLITS_MADE, []), split])
+    SPLITS_MADE.set(session.store, [*SPLITS_MADE.get(session.store), split])
     owners = Counter(image for images in shares.values() for image in images)
     table = [["annotator", "images", "shared", "undecided findings"]]
     for name, images in shares.items():
@@ -134,7 +133,7 @@ class _Packer:
             for each in self._documents
         }
         chosen = hbb_dir.relative_to(folder).as_posix() if hbb_dir else None
-        remap = numbering(session.store).get("remap", "")
+        remap = session.store.renumberings.latest_key
         about = split, folder.name, dataset.root.name, dataset.label_set, chosen, remap, dataset.names.by_id
         Manifest(*about, detectors, originals).write(folder)
 
@@ -216,5 +215,5 @@ class _Packer:
             theirs.journal.append(
                 Operation("Split from the dataset", tuple(changes), OperationKind.BATCH), {}
             )
-        theirs.remember(CLASS_LOOK, ours.setting(CLASS_LOOK, {}))
-        theirs.remember(OWN_ANNOTATOR, self._folder.name)
+        CLASS_STYLES.set(theirs, CLASS_STYLES.get(ours))
+        OWN_ANNOTATOR.set(theirs, self._folder.name)

@@ -8,7 +8,7 @@ from msgspec import structs
 from hbb2obb_gui.dataset.labels.diff import LineEdit
 from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.review.document import Document
-from hbb2obb_gui.review.records import renumbered_hashes, renumbered_records
+from hbb2obb_gui.review.records import renumbered_records
 from hbb2obb_gui.store.records import CheckMark, Decision, Record
 
 
@@ -38,7 +38,7 @@ class SplitIds:
 def _renumbered(document: Document, new_ids: Mapping[int, int]) -> Document:
     if not new_ids:
         return document
-    records = renumbered_records(document.records, new_ids, renumbered_hashes(document.boxes, new_ids))
+    records = renumbered_records(document.records, new_ids, lambda: document.boxes)
     return replace(document, labels=document.labels.with_class_ids(new_ids), records=tuple(records))
 
 

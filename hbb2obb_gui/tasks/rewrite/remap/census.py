@@ -38,7 +38,7 @@ def take_census(session: Session, progress: Progress = SILENT) -> Census:
     for path in tracked(list(paths.values()), "Reading", progress):
         file = dataset.relative(path)
         try:
-            content = batch.read_file(dataset, session.store, file) or b""
+            content = batch.read_file(dataset, file) or b""
             classes = dataset.files.classes_in(file, content)
         except InputError as error:
             raise InputError(f"Nothing was changed, as a label file can't be renumbered: {error}") from error

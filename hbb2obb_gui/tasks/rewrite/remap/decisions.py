@@ -6,31 +6,16 @@ from copy import copy
 from itertools import islice
 from pathlib import Path
 
-import numpy as np
-
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.dataset import USUAL_LABELS, open_dataset
-from hbb2obb_gui.review import batch
-from hbb2obb_gui.review.document import boxes_hash
-from hbb2obb_gui.review.label_sets import label_sets_in_store, settle_label_set, upright_source
-from hbb2obb_gui.review.records import conversions_of, recording, renumbered_boxes, renumbered_records
+from hbb2obb_gui.review.label_sets import label_sets_in_store, recall_class_ids, upright_source
+from hbb2obb_gui.review.records import conversions_of, recording
+from hbb2obb_gui.review.renumbering import renumbering_changes
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.settings import ReviewSettings
-from hbb2obb_gui.store.changes import Change, Operation, OperationKind, record_change
-from hbb2obb_gui.store.records import CheckMark, Topic, of_type
-
-
-def decision_changes(session: Session, mapping: Mapping[int, int], drop: bool) -> tuple[Change, ...]:
-    journal, changes = session.store.journal, []
-    for image in journal.images():
-        now = journal.records(image)
-        marks = {}
-        if of_type(now, CheckMark):
-            boxes = session.documents.read(image).boxes
-            left = boxes[np.isin(boxes.classes, list(mapping))] if drop else boxes
-            marks[boxes_hash(boxes)] = boxes_hash(renumbered_boxes(left, mapping))
-        changes.append(record_change(image, now, renumbered_records(now, mapping, marks, drop)))
-    return tuple(filter(None, changes))
+from hbb2obb_gui.store.changes import Change, Operation, OperationKind
+from hbb2obb_gui.store.records import Topic
+from hbb2obb_gui.store.renumberings import composed, steps_of
 
 
 def sharing_sets(session: Session, folders: Collection[Path]) -> list[Session]:
@@ -51,7 +36,7 @@ def sharing_sets(session: Session, folders: Collection[Path]) -> list[Session]:
             if shares and other.label_set != dataset.label_set:
                 store = copy(session.store)
                 store.journal = copy(store.journal)  # A journal is about one label set.
-                settle_label_set(other, store, "")
+                recall_class_ids(other, store)
                 views[other.label_set] = Session(other, store, ReviewSettings(), session.notify)
     return list(views.values())
 
@@ -62,7 +47,7 @@ def following_operations(
     """Renumber these label sets' decisions. `remaps` is how many the dataset has had afterwards."""
     operations = []
     for view in views:
-        changes = (*decision_changes(view, ids, drop=False), *conversion_changes(view, ids, remaps))
+        changes = (*renumbering_changes(view, ids), *conversion_changes(view, ids, remaps))
         if changes:
             label_set = view.store.journal.label_set
             operations.append(Operation(description, changes, OperationKind.BATCH, label_set=label_set))
@@ -72,14 +57,14 @@ def following_operations(
 def conversion_changes(session: Session, ids: Mapping[int, int], remaps: int) -> list[Change]:
     """Tell `orient` that these fits have followed the remap, or it would renumber them once more."""
     dataset, store, changes = session.dataset, session.store, []
-    earlier, source = batch.numbering(store).get("remaps", []), upright_source(dataset, store)
+    earlier, source = steps_of(store.renumberings.remaps()), upright_source(dataset, store)
     for image in store.journal.images_with(Topic.ORIENT_RESULT):
         document = session.documents.read(image)
         conversions = conversions_of(document, store) or []
         since = earlier[conversions[0].remaps :] if conversions else []
-        if source is not None and batch.remapped_ids(since, source or USUAL_LABELS) not in (
+        if source is not None and composed(since, source or USUAL_LABELS) not in (
             None,
-            batch.remapped_ids(since, dataset.label_set),
+            composed(since, dataset.label_set),
         ):
             raise InputError(
                 f"Nothing was changed: the fits in {dataset.label_set} have yet to follow an earlier remap. "

@@ -6,7 +6,6 @@ from itertools import count, takewhile
 from operator import eq
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.progress import Progress, tracked
@@ -17,12 +16,10 @@ from hbb2obb_gui.review import batch
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.store.changes import Operation
 from hbb2obb_gui.store.history import Rewrite
+from hbb2obb_gui.store.renumberings import Renumbering
 from hbb2obb_gui.tasks.rewrite.names_files import names_path
 from hbb2obb_gui.tasks.rewrite.other_labels import CountedFile, SharingLabels, find_other_labels, yolo_labels
 from hbb2obb_gui.tasks.rewrite.remap.decisions import following_operations, sharing_sets
-
-# In `batch.numbering`: for each remap, its names file and the `Following.ids`.
-SHARED_REMAPS = "shared_remaps"
 
 
 @dataclass(frozen=True)
@@ -100,19 +97,17 @@ def follow(
 
 
 def follow_restore(
-    session: Session, numbering: Mapping[str, Any], rewrites: Sequence[Rewrite], progress: Progress
+    session: Session, remaps_then: Sequence[Renumbering], rewrites: Sequence[Rewrite], progress: Progress
 ) -> tuple[Following | None, list[Rewrite]]:
-    """For a restore to a point with this `numbering`. The other labels keep any work done since.
+    """For a restore to a point at which these remaps stood. The other labels keep any work done since.
 
     Also gives the `rewrites` without the other labels' files, and with the names that those still need.
     """
     dataset, path = session.dataset, names_path(session.dataset)
-    file, remaps = dataset.relative(path), batch.numbering(session.store).get(SHARED_REMAPS, [])
+    file, remaps = dataset.relative(path), session.store.renumberings.remaps()
     names_files = [each for each in rewrites if batch.holds_names(dataset, each.file)]
     own = next((each for each in names_files if each.file == file), None)
-    steps = _steps_between(
-        remaps, numbering.get(SHARED_REMAPS, []), {file, *(each.file for each in names_files)}
-    )
+    steps = _steps_between(remaps, remaps_then, {file, *(each.file for each in names_files)})
     if not (own or steps):
         return None, list(rewrites)
     others = find_other_labels(
@@ -135,8 +130,12 @@ def follow_restore(
     return following, kept if content == before else [*kept, Rewrite(file, before, content)]
 
 
-def _steps_between(now: list[Any], then: list[Any], files: Collection[str]) -> list[dict[int, int]]:
+def _steps_between(
+    now: Sequence[Renumbering], then: Sequence[Renumbering], files: Collection[str]
+) -> list[dict[int, int]]:
     """Back through the remaps made since, then forward through any that a restore has taken back."""
     same = sum(takewhile(bool, map(eq, now, then)))
-    back = [{new: old for old, new in pairs} for file, pairs in reversed(now[same:]) if file in files]
-    return back + [dict(pairs) for file, pairs in then[same:] if file in files]
+    back, forward = (
+        [each.names_ids for each in side[same:] if each.names_file in files] for side in (now, then)
+    )
+    return [{new: old for old, new in ids.items()} for ids in reversed(back)] + forward

@@ -13,22 +13,23 @@ from hbb2obb_gui.dataset.labels.classes import names_after
 from hbb2obb_gui.review import batch
 from hbb2obb_gui.review.class_colours import remapped_look
 from hbb2obb_gui.review.label_sets import upright_source
+from hbb2obb_gui.review.renumbering import renumbering_changes
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.store.changes import Change, Operation, OperationKind
 from hbb2obb_gui.store.history import Rewrite
-from hbb2obb_gui.store.settings import CLASS_STYLES
+from hbb2obb_gui.store.renumberings import Cause, Renumbering, steps_of
+from hbb2obb_gui.store.settings import CLASS_MAPS, CLASS_STYLES
 from hbb2obb_gui.tasks.rewrite import preparation
 from hbb2obb_gui.tasks.rewrite.names_files import names_path, renumbered_names_files
 from hbb2obb_gui.tasks.rewrite.other_labels import CountedFile
 from hbb2obb_gui.tasks.rewrite.remap.census import Census, take_census
 from hbb2obb_gui.tasks.rewrite.remap.decisions import (
     conversion_changes,
-    decision_changes,
     following_operations,
     sharing_sets,
 )
 from hbb2obb_gui.tasks.rewrite.remap.detectors import remapped_class_maps
-from hbb2obb_gui.tasks.rewrite.remap.following import SHARED_REMAPS, Following, follow
+from hbb2obb_gui.tasks.rewrite.remap.following import Following, follow
 
 
 class Move(NamedTuple):
@@ -47,7 +48,8 @@ class RemapPlan:
     mapping: dict[int, int]  # Complete: a class that it lacks is dropped.
     label_files: list[CountedFile]
     names_files: list[Rewrite]
-    settings: list[Rewrite]  # The class maps come first.
+    settings: dict[str, object]  # The new class maps and colours.
+    changes_class_maps: bool
     decisions: tuple[Change, ...]
     warnings: list[str]
     labels_hold_names: bool  # Then only merged and dropped classes change the label files.
@@ -75,7 +77,7 @@ class RemapPlan:
             in_step.append(f"{counted(len(files), 'label file')} in {listed(list(folders))}")
         if self.decisions:
             in_step.append(f"the decisions on {counted(len(self.decisions), 'image')}")
-        if self.settings[0].before != self.settings[0].after:
+        if self.changes_class_maps:
             in_step.append("the detector's class map")
         return f"To change: {self.counts}." + (f" Kept in step: {', '.join(in_step)}." if in_step else "")
 
@@ -102,9 +104,9 @@ def plan_remap(
     all_names, folders = names | following.kept_names, [*census.folders, *census.others.folders]
     names_files, names_warnings = renumbered_names_files(dataset, all_names, mapping | following.ids, folders)
     maps, map_warnings = remapped_class_maps(session, census.source, mapping, all_names, following)
-    settings = {
-        batch.CLASS_MAPS_FILE: maps,
-        batch.CLASS_LOOK_FILE: remapped_look(CLASS_STYLES.get(store), mapping),
+    settings: dict[str, object] = {
+        CLASS_MAPS.name: maps,
+        CLASS_STYLES.name: remapped_look(CLASS_STYLES.get(store), mapping),
     }
     moves = [
         Move(old, old_names.get(old, ""), new, "" if new is None else names.get(new, ""), census.counts[old])
@@ -125,8 +127,9 @@ def plan_remap(
         mapping,
         [each for each in census.files if not changed.isdisjoint(each.classes)],
         names_files,
-        [batch.setting_rewrite(dataset, store, file, value) for file, value in settings.items()],
-        decision_changes(session, mapping, drop_unlisted),
+        settings,
+        maps != CLASS_MAPS.get(store),
+        renumbering_changes(session, mapping, drop_unlisted),
         warnings + preparation.unsaved_warnings(session),
         dataset.format.names_classes,
         following,
@@ -151,33 +154,24 @@ def apply_remap(session: Session, plan: RemapPlan, progress: Progress = SILENT) 
     description = f"Remap classes {listed(moved, 8)}: {plan.counts}"
     operation = Operation(description, plan.decisions, OperationKind.BATCH)
     preparation.refuse_beside_other_windows(session)
-    numbering, more = _records(session, plan, description)
-    rewrites += [
-        *plan.following.rewrites(session.dataset, progress),
-        *plan.names_files,
-        *plan.settings,
-        numbering,
-    ]
-    batch.rewrite_files(session.dataset, session.store, rewrites, operation, progress, more)
+    renumbering, more = _records(session, plan, description)
+    rewrites += [*plan.following.rewrites(session.dataset, progress), *plan.names_files]
+    batch.rewrite_files(
+        session.dataset, session.store, rewrites, operation, progress, more, plan.settings, renumbering
+    )
     preparation.start_afresh(session)
     return operation
 
 
-def _records(session: Session, plan: RemapPlan, description: str) -> tuple[Rewrite, list[Operation]]:
+def _records(session: Session, plan: RemapPlan, description: str) -> tuple[Renumbering, list[Operation]]:
     """The store's record of this remap, and the changes to what it holds of the other label sets."""
     dataset, store, ids = session.dataset, session.store, plan.following.ids
-    earlier, views = batch.numbering(store), sharing_sets(session, plan.following.others.folders)
-    remaps = [*earlier.get("remaps", []), (dataset.label_set, list(plan.mapping.items()))]
-    remaps += [(view.dataset.label_set, list(ids.items())) for view in views]
-    shared = earlier.get(SHARED_REMAPS, [])
-    if ids:  # Also with no other labels yet: those that are made later must follow a restore.
-        shared.append((dataset.relative(names_path(dataset)), sorted(ids.items())))
-    record = {
-        "remap": uuid.uuid4().hex,
-        "label_set": dataset.label_set,
-        "remaps": remaps,
-        SHARED_REMAPS: shared,
-    }
+    views = sharing_sets(session, plan.following.others.folders)
+    new_ids = {dataset.label_set: plan.mapping} | {view.dataset.label_set: ids for view in views}
+    # Kept even with no other labels yet: those that are made later must follow a restore.
+    names_file = dataset.relative(names_path(dataset)) if ids else ""
+    renumbering = Renumbering(Cause.REMAP, dataset.label_set, new_ids, uuid.uuid4().hex, names_file, ids)
+    remaps = steps_of([*store.renumberings.remaps(), renumbering])
     # A record of `orient` holds the class that the upright box had. One that is gone goes where ours went.
     upright_ids = plan.mapping | ids
     operations = following_operations(views, upright_ids, len(remaps), description)
@@ -185,7 +179,7 @@ def _records(session: Session, plan: RemapPlan, description: str) -> tuple[Rewri
     if source is not None and any(view.dataset.label_set == (source or USUAL_LABELS) for view in views):
         changes = tuple(conversion_changes(session, upright_ids, len(remaps)))
         operations.append(Operation(description, changes, OperationKind.BATCH))
-    return batch.setting_rewrite(dataset, store, batch.NUMBERING_FILE, record), operations
+    return renumbering, operations
 
 
 def _completed(given: Mapping[int, int], names: Mapping[int, str], census: Census) -> dict[int, int]:

@@ -1,4 +1,4 @@
-"""Take review.sqlite from format 2 to format 3, and a team's package from format 1 to format 2.
+"""Format 2's decisions as format 3's records: in the journal, in what `collect` keeps, and in packages.
 
 Format 2 kept every record as a "decision" with a `subject`, and some as several. This module works on plain
 JSON, so that it goes on writing the same when the record types change.
@@ -6,12 +6,9 @@ JSON, so that it goes on writing the same when the record types change.
 
 import json
 import math
-import sqlite3
-import zlib
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from contextlib import suppress
-from itertools import groupby
 from typing import Any
 
 from hbb2obb_gui.core.files import bytes_hash
@@ -43,20 +40,6 @@ _MARKS = {
     "conversions": ("orient_result", "content"),
     "collected": ("collected", "content"),
 }
-_MALFORMED = ValueError, TypeError, KeyError, IndexError, AttributeError, zlib.error
-
-
-def to_format_3(connection: sqlite3.Connection) -> None:
-    connection.execute("ALTER TABLE operations ADD COLUMN taken_from TEXT")
-    connection.execute("ALTER TABLE changes ADD COLUMN topics INTEGER NOT NULL DEFAULT 0")
-    connection.execute(
-        "UPDATE operations SET taken_from = nullif(description, ''), description = '' WHERE kind = 'rebase'"
-    )
-    connection.execute(
-        "UPDATE operations SET kind = 'collect' "
-        "WHERE kind = 'batch' AND CAST(description AS TEXT) GLOB 'Collect the work of *'"
-    )
-    _convert_changes(connection)
 
 
 def upgraded_package(manifest: Fields) -> Fields:
@@ -69,30 +52,17 @@ def upgraded_package(manifest: Fields) -> Fields:
     return {"has_image_entries": False} | manifest | {"format": 2, "images": images}
 
 
-def _convert_changes(connection: sqlite3.Connection) -> None:
-    query = "SELECT rowid, label_set, image FROM changes ORDER BY label_set, image, operation, position"
-    for _, rows in groupby(connection.execute(query).fetchall(), lambda row: row[1:]):
-        image = _ImageRecords()
-        for rowid, _, _ in rows:
-            old = connection.execute(
-                "SELECT added, removed FROM changes WHERE rowid = ?", (rowid,)
-            ).fetchone()
-            with suppress(*_MALFORMED):  # A damaged row stays as it is, and is reported when it is read.
-                added, removed = (
-                    [_with_new_content(connection, each) for each in side]
-                    for side in image.change(*map(json.loads, old))
-                )
-                connection.execute(
-                    "UPDATE changes SET added = ?, removed = ?, topics = ? WHERE rowid = ?",
-                    (_text(added), _text(removed), _topics(added), rowid),
-                )
+def upgrade_collected(splits: Fields) -> Fields:
+    for split in splits.values():
+        split["contributions"] = {name: _voice(*each) for name, each in split.pop("voices").items()}
+    return splits
 
 
 def _converted(decisions: str) -> list[Fields]:
-    return _ImageRecords().change(json.loads(decisions), [])[0]
+    return ImageRecords().change(json.loads(decisions), [])[0]
 
 
-class _ImageRecords:
+class ImageRecords:
     """Replays one image's changes.
 
     The old decisions that make up one record may be added and removed apart. So they are kept in groups,
@@ -116,9 +86,9 @@ class _ImageRecords:
         before = {key: each for group in touched for key, each in self._records.get(group, {}).items()}
         pairs = {group: self._paired(group) for group in touched}
         for group in touched:
-            self._records[group] = {_text(first): self._record(first, rest) for first, rest in pairs[group]}
+            self._records[group] = {as_text(first): self._record(first, rest) for first, rest in pairs[group]}
         after = {key: each for group in touched for key, each in self._records[group].items()}
-        new, old = list(map(_text, added)), list(map(_text, removed))
+        new, old = list(map(as_text, added)), list(map(as_text, removed))
         named = {*new, *old}
         altered = [key for key in before if key in after and key not in named and before[key] != after[key]]
         return (
@@ -136,8 +106,10 @@ class _ImageRecords:
             return [(each, rest) for each in leading] or [(each, [each]) for each in rest if "answer" in each]
         by_box = defaultdict[str, list[Fields]](list)
         for answer in rest:
-            by_box[_text(answer["box"])].append(answer)
-        answers = {at: same.pop(0) for at, each in enumerate(leading) if (same := by_box[_text(each["box"])])}
+            by_box[as_text(answer["box"])].append(answer)
+        answers = {
+            at: same.pop(0) for at, each in enumerate(leading) if (same := by_box[as_text(each["box"])])
+        }
         for answer in (each for same in by_box.values() for each in same):  # Accepting has moved the box.
             spare = [at for at in range(len(leading)) if at not in answers]
             distances = {at: math.dist(leading[at]["box"], answer["box"]) for at in spare}
@@ -146,7 +118,7 @@ class _ImageRecords:
         pairs = []
         self._replaced.pop(group, None)
         for at, decision in enumerate(leading):
-            key = group, _text(decision["box"])
+            key = group, as_text(decision["box"])
             if at in answers:
                 self._answers[key] = answers[at]
             elif key in self._answers:
@@ -158,6 +130,8 @@ class _ImageRecords:
     def _record(self, old: Fields, rest: list[Fields]) -> Fields:
         subject, note = old["subject"], old.get("note", "")
         signature: Fields = {name: old[name] for name in ("author", "time") if name in old}
+        if subject == "image" and not note:  # Of format 1. `format_3.stamp_check_marks` gives it a hash.
+            return {"type": "check_mark", "boxes_hash": "", "covers_all": True}
         if subject in _MARKS:
             record_type, field = _MARKS[subject]
             return {"type": record_type, **({field: note} if field else {}), **signature}
@@ -181,7 +155,7 @@ class _ImageRecords:
         return record
 
     def _answer(self, old: Fields) -> Fields:
-        fields, key = old["answer"], (old["answer"]["kind"], _text(old["box"]), old.get("time"))
+        fields, key = old["answer"], (old["answer"]["kind"], as_text(old["box"]), old.get("time"))
         if key not in self._replaces:
             self._replaces[key] = [
                 (each.get("time", 0), each["box"])
@@ -205,11 +179,11 @@ def _group_of(old: Fields) -> Hashable:
     if subject in ("sampled", "sampled_box"):
         return ("audit",)
     if subject in ("dispute", "disputed_label", "version"):
-        return "dispute", old.get("note", "").partition(" ")[0], _text(old["box"])
+        return "dispute", old.get("note", "").partition(" ")[0], as_text(old["box"])
     if subject not in _MARKS and old["verdict"] in ("accept", "reject") and "time" in old:
         kind = old["answer"]["kind"] if subject == "answer" else subject
         return "answered", kind, old["verdict"], old.get("author"), old["time"]
-    return _text(old)
+    return as_text(old)
 
 
 def _decision(old: Fields) -> Fields:
@@ -246,24 +220,10 @@ def _dispute(head: Fields, rest: list[Fields]) -> Fields:
             record["line"] = line
         else:
             wanted = {"class_id": each["class"], "box": each.get("moved_to"), "line": line}
-            versions.setdefault(_text(wanted), wanted | {"names": []})["names"].append(each.get("author", ""))
-    return record | {"versions": list(versions.values())}
-
-
-def _with_new_content(connection: sqlite3.Connection, record: Fields) -> Fields:
-    """What `collect` has kept of an image holds decisions too."""
-    if record["type"] == "collected":
-        with suppress(*_MALFORMED):
-            splits = json.loads(_content(connection, record["content"]))
-            for split in splits.values():
-                split["voices"] = {name: _voice(*each) for name, each in split["voices"].items()}
-            content = _text(splits).encode()
-            key = bytes_hash(content)
-            connection.execute(
-                "INSERT OR IGNORE INTO contents VALUES (?, ?)", (key, zlib.compress(content, 1))
+            versions.setdefault(as_text(wanted), wanted | {"names": []})["names"].append(
+                each.get("author", "")
             )
-            return record | {"content": key}
-    return record
+    return record | {"versions": list(versions.values())}
 
 
 def _voice(opinions: list[list[Any]], added: str, removed: str, *rest: Any) -> list[Any]:
@@ -275,14 +235,7 @@ def _voice(opinions: list[list[Any]], added: str, removed: str, *rest: Any) -> l
     return [opinions, _converted(added), _converted(removed), *rest]
 
 
-def _content(connection: sqlite3.Connection, key: str) -> bytes:
-    (stored,) = connection.execute("SELECT zlib FROM contents WHERE hash = ?", (key,)).fetchone()
-    if not stored.startswith(b"pieces:"):
-        return zlib.decompress(stored)
-    return b"".join(_content(connection, each) for each in stored[7:].hex(" ", 16).split())
-
-
-def _topics(records: Iterable[Fields]) -> int:
+def topics_of(records: Iterable[Fields]) -> int:
     topics = 0
     for each in records:
         topics |= _TOPICS[each["type"]]
@@ -297,5 +250,5 @@ def _overlap(a: list[float], b: list[float]) -> bool:
     return abs(a[0] - b[0]) <= (a[2] + b[2]) / 2 + 1 and abs(a[1] - b[1]) <= (a[3] + b[3]) / 2 + 1
 
 
-def _text(value: object) -> str:
+def as_text(value: object) -> str:
     return json.dumps(value, separators=(",", ":"))

@@ -10,6 +10,31 @@ from typing import Any
 
 from hbb2obb_gui.store.ids import RANDOM_DIGITS, id_at
 
+FORMAT_1 = """
+    CREATE TABLE operations (
+        id INTEGER PRIMARY KEY, time REAL NOT NULL, launch TEXT NOT NULL,
+        kind TEXT NOT NULL, description TEXT NOT NULL);
+    CREATE INDEX operations_by_launch ON operations (launch);
+    CREATE TABLE changes (
+        id INTEGER PRIMARY KEY, operation INTEGER NOT NULL REFERENCES operations, image TEXT NOT NULL,
+        edits TEXT NOT NULL, added TEXT NOT NULL, removed TEXT NOT NULL,
+        file_exists INTEGER, units TEXT NOT NULL);
+    CREATE INDEX changes_by_image ON changes (image);
+    CREATE INDEX changes_by_operation ON changes (operation);
+    CREATE TABLE contents (hash TEXT PRIMARY KEY, zlib BLOB NOT NULL);
+    CREATE TABLE unsaved (
+        launch TEXT NOT NULL, image TEXT NOT NULL, file TEXT NOT NULL,
+        base TEXT REFERENCES contents, since INTEGER NOT NULL REFERENCES operations,
+        PRIMARY KEY (launch, image));
+    CREATE TABLE writes (
+        id INTEGER PRIMARY KEY, time REAL NOT NULL, file TEXT NOT NULL, before TEXT REFERENCES contents);
+    CREATE TABLE restore_points (
+        id INTEGER PRIMARY KEY, time REAL NOT NULL, launch TEXT NOT NULL UNIQUE, description TEXT NOT NULL,
+        last_operation INTEGER NOT NULL, last_write INTEGER NOT NULL);
+    CREATE TABLE open_batch (
+        file TEXT PRIMARY KEY, before TEXT REFERENCES contents, after TEXT);
+    CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)
+    """
 _TABLES = {
     "operations": """id TEXT PRIMARY KEY NOT NULL, time REAL NOT NULL, author TEXT NOT NULL,
         launch TEXT NOT NULL, kind TEXT NOT NULL, description TEXT NOT NULL""",
