@@ -48,7 +48,7 @@ class Trial:
             for photo in photos
         ]
         outcomes = [describe_outcomes(each, SAMPLE_ROWS // len(photos)) for each in comparisons]
-        self.photos, self.ranker = photos, Ranker.fit(np.concatenate(outcomes), rules)
+        self.photos, self.ranker = photos, Ranker.train(np.concatenate(outcomes), rules)
         self.evidence = np.concatenate([describe_findings(each) for each in comparisons])
         self.image = np.repeat(np.arange(len(photos)), [len(each) for each in comparisons])
         self.weak = np.concatenate([each.weak for each in comparisons])

@@ -15,7 +15,7 @@ _FEWEST_EXAMPLES = 5
 _FOLDS, _COMPONENTS, _STEPS = 5, 256, 40
 _MOST_CLASSES = 200
 _SHRINKAGE = 15.0
-_SHAPE_WEIGHT, _COMPANY_WEIGHT = 1.2, 2.0  # Relative to the vector, whose variance is scaled to 64.
+_SHAPE_WEIGHT, _CONTEXT_WEIGHT = 1.2, 2.0  # Relative to the vector, whose variance is scaled to 64.
 _BALANCE = 0.3  # At 1, every class would weigh the same.
 _LEAST_DOUBT = 1e-3  # A judged crop's doubt is never 0, which means "not judged".
 Features = NDArray[np.float32]
@@ -29,7 +29,7 @@ class Subjects(NamedTuple):
     image_sizes: Indices
     classes: Indices
     groups: Indices  # Its image's group of near-identical images.
-    company: Features  # The classes of its image's other boxes, from `company_of`.
+    class_shares: Features  # The classes of its image's other boxes, from `class_context`.
 
     @classmethod
     def joined(cls, parts: Sequence["Subjects"]) -> "Subjects":
@@ -43,7 +43,7 @@ def commonest(classes: Indices) -> Indices:
     return np.sort(np.append(ids[np.argsort(-counts, kind="stable")[:_MOST_CLASSES]], BACKGROUND))
 
 
-def company_of(own: Indices, labelled: Indices, learnt: Indices) -> Features:
+def class_context(own: Indices, labelled: Indices, learnt: Indices) -> Features:
     """Per crop, each class's share of its image's other boxes. `own` is BACKGROUND for what is no box."""
     others = (labelled[:, None] == learnt).sum(axis=0) - (own[:, None] == learnt) * (learnt != BACKGROUND)
     return np.asarray(others / (others.sum(axis=1, keepdims=True) + 1), np.float32)
@@ -90,7 +90,7 @@ class Judge:
     def _features(self, crops: Subjects) -> Features:
         shapes = ((_shapes(crops) - self._usual_shape) / self._shape_step).clip(-4, 4)
         components = (_standardised(crops.vectors) - self._mean) @ self._axes
-        context = _SHAPE_WEIGHT * shapes, _SHAPE_WEIGHT * shapes**2 / 2, _COMPANY_WEIGHT * crops.company
+        context = _SHAPE_WEIGHT * shapes, _SHAPE_WEIGHT * shapes**2 / 2, _CONTEXT_WEIGHT * crops.class_shares
         return np.hstack([np.ones((len(shapes), 1)), components, *context], dtype=np.float32)
 
 

@@ -11,7 +11,7 @@ from hbb2obb_gui.core.boxes import NO_BOXES, Bounds, Box, Boxes, Form, same_shap
 from hbb2obb_gui.core.geometry import Floats, Indices, Mask, Size
 from hbb2obb_gui.findings.disputes import Dispute
 from hbb2obb_gui.findings.finding import Rows, box_beside, box_ids, finding_ids, finding_rows
-from hbb2obb_gui.findings.fits import BoxConversion, Descent
+from hbb2obb_gui.findings.fits import BoxConversion, FitOrigin
 from hbb2obb_gui.findings.kinds import DUPLICATE_IOU as DUPLICATE_IOU  # TEMPORARY
 from hbb2obb_gui.findings.kinds import Accept, accepting
 from hbb2obb_gui.findings.kinds import Kind as Kind  # TEMPORARY
@@ -77,7 +77,7 @@ class Comparison:
 
     regions: Boxes  # The regions to ignore that aren't boxes.
     looks: Looks | None  # Per box, and then per detection. None where no image has any.
-    fits: dict[int, Descent]  # By box, for those that `orient` made.
+    fits: dict[int, FitOrigin]  # By box, for those that `orient` made.
     disputes: dict[int, Dispute]  # By finding.
     depends_on_decisions: bool  # An image has a dispute or is left out.
     other: str  # As in `Rules`.

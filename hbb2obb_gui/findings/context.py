@@ -21,7 +21,7 @@ from hbb2obb_gui.core.geometry import (
 )
 from hbb2obb_gui.findings.compare import MISPLACED_IOU, NO_SUGGESTION, NONE, Comparison, ImageBoxes, Rules
 from hbb2obb_gui.findings.disputes import Dispute
-from hbb2obb_gui.findings.fits import Descent, descents
+from hbb2obb_gui.findings.fits import FitOrigin, fit_origins
 from hbb2obb_gui.findings.kinds import MATCHED, MISSED, UNCHECKED, Kind, column
 from hbb2obb_gui.findings.looks import NO_LOOKS, looks_of
 
@@ -66,7 +66,7 @@ class Context:
         self.box_compared &= self.has_detections[self.box_image]
         self.asked_with = np.full(len(self.detections), NONE, dtype=np.intp)
         self.disputes: dict[tuple[int, int], Dispute] = {}  # By box and detection.
-        self.fits = _descents(images)
+        self.fits = _fit_origins(images)
         self.looks = None
         if any(len(each.looks) for each in images):
             of_boxes = (looks_of(each.boxes, each.looks) for each in images)
@@ -110,9 +110,9 @@ class Context:
         A slanted rectangle's bounds are wider than its object, so an upright detection would seem misplaced.
         """
         bounds = self.boxes.bounds.copy()
-        for box, descent in self.fits.items():
-            if descent.untouched:
-                bounds[box] = descent.conversion.upright.bounds
+        for box, origin in self.fits.items():
+            if origin.untouched:
+                bounds[box] = origin.conversion.upright.bounds
         return replace(self.boxes, bounds=bounds)
 
     def _in_regions(self) -> Mask:
@@ -228,12 +228,12 @@ def _joined(parts: Sequence[Boxes]) -> tuple[Boxes, Indices]:
     return Boxes.joined(parts), np.repeat(np.arange(len(parts)), [len(part) for part in parts])
 
 
-def _descents(images: Sequence[ImageBoxes]) -> dict[int, Descent]:
+def _fit_origins(images: Sequence[ImageBoxes]) -> dict[int, FitOrigin]:
     """By box, counted over all the images."""
-    found, first = dict[int, Descent](), 0
+    found, first = dict[int, FitOrigin](), 0
     for image in images:
         if image.conversions:
-            found |= {first + box: each for box, each in descents(image.boxes, image.conversions).items()}
+            found |= {first + box: each for box, each in fit_origins(image.boxes, image.conversions).items()}
         first += len(image.boxes)
     return found
 

@@ -17,7 +17,7 @@ class BoxConversion(NamedTuple):
     remaps: int = 0  # The number of remaps before this conversion. Its class ids are those of that time.
 
 
-class Descent(NamedTuple):
+class FitOrigin(NamedTuple):
     """Where a box of an oriented label file comes from."""
 
     row: int  # Among its image's conversions.
@@ -25,12 +25,12 @@ class Descent(NamedTuple):
     untouched: bool  # It has the corners that were written.
 
 
-def descents(boxes: Boxes, conversions: Sequence[BoxConversion]) -> dict[int, Descent]:
+def fit_origins(boxes: Boxes, conversions: Sequence[BoxConversion]) -> dict[int, FitOrigin]:
     """By box, the conversion that it comes from. A box that somebody drew elsewhere has none."""
     written = match_boxes([each.written for each in conversions], boxes)
     found = match_boxes([each.upright for each in conversions], boxes, known=written)
-    return {box: _descent(boxes.at(box), row, conversions[row]) for row, box in found.items()}
+    return {box: _origin(boxes.at(box), row, conversions[row]) for row, box in found.items()}
 
 
-def _descent(box: Box, row: int, conversion: BoxConversion) -> Descent:
-    return Descent(row, conversion, bool(conversion.written and same_shape(box, conversion.written)))
+def _origin(box: Box, row: int, conversion: BoxConversion) -> FitOrigin:
+    return FitOrigin(row, conversion, bool(conversion.written and same_shape(box, conversion.written)))

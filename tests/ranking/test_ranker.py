@@ -24,7 +24,7 @@ def image(boxes=(), detections=(), rules=RULES):
 
 
 def fit(sample, rules):
-    return Ranker.fit(
+    return Ranker.train(
         np.concatenate([NO_EVIDENCE, *(describe_outcomes(each, 500) for each in sample)]), rules
     )
 

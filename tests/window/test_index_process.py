@@ -87,4 +87,4 @@ def test_a_model_goes_over_images_again_whose_files_were_touched(launch):
     me = launch("--demo")
     me.until(lambda: me.index.totals["detected"] == len(me.index.images), 120)
     me.controller.session.dataset.image_path(me.index.images[-1]).chmod(0o600)
-    me.until(lambda: me.index.lapses and me.index.totals["detected"] == len(me.index.images))
+    me.until(lambda: me.index.detections_lost and me.index.totals["detected"] == len(me.index.images))

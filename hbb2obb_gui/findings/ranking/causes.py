@@ -17,7 +17,7 @@ from hbb2obb_gui.findings.ranking.regression import logit
 from hbb2obb_gui.findings.ranking.reliability import Reliability, slide
 
 Clues = dict[str, Floats | Mask]
-_SUREST_LOOK = 5.0
+_SUREST_APPEARANCE = 5.0
 
 
 class Cause(IntEnum):
@@ -33,13 +33,13 @@ class Cause(IntEnum):
 # Fitted to planted errors. "base" is the cause's log-odds before any clue. An unlisted clue has weight 1.
 WEIGHTS = {
     Cause.WRONG_CLASS: {
-        "base": -1.3, "trust": 0.4, "confidence": 1.8, "slip": 0.9, "company": 0.6, "oddness": -1.8,
+        "base": -1.3, "trust": 0.4, "confidence": 1.8, "slip": 0.9, "cooccurrence": 0.6, "oddness": -1.8,
     },
     Cause.WRONG_PLACE: {
         "base": -4.0, "misfit": 1.0, "slide": 1.0, "confidence": 0.4, "disagrees": -1.5, "crowding": -0.9,
     },
     Cause.STRAY: {
-        "base": -4.5, "recall": 0.8, "rarity": 1.1, "shape": 1.1, "company": 0.7, "kinship": 1.1,
+        "base": -4.5, "recall": 0.8, "rarity": 1.1, "shape": 1.1, "cooccurrence": 0.7, "same_class": 1.1,
         "crowding": 0.9, "nesting": -2.1, "iou": -4.4, "iou of its class": -3.8,
     },
 }  # fmt: skip
@@ -94,7 +94,7 @@ def _habit(facts: Facts, detector: Reliability) -> Clues:
 
 def _signs_of_an_object(facts: Facts) -> Clues:
     is_fragment = (facts.nesting > INSIDE) & (facts.kind == EXTRA)
-    return {"fragment": np.where(is_fragment, -2.0, 0), "look": -0.1 * _look(facts.detection_doubt)}
+    return {"fragment": np.where(is_fragment, -2.0, 0), "appearance": -0.1 * _clipped(facts.detection_doubt)}
 
 
 def _wrong_class(facts: Facts, detector: Reliability) -> Clues:
@@ -106,9 +106,9 @@ def _wrong_class(facts: Facts, detector: Reliability) -> Clues:
         "trust": detector.is_class(features, said),
         "confidence": logit(facts.confidence),
         "slip": np.log(slip / detector.confusion(facts)),
-        "company": _hedged(-habits.company(facts, habits.classes.slots(facts.labelled))),
+        "cooccurrence": _hedged(-habits.cooccurrence(facts, habits.classes.slots(facts.labelled))),
         "oddness": habits.oddness(facts, said),
-        "look": 0.1 * _look(facts.box_doubt) - 0.3 * _look(facts.detection_doubt),
+        "appearance": 0.1 * _clipped(facts.box_doubt) - 0.3 * _clipped(facts.detection_doubt),
     }
 
 
@@ -119,7 +119,9 @@ def _wrong_place(facts: Facts, detector: Reliability) -> Clues:
         "confidence": logit(facts.confidence),
         "disagrees": ~facts.agrees,
         "crowding": detector.habits.crowding_surprise(facts),
-        "look": 0.5 * (_look(facts.box_doubt) - _look(facts.detection_doubt)) * (facts.detection_doubt != 0),
+        "appearance": 0.5
+        * (_clipped(facts.box_doubt) - _clipped(facts.detection_doubt))
+        * (facts.detection_doubt != 0),
     }
 
 
@@ -131,19 +133,19 @@ def _stray(facts: Facts, detector: Reliability) -> Clues:
         "recall": np.logaddexp(0, detector.finds(features, slots)),
         "rarity": _hedged(-np.log(habits.share(slots) * habits.class_count)),
         "shape": _hedged(-habits.shape(facts, slots)),
-        "company": _hedged(-habits.company(facts, slots)),
-        "kinship": _hedged(-habits.kinship(facts, slots)),
+        "cooccurrence": _hedged(-habits.cooccurrence(facts, slots)),
+        "same_class": _hedged(-habits.same_class(facts, slots)),
         "crowding": habits.crowding_surprise(facts),
         "nesting": facts.nesting,
         "iou": facts.iou,
         "iou of its class": facts.iou * facts.agrees,
-        "look": 0.15 * _look(facts.box_doubt),
+        "appearance": 0.15 * _clipped(facts.box_doubt),
     }
 
 
 def _unlike(facts: Facts, detector: Reliability) -> Clues:
     """A few labels in a hundred are wrong, and far fewer where a detection bears the label out."""
-    return {"look": facts.box_doubt - 2.5, "support": np.where(facts.support > 0, -3.0, 0)}
+    return {"appearance": facts.box_doubt - 2.5, "support": np.where(facts.support > 0, -3.0, 0)}
 
 
 def _failed_check(facts: Facts, detector: Reliability) -> Clues:
@@ -154,8 +156,8 @@ def _failed_check(facts: Facts, detector: Reliability) -> Clues:
     return {"check": logit(chance)}
 
 
-def _look(doubt: Floats) -> Floats:
-    return doubt.clip(-_SUREST_LOOK, _SUREST_LOOK)
+def _clipped(doubt: Floats) -> Floats:
+    return doubt.clip(-_SUREST_APPEARANCE, _SUREST_APPEARANCE)
 
 
 def _hedged(log_ratio: Floats) -> Floats:

@@ -14,7 +14,7 @@ from hbb2obb_gui.findings.kinds import EXTRA, MATCHED, MISPLACED, MISSED, Accept
 Evidence = NDArray[np.float32]
 SAME_OBJECT_IOU = 0.5
 _BITS = 24  # What a float32 holds exactly.
-COMPANY_BITS = 2 * _BITS
+CLASS_BITS = 2 * _BITS
 _BLANK = Boxes.of([Box(NONE, np.zeros(4), 0.0)])
 
 
@@ -39,7 +39,7 @@ class Facts(NamedTuple):
     same_class_as_label: Floats  # How many other boxes have the box's class.
     same_class_as_detection: Floats  # How many other boxes have the detection's class.
     other_boxes: Floats
-    low_classes: Floats  # The image's classes, modulo COMPANY_BITS, as bits in two halves.
+    low_classes: Floats  # With the next: a bit mask of the image's classes, modulo CLASS_BITS.
     high_classes: Floats
     box_doubt: Floats  # The "doubt" of the box's `LOOK`.
     detection_doubt: Floats  # The same for the detection.
@@ -54,7 +54,7 @@ class Facts(NamedTuple):
 
     def renumbered(self, mapping: Mapping[int, int]) -> "Facts":
         new = np.vectorize(lambda each: mapping.get(int(each), each), otypes=[float])
-        bits = 1 << (new(np.arange(COMPANY_BITS)).astype(np.int64) % COMPANY_BITS)
+        bits = 1 << (new(np.arange(CLASS_BITS)).astype(np.int64) % CLASS_BITS)
         high, low = np.divmod(np.bitwise_or.reduce(self.classes_in_image * bits, axis=1), 2**_BITS)
         return self._replace(
             labelled=new(self.labelled), detected=new(self.detected), low_classes=low, high_classes=high
@@ -70,9 +70,9 @@ class Facts(NamedTuple):
 
     @property
     def classes_in_image(self) -> NDArray[np.uint8]:
-        """Per row, which of the COMPANY_BITS classes its image has."""
+        """Per row, which of the CLASS_BITS classes its image has."""
         packed = (self.low_classes + self.high_classes * 2**_BITS).astype("<u8")
-        return np.unpackbits(packed[:, None].view(np.uint8), axis=1, count=COMPANY_BITS, bitorder="little")
+        return np.unpackbits(packed[:, None].view(np.uint8), axis=1, count=CLASS_BITS, bitorder="little")
 
 
 NO_EVIDENCE = np.empty((0, len(Facts._fields)), dtype=np.float32)
@@ -163,7 +163,7 @@ def _describe(comparison: Comparison, kind: Indices, box: Indices, detection: In
     if comparison.looks is not None:
         doubt = np.append(comparison.looks["doubt"], 0)
         facts.box_doubt[:], facts.detection_doubt[:] = doubt[box], doubt[partner]
-    _count_company(facts, comparison, image[subject], box != NONE)
+    _count_other_boxes(facts, comparison, image[subject], box != NONE)
     return facts
 
 
@@ -175,8 +175,8 @@ def _measure(facts: Facts, centres: Floats, sides: Floats, image: Floats) -> Non
     facts.margin[:] = (np.minimum(centres, image - centres) / sides).min(axis=1) - 0.5
 
 
-def _count_company(facts: Facts, comparison: Comparison, image: Indices, has_box: Mask) -> None:
-    """Fill in the facts about a finding's company, which is the other boxes of its image."""
+def _count_other_boxes(facts: Facts, comparison: Comparison, image: Indices, has_box: Mask) -> None:
+    """Fill in the facts about the other boxes of a finding's image."""
     classes, images = comparison.boxes.classes, len(comparison.sizes)
     keys = np.sort((comparison.box_image << 32) + classes)
     for count, wanted in (
@@ -188,5 +188,5 @@ def _count_company(facts: Facts, comparison: Comparison, image: Indices, has_box
         count -= has_box & (wanted == facts.labelled)
     facts.other_boxes[:] = np.bincount(comparison.box_image, minlength=images)[image] - has_box
     present = np.zeros(images, np.int64)
-    np.bitwise_or.at(present, comparison.box_image, 1 << (classes % COMPANY_BITS))
+    np.bitwise_or.at(present, comparison.box_image, 1 << (classes % CLASS_BITS))
     facts.high_classes[:], facts.low_classes[:] = np.divmod(present[image], 2**_BITS)

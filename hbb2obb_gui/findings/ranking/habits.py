@@ -7,7 +7,7 @@ import numpy as np
 
 from hbb2obb_gui.core.geometry import Floats, Indices
 from hbb2obb_gui.findings.kinds import EXTRA, MATCHED, MISSED
-from hbb2obb_gui.findings.ranking.evidence import COMPANY_BITS, Facts
+from hbb2obb_gui.findings.ranking.evidence import CLASS_BITS, Facts
 from hbb2obb_gui.findings.ranking.regression import ClassIndex
 
 # The grid of sizes, aspects and levels: each axis has a count of cells, and a cell's width.
@@ -31,7 +31,7 @@ class Habits:
         self._weight = total(slots, weight)
         self._learn_shapes(boxes, slots, weight)
         self._learn_places(boxes, slots, weight)
-        self._learn_company(boxes, slots)
+        self._learn_cooccurrence(boxes, slots)
         self._crowding = np.sort(boxes.crowding)
 
     def _learn_shapes(self, boxes: Facts, slots: Indices, weight: Floats) -> None:
@@ -59,12 +59,12 @@ class Habits:
         for slot in np.flatnonzero(self._weight):
             self._places[slot] = smoothed(cells[slots == slot], weight[slots == slot])
 
-    def _learn_company(self, boxes: Facts, slots: Indices) -> None:
-        total, company = self.classes.total, boxes.classes_in_image
+    def _learn_cooccurrence(self, boxes: Facts, slots: Indices) -> None:
+        total, present_in_image = self.classes.total, boxes.classes_in_image
         per_image, per_class = 1 / (boxes.other_boxes + 1), 1 / (boxes.same_class_as_label + 1)
         images, images_with = per_image.sum(), total(slots, per_class)
-        usual = (per_image @ company + 0.5) / (images + 1)
-        together = np.column_stack([total(slots, per_class * column) for column in company.T])
+        usual = (per_image @ present_in_image + 0.5) / (images + 1)
+        together = np.column_stack([total(slots, per_class * column) for column in present_in_image.T])
         others = np.maximum(images_with - 1, 0)[:, None]
         present = (np.maximum(together - 1, 0) + 4 * usual) / (others + 4) / usual
         absent = (np.maximum(others - together, 0) + 4 * (1 - usual)) / (others + 4) / (1 - usual)
@@ -105,13 +105,13 @@ class Habits:
         )
         return np.asarray(np.log((alike / anywhere + 2) / (weight + 2)))
 
-    def company(self, facts: Facts, slots: Indices) -> Floats:
+    def cooccurrence(self, facts: Facts, slots: Indices) -> Floats:
         """The other classes in its image."""
         ratios = np.where(facts.classes_in_image, self._if_present[slots], self._if_absent[slots])
-        ratios[np.arange(len(slots)), (facts.labelled % COMPANY_BITS).astype(np.intp)] = 0
+        ratios[np.arange(len(slots)), (facts.labelled % CLASS_BITS).astype(np.intp)] = 0
         return np.asarray(ratios.sum(axis=1) / 2)  # Classes come in groups: they aren't separate witnesses.
 
-    def kinship(self, facts: Facts, slots: Indices) -> Floats:
+    def same_class(self, facts: Facts, slots: Indices) -> Floats:
         """Whether its image has others of its class."""
         return np.asarray(self._kinship[(facts.same_class_as_label > 0).astype(np.intp), slots])
 

@@ -19,7 +19,7 @@ from hbb2obb_gui.findings.ranking.regression import sigmoid
 from hbb2obb_gui.findings.ranking.reliability import Reliability
 
 _WORTH_A_LOOK = 0.01  # The chance from which a weak finding is listed.
-SAMPLE_IMAGES, SAMPLE_ROWS = 500, 30_000  # What a fit learns from, at most.
+SAMPLE_IMAGES, SAMPLE_ROWS = 500, 30_000  # What the ranker learns from, at most.
 _ENOUGH_BOXES, _FLOOD, _NEXT_TO_NOTHING = 30, 100, 0.1
 _OPTIMISM = 0.8  # Uncertain findings are raised by this many deviations, so that the queue tries them.
 _ANSWERS_FOR_FULL_OPTIMISM = 20
@@ -42,7 +42,7 @@ _CHUNK = 10_000  # Rows at once: few enough for the CPU's cache.
 
 
 class Agreement(NamedTuple):
-    """How well the detector and the labels agree, in the sample that the ranker was fitted to."""
+    """How well the detector and the labels agree, in the sample that the ranker was trained on."""
 
     boxes: int
     matched: int
@@ -75,16 +75,16 @@ class Agreement(NamedTuple):
 
 @dataclass(frozen=True)
 class Ranker:
-    """Evidence stays valid for any ranker, and log-odds for any ranker with the same `fitted`."""
+    """Evidence stays valid for any ranker, and log-odds for any ranker with the same `reliability`."""
 
-    fitted: Reliability
+    reliability: Reliability
     agreement: Agreement
     _scale: Standardiser
     _feedback: Feedback
     other: str  # The second annotator's folder, if its labels stand in for detections.
 
     @classmethod
-    def fit(cls, outcomes: Evidence, rules: Rules) -> "Ranker":
+    def train(cls, outcomes: Evidence, rules: Rules) -> "Ranker":
         """Learn from the labels and detections alone: from `describe_outcomes` of some images."""
         facts = Facts.of(outcomes)
         matched = facts.kind == MATCHED
@@ -110,8 +110,8 @@ class Ranker:
         for rows in _chunks(len(evidence)):
             facts = Facts.of(evidence[rows])
             unexplained = _UNEXPLAINED_ODDS * (facts.weak == 0) + 1e-30  # Absurd boxes underflow.
-            odds[rows] = odds_by_cause(facts, self.fitted).sum(axis=0) + unexplained
-        return -np.log(1 / odds + 1 / (_BEST_ODDS_WITH_GAPS if self.fitted.gaps.any() else _BEST_ODDS))
+            odds[rows] = odds_by_cause(facts, self.reliability).sum(axis=0) + unexplained
+        return -np.log(1 / odds + 1 / (_BEST_ODDS_WITH_GAPS if self.reliability.gaps.any() else _BEST_ODDS))
 
     def estimates(self, evidence: Evidence, log_odds: Floats | None = None) -> NDArray[Any]:
         """An ESTIMATE for each row, which takes the answers so far into account."""
@@ -132,10 +132,10 @@ class Ranker:
         return estimates
 
     def claim(self, evidence_row: Evidence, estimate: NDArray[Any], names: Callable[[int], str]) -> str:
-        return suspicion(Facts.of(evidence_row[None]), self.fitted, estimate, names)
+        return suspicion(Facts.of(evidence_row[None]), self.reliability, estimate, names)
 
     def reason(self, evidence_row: Evidence, names: Callable[[int], str], remark: str = "") -> str:
-        return reason(Facts.of(evidence_row[None]), self.fitted, names, remark, self.other)
+        return reason(Facts.of(evidence_row[None]), self.reliability, names, remark, self.other)
 
     def with_feedback(self, evidence: Evidence, was_error: Mask) -> "Ranker":
         """Give all the answers so far: they replace earlier feedback."""

@@ -14,7 +14,7 @@ from hbb2obb_gui.core.geometry import Floats, Indices, Size, intersection, to_co
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.dataset.images import read_image
 from hbb2obb_gui.detector.weights.downloads import DownloadNeeded
-from hbb2obb_gui.findings.classifier import BACKGROUND, Judge, Subjects, commonest, company_of
+from hbb2obb_gui.findings.classifier import BACKGROUND, Judge, Subjects, class_context, commonest
 from hbb2obb_gui.findings.compare import NONE, Kind, compare
 from hbb2obb_gui.findings.looks import NO_LOOKS
 from hbb2obb_gui.review.appearance.embedding import Embedded, Embedder
@@ -181,9 +181,9 @@ def _judge_anew(session: Session, embedder: Embedder, seen: list[_Seen], progres
 def _crops(seen: _Seen, embedded: Embedded, learnt: Indices, boxes: Boxes, labelled: int) -> Subjects:
     """The first `labelled` of `boxes` are labels, and the rest are detections or background."""
     own = np.where(np.arange(len(boxes)) < labelled, boxes.classes, BACKGROUND)
-    company = company_of(own, seen.subjects.classes[: seen.labelled], learnt)
+    class_shares = class_context(own, seen.subjects.classes[: seen.labelled], learnt)
     sizes, groups = np.tile(seen.size, (len(boxes), 1)), np.full(len(boxes), seen.group)
-    return Subjects(embedded.vectors(boxes.bounds), boxes.bounds, sizes, boxes.classes, groups, company)
+    return Subjects(embedded.vectors(boxes.bounds), boxes.bounds, sizes, boxes.classes, groups, class_shares)
 
 
 def _choose_examples(by_image: list[Indices]) -> list[Indices]:

@@ -15,7 +15,7 @@ from hbb2obb_gui.review.cursor.order import ImageOrder
 from hbb2obb_gui.review.cursor.view import Filters, View
 from hbb2obb_gui.review.image_review import ImageReview
 from hbb2obb_gui.review.index.index import Listed, News
-from hbb2obb_gui.review.index.indexer import Fitted
+from hbb2obb_gui.review.index.indexer import Trained
 from hbb2obb_gui.review.index.queue import Queue
 from hbb2obb_gui.review.outside import Replaced
 from hbb2obb_gui.review.review import Review
@@ -296,7 +296,7 @@ class Cursor:
         index = self._index
         self._upkeep.take(news)
         self.note(Event.LISTED if isinstance(news, Listed) else Event.INDEXED)
-        if isinstance(news, Fitted):
+        if isinstance(news, Trained):
             self._refresh()
         elif not isinstance(news, Listed):
             self._enter_queue()
@@ -378,8 +378,8 @@ class Cursor:
         """Go to the next finding of the queue. Gives whether there was one within reach."""
         if self.image in self._upkeep.waiting:
             self._index_image()
-        if self._index.has_more_to_learn:
-            self._index.learn()
+        if self._index.needs_reranking:
+            self._index.rerank()
         reviews = {self.image: self.review}
         for takes_skipped in (False, True):
             if takes_skipped:

@@ -17,7 +17,7 @@ from hbb2obb_gui.review.records import evidence_of
 from hbb2obb_gui.store.changes import Change
 from hbb2obb_gui.store.records import Answer, Decision, Record, Verdict, of_type, standing_answers
 
-MOST_TEACHING = 3_000  # Only the latest teach, since the ranking is fitted again after every answer.
+MOST_TEACHING = 3_000  # Only the latest teach, since the ranking is trained again after every answer.
 RECENT_ANSWERS = 30
 _DISMISSAL = DETECTION.key, Verdict.DELETE
 

@@ -10,7 +10,7 @@ from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.review.index.entries import Entries
 from hbb2obb_gui.review.index.index import Complete, FindingIndex
-from hbb2obb_gui.review.index.indexer import IMAGES_AT_ONCE, Fitted, Indexer, in_batches
+from hbb2obb_gui.review.index.indexer import IMAGES_AT_ONCE, Indexer, Trained, in_batches
 from hbb2obb_gui.review.session import Criteria, Guest, Session
 
 HELPED_AFTER = 200  # Helpers start once this many images have lacked a stored record.
@@ -59,11 +59,11 @@ def _compare_ahead(guest: Guest, criteria: Criteria, images: list[str], progress
 
 def index_all(
     session: Session, indexer: Indexer, images: Sequence[str]
-) -> Iterator[Fitted | Entries | Complete]:
+) -> Iterator[Trained | Entries | Complete]:
     """Yield all that `FindingIndex.take` needs, whether the index is in this process or in its parent."""
-    yield (fitted := indexer.fit(images))
+    yield (trained := indexer.train(images))
     for batch in in_batches(images):
-        yield indexer.entries(batch, fitted.ranker)
+        yield indexer.entries(batch, trained.ranker)
     yield completion(session, images)
 
 

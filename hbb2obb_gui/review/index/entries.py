@@ -54,7 +54,10 @@ ENTRY = np.dtype(
         ("weak", "?"),
         ("verdict", "i1"),
         ("fixed", "?"),  # The finding is gone, since its answer changed the label.
-        ("log_odds", "<f4"),  # This and the estimate are set after loading, so a new fit outdates no record.
+        (
+            "log_odds",
+            "<f4",
+        ),  # This and the estimate are set after loading, so a new ranker outdates no record.
         *ESTIMATE.descr,
         ("evidence", "<f4", NO_EVIDENCE.shape[1:]),
     ]

@@ -26,7 +26,7 @@ from hbb2obb_gui.findings.ranking.ranker import (
 from hbb2obb_gui.review.image_review import ImageReview
 from hbb2obb_gui.review.index.answers import Answers
 from hbb2obb_gui.review.index.entries import ENTRY, IMAGE_MARKS, SUMMARY, UNDECIDED, Entries, pack
-from hbb2obb_gui.review.index.indexer import Fitted
+from hbb2obb_gui.review.index.indexer import Trained
 from hbb2obb_gui.review.index.table import DEAD, ImageRows, grown, select
 from hbb2obb_gui.store.records import Verdict
 
@@ -94,7 +94,7 @@ class Complete(NamedTuple):
     is_ready_made: bool  # No more detections will come.
 
 
-News = Listed | Fitted | Entries | Complete
+News = Listed | Trained | Entries | Complete
 
 
 class FindingIndex:
@@ -108,9 +108,9 @@ class FindingIndex:
         self.totals = _totals(np.zeros(0, SUMMARY))
         self.orphans: dict[str, bool] = {}  # Label files with no image, and whether each is dismissed.
         self.notices: list[str] = []  # From listing the images.
-        self.lapses = 0  # How often an image has lost its detections, as when its file is replaced.
+        self.detections_lost = 0  # How often an image has lost its detections, as when its file is replaced.
         self._complete = Complete({}, {}, [], False)
-        self.ranker, self.answers = Ranker.fit(NO_EVIDENCE, Rules()), Answers()
+        self.ranker, self.answers = Ranker.train(NO_EVIDENCE, Rules()), Answers()
         self._summaries: Rows = np.zeros(0, SUMMARY)
         self._findings, self._classes = ImageRows(ENTRY), ImageRows(_CLASS_COUNT)
         # Per row of findings, its priority and the ends of its range if it is undecided, else 0.
@@ -131,8 +131,8 @@ class FindingIndex:
         if isinstance(news, Listed):
             self.add_images(news.images)
             self.is_listed, self.notices = self.is_listed or news.is_last, news.notices
-        elif isinstance(news, Fitted):
-            self._take_fit(news, changed)
+        elif isinstance(news, Trained):
+            self._take_ranker(news, changed)
         elif isinstance(news, Entries):
             self._put(news, changed)
         else:
@@ -141,11 +141,11 @@ class FindingIndex:
             }
             self._complete, self.is_complete = news, True
 
-    def _take_fit(self, fitted: Fitted, changed: Container[str]) -> None:
-        answers = Answers(fitted.detector)
-        answers.add(pair for pair in fitted.answers if pair[0] not in changed)
+    def _take_ranker(self, trained: Trained, changed: Container[str]) -> None:
+        answers = Answers(trained.detector)
+        answers.add(pair for pair in trained.answers if pair[0] not in changed)
         answers.add(self.answers.of(changed))
-        self.answers, self.ranker = answers, fitted.ranker.with_feedback(*answers.teaching())
+        self.answers, self.ranker = answers, trained.ranker.with_feedback(*answers.teaching())
 
     def _put(self, entries: Entries, but: Container[str] = ()) -> None:
         wanted = np.array([image in self.numbers and image not in but for image in entries.images], bool)
@@ -165,7 +165,7 @@ class FindingIndex:
         self._waiting[freed] = self._low[freed] = self._high[freed] = 0
         self._note_waiting(filled, findings)
         summaries = select(entries.summaries, wanted)
-        self.lapses += int((self._summaries["detected"][numbers] & ~summaries["detected"]).sum())
+        self.detections_lost += int((self._summaries["detected"][numbers] & ~summaries["detected"]).sum())
         before, after = _totals(select(self._summaries, numbers)), _totals(summaries)
         self.totals = {name: total + after[name] - before[name] for name, total in self.totals.items()}
         self._summaries[numbers] = summaries
@@ -187,15 +187,19 @@ class FindingIndex:
 
     def rank(self, review: ImageReview) -> Ranks:
         latest = self._scored
-        if not (latest and latest.found is review.comparison and latest.ranker.fitted is self.ranker.fitted):
+        if not (
+            latest
+            and latest.found is review.comparison
+            and latest.ranker.reliability is self.ranker.reliability
+        ):
             latest = self._scored = _Scored(review.comparison, self.ranker)
         return Ranks(review, latest, self.ranker)
 
     @property
-    def has_more_to_learn(self) -> bool:
+    def needs_reranking(self) -> bool:
         return self.answers.changed or bool(self._outdated)
 
-    def learn(self) -> None:
+    def rerank(self) -> None:
         """Rank in the light of the answers. A large dataset takes several calls."""
         if self.answers.changed:
             self.ranker = self.ranker.with_feedback(*self.answers.teaching())

@@ -31,11 +31,11 @@ VERSION = 1  # Of the cached records. Raise it when the same labels and detectio
 _COMPARED, _CHECKED, _SAMPLED = (CacheKind(name, VERSION) for name in ("compared", "checked", "sampled"))
 
 
-class Fitted(NamedTuple):
+class Trained(NamedTuple):
     ranker: Ranker  # Without the feedback of the answers.
     detector: str
     answers: list[tuple[str, Decision]]
-    sample: bytes  # A digest of what the ranker was fitted to.
+    sample: bytes  # A digest of what the ranker was trained on.
 
 
 class Indexer:
@@ -83,8 +83,8 @@ class Indexer:
     def __exit__(self, *_: object) -> None:
         self._session.store.cache.flush()
 
-    def fit(self, images: Sequence[str]) -> Fitted:
-        """Fit the ranker to an even sample of the images that have detections.
+    def train(self, images: Sequence[str]) -> Trained:
+        """Train the ranker on an even sample of the images that have detections.
 
         An image with answers counts as it was before them. Else every fix would make the remaining
         errors seem rarer, and each launch would expect fewer than the last.
@@ -118,8 +118,8 @@ class Indexer:
 
         records = self._stored(_SAMPLED, sample, stamps, outcomes)[0]
         rows = np.frombuffer(b"".join(records), "<f4").reshape(-1, NO_EVIDENCE.shape[1])
-        return Fitted(
-            Ranker.fit(rows, session.rules), detector, in_order(answers)[-MOST_TEACHING:], _digest(records)
+        return Trained(
+            Ranker.train(rows, session.rules), detector, in_order(answers)[-MOST_TEACHING:], _digest(records)
         )
 
     def entries(self, images: Sequence[str], ranker: Ranker) -> Entries:

@@ -23,7 +23,7 @@ class IndexUpkeep:
 
     @property
     def has_work(self) -> bool:
-        return bool(self.waiting) or self._index.has_more_to_learn
+        return bool(self.waiting) or self._index.needs_reranking
 
     def put_off(self, image: str) -> None:
         self.waiting.setdefault(image, False)
@@ -34,7 +34,7 @@ class IndexUpkeep:
 
     def work(self) -> None:
         if not self.waiting:
-            return self._index.learn()
+            return self._index.rerank()
         image, may_have_changed = self.waiting.popitem()
         session = self._session
         if image in session.documents.held and (may_have_changed or not self._is_shown(image)):

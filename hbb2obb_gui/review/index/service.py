@@ -14,11 +14,11 @@ from hbb2obb_gui.findings.ranking.ranker import Ranker
 from hbb2obb_gui.review.index.build import completion, index_all
 from hbb2obb_gui.review.index.entries import Entries
 from hbb2obb_gui.review.index.index import Listed
-from hbb2obb_gui.review.index.indexer import Fitted, Indexer, in_batches
+from hbb2obb_gui.review.index.indexer import Indexer, Trained, in_batches
 from hbb2obb_gui.review.session import Criteria, Guest, Session
 
 LISTED_AT_ONCE = 5_000
-REFIT_AT_GROWTH = 3  # The ranking is fitted again each time the scan has detected this many times more.
+RETRAIN_AT_GROWTH = 3  # The ranking is trained again each time the scan has detected this many times more.
 WATCH_EVERY_SECONDS = 2.0
 WATCHING_SHARE = 0.05  # The most of the time that goes into looking for changed files.
 
@@ -49,7 +49,7 @@ class _Service:
         self._latest_start: StartOver | None = None
         self._must_restart = False
         self._arrived: dict[str, None] = {}
-        self._detected = self._detected_when_fitted = 0
+        self._detected = self._detected_when_trained = 0
         self._ranker: Ranker | None = None
 
     def serve(self) -> None:
@@ -57,7 +57,7 @@ class _Service:
         while not self._latest_start:
             self._receive(None)
         while True:
-            self._must_restart, self._detected_when_fitted = False, self._detected
+            self._must_restart, self._detected_when_trained = False, self._detected
             serial, criteria = self._latest_start
             self._session.follow(criteria)
             with Indexer(self._session) as indexer:
@@ -96,9 +96,11 @@ class _Service:
                 elif isinstance(message, NewDetections):
                     self._arrived[message.image] = None
                     self._detected += 1
-                    self._must_restart |= self._detected >= REFIT_AT_GROWTH * (self._detected_when_fitted + 2)
+                    self._must_restart |= self._detected >= RETRAIN_AT_GROWTH * (
+                        self._detected_when_trained + 2
+                    )
                 else:
-                    self._must_restart |= self._detected > self._detected_when_fitted
+                    self._must_restart |= self._detected > self._detected_when_trained
                 message = self._channel.inbox.get_nowait()
 
     def _work(self, serial: int, indexer: Indexer) -> Iterator[float]:
@@ -106,7 +108,7 @@ class _Service:
         session, stamps, sample = self._session, [], b""  # The stamps are by batch.
         for news in index_all(session, indexer, self._images):
             self._channel.send((serial, news))
-            if isinstance(news, Fitted):
+            if isinstance(news, Trained):
                 self._ranker, sample = news.ranker, news.sample
             elif isinstance(news, Entries):
                 stamps.append(news.summaries["stamp"].copy())
@@ -130,9 +132,9 @@ class _Service:
                 del known
                 self._must_restart = bool(added)
                 self._channel.send((serial, completion(session, self._images)))
-            # Fit again if the sample has changed, or the next launch would expect another number of errors.
+            # Train again if the sample has changed, or the next launch would expect another number of errors.
             if any_changed and not self._must_restart:
-                self._must_restart = indexer.fit(self._images).sample != sample
+                self._must_restart = indexer.train(self._images).sample != sample
             yield 0 if self._must_restart else (time.monotonic() - began) / WATCHING_SHARE
 
     def _send(self, serial: int, indexer: Indexer, images: Sequence[str]) -> None:

@@ -8,7 +8,7 @@ from hbb2obb_gui.core.boxes import Box, Boxes, same_place
 from hbb2obb_gui.core.geometry import Size, iou
 from hbb2obb_gui.dataset.labels.diff import match_boxes
 from hbb2obb_gui.dataset.labels.interface import Labels
-from hbb2obb_gui.findings.fits import BoxConversion, Descent, descents
+from hbb2obb_gui.findings.fits import BoxConversion, FitOrigin, fit_origins
 from hbb2obb_gui.review.image_review import SAME_FINDING_IOU
 
 
@@ -38,7 +38,7 @@ class OrientedRows:
         self.wanted: list[int] = []  # The rows that need a fit.
         self._lines: dict[int, str] = {}  # By row.
         self._spare = set(range(len(self._boxes)))  # The boxes that no row has claimed.
-        origins = descents(self._boxes, earlier)
+        origins = fit_origins(self._boxes, earlier)
         box_of = {each.row: box for box, each in origins.items()}
         now_upright = [each.upright for each in self.conversions]
         earlier_row = dict(sorted(match_boxes(now_upright, [each.upright for each in earlier]).items()))
@@ -92,7 +92,7 @@ class OrientedRows:
         is_unchanged = self._in_order and Counter(lines) == Counter(old)
         return self._labels if is_unchanged else self._labels.with_lines(lines)
 
-    def _follow(self, row: int, box: int, origin: Descent) -> None:
+    def _follow(self, row: int, box: int, origin: FitOrigin) -> None:
         """Carry a move or a new class over to the oriented box, unless someone has changed that."""
         now, before = self.conversions[row].upright, origin.conversion.upright
         class_id, line = self._boxes.classes[box], self._claim(box)

@@ -47,7 +47,7 @@ class Detecting(QObject):
         self._scan = Scan([])
         self._scanned = self._busy = self._other_work = Step()  # Of the scan, the model, and other jobs.
         self._warned: list[str] = []
-        self._lapses = 0
+        self._detections_lost = 0
         self._paused = self._failed = self._needs_download = self._tiles_considered = False
         controller.wanted.connect(self._want)
         controller.indexed.connect(self._show_coverage)
@@ -220,8 +220,8 @@ class Detecting(QObject):
                 self._banners.clear(_COVERAGE)
             elif is_news or _COVERAGE in self._banners.notices:  # A dismissed one stays away.
                 self._banners.post(_COVERAGE, " ".join(warnings))
-        if index.lapses != self._lapses and self._job:
-            self._lapses = index.lapses
+        if index.detections_lost != self._detections_lost and self._job:
+            self._detections_lost = index.detections_lost
             self._scan.rewind()
 
     def _consider_tiles(self) -> None:
