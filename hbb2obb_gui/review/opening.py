@@ -10,6 +10,13 @@ from typing import Any
 
 from hbb2obb_gui.core.errors import InputError, ReviewError
 from hbb2obb_gui.core.files import clear_partials
+from hbb2obb_gui.core.messages import (
+    Command,
+    Option,
+    advice,
+    joined,
+    remedy,
+)
 from hbb2obb_gui.core.options import (
     REQUIRED,
     SHARE,
@@ -291,23 +298,26 @@ def prepare_source(session: Session, progress: Progress) -> None:
         source.close()
         if settings.model_was_named or settings.predictions or not isinstance(error, ReviewError):
             raise
-        why = str(error)
+        why: str = error.message
         if isinstance(error, DownloadNeeded):
             which = "default" if settings.has_default_model else "remembered"
             why = (
                 f"No model was named, and the {which} one, {settings.detector.model}, is not on this "
                 "computer. A model is fetched only when it is named."
             )
-        raise InputError(
-            f"{why}\nName a detector with --model, make one with `learn`, or do without: --model none."
-        ) from error
+        ways = "Name a detector with {}, make one with {}, or do without: {}."
+        cure = advice("", ways, Option("model"), Command("learn"), Option("model", "none"))
+        raise InputError(joined("\n", [why, cure])) from error
     session.use(source)
     for notice in source.notices:
         session.notify(notice)
     if session.classes.unrelated:
         session.notify(
-            "none of the detector's class names is among the dataset's, so the ids are used as they are. "
-            "If that is wrong, give --class_map."
+            advice(
+                "none of the detector's class names is among the dataset's, so the ids are used as they are.",
+                "If that is wrong, pair the classes with {}.",
+                Option("class_map"),
+            )
         )
     elif notice := session.classes.unmatched_notice:
         progress.notice(notice)
@@ -364,8 +374,12 @@ def _ignored_classes(request: Request, dataset: Dataset, store: Store) -> tuple[
     for name in request.ignore_classes:
         if not name.isdecimal() and name.casefold() not in map(str.casefold, names):
             raise InputError(
-                f"--ignore_classes names “{name}”, which is no class here. "
-                f"Give an id{f', or one of {listed(names, 20)}' if names else ''}."
+                f"“{name}” is no class here.",
+                remedy(
+                    "Give {} an id{}.",
+                    Option("ignore_classes"),
+                    f", or one of {listed(names, 20)}" if names else "",
+                ),
             )
     # A name outlasts a remap, and an id doesn't.
     chosen = tuple(
@@ -380,7 +394,14 @@ def _settings(request: Request, root: Path, store: Store, of_fits: bool) -> Revi
     settings = remembered_settings(store, root, of_fits)
     given = dict(request.detector)
     if "model" in given and request.predictions:
-        raise InputError("--model and --predictions each give the detections. Name only one of them.")
+        raise InputError(
+            "",
+            remedy(
+                "{} and {} each give the detections. Name only one of them.",
+                Option("model"),
+                Option("predictions"),
+            ),
+        )
     if "model" in given:
         given["model"] = anchored_model(given["model"])
         detector = settings.detector

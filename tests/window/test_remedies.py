@@ -172,7 +172,7 @@ def test_only_a_button_that_names_the_download_makes_it(launch, data, downloads,
     dialog.reject()
     me.push(purpose)
     me.push(f"Detect (downloads {label}", me.dialog())
-    me.until(lambda: "or choose a weights file" in me.banners)
+    me.until(lambda: "Or name a weights file with “Model”" in me.banners)
     assert downloads == [file]
 
 

@@ -11,6 +11,11 @@ import numpy as np
 from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.core.errors import InputError, ReviewError
 from hbb2obb_gui.core.geometry import Floats, Indices, Size, intersection, to_corners
+from hbb2obb_gui.core.messages import (
+    Option,
+    advice,
+    joined,
+)
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.dataset.images import read_image
 from hbb2obb_gui.detector.weights.downloads import DownloadNeeded
@@ -65,7 +70,10 @@ def _judge(session: Session, images: Sequence[str], progress: Progress, is_wante
     try:
         judged = _judge_looks(session, groups, progress) if is_wanted else Judged()
     except ReviewError as error:
-        judged = Judged.failure(f"{error}{' --appearance downloads it.' * isinstance(error, DownloadNeeded)}")
+        cause: str = error.message
+        if isinstance(error, DownloadNeeded):
+            cause = joined(" ", [cause, advice("", "{} downloads it.", Option("appearance"))])
+        judged = Judged.failure(cause)
     return judged._replace(problems=problems)
 
 

@@ -227,13 +227,18 @@ class FindingIndex:
     @property
     def warnings(self) -> list[str]:
         """About the dataset and its detections as a whole."""
+        return list(self.warnings_by_topic.values())
+
+    @property
+    def warnings_by_topic(self) -> dict[str, str]:
+        """A warning keeps its topic while only its numbers change."""
         detected, readable = self.totals["detected"], self.totals["readable"]
-        warnings, is_ready_made = list(self._complete.remarks), self._complete.is_ready_made
+        is_ready_made, source = self._complete.is_ready_made, self.ranker.other or "The detector"
+        warnings = dict(_detector_warnings(source, self.ranker.agreement, is_ready_made))
         if is_ready_made and detected < readable:
             partial = f"The predictions are partial: they cover {detected:,} of {readable:,} images."
-            warnings.insert(0, f"{partial} The boxes of the others are unchecked.")
-        source = self.ranker.other or "The detector"
-        return [*_detector_warnings(source, self.ranker.agreement, is_ready_made), *warnings]
+            warnings["partial"] = f"{partial} The boxes of the others are unchecked."
+        return warnings | {remark: remark for remark in self._complete.remarks}
 
     @property
     def orphan_problems(self) -> list[Problem]:
@@ -340,7 +345,7 @@ class FindingIndex:
         return [(image, problem) for image in images for problem in self._problems[image]]
 
 
-def _detector_warnings(source: str, agreement: Agreement, is_ready_made: bool) -> Iterator[str]:
+def _detector_warnings(source: str, agreement: Agreement, is_ready_made: bool) -> Iterator[tuple[str, str]]:
     if agreement.is_blind:
         cause = f"{source} matches only {agreement.matched:,} of {agreement.boxes:,} boxes tried"
         cause += (
@@ -351,14 +356,18 @@ def _detector_warnings(source: str, agreement: Agreement, is_ready_made: bool) -
             sizes = "Try its training size ({}), tiles for small objects ({}), or {}."
             cure = advice("", sizes, Option("imgsz"), Option("tile"), Option("class_map"))
         some = advice("", "If it knows only some classes, list them with {}.", Option("classes"))
-        yield joined(" ", [cause, cure, some])
+        yield "unchecked boxes" if agreement.would_flood else "few matches", joined(" ", [cause, cure, some])
     elif agreement.mixes_classes:
         effect = ", so those are left unchecked" if agreement.conflicts_would_flood else ""
         share = 1 - agreement.same_class / agreement.matched
-        yield advice(
-            f"{source} gives another class to {share:.0%} of the boxes that it matches{effect}.",
-            "If its classes are numbered differently, pair them with {}.",
-            Option("class_map"),
+        topic = "unchecked classes" if agreement.conflicts_would_flood else "other classes"
+        yield (
+            topic,
+            advice(
+                f"{source} gives another class to {share:.0%} of the boxes that it matches{effect}.",
+                "If its classes are numbered differently, pair them with {}.",
+                Option("class_map"),
+            ),
         )
 
 

@@ -6,6 +6,7 @@ from itertools import chain, islice, zip_longest
 import numpy as np
 
 from hbb2obb_gui.core.boxes import Box
+from hbb2obb_gui.core.messages import with_flags
 from hbb2obb_gui.core.words import counted, listed, minute, span
 from hbb2obb_gui.findings.kinds import FORMER_BOX, MATCHED, ORPHAN, UNCHECKED, Kind, finding_kinds
 from hbb2obb_gui.review.index.entries import FLAGGED, UNDECIDED
@@ -59,7 +60,9 @@ def described(report: Report, *, pictures: bool = True) -> Content:
     lists = [_fix_list(report), images_section(report), _problems(report)]
     sections = [*first_page, *_from_new_page(evidence), *detector, *_from_new_page(lists)]
     subtitle = f"{report.dataset.root.name}, as of {minute(report.time)}"
-    return Content(report.title, sections, subtitle, tiles, report.warnings, progress_line(report))
+    return Content(
+        report.title, sections, subtitle, tiles, list(map(with_flags, report.warnings)), progress_line(report)
+    )
 
 
 def _from_new_page(sections: list[Section]) -> list[Section]:

@@ -1,13 +1,12 @@
 """The detector as the window sees it: start it, change it, and say how it is doing."""
 
-import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 from PySide6.QtCore import QObject, Signal
 
-from hbb2obb_gui.core.messages import Message
+from hbb2obb_gui.core.messages import Message, joined
 from hbb2obb_gui.core.progress import Step
 from hbb2obb_gui.core.words import duration
 from hbb2obb_gui.detector.registry import GENERAL_MODELS
@@ -17,9 +16,9 @@ from hbb2obb_gui.review.detections import DetectionSource, ModelSource
 from hbb2obb_gui.review.scan import keep_scanning
 from hbb2obb_gui.review.settings import ReviewSettings
 from hbb2obb_gui.ui.commands.dispatcher import Dispatcher
-from hbb2obb_gui.ui.cures import CURE_BUTTONS, for_window
 from hbb2obb_gui.ui.jobs import QtJob
 from hbb2obb_gui.ui.panels.status import Status
+from hbb2obb_gui.ui.remedies import BUTTONS
 from hbb2obb_gui.ui.review.appearance import JUDGE_BY_APPEARANCE
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.shell.banners import Banners, Choices
@@ -46,7 +45,7 @@ class Detecting(QObject):
         self._job: QtJob | None = None
         self._scan = Scan([])
         self._scanned = self._busy = self._other_work = Step()  # Of the scan, the model, and other jobs.
-        self._warned: list[str] = []
+        self._warned: dict[str, str] = {}
         self._detections_lost = 0
         self._paused = self._failed = self._needs_download = self._tiles_considered = False
         controller.wanted.connect(self._want)
@@ -59,7 +58,7 @@ class Detecting(QObject):
         session.settings = settings or session.settings
         session.use(None)
         self._banners.clear(_DETECTOR, _CLASSES, _TILES, _COVERAGE)
-        self._scanned, self._warned = Step(), []
+        self._scanned, self._warned = Step(), {}
         self._failed = self._needs_download = self._tiles_considered = False
         controller.run(controller.cursor.expect_detections, session.settings.has_detector)
         if not session.settings.has_detector:
@@ -109,7 +108,7 @@ class Detecting(QObject):
     def classes_changed(self) -> None:
         classes = self._session.classes
         self._banners.clear(_CLASSES)
-        choices = {CURE_BUTTONS["class_map"]: self._command("class_map")}
+        choices = {BUTTONS["class_map"]: self._command("class_map")}
         if classes.unrelated:
             text = (
                 "None of the detector's class names is among the dataset's, so its ids are used as they are."
@@ -154,7 +153,7 @@ class Detecting(QObject):
             self._give_up(text, "info", {"Download it…": self.retry, **self._without_a_model()})
 
     def _show_failure(self, message: Message) -> None:
-        choices = {"Try again": self.retry, CURE_BUTTONS["model"]: self._command("model")}
+        choices = {"Try again": self.retry, BUTTONS["model"]: self._command("model")}
         self._give_up(message.after("No detector. "), "error", {**choices, **self._without_a_model()})
 
     def _by_purpose(self, besides: str = "") -> Choices:
@@ -170,7 +169,7 @@ class Detecting(QObject):
         """The ways to find errors that need only the dataset's own labels."""
         if not self._session.dataset.has_labels:
             return {}
-        learn = {CURE_BUTTONS["learn"]: self._command("learn")}
+        learn = {BUTTONS["learn"]: self._command("learn")}
         return (
             learn
             if self._session.looks.is_wanted
@@ -194,7 +193,7 @@ class Detecting(QObject):
                 if is_news:
                     self.settled.emit()
         else:
-            self._busy = step._replace(stage=for_window(step.stage).text)
+            self._busy = step
         self._show_status()
 
     def _show_status(self) -> None:
@@ -213,13 +212,13 @@ class Detecting(QObject):
 
     def _show_coverage(self) -> None:
         index = self._controller.index
-        if index.is_complete and (warnings := index.warnings) != self._warned:
-            is_news = _without_numbers(warnings) != _without_numbers(self._warned)
+        if index.is_complete and (warnings := index.warnings_by_topic) != self._warned:
+            is_news = warnings.keys() != self._warned.keys()
             self._warned = warnings
             if not warnings:
                 self._banners.clear(_COVERAGE)
             elif is_news or _COVERAGE in self._banners.notices:  # A dismissed one stays away.
-                self._banners.post(_COVERAGE, " ".join(warnings))
+                self._banners.post(_COVERAGE, joined(" ", warnings.values()))
         if index.detections_lost != self._detections_lost and self._job:
             self._detections_lost = index.detections_lost
             self._scan.rewind()
@@ -251,7 +250,3 @@ class Detecting(QObject):
 
     def _command(self, name: str) -> Callable[[], None]:
         return self._dispatcher.actions[name].trigger
-
-
-def _without_numbers(texts: list[str]) -> str:
-    return re.sub(r"[\d,]", "", " ".join(texts))

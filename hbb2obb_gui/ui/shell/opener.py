@@ -17,8 +17,8 @@ from hbb2obb_gui.review.opening import Request, forget_unset_options, open_sessi
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.store.settings import HBB_DIR, POSITION
 from hbb2obb_gui.ui.canvas.loader import Decoding
-from hbb2obb_gui.ui.cures import CURE_BUTTONS
 from hbb2obb_gui.ui.jobs import QtJob
+from hbb2obb_gui.ui.remedies import BUTTONS
 from hbb2obb_gui.ui.shell.banners import Banners
 from hbb2obb_gui.ui.widgets import open_dialog
 
@@ -152,7 +152,7 @@ class Opener(QObject):
         self._failed = None
         if isinstance(result, NeedsImport):
             what = f"{result.data} is a {result.format_name} dataset."
-            offer = {CURE_BUTTONS["import"]: partial(self.import_dataset, result.data)}
+            offer = {BUTTONS["import"]: partial(self.import_dataset, result.data)}
             self._banners.post(_TOPIC, f"{what} To review it, import it into a new folder.", "info", offer)
         elif self._may_leave():  # The annotator may have gone on working meanwhile.
             self.options = Request(Path())
