@@ -13,10 +13,14 @@ Size = tuple[int, int]  # width, height
 
 Pairs = tuple[Indices, Indices, Floats]  # Two indices, and the IoU.
 
-# A "heap" is an image with more overlapping pairs than can be compared, at about 450 bytes for each.
+# Comparing an image takes about 450 bytes for each pair of overlapping boxes.
 MOST_PAIRS = 1_000_000
-FEWEST_IN_A_HEAP = 1_400  # Fewer boxes can't make that many pairs.
-HEAP = f"has over {MOST_PAIRS:,} pairs of overlapping boxes, too many to compare. Look for repeated lines."
+ALWAYS_COMPARABLE = 1_400  # So many boxes can't make more pairs than that.
+TOO_MANY_OVERLAPS = (
+    f"has over {MOST_PAIRS:,} pairs of overlapping boxes, too many to compare. Look for repeated lines."
+)
+SAME_OBJECT_IOU = 0.5  # From here on, two boxes from different sources show one object.
+SAME_BOX_IOU = 0.7  # From here on, a decision on one box, or its appearance, holds for the other.
 _FEW_PAIRS = 4096  # Up to here, comparing every pair is quicker than searching.
 _MOST_SWEPT = 60_000  # Up to this many candidates, one sweep is quicker than cutting the plane into strips.
 _NO_PAIRS: Pairs = np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0)
@@ -168,7 +172,7 @@ def overlapping_pairs(
     return _joined(found)
 
 
-def is_heap(corners: Floats) -> bool:
+def has_too_many_overlaps(corners: Floats) -> bool:
     """Whether more than MOST_PAIRS pairs overlap. It takes little time and memory either way."""
     low, high = corners.min(axis=0)[:2], corners.max(axis=0)[2:]
     x1, y1, x2, y2 = (

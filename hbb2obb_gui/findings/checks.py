@@ -5,16 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from hbb2obb_gui.core.boxes import Boxes, rounded
-from hbb2obb_gui.core.geometry import Floats, Indices, Mask, Pairs, at_least_a_pixel, iou
-from hbb2obb_gui.findings.compare import (
-    CLUSTER_IOU,
-    MISPLACED_IOU,
-    NO_SUGGESTION,
-    NONE,
-    Comparison,
-    ImageBoxes,
-    Rules,
-)
+from hbb2obb_gui.core.geometry import SAME_OBJECT_IOU, Floats, Indices, Mask, Pairs, at_least_a_pixel, iou
+from hbb2obb_gui.findings.compare import MISPLACED_IOU, NO_SUGGESTION, NONE, Comparison, ImageBoxes, Rules
 from hbb2obb_gui.findings.context import Context, Found, is_among
 from hbb2obb_gui.findings.kinds import (
     CONFLICT,
@@ -165,11 +157,11 @@ def disputes(context: Context) -> Iterator[Found]:
             )
             overlap[[box for box, _ in context.disputes if box != NONE]] = 0
             overlap += 1e-3 * (boxes.classes == dispute.labelled)  # Two classes may share one box.
-            if overlap.max(initial=0) >= CLUSTER_IOU:
+            if overlap.max(initial=0) >= SAME_OBJECT_IOU:
                 box, detection = int(overlap.argmax()), NONE
                 replaced = found["box"] == box
             else:
-                near = iou(context.detections.corners, corners) >= CLUSTER_IOU
+                near = iou(context.detections.corners, corners) >= SAME_OBJECT_IOU
                 near &= context.detection_image == image
                 replaced = (found["kind"] == EXTRA) & np.isin(found["detection"], np.flatnonzero(near))
                 box, (detection,) = (
@@ -213,7 +205,7 @@ def _join_detections_of_one_object(context: Context, free: Indices) -> None:
     many = len(context.images) > 1
     a, b, overlap = extras[by_image].overlapping_each_other(0, image[by_image] if many else None)
     a, b, overlap = by_image[np.append(a, b)], by_image[np.append(b, a)], np.tile(overlap, 2)
-    same = overlap >= max(context.rules.match_iou, CLUSTER_IOU)
+    same = overlap >= max(context.rules.match_iou, SAME_OBJECT_IOU)
     nested = _is_fragment(extras, extras, (b, a, overlap)) & ~same
     # Several that are nearly as sure may be the objects, and the one around them a loose box.
     is_sure = nested & (extras.scores[b] >= NEARLY_AS_SURE * extras.scores[a])

@@ -18,7 +18,6 @@ from hbb2obb_gui.findings.kinds import Kind as Kind  # TEMPORARY
 from hbb2obb_gui.findings.looks import NO_LOOKS, Looks
 
 MISPLACED_IOU = 0.2
-CLUSTER_IOU = 0.5
 TRUSTED = 0.6  # With less precision or recall, most findings are the detector's mistakes.
 NONE = -1
 NO_SUGGESTION = Boxes.of([Box(NONE, np.full(4, np.nan))])

@@ -6,11 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hbb2obb_gui.core.boxes import Box, Boxes
-from hbb2obb_gui.core.geometry import Floats, Indices, iou, to_corners
+from hbb2obb_gui.core.geometry import SAME_BOX_IOU, Floats, Indices, iou, to_corners
 
 Looks = NDArray[Any]
 SHORT_VECTOR = 64
-_SAME_CROP_IOU = 0.7
 LOOK = np.dtype(
     [
         ("box", "<f4", 4),
@@ -44,7 +43,7 @@ def looks_of(boxes: Boxes, known: Looks) -> Looks:
 def look_at(box: Box, known: Looks) -> Looks | None:
     """The look made at the box's place, whatever class the box has now."""
     overlap = iou(to_corners(known["box"].astype(np.float64)), box.corners)
-    if overlap.max(initial=0) < _SAME_CROP_IOU:
+    if overlap.max(initial=0) < SAME_BOX_IOU:
         return None
     look: Looks = known[np.argmax(overlap + 1e-6 * (known["class_id"] == box.class_id))]
     return look

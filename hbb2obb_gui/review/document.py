@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from hbb2obb_gui.core.boxes import Box, Boxes, same_place, same_shape
 from hbb2obb_gui.core.errors import InputError, ReviewError
-from hbb2obb_gui.core.geometry import FEWEST_IN_A_HEAP, Mask, Size, is_heap
+from hbb2obb_gui.core.geometry import ALWAYS_COMPARABLE, Mask, Size, has_too_many_overlaps
 from hbb2obb_gui.dataset.labels.diff import LineEdit, match_objects
 from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.dataset.labels.merge import Clash, merge_edits
@@ -143,7 +143,7 @@ class Document:
 
 
 def too_many_to_compare(*parts: Boxes) -> bool:
-    return sum(map(len, parts)) > FEWEST_IN_A_HEAP and is_heap(Boxes.joined(parts).corners)
+    return sum(map(len, parts)) > ALWAYS_COMPARABLE and has_too_many_overlaps(Boxes.joined(parts).corners)
 
 
 def boxes_hash(boxes: Boxes) -> str:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hbb2obb_gui.core.boxes import Box, Boxes, same_place
-from hbb2obb_gui.core.geometry import Indices, Mask, iou, to_corners
+from hbb2obb_gui.core.geometry import SAME_BOX_IOU, Indices, Mask, iou, to_corners
 from hbb2obb_gui.core.progress import SILENT, Progress
 from hbb2obb_gui.dataset.labels.diff import match_boxes
 from hbb2obb_gui.findings.compare import NONE
@@ -17,7 +17,7 @@ from hbb2obb_gui.findings.finding import FINDING, Finding, Rows, box_beside, box
 from hbb2obb_gui.findings.kinds import UNCHECKED, Accept, Kind, accepting
 from hbb2obb_gui.findings.looks import LOOK, Looks, looks_of
 from hbb2obb_gui.review.box_counts import BoxBin, binned_boxes, box_batches
-from hbb2obb_gui.review.image_review import SAME_FINDING_IOU, ImageReview
+from hbb2obb_gui.review.image_review import ImageReview
 from hbb2obb_gui.review.index.entries import BOX, ENTRY, FLAGGED, UNDECIDED
 from hbb2obb_gui.review.index.index import FindingIndex
 from hbb2obb_gui.review.index.table import DEAD, select
@@ -238,7 +238,7 @@ class GalleryItems:
         kind = Kind.of(row["kind"])
         former = to_corners([row["box"], row["box"] if proposal is None else proposal])
         overlap = iou(boxes.corners[:, None], former[None]).max(axis=1)
-        if not kind.has_twin and overlap.max(initial=0) >= SAME_FINDING_IOU:
+        if not kind.has_twin and overlap.max(initial=0) >= SAME_BOX_IOU:
             self.classes[place] = boxes.classes[overlap.argmax()]
             self.states[place] = State.ACCEPTED if kind.accept is Accept.ADD else State.CHANGED
         else:

@@ -10,6 +10,7 @@ import numpy as np
 from hbb2obb_gui.core.boxes import Box, Boxes, Form, same_place
 from hbb2obb_gui.core.errors import InputError, Problem
 from hbb2obb_gui.core.geometry import (
+    SAME_BOX_IOU,
     Floats,
     Indices,
     Mask,
@@ -31,8 +32,6 @@ from hbb2obb_gui.store.records import (
     Verdict,
     standing_answers,
 )
-
-SAME_FINDING_IOU = 0.7
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,7 +149,7 @@ class ImageReview:
         overlap = iou(
             at_least_a_pixel(np.reshape([each.box for each in said], (-1, 4))), at_least_a_pixel(bounds)
         )
-        return list(compress(said, overlap >= SAME_FINDING_IOU))
+        return list(compress(said, overlap >= SAME_BOX_IOU))
 
     def is_edited(self, finding: int) -> bool:
         decision = self.decisions[finding]
@@ -208,7 +207,7 @@ class ImageReview:
         applies &= same_class | ~(is_edit | has(Verdict.CHECKED) | took_class)
         if (added := applies & has(Verdict.ACCEPT) & accepting(kind, Accept.ADD)).any():
             places = at_least_a_pixel(np.array([each.moved_to or each.box for each in decisions]))
-            still_there, _, _ = overlapping_pairs(places, found.boxes.corners, SAME_FINDING_IOU)
+            still_there, _, _ = overlapping_pairs(places, found.boxes.corners, SAME_BOX_IOU)
             applies[added] = np.isin(at[added], still_there)
         # A decision that is only near a fit was about an earlier fit of this object.
         if (fits := applies & column(kind, lambda row: row.is_exact)).any():
@@ -223,7 +222,7 @@ def _codes(decisions: Sequence[Decision]) -> Indices:
 
 
 def at_same_place(a: Decision, b: Decision) -> bool:
-    return bool(iou(at_least_a_pixel(np.array(a.box)), at_least_a_pixel(np.array(b.box))) >= SAME_FINDING_IOU)
+    return bool(iou(at_least_a_pixel(np.array(a.box)), at_least_a_pixel(np.array(b.box))) >= SAME_BOX_IOU)
 
 
 def open_flags(records: Sequence[Record]) -> list[Decision]:
@@ -253,7 +252,7 @@ def problems_of(document: Document, detected: Detected | None) -> list[Problem]:
 
 def _overlapping(subjects: Boxes, bounds: Floats) -> tuple[Indices, Indices]:
     first, second, _ = overlapping_pairs(
-        at_least_a_pixel(subjects.bounds), at_least_a_pixel(bounds), SAME_FINDING_IOU
+        at_least_a_pixel(subjects.bounds), at_least_a_pixel(bounds), SAME_BOX_IOU
     )
     same = _centred_in(subjects, first, bounds[second, :2])
     return first[same], second[same]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hbb2obb_gui.core.errors import InputError, ReviewError
 from hbb2obb_gui.core.files import bytes_hash, content_hash, write_atomically
-from hbb2obb_gui.core.geometry import FEWEST_IN_A_HEAP, HEAP, Floats, is_heap
+from hbb2obb_gui.core.geometry import ALWAYS_COMPARABLE, TOO_MANY_OVERLAPS, Floats, has_too_many_overlaps
 from hbb2obb_gui.core.progress import SILENT, Progress
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.labels.merge import Clash, merge_edits
@@ -80,8 +80,12 @@ class OpenDocuments:
             labels = dataset.parse_file(file, content, image)
         except InputError as error:
             labels, locked = dataset.parse(image, None), str(error)
-        if not locked and len(labels.box_lines) > FEWEST_IN_A_HEAP and is_heap(labels.boxes(size).corners):
-            locked = f"{self.file_of(image)} {HEAP}"
+        if (
+            not locked
+            and len(labels.box_lines) > ALWAYS_COMPARABLE
+            and has_too_many_overlaps(labels.boxes(size).corners)
+        ):
+            locked = f"{self.file_of(image)} {TOO_MANY_OVERLAPS}"
         readable = locked is None
         if readable and (shapes := labels.unread_shapes):
             locked = (

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 
 from hbb2obb_gui.core.boxes import NO_BOXES
 from hbb2obb_gui.core.errors import InputError, Problem, ReviewError
-from hbb2obb_gui.core.geometry import HEAP, Floats
+from hbb2obb_gui.core.geometry import TOO_MANY_OVERLAPS, Floats
 from hbb2obb_gui.core.progress import SILENT, Progress
 from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.dataset.dataset import USUAL_LABELS, Dataset
@@ -182,7 +182,9 @@ class Session:
         found = self.detected(document.image, quick=quick)
         if found and found.boxes and too_many_to_compare(document.boxes, found.boxes):
             return Detected(
-                None, [Problem(document.image, None, f"with its detections, it {HEAP}")], found.stamp
+                None,
+                [Problem(document.image, None, f"with its detections, it {TOO_MANY_OVERLAPS}")],
+                found.stamp,
             )
         return found
 

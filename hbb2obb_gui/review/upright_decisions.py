@@ -6,10 +6,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from hbb2obb_gui.core.boxes import rounded
-from hbb2obb_gui.core.geometry import at_least_a_pixel, iou
+from hbb2obb_gui.core.geometry import SAME_BOX_IOU, at_least_a_pixel, iou
 from hbb2obb_gui.findings.fits import BoxConversion
 from hbb2obb_gui.findings.kinds import Accept, Kind, finding_kinds
-from hbb2obb_gui.review.image_review import SAME_FINDING_IOU
 from hbb2obb_gui.store.journal import Journal
 from hbb2obb_gui.store.records import Decision, of_type
 
@@ -32,7 +31,7 @@ class UprightDecisions:
         moved = []
         for decision in self._answers(image):
             overlap = iou(uprights, at_least_a_pixel(np.array(decision.box)))
-            if Kind.named(decision.kind or "").is_about_a_box and overlap.max(initial=0) >= SAME_FINDING_IOU:
+            if Kind.named(decision.kind or "").is_about_a_box and overlap.max(initial=0) >= SAME_BOX_IOU:
                 moved.append(replace(decision, box=rounded(places[overlap.argmax()])))
             else:
                 moved.append(decision)

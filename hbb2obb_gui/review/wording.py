@@ -5,8 +5,9 @@ import re
 from collections.abc import Callable, Sequence
 
 from hbb2obb_gui.core.boxes import Box, Boxes, Form
+from hbb2obb_gui.core.geometry import SAME_OBJECT_IOU
 from hbb2obb_gui.core.words import counted
-from hbb2obb_gui.findings.compare import CLUSTER_IOU, NONE
+from hbb2obb_gui.findings.compare import NONE
 from hbb2obb_gui.findings.disputes import Dispute, Version
 from hbb2obb_gui.findings.kinds import Accept, Kind
 from hbb2obb_gui.review.cursor.view import View
@@ -44,7 +45,7 @@ def meaning(review: ImageReview, finding: int, names: Names) -> str:
     if review.is_edited(finding):
         return caption(review, finding, names)
     labelled, suggested = names(int(found.subjects.classes[finding])), _suggested(review, finding, names)
-    is_detected = len(found.subjects[[finding]].overlapping(found.detections, CLUSTER_IOU)[0]) > 0
+    is_detected = len(found.subjects[[finding]].overlapping(found.detections, SAME_OBJECT_IOU)[0]) > 0
     return kind.explain_one(found.other, _one(labelled), _one(suggested or ""), is_detected)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from hbb2obb_gui.core.boxes import NO_BOXES, Boxes
 from hbb2obb_gui.core.geometry import (
+    SAME_OBJECT_IOU,
     Floats,
     Indices,
     Mask,
@@ -27,7 +28,6 @@ from hbb2obb_gui.detector.settings import Options
 
 _SMALLEST_VISIBLE = 8  # Pixels at the model's size: a YOLO's finest stride.
 _EDGE_MARGIN = 0.005  # Of a tile's side. A box that ends this near a seam may be cut off by it.
-_SAME_OBJECT_IOU = 0.5
 _MOSTLY_INSIDE = 0.6
 _TILES_WORTH_PROGRESS = 50
 _OUTWARD = np.array([-1, -1, 1, 1])
@@ -160,7 +160,7 @@ def _group_views(seen: Boxes, corners: Floats, views: Floats, tile: Indices, mar
         * (1 + (one_side.classes == other_side.classes))
     )
     pairs = np.argsort(-likeness, kind="stable")
-    pairs = pairs[overlap[pairs] >= _SAME_OBJECT_IOU]
+    pairs = pairs[overlap[pairs] >= SAME_OBJECT_IOU]
 
     group = list(range(len(seen)))
     members = [{tile_number: box} for box, tile_number in enumerate(tile.tolist())]

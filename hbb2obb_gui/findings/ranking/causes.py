@@ -113,15 +113,14 @@ def _wrong_class(facts: Facts, detector: Reliability) -> Clues:
 
 
 def _wrong_place(facts: Facts, detector: Reliability) -> Clues:
+    contrast = _clipped(facts.box_doubt) - _clipped(facts.detection_doubt)
     return {
         "misfit": detector.misfit(facts, *detector.detection_features(facts)),
         "slide": slide(facts),
         "confidence": logit(facts.confidence),
         "disagrees": ~facts.agrees,
         "crowding": detector.habits.crowding_surprise(facts),
-        "appearance": 0.5
-        * (_clipped(facts.box_doubt) - _clipped(facts.detection_doubt))
-        * (facts.detection_doubt != 0),
+        "appearance": 0.5 * contrast * (facts.detection_doubt != 0),
     }
 
 

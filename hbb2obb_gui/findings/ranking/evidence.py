@@ -7,12 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hbb2obb_gui.core.boxes import Box, Boxes
-from hbb2obb_gui.core.geometry import Floats, Indices, Mask, overlapping_pairs
+from hbb2obb_gui.core.geometry import SAME_OBJECT_IOU, Floats, Indices, Mask, overlapping_pairs
 from hbb2obb_gui.findings.compare import NONE, Comparison
 from hbb2obb_gui.findings.kinds import EXTRA, MATCHED, MISPLACED, MISSED, Accept, accepting
 
 Evidence = NDArray[np.float32]
-SAME_OBJECT_IOU = 0.5
 _BITS = 24  # What a float32 holds exactly.
 CLASS_BITS = 2 * _BITS
 _BLANK = Boxes.of([Box(NONE, np.zeros(4), 0.0)])

@@ -5,10 +5,10 @@ Each prior below is (expected weight, standard deviation), in the order of the f
 
 import numpy as np
 
-from hbb2obb_gui.core.geometry import Floats, Indices, Mask
+from hbb2obb_gui.core.geometry import SAME_OBJECT_IOU, Floats, Indices, Mask
 from hbb2obb_gui.findings.compare import Rules
 from hbb2obb_gui.findings.kinds import EXTRA, MISSED
-from hbb2obb_gui.findings.ranking.evidence import SAME_OBJECT_IOU, Facts
+from hbb2obb_gui.findings.ranking.evidence import Facts
 from hbb2obb_gui.findings.ranking.habits import Habits
 from hbb2obb_gui.findings.ranking.regression import (
     TAIL,

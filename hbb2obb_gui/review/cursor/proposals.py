@@ -22,7 +22,7 @@ def next_candidate(cursor: Cursor) -> None:
     """After the last comes the box as it is."""
     view = cursor.view
     if len(view.in_hand) != 1 or not view.conversions or not cursor.is_visible:
-        return cursor.say("Only a box that was trained on an upright one has other candidates")
+        return cursor.say("Only a box that was fitted to an upright one has other candidates")
     own, (fit,) = view.shapes.of(view.in_hand).at(0), view.conversions
     others: list[Box] = []
     for outline in (*fit.candidates, fit.upright.frame.outline):

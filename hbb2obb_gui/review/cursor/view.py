@@ -168,7 +168,7 @@ class View:
 
     @property
     def earlier_places(self) -> Boxes:
-        """The upright boxes that those in hand were trained on, or the box of the recalled fix."""
+        """The upright boxes that those in hand were fitted to, or the box of the recalled fix."""
         if self.recalled:
             return Boxes.of([Box(self.recalled.class_id, np.array(self.recalled.box))])
         return Boxes.of([each.upright for each in self.conversions])

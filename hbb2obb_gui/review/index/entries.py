@@ -54,10 +54,8 @@ ENTRY = np.dtype(
         ("weak", "?"),
         ("verdict", "i1"),
         ("fixed", "?"),  # The finding is gone, since its answer changed the label.
-        (
-            "log_odds",
-            "<f4",
-        ),  # This and the estimate are set after loading, so a new ranker outdates no record.
+        # This and the estimate are set after loading, so that a new ranker outdates no record.
+        ("log_odds", "<f4"),
         *ESTIMATE.descr,
         ("evidence", "<f4", NO_EVIDENCE.shape[1:]),
     ]

@@ -5,11 +5,10 @@ from collections.abc import Container, Iterator, Sequence
 from enum import Enum, auto
 
 from hbb2obb_gui.core.boxes import Box, Boxes, same_place
-from hbb2obb_gui.core.geometry import Size, iou
+from hbb2obb_gui.core.geometry import SAME_BOX_IOU, Size, iou
 from hbb2obb_gui.dataset.labels.diff import match_boxes
 from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.findings.fits import BoxConversion, FitOrigin, fit_origins
-from hbb2obb_gui.review.image_review import SAME_FINDING_IOU
 
 
 class Fate(Enum):
@@ -47,7 +46,7 @@ class OrientedRows:
             if (
                 old not in box_of
                 and now.class_id != before.class_id
-                and iou(now.corners, before.corners) < SAME_FINDING_IOU
+                and iou(now.corners, before.corners) < SAME_BOX_IOU
             ):
                 del earlier_row[row]
         self._in_order = list(earlier_row.values()) == sorted(earlier_row.values())
@@ -67,7 +66,7 @@ class OrientedRows:
         new = [None if row in earlier_row else box for row, box in enumerate(now_upright)]
         spare = [box if at in self._spare else None for at, box in enumerate(self._boxes)]
         self.fates[Fate.CORRECTED] += len(self._spare)
-        for row, box in match_boxes(new, spare, SAME_FINDING_IOU).items():  # Drawn in both folders.
+        for row, box in match_boxes(new, spare, SAME_BOX_IOU).items():  # Drawn in both folders.
             self._lines[row], new[row] = self._claim(box), None
         self.wanted = sorted([*self.wanted, *(row for row, box in enumerate(new) if box)])
 

@@ -19,7 +19,6 @@ from hbb2obb_gui.store.records import CheckMark, Decision, Record, Verdict, of_t
 
 HERE = ""  # Stands for an annotator's name in what was done in the dataset itself.
 EVERY_KEY = "*"  # Insisted on by a move that may be another object, with which no field can be joined.
-SAME_NEW_OBJECT_IOU = 0.5  # From here on, a dismissal or a move is about the box that another has added.
 
 
 class Stance(StrEnum):

@@ -11,6 +11,7 @@ import numpy as np
 
 from hbb2obb_gui.core.boxes import Box, Boxes, Form, rounded
 from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.geometry import SAME_OBJECT_IOU
 from hbb2obb_gui.dataset.labels.diff import SAME_OBJECT, match_objects, overlap_of
 from hbb2obb_gui.dataset.labels.merge import changed_keys, clashing_keys
 from hbb2obb_gui.dataset.labels.objects import (
@@ -26,7 +27,7 @@ from hbb2obb_gui.dataset.labels.objects import (
 )
 from hbb2obb_gui.findings.compare import NONE
 from hbb2obb_gui.findings.disputes import Dispute, Version
-from hbb2obb_gui.tasks.team.opinions import EVERY_KEY, HERE, SAME_NEW_OBJECT_IOU, Baseline, Opinion, Stance
+from hbb2obb_gui.tasks.team.opinions import EVERY_KEY, HERE, Baseline, Opinion, Stance
 from hbb2obb_gui.tasks.team.record import Collected
 
 AGREEING_IOU = 0.8
@@ -121,7 +122,7 @@ def _without_false_moves(baseline: Baseline, opinions: Sequence[Opinion]) -> lis
     names, boxes, result = np.array([name for name, _ in added]), Boxes.of([box for _, box in added]), []
     for each in opinions:
         if added and each.origin is not None and each.line and (moved := baseline.read(each.line)).box:
-            _, near, overlap = Boxes.of([moved.box]).overlapping(boxes, SAME_NEW_OBJECT_IOU)
+            _, near, overlap = Boxes.of([moved.box]).overlapping(boxes, SAME_OBJECT_IOU)
             if (overlap[names[near] != each.name] > overlap_of(moved, baseline.objects[each.origin])).any():
                 result += [each._replace(line=None, keys=()), each._replace(origin=None, keys=())]
                 continue
@@ -144,7 +145,7 @@ def _new_objects(baseline: Baseline, opinions: list[Opinion]) -> list[list[Opini
     citing = [each for each in opinions if each.name == HERE and each.tags]
     free = [each for each in opinions if each.name != HERE or not each.tags]
     for (dismisses, _), of_one in groupby(sorted(free, key=turn), turn):
-        own, least_iou = list(of_one), SAME_NEW_OBJECT_IOU if dismisses else SAME_OBJECT
+        own, least_iou = list(of_one), SAME_OBJECT_IOU if dismisses else SAME_OBJECT
         # Each package numbers its new objects from the same id.
         found = match_objects(
             list(map(subject, own)), [subject(group[0]) for group in groups], least_iou, by_ids=False
