@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from hbb2obb_gui.dataset import coco_files, dataset
+from hbb2obb_gui.dataset import shared_files, dataset
 from hbb2obb_gui.review import saving
 from tests.review.other_formats import FILES, make_in_format
 from tests.review.reviewing import LABELS, make_dataset
@@ -13,7 +13,7 @@ from tests.review.reviewing import LABELS, make_dataset
 
 @pytest.fixture
 def large(tmp_path, monkeypatch):
-    monkeypatch.setattr(coco_files, "LARGE_BYTES", 0)
+    monkeypatch.setattr(shared_files, "LARGE_BYTES", 0)
     monkeypatch.setattr(dataset, "_QUICK_BYTES", 0)
     return make_in_format(tmp_path / "data", "coco") / FILES["coco"]
 
