@@ -10,13 +10,12 @@ from hbb2obb_gui.core.paths import APP_NAME
 from hbb2obb_gui.core.progress import progress_bars
 from hbb2obb_gui.core.words import command_line
 from hbb2obb_gui.dataset.discovery.roots import absolute
-from hbb2obb_gui.dataset.exchange.collection import Summary
-from hbb2obb_gui.dataset.exchange.exporting import export_dataset
-from hbb2obb_gui.dataset.exchange.importing import import_dataset
-from hbb2obb_gui.dataset.exchange.merging import folders_of, parse_renames, plan_merge
-from hbb2obb_gui.dataset.exchange.selection import TrainingSelection
-from hbb2obb_gui.dataset.exchange.staging import check_out
 from hbb2obb_gui.review.opening import Request
+from hbb2obb_gui.tasks.exchange.exporting import export_dataset
+from hbb2obb_gui.tasks.exchange.importing import import_dataset
+from hbb2obb_gui.tasks.exchange.merging import folders_of, parse_renames, plan_merge
+from hbb2obb_gui.tasks.exchange.selection import TrainingSelection
+from hbb2obb_gui.tasks.exchange.staging import Summary, check_out
 from hbb2obb_gui.tasks.options import FOR_ONE_FORMAT, ExportOptions, ImportOptions, MergeOptions, SplitOptions
 from hbb2obb_gui.tasks.report.rendering import text_table
 from hbb2obb_gui.tasks.rewrite.preparation import RECOVERY, save_everything

@@ -32,7 +32,7 @@ def training_dataset(
         session = stack.enter_context(open_session(request, notify, "export"))
         wanted = session.dataset if dataset.chosen else _reviewed_labels(session)
         # The usual labels may lie in a folder for each split, of which --hbb_dir names only one.
-        is_usual = wanted.label_set == USUAL_LABELS and not wanted.coco
+        is_usual = wanted.label_set == USUAL_LABELS and not wanted.format.many_images
         hbb_dir = None if is_usual else wanted.chosen
         if hbb_dir != session.dataset.chosen:
             session.store.remember("hbb_dir", "")

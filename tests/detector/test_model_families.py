@@ -15,7 +15,7 @@ from hbb2obb_gui.core.files import content_hash
 from hbb2obb_gui.core.geometry import to_centres
 from hbb2obb_gui.core.progress import SILENT
 from hbb2obb_gui.dataset.dataset import open_dataset
-from hbb2obb_gui.dataset.predictions.reading import open_predictions
+from hbb2obb_gui.dataset.formats.predictions.opening import open_predictions
 from hbb2obb_gui.detector import detect_hbb, load_detector
 from hbb2obb_gui.detector.runtimes.compiling import Unconvertible
 from hbb2obb_gui.detector.runtimes.openvino_runtime import OpenVinoRuntime

@@ -6,14 +6,14 @@ import sys
 import pytest
 
 from hbb2obb_gui.core.errors import InputError
-from hbb2obb_gui.dataset.exchange.staging import staged
+from hbb2obb_gui.tasks.exchange.staging import staged
 from tests.exchange.helpers import boxes_of, pets
 from tests.support import write_files
 
 DIES_MIDWAY = """
 import os, sys
 from pathlib import Path
-from hbb2obb_gui.dataset.exchange.exporting import export_dataset
+from hbb2obb_gui.tasks.exchange.exporting import export_dataset
 from hbb2obb_gui.dataset.dataset import open_dataset
 
 from hbb2obb_gui.core.progress import Progress

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from hbb2obb_gui.dataset import shared_files, dataset
+from hbb2obb_gui.dataset import dataset, shared_files
 from hbb2obb_gui.review import saving
 from tests.review.other_formats import FILES, make_in_format
 from tests.review.reviewing import LABELS, make_dataset

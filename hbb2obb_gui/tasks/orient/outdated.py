@@ -3,8 +3,8 @@
 from contextlib import closing
 
 from hbb2obb_gui.core.progress import Progress
+from hbb2obb_gui.dataset.formats.base import ORIENTED_FOLDER
 from hbb2obb_gui.dataset.labels.diff import match_boxes
-from hbb2obb_gui.dataset.labels.formats import ORIENTED_FOLDER
 from hbb2obb_gui.dataset.labels.objects import CLASS, differences
 from hbb2obb_gui.review.journalled import journalled_edits, steps_of
 from hbb2obb_gui.review.label_sets import recall_class_ids, upright_source
