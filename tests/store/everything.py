@@ -15,9 +15,10 @@ _OF_A_FINDING = "image", "kind", "box", "class", "decision", "fixed", "note", "f
 
 
 def command(*line):
-    with contextlib.redirect_stdout(io.StringIO()) as out, contextlib.redirect_stderr(io.StringIO()) as err:
-        assert main(list(map(str, line))) == 0, err.getvalue()
-    return out.getvalue()
+    out = io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True)
+    with contextlib.redirect_stdout(out):
+        assert main(list(map(str, line))) == 0
+    return out.buffer.getvalue()
 
 
 def first(review, image, kind):
