@@ -7,8 +7,9 @@ import pytest
 
 from hbb2obb_gui import open_review
 from hbb2obb_gui.core.paths import STORE_FOLDER
+from hbb2obb_gui.review.label_sets import upright_source
 from hbb2obb_gui.store.history import Rewrite
-from hbb2obb_gui.store.settings import ORIENTED_FROM, upright_source
+from hbb2obb_gui.store.settings import ORIENTED_FROM
 from tests.review.reviewing import waiting
 from tests.rewrite.rig import delete, opened
 from tests.store.releases import python_of
