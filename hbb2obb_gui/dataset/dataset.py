@@ -1,7 +1,6 @@
 """A dataset on disk: its images, each one's label file, and the class names."""
 
 import contextlib
-import itertools
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -10,12 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.messages import Option, remedy
 from hbb2obb_gui.core.words import counted, listed
 from hbb2obb_gui.dataset.discovery import roots
-from hbb2obb_gui.dataset.discovery.image_sets import listed_splits
 from hbb2obb_gui.dataset.discovery.image_tree import ImageTree, Parts
-from hbb2obb_gui.dataset.discovery.label_choice import LabelChoice
 from hbb2obb_gui.dataset.discovery.label_places import Place
+from hbb2obb_gui.dataset.discovery.label_search import LabelChoice
+from hbb2obb_gui.dataset.discovery.splits import Splits, split_of_file
 from hbb2obb_gui.dataset.folders import Folders, fold, glance, is_folder, stem
 from hbb2obb_gui.dataset.formats.base import ORIENTED_FOLDER, Context, EditableFormat, ImageFacts
 from hbb2obb_gui.dataset.formats.registry import shared_format, shared_formats
@@ -27,12 +27,16 @@ from hbb2obb_gui.dataset.images import IMAGE_FORMATS, UNREAD_SUFFIXES, image_siz
 from hbb2obb_gui.dataset.label_files import LabelFiles, split_image
 from hbb2obb_gui.dataset.labels.classes import ClassIds, class_name
 from hbb2obb_gui.dataset.labels.interface import Labels, Units
-from hbb2obb_gui.dataset.names.choice import YAML_SUFFIXES, ClassNames, choose_names, names_files_in
-from hbb2obb_gui.dataset.names.of_labels import with_names
+from hbb2obb_gui.dataset.names.choice import (
+    ClassNames,
+    choose_names,
+    names_files_in,
+    with_names,
+)
 from hbb2obb_gui.dataset.shared_files import SharedFiles
 from hbb2obb_gui.dataset.text import MEGABYTE
 
-USUAL_LABELS = "*"  # The label set that is found with no --hbb_dir.
+USUAL_LABELS = "*"  # The label set that is found if none is named.
 _QUICK_BYTES = 10 * MEGABYTE
 _BYTES_AN_IMAGE = 5_000  # Opening one image's label file takes as long as reading this much.
 
@@ -54,7 +58,9 @@ def open_dataset(
 ) -> "Dataset":
     """Find the dataset that `data` names, from a bounded sample of its files."""
     if precision is not None and precision < 0:
-        raise InputError(f"--precision is a number of decimals, 0 or more, not {precision}.")
+        raise InputError(
+            "", remedy("{} is a number of decimals, 0 or more, not {}.", Option("precision"), str(precision))
+        )
     folders = Folders()
     location = roots.locate(data, folders, encoding)
     if not location.data_file and not _has_images(location, folders):
@@ -103,7 +109,7 @@ class Dataset:
         self.decided_images = 0
         self.start_image = self.relative(location.start_image) if location.start_image else None
         self._location, self._folders, self._tree = location, folders, ImageTree(location, folders)
-        self._notices = list(location.notices)
+        self._notices = [*location.notices, *location.trainer_notices]
         self._map_path = self._resolve_argument(map_path) if map_path else None
         self.chosen = self._resolve_argument(hbb_dir) if hbb_dir else location.label_folder
         if self.chosen and not is_folder(self.chosen):
@@ -111,9 +117,8 @@ class Dataset:
                 self._notices.append(f"{self.chosen} doesn't exist yet. New labels will be saved there.")
             elif not shared_format(self.chosen):
                 titles = " or ".join(each.title for each in shared_formats())
-                raise InputError(
-                    f"--hbb_dir must name a folder of labels or a {titles} file, not {self.chosen}."
-                )
+                sentence = "{} must name a folder of labels or a {} file, not {}."
+                raise InputError("", remedy(sentence, Option("hbb_dir"), titles, str(self.chosen)))
         self.choice = LabelChoice(location, folders, self._tree, self._map_path)
         self.format, self._search, files = self.choice.find(self.chosen)
         self._places, self._sampled = self._search.places, self._search.sampled
@@ -180,8 +185,7 @@ class Dataset:
 
     def remarks(self) -> list[str]:
         """Further notices, which are slow to find, since the dataset's folders must be walked."""
-        stated = [] if self._location.data_file else self._yaml_location.notices
-        remarks = [text for text in stated if roots.ANOTHER_DATASET in text]
+        remarks = [] if self._location.data_file else list(self._splits.stated.trainer_notices)
         others = (
             "/".join((*parts, name))
             for parts in self._tree.image_folders()
@@ -265,16 +269,9 @@ class Dataset:
         return "/".join((*self._tree.mirror(parts), f"{stem(name)}.txt"))
 
     def split_of(self, image: str) -> str | None:
-        """One of train, val and test: as a YAML file or a list has it, else by the name of a folder."""
-        parts = image.split("/")
-        stated = (self._splits.get("/".join(parts[:length])) for length in range(len(parts), 0, -1))
-        cvats = (roots.split_in(part) for part in parts[:-1] if part.startswith("obj_"))
-        by_folder = next(filter(None, itertools.chain(map(roots.split_named, parts[:-1]), cvats)), None)
-        list_name = self._split_lists.get(image, "")
-        # A list that no YAML file names overrules only a train folder, and only with a name like val.txt.
-        may_overrule = by_folder is None or (by_folder == "train" and roots.split_named(list_name))
-        by_folder = by_folder or self.files.split_of(image) or self._image_sets.get(fold(stem(parts[-1])))
-        return next(filter(None, stated), None) or (may_overrule and roots.split_in(list_name)) or by_folder
+        """One of train, val and test, or None."""
+        by_file = self.files.split_of(image)
+        return self._splits.of(image, by_file if self._has_files_by_split else None) or by_file
 
     def clash(self, image: str) -> list[str]:
         """The other images that share its label file, and the names file if that has the same name."""
@@ -332,7 +329,7 @@ class Dataset:
         return list(self.files.paths(orphans=True))
 
     def other_label_sets(self) -> dict[Path, EditableFormat]:
-        """The folders and files that could be given as `--hbb_dir`, the likeliest first."""
+        """The folders and files that could be opened instead, the likeliest first."""
         places = [self._places[parts] for parts in self._sampled] if self.has_labels else []
         ours = self.files.shared or [each for place in places for each in place[:2]]
         return {path: format for path, format in self._search.label_sets().items() if path not in ours}
@@ -342,34 +339,13 @@ class Dataset:
         return self._search.holds_labels(roots.absolute(folder))
 
     @cached_property
-    def _yaml_location(self) -> roots.Location:
-        """What the dataset's YAML file says, whether or not that was named."""
-        others = self._root_names_files()
-        for file in dict.fromkeys([roots.data_file_in(self.root, self._folders), self.names.path, *others]):
-            if not self._location.data_file and file and file.suffix.lower() in YAML_SUFFIXES:
-                with contextlib.suppress(InputError):  # The names' notices report a broken file.
-                    if (stated := roots.locate_by_yaml(file, self._folders, self.style.codec)).splits:
-                        return stated
-        return self._location
+    def _splits(self) -> Splits:
+        return Splits(self._location, self._folders, self.style.codec, filter(None, [self.names.path]))
 
     @cached_property
-    def _splits(self) -> dict[str, str]:
-        return {self.relative(path): split for path, split in self._yaml_location.splits}
-
-    @cached_property
-    def _split_lists(self) -> dict[str, str]:
-        """By image, the name of the list that has it, such as darknet's `valid`."""
-        listing, lists = self._folders[self.root], dict[str, str]()
-        names = [
-            name for name in listing.texts if roots.split_in(name) and not listing.images_called(stem(name))
-        ]
-        for name in () if self._splits else sorted(names, key=lambda name: roots.split_in(name) != "train"):
-            with contextlib.suppress(
-                InputError
-            ):  # Train is read first, so val or test wins an image in both.
-                images = roots.listed_images(self.root / name, [], self.style.codec)
-                lists |= dict.fromkeys(map(self.relative, images), stem(name))
-        return lists
+    def _has_files_by_split(self) -> bool:
+        """A lone train.json may well list the images of all splits."""
+        return len(set(map(split_of_file, self.files.shared)) - {None}) > 1
 
     def _resolve_argument(self, path: Path) -> Path:
         """A path from the command line: from the current folder or, failing that, from the root."""
@@ -390,10 +366,6 @@ class Dataset:
     @cached_property
     def _template(self) -> Labels | None:
         return self.files.template()
-
-    @cached_property
-    def _image_sets(self) -> dict[str, str]:
-        return listed_splits(self.root, self._folders, self.style.codec)
 
     def _root_names_files(self) -> list[Path]:
         return names_files_in(self.root, self._folders[self.root].others)

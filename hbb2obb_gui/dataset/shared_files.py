@@ -13,7 +13,8 @@ from hbb2obb_gui.core.geometry import Size
 from hbb2obb_gui.core.messages import Option, advice, remedy
 from hbb2obb_gui.core.words import counted, listed
 from hbb2obb_gui.dataset.discovery.image_tree import ImageTree
-from hbb2obb_gui.dataset.discovery.label_search import LabelSearch, split_of_file
+from hbb2obb_gui.dataset.discovery.label_search import LabelSearch
+from hbb2obb_gui.dataset.discovery.splits import split_of_file
 from hbb2obb_gui.dataset.folders import shown_from
 from hbb2obb_gui.dataset.formats.base import Context, ImageFacts
 from hbb2obb_gui.dataset.formats.shared import Part, SharedFile, SharedFormat

@@ -2,7 +2,6 @@
 
 import codecs
 import io
-import json
 import os
 import re
 import stat
@@ -137,12 +136,6 @@ def excerpt(text: str) -> str:
     """A short, printable quotation for a message."""
     shown = "".join(letter if letter.isprintable() else " " for letter in text.strip()[:40])
     return f"“{shown}…”" if len(text.strip()) > 40 else f"“{shown}”"
-
-
-def yaml_string(text: str) -> str:
-    """YAML reads JSON's strings, except for the surrogate pairs with which JSON escapes an emoji."""
-    quoted = json.dumps(text, ensure_ascii=False)
-    return "".join(letter if letter.isprintable() else f"\\U{ord(letter):08x}" for letter in quoted)
 
 
 def path_parts(stated: str) -> list[str]:

@@ -16,13 +16,13 @@ from hbb2obb_gui.core.messages import (
     remedy,
 )
 from hbb2obb_gui.core.paths import APP_NAME
-from hbb2obb_gui.dataset.discovery.roots import LABEL_FOLDERS, absolute
+from hbb2obb_gui.dataset.discovery.roots import absolute
 from hbb2obb_gui.dataset.folders import fold, walk
+from hbb2obb_gui.dataset.formats.base import LABEL_FOLDERS
 from hbb2obb_gui.dataset.formats.yolo.notation import Notation
 from hbb2obb_gui.dataset.formats.yolo.sample import is_annotation_file
 from hbb2obb_gui.dataset.labels.interface import Units
-from hbb2obb_gui.dataset.names.choice import is_names_file
-from hbb2obb_gui.dataset.text import yaml_string
+from hbb2obb_gui.dataset.names.choice import is_names_file, yaml_lines
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.store.settings import HBB_DIR
 
@@ -54,7 +54,7 @@ class PredictionFolder:
         for image in images:
             by_file[self._dataset.mirrored(image)].append(image)
         self._shared = {file: sharing for file, sharing in by_file.items() if len(sharing) > 1}
-        lines = (f"{number}: {yaml_string(name)}\n" for number, name in self._names().items())
+        lines = (f"{line}\n" for line in yaml_lines(self._names()))
         write_atomically(self.path / _NAMES_FILE, _SIGNATURE + b"\n" + "".join(lines).encode())
 
     def write(self, image: str, found: Boxes) -> Problem | None:

@@ -7,12 +7,12 @@ from pathlib import Path
 from hbb2obb_gui.core.files import real_path
 from hbb2obb_gui.dataset.discovery.roots import (
     IMAGE_FOLDERS,
-    LABEL_FOLDERS,
     Location,
     image_folder_in,
     split_named,
 )
 from hbb2obb_gui.dataset.folders import Folders, Listing, fold, is_folder, leads_above, naturally_sorted, stem
+from hbb2obb_gui.dataset.formats.base import LABEL_FOLDERS
 from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
 
 Parts = tuple[str, ...]  # A folder, relative to the root.
@@ -75,7 +75,8 @@ class ImageTree:
         entries = [*names, *(f"{name}/" for name in children)]
         entries = naturally_sorted(entries) if ordered else entries
         start = 0
-        for index in [i for i, entry in enumerate(entries) if entry[-1] == "/"] if children else ():
+        subfolders = [index for index, entry in enumerate(entries) if entry[-1] == "/"] if children else []
+        for index in subfolders:
             if index > start:
                 yield parts, entries[start:index]
             start, name = index + 1, entries[index][:-1]

@@ -8,15 +8,16 @@ from typing import NamedTuple
 
 from hbb2obb_gui.dataset.discovery.image_tree import ImageTree, Parts, images_index
 from hbb2obb_gui.dataset.discovery.roots import (
-    LABEL_FOLDERS,
     data_file_in,
     image_folder_in,
     label_folder_in,
     split_named,
 )
 from hbb2obb_gui.dataset.folders import Folders, Listing, fold, glance, inside, is_folder, is_text, stem, walk
-from hbb2obb_gui.dataset.formats.base import ORIENTED_FOLDER, EditableFormat
+from hbb2obb_gui.dataset.formats.base import LABEL_FOLDERS, ORIENTED_FOLDER, EditableFormat
 from hbb2obb_gui.dataset.names.choice import TEXT_NAMES_FILES
+
+SAMPLED_FOLDERS = 200
 
 
 class Place(NamedTuple):
@@ -45,7 +46,7 @@ class LabelPlaces:
 
     def __getitem__(self, parts: Parts) -> Place:
         if parts not in self.known:
-            place = self._find(parts)
+            place = next(filter(None, (layout(self, parts) for layout in self._LAYOUTS)))
             self.known.setdefault(parts, place._replace(existed=is_folder(place.folder)))
         return self.known[parts]
 
@@ -77,12 +78,7 @@ class LabelPlaces:
 
     def alternatives(self, parts: Parts) -> list[Place]:
         """The place in use, and the others where text files would be taken for these images' labels."""
-        images, index = self._root.joinpath(*parts), images_index(parts)
-        places = [self[parts], Place(images, self._root, beside=True)]
-        for name in LABEL_FOLDERS:
-            top = self._folders.descend(self._root, (*parts[: index or 0], name))
-            places.append(Place(self._folders.descend(top, parts[0 if index is None else index + 1 :]), top))
-        return places
+        return [self[parts], self._beside(parts), *(self._swapped(parts, name) for name in LABEL_FOLDERS)]
 
     def sharing(self, parts: Parts) -> list[Parts]:
         """The image folders whose labels lie in the same folder as this one's, itself included."""
@@ -96,33 +92,89 @@ class LabelPlaces:
             pools.setdefault(self[parts].folder, []).append(parts)
         return pools
 
-    def _find(self, parts: Parts) -> Place:
-        images = self._root.joinpath(*parts)
-        if self._chosen == images:
-            return Place(images, images, beside=True)
-        if self._chosen:
-            inner = self._tree.mirror(parts)
-            if inner and split_named(inner[0]) and inner[0] in self._chosen.parts[-2:]:
-                return self._within(self._chosen, inner[1:], parts)  # It is that split's own folder.
-            return self._within(self._chosen, inner, parts)
-        if images_index(parts) is None and image_folder_in(images, self._folders):
-            return Place(images, self._root, beside=True)  # The label folder here is for `images`.
-        apart = self._separate_place(parts)
-        if apart and fold(apart.top.name) != ORIENTED_FOLDER and self._has_files(apart.folder):
-            return apart
-        if self._tree.has_labels_beside(images, self._suffix):
-            return Place(images, self._root, beside=True)
-        return apart or self._new_place(parts)
+    def _in_chosen_folder(self, parts: Parts) -> Place | None:
+        if not self._chosen:
+            return None
+        if self._chosen == self._root.joinpath(*parts):
+            return Place(self._chosen, self._chosen, beside=True)
+        inner = self._tree.mirror(parts)
+        if inner and split_named(inner[0]) and inner[0] in self._chosen.parts[-2:]:
+            inner = inner[1:]  # It is that split's own folder.
+        return self._within(self._chosen, inner, parts)
 
-    def _separate_place(self, parts: Parts) -> Place | None:
+    def _beside_strays(self, parts: Parts) -> Place | None:
+        """For images that lie next to `images`: the label folder there is not theirs."""
+        if images_index(parts) is None and image_folder_in(self._root.joinpath(*parts), self._folders):
+            return self._beside(parts)
+        return None
+
+    def _in_filled_label_folder(self, parts: Parts) -> Place | None:
+        place = self._in_label_folder(parts)
+        is_filled = place and fold(place.top.name) != ORIENTED_FOLDER and self._has_files(place.folder)
+        return place if is_filled else None
+
+    def _beside_images(self, parts: Parts) -> Place | None:
+        has_labels = self._tree.has_labels_beside(self._root.joinpath(*parts), self._suffix)
+        return self._beside(parts) if has_labels else None
+
+    def _in_label_folder(self, parts: Parts) -> Place | None:
+        """The one next to `images`, else the nearest one above."""
         index = images_index(parts)
         if index is not None and (top := self._label_folder_in(parts[:index])):
             return self._within(top, parts[index + 1 :], parts)
         for length in reversed(range(len(parts) + 1)):
             if top := self._label_folder_in(parts[:length]):
-                inner = self._tree.mirror(parts) if length == 0 else parts[length:]
-                return self._within(top, inner, parts)
+                return self._within(top, parts[length:] if length else self._tree.mirror(parts), parts)
         return None
+
+    def _like_the_others(self, parts: Parts) -> Place | None:
+        """For images that have no labels yet, in a dataset that has some."""
+        if self._first_place is None:
+            return None
+        if self._first_place.beside or self._trainer_looks_beside(parts):
+            return self._beside(parts)
+        return self._swapped(parts, self._first_place.top.name)
+
+    def _in_new_dataset(self, parts: Parts) -> Place:
+        texts = self._folders[self._root.joinpath(*parts)].texts
+        if any(fold(name) in TEXT_NAMES_FILES for name in texts) or self._trainer_looks_beside(parts):
+            return self._beside(parts)
+        return self._swapped(parts, "labels" if self._is_for_training(parts) else "labels_hbb")
+
+    # A folder of images has its labels in the first of these that gives a place.
+    _LAYOUTS = (
+        _in_chosen_folder,
+        _beside_strays,
+        _in_filled_label_folder,
+        _beside_images,
+        _in_label_folder,
+        _like_the_others,
+        _in_new_dataset,
+    )
+
+    def _beside(self, parts: Parts) -> Place:
+        return Place(self._root.joinpath(*parts), self._root, beside=True)
+
+    def _swapped(self, parts: Parts, name: str) -> Place:
+        """With `name` in place of `images`, or in the root if the path has no `images`."""
+        index = images_index(parts)
+        outer, inner = ((), parts) if index is None else (parts[:index], parts[index + 1 :])
+        top = self._folders.descend(self._root, (*outer, name))
+        return Place(self._folders.descend(top, inner), top)
+
+    def _is_for_training(self, parts: Parts) -> bool:
+        has_yaml = self._for_training or data_file_in(self._root, self._folders)
+        return bool(has_yaml) or any(map(split_named, parts))
+
+    def _trainer_looks_beside(self, parts: Parts) -> bool:
+        """Ultralytics does, for images with no `images` in their path."""
+        return images_index(parts) is None and not self.format.names_classes and self._is_for_training(parts)
+
+    @cached_property
+    def _first_place(self) -> Place | None:
+        """That of the first folder of images which has one already."""
+        folders = islice(self._tree.image_folders(), SAMPLED_FOLDERS)
+        return next(filter(None, (self._beside_images(f) or self._in_label_folder(f) for f in folders)), None)
 
     def _label_folder_in(self, parts: Parts) -> Path | None:
         home = self._root.joinpath(*parts)
@@ -147,36 +199,11 @@ class LabelPlaces:
                     return Place(flatter, top, pooled=True)
         return Place(mirrored, top)
 
-    def _new_place(self, parts: Parts) -> Place:
-        """For images that have no labels yet. It follows the dataset's other folders, if any have labels."""
-        images, index = self._root.joinpath(*parts), images_index(parts)
-        names_beside = any(fold(name) in TEXT_NAMES_FILES for name in self._folders[images].texts)
-        if self._precedent == "" or (names_beside and self._precedent is None):
-            return Place(images, self._root, beside=True)
-        training = (
-            self._for_training or data_file_in(self._root, self._folders) or any(map(split_named, parts))
-        )
-        if training and index is None and not self.format.names_classes:  # Where Ultralytics looks for them.
-            return Place(images, self._root, beside=True)
-        name = self._precedent or ("labels" if training else "labels_hbb")
-        top = self._root.joinpath(*parts[: index or 0], name)
-        return Place(top.joinpath(*parts[0 if index is None else index + 1 :]), top)
-
-    @cached_property
-    def _precedent(self) -> str | None:
-        """The name of the first label folder in use, "" for labels beside their images, None for none."""
-        for parts in islice(self._tree.image_folders(), 200):
-            if self._tree.has_labels_beside(self._root.joinpath(*parts), self._suffix):
-                return ""
-            if apart := self._separate_place(parts):
-                return apart.top.name
-        return None
-
     def _has_files(self, folder: Path) -> bool:
         names = [n for n in glance(folder) if self.format.has_suffix(n) and fold(n) not in TEXT_NAMES_FILES]
-        return any(
-            not self.format.is_recognisable or self.format.recognises(folder / name) for name in names[:10]
-        )
+        if not self.format.is_recognisable:
+            return bool(names)
+        return any(self.format.recognises(folder / name) for name in names[:10])
 
     def _has_files_below(self, top: Path) -> bool:
         if any(map(is_text, glance(top))):  # Listing all of a folder of YOLO text would be slow.

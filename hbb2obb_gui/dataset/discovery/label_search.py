@@ -1,4 +1,4 @@
-"""Looking through a whole dataset for label files. This walks folders, so keep it off the GUI thread."""
+"""Finding a dataset's label files, and choosing among its formats and folders. This walks folders."""
 
 import itertools
 import os
@@ -7,11 +7,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from hbb2obb_gui.core.files import real_path
 from hbb2obb_gui.dataset.discovery.image_tree import ImageTree, Parts
-from hbb2obb_gui.dataset.discovery.label_places import LabelPlaces
-from hbb2obb_gui.dataset.discovery.roots import split_in, split_named
+from hbb2obb_gui.dataset.discovery.label_places import SAMPLED_FOLDERS, LabelPlaces
+from hbb2obb_gui.dataset.discovery.roots import Location, split_in
+from hbb2obb_gui.dataset.discovery.splits import split_of_file
 from hbb2obb_gui.dataset.folders import (
     Folders,
     Listing,
@@ -24,13 +26,13 @@ from hbb2obb_gui.dataset.folders import (
     stem,
     walk,
 )
-from hbb2obb_gui.dataset.formats.base import EditableFormat
+from hbb2obb_gui.dataset.formats.base import ORIENTED_FOLDER, EditableFormat
 from hbb2obb_gui.dataset.formats.registry import per_image_formats, shared_formats
 from hbb2obb_gui.dataset.formats.yolo.sample import SAMPLED_FILES, LabelSample
 from hbb2obb_gui.dataset.image_index import ImageIndex
 from hbb2obb_gui.dataset.names.choice import OTHERS_NAMES_FILES, TEXT_NAMES_FILES
 
-_SEARCHED_FOLDERS, _SAMPLED_FOLDERS = 2_000, 200
+_SEARCHED_FOLDERS = 2_000
 _SEARCHED_IMAGES = 200_000
 _OPENED_FILES = 10  # Enough to tell what a folder holds.
 
@@ -61,7 +63,7 @@ class LabelSearch:
 
     def _from_each_folder(self, part: ImageTree) -> Iterator[Path]:
         for parts in itertools.islice(
-            itertools.chain(part.image_folders(), self.tree.image_folders()), _SAMPLED_FOLDERS
+            itertools.chain(part.image_folders(), self.tree.image_folders()), SAMPLED_FOLDERS
         ):
             if parts not in self.sampled:
                 self.sampled.append(parts)
@@ -184,12 +186,50 @@ class LabelSearch:
         return False
 
 
-def split_of_file(path: Path) -> str | None:
-    """For a file of many images."""
-    return split_in(path.stem) or split_named(path.parent.name)
-
-
 def _looks_hand_drawn(folder: Path) -> bool:
     """Whether it holds boxes without confidences, such as oriented boxes or a second annotator's."""
     sample = LabelSample.of(folder / name for name in list(filter(is_text, glance(folder)))[:_OPENED_FILES])
     return sample.holds_annotations and not sample.has_sixth_field
+
+
+class FoundLabels(NamedTuple):
+    format: EditableFormat
+    search: LabelSearch
+    files: list[Path]  # A sample of them; of those that hold many images, all.
+
+
+class LabelChoice:
+    """`chosen` is the label folder or file that the user has named, if any."""
+
+    def __init__(self, location: Location, folders: Folders, tree: ImageTree, map_path: Path | None) -> None:
+        self._location, self._folders, self._tree, self._map_path = location, folders, tree, map_path
+
+    def by_format(self, chosen: Path | None) -> Iterator[FoundLabels]:
+        whole, searches = ImageTree(self._location.widened(), self._folders), []
+        for_training = bool(self._location.data_file)
+        for format in per_image_formats():
+            places = LabelPlaces(whole, self._folders, chosen, format, for_training=for_training)
+            searches.append(search := LabelSearch(whole, places, self._folders, self._map_path))
+            yield FoundLabels(format, search, search.sample(self._tree))
+        for shared in shared_formats():
+            yield FoundLabels(shared, searches[0], searches[0].shared_files(shared, chosen))
+
+    def find(self, chosen: Path | None) -> FoundLabels:
+        """The labels of the first format that has any. `labels_obb` is made from others, so it comes last."""
+        found = self.by_format(chosen)
+        first = next(found)
+        if first.files and (chosen or not first.files[0].is_relative_to(self._tree.root / ORIENTED_FOLDER)):
+            return first
+        return next((each for each in found if each.files), first)
+
+    @cached_property
+    def usual(self) -> FoundLabels:
+        return self.find(None)
+
+    def is_usual(self, chosen: Path) -> bool:
+        """Whether `chosen` is all or part of the labels that would be found if none were named."""
+        format, search, files = self.usual
+        if not format.many_images:
+            return any(chosen in search.places[parts][:2] for parts in search.sampled)
+        first_of_splits = {split_of_file(path): path for path in reversed(files) if split_of_file(path)}
+        return chosen in (files[0], files[0].parent, *first_of_splits.values())

@@ -12,11 +12,10 @@ from hbb2obb_gui.dataset.formats.base import ANNOTATION_FOLDERS
 from hbb2obb_gui.dataset.formats.base import LABEL_FOLDERS as LABEL_FOLDERS
 from hbb2obb_gui.dataset.formats.registry import shared_format
 from hbb2obb_gui.dataset.images import IMAGE_FORMATS, IMAGE_SUFFIXES
-from hbb2obb_gui.dataset.names.choice import DATA_FILES, YAML_SUFFIXES, read_names_text
+from hbb2obb_gui.dataset.names.choice import DATA_FILES, YAML_SUFFIXES, text_list, yaml_settings
 from hbb2obb_gui.dataset.text import MEGABYTE, decode, read_bytes
 
 IMAGE_FOLDERS = ("images", "jpegimages", "imgs")
-ANOTHER_DATASET = "is another dataset"
 SPLITS = {
     "train": "train",
     "training": "train",
@@ -36,7 +35,8 @@ class Location:
     data_file: Path | None = None
     label_folder: Path | None = None
     splits: tuple[tuple[Path, str], ...] = ()  # As a data.yaml gives them.
-    notices: tuple[str, ...] = ()
+    notices: tuple[str, ...] = ()  # Of what is opened, if the YAML file is.
+    trainer_notices: tuple[str, ...] = ()  # Of what a trainer will read, however the dataset is opened.
     parts: tuple[Path, ...] = ()  # The roots that a YAML file joins; the rest of `root` may be unrelated.
 
     def widened(self) -> "Location":
@@ -59,6 +59,11 @@ def split_in(name: str) -> str | None:
     return splits.pop() if len(splits) == 1 else None
 
 
+def split_of_folder(name: str) -> str | None:
+    """Also by CVAT's `obj_valid_data` and VisDrone's `VisDrone2019-DET-val`."""
+    return split_in(name) if name.lower().startswith(("obj_", "visdrone")) else split_named(name)
+
+
 def locate(data: Path, folders: Folders, codec: str | None = None) -> Location:
     """Below the root, paths are spelled as their folders list them, however they were typed."""
     data = absolute(data)
@@ -75,34 +80,27 @@ def locate(data: Path, folders: Folders, codec: str | None = None) -> Location:
 
 def _locate(data: Path, folders: Folders, codec: str | None) -> Location:
     if is_folder(data):
-        if fold(data.name) in (*ANNOTATION_FOLDERS, *LABEL_FOLDERS) and (
-            images := image_folder_in(data.parent, folders)
-        ):
+        holds_labels = fold(data.name) in (*ANNOTATION_FOLDERS, *LABEL_FOLDERS)
+        if holds_labels and (images := image_folder_in(data.parent, folders)):
             return Location(_root_of(images, folders), (images,), label_folder=data)
         return Location(_root_of(data, folders), (data,))
     if not os.path.lexists(data):
-        raise InputError(
-            f"{data} doesn't exist. Name a dataset's folder, its data.yaml or one image, or see --help."
-        )
+        raise InputError(f"{data} doesn't exist. Name a dataset's folder, its data.yaml or one image.")
     if data.suffix.lower() in YAML_SUFFIXES:
         return locate_by_yaml(data, folders, codec)
+    if data.suffix.lower() in IMAGE_SUFFIXES:
+        root = _root_of(data.parent, folders)
+        return Location(root, (root,), start_image=data)
     format = shared_format(data)
     if format and format.has_suffix(data.name):
-        near = data.parent.parent if fold(data.parent.name) in format.folders else data.parent
-        above = (each for each in data.parents[:3] if image_folder_in(each, folders))
-        home = (
-            near
-            if folders[near].images or any(map(split_named, folders[near].folders))
-            else next(above, near)
-        )
+        home = data.parent.parent if fold(data.parent.name) in format.folders else data.parent
+        if not (folders[home].images or any(map(split_named, folders[home].folders))):
+            home = next((each for each in data.parents[:3] if image_folder_in(each, folders)), home)
         return Location(_root_of(home, folders), (home,), label_folder=data)
-    if data.suffix.lower() not in IMAGE_SUFFIXES:
-        raise InputError(
-            f"{data} is not a folder, a data.yaml, a COCO file or an image ({IMAGE_FORMATS}). "
-            "Name the folder that holds the images and their labels."
-        )
-    root = _root_of(data.parent, folders)
-    return Location(root, (root,), start_image=data)
+    raise InputError(
+        f"{data} is not a folder, a data.yaml, a COCO file or an image ({IMAGE_FORMATS}). "
+        "Name the folder that holds the images and their labels."
+    )
 
 
 def image_folder_in(folder: Path, folders: Folders) -> Path | None:
@@ -120,6 +118,7 @@ def data_file_in(folder: Path, folders: Folders) -> Path | None:
 
 
 def _root_of(folder: Path, folders: Folders) -> Path:
+    """The folder that holds `images` or `labels`, or the one above that if it is one of several splits."""
     root = folder
     if not image_folder_in(folder, folders) and not label_folder_in(folder, folders):
         root = _above_images(folder, folders) or folder
@@ -129,6 +128,7 @@ def _root_of(folder: Path, folders: Folders) -> Path:
 
 
 def _above_images(folder: Path, folders: Folders) -> Path | None:
+    """For a folder in or below `images`, or one of any name whose labels lie in `labels` beside it."""
     for ancestor in (folder, *folder.parents):
         if fold(ancestor.name) not in IMAGE_FOLDERS:
             continue
@@ -157,23 +157,21 @@ def _holds_splits(split: Path, folders: Folders) -> bool:
 
 
 def locate_by_yaml(file: Path, folders: Folders, codec: str | None = None) -> Location:
-    from hbb2obb_gui.dataset.names.yaml_file import compose, value_of
-
-    document = compose(read_names_text(file, codec)[0], str(file))
+    settings = yaml_settings(file, codec, ["path", *SPLITS])
 
     def texts(key: str) -> list[str]:
-        node = value_of(document, key)
-        nodes = node.value if node is not None and node.id == "sequence" else [node]
-        return [item.value for item in nodes if item is not None and item.id == "scalar" and item.value]
+        """A key has one path, or a list of them."""
+        return list(filter(None, text_list([settings[key]]) or text_list(settings[key])))
 
-    stated = [_path(text) for text in texts("path")]
+    stated = map(_path, texts("path"))
     bases = [absolute(above / path) for path in stated for above in (file.parent, file.parent.parent)]
     splits: dict[Path, str] = {}
-    notices = []
+    notices, trainer_notices = [], []
     for key, split in SPLITS.items():
         for text in texts(key):
+            path = _path(text)
             # A copied dataset's `path` still names the original, so the file's own folder comes first.
-            found = _existing(_path(text), [file.parent, *bases], folders)
+            found = _existing(path, [file.parent, *bases], folders)
             scopes = [found] if found else []
             if found and is_text(found.name):
                 scopes = listed_images(found, bases, codec)
@@ -182,12 +180,12 @@ def locate_by_yaml(file: Path, folders: Folders, codec: str | None = None) -> Lo
             if not scopes and split != "test":  # Most files name a test split that was never made.
                 fault = "doesn't exist" if found is None else "lists no image that exists"
                 notices.append(f"{file.name} names {text}, which {fault}.")
-            elif _path(text).is_absolute() and found != _path(text) and os.path.lexists(_path(text)):
+            elif path.is_absolute() and found != path and os.path.lexists(path):
                 notices.append(f"{file.name} names {text}, but the copy beside it is opened: {found}.")
-            elif found and (other := _same_path_elsewhere(found, _path(text), bases)):
-                notices.append(
-                    f"{file.name} has the path {other}, which {ANOTHER_DATASET}. The one beside the file is "
-                    "opened, but a trainer will read the other. Mend the path."
+            elif found and (other := _same_path_elsewhere(found, path, bases)):
+                trainer_notices.append(
+                    f"{file.name} has the path {other}, which is another dataset. The one beside the file "
+                    "is opened, but a trainer will read the other. Mend the path."
                 )
             for scope in scopes:
                 splits.setdefault(scope, split)
@@ -208,6 +206,7 @@ def locate_by_yaml(file: Path, folders: Folders, codec: str | None = None) -> Lo
         data_file=file,
         splits=tuple(splits.items()),
         notices=tuple(dict.fromkeys(notices)),
+        trainer_notices=tuple(dict.fromkeys(trainer_notices)),
         parts=tuple(sorted(parts)),
     )
 
@@ -227,6 +226,7 @@ def _existing(path: Path, bases: list[Path], folders: Folders) -> Path | None:
 
 
 def _same_path_elsewhere(found: Path, path: Path, bases: list[Path]) -> Path | None:
+    """The base under which a trainer finds `path`, if that isn't where we `found` it."""
     there = [base for base in bases if os.path.exists(base / path)]  # noqa: PTH110
     return None if any(same_file(base / path, found) for base in there) else next(iter(there), None)
 

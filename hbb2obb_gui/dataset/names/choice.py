@@ -5,16 +5,18 @@ import json
 import os
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.messages import Option, advice, joined
 from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.dataset.folders import glance, is_text, shown_from
 from hbb2obb_gui.dataset.formats.yolo.sample import is_annotation_file
+from hbb2obb_gui.dataset.labels.classes import class_name
 from hbb2obb_gui.dataset.names.plain import TextNames, quoted
 from hbb2obb_gui.dataset.text import MEGABYTE, Encoding, decode, excerpt, guess_notices, read_bytes
 
@@ -67,6 +69,48 @@ def read_names_text(path: Path, codec: str | None = None) -> tuple[str, Encoding
     return decode(content, str(path), codec)
 
 
+def yaml_settings(path: Path, codec: str | None, keys: Iterable[str]) -> dict[str, Any]:
+    """What a YAML file has under these keys. Every scalar is text."""
+    from hbb2obb_gui.dataset.names.yaml_file import setting  # Slow to import.
+
+    text = read_names_text(path, codec)[0]
+    return {key: setting(text, str(path), key) for key in keys}
+
+
+def yaml_lines(values: Mapping[Any, Any]) -> list[str]:
+    """For a new YAML file."""
+    from hbb2obb_gui.dataset.names.yaml_file import dumped_lines
+
+    return dumped_lines(values)
+
+
+def text_list(setting: object) -> list[str]:
+    """The texts in a list. It leaves out nested lists, which through aliases may have billions of items."""
+    return [each for each in setting if isinstance(each, str)] if isinstance(setting, list) else []
+
+
+def with_names(names: ClassNames, found: Iterable[str], earlier: Mapping[int, str]) -> ClassNames:
+    """Give ids to the names `found` in label files: the names file's, else `earlier` ones, else new."""
+    in_labels = dict.fromkeys(map(class_name, found))
+    in_file = set(map(class_name, names.by_id.values()))
+    by_id = {
+        class_id: name
+        for class_id, name in earlier.items()
+        if class_name(name) not in in_file and (class_name(name) in in_labels or not names.by_id)
+    }
+    by_id |= names.by_id
+    known = set(map(class_name, by_id.values()))
+    new = [name for name in in_labels if name not in known]
+    # Labels converted from YOLO are often called 0, 1 and 2, and should keep those ids.
+    numbers = {int(name): name for name in new if name.isdecimal() and len(name) < 5}
+    if len(numbers) == len(new) and numbers.keys().isdisjoint(by_id):
+        by_id |= numbers
+    else:
+        by_id |= enumerate(new, max([-1, *by_id, *earlier]) + 1)
+    unlisted = frozenset(by_id.keys() - names.by_id.keys())
+    return replace(names, by_id=dict(sorted(by_id.items())), unlisted=unlisted)
+
+
 def renamed_bytes(
     path: Path, names: dict[int, str], moved: dict[int, int] | None = None, codec: str | None = None
 ) -> bytes:
@@ -115,7 +159,10 @@ def names_files_in(folder: Path, listed: Iterable[str] | None = None) -> list[Pa
 
 
 def _has_names_key(folder: Path, name: str) -> bool:
-    """A data.yaml may have any name. Its `names` key tells it from a training run's YAML files."""
+    """A data.yaml may have any name. Its `names` key tells it from a training run's YAML files.
+
+    They aren't parsed for this, since a folder may have one for every image.
+    """
     with contextlib.suppress(InputError):
         if name.lower().endswith(YAML_SUFFIXES):
             return bool(_NAMES_KEY.search(read_bytes(folder / name, MAX_NAMES_BYTES, "a names file") or b""))
@@ -141,7 +188,7 @@ def choose_names(
         except InputError as error:
             if path in named:
                 raise
-            notices.append(f"{error} Its names are not used.")
+            notices.append(joined(" ", [error.message, "Its names are not used."]))
         else:
             if reading.names and (path in named or not _lists_files(reading.names)):
                 readings[path] = reading
@@ -154,15 +201,16 @@ def choose_names(
         beside = [best, *(path for path in rivals if path.parent == best.parent)]
         if len(beside) > 1:
             files = listed([shown(path) for path in beside])
-            return ClassNames(notices=[*notices, f"{files} disagree, so ids are shown. Pass --map_path."])
+            notices.append(advice(f"{files} disagree, so ids are shown.", "Pass {}.", Option("map_path")))
+            return ClassNames(notices=notices)
     if rivals:
         files = listed([shown(rival) for rival in rivals], 4)
         other = readings[rivals[0]].names
         class_id = _differ(other, reading.names)[0]
         ours, theirs = (excerpt(n[class_id]) if class_id in n else "unnamed" for n in (reading.names, other))
+        text = f"Class names come from {shown(best)}. They disagree with {files}: class {class_id} is "
         notices.append(
-            f"Class names come from {shown(best)}. They disagree with {files}: class {class_id} is "
-            f"{ours}, not {theirs}. Pass --map_path to use another file."
+            advice(f"{text}{ours}, not {theirs}.", "Pass {} to use another file.", Option("map_path"))
         )
     return ClassNames(dict(sorted(reading.names.items())), best, notices + reading.doubts)
 

@@ -1,27 +1,31 @@
-"""Names in YAML: a list, a mapping from ids, or either under a `names` key.
+"""YAML files: their settings, and names as a list, a mapping from ids, or either under a `names` key.
 
-The document is composed into nodes and never constructed. So `no` and `007` stay text, aliases are
-never expanded, and the nodes' positions let an edit leave every other character alone, which ruamel's
-own round trip does not.
+Every scalar is read as text, so `no` and `007` stay names. An existing file's names are edited in its text,
+at the positions that ruamel gives. Its own round trip would leave a moved class's comment with another class,
+drop the comments inside brackets, and write `no` without quotes.
 """
 
+import functools
+import io
 import re
 import warnings
+from collections.abc import Mapping
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedSeq
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
+from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.names.plain import without_gaps
-from hbb2obb_gui.dataset.text import excerpt, usual_line_end, yaml_string
+from hbb2obb_gui.dataset.text import excerpt, usual_line_end
 
 _NAMES_KEYS = ("names", "classes")
 _ID = re.compile(r"[0-9]{1,9}")
-_PLAIN = re.compile(r"[^\W\d][\w./()-]*(?: [\w./()-]+)*")
-_RESERVED = {"y", "n", "yes", "no", "on", "off", "true", "false", "null"}
+_UNLIMITED_WIDTH = 1 << 30
 
 
 class _Entry(NamedTuple):
@@ -37,7 +41,47 @@ class _Entry(NamedTuple):
         return int(self.value.end_mark.index)
 
 
-def compose(text: str, file: str) -> Node | None:
+def setting(text: str, file: str, key: str) -> Any:
+    """The value of a key at the top, as text, lists and dicts. None if it has none that can be read."""
+    node = _value_of(_compose(text, file), key)
+    try:
+        return node and YAML(typ="base", pure=True).constructor.construct_document(node)
+    except (YAMLError, TypeError, RecursionError):
+        return None
+
+
+def dumped_lines(values: Mapping[Any, Any]) -> list[str]:
+    """For a new file. Text is quoted, and each list takes one line."""
+    return _dump(YAML(pure=True), _styled(values)).splitlines()
+
+
+def _styled(value: Any) -> Any:
+    if isinstance(value, str):
+        return DoubleQuotedScalarString(value)
+    if isinstance(value, Mapping):
+        return {key: _styled(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        value = CommentedSeq(map(_styled, value))
+        value.fa.set_flow_style()
+    return value
+
+
+def _scalar(name: str, style: str | None) -> str:
+    """With quotes if `style` has them, or if a trainer, which reads YAML 1.1, needs them."""
+    yaml: Any = YAML(typ="safe", pure=True)
+    yaml.version, yaml.default_flow_style = (1, 1), True
+    yaml.default_style = style if name.isprintable() and style in (None, "'") else '"'
+    return _dump(yaml, [name]).partition("[")[2].rpartition("]")[0]
+
+
+def _dump(yaml: YAML, value: Any) -> str:
+    yaml.width = _UNLIMITED_WIDTH
+    yaml.dump(value, stream := io.StringIO())
+    return stream.getvalue()
+
+
+@functools.lru_cache(8)  # A launch asks one data.yaml for its paths, its task and its names.
+def _compose(text: str, file: str) -> Node | None:
     # YAML forbids tabs as indentation, but people type them. A space keeps every position.
     untabbed = re.sub(r'"[^"\r\n]*"|[\t\xa0]', lambda found: found[0] if len(found[0]) > 1 else " ", text)
     try:
@@ -55,7 +99,7 @@ def compose(text: str, file: str) -> Node | None:
     return node
 
 
-def value_of(document: Node | None, key: str) -> Any:
+def _value_of(document: Node | None, key: str) -> Any:
     pairs = document.value if isinstance(document, MappingNode) else ()
     found = [value for name, value in pairs if isinstance(name, ScalarNode) and name.value.lower() == key]
     return found[-1] if found else None
@@ -64,14 +108,14 @@ def value_of(document: Node | None, key: str) -> Any:
 class YamlNames:
     def __init__(self, text: str, file: str) -> None:
         self._text, self._file = text, file
-        self._document = compose(text, file)
-        self._node: Any = next(filter(None, (value_of(self._document, key) for key in _NAMES_KEYS)), None)
+        self._document = _compose(text, file)
+        self._node: Any = next(filter(None, (_value_of(self._document, key) for key in _NAMES_KEYS)), None)
         self._keyed = self._node is not None
         if not self._keyed and not self._is_settings():
             self._node = self._document
         self._entries = self._read()
         self.names: dict[int, str] = {key: entry.value.value for key, entry in self._entries.items()}
-        count = value_of(self._document, "nc")
+        count = _value_of(self._document, "nc")
         self._count = count if isinstance(count, ScalarNode) else None
         self.doubts = []
         if self.names and self._count and self._count.value != str(len(self.names)):
@@ -79,8 +123,8 @@ class YamlNames:
 
     def _is_settings(self) -> bool:
         """A data.yaml may have paths and no names."""
-        return any(value_of(self._document, key) for key in ("path", "nc")) or all(
-            value_of(self._document, key) for key in ("train", "val")
+        return any(_value_of(self._document, key) for key in ("path", "nc")) or all(
+            _value_of(self._document, key) for key in ("train", "val")
         )
 
     def _read(self) -> dict[int, _Entry]:
@@ -123,16 +167,19 @@ class YamlNames:
         return text
 
     def _first_names(self, names: dict[int, str], keyed: bool) -> tuple[int, int, str]:
+        """For a file that has none yet: the start and end of the text to replace, and the new text."""
         text, end = self._text, usual_line_end(self._text)
         pairs = [f"{class_id}: {_scalar(name, None)}" for class_id, name in names.items()]
         if self._node is not None:
             start, stop = self._node.start_mark.index, self._node.end_mark.index
-            return start, stop, " " * (start == stop) + "{" + ", ".join(pairs) + "}"
+            space = " " if start == stop else ""  # After a bare `names:`.
+            return start, stop, space + "{" + ", ".join(pairs) + "}"
         lines = ["names:", *(f"  {pair}" for pair in pairs)] if keyed else pairs
         gap = end if text and not text.endswith(("\n", "\r")) else ""
         return len(text), len(text), gap + "".join(line + end for line in lines)
 
     def _rewritten(self, names: dict[int, str], sources: dict[int, int]) -> tuple[int, int, str]:
+        """As `_first_names`. An entry on a line of its own takes along the comments above and after it."""
         text, end, node = self._text, usual_line_end(self._text), self._node
         entries = list(self._entries.values())
         first, last = entries[0], entries[-1]
@@ -157,8 +204,9 @@ class YamlNames:
                 gap = text[above[old.start] : margins[old.start][0]] if old.start in above else end
                 tail = text[old.end : margins[old.start][1]]
             if node.flow_style:
-                comma = place < len(items) - 1 or text[last.end :].lstrip(" ").startswith(",")
-                tail = "," * comma + re.sub(r"^\s*,", "", tail)
+                tail = re.sub(r"^\s*,", "", tail)
+                if place < len(items) - 1 or text[last.end :].lstrip(" ").startswith(","):
+                    tail = "," + tail
             body += gap + lead + item + tail
         return margins[first.start][0], margins[last.start][1], re.sub(r"^(\r\n|\r|\n)", "", body)
 
@@ -187,12 +235,3 @@ class YamlNames:
         key = key if int(like.key.value) == class_id else f"{quote}{class_id}{quote}"
         joint = self._text[like.key.end_mark.index : like.value.start_mark.index]
         return key + (joint if joint.strip() == ":" else ": ") + value
-
-
-def _scalar(name: str, style: str | None) -> str:
-    """Quoted wherever any YAML version would read it as something other than this text."""
-    if not style and _PLAIN.fullmatch(name) and name.lower() not in _RESERVED:
-        return name
-    if style != '"' and name.isprintable():
-        return "'" + name.replace("'", "''") + "'"
-    return yaml_string(name)

@@ -14,8 +14,9 @@ from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import Floats, Indices, Size
 from hbb2obb_gui.core.progress import SILENT, Progress, tracked
 from hbb2obb_gui.core.words import command_line, listed
-from hbb2obb_gui.dataset.discovery.roots import absolute
-from hbb2obb_gui.dataset.folders import fold, is_folder, naturally_sorted, stem, walk
+from hbb2obb_gui.dataset.discovery.roots import Location, absolute, split_of_folder
+from hbb2obb_gui.dataset.discovery.splits import Splits, first_split
+from hbb2obb_gui.dataset.folders import Folders, fold, is_folder, naturally_sorted, walk
 from hbb2obb_gui.dataset.formats.base import ImageEntry, Input, WriteOptions
 from hbb2obb_gui.dataset.formats.collection import Collection, LabelledImage, Notes
 from hbb2obb_gui.dataset.formats.registry import YOLO
@@ -34,10 +35,8 @@ from hbb2obb_gui.tasks.exchange.selection import (
 from hbb2obb_gui.tasks.exchange.sources import (
     Sources,
     Wanted,
-    first_split,
     image_folders,
     read_sources,
-    split_of_folder,
 )
 from hbb2obb_gui.tasks.exchange.staging import Summary, check_out, staged
 
@@ -54,8 +53,9 @@ class Match(NamedTuple):
 class _Images:
     """The images in the searched folders. A file can't make us read from anywhere else."""
 
-    def __init__(self, tops: list[Path], progress: Progress) -> None:
+    def __init__(self, tops: list[Path], codec: str | None, progress: Progress) -> None:
         self._root = Path(os.path.commonpath(tops))
+        self._splits = Splits(Location(self._root, (self._root,)), Folders(), codec)
         self.by_folder: dict[Path, list[str]] = {}
         seen = set()
         for top in tops:
@@ -69,6 +69,9 @@ class _Images:
         self.index = ImageIndex(
             self._root, ("/".join((*parts, name)) for parts, names in folders.items() for name in names)
         )
+
+    def split_of(self, path: Path, by_annotations: str | None = None) -> str | None:
+        return self._splits.of(path.relative_to(self._root).as_posix(), by_annotations)
 
     def find(self, wanted: Wanted) -> Match | None:
         for parts in wanted.paths:
@@ -102,11 +105,15 @@ def import_dataset(
     check_out(out, [images] if images else [])
     if not os.path.lexists(source):
         raise InputError(f"{source} doesn't exist. Name a file of annotations, or a folder that holds them.")
-    finder = _Images([absolute(images)] if images else image_folders(source), progress)
+    finder = _Images([absolute(images)] if images else image_folders(source), encoding, progress)
     sources = read_sources(source, Input("", encoding, notes, progress, voc_inclusive), kind, finder.index)
     pairs = _paired(sources.wanted, finder, notes, progress)
     if sources.format.many_images or is_folder(source):
         pairs += _unmentioned(sources, pairs, finder, notes)
+    for wanted, path in pairs:
+        if path:
+            split = finder.split_of(path, wanted.split if sources.format.many_images else None)
+            wanted.split = split or wanted.split or first_split(reversed(path.parts[-3:-1])) or ""
     ids = {name: index for index, name in enumerate(sources.names)}
     class_ids = np.array([ids[name] for name in sources.used], np.intp)
     read = (
@@ -153,7 +160,7 @@ def _paired(all_wanted: list[Wanted], finder: _Images, notes: Notes, progress: P
         is_first_name, score = match.fit
         if not (is_first_name and score.same_suffix):
             notes.add("Images found under another name or suffix", f"{wanted.origin} → {match.path.name}")
-        if wanted.split and first_split(reversed(match.path.parts[-3:-1])) not in ("", wanted.split):
+        if wanted.split and first_split(reversed(match.path.parts[-3:-1])) not in (None, wanted.split):
             notes.add("Images found in another split's folder; check them", f"{wanted.origin} → {match.path}")
         if not _joined(wanted, claims.setdefault(match.path, []), match.path, notes):
             claims[match.path].append(wanted)
@@ -196,8 +203,7 @@ def _unmentioned(sources: Sources, pairs: list[Pairing], finder: _Images, notes:
                 notes.add("Images that the annotations don't list, left out", name)
                 continue
             notes.add(f"Images without {sources.format.file_noun}, imported as unlabelled", name)
-            split = sources.splits.get(fold(stem(name))) or first_split(reversed(folder.parts[-2:]))
-            yield Wanted(folder, name, [[name]], split, ImageEntry(name, labelled=False)), folder / name
+            yield Wanted(folder, name, [[name]], "", ImageEntry(name, labelled=False)), folder / name
 
 
 def _item(wanted: Wanted, path: Path | None, class_ids: Indices, notes: Notes) -> LabelledImage | None:
@@ -215,16 +221,15 @@ def _item(wanted: Wanted, path: Path | None, class_ids: Indices, notes: Notes) -
             details = [each._replace(mask=each.mask and each.mask.moved(move)) for each in details]
         # Of the stated folders, those that the image really lies in. The rest are another machine's.
         name, folders = path.name, _shared_folders(folders, path)
-        split = wanted.split or first_split([path.parent.name])
     elif wanted.entry.size:
         notes.add("Images not found, whose labels were written without them", wanted.origin)
-        size, split = wanted.entry.size, wanted.split
+        size = wanted.entry.size
         name, folders = name if name.lower().endswith(IMAGE_SUFFIXES) else f"{name}.jpg", folders[-1:]
     else:
         notes.add("Images not found and of unknown size, left out with their boxes", wanted.origin)
         return None
-    inner = inner_name([*folders, name], split)
-    return LabelledImage(wanted.origin, path, inner, split, size, boxes, labelled, details=details)
+    inner = inner_name([*folders, name], wanted.split)
+    return LabelledImage(wanted.origin, path, inner, wanted.split, size, boxes, labelled, details=details)
 
 
 def _shared_folders(stated: list[str], path: Path) -> list[str]:

@@ -1,15 +1,14 @@
 """Find and read the annotation files that are to be imported."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.progress import tracked
-from hbb2obb_gui.dataset.discovery.image_sets import listed_splits
-from hbb2obb_gui.dataset.discovery.roots import image_folder_in, split_in, split_named
+from hbb2obb_gui.dataset.discovery.roots import Location, image_folder_in, split_named, split_of_folder
+from hbb2obb_gui.dataset.discovery.splits import Splits, first_split, split_of_file
 from hbb2obb_gui.dataset.folders import Folders, fold, is_folder, naturally_sorted, walk
 from hbb2obb_gui.dataset.formats import annotation
 from hbb2obb_gui.dataset.formats.annotation import NO_DETAILS, Details
@@ -39,7 +38,7 @@ class Wanted:
     file: Path
     origin: str  # What messages call it.
     paths: list[list[str]]  # The image's possible paths, in parts, likeliest first. They are never opened.
-    split: str
+    split: str  # As far as the annotations tell.
     entry: ImageEntry
     boxes: Boxes = field(default_factory=lambda: Boxes.of([]))  # Their classes are places in `Sources.used`.
     details: list[Details] = field(default_factory=list)
@@ -52,7 +51,6 @@ class Sources:
     names: list[str] = field(default_factory=list)  # The new dataset's classes, as `class_key` gives them.
     used: dict[str, int] = field(default_factory=dict)  # Those that have boxes, numbered as they were met.
     own_ids: dict[str, list[str]] = field(default_factory=dict)  # The files' ids for the classes they list.
-    splits: dict[str, str] = field(default_factory=dict)  # From ImageSets, by folded stem.
 
 
 def read_sources(path: Path, given: Input, kind: str | None, images: ImageIndex) -> Sources:
@@ -63,7 +61,7 @@ def read_sources(path: Path, given: Input, kind: str | None, images: ImageIndex)
     else:
         top, format, files = path.parent, format or _format_of(path), [path]
     if format.many_images:
-        files.sort(key=lambda file: _split_of_file(file) != "train")
+        files.sort(key=lambda file: split_of_file(file) != "train")
     sources, errors = Sources(format), []
     for file in tracked(files, "Reading", given.progress):
         try:
@@ -77,15 +75,14 @@ def read_sources(path: Path, given: Input, kind: str | None, images: ImageIndex)
         notes.add(
             "Names with several category ids, made one class", f"{name}: {', '.join(ids)}", len(ids) > 1
         )
-    around = [] if format.many_images else _take_listed_splits(sources, top, given.codec)
+    around = []
+    if not format.many_images:
+        _take_splits(sources, top, given.codec)
+        around = _names_folders(sources, top)
     known = list(sources.own_ids) or _stated_names(around, set(sources.used), top, given)
     # Regions come last, so that dropping them changes no other id.
     sources.names = known + sorted(sources.used.keys() - known, key=lambda name: (name in REGION_NAMES, name))
     return sources
-
-
-def first_split(folders: Iterable[str]) -> str:
-    return next(filter(None, map(split_named, folders)), "")
 
 
 def _read(sources: Sources, file: Path, given: Input) -> None:
@@ -106,7 +103,7 @@ def _read(sources: Sources, file: Path, given: Input) -> None:
 def _listed(file: Path, entry: ImageEntry) -> Wanted:
     """For one of many images in a file."""
     paths = [path_parts(name) for name in (entry.name or "_", entry.other_name) if name]
-    split = first_split([entry.split]) or _split_of_file(file, paths[0][:-1])
+    split = split_named(entry.split) or split_of_file(file) or first_split(paths[0][:-1]) or ""
     return Wanted(file, one_line(entry.name or ""), paths, split, entry)
 
 
@@ -120,9 +117,7 @@ def _named_like(file: Path, shown: str, entry: ImageEntry) -> Wanted:
     else:
         stated = path_parts(entry.name)
         paths = [[*folders, own.stem + (PurePosixPath(stated[-1]).suffix or ".jpg")], stated]
-    above = file.parts[-3 if _LABEL_FOLDER.match(file.parent.name) else -2 : -1]
-    split = next(filter(None, map(split_of_folder, (*folders, *above))), "")
-    return Wanted(file, shown, paths, split, entry)
+    return Wanted(file, shown, paths, "", entry)
 
 
 def _take_boxes(
@@ -146,16 +141,6 @@ def _take_boxes(
             notes.add(f"Values of {format.field_quotes.format(one_line(key))}, left out", each.place)
     wanted.boxes = Boxes.of(boxes)
     wanted.entry = wanted.entry._replace(annotations=(), labelled=labelled)
-
-
-def split_of_folder(name: str) -> str | None:
-    return split_in(name) if name.lower().startswith("visdrone") else split_named(name)
-
-
-def _split_of_file(file: Path, image_folders: Iterable[str] = ()) -> str:
-    """By the file's name (`instances_val2017.json`), else its image's folders, else its own (`valid/`)."""
-    words = re.findall(r"[a-z]+", file.stem.lower().replace("trainval", "train"))
-    return first_split([*words, *image_folders, file.parent.name])
 
 
 def image_folders(given: Path) -> list[Path]:
@@ -232,20 +217,20 @@ def _chosen_format(
     return best[0]
 
 
-def _take_listed_splits(sources: Sources, top: Path, codec: str | None) -> list[Path]:
-    """Set the splits from ImageSets. Gives the folders in which a names file may lie."""
-    folders = Folders()
-    homes = {
-        folder: _home(folder, top) for folder in dict.fromkeys(each.file.parent for each in sources.wanted)
-    }
-    lists = {home: listed_splits(home, folders, codec) for home in dict.fromkeys(homes.values())}
+def _take_splits(sources: Sources, top: Path, codec: str | None) -> None:
+    """For files of one image: each is in the split that an image would be in its place."""
+    root = top.parent if _LABEL_FOLDER.match(top.name) else top
+    splits = Splits(Location(root, (root,)), Folders(), codec)
     for wanted in sources.wanted:
-        splits = lists[homes[wanted.file.parent]]
-        keys = wanted.file.stem, wanted.paths[0][-1]  # Some lists give the suffix too.
-        wanted.split = next(filter(None, (splits.get(fold(key)) for key in keys)), wanted.split)
-    sources.splits = {key: split for each in lists.values() for key, split in each.items()}
+        wanted.split = splits.of(wanted.file.relative_to(root).as_posix()) or split_of_folder(root.name) or ""
+
+
+def _names_folders(sources: Sources, top: Path) -> list[Path]:
+    """The folders in which a names file may lie, nearest to the annotations first."""
+    folders, own = Folders(), dict.fromkeys(each.file.parent for each in sources.wanted)
+    homes = [_home(folder, top) for folder in own]
     holds_images = folders[top].images or image_folder_in(top, folders)
-    return list(dict.fromkeys([*homes, *lists, top, *([] if holds_images else [top.parent])]))
+    return list(dict.fromkeys([*own, *homes, top, *([] if holds_images else [top.parent])]))
 
 
 def _stated_names(around: list[Path], used: set[str], top: Path, given: Input) -> list[str]:
@@ -266,6 +251,6 @@ def _stated_names(around: list[Path], used: set[str], top: Path, given: Input) -
 
 
 def _home(folder: Path, top: Path) -> Path:
-    """Where ImageSets and the names would be: above `Annotations`, else the source's folder."""
+    """The folder above `Annotations`, else the source's folder."""
     within = (each for each in (folder, *folder.parents) if each.is_relative_to(top))
     return next((each.parent for each in within if fold(each.name) == "annotations"), top)

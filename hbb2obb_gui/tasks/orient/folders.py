@@ -8,7 +8,8 @@ from hbb2obb_gui.core.errors import InputError, reason_of
 from hbb2obb_gui.dataset.dataset import USUAL_LABELS, Dataset
 from hbb2obb_gui.dataset.folders import same_file
 from hbb2obb_gui.dataset.formats.base import LABEL_FOLDERS, ORIENTED_FOLDER
-from hbb2obb_gui.dataset.formats.yolo.data_file import yaml_names
+from hbb2obb_gui.dataset.names.choice import yaml_lines
+from hbb2obb_gui.dataset.names.plain import without_gaps
 from hbb2obb_gui.dataset.unread_labels import labels_elsewhere
 from hbb2obb_gui.review.batch import read_file, take_back_unfinished_batch
 from hbb2obb_gui.review.label_sets import recall_class_ids, upright_source
@@ -90,5 +91,5 @@ def names_rewrites(source: Dataset, target: Dataset, store: Store) -> list[Rewri
 
 
 def _names_text(dataset: Dataset) -> bytes:
-    names = [dataset.names.label(each) for each in range(max(dataset.names.by_id, default=-1) + 1)]
-    return "".join(f"{line}\n" for line in ("# Written by orient", *yaml_names(names))).encode()
+    names = without_gaps(dataset.names.by_id)
+    return "".join(f"{line}\n" for line in ("# Written by orient", *yaml_lines(names))).encode()

@@ -19,8 +19,7 @@ from hbb2obb_gui.dataset.exchange.merging import folders_of
 from hbb2obb_gui.dataset.exchange.objects import flip_of
 from hbb2obb_gui.dataset.exchange.staging import check_out, staged, write_new
 from hbb2obb_gui.dataset.labels.data_file import TASK_FORMS
-from hbb2obb_gui.dataset.names.choice import TEXT_NAMES_FILES
-from hbb2obb_gui.dataset.text import yaml_string
+from hbb2obb_gui.dataset.names.choice import TEXT_NAMES_FILES, yaml_lines
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.index.build import fill_index, list_images
 from hbb2obb_gui.review.index.entries import FLAGGED, UNDECIDED
@@ -176,8 +175,8 @@ class _Packer:
         ):
             copy_file(names.path, self._inside(names.path))
         elif names.by_id or lines:
-            lines += ["names:"] * bool(names.by_id)
-            lines += [f"  {key}: {yaml_string(name)}" for key, name in names.by_id.items()]
+            if names.by_id:
+                lines += yaml_lines({"names": names.by_id})
             write_new(self._folder / "data.yaml", "".join(f"{line}\n" for line in lines))
 
     def _write_detections(self) -> Path | None:

@@ -32,7 +32,7 @@ from hbb2obb_gui.dataset.formats.collection import (
 from hbb2obb_gui.dataset.formats.named import NamedFormat
 from hbb2obb_gui.dataset.formats.voc.labels import WRITTEN_MARKS, VocLabels, add_object, add_root, indented
 from hbb2obb_gui.dataset.formats.xml_text import add_children, parse_piece, piece_text
-from hbb2obb_gui.dataset.formats.yolo.data_file import yaml_names
+from hbb2obb_gui.dataset.names.choice import yaml_lines
 from hbb2obb_gui.dataset.names.plain import quoted
 from hbb2obb_gui.dataset.text import one_line
 
@@ -82,8 +82,9 @@ class Voc(NamedFormat):
             # Loaders open an XML file for every name under Main, so unlabelled images are listed apart.
             listing = folder / "ImageSets" / ("Main" if item.labelled else "Unlabelled")
             lists.setdefault(listing / f"{item.split or 'default'}.txt", []).append(item.name.stem)
-        lists[folder / "classes.txt"] = [quoted(one_line(name)) for name in collection.names]
-        lists[folder / "classes.yaml"] = yaml_names(collection.names) or ["{}"]  # hbb2obb reads its ids here.
+        names = list(map(one_line, collection.names))
+        lists[folder / "classes.txt"] = list(map(quoted, names))
+        lists[folder / "classes.yaml"] = yaml_lines(dict(enumerate(names)))  # hbb2obb reads its ids here.
         for path, lines in lists.items():
             write_new(path, "".join(f"{line}\n" for line in lines))
 

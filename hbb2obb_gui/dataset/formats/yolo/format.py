@@ -1,6 +1,5 @@
 """Reviewing YOLO text, and writing an Ultralytics dataset: normalised rows of one form, and a data.yaml."""
 
-import json
 import math
 from dataclasses import replace
 from functools import cache
@@ -35,13 +34,14 @@ from hbb2obb_gui.dataset.formats.collection import (
     write_new,
 )
 from hbb2obb_gui.dataset.formats.skeletons import Skeleton
-from hbb2obb_gui.dataset.formats.yolo.data_file import KPT_EDGES, TASK_FORMS, PoseKeys, yaml_names
+from hbb2obb_gui.dataset.formats.yolo.data_file import KPT_EDGES, TASK_FORMS, PoseKeys
 from hbb2obb_gui.dataset.formats.yolo.grammar import is_punctuated
 from hbb2obb_gui.dataset.formats.yolo.labels import YoloLabels, parse_labels, read_label_bytes
 from hbb2obb_gui.dataset.formats.yolo.notation import Notation
 from hbb2obb_gui.dataset.formats.yolo.sample import is_annotation_file
 from hbb2obb_gui.dataset.labels.diff import SAME_OBJECT
 from hbb2obb_gui.dataset.labels.interface import Labels
+from hbb2obb_gui.dataset.names.choice import yaml_lines
 from hbb2obb_gui.dataset.text import one_line
 
 if TYPE_CHECKING:
@@ -129,10 +129,9 @@ class Yolo(EditableFormat):
         lines = [] if splits["val"] == "val" else [f"# {_no_val(splits['val'])}"]
         lines += [f"{key}: images/{split}" for key, split in splits.items()]
         lines += [f"task: {task}" for task, its_form in TASK_FORMS.items() if its_form is form]
-        if form is Form.POSE:
-            lines += _pose_lines(collection, has_flags)
-        lines += [f"nc: {len(collection.names)}", "names:" if collection.names else "names: {}"]
-        lines += [f"  {line}" for line in yaml_names(collection.names)]
+        pose = _pose_settings(collection, has_flags) if form is Form.POSE else {}
+        names = dict(enumerate(map(one_line, collection.names)))
+        lines += yaml_lines({**pose, "nc": len(names), "names": names})
         write_new(folder / "data.yaml", "\n".join(lines) + "\n")
 
 
@@ -155,21 +154,20 @@ def _no_val(stand_in: str) -> str:
     return f"{text} Its scores say nothing of new images." if stand_in == "train" else text
 
 
-def _pose_lines(collection: Collection, has_flags: bool) -> list[str]:
+def _pose_settings(collection: Collection, has_flags: bool) -> dict[str, object]:
     count, stated = _keypoint_count(collection), collection.skeletons
-    lines = [f"kpt_shape: [{count}, {3 if has_flags else 2}]"]
+    settings: dict[str, object] = {"kpt_shape": [count, 3 if has_flags else 2]}
     flips = {each.padded(count).flip for each in stated.values()}
     if len(flips) == 1 and (flip := flips.pop()):
-        lines.append(f"flip_idx: {list(flip)}")
+        settings["flip_idx"] = flip
     if any(any(each.names) for each in stated.values()):
-        lines.append("kpt_names:")
-        for class_id in range(len(collection.names)):
-            names = stated.get(class_id, Skeleton(())).padded(count).written_names()
-            lines.append(f"  {class_id}: {json.dumps(list(map(one_line, names)), ensure_ascii=False)}")
+        settings["kpt_names"] = {
+            class_id: list(map(one_line, stated.get(class_id, Skeleton(())).padded(count).written_names()))
+            for class_id in range(len(collection.names))
+        }
     if any(each.edges for each in stated.values()):
-        lines.append(f"{KPT_EDGES}:")
-        lines += [f"  {class_id}: {json.dumps(stated[class_id].edges)}" for class_id in sorted(stated)]
-    return lines
+        settings[KPT_EDGES] = {class_id: stated[class_id].edges for class_id in sorted(stated)}
+    return settings
 
 
 def _keypoint_count(collection: Collection) -> int:
