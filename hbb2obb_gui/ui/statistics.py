@@ -25,11 +25,9 @@ from hbb2obb_gui.review.box_counts import (
 from hbb2obb_gui.review.gallery_items import BOXES, Choice
 from hbb2obb_gui.ui.chart_view import ChartView
 from hbb2obb_gui.ui.commands.dispatcher import Handlers
-from hbb2obb_gui.ui.gallery.choosers import Chooser
 from hbb2obb_gui.ui.jobs import QtJob
 from hbb2obb_gui.ui.review.controller import Controller
-from hbb2obb_gui.ui.style.class_look import ClassLook
-from hbb2obb_gui.ui.widgets import ElidedLabel, column, row
+from hbb2obb_gui.ui.widgets import Chooser, ElidedLabel, column, row
 
 _SPLIT_COLOURS = SKY, ORANGE, GREEN, "#8b93a1"
 _KEYS = "A click or Enter opens a bar's boxes in the gallery · Tab and the arrows move"
@@ -39,9 +37,10 @@ _COUNTING_SHARE = 0.2  # Of the time, at most, goes into counting again while th
 class StatisticsPage(QWidget):
     chosen = Signal(object)  # A Choice.
 
-    def __init__(self, controller: Controller, look: ClassLook) -> None:
+    def __init__(self, controller: Controller) -> None:
         super().__init__()
-        self._session, self._index, self._look = controller.session, controller.index, look
+        self._session, self._index = controller.session, controller.index
+        self._colours = controller.class_colours
         self._counts: BoxCounts | None = None
         self._job: QtJob | None = None
         self._is_outdated = False
@@ -128,7 +127,7 @@ class StatisticsPage(QWidget):
         for class_id in sorted({*names.by_id, *counts.classes}):
             by_split = counts.of(class_id)[Measure.SPLIT, : len(SPLIT_TITLES)].tolist()
             name, total = names.label(class_id), sum(by_split)
-            text, parts = f"{name}: {_boxes(total)}", [(total, self._look.colour(class_id).name())]
+            text, parts = f"{name}: {_boxes(total)}", [(total, self._colours.colour(class_id))]
             if has_splits and total:
                 text += "".join(f", {by_split[each]:,} in {SPLIT_TITLES[each]}" for each in counts.splits)
                 parts = [(by_split[each], _SPLIT_COLOURS[each]) for each in counts.splits]

@@ -5,10 +5,11 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from PySide6.QtCore import QSize, Qt, Signal
+from PySide6.QtCore import QSignalBlocker, QSize, Qt, Signal
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
+    QComboBox,
     QDialog,
     QDialogButtonBox,
     QFileDialog,
@@ -145,6 +146,28 @@ class ElidedLabel(QLabel):
         with QPainter(self) as painter:
             text = self.fontMetrics().elidedText(self.text(), self._mode, area.width() + 1)
             painter.drawText(area, self.alignment(), text)
+
+
+class Chooser(QComboBox):
+    """A drop-down list of values with their counts."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self.setAccessibleName(name)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # A click leaves the keys with the page.
+        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.setMinimumContentsLength(18)
+        self.setMinimumWidth(90)
+        self.setMaxVisibleItems(24)
+
+    def fill(self, entries: Sequence[tuple[int | None, str, int | None]], current: int | None) -> None:
+        """Each entry is a value, its title and perhaps its count. No signal is sent."""
+        with QSignalBlocker(self):
+            self.clear()
+            for value, title, count in entries:
+                self.addItem(title if count is None else f"{title} ({count:,})", value)
+                if value == current:
+                    self.setCurrentIndex(self.count() - 1)
 
 
 class PathPicker(QWidget):

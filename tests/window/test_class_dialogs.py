@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QApplication, QColorDialog, QComboBox, QLineEdit, 
 
 from hbb2obb_gui.core.jobs import wait_for_threads
 from hbb2obb_gui.review import batch
+from hbb2obb_gui.review.class_colours import ClassColours
 from hbb2obb_gui.ui.dialogs.class_editor import NAME, SHOWN, ClassEditor
 from hbb2obb_gui.ui.dialogs.class_map_editor import (
     CLASS_NAME,
@@ -17,7 +18,6 @@ from hbb2obb_gui.ui.dialogs.class_map_editor import (
     ClassMapEditor,
 )
 from hbb2obb_gui.ui.dialogs.remap import RemapDialog
-from hbb2obb_gui.ui.style.class_look import ClassLook
 from tests.rewrite.rig import A, B, dataset_in, draw, opened
 from tests.support import full_index, snapshot
 
@@ -36,7 +36,7 @@ def launch(qtbot, tmp_path):
         sessions.append(session := opened(root))
         first(session)
         index = full_index(session)
-        extras = {ClassEditor: (index, ClassLook(session.store)), ClassMapEditor: (index.images,)}
+        extras = {ClassEditor: (index, ClassColours(session.store)), ClassMapEditor: (index.images,)}
         qtbot.addWidget(dialog := kind(None, session, *extras.get(kind, (index,))))
         dialog.open()
         for control in (QPushButton, QComboBox, QLineEdit, QTableWidget):
@@ -117,7 +117,7 @@ def test_a_renamed_class_keeps_its_detections(launch, qtbot):
 
 def test_colours_and_hidden_classes_are_remembered_and_follow_a_remap(launch, qtbot, cli):
     editor, session, root = launch(ClassEditor)
-    usual = [ClassLook(session.store).colour(each).name() for each in range(80)]
+    usual = [ClassColours(session.store).colour(each) for each in range(80)]
     assert len(set(usual)) == 80
     qtbot.keyClick(editor.table, Qt.Key.Key_Space)
     press(editor, "Colour…")
@@ -126,8 +126,8 @@ def test_colours_and_hidden_classes_are_remembered_and_follow_a_remap(launch, qt
     picker.accept()
 
     def look():
-        stored = ClassLook(session.store)
-        return stored.hidden, [stored.colour(each).name() for each in range(3)]
+        stored = ClassColours(session.store)
+        return stored.hidden, [stored.colour(each) for each in range(3)]
 
     assert look() == ({0}, ["#123456", usual[1], usual[2]])
     cli("remap", root, "--class_map", "0=2,2=0,1=1")

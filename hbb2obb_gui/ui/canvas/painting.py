@@ -48,7 +48,7 @@ class Scene:
     focus: Floats | None = None
     caption: str = ""
     class_name: Callable[[int], str] = str
-    class_colour: Callable[[int], QColor] = lambda class_id: WHITE
+    class_colour: Callable[[int], str] = lambda class_id: "white"
     by_class: bool = False
     tags: bool = True
     earlier_places: Boxes = NO_BOXES
@@ -139,7 +139,7 @@ class BoxPainter:
             strokes = Strokes(self._view, shapes.boxes[shown[groups == group]])
             thin = faint or tiny or (settled and kind.accept is Accept.ADD)
             pen = pen_for(kind, 1 if crowded else self.px(1 if thin else 2), settled)
-            colour = scene.class_colour(class_id) if scene.by_class else colour_of(kind)
+            colour = QColor(scene.class_colour(class_id)) if scene.by_class else colour_of(kind)
             pen.setColor(colour)
             if crowded:  # A shadow in place of the halo: wide lines are slow.
                 self._painter.translate(1, 1)
@@ -161,7 +161,7 @@ class BoxPainter:
             boxes, is_finding = scene.proposal.boxes, np.zeros(len(scene.proposal.boxes), dtype=bool)
         corners, classes = self._pixels(boxes.corners), boxes.classes
         area = np.minimum(np.multiply(image, self._view.scale), self._view.screen).prod()
-        tag_of = cache(lambda each: self._tag_image(scene.class_name(each), scene.class_colour(each)))
+        tag_of = cache(lambda each: self._tag_image(scene.class_name(each), QColor(scene.class_colour(each))))
         for at in tagged_boxes(
             corners, classes, is_finding, lambda each: self._tag_size(scene.class_name(each)), area
         ).tolist():

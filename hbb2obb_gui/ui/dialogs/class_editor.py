@@ -11,14 +11,13 @@ from hbb2obb_gui.core.errors import ReviewError
 from hbb2obb_gui.core.progress import SILENT, Progress
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.text import excerpt
-from hbb2obb_gui.review.class_colours import default_colour
+from hbb2obb_gui.review.class_colours import ClassColours, default_colour
 from hbb2obb_gui.review.index.index import FindingIndex
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.tasks.rewrite.names_files import SharedNames, names_path, use_names, write_names
 from hbb2obb_gui.ui.dialogs.class_tables import ClassTable
 from hbb2obb_gui.ui.dialogs.forms import retitle
 from hbb2obb_gui.ui.dialogs.messages import RemedyButtons, error_label
-from hbb2obb_gui.ui.style.class_look import ClassLook
 from hbb2obb_gui.ui.widgets import button, column, named, plain_label, row
 
 SHOWN, ID, NAME, COUNT = range(4)
@@ -34,12 +33,12 @@ class ClassEditor(QDialog):
         parent: QWidget | None,
         session: Session,
         index: FindingIndex,
-        look: ClassLook,
+        colours: ClassColours,
         wait_for: Callable[[Callable[[Progress], int]], int] = lambda task: task(SILENT),
     ) -> None:
         super().__init__(parent)
         self._wait_for = wait_for
-        self._session, self._look, self._counts = session, look, index.class_counts()
+        self._session, self._colours, self._counts = session, colours, index.class_counts()
         self.setWindowTitle("Classes")
         self.table = ClassTable("Classes", ("Show", "Id", "Name", "Boxes"), wide=(NAME,), numeric=(COUNT,))
         trigger = QAbstractItemView.EditTrigger
@@ -104,11 +103,11 @@ class ClassEditor(QDialog):
         table = self.table
         shown, name = table.cell(position, SHOWN), table.cell(position, NAME)
         shown.setFlags(shown.flags() | Qt.ItemFlag.ItemIsUserCheckable)
-        hidden = class_id in self._look.hidden
+        hidden = class_id in self._colours.hidden
         shown.setCheckState(Qt.CheckState.Unchecked if hidden else Qt.CheckState.Checked)
         shown.setData(Qt.ItemDataRole.AccessibleTextRole, f"Show class {class_id}")
         name.setFlags(name.flags() | Qt.ItemFlag.ItemIsEditable)
-        name.setIcon(_swatch(self._look.colour(class_id)))
+        name.setIcon(_swatch(self._colours.colour(class_id)))
         table.show_text(position, ID, str(class_id), muted=True)
         table.show_text(position, NAME, self._names.get(class_id, ""), muted=hidden)
         table.show_text(position, COUNT, f"{self._counts.get(class_id, 0):,}", muted=True)
@@ -118,7 +117,7 @@ class ClassEditor(QDialog):
         if item.column() == NAME:
             self._name(class_id, item.text())
         else:
-            self._look.set_hidden(class_id, item.checkState() == Qt.CheckState.Unchecked)
+            self._colours.set_hidden(class_id, item.checkState() == Qt.CheckState.Unchecked)
             self._announce()
 
     def _rename(self) -> None:
@@ -129,13 +128,13 @@ class ClassEditor(QDialog):
         if not self.new_name.text().strip():
             return self.new_name.setFocus()
         class_id = next(each for each in count(max(self._names, default=-1) + 1) if each not in self._counts)
-        taken = {self._look.colour(each).name() for each in self.table.classes}
+        taken = {self._colours.colour(each) for each in self.table.classes}
         if self._name(class_id, self.new_name.text()):
             self.new_name.clear()
             self.table.setCurrentCell(self.table.classes.index(class_id), SHOWN)
-            if self._look.colour(class_id).name() in taken:  # A remap has moved that colour.
+            if self._colours.colour(class_id) in taken:  # A remap has moved that colour.
                 free = next(colour for colour in map(default_colour, count()) if colour not in taken)
-                self._recolour(class_id, QColor(free))
+                self._recolour(class_id, free)
 
     def _name(self, class_id: int, text: str) -> bool:
         name = " ".join(text.strip().splitlines())
@@ -156,13 +155,13 @@ class ClassEditor(QDialog):
     def _pick_colour(self) -> None:
         if (position := self.table.currentRow()) >= 0:
             class_id = self.table.classes[position]
-            picker = named(QColorDialog(self._look.colour(class_id), self), "Class colour")
-            picker.colorSelected.connect(lambda colour: self._recolour(class_id, colour))
+            picker = named(QColorDialog(QColor(self._colours.colour(class_id)), self), "Class colour")
+            picker.colorSelected.connect(lambda colour: self._recolour(class_id, colour.name()))
             picker.finished.connect(picker.deleteLater)
             picker.open()
 
-    def _recolour(self, class_id: int, colour: QColor) -> None:
-        self._look.set_colour(class_id, colour)
+    def _recolour(self, class_id: int, colour: str) -> None:
+        self._colours.set_colour(class_id, colour)
         self._announce()
 
     def _write(self, for_all: bool) -> None:
@@ -171,7 +170,7 @@ class ClassEditor(QDialog):
         except ReviewError as error:
             self._show(error=error.message)
             return self.write_for_all.setVisible(isinstance(error, SharedNames))
-        also = f", and into {counted(files, 'label file')}" * bool(files)
+        also = f", and into {counted(files, 'label file')}" if files else ""
         point, notices = self._session.store.history.points()[-1], self._session.dataset.names.notices
         self._announce(
             " ".join([f"Written{also}. Restore point {point.number} has the names of before.", *notices])
@@ -186,9 +185,9 @@ class ClassEditor(QDialog):
         self.changed.emit()
 
 
-def _swatch(colour: QColor) -> QIcon:
+def _swatch(colour: str) -> QIcon:
     pixmap = QPixmap(14, 14)
-    pixmap.fill(colour)
+    pixmap.fill(QColor(colour))
     icon = QIcon(pixmap)
     icon.addPixmap(pixmap, QIcon.Mode.Selected)  # Qt would tint it.
     return icon

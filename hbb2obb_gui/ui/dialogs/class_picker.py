@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 
 from PySide6.QtCore import QEvent, QObject, Qt, QTimer, Signal
-from PySide6.QtGui import QKeyEvent
+from PySide6.QtGui import QColor, QKeyEvent
 from PySide6.QtWidgets import QApplication, QDialog, QLineEdit, QListWidget, QListWidgetItem, QWidget
 
-from hbb2obb_gui.ui.style.class_look import ClassLook
+from hbb2obb_gui.review.class_colours import ClassColours
 from hbb2obb_gui.ui.widgets import column, named
 
 MOST_LISTED = 200
@@ -18,13 +18,13 @@ class ClassPicker(QDialog):
     picked = Signal(int)
 
     def __init__(
-        self, parent: QWidget, names: Mapping[int, str], look: ClassLook, any_id: bool, present: int
+        self, parent: QWidget, names: Mapping[int, str], colours: ClassColours, any_id: bool, present: int
     ) -> None:
         """It starts at the `present` class. `any_id` lets a typed number stand for itself."""
         super().__init__(parent)
         self.setWindowTitle("Set the class")
         self._present = present
-        self._names, self._look, self._any_id = names, look, any_id
+        self._names, self._colours, self._any_id = names, colours, any_id
         self.search = named(QLineEdit(placeholderText="Type a name or an id"), "Find a class")
         self.list = named(QListWidget(), "Classes")
         self.list.setSpacing(2)
@@ -62,7 +62,7 @@ class ClassPicker(QDialog):
                 f"{number}   {names[number]}" if names[number] != str(number) else str(number)
             )
             item.setData(Qt.ItemDataRole.UserRole, number)
-            item.setData(Qt.ItemDataRole.DecorationRole, self._look.colour(number))
+            item.setData(Qt.ItemDataRole.DecorationRole, QColor(self._colours.colour(number)))
             self.list.addItem(item)
         at_present = not typed and self._present in found[:MOST_LISTED]
         self.list.setCurrentRow(found.index(self._present) if at_present else 0 if typed else -1)

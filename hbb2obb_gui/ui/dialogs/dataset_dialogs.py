@@ -18,7 +18,6 @@ from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.review.detecting import Detecting
 from hbb2obb_gui.ui.review.saving import Saving
 from hbb2obb_gui.ui.shell.banners import Banners
-from hbb2obb_gui.ui.style.class_look import ClassLook
 from hbb2obb_gui.ui.widgets import ask, open_dialog
 
 if TYPE_CHECKING:
@@ -41,12 +40,11 @@ class DatasetDialogs(QObject):
         controller: Controller,
         detecting: Detecting,
         saving: Saving,
-        look: ClassLook,
         banners: Banners,
     ) -> None:
         super().__init__(parent)
         self._parent, self._controller, self._session = parent, controller, controller.session
-        self._detecting, self._saving, self._look, self._banners = detecting, saving, look, banners
+        self._detecting, self._saving, self._banners = detecting, saving, banners
         self._request = request
         self.learning: Learning | None = None
         self.orienting: Orienting | None = None
@@ -84,7 +82,13 @@ class DatasetDialogs(QObject):
         names = self._session.dataset.names.by_id or {
             n: str(n) for n in self._controller.index.class_counts()
         }
-        picker = ClassPicker(self._parent, names, self._look, not self._session.dataset.names.by_id, present)
+        picker = ClassPicker(
+            self._parent,
+            names,
+            self._controller.class_colours,
+            not self._session.dataset.names.by_id,
+            present,
+        )
         picker.picked.connect(then)
         # Detections that arrive meanwhile must not change which finding gets the class.
         self._controller.hold_still(True)
@@ -160,7 +164,11 @@ class DatasetDialogs(QObject):
         from hbb2obb_gui.ui.dialogs.class_editor import ClassEditor
 
         editor = ClassEditor(
-            self._parent, self._session, self._controller.index, self._look, self._controller.wait_for
+            self._parent,
+            self._session,
+            self._controller.index,
+            self._controller.class_colours,
+            self._controller.wait_for,
         )
         open_dialog(editor).changed.connect(self.classes_changed)
 

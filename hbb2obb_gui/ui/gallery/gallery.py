@@ -24,10 +24,9 @@ from hbb2obb_gui.review.gallery_items import (
 from hbb2obb_gui.review.index.index import FindingIndex
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.ui.gallery.cells import mark_of, subject_of
-from hbb2obb_gui.ui.gallery.choosers import Chooser
 from hbb2obb_gui.ui.gallery.grid import CropGrid
 from hbb2obb_gui.ui.jobs import QtJob
-from hbb2obb_gui.ui.widgets import ElidedLabel, button, column, holding, plain_label, row
+from hbb2obb_gui.ui.widgets import Chooser, ElidedLabel, button, column, holding, plain_label, row
 
 SORTED_AT_ONCE = 200_000  # With more work than this, in boxes, another thread takes the snapshot.
 _ORDERS = {

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QWidget
 
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.dataset.labels.merge import Clash
+from hbb2obb_gui.review.class_colours import ClassColours
 from hbb2obb_gui.review.cursor.clipboard import Clipboard
 from hbb2obb_gui.review.cursor.cursor import Cursor
 from hbb2obb_gui.review.cursor.editor import Editor
@@ -46,6 +47,7 @@ class Controller(QObject):
         self._parent, self.session, self.index = parent, opened.session, opened.session.index
         self._image = opened.first_image
         self.picture: Picture | str | None = None  # Or why it can't be shown; None until it is decoded.
+        self.class_colours = ClassColours(self.session.store)
         self.loader = PictureLoader(self, self.session.dataset, opened.begun)
         self.loader.want([self._image])
         self.loader.start()

@@ -26,7 +26,6 @@ from hbb2obb_gui.ui.panels.legend import Legend, Thresholds
 from hbb2obb_gui.ui.review import hints
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.review.forecast import BulkForecast
-from hbb2obb_gui.ui.style.class_look import ClassLook
 from hbb2obb_gui.ui.widgets import column, holding
 
 ROOM_FOR_ALL_PANELS, ROOM_FOR_THE_LEGEND = 1_600, 620  # The window's width, and its height.
@@ -36,9 +35,9 @@ _DEGREES = {"rotate_left": -5, "rotate_right": 5, "tilt_left": -1, "tilt_right":
 
 
 class ReviewPage(QSplitter):
-    def __init__(self, controller: Controller, dispatcher: Dispatcher, look: ClassLook) -> None:
+    def __init__(self, controller: Controller, dispatcher: Dispatcher) -> None:
         super().__init__(Qt.Orientation.Horizontal, handleWidth=1)
-        self._controller, self._dispatcher, self._look = controller, dispatcher, look
+        self._controller, self._dispatcher = controller, dispatcher
         self._cursor, self._editor = controller.cursor, controller.editor
         self._painted: View | None = None
         self.canvas, self.hint_line = Canvas(), HintLine(dispatcher)
@@ -192,7 +191,7 @@ class ReviewPage(QSplitter):
             focus=view.focus(),
             caption=caption,
             class_name=names,
-            class_colour=self._look.colour,
+            class_colour=self._controller.class_colours.colour,
             by_class=actions["by_class"].isChecked(),
             tags=actions["tags"].isChecked(),
             earlier_places=view.earlier_places,

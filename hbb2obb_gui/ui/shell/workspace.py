@@ -26,7 +26,6 @@ from hbb2obb_gui.ui.review.saving import RECOVERED, Saving
 from hbb2obb_gui.ui.review.snapping import Snapping
 from hbb2obb_gui.ui.shell.banners import Banners
 from hbb2obb_gui.ui.shell.opener import Opened
-from hbb2obb_gui.ui.style.class_look import ClassLook
 
 if TYPE_CHECKING:
     from hbb2obb_gui.review.gallery_items import Choice
@@ -53,9 +52,8 @@ class Workspace(QStackedWidget):
             text = f"The last review ended without saving. Its changes to {changed} are back, not yet saved."
             banners.post(RECOVERED, text, "info")
         self.controller = controller = Controller(self, opened)
-        self.look = ClassLook(session.store)
         self.status = Status(controller, dispatcher.actions["pause"])
-        self.page = ReviewPage(controller, dispatcher, self.look)
+        self.page = ReviewPage(controller, dispatcher)
         self.gallery_page: GalleryPage | None = None
         self.statistics_page: StatisticsPage | None = None
         self._shown: _Page = self.page
@@ -64,9 +62,7 @@ class Workspace(QStackedWidget):
         self.detecting = Detecting(self, controller, banners, self.status, dispatcher)
         self.appearance = Appearance(self, controller, banners, dispatcher)
         self.snapping = Snapping(self, controller, self.page.canvas, banners)
-        self.dialogs = DatasetDialogs(
-            self, opened.request, controller, self.detecting, self.saving, self.look, banners
-        )
+        self.dialogs = DatasetDialogs(self, opened.request, controller, self.detecting, self.saving, banners)
         self._to_start = [
             self.detecting.start,
             controller.indexing.start,
@@ -92,7 +88,7 @@ class Workspace(QStackedWidget):
         if opened.is_scratch:
             controller.opened.connect(partial(self._show_tip, banners))
         dispatcher.commanded.connect(controller.cursor.stay)
-        controller.run(controller.cursor.set_filters, hidden_classes=self.look.hidden)
+        controller.run(controller.cursor.set_filters, hidden_classes=controller.class_colours.hidden)
         self._bind()
 
     @property
@@ -195,7 +191,7 @@ class Workspace(QStackedWidget):
         if shown and self.statistics_page is None:
             from hbb2obb_gui.ui.statistics import StatisticsPage
 
-            self.statistics_page = StatisticsPage(self.controller, self.look)
+            self.statistics_page = StatisticsPage(self.controller)
             self.statistics_page.chosen.connect(self._show_in_gallery)
             self.addWidget(self.statistics_page)
         self._show_page(self.statistics_page if shown and self.statistics_page else self.page)
@@ -259,7 +255,9 @@ class Workspace(QStackedWidget):
 
     def _classes_changed(self) -> None:
         self.page.images.list_classes()
-        self.controller.run(self.controller.cursor.set_filters, hidden_classes=self.look.hidden)
+        self.controller.run(
+            self.controller.cursor.set_filters, hidden_classes=self.controller.class_colours.hidden
+        )
         self.detecting.classes_changed()
 
     def _show_tip(self, banners: Banners) -> None:

@@ -11,7 +11,7 @@ from hbb2obb_gui.core.words import counted, listed
 from hbb2obb_gui.dataset.dataset import USUAL_LABELS
 from hbb2obb_gui.dataset.labels.classes import names_after
 from hbb2obb_gui.review import batch
-from hbb2obb_gui.review.class_colours import remapped_look
+from hbb2obb_gui.review.class_colours import remapped_styles
 from hbb2obb_gui.review.label_sets import upright_source
 from hbb2obb_gui.review.renumbering import renumbering_changes
 from hbb2obb_gui.review.session import Session
@@ -106,7 +106,7 @@ def plan_remap(
     maps, map_warnings = remapped_class_maps(session, census.source, mapping, all_names, following)
     settings: dict[str, object] = {
         CLASS_MAPS.name: maps,
-        CLASS_STYLES.name: remapped_look(CLASS_STYLES.get(store), mapping),
+        CLASS_STYLES.name: remapped_styles(CLASS_STYLES.get(store), mapping),
     }
     moves = [
         Move(old, old_names.get(old, ""), new, "" if new is None else names.get(new, ""), census.counts[old])
