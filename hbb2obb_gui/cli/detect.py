@@ -7,7 +7,8 @@ from typing import Annotated
 
 from hbb2obb_gui.cli.common import note, prepare_detections, resumable, session_from, warn
 from hbb2obb_gui.cli.flags import Flags
-from hbb2obb_gui.core.errors import InputError, Problem
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.messages import Message, Place
 from hbb2obb_gui.core.options import Location, Text, option
 from hbb2obb_gui.core.progress import progress_bars
 from hbb2obb_gui.core.words import counted
@@ -69,7 +70,7 @@ def run_detect(options: _Options, request: Annotated[Request, _REQUEST]) -> None
                 images = images[options.shard]
             detected, unreadable = detect_missing(session, images, progress, results.take)
     for problem in (*unreadable, *results.problems):
-        warn(str(problem))
+        warn(problem)
     cached, skipped = results.images - detected, len(images) - results.images
     print(
         f"{counted(len(images), 'image')}: {detected:,} detected now, {cached:,} already cached, "
@@ -84,14 +85,16 @@ class _Results:
     def __init__(self, session: Session, folder: PredictionFolder | None, floor: float) -> None:
         self._session, self._folder, self._floor = session, folder, floor
         self.images = self.confident = self.files = 0
-        self.problems: list[Problem] = []
+        self.problems: list[Message] = []
 
     def take(self, image: str) -> None:
         found = self._session.detected(image)
         self.problems += found.problems if found else ()
         if found is None or found.boxes is None:
             if not (found and found.problems):
-                self.problems.append(Problem(image, None, "it is new or has changed, and has no detections."))
+                self.problems.append(
+                    Message("it is new or has changed, and has no detections.", Place(image))
+                )
             return
         confidence = found.boxes.scores
         self.images += 1

@@ -83,7 +83,7 @@ def _write(report: Report, form: str, out: Path, table: str | None) -> None:
 
 def _warn_of(report: Report) -> None:
     for problem in report.problems[:WARNED_PROBLEMS]:
-        warn(shown(str(problem)))
+        warn(shown(with_flags(problem)))
     if (more := len(report.problems) - WARNED_PROBLEMS) > 0:
         warn(f"{counted(more, 'more problem')} in the data. {IN_FULL}")
     for warning in report.warnings:

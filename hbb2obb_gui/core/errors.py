@@ -1,6 +1,6 @@
 """What goes wrong, in words for the user. The window and the commands only choose how to show it."""
 
-from dataclasses import dataclass
+from typing import Any
 
 from hbb2obb_gui.core.messages import Message, Remedy, as_message
 
@@ -21,17 +21,12 @@ class Cancelled(Exception):
     """Raised inside long work once the user has asked it to stop."""
 
 
-@dataclass(frozen=True, slots=True)
-class Problem:
-    """Something wrong in a file that doesn't stop the work. Lines count from 1."""
+class _Problem:  # TEMPORARY: use Message(text, Place(file, line)).
+    def __new__(cls, file: str, line: int | None, text: str) -> Any:
+        return as_message(text).at(file, line)
 
-    file: str
-    line: int | None
-    message: str
 
-    def __str__(self) -> str:
-        place = self.file if self.line is None else f"{self.file}, line {self.line}"
-        return self.message if self.message.startswith(f"{place} ") else f"{place}: {self.message}"
+Problem: Any = _Problem
 
 
 def reason_of(error: BaseException) -> str:

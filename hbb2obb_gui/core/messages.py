@@ -79,6 +79,10 @@ class Message(str):
         return Message, self.fields
 
     @property
+    def line(self) -> int | None:  # TEMPORARY
+        return self.where.line
+
+    @property
     def fields(self) -> "StoredMessage":
         """For storing it: `Message(*fields)` gives it back."""
         return str(self.text), self.where, self.remedy
@@ -104,12 +108,6 @@ class Message(str):
 
 
 StoredMessage = tuple[str, Place, Remedy | None]
-
-
-def problem(file: str, line: int | None, text: str, remedy: Remedy | None = None) -> Message:
-    """Something wrong in a file that doesn't stop the work."""
-    message = as_message(text)
-    return Message(message.text, Place(file, line), remedy or message.remedy)
 
 
 def advice(text: str, sentence: str, *parts: str | Option | Command) -> Message:

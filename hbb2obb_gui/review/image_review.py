@@ -8,7 +8,7 @@ from itertools import compress
 import numpy as np
 
 from hbb2obb_gui.core.boxes import Box, Boxes, Form, same_place
-from hbb2obb_gui.core.errors import InputError, Problem
+from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import (
     SAME_BOX_IOU,
     Floats,
@@ -19,6 +19,7 @@ from hbb2obb_gui.core.geometry import (
     match_greedily,
     overlapping_pairs,
 )
+from hbb2obb_gui.core.messages import Message, as_message
 from hbb2obb_gui.dataset.labels.diff import SAME_OBJECT
 from hbb2obb_gui.findings.compare import NONE, Comparison
 from hbb2obb_gui.findings.kinds import BY_KEY, Accept, Kind, accepting, column
@@ -95,7 +96,7 @@ class ImageReview:
         return Boxes.of(boxes)
 
     @property
-    def problems(self) -> list[Problem]:
+    def problems(self) -> list[Message]:
         return problems_of(self.document, self.detected)
 
     def kind_of(self, finding: int) -> Kind:
@@ -245,8 +246,8 @@ def open_flags(records: Sequence[Record]) -> list[Decision]:
     ]
 
 
-def problems_of(document: Document, detected: Detected | None) -> list[Problem]:
-    locked = [Problem(document.image, None, document.locked)] if document.locked else []
+def problems_of(document: Document, detected: Detected | None) -> list[Message]:
+    locked = [as_message(document.locked).at(document.image)] if document.locked else []
     return [*locked, *document.labels.problems, *(detected.problems if detected else ())]
 
 

@@ -74,12 +74,12 @@ class OpenDocuments:
         try:
             size = self._store.cache.size_of(image)
         except InputError as error:
-            locked = str(error)
+            locked = error.message
         try:
             file, content = dataset.label_content(image)
             labels = dataset.parse_file(file, content, image)
         except InputError as error:
-            labels, locked = dataset.parse(image, None), str(error)
+            labels, locked = dataset.parse(image, None), error.message
         if (
             not locked
             and len(labels.box_lines) > ALWAYS_COMPARABLE

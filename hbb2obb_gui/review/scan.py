@@ -5,8 +5,9 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 
-from hbb2obb_gui.core.errors import InputError, Problem, ReviewError
+from hbb2obb_gui.core.errors import InputError, ReviewError, message_of
 from hbb2obb_gui.core.jobs import NICENESS, Channel
+from hbb2obb_gui.core.messages import Message
 from hbb2obb_gui.core.progress import Progress, tracked
 from hbb2obb_gui.dataset.images import Image, image_header, read_image
 from hbb2obb_gui.detector.scan import CHECKING, Scan
@@ -20,7 +21,7 @@ def detect_missing(
     images: Sequence[str],
     progress: Progress,
     ready: Callable[[str], None] = lambda image: None,
-) -> tuple[int, list[Problem]]:
+) -> tuple[int, list[Message]]:
     """Run the model on the images that the cache lacks. Gives how many it detected on, and the unreadable.
 
     `ready` gets each of the other images, as soon as its detections can be looked up.
@@ -34,14 +35,14 @@ def detect_missing(
             if source.lookup(image) is None:
                 return True
         except InputError as error:
-            problems.append(Problem(image, None, str(error)))
+            problems.append(message_of(error).at(image))
         else:
             ready(image)
         return False
 
     for image, failure in _scan_into_cache(session, source, Scan(images), progress, is_missing):
         if failure:
-            problems.append(Problem(image, None, str(failure)))
+            problems.append(message_of(failure).at(image))
         else:
             detected += 1
             ready(image)

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from hbb2obb_gui.core.boxes import NO_BOXES
-from hbb2obb_gui.core.errors import InputError, Problem, ReviewError
+from hbb2obb_gui.core.errors import InputError, ReviewError, message_of
 from hbb2obb_gui.core.geometry import TOO_MANY_OVERLAPS, Floats
+from hbb2obb_gui.core.messages import Message, Option, Place, advice
 from hbb2obb_gui.core.progress import SILENT, Progress
 from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.dataset.dataset import USUAL_LABELS, Dataset
@@ -118,8 +119,12 @@ class Session:
             if self.classes.by_id and not source.names and (names := self.dataset.names).unlisted:
                 order = listed([f"{key} {name}" for key, name in names.by_id.items()], 6)
                 self.notify(
-                    f"The detections have class ids alone, and the labels names alone. The ids are taken as "
-                    f"{order}. If that is wrong, give --class_map."
+                    advice(
+                        "The detections have class ids alone, and the labels names alone. "
+                        f"The ids are taken as {order}.",
+                        "If that is wrong, pair the classes with {}.",
+                        Option("class_map"),
+                    )
                 )
         elif self.settings.detector.model == NO_MODEL and not self.settings.has_detector:
             remember_settings(self.store, self.dataset.root, self.settings)
@@ -167,7 +172,7 @@ class Session:
         try:
             found = source.lookup(image, quick=quick) if source else None
         except InputError as error:
-            return Detected(None, [Problem(image, None, str(error))])
+            return Detected(None, [message_of(error).at(image)])
         if found is None or found.boxes is None:
             return found
         return Detected(self.classes.apply(found.boxes), found.problems, found.stamp)
@@ -183,7 +188,7 @@ class Session:
         if found and found.boxes and too_many_to_compare(document.boxes, found.boxes):
             return Detected(
                 None,
-                [Problem(document.image, None, f"with its detections, it {TOO_MANY_OVERLAPS}")],
+                [Message(f"with its detections, it {TOO_MANY_OVERLAPS}", Place(document.image))],
                 found.stamp,
             )
         return found

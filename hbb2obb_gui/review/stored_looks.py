@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hbb2obb_gui.core.errors import InputError, Problem
+from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.messages import (
+    Message,
     joined,
 )
 from hbb2obb_gui.findings.looks import LOOK, NO_LOOKS, Looks
@@ -22,7 +23,7 @@ APPEARANCE = "appearance"  # The setting that turns it on.
 
 class Judged(NamedTuple):
     key: str = ""  # Stands for everything that the looks were made from.
-    problems: Sequence[Problem] = ()
+    problems: Sequence[Message] = ()
     notice: str = ""  # What is not judged, and why.
     names: frozenset[tuple[int, str]] = frozenset()  # What the suggested class ids meant.
 

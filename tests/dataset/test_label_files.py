@@ -158,12 +158,12 @@ def test_a_line_that_is_no_box_is_reported_and_kept(line, cause):
     assert labels.boxes(SIZE).rows() == pytest.approx(np.array(ROWS))
     assert labels.box_lines.tolist() == [0, 2]
     (problem,) = labels.problems
-    assert (problem.file, problem.line) == ("a.txt", 2)
-    assert cause in problem.message
+    assert (problem.where.file, problem.where.line) == ("a.txt", 2)
+    assert cause in problem.text
     assert labels.box_of(labels.lines[1], SIZE) is None
     shortened = labels.with_lines(labels.lines[1:])
     assert shortened.to_bytes().startswith(line.encode())
-    assert shortened.problems[0].line == 1
+    assert shortened.problems[0].where.line == 1
 
 
 def test_units_are_guessed_for_the_whole_file():
@@ -174,7 +174,7 @@ def test_units_are_guessed_for_the_whole_file():
     assert parse("0 10 10 90 10 90 90 10 90\n").units is Units.PIXELS
     assert parse("0 0.1 0.1 0.5 0.1 0.3 0.4\n").units is Units.NORMALIZED
     assert parse("0 1 1 2 2\n", NewFileStyle(Units.PIXELS, forced=True)).units is Units.PIXELS
-    assert [problem.line for problem in parse("0 50 50 9 9\n0 0.5 0.5 0.1 0.1\n").problems] == [2]
+    assert [problem.where.line for problem in parse("0 50 50 9 9\n0 0.5 0.5 0.1 0.1\n").problems] == [2]
 
 
 def test_a_box_of_no_size_is_a_box():

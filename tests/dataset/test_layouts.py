@@ -241,7 +241,9 @@ def test_a_file_in_other_units_is_flagged(tmp_path):
 
     def flagged(dataset):
         return [
-            problem.file for image in dataset.iter_images() for problem in dataset.read_labels(image).problems
+            problem.where.file
+            for image in dataset.iter_images()
+            for problem in dataset.read_labels(image).problems
         ]
 
     assert flagged(open_dataset(tmp_path)) == ["labels/c.txt"]

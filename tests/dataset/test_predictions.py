@@ -65,7 +65,7 @@ def test_predictions_never_go_to_a_namesake(opened):
     assert rows(opened({"out/foo/0.txt": LINE}, images=twins), twins) == [[ROW], None]
     found, (problem,) = opened({"flat/0.txt": LINE}, "flat", twins).read(twins[0], SIZE)
     assert found is None
-    assert "images/bar/0.jpg" in problem.message
+    assert "images/bar/0.jpg" in problem.text
 
 
 @pytest.mark.parametrize("name", ["predict", "predict/labels"])
@@ -90,7 +90,7 @@ def test_confidence_in_second_place_is_refused(opened, text):
 def test_a_faulty_file_is_a_problem_and_not_an_empty_result(opened, text, cause):
     found, (problem,) = opened({"out/007.txt": text}).read(A, SIZE)
     assert found is None
-    assert cause in problem.message
+    assert cause in problem.text
 
 
 CORNERS, TRIANGLE = [(80, 50), (100, 40), (120, 50), (100, 60)], [(80, 40), (120, 40), (100, 60)]

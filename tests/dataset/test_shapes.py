@@ -83,7 +83,7 @@ def test_four_points_are_a_polygon_where_the_other_files_hold_polygons(tmp_path)
 def test_rows_that_are_not_read_are_named(line, named):
     labels = parse(UPRIGHT + line)
     assert named in labels.unread_shapes
-    assert [problem.line for problem in labels.problems] == [2]
+    assert [problem.where.line for problem in labels.problems] == [2]
 
 
 def test_hbb2obbs_pixels_and_score():
@@ -149,9 +149,7 @@ FIELDS = st.sampled_from(["0", "1", "2", "0.5", "0.25", "0.75", "-0.1", "30", "1
 @given(st.lists(st.lists(FIELDS, min_size=4, max_size=14), min_size=1, max_size=3))
 def test_any_rows_are_read_alike_alone_and_can_be_added_to(rows):
     labels = parse("".join(f"1 {' '.join(fields)}\n" for fields in rows))
-    assert len(labels.box_lines) + sum("kept as it is" in each.message for each in labels.problems) == len(
-        rows
-    )
+    assert len(labels.box_lines) + sum("kept as it is" in each.text for each in labels.problems) == len(rows)
     for at, box in zip(labels.box_lines, labels.boxes(SIZE), strict=True):
         assert labels.box_of(labels.lines[at], SIZE).outline == box.outline
         assert labels.changed_line(labels.lines[at], SIZE, bounds=box.bounds) == labels.lines[at]

@@ -153,7 +153,7 @@ def test_deleting_the_last_box_or_marking_an_image_leaves_an_empty_file(tmp_path
 def test_a_clash_or_an_unreadable_file_is_never_overwritten(root, files, cause):
     before = snapshot(write_files(root, files))
     with launch(root) as session:
-        assert cause in session.review(A).problems[0].message
+        assert cause in session.review(A).problems[0].text
         with pytest.raises(ReviewError, match=cause):
             act(session, A, "draw", (0, 20, 20, 10, 10))
         session.save()

@@ -13,8 +13,9 @@ from typing import ClassVar, Self
 import numpy as np
 
 from hbb2obb_gui.core.boxes import Box, Boxes, Form, Outline
-from hbb2obb_gui.core.errors import InputError, Problem
+from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import Floats, Size, clip, to_centres
+from hbb2obb_gui.core.messages import Message, Place
 from hbb2obb_gui.dataset.formats.annotation import Annotation
 from hbb2obb_gui.dataset.formats.base import (
     Contents,
@@ -118,7 +119,7 @@ class NamedLabels(Labels):
         return max(forms, key=forms.__getitem__, default=Form.UPRIGHT)
 
     @property
-    def problems(self) -> list[Problem]:
+    def problems(self) -> list[Message]:
         context, found = self.context, []
         if context.picture and self.stated_size and self.stated_size != context.picture.size:
             stated, real = ("×".join(map(str, size)) for size in (self.stated_size, context.picture.size))
@@ -130,7 +131,7 @@ class NamedLabels(Labels):
                 found.append(
                     f"the class {excerpt(annotation.name)} is new. Open the dataset again to list it."
                 )
-        return [Problem(context.file, None, text) for text in dict.fromkeys(found)]
+        return [Message(text, Place(context.file)) for text in dict.fromkeys(found)]
 
     def boxes(self, size: Size) -> Boxes:
         return Boxes.of([box for annotation in self.annotations if (box := self._box(annotation))])

@@ -6,8 +6,8 @@ from enum import StrEnum
 from typing import Any, Self
 
 from hbb2obb_gui.core.boxes import NO_BOXES, Box, Boxes, Form, Outline
-from hbb2obb_gui.core.errors import Problem
 from hbb2obb_gui.core.geometry import Floats, Indices, Size
+from hbb2obb_gui.core.messages import Message
 from hbb2obb_gui.dataset.labels.diff import LineEdit, Step, replayed
 from hbb2obb_gui.dataset.labels.objects import FieldPath, Fields, Key, LabelObject
 
@@ -33,7 +33,7 @@ class Labels(ABC):
 
     @property
     @abstractmethod
-    def problems(self) -> list[Problem]: ...
+    def problems(self) -> list[Message]: ...
 
     @property
     @abstractmethod

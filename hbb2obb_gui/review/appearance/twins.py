@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hbb2obb_gui.core.errors import InputError, Problem
+from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import Indices
+from hbb2obb_gui.core.messages import Message, Place
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.images import read_image
@@ -29,7 +30,7 @@ _MOST_SEARCHED = 2_000  # How many of a group's training images are searched for
 
 class Twins(NamedTuple):
     groups: dict[str, int]  # By image.
-    problems: list[Problem]
+    problems: list[Message]
 
 
 def is_worth_checking(dataset: Dataset, images: Sequence[str]) -> bool:
@@ -61,7 +62,7 @@ def find_twins(session: Session, images: Sequence[str], progress: Progress) -> T
 
 def _leaks(
     dataset: Dataset, images: Sequence[str], fingerprints: Fingerprint, groups: Indices
-) -> list[Problem]:
+) -> list[Message]:
     splits, problems = list(map(dataset.split_of, images)), []
     trained: dict[int, list[int]] = {}
     for number in (number for number, split in enumerate(splits) if split == "train"):
@@ -76,5 +77,5 @@ def _leaks(
                     f"this {split} image is near-identical to {twin} in train, which flatters a model's "
                     "scores. Put both in one split."
                 )
-                problems.append(Problem(images[number], None, message))
+                problems.append(Message(message, Place(images[number])))
     return problems

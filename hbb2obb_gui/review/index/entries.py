@@ -1,15 +1,14 @@
 """What comparing gives for each image, as rows, and as the bytes that the store keeps of them."""
 
-import json
 import struct
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 
 import numpy as np
 
-from hbb2obb_gui.core.errors import Problem
 from hbb2obb_gui.core.geometry import Floats, Indices
+from hbb2obb_gui.core.messages import Message, StoredMessage
 from hbb2obb_gui.findings.compare import COUNTED, NONE, Comparison
 from hbb2obb_gui.findings.finding import FINDING, Rows
 from hbb2obb_gui.findings.kinds import MATCHED, Kind
@@ -20,6 +19,7 @@ from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.image_review import ImageReview, problems_of
 from hbb2obb_gui.review.index.table import select
 from hbb2obb_gui.review.records import evidence_of
+from hbb2obb_gui.store.database import from_json, to_json
 from hbb2obb_gui.store.records import AuditDraw, Audited, BaseRecord, Decision, LeftOut, OrientResult, Verdict
 
 VERDICTS = (None, *Verdict)  # A finding's `verdict` field indexes this.
@@ -79,7 +79,7 @@ class Entries:
     findings: Rows
     boxes: Rows
     pairs: Rows
-    problems: dict[str, list[Problem]]
+    problems: dict[str, list[Message]]
 
     @classmethod
     def unpack(cls, images: Sequence[str], records: Sequence[bytes]) -> "Entries":
@@ -90,7 +90,7 @@ class Entries:
             for collected, length in zip(pieces, _LENGTHS.unpack_from(record), strict=True):
                 collected.append(record[start : (start := start + length)])
             if start < len(record):
-                problems[image] = [Problem(*fields) for fields in json.loads(record[start:])]
+                problems[image] = [Message(*each) for each in from_json(record[start:], list[StoredMessage])]
         arrays = [
             np.frombuffer(bytearray().join(each), dtype) for each, dtype in zip(pieces, _ARRAYS, strict=True)
         ]
@@ -153,7 +153,7 @@ def pack(
             data[3] += np.array(
                 [(each, NOT_COMPARED, 0, 0, False) for each in document.boxes.classes], PAIR
             ).tobytes()
-        remarks = json.dumps(list(map(astuple, problems[place]))) if problems[place] else ""
+        remarks = to_json([each.fields for each in problems[place]]) if problems[place] else ""
         records.append(b"".join([_LENGTHS.pack(*map(len, data)), *data, remarks.encode()]))
     return records
 

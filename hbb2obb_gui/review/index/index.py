@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hbb2obb_gui.core.errors import Problem
 from hbb2obb_gui.core.geometry import Floats, Indices, Mask
-from hbb2obb_gui.core.messages import Option, advice, joined
+from hbb2obb_gui.core.messages import Message, Option, advice, joined
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.discovery.image_tree import Parts
 from hbb2obb_gui.dataset.discovery.label_places import Place
@@ -117,7 +116,7 @@ class FindingIndex:
         # They are arrays of their own, since those are quicker to search than a field of the rows.
         self._waiting, self._low, self._high = (np.zeros(0, np.float32) for _ in range(3))
         self._outdated = range(0)  # The rows that the latest answers have yet to reach.
-        self._problems: dict[str, list[Problem]] = {}
+        self._problems: dict[str, list[Message]] = {}
         self._scored: _Scored | None = None
 
     def add_images(self, images: Iterable[str]) -> None:
@@ -241,7 +240,7 @@ class FindingIndex:
         return warnings | {remark: remark for remark in self._complete.remarks}
 
     @property
-    def orphan_problems(self) -> list[Problem]:
+    def orphan_problems(self) -> list[Message]:
         problems = []
         for file in self.orphans:
             image = self._complete.likely_images.get(file)
@@ -250,7 +249,7 @@ class FindingIndex:
                 if image
                 else "Its image is missing, or in a format that isn't read."
             )
-            problems.append(Problem(file, None, f"no image belongs to this label file. {cure}"))
+            problems.append(Message(f"no image belongs to this label file. {cure}").at(file))
         return problems
 
     @property
@@ -340,7 +339,7 @@ class FindingIndex:
             found[classes["image"][(classes["class_id"] == class_id) & (classes["image"] != DEAD)]] = True
         return found
 
-    def problems(self) -> list[tuple[str, Problem]]:
+    def problems(self) -> list[tuple[str, Message]]:
         images = sorted(self._problems, key=self.numbers.__getitem__)
         return [(image, problem) for image in images for problem in self._problems[image]]
 

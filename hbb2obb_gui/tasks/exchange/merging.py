@@ -7,9 +7,11 @@ from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
 from pathlib import Path
 
-from hbb2obb_gui.core.errors import InputError, Problem
+from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.messages import (
+    Message,
     Option,
+    Place,
     advice,
     joined,
     remedy,
@@ -161,7 +163,7 @@ def _read(
             assert item.image
             file = str(dataset.label_path(dataset.relative(item.image)))
             unknown += [
-                Problem(file, line + 1 if is_text(file) else None, f"class {class_id}")
+                Message(f"class {class_id}", Place(file, line + 1 if is_text(file) else None))
                 for line, class_id in unnamed
             ]
         else:

@@ -6,7 +6,7 @@ from itertools import chain, islice, zip_longest
 import numpy as np
 
 from hbb2obb_gui.core.boxes import Box
-from hbb2obb_gui.core.messages import with_flags
+from hbb2obb_gui.core.messages import as_flag, with_flags
 from hbb2obb_gui.core.words import counted, listed, minute, span
 from hbb2obb_gui.findings.kinds import FORMER_BOX, MATCHED, ORPHAN, UNCHECKED, Kind, finding_kinds
 from hbb2obb_gui.review.index.entries import FLAGGED, UNDECIDED
@@ -248,7 +248,7 @@ def _fix_list(report: Report) -> Section:
 
 
 def _problems(report: Report) -> Section:
-    rows = ([each.file, str(each.line or ""), each.message] for each in report.problems)
+    rows = ([each.where.file, str(each.where.line or ""), each.body(as_flag)] for each in report.problems)
     return listing("Problems in the data", "", ["File", "Line", "Problem"], rows, len(report.problems))
 
 

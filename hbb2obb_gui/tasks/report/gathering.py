@@ -8,8 +8,8 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from hbb2obb_gui.core.errors import Problem
 from hbb2obb_gui.core.geometry import Indices, Mask
+from hbb2obb_gui.core.messages import Message
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.dataset import Dataset
@@ -47,7 +47,7 @@ class Report:
     orphans: dict[str, bool]  # Label files with no image, and whether each has been dismissed.
     tally: Tally
     changes: list[LabelChange]
-    problems: list[Problem]
+    problems: list[Message]
     warnings: list[str]
     ranker: Ranker
     errors_left: tuple[int, int]

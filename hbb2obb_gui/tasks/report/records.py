@@ -10,6 +10,7 @@ import numpy as np
 
 from hbb2obb_gui import __version__
 from hbb2obb_gui.core.boxes import rounded
+from hbb2obb_gui.core.messages import as_flag
 from hbb2obb_gui.findings.compare import NONE
 from hbb2obb_gui.findings.kinds import BY_CODE, ORPHAN
 from hbb2obb_gui.review.index.entries import EDGES, VERDICTS
@@ -190,7 +191,7 @@ def fixes(report: Report) -> Iterator[Fields]:
 
 def problems(report: Report) -> Iterator[Fields]:
     for problem in report.problems:
-        yield {"file": problem.file, "line": problem.line, "message": problem.message}
+        yield {"file": problem.where.file, "line": problem.where.line, "message": problem.body(as_flag)}
 
 
 LISTS: dict[str, Callable[[Report], Iterator[Fields]]] = {

@@ -171,8 +171,8 @@ def _checked(folder: Path, package: Session, image: str, original: Original) -> 
     if not fault and original.labels is not None and not document.exists:
         fault = f"{file} has lost the labels of {image}."
     elif not fault and document.saved != original.labels:
-        known = Counter(each.message for each in package.dataset.parse(image, original.labels).problems)
-        fault = next((str(each) for each in document.labels.problems if each.message not in known), None)
+        known = Counter(each.text for each in package.dataset.parse(image, original.labels).problems)
+        fault = next((str(each) for each in document.labels.problems if each.text not in known), None)
     if fault:
         raise InputError(
             f"{folder} is damaged, so nothing was collected. {fault} Mend that, or copy the package again."

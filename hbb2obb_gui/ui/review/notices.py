@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QWidget
 
-from hbb2obb_gui.core.errors import Problem
+from hbb2obb_gui.core.messages import Message, joined
 from hbb2obb_gui.core.words import counted, listed
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.review.cursor.committing import commit
@@ -30,7 +30,7 @@ class Notices(QObject):
     def __init__(self, parent: QWidget, controller: Controller, banners: Banners) -> None:
         super().__init__(parent)
         self._parent, self._controller, self._banners = parent, controller, banners
-        self._shown: list[Problem] = []
+        self._shown: list[Message] = []
         self._orphans: list[str] = []
         self._told: set[str] = set()
         self._search = QtJob(self, lambda progress: _labels_elsewhere(controller.session.dataset))
@@ -54,9 +54,9 @@ class Notices(QObject):
 
         controller = self._controller
         entries: list[tuple[str | None, str]] = [(None, notice) for notice in controller.index.notices]
-        entries += [(None, str(problem)) for problem in controller.index.orphan_problems]
-        entries += [(problem.file, str(problem)) for problem in controller.session.looks.judged.problems]
-        entries += [(image, str(problem)) for image, problem in controller.index.problems()]
+        entries += [(None, problem) for problem in controller.index.orphan_problems]
+        entries += [(problem.where.file, problem) for problem in controller.session.looks.judged.problems]
+        entries += [(image, problem) for image, problem in controller.index.problems()]
         open_dialog(ProblemsDialog(self._parent, entries, controller.index.is_complete)).chosen.connect(
             controller.handler(controller.cursor.open)
         )
@@ -78,7 +78,9 @@ class Notices(QObject):
         locked, first = self._controller.cursor.review.document.locked, problems[0]
         more = f" (and {len(problems) - 1:,} more)" if len(problems) > 1 else ""
         choices = {"Show all…": self.show_all_problems} if more else {}
-        self._banners.post(_IMAGE, f"{locked or first}{more}", "error" if locked else "warning", choices)
+        self._banners.post(
+            _IMAGE, joined("", [locked or first, more]), "error" if locked else "warning", choices
+        )
 
     def _look_for_orphans(self) -> None:
         if (waiting := self._controller.index.undecided_orphans) != self._orphans:

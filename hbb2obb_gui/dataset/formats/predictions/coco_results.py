@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hbb2obb_gui.core.boxes import NO_BOXES, Boxes, Form, Outline
-from hbb2obb_gui.core.errors import InputError, Problem
+from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import Floats, Size
-from hbb2obb_gui.core.messages import Option, advice
+from hbb2obb_gui.core.messages import Message, Option, Place, advice
 from hbb2obb_gui.core.outlines import bridged, polygon_outline, pose_outline, with_outlines
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.dataset import Dataset
@@ -231,11 +231,11 @@ class CocoPredictions:
                 "If they come from an annotations file, put that beside it."
             )
 
-    def read(self, image: str, size: Size, stamp: object = None) -> tuple[Boxes | None, list[Problem]]:
+    def read(self, image: str, size: Size, stamp: object = None) -> tuple[Boxes | None, list[Message]]:
         try:
             entry = self._names.name_of(image)
         except Ambiguous as error:
-            return None, [Problem(image, None, f"its predictions are not used: {error}")]
+            return None, [Message(f"its predictions are not used: {error}", Place(image))]
         if entry is None:
             return None, []
         key, messages = self._ids[entry], []
@@ -256,7 +256,7 @@ class CocoPredictions:
                 found, [each and each.outline for each in map(shapes.get, range(len(found)))]
             )
         found = found.by_falling_score()
-        problems = [Problem(self._path.as_posix(), None, message) for message in messages]
+        problems = [Message(message, Place(self._path.as_posix())) for message in messages]
         return None if faults and not len(found) else found, problems
 
     def stamp(self, image: str) -> object:

@@ -10,8 +10,9 @@ from typing import Protocol
 import numpy as np
 
 from hbb2obb_gui.core.boxes import Boxes
-from hbb2obb_gui.core.errors import InputError, Problem
+from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import Size
+from hbb2obb_gui.core.messages import Message
 from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.dataset.dataset import Dataset, open_dataset
 from hbb2obb_gui.dataset.discovery.roots import absolute
@@ -51,7 +52,7 @@ class Predictions(Protocol):
     def stamp(self, image: str) -> object:
         """Plain values that stand for the image's predictions as they are now. None where it has none."""
 
-    def read(self, image: str, size: Size, stamp: object = None) -> tuple[Boxes | None, list[Problem]]:
+    def read(self, image: str, size: Size, stamp: object = None) -> tuple[Boxes | None, list[Message]]:
         """The image's predictions by falling confidence, or None. With a `stamp`, as they were then."""
 
     def unmatched(self, images: Sequence[str]) -> list[str]:
@@ -164,7 +165,7 @@ class OtherLabels:
     def stamp(self, image: str) -> object:
         return self._theirs.label_content(image)[1] if self._theirs.files.covers(image) else None
 
-    def read(self, image: str, size: Size, stamp: object = None) -> tuple[Boxes | None, list[Problem]]:
+    def read(self, image: str, size: Size, stamp: object = None) -> tuple[Boxes | None, list[Message]]:
         if not isinstance(content := self.stamp(image) if stamp is None else stamp, bytes):
             return None, []
         labels = self._theirs.parse(image, content)

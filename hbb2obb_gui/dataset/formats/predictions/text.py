@@ -11,8 +11,9 @@ from pathlib import Path
 import numpy as np
 
 from hbb2obb_gui.core.boxes import Boxes, Form
-from hbb2obb_gui.core.errors import InputError, Problem
+from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import Floats, Size, to_corners
+from hbb2obb_gui.core.messages import Message, Place
 from hbb2obb_gui.core.outlines import with_flags
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.discovery.roots import IMAGE_FOLDERS
@@ -64,25 +65,25 @@ class FolderPredictions:
         self.names, self.notices = names.by_id, names.notices
         self.read_once = [names.path] if names.path else []
 
-    def read(self, image: str, size: Size, stamp: object = None) -> tuple[Boxes | None, list[Problem]]:
+    def read(self, image: str, size: Size, stamp: object = None) -> tuple[Boxes | None, list[Message]]:
         try:
             name, content = stamp if isinstance(stamp, tuple) else self._content(image)
             if content is None:
                 return None, []
             labels = self.layout.parse(content, name)
         except InputError as error:
-            return None, [Problem(image, None, f"its predictions are not used: {error}")]
+            return None, [Message(f"its predictions are not used: {error}", Place(image))]
         if not self.layout.is_usual:
             return self._laid_out(labels.lines, name, size)
         if labels.problems and not len(labels.box_lines):
             return None, labels.problems
         if (odd := labels.first_odd_sixth) is not None:
             message = f"the sixth field is no confidence from 0 to 1, so the file is not used; write {_FORM}"
-            return None, [Problem(name, odd + 1, message)]
+            return None, [Message(message, Place(name, odd + 1))]
         found = with_flags(labels.boxes(size))
         return replace(found, scores=np.fmin(found.scores, 1.0)).by_falling_score(), labels.problems
 
-    def _laid_out(self, lines: Sequence[str], name: str, size: Size) -> tuple[Boxes | None, list[Problem]]:
+    def _laid_out(self, lines: Sequence[str], name: str, size: Size) -> tuple[Boxes | None, list[Message]]:
         boxes, problems = [], []
         for number, line in enumerate(lines, start=1):
             fields = map(number_in, line_fields(line))
@@ -90,7 +91,9 @@ class FolderPredictions:
             if box := self.layout.box(row):
                 boxes.append(box)
             elif read_line(line).kind is not RowKind.NOTHING:
-                problems.append(Problem(name, number, f"this is not “{self.layout}”, as the other lines are"))
+                problems.append(
+                    Message(f"this is not “{self.layout}”, as the other lines are", Place(name, number))
+                )
         found = self.layout.in_pixels(boxes, size).by_falling_score()
         return None if problems and not boxes else found, problems[:MAX_LISTED_PROBLEMS]
 

@@ -7,8 +7,9 @@ from pathlib import PurePosixPath
 from typing import Any, Self
 
 from hbb2obb_gui.core.boxes import Box, Frame
-from hbb2obb_gui.core.errors import InputError, Problem
+from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import Size
+from hbb2obb_gui.core.messages import Message, Place
 from hbb2obb_gui.dataset.formats.annotation import (
     MARKS,
     NO_DETAILS,
@@ -94,11 +95,11 @@ class VocLabels(NamedLabels):
                 yield count, each
 
     @property
-    def problems(self) -> list[Problem]:
+    def problems(self) -> list[Message]:
         problems = super().problems
         if self.is_segmented and self.lines != self._as_read:
             text = "its masks, which are in other files, don't follow the boxes that you have changed."
-            problems.append(Problem(self.context.file, None, text))
+            problems.append(Message(text, Place(self.context.file)))
         return problems
 
     @property

@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 
 from hbb2obb_gui.core.boxes import Box, Boxes, Form, Outline, same_shape
-from hbb2obb_gui.core.errors import InputError, Problem
+from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import Floats, Indices, Size, clip, to_centres
-from hbb2obb_gui.core.messages import Option, advice
+from hbb2obb_gui.core.messages import Message, Option, Place, advice, as_message
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.formats.yolo.fields import LAST_FIELD, row_fields, row_with_fields, shape_fields
 from hbb2obb_gui.dataset.formats.yolo.grammar import (
@@ -294,7 +294,7 @@ class YoloLabels(Labels):
         return self.with_lines(lines)
 
     @cached_property
-    def problems(self) -> list[Problem]:
+    def problems(self) -> list[Message]:
         return self._unit_problems() + self._punctuation_problems() + self._line_problems()
 
     def to_bytes(self) -> bytes:
@@ -407,7 +407,7 @@ class YoloLabels(Labels):
         end = last[1] + line.startswith('"', last[1])
         return line[:end] + notation.separator + notation.joined([notation.score_field(score)]) + line[end:]
 
-    def _unit_problems(self) -> list[Problem]:
+    def _unit_problems(self) -> list[Message]:
         name, style = self._origin.name, self._origin.style
         if style.forced or not len(self.box_lines):
             return []
@@ -419,17 +419,17 @@ class YoloLabels(Labels):
                 "if it is misread, set the units ({})",
                 Option("units"),
             )
-            problems.append(Problem(name, None, message))
+            problems.append(as_message(message).at(name))
         if self.units is Units.PIXELS and np.fmin.reduce(self._table[:, 3]) <= 1:
             largest = self._table[:, 1:5].max(axis=1)
             for index in np.flatnonzero((largest <= 1) & (largest > 0))[:1].tolist():
                 message = (
                     "this box looks normalised, but others in the file are in pixels; use one or the other"
                 )
-                problems.append(Problem(name, index + 1, message))
+                problems.append(Message(message, Place(name, index + 1)))
         return problems
 
-    def _punctuation_problems(self) -> list[Problem]:
+    def _punctuation_problems(self) -> list[Message]:
         if not self._origin.style.for_training or not PUNCTUATION.search("".join(self.lines)):
             return []
         places = [index for index in self.box_lines.tolist() if is_punctuated(self.lines[index])]
@@ -438,20 +438,23 @@ class YoloLabels(Labels):
             f"this row has commas, semicolons or quotes{more}. It is read, but a trainer drops the "
             "whole image. Write it with spaces and decimal points."
         )
-        return [Problem(self._origin.name, index + 1, message) for index in places[:1]]
+        return [Message(message, Place(self._origin.name, index + 1)) for index in places[:1]]
 
-    def _line_problems(self) -> list[Problem]:
+    def _line_problems(self) -> list[Message]:
         if len(self.box_lines) == len(self.lines):
             return []
-        name, problems = self._origin.name, list[Problem]()
+        name, problems = self._origin.name, list[Message]()
         first_box = self.box_lines[0] if len(self.box_lines) else len(self.lines)
         for index in np.flatnonzero(np.isnan(self._table[:, 0])).tolist():
             read = read_line(self.lines[index])
             if read.kind is RowKind.NOTHING or (read.kind is RowKind.WORDS and index < first_box):
                 continue
             if len(problems) == MAX_LISTED_PROBLEMS:
-                return [*problems, Problem(name, index + 1, "this and further lines are no boxes either")]
-            problems.append(Problem(name, index + 1, f"{read.fault}. The line is kept as it is."))
+                return [
+                    *problems,
+                    Message("this and further lines are no boxes either", Place(name, index + 1)),
+                ]
+            problems.append(Message(f"{read.fault}. The line is kept as it is.", Place(name, index + 1)))
         return problems
 
 
