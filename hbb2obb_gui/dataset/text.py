@@ -11,7 +11,7 @@ from typing import NamedTuple
 from urllib.parse import parse_qs, unquote
 
 from hbb2obb_gui.core.errors import InputError, reason_of
-from hbb2obb_gui.core.messages import Option, remedy
+from hbb2obb_gui.core.messages import Option, advice, remedy
 
 MEGABYTE = 1 << 20
 MAX_LABEL_BYTES = 64 * MEGABYTE
@@ -77,8 +77,10 @@ def guess_notices(name: str, encoding: Encoding, stated: str | None, names: Iter
     if encoding.is_unicode or stated:
         return []
     example = next((f", such as {excerpt(each)}," for each in names if not each.isascii()), "")
-    advice = f"If its names{example} look wrong, pass --encoding."
-    return [f"{name} is not UTF-8, and is read as {encoding.codec}. {advice}"]
+    text = f"{name} is not UTF-8, and is read as {encoding.codec}."
+    return [
+        advice(text, "If its names{} look wrong, choose another encoding ({}).", example, Option("encoding"))
+    ]
 
 
 def split_lines(text: str) -> list[str]:

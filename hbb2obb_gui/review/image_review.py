@@ -25,14 +25,7 @@ from hbb2obb_gui.findings.compare import NONE, Comparison
 from hbb2obb_gui.findings.kinds import BY_KEY, Accept, Kind, accepting, column
 from hbb2obb_gui.review.detections import Detected
 from hbb2obb_gui.review.document import Document
-from hbb2obb_gui.store.records import (
-    WHOLE_IMAGE,
-    CheckMark,
-    Decision,
-    Record,
-    Verdict,
-    standing_answers,
-)
+from hbb2obb_gui.store.records import WHOLE_IMAGE, CheckMark, Decision, Record, Verdict, standing_answers
 
 
 @dataclass(frozen=True, eq=False)

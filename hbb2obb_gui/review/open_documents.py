@@ -70,7 +70,8 @@ class OpenDocuments:
 
     def read(self, image: str, may_have_records: bool = True) -> Document:
         """As the disk and the store have it. What can't be read gives a locked document, never an error."""
-        dataset, size, locked, content = self._dataset, UNKNOWN_SIZE, None, None
+        dataset, size, content = self._dataset, UNKNOWN_SIZE, None
+        locked: str | None = None
         try:
             size = self._store.cache.size_of(image)
         except InputError as error:

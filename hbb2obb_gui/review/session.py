@@ -25,12 +25,7 @@ from hbb2obb_gui.review.label_sets import upright_source
 from hbb2obb_gui.review.open_documents import LostWork, OpenDocuments
 from hbb2obb_gui.review.outside import Outside
 from hbb2obb_gui.review.records import conversions_of, disputes_of
-from hbb2obb_gui.review.settings import (
-    NO_MODEL,
-    ReviewSettings,
-    remember_model_name,
-    remember_settings,
-)
+from hbb2obb_gui.review.settings import NO_MODEL, ReviewSettings, remember_model_name, remember_settings
 from hbb2obb_gui.review.stored_looks import APPEARANCE, Judged, StoredLooks
 from hbb2obb_gui.review.undo import UndoStack, inverse
 from hbb2obb_gui.review.upright_decisions import UprightDecisions

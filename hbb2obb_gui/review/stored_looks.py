@@ -7,10 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hbb2obb_gui.core.errors import InputError
-from hbb2obb_gui.core.messages import (
-    Message,
-    joined,
-)
+from hbb2obb_gui.core.messages import Message, joined
 from hbb2obb_gui.findings.looks import LOOK, NO_LOOKS, Looks
 from hbb2obb_gui.store import Store
 from hbb2obb_gui.store.cache import CacheKind

@@ -9,12 +9,9 @@ from itertools import islice
 from pathlib import Path
 
 from hbb2obb_gui.core.boxes import Box, Boxes, Form
-from hbb2obb_gui.core.errors import InputError, Problem
+from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.files import write_atomically
-from hbb2obb_gui.core.messages import (
-    Option,
-    remedy,
-)
+from hbb2obb_gui.core.messages import Message, Option, Place, remedy
 from hbb2obb_gui.core.paths import APP_NAME
 from hbb2obb_gui.dataset.discovery.roots import absolute
 from hbb2obb_gui.dataset.folders import fold, walk
@@ -57,11 +54,11 @@ class PredictionFolder:
         lines = (f"{line}\n" for line in yaml_lines(self._names()))
         write_atomically(self.path / _NAMES_FILE, _SIGNATURE + b"\n" + "".join(lines).encode())
 
-    def write(self, image: str, found: Boxes) -> Problem | None:
+    def write(self, image: str, found: Boxes) -> Message | None:
         file = self._dataset.mirrored(image)
         if sharing := self._shared.get(file):
-            return Problem(
-                image, None, f"{file} would stand for {' and '.join(sharing)}. Rename one of them."
+            return Message(
+                f"{file} would stand for {' and '.join(sharing)}. Rename one of them.", Place(image)
             )
         path, content = (
             self.path / file,
@@ -71,7 +68,7 @@ class PredictionFolder:
         if old == content:
             return None
         if path.is_symlink() or not all(map(_OUR_LINE.fullmatch, (old or b"").splitlines())):
-            return Problem(str(path), None, "detect didn't write this file, so it stays. Move it away.")
+            return Message("detect didn't write this file, so it stays. Move it away.", Place(str(path)))
         write_atomically(path, content, durable=False)
         return None
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from hbb2obb_gui.core.errors import InputError
-from hbb2obb_gui.core.messages import Command, remedy
+from hbb2obb_gui.core.messages import Command, joined, remedy
 from hbb2obb_gui.core.progress import SILENT, Progress
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.formats.base import WriteOptions
@@ -55,7 +55,7 @@ def _read(dataset: Dataset, progress: Progress) -> Collection:
             )
         items.append(without_empty_boxes(item, notes))
     if not items:
-        raise InputError("\n".join([f"{dataset.root} has no image to export.", *notes.lines()]))
+        raise InputError(joined("\n", [f"{dataset.root} has no image to export.", *notes.lines()]))
     collection = Collection([names.label(class_id) for class_id in range(highest + 1)], items, notes)
     skeleton_of = dataset.format.skeleton_finder(dataset)
     declared = [(dataset.classes.id_of(name), each) for name, each in dataset.files.declared_skeletons()]

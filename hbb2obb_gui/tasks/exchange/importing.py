@@ -12,8 +12,9 @@ from hbb2obb_gui.core import geometry
 from hbb2obb_gui.core.boxes import Boxes, Outline
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import Floats, Indices, Size
+from hbb2obb_gui.core.messages import Command, Option, advice, joined, remedy
 from hbb2obb_gui.core.progress import SILENT, Progress, tracked
-from hbb2obb_gui.core.words import command_line, listed
+from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.dataset.discovery.roots import Location, absolute, split_of_folder
 from hbb2obb_gui.dataset.discovery.splits import Splits, first_split
 from hbb2obb_gui.dataset.folders import Folders, fold, is_folder, naturally_sorted, walk
@@ -32,12 +33,7 @@ from hbb2obb_gui.tasks.exchange.selection import (
     prepared,
     with_joined_skeletons,
 )
-from hbb2obb_gui.tasks.exchange.sources import (
-    Sources,
-    Wanted,
-    image_folders,
-    read_sources,
-)
+from hbb2obb_gui.tasks.exchange.sources import Sources, Wanted, image_folders, read_sources
 from hbb2obb_gui.tasks.exchange.staging import Summary, check_out, staged
 
 Pairing = tuple[Wanted, Path | None]
@@ -80,7 +76,8 @@ class _Images:
             except Ambiguous as error:
                 images = listed([str(self._root / image) for image in error.candidates], 3)
                 raise InputError(
-                    f"{wanted.origin} could be {images}. Name the right images folder with --images."
+                    f"{wanted.origin} could be {images}.",
+                    remedy("Name the right images folder with {}.", Option("images", command="import")),
                 ) from None
             if match:
                 return Match((parts == wanted.paths[0], match.score), self._root / match.image)
@@ -101,7 +98,10 @@ def import_dataset(
     """`kind` is a format's key, and is needed only where `source` holds several."""
     source, notes = absolute(source), Notes()
     if images and not is_folder(images):
-        raise InputError(f"--images must name the folder of the images, but {images} is no folder.")
+        raise InputError(
+            f"{images} is no folder.",
+            remedy("Name the folder of the images with {}.", Option("images", command="import")),
+        )
     check_out(out, [images] if images else [])
     if not os.path.lexists(source):
         raise InputError(f"{source} doesn't exist. Name a file of annotations, or a folder that holds them.")
@@ -121,9 +121,15 @@ def import_dataset(
     )
     items = [item for item in read if item]
     if not items:
-        raise InputError("\n".join([f"{source} has no image to import.", *notes.lines()]))
+        raise InputError(joined("\n", [f"{source} has no image to import.", *notes.lines()]))
     if not any(item.image for item in items):
-        notes.say("No image was found, so this is labels alone. Name the images' folder with --images.")
+        notes.say(
+            advice(
+                "No image was found, so this is labels alone.",
+                "Name the images' folder with {}.",
+                Option("images", command="import"),
+            )
+        )
     collection = Collection([one_line(key.rpartition("\0")[0] or key) for key in sources.names], items, notes)
     collection = prepared(
         with_joined_skeletons(collection), YOLO, replace(selection, sets_aside=True), progress
@@ -138,11 +144,9 @@ def _note_regions(collection: Collection, out: Path) -> None:
     for name in filter(collection.names.__contains__, REGION_NAMES):
         kept = [class_id for class_id, other in enumerate(collection.names) if other not in REGION_NAMES]
         class_map = ",".join(f"{old}={new}" for new, old in enumerate(kept))
-        cure = command_line(["hbb2obb-review", "remap", out, "--class_map", class_map, "--drop_unlisted"])
-        collection.notes.say(
-            f"A review takes the boxes of “{name}” for regions to ignore, but a trainer would learn them "
-            f"as a class. Before training, drop them: {cure}"
-        )
+        remap = Command("remap", (str(out), Option("class_map", class_map), Option("drop_unlisted")))
+        text = f"A review takes the boxes of “{name}” for regions to ignore, but a trainer learns them too."
+        collection.notes.say(advice(text, "Before training, drop them from the result: {}", remap))
 
 
 def _paired(all_wanted: list[Wanted], finder: _Images, notes: Notes, progress: Progress) -> list[Pairing]:
@@ -183,8 +187,10 @@ def _joined(wanted: Wanted, earlier: list[Wanted], image: Path, notes: Notes) ->
             return True
         if other.file == wanted.file:
             raise InputError(
-                f"{wanted.file} lists {other.origin} and {wanted.origin}, and both would be {image}. "
-                "Name the folder that holds their subfolders with --images."
+                f"{wanted.file} lists {other.origin} and {wanted.origin}, and both would be {image}.",
+                remedy(
+                    "Name the folder that holds their subfolders with {}.", Option("images", command="import")
+                ),
             )
         if not (other.split and wanted.split and other.split != wanted.split):
             raise InputError(f"{other.file} and {wanted.file} both label {image}. Import one of them.")

@@ -8,14 +8,7 @@ from itertools import chain, zip_longest
 from pathlib import Path
 
 from hbb2obb_gui.core.errors import InputError
-from hbb2obb_gui.core.messages import (
-    Message,
-    Option,
-    Place,
-    advice,
-    joined,
-    remedy,
-)
+from hbb2obb_gui.core.messages import Message, Option, Place, advice, joined, remedy
 from hbb2obb_gui.core.progress import SILENT, Progress
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.dataset import Dataset

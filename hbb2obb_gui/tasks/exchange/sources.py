@@ -6,6 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.messages import Option, advice, remedy
 from hbb2obb_gui.core.progress import tracked
 from hbb2obb_gui.dataset.discovery.roots import Location, image_folder_in, split_named, split_of_folder
 from hbb2obb_gui.dataset.discovery.splits import Splits, first_split, split_of_file
@@ -164,7 +165,10 @@ def _format_of(file: Path) -> Format:
     )
     if format := imported_format(file) or next(by_suffix, None):
         return format
-    raise InputError(f"{file} is in no format that is imported. Unpack it, or choose with --format.")
+    raise InputError(
+        f"{file} is in no format that is imported.",
+        remedy("Unpack it, or choose with {}.", Option("format", command="import")),
+    )
 
 
 def _files_in(top: Path, given: Input, asked: Format | None, images: ImageIndex) -> tuple[Format, list[Path]]:
@@ -209,11 +213,17 @@ def _chosen_format(
         )
     if len(best) > 1:
         several = as_lines([f"{examples[each]} ({each.title})" for each in best])
-        cure = "Choose with --format, or name one file or folder."
-        raise InputError(f"{top} holds annotations in several formats:{several}\n{cure}")
+        choose = remedy("Choose with {}, or name one file or folder.", Option("format", command="import"))
+        raise InputError(f"{top} holds annotations in several formats:{several}\n", choose)
     for each in found:
         if each != best[0]:
-            notes.say(f"{examples[each]} holds {each.title} annotations, which --format can choose.")
+            notes.say(
+                advice(
+                    f"{examples[each]} holds {each.title} annotations.",
+                    "To import those, choose them with {}.",
+                    Option("format", command="import"),
+                )
+            )
     return best[0]
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from hbb2obb_gui.core.errors import InputError, reason_of
+from hbb2obb_gui.core.messages import Option, joined, remedy
 from hbb2obb_gui.dataset.dataset import USUAL_LABELS, Dataset
 from hbb2obb_gui.dataset.folders import same_file
 from hbb2obb_gui.dataset.formats.base import LABEL_FOLDERS, ORIENTED_FOLDER
@@ -18,6 +19,9 @@ from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.store import Store, location
 from hbb2obb_gui.store.history import Rewrite
 from hbb2obb_gui.store.settings import ORIENTED_FROM
+
+_OUT = Option("out", command="orient")
+_ELSEWHERE = remedy("Choose another folder ({}).", _OUT)
 
 
 def usual_out(dataset: Dataset, store: Store) -> Path:
@@ -39,20 +43,21 @@ def upright_dataset(session: Session, request: Request) -> Dataset:
         dataset = replace(request, hbb_dir=dataset.path_of(source) if source else None).dataset()
         recall_class_ids(dataset, store)
     if not dataset.has_labels:
-        raise InputError(f"{dataset.root} has no boxes to orient. {labels_elsewhere(dataset).text}".strip())
+        causes = f"{dataset.root} has no boxes to orient.", labels_elsewhere(dataset).text
+        raise InputError(joined(" ", filter(None, causes)))
     return dataset
 
 
 def oriented_dataset(source: Dataset, store: Store, request: Request, out: Path) -> Dataset:
     """The dataset with `out` as its labels. It creates `out`, whose name in the store may depend on that."""
     if out.parent == source.root and out.name in LABEL_FOLDERS and out.name != ORIENTED_FOLDER:
-        raise InputError(f"{out.name} would be taken for the upright labels. Give another --out.")
+        raise InputError(f"{out.name} would be taken for the upright labels.", _ELSEWHERE)
     if source.root.is_relative_to(out) or (
         out != source.label_folder
         and out.is_relative_to(source.label_folder)
         and source.label_folder != source.root
     ):
-        raise InputError(f"{out} would mix oriented boxes with the dataset's files. Give another --out.")
+        raise InputError(f"{out} would mix oriented boxes with the dataset's files.", _ELSEWHERE)
     try:
         out.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -65,16 +70,18 @@ def oriented_dataset(source: Dataset, store: Store, request: Request, out: Path)
     homes = {out, *(target.label_path(image).parent for image in images)}
     if any(same_file(home, each) for home in homes for each in neighbours):
         raise InputError(
-            f"{out} holds the images, or the labels to convert, which are never changed. "
-            "Give another --out, or the upright boxes' folder as --hbb_dir."
+            f"{out} holds the images, or the labels to convert, which are never changed.",
+            remedy(
+                "Choose another folder ({}), or the upright boxes' folder as {}.", _OUT, Option("hbb_dir")
+            ),
         )
     if target.format.names_classes:  # The oriented boxes are written with class ids.
-        raise InputError(f"{out} holds {target.format.title} labels. Give another --out.")
+        raise InputError(f"{out} holds {target.format.title} labels.", _ELSEWHERE)
     chosen = source.relative(source.chosen) if source.chosen and source.label_set != USUAL_LABELS else ""
     if (earlier := upright_source(target, store)) not in (None, chosen) and target.has_labels:
         raise InputError(
-            f"{out} was made from {earlier or 'the usual labels'}, and not these. "
-            "Give that as --hbb_dir, or give another --out."
+            f"{out} was made from {earlier or 'the usual labels'}, and not these.",
+            remedy("Give that as {}, or choose another folder ({}).", Option("hbb_dir"), _OUT),
         )
     ORIENTED_FROM.set(store, ORIENTED_FROM.get(store) | {target.relative(target.label_folder): chosen})
     return target

@@ -16,10 +16,7 @@ from hbb2obb_gui.core.messages import Message
 from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.dataset.dataset import Dataset, open_dataset
 from hbb2obb_gui.dataset.discovery.roots import absolute
-from hbb2obb_gui.dataset.folders import (
-    glance,
-    is_folder,
-)
+from hbb2obb_gui.dataset.folders import glance, is_folder
 from hbb2obb_gui.dataset.formats.coco.format import Coco
 from hbb2obb_gui.dataset.formats.predictions.coco_results import CocoPredictions, results_file_in
 from hbb2obb_gui.dataset.formats.predictions.layouts import (
@@ -33,9 +30,7 @@ from hbb2obb_gui.dataset.formats.predictions.layouts import (
 )
 from hbb2obb_gui.dataset.formats.predictions.text import FolderPredictions, check_form, sample_files
 from hbb2obb_gui.dataset.formats.registry import shared_format
-from hbb2obb_gui.dataset.formats.yolo.labels import (
-    YoloLabels,
-)
+from hbb2obb_gui.dataset.formats.yolo.labels import YoloLabels
 from hbb2obb_gui.dataset.names.choice import is_names_file
 
 _RESULTS_SUFFIXES = (".json", ".jsonl", ".csv", ".xml", ".pkl", ".npy", ".npz")

@@ -28,11 +28,7 @@ from hbb2obb_gui.dataset.folders import (
     stem,
     walk,
 )
-from hbb2obb_gui.dataset.formats.predictions.layouts import (
-    OTHER_LAYOUTS,
-    USUAL,
-    Layout,
-)
+from hbb2obb_gui.dataset.formats.predictions.layouts import OTHER_LAYOUTS, USUAL, Layout
 from hbb2obb_gui.dataset.formats.yolo.data_file import stated_task
 from hbb2obb_gui.dataset.formats.yolo.grammar import RowKind, line_fields, number_in, read_line
 from hbb2obb_gui.dataset.formats.yolo.labels import (

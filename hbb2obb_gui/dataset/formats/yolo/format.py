@@ -76,12 +76,12 @@ class Yolo(EditableFormat):
         assert isinstance(labels, YoloLabels)
         is_whole = True
         for problem in labels.problems:
-            if problem.line is None:
+            if problem.where.line is None:
                 notes.add("Label files whose units are in doubt; check them", file)
-            elif problem.line - 1 not in labels.box_lines:
-                notes.add("Lines that are no boxes, left out", f"{file}, line {problem.line}")
+            elif problem.where.line - 1 not in labels.box_lines:
+                notes.add("Lines that are no boxes, left out", f"{file}, line {problem.where.line}")
                 is_whole = False
-            elif not is_punctuated(labels.lines[problem.line - 1]):  # That one is written with spaces.
+            elif not is_punctuated(labels.lines[problem.where.line - 1]):  # That one is written with spaces.
                 notes.add("Problems in the label files", str(problem).rstrip("."))
         notes.add("Scores and other sixth fields, left out", file, labels.unread_fields())
         boxes = labels.boxes(size)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.messages import Option, advice, remedy
 from hbb2obb_gui.core.progress import SILENT, Progress, tracked
 from hbb2obb_gui.core.words import counted, listed
 from hbb2obb_gui.dataset.dataset import USUAL_LABELS
@@ -23,11 +24,7 @@ from hbb2obb_gui.tasks.rewrite import preparation
 from hbb2obb_gui.tasks.rewrite.names_files import names_path, renumbered_names_files
 from hbb2obb_gui.tasks.rewrite.other_labels import CountedFile
 from hbb2obb_gui.tasks.rewrite.remap.census import Census, take_census
-from hbb2obb_gui.tasks.rewrite.remap.decisions import (
-    conversion_changes,
-    following_operations,
-    sharing_sets,
-)
+from hbb2obb_gui.tasks.rewrite.remap.decisions import conversion_changes, following_operations, sharing_sets
 from hbb2obb_gui.tasks.rewrite.remap.detectors import remapped_class_maps
 from hbb2obb_gui.tasks.rewrite.remap.following import Following, follow
 
@@ -89,7 +86,10 @@ def plan_remap(
     dataset, store, old_names = session.dataset, session.store, session.dataset.names.by_id
     classes = sorted({*old_names, *census.counts})
     if not classes:
-        raise InputError("The dataset has no boxes and no class names to renumber. Does it need --hbb_dir?")
+        raise InputError(
+            "The dataset has no boxes and no class names to renumber.",
+            remedy("Are its labels in another folder ({})?", Option("hbb_dir")),
+        )
     if drop_unlisted and not given.keys() & set(classes):
         raise InputError("None of the dataset's classes would be left. Keep at least one.")
     mapping = dict(given) if drop_unlisted else _completed(given, old_names, census)
@@ -121,7 +121,11 @@ def plan_remap(
         each.isdecimal() or each.casefold() not in map(str.casefold, names.values())
         for each in session.settings.ignore_classes
     ):
-        warnings.append("The remembered --ignore_classes doesn't follow. Give it again.")
+        warnings.append(
+            advice(
+                "The classes to ignore don't follow.", "Afterwards, give {} again.", Option("ignore_classes")
+            )
+        )
     return RemapPlan(
         moves,
         mapping,
@@ -197,8 +201,11 @@ def _completed(given: Mapping[int, int], names: Mapping[int, str], census: Censu
     ]
     if faults:
         raise InputError(
-            "\n".join(["Nothing was changed: the class map leaves out", *faults])
-            + "\nList every class (3=3 keeps class 3), or add --drop_unlisted to delete the others' boxes."
+            "\n".join(["Nothing was changed: the class map leaves out", *faults, ""]),
+            remedy(
+                "List every class (3=3 keeps class 3), or add {} to delete the others' boxes.",
+                Option("drop_unlisted", command="remap"),
+            ),
         )
     return {old: old for old in unlisted} | dict(given)
 
