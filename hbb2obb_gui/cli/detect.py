@@ -12,7 +12,7 @@ from hbb2obb_gui.core.messages import Message, Place
 from hbb2obb_gui.core.options import Location, Text, option
 from hbb2obb_gui.core.progress import progress_bars
 from hbb2obb_gui.core.words import counted
-from hbb2obb_gui.dataset.exchange.elsewhere import labels_elsewhere
+from hbb2obb_gui.dataset.unread_labels import labels_elsewhere
 from hbb2obb_gui.detector.settings import DETECTOR
 from hbb2obb_gui.review.index.build import list_images
 from hbb2obb_gui.review.opening import DATASET, Request, make_request, request_options

@@ -11,7 +11,6 @@ import numpy as np
 
 from hbb2obb_gui.core.errors import InputError, ReviewError
 from hbb2obb_gui.core.progress import SILENT, Progress
-from hbb2obb_gui.dataset.whole_files import parts_of
 from hbb2obb_gui.findings.checks import compare
 from hbb2obb_gui.findings.finding import Rows
 from hbb2obb_gui.findings.kinds import BY_KEY
@@ -183,9 +182,9 @@ class Indexer:
         keys = session.store.history.unreviewed_keys(set(files.values()))
         for image, file in files.items():
             with suppress(KeyError, ReviewError):
-                if (keys[file], image) not in self._earlier:  # A COCO file is read once for the whole sample.
-                    images = sample if dataset.coco else [image]
-                    parts = parts_of(dataset, file, session.store.history.content(keys[file]), images)
+                if (keys[file], image) not in self._earlier:  # A shared file is read once for the sample.
+                    images = sample if dataset.format.many_images else [image]
+                    parts = dataset.files.parts_in(file, session.store.history.content(keys[file]), images)
                     self._earlier |= {(keys[file], each): part for each, part in parts.items()}
                 dataset.parse(image, part := self._earlier[keys[file], image])
                 contents[image] = part

@@ -14,11 +14,8 @@ from hbb2obb_gui.core.files import copy_file
 from hbb2obb_gui.core.progress import SILENT, Progress, tracked
 from hbb2obb_gui.core.words import counted, listed
 from hbb2obb_gui.dataset.dataset import USUAL_LABELS
-from hbb2obb_gui.dataset.exchange.collection import Summary
-from hbb2obb_gui.dataset.exchange.merging import folders_of
-from hbb2obb_gui.dataset.exchange.objects import flip_of
-from hbb2obb_gui.dataset.exchange.staging import check_out, staged, write_new
-from hbb2obb_gui.dataset.labels.data_file import TASK_FORMS
+from hbb2obb_gui.dataset.formats.collection import write_new
+from hbb2obb_gui.dataset.formats.yolo.data_file import TASK_FORMS, PoseKeys
 from hbb2obb_gui.dataset.names.choice import TEXT_NAMES_FILES, yaml_lines
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.index.build import fill_index, list_images
@@ -33,6 +30,8 @@ from hbb2obb_gui.store.changes import Change, Operation, OperationKind
 from hbb2obb_gui.store.ids import id_at
 from hbb2obb_gui.store.records import LeftOut, OrientResult
 from hbb2obb_gui.store.settings import CLASS_STYLES, OWN_ANNOTATOR, SPLITS_MADE
+from hbb2obb_gui.tasks.exchange.merging import folders_of
+from hbb2obb_gui.tasks.exchange.staging import Summary, check_out, staged
 from hbb2obb_gui.tasks.prediction_folder import PredictionFolder
 from hbb2obb_gui.tasks.rewrite.preparation import unsaved_warnings
 from hbb2obb_gui.tasks.team.package import Manifest, Original, handed_over, with_detector
@@ -151,10 +150,7 @@ class _Packer:
         for document in self._documents:
             by_file.setdefault(dataset.label_path(document.image), []).append(document)
         for path, documents in by_file.items():
-            content = documents[0].saved
-            if dataset.coco:
-                places = [dataset.coco.place_of(each.image) for each in documents]
-                content = places[0][0].only({image_id for _, image_id in places})
+            content = dataset.files.only({each.image: each.saved for each in documents})
             self._inside(path).parent.mkdir(parents=True, exist_ok=True)
             if content is not None:
                 self._inside(path).write_bytes(content)
@@ -165,7 +161,7 @@ class _Packer:
         lines = [f"task: {name}" for name, form in TASK_FORMS.items() if task.stated and form is task.form]
         if shape := dataset.style.task.keypoints:
             lines.append(f"kpt_shape: {list(shape)}")
-        if flip := flip_of(dataset):
+        if flip := PoseKeys(dataset).flip:
             lines.append(f"flip_idx: {list(flip)}")
         if (
             names.path
