@@ -268,7 +268,7 @@ def _box(view: View, number: int) -> Finding:
     return replace(
         Finding.of_box(view.review, number),
         priority=round(float(view.ranks.estimates["priority"][waiting].max(initial=0)), 4),
-        explain=partial(Kind.of(found.box_kind[number]).explain, found.other),
+        explain=partial(Kind.of(found.box_kind[number]).explain, found.annotator),
     )
 
 

@@ -35,7 +35,7 @@ def match_classes(
     kept: Collection[int] | None = None,
     *,
     ignored: Collection[int] = (),
-    other: str = "",
+    annotator: str = "",
 ) -> ClassMatch:
     """`kept` is `--classes`, in the detector's numbering. `ignored` and `other` are as in `Rules`."""
     ids = [each for each in detector or class_map or kept or () if kept is None or each in kept]
@@ -55,7 +55,7 @@ def match_classes(
     expected = {*mapping.values(), *match_by_name(detector, dataset).values(), *ignored}
     ours = [name for each, name in dataset.items() if each not in expected]
     theirs = [detector[each] for each in ids if each not in mapping]
-    return ClassMatch(mapping, by_id=False, unmatched_notice=_notice(ours, theirs, other))
+    return ClassMatch(mapping, by_id=False, unmatched_notice=_notice(ours, theirs, annotator))
 
 
 def match_by_name(detector: Mapping[int, str], dataset: Mapping[int, str]) -> dict[int, int]:
@@ -91,15 +91,15 @@ def _ids_by(form: Callable[[str], str], names: Mapping[int, str]) -> defaultdict
     return ids
 
 
-def _notice(ours: list[str], theirs: list[str], other: str) -> str:
+def _notice(ours: list[str], theirs: list[str], annotator: str) -> str:
     """A detector's spare classes are many and harmless. A second annotator's have boxes that go unseen."""
     sentences = []
     if ours:
         sentences.append(
-            f"Unchecked, as no class of {other or 'the detector'} matches by name: {listed(ours, 6)}."
+            f"Unchecked, as no class of {annotator or 'the detector'} matches by name: {listed(ours, 6)}."
         )
-    if theirs and other:
+    if theirs and annotator:
         sentences.append(
-            f"Left out of {other}, as no class of the dataset matches by name: {listed(theirs, 6)}."
+            f"Left out of {annotator}, as no class of the dataset matches by name: {listed(theirs, 6)}."
         )
     return " ".join(sentences)

@@ -12,9 +12,7 @@ from hbb2obb_gui.core.geometry import Floats, Indices, Mask, Size
 from hbb2obb_gui.findings.disputes import Dispute
 from hbb2obb_gui.findings.finding import Rows, box_beside, box_ids, finding_ids, finding_rows
 from hbb2obb_gui.findings.fits import BoxConversion, FitOrigin
-from hbb2obb_gui.findings.kinds import DUPLICATE_IOU as DUPLICATE_IOU  # TEMPORARY
-from hbb2obb_gui.findings.kinds import Accept, accepting
-from hbb2obb_gui.findings.kinds import Kind as Kind  # TEMPORARY
+from hbb2obb_gui.findings.kinds import Accept, Kind, accepting
 from hbb2obb_gui.findings.looks import NO_LOOKS, Looks
 
 MISPLACED_IOU = 0.2
@@ -30,7 +28,7 @@ class Rules:
     detectable: frozenset[int] | None = None  # The classes that the detector can give; None is all.
     known: frozenset[int] | None = None  # The classes that have names; None where there are no names.
     ignored: frozenset[int] = frozenset()  # The classes whose boxes mark regions to ignore.
-    other: str = ""  # The folder of a second annotator's labels, where those stand for detections.
+    annotator: str = ""  # The folder of a second annotator's labels, where those stand for detections.
 
 
 # Counted as `merge_detections` does: a conflict is matched too, and an object's second detection is extra.
@@ -79,7 +77,7 @@ class Comparison:
     fits: dict[int, FitOrigin]  # By box, for those that `orient` made.
     disputes: dict[int, Dispute]  # By finding.
     depends_on_decisions: bool  # An image has a dispute or is left out.
-    other: str  # As in `Rules`.
+    annotator: str  # As in `Rules`.
 
     # Per finding, in the order of review:
     image: Indices
@@ -90,7 +88,7 @@ class Comparison:
     iou: Floats  # With the detection or the twin.
     weak: Mask  # A loose match, a faint detection or a mild doubt: shown only where the ranking asks.
     doubt: Floats  # As in `Found`.
-    proposals: Boxes  # What accepting would take. Where there is nothing, the class NONE, and all NaN.
+    suggestions: Boxes  # What accepting would take. Where there is nothing, the class NONE, and all NaN.
 
     def __len__(self) -> int:
         return len(self.kind)
@@ -130,7 +128,7 @@ class Comparison:
     @cached_property
     def rows(self) -> Rows:
         """The findings, as FINDING rows."""
-        rows = finding_rows(self.kind, self.subjects, self.proposals)
+        rows = finding_rows(self.kind, self.subjects, self.suggestions)
         rows["detected"] = self.suggests_detection
         rows["outlined"][list(self.disputes)] = True
         rows["id"] = finding_ids(rows, self.image)
@@ -165,7 +163,7 @@ class Comparison:
         if kind.is_exact and self.box[finding] in self.fits:
             return subject, self.fits[self.box[finding]].conversion.upright
         if box_beside(self.rows[finding]) is not None:
-            return subject, self.proposals.at(finding).beside(subject)
+            return subject, self.suggestions.at(finding).beside(subject)
         return subject, None
 
     def remark(self, finding: int, names: Callable[[int], str]) -> str:
@@ -184,9 +182,3 @@ class Comparison:
     def scores(self) -> Floats:
         """Per box, as `MergeReport.scores`."""
         return np.append(self.detections.scores, 1.0)[self.box_match]
-
-
-def compare(images: Sequence[ImageBoxes], rules: Rules) -> Comparison:  # TEMPORARY
-    from hbb2obb_gui.findings import checks
-
-    return checks.compare(images, rules)

@@ -204,7 +204,7 @@ class Context:
             fits=self.fits,
             disputes={at: self.disputes[subject] for at, subject in subjects if subject in self.disputes},
             depends_on_decisions=bool(self.disputes or left_out.any()),
-            other=self.rules.other,
+            annotator=self.rules.annotator,
             image=image[order],
             kind=kind,
             box=box,
@@ -213,7 +213,7 @@ class Context:
             iou=found["iou"][order],
             weak=weak,
             doubt=found["doubt"][order],
-            proposals=suggestions,
+            suggestions=suggestions,
         )
 
 

@@ -25,8 +25,8 @@ FINDING = np.dtype(
         ("is_box", "?"),  # The row stands for a hand-drawn box, whatever findings that has.
         ("class_id", "<i4"),
         ("box", "<f4", 4),  # The bounds of the hand-drawn box or, where there is none, of the detection.
-        ("proposed_class", "<i4"),  # Negative where nothing is suggested.
-        ("proposed_box", "<f4", 4),
+        ("suggested_class", "<i4"),  # Negative where nothing is suggested.
+        ("suggested_box", "<f4", 4),
         ("confidence", "<f4"),
         ("detected", "?"),  # The suggestion is a detection, and not the check's own.
         ("outlined", "?"),  # Drawing it takes more than these bounds.
@@ -92,11 +92,11 @@ class Finding:
 
     @property
     def detected_class(self) -> int | None:
-        return int(self.row["proposed_class"]) if self.row["proposed_class"] >= 0 else None
+        return int(self.row["suggested_class"]) if self.row["suggested_class"] >= 0 else None
 
     @property
     def detected_box(self) -> Bounds | None:
-        return None if self.detected_class is None else rounded(self.row["proposed_box"])
+        return None if self.detected_class is None else rounded(self.row["suggested_box"])
 
     @property
     def confidence(self) -> float | None:
@@ -153,14 +153,14 @@ def box_beside(row: Rows) -> Rows | None:
     """The bounds of a row's suggestion, where that is a second box to look at."""
     accept = Kind.of(row["kind"]).accept
     is_second_box = accept is Accept.MOVE or (row["detected"] and accept is not Accept.ADD)
-    return np.asarray(row["proposed_box"]) if is_second_box else None
+    return np.asarray(row["suggested_box"]) if is_second_box else None
 
 
 def finding_rows(kinds: ArrayLike, subjects: Boxes, suggestions: Boxes) -> Rows:
     """FINDING rows, with no ids yet."""
     rows = np.zeros(len(subjects), FINDING)
     rows["kind"], rows["class_id"], rows["box"] = kinds, subjects.classes, subjects.bounds
-    rows["proposed_class"], rows["proposed_box"] = suggestions.classes, suggestions.bounds
+    rows["suggested_class"], rows["suggested_box"] = suggestions.classes, suggestions.bounds
     rows["confidence"] = suggestions.scores
     for outlines in (subjects.outlines, suggestions.outlines):
         if outlines is not None:
@@ -174,7 +174,7 @@ def finding_ids(rows: Rows, image: Indices) -> Ids:
     A check's own suggestion is part of the question, so a new one gives a new id. Equal findings are
     numbered from the last, so that mending the first leaves the ids of the others.
     """
-    suggested = np.where(rows["detected"], -1, rows["proposed_class"])
+    suggested = np.where(rows["detected"], -1, rows["suggested_class"])
     hashes = _hashed(rows["kind"], rows["class_id"], suggested, *rows["box"].view(np.int32).T)
     return _hashed(hashes, _copies(hashes, image)[0])
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, Flag, auto
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -51,32 +51,18 @@ class Priority(Enum):
     FIRST = auto()  # Before all others, with no claim about the label.
 
 
-class _Old(type):  # TEMPORARY
-    def __iter__(cls) -> Any:
-        return iter(each for each in BY_CODE.values() if each.code < 13)
-
-    def __len__(cls) -> int:
-        return 13
-
-    def __getitem__(cls, name: str) -> "Kind":
-        return Kind.named(name.lower())
-
-    def __call__(cls, code: Any, *row: Any, **fields: Any) -> Any:
-        return super().__call__(code, *row, **fields) if row else BY_CODE[int(code)]
-
-
 @dataclass(frozen=True, eq=False, repr=False)
-class Kind(int, metaclass=_Old):
+class Kind(int):
     """One row of the table. It is also its own code, so that arrays can hold kinds.
 
     In its texts, `{detector}` is the detector or the other annotator, `{labelled}` is the box's class, and
     `{suggested}` is the suggestion's.
     """
 
-    code: int  # Both this and the key are stored with decisions, so neither may ever change.
-    key: str = ""
-    style: Style = Style("")
-    meaning: str = ""
+    code: int  # Both this and the key are stored with decisions, so neither may change. It is under 32.
+    key: str
+    style: Style
+    meaning: str
 
     # Deciding
     is_finding: bool = True
@@ -106,20 +92,6 @@ class Kind(int, metaclass=_Old):
     always_in_report: bool = False  # Otherwise it is counted only where there are some.
     question: str = ""  # The first page counts findings by this.
     seen: tuple[str, str] | None = None  # What the detector sees: in general, and in one finding.
-
-    EXTRA: ClassVar["Kind"]  # TEMPORARY
-    CONFLICT: ClassVar["Kind"]
-    MISPLACED: ClassVar["Kind"]
-    DUPLICATE: ClassVar["Kind"]
-    MISSED: ClassVar["Kind"]
-    EMPTY: ClassVar["Kind"]
-    OUTSIDE: ClassVar["Kind"]
-    UNKNOWN_CLASS: ClassVar["Kind"]
-    UNLIKE: ClassVar["Kind"]
-    FIT: ClassVar["Kind"]
-    DISPUTED: ClassVar["Kind"]
-    MATCHED: ClassVar["Kind"]
-    UNCHECKED: ClassVar["Kind"]  # END
 
     def __new__(cls, code: int, *row: object, **fields: object) -> Self:
         return super().__new__(cls, code)
@@ -156,33 +128,18 @@ class Kind(int, metaclass=_Old):
         return f"{self.title}: {self.gloss[bool(annotator)]}" if self.gloss else self.title
 
     def explain(self, annotator: str = "") -> str:
-        detector = annotator or "The detector"
-        detection = f"box in {annotator}" if annotator else "detection"
-        detections = f"boxes in {annotator}" if annotator else "detections"
-        return self.meaning.format(
-            Detector=detector,
-            detector=annotator or "the detector",
-            detection=detection,
-            detections=detections,
-        )
+        return filled(self.meaning, annotator)
 
     def explain_one(self, annotator: str, labelled: str, suggested: str, is_faintly_detected: bool) -> str:
         """The title, and what it means for one finding. Give the classes with their articles."""
-        if not self.sentence:
-            return f"{self.title}: {self.meaning[0].lower()}{self.meaning[1:]}"
-        text = self.sentence.format(
-            detector=annotator or "the detector",
-            labelled=labelled,
-            suggested=suggested,
-            for_sure=" for sure" if is_faintly_detected else "",
-        )
+        text = self.sentence or self.meaning[0].lower() + self.meaning[1:].replace("Detector}", "detector}")
+        for_sure = " for sure" if is_faintly_detected else ""
+        text = filled(text, annotator, labelled=labelled, suggested=suggested, for_sure=for_sure)
         return f"{self.title}: {text}"
 
     def what_is_seen(self, annotator: str, labelled: str = "") -> str:
         """For the report: in general, or of one finding with that class. Empty where the title will do."""
-        if not self.seen:
-            return ""
-        return f"{annotator or 'the detector'} sees {self.seen[bool(labelled)].format(labelled=labelled)}"
+        return filled(self.seen[bool(labelled)], annotator, labelled=labelled) if self.seen else ""
 
     @property
     def is_about_a_box(self) -> bool:
@@ -190,16 +147,13 @@ class Kind(int, metaclass=_Old):
         return self.accept not in (Accept.ADD, Accept.PICK)
 
     def effect(self, accepted: bool, labelled: str, suggested: str | None, annotator: str) -> tuple[str, str]:
-        """What an answer will do, and how that is told afterwards. The taking of a version is told by it."""
+        """What an answer will do, and how that is told afterwards."""
         words = self.keeping
         if accepted and suggested is not None:
             words = _ACCEPTING.get(self.accept, words)
         elif self.accept is Accept.RECLASS and suggested is not None:
             words = "keep {labelled}", "Kept the class {labelled}"
-        detection = f"box in {annotator}" if annotator else "detection"
-        will, did = (
-            each.format(labelled=labelled, suggested=suggested, detection=detection) for each in words
-        )
+        will, did = (filled(each, annotator, labelled=labelled, suggested=suggested) for each in words)
         return will, did
 
     @property
@@ -216,6 +170,17 @@ _ACCEPTING = {
 # Every row enters itself in these. An image shows its findings in the order of the rows.
 BY_CODE: dict[int, Kind] = {}
 BY_KEY: dict[str, Kind] = {}
+
+
+def filled(text: str, annotator: str, **fields: object) -> str:
+    """One of a kind's texts, for a detector or for the annotator who stands in for one."""
+    return text.format(
+        Detector=annotator or "The detector",
+        detector=annotator or "the detector",
+        detection=f"box in {annotator}" if annotator else "detection",
+        detections=f"boxes in {annotator}" if annotator else "detections",
+        **fields,
+    )
 
 
 def finding_kinds() -> list[Kind]:
@@ -256,7 +221,7 @@ EXTRA = Kind(
     always_in_legend=True,
     always_in_report=True,
     question="An object with no box?",
-    seen=("an object that has no box", "this {labelled}, which has no box"),
+    seen=("{detector} sees an object that has no box", "{detector} sees this {labelled}, which has no box"),
 )
 CONFLICT = Kind(
     1,
@@ -283,7 +248,6 @@ MISPLACED = Kind(
     settled_by_edit=True,
     prior=None,
     reason_beside_annotator="Overlaps a {suggested} in {detector} at IoU {iou:.2f}",
-    sentence="{detector} puts your box elsewhere",
     always_in_legend=True,
     always_in_report=True,
     question="A badly placed box?",
@@ -317,7 +281,10 @@ MISSED = Kind(
     always_in_legend=True,
     always_in_report=True,
     question="A box with no object?",
-    seen=("nothing in a box that was drawn", "nothing in this {labelled} box"),
+    seen=(
+        "{detector} sees nothing in a box that was drawn",
+        "{detector} sees nothing in this {labelled} box",
+    ),
 )
 _FAULTY: dict[str, Any] = {
     "style": Style("#3d9be0", (1, 1, 1, 4)),
@@ -425,6 +392,3 @@ ORPHAN = Kind(
 DETECTION = EXTRA  # Any detection is drawn as this kind, and dismissed as this kind when its box is deleted.
 FORMER_BOX = MISSED  # A box as it was before a fix is drawn as this kind.
 MAIN_KINDS = MISSED, EXTRA, CONFLICT  # With matched, the counts of `merge_detections`.
-
-for _kind in Kind:  # TEMPORARY
-    setattr(Kind, _kind.key.upper(), _kind)

@@ -61,27 +61,27 @@ class Draft:
 
     def accept(self, finding: int, class_id: int | None = None) -> None:
         kind, box = self.review.kind_of(finding), int(self._found.box[finding])
-        subject, proposal = self.review.subjects.at(finding), self._found.proposals.at(finding)
+        subject, suggestion = self.review.subjects.at(finding), self._found.suggestions.at(finding)
         if kind.accept is Accept.PICK:
             return self.pick(finding, proposed_version(self.review, finding), class_id)
         if kind.accept is Accept.ADD:
-            added = self._add_proposal(subject if class_id is None else subject._replace(class_id=class_id))
+            added = self._add_suggestion(subject if class_id is None else subject._replace(class_id=class_id))
             if added is None:
                 self.covered.add(finding)
                 return self._decide(finding, Verdict.COVERED)
             self._decide(finding, Verdict.ACCEPT, class_id=added.class_id, moved_to=rounded(added.bounds))
             self._cover_the_rest_of(int(self._found.detection[finding]), added)
         else:
-            if kind.accept is Accept.RECLASS and proposal.class_id != NONE:
-                subject = self._rewrite(box, class_id=proposal.class_id)
+            if kind.accept is Accept.RECLASS and suggestion.class_id != NONE:
+                subject = self._rewrite(box, class_id=suggestion.class_id)
                 if not self._found.suggests_detection[finding]:
                     # It counts as edited, so that a detection of the old class doesn't ask to change it back.
                     self._added.append(_about(subject, None, Verdict.EDIT))
             elif kind.accept is Accept.MOVE:
-                subject = self._move_onto(box, proposal)
+                subject = self._move_onto(box, suggestion)
             self._decided[finding] = len(self._added)
             self._added.append(_about(subject, kind.key, Verdict.ACCEPT))
-        self.answers[finding] = Verdict.ACCEPT, proposal.class_id != NONE
+        self.answers[finding] = Verdict.ACCEPT, suggestion.class_id != NONE
 
     def pick(self, finding: int, version: Version | None, class_id: int | None = None) -> None:
         """Settle a dispute. With no version, the label stays as it is."""
@@ -251,14 +251,14 @@ class Draft:
         for each in np.flatnonzero((overlap > 0) & (overlap < self._match_iou)).tolist():
             self._added.append(_about(rest.at(each), DETECTION.key, Verdict.COVERED))
 
-    def _add_proposal(self, proposal: Box) -> Box | None:
+    def _add_suggestion(self, suggestion: Box) -> Box | None:
         """Gives the box as it is written. None if it is off the image, or its object has a box already."""
-        added = Boxes.of([proposal])
+        added = Boxes.of([suggestion])
         if len(self._boxes_so_far.overlapping(added, self._match_iou)[0]) or not self._is_visible(
-            proposal.bounds
+            suggestion.bounds
         ):
             return None
-        written = self._append(proposal)
+        written = self._append(suggestion)
         self._boxes_so_far = Boxes.joined([self._boxes_so_far, added])
         return written
 

@@ -126,16 +126,16 @@ class GalleryItems:
     def is_extra(self, place: int) -> bool:
         return not self.of_boxes and Kind.of(self.rows["kind"][place]).accept is Accept.ADD
 
-    def proposal(self, place: int) -> Rows | None:
+    def suggestion(self, place: int) -> Rows | None:
         """The detector's box, where that isn't the item itself."""
         return None if self.of_boxes else box_beside(self.rows[place])
 
     def window(self, place: int, size: tuple[int, int]) -> Window:
-        box, proposal = self.rows["box"][place], self.proposal(place)
-        return window_around([box] if proposal is None else [box, proposal], size)
+        box, suggestion = self.rows["box"][place], self.suggestion(place)
+        return window_around([box] if suggestion is None else [box, suggestion], size)
 
     def drawn(self, place: int) -> tuple[Box, Box | None, Boxes]:
-        """The item, its proposal, and its image's other hand-drawn boxes. For any thread."""
+        """The item, its suggestion, and its image's other hand-drawn boxes. For any thread."""
         boxes, bounds = self._document_of(self.image(place)).boxes, self.rows["box"][place]
         is_own = same_place(boxes.bounds, bounds)
         finding = None if self.of_boxes else self._whole(place)
@@ -180,7 +180,7 @@ class GalleryItems:
             self._ids[unnamed] = box_ids(select(self.rows, unnamed), images[unnamed])
         rows = np.zeros(len(places), FINDING)
         rows["kind"], rows["is_box"], rows["box"] = UNCHECKED, True, self.rows["box"][places]
-        rows["proposed_class"], rows["confidence"] = NONE, np.nan
+        rows["suggested_class"], rows["confidence"] = NONE, np.nan
         return rows
 
     def place_of(self, other: "GalleryItems", place: int) -> int | None:
@@ -234,9 +234,9 @@ class GalleryItems:
 
     def _read_fix(self, boxes: Boxes, place: int) -> None:
         """The labels have changed so that the finding is gone. Look for what became of its box."""
-        row, proposal = self.rows[place], self.proposal(place)
+        row, suggestion = self.rows[place], self.suggestion(place)
         kind = Kind.of(row["kind"])
-        former = to_corners([row["box"], row["box"] if proposal is None else proposal])
+        former = to_corners([row["box"], row["box"] if suggestion is None else suggestion])
         overlap = iou(boxes.corners[:, None], former[None]).max(axis=1)
         if not kind.has_twin and overlap.max(initial=0) >= SAME_BOX_IOU:
             self.classes[place] = boxes.classes[overlap.argmax()]

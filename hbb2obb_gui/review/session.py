@@ -83,7 +83,7 @@ class Session:
         self.classes = ClassMatch()
         self.looks = StoredLooks(store, settings.slot(APPEARANCE))
         self._write_scores = write_scores
-        self._other = ""  # As `Rules.other`.
+        self._annotator = ""  # As `Rules.annotator`.
         self._latest: tuple[Rules, Comparison] | None = None  # Reused, since most decisions change no box.
         self._update_rules()
         self.outside = Outside(self)
@@ -103,7 +103,7 @@ class Session:
 
     def use(self, source: DetectionSource | None) -> None:
         """Take detections from a prepared source, and remember it for the next launch."""
-        self.source, self._other = None, source.title if source and source.is_annotators else ""
+        self.source, self._annotator = None, source.title if source and source.is_annotators else ""
         if source:
             used = source.settings
             self.settings = replace(
@@ -366,7 +366,7 @@ class Session:
         names, class_map = self.dataset.names.by_id, self.settings.class_map or source.class_map
         ignored = self.settings.ignored_among(names)
         self.classes = match_classes(
-            source.names, names, class_map, source.kept_classes, ignored=ignored, other=self._other
+            source.names, names, class_map, source.kept_classes, ignored=ignored, annotator=self._annotator
         )
         self._update_rules()
         remember_settings(self.store, self.dataset.root, self.settings)
@@ -378,5 +378,10 @@ class Session:
             self.looks.judged = Judged(problems=self.looks.judged.problems)
         ignored = self.settings.ignored_among(self.dataset.names.by_id)
         self.rules = Rules(
-            self.settings.conf, self.settings.merge_iou, self.classes.detectable, known, ignored, self._other
+            self.settings.conf,
+            self.settings.merge_iou,
+            self.classes.detectable,
+            known,
+            ignored,
+            self._annotator,
         )

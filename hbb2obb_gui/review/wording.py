@@ -29,8 +29,8 @@ def subject(review: ImageReview, finding: int, names: Names) -> str:
     text = names(int(found.subjects.classes[finding]))
     if review.kind_of(finding).accept is Accept.RECLASS:
         text += f" → {_suggested(review, finding, names) or 'no object'}"
-    is_scored = found.suggests_detection[finding] and not found.other
-    return f"{text} {found.proposals.scores[finding]:.2f}" if is_scored else text
+    is_scored = found.suggests_detection[finding] and not found.annotator
+    return f"{text} {found.suggestions.scores[finding]:.2f}" if is_scored else text
 
 
 def caption(review: ImageReview, finding: int, names: Names) -> str:
@@ -46,7 +46,7 @@ def meaning(review: ImageReview, finding: int, names: Names) -> str:
         return caption(review, finding, names)
     labelled, suggested = names(int(found.subjects.classes[finding])), _suggested(review, finding, names)
     is_detected = len(found.subjects[[finding]].overlapping(found.detections, SAME_OBJECT_IOU)[0]) > 0
-    return kind.explain_one(found.other, _one(labelled), _one(suggested or ""), is_detected)
+    return kind.explain_one(found.annotator, _one(labelled), _one(suggested or ""), is_detected)
 
 
 def about_fix(view: View, fix: Decision, names: Names) -> tuple[Kind, str, str]:
@@ -83,7 +83,7 @@ def effect(review: ImageReview, finding: int, accept: bool, names: Names) -> tup
         return f"take {version.names[0]}'s", picked(version)
     if accept and kind.accept is Accept.ADD:
         name += lacking(review.subjects.at(finding), review.document.labels.form)
-    return kind.effect(accept, name, _suggested(review, finding, names), review.comparison.other)
+    return kind.effect(accept, name, _suggested(review, finding, names), review.comparison.annotator)
 
 
 def numbered_versions(dispute: Dispute | None, names: Names) -> list[tuple[Box | None, str]]:
@@ -132,8 +132,8 @@ def about_box(review: ImageReview, box: int, names: Names) -> tuple[str, str]:
     line = f"{frame.width:.0f} × {frame.height:.0f} px{angle}, {place} of its file."
     if (match := found.box_match[box]) != NONE:
         seen = (
-            f"In {found.other} too"
-            if found.other
+            f"In {found.annotator} too"
+            if found.annotator
             else f"Detected at confidence {found.detections.scores[match]:.2f}"
         )
         line += f" {seen}, IoU {found.box_iou[box]:.2f}."
@@ -154,5 +154,5 @@ def _one(name: str) -> str:
 
 
 def _suggested(review: ImageReview, finding: int, names: Names) -> str | None:
-    class_id = int(review.comparison.proposals.classes[finding])
+    class_id = int(review.comparison.suggestions.classes[finding])
     return None if class_id == NONE else names(class_id)

@@ -88,7 +88,7 @@ def test_counts_and_scores_are_those_of_merge_detections(seed):
     joined = (found.asked_with != NONE) & (found.detections.scores >= 0.3)
     assert proposing.sum() + second_detections.sum() + joined.sum() == len(report.extra)
     assert (np.diff(found.kind) >= 0).all()
-    assert (np.diff(found.proposals.scores[found.kind == EXTRA]) <= 0).all()
+    assert (np.diff(found.suggestions.scores[found.kind == EXTRA]) <= 0).all()
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -159,7 +159,7 @@ def test_the_notice_names_the_datasets_unmatched_classes():
     assert match_classes(COCO, OURS).unmatched_notice == notice
     assert match_classes(COCO, OURS, kept=[5]).unmatched_notice == notice
     assert match_classes(COCO, OURS, ignored={2}).unmatched_notice == ""
-    assert match_classes(COCO, OURS, other="bo").unmatched_notice == (
+    assert match_classes(COCO, OURS, annotator="bo").unmatched_notice == (
         "Unchecked, as no class of bo matches by name: Van. "
         "Left out of bo, as no class of the dataset matches by name: person."
     )

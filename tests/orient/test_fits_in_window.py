@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from hbb2obb_gui.core.jobs import Job
-from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.findings.kinds import FIT
 from hbb2obb_gui.tasks.orient import models
 from tests.orient.stand_in import CARS, NOTHING, ROWS, overlap, prompts, row
 
@@ -30,7 +30,7 @@ def test_the_window_orients_in_the_background_and_offers_the_most_doubtful_fit(l
     (tmp_path / "hold").unlink()
     me.until(lambda: "Fitted 5 boxes" in me.banners)
     me.push("Review the fits")
-    me.until(lambda: me.kind is Kind.FIT and me.index.is_complete and me.index.queue_length == 5)
+    me.until(lambda: me.kind is FIT and me.index.is_complete and me.index.queue_length == 5)
     assert me.canvas.scene.earlier_places.bounds.tolist() == [list(NOTHING)] and me.legend == {"fit": 2}
     assert me.page.findings.reason.text() == "Doubt 1.00 · Fitted to an upright box: no mask"
     assert "keep the fit" in me.hint and "With no detector" not in me.banners
@@ -55,7 +55,7 @@ def test_a_fit_is_mended_by_its_candidates_and_by_keys_and_stays_so(launch, cars
     me.press("T")
     assert not proposal(me)
     me.press("T", "Esc")
-    assert not proposal(me) and me.kind is Kind.FIT
+    assert not proposal(me) and me.kind is FIT
     me.press("T", "Return")
     assert (
         overlap(numbers(me.lines[2]), CARS[2].turned(0.4)) > 0.9 and len(me.canvas.scene.earlier_places) == 1

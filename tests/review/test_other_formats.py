@@ -11,7 +11,7 @@ import pytest
 
 from hbb2obb_gui.core.boxes import Box, Form, Frame
 from hbb2obb_gui.core.errors import InputError
-from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.findings.kinds import EXTRA
 from hbb2obb_gui.review.document import BothChanged
 from hbb2obb_gui.review.opening import Request
 from hbb2obb_gui.store.history import ORIGINALS
@@ -50,7 +50,7 @@ def test_the_findings_are_those_of_yolo_text_and_browsing_writes_nothing(root, s
     before = snapshot(root)
     with launch(make_dataset(tmp_path / "yolo")) as yolo:
         assert (rows(session), waiting(session)) == (rows(yolo), waiting(yolo))
-    act(session, A, "reject", Kind.EXTRA)
+    act(session, A, "reject", EXTRA)
     assert session.save() == 0 and snapshot(root) == before
     assert not notices and not session.dataset.notices and not session.review(A).problems
 
@@ -58,7 +58,7 @@ def test_the_findings_are_those_of_yolo_text_and_browsing_writes_nothing(root, s
 @every_format
 def test_one_accept_adds_one_object_with_no_value_of_its_neighbour(root, session, form):
     before = (root / FILES[form]).read_bytes()
-    act(session, A, "accept", Kind.EXTRA)
+    act(session, A, "accept", EXTRA)
     session.save()
     changed = differences(before, after := (root / FILES[form]).read_bytes())
     assert all(line.startswith("+") for line in changed) and on_disk(root) == [*ROWS, (0, 200, 250, 30, 30)]
@@ -95,7 +95,7 @@ def test_an_edit_changes_its_own_value_and_undo_gives_the_bytes_back(root, sessi
             "coco": ['-"category_id": 4', '+"category_id": 6'],
         }[form]
     )
-    for image, *step in ((A, "delete", 0), (A, "move", 1, (70, 70, 20, 20)), (B, "accept", Kind.EXTRA)):
+    for image, *step in ((A, "delete", 0), (A, "move", 1, (70, 70, 20, 20)), (B, "accept", EXTRA)):
         act(session, image, *step)
         session.save()
     assert on_disk(root, B) == [(0, 200, 250, 30, 30)] and on_disk(root)[1] == (2, 70, 70, 20, 20)
@@ -110,7 +110,7 @@ def test_restore_gives_the_bytes_back(root, images):
     before = snapshot(root)
     with launch(root) as session:
         act(session, A, "delete", 0)
-        act(session, B, "accept", Kind.EXTRA)
+        act(session, B, "accept", EXTRA)
         session.save()
     with launch(root) as session:
         apply_restore(session, plan_restore(session, ORIGINALS, images))
@@ -121,7 +121,7 @@ def test_restore_gives_the_bytes_back(root, images):
 @every_format
 def test_reverting_one_image_leaves_the_other_and_can_be_undone(root, session):
     act(session, A, "delete", 0)
-    act(session, B, "accept", Kind.EXTRA)
+    act(session, B, "accept", EXTRA)
     plan = plan_restore(session, ORIGINALS, [A])
     apply_restore(session, plan)
     assert sorted(on_disk(root)) == sorted(ROWS) and len(on_disk(root, B)) == 1
@@ -130,7 +130,7 @@ def test_reverting_one_image_leaves_the_other_and_can_be_undone(root, session):
 
 @every_format
 def test_two_windows_keep_each_others_changes_and_ask_where_they_clash(root, session, form):
-    act(session, A, "accept", Kind.EXTRA)
+    act(session, A, "accept", EXTRA)
     act(session, A, "reclass", 0, 1)
     with launch(root) as other:
         act(other, A, "delete", 2)
@@ -156,7 +156,7 @@ def test_a_malformed_file_locks_its_own_images_with_its_place(root, form):
         write_files(root, {"annotations/more.json": json.dumps(other)})
     with launch(root) as session:
         assert f"{FILES[form]}, line " in session.documents.get(A).locked
-        act(session, B, "accept", Kind.EXTRA)
+        act(session, B, "accept", EXTRA)
         session.save()
     assert (root / FILES[form]).read_bytes() == content[:-30] and len(on_disk(root, B)) == 1
 
@@ -230,7 +230,7 @@ def test_each_label_folder_has_its_own_decisions_and_its_own_way_back(tmp_path):
     for options, verb in (({"hbb_dir": root / "second"}, "accept"), ({}, "reject")):
         with launch(root, **options) as session:
             assert waiting(session).count("extra") == 2 and not session.store.journal.answers()
-            act(session, A, verb, Kind.EXTRA)
+            act(session, A, verb, EXTRA)
             act(session, A, "delete", 0)
             session.save()
     with launch(root, hbb_dir=root / "labels_hbb") as session:
@@ -297,7 +297,7 @@ def test_an_edit_calls_off_the_background_save_of_its_image_and_no_other(root, s
     save_while(session.undo)
     assert on_disk(root) == rows(session) == ROWS
     session.redo()
-    save_while(lambda: act(session, B, "accept", Kind.EXTRA))
+    save_while(lambda: act(session, B, "accept", EXTRA))
     assert on_disk(root) == ROWS[1:] and not on_disk(root, B)
     session.undo(), session.undo(), session.save()  # The window has yet to hear that the save is over.
     assert on_disk(root) == ROWS
@@ -496,7 +496,7 @@ def test_a_restore_does_not_take_back_another_folders_remap_and_ignored_classes_
 @pytest.mark.parametrize("form", ["voc"])
 def test_a_folder_of_oriented_boxes_takes_neither_the_place_nor_the_decisions_of_other_labels(root):
     with launch(root) as session:
-        act(session, A, "reject", Kind.EXTRA)
+        act(session, A, "reject", EXTRA)
     assert on_disk(write_files(root, {"labels_obb/a.txt": "0 1 1 9 1 9 9 1 9\n"})) == ROWS
     shutil.rmtree(root / "Annotations")
     with launch(root) as session:
@@ -507,7 +507,7 @@ def test_a_folder_of_oriented_boxes_takes_neither_the_place_nor_the_decisions_of
 def test_decisions_from_before_label_sets_go_to_the_folder_that_was_named(tmp_path, saved_elsewhere):
     root = make_dataset(tmp_path, **{"second/a.txt": LABELS})
     with launch(root) as session:  # As release 1.0.0 leaves a store.
-        act(session, A, "accept" if saved_elsewhere else "reject", Kind.EXTRA)
+        act(session, A, "accept" if saved_elsewhere else "reject", EXTRA)
         session.save()
         session.store.remember("hbb_dir", "second")
         session.store.database.write(lambda store: store.execute("UPDATE changes SET label_set = ''"))

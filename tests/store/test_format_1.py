@@ -10,7 +10,7 @@ import pytest
 
 from hbb2obb_gui.core.errors import ReviewError
 from hbb2obb_gui.core.paths import STORE_FOLDER
-from hbb2obb_gui.findings.compare import Kind
+from hbb2obb_gui.findings.kinds import EXTRA
 from hbb2obb_gui.store.database import peek_version
 from hbb2obb_gui.store.history import ORIGINALS
 from hbb2obb_gui.store.locks import Locks
@@ -99,7 +99,7 @@ def test_a_restore_point_of_a_merged_format_1_store_does_not_reach_back_into_our
     with monkeypatch.context() as long_ago:
         long_ago.setattr("time.time", lambda: 1e9)
         with launch(ours) as session:
-            act(session, B, "accept", Kind.EXTRA)
+            act(session, B, "accept", EXTRA)
             session.save()
     merge(format_1, ours)
     with launch(ours) as session:
@@ -125,19 +125,19 @@ from pathlib import Path
 from hbb2obb_gui.cli.main import main
 root = Path(sys.argv[1])
 with launch(root) as session:
-    act(session, A, "accept", Kind.EXTRA)
-    act(session, A, "flag", Kind.MISSED, "né")
+    act(session, A, "accept", EXTRA)
+    act(session, A, "flag", MISSED, "né")
     session.save()
 main(["remap", str(root), "--class_map", "0=1,1=0,2=2"])
 with launch(root) as session:
-    act(session, A, "accept", Kind.CONFLICT)
+    act(session, A, "accept", CONFLICT)
     session.save()
-    act(session, B, "reject", Kind.EXTRA)
+    act(session, B, "reject", EXTRA)
 session = launch(root)
-act(session, B, "accept", Kind.EXTRA)
+act(session, B, "accept", EXTRA)
 act(session, A, "delete", 0)
 session.undo()
-act(session, A, "accept", Kind.MISPLACED)
+act(session, A, "accept", MISPLACED)
 os._exit(0)
 """
 

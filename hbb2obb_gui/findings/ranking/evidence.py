@@ -86,9 +86,9 @@ def describe_findings(comparison: Comparison) -> Evidence:
     facts.fit_doubt[:] = comparison.doubt
     # A check's own suggestion takes the place of a detection, and the box's match speaks against it.
     own = ~comparison.suggests_detection & (comparison.box != NONE)
-    own &= accepting(comparison.kind, Accept.RECLASS) | (comparison.proposals.classes != NONE)
+    own &= accepting(comparison.kind, Accept.RECLASS) | (comparison.suggestions.classes != NONE)
     if own.any():
-        suggestions, match = comparison.proposals[own], comparison.box_match[comparison.box[own]]
+        suggestions, match = comparison.suggestions[own], comparison.box_match[comparison.box[own]]
         facts.detected[own], facts.confidence[own] = suggestions.classes, np.nan_to_num(suggestions.scores)
         facts.support[own] = np.append(comparison.detections.scores, 0)[match]
     return _pack(facts)

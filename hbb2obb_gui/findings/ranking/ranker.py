@@ -81,7 +81,7 @@ class Ranker:
     agreement: Agreement
     _scale: Standardiser
     _feedback: Feedback
-    other: str  # The second annotator's folder, if its labels stand in for detections.
+    annotator: str  # The second annotator's folder, if its labels stand in for detections.
 
     @classmethod
     def train(cls, outcomes: Evidence, rules: Rules) -> "Ranker":
@@ -97,7 +97,7 @@ class Ranker:
         agreement = Agreement(boxes, matches, agreeing, max(1, detections), common)
         scale = Standardiser(facts)
         unanswered = Feedback(Facts.of(NO_EVIDENCE), np.zeros(0), np.zeros(0, bool), scale)
-        return cls(Reliability(facts, rules), agreement, scale, unanswered, rules.other)
+        return cls(Reliability(facts, rules), agreement, scale, unanswered, rules.annotator)
 
     def mutes(self, kinds: Indices) -> Mask:
         """Which findings to hide, because they point to a wrongly set up detector and not to the labels."""
@@ -135,7 +135,7 @@ class Ranker:
         return suspicion(Facts.of(evidence_row[None]), self.reliability, estimate, names)
 
     def reason(self, evidence_row: Evidence, names: Callable[[int], str], remark: str = "") -> str:
-        return reason(Facts.of(evidence_row[None]), self.reliability, names, remark, self.other)
+        return reason(Facts.of(evidence_row[None]), self.reliability, names, remark, self.annotator)
 
     def with_feedback(self, evidence: Evidence, was_error: Mask) -> "Ranker":
         """Give all the answers so far: they replace earlier feedback."""

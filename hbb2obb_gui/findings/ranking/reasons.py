@@ -66,14 +66,16 @@ def _cause(facts: Facts, detector: Reliability) -> Cause:
     return cause
 
 
-def reason(facts: Facts, detector: Reliability, names: Callable[[int], str], remark: str, other: str) -> str:
+def reason(
+    facts: Facts, detector: Reliability, names: Callable[[int], str], remark: str, annotator: str
+) -> str:
     """`facts` holds one finding. `remark` is what the segmenter said of a fit, or a dispute's versions."""
     kind, explanation = Kind.of(facts.kind[0]), _Explanation(facts, detector, names)
     if kind.prior is not None:
         text = kind.reason(facts) if callable(kind.reason) else kind.reason
-        return explanation.filled(text, other, remark) if text else kind.explain(other)
-    if other and kind.reason_beside_annotator:
-        return explanation.filled(kind.reason_beside_annotator, other, remark)
+        return explanation.filled(text, annotator, remark) if text else kind.explain(annotator)
+    if annotator and kind.reason_beside_annotator:
+        return explanation.filled(kind.reason_beside_annotator, annotator, remark)
     writers = {
         Cause.UNLABELLED: explanation.unlabelled,
         Cause.UNLIKE: explanation.unlike,
@@ -101,9 +103,9 @@ class _Explanation:
     def suggested(self) -> str:
         return self.names(int(self.facts.detected[0]))
 
-    def filled(self, template: str, other: str, remark: str) -> str:
+    def filled(self, template: str, annotator: str, remark: str) -> str:
         """One of a kind's texts, for this finding."""
-        fields = {"detector": other or "the detector", "iou": self.iou, "remark": remark}
+        fields = {"detector": annotator or "the detector", "iou": self.iou, "remark": remark}
         classes = {name: getattr(self, name) for name in ("labelled", "suggested") if name in template}
         return template.format(**fields, **classes).removesuffix(": ")
 

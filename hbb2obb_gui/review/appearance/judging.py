@@ -19,8 +19,9 @@ from hbb2obb_gui.core.messages import (
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.dataset.images import read_image
 from hbb2obb_gui.detector.weights.downloads import DownloadNeeded
+from hbb2obb_gui.findings.checks import compare
 from hbb2obb_gui.findings.classifier import BACKGROUND, Judge, Subjects, class_context, commonest
-from hbb2obb_gui.findings.compare import NONE, Kind, compare
+from hbb2obb_gui.findings.compare import NONE
 from hbb2obb_gui.findings.looks import NO_LOOKS
 from hbb2obb_gui.review.appearance.embedding import Embedded, Embedder
 from hbb2obb_gui.review.appearance.neighbours import Examples, store_examples
@@ -112,7 +113,7 @@ def _look_at(session: Session, embedder: Embedder, image: str, group: int) -> _S
         return None
     boxes = session.to_compare(document, session.detected_for(document, quick=False))
     found = compare([boxes._replace(looks=NO_LOOKS)], session.rules)
-    faint = (found.kind != Kind.EXTRA) | (found.proposals.scores < session.rules.conf / 2)
+    faint = (found.box != NONE) | (found.suggestions.scores < session.rules.conf / 2)
     detections = found.detections[found.detection[(found.detection != NONE) & ~(found.weak & faint)]]
     labelled, detections = (each[each.sides.min(axis=1) > 0] for each in (found.boxes, detections))
     subjects = Boxes.joined([labelled, detections])

@@ -155,7 +155,7 @@ class Editor:
     def take_detections(self) -> None:
         """Give the boxes in hand the geometry of their detections. Their classes stay."""
         cursor, view = self.cursor, self._view
-        other, matches = view.review.comparison.other, view.matches_to_take if cursor.is_visible else {}
+        other, matches = view.review.comparison.annotator, view.matches_to_take if cursor.is_visible else {}
         detection = f"box in {other}" if other else "detection"
         if not matches:
             return cursor.say(f"Select a box that differs from its {detection} first")

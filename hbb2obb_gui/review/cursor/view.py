@@ -332,7 +332,7 @@ class View:
             return found.boxes.at(found.twin[finding])
         if box_beside(found.rows[finding]) is None:
             return None
-        return found.proposals.at(finding).beside(found.subjects.at(finding))
+        return found.suggestions.at(finding).beside(found.subjects.at(finding))
 
     def focus(self) -> Floats | None:
         """The corners of all that the annotator has to see in order to judge."""

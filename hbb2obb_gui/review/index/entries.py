@@ -172,14 +172,14 @@ def _entry_rows(findings: Rows) -> Rows:
 def _fixed_rows(fixes: list[Decision]) -> Rows:
     """Each finding that a fix has ended, as it was when it was answered."""
     rows = np.zeros(len(fixes), ENTRY)
-    rows["fixed"], rows["proposed_class"] = True, NONE
-    rows["proposed_box"] = rows["confidence"] = np.nan
+    rows["fixed"], rows["suggested_class"] = True, NONE
+    rows["suggested_box"] = rows["confidence"] = np.nan
     for row, fix in zip(rows, fixes, strict=True):
         assert fix.kind and fix.answer
         row["kind"], row["verdict"] = Kind.named(fix.kind), VERDICTS.index(fix.verdict)
         row["class_id"], row["box"], row["evidence"] = fix.class_id, fix.box, evidence_of(fix.answer)
         if fix.answer.detected_box and fix.answer.detected_class is not None:
-            row["proposed_class"], row["proposed_box"] = fix.answer.detected_class, fix.answer.detected_box
+            row["suggested_class"], row["suggested_box"] = fix.answer.detected_class, fix.answer.detected_box
             row["confidence"] = np.nan if fix.answer.confidence is None else fix.answer.confidence
     return rows
 

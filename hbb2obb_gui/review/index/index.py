@@ -232,7 +232,7 @@ class FindingIndex:
     def warnings_by_topic(self) -> dict[str, str]:
         """A warning keeps its topic while only its numbers change."""
         detected, readable = self.totals["detected"], self.totals["readable"]
-        is_ready_made, source = self._complete.is_ready_made, self.ranker.other or "The detector"
+        is_ready_made, source = self._complete.is_ready_made, self.ranker.annotator or "The detector"
         warnings = dict(_detector_warnings(source, self.ranker.agreement, is_ready_made))
         if is_ready_made and detected < readable:
             partial = f"The predictions are partial: they cover {detected:,} of {readable:,} images."

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hbb2obb_gui.core.geometry import Indices, ranges
-from hbb2obb_gui.findings.finding import Rows as Rows  # TEMPORARY
+from hbb2obb_gui.findings.finding import Rows
 
 DEAD = -1
 

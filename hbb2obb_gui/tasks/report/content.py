@@ -42,7 +42,7 @@ def described(report: Report, *, pictures: bool = True) -> Content:
     key_to_fixes = key_to_findings = ""
     if pictures:
         key_to_fixes = "Before on the left, and after on the right."
-        source = report.rules.other or "the detector"
+        source = report.rules.annotator or "the detector"
         key_to_findings = f"The dashed box is the finding. A white one is where {source} puts it."
     evidence = [
         _fix_crops(report, key_to_fixes),
@@ -126,7 +126,7 @@ def _open(report: Report) -> Section:
     """It counts fixed findings too. So it avoids the kinds' names, whose later counts leave those out."""
     questions = defaultdict(list)
     for kind in sorted(finding_kinds(), key=lambda kind: not kind.gloss):
-        questions[kind.question or f"{kind.explain(report.rules.other)}?"].append(kind)
+        questions[kind.question or f"{kind.explain(report.rules.annotator)}?"].append(kind)
     kinds, verdicts, rows = report.findings["kind"], report.findings["verdict"], list[list[Cell]]()
     for question, its_kinds in questions.items():
         asked = verdicts[np.isin(kinds, its_kinds)]
@@ -257,7 +257,7 @@ def _finding_card(report: Report, at: int, text: str) -> Card:
     kind, image, (box, thin) = Kind.named(finding.kind), finding.image, finding.drawn
     subject = label(finding.class_id)
     if kind.seen:
-        subject = kind.what_is_seen(report.rules.other, subject)
+        subject = kind.what_is_seen(report.rules.annotator, subject)
     elif finding.detected_class is not None and finding.detected_class != finding.class_id:
         subject += f" → {label(finding.detected_class)}"
     return Card(

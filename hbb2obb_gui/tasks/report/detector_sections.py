@@ -119,7 +119,7 @@ def images_section(report: Report) -> Section:
 def _meanings(report: Report) -> str:
     """Missed and extra are the detector's view, and annotators read them backwards."""
     return " ".join(
-        f"{kind.title}: {kind.what_is_seen(report.rules.other)}." for kind in MAIN_KINDS if kind.seen
+        f"{kind.title}: {kind.what_is_seen(report.rules.annotator)}." for kind in MAIN_KINDS if kind.seen
     )
 
 

@@ -83,14 +83,24 @@ def findings(report: Report) -> Iterator[Fields]:
         }
     for start in range(0, len(report.findings), _ROWS_AT_ONCE):
         rows = report.findings[start : start + _ROWS_AT_ONCE]
-        columns = [rows[name].tolist() for name in ("image", "kind", "class_id", "proposed_class")]
+        columns = [rows[name].tolist() for name in ("image", "kind", "class_id", "suggested_class")]
         columns += [rows[name].tolist() for name in ("verdict", "weak", "fixed")]
-        columns += [rows[name].astype(np.float64).round(2).tolist() for name in ("box", "proposed_box")]
+        columns += [rows[name].astype(np.float64).round(2).tolist() for name in ("box", "suggested_box")]
         columns += [rows[name].astype(np.float64).round(4).tolist() for name in ("confidence", "priority")]
         for number, values in enumerate(zip(*columns, strict=True), start):
-            image, kind, class_id, proposed, verdict, weak, fixed, box, proposed_box, confidence, priority = (
-                values
-            )
+            (
+                image,
+                kind,
+                class_id,
+                suggested,
+                verdict,
+                weak,
+                fixed,
+                box,
+                suggested_box,
+                confidence,
+                priority,
+            ) = values
             yield {
                 "image": report.images[image],
                 "kind": BY_CODE[kind].key,
@@ -99,8 +109,8 @@ def findings(report: Report) -> Iterator[Fields]:
                 "confidence": None if math.isnan(confidence) else confidence,
                 "priority": priority,
                 "decision": VERDICTS[verdict],
-                "detected_class": None if proposed == NONE else proposed,
-                "detected_box": None if proposed == NONE else proposed_box,
+                "detected_class": None if suggested == NONE else suggested,
+                "detected_box": None if suggested == NONE else suggested_box,
                 "weak": weak,
                 "note": report.flags[number].note or None if number in report.flags else None,
                 "file": None,

@@ -61,7 +61,7 @@ def subject_of(items: GalleryItems, place: int) -> str:
     """The class, with the one that it has been given or that the detector proposes."""
     first, now = int(items.rows["class_id"][place]), int(items.classes[place])
     if now == first and not items.of_boxes and items.states[place] in (State.OPEN, State.FLAGGED):
-        now = int(items.rows["proposed_class"][place])
+        now = int(items.rows["suggested_class"][place])
     name = items.class_name(first)
     return name if now in (first, NONE) else f"{name} → {items.class_name(now)}"
 

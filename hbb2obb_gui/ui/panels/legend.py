@@ -23,12 +23,12 @@ class LegendEntry(QAbstractButton):
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         self.setAccessibleName(f"Show {self._title.lower()} boxes")
-        self._other: str | None = None
+        self._annotator: str | None = None
 
-    def explain(self, other: str) -> None:
-        if other != self._other:
-            self._other, meaning = other, ". ".join(kind.explain(other) for kind in self.kinds)
-            self._title = self.kinds[0].group or self.kinds[0].label(other)
+    def explain(self, annotator: str) -> None:
+        if annotator != self._annotator:
+            self._annotator, meaning = annotator, ". ".join(kind.explain(annotator) for kind in self.kinds)
+            self._title = self.kinds[0].group or self.kinds[0].label(annotator)
             self.setToolTip(plain_tooltip(f"{meaning}. Click to hide or show."))
 
     def show_count(self, count: int) -> None:
@@ -80,7 +80,7 @@ class Legend(QWidget):
         for entry in self.entries.values():
             if present.intersection(entry.kinds):  # It then stays, so that the lines don't jump about.
                 entry.show()
-            entry.explain(found.other)
+            entry.explain(found.annotator)
             entry.show_count(sum(counts[kind] for kind in entry.kinds))
 
     def _filter(self) -> None:

@@ -71,7 +71,7 @@ class Status(QWidget):
             parts.append(f"{span(*index.errors_left, 'error')} {'in the queue' if is_whole else 'so far'}")
             if self._controller.cursor.review.comparison.fits:
                 parts[-1] += ", not counting fits"
-            if index.ranker.agreement.is_weak and not index.ranker.other:
+            if index.ranker.agreement.is_weak and not index.ranker.annotator:
                 parts.append("weak detector")
         text = " · ".join(parts)
         meaning = f"How many of your latest answers were real errors. The queue holds {index.queue_length:,}."

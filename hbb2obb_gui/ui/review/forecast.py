@@ -62,7 +62,7 @@ class BulkForecast(QObject):
         effects = self.effects.get(command, Effects())
         if command == "take_detection":
             moved = effects[Effect.CHANGED]
-            other = self._controller.cursor.view.review.comparison.other
+            other = self._controller.cursor.view.review.comparison.annotator
             one, several = (f"box in {other}", f"boxes in {other}") if other else ("detection", "detections")
             return f"move {counted(moved, f'box to its {one}', f'boxes to their {several}')}" if moved else ""
         return of_any_class(effects) if command == "pick_class" else in_words(effects)

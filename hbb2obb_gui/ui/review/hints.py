@@ -82,7 +82,7 @@ def box_hints(controller: Controller, forecast: BulkForecast) -> list[Hint]:
         what = "the later box"
     shapes, is_editing = view.shapes.of(view.in_hand), bool(view.selection or view.conversions)
     can_reshape = is_editing and not any(box.form is Form.POLYGON for box in shapes[:50])
-    other = review.comparison.other
+    other = review.comparison.annotator
     moving = f"move to the box in {other}" if other else "move to the detection"
     set_class = "set the class" if boxes else "add as another class"
     if len(view.selection) > 1:
@@ -143,9 +143,9 @@ def standing(cursor: Cursor) -> str:
     if cursor.awaits_detections:
         return "Waiting for the detector…"
     if not review.comparison.detected:
-        return f"Not compared with {review.comparison.other or 'any detector'}"
+        return f"Not compared with {review.comparison.annotator or 'any detector'}"
     if unchecked := cursor.view.unchecked:
-        other = review.comparison.other or "The detector"
+        other = review.comparison.annotator or "The detector"
         return f"{other} says nothing of {counted(unchecked, 'box', 'boxes')} here"
     return "✓ This image is done"
 
