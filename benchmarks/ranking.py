@@ -52,7 +52,7 @@ class Trial:
         self.evidence = np.concatenate([describe_findings(each) for each in comparisons])
         self.image = np.repeat(np.arange(len(photos)), [len(each) for each in comparisons])
         self.weak = np.concatenate([each.weak for each in comparisons])
-        self.confidence = np.concatenate([np.nan_to_num(each.proposals.scores) for each in comparisons])
+        self.confidence = np.concatenate([np.nan_to_num(each.suggestions.scores) for each in comparisons])
         shown, self.errors = [], 0
         for photo, each in zip(photos, comparisons, strict=True):
             errors = map(photo.error_shown, each.box, each.subjects.rows())

@@ -108,7 +108,7 @@ def test_images_compared_at_once_give_what_each_gives_alone(seed):
     assert whole.image.tolist() == [number for number, each in enumerate(alone) for _ in range(len(each))]
     for part in (
         *(lambda c: c.counts, lambda c: c.kind, lambda c: c.box_kind, lambda c: c.weak, lambda c: c.iou),
-        *(lambda c: c.subjects.rows(), lambda c: c.proposals.rows(scores=True), describe_findings),
+        *(lambda c: c.subjects.rows(), lambda c: c.suggestions.rows(scores=True), describe_findings),
     ):
         np.testing.assert_allclose(part(whole), np.concatenate(list(map(part, alone))), rtol=1e-6)
 

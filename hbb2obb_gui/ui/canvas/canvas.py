@@ -37,7 +37,7 @@ class Canvas(ImageDisplay):
     menu_wanted = Signal(QPoint, bool)  # Where on the screen, and whether it is for the boxes in hand.
     proposal_clicked = Signal(int)  # One of the boxes that are proposed from another image.
     reshaped = Signal(list, object)  # Shapes, and their new Boxes.
-    refused = Signal(str)
+    refused = Signal(object)
     dragged = Signal()  # The drag has moved, ended or been cancelled.
     drawing_changed = Signal()
 
