@@ -145,7 +145,7 @@ def test_an_empty_cell_between_tabs_is_a_problem_and_wide_gaps_are_not(report):
 @pytest.mark.parametrize(("words", "codec"), [(["汽车", "行人"], "gbk"), (["машина", "человек"], "cp1251")])
 def test_a_guessed_encoding_is_named(report, words, codec):
     result = report(BASE | {"classes.txt": "\n".join(words).encode(codec)})
-    assert names(result) == words and "pass --encoding" in result["said"]
+    assert names(result) == words and "another encoding (--encoding)" in result["said"]
 
 
 def test_a_stated_encoding_is_used_and_remembered(report):

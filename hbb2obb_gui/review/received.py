@@ -5,6 +5,10 @@ from typing import TypeVar
 
 from hbb2obb_gui.core.errors import ReviewError
 from hbb2obb_gui.core.files import file_stamp
+from hbb2obb_gui.core.messages import (
+    Option,
+    advice,
+)
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.store import Store
 from hbb2obb_gui.store.location import stays_inside
@@ -34,10 +38,8 @@ def _forget_paths(store: Store) -> None:
             raise ReviewError(f"The store in {store.folder} can't be written. Is the disk full?")
 
     def tell(path: str, option: str) -> None:
-        store.notify(
-            f"The dataset's store was copied here, so its remembered {path} is passed over. "
-            f"To use it, give it again as --{option}."
-        )
+        cause = f"The dataset's store was copied here, so its remembered {path} is passed over."
+        store.notify(advice(cause, "To use it, give it again as {}.", Option(option)))
 
     for setting in (HBB_DIR, MAP_PATH):
         if not stays_inside(path := setting.get(store)):

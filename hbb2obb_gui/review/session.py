@@ -26,15 +26,14 @@ from hbb2obb_gui.review.open_documents import LostWork, OpenDocuments
 from hbb2obb_gui.review.outside import Outside
 from hbb2obb_gui.review.records import conversions_of, disputes_of
 from hbb2obb_gui.review.settings import NO_MODEL, ReviewSettings, remember_model_name, remember_settings
-from hbb2obb_gui.review.stored_looks import APPEARANCE, Judged, StoredLooks
+from hbb2obb_gui.review.stored_looks import Judged, StoredLooks
 from hbb2obb_gui.review.undo import UndoStack, inverse
 from hbb2obb_gui.review.upright_decisions import UprightDecisions
 from hbb2obb_gui.store import GuestStore, Store
 from hbb2obb_gui.store.changes import Change, Operation, OperationKind
 from hbb2obb_gui.store.journal import Base, Unsaved
 from hbb2obb_gui.store.records import LeftOut, Verdict
-
-MATCHED_BY_ID = "matched_by_id"  # The setting that tells `remap` to give the source a class map.
+from hbb2obb_gui.store.settings import APPEARANCE, MATCHED_BY_ID
 
 
 class Criteria(NamedTuple):
@@ -81,7 +80,7 @@ class Session:
         self.steps = UndoStack()
         self.source: DetectionSource | None = None  # Set once it is prepared.
         self.classes = ClassMatch()
-        self.looks = StoredLooks(store, settings.slot(APPEARANCE))
+        self.looks = StoredLooks(store, APPEARANCE.of_fits(settings.of_fits))
         self._write_scores = write_scores
         self._annotator = ""  # As `Rules.annotator`.
         self._latest: tuple[Rules, Comparison] | None = None  # Reused, since most decisions change no box.
@@ -370,7 +369,7 @@ class Session:
         )
         self._update_rules()
         remember_settings(self.store, self.dataset.root, self.settings)
-        self.store.remember(self.settings.slot(MATCHED_BY_ID), self.classes.by_id)
+        MATCHED_BY_ID.of_fits(self.settings.of_fits).set(self.store, self.classes.by_id)
 
     def _update_rules(self) -> None:
         known = frozenset(self.dataset.names.by_id) or None

@@ -52,10 +52,6 @@ class ReviewSettings:
         ids = {int(each) for each in self.ignore_classes if each.isdecimal() and each not in names.values()}
         return frozenset(by_name | ids)
 
-    def slot(self, setting: str) -> str:
-        """The name in the store of a setting that the fits don't share with the dataset's other labels."""
-        return f"fits_{setting}" if self.of_fits else setting
-
     def with_conf(self, conf: float) -> "ReviewSettings":
         return replace(self, conf=conf, detector=replace(self.detector, conf=min(conf, CACHED_CONFIDENCE)))
 

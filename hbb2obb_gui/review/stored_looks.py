@@ -11,11 +11,11 @@ from hbb2obb_gui.core.messages import Message, joined
 from hbb2obb_gui.findings.looks import LOOK, NO_LOOKS, Looks
 from hbb2obb_gui.store import Store
 from hbb2obb_gui.store.cache import CacheKind
+from hbb2obb_gui.store.settings import Setting
 
 DOWNLOAD = "downloads DINOv2-small: 88 MB, Apache-2.0"
 VERSION = 1  # Of the method. Raise it when the same crops would be judged otherwise.
 LOOKS = CacheKind("looks", VERSION)
-APPEARANCE = "appearance"  # The setting that turns it on.
 
 
 class Judged(NamedTuple):
@@ -34,7 +34,7 @@ class Judged(NamedTuple):
 class StoredLooks:
     """Gives each image's looks, to any thread. There are none until `judged` is set."""
 
-    def __init__(self, store: Store, setting: str) -> None:
+    def __init__(self, store: Store, setting: Setting[bool]) -> None:
         self._store, self._setting = store, setting
         self.judged = Judged()
         self.may_download = False  # The user has turned appearance on in this launch.
@@ -45,10 +45,10 @@ class StoredLooks:
 
     @property
     def is_wanted(self) -> bool:
-        return bool(self._store.setting(self._setting, False))
+        return self._setting.get(self._store)
 
     def want(self, wanted: bool) -> None:
-        self._store.remember(self._setting, wanted)
+        self._setting.set(self._store, wanted)
         self.may_download = wanted
 
     def of(self, image: str) -> Looks:

@@ -72,6 +72,8 @@ PREDICTIONS = Setting("predictions", str, "")
 LEARNED = Setting("learned", str, "")  # The fingerprint of held-out detections.
 MODEL_NAME = Setting("model_name", list[str], [])  # A name such as `geotrax`, and the file that it led to.
 CLASS_MAPS = Setting("class_maps", dict[str, dict[int, int]], {})  # By the source's key.
+# Whether the source's classes met the dataset's by id. None until a source has been used.
+MATCHED_BY_ID = Setting[bool | None]("matched_by_id", bool, None)
 THRESHOLDS = Setting("thresholds", Thresholds, Thresholds())
 APPEARANCE = Setting("appearance", bool, False)
 SAM_MODEL = Setting("sam_model", list[str], [])  # Its name and its `models_dir`, at the latest run.

@@ -18,6 +18,7 @@ from hbb2obb_gui.review.opening import Request, open_session, prepare_source
 from hbb2obb_gui.review.scan import detect_missing
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.store import location
+from hbb2obb_gui.store.settings import DETECTOR, HBB_DIR
 from hbb2obb_gui.tasks.orient.outdated import contradicted_fits, outdated_fits
 
 
@@ -35,11 +36,11 @@ def training_dataset(
         is_usual = wanted.label_set == USUAL_LABELS and not wanted.format.many_images
         hbb_dir = None if is_usual else wanted.chosen
         if hbb_dir != session.dataset.chosen:
-            session.store.remember("hbb_dir", "")
+            HBB_DIR.set(session.store, "")
             stack.close()
             session = stack.enter_context(open_session(replace(request, hbb_dir=hbb_dir), notify, "export"))
         # The default model counts only where the review has used it.
-        if only_done and (session.store.setting("detector") or not session.settings.has_default_model):
+        if only_done and (DETECTOR.get(session.store) or not session.settings.has_default_model):
             prepare_source(session, progress)
         return _current(session, progress, only_done, detect=True)
 
@@ -49,12 +50,11 @@ def training_dataset_of(session: Session, progress: Progress, *, only_done: bool
     others = [] if session.dataset.chosen else other_reviewed_sets(session)
     if others and not reviewed_image(session.store.journal):
         raise InputError(
-            "Nobody has reviewed the open labels.",
+            f"Nobody has reviewed the open labels. The review was of {_folder_name(others[0])},",
             remedy(
-                "The review was of {}: pass it as {}. To use the open ones all the same, choose {}.",
-                str(_folder_name(others[0])),
+                "which you can choose as {}. To use the open ones all the same, choose {}.",
                 Option("hbb_dir"),
-                str(_folder_name(session.dataset)),
+                _folder_name(session.dataset),
             ),
         )
     return _current(session, progress, only_done, detect=False)
@@ -79,7 +79,7 @@ def _current(session: Session, progress: Progress, only_done: bool, *, detect: b
             remedy(
                 "Run {} again into {}, which keeps the corrections.",
                 Command("orient"),
-                str(_folder_name(dataset)),
+                _folder_name(dataset),
             ),
         )
     if images := sorted(contradicted_fits(session) - dataset.left_out - dataset.unfinished):

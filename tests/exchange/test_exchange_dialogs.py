@@ -58,11 +58,11 @@ def test_merge_shows_the_mapping_before_it_writes(session_of, opened, qtbot, tmp
     assert dialog.error.text() == "Choose two or more datasets."
     qtbot.keyClicks(dialog.sources[1].field, str(second))
     press_enter(qtbot, dialog)
-    assert "same name" in dialog.error.text() and "tick “Prefix”" in dialog.details.toPlainText()
+    assert "same name" in dialog.error.text() and "use “Prefix”" in dialog.details.toPlainText()
     qtbot.keyClick(dialog.fields["prefix"], Qt.Key.Key_Space)
     press_enter(qtbot, dialog)
     assert classes_shown(dialog) == ["<b>cat", "Dog", "dog", "person"] and not dialog.error.isVisible()
-    assert "OLD=NEW under “Renames”" in dialog.details.toPlainText()
+    assert "To join them: “Renames: Dog=dog”" in dialog.details.toPlainText()
 
     qtbot.keyClicks(dialog.fields["rename"], "Dog=dog")
     press_enter(qtbot, dialog)  # The change calls for another check.
@@ -162,7 +162,7 @@ def test_export_holds_out_and_takes_the_done_or_the_unlabelled(opened, qtbot, tm
         dialog = opened(ExportDialog(None, session))
         press_enter(qtbot, dialog)
         assert "10 images (train 8, val 2)" in dialog.status.text()
-        assert "unless you tick “Unlabelled images too”" in dialog.details.toPlainText()
+        assert "unless you choose “Unlabelled images too”" in dialog.details.toPlainText()
         qtbot.keyClick(dialog.fields["only"], Qt.Key.Key_Space)
         dialog.fields["val"].setValue(50)
         press_enter(qtbot, dialog)

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.messages import with_flags
 from hbb2obb_gui.dataset.text import path_parts
 from hbb2obb_gui.dataset.unread_labels import foreign_format
 from hbb2obb_gui.tasks.exchange.importing import import_dataset
@@ -298,4 +299,4 @@ def test_real_voc_and_coco_give_their_authors_own_yolo_labels(shared_copy, tmp_p
 def test_real_coco_without_its_images_keeps_every_box(shared_copy, tmp_path):
     outcome = import_dataset(shared_copy("sahi-coco"), tmp_path / "out")
     assert b"".join(snapshot(tmp_path / "out/labels").values()).count(b"\n") == 249
-    assert any("--images" in warning for warning in outcome.warnings)
+    assert any("--images" in with_flags(warning) for warning in outcome.warnings)

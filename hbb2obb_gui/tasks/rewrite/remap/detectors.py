@@ -8,8 +8,8 @@ from hbb2obb_gui.core.errors import ReviewError
 from hbb2obb_gui.core.progress import SILENT
 from hbb2obb_gui.findings.class_match import match_classes
 from hbb2obb_gui.review.detections import make_source
-from hbb2obb_gui.review.session import MATCHED_BY_ID, Session
-from hbb2obb_gui.store.settings import CLASS_MAPS
+from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.store.settings import CLASS_MAPS, MATCHED_BY_ID
 from hbb2obb_gui.tasks.rewrite.remap.following import Following
 
 NOTHING_KEPT = {-1: -1}  # An empty class map would mean matching by name, or by id, again.
@@ -24,7 +24,10 @@ def source_classes(session: Session) -> SourceClasses | None:
     """The classes of the dataset's source of detections. None where it has none, or that can't be opened."""
     if session.source:
         return SourceClasses(session.source.names, session.source.kept_classes)
-    if session.store.setting(session.settings.slot(MATCHED_BY_ID)) is None and not session.settings.learned:
+    if (
+        MATCHED_BY_ID.of_fits(session.settings.of_fits).get(session.store) is None
+        and not session.settings.learned
+    ):
         return None
     source = make_source(session.settings, session.dataset, session.store, SILENT, interactive=False)
     try:
@@ -51,7 +54,7 @@ def remapped_class_maps(
             maps[key] = dict(mapping)
         source, by_id = None, None
     else:
-        by_id = session.store.setting(session.settings.slot(MATCHED_BY_ID))
+        by_id = MATCHED_BY_ID.of_fits(session.settings.of_fits).get(session.store)
     for each in [each for each in maps if _follows(session, each, following)]:
         pairs = maps[each].items()
         maps[each] = {following.ids[old]: new for old, new in pairs if old in following.ids} or NOTHING_KEPT
