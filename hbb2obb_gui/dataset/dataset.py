@@ -16,14 +16,15 @@ from hbb2obb_gui.dataset.discovery.image_tree import ImageTree, Parts
 from hbb2obb_gui.dataset.discovery.label_places import Place
 from hbb2obb_gui.dataset.discovery.label_search import LabelChoice
 from hbb2obb_gui.dataset.discovery.splits import Splits, split_of_file
-from hbb2obb_gui.dataset.folders import Folders, fold, glance, is_folder, stem
+from hbb2obb_gui.dataset.folders import Folders, fold, is_folder, some_entries, stem
 from hbb2obb_gui.dataset.formats.base import ORIENTED_FOLDER, Context, EditableFormat, ImageFacts
 from hbb2obb_gui.dataset.formats.registry import shared_format, shared_formats
 from hbb2obb_gui.dataset.formats.yolo.data_file import stated_task
 from hbb2obb_gui.dataset.formats.yolo.sample import SAMPLED_FILES, LabelSample
 from hbb2obb_gui.dataset.formats.yolo.shapes import UNSTATED
+from hbb2obb_gui.dataset.image_header import IMAGE_FORMATS
 from hbb2obb_gui.dataset.image_index import ImageIndex
-from hbb2obb_gui.dataset.images import IMAGE_FORMATS, UNREAD_SUFFIXES, image_size
+from hbb2obb_gui.dataset.images import UNREAD_SUFFIXES, image_size
 from hbb2obb_gui.dataset.label_files import LabelFiles, split_image
 from hbb2obb_gui.dataset.labels.classes import ClassIds, class_name
 from hbb2obb_gui.dataset.labels.interface import Labels, Units
@@ -307,7 +308,7 @@ class Dataset:
             ]
             caches = {each.with_suffix(".cache") for each in above if each.name}
             caches.update(
-                each / name for each in above[1:] for name in glance(each) if name.endswith(".cache")
+                each / name for each in above[1:] for name in some_entries(each) if name.endswith(".cache")
             )
             for cache in caches:
                 with contextlib.suppress(OSError):
@@ -375,11 +376,11 @@ class Dataset:
         top = self.label_folder
         upward = [top, *(folder for folder in top.parents if folder.is_relative_to(self.root))]
         inner = [self._places[parts].folder for parts in self._sampled]
-        inner += [top / name for name in glance(top) if roots.split_named(name)]
+        inner += [top / name for name in some_entries(top) if roots.split_named(name)]
         images = [self.root.joinpath(*parts) for parts in self._sampled[:20]]
         outside = [] if top.is_relative_to(self.root) else [top.parent]
         if roots.split_in(self.root.name) and any(
-            name.endswith(".data") for name in glance(self.root.parent)
+            name.endswith(".data") for name in some_entries(self.root.parent)
         ):
             outside.append(self.root.parent)  # It is one split of a darknet or CVAT export.
         return list(dict.fromkeys([*upward, self.root, *inner[:20], *images, *outside]))

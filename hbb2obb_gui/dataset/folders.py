@@ -16,7 +16,7 @@ from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
 
 _SYSTEM_FOLDERS = {"__macosx", "__pycache__", "$recycle.bin", "system volume information", "@eadir"}
 DEEPEST = 200
-_GLANCED_ENTRIES = 2_000
+_SOME_ENTRIES = 2_000
 _TICK_NS = 2 * 10**9  # The coarsest step of a modification time, which is FAT's.
 
 
@@ -149,7 +149,7 @@ class _Stems:
 
 
 class Folders:
-    """Lists each folder once. Threads may share it: at worst two of them list one folder."""
+    """A cache of listings. Threads may share it: at worst two of them list one folder."""
 
     def __init__(self) -> None:
         self._listings: dict[Path, Listing] = {}
@@ -166,7 +166,10 @@ class Folders:
             self._listings.pop(path, None)
 
     def forget_changed(self) -> bool:
-        """Gives whether any changed. One listed just after a change counts, as its time may hide another."""
+        """Gives whether any folder has changed.
+
+        One that was listed just after a change counts as changed: a second change may have the same time.
+        """
         changed = [
             path
             for path, listing in list(self._listings.items())
@@ -215,11 +218,11 @@ def same_file(a: Path, b: Path) -> bool:
         return False
 
 
-def glance(folder: Path) -> list[str]:
+def some_entries(folder: Path) -> list[str]:
     """Some of a folder's visible entries, and all of a small one's, at a bounded cost."""
     with contextlib.suppress(OSError), os.scandir(folder) as entries:
         return sorted(
-            entry.name for entry in itertools.islice(entries, _GLANCED_ENTRIES) if entry.name[0] != "."
+            entry.name for entry in itertools.islice(entries, _SOME_ENTRIES) if entry.name[0] != "."
         )
     return []
 

@@ -12,10 +12,7 @@ from numpy.typing import NDArray
 
 from hbb2obb_gui.core.errors import InputError, reason_of
 from hbb2obb_gui.core.geometry import Size
-from hbb2obb_gui.dataset.image_header import IMAGE_FORMATS as IMAGE_FORMATS
-from hbb2obb_gui.dataset.image_header import MAX_PIXELS as MAX_PIXELS
-from hbb2obb_gui.dataset.image_header import Header, open_with_pillow
-from hbb2obb_gui.dataset.image_header import image_header as image_header
+from hbb2obb_gui.dataset.image_header import Header, image_header, open_with_pillow
 
 Image = NDArray[np.uint8]
 # Every suffix that Ultralytics trains on.

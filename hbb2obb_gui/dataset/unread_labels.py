@@ -14,7 +14,7 @@ from hbb2obb_gui.core.messages import (
     joined,
 )
 from hbb2obb_gui.dataset.dataset import Dataset
-from hbb2obb_gui.dataset.folders import fold, glance, is_folder, is_text, stem, walk
+from hbb2obb_gui.dataset.folders import fold, is_folder, is_text, some_entries, stem, walk
 from hbb2obb_gui.dataset.formats.base import EditableFormat, Format
 from hbb2obb_gui.dataset.formats.registry import YOLO, annotation_suffixes, imported_format
 from hbb2obb_gui.dataset.text import ends_of
@@ -85,7 +85,7 @@ def _glanced(path: Path) -> Iterator[tuple[Format, Path]]:
         if not pending:
             break
         folder = pending.popleft()
-        names = glance(folder)
+        names = some_entries(folder)
         for suffix in annotation_suffixes():
             for name in [name for name in names if name.lower().endswith(suffix)][:_GLANCED_FILES]:
                 if format := imported_format(folder / name):

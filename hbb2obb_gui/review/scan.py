@@ -9,7 +9,8 @@ from hbb2obb_gui.core.errors import InputError, ReviewError, message_of
 from hbb2obb_gui.core.jobs import NICENESS, Channel
 from hbb2obb_gui.core.messages import Message
 from hbb2obb_gui.core.progress import Progress, tracked
-from hbb2obb_gui.dataset.images import Image, image_header, read_image
+from hbb2obb_gui.dataset.image_header import image_header
+from hbb2obb_gui.dataset.images import Image, read_image
 from hbb2obb_gui.detector.scan import CHECKING, Scan
 from hbb2obb_gui.review.detections import DetectionSource, ModelSource, PredictionSource, make_source
 from hbb2obb_gui.review.session import Session

@@ -13,7 +13,17 @@ from hbb2obb_gui.dataset.discovery.roots import (
     label_folder_in,
     split_named,
 )
-from hbb2obb_gui.dataset.folders import Folders, Listing, fold, glance, inside, is_folder, is_text, stem, walk
+from hbb2obb_gui.dataset.folders import (
+    Folders,
+    Listing,
+    fold,
+    inside,
+    is_folder,
+    is_text,
+    some_entries,
+    stem,
+    walk,
+)
 from hbb2obb_gui.dataset.formats.base import LABEL_FOLDERS, ORIENTED_FOLDER, EditableFormat
 from hbb2obb_gui.dataset.names.choice import TEXT_NAMES_FILES
 
@@ -200,12 +210,14 @@ class LabelPlaces:
         return Place(mirrored, top)
 
     def _has_files(self, folder: Path) -> bool:
-        names = [n for n in glance(folder) if self.format.has_suffix(n) and fold(n) not in TEXT_NAMES_FILES]
+        names = [
+            n for n in some_entries(folder) if self.format.has_suffix(n) and fold(n) not in TEXT_NAMES_FILES
+        ]
         if not self.format.is_recognisable:
             return bool(names)
         return any(self.format.recognises(folder / name) for name in names[:10])
 
     def _has_files_below(self, top: Path) -> bool:
-        if any(map(is_text, glance(top))):  # Listing all of a folder of YOLO text would be slow.
+        if any(map(is_text, some_entries(top))):  # Listing all of a folder of YOLO text would be slow.
             return False
         return any(self._has_files(folder) for folder, _ in islice(walk(top), 10))

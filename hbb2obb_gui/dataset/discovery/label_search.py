@@ -18,11 +18,11 @@ from hbb2obb_gui.dataset.folders import (
     Folders,
     Listing,
     fold,
-    glance,
     is_folder,
     is_text,
     naturally_sorted,
     same_file,
+    some_entries,
     stem,
     walk,
 )
@@ -71,7 +71,7 @@ class LabelSearch:
                 names = (
                     images.ending_in(self.format.suffix)
                     if place.beside
-                    else filter(self.format.has_suffix, glance(place.folder))
+                    else filter(self.format.has_suffix, some_entries(place.folder))
                 )
                 yield from self.labels_among(place.folder, names, [images])
 
@@ -188,7 +188,9 @@ class LabelSearch:
 
 def _looks_hand_drawn(folder: Path) -> bool:
     """Whether it holds boxes without confidences, such as oriented boxes or a second annotator's."""
-    sample = LabelSample.of(folder / name for name in list(filter(is_text, glance(folder)))[:_OPENED_FILES])
+    sample = LabelSample.of(
+        folder / name for name in list(filter(is_text, some_entries(folder)))[:_OPENED_FILES]
+    )
     return sample.holds_annotations and not sample.has_sixth_field
 
 

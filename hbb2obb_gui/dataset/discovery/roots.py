@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hbb2obb_gui.core.errors import InputError
-from hbb2obb_gui.dataset.folders import Folders, fold, glance, is_folder, is_text, same_file, stem
+from hbb2obb_gui.dataset.folders import Folders, fold, is_folder, is_text, same_file, some_entries, stem
 from hbb2obb_gui.dataset.formats.base import ANNOTATION_FOLDERS
 from hbb2obb_gui.dataset.formats.base import LABEL_FOLDERS as LABEL_FOLDERS
 from hbb2obb_gui.dataset.formats.registry import shared_format
-from hbb2obb_gui.dataset.images import IMAGE_FORMATS, IMAGE_SUFFIXES
+from hbb2obb_gui.dataset.image_header import IMAGE_FORMATS
+from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
 from hbb2obb_gui.dataset.names.choice import DATA_FILES, YAML_SUFFIXES, text_list, yaml_settings
 from hbb2obb_gui.dataset.text import MEGABYTE, decode, read_bytes
 
@@ -138,7 +139,7 @@ def _above_images(folder: Path, folders: Folders) -> Path | None:
             return ancestor.parent
     listing, labels = folders[folder], label_folder_in(folder.parent, folders)
     if labels and not image_folder_in(folder.parent, folders):
-        stems = (stem(name) for name in glance(labels) if is_text(name))
+        stems = (stem(name) for name in some_entries(labels) if is_text(name))
         if folders.child(labels, folder.name) or any(map(listing.images_called, stems)):
             return folder.parent
     return None

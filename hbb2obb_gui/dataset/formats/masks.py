@@ -72,7 +72,7 @@ def _polygons(stated: list[Any]) -> list[Floats]:
 def _traced(rle: dict[str, Any]) -> list[Floats]:
     import cv2
 
-    from hbb2obb_gui.dataset.images import MAX_PIXELS
+    from hbb2obb_gui.dataset.image_header import MAX_PIXELS
 
     height, width = map(int, rle["size"])
     runs = _runs(rle["counts"])

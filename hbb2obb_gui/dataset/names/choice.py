@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.messages import Option, advice, joined
 from hbb2obb_gui.core.words import listed
-from hbb2obb_gui.dataset.folders import glance, is_text, shown_from
+from hbb2obb_gui.dataset.folders import is_text, shown_from, some_entries
 from hbb2obb_gui.dataset.formats.yolo.sample import is_annotation_file
 from hbb2obb_gui.dataset.labels.classes import class_name
 from hbb2obb_gui.dataset.names.plain import TextNames, quoted
@@ -150,7 +150,7 @@ def names_files_in(folder: Path, listed: Iterable[str] | None = None) -> list[Pa
     usual = (name for name in USUAL_NAMES_FILES if os.path.lexists(folder / name))
     seen = (
         name
-        for name in (glance(folder) if listed is None else listed)
+        for name in (some_entries(folder) if listed is None else listed)
         if is_names_file(name) or _has_names_key(folder, name)
     )
     paths = (folder / name for name in sorted({name.lower(): name for name in (*usual, *seen)}.values()))

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from hbb2obb_gui.dataset.dataset import Dataset
-from hbb2obb_gui.dataset.folders import glance, is_folder
+from hbb2obb_gui.dataset.folders import is_folder, some_entries
 from hbb2obb_gui.dataset.names.choice import is_names_file
 from hbb2obb_gui.review.renames.samples import SampledFile, identity_of, label_file_of
 
@@ -89,7 +89,7 @@ def find_labels(dataset: Dataset, samples: Sequence[SampledFile]) -> str | None:
 
 
 def _has_labels(dataset: Dataset, sample: SampledFile) -> bool:
-    names = glance(dataset.path_of(sample.folder))
+    names = some_entries(dataset.path_of(sample.folder))
     return any(name.endswith(Path(sample.file).suffix) and not is_names_file(name) for name in names)
 
 
@@ -111,7 +111,7 @@ def _places_near(dataset: Dataset, folder: str) -> Iterator[str]:
     for moved in (path, *path.parents):
         if dataset.root.is_relative_to(moved):
             return
-        for name in glance(moved.parent):
+        for name in some_entries(moved.parent):
             other, rest = moved.parent / name, path.relative_to(moved)
             if is_folder(other):
                 yield dataset.relative(other / rest)

@@ -15,8 +15,7 @@ from hbb2obb_gui.dataset.discovery.roots import IMAGE_FOLDERS, split_named
 from hbb2obb_gui.dataset.folders import fold
 from hbb2obb_gui.dataset.formats.base import LABEL_FOLDERS
 from hbb2obb_gui.dataset.formats.collection import NO_AREA, LabelledImage, Notes
-from hbb2obb_gui.dataset.image_header import Header
-from hbb2obb_gui.dataset.images import image_header
+from hbb2obb_gui.dataset.image_header import Header, image_header
 from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.dataset.text import one_line
 from hbb2obb_gui.dataset.unread_labels import labels_elsewhere

@@ -17,7 +17,7 @@ from hbb2obb_gui.core.messages import Message, Option, Place, advice
 from hbb2obb_gui.core.outlines import bridged, polygon_outline, pose_outline, with_outlines
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.dataset import Dataset
-from hbb2obb_gui.dataset.folders import glance, naturally_sorted, stem
+from hbb2obb_gui.dataset.folders import naturally_sorted, some_entries, stem
 from hbb2obb_gui.dataset.formats.base import Context
 from hbb2obb_gui.dataset.formats.coco.file import CocoFile, coco_id
 from hbb2obb_gui.dataset.formats.coco.format import Coco
@@ -149,7 +149,7 @@ def _load(path: Path, codec: str | None, *, shapes: bool = False) -> _Document:
 
 def _coco_files(folder: Path, codec: str | None, but: Path | None = None) -> dict[Path, _Document]:
     documents = {}
-    for path in [folder / name for name in glance(folder) if name.lower().endswith(".json")][:20]:
+    for path in [folder / name for name in some_entries(folder) if name.lower().endswith(".json")][:20]:
         if path != but:
             with contextlib.suppress(InputError):
                 documents[path] = _load(path, codec)
@@ -211,7 +211,7 @@ class CocoPredictions:
             return
         folders = (
             dataset.root,
-            *(dataset.root / name for name in glance(dataset.root) if name.lower().startswith("annot")),
+            *(dataset.root / name for name in some_entries(dataset.root) if name.lower().startswith("annot")),
         )
         for folder in folders:
             for path, other in self._files_listing(self._boxes.keys(), folder).items():

@@ -16,7 +16,7 @@ from hbb2obb_gui.core.messages import Message
 from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.dataset.dataset import Dataset, open_dataset
 from hbb2obb_gui.dataset.discovery.roots import absolute
-from hbb2obb_gui.dataset.folders import glance, is_folder
+from hbb2obb_gui.dataset.folders import is_folder, some_entries
 from hbb2obb_gui.dataset.formats.coco.format import Coco
 from hbb2obb_gui.dataset.formats.predictions.coco_results import CocoPredictions, results_file_in
 from hbb2obb_gui.dataset.formats.predictions.layouts import (
@@ -83,7 +83,9 @@ def open_predictions(path: Path, dataset: Dataset, layout: Layout | None = None)
             predictions.notices.append(f"The last field in {path.name} is taken for a track id, and ignored.")
     predictions.is_unscored &= bool(results) or predictions.layout.is_usual
     others = [
-        name for name in glance(path) if name.lower().endswith(_RESULTS_SUFFIXES) and not is_names_file(name)
+        name
+        for name in some_entries(path)
+        if name.lower().endswith(_RESULTS_SUFFIXES) and not is_names_file(name)
     ]
     if unused := [name for name in others if path / name not in predictions.read_once]:
         predictions.notices.append(

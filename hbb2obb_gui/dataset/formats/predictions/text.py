@@ -20,11 +20,11 @@ from hbb2obb_gui.dataset.discovery.roots import IMAGE_FOLDERS
 from hbb2obb_gui.dataset.folders import (
     Listing,
     fold,
-    glance,
     inside,
     is_folder,
     is_text,
     naturally_sorted,
+    some_entries,
     stem,
     walk,
 )
@@ -171,7 +171,7 @@ def _prediction_run(folder: Path, scored: bool) -> Path | None:
     run = folder.parent if folder.name == "labels" else folder
     if not is_folder(run / "labels") or any(is_folder(run / name) for name in IMAGE_FOLDERS):
         return None
-    if any(is_folder(run / "labels" / name) for name in glance(run / "labels") if not is_text(name)):
+    if any(is_folder(run / "labels" / name) for name in some_entries(run / "labels") if not is_text(name)):
         return None
     return run if scored or _RUN_NAME.fullmatch(run.name) else None
 
@@ -187,7 +187,7 @@ def sample_files(top: Path, dataset: Dataset) -> tuple[Layout, list[YoloLabels]]
     """Some of the files, and the usual layout with the shapes and track ids that they show."""
 
     def paths(folder: Path, depth: int) -> Iterator[Path]:
-        names = [name for name in glance(folder) if not name.lower().endswith(IMAGE_SUFFIXES)]
+        names = [name for name in some_entries(folder) if not name.lower().endswith(IMAGE_SUFFIXES)]
         yield from (folder / name for name in names if is_text(name) and not is_names_file(name))
         for name in [name for name in names if depth and not is_text(name)][:20]:
             yield from paths(folder / name, depth - 1)
