@@ -169,8 +169,8 @@ class LabelFiles:
         return self._dataset.parse_file(file, content).renumbered(mapping).to_bytes()
 
     def renamed(self, file: str, content: bytes, names: Mapping[int, str | None]) -> bytes:
-        """As `EditableFormat.renamed`."""
-        return self._dataset.format.renamed(self._dataset.parse_file(file, content), names).to_bytes()
+        """As `Labels.renamed`."""
+        return self._dataset.parse_file(file, content).renamed(names).to_bytes()
 
     def update(self, path: Path, saved: ImageParts, parts: ImageParts) -> Update:
         """The file as it is on disk now, with `parts`. It leaves out an image whose part is no longer the

@@ -45,11 +45,8 @@ def decode(content: bytes, name: str, stated: str | None = None) -> tuple[str, E
 
     era = chardet.EncodingEra.MODERN_WEB
     guess = chardet.detect(content, encoding_era=era, max_bytes=len(content) or 1, compat_names=False)
-    codec = guess["encoding"]
-    if codec is None:
-        raise _not_text(name)
-    if codec == "ascii":  # New text may have any letter.
-        codec = "utf-8"
+    # New text in an ASCII file may have any letter. A short file with one control code gets no guess.
+    codec = (guess["encoding"] or "ascii").replace("ascii", "utf-8")
     return decode_as(content, name, stated if stated and not codec.startswith("utf") else codec)
 
 
@@ -61,9 +58,11 @@ def decode_as(content: bytes, name: str, codec: str) -> tuple[str, Encoding]:
     try:
         text = content.decode(codec)
     except UnicodeDecodeError:
-        if codec.startswith(("utf-16", "utf-32")):
-            raise _not_text(name) from None
-        raise InputError(f"{name} is not all {codec}.", STATE_ENCODING) from None
+        if b"\0" not in content:
+            raise InputError(f"{name} is not all {codec}.", STATE_ENCODING) from None
+        raise _not_text(name) from None
+    if "\0" in text:
+        raise _not_text(name)
     return text.removeprefix(_MARK), Encoding(codec, _MARK if text.startswith(_MARK) else "")
 
 

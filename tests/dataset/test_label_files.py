@@ -257,7 +257,8 @@ def test_anything_is_refused_or_kept_byte_for_byte(content):
         labels = parse(content)
     except InputError:
         has_control_codes = min(content.translate(None, b"\t\r\n"), default=32) < 32
-        assert has_control_codes or content[:1] == b"\xff" or content[:2] == codecs.BOM_UTF16_BE
+        is_binary = b"\0" in content or (has_control_codes and not content.isascii())
+        assert is_binary or content[:1] == b"\xff" or content[:2] == codecs.BOM_UTF16_BE
         return
     assert labels.to_bytes() == labels.with_lines(labels.lines).to_bytes() == content
     assert len(labels.problems) <= len(labels.lines)

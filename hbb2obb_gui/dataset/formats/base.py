@@ -181,10 +181,6 @@ class EditableFormat(Format, ABC):
         """The class names in these files of one image each."""
         return set()
 
-    def renamed(self, labels: Labels, names: Mapping[int, str | None]) -> Labels:
-        """With new names for these classes. The objects of a class whose new name is None are deleted."""
-        return labels
-
     def skeleton_finder(self, dataset: "Dataset") -> SkeletonOf:
         """For the skeletons that the dataset states outside its label files."""
         return lambda class_id: None

@@ -16,8 +16,11 @@ _Shape = tuple[str | None, Element, str]  # Its class name, its element, and wor
 
 
 class Cvat(Format):
-    key, title, suffixes = "cvat", "CVAT", (".xml",)
-    many_images, max_bytes = True, 256 * MEGABYTE
+    key = "cvat"
+    title = "CVAT"
+    suffixes = (".xml",)
+    many_images = True
+    max_bytes = 256 * MEGABYTE
     sign = rb"(?s)<annotations[\s>].*<(image|track|meta)[\s>]"
 
     def read(self, content: bytes, given: Input) -> Contents:

@@ -1,7 +1,8 @@
 """JSON whose lists are cut into the text of their items, so that an edit changes one item alone.
 
-`json` reads every value and writes every changed item. Only the cutting is ours: a whole file that is dumped
-anew would change wherever it wasn't written by one call of Python's `dumps`, and msgspec's `Raw` refuses NaN.
+`json` reads every value and writes every changed item. Only the cutting is ours. Dumping a whole file would
+respell what other tools wrote, such as pandas' `\\/`. One `loads` of a large file holds the GIL, and would
+freeze the window. msgspec's `Raw` refuses the NaN that Python's `json` writes.
 """
 
 import contextlib

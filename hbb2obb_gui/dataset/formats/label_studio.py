@@ -26,8 +26,11 @@ _LABEL_KEYS = ("rectanglelabels", "polygonlabels", "labels")
 
 
 class LabelStudio(Format):
-    key, title, suffixes = "label_studio", "Label Studio", (".json",)
-    many_images, max_bytes = True, MAX_SHARED_BYTES
+    key = "label_studio"
+    title = "Label Studio"
+    suffixes = (".json",)
+    many_images = True
+    max_bytes = MAX_SHARED_BYTES
     sign = rb'"(rectanglelabels|polygonlabels|original_width|total_annotations)"\s*:'
 
     def read(self, content: bytes, given: Input) -> Contents:

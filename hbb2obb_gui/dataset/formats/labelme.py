@@ -153,8 +153,10 @@ class LabelmeLabels(NamedLabels):
 
 class Labelme(NamedFormat):
     key = title = "labelme"
-    suffixes, folders = (".json",), (*ANNOTATION_FOLDERS, *LABEL_FOLDERS)
-    labels, object_noun = LabelmeLabels, "shape"
+    suffixes = (".json",)
+    folders = (*ANNOTATION_FOLDERS, *LABEL_FOLDERS)
+    labels = LabelmeLabels
+    object_noun = "shape"
     sign = rb'"shapes"\s*:\s*\[|"shape_type"'
     name_pattern = rb'"label"\s*:\s*("(?:[^"\\]|\\.)*"|\w+)'
 

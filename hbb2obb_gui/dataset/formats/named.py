@@ -209,7 +209,6 @@ class NamedLabels(Labels):
         return changed
 
     def renamed(self, names: Mapping[int, str | None]) -> Self:
-        """The objects of a class whose new name is None are deleted."""
         lines = []
         for line, class_id in zip(self.lines, self.line_classes(), strict=True):
             if class_id is None or class_id not in names:
@@ -357,7 +356,3 @@ class NamedFormat(EditableFormat):
                     if len(found) == len(own):
                         spellings |= found
         return names
-
-    def renamed(self, labels: Labels, names: Mapping[int, str | None]) -> Labels:
-        assert isinstance(labels, NamedLabels)
-        return labels.renamed(names)

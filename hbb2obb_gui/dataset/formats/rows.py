@@ -70,7 +70,8 @@ class RowFormat(Format, ABC):
 class Dota(RowFormat):
     """Four corners in pixels, a class name, and 1 or 2 for a difficult box."""
 
-    key, title = "dota", "DOTA"
+    key = "dota"
+    title = "DOTA"
 
     def row(self, fields: list[str]) -> Annotation | None:
         if fields[0].lower().startswith(("imagesource", "gsd", "acquisition")):
@@ -88,7 +89,8 @@ class Dota(RowFormat):
 class Kitti(RowFormat):
     """A class name, truncation, occlusion, alpha, the box's edges, seven 3D values and perhaps a score."""
 
-    key, title = "kitti", "KITTI"
+    key = "kitti"
+    title = "KITTI"
 
     def row(self, fields: list[str]) -> Annotation:
         words = list(itertools.takewhile(lambda field: number_in(field) is None, fields))
@@ -103,7 +105,8 @@ class Kitti(RowFormat):
 class VisDrone(RowFormat):
     """Left, top, width, height, score, category, truncation and occlusion."""
 
-    key, title = "visdrone", "VisDrone"
+    key = "visdrone"
+    title = "VisDrone"
     # Categories 1 to 10, in the order that gives them Ultralytics' ids.
     usual_names = (
         *("pedestrian", "people", "bicycle", "car", "van"),

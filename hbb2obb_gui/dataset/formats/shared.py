@@ -60,7 +60,7 @@ class SharedFile(ABC):
         return sorted(set(filter(None, self.names_in_use())))
 
     def renamed(self, names: Mapping[int, str | None], context: Context) -> Self:
-        """As `EditableFormat.renamed`. `context` has the classes."""
+        """As `Labels.renamed`. `context` has the classes."""
         labelled = {image_id: part for image_id in self.images if (part := self.part(image_id)) is not None}
         parts = [
             Part(image_id, self.format.parse(part, context).renamed(names).to_bytes())
@@ -92,7 +92,8 @@ class SharedFile(ABC):
 
 
 class SharedFormat(NamedFormat):
-    many_images, max_bytes = True, MAX_SHARED_BYTES
+    many_images = True
+    max_bytes = MAX_SHARED_BYTES
 
     @abstractmethod
     def open(self, content: bytes, context: Context) -> SharedFile: ...

@@ -1,7 +1,7 @@
 """XML through lxml. A file is also cut into the text of its root's children, so an edit changes one alone.
 
-lxml writes every changed child. Only the cutting is ours: lxml keeps neither line ends, nor the difference
-between `<a></a>` and `<a/>`, nor the quotes in a declaration, so a whole file wouldn't come back as it was.
+lxml writes every changed child. Only the cutting is ours: lxml would respell the untouched objects in a file
+from Python's ElementTree, which writes `<pose />` and `&#233;`.
 """
 
 import codecs
@@ -131,8 +131,11 @@ def set_text(element: Element, text: str) -> None:
 
 
 def add_children(parent: Element, **texts: object) -> None:
+    """For a new element, which is indented afterwards."""
+    from lxml import etree
+
     for tag, text in texts.items():
-        new_child(parent, tag).text = str(text)
+        etree.SubElement(parent, tag).text = str(text)
 
 
 def new_child(parent: Element, tag: str) -> Element:

@@ -127,6 +127,10 @@ class Labels(ABC):
     def renumbered(self, mapping: Mapping[int, int]) -> "Labels":
         """Only classes change. The lines of a class that `mapping` lacks are deleted."""
 
+    def renamed(self, names: Mapping[int, str | None]) -> Self:
+        """With new names, where the lines hold names. The lines of a class named None are deleted."""
+        return self
+
     @abstractmethod
     def new_line(self, box: Box, size: Size) -> str:
         """In the form of its neighbours, and clipped to the image."""

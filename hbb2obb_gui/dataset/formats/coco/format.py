@@ -48,9 +48,14 @@ _OTHER_TASKS = ("captions_", "person_keypoints_", "panoptic_", "stuff_", "image_
 
 
 class Coco(SharedFormat):
-    key, title, export_title = "coco", "COCO", "COCO JSON"
-    suffixes, folders, is_default_for_suffix = (".json",), ANNOTATION_FOLDERS, True
-    labels, own_options = CocoLabels, ("by_split",)
+    key = "coco"
+    title = "COCO"
+    export_title = "COCO JSON"
+    suffixes = (".json",)
+    folders = ANNOTATION_FOLDERS
+    is_default_for_suffix = True
+    labels = CocoLabels
+    own_options = ("by_split",)
 
     def recognises(self, path: Path, *, or_empty: bool = False) -> bool:
         """False for a list of a detector's results."""

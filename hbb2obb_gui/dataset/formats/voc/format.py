@@ -40,13 +40,18 @@ _FIRST_PIXEL = np.array([-0.5, -0.5, 1, 1])
 
 
 class Voc(NamedFormat):
-    key, title, export_title = "voc", "Pascal VOC", "Pascal VOC XML"
-    suffixes, folders = (".xml",), (*ANNOTATION_FOLDERS, *LABEL_FOLDERS)
-    file_noun, field_quotes, is_default_for_suffix = "an XML file", "<{}>", True
-    labels, own_options = VocLabels, ("voc_inclusive",)
-    sign = (
-        rb"(?s)^(?!.*<annotations>).*?(<annotation[\s>/]|<!DOCTYPE\s+annotation\b)"  # The plural is CVAT's.
-    )
+    key = "voc"
+    title = "Pascal VOC"
+    export_title = "Pascal VOC XML"
+    suffixes = (".xml",)
+    folders = (*ANNOTATION_FOLDERS, *LABEL_FOLDERS)
+    file_noun = "an XML file"
+    field_quotes = "<{}>"
+    is_default_for_suffix = True
+    labels = VocLabels
+    own_options = ("voc_inclusive",)
+    # The plural is CVAT's.
+    sign = rb"(?s)^(?!.*<annotations>).*?(<annotation[\s>/]|<!DOCTYPE\s+annotation\b)"
     name_pattern = (
         rb"(?s)<(?:owner|part|attributes)>.*?</(?:owner|part|attributes)>|<name[^>]*>(<!.*?]]|[^<]*)"
     )

@@ -37,6 +37,7 @@ from hbb2obb_gui.dataset.formats.xml_text import (
     text_of,
     xml_text,
 )
+from hbb2obb_gui.dataset.labels.classes import class_name
 from hbb2obb_gui.dataset.labels.objects import Field, FieldPath, Fields, Key, Role, says_something
 from hbb2obb_gui.dataset.text import one_line
 
@@ -148,7 +149,9 @@ class VocLabels(NamedLabels):
 
     def _named(self, line: str, name: str) -> str:
         wrapper = parse_piece(line)
-        set_text(wrapper[-1].findall("name")[0], one_line(name))
+        # A file's own spelling of a class may have line breaks, which `one_line` would make part of the name.
+        text = name.strip() if one_line(name) == name else one_line(class_name(name))
+        set_text(wrapper[-1].findall("name")[0], text)
         return self._line(wrapper, line)
 
     def _placed(self, line: str, old: Box, new: Box) -> str:

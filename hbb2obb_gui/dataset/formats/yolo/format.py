@@ -53,10 +53,14 @@ _LOOSE_MASK_PIXELS = 2
 
 
 class Yolo(EditableFormat):
-    key, title, export_title = "yolo", "YOLO text", "YOLO (Ultralytics)"
-    suffixes, folders = (".txt",), LABEL_FOLDERS
+    key = "yolo"
+    title = "YOLO text"
+    export_title = "YOLO (Ultralytics)"
+    suffixes = (".txt",)
+    folders = LABEL_FOLDERS
     names_classes = is_recognisable = can_import = False
-    usual_val, own_options = 0.2, ("task",)
+    usual_val = 0.2
+    own_options = ("task",)
 
     def recognises(self, path: Path, *, or_empty: bool = False) -> bool:
         return is_annotation_file(path, or_empty=or_empty)

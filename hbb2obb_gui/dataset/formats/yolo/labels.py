@@ -487,8 +487,10 @@ def read_label_bytes(path: Path | str) -> bytes | None:
 def parse_labels(content: bytes | None, name: str, style: NewFileStyle) -> YoloLabels:
     content = content or b""
     _check_limits(content, name)
+    # Bare numbers are no text to guess at, and guessing takes several times as long as parsing them.
+    is_numbers = not content.translate(None, b"0123456789.-+e \r\n")
+    text, encoding = (content.decode(), Encoding()) if is_numbers else decode(content, name, style.codec)
     table, task = plain_table(content), style.task
-    text, encoding = decode(content, name, style.codec) if table is None else (content.decode(), Encoding())
     ends_bare = bool(text) and not text.endswith(("\n", "\r"))
     if ends_bare:
         text += usual_line_end(text, style.line_end)
