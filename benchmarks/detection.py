@@ -44,7 +44,7 @@ def run_ours(weights, frames, fast):
 
     settings = DetectorSettings(weights, imgsz=IMGSZ, device="cpu", fast=fast)
     progress = Progress(notice=lambda text: print(text, file=sys.stderr))
-    engine = Engine(settings, progress, wait_for_conversion=True, sample_images=lambda: sorted(set(frames)))
+    engine = Engine(settings, progress, wait_for_export=True, sample_images=lambda: sorted(set(frames)))
     for _, found in engine.detect_many((frame, partial(read_image, frame)) for frame in frames):
         yield found.rows(scores=True)
 

@@ -26,7 +26,7 @@ from hbb2obb_gui.dataset.images import read_image
 from hbb2obb_gui.detector import detect_hbb, save_hbb_annotations
 from hbb2obb_gui.detector.learn.crops import Crops
 from hbb2obb_gui.detector.learn.loop import DETECTION_OPTIONS, RATE_FROM_RANDOM, new_model, save_model, train
-from hbb2obb_gui.detector.learn.scale import choose_scale
+from hbb2obb_gui.detector.learn.plan import choose_scale
 from hbb2obb_gui.detector.learn.training_set import rescaled, scaled, scaled_size
 from hbb2obb_gui.detector.settings import CACHED_CONFIDENCE
 

@@ -27,7 +27,7 @@ def our_detector(weights, **choices):
     from hbb2obb_gui.detector.settings import DetectorSettings
 
     settings = DetectorSettings(str(weights), imgsz=IMGSZ, tile_overlap=OVERLAP, device="cpu", **choices)
-    engine = Engine(settings, SILENT, wait_for_conversion=True)
+    engine = Engine(settings, SILENT, wait_for_export=True)
 
     def detect(image):
         found = engine.detect(image)

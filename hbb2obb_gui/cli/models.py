@@ -11,8 +11,7 @@ from hbb2obb_gui.core.messages import with_flags
 from hbb2obb_gui.core.paths import APP_NAME
 from hbb2obb_gui.core.progress import progress_bars
 from hbb2obb_gui.core.words import command_line
-from hbb2obb_gui.tasks.learn.job import learn_dataset
-from hbb2obb_gui.tasks.learn.run import LearnOptions
+from hbb2obb_gui.tasks.learn.run import LearnOptions, learn_dataset
 from hbb2obb_gui.tasks.orient.job import orient_dataset
 from hbb2obb_gui.tasks.orient.models import OrientOptions, SamChoice
 

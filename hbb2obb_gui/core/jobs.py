@@ -183,14 +183,15 @@ def wait_for_threads(seconds: float) -> bool:
 
 
 def _channel(send: Callable[[Any], None], inbox: SimpleQueue[Any], cancelled: threading.Event) -> Channel:
-    stage, shown_at = "", 0.0
+    shown, shown_at = Step(), 0.0
 
     def show(step: Step) -> None:
-        """Passes on a stage's first and last steps, and a few a second in between."""
-        nonlocal stage, shown_at
+        """Passes on a stage's first and last steps, one for each per cent, and some as time goes by."""
+        nonlocal shown, shown_at
         now = time.monotonic()
-        if step.stage != stage or 0 < step.total == step.done or now > shown_at + _SHOWN_EVERY_SECONDS:
-            stage, shown_at = step.stage, now
+        has_moved = abs((step.share or 0) - (shown.share or 0)) >= 0.01 or step.share == 1
+        if step.stage != shown.stage or has_moved or now > shown_at + _SHOWN_EVERY_SECONDS:
+            shown, shown_at = step, now
             send(step)
 
     return Channel(show, lambda content: send(_Notice(content)), cancelled.is_set, send, inbox)

@@ -24,7 +24,7 @@ from hbb2obb_gui.detector.weights.origins import HubRepository, digest, source_o
 class Engine:
     """One model with one set of settings. One thread works with it; any thread may `close` it.
 
-    With `wait_for_conversion=False`, child processes run at low priority, and detection goes on at full
+    With `wait_for_export=False`, child processes run at low priority, and detection goes on at full
     precision while `--fast` is being calibrated on `sample_images()`.
     """
 
@@ -33,7 +33,7 @@ class Engine:
         settings: DetectorSettings,
         progress: Progress,
         *,
-        wait_for_conversion: bool,
+        wait_for_export: bool,
         sample_images: Callable[[], Sequence[Path]] = tuple,
     ) -> None:
         self.settings = settings
@@ -41,7 +41,7 @@ class Engine:
         self.training = Training()  # Known once the weights have been found.
         closed = self._closed = threading.Event()
         self._progress = replace(progress, cancelled=lambda: closed.is_set() or progress.cancelled())
-        self._choice = RuntimeChoice(settings, self._progress, sample_images, wait=wait_for_conversion)
+        self._choice = RuntimeChoice(settings, self._progress, sample_images, wait=wait_for_export)
         self._found: tuple[Path, str] | None = None  # The weights, and the hash of their content.
         self._runtime: Runtime | None = None
 

@@ -1,11 +1,16 @@
-"""Import the model libraries so that they stay off the network, and leave the process as it was."""
+"""Import the model libraries so that they stay off the network and leave the process alone; find a GPU."""
 
+import ctypes
 import functools
+import importlib.util
 import logging
 import math
 import os
+import platform
+import re
 import sys
 import threading
+from pathlib import Path
 from typing import Any
 
 from hbb2obb_gui.core import paths
@@ -137,3 +142,38 @@ def import_hub() -> Any:
 
     huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True
     return huggingface_hub
+
+
+def best_device() -> str:
+    """`"0"` for CUDA or ROCm, `"mps"` for Apple, else `"cpu"`. Imports torch only if a GPU seems present."""
+    apple_silicon = sys.platform == "darwin" and platform.machine() == "arm64"
+    if not (apple_silicon or _torch_is_built_for_a_present_gpu()):
+        return "cpu"
+    torch = import_torch()
+    if torch.cuda.is_available():
+        return "0"
+    return "mps" if torch.backends.mps.is_available() else "cpu"
+
+
+def torch_device(device: str) -> str:
+    """Torch's name for a value of `--device`."""
+    return f"cuda:{device}" if device.isdigit() else device
+
+
+def _torch_is_built_for_a_present_gpu() -> bool:
+    torch = importlib.util.find_spec("torch")
+    try:
+        build = Path(torch.origin).with_name("version.py").read_text() if torch and torch.origin else ""
+    except OSError:
+        return False
+    built_for = re.findall(r"^(cuda|hip)\b.*= *['\"]", build, flags=re.MULTILINE)
+    return ("cuda" in built_for and _has_cuda_device()) or ("hip" in built_for and Path("/dev/kfd").exists())
+
+
+def _has_cuda_device() -> bool:
+    try:
+        driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return False
+    count = ctypes.c_int()
+    return driver.cuInit(0) == 0 and driver.cuDeviceGetCount(ctypes.byref(count)) == 0 and count.value > 0

@@ -177,7 +177,7 @@ class ModelSource(_CachedSource):
 
         super().__init__(settings, dataset, store)
         self.engine = Engine(
-            settings.detector, progress, wait_for_conversion=not interactive, sample_images=self._sample
+            settings.detector, progress, wait_for_export=not interactive, sample_images=self._sample
         )
 
     def prepare(self, allow_download: bool) -> None:

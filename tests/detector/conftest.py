@@ -39,7 +39,7 @@ def make_engine(demo_weights):
         notices, steps = [], []
         progress = Progress(steps.append, notices.append, cancelled)
         settings = DetectorSettings(str(model), **{"imgsz": 960} | choices)
-        engine = Engine(settings, progress, wait_for_conversion=wait, sample_images=lambda: samples)
+        engine = Engine(settings, progress, wait_for_export=wait, sample_images=lambda: samples)
         engine.notices, engine.steps = notices, steps
         engines.append(engine)
         return engine

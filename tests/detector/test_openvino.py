@@ -73,7 +73,7 @@ import numpy as np
 from hbb2obb_gui.detector.engine import Engine
 from hbb2obb_gui.core.progress import SILENT, Progress
 from hbb2obb_gui.detector.settings import DetectorSettings
-engine = Engine(DetectorSettings(sys.argv[1], device="cpu"), SILENT, wait_for_conversion=False)
+engine = Engine(DetectorSettings(sys.argv[1], device="cpu"), SILENT, wait_for_export=False)
 engine.detect(np.zeros((90, 90, 3), np.uint8))
 print(json.dumps(list(sys.modules)))
 """

@@ -21,10 +21,9 @@ from hbb2obb_gui.core.progress import SILENT, Progress
 from hbb2obb_gui.detector import detect_hbb, merge_detections
 from hbb2obb_gui.detector.environment import import_torch, import_ultralytics
 from hbb2obb_gui.detector.learn import fold_process
-from hbb2obb_gui.detector.learn.base import find_base
 from hbb2obb_gui.detector.learn.crops import Crops
 from hbb2obb_gui.detector.learn.loop import RATE_FROM_RANDOM, new_model, save_model, train
-from hbb2obb_gui.detector.learn.plan import FoldFiles, load_plan
+from hbb2obb_gui.detector.learn.plan import FoldFiles, find_base, load_plan
 from hbb2obb_gui.detector.weights import origins
 from hbb2obb_gui.tasks.learn import run
 from scripts.demo.dataset import make_demo_dataset

@@ -12,7 +12,7 @@ from hbb2obb_gui.dataset.dataset import open_dataset
 from hbb2obb_gui.detector.learn import training_set
 from hbb2obb_gui.detector.learn.crops import Crops
 from hbb2obb_gui.detector.learn.examples import read_examples
-from hbb2obb_gui.detector.learn.scale import Scale, choose_scale, tile_for
+from hbb2obb_gui.detector.learn.plan import Scale, choose_scale, tile_for
 from tests.support import write_files
 
 

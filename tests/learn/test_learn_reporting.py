@@ -7,8 +7,13 @@ import pytest
 
 from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.core.progress import Progress, Step
-from hbb2obb_gui.detector.learn.budget import by_the_clock, default_folds, share_cores, training_seconds
-from hbb2obb_gui.tasks.learn.progress import TimeBudget
+from hbb2obb_gui.detector.learn.budget import (
+    TimeBudget,
+    by_the_clock,
+    default_folds,
+    share_cores,
+    training_seconds,
+)
 from hbb2obb_gui.tasks.learn.quality import Quality
 
 NAMES = ["Car", "Bus"].__getitem__

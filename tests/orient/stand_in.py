@@ -10,8 +10,7 @@ import cv2
 import numpy as np
 
 from hbb2obb_gui.core.boxes import Box, Boxes, Frame
-from hbb2obb_gui.detector.segmenter.doubt import Doubt
-from hbb2obb_gui.detector.segmenter.fits import Fit
+from hbb2obb_gui.detector.segmenter.fits import Doubt, Fit
 from hbb2obb_gui.tasks.orient import job, models
 from tests.support import write_files
 

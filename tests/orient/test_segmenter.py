@@ -10,8 +10,7 @@ from hbb2obb_gui.core.errors import ReviewError
 from hbb2obb_gui.core.geometry import iou, to_corners
 from hbb2obb_gui.core.progress import SILENT
 from hbb2obb_gui.detector.segmenter.crops import INPUT_SIDE, Masks, Square
-from hbb2obb_gui.detector.segmenter.doubt import doubts
-from hbb2obb_gui.detector.segmenter.fits import Fit, FitEvidence
+from hbb2obb_gui.detector.segmenter.fits import Fit, FitEvidence, doubts
 from hbb2obb_gui.detector.segmenter.fitting import fit_box
 from hbb2obb_gui.detector.segmenter.model import DEFAULT_SAM_MODEL, find_sam
 from hbb2obb_gui.detector.segmenter.runtime import Sam, sam_in_openvino, sam_in_torch

@@ -208,7 +208,7 @@ def test_the_no_model_banner_offers_learning_which_tells_its_failure(launch, dat
     me = launch(data)
     me.push("Learn from these labels")
     dialog = me.dialog()
-    dialog.base.field.setText("random")
+    dialog.fields["model"].field.setText("random")
     me.push("Start", dialog)
     me.activate()
     me.press("Del")

@@ -18,7 +18,6 @@ from hbb2obb_gui.dataset.images import Image, read_image
 from hbb2obb_gui.detector.engine import Engine
 from hbb2obb_gui.detector.environment import import_torch, import_ultralytics
 from hbb2obb_gui.detector.failures import is_out_of_memory
-from hbb2obb_gui.detector.learn.base import unsuitable
 from hbb2obb_gui.detector.learn.budget import by_the_clock, training_seconds
 from hbb2obb_gui.detector.learn.crops import Crops
 from hbb2obb_gui.detector.learn.loop import (
@@ -29,8 +28,14 @@ from hbb2obb_gui.detector.learn.loop import (
     save_model,
     train,
 )
-from hbb2obb_gui.detector.learn.plan import FoldFiles, FoldState, TrainingPlan, load_plan
-from hbb2obb_gui.detector.learn.scale import tile_for
+from hbb2obb_gui.detector.learn.plan import (
+    FoldFiles,
+    FoldState,
+    TrainingPlan,
+    load_plan,
+    tile_for,
+    unsuitable,
+)
 from hbb2obb_gui.detector.learn.supervisor import DETECTING, TRAINING, FoldJob
 from hbb2obb_gui.detector.learn.training_set import read_training_set, rescaled, scaled, scaled_size
 from hbb2obb_gui.detector.runtimes.torch_runtime import load_yolo
@@ -161,7 +166,7 @@ class _Fold:
             runtime="torch",  # Converting would take longer than it saves.
             model_kwargs=DETECTION_OPTIONS,
         )
-        engine = Engine(settings, SILENT, wait_for_conversion=True)
+        engine = Engine(settings, SILENT, wait_for_export=True)
         engine.detect(np.zeros((64, 64, 3), np.uint8))  # The first detection sets everything up.
         return engine
 

@@ -1,18 +1,105 @@
-"""What a learning run has decided and how far it has come, on disk, so that a stopped run can go on."""
+"""What a learning run decides: the weights to start from, the scale and the folds.
 
-import contextlib
+The plan and each fold's state are on disk, so that a stopped run can go on.
+"""
+
 import json
+import math
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
+import msgspec
 import numpy as np
 
 from hbb2obb_gui.core.boxes import Boxes
+from hbb2obb_gui.core.errors import InputError, ReviewError
 from hbb2obb_gui.core.files import write_atomically
+from hbb2obb_gui.core.messages import Option, remedy
+from hbb2obb_gui.core.progress import Progress
+from hbb2obb_gui.detector.failures import in_plain_words
+from hbb2obb_gui.detector.weights.find import detector_spec, fetch
 
+_T = TypeVar("_T")
+DEFAULT_BASE = "yolov8n"
+RANDOM = "random"
+MOST_IMGSZ = 16_384
+_STRIDE = 32
+_LARGEST_WHOLE, _TILE = 1024, 640
+_SMALL_OBJECT, _USUAL_OBJECT = 16, 24  # The sides, in pixels, that a model needs to see.
+_LEAST_IMGSZ, _LEAST_CROP, _MOST_CROP = 192, 160, 640
+_FEWEST_BOXES = 10  # A class with fewer doesn't affect the scale: it can't be learnt anyway.
 _PLAN = "plan.json"
 _CHANGED_SHARE = 0.2  # A stopped run starts again if more of its images' labels than this have changed.
+
+
+def find_base(model: str | None, models_dir: str | None, progress: Progress) -> Path | None:
+    """None means random weights. Only the default falls back to them, never a model that the user named."""
+    if model == RANDOM:
+        return None
+    spec = detector_spec(model or DEFAULT_BASE, models_dir)
+    try:
+        with in_plain_words(spec.name):
+            weights = fetch(spec, progress, allow_download=True).absolute()
+    except ReviewError as error:
+        if model is not None:
+            raise
+        progress.notice(
+            f"{error} Without the pretrained {DEFAULT_BASE}, training starts from random weights, "
+            "which takes more labels."
+        )
+        return None
+    if weights.suffix.lower() != ".pt" or not weights.is_file():
+        raise unsuitable(weights)
+    return weights
+
+
+def unsuitable(weights: Path) -> InputError:
+    return InputError(
+        f"{weights} can't be trained on boxes.",
+        remedy(
+            "Start from the .pt file of a YOLO detection model ({}), a name such as {}, or {}.",
+            Option("model", command="learn"),
+            DEFAULT_BASE,
+            RANDOM,
+        ),
+    )
+
+
+@dataclass(frozen=True)
+class Scale:
+    imgsz: int  # The long side that every image is brought to.
+    crop: int  # The side of a training tile, at that scale.
+
+
+def choose_scale(boxes: Boxes, long_side: float, imgsz: int | None = None, detail: float = 1.0) -> Scale:
+    """How large the model sees the images: as small as the objects allow, as time goes with the area.
+
+    `boxes` are in shares of their image's long side, which is usually `long_side`.
+
+    `detail` above 1 spends more pixels on each object, for a device that can afford them.
+    """
+    classes, counts = np.unique(boxes.classes, return_counts=True)
+    common = classes[counts >= min(_FEWEST_BOXES, counts.max())]
+    sides = [boxes.sides[boxes.classes == each] for each in common]
+    if imgsz is None:
+        small = min(np.quantile(np.sqrt(rows.prod(axis=1)), 0.1) for rows in sides)
+        usual = np.median(np.sqrt(boxes.sides.prod(axis=1)))
+        wanted = detail * max(_SMALL_OBJECT / small, _USUAL_OBJECT / usual, _LEAST_IMGSZ)
+        imgsz = round(min(wanted, max(long_side, _LEAST_IMGSZ), MOST_IMGSZ))
+    imgsz = _whole_strides(imgsz)
+    large = max(np.quantile(rows.max(axis=1), 0.9) for rows in sides) * imgsz
+    return Scale(imgsz, min(imgsz, _whole_strides(np.clip(1.3 * large, _LEAST_CROP, _MOST_CROP))))
+
+
+def tile_for(imgsz: int) -> int | None:
+    """The side of the tiles to detect on, at the model's scale, for an image too large to take whole."""
+    return _TILE if imgsz > _LARGEST_WHOLE else None
+
+
+def _whole_strides(pixels: float) -> int:
+    return math.ceil(pixels / _STRIDE) * _STRIDE
 
 
 @dataclass(frozen=True)
@@ -48,14 +135,11 @@ class TrainingPlan:
         return changed <= _CHANGED_SHARE * sum(map(bool, self.stamps))
 
     def save(self, folder: Path) -> None:
-        write_atomically(folder / _PLAN, json.dumps(asdict(self)).encode())
+        _write(folder / _PLAN, self)
 
 
 def load_plan(folder: Path) -> TrainingPlan | None:
-    try:
-        return TrainingPlan(**json.loads((folder / _PLAN).read_bytes()))
-    except (OSError, ValueError, TypeError):
-        return None
+    return _read(folder / _PLAN, TrainingPlan)
 
 
 @dataclass(frozen=True)
@@ -73,14 +157,13 @@ class FoldFiles:
 
     @property
     def state(self) -> FoldState:
-        with contextlib.suppress(OSError, ValueError, TypeError):
-            state = FoldState(**json.loads(self._state.read_bytes()))
-            if self.weights.exists() and (self._detections.exists() or not state.finished):
-                return state
+        state = _read(self._state, FoldState)
+        if state and self.weights.exists() and (self._detections.exists() or not state.finished):
+            return state
         return FoldState()
 
     def save_state(self, state: FoldState) -> None:
-        write_atomically(self._state, json.dumps(asdict(state)).encode())
+        _write(self._state, state)
 
     def save_detections(self, found: dict[int, Boxes]) -> None:
         rows = Boxes.joined(list(found.values())).rows(scores=True)
@@ -91,3 +174,16 @@ class FoldFiles:
         with np.load(self._detections) as stored:
             parts = np.split(stored["rows"], np.cumsum(stored["counts"], dtype=np.intp))
             return zip(stored["images"].tolist(), map(Boxes.from_rows, parts[:-1]), strict=True)
+
+
+def _write(file: Path, record: object) -> None:
+    """An image's name may hold lone surrogates, which `json` escapes and `msgspec.json` refuses."""
+    write_atomically(file, json.dumps(msgspec.to_builtins(record)).encode())
+
+
+def _read(file: Path, record_type: type[_T]) -> _T | None:
+    """None where the file is missing or damaged."""
+    try:
+        return msgspec.convert(json.loads(file.read_bytes()), record_type)
+    except (OSError, ValueError, msgspec.ValidationError):
+        return None

@@ -11,9 +11,9 @@ from typing import Any
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.messages import Option, advice
 from hbb2obb_gui.core.progress import Progress
+from hbb2obb_gui.detector.environment import best_device
 from hbb2obb_gui.detector.failures import first_line
 from hbb2obb_gui.detector.runtimes.compiling import Compiled, Unconvertible
-from hbb2obb_gui.detector.runtimes.devices import best_device
 from hbb2obb_gui.detector.runtimes.openvino_runtime import HONOURED_OPTIONS, OpenVinoRuntime
 from hbb2obb_gui.detector.runtimes.quantization import MOST_IMAGES, describe_agreement, quantize
 from hbb2obb_gui.detector.runtimes.runtime import Runtime

@@ -10,9 +10,8 @@ from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import clip, to_centres
 from hbb2obb_gui.dataset.images import Image
-from hbb2obb_gui.detector.environment import import_transformers
+from hbb2obb_gui.detector.environment import import_transformers, torch_device
 from hbb2obb_gui.detector.failures import first_line, is_out_of_memory
-from hbb2obb_gui.detector.runtimes.devices import torch_device
 from hbb2obb_gui.detector.runtimes.runtime import Runtime
 from hbb2obb_gui.detector.settings import Options
 from hbb2obb_gui.detector.weights.checkpoint import require_detector

@@ -13,6 +13,7 @@ from hbb2obb_gui.core.files import file_stamp
 from hbb2obb_gui.core.geometry import Floats
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.dataset.images import Image
+from hbb2obb_gui.detector.environment import best_device, torch_device
 from hbb2obb_gui.detector.runtimes.compiling import (
     Compiled,
     Unconvertible,
@@ -20,7 +21,6 @@ from hbb2obb_gui.detector.runtimes.compiling import (
     save_network,
     traced,
 )
-from hbb2obb_gui.detector.runtimes.devices import best_device, torch_device
 from hbb2obb_gui.detector.segmenter.crops import INPUT_SIDE, Masks, Square
 from hbb2obb_gui.detector.weights.origins import digest
 

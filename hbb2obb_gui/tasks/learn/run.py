@@ -4,9 +4,10 @@ import contextlib
 import json
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from filelock import FileLock, Timeout
@@ -15,28 +16,45 @@ from hbb2obb_gui.core import paths
 from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.core.errors import InputError, ReviewError
 from hbb2obb_gui.core.files import content_hash, write_atomically
+from hbb2obb_gui.core.messages import (
+    joined,
+)
 from hbb2obb_gui.core.options import Location, Number, declared, option
+from hbb2obb_gui.core.progress import Progress
+from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.near_identical import group_near_identical
+from hbb2obb_gui.detector.environment import best_device
 from hbb2obb_gui.detector.learn import budget
-from hbb2obb_gui.detector.learn.base import DEFAULT_BASE, RANDOM, find_base
+from hbb2obb_gui.detector.learn.budget import TimeBudget
 from hbb2obb_gui.detector.learn.examples import Example, read_examples, warn_of
-from hbb2obb_gui.detector.learn.plan import FoldFiles, TrainingPlan, load_plan
-from hbb2obb_gui.detector.learn.scale import MOST_IMGSZ, Scale, choose_scale
+from hbb2obb_gui.detector.learn.plan import (
+    DEFAULT_BASE,
+    MOST_IMGSZ,
+    RANDOM,
+    FoldFiles,
+    Scale,
+    TrainingPlan,
+    choose_scale,
+    find_base,
+    load_plan,
+    tile_for,
+)
 from hbb2obb_gui.detector.learn.supervisor import FoldJob, run_trainers
 from hbb2obb_gui.detector.learn.training_set import Written, delete_training_set, rescaled, write_training_set
-from hbb2obb_gui.detector.runtimes.devices import best_device
 from hbb2obb_gui.detector.settings import DEVICE, MODELS_DIR, TRUST_MODEL
 from hbb2obb_gui.detector.weights.origins import digest
+from hbb2obb_gui.review.as_reviewed import as_reviewed
 from hbb2obb_gui.review.detections import remember_learned
+from hbb2obb_gui.review.opening import Request, open_session
 from hbb2obb_gui.store import Store
 from hbb2obb_gui.tasks.learn.folds import require_two_images, split_into_folds
-from hbb2obb_gui.tasks.learn.progress import TimeBudget
 from hbb2obb_gui.tasks.learn.quality import Quality
 
 MODELS_FOLDER = "learned"  # In the store.
 _STARTING_SECONDS = 15  # How long a trainer takes to reach its first step.
 _STORING_SECONDS, _STORING_SECONDS_PER_IMAGE = 2.0, 0.004
+TIDYING_SECONDS = 3  # How long a stopped run gets to remove its training set.
 
 
 @dataclass(frozen=True)
@@ -77,11 +95,28 @@ class Learnt:
     plan: TrainingPlan
     steps: list[int]  # Per fold.
     quality: Quality
-    unlabelled: int  # The images that taught nothing, and got proposals all the same.
+    unlabelled: int  # How many images had no labels to learn from. They are detected on all the same.
     models: Path
 
 
-def learn(dataset: Dataset, store: Store, options: LearnOptions, time_budget: TimeBudget) -> Learnt:
+class LearningSummary(NamedTuple):
+    text: str
+    trusted: bool  # False where the model is too weak, or the labels too few, for some class.
+
+
+def learn_dataset(request: Request, options: LearnOptions, progress: Progress) -> LearningSummary:
+    time_budget = TimeBudget(60 * options.minutes, progress)
+    with open_session(request, progress.notice, "learn") as session:
+        for notice in session.dataset.notices:
+            progress.notice(notice)
+        outcome = _learn(as_reviewed(session), session.store, options, time_budget)
+    name = session.dataset.names.label
+    doubts = outcome.quality.doubts(name)
+    text = joined("\n", _summary(outcome, name, doubts, time_budget.seconds_taken))
+    return LearningSummary(text, trusted=not doubts)
+
+
+def _learn(dataset: Dataset, store: Store, options: LearnOptions, time_budget: TimeBudget) -> Learnt:
     if store.folder is None:
         raise ReviewError("There is nowhere to keep the results. Make the dataset's folder writable.")
     with _scratch_folder(dataset.root) as folder:
@@ -248,3 +283,19 @@ class _Run:
 
 def _stamp(example: Example) -> str:
     return "" if example.boxes is None else digest(example.boxes.rows().tobytes().hex())
+
+
+def _summary(outcome: Learnt, name: Callable[[int], str], doubts: list[str], seconds: float) -> Iterator[str]:
+    plan = outcome.plan
+    start = Path(plan.base).name if plan.base else "random weights"
+    tiles = ", on tiles" if tile_for(plan.imgsz) else ""
+    yield (
+        f"Trained {plan.fold_count} models from {start} at {plan.imgsz} px{tiles}, "
+        f"in {seconds / 60:.1f} minutes ({', '.join(f'{steps:,}' for steps in outcome.steps)} steps)."
+    )
+    verdict = doubts or ["The model agrees with the labels well enough to review them with."]
+    yield from ("", *outcome.quality.table(name), "", *plan.warnings, *verdict, "")
+    if outcome.unlabelled:
+        yield f"{counted(outcome.unlabelled, 'image')} with no labels to learn from got proposals too."
+    yield "The window and the report command now use these detections for this dataset."
+    yield f"The models are in {outcome.models}."

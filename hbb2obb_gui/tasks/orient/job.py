@@ -18,8 +18,7 @@ from hbb2obb_gui.dataset.discovery.roots import absolute
 from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.dataset.labels.shapes import Task
 from hbb2obb_gui.dataset.labels.yolo import NewFileStyle, parse_labels
-from hbb2obb_gui.detector.segmenter.doubt import doubts
-from hbb2obb_gui.detector.segmenter.fits import Fit
+from hbb2obb_gui.detector.segmenter.fits import Fit, doubts
 from hbb2obb_gui.findings.fits import BoxConversion
 from hbb2obb_gui.review.batch import rewrite_files
 from hbb2obb_gui.review.document import Document
@@ -32,9 +31,9 @@ from hbb2obb_gui.store.history import Rewrite
 from hbb2obb_gui.store.records import LeftOut, of_type
 from hbb2obb_gui.store.renumberings import composed, steps_of
 from hbb2obb_gui.tasks.orient import folders
-from hbb2obb_gui.tasks.orient.fitting import Fitter
 from hbb2obb_gui.tasks.orient.models import SamChoice
 from hbb2obb_gui.tasks.orient.rows import Fate, OrientedRows
+from hbb2obb_gui.tasks.orient.segmenting import Fitter
 
 WRITING_SECONDS = 3  # How long a stopped child gets to finish a write, or to undo it.
 _NOT_OURS = "the store has no record that orient wrote them. To convert their images, move them away"

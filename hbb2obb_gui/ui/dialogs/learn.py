@@ -3,7 +3,7 @@
 from PySide6.QtWidgets import QWidget
 
 from hbb2obb_gui.core.options import options_of
-from hbb2obb_gui.detector.learn.base import DEFAULT_BASE
+from hbb2obb_gui.detector.learn.plan import DEFAULT_BASE
 from hbb2obb_gui.tasks.learn.run import LearnOptions
 from hbb2obb_gui.ui.dialogs.fields import Fields, OptionsDialog
 from hbb2obb_gui.ui.dialogs.forms import retitle

@@ -21,7 +21,7 @@ STEADY_SECONDS = 60  # A child that lived so long is restarted at once.
 
 
 class Indexing(QObject):
-    failed = Signal(str)
+    failed = Signal(object)  # A Message.
 
     def __init__(self, parent: QObject, cursor: Cursor, run: Callable[..., object]) -> None:
         super().__init__(parent)

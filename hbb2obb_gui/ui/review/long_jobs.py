@@ -11,8 +11,7 @@ from hbb2obb_gui.core.jobs import ChildProcess
 from hbb2obb_gui.core.progress import Progress, Step
 from hbb2obb_gui.core.words import duration
 from hbb2obb_gui.review.opening import Request
-from hbb2obb_gui.tasks.learn.job import TIDYING_SECONDS, LearningSummary, learn_dataset
-from hbb2obb_gui.tasks.learn.run import LearnOptions
+from hbb2obb_gui.tasks.learn.run import TIDYING_SECONDS, LearningSummary, LearnOptions, learn_dataset
 from hbb2obb_gui.tasks.orient.job import WRITING_SECONDS, Oriented, orient_dataset
 from hbb2obb_gui.tasks.orient.models import SamChoice
 from hbb2obb_gui.ui.dialogs.messages import show_text

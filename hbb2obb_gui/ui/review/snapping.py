@@ -12,7 +12,7 @@ from hbb2obb_gui.core.jobs import ChildProcess
 from hbb2obb_gui.core.messages import Message
 from hbb2obb_gui.review.cursor import proposals
 from hbb2obb_gui.tasks.orient.models import DOWNLOAD_BUTTON, model_for
-from hbb2obb_gui.tasks.orient.snapping import Prompt, Reply, answer_prompts
+from hbb2obb_gui.tasks.orient.segmenting import Prompt, Reply, answer_prompts
 from hbb2obb_gui.ui.canvas.canvas import Canvas
 from hbb2obb_gui.ui.jobs import QtJob
 from hbb2obb_gui.ui.review.controller import Controller

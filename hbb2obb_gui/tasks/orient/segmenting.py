@@ -1,14 +1,17 @@
-"""Fit an image's boxes, and cache the result at once, so that a stopped run goes on from there."""
+"""The segmenter's two uses: fitting a dataset's boxes through the cache, and snapping in the window."""
 
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
+from hbb2obb_gui.core.boxes import Box
 from hbb2obb_gui.core.errors import InputError
-from hbb2obb_gui.core.files import bytes_hash
+from hbb2obb_gui.core.files import bytes_hash, file_stamp
 from hbb2obb_gui.core.geometry import Floats
+from hbb2obb_gui.core.jobs import Channel
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.dataset.images import read_image
 from hbb2obb_gui.detector.segmenter.fits import Fit
@@ -52,3 +55,30 @@ class Fitter:
     def _stamp(self, image: str, bounds: Floats) -> bytes:
         inputs = self._model.name, self._store.cache.hash_of(image), bounds.tolist()
         return bytes_hash(ascii(inputs).encode()).encode()
+
+
+class Prompt(NamedTuple):
+    serial: int
+    image: Path
+    places: Floats  # Rows of x y, or of xc yc w h.
+
+
+class Reply(NamedTuple):
+    serial: int
+    boxes: list[Box | None]  # Each with the object's own bounds, and its oriented outline.
+
+
+def answer_prompts(model: SamChoice, channel: Channel) -> None:
+    """Sends a Reply to each Prompt that is still the latest."""
+    segmenter = model.load(channel)
+    snapper_of = lru_cache(1)(lambda path, stamp: segmenter.snapper(read_image(path)))
+    while True:
+        prompt: Prompt = channel.inbox.get()
+        found: list[Box | None] = []
+        for place in prompt.places:
+            if not channel.inbox.empty():  # The annotator has asked for something else meanwhile.
+                break
+            snapper = snapper_of(prompt.image, file_stamp(prompt.image))
+            found.append(snapper.at_point(place) if len(place) == 2 else snapper.in_box(place))
+        else:
+            channel.send(Reply(prompt.serial, found))
