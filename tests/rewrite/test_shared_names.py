@@ -234,3 +234,11 @@ def test_a_detectors_output_keeps_its_ids_though_it_has_no_scores(cli, tmp_path,
     status, _, said = cli("remap", root, *SWAP)
     assert (status, (root / folder / "a.txt").read_text()) == (0, ROWS) and folder in said
     assert meaning(root, "labels/a.txt") == ANIMALS
+
+
+def test_a_names_file_that_was_named_for_one_folder_is_not_the_others(cli, tmp_path):
+    files = {"labels/a.txt": ROWS, "mine/a.txt": ROWS, "birds.txt": "owl\nhen\ntit\n"}
+    root = write_files(tmp_path, BASE | files)
+    assert cli("remap", root, "--hbb_dir", "mine", "--map_path", "birds.txt", *SWAP)[0] == 0
+    assert meaning(root, "mine/a.txt", "birds.txt") == ["owl", "hen", "tit"]
+    assert meaning(root, "labels/a.txt") == ANIMALS

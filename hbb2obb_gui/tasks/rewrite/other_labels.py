@@ -182,7 +182,7 @@ class _Search:
         dataset = self._dataset
         above = (each for each in (folder, *folder.parents) if each == folder or dataset.root in each.parents)
         key = tuple(path for each in above for path in names_files_in(each))
-        if key not in self._chosen:
+        if key not in self._chosen:  # Not `with_label_folder`, which would pass our names file on to them.
             self._chosen[key] = open_dataset(
                 dataset.root, hbb_dir=folder, encoding=dataset.style.codec
             ).names.path
