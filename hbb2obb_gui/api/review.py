@@ -21,6 +21,7 @@ from hbb2obb_gui.findings.finding import Finding, Rows
 from hbb2obb_gui.findings.kinds import Kind
 from hbb2obb_gui.review import wording
 from hbb2obb_gui.review.appearance.judging import judge_here
+from hbb2obb_gui.review.appearance.stored import AppearanceResult
 from hbb2obb_gui.review.cursor.view import Filters, View
 from hbb2obb_gui.review.index.build import index_all, list_images
 from hbb2obb_gui.review.index.entries import FLAGGED, UNDECIDED
@@ -32,7 +33,6 @@ from hbb2obb_gui.review.outside import Replaced
 from hbb2obb_gui.review.review import Review as Session
 from hbb2obb_gui.review.scan import detect_missing
 from hbb2obb_gui.review.steps import open_finding
-from hbb2obb_gui.review.stored_looks import Judged
 from hbb2obb_gui.tasks.report.as_json import json_pieces
 from hbb2obb_gui.tasks.report.gathering import gather
 
@@ -45,7 +45,7 @@ class Review:
     def __init__(self, session: Session, progress: Progress) -> None:
         self._session, self._progress, self._index = session, progress, session.index
         self._is_open = True
-        self._judged: Judged | None = None
+        self._judged: AppearanceResult | None = None
         if recovered := session.recover():
             session.notify(
                 f"Unsaved changes to {counted(len(recovered), 'image')} are back, and will be saved."
@@ -53,7 +53,7 @@ class Review:
         session.upkeep.take(Listed(list_images(session, progress), True, []))
         self._index_everything()
         problems = [str(problem) for _, problem in self._index.problems()]
-        problems += map(str, session.looks.judged.problems)
+        problems += map(str, session.appearances.result.problems)
         elsewhere = labels_elsewhere(session.dataset).text
         for text in filter(None, (*session.dataset.notices, elsewhere, *self._index.warnings, *problems[:1])):
             session.notify(text)
@@ -187,9 +187,9 @@ class Review:
             session.upkeep.take(Listed(list_images(session, self._progress), True, []))
         detect_missing(session, self._index.images, self._progress)
         # Judge only once, or the findings would change under a script that is answering them.
-        if session.looks.judged is not self._judged:
+        if session.appearances.result is not self._judged:
             judge_here(session, self._index.images, self._progress)
-            self._judged = session.looks.judged
+            self._judged = session.appearances.result
             if self._judged.notice:
                 session.notify(self._judged.notice)
         with Indexer(session, self._progress) as indexer:

@@ -119,18 +119,18 @@ def extras(context: Context) -> Iterator[Found]:
 @check
 def unlike_boxes(context: Context) -> Iterator[Found]:
     """For a box that has a finding already, its appearance is only evidence."""
-    if context.looks is None:
+    if context.appearances is None:
         return
-    looks = context.looks[: len(context.boxes)]
-    likeliest = looks["other"].astype(np.intp)
-    odd = (looks["doubt"] > 0) & ~_explained(context) & ~context.boxes_with(CONFLICT, MISPLACED, MISSED)
+    appearances = context.appearances[: len(context.boxes)]
+    likeliest = appearances["likeliest"].astype(np.intp)
+    odd = (appearances["doubt"] > 0) & ~_explained(context) & ~context.boxes_with(CONFLICT, MISPLACED, MISSED)
     odd &= (likeliest == NONE) | is_among(likeliest, context.rules.known)
-    plain = (looks["doubt"] >= PLAINLY_UNLIKE) & (context.box_match == NONE)
+    plain = (appearances["doubt"] >= PLAINLY_UNLIKE) & (context.box_match == NONE)
     is_named = likeliest != NONE
     suggestions = Boxes(
         likeliest,
         np.where(is_named[:, None], context.boxes.bounds, np.nan),
-        np.where(is_named, looks["other_chance"].astype(np.float64), np.nan),
+        np.where(is_named, appearances["likeliest_chance"].astype(np.float64), np.nan),
     )
     yield Found(UNLIKE, np.flatnonzero(odd), weak=~plain[odd], suggestions=suggestions[odd])
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from hbb2obb_gui.core.boxes import NO_BOXES, Bounds, Box, Boxes, Form, same_shape
 from hbb2obb_gui.core.geometry import Floats, Indices, Mask, Size
+from hbb2obb_gui.findings.appearance import NO_APPEARANCES, Appearances
 from hbb2obb_gui.findings.disputes import Dispute
 from hbb2obb_gui.findings.finding import Rows, box_beside, box_ids, finding_ids, finding_rows
 from hbb2obb_gui.findings.fits import BoxConversion, FitOrigin
 from hbb2obb_gui.findings.kinds import Accept, Kind, accepting
-from hbb2obb_gui.findings.looks import NO_LOOKS, Looks
 
 MISPLACED_IOU = 0.2
 TRUSTED = 0.6  # With less precision or recall, most findings are the detector's mistakes.
@@ -39,7 +39,7 @@ class ImageBoxes(NamedTuple):
     boxes: Boxes
     detections: Boxes | None  # In the dataset's classes; None means that there are none yet.
     size: Size
-    looks: Looks = NO_LOOKS
+    appearances: Appearances = NO_APPEARANCES
     # The flagged extras. Joining one with another detection would hide its note.
     flagged: Sequence[Bounds] = ()
     regions: Boxes = NO_BOXES  # To ignore, besides the boxes of `Rules.ignored`.
@@ -73,7 +73,7 @@ class Comparison:
     real_detections: int  # How many of them are no placeholders.
 
     regions: Boxes  # The regions to ignore that aren't boxes.
-    looks: Looks | None  # Per box, and then per detection. None where no image has any.
+    appearances: Appearances | None  # Per box, and then per detection. None where no image has any.
     fits: dict[int, FitOrigin]  # By box, for those that `orient` made.
     disputes: dict[int, Dispute]  # By finding.
     depends_on_decisions: bool  # An image has a dispute or is left out.

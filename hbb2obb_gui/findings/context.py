@@ -19,11 +19,11 @@ from hbb2obb_gui.core.geometry import (
     overlapping_pairs,
     polygons,
 )
+from hbb2obb_gui.findings.appearance import NO_APPEARANCES, appearances_of
 from hbb2obb_gui.findings.compare import MISPLACED_IOU, NO_SUGGESTION, NONE, Comparison, ImageBoxes, Rules
 from hbb2obb_gui.findings.disputes import Dispute
 from hbb2obb_gui.findings.fits import FitOrigin, fit_origins
 from hbb2obb_gui.findings.kinds import MATCHED, MISSED, UNCHECKED, Kind, column
-from hbb2obb_gui.findings.looks import NO_LOOKS, looks_of
 
 IN_REGION = 0.5  # With this share of its area in a region to ignore, a detection is no extra.
 
@@ -67,11 +67,11 @@ class Context:
         self.asked_with = np.full(len(self.detections), NONE, dtype=np.intp)
         self.disputes: dict[tuple[int, int], Dispute] = {}  # By box and detection.
         self.fits = _fit_origins(images)
-        self.looks = None
-        if any(len(each.looks) for each in images):
-            of_boxes = (looks_of(each.boxes, each.looks) for each in images)
-            of_detections = (looks_of(each.detections or NO_BOXES, each.looks) for each in images)
-            self.looks = np.concatenate([*of_boxes, *of_detections])
+        self.appearances = None
+        if any(len(each.appearances) for each in images):
+            of_boxes = (appearances_of(each.boxes, each.appearances) for each in images)
+            of_detections = (appearances_of(each.detections or NO_BOXES, each.appearances) for each in images)
+            self.appearances = np.concatenate([*of_boxes, *of_detections])
         self.found = np.zeros(0, _FOUND)  # The findings of the checks so far.
         self._suggestions: list[Boxes] = []  # Those that aren't detections.
         self._match()
@@ -139,8 +139,8 @@ class Context:
         self.detections = Boxes.joined([self.detections, replace(boxes, scores=np.zeros(len(boxes)))])
         self.detection_image = np.append(self.detection_image, image)
         self.asked_with = np.append(self.asked_with, np.full(len(boxes), NONE))
-        if self.looks is not None:
-            self.looks = np.concatenate([self.looks, looks_of(boxes, NO_LOOKS)])
+        if self.appearances is not None:
+            self.appearances = np.concatenate([self.appearances, appearances_of(boxes, NO_APPEARANCES)])
         return np.arange(first, len(self.detections))
 
     def add(self, found: Found) -> None:
@@ -200,7 +200,7 @@ class Context:
             asked_with=self.asked_with,
             real_detections=len(self.confident),
             regions=self.regions,
-            looks=self.looks,
+            appearances=self.appearances,
             fits=self.fits,
             disputes={at: self.disputes[subject] for at, subject in subjects if subject in self.disputes},
             depends_on_decisions=bool(self.disputes or left_out.any()),

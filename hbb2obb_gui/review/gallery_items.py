@@ -11,11 +11,11 @@ from hbb2obb_gui.core.boxes import Box, Boxes, same_place
 from hbb2obb_gui.core.geometry import SAME_BOX_IOU, Indices, Mask, iou, to_corners
 from hbb2obb_gui.core.progress import SILENT, Progress
 from hbb2obb_gui.dataset.labels.diff import match_boxes
+from hbb2obb_gui.findings.appearance import APPEARANCE_ROW, Appearances, appearances_of
 from hbb2obb_gui.findings.compare import NONE
 from hbb2obb_gui.findings.crops import Window, window_around
 from hbb2obb_gui.findings.finding import FINDING, Finding, Rows, box_beside, box_ids
 from hbb2obb_gui.findings.kinds import UNCHECKED, Accept, Kind, accepting
-from hbb2obb_gui.findings.looks import LOOK, Looks, looks_of
 from hbb2obb_gui.review.box_counts import BoxBin, binned_boxes, box_batches
 from hbb2obb_gui.review.image_review import ImageReview
 from hbb2obb_gui.review.index.entries import BOX, ENTRY, FLAGGED, UNDECIDED
@@ -39,11 +39,11 @@ class Choice(NamedTuple):
     what: int = ALL
     class_id: int | None = None
     order: int = Order.USUAL
-    alike_to: tuple[float, ...] = ()  # For Order.ALIKE: the vector of the look to compare with.
+    alike_to: tuple[float, ...] = ()  # For Order.ALIKE: the vector of the appearance to compare with.
     within: BoxBin | None = None  # For BOXES: only those of one bar of the statistics.
 
     @property
-    def needs_looks(self) -> bool:
+    def needs_appearance(self) -> bool:
         return self.order in (Order.ODDEST, Order.ALIKE)
 
 
@@ -147,15 +147,15 @@ class GalleryItems:
     def _whole(self, place: int) -> Finding:
         return self._index.whole(self.rows[[place]], self._review_of, self.class_name)[0]
 
-    def _looks(self, rows: Rows) -> Looks:
-        """The look of each row's box, or zeros where it has none."""
-        looks = np.zeros(len(rows), LOOK)
+    def _appearances(self, rows: Rows) -> Appearances:
+        """The appearance of each row's box, or zeros where it has none."""
+        appearances = np.zeros(len(rows), APPEARANCE_ROW)
         for places in _by_image(rows, np.arange(len(rows))):
-            known = self._session.looks.of(self._index.images[rows["image"][places[0]]])
-            looks[places] = looks_of(
+            known = self._session.appearances.of(self._index.images[rows["image"][places[0]]])
+            appearances[places] = appearances_of(
                 Boxes.from_rows(np.column_stack([rows["class_id"][places], rows["box"][places]])), known
             )
-        return looks
+        return appearances
 
     def reason(self, place: int) -> str:
         if self.of_boxes:
@@ -246,12 +246,14 @@ class GalleryItems:
 
     def _sorted(self, rows: Rows) -> Rows:
         (width, height), order = np.maximum(rows["box"][:, 2:], 1e-3).T, self.choice.order
-        if self.choice.needs_looks:
-            looks = self._looks(rows)
+        if self.choice.needs_appearance:
+            appearances = self._appearances(rows)
             if order == Order.ALIKE:
-                keys = -(looks["vector"].astype(np.float32) @ np.array(self.choice.alike_to, np.float32))
+                keys = -(
+                    appearances["vector"].astype(np.float32) @ np.array(self.choice.alike_to, np.float32)
+                )
             else:
-                keys = np.where(looks["doubt"] == 0, np.inf, -looks["doubt"])
+                keys = np.where(appearances["doubt"] == 0, np.inf, -appearances["doubt"])
         elif order == Order.USUAL:
             return rows
         else:

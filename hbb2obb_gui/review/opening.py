@@ -39,6 +39,7 @@ from hbb2obb_gui.dataset.formats.base import ORIENTED_FOLDER
 from hbb2obb_gui.dataset.labels.interface import Units
 from hbb2obb_gui.detector.rows import parse_class_map
 from hbb2obb_gui.detector.settings import DETECTOR, DetectorSettings
+from hbb2obb_gui.review.appearance.stored import DOWNLOAD
 from hbb2obb_gui.review.batch import take_back_unfinished_batch
 from hbb2obb_gui.review.detections import make_source
 from hbb2obb_gui.review.label_sets import (
@@ -57,7 +58,6 @@ from hbb2obb_gui.review.settings import (
     remembered_class_map,
     remembered_settings,
 )
-from hbb2obb_gui.review.stored_looks import DOWNLOAD
 from hbb2obb_gui.review.upgrade import name_old_label_set, stamp_old_check_marks
 from hbb2obb_gui.store import GuestStore, Store
 from hbb2obb_gui.store.settings import (
@@ -257,7 +257,7 @@ def open_session(
         session = Review(dataset, store, settings, notify, request.write_scores)
         session.outside.renumberings.follow()
         if request.appearance is not None:
-            session.looks.want(request.appearance)
+            session.appearances.want(request.appearance)
         return session
     except BaseException:
         store.close()

@@ -18,6 +18,7 @@ from hbb2obb_gui.dataset.labels.merge import Clash
 from hbb2obb_gui.findings.checks import compare
 from hbb2obb_gui.findings.class_match import ClassMatch, match_classes
 from hbb2obb_gui.findings.compare import Comparison, ImageBoxes, Rules
+from hbb2obb_gui.review.appearance.stored import AppearanceResult, StoredAppearances
 from hbb2obb_gui.review.detections import Detected, DetectionSource, Recipe, source_from
 from hbb2obb_gui.review.document import BothChanged, Document, StaleChange, too_many_to_compare
 from hbb2obb_gui.review.image_review import ImageReview
@@ -26,7 +27,6 @@ from hbb2obb_gui.review.open_documents import LostWork, OpenDocuments
 from hbb2obb_gui.review.outside import Outside
 from hbb2obb_gui.review.records import conversions_of, disputes_of
 from hbb2obb_gui.review.settings import NO_MODEL, ReviewSettings, remember_model_name, remember_settings
-from hbb2obb_gui.review.stored_looks import Judged, StoredLooks
 from hbb2obb_gui.review.undo import UndoStack, inverse
 from hbb2obb_gui.review.upright_decisions import UprightDecisions
 from hbb2obb_gui.store import GuestStore, Store
@@ -42,7 +42,7 @@ class Criteria(NamedTuple):
     source: Recipe | None
     classes: ClassMatch
     rules: Rules
-    judged: str  # As `StoredLooks.key`.
+    appearance: str  # As `StoredAppearances.key`.
     names: dict[int, str]  # Where the label files name their classes.
 
 
@@ -80,7 +80,7 @@ class Session:
         self.steps = UndoStack()
         self.source: DetectionSource | None = None  # Set once it is prepared.
         self.classes = ClassMatch()
-        self.looks = StoredLooks(store, APPEARANCE.of_fits(settings.of_fits))
+        self.appearances = StoredAppearances(store, APPEARANCE.of_fits(settings.of_fits))
         self._write_scores = write_scores
         self._annotator = ""  # As `Rules.annotator`.
         self._latest: tuple[Rules, Comparison] | None = None  # Reused, since most decisions change no box.
@@ -132,7 +132,7 @@ class Session:
     def criteria(self) -> Criteria:
         names = dict(self.dataset.classes.names) if self.dataset.format.labels else {}
         return Criteria(
-            self.source.recipe if self.source else None, self.classes, self.rules, self.looks.key, names
+            self.source.recipe if self.source else None, self.classes, self.rules, self.appearances.key, names
         )
 
     @property
@@ -144,7 +144,7 @@ class Session:
         if criteria.source != self.criteria.source:
             self.source = criteria.source and source_from(criteria.source, self.dataset, self.store)
         self.classes, self.rules = criteria.classes, criteria.rules
-        self.looks.judged = Judged(criteria.judged)
+        self.appearances.result = AppearanceResult(criteria.appearance)
         self.dataset.classes.use(criteria.names)
 
     def set_class_map(self, class_map: dict[int, int] | None) -> None:
@@ -187,8 +187,8 @@ class Session:
             )
         return found
 
-    def use_looks(self, judged: Judged) -> None:
-        self.looks.judged = judged
+    def use_appearances(self, result: AppearanceResult) -> None:
+        self.appearances.result = result
         self._update_rules()
 
     def to_compare(self, document: Document, detected: Detected | None) -> ImageBoxes:
@@ -200,7 +200,7 @@ class Session:
             document.boxes,
             found,
             document.size,
-            self.looks.of(document.image),
+            self.appearances.of(document.image),
             flagged,
             document.labels.regions(document.size),
             conversions_of(document, self.store) or (),
@@ -373,8 +373,8 @@ class Session:
 
     def _update_rules(self) -> None:
         known = frozenset(self.dataset.names.by_id) or None
-        if self.looks.judged.names.difference(self.dataset.names.by_id.items()):
-            self.looks.judged = Judged(problems=self.looks.judged.problems)
+        if self.appearances.result.names.difference(self.dataset.names.by_id.items()):
+            self.appearances.result = AppearanceResult(problems=self.appearances.result.problems)
         ignored = self.settings.ignored_among(self.dataset.names.by_id)
         self.rules = Rules(
             self.settings.conf,

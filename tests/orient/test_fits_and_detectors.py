@@ -98,7 +98,7 @@ def test_appearance_is_not_turned_on_for_the_fits(cars, orient):
     orient()
     for hbb_dir, is_wanted in ((cars / "labels_obb", False), (None, True)):
         with open_session(Request(cars, hbb_dir), print) as session:
-            assert session.looks.is_wanted == is_wanted
+            assert session.appearances.is_wanted == is_wanted
 
 
 def gallery(me):

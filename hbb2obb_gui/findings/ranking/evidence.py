@@ -40,7 +40,7 @@ class Facts(NamedTuple):
     other_boxes: Floats
     low_classes: Floats  # With the next: a bit mask of the image's classes, modulo CLASS_BITS.
     high_classes: Floats
-    box_doubt: Floats  # The "doubt" of the box's `LOOK`.
+    box_doubt: Floats  # The "doubt" of the box's `APPEARANCE_ROW`.
     detection_doubt: Floats  # The same for the detection.
     fit_doubt: Floats  # As `Found.doubt`.
 
@@ -159,8 +159,8 @@ def _describe(comparison: Comparison, kind: Indices, box: Indices, detection: In
     centred = np.minimum(sides[box], sides[partner]).prod(axis=1)
     facts.shape_iou[:] = centred / (areas[box] + areas[partner] - centred)
     _measure(facts, table.centres[subject], sides[subject], np.maximum(comparison.sizes[image[subject]], 1.0))
-    if comparison.looks is not None:
-        doubt = np.append(comparison.looks["doubt"], 0)
+    if comparison.appearances is not None:
+        doubt = np.append(comparison.appearances["doubt"], 0)
         facts.box_doubt[:], facts.detection_doubt[:] = doubt[box], doubt[partner]
     _count_other_boxes(facts, comparison, image[subject], box != NONE)
     return facts

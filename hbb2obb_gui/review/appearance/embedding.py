@@ -12,7 +12,7 @@ from hbb2obb_gui.core.geometry import Floats, Mask
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.dataset.images import Image
 from hbb2obb_gui.detector.encoder import VECTOR_LENGTH, Encoder, crop_of
-from hbb2obb_gui.findings.looks import places_among
+from hbb2obb_gui.findings.appearance import places_among
 from hbb2obb_gui.store.cache import Cache, CacheKind
 
 CROP = np.dtype([("box", "<f4", 4), ("is_background", "?"), ("vector", "<f2", VECTOR_LENGTH)])

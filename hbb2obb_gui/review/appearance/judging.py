@@ -19,15 +19,26 @@ from hbb2obb_gui.core.messages import (
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.dataset.images import read_image
 from hbb2obb_gui.detector.weights.downloads import DownloadNeeded
+from hbb2obb_gui.findings.appearance import (
+    BACKGROUND,
+    NO_APPEARANCES,
+    Classifier,
+    Subjects,
+    class_context,
+    commonest,
+)
 from hbb2obb_gui.findings.checks import compare
-from hbb2obb_gui.findings.classifier import BACKGROUND, Judge, Subjects, class_context, commonest
 from hbb2obb_gui.findings.compare import NONE
-from hbb2obb_gui.findings.looks import NO_LOOKS
 from hbb2obb_gui.review.appearance.embedding import Embedded, Embedder
-from hbb2obb_gui.review.appearance.neighbours import Examples, store_examples
+from hbb2obb_gui.review.appearance.stored import (
+    APPEARANCES,
+    VERSION,
+    AppearanceResult,
+    Examples,
+    store_examples,
+)
 from hbb2obb_gui.review.appearance.twins import MOST_UNASKED, find_twins, is_worth_checking
 from hbb2obb_gui.review.session import Criteria, Guest, Session
-from hbb2obb_gui.review.stored_looks import LOOKS, VERSION, Judged
 from hbb2obb_gui.store.cache import Cache, CacheKind, Entry
 
 _JUDGING = "Judging the boxes"
@@ -50,41 +61,41 @@ class _Seen(NamedTuple):
 
 def judge_here(session: Session, images: Sequence[str], progress: Progress) -> None:
     """Judge in this process, as commands and scripts do."""
-    session.use_looks(_judge(session, images, progress, session.looks.is_wanted))
+    session.use_appearances(_judge(session, images, progress, session.appearances.is_wanted))
 
 
 def judge_as_guest(
     guest: Guest, criteria: Criteria, is_wanted: bool, may_download: bool, progress: Progress
-) -> Judged:
+) -> AppearanceResult:
     """Judge in the window's child process."""
     session = guest.open(criteria)
-    session.looks.may_download = may_download
+    session.appearances.may_download = may_download
     images = list(islice(session.dataset.iter_images(), None if is_wanted else MOST_UNASKED + 1))
     return _judge(session, images, progress, is_wanted)
 
 
-def _judge(session: Session, images: Sequence[str], progress: Progress, is_wanted: bool) -> Judged:
-    """Find near-identical images, and judge the looks if wanted. If that fails, the result is a notice."""
+def _judge(session: Session, images: Sequence[str], progress: Progress, is_wanted: bool) -> AppearanceResult:
+    """Find near-identical images, and judge the crops if wanted. If that fails, the result is a notice."""
     if not (is_wanted or is_worth_checking(session.dataset, images)):
-        return Judged()
+        return AppearanceResult()
     groups, problems = find_twins(session, images, progress)
     try:
-        judged = _judge_looks(session, groups, progress) if is_wanted else Judged()
+        result = _judge_appearance(session, groups, progress) if is_wanted else AppearanceResult()
     except ReviewError as error:
         cause: str = error.message
         if isinstance(error, DownloadNeeded):
             cause = joined(" ", [cause, advice("", "{} downloads it.", Option("appearance"))])
-        judged = Judged.failure(cause)
-    return judged._replace(problems=problems)
+        result = AppearanceResult.failure(cause)
+    return result._replace(problems=problems)
 
 
-def _judge_looks(session: Session, groups: dict[str, int], progress: Progress) -> Judged:
+def _judge_appearance(session: Session, groups: dict[str, int], progress: Progress) -> AppearanceResult:
     cache = session.store.cache
-    embedder = Embedder(cache, progress, allow_download=session.looks.may_download)
+    embedder = Embedder(cache, progress, allow_download=session.appearances.may_download)
     seen = []
     for done, (image, group) in enumerate(groups.items()):
         progress("Looking at the boxes", done, len(groups))
-        if each := _look_at(session, embedder, image, group):
+        if each := _embed(session, embedder, image, group):
             seen.append(each)
     cache.flush()
     inputs = hashlib.blake2b(str(VERSION).encode(), digest_size=8)
@@ -93,26 +104,28 @@ def _judge_looks(session: Session, groups: dict[str, int], progress: Progress) -
     key = inputs.hexdigest()
     notice = cache.get(_JUDGED, "", key.encode())
     if notice is None or not _are_stored(cache, seen):
-        cache.put(_JUDGED, "", b"")  # Cleared first: a kill would leave a mix of old and new looks.
+        cache.put(_JUDGED, "", b"")  # Cleared first: a kill would leave a mix of old and new appearances.
         notice = _judge_anew(session, embedder, seen, progress).encode()
         cache.put(_JUDGED, "", notice, key.encode())
     names = frozenset(session.dataset.names.by_id.items())
-    return Judged(key, notice=notice.decode(), names=names)
+    return AppearanceResult(key, notice=notice.decode(), names=names)
 
 
 def _are_stored(cache: Cache, seen: list[_Seen]) -> bool:
     images = [each.image for each in seen]
     batches = (images[start : start + _IMAGES_AT_ONCE] for start in range(0, len(images), _IMAGES_AT_ONCE))
-    return bool(Examples(cache)) and all(len(cache.get_many(LOOKS, batch)) == len(batch) for batch in batches)
+    return bool(Examples(cache)) and all(
+        len(cache.get_many(APPEARANCES, batch)) == len(batch) for batch in batches
+    )
 
 
-def _look_at(session: Session, embedder: Embedder, image: str, group: int) -> _Seen | None:
+def _embed(session: Session, embedder: Embedder, image: str, group: int) -> _Seen | None:
     """Embed an image's crops. None if it or its labels can't be read, which the index reports."""
     document = session.documents.get(image)
     if not document.readable:
         return None
     boxes = session.to_compare(document, session.detected_for(document, quick=False))
-    found = compare([boxes._replace(looks=NO_LOOKS)], session.rules)
+    found = compare([boxes._replace(appearances=NO_APPEARANCES)], session.rules)
     faint = (found.box != NONE) | (found.suggestions.scores < session.rules.conf / 2)
     detections = found.detections[found.detection[(found.detection != NONE) & ~(found.weak & faint)]]
     labelled, detections = (each[each.sides.min(axis=1) > 0] for each in (found.boxes, detections))
@@ -141,7 +154,7 @@ def _background(boxes: Boxes, detections: Boxes, size: Size, seed: int) -> Float
 
 
 def _judge_anew(session: Session, embedder: Embedder, seen: list[_Seen], progress: Progress) -> str:
-    """Fit the classifier, and store every crop's look. Gives a notice if some can't be judged."""
+    """Fit the classifier, and store every crop's appearance. Gives a notice if some can't be judged."""
 
     def embedded(each: _Seen) -> Embedded:
         progress.check()
@@ -166,19 +179,22 @@ def _judge_anew(session: Session, embedder: Embedder, seen: list[_Seen], progres
             examples.append(_crops(each, found, learnt, subjects, len(boxes)))
             origins += [each.image] * len(subjects)
     sample = Subjects.joined(examples)
-    model, unjudged = Judge(sample, learnt, progress), 0
-    store_examples(session.store.cache, model.looks(sample), origins)
+    model, unjudged = Classifier(sample, learnt, progress), 0
+    store_examples(session.store.cache, model.appearances(sample), origins)
     for start in range(0, len(seen), _IMAGES_AT_ONCE):
         progress(_JUDGING, start, len(seen))
         batch = seen[start : start + _IMAGES_AT_ONCE]
         crops = [_crops(each, embedded(each), learnt, each.subjects, each.labelled) for each in batch]
         parts = np.split(
-            model.looks(Subjects.joined(crops)), np.cumsum([len(each.subjects) for each in batch])[:-1]
+            model.appearances(Subjects.joined(crops)), np.cumsum([len(each.subjects) for each in batch])[:-1]
         )
         pairs = list(zip(batch, parts, strict=True))
-        unjudged += sum(int((looks["doubt"][: each.labelled] == 0).sum()) for each, looks in pairs)
+        unjudged += sum(
+            int((appearances["doubt"][: each.labelled] == 0).sum()) for each, appearances in pairs
+        )
         session.store.cache.put_many(
-            LOOKS, {each.image: Entry(looks.tobytes(), each.digest.encode()) for each, looks in pairs}
+            APPEARANCES,
+            {each.image: Entry(appearances.tobytes(), each.digest.encode()) for each, appearances in pairs},
         )
     notice = (
         f"{unjudged:,} of the boxes can't be judged by their appearance: their class has too few "

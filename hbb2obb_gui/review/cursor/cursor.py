@@ -8,8 +8,8 @@ from typing import Any
 
 from hbb2obb_gui.core.errors import ReviewError
 from hbb2obb_gui.core.words import counted
+from hbb2obb_gui.findings.appearance import Appearances
 from hbb2obb_gui.findings.finding import Finding
-from hbb2obb_gui.findings.looks import Looks
 from hbb2obb_gui.review.cursor.events import Event, Inputs, Outcome
 from hbb2obb_gui.review.cursor.order import ImageOrder
 from hbb2obb_gui.review.cursor.view import Filters, View
@@ -86,9 +86,9 @@ class Cursor:
         return self.in_queue and next(self._upcoming(), None) is not None
 
     @property
-    def look(self) -> Looks | None:
-        known = self.session.looks.of(self.image)
-        return self.view.look_among(known) if len(known) else None
+    def appearance(self) -> Appearances | None:
+        known = self.session.appearances.of(self.image)
+        return self.view.appearance_among(known) if len(known) else None
 
     def findings_to_decide(self) -> list[int]:
         return self.view.findings_to_decide() if self.is_visible else []

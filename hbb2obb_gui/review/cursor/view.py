@@ -14,12 +14,12 @@ import numpy as np
 from hbb2obb_gui.core.boxes import NO_BOXES, Box, Boxes
 from hbb2obb_gui.core.geometry import Floats, Indices, Mask, hull, iou, to_corners
 from hbb2obb_gui.dataset.labels.objects import LabelObject
+from hbb2obb_gui.findings.appearance import Appearances, appearance_at
 from hbb2obb_gui.findings.compare import MISPLACED_IOU, NONE
 from hbb2obb_gui.findings.disputes import Dispute
 from hbb2obb_gui.findings.finding import Finding, box_beside
 from hbb2obb_gui.findings.fits import BoxConversion
 from hbb2obb_gui.findings.kinds import UNCHECKED, Accept, Kind, accepting, are_findings, column
-from hbb2obb_gui.findings.looks import Looks, look_at
 from hbb2obb_gui.review.image_review import ImageReview
 from hbb2obb_gui.review.index.index import Ranks
 from hbb2obb_gui.store.records import AuditDraw, Audited, Decision, LeftOut, Verdict
@@ -292,14 +292,14 @@ class View:
     def findings_of(self, shapes: Sequence[int]) -> list[int]:
         return list(self.shown[np.isin(_shapes_of(self.review)[self.shown], shapes)].tolist())
 
-    def look_among(self, known: Looks) -> Looks | None:
+    def appearance_among(self, known: Appearances) -> Appearances | None:
         """What the pixels say of the current finding, or of the one selected box."""
         found = self.review.comparison
         shapes = self.selection if self.current is None else [self.shape_of(self.current)]
         if len(shapes) != 1:
             return None
         box = found.boxes.at(shapes[0]) if shapes[0] >= 0 else found.detections.at(-1 - shapes[0])
-        return look_at(box, known)
+        return appearance_at(box, known)
 
     def shape_of(self, finding: int) -> int:
         return int(_shapes_of(self.review)[finding])

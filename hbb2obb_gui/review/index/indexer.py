@@ -50,7 +50,7 @@ class Indexer:
         self._earlier: dict[tuple[str | None, str], bytes | None] = {}
         self._cache = session.store.cache
         # A launch begins with no detections. Those records are kept apart, so they replace no others.
-        self._kind = _COMPARED if session.source or session.looks.key else _CHECKED
+        self._kind = _COMPARED if session.source or session.appearances.key else _CHECKED
         self._quick = not session.source or session.source.can_detect  # The detector will hash the images.
         style, rules = session.dataset.style, session.rules
         sets = (
@@ -72,7 +72,7 @@ class Indexer:
             style.task,
             session.criteria.names,
             self._source and self._source.layout,
-            session.looks.key,
+            session.appearances.key,
         )
         self._settings = _digest(ascii(settings))
 

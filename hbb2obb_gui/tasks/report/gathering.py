@@ -121,7 +121,7 @@ def gather(session: Session, progress: Progress, *, detect: bool, title: str = "
         tally.add(entries.pairs)
     summaries, orphans, changes = index.summaries, index.orphans, label_changes(session)
     problems = [problem for _, problem in index.problems()]
-    problems += [*failures, *index.orphan_problems, *session.looks.judged.problems]
+    problems += [*failures, *index.orphan_problems, *session.appearances.result.problems]
     findings = index.findings()
     undecided, flagged = (
         np.flatnonzero(findings["verdict"] == each).tolist() for each in (UNDECIDED, FLAGGED)
@@ -148,14 +148,14 @@ def gather(session: Session, progress: Progress, *, detect: bool, title: str = "
         changes=changes,
         problems=list(dict.fromkeys(problems)),
         warnings=[
-            *filter(None, [labels_elsewhere(session.dataset).text, session.looks.judged.notice]),
+            *filter(None, [labels_elsewhere(session.dataset).text, session.appearances.result.notice]),
             *index.warnings,
             *([] if detect and session.source else _scan_warnings(session, summaries)),
             *_unsaved_warnings(session, changes),
         ],
         ranker=index.ranker,
         errors_left=index.errors_left,
-        by_appearance=bool(session.looks.key),
+        by_appearance=bool(session.appearances.key),
         work=work_of(session, progress),
         audit=audit_of(session),
         flags=flags,

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import Flag, auto
 
-from hbb2obb_gui.review.stored_looks import DOWNLOAD
+from hbb2obb_gui.review.appearance.stored import DOWNLOAD
 
 
 class Trait(Flag):

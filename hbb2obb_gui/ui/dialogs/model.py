@@ -49,7 +49,7 @@ class ModelDialog(OptionsDialog):
         self.model.changed.connect(lambda: fields["trust_model"].setChecked(False))
         model_part = holding(column(row(self.purpose, self.model), self._settings_form()))
         sources = self.use_model, model_part, self.use_predictions, self.predictions, self.use_learned
-        offered = {"learn": True, "appearance": not session.looks.is_wanted}
+        offered = {"learn": True, "appearance": not session.appearances.is_wanted}
         other_ways = [
             button(COMMANDS[name].title, partial(run_instead, self, name))
             for name, is_offered in offered.items()

@@ -8,9 +8,9 @@ from PySide6.QtWidgets import QWidget
 from hbb2obb_gui.core.boxes import Box
 from hbb2obb_gui.core.geometry import Indices
 from hbb2obb_gui.core.words import counted
+from hbb2obb_gui.findings.appearance import Appearances, appearance_at
 from hbb2obb_gui.findings.finding import Finding
 from hbb2obb_gui.findings.kinds import finding_kinds
-from hbb2obb_gui.findings.looks import Looks, look_at
 from hbb2obb_gui.review.gallery_items import (
     ALL,
     BOXES,
@@ -91,7 +91,7 @@ class Gallery(QWidget):
         work = (
             index.totals["boxes"]
             + 4 * index.queue_length
-            + (400 if choice.needs_looks else 40) * len(index.images)
+            + (400 if choice.needs_appearance else 40) * len(index.images)
         )
         if work <= SORTED_AT_ONCE and not choice.within:  # A bin may need every label file read.
             return show(GalleryItems(session, index, choice))
@@ -105,16 +105,16 @@ class Gallery(QWidget):
         """Take a new snapshot of the index. The cursor stays on its item, or where that was."""
         self.choose(self.grid.items.choice)
 
-    def current_look(self) -> tuple[Looks | None, bool]:
-        """The look of the item under the cursor, and whether that item is an extra."""
+    def current_appearance(self) -> tuple[Appearances | None, bool]:
+        """The appearance of the item under the cursor, and whether that item is an extra."""
         items, cursor = self.grid.items, self.grid.selection.cursor
         if not len(items):
             return None, False
-        row, known = items.rows[cursor], self._session.looks.of(items.image(cursor))
-        return look_at(Box(int(row["class_id"]), row["box"]), known), items.is_extra(cursor)
+        row, known = items.rows[cursor], self._session.appearances.of(items.image(cursor))
+        return appearance_at(Box(int(row["class_id"]), row["box"]), known), items.is_extra(cursor)
 
-    def gather_alike(self, look: Looks, choice: Choice) -> None:
-        self.choose(choice._replace(order=Order.ALIKE, alike_to=tuple(look["vector"].tolist())))
+    def gather_alike(self, appearance: Appearances, choice: Choice) -> None:
+        self.choose(choice._replace(order=Order.ALIKE, alike_to=tuple(appearance["vector"].tolist())))
 
     def update_decisions(self) -> None:
         """Show what has been decided. What an undo has brought back becomes the selection."""
@@ -203,7 +203,7 @@ class Gallery(QWidget):
         everything = [] if items.of_boxes and not within else [(None, "All classes", sum(counts.values()))]
         self.classes.fill([*everything, *classes], class_id)
         orders = {Order.USUAL: "By image" if items.of_boxes else "Likeliest first"} | _ORDERS
-        absent = {Order.ALIKE} if self._session.looks.key else {Order.ALIKE, Order.ODDEST}
+        absent = {Order.ALIKE} if self._session.appearances.key else {Order.ALIKE, Order.ODDEST}
         self.orders.fill(
             [(int(each), orders[each], None) for each in Order if each == order or each not in absent],
             order,

@@ -111,7 +111,7 @@ class GalleryPage(QWidget):
             Hint("delete", delete): delete,
             Hint("flag", flag): flag,
             Hint("open_crop", "open its image"): len(items),
-            Hint("alike", "more like this"): self.gallery.current_look()[0] is not None,
+            Hint("alike", "more like this"): self.gallery.current_appearance()[0] is not None,
             Hint("gallery", "back to the review"): True,
         }
         self.hints.show_hints(meaning, applying(offers))

@@ -11,45 +11,45 @@ from PySide6.QtWidgets import QWidget
 from hbb2obb_gui.core.boxes import same_place
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.images import read_image
+from hbb2obb_gui.findings.appearance import Appearances
 from hbb2obb_gui.findings.crops import cut, window_around
-from hbb2obb_gui.findings.looks import Looks
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.ui.jobs import Worker
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.style.theme import colours
 
 if TYPE_CHECKING:
-    from hbb2obb_gui.review.appearance.neighbours import Examples
+    from hbb2obb_gui.review.appearance.stored import Examples
 
 _SHOWN, _TRIED = 4, 12
 _SIDE, _DRAWN_SIDE, _GAP = 128, 60, 4
 
 
 class _Finder(Worker):
-    found = Signal(object, list)  # The look, and its neighbours so far, as (class name, picture).
+    found = Signal(object, list)  # The appearance, and its neighbours so far, as (class name, picture).
 
     def __init__(self, parent: QWidget, session: Session) -> None:
         super().__init__(parent)
         self._session = session
         self._examples: tuple[str, Examples] | None = None
-        self.wanted: Looks | None = None
+        self.wanted: Appearances | None = None
 
     def work(self) -> None:
-        from hbb2obb_gui.review.appearance.neighbours import Examples
+        from hbb2obb_gui.review.appearance.stored import Examples
 
-        looks = self._session.looks
+        appearances = self._session.appearances
         while True:
-            if (look := self.wanted) is not None:
-                if not self._examples or self._examples[0] != looks.key:
-                    self._examples = looks.key, Examples(self._session.store.cache)
-                self._serve(look, self._examples[1])
+            if (appearance := self.wanted) is not None:
+                if not self._examples or self._examples[0] != appearances.key:
+                    self._examples = appearances.key, Examples(self._session.store.cache)
+                self._serve(appearance, self._examples[1])
             self.rest()
 
-    def _serve(self, look: Looks, examples: "Examples") -> None:
+    def _serve(self, appearance: Appearances, examples: "Examples") -> None:
         dataset, crops = self._session.dataset, list[tuple[str, QImage]]()
-        for image, box in islice(examples.nearest(look), _TRIED):
+        for image, box in islice(examples.nearest(appearance), _TRIED):
             self.check()
-            if len(crops) == _SHOWN or look is not self.wanted:
+            if len(crops) == _SHOWN or appearance is not self.wanted:
                 return
             boxes = self._session.documents.get(image).boxes  # It may have been reclassed or deleted since.
             for class_id in boxes.classes[same_place(boxes.bounds, box.bounds)][:1]:
@@ -58,7 +58,7 @@ class _Finder(Worker):
                     crop = cut(pixels, window_around([box.bounds], (pixels.shape[1], pixels.shape[0])), _SIDE)
                     picture = QImage(crop.data, _SIDE, _SIDE, 3 * _SIDE, QImage.Format.Format_BGR888).copy()
                     crops = [*crops, (dataset.names.label(class_id), picture)]
-                    self.post(self.found.emit, look.tobytes(), crops)
+                    self.post(self.found.emit, appearance.tobytes(), crops)
 
 
 class Alike(QWidget):
@@ -93,9 +93,9 @@ class Alike(QWidget):
                 painter.drawText(place * width, side + metrics.ascent() + _GAP // 2, text)
 
     def _want(self) -> None:
-        session, look = self._controller.session, self._controller.cursor.look
-        self.setVisible(bool(session.looks.key))
-        wanted = b"" if look is None else look.tobytes()
+        session, appearance = self._controller.session, self._controller.cursor.appearance
+        self.setVisible(bool(session.appearances.key))
+        wanted = b"" if appearance is None else appearance.tobytes()
         if wanted != self._wanted:
             self._wanted = wanted
             self._show(wanted, [])
@@ -103,11 +103,11 @@ class Alike(QWidget):
                 self._finder = _Finder(self, session)
                 self._finder.found.connect(self._show)
                 self._finder.start()
-            self._finder.wanted = look
+            self._finder.wanted = appearance
             self._finder.wake.set()
 
-    def _show(self, look: bytes, crops: list[tuple[str, QImage]]) -> None:
-        if look == self._wanted:
+    def _show(self, appearance: bytes, crops: list[tuple[str, QImage]]) -> None:
+        if appearance == self._wanted:
             self.crops = crops
             self.setAccessibleDescription(", ".join(name for name, _ in crops))
             self.update()

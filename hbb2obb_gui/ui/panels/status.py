@@ -66,7 +66,7 @@ class Status(QWidget):
         index = self._controller.index
         (hits, answers), totals = index.answers.recent(), index.totals
         parts = [f"hit rate {hits} of {answers}"] if answers else []
-        if totals["detected"] or self._controller.session.looks.key:
+        if totals["detected"] or self._controller.session.appearances.key:
             is_whole = index.is_complete and totals["detected"] in (0, totals["readable"])
             parts.append(f"{span(*index.errors_left, 'error')} {'in the queue' if is_whole else 'so far'}")
             if self._controller.cursor.review.comparison.fits:

@@ -7,7 +7,7 @@ from PySide6.QtCore import QObject, Signal
 from hbb2obb_gui.core.jobs import ChildProcess
 from hbb2obb_gui.core.progress import Step
 from hbb2obb_gui.core.words import counted
-from hbb2obb_gui.review.stored_looks import Judged
+from hbb2obb_gui.review.appearance.stored import AppearanceResult
 from hbb2obb_gui.ui.commands.dispatcher import Dispatcher
 from hbb2obb_gui.ui.commands.table import COMMANDS
 from hbb2obb_gui.ui.jobs import QtJob
@@ -33,16 +33,16 @@ class Appearance(QObject):
         self._is_outdated = False  # The detections or the classes have changed since the running pass began.
 
     def set_wanted(self, wanted: bool) -> None:
-        self._session.looks.want(wanted)
+        self._session.appearances.want(wanted)
         self._banners.clear(_TOPIC)
         if not wanted:
             self._end_job()
-            self._use(Judged(problems=self._session.looks.judged.problems))
+            self._use(AppearanceResult(problems=self._session.appearances.result.problems))
         self.start()
 
     def start(self) -> None:
         """Call it again whenever the detections or the classes change. Only new crops cost time."""
-        session, wanted = self._session, self._session.looks.is_wanted
+        session, wanted = self._session, self._session.appearances.is_wanted
         self._actions["appearance"].setChecked(wanted)
         self._is_outdated = self._job is not None
         seeks_twins = not self._has_run and session.dataset.split_of(self._controller.cursor.image)
@@ -52,14 +52,14 @@ class Appearance(QObject):
 
         self._has_run = True
         function = partial(
-            judge_as_guest, session.guest, session.criteria, wanted, session.looks.may_download
+            judge_as_guest, session.guest, session.criteria, wanted, session.appearances.may_download
         )
         self._job = QtJob(self, function, ChildProcess(low_priority=True))
         if wanted:
             self._job.progressed.connect(self.progressed)
         self._job.ended.connect(self._end_job)
         self._job.succeeded.connect(self._succeeded)
-        self._job.failed.connect(lambda message: self._use(Judged.failure(message)))
+        self._job.failed.connect(lambda message: self._use(AppearanceResult.failure(message)))
         self._job.start()
 
     def stop(self) -> None:
@@ -72,24 +72,24 @@ class Appearance(QObject):
             job.stop()
             self.progressed.emit(Step())
 
-    def _succeeded(self, judged: Judged) -> None:
-        self._use(judged)
+    def _succeeded(self, result: AppearanceResult) -> None:
+        self._use(result)
         if self._is_outdated:
             self.start()
 
-    def _use(self, judged: Judged) -> None:
-        controller, before = self._controller, self._session.looks.judged
-        self._session.use_looks(judged)
-        if self._session.looks.key != before.key:
+    def _use(self, result: AppearanceResult) -> None:
+        controller, before = self._controller, self._session.appearances.result
+        self._session.use_appearances(result)
+        if self._session.appearances.key != before.key:
             controller.run(controller.cursor.rules_changed)
             controller.indexing.start_over()
-        if judged.notice and not judged.key and self._session.looks.is_wanted:
+        if result.notice and not result.key and self._session.appearances.is_wanted:
             self._banners.post(
-                _TOPIC, judged.notice, "warning", {JUDGE_BY_APPEARANCE: partial(self.set_wanted, True)}
+                _TOPIC, result.notice, "warning", {JUDGE_BY_APPEARANCE: partial(self.set_wanted, True)}
             )
-        elif judged.notice and judged.key and judged.notice != before.notice:
-            self._banners.post(_TOPIC, judged.notice, "info")
-        if judged.problems and judged.problems != before.problems:
-            images = counted(len(judged.problems), "held-out image is", "held-out images are")
+        elif result.notice and result.key and result.notice != before.notice:
+            self._banners.post(_TOPIC, result.notice, "info")
+        if result.problems and result.problems != before.problems:
+            images = counted(len(result.problems), "held-out image is", "held-out images are")
             text = f"{images} near-identical to one in train, which flatters a model's scores."
             self._banners.post(_TWINS, text, "warning", {"List them…": self._actions["problems"].trigger})

@@ -63,7 +63,7 @@ class Detecting(QObject):
         controller.run(controller.cursor.expect_detections, session.settings.has_detector)
         if not session.settings.has_detector:
             has_fits = controller.cursor.review.comparison.fits
-            if not (session.looks.is_wanted or has_fits) and session.dataset.has_labels:
+            if not (session.appearances.is_wanted or has_fits) and session.dataset.has_labels:
                 text = "With no detector, only plain faults are found, such as duplicates and empty boxes."
                 self._banners.post(_DETECTOR, text, "info", {JUDGE_BY_APPEARANCE: self._judge_by_appearance})
             self._show_status()
@@ -172,7 +172,7 @@ class Detecting(QObject):
         learn = {BUTTONS["learn"]: self._command("learn")}
         return (
             learn
-            if self._session.looks.is_wanted
+            if self._session.appearances.is_wanted
             else {**learn, JUDGE_BY_APPEARANCE: self._judge_by_appearance}
         )
 

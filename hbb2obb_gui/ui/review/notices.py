@@ -55,7 +55,9 @@ class Notices(QObject):
         controller = self._controller
         entries: list[tuple[str | None, str]] = [(None, notice) for notice in controller.index.notices]
         entries += [(None, problem) for problem in controller.index.orphan_problems]
-        entries += [(problem.where.file, problem) for problem in controller.session.looks.judged.problems]
+        entries += [
+            (problem.where.file, problem) for problem in controller.session.appearances.result.problems
+        ]
         entries += [(image, problem) for image, problem in controller.index.problems()]
         open_dialog(ProblemsDialog(self._parent, entries, controller.index.is_complete)).chosen.connect(
             controller.handler(controller.cursor.open)

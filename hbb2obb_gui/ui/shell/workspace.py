@@ -219,19 +219,23 @@ class Workspace(QStackedWidget):
         from hbb2obb_gui.review.gallery_items import BOXES, Choice
 
         shown, cursor = self._shown_gallery, self.controller.cursor
-        look, is_extra = (
-            shown.gallery.current_look() if shown else (cursor.look, min(cursor.view.in_hand, default=0) < 0)
+        appearance, is_extra = (
+            shown.gallery.current_appearance()
+            if shown
+            else (cursor.appearance, min(cursor.view.in_hand, default=0) < 0)
         )
-        if look is None:
+        if appearance is None:
             unjudged = "This box has not been judged by its appearance"
             return self.controller.said.emit(
-                unjudged if self.session.looks.is_wanted else "This needs Detector → Judge by appearance"
+                unjudged
+                if self.session.appearances.is_wanted
+                else "This needs Detector → Judge by appearance"
             )
         if not shown:
             self._show_gallery(True)
         assert self.gallery_page
         self.gallery_page.gallery.gather_alike(
-            look, Choice(DETECTION) if is_extra else Choice(BOXES, int(look["class_id"]))
+            appearance, Choice(DETECTION) if is_extra else Choice(BOXES, int(appearance["class_id"]))
         )
 
     def _go_on_auditing(self) -> None:

@@ -1,4 +1,7 @@
-"""Learn what each class looks like, such that no crop is judged by a model that saw its image's group."""
+"""What the pixels say of a box or a detection, and the classifier that works it out.
+
+No crop is judged by a model that saw its own image, or a near-identical one.
+"""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -6,10 +9,24 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hbb2obb_gui.core.geometry import Floats, Indices
+from hbb2obb_gui.core.boxes import Box, Boxes
+from hbb2obb_gui.core.geometry import SAME_BOX_IOU, Floats, Indices, iou, to_corners
 from hbb2obb_gui.core.progress import Progress
-from hbb2obb_gui.findings.looks import LOOK, SHORT_VECTOR, Looks
 
+Appearances = NDArray[Any]
+SHORT_VECTOR = 64
+APPEARANCE_ROW = np.dtype(
+    [
+        ("box", "<f4", 4),
+        ("class_id", "<i4"),
+        ("doubt", "<f4"),  # The log-odds that it is not of that class. 0 where nothing can be said.
+        ("likeliest", "<i4"),  # The likeliest other class, or -1 for no object at all.
+        ("likeliest_chance", "<f4"),
+        ("group", "<i4"),  # Shared by near-identical images.
+        ("vector", "<f2", SHORT_VECTOR),  # Of length 1, for finding crops that are alike.
+    ]
+)
+NO_APPEARANCES: Appearances = np.zeros(0, APPEARANCE_ROW)
 BACKGROUND = -1
 _FEWEST_EXAMPLES = 5
 _FOLDS, _COMPONENTS, _STEPS = 5, 256, 40
@@ -19,6 +36,29 @@ _SHAPE_WEIGHT, _CONTEXT_WEIGHT = 1.2, 2.0  # Relative to the vector, whose varia
 _BALANCE = 0.3  # At 1, every class would weigh the same.
 _LEAST_DOUBT = 1e-3  # A judged crop's doubt is never 0, which means "not judged".
 Features = NDArray[np.float32]
+
+
+def places_among(known: Floats, wanted: Floats) -> Indices:
+    """Per wanted row, the place of the known row with the same numbers as 32-bit floats, or -1."""
+    places = {row.tobytes(): place for place, row in enumerate(known.astype(np.float32))}
+    return np.array([places.get(row.tobytes(), -1) for row in wanted.astype(np.float32)], dtype=np.intp)
+
+
+def appearances_of(boxes: Boxes, known: Appearances) -> Appearances:
+    """Each box's appearance. It is all zeros for a box that was drawn, moved or reclassed since."""
+    places = np.full(len(boxes), -1)
+    if len(known):
+        places = places_among(np.column_stack([known["class_id"], known["box"]]), boxes.rows())
+    return np.asarray(np.append(known, np.zeros(1, APPEARANCE_ROW))[places])
+
+
+def appearance_at(box: Box, known: Appearances) -> Appearances | None:
+    """The appearance made at the box's place, whatever class the box has now."""
+    overlap = iou(to_corners(known["box"].astype(np.float64)), box.corners)
+    if overlap.max(initial=0) < SAME_BOX_IOU:
+        return None
+    appearance: Appearances = known[np.argmax(overlap + 1e-6 * (known["class_id"] == box.class_id))]
+    return appearance
 
 
 class Subjects(NamedTuple):
@@ -49,7 +89,7 @@ def class_context(own: Indices, labelled: Indices, learnt: Indices) -> Features:
     return np.asarray(others / (others.sum(axis=1, keepdims=True) + 1), np.float32)
 
 
-class Judge:
+class Classifier:
     """One multinomial logistic regression for each fold of groups, fitted to the other folds."""
 
     def __init__(self, examples: Subjects, learnt: Indices, progress: Progress) -> None:
@@ -71,21 +111,25 @@ class Judge:
             is_known = outcomes[rows].sum(axis=0) >= _FEWEST_EXAMPLES
             self._folds.append((_fitted(features[rows], outcomes[rows]), is_known))
 
-    def looks(self, crops: Subjects) -> Looks:
-        looks, features = np.zeros(len(crops.classes), LOOK), self._features(crops)
-        looks["box"], looks["class_id"], looks["group"] = crops.bounds, crops.classes, crops.groups
+    def appearances(self, crops: Subjects) -> Appearances:
+        appearances, features = np.zeros(len(crops.classes), APPEARANCE_ROW), self._features(crops)
+        appearances["box"], appearances["class_id"], appearances["group"] = (
+            crops.bounds,
+            crops.classes,
+            crops.groups,
+        )
         short = features[:, 1 : 1 + SHORT_VECTOR]
-        looks["vector"] = short / (np.linalg.norm(short, axis=1, keepdims=True) + 1e-9)
+        appearances["vector"] = short / (np.linalg.norm(short, axis=1, keepdims=True) + 1e-9)
         is_own = crops.classes[:, None] == self._learnt
         for fold, (weights, is_known) in enumerate(self._folds):
             rows = (crops.groups % _FOLDS == fold) & (is_own & is_known).any(axis=1) & (is_known.sum() > 1)
             chances = _softmax(features[rows] @ weights)
             own, others = chances[is_own[rows]], chances * ~is_own[rows]
             doubt = np.log((others.sum(axis=1) + 1e-6) / (own + 1e-6))
-            looks["doubt"][rows] = np.copysign(np.maximum(np.abs(doubt), _LEAST_DOUBT), doubt)
-            looks["other"][rows] = self._learnt[others.argmax(axis=1)]
-            looks["other_chance"][rows] = others.max(axis=1)
-        return looks
+            appearances["doubt"][rows] = np.copysign(np.maximum(np.abs(doubt), _LEAST_DOUBT), doubt)
+            appearances["likeliest"][rows] = self._learnt[others.argmax(axis=1)]
+            appearances["likeliest_chance"][rows] = others.max(axis=1)
+        return appearances
 
     def _features(self, crops: Subjects) -> Features:
         shapes = ((_shapes(crops) - self._usual_shape) / self._shape_step).clip(-4, 4)
