@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -188,7 +188,7 @@ class DetectorSettings:
         classes = self.options()["classes"]
         return None if classes is None else tuple(classes)
 
-    @property
+    @cached_property  # It is asked for with every image.
     def detection_limit(self) -> int:
         return int(self.options()["max_det"])
 

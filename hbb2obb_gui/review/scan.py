@@ -92,6 +92,7 @@ def keep_scanning(
         while True:
             for image, _ in _scan_into_cache(session, source, scan, channel, is_missing, on_screen):
                 channel.send(image)
+            channel.check()  # The scan may have cleared the wake-up that came with a request to stop.
             scan.changed.wait()
             channel.check()
 

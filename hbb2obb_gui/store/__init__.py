@@ -22,7 +22,6 @@ from hbb2obb_gui.core.paths import STORE_FOLDER
 from hbb2obb_gui.store import location
 from hbb2obb_gui.store.backup import backed_up, move_backups
 from hbb2obb_gui.store.cache import DatasetCache
-from hbb2obb_gui.store.cache_schema import CACHE_FILE, CACHE_SCHEMA
 from hbb2obb_gui.store.database import (
     OPENING_FAILURES,
     BadRecord,
@@ -37,7 +36,7 @@ from hbb2obb_gui.store.journal import Journal
 from hbb2obb_gui.store.locks import Locks
 from hbb2obb_gui.store.merging import OtherStore, absorb_cache, absorb_review, losses
 from hbb2obb_gui.store.renumberings import RenumberingLog
-from hbb2obb_gui.store.schema import REVIEW_FILE, REVIEW_SCHEMA
+from hbb2obb_gui.store.schema import CACHE_FILE, CACHE_SCHEMA, REVIEW_FILE, REVIEW_SCHEMA
 
 
 class _File(NamedTuple):

@@ -20,8 +20,17 @@ from hbb2obb_gui.core.geometry import Size
 from hbb2obb_gui.dataset.folders import inside
 from hbb2obb_gui.dataset.images import image_size
 from hbb2obb_gui.store import location
-from hbb2obb_gui.store.cache_schema import INDEX_FILE, INDEX_SCHEMA
-from hbb2obb_gui.store.database import OPENING_FAILURES, Database, placeholders, storable, text_of
+from hbb2obb_gui.store.database import (
+    OPENING_FAILURES,
+    BadRecord,
+    Database,
+    from_json,
+    placeholders,
+    storable,
+    text_of,
+    to_json,
+)
+from hbb2obb_gui.store.schema import INDEX_FILE, INDEX_SCHEMA
 
 MOST_PENDING = 200
 
@@ -193,12 +202,12 @@ class DatasetCache(Cache):
 
     def names(self, fingerprint: str) -> dict[int, str] | None:
         try:
-            return msgspec.json.decode(self.get(_NAMES, fingerprint) or b"", type=dict[int, str])
-        except (msgspec.DecodeError, ValueError):
+            return from_json(self.get(_NAMES, fingerprint) or b"", dict[int, str])
+        except BadRecord:
             return None
 
     def put_names(self, fingerprint: str, names: dict[int, str]) -> None:
-        self.put(_NAMES, fingerprint, msgspec.json.encode(names))
+        self.put(_NAMES, fingerprint, to_json(names).encode())
 
     def detections(self, fingerprint: str, digest: str) -> Boxes | None:
         data = self.get(_detections_by(fingerprint), digest)
@@ -218,6 +227,7 @@ class DatasetCache(Cache):
 
     def put_detections(self, fingerprint: str, digest: str, found: Boxes) -> bool:
         """Gives whether they are on disk. If not, they stay in memory for a while."""
+        found = found[np.flatnonzero(np.isfinite(found.bounds.sum(axis=1) + found.scores))]
         outlines = None
         if found.outlines is not None:  # Compressed, since a mask's polygon has hundreds of points.
             outlines = zlib.compress(msgspec.json.encode(list(found.outlines), enc_hook=float))

@@ -1,7 +1,7 @@
 """The tables of review.sqlite, which docs/store.md describes. A change needs a step in `upgrades` too."""
 
 from hbb2obb_gui.store.database import Schema
-from hbb2obb_gui.store.upgrades import format_2, format_3
+from hbb2obb_gui.store.upgrades import cache, format_2, format_3
 
 _TABLES = """
     CREATE TABLE operations (
@@ -29,3 +29,12 @@ _TABLES = """
 
 REVIEW_FILE = "review.sqlite"
 REVIEW_SCHEMA = Schema(_TABLES, (format_2.FORMAT_1, format_2.migrate_review, format_3.to_format_3))
+
+_CACHE_TABLE = """
+    CREATE TABLE cache (
+        kind TEXT NOT NULL, key TEXT NOT NULL, version INTEGER NOT NULL,
+        stamp BLOB NOT NULL, data BLOB NOT NULL, checksum INTEGER NOT NULL, PRIMARY KEY (kind, key))
+    """
+CACHE_FILE, INDEX_FILE = "detections.sqlite", "index.sqlite"
+CACHE_SCHEMA = Schema(_CACHE_TABLE, cache.CACHE_MIGRATIONS)
+INDEX_SCHEMA = Schema(_CACHE_TABLE, cache.INDEX_MIGRATIONS)

@@ -1,4 +1,4 @@
-"""The one table of the cache's two files, and the migrations from the tables of versions 1.0 and 1.1."""
+"""The cache's files of versions 1.0 and 1.1, which had a table for each kind of result."""
 
 import sqlite3
 import struct
@@ -6,9 +6,8 @@ import zlib
 
 import msgspec
 
-from hbb2obb_gui.store.database import Migration, Schema
+from hbb2obb_gui.store.database import Migration
 
-CACHE_FILE, INDEX_FILE = "detections.sqlite", "index.sqlite"
 _TABLE = """
     CREATE TABLE cache (
         kind TEXT NOT NULL, key TEXT NOT NULL, version INTEGER NOT NULL,
@@ -44,7 +43,7 @@ def _to_one_table(connection: sqlite3.Connection) -> None:
         connection.execute(f"DROP TABLE {table}")
 
 
-_CACHE_MIGRATIONS: tuple[Migration, ...] = (
+CACHE_MIGRATIONS: tuple[Migration, ...] = (
     """
     CREATE TABLE images (
         image TEXT PRIMARY KEY, bytes INTEGER NOT NULL, changed_ns INTEGER NOT NULL,
@@ -56,7 +55,7 @@ _CACHE_MIGRATIONS: tuple[Migration, ...] = (
     "ALTER TABLE detections ADD COLUMN outlines TEXT",
     _to_one_table,
 )
-_INDEX_MIGRATIONS: tuple[Migration, ...] = (
+INDEX_MIGRATIONS: tuple[Migration, ...] = (
     """
     CREATE TABLE records (
         part TEXT NOT NULL, image TEXT NOT NULL, stamp BLOB NOT NULL, data BLOB NOT NULL,
@@ -68,4 +67,3 @@ _INDEX_MIGRATIONS: tuple[Migration, ...] = (
     DROP TABLE records
     """,
 )
-CACHE_SCHEMA, INDEX_SCHEMA = Schema(_TABLE, _CACHE_MIGRATIONS), Schema(_TABLE, _INDEX_MIGRATIONS)
