@@ -2,6 +2,7 @@
 
 import re
 
+from hbb2obb_gui.dataset.formats.registry import FORMATS
 from hbb2obb_gui.findings.kinds import finding_kinds
 from tests.support import REPOSITORY
 
@@ -26,5 +27,20 @@ def test_only_the_table_of_kinds_says_what_a_kind_is():
         path.name
         for path, source in SOURCES.items()
         if not path.as_posix().endswith(allowed) and re.search(f"{by_row}|{by_key}", source)
+    ]
+    assert asking == []
+
+
+def test_only_the_formats_know_which_format_a_file_has():
+    """Others may use YOLO's rows, in which new labels and detections are written, but compare with none."""
+    own_modules = r"formats\.(?:coco|voc|labelme|cvat|label_studio|rows)\b"
+    keys = "|".join(each.key for each in FORMATS)
+    by_key = rf"""(?:[=!]=|\bin) \(?["'](?:{keys})["']"""
+    by_identity = r"(?:[=!]=|format (?:is|is not|in)) \(?YOLO\b|isinstance\([^)]*(?:Yolo|Named)Labels"
+    asking = [
+        path.name
+        for path, source in SOURCES.items()
+        if "dataset/formats/" not in path.as_posix()
+        and re.search(f"{own_modules}|{by_key}|{by_identity}", source)
     ]
     assert asking == []

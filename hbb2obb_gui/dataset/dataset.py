@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.messages import Option, remedy
@@ -176,14 +175,6 @@ class Dataset:
         unreadable = (f"{path} can't be read: {cause}." for path, cause in self._folders.errors(self.root))
         return [*self._notices, *self.files.notices, *self.names.notices, *unreadable]
 
-    @property
-    def coco(self) -> "_Old | None":  # TEMPORARY
-        return _Old(self.files) if isinstance(self.files, SharedFiles) else None
-
-    @property
-    def has_large_files(self) -> bool:
-        return self.files.is_large
-
     def remarks(self) -> list[str]:
         """Further notices, which are slow to find, since the dataset's folders must be walked."""
         remarks = [] if self._location.data_file else list(self._splits.stated.trainer_notices)
@@ -252,9 +243,6 @@ class Dataset:
     def list_again(self) -> bool:
         """Forget the listings of the folders that have changed. Gives whether there were any."""
         return self._folders.forget_changed()
-
-    def take_new_images(self) -> None:
-        self.files.take_new_images()
 
     def relative(self, path: Path | str) -> str:
         """`path` from the root, through `..` if need be; absolute only on another drive."""
@@ -401,10 +389,3 @@ class Dataset:
         self._listed_names = names
         self.classes.spellings = {class_name(name): name for name in reversed(self._found_names)}
         return with_names(names, self._found_names, self._earlier_names)
-
-
-class _Old:  # TEMPORARY
-    def __init__(self, files: SharedFiles) -> None:
-        self.paths, self.place_of, self.entry_of = files.shared, files._place_of, files.lists
-        self.skeletons: Any = lambda: dict(files.declared_skeletons())
-        self.readable: Any = lambda: [self]

@@ -13,11 +13,10 @@ from hbb2obb_gui.core.files import file_stamp
 from hbb2obb_gui.core.geometry import Size
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.dataset.dataset import Dataset
-from hbb2obb_gui.dataset.discovery.roots import LABEL_FOLDERS
 from hbb2obb_gui.dataset.folders import fold
-from hbb2obb_gui.dataset.labels.formats import VOC
-from hbb2obb_gui.dataset.predictions.layouts import Layout
-from hbb2obb_gui.dataset.predictions.reading import Predictions, counts_from_one, open_predictions
+from hbb2obb_gui.dataset.formats.base import ANNOTATION_FOLDERS, LABEL_FOLDERS
+from hbb2obb_gui.dataset.formats.predictions.layouts import Layout
+from hbb2obb_gui.dataset.formats.predictions.opening import Predictions, counts_from_one, open_predictions
 from hbb2obb_gui.review.label_sets import upright_source
 from hbb2obb_gui.review.settings import ReviewSettings, remember_settings, remembered_settings
 from hbb2obb_gui.store import Store
@@ -114,7 +113,7 @@ class PredictionSource(DetectionSource):
         self._predictions = open_predictions(path, self._dataset, layout)
         self.title, self.layout = path.name, self._predictions.layout
         self.is_annotators = self._predictions.is_unscored
-        if self.is_annotators and fold(path.name) in (*LABEL_FOLDERS, *VOC.folders):
+        if self.is_annotators and fold(path.name) in (*LABEL_FOLDERS, *ANNOTATION_FOLDERS):
             self.title = f"{path.parent.name}/{path.name}"
         self.names, self.notices = self._predictions.names, self._predictions.notices
         self.fingerprint = self._files_now()

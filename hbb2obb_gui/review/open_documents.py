@@ -19,7 +19,6 @@ from hbb2obb_gui.store.journal import Base, Unsaved
 
 UNKNOWN_SIZE = (1, 1)
 SAVE_ATTEMPTS = 3
-ScoresOf = Callable[[Document], Floats | None]  # The scores to write after its boxes, if any.
 
 
 class LostWork(ReviewError):
@@ -29,7 +28,15 @@ class LostWork(ReviewError):
 class OpenDocuments:
     """Holds the changed documents and the one on screen. Any thread may `get`; one thread changes them."""
 
-    def __init__(self, dataset: Dataset, store: Store, notify: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        dataset: Dataset,
+        store: Store,
+        notify: Callable[[str], None],
+        scores_of: Callable[[Document], Floats | None] = lambda document: None,
+    ) -> None:
+        """`scores_of` gives the scores to write after a document's boxes, if any."""
+        self._scores_of = scores_of
         self._dataset, self._store, self._notify = dataset, store, notify
         self.held: dict[str, Document] = {}
         self._unsaved: dict[str, None] = {}  # An ordered set.
@@ -125,14 +132,14 @@ class OpenDocuments:
             return ours  # The file has gone, and ours may be the last copy.
         return self._rebase(ours, disk, keep_ours or {})
 
-    def save_all(self, images: list[str], scores_of: ScoresOf, progress: Progress = SILENT) -> int:
+    def save(self, images: list[str], progress: Progress = SILENT) -> int:
         """Write every file that can be written, then raise the first failure. Gives their number."""
         self.end_save()
         by_file, written, failures = self._by_file(images), 0, list[ReviewError]()
         for done, its_images in enumerate(by_file.values()):
             progress("Saving", done, len(by_file))
             try:
-                written += self._save_file(its_images, scores_of)
+                written += self._save_file(its_images)
             except ReviewError as error:
                 failures.append(error)
         self._store.database.catch_up()
@@ -140,9 +147,7 @@ class OpenDocuments:
             raise failures[0]
         return written
 
-    def begin_save(
-        self, images: list[str], scores_of: ScoresOf = lambda _: None
-    ) -> tuple[Save, list[ReviewError]]:
+    def begin_save(self, images: list[str]) -> tuple[Save, list[ReviewError]]:
         """Gives a save for the caller to run and end, and the errors of the images that it leaves out."""
         self.end_save()
         documents, failures = [], list[ReviewError]()
@@ -153,7 +158,7 @@ class OpenDocuments:
                 failures.append(error)
                 continue
             if document.dirty:
-                document = _scored(document, scores_of(document))
+                document = self._scored(document)
             if document.dirty:
                 documents.append(document)
             else:
@@ -178,21 +183,11 @@ class OpenDocuments:
             for file in save.made_again:
                 self._notify(f"Another program removed {file}. It is saved again, with your changes.")
 
-    # TEMPORARY
-    end_coco_save, meet_coco_save = end_save, take_saved
-
-    def save_coco(self, images: list[str]) -> int:
-        return self.save_all(images, lambda _: None)
-
-    def save(self, image: str, scores_of: ScoresOf) -> int:
-        return self._save_file([image], scores_of)
-
-    # END TEMPORARY
-    def save_copies(self, folder: Path, scores_of: ScoresOf) -> int:
+    def save_copies(self, folder: Path) -> int:
         dataset, copies = self._dataset, dict[Path, bytes]()
         changed = [image for image in self._unsaved if self.held[image].dirty]
         for file, images in self._by_file(changed).items():
-            parts = {each: _scored(self.held[each], scores_of(self.held[each])).content for each in images}
+            parts = {each: self._scored(self.held[each]).content for each in images}
             if dataset.format.many_images:
                 path = folder / file.replace("../", "").lstrip("/")
             else:
@@ -246,13 +241,13 @@ class OpenDocuments:
             by_file.setdefault(self.file_of(image), []).append(image)
         return by_file
 
-    def _save_file(self, images: list[str], scores_of: ScoresOf) -> bool:
+    def _save_file(self, images: list[str]) -> bool:
         """For images of one file. Gives whether it was written."""
         is_written = False
         # Locked from the merge on, so that no other launch can write between that and this save.
         with self._store.locks.writing():
             for _ in range(SAVE_ATTEMPTS):
-                save, failures = self.begin_save(images, scores_of)
+                save, failures = self.begin_save(images)
                 try:
                     save.run()
                 finally:
@@ -326,11 +321,11 @@ class OpenDocuments:
             self._store.journal.mark_saved(ours.image)
         return self.hold(clean)
 
-
-def _scored(document: Document, scores: Floats | None) -> Document:
-    if scores is None or not len(scores):
-        return document
-    labels, lines = document.labels, list(document.labels.lines)
-    for position, score in zip(labels.box_lines.tolist(), scores.tolist(), strict=True):
-        lines[position] = labels.scored_line(lines[position], score)
-    return replace(document, labels=labels.with_lines(lines))
+    def _scored(self, document: Document) -> Document:
+        scores = self._scores_of(document)
+        if scores is None or not len(scores):
+            return document
+        labels, lines = document.labels, list(document.labels.lines)
+        for position, score in zip(labels.box_lines.tolist(), scores.tolist(), strict=True):
+            lines[position] = labels.scored_line(lines[position], score)
+        return replace(document, labels=labels.with_lines(lines))

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -76,7 +75,7 @@ class Session:
         self.uprights: UprightDecisions | None = None  # Where the labels are `orient`'s.
         if (source := upright_source(dataset, store)) is not None:
             self.uprights = UprightDecisions(store.journal, source or USUAL_LABELS)
-        self.documents = OpenDocuments(dataset, store, notify)
+        self.documents = OpenDocuments(dataset, store, notify, self._scores)
         self.steps = UndoStack()
         self.source: DetectionSource | None = None  # Set once it is prepared.
         self.classes = ClassMatch()
@@ -95,7 +94,7 @@ class Session:
 
     def close(self) -> None:
         """Saves nothing: unsaved edits stay in the store for the next launch."""
-        self.documents.end_coco_save()
+        self.documents.end_save()
         if self.source:
             self.source.close()
         self.store.close()
@@ -130,7 +129,7 @@ class Session:
 
     @property
     def criteria(self) -> Criteria:
-        names = dict(self.dataset.classes.names) if self.dataset.format.labels else {}
+        names = dict(self.dataset.classes.names) if self.dataset.format.names_classes else {}
         return Criteria(
             self.source.recipe if self.source else None, self.classes, self.rules, self.appearances.key, names
         )
@@ -243,31 +242,16 @@ class Session:
 
     def save(self, progress: Progress = SILENT, *, but: str | None = None) -> int:
         """Write every changed file that can be written, then raise the first failure. Gives their number."""
-        written, failures = 0, []
         self.outside.look()
-        self.documents.end_coco_save()
         images = [image for image in self.documents.unsaved_images() if image != but]
-        if self.dataset.coco:
-            saves: list[Callable[[], int]] = [partial(self.documents.save_coco, images)]
-        else:
-            saves = [partial(self.documents.save, image, self._scores) for image in images]
-        for done, save in enumerate(saves):
-            progress("Saving", done, len(saves))
-            try:
-                written += save()
-            except ReviewError as error:
-                failures.append(error)
-        self.store.database.catch_up()
-        if failures:
-            raise failures[0]
-        return written
+        return self.documents.save(images, progress)
 
     def save_copies(self, folder: Path) -> int:
         """Write the unsaved label files into a folder that mirrors the dataset. Gives their number.
 
         They stay unsaved here. No file that somebody else put there is overwritten.
         """
-        return self.documents.save_copies(folder, self._scores)
+        return self.documents.save_copies(folder)
 
     def recover(self) -> list[str]:
         """Bring back what dead launches left unsaved, with their undo steps. Gives the images."""
@@ -302,7 +286,7 @@ class Session:
         image = unsaved.image
         try:
             if image in self.documents.unsaved_images():  # Two launches died on one image.
-                self.documents.save(image, self._scores)
+                self.documents.save([image])
             self.documents.adopt(unsaved)
         except LostWork as error:
             self.notify(f"{error} Its label file is as it was last saved.")
@@ -323,7 +307,7 @@ class Session:
         documents: dict[str, Document] = {}
         applied, bases = [], {}
         for change in operation.changes:
-            self.documents.meet_coco_save(change.image, to_edit=change.touches_labels)
+            self.documents.take_saved(change.image, to_edit=change.touches_labels)
             before = documents.get(change.image) or self.documents.get(change.image)
             documents[change.image], change = self.documents.changed(before, change, keep_ours)
             applied.append(change)

@@ -163,7 +163,6 @@ class EditableFormat(Format, ABC):
     """It is reviewed where it is, and saved in its own form."""
 
     folders: ClassVar[tuple[str, ...]]  # Where its files usually are, by precedence.
-    labels: ClassVar[object] = None  # TEMPORARY
     is_recognisable: ClassVar[bool] = True  # Otherwise any file that is named like an image counts.
     names_classes: ClassVar[bool] = True  # Otherwise its files hold ids, which a names file explains.
 

@@ -74,7 +74,7 @@ class IndexUpkeep:
             dataset.adopt_places(news.places)
             if self._index.is_complete and news.images:
                 dataset.list_again()  # A new image may share another's label file.
-                dataset.take_new_images()
+                dataset.files.take_new_images()
         self._index.take(news, self._changed)
         if isinstance(news, Entries):
             self.look_again(each for each in news.images if each in self._changed or self._is_shown(each))

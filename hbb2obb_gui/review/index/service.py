@@ -127,7 +127,7 @@ class _Service:
             if session.dataset.list_again():
                 known = set(self._images)
                 if added := [image for image in session.dataset.iter_images() if image not in known]:
-                    session.dataset.take_new_images()
+                    session.dataset.files.take_new_images()
                     self._list(iter(added))
                 del known
                 self._must_restart = bool(added)

@@ -15,9 +15,9 @@ from hbb2obb_gui.core.progress import Progress, Step
 from hbb2obb_gui.core.words import counted, listed
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.discovery.roots import absolute
+from hbb2obb_gui.dataset.formats.yolo.labels import NewFileStyle, parse_labels
+from hbb2obb_gui.dataset.formats.yolo.shapes import Task
 from hbb2obb_gui.dataset.labels.interface import Labels
-from hbb2obb_gui.dataset.labels.shapes import Task
-from hbb2obb_gui.dataset.labels.yolo import NewFileStyle, parse_labels
 from hbb2obb_gui.detector.segmenter.fits import Fit, doubts
 from hbb2obb_gui.findings.fits import BoxConversion
 from hbb2obb_gui.review.batch import rewrite_files

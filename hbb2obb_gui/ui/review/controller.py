@@ -154,7 +154,7 @@ class Controller(QObject):
 
     def with_files(self, task: Callable[[], Any]) -> Any:
         """For work on label files, which is long only where they are large."""
-        return self.wait_for(lambda progress: task()) if self.session.dataset.has_large_files else task()
+        return self.wait_for(lambda progress: task()) if self.session.dataset.files.is_large else task()
 
     def detections_arrived(self, image: str) -> None:
         self.indexing.detections_arrived(image)

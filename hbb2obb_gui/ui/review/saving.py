@@ -53,7 +53,7 @@ class Saving(QObject):
 
     def save_soon(self, asked: bool = True, but: str | None = None) -> None:
         """At once, unless that would hold the window up."""
-        if not (self._session.dataset.has_large_files and self._session.documents.dirty):
+        if not (self._session.dataset.files.is_large and self._session.documents.dirty):
             self.save(asked, but)
             return
         if asked:
@@ -158,7 +158,7 @@ class Saving(QObject):
         session, may_ask = self._session, asked or self._failure is None
         while True:
             try:
-                is_long = session.dataset.has_large_files and session.documents.dirty
+                is_long = session.dataset.files.is_large and session.documents.dirty
                 if len(session.documents.unsaved_images()) <= SAVED_WITHOUT_DIALOG and not is_long:
                     with suppress(Busy), session.store.locks.writing(patient=False):
                         return session.save(but=but)

@@ -155,7 +155,9 @@ class OtherLabels:
         for data, hbb_dir in ((dataset.root, path), (path, None)):
             with contextlib.suppress(InputError):
                 theirs = open_dataset(data, hbb_dir=hbb_dir, encoding=dataset.style.codec)
-                if theirs.format.names_classes and theirs.label_folder.is_relative_to(folder):
+                # A COCO file that wasn't named may be the annotations that lie beside broken results.
+                is_usable = theirs.format.names_classes and theirs.format != Coco()
+                if is_usable and theirs.label_folder.is_relative_to(folder):
                     return cls(theirs)
         return None
 

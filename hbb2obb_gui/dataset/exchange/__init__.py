@@ -1,1 +1,0 @@
-"""Temporary: old names."""

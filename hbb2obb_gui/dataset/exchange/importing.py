@@ -1,3 +1,0 @@
-"""Temporary: old names, until their last users are free to change."""
-
-from hbb2obb_gui.tasks.exchange.importing import import_dataset as import_dataset
