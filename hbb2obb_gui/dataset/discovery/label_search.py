@@ -38,6 +38,8 @@ _OPENED_FILES = 10  # Enough to tell what a folder holds.
 
 
 class LabelSearch:
+    """For one format. `tree` is the whole dataset, of which only a part may be under review."""
+
     def __init__(self, tree: ImageTree, places: LabelPlaces, folders: Folders, map_path: Path | None) -> None:
         self.tree, self.places, self._folders, self.format = tree, places, folders, places.format
         self.sampled: list[Parts] = []
@@ -97,8 +99,8 @@ class LabelSearch:
         return list(filter(format.holds_labels, paths))
 
     def label_files(self, orphans: bool = False) -> Iterator[Path]:
-        owners: dict[Path, list[Parts]] = {}
-        tops: dict[Path, bool] = {}
+        owners: dict[Path, list[Parts]] = {}  # By label folder, the image folders that use it.
+        tops: dict[Path, bool] = {}  # The folders to search, and whether their subfolders too.
         for parts in self.tree.image_folders():
             place = self.places[parts]
             owners.setdefault(place.folder, []).append(parts)
@@ -158,17 +160,16 @@ class LabelSearch:
                 formats |= dict.fromkeys(self._shared_in(shared, folder), shared)
             for format in per_image_formats():
                 names = [name for name in listing.ending_in(format.suffix) if fold(stem(name)) in mirrors]
-                if any(map(format.recognises, paths := [folder / name for name in names[:_OPENED_FILES]])):
-                    inner = mirrors[fold(stem(names[0]))]
-                    top = (
-                        folder.parents[len(inner) - 1]
-                        if inner and folder.parts[-len(inner) :] == inner
-                        else folder
-                    )
-                    # Files with a sixth field are likelier to be a detector's than a person's.
-                    weight = 1 if not format.names_classes and LabelSample.of(paths).has_sixth_field else 10
-                    counts[top] += len(names) * weight
-                    formats.setdefault(top, format)
+                paths = [folder / name for name in names[:_OPENED_FILES]]
+                if not any(map(format.recognises, paths)):
+                    continue
+                inner, top = mirrors[fold(stem(names[0]))], folder
+                if inner and folder.parts[-len(inner) :] == inner:
+                    top = folder.parents[len(inner) - 1]
+                # Files with a sixth field are likelier to be a detector's than a person's.
+                weight = 1 if not format.names_classes and LabelSample.of(paths).has_sixth_field else 10
+                counts[top] += len(names) * weight
+                formats.setdefault(top, format)
         return dict(sorted(formats.items(), key=lambda pair: (-counts[pair[0]], pair[1].names_classes)))
 
     def holds_labels(self, folder: Path) -> bool:
@@ -188,9 +189,8 @@ class LabelSearch:
 
 def _looks_hand_drawn(folder: Path) -> bool:
     """Whether it holds boxes without confidences, such as oriented boxes or a second annotator's."""
-    sample = LabelSample.of(
-        folder / name for name in list(filter(is_text, some_entries(folder)))[:_OPENED_FILES]
-    )
+    names = list(filter(is_text, some_entries(folder)))[:_OPENED_FILES]
+    sample = LabelSample.of(folder / name for name in names)
     return sample.holds_annotations and not sample.has_sixth_field
 
 
