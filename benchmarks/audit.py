@@ -7,7 +7,7 @@ import numpy as np
 from ranking_data import print_table
 
 from hbb2obb_gui.review.opening import Request
-from hbb2obb_gui.tasks.team.error_rate import rate_interval
+from hbb2obb_gui.tasks.team.audit import rate_interval
 
 POPULATION, TRIALS = 5_000, 300
 PLANTINGS = {  # The chance of any object, the share of bad images, and the chance in those.

@@ -113,20 +113,24 @@ class _StoredFit(Struct):
 
 def conversions_of(document: Document, store: Store) -> list[BoxConversion] | None:
     """None where `orient` didn't write the file, or the store no longer knows."""
-    if result := document.latest(OrientResult):
-        with suppress(ReviewError):
-            fits = from_json(store.history.content(result.content) or b"", list[_StoredFit])
-            return list(map(_conversion, fits))
-    return None
+    fits = _fits_on_record(document, store)
+    return None if fits is None else list(map(_conversion, fits))
 
 
 def recording(document: Document, conversions: Sequence[BoxConversion], store: Store) -> Change:
     """The change that stores these as the image's conversions. It is empty if they are stored already."""
-    key = store.history.keep(to_json(list(map(_stored_fit, conversions))).encode())
-    earlier = of_type(document.records, OrientResult)
-    if [each.content for each in earlier] == [key]:
+    fits = list(map(_stored_fit, conversions))
+    if fits == _fits_on_record(document, store):
         return Change(document.image)
-    return Change(document.image, added=(OrientResult(key),), removed=earlier)
+    result = OrientResult(store.history.keep(to_json(fits).encode()))
+    return Change(document.image, added=(result,), removed=of_type(document.records, OrientResult))
+
+
+def _fits_on_record(document: Document, store: Store) -> list[_StoredFit] | None:
+    if result := document.latest(OrientResult):
+        with suppress(ReviewError):
+            return from_json(store.history.content(result.content) or b"", list[_StoredFit])
+    return None
 
 
 def _stored_fit(conversion: BoxConversion) -> _StoredFit:

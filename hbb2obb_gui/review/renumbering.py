@@ -31,7 +31,7 @@ from hbb2obb_gui.store.settings import NAMES_OF_DECISIONS
 if TYPE_CHECKING:
     from hbb2obb_gui.review.session import Session
 
-_MOST_WITNESSES = 30
+_MOST_IMAGES_POLLED = 30
 
 
 def renumbering_changes(
@@ -80,12 +80,12 @@ def _decided_boxes(document: Document) -> Boxes:
 class Renumberings:
     def __init__(self, session: "Session") -> None:
         self._session, self._store = session, session.store
-        # While the names have moved and the labels may yet follow: the images that show that they haven't.
-        self._witnesses: list[str] = []
+        # The images whose labels still have the old ids, although the names have moved. They are polled.
+        self._unmoved: list[str] = []
 
     @property
     def is_waiting(self) -> bool:
-        return bool(self._witnesses)
+        return bool(self._unmoved)
 
     def follow(self) -> bool:
         """Renumber the decisions, unless the labels have kept their ids. Gives whether it did."""
@@ -95,10 +95,10 @@ class Renumberings:
         with suppress(ReviewError), self._store.locks.writing():  # Another launch may be at it too.
             new_ids = self._moved_ids()
             images = [] if self._session.dataset.format.names_classes else self._store.journal.images()
-            votes = ((each, self._votes(each, new_ids)) for each in self._witnesses or images)
-            cast = dict(islice((each for each in votes if each[1]), _MOST_WITNESSES))
-            self._witnesses = list(cast) if sum(cast.values()) < 0 else []
-            if new_ids and not self._witnesses:
+            votes = ((each, self._votes(each, new_ids)) for each in self._unmoved or images)
+            cast = dict(islice((each for each in votes if each[1]), _MOST_IMAGES_POLLED))
+            self._unmoved = list(cast) if sum(cast.values()) < 0 else []
+            if new_ids and not self._unmoved:
                 self._renumber(new_ids)
                 return True
         return False
@@ -107,7 +107,7 @@ class Renumberings:
         """From now on, the decisions' ids stand for today's names."""
         if self._session.dataset.names.by_id:
             NAMES_OF_DECISIONS.set(self._store, self._noted_today())
-        self._witnesses = []
+        self._unmoved = []
 
     def since(self, moment: str, until: str = AFTER_ALL) -> list[Renumbering]:
         return self._store.renumberings.outside(self._store.journal.label_set, moment, until)
@@ -145,7 +145,10 @@ class Renumberings:
         return {**NAMES_OF_DECISIONS.get(self._store), self._store.journal.label_set: today}
 
     def _votes(self, image: str, new_ids: Mapping[int, int]) -> int:
-        """By the image's check mark, the boxes that were decided on, and the file as it was before a save."""
+        """Positive if the image's boxes have taken the new ids, and negative if they have kept the old.
+
+        Its check mark, its decisions and its file before the last save show which they had.
+        """
         session, document = self._session, self._session.documents.read(image)
         boxes = Boxes.from_rows(document.boxes.rows())
         votes = _votes_for(new_ids, _decided_boxes(document), boxes)

@@ -11,8 +11,7 @@ from pathlib import Path
 
 from hbb2obb_gui.core.errors import reason_of
 from hbb2obb_gui.core.files import PARTIAL_SUFFIX
-from hbb2obb_gui.store.damage import FAILURES, is_damage, marker_of
-from hbb2obb_gui.store.database import BUSY_SECONDS, peek_version
+from hbb2obb_gui.store.database import BUSY_SECONDS, FAILURES, is_damage, marker_of, peek_version
 from hbb2obb_gui.store.locks import held
 
 _PREFIX = "backup-"

@@ -1,6 +1,7 @@
 """One SQLite file that survives a full disk, damage and other processes."""
 
 import contextlib
+import itertools
 import json
 import re
 import sqlite3
@@ -15,7 +16,6 @@ import numpy as np
 
 from hbb2obb_gui.core.errors import ReviewError
 from hbb2obb_gui.core.files import file_stamp
-from hbb2obb_gui.store.damage import FAILURES, is_damage, marker_of, set_aside
 from hbb2obb_gui.store.locks import held
 
 _T = TypeVar("_T")
@@ -24,6 +24,9 @@ Migration = str | Transaction  # Statements, or a function.
 
 BUSY_SECONDS = 15
 CHECKED_UP_TO_BYTES = 4 * 2**20  # Checking more would delay the launch; such damage is found in use.
+# Python fails to decode SQLite's message or column names where the schema's own text is damaged.
+FAILURES = (sqlite3.DatabaseError, UnicodeDecodeError)
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _MODE_ATTEMPTS = 50
 _MISSHAPEN = ("unsupported file format", "no such table", "no such column")  # On opening, these are damage.
 _SUFFIXES = ("", "-wal", "-shm")
@@ -200,7 +203,7 @@ class Database:
         with held(self._path.with_name("repair.lock")):
             if connection := self._connect_if_sound():  # Another launch was first.
                 return connection
-            self.damaged_copy = set_aside(self._path)
+            self.damaged_copy = _set_aside(self._path)
             return self._connect()
 
     def _connect(self) -> sqlite3.Connection:
@@ -265,6 +268,28 @@ def migrate(connection: sqlite3.Connection, schema: Schema, to_format: int = 0) 
                 for statement in step.split(";"):
                     connection.execute(statement)
         connection.execute(f"PRAGMA user_version = {to_format}")
+
+
+def is_damage(error: Exception) -> bool:
+    if isinstance(error, sqlite3.ProgrammingError):
+        return False
+    return getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF in _DAMAGE
+
+
+def marker_of(path: Path) -> Path:
+    """Left by a launch that met damage while it had the file open."""
+    return path.with_name(f"{path.name}.is-damaged")
+
+
+def _set_aside(path: Path) -> Path:
+    stamp = time.strftime("%Y%m%d-%H%M%S")
+    names = (path.with_name(f"{path.name}.damaged-{stamp}-{number}") for number in itertools.count(1))
+    aside = next(name for name in names if not name.exists())
+    for suffix in ("-wal", "-shm", "-journal", ""):
+        with contextlib.suppress(FileNotFoundError):
+            Path(f"{path}{suffix}").replace(f"{aside}{suffix}")
+    marker_of(path).unlink(missing_ok=True)
+    return aside
 
 
 def insert(

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from hbb2obb_gui.core.words import listed
-from hbb2obb_gui.store.damage import FAILURES
 from hbb2obb_gui.store.database import (
+    FAILURES,
     BadRecord,
     Schema,
     connect_read_only,

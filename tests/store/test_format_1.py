@@ -71,6 +71,16 @@ def test_a_store_of_format_1_opens_whole(format_1, notices):
         assert len(notices) == 1 and "Before its upgrade, it was copied to" in notices[0]
 
 
+def test_a_check_mark_of_format_1_covers_every_finding_until_a_box_changes(format_1):
+    with launch(format_1) as session:
+        session.recover()
+        assert len(session.review(B).decisions) and not session.review(B).undecided.any()
+        session.save()
+    (format_1 / "labels_hbb/b.txt").write_text("0 20 20 10 10\n")
+    with launch(format_1) as session:
+        assert not session.review(B).document.checked and session.review(B).undecided.all()
+
+
 def test_a_kill_during_the_upgrade_leaves_format_1(format_1, notices):
     code = """
         from hbb2obb_gui.store.upgrades import format_2

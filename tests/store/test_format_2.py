@@ -6,11 +6,13 @@ from pathlib import Path
 
 import pytest
 
+from hbb2obb_gui import open_review
 from hbb2obb_gui.core.paths import STORE_FOLDER
 from hbb2obb_gui.findings.ranking.evidence import Facts
 from hbb2obb_gui.store import records
 from hbb2obb_gui.store.database import peek_version
 from hbb2obb_gui.store.upgrades.records import FACTS
+from tests.orient.conftest import cars  # noqa: F401
 from tests.review.reviewing import launch, start_child
 from tests.store import everything
 from tests.store.releases import python_of
@@ -84,3 +86,39 @@ def test_an_upgraded_store_has_the_tables_of_a_new_one(top, root):
 
 def test_a_change_to_the_facts_needs_a_migration():
     assert (Facts._fields, len(FACTS)) == (FACTS, records.FACT_COUNT)
+
+
+ORIENT = """
+import os, sys
+from pathlib import Path
+from hbb2obb_gui import open_review
+from hbb2obb_gui.cli.main import main
+from hbb2obb_gui.store.history import History
+from tests.orient import stand_in
+
+root = Path(sys.argv[1])
+stand_in.stand_in(setattr)
+main(["orient", str(root)])
+with open_review(root, hbb_dir=root / "labels_obb", model="none") as review:
+    review.reject(review.findings()[0])
+    print(len(review.findings()), flush=True)
+(root / "labels_hbb/gone.txt").write_text("0 5 5 4 4")
+with open_review(root, model="none") as review:
+    review._reviewer.keep_orphans()
+History.commit_batch = lambda *_: os._exit(0)
+main(["remap", str(root), "--class_map", "0=1,1=0"])
+"""
+
+
+def test_fits_and_a_kept_orphan_stay_and_a_killed_remap_is_taken_back(release, cars, cli, notices):  # noqa: F811
+    labels = (cars / "labels_hbb/b.txt").read_bytes()
+    waiting = int(release[0]("-c", ORIENT, cars).split("\n")[-2])
+    assert (cars / "labels_hbb/b.txt").read_bytes() != labels
+    with launch(cars, notices, predictions=None) as session:
+        assert not session.store.renumberings.remaps() and "cut short" in notices[-1]
+        assert session.store.journal.standing(records.KeptOrphan)[0][0] == "labels_hbb/gone.txt"
+    assert (cars / "labels_hbb/b.txt").read_bytes() == labels
+    points = cli("restore", cars, "--list")[1]
+    assert cli("orient", cars)[0] == 0 and cli("restore", cars, "--list")[1] == points
+    with open_review(cars, hbb_dir=cars / "labels_obb", model="none") as review:
+        assert len(review.findings()) == waiting > 0

@@ -7,6 +7,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
+import numpy as np
 import psutil
 import pytest
 
@@ -15,7 +16,9 @@ from hbb2obb_gui.core.errors import ReviewError
 from hbb2obb_gui.core.paths import STORE_FOLDER
 from hbb2obb_gui.findings.kinds import CONFLICT, EXTRA, MISPLACED, MISSED
 from hbb2obb_gui.store import database
+from hbb2obb_gui.store.changes import Change
 from hbb2obb_gui.store.history import ORIGINALS
+from hbb2obb_gui.store.records import Decision, Verdict
 from tests.review.reviewing import BEST_EXTRA, LABELS, A, B, act, launch, saved_text, waiting
 from tests.support import snapshot
 
@@ -198,3 +201,11 @@ def test_a_hash_that_another_process_has_stored_is_seen_and_kept(root):
         assert ours.store.cache.known_hash(A) == digest
         ours.store.cache.flush()
         assert theirs.store.cache.known_hash(A) == digest
+
+
+def test_a_note_that_is_not_valid_unicode_and_numpy_numbers_are_stored(root):
+    flag = Decision("extra", Verdict.FLAG, (np.float64(1.5), 2.0, 3.0, 4.0), np.int64(1), "caf\udce9")
+    with launch(root) as session:
+        session.commit("Flag", [Change(A, added=(flag,))])
+    with launch(root) as session:
+        assert [each.signed("", 0) for each in session.store.journal.records(A)] == [flag]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from hbb2obb_gui import open_review
-from hbb2obb_gui.tasks.team.error_rate import images_needed, rate_interval
+from hbb2obb_gui.tasks.team.audit import images_needed, rate_interval
 from tests.team.street import A, B, act, make_street, report
 
 

@@ -1,20 +1,22 @@
-"""The result of an audit: what was changed in the images of its sample."""
+"""The result of an audit: what was changed in its sample, and the dataset's error rate that this shows."""
 
 import math
+from bisect import bisect_left
 from typing import NamedTuple
 
 import numpy as np
 
 from hbb2obb_gui.core.boxes import Boxes, same_place
+from hbb2obb_gui.core.geometry import Indices
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.labels.diff import match_boxes
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.store.records import AuditDraw, Audited, LeftOut
 from hbb2obb_gui.store.settings import AUDIT_BOUND
-from hbb2obb_gui.tasks.team.error_rate import images_needed, rate_interval
 
 _WELL_PLACED_IOU = 0.9
+_DRAWS, _TAIL = 4_000, 0.025
 
 
 class Audit(NamedTuple):
@@ -89,3 +91,33 @@ def _counts(document: Document, draw: AuditDraw) -> tuple[int, int]:
     is_in_place = (old.iou(new) >= _WELL_PLACED_IOU) | same_place(old.bounds, new.bounds)
     objects = len(had) + len(has) - len(matches)
     return objects - int((is_in_place & (old.classes == new.classes)).sum()), objects
+
+
+def rate_interval(
+    errors: Indices, objects: Indices, population: int, sampled: int | None = None
+) -> tuple[float, float]:
+    """The rate's 95% interval, from each sampled image's counts of errors and of objects.
+
+    With `sampled`, the interval that a sample of that many such images would give.
+    """
+    kinds, counts = np.unique(np.column_stack([errors, objects]), axis=0, return_counts=True)
+    weights = counts * (sampled or len(errors)) / len(errors)
+    unseen, random, ends = max(population - round(weights.sum()), 0), np.random.default_rng(0), []
+    # Each end adds one imagined image, wholly right or wholly wrong. It has as many objects as the image of
+    # a random object has on average, which is more than a random image has.
+    size = max(float((objects**2).sum() / max(objects.sum(), 1)), 1)
+    for extreme, tail in (((0, size), _TAIL), ((size, size), 1 - _TAIL)):
+        shares = random.dirichlet(np.append(weights, 1), _DRAWS)
+        wrong, total = (weights @ kinds + random.multinomial(unseen, shares) @ np.vstack([kinds, extreme])).T
+        ends.append(float(np.quantile(wrong / np.maximum(total, 1), tail)))
+    return ends[0], ends[1]
+
+
+def images_needed(errors: Indices, objects: Indices, population: int, bound: float) -> int | None:
+    """How many more images like these would bring the interval under `bound`. None where none would."""
+    if errors.sum() > bound * objects.sum():
+        return None
+    sizes = range(len(errors), max(population, len(errors)))
+    return bisect_left(
+        sizes, True, key=lambda size: rate_interval(errors, objects, population, size)[1] <= bound
+    )

@@ -209,7 +209,7 @@ def _add_to_summary(plan: CollectPlan, document: Document, joined: Joined) -> No
         action = "added" if edit.old is None else "deleted" if edit.new is None else "changed"
         plan.counts[name, action] += 1
         told[f"{action} by {name}" if name else "taken back"] += 1
-    told.update(["disputed"] * len(joined.disputes))
+    told.update("disputed" for _ in joined.disputes)
     plan.counts.update(
         (name, "disputed") for each in joined.disputes for version in each.versions for name in version.names
     )
@@ -218,7 +218,8 @@ def _add_to_summary(plan: CollectPlan, document: Document, joined: Joined) -> No
     told.update(f"flagged by {each.author}" if each.author else "flagged" for each in flags)
     parts = [f"{count:,} {what}" for what, count in told.items()]
     parts += sorted(f"{_MARKS[type(each)]} by {each.author}" for each in news if type(each) in _MARKS)
-    plan.lines += [f"{document.image}: {', '.join(parts)}"] * bool(parts)
+    if parts:
+        plan.lines.append(f"{document.image}: {', '.join(parts)}")
 
 
 def _contribution(

@@ -28,8 +28,10 @@ def share_out(findings: Mapping[str, int], names: Sequence[str], overlap: float)
     shared = set(shuffled(findings, "overlap")[: max(round(overlap * len(findings)), overlap > 0)])
     shares, loads = {name: list[str]() for name in names}, dict.fromkeys(names, 0)
     for image in sorted(findings, key=lambda image: (image not in shared, -findings[image])):
-        idlest = sorted(names, key=lambda name: (loads[name] * bool(findings[image]), len(shares[name])))
-        for name in idlest[: 1 + (image in shared)]:
+        idlest = sorted(names, key=lambda name: len(shares[name]))
+        if findings[image]:
+            idlest.sort(key=loads.__getitem__)
+        for name in idlest[: 2 if image in shared else 1]:
             shares[name].append(image)
             loads[name] += findings[image]
     if not all(shares.values()):

@@ -58,7 +58,8 @@ def split_dataset(
     left_out = [image for image, each in documents.items() if each.latest(LeftOut)]
     locked = [image for image, each in documents.items() if each.locked and not each.latest(LeftOut)]
     for why, images in (("Left out", left_out), ("Can't be changed", locked)):
-        warnings += [f"{why}, and so given to nobody: {listed(images)}."] * bool(images)
+        if images:
+            warnings.append(f"{why}, and so given to nobody: {listed(images)}.")
         for image in images:
             del documents[image]
     if session.source and (waiting := index.totals["readable"] - index.totals["detected"]):
