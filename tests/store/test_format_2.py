@@ -9,6 +9,7 @@ import pytest
 from hbb2obb_gui import open_review
 from hbb2obb_gui.core.paths import STORE_FOLDER
 from hbb2obb_gui.findings.ranking.evidence import Facts
+from hbb2obb_gui.review.opening import Request, open_session
 from hbb2obb_gui.store import records
 from hbb2obb_gui.store.database import peek_version
 from hbb2obb_gui.store.upgrades.records import FACTS
@@ -112,9 +113,9 @@ main(["remap", str(root), "--class_map", "0=1,1=0"])
 
 def test_fits_and_a_kept_orphan_stay_and_a_killed_remap_is_taken_back(release, cars, cli, notices):  # noqa: F811
     labels = (cars / "labels_hbb/b.txt").read_bytes()
-    waiting = int(release[0]("-c", ORIENT, cars).split("\n")[-2])
+    waiting = int(next(filter(str.isdigit, release[0]("-c", ORIENT, cars).splitlines())))
     assert (cars / "labels_hbb/b.txt").read_bytes() != labels
-    with launch(cars, notices, predictions=None) as session:
+    with open_session(Request(cars), notices.append) as session:
         assert not session.store.renumberings.remaps() and "cut short" in notices[-1]
         assert session.store.journal.standing(records.KeptOrphan)[0][0] == "labels_hbb/gone.txt"
     assert (cars / "labels_hbb/b.txt").read_bytes() == labels
