@@ -116,6 +116,7 @@ class Format:
 
     export_title: ClassVar[str] = ""  # Empty if nothing can be exported to it.
     own_options: ClassVar[tuple[str, ...]] = ()  # The options of `export` that only it takes.
+    offers_opening: ClassVar[bool] = False  # The window offers to open what it has exported.
     usual_val: ClassVar[float] = 0  # The share of images that an export holds out, unless it is told.
 
     @property

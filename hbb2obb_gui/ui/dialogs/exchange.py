@@ -11,7 +11,6 @@ from hbb2obb_gui.core.options import REQUIRED, Location, Spec, options_of
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.discovery.roots import absolute
-from hbb2obb_gui.dataset.formats.base import EditableFormat
 from hbb2obb_gui.dataset.formats.registry import annotation_suffixes, export_formats, import_formats
 from hbb2obb_gui.dataset.names.choice import YAML_SUFFIXES
 from hbb2obb_gui.review.opening import Request
@@ -100,7 +99,7 @@ class ExportDialog(JobDialog):
                 progress=progress,
             )
 
-        self.write(export, openable=isinstance(export_formats()[options.format], EditableFormat))
+        self.write(export, openable=export_formats()[options.format].offers_opening)
 
     def form_changed(self, name: str) -> None:
         super().form_changed(name)

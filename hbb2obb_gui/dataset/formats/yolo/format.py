@@ -59,6 +59,7 @@ class Yolo(EditableFormat):
     suffixes = (".txt",)
     folders = LABEL_FOLDERS
     names_classes = is_recognisable = can_import = False
+    offers_opening = True
     usual_val = 0.2
     own_options = ("task",)
 
