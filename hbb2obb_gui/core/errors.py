@@ -1,7 +1,5 @@
 """What goes wrong, in words for the user. The window and the commands only choose how to show it."""
 
-from typing import Any
-
 from hbb2obb_gui.core.messages import Message, Remedy, as_message
 
 
@@ -19,14 +17,6 @@ class InputError(ReviewError, ValueError):
 
 class Cancelled(Exception):
     """Raised inside long work once the user has asked it to stop."""
-
-
-class _Problem:  # TEMPORARY: use Message(text, Place(file, line)).
-    def __new__(cls, file: str, line: int | None, text: str) -> Any:
-        return as_message(text).at(file, line)
-
-
-Problem: Any = _Problem
 
 
 def reason_of(error: BaseException) -> str:

@@ -79,10 +79,6 @@ class Message(str):
         return Message, self.fields
 
     @property
-    def line(self) -> int | None:  # TEMPORARY
-        return self.where.line
-
-    @property
     def fields(self) -> "StoredMessage":
         """For storing it: `Message(*fields)` gives it back."""
         return str(self.text), self.where, self.remedy

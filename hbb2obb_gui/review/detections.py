@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hbb2obb_gui.core.boxes import Boxes
-from hbb2obb_gui.core.errors import InputError, Problem, ReviewError
+from hbb2obb_gui.core.errors import InputError, ReviewError
 from hbb2obb_gui.core.files import file_stamp
 from hbb2obb_gui.core.geometry import Size
+from hbb2obb_gui.core.messages import Command, Message, Option, advice, remedy
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.folders import fold
@@ -30,7 +31,7 @@ class Detected(NamedTuple):
     """An image's detections, in the source's classes. `boxes` is None if the source doesn't cover it."""
 
     boxes: Boxes | None
-    problems: Sequence[Problem] = ()
+    problems: Sequence[Message] = ()
     stamp: object = None  # As `DetectionSource.stamp` gives it for these very detections.
 
 
@@ -104,8 +105,11 @@ class PredictionSource(DetectionSource):
         if not are_ids_explained and counts_from_one(self._predictions, self._dataset):
             self.class_map = {each + 1: each for each in self._dataset.names.by_id or _UNNAMED_CLASSES}
             self._predictions.notices.append(
-                f"The classes in {self.title} fit the labels only when counted from 1, so 1 is read as 0. "
-                "To say otherwise, pass --class_map."
+                advice(
+                    f"The classes in {self.title} fit the labels only if counted from 1, so 1 is read as 0.",
+                    "If that is wrong, pair the classes with {}.",
+                    Option("class_map"),
+                )
             )
 
     def read_as(self, layout: Layout | None) -> None:
@@ -148,8 +152,12 @@ class _CachedSource(DetectionSource):
             return None if quick or self.can_detect else Detected(None)
         limit, problems = self.settings.detector.detection_limit, []
         if len(found) >= limit:
-            message = f"reached the limit of {limit:,} detections, so some may be missing. Raise --max_det."
-            problems.append(Problem(image, None, message))
+            message = advice(
+                f"reached the limit of {limit:,} detections, so some may be missing.",
+                "Raise {}.",
+                Option("max_det"),
+            )
+            problems.append(message.at(image))
         stamp = replace(found, outlines=None).to_bytes(), limit  # Outlines never change alone, and are long.
         # A box in the padding is clipped to nothing, and must never be offered as a label.
         return Detected(found[found.sides.min(axis=1) > 0], problems, stamp)
@@ -162,7 +170,10 @@ class LearnedSource(_CachedSource):
         self.fingerprint = self.settings.learned or ""
         names = self._cache.names(self.fingerprint)
         if names is None:
-            raise InputError("The learnt detections are gone from the store. Learn again, or name a --model.")
+            raise InputError(
+                "The learnt detections are gone from the store.",
+                remedy("Run {} again, or name a {}.", Command("learn"), Option("model")),
+            )
         self.names = names
 
 

@@ -188,9 +188,8 @@ class Request:
     ignore_classes: tuple[str, ...] | None = _detector(
         None,
         Text(comma_separated),
-        "boxes of these classes mark regions in which no extra is offered; '' forgets them",
+        "boxes of these classes mark regions in which no extra is offered",
         label="Classes to ignore",
-        unset="none",
         metavar="A,B",
     )
 

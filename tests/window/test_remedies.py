@@ -112,7 +112,7 @@ def test_the_button_works_when_opening_has_failed(launch, data):
     write_files(data, {"mine/a.txt": A_LINES[0]})
     me = launch("--hbb_dir", data / "classes.txt")
     me.window.opener.open_folder(data)
-    me.until(lambda: "The labels must be a folder" in me.banners)
+    me.until(lambda: "“Labels” must name a folder" in me.banners)
     me.push("Dataset options")
     dialog = me.dialog()
     assert (me.window.workspace, dialog.fields["data"].path()) == (None, data)

@@ -144,8 +144,11 @@ def _note_regions(collection: Collection, out: Path) -> None:
     for name in filter(collection.names.__contains__, REGION_NAMES):
         kept = [class_id for class_id, other in enumerate(collection.names) if other not in REGION_NAMES]
         class_map = ",".join(f"{old}={new}" for new, old in enumerate(kept))
-        remap = Command("remap", (str(out), Option("class_map", class_map), Option("drop_unlisted")))
-        text = f"A review takes the boxes of “{name}” for regions to ignore, but a trainer learns them too."
+        remap = Command(
+            "remap",
+            (str(out), Option("class_map", class_map, "remap"), Option("drop_unlisted", command="remap")),
+        )
+        text = f"A review takes the boxes of “{name}” for regions to ignore, but a trainer would learn them."
         collection.notes.say(advice(text, "Before training, drop them from the result: {}", remap))
 
 

@@ -94,7 +94,7 @@ def read_items(
     for orphan in dataset.orphan_labels():
         notes.add("Label files without an image, left out", lead + dataset.relative(orphan))
     for notice in (*dataset.notices, *dataset.remarks()):
-        notes.say(f"{title}: {notice}" if title else notice)
+        notes.say(joined(": ", [title, notice]) if title else notice)
 
 
 def without_empty_boxes(item: LabelledImage, notes: Notes) -> LabelledImage:

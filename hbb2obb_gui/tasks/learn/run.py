@@ -81,7 +81,7 @@ class LearnOptions:
         Location("YOLO weights (*.pt)", folders=False, parse=str),
         f"a YOLO to start from, or '{RANDOM}'",
         label="Start from",
-        unset=f"{DEFAULT_BASE}, downloaded once",
+        unset=f"the pretrained {DEFAULT_BASE}, downloaded once",
         metavar="BASE",
         short="-m",
     )

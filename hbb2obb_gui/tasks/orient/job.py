@@ -113,7 +113,7 @@ class OrientRun:
             elif earlier is None:
                 self._pass_over(self._oriented.file_of(image), _NOT_OURS)
             elif earlier and any(
-                each.line and each.line - 1 not in upright.labels.box_lines
+                each.where.line and each.where.line - 1 not in upright.labels.box_lines
                 for each in upright.labels.problems
             ):
                 self._pass_over(

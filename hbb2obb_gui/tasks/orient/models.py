@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from hbb2obb_gui.detector.segmenter.segmenter import Segmenter
 
 DOWNLOAD_BUTTON = f"Download SAM 2.1 tiny ({SAM_DOWNLOAD})"
-LAST_SAM_MODEL = "sam_model"  # The setting with the name and the `--models_dir` of the latest run.
 
 
 @dataclass(frozen=True)

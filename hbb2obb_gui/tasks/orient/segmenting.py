@@ -18,7 +18,8 @@ from hbb2obb_gui.detector.segmenter.fits import Fit
 from hbb2obb_gui.review.settings import anchored_model
 from hbb2obb_gui.store import Store
 from hbb2obb_gui.store.cache import CacheKind
-from hbb2obb_gui.tasks.orient.models import LAST_SAM_MODEL, SamChoice
+from hbb2obb_gui.store.settings import SAM_MODEL
+from hbb2obb_gui.tasks.orient.models import SamChoice
 
 if TYPE_CHECKING:
     from hbb2obb_gui.detector.segmenter.segmenter import Segmenter
@@ -37,7 +38,7 @@ class Fitter:
     def load(self) -> "Segmenter":
         if self._segmenter is None:
             self._segmenter = self._model.load(self._progress)
-            self._store.remember(LAST_SAM_MODEL, [self._model.name, self._model.models_dir or ""])
+            SAM_MODEL.set(self._store, [self._model.name, self._model.models_dir or ""])
         return self._segmenter
 
     def cached(self, image: str, bounds: Floats) -> list[Fit] | None:
