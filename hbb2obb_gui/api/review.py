@@ -33,8 +33,8 @@ from hbb2obb_gui.review.outside import Replaced
 from hbb2obb_gui.review.review import Review as Session
 from hbb2obb_gui.review.scan import detect_missing
 from hbb2obb_gui.review.steps import open_finding
-from hbb2obb_gui.tasks.report.as_json import json_pieces
 from hbb2obb_gui.tasks.report.gathering import gather
+from hbb2obb_gui.tasks.report.records import json_pieces
 
 _Place = Sequence[float] | Sequence[Sequence[float]]  # xc yc w h, or an oriented box's four corners.
 

@@ -1,4 +1,7 @@
-"""One image's findings, together with the decisions that apply to them."""
+"""One image's findings, together with the decisions that apply to them.
+
+A stored decision names a place and a kind, not a finding's id, so that it outlives a change of detector.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,6 +9,7 @@ from functools import cached_property
 from itertools import compress
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hbb2obb_gui.core.boxes import Box, Boxes, Form, same_place
 from hbb2obb_gui.core.errors import InputError
@@ -99,7 +103,7 @@ class ImageReview:
         """The finding's stored answers, whichever detector they were about."""
         return self._answers[0].get(finding, [])
 
-    @property
+    @cached_property
     def fixed(self) -> list[Decision]:
         """The answers whose finding has vanished, because they changed the label."""
         fixes = {  # Two annotators may have made the same one.
@@ -107,26 +111,23 @@ class ImageReview:
             for each in self._answers[1]
             if each.answer and each.answer.was_error and each.kind in BY_KEY
         }
-        places = at_least_a_pixel(
-            np.reshape([each.place for each in self.comparison.disputes.values()], (-1, 4))
-        )
-        return [
-            each
-            for each in fixes.values()
-            if not len(places) or iou(places, at_least_a_pixel(np.array(each.box))).max() < SAME_OBJECT
-        ]
+        fixed = list(fixes.values())
+        for dispute in self.comparison.disputes.values():  # A disputed object is not fixed yet.
+            fixed = list(compress(fixed, _overlaps(fixed, dispute.place) < SAME_OBJECT))
+        return fixed
 
     @cached_property
     def left_by_fixes(self) -> list[int]:
-        """The findings that only say that a fixed box differs from its detection. The fix is on record."""
+        """The findings of boxes that were fixed by hand, and now differ from their detection.
+
+        The fix is listed in their place, so that one object doesn't count as two findings.
+        """
         edited = [at for at in range(len(self.comparison)) if self.is_edited(at) and not self.answers_to(at)]
-        if not edited or not (fixed := self.fixed):
+        if not edited or not self.fixed:
             return []
-        now, before = self.comparison.subjects.bounds[edited], np.array([each.box for each in fixed])
-        return [
-            edited[at]
-            for at in match_greedily(at_least_a_pixel(now), at_least_a_pixel(before), 0)[0].tolist()
-        ]
+        now = at_least_a_pixel(self.comparison.subjects.bounds[edited])
+        before = at_least_a_pixel(np.array([each.box for each in self.fixed]))
+        return [edited[at] for at in match_greedily(now, before, 0)[0].tolist()]
 
     @property
     def unlisted(self) -> list[int]:
@@ -140,10 +141,7 @@ class ImageReview:
             for each in self.document.decisions
             if each.verdict is not Verdict.COVERED and not each.is_answer_by_edit
         ]
-        overlap = iou(
-            at_least_a_pixel(np.reshape([each.box for each in said], (-1, 4))), at_least_a_pixel(bounds)
-        )
-        return list(compress(said, overlap >= SAME_BOX_IOU))
+        return list(compress(said, _overlaps(said, bounds) >= SAME_BOX_IOU))
 
     def is_edited(self, finding: int) -> bool:
         decision = self.decisions[finding]
@@ -199,12 +197,14 @@ class ImageReview:
         took_class = has(Verdict.ACCEPT) & accepting(kind, Accept.RECLASS)
         same_class = np.array([each.class_id for each in decisions])[at] == found.subjects.classes[findings]
         applies &= same_class | ~(is_edit | has(Verdict.CHECKED) | took_class)
-        if (added := applies & has(Verdict.ACCEPT) & accepting(kind, Accept.ADD)).any():
+        added = applies & has(Verdict.ACCEPT) & accepting(kind, Accept.ADD)
+        if added.any():
             places = at_least_a_pixel(np.array([each.moved_to or each.box for each in decisions]))
             still_there, _, _ = overlapping_pairs(places, found.boxes.corners, SAME_BOX_IOU)
             applies[added] = np.isin(at[added], still_there)
         # A decision that is only near a fit was about an earlier fit of this object.
-        if (fits := applies & column(kind, lambda row: row.is_exact)).any():
+        fits = applies & column(kind, lambda row: row.is_exact)
+        if fits.any():
             places = np.array([each.box for each in decisions])
             applies[fits] = same_place(found.subjects.bounds[findings[fits]], places[at[fits]])
         return np.asarray(applies)
@@ -216,7 +216,13 @@ def _codes(decisions: Sequence[Decision]) -> Indices:
 
 
 def at_same_place(a: Decision, b: Decision) -> bool:
-    return bool(iou(at_least_a_pixel(np.array(a.box)), at_least_a_pixel(np.array(b.box))) >= SAME_BOX_IOU)
+    return bool(_overlaps([a], b.box)[0] >= SAME_BOX_IOU)
+
+
+def _overlaps(decisions: Sequence[Decision], bounds: ArrayLike) -> Floats:
+    """The IoU of each decision's box with these bounds."""
+    boxes = np.reshape([each.box for each in decisions], (-1, 4))
+    return iou(at_least_a_pixel(boxes), at_least_a_pixel(np.asarray(bounds)))
 
 
 def open_flags(records: Sequence[Record]) -> list[Decision]:

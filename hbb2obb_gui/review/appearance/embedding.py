@@ -50,7 +50,8 @@ class Embedder:
         """Cache the vectors of `bounds`. An image keeps the `background` places that it was first given."""
         known = self.cached(digest)
         crops, missing = known.crops, np.unique(bounds[~known.has(bounds)].astype(np.float32), axis=0)
-        background = background[: 0 if crops["is_background"].any() else None]
+        if crops["is_background"].any():
+            background = background[:0]
         if not len(missing):
             return
         new, picture = np.zeros(len(missing) + len(background), CROP), pixels()

@@ -126,8 +126,9 @@ def _embed(session: Session, embedder: Embedder, image: str, group: int) -> _See
         return None
     boxes = session.to_compare(document, session.detected_for(document, quick=False))
     found = compare([boxes._replace(appearances=NO_APPEARANCES)], session.rules)
-    faint = (found.box != NONE) | (found.suggestions.scores < session.rules.conf / 2)
-    detections = found.detections[found.detection[(found.detection != NONE) & ~(found.weak & faint)]]
+    # A weak finding's detection is worth a crop only if it is an extra, and not far under the threshold.
+    has_a_chance = (found.box == NONE) & (found.suggestions.scores >= session.rules.conf / 2)
+    detections = found.detections[found.detection[(found.detection != NONE) & (has_a_chance | ~found.weak)]]
     labelled, detections = (each[each.sides.min(axis=1) > 0] for each in (found.boxes, detections))
     subjects = Boxes.joined([labelled, detections])
     try:
@@ -158,7 +159,8 @@ def _judge_anew(session: Session, embedder: Embedder, seen: list[_Seen], progres
 
     def embedded(each: _Seen) -> Embedded:
         progress.check()
-        if (found := embedder.cached(each.digest)).has(each.subjects.bounds).all():
+        found = embedder.cached(each.digest)
+        if found.has(each.subjects.bounds).all():
             return found
         raise ReviewError("What was seen of them can't be stored. Is the disk full?")
 

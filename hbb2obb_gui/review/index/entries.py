@@ -1,11 +1,12 @@
 """What comparing gives for each image, as rows, and as the bytes that the store keeps of them."""
 
-import struct
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
+from typing import Any
 
 import numpy as np
+from msgspec import msgpack
 
 from hbb2obb_gui.core.geometry import Floats, Indices
 from hbb2obb_gui.core.messages import Message, StoredMessage
@@ -66,8 +67,8 @@ PAIR = np.dtype(
     [("labelled", "<i4"), ("detected", "<i4"), ("iou_bin", "i1"), ("confidence_bin", "i1"), ("agrees", "?")]
 )
 
-_ARRAYS = (SUMMARY, ENTRY, BOX, PAIR)
-_LENGTHS = struct.Struct(f"<{len(_ARRAYS)}I")
+# An image's record: the bytes of its SUMMARY, ENTRY, BOX and PAIR rows, and any problems as JSON.
+_RECORD = msgpack.Decoder(tuple[bytes, bytes, bytes, bytes, str])
 
 
 @dataclass(frozen=True)
@@ -83,20 +84,19 @@ class Entries:
 
     @classmethod
     def unpack(cls, images: Sequence[str], records: Sequence[bytes]) -> "Entries":
-        pieces: list[list[bytes]] = [[] for _ in _ARRAYS]
-        problems = {}
-        for image, record in zip(images, records, strict=True):
-            start = _LENGTHS.size
-            for collected, length in zip(pieces, _LENGTHS.unpack_from(record), strict=True):
-                collected.append(record[start : (start := start + length)])
-            if start < len(record):
-                problems[image] = [Message(*each) for each in from_json(record[start:], list[StoredMessage])]
-        arrays = [
-            np.frombuffer(bytearray().join(each), dtype) for each, dtype in zip(pieces, _ARRAYS, strict=True)
-        ]
-        for rows, each in zip(arrays[1:3], pieces[1:3], strict=True):
-            rows["image"] = np.repeat(np.arange(len(images)), [len(piece) // rows.itemsize for piece in each])
-        summaries, findings, boxes, pairs = arrays
+        parts: list[Any] = list(map(_RECORD.decode, records))
+        summaries, findings, boxes, pairs = (
+            np.frombuffer(bytearray().join(each[at] for each in parts), dtype)
+            for at, dtype in enumerate((SUMMARY, ENTRY, BOX, PAIR))
+        )
+        for at, rows in ((1, findings), (2, boxes)):
+            counts = [len(each[at]) // rows.itemsize for each in parts]
+            rows["image"] = np.repeat(np.arange(len(images)), counts)
+        problems = {
+            image: [Message(*each) for each in from_json(text, list[StoredMessage])]
+            for image, (*_, text) in zip(images, parts, strict=True)
+            if text
+        }
         return cls(images, summaries, findings, boxes, pairs, problems)
 
     def ranked(self, log_odds: Floats, ranker: Ranker) -> "Entries":
@@ -119,54 +119,61 @@ def pack(
     decided: dict[int, ImageReview],
 ) -> list[bytes]:
     """A record for each image of `found`. `decided` has, by place, the reviews of those with decisions."""
-    findings, boxes = _entry_rows(found.rows), np.zeros(len(found.boxes), BOX)
+    findings = np.zeros(len(found), ENTRY)
+    findings[list(FINDING.names or ())] = found.rows
     findings["weak"], findings["evidence"] = found.weak, evidence
-    boxes["class_id"], boxes["box"] = found.boxes.classes, found.boxes.bounds
-    pairs, pair_image = _pair_rows(found, conf)
-    tables = ((findings, found.image), (boxes, found.box_image), (pairs, pair_image))
-    parts = [_split(rows, image, len(sides)) for rows, image in tables]
-    summaries = np.zeros(len(sides), SUMMARY)
-    summaries["indexed"], summaries["detected"] = True, found.has_detections
-    for name, column in zip(("width", "height", *COUNTED), (*found.sizes.T, *found.counts.T), strict=True):
-        summaries[name] = column
+    findings_of = _split(findings, found.image, len(sides))
     for place, review in decided.items():
-        parts[0][place]["verdict"] = [VERDICTS.index(each and each.verdict) for each in review.decisions]
-        for name, record_type in IMAGE_MARKS.items():
-            summaries[name][place] = bool(review.document.latest(record_type))
-    summaries["agreeing"] = np.bincount(found.box_image[found.box_kind == MATCHED], minlength=len(sides))
-    for name, verdict in (("undecided", UNDECIDED), ("flagged", FLAGGED)):
-        counted = (findings["verdict"] == verdict) & ~found.weak
-        summaries[name] = np.bincount(found.image[counted], minlength=len(sides))
-    summaries["unchecked"] = np.bincount(found.box_image[found.unchecked], minlength=len(sides))
+        findings_of[place]["verdict"] = [VERDICTS.index(each and each.verdict) for each in review.decisions]
+    boxes = np.zeros(len(found.boxes), BOX)
+    boxes["class_id"], boxes["box"] = found.boxes.classes, found.boxes.bounds
+    boxes_of, pairs_of = (
+        _split(boxes, found.box_image, len(sides)),
+        _split(*_pair_rows(found, conf), len(sides)),
+    )
     problems = [problems_of(*each) for each in sides]
-    summaries[["checked", "readable", "labelled", "boxes", "problems"]] = [
-        (document.checked, document.can_be_compared, document.exists, len(document.boxes), len(its_problems))
-        for (document, _), its_problems in zip(sides, problems, strict=True)
-    ]
+    summaries = _summary_rows([document for document, _ in sides], found, findings)
+    summaries["problems"] = list(map(len, problems))
+
     records = []
     for place, (document, _) in enumerate(sides):
-        data = [summaries[place : place + 1].tobytes(), *(part[place].tobytes() for part in parts)]
+        listed, pairs = findings_of[place], pairs_of[place]
         if place in decided:
-            live = np.delete(parts[0][place], decided[place].unlisted)
-            data[1] = live.tobytes() + _fixed_rows(decided[place].fixed).tobytes()
+            review = decided[place]
+            listed = np.concatenate([np.delete(listed, review.unlisted), _fixed_rows(review.fixed)])
         if not document.readable:  # Its boxes count, though they can't be compared.
-            data[3] += np.array(
-                [(each, NOT_COMPARED, 0, 0, False) for each in document.boxes.classes], PAIR
-            ).tobytes()
-        remarks = to_json([each.fields for each in problems[place]]) if problems[place] else ""
-        records.append(b"".join([_LENGTHS.pack(*map(len, data)), *data, remarks.encode()]))
+            pairs = np.array([(each, NOT_COMPARED, 0, 0, False) for each in document.boxes.classes], PAIR)
+        tables = summaries[place : place + 1], listed, boxes_of[place], pairs
+        text = to_json([each.fields for each in problems[place]]) if problems[place] else ""
+        records.append(msgpack.encode([*(rows.tobytes() for rows in tables), text]))
     return records
+
+
+def _summary_rows(documents: list[Document], found: Comparison, findings: Rows) -> Rows:
+    rows = np.zeros(len(documents), SUMMARY)
+    rows["indexed"], rows["detected"] = True, found.has_detections
+    for name, column in zip(("width", "height", *COUNTED), (*found.sizes.T, *found.counts.T), strict=True):
+        rows[name] = column
+    rows[["checked", "readable", "labelled", "boxes"]] = [
+        (each.checked, each.can_be_compared, each.exists, len(each.boxes)) for each in documents
+    ]
+    for place, document in enumerate(documents):
+        for name, record_type in IMAGE_MARKS.items() if document.records else ():
+            rows[name][place] = bool(document.latest(record_type))
+    counted = {
+        "agreeing": found.box_image[found.box_kind == MATCHED],
+        "unchecked": found.box_image[found.unchecked],
+        "undecided": found.image[(findings["verdict"] == UNDECIDED) & ~found.weak],
+        "flagged": found.image[(findings["verdict"] == FLAGGED) & ~found.weak],
+    }
+    for name, images in counted.items():
+        rows[name] = np.bincount(images, minlength=len(documents))
+    return rows
 
 
 def _split(rows: Rows, image: Indices, images: int) -> list[Rows]:
     ends = accumulate(np.bincount(image, minlength=images).tolist(), initial=0)
     return [rows[start:end] for start, end in pairwise(ends)]
-
-
-def _entry_rows(findings: Rows) -> Rows:
-    rows = np.zeros(len(findings), ENTRY)
-    rows[list(FINDING.names or ())] = findings
-    return rows
 
 
 def _fixed_rows(fixes: list[Decision]) -> Rows:

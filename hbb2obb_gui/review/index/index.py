@@ -11,7 +11,7 @@ from hbb2obb_gui.core.messages import Message, Option, advice, joined
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.discovery.image_tree import Parts
 from hbb2obb_gui.dataset.discovery.label_places import Place
-from hbb2obb_gui.findings.compare import Comparison, Rules
+from hbb2obb_gui.findings.compare import TRUSTED, Comparison, Rules
 from hbb2obb_gui.findings.finding import Finding, Rows
 from hbb2obb_gui.findings.ranking.evidence import NO_EVIDENCE, Evidence, describe_findings
 from hbb2obb_gui.findings.ranking.ranker import (
@@ -135,9 +135,8 @@ class FindingIndex:
         elif isinstance(news, Entries):
             self._put(news, changed)
         else:
-            self.orphans = {
-                f: self.orphans.get(f, kept) if f in changed else kept for f, kept in news.orphans.items()
-            }
+            known_here = {file: kept for file, kept in self.orphans.items() if file in changed}
+            self.orphans = {file: known_here.get(file, kept) for file, kept in news.orphans.items()}
             self._complete, self.is_complete = news, True
 
     def _take_ranker(self, trained: Trained, changed: Container[str]) -> None:
@@ -153,7 +152,7 @@ class FindingIndex:
         findings, boxes = (_of_images(rows, wanted) for rows in (entries.findings, entries.boxes))
         self._estimate(findings)
         classes = _class_counts(boxes)
-        if len(images) > 1 and not self.is_complete:
+        if len(images) > 1 and not self.is_complete:  # This batch shows how many rows to expect.
             for table, rows in ((self._findings, findings), (self._classes, classes)):
                 table.reserve(min(len(rows) * len(self.images) // len(images), 4 * len(self.images)))
         self._classes.put(numbers, classes)
@@ -368,6 +367,11 @@ def _detector_warnings(source: str, agreement: Agreement, is_ready_made: bool) -
                 Option("class_map"),
             ),
         )
+    elif agreement.is_weak:
+        recall, precision = (agreement.same_class / each for each in (agreement.boxes, agreement.detections))
+        either = ", or else many boxes are missing" if recall >= TRUSTED else ""
+        found = f"it finds {recall:.0%} of the boxes, and {precision:.0%} of its detections have one"
+        yield "weak", f"{source} is weak{either}: {found}. Many findings may be its own mistakes."
 
 
 def is_vouched_for(summaries: Rows) -> Any:
@@ -389,7 +393,7 @@ def images_done(summaries: Rows) -> str:
 
 
 def done_text(totals: Mapping[str, int], images: int) -> str:
-    left_out = f", {totals['left_out']:,} left out" * bool(totals["left_out"])
+    left_out = f", {totals['left_out']:,} left out" if totals["left_out"] else ""
     return f"{totals['done']:,} of {counted(images, 'image')} done{left_out}"
 
 

@@ -85,7 +85,7 @@ class Indexer:
     def train(self, images: Sequence[str]) -> Trained:
         """Train the ranker on an even sample of the images that have detections.
 
-        An image with answers counts as it was before them. Else every fix would make the remaining
+        An image with answers counts as it was before them. Otherwise every fix would make the remaining
         errors seem rarer, and each launch would expect fewer than the last.
         """
         session, detector = self._session, self._session.detector_key
@@ -94,8 +94,9 @@ class Indexer:
             for image, each in session.store.journal.answers()
             if each.answer and each.answer.detector == detector
         ]
-        sample: Sequence[str] = self._with_detections(tried := _evenly(images)) if self._source else []
-        if self._source and len(sample) < len(tried) / 2:
+        tried = _evenly(images) if self._source else []
+        sample: Sequence[str] = self._with_detections(tried)
+        if len(sample) < len(tried) / 2:  # The scan has covered only a part.
             sample = _evenly(self._with_detections(images))
         earlier = self._before_answers({image for image, _ in answers}, sample)
         limit = max(1, SAMPLE_ROWS // max(1, len(sample)))
@@ -186,7 +187,8 @@ class Indexer:
                     images = sample if dataset.format.many_images else [image]
                     parts = dataset.files.parts_in(file, session.store.history.content(keys[file]), images)
                     self._earlier |= {(keys[file], each): part for each, part in parts.items()}
-                dataset.parse(image, part := self._earlier[keys[file], image])
+                part = self._earlier[keys[file], image]
+                dataset.parse(image, part)  # Raises if those labels can't be read.
                 contents[image] = part
         return contents
 
@@ -221,7 +223,8 @@ class Indexer:
             self._progress.check()
             self.compared += 1
             document = session.documents.held.get(image) or session.documents.read(image, image in decisions)
-            sides.append((document, detected := session.detected_for(document, quick=self._quick)))
+            detected = session.detected_for(document, quick=self._quick)
+            sides.append((document, detected))
             pairs += (len(document.boxes) + len((detected and detected.boxes) or ())) ** 2
             if pairs >= _PAIRS_AT_ONCE or number == len(images):
                 found = compare([session.to_compare(*each) for each in sides], session.rules)

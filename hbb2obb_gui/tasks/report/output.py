@@ -13,9 +13,9 @@ from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
 from hbb2obb_gui.dataset.names.choice import YAML_SUFFIXES, is_names_file
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.tasks.report.as_csv import csv_pieces
-from hbb2obb_gui.tasks.report.as_json import json_pieces
 from hbb2obb_gui.tasks.report.content import described
 from hbb2obb_gui.tasks.report.gathering import Report
+from hbb2obb_gui.tasks.report.records import json_pieces
 from hbb2obb_gui.tasks.report.rendering import html_pieces, text_pieces
 
 SUFFIXES = {"text": ".txt", "json": ".json", "csv": ".csv", "html": ".html", "pdf": ".pdf"}

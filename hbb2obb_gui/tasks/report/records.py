@@ -1,5 +1,6 @@
-"""The report's lists as plain records, made as they are asked for. docs/commands.md has their fields."""
+"""The report as JSON, whose records are made as they are asked for. docs/commands.md has their fields."""
 
+import json
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -10,7 +11,7 @@ import numpy as np
 
 from hbb2obb_gui import __version__
 from hbb2obb_gui.core.boxes import rounded
-from hbb2obb_gui.core.messages import as_flag
+from hbb2obb_gui.core.messages import as_flag, with_flags
 from hbb2obb_gui.findings.compare import NONE
 from hbb2obb_gui.findings.kinds import BY_CODE, ORPHAN
 from hbb2obb_gui.review.index.entries import EDGES, VERDICTS
@@ -19,6 +20,7 @@ from hbb2obb_gui.store.records import Verdict
 from hbb2obb_gui.tasks.report.gathering import COUNTS, Report
 
 Fields = dict[str, Any]
+SCHEMA = 1
 _ROWS_AT_ONCE = 5_000
 
 
@@ -44,10 +46,11 @@ def images(report: Report) -> Iterator[Fields]:
         record = {"image": report.images[number]} | dict(zip(fields, table[number].item(), strict=True))
         if (record["width"], record["height"]) == UNKNOWN_SIZE and not report.summaries["readable"][number]:
             record |= {"width": None, "height": None}
+        left_out = report.work.left_out.get(report.images[number])
         yield record | {
             "undecided": int(report.undecided_by_image[number]),
             "findings": dict(zip(keys, report.kinds_by_image[number].tolist(), strict=True)),
-            "left_out": (mark := report.work.left_out.get(report.images[number])) and mark.reason,
+            "left_out": left_out.reason if left_out else None,
         }
 
 
@@ -219,3 +222,25 @@ LISTS: dict[str, Callable[[Report], Iterator[Fields]]] = {
         flags,
     )
 }
+
+
+def json_pieces(report: Report) -> Iterator[str]:
+    """One record a line, so that it streams, and reads well in a diff."""
+    encode = json.JSONEncoder(allow_nan=False, check_circular=False).encode
+    head = {
+        "schema": SCHEMA,
+        "about": about(report),
+        "totals": report.totals,
+        "progress": report.progress,
+        "warnings": list(map(with_flags, report.warnings)),
+        **team_figures(report),
+    }
+    yield "{" + ",\n ".join(f'"{name}": {encode(value)}' for name, value in head.items())
+    for name, listing in LISTS.items():
+        yield f',\n "{name}": ['
+        separator = ""
+        for record in listing(report):
+            yield f"{separator}\n  {encode(record)}"
+            separator = ","
+        yield "]"
+    yield "}\n"
