@@ -1,7 +1,8 @@
 """What the journal keeps about an image, besides the edits to its labels.
 
 Records are immutable. A change adds some and removes others, so undo and restore work on all of them alike.
-Their fields are the store's format (docs/store.md): a new type or an optional field needs no migration.
+Their fields are the store's format (docs/store.md). An optional field may be added freely. A new type joins
+`Record` and gets a `Topic`; a released version would take it for damage, so it also needs a new format.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -50,7 +51,7 @@ class NewIds(NamedTuple):
         return class_id < 0 or class_id in self.classes or not self.drops_others
 
 
-class BaseRecord(Struct, frozen=True, kw_only=True, omit_defaults=True):
+class BaseRecord(Struct, frozen=True, kw_only=True, omit_defaults=True, cache_hash=True):
     TOPIC: ClassVar[Topic]
 
     author: str = ""
@@ -143,7 +144,10 @@ class Decision(BaseRecord, frozen=True, tag="decision"):
 
     def as_asked(self) -> Self:
         """With the box and class that its finding had."""
-        return replace(self, box=self.answer.box, class_id=self.answer.class_id) if self.answer else self
+        asked = self.answer
+        if asked is None or (asked.box, asked.class_id) == (self.box, self.class_id):
+            return self
+        return replace(self, box=asked.box, class_id=asked.class_id)
 
     def signed(self, author: str, time: float) -> Self:
         return super().signed("" if self.verdict is Verdict.COVERED else author, time)

@@ -228,10 +228,9 @@ def _dispute(head: Fields, rest: list[Fields]) -> Fields:
 
 def _voice(opinions: list[list[Any]], added: str, removed: str, *rest: Any) -> list[Any]:
     for number, opinion in enumerate(opinions):
-        opinion += [[]] * (7 - len(opinion))
-        name, _, origin, line, _, _, tags = opinion
-        if origin is None and line and not tags:  # 1.1.0 gave an annotator's new objects no tags.
-            opinion[6] = [f"{name} {bytes_hash(ascii((number, line)).encode())[:12]}"]
+        name, _, origin, line, _, *keys_and_tags = opinion
+        if origin is None and line and not keys_and_tags:  # 1.1.0 gave an annotator's new objects no tags.
+            opinion += [[], [f"{name} {bytes_hash(ascii((number, line)).encode())[:12]}"]]
     return [opinions, _converted(added), _converted(removed), *rest]
 
 
