@@ -113,12 +113,7 @@ class Dataset:
         self._map_path = self._resolve_argument(map_path) if map_path else None
         self.chosen = self._resolve_argument(hbb_dir) if hbb_dir else location.label_folder
         if self.chosen and not is_folder(self.chosen):
-            if not os.path.lexists(self.chosen):
-                self._notices.append(f"{self.chosen} doesn't exist yet. New labels will be saved there.")
-            elif not shared_format(self.chosen):
-                titles = " or ".join(each.title for each in shared_formats())
-                sentence = "{} must name a folder of labels or a {} file, not {}."
-                raise InputError("", remedy(sentence, Option("hbb_dir"), titles, str(self.chosen)))
+            self._check_chosen_file(self.chosen)
         self.choice = LabelChoice(location, folders, self._tree, self._map_path)
         self.format, self._search, files = self.choice.find(self.chosen)
         self._places, self._sampled = self._search.places, self._search.sampled
@@ -139,10 +134,8 @@ class Dataset:
         top = place.folder if place.beside and len(places) == 1 else place.top
         self.label_folder = files[0].parent if is_shared else top
         self.has_labels = bool(files)
-        ultralytics = (
-            place.beside or fold(place.top.name) == "labels" or fold(place.top.parent.name) == "labels"
-        )
-        fallback = Units.NORMALIZED if ultralytics else Units.PIXELS
+        is_for_trainer = place.beside or "labels" in (fold(place.top.name), fold(place.top.parent.name))
+        fallback = Units.NORMALIZED if is_for_trainer else Units.PIXELS
         self.style = replace(sample.style(fallback, units, normalize, precision), codec=encoding)
         # Whether most of the sampled images have no label file.
         self.lacks_labels = not is_shared and 2 * len(files) < min(SAMPLED_FILES, sampled_images)
@@ -186,7 +179,9 @@ class Dataset:
         if unread := [name for name in others if name.lower().endswith(UNREAD_SUFFIXES)]:
             images = counted(len(unread), "image is", "images are")
             remarks.append(f"{images} passed over, being no {IMAGE_FORMATS}: {listed(unread, 3)}.")
-        for other, _, files in () if self.chosen else self.choice.by_format(None):
+        if self.chosen:
+            return remarks
+        for other, _, files in self.choice.by_format(None):
             if files and other != self.format:
                 place = self.relative(files[0] if other.many_images else files[0].parent)
                 remarks.append(
@@ -335,6 +330,14 @@ class Dataset:
     def _has_files_by_split(self) -> bool:
         """A lone train.json may well list the images of all splits."""
         return len(set(map(split_of_file, self.files.shared)) - {None}) > 1
+
+    def _check_chosen_file(self, path: Path) -> None:
+        if not os.path.lexists(path):
+            self._notices.append(f"{path} doesn't exist yet. New labels will be saved there.")
+        elif not shared_format(path):
+            titles = " or ".join(each.title for each in shared_formats())
+            sentence = "{} must name a folder of labels or a {} file, not {}."
+            raise InputError("", remedy(sentence, Option("hbb_dir"), titles, str(path)))
 
     def _resolve_argument(self, path: Path) -> Path:
         """A path from the command line: from the current folder or, failing that, from the root."""

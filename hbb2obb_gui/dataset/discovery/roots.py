@@ -8,8 +8,7 @@ from pathlib import Path
 
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.folders import Folders, fold, is_folder, is_text, same_file, some_entries, stem
-from hbb2obb_gui.dataset.formats.base import ANNOTATION_FOLDERS
-from hbb2obb_gui.dataset.formats.base import LABEL_FOLDERS as LABEL_FOLDERS
+from hbb2obb_gui.dataset.formats.base import ANNOTATION_FOLDERS, LABEL_FOLDERS
 from hbb2obb_gui.dataset.formats.registry import shared_format
 from hbb2obb_gui.dataset.image_header import IMAGE_FORMATS
 from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES

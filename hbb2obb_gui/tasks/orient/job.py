@@ -32,20 +32,11 @@ from hbb2obb_gui.store.records import LeftOut, of_type
 from hbb2obb_gui.store.renumberings import composed, steps_of
 from hbb2obb_gui.tasks.orient import folders
 from hbb2obb_gui.tasks.orient.models import SamChoice
-from hbb2obb_gui.tasks.orient.rows import Fate, OrientedRows
+from hbb2obb_gui.tasks.orient.rows import OrientedRows, Outcome
 from hbb2obb_gui.tasks.orient.segmenting import Fitter
 
 WRITING_SECONDS = 3  # How long a stopped child gets to finish a write, or to undo it.
 _NOT_OURS = "the store has no record that orient wrote them. To convert their images, move them away"
-_FATE_TEXTS = {
-    Fate.NO_MASK: "had no mask: still upright, and marked as doubtful",
-    Fate.REGION: "stayed upright, marking what to ignore",
-    Fate.RECLASSED: "took the upright box's new class",
-    Fate.REMOVED: "went with the upright box",
-    Fate.UNCHANGED: "needed nothing",
-    Fate.CORRECTED: "stayed as corrected or drawn",
-    Fate.DELETED: "stayed deleted",
-}
 
 
 class Oriented(NamedTuple):
@@ -181,7 +172,7 @@ class OrientRun:
 
     def write(self, plans: list[_Plan]) -> Oriented:
         target, store, fitted = self._target, self._store, _with_doubts(plans)
-        fates, changes = Counter[Fate](), list[Change]()
+        outcomes, changes = Counter[Outcome](), list[Change]()
         rewrites = folders.names_rewrites(self._source, target, store)
         for done, (document, rows, is_labelled, _) in enumerate(plans):
             self._progress("Recording the fits", done, len(plans))
@@ -198,9 +189,9 @@ class OrientRun:
             changes += filter(
                 None, [recording(document, conversions, store), Change(document.image, added=inherited)]
             )
-            fates += rows.fates
+            outcomes += rows.outcomes
         folder, point = target.relative(target.label_folder), None
-        boxes = counted(fates[Fate.FITTED], "box", "boxes")
+        boxes = counted(outcomes[Outcome.FITTED], "box", "boxes")
         if rewrites or changes:
             operation = Operation(f"Orient {boxes} into {folder}", tuple(changes), OperationKind.BATCH)
             rewrite_files(target, store, rewrites, operation, self._progress)
@@ -208,9 +199,9 @@ class OrientRun:
         lines = [
             f"Fitted {boxes}, and wrote {counted(len(rewrites), 'file')} in {folder}.",
             *(
-                f"{counted(fates[fate], 'box', 'boxes')} {text}."
-                for fate, text in _FATE_TEXTS.items()
-                if fates[fate]
+                f"{counted(outcomes[outcome], 'box', 'boxes')} {outcome.value}."
+                for outcome in Outcome
+                if outcome.value and outcomes[outcome]
             ),
             *(f"Passed over {listed(images)}: {why}." for why, images in self._passed_over.items()),
         ]

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Container, Iterator, Sequence
-from enum import Enum, auto
+from enum import Enum
 
 from hbb2obb_gui.core.boxes import Box, Boxes, same_place
 from hbb2obb_gui.core.geometry import SAME_BOX_IOU, Size, iou
@@ -11,17 +11,17 @@ from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.findings.fits import BoxConversion, FitOrigin, fit_origins
 
 
-class Fate(Enum):
-    """What a run did with one box."""
+class Outcome(Enum):
+    """What a run did with one box, as its summary words it."""
 
-    FITTED = auto()
-    NO_MASK = auto()  # Counted among the fitted too.
-    REGION = auto()  # It marks something to ignore, so it stays upright.
-    RECLASSED = auto()
-    REMOVED = auto()
-    UNCHANGED = auto()
-    CORRECTED = auto()  # Someone changed or drew it in the oriented file.
-    DELETED = auto()  # Someone deleted it from the oriented file.
+    FITTED = ""  # The summary's first line counts these.
+    NO_MASK = "had no mask: still upright, and marked as doubtful"  # Counted among the fitted too.
+    REGION = "stayed upright, marking what to ignore"
+    RECLASSED = "took the upright box's new class"
+    REMOVED = "went with the upright box"
+    UNCHANGED = "needed nothing"
+    CORRECTED = "stayed as corrected or drawn"
+    DELETED = "stayed deleted"
 
 
 class OrientedRows:
@@ -32,7 +32,7 @@ class OrientedRows:
 
     def __init__(self, uprights: Boxes, labels: Labels, size: Size, earlier: Sequence[BoxConversion]) -> None:
         self._labels, self._size, self._boxes = labels, size, labels.boxes(size)
-        self.fates = Counter[Fate]()
+        self.outcomes = Counter[Outcome]()
         self.conversions = [BoxConversion(Box(box.class_id, box.bounds)) for box in uprights]
         self.wanted: list[int] = []  # The rows that need a fit.
         self._lines: dict[int, str] = {}  # By row.
@@ -53,7 +53,7 @@ class OrientedRows:
         for row, old in earlier_row.items():
             self.conversions[row] = earlier[old]._replace(upright=self.conversions[row].upright)
             if (box := box_of.pop(old, None)) is None:
-                self.fates[Fate.DELETED] += 1
+                self.outcomes[Outcome.DELETED] += 1
             else:
                 self._follow(row, box, origins[box])
         for box in box_of.values():  # Their upright boxes have gone.
@@ -61,11 +61,11 @@ class OrientedRows:
                 origins[box].untouched
                 and self._boxes.classes[box] == origins[box].conversion.upright.class_id
             ):
-                self.fates[Fate.REMOVED] += 1
+                self.outcomes[Outcome.REMOVED] += 1
                 self._spare.remove(box)
         new = [None if row in earlier_row else box for row, box in enumerate(now_upright)]
         spare = [box if at in self._spare else None for at, box in enumerate(self._boxes)]
-        self.fates[Fate.CORRECTED] += len(self._spare)
+        self.outcomes[Outcome.CORRECTED] += len(self._spare)
         for row, box in match_boxes(new, spare, SAME_BOX_IOU).items():  # Drawn in both folders.
             self._lines[row], new[row] = self._claim(box), None
         self.wanted = sorted([*self.wanted, *(row for row, box in enumerate(new) if box)])
@@ -77,9 +77,9 @@ class OrientedRows:
             line = self._lines[row] = self._labels.new_line(fit.upright.with_outline(outline), self._size)
             self.conversions[row] = fit._replace(written=self._labels.box_of(line, self._size))
             if fit.upright.class_id in ignored:
-                self.fates[Fate.REGION] += 1
+                self.outcomes[Outcome.REGION] += 1
             else:
-                self.fates.update({Fate.FITTED: 1, Fate.NO_MASK: not fit.candidates})
+                self.outcomes.update({Outcome.FITTED: 1, Outcome.NO_MASK: not fit.candidates})
 
     def labels(self) -> Labels:
         """The new file, in the upright boxes' order. Lines that people added come last; a heading stays."""
@@ -101,11 +101,14 @@ class OrientedRows:
             self.wanted.append(row)
             return
         if follows_class and class_id != now.class_id:
-            line, fate = self._labels.changed_line(line, self._size, class_id=now.class_id), Fate.RECLASSED
+            line, outcome = (
+                self._labels.changed_line(line, self._size, class_id=now.class_id),
+                Outcome.RECLASSED,
+            )
         else:
-            fate = Fate.UNCHANGED if follows_class and origin.untouched else Fate.CORRECTED
+            outcome = Outcome.UNCHANGED if follows_class and origin.untouched else Outcome.CORRECTED
         self._lines[row] = line
-        self.fates[fate] += 1
+        self.outcomes[outcome] += 1
 
     def _claim(self, box: int) -> str:
         self._spare.remove(box)
