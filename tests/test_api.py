@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import re
 import subprocess
 import sys
 
@@ -142,7 +143,9 @@ def test_a_bad_call_is_a_value_error_and_changes_nothing(review, data, call, mes
 def test_bad_options_give_the_command_lines_message(data, cli, options, flags):
     with pytest.raises(ValueError, match=r"\w") as raised:
         open_review(data, predictions=data / "predictions", **options)
-    assert str(raised.value) in cli("report", data, "--predictions", data / "predictions", *flags)[2]
+    with_flags = re.sub(r"`(\w+)`", r"--\1", str(raised.value))
+    assert "--" not in str(raised.value).replace(str(data), "")
+    assert with_flags in cli("report", data, "--predictions", data / "predictions", *flags)[2]
 
 
 def test_options_take_python_values(data):

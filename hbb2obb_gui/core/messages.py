@@ -136,10 +136,10 @@ def _sentence(text: str, where: Place, remedy: Remedy | None, wording: Wording) 
 
 
 def as_keyword(control: Option | Command) -> str:
-    """The wording for Python: `max_det`, or `model="none"`."""
+    """The wording for Python, in backticks: `max_det`, or `model="none"`."""
     if isinstance(control, Command):
         return as_flag(control)
-    return f'{control.name}="{control.value}"' if control.value else control.name
+    return f'`{control.name}="{control.value}"`' if control.value else f"`{control.name}`"
 
 
 def as_flag(control: Option | Command) -> str:

@@ -57,10 +57,6 @@ def open_dataset(
     only_if_quick: bool = False,
 ) -> "Dataset":
     """Find the dataset that `data` names, from a bounded sample of its files."""
-    if precision is not None and precision < 0:
-        raise InputError(
-            "", remedy("{} is a number of decimals, 0 or more, not {}.", Option("precision"), str(precision))
-        )
     folders = Folders()
     location = roots.locate(data, folders, encoding)
     if not location.data_file and not _has_images(location, folders):

@@ -102,5 +102,5 @@ def test_geotrax_keeps_its_settings_once_its_file_is_remembered():
     [{"imgsz": 0}, {"iou": 2}, {"max_det": 0}, {"tile": 3}, {"tile_overlap": 1}, {"runtime": "jax"}],
 )
 def test_unusable_settings_name_their_option(choice):
-    with pytest.raises(InputError, match=f"^{next(iter(choice))}: "):
+    with pytest.raises(InputError, match=f"^`{next(iter(choice))}`: "):
         DetectorSettings(**choice).options()

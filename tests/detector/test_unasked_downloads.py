@@ -22,7 +22,7 @@ def test_with_no_model_named_commands_stop_and_name_the_choices(root, server, cl
     for command in (["report"], ["split", "--among", "ann,bo", "--out", "packages"]):
         status, _, err = cli(command[0], root, *command[1:])
         assert status == 2 and "--model," in err and "--model none" in err
-    with pytest.raises(ValueError, match="--model none"):
+    with pytest.raises(ValueError, match='model="none"'):
         open_review(root)
     assert (server.requests, Path("packages").exists()) == ([], False)
     assert cli("report", root, "--model", "none")[0] == cli("report", root)[0] == 0

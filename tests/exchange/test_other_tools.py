@@ -212,7 +212,7 @@ def test_opening_such_text_files_offers_the_import(cli, tmp_path, text, folder):
 def test_labels_that_need_no_import_are_offered_as_they_are(tmp_path, file, text, place):
     found = labels_elsewhere(open_dataset(write_files(tmp_path, {"images/a.jpg": None, file: text})))
     assert (found.folders, found.can_import) == ((tmp_path / place,), False)
-    assert found.text.count("as hbb_dir") == 1
+    assert found.text.count("as `hbb_dir`") == 1
     assert len(open_dataset(tmp_path, hbb_dir=found.folders[0]).read_labels("images/a.jpg").box_lines) == 1
 
 

@@ -90,7 +90,7 @@ def test_classes_that_are_numbered_differently_give_one_warning_and_no_conflicts
     me = start()
     assert CONFLICT not in me.index.findings()["kind"]
     (warning,) = me.index.warnings
-    assert "with class_map" in warning
+    assert "with `class_map`" in warning
 
 
 def test_saving_removes_a_training_cache_and_nothing_else(tmp_path):

@@ -239,7 +239,7 @@ class DatasetDialogs(QObject):
             self.renamed.emit()
 
     def _learn(self) -> None:
-        from hbb2obb_gui.ui.dialogs.learn import LearnDialog
+        from hbb2obb_gui.ui.dialogs.long_jobs import LearnDialog
         from hbb2obb_gui.ui.review.long_jobs import Learning
 
         if self.learning is None:
@@ -252,7 +252,7 @@ class DatasetDialogs(QObject):
             open_dialog(dialog).chosen.connect(self.learning.start)
 
     def _orient(self) -> None:
-        from hbb2obb_gui.ui.dialogs.orient import OrientDialog
+        from hbb2obb_gui.ui.dialogs.long_jobs import OrientDialog
         from hbb2obb_gui.ui.review.long_jobs import Orienting
 
         if self.orienting is None:

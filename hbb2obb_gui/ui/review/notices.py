@@ -50,7 +50,7 @@ class Notices(QObject):
         self._search.stop()
 
     def show_all_problems(self) -> None:
-        from hbb2obb_gui.ui.dialogs.problems import ProblemsDialog
+        from hbb2obb_gui.ui.dialogs.messages import ProblemsDialog
 
         controller = self._controller
         entries: list[tuple[str | None, str]] = [(None, notice) for notice in controller.index.notices]

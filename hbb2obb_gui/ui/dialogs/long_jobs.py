@@ -1,14 +1,16 @@
-"""The settings of "Make oriented boxes"."""
+"""The dialogs that start learning from the labels, and making oriented boxes."""
 
 from pathlib import Path
 
 from PySide6.QtWidgets import QWidget
 
 from hbb2obb_gui.core.options import options_of
+from hbb2obb_gui.detector.learn.plan import DEFAULT_BASE
 from hbb2obb_gui.detector.segmenter.model import DEFAULT_SAM_MODEL
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.settings import anchored_model
 from hbb2obb_gui.store.settings import SAM_MODEL
+from hbb2obb_gui.tasks.learn.run import LearnOptions
 from hbb2obb_gui.tasks.orient.folders import usual_out
 from hbb2obb_gui.tasks.orient.models import (
     DOWNLOAD_BUTTON,
@@ -20,11 +22,32 @@ from hbb2obb_gui.ui.dialogs.fields import Fields, OptionsDialog
 from hbb2obb_gui.ui.dialogs.forms import retitle
 from hbb2obb_gui.ui.widgets import button, plain_label
 
-_WHAT = (
+_LEARNING = (
+    "Trains small detectors on this dataset's own labels. Each image is then checked by a model that never "
+    "saw it, so the labels' mistakes aren't simply repeated. You can go on reviewing meanwhile."
+)
+_START_WITH_DEFAULT = f"Start (downloads {DEFAULT_BASE} once: 7 MB, AGPL-3.0)"
+_ORIENTING = (
     "Fits an oriented box to the object in each upright one, and writes them into a folder of their own. "
     "Run again, it converts only new and changed boxes, and keeps your corrections. "
     "You can go on reviewing meanwhile."
 )
+
+
+class LearnDialog(OptionsDialog):
+    def __init__(self, parent: QWidget, models_dir: str | None) -> None:
+        fields = Fields(options_of(LearnOptions), {"models_dir": models_dir})
+        super().__init__(parent, "Learn from these labels", "learn", fields, _START_WITH_DEFAULT)
+        self.lay_out(plain_label(_LEARNING, "muted", wrap=True), fields.form())
+        self.setMinimumWidth(560)
+        fields["model"].changed.connect(self._model_changed)
+
+    def choice(self) -> LearnOptions:
+        return self.fields.record(LearnOptions)
+
+    def _model_changed(self) -> None:
+        self.fields["trust_model"].setChecked(False)
+        retitle(self.accept_button, "Start" if self.fields.value("model") else _START_WITH_DEFAULT)
 
 
 class OrientDialog(OptionsDialog):
@@ -35,7 +58,9 @@ class OrientDialog(OptionsDialog):
         super().__init__(parent, "Make oriented boxes", "orient", fields, "Start")
         self._session, self._earlier, self._usual = session, earlier, usual
         self._snap_only = button("Only snap with this model", self._keep_for_snapping)
-        self.lay_out(plain_label(_WHAT, "muted", wrap=True), fields.form(), beside_buttons=self._snap_only)
+        self.lay_out(
+            plain_label(_ORIENTING, "muted", wrap=True), fields.form(), beside_buttons=self._snap_only
+        )
         self.setMinimumWidth(720)
         fields.changed.connect(self._show_buttons)
         self._show_buttons()
