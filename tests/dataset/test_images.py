@@ -173,3 +173,12 @@ def test_a_jpeg_beyond_pillows_own_limit_has_a_size(tmp_path):
     path.write_bytes(content.replace(size, struct.pack(">HH", 60_000, 60_000), 1))
     with pytest.raises(InputError, match="1 gigapixel"):
         image_size(path)
+
+
+@pytest.mark.parametrize("suffix", ["heic", "avif", "jp2"])
+def test_the_formats_that_pillow_decodes(tmp_path, suffix):
+    path = REPOSITORY / "tests/dataset/blue.heic"  # Nothing that we depend on can write HEIC.
+    if suffix != "heic":
+        Image.new("RGB", (48, 30), "blue").save(path := tmp_path / f"a.{suffix}")
+    assert image_size(path) == (48, 30)
+    assert np.abs(read_image(path) - np.array([255, 0, 0])).max() < 5

@@ -189,8 +189,8 @@ def test_faulty_results_and_other_sizes_are_problems(opened):
     predictions = opened({"r.json": {"images": images, "annotations": [result(1), *faulty]}}, "r.json")
     found, (size, left_out) = predictions.read(C, SIZE)
     assert found.rows(scores=True).tolist() == [ROW]
-    assert "200 × 400" in size.message
-    assert "3 results" in left_out.message
+    assert "200 × 400" in size.text
+    assert "3 results" in left_out.text
 
 
 @pytest.mark.parametrize(

@@ -149,11 +149,11 @@ def test_restore_takes_a_run_back_with_its_records(cars, orient, cli, tmp_path):
 
 @pytest.mark.parametrize("moment", ["fitting", "writing"])
 def test_it_goes_on_after_a_kill(cars, orient, tmp_path, moment):
-    victim = {"fitting": "fitting.read_image", "writing": "batch.write_or_remove"}[moment]
+    victim = {"fitting": "segmenting.read_image", "writing": "batch.write_or_remove"}[moment]
     script = f"""
 import os, sys
 from hbb2obb_gui.cli.main import main
-from hbb2obb_gui.tasks.orient import fitting
+from hbb2obb_gui.tasks.orient import segmenting
 from hbb2obb_gui.review import batch
 from tests.orient.stand_in import stand_in
 stand_in(setattr)
