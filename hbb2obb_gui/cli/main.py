@@ -1,17 +1,18 @@
 """Pick the command, and turn its errors into a message and an exit status."""
 
 import argparse
+import contextlib
+import gc
 import io
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from importlib import import_module
 from typing import Any
 
 from hbb2obb_gui import __version__
 from hbb2obb_gui.core.crash_log import explanation
 from hbb2obb_gui.core.errors import Cancelled, InputError
-from hbb2obb_gui.core.garbage import built_to_last
 from hbb2obb_gui.core.messages import with_flags
 from hbb2obb_gui.core.paths import APP_NAME
 from hbb2obb_gui.core.preferences import Preferences
@@ -69,7 +70,7 @@ def parse_command(arguments: list[str]) -> tuple[Callable[..., int | None], list
             allow_abbrev=False,
         )
         parser.add_argument("--version", "-V", action="version", version=f"{APP_NAME} {__version__}")
-    with built_to_last():
+    with without_garbage_collection():
         from hbb2obb_gui.cli.flags import parse
 
         command = getattr(import_module(f"hbb2obb_gui.cli.{module}"), f"run_{name}")
@@ -78,6 +79,20 @@ def parse_command(arguments: list[str]) -> tuple[Callable[..., int | None], list
         if annotator := getattr(record, "annotator", None):
             Preferences().set(annotator=annotator)
     return command, records
+
+
+@contextlib.contextmanager
+def without_garbage_collection() -> Iterator[None]:
+    """For imports. Collecting among their objects frees nothing, and costs a fifteenth of a launch.
+
+    Later collections skip every object that exists at the end of the block.
+    """
+    gc.disable()
+    try:
+        yield
+        gc.freeze()
+    finally:
+        gc.enable()
 
 
 def _fail(message: str, status: int) -> int:

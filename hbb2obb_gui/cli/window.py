@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from hbb2obb_gui.cli.flags import Flags
+from hbb2obb_gui.cli.main import without_garbage_collection
 from hbb2obb_gui.core.errors import InputError
-from hbb2obb_gui.core.garbage import built_to_last
 from hbb2obb_gui.core.options import Choice, Location, Switch, option, options_of
 from hbb2obb_gui.dataset.dataset import TakesLong
 from hbb2obb_gui.dataset.discovery.roots import locate
@@ -38,11 +38,10 @@ def run_window(options: _Options, request: Annotated[Request, _REQUEST]) -> int:
         raise InputError("--demo brings its own dataset. Leave out either it or DATA.")
     if options.data and not options.data.exists():
         locate(options.data, Folders())  # A mistyped path is told before a missing display.
-    with built_to_last():
+    with without_garbage_collection():
         prepare_qt(headless=False)
-        page = first_page(
-            options, request
-        )  # Starts decoding the first image, so it precedes the long import.
+        # This starts decoding the first image, so it goes before the long import.
+        page = first_page(options, request)
         from hbb2obb_gui.ui import app
     return app.run_window(*page)
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.core.errors import InputError, ReviewError
@@ -17,10 +17,12 @@ from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.folders import fold
 from hbb2obb_gui.dataset.formats.base import ANNOTATION_FOLDERS, LABEL_FOLDERS
 from hbb2obb_gui.dataset.formats.predictions.layouts import Layout
-from hbb2obb_gui.dataset.formats.predictions.opening import Predictions, counts_from_one, open_predictions
 from hbb2obb_gui.review.label_sets import upright_source
 from hbb2obb_gui.review.settings import ReviewSettings, remember_settings, remembered_settings
 from hbb2obb_gui.store import Store
+
+if TYPE_CHECKING:
+    from hbb2obb_gui.dataset.formats.predictions.opening import Predictions
 
 SAMPLED_AMONG = 5_000
 CALIBRATION_IMAGES = 100
@@ -96,10 +98,12 @@ class DetectionSource:
 
 
 class PredictionSource(DetectionSource):
-    _predictions: Predictions
+    _predictions: "Predictions"
     _latest: tuple[str, Size, Detected] | None = None  # Every decision asks for the same image again.
 
     def prepare(self, allow_download: bool) -> None:
+        from hbb2obb_gui.dataset.formats.predictions.opening import counts_from_one
+
         self.read_as(None)
         are_ids_explained = self.names or self.settings.class_map or self.kept_classes
         if not are_ids_explained and counts_from_one(self._predictions, self._dataset):
@@ -113,6 +117,8 @@ class PredictionSource(DetectionSource):
             )
 
     def read_as(self, layout: Layout | None) -> None:
+        from hbb2obb_gui.dataset.formats.predictions.opening import open_predictions
+
         path = Path(self.settings.predictions or "")
         self._predictions = open_predictions(path, self._dataset, layout)
         self.title, self.layout = path.name, self._predictions.layout

@@ -1,6 +1,5 @@
 """Get the process ready for Qt, and explain what is missing where Qt itself would abort."""
 
-import builtins
 import contextlib
 import ctypes
 import os
@@ -24,13 +23,11 @@ _NO_DISPLAY = (
 
 def prepare_qt(headless: bool) -> None:
     """Call before the Qt application is made. Raises ReviewError where Qt could not start."""
-    plain_import = builtins.__import__
     try:
         import cv2  # noqa: F401  # Its import points Qt at OpenCV's own Qt 5, which is undone below.
         import PySide6.QtWidgets  # noqa: F401
     except ImportError as error:
         raise _missing_library(error) from error
-    builtins.__import__ = plain_import  # PySide's reads each new module's source: 15 ms of a launch.
     for name in ("QT_QPA_PLATFORM_PLUGIN_PATH", "QT_QPA_FONTDIR"):
         if "cv2" in Path(os.environ.get(name, "")).parts:
             del os.environ[name]

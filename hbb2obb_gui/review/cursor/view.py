@@ -280,7 +280,9 @@ class View:
     def findings_and_fixes(self) -> list[int | Decision]:
         """The findings shown, with those that a fix has ended. These head their kind, so that the rows of a
         list stay where they are while the annotator goes down it."""
-        shown = self.shown[~np.isin(self.shown, self.review.left_by_fixes) | (self.shown == self.current)]
+        shown = self.shown
+        if left := self.review.left_by_fixes:
+            shown = shown[~np.isin(shown, left) | (shown == self.current)]
         entries: list[int | Decision] = shown.tolist()
         fixes = [(Kind.named(fix.kind), fix) for fix in self.review.fixed if fix.kind]
         order = column(self.review.comparison.kind[shown], lambda kind: kind.order)

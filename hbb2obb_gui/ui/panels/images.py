@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from PySide6.QtCore import QRect, Qt, Signal
@@ -16,11 +16,13 @@ from hbb2obb_gui.dataset.folders import fold
 from hbb2obb_gui.findings.finding import Rows
 from hbb2obb_gui.findings.kinds import finding_kinds
 from hbb2obb_gui.review.index.index import done_text, is_done
-from hbb2obb_gui.tasks.team.work import Work, annotators_of, notes_of, work_of
 from hbb2obb_gui.ui.panels.rows import RowList
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.style.theme import colours
 from hbb2obb_gui.ui.widgets import ElidedLabel, column, named, row
+
+if TYPE_CHECKING:
+    from hbb2obb_gui.tasks.team.work import Work
 
 AUDIT_SAMPLE, _CHANGED = "Audit", "Changed"
 _STATES: dict[str, Callable[[Rows], Any]] = {
@@ -81,7 +83,8 @@ class ImagePanel(QWidget):
         super().__init__()
         self._controller = controller
         self._searchable: list[str] = []
-        self._work, self._notes = Work(), dict[str, str]()  # As they were when a filter was last chosen.
+        self._work: Work | None = None  # As it was when a filter was last chosen.
+        self._notes: dict[str, str] = {}
         self._last_search = ""
         self._stale = False  # The order was made before the index was complete.
         self.search = named(
@@ -137,10 +140,11 @@ class ImagePanel(QWidget):
         state, class_id = self.kinds.currentData(), self.classes.currentData()
         kind = state if isinstance(state, int) else None
         if state == _CHANGED:
-            shown &= self._among(each.image for each in self._work.fixes)
+            fixes = self._work.fixes if self._work else []
+            shown &= self._among(each.image for each in fixes)
         elif isinstance(state, str):
             shown &= _STATES[state](summaries)
-        if name := self.people.currentData():
+        if self._work and (name := self.people.currentData()):
             shown &= self._among(self._work.images[name])
         if kind is not None or class_id is not None:
             shown &= index.images_with(kind, class_id)
@@ -164,17 +168,23 @@ class ImagePanel(QWidget):
         self.arrange()
 
     def list_people(self) -> None:
+        from hbb2obb_gui.tasks.team.work import annotators_of
+
         store = self._controller.session.store
         for name in filter(None, (*annotators_of(store), store.journal.author)):
             if self.people.findData(name) < 0:
                 self.people.addItem(f"By {name}", name)
 
     def _chosen(self) -> None:
+        from hbb2obb_gui.tasks.team.work import work_of
+
         if self.people.currentData() or self.kinds.currentData() == _CHANGED:
             self._work = self._controller.wait_for(partial(work_of, self._controller.session))
         self.arrange()
 
     def _searched(self, text: str) -> None:
+        from hbb2obb_gui.tasks.team.work import notes_of
+
         if not self._last_search:  # Read once for each search, not at each key.
             self._notes = {
                 image: fold(notes) for image, notes in notes_of(self._controller.session.store).items()

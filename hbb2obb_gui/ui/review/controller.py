@@ -18,7 +18,6 @@ from hbb2obb_gui.review.document import BothChanged
 from hbb2obb_gui.store.settings import POSITION
 from hbb2obb_gui.ui.canvas.loader import PictureLoader
 from hbb2obb_gui.ui.canvas.picture import Picture
-from hbb2obb_gui.ui.dialogs.waiting import wait_for
 from hbb2obb_gui.ui.review.indexing import Indexing
 from hbb2obb_gui.ui.shell.opener import Opened
 
@@ -140,6 +139,8 @@ class Controller(QObject):
 
     def wait_for(self, task: Callable[[Progress], Any]) -> Any:
         """For long work that changes the review, in another thread."""
+        from hbb2obb_gui.ui.dialogs.waiting import wait_for
+
         self.indexing.hold(True)
         try:
             return wait_for(self._parent, task)

@@ -10,7 +10,6 @@ from hbb2obb_gui.core.messages import Message, joined
 from hbb2obb_gui.core.progress import Step
 from hbb2obb_gui.core.words import duration
 from hbb2obb_gui.detector.registry import GENERAL_MODELS
-from hbb2obb_gui.detector.runtimes.tiles import suggest_tile
 from hbb2obb_gui.detector.scan import Scan, is_of_scan
 from hbb2obb_gui.review.detections import DetectionSource, ModelSource
 from hbb2obb_gui.review.scan import keep_scanning
@@ -231,6 +230,8 @@ class Detecting(QObject):
             or not isinstance(self._session.source, ModelSource)
         ):
             return
+        from hbb2obb_gui.detector.runtimes.tiles import suggest_tile
+
         self._tiles_considered, imgsz = True, settings.detector.effective_imgsz
         if not settings.detector.tile and (
             tile := suggest_tile(found.boxes.sides, self._controller.cursor.review.document.size, imgsz)

@@ -14,7 +14,6 @@ from hbb2obb_gui.core.messages import (
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.review.document import BothChanged
 from hbb2obb_gui.store.locks import Busy
-from hbb2obb_gui.tasks.rewrite.names_files import names_path, write_names
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.review.large_files import LargeFiles
 from hbb2obb_gui.ui.shell.banners import Banners
@@ -133,6 +132,8 @@ class Saving(QObject):
 
     def may_leave_names(self) -> bool:
         """Boxes are saved with their ids, which would mean nothing tomorrow without a new class's name."""
+        from hbb2obb_gui.tasks.rewrite.names_files import names_path, write_names
+
         dataset = self._session.dataset
         if dataset.names.by_id == dataset.names.written:
             return True

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject
 
@@ -11,12 +12,13 @@ from hbb2obb_gui.core.geometry import Floats
 from hbb2obb_gui.core.jobs import ChildProcess
 from hbb2obb_gui.core.messages import Message
 from hbb2obb_gui.review.cursor import proposals
-from hbb2obb_gui.tasks.orient.models import DOWNLOAD_BUTTON, model_for
-from hbb2obb_gui.tasks.orient.segmenting import Prompt, Reply, answer_prompts
 from hbb2obb_gui.ui.canvas.canvas import Canvas
 from hbb2obb_gui.ui.jobs import QtJob
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.shell.banners import Banners
+
+if TYPE_CHECKING:
+    from hbb2obb_gui.tasks.orient.segmenting import Prompt, Reply
 
 _TOPIC = "snapping"
 _Taker = Callable[[list[Box | None]], None]
@@ -50,6 +52,8 @@ class Snapping(QObject):
 
     def pointed(self, point: Floats) -> None:
         """The click may only be a box's first corner, so it is no reason to offer a download."""
+        from hbb2obb_gui.tasks.orient.models import model_for
+
         if self.job or model_for(self._controller.session).is_present:
             self._box_at(point)
 
@@ -72,6 +76,8 @@ class Snapping(QObject):
             self.job.stop()
 
     def _ask(self, take: _Taker, places: Floats) -> None:
+        from hbb2obb_gui.tasks.orient.segmenting import Prompt
+
         if locked := self._cursor.review.document.locked:
             raise ReviewError(locked)
         path = self._controller.session.dataset.image_path(self._cursor.image)
@@ -80,6 +86,9 @@ class Snapping(QObject):
         self._send(may_download=False)
 
     def _send(self, may_download: bool) -> None:
+        from hbb2obb_gui.tasks.orient.models import model_for
+        from hbb2obb_gui.tasks.orient.segmenting import answer_prompts
+
         if not self.job:
             model = model_for(self._controller.session)._replace(may_download=may_download)
             if not (may_download or model.is_present):
@@ -95,11 +104,13 @@ class Snapping(QObject):
             self._controller.said.emit("Looking for the object…")
 
     def _offer(self, text: str, level: str) -> None:
+        from hbb2obb_gui.tasks.orient.models import DOWNLOAD_BUTTON, model_for
+
         is_present = model_for(self._controller.session).is_present
         choices = {"Try again" if is_present else DOWNLOAD_BUTTON: partial(self._send, not is_present)}
         self._banners.post(_TOPIC, text, level, choices)
 
-    def _hear(self, reply: Reply) -> None:
+    def _hear(self, reply: "Reply") -> None:
         if self._waiting and reply.serial == self._serial:
             take, self._waiting = self._waiting[1], None
             self._controller.said.emit("")

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from PySide6.QtCore import QObject, Signal
-from PySide6.QtWidgets import QFileDialog, QWidget
+from PySide6.QtWidgets import QWidget
 
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.dataset import Dataset
@@ -100,6 +100,8 @@ class Opener(QObject):
             self._job.stop()
 
     def choose_folder(self, near: Dataset | None) -> None:
+        from PySide6.QtWidgets import QFileDialog
+
         start = str(near.root.parent) if near else ""
         if folder := QFileDialog.getExistingDirectory(self._window, "Open a dataset", start):
             self.open_folder(Path(folder))
