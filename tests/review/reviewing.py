@@ -83,6 +83,7 @@ def saved_text(session, image=A):
 def start_child(code, *arguments, wrapper=()):
     """A real process that has this module's names, and `root` for its first argument."""
     prelude = "from tests.review.reviewing import *\nfrom pathlib import Path\nroot = Path(sys.argv[1])\n"
+    prelude += "from hbb2obb_gui.findings.kinds import EXTRA\n"
     command = [*wrapper, sys.executable, "-c", prelude + textwrap.dedent(code), *map(str, arguments)]
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     return subprocess.Popen(command, cwd=REPOSITORY, text=True, **pipes)

@@ -10,6 +10,7 @@ from hbb2obb_gui.core.boxes import Box
 from hbb2obb_gui.core.geometry import Floats, Size
 
 LARGEST = 1e9  # No class id or coordinate is this large, and areas of such numbers stay finite.
+_HALF_UP = 0.5005  # So that a half rounds up, also after float arithmetic has made it 0.4999.
 
 
 def number(value: object) -> float:
@@ -40,13 +41,13 @@ def _span(centre: float, length: float, whole: bool) -> tuple[float, float]:
     low, high = centre - length / 2, centre + length / 2
     if not whole:
         return low, high
-    low, high = (math.floor(round(edge, 3) + 0.5) for edge in (low, high))
+    low, high = math.floor(low + _HALF_UP), math.floor(high + _HALF_UP)
     return (low, high) if high > low else (math.floor(centre), math.floor(centre) + 1)
 
 
 def whole_offset(offset: Floats, whole: bool) -> Floats:
     """Rounded as `edges_of` rounds."""
-    return np.floor(offset.round(3) + 0.5) if whole else offset
+    return np.floor(offset + _HALF_UP) if whole else offset
 
 
 def are_whole(numbers: Iterable[object]) -> bool:

@@ -130,16 +130,16 @@ def set_text(element: Element, text: str) -> None:
         child.tail = None
 
 
-def add_children(parent: Element, **texts: object) -> None:
-    """For a new element, which is indented afterwards."""
-    from lxml import etree
-
-    for tag, text in texts.items():
-        etree.SubElement(parent, tag).text = str(text)
-
-
 def new_child(parent: Element, tag: str) -> Element:
-    return append(parent, parent.makeelement(tag))
+    """For a new parent, which is indented afterwards."""
+    child = parent.makeelement(tag)
+    parent.append(child)
+    return child
+
+
+def add_children(parent: Element, **texts: object) -> None:
+    for tag, text in texts.items():
+        new_child(parent, tag).text = str(text)
 
 
 def append(parent: Element, child: Element) -> Element:

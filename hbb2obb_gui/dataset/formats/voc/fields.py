@@ -10,7 +10,6 @@ from hbb2obb_gui.dataset.formats.xml_text import (
     Element,
     append,
     elements,
-    new_child,
     remove,
     set_text,
     text_at,
@@ -46,13 +45,13 @@ def copy_field(target: Element, source: Element | None, path: FieldPath) -> None
     new = [] if source is None else _members(source).get(name, [])
     ours, theirs = _leaf(old), _leaf(new)
     if rest and new:  # The source's other fields in there must not come along.
-        copy_field(old[0] if old else new_child(target, name), new[0], rest)
+        copy_field(old[0] if old else append(target, target.makeelement(name)), new[0], rest)
     elif rest and old and (text_of(old[0]) or len(list(xml_fields(old[0]))) > 1):
         copy_field(old[0], None, rest)  # With its last field, the element would go too.
     elif not rest and ours is not None and (theirs is not None or (ours.attrib and not new)):
         set_text(ours, text_of(theirs))
     elif theirs is not None and theirs.attrib and not old:  # Its attributes are fields of their own.
-        new_child(target, name).text = text_of(theirs)
+        append(target, target.makeelement(name)).text = text_of(theirs)
     else:
         for each in new:
             append(target, copy.deepcopy(each))

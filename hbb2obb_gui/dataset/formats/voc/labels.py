@@ -216,7 +216,7 @@ def add_object(
     add_children(element, **{mark: int(marks[mark]) for mark in WRITTEN_MARKS if mark in marks})
     if own_id is not None:
         add_children(element, **{OWN_ID: own_id})
-    edges = edges_of(box._replace(outline=None), whole=True)
+    edges = edges_of(Box(0, box.bounds), whole=True)
     add_children(new_child(element, "bndbox"), **dict(zip(_EDGE_TAGS, edges, strict=True)))
     if box.outline and box.outline.oriented:
         frame = box.outline.frame

@@ -11,7 +11,7 @@ from decimal import Decimal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hbb2obb_gui.core.boxes import Box, Form
+from hbb2obb_gui.core.boxes import Box
 from hbb2obb_gui.core.geometry import Size, clip, to_corners
 from hbb2obb_gui.dataset.formats.yolo.grammar import field_spans, is_punctuated
 from hbb2obb_gui.dataset.labels.interface import Units
@@ -77,12 +77,10 @@ class Notation:
 
     def shape_fields(self, box: Box, scale: Size, *, flags: bool = True) -> list[str]:
         """With `flags`, each keypoint has its visibility."""
-        fields = []
-        if box.form in (Form.UPRIGHT, Form.POSE):
-            fields += self._pairs(box.bounds.tolist(), scale)
-        if box.border:
-            fields += self._pairs(itertools.chain(*box.border.points), scale)
-        elif box.outline and box.outline.visibility:
+        if box.outline and box.border:
+            return self._pairs(itertools.chain(*box.outline.points), scale)
+        fields = self._pairs(box.bounds.tolist(), scale)
+        if box.outline and box.outline.visibility:
             for point, seen in zip(box.outline.points, box.outline.visibility, strict=True):
                 if flags:
                     fields += [*(self._pairs(point, scale) if seen else ("0", "0")), f"{seen:g}"]
@@ -120,7 +118,7 @@ class Notation:
         return self._spelt_score(min(max(score, 0.0), 1.0))
 
     def joined(self, fields: Sequence[str]) -> str:
-        return self.separator.join(f"{self.quote}{field}{self.quote}" for field in fields)
+        return self.quote + f"{self.quote}{self.separator}{self.quote}".join(fields) + self.quote
 
     def _decimals(self, size: Size, units: Units) -> int:
         decimals = min(self.decimals, _MOST_DECIMALS[units])
@@ -133,13 +131,11 @@ class Notation:
 
     def _pairs(self, numbers: Iterable[float], scale: Size) -> list[str]:
         """From x y x y …."""
-        scaled = zip(numbers, itertools.cycle(scale))
         spec = f".{self.decimals}f" if self.signed_zero else f"z.{self.decimals}f"
-        return [self._spelt(format(number / side, spec)) for number, side in scaled]
+        texts = [format(number / side, spec) for number, side in zip(numbers, itertools.cycle(scale))]
+        return list(map(self._spelt, texts)) if self.trimmed or self.point != "." else texts
 
     def _spelt(self, plain: str) -> str:
-        if not self.trimmed and self.point == ".":
-            return plain
         whole, _, fraction = plain.partition(".")
         if self.trimmed:
             fraction = fraction.rstrip("0").ljust(min(self.fewest_decimals, len(fraction)), "0")
