@@ -25,7 +25,7 @@ from hbb2obb_gui.review.index.index import FindingIndex
 from hbb2obb_gui.review.opening import Request, open_session, prepare_source
 from hbb2obb_gui.ui.gallery.gallery import Gallery
 from hbb2obb_gui.ui.platform import prepare_qt
-from hbb2obb_gui.ui.style.theme import apply_theme
+from hbb2obb_gui.ui.style import apply_theme
 
 FRAME_MS, STALL_MS = 1000 / 60, 100
 FRAMES = 200

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QAbstractScrollArea, QFrame, QToolTip, QWidget
 
 from hbb2obb_gui.core.charts import Mark
 from hbb2obb_gui.core.drawing import BLUE, SKY, Drawing, Rect, Style
-from hbb2obb_gui.ui.style.theme import DARK, colours
+from hbb2obb_gui.ui.style import DARK, colours
 from hbb2obb_gui.ui.widgets import plain_tooltip
 
 _Key = Qt.Key

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QApplication
 
 from hbb2obb_gui.findings.kinds import MATCHED
 from hbb2obb_gui.ui.canvas.picture import Picture, Viewport
-from hbb2obb_gui.ui.style.kind_style import colour_of
+from hbb2obb_gui.ui.style import colour_of
 from tests.every_kind import A_LINES
 from tests.window.annotator import LEFT, NO_KEY
 

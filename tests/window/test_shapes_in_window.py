@@ -10,7 +10,7 @@ from hbb2obb_gui.core.boxes import Frame
 from hbb2obb_gui.findings.kinds import EXTRA, MATCHED, MISPLACED
 from hbb2obb_gui.ui.canvas.drag import KNOB_DISTANCE, knob_of
 from hbb2obb_gui.ui.gallery.cells import crop_picture
-from hbb2obb_gui.ui.style.kind_style import colour_of
+from hbb2obb_gui.ui.style import colour_of
 from tests.support import write_files
 
 SLANTED = Frame(150, 150, 120, 40, math.radians(30))

@@ -127,7 +127,8 @@ def _open(report: Report) -> Section:
     questions = defaultdict(list)
     for kind in sorted(finding_kinds(), key=lambda kind: not kind.gloss):
         questions[kind.question or f"{kind.explain(report.rules.annotator)}?"].append(kind)
-    kinds, verdicts, rows = report.findings["kind"], report.findings["verdict"], list[list[Cell]]()
+    kinds, verdicts = report.findings["kind"], report.findings["verdict"]
+    rows: list[list[Cell]] = []
     for question, its_kinds in questions.items():
         asked = verdicts[np.isin(kinds, its_kinds)]
         waiting, flagged = (int((asked == each).sum()) for each in (UNDECIDED, FLAGGED))

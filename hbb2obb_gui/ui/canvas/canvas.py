@@ -19,7 +19,7 @@ from hbb2obb_gui.ui.canvas.drag import (
     usual_slimness,
 )
 from hbb2obb_gui.ui.canvas.painting import WHITE, BoxPainter
-from hbb2obb_gui.ui.style.kind_style import solid_pen
+from hbb2obb_gui.ui.style import solid_pen
 
 REACH = 6  # How near the mouse must be to a box or a handle, in logical pixels.
 DRAG_FROM = 4  # How far it must move for a click to become a drag.

@@ -9,8 +9,7 @@ from hbb2obb_gui.core.boxes import NO_BOXES, Boxes
 from hbb2obb_gui.core.geometry import Floats, Size
 from hbb2obb_gui.ui.canvas.painting import PROPOSED, BoxPainter, Placed, Scene
 from hbb2obb_gui.ui.canvas.picture import MAX_SCALE, Picture, Viewport
-from hbb2obb_gui.ui.style.kind_style import colour_of
-from hbb2obb_gui.ui.style.theme import colours
+from hbb2obb_gui.ui.style import colour_of, colours
 
 MOST_BRIGHTNESS_STEPS = 6
 LOUPE_SHARE = 0.55  # How much of the loupe the finding fills. The rest is context.

@@ -18,7 +18,7 @@ from hbb2obb_gui.review.cursor.view import Proposal, Shapes
 from hbb2obb_gui.ui.canvas.drag import KNOB_DISTANCE, knob_of
 from hbb2obb_gui.ui.canvas.picture import Viewport
 from hbb2obb_gui.ui.canvas.strokes import Strokes, device_corners
-from hbb2obb_gui.ui.style.kind_style import HALO, colour_of, pen_for, solid_pen
+from hbb2obb_gui.ui.style import HALO, colour_of, pen_for, solid_pen
 
 CROWD = 300  # More boxes than this get hairlines: easier to see through, and far quicker to paint.
 THIN_UNDER = 14  # Logical pixels. A thick line would hide the object in so small a box.

@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QMainWindow, QMenu, QSizePolicy, QToolBar, QToolBu
 from hbb2obb_gui.core.preferences import Preferences
 from hbb2obb_gui.ui.commands.dispatcher import Dispatcher
 from hbb2obb_gui.ui.commands.table import COMMANDS, MENUS, TOOLBAR, Trait
-from hbb2obb_gui.ui.style.theme import THEMES, colours
+from hbb2obb_gui.ui.style import THEMES, colours
 from hbb2obb_gui.ui.widgets import named, without_mnemonics
 
 _WORDS = {name: words for group in TOOLBAR for name, words in group.items()}

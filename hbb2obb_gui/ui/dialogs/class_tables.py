@@ -17,7 +17,7 @@ from PySide6.QtWidgets import (
 
 from hbb2obb_gui.findings.class_match import bare_name
 from hbb2obb_gui.ui.panels.rows import LEFT, RIGHT
-from hbb2obb_gui.ui.style.theme import colours
+from hbb2obb_gui.ui.style import colours
 from hbb2obb_gui.ui.widgets import named
 
 

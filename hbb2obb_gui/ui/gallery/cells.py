@@ -15,8 +15,7 @@ from hbb2obb_gui.review.gallery_items import GalleryItems, State
 from hbb2obb_gui.ui.canvas.picture import Viewport
 from hbb2obb_gui.ui.canvas.strokes import Strokes
 from hbb2obb_gui.ui.panels.rows import LEFT, RIGHT
-from hbb2obb_gui.ui.style.kind_style import HALO, colour_of, pen_for, solid_pen
-from hbb2obb_gui.ui.style.theme import colours
+from hbb2obb_gui.ui.style import HALO, colour_of, colours, pen_for, solid_pen
 
 PADDING = 5
 _TWO_LINES_FROM = 120  # A crop this wide has room for a caption of two lines.

@@ -26,7 +26,7 @@ from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.review.gallery_items import GalleryItems
 from hbb2obb_gui.ui.gallery.cells import PADDING, CellPainter, caption_height
 from hbb2obb_gui.ui.gallery.loader import CropLoader
-from hbb2obb_gui.ui.style.theme import colours
+from hbb2obb_gui.ui.style import colours
 
 SIDES = (64, 88, 120, 152, 200, 264, 352)
 _GAP = 4

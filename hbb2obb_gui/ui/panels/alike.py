@@ -16,7 +16,7 @@ from hbb2obb_gui.findings.crops import cut, window_around
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.ui.jobs import Worker
 from hbb2obb_gui.ui.review.controller import Controller
-from hbb2obb_gui.ui.style.theme import colours
+from hbb2obb_gui.ui.style import colours
 
 if TYPE_CHECKING:
     from hbb2obb_gui.review.appearance.stored import Examples
@@ -46,7 +46,8 @@ class _Finder(Worker):
             self.rest()
 
     def _serve(self, appearance: Appearances, examples: "Examples") -> None:
-        dataset, crops = self._session.dataset, list[tuple[str, QImage]]()
+        dataset = self._session.dataset
+        crops: list[tuple[str, QImage]] = []
         for image, box in islice(examples.nearest(appearance), _TRIED):
             self.check()
             if len(crops) == _SHOWN or appearance is not self.wanted:
@@ -62,7 +63,7 @@ class _Finder(Worker):
 
 
 class Alike(QWidget):
-    """It keeps its place while there are looks, so that the panel doesn't jump from finding to finding."""
+    """It keeps its room while boxes are judged by appearance, so that the panel doesn't jump."""
 
     def __init__(self, controller: Controller) -> None:
         super().__init__()

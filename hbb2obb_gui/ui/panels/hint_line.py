@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QLineEdit, QMenu, QPushButton, QWidget
 from hbb2obb_gui.ui.commands.dispatcher import Dispatcher
 from hbb2obb_gui.ui.commands.table import COMMANDS, Trait
 from hbb2obb_gui.ui.panels.rows import LEFT
-from hbb2obb_gui.ui.style.theme import colours
+from hbb2obb_gui.ui.style import colours
 from hbb2obb_gui.ui.widgets import ElidedLabel, button, holding, named, plain_tooltip, row, without_mnemonics
 
 _GAP, _MARGIN = 4, 8

@@ -18,7 +18,7 @@ from hbb2obb_gui.findings.kinds import finding_kinds
 from hbb2obb_gui.review.index.index import done_text, is_done
 from hbb2obb_gui.ui.panels.rows import RowList
 from hbb2obb_gui.ui.review.controller import Controller
-from hbb2obb_gui.ui.style.theme import colours
+from hbb2obb_gui.ui.style import colours
 from hbb2obb_gui.ui.widgets import ElidedLabel, column, named, row
 
 if TYPE_CHECKING:

@@ -8,8 +8,7 @@ from PySide6.QtWidgets import QAbstractButton, QGridLayout, QSlider, QWidget
 from hbb2obb_gui.findings.kinds import BY_CODE, MATCHED, UNCHECKED, Kind, are_findings
 from hbb2obb_gui.ui.panels.rows import LEFT, RIGHT
 from hbb2obb_gui.ui.review.controller import Controller
-from hbb2obb_gui.ui.style.kind_style import paint_swatch
-from hbb2obb_gui.ui.style.theme import colours
+from hbb2obb_gui.ui.style import colours, paint_swatch
 from hbb2obb_gui.ui.widgets import named, plain_label, plain_tooltip
 
 SETTLE_MS = 300

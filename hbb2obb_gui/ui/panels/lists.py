@@ -11,8 +11,7 @@ from hbb2obb_gui.review.cursor.view import View
 from hbb2obb_gui.store.records import Decision
 from hbb2obb_gui.ui.panels.rows import RowList
 from hbb2obb_gui.ui.review.controller import Controller
-from hbb2obb_gui.ui.style.kind_style import paint_swatch
-from hbb2obb_gui.ui.style.theme import colours
+from hbb2obb_gui.ui.style import colours, paint_swatch
 
 
 class _CursorRows(RowList):

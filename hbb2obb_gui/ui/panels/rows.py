@@ -4,7 +4,7 @@ from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelInde
 from PySide6.QtGui import QColor, QPainter, QResizeEvent
 from PySide6.QtWidgets import QHeaderView, QStyledItemDelegate, QStyleOptionViewItem, QTableView
 
-from hbb2obb_gui.ui.style.theme import colours
+from hbb2obb_gui.ui.style import colours
 from hbb2obb_gui.ui.widgets import plain_tooltip
 
 Index = QModelIndex | QPersistentModelIndex

@@ -29,7 +29,7 @@ class Notice:
 
 class Banners(QWidget):
     announced = Signal(object)  # A Message. Any thread may emit it.
-    cure_chosen = Signal(str)  # The name of a command.
+    remedy_chosen = Signal(str)  # The name of a command.
 
     def __init__(self) -> None:
         super().__init__()
@@ -62,7 +62,7 @@ class Banners(QWidget):
         buttons = dict(choices or {})
         for each in commands_for(message):
             command = model_command if each == "model" else each
-            buttons.setdefault(BUTTONS[command], partial(self._cure, command, str(message)))
+            buttons.setdefault(BUTTONS[command], partial(self._apply_remedy, command, str(message)))
         self.notices[topic] = Notice(for_window(message), level, buttons)
         self._arrange()
 
@@ -83,9 +83,9 @@ class Banners(QWidget):
         if event.size().width() != event.oldSize().width():
             self._arrange()
 
-    def _cure(self, command: str, text: str) -> None:
+    def _apply_remedy(self, command: str, text: str) -> None:
         self.clear(text)  # An announcement is its own topic, and nothing else would take it back.
-        self.cure_chosen.emit(command)
+        self.remedy_chosen.emit(command)
 
     def _due(self) -> list[str]:
         return sorted(self.notices, key=lambda topic: _LEVELS.index(self.notices[topic].level))[:MOST_SHOWN]

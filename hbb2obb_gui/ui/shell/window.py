@@ -21,7 +21,7 @@ from hbb2obb_gui.ui.shell.help_overlay import HelpOverlay
 from hbb2obb_gui.ui.shell.opener import Opened, Opener
 from hbb2obb_gui.ui.shell.start_page import StartPage
 from hbb2obb_gui.ui.shell.workspace import Workspace
-from hbb2obb_gui.ui.style.theme import THEMES, apply_theme
+from hbb2obb_gui.ui.style import THEMES, apply_theme
 from hbb2obb_gui.ui.widgets import ask, column, holding, named, open_dialog
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ class MainWindow(QMainWindow):
         self.opener.undo_wanted.connect(
             lambda point: self.workspace and self.workspace.dialogs.restore(point)
         )
-        self.banners.cure_chosen.connect(self._cure)
+        self.banners.remedy_chosen.connect(self._apply_remedy)
         QApplication.styleHints().colorSchemeChanged.connect(self._follow_system_theme)
         self.setAcceptDrops(True)
         if not self.restoreGeometry(QByteArray.fromHex(self.preferences.values.geometry.encode())):
@@ -201,7 +201,7 @@ class MainWindow(QMainWindow):
         else:
             self.banners.announce(text)
 
-    def _cure(self, command: str) -> None:
+    def _apply_remedy(self, command: str) -> None:
         """Where the dataset has failed to open, its options are the one way on."""
         actions = self.dispatcher.actions
         actions[command if actions[command].isEnabled() else "dataset_options"].trigger()

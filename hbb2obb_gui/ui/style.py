@@ -1,12 +1,15 @@
-"""The light and dark themes."""
+"""The light and dark themes, and the pen for each kind of finding."""
 
 from dataclasses import dataclass
 
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QColor, QPalette
+from PySide6.QtCore import QRectF, Qt
+from PySide6.QtGui import QColor, QPainter, QPalette, QPen
 from PySide6.QtWidgets import QApplication
 
+from hbb2obb_gui.findings.kinds import Accept, Kind
+
 THEMES = ("system", "light", "dark")
+HALO = QColor(0, 0, 0, 190)  # Around every line, so that it shows on pale pictures as well as dark ones.
 
 
 @dataclass(frozen=True)
@@ -149,3 +152,27 @@ def apply_theme(app: QApplication, theme: str) -> None:
         app.setStyle("Fusion")
     app.setPalette(palette)
     app.setStyleSheet(_STYLE.format(c=c))
+
+
+def colour_of(kind: int) -> QColor:
+    return QColor(Kind.of(kind).style.colour)
+
+
+def pen_for(kind: int, width: float, settled: bool = False) -> QPen:
+    """A box that has been kept or edited is solid, like a matched one."""
+    pen, row = solid_pen(colour_of(kind), width), Kind.of(kind)
+    if row.style.dashes and (row.accept is Accept.ADD or not settled):
+        pen.setDashPattern(list(row.style.dashes))
+    return pen
+
+
+def solid_pen(colour: QColor, width: float) -> QPen:
+    return QPen(colour, width, Qt.PenStyle.SolidLine, Qt.PenCapStyle.FlatCap, Qt.PenJoinStyle.MiterJoin)
+
+
+def paint_swatch(painter: QPainter, area: QRectF, kind: int, settled: bool = False) -> None:
+    pen = pen_for(kind, 2, settled)
+    if colours() is LIGHT:  # The pale colours are made for photographs, and would vanish on white.
+        pen.setColor(pen.color().darker(max(100, pen.color().lightness() - 10)))
+    painter.setPen(pen)
+    painter.drawRect(area.adjusted(2, 2, -2, -2))

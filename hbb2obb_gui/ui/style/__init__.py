@@ -1,1 +1,0 @@
-"""Colours, pens and icons."""
