@@ -3,6 +3,7 @@
 import contextlib
 import os
 import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
 
 from hbb2obb_gui.core.errors import InputError, ReviewError, message_of
@@ -15,6 +16,8 @@ from hbb2obb_gui.detector.scan import CHECKING, Scan
 from hbb2obb_gui.review.detections import DetectionSource, ModelSource, PredictionSource, make_source
 from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.settings import ReviewSettings
+
+_FLUSHED_EVERY_SECONDS, _MOST_UNFLUSHED = 0.02, 16
 
 
 def detect_missing(
@@ -122,12 +125,26 @@ def _scan_into_cache(
             return on_screen(image)
         return read_image(path, stretched)
 
+    unflushed: list[str] = []
+
+    def flushed() -> Iterator[tuple[str, None]]:
+        # On a full disk the latest detections stay in memory, which is enough for the image on screen.
+        if not cache.flush() and any(image not in scan.wanted for image in unflushed):
+            raise ReviewError(f"Detections can't be stored: {cache.failure}. Is the disk full?")
+        yield from ((image, None) for image in unflushed)
+        unflushed.clear()
+
+    flushed_at = 0.0
     for image, found in scan.run(engine, pixels, progress, is_missing):
         digest = digests.pop(image, "")
         if isinstance(found, ReviewError):
             yield image, found
-        # On a full disk the latest detections stay in memory, which is enough for the image on screen.
-        elif cache.put_detections(source.fingerprint, digest, found) or image in scan.wanted:
-            yield image, None
-        else:
-            raise ReviewError(f"Detections can't be stored: {cache.failure}. Is the disk full?")
+            continue
+        cache.put_detections(source.fingerprint, digest, found, flush=False)
+        unflushed.append(image)
+        # A command stores a fast model's results together. The window needs each one at once.
+        is_due = time.monotonic() > flushed_at + _FLUSHED_EVERY_SECONDS or len(unflushed) >= _MOST_UNFLUSHED
+        if on_screen or is_due:
+            yield from flushed()
+            flushed_at = time.monotonic()
+    yield from flushed()

@@ -225,7 +225,7 @@ class DatasetCache(Cache):
         except (msgspec.DecodeError, ValueError, zlib.error):
             return None
 
-    def put_detections(self, fingerprint: str, digest: str, found: Boxes) -> bool:
+    def put_detections(self, fingerprint: str, digest: str, found: Boxes, *, flush: bool = True) -> bool:
         """Gives whether they are on disk. If not, they stay in memory for a while."""
         found = found[np.flatnonzero(np.isfinite(found.bounds.sum(axis=1) + found.scores))]
         outlines = None
@@ -233,7 +233,7 @@ class DatasetCache(Cache):
             outlines = zlib.compress(msgspec.json.encode(list(found.outlines), enc_hook=float))
         rows = found.rows(scores=True).astype("<f8").tobytes()
         self.put_later(_detections_by(fingerprint), digest, msgspec.msgpack.encode((rows, outlines)))
-        return self.flush()
+        return flush and self.flush()
 
     def unused(self, in_use: str) -> tuple[int, int]:
         """The number of other detectors that have detections here, and the bytes that those take."""

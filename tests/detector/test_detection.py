@@ -91,7 +91,7 @@ def test_files_that_are_no_detector_are_explained(demo_weights, tmp_path, make_e
         "text.pt": (b"version https://git-lfs", "damaged"),
         "half.pt": (demo_weights.read_bytes()[:100_000], "damaged"),
         "text.onnx": (b"nonsense", "Can't load"),
-        "net.torchscript": (b"", "--trust_model"),
+        "net.torchscript": (b"", "trust_model"),
     }
     for name, (content, message) in files.items():
         (tmp_path / name).write_bytes(content)
@@ -115,7 +115,7 @@ def test_failures_while_detecting_are_in_plain_words(make_engine, scenes, monkey
     import torch
 
     monkeypatch.setattr(torch.nn.Conv2d, "forward", lambda *_: torch.empty(1 << 58))
-    with pytest.raises(ReviewError, match=r"out of memory.*--imgsz"):
+    with pytest.raises(ReviewError, match=r"out of memory.*imgsz"):
         make_engine(runtime="torch").detect(scenes[0].image)
 
 

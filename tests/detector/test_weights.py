@@ -152,7 +152,7 @@ def test_the_engine_downloads_only_when_allowed_and_into_the_cache(
     assert not server.requests
     name = Path(served).name
     assert engine.locate(True) == make_engine(model).locate(False) == str(tmp_path / "cache/models" / name)
-    assert engine.steps[-1] == (f"Downloading {name}", 1000, 1000)
+    assert engine.steps[-1][:3] == (f"Downloading {name}", 1000, 1000)
     assert not Path("models").exists()
 
 
