@@ -135,19 +135,19 @@ from pathlib import Path
 from hbb2obb_gui.cli.main import main
 root = Path(sys.argv[1])
 with launch(root) as session:
-    act(session, A, "accept", EXTRA)
-    act(session, A, "flag", MISSED, "né")
+    act(session, A, "accept", Kind.EXTRA)
+    act(session, A, "flag", Kind.MISSED, "né")
     session.save()
 main(["remap", str(root), "--class_map", "0=1,1=0,2=2"])
 with launch(root) as session:
-    act(session, A, "accept", CONFLICT)
+    act(session, A, "accept", Kind.CONFLICT)
     session.save()
-    act(session, B, "reject", EXTRA)
+    act(session, B, "reject", Kind.EXTRA)
 session = launch(root)
-act(session, B, "accept", EXTRA)
+act(session, B, "accept", Kind.EXTRA)
 act(session, A, "delete", 0)
 session.undo()
-act(session, A, "accept", MISPLACED)
+act(session, A, "accept", Kind.MISPLACED)
 os._exit(0)
 """
 
