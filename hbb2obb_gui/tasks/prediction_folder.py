@@ -88,7 +88,7 @@ class PredictionFolder:
         chosen = HBB_DIR.get(self._session.store)
         # A new `labels_hbb` in the dataset would take the place of its `labels`.
         would_be_read = fold(real.name) in LABEL_FOLDERS and real.parent == dataset.root.resolve()
-        was_reviewed = chosen not in (None, ".") and real.is_relative_to((dataset.root / chosen).resolve())
+        was_reviewed = chosen not in ("", ".") and real.is_relative_to((dataset.root / chosen).resolve())
         return would_be_read or was_reviewed or dataset.holds_labels(self.path)
 
     def _first_data_file(self) -> str | None:
