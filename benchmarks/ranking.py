@@ -124,7 +124,7 @@ def fit_weights(trials):
     names = [(cause, name) for cause, weights in causes.WEIGHTS.items() for name in weights]
     parts, start = [], 0
     for trial in trials:
-        for cause, rows, clues in causes.gather_clues(Facts.of(trial.evidence), trial.ranker.fitted):
+        for cause, rows, clues in causes.gather_clues(Facts.of(trial.evidence), trial.ranker.reliability):
             clues = clues | {"base": np.ones(rows.sum())}
             table = np.column_stack(
                 [clues[name] if its is cause else np.zeros(rows.sum()) for its, name in names]
