@@ -78,7 +78,7 @@ def test_a_checkpoint_with_code_runs_only_when_trusted(demo_weights, tmp_path, m
             return os.mkdir, (str(tmp_path / "ran"),)
 
     torch.save({"model": load_detector(demo_weights).model, "extra": MakesAFolder()}, tmp_path / "code.pt")
-    with pytest.raises(InputError, match="with trust_model"):
+    with pytest.raises(InputError, match="with `trust_model`"):
         make_engine(tmp_path / "code.pt", runtime=runtime).load()
     assert not (tmp_path / "ran").exists()
     make_engine(tmp_path / "code.pt", runtime="torch", trust_model=True).load()
