@@ -109,8 +109,8 @@ class DatasetDialogs(QObject):
         dataset, predictions = self._session.dataset, self._session.settings.predictions
         found = self._controller.wait_for(lambda progress: dataset.other_label_sets())
         choices = {
-            f"{dataset.relative(path)} ({form.title})": None if dataset.choice.is_usual(path) else path
-            for path, form in found.items()
+            f"{dataset.relative(path)} ({format.title})": None if dataset.choice.is_usual(path) else path
+            for path, format in found.items()
             if str(path.resolve()) != predictions
         }
         if not choices:
