@@ -22,7 +22,7 @@ from PySide6.QtWidgets import QApplication
 from hbb2obb_gui.core.progress import SILENT
 from hbb2obb_gui.review.index.build import fill_index, list_images
 from hbb2obb_gui.review.index.index import FindingIndex
-from hbb2obb_gui.review.opening import Request, open_session, prepare_source
+from hbb2obb_gui.review.opening import Request, begin_review, prepare_source
 from hbb2obb_gui.ui.gallery.gallery import Gallery
 from hbb2obb_gui.ui.platform import prepare_qt
 from hbb2obb_gui.ui.style import apply_theme
@@ -70,7 +70,7 @@ def measure(gallery: Gallery, clock: Clock) -> dict[str, float]:
 def run(folder: Path, crops: int, clock: Clock) -> tuple[int, dict[str, float]]:
     """Three classes of four are mapped to another, and so are conflicts. All four would be muted."""
     data, predictions = make_large_dataset(folder, round(crops / BOXES_PER_IMAGE / 0.75))
-    with open_session(
+    with begin_review(
         Request(data, predictions=predictions, class_map={0: 1, 1: 2, 2: 0, 3: 3}), print
     ) as session:
         prepare_source(session, SILENT)

@@ -24,7 +24,7 @@ from hbb2obb_gui.review.cursor.cursor import Cursor
 from hbb2obb_gui.review.cursor.editor import Editor
 from hbb2obb_gui.review.cursor.events import Inputs
 from hbb2obb_gui.review.index.index import Listed
-from hbb2obb_gui.review.opening import Request, open_session, prepare_source
+from hbb2obb_gui.review.opening import Request, begin_review, prepare_source
 
 IMAGE = "images/pile.jpg"
 STEPS = ("open", "Ctrl+A, Enter", "nudge a box")
@@ -64,7 +64,7 @@ def report(folder):
 
 def edit(folder):
     """Yields each of STEPS once it is done. A refused image has only the first."""
-    with open_session(Request(folder / "data", predictions=folder / "found"), print) as session:
+    with begin_review(Request(folder / "data", predictions=folder / "found"), print) as session:
         prepare_source(session, SILENT)
         session.upkeep.take(Listed([IMAGE], True, []))
         cursor = Cursor(session, IMAGE, Inputs())
@@ -83,7 +83,7 @@ def edit(folder):
             while session.upkeep.has_work:
                 cursor.work()
             yield name
-            if cursor.review.document.locked:
+            if cursor.compared.document.locked:
                 return
 
 

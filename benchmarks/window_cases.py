@@ -31,18 +31,18 @@ def frames(probe):
     probe.note("child", _memory("RssAnon", probe.controller.indexing.job.pid))
     for image in probe.controller.index.images:
         start = time.monotonic()
-        cv2.imread(str(probe.controller.session.dataset.image_path(image)))
+        cv2.imread(str(probe.controller.review.dataset.image_path(image)))
         probe.note("imread", 1000 * (time.monotonic() - start))
 
 
 def decisions(probe):
     controller = probe.controller
-    probe.wait(lambda: controller.index.is_complete and controller.cursor.review.detected is not None, 0.05)
+    probe.wait(lambda: controller.index.is_complete and controller.cursor.compared.detected is not None, 0.05)
     probe.pause(READING_PAUSE)
     for key in ("Return", "X") * 8:
-        steps = len(controller.session.steps.done)
+        steps = len(controller.review.steps.done)
         probe.note("decision", probe.until_painted(partial(_press, probe, key)))
-        assert len(controller.session.steps.done) == steps + 1, "the key decided nothing"
+        assert len(controller.review.steps.done) == steps + 1, "the key decided nothing"
         probe.pause(0.25)
 
 
@@ -100,7 +100,7 @@ def scale(probe, images):
     for key in ("L", *("Return", "X") * 10):
         probe.note("decision", probe.until_painted(partial(_press, probe, key)))
         probe.pause(0.4)
-    assert len(controller.session.steps.done) >= 10, "the keys decided too little"
+    assert len(controller.review.steps.done) >= 10, "the keys decided too little"
     for chooser, choice in itertools.product((panel.sorting, panel.kinds, panel.classes), (1, 0)):
         chooser.setCurrentIndex(choice)
         chooser.activated.emit(choice)
@@ -113,7 +113,7 @@ def scale(probe, images):
 
 
 def saving(probe, images):
-    controller, session = probe.controller, probe.controller.session
+    controller, session = probe.controller, probe.controller.review
     probe.note("opening", probe.longest_stall)
     probe.wait(lambda: controller.index.is_complete and controller.index.totals["detected"] == images, 0.05)
     probe.note("complete", time.monotonic() - probe.launched)

@@ -56,7 +56,7 @@ def main(scratch):
         take(me, name)
     me.press("Esc", "D")
     me.look()
-    found = me.cursor.review.comparison
+    found = me.cursor.compared.comparison
     loosest = found.boxes.bounds[(found.box_iou + (found.box_iou == 0)).argmin()]
     me.click(*loosest[:2], button=Qt.MouseButton.RightButton)
     take(me, "editing", menu_at=loosest[:2] + loosest[2:] * (-0.7, -0.4))

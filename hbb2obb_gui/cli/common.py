@@ -17,12 +17,12 @@ from hbb2obb_gui.detector.settings import DETECTOR
 from hbb2obb_gui.review.opening import (
     DATASET,
     Request,
+    begin_review,
     make_request,
-    open_session,
     prepare_source,
     request_options,
 )
-from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.review import Review
 
 DatasetRequest = Annotated[Request, Flags(request_options(DATASET), make_request)]
 DetectorRequest = Annotated[Request, Flags(request_options(DATASET, DETECTOR), make_request)]
@@ -47,12 +47,12 @@ def resumable(hint: str = "Run the same command again to go on from here.") -> I
         raise
 
 
-def session_from(request: Request, purpose: str) -> Session:
+def review_from(request: Request, purpose: str) -> Review:
     """Use it in a `with` statement. `purpose` names the restore point that the command may make."""
-    session = open_session(request, warn, purpose)
-    for notice in session.dataset.notices:
+    review = begin_review(request, warn, purpose)
+    for notice in review.dataset.notices:
         warn(notice)
-    return session
+    return review
 
 
 def undo_hint(request: Request, dataset: Dataset, point: int) -> str:
@@ -65,7 +65,7 @@ def undo_hint(request: Request, dataset: Dataset, point: int) -> str:
     return f"To undo it: {command_line([*words, '--to', point])}"
 
 
-def prepare_detections(session: Session) -> None:
+def prepare_detections(review: Review) -> None:
     """Load the model or the predictions. A model goes on reporting its steps here for as long as it runs."""
     with progress_bars() as progress:
-        prepare_source(session, progress)
+        prepare_source(review, progress)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated
 
-from hbb2obb_gui.cli.common import note, prepare_detections, resumable, session_from, warn
+from hbb2obb_gui.cli.common import note, prepare_detections, resumable, review_from, warn
 from hbb2obb_gui.cli.flags import Flags
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.messages import Message, Place
@@ -16,8 +16,8 @@ from hbb2obb_gui.dataset.unread_labels import labels_elsewhere
 from hbb2obb_gui.detector.settings import DETECTOR
 from hbb2obb_gui.review.index.build import list_images
 from hbb2obb_gui.review.opening import DATASET, Request, make_request, request_options
+from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.review.scan import detect_missing
-from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.settings import remembered_class_map
 from hbb2obb_gui.tasks.prediction_folder import PredictionFolder
 
@@ -49,46 +49,46 @@ class _Options:
 
 
 def run_detect(options: _Options, request: Annotated[Request, _REQUEST]) -> None:
-    with session_from(request, "detect") as session:
-        folder = PredictionFolder(session, options.out) if options.out else None
-        for text in filter(None, (labels_elsewhere(session.dataset).text, *session.dataset.remarks())):
+    with review_from(request, "detect") as review:
+        folder = PredictionFolder(review, options.out) if options.out else None
+        for text in filter(None, (labels_elsewhere(review.dataset).text, *review.dataset.remarks())):
             warn(text)
-        _choose_the_model(session, request)
-        if not session.settings.has_detector:
+        _choose_the_model(review, request)
+        if not review.settings.has_detector:
             raise InputError("There is no detector to run, as the model is none. Name one with --model.")
-        if session.settings.has_default_model and not session.store.is_stand_in:
+        if review.settings.has_default_model and not review.store.is_stand_in:
             # This command asks for a detector, so it may download the default.
-            session.settings = replace(session.settings, model_was_named=True)
-        prepare_detections(session)
-        results = _Results(session, folder, floor=request.conf or 0.0)
+            review.settings = replace(review.settings, model_was_named=True)
+        prepare_detections(review)
+        results = _Results(review, folder, floor=request.conf or 0.0)
         hint = "The detections so far are kept. The same command goes on from here."
         with resumable(hint), progress_bars() as progress:
-            images = list_images(session, progress)
+            images = list_images(review, progress)
             if folder:
                 folder.begin(images)
             if options.shard:
                 images = images[options.shard]
-            detected, unreadable = detect_missing(session, images, progress, results.take)
+            detected, unreadable = detect_missing(review, images, progress, results.take)
     for problem in (*unreadable, *results.problems):
         warn(problem)
     cached, skipped = results.images - detected, len(images) - results.images
     print(
         f"{counted(len(images), 'image')}: {detected:,} detected now, {cached:,} already cached, "
         f"{skipped:,} skipped. {counted(results.confident, 'detection')} "
-        f"at confidence {session.settings.conf:g} or more."
+        f"at confidence {review.settings.conf:g} or more."
     )
     if folder:
         print(f"{counted(results.files, 'file')} in {folder.path}")
 
 
 class _Results:
-    def __init__(self, session: Session, folder: PredictionFolder | None, floor: float) -> None:
-        self._session, self._folder, self._floor = session, folder, floor
+    def __init__(self, review: Review, folder: PredictionFolder | None, floor: float) -> None:
+        self._review, self._folder, self._floor = review, folder, floor
         self.images = self.confident = self.files = 0
         self.problems: list[Message] = []
 
     def take(self, image: str) -> None:
-        found = self._session.detected(image)
+        found = self._review.comparer.detected(image)
         self.problems += found.problems if found else ()
         if found is None or found.boxes is None:
             if not (found and found.problems):
@@ -98,7 +98,7 @@ class _Results:
             return
         confidence = found.boxes.scores
         self.images += 1
-        self.confident += int((confidence >= self._session.settings.conf).sum())
+        self.confident += int((confidence >= self._review.settings.conf).sum())
         if self._folder:
             if problem := self._folder.write(image, found.boxes[confidence >= self._floor]):
                 self.problems.append(problem)
@@ -106,9 +106,9 @@ class _Results:
                 self.files += 1
 
 
-def _choose_the_model(session: Session, request: Request) -> None:
+def _choose_the_model(review: Review, request: Request) -> None:
     """Remembered predictions leave nothing to run, so the dataset's last model takes their place."""
-    settings = session.settings
+    settings = review.settings
     if settings.learned:
         note("This dataset uses learnt detections, which are all cached. To run a model, name a --model.")
     elif settings.predictions:
@@ -118,6 +118,6 @@ def _choose_the_model(session: Session, request: Request) -> None:
         )  # Those were the predictions' ids.
         settings = replace(settings, predictions=None, detector=replace(settings.detector, classes=classes))
         if request.class_map is None:
-            class_map = remembered_class_map(session.store, session.dataset.root, settings)
+            class_map = remembered_class_map(review.store, review.dataset.root, settings)
             settings = replace(settings, class_map=class_map)
-        session.settings = settings
+        review.settings = settings

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from hbb2obb_gui.cli.common import DRY_RUN, DetectorRequest, prepare_detections, session_from, warn
+from hbb2obb_gui.cli.common import DRY_RUN, DetectorRequest, prepare_detections, review_from, warn
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.options import REQUIRED, Location, Several, Text, declared, option
 from hbb2obb_gui.core.paths import APP_NAME
@@ -102,13 +102,13 @@ def _by_source(entries: tuple[str, ...], sources: tuple[Path, ...], flag: str) -
 
 def run_split(options: SplitOptions, request: DetectorRequest) -> None:
     check_names(options.among)
-    with session_from(request, RECOVERY) as session:
-        check_out(options.out, folders_of([session.dataset]))
-        save_everything(session)
-        prepare_detections(session)
+    with review_from(request, RECOVERY) as review:
+        check_out(options.out, folders_of([review.dataset]))
+        save_everything(review)
+        prepare_detections(review)
         with progress_bars() as progress:
             outcome = split_dataset(
-                session, options.among, options.overlap, options.out, progress, detect=True
+                review, options.among, options.overlap, options.out, progress, detect=True
             )
     _print_written(outcome, options.out)
     print(f"Each annotator opens their own: {command_line([APP_NAME, options.out / options.among[0]])}")

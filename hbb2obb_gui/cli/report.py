@@ -4,7 +4,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from hbb2obb_gui.cli.common import DetectorRequest, note, prepare_detections, session_from, warn
+from hbb2obb_gui.cli.common import DetectorRequest, note, prepare_detections, review_from, warn
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.messages import with_flags
 from hbb2obb_gui.core.options import Choice, Location, Number, Text, option
@@ -35,12 +35,12 @@ class _Options:
 def run_report(options: _Options, request: DetectorRequest) -> int:
     out = None if options.out == Path("-") else options.out
     form = _form(options, out)
-    with session_from(request, "report") as session:
+    with review_from(request, "report") as review:
         if out:
-            output.check_target(session, out, form)
-        prepare_detections(session)
+            output.check_target(review, out, form)
+        prepare_detections(review)
         with progress_bars() as progress:
-            report = gather(session, progress, detect=True, title=options.title)
+            report = gather(review, progress, detect=True, title=options.title)
     _warn_of(report)
     if out:
         _write(report, form, out, options.table)

@@ -4,15 +4,15 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from hbb2obb_gui.cli.common import DRY_RUN, DatasetRequest, note, session_from, undo_hint, warn
+from hbb2obb_gui.cli.common import DRY_RUN, DatasetRequest, note, review_from, undo_hint, warn
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.options import REQUIRED, Location, Number, Several, Switch, Text, declared, option
 from hbb2obb_gui.core.progress import progress_bars
 from hbb2obb_gui.core.words import counted, minute
 from hbb2obb_gui.dataset.folders import same_file
 from hbb2obb_gui.dataset.image_index import Ambiguous, ImageIndex
-from hbb2obb_gui.review.opening import Request, storeless_session
-from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.opening import Request, storeless_review
+from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.store import location
 from hbb2obb_gui.tasks.report.rendering import text_table
 from hbb2obb_gui.tasks.report.sections import shown
@@ -49,34 +49,34 @@ class _RestoreOptions:
 
 
 def run_restore(request: DatasetRequest, options: _RestoreOptions) -> int:
-    with _session_for(request, read_only=options.list or options.dry_run) as session:
-        images = _images(options.images, request.data, session)
+    with _review_for(request, read_only=options.list or options.dry_run) as review:
+        images = _images(options.images, request.data, review)
         if options.list:
-            _list_points(session, images)
+            _list_points(review, images)
             return 0
-        point = point_numbered(session, options.to)
+        point = point_numbered(review, options.to)
         with progress_bars() as progress:
-            plan = plan_restore(session, point, images, progress, dry_run=options.dry_run)
+            plan = plan_restore(review, point, images, progress, dry_run=options.dry_run)
         _show_restore(plan, _MOST_LISTED if not options.dry_run else len(plan.changes_by_file))
         if options.dry_run or not plan:
             return 0
         if plan.changes_classes:
-            refuse_beside_other_windows(session)
+            refuse_beside_other_windows(review)
         if not (options.yes or _agrees()):
             note("Nothing was restored.")
             return 1
         with progress_bars() as progress:
-            apply_restore(session, plan, progress)
+            apply_restore(review, plan, progress)
         done = "Only a part went back: see the warnings." if plan.left or plan.lost else "Restored."
-        print(f"{done} {_undo_hint(request, session)}")
+        print(f"{done} {_undo_hint(request, review)}")
     return 0
 
 
-def _images(names: tuple[str, ...], data: Path, session: Session) -> list[str]:
-    dataset = session.dataset
+def _images(names: tuple[str, ...], data: Path, review: Review) -> list[str]:
+    dataset = review.dataset
     if not names:
         return [dataset.start_image] if dataset.start_image else []
-    known = [*dataset.iter_images(), *session.store.journal.images()]  # An image may have gone since.
+    known = [*dataset.iter_images(), *review.store.journal.images()]  # An image may have gone since.
     index = ImageIndex(dataset.root, known)
     return [_image(text, index, dataset.root, data) for text in names]
 
@@ -98,10 +98,10 @@ def _image(text: str, index: ImageIndex, root: Path, data: Path) -> str:
     return match.image
 
 
-def _list_points(session: Session, images: list[str]) -> None:
-    chosen = set(map(session.documents.file_of, images))
-    written = session.store.history.files_by_point()
-    refuse_damaged(session.store)
+def _list_points(review: Review, images: list[str]) -> None:
+    chosen = set(map(review.documents.file_of, images))
+    written = review.store.history.files_by_point()
+    refuse_damaged(review.store)
     if not written:
         print("The store has no restore points.")
         return
@@ -145,20 +145,20 @@ class _RemapOptions:
 
 
 def run_remap(request: DatasetRequest, options: _RemapOptions) -> None:
-    with _session_for(request, read_only=options.dry_run) as session:
-        given, drop = parse_remap(options.class_map, session.dataset.names.by_id), options.drop_unlisted
+    with _review_for(request, read_only=options.dry_run) as review:
+        given, drop = parse_remap(options.class_map, review.dataset.names.by_id), options.drop_unlisted
         with progress_bars() as progress:
             if options.dry_run:
-                plan = plan_remap(session, take_census(session, progress), given, drop_unlisted=drop)
+                plan = plan_remap(review, take_census(review, progress), given, drop_unlisted=drop)
             else:
-                plan = prepare_remap(session, given, progress, drop_unlisted=drop)
+                plan = prepare_remap(review, given, progress, drop_unlisted=drop)
         _show_remap(plan)
         if options.dry_run:
             print("Nothing was changed (--dry_run).")
         elif plan:
             with progress_bars() as progress:
-                apply_remap(session, plan, progress)
-            print(f"Remapped. {_undo_hint(request, session)}")
+                apply_remap(review, plan, progress)
+            print(f"Remapped. {_undo_hint(request, review)}")
 
 
 def _show_remap(plan: RemapPlan) -> None:
@@ -185,12 +185,12 @@ class _CollectOptions:
 
 
 def run_collect(request: DatasetRequest, options: _CollectOptions) -> None:
-    with _session_for(request, read_only=options.dry_run) as session:
+    with _review_for(request, read_only=options.dry_run) as review:
         if not options.dry_run:
-            save_everything(session)
+            save_everything(review)
         with progress_bars() as progress:
             packages = [each for folder in options.packages for each in packages_in(folder)]
-            plan = plan_collect(session, packages, progress)
+            plan = plan_collect(review, packages, progress)
         lines = plan.lines if options.dry_run else plan.lines[:_MOST_LISTED]
         for line in lines:
             print(shown(line))
@@ -205,19 +205,19 @@ def run_collect(request: DatasetRequest, options: _CollectOptions) -> None:
         print(text_table(plan.outcome.table), f"{verb} {plan.outcome.summary}.", sep="\n")
         if not options.dry_run:
             with progress_bars() as progress:
-                apply_collect(session, plan, progress)
-            print(f"Collected. {_undo_hint(request, session)}")
+                apply_collect(review, plan, progress)
+            print(f"Collected. {_undo_hint(request, review)}")
 
 
-def _session_for(request: Request, *, read_only: bool) -> Session:
+def _review_for(request: Request, *, read_only: bool) -> Review:
     """With `read_only`, no store is made where the dataset has none."""
     dataset = request.dataset() if read_only else None
     if dataset is None or location.has_store(dataset.root):
-        return session_from(request, RECOVERY)
+        return review_from(request, RECOVERY)
     for notice in dataset.notices:
         warn(notice)
-    return storeless_session(dataset, warn)
+    return storeless_review(dataset, warn)
 
 
-def _undo_hint(request: Request, session: Session) -> str:
-    return undo_hint(request, session.dataset, session.store.history.newest_point().number)
+def _undo_hint(request: Request, review: Review) -> str:
+    return undo_hint(request, review.dataset, review.store.history.newest_point().number)

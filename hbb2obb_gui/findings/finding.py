@@ -60,14 +60,14 @@ class Finding:
     outlines: tuple[Box, Box | None] | None = None  # As `drawn`, where the row's bounds won't do.
 
     @classmethod
-    def of(cls, review: Compared, position: int) -> "Finding":
-        found = review.comparison
-        return cls(review.image, found.rows[position], found.subjects.at(position))
+    def of(cls, compared: Compared, position: int) -> "Finding":
+        found = compared.comparison
+        return cls(compared.image, found.rows[position], found.subjects.at(position))
 
     @classmethod
-    def of_box(cls, review: Compared, box: int) -> "Finding":
-        found = review.comparison
-        return cls(review.image, found.box_rows[box], found.boxes.at(box))
+    def of_box(cls, compared: Compared, box: int) -> "Finding":
+        found = compared.comparison
+        return cls(compared.image, found.box_rows[box], found.boxes.at(box))
 
     @property
     def id(self) -> int:
@@ -119,16 +119,16 @@ class Finding:
         subject, beside = Box(self.class_id, self.row["box"].astype(np.float64)), box_beside(self.row)
         return subject, None if beside is None else Box(self.class_id, beside.astype(np.float64))
 
-    def index_in(self, review: Compared) -> int | None:
+    def index_in(self, compared: Compared) -> int | None:
         """Its position among the review's findings. None if it is gone, or if it is a box."""
-        return review.comparison.positions.get(self.id)
+        return compared.comparison.positions.get(self.id)
 
-    def box_in(self, review: Compared) -> int | None:
+    def box_in(self, compared: Compared) -> int | None:
         """The number of the hand-drawn box that it is about, which may outlast a finding."""
-        found = review.comparison
+        found = compared.comparison
         if self.is_box:
             return found.box_positions.get(self.id)
-        if (position := self.index_in(review)) is not None:
+        if (position := self.index_in(compared)) is not None:
             return int(found.box[position]) if found.box[position] >= 0 else None
         same = same_place(found.boxes.bounds, self.row["box"]) & (found.boxes.classes == self.class_id)
         return int(same.argmax()) if same.any() else None

@@ -7,19 +7,19 @@ from hbb2obb_gui.core.boxes import NO_BOXES
 from hbb2obb_gui.dataset.dataset import USUAL_LABELS, Dataset
 from hbb2obb_gui.review.audit_sample import left_out_images
 from hbb2obb_gui.review.document import boxes_hash
-from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.store.changes import OperationKind
 from hbb2obb_gui.store.journal import Journal
 from hbb2obb_gui.store.records import CheckMark, LeftOut, Topic
 from hbb2obb_gui.store.settings import LAST_OPENED
 
 
-def as_reviewed(session: Session) -> Dataset:
+def as_reviewed(review: Review) -> Dataset:
     """A copy of the dataset that knows which images were left out or decided on. It reads every decision."""
-    journal, dataset, no_boxes = session.store.journal, copy.copy(session.dataset), boxes_hash(NO_BOXES)
-    dataset.left_out = frozenset(left_out_images(session.store))
-    if session.uprights:  # Unless it has been left out or taken in again among the fits themselves.
-        upright = {image for image, _ in session.uprights.journal.standing(LeftOut)}
+    journal, dataset, no_boxes = review.store.journal, copy.copy(review.dataset), boxes_hash(NO_BOXES)
+    dataset.left_out = frozenset(left_out_images(review.store))
+    if review.comparer.uprights:  # Unless it has been left out or taken in again among the fits themselves.
+        upright = {image for image, _ in review.comparer.uprights.journal.standing(LeftOut)}
         dataset.left_out |= upright.difference(journal.images_with(Topic.LEFT_OUT))
     marks = dict(journal.standing(CheckMark))
     dataset.checked_empty = frozenset(image for image, mark in marks.items() if mark.boxes_hash == no_boxes)
@@ -27,21 +27,21 @@ def as_reviewed(session: Session) -> Dataset:
     return dataset
 
 
-def other_reviewed_sets(session: Session) -> list[Dataset]:
+def other_reviewed_sets(review: Review) -> list[Dataset]:
     """The dataset with each other label folder or COCO file in which somebody has worked."""
-    dataset, store, found = session.dataset, session.store, []
+    dataset, store, found = review.dataset, review.store, []
     for name in sorted(store.journal.label_sets() - {store.journal.label_set}):
         image = reviewed_image(store.journal.of(name))
-        other = _with_label_set(session, name) if image else None
+        other = _with_label_set(review, name) if image else None
         # A COCO file may have been reviewed alone, and now be read among the dataset's others.
         if image and other and other.has_labels and other.label_path(image) != dataset.label_path(image):
             found.append(other)
     return found
 
 
-def opened_elsewhere(session: Session) -> list[str]:
+def opened_elsewhere(review: Review) -> list[str]:
     """The other label sets that a review may have been of: the last one opened, and those that have gone."""
-    store, dataset = session.store, session.dataset
+    store, dataset = review.store, review.dataset
     reviewed = (name for name in sorted(store.journal.label_sets()) if reviewed_image(store.journal.of(name)))
     names = [name for name in reviewed if _has_gone(dataset, name)]
     last = LAST_OPENED.get(store) or USUAL_LABELS
@@ -68,9 +68,9 @@ def reviewed_image(journal: Journal) -> str | None:
     return next((image for image in by_hand if any(lines[image].values())), None)
 
 
-def _with_label_set(session: Session, name: str) -> Dataset | None:
+def _with_label_set(review: Review, name: str) -> Dataset | None:
     """None if its folder has gone."""
-    dataset = session.dataset
+    dataset = review.dataset
     if _has_gone(dataset, name):
         return None
     return dataset.with_label_folder(None if name == USUAL_LABELS else dataset.path_of(name))

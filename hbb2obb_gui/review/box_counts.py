@@ -14,7 +14,7 @@ from hbb2obb_gui.review.index.entries import BOX
 from hbb2obb_gui.review.index.index import FindingIndex
 from hbb2obb_gui.review.index.indexer import IMAGES_AT_ONCE, Indexer
 from hbb2obb_gui.review.index.table import select
-from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.review import Review
 
 SPLIT_TITLES = ("train", "val", "test", "no split")
 CELLS_ACROSS = 10
@@ -56,15 +56,15 @@ class BoxBin(NamedTuple):
 class BoxCounts:
     """Of the images that the index has read. Making it takes long, so it is for another thread."""
 
-    def __init__(self, session: Session, index: FindingIndex, progress: Progress) -> None:
+    def __init__(self, review: Review, index: FindingIndex, progress: Progress) -> None:
         self.is_complete = index.is_listed and index.totals["indexed"] == len(index.images)
         numbers = np.flatnonzero(index.summaries["indexed"])
-        self.images, self.own_sides = len(numbers), _has_oriented_boxes(session, index)
+        self.images, self.own_sides = len(numbers), _has_oriented_boxes(review, index)
         splits: set[int] = set()
         self._by_class: dict[int, Indices] = defaultdict(
             lambda: np.zeros((len(Measure), _MOST_BINS), np.intp)
         )
-        for boxes, bins, image_splits in binned_boxes(session, index, numbers, self.own_sides, progress):
+        for boxes, bins, image_splits in binned_boxes(review, index, numbers, self.own_sides, progress):
             splits.update(image_splits.tolist())
             classes, which = np.unique(boxes["class_id"], return_inverse=True)
             tables = np.zeros((len(classes), len(Measure), _MOST_BINS), np.intp)
@@ -80,25 +80,25 @@ class BoxCounts:
 
 
 def binned_boxes(
-    session: Session, index: FindingIndex, numbers: Indices, own_sides: bool, progress: Progress
+    review: Review, index: FindingIndex, numbers: Indices, own_sides: bool, progress: Progress
 ) -> Iterator[tuple[Rows, Indices, Indices]]:
     """For each batch: its BOX rows, their bins (a row for each measure), and its images' splits."""
-    for batch, boxes, sides in box_batches(session, index, numbers, own_sides, progress):
+    for batch, boxes, sides in box_batches(review, index, numbers, own_sides, progress):
         places, summaries = batch.searchsorted(boxes["image"]), select(index.summaries, batch)
         sizes = np.column_stack([summaries["width"], summaries["height"]])[places]
         bins = _bins(sides, 100.0 * boxes["box"][:, :2] / sizes, own_sides)
-        splits = _splits(session.dataset.split_of, index, batch)
+        splits = _splits(review.dataset.split_of, index, batch)
         yield boxes, np.array([splits[places], *bins]), splits
 
 
 def box_batches(
-    session: Session, index: FindingIndex, numbers: Indices, own_sides: bool, progress: Progress
+    review: Review, index: FindingIndex, numbers: Indices, own_sides: bool, progress: Progress
 ) -> Iterator[tuple[Indices, Rows, Floats]]:
     """The images `numbers`, which must rise, in batches, each with its BOX rows and their sides.
 
     The index holds only counts, since millions of boxes would fill the memory.
     """
-    with Indexer(session) as indexer:
+    with Indexer(review) as indexer:
         for start in range(0, len(numbers), IMAGES_AT_ONCE):
             batch = numbers[start : start + IMAGES_AT_ONCE]
             images, summaries = [index.images[each] for each in batch], select(index.summaries, batch)
@@ -108,7 +108,7 @@ def box_batches(
             for image in images:
                 progress.check()
                 rows = stored.get(image)
-                parts.append(_read(session, image, own_sides) if rows is None else (rows, rows["box"][:, 2:]))
+                parts.append(_read(review, image, own_sides) if rows is None else (rows, rows["box"][:, 2:]))
             boxes = np.frombuffer(bytearray().join(rows.tobytes() for rows, _ in parts), BOX)
             boxes["image"] = np.repeat(batch, [len(rows) for rows, _ in parts])
             yield batch, boxes, np.concatenate([sides for _, sides in parts], dtype=np.float64)
@@ -130,9 +130,9 @@ def _bins(sides: Floats, percents: Floats, own_sides: bool) -> list[Indices]:
     ]
 
 
-def _read(session: Session, image: str, own_sides: bool) -> tuple[Rows, Rows]:
+def _read(review: Review, image: str, own_sides: bool) -> tuple[Rows, Rows]:
     """An image's BOX rows and their sides, with unsaved edits."""
-    document = session.documents.get(image)
+    document = review.documents.get(image)
     boxes = document.boxes if document.readable else document.boxes[:0]
     rows = np.zeros(len(boxes), BOX)
     rows["class_id"], rows["box"] = boxes.classes, boxes.bounds
@@ -142,10 +142,10 @@ def _read(session: Session, image: str, own_sides: bool) -> tuple[Rows, Rows]:
     return rows, sides
 
 
-def _has_oriented_boxes(session: Session, index: FindingIndex) -> bool:
+def _has_oriented_boxes(review: Review, index: FindingIndex) -> bool:
     labelled = np.flatnonzero(index.summaries["boxes"])
     sample = labelled[:: len(labelled) // _SAMPLED_IMAGES + 1]
-    return any(session.documents.get(index.images[each]).boxes.oriented.any() for each in sample)
+    return any(review.documents.get(index.images[each]).boxes.oriented.any() for each in sample)
 
 
 def _splits(split_of: Callable[[str], str | None], index: FindingIndex, numbers: Indices) -> Indices:

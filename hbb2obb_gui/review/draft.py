@@ -18,8 +18,8 @@ from hbb2obb_gui.dataset.labels.objects import CLASS, SHAPE, LabelObject, Role, 
 from hbb2obb_gui.findings.compare import NONE
 from hbb2obb_gui.findings.disputes import Version
 from hbb2obb_gui.findings.kinds import DETECTION, Accept
+from hbb2obb_gui.review.compared_image import ComparedImage
 from hbb2obb_gui.review.document import boxes_hash
-from hbb2obb_gui.review.image_review import ImageReview
 from hbb2obb_gui.store.changes import Change
 from hbb2obb_gui.store.records import (
     Answer,
@@ -42,12 +42,12 @@ class Draft:
     An act that the labels can't take raises InputError, and leaves the draft as it was.
     """
 
-    def __init__(self, review: ImageReview, match_iou: float) -> None:
-        if review.document.locked:
-            raise ReviewError(review.document.locked)
-        self.review, self._match_iou = review, match_iou
-        self._document, self._found = review.document, review.comparison
-        self._labels = review.document.labels
+    def __init__(self, compared: ComparedImage, match_iou: float) -> None:
+        if compared.document.locked:
+            raise ReviewError(compared.document.locked)
+        self.compared, self._match_iou = compared, match_iou
+        self._document, self._found = compared.document, compared.comparison
+        self._labels = compared.document.labels
         self._lines: dict[int, str | None] = {}  # By box: its new line, or None once deleted.
         self._new_lines: list[str] = []
         self._boxes_so_far = self._found.boxes  # The boxes, with the extras that this draft has accepted.
@@ -60,10 +60,10 @@ class Draft:
         self.covered: set[int] = set()  # The extras that were accepted, but needed no box.
 
     def accept(self, finding: int, class_id: int | None = None) -> None:
-        kind, box = self.review.kind_of(finding), int(self._found.box[finding])
-        subject, suggestion = self.review.subjects.at(finding), self._found.suggestions.at(finding)
+        kind, box = self.compared.kind_of(finding), int(self._found.box[finding])
+        subject, suggestion = self.compared.subjects.at(finding), self._found.suggestions.at(finding)
         if kind.accept is Accept.PICK:
-            return self.pick(finding, proposed_version(self.review, finding), class_id)
+            return self.pick(finding, proposed_version(self.compared, finding), class_id)
         if kind.accept is Accept.ADD:
             added = self._add_suggestion(subject if class_id is None else subject._replace(class_id=class_id))
             if added is None:
@@ -116,7 +116,7 @@ class Draft:
         """Move an extra before it is accepted. `outline` is an oriented box's new corners, as in `move`."""
         if finding in self._found.disputes:
             raise InputError("Pick one of the versions first, and then move it.")
-        extra = self.review.subjects.at(finding)
+        extra = self.compared.subjects.at(finding)
         moved = extra.turned_to(outline) if outline else extra.placed(bounds)
         if self._is_visible(bounds):
             self._decide(finding, Verdict.ADJUST, points=_own_points(moved), moved_to=rounded(moved.bounds))
@@ -182,7 +182,7 @@ class Draft:
         for finding, answer in answers.items():
             verdict, at = self.answers[finding][0], self._decided.get(finding)
             if at is None or verdict in (Verdict.EDIT, Verdict.DELETE):
-                kind = self.review.kind_of(finding).key
+                kind = self.compared.kind_of(finding).key
                 added.append(Decision(kind, verdict, answer.box, answer.class_id, answer=answer))
             else:
                 added[at] = structs.replace(added[at], answer=answer)
@@ -193,7 +193,7 @@ class Draft:
         )
         removed = (*self._removed, *ended)
         return Change(
-            self.review.image,
+            self.compared.image,
             tuple(edits),
             tuple(added),
             removed,
@@ -234,7 +234,7 @@ class Draft:
         if not self._rejects:
             return False
         document = replace(self._document, records=(*self._document.records, *self._added))
-        after = replace(self.review, document=document)
+        after = replace(self.compared, document=document)
         return not ((after.undecided | after.flagged) & ~self._found.weak).any()
 
     def _orphaned_detections(self) -> Iterable[Decision]:
@@ -303,9 +303,9 @@ class Draft:
 
     def _answer_for(self, box: int, verdict: Verdict, was_wrong: bool) -> None:
         about = (self._found.box == box) | (self._found.twin == box)
-        is_open = self.review.undecided | self.review.flagged
+        is_open = self.compared.undecided | self.compared.flagged
         for finding in np.flatnonzero(about).tolist():
-            if is_open[finding] or (was_wrong and self.review.answers_to(finding)):  # A change of mind.
+            if is_open[finding] or (was_wrong and self.compared.answers_to(finding)):  # A change of mind.
                 self.answers[finding] = verdict, was_wrong
 
     def _decide(
@@ -318,7 +318,7 @@ class Draft:
         moved_to: Bounds | None = None,
         points: tuple[tuple[float, float], ...] = (),
     ) -> None:
-        subject, kind = self._found.subjects.at(finding), self.review.kind_of(finding).key
+        subject, kind = self._found.subjects.at(finding), self.compared.kind_of(finding).key
         class_id = subject.class_id if class_id is None else class_id
         self._decided[finding] = len(self._added)
         self._added.append(Decision(kind, verdict, rounded(subject.bounds), class_id, note, moved_to, points))
@@ -329,21 +329,21 @@ class Draft:
         return box
 
 
-def proposed_version(review: ImageReview, finding: int) -> Version | None:
+def proposed_version(compared: ComparedImage, finding: int) -> Version | None:
     """The first of a dispute's versions that has a box, and would change the label."""
-    box, dispute = int(review.comparison.box[finding]), review.comparison.disputes[finding]
-    label = None if box == NONE else review.document.object_at(box)
+    box, dispute = int(compared.comparison.box[finding]), compared.comparison.disputes[finding]
+    label = None if box == NONE else compared.document.object_at(box)
     for version in dispute.versions:
         if version.wanted and (not label or real_differences(dispute.label or label, version.wanted)):
             return version
     return None
 
 
-def can_accept(review: ImageReview, finding: int) -> bool:
+def can_accept(compared: ComparedImage, finding: int) -> bool:
     """Whether the box's line can take what the finding proposes."""
     try:
-        if review.comparison.box[finding] != NONE and not review.document.locked:
-            Draft(review, 1).accept(finding)
+        if compared.comparison.box[finding] != NONE and not compared.document.locked:
+            Draft(compared, 1).accept(finding)
     except InputError:
         return False
     return True

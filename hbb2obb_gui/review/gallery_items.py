@@ -17,11 +17,11 @@ from hbb2obb_gui.findings.crops import Window, window_around
 from hbb2obb_gui.findings.finding import FINDING, Finding, Rows, box_beside, box_ids
 from hbb2obb_gui.findings.kinds import UNCHECKED, Accept, Kind, accepting
 from hbb2obb_gui.review.box_counts import BoxBin, binned_boxes, box_batches
-from hbb2obb_gui.review.image_review import ImageReview
+from hbb2obb_gui.review.compared_image import ComparedImage
 from hbb2obb_gui.review.index.entries import BOX, ENTRY, FLAGGED, UNDECIDED
 from hbb2obb_gui.review.index.index import FindingIndex
 from hbb2obb_gui.review.index.table import DEAD, select
-from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.store.records import Verdict
 
 ALL, ONLY_FLAGGED, BOXES = -1, -2, -3  # A choice's `what` is one of these, or a Kind.
@@ -73,18 +73,18 @@ class GalleryItems:
 
     def __init__(
         self,
-        session: Session,
+        review: Review,
         index: FindingIndex,
         choice: Choice,
         progress: Progress = SILENT,
         *,
         empty: bool = False,
     ) -> None:
-        self._session, self._index, self.choice = session, index, choice
-        self._seen = session.documents.held.copy()  # To notice changes, each of which replaces a document.
+        self._review, self._index, self.choice = review, index, choice
+        self._seen = review.documents.held.copy()  # To notice changes, each of which replaces a document.
         # Neighbouring crops are often of one image.
-        self._document_of = lru_cache(1)(session.documents.get)
-        self._review_of = lru_cache(1)(partial(session.review, quick=True))
+        self._document_of = lru_cache(1)(review.documents.get)
+        self._compared_of = lru_cache(1)(partial(review.comparer.compare, quick=True))
         self.coverage = coverage(index)
         self.counts: dict[int, int] = {}  # How many items each `what` would show.
         self.class_counts = Counter[int]()
@@ -114,7 +114,7 @@ class GalleryItems:
         return self._index.images[int(self.rows["image"][place])]
 
     def class_name(self, class_id: int) -> str:
-        return self._session.dataset.names.label(class_id)
+        return self._review.dataset.names.label(class_id)
 
     def kind(self, place: int) -> Kind | None:
         return None if self.of_boxes else Kind.of(self.rows["kind"][place])
@@ -145,13 +145,13 @@ class GalleryItems:
         return subject, beside, boxes[~is_own]
 
     def _whole(self, place: int) -> Finding:
-        return self._index.whole(self.rows[[place]], self._review_of, self.class_name)[0]
+        return self._index.whole(self.rows[[place]], self._compared_of, self.class_name)[0]
 
     def _appearances(self, rows: Rows) -> Appearances:
         """The appearance of each row's box, or zeros where it has none."""
         appearances = np.zeros(len(rows), APPEARANCE_ROW)
         for places in _by_image(rows, np.arange(len(rows))):
-            known = self._session.appearances.of(self._index.images[rows["image"][places[0]]])
+            known = self._review.comparer.appearances.of(self._index.images[rows["image"][places[0]]])
             appearances[places] = appearances_of(
                 Boxes.from_rows(np.column_stack([rows["class_id"][places], rows["box"][places]])), known
             )
@@ -192,33 +192,33 @@ class GalleryItems:
 
     def update(self) -> Indices:
         """Read the images that have changed. Gives the items that wait again, as after an undo."""
-        held, seen, was_waiting = self._session.documents.held.copy(), self._seen, self.waiting
+        held, seen, was_waiting = self._review.documents.held.copy(), self._seen, self.waiting
         changed = (image for image in held.keys() | seen.keys() if held.get(image) is not seen.get(image))
         numbers = [self._index.numbers[image] for image in changed if image in self._index.numbers]
         self._seen = held
         self._document_of.cache_clear()
-        self._review_of.cache_clear()
+        self._compared_of.cache_clear()
         is_changed = np.zeros(len(self._index.images), dtype=bool)
         is_changed[numbers] = True
         for of_image in _by_image(self.rows, np.flatnonzero(is_changed[self.rows["image"]])):
-            review = self._session.review(self.image(of_image[0]), quick=True)
-            (self._read_boxes if self.of_boxes else self._read_findings)(review, of_image)
+            compared = self._review.comparer.compare(self.image(of_image[0]), quick=True)
+            (self._read_boxes if self.of_boxes else self._read_findings)(compared, of_image)
         return np.flatnonzero(self.waiting & ~was_waiting)
 
-    def _read_boxes(self, review: ImageReview, places: Indices) -> None:
-        boxes, rows = review.comparison.boxes, self.rows[places]
+    def _read_boxes(self, compared: ComparedImage, places: Indices) -> None:
+        boxes, rows = compared.comparison.boxes, self.rows[places]
         shown = Boxes.from_rows(np.column_stack([rows["class_id"], rows["box"]]))
         found = match_boxes(shown, Boxes.from_rows(boxes.rows()), None)  # The rows hold bounds alone.
         self.states[places], self._ids[places] = State.DELETED, NONE
         for row, box in found.items():
-            self._ids[places[row]] = review.comparison.box_rows["id"][box]
+            self._ids[places[row]] = compared.comparison.box_rows["id"][box]
             self.classes[places[row]] = boxes.classes[box]
             self.states[places[row]] = (
                 State.OPEN if boxes.classes[box] == shown.classes[row] else State.CHANGED
             )
 
-    def _read_findings(self, review: ImageReview, places: Indices) -> None:
-        found = review.comparison
+    def _read_findings(self, compared: ComparedImage, places: Indices) -> None:
+        found = compared.comparison
         for place in places.tolist():
             row, finding = self.rows[place], found.positions.get(int(self._ids[place]))
             if finding is None:  # A box that was given another class has a new id.
@@ -228,7 +228,7 @@ class GalleryItems:
             if finding is None:
                 self._read_fix(found.boxes, place)
             else:
-                decision = review.decisions[finding]
+                decision = compared.decisions[finding]
                 self.states[place] = _STATES[decision.verdict] if decision else State.OPEN
                 self._ids[place], self.classes[place] = found.rows[finding][["id", "class_id"]].item()
 
@@ -279,18 +279,18 @@ class GalleryItems:
     def _take_boxes(self, progress: Progress) -> Rows:
         """With no class chosen, a bin's boxes are of all classes; without a bin, the first class is used."""
         index, class_id, within = self._index, self.choice.class_id, self.choice.within
-        session, parts = self._session, [np.zeros(0, BOX)]
+        review, parts = self._review, [np.zeros(0, BOX)]
         if not within:
             self.class_counts.update(index.class_counts())
             if class_id is None:
                 class_id = min(self.class_counts, default=0)
                 self.choice = self.choice._replace(class_id=class_id)
             numbers = np.flatnonzero(index.images_with(None, class_id))
-            for _, boxes, _ in box_batches(session, index, numbers, False, progress):
+            for _, boxes, _ in box_batches(review, index, numbers, False, progress):
                 parts.append(select(boxes, boxes["class_id"] == class_id))
             return np.concatenate(parts)
         numbers = np.flatnonzero(index.summaries["indexed"])
-        for batch, bins, _ in binned_boxes(session, index, numbers, within.own_sides, progress):
+        for batch, bins, _ in binned_boxes(review, index, numbers, within.own_sides, progress):
             boxes = select(batch, bins[within.measure] == within.number)
             self.class_counts.update(_counts(boxes["class_id"]))
             parts.append(boxes if class_id is None else select(boxes, boxes["class_id"] == class_id))

@@ -41,7 +41,6 @@ from hbb2obb_gui.detector.rows import parse_class_map
 from hbb2obb_gui.detector.settings import DETECTOR, DetectorSettings
 from hbb2obb_gui.review.appearance.stored import DOWNLOAD
 from hbb2obb_gui.review.batch import take_back_unfinished_batch
-from hbb2obb_gui.review.detections import make_source
 from hbb2obb_gui.review.label_sets import (
     recall_class_ids,
     upright_source,
@@ -50,7 +49,6 @@ from hbb2obb_gui.review.received import forget_foreign_paths
 from hbb2obb_gui.review.renames.following import follow_renames
 from hbb2obb_gui.review.renames.samples import take_samples
 from hbb2obb_gui.review.review import Review
-from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.settings import (
     ReviewSettings,
     anchored_model,
@@ -58,6 +56,7 @@ from hbb2obb_gui.review.settings import (
     remembered_class_map,
     remembered_settings,
 )
+from hbb2obb_gui.review.sources import make_source
 from hbb2obb_gui.review.upgrade import name_old_label_set, stamp_old_check_marks
 from hbb2obb_gui.store import GuestStore, Store
 from hbb2obb_gui.store.settings import (
@@ -229,7 +228,7 @@ def make_request(**values: Any) -> Request:
     return Request(**values, detector=detector)
 
 
-def open_session(
+def begin_review(
     request: Request, notify: Callable[[str], None], purpose: str = "review", store_type: type[Store] = Store
 ) -> Review:
     dataset = as_requested = request.dataset()
@@ -253,26 +252,26 @@ def open_session(
         if purpose != "export" and dataset.label_set != ORIENTED_FOLDER and not of_fits:
             LAST_OPENED.set(store, dataset.label_set)
         settings = replace(_settings(request, dataset.root, store, of_fits), ignore_classes=ignored)
-        session = Review(dataset, store, settings, notify, request.write_scores)
-        session.outside.renumberings.follow()
+        review = Review(dataset, store, settings, notify, request.write_scores)
+        review.outside.renumberings.follow()
         if request.appearance is not None:
-            session.appearances.want(request.appearance)
-        return session
+            review.comparer.appearances.want(request.appearance)
+        return review
     except BaseException:
         store.close()
         raise
 
 
-def options_in_use(request: Request, session: Session) -> Request:
+def options_in_use(request: Request, review: Review) -> Request:
     """`request`, with what the dataset has filled in from its remembered options."""
-    dataset, names = session.dataset, session.dataset.names.path
-    is_remembered = names and dataset.relative(names) == MAP_PATH.get(session.store)
+    dataset, names = review.dataset, review.dataset.names.path
+    is_remembered = names and dataset.relative(names) == MAP_PATH.get(review.store)
     return replace(
         request,
         hbb_dir=dataset.chosen,
         map_path=names if is_remembered else request.map_path,
         encoding=dataset.style.codec,
-        ignore_classes=session.settings.ignore_classes,
+        ignore_classes=review.settings.ignore_classes,
     )
 
 
@@ -283,14 +282,14 @@ def forget_unset_options(request: Request, store: Store) -> None:
             setting.set(store, "")
 
 
-def prepare_source(session: Session, progress: Progress) -> None:
+def prepare_source(review: Review, progress: Progress) -> None:
     """Get the detector ready in this thread, and use it. Only a model that was named is downloaded."""
     from hbb2obb_gui.detector.weights.downloads import DownloadNeeded  # Not needed to show the first image.
 
-    settings = session.settings
+    settings = review.settings
     if not settings.has_detector:
-        return session.use(None)
-    source = make_source(settings, session.dataset, session.store, progress, interactive=False)
+        return review.comparer.use(None)
+    source = make_source(settings, review.dataset, review.store, progress, interactive=False)
     try:
         source.prepare(settings.model_was_named)
     except BaseException as error:
@@ -307,22 +306,22 @@ def prepare_source(session: Session, progress: Progress) -> None:
         ways = "Name a detector with {}, make one with {}, or do without: {}."
         cure = advice("", ways, Option("model"), Command("learn"), Option("model", "none"))
         raise InputError(joined("\n", [why, cure])) from error
-    session.use(source)
+    review.comparer.use(source)
     for notice in source.notices:
-        session.notify(notice)
-    if session.classes.unrelated:
-        session.notify(
+        review.notify(notice)
+    if review.comparer.classes.unrelated:
+        review.notify(
             advice(
                 "none of the detector's class names is among the dataset's, so the ids are used as they are.",
                 "If that is wrong, pair the classes with {}.",
                 Option("class_map"),
             )
         )
-    elif notice := session.classes.unmatched_notice:
+    elif notice := review.comparer.classes.unmatched_notice:
         progress.notice(notice)
 
 
-def storeless_session(dataset: Dataset, notify: Callable[[str], None]) -> Review:
+def storeless_review(dataset: Dataset, notify: Callable[[str], None]) -> Review:
     """For looking at a dataset without making it a store."""
     return Review(dataset, GuestStore(dataset.root, None), ReviewSettings(), notify)
 

@@ -29,25 +29,25 @@ from hbb2obb_gui.store.renumberings import Cause, Renumbering, log_renumbering
 from hbb2obb_gui.store.settings import NAMES_OF_DECISIONS
 
 if TYPE_CHECKING:
-    from hbb2obb_gui.review.session import Session
+    from hbb2obb_gui.review.review import Review
 
 _MOST_IMAGES_POLLED = 30
 
 
 def renumbering_changes(
-    session: "Session", new_ids: Mapping[int, int], drop: bool = False
+    review: "Review", new_ids: Mapping[int, int], drop: bool = False
 ) -> tuple[Change, ...]:
     """What gives all the label set's records their new ids."""
-    journal, changes = session.store.journal, []
+    journal, changes = review.store.journal, []
     for image in journal.images():
         now = journal.records(image)
-        wanted = renumbered_records(now, new_ids, partial(_boxes_of, session, image), drop)
+        wanted = renumbered_records(now, new_ids, partial(_boxes_of, review, image), drop)
         changes.append(record_change(image, now, wanted))
     return tuple(filter(None, changes))
 
 
-def _boxes_of(session: "Session", image: str) -> Boxes:
-    return session.documents.get(image).boxes
+def _boxes_of(review: "Review", image: str) -> Boxes:
+    return review.documents.get(image).boxes
 
 
 def ids_by_name(old: Mapping[int, str], new: Iterable[tuple[int, str]]) -> dict[int, int]:
@@ -78,8 +78,8 @@ def _decided_boxes(document: Document) -> Boxes:
 
 
 class Renumberings:
-    def __init__(self, session: "Session") -> None:
-        self._session, self._store = session, session.store
+    def __init__(self, review: "Review") -> None:
+        self._review, self._store = review, review.store
         # The images whose labels still have the old ids, although the names have moved. They are polled.
         self._unmoved: list[str] = []
 
@@ -94,7 +94,7 @@ class Renumberings:
             return False
         with suppress(ReviewError), self._store.locks.writing():  # Another launch may be at it too.
             new_ids = self._moved_ids()
-            images = [] if self._session.dataset.format.names_classes else self._store.journal.images()
+            images = [] if self._review.dataset.format.names_classes else self._store.journal.images()
             votes = ((each, self._votes(each, new_ids)) for each in self._unmoved or images)
             cast = dict(islice((each for each in votes if each[1]), _MOST_IMAGES_POLLED))
             self._unmoved = list(cast) if sum(cast.values()) < 0 else []
@@ -105,7 +105,7 @@ class Renumberings:
 
     def settle(self) -> None:
         """From now on, the decisions' ids stand for today's names."""
-        if self._session.dataset.names.by_id:
+        if self._review.dataset.names.by_id:
             NAMES_OF_DECISIONS.set(self._store, self._noted_today())
         self._unmoved = []
 
@@ -114,7 +114,7 @@ class Renumberings:
 
     def ids_in_lines_since(self, moment: str) -> dict[int, int] | None:
         """Today's id of each class in the lines of that moment, remaps included. None if all are the same."""
-        dataset = self._session.dataset
+        dataset = self._review.dataset
         if dataset.format.names_classes:  # Their lines hold names.
             return None
         return self._store.renumberings.ids_since(dataset.label_set, moment)
@@ -123,17 +123,17 @@ class Renumberings:
         remap, noted = NAMES_OF_DECISIONS.get(self._store).get(self._store.journal.label_set, ("", {}))
         if remap != self._store.renumberings.latest_key:  # `remap` has renumbered the decisions already.
             return {}
-        dataset = self._session.dataset
+        dataset = self._review.dataset
         return ids_by_name(noted | self._new_names(noted), dataset.names.by_id.items())
 
     def _new_names(self, noted: Mapping[int, str]) -> dict[int, str]:
         """By id, the classes that label files now call by a new name, as the boxes decided on show."""
-        dataset = self._session.dataset
+        dataset = self._review.dataset
         fresh = {key: name for key, name in dataset.names.by_id.items() if name not in noted.values()}
         gone = {key for key, name in noted.items() if class_name(name) not in dataset.classes.spellings}
         renamed = {}
         for image in self._store.journal.images() if dataset.format.names_classes and fresh and gone else ():
-            document = self._session.documents.read(image)
+            document = self._review.documents.read(image)
             was, now = _decided_boxes(document), Boxes.from_rows(document.boxes.rows())
             for a, b in match_boxes(was, now, None).items():
                 if was.classes[a] in gone and now.classes[b] in fresh:
@@ -141,7 +141,7 @@ class Renumberings:
         return renamed
 
     def _noted_today(self) -> dict[str, tuple[str, dict[int, str]]]:
-        today = self._store.renumberings.latest_key, self._session.dataset.names.by_id
+        today = self._store.renumberings.latest_key, self._review.dataset.names.by_id
         return {**NAMES_OF_DECISIONS.get(self._store), self._store.journal.label_set: today}
 
     def _votes(self, image: str, new_ids: Mapping[int, int]) -> int:
@@ -149,15 +149,15 @@ class Renumberings:
 
         Its check mark, its decisions and its file before the last save show which they had.
         """
-        session, document = self._session, self._session.documents.read(image)
+        review, document = self._review, self._review.documents.read(image)
         boxes = Boxes.from_rows(document.boxes.rows())
         votes = _votes_for(new_ids, _decided_boxes(document), boxes)
         if mark := document.latest(CheckMark):
             earlier = renumbered_boxes(document.boxes, {new: old for old, new in new_ids.items()})
             votes += len(boxes) * ((mark.boxes_hash == boxes_hash(earlier)) - document.checked)
-        for write in self._store.history.writes_of(session.documents.file_of(image))[-1:]:
+        for write in self._store.history.writes_of(review.documents.file_of(image))[-1:]:
             with suppress(ReviewError):
-                kept = session.dataset.parse(image, self._store.history.content(write.before)).boxes(
+                kept = review.dataset.parse(image, self._store.history.content(write.before)).boxes(
                     document.size
                 )
                 votes += _votes_for(
@@ -166,10 +166,10 @@ class Renumberings:
         return votes
 
     def _renumber(self, new_ids: Mapping[int, int]) -> None:
-        session, store, journal = self._session, self._store, self._store.journal
+        review, store, journal = self._review, self._store, self._store.journal
         description = "Follow the classes that another program has renumbered"
-        operation = Operation(description, renumbering_changes(session, new_ids), OperationKind.BATCH)
-        all_ids = {key: key for key in session.dataset.names.by_id} | dict(new_ids)
+        operation = Operation(description, renumbering_changes(review, new_ids), OperationKind.BATCH)
+        all_ids = {key: key for key in review.dataset.names.by_id} | dict(new_ids)
         renumbering = Renumbering(Cause.OUTSIDE, journal.label_set, {journal.label_set: all_ids})
         noted = self._noted_today()
 
@@ -178,6 +178,6 @@ class Renumberings:
             set_setting(connection, NAMES_OF_DECISIONS.name, noted)
 
         if store.database.write(transaction):
-            for image, document in list(session.documents.held.items()):
-                session.documents.hold(replace(document, records=journal.records(image)))
-            session.steps.clear()  # They would bring the old ids back.
+            for image, document in list(review.documents.held.items()):
+                review.documents.hold(replace(document, records=journal.records(image)))
+            review.steps.clear()  # They would bring the old ids back.

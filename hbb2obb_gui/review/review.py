@@ -1,39 +1,81 @@
 """One open dataset, and the acts that change it. The window's keys, the gallery and scripts call these."""
 
+import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import chain
+from pathlib import Path
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from hbb2obb_gui.core.boxes import Box
 from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.geometry import Floats
 from hbb2obb_gui.core.progress import SILENT, Progress, tracked
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.labels.merge import Clash
 from hbb2obb_gui.findings.disputes import Version
 from hbb2obb_gui.findings.finding import Finding
-from hbb2obb_gui.review import acts, wording
+from hbb2obb_gui.review import wording
 from hbb2obb_gui.review.audit_sample import sample_changes
+from hbb2obb_gui.review.compared_image import ComparedImage
+from hbb2obb_gui.review.comparer import Comparer, Criteria
+from hbb2obb_gui.review.document import BothChanged, Document, StaleChange
 from hbb2obb_gui.review.draft import Draft
-from hbb2obb_gui.review.image_review import ImageReview
 from hbb2obb_gui.review.index.answers import answered_change
 from hbb2obb_gui.review.index.index import FindingIndex
 from hbb2obb_gui.review.index.live import IndexUpkeep
-from hbb2obb_gui.review.session import Session
-from hbb2obb_gui.review.settings import ReviewSettings, remember_thresholds
-from hbb2obb_gui.review.steps import Attempt, Effect, Effects, Step, by_image
-from hbb2obb_gui.store import Store
-from hbb2obb_gui.store.changes import Change, Operation
+from hbb2obb_gui.review.open_documents import OpenDocuments
+from hbb2obb_gui.review.outside import Outside
+from hbb2obb_gui.review.settings import (
+    ReviewSettings,
+)
+from hbb2obb_gui.review.steps import (
+    ACCEPT,
+    DELETE,
+    REJECT,
+    Act,
+    Attempt,
+    Effect,
+    Effects,
+    Step,
+    by_image,
+    flagging,
+    moving,
+    setting_class,
+)
+from hbb2obb_gui.review.undo import UndoStack, inverse
+from hbb2obb_gui.store import GuestStore, Store
+from hbb2obb_gui.store.changes import Change, Operation, OperationKind
+from hbb2obb_gui.store.journal import Base
 from hbb2obb_gui.store.records import KeptOrphan, LeftOut, of_type
 
 # Words a step, from the number of targets that it applied to, and the number that refused it.
 Describe = Callable[[int, int], str]
 
 
-class Review(Session):
-    """Each act is one undo step. It gives a sentence that says what it did, or "" if it changed nothing."""
+class Guest(NamedTuple):
+    """What a child process needs in order to read a dataset that its parent has open."""
+
+    dataset: Dataset
+    store_folder: Path | None
+
+    def open(self, criteria: Criteria | None = None) -> "Review":
+        store = GuestStore(self.dataset.root, self.store_folder)
+        review = Review(self.dataset, store, ReviewSettings(), store.notify)
+        if criteria:
+            review.comparer.follow(criteria)
+        return review
+
+
+class Review:
+    """The only way in which labels and decisions change. One thread at a time may change it.
+
+    Each act is one undo step. It gives a sentence that says what it did, or "" if it changed nothing.
+    """
 
     def __init__(
         self,
@@ -43,10 +85,39 @@ class Review(Session):
         notify: Callable[[str], None],
         write_scores: bool = False,
     ) -> None:
-        super().__init__(dataset, store, settings, notify, write_scores)
+        self.dataset, self.store, self.settings, self.notify = dataset, store, settings, notify
+        store.journal.label_set = dataset.label_set
+        self._write_scores = write_scores
+        self.documents = OpenDocuments(dataset, store, notify, self._scores)
+        self.steps = UndoStack()
+        self.comparer = Comparer(self)
+        self.outside = Outside(self)
         self.index = FindingIndex()
         self.upkeep = IndexUpkeep(self)
-        self.shown: ImageReview | None = None
+        self.shown: ComparedImage | None = None  # The image on screen, as the annotator sees it.
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Saves nothing: unsaved edits stay in the store for the next launch."""
+        self.documents.end_save()
+        if self.comparer.source:
+            self.comparer.source.close()
+        self.store.close()
+
+    @property
+    def guest(self) -> Guest:
+        return Guest(self.dataset, self.store.folder)
+
+    @property
+    def images_to_audit(self) -> list[str]:
+        summaries = self.index.summaries
+        waiting = np.flatnonzero(summaries["sampled"] & ~summaries["audited"] & ~summaries["left_out"])
+        return [self.index.images[number] for number in waiting.tolist()]
 
     def class_name(self, class_id: int) -> str:
         return self.dataset.names.label(class_id)
@@ -56,46 +127,38 @@ class Review(Session):
         names = self.dataset.names.by_id
         return class_id in names if names else 0 <= class_id < 10**9
 
-    @property
-    def images_to_audit(self) -> list[str]:
-        summaries = self.index.summaries
-        waiting = np.flatnonzero(summaries["sampled"] & ~summaries["audited"] & ~summaries["left_out"])
-        return [self.index.images[number] for number in waiting.tolist()]
-
-    def set_thresholds(self, conf: float, merge_iou: float) -> None:
-        super().set_thresholds(conf, merge_iou)
-        remember_thresholds(self.store, self.settings)
-
-    def show(self, image: str) -> ImageReview:
+    def show(self, image: str) -> ComparedImage:
         """Compare the image anew. Acts then apply to it as it is now, whatever arrives later."""
         if not self.shown or self.shown.image != image:
             self.documents.visit(image)
             self.outside.watch_picture(image)
             self.upkeep.put_off(image)
-        self.shown = self.review(image, quick=True)
+        self.shown = self.comparer.compare(image, quick=True)
         return self.shown
 
-    def as_seen(self, image: str) -> ImageReview:
+    def as_seen(self, image: str) -> ComparedImage:
         shown = self.shown
-        return shown if shown and shown.image == image else self.review(image, quick=True)
+        return shown if shown and shown.image == image else self.comparer.compare(image, quick=True)
+
+    # Acts
 
     def accept(self, targets: Sequence[Finding], noun: str = "finding") -> str:
-        return self.decide(Step(targets, acts.accept), self._describing(targets, True, noun))
+        return self.decide(Step(targets, ACCEPT), self._describing(targets, True, noun))
 
     def reject(self, targets: Sequence[Finding], noun: str = "finding") -> str:
-        return self.decide(Step(targets, acts.reject), self._describing(targets, False, noun))
+        return self.decide(Step(targets, REJECT), self._describing(targets, False, noun))
 
     def flag(self, targets: Sequence[Finding], note: str = "", *, continues: bool = False) -> str:
         what = counted(len(targets), "finding")
         if found := self._only_finding(targets):
             what = wording.subject(*found, self.class_name)
-        return self.decide(Step(targets, partial(acts.flag, note)), f"Flagged {what}", continues=continues)
+        return self.decide(Step(targets, flagging(note)), f"Flagged {what}", continues=continues)
 
     def pick(self, target: Finding, version: Version) -> str:
-        return self.decide(Step([target], partial(acts.take_version, version)), wording.picked(version))
+        return self.decide(Step([target], Act(partial(Draft.pick, version=version))), wording.picked(version))
 
     def delete(self, targets: Sequence[Finding]) -> str:
-        return self.decide(Step(targets, acts.delete), f"Deleted {self._named(targets)}")
+        return self.decide(Step(targets, DELETE), f"Deleted {self._named(targets)}")
 
     def set_class(self, targets: Sequence[Finding], class_id: int) -> str:
         """An extra is added with that class."""
@@ -103,11 +166,11 @@ class Review(Session):
         first = targets[0]
         is_extra = len(targets) == 1 and first.box_in(self.as_seen(first.image)) is None
         description = f"Added {name}" if is_extra else f"Set {self._named(targets)} to {name}"
-        return self.decide(Step(targets, partial(acts.set_class, class_id)), description)
+        return self.decide(Step(targets, setting_class(class_id)), description)
 
     def move(self, targets: Sequence[Finding], places: Iterable[Box], *, continues: bool = False) -> str:
-        """Give each the bounds of its place or, if that is oriented, its corners."""
-        step = Step(targets, partial(acts.move, dict(zip(targets, places, strict=True))))
+        """Give each target the bounds of its place, or its corners if oriented. All are of one image."""
+        step = moving(self.as_seen(targets[0].image), targets, places)
         return self.decide(step, f"Adjusted {self._named(targets)}", continues=continues)
 
     def add(self, image: str, box: Box) -> str:
@@ -119,12 +182,6 @@ class Review(Session):
     def mark_checked(self, image: str, findings: list[int], checked: bool = True) -> str:
         description = "Marked the image as checked" if checked else "Took the image's check mark off"
         return self.edit(image, lambda draft: draft.mark_checked(checked, findings), description)
-
-    def edit(self, image: str, act: Callable[[Draft], None], description: str) -> str:
-        """An act on the image itself, which answers no finding."""
-        draft = Draft(self.as_seen(image), self.settings.merge_iou)
-        act(draft)
-        return self._record(description, [draft.change()])
 
     def leave_out(self, image: str, reason: str | None = "", *, continues: bool = False) -> str:
         """A `reason` of None takes it in again. No draft is used: a locked image can be left out too."""
@@ -143,6 +200,8 @@ class Review(Session):
         changes = sample_changes(self, list(self.index.images), size, seed)
         return self._record("Drew the audit's sample", changes, progress)
 
+    # From an act to the journal and the files
+
     def decide(
         self,
         step: Step,
@@ -156,17 +215,19 @@ class Review(Session):
         groups, changes = by_image(step.targets), []
         applied, refusals, effects = 0, list[InputError](), Effects()
         for image in tracked(list(groups), "Deciding", progress):
-            review = self.as_seen(image)
-            if review.document.locked and len(groups) > 1:  # A lone locked image raises.
+            compared = self.as_seen(image)
+            if compared.document.locked and len(groups) > 1:  # A lone locked image raises.
                 effects[Effect.REFUSED] += len(groups[image])
                 continue
-            attempt = Attempt(review, self.settings.merge_iou, groups[image], step.act)
+            attempt = Attempt(compared, self.settings.merge_iou, groups[image], step.act)
             applied += len(attempt.applied)
             refusals += attempt.refusals
             if expected is not None:
                 effects += attempt.effects()
-            ranks = self.index.rank(review)
-            changes.append(answered_change(attempt.draft, ranks.evidence, ranks.listed, self.detector_key))
+            ranks = self.index.rank(compared)
+            changes.append(
+                answered_change(attempt.draft, ranks.evidence, ranks.listed, self.comparer.detector_key)
+            )
         if expected is not None and effects != expected:
             raise InputError("The labels have changed meanwhile, so nothing was done: look again.")
         if refusals and not applied:
@@ -180,25 +241,54 @@ class Review(Session):
         groups = {name: by_image(step.targets) for name, step in steps.items()}
         effects = {name: Effects() for name in steps}
         for image in tracked(list(dict.fromkeys(chain(*groups.values()))), "Counting", progress):
-            review = self.as_seen(image)
+            compared = self.as_seen(image)
             for name, step in steps.items():
                 progress.check()
                 targets = groups[name].get(image, [])
-                if targets and review.document.locked:
+                if targets and compared.document.locked:
                     effects[name][Effect.REFUSED] += len(targets)
                 elif targets:
-                    effects[name] += Attempt(review, self.settings.merge_iou, targets, step.act).effects()
+                    effects[name] += Attempt(compared, self.settings.merge_iou, targets, step.act).effects()
         return effects
+
+    def edit(self, image: str, act: Callable[[Draft], None], description: str) -> str:
+        """An act on the image itself, which answers no finding."""
+        draft = Draft(self.as_seen(image), self.settings.merge_iou)
+        act(draft)
+        return self._record(description, [draft.change()])
+
+    def commit(
+        self, description: str, changes: Iterable[Change], *, continues: bool = False
+    ) -> Operation | None:
+        """Apply and store the changes as one undo step. Gives None where they are empty."""
+        kind = OperationKind.CONTINUE if continues else OperationKind.DO
+        author, now = self.store.journal.author, time.time()
+        signed = (
+            replace(change, added=tuple(each.signed(author, now) for each in change.added))
+            for change in filter(None, changes)
+        )
+        operation = Operation(description, tuple(signed), kind)
+        return self._apply(operation) if operation.changes else None
 
     def undo(
         self, keep_ours: Mapping[Clash, bool] | None = None, progress: Progress = SILENT
     ) -> Operation | None:
-        return self._indexed(super().undo(keep_ours), progress)
+        """A step that clashes with another program's change is dropped.
+
+        A caller that can ask gives `keep_ours`, and gets BothChanged for the clashes that it doesn't answer.
+        """
+        return self._indexed(self._reverse(self.steps.done, OperationKind.UNDO, keep_ours), progress)
 
     def redo(
         self, keep_ours: Mapping[Clash, bool] | None = None, progress: Progress = SILENT
     ) -> Operation | None:
-        return self._indexed(super().redo(keep_ours), progress)
+        return self._indexed(self._reverse(self.steps.undone, OperationKind.REDO, keep_ours), progress)
+
+    def save(self, progress: Progress = SILENT, *, but: str | None = None) -> int:
+        """Write every changed file that can be written, then raise the first failure. Gives their number."""
+        self.outside.look()
+        images = [image for image in self.documents.unsaved_images() if image != but]
+        return self.documents.save(images, progress)
 
     def _record(
         self,
@@ -214,9 +304,55 @@ class Review(Session):
     def _indexed(self, operation: Operation | None, progress: Progress) -> Operation | None:
         changed = list(dict.fromkeys(change.image for change in operation.changes)) if operation else []
         if self.shown and self.shown.image in changed:
-            self.shown = self.review_of(self.documents.get(self.shown.image), self.shown.detected)
+            self.shown = self.comparer.compare_document(
+                self.documents.get(self.shown.image), self.shown.detected
+            )
         self.upkeep.changed(changed, progress)
         return operation
+
+    def _apply(self, operation: Operation, keep_ours: Mapping[Clash, bool] = {}) -> Operation:
+        documents: dict[str, Document] = {}
+        applied, bases = [], {}
+        for change in operation.changes:
+            self.documents.take_saved(change.image, to_edit=change.touches_labels)
+            before = documents.get(change.image) or self.documents.get(change.image)
+            documents[change.image], change = self.documents.changed(before, change, keep_ours)
+            applied.append(change)
+            if documents[change.image].unsaved and not before.unsaved:
+                bases[change.image] = Base(self.documents.file_of(change.image), before.saved)
+        operation = replace(operation, changes=tuple(applied))
+        self.store.locks.announce()
+        self.outside.note_names()
+        self.store.journal.append(operation, bases)
+        for document in documents.values():
+            self.documents.hold(document)
+        self.steps.record(operation)
+        return operation
+
+    def _reverse(
+        self, stack: list[Operation], kind: OperationKind, keep_ours: Mapping[Clash, bool] | None
+    ) -> Operation | None:
+        if not stack:
+            return None
+        step = inverse(stack[-1], kind)
+        try:
+            return self._apply(step, keep_ours or {})
+        except BothChanged as error:
+            if keep_ours is not None:
+                raise
+            why = f"Another program has changed that box of {error.image} meanwhile."
+        except StaleChange as error:
+            why = str(error)
+        self._apply(replace(step, changes=()))
+        raise StaleChange(f"Can't {kind} “{step.description}”. {why}")
+
+    def _scores(self, document: Document) -> Floats | None:
+        if not self._write_scores:
+            return None
+        comparison = self.comparer.compare_document(
+            document, self.comparer.detected(document.image)
+        ).comparison
+        return comparison.scores if comparison.detected else None
 
     def _describing(self, targets: Sequence[Finding], accept: bool, noun: str) -> Describe:
         def describe(applied: int, refused: int) -> str:
@@ -229,12 +365,12 @@ class Review(Session):
 
         return describe
 
-    def _only_finding(self, targets: Sequence[Finding]) -> tuple[ImageReview, int] | None:
+    def _only_finding(self, targets: Sequence[Finding]) -> tuple[ComparedImage, int] | None:
         if len(targets) != 1:
             return None
-        review = self.as_seen(targets[0].image)
-        finding = targets[0].index_in(review)
-        return None if finding is None else (review, finding)
+        compared = self.as_seen(targets[0].image)
+        finding = targets[0].index_in(compared)
+        return None if finding is None else (compared, finding)
 
     def _named(self, targets: Sequence[Finding]) -> str:
         """One box by its class, and several by their number."""

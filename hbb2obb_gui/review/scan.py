@@ -13,15 +13,15 @@ from hbb2obb_gui.core.progress import Progress, tracked
 from hbb2obb_gui.dataset.image_header import image_header
 from hbb2obb_gui.dataset.images import Image, read_image
 from hbb2obb_gui.detector.scan import CHECKING, Scan
-from hbb2obb_gui.review.detections import DetectionSource, ModelSource, PredictionSource, make_source
-from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.review.settings import ReviewSettings
+from hbb2obb_gui.review.sources import ModelSource, PredictionSource, Source, make_source
 
 _FLUSHED_EVERY_SECONDS, _MOST_UNFLUSHED = 0.02, 16
 
 
 def detect_missing(
-    session: Session,
+    review: Review,
     images: Sequence[str],
     progress: Progress,
     ready: Callable[[str], None] = lambda image: None,
@@ -30,13 +30,13 @@ def detect_missing(
 
     `ready` gets each of the other images, as soon as its detections can be looked up.
     """
-    source, detected, problems = session.source, 0, []
+    source, detected, problems = review.comparer.source, 0, []
     if source is None or isinstance(source, PredictionSource):
         return 0, []
 
     def is_missing(image: str) -> bool:
         try:
-            if source.lookup(image) is None:
+            if source.boxes(image) is None:
                 return True
         except InputError as error:
             problems.append(message_of(error).at(image))
@@ -44,7 +44,7 @@ def detect_missing(
             ready(image)
         return False
 
-    for image, failure in _scan_into_cache(session, source, Scan(images), progress, is_missing):
+    for image, failure in _scan_into_cache(review, source, Scan(images), progress, is_missing):
         if failure:
             problems.append(message_of(failure).at(image))
         else:
@@ -54,7 +54,7 @@ def detect_missing(
 
 
 def keep_scanning(
-    session: Session,
+    review: Review,
     settings: ReviewSettings,
     scan: Scan,
     on_screen: Callable[[str], Image],
@@ -70,20 +70,20 @@ def keep_scanning(
     if sys.platform == "linux":  # Only there has a thread a priority, which those it starts inherit.
         with contextlib.suppress(OSError):
             os.nice(NICENESS)
-    source = make_source(settings, session.dataset, session.store, channel, interactive=True)
+    source = make_source(settings, review.dataset, review.store, channel, interactive=True)
     unreadable: set[str] = set()
 
     def is_missing(image: str) -> bool:
         try:
-            if source.lookup(image, quick=True) is not None:
+            if source.boxes(image, quick=True) is not None:
                 return False
-            if source.lookup(image) is None:
+            if source.boxes(image) is None:
                 return True
         except InputError:
             if image in unreadable:
                 return False
             unreadable.add(image)
-        session.store.cache.flush()  # For the index's process.
+        review.store.cache.flush()  # For the index's process.
         channel.send(image)  # Hashing it has found its cached detections, or has shown that it can't be read.
         return False
 
@@ -93,7 +93,7 @@ def keep_scanning(
         channel("")
         channel.send(source)
         while True:
-            for image, _ in _scan_into_cache(session, source, scan, channel, is_missing, on_screen):
+            for image, _ in _scan_into_cache(review, source, scan, channel, is_missing, on_screen):
                 channel.send(image)
             channel.check()  # The scan may have cleared the wake-up that came with a request to stop.
             scan.changed.wait()
@@ -101,15 +101,15 @@ def keep_scanning(
 
 
 def _scan_into_cache(
-    session: Session,
-    source: DetectionSource,
+    review: Review,
+    source: Source,
     scan: Scan,
     progress: Progress,
     is_missing: Callable[[str], bool],
     on_screen: Callable[[str], Image] | None = None,
 ) -> Iterator[tuple[str, ReviewError | None]]:
     """Gives each image that the model was run on, with the reason why it can't be read, if any."""
-    cache, digests = session.store.cache, {}
+    cache, digests = review.store.cache, {}
     if not isinstance(source, ModelSource):  # Nothing can be detected, but `is_missing` hashes the images.
         scan.changed.clear()
         for image in scan.wanted if on_screen else tracked(scan.images, CHECKING, progress):
@@ -120,7 +120,7 @@ def _scan_into_cache(
     def pixels(image: str) -> Image:
         """The image, decoded as for the model's training."""
         digests[image] = cache.hash_of(image)  # Before it is read, in case the file is replaced meanwhile.
-        path, stretched = session.dataset.image_path(image), engine.training.by_learn
+        path, stretched = review.dataset.image_path(image), engine.training.by_learn
         if on_screen and image in scan.wanted and (stretched or not image_header(path).deep):
             return on_screen(image)
         return read_image(path, stretched)

@@ -1,17 +1,18 @@
 """What a key does to many things, counted from the draft that it makes, so that it can be said beforehand."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import Enum, auto
+from functools import partial
 from typing import NamedTuple
 
+from hbb2obb_gui.core.boxes import Box, Form
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.findings.compare import NONE
 from hbb2obb_gui.findings.finding import Finding
-from hbb2obb_gui.review.acts import Act
+from hbb2obb_gui.review.compared_image import ComparedImage
 from hbb2obb_gui.review.draft import Draft
-from hbb2obb_gui.review.image_review import ImageReview
 from hbb2obb_gui.store.records import Decision, Verdict, of_type
 
 
@@ -42,6 +43,29 @@ _WORDS = {
 }
 
 
+class Act(NamedTuple):
+    """Methods of `Draft`. A target gets `on_box` if it has a hand-drawn box, and otherwise `on_finding`."""
+
+    on_finding: Callable[[Draft, int], None] | None = None
+    on_box: Callable[[Draft, int], None] | None = None
+
+
+ACCEPT, REJECT, DELETE = Act(Draft.accept), Act(Draft.reject), Act(on_box=Draft.delete)
+
+
+def flagging(note: str = "") -> Act:
+    return Act(partial(Draft.flag, note=note))
+
+
+def setting_class(class_id: int) -> Act:
+    """An extra is added with that class."""
+    return Act(partial(Draft.accept, class_id=class_id), partial(Draft.reclass, class_id=class_id))
+
+
+def taking_detections(matches: Mapping[int, Box]) -> Act:
+    return Act(on_box=lambda draft, box: draft.take_detection(box, matches[box]))
+
+
 class Step(NamedTuple):
     """What one key would do."""
 
@@ -49,23 +73,49 @@ class Step(NamedTuple):
     act: Act
 
 
+def moving(compared: ComparedImage, targets: Sequence[Finding], places: Iterable[Box]) -> Step:
+    shapes = [(each.bounds, each.outline if each.form is Form.ORIENTED else None) for each in places]
+    of_finding = {target.index_in(compared): shape for target, shape in zip(targets, shapes, strict=True)}
+    of_box = {target.box_in(compared): shape for target, shape in zip(targets, shapes, strict=True)}
+    act = Act(
+        lambda draft, finding: draft.adjust(finding, *of_finding[finding]),
+        lambda draft, box: draft.move(box, *of_box[box]),
+    )
+    return Step(targets, act)
+
+
 class Attempt:
     """An act, tried on one image's targets. Nothing changes until its draft is committed."""
 
-    def __init__(self, review: ImageReview, match_iou: float, targets: Sequence[Finding], act: Act) -> None:
-        self.draft = Draft(review, match_iou)
+    def __init__(
+        self, compared: ComparedImage, match_iou: float, targets: Sequence[Finding], act: Act
+    ) -> None:
+        self.draft = Draft(compared, match_iou)
         self.applied: list[Finding] = []
         self.refusals: list[InputError] = []
         for target in targets:
             try:
-                if act(self.draft, target):
+                if self._apply(act, target):
                     self.applied.append(target)
             except InputError as error:
                 self.refusals.append(error)
 
+    def _apply(self, act: Act, target: Finding) -> bool:
+        draft = self.draft
+        finding = target.index_in(draft.compared)
+        if finding is None and not target.is_box:  # A change to the labels has ended it.
+            return False
+        if act.on_box and (box := target.box_in(draft.compared)) is not None:
+            act.on_box(draft, box)
+            return True
+        if not act.on_finding or finding is None or finding in draft.answers or finding in draft.covered:
+            return False
+        act.on_finding(draft, finding)
+        return finding not in draft.covered  # An extra whose object has a box by now gets no second one.
+
     def effects(self) -> Effects:
-        review, change = self.draft.review, self.draft.change()
-        found, effects = review.comparison, Effects({Effect.REFUSED: len(self.refusals)})
+        compared, change = self.draft.compared, self.draft.change()
+        found, effects = compared.comparison, Effects({Effect.REFUSED: len(self.refusals)})
         effects[Effect.FLAGGED] = sum(
             each.verdict is Verdict.FLAG for each in of_type(change.added, Decision)
         )
@@ -74,10 +124,10 @@ class Attempt:
         for _, old, new in change.edits:
             effects[Effect.ADDED if old is None else Effect.DELETED if new is None else Effect.CHANGED] += 1
         edited = {edit.position for edit in change.edits if edit.old is not None}
-        fits = {int(found.box[each]) for each in self.draft.answers if review.kind_of(each).is_exact}
+        fits = {int(found.box[each]) for each in self.draft.answers if compared.kind_of(each).is_exact}
         boxes = {int(found.box[each]) for each in self.draft.answers} - {NONE}
-        for box in boxes.union(each.box_in(review) for each in self.applied if each.is_box):
-            if box is not None and review.document.line_of(box)[0] not in edited:
+        for box in boxes.union(each.box_in(compared) for each in self.applied if each.is_box):
+            if box is not None and compared.document.line_of(box)[0] not in edited:
                 effects[Effect.KEPT_FIT if box in fits else Effect.KEPT] += 1
         effects[Effect.DISMISSED] = len(self.draft.covered) + sum(
             verdict is Verdict.REJECT and bool(found.box[finding] == NONE)
@@ -119,9 +169,11 @@ def _joined(parts: list[str]) -> str:
     return ", ".join([*parts[:-1], f"and {parts[-1]}"] if len(parts) > 1 else parts)
 
 
-def open_finding(review: ImageReview, target: Finding) -> int | None:
+def open_finding(compared: ComparedImage, target: Finding) -> int | None:
     """The target's finding, if that is still undecided and its image can be changed."""
-    finding = target.index_in(review)
+    finding = target.index_in(compared)
     return (
-        finding if finding is not None and review.undecided[finding] and not review.document.locked else None
+        finding
+        if finding is not None and compared.undecided[finding] and not compared.document.locked
+        else None
     )

@@ -10,9 +10,9 @@ from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.findings.compare import NONE
 from hbb2obb_gui.findings.disputes import Dispute, Version
 from hbb2obb_gui.findings.kinds import Accept, Kind
+from hbb2obb_gui.review.compared_image import ComparedImage
 from hbb2obb_gui.review.cursor.view import View
 from hbb2obb_gui.review.draft import can_accept, proposed_version
-from hbb2obb_gui.review.image_review import ImageReview
 from hbb2obb_gui.store.records import Decision, Verdict
 
 Names = Callable[[int], str]
@@ -23,28 +23,28 @@ DRAWN_OUTSIDE = "That box lies outside the image"
 LACKING = {Form.POLYGON: " as a four-point polygon", Form.POSE: " with unlabelled keypoints"}
 
 
-def subject(review: ImageReview, finding: int, names: Names) -> str:
+def subject(compared: ComparedImage, finding: int, names: Names) -> str:
     """Such as `Car 0.91` or `Car → Truck 0.77`."""
-    found = review.comparison
+    found = compared.comparison
     text = names(int(found.subjects.classes[finding]))
-    if review.kind_of(finding).accept is Accept.RECLASS:
-        text += f" → {_suggested(review, finding, names) or 'no object'}"
+    if compared.kind_of(finding).accept is Accept.RECLASS:
+        text += f" → {_suggested(compared, finding, names) or 'no object'}"
     is_scored = found.suggests_detection[finding] and not found.annotator
     return f"{text} {found.suggestions.scores[finding]:.2f}" if is_scored else text
 
 
-def caption(review: ImageReview, finding: int, names: Names) -> str:
-    if review.is_edited(finding):
-        return f"Edited box: {names(int(review.comparison.subjects.classes[finding]))}"
-    return f"{review.kind_of(finding).title}: {subject(review, finding, names)}"
+def caption(compared: ComparedImage, finding: int, names: Names) -> str:
+    if compared.is_edited(finding):
+        return f"Edited box: {names(int(compared.comparison.subjects.classes[finding]))}"
+    return f"{compared.kind_of(finding).title}: {subject(compared, finding, names)}"
 
 
-def meaning(review: ImageReview, finding: int, names: Names) -> str:
+def meaning(compared: ComparedImage, finding: int, names: Names) -> str:
     """The kind, and what it means here: to an annotator, "missed" and "extra" read backwards."""
-    found, kind = review.comparison, review.kind_of(finding)
-    if review.is_edited(finding):
-        return caption(review, finding, names)
-    labelled, suggested = names(int(found.subjects.classes[finding])), _suggested(review, finding, names)
+    found, kind = compared.comparison, compared.kind_of(finding)
+    if compared.is_edited(finding):
+        return caption(compared, finding, names)
+    labelled, suggested = names(int(found.subjects.classes[finding])), _suggested(compared, finding, names)
     is_detected = len(found.subjects[[finding]].overlapping(found.detections, SAME_OBJECT_IOU)[0]) > 0
     return kind.explain_one(found.annotator, _one(labelled), _one(suggested or ""), is_detected)
 
@@ -53,7 +53,7 @@ def about_fix(view: View, fix: Decision, names: Names) -> tuple[Kind, str, str]:
     """For a finding that a change of the label has ended: its kind, its caption, and what was done."""
     assert fix.kind
     kind, text = Kind.named(fix.kind), names(fix.class_id)
-    box, classes = view.box_after(fix), view.review.comparison.boxes.classes
+    box, classes = view.box_after(fix), view.compared.comparison.boxes.classes
     if box is not None and classes[box] != fix.class_id:
         text += f" → {names(int(classes[box]))}"
     done = {Verdict.DELETE: "deleted", Verdict.EDIT: "edited"}.get(fix.verdict, kind.fixed_as)
@@ -65,25 +65,28 @@ def boxes_named(boxes: Boxes, names: Names) -> str:
     return names(int(boxes.classes[0])) if len(boxes) == 1 else counted(len(boxes), "box", "boxes")
 
 
-def state(review: ImageReview, finding: int) -> str:
+def state(compared: ComparedImage, finding: int) -> str:
     """What became of it; empty while it is undecided."""
-    decision = review.decisions[finding]
+    decision = compared.decisions[finding]
     if decision is None:
         return ""
-    if decision.verdict in (Verdict.REJECT, Verdict.DELETE) and review.kind_of(finding).accept is Accept.ADD:
+    if (
+        decision.verdict in (Verdict.REJECT, Verdict.DELETE)
+        and compared.kind_of(finding).accept is Accept.ADD
+    ):
         return "dismissed"
     words = {Verdict.FLAG: "flagged", Verdict.EDIT: "edited", Verdict.CHECKED: "checked"}
     return words.get(decision.verdict, "kept")
 
 
-def effect(review: ImageReview, finding: int, accept: bool, names: Names) -> tuple[str, str]:
+def effect(compared: ComparedImage, finding: int, accept: bool, names: Names) -> tuple[str, str]:
     """What accepting or rejecting will do, and how that is told afterwards."""
-    name, kind = names(int(review.comparison.subjects.classes[finding])), review.kind_of(finding)
-    if accept and kind.accept is Accept.PICK and (version := proposed_version(review, finding)):
+    name, kind = names(int(compared.comparison.subjects.classes[finding])), compared.kind_of(finding)
+    if accept and kind.accept is Accept.PICK and (version := proposed_version(compared, finding)):
         return f"take {version.names[0]}'s", picked(version)
     if accept and kind.accept is Accept.ADD:
-        name += lacking(review.subjects.at(finding), review.document.labels.form)
-    return kind.effect(accept, name, _suggested(review, finding, names), review.comparison.annotator)
+        name += lacking(compared.subjects.at(finding), compared.document.labels.form)
+    return kind.effect(accept, name, _suggested(compared, finding, names), compared.comparison.annotator)
 
 
 def numbered_versions(dispute: Dispute | None, names: Names) -> list[tuple[Box | None, str]]:
@@ -113,22 +116,22 @@ def who_and_when(decisions: Sequence[Decision]) -> str:
     return " · ".join(lines.values())
 
 
-def effects(review: ImageReview, finding: int, names: Names) -> tuple[str, str]:
+def effects(compared: ComparedImage, finding: int, names: Names) -> tuple[str, str]:
     """What accepting and rejecting will do. The first is empty where accepting would be refused."""
-    accept, reject = (effect(review, finding, yes, names)[0] for yes in (True, False))
-    return accept if accept == reject or can_accept(review, finding) else "", reject
+    accept, reject = (effect(compared, finding, yes, names)[0] for yes in (True, False))
+    return accept if accept == reject or can_accept(compared, finding) else "", reject
 
 
 def lacking(box: Box, form: Form) -> str:
     return "" if box.form is form else LACKING.get(form, "")
 
 
-def about_box(review: ImageReview, box: int, names: Names) -> tuple[str, str]:
+def about_box(compared: ComparedImage, box: int, names: Names) -> tuple[str, str]:
     """A title and a line for a hand-drawn box."""
-    found = review.comparison
+    found = compared.comparison
     subject, frame = found.boxes.at(box), found.boxes.at(box).frame
     angle = f" at {(math.degrees(frame.angle) + 90) % 180 - 90:z.0f}°" * (subject.form is Form.ORIENTED)
-    place = review.document.labels.place_of(review.document.line_of(box)[0])
+    place = compared.document.labels.place_of(compared.document.line_of(box)[0])
     line = f"{frame.width:.0f} × {frame.height:.0f} px{angle}, {place} of its file."
     if (match := found.box_match[box]) != NONE:
         seen = (
@@ -142,9 +145,9 @@ def about_box(review: ImageReview, box: int, names: Names) -> tuple[str, str]:
     return f"{title}: {names(subject.class_id)}", line
 
 
-def contents(review: ImageReview) -> str:
-    document = review.document
-    boxes = counted(len(review.comparison.boxes), "box", "boxes") if document.exists else "No label file"
+def contents(compared: ComparedImage) -> str:
+    document = compared.document
+    boxes = counted(len(compared.comparison.boxes), "box", "boxes") if document.exists else "No label file"
     return f"{document.size[0]} × {document.size[1]} px · {boxes}" if document.readable else ""
 
 
@@ -153,6 +156,6 @@ def _one(name: str) -> str:
     return f"{'an' if re.match(r'[aeiouAEIOU]|[FHLMNRSX][^AEIOUa-z]*$', name) else 'a'} {name}"
 
 
-def _suggested(review: ImageReview, finding: int, names: Names) -> str | None:
-    class_id = int(review.comparison.suggestions.classes[finding])
+def _suggested(compared: ComparedImage, finding: int, names: Names) -> str | None:
+    class_id = int(compared.comparison.suggestions.classes[finding])
     return None if class_id == NONE else names(class_id)

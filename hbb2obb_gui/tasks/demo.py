@@ -13,7 +13,7 @@ from hbb2obb_gui.core.boxes import Box, rounded
 from hbb2obb_gui.core.paths import bundled
 from hbb2obb_gui.dataset.labels.objects import LabelObject
 from hbb2obb_gui.findings.disputes import Dispute, Version
-from hbb2obb_gui.review.opening import Request, open_session
+from hbb2obb_gui.review.opening import Request, begin_review
 from hbb2obb_gui.review.records import dispute_record
 from hbb2obb_gui.store.changes import Change
 
@@ -90,7 +90,7 @@ def demo_request(options: Request | None = None) -> Request:
 def _add_dispute(root: Path) -> None:
     bounds = np.array(_DISPUTED_CAR)
     versions = Version(("script A",), LabelObject.of_box(Box(_TRUCK, bounds))), Version(("script B",), None)
-    with open_session(Request(root), lambda notice: None) as session:
-        session.store.journal.author = "script A"
+    with begin_review(Request(root), lambda notice: None) as review:
+        review.store.journal.author = "script A"
         dispute = dispute_record(Dispute(rounded(bounds), _CAR, versions, "demo"))
-        session.commit("Generated a dispute", [Change(_DISPUTED_IMAGE, added=(dispute,))])
+        review.commit("Generated a dispute", [Change(_DISPUTED_IMAGE, added=(dispute,))])

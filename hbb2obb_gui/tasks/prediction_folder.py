@@ -20,7 +20,7 @@ from hbb2obb_gui.dataset.formats.yolo.notation import Notation
 from hbb2obb_gui.dataset.formats.yolo.sample import is_annotation_file
 from hbb2obb_gui.dataset.labels.interface import Units
 from hbb2obb_gui.dataset.names.choice import is_names_file, yaml_lines
-from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.store.settings import HBB_DIR
 
 _NAMES_FILE = "classes.yaml"
@@ -33,9 +33,9 @@ _CURE = remedy("Give {} a new or empty folder.", Option("out", command="detect")
 class PredictionFolder:
     """The first line of its names file marks it as ours. Several processes may fill it at once."""
 
-    def __init__(self, session: Session, folder: Path) -> None:
+    def __init__(self, review: Review, folder: Path) -> None:
         """Raises InputError where the folder is somebody else's. Writes nothing."""
-        self._session, self._dataset, self.path = session, session.dataset, absolute(folder)
+        self._review, self._dataset, self.path = review, review.dataset, absolute(folder)
         self._shared: dict[str, list[str]] = {}
         if os.path.lexists(self.path) and not self.path.is_dir():
             raise InputError(f"{self.path} is not a folder.", _CURE)
@@ -74,10 +74,12 @@ class PredictionFolder:
 
     def _names(self) -> dict[int, str]:
         """Only the classes that the detector can give, so that the others stay unchecked."""
-        session, ours = self._session, self._dataset.names.by_id
-        mapping = session.classes.mapping or {}
-        if not ours and session.source:
-            ours = {mapping[each]: name for each, name in session.source.names.items() if each in mapping}
+        review, ours = self._review, self._dataset.names.by_id
+        mapping = review.comparer.classes.mapping or {}
+        if not ours and review.comparer.source:
+            ours = {
+                mapping[each]: name for each, name in review.comparer.source.names.items() if each in mapping
+            }
         ids = sorted(set(mapping.values()))
         # Numbers for names make the reader go by the ids, as it must where a name is absent or repeated.
         by_name = all(each in ours for each in ids) and len(set(ours.values())) == len(ours)
@@ -85,7 +87,7 @@ class PredictionFolder:
 
     def _is_for_labels(self) -> bool:
         dataset, real = self._dataset, self.path.resolve()
-        chosen = HBB_DIR.get(self._session.store)
+        chosen = HBB_DIR.get(self._review.store)
         # A new `labels_hbb` in the dataset would take the place of its `labels`.
         would_be_read = fold(real.name) in LABEL_FOLDERS and real.parent == dataset.root.resolve()
         was_reviewed = chosen not in ("", ".") and real.is_relative_to((dataset.root / chosen).resolve())

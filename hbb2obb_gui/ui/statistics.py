@@ -39,7 +39,7 @@ class StatisticsPage(QWidget):
 
     def __init__(self, controller: Controller) -> None:
         super().__init__()
-        self._session, self._index = controller.session, controller.index
+        self._review, self._index = controller.review, controller.index
         self._colours = controller.class_colours
         self._counts: BoxCounts | None = None
         self._job: QtJob | None = None
@@ -107,7 +107,7 @@ class StatisticsPage(QWidget):
 
     def _count(self) -> None:
         self.stop()
-        session, index, began = self._session, self._index, time.monotonic()
+        review, index, began = self._review, self._index, time.monotonic()
 
         def show(counts: BoxCounts) -> None:
             self._job, self._counts = None, counts
@@ -116,13 +116,13 @@ class StatisticsPage(QWidget):
             self._show_bins()
 
         self._is_outdated = False
-        self._job = QtJob(self, lambda progress: BoxCounts(session, index, progress))
+        self._job = QtJob(self, lambda progress: BoxCounts(review, index, progress))
         self._job.succeeded.connect(show)
         self._job.failed.connect(self.summary.show_text)
         self._job.start()
 
     def _show_classes(self, counts: BoxCounts) -> None:
-        names, marks = self._session.dataset.names, []
+        names, marks = self._review.dataset.names, []
         has_splits = len(counts.splits) > 1
         for class_id in sorted({*names.by_id, *counts.classes}):
             by_split = counts.of(class_id)[Measure.SPLIT, : len(SPLIT_TITLES)].tolist()
@@ -160,7 +160,7 @@ class StatisticsPage(QWidget):
     def _show_bins(self) -> None:
         assert self._counts
         counts, class_id = self._counts, self.chooser.currentData()
-        name = "All classes" if class_id is None else self._session.dataset.names.label(class_id)
+        name = "All classes" if class_id is None else self._review.dataset.names.label(class_id)
         table, of_all = counts.of(class_id), counts.of(None)
 
         def mark(measure: Measure, number: int, label: str = "") -> Mark:

@@ -135,6 +135,6 @@ def test_import_and_export_give_its_boxes(root, cli, tmp_path, job):
 def test_it_serves_as_predictions(tmp_path, named):
     write_files(tmp_path, {"theirs/boxes.table": TABLE})
     with launch(make_dataset(tmp_path / "data", "0 50 50 40 20\n"), predictions=tmp_path / named) as session:
-        found = session.detected(A).boxes
+        found = session.comparer.detected(A).boxes
         assert found.rows().tolist() == [[0, 50, 50, 40, 20], [1, 150, 50, 40, 20]]
-        assert session.detected(B).boxes is None
+        assert session.comparer.detected(B).boxes is None

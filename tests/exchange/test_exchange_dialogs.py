@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QAbstractButton, QAbstractSpinBox, QComboBox, QLin
 from hbb2obb_gui import open_review
 from hbb2obb_gui.core.jobs import wait_for_threads
 from hbb2obb_gui.dataset.dataset import open_dataset
-from hbb2obb_gui.review.opening import Request, open_session, storeless_session
+from hbb2obb_gui.review.opening import Request, begin_review, storeless_review
 from hbb2obb_gui.ui.dialogs.exchange import ExportDialog, ImportDialog, MergeDialog
 from tests.exchange.helpers import boxes_of, coco_text, names_in, pets, stills
 from tests.support import write_files
@@ -38,7 +38,7 @@ def opened(qtbot):
 def session_of():
     with ExitStack() as stack:
         yield lambda root, **options: stack.enter_context(
-            storeless_session(open_dataset(root, **options), print)
+            storeless_review(open_dataset(root, **options), print)
         )
 
 
@@ -158,7 +158,7 @@ def test_export_holds_out_and_takes_the_done_or_the_unlabelled(opened, qtbot, tm
     with open_review(root, model="none") as review:
         for number in range(4):
             review.mark_checked(f"images/{number}.jpg")
-    with open_session(Request(root), print) as session:
+    with begin_review(Request(root), print) as session:
         dialog = opened(ExportDialog(None, session))
         press_enter(qtbot, dialog)
         assert "10 images (train 8, val 2)" in dialog.status.text()
@@ -193,9 +193,9 @@ def test_export_refuses_open_labels_when_others_were_reviewed(opened, qtbot, tmp
     root = write_files(stills(tmp_path / "data", 1), {"second/0.txt": ""})
     with open_review(root, model="none", hbb_dir=root / "second") as review:
         review.mark_checked("images/0.jpg")
-    with open_session(Request(root), print) as session:
+    with begin_review(Request(root), print) as session:
         press_enter(qtbot, dialog := opened(ExportDialog(None, session)))
         assert "The review was of second, which you can choose" in dialog.error.text()
-    with open_session(Request(root, root / "labels"), print) as session:
+    with begin_review(Request(root, root / "labels"), print) as session:
         press_enter(qtbot, dialog := opened(ExportDialog(None, session)))
         assert "1 box" in dialog.status.text()

@@ -1,5 +1,4 @@
 import threading
-from functools import partial
 
 import pytest
 from PIL import Image
@@ -8,9 +7,7 @@ from PySide6.QtGui import QImage
 
 from hbb2obb_gui.core.jobs import wait_for_threads
 from hbb2obb_gui.findings.kinds import CONFLICT, DUPLICATE, EXTRA, MISPLACED, MISSED
-from hbb2obb_gui.review import acts
 from hbb2obb_gui.review.gallery_items import ALL, BOXES, ONLY_FLAGGED, State
-from hbb2obb_gui.review.steps import Step
 from hbb2obb_gui.ui.gallery import gallery as gallery_module
 from hbb2obb_gui.ui.gallery import loader
 from hbb2obb_gui.ui.gallery.gallery import Gallery
@@ -30,7 +27,7 @@ class Driver:
     """Does the window's part."""
 
     def __init__(self, qtbot, session):
-        self.qtbot, self.session, self.index = qtbot, session, full_index(session)
+        self.qtbot, self.review, self.index = qtbot, session, full_index(session)
         self.gallery = Gallery(session, self.index)
         self.grid = self.gallery.grid
         qtbot.addWidget(self.gallery)
@@ -67,18 +64,18 @@ class Driver:
             self.gallery.classes.setCurrentIndex(self.gallery.classes.findData(class_id))
 
     def decide(self, act, *arguments):
-        self.session.decide(Step(self.gallery.selected(), partial(getattr(acts, act), *arguments)), act)
+        getattr(self.review, act)(self.gallery.selected(), *arguments)
         self._show()
 
     def undo(self):
-        self.session.undo()
+        self.review.undo()
         self._show()
 
     def loaded(self):
         self.qtbot.waitUntil(lambda: all(self.grid.loader.get(p) is not None for p in self.grid.visible()))
 
     def _show(self):
-        self.session.upkeep.work()
+        self.review.upkeep.work()
         self.gallery.update_decisions()
         self.gallery.advance()
 
@@ -95,7 +92,7 @@ def open_driver(qtbot, tmp_path):
     for driver in drivers:
         driver.gallery.stop()
         assert wait_for_threads(10)
-        driver.session.close()
+        driver.review.close()
 
 
 def entries(chooser):
@@ -240,7 +237,7 @@ def test_the_scan_never_reorders_the_screen_but_offers_more(open_driver, qtbot, 
     driver = open_driver()
     write_files(tmp_path, CROWD)
     driver.index.add_images(["images/crowd.png"])
-    driver.index.put_review(driver.session.review("images/crowd.png"), 0.25)
+    driver.index.put_compared(driver.review.comparer.compare("images/crowd.png"), 0.25)
     qtbot.waitUntil(lambda: "1 more image" in driver.gallery.more.text())
     assert len(driver.grid.items) == 6
     driver.gallery.more.click()

@@ -18,6 +18,6 @@ def test_its_keys_get_past_the_windows_own(me):  # noqa: F811
     me.press("2")
     assert grid.items.states[0] == State.CHANGED and me.lines[0] == "2 50 50 40 40\n"
     me.press("End", "Space")
-    assert not gallery.isVisible() and me.cursor.review.image == "images/b.png"
+    assert not gallery.isVisible() and me.cursor.compared.image == "images/b.png"
     me.press("G")
     assert gallery.selected()[0].image == "images/b.png"

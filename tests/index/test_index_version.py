@@ -20,8 +20,8 @@ def test_other_records_need_another_version(tmp_path):
         findings = {each.kind: each for each in review.findings("images/a.png")}
         review.accept(findings["conflict"])
         review.flag(findings["missed"])
-        images = review._session.index.images
-        with indexer.Indexer(review._session) as making:
+        images = review._review.index.images
+        with indexer.Indexer(review._review) as making:
             entries = Entries.unpack(images, making.records(images)[0])
     digest = hashlib.sha256(ascii(entries.problems).encode())
     for rows in (entries.summaries, entries.findings, entries.boxes, entries.pairs):

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from hbb2obb_gui import open_review
-from hbb2obb_gui.review.opening import Request, open_session
+from hbb2obb_gui.review.opening import Request, begin_review
 from tests.orient.stand_in import CARS, ROWS, row
 from tests.support import write_files
 
@@ -94,11 +94,11 @@ def test_a_package_of_fits_has_no_rejected_finding_either(cars, found, orient, c
 
 
 def test_appearance_is_not_turned_on_for_the_fits(cars, orient):
-    open_session(Request(cars, appearance=True), print).close()
+    begin_review(Request(cars, appearance=True), print).close()
     orient()
     for hbb_dir, is_wanted in ((cars / "labels_obb", False), (None, True)):
-        with open_session(Request(cars, hbb_dir), print) as session:
-            assert session.appearances.is_wanted == is_wanted
+        with begin_review(Request(cars, hbb_dir), print) as session:
+            assert session.comparer.appearances.is_wanted == is_wanted
 
 
 def gallery(me):

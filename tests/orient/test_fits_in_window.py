@@ -130,7 +130,7 @@ def test_enter_waits_for_the_proposal(launch, cars, orient, tmp_path):
     me.press("B", "Return")
     (tmp_path / "hold").unlink()
     me.until(lambda: proposal(me))
-    assert me.cursor.review.undecided.all()
+    assert me.cursor.compared.undecided.all()
 
 
 def test_without_the_model_nothing_is_downloaded_unasked(launch, cars, monkeypatch):

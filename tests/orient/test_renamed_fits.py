@@ -1,7 +1,7 @@
 import pytest
 
 from hbb2obb_gui import open_review
-from hbb2obb_gui.review.opening import Request, open_session
+from hbb2obb_gui.review.opening import Request, begin_review
 from hbb2obb_gui.review.renames.samples import LABEL_SAMPLES
 
 
@@ -12,7 +12,7 @@ def test_fits_follow_their_renamed_folder_and_are_not_made_again(cars, orient, h
         review.accept(review.next())
         left = len(review.findings())
     if not has_samples:
-        with open_session(Request(cars), print) as session:
+        with begin_review(Request(cars), print) as session:
             session.store.before_closing = lambda: session.store.remember(LABEL_SAMPLES, [])
     turned = (cars / "labels_obb").rename(cars / "turned")
     with open_review(cars, hbb_dir=turned) as review:

@@ -4,7 +4,7 @@ import numpy as np
 
 from hbb2obb_gui.core.progress import SILENT
 from hbb2obb_gui.review.draft import Draft
-from hbb2obb_gui.review.opening import Request, open_session, prepare_source
+from hbb2obb_gui.review.opening import Request, begin_review, prepare_source
 from tests.support import write_files
 
 FILES = {
@@ -29,19 +29,19 @@ def make_street(folder, more=None):
 
 
 def open_street(data):
-    session = open_session(Request(data, predictions=data.parent / "guesses"), print)
+    session = begin_review(Request(data, predictions=data.parent / "guesses"), print)
     prepare_source(session, SILENT)
     return session
 
 
 def decide(session, image, kind, act, *arguments):
-    review = session.review(image)
-    draft = Draft(review, session.rules.match_iou)
+    review = session.comparer.compare(image)
+    draft = Draft(review, session.comparer.rules.match_iou)
     getattr(draft, act)(int(np.flatnonzero(review.comparison.kind == kind)[0]), *arguments)
     session.commit(f"{act} {kind.key}", [draft.change()])
 
 
 def edit(session, image, act, *arguments, continues=False):
-    draft = Draft(session.review(image), session.rules.match_iou)
+    draft = Draft(session.comparer.compare(image), session.comparer.rules.match_iou)
     getattr(draft, act)(*arguments)
     session.commit(act, [draft.change()], continues=continues)

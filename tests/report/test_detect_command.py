@@ -14,8 +14,8 @@ from hbb2obb_gui.core.boxes import Box, Boxes, Frame, Outline
 from hbb2obb_gui.core.paths import bundled
 from hbb2obb_gui.core.progress import SILENT
 from hbb2obb_gui.dataset.formats.predictions.opening import open_predictions
-from hbb2obb_gui.review.detections import remember_learned
-from hbb2obb_gui.review.opening import Request, open_session, prepare_source
+from hbb2obb_gui.review.opening import Request, begin_review, prepare_source
+from hbb2obb_gui.review.sources import remember_learned
 from hbb2obb_gui.tasks.report.gathering import gather
 from scripts.demo.dataset import make_demo_dataset
 from tests.report.street import open_street
@@ -91,7 +91,7 @@ def test_its_files_keep_the_shapes(cli, tmp_path, outline):
     data, out = write_files(tmp_path / "data", {"images/a.png": None}), tmp_path / "out"
     bounds = np.array([30, 30, 40, 40.0]) if outline.visibility else outline.bounds
     found = Boxes.of([Box(0, bounds, 0.75, outline), Box(0, np.array([90, 90, 8, 8.0]), 0.5)])
-    with open_session(Request(data), print) as session:
+    with begin_review(Request(data), print) as session:
         remember_learned(session.store, session.dataset, "learnt", {0: "0"}, [("images/a.png", found)])
         dataset = session.dataset
     for floor, count in ((0.1, 2), (0.6, 1)):  # The second run replaces the first one's file.
@@ -224,7 +224,7 @@ def test_learnt_detections_are_written_as_they_are(cli, street, tmp_path):
 @NEEDS_TORCH
 def test_the_windows_report_runs_no_model_and_says_that_it_is_partial(cli, data):
     cli("detect", data, *MODEL, "--shard", "1/3")
-    with open_session(Request(data), print) as session:
+    with begin_review(Request(data), print) as session:
         prepare_source(session, SILENT)
         report = gather(session, SILENT, detect=False)
     assert report.progress["images_detected"] == 1 and "1 of 3 images" in report.warnings[0]

@@ -45,7 +45,7 @@ def test_it_reports_the_windows_unsaved_state_and_saves_nothing(qtbot, dialog, s
 
 
 def test_a_pdf_with_no_detector_says_so(qtbot, dialog, session, tmp_path):
-    session.use(None)
+    session.comparer.use(None)
     dialog.file.setText(str(tmp_path / "r.pdf"))
     write(qtbot, dialog)
     assert (tmp_path / "r.pdf").read_bytes().startswith(b"%PDF")

@@ -12,6 +12,7 @@ from collections import Counter
 
 from hbb2obb_gui.core.files import PARTIAL_SUFFIX
 from hbb2obb_gui.findings.kinds import CONFLICT, EXTRA
+from hbb2obb_gui.review.recovery import recover
 from hbb2obb_gui.store.history import ORIGINALS
 from tests.review.other_formats import make_in_format
 from tests.review.reviewing import A, B, act, launch, make_dataset
@@ -114,7 +115,7 @@ def check(root, done, states, disks, seen):
     notices = []
     with launch(root, notices) as session:
         assert not list(root.rglob(f"*{PARTIAL_SUFFIX}")) and not list(root.rglob("launch-*.lock"))
-        recovered, state = session.recover(), state_of(session)
+        recovered, state = recover(session), state_of(session)
         assert state in states[possible] and not notices, notices
         wanted = [each for each, _ in state]
 

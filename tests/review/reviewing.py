@@ -11,9 +11,9 @@ import numpy as np
 from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.core.progress import SILENT
 from hbb2obb_gui.findings.kinds import Kind
-from hbb2obb_gui.review.detections import make_source
 from hbb2obb_gui.review.draft import Draft
-from hbb2obb_gui.review.opening import Request, open_session
+from hbb2obb_gui.review.opening import Request, begin_review
+from hbb2obb_gui.review.sources import make_source
 from tests.support import REPOSITORY, write_files
 
 A, B = "images/a.png", "images/b.png"
@@ -37,16 +37,16 @@ def launch(root, notices=None, **options):
     """A session with its source prepared: the dataset's `found` folder, unless the options say otherwise."""
     if "detector" not in options:
         options.setdefault("predictions", root / "found")
-    session = open_session(Request(root, **options), ([] if notices is None else notices).append)
+    session = begin_review(Request(root, **options), ([] if notices is None else notices).append)
     source = make_source(session.settings, session.dataset, session.store, SILENT, interactive=False)
     source.prepare(False)
-    session.use(source)
+    session.comparer.use(source)
     return session
 
 
 def act(session, image, verb, *arguments, **options):
     """One act of a Draft, committed. A Kind stands for the first undecided finding of that kind."""
-    review = session.review(image)
+    review = session.comparer.compare(image)
     arguments = [first(review, each) if isinstance(each, Kind) else each for each in arguments]
     draft = Draft(review, session.settings.merge_iou)
     getattr(draft, verb)(*map(_as_box, arguments), **options)
@@ -67,7 +67,7 @@ def first(review, kind):
 
 def waiting(session, image=A):
     """The kinds of the undecided findings, in their order."""
-    review = session.review(image)
+    review = session.comparer.compare(image)
     return [Kind.of(kind).key for kind in review.comparison.kind[review.undecided & ~review.comparison.weak]]
 
 

@@ -91,8 +91,8 @@ def test_an_extra_is_accepted_as_adjusted_and_with_the_chosen_class(session):
 def test_accepting_all_extras_adds_one_box_an_object_in_one_step(tmp_path):
     predictions = "0 100 100 40 20 0.9\n1 110 100 40 20 0.8\n0 200 100 40 20 0.7\n"
     with launch(make_dataset(tmp_path, predictions=predictions)) as session:
-        draft = Draft(session.review(B), 0.5)
-        for finding in range(len(draft.review.comparison)):
+        draft = Draft(session.comparer.compare(B), 0.5)
+        for finding in range(len(draft.compared.comparison)):
             draft.accept(finding)
         session.commit("accept all", [draft.change()])
         assert (saved_text(session, B), waiting(session, B)) == ("0 100 100 40 20\n0 200 100 40 20\n", [])
@@ -105,12 +105,12 @@ def test_undo_takes_back_the_latest_of_two_equal_decisions(session):
     for verb in ("reject", "flag", "reject"):
         act(session, A, verb, 0)
     session.undo()
-    assert session.review(A).flagged[0]
+    assert session.comparer.compare(A).flagged[0]
 
 
 def test_nudges_are_one_undo_step(session):
     for step in range(3):
-        draft = Draft(session.review(A), 0.5)
+        draft = Draft(session.comparer.compare(A), 0.5)
         draft.move(2, np.array([251.0 + step, 50, 40, 20]))
         session.commit("nudge", [draft.change()], continues=step > 0)
     assert "0 253 50 40 20\n" in saved_text(session)
@@ -138,7 +138,7 @@ def test_rejecting_every_proposal_leaves_an_empty_file(tmp_path, predictions):
 def test_deleting_the_last_box_or_marking_an_image_leaves_an_empty_file(tmp_path):
     with launch(make_dataset(tmp_path, "0 50 50 40 20\n")) as session:
         act(session, A, "delete", 0)
-        act(session, B, "mark_checked", True, range(len(session.review(B).comparison)))
+        act(session, B, "mark_checked", True, range(len(session.comparer.compare(B).comparison)))
         assert (saved_text(session), saved_text(session, B), waiting(session, B)) == ("", "", [])
 
 
@@ -153,7 +153,7 @@ def test_deleting_the_last_box_or_marking_an_image_leaves_an_empty_file(tmp_path
 def test_a_clash_or_an_unreadable_file_is_never_overwritten(root, files, cause):
     before = snapshot(write_files(root, files))
     with launch(root) as session:
-        assert cause in session.review(A).problems[0].text
+        assert cause in session.comparer.compare(A).problems[0].text
         with pytest.raises(ReviewError, match=cause):
             act(session, A, "draw", (0, 20, 20, 10, 10))
         session.save()

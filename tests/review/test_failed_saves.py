@@ -6,6 +6,7 @@ import pytest
 
 from hbb2obb_gui.core.paths import STORE_FOLDER
 from hbb2obb_gui.findings.kinds import CONFLICT, EXTRA, MISSED
+from hbb2obb_gui.review.recovery import recover
 from hbb2obb_gui.review.saving import SaveFailed
 from hbb2obb_gui.store import location
 from tests.review.reviewing import (
@@ -85,14 +86,14 @@ def test_a_store_on_a_share_that_came_back_catches_up(root, tmp_path, monkeypatc
 def test_copies_go_elsewhere_and_overwrite_nobody_else(root, tmp_path, session):
     act(session, A, "accept", EXTRA)
     act(session, B, "mark_checked", True)
-    assert session.save_copies(tmp_path / "out") == 2
+    assert session.documents.save_copies(tmp_path / "out") == 2
     act(session, A, "delete", 0)
-    assert session.save_copies(tmp_path / "out") == 2
+    assert session.documents.save_copies(tmp_path / "out") == 2
     expected = (LABELS.partition("\n")[2] + BEST_EXTRA).encode()
     assert (snapshot(tmp_path / "out"), session.documents.dirty) == ({"a.txt": expected, "b.txt": b""}, True)
     before = snapshot(root)
     with pytest.raises(SaveFailed, match="would be overwritten"):
-        session.save_copies(root / "labels_hbb")
+        session.documents.save_copies(root / "labels_hbb")
     assert snapshot(root) == before
 
 
@@ -105,13 +106,13 @@ def test_a_read_only_dataset_is_reviewed_and_its_work_comes_home(root, notices, 
     with read_only(root, *root.rglob("*")):
         for verb in ("accept", "reject"):
             with launch(root, notices, conf=0.3) as session:
-                session.recover()
+                recover(session)
                 act(session, A, verb, EXTRA)
                 left = waiting(session)
         assert f"Decisions are kept in {location.side_folder(root)}" in notices[0]
     assert ("missed" in left, "extra" in left) == (not had_store, False)
     with launch(root) as session:
-        assert (session.recover(), waiting(session), session.settings.conf) == ([A], left, 0.3)
+        assert (recover(session), waiting(session), session.settings.conf) == ([A], left, 0.3)
         labels = LABELS.replace("0 150 50", "1 150 50") if had_store else LABELS
         assert saved_text(session) == labels + BEST_EXTRA
         assert not session.store.journal.unsaved() and not location.side_folder(root).exists()
@@ -124,7 +125,7 @@ def test_with_nowhere_to_keep_the_original_a_file_is_not_written(root, tmp_path,
         act(session, A, "accept", EXTRA)
         with pytest.raises(SaveFailed, match="nowhere to keep its present content"):
             session.save()
-        assert session.save_copies(tmp_path / "copies") == 1
+        assert session.documents.save_copies(tmp_path / "copies") == 1
     assert (root / "labels_hbb/a.txt").read_text() == LABELS
     assert "decisions last until you quit" in notices[0]
 
@@ -163,7 +164,7 @@ FULL_DISK = """
         free()
         assert snapshot(root) == before
     with launch(root) as session:
-        assert session.recover() == [A] and "extra" not in waiting(session)
+        assert recover(session) == [A] and "extra" not in waiting(session)
         assert saved_text(session) == LABELS + BEST_EXTRA
     assert not list(root.rglob("*damaged*"))
 """

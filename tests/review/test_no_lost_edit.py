@@ -62,7 +62,7 @@ def tool_edits(tool, rng, count, renumbers=True, but=frozenset()):
 
 def our_edits(review, state, rng, count):
     """Gives what the image should hold after each edit, starting with `state`."""
-    states, ids = [state], {name: key for key, name in review._session.dataset.names.by_id.items()}
+    states, ids = [state], {name: key for key, name in review._review.dataset.names.by_id.items()}
     for cell in rng.sample(CELLS, count):
         state, (left, top, width, height) = copy.deepcopy(states[-1]), box_in(cell, rng)
         place, name = (left + width / 2, top + height / 2, width, height), rng.choice(NAMES)
@@ -152,7 +152,7 @@ def test_a_save_joins_both_sides_and_asks_only_where_they_clash(tool, rng):
             review.save()
         except BothChanged as question:
             answers = {clash: rng.random() < 0.5 for clash in question.clashes}
-            review._session.documents.sync(A, answers)
+            review._review.documents.sync(A, answers)
     asked = {cell_in(clash): keep_ours for clash, keep_ours in answers.items()}
     assert asked.keys() == {cell for cell, (mine, other) in expected.items() if mine != other}
     chosen = {cell: pair[not asked.get(cell, True)] for cell, pair in expected.items()}

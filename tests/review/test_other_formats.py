@@ -14,6 +14,7 @@ from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.findings.kinds import EXTRA
 from hbb2obb_gui.review.document import BothChanged
 from hbb2obb_gui.review.opening import Request
+from hbb2obb_gui.review.recovery import recover
 from hbb2obb_gui.store.history import ORIGINALS
 from hbb2obb_gui.tasks.rewrite.names_files import use_names, write_names
 from hbb2obb_gui.tasks.rewrite.restore import apply_restore, plan_restore
@@ -52,7 +53,7 @@ def test_the_findings_are_those_of_yolo_text_and_browsing_writes_nothing(root, s
         assert (rows(session), waiting(session)) == (rows(yolo), waiting(yolo))
     act(session, A, "reject", EXTRA)
     assert session.save() == 0 and snapshot(root) == before
-    assert not notices and not session.dataset.notices and not session.review(A).problems
+    assert not notices and not session.dataset.notices and not session.comparer.compare(A).problems
 
 
 @every_format
@@ -169,7 +170,7 @@ def test_a_new_class_and_a_new_name_reach_the_files_as_text(root, form):
         use_names(session, names | {car: 'Voiture <é> & "co"', 9: "汽车"})
         act(session, A, "reclass", 0, 9)
     with launch(root) as session:  # The new name was never written to a names file.
-        session.recover()
+        recover(session)
         label = session.dataset.names.label
         assert [label(row[0]) for row in rows(session)[:2]] == ["汽车", "Car"]
         use_names(session, session.dataset.names.by_id | {car: 'Voiture <é> & "co"'})
@@ -184,7 +185,7 @@ def test_ids_stay_when_a_name_is_added_and_a_name_that_comes_meanwhile_is_told(r
     (root / "classes.txt").unlink()
     with launch(root) as session:
         write_files(root, {"Annotations/b.xml": (root / FILES["voc"]).read_text().replace("Car", "Ant")})
-        assert "“Ant” is new" in str(session.review(B).problems[0])
+        assert "“Ant” is new" in str(session.comparer.compare(B).problems[0])
     with launch(root, notices := []) as session:
         assert session.dataset.names.by_id == {0: "Car", 1: "Ant"} and "taken as 0 Car" in notices[0]
 
@@ -220,7 +221,7 @@ def test_yolo_text_is_used_where_both_are_and_the_other_is_named(root, form):
 @every_format
 def test_copies_are_in_the_same_format(root, session, form, tmp_path):
     act(session, A, "delete", 0)
-    assert session.save_copies(tmp_path / "copies") == 1
+    assert session.documents.save_copies(tmp_path / "copies") == 1
     session.save()
     assert list(snapshot(tmp_path / "copies").values()) == [(root / FILES[form]).read_bytes()]
 
@@ -377,7 +378,9 @@ def test_a_shape_that_is_not_read_is_told_and_a_point_is_not(root, session):
         path.read_text().replace('"rectangle"', '"cuboid"', 1).replace('"rectangle"', '"Rectangle"')
     )
     assert rows(session) == ROWS[1:]
-    assert ["object 1 is of the type “cuboid”" in str(each) for each in session.review(A).problems] == [True]
+    assert [
+        "object 1 is of the type “cuboid”" in str(each) for each in session.comparer.compare(A).problems
+    ] == [True]
 
 
 @pytest.mark.parametrize("kind", ["voc", "coco"])
@@ -427,7 +430,7 @@ def test_a_new_object_spells_its_class_as_the_others_do_and_nested_objects_are_t
     with launch(write_files(tmp_path, files)) as session:
         act(session, A, "draw", (0, 50, 50, 10, 10))
         session.save()
-        assert "inside <objects>" in str(session.review(B).problems[0])
+        assert "inside <objects>" in str(session.comparer.compare(B).problems[0])
     assert (tmp_path / "images/a.xml").read_text("utf-8").count("red\xa0car") == 2
 
 
@@ -443,7 +446,7 @@ def test_coco_categories_are_those_in_use_and_agree_between_files(tmp_path):
             act(session, A, "draw", (class_id, 200, 50 + 50 * class_id, 10, 10))
         act(session, B, "draw", (1, 50, 50, 10, 10))
         session.save(), session.undo(), session.save()
-        assert "annotation 1 has no class" in str(session.review("images/c.png").problems[0])
+        assert "annotation 1 has no class" in str(session.comparer.compare("images/c.png").problems[0])
     assert [
         each["category_id"] for each in json.loads((root / FILES["coco"]).read_text())["annotations"]
     ] == [4, 9, 4, 5, 10]
@@ -479,8 +482,8 @@ def test_a_second_annotators_files_serve_as_predictions(root, form, part, tmp_pa
     theirs = make_in_format(tmp_path / "theirs", form, [ROWS[0], (2, 300, 250, 30, 30)])
     shutil.rmtree(theirs / "found")
     with launch(root, predictions=theirs / part) as session:
-        assert session.review(A).comparison.counts.tolist() == [[1, 5, 1, 0]]
-        assert session.review(A).comparison.detections.classes.tolist() == [0, 2]
+        assert session.comparer.compare(A).comparison.counts.tolist() == [[1, 5, 1, 0]]
+        assert session.comparer.compare(A).comparison.detections.classes.tolist() == [0, 2]
 
 
 def test_a_restore_does_not_take_back_another_folders_remap_and_ignored_classes_follow_it(tmp_path, cli):
@@ -490,7 +493,7 @@ def test_a_restore_does_not_take_back_another_folders_remap_and_ignored_classes_
     status, _, said = cli("restore", root, "--hbb_dir", root / "second", "--yes")
     assert status == 2 and "another label folder" in said
     with launch(root) as session:
-        assert session.rules.ignored == {1}
+        assert session.comparer.rules.ignored == {1}
 
 
 @pytest.mark.parametrize("form", ["voc"])

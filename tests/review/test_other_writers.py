@@ -13,6 +13,7 @@ from hbb2obb_gui.dataset.labels.interface import Units
 from hbb2obb_gui.dataset.labels.merge import merge_edits
 from hbb2obb_gui.findings.kinds import CONFLICT, EXTRA, MISSED
 from hbb2obb_gui.review.document import BothChanged, Document, StaleChange
+from hbb2obb_gui.review.recovery import recover
 from hbb2obb_gui.store import locks
 from hbb2obb_gui.store.changes import Change, Operation, OperationKind
 from tests.review.reviewing import (
@@ -61,7 +62,7 @@ def test_the_annotator_chooses_where_both_changed_one_line(root, keep_ours):
         act(session, A, "accept", EXTRA)
     label_file(session).write_text(theirs, newline="")
     with launch(root) as session:
-        assert session.recover() == [A]
+        assert recover(session) == [A]
         with pytest.raises(BothChanged, match=r"a\.txt, line 2") as raised:
             session.save()
         (clash,) = raised.value.clashes
@@ -110,7 +111,7 @@ def test_a_stale_step_is_dropped_and_no_step_is_undone_twice_after_a_crash(root)
             session.undo()
         session.undo()
     with launch(root) as session:
-        assert (session.recover(), session.undo(), saved_text(session)) == ([A], None, LABELS + theirs)
+        assert (recover(session), session.undo(), saved_text(session)) == ([A], None, LABELS + theirs)
 
 
 SPELLINGS = [
@@ -180,7 +181,7 @@ def test_two_processes_lose_none_of_each_others_work(root):
         lines = label_file(session).read_text().removeprefix(LABELS).splitlines()
         drawn = [f"{c} {10 + 15 * step} {200 + 20 * c} 10 10" for c in (1, 2) for step in range(25)]
         assert sorted(lines) == sorted(drawn)
-        assert (len(session.review(A).document.decisions), session.recover()) == (50, [])
+        assert (len(session.comparer.compare(A).document.decisions), recover(session)) == (50, [])
 
 
 def test_a_living_windows_work_is_left_alone_and_its_locks_die_with_it(root, session, monkeypatch):
@@ -193,12 +194,12 @@ def test_a_living_windows_work_is_left_alone_and_its_locks_die_with_it(root, ses
     """
     with start_child(script, root) as child:
         child.stdout.readline()
-        assert (session.recover(), session.store.locks.others_alive()) == ([], True)
+        assert (recover(session), session.store.locks.others_alive()) == ([], True)
         act(session, B, "accept", EXTRA)
         with pytest.raises(ReviewError, match="Another window or command is writing"):
             session.save()
         child.kill()
-    assert (session.recover(), session.store.locks.others_alive()) == ([A], False)
+    assert (recover(session), session.store.locks.others_alive()) == ([A], False)
     assert (saved_text(session), saved_text(session, B)) == (LABELS + BEST_EXTRA, BEST_EXTRA)
 
 
@@ -210,7 +211,7 @@ def test_two_windows_that_died_on_one_image_are_both_recovered(root):
         one.documents.sync(A)
         assert "missed" not in waiting(one)
     with launch(root) as session:
-        assert session.recover() == [A]
+        assert recover(session) == [A]
         assert saved_text(session) == LABELS.replace("0 150 50", "1 150 50") + BEST_EXTRA
 
 
@@ -221,7 +222,7 @@ def test_undo_after_a_crash_does_not_reach_back_past_a_batch(root):
         session.store.journal.append(Operation("remap", (), OperationKind.BATCH), {})
         act(session, A, "accept", EXTRA)
     with launch(root) as session:
-        session.recover()
+        recover(session)
         assert [step.description for step in session.steps.done] == ["accept"]
 
 
@@ -230,8 +231,8 @@ def test_unsaved_work_waits_while_its_image_cant_be_read(root, tmp_path, notices
         act(session, A, "accept", EXTRA)
     (root / A).rename(tmp_path / "away")
     with launch(root, notices) as session:
-        assert (session.recover(), session.save()) == ([], 0)
+        assert (recover(session), session.save()) == ([], 0)
     assert "wait in the store" in notices[0]
     (tmp_path / "away").rename(root / A)
     with launch(root) as session:
-        assert (session.recover(), saved_text(session)) == ([A], LABELS + BEST_EXTRA)
+        assert (recover(session), saved_text(session)) == ([A], LABELS + BEST_EXTRA)

@@ -10,6 +10,7 @@ from hbb2obb_gui import open_review
 from hbb2obb_gui.core.errors import ReviewError
 from hbb2obb_gui.core.paths import STORE_FOLDER, bundled
 from hbb2obb_gui.detector.environment import import_torch
+from hbb2obb_gui.review.recovery import recover
 from hbb2obb_gui.store.history import Rewrite
 from tests.review.reviewing import LABELS, A, act, launch
 from tests.review.test_remembering import settings_of
@@ -61,7 +62,7 @@ def outside(root, tmp_path):
 @pytest.mark.parametrize("of_an_earlier_version", [False, True])
 def test_paths_outside_the_dataset_hold_where_they_were_given(root, outside, of_an_earlier_version):
     with launch(root) as session:
-        session.review(A)
+        session.comparer.compare(A)
         if of_an_earlier_version:
             session.store.remember("home", None)
     with launch(root.rename(root.with_name("moved"))) as session:
@@ -115,7 +116,7 @@ def test_unsaved_edits_of_an_image_outside_the_dataset_are_not_recovered(root, t
     with launch(root) as session:
         act(session, "images/../../other/x.png", "draw", (0, 50, 50, 20, 20))
     with launch(received(root)) as session:
-        assert session.recover() == []
+        assert recover(session) == []
 
 
 @NEEDS_TORCH

@@ -7,14 +7,14 @@ from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.paths import bundled
 from hbb2obb_gui.core.progress import SILENT
 from hbb2obb_gui.findings.kinds import EXTRA
-from hbb2obb_gui.review.opening import Request, open_session
+from hbb2obb_gui.review.opening import Request, begin_review
 from hbb2obb_gui.review.scan import detect_missing
 from tests.review.reviewing import A, B, act, launch, waiting
 from tests.support import NEEDS_TORCH, make_link, write_files, write_image
 
 
 def settings_of(root, notices=None, **options):
-    with open_session(Request(root, **options), ([] if notices is None else notices).append) as session:
+    with begin_review(Request(root, **options), ([] if notices is None else notices).append) as session:
         return session.settings
 
 
@@ -35,14 +35,14 @@ def test_a_label_folder_named_from_the_root_is_remembered(root):
     (root / "labels_hbb").rename(root / "mine")
     launch(root, hbb_dir=(root / "mine").relative_to(root)).close()
     with launch(root) as session:
-        assert len(session.review(A).document.boxes) == 6
+        assert len(session.comparer.compare(A).document.boxes) == 6
 
 
 def test_classes_of_predictions_meet_the_datasets_by_name(root):
     files = {"found/classes.txt": "person\nbus\n", "found/b.txt": "0 9 9 9 9 0.9\n1 99 99 9 9 0.9\n"}
     with launch(write_files(root, files)) as session:
-        assert session.review(B).subjects.rows().tolist() == [[1, 99, 99, 9, 9]]
-        assert "by name: Car, Van." in session.classes.unmatched_notice
+        assert session.comparer.compare(B).subjects.rows().tolist() == [[1, 99, 99, 9, 9]]
+        assert "by name: Car, Van." in session.comparer.classes.unmatched_notice
         assert waiting(session) == ["extra", "duplicate"]
 
 
@@ -73,10 +73,10 @@ def detector(root):
 def test_the_cache_serves_only_the_same_image_model_and_settings(root, tmp_path, detector):
     def cached(root, image=A, **changes):
         with launch(root, detector=changes, conf=0.5) as session:
-            return session.review(image).comparison.detected
+            return session.comparer.compare(image).comparison.detected
 
     with launch(root, detector=detector) as session:
-        assert session.detected(A) is None
+        assert session.comparer.detected(A) is None
         assert detect_missing(session, [A], SILENT) == (1, [])
     root = root.rename(tmp_path / "moved")
     assert cached(root) and not cached(root, B)

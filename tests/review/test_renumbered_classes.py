@@ -3,7 +3,8 @@
 import pytest
 
 from hbb2obb_gui import open_review
-from hbb2obb_gui.review.opening import Request, open_session
+from hbb2obb_gui.review.opening import Request, begin_review
+from hbb2obb_gui.review.recovery import recover
 from tests.review.other_tool import TOOLS, A
 from tests.review.reviewing import act
 from tests.support import write_files
@@ -54,14 +55,14 @@ def test_an_open_review_follows_labels_that_are_renumbered_after_the_names(tool)
 @pytest.mark.parametrize("killed", [False, True])
 def test_an_unsaved_reclass_to_the_id_that_its_box_is_then_given_is_kept(tool, killed):
     options = {"detector": {"model": "none"}}
-    session = open_session(Request(tool.root, **options), print)
+    session = begin_review(Request(tool.root, **options), print)
     act(session, A, "reclass", 0, 1)
     act(session, A, "delete", 1)
     if killed:
         session.close()
     renumber(tool)
-    with open_session(Request(tool.root, **options), print) if killed else session as session:
-        session.recover()
+    with begin_review(Request(tool.root, **options), print) if killed else session as session:
+        recover(session)
         session.save()
     assert classes(tool) == ["Bus"]
 
@@ -110,7 +111,7 @@ def test_decisions_follow_labels_that_hold_names_though_a_reclass_makes_them_loo
     tool.set(0, "class", "Bus")
     tool.save(0)
     renumber(tool, labels=False)
-    with open_session(Request(tool.root, detector={"model": "none"}), print) as session:
+    with begin_review(Request(tool.root, detector={"model": "none"}), print) as session:
         (decision,) = session.documents.read(A).decisions
         assert session.dataset.names.by_id[decision.class_id] == "Car"
 

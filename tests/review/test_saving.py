@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from hbb2obb_gui.findings.kinds import EXTRA, MISSED
+from hbb2obb_gui.review.recovery import recover
 from tests.review.reviewing import (
     BEST_EXTRA,
     LABELS,
@@ -78,7 +79,7 @@ def test_write_scores_gives_every_box_its_score_and_undo_still_works(tmp_path):
         assert saved_text(session).replace(".00 ", " ") == scored + "0 200 250 30 30 0.9500\n"
         session.undo()
         assert saved_text(session) == scored
-        session.use(None)
+        session.comparer.use(None)
         act(session, A, "draw", (1, 20, 20, 10, 10))
         assert [len(line.split()) for line in saved_text(session).splitlines()] == [6, 6, 6]
 
@@ -107,10 +108,10 @@ def test_undo_into_an_emptied_file_keeps_the_units_of_its_boxes(tmp_path):
         session.save()
         act(session, B, "accept", EXTRA)
     with launch(root, normalize=True) as session:
-        session.recover()
+        recover(session)
         session.undo()
         session.undo()
-        assert session.review(A).document.boxes.rows().tolist() == [[0, 50, 50, 40, 20]]
+        assert session.comparer.compare(A).document.boxes.rows().tolist() == [[0, 50, 50, 40, 20]]
 
 
 @pytest.mark.parametrize("labels", [LABELS, NORMALISED])
@@ -121,7 +122,7 @@ def test_hbb2obb_reads_what_was_saved(tmp_path, labels):
         session.save()
         read = converter.Annotations(label_file(session), np.zeros((*SIZE[::-1], 3), np.uint8)).hbb_xywh
         assert read[-1, :5] == pytest.approx([0, 200, 250, 30, 30], abs=0.01)
-        assert read[:, :5] == pytest.approx(session.review(A).document.boxes.rows(), abs=0.01)
+        assert read[:, :5] == pytest.approx(session.comparer.compare(A).document.boxes.rows(), abs=0.01)
 
 
 def test_ultralytics_loads_a_reviewed_labels_folder(tmp_path):
@@ -133,7 +134,7 @@ def test_ultralytics_loads_a_reviewed_labels_folder(tmp_path):
         act(session, A, "accept", EXTRA)
         act(session, B, "reject", EXTRA)
         session.save()
-        boxes = session.review(A).document.boxes.rows()
+        boxes = session.comparer.compare(A).document.boxes.rows()
     loaded = YOLODataset(
         str(root / "images"), data={"names": {0: "Car"}, "channels": 3}, augment=False
     ).labels
@@ -176,8 +177,12 @@ def test_a_review_of_real_labels_changes_only_the_decided_lines(shared_copy):
     root = shared_copy("txl-pbc")
     before = snapshot(root / "labels")
     with launch(root, predictions=shared_copy("txl-pbc-predictions")) as session:
-        extras = [i for i in session.dataset.iter_images() if session.review(i).comparison.counts[0, 2]][:20]
-        chosen = [i for i in extras if ((c := session.review(i).comparison).kind[~c.weak] == EXTRA).any()]
+        extras = [
+            i for i in session.dataset.iter_images() if session.comparer.compare(i).comparison.counts[0, 2]
+        ][:20]
+        chosen = [
+            i for i in extras if ((c := session.comparer.compare(i).comparison).kind[~c.weak] == EXTRA).any()
+        ]
         for image in chosen:
             act(session, image, "accept", EXTRA)
         assert session.save() == len(chosen) > 5

@@ -13,6 +13,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 
 from hbb2obb_gui.core.boxes import same_place
 from hbb2obb_gui.findings.kinds import EXTRA
+from hbb2obb_gui.review.recovery import recover
 from tests.review.other_formats import FORMATS, make_in_format
 from tests.review.reviewing import SIZE, A, B, act, label_file, launch, make_dataset
 
@@ -58,14 +59,14 @@ class Review(RuleBasedStateMachine):
         else:
             self.root = make_dataset(self.folder / "0", form, predictions)
         self.options = {"normalize": normalize, "write_scores": write_scores}
-        self.session = launch(self.root, **self.options)
-        self.form = label_file(self.session).read_bytes()
+        self.review = launch(self.root, **self.options)
+        self.form = label_file(self.review).read_bytes()
         self.now = self.saved = {A: Labels(BOXES, True), B: Labels((), False)}
         self.past, self.future, self.places = [], [], iter(range(10, 390, 5))
 
     def teardown(self):
-        if self.session:
-            self.session.close()
+        if self.review:
+            self.review.close()
             shutil.rmtree(self.folder)
 
     def step(self, image, **changes):
@@ -77,9 +78,9 @@ class Review(RuleBasedStateMachine):
         labels = self.now[image]
         if proposal in labels.answered:
             return
-        found = self.session.review(image).comparison
+        found = self.review.comparer.compare(image).comparison
         (finding,) = np.flatnonzero((found.kind == EXTRA) & same_place(found.subjects.bounds, proposal[1:]))
-        act(self.session, image, "accept" if accept else "reject", finding)
+        act(self.review, image, "accept" if accept else "reject", finding)
         answered = labels.answered | {proposal}
         exists = labels.exists or accept or len(answered) == len(PROPOSALS)
         self.step(image, boxes=labels.boxes + (proposal,) * accept, exists=exists, answered=answered)
@@ -87,7 +88,7 @@ class Review(RuleBasedStateMachine):
     @rule(image=images, class_id=classes)
     def draw(self, image, class_id):
         row = (class_id, next(self.places), 240, 4, 30)
-        act(self.session, image, "draw", row)
+        act(self.review, image, "draw", row)
         self.step(image, boxes=(*self.now[image].boxes, row), exists=True)
 
     @rule(image=images, pick=picks, verb=st.sampled_from(["delete", "delete", "reclass", "move"]))
@@ -96,39 +97,39 @@ class Review(RuleBasedStateMachine):
         if not boxes:
             return
         place = pick % len(boxes)
-        shown = rounded(self.session.documents.get(image).boxes.rows())
+        shown = rounded(self.review.documents.get(image).boxes.rows())
         box = place if shown == tuple(boxes) else shown.index(boxes[place])
         old = boxes.pop(place)
         if verb == "reclass":
             boxes.insert(place, ((old[0] + 1) % 3, *old[1:]))
-            act(self.session, image, verb, box, boxes[place][0])
+            act(self.review, image, verb, box, boxes[place][0])
         elif verb == "move" and old[2] != PROPOSALS[0][2]:
             boxes.insert(place, (old[0], next(self.places), 270, 4, 30))
-            act(self.session, image, verb, box, boxes[place][1:])
+            act(self.review, image, verb, box, boxes[place][1:])
         else:
-            act(self.session, image, "delete", box)
+            act(self.review, image, "delete", box)
         self.step(image, boxes=tuple(boxes))
 
     @precondition(lambda self: self.past)
     @rule(times=st.integers(1, 4))
     def undo(self, times):
         for _ in self.past[:times]:
-            assert self.session.undo()
+            assert self.review.undo()
             self.future.append(self.now)
             self.now = self.past.pop()
 
     @precondition(lambda self: self.future)
     @rule()
     def redo(self):
-        assert self.session.redo()
+        assert self.review.redo()
         self.past.append(self.now)
         self.now = self.future.pop()
 
     @rule()
     def save(self):
-        self.session.save()
+        self.review.save()
         self.saved = self.now
-        assert not self.session.documents.dirty
+        assert not self.review.documents.dirty
 
     @rule(crash=st.booleans())
     def reopen(self, crash):
@@ -136,10 +137,10 @@ class Review(RuleBasedStateMachine):
         moved = self.folder / str(int(self.root.name) + 1)
         if crash:
             shutil.copytree(self.root, moved)
-        self.session.close()
+        self.review.close()
         self.root = moved if crash else self.root
-        self.session = launch(self.root, **self.options)
-        recovered = self.session.recover()
+        self.review = launch(self.root, **self.options)
+        recovered = recover(self.review)
         assert {image for image in self.now if self.now[image][:2] != self.saved[image][:2]} <= set(recovered)
         if not recovered:
             self.past, self.future = [], []
@@ -147,14 +148,14 @@ class Review(RuleBasedStateMachine):
     @invariant()
     def agrees_with_the_model(self):
         for image, labels in self.now.items():
-            review = self.session.review(image)
+            review = self.review.comparer.compare(image)
             assert self.in_order(rounded(review.document.boxes.rows())) == self.in_order(labels.boxes)
             extras = review.subjects.rows()[(review.comparison.kind == EXTRA) & review.undecided]
             assert set(rounded(extras)) == set(PROPOSALS) - labels.answered
-            on_disk = rounded(self.session.dataset.read_labels(image).boxes(SIZE).rows())
+            on_disk = rounded(self.review.dataset.read_labels(image).boxes(SIZE).rows())
             assert self.in_order(on_disk) == self.in_order(self.saved[image].boxes)
-            assert (self.session.dataset.label_content(image)[1] is not None) == self.saved[image].exists
-        kept = label_file(self.session).read_bytes()
+            assert (self.review.dataset.label_content(image)[1] is not None) == self.saved[image].exists
+        kept = label_file(self.review).read_bytes()
         assert all(
             kept.count(other) == self.form.count(other) for other in (b"# note\n", b"6 7 8", b"keep me")
         )

@@ -14,27 +14,27 @@ from hbb2obb_gui.review.cursor.events import Inputs, StaleView
 from hbb2obb_gui.review.index.build import index_all, list_images
 from hbb2obb_gui.review.index.index import Listed
 from hbb2obb_gui.review.index.indexer import Indexer
-from hbb2obb_gui.review.opening import Request, open_session, prepare_source
+from hbb2obb_gui.review.opening import Request, begin_review, prepare_source
 
 
 class Driver:
     """A cursor with a full index, a clock that the test sets, and no window."""
 
     def __init__(self, data):
-        self.session = open_session(Request(data, predictions=data / "predictions"), lambda text: None)
-        prepare_source(self.session, SILENT)
-        self.index, self.now, self.said, self.mid_edit = self.session.index, 0.0, "", False
-        self.session.upkeep.take(Listed(list_images(self.session, SILENT), True, []))
+        self.review = begin_review(Request(data, predictions=data / "predictions"), lambda text: None)
+        prepare_source(self.review, SILENT)
+        self.index, self.now, self.said, self.mid_edit = self.review.index, 0.0, "", False
+        self.review.upkeep.take(Listed(list_images(self.review, SILENT), True, []))
         inputs = Inputs(clock=lambda: self.now, is_mid_edit=lambda: self.mid_edit)
-        self.cursor = Cursor(self.session, self.index.images[0], inputs)
+        self.cursor = Cursor(self.review, self.index.images[0], inputs)
         self.editor = Editor(self.cursor)
         self.clipboard = Clipboard(self.editor)
         self.cursor.order.set(np.arange(len(self.index.images)))
         self.fill_index()
 
     def fill_index(self):
-        with Indexer(self.session) as indexer:
-            for news in index_all(self.session, indexer, self.index.images):
+        with Indexer(self.review) as indexer:
+            for news in index_all(self.review, indexer, self.index.images):
                 self.do(("take", news))
 
     def do(self, *calls):
@@ -47,11 +47,11 @@ class Driver:
                 self._key(name)(*arguments)
             self.events, messages = self.cursor.take_outcome()
             self.said = " ".join(messages)
-            while self.session.upkeep.has_work:
+            while self.review.upkeep.has_work:
                 self.cursor.work()
 
     def set_thresholds(self, conf, merge_iou):
-        self.session.set_thresholds(conf, merge_iou)
+        self.review.comparer.set_thresholds(conf, merge_iou)
         self.cursor.rules_changed()
 
     def _key(self, name):
@@ -74,7 +74,7 @@ class Driver:
 
     @property
     def lines(self):
-        return list(self.cursor.review.document.labels.lines)
+        return list(self.cursor.compared.document.labels.lines)
 
 
 @pytest.fixture
@@ -82,7 +82,7 @@ def start(data):
     drivers = []
     yield lambda: drivers.append(Driver(data)) or drivers[-1]
     for driver in drivers:
-        driver.session.close()
+        driver.review.close()
 
 
 @pytest.fixture

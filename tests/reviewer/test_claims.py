@@ -30,7 +30,7 @@ def test_a_check_mark_is_for_the_labels_and_findings_that_were_on_screen(me, dat
 
 def test_a_check_mark_outlives_a_remap(me, data, cli):
     me.do("toggle_checked")
-    me.session.close()
+    me.review.close()
     assert cli("remap", data, "--class_map=0=2,1=0,2=1")[0] == 0
     first = json.loads(cli("report", data, "--format=json")[1])["images"][0]
     assert (first["checked"], first["undecided"]) == (True, 0)

@@ -21,7 +21,7 @@ def test_copies_within_an_image_never_hide_each_other(me):
 
 
 def test_a_copy_in_the_corner_goes_the_other_way_and_one_of_the_whole_image_is_refused(me):
-    width, height = me.cursor.review.document.size
+    width, height = me.cursor.compared.document.size
     me.do(("draw", np.array([width - 40, height - 40, width, height], float)), "duplicate")
     assert me.lines[7] == f"0 {width - 28} {height - 28} 40 40\n"
     me.do(("draw", np.array([0, 0, width, height], float)), "duplicate")
@@ -82,7 +82,7 @@ def test_taking_a_detection_answers_no_conflict_and_claims_no_move_that_is_none(
     for said in ("Moved car to the detection", "Select a box that differs from its detection first"):
         me.do(("select", [0]), "take_detections")
         assert (me.said, me.lines, me.kind) == (said, [A_LINES[1]], CONFLICT)
-        assert me.cursor.review.undecided[me.view.current]
+        assert me.cursor.compared.undecided[me.view.current]
 
 
 def test_copies_are_still_compared_and_a_second_enter_decides_none_of_them(start, data):
@@ -90,7 +90,7 @@ def test_copies_are_still_compared_and_a_second_enter_decides_none_of_them(start
     (data / "predictions/b.txt").write_text("1 50 50 40 40 0.9\n0 168 50 40 40 0.9\n")
     me = start()
     me.do(("step_image", 1), "propose_previous", "accept", "accept")
-    waiting = {me.cursor.review.kind_of(each) for each in me.view.waiting}
+    waiting = {me.cursor.compared.kind_of(each) for each in me.view.waiting}
     assert me.lines == A_LINES and waiting == {CONFLICT, MISPLACED, MISSED, DUPLICATE}
     assert me.kind is CONFLICT and not me.view.selection
 
@@ -103,10 +103,12 @@ def test_a_paste_never_doubles_a_box_that_is_nearly_the_same(start, data):
 
 
 def test_detections_that_arrive_leave_the_offered_boxes_alone(me, monkeypatch):
-    session = me.session
+    session = me.review
     with monkeypatch.context() as undetected:
         undetected.setattr(
-            session, "review", lambda image, **_: session.review_of(session.documents.get(image), None)
+            session,
+            "review",
+            lambda image, **_: session.comparer.compare_document(session.documents.get(image), None),
         )
         me.do(("open", "images/c.png"), "propose_previous")
     me.do(("detections_arrived", "images/c.png"), "accept")
@@ -117,14 +119,14 @@ def test_a_finding_that_an_edit_has_fixed_has_one_row(me):
     me.do(("select", [1]), ("set_class", 2), ("select", []))
     entries = me.view.findings_and_fixes()
     assert len(entries) == 6
-    assert wording.about_fix(me.view, entries[2], me.cursor.session.class_name)[1] == "Conflict: car → truck"
+    assert wording.about_fix(me.view, entries[2], me.cursor.review.class_name)[1] == "Conflict: car → truck"
 
 
 def test_fixed_findings_keep_their_rows_and_lead_to_their_boxes(me):
-    kinds = [me.cursor.review.kind_of(each) for each in me.view.findings_and_fixes()]
+    kinds = [me.cursor.compared.kind_of(each) for each in me.view.findings_and_fixes()]
     me.do("accept", "accept", "accept", "accept", "delete", "delete")
     fixes = me.view.findings_and_fixes()
-    told = [wording.about_fix(me.view, each, me.cursor.session.class_name) for each in fixes]
+    told = [wording.about_fix(me.view, each, me.cursor.review.class_name) for each in fixes]
     assert [kind for kind, _, _ in told] == kinds
     assert [done for _, _, done in told] == ["added", "added", "changed", "moved", "deleted", "deleted"]
     selected = []
@@ -141,4 +143,4 @@ def test_a_faint_detection_is_not_called_nothing(start, data):
     (data / "predictions/b.txt").write_text("0 100 100 60 60 0.1\n")
     me = start()
     me.do(("step_image", 1))
-    assert wording.meaning(me.cursor.review, me.view.current, str).endswith("nothing in your box for sure")
+    assert wording.meaning(me.cursor.compared, me.view.current, str).endswith("nothing in your box for sure")

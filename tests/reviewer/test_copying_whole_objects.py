@@ -33,7 +33,7 @@ def coco(**fields):
 
 
 def saved(me, data, file, key):
-    me.session.save()
+    me.review.save()
     return json.loads((data / file).read_text())[key]
 
 

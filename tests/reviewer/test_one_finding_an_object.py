@@ -32,7 +32,7 @@ def test_only_what_a_person_did_is_on_record(review):
 
     review.accept(review.findings()[0])
     assert decided() == [("accept", 0.9)] and review.report()["progress"]["decided"] == 1
-    stored = review._session.store.journal.records("images/a.png")
+    stored = review._review.store.journal.records("images/a.png")
     assert {each.verdict for each in stored if each.author} == {"accept", "edit"}
     review.delete(review.boxes("images/a.png")[0])
     assert "reject" not in dict(decided()) and ("delete", 0.9) in decided()

@@ -11,6 +11,7 @@ import pytest
 from hbb2obb_gui import open_review
 from hbb2obb_gui.core.errors import ReviewError
 from hbb2obb_gui.core.paths import STORE_FOLDER
+from hbb2obb_gui.review.recovery import recover
 from tests.every_kind import A_LINES, A, B
 from tests.support import REMOVES_OPEN_FILES, write_files, write_image
 
@@ -31,15 +32,15 @@ def replace_file(store, older):
 @pytest.mark.parametrize("change", [remove, replace_folder, replace_file])
 @REMOVES_OPEN_FILES
 def test_a_store_that_goes_gets_all_its_decisions_and_originals_back(start, data, tmp_path, cli, change):
-    start().session.close()
+    start().review.close()
     older = shutil.copytree(data / STORE_FOLDER, tmp_path / "older")
     me = start()
     me.do("accept")
-    me.session.save()
+    me.review.save()
     change(data / STORE_FOLDER, older)
     me.do("reject", "accept")
-    me.session.save()
-    me.session.close()
+    me.review.save()
+    me.review.close()
     assert json.loads(cli("report", data, "--format=json")[1])["progress"]["decided"] == 3
     assert cli("restore", data, "--yes")[0] == 0
     assert (data / "labels_hbb/a.txt").read_text() == A
@@ -50,16 +51,16 @@ def test_a_store_that_cannot_be_joined_now_is_joined_at_the_next_launch(
     start, data, tmp_path, cli, monkeypatch
 ):
     monkeypatch.setattr("hbb2obb_gui.store.database.BUSY_SECONDS", 0.05)
-    start().session.close()
+    start().review.close()
     older = shutil.copytree(data / STORE_FOLDER, tmp_path / "older")
     me = start()
     me.do("accept")
-    me.session.save()
+    me.review.save()
     replace_folder(data / STORE_FOLDER, older)
     with closing(sqlite3.connect(data / STORE_FOLDER / "review.sqlite", isolation_level=None)) as other:
         other.execute("BEGIN IMMEDIATE")
-        me.session.save()
-    me.session.close()
+        me.review.save()
+    me.review.close()
     assert cli("restore", data, "--yes")[0] == 0
     assert (data / "labels_hbb/a.txt").read_text() == A
 
@@ -79,14 +80,14 @@ def test_an_unsaved_box_keeps_its_class_whatever_becomes_of_the_names(start, dat
     me.do(("draw", np.array([10.0, 270, 30, 290])))
     assert me.lines[-1].startswith("0 ")
     if killed:
-        me.session.close()
+        me.review.close()
     write_files(data, names)
     if killed:
         me = start()
-        me.session.recover()
-    me.session.save()
+        recover(me.review)
+    me.review.save()
     saved = (data / "labels_hbb/a.txt").read_text().splitlines()
-    assert (len(saved), me.session.dataset.names.by_id[int(saved[-1][0])]) == (7, expected)
+    assert (len(saved), me.review.dataset.names.by_id[int(saved[-1][0])]) == (7, expected)
 
 
 @pytest.mark.parametrize("predictions_names", [{}, {"predictions/classes.txt": "car\nbus\ntruck\n"}])
@@ -100,7 +101,7 @@ def test_renumbered_classes_are_followed_by_the_next_key_and_by_unsaved_boxes(st
     me.do("accept")
     assert (me.said, len(me.lines)) == ("Another program changed the names: look again", 7)
     me.do("accept")
-    me.session.save()
+    me.review.save()
     assert me.lines == [*renumbered, "2 250 250 40 40\n", "0 350 250 40 40\n"]
 
 

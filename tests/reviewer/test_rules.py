@@ -42,15 +42,15 @@ def test_accepting_the_extras_is_one_step_and_obeys_the_filters(me):
 
 def test_rejecting_every_proposal_of_an_unlabelled_image_leaves_an_empty_file(me, data):
     me.do(NEXT_IMAGE, NEXT_IMAGE, PREVIOUS_IMAGE)
-    me.session.save()
+    me.review.save()
     assert not (data / "labels_hbb/c.txt").exists()
     me.do(NEXT_IMAGE)
     assert (me.kind, len(me.view.shown)) == (EXTRA, 1)
     me.do(("decide_extras", False))
-    me.session.save()
+    me.review.save()
     assert (data / "labels_hbb/c.txt").read_bytes() == b""
     me.do("undo")
-    me.session.save()
+    me.review.save()
     assert not (data / "labels_hbb/c.txt").exists()
 
 
@@ -62,8 +62,8 @@ def test_an_undone_finding_is_current_again(me, steps, call):
     me.do(call, "undo")
     assert me.lines == A_LINES
     assert me.view.target == target
-    assert me.cursor.review.undecided.all()
-    assert not me.session.documents.dirty
+    assert me.cursor.compared.undecided.all()
+    assert not me.review.documents.dirty
     assert me.index.answers.recent() == (0, 0)
 
 
@@ -115,7 +115,7 @@ def test_the_queue_passes_over_images_that_cannot_be_changed(start, data):
 
 def test_editing_a_drawn_box_is_no_answer_to_the_queue(me):
     me.do(("draw", np.array([300.0, 100, 360, 160])), ("set_class", 1), ("nudge", 1, 0, False))
-    assert me.cursor.review.is_edited(me.view.current)
+    assert me.cursor.compared.is_edited(me.view.current)
     assert me.index.answers.recent() == (0, 0)
 
 
@@ -158,13 +158,13 @@ def test_nudging_a_box_that_lies_outside_the_image_says_so(start, data):
     me = start()
     me.do(("step_box", 1), ("nudge", -1, 0, False))
     assert "outside the image" in me.said
-    assert not me.session.documents.dirty
+    assert not me.review.documents.dirty
 
 
 def test_one_step_spans_images_and_leaves_the_current_one_on_screen(me):
     rows = me.index.findings()
     targets = [Finding(me.index.images[row["image"]], row) for row in rows[rows["kind"] == EXTRA]]
-    me.do(("commit", lambda progress: me.session.set_class(targets, 1)))
+    me.do(("commit", lambda progress: me.review.set_class(targets, 1)))
     assert (me.said, me.name, me.index.totals["boxes"]) == ("Set 4 boxes to bus", "a.png", 11)
     me.do(("undo", False))
     assert Event.OPENED not in me.events
@@ -185,19 +185,19 @@ def test_nothing_moves_under_an_edit(me, data):
 def test_older_news_of_the_index_does_not_bring_an_answered_finding_back(me, start):
     me.do("reject", NEXT_IMAGE)
     other = start()
-    other.session.documents.hold(me.session.documents.read("images/a.png"))
+    other.review.documents.hold(me.review.documents.read("images/a.png"))
     me.do(PREVIOUS_IMAGE, "accept", NEXT_IMAGE)
     left = me.index.queue_length
-    me.session, mine = other.session, me.session
+    me.review, mine = other.review, me.review
     me.fill_index()  # From a session that knows nothing of the accept.
-    me.session = mine
+    me.review = mine
     assert me.index.queue_length == left == 6
 
 
 def test_keeping_label_files_with_no_image_is_a_step(start, data):
     (data / "labels_hbb/gone.txt").write_text(B, newline="")
     me = start()
-    me.do(("commit", me.session.keep_orphans))
+    me.do(("commit", me.review.keep_orphans))
     assert me.index.undecided_orphans == start().index.undecided_orphans == []
     me.do("undo")
     assert me.index.undecided_orphans == ["labels_hbb/gone.txt"]

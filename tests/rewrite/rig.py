@@ -5,9 +5,9 @@ import numpy as np
 from hbb2obb_gui.core.boxes import Box
 from hbb2obb_gui.core.progress import SILENT
 from hbb2obb_gui.findings.kinds import EXTRA
-from hbb2obb_gui.review.detections import make_source
 from hbb2obb_gui.review.draft import Draft
-from hbb2obb_gui.review.opening import Request, open_session
+from hbb2obb_gui.review.opening import Request, begin_review
+from hbb2obb_gui.review.sources import make_source
 from tests.support import write_files
 
 A, B, NEW = "images/a.jpg", "images/b.jpg", "images/new.jpg"
@@ -30,16 +30,16 @@ def opened(root, notify=lambda message: None, **request):
     """A launch, with the predictions where the dataset has them."""
     if (predictions := root / "out" / "predictions").is_dir():
         request.setdefault("predictions", predictions)
-    session = open_session(Request(root, **request), notify)
+    session = begin_review(Request(root, **request), notify)
     if session.settings.predictions:
         source = make_source(session.settings, session.dataset, session.store, SILENT, interactive=False)
         source.prepare(allow_download=False)
-        session.use(source)
+        session.comparer.use(source)
     return session
 
 
 def act(session, image, action):
-    draft = Draft(session.review(image), 0.5)
+    draft = Draft(session.comparer.compare(image), 0.5)
     action(draft)
     session.commit("An act", [draft.change()])
 
@@ -53,13 +53,13 @@ def delete(session, image, box=0):
 
 
 def answer_extra(session, image, verdict):
-    extra = session.review(image).comparison.kind.tolist().index(EXTRA)
+    extra = session.comparer.compare(image).comparison.kind.tolist().index(EXTRA)
     act(session, image, lambda draft: getattr(draft, verdict)(extra))
 
 
 def remembered(root):
     """What the store holds that a remap or a restore must keep in step."""
-    with open_session(Request(root), lambda message: None) as session:
+    with begin_review(Request(root), lambda message: None) as session:
         journal = session.store.journal
         decisions = {image: found for image in journal.images() if (found := journal.records(image))}
         return decisions, session.settings.class_map, session.store.setting("class_look", {})

@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.names.choice import read_names
+from hbb2obb_gui.review.recovery import recover
 from hbb2obb_gui.tasks.rewrite.remap.spec import parse_remap
 from tests.rewrite.rig import NEW, A, B, answer_extra, dataset_in, draw, opened, remembered
 from tests.support import make_link, snapshot, write_files
@@ -91,7 +92,10 @@ def test_joined_classes_take_the_lowest_name_and_restore_undoes_it(cli, tmp_path
     assert (root / "labels_hbb/classes.txt").read_text() == "bus\ncar\n"
     with opened(root) as session:
         assert {d.class_id for image in (A, NEW) for d in session.documents.get(image).decisions} == {0}
-        assert session.review(A).undecided.tolist() == [False, True]  # The missed box was never decided.
+        assert session.comparer.compare(A).undecided.tolist() == [
+            False,
+            True,
+        ]  # The missed box was never decided.
         assert not any(change.edits for change in list(session.store.journal.entries())[-1].operation.changes)
     assert cli("restore", root, "--to", 2, "--yes")[0] == 0
     assert (snapshot(root), remembered(root)) == before
@@ -141,7 +145,7 @@ def test_a_crashed_windows_edits_are_renumbered_too(cli, tmp_path):
         draw(session, B, class_id=0)
     cli("remap", root, *SWAP)
     with opened(root) as session:
-        assert (session.recover(), session.documents.get(B).boxes.classes.tolist()) == ([], [2, 1])
+        assert (recover(session), session.documents.get(B).boxes.classes.tolist()) == ([], [2, 1])
 
 
 @pytest.mark.parametrize(
@@ -164,7 +168,7 @@ def test_predictions_never_propose_stale_ids(
     opened(root, class_map=class_map).close()
     assert cli("remap", root, "--class_map", spec, "--drop_unlisted")[0] == 0
     with opened(root) as session:
-        assert session.detected(A).boxes.classes.tolist() == expected
+        assert session.comparer.detected(A).boxes.classes.tolist() == expected
         assert bool(session.settings.class_map) == needs_map
 
 
@@ -173,7 +177,7 @@ def test_a_second_annotator_who_reads_our_names_file_keeps_their_ids(cli, tmp_pa
     opened(root, predictions=root / "labels").close()
     cli("remap", root, *SWAP)
     with opened(root, predictions=root / "labels") as session:
-        assert session.detected(A).boxes.classes.tolist() == [1]
+        assert session.comparer.detected(A).boxes.classes.tolist() == [1]
 
 
 def test_predictions_that_are_away_get_their_map_all_the_same(cli, tmp_path):

@@ -15,6 +15,7 @@ from hbb2obb_gui.dataset.formats.yolo.labels import NewFileStyle, parse_labels
 from hbb2obb_gui.dataset.labels.diff import edits_between, replayed
 from hbb2obb_gui.dataset.labels.interface import Units
 from hbb2obb_gui.review import batch
+from hbb2obb_gui.review.recovery import recover
 from hbb2obb_gui.store.changes import OperationKind
 from hbb2obb_gui.store.history import ORIGINALS
 from hbb2obb_gui.tasks.rewrite.restore import apply_restore, plan_restore
@@ -120,7 +121,7 @@ def test_a_crashed_windows_edits_lie_inside_the_new_point(cli, tmp_path):
     assert snapshot(root) == originals
     assert cli("restore", root, "--yes")[0] == 0
     with opened(root) as session:
-        assert (session.recover(), snapshot(root)) == ([], originals)
+        assert (recover(session), snapshot(root)) == ([], originals)
     assert cli("restore", root, "--to", 2, "--yes")[0] == 0
     assert (root / "labels_hbb/b.txt").read_text() == "2 100 100 30 30\n0 200 250 20 20\n"
 

@@ -12,7 +12,7 @@ from hbb2obb_gui.review import box_counts
 from hbb2obb_gui.review.box_counts import BoxBin, BoxCounts, Measure
 from hbb2obb_gui.review.gallery_items import BOXES, Choice, GalleryItems
 from hbb2obb_gui.review.index.index import FindingIndex
-from hbb2obb_gui.review.opening import Request, open_session
+from hbb2obb_gui.review.opening import Request, begin_review
 from tests.support import full_index, write_files
 from tests.window.annotator import LEFT
 from tests.window.conftest import launch  # noqa: F401
@@ -37,7 +37,7 @@ def counts_of(session, index):
 
 def test_the_bins_are_right_and_each_opens_the_boxes_that_it_counted(tmp_path, monkeypatch):
     monkeypatch.setattr(box_counts, "IMAGES_AT_ONCE", 3)
-    with open_session(Request(write_files(tmp_path, FILES)), print) as session:
+    with begin_review(Request(write_files(tmp_path, FILES)), print) as session:
         index = full_index(session)
         assert counts_of(session, index) == {
             "in train": 3,
@@ -65,17 +65,17 @@ def test_a_voc_datasets_splits_come_from_its_lists(tmp_path):
     for name in "abc":
         files[f"JPEGImages/{name}.png"] = None
         files[f"Annotations/{name}.xml"] = f"<annotation><object>{box}</object></annotation>"
-    with open_session(Request(write_files(tmp_path, files)), print) as session:
+    with begin_review(Request(write_files(tmp_path, files)), print) as session:
         counts = BoxCounts(session, full_index(session), SILENT)
         assert counts.of(None)[Measure.SPLIT, :4].tolist() == [1, 1, 0, 1]
 
 
 def test_only_the_images_read_so_far_are_counted(tmp_path):
-    with open_session(Request(write_files(tmp_path, FILES)), print) as session:
+    with begin_review(Request(write_files(tmp_path, FILES)), print) as session:
         index = FindingIndex()
         assert counts_of(session, index) == {}
         index.add_images(["images/train/a.png", "images/val/c.png"])
-        index.put_review(session.review("images/val/c.png"), 0.25)
+        index.put_compared(session.comparer.compare("images/val/c.png"), 0.25)
         counts = BoxCounts(session, index, SILENT)
         assert (counts.is_complete, counts.images, counts.classes) == (False, 1, [0, 7])
 
@@ -148,7 +148,7 @@ def test_the_keys_reach_a_cell_of_one_class_and_edits_count_at_once(open_page, m
     me.until(gallery.is_ready)
     me.press("2")
     assert "unused: 1 box, 1 in train, 0 in val" in [each.text for each in enter(me).classes.marks]
-    assert me.controller.session.documents.dirty and threads and threading.get_ident() not in threads
+    assert me.controller.review.documents.dirty and threads and threading.get_ident() not in threads
 
 
 def test_an_oriented_box_is_measured_along_its_own_sides(open_page):

@@ -8,6 +8,7 @@ import pytest
 
 from hbb2obb_gui import store
 from hbb2obb_gui.core.paths import STORE_FOLDER
+from hbb2obb_gui.review.recovery import recover
 from hbb2obb_gui.store import backup, location
 from hbb2obb_gui.store.database import peek_version
 from hbb2obb_gui.store.upgrades import format_2
@@ -104,6 +105,6 @@ def test_the_backup_of_a_store_in_the_data_folder_moves_into_the_dataset_with_it
     (side := location.side_folder(old.parent)).parent.mkdir(parents=True, exist_ok=True)
     shutil.move(old, side)
     with launch(old.parent, notices) as session:
-        assert session.recover() == [A, B]
+        assert recover(session) == [A, B]
     assert f"is now in {old / 'backup-1'}." in notices[-1]
     assert (side.exists(), dump(old / "backup-1")) == (False, before)

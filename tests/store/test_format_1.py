@@ -11,6 +11,7 @@ import pytest
 from hbb2obb_gui.core.errors import ReviewError
 from hbb2obb_gui.core.paths import STORE_FOLDER
 from hbb2obb_gui.findings.kinds import EXTRA
+from hbb2obb_gui.review.recovery import recover
 from hbb2obb_gui.store.database import peek_version
 from hbb2obb_gui.store.history import ORIGINALS
 from hbb2obb_gui.store.locks import Locks
@@ -48,14 +49,14 @@ def test_a_store_of_format_1_opens_whole(format_1, notices):
         settings, history, cache = session.settings, session.store.history, session.store.cache
         assert (Path(settings.predictions).name, settings.conf, settings.merge_iou) == ("found", 0.3, 0.45)
         assert (settings.class_map, settings.detector.imgsz) == ({0: 0, 1: 1}, 320)
-        assert session.recover() == [A, B]
-        review = session.review(A)
+        assert recover(session) == [A, B]
+        review = session.comparer.compare(A)
         assert [d and d.verdict for d in review.decisions] == [None, "flag", None, "reject"]
         assert (review.decisions[1].note, review.subjects.rows()[0].tolist()) == (
             "héllo",
             [1, 310, 240, 30, 30],
         )
-        assert session.review(B).document.checked
+        assert session.comparer.compare(B).document.checked
         assert [point.description for point in history.points()] == ["review"]
         assert history.content(history.keys_at(ORIGINALS)["labels_hbb/a.txt"]) == LABELS.encode()
         model = "boxes-" + "f" * 32
@@ -73,12 +74,14 @@ def test_a_store_of_format_1_opens_whole(format_1, notices):
 
 def test_a_check_mark_of_format_1_covers_every_finding_until_a_box_changes(format_1):
     with launch(format_1) as session:
-        session.recover()
-        assert len(session.review(B).decisions) and not session.review(B).undecided.any()
+        recover(session)
+        assert len(session.comparer.compare(B).decisions) and not session.comparer.compare(B).undecided.any()
         session.save()
     (format_1 / "labels_hbb/b.txt").write_text("0 20 20 10 10\n")
     with launch(format_1) as session:
-        assert not session.review(B).document.checked and session.review(B).undecided.all()
+        assert (
+            not session.comparer.compare(B).document.checked and session.comparer.compare(B).undecided.all()
+        )
 
 
 def test_a_kill_during_the_upgrade_leaves_format_1(format_1, notices):
@@ -98,8 +101,8 @@ def test_a_damaged_store_of_format_1_is_salvaged(format_1, notices):
         store.execute("DROP TABLE restore_points")
     with launch(format_1, notices) as session:
         assert "set aside" in notices[-1]
-        assert session.recover() == [A, B]
-        assert "héllo" in [decision.note for decision in session.review(A).document.decisions]
+        assert recover(session) == [A, B]
+        assert "héllo" in [decision.note for decision in session.comparer.compare(A).document.decisions]
 
 
 def test_a_restore_point_of_a_merged_format_1_store_does_not_reach_back_into_ours(

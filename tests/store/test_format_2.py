@@ -9,7 +9,7 @@ import pytest
 from hbb2obb_gui import open_review
 from hbb2obb_gui.core.paths import STORE_FOLDER
 from hbb2obb_gui.findings.ranking.evidence import Facts
-from hbb2obb_gui.review.opening import Request, open_session
+from hbb2obb_gui.review.opening import Request, begin_review
 from hbb2obb_gui.store import records
 from hbb2obb_gui.store.database import peek_version
 from hbb2obb_gui.store.upgrades.records import FACTS
@@ -115,7 +115,7 @@ def test_fits_and_a_kept_orphan_stay_and_a_killed_remap_is_taken_back(release, c
     labels = (cars / "labels_hbb/b.txt").read_bytes()
     waiting = int(next(filter(str.isdigit, release[0]("-c", ORIENT, cars).splitlines())))
     assert (cars / "labels_hbb/b.txt").read_bytes() != labels
-    with open_session(Request(cars), notices.append) as session:
+    with begin_review(Request(cars), notices.append) as session:
         assert not session.store.renumberings.remaps() and "cut short" in notices[-1]
         assert session.store.journal.standing(records.KeptOrphan)[0][0] == "labels_hbb/gone.txt"
     assert (cars / "labels_hbb/b.txt").read_bytes() == labels

@@ -45,7 +45,7 @@ def test_the_latest_decision_wins_whichever_store_has_it(tmp_path_factory, acts)
         merge(source, target)
         assert dump(target) == once
         with launch(target) as session:
-            assert [each and each.verdict for each in session.review(A).decisions[:3]] == expected
+            assert [each and each.verdict for each in session.comparer.compare(A).decisions[:3]] == expected
             assert len(list(session.store.journal.entries())) == 1 + len(acts)
 
 

@@ -15,6 +15,7 @@ from hbb2obb_gui.core.boxes import Box, Boxes, Outline
 from hbb2obb_gui.core.errors import ReviewError
 from hbb2obb_gui.core.paths import STORE_FOLDER
 from hbb2obb_gui.findings.kinds import CONFLICT, EXTRA, MISPLACED, MISSED
+from hbb2obb_gui.review.recovery import recover
 from hbb2obb_gui.store import database
 from hbb2obb_gui.store.changes import Change
 from hbb2obb_gui.store.history import ORIGINALS
@@ -47,15 +48,15 @@ def work_goes_on(root):
     notices = []
     for _ in range(2):
         with launch(root, notices) as session:
-            session.recover()
-            assert len(session.review(A).document.boxes) == 7
+            recover(session)
+            assert len(session.comparer.compare(A).document.boxes) == 7
             with contextlib.suppress(ReviewError):
                 list(map(session.store.history.content, session.store.history.keys_at(ORIGINALS).values()))
     with launch(root) as session:
         act(session, A, "reject", CONFLICT)
     later = []
     with launch(root, later) as session:
-        session.recover()
+        recover(session)
         assert "conflict" not in waiting(session) and not later
         assert saved_text(session) == LABELS + BEST_EXTRA
     return " ".join(notices)
@@ -157,7 +158,11 @@ def test_deleting_the_store_loses_no_saved_label(used):
     before = snapshot(used)
     shutil.rmtree(used / STORE_FOLDER)
     with launch(used) as session:
-        assert (len(session.review(A).document.boxes), session.save(), snapshot(used)) == (7, 0, before)
+        assert (len(session.comparer.compare(A).document.boxes), session.save(), snapshot(used)) == (
+            7,
+            0,
+            before,
+        )
 
 
 def test_every_operation_and_decision_has_its_author_and_time(root):
@@ -166,7 +171,10 @@ def test_every_operation_and_decision_has_its_author_and_time(root):
         with launch(root, annotator=name) as session:
             act(session, A, "reject", kind)
     with launch(root) as session:
-        entries, decisions = list(session.store.journal.entries()), session.review(A).document.decisions
+        entries, decisions = (
+            list(session.store.journal.entries()),
+            session.comparer.compare(A).document.decisions,
+        )
         assert session.store.journal.author == getpass.getuser()
     for records in (entries, decisions):
         assert [each.author for each in records] == ["ann", "bö'; --"]
@@ -179,7 +187,7 @@ def test_a_clock_that_goes_back_keeps_the_order(root, monkeypatch):
         monkeypatch.setattr(time, "time", lambda: 1000.0)
         act(session, A, "reject", 0)
     with launch(root) as session:
-        assert session.review(A).decisions[0].verdict == "reject"
+        assert session.comparer.compare(A).decisions[0].verdict == "reject"
 
 
 def test_cached_detections_keep_their_outlines(root):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from hbb2obb_gui import open_review
-from hbb2obb_gui.review.opening import Request, open_session
+from hbb2obb_gui.review.opening import Request, begin_review
 from tests.support import snapshot, write_image
 from tests.team.street import LABELS, A, B, act, disputes, labels, make_street, report
 
@@ -215,8 +215,8 @@ def test_lost_stores_and_a_replaced_image_cost_only_what_is_named(street, pair, 
 def test_unsaved_edits_are_collected_or_named(street, pair, run, cli):
     from hbb2obb_gui.review.draft import Draft
 
-    with open_session(Request(pair[0]), print) as window:
-        draft = Draft(window.review(A), 0.5)
+    with begin_review(Request(pair[0]), print) as window:
+        draft = Draft(window.compared(A), 0.5)
         draft.delete(0)
         window.commit("Deleted", [draft.change()])
         status, _, err = cli("collect", street, pair[0])
@@ -310,6 +310,6 @@ def three_packages(ann):
     for name in ("bo", "cy"):
         packages[name] = shutil.copytree(ann, ann.with_name(name))
         replace(read_manifest(ann), annotator=name).write(packages[name])
-        with open_session(Request(packages[name]), print) as session:
+        with begin_review(Request(packages[name]), print) as session:
             session.store.remember("annotator", name)
     return packages

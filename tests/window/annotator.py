@@ -50,7 +50,7 @@ class Annotator:
     @property
     def kind(self):
         current = self.cursor.view.current
-        return None if current is None else self.cursor.review.kind_of(current)
+        return None if current is None else self.cursor.compared.kind_of(current)
 
     @property
     def title(self):
@@ -70,7 +70,7 @@ class Annotator:
 
     @property
     def lines(self):
-        return list(self.cursor.review.document.labels.lines)
+        return list(self.cursor.compared.document.labels.lines)
 
     @property
     def legend(self):
@@ -83,8 +83,8 @@ class Annotator:
     def wait_until_ready(self):
         controller = self.controller
         self.until(lambda: controller.picture is not None and self.index.is_listed)
-        self.until(lambda: self.cursor.review.detected is not None or not self.cursor.awaits_detections)
-        detected = self.cursor.review.comparison.detected
+        self.until(lambda: self.cursor.compared.detected is not None or not self.cursor.awaits_detections)
+        detected = self.cursor.compared.comparison.detected
         self.until(lambda: self.index.is_complete and self.index.totals["detected"] >= detected)
         self.until(lambda: controller.indexing.is_idle and not controller._untold)
 

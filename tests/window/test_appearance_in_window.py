@@ -47,10 +47,10 @@ def test_the_gallery_sorts_by_oddness_and_gathers_what_is_alike(judged):
 
 def test_more_like_this_on_the_canvas_gathers_the_other_mistakes(judged, tmp_path):
     me, workspace = judged, judged.window.workspace
-    labels, key = tmp_path / "tiles/labels/train/20.txt", workspace.session.appearances.key
+    labels, key = tmp_path / "tiles/labels/train/20.txt", workspace.review.comparer.appearances.key
     labels.write_text(labels.read_text().replace("\n1 ", "\n0 ", 1))
     workspace.appearance.start()
-    me.until(lambda: workspace.session.appearances.key != key and me.index.is_complete)
+    me.until(lambda: workspace.review.comparer.appearances.key != key and me.index.is_complete)
     me.controller.run(me.cursor.open, WRONG)
     me.press("1")  # Mending one comes before looking for the rest.
     me.controller.run(me.cursor.open, WRONG)
@@ -64,16 +64,20 @@ def test_enter_never_writes_another_class_than_the_crop_shows(judged, tmp_path):
     me, workspace = judged, judged.window.workspace
     (tmp_path / "tiles/classes.txt").write_text("red\nblue\ngreen\n")
     me.controller.run(me.cursor.look_for_outside_changes)
-    me.until(lambda: workspace.session.appearances.result.names >= {(2, "green")} and me.index.is_complete)
+    me.until(
+        lambda: workspace.review.comparer.appearances.result.names >= {(2, "green")} and me.index.is_complete
+    )
     me.press("G")
-    grid, key = workspace.gallery_page.gallery.grid, workspace.session.appearances.key
+    grid, key = workspace.gallery_page.gallery.grid, workspace.review.comparer.appearances.key
     grid.selection.go_to([grid.items.image(place) for place in range(2)].index(WRONG))
     for labels in (tmp_path / "tiles/labels/train").iterdir():
         labels.write_text(labels.read_text().replace("\n1 ", "\n2 "))
     workspace.appearance.start()
-    me.until(lambda: workspace.session.appearances.key != key and workspace.gallery_page.gallery.is_ready())
+    me.until(
+        lambda: workspace.review.comparer.appearances.key != key and workspace.gallery_page.gallery.is_ready()
+    )
     me.press("Return")
-    assert not workspace.session.documents.dirty
+    assert not workspace.review.documents.dirty
 
 
 def test_a_twin_across_splits_is_announced_unasked(launch, tmp_path):

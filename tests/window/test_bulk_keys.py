@@ -63,9 +63,9 @@ def test_the_gallery_counts_many_images_in_a_thread_and_never_does_more_than_it_
     assert "delete 18 boxes" in page.hints.text() and "flag 36 findings" in page.hints.text()
     (root / "labels_hbb/8.txt").write_text("1 50 50 40 40\n0 150 50 40 40\n0 250 50 40 40\n")
     me.press("Return")
-    assert "changed meanwhile" in me.banners and not me.controller.session.steps.done
+    assert "changed meanwhile" in me.banners and not me.controller.review.steps.done
     me.until(lambda: "Enter: keep 9 boxes, add 18 boxes, and change 8 boxes" in page.hints.text())
     me.activate()
     me.press("Return")
-    edits = [edit for change in me.controller.session.steps.done[-1].changes for edit in change.edits]
+    edits = [edit for change in me.controller.review.steps.done[-1].changes for edit in change.edits]
     assert (sum(edit.old is None for edit in edits), len(edits)) == (18, 26)

@@ -77,7 +77,7 @@ def test_names_apply_at_once_and_are_written_only_when_asked(launch, qtbot, cli)
     qtbot.keyClicks(editor.new_name, "tram")
     qtbot.keyClick(editor.new_name, Qt.Key.Key_Return)
     assert session.dataset.names.by_id == {0: "<b>no", 1: "bus", 2: "truck", 3: "tram"}
-    assert (session.rules.known, snapshot(root), editor.isVisible()) == ({0, 1, 2, 3}, before, True)
+    assert (session.comparer.rules.known, snapshot(root), editor.isVisible()) == ({0, 1, 2, 3}, before, True)
     press(editor, "Write data.yaml")
     expected = names.replace("nc: 3", "nc: 4").replace("car", "'<b>no'") + "  3: tram\n"
     assert ((root / "data.yaml").read_text(), editor.write.isEnabled()) == (expected, False)
@@ -112,7 +112,7 @@ def test_another_programs_names_are_not_overwritten(launch, qtbot):
 def test_a_renamed_class_keeps_its_detections(launch, qtbot):
     editor, session, _ = launch(ClassEditor, {THEIR_NAMES: "bus\ncar\ntruck"})
     rename(qtbot, editor, 0, "van")
-    assert session.detected(A).boxes.classes.tolist() == [1, 0, 2]
+    assert session.comparer.detected(A).boxes.classes.tolist() == [1, 0, 2]
 
 
 def test_colours_and_hidden_classes_are_remembered_and_follow_a_remap(launch, qtbot, cli):
@@ -165,7 +165,7 @@ def test_the_class_map_is_filled_by_name_and_counted(launch, qtbot):
     assert texts(editor.targets, SOURCES)[1] == "person, CAR"
     assert "Keeps 5 detections and drops 0" in editor.totals.text()
     press(editor, "Use this map")
-    assert session.detected(A).boxes.classes.tolist() == [2, 0, 0]
+    assert session.comparer.detected(A).boxes.classes.tolist() == [2, 0, 0]
     press(editor, "Same ids")
     assert editor.mapping == {0: 0, 1: 1, 2: 2}
     press(editor, "By name")
@@ -176,7 +176,7 @@ def test_the_class_map_is_filled_by_name_and_counted(launch, qtbot):
 def test_a_stored_map_is_shown_and_a_class_can_be_left_out_or_moved(launch, qtbot):
     stored = {0: 1, 1: 1, 2: 0}
     editor, session = counted_map(
-        launch, qtbot, {THEIR_NAMES: "x\ny\nz"}, first=lambda session: session.set_class_map(stored)
+        launch, qtbot, {THEIR_NAMES: "x\ny\nz"}, first=lambda session: session.comparer.set_class_map(stored)
     )
     assert editor.mapping == stored
     toggle(qtbot, editor, "bus", "y")
@@ -198,7 +198,7 @@ LORRIES = {"out/predictions/a.txt": "2 250 50 40 30 0.9\n"}  # With b.txt's, bot
 
 def test_near_misses_are_suggested_with_their_evidence_and_never_assumed(launch, qtbot):
     editor, session = counted_map(launch, qtbot, LORRIES | {THEIR_NAMES: "car\nbuss\nlorry"})
-    assert editor.mapping == session.classes.mapping == {0: 0}
+    assert editor.mapping == session.comparer.classes.mapping == {0: 0}
     assert texts(editor.targets, SUGGESTION) == [
         "Spelt alike; 0 of 1 bus box lies under a detected buss",
         "2 of 2 truck boxes lie under a detected lorry",
@@ -235,12 +235,12 @@ def test_suggestions_follow_a_running_scan_off_the_gui_thread(launch, qtbot, mon
     scanned, threads = set(), set()
 
     def as_a_model(session):
-        def lookup(image, quick=False, ready=session.source.lookup):
+        def lookup(image, quick=False, ready=session.comparer.source.boxes):
             threads.add(threading.current_thread())
             return ready(image) if image in scanned else None
 
-        monkeypatch.setattr(session.source, "lookup", lookup)
-        monkeypatch.setattr(session.source, "can_detect", True)
+        monkeypatch.setattr(session.comparer.source, "boxes", lookup)
+        monkeypatch.setattr(session.comparer.source, "can_detect", True)
 
     editor, _ = counted_map(launch, qtbot, LORRIES | {THEIR_NAMES: "x\ny\nlorry"}, first=as_a_model)
     assert not editor.suggestions
@@ -257,7 +257,7 @@ def test_unrelated_names_are_explained_and_asked_about_once(launch):
     assert (editor.mapping, editor.use.isEnabled()) == ({}, False)
     press(editor, "Same ids")
     press(editor, "Use this map")
-    assert (session.settings.class_map, session.classes.unrelated) == ({0: 0, 1: 1, 2: 2}, False)
+    assert (session.settings.class_map, session.comparer.classes.unrelated) == ({0: 0, 1: 1, 2: 2}, False)
 
 
 def test_nameless_predictions_get_a_row_for_each_id(launch, qtbot):
@@ -276,7 +276,7 @@ def test_the_same_ids_overrule_the_guess_that_they_count_from_one(launch, qtbot)
     assert editor.mapping == {1: 0, 2: 1, 3: 2}
     press(editor, "Same ids")
     press(editor, "Use this map")
-    assert session.detected(A).boxes.classes.tolist()[:2] == [1, 2]
+    assert session.comparer.detected(A).boxes.classes.tolist()[:2] == [1, 2]
 
 
 def planned(qtbot, dialog, mapping):
@@ -297,7 +297,7 @@ def test_the_remap_dialog_previews_and_applies(launch, qtbot):
         press(dialog, "Remap and delete 1 box")
     assert (root / "labels_hbb/b.txt").read_text() == "1 100 100 30 30\n0 200 250 20 20\n"
     assert (session.documents.get(B).boxes.classes.tolist(), session.undo()) == ([1, 0], None)
-    assert session.detected(A).boxes.classes.tolist() == [0, 1]
+    assert session.comparer.detected(A).boxes.classes.tolist() == [0, 1]
 
 
 def test_boxes_that_the_preview_never_showed_are_not_deleted(launch, qtbot):

@@ -132,7 +132,7 @@ def test_a_flag_takes_a_note_whose_letters_are_no_commands(me):
     me.press("Shift+Space")
     assert re.match(r"Flagged by [^:]+:\d\d: ask <b>x, e · ", me.page.findings.reason.text())
     me.press("Ctrl+Z")
-    assert me.cursor.review.undecided.all()
+    assert me.cursor.compared.undecided.all()
 
 
 def test_deciding_keys_rest_after_the_image_changes(me):
@@ -188,13 +188,13 @@ def test_enter_in_the_search_field_decides_nothing(me):
     me.type("a.p")
     me.press("Return")
     assert me.canvas.hasFocus()
-    assert me.cursor.review.undecided.all()
+    assert me.cursor.compared.undecided.all()
 
 
 def test_nothing_is_decided_in_draw_mode(me):
     me.press("Space", "Space", "W", "Return", "X", "Del", "1")
     assert me.lines == A_LINES
-    assert me.cursor.review.undecided.all()
+    assert me.cursor.compared.undecided.all()
 
 
 def test_the_gallery_asks_before_deleting_boxes_that_are_not_on_screen(launch, data):
@@ -211,7 +211,7 @@ def test_the_gallery_asks_before_deleting_boxes_that_are_not_on_screen(launch, d
     me.when_asked(lambda box: (asked.append(box.text()), QTest.keyClick(box, Qt.Key.Key_Return)))
     me.press("Ctrl+A", "Del")
     assert "not on screen" in asked[0]
-    assert me.controller.session.steps.done == []
+    assert me.controller.review.steps.done == []
 
 
 def test_the_queue_keeps_to_the_listed_images(me):
@@ -227,7 +227,7 @@ def test_the_key_that_ends_a_note_decides_nothing(me):
     me.canvas.setFocus()
     me.press("Return")
     assert me.lines == A_LINES
-    assert me.cursor.review.decisions[0].note == "why"
+    assert me.cursor.compared.decisions[0].note == "why"
 
 
 def test_a_note_stays_with_its_image(me):
@@ -236,7 +236,7 @@ def test_a_note_stays_with_its_image(me):
     me.page.images.rows.chosen.emit(1)
     me.press("Return")
     assert (me.title, me.kind) == ("b.png", EXTRA)
-    assert me.controller.session.review("images/a.png").decisions[0].note == "why"
+    assert me.controller.review.comparer.compare("images/a.png").decisions[0].note == "why"
 
 
 def test_the_gallery_closes_when_its_proposals_no_longer_hold(me):

@@ -86,10 +86,10 @@ def test_editing_goes_on_while_the_detector_works_and_late_results_stay_with_the
     me.drag((20, 20), (60, 60), release=False)
     view = me.canvas.view
     gate.set()
-    me.until(lambda: me.controller.session.detected(me.cursor.image, quick=True))
-    assert (me.canvas.view, me.cursor.review.detected) == (view, None)
+    me.until(lambda: me.controller.review.comparer.detected(me.cursor.image, quick=True))
+    assert (me.canvas.view, me.cursor.compared.detected) == (view, None)
     QTest.mouseRelease(me.canvas, LEFT, NO_KEY, me.point(60, 60))
-    me.until(lambda: me.cursor.review.detected)
+    me.until(lambda: me.cursor.compared.detected)
     assert me.title == "junction_02.jpg*"
     assert me.legend["matched"] > 0.8 * len(me.lines)
 
@@ -146,7 +146,7 @@ def test_classes_meet_by_name(launch, data):
     me = launch(data, "--predictions", data / "predictions")
     assert "by name: bus." in me.banners and "person" not in me.banners
     assert me.page.findings.title.text() == "Extra: truck 0.95"
-    assert me.cursor.review.comparison.box_match[3] == -1
+    assert me.cursor.compared.comparison.box_match[3] == -1
 
 
 def test_unrelated_classes_ask_for_a_map(launch, data):
@@ -155,7 +155,7 @@ def test_unrelated_classes_ask_for_a_map(launch, data):
     dialog = me.dialog()
     me.push("Same ids", dialog)
     dialog.accept()
-    assert me.controller.session.settings.class_map == {0: 0, 1: 1, 2: 2}
+    assert me.controller.review.settings.class_map == {0: 0, 1: 1, 2: 2}
     assert "None of" not in me.banners
 
 

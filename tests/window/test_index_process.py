@@ -46,7 +46,7 @@ def test_the_status_bar_says_the_same_after_reopening(me, launch, data):
 
 
 def test_the_detections_of_other_detectors_are_removed_when_asked(me):
-    cache = me.controller.session.store.cache
+    cache = me.controller.review.store.cache
     cache.put_detections("old model", "image", Boxes.from_rows([[0, 5, 5, 5, 5, 0.5]]))
     for answer, left in (("Cancel", 1), ("Remove", 0)):
         me.when_asked(lambda box, answer=answer: me.push(answer, box))
@@ -86,5 +86,5 @@ def test_leaving_an_image_does_not_wait_for_another_writer(me, data):
 def test_a_model_goes_over_images_again_whose_files_were_touched(launch):
     me = launch("--demo")
     me.until(lambda: me.index.totals["detected"] == len(me.index.images), 120)
-    me.controller.session.dataset.image_path(me.index.images[-1]).chmod(0o600)
+    me.controller.review.dataset.image_path(me.index.images[-1]).chmod(0o600)
     me.until(lambda: me.index.detections_lost and me.index.totals["detected"] == len(me.index.images))

@@ -93,18 +93,20 @@ def test_right_click_offers_what_applies_there(me):
 
 
 def test_detections_that_arrive_under_the_menu_wait_for_its_choice(me, monkeypatch):
-    session = me.controller.session
+    session = me.controller.review
     with monkeypatch.context() as undetected:
         undetected.setattr(
-            session, "review", lambda image, **_: session.review_of(session.documents.get(image), None)
+            session,
+            "review",
+            lambda image, **_: session.comparer.compare_document(session.documents.get(image), None),
         )
         me.press("D")
         offers = right_click(me, 100, 100)
     me.controller.detections_arrived("images/b.png")
-    assert me.cursor.review.detected is None
+    assert me.cursor.compared.detected is None
     choose(offers["Delete the box"])
     assert me.lines == []
-    me.until(lambda: me.cursor.review.detected is not None)
+    me.until(lambda: me.cursor.compared.detected is not None)
 
 
 def test_a_double_click_on_a_box_sets_its_class(me):

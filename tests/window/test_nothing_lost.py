@@ -29,7 +29,7 @@ def test_a_crash_brings_the_unsaved_work_back_with_its_undo(me, launch, data):
     again = launch(data)
     assert "are back" in again.banners
     assert (again.title, again.kind, again.lines[-1]) == ("a.png*", CONFLICT, ADDED)
-    assert [change.saved for change in label_changes(again.controller.session)] == [False]
+    assert [change.saved for change in label_changes(again.controller.review)] == [False]
     again.press("Ctrl+Z", "Ctrl+Z")
     assert (again.title, again.lines) == ("a.png", A_LINES)
 

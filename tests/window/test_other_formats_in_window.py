@@ -66,5 +66,5 @@ def test_the_window_switches_between_label_folders_and_back(launch, tmp_path):
         dialog.accept()
         me.until(lambda before=before: me.window.workspace is not before)
         me.wait_until_ready()
-        review = me.cursor.review
+        review = me.cursor.compared
         assert (review.undecided & (review.comparison.box < 0)).sum() == extras

@@ -69,7 +69,7 @@ def test_an_encoding_is_chosen_remembered_and_forgotten(launch, data):
     dialog = me.dialog()
     dialog.fields["encoding"].setCurrentText("Cyrillic (cp1251)")
     reopened(me, lambda: me.push("Open it again", dialog))
-    assert me.controller.session.dataset.names.by_id[0] == "cafй" and "encoding" not in me.banners
+    assert me.controller.review.dataset.names.by_id[0] == "cafй" and "encoding" not in me.banners
     me.quit()
 
     me = launch(data)
@@ -90,7 +90,7 @@ def test_a_names_file_and_classes_to_ignore_are_chosen_and_edits_are_saved_first
     dialog.fields["map_path"].field.setText(str(data / "more/mine.txt"))
     dialog.fields["ignore_classes"].setText("crowd")
     reopened(me, dialog.accept)
-    session = me.controller.session
+    session = me.controller.review
     assert session.settings.ignored_among(session.dataset.names.by_id) == {2}
     assert "names come from more/mine.txt" in me.banners and len(me.lines) == len(A_LINES) - 1
 
@@ -207,7 +207,7 @@ def test_a_folder_is_chosen_as_the_model_for_snapping(me, tmp_path):
     me.push("Make oriented boxes")
     me.dialog().fields["sam_model"].field.setText(str(sam))
     me.push("Only snap", me.dialog())
-    assert model_for(me.controller.session).name == str(sam.resolve()) and "Go online" not in me.banners
+    assert model_for(me.controller.review).name == str(sam.resolve()) and "Go online" not in me.banners
 
 
 def test_the_model_dialog_offers_learning(me):

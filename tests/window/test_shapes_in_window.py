@@ -37,7 +37,7 @@ def review(launch, tmp_path):
 
 
 def frame_of(me, box=0):
-    *rest, angle = me.cursor.review.comparison.boxes.at(box).frame
+    *rest, angle = me.cursor.compared.comparison.boxes.at(box).frame
     return [*rest, math.degrees(angle)]
 
 

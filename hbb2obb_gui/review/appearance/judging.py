@@ -38,7 +38,8 @@ from hbb2obb_gui.review.appearance.stored import (
     store_examples,
 )
 from hbb2obb_gui.review.appearance.twins import MOST_UNASKED, find_twins, is_worth_checking
-from hbb2obb_gui.review.session import Criteria, Guest, Session
+from hbb2obb_gui.review.comparer import Criteria
+from hbb2obb_gui.review.review import Guest, Review
 from hbb2obb_gui.store.cache import Cache, CacheKind, Entry
 
 _JUDGING = "Judging the boxes"
@@ -59,28 +60,28 @@ class _Seen(NamedTuple):
     labelled: int  # How many of the subjects are boxes.
 
 
-def judge_here(session: Session, images: Sequence[str], progress: Progress) -> None:
+def judge_here(review: Review, images: Sequence[str], progress: Progress) -> None:
     """Judge in this process, as commands and scripts do."""
-    session.use_appearances(_judge(session, images, progress, session.appearances.is_wanted))
+    review.comparer.use_appearances(_judge(review, images, progress, review.comparer.appearances.is_wanted))
 
 
 def judge_as_guest(
     guest: Guest, criteria: Criteria, is_wanted: bool, may_download: bool, progress: Progress
 ) -> AppearanceResult:
     """Judge in the window's child process."""
-    session = guest.open(criteria)
-    session.appearances.may_download = may_download
-    images = list(islice(session.dataset.iter_images(), None if is_wanted else MOST_UNASKED + 1))
-    return _judge(session, images, progress, is_wanted)
+    review = guest.open(criteria)
+    review.comparer.appearances.may_download = may_download
+    images = list(islice(review.dataset.iter_images(), None if is_wanted else MOST_UNASKED + 1))
+    return _judge(review, images, progress, is_wanted)
 
 
-def _judge(session: Session, images: Sequence[str], progress: Progress, is_wanted: bool) -> AppearanceResult:
+def _judge(review: Review, images: Sequence[str], progress: Progress, is_wanted: bool) -> AppearanceResult:
     """Find near-identical images, and judge the crops if wanted. If that fails, the result is a notice."""
-    if not (is_wanted or is_worth_checking(session.dataset, images)):
+    if not (is_wanted or is_worth_checking(review.dataset, images)):
         return AppearanceResult()
-    groups, problems = find_twins(session, images, progress)
+    groups, problems = find_twins(review, images, progress)
     try:
-        result = _judge_appearance(session, groups, progress) if is_wanted else AppearanceResult()
+        result = _judge_appearance(review, groups, progress) if is_wanted else AppearanceResult()
     except ReviewError as error:
         cause: str = error.message
         if isinstance(error, DownloadNeeded):
@@ -89,13 +90,13 @@ def _judge(session: Session, images: Sequence[str], progress: Progress, is_wante
     return result._replace(problems=problems)
 
 
-def _judge_appearance(session: Session, groups: dict[str, int], progress: Progress) -> AppearanceResult:
-    cache = session.store.cache
-    embedder = Embedder(cache, progress, allow_download=session.appearances.may_download)
+def _judge_appearance(review: Review, groups: dict[str, int], progress: Progress) -> AppearanceResult:
+    cache = review.store.cache
+    embedder = Embedder(cache, progress, allow_download=review.comparer.appearances.may_download)
     seen = []
     for done, (image, group) in enumerate(groups.items()):
         progress("Looking at the boxes", done, len(groups))
-        if each := _embed(session, embedder, image, group):
+        if each := _embed(review, embedder, image, group):
             seen.append(each)
     cache.flush()
     inputs = hashlib.blake2b(str(VERSION).encode(), digest_size=8)
@@ -105,9 +106,9 @@ def _judge_appearance(session: Session, groups: dict[str, int], progress: Progre
     notice = cache.get(_JUDGED, "", key.encode())
     if notice is None or not _are_stored(cache, seen):
         cache.put(_JUDGED, "", b"")  # Cleared first: a kill would leave a mix of old and new appearances.
-        notice = _judge_anew(session, embedder, seen, progress).encode()
+        notice = _judge_anew(review, embedder, seen, progress).encode()
         cache.put(_JUDGED, "", notice, key.encode())
-    names = frozenset(session.dataset.names.by_id.items())
+    names = frozenset(review.dataset.names.by_id.items())
     return AppearanceResult(key, notice=notice.decode(), names=names)
 
 
@@ -119,23 +120,23 @@ def _are_stored(cache: Cache, seen: list[_Seen]) -> bool:
     )
 
 
-def _embed(session: Session, embedder: Embedder, image: str, group: int) -> _Seen | None:
+def _embed(review: Review, embedder: Embedder, image: str, group: int) -> _Seen | None:
     """Embed an image's crops. None if it or its labels can't be read, which the index reports."""
-    document = session.documents.get(image)
+    document = review.documents.get(image)
     if not document.readable:
         return None
-    boxes = session.to_compare(document, session.detected_for(document, quick=False))
-    found = compare([boxes._replace(appearances=NO_APPEARANCES)], session.rules)
+    boxes = review.comparer.to_compare(document, review.comparer.detected_for(document, quick=False))
+    found = compare([boxes._replace(appearances=NO_APPEARANCES)], review.comparer.rules)
     # A weak finding's detection is worth a crop only if it is an extra, and not far under the threshold.
-    has_a_chance = (found.box == NONE) & (found.suggestions.scores >= session.rules.conf / 2)
+    has_a_chance = (found.box == NONE) & (found.suggestions.scores >= review.comparer.rules.conf / 2)
     detections = found.detections[found.detection[(found.detection != NONE) & (has_a_chance | ~found.weak)]]
     labelled, detections = (each[each.sides.min(axis=1) > 0] for each in (found.boxes, detections))
     subjects = Boxes.joined([labelled, detections])
     try:
-        digest = session.store.cache.hash_of(image)
+        digest = review.store.cache.hash_of(image)
         background = _background(labelled, found.detections, document.size, int(digest[:8], 16))
         embedder.embed(
-            digest, subjects.bounds, background, partial(read_image, session.dataset.image_path(image))
+            digest, subjects.bounds, background, partial(read_image, review.dataset.image_path(image))
         )
     except InputError:
         return None
@@ -154,7 +155,7 @@ def _background(boxes: Boxes, detections: Boxes, size: Size, seed: int) -> Float
     return np.asarray(places[covered < 0.3][:count])
 
 
-def _judge_anew(session: Session, embedder: Embedder, seen: list[_Seen], progress: Progress) -> str:
+def _judge_anew(review: Review, embedder: Embedder, seen: list[_Seen], progress: Progress) -> str:
     """Fit the classifier, and store every crop's appearance. Gives a notice if some can't be judged."""
 
     def embedded(each: _Seen) -> Embedded:
@@ -182,7 +183,7 @@ def _judge_anew(session: Session, embedder: Embedder, seen: list[_Seen], progres
             origins += [each.image] * len(subjects)
     sample = Subjects.joined(examples)
     model, unjudged = Classifier(sample, learnt, progress), 0
-    store_examples(session.store.cache, model.appearances(sample), origins)
+    store_examples(review.store.cache, model.appearances(sample), origins)
     for start in range(0, len(seen), _IMAGES_AT_ONCE):
         progress(_JUDGING, start, len(seen))
         batch = seen[start : start + _IMAGES_AT_ONCE]
@@ -194,7 +195,7 @@ def _judge_anew(session: Session, embedder: Embedder, seen: list[_Seen], progres
         unjudged += sum(
             int((appearances["doubt"][: each.labelled] == 0).sum()) for each, appearances in pairs
         )
-        session.store.cache.put_many(
+        review.store.cache.put_many(
             APPEARANCES,
             {each.image: Entry(appearances.tobytes(), each.digest.encode()) for each, appearances in pairs},
         )

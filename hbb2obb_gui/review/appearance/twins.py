@@ -19,7 +19,7 @@ from hbb2obb_gui.dataset.near_identical import (
     fingerprint,
     group_near_identical,
 )
-from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.store.cache import CacheKind, Entry
 
 MOST_UNASKED = 10_000  # The check decodes every image, so with more images it needs --appearance.
@@ -38,25 +38,25 @@ def is_worth_checking(dataset: Dataset, images: Sequence[str]) -> bool:
     return "train" in splits and bool(splits - {"train", None})
 
 
-def find_twins(session: Session, images: Sequence[str], progress: Progress) -> Twins:
+def find_twins(review: Review, images: Sequence[str], progress: Progress) -> Twins:
     fingerprints = np.zeros((len(images), FINGERPRINT_LENGTH), np.float32)
     for start in range(0, len(images), _AT_ONCE):
         batch, new = images[start : start + _AT_ONCE], {}
-        cached = session.store.cache.get_many(_FINGERPRINTS, batch)
+        cached = review.store.cache.get_many(_FINGERPRINTS, batch)
         for number, image in enumerate(batch, start):
             progress("Looking for near-identical images", number, len(images))
             with suppress(InputError):  # The index reports an unreadable image.
-                digest = session.store.cache.hash_of(image).encode()
+                digest = review.store.cache.hash_of(image).encode()
                 data, stamp = cached.get(image, Entry(b""))
                 if stamp != digest:
-                    data = fingerprint(read_image(session.dataset.image_path(image))).astype("<f2").tobytes()
+                    data = fingerprint(read_image(review.dataset.image_path(image))).astype("<f2").tobytes()
                     new[image] = Entry(data, digest)
                 fingerprints[number] = np.frombuffer(data, "<f2")
-        session.store.cache.put_many(_FINGERPRINTS, new)
-    session.store.cache.flush()
+        review.store.cache.put_many(_FINGERPRINTS, new)
+    review.store.cache.flush()
     groups = group_near_identical(fingerprints)
     return Twins(
-        dict(zip(images, groups.tolist(), strict=True)), _leaks(session.dataset, images, fingerprints, groups)
+        dict(zip(images, groups.tolist(), strict=True)), _leaks(review.dataset, images, fingerprints, groups)
     )
 
 

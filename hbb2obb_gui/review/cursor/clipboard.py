@@ -28,7 +28,7 @@ class Clipboard:
     @property
     def to_paste(self) -> Boxes:
         """Those of the copied boxes that pasting would add here."""
-        boxes, document = _boxes_of(self._copied), self._cursor.review.document
+        boxes, document = _boxes_of(self._copied), self._cursor.compared.document
         if boxes:
             boxes = boxes[is_inside(boxes, document.size)]
         if boxes and document.image != self._copied_from:
@@ -40,7 +40,7 @@ class Clipboard:
         if originals := self._objects_in_hand():
             self._copied, self._copied_from = originals, cursor.image
             cursor.note(Event.CHANGED)
-            cursor.say(f"Copied {wording.boxes_named(_boxes_of(originals), cursor.session.class_name)}")
+            cursor.say(f"Copied {wording.boxes_named(_boxes_of(originals), cursor.review.class_name)}")
 
     def paste(self) -> None:
         if not self._copied:
@@ -57,11 +57,11 @@ class Clipboard:
         held = [shape for shape in cursor.view.in_hand if shape >= 0 and cursor.is_visible]
         if not held:
             cursor.say("There is no hand-drawn box to copy: select one first")
-        return list(map(cursor.review.document.object_at, held))
+        return list(map(cursor.compared.document.object_at, held))
 
     def _paste(self, originals: Sequence[LabelObject], verb: str, beside: bool) -> None:
         """They keep their places, or go `beside` their originals. None doubles a box that is there."""
-        say, document = self._cursor.say, self._cursor.review.document
+        say, document = self._cursor.say, self._cursor.compared.document
         inside = list(compress(originals, is_inside(_boxes_of(originals), document.size)))
         if not inside:
             return say("The copied boxes lie outside this image")

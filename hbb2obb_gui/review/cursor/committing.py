@@ -7,10 +7,10 @@ from typing import TypeVar
 from hbb2obb_gui.core.progress import SILENT, Progress
 from hbb2obb_gui.dataset.labels.merge import Clash
 from hbb2obb_gui.findings.finding import Finding
+from hbb2obb_gui.review.compared_image import ComparedImage
 from hbb2obb_gui.review.cursor.cursor import Cursor
 from hbb2obb_gui.review.cursor.events import StaleView
 from hbb2obb_gui.review.document import BothChanged
-from hbb2obb_gui.review.image_review import ImageReview
 from hbb2obb_gui.store.changes import Operation
 from hbb2obb_gui.store.records import Decision
 
@@ -48,16 +48,16 @@ def _run(cursor: Cursor, task: Callable[[Progress], _Result], images: int) -> _R
 
 
 def _reverse(cursor: Cursor, is_undo: bool, go_there: bool) -> None:
-    session, choose_sides = cursor.session, cursor.inputs.choose_sides
+    review, choose_sides = cursor.review, cursor.inputs.choose_sides
     _stop_if_outdated(cursor)
-    stack = session.steps.done if is_undo else session.steps.undone
+    stack = review.steps.done if is_undo else review.steps.undone
     if not stack:
         return cursor.say(f"Nothing to {'undo' if is_undo else 'redo'}")
     images = [change.image for change in stack[-1].changes]
-    stays = cursor.image in images or images[0] not in session.index.numbers
-    before = session.as_seen(cursor.image if stays else images[0])
+    stays = cursor.image in images or images[0] not in review.index.numbers
+    before = review.as_seen(cursor.image if stays else images[0])
     keep_ours, operation = dict[Clash, bool](), None
-    reverse = partial(session.undo if is_undo else session.redo, keep_ours if choose_sides else None)
+    reverse = partial(review.undo if is_undo else review.redo, keep_ours if choose_sides else None)
     while not operation:
         try:
             operation = _run(cursor, reverse, len(set(images)))
@@ -71,10 +71,10 @@ def _reverse(cursor: Cursor, is_undo: bool, go_there: bool) -> None:
     cursor.say(f"{'Undone' if is_undo else 'Redone'}: {operation.description}")
 
 
-def _show_effect(cursor: Cursor, before: ImageReview, operation: Operation, is_undo: bool) -> None:
+def _show_effect(cursor: Cursor, before: ComparedImage, operation: Operation, is_undo: bool) -> None:
     """An undone finding is current again, and an undone edit shows its box."""
     image, view = before.image, cursor.view
-    here, after, was_open = image == cursor.image, cursor.session.as_seen(image), _open_findings(before)
+    here, after, was_open = image == cursor.image, cursor.review.as_seen(image), _open_findings(before)
     answered = any(
         not isinstance(each, Decision) or (each.kind and not each.is_answer_by_edit)
         for change in operation.changes
@@ -99,6 +99,6 @@ def _show_effect(cursor: Cursor, before: ImageReview, operation: Operation, is_u
     cursor.open(image, target)
 
 
-def _open_findings(review: ImageReview) -> dict[int, int]:
+def _open_findings(compared: ComparedImage) -> dict[int, int]:
     """Their positions, by id."""
-    return {its_id: at for its_id, at in review.comparison.positions.items() if review.undecided[at]}
+    return {its_id: at for its_id, at in compared.comparison.positions.items() if compared.undecided[at]}

@@ -10,12 +10,11 @@ from hbb2obb_gui.core.errors import ReviewError
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.findings.appearance import Appearances
 from hbb2obb_gui.findings.finding import Finding
+from hbb2obb_gui.review.compared_image import ComparedImage
 from hbb2obb_gui.review.cursor.events import Event, Inputs, Outcome
 from hbb2obb_gui.review.cursor.order import ImageOrder
 from hbb2obb_gui.review.cursor.view import Filters, View
-from hbb2obb_gui.review.image_review import ImageReview
-from hbb2obb_gui.review.index.index import Listed, News
-from hbb2obb_gui.review.index.indexer import Trained
+from hbb2obb_gui.review.index.index import Listed, News, Trained
 from hbb2obb_gui.review.index.queue import Queue
 from hbb2obb_gui.review.outside import Replaced
 from hbb2obb_gui.review.review import Review
@@ -31,9 +30,9 @@ ENOUGH_FOR_A_QUEUE = 200  # Images with detections.
 class Cursor:
     """It changes no label. It collects events and messages, until `take_outcome` hands them over."""
 
-    def __init__(self, session: Review, image: str, inputs: Inputs) -> None:
-        self.session, self.inputs = session, inputs
-        self._index, self._upkeep = session.index, session.upkeep
+    def __init__(self, review: Review, image: str, inputs: Inputs) -> None:
+        self.review, self.inputs = review, inputs
+        self._index, self._upkeep = review.index, review.upkeep
         self.order = ImageOrder(self._index)
         self.in_queue = False  # Findings come likeliest first, and not image by image.
         self._queue, self._filters = Queue(self._index), Filters()
@@ -48,12 +47,12 @@ class Cursor:
     # What is on screen
 
     @property
-    def review(self) -> ImageReview:
-        return self.view.review
+    def compared(self) -> ComparedImage:
+        return self.view.compared
 
     @property
     def image(self) -> str:
-        return self.review.image
+        return self.compared.image
 
     @property
     def is_visible(self) -> bool:
@@ -69,7 +68,7 @@ class Cursor:
 
     @property
     def awaits_detections(self) -> bool:
-        return self.review.detected is None and self._expects_detections and self.is_visible
+        return self.compared.detected is None and self._expects_detections and self.is_visible
 
     @property
     def is_last_image(self) -> bool:
@@ -87,7 +86,7 @@ class Cursor:
 
     @property
     def appearance(self) -> Appearances | None:
-        known = self.session.appearances.of(self.image)
+        known = self.review.comparer.appearances.of(self.image)
         return self.view.appearance_among(known) if len(known) else None
 
     def findings_to_decide(self) -> list[int]:
@@ -197,11 +196,11 @@ class Cursor:
         promising = (summaries["undecided"] > 0)[numbers]
         promising[:NEAREST] |= ~summaries["detected"][numbers[:NEAREST]]
         for number in numbers[promising][:MOST_LOOKED_AT].tolist():
-            review = self.session.as_seen(self._index.images[number])
-            found = review.comparison
+            compared = self.review.as_seen(self._index.images[number])
+            found = compared.comparison
             allowed = self._filters.allow(found.kind, found.subjects.classes)
-            if (review.undecided & ~found.weak & allowed).any():
-                return self.open(review.image)
+            if (compared.undecided & ~found.weak & allowed).any():
+                return self.open(compared.image)
         totals = self._index.totals
         unknown = len(summaries) - totals["indexed"] + totals["readable"] - totals["detected"]
         pending = f" so far; {counted(unknown, 'image')} not compared yet" if unknown else ""
@@ -209,7 +208,7 @@ class Cursor:
 
     def go_on_auditing(self) -> None:
         self._index_image()
-        waiting = [self.image] if self.view.is_to_audit else self.session.images_to_audit
+        waiting = [self.image] if self.view.is_to_audit else self.review.images_to_audit
         if waiting:
             self.open(waiting[0])
         else:
@@ -242,8 +241,8 @@ class Cursor:
 
     def follow_step(self) -> None:
         """A step was done, undone or redone."""
-        shown = self.session.as_seen(self.image)
-        if shown is not self.review:
+        shown = self.review.as_seen(self.image)
+        if shown is not self.compared:
             self.view = self._updated(shown)
         self.note(Event.COMMITTED | Event.CHANGED | Event.INDEXED)
 
@@ -305,7 +304,7 @@ class Cursor:
 
     def look_for_outside_changes(self) -> None:
         """Look at the current image's files and decisions, and at the files that all images share."""
-        documents, shown = self.session.documents, self.review.document
+        documents, shown = self.review.documents, self.compared.document
         if self.inputs.is_mid_edit() or self.follow_shared_files():
             return
         try:
@@ -319,24 +318,24 @@ class Cursor:
 
     def follow_shared_files(self) -> bool:
         """Take in other programs' changes. Gives whether they have outdated what is on screen."""
-        replaced = self.session.outside.take_news()
+        replaced = self.review.outside.take_news()
         for each in replaced:
             self.note(Event[f"{each.name}_REPLACED"])
         if not replaced & ~Replaced.STORE:
             return False
         with suppress(ReviewError):  # Saving meets the error again, and then tells or asks.
-            self.session.documents.sync(self.image)
+            self.review.documents.sync(self.image)
         self.start_afresh()
         what = str(next(iter(replaced & ~Replaced.STORE)).name).lower()
         self.say(f"Another program changed the {what}: look again")
         return True
 
     def _entering(self, image: str) -> View:
-        review = self.session.show(image)
-        return View.entering(review, self._index.rank(review), self._filters)
+        compared = self.review.show(image)
+        return View.entering(compared, self._index.rank(compared), self._filters)
 
-    def _updated(self, review: ImageReview) -> View:
-        return self.view.updated(review, self._index.rank(review), self._filters)
+    def _updated(self, compared: ComparedImage) -> View:
+        return self.view.updated(compared, self._index.rank(compared), self._filters)
 
     def _judge_again(self) -> None:
         self.view = replace(self.view, at_end=False)
@@ -347,9 +346,9 @@ class Cursor:
         self._outdated = self.inputs.is_mid_edit()
         if self._outdated:
             return
-        before, review = self.view, self.session.show(self.image)
-        arrived = review.detected is not None and before.review.detected is None
-        view = self._updated(review)
+        before, compared = self.view, self.review.show(self.image)
+        arrived = compared.detected is not None and before.compared.detected is None
+        view = self._updated(compared)
         is_lost = view.current is None and not view.at_end and (go_on or before.current is not None)
         is_busy = view.selection or view.proposal or view.recalled
         if not is_busy and (arrived or is_lost):
@@ -380,16 +379,16 @@ class Cursor:
             self._index_image()
         if self._index.needs_reranking:
             self._index.rerank()
-        reviews = {self.image: self.review}
+        compared_images = {self.image: self.compared}
         for takes_skipped in (False, True):
             if takes_skipped:
                 self._queue.start_over()
             for target in self._upcoming():
-                if target.image not in reviews:
-                    if len(reviews) > MOST_LOOKED_AT:
+                if target.image not in compared_images:
+                    if len(compared_images) > MOST_LOOKED_AT:
                         return False  # The next key goes on from here.
-                    reviews[target.image] = self.session.as_seen(target.image)
-                finding = open_finding(reviews[target.image], target)
+                    compared_images[target.image] = self.review.as_seen(target.image)
+                finding = open_finding(compared_images[target.image], target)
                 is_current = target.image == self.image and finding == self.view.current
                 if finding is not None and (self._awaits_queue or not is_current):
                     if self._awaits_queue:  # Stepping back must not lead to what was on screen before.

@@ -12,20 +12,26 @@ from hbb2obb_gui.core.geometry import Floats, Size, clip, to_centres
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.labels.objects import LabelObject, Role
 from hbb2obb_gui.findings.finding import Finding
-from hbb2obb_gui.review import acts, wording
+from hbb2obb_gui.review import wording
 from hbb2obb_gui.review.cursor.committing import commit
 from hbb2obb_gui.review.cursor.cursor import Cursor
 from hbb2obb_gui.review.cursor.events import Event
 from hbb2obb_gui.review.cursor.view import View
 from hbb2obb_gui.review.draft import Draft
-from hbb2obb_gui.review.steps import Step
+from hbb2obb_gui.review.steps import (
+    ACCEPT,
+    REJECT,
+    Step,
+    setting_class,
+    taking_detections,
+)
 from hbb2obb_gui.store.changes import Operation
 from hbb2obb_gui.store.records import LeftOut
 
 
 class Editor:
     def __init__(self, cursor: Cursor) -> None:
-        self.cursor, self._session = cursor, cursor.session
+        self.cursor, self._review = cursor, cursor.review
         self._chosen_class: int | None = None
         self._last_nudge: tuple[Operation, tuple[int, ...]] | None = None
         self._awaited_note: tuple[str, Callable[[str], str]] | None = None  # With its image.
@@ -39,8 +45,8 @@ class Editor:
         """The class that was last set, else the commonest in the image, else the first."""
         if self._chosen_class is not None:
             return self._chosen_class
-        classes, counts = np.unique(self._view.review.comparison.boxes.classes, return_counts=True)
-        names = self._session.dataset.names.by_id
+        classes, counts = np.unique(self._view.compared.comparison.boxes.classes, return_counts=True)
+        names = self._review.dataset.names.by_id
         return int(classes[counts.argmax()]) if len(classes) else min(names, default=0)
 
     # Deciding
@@ -49,7 +55,7 @@ class Editor:
         if self._view.proposal:
             self._take_proposal()
         elif findings := self.cursor.findings_to_decide():
-            self._answer(findings, self._session.accept)
+            self._answer(findings, self._review.accept)
         else:
             self.cursor.go_on()
 
@@ -57,10 +63,10 @@ class Editor:
         if self._view.proposal:
             self.drop_proposal()
         else:
-            self._answer(self.cursor.findings_to_decide(), self._session.reject)
+            self._answer(self.cursor.findings_to_decide(), self._review.reject)
 
     def decide_extras(self, accept: bool) -> None:
-        act = self._session.accept if accept else self._session.reject
+        act = self._review.accept if accept else self._review.reject
         if extras := self._view.waiting_extras:
             self._answer(extras, partial(act, noun="extra"))
         else:
@@ -69,16 +75,16 @@ class Editor:
     def flag(self) -> None:
         """Flags at once. `finish_note` takes the note, empty or not, and goes on."""
         if targets := self._view.targets_of_findings(self.cursor.findings_to_decide()):
-            self._do(partial(self._session.flag, targets))
-            self._ask_for_note(partial(self._session.flag, targets, continues=True))
+            self._do(partial(self._review.flag, targets))
+            self._ask_for_note(partial(self._review.flag, targets, continues=True))
 
     def toggle_left_out(self) -> None:
         """Leaves the image out at once. `finish_note` takes the reason."""
-        image, was_out = self.cursor.image, bool(self._view.review.document.latest(LeftOut))
-        self._do(partial(self._session.leave_out, image, None if was_out else ""))
+        image, was_out = self.cursor.image, bool(self._view.compared.document.latest(LeftOut))
+        self._do(partial(self._review.leave_out, image, None if was_out else ""))
         self.cursor.focus(self._view.at(self._view.first_waiting))
         if not was_out:
-            self._ask_for_note(partial(self._session.leave_out, image, continues=True))
+            self._ask_for_note(partial(self._review.leave_out, image, continues=True))
 
     def finish_note(self, note: str) -> None:
         if not self._awaited_note:
@@ -94,13 +100,13 @@ class Editor:
         view, dispute = self._view, self._view.dispute
         if not (dispute and view.target and self.cursor.is_visible and 1 <= number <= len(dispute.versions)):
             return self.cursor.say(f"There is no version {number} here")
-        self._do(partial(self._session.pick, view.target, dispute.versions[number - 1]))
+        self._do(partial(self._review.pick, view.target, dispute.versions[number - 1]))
         self.cursor.after_decision(view.following())
 
     def toggle_checked(self) -> None:
         view = self._view
         self._do(
-            partial(self._session.mark_checked, view.review.image, view.to_check_off, view.can_be_checked)
+            partial(self._review.mark_checked, view.compared.image, view.to_check_off, view.can_be_checked)
         )
         self.cursor.focus(self._view.at(self._view.first_waiting))
         if view.is_to_audit:
@@ -114,25 +120,25 @@ class Editor:
         if not boxes:
             return self.cursor.say("There is no hand-drawn box to delete: select one first")
         stays = bool(view.selection) and self.cursor.in_queue and view.current is None
-        self._edit(partial(self._session.delete, view.targets_of(boxes)), stays)
+        self._edit(partial(self._review.delete, view.targets_of(boxes)), stays)
 
     def set_class(self, class_id: int, for_drawing: bool = False) -> None:
         self._chosen_class, view = class_id, self._view
         shapes = () if for_drawing or not self.cursor.is_visible else view.in_hand
         if not shapes:
             self.cursor.note(Event.CHANGED)
-            return self.cursor.say(f"New boxes will be {self._session.class_name(class_id)}")
+            return self.cursor.say(f"New boxes will be {self._review.class_name(class_id)}")
         stays = bool(view.selection) and min(shapes) >= 0
-        self._edit(partial(self._session.set_class, view.targets_of(shapes), class_id), stays)
+        self._edit(partial(self._review.set_class, view.targets_of(shapes), class_id), stays)
 
     def draw(self, corners: Floats, class_id: int | None = None, outline: Outline | None = None) -> None:
         box = Box(self.drawing_class if class_id is None else class_id, to_centres(corners), outline=outline)
-        self._add(partial(self._session.add, self.cursor.image, box))
+        self._add(partial(self._review.add, self.cursor.image, box))
 
     def add_copies(
         self, originals: Sequence[LabelObject], boxes: Boxes, verb: str, remarks: str = ""
     ) -> None:
-        labels, size = self._view.review.document.labels, self._view.review.document.size
+        labels, size = self._view.compared.document.labels, self._view.compared.document.size
         lost = reshaped = 0
         for original, box in zip(originals, boxes, strict=True):
             if box.outline or original.keys_of(Role.ATTACHED):
@@ -148,14 +154,14 @@ class Editor:
             for original, box in zip(originals, boxes, strict=True):
                 draft.copy_in(original, box)
 
-        named = wording.boxes_named(boxes, self._session.class_name)
-        self._add(partial(self._session.edit, self.cursor.image, copy_in, f"{verb} {named}{remarks}"))
+        named = wording.boxes_named(boxes, self._review.class_name)
+        self._add(partial(self._review.edit, self.cursor.image, copy_in, f"{verb} {named}{remarks}"))
         self.cursor.focus(self._view)
 
     def take_detections(self) -> None:
         """Give the boxes in hand the geometry of their detections. Their classes stay."""
         cursor, view = self.cursor, self._view
-        other, matches = view.review.comparison.annotator, view.matches_to_take if cursor.is_visible else {}
+        other, matches = view.compared.comparison.annotator, view.matches_to_take if cursor.is_visible else {}
         detection = f"box in {other}" if other else "detection"
         if not matches:
             return cursor.say(f"Select a box that differs from its {detection} first")
@@ -163,18 +169,18 @@ class Editor:
         def describe(applied: int, refused: int) -> str:
             moved = counted(applied, "box", "boxes")
             if len(matches) == 1:
-                moved = wording.boxes_named(view.shapes.of(list(matches)), self._session.class_name)
+                moved = wording.boxes_named(view.shapes.of(list(matches)), self._review.class_name)
             return f"Moved {moved} to the {detection}"
 
         cursor.select(view.in_hand)
-        step = Step(view.targets_of(matches), partial(acts.take_detection, matches))
-        if self._do(partial(self._session.decide, step, describe)):
+        step = Step(view.targets_of(matches), taking_detections(matches))
+        if self._do(partial(self._review.decide, step, describe)):
             cursor.select(self._view.selection)
         else:
             cursor.say("It is there already, as nearly as its file can say")
 
     def reshape(self, shapes: Sequence[int], boxes: Boxes, continues: bool = False) -> None:
-        if self._do(partial(self._session.move, self._view.targets_of(shapes), boxes, continues=continues)):
+        if self._do(partial(self._review.move, self._view.targets_of(shapes), boxes, continues=continues)):
             self.cursor.show(self._view.selecting(self._view.selection))
         else:
             self.cursor.say(wording.MOVED_OUTSIDE)
@@ -183,7 +189,7 @@ class Editor:
         """By one pixel. Resizing moves the right and bottom edges."""
         if not self._take_hold():
             return self.cursor.say("The arrows move the selection: click a box, or press Tab")
-        before, size = self._view.shapes.of(self._view.selection), self._view.review.document.size
+        before, size = self._view.shapes.of(self._view.selection), self._view.compared.document.size
         if resize:
             step = 1 if self._holds_half_pixels() else 2  # One pixel would move the centre by a half.
             self._step(before, Boxes.of([_resized(box, dx, dy, step, size) for box in before]))
@@ -236,14 +242,14 @@ class Editor:
 
     def _add(self, act: Callable[[], str]) -> None:
         """Add boxes in one step, and select them."""
-        first = len(self._view.review.comparison.boxes)
+        first = len(self._view.compared.comparison.boxes)
         done = self._do(act)
         if not done:
             return self.cursor.say(wording.DRAWN_OUTSIDE)
         ids = self._view.shapes.ids
         if shown := ids[ids >= first].tolist():
             self.cursor.show(replace(self._view.selecting(shown), is_fresh=True))
-        if hidden := len(self._view.review.comparison.boxes) - first - len(shown):
+        if hidden := len(self._view.compared.comparison.boxes) - first - len(shown):
             self.cursor.say(
                 f"{done}, but the legend or the class list hides {counted(hidden, 'box', 'boxes')}"
             )
@@ -257,13 +263,13 @@ class Editor:
 
     def _step(self, before: Boxes, after: Boxes) -> None:
         """Consecutive nudges of one selection join into one undo step."""
-        shapes, done = self._view.selection, self._session.steps.done
+        shapes, done = self._view.selection, self._review.steps.done
         if not all(map(same_shape, before, after)):
             self.reshape(shapes, after, continues=bool(done) and self._last_nudge == (done[-1], shapes))
             self._last_nudge = (done[-1], shapes) if done else None
 
     def _holds_half_pixels(self) -> bool:
-        labels, size = self._view.review.document.labels, self._view.review.document.size
+        labels, size = self._view.compared.document.labels, self._view.compared.document.size
         written = labels.box_of(labels.new_line(Box(0, np.array([2.5, 2.5, 1, 1])), size), size)
         return written is not None and bool(abs(written.bounds[0] - 2.5) < 0.25)
 
@@ -274,12 +280,12 @@ def steps_on_many(view: View, findings: list[int], class_id: int) -> dict[str, S
     for suffix, several in (("", findings), ("_extras", view.waiting_extras)):
         if len(several) > 1:
             targets = view.targets_of_findings(several)
-            steps[f"accept{suffix}"] = Step(targets, acts.accept)
-            steps[f"reject{suffix}"] = Step(targets, acts.reject)
+            steps[f"accept{suffix}"] = Step(targets, ACCEPT)
+            steps[f"reject{suffix}"] = Step(targets, REJECT)
     if len(view.selection) > 1:
-        steps["pick_class"] = Step(view.targets_of(view.selection), partial(acts.set_class, class_id))
+        steps["pick_class"] = Step(view.targets_of(view.selection), setting_class(class_id))
         matches = view.matches_to_take
-        steps["take_detection"] = Step(view.targets_of(matches), partial(acts.take_detection, matches))
+        steps["take_detection"] = Step(view.targets_of(matches), taking_detections(matches))
     return steps
 
 

@@ -58,15 +58,15 @@ def propose_new(cursor: Cursor, image: str, found: Box | None) -> None:
     if found is None:
         cursor.show(replace(cursor.view, proposal=None))
         return cursor.say("No object was found there")
-    _propose(cursor, Proposal((), Boxes.of([found.as_new(cursor.review.document.labels.form)]), "New box"))
+    _propose(cursor, Proposal((), Boxes.of([found.as_new(cursor.compared.document.labels.form)]), "New box"))
 
 
 def propose_previous(cursor: Cursor) -> None:
     """Offer those of the previous image's boxes that overlap no box here."""
-    image, here = cursor.previous_image, cursor.review.document
+    image, here = cursor.previous_image, cursor.compared.document
     if not image or not cursor.is_visible:
         return cursor.say("There is no previous image to take boxes from")
-    document, name = cursor.session.documents.get(image), PurePosixPath(image).name
+    document, name = cursor.review.documents.get(image), PurePosixPath(image).name
     is_new = is_inside(document.boxes, here.size)
     is_new[one_to_one(*document.boxes.overlapping(here.boxes, MISPLACED_IOU))[0]] = False
     if not is_new.any():

@@ -20,7 +20,7 @@ from hbb2obb_gui.findings.disputes import Dispute
 from hbb2obb_gui.findings.finding import Finding, box_beside
 from hbb2obb_gui.findings.fits import BoxConversion
 from hbb2obb_gui.findings.kinds import UNCHECKED, Accept, Kind, accepting, are_findings, column
-from hbb2obb_gui.review.image_review import ImageReview
+from hbb2obb_gui.review.compared_image import ComparedImage
 from hbb2obb_gui.review.index.index import Ranks
 from hbb2obb_gui.store.records import AuditDraw, Audited, Decision, LeftOut, Verdict
 
@@ -73,7 +73,7 @@ class Proposal(NamedTuple):
 class View:
     """It is immutable: each move gives a new view."""
 
-    review: ImageReview
+    compared: ComparedImage
     ranks: Ranks
     filters: Filters
     shown: Indices  # The findings that the filters show.
@@ -86,37 +86,37 @@ class View:
     recalled: Decision | None = None  # The fix that is being looked at again. Any move drops it.
 
     @classmethod
-    def entering(cls, review: ImageReview, ranks: Ranks, filters: Filters) -> "View":
+    def entering(cls, compared: ComparedImage, ranks: Ranks, filters: Filters) -> "View":
         """At the first undecided finding, else the first flagged one."""
-        view = cls(review, ranks, filters, *_filtered(review, ranks, filters))
-        first, flagged = view.first_waiting, view.shown[review.flagged[view.shown]].tolist()
+        view = cls(compared, ranks, filters, *_filtered(compared, ranks, filters))
+        first, flagged = view.first_waiting, view.shown[compared.flagged[view.shown]].tolist()
         return view.at(next(iter(flagged), None) if first is None else first)
 
     @property
     def waiting(self) -> Indices:
         """The undecided findings that the filters show."""
-        return self.shown[self.review.undecided[self.shown]]
+        return self.shown[self.compared.undecided[self.shown]]
 
     @property
     def waiting_extras(self) -> list[int]:
         """What Shift+Enter and Shift+X decide."""
-        found, waiting = self.review.comparison, self.waiting
+        found, waiting = self.compared.comparison, self.waiting
         return list(waiting[accepting(found.kind[waiting], Accept.ADD) & ~found.weak[waiting]].tolist())
 
     @property
     def to_check_off(self) -> list[int]:
         """What marking the image as checked decides."""
-        return [each for each in self.waiting.tolist() if each not in self.review.comparison.disputes]
+        return [each for each in self.waiting.tolist() if each not in self.compared.comparison.disputes]
 
     @property
     def is_to_audit(self) -> bool:
-        latest = self.review.document.latest
+        latest = self.compared.document.latest
         return bool(latest(AuditDraw) and not latest(Audited) and not latest(LeftOut))
 
     @property
     def can_be_checked(self) -> bool:
         """If not, the key takes the check mark off."""
-        return bool(self.to_check_off) or not self.review.document.checked or self.is_to_audit
+        return bool(self.to_check_off) or not self.compared.document.checked or self.is_to_audit
 
     @property
     def first_waiting(self) -> int | None:
@@ -125,11 +125,11 @@ class View:
     @property
     def unchecked(self) -> int:
         """The number of boxes that the detector says nothing of."""
-        return int(self.review.comparison.unchecked.sum() + self.ranks.muted.sum())
+        return int(self.compared.comparison.unchecked.sum() + self.ranks.muted.sum())
 
     @property
     def target(self) -> Finding | None:
-        return None if self.current is None else Finding.of(self.review, self.current)
+        return None if self.current is None else Finding.of(self.compared, self.current)
 
     @property
     def in_hand(self) -> tuple[int, ...]:
@@ -139,17 +139,17 @@ class View:
     @property
     def conversions(self) -> list[BoxConversion]:
         """How `orient` made the boxes in hand, for those that it did make."""
-        fits = self.review.comparison.fits
+        fits = self.compared.comparison.fits
         return [fits[shape].conversion for shape in self.in_hand if shape in fits] if fits else []
 
     @property
     def dispute(self) -> Dispute | None:
-        return None if self.current is None else self.review.comparison.disputes.get(self.current)
+        return None if self.current is None else self.compared.comparison.disputes.get(self.current)
 
     @cached_property
     def matches(self) -> dict[int, Box]:
         """The detection of each hand-drawn box in hand that has one."""
-        found = self.review.comparison
+        found = self.compared.comparison
         match, misplaced = found.box_match.copy(), found.moves_to_detection
         match[found.box[misplaced]] = found.detection[misplaced]
         return {
@@ -161,7 +161,7 @@ class View:
     @property
     def matches_to_take(self) -> dict[int, Box]:
         """Those of `matches` that would move their box. A disputed box waits for its dispute."""
-        found, held = self.review.comparison, list(self.matches)
+        found, held = self.compared.comparison, list(self.matches)
         overlap = found.boxes[held].iou(Boxes.of(list(self.matches.values())))
         differ = (overlap < SAME_PLACE_IOU) & ~np.isin(held, found.box[list(found.disputes)])
         return dict(compress(self.matches.items(), differ))
@@ -176,14 +176,14 @@ class View:
     def holds_as(self, other: "View") -> bool:
         """Whether the same boxes are in hand, in the same places."""
         held = self.in_hand
-        same_shapes = (self.review.image, held) == (other.review.image, other.in_hand)
+        same_shapes = (self.compared.image, held) == (other.compared.image, other.in_hand)
         return same_shapes and self.shapes.of(held).equals(other.shapes.of(held))
 
-    def updated(self, review: ImageReview, ranks: Ranks, filters: Filters) -> "View":
+    def updated(self, compared: ComparedImage, ranks: Ranks, filters: Filters) -> "View":
         """Follow a change of the same image, keeping the place in it as far as that still exists."""
-        current = target.index_in(review) if (target := self.target) else None
-        shown, shapes = _filtered(review, ranks, filters, current)
-        before, after = self.review.comparison, review.comparison
+        current = target.index_in(compared) if (target := self.target) else None
+        shown, shapes = _filtered(compared, ranks, filters, current)
+        before, after = self.compared.comparison, compared.comparison
         visible = set(shapes.ids.tolist()) if self.selection else set()
         same_boxes, same_detections = (
             len(after.boxes) == len(before.boxes),
@@ -195,7 +195,7 @@ class View:
             if each in visible and (same_boxes if each >= 0 else same_detections)
         )
         current = current if current is not None and current in shown else None
-        view = View(review, ranks, filters, shown, shapes, current, tuple(kept), self.at_end)
+        view = View(compared, ranks, filters, shown, shapes, current, tuple(kept), self.at_end)
         has_more = self.proposal or self.recalled or self.is_fresh
         if has_more and after.boxes.equals(before.boxes) and view.holds_as(self):
             return replace(view, proposal=self.proposal, recalled=self.recalled, is_fresh=self.is_fresh)
@@ -205,15 +205,15 @@ class View:
         moved = self._moved(finding, (), at_end=finding is None)
         if finding is None or finding in self.shown:
             return moved
-        shown, shapes = _filtered(self.review, self.ranks, self.filters, finding, despite_filters=True)
+        shown, shapes = _filtered(self.compared, self.ranks, self.filters, finding, despite_filters=True)
         return replace(moved, shown=shown, shapes=shapes)
 
     def at_target(self, target: Finding) -> "View":
         """At its finding, or else with its box selected."""
-        finding = target.index_in(self.review)
+        finding = target.index_in(self.compared)
         if finding is not None:
             return self.at(finding)
-        box = target.box_in(self.review)
+        box = target.box_in(self.compared)
         return self.selecting([box]) if box is not None and box in self.shapes.ids else self
 
     def let_go(self) -> "View":
@@ -223,11 +223,11 @@ class View:
         """The next few undecided findings. Ask before a change, and pass them to `advanced` after it."""
         waiting = self.waiting
         later = waiting if self.current is None else waiting[waiting > self.current]
-        return [Finding.of(self.review, finding) for finding in later[:8].tolist()]
+        return [Finding.of(self.compared, finding) for finding in later[:8].tolist()]
 
     def advanced(self, following: Iterable[Finding]) -> "View":
-        found = (target.index_in(self.review) for target in following)
-        undecided = (each for each in found if each is not None and self.review.undecided[each])
+        found = (target.index_in(self.compared) for target in following)
+        undecided = (each for each in found if each is not None and self.compared.undecided[each])
         return self.at(next(undecided, self.first_waiting))
 
     def stepped(self, direction: int) -> "View":
@@ -246,7 +246,7 @@ class View:
         selection, current = tuple(dict.fromkeys(shapes)), self.current
         findings = self.findings_of(selection) if len(selection) == 1 else []
         if current not in findings:
-            undecided = [finding for finding in findings if self.review.undecided[finding]]
+            undecided = [finding for finding in findings if self.compared.undecided[finding]]
             current = next(iter(undecided or findings), None)
         return self._moved(current, selection)
 
@@ -266,7 +266,7 @@ class View:
 
     def deselected(self) -> "View":
         """An edited box's finding doesn't stay current: Enter would take the edit back."""
-        stays = self.current is not None and not self.review.is_edited(self.current)
+        stays = self.current is not None and not self.compared.is_edited(self.current)
         return self.at(self.current if stays else self.first_waiting)
 
     def stepped_to_shape(self, direction: int) -> "View":
@@ -281,22 +281,22 @@ class View:
         """The findings shown, with those that a fix has ended. These head their kind, so that the rows of a
         list stay where they are while the annotator goes down it."""
         shown = self.shown
-        if left := self.review.left_by_fixes:
+        if left := self.compared.left_by_fixes:
             shown = shown[~np.isin(shown, left) | (shown == self.current)]
         entries: list[int | Decision] = shown.tolist()
-        fixes = [(Kind.named(fix.kind), fix) for fix in self.review.fixed if fix.kind]
-        order = column(self.review.comparison.kind[shown], lambda kind: kind.order)
+        fixes = [(Kind.named(fix.kind), fix) for fix in self.compared.fixed if fix.kind]
+        order = column(self.compared.comparison.kind[shown], lambda kind: kind.order)
         for kind, fix in sorted(fixes, key=lambda pair: pair[0].order)[::-1]:
             if kind not in self.filters.hidden_kinds and fix.class_id not in self.filters.hidden_classes:
                 entries.insert(int((order < kind.order).sum()), fix)
         return entries
 
     def findings_of(self, shapes: Sequence[int]) -> list[int]:
-        return list(self.shown[np.isin(_shapes_of(self.review)[self.shown], shapes)].tolist())
+        return list(self.shown[np.isin(_shapes_of(self.compared)[self.shown], shapes)].tolist())
 
     def appearance_among(self, known: Appearances) -> Appearances | None:
         """What the pixels say of the current finding, or of the one selected box."""
-        found = self.review.comparison
+        found = self.compared.comparison
         shapes = self.selection if self.current is None else [self.shape_of(self.current)]
         if len(shapes) != 1:
             return None
@@ -304,30 +304,31 @@ class View:
         return appearance_at(box, known)
 
     def shape_of(self, finding: int) -> int:
-        return int(_shapes_of(self.review)[finding])
+        return int(_shapes_of(self.compared)[finding])
 
     def targets_of(self, shapes: Iterable[int]) -> list[Finding]:
-        extras = dict(zip(_shapes_of(self.review)[self.shown].tolist(), self.shown.tolist(), strict=True))
+        extras = dict(zip(_shapes_of(self.compared)[self.shown].tolist(), self.shown.tolist(), strict=True))
         return [
-            Finding.of_box(self.review, s) if s >= 0 else Finding.of(self.review, extras[s]) for s in shapes
+            Finding.of_box(self.compared, s) if s >= 0 else Finding.of(self.compared, extras[s])
+            for s in shapes
         ]
 
     def targets_of_findings(self, findings: Iterable[int]) -> list[Finding]:
-        return [Finding.of(self.review, each) for each in findings]
+        return [Finding.of(self.compared, each) for each in findings]
 
     def findings_to_decide(self) -> list[int]:
         """A selected box that has been edited is left out: a habitual Enter would take the edit back."""
         if self.is_fresh:
             return []
         if len(self.selection) > 1:
-            return [each for each in self.findings_of(self.selection) if self.review.undecided[each]]
-        if self.current is None or (self.selection and self.review.is_edited(self.current)):
+            return [each for each in self.findings_of(self.selection) if self.compared.undecided[each]]
+        if self.current is None or (self.selection and self.compared.is_edited(self.current)):
             return []
         return [self.current]
 
     def counterpart(self) -> Box | None:
         """What the current finding proposes in its box's place, or a duplicate's twin."""
-        found, finding = self.review.comparison, self.current
+        found, finding = self.compared.comparison, self.current
         if finding is None or found.box[finding] == NONE:
             return None
         if found.twin[finding] != NONE:
@@ -352,28 +353,28 @@ class View:
 
     def _moved(self, current: int | None, selection: tuple[int, ...], at_end: bool = False) -> "View":
         return View(
-            self.review, self.ranks, self.filters, self.shown, self.shapes, current, selection, at_end
+            self.compared, self.ranks, self.filters, self.shown, self.shapes, current, selection, at_end
         )
 
 
-def _shapes_of(review: ImageReview) -> Indices:
+def _shapes_of(compared: ComparedImage) -> Indices:
     """The shape of each finding."""
-    found = review.comparison
+    found = compared.comparison
     return np.where(found.box == NONE, -1 - found.detection, found.box)
 
 
 def _filtered(
-    review: ImageReview,
+    compared: ComparedImage,
     ranks: Ranks,
     filters: Filters,
     current: int | None = None,
     despite_filters: bool = False,
 ) -> tuple[Indices, Shapes]:
     """The findings and the shapes to show. The `current` finding is shown even if it is weak."""
-    found = review.comparison
-    wanted_weak = found.weak & (filters.weak | ~review.undecided)
+    found = compared.comparison
+    wanted_weak = found.weak & (filters.weak | ~compared.undecided)
     listed = ~(found.weak | ranks.muted) | (wanted_weak & ranks.listed if wanted_weak.any() else False)
-    listed[review.answered_elsewhere] = False
+    listed[compared.answered_elsewhere] = False
     allowed = filters.allow(found.kind, found.subjects.classes)
     if current is not None:
         listed[current] = True
@@ -384,7 +385,7 @@ def _filtered(
     kinds = found.box_kind.copy()
     kinds[found.box[ranks.muted]] = UNCHECKED
     kinds[found.box[on_box][::-1]] = found.kind[on_box][::-1]
-    open_ = review.undecided | review.flagged
+    open_ = compared.undecided | compared.flagged
     settled = are_findings(kinds)
     settled[found.box[on_box & open_]] = False
     settled[found.twin[on_box & open_ & (found.twin != NONE)]] = False
@@ -392,8 +393,8 @@ def _filtered(
     visible[found.box[on_box]] = True
     boxes, extras = np.flatnonzero(visible), np.flatnonzero(shown & (found.box == NONE))
     return np.flatnonzero(shown), Shapes(
-        ids=np.concatenate([boxes, _shapes_of(review)[extras]]),
-        boxes=Boxes.joined([found.boxes[boxes], review.subjects[extras]]),
+        ids=np.concatenate([boxes, _shapes_of(compared)[extras]]),
+        boxes=Boxes.joined([found.boxes[boxes], compared.subjects[extras]]),
         kinds=np.concatenate([kinds[boxes], found.kind[extras]]),
         settled=np.concatenate([settled[boxes], ~open_[extras]]),
         regions=Boxes.joined([found.regions, found.boxes[found.box_ignored]]),

@@ -24,13 +24,13 @@ _DISMISSAL = DETECTION.key, Verdict.DELETE
 
 def answered_change(draft: Draft, evidence: Evidence, listed: Mask, detector: str) -> Change:
     """The draft's change, with its answers on record. They take the place of a finding's earlier ones."""
-    review, answers, removed = draft.review, {}, dict[Decision, None]()
+    compared, answers, removed = draft.compared, {}, dict[Decision, None]()
     for finding, (_, was_error) in draft.answers.items():
         if not listed[finding]:  # Nobody asked: the annotator has edited a box that was never in doubt.
             continue
-        asked, earlier = Finding.of(review, finding), review.answers_to(finding)
+        asked, earlier = Finding.of(compared, finding), compared.answers_to(finding)
         answers[finding] = Answer(
-            rounded(review.comparison.subjects.bounds[finding]),
+            rounded(compared.comparison.subjects.bounds[finding]),
             asked.class_id,
             was_error,
             detector,
@@ -45,7 +45,7 @@ def answered_change(draft: Draft, evidence: Evidence, listed: Mask, detector: st
     dismissed = {
         each.box for each in of_type(change.added, Decision) if (each.kind, each.verdict) == _DISMISSAL
     }
-    for fix in review.fixed if dismissed else ():  # Deleting an accepted extra's box takes that back.
+    for fix in compared.fixed if dismissed else ():  # Deleting an accepted extra's box takes that back.
         if fix.answer and fix.kind == DETECTION.key and fix.box in dismissed:
             answer = structs.replace(fix.answer, was_error=False, replaces=(fix.answer_id,))
             taken_back.append(Decision(fix.kind, Verdict.DELETE, fix.box, fix.class_id, answer=answer))

@@ -8,46 +8,49 @@ from functools import partial
 from hbb2obb_gui.core.jobs import ChildProcess, Job
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.core.words import listed
+from hbb2obb_gui.review.comparer import Criteria
 from hbb2obb_gui.review.index.entries import Entries
-from hbb2obb_gui.review.index.index import Complete, FindingIndex
-from hbb2obb_gui.review.index.indexer import IMAGES_AT_ONCE, Indexer, Trained, in_batches
-from hbb2obb_gui.review.session import Criteria, Guest, Session
+from hbb2obb_gui.review.index.index import Complete, FindingIndex, Trained
+from hbb2obb_gui.review.index.indexer import IMAGES_AT_ONCE, Indexer, in_batches
+from hbb2obb_gui.review.review import Guest, Review
 
 HELPED_AFTER = 200  # Helpers start once this many images have lacked a stored record.
 IMAGES_FOR_A_HELPER, MOST_HELPERS = 4_000, 3
 ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1"}  # For a child process. BLAS's idle threads spin on every core.
 
 
-def list_images(session: Session, progress: Progress) -> list[str]:
+def list_images(review: Review, progress: Progress) -> list[str]:
     images: list[str] = []
-    for image in session.dataset.iter_images():
+    for image in review.dataset.iter_images():
         if not len(images) % IMAGES_AT_ONCE:
             progress("Listing the images", len(images), 0)
         images.append(image)
     return images
 
 
-def fill_index(session: Session, index: FindingIndex, progress: Progress) -> Iterator[Entries]:
+def fill_index(review: Review, index: FindingIndex, progress: Progress) -> Iterator[Entries]:
     """Fill an index that lists the images already, in this process. Yields each batch's entries."""
-    with Indexer(session, progress) as indexer, ExitStack() as helpers:
+    with Indexer(review, progress) as indexer, ExitStack() as helpers:
         has_help = False
-        for news in index_all(session, indexer, index.images):
+        for news in index_all(review, indexer, index.images):
             index.take(news)
             if isinstance(news, Entries):
                 done = index.numbers[news.images[-1]] + 1
                 progress("Comparing", done, len(index.images))
                 if not has_help and indexer.compared >= HELPED_AFTER:
                     has_help = True
-                    _start_helpers(session, index.images[done:], helpers)
+                    _start_helpers(review, index.images[done:], helpers)
                 yield news
 
 
-def _start_helpers(session: Session, images: list[str], started: ExitStack) -> None:
+def _start_helpers(review: Review, images: list[str], started: ExitStack) -> None:
     """Helpers compare from the last image backwards, and this process finds their records in the store."""
     count = min(MOST_HELPERS, (os.cpu_count() or 1) - 1, len(images) // IMAGES_FOR_A_HELPER)
-    for number in range(count if session.store.folder else 0):
+    for number in range(count if review.store.folder else 0):
         with suppress(OSError):  # They only save time.
-            share = partial(_compare_ahead, session.guest, session.criteria, images[::-1][number::count])
+            share = partial(
+                _compare_ahead, review.guest, review.comparer.criteria, images[::-1][number::count]
+            )
             started.callback(Job(share, ChildProcess(environment=ONE_THREAD)).stop)
 
 
@@ -58,19 +61,19 @@ def _compare_ahead(guest: Guest, criteria: Criteria, images: list[str], progress
 
 
 def index_all(
-    session: Session, indexer: Indexer, images: Sequence[str]
+    review: Review, indexer: Indexer, images: Sequence[str]
 ) -> Iterator[Trained | Entries | Complete]:
     """Yield all that `FindingIndex.take` needs, whether the index is in this process or in its parent."""
     yield (trained := indexer.train(images))
     for batch in in_batches(images):
         yield indexer.entries(batch, trained.ranker)
-    yield completion(session, images)
+    yield completion(review, images)
 
 
-def completion(session: Session, images: Sequence[str]) -> Complete:
-    dataset, source = session.dataset, session.source
+def completion(review: Review, images: Sequence[str]) -> Complete:
+    dataset, source = review.dataset, review.comparer.source
     likely = {dataset.relative(path): dataset.likely_image(path) for path in dataset.orphan_labels()}
-    orphans = {file: bool(session.store.journal.records(file)) for file in likely}
+    orphans = {file: bool(review.store.journal.records(file)) for file in likely}
     remarks = dataset.remarks()
     if source and (strays := source.unmatched(images)):
         remarks.append(f"Some predictions name no image of this dataset: {listed(strays, 3)}.")

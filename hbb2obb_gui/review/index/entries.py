@@ -15,11 +15,11 @@ from hbb2obb_gui.findings.finding import FINDING, Rows
 from hbb2obb_gui.findings.kinds import MATCHED, Kind
 from hbb2obb_gui.findings.ranking.evidence import NO_EVIDENCE, Evidence
 from hbb2obb_gui.findings.ranking.ranker import ESTIMATE, Ranker, is_listed
-from hbb2obb_gui.review.detections import Detected
+from hbb2obb_gui.review.compared_image import ComparedImage, problems_of
 from hbb2obb_gui.review.document import Document
-from hbb2obb_gui.review.image_review import ImageReview, problems_of
 from hbb2obb_gui.review.index.table import select
 from hbb2obb_gui.review.records import evidence_of
+from hbb2obb_gui.review.sources import Detected
 from hbb2obb_gui.store.database import from_json, to_json
 from hbb2obb_gui.store.records import AuditDraw, Audited, BaseRecord, Decision, LeftOut, OrientResult, Verdict
 
@@ -116,15 +116,15 @@ def pack(
     found: Comparison,
     evidence: Evidence,
     conf: float,
-    decided: dict[int, ImageReview],
+    decided: dict[int, ComparedImage],
 ) -> list[bytes]:
     """A record for each image of `found`. `decided` has, by place, the reviews of those with decisions."""
     findings = np.zeros(len(found), ENTRY)
     findings[list(FINDING.names or ())] = found.rows
     findings["weak"], findings["evidence"] = found.weak, evidence
     findings_of = _split(findings, found.image, len(sides))
-    for place, review in decided.items():
-        findings_of[place]["verdict"] = [VERDICTS.index(each and each.verdict) for each in review.decisions]
+    for place, compared in decided.items():
+        findings_of[place]["verdict"] = [VERDICTS.index(each and each.verdict) for each in compared.decisions]
     boxes = np.zeros(len(found.boxes), BOX)
     boxes["class_id"], boxes["box"] = found.boxes.classes, found.boxes.bounds
     boxes_of, pairs_of = (
@@ -139,8 +139,8 @@ def pack(
     for place, (document, _) in enumerate(sides):
         listed, pairs = findings_of[place], pairs_of[place]
         if place in decided:
-            review = decided[place]
-            listed = np.concatenate([np.delete(listed, review.unlisted), _fixed_rows(review.fixed)])
+            compared = decided[place]
+            listed = np.concatenate([np.delete(listed, compared.unlisted), _fixed_rows(compared.fixed)])
         if not document.readable:  # Its boxes count, though they can't be compared.
             pairs = np.array([(each, NOT_COMPARED, 0, 0, False) for each in document.boxes.classes], PAIR)
         tables = summaries[place : place + 1], listed, boxes_of[place], pairs

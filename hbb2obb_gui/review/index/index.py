@@ -22,12 +22,11 @@ from hbb2obb_gui.findings.ranking.ranker import (
     image_priorities,
     is_listed,
 )
-from hbb2obb_gui.review.image_review import ImageReview
+from hbb2obb_gui.review.compared_image import ComparedImage
 from hbb2obb_gui.review.index.answers import Answers
 from hbb2obb_gui.review.index.entries import ENTRY, IMAGE_MARKS, SUMMARY, UNDECIDED, Entries, pack
-from hbb2obb_gui.review.index.indexer import Trained
 from hbb2obb_gui.review.index.table import DEAD, ImageRows, grown, select
-from hbb2obb_gui.store.records import Verdict
+from hbb2obb_gui.store.records import Decision, Verdict
 
 RERANKED_AT_ONCE = 20_000
 _CLASS_COUNT = np.dtype([("image", "i4"), ("class_id", "i4"), ("count", "i4")])
@@ -53,8 +52,8 @@ class _Scored:
 class Ranks:
     """How one image's findings rank. Each array is worked out on demand, so that the canvas needn't wait."""
 
-    def __init__(self, review: ImageReview, scored: _Scored, ranker: Ranker) -> None:
-        self._review, self._scored, self._ranker = review, scored, ranker
+    def __init__(self, compared: ComparedImage, scored: _Scored, ranker: Ranker) -> None:
+        self._compared, self._scored, self._ranker = compared, scored, ranker
 
     @property
     def evidence(self) -> Evidence:
@@ -66,7 +65,7 @@ class Ranks:
 
     @cached_property
     def muted(self) -> Mask:
-        return self._ranker.mutes(self._review.comparison.kind) & self._review.undecided
+        return self._ranker.mutes(self._compared.comparison.kind) & self._compared.undecided
 
     @cached_property
     def estimates(self) -> Rows:
@@ -75,8 +74,8 @@ class Ranks:
     @cached_property
     def listed(self) -> Mask:
         """False for the weak findings that earn no place in the queue. A decided one stays in sight."""
-        answered = [bool(each and each.verdict is not Verdict.CHECKED) for each in self._review.decisions]
-        return np.asarray(is_listed(self._review.comparison.weak, self.log_odds) | np.array(answered, bool))
+        answered = [bool(each and each.verdict is not Verdict.CHECKED) for each in self._compared.decisions]
+        return np.asarray(is_listed(self._compared.comparison.weak, self.log_odds) | np.array(answered, bool))
 
 
 class Listed(NamedTuple):
@@ -84,6 +83,13 @@ class Listed(NamedTuple):
     is_last: bool
     notices: list[str]
     places: Mapping[Parts, Place] = {}  # Where their folders keep their labels.
+
+
+class Trained(NamedTuple):
+    ranker: Ranker  # Without the feedback of the answers.
+    detector: str
+    answers: list[tuple[str, Decision]]
+    sample: bytes  # A digest of what the ranker was trained on.
 
 
 class Complete(NamedTuple):
@@ -173,25 +179,25 @@ class FindingIndex:
             else:
                 self._problems.pop(image, None)
 
-    def put_review(self, review: ImageReview, conf: float) -> None:
-        ranks, sides = self.rank(review), [(review.document, review.detected)]
+    def put_compared(self, compared: ComparedImage, conf: float) -> None:
+        ranks, sides = self.rank(compared), [(compared.document, compared.detected)]
         entries = Entries.unpack(
-            [review.image], pack(sides, review.comparison, ranks.evidence, conf, {0: review})
+            [compared.image], pack(sides, compared.comparison, ranks.evidence, conf, {0: compared})
         )
-        live = np.delete(ranks.log_odds, review.unlisted)
+        live = np.delete(ranks.log_odds, compared.unlisted)
         # Only a report shows the priority of a finding that has been fixed, and it has an index of its own.
         self._put(entries.ranked(np.pad(live, (0, len(entries.findings) - len(live))), self.ranker))
-        self.answers.update(review.image, review.document.decisions)
+        self.answers.update(compared.image, compared.document.decisions)
 
-    def rank(self, review: ImageReview) -> Ranks:
+    def rank(self, compared: ComparedImage) -> Ranks:
         latest = self._scored
         if not (
             latest
-            and latest.found is review.comparison
+            and latest.found is compared.comparison
             and latest.ranker.reliability is self.ranker.reliability
         ):
-            latest = self._scored = _Scored(review.comparison, self.ranker)
-        return Ranks(review, latest, self.ranker)
+            latest = self._scored = _Scored(compared.comparison, self.ranker)
+        return Ranks(compared, latest, self.ranker)
 
     @property
     def needs_reranking(self) -> bool:
@@ -287,22 +293,22 @@ class FindingIndex:
         return _by_priority(self._findings.of(self.numbers[image]))
 
     def whole(
-        self, rows: Rows, review_of: Callable[[str], ImageReview], names: Callable[[int], str]
+        self, rows: Rows, compare: Callable[[str], ComparedImage], names: Callable[[int], str]
     ) -> list[Finding]:
         """The rows as findings, with their reasons and outlines.
 
         The rows hold only bounds, so a finding with an outline is looked up in its image, which is read once.
         """
-        findings, review_of = {}, lru_cache(1)(review_of)
+        findings, compare = {}, lru_cache(1)(compare)
         for place in np.argsort(rows["image"], kind="stable").tolist():
             row, remark = rows[place], ""
             image, subject, outlines = self.images[row["image"]], None, None
             if row["outlined"]:
-                review = review_of(image)
-                found = review.comparison
+                compared = compare(image)
+                found = compared.comparison
                 if (at := found.positions.get(int(row["id"]))) is not None:
                     subject, remark = found.subjects.at(at), found.remark(at, names)
-                    outlines = found.drawn(at, review.document.labels.form)
+                    outlines = found.drawn(at, compared.document.labels.form)
             explain = partial(self.ranker.reason, row["evidence"], names, remark)
             findings[place] = Finding(
                 image, row, subject, round(float(row["priority"]), 4), explain, outlines

@@ -5,7 +5,7 @@ import marshal
 from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -16,25 +16,18 @@ from hbb2obb_gui.findings.finding import Rows
 from hbb2obb_gui.findings.kinds import BY_KEY
 from hbb2obb_gui.findings.ranking.evidence import NO_EVIDENCE, describe_findings, describe_outcomes
 from hbb2obb_gui.findings.ranking.ranker import SAMPLE_IMAGES, SAMPLE_ROWS, Ranker
-from hbb2obb_gui.review.detections import Detected
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.index.answers import MOST_TEACHING, in_order
 from hbb2obb_gui.review.index.entries import Entries, pack
-from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.index.index import Trained
+from hbb2obb_gui.review.review import Review
+from hbb2obb_gui.review.sources import Detected, EarlierLabels
 from hbb2obb_gui.store.cache import CacheKind, Entry
-from hbb2obb_gui.store.records import Decision
 
 IMAGES_AT_ONCE = 250
 _PAIRS_AT_ONCE = 1_000_000  # Pairs of boxes that might overlap. It bounds the memory of one comparison.
 VERSION = 2  # Of the cached records. Raise it when the same labels and detections would give other ones.
 _COMPARED, _CHECKED, _SAMPLED = (CacheKind(name, VERSION) for name in ("compared", "checked", "sampled"))
-
-
-class Trained(NamedTuple):
-    ranker: Ranker  # Without the feedback of the answers.
-    detector: str
-    answers: list[tuple[str, Decision]]
-    sample: bytes  # A digest of what the ranker was trained on.
 
 
 class Indexer:
@@ -43,36 +36,38 @@ class Indexer:
     A record is stored under a stamp: a digest of everything that it was made from.
     """
 
-    def __init__(self, session: Session, progress: Progress = SILENT) -> None:
-        self._session, self._progress, self._source = session, progress, session.source
+    def __init__(self, review: Review, progress: Progress = SILENT) -> None:
+        self._review, self._progress, self._source = review, progress, review.comparer.source
         self.compared = 0  # How many images had no up-to-date record.
         # The labels as they were before the review, by their key in the history and their image.
         self._earlier: dict[tuple[str | None, str], bytes | None] = {}
-        self._cache = session.store.cache
+        self._cache = review.store.cache
         # A launch begins with no detections. Those records are kept apart, so they replace no others.
-        self._kind = _COMPARED if session.source or session.appearances.key else _CHECKED
-        self._quick = not session.source or session.source.can_detect  # The detector will hash the images.
-        style, rules = session.dataset.style, session.rules
+        self._kind = _COMPARED if review.comparer.source or review.comparer.appearances.key else _CHECKED
+        self._quick = (
+            not review.comparer.source or review.comparer.source.can_detect
+        )  # The detector will hash the images.
+        style, rules = review.dataset.style, review.comparer.rules
         sets = (
             None if each is None else sorted(each) for each in (rules.detectable, rules.known, rules.ignored)
         )
         units = style.forced and style.units, style.usual_units
         # The problems in the records name the label folder.
-        folder = session.dataset.relative(session.dataset.label_folder), session.dataset.label_set
+        folder = review.dataset.relative(review.dataset.label_folder), review.dataset.label_set
         settings = (
             list(BY_KEY),  # So a new kind of finding needs no new VERSION.
             rules.conf,
             rules.match_iou,
             *sets,
-            session.classes.mapping,
+            review.comparer.classes.mapping,
             units,
             folder,
             style.usual_shapes,
             style.codec,
             style.task,
-            session.criteria.names,
+            review.comparer.criteria.names,
             self._source and self._source.layout,
-            session.appearances.key,
+            review.comparer.appearances.key,
         )
         self._settings = _digest(ascii(settings))
 
@@ -80,7 +75,7 @@ class Indexer:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._session.store.cache.flush()
+        self._review.store.cache.flush()
 
     def train(self, images: Sequence[str]) -> Trained:
         """Train the ranker on an even sample of the images that have detections.
@@ -88,10 +83,10 @@ class Indexer:
         An image with answers counts as it was before them. Otherwise every fix would make the remaining
         errors seem rarer, and each launch would expect fewer than the last.
         """
-        session, detector = self._session, self._session.detector_key
+        review, detector = self._review, self._review.comparer.detector_key
         answers = [
             (image, each)
-            for image, each in session.store.journal.answers()
+            for image, each in review.store.journal.answers()
             if each.answer and each.answer.detector == detector
         ]
         tried = _evenly(images) if self._source else []
@@ -107,19 +102,22 @@ class Indexer:
         def outcomes(images: Sequence[str]) -> Iterator[tuple[bytes | None, bytes]]:
             for image in images:
                 self._progress("Fitting the ranking")
-                document = session.documents.read(image)
+                document = review.documents.read(image)
                 if image in earlier and document.readable:
-                    labels = session.dataset.parse(image, earlier[image])
+                    labels = review.dataset.parse(image, earlier[image])
                     document = replace(document, labels=labels, saved=earlier[image])
-                detected = session.detected_for(document, quick=self._quick)
-                found = compare([session.to_compare(document, detected)], session.rules)
+                detected = review.comparer.detected_for(document, quick=self._quick)
+                found = compare([review.comparer.to_compare(document, detected)], review.comparer.rules)
                 stamp = None if document.locked else _digest(self._inputs_of(document, detected), limit)
                 yield stamp, describe_outcomes(found, limit * found.detected).astype("<f4").tobytes()
 
         records = self._stored(_SAMPLED, sample, stamps, outcomes)[0]
         rows = np.frombuffer(b"".join(records), "<f4").reshape(-1, NO_EVIDENCE.shape[1])
         return Trained(
-            Ranker.train(rows, session.rules), detector, in_order(answers)[-MOST_TEACHING:], _digest(records)
+            Ranker.train(rows, review.comparer.rules),
+            detector,
+            in_order(answers)[-MOST_TEACHING:],
+            _digest(records),
         )
 
     def entries(self, images: Sequence[str], ranker: Ranker) -> Entries:
@@ -131,12 +129,12 @@ class Indexer:
 
     def records(self, images: Sequence[str]) -> tuple[list[bytes], list[bytes]]:
         """The images' records and their stamps. New records are stored."""
-        return self._stored(self._kind, images, self.stamps, self._compared, self._session.documents.held)
+        return self._stored(self._kind, images, self.stamps, self._compared, self._review.documents.held)
 
     def stored_boxes(self, images: Sequence[str], stamps: Sequence[bytes]) -> dict[str, Rows]:
         """The BOX rows of those images whose stored record has its stamp, and that have no open document."""
         stored, wanted = self._cache.get_many(self._kind, images), dict(zip(images, stamps, strict=True))
-        held = self._session.documents.held
+        held = self._review.documents.held
         records = {i: data for i, (data, stamp) in stored.items() if stamp == wanted[i] and i not in held}
         boxes = Entries.unpack(list(records), list(records.values())).boxes
         starts = boxes["image"].searchsorted(np.arange(len(records) + 1)).tolist()
@@ -145,17 +143,17 @@ class Indexer:
     def stamps(self, images: Sequence[str]) -> list[bytes]:
         """Made from the files' content, since a file can change and keep its modification time."""
         decisions = self._decision_stamps(images)
-        self._session.store.cache.read_ahead(images)
+        self._review.store.cache.read_ahead(images)
         return [_digest(self._inputs(image), decisions.get(image)) for image in images]
 
     def _decision_stamps(self, images: Sequence[str]) -> dict[str, object]:
-        own, uprights = self._session.store.journal.stamps(images), self._session.uprights
+        own, uprights = self._review.store.journal.stamps(images), self._review.comparer.uprights
         inherited = uprights.stamps(images) if uprights else {}
         return own | {image: (own.get(image), stamp) for image, stamp in inherited.items()}
 
     def _inputs(self, image: str, earlier: dict[str, bytes | None] | None = None) -> object:
-        dataset = self._session.dataset
-        size = _or_error(self._session.store.cache.size_of, image)
+        dataset = self._review.dataset
+        size = _or_error(self._review.store.cache.size_of, image)
         labels = earlier[image] if earlier and image in earlier else _or_error(self._label_bytes, image)
         return self._settings, size, labels, dataset.clash(image), self._detections(image)
 
@@ -164,7 +162,7 @@ class Indexer:
         return self._settings, document.size, document.saved, [], detected.stamp if detected else None
 
     def _label_bytes(self, image: str) -> bytes | None:
-        return self._session.dataset.label_content(image)[1]
+        return self._review.dataset.label_content(image)[1]
 
     def _detections(self, image: str) -> object:
         return _or_error(self._source.stamp, image) if self._source else None
@@ -178,17 +176,16 @@ class Indexer:
         return found
 
     def _before_answers(self, answered: set[str], sample: Sequence[str]) -> dict[str, bytes | None]:
-        session, dataset, contents = self._session, self._session.dataset, dict[str, bytes | None]()
-        files = {image: session.documents.file_of(image) for image in sample if image in answered}
-        keys = session.store.history.unreviewed_keys(set(files.values()))
+        review, contents = self._review, dict[str, bytes | None]()
+        files = {image: review.documents.file_of(image) for image in sample if image in answered}
+        keys = review.store.history.unreviewed_keys(set(files.values()))
+        if any(file in keys and (keys[file], image) not in self._earlier for image, file in files.items()):
+            parts = EarlierLabels(review, keys).parts(sample)
+            self._earlier = {(keys[review.documents.file_of(each)], each): parts[each] for each in parts}
         for image, file in files.items():
             with suppress(KeyError, ReviewError):
-                if (keys[file], image) not in self._earlier:  # A shared file is read once for the sample.
-                    images = sample if dataset.format.many_images else [image]
-                    parts = dataset.files.parts_in(file, session.store.history.content(keys[file]), images)
-                    self._earlier |= {(keys[file], each): part for each, part in parts.items()}
                 part = self._earlier[keys[file], image]
-                dataset.parse(image, part)  # Raises if those labels can't be read.
+                review.dataset.parse(image, part)  # Raises if those labels can't be read.
                 contents[image] = part
         return contents
 
@@ -216,24 +213,24 @@ class Indexer:
         return [records[image] for image in images], [stamps[image] for image in images]
 
     def _compared(self, images: Sequence[str]) -> Iterator[tuple[bytes | None, bytes]]:
-        session, sides, pairs = self._session, [], 0
+        review, sides, pairs = self._review, [], 0
         # Stamped before reading, so that a decision made meanwhile outdates the record.
         decisions = self._decision_stamps(images)
         for number, image in enumerate(images, start=1):
             self._progress.check()
             self.compared += 1
-            document = session.documents.held.get(image) or session.documents.read(image, image in decisions)
-            detected = session.detected_for(document, quick=self._quick)
+            document = review.documents.held.get(image) or review.documents.read(image, image in decisions)
+            detected = review.comparer.detected_for(document, quick=self._quick)
             sides.append((document, detected))
             pairs += (len(document.boxes) + len((detected and detected.boxes) or ())) ** 2
             if pairs >= _PAIRS_AT_ONCE or number == len(images):
-                found = compare([session.to_compare(*each) for each in sides], session.rules)
+                found = compare([review.comparer.to_compare(*each) for each in sides], review.comparer.rules)
                 decided = {
-                    at: session.review_of(*each)
+                    at: review.comparer.compare_document(*each)
                     for at, each in enumerate(sides)
-                    if each[0].records or session.uprights
+                    if each[0].records or review.comparer.uprights
                 }
-                records = pack(sides, found, describe_findings(found), session.rules.conf, decided)
+                records = pack(sides, found, describe_findings(found), review.comparer.rules.conf, decided)
                 for (document, detected), record in zip(sides, records, strict=True):
                     inputs = self._inputs_of(document, detected)
                     yield None if document.locked else _digest(inputs, decisions.get(document.image)), record

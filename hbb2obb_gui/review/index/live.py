@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 class IndexUpkeep:
     """Indexing is put off so that a key's result shows at once. `work` then does it, a piece at a time."""
 
-    def __init__(self, session: "Review") -> None:
-        self._session, self._index = session, session.index
+    def __init__(self, review: "Review") -> None:
+        self._review, self._index = review, review.index
         self.waiting: dict[str, bool] = {}  # By image: whether its files may have changed too.
         self._changed: set[str] = set()  # Another process can't see these images as they are here.
 
@@ -36,17 +36,17 @@ class IndexUpkeep:
         if not self.waiting:
             return self._index.rerank()
         image, may_have_changed = self.waiting.popitem()
-        session = self._session
-        if image in session.documents.held and (may_have_changed or not self._is_shown(image)):
+        review = self._review
+        if image in review.documents.held and (may_have_changed or not self._is_shown(image)):
             with suppress(ReviewError):  # Saving meets the error again, and then tells or asks.
-                session.documents.sync(image)
+                review.documents.sync(image)
             if self._is_shown(image):
-                session.show(image)
+                review.show(image)
         self.put(image)
 
     def put(self, image: str) -> None:
         """Index the image now."""
-        self._index.put_review(self._session.as_seen(image), self._session.rules.conf)
+        self._index.put_compared(self._review.as_seen(image), self._review.comparer.rules.conf)
 
     def changed(self, images: Sequence[str], progress: Progress) -> None:
         """A step has changed these images, or these label files with no image."""
@@ -54,23 +54,23 @@ class IndexUpkeep:
         for done, image in enumerate(images):
             progress("Updating", done, len(images))
             if image in self._index.orphans:
-                self._index.orphans[image] = bool(self._session.documents.get(image).records)
+                self._index.orphans[image] = bool(self._review.documents.get(image).records)
             elif self._is_shown(image):
                 self.put_off(image)
             elif image in self._index.numbers:
                 self.put(image)
 
     def detections_arrived(self, image: str) -> None:
-        store = self._session.store
+        store = self._review.store
         if not store.folder or store.cache.failure:  # No other process can see them.
             self._changed.add(image)
             self.look_again([image])
 
     def take(self, news: News) -> None:
         """Take in news from the loop that fills the index."""
-        dataset = self._session.dataset
+        dataset = self._review.dataset
         if isinstance(news, Listed):
-            self._changed.update(self._session.documents.unsaved_images())  # Recovered edits.
+            self._changed.update(self._review.documents.unsaved_images())  # Recovered edits.
             dataset.adopt_places(news.places)
             if self._index.is_complete and news.images:
                 dataset.list_again()  # A new image may share another's label file.
@@ -80,5 +80,5 @@ class IndexUpkeep:
             self.look_again(each for each in news.images if each in self._changed or self._is_shown(each))
 
     def _is_shown(self, image: str) -> bool:
-        shown = self._session.shown
+        shown = self._review.shown
         return shown is not None and shown.image == image

@@ -11,11 +11,12 @@ import numpy as np
 
 from hbb2obb_gui.core.jobs import Channel
 from hbb2obb_gui.findings.ranking.ranker import Ranker
+from hbb2obb_gui.review.comparer import Criteria
 from hbb2obb_gui.review.index.build import completion, index_all
 from hbb2obb_gui.review.index.entries import Entries
-from hbb2obb_gui.review.index.index import Listed
-from hbb2obb_gui.review.index.indexer import Indexer, Trained, in_batches
-from hbb2obb_gui.review.session import Criteria, Guest, Session
+from hbb2obb_gui.review.index.index import Listed, Trained
+from hbb2obb_gui.review.index.indexer import Indexer, in_batches
+from hbb2obb_gui.review.review import Guest, Review
 
 LISTED_AT_ONCE = 5_000
 RETRAIN_AT_GROWTH = 3  # The ranking is trained again each time the scan has detected this many times more.
@@ -44,8 +45,8 @@ def keep_indexing(guest: Guest, channel: Channel) -> None:
 
 
 class _Service:
-    def __init__(self, channel: Channel, session: Session) -> None:
-        self._channel, self._session, self._images = channel, session, list[str]()
+    def __init__(self, channel: Channel, review: Review) -> None:
+        self._channel, self._review, self._images = channel, review, list[str]()
         self._latest_start: StartOver | None = None
         self._must_restart = False
         self._arrived: dict[str, None] = {}
@@ -53,21 +54,21 @@ class _Service:
         self._ranker: Ranker | None = None
 
     def serve(self) -> None:
-        self._list(self._session.dataset.iter_images())
+        self._list(self._review.dataset.iter_images())
         while not self._latest_start:
             self._receive(None)
         while True:
             self._must_restart, self._detected_when_trained = False, self._detected
             serial, criteria = self._latest_start
-            self._session.follow(criteria)
-            with Indexer(self._session) as indexer:
+            self._review.comparer.follow(criteria)
+            with Indexer(self._review) as indexer:
                 for rest in self._work(serial, indexer):
                     self._rest(time.monotonic() + rest, serial, indexer)
                     if self._must_restart:
                         break
 
     def _list(self, images: Iterator[str]) -> None:
-        dataset, batch = self._session.dataset, None
+        dataset, batch = self._review.dataset, None
         while batch is None or len(batch) == LISTED_AT_ONCE:
             self._images += (batch := list(islice(images, LISTED_AT_ONCE)))
             self._channel.send(
@@ -105,15 +106,15 @@ class _Service:
 
     def _work(self, serial: int, indexer: Indexer) -> Iterator[float]:
         """Fill the index, then watch the files for ever. Between its steps, it yields the seconds to rest."""
-        session, stamps, sample = self._session, [], b""  # The stamps are by batch.
-        for news in index_all(session, indexer, self._images):
+        review, stamps, sample = self._review, [], b""  # The stamps are by batch.
+        for news in index_all(review, indexer, self._images):
             self._channel.send((serial, news))
             if isinstance(news, Trained):
                 self._ranker, sample = news.ranker, news.sample
             elif isinstance(news, Entries):
                 stamps.append(news.summaries["stamp"].copy())
             yield 0
-        session.store.cache.flush()
+        review.store.cache.flush()
         while True:
             yield WATCH_EVERY_SECONDS
             any_changed = False
@@ -124,14 +125,14 @@ class _Service:
                     self._send(serial, indexer, changed)
                 yield (time.monotonic() - began) / WATCHING_SHARE
             began = time.monotonic()
-            if session.dataset.list_again():
+            if review.dataset.list_again():
                 known = set(self._images)
-                if added := [image for image in session.dataset.iter_images() if image not in known]:
-                    session.dataset.files.take_new_images()
+                if added := [image for image in review.dataset.iter_images() if image not in known]:
+                    review.dataset.files.take_new_images()
                     self._list(iter(added))
                 del known
                 self._must_restart = bool(added)
-                self._channel.send((serial, completion(session, self._images)))
+                self._channel.send((serial, completion(review, self._images)))
             # Train again if the sample has changed, or the next launch would expect another number of errors.
             if any_changed and not self._must_restart:
                 self._must_restart = indexer.train(self._images).sample != sample

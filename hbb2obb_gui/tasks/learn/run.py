@@ -45,8 +45,8 @@ from hbb2obb_gui.detector.learn.training_set import Written, delete_training_set
 from hbb2obb_gui.detector.settings import DEVICE, MODELS_DIR, TRUST_MODEL
 from hbb2obb_gui.detector.weights.origins import digest
 from hbb2obb_gui.review.as_reviewed import as_reviewed
-from hbb2obb_gui.review.detections import remember_learned
-from hbb2obb_gui.review.opening import Request, open_session
+from hbb2obb_gui.review.opening import Request, begin_review
+from hbb2obb_gui.review.sources import remember_learned
 from hbb2obb_gui.store import Store
 from hbb2obb_gui.tasks.learn.folds import require_two_images, split_into_folds
 from hbb2obb_gui.tasks.learn.quality import Quality
@@ -106,11 +106,11 @@ class LearningSummary(NamedTuple):
 
 def learn_dataset(request: Request, options: LearnOptions, progress: Progress) -> LearningSummary:
     time_budget = TimeBudget(60 * options.minutes, progress)
-    with open_session(request, progress.notice, "learn") as session:
-        for notice in session.dataset.notices:
+    with begin_review(request, progress.notice, "learn") as review:
+        for notice in review.dataset.notices:
             progress.notice(notice)
-        outcome = _learn(as_reviewed(session), session.store, options, time_budget)
-    name = session.dataset.names.label
+        outcome = _learn(as_reviewed(review), review.store, options, time_budget)
+    name = review.dataset.names.label
     doubts = outcome.quality.doubts(name)
     text = joined("\n", _summary(outcome, name, doubts, time_budget.seconds_taken))
     return LearningSummary(text, trusted=not doubts)

@@ -15,7 +15,7 @@ from hbb2obb_gui.dataset.unread_labels import labels_elsewhere
 from hbb2obb_gui.review.batch import read_file, take_back_unfinished_batch
 from hbb2obb_gui.review.label_sets import recall_class_ids, upright_source
 from hbb2obb_gui.review.opening import Request
-from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.store import Store, location
 from hbb2obb_gui.store.history import Rewrite
 from hbb2obb_gui.store.settings import ORIENTED_FROM
@@ -36,9 +36,9 @@ def take_back_outside(request: Request, out: Path) -> None:
             take_back_unfinished_batch(target, store, store.notify)
 
 
-def upright_dataset(session: Session, request: Request) -> Dataset:
+def upright_dataset(review: Review, request: Request) -> Dataset:
     """The labels to convert: the open ones or, if `orient` made those, the ones that they came from."""
-    dataset, store = session.dataset, session.store
+    dataset, store = review.dataset, review.store
     if (source := upright_source(dataset, store)) is not None:
         dataset = replace(request, hbb_dir=dataset.path_of(source) if source else None).dataset()
         recall_class_ids(dataset, store)

@@ -23,9 +23,9 @@ from hbb2obb_gui.findings.fits import BoxConversion
 from hbb2obb_gui.review.batch import rewrite_files
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.open_documents import OpenDocuments
-from hbb2obb_gui.review.opening import Request, open_session
+from hbb2obb_gui.review.opening import Request, begin_review
 from hbb2obb_gui.review.records import conversions_of, recording
-from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.store.changes import Change, Operation, OperationKind
 from hbb2obb_gui.store.history import Rewrite
 from hbb2obb_gui.store.records import LeftOut, of_type
@@ -62,22 +62,22 @@ def orient_dataset(request: Request, out: Path | None, model: SamChoice, progres
     """The files are written at the end, all at once: a fit's doubt depends on the others of its class."""
     if out := out and absolute(out):
         folders.take_back_outside(request, out)
-    with open_session(request, progress.notice, "orient") as session, ExitStack() as stack:
-        request, store = replace(request, encoding=session.dataset.style.codec), session.store
-        source = folders.upright_dataset(session, request)
-        out = out or folders.usual_out(session.dataset, store)
+    with begin_review(request, progress.notice, "orient") as review, ExitStack() as stack:
+        request, store = replace(request, encoding=review.dataset.style.codec), review.store
+        source = folders.upright_dataset(review, request)
+        out = out or folders.usual_out(review.dataset, store)
         if not out.exists():
             stack.callback(_remove_if_empty, out)
-        run = OrientRun(session, source, folders.oriented_dataset(source, store, request, out), progress)
+        run = OrientRun(review, source, folders.oriented_dataset(source, store, request, out), progress)
         plans = list(run.plans())
         run.fit(plans, Fitter(source.root, store, model, progress))
         return run.write([plan for plan in plans if len(plan.fits) == len(plan.rows.wanted)])
 
 
 class OrientRun:
-    def __init__(self, session: Session, source: Dataset, target: Dataset, progress: Progress) -> None:
+    def __init__(self, review: Review, source: Dataset, target: Dataset, progress: Progress) -> None:
         self._source, self._target, self._progress = source, target, progress
-        self._store = store = session.store
+        self._store = store = review.store
         self._remaps = steps_of(store.renumberings.remaps())
         store.journal.label_set = source.label_set
         self._inherited = {  # Decisions on the upright labels that hold for the oriented ones too.
@@ -87,7 +87,7 @@ class OrientRun:
         self._uprights, self._oriented = (
             OpenDocuments(each, store, store.notify) for each in (source, target)
         )
-        self._ignored = session.settings.ignored_among(source.names.by_id)
+        self._ignored = review.settings.ignored_among(source.names.by_id)
         self._passed_over: dict[str, list[str]] = {}  # The images, by the reason.
 
     def plans(self) -> Iterator[_Plan]:

@@ -8,7 +8,7 @@ from hbb2obb_gui.core.options import Location, declared, option
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.detector.segmenter.model import DEFAULT_SAM_MODEL, SAM_DOWNLOAD, find_sam, is_present
 from hbb2obb_gui.detector.settings import DEVICE, MODELS_DIR
-from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.store.settings import SAM_MODEL
 
 if TYPE_CHECKING:
@@ -60,9 +60,9 @@ class SamChoice(NamedTuple):
         return Segmenter(open_sam(folder, self.device, progress))
 
 
-def model_for(session: Session) -> SamChoice:
+def model_for(review: Review) -> SamChoice:
     """The latest run's model if it is on disk, else the default: the only one that the window downloads."""
-    detector, last = session.settings.detector, SAM_MODEL.get(session.store)
+    detector, last = review.settings.detector, SAM_MODEL.get(review.store)
     usual = SamChoice(DEFAULT_SAM_MODEL, detector.models_dir, detector.device)
     if len(last) == 2 and (named := SamChoice(last[0], last[1] or None, usual.device)).is_present:
         return named

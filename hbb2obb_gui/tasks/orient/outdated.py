@@ -10,27 +10,27 @@ from hbb2obb_gui.review.journalled import journalled_edits, steps_of
 from hbb2obb_gui.review.label_sets import recall_class_ids, upright_source
 from hbb2obb_gui.review.open_documents import OpenDocuments
 from hbb2obb_gui.review.records import conversions_of
-from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.store import GuestStore
 from hbb2obb_gui.store.records import OrientResult
 from hbb2obb_gui.tasks.orient.job import OrientRun
 
 
-def outdated_fits(session: Session, progress: Progress) -> set[str]:
+def outdated_fits(review: Review, progress: Progress) -> set[str]:
     """The images whose labels another run of `orient` would change, or can't bring up to date.
 
     There are none if `orient` didn't make the session's labels. Nothing is written, and no model runs.
     """
-    target, chosen = session.dataset, upright_source(session.dataset, session.store)
+    target, chosen = review.dataset, upright_source(review.dataset, review.store)
     if chosen is None:
         return set()
     source = target.with_label_folder(target.path_of(chosen) if chosen else None)
     if not source.has_labels or source.label_folder == target.label_folder:
-        session.notify("The upright boxes have gone, so these oriented ones can't be checked against them.")
+        review.notify("The upright boxes have gone, so these oriented ones can't be checked against them.")
         return set()
     # A run switches its store from one label folder to the other, which the window's must not do.
-    with closing(GuestStore(target.root, session.store.folder)) as store:
-        own = Session(target, store, session.settings, session.notify)
+    with closing(GuestStore(target.root, review.store.folder)) as store:
+        own = Review(target, store, review.settings, review.notify)
         recall_class_ids(source, store)
         run = OrientRun(own, source, target, Progress(progress.show, cancelled=progress.cancelled))
         is_current = {
@@ -44,21 +44,21 @@ def outdated_fits(session: Session, progress: Progress) -> set[str]:
     return unknown | {image for image, current in is_current.items() if not current}
 
 
-def contradicted_fits(session: Session) -> set[str]:
+def contradicted_fits(review: Review) -> set[str]:
     """The images with an oriented box whose upright one has been deleted or reclassed in a review.
 
     `orient` leaves such a box if somebody has corrected it, or another program made it. Marking the image as
     checked vouches for it.
     """
-    target, store, chosen = session.dataset, session.store, upright_source(session.dataset, session.store)
+    target, store, chosen = review.dataset, review.store, upright_source(review.dataset, review.store)
     if chosen is None and target.label_set != ORIENTED_FOLDER:
         return set()
     source, found = target.with_label_folder(target.path_of(chosen) if chosen else None), set()
     if source.label_set == target.label_set:
         return set()
-    uprights = OpenDocuments(source, store, session.notify)
+    uprights = OpenDocuments(source, store, review.notify)
     for image, edits in journalled_edits(store.journal.of(source.label_set)).items():
-        upright, oriented = uprights.read(image, False), session.documents.read(image)
+        upright, oriented = uprights.read(image, False), review.documents.read(image)
         if not upright.readable or oriented.checked:
             continue
         steps = steps_of((each for each in edits if each.is_work), upright.labels, upright.size)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from hbb2obb_gui.dataset.labels.interface import Labels
-from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.store.changes import Change, OperationKind
 from hbb2obb_gui.store.ids import AFTER_ALL
 from hbb2obb_gui.store.journal import Entry, Journal
@@ -41,9 +41,9 @@ class LabelChange:
         return self.edit
 
 
-def label_changes(session: Session) -> list[LabelChange]:
+def label_changes(review: Review) -> list[LabelChange]:
     """Oldest first. A run of nudges is one change, with the time of its last."""
-    store, unsaved_since = session.store, dict[str, str]()
+    store, unsaved_since = review.store, dict[str, str]()
     for unsaved in Journal(store.database, launch="").unsaved():  # Includes this launch's.
         unsaved_since.setdefault(unsaved.image, store.journal.first_unsaved(unsaved))
     changes: list[LabelChange] = []
@@ -59,7 +59,7 @@ def label_changes(session: Session) -> list[LabelChange]:
             else:
                 continuable[place] = len(changes)
                 changes.append(change)
-    labels = session.dataset.parse_file("", None)
+    labels = review.dataset.parse_file("", None)
     return [
         replace(each, edit=_edit(labels, each.before, each.after)) if each.before and each.after else each
         for each in changes

@@ -22,8 +22,8 @@ from hbb2obb_gui.review.appearance.judging import judge_here
 from hbb2obb_gui.review.index.build import fill_index, list_images
 from hbb2obb_gui.review.index.entries import FLAGGED, UNDECIDED
 from hbb2obb_gui.review.index.index import FindingIndex, is_vouched_for
+from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.review.scan import detect_missing
-from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.store.records import Decision
 from hbb2obb_gui.tasks.report.changes import LabelChange, label_changes
 from hbb2obb_gui.tasks.report.tally import Tally
@@ -110,35 +110,35 @@ class Report:
         return Counter(zip(self.findings["class_id"].tolist(), self.findings["kind"].tolist(), strict=True))
 
 
-def gather(session: Session, progress: Progress, *, detect: bool, title: str = "") -> Report:
+def gather(review: Review, progress: Progress, *, detect: bool, title: str = "") -> Report:
     """With `detect=False` it takes the detections cached so far. It changes no label."""
     index, tally = FindingIndex(), Tally()
-    index.add_images(list_images(session, progress))
-    failures = detect_missing(session, index.images, progress)[1] if detect else []
+    index.add_images(list_images(review, progress))
+    failures = detect_missing(review, index.images, progress)[1] if detect else []
     if detect:
-        judge_here(session, index.images, progress)
-    for entries in fill_index(session, index, progress):
+        judge_here(review, index.images, progress)
+    for entries in fill_index(review, index, progress):
         tally.add(entries.pairs)
-    summaries, orphans, changes = index.summaries, index.orphans, label_changes(session)
+    summaries, orphans, changes = index.summaries, index.orphans, label_changes(review)
     problems = [problem for _, problem in index.problems()]
-    problems += [*failures, *index.orphan_problems, *session.appearances.result.problems]
+    problems += [*failures, *index.orphan_problems, *review.comparer.appearances.result.problems]
     findings = index.findings()
     undecided, flagged = (
         np.flatnonzero(findings["verdict"] == each).tolist() for each in (UNDECIDED, FLAGGED)
     )
-    first, review_of = undecided[:MOST_CROPS] + flagged[:MOST_CROPS], lru_cache(1)(session.review)
+    first, compare = undecided[:MOST_CROPS] + flagged[:MOST_CROPS], lru_cache(1)(review.comparer.compare)
     flags = {}
     for at in sorted(flagged, key=findings["image"].__getitem__):  # By image, so that each is read once.
-        review = review_of(index.images[findings["image"][at]])
-        finding = Finding(review.image, findings[at]).index_in(review)
-        if finding is not None and (flag := review.decisions[finding]):
+        compared = compare(index.images[findings["image"][at]])
+        finding = Finding(compared.image, findings[at]).index_in(compared)
+        if finding is not None and (flag := compared.decisions[finding]):
             flags[at] = flag
-    pictured = index.whole(findings[first], session.review, session.dataset.names.label)
+    pictured = index.whole(findings[first], review.comparer.compare, review.dataset.names.label)
     return Report(
-        dataset=session.dataset,
+        dataset=review.dataset,
         time=time.time(),
-        detector=session.source.title if session.source else None,
-        rules=session.rules,
+        detector=review.comparer.source.title if review.comparer.source else None,
+        rules=review.comparer.rules,
         images=index.images,
         summaries=summaries,
         findings=findings,
@@ -148,18 +148,18 @@ def gather(session: Session, progress: Progress, *, detect: bool, title: str = "
         changes=changes,
         problems=list(dict.fromkeys(problems)),
         warnings=[
-            *filter(None, [labels_elsewhere(session.dataset).text, session.appearances.result.notice]),
+            *filter(None, [labels_elsewhere(review.dataset).text, review.comparer.appearances.result.notice]),
             *index.warnings,
-            *([] if detect and session.source else _scan_warnings(session, summaries)),
-            *_unsaved_warnings(session, changes),
+            *([] if detect and review.comparer.source else _scan_warnings(review, summaries)),
+            *_unsaved_warnings(review, changes),
         ],
         ranker=index.ranker,
         errors_left=index.errors_left,
-        by_appearance=bool(session.appearances.key),
-        work=work_of(session, progress),
-        audit=audit_of(session),
+        by_appearance=bool(review.comparer.appearances.key),
+        work=work_of(review, progress),
+        audit=audit_of(review),
         flags=flags,
-        title=title or default_title(session.dataset),
+        title=title or default_title(review.dataset),
     )
 
 
@@ -167,12 +167,12 @@ def default_title(dataset: Dataset) -> str:
     return f"Label review of {dataset.root.name}"
 
 
-def _scan_warnings(session: Session, summaries: Rows) -> list[str]:
-    if session.source is None:
-        state = "ready" if session.settings.has_detector else "used"
+def _scan_warnings(review: Review, summaries: Rows) -> list[str]:
+    if review.comparer.source is None:
+        state = "ready" if review.settings.has_detector else "used"
         return [f"No detector is {state}, so the findings are only those that need none."]
     readable, detected = int(summaries["readable"].sum()), int(summaries["detected"].sum())
-    if detected == readable or not session.source.can_detect:
+    if detected == readable or not review.comparer.source.can_detect:
         return []
     return [
         f"The detections are partial: the scan has covered {detected:,} of {readable:,} images. "
@@ -180,8 +180,8 @@ def _scan_warnings(session: Session, summaries: Rows) -> list[str]:
     ]
 
 
-def _unsaved_warnings(session: Session, changes: Sequence[LabelChange]) -> list[str]:
-    elsewhere = {each.image for each in changes if not each.saved} - set(session.documents.unsaved_images())
+def _unsaved_warnings(review: Review, changes: Sequence[LabelChange]) -> list[str]:
+    elsewhere = {each.image for each in changes if not each.saved} - set(review.documents.unsaved_images())
     if not elsewhere:
         return []
     return [

@@ -11,7 +11,7 @@ from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.dataset.formats.yolo.sample import is_annotation_file
 from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
 from hbb2obb_gui.dataset.names.choice import YAML_SUFFIXES, is_names_file
-from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.tasks.report.as_csv import csv_pieces
 from hbb2obb_gui.tasks.report.content import described
 from hbb2obb_gui.tasks.report.gathering import Report
@@ -27,12 +27,12 @@ def format_of(path: Path) -> str | None:
     return "html" if suffix == ".htm" else next((k for k, v in SUFFIXES.items() if v == suffix), None)
 
 
-def check_target(session: Session, path: Path, form: str) -> None:
+def check_target(review: Review, path: Path, form: str) -> None:
     """Raises InputError where the report would replace, or pass for, a part of the dataset."""
-    dataset, real = session.dataset, real_path(path)
+    dataset, real = review.dataset, real_path(path)
     if path.is_dir() or (form == "pdf" and _is_stream(path)):
         raise InputError(f"{path} is not a file. Name one, such as report{SUFFIXES[form]}.")
-    inputs = (dataset.names.path, session.settings.predictions)
+    inputs = (dataset.names.path, review.settings.predictions)
     is_label = any(
         each.suffix.lower() == ".txt" and (is_annotation_file(each) or dataset.holds_labels(each.parent))
         for each in {real, path.absolute()}

@@ -13,7 +13,7 @@ from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.formats.yolo.labels import read_label_bytes
 from hbb2obb_gui.dataset.names.choice import names_files_in, read_names, renamed_bytes
 from hbb2obb_gui.review import batch
-from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.store.changes import Operation, OperationKind
 from hbb2obb_gui.store.history import Rewrite
 from hbb2obb_gui.tasks.rewrite import preparation
@@ -30,46 +30,46 @@ def names_path(dataset: Dataset) -> Path:
     return dataset.names.path or dataset.root / NEW_NAMES_FILE
 
 
-def use_names(session: Session, names: Mapping[int, str]) -> bool:
+def use_names(review: Review, names: Mapping[int, str]) -> bool:
     """Use the names for this launch, without writing them.
 
     Gives whether a class map had to be set, so that a renamed class keeps its detections.
     """
-    dataset, before = session.dataset, session.classes
+    dataset, before = review.dataset, review.comparer.classes
     old = dataset.names
     dataset.names = replace(old, by_id=dict(sorted(names.items())), as_read=old.written)
-    session.names_changed()
-    if before.by_id or session.settings.class_map:
+    review.comparer.names_changed()
+    if before.by_id or review.settings.class_map:
         return False
-    by_name = {} if session.classes.by_id else session.classes.mapping or {}
+    by_name = {} if review.comparer.classes.by_id else review.comparer.classes.mapping or {}
     kept = (before.mapping or {}) | by_name
     if kept != by_name:
-        session.set_class_map(kept)
+        review.comparer.set_class_map(kept)
     return kept != by_name
 
 
-def write_names(session: Session, progress: Progress = SILENT, *, for_all: bool = False) -> int:
+def write_names(review: Review, progress: Progress = SILENT, *, for_all: bool = False) -> int:
     """Put the launch's names into the names file, as a restore point. Gives how many label files change.
 
     Unless they are `for_all` labels that read this file, no class that other labels use may get a new name.
     """
-    dataset = session.dataset
+    dataset = review.dataset
     rewrite = _own_rewrite(dataset, dataset.names.by_id)
     if not for_all:
-        _refuse_to_rename_others(session, progress)
-    session.save()  # The point lies after the decisions made so far, so it must lie after their edits.
+        _refuse_to_rename_others(review, progress)
+    review.save()  # The point lies after the decisions made so far, so it must lie after their edits.
     operation = Operation(f"Write the class names to {rewrite.file}", (), OperationKind.BATCH)
-    renamed = _renamed_label_files(session)
-    batch.rewrite_files(dataset, session.store, [*renamed, rewrite], operation)
+    renamed = _renamed_label_files(review)
+    batch.rewrite_files(dataset, review.store, [*renamed, rewrite], operation)
     if renamed:
-        preparation.start_afresh(session)
-    session.names_changed()
+        preparation.start_afresh(review)
+    review.comparer.names_changed()
     return len(renamed)
 
 
-def _refuse_to_rename_others(session: Session, progress: Progress) -> None:
-    dataset, old, new = session.dataset, session.dataset.names.in_file, session.dataset.names.by_id
-    others = find_other_labels(session, [names_path(dataset)], progress)
+def _refuse_to_rename_others(review: Review, progress: Progress) -> None:
+    dataset, old, new = review.dataset, review.dataset.names.in_file, review.dataset.names.by_id
+    others = find_other_labels(review, [names_path(dataset)], progress)
     renamed = [each for each in sorted(others.classes & new.keys()) if old.get(each, str(each)) != new[each]]
     if renamed:
         changes = listed([f"{old.get(each, f'class {each}')} would become {new[each]}" for each in renamed])
@@ -79,11 +79,11 @@ def _refuse_to_rename_others(session: Session, progress: Progress) -> None:
         )
 
 
-def _renamed_label_files(session: Session) -> list[Rewrite]:
+def _renamed_label_files(review: Review) -> list[Rewrite]:
     """The label files to rewrite, in formats such as VOC, which hold class names in place of ids."""
-    dataset, rewrites = session.dataset, []
+    dataset, rewrites = review.dataset, []
     if dataset.format.names_classes and (names := dataset.classes.outdated(dataset.names.by_id)):
-        preparation.refuse_beside_other_windows(session)
+        preparation.refuse_beside_other_windows(review)
         distinct = {os.path.realpath(path): path for path in dataset.iter_label_files()}
         for file in map(dataset.relative, distinct.values()):
             before = batch.read_file(dataset, file) or b""

@@ -23,7 +23,7 @@ from hbb2obb_gui.dataset.formats.yolo.sample import LabelSample, is_annotation_f
 from hbb2obb_gui.dataset.labels.interface import Units
 from hbb2obb_gui.dataset.names.choice import YAML_SUFFIXES, names_files_in, read_names
 from hbb2obb_gui.review.label_sets import label_sets_in_store
-from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.store.settings import MAP_PATH
 
 _FOLDERS_OUTSIDE = 2_000  # A names file outside the dataset may lie in somebody's home folder.
@@ -52,9 +52,9 @@ def yolo_labels(dataset: Dataset, file: str, content: bytes) -> YoloLabels:
     return parse_labels(content, file, NewFileStyle(Units.PIXELS, codec=dataset.style.codec))
 
 
-def find_other_labels(session: Session, names_files: Collection[Path], progress: Progress) -> SharingLabels:
+def find_other_labels(review: Review, names_files: Collection[Path], progress: Progress) -> SharingLabels:
     """`names_files` are about to change. The first is the open labels' own, which may be yet to be made."""
-    search = _Search(session, list(names_files), progress)
+    search = _Search(review, list(names_files), progress)
     for folder, paths in search.folders_of_boxes():
         if search.is_detectors(folder, paths):
             search.found.unnamed += [] if search.is_source(folder) or search.own_names(folder) else [folder]
@@ -66,10 +66,10 @@ def find_other_labels(session: Session, names_files: Collection[Path], progress:
 
 
 class _Search:
-    def __init__(self, session: Session, names_files: list[Path], progress: Progress) -> None:
-        self._session, self._dataset, self._progress = session, session.dataset, progress
+    def __init__(self, review: Review, names_files: list[Path], progress: Progress) -> None:
+        self._review, self._dataset, self._progress = review, review.dataset, progress
         self._names_files, self.found = names_files, SharingLabels()
-        names = label_sets_in_store(session.store) - {USUAL_LABELS}
+        names = label_sets_in_store(review.store) - {USUAL_LABELS}
         self._reviewed = [self._dataset.path_of(name) for name in sorted(names)]
         self._chosen: dict[tuple[Path, ...], Path | None] = {}
 
@@ -99,7 +99,7 @@ class _Search:
                 )
 
     def is_source(self, folder: Path) -> bool:
-        predictions = self._session.settings.predictions
+        predictions = self._review.settings.predictions
         return bool(predictions and real_path(folder).is_relative_to(predictions))
 
     def is_detectors(self, folder: Path, paths: list[Path]) -> bool:
@@ -133,7 +133,7 @@ class _Search:
         if (
             theirs is None
         ):  # They get a file that was named on the command line, but not one among our labels.
-            is_remembered = MAP_PATH.get(self._session.store) == dataset.relative(ours)
+            is_remembered = MAP_PATH.get(self._review.store) == dataset.relative(ours)
             return (
                 is_remembered
                 or dataset.label_folder == dataset.root

@@ -19,7 +19,8 @@ from hbb2obb_gui.review import batch
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.label_sets import of_other_sets
 from hbb2obb_gui.review.records import renumbered_records
-from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.review import Review
+from hbb2obb_gui.review.sources import EarlierLabels
 from hbb2obb_gui.store import Store
 from hbb2obb_gui.store.changes import Change, Operation, OperationKind, record_change
 from hbb2obb_gui.store.contents import key_of
@@ -88,8 +89,8 @@ def _title_of(point: RestorePoint) -> str:
     return point.description if point == ORIGINALS else f"restore point {point.number}"
 
 
-def point_numbered(session: Session, number: int) -> RestorePoint:
-    points = {point.number: point for point in (ORIGINALS, *session.store.history.points())}
+def point_numbered(review: Review, number: int) -> RestorePoint:
+    points = {point.number: point for point in (ORIGINALS, *review.store.history.points())}
     if number not in points:
         raise InputError(
             f"There is no restore point {number}; the last is {max(points)}.",
@@ -99,7 +100,7 @@ def point_numbered(session: Session, number: int) -> RestorePoint:
 
 
 def plan_restore(
-    session: Session,
+    review: Review,
     point: RestorePoint,
     images: Sequence[str] | None = None,
     progress: Progress = SILENT,
@@ -108,13 +109,13 @@ def plan_restore(
 ) -> RestorePlan:
     """No `images` means the whole dataset. Unless `dry_run`, all unsaved edits are saved first."""
     if not dry_run:
-        preparation.save_everything(session)
-    dataset, store = session.dataset, session.store
+        preparation.save_everything(review)
+    dataset, store = review.dataset, review.store
     plan = RestorePlan(
         point, list(dict.fromkeys(images)) if images else None, store.renumberings.remaps(point.last_write)
     )
-    plan.warnings += preparation.unsaved_warnings(session)
-    owners = _by_file(session, plan.images or ())
+    plan.warnings += preparation.unsaved_warnings(review)
+    owners = _by_file(review, plan.images or ())
     keys = store.history.keys_at(point, next(iter(owners)) if len(owners) == 1 else None)
     files = {file: key for file, key in keys.items() if file in owners or not owners}
     labels = [file for file in files if not batch.holds_names(dataset, file)]
@@ -124,9 +125,9 @@ def plan_restore(
     others |= {
         file for file in files if batch.holds_names(dataset, file) and batch.lacks_its_folder(dataset, file)
     }
-    _plan_decisions(session, plan)
-    _plan_files(session, plan, {file: key for file, key in files.items() if file not in others}, progress)
-    following = [] if plan.images else _plan_following(session, plan, progress)
+    _plan_decisions(review, plan)
+    _plan_files(review, plan, {file: key for file, key in files.items() if file not in others}, progress)
+    following = [] if plan.images else _plan_following(review, plan, progress)
     if others := others - {each.file for each in following}:
         plan.warnings.append(
             advice(
@@ -135,14 +136,14 @@ def plan_restore(
                 Option("hbb_dir"),
             )
         )
-    parts = _plan_lines(session, plan, owners, progress)
+    parts = _plan_lines(review, plan, owners, progress)
     plan.rewrites += following
     for file, before, after in following:
         plan.changes_by_file[file] = sum(map(ne, (before or b"").splitlines(), (after or b"").splitlines()))
     if plan.remaps != store.renumberings.remaps():
-        _plan_across_remap(session, plan)
+        _plan_across_remap(review, plan)
     if HISTORY_IS_TORN.get(store):
-        edited = map(session.documents.file_of, store.journal.images(after=point.last_operation, edited=True))
+        edited = map(review.documents.file_of, store.journal.images(after=point.last_operation, edited=True))
         plan.lost += [file for file in edited if file not in keys and (file in owners or not owners)]
         plan.lost = plan.lost or ["perhaps some files' earliest versions"]
     if plan.lost:
@@ -151,24 +152,24 @@ def plan_restore(
             "A file that does go back may only reach a later version than the one asked for."
         )
     refuse_damaged(store)
-    plan.undoable = bool(plan.images) and _is_undoable(session, plan, parts)
+    plan.undoable = bool(plan.images) and _is_undoable(review, plan, parts)
     return plan
 
 
-def apply_restore(session: Session, plan: RestorePlan, progress: Progress = SILENT) -> Operation:
+def apply_restore(review: Review, plan: RestorePlan, progress: Progress = SILENT) -> Operation:
     """It makes a restore point of its own, and an undo step too where the plan is `undoable`."""
     if plan.changes_classes:
-        preparation.refuse_beside_other_windows(session)
-    session.save()  # An edit made since the plan stops the batch, and isn't lost.
+        preparation.refuse_beside_other_windows(review)
+    review.save()  # An edit made since the plan stops the batch, and isn't lost.
     what = listed(plan.images, 3) if plan.images else "the dataset"
     description = f"Restore {what} to {_title_of(plan.point)}: {plan.counts}"
     operation = Operation(description, tuple(plan.changes.values()), OperationKind.BATCH)
     more = (
-        plan.following.operations(session, len(steps_of(plan.remaps)), description) if plan.following else []
+        plan.following.operations(review, len(steps_of(plan.remaps)), description) if plan.following else []
     )
     batch.rewrite_files(
-        session.dataset,
-        session.store,
+        review.dataset,
+        review.store,
         plan.rewrites,
         operation,
         progress,
@@ -177,21 +178,21 @@ def apply_restore(session: Session, plan: RestorePlan, progress: Progress = SILE
         plan.renumbering,
     )
     if plan.images:
-        preparation.read_again(session, plan.images)
+        preparation.read_again(review, plan.images)
     else:
-        preparation.start_afresh(session)
+        preparation.start_afresh(review)
     if plan.undoable:
-        session.steps.record(operation)
+        review.steps.record(operation)
     return operation
 
 
-def _plan_decisions(session: Session, plan: RestorePlan) -> None:
-    journal, moment = session.store.journal, plan.point.last_operation
-    new_ids = _renumbered_since(session, plan, moment)
+def _plan_decisions(review: Review, plan: RestorePlan) -> None:
+    journal, moment = review.store.journal, plan.point.last_operation
+    new_ids = _renumbered_since(review, plan, moment)
     for image in plan.images or journal.images(after=moment):
         then = journal.records(image, moment)
         if new_ids:
-            then = tuple(renumbered_records(then, new_ids, partial(_boxes_at, session, plan.point, image)))
+            then = tuple(renumbered_records(then, new_ids, partial(_boxes_at, review, plan.point, image)))
         change = record_change(image, journal.records(image), then)
         if change:
             plan.changes[image] = change
@@ -202,37 +203,36 @@ def _plan_decisions(session: Session, plan: RestorePlan) -> None:
             plan.decisions += max((added - removed).total(), (removed - added).total())
 
 
-def _renumbered_since(session: Session, plan: RestorePlan, moment: str) -> dict[int, int] | None:
+def _renumbered_since(review: Review, plan: RestorePlan, moment: str) -> dict[int, int] | None:
     """The ids that another program has given the classes since, as far as the restored names have them."""
-    renumberings, dataset = session.outside.renumberings, session.dataset
+    renumberings, dataset = review.outside.renumberings, review.dataset
     if not renumberings.since(moment):
         return None
     names_file = dataset.relative(dataset.names.path) if dataset.names.path and not plan.images else ""
     writes = (
-        each.id for each in session.store.history.writes_of(names_file) if each.id > plan.point.last_write
+        each.id for each in review.store.history.writes_of(names_file) if each.id > plan.point.last_write
     )
     steps = renumberings.since(moment, until=next(writes, AFTER_ALL))
     return composed(steps_of(steps), dataset.label_set)
 
 
-def _boxes_at(session: Session, point: RestorePoint, image: str) -> Boxes:
-    document, file = session.documents.read(image), session.documents.file_of(image)
-    for key in session.store.history.keys_at(point, file).values():
-        with suppress(ReviewError):
-            content = session.dataset.files.parts_in(file, session.store.history.content(key), [image])[image]
-            return _parsed(session, image, content).boxes(document.size)
-    return document.boxes
+def _boxes_at(review: Review, point: RestorePoint, image: str) -> Boxes:
+    keys = review.store.history.keys_at(point, review.documents.file_of(image))
+    with suppress(ReviewError):
+        if (boxes := EarlierLabels(review, keys).boxes(image).boxes) is not None:
+            return boxes
+    return review.documents.read(image).boxes
 
 
-def _content_at(session: Session, plan: RestorePlan, file: str, key: str | None) -> bytes | None:
+def _content_at(review: Review, plan: RestorePlan, file: str, key: str | None) -> bytes | None:
     """YOLO text that was kept before another program renumbered the classes gets the new ids."""
-    dataset, content = session.dataset, session.store.history.content(key)
+    dataset, content = review.dataset, review.store.history.content(key)
     holds_ids = not (dataset.format.names_classes or batch.holds_names(dataset, file))
-    if content and holds_ids and session.outside.renumberings.since(plan.point.last_write):
+    if content and holds_ids and review.outside.renumberings.since(plan.point.last_write):
         kept_at = next(
-            each.id for each in session.store.history.writes_of(file) if each.id > plan.point.last_write
+            each.id for each in review.store.history.writes_of(file) if each.id > plan.point.last_write
         )
-        if new_ids := _renumbered_since(session, plan, kept_at):
+        if new_ids := _renumbered_since(review, plan, kept_at):
             return dataset.parse_file(file, content).with_class_ids(new_ids).to_bytes()
     return content
 
@@ -246,9 +246,9 @@ def _is_counted(record: Record) -> bool:
 
 
 def _plan_files(
-    session: Session, plan: RestorePlan, keys: Mapping[str, str | None], progress: Progress
+    review: Review, plan: RestorePlan, keys: Mapping[str, str | None], progress: Progress
 ) -> None:
-    dataset, outside, gone = session.dataset, [], []
+    dataset, outside, gone = review.dataset, [], []
     for file in tracked(sorted(keys), "Reading", progress):
         if not batch.is_ours(dataset, file):
             outside.append(file)
@@ -257,7 +257,7 @@ def _plan_files(
         else:
             now = batch.read_file(dataset, file)
             try:
-                then = _content_at(session, plan, file, keys[file])
+                then = _content_at(review, plan, file, keys[file])
             except ReviewError:
                 if key_of(now) != keys[file]:
                     plan.lost.append(file)
@@ -285,27 +285,27 @@ def _plan_files(
         )
 
 
-def _plan_following(session: Session, plan: RestorePlan, progress: Progress) -> list[Rewrite]:
+def _plan_following(review: Review, plan: RestorePlan, progress: Progress) -> list[Rewrite]:
     """Gives the rewrites that keep other labels' classes, if the names that they read go back."""
-    plan.following, plan.rewrites = follow_restore(session, plan.remaps, plan.rewrites, progress)
+    plan.following, plan.rewrites = follow_restore(review, plan.remaps, plan.rewrites, progress)
     plan.changes_by_file = {each.file: 1 for each in plan.rewrites}
     if plan.following is None:
         return []
-    plan.warnings += plan.following.warnings(session.dataset)
-    return plan.following.rewrites(session.dataset, progress)
+    plan.warnings += plan.following.warnings(review.dataset)
+    return plan.following.rewrites(review.dataset, progress)
 
 
 def _plan_lines(
-    session: Session, plan: RestorePlan, owners: Mapping[str, list[str]], progress: Progress
+    review: Review, plan: RestorePlan, owners: Mapping[str, list[str]], progress: Progress
 ) -> _Parts:
-    labels = [r for r in plan.rewrites if r.file in owners or not batch.holds_names(session.dataset, r.file)]
+    labels = [r for r in plan.rewrites if r.file in owners or not batch.holds_names(review.dataset, r.file)]
     plan.changes_classes = len(labels) < len(plan.rewrites)
-    owners = owners or _by_file(session, session.dataset.iter_images() if labels else ())
+    owners = owners or _by_file(review, review.dataset.iter_images() if labels else ())
     edited, parts = 0, _Parts()
     for rewrite in tracked(labels, "Comparing", progress):
-        own, count = _differing_parts(session, rewrite, owners.get(rewrite.file, [])), 0
+        own, count = _differing_parts(review, rewrite, owners.get(rewrite.file, [])), 0
         for image, (before, after) in own.items():
-            now, then = _parsed(session, image, before), _parsed(session, image, after)
+            now, then = _parsed(review, image, before), _parsed(review, image, after)
             edits = edits_between(now.objects(_ANY_SIZE), then.objects(_ANY_SIZE))
             count += len(edits)
             if image and edited + count <= MOST_JOURNALLED_EDITS:
@@ -320,27 +320,27 @@ def _plan_lines(
         edited += count
         if plan.images:
             parts |= own
-            if session.dataset.format.many_images:
-                _narrow(session, plan, rewrite, own)
+            if review.dataset.format.many_images:
+                _narrow(review, plan, rewrite, own)
     if others := [rewrite.file for rewrite in labels if rewrite.file not in owners]:
         plan.warnings.append(f"These belong to no image under review, and go back too: {listed(others)}.")
     return parts
 
 
-def _differing_parts(session: Session, rewrite: Rewrite, images: list[str]) -> _Parts:
+def _differing_parts(review: Review, rewrite: Rewrite, images: list[str]) -> _Parts:
     file, before, after = rewrite
-    if not session.dataset.format.many_images:
+    if not review.dataset.format.many_images:
         return {next(iter(images), ""): (before, after)}
     try:
-        now, then = (session.dataset.files.parts_in(file, content, images) for content in (before, after))
+        now, then = (review.dataset.files.parts_in(file, content, images) for content in (before, after))
     except InputError:  # A damaged file can be restored all the same.
         return {}
     return {image: (now[image], then[image]) for image in images if now[image] != then[image]}
 
 
-def _narrow(session: Session, plan: RestorePlan, rewrite: Rewrite, parts: _Parts) -> None:
+def _narrow(review: Review, plan: RestorePlan, rewrite: Rewrite, parts: _Parts) -> None:
     """Limit a shared file's rewrite to the chosen images. If no other changed, the old bytes come back."""
-    dataset, (file, before, after) = session.dataset, rewrite
+    dataset, (file, before, after) = review.dataset, rewrite
     plan.rewrites.remove(rewrite)
     if not (parts and before and after):
         del plan.changes_by_file[file]
@@ -350,15 +350,15 @@ def _narrow(session: Session, plan: RestorePlan, rewrite: Rewrite, parts: _Parts
     plan.rewrites.append(Rewrite(file, before, after))
 
 
-def _by_file(session: Session, images: Iterable[str]) -> dict[str, list[str]]:
+def _by_file(review: Review, images: Iterable[str]) -> dict[str, list[str]]:
     owners: dict[str, list[str]] = {}
     for image in images:
-        owners.setdefault(session.documents.file_of(image), []).append(image)
+        owners.setdefault(review.documents.file_of(image), []).append(image)
     return owners
 
 
-def _plan_across_remap(session: Session, plan: RestorePlan) -> None:
-    dataset, store = session.dataset, session.store
+def _plan_across_remap(review: Review, plan: RestorePlan) -> None:
+    dataset, store = review.dataset, review.store
     if not plan.images and any(
         each.label_set != dataset.label_set for each in store.renumberings.remaps()[-1:]
     ):
@@ -378,16 +378,16 @@ def _plan_across_remap(session: Session, plan: RestorePlan) -> None:
         )
 
 
-def _is_undoable(session: Session, plan: RestorePlan, parts: _Parts) -> bool:
+def _is_undoable(review: Review, plan: RestorePlan, parts: _Parts) -> bool:
     """Undo puts lines back, so it can't repeat another program's change of a file's encoding or units."""
     for image, (before, after) in parts.items():
-        now = session.documents.read(image)
+        now = review.documents.read(image)
         then = Document(
-            now.image, now.size, _parsed(session, image, after), after, after is not None, locked=now.locked
+            now.image, now.size, _parsed(review, image, after), after, after is not None, locked=now.locked
         )
         change = plan.changes.get(now.image, Change(now.image))
         try:
-            undone, _ = session.documents.changed(then, change.inverted())
+            undone, _ = review.documents.changed(then, change.inverted())
         except ReviewError:
             return False
         if undone.content != before or not undone.boxes.equals(now.boxes):
@@ -395,9 +395,9 @@ def _is_undoable(session: Session, plan: RestorePlan, parts: _Parts) -> bool:
     return True
 
 
-def _parsed(session: Session, image: str, content: bytes | None) -> Labels:
+def _parsed(review: Review, image: str, content: bytes | None) -> Labels:
     """A damaged file has no lines, but can be restored all the same."""
     try:
-        return session.dataset.parse_file("", content, image)
+        return review.dataset.parse_file("", content, image)
     except InputError:
-        return session.dataset.parse_file("", None, image)
+        return review.dataset.parse_file("", None, image)

@@ -11,7 +11,7 @@ from hbb2obb_gui.core.geometry import Indices
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.labels.diff import match_boxes
 from hbb2obb_gui.review.document import Document
-from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.store.records import AuditDraw, Audited, LeftOut
 from hbb2obb_gui.store.settings import AUDIT_BOUND
 
@@ -61,9 +61,9 @@ class Audit(NamedTuple):
         )
 
 
-def audit_of(session: Session) -> Audit | None:
-    draws = dict(session.store.journal.standing(AuditDraw))
-    documents = [each for each in map(session.documents.get, draws) if not each.latest(LeftOut)]
+def audit_of(review: Review) -> Audit | None:
+    draws = dict(review.store.journal.standing(AuditDraw))
+    documents = [each for each in map(review.documents.get, draws) if not each.latest(LeftOut)]
     if not documents:
         return None
     drawn = max(draws.values(), key=lambda draw: draw.time)
@@ -71,7 +71,7 @@ def audit_of(session: Session) -> Audit | None:
     errors, objects = np.array([_counts(each, draws[each.image]) for each in done], np.intp).reshape(-1, 2).T
     population, bound = (
         max(drawn.population, len(documents)),
-        AUDIT_BOUND.get(session.store),
+        AUDIT_BOUND.get(review.store),
     )
     names, totals = sorted(set(done.values())), (int(objects.sum()), int(errors.sum()))
     audit = Audit(drawn.seed, population, len(documents), len(done), names, *totals, bound)

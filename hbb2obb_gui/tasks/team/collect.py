@@ -15,10 +15,10 @@ from hbb2obb_gui.dataset.discovery.roots import absolute
 from hbb2obb_gui.dataset.formats.skeletons import Skeleton
 from hbb2obb_gui.dataset.labels.objects import differing_fields
 from hbb2obb_gui.review.batch import read_file, rewrite_files
+from hbb2obb_gui.review.compared_image import open_flags
 from hbb2obb_gui.review.document import Document
-from hbb2obb_gui.review.image_review import open_flags
 from hbb2obb_gui.review.journalled import SignedEdit, journalled_edits, steps_of
-from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.store.changes import Change, Operation, OperationKind, record_change
 from hbb2obb_gui.store.database import to_json
 from hbb2obb_gui.store.history import Rewrite
@@ -64,11 +64,11 @@ class CollectPlan:
         return Summary(text, self.warnings, [["annotator", *_COLUMNS], *rows])
 
 
-def plan_collect(session: Session, folders: Sequence[Path], progress: Progress) -> CollectPlan:
+def plan_collect(review: Review, folders: Sequence[Path], progress: Progress) -> CollectPlan:
     """Changes nothing in the dataset."""
     warnings = list[str]()
     packages = [
-        read_package(each, session, warnings.append, progress)
+        read_package(each, review, warnings.append, progress)
         for each in dict.fromkeys(map(absolute, folders))
     ]
     identity = attrgetter("manifest.split", "manifest.annotator")
@@ -78,10 +78,10 @@ def plan_collect(session: Session, folders: Sequence[Path], progress: Progress) 
             raise InputError(f"{a.folder} and {b.folder} are copies of one package. Name only the latest.")
     names = sorted({each.manifest.annotator for each in packages})
     splits = {each.manifest.split for each in packages}
-    plan, known = CollectPlan(names, splits, warnings=warnings), set(session.dataset.iter_images())
+    plan, known = CollectPlan(names, splits, warnings=warnings), set(review.dataset.iter_images())
     plan.skeletons = {name: each for package in packages for name, each in package.skeletons.items()}
-    edits, touched = journalled_edits(session.store.journal), set(session.store.journal.images())
-    unsaved = {each.image for each in session.store.journal.unsaved()}
+    edits, touched = journalled_edits(review.store.journal), set(review.store.journal.images())
+    unsaved = {each.image for each in review.store.journal.unsaved()}
     for _, of_split in groupby(packages, lambda each: each.manifest.split):
         holders = defaultdict(list)
         for package in of_split:
@@ -94,16 +94,16 @@ def plan_collect(session: Session, folders: Sequence[Path], progress: Progress) 
                 raise ReviewError(
                     f"Nothing was collected: a window has unsaved changes to {image}. Save them first."
                 )
-            present = session.documents.read(image) if image in known else None
-            if why := _obstacle(session, present, holders[image][0].manifest.images[image]):
+            present = review.documents.read(image) if image in known else None
+            if why := _obstacle(review, present, holders[image][0].manifest.images[image]):
                 plan.warnings.append(f"The work on {image} stays in its package: {why}")
             elif present:
-                _plan_image(session, plan, present, holders[image], edits[image])
+                _plan_image(review, plan, present, holders[image], edits[image])
     return plan
 
 
-def apply_collect(session: Session, plan: CollectPlan, progress: Progress) -> None:
-    dataset, store, changes = session.dataset, session.store, []
+def apply_collect(review: Review, plan: CollectPlan, progress: Progress) -> None:
+    dataset, store, changes = review.dataset, review.store, []
     parts = defaultdict[str, dict[str, bytes | None]](dict)
     before: dict[str, bytes | None] = {}  # By file.
     for image, (old, new) in plan.documents.items():
@@ -111,11 +111,11 @@ def apply_collect(session: Session, plan: CollectPlan, progress: Progress) -> No
         others = [each for each in new.records if not isinstance(each, CollectedWork)]
         changes.append(record_change(image, old.records, [*others, mark]))
         if old.content != new.content:
-            file = session.documents.file_of(image)
+            file = review.documents.file_of(image)
             parts[file][image] = new.content
             if file not in before:
                 before[file] = read_file(dataset, file)
-        if (now := session.documents.read(image)).saved != old.saved or now.records != old.records:
+        if (now := review.documents.read(image)).saved != old.saved or now.records != old.records:
             raise ReviewError(f"Nothing was collected: {image} has just been changed here. Try again.")
     rewrites = [
         Rewrite(file, before[file], dataset.files.with_parts(file, before[file], contents, plan.skeletons))
@@ -129,30 +129,28 @@ def apply_collect(session: Session, plan: CollectPlan, progress: Progress) -> No
     rewrite_files(dataset, store, rewrites, operation, progress, by_author)
     SPLITS_MADE.set(store, sorted({*SPLITS_MADE.get(store), *plan.splits}))
     COLLECTED_FROM.set(store, sorted({*COLLECTED_FROM.get(store), *plan.names}))
-    start_afresh(session)
+    start_afresh(review)
 
 
-def _obstacle(session: Session, document: Document | None, original: Original) -> str | None:
+def _obstacle(review: Review, document: Document | None, original: Original) -> str | None:
     """Why an image's work can't be collected, if it can't."""
     if document is None:
         return "the image is not here."
-    if not document.locked and session.store.cache.hash_of(document.image) != original.digest:
+    if not document.locked and review.store.cache.hash_of(document.image) != original.digest:
         return "the image has been replaced here."
     return document.locked
 
 
 def _plan_image(
-    session: Session, plan: CollectPlan, present: Document, packages: list[Returned], edits: list[SignedEdit]
+    review: Review, plan: CollectPlan, present: Document, packages: list[Returned], edits: list[SignedEdit]
 ) -> None:
     image, manifest = present.image, packages[0].manifest
     # The packages of an earlier split may have planned changes to the image already.
     first, document = plan.documents.get(image, (present, present))
-    records = plan.collected.get(image) or collected_of(first.records, session.store)
+    records = plan.collected.get(image) or collected_of(first.records, review.store)
     record, original = records.get(manifest.split, Collected()), manifest.images[image]
-    base, new_ids = session.dataset.parse(image, original.labels), split_ids(manifest, session.dataset)
-    if (
-        session.dataset.format.names_classes
-    ):  # Its lines hold names, which have just been read as today's ids.
+    base, new_ids = review.dataset.parse(image, original.labels), split_ids(manifest, review.dataset)
+    if review.dataset.format.names_classes:  # Its lines hold names, which have just been read as today's ids.
         base = base.with_class_ids(new_ids)
     baseline = Baseline(base, document.size, manifest.split)
     known = [
@@ -188,7 +186,7 @@ def _plan_image(
     record = replace(record, stamps=stamps)
     ids = SplitIds(new_ids, known)
     joined = join(
-        ids.there(document), baseline, original, record, contributions, session.dataset.root.name, steps
+        ids.there(document), baseline, original, record, contributions, review.dataset.root.name, steps
     )
     edits_made = [(name, ids.edit_back(edit, joined.document.labels)) for name, edit in joined.edits]
     joined = joined._replace(document=ids.back(joined.document), edits=edits_made)
@@ -196,7 +194,7 @@ def _plan_image(
         f"{image} is flagged, as two changes to it can't be joined: {each}." for each in joined.unsettled
     ]
     plan.documents[image] = first, joined.document
-    record = replace(joined.record, latest=max(since, session.store.journal.latest(image)))
+    record = replace(joined.record, latest=max(since, review.store.journal.latest(image)))
     plan.collected[image] = records | {manifest.split: record}
     plan.edits += [(name, Change(image, (edit,), units=document.labels.units)) for name, edit in joined.edits]
     _add_to_summary(plan, document, joined)

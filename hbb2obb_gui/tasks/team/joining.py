@@ -23,8 +23,8 @@ from hbb2obb_gui.dataset.labels.objects import (
 )
 from hbb2obb_gui.findings.compare import NONE
 from hbb2obb_gui.findings.disputes import Dispute
+from hbb2obb_gui.review.compared_image import at_same_place
 from hbb2obb_gui.review.document import Document
-from hbb2obb_gui.review.image_review import at_same_place
 from hbb2obb_gui.review.records import dispute_record
 from hbb2obb_gui.store.records import WHOLE_IMAGE, Decision, OpenDispute, Record, Verdict, of_type
 from hbb2obb_gui.tasks.team.changes_here import with_changes_here

@@ -18,9 +18,10 @@ from hbb2obb_gui.dataset.labels.objects import real_differences
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.journalled import SignedEdit, journalled_edits
 from hbb2obb_gui.review.label_sets import name_today
-from hbb2obb_gui.review.opening import Request, open_session, storeless_session
+from hbb2obb_gui.review.opening import Request, begin_review, storeless_review
+from hbb2obb_gui.review.recovery import recover
 from hbb2obb_gui.review.renumbering import ids_by_name
-from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.store import StoreCopy, location
 from hbb2obb_gui.store.locks import Locks
 from hbb2obb_gui.store.settings import SPLITS_MADE
@@ -56,28 +57,28 @@ class _PackageStore(StoreCopy):
             )
 
 
-def read_package(folder: Path, session: Session, warn: Callable[[str], None], progress: Progress) -> Returned:
+def read_package(folder: Path, review: Review, warn: Callable[[str], None], progress: Progress) -> Returned:
     manifest = read_manifest(folder)
-    _check_origin(folder, manifest, session)
+    _check_origin(folder, manifest, review)
     has_store = location.has_store(absolute(folder))
     hbb_dir = absolute(folder / manifest.hbb_dir) if manifest.hbb_dir else None
-    request = Request(folder, hbb_dir, encoding=session.dataset.style.codec)
+    request = Request(folder, hbb_dir, encoding=review.dataset.style.codec)
 
     def notify(text: str) -> None:
         warn(f"{folder}: {text}")
 
     with (
-        open_session(request, notify, store_type=_PackageStore)
+        begin_review(request, notify, store_type=_PackageStore)
         if has_store
-        else storeless_session(request.dataset(), notify) as package
+        else storeless_review(request.dataset(), notify) as package
     ):
         if package.dataset.chosen != hbb_dir and package.dataset.label_set != USUAL_LABELS:
             raise InputError(
                 f"{folder} was reviewed in {package.dataset.label_set}, which isn't its label folder."
             )
-        new_ids = _checked_classes(folder, manifest, package, session.dataset)
+        new_ids = _checked_classes(folder, manifest, package, review.dataset)
         stamps = {image: package.store.journal.latest(image) for image in package.store.journal.images()}
-        if recovered := package.recover():
+        if recovered := recover(package):
             warn(
                 f"{folder} had unsaved changes to {counted(len(recovered), 'image')}. They are collected too."
             )
@@ -95,12 +96,12 @@ def read_package(folder: Path, session: Session, warn: Callable[[str], None], pr
         refuse_damaged(package.store)
     if not has_store:
         warn(f"{folder} lacks its {STORE_FOLDER} folder, so its decisions and notes are not collected.")
-    shows_fields = manifest.has_image_entries or not session.dataset.format.many_images
+    shows_fields = manifest.has_image_entries or not review.dataset.format.many_images
     return Returned(folder, manifest, documents, stamps, edits, has_store, shows_fields, new_ids, skeletons)
 
 
-def _check_origin(folder: Path, manifest: Manifest, session: Session) -> None:
-    dataset, store = session.dataset, session.store
+def _check_origin(folder: Path, manifest: Manifest, review: Review) -> None:
+    dataset, store = review.dataset, review.store
     label_set = name_today(store, manifest.label_set, since=manifest.split)
     if label_set != dataset.label_set:
         if label_set == USUAL_LABELS:
@@ -112,7 +113,7 @@ def _check_origin(folder: Path, manifest: Manifest, session: Session) -> None:
         # The store may have been lost. The package fits if its images and labels are unchanged here.
         ours = set(dataset.iter_images())
         for image, (digest, labels, _) in manifest.images.items():
-            if image not in ours or store.cache.hash_of(image) != digest or _differs(session, image, labels):
+            if image not in ours or store.cache.hash_of(image) != digest or _differs(review, image, labels):
                 raise InputError(
                     f"{folder} was split from another dataset, called {manifest.dataset}: {image} differs "
                     f"here. Collect it into that one, with its {STORE_FOLDER} folder."
@@ -134,10 +135,10 @@ def split_ids(manifest: Manifest, dataset: Dataset) -> dict[int, int]:
     return ids_by_name(dataset.names.by_id, manifest.names.items())
 
 
-def _differs(session: Session, image: str, content: bytes | None) -> bool:
-    document = session.documents.read(image)
+def _differs(review: Review, image: str, content: bytes | None) -> bool:
+    document = review.documents.read(image)
     old, new = (
-        each.objects(document.size) for each in (session.dataset.parse(image, content), document.labels)
+        each.objects(document.size) for each in (review.dataset.parse(image, content), document.labels)
     )
     found = match_objects(old, new, None)
     return not len(old) == len(new) == len(found) or any(
@@ -145,7 +146,7 @@ def _differs(session: Session, image: str, content: bytes | None) -> bool:
     )
 
 
-def _checked_classes(folder: Path, manifest: Manifest, package: Session, dataset: Dataset) -> dict[int, int]:
+def _checked_classes(folder: Path, manifest: Manifest, package: Review, dataset: Dataset) -> dict[int, int]:
     """Gives the split's ids by the package's."""
     if package.store.renumberings.remaps():
         raise InputError(
@@ -165,7 +166,7 @@ def _checked_classes(folder: Path, manifest: Manifest, package: Session, dataset
     return ids_by_name(package.dataset.names.by_id, known)
 
 
-def _checked(folder: Path, package: Session, image: str, original: Original) -> Document:
+def _checked(folder: Path, package: Review, image: str, original: Original) -> Document:
     document, file = package.documents.get(image), package.documents.file_of(image)
     fault = document.locked
     if not fault and original.labels is not None and not document.exists:

@@ -21,10 +21,10 @@ from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.index.build import fill_index, list_images
 from hbb2obb_gui.review.index.entries import FLAGGED, UNDECIDED
 from hbb2obb_gui.review.index.index import FindingIndex
-from hbb2obb_gui.review.opening import Request, open_session, prepare_source
+from hbb2obb_gui.review.opening import Request, begin_review, prepare_source
 from hbb2obb_gui.review.records import conversions_of
+from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.review.scan import detect_missing
-from hbb2obb_gui.review.session import Session
 from hbb2obb_gui.review.settings import NO_MODEL
 from hbb2obb_gui.store.changes import Change, Operation, OperationKind
 from hbb2obb_gui.store.ids import id_at
@@ -41,19 +41,19 @@ _PREDICTIONS = "predictions"
 
 
 def split_dataset(
-    session: Session, names: Sequence[str], overlap: float, out: Path, progress: Progress, *, detect: bool
+    review: Review, names: Sequence[str], overlap: float, out: Path, progress: Progress, *, detect: bool
 ) -> Summary:
     """The labels must be saved. With `detect=False` it takes the detections cached so far."""
     check_names(names)
-    check_out(out, folders_of([session.dataset]))
-    index, warnings = FindingIndex(), unsaved_warnings(session)
-    index.add_images(list_images(session, progress))
+    check_out(out, folders_of([review.dataset]))
+    index, warnings = FindingIndex(), unsaved_warnings(review)
+    index.add_images(list_images(review, progress))
     if detect:
-        detect_missing(session, index.images, progress)
-    list(fill_index(session, index, progress))
+        detect_missing(review, index.images, progress)
+    list(fill_index(review, index, progress))
     counts = np.bincount(index.findings(UNDECIDED, FLAGGED)["image"], minlength=len(index.images)).tolist()
     documents = {
-        image: _with_all_decisions(session, image) for image in tracked(index.images, "Reading", progress)
+        image: _with_all_decisions(review, image) for image in tracked(index.images, "Reading", progress)
     }
     left_out = [image for image, each in documents.items() if each.latest(LeftOut)]
     locked = [image for image, each in documents.items() if each.locked and not each.latest(LeftOut)]
@@ -62,14 +62,14 @@ def split_dataset(
             warnings.append(f"{why}, and so given to nobody: {listed(images)}.")
         for image in images:
             del documents[image]
-    if session.source and (waiting := index.totals["readable"] - index.totals["detected"]):
+    if review.comparer.source and (waiting := index.totals["readable"] - index.totals["detected"]):
         warnings.append(f"{counted(waiting, 'image has', 'images have')} no detections to go with it.")
     findings = {image: counts[index.numbers[image]] for image in documents}
     shares, split = share_out(findings, names, overlap), id_at(time.time_ns() // 1000, secrets.token_hex(4))
     with staged(out) as folder:
         for name, images in shares.items():
-            _Packer(session, folder / name, [documents[each] for each in images], progress).pack(split)
-    SPLITS_MADE.set(session.store, [*SPLITS_MADE.get(session.store), split])
+            _Packer(review, folder / name, [documents[each] for each in images], progress).pack(split)
+    SPLITS_MADE.set(review.store, [*SPLITS_MADE.get(review.store), split])
     owners = Counter(image for images in shares.values() for image in images)
     table = [["annotator", "images", "shared", "undecided findings"]]
     for name, images in shares.items():
@@ -82,31 +82,31 @@ def split_dataset(
     return Summary(f"{counted(len(shares), 'package')} of {counted(len(owners), 'image')}", warnings, table)
 
 
-def _with_all_decisions(session: Session, image: str) -> Document:
+def _with_all_decisions(review: Review, image: str) -> Document:
     """A package of fits has no upright labels, so what was decided on those must go with the fits."""
-    document = session.documents.read(image)
-    if not session.uprights:
+    document = review.documents.read(image)
+    if not review.comparer.uprights:
         return document
-    inherited = session.uprights.on_fits(image, conversions_of(document, session.store) or ())
+    inherited = review.comparer.uprights.on_fits(image, conversions_of(document, review.store) or ())
     return replace(document, records=(*inherited, *document.records))
 
 
 class _Packer:
     """Writes one package. Files keep their paths, so that an image has one name everywhere."""
 
-    def __init__(self, session: Session, folder: Path, documents: list[Document], progress: Progress) -> None:
-        self._session, self._dataset, self._folder = session, session.dataset, folder
+    def __init__(self, review: Review, folder: Path, documents: list[Document], progress: Progress) -> None:
+        self._review, self._dataset, self._folder = review, review.dataset, folder
         self._documents, self._progress = documents, progress
 
     def pack(self, split: str) -> None:
-        session, dataset, folder = self._session, self._dataset, self._folder
+        review, dataset, folder = self._review, self._dataset, self._folder
         for document in tracked(self._documents, f"Packing for {folder.name}", self._progress):
             copy_file(dataset.image_path(document.image), folder / document.image)
         self._write_labels()
         self._write_names()
         hbb_dir = dataset.chosen and self._inside(dataset.chosen)
         hbb_dir = None if dataset.label_set == USUAL_LABELS else hbb_dir
-        predictions, settings = self._write_detections(), session.settings
+        predictions, settings = self._write_detections(), review.settings
         request = Request(
             folder,
             hbb_dir,
@@ -121,18 +121,18 @@ class _Packer:
             raise InputError(
                 f"A folder called {folder.name} would be taken for a part of a dataset. Use another name."
             )
-        with open_session(request, lambda text: None) as package:
+        with begin_review(request, lambda text: None) as package:
             prepare_source(package, SILENT)
             self._hand_over(package)
-            detectors = session.detector_key, package.detector_key
+            detectors = review.comparer.detector_key, package.comparer.detector_key
         originals = {
             each.image: Original(
-                session.store.cache.hash_of(each.image), each.saved, handed_over(each.records)
+                review.store.cache.hash_of(each.image), each.saved, handed_over(each.records)
             )
             for each in self._documents
         }
         chosen = hbb_dir.relative_to(folder).as_posix() if hbb_dir else None
-        remap = session.store.renumberings.latest_key
+        remap = review.store.renumberings.latest_key
         about = split, folder.name, dataset.root.name, dataset.label_set, chosen, remap, dataset.names.by_id
         Manifest(*about, detectors, originals).write(folder)
 
@@ -177,19 +177,19 @@ class _Packer:
             write_new(self._folder / "data.yaml", "".join(f"{line}\n" for line in lines))
 
     def _write_detections(self) -> Path | None:
-        found = ((each.image, self._session.detected(each.image)) for each in self._documents)
+        found = ((each.image, self._review.comparer.detected(each.image)) for each in self._documents)
         boxes = {image: each.boxes for image, each in found if each and each.boxes is not None}
         if not boxes:
             return None
-        folder = PredictionFolder(self._session, self._folder / _PREDICTIONS)
+        folder = PredictionFolder(self._review, self._folder / _PREDICTIONS)
         folder.begin(boxes)
         for image, detections in boxes.items():
             folder.write(image, detections)
         return folder.path
 
-    def _hand_over(self, package: Session) -> None:
+    def _hand_over(self, package: Review) -> None:
         """Check that the package reads as the dataset does, and give it the decisions and settings."""
-        ours, theirs, changes = self._session.store, package.store, list[Change]()
+        ours, theirs, changes = self._review.store, package.store, list[Change]()
         for document in self._documents:
             copy = package.documents.read(document.image)
             if (
@@ -204,7 +204,9 @@ class _Packer:
             if mark := document.latest(OrientResult):
                 theirs.history.keep(ours.history.content(mark.content) or b"")
             records = with_detector(
-                handed_over(document.records), self._session.detector_key, package.detector_key
+                handed_over(document.records),
+                self._review.comparer.detector_key,
+                package.comparer.detector_key,
             )
             changes += filter(None, [Change(document.image, added=records)])
         if changes:

@@ -18,10 +18,11 @@ from hbb2obb_gui.dataset.labels.diff import diff
 from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.dataset.labels.objects import CLASS, SHAPE, LabelObject
 from hbb2obb_gui.findings.compare import NONE
+from hbb2obb_gui.review.compared_image import open_flags
 from hbb2obb_gui.review.document import Document
-from hbb2obb_gui.review.image_review import open_flags
 from hbb2obb_gui.review.journalled import SignedEdit, journalled_edits, steps_of
-from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.review import Review
+from hbb2obb_gui.review.sources import EarlierLabels
 from hbb2obb_gui.store import Store
 from hbb2obb_gui.store.history import ORIGINALS
 from hbb2obb_gui.store.records import (
@@ -103,22 +104,23 @@ def notes_of(store: Store) -> dict[str, str]:
     return notes
 
 
-def work_of(session: Session, progress: Progress) -> Work:
+def work_of(review: Review, progress: Progress) -> Work:
     """Unsaved edits count as work. A remap doesn't, nor what another program has changed."""
-    work, edits = Work(), journalled_edits(session.store.journal)
-    originals = _originals(session, [image for image, each in edits.items() if each])
-    ids_since = cache(session.outside.renumberings.ids_in_lines_since)
-    for image in tracked(sorted(session.store.journal.images()), "Counting the work", progress):
-        records, collected = session.store.journal.records(image), list[Collected]()
+    work, edits = Work(), journalled_edits(review.store.journal)
+    edited = [image for image, each in edits.items() if each]
+    originals = EarlierLabels(review, review.store.history.keys_at(ORIGINALS)).parts(edited)
+    ids_since = cache(review.outside.renumberings.ids_in_lines_since)
+    for image in tracked(sorted(review.store.journal.images()), "Counting the work", progress):
+        records, collected = review.store.journal.records(image), list[Collected]()
         with suppress(ReviewError):  # The store has reported its damage.
-            collected += collected_of(records, session.store).values()
+            collected += collected_of(records, review.store).values()
         _count_decisions(work, image, records)
         _count_agreement(work, collected)
-        if edits[image] and (document := session.documents.get(image)).readable:
+        if edits[image] and (document := review.documents.get(image)).readable:
             credits = {(each.bounds, each.key): each.names for split in collected for each in split.credits}
             original = document.labels
             with suppress(InputError):
-                original = session.dataset.parse(image, originals.get(image, document.saved))
+                original = review.dataset.parse(image, originals.get(image, document.saved))
             for fix in _fixes(document, original, edits[image], ids_since, credits):
                 work.fixes.append(fix)
                 for name in chain(*fix.actions.values()):
@@ -144,20 +146,6 @@ def _count_agreement(work: Work, records: list[Collected]) -> None:
     work.shared_images += bool(pairs)
     for a, b, objects, agreed in pairs:
         work.agreement[a, b].update(images=1, objects=objects, agreed=agreed)
-
-
-def _originals(session: Session, images: list[str]) -> dict[str, bytes | None]:
-    """The original labels of those images whose files have been written."""
-    keys = session.store.history.keys_at(ORIGINALS)
-    by_file, contents = defaultdict(list), dict[str, bytes | None]()
-    for image in images:
-        by_file[session.documents.file_of(image)].append(image)
-    for file in by_file.keys() & keys.keys():
-        with suppress(ReviewError):
-            contents |= session.dataset.files.parts_in(
-                file, session.store.history.content(keys[file]), by_file[file]
-            )
-    return contents
 
 
 def _fixes(

@@ -22,8 +22,8 @@ class AuditDialog(QDialog):
     def __init__(self, parent: QWidget, controller: Controller) -> None:
         super().__init__(parent)
         self.setWindowTitle("Audit")
-        self._controller, store = controller, controller.session.store
-        self._audit = audit = controller.wait_for(lambda progress: audit_of(controller.session))
+        self._controller, store = controller, controller.review.store
+        self._audit = audit = controller.wait_for(lambda progress: audit_of(controller.review))
         self.images = QSpinBox(
             minimum=1, maximum=len(controller.index.images) - controller.index.totals["left_out"]
         )
@@ -65,15 +65,15 @@ class AuditDialog(QDialog):
         controller = self._controller
         size = self.images.value()
         controller.run(
-            commit, controller.cursor, partial(controller.session.draw_sample, size, self.seed.value()), size
+            commit, controller.cursor, partial(controller.review.draw_sample, size, self.seed.value()), size
         )
-        if controller.session.images_to_audit:
+        if controller.review.images_to_audit:
             super().accept()
         else:
             self.reject()
 
     def _set_bound(self, percent: float) -> None:
-        session = self._controller.session
-        AUDIT_BOUND.set(session.store, round(percent / 100, 3))
-        if self._audit and (audit := audit_of(session)):
+        review = self._controller.review
+        AUDIT_BOUND.set(review.store, round(percent / 100, 3))
+        if self._audit and (audit := audit_of(review)):
             self.result_text.setText(audit.text)

@@ -13,7 +13,7 @@ from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.text import excerpt
 from hbb2obb_gui.review.class_colours import ClassColours, default_colour
 from hbb2obb_gui.review.index.index import FindingIndex
-from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.tasks.rewrite.names_files import SharedNames, names_path, use_names, write_names
 from hbb2obb_gui.ui.dialogs.class_tables import ClassTable
 from hbb2obb_gui.ui.dialogs.forms import retitle
@@ -31,14 +31,14 @@ class ClassEditor(QDialog):
     def __init__(
         self,
         parent: QWidget | None,
-        session: Session,
+        review: Review,
         index: FindingIndex,
         colours: ClassColours,
         wait_for: Callable[[Callable[[Progress], int]], int] = lambda task: task(SILENT),
     ) -> None:
         super().__init__(parent)
         self._wait_for = wait_for
-        self._session, self._colours, self._counts = session, colours, index.class_counts()
+        self._review, self._colours, self._counts = review, colours, index.class_counts()
         self.setWindowTitle("Classes")
         self.table = ClassTable("Classes", ("Show", "Id", "Name", "Boxes"), wide=(NAME,), numeric=(COUNT,))
         trigger = QAbstractItemView.EditTrigger
@@ -71,7 +71,7 @@ class ClassEditor(QDialog):
 
     @property
     def _names(self) -> dict[int, str]:
-        return self._session.dataset.names.by_id
+        return self._review.dataset.names.by_id
 
     def _show(self, status: str = "", error: str = "") -> None:
         table, classes = self.table, sorted({*self._names, *self._counts})
@@ -82,7 +82,7 @@ class ClassEditor(QDialog):
                 table.add_class(class_id)
             for position, class_id in enumerate(classes):
                 self._show_class(position, class_id)
-        dataset = self._session.dataset
+        dataset = self._review.dataset
         file, unwritten = dataset.relative(names_path(dataset)), self._names != dataset.names.written
         retitle(self.write, f"{'Write' if dataset.names.path else 'Create'} {file}")
         self.write.setEnabled(unwritten)
@@ -147,7 +147,7 @@ class ClassEditor(QDialog):
         else:
             # With the first name, the other ids in use must not turn into unknown classes.
             names = self._names or {each: str(each) for each in self._counts}
-            mapped = use_names(self._session, names | {class_id: name})
+            mapped = use_names(self._review, names | {class_id: name})
             self._announce("The detector keeps this class through its class map." if mapped else "")
             return True
         return False
@@ -166,18 +166,18 @@ class ClassEditor(QDialog):
 
     def _write(self, for_all: bool) -> None:
         try:
-            files = self._wait_for(lambda progress: write_names(self._session, progress, for_all=for_all))
+            files = self._wait_for(lambda progress: write_names(self._review, progress, for_all=for_all))
         except ReviewError as error:
             self._show(error=error.message)
             return self.write_for_all.setVisible(isinstance(error, SharedNames))
         also = f", and into {counted(files, 'label file')}" if files else ""
-        point, notices = self._session.store.history.points()[-1], self._session.dataset.names.notices
+        point, notices = self._review.store.history.points()[-1], self._review.dataset.names.notices
         self._announce(
             " ".join([f"Written{also}. Restore point {point.number} has the names of before.", *notices])
         )
 
     def _discard(self) -> None:
-        use_names(self._session, self._session.dataset.names.written)
+        use_names(self._review, self._review.dataset.names.written)
         self._announce()
 
     def _announce(self, status: str = "") -> None:

@@ -20,7 +20,7 @@ from hbb2obb_gui.findings.class_suggestions import (
     suggest_classes,
 )
 from hbb2obb_gui.review.document import too_many_to_compare
-from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.ui.dialogs.class_tables import ClassSearch, ClassTable, class_title
 from hbb2obb_gui.ui.jobs import Worker
 from hbb2obb_gui.ui.widgets import button, column, named, plain_label, plain_tooltip, row
@@ -42,10 +42,10 @@ class _Counts(NamedTuple):
 
 
 class ClassMapEditor(QDialog):
-    def __init__(self, parent: QWidget | None, session: Session, images: Sequence[str]) -> None:
+    def __init__(self, parent: QWidget | None, review: Review, images: Sequence[str]) -> None:
         super().__init__(parent)
-        source, in_force = session.source, session.classes
-        self._session, self._images, self._ours = session, len(images), session.dataset.names.by_id
+        source, in_force = review.comparer.source, review.comparer.classes
+        self._review, self._images, self._ours = review, len(images), review.dataset.names.by_id
         self._kept = source.kept_classes if source else None
         self._theirs = {k: v for k, v in (source.names if source else {}).items() if self._is_kept(k)}
         # What holds where the user has given no map.
@@ -90,7 +90,7 @@ class ClassMapEditor(QDialog):
         self.targets.currentCellChanged.connect(self._show_selected)
         self.sources.itemChanged.connect(self._tick)
         self._show()
-        self._counter = _Counter(self, session, images, self._theirs)
+        self._counter = _Counter(self, review, images, self._theirs)
         self._counter.counted.connect(self._take_counts)
         self.finished.connect(self._counter.stop)
         self._counter.start()
@@ -116,7 +116,7 @@ class ClassMapEditor(QDialog):
         usual = self._usual.mapping or {each: each for each in self.sources.classes}
         # With unrelated names even the same ids are an answer, which must be kept so as not to ask again.
         is_usual = self.mapping == usual and not self._usual.unrelated
-        self._session.set_class_map(None if is_usual else dict(sorted(self.mapping.items())))
+        self._review.comparer.set_class_map(None if is_usual else dict(sorted(self.mapping.items())))
         super().accept()
 
     def _lay_out(self) -> None:
@@ -210,7 +210,7 @@ class ClassMapEditor(QDialog):
         drops = sum(counts[each] for each in self.sources.classes) - keeps
         text = (
             f"Keeps {counted(keeps, 'detection')} and drops {drops:,}, at a confidence of "
-            f"{self._session.settings.conf:g} or more, in {images:,} of "
+            f"{self._review.settings.conf:g} or more, in {images:,} of "
             f"{counted(self._images, 'image')}{' so far' if self.counting else ''}."
         )
         if images > IMAGES_FOR_SUGGESTIONS:
@@ -247,7 +247,7 @@ class ClassMapEditor(QDialog):
         return named(take, f"Take the suggestion for {class_title(target, self._ours)}")
 
     def _show_sources(self) -> None:
-        table, label = self.sources, self._session.dataset.names.label
+        table, label = self.sources, self._review.dataset.names.label
         table.setEnabled(self.targets.current_class is not None)
         with QSignalBlocker(table):
             for position, source in enumerate(table.classes):
@@ -268,11 +268,15 @@ class _Counter(Worker):
     counted = Signal(object)
 
     def __init__(
-        self, parent: QObject, session: Session, images: Sequence[str], names: Mapping[int, str]
+        self, parent: QObject, review: Review, images: Sequence[str], names: Mapping[int, str]
     ) -> None:
         super().__init__(parent)
-        self._source, self._settings, self._documents = session.source, session.settings, session.documents
-        self._images, self._names = images, (names, session.dataset.names.by_id)
+        self._source, self._settings, self._documents = (
+            review.comparer.source,
+            review.settings,
+            review.documents,
+        )
+        self._images, self._names = images, (names, review.dataset.names.by_id)
         self._detections, self._overlaps, self._detected = Counter[int](), ClassOverlaps(), 0
 
     def work(self) -> None:
@@ -297,7 +301,7 @@ class _Counter(Worker):
 
     def _count(self, image: str) -> bool:
         """Gives whether the image has been detected on."""
-        found = self._source.lookup(image, quick=True) if self._source else None
+        found = self._source.boxes(image, quick=True) if self._source else None
         if found and found.boxes is not None:
             confident = found.boxes[found.boxes.scores >= self._settings.conf]
             self._detections.update(confident.classes.tolist())

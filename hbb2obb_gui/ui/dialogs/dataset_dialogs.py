@@ -43,7 +43,7 @@ class DatasetDialogs(QObject):
         banners: Banners,
     ) -> None:
         super().__init__(parent)
-        self._parent, self._controller, self._session = parent, controller, controller.session
+        self._parent, self._controller, self._review = parent, controller, controller.review
         self._detecting, self._saving, self._banners = detecting, saving, banners
         self._request = request
         self.learning: Learning | None = None
@@ -79,14 +79,12 @@ class DatasetDialogs(QObject):
     def pick_class(self, present: int, then: Callable[[int], None]) -> None:
         from hbb2obb_gui.ui.dialogs.class_picker import ClassPicker
 
-        names = self._session.dataset.names.by_id or {
-            n: str(n) for n in self._controller.index.class_counts()
-        }
+        names = self._review.dataset.names.by_id or {n: str(n) for n in self._controller.index.class_counts()}
         picker = ClassPicker(
             self._parent,
             names,
             self._controller.class_colours,
-            not self._session.dataset.names.by_id,
+            not self._review.dataset.names.by_id,
             present,
         )
         picker.picked.connect(then)
@@ -101,12 +99,12 @@ class DatasetDialogs(QObject):
         def in_thread(task: Callable[[], object]) -> object:
             return self._controller.wait_for(lambda progress: task())
 
-        if self._saving.save(asked=self._session.documents.dirty):
-            dialog = RevertDialog(self._parent, self._session, None, in_thread, point)
+        if self._saving.save(asked=self._review.documents.dirty):
+            dialog = RevertDialog(self._parent, self._review, None, in_thread, point)
             open_dialog(dialog).accepted.connect(lambda: self.rewritten.emit(""))
 
     def _label_folder(self) -> None:
-        dataset, predictions = self._session.dataset, self._session.settings.predictions
+        dataset, predictions = self._review.dataset, self._review.settings.predictions
         found = self._controller.wait_for(lambda progress: dataset.other_label_sets())
         choices = {
             f"{dataset.relative(path)} ({format.title})": None if dataset.choice.is_usual(path) else path
@@ -126,23 +124,23 @@ class DatasetDialogs(QObject):
 
     def _once_saved(self, show: Callable[[], None]) -> Callable[[], None]:
         """For the jobs that read the label files themselves."""
-        return lambda: show() if self._saving.save(asked=self._session.documents.dirty) else None
+        return lambda: show() if self._saving.save(asked=self._review.documents.dirty) else None
 
     def _model(self, model: str | None = None) -> None:
         from hbb2obb_gui.ui.dialogs.model import ModelDialog
 
-        open_dialog(ModelDialog(self._parent, self._session, model)).chosen.connect(self._detecting.start)
+        open_dialog(ModelDialog(self._parent, self._review, model)).chosen.connect(self._detecting.start)
 
     def _class_map(self) -> None:
         from hbb2obb_gui.ui.dialogs.class_map_editor import ClassMapEditor
 
-        if self._session.source is None:
+        if self._review.comparer.source is None:
             return self._controller.said.emit("There is no detector yet whose classes could be mapped")
-        editor = ClassMapEditor(self._parent, self._session, list(self._controller.index.images))
+        editor = ClassMapEditor(self._parent, self._review, list(self._controller.index.images))
         open_dialog(editor).accepted.connect(self.classes_changed)
 
     def _prune(self) -> None:
-        source, store, say = self._session.source, self._session.store, self._controller.said.emit
+        source, store, say = self._review.comparer.source, self._review.store, self._controller.said.emit
         if source is None:
             return say("No detector is ready, so it isn't known which detections are in use")
         if store.locks.others_alive():
@@ -165,7 +163,7 @@ class DatasetDialogs(QObject):
 
         editor = ClassEditor(
             self._parent,
-            self._session,
+            self._review,
             self._controller.index,
             self._controller.class_colours,
             self._controller.wait_for,
@@ -175,7 +173,7 @@ class DatasetDialogs(QObject):
     def _remap(self) -> None:
         from hbb2obb_gui.ui.dialogs.remap import RemapDialog
 
-        dialog = open_dialog(RemapDialog(self._parent, self._session, self._controller.index))
+        dialog = open_dialog(RemapDialog(self._parent, self._review, self._controller.index))
         self._controller.indexing.hold(True)  # Its thread changes the documents.
         dialog.finished.connect(lambda: self._controller.indexing.hold(False))
         dialog.remapped.connect(lambda: self.rewritten.emit(""))
@@ -189,24 +187,24 @@ class DatasetDialogs(QObject):
 
         open_dialog(
             RevertDialog(
-                self._parent, self._session, self._controller.cursor.image, self._controller.with_files
+                self._parent, self._review, self._controller.cursor.image, self._controller.with_files
             )
         ).accepted.connect(self._reverted)
 
     def _report(self) -> None:
         from hbb2obb_gui.ui.dialogs.report import ReportDialog
 
-        open_dialog(ReportDialog(self._parent, self._session))
+        open_dialog(ReportDialog(self._parent, self._review))
 
     def _export(self) -> None:
         from hbb2obb_gui.ui.dialogs.exchange import ExportDialog
 
-        open_dialog(ExportDialog(self._parent, self._session)).open_requested.connect(self.open_requested)
+        open_dialog(ExportDialog(self._parent, self._review)).open_requested.connect(self.open_requested)
 
     def _split(self) -> None:
         from hbb2obb_gui.ui.dialogs.exchange import SplitDialog
 
-        open_dialog(SplitDialog(self._parent, self._session))
+        open_dialog(SplitDialog(self._parent, self._review))
 
     def _collect(self) -> None:
         from hbb2obb_gui.ui.dialogs.exchange import CollectDialog
@@ -226,12 +224,12 @@ class DatasetDialogs(QObject):
         dialog = QInputDialog(self._parent)
         dialog.setWindowTitle("Your name")
         dialog.setLabelText("Your decisions and edits carry this name from now on.")
-        dialog.setTextValue(self._session.store.journal.author)
+        dialog.setTextValue(self._review.store.journal.author)
         open_dialog(dialog).textValueSelected.connect(self._rename)
 
     def _rename(self, name: str) -> None:
         if name := name.strip():
-            store = self._session.store
+            store = self._review.store
             store.journal.author = name
             Preferences().set(annotator=name)
             if OWN_ANNOTATOR.get(store):
@@ -248,7 +246,7 @@ class DatasetDialogs(QObject):
         if self.learning.is_running:
             self._controller.said.emit("Learning is under way already")
         else:
-            dialog = LearnDialog(self._parent, self._session.settings.detector.models_dir)
+            dialog = LearnDialog(self._parent, self._review.settings.detector.models_dir)
             open_dialog(dialog).chosen.connect(self.learning.start)
 
     def _orient(self) -> None:
@@ -262,13 +260,13 @@ class DatasetDialogs(QObject):
         if self.orienting.is_running:
             self._controller.said.emit("Oriented boxes are being made already")
         else:
-            dialog = open_dialog(OrientDialog(self._parent, self._session))
+            dialog = open_dialog(OrientDialog(self._parent, self._review))
             dialog.chosen.connect(lambda choice: self.orienting.start(*choice))
 
     def _use_learnt(self) -> None:
-        session = self._session
-        learned = remembered_settings(session.store, session.dataset.root, session.settings.of_fits).learned
-        detector = session.settings.detector.for_another_model()
+        review = self._review
+        learned = remembered_settings(review.store, review.dataset.root, review.settings.of_fits).learned
+        detector = review.settings.detector.for_another_model()
         self._detecting.start(
-            replace(session.settings, detector=detector, learned=learned, predictions=None, class_map=None)
+            replace(review.settings, detector=detector, learned=learned, predictions=None, class_map=None)
         )

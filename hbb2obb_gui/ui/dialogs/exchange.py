@@ -14,7 +14,7 @@ from hbb2obb_gui.dataset.discovery.roots import absolute
 from hbb2obb_gui.dataset.formats.registry import annotation_suffixes, export_formats, import_formats
 from hbb2obb_gui.dataset.names.choice import YAML_SUFFIXES
 from hbb2obb_gui.review.opening import Request
-from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.tasks.exchange.exporting import export_dataset
 from hbb2obb_gui.tasks.exchange.importing import import_dataset
 from hbb2obb_gui.tasks.exchange.merging import MergePlan, parse_renames, plan_merge
@@ -72,8 +72,8 @@ class ImportDialog(JobDialog):
 class ExportDialog(JobDialog):
     """It reads the label files, so the window saves first."""
 
-    def __init__(self, parent: QWidget | None, session: Session) -> None:
-        dataset = session.dataset
+    def __init__(self, parent: QWidget | None, review: Review) -> None:
+        dataset = review.dataset
         labels = f"the labels in {dataset.relative(dataset.chosen)}" if dataset.chosen else "labels"
         introduction = (
             f"Write a copy of {dataset.root.name}: images and {labels}. The dataset is not changed."
@@ -81,16 +81,16 @@ class ExportDialog(JobDialog):
         super().__init__(
             parent, "Export", "export", introduction, "Export", options_of(ExportOptions) | _TRAINING
         )
-        self._session = session
+        self._review = review
         self._show_format()
 
     def start(self) -> None:
-        session = self._session
+        review = self._review
         options, selection = self.fields.record(ExportOptions), self.fields.record(TrainingSelection)
 
         def export(out: Path, progress: Progress) -> Summary:
             return export_dataset(
-                training_dataset_of(session, progress, only_done=bool(options.only)),
+                training_dataset_of(review, progress, only_done=bool(options.only)),
                 options.format,
                 out,
                 selection=selection,
@@ -107,7 +107,7 @@ class ExportDialog(JobDialog):
             self._show_format()
 
     def _show_format(self) -> None:
-        chosen, root = self.fields.value("format"), self._session.dataset.root
+        chosen, root = self.fields.value("format"), self._review.dataset.root
         for name, its_format in FOR_ONE_FORMAT.items():
             self.form.setRowVisible(self.fields[name], its_format == chosen)
         self.suggest_out(root.parent / f"{root.name}-{chosen}")
@@ -117,7 +117,7 @@ class ExportDialog(JobDialog):
 class MergeDialog(JobDialog):
     """It shows the mapping and the warnings first, and then writes."""
 
-    def __init__(self, parent: QWidget | None, first: Session | None) -> None:
+    def __init__(self, parent: QWidget | None, first: Review | None) -> None:
         """The open dataset is the `first`, with the label folder and names file that it is open with."""
         introduction = "Join datasets into a new one, matching classes by name. The datasets are not changed."
         super().__init__(
@@ -195,7 +195,7 @@ class MergeDialog(JobDialog):
 class SplitDialog(JobDialog):
     """It reads the label files, so the window saves first."""
 
-    def __init__(self, parent: QWidget | None, session: Session) -> None:
+    def __init__(self, parent: QWidget | None, review: Review) -> None:
         introduction = (
             "Make a folder for each annotator, with their images, labels and detections, and about as many "
             "findings as the others'. The dataset is not changed."
@@ -203,14 +203,14 @@ class SplitDialog(JobDialog):
         super().__init__(
             parent, "Split among annotators", "split", introduction, "Split", options_of(SplitOptions)
         )
-        self._session, root = session, session.dataset.root
+        self._review, root = review, review.dataset.root
         self.suggest_out(root.parent / f"{root.name}-packages")
         self.fields["among"].setFocus()
 
     def start(self) -> None:
         options = self.fields.record(SplitOptions)
         self.write(
-            partial(split_dataset, self._session, options.among, options.overlap, detect=False),
+            partial(split_dataset, self._review, options.among, options.overlap, detect=False),
             openable=False,
         )
 
@@ -234,12 +234,12 @@ class CollectDialog(JobDialog):
         self._set_plan(None)
 
     def start(self) -> None:
-        session, plan = self._controller.session, self._plan
+        review, plan = self._controller.review, self._plan
         if not plan:
             folder = self.fields.value("packages")
-            return self.run(partial(plan_collect, session, packages_in(folder)), self._show_plan)
+            return self.run(partial(plan_collect, review, packages_in(folder)), self._show_plan)
         self._set_plan(None)
-        self._controller.wait_for(partial(apply_collect, session, plan))
+        self._controller.wait_for(partial(apply_collect, review, plan))
         self.collected.emit(
             f"The queue starts with {counted(plan.disputes, 'dispute')}. " if plan.disputes else ""
         )

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QWidget
 from hbb2obb_gui.core.options import options_of
 from hbb2obb_gui.detector.learn.plan import DEFAULT_BASE
 from hbb2obb_gui.detector.segmenter.model import DEFAULT_SAM_MODEL
-from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.review.settings import anchored_model
 from hbb2obb_gui.store.settings import SAM_MODEL
 from hbb2obb_gui.tasks.learn.run import LearnOptions
@@ -51,12 +51,12 @@ class LearnDialog(OptionsDialog):
 
 
 class OrientDialog(OptionsDialog):
-    def __init__(self, parent: QWidget, session: Session) -> None:
-        earlier, usual = model_for(session), usual_out(session.dataset, session.store)
+    def __init__(self, parent: QWidget, review: Review) -> None:
+        earlier, usual = model_for(review), usual_out(review.dataset, review.store)
         values = OrientOptions(usual, earlier.name, earlier.device, earlier.models_dir)
         fields = Fields(options_of(OrientOptions), vars(values))
         super().__init__(parent, "Make oriented boxes", "orient", fields, "Start")
-        self._session, self._earlier, self._usual = session, earlier, usual
+        self._review, self._earlier, self._usual = review, earlier, usual
         self._snap_only = button("Only snap with this model", self._keep_for_snapping)
         self.lay_out(
             plain_label(_ORIENTING, "muted", wrap=True), fields.form(), beside_buttons=self._snap_only
@@ -66,7 +66,7 @@ class OrientDialog(OptionsDialog):
         self._show_buttons()
 
     def choice(self) -> tuple[Path, SamChoice]:
-        return self._session.dataset.root / (self.fields.value("out") or self._usual), self._model()
+        return self._review.dataset.root / (self.fields.value("out") or self._usual), self._model()
 
     def _model(self) -> SamChoice:
         options = self.fields.record(OrientOptions)
@@ -81,5 +81,5 @@ class OrientDialog(OptionsDialog):
 
     def _keep_for_snapping(self) -> None:
         model = self._model()
-        SAM_MODEL.set(self._session.store, [model.name, model.models_dir or ""])
+        SAM_MODEL.set(self._review.store, [model.name, model.models_dir or ""])
         self.reject()

@@ -10,7 +10,7 @@ from hbb2obb_gui.core.options import Choice, Number, options_of
 from hbb2obb_gui.detector.registry import GENERAL_MODELS
 from hbb2obb_gui.detector.settings import DetectorSettings
 from hbb2obb_gui.review.opening import Request
-from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.review.settings import NO_MODEL, ReviewSettings, anchored_model, remembered_class_map
 from hbb2obb_gui.ui.commands.table import COMMANDS
 from hbb2obb_gui.ui.dialogs.fields import Fields, OptionsDialog
@@ -28,13 +28,13 @@ _PURPOSES = {
 
 
 class ModelDialog(OptionsDialog):
-    def __init__(self, parent: QWidget, session: Session, model: str | None = None) -> None:
+    def __init__(self, parent: QWidget, review: Review, model: str | None = None) -> None:
         """`model` is filled in, in place of the present one."""
-        settings = session.settings
+        settings = review.settings
         specs = _SETTINGS | {"predictions": options_of(Request)["predictions"]}
         fields = Fields(specs, vars(settings.detector) | {"predictions": settings.predictions})
         super().__init__(parent, "Model and settings", "model", fields, "Detect")
-        self._session, self.predictions = session, fields["predictions"]
+        self._review, self.predictions = review, fields["predictions"]
         if model is None:
             is_unchosen = replace(settings, predictions=None, learned=None).has_default_model
             model = "" if is_unchosen else settings.detector.model
@@ -49,11 +49,11 @@ class ModelDialog(OptionsDialog):
         self.model.changed.connect(lambda: fields["trust_model"].setChecked(False))
         model_part = holding(column(row(self.purpose, self.model), self._settings_form()))
         sources = self.use_model, model_part, self.use_predictions, self.predictions, self.use_learned
-        offered = {"learn": True, "appearance": not session.appearances.is_wanted}
+        offered = {"learn": True, "appearance": not review.comparer.appearances.is_wanted}
         other_ways = [
             button(COMMANDS[name].title, partial(run_instead, self, name))
             for name, is_offered in offered.items()
-            if is_offered and session.dataset.has_labels
+            if is_offered and review.dataset.has_labels
         ]
         self.lay_out(Scrolling(column(*sources, row(*other_ways, None), None)))
         for choice, part in ((self.use_model, model_part), (self.use_predictions, self.predictions)):
@@ -85,8 +85,8 @@ class ModelDialog(OptionsDialog):
         return holding(column(row(form(*narrow[:half]), form(*narrow[half:]), spacing=18), form(*wide)))
 
     def choice(self) -> ReviewSettings:
-        session = self._session
-        settings = session.settings
+        review = self._review
+        settings = review.settings
         if self.use_predictions.isChecked():
             path = self.predictions.path()
             if path is None or not path.exists():
@@ -97,16 +97,14 @@ class ModelDialog(OptionsDialog):
             settings = replace(
                 settings, detector=self._detector(), predictions=None, learned=None, model_was_named=True
             )
-        return replace(
-            settings, class_map=remembered_class_map(session.store, session.dataset.root, settings)
-        )
+        return replace(settings, class_map=remembered_class_map(review.store, review.dataset.root, settings))
 
     def _detector(self) -> DetectorSettings:
         model = self.model.field.text().strip()
         if not model:
             raise InputError("Choose what the model is for, or browse for your own weights.")
         values = self.fields.values(_SETTINGS)
-        detector = replace(self._session.settings.detector, model=anchored_model(model), **values)
+        detector = replace(self._review.settings.detector, model=anchored_model(model), **values)
         detector.options()  # Raises for what no detector could use.
         return detector
 

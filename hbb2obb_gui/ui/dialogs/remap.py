@@ -10,7 +10,7 @@ from hbb2obb_gui.core.errors import ReviewError, message_of
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.review.index.index import FindingIndex
-from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.tasks.rewrite.preparation import save_everything
 from hbb2obb_gui.tasks.rewrite.remap.census import Census, take_census
 from hbb2obb_gui.tasks.rewrite.remap.plan import RemapPlan, apply_remap, plan_remap
@@ -32,9 +32,9 @@ class RemapDialog(QDialog):
 
     remapped = Signal()
 
-    def __init__(self, parent: QWidget | None, session: Session, index: FindingIndex) -> None:
+    def __init__(self, parent: QWidget | None, review: Review, index: FindingIndex) -> None:
         super().__init__(parent)
-        self._session, self._names = session, session.dataset.names.by_id
+        self._review, self._names = review, review.dataset.names.by_id
         self._census: Census | None = None
         self._job: QtJob | None = None
         self._applying = False
@@ -56,11 +56,11 @@ class RemapDialog(QDialog):
         self._show_counts(index.class_counts())
         self.preview.setPlainText("Reading the label files…")
         try:
-            save_everything(session)
+            save_everything(review)
         except ReviewError as error:
             self._fail(message_of(error))
         else:
-            self._run(lambda progress: take_census(session, progress), self._counted)
+            self._run(lambda progress: take_census(review, progress), self._counted)
 
     def done(self, result: int) -> None:
         if self._job and self._applying:
@@ -106,7 +106,7 @@ class RemapDialog(QDialog):
     def _plan(self) -> None:
         if census := self._census:
             given = self.table.mapping()
-            self._run(lambda _: plan_remap(self._session, census, given, drop_unlisted=True), self._planned)
+            self._run(lambda _: plan_remap(self._review, census, given, drop_unlisted=True), self._planned)
 
     def _planned(self, plan: RemapPlan) -> None:
         table = self.table
@@ -121,20 +121,20 @@ class RemapDialog(QDialog):
         self.apply.setEnabled(bool(plan))
 
     def _apply(self) -> None:
-        session, given, previewed = self._session, self.table.mapping(), self._census
+        review, given, previewed = self._review, self.table.mapping(), self._census
 
         def task(progress: Progress) -> Census | None:
-            census = take_census(session, progress)
+            census = take_census(review, progress)
             if previewed is None or (census.counts, census.others.classes) != (
                 previewed.counts,
                 previewed.others.classes,
             ):
                 return census
-            apply_remap(session, plan_remap(session, census, given, drop_unlisted=True), progress)
+            apply_remap(review, plan_remap(review, census, given, drop_unlisted=True), progress)
             return None
 
         try:
-            save_everything(session)
+            save_everything(review)
         except ReviewError as error:
             return self._fail(message_of(error))
         self._set_applying(True)

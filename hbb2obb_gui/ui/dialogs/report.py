@@ -7,7 +7,7 @@ from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QDialog, QFileDialog, QFormLayout, QLineEdit, QWidget
 
 from hbb2obb_gui.core.progress import Progress, Step
-from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.tasks.report import output
 from hbb2obb_gui.tasks.report.content import described, progress_line
 from hbb2obb_gui.tasks.report.gathering import default_title, gather
@@ -29,22 +29,22 @@ _FORMS = {
 class ReportDialog(QDialog):
     """Show it with `open()`. It deletes itself when it is closed."""
 
-    def __init__(self, parent: QWidget | None, session: Session) -> None:
+    def __init__(self, parent: QWidget | None, review: Review) -> None:
         super().__init__(parent)
         self.setWindowTitle("Report")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self._session = session
+        self._review = review
         self._job: QtJob | None = None
         self._may_replace: Path | None = None
         self._written: Path | None = None
 
         self.form = drop_down("Format", _FORMS)
         self.form.currentIndexChanged.connect(self._follow_form)
-        self.file = named(QLineEdit(str(session.dataset.root / "report.html")), "File")
+        self.file = named(QLineEdit(str(review.dataset.root / "report.html")), "File")
         self.file.textChanged.connect(self._follow_file)
         fields = QFormLayout()
         fields.setContentsMargins(0, 0, 0, 0)
-        self.title = named(QLineEdit(placeholderText=default_title(session.dataset)), "Title")
+        self.title = named(QLineEdit(placeholderText=default_title(review.dataset)), "Title")
         fields.addRow("Title", self.title)
         fields.addRow("Format", self.form)
         fields.addRow("File", row(self.file, button("Browse…", self._browse)))
@@ -78,7 +78,7 @@ class ReportDialog(QDialog):
             super().reject()
 
     def _path(self) -> Path:
-        return self._session.dataset.root / Path(self.file.text().strip()).expanduser()
+        return self._review.dataset.root / Path(self.file.text().strip()).expanduser()
 
     def _follow_form(self) -> None:
         path, form = Path(self.file.text().strip()), self.form.currentData()
@@ -96,7 +96,7 @@ class ReportDialog(QDialog):
             self._may_replace = self._path()  # The file dialog has asked.
 
     def _start(self) -> None:
-        session, path, form = self._session, self._path(), self.form.currentData()
+        review, path, form = self._review, self._path(), self.form.currentData()
         if path.is_file() and path != self._may_replace:
             if ask(self, "Report", f"{path} exists already.", ["Replace it", "Cancel"]) == "Cancel":
                 return
@@ -105,8 +105,8 @@ class ReportDialog(QDialog):
         title = self.title.text().strip()
 
         def task(progress: Progress) -> tuple[Path, list[str]]:
-            output.check_target(session, path, form)
-            report = gather(session, progress, detect=False, title=title)
+            output.check_target(review, path, form)
+            report = gather(review, progress, detect=False, title=title)
             if form == "pdf":
                 write_pdf(described(report), path, progress)
             else:

@@ -12,7 +12,7 @@ from hbb2obb_gui.core.messages import (
     joined,
 )
 from hbb2obb_gui.core.words import listed, minute
-from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.store.history import ORIGINALS, RestorePoint
 from hbb2obb_gui.tasks.rewrite.restore import RestorePlan, apply_restore, plan_restore
 from hbb2obb_gui.ui.dialogs.forms import Scrolling
@@ -26,14 +26,14 @@ class RevertDialog(QDialog):
     def __init__(
         self,
         parent: QWidget | None,
-        session: Session,
+        review: Review,
         image: str | None,
         with_files: Callable[[Callable[[], Any]], Any] = call,
         point: int | None = None,
     ) -> None:
         """With no `image` it is for the whole dataset, and starts at `point` or else at the newest."""
         super().__init__(parent)
-        self._with_files, self._session, self._image = with_files, session, image
+        self._with_files, self._review, self._image = with_files, review, image
         self._plan: RestorePlan | None = None
         self.setWindowTitle("Revert" if image else "Restore the dataset")
         heading = ElidedLabel("heading")
@@ -60,10 +60,10 @@ class RevertDialog(QDialog):
         self.point.currentIndexChanged.connect(self._show_plan)
 
     def _list_points(self) -> None:
-        history = self._session.store.history
+        history = self._review.store.history
         points = history.points()
         if self._image:
-            written = history.files_by_point(self._session.documents.file_of(self._image))
+            written = history.files_by_point(self._review.documents.file_of(self._image))
             points = [point for point, files in written.items() if files]
         for point in reversed(points):
             self._points.append(point)
@@ -72,7 +72,7 @@ class RevertDialog(QDialog):
     def _show_plan(self) -> None:
         point, images = self._points[self.point.currentIndex()], [self._image] if self._image else None
         try:
-            plan = self._with_files(partial(plan_restore, self._session, point, images))
+            plan = self._with_files(partial(plan_restore, self._review, point, images))
         except ReviewError as error:
             return self._show(None, "", message_of(error))
         summary = plan.summary
@@ -98,7 +98,7 @@ class RevertDialog(QDialog):
         if not self._plan:
             return
         try:
-            self._with_files(partial(apply_restore, self._session, self._plan))
+            self._with_files(partial(apply_restore, self._review, self._plan))
         except ReviewError as error:
             self._show_plan()
             return self._show(self._plan, self.summary.text(), message_of(error))

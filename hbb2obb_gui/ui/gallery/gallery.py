@@ -22,7 +22,7 @@ from hbb2obb_gui.review.gallery_items import (
     coverage,
 )
 from hbb2obb_gui.review.index.index import FindingIndex
-from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.ui.gallery.cells import mark_of, subject_of
 from hbb2obb_gui.ui.gallery.grid import CropGrid
 from hbb2obb_gui.ui.jobs import QtJob
@@ -42,13 +42,13 @@ class Gallery(QWidget):
     open_requested = Signal(object)  # A Finding.
     selection_changed = Signal()
 
-    def __init__(self, session: Session, index: FindingIndex) -> None:
+    def __init__(self, review: Review, index: FindingIndex) -> None:
         super().__init__()
         self.setObjectName("gallery")
-        self._session, self._index = session, index
+        self._review, self._index = review, index
         self._job: QtJob | None = None
         self._undone = False  # The last change was an undo that brought items back.
-        self.grid = CropGrid(session.dataset, GalleryItems(session, index, Choice(), empty=True))
+        self.grid = CropGrid(review.dataset, GalleryItems(review, index, Choice(), empty=True))
         self.grid.moved.connect(self._describe)
         self.grid.opened.connect(self.open_current)
         self.kinds, self.classes, self.orders = self._choosers = [
@@ -73,7 +73,7 @@ class Gallery(QWidget):
 
     def choose(self, choice: Choice) -> None:
         """Take a snapshot of the index for this choice, and show it."""
-        session, index, grid = self._session, self._index, self.grid
+        review, index, grid = self._review, self._index, self.grid
         self._stop_job()
         grid.loader.start()
         before, cursor = grid.items, grid.selection.cursor
@@ -94,9 +94,9 @@ class Gallery(QWidget):
             + (400 if choice.needs_appearance else 40) * len(index.images)
         )
         if work <= SORTED_AT_ONCE and not choice.within:  # A bin may need every label file read.
-            return show(GalleryItems(session, index, choice))
-        self._show(GalleryItems(session, index, choice, empty=True), 0, "Sorting…")
-        self._job = QtJob(self, lambda progress: GalleryItems(session, index, choice, progress))
+            return show(GalleryItems(review, index, choice))
+        self._show(GalleryItems(review, index, choice, empty=True), 0, "Sorting…")
+        self._job = QtJob(self, lambda progress: GalleryItems(review, index, choice, progress))
         self._job.succeeded.connect(show)
         self._job.failed.connect(self.reason.show_text)
         self._job.start()
@@ -110,7 +110,7 @@ class Gallery(QWidget):
         items, cursor = self.grid.items, self.grid.selection.cursor
         if not len(items):
             return None, False
-        row, known = items.rows[cursor], self._session.appearances.of(items.image(cursor))
+        row, known = items.rows[cursor], self._review.comparer.appearances.of(items.image(cursor))
         return appearance_at(Box(int(row["class_id"]), row["box"]), known), items.is_extra(cursor)
 
     def gather_alike(self, appearance: Appearances, choice: Choice) -> None:
@@ -203,7 +203,7 @@ class Gallery(QWidget):
         everything = [] if items.of_boxes and not within else [(None, "All classes", sum(counts.values()))]
         self.classes.fill([*everything, *classes], class_id)
         orders = {Order.USUAL: "By image" if items.of_boxes else "Likeliest first"} | _ORDERS
-        absent = {Order.ALIKE} if self._session.appearances.key else {Order.ALIKE, Order.ODDEST}
+        absent = {Order.ALIKE} if self._review.comparer.appearances.key else {Order.ALIKE, Order.ODDEST}
         self.orders.fill(
             [(int(each), orders[each], None) for each in Order if each == order or each not in absent],
             order,

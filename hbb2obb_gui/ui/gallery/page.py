@@ -11,12 +11,21 @@ from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import Indices
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.findings.compare import NONE
-from hbb2obb_gui.review import acts, wording
-from hbb2obb_gui.review.acts import Act
+from hbb2obb_gui.review import wording
 from hbb2obb_gui.review.cursor.committing import commit, redo, undo
 from hbb2obb_gui.review.cursor.events import Event
 from hbb2obb_gui.review.gallery_items import GalleryItems
-from hbb2obb_gui.review.steps import Effects, Step, by_image
+from hbb2obb_gui.review.steps import (
+    ACCEPT,
+    DELETE,
+    REJECT,
+    Act,
+    Effects,
+    Step,
+    by_image,
+    flagging,
+    setting_class,
+)
 from hbb2obb_gui.ui.commands.dispatcher import Dispatcher, Handlers
 from hbb2obb_gui.ui.gallery.gallery import Gallery
 from hbb2obb_gui.ui.panels.hint_line import Hint, Hints, applying
@@ -26,10 +35,10 @@ from hbb2obb_gui.ui.review.hints import answer_hints
 from hbb2obb_gui.ui.widgets import column
 
 _ACTS: dict[str, Act] = {
-    "accept": acts.accept,
-    "reject": acts.reject,
-    "flag": partial(acts.flag, ""),
-    "delete": acts.delete,
+    "accept": ACCEPT,
+    "reject": REJECT,
+    "flag": flagging(),
+    "delete": DELETE,
 }
 # A sentence, the answers, and the words for C, Delete and S. A key with no words does nothing.
 _Offer = tuple[str, list[Hint], tuple[str, str, str]]
@@ -39,7 +48,7 @@ class GalleryPage(QWidget):
     def __init__(self, controller: Controller, dispatcher: Dispatcher) -> None:
         super().__init__()
         self._controller = controller
-        self.gallery, self.hints = Gallery(controller.session, controller.index), Hints(dispatcher)
+        self.gallery, self.hints = Gallery(controller.review, controller.index), Hints(dispatcher)
         layout = column(self.gallery, self.hints, spacing=0)
         layout.setStretch(0, 1)
         self.setLayout(layout)
@@ -86,8 +95,8 @@ class GalleryPage(QWidget):
     def set_class(self, class_id: int) -> None:
         if self.gallery.grid.items.has_versions(self.gallery.selected_places()):  # A digit means a version.
             return self._controller.said.emit("Press O to see the dispute's versions, and pick one there")
-        name = self._controller.session.class_name(class_id)
-        step = Step(self.gallery.selected(), partial(acts.set_class, class_id))
+        name = self._controller.review.class_name(class_id)
+        step = Step(self.gallery.selected(), setting_class(class_id))
         apply = partial(self._apply, step, "Set", f" to {name}")
         if unseen := self._unseen():
             self.forecast.ask_then(step, apply, f"{unseen}The new class is {name}. ")
@@ -119,13 +128,13 @@ class GalleryPage(QWidget):
     def _watch(self, items: GalleryItems, places: Indices) -> None:
         if len(places) < 2:
             return self.forecast.stop()
-        all_acts = _ACTS | {"pick_class": partial(acts.set_class, self.present_class)}
+        all_acts = _ACTS | {"pick_class": setting_class(self.present_class)}
 
         def steps() -> dict[str, Step]:
             targets = items.targets(places)
             return {command: Step(targets, act) for command, act in all_acts.items()}
 
-        subject = items, places.tobytes(), self._controller.session.documents.held.copy()
+        subject = items, places.tobytes(), self._controller.review.documents.held.copy()
         self.forecast.watch(subject, steps, len(places), len(np.unique(items.rows["image"][places])))
 
     def _for_many(self, places: Indices) -> _Offer:
@@ -141,13 +150,13 @@ class GalleryPage(QWidget):
         (target,) = items.targets(places)
         if items.of_boxes:
             return "", [], ("set the class", "delete 1 box", "")
-        review = cursor.session.as_seen(target.image)
-        if (finding := target.index_in(review)) is None:
+        compared = cursor.review.as_seen(target.image)
+        if (finding := target.index_in(compared)) is None:
             return "", [], ("", "", "")
-        delete = "" if review.comparison.box[finding] == NONE else "delete 1 box"
-        answers = answer_hints(*wording.effects(review, finding, cursor.session.class_name))
+        delete = "" if compared.comparison.box[finding] == NONE else "delete 1 box"
+        answers = answer_hints(*wording.effects(compared, finding, cursor.review.class_name))
         return (
-            wording.meaning(review, finding, cursor.session.class_name),
+            wording.meaning(compared, finding, cursor.review.class_name),
             answers,
             ("set the class", delete, "flag"),
         )
@@ -176,7 +185,7 @@ class GalleryPage(QWidget):
         def describe(applied: int, refused: int) -> str:
             return f"{before} {counted(applied, 'crop')}{after}"
 
-        decide = partial(self._controller.session.decide, step, describe, expected=said)
+        decide = partial(self._controller.review.decide, step, describe, expected=said)
         try:
             is_done = self._run(commit, cursor, decide, len(by_image(step.targets)))
         except InputError:  # What the buttons say may be out of date.

@@ -21,8 +21,8 @@ class InspectorDock(QDockWidget):
         self.setWidget(self.panel)
 
     def show_review(self, controller: Controller, canvas: Canvas) -> None:
-        view, review = controller.cursor.view, controller.cursor.review
-        found = review.comparison
+        view, compared = controller.cursor.view, controller.cursor.compared
+        found = compared.comparison
         shapes = view.in_hand
         if len(shapes) not in (1, 2):
             return self.panel.show_nothing("Go to a finding, or select one or two boxes.")
@@ -30,11 +30,11 @@ class InspectorDock(QDockWidget):
         held, *others = moved if lifted == shapes else view.shapes.of(shapes)
         first = shapes[0]
         own = found.boxes.at(first) if first >= 0 else found.detections.at(-1 - first)
-        names = controller.session.dataset.names
+        names = controller.review.dataset.names
         name, confidence = names.label(own.class_id), None
         if len(shapes) == 2:
             pair, titles = (held, others[0]), ("First box", "Second box")
-        elif view.current is not None and review.kind_of(view.current).has_twin:
+        elif view.current is not None and compared.kind_of(view.current).has_twin:
             pair, titles = (held, found.boxes.at(found.twin[view.current])), ("Later box", "Earlier box")
         elif first < 0:
             if (box := _nearest(found.boxes, held)) is None:
@@ -52,7 +52,7 @@ class InspectorDock(QDockWidget):
         if len(outlines) < 2 and any(box.border for box in pair):
             name += ", by upright bounds"
         predicted, truth = map(_ordered_corners, pair)
-        size, threshold = review.document.size, controller.session.settings.merge_iou
+        size, threshold = compared.document.size, controller.review.settings.merge_iou
         oriented = (outlines[0], outlines[1]) if len(outlines) == 2 else None
         self.panel.show_pair(Pair(predicted, truth, size, threshold, name, confidence, titles, oriented))
 

@@ -13,7 +13,7 @@ from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.images import read_image
 from hbb2obb_gui.findings.appearance import Appearances
 from hbb2obb_gui.findings.crops import cut, window_around
-from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.ui.jobs import Worker
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.style import colours
@@ -28,31 +28,31 @@ _SIDE, _DRAWN_SIDE, _GAP = 128, 60, 4
 class _Finder(Worker):
     found = Signal(object, list)  # The appearance, and its neighbours so far, as (class name, picture).
 
-    def __init__(self, parent: QWidget, session: Session) -> None:
+    def __init__(self, parent: QWidget, review: Review) -> None:
         super().__init__(parent)
-        self._session = session
+        self._review = review
         self._examples: tuple[str, Examples] | None = None
         self.wanted: Appearances | None = None
 
     def work(self) -> None:
         from hbb2obb_gui.review.appearance.stored import Examples
 
-        appearances = self._session.appearances
+        appearances = self._review.comparer.appearances
         while True:
             if (appearance := self.wanted) is not None:
                 if not self._examples or self._examples[0] != appearances.key:
-                    self._examples = appearances.key, Examples(self._session.store.cache)
+                    self._examples = appearances.key, Examples(self._review.store.cache)
                 self._serve(appearance, self._examples[1])
             self.rest()
 
     def _serve(self, appearance: Appearances, examples: "Examples") -> None:
-        dataset = self._session.dataset
+        dataset = self._review.dataset
         crops: list[tuple[str, QImage]] = []
         for image, box in islice(examples.nearest(appearance), _TRIED):
             self.check()
             if len(crops) == _SHOWN or appearance is not self.wanted:
                 return
-            boxes = self._session.documents.get(image).boxes  # It may have been reclassed or deleted since.
+            boxes = self._review.documents.get(image).boxes  # It may have been reclassed or deleted since.
             for class_id in boxes.classes[same_place(boxes.bounds, box.bounds)][:1]:
                 with suppress(InputError):
                     pixels = read_image(dataset.image_path(image))
@@ -94,14 +94,14 @@ class Alike(QWidget):
                 painter.drawText(place * width, side + metrics.ascent() + _GAP // 2, text)
 
     def _want(self) -> None:
-        session, appearance = self._controller.session, self._controller.cursor.appearance
-        self.setVisible(bool(session.appearances.key))
+        review, appearance = self._controller.review, self._controller.cursor.appearance
+        self.setVisible(bool(review.comparer.appearances.key))
         wanted = b"" if appearance is None else appearance.tobytes()
         if wanted != self._wanted:
             self._wanted = wanted
             self._show(wanted, [])
             if not self._finder:
-                self._finder = _Finder(self, session)
+                self._finder = _Finder(self, review)
                 self._finder.found.connect(self._show)
                 self._finder.start()
             self._finder.wanted = appearance

@@ -4,7 +4,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
 from hbb2obb_gui.review import wording
-from hbb2obb_gui.review.image_review import open_flags
+from hbb2obb_gui.review.compared_image import open_flags
 from hbb2obb_gui.store.records import CheckMark, LeftOut
 from hbb2obb_gui.ui.canvas.display import ImageDisplay, Loupe
 from hbb2obb_gui.ui.panels.alike import Alike
@@ -44,7 +44,7 @@ class FindingsPanel(QWidget):
 
     def _texts(self) -> tuple[str, str]:
         controller, view = self._controller, self._controller.cursor.view
-        review, names, finding = view.review, controller.session.class_name, view.current
+        compared, names, finding = view.compared, controller.review.class_name, view.current
         if view.proposal and not view.proposal.shapes:
             return view.proposal.title, ""
         if fix := view.recalled:
@@ -55,26 +55,26 @@ class FindingsPanel(QWidget):
             reason = controller.index.ranker.reason(
                 evidence, names, "".join(each.reason for each in view.conversions)
             )
-            decision = review.decisions[finding]
+            decision = compared.decisions[finding]
             if view.dispute:
                 reason = "; ".join(view.dispute.told(names))
-            if review.is_edited(finding):
-                reason = wording.about_box(review, view.shape_of(finding), names)[1]
+            if compared.is_edited(finding):
+                reason = wording.about_box(compared, view.shape_of(finding), names)[1]
             if decision:
-                said = review.decisions_on(review.comparison.subjects.bounds[finding])
+                said = compared.decisions_on(compared.comparison.subjects.bounds[finding])
                 reason = f"{wording.who_and_when(said or [decision])} · {reason}"
             else:
                 claim = controller.index.ranker.claim(evidence, view.ranks.estimates[finding], names)
                 reason = f"{claim} · {reason}"
-            return wording.caption(review, finding, names), reason
+            return wording.caption(compared, finding, names), reason
         if len(view.selection) > 1:
             return f"{len(view.selection):,} boxes selected", ""
         if view.selection:
-            title, line = wording.about_box(review, view.selection[0], names)
-            said = review.decisions_on(review.comparison.boxes.bounds[view.selection[0]])
+            title, line = wording.about_box(compared, view.selection[0], names)
+            said = compared.decisions_on(compared.comparison.boxes.bounds[view.selection[0]])
             return title, " · ".join(filter(None, (wording.who_and_when(said), line)))
-        if left_out := review.document.latest(LeftOut):
-            return wording.contents(review), f"Left out{left_out.signature}"
-        mark = review.document.latest(CheckMark) if review.document.checked else None
-        flags = wording.who_and_when(open_flags(review.document.records))
-        return wording.contents(review), flags or (f"Checked{mark.signature}" if mark else "")
+        if left_out := compared.document.latest(LeftOut):
+            return wording.contents(compared), f"Left out{left_out.signature}"
+        mark = compared.document.latest(CheckMark) if compared.document.checked else None
+        flags = wording.who_and_when(open_flags(compared.document.records))
+        return wording.contents(compared), flags or (f"Checked{mark.signature}" if mark else "")

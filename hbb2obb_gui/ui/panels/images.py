@@ -123,7 +123,7 @@ class ImagePanel(QWidget):
         self.arrange()
 
     def list_classes(self) -> None:
-        names = self._controller.session.dataset.names
+        names = self._controller.review.dataset.names
         ids = sorted(names.by_id or self._controller.index.class_counts())
         chosen = self.classes.currentData()
         self.classes.clear()
@@ -170,7 +170,7 @@ class ImagePanel(QWidget):
     def list_people(self) -> None:
         from hbb2obb_gui.tasks.team.work import annotators_of
 
-        store = self._controller.session.store
+        store = self._controller.review.store
         for name in filter(None, (*annotators_of(store), store.journal.author)):
             if self.people.findData(name) < 0:
                 self.people.addItem(f"By {name}", name)
@@ -179,7 +179,7 @@ class ImagePanel(QWidget):
         from hbb2obb_gui.tasks.team.work import work_of
 
         if self.people.currentData() or self.kinds.currentData() == _CHANGED:
-            self._work = self._controller.wait_for(partial(work_of, self._controller.session))
+            self._work = self._controller.wait_for(partial(work_of, self._controller.review))
         self.arrange()
 
     def _searched(self, text: str) -> None:
@@ -187,7 +187,7 @@ class ImagePanel(QWidget):
 
         if not self._last_search:  # Read once for each search, not at each key.
             self._notes = {
-                image: fold(notes) for image, notes in notes_of(self._controller.session.store).items()
+                image: fold(notes) for image, notes in notes_of(self._controller.review.store).items()
             }
         self._last_search = text
         self.arrange()
@@ -202,7 +202,7 @@ class ImagePanel(QWidget):
         if self._controller.index.is_complete:
             if self.people.count() == 1:
                 self.list_people()
-            if not self._controller.session.dataset.names.by_id and not self.classes.view().isVisible():
+            if not self._controller.review.dataset.names.by_id and not self.classes.view().isVisible():
                 self.list_classes()
             if self._stale:
                 self.arrange()

@@ -70,10 +70,10 @@ class Legend(QWidget):
 
     def _count(self) -> None:
         view = self._controller.cursor.view
-        found = view.review.comparison
+        found = view.compared.comparison
         plain = found.box_kind[~are_findings(found.box_kind) & ~found.box_ignored]
         kinds = np.where(view.ranks.muted, UNCHECKED, found.kind)
-        kinds = np.delete(kinds, [*np.flatnonzero(found.weak).tolist(), *view.review.unlisted])
+        kinds = np.delete(kinds, [*np.flatnonzero(found.weak).tolist(), *view.compared.unlisted])
         counts = np.bincount(np.concatenate([kinds, plain]), minlength=max(BY_CODE) + 1).tolist()
         present = set(found.kind.tolist())
         for entry in self.entries.values():
@@ -106,7 +106,7 @@ class Thresholds(QWidget):
         self._controller = controller
         self._settled = QTimer(self, singleShot=True, interval=SETTLE_MS)
         self._settled.timeout.connect(controller.indexing.start_over)
-        settings, grid = controller.session.settings, _grid(self, across=8, down=3)
+        settings, grid = controller.review.settings, _grid(self, across=8, down=3)
         self._values = plain_label(), plain_label()
         lowest = round(100 * settings.detector.conf)
         self.confidence = _slider("Confidence threshold", lowest, settings.conf)
@@ -121,18 +121,18 @@ class Thresholds(QWidget):
         self._show_values()
 
     def _set(self, conf: float | None, merge_iou: float | None) -> None:
-        before = self._controller.session.settings
+        before = self._controller.review.settings
         conf, merge_iou = (
             before.conf if conf is None else conf,
             before.merge_iou if merge_iou is None else merge_iou,
         )
-        self._controller.session.set_thresholds(conf, merge_iou)
+        self._controller.review.comparer.set_thresholds(conf, merge_iou)
         self._controller.run(self._controller.cursor.rules_changed)
         self._show_values()
         self._settled.start()
 
     def _show_values(self) -> None:
-        settings = self._controller.session.settings
+        settings = self._controller.review.settings
         for label, value in zip(self._values, (settings.conf, settings.merge_iou), strict=True):
             label.setText(f"{value:.2f}")
 

@@ -52,12 +52,12 @@ class FindingRows(_CursorRows):
         self.show_rows(len(self._entries), self._entries.index(current) if current in self._entries else -1)
 
     def describe(self, row: int) -> tuple[int, str, str, bool]:
-        entry, review, names = self._entries[row], self._view.review, self._cursor.session.class_name
+        entry, compared, names = self._entries[row], self._view.compared, self._cursor.review.class_name
         if isinstance(entry, Decision):
             return *wording.about_fix(self._view, entry, names), True
-        state = wording.state(review, entry)
+        state = wording.state(compared, entry)
         remark = state or chance(self._view.ranks.estimates[entry])
-        return review.kind_of(entry), wording.caption(review, entry, names), remark, bool(state)
+        return compared.kind_of(entry), wording.caption(compared, entry, names), remark, bool(state)
 
     def _go_to(self, row: int) -> None:
         entry, view = self._entries[row], self._cursor.view
@@ -87,7 +87,7 @@ class BoxRows(_CursorRows):
         sides = f"{box.frame.width:.0f} × {box.frame.height:.0f}"
         return (
             kind,
-            self._cursor.session.class_name(box.class_id),
+            self._cursor.review.class_name(box.class_id),
             sides,
             bool(self._view.shapes.settled[row]),
         )

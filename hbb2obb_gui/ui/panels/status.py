@@ -49,7 +49,7 @@ class Status(QWidget):
         self.pause.setText("Resume" if paused else "Pause")
 
     def _show_labels(self) -> None:
-        dataset, document = self._controller.session.dataset, self._controller.cursor.review.document
+        dataset, document = self._controller.review.dataset, self._controller.cursor.compared.document
         path = dataset.label_path(document.image)
         units = "pixels" if document.labels.units is Units.PIXELS else "normalised"
         folder = dataset.relative(path.parent)
@@ -66,10 +66,10 @@ class Status(QWidget):
         index = self._controller.index
         (hits, answers), totals = index.answers.recent(), index.totals
         parts = [f"hit rate {hits} of {answers}"] if answers else []
-        if totals["detected"] or self._controller.session.appearances.key:
+        if totals["detected"] or self._controller.review.comparer.appearances.key:
             is_whole = index.is_complete and totals["detected"] in (0, totals["readable"])
             parts.append(f"{span(*index.errors_left, 'error')} {'in the queue' if is_whole else 'so far'}")
-            if self._controller.cursor.review.comparison.fits:
+            if self._controller.cursor.compared.comparison.fits:
                 parts[-1] += ", not counting fits"
             if index.ranker.agreement.is_weak and not index.ranker.annotator:
                 parts.append("weak detector")

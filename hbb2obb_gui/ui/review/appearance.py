@@ -25,7 +25,7 @@ class Appearance(QObject):
         self, parent: QObject, controller: Controller, banners: Banners, dispatcher: Dispatcher
     ) -> None:
         super().__init__(parent)
-        self._controller, self._session, self._banners = controller, controller.session, banners
+        self._controller, self._review, self._banners = controller, controller.review, banners
         self._actions = dispatcher.actions
         self._job: QtJob | None = None
         self._is_stopped = False
@@ -33,26 +33,30 @@ class Appearance(QObject):
         self._is_outdated = False  # The detections or the classes have changed since the running pass began.
 
     def set_wanted(self, wanted: bool) -> None:
-        self._session.appearances.want(wanted)
+        self._review.comparer.appearances.want(wanted)
         self._banners.clear(_TOPIC)
         if not wanted:
             self._end_job()
-            self._use(AppearanceResult(problems=self._session.appearances.result.problems))
+            self._use(AppearanceResult(problems=self._review.comparer.appearances.result.problems))
         self.start()
 
     def start(self) -> None:
         """Call it again whenever the detections or the classes change. Only new crops cost time."""
-        session, wanted = self._session, self._session.appearances.is_wanted
+        review, wanted = self._review, self._review.comparer.appearances.is_wanted
         self._actions["appearance"].setChecked(wanted)
         self._is_outdated = self._job is not None
-        seeks_twins = not self._has_run and session.dataset.split_of(self._controller.cursor.image)
+        seeks_twins = not self._has_run and review.dataset.split_of(self._controller.cursor.image)
         if self._job or self._is_stopped or not (wanted or seeks_twins):
             return
         from hbb2obb_gui.review.appearance.judging import judge_as_guest  # Not needed by most launches.
 
         self._has_run = True
         function = partial(
-            judge_as_guest, session.guest, session.criteria, wanted, session.appearances.may_download
+            judge_as_guest,
+            review.guest,
+            review.comparer.criteria,
+            wanted,
+            review.comparer.appearances.may_download,
         )
         self._job = QtJob(self, function, ChildProcess(low_priority=True))
         if wanted:
@@ -78,12 +82,12 @@ class Appearance(QObject):
             self.start()
 
     def _use(self, result: AppearanceResult) -> None:
-        controller, before = self._controller, self._session.appearances.result
-        self._session.use_appearances(result)
-        if self._session.appearances.key != before.key:
+        controller, before = self._controller, self._review.comparer.appearances.result
+        self._review.comparer.use_appearances(result)
+        if self._review.comparer.appearances.key != before.key:
             controller.run(controller.cursor.rules_changed)
             controller.indexing.start_over()
-        if result.notice and not result.key and self._session.appearances.is_wanted:
+        if result.notice and not result.key and self._review.comparer.appearances.is_wanted:
             self._banners.post(
                 _TOPIC, result.notice, "warning", {JUDGE_BY_APPEARANCE: partial(self.set_wanted, True)}
             )

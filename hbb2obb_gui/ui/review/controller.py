@@ -43,15 +43,15 @@ class Controller(QObject):
 
     def __init__(self, parent: QWidget, opened: Opened) -> None:
         super().__init__(parent)
-        self._parent, self.session, self.index = parent, opened.session, opened.session.index
+        self._parent, self.review, self.index = parent, opened.review, opened.review.index
         self._image = opened.first_image
         self.picture: Picture | str | None = None  # Or why it can't be shown; None until it is decoded.
-        self.class_colours = ClassColours(self.session.store)
-        self.loader = PictureLoader(self, self.session.dataset, opened.begun)
+        self.class_colours = ClassColours(self.review.store)
+        self.loader = PictureLoader(self, self.review.dataset, opened.begun)
         self.loader.want([self._image])
         self.loader.start()
         self.loader.ready.connect(self._picture_arrived)
-        self.session.upkeep.take(opened.first_listed)
+        self.review.upkeep.take(opened.first_listed)
         self.is_mid_gesture: Callable[[], bool] = lambda: False
         self._holds = 0  # Open menus and dialogs, under which the findings must not change.
         inputs = Inputs(
@@ -60,7 +60,7 @@ class Controller(QObject):
             wait_for=self.wait_for,
             choose_sides=self._choose_sides,
         )
-        self.cursor = Cursor(self.session, self._image, inputs)
+        self.cursor = Cursor(self.review, self._image, inputs)
         self.editor = Editor(self.cursor)
         self.clipboard = Clipboard(self.editor)
         self.indexing = Indexing(self, self.cursor, self.run)
@@ -116,7 +116,7 @@ class Controller(QObject):
         for message in outcome.messages:
             self.said.emit(message)
         if Event.OPENED in events:
-            POSITION.set(self.session.store, image)
+            POSITION.set(self.review.store, image)
         if Event.STORE_REPLACED in events:
             self.indexing.restart()
         if events & (Event.COMMITTED | Event.OPENED) == Event.COMMITTED:  # The next key may read the index.
@@ -151,11 +151,11 @@ class Controller(QObject):
     def _choose_sides(self, clash: BothChanged) -> dict[Clash, bool] | None:
         from hbb2obb_gui.ui.dialogs.clashes import choose_sides
 
-        return choose_sides(self._parent, clash, self.session.dataset.names, undoing=True)
+        return choose_sides(self._parent, clash, self.review.dataset.names, undoing=True)
 
     def with_files(self, task: Callable[[], Any]) -> Any:
         """For work on label files, which is long only where they are large."""
-        return self.wait_for(lambda progress: task()) if self.session.dataset.files.is_large else task()
+        return self.wait_for(lambda progress: task()) if self.review.dataset.files.is_large else task()
 
     def detections_arrived(self, image: str) -> None:
         self.indexing.detections_arrived(image)

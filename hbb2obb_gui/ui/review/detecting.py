@@ -11,9 +11,9 @@ from hbb2obb_gui.core.progress import Step
 from hbb2obb_gui.core.words import duration
 from hbb2obb_gui.detector.registry import GENERAL_MODELS
 from hbb2obb_gui.detector.scan import Scan, is_of_scan
-from hbb2obb_gui.review.detections import DetectionSource, ModelSource
 from hbb2obb_gui.review.scan import keep_scanning
 from hbb2obb_gui.review.settings import ReviewSettings
+from hbb2obb_gui.review.sources import ModelSource, Source
 from hbb2obb_gui.ui.commands.dispatcher import Dispatcher
 from hbb2obb_gui.ui.jobs import QtJob
 from hbb2obb_gui.ui.panels.status import Status
@@ -39,7 +39,7 @@ class Detecting(QObject):
         dispatcher: Dispatcher,
     ) -> None:
         super().__init__(parent)
-        self._controller, self._session = controller, controller.session
+        self._controller, self._review = controller, controller.review
         self._banners, self._status, self._dispatcher = banners, status, dispatcher
         self._job: QtJob | None = None
         self._scan = Scan([])
@@ -52,17 +52,17 @@ class Detecting(QObject):
         controller.changed.connect(self._consider_tiles)
 
     def start(self, settings: ReviewSettings | None = None) -> None:
-        controller, session = self._controller, self._session
+        controller, review = self._controller, self._review
         self.stop()
-        session.settings = settings or session.settings
-        session.use(None)
+        review.settings = settings or review.settings
+        review.comparer.use(None)
         self._banners.clear(_DETECTOR, _CLASSES, _TILES, _COVERAGE)
         self._scanned, self._warned = Step(), {}
         self._failed = self._needs_download = self._tiles_considered = False
-        controller.run(controller.cursor.expect_detections, session.settings.has_detector)
-        if not session.settings.has_detector:
-            has_fits = controller.cursor.review.comparison.fits
-            if not (session.appearances.is_wanted or has_fits) and session.dataset.has_labels:
+        controller.run(controller.cursor.expect_detections, review.settings.has_detector)
+        if not review.settings.has_detector:
+            has_fits = controller.cursor.compared.comparison.fits
+            if not (review.comparer.appearances.is_wanted or has_fits) and review.dataset.has_labels:
                 text = "With no detector, only plain faults are found, such as duplicates and empty boxes."
                 self._banners.post(_DETECTOR, text, "info", {JUDGE_BY_APPEARANCE: self._judge_by_appearance})
             self._show_status()
@@ -70,7 +70,7 @@ class Detecting(QObject):
             return controller.rules_changed()
         self._scan = Scan(controller.index.images)
         self._scan.pause(self._paused)
-        function = partial(keep_scanning, session, session.settings, self._scan, controller.loader.pixels)
+        function = partial(keep_scanning, review, review.settings, self._scan, controller.loader.pixels)
         job = self._job = QtJob(self, function)
         job.heard.connect(self._hear)
         job.progressed.connect(self._progressed)
@@ -105,7 +105,7 @@ class Detecting(QObject):
         self._show_status()
 
     def classes_changed(self) -> None:
-        classes = self._session.classes
+        classes = self._review.comparer.classes
         self._banners.clear(_CLASSES)
         choices = {BUTTONS["class_map"]: self._command("class_map")}
         if classes.unrelated:
@@ -121,28 +121,28 @@ class Detecting(QObject):
     def _want(self, images: list[str]) -> None:
         self._scan.want(images)
 
-    def _hear(self, news: DetectionSource | str) -> None:
+    def _hear(self, news: Source | str) -> None:
         if isinstance(news, str):
             self._controller.detections_arrived(news)
         else:
             self._prepared(news)
 
-    def _prepared(self, source: DetectionSource) -> None:
-        settings = self._session.settings
+    def _prepared(self, source: Source) -> None:
+        settings = self._review.settings
         if settings.has_default_model:
             name, purpose = settings.detector.model, GENERAL_MODELS[settings.detector.model].purpose
             text = f"No model was chosen, so {name} is used, which is for {purpose.lower()}."
             self._banners.post(_DETECTOR, text, "info", self._by_purpose(besides=name))
-        self._session.use(source)
+        self._review.comparer.use(source)
         for notice in source.notices:
             self._banners.announce(notice)
         self.classes_changed()
         self._show_status()
-        if self._session.classes.unrelated:
+        if self._review.comparer.classes.unrelated:
             self.needs_class_map.emit()
 
     def _offer_download(self) -> None:
-        settings, self._needs_download = self._session.settings, True
+        settings, self._needs_download = self._review.settings, True
         if settings.has_default_model:
             text = "No model is chosen yet. You can edit boxes without one. To find errors, choose what fits:"
             self._give_up(text, "info", self._by_purpose())
@@ -166,12 +166,12 @@ class Detecting(QObject):
 
     def _without_a_model(self) -> Choices:
         """The ways to find errors that need only the dataset's own labels."""
-        if not self._session.dataset.has_labels:
+        if not self._review.dataset.has_labels:
             return {}
         learn = {BUTTONS["learn"]: self._command("learn")}
         return (
             learn
-            if self._session.appearances.is_wanted
+            if self._review.comparer.appearances.is_wanted
             else {**learn, JUDGE_BY_APPEARANCE: self._judge_by_appearance}
         )
 
@@ -196,7 +196,7 @@ class Detecting(QObject):
         self._show_status()
 
     def _show_status(self) -> None:
-        scan, source = self._scanned, self._session.source
+        scan, source = self._scanned, self._review.comparer.source
         scanning = scan.done < scan.total
         step = self._busy if self._busy.stage or scanning else self._other_work
         paused = self._paused if scanning else None
@@ -223,18 +223,18 @@ class Detecting(QObject):
             self._scan.rewind()
 
     def _consider_tiles(self) -> None:
-        found, settings = self._controller.cursor.review.comparison, self._session.settings
+        found, settings = self._controller.cursor.compared.comparison, self._review.settings
         if (
             self._tiles_considered
             or not len(found.boxes)
-            or not isinstance(self._session.source, ModelSource)
+            or not isinstance(self._review.comparer.source, ModelSource)
         ):
             return
         from hbb2obb_gui.detector.runtimes.tiles import suggest_tile
 
         self._tiles_considered, imgsz = True, settings.detector.effective_imgsz
         if not settings.detector.tile and (
-            tile := suggest_tile(found.boxes.sides, self._controller.cursor.review.document.size, imgsz)
+            tile := suggest_tile(found.boxes.sides, self._controller.cursor.compared.document.size, imgsz)
         ):
             text = f"At the model's size of {imgsz} px, these boxes are under 8 px, and it will miss many."
             self._banners.post(
@@ -242,7 +242,7 @@ class Detecting(QObject):
             )
 
     def _use_tiles(self, tile: int) -> None:
-        settings = self._session.settings
+        settings = self._review.settings
         self.start(replace(settings, detector=replace(settings.detector, tile=tile)))
 
     def _judge_by_appearance(self) -> None:

@@ -42,14 +42,14 @@ class BulkForecast(QObject):
         self._subject, self._steps = subject, steps
         self._is_small = targets <= COUNTED_ON_SELECT_ALL and images <= QUICK_STEP_IMAGES
         if self._is_small and targets <= COUNTED_AT_ONCE:
-            self.effects = self._controller.session.foresee(steps())
+            self.effects = self._controller.review.foresee(steps())
         else:
             self._pause.start()
 
     def hurry(self) -> None:
         """After Ctrl+A, which Enter often follows at once."""
         if self.effects is None and self._is_small:
-            self._take(self._controller.session.foresee(self._steps()))
+            self._take(self._controller.review.foresee(self._steps()))
 
     def stop(self) -> None:
         self._end_counting()
@@ -62,7 +62,7 @@ class BulkForecast(QObject):
         effects = self.effects.get(command, Effects())
         if command == "take_detection":
             moved = effects[Effect.CHANGED]
-            other = self._controller.cursor.view.review.comparison.annotator
+            other = self._controller.cursor.view.compared.comparison.annotator
             one, several = (f"box in {other}", f"boxes in {other}") if other else ("detection", "detections")
             return f"move {counted(moved, f'box to its {one}', f'boxes to their {several}')}" if moved else ""
         return of_any_class(effects) if command == "pick_class" else in_words(effects)
@@ -70,7 +70,7 @@ class BulkForecast(QObject):
     def ask_then(self, step: Step, do: Callable[[Effects], None], remark: str = "") -> None:
         """For a step whose effects haven't been shown. If it would change a label, it needs a yes."""
         controller = self._controller
-        count = partial(controller.session.foresee, {"": step})
+        count = partial(controller.review.foresee, {"": step})
         controller.hold_still(True)  # Detections that arrive meanwhile must not change what was asked.
         try:
             effects = (count() if self._is_small else controller.wait_for(count))[""]
@@ -85,7 +85,7 @@ class BulkForecast(QObject):
 
     def _count_in_thread(self) -> None:
         steps, cursor = self._steps, self._controller.cursor
-        self._job = QtJob(self, lambda progress: cursor.session.foresee(steps(), progress))
+        self._job = QtJob(self, lambda progress: cursor.review.foresee(steps(), progress))
         self._job.succeeded.connect(self._take)
         self._job.failed.connect(self._controller.said.emit)
         self._job.start()

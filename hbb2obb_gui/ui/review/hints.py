@@ -21,7 +21,7 @@ _LATER = [Hint("next_finding", "skip"), Hint("flag", "flag")]
 
 def review_hints(controller: Controller, forecast: BulkForecast) -> Offer:
     cursor = controller.cursor
-    view, names = cursor.view, cursor.session.class_name
+    view, names = cursor.view, cursor.review.class_name
     findings, audit = cursor.findings_to_decide(), [_AUDIT] * cursor.view.is_to_audit
     if not (view.in_hand and cursor.is_visible):
         hints = image_hints(controller)
@@ -37,8 +37,8 @@ def review_hints(controller: Controller, forecast: BulkForecast) -> Offer:
             *box_hints(controller, forecast),
             Hint("flag", f"flag {several}"),
         ]
-    meaning = wording.meaning(cursor.review, findings[0], names)
-    accept, reject = wording.effects(cursor.review, findings[0], names)
+    meaning = wording.meaning(cursor.compared, findings[0], names)
+    accept, reject = wording.effects(cursor.compared, findings[0], names)
     if view.dispute:
         versions = [Hint(f"class_{at}", text) for at, text in enumerate(view.dispute.told(names)[:9], 1)]
         return meaning, [*answer_hints(accept, reject), *versions, *_LATER]
@@ -59,7 +59,7 @@ def whole_image_hints(controller: Controller, forecast: BulkForecast) -> list[Hi
     """For the keys that decide several of the image's findings, whatever is selected."""
     cursor = controller.cursor
     view = cursor.view
-    if not cursor.is_visible or cursor.review.document.locked:
+    if not cursor.is_visible or cursor.compared.document.locked:
         return []
     extras, findings = len(view.waiting_extras), len(view.to_check_off)
     offers = {
@@ -73,16 +73,16 @@ def whole_image_hints(controller: Controller, forecast: BulkForecast) -> list[Hi
 def box_hints(controller: Controller, forecast: BulkForecast) -> list[Hint]:
     """For the boxes in hand."""
     cursor = controller.cursor
-    view, review = cursor.view, cursor.review
+    view, compared = cursor.view, cursor.compared
     boxes = [shape for shape in view.in_hand if shape >= 0]
-    if review.document.locked:
+    if compared.document.locked:
         return []
     what = "the box"
-    if not view.selection and view.current is not None and review.kind_of(view.current).has_twin:
+    if not view.selection and view.current is not None and compared.kind_of(view.current).has_twin:
         what = "the later box"
     shapes, is_editing = view.shapes.of(view.in_hand), bool(view.selection or view.conversions)
     can_reshape = is_editing and not any(box.form is Form.POLYGON for box in shapes[:50])
-    other = review.comparison.annotator
+    other = compared.comparison.annotator
     moving = f"move to the box in {other}" if other else "move to the detection"
     set_class = "set the class" if boxes else "add as another class"
     if len(view.selection) > 1:
@@ -108,12 +108,12 @@ def copying_hints(controller: Controller) -> list[Hint]:
 def image_hints(controller: Controller) -> list[Hint]:
     """For the image as a whole."""
     cursor = controller.cursor
-    document, copied = cursor.review.document, controller.clipboard.to_paste
+    document, copied = cursor.compared.document, controller.clipboard.to_paste
     can_edit = cursor.is_visible and not document.locked
     offers = {
         Hint("draw", "draw a box"): can_edit,
-        Hint("paste", f"paste {wording.boxes_named(copied, cursor.session.class_name)}"): can_edit and copied,
-        Hint("select_all", "select all"): cursor.is_visible and len(cursor.review.comparison.boxes) > 1,
+        Hint("paste", f"paste {wording.boxes_named(copied, cursor.review.class_name)}"): can_edit and copied,
+        Hint("select_all", "select all"): cursor.is_visible and len(cursor.compared.comparison.boxes) > 1,
         Hint("previous_boxes", "previous image's boxes"): can_edit and cursor.previous_image,
         Hint("mark_checked", "mark as checked"): can_edit
         and cursor.view.can_be_checked
@@ -125,35 +125,35 @@ def image_hints(controller: Controller) -> list[Hint]:
 
 def standing(cursor: Cursor) -> str:
     """How far the image is, for when no finding is current."""
-    review, waiting = cursor.review, len(cursor.view.waiting)
-    if mark := review.document.latest(LeftOut):
+    compared, waiting = cursor.compared, len(cursor.view.waiting)
+    if mark := compared.document.latest(LeftOut):
         return f"This image is left out: {mark.reason}" if mark.reason else "This image is left out"
-    if not cursor.is_visible or not review.document.readable:
+    if not cursor.is_visible or not compared.document.readable:
         return "" if cursor.is_loading else "Nothing can be decided here"
     if waiting:
         return f"{counted(waiting, 'finding')} still undecided"
-    if flagged := int(review.flagged.sum()):
+    if flagged := int(compared.flagged.sum()):
         return f"Done, but for {counted(flagged, 'flagged finding')}"
-    if hidden := int((review.undecided & ~review.comparison.weak & ~cursor.view.ranks.muted).sum()):
+    if hidden := int((compared.undecided & ~compared.comparison.weak & ~cursor.view.ranks.muted).sum()):
         return f"Done, but for {counted(hidden, 'hidden finding')}"
     if cursor.view.is_to_audit:
         return "This image is in the audit's sample"
-    if review.document.checked:
+    if compared.document.checked:
         return "✓ This image is checked"
     if cursor.awaits_detections:
         return "Waiting for the detector…"
-    if not review.comparison.detected:
-        return f"Not compared with {review.comparison.annotator or 'any detector'}"
+    if not compared.comparison.detected:
+        return f"Not compared with {compared.comparison.annotator or 'any detector'}"
     if unchecked := cursor.view.unchecked:
-        other = review.comparison.annotator or "The detector"
+        other = compared.comparison.annotator or "The detector"
         return f"{other} says nothing of {counted(unchecked, 'box', 'boxes')} here"
     return "✓ This image is done"
 
 
 def drawing_hints(controller: Controller, has_corner: bool) -> Offer:
     cursor = controller.cursor
-    form = cursor.review.document.labels.form
-    what = cursor.session.class_name(controller.editor.drawing_class) + wording.LACKING.get(form, "")
+    form = cursor.compared.document.labels.form
+    what = cursor.review.class_name(controller.editor.drawing_class) + wording.LACKING.get(form, "")
     hints = [Hint("pick_class", "another class"), Hint("escape", "cancel")]
     if has_corner:
         return f"Click the opposite corner to draw: {what}", [Hint("snap", "box the object there"), *hints]
@@ -168,12 +168,12 @@ def proposal_hints(controller: Controller, has_corner: bool) -> Offer:
     shapes, boxes, title, originals = view.proposal
     if originals:
         title = f"Click a box to leave it out. {title}"
-        taking = f"add {wording.boxes_named(boxes, cursor.session.class_name)}"
+        taking = f"add {wording.boxes_named(boxes, cursor.review.class_name)}"
     elif shapes:
         taking = f"take {'it' if len(shapes) == 1 else 'them'}"
     else:
         title += ". Take it, or click the opposite corner of your own" * has_corner
-        taking = f"add this {cursor.session.class_name(controller.editor.drawing_class)}"
+        taking = f"add this {cursor.review.class_name(controller.editor.drawing_class)}"
     hints = [Hint("accept", taking), Hint("escape", "drop the proposal")]
     return title, hints + [Hint("candidate", "next candidate")] * (len(shapes) == len(view.conversions) == 1)
 

@@ -25,7 +25,7 @@ class Indexing(QObject):
 
     def __init__(self, parent: QObject, cursor: Cursor, run: Callable[..., object]) -> None:
         super().__init__(parent)
-        self._session, self._cursor, self._run = cursor.session, cursor, run
+        self._review, self._cursor, self._run = cursor.review, cursor, run
         self.job: QtJob | None = None
         self._is_stopped = False
         self.is_held = False  # Another thread is changing the review.
@@ -40,12 +40,12 @@ class Indexing(QObject):
 
     @property
     def is_idle(self) -> bool:
-        return not self._inbox and not self._session.upkeep.has_work
+        return not self._inbox and not self._review.upkeep.has_work
 
     def start(self) -> None:
         self._started = time.monotonic()
         child = ChildProcess(low_priority=True, environment=ONE_THREAD)
-        self.job = QtJob(self, partial(keep_indexing, self._session.guest), child)
+        self.job = QtJob(self, partial(keep_indexing, self._review.guest), child)
         self.job.heard.connect(self._hear)
         self.job.failed.connect(self._try_again)
         self.job.start()
@@ -59,9 +59,9 @@ class Indexing(QObject):
             self.job.stop()
 
     def start_over(self) -> None:
-        """By the session's criteria as they are now."""
+        """By the review's criteria as they are now."""
         self._serial += 1
-        self._send(StartOver(self._serial, self._session.criteria))
+        self._send(StartOver(self._serial, self._review.comparer.criteria))
 
     def detections_arrived(self, image: str) -> None:
         self._send(NewDetections(image))
@@ -93,7 +93,7 @@ class Indexing(QObject):
     def _work(self) -> None:
         until = time.monotonic() + WORK_SECONDS
         while not (self.is_idle or self.is_held) and time.monotonic() < until:
-            if self._session.upkeep.has_work:
+            if self._review.upkeep.has_work:
                 self._run(self._cursor.work)
             elif (message := self._inbox.popleft())[0] in (0, self._serial):
                 self._run(self._cursor.take, message[1])

@@ -22,7 +22,7 @@ class LargeFiles(QObject):
 
     def __init__(self, parent: QObject, controller: Controller) -> None:
         super().__init__(parent)
-        self._controller, self._files = controller, controller.session.dataset.files
+        self._controller, self._files = controller, controller.review.dataset.files
         self._job: QtJob | None = None
         self._next_step: Callable[[], object] | None = None  # Once the job has ended.
         self._is_wanted = self._was_asked = False
@@ -56,19 +56,19 @@ class LargeFiles(QObject):
             self._save()
 
     def _save(self) -> None:
-        session, began = self._controller.session, time.monotonic()
+        review, began = self._controller.review, time.monotonic()
         but = None if self._was_asked else self._controller.cursor.image
         self._is_wanted = self._was_asked = False
-        session.outside.look()
-        images = [image for image in session.documents.unsaved_images() if image != but]
-        save, failures = session.documents.begin_save(images)
+        review.outside.look()
+        images = [image for image in review.documents.unsaved_images() if image != but]
+        save, failures = review.documents.begin_save(images)
 
         def ended(failure: str | None) -> None:
-            session.documents.end_save()
+            review.documents.end_save()
             self._not_before = time.monotonic() + REST * (time.monotonic() - began)
             if failure:
                 return self.failed.emit(failure)
-            left = set(save.documents).intersection(session.documents.unsaved_images())
+            left = set(save.documents).intersection(review.documents.unsaved_images())
             self._is_wanted |= bool(left)
             self._was_asked |= bool(left) and but is None
             self.saved.emit(images, save.files_written)

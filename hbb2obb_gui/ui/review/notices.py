@@ -33,7 +33,7 @@ class Notices(QObject):
         self._shown: list[Message] = []
         self._orphans: list[str] = []
         self._told: set[str] = set()
-        self._search = QtJob(self, lambda progress: _labels_elsewhere(controller.session.dataset))
+        self._search = QtJob(self, lambda progress: _labels_elsewhere(controller.review.dataset))
         self._search.succeeded.connect(self._offer_labels)
         controller.changed.connect(self._show_image_problems)
         controller.indexed.connect(self._look_for_orphans)
@@ -43,7 +43,7 @@ class Notices(QObject):
         self._show_dataset_notices()
 
     def start(self) -> None:
-        if self._controller.session.dataset.lacks_labels:
+        if self._controller.review.dataset.lacks_labels:
             self._search.start()
 
     def stop(self) -> None:
@@ -56,7 +56,8 @@ class Notices(QObject):
         entries: list[tuple[str | None, str]] = [(None, notice) for notice in controller.index.notices]
         entries += [(None, problem) for problem in controller.index.orphan_problems]
         entries += [
-            (problem.where.file, problem) for problem in controller.session.appearances.result.problems
+            (problem.where.file, problem)
+            for problem in controller.review.comparer.appearances.result.problems
         ]
         entries += [(image, problem) for image, problem in controller.index.problems()]
         open_dialog(ProblemsDialog(self._parent, entries, controller.index.is_complete)).chosen.connect(
@@ -71,13 +72,13 @@ class Notices(QObject):
                 self._banners.post(notice, notice, choices=offer)
 
     def _show_image_problems(self) -> None:
-        problems = self._controller.cursor.review.problems
+        problems = self._controller.cursor.compared.problems
         if problems == self._shown:
             return
         self._shown = problems
         if not problems:
             return self._banners.clear(_IMAGE)
-        locked, first = self._controller.cursor.review.document.locked, problems[0]
+        locked, first = self._controller.cursor.compared.document.locked, problems[0]
         more = f" (and {len(problems) - 1:,} more)" if len(problems) > 1 else ""
         choices = {"Show all…": self.show_all_problems} if more else {}
         self._banners.post(
@@ -97,17 +98,17 @@ class Notices(QObject):
         keep = self._controller.handler(
             commit,
             self._controller.cursor,
-            self._controller.session.keep_orphans,
+            self._controller.review.keep_orphans,
             len(self._controller.index.undecided_orphans),
         )
         choices = {"Show all…": self.show_all_problems, "Keep, and don't ask again": keep}
         self._banners.post(_ORPHANS, f"{files} no image: {listed(waiting, 3)}.", "warning", choices)
 
     def _import_offer(self) -> Choices:
-        return {BUTTONS["import"]: lambda: self.import_chosen.emit(self._controller.session.dataset.root)}
+        return {BUTTONS["import"]: lambda: self.import_chosen.emit(self._controller.review.dataset.root)}
 
     def _offer_labels(self, found: "UnreadLabels") -> None:
-        relative, choose = self._controller.session.dataset.relative, self.label_folder_chosen.emit
+        relative, choose = self._controller.review.dataset.relative, self.label_folder_chosen.emit
         choices: Choices = {
             **{
                 f"Use {each.name if relative(each) == '.' else relative(each)}": partial(choose, each)

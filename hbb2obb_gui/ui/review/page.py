@@ -172,16 +172,16 @@ class ReviewPage(QSplitter):
 
     def show_scene(self) -> None:
         cursor, view, actions = self._cursor, self._cursor.view, self._dispatcher.actions
-        names, finding = cursor.session.class_name, view.current
+        names, finding = cursor.review.class_name, view.current
         if not cursor.is_visible:
             return
-        self.canvas.draws_oriented = cursor.review.document.labels.form is Form.ORIENTED
+        self.canvas.draws_oriented = cursor.compared.document.labels.form is Form.ORIENTED
         kind, caption = MATCHED, ""
         if view.recalled:
             kind, caption, done = wording.about_fix(view, view.recalled, names)
             caption += f", {done}"
         elif finding is not None:
-            kind, caption = cursor.review.kind_of(finding), wording.caption(cursor.review, finding, names)
+            kind, caption = cursor.compared.kind_of(finding), wording.caption(cursor.compared, finding, names)
         scene = Scene(
             shapes=view.shapes,
             selection=view.selection,
@@ -298,7 +298,7 @@ class ReviewPage(QSplitter):
         extras, findings = view.waiting_extras, cursor.findings_to_decide()
         several = (view.selection, findings) if len(view.selection) > 1 else ((), [])
         # A refresh that changes nothing keeps its comparison, and so the counts.
-        subject = id(view.review.comparison), view.review.document.records, extras, several
+        subject = id(view.compared.comparison), view.compared.document.records, extras, several
         self.forecast.watch(subject, self._steps(), len(extras) + len(several[0]))
         aside = [] if self.canvas.drawing else hints.whole_image_hints(self._controller, self.forecast)
         if view.proposal:

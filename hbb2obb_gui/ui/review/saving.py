@@ -27,10 +27,10 @@ _SAVE, _STORE, RECOVERED = "save", "store", "recovered"
 class Saving(QObject):
     def __init__(self, parent: QWidget, controller: Controller, banners: Banners) -> None:
         super().__init__(parent)
-        self._parent, self._controller, self._session, self._banners = (
+        self._parent, self._controller, self._review, self._banners = (
             parent,
             controller,
-            controller.session,
+            controller.review,
             banners,
         )
         self._failure: str | None = None
@@ -52,7 +52,7 @@ class Saving(QObject):
 
     def save_soon(self, asked: bool = True, but: str | None = None) -> None:
         """At once, unless that would hold the window up."""
-        if not (self._session.dataset.files.is_large and self._session.documents.dirty):
+        if not (self._review.dataset.files.is_large and self._review.documents.dirty):
             self.save(asked, but)
             return
         if asked:
@@ -62,7 +62,7 @@ class Saving(QObject):
 
     def save(self, asked: bool = True, but: str | None = None) -> bool:
         """A failure that lasts is told once, unless the annotator asks again."""
-        images = [image for image in self._session.documents.unsaved_images() if image != but]
+        images = [image for image in self._review.documents.unsaved_images() if image != but]
         if not images and not asked:
             return True
         try:
@@ -78,7 +78,7 @@ class Saving(QObject):
         return self._failure is None
 
     def _saved(self, images: list[str], written: int) -> None:
-        controller, documents, self._failure = self._controller, self._session.documents, None
+        controller, documents, self._failure = self._controller, self._review.documents, None
         self._banners.clear(_SAVE, *(() if documents.dirty else (RECOVERED,)))
         if written:
             files = set(map(documents.file_of, images))
@@ -97,7 +97,7 @@ class Saving(QObject):
         if not folder:
             return False
         try:
-            count = self._controller.with_files(lambda: self._session.save_copies(Path(folder)))
+            count = self._controller.with_files(lambda: self._review.documents.save_copies(Path(folder)))
         except (ReviewError, OSError) as error:
             ask(self._parent, "Not saved", f"The copies can't be saved there: {reason_of(error)}", ["OK"])
             return False
@@ -105,8 +105,8 @@ class Saving(QObject):
         return True
 
     def may_close(self) -> bool:
-        while not self.save(asked=self._session.documents.dirty):
-            store = self._session.store
+        while not self.save(asked=self._review.documents.dirty):
+            store = self._review.store
             fate = (
                 "If you close now, they are kept in the review's store and come back at the next launch."
                 if store.folder and store.database.catch_up()
@@ -118,7 +118,7 @@ class Saving(QObject):
                 return False
             if answer == "Close anyway" or (answer == answers[1] and self.save_copies()):
                 return True
-        database = self._session.store.database
+        database = self._review.store.database
         while not database.catch_up():
             text = (
                 f"The latest decisions can't be stored ({database.failure}). If you close now, they are lost."
@@ -134,7 +134,7 @@ class Saving(QObject):
         """Boxes are saved with their ids, which would mean nothing tomorrow without a new class's name."""
         from hbb2obb_gui.tasks.rewrite.names_files import names_path, write_names
 
-        dataset = self._session.dataset
+        dataset = self._review.dataset
         if dataset.names.by_id == dataset.names.written:
             return True
         file, answers = dataset.relative(names_path(dataset)), ["Write them", "Drop them", "Cancel"]
@@ -145,7 +145,7 @@ class Saving(QObject):
         )
         if answer == answers[0]:
             try:
-                self._controller.wait_for(lambda progress: write_names(self._session, progress))
+                self._controller.wait_for(lambda progress: write_names(self._review, progress))
             except ReviewError as error:
                 self._banners.post(_SAVE, error.message, "error")
                 return False
@@ -156,24 +156,24 @@ class Saving(QObject):
             self._controller.run(self._controller.cursor.look_for_outside_changes)
 
     def _write(self, but: str | None, asked: bool) -> int:
-        session, may_ask = self._session, asked or self._failure is None
+        review, may_ask = self._review, asked or self._failure is None
         while True:
             try:
-                is_long = session.dataset.files.is_large and session.documents.dirty
-                if len(session.documents.unsaved_images()) <= SAVED_WITHOUT_DIALOG and not is_long:
-                    with suppress(Busy), session.store.locks.writing(patient=False):
-                        return session.save(but=but)
+                is_long = review.dataset.files.is_large and review.documents.dirty
+                if len(review.documents.unsaved_images()) <= SAVED_WITHOUT_DIALOG and not is_long:
+                    with suppress(Busy), review.store.locks.writing(patient=False):
+                        return review.save(but=but)
                     if not asked:
                         raise Busy("Another window or command is writing these labels.")
-                return int(self._controller.wait_for(partial(session.save, but=but)))
+                return int(self._controller.wait_for(partial(review.save, but=but)))
             except BothChanged as clash:
                 from hbb2obb_gui.ui.dialogs.clashes import choose_sides
 
-                keep_ours = choose_sides(self._parent, clash, session.dataset.names) if may_ask else None
+                keep_ours = choose_sides(self._parent, clash, review.dataset.names) if may_ask else None
                 if keep_ours is None:
                     raise ReviewError(f"{clash.file} waits for your choice between two changes.") from clash
                 try:
-                    session.documents.sync(clash.image, keep_ours)
+                    review.documents.sync(clash.image, keep_ours)
                 except BothChanged:  # It has changed once more while the question stood.
                     continue
 
@@ -182,7 +182,7 @@ class Saving(QObject):
         self.look_for_outside_changes()
 
     def _check_store(self) -> None:
-        database = self._session.store.database
+        database = self._review.store.database
         if database.is_behind and not self._store_failed:
             text = f"Decisions can't be stored ({database.failure}). They wait in memory meanwhile."
             self._banners.post(_STORE, text, "error")

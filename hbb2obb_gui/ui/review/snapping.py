@@ -54,12 +54,12 @@ class Snapping(QObject):
         """The click may only be a box's first corner, so it is no reason to offer a download."""
         from hbb2obb_gui.tasks.orient.models import model_for
 
-        if self.job or model_for(self._controller.session).is_present:
+        if self.job or model_for(self._controller.review).is_present:
             self._box_at(point)
 
     def _box_at(self, point: Floats) -> None:
         image = self._cursor.image
-        if ((point >= 0) & (point < self._cursor.review.document.size)).all():
+        if ((point >= 0) & (point < self._cursor.compared.document.size)).all():
             self._ask(lambda found: proposals.propose_new(self._cursor, image, found[0]), point[None])
 
     def forget(self) -> bool:
@@ -78,9 +78,9 @@ class Snapping(QObject):
     def _ask(self, take: _Taker, places: Floats) -> None:
         from hbb2obb_gui.tasks.orient.segmenting import Prompt
 
-        if locked := self._cursor.review.document.locked:
+        if locked := self._cursor.compared.document.locked:
             raise ReviewError(locked)
-        path = self._controller.session.dataset.image_path(self._cursor.image)
+        path = self._controller.review.dataset.image_path(self._cursor.image)
         self._serial += 1
         self._waiting = Prompt(self._serial, path, places), take
         self._send(may_download=False)
@@ -90,7 +90,7 @@ class Snapping(QObject):
         from hbb2obb_gui.tasks.orient.segmenting import answer_prompts
 
         if not self.job:
-            model = model_for(self._controller.session)._replace(may_download=may_download)
+            model = model_for(self._controller.review)._replace(may_download=may_download)
             if not (may_download or model.is_present):
                 return self._offer("Snapping a box to its object needs a model that isn't here yet.", "info")
             self._banners.clear(_TOPIC)
@@ -106,7 +106,7 @@ class Snapping(QObject):
     def _offer(self, text: str, level: str) -> None:
         from hbb2obb_gui.tasks.orient.models import DOWNLOAD_BUTTON, model_for
 
-        is_present = model_for(self._controller.session).is_present
+        is_present = model_for(self._controller.review).is_present
         choices = {"Try again" if is_present else DOWNLOAD_BUTTON: partial(self._send, not is_present)}
         self._banners.post(_TOPIC, text, level, choices)
 

@@ -13,8 +13,8 @@ from PySide6.QtWidgets import QWidget
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.review.index.index import Listed
-from hbb2obb_gui.review.opening import Request, forget_unset_options, open_session, options_in_use
-from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.opening import Request, begin_review, forget_unset_options, options_in_use
+from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.store.settings import HBB_DIR, POSITION
 from hbb2obb_gui.ui.canvas.loader import Decoding
 from hbb2obb_gui.ui.jobs import QtJob
@@ -27,17 +27,17 @@ _TOPIC = "opening"
 
 
 class Opened:
-    """A session that has no window yet. Its notices wait until there are banners to show them."""
+    """A review that has no window yet. Its notices wait until there are banners to show them."""
 
     def __init__(self, request: Request, is_scratch: bool = False) -> None:
         self.request, self.is_scratch = replace(request, only_if_quick=False), is_scratch
         self._waiting: list[str] = []
         self._show: Callable[[str], None] = self._waiting.append
-        self.session = open_session(request, lambda text: self._show(text))
-        images = list(islice(self.session.dataset.iter_images(), FIRST_LISTED))
-        self.first_listed = Listed(images, len(images) < FIRST_LISTED, self.session.dataset.notices)
+        self.review = begin_review(request, lambda text: self._show(text))
+        images = list(islice(self.review.dataset.iter_images(), FIRST_LISTED))
+        self.first_listed = Listed(images, len(images) < FIRST_LISTED, self.review.dataset.notices)
         self.first_image = image = self._first_image()
-        self.begun = {image: Decoding(self.session.dataset.image_path(image))}
+        self.begun = {image: Decoding(self.review.dataset.image_path(image))}
         self.begun[image].start()  # It decodes while the window is built.
 
     def show_notices_in(self, banners: Banners) -> None:
@@ -49,18 +49,18 @@ class Opened:
         """For the same files. The other settings may have changed since, and the dataset remembers those."""
         return replace(
             self.request,
-            detector={"trust_model": self.session.settings.detector.trust_model},
+            detector={"trust_model": self.review.settings.detector.trust_model},
             predictions=None,
             class_map=None,
             conf=None,
             merge_iou=None,
             appearance=None,
             ignore_classes=None,
-            annotator=self.session.store.journal.author,
+            annotator=self.review.store.journal.author,
         )
 
     def _first_image(self) -> str:
-        dataset, remembered = self.session.dataset, POSITION.get(self.session.store)
+        dataset, remembered = self.review.dataset, POSITION.get(self.review.store)
         if not dataset.start_image and remembered and dataset.image_path(remembered).is_file():
             return str(remembered)
         return dataset.start_image or self.first_listed.images[0]
@@ -111,12 +111,12 @@ class Opener(QObject):
 
     def open_label_set(self, opened: Opened, hbb_dir: Path | None) -> None:
         if hbb_dir is None:
-            HBB_DIR.set(opened.session.store, "")
+            HBB_DIR.set(opened.review.store, "")
         self._open(replace(opened.request_again(), hbb_dir=hbb_dir), opened.is_scratch)
 
     def reopen_rewritten(self, opened: Opened, more: str) -> None:
         """After a remap, a collect or a restore. Then say what was done and `more`, and offer to undo it."""
-        point = opened.session.store.history.newest_point()
+        point = opened.review.store.history.newest_point()
         text = f"Done: {point.description}. {more}To undo it, go back to restore point {point.number}."
         undo = {"Undo it…": partial(self.undo_wanted.emit, point.number)}
         tell = partial(self._banners.post, _TOPIC, text, "info", undo)
@@ -130,7 +130,7 @@ class Opener(QObject):
             return
         failed = self._failed if _TOPIC in self._banners.notices else None
         opened = None if failed else current
-        request = options_in_use(opened.request_again(), opened.session) if opened else failed or self.options
+        request = options_in_use(opened.request_again(), opened.review) if opened else failed or self.options
         dialog = open_dialog(DatasetOptionsDialog(self._window, request, bool(opened)))
         dialog.chosen.connect(partial(self._open_with_options, opened))
 
@@ -144,7 +144,7 @@ class Opener(QObject):
 
         open_dialog(ImportDialog(self._window, source)).open_requested.connect(self.open_folder)
 
-    def merge_datasets(self, first: Session | None) -> None:
+    def merge_datasets(self, first: Review | None) -> None:
         from hbb2obb_gui.ui.dialogs.exchange import MergeDialog
 
         open_dialog(MergeDialog(self._window, first)).open_requested.connect(self.open_folder)
@@ -162,11 +162,11 @@ class Opener(QObject):
             if then:
                 then()
         else:
-            result.session.close()
+            result.review.close()
 
     def _open_with_options(self, opened: Opened | None, request: Request) -> None:
         if opened:
-            forget_unset_options(request, opened.session.store)
+            forget_unset_options(request, opened.review.store)
         self._open(request, bool(opened and opened.is_scratch))
 
     def _open(

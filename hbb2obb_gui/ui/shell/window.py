@@ -160,11 +160,11 @@ class MainWindow(QMainWindow):
         return Trait.ANYTIME in command.traits
 
     def _dataset(self) -> Dataset | None:
-        return self.workspace.session.dataset if self.workspace else None
+        return self.workspace.review.dataset if self.workspace else None
 
     def _merge(self) -> None:
         if self._may_close_dataset():  # The merge reads the label files, so they have to be saved.
-            self.opener.merge_datasets(self.workspace.session if self.workspace else None)
+            self.opener.merge_datasets(self.workspace.review if self.workspace else None)
 
     def _close_dataset(self) -> None:
         if self._may_close_dataset():
@@ -196,7 +196,7 @@ class MainWindow(QMainWindow):
         self.setWindowTitle(title.replace("[*]", "[*][*]"))  # Qt's own placeholder.
 
     def _show_refusal(self, text: str) -> None:
-        if self.workspace and text == self.workspace.controller.cursor.review.document.locked:
+        if self.workspace and text == self.workspace.controller.cursor.compared.document.locked:
             self.workspace.status.say("Nothing can be changed on this image")  # A banner says why.
         else:
             self.banners.announce(text)

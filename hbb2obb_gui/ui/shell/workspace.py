@@ -12,6 +12,7 @@ from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.dataset import USUAL_LABELS
 from hbb2obb_gui.findings.finding import Finding
 from hbb2obb_gui.findings.kinds import DETECTION
+from hbb2obb_gui.review.recovery import recover
 from hbb2obb_gui.ui.commands.dispatcher import Dispatcher, Handlers
 from hbb2obb_gui.ui.commands.table import COMMANDS, Command, Trait
 from hbb2obb_gui.ui.dialogs.dataset_dialogs import DatasetDialogs
@@ -45,9 +46,9 @@ class Workspace(QStackedWidget):
 
     def __init__(self, opened: Opened, dispatcher: Dispatcher, banners: Banners) -> None:
         super().__init__()
-        self.session = session = opened.session
+        self.review = review = opened.review
         self._dispatcher = dispatcher
-        if recovered := session.recover():
+        if recovered := recover(review):
             changed = counted(len(recovered), "image")
             text = f"The last review ended without saving. Its changes to {changed} are back, not yet saved."
             banners.post(RECOVERED, text, "info")
@@ -66,7 +67,7 @@ class Workspace(QStackedWidget):
         self._to_start = [
             self.detecting.start,
             controller.indexing.start,
-            session.store.locks.announce,
+            review.store.locks.announce,
             self.notices.start,
         ]
         self._starter = QTimer(self, singleShot=True, interval=FIRST_PAINT_MS)
@@ -93,9 +94,9 @@ class Workspace(QStackedWidget):
 
     @property
     def title(self) -> str:
-        unsaved = "*" if self.session.documents.dirty else ""
+        unsaved = "*" if self.review.documents.dirty else ""
         name = PurePosixPath(self.controller.cursor.image).name
-        return f"{name}{unsaved} – {self.session.dataset.root.name}"
+        return f"{name}{unsaved} – {self.review.dataset.root.name}"
 
     @property
     def _shown_gallery(self) -> "GalleryPage | None":
@@ -117,7 +118,7 @@ class Workspace(QStackedWidget):
             self.gallery_page.forecast.stop()
         if self.statistics_page:
             self.statistics_page.stop()
-        self.session.close()
+        self.review.close()
 
     def escape(self) -> bool:
         if self._shown is self.page:
@@ -173,7 +174,7 @@ class Workspace(QStackedWidget):
             self._set_class(digit)
 
     def _set_class(self, class_id: int) -> None:
-        if not self.controller.session.has_class(class_id):
+        if not self.controller.review.has_class(class_id):
             self.controller.said.emit(f"There is no class {class_id}. Add it in Edit → Classes")
         else:
             (self._shown_gallery or self.page).set_class(class_id)
@@ -228,7 +229,7 @@ class Workspace(QStackedWidget):
             unjudged = "This box has not been judged by its appearance"
             return self.controller.said.emit(
                 unjudged
-                if self.session.appearances.is_wanted
+                if self.review.comparer.appearances.is_wanted
                 else "This needs Detector → Judge by appearance"
             )
         if not shown:
@@ -269,7 +270,7 @@ class Workspace(QStackedWidget):
 
         keymap, actions = self._dispatcher.keymap, self._dispatcher.actions
         tip = TIPS.get(PurePosixPath(self.controller.cursor.image).stem)
-        if tip := tip if self.session.dataset.label_set == USUAL_LABELS else ON_OTHER_LABELS:
+        if tip := tip if self.review.dataset.label_set == USUAL_LABELS else ON_OTHER_LABELS:
             text = tip.text.format_map({name: keymap.shown(name) for name in COMMANDS})
             banners.post(
                 "tip", text, "info", {COMMANDS[name].title: actions[name].trigger for name in tip.commands}

@@ -10,7 +10,7 @@ from hbb2obb_gui.core.progress import SILENT, Progress, tracked
 from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.dataset.formats.yolo.grammar import RowKind, read_line
 from hbb2obb_gui.review import batch
-from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.tasks.rewrite.names_files import names_file_and_copies
 from hbb2obb_gui.tasks.rewrite.other_labels import CountedFile, SharingLabels, find_other_labels
 from hbb2obb_gui.tasks.rewrite.remap.detectors import SourceClasses, source_classes
@@ -27,9 +27,9 @@ class Census:
     warnings: list[str] = field(default_factory=list)
 
 
-def take_census(session: Session, progress: Progress = SILENT) -> Census:
+def take_census(review: Review, progress: Progress = SILENT) -> Census:
     """Count the label files on the disk, in every split. Changes nothing, and any thread may call it."""
-    dataset, census = session.dataset, Census(source_classes(session))
+    dataset, census = review.dataset, Census(source_classes(review))
     paths: dict[str, Path] = {}
     for path in dataset.iter_label_files():
         progress("Listing", len(paths), 0)
@@ -65,7 +65,7 @@ def take_census(session: Session, progress: Progress = SILENT) -> Census:
         )
     if classless:
         census.warnings.append(f"These lines are no boxes, and stay as they are: {listed(classless, 3)}.")
-    census.others = find_other_labels(session, names_file_and_copies(dataset, census.folders), progress)
+    census.others = find_other_labels(review, names_file_and_copies(dataset, census.folders), progress)
     if unnamed := listed(list(map(dataset.relative, census.others.unnamed)), 10):
         census.warnings.append(
             f"These folders hold boxes that take no names from here, and keep their ids: {unnamed}."

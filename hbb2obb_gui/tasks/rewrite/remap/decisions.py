@@ -11,21 +11,21 @@ from hbb2obb_gui.dataset.dataset import USUAL_LABELS, open_dataset
 from hbb2obb_gui.review.label_sets import label_sets_in_store, recall_class_ids, upright_source
 from hbb2obb_gui.review.records import conversions_of, recording
 from hbb2obb_gui.review.renumbering import renumbering_changes
-from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.review.settings import ReviewSettings
 from hbb2obb_gui.store.changes import Change, Operation, OperationKind
 from hbb2obb_gui.store.records import Topic
 from hbb2obb_gui.store.renumberings import composed, steps_of
 
 
-def sharing_sets(session: Session, folders: Collection[Path]) -> list[Session]:
+def sharing_sets(review: Review, folders: Collection[Path]) -> list[Review]:
     """A view of each other label set that is in these YOLO `folders`, or names its classes from our file.
 
     The views share the session's store, so they must not be closed.
     """
-    dataset, views = session.dataset, dict[str, Session]()
+    dataset, views = review.dataset, dict[str, Review]()
     tops = {dataset.relative(folder).partition("/")[0] for folder in folders}
-    for name in sorted({USUAL_LABELS, *tops, *label_sets_in_store(session.store)} - {dataset.label_set}):
+    for name in sorted({USUAL_LABELS, *tops, *label_sets_in_store(review.store)} - {dataset.label_set}):
         with suppress(InputError):  # It has gone, or can't be read.
             chosen = None if name == USUAL_LABELS else dataset.path_of(name)
             other = open_dataset(dataset.root, hbb_dir=chosen, encoding=dataset.style.codec)
@@ -34,15 +34,15 @@ def sharing_sets(session: Session, folders: Collection[Path]) -> list[Session]:
             else:
                 shares = any(path.parent in folders for path in islice(other.iter_label_files(), 1))
             if shares and other.label_set != dataset.label_set:
-                store = copy(session.store)
+                store = copy(review.store)
                 store.journal = copy(store.journal)  # A journal is about one label set.
                 recall_class_ids(other, store)
-                views[other.label_set] = Session(other, store, ReviewSettings(), session.notify)
+                views[other.label_set] = Review(other, store, ReviewSettings(), review.notify)
     return list(views.values())
 
 
 def following_operations(
-    views: Collection[Session], ids: Mapping[int, int], remaps: int, description: str
+    views: Collection[Review], ids: Mapping[int, int], remaps: int, description: str
 ) -> list[Operation]:
     """Renumber these label sets' decisions. `remaps` is how many the dataset has had afterwards."""
     operations = []
@@ -54,12 +54,12 @@ def following_operations(
     return operations
 
 
-def conversion_changes(session: Session, ids: Mapping[int, int], remaps: int) -> list[Change]:
+def conversion_changes(review: Review, ids: Mapping[int, int], remaps: int) -> list[Change]:
     """Tell `orient` that these fits have followed the remap, or it would renumber them once more."""
-    dataset, store, changes = session.dataset, session.store, []
+    dataset, store, changes = review.dataset, review.store, []
     earlier, source = steps_of(store.renumberings.remaps()), upright_source(dataset, store)
     for image in store.journal.images_with(Topic.ORIENT_RESULT):
-        document = session.documents.read(image)
+        document = review.documents.read(image)
         conversions = conversions_of(document, store) or []
         since = earlier[conversions[0].remaps :] if conversions else []
         if source is not None and composed(since, source or USUAL_LABELS) not in (

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from hbb2obb_gui.core.errors import ReviewError
 from hbb2obb_gui.core.progress import SILENT
 from hbb2obb_gui.findings.class_match import match_classes
-from hbb2obb_gui.review.detections import make_source
-from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.review import Review
+from hbb2obb_gui.review.sources import make_source
 from hbb2obb_gui.store.settings import CLASS_MAPS, MATCHED_BY_ID
 from hbb2obb_gui.tasks.rewrite.remap.following import Following
 
@@ -20,16 +20,16 @@ class SourceClasses(NamedTuple):
     kept: Collection[int] | None
 
 
-def source_classes(session: Session) -> SourceClasses | None:
+def source_classes(review: Review) -> SourceClasses | None:
     """The classes of the dataset's source of detections. None where it has none, or that can't be opened."""
-    if session.source:
-        return SourceClasses(session.source.names, session.source.kept_classes)
+    if review.comparer.source:
+        return SourceClasses(review.comparer.source.names, review.comparer.source.kept_classes)
     if (
-        MATCHED_BY_ID.of_fits(session.settings.of_fits).get(session.store) is None
-        and not session.settings.learned
+        MATCHED_BY_ID.of_fits(review.settings.of_fits).get(review.store) is None
+        and not review.settings.learned
     ):
         return None
-    source = make_source(session.settings, session.dataset, session.store, SILENT, interactive=False)
+    source = make_source(review.settings, review.dataset, review.store, SILENT, interactive=False)
     try:
         source.prepare(allow_download=False)
         return SourceClasses(source.names, source.kept_classes)
@@ -40,22 +40,22 @@ def source_classes(session: Session) -> SourceClasses | None:
 
 
 def remapped_class_maps(
-    session: Session,
+    review: Review,
     source: SourceClasses | None,
     mapping: Mapping[int, int],
     names: Mapping[int, str],
     following: Following,
 ) -> tuple[dict[str, dict[int, int]], list[str]]:
     """Each source's class map once the dataset has these `names`, and what to warn of."""
-    maps = {key: _composed(stored, mapping) for key, stored in CLASS_MAPS.get(session.store).items()}
-    key, old_names = session.settings.source_key(session.dataset.root), session.dataset.names.by_id
-    if key not in maps and _follows(session, key, following):
+    maps = {key: _composed(stored, mapping) for key, stored in CLASS_MAPS.get(review.store).items()}
+    key, old_names = review.settings.source_key(review.dataset.root), review.dataset.names.by_id
+    if key not in maps and _follows(review, key, following):
         if any(new != mapping.get(old) for old, new in following.ids.items()):
             maps[key] = dict(mapping)
         source, by_id = None, None
     else:
-        by_id = MATCHED_BY_ID.of_fits(session.settings.of_fits).get(session.store)
-    for each in [each for each in maps if _follows(session, each, following)]:
+        by_id = MATCHED_BY_ID.of_fits(review.settings.of_fits).get(review.store)
+    for each in [each for each in maps if _follows(review, each, following)]:
         pairs = maps[each].items()
         maps[each] = {following.ids[old]: new for old, new in pairs if old in following.ids} or NOTHING_KEPT
     if key in maps or (source is None and by_id is None):
@@ -67,7 +67,7 @@ def remapped_class_maps(
     source = source or SourceClasses({}, None)
     before = match_classes(source.names, old_names, None, source.kept).mapping
     wanted = dict(mapping) if before is None else _composed(before, mapping)
-    if _may_share_names(session) or match_classes(source.names, names, None, source.kept).mapping != wanted:
+    if _may_share_names(review) or match_classes(source.names, names, None, source.kept).mapping != wanted:
         maps[key] = wanted
     return maps, []
 
@@ -76,12 +76,12 @@ def _composed(class_map: Mapping[int, int], mapping: Mapping[int, int]) -> dict[
     return {each: mapping[old] for each, old in class_map.items() if old in mapping} or NOTHING_KEPT
 
 
-def _follows(session: Session, key: str, following: Following) -> bool:
+def _follows(review: Review, key: str, following: Following) -> bool:
     """Whether that source is a second annotator's labels, whose own ids change with this remap."""
-    return any(folder.is_relative_to(session.dataset.path_of(key)) for folder in following.others.folders)
+    return any(folder.is_relative_to(review.dataset.path_of(key)) for folder in following.others.folders)
 
 
-def _may_share_names(session: Session) -> bool:
+def _may_share_names(review: Review) -> bool:
     """Predictions in a folder beside ours read our names file, though their ids stay."""
-    predictions, names = session.settings.predictions, session.dataset.names.path
+    predictions, names = review.settings.predictions, review.dataset.names.path
     return bool(predictions and names and Path(predictions).resolve().parent == names.parent.resolve())

@@ -13,7 +13,7 @@ from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.names.choice import read_names, renamed_bytes
 from hbb2obb_gui.review import batch
-from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.store.changes import Operation
 from hbb2obb_gui.store.history import Rewrite
 from hbb2obb_gui.store.renumberings import Renumbering
@@ -41,9 +41,9 @@ class Following:
             for file, content, _ in tracked(self.files, "Renumbering other labels", progress)
         ]
 
-    def operations(self, session: Session, remaps: int, description: str) -> list[Operation]:
+    def operations(self, review: Review, remaps: int, description: str) -> list[Operation]:
         """For a restore: the changes to what the store holds of the other label sets."""
-        views = sharing_sets(session, self.others.folders) if self.is_remap else []
+        views = sharing_sets(review, self.others.folders) if self.is_remap else []
         return following_operations(views, self.ids, remaps, description)
 
     def folders(self, dataset: Dataset) -> str:
@@ -57,7 +57,7 @@ class Following:
 
 
 def follow(
-    session: Session,
+    review: Review,
     others: SharingLabels,
     moved: Mapping[int, int],
     names: Mapping[int, str],
@@ -65,7 +65,7 @@ def follow(
 ) -> Following:
     """`names` are the new ones, and `moved` has the classes that live on in them. Any other class that
     `others` use keeps its name, under an id that isn't `taken`."""
-    dataset, ids, kept = session.dataset, dict(moved), dict[int, str]()
+    dataset, ids, kept = review.dataset, dict(moved), dict[int, str]()
     before, by_name = dataset.names.in_file, {name: class_id for class_id, name in names.items()}
     nameless = others.classes - before.keys() - moved.keys()
     spare = (each for each in count(max([-1, *names, *taken]) + 1) if each not in nameless)
@@ -84,7 +84,7 @@ def follow(
             "Put its real name into the names file first."
         )
     if any(old != new for old, new in ids.items()):
-        unsaved = (dataset.path_of(each.file).parent for each in session.store.journal.unsaved())
+        unsaved = (dataset.path_of(each.file).parent for each in review.store.journal.unsaved())
         if not set(others.folders).isdisjoint(unsaved):
             obstacles.append("A window left unsaved changes there. Open those labels, and save them.")
         obstacles += others.obstacles
@@ -97,21 +97,21 @@ def follow(
 
 
 def follow_restore(
-    session: Session, remaps_then: Sequence[Renumbering], rewrites: Sequence[Rewrite], progress: Progress
+    review: Review, remaps_then: Sequence[Renumbering], rewrites: Sequence[Rewrite], progress: Progress
 ) -> tuple[Following | None, list[Rewrite]]:
     """For a restore to a point at which these remaps stood. The other labels keep any work done since.
 
     Also gives the `rewrites` without the other labels' files, and with the names that those still need.
     """
-    dataset, path = session.dataset, names_path(session.dataset)
-    file, remaps = dataset.relative(path), session.store.renumberings.remaps()
+    dataset, path = review.dataset, names_path(review.dataset)
+    file, remaps = dataset.relative(path), review.store.renumberings.remaps()
     names_files = [each for each in rewrites if batch.holds_names(dataset, each.file)]
     own = next((each for each in names_files if each.file == file), None)
     steps = _steps_between(remaps, remaps_then, {file, *(each.file for each in names_files)})
     if not (own or steps):
         return None, list(rewrites)
     others = find_other_labels(
-        session, [path, *(dataset.path_of(each.file) for each in names_files)], progress
+        review, [path, *(dataset.path_of(each.file) for each in names_files)], progress
     )
     moved = {each: each for each in (*dataset.names.in_file, *others.classes)}
     for step in steps:
@@ -121,7 +121,7 @@ def follow_restore(
         (restored := Path(folder) / path.name).write_bytes(content or b"")
         names = read_names(restored, dataset.style.codec)
         moved = {old: new for old, new in moved.items() if new in names or not names}
-        following = follow(session, others, moved, names)
+        following = follow(review, others, moved, names)
         following = replace(following, is_remap=bool(steps or following.files))
         if following.kept_names:
             content = renamed_bytes(restored, names | following.kept_names, None, dataset.style.codec)

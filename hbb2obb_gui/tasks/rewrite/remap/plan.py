@@ -15,7 +15,7 @@ from hbb2obb_gui.review import batch
 from hbb2obb_gui.review.class_colours import remapped_styles
 from hbb2obb_gui.review.label_sets import upright_source
 from hbb2obb_gui.review.renumbering import renumbering_changes
-from hbb2obb_gui.review.session import Session
+from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.store.changes import Change, Operation, OperationKind
 from hbb2obb_gui.store.history import Rewrite
 from hbb2obb_gui.store.renumberings import Cause, Renumbering, steps_of
@@ -79,11 +79,9 @@ class RemapPlan:
         return f"To change: {self.counts}." + (f" Kept in step: {', '.join(in_step)}." if in_step else "")
 
 
-def plan_remap(
-    session: Session, census: Census, given: Mapping[int, int], *, drop_unlisted: bool
-) -> RemapPlan:
+def plan_remap(review: Review, census: Census, given: Mapping[int, int], *, drop_unlisted: bool) -> RemapPlan:
     """Changes nothing, and any thread may call it."""
-    dataset, store, old_names = session.dataset, session.store, session.dataset.names.by_id
+    dataset, store, old_names = review.dataset, review.store, review.dataset.names.by_id
     classes = sorted({*old_names, *census.counts})
     if not classes:
         raise InputError(
@@ -100,10 +98,10 @@ def plan_remap(
         for old, name in dataset.names.in_file.items()
         if names.get(mapping.get(old, -1)) == name
     }
-    following = follow(session, census.others, moved, names, mapping.values())
+    following = follow(review, census.others, moved, names, mapping.values())
     all_names, folders = names | following.kept_names, [*census.folders, *census.others.folders]
     names_files, names_warnings = renumbered_names_files(dataset, all_names, mapping | following.ids, folders)
-    maps, map_warnings = remapped_class_maps(session, census.source, mapping, all_names, following)
+    maps, map_warnings = remapped_class_maps(review, census.source, mapping, all_names, following)
     settings: dict[str, object] = {
         CLASS_MAPS.name: maps,
         CLASS_STYLES.name: remapped_styles(CLASS_STYLES.get(store), mapping),
@@ -119,7 +117,7 @@ def plan_remap(
         changed = set(names_after(dataset.classes, mapping))
     if any(
         each.isdecimal() or each.casefold() not in map(str.casefold, names.values())
-        for each in session.settings.ignore_classes
+        for each in review.settings.ignore_classes
     ):
         warnings.append(
             advice(
@@ -133,44 +131,44 @@ def plan_remap(
         names_files,
         settings,
         maps != CLASS_MAPS.get(store),
-        renumbering_changes(session, mapping, drop_unlisted),
-        warnings + preparation.unsaved_warnings(session),
+        renumbering_changes(review, mapping, drop_unlisted),
+        warnings + preparation.unsaved_warnings(review),
         dataset.format.names_classes,
         following,
     )
 
 
 def prepare_remap(
-    session: Session, given: Mapping[int, int], progress: Progress = SILENT, *, drop_unlisted: bool
+    review: Review, given: Mapping[int, int], progress: Progress = SILENT, *, drop_unlisted: bool
 ) -> RemapPlan:
     """Save all unsaved edits, and then make the plan."""
-    preparation.refuse_beside_other_windows(session)
-    preparation.save_everything(session)
-    return plan_remap(session, take_census(session, progress), given, drop_unlisted=drop_unlisted)
+    preparation.refuse_beside_other_windows(review)
+    preparation.save_everything(review)
+    return plan_remap(review, take_census(review, progress), given, drop_unlisted=drop_unlisted)
 
 
-def apply_remap(session: Session, plan: RemapPlan, progress: Progress = SILENT) -> Operation:
+def apply_remap(review: Review, plan: RemapPlan, progress: Progress = SILENT) -> Operation:
     rewrites = []
     for each in tracked(plan.label_files, "Renumbering", progress):
-        if (after := session.dataset.files.renumbered(each.file, each.content, plan.mapping)) != each.content:
+        if (after := review.dataset.files.renumbered(each.file, each.content, plan.mapping)) != each.content:
             rewrites.append(Rewrite(each.file, each.content, after))
     moved = [f"{m.old}={'none' if m.new is None else m.new}" for m in plan.moves if m.new != m.old]
     description = f"Remap classes {listed(moved, 8)}: {plan.counts}"
     operation = Operation(description, plan.decisions, OperationKind.BATCH)
-    preparation.refuse_beside_other_windows(session)
-    renumbering, more = _records(session, plan, description)
-    rewrites += [*plan.following.rewrites(session.dataset, progress), *plan.names_files]
+    preparation.refuse_beside_other_windows(review)
+    renumbering, more = _records(review, plan, description)
+    rewrites += [*plan.following.rewrites(review.dataset, progress), *plan.names_files]
     batch.rewrite_files(
-        session.dataset, session.store, rewrites, operation, progress, more, plan.settings, renumbering
+        review.dataset, review.store, rewrites, operation, progress, more, plan.settings, renumbering
     )
-    preparation.start_afresh(session)
+    preparation.start_afresh(review)
     return operation
 
 
-def _records(session: Session, plan: RemapPlan, description: str) -> tuple[Renumbering, list[Operation]]:
+def _records(review: Review, plan: RemapPlan, description: str) -> tuple[Renumbering, list[Operation]]:
     """The store's record of this remap, and the changes to what it holds of the other label sets."""
-    dataset, store, ids = session.dataset, session.store, plan.following.ids
-    views = sharing_sets(session, plan.following.others.folders)
+    dataset, store, ids = review.dataset, review.store, plan.following.ids
+    views = sharing_sets(review, plan.following.others.folders)
     new_ids = {dataset.label_set: plan.mapping} | {view.dataset.label_set: ids for view in views}
     # Kept even with no other labels yet: those that are made later must follow a restore.
     names_file = dataset.relative(names_path(dataset)) if ids else ""
@@ -181,7 +179,7 @@ def _records(session: Session, plan: RemapPlan, description: str) -> tuple[Renum
     operations = following_operations(views, upright_ids, len(remaps), description)
     source = upright_source(dataset, store)
     if source is not None and any(view.dataset.label_set == (source or USUAL_LABELS) for view in views):
-        changes = tuple(conversion_changes(session, upright_ids, len(remaps)))
+        changes = tuple(conversion_changes(review, upright_ids, len(remaps)))
         operations.append(Operation(description, changes, OperationKind.BATCH))
     return renumbering, operations
 

@@ -1,11 +1,15 @@
-"""Where an image's detections come from: a model, ready-made predictions, or learnt, held-out results."""
+"""Sources of boxes: a model, ready-made predictions or labels, learnt results, and a restore point."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
 
 from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.core.errors import InputError, ReviewError
@@ -23,6 +27,7 @@ from hbb2obb_gui.store import Store
 
 if TYPE_CHECKING:
     from hbb2obb_gui.dataset.formats.predictions.opening import Predictions
+    from hbb2obb_gui.review.review import Review
 
 SAMPLED_AMONG = 5_000
 CALIBRATION_IMAGES = 100
@@ -34,7 +39,7 @@ class Detected(NamedTuple):
 
     boxes: Boxes | None
     problems: Sequence[Message] = ()
-    stamp: object = None  # As `DetectionSource.stamp` gives it for these very detections.
+    stamp: object = None  # As `Source.stamp` gives it for these very detections.
 
 
 class Recipe(NamedTuple):
@@ -47,7 +52,7 @@ class Recipe(NamedTuple):
     layout: Layout | None
 
 
-class DetectionSource:
+class Source:
     """Making one does no work. `prepare` may take long, and comes before anything else."""
 
     title = ""
@@ -76,13 +81,13 @@ class DetectionSource:
     def prepare(self, allow_download: bool) -> None:
         raise NotImplementedError
 
-    def lookup(self, image: str, *, quick: bool = False) -> Detected | None:
+    def boxes(self, image: str, *, quick: bool = False) -> Detected | None:
         """What is known without running a model; None if it has to run. `quick` never hashes the image."""
         raise NotImplementedError
 
     def stamp(self, image: str) -> object:
-        """Plain values that change whenever what `lookup` gives does. None where it has nothing."""
-        found = self.lookup(image, quick=self.can_detect)
+        """Plain values that change whenever what `boxes` gives does. None where it has nothing."""
+        found = self.boxes(image, quick=self.can_detect)
         return found.stamp if found else None
 
     def is_outdated(self) -> bool:
@@ -97,7 +102,7 @@ class DetectionSource:
         pass
 
 
-class PredictionSource(DetectionSource):
+class PredictionSource(Source):
     _predictions: "Predictions"
     _latest: tuple[str, Size, Detected] | None = None  # Every decision asks for the same image again.
 
@@ -135,7 +140,7 @@ class PredictionSource(DetectionSource):
     def _files_now(self) -> str:
         return str(list(map(file_stamp, self._predictions.read_once)))
 
-    def lookup(self, image: str, *, quick: bool = False) -> Detected:
+    def boxes(self, image: str, *, quick: bool = False) -> Detected:
         size, stamp, latest = self._cache.size_of(image), self.stamp(image), self._latest
         if latest and latest[:2] == (image, size) and latest[2].stamp == stamp:
             return latest[2]
@@ -150,8 +155,8 @@ class PredictionSource(DetectionSource):
         return self._predictions.unmatched(images)
 
 
-class _CachedSource(DetectionSource):
-    def lookup(self, image: str, *, quick: bool = False) -> Detected | None:
+class _CachedSource(Source):
+    def boxes(self, image: str, *, quick: bool = False) -> Detected | None:
         digest = self._cache.known_hash(image) if quick else self._cache.hash_of(image)
         found = self._cache.detections(self.fingerprint, digest) if digest else None
         if found is None:
@@ -219,9 +224,44 @@ class ModelSource(_CachedSource):
         return [self._dataset.image_path(image) for image in images[:: len(images) // CALIBRATION_IMAGES + 1]]
 
 
+class EarlierLabels(Source):
+    """The dataset's own labels at an earlier time. Class ids are those of that time."""
+
+    title = "The earlier labels"
+    is_annotators = True
+
+    def __init__(self, review: "Review", keys: Mapping[str, str | None]) -> None:
+        """`keys` are from the store's history: for each file that was written since, its content then."""
+        super().__init__(review.settings, review.dataset, review.store)
+        self._history, self._file_of, self._keys = review.store.history, review.documents.file_of, keys
+
+    def prepare(self, allow_download: bool) -> None:
+        pass
+
+    def parts(self, images: Iterable[str]) -> dict[str, bytes | None]:
+        """The labels of those images whose files were written since, and can still be read."""
+        by_file, parts = defaultdict(list), dict[str, bytes | None]()
+        for image in images:
+            by_file[self._file_of(image)].append(image)
+        for file in by_file.keys() & self._keys.keys():  # A file of many images is parsed once.
+            with suppress(ReviewError):
+                content = self._history.content(self._keys[file])
+                parts |= self._dataset.files.parts_in(file, content, by_file[file])
+        return parts
+
+    def boxes(self, image: str, *, quick: bool = False) -> Detected:
+        is_written = self._file_of(image) in self._keys
+        parts = self.parts([image]) if is_written else {image: self._dataset.label_content(image)[1]}
+        if image not in parts:
+            return Detected(None)
+        labels = self._dataset.parse(image, parts[image])
+        boxes = labels.boxes(self._cache.size_of(image))
+        return Detected(replace(boxes, scores=np.ones(len(boxes))), labels.problems, parts[image])
+
+
 def make_source(
     settings: ReviewSettings, dataset: Dataset, store: Store, progress: Progress, *, interactive: bool
-) -> DetectionSource:
+) -> Source:
     if settings.predictions:
         return PredictionSource(settings, dataset, store)
     if settings.learned:
@@ -229,7 +269,7 @@ def make_source(
     return ModelSource(settings, dataset, store, progress, interactive)
 
 
-def source_from(recipe: Recipe, dataset: Dataset, store: Store) -> DetectionSource:
+def source_from(recipe: Recipe, dataset: Dataset, store: Store) -> Source:
     """Ready to look detections up. It never runs a model."""
     if recipe.settings.predictions:
         predictions = PredictionSource(recipe.settings, dataset, store)

@@ -27,13 +27,13 @@ from hbb2obb_gui.core.messages import Message, as_message
 from hbb2obb_gui.dataset.labels.diff import SAME_OBJECT
 from hbb2obb_gui.findings.compare import NONE, Comparison
 from hbb2obb_gui.findings.kinds import BY_KEY, Accept, Kind, accepting, column
-from hbb2obb_gui.review.detections import Detected
 from hbb2obb_gui.review.document import Document
+from hbb2obb_gui.review.sources import Detected
 from hbb2obb_gui.store.records import WHOLE_IMAGE, CheckMark, Decision, Record, Verdict, standing_answers
 
 
 @dataclass(frozen=True, eq=False)
-class ImageReview:
+class ComparedImage:
     document: Document
     detected: Detected | None  # None while the detector has yet to run.
     comparison: Comparison

@@ -1,6 +1,11 @@
-"""A script's review: it checks what it is given, waits for the index, and calls the same acts as the keys."""
+"""The front end for scripts. It checks their input, waits for the index, and calls the same acts as the keys.
+
+docs/api.md is the contract.
+"""
 
 import json
+import logging
+import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -12,7 +17,8 @@ from typing import Any, Self
 import numpy as np
 
 from hbb2obb_gui.core.boxes import Box, Outline
-from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.errors import InputError, ReviewError
+from hbb2obb_gui.core.options import read_options
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.unread_labels import labels_elsewhere
@@ -28,37 +34,58 @@ from hbb2obb_gui.review.index.entries import FLAGGED, UNDECIDED
 from hbb2obb_gui.review.index.index import Listed
 from hbb2obb_gui.review.index.indexer import Indexer
 from hbb2obb_gui.review.index.queue import Queue
-from hbb2obb_gui.review.opening import prepare_source
+from hbb2obb_gui.review.opening import begin_review, make_request, prepare_source, request_options
 from hbb2obb_gui.review.outside import Replaced
-from hbb2obb_gui.review.review import Review as Session
+from hbb2obb_gui.review.recovery import recover
+from hbb2obb_gui.review.review import Review as OpenReview
 from hbb2obb_gui.review.scan import detect_missing
 from hbb2obb_gui.review.steps import open_finding
 from hbb2obb_gui.tasks.report.gathering import gather
 from hbb2obb_gui.tasks.report.records import json_pieces
 
+__all__ = ["Finding", "Review", "ReviewError", "open_review"]
+
 _Place = Sequence[float] | Sequence[Sequence[float]]  # xc yc w h, or an oriented box's four corners.
+
+
+_LOG = logging.getLogger("hbb2obb_gui")
+
+
+def open_review(data: str | os.PathLike[str], **options: object) -> "Review":
+    """Use it in a `with` statement. It runs the detector on the images that have no cached detections."""
+    known = request_options()
+    if unknown := options.keys() - known.keys():
+        raise InputError(f"unrecognized arguments: {', '.join(sorted(unknown))}")
+    review = begin_review(make_request(**read_options(known, {"data": data, **options})), _LOG.warning)
+    try:
+        progress = Progress(notice=_LOG.info)
+        prepare_source(review, progress)
+        return Review(review, progress)
+    except BaseException:
+        review.close()
+        raise
 
 
 class Review:
     """`open_review` makes it. One thread at a time may use it."""
 
-    def __init__(self, session: Session, progress: Progress) -> None:
-        self._session, self._progress, self._index = session, progress, session.index
+    def __init__(self, review: OpenReview, progress: Progress) -> None:
+        self._review, self._progress, self._index = review, progress, review.index
         self._is_open = True
         self._judged: AppearanceResult | None = None
-        if recovered := session.recover():
-            session.notify(
+        if recovered := recover(review):
+            review.notify(
                 f"Unsaved changes to {counted(len(recovered), 'image')} are back, and will be saved."
             )
-        session.upkeep.take(Listed(list_images(session, progress), True, []))
+        review.upkeep.take(Listed(list_images(review, progress), True, []))
         self._index_everything()
         problems = [str(problem) for _, problem in self._index.problems()]
-        problems += map(str, session.appearances.result.problems)
-        elsewhere = labels_elsewhere(session.dataset).text
-        for text in filter(None, (*session.dataset.notices, elsewhere, *self._index.warnings, *problems[:1])):
-            session.notify(text)
+        problems += map(str, review.comparer.appearances.result.problems)
+        elsewhere = labels_elsewhere(review.dataset).text
+        for text in filter(None, (*review.dataset.notices, elsewhere, *self._index.warnings, *problems[:1])):
+            review.notify(text)
         if len(problems) > 1:
-            session.notify(f"{counted(len(problems) - 1, 'more problem')} in the data: report() lists them.")
+            review.notify(f"{counted(len(problems) - 1, 'more problem')} in the data: report() lists them.")
 
     def __enter__(self) -> Self:
         return self
@@ -70,8 +97,8 @@ class Review:
         """Saves. What can't be saved is raised, and stays in the store for the next review."""
         if self._is_open:
             self._is_open = False
-            with self._session:
-                self._session.save()
+            with self._review:
+                self._review.save()
 
     def next(self) -> Finding | None:
         """The likeliest undecided finding. It stays the likeliest until it is decided or flagged."""
@@ -86,46 +113,46 @@ class Review:
         if image is None:
             self._index_everything()
             return self._findings(self._index.findings(verdict))
-        return self._findings_of(self._view(image).review.image, verdict)
+        return self._findings_of(self._view(image).compared.image, verdict)
 
     def boxes(self, image: str) -> list[Finding]:
         """The hand-drawn boxes, in the file's order."""
         view = self._view(image)
-        return [_box(view, box) for box in range(len(view.review.comparison.boxes))]
+        return [_box(view, box) for box in range(len(view.compared.comparison.boxes))]
 
     def accept(self, finding: Finding) -> None:
-        self._session.accept(self._to_decide(finding))
+        self._review.accept(self._to_decide(finding))
 
     def reject(self, finding: Finding) -> None:
-        self._session.reject(self._to_decide(finding))
+        self._review.reject(self._to_decide(finding))
 
     def flag(self, finding: Finding, note: str = "") -> None:
-        self._session.flag(self._to_decide(finding), str(note))
+        self._review.flag(self._to_decide(finding), str(note))
 
     def delete(self, finding: Finding) -> None:
         view = self._view_at(finding)
         if min(view.in_hand) < 0:
             raise InputError("An extra has no hand-drawn box to delete. Reject it instead.")
-        self._session.delete(view.targets_of(view.in_hand))
+        self._review.delete(view.targets_of(view.in_hand))
 
     def set_class(self, finding: Finding, class_id: int) -> None:
         view = self._view_at(finding)
-        self._session.set_class(view.targets_of(view.in_hand), self._known_class(class_id))
+        self._review.set_class(view.targets_of(view.in_hand), self._known_class(class_id))
 
     def move(self, finding: Finding, box: _Place) -> None:
         view = self._view_at(finding)
-        if not self._session.move(view.targets_of(view.in_hand), [_box_at(box)]):
+        if not self._review.move(view.targets_of(view.in_hand), [_box_at(box)]):
             raise InputError(f"{wording.MOVED_OUTSIDE}.")
 
     def add(self, image: str, class_id: int, box: _Place) -> None:
-        image = self._view(image, to_change=True).review.image
-        if not self._session.add(image, _box_at(box)._replace(class_id=self._known_class(class_id))):
+        image = self._view(image, to_change=True).compared.image
+        if not self._review.add(image, _box_at(box)._replace(class_id=self._known_class(class_id))):
             raise InputError(f"{wording.DRAWN_OUTSIDE}.")
 
     def mark_checked(self, image: str) -> None:
         view = self._view(image, to_change=True)
         if view.can_be_checked:
-            self._session.mark_checked(view.review.image, view.to_check_off)
+            self._review.mark_checked(view.compared.image, view.to_check_off)
 
     def pick(self, finding: Finding, annotator: str) -> None:
         """Settle a disputed finding with that person's version."""
@@ -133,43 +160,43 @@ class Review:
         versions = [each for each in view.dispute.versions if annotator in each.names] if view.dispute else []
         if not (versions and view.target):
             raise InputError(f"That finding has no version by {annotator!r}. A dispute's reason lists them.")
-        self._session.pick(view.target, versions[0])
+        self._review.pick(view.target, versions[0])
 
     def leave_out(self, image: str, reason: str | None = "") -> None:
         """Leave the image out of the review. A `reason` of None takes it in again."""
-        self._session.leave_out(self._view(image).review.image, reason)
+        self._review.leave_out(self._view(image).compared.image, reason)
 
     def audit(self, images: int, seed: int = 0) -> list[str]:
         """Draws a sample, and gives those of its images that `mark_checked` has yet to finish."""
         self._catch_up()
-        self._session.draw_sample(int(images), int(seed))
+        self._review.draw_sample(int(images), int(seed))
         self._catch_up()
-        return self._session.images_to_audit
+        return self._review.images_to_audit
 
     def undo(self) -> bool:
         """Gives whether there was a step to undo."""
         self._take_outside_changes()
-        return bool(self._session.undo())
+        return bool(self._review.undo())
 
     def redo(self) -> bool:
         self._take_outside_changes()
-        return bool(self._session.redo())
+        return bool(self._review.redo())
 
     def save(self) -> int:
         """Gives the number of label files that were written."""
         self._catch_up()
-        self._session.upkeep.look_again(self._session.documents.unsaved_images())
-        return self._session.save()
+        self._review.upkeep.look_again(self._review.documents.unsaved_images())
+        return self._review.save()
 
     def report(self) -> dict[str, Any]:
         """The JSON report. It counts the changes that are not saved yet."""
         self._index_everything()
-        return dict(json.loads("".join(json_pieces(gather(self._session, self._progress, detect=False)))))
+        return dict(json.loads("".join(json_pieces(gather(self._review, self._progress, detect=False)))))
 
     def _likeliest(self) -> Finding | None:
         while True:
             self._catch_up()
-            seen = lru_cache(1)(self._session.as_seen)
+            seen = lru_cache(1)(self._review.as_seen)
             upcoming = Queue(self._index).upcoming()
             target = next(
                 (each for each in upcoming if open_finding(seen(each.image), each) is not None), None
@@ -181,36 +208,36 @@ class Review:
                 return found[0]
 
     def _index_everything(self) -> None:
-        session = self._session
+        review = self._review
         self._take_outside_changes()
-        if session.dataset.list_again():
-            session.upkeep.take(Listed(list_images(session, self._progress), True, []))
-        detect_missing(session, self._index.images, self._progress)
+        if review.dataset.list_again():
+            review.upkeep.take(Listed(list_images(review, self._progress), True, []))
+        detect_missing(review, self._index.images, self._progress)
         # Judge only once, or the findings would change under a script that is answering them.
-        if session.appearances.result is not self._judged:
-            judge_here(session, self._index.images, self._progress)
-            self._judged = session.appearances.result
+        if review.comparer.appearances.result is not self._judged:
+            judge_here(review, self._index.images, self._progress)
+            self._judged = review.comparer.appearances.result
             if self._judged.notice:
-                session.notify(self._judged.notice)
-        with Indexer(session, self._progress) as indexer:
-            for news in index_all(session, indexer, self._index.images):
-                session.upkeep.take(news)
+                review.notify(self._judged.notice)
+        with Indexer(review, self._progress) as indexer:
+            for news in index_all(review, indexer, self._index.images):
+                review.upkeep.take(news)
         self._catch_up()
 
     def _take_outside_changes(self) -> None:
-        session = self._session
+        review = self._review
         self._catch_up()
-        if Replaced.PREDICTIONS in session.outside.take_news():
-            prepare_source(session, self._progress)
-        if session.shown:
-            session.upkeep.look_again([session.shown.image])
+        if Replaced.PREDICTIONS in review.outside.take_news():
+            prepare_source(review, self._progress)
+        if review.shown:
+            review.upkeep.look_again([review.shown.image])
         self._catch_up()
 
     def _catch_up(self) -> None:
         if not self._is_open:
             raise InputError("This review is closed. Open it again with open_review.")
-        while self._session.upkeep.has_work:
-            self._session.upkeep.work()
+        while self._review.upkeep.has_work:
+            self._review.upkeep.work()
 
     def _view(self, image: str, to_change: bool = False) -> View:
         """The image as its files are now, with the findings of the window's queue."""
@@ -218,20 +245,20 @@ class Review:
         if image not in self._index.numbers:
             raise InputError(f"The dataset has no image {image!r}. Its first is {self._index.images[0]!r}.")
         self._catch_up()
-        self._session.show(image)
-        self._session.upkeep.look_again([image])
+        self._review.show(image)
+        self._review.upkeep.look_again([image])
         self._take_outside_changes()
-        review = self._session.as_seen(image)
-        if to_change and review.document.locked:
-            raise InputError(review.document.locked)
-        return View.entering(review, self._index.rank(review), Filters(weak=True))
+        compared = self._review.as_seen(image)
+        if to_change and compared.document.locked:
+            raise InputError(compared.document.locked)
+        return View.entering(compared, self._index.rank(compared), Filters(weak=True))
 
     def _view_at(self, finding: Finding) -> View:
         if not isinstance(finding, Finding):
             raise InputError(f"Expected a Finding, from next(), findings() or boxes(), and got {finding!r}.")
         view = self._view(finding.image, to_change=True)
         if finding.is_box:
-            applies = finding.box_in(view.review) is not None
+            applies = finding.box_in(view.compared) is not None
         else:
             rows = self._index.findings_of(finding.image)
             rows = rows[(rows["id"] == finding.id) & np.isin(rows["verdict"], (UNDECIDED, FLAGGED))]
@@ -245,12 +272,12 @@ class Review:
     def _to_decide(self, finding: Finding) -> list[Finding]:
         view = self._view_at(finding)
         findings = view.findings_to_decide()
-        if not (view.review.undecided | view.review.flagged)[findings].any():
+        if not (view.compared.undecided | view.compared.flagged)[findings].any():
             raise InputError(f"That box of {finding.image} has no finding to decide.")
         return view.targets_of_findings(findings)
 
     def _known_class(self, class_id: int) -> int:
-        if not isinstance(class_id, Integral) or not self._session.has_class(int(class_id)):
+        if not isinstance(class_id, Integral) or not self._review.has_class(int(class_id)):
             raise InputError(f"There is no class {class_id!r}. Give the id of one of the dataset's classes.")
         return int(class_id)
 
@@ -259,14 +286,14 @@ class Review:
         return self._findings(rows[np.isin(rows["verdict"], verdicts)])
 
     def _findings(self, rows: Rows) -> list[Finding]:
-        return self._index.whole(rows, self._session.as_seen, self._session.class_name)
+        return self._index.whole(rows, self._review.as_seen, self._review.class_name)
 
 
 def _box(view: View, number: int) -> Finding:
-    found = view.review.comparison
-    waiting = (found.box == number) & view.review.undecided & view.ranks.listed
+    found = view.compared.comparison
+    waiting = (found.box == number) & view.compared.undecided & view.ranks.listed
     return replace(
-        Finding.of_box(view.review, number),
+        Finding.of_box(view.compared, number),
         priority=round(float(view.ranks.estimates["priority"][waiting].max(initial=0)), 4),
         explain=partial(Kind.of(found.box_kind[number]).explain, found.annotator),
     )
