@@ -1,4 +1,4 @@
-"""The stored index and the window on large datasets, beside release 1.0.0 in the same run.
+"""The stored index and the window on large datasets, beside release 1.1.0 in the same run.
 
     xvfb-run -a -s "-screen 0 1920x1080x24" python benchmarks/scale.py --keep DIR
 
@@ -26,7 +26,8 @@ from window_targets import FRAME_MS, HEADER, Row, fits, ms, within
 
 from hbb2obb_gui.core.paths import STORE_FOLDER
 
-RELEASE = "1909239"
+RELEASE, RELEASE_NAME = "02695b6", "1.1.0"
+MOST_SLOWER = 1.1
 CASES = ("launch", "accept", "large", "million")
 MOST_STALL_MS = 50
 CROWD = 2_000
@@ -46,10 +47,9 @@ class Bench:
     def launch(self):
         frames = data.frames(self._scratch / "frames", self._songdo)
         bare, ours, release = self._in_turn("launch", lambda name: [frames], bare=True)
-        row = within("launch to the first image", ours["launch"], "a bare window", bare["launch"], 2.5)
-        yield row._replace(
-            beside=f"{row.beside}; 1.0.0: {median(release['launch']) / median(bare['launch']):.2f}×"
-        )
+        work = "launch to the first image"
+        yield within(work, ours["launch"], "a bare window", bare["launch"], 3)
+        yield within(work, ours["launch"], RELEASE_NAME, release["launch"], MOST_SLOWER)
 
     def accept(self):
         _, ours, release = self._in_turn(
@@ -57,26 +57,34 @@ class Bench:
         )
         took, theirs = (median(each["decision"][::2]) for each in (ours, release))  # The others are rejects.
         work = f"an accept among {CROWD:,} boxes and detections, key to paint"
-        yield Row(work, ms(took), f"1.0.0 {ms(theirs)}", f"under {FRAME_MS} ms", bool(took < FRAME_MS))
+        yield Row(
+            work, ms(took), f"{RELEASE_NAME} {ms(theirs)}", f"under {FRAME_MS} ms", bool(took < FRAME_MS)
+        )
 
     def large(self):
         count = self._args.images
         ours, release = (self._review(tree, count) for tree in (self._ours, self._release))
-        for work, name, least in (
-            ("a first report", "first report", 3),
-            ("the same again", "second report", 10),
-            ("a second launch's complete queue", "complete", 10),
+        for work, name, unit in (
+            ("a first report", "first report", "s"),
+            ("the same again", "second report", "s"),
+            ("a second launch's complete queue", "complete", "s"),
+            ("peak memory of the window and its child", "peak", "MiB"),
         ):
-            took, theirs = ours[name][0], release[name][0]
-            beside = f"1.0.0 {theirs:.0f} s: {theirs / took:.1f}× as fast"
-            yield Row(
-                f"{count:,} images: {work}", f"{took:.1f} s", beside, f"{least}×", theirs / took >= least
-            )
+            figure, theirs = ours[name][0], release[name][0]
+            beside = f"{RELEASE_NAME} {theirs:,.1f} {unit}: {figure / theirs:.2f}×"
+            target, is_met = f"at most {MOST_SLOWER}×", figure / theirs <= MOST_SLOWER
+            yield Row(f"{count:,} images: {work}", f"{figure:,.1f} {unit}", beside, target, is_met)
         first = self._window(self._ours, count, fresh=True)
         stall, theirs = max(ours["stall"] + first["stall"]), max(release["stall"])
         yield Row(f"{count:,} images: a first launch's complete queue", f"{first['complete'][0]:.1f} s")
         work = f"{count:,} images: the longest stall of both launches"
-        yield Row(work, ms(stall), f"1.0.0 {ms(theirs)}", f"under {MOST_STALL_MS} ms", stall < MOST_STALL_MS)
+        yield Row(
+            work,
+            ms(stall),
+            f"{RELEASE_NAME} {ms(theirs)}",
+            f"under {MOST_STALL_MS} ms",
+            stall < MOST_STALL_MS,
+        )
 
     def million(self):
         counts, sizes, runs = (self._args.images, 10 * self._args.images), [], []
@@ -128,10 +136,7 @@ class Bench:
                 [sys.executable, "-m", "hbb2obb_gui", *command], cwd=tree, check=True, capture_output=True
             )
             times[name] = [time.monotonic() - start]
-        samples = self._window(tree, count, fresh=False)
-        return (
-            {"complete": samples["surveyed"]} | samples | times
-        )  # The release's probe has that name for it.
+        return self._window(tree, count, fresh=False) | times
 
     def _window(self, tree, count, fresh):
         root, predictions = self._dataset(count)

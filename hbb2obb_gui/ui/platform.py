@@ -44,7 +44,7 @@ def prepare_qt(headless: bool) -> None:
 
 
 def _wayland_answers() -> bool:
-    """The variable outlives its review, as in tmux or through SSH."""
+    """The variable outlives its desktop session, as in tmux or through SSH."""
     import socket
 
     path = Path(os.environ.get("XDG_RUNTIME_DIR", ""), os.environ.get("WAYLAND_DISPLAY", ""))

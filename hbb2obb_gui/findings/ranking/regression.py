@@ -135,7 +135,7 @@ def fit_agreement(model: Linear, features: Floats, slots: Indices, agrees: Mask)
     The model's last weight has no feature: it is the error rate's log-odds, which shows as the disagreement
     that remains where the detector is surest.
     """
-    for _ in range(_ROUNDS):
+    for _ in range(_ROUNDS if len(agrees) else 0):  # A launch starts with no evidence, and must not wait.
         right, rate = sigmoid(model(features, slots)), sigmoid(model.weights[-1:])
         chance = ((1 - rate) * right).clip(1e-6, 1 - 1e-6)
         slopes = np.column_stack([features * (1 - right)[:, None], np.broadcast_to(-rate, len(right))])
