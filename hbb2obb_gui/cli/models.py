@@ -13,13 +13,12 @@ from hbb2obb_gui.core.progress import progress_bars
 from hbb2obb_gui.core.words import command_line
 from hbb2obb_gui.tasks.learn.run import LearnOptions, learn_dataset
 from hbb2obb_gui.tasks.orient.job import orient_dataset
-from hbb2obb_gui.tasks.orient.models import OrientOptions, SamChoice
+from hbb2obb_gui.tasks.orient.models import OrientOptions
 
 
 def run_orient(request: DatasetRequest, options: OrientOptions) -> None:
-    model = SamChoice(options.sam_model, options.models_dir, options.device, may_download=True)
     with resumable(), progress_bars() as progress:
-        made = orient_dataset(request, options.out, model, progress)
+        made = orient_dataset(request, replace(options, may_download=True), progress)
     print(made.text)
     folder = options.out or made.folder
     review = command_line([APP_NAME, request.data, "--hbb_dir", folder, "--order", "likely"])

@@ -18,7 +18,6 @@ from hbb2obb_gui.core.options import (
     Spec,
     Switch,
     Text,
-    check_options,
     declared,
     option,
     options_of,
@@ -198,7 +197,6 @@ class DetectorSettings:
 
     def options(self) -> dict[str, Any]:
         """The predictor's arguments. Raises InputError for a value that no detector could use."""
-        check_options(self)
         named = {key: getattr(self, key) for key in ("imgsz", "iou", "classes", "max_det", "device")}
         floor = None if "conf" in self.model_kwargs else self.conf
         spec = spec_for_weights(self.model)
@@ -211,16 +209,19 @@ class DetectorSettings:
         except (TypeError, ValueError):
             raise InputError("classes must be a list of class ids, as in classes=[0,2].") from None
         options.setdefault("max_det", _TILED_MAX_DET if self.tile else _DEFAULT_MAX_DET)
-        _check_arguments(options)
+        _check(self, options)
         return options
 
 
-def _check_arguments(options: Options) -> None:
-    """A value in `model_kwargs` has the same limits as the option that it stands for."""
+def _check(settings: DetectorSettings, options: Options) -> None:
+    """These values may come from a store or from `model_kwargs`, which no flag or field has checked."""
+    specs = options_of(DetectorSettings)
+    read_options(specs, {name: getattr(settings, name) for name in ("runtime", "tile", "tile_overlap")})
+    # Ultralytics rounds a small size up, so `model_kwargs` may have one that the option would refuse.
+    specs |= {"conf": Spec(None, SHARE, ""), "imgsz": Spec(None, Number(int, 1), "")}
     sides = options["imgsz"]
     if not isinstance(sides, list | tuple) or len(sides) not in (1, 2):
         sides = [sides]
-    specs = options_of(DetectorSettings) | {"conf": Spec(None, SHARE, "")}
     numbers = [(name, options[name]) for name in ("conf", "iou", "max_det")]
     for name, value in numbers + [("imgsz", side) for side in sides]:
         read_options(specs, {name: value if isinstance(value, Real) else repr(value)})  # Text is no number.

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 import msgspec
@@ -61,7 +61,7 @@ class ReviewSettings:
 
 
 def remember_settings(store: Store, root: Path, settings: ReviewSettings) -> None:
-    detector = {name: value for name, value in vars(settings.detector).items() if name not in _NOT_REMEMBERED}
+    detector = {name: value for name, value in asdict(settings.detector).items() if name not in _NOT_REMEMBERED}
     detector["model"] = _portable(settings.detector.model, root)
     of_fits = settings.of_fits
     try:
@@ -101,7 +101,7 @@ def remembered_settings(store: Store, root: Path, of_fits: bool = False) -> Revi
         )
     except (ValueError, msgspec.ValidationError) as error:
         cause = message_of(error)
-        store.notify(str(cause.after("The remembered settings can't be used, so the usual ones are: ")))
+        store.notify(cause.after("The remembered settings can't be used, so the usual ones are: "))
         settings, has_own = ReviewSettings(), False
     if of_fits and not has_own:
         settings = replace(settings, predictions=None, learned=None, needs_no_model=True)

@@ -34,7 +34,6 @@ class QtJob(QObject):
         self.job: Job[Any] | None = None
         self.stopping = threading.Event()
         self.is_running = False
-        self._start_failure = OSError()
         self._posted.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
 
     @property
@@ -48,8 +47,7 @@ class QtJob(QObject):
         try:
             self.job = Job(self._function, self._child, progress=progress, hear=hear, ended=ended)
         except OSError as error:
-            self._start_failure = error
-            ended()
+            self.post(self._end, error)
         else:
             self.destroyed.connect(self.job.cancel)
 
@@ -69,12 +67,6 @@ class QtJob(QObject):
         if self.job:
             self.job.stop()
 
-    def result(self) -> Any:
-        """What the ended function gave, or its error, raised."""
-        if self.job is None:
-            raise self._start_failure
-        return self.job.result()
-
     def post(self, function: Callable[..., object], *arguments: object) -> None:
         """From any thread: make a call on the GUI thread, unless the job is stopped first."""
         if not self.stopping.is_set():
@@ -85,11 +77,15 @@ class QtJob(QObject):
         if not self.stopping.is_set():
             call()
 
-    def _end(self) -> None:
-        self.is_running = False
+    def _end(self, start_failure: OSError | None = None) -> None:
+        # This object lives as long as its parent, so it must let go of the result, which may be large.
+        job, self.job, self.is_running = self.job, None, False
         self.ended.emit()
         try:
-            result = self.result()
+            if start_failure:
+                raise start_failure
+            assert job
+            result = job.result()
         except Cancelled:
             self.cancelled.emit()
         except Exception as error:

@@ -89,7 +89,7 @@ class StandIn:
 
 
 def stand_in(assign):
-    assign(models.SamChoice, "load", lambda *_: StandIn())
+    assign(models.OrientOptions, "load_model", lambda *_: StandIn())
     assign(models, "is_present", lambda *_: True)
     assign(
         job,

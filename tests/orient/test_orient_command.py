@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 from hbb2obb_gui import open_review
-from hbb2obb_gui.tasks.orient.models import SamChoice
+from hbb2obb_gui.tasks.orient.models import OrientOptions
 from tests.orient.stand_in import CARS, NOTHING, ROWS, SIZE, StandIn, overlap, picture, prompts, row
 from tests.support import NEEDS_TORCH, snapshot, write_files
 
-REAL_LOAD = SamChoice.load
+REAL_LOAD = OrientOptions.load_model
 TURNED = "0 50 40 125 80 110 105 35 65\n"  # Somebody's correction of the first fit.
 
 
@@ -240,7 +240,7 @@ def test_an_unreadable_image_is_passed_over(cars, orient):
 
 
 def test_a_missing_model_leaves_nothing_behind(cars, cli, monkeypatch):
-    monkeypatch.setattr(SamChoice, "load", REAL_LOAD)
+    monkeypatch.setattr(OrientOptions, "load_model", REAL_LOAD)
     status, _, err = cli("orient", cars, "--sam_model", cars / "nowhere")
     assert status == 2 and "no model at" in err and not (cars / "labels_obb").exists()
 

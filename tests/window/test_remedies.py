@@ -207,7 +207,7 @@ def test_a_folder_is_chosen_as_the_model_for_snapping(me, tmp_path):
     me.push("Make oriented boxes")
     me.dialog().fields["sam_model"].field.setText(str(sam))
     me.push("Only snap", me.dialog())
-    assert model_for(me.controller.review).name == str(sam.resolve()) and "Go online" not in me.banners
+    assert model_for(me.controller.review).sam_model == str(sam.resolve()) and "Go online" not in me.banners
 
 
 def test_the_model_dialog_offers_learning(me):

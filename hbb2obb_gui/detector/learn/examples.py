@@ -1,6 +1,6 @@
 """Which of a dataset's images can teach a model, and what their labels say."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import filterfalse
 
@@ -30,12 +30,12 @@ def read_examples(dataset: Dataset, progress: Progress) -> list[Example]:
         try:
             size = image_size(dataset.image_path(image))
         except InputError as error:
-            unreadable.append(str(error))
+            unreadable.append(error.message)
             continue
         try:
             boxes = _boxes(dataset, image, size)
         except InputError as error:
-            faulty.append(str(error))
+            faulty.append(error.message)
             boxes = None
         examples.append(Example(image, size, boxes))
     warn_of(unreadable, "left out", progress.notice)
@@ -43,7 +43,7 @@ def read_examples(dataset: Dataset, progress: Progress) -> list[Example]:
     return examples
 
 
-def warn_of(faults: list[str], consequence: str, warn: Callable[[str], None]) -> None:
+def warn_of(faults: Sequence[str], consequence: str, warn: Callable[[str], None]) -> None:
     for fault in faults[:_LISTED_FAULTS]:
         warn(fault)
     if faults:
@@ -57,7 +57,7 @@ def _boxes(dataset: Dataset, image: str, size: Size) -> Boxes | None:
         raise InputError(f"{image} shares its label file with {others[0]}. Rename one of them.")
     labels = dataset.read_labels(image)
     if labels.problems:  # The object on a line that is no box would be taught as background.
-        raise InputError(str(labels.problems[0]))
+        raise InputError(labels.problems[0])
     boxes = labels.boxes(size)
     boxes = replace(boxes, bounds=to_centres(clip(boxes.corners, size)))
     usable = boxes[boxes.sides.min(axis=1) > 0]

@@ -16,7 +16,7 @@ import numpy as np
 from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.core.errors import InputError, ReviewError
 from hbb2obb_gui.core.files import write_atomically
-from hbb2obb_gui.core.messages import Option, remedy
+from hbb2obb_gui.core.messages import Option, joined, remedy
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.detector.failures import in_plain_words
 from hbb2obb_gui.detector.weights.find import detector_spec, fetch
@@ -45,10 +45,11 @@ def find_base(model: str | None, models_dir: str | None, progress: Progress) -> 
     except ReviewError as error:
         if model is not None:
             raise
-        progress.notice(
-            f"{error} Without the pretrained {DEFAULT_BASE}, training starts from random weights, "
+        consequence = (
+            f"Without the pretrained {DEFAULT_BASE}, training starts from random weights, "
             "which takes more labels."
         )
+        progress.notice(joined(" ", [error.message, consequence]))
         return None
     if weights.suffix.lower() != ".pt" or not weights.is_file():
         raise unsuitable(weights)

@@ -97,7 +97,7 @@ def _download_link(link: Link, target: Path, progress: Progress) -> None:
 
     # Not `pooch.retrieve`: it prints the link with its token, and only its owner can read the file.
     downloader = pooch.HTTPDownloader(
-        progressbar=_byte_counter(link.name, progress)(total=1),
+        progressbar=_byte_counter(link.name, progress)(),
         chunk_size=1 << 16,
         hooks={"response": refuse_wrong_answers},
     )
@@ -124,6 +124,9 @@ def _byte_counter(name: str, progress: Progress) -> Any:
     class Counter(tqdm):  # type: ignore[type-arg]
         def __init__(self, *, total: int | None = None, initial: int = 0, **_: Any) -> None:
             super().__init__(total=total, initial=initial, disable=True)
+
+        def __bool__(self) -> bool:
+            return True  # A tqdm with no total is false, and pooch would then not report to it.
 
         def update(self, n: float | None = 1) -> None:
             self.n += n or 0

@@ -31,7 +31,7 @@ from hbb2obb_gui.store.history import Rewrite
 from hbb2obb_gui.store.records import LeftOut, of_type
 from hbb2obb_gui.store.renumberings import composed, steps_of
 from hbb2obb_gui.tasks.orient import folders
-from hbb2obb_gui.tasks.orient.models import SamChoice
+from hbb2obb_gui.tasks.orient.models import OrientOptions
 from hbb2obb_gui.tasks.orient.rows import OrientedRows, Outcome
 from hbb2obb_gui.tasks.orient.segmenting import Fitter
 
@@ -58,9 +58,10 @@ class _Plan(NamedTuple):
         return Boxes.of([self.rows.conversions[row].upright for row in self.rows.wanted])
 
 
-def orient_dataset(request: Request, out: Path | None, model: SamChoice, progress: Progress) -> Oriented:
+def orient_dataset(request: Request, options: OrientOptions, progress: Progress) -> Oriented:
     """The files are written at the end, all at once: a fit's doubt depends on the others of its class."""
-    if out := out and absolute(out):
+    out = options.out and absolute(options.out)
+    if out:
         folders.take_back_outside(request, out)
     with begin_review(request, progress.notice, "orient") as review, ExitStack() as stack:
         request, store = replace(request, encoding=review.dataset.style.codec), review.store
@@ -70,7 +71,7 @@ def orient_dataset(request: Request, out: Path | None, model: SamChoice, progres
             stack.callback(_remove_if_empty, out)
         run = OrientRun(review, source, folders.oriented_dataset(source, store, request, out), progress)
         plans = list(run.plans())
-        run.fit(plans, Fitter(source.root, store, model, progress))
+        run.fit(plans, Fitter(source.root, store, options, progress))
         return run.write([plan for plan in plans if len(plan.fits) == len(plan.rows.wanted)])
 
 
@@ -110,13 +111,13 @@ class OrientRun:
                 self._pass_over(
                     image,
                     "their upright labels have lines that are no boxes. Mend those",
-                    str(upright.labels.problems[0]),
+                    upright.labels.problems[0],
                 )
             elif unsaved & {self._uprights.file_of(image), self._oriented.file_of(image)}:
                 self._pass_over(image, "a window has unsaved changes to them. Save those, and run this again")
             elif upright.exists or document.exists:
                 for problem in upright.labels.problems[:1]:
-                    self._progress.notice(str(problem))
+                    self._progress.notice(problem)
                 task, forced = Task(Form.ORIENTED, stated=True), self._source.style.forced
                 style = NewFileStyle(upright.labels.units, forced=forced, task=task)
                 labels = parse_labels(document.saved, self._oriented.file_of(image), style)
@@ -163,7 +164,7 @@ class OrientRun:
                 try:
                     fits = fitter.fit(image, boxes.bounds[asked], replace(self._progress, show=show))
                 except InputError as error:
-                    self._pass_over(image, "they can't be converted", str(error))
+                    self._pass_over(image, "they can't be converted", error.message)
             if fits is not None:
                 found = dict(zip(asked, fits, strict=True))
                 plan.fits.extend(found.get(row, Fit()) for row in range(len(boxes)))

@@ -1,8 +1,8 @@
-"""Which segmenter a command or the window uses."""
+"""The options of `orient`, which also say which segmenter the window snaps boxes with."""
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from hbb2obb_gui.core.options import Location, declared, option
 from hbb2obb_gui.core.progress import Progress
@@ -38,32 +38,25 @@ class OrientOptions:
     )
     device: str | None = declared(DEVICE)
     models_dir: str | None = declared(MODELS_DIR)
-
-
-class SamChoice(NamedTuple):
-    name: str
-    models_dir: str | None = None
-    device: str | None = None
     may_download: bool = False
 
     @property
-    def is_present(self) -> bool:
-        return is_present(self.name, self.models_dir)
+    def has_model(self) -> bool:
+        return is_present(self.sam_model, self.models_dir)
 
-    def load(self, progress: Progress) -> "Segmenter":
+    def load_model(self, progress: Progress) -> "Segmenter":
         from hbb2obb_gui.detector.segmenter.runtime import open_sam
         from hbb2obb_gui.detector.segmenter.segmenter import Segmenter
 
-        if self.may_download and self.name == DEFAULT_SAM_MODEL and not self.is_present:
-            progress.notice(f"Downloading {self.name}: {SAM_DOWNLOAD}.")
-        folder = find_sam(self.name, self.models_dir, progress, may_download=self.may_download)
+        if self.may_download and self.sam_model == DEFAULT_SAM_MODEL and not self.has_model:
+            progress.notice(f"Downloading {self.sam_model}: {SAM_DOWNLOAD}.")
+        folder = find_sam(self.sam_model, self.models_dir, progress, may_download=self.may_download)
         return Segmenter(open_sam(folder, self.device, progress))
 
 
-def model_for(review: Review) -> SamChoice:
+def model_for(review: Review) -> OrientOptions:
     """The latest run's model if it is on disk, else the default: the only one that the window downloads."""
     detector, last = review.settings.detector, SAM_MODEL.get(review.store)
-    usual = SamChoice(DEFAULT_SAM_MODEL, detector.models_dir, detector.device)
-    if len(last) == 2 and (named := SamChoice(last[0], last[1] or None, usual.device)).is_present:
-        return named
-    return usual
+    if len(last) == 2 and is_present(last[0], last[1]):
+        return OrientOptions(sam_model=last[0], models_dir=last[1] or None, device=detector.device)
+    return OrientOptions(models_dir=detector.models_dir, device=detector.device)

@@ -1,6 +1,7 @@
 """The segmenter's two uses: fitting a dataset's boxes through the cache, and snapping in the window."""
 
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -19,7 +20,7 @@ from hbb2obb_gui.review.settings import anchored_model
 from hbb2obb_gui.store import Store
 from hbb2obb_gui.store.cache import CacheKind
 from hbb2obb_gui.store.settings import SAM_MODEL
-from hbb2obb_gui.tasks.orient.models import SamChoice
+from hbb2obb_gui.tasks.orient.models import OrientOptions
 
 if TYPE_CHECKING:
     from hbb2obb_gui.detector.segmenter.segmenter import Segmenter
@@ -30,15 +31,15 @@ _FITS = CacheKind("fits", 1)
 class Fitter:
     """Fits boxes through the cache. The model is loaded only once a box needs it."""
 
-    def __init__(self, root: Path, store: Store, model: SamChoice, progress: Progress) -> None:
+    def __init__(self, root: Path, store: Store, options: OrientOptions, progress: Progress) -> None:
         self._root, self._store, self._progress = root, store, progress
-        self._model = model._replace(name=anchored_model(model.name))
+        self._options = replace(options, sam_model=anchored_model(options.sam_model))
         self._segmenter: Segmenter | None = None
 
     def load(self) -> "Segmenter":
         if self._segmenter is None:
-            self._segmenter = self._model.load(self._progress)
-            SAM_MODEL.set(self._store, [self._model.name, self._model.models_dir or ""])
+            self._segmenter = self._options.load_model(self._progress)
+            SAM_MODEL.set(self._store, [self._options.sam_model, self._options.models_dir or ""])
         return self._segmenter
 
     def cached(self, image: str, bounds: Floats) -> list[Fit] | None:
@@ -54,7 +55,7 @@ class Fitter:
         return fits
 
     def _stamp(self, image: str, bounds: Floats) -> bytes:
-        inputs = self._model.name, self._store.cache.hash_of(image), bounds.tolist()
+        inputs = self._options.sam_model, self._store.cache.hash_of(image), bounds.tolist()
         return bytes_hash(ascii(inputs).encode()).encode()
 
 
@@ -69,9 +70,9 @@ class Reply(NamedTuple):
     boxes: list[Box | None]  # Each with the object's own bounds, and its oriented outline.
 
 
-def answer_prompts(model: SamChoice, channel: Channel) -> None:
+def answer_prompts(options: OrientOptions, channel: Channel) -> None:
     """Sends a Reply to each Prompt that is still the latest."""
-    segmenter = model.load(channel)
+    segmenter = options.load_model(channel)
     snapper_of = lru_cache(1)(lambda path, stamp: segmenter.snapper(read_image(path)))
     while True:
         prompt: Prompt = channel.inbox.get()

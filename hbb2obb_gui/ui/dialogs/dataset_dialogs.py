@@ -260,8 +260,7 @@ class DatasetDialogs(QObject):
         if self.orienting.is_running:
             self._controller.said.emit("Oriented boxes are being made already")
         else:
-            dialog = open_dialog(OrientDialog(self._parent, self._review))
-            dialog.chosen.connect(lambda choice: self.orienting.start(*choice))
+            open_dialog(OrientDialog(self._parent, self._review)).chosen.connect(self.orienting.start)
 
     def _use_learnt(self) -> None:
         review = self._review

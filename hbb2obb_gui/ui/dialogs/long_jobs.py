@@ -1,6 +1,6 @@
 """The dialogs that start learning from the labels, and making oriented boxes."""
 
-from pathlib import Path
+from dataclasses import replace
 
 from PySide6.QtWidgets import QWidget
 
@@ -12,12 +12,7 @@ from hbb2obb_gui.review.settings import anchored_model
 from hbb2obb_gui.store.settings import SAM_MODEL
 from hbb2obb_gui.tasks.learn.run import LearnOptions
 from hbb2obb_gui.tasks.orient.folders import usual_out
-from hbb2obb_gui.tasks.orient.models import (
-    DOWNLOAD_BUTTON,
-    OrientOptions,
-    SamChoice,
-    model_for,
-)
+from hbb2obb_gui.tasks.orient.models import DOWNLOAD_BUTTON, OrientOptions, model_for
 from hbb2obb_gui.ui.dialogs.fields import Fields, OptionsDialog
 from hbb2obb_gui.ui.dialogs.forms import retitle
 from hbb2obb_gui.ui.widgets import button, plain_label
@@ -53,8 +48,7 @@ class LearnDialog(OptionsDialog):
 class OrientDialog(OptionsDialog):
     def __init__(self, parent: QWidget, review: Review) -> None:
         earlier, usual = model_for(review), usual_out(review.dataset, review.store)
-        values = OrientOptions(usual, earlier.name, earlier.device, earlier.models_dir)
-        fields = Fields(options_of(OrientOptions), vars(values))
+        fields = Fields(options_of(OrientOptions), vars(earlier) | {"out": usual})
         super().__init__(parent, "Make oriented boxes", "orient", fields, "Start")
         self._review, self._earlier, self._usual = review, earlier, usual
         self._snap_only = button("Only snap with this model", self._keep_for_snapping)
@@ -65,21 +59,19 @@ class OrientDialog(OptionsDialog):
         fields.changed.connect(self._show_buttons)
         self._show_buttons()
 
-    def choice(self) -> tuple[Path, SamChoice]:
-        return self._review.dataset.root / (self.fields.value("out") or self._usual), self._model()
-
-    def _model(self) -> SamChoice:
+    def choice(self) -> OrientOptions:
         options = self.fields.record(OrientOptions)
-        model = SamChoice(anchored_model(options.sam_model), options.models_dir, options.device)
-        return model._replace(may_download=not model.is_present)
+        out = self._review.dataset.root / (options.out or self._usual)
+        options = replace(options, out=out, sam_model=anchored_model(options.sam_model))
+        return replace(options, may_download=not options.has_model)
 
     def _show_buttons(self) -> None:
-        model = self._model()
-        download = DOWNLOAD_BUTTON if model.name == DEFAULT_SAM_MODEL else "Download it"
-        retitle(self.accept_button, f"{download} and start" if model.may_download else "Start")
-        self._snap_only.setEnabled(not model.may_download and model.name != self._earlier.name)
+        options = self.choice()
+        download = DOWNLOAD_BUTTON if options.sam_model == DEFAULT_SAM_MODEL else "Download it"
+        retitle(self.accept_button, f"{download} and start" if options.may_download else "Start")
+        self._snap_only.setEnabled(not options.may_download and options.sam_model != self._earlier.sam_model)
 
     def _keep_for_snapping(self) -> None:
-        model = self._model()
-        SAM_MODEL.set(self._review.store, [model.name, model.models_dir or ""])
+        options = self.choice()
+        SAM_MODEL.set(self._review.store, [options.sam_model, options.models_dir or ""])
         self.reject()

@@ -36,10 +36,12 @@ class _Waiting(QDialog):
 def wait_for(parent: QWidget, task: Callable[[Progress], _T]) -> _T:
     """Gives the task's result, or raises its exception."""
     dialog = _Waiting(parent)
-    job = QtJob(dialog, task)
-    job.progressed.connect(dialog.show_progress)
-    job.ended.connect(dialog.accept)
-    job.start()
+    signals = QtJob(dialog, task)
+    signals.progressed.connect(dialog.show_progress)
+    signals.ended.connect(dialog.accept)
+    signals.start()
+    job = signals.job
+    assert job  # Only a process can fail to start.
     dialog.exec()
     dialog.deleteLater()
     return cast(_T, job.result())

@@ -18,6 +18,7 @@ from hbb2obb_gui.review.document import BothChanged
 from hbb2obb_gui.store.settings import POSITION
 from hbb2obb_gui.ui.canvas.loader import PictureLoader
 from hbb2obb_gui.ui.canvas.picture import Picture
+from hbb2obb_gui.ui.remedies import for_window
 from hbb2obb_gui.ui.review.indexing import Indexing
 from hbb2obb_gui.ui.shell.opener import Opened
 
@@ -26,10 +27,10 @@ _P = ParamSpec("_P")
 
 
 class Controller(QObject):
-    opened = Signal()  # Another image, or its picture has arrived.
+    opened = Signal()  # Another image is open, or its picture has arrived.
     focused = Signal()
     changed = Signal()
-    left = Signal()  # After those, when the annotator has left an image.
+    left = Signal()  # The annotator has left an image. It follows the three above.
     note_wanted = Signal()
     queue_entered = Signal()
     audited = Signal()
@@ -45,7 +46,7 @@ class Controller(QObject):
         super().__init__(parent)
         self._parent, self.review, self.index = parent, opened.review, opened.review.index
         self._image = opened.first_image
-        self.picture: Picture | str | None = None  # Or why it can't be shown; None until it is decoded.
+        self.picture: Picture | str | None = None  # Text says why there is none. None until it is decoded.
         self.class_colours = ClassColours(self.review.store)
         self.loader = PictureLoader(self, self.review.dataset, opened.begun)
         self.loader.want([self._image])
@@ -65,12 +66,12 @@ class Controller(QObject):
         self.clipboard = Clipboard(self.editor)
         self.indexing = Indexing(self, self.cursor, self.run)
         self._running = 0  # A long step keeps the event loop going, so calls of `run` can nest.
-        self._untold = Event(0)
-        self._teller = QTimer(self, singleShot=True)
-        self._teller.timeout.connect(self._tell_of_index)
+        self._unannounced = Event(0)
+        self._index_timer = QTimer(self, singleShot=True)
+        self._index_timer.timeout.connect(self._announce_index)
 
     def stop(self) -> None:
-        self._teller.stop()
+        self._index_timer.stop()
         self.loader.stop()
         self.indexing.stop()
 
@@ -89,7 +90,7 @@ class Controller(QObject):
         return outcome.events
 
     def handler(self, action: Callable[..., object], *first: object) -> Callable[..., None]:
-        """As `run`, for a command or a signal."""
+        """A function that calls `run`, to connect to a command or a signal."""
 
         def handle(*arguments: object) -> None:
             self.run(action, *first, *arguments)
@@ -114,7 +115,7 @@ class Controller(QObject):
             if event in events:
                 signal.emit()
         for message in outcome.messages:
-            self.said.emit(message)
+            self.said.emit(for_window(message))
         if Event.OPENED in events:
             POSITION.set(self.review.store, image)
         if Event.STORE_REPLACED in events:
@@ -123,9 +124,9 @@ class Controller(QObject):
             self.run(self.cursor.work)
         if Event.FOCUSED in events:
             self.look_ahead()
-        self._untold |= events & (Event.LISTED | Event.INDEXED)
-        if self._untold and not self._teller.isActive():
-            self._teller.start(20 if self.index.is_complete else INDEX_SHOWN_EVERY_MS)
+        self._unannounced |= events & (Event.LISTED | Event.INDEXED)
+        if self._unannounced and not self._index_timer.isActive():
+            self._index_timer.start(20 if self.index.is_complete else INDEX_SHOWN_EVERY_MS)
         self.indexing.wake()
 
     def look_ahead(self) -> None:
@@ -162,7 +163,7 @@ class Controller(QObject):
         self.run(self.cursor.detections_arrived, image)
 
     def rules_changed(self) -> None:
-        """Of the classes or the detector."""
+        """Compare again, after a change to the classes or the detector."""
         self.run(self.cursor.rules_changed)
         self.indexing.start_over()
         self.rules_replaced.emit()
@@ -179,11 +180,11 @@ class Controller(QObject):
             self.opened.emit()
             self.run(self.cursor.picture_arrived)
 
-    def _tell_of_index(self) -> None:
+    def _announce_index(self) -> None:
         if self.indexing.is_held:
-            return self._teller.start()
-        untold, self._untold = self._untold, Event(0)
-        if Event.LISTED in untold:
+            return self._index_timer.start()
+        events, self._unannounced = self._unannounced, Event(0)
+        if Event.LISTED in events:
             self.listed.emit()
         self.indexed.emit()
         self.look_ahead()

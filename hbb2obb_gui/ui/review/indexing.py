@@ -8,7 +8,7 @@ from functools import partial
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from hbb2obb_gui.core.jobs import ChildProcess
-from hbb2obb_gui.core.messages import Message
+from hbb2obb_gui.core.messages import Message, joined
 from hbb2obb_gui.review.cursor.cursor import Cursor
 from hbb2obb_gui.review.index.build import ONE_THREAD
 from hbb2obb_gui.review.index.index import News
@@ -104,6 +104,5 @@ class Indexing(QObject):
             self._restart_ms = FIRST_RESTART_MS
         self._restart.start(self._restart_ms)
         self._restart_ms = min(4 * self._restart_ms, LAST_RESTART_MS)
-        self.failed.emit(
-            f"Comparing the dataset was interrupted, and is restarted. {cause} Your work is not affected."
-        )
+        sentences = "Comparing the dataset was interrupted, and is restarted.", cause, "Your work is not affected."
+        self.failed.emit(joined(" ", sentences))

@@ -13,7 +13,7 @@ from hbb2obb_gui.core.words import duration
 from hbb2obb_gui.review.opening import Request
 from hbb2obb_gui.tasks.learn.run import TIDYING_SECONDS, LearningSummary, LearnOptions, learn_dataset
 from hbb2obb_gui.tasks.orient.job import WRITING_SECONDS, Oriented, orient_dataset
-from hbb2obb_gui.tasks.orient.models import SamChoice
+from hbb2obb_gui.tasks.orient.models import OrientOptions
 from hbb2obb_gui.ui.dialogs.messages import show_text
 from hbb2obb_gui.ui.jobs import QtJob
 from hbb2obb_gui.ui.shell.banners import Banners, Choices
@@ -89,10 +89,11 @@ class Orienting(_LongJob):
     progressed = Signal(object)  # A Step.
     review_wanted = Signal(Path)
 
-    def start(self, out: Path, model: SamChoice) -> None:
+    def start(self, options: OrientOptions) -> None:
+        assert options.out
         child = ChildProcess(low_priority=True, grace=WRITING_SECONDS)
-        function = partial(orient_dataset, self._request, out, model)
-        job = self._run(function, child, f"Making oriented boxes in {out.name}…")
+        function = partial(orient_dataset, self._request, options)
+        job = self._run(function, child, f"Making oriented boxes in {options.out.name}…")
         job.progressed.connect(self.progressed)
         job.ended.connect(lambda: self.progressed.emit(Step()))
         job.succeeded.connect(self._succeeded)

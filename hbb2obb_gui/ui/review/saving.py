@@ -14,6 +14,7 @@ from hbb2obb_gui.core.messages import (
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.review.document import BothChanged
 from hbb2obb_gui.store.locks import Busy
+from hbb2obb_gui.ui.remedies import for_window
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.review.large_files import LargeFiles
 from hbb2obb_gui.ui.shell.banners import Banners
@@ -113,7 +114,7 @@ class Saving(QObject):
                 else "The review's store can't be written either: if you close now, they are lost."
             )
             answers = ["Try again", "Save copies elsewhere…", "Close anyway", "Cancel"]
-            answer = ask(self._parent, "Changes are not saved", f"{self._failure}\n\n{fate}", answers)
+            answer = ask(self._parent, "Changes are not saved", f"{for_window(self._failure or '')}\n\n{fate}", answers)
             if answer == "Cancel":
                 return False
             if answer == "Close anyway" or (answer == answers[1] and self.save_copies()):
@@ -139,7 +140,7 @@ class Saving(QObject):
             return True
         file, answers = dataset.relative(names_path(dataset)), ["Write them", "Drop them", "Cancel"]
         renames = bool(dataset.format.names_classes and dataset.classes.outdated(dataset.names.by_id))
-        also = f" Writing them rewrites the {dataset.format.title} files too." * renames
+        also = f" Writing them rewrites the {dataset.format.title} files too." if renames else ""
         answer = ask(
             self._parent, "New class names", f"Your class names are not in {file} yet.{also}", answers
         )

@@ -1,6 +1,7 @@
 """Ask a process of its own where objects are, and hand its answers to the cursor as proposals."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -54,7 +55,7 @@ class Snapping(QObject):
         """The click may only be a box's first corner, so it is no reason to offer a download."""
         from hbb2obb_gui.tasks.orient.models import model_for
 
-        if self.job or model_for(self._controller.review).is_present:
+        if self.job or model_for(self._controller.review).has_model:
             self._box_at(point)
 
     def _box_at(self, point: Floats) -> None:
@@ -90,8 +91,8 @@ class Snapping(QObject):
         from hbb2obb_gui.tasks.orient.segmenting import answer_prompts
 
         if not self.job:
-            model = model_for(self._controller.review)._replace(may_download=may_download)
-            if not (may_download or model.is_present):
+            model = replace(model_for(self._controller.review), may_download=may_download)
+            if not (may_download or model.has_model):
                 return self._offer("Snapping a box to its object needs a model that isn't here yet.", "info")
             self._banners.clear(_TOPIC)
             self.job = QtJob(self, partial(answer_prompts, model), ChildProcess())
@@ -106,7 +107,7 @@ class Snapping(QObject):
     def _offer(self, text: str, level: str) -> None:
         from hbb2obb_gui.tasks.orient.models import DOWNLOAD_BUTTON, model_for
 
-        is_present = model_for(self._controller.review).is_present
+        is_present = model_for(self._controller.review).has_model
         choices = {"Try again" if is_present else DOWNLOAD_BUTTON: partial(self._send, not is_present)}
         self._banners.post(_TOPIC, text, level, choices)
 
