@@ -82,7 +82,7 @@ class Job(Generic[_T]):
         self._progress, self._hear, self._ended = progress, hear, ended
         self._grace = child.grace if child else 0
         self._cancelled = threading.Event()
-        self._messages: SimpleQueue[Any] = SimpleQueue()  # For the function.
+        self._messages: SimpleQueue[Any] = SimpleQueue()  # On their way to the function.
         self._ending: _Ending | None = None
         self.running = True
         self.process = _spawn(child) if child else None
@@ -204,12 +204,7 @@ def _spawn(child: ChildProcess) -> "subprocess.Popen[bytes]":
     code = f"{path}; from {__name__} import serve_parent; serve_parent({child.low_priority})"
     with Path(child.log or os.devnull).open("wb") as errors:
         return subprocess.Popen(
-            [
-                sys.executable,
-                "-P",
-                "-c",
-                code,
-            ],  # With -P, a `random.py` in the working folder isn't imported.
+            [sys.executable, "-P", "-c", code],  # -P keeps the working folder's modules out.
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=errors,

@@ -25,7 +25,7 @@ class Number(Struct, frozen=True):
     type: type[int] | type[float]
     low: float
     high: float = math.inf
-    step: float = 1  # Of its field in a form.
+    step: float = 1  # How far the arrows of its field in a form move it.
     suffix: str = ""  # Follows the number in a form. If it starts with "%", the form shows percent.
     zero_is_none: bool = False  # Lets a command line turn a remembered value off.
 
@@ -118,7 +118,7 @@ def option(default: Any, type: ValueType, help: str, **details: Any) -> Any:
 
 
 def declared(spec: Spec, group: str = "") -> Any:
-    """As `option`, for one that several records share."""
+    """A dataclass's field, for an option that several records share."""
     spec = structs.replace(spec, group=group or spec.group)
     if isinstance(spec.default, dict):
         return field(default_factory=spec.default.copy, metadata={Spec: spec})

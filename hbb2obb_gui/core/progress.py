@@ -20,10 +20,10 @@ class Unit(StrEnum):
     """What a step counts."""
 
     ITEMS = "it"
-    IMAGES = "image"  # Of a scan.
-    TILES = "tile"  # Of one image.
+    IMAGES = "image"  # The images of a scan.
+    TILES = "tile"  # The tiles of one image.
     BYTES = "B"
-    PERCENT = "%"  # Of a whole run, whatever its stage.
+    PERCENT = "%"  # The share of a whole run, whatever its stage.
 
 
 class Step(NamedTuple):

@@ -33,7 +33,7 @@ class Scan:
         self.wanted: Sequence[str] = ()
         self.changed = threading.Event()  # There may be more to do than when `run` last ended.
         self._paused = self._must_rewind = False
-        self._position = 0  # Of the next image to look at.
+        self._position = 0  # The index of the next image to look at.
         self._read_ahead: dict[str, int] = {}  # The positions of the images that are on their way.
         self._unreadable: set[str] = set()
         self._seconds_each: float | None = None

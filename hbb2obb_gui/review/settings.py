@@ -61,7 +61,9 @@ class ReviewSettings:
 
 
 def remember_settings(store: Store, root: Path, settings: ReviewSettings) -> None:
-    detector = {name: value for name, value in asdict(settings.detector).items() if name not in _NOT_REMEMBERED}
+    detector = {
+        name: value for name, value in asdict(settings.detector).items() if name not in _NOT_REMEMBERED
+    }
     detector["model"] = _portable(settings.detector.model, root)
     of_fits = settings.of_fits
     try:

@@ -31,7 +31,7 @@ from hbb2obb_gui.ui.widgets import Chooser, ElidedLabel, column, row
 
 _SPLIT_COLOURS = SKY, ORANGE, GREEN, "#8b93a1"
 _KEYS = "A click or Enter opens a bar's boxes in the gallery · Tab and the arrows move"
-_COUNTING_SHARE = 0.2  # Of the time, at most, goes into counting again while the index changes.
+_COUNTING_SHARE = 0.2  # The largest share of the time that recounting takes while the index changes.
 
 
 class StatisticsPage(QWidget):

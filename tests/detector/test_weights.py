@@ -8,9 +8,10 @@ from huggingface_hub import constants
 from hbb2obb_gui.core import paths
 from hbb2obb_gui.core.errors import Cancelled, InputError
 from hbb2obb_gui.core.messages import Option
+from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.detector import resolve_weights
 from hbb2obb_gui.detector.weights import origins
-from hbb2obb_gui.detector.weights.downloads import DownloadNeeded
+from hbb2obb_gui.detector.weights.downloads import DownloadNeeded, download
 from tests.support import WINDOWS
 
 GEOTRAX = "geotrax_hbb_yolov8s_1920_v1.pt"
@@ -52,6 +53,15 @@ def test_a_download_of_unstated_length_is_whole(server):
     server.files["/best.pt"] = bytes(1000)
     server.chunked.add("/best.pt")
     assert resolve_weights(f"{server.url}/best.pt").read_bytes() == bytes(1000)
+
+
+def test_a_download_of_unstated_length_can_be_cancelled(server, tmp_path):
+    server.files["/best.pt"] = bytes(1000)
+    server.chunked.add("/best.pt")
+    progress = Progress(cancelled=lambda: bool(server.requests))
+    with pytest.raises(Cancelled):
+        download(origins.Link(f"{server.url}/best.pt"), tmp_path / "best.pt", progress)
+    assert not files_in(tmp_path)
 
 
 def test_files_of_one_name_are_never_taken_for_each_other(server):

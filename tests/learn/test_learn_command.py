@@ -17,6 +17,7 @@ from hbb2obb_gui.core import paths
 from hbb2obb_gui.core import progress as bars
 from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.messages import with_flags
 from hbb2obb_gui.core.progress import SILENT, Progress
 from hbb2obb_gui.detector import detect_hbb, merge_detections
 from hbb2obb_gui.detector.environment import import_torch, import_ultralytics
@@ -255,6 +256,6 @@ def test_only_the_default_base_falls_back_to_random_weights(tmp_path, monkeypatc
                 find_base("yolo11n", str(tmp_path), SILENT)
         finally:
             refusing.shutdown()
-    assert "starts from random weights" in notices[0]
+    assert "starts from random weights" in notices[0] and "--model" in with_flags(notices[0])
     shutil.copyfile(DEMO_WEIGHTS, tmp_path / "yolov8n.pt")
     assert find_base(None, str(tmp_path), SILENT) == tmp_path / "yolov8n.pt"

@@ -62,6 +62,14 @@ def test_settings_that_make_no_sense_give_way_to_the_usual_ones(root, notices, n
     assert (settings.detector.model, settings.conf, len(notices)) == ("geotrax", 0.25, 1)
 
 
+@pytest.mark.parametrize("stored", [{"imgsz": 16}, {"model_kwargs": {"imgsz": 16}}])
+def test_a_remembered_size_that_the_option_refuses_costs_no_setting(root, notices, stored):
+    with launch(root, conf=0.6) as session:
+        session.store.remember("detector", {"model": "yolo11s", **stored})
+    settings = settings_of(root, notices)
+    assert (settings.detector.effective_imgsz, settings.conf, notices) == (16, 0.6, [])
+
+
 @pytest.fixture
 def detector(root):
     (root / "weights").mkdir()

@@ -11,8 +11,8 @@ from hbb2obb_gui.core.geometry import Floats
 from hbb2obb_gui.core.outlines import bridged, pose_outline
 from hbb2obb_gui.detector.runtimes.outlines import DECIMALS
 
-Areas = NDArray[Any]  # Of Shapely's polygons.
-_LARGE_PIECE = 1 / 3  # Of the largest piece's area. A smaller piece's angle says nothing.
+Areas = NDArray[Any]  # An array of Shapely's polygons.
+_LARGE_PIECE = 1 / 3  # A share of the largest piece's area. A smaller piece's angle says nothing.
 
 
 def areas_of(found: Boxes) -> Areas | None:

@@ -27,7 +27,7 @@ from hbb2obb_gui.detector.runtimes.tile_outlines import areas_of, iou_within, pi
 from hbb2obb_gui.detector.settings import Options
 
 _SMALLEST_VISIBLE = 8  # Pixels at the model's size: a YOLO's finest stride.
-_EDGE_MARGIN = 0.005  # Of a tile's side. A box that ends this near a seam may be cut off by it.
+_EDGE_MARGIN = 0.005  # A share of a tile's side. A box that ends this near a seam may be cut off by it.
 _MOSTLY_INSIDE = 0.6
 _TILES_WORTH_PROGRESS = 50
 _OUTWARD = np.array([-1, -1, 1, 1])

@@ -16,14 +16,14 @@ from hbb2obb_gui.detector.segmenter.crops import (
 )
 from hbb2obb_gui.detector.segmenter.fits import Fit, FitEvidence
 
-INNER_PROMPT = 0.8  # Of a box's sides. SAM fills a loose box, but finds the object from a smaller one.
-_SLACK = 0.02  # Of a box's longer side: how far outside a mask people draw, or inside it.
+INNER_PROMPT = 0.8  # A share of the sides. SAM fills a loose box, but finds the object from a smaller one.
+_SLACK = 0.02  # How far outside or inside a mask people draw, as a share of the box's longer side.
 _CLEAR_MASK, _CLEAR_TURN = 0.45, 0.25  # The scores from which `traced` and `turned` beat the upright box.
 _LONGEST = 2.5  # Length over width. A longer shape shows its direction no better.
 _SHARP = 0.97  # The share of its tightest rectangle that a mask with corners fills.
 _SAME_IOU = 0.9
-_TRIMMED_PERCENT = 1  # Of the border's points, on each side. It cuts off cars' mirrors and stray pixels.
-_MARGIN = 0.04  # Of the object's extent. People draw a little wider than the trimmed mask.
+_TRIMMED_PERCENT = 1  # The border's points to drop on each side: cars' mirrors and stray pixels.
+_MARGIN = 0.04  # A share of the object's extent. People draw a little wider than the trimmed mask.
 _PULL = 0.05  # How much a rectangle's own proportions count, against its upright bounds.
 
 

@@ -98,7 +98,7 @@ class Dispatcher(QObject):
             return False
         is_text = event.text().isprintable() and event.text() and not event.modifiers() & _CONTROL
         if _takes_text(self._window.focusWidget()) and (is_text or Trait.WHILE_TYPING not in command.traits):
-            if kind == QEvent.Type.ShortcutOverride:  # Or macOS's own menu bar would take the key first.
+            if kind == QEvent.Type.ShortcutOverride:  # Keeps macOS's menu bar from taking the key first.
                 event.accept()
                 return True
             if kind != QEvent.Type.KeyPress:

@@ -27,9 +27,8 @@ class DatasetOptionsDialog(OptionsDialog):
         self._request, rows = request, fields.form()
         self.lay_out(rows, plain_label(_REMEMBERED, "muted", wrap=True), None)
         rows.setRowVisible(fields["data"], not is_open)
-        rows.setRowVisible(
-            fields["predictions"], bool(request.predictions)
-        )  # Else the model dialog has them.
+        # Predictions are chosen in the model dialog. They show here only so that they can be cleared.
+        rows.setRowVisible(fields["predictions"], bool(request.predictions))
         self.setMinimumWidth(660)
 
     def choice(self) -> Request:

@@ -106,7 +106,7 @@ class Fields(QObject):
         return spec.default
 
     def values(self, specs: Specs | None = None) -> dict[str, Any]:
-        """Of these options, or of all."""
+        """The values of the options in `specs`, or of all."""
         return {name: self.value(name) for name in specs or self.specs}
 
     def record(self, record: type[_Record]) -> _Record:

@@ -31,7 +31,7 @@ class FindingsPanel(QWidget):
         controller.changed.connect(self._show)
 
     def hasHeightForWidth(self) -> bool:
-        """Or the scroll area around it would never shrink it below its preferred height."""
+        """If it were true, the scroll area would never shrink the panel below its preferred height."""
         return False
 
     def _show(self) -> None:

@@ -130,7 +130,7 @@ class Hints(QWidget):
         self._arrange()
 
     def offer(self, place: QPoint, *groups: Sequence[Hint]) -> None:
-        """As a menu, at a place on the screen."""
+        """Show the hints as a menu, at a place on the screen."""
         menu, keymap = named(QMenu(self), "Actions"), self._dispatcher.keymap
         for group in groups:
             menu.addSeparator()

@@ -77,7 +77,7 @@ class Legend(QWidget):
         counts = np.bincount(np.concatenate([kinds, plain]), minlength=max(BY_CODE) + 1).tolist()
         present = set(found.kind.tolist())
         for entry in self.entries.values():
-            if present.intersection(entry.kinds):  # It then stays, so that the lines don't jump about.
+            if present.intersection(entry.kinds):  # Never hidden again, so that the lines don't jump about.
                 entry.show()
             entry.explain(found.annotator)
             entry.show_count(sum(counts[kind] for kind in entry.kinds))

@@ -100,7 +100,7 @@ class BoxRows(_CursorRows):
 
 
 class ImageLists(QTabWidget):
-    menu_wanted = Signal(QPoint, bool)  # As the canvas's.
+    menu_wanted = Signal(QPoint, bool)  # Its arguments are those of `Canvas.menu_wanted`.
 
     def __init__(self, controller: Controller) -> None:
         super().__init__()

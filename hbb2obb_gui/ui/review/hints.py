@@ -42,7 +42,8 @@ def review_hints(controller: Controller, forecast: BulkForecast) -> Offer:
     if view.dispute:
         versions = [Hint(f"class_{at}", text) for at, text in enumerate(view.dispute.told(names)[:9], 1)]
         return meaning, [*answer_hints(accept, reject), *versions, *_LATER]
-    meaning += ". It can't be reshaped here" * (not accept)
+    if not accept:
+        meaning += ". It can't be reshaped here"
     return meaning, [*answer_hints(accept, reject), *audit, *box_hints(controller, forecast), *_LATER]
 
 
@@ -102,7 +103,7 @@ def box_hints(controller: Controller, forecast: BulkForecast) -> list[Hint]:
 def copying_hints(controller: Controller) -> list[Hint]:
     cursor = controller.cursor
     has_boxes = max(cursor.view.in_hand, default=-1) >= 0
-    return [Hint("copy", "copy"), Hint("duplicate", "duplicate")] * has_boxes
+    return [Hint("copy", "copy"), Hint("duplicate", "duplicate")] if has_boxes else []
 
 
 def image_hints(controller: Controller) -> list[Hint]:
@@ -157,7 +158,7 @@ def drawing_hints(controller: Controller, has_corner: bool) -> Offer:
     hints = [Hint("pick_class", "another class"), Hint("escape", "cancel")]
     if has_corner:
         return f"Click the opposite corner to draw: {what}", [Hint("snap", "box the object there"), *hints]
-    slanted = ". Shift+drag from end to end for a slant" * (form is Form.ORIENTED)
+    slanted = ". Shift+drag from end to end for a slant" if form is Form.ORIENTED else ""
     return f"Drag, or click two corners, to draw: {what}{slanted}", hints
 
 
@@ -172,10 +173,13 @@ def proposal_hints(controller: Controller, has_corner: bool) -> Offer:
     elif shapes:
         taking = f"take {'it' if len(shapes) == 1 else 'them'}"
     else:
-        title += ". Take it, or click the opposite corner of your own" * has_corner
+        if has_corner:
+            title += ". Take it, or click the opposite corner of your own"
         taking = f"add this {cursor.review.class_name(controller.editor.drawing_class)}"
     hints = [Hint("accept", taking), Hint("escape", "drop the proposal")]
-    return title, hints + [Hint("candidate", "next candidate")] * (len(shapes) == len(view.conversions) == 1)
+    if len(shapes) == len(view.conversions) == 1:
+        hints.append(Hint("candidate", "next candidate"))
+    return title, hints
 
 
 def _going_on(cursor: Cursor) -> Hint:

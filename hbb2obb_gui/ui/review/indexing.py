@@ -104,5 +104,9 @@ class Indexing(QObject):
             self._restart_ms = FIRST_RESTART_MS
         self._restart.start(self._restart_ms)
         self._restart_ms = min(4 * self._restart_ms, LAST_RESTART_MS)
-        sentences = "Comparing the dataset was interrupted, and is restarted.", cause, "Your work is not affected."
+        sentences = (
+            "Comparing the dataset was interrupted, and is restarted.",
+            cause,
+            "Your work is not affected.",
+        )
         self.failed.emit(joined(" ", sentences))

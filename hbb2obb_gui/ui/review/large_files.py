@@ -18,7 +18,7 @@ REST = 10  # After a save, the next one that nobody asked for waits this many ti
 class LargeFiles(QObject):
     saved = Signal(list, int)  # The images, and the number of files.
     failed = Signal(object)  # A Message.
-    needs_answer = Signal(bool, object)  # As the arguments of `Saving.save`, which can ask.
+    needs_answer = Signal(bool, object)  # The arguments for `Saving.save`, which can ask the user.
 
     def __init__(self, parent: QObject, controller: Controller) -> None:
         super().__init__(parent)

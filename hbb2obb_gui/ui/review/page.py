@@ -219,7 +219,7 @@ class ReviewPage(QSplitter):
             key()
 
     def _steps(self) -> Callable[[], dict[str, Step]]:
-        """As things are now, to be worked out later."""
+        """A function that works out each key's step later, from the selection as it is now."""
         cursor = self._cursor
         return partial(steps_on_many, cursor.view, cursor.findings_to_decide(), self.present_class)
 

@@ -114,7 +114,9 @@ class Saving(QObject):
                 else "The review's store can't be written either: if you close now, they are lost."
             )
             answers = ["Try again", "Save copies elsewhere…", "Close anyway", "Cancel"]
-            answer = ask(self._parent, "Changes are not saved", f"{for_window(self._failure or '')}\n\n{fate}", answers)
+            answer = ask(
+                self._parent, "Changes are not saved", f"{for_window(self._failure or '')}\n\n{fate}", answers
+            )
             if answer == "Cancel":
                 return False
             if answer == "Close anyway" or (answer == answers[1] and self.save_copies()):
