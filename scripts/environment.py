@@ -20,10 +20,9 @@ def set_up(dev):
             _install_system_packages(["python3", "python3-venv"])
         python = _find_python() or sys.exit("Install Python 3.11 or newer, or name one in PYTHON.")
         _run(*python, "-m", "venv", "--clear", VENV)
-    code = "from hbb2obb_gui.ui.platform import DEBIAN_PACKAGES as names; print(names)"
-    for_qt = subprocess.check_output([PYTHON, "-c", code], cwd=ROOT, text=True).split()
-    _install_system_packages(for_qt + FOR_TESTS * dev)
-    stamps = [VENV / "installed-app.toml", *[VENV / "installed-dev.toml"] * dev]
+    stamps = [VENV / "installed-app.toml"]
+    if dev:
+        stamps.append(VENV / "installed-dev.toml")
     project = (ROOT / "pyproject.toml").read_bytes()
     if not stamps[-1].exists() or stamps[-1].read_bytes() != project:
         print(
@@ -34,6 +33,10 @@ def set_up(dev):
         _run(PYTHON, "-m", "pip", "install", "--quiet", "--prefer-binary", "--editable", target)
         for stamp in stamps:
             stamp.write_bytes(project)
+    # This imports the package, so it must follow the installation of the package's dependencies.
+    code = "from hbb2obb_gui.ui.platform import DEBIAN_PACKAGES as names; print(names)"
+    for_qt = subprocess.check_output([PYTHON, "-c", code], cwd=ROOT, text=True).split()
+    _install_system_packages(for_qt + FOR_TESTS if dev else for_qt)
 
 
 def run_module(module, *arguments):
@@ -57,9 +60,8 @@ def _install_system_packages(packages):
     listing = subprocess.check_output(
         ["dpkg-query", "-W", "-f", "${db:Status-Status} ${Package}\n"], text=True
     )
-    installed = set(
-        re.findall(r"^installed (\S+?)(?:t64)?$", listing, re.MULTILINE)
-    )  # Newer releases add t64.
+    # Newer releases add t64 to some names.
+    installed = set(re.findall(r"^installed (\S+?)(?:t64)?$", listing, re.MULTILINE))
     if missing := [package for package in packages if package not in installed]:
         print("Installing system packages:", *missing, file=sys.stderr)
         apt = ["sudo"] * (os.geteuid() != 0) + ["env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]
