@@ -17,8 +17,8 @@ from hbb2obb_gui.dataset.discovery.label_search import LabelChoice
 from hbb2obb_gui.dataset.discovery.splits import Splits, split_of_file
 from hbb2obb_gui.dataset.folders import Folders, fold, is_folder, some_entries, stem
 from hbb2obb_gui.dataset.formats.base import ORIENTED_FOLDER, Context, EditableFormat, ImageFacts
-from hbb2obb_gui.dataset.formats.registry import shared_format, shared_formats
-from hbb2obb_gui.dataset.formats.yolo.data_file import stated_task
+from hbb2obb_gui.dataset.formats.registry import shared_format, shared_titles
+from hbb2obb_gui.dataset.formats.yolo.data_file import stated_task, task_notices
 from hbb2obb_gui.dataset.formats.yolo.sample import SAMPLED_FILES, LabelSample
 from hbb2obb_gui.dataset.formats.yolo.shapes import UNSTATED
 from hbb2obb_gui.dataset.image_header import IMAGE_FORMATS
@@ -124,6 +124,8 @@ class Dataset:
         is_oriented = self.label_set != USUAL_LABELS and fold(Path(self.label_set).name) == ORIENTED_FOLDER
         # The task in data.yaml describes the usual labels, not the oriented ones made from them.
         stated = UNSTATED if is_oriented else stated_task(self.yaml_files, encoding)
+        if not self.format.names_classes:
+            self._notices += task_notices(self.yaml_files, encoding)
         sample = LabelSample.of([] if self.format.names_classes else files, stated)
         places = [self._places[parts] for parts in self._sampled]
         place = next((place for place in places if is_folder(place.top)), places[0])
@@ -331,9 +333,8 @@ class Dataset:
         if not os.path.lexists(path):
             self._notices.append(f"{path} doesn't exist yet. New labels will be saved there.")
         elif not shared_format(path):
-            titles = " or ".join(each.title for each in shared_formats())
             sentence = "{} must name a folder of labels or a {} file, not {}."
-            raise InputError("", remedy(sentence, Option("hbb_dir"), titles, str(path)))
+            raise InputError("", remedy(sentence, Option("hbb_dir"), shared_titles(), str(path)))
 
     def _resolve_argument(self, path: Path) -> Path:
         """A path from the command line: from the current folder or, failing that, from the root."""

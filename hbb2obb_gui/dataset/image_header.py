@@ -3,11 +3,13 @@
 import contextlib
 import logging
 import os
+import pkgutil
+import re
 import stat
 import struct
 import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple, cast
 
 import numpy as np
 
@@ -19,9 +21,18 @@ if TYPE_CHECKING:
 
 IMAGE_FORMATS = "JPEG, PNG, BMP, WebP, TIFF, AVIF, HEIC or JPEG 2000"
 MAX_PIXELS = 1_000_000_000
-_TOO_LARGE = "over the limit of 1 gigapixel. Cut it into tiles."
 _ORIENTATION = 274
 _USUAL_BANDS = {2: 3, 5: 4, 6: 3, 8: 3}  # By a TIFF's colour space: RGB, CMYK, YCbCr and Lab.
+# By a file's first bytes. `Image.open` would refuse an aerial mosaic, unless its limit were raised for the
+# whole process, and Ultralytics replaces it with a function that installs packages.
+_PILLOW_CLASSES = {
+    rb"\xff\xd8\xff": "PIL.JpegImagePlugin:JpegImageFile",
+    rb"BM": "PIL.BmpImagePlugin:BmpImageFile",
+    rb"RIFF....WEBP": "PIL.WebPImagePlugin:WebPImageFile",
+    rb"....jP  |\xff\x4f\xff\x51": "PIL.Jpeg2KImagePlugin:Jpeg2KImageFile",
+    rb"....ftyp.*avi": "PIL.AvifImagePlugin:AvifImageFile",
+    rb"....ftyp": "pi_heif:HeifImageFile",
+}
 
 # Both libraries complain of damaged metadata, but the image opens without it.
 warnings.filterwarnings("ignore", category=UserWarning, module="PIL.(Tiff|Jpeg)ImagePlugin")
@@ -55,10 +66,6 @@ def image_header(path: Path) -> Header:
         try:
             header = _header(stream)
         except Exception as error:  # On a damaged file, the parsers raise errors of a dozen kinds.
-            from PIL.Image import DecompressionBombError
-
-            if isinstance(error, DecompressionBombError):
-                raise InputError(f"{path} is {_TOO_LARGE}") from error
             raise InputError(
                 f"{path} is not a {IMAGE_FORMATS} image, or has a damaged header. Copy or convert it again."
             ) from error
@@ -66,21 +73,19 @@ def image_header(path: Path) -> Header:
     if width < 1 or height < 1:
         raise InputError(f"{path} has no pixels ({width} × {height}). Copy the image again.")
     if width * height > MAX_PIXELS:
-        raise InputError(f"{path} is {width:,} × {height:,}, {_TOO_LARGE}")
+        raise InputError(
+            f"{path} is {width:,} × {height:,}, over the limit of 1 gigapixel. Cut it into tiles."
+        )
     return header
 
 
 def open_with_pillow(stream: BinaryIO) -> "ImageFile":
-    from PIL import Image
-
-    Image.MAX_IMAGE_PIXELS = MAX_PIXELS  # Pillow's own limit would refuse an aerial mosaic.
-    formats = ["JPEG", "BMP", "WEBP", "AVIF", "JPEG2000"]
-    if stream.read(8).endswith(b"ftyp"):
-        import pi_heif
-
-        pi_heif.register_heif_opener()
-        formats.append("HEIF")
-    return Image.open(stream, formats=formats)
+    start = stream.read(32)
+    stream.seek(0)
+    for signature, image_class in _PILLOW_CLASSES.items():
+        if re.match(signature, start, re.DOTALL):
+            return cast("ImageFile", pkgutil.resolve_name(image_class)(stream))
+    raise ValueError("The format is unknown.")
 
 
 def _header(stream: BinaryIO) -> Header:
@@ -91,8 +96,8 @@ def _header(stream: BinaryIO) -> Header:
     if start.startswith((b"II", b"MM")):
         return _tiff_header(stream)
     image = open_with_pillow(stream)
-    name = "JPEG" if image.format == "MPO" else str(image.format)
-    return Header(name, image.size, _orientation(image.info.get("exif")), image.mode.startswith("I"))
+    orientation = _orientation(image.info.get("exif"))
+    return Header(str(image.format), image.size, orientation, deep=image.mode.startswith("I"))
 
 
 def _png_header(stream: BinaryIO) -> Header:

@@ -17,7 +17,7 @@ from hbb2obb_gui.dataset.discovery.roots import IMAGE_FOLDERS, split_named
 from hbb2obb_gui.dataset.folders import fold, naturally_sorted, stem
 from hbb2obb_gui.dataset.formats.base import ANNOTATION_FOLDERS, LABEL_FOLDERS
 from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
-from hbb2obb_gui.dataset.text import path_parts
+from hbb2obb_gui.dataset.text import path_in_url, path_parts
 
 KITTI_IMAGES = "image_2"  # The camera that KITTI labels.
 # These say what a folder holds, not which images: Annotations/a/ and JPEGImages/a/ mean the same ones.
@@ -144,7 +144,7 @@ class ImageIndex:
         return Score(shared, same_suffix, *place, same_spelling)
 
     def _row(self, image: str) -> str:
-        folder, _, file = image.replace("\\", "/").rpartition("/")
+        folder, _, file = path_in_url(image).replace("\\", "/").rpartition("/")
         folders = _telling_parts(folder)
         self._folders.update(folders)
         return "/".join((self._stem(file), *folders, f"\0{image}"))

@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import json
 import os
 import re
 import stat
@@ -48,6 +49,13 @@ def decode(content: bytes, name: str, stated: str | None = None) -> tuple[str, E
     # New text in an ASCII file may have any letter. A short file with one control code gets no guess.
     codec = (guess["encoding"] or "ascii").replace("ascii", "utf-8")
     return decode_as(content, name, stated if stated and not codec.startswith("utf") else codec)
+
+
+def decode_unicode(content: bytes, name: str, stated: str | None) -> tuple[str, Encoding]:
+    """For JSON and XML, whose first bytes tell UTF-8, UTF-16 and UTF-32 apart. Nothing else is guessed."""
+    if stated:
+        return decode(content, name, stated)
+    return decode_as(content, name, json.detect_encoding(content))
 
 
 def decode_as(content: bytes, name: str, codec: str) -> tuple[str, Encoding]:
@@ -119,7 +127,7 @@ def read_bytes(path: Path | str, limit: int, kind: str) -> bytes | None:
         raise InputError(f"{path} can't be read: {reason_of(error)}.") from error
 
 
-def ends_of(file: Path) -> bytes:
+def head_and_tail(file: Path) -> bytes:
     """The file's first and last bytes, as ASCII even if it is UTF-16. Empty if it can't be read."""
     try:
         if not file.is_file():
@@ -139,13 +147,18 @@ def excerpt(text: str) -> str:
     return f"“{shown}…”" if len(text.strip()) > 40 else f"“{shown}”"
 
 
+def path_in_url(stated: str) -> str:
+    """Anything but a URL stays as it is."""
+    if "://" not in stated and "/?d=" not in stated:
+        return stated
+    path, _, query = stated.strip().partition("?")
+    path = unquote(re.sub(r"^\w+://[^/]*", "", path))
+    return parse_qs(query).get("d", [path])[0]  # Label Studio's files are in `d`.
+
+
 def path_parts(stated: str) -> list[str]:
     """The folders and the name in a path or URL from any system."""
-    if link := re.fullmatch(r"\w+://.*|.*/\?d=.*", stated.strip()):
-        path, _, query = link[0].partition("?")
-        path = unquote(re.sub(r"^\w+://[^/]*", "", path))
-        stated = parse_qs(query).get("d", [path])[0]  # Label Studio's files are in `d`.
-    return [part for part in re.split(r"[\\/]", stated.strip()) if part.strip(".")] or ["_"]
+    return [part for part in re.split(r"[\\/]", path_in_url(stated).strip()) if part.strip(".")] or ["_"]
 
 
 def one_line(text: str) -> str:

@@ -17,7 +17,7 @@ from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.folders import fold, is_folder, is_text, some_entries, stem, walk
 from hbb2obb_gui.dataset.formats.base import EditableFormat, Format
 from hbb2obb_gui.dataset.formats.registry import YOLO, annotation_suffixes, imported_format
-from hbb2obb_gui.dataset.text import ends_of
+from hbb2obb_gui.dataset.text import head_and_tail
 
 _GLANCED_FOLDERS, _GLANCED_FILES = 40, 5
 _SAMPLED_IMAGES, _SEARCHED_FOLDERS, _OPENED_FILES = 2_000, 500, 3
@@ -99,7 +99,7 @@ def _glanced(path: Path) -> Iterator[tuple[Format, Path]]:
 def _format_of_own_files(dataset: Dataset) -> Format | None:
     """The format of the images' text files, if it is another tool's and not the one that they are read in."""
     images = itertools.islice(dataset.iter_images(), _GLANCED_IMAGES if dataset.has_labels else 0)
-    files = (path for path in map(dataset.label_path, images) if is_text(path.name) and ends_of(path))
+    files = (path for path in map(dataset.label_path, images) if is_text(path.name) and head_and_tail(path))
     formats = set(map(imported_format, itertools.islice(files, _OPENED_FILES)))
     return formats.pop() if len(formats) == 1 and dataset.format not in formats else None
 
@@ -114,7 +114,7 @@ def _unread_file(dataset: Dataset) -> Path | None:
         files = [name for name in listing.others if name.lower().endswith(_SUFFIXES)]
         files.sort(key=lambda name: fold(stem(name)) not in stems)
         for path in (folder / name for name in files[: 2 * _OPENED_FILES]):
-            text = fold(ends_of(path).decode(errors="replace"))
+            text = fold(head_and_tail(path).decode(errors="replace"))
             is_own = fold(path.stem) in stems
             if is_own and YOLO.holds_labels(path):
                 continue

@@ -76,6 +76,8 @@ IMAGES = [f"images/{name}" for name in IMAGES]
         ("./JPEGImages/CAM1/0.JPG", "cam1/0.jpg"),
         ("e\u0301.jpg", "cam2/é.jpg"),
         ("t.001", "t.001.jpg"),
+        ("https://example.org/cam2/%C3%A9.jpg?token=a/b.c", "cam2/é.jpg"),
+        ("/data/local-files/?d=cam1/0.jpg", "cam1/0.jpg"),
         ("a.png", "a.png"),
         ("1.png", "cam1/1.jpg"),
         ("cam1/2.jpg", None),

@@ -165,11 +165,12 @@ def test_real_images_agree_with_training(shared_copy, training_imread, name, cou
             np.testing.assert_array_equal(pixels, training_imread(path))
 
 
-def test_a_jpeg_beyond_pillows_own_limit_has_a_size(tmp_path):
+def test_a_jpeg_beyond_pillows_own_limit_has_a_size_and_the_limit_stays(tmp_path, monkeypatch):
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 1_000_000)
     path = write_image(tmp_path / "a.jpg")
     content, size = path.read_bytes(), struct.pack(">HH", 300, 400)
     path.write_bytes(content.replace(size, struct.pack(">HH", 20_000, 30_000), 1))
-    assert image_size(path) == (30_000, 20_000)
+    assert (image_size(path), Image.MAX_IMAGE_PIXELS) == ((30_000, 20_000), 1_000_000)
     path.write_bytes(content.replace(size, struct.pack(">HH", 60_000, 60_000), 1))
     with pytest.raises(InputError, match="1 gigapixel"):
         image_size(path)

@@ -5,7 +5,7 @@ from ruamel.yaml import YAML
 
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.dataset import open_dataset
-from hbb2obb_gui.dataset.names.choice import read_names, renamed_bytes
+from hbb2obb_gui.dataset.names.choice import read_names, renamed_bytes, yaml_lines
 from tests.support import write_files
 
 NAMES = {0: "café", 1: "no", 2: "007"}
@@ -199,3 +199,18 @@ def test_a_name_with_an_emoji_and_an_invisible_joiner_is_written_to_yaml(tmp_pat
     names, path = {0: "\U0001f9d1\u200d\U0001f692 firefighter"}, tmp_path / "data.yaml"
     path.write_bytes(renamed_bytes(path, names))
     assert read_names(path) == names
+
+
+@pytest.mark.parametrize("old", ["names:\n  0: car\n", "names: [car]\n", "names: {0: 'car'}\n", None])
+def test_a_trainer_reads_every_written_name_as_it_was_meant(tmp_path, old):
+    """Ultralytics reads YAML 1.1, with PyYAML."""
+    pyyaml = pytest.importorskip("yaml")
+    odd = "<b>no no Y off ~ null 007 0x1 1_000 1e3 1.0e+3 .5 1:30 2001-01-01 = << a: - ? a?b :a *a &a !a %a"
+    odd += " a,b [a] {a} a'b a\"b a\\b é 😀 .inf --- | a\u200bb"
+    names = dict(enumerate([*odd.split(), "a: b", "a #b", "- a"]))
+    if old:
+        written = renamed_bytes(saved(tmp_path, "data.yaml", old), names)
+    else:
+        written = "\n".join(yaml_lines({"names": names}))
+    loaded = pyyaml.safe_load(written)["names"]
+    assert {class_id: loaded[class_id] for class_id in names} == names

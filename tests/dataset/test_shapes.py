@@ -163,3 +163,9 @@ def test_an_oriented_box_is_written_as_it_is_even_at_the_border(frame):
     written = labels.box_of(labels.new_line(NEW.with_outline(frame.outline), SIZE), SIZE)
     assert written.form is Form.ORIENTED
     assert np.array(written.outline.points) == pytest.approx(np.array(frame.outline.points), abs=0.05)
+
+
+@pytest.mark.parametrize(("task", "notices"), [("obb.", 1), ("OBB", 0), ("detect", 0)])
+def test_an_unknown_task_gets_a_notice(tmp_path, task, notices):
+    files = {"images/a.png": None, "labels/a.txt": "", "data.yaml": f"names: [a]\ntask: {task}\n"}
+    assert sum(task in notice for notice in open_dataset(write_files(tmp_path, files)).notices) == notices

@@ -1,6 +1,7 @@
 """An edit changes its own object alone, also in files that a library would write another way."""
 
 import codecs
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -63,3 +64,28 @@ def test_a_letter_that_the_declared_encoding_lacks_is_written_as_a_reference():
     changed = labels.with_lines([*labels.lines, labels.changed_line(labels.lines[0], SIZE, class_id=1)])
     again = Voc().parse(changed.to_bytes(), labels.context)
     assert again.lines == changed.lines and again.boxes(SIZE).classes.tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("declared", "codec", "name"),
+    [
+        ("gb2312", "utf-8", "汽车"),
+        ("ISO-8859-1", "utf-8", "café"),
+        ("ISO-8859-1", "latin-1", "café"),
+        ("utf-16", "utf-8", "car"),
+        ("utf-16", "utf-16-le", "café"),
+        ("utf-32", "utf-32", "café"),
+    ],
+)
+def test_xml_in_unicode_is_read_whatever_it_declares(declared, codec, name):
+    declaration = f'<?xml version="1.0" encoding="{declared}"?>'
+    text = f"{declaration}<annotation><object><name>{name}</name>{BOX.format(1, 9)}</object></annotation>"
+    labels = Voc().parse(text.encode(codec), Context("a"))
+    assert (labels.names, labels.to_bytes()) == ([name], text.encode(codec))
+
+
+def test_a_new_letter_in_ascii_xml_suits_the_declared_encoding():
+    declaration = '<?xml version="1.0" encoding="ISO-8859-1"?>'
+    text = f"{declaration}<annotation><object><name>bus</name>{BOX.format(1, 9)}</object></annotation>"
+    labels = Voc().parse(text.encode(), Context("a", classes=ClassIds({0: "bus"})))
+    assert ElementTree.fromstring(labels.renamed({0: "café"}).to_bytes()).findtext("object/name") == "café"

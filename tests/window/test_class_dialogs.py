@@ -79,7 +79,7 @@ def test_names_apply_at_once_and_are_written_only_when_asked(launch, qtbot, cli)
     assert session.dataset.names.by_id == {0: "<b>no", 1: "bus", 2: "truck", 3: "tram"}
     assert (session.comparer.rules.known, snapshot(root), editor.isVisible()) == ({0, 1, 2, 3}, before, True)
     press(editor, "Write data.yaml")
-    expected = names.replace("nc: 3", "nc: 4").replace("car", "'<b>no'") + "  3: tram\n"
+    expected = names.replace("nc: 3", "nc: 4").replace("car", "<b>no") + "  3: tram\n"
     assert ((root / "data.yaml").read_text(), editor.write.isEnabled()) == (expected, False)
     assert (cli("restore", root, "--yes")[0], snapshot(root)) == (0, before)
 

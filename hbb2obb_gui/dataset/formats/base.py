@@ -25,7 +25,7 @@ from hbb2obb_gui.dataset.formats.skeletons import Skeleton
 from hbb2obb_gui.dataset.formats.yolo.labels import NewFileStyle
 from hbb2obb_gui.dataset.labels.classes import ClassIds
 from hbb2obb_gui.dataset.labels.interface import Labels, Units
-from hbb2obb_gui.dataset.text import MAX_LABEL_BYTES, ends_of, read_bytes
+from hbb2obb_gui.dataset.text import MAX_LABEL_BYTES, head_and_tail, read_bytes
 
 if TYPE_CHECKING:
     from hbb2obb_gui.dataset.dataset import Dataset
@@ -128,7 +128,7 @@ class Format:
 
     def recognises(self, path: Path, *, or_empty: bool = False) -> bool:
         """By its content. `or_empty` counts an empty file too, where that is a file of this format."""
-        return bool(re.search(self.sign, ends_of(path)))
+        return bool(re.search(self.sign, head_and_tail(path)))
 
     def holds_labels(self, path: Path) -> bool:
         """For a file that the user didn't name, which may be a detector's, or for another task."""

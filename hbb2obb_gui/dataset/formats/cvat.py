@@ -9,7 +9,7 @@ from hbb2obb_gui.dataset.formats.annotation import annotation_of, frame_between,
 from hbb2obb_gui.dataset.formats.base import Contents, Format, ImageEntry, Input
 from hbb2obb_gui.dataset.formats.collection import Notes, class_key
 from hbb2obb_gui.dataset.formats.numbers import number, stated_size
-from hbb2obb_gui.dataset.formats.xml_text import Element, elements, parse_xml, text_at, text_of
+from hbb2obb_gui.dataset.formats.xml_text import Element, decode_xml, elements, parse_xml, text_at, text_of
 from hbb2obb_gui.dataset.text import MEGABYTE, one_line
 
 _Shape = tuple[str | None, Element, str]  # Its class name, its element, and words for its place.
@@ -24,7 +24,7 @@ class Cvat(Format):
     sign = rb"(?s)<annotations[\s>].*<(image|track|meta)[\s>]"
 
     def read(self, content: bytes, given: Input) -> Contents:
-        root = parse_xml(content, given.file, given.codec)
+        root = parse_xml(decode_xml(content, given.file, given.codec)[0], given.file)
         if root.tag != "annotations":
             raise InputError(
                 f"{given.file} is not CVAT's XML: it starts with <{root.tag}>, not <annotations>."

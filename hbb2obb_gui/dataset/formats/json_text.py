@@ -16,7 +16,7 @@ from typing import Any
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.formats.numbers import number, spelt
 from hbb2obb_gui.dataset.labels.objects import FieldPath
-from hbb2obb_gui.dataset.text import Encoding, decode, decode_as
+from hbb2obb_gui.dataset.text import decode_unicode
 
 ABSENT = object()  # Stands for a member that an object lacks, since None is JSON's null.
 _DECODER = json.JSONDecoder()
@@ -27,11 +27,6 @@ _FIRST_KEY = re.compile(r'\s*\{(\s*)"[^"]*"\s*:( ?)')
 _NEXT_KEY = re.compile(r',( ?)\s*"[^"]*"\s*:')
 _DEEPEST = 100  # Comparing or writing a deeper value could exhaust Python's stack.
 _JOINED_AT_ONCE = 2_000  # Other threads get their turn in between.
-
-
-def json_text(content: bytes, name: str, codec: str | None) -> tuple[str, Encoding]:
-    """As `json.loads` decodes it, unless the user has stated an encoding."""
-    return decode(content, name, codec) if codec else decode_as(content, name, json.detect_encoding(content))
 
 
 @dataclass
@@ -64,16 +59,15 @@ class JsonText:
     def __init__(
         self, content: bytes, name: str, codec: str | None, takers: Mapping[str, Callable[[Any], object]]
     ) -> None:
-        text, self.encoding = json_text(content, name, codec)
+        text, self.encoding = decode_unicode(content, name, codec)
         self.values: dict[str, Any] = {}  # The values of the keys that have no taker.
         self.lists: dict[str, JsonList] = {}
         self._between: list[str] = []
         self.is_list = text.startswith("[", _skip(text, 0))
         self.escapes = text.isascii() or not self.encoding.is_unicode  # Whether é is written as \u00e9.
         first = _FIRST_KEY.match(text)
-        self._lead, self._space = (
-            first.groups() if first else ("", " ")
-        )  # Before the first key, and its value.
+        # The white space before the first key, and before that key's value.
+        self._lead, self._space = first.groups() if first else ("", " ")
         self._indent = self._lead.lstrip("\r\n")
         with json_faults(name):
             self._cut(text, name, takers)

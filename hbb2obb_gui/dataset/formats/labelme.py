@@ -16,7 +16,6 @@ from hbb2obb_gui.dataset.formats.json_text import (
     blanked,
     dumps_like,
     flattened,
-    json_text,
     member_of,
     with_member,
     with_members,
@@ -25,7 +24,7 @@ from hbb2obb_gui.dataset.formats.json_text import (
 from hbb2obb_gui.dataset.formats.named import MASKED, NamedFormat, NamedLabels
 from hbb2obb_gui.dataset.formats.numbers import are_whole, edges_of, number, stated_size, whole_offset
 from hbb2obb_gui.dataset.labels.objects import Field, FieldPath, Fields, Key, Role, says_something
-from hbb2obb_gui.dataset.text import excerpt
+from hbb2obb_gui.dataset.text import decode_unicode, excerpt
 
 _ORIENTED, _POLYGONS = ("rotation", "oriented_rectangle"), ("polygon", "quadrilateral")
 _BY_BOUNDS = ("rectangle", "mask", "circle")
@@ -70,7 +69,7 @@ class LabelmeLabels(NamedLabels):
         }
 
     def with_image_fields(self, values: Mapping[FieldPath, Any]) -> Self:
-        text, encoding = json_text(self.to_bytes(), self.context.file, self.context.codec)
+        text, encoding = decode_unicode(self.to_bytes(), self.context.file, self.context.codec)
         return type(self)(encoding.encode(with_members(text, values)), self.context)
 
     def _details(self, line: str) -> dict[Key, Field]:

@@ -56,3 +56,14 @@ def imported_format(path: Path) -> Format | None:
 def shared_format(path: Path) -> SharedFormat | None:
     """For a file that the user has named."""
     return next((each for each in shared_formats() if each.recognises(path)), None)
+
+
+def shared_titles() -> str:
+    """For messages and help, such as "COCO"."""
+    return " or ".join(each.title for each in shared_formats())
+
+
+def shared_file_filter() -> str:
+    """For a file dialog."""
+    patterns = dict.fromkeys(f"*{suffix}" for each in shared_formats() for suffix in each.suffixes)
+    return f"{shared_titles()} ({' '.join(patterns)})"

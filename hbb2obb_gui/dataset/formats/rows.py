@@ -19,7 +19,7 @@ from hbb2obb_gui.dataset.formats.annotation import Annotation, annotation_of, fr
 from hbb2obb_gui.dataset.formats.base import Contents, Format, ImageEntry, Input
 from hbb2obb_gui.dataset.formats.numbers import number
 from hbb2obb_gui.dataset.formats.yolo.grammar import line_fields, number_in
-from hbb2obb_gui.dataset.text import decode, ends_of, excerpt, split_lines
+from hbb2obb_gui.dataset.text import decode, excerpt, head_and_tail, split_lines
 
 _SNIFFED_LINES = 6
 _THOUSANDS = re.compile(r"[1-9][.,][0-9]{3}")
@@ -35,7 +35,7 @@ class RowFormat(Format, ABC):
 
     def recognises(self, path: Path, *, or_empty: bool = False) -> bool:
         """A box of under a pixel is more likely some normalised YOLO line."""
-        for line in ends_of(path).splitlines()[:_SNIFFED_LINES]:
+        for line in head_and_tail(path).splitlines()[:_SNIFFED_LINES]:
             with contextlib.suppress(InputError):
                 row = self._row_of(line.decode("latin-1"))  # Only its digits matter.
                 if row and row.box and row.box.bounds[2:].max() > 1:

@@ -4,13 +4,12 @@ lxml writes every changed child. Only the cutting is ours: lxml would respell th
 from Python's ElementTree, which writes `<pose />` and `&#233;`.
 """
 
-import codecs
 import re
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from hbb2obb_gui.core.errors import InputError
-from hbb2obb_gui.dataset.text import STATE_ENCODING, Encoding, decode, decode_as, usual_line_end
+from hbb2obb_gui.dataset.text import STATE_ENCODING, Encoding, decode_as, decode_unicode, usual_line_end
 
 if TYPE_CHECKING:
     from lxml.etree import _Element
@@ -20,6 +19,7 @@ else:
     Element = object  # lxml is imported only once there is XML to read.
 
 _DEEPEST = 100
+_DECLARES_NO_UTF_8 = re.compile(rb"""\s*<\?xml[^>]*encoding\s*=\s*["'](?!utf-?8)""", re.IGNORECASE)
 _MARKUP = re.compile(
     r"""<!--.*?-->|<!\[CDATA\[.*?]]>|<\?.*?\?>|<!DOCTYPE[^>\[]*(?:\[.*?]\s*)?>"""
     r"""|<[^>"']*(?:(?:"[^"]*"|'[^']*')[^>"']*)*>""",
@@ -27,13 +27,31 @@ _MARKUP = re.compile(
 )
 
 
-def parse_xml(content: bytes, name: str, codec: str | None) -> Element:
-    """The root, with no namespaces in its tags. `codec` is the encoding that the user has stated, if any."""
+def decode_xml(content: bytes, name: str, codec: str | None) -> tuple[str, Encoding]:
+    """Valid Unicode outranks the declaration, which editors leave unchanged when they convert a file."""
+    if content.isascii() and _DECLARES_NO_UTF_8.match(content):
+        return decode_as(content, name, "ascii")  # New letters become references, which every reader takes.
+    try:
+        return decode_unicode(content, name, codec)
+    except InputError:
+        if codec:
+            raise
+    declared = _parse(content, name, None).getroottree().docinfo.encoding
+    try:
+        return decode_as(content, name, declared or "utf-8")
+    except LookupError as error:
+        raise InputError(f"{name}: its encoding can't be read ({error}).", STATE_ENCODING) from None
+
+
+def parse_xml(text: str, name: str) -> Element:
+    """The root, with no namespaces in its tags."""
+    return _parse(text.encode(), name, "utf-8")
+
+
+def _parse(content: bytes, name: str, codec: str | None) -> Element:
     from lxml import etree
 
-    if codec:
-        content = decode(content, name, codec)[0].encode()
-    parser = etree.XMLParser(resolve_entities=False, encoding="utf-8" if codec else None)
+    parser = etree.XMLParser(resolve_entities=False, encoding=codec)
     try:
         root = etree.fromstring(content.lstrip(), parser)  # A declaration must come first.
     except etree.XMLSyntaxError as error:
@@ -50,19 +68,6 @@ def parse_xml(content: bytes, name: str, codec: str | None) -> Element:
     for element in root.iter("{*}*") if root.nsmap else ():
         element.tag = etree.QName(element).localname
     return root
-
-
-def xml_text(content: bytes, name: str, codec: str | None, root: Element) -> tuple[str, Encoding]:
-    """The text from which `parse_xml` made `root`."""
-    if codec:
-        return decode(content, name, codec)
-    is_utf_16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # lxml reports it as UTF-8.
-    try:
-        return decode_as(
-            content, name, "utf-16" if is_utf_16 else root.getroottree().docinfo.encoding or "utf-8"
-        )
-    except LookupError as error:
-        raise InputError(f"{name}: its encoding can't be read ({error}).", STATE_ENCODING) from None
 
 
 def cut_children(text: str, name: str) -> tuple[str, tuple[str, ...], str]:

@@ -177,7 +177,8 @@ def _paired(all_wanted: list[Wanted], finder: _Images, notes: Notes, progress: P
 
 def _is_namesake(wanted: Wanted, match: Match, best: Match, owner: Wanted) -> bool:
     """Whether the match is another entry's image: a missing cam1/0.jpg must not become cam2/0.jpg."""
-    return match.fit < best.fit and (wanted.paths[0], wanted.split) != (owner.paths[0], owner.split)
+    is_of_other_split = bool(wanted.split and owner.split) and wanted.split != owner.split
+    return match.fit < best.fit and (wanted.paths[0] != owner.paths[0] or is_of_other_split)
 
 
 def _joined(wanted: Wanted, earlier: list[Wanted], image: Path, notes: Notes) -> bool:

@@ -38,7 +38,7 @@ from hbb2obb_gui.dataset.formats.collection import (
 )
 from hbb2obb_gui.dataset.formats.shared import SharedFormat
 from hbb2obb_gui.dataset.formats.skeletons import Skeleton
-from hbb2obb_gui.dataset.text import ends_of, one_line
+from hbb2obb_gui.dataset.text import head_and_tail, one_line
 
 _DECIMALS = 3
 _KEY = re.compile(rb'"(images|annotations|categories)"\s*:\s*\[')
@@ -59,15 +59,15 @@ class Coco(SharedFormat):
 
     def recognises(self, path: Path, *, or_empty: bool = False) -> bool:
         """False for a list of a detector's results."""
-        ends = ends_of(path)
-        return bool(ends.startswith(b"{") and _KEY.search(ends) and _FIELD.search(ends))
+        sample = head_and_tail(path)
+        return bool(sample.startswith(b"{") and _KEY.search(sample) and _FIELD.search(sample))
 
     def holds_labels(self, path: Path) -> bool:
         """A file with scores is a detector's, unless its path denies it."""
         if path.name.startswith(_OTHER_TASKS) or not super().holds_labels(path):
             return False
         is_so_called = re.search("annotation|instances", f"{path.parent.name}/{path.name}", re.IGNORECASE)
-        return bool(is_so_called) or b'"score"' not in ends_of(path)
+        return bool(is_so_called) or b'"score"' not in head_and_tail(path)
 
     def open(self, content: bytes, context: Context) -> CocoFile:
         return CocoFile(self, content, context)

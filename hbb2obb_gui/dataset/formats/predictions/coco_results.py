@@ -21,7 +21,7 @@ from hbb2obb_gui.dataset.folders import naturally_sorted, some_entries, stem
 from hbb2obb_gui.dataset.formats.base import Context
 from hbb2obb_gui.dataset.formats.coco.file import CocoFile, coco_id
 from hbb2obb_gui.dataset.formats.coco.format import Coco
-from hbb2obb_gui.dataset.formats.json_text import json_faults, json_text
+from hbb2obb_gui.dataset.formats.json_text import json_faults
 from hbb2obb_gui.dataset.formats.numbers import LARGEST
 from hbb2obb_gui.dataset.formats.predictions.layouts import (
     CENTRE,
@@ -32,7 +32,7 @@ from hbb2obb_gui.dataset.formats.predictions.layouts import (
     labelled_sample,
 )
 from hbb2obb_gui.dataset.image_index import Ambiguous, NamesByImage, StatedIn
-from hbb2obb_gui.dataset.text import ends_of
+from hbb2obb_gui.dataset.text import decode_unicode, head_and_tail
 
 _RESULT = object()  # Stands in the parsed document for a result that has been taken out of it.
 _COCO_80 = [n for n in range(1, 91) if n not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)]
@@ -64,7 +64,10 @@ class _Shape(NamedTuple):
 
 @dataclass
 class _Document:
-    """Results are packed as they are parsed: two million dictionaries would take gigabytes."""
+    """Results are packed into arrays as they are parsed: two million dictionaries would take gigabytes.
+
+    The labels' reader, `coco_annotation`, takes five times as long, since it keeps every other field.
+    """
 
     keeps_shapes: bool
     numbers: dict[str, "array[float]"] = field(default_factory=dict)  # By image: rows of six.
@@ -124,9 +127,9 @@ def _load(path: Path, codec: str | None, *, shapes: bool = False) -> _Document:
         if not isinstance(entry, dict) or document.take(entry) is not _RESULT:
             raise no_results
 
-    if ends_of(path).startswith(b"["):
+    if head_and_tail(path).startswith(b"["):
         with json_faults(str(path)):
-            results = json.loads(json_text(content, str(path), codec)[0], object_hook=document.take)
+            results = json.loads(decode_unicode(content, str(path), codec)[0], object_hook=document.take)
         if any(result is not _RESULT for result in results):
             raise no_results
         return document
@@ -134,9 +137,8 @@ def _load(path: Path, codec: str | None, *, shapes: bool = False) -> _Document:
     if not file.items.keys() & {"images", "annotations"}:
         raise no_results
     categories = file.categories.items()
-    if not all(each.name for each in file.images.values()) or not all(
-        key.isdecimal() for key, _ in categories
-    ):
+    has_numbered_classes = all(key.removeprefix("-").isdecimal() for key in file.categories)
+    if not (has_numbered_classes and all(each.name for each in file.images.values())):
         raise InputError(
             f"{path}: every image needs an id and a file_name, and every category an id and a name."
         )

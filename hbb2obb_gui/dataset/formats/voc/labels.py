@@ -26,6 +26,7 @@ from hbb2obb_gui.dataset.formats.xml_text import (
     Element,
     add_children,
     cut_children,
+    decode_xml,
     elements,
     new_child,
     parse_piece,
@@ -35,7 +36,6 @@ from hbb2obb_gui.dataset.formats.xml_text import (
     set_text,
     text_at,
     text_of,
-    xml_text,
 )
 from hbb2obb_gui.dataset.labels.classes import class_name
 from hbb2obb_gui.dataset.labels.objects import Field, FieldPath, Fields, Key, Role, says_something
@@ -68,10 +68,10 @@ class VocLabels(NamedLabels):
         file, codec = self.context.file, self.context.codec
         if content is None:
             content, codec = self._new_file(), None
-        root = parse_xml(content, file, codec)
+        text, self.encoding = decode_xml(content, file, codec)
+        root = parse_xml(text, file)
         if root.tag != "annotation":
             raise InputError(f"{file} is not Pascal VOC: it starts with <{root.tag}>, not <annotation>.")
-        text, self.encoding = xml_text(content, file, codec, root)
         self._head, lines, self._tail = cut_children(text, file)
         self._attributes = {str(name): str(value) for name, value in root.items()}
         self.stated_size = stated_size(text_at(root, "size/width"), text_at(root, "size/height"))

@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 from hbb2obb_gui.core.boxes import Form
 from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.dataset.formats.skeletons import Skeleton
 from hbb2obb_gui.dataset.formats.yolo.grammar import class_in
 from hbb2obb_gui.dataset.formats.yolo.shapes import UNSTATED, Task
 from hbb2obb_gui.dataset.names.choice import YAML_SUFFIXES, text_list, yaml_settings
+from hbb2obb_gui.dataset.text import excerpt
 
 if TYPE_CHECKING:
     from hbb2obb_gui.dataset.dataset import Dataset
@@ -31,6 +33,17 @@ def stated_task(files: Iterable[Path | None], codec: str | None) -> Task:
         if shape := _KEYPOINTS.fullmatch(" ".join(text_list(stated["kpt_shape"]))):
             return Task(Form.POSE, (int(shape[1]), int(shape[2])))
     return UNSTATED
+
+
+def task_notices(files: Iterable[Path | None], codec: str | None) -> list[str]:
+    """A misspelt task would leave four-point polygons and oriented boxes to a guess, with no word said."""
+    task, known = next(_settings(files, codec, "task"), {}).get("task"), ["detect", *TASK_FORMS]
+    if not isinstance(task, str) or task.lower() in known:
+        return []
+    return [
+        f"The YAML file's task, {excerpt(task)}, is not one of {listed(known)}, so the lines' shapes are "
+        "guessed. Mend it."
+    ]
 
 
 def _settings(files: Iterable[Path | None], codec: str | None, *keys: str) -> Iterator[dict[str, Any]]:
