@@ -86,7 +86,7 @@ class Annotator:
         self.until(lambda: self.cursor.compared.detected is not None or not self.cursor.awaits_detections)
         detected = self.cursor.compared.comparison.detected
         self.until(lambda: self.index.is_complete and self.index.totals["detected"] >= detected)
-        self.until(lambda: controller.indexing.is_idle and not controller._untold)
+        self.until(lambda: controller.indexing.is_idle and not controller._unannounced)
 
     def look(self):
         """Wait for the picture, then let the rest pass without sitting it out."""
