@@ -16,6 +16,7 @@ os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # Or idle torch threads slo
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 os.environ |= {"YOLO_OFFLINE": "1", "YOLO_AUTOINSTALL": "0"}  # For the oracles, which import Ultralytics too.
 os.environ["PYTHONPATH"] = str(REPOSITORY)  # For child processes, where the package isn't installed.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Otherwise every child process compiles the package again.
 for name in ("HF_HUB_ETAG_TIMEOUT", "HF_HUB_DOWNLOAD_TIMEOUT"):
     os.environ.pop(name, None)
 if WINDOWS:  # Qt's off-screen platform finds no fonts there by itself.
