@@ -11,8 +11,7 @@ from importlib import import_module
 from typing import Any
 
 from hbb2obb_gui import __version__
-from hbb2obb_gui.core.crash_log import explanation
-from hbb2obb_gui.core.errors import Cancelled, InputError
+from hbb2obb_gui.core.errors import Cancelled, InputError, explanation
 from hbb2obb_gui.core.messages import with_flags
 from hbb2obb_gui.core.paths import APP_NAME
 from hbb2obb_gui.core.preferences import Preferences

@@ -19,8 +19,7 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import IO, Any, Generic, NamedTuple, TypeVar, cast
 
-from hbb2obb_gui.core.crash_log import explanation
-from hbb2obb_gui.core.errors import Cancelled, InputError, ReviewError
+from hbb2obb_gui.core.errors import Cancelled, InputError, ReviewError, explanation
 from hbb2obb_gui.core.progress import SILENT, Progress, Step
 
 _T = TypeVar("_T")

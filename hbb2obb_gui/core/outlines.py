@@ -31,7 +31,7 @@ def pose_outline(keypoints: Floats) -> Outline:
     return Outline(points, False, tuple((seen * _VISIBLE).tolist()))
 
 
-def with_flags(found: Boxes) -> Boxes:
+def with_visibility_flags(found: Boxes) -> Boxes:
     """Turn keypoint confidences into the visibility flags that labels have."""
     if found.outlines is None:
         return found

@@ -139,7 +139,7 @@ def unlike_boxes(context: Context) -> Iterator[Found]:
 def fits(context: Context) -> Iterator[Found]:
     """Each box that `orient` fitted is a finding until somebody has kept or corrected it."""
     asked = [box for box, each in context.fits.items() if each.untouched and not context.box_ignored[box]]
-    doubts = [context.fits[box].conversion.doubt for box in asked]
+    doubts = [context.fits[box].fit.doubt for box in asked]
     yield Found(FIT, np.array(asked, np.intp), doubt=np.array(doubts))
 
 

@@ -12,7 +12,7 @@ from hbb2obb_gui.core.geometry import Floats, Indices, Mask, Size
 from hbb2obb_gui.findings.appearance import NO_APPEARANCES, Appearances
 from hbb2obb_gui.findings.disputes import Dispute
 from hbb2obb_gui.findings.finding import Rows, box_beside, box_ids, finding_ids, finding_rows
-from hbb2obb_gui.findings.fits import BoxConversion, FitOrigin
+from hbb2obb_gui.findings.fits import FitOrigin, OrientedFit
 from hbb2obb_gui.findings.kinds import Accept, Kind, accepting
 
 MISPLACED_IOU = 0.2
@@ -43,7 +43,7 @@ class ImageBoxes(NamedTuple):
     # The flagged extras. Joining one with another detection would hide its note.
     flagged: Sequence[Bounds] = ()
     regions: Boxes = NO_BOXES  # To ignore, besides the boxes of `Rules.ignored`.
-    conversions: Sequence[BoxConversion] = ()
+    oriented_fits: Sequence[OrientedFit] = ()
     disputes: Sequence[Dispute] = ()
     left_out: bool = False  # It has no findings.
 
@@ -104,7 +104,7 @@ class Comparison:
             and not self.depends_on_decisions
             and not (image.disputes or image.left_out)
             and image.boxes.equals(self.boxes)
-            and bool(image.conversions) == bool(self.fits)
+            and bool(image.oriented_fits) == bool(self.fits)
             and image.regions.equals(self.regions)
             and (image.detections or NO_BOXES).equals(self.detections)
         )
@@ -161,7 +161,7 @@ class Comparison:
         if self.box[finding] == NONE:
             return subject.as_new(form), None
         if kind.is_exact and self.box[finding] in self.fits:
-            return subject, self.fits[self.box[finding]].conversion.upright
+            return subject, self.fits[self.box[finding]].fit.upright
         if box_beside(self.rows[finding]) is not None:
             return subject, self.suggestions.at(finding).beside(subject)
         return subject, None
@@ -170,8 +170,8 @@ class Comparison:
         """For a kind's reason: a dispute's versions, or what the segmenter said of a fit."""
         if dispute := self.disputes.get(finding):
             return "; ".join(dispute.told(names))
-        fit = self.fits.get(self.box[finding])
-        return fit.conversion.reason if fit else ""
+        origin = self.fits.get(self.box[finding])
+        return origin.fit.reason if origin else ""
 
     @property
     def unchecked(self) -> Mask:

@@ -112,7 +112,7 @@ class Context:
         bounds = self.boxes.bounds.copy()
         for box, origin in self.fits.items():
             if origin.untouched:
-                bounds[box] = origin.conversion.upright.bounds
+                bounds[box] = origin.fit.upright.bounds
         return replace(self.boxes, bounds=bounds)
 
     def _in_regions(self) -> Mask:
@@ -232,8 +232,10 @@ def _fit_origins(images: Sequence[ImageBoxes]) -> dict[int, FitOrigin]:
     """By box, counted over all the images."""
     found, first = dict[int, FitOrigin](), 0
     for image in images:
-        if image.conversions:
-            found |= {first + box: each for box, each in fit_origins(image.boxes, image.conversions).items()}
+        if image.oriented_fits:
+            found |= {
+                first + box: each for box, each in fit_origins(image.boxes, image.oriented_fits).items()
+            }
         first += len(image.boxes)
     return found
 

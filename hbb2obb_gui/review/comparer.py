@@ -16,7 +16,7 @@ from hbb2obb_gui.review.appearance.stored import AppearanceResult, StoredAppeara
 from hbb2obb_gui.review.compared_image import ComparedImage
 from hbb2obb_gui.review.document import Document, too_many_to_compare
 from hbb2obb_gui.review.label_sets import upright_source
-from hbb2obb_gui.review.records import conversions_of, disputes_of
+from hbb2obb_gui.review.records import disputes_of, fits_of
 from hbb2obb_gui.review.settings import NO_MODEL, remember_model_name, remember_settings, remember_thresholds
 from hbb2obb_gui.review.sources import Detected, Recipe, Source, source_from
 from hbb2obb_gui.review.upright_decisions import UprightDecisions
@@ -123,7 +123,7 @@ class Comparer:
 
     def compare_document(self, document: Document, detected: Detected | None) -> ComparedImage:
         image, rules, latest = self.to_compare(document, detected), self.rules, self._latest
-        inherited = self.uprights.on_fits(document.image, image.conversions) if self.uprights else ()
+        inherited = self.uprights.on_fits(document.image, image.oriented_fits) if self.uprights else ()
         if latest and latest[0] is rules and latest[1].is_of(image):
             return ComparedImage(document, detected, latest[1], inherited)
         comparison = compare([image], rules)
@@ -143,7 +143,7 @@ class Comparer:
             self.appearances.of(document.image),
             flagged,
             document.labels.regions(document.size),
-            conversions_of(document, self._store) or (),
+            fits_of(document, self._store) or (),
             disputes_of(document),
             bool(document.latest(LeftOut)),
         )

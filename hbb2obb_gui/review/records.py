@@ -13,7 +13,7 @@ from hbb2obb_gui.core.errors import InputError, ReviewError
 from hbb2obb_gui.dataset.labels.interface import Units
 from hbb2obb_gui.dataset.labels.objects import LabelObject
 from hbb2obb_gui.findings.disputes import Dispute, Version
-from hbb2obb_gui.findings.fits import BoxConversion
+from hbb2obb_gui.findings.fits import OrientedFit
 from hbb2obb_gui.findings.ranking.evidence import Evidence, Facts
 from hbb2obb_gui.review.document import Document, boxes_hash
 from hbb2obb_gui.store import Store
@@ -100,7 +100,7 @@ def _stored_object(document: Document, line: str, class_id: int, bounds: Bounds)
 
 
 class _StoredFit(Struct):
-    """A `BoxConversion`, in plain numbers."""
+    """A `OrientedFit`, in plain numbers."""
 
     upright: tuple[int, Bounds]
     written: _Corners | None
@@ -111,15 +111,15 @@ class _StoredFit(Struct):
     remaps: int
 
 
-def conversions_of(document: Document, store: Store) -> list[BoxConversion] | None:
+def fits_of(document: Document, store: Store) -> list[OrientedFit] | None:
     """None where `orient` didn't write the file, or the store no longer knows."""
     fits = _fits_on_record(document, store)
-    return None if fits is None else list(map(_conversion, fits))
+    return None if fits is None else list(map(_oriented_fit, fits))
 
 
-def recording(document: Document, conversions: Sequence[BoxConversion], store: Store) -> Change:
-    """The change that stores these as the image's conversions. It is empty if they are stored already."""
-    fits = list(map(_stored_fit, conversions))
+def recording(document: Document, oriented_fits: Sequence[OrientedFit], store: Store) -> Change:
+    """The change that stores these as the image's fits. It is empty if they are stored already."""
+    fits = list(map(_stored_fit, oriented_fits))
     if fits == _fits_on_record(document, store):
         return Change(document.image)
     result = OrientResult(store.history.keep(to_json(fits).encode()))
@@ -133,25 +133,25 @@ def _fits_on_record(document: Document, store: Store) -> list[_StoredFit] | None
     return None
 
 
-def _stored_fit(conversion: BoxConversion) -> _StoredFit:
-    upright, written = conversion.upright, conversion.written
+def _stored_fit(fit: OrientedFit) -> _StoredFit:
+    upright, written = fit.upright, fit.written
     xc, yc, width, height = _flat_rounded(upright.bounds)
     return _StoredFit(
         (upright.class_id, (xc, yc, width, height)),
         _flat_rounded(written.outline.points) if written and written.outline else None,
-        [_flat_rounded(each.points) for each in conversion.candidates],
-        tuple(_flat_rounded(conversion.evidence)),
-        float(conversion.doubt),
-        conversion.reason,
-        conversion.remaps,
+        [_flat_rounded(each.points) for each in fit.candidates],
+        tuple(_flat_rounded(fit.evidence)),
+        float(fit.doubt),
+        fit.reason,
+        fit.remaps,
     )
 
 
-def _conversion(fit: _StoredFit) -> BoxConversion:
+def _oriented_fit(fit: _StoredFit) -> OrientedFit:
     upright = Box(fit.upright[0], np.array(fit.upright[1]))
     written = upright.with_outline(_outline(fit.written)) if fit.written else None
     candidates = tuple(map(_outline, fit.candidates))
-    return BoxConversion(upright, written, candidates, fit.evidence, fit.doubt, fit.reason, fit.remaps)
+    return OrientedFit(upright, written, candidates, fit.evidence, fit.doubt, fit.reason, fit.remaps)
 
 
 def _outline(corners: list[float]) -> Outline:

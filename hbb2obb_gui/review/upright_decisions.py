@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from hbb2obb_gui.core.boxes import rounded
 from hbb2obb_gui.core.geometry import SAME_BOX_IOU, at_least_a_pixel, iou
-from hbb2obb_gui.findings.fits import BoxConversion
+from hbb2obb_gui.findings.fits import OrientedFit
 from hbb2obb_gui.findings.kinds import Accept, Kind, finding_kinds
 from hbb2obb_gui.store.journal import Journal
 from hbb2obb_gui.store.records import Decision, of_type
@@ -22,11 +22,11 @@ class UprightDecisions:
     def stamps(self, images: Sequence[str]) -> dict[str, object]:
         return self.journal.stamps(images)
 
-    def on_fits(self, image: str, conversions: Sequence[BoxConversion]) -> tuple[Decision, ...]:
+    def on_fits(self, image: str, oriented_fits: Sequence[OrientedFit]) -> tuple[Decision, ...]:
         """The answers about an upright box are moved to its fit. Those about an extra stay where they are."""
-        places = [each.written.bounds for each in conversions if each.written]
+        places = [each.written.bounds for each in oriented_fits if each.written]
         uprights = at_least_a_pixel(
-            np.reshape([each.upright.bounds for each in conversions if each.written], (-1, 4))
+            np.reshape([each.upright.bounds for each in oriented_fits if each.written], (-1, 4))
         )
         moved = []
         for decision in self._answers(image):

@@ -12,8 +12,7 @@ from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication
 
 from hbb2obb_gui import __version__
-from hbb2obb_gui.core.crash_log import log_exception
-from hbb2obb_gui.core.errors import ReviewError, reason_of
+from hbb2obb_gui.core.errors import ReviewError, log_exception, reason_of
 from hbb2obb_gui.core.jobs import wait_for_threads
 from hbb2obb_gui.core.paths import APP_NAME, bundled
 from hbb2obb_gui.review.opening import Request

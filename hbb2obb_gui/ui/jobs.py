@@ -8,8 +8,7 @@ from typing import Any
 
 from PySide6.QtCore import QObject, Qt, Signal
 
-from hbb2obb_gui.core.crash_log import explanation
-from hbb2obb_gui.core.errors import Cancelled
+from hbb2obb_gui.core.errors import Cancelled, explanation
 from hbb2obb_gui.core.jobs import Channel, ChildProcess, Job
 from hbb2obb_gui.core.progress import Progress
 

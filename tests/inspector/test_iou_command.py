@@ -10,10 +10,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hbb2obb_gui.core.csv_text import csv_text
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.findings.overlap import fields
 from hbb2obb_gui.findings.overlap.measures import Overlap, Pair
+from hbb2obb_gui.tasks.report.rendering import csv_text
 
 GOOD = ("--pred", "120,90,320,260", "--truth", "150,110,340,280")
 

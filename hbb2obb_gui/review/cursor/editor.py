@@ -257,7 +257,7 @@ class Editor:
     def _take_hold(self) -> bool:
         """Gives whether there is a selection to edit. A current fit is selected without a click."""
         view = self._view
-        if self.cursor.is_visible and not view.selection and view.conversions:
+        if self.cursor.is_visible and not view.selection and view.oriented_fits:
             self.cursor.show(view.selecting(view.in_hand))
         return bool(self._view.selection) and self.cursor.is_visible
 

@@ -21,9 +21,9 @@ _SAME_CANDIDATE = 0.97  # From this IoU on, two candidates look the same.
 def next_candidate(cursor: Cursor) -> None:
     """After the last comes the box as it is."""
     view = cursor.view
-    if len(view.in_hand) != 1 or not view.conversions or not cursor.is_visible:
+    if len(view.in_hand) != 1 or not view.oriented_fits or not cursor.is_visible:
         return cursor.say("Only a box that was fitted to an upright one has other candidates")
-    own, (fit,) = view.shapes.of(view.in_hand).at(0), view.conversions
+    own, (fit,) = view.shapes.of(view.in_hand).at(0), view.oriented_fits
     others: list[Box] = []
     for outline in (*fit.candidates, fit.upright.frame.outline):
         box = own.with_outline(outline)

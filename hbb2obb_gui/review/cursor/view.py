@@ -18,7 +18,7 @@ from hbb2obb_gui.findings.appearance import Appearances, appearance_at
 from hbb2obb_gui.findings.compare import MISPLACED_IOU, NONE
 from hbb2obb_gui.findings.disputes import Dispute
 from hbb2obb_gui.findings.finding import Finding, box_beside
-from hbb2obb_gui.findings.fits import BoxConversion
+from hbb2obb_gui.findings.fits import OrientedFit
 from hbb2obb_gui.findings.kinds import UNCHECKED, Accept, Kind, accepting, are_findings, column
 from hbb2obb_gui.review.compared_image import ComparedImage
 from hbb2obb_gui.review.index.index import Ranks
@@ -137,10 +137,10 @@ class View:
         return self.selection or (() if self.current is None else (self.shape_of(self.current),))
 
     @property
-    def conversions(self) -> list[BoxConversion]:
+    def oriented_fits(self) -> list[OrientedFit]:
         """How `orient` made the boxes in hand, for those that it did make."""
         fits = self.compared.comparison.fits
-        return [fits[shape].conversion for shape in self.in_hand if shape in fits] if fits else []
+        return [fits[shape].fit for shape in self.in_hand if shape in fits] if fits else []
 
     @property
     def dispute(self) -> Dispute | None:
@@ -171,7 +171,7 @@ class View:
         """The upright boxes that those in hand were fitted to, or the box of the recalled fix."""
         if self.recalled:
             return Boxes.of([Box(self.recalled.class_id, np.array(self.recalled.box))])
-        return Boxes.of([each.upright for each in self.conversions])
+        return Boxes.of([each.upright for each in self.oriented_fits])
 
     def holds_as(self, other: "View") -> bool:
         """Whether the same boxes are in hand, in the same places."""

@@ -21,7 +21,7 @@ from hbb2obb_gui.findings.kinds import finding_kinds
 from hbb2obb_gui.review.batch import holds_names
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.label_sets import known_label_sets, label_set_of
-from hbb2obb_gui.review.records import conversions_of
+from hbb2obb_gui.review.records import fits_of
 from hbb2obb_gui.review.renames.moves import exists
 from hbb2obb_gui.review.renames.samples import FILES_PER_FOLDER, SampledFile, label_file_of
 from hbb2obb_gui.store import Store
@@ -130,7 +130,7 @@ class ContentMatcher:
         labels = new if boxes[1] else old
         edited = [labels.box_of(line, size) for line in self._edited_lines.get(image, ())]
         document = Document(image, size, new, after, True, self._journal.records(image))
-        edited += [each.written for each in conversions_of(document, self._store) or ()]
+        edited += [each.written for each in fits_of(document, self._store) or ()]
         known = np.array([box.bounds for box in edited if box]).reshape(-1, 4)
         differing: set[Bounds] = removed ^ added if self._was_remapped else removed | added
         return all(same_place(known, np.array(bounds)).any() for bounds in differing)

@@ -19,12 +19,12 @@ from hbb2obb_gui.dataset.formats.yolo.labels import NewFileStyle, parse_labels
 from hbb2obb_gui.dataset.formats.yolo.shapes import Task
 from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.detector.segmenter.fits import Fit, doubts
-from hbb2obb_gui.findings.fits import BoxConversion
+from hbb2obb_gui.findings.fits import OrientedFit
 from hbb2obb_gui.review.batch import rewrite_files
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.open_documents import OpenDocuments
 from hbb2obb_gui.review.opening import Request, begin_review
-from hbb2obb_gui.review.records import conversions_of, recording
+from hbb2obb_gui.review.records import fits_of, recording
 from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.store.changes import Change, Operation, OperationKind
 from hbb2obb_gui.store.history import Rewrite
@@ -55,7 +55,7 @@ class _Plan(NamedTuple):
 
     @property
     def uprights(self) -> Boxes:
-        return Boxes.of([self.rows.conversions[row].upright for row in self.rows.wanted])
+        return Boxes.of([self.rows.oriented_fits[row].upright for row in self.rows.wanted])
 
 
 def orient_dataset(request: Request, options: OrientOptions, progress: Progress) -> Oriented:
@@ -99,7 +99,7 @@ class OrientRun:
         for done, image in enumerate(images):
             self._progress("Reading the labels", done, len(images))
             upright, document = self._uprights.read(image, False), self._oriented.read(image)
-            earlier = conversions_of(document, self._store) if document.exists else []
+            earlier = fits_of(document, self._store) if document.exists else []
             if locked := upright.locked or document.locked:
                 self._pass_over(image, "they can't be converted", locked)
             elif earlier is None:
@@ -131,8 +131,8 @@ class OrientRun:
                     )
 
     def _renumbered(
-        self, labels: Labels, earlier: list[BoxConversion]
-    ) -> tuple[Labels, list[BoxConversion]] | None:
+        self, labels: Labels, earlier: list[OrientedFit]
+    ) -> tuple[Labels, list[OrientedFit]] | None:
         """Apply the upright labels' later remaps to the oriented ones. None if those had different remaps."""
         since = self._remaps[earlier[0].remaps :] if earlier else []
         ids, own = (composed(since, each.label_set) for each in (self._source, self._target))
@@ -185,10 +185,10 @@ class OrientRun:
             content = labels.to_bytes() if is_labelled or labels.lines else None
             if content != document.saved:
                 rewrites.append(Rewrite(file, document.saved, content))
-            conversions = [each._replace(remaps=len(self._remaps)) for each in rows.conversions]
+            oriented_fits = [each._replace(remaps=len(self._remaps)) for each in rows.oriented_fits]
             inherited = () if document.records else self._inherited.get(document.image, ())
             changes += filter(
-                None, [recording(document, conversions, store), Change(document.image, added=inherited)]
+                None, [recording(document, oriented_fits, store), Change(document.image, added=inherited)]
             )
             outcomes += rows.outcomes
         folder, point = target.relative(target.label_folder), None
@@ -214,16 +214,16 @@ class OrientRun:
             self._progress.notice(details)
 
 
-def _with_doubts(plans: list[_Plan]) -> Iterator[BoxConversion]:
+def _with_doubts(plans: list[_Plan]) -> Iterator[OrientedFit]:
     """The new fits in order, each with its doubt. Earlier runs' fits help to tell a class's usual shape."""
     new = [
-        BoxConversion(plan.rows.conversions[row].upright, None, fit.candidates, fit.evidence)
+        OrientedFit(plan.rows.oriented_fits[row].upright, None, fit.candidates, fit.evidence)
         for plan in plans
         for row, fit in zip(plan.rows.wanted, plan.fits, strict=True)
     ]
     if not new:
         return
-    known = [each for plan in plans for each in plan.rows.conversions if each.candidates]
+    known = [each for plan in plans for each in plan.rows.oriented_fits if each.candidates]
     classes = np.array([each.upright.class_id for each in (*new, *known)])
     fits = [Fit(each.candidates, each.evidence) for each in (*new, *known)]
     for each, doubt in zip(new, doubts(classes, fits), strict=False):

@@ -9,7 +9,7 @@ from hbb2obb_gui.dataset.labels.objects import CLASS, differences
 from hbb2obb_gui.review.journalled import journalled_edits, steps_of
 from hbb2obb_gui.review.label_sets import recall_class_ids, upright_source
 from hbb2obb_gui.review.open_documents import OpenDocuments
-from hbb2obb_gui.review.records import conversions_of
+from hbb2obb_gui.review.records import fits_of
 from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.store import GuestStore
 from hbb2obb_gui.store.records import OrientResult
@@ -40,7 +40,7 @@ def outdated_fits(review: Review, progress: Progress) -> set[str]:
             if plan.document.exists  # Else it is only unlabelled.
         }
         passed_over = (image for image in target.iter_images() if image not in is_current)
-        unknown = {image for image in passed_over if conversions_of(own.documents.read(image), store)}
+        unknown = {image for image in passed_over if fits_of(own.documents.read(image), store)}
     return unknown | {image for image, current in is_current.items() if not current}
 
 

@@ -8,7 +8,7 @@ from hbb2obb_gui.core.boxes import Box, Boxes, same_place
 from hbb2obb_gui.core.geometry import SAME_BOX_IOU, Size, iou
 from hbb2obb_gui.dataset.labels.diff import match_boxes
 from hbb2obb_gui.dataset.labels.interface import Labels
-from hbb2obb_gui.findings.fits import BoxConversion, FitOrigin, fit_origins
+from hbb2obb_gui.findings.fits import FitOrigin, OrientedFit, fit_origins
 
 
 class Outcome(Enum):
@@ -30,16 +30,16 @@ class OrientedRows:
     A `row` is a position among the upright boxes, and a `box` one among the oriented file's.
     """
 
-    def __init__(self, uprights: Boxes, labels: Labels, size: Size, earlier: Sequence[BoxConversion]) -> None:
+    def __init__(self, uprights: Boxes, labels: Labels, size: Size, earlier: Sequence[OrientedFit]) -> None:
         self._labels, self._size, self._boxes = labels, size, labels.boxes(size)
         self.outcomes = Counter[Outcome]()
-        self.conversions = [BoxConversion(Box(box.class_id, box.bounds)) for box in uprights]
+        self.oriented_fits = [OrientedFit(Box(box.class_id, box.bounds)) for box in uprights]
         self.wanted: list[int] = []  # The rows that need a fit.
         self._lines: dict[int, str] = {}  # By row.
         self._spare = set(range(len(self._boxes)))  # The boxes that no row has claimed.
         origins = fit_origins(self._boxes, earlier)
         box_of = {each.row: box for box, each in origins.items()}
-        now_upright = [each.upright for each in self.conversions]
+        now_upright = [each.upright for each in self.oriented_fits]
         earlier_row = dict(sorted(match_boxes(now_upright, [each.upright for each in earlier]).items()))
         for row, old in list(earlier_row.items()):  # A neighbour must not inherit a deletion.
             now, before = uprights.at(row), earlier[old].upright
@@ -51,16 +51,13 @@ class OrientedRows:
                 del earlier_row[row]
         self._in_order = list(earlier_row.values()) == sorted(earlier_row.values())
         for row, old in earlier_row.items():
-            self.conversions[row] = earlier[old]._replace(upright=self.conversions[row].upright)
+            self.oriented_fits[row] = earlier[old]._replace(upright=self.oriented_fits[row].upright)
             if (box := box_of.pop(old, None)) is None:
                 self.outcomes[Outcome.DELETED] += 1
             else:
                 self._follow(row, box, origins[box])
         for box in box_of.values():  # Their upright boxes have gone.
-            if (
-                origins[box].untouched
-                and self._boxes.classes[box] == origins[box].conversion.upright.class_id
-            ):
+            if origins[box].untouched and self._boxes.classes[box] == origins[box].fit.upright.class_id:
                 self.outcomes[Outcome.REMOVED] += 1
                 self._spare.remove(box)
         new = [None if row in earlier_row else box for row, box in enumerate(now_upright)]
@@ -70,12 +67,12 @@ class OrientedRows:
             self._lines[row], new[row] = self._claim(box), None
         self.wanted = sorted([*self.wanted, *(row for row, box in enumerate(new) if box)])
 
-    def fill(self, fitted: Iterator[BoxConversion], ignored: Container[int]) -> None:
+    def fill(self, fitted: Iterator[OrientedFit], ignored: Container[int]) -> None:
         """Give each wanted row its line, from the next of `fitted`."""
         for row, fit in zip(self.wanted, fitted, strict=False):
             outline = fit.candidates[0] if fit.candidates else fit.upright.frame.outline
             line = self._lines[row] = self._labels.new_line(fit.upright.with_outline(outline), self._size)
-            self.conversions[row] = fit._replace(written=self._labels.box_of(line, self._size))
+            self.oriented_fits[row] = fit._replace(written=self._labels.box_of(line, self._size))
             if fit.upright.class_id in ignored:
                 self.outcomes[Outcome.REGION] += 1
             else:
@@ -93,11 +90,11 @@ class OrientedRows:
 
     def _follow(self, row: int, box: int, origin: FitOrigin) -> None:
         """Carry a move or a new class over to the oriented box, unless someone has changed that."""
-        now, before = self.conversions[row].upright, origin.conversion.upright
+        now, before = self.oriented_fits[row].upright, origin.fit.upright
         class_id, line = self._boxes.classes[box], self._claim(box)
         follows_class = class_id in (before.class_id, now.class_id)
         if follows_class and origin.untouched and not same_place(now.bounds, before.bounds):
-            self.conversions[row] = BoxConversion(now)
+            self.oriented_fits[row] = OrientedFit(now)
             self.wanted.append(row)
             return
         if follows_class and class_id != now.class_id:

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
-from hbb2obb_gui.core.csv_text import csv_text
 from hbb2obb_gui.core.messages import (
     with_flags,
 )
 from hbb2obb_gui.tasks.report import records
 from hbb2obb_gui.tasks.report.gathering import COUNTS, Report
 from hbb2obb_gui.tasks.report.records import Fields
+from hbb2obb_gui.tasks.report.rendering import csv_text
 from hbb2obb_gui.tasks.team.work import ACTIONS
 
 _BOX = ("xc", "yc", "w", "h")

@@ -7,10 +7,10 @@ from itertools import chain
 import numpy as np
 
 from hbb2obb_gui.core.charts import LegendEntry, draw_bar, draw_legend
-from hbb2obb_gui.core.csv_text import csv_text
 from hbb2obb_gui.core.drawing import GREEN, ORANGE, VERMILLION, Drawing, Rect
 from hbb2obb_gui.findings.overlap.fields import BOX_FIELDS
 from hbb2obb_gui.findings.overlap.measures import Overlap, corners_text, number_text
+from hbb2obb_gui.tasks.report.rendering import csv_text
 from hbb2obb_gui.tasks.report.sections import Content, Section
 
 OVER_THE_EDGE = "A box reaches beyond the image. Shares of the image count only the part inside it."

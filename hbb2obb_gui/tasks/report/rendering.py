@@ -1,11 +1,15 @@
-"""Any report's content as text for a terminal, or as HTML for a browser or for the PDF writer."""
+"""Any report's content as text for a terminal, as CSV, or as HTML for a browser or for the PDF writer."""
 
-from collections.abc import Callable, Iterator, Sequence
+import csv
+import io
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from hbb2obb_gui import __version__
 from hbb2obb_gui.core.paths import APP_NAME
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.tasks.report.sections import Cell, Content, Section, shown
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 
 
 def text_table(rows: Sequence[Sequence[Cell]]) -> str:
@@ -59,3 +63,22 @@ def html_pieces(
         add_image=add_image,
         program=f"{APP_NAME} {__version__}",
     )
+
+
+def csv_text(rows: Iterable[Iterable[object]]) -> str:
+    """The rows as CSV that is safe in a spreadsheet, each ended by a line feed. None is an empty cell."""
+    lines = []
+    for row in rows:
+        line = io.StringIO()
+        csv.writer(line).writerow(map(_safe_cell, row))  # Only its default CRLF makes it quote a lone CR.
+        lines.append(line.getvalue().removesuffix("\r\n") + "\n")
+    return "".join(lines)
+
+
+def _safe_cell(value: object) -> object:
+    """Text that a spreadsheet would run as a formula gets a leading quote. Numbers stay numbers."""
+    if isinstance(value, str) and (
+        value.lstrip().startswith(_FORMULA_STARTS) or value.startswith(("\t", "\r"))
+    ):
+        return "'" + value
+    return value

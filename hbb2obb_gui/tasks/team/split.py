@@ -22,7 +22,7 @@ from hbb2obb_gui.review.index.build import fill_index, list_images
 from hbb2obb_gui.review.index.entries import FLAGGED, UNDECIDED
 from hbb2obb_gui.review.index.index import FindingIndex
 from hbb2obb_gui.review.opening import Request, begin_review, prepare_source
-from hbb2obb_gui.review.records import conversions_of
+from hbb2obb_gui.review.records import fits_of
 from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.review.scan import detect_missing
 from hbb2obb_gui.review.settings import NO_MODEL
@@ -87,7 +87,7 @@ def _with_all_decisions(review: Review, image: str) -> Document:
     document = review.documents.read(image)
     if not review.comparer.uprights:
         return document
-    inherited = review.comparer.uprights.on_fits(image, conversions_of(document, review.store) or ())
+    inherited = review.comparer.uprights.on_fits(image, fits_of(document, review.store) or ())
     return replace(document, records=(*inherited, *document.records))
 
 

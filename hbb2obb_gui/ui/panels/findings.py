@@ -53,7 +53,7 @@ class FindingsPanel(QWidget):
         if finding is not None:
             evidence = view.ranks.evidence[finding]
             reason = controller.index.ranker.reason(
-                evidence, names, "".join(each.reason for each in view.conversions)
+                evidence, names, "".join(each.reason for each in view.oriented_fits)
             )
             decision = compared.decisions[finding]
             if view.dispute:

@@ -81,7 +81,7 @@ def box_hints(controller: Controller, forecast: BulkForecast) -> list[Hint]:
     what = "the box"
     if not view.selection and view.current is not None and compared.kind_of(view.current).has_twin:
         what = "the later box"
-    shapes, is_editing = view.shapes.of(view.in_hand), bool(view.selection or view.conversions)
+    shapes, is_editing = view.shapes.of(view.in_hand), bool(view.selection or view.oriented_fits)
     can_reshape = is_editing and not any(box.form is Form.POLYGON for box in shapes[:50])
     other = compared.comparison.annotator
     moving = f"move to the box in {other}" if other else "move to the detection"
@@ -90,7 +90,7 @@ def box_hints(controller: Controller, forecast: BulkForecast) -> list[Hint]:
         moving, set_class = forecast.text("take_detection", moving), forecast.text("pick_class", set_class)
         what = counted(len(boxes), "box", "boxes")
     offers = {
-        Hint("candidate", "next candidate"): len(boxes) == 1 and view.conversions,
+        Hint("candidate", "next candidate"): len(boxes) == 1 and view.oriented_fits,
         Hint("take_detection", moving): can_reshape and moving and view.matches_to_take,
         Hint("pick_class", set_class): set_class,
         Hint("delete", f"delete {what}"): boxes,
@@ -177,7 +177,7 @@ def proposal_hints(controller: Controller, has_corner: bool) -> Offer:
             title += ". Take it, or click the opposite corner of your own"
         taking = f"add this {cursor.review.class_name(controller.editor.drawing_class)}"
     hints = [Hint("accept", taking), Hint("escape", "drop the proposal")]
-    if len(shapes) == len(view.conversions) == 1:
+    if len(shapes) == len(view.oriented_fits) == 1:
         hints.append(Hint("candidate", "next candidate"))
     return title, hints
 

@@ -14,7 +14,7 @@ from hbb2obb_gui.core.boxes import Boxes, Form
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import Floats, Size, to_corners
 from hbb2obb_gui.core.messages import Message, Place
-from hbb2obb_gui.core.outlines import with_flags
+from hbb2obb_gui.core.outlines import with_visibility_flags
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.discovery.roots import IMAGE_FOLDERS
 from hbb2obb_gui.dataset.folders import (
@@ -76,7 +76,7 @@ class FolderPredictions:
         if (odd := labels.first_odd_sixth) is not None:
             message = f"the sixth field is no confidence from 0 to 1, so the file is not used; write {_FORM}"
             return None, [Message(message, Place(name, odd + 1))]
-        found = with_flags(labels.boxes(size))
+        found = with_visibility_flags(labels.boxes(size))
         return replace(found, scores=np.fmin(found.scores, 1.0)).by_falling_score(), labels.problems
 
     def _laid_out(self, lines: Sequence[str], name: str, size: Size) -> tuple[Boxes | None, list[Message]]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.dataset import USUAL_LABELS, open_dataset
 from hbb2obb_gui.review.label_sets import label_sets_in_store, recall_class_ids, upright_source
-from hbb2obb_gui.review.records import conversions_of, recording
+from hbb2obb_gui.review.records import fits_of, recording
 from hbb2obb_gui.review.renumbering import renumbering_changes
 from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.review.settings import ReviewSettings
@@ -47,21 +47,21 @@ def following_operations(
     """Renumber these label sets' decisions. `remaps` is how many the dataset has had afterwards."""
     operations = []
     for view in views:
-        changes = (*renumbering_changes(view, ids), *conversion_changes(view, ids, remaps))
+        changes = (*renumbering_changes(view, ids), *fit_changes(view, ids, remaps))
         if changes:
             label_set = view.store.journal.label_set
             operations.append(Operation(description, changes, OperationKind.BATCH, label_set=label_set))
     return operations
 
 
-def conversion_changes(review: Review, ids: Mapping[int, int], remaps: int) -> list[Change]:
+def fit_changes(review: Review, ids: Mapping[int, int], remaps: int) -> list[Change]:
     """Tell `orient` that these fits have followed the remap, or it would renumber them once more."""
     dataset, store, changes = review.dataset, review.store, []
     earlier, source = steps_of(store.renumberings.remaps()), upright_source(dataset, store)
     for image in store.journal.images_with(Topic.ORIENT_RESULT):
         document = review.documents.read(image)
-        conversions = conversions_of(document, store) or []
-        since = earlier[conversions[0].remaps :] if conversions else []
+        oriented_fits = fits_of(document, store) or []
+        since = earlier[oriented_fits[0].remaps :] if oriented_fits else []
         if source is not None and composed(since, source or USUAL_LABELS) not in (
             None,
             composed(since, dataset.label_set),
@@ -71,7 +71,7 @@ def conversion_changes(review: Review, ids: Mapping[int, int], remaps: int) -> l
                 "Make the oriented boxes again first."
             )
         renumbered = []
-        for each in conversions:
+        for each in oriented_fits:
             upright = each.upright._replace(class_id=ids.get(each.upright.class_id, each.upright.class_id))
             renumbered.append(each._replace(upright=upright, remaps=remaps))
         if renumbered:

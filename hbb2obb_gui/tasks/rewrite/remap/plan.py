@@ -24,7 +24,7 @@ from hbb2obb_gui.tasks.rewrite import preparation
 from hbb2obb_gui.tasks.rewrite.names_files import names_path, renumbered_names_files
 from hbb2obb_gui.tasks.rewrite.other_labels import CountedFile
 from hbb2obb_gui.tasks.rewrite.remap.census import Census, take_census
-from hbb2obb_gui.tasks.rewrite.remap.decisions import conversion_changes, following_operations, sharing_sets
+from hbb2obb_gui.tasks.rewrite.remap.decisions import fit_changes, following_operations, sharing_sets
 from hbb2obb_gui.tasks.rewrite.remap.detectors import remapped_class_maps
 from hbb2obb_gui.tasks.rewrite.remap.following import Following, follow
 
@@ -179,7 +179,7 @@ def _records(review: Review, plan: RemapPlan, description: str) -> tuple[Renumbe
     operations = following_operations(views, upright_ids, len(remaps), description)
     source = upright_source(dataset, store)
     if source is not None and any(view.dataset.label_set == (source or USUAL_LABELS) for view in views):
-        changes = tuple(conversion_changes(review, upright_ids, len(remaps)))
+        changes = tuple(fit_changes(review, upright_ids, len(remaps)))
         operations.append(Operation(description, changes, OperationKind.BATCH))
     return renumbering, operations
 
