@@ -146,6 +146,7 @@ def test_a_mere_sql_error_is_no_damage(root, notices):
 
 
 FULL_DISK = """
+    from hbb2obb_gui.review.recovery import recover
     from hbb2obb_gui.review.saving import SaveFailed
     from tests.support import snapshot
     root, notices = make_dataset(root), []

@@ -46,7 +46,7 @@ class CocoSet:
 
 def test_a_reclass_and_its_undo_keep_the_mask_that_another_program_has_given(tmp_path):
     coco, theirs = CocoSet(tmp_path, {}), {"segmentation": TRIANGLE, "attributes": {"colour": "blue"}}
-    with coco.compared() as review:
+    with coco.review() as review:
         review.set_class(review.boxes(A)[0], 1)
         coco.edit(**theirs)
         review.save()
@@ -59,7 +59,7 @@ def test_a_reclass_and_its_undo_keep_the_mask_that_another_program_has_given(tmp
 @pytest.mark.parametrize("keep_ours", [True, False])
 def test_a_resize_and_a_new_mask_are_a_question_and_the_other_fields_are_joined(tmp_path, keep_ours):
     coco = CocoSet(tmp_path, {"segmentation": []})
-    with coco.compared() as review:
+    with coco.review() as review:
         review.move(review.boxes(A)[0], (53, 50, 46, 20))
         coco.edit(segmentation=TRIANGLE, area=400, attributes={"colour": "blue"})
         with pytest.raises(BothChanged, match="annotation 1") as raised:
@@ -73,7 +73,7 @@ def test_a_resize_and_a_new_mask_are_a_question_and_the_other_fields_are_joined(
 @pytest.mark.parametrize("keep_ours", [True, False])
 def test_the_side_that_loses_a_question_can_be_restored(tmp_path, cli, keep_ours):
     coco = CocoSet(tmp_path, {})
-    with coco.compared() as review:
+    with coco.review() as review:
         review.set_class(review.boxes(A)[0], 1)
         review.save()
         review.move(review.boxes(A)[0], (53, 50, 46, 20))
@@ -89,7 +89,7 @@ def test_the_side_that_loses_a_question_can_be_restored(tmp_path, cli, keep_ours
 
 def test_a_mask_of_the_corners_that_another_program_has_added_follows_our_box(tmp_path):
     coco = CocoSet(tmp_path, {})
-    with coco.compared() as review:
+    with coco.review() as review:
         review.move(review.boxes(A)[0], (53, 50, 46, 20))
         coco.edit(segmentation=[[30, 40, 70, 40, 70, 60, 30, 60]])
     assert coco[0]["segmentation"] == [[30, 40, 76, 40, 76, 60, 30, 60]]
@@ -98,7 +98,7 @@ def test_a_mask_of_the_corners_that_another_program_has_added_follows_our_box(tm
 @pytest.mark.parametrize("verb", [("delete",), ("set_class", 1)])
 def test_a_box_that_went_far_under_its_id_may_be_another_object(tmp_path, verb):
     coco = CocoSet(tmp_path, {})
-    review = coco.compared()
+    review = coco.review()
     getattr(review, verb[0])(review.boxes(A)[0], *verb[1:])
     coco.edit(bbox=[200, 200, 40, 20])
     with pytest.raises(BothChanged):
@@ -118,7 +118,7 @@ def test_an_undo_does_not_take_a_neighbour_for_a_box_that_has_gone(tmp_path):
 
 def test_undoing_a_first_box_keeps_what_another_program_has_said_of_the_image(tmp_path):
     coco = CocoSet(tmp_path / "coco", {})
-    with coco.compared() as review:
+    with coco.review() as review:
         review.add(B, 0, (50, 50, 20, 20))
         review.save()
         coco.edit(1, "images", weather="rain")
@@ -145,7 +145,7 @@ def test_a_box_gets_the_keypoints_of_its_own_category(tmp_path):
     skeletons = {"keypoints": ["a", "b"]}, {"keypoints": ["a", "b", "c"]}
     bus = {"category_id": 2, "bbox": [200, 40, 40, 20], "keypoints": [210, 45, 2] * 3, "num_keypoints": 3}
     coco = CocoSet(tmp_path, bus, categories=skeletons)
-    with coco.compared() as review:
+    with coco.review() as review:
         review.add(A, 0, (50, 200, 20, 20))
         review.add(A, 0, (150, 200, 20, 20))
         review.set_class(review.boxes(A)[2], 1)
@@ -214,7 +214,7 @@ def test_scripts_that_save_into_one_coco_file_take_turns(tmp_path):
 
 def test_a_reclass_finds_its_box_where_a_program_has_shifted_it_onto_a_neighbours_place(tmp_path):
     coco = CocoSet(tmp_path, {"plate": "A"}, {"plate": "B", "bbox": [45, 40, 40, 20]})
-    with coco.compared() as review:
+    with coco.review() as review:
         review.set_class(review.boxes(A)[1], 1)
         coco.edit(0, bbox=[40, 40, 40, 20]), coco.edit(1, bbox=[55, 40, 40, 20])
     assert [(each["plate"], each["category_id"]) for each in coco[:]] == [("A", 1), ("B", 2)]
@@ -229,7 +229,7 @@ def test_neighbours_that_cannot_be_told_apart_after_a_shift_are_a_question(tmp_p
 
 def test_an_unsaved_box_follows_a_category_that_another_program_renames(tmp_path):
     coco = CocoSet(tmp_path, {})
-    with coco.compared() as review:
+    with coco.review() as review:
         review.add(A, 0, (200, 200, 20, 20))
         coco.edit(0, "categories", name="Auto")
     assert [each["category_id"] for each in coco[:]] == [1, 1]
@@ -238,7 +238,7 @@ def test_an_unsaved_box_follows_a_category_that_another_program_renames(tmp_path
 
 def test_boxes_that_another_program_removed_with_their_images_entry_stay_away(tmp_path):
     coco = CocoSet(tmp_path, {})
-    with coco.compared() as review:
+    with coco.review() as review:
         review.add(A, 1, (200, 200, 20, 20))
         document = json.loads(coco.path.read_text())
         coco.path.write_text(json.dumps(document | {"images": [], "annotations": []}))
@@ -247,7 +247,7 @@ def test_boxes_that_another_program_removed_with_their_images_entry_stay_away(tm
 
 def test_a_reclass_to_a_class_with_other_keypoints_than_the_box_has_gained_is_a_question(tmp_path):
     coco = CocoSet(tmp_path, {}, categories=({}, {"keypoints": ["a", "b"]}))
-    with pytest.raises(BothChanged), coco.compared() as review:
+    with pytest.raises(BothChanged), coco.review() as review:
         review.set_class(review.boxes(A)[0], 1)
         coco.edit(0, "categories", keypoints=["a"]), coco.edit(keypoints=[40, 50, 2])
 

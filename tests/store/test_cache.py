@@ -12,7 +12,7 @@ LEARN = """
 import sys
 from pathlib import Path
 from hbb2obb_gui.boxes import Boxes
-from hbb2obb_gui.review.sources import remember_learned
+from hbb2obb_gui.review.detections import remember_learned
 from hbb2obb_gui.review.opening import Request, open_session
 
 with open_session(Request(Path(sys.argv[1])), print) as session:

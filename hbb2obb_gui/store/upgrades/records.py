@@ -55,6 +55,7 @@ def upgraded_package(manifest: Fields) -> Fields:
 def upgrade_collected(splits: Fields) -> Fields:
     for split in splits.values():
         split["contributions"] = {name: _voice(*each) for name, each in split.pop("voices").items()}
+        split["is_partly_applied"] = bool(split["contributions"])  # Format 2 joined only whole lines.
     return splits
 
 

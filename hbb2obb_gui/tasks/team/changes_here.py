@@ -27,7 +27,7 @@ def with_changes_here(
 
     `rulings` are the record's, and `open_disputes` has the positions of those that wait to be settled.
     """
-    if record.is_by_whole_lines:
+    if record.is_partly_applied:
         rulings = [_as_written(baseline, each, at in open_disputes) for at, each in enumerate(rulings)]
     shown = [at for at, each in enumerate(rulings) if each.result]
     pairs = diff([each.result for each in rulings if each.result], now, steps)

@@ -173,8 +173,7 @@ def _plan_image(
             contributions[name], stamps[name] = contribution, max(stamp, stamps.get(name, ""))
             news = set(standing_answers(contribution.added)).difference(standing_answers(earlier.added))
             plan.counts[name, "decisions"] += len(news)
-    # Release 1.1.0 took a reformatted line for the dataset's own change, and passed over fixes for it.
-    if not contributions and not (record.is_by_whole_lines and record.here):
+    if not contributions and not (record.is_partly_applied and record.here):
         return
     # What this split's packages brought is in the record already, and so is what was done before that.
     since = record.latest or manifest.split
@@ -194,7 +193,8 @@ def _plan_image(
         f"{image} is flagged, as two changes to it can't be joined: {each}." for each in joined.unsettled
     ]
     plan.documents[image] = first, joined.document
-    record = replace(joined.record, latest=max(since, review.store.journal.latest(image)))
+    latest = max(since, review.store.journal.latest(image))
+    record = replace(joined.record, latest=latest, is_partly_applied=False)
     plan.collected[image] = records | {manifest.split: record}
     plan.edits += [(name, Change(image, (edit,), units=document.labels.units)) for name, edit in joined.edits]
     _add_to_summary(plan, document, joined)

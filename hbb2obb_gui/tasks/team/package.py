@@ -47,7 +47,7 @@ class Manifest(msgspec.Struct, frozen=True):
     names: dict[int, str]
     detectors: tuple[str, str]  # The keys by which answers name the dataset's detector, and the package's.
     images: dict[str, Original]
-    has_image_entries: bool = True  # A COCO image's `labels` include its own fields. Those of 1.1.0 don't.
+    has_image_entries: bool = True  # Whether a COCO image's `labels` include the image's own fields.
     format: int = _FORMAT
 
     def write(self, folder: Path) -> None:

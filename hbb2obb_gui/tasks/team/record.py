@@ -46,11 +46,8 @@ class Collected:
     # Two annotators' names, the number of objects that both judged, and the number that they judged alike.
     agreement: tuple[tuple[str, str, int, int], ...] = ()
     latest: str = ""  # The id of the dataset's latest operation on the image when it was collected.
-
-    @property
-    def is_by_whole_lines(self) -> bool:
-        """Release 1.1.0 kept the dataset's own line of an object whole, and a disputed one as it was."""
-        return bool(self.contributions) and not self.latest
+    # The labels lack the annotators' changes to any object that the dataset edited too, or that is disputed.
+    is_partly_applied: bool = False
 
 
 def collected_of(records: Sequence[Record], store: Store) -> dict[str, Collected]:
